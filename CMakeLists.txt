@@ -1,0 +1,89 @@
+cmake_minimum_required(VERSION 3.25)
+project(berth VERSION 0.1.0 LANGUAGES C)
+
+include(GNUInstallDirs)
+include(cmake/embed.cmake)
+
+option(BERTH_SANITIZE "Build host programs and unit tests with ASan and UBSan" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1") # assertions stay on
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(data_directory ${CMAKE_BINARY_DIR}/share/berth)
+
+include_directories(${CMAKE_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE BERTH_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+  -Wno-missing-field-initializers -Werror -fstack-protector-strong -fstack-clash-protection
+  -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--as-needed,--gc-sections,-z,relro,-z,now)
+if(BERTH_SANITIZE)
+  set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g)
+  add_compile_options(${sanitize})
+  add_link_options(${sanitize})
+else()
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+
+# berth_link(TARGET PACKAGE...) links libraries by their pkg-config names.
+function(berth_link target)
+  foreach(package IN LISTS ARGN)
+    pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET GLOBAL ${package})
+    target_link_libraries(${target} PUBLIC PkgConfig::${package})
+  endforeach()
+endfunction()
+
+# berth_program(NAME DIRECTORY PACKAGE...) builds all the C under a directory. All but main.c is
+# also the library NAME-parts, for unit tests.
+function(berth_program name directory)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${directory}/*.c)
+  list(REMOVE_ITEM sources ${CMAKE_SOURCE_DIR}/${directory}/main.c)
+  add_library(${name}-parts STATIC ${sources})
+  target_link_libraries(${name}-parts PUBLIC bus)
+  berth_link(${name}-parts ${ARGN})
+  add_executable(${name} ${directory}/main.c)
+  target_link_libraries(${name} PRIVATE ${name}-parts)
+  install(TARGETS ${name})
+  set(all_parts ${all_parts} ${name}-parts PARENT_SCOPE)
+endfunction()
+
+# These three are archives, so a program takes only the files, and the libraries, that it uses.
+file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
+add_library(lib STATIC ${sources})
+berth_link(lib libevent_core jansson libcrypto libpq)
+
+file(GLOB sources CONFIGURE_DEPENDS schemas/*.c)
+file(GLOB migrations CONFIGURE_DEPENDS schemas/migrations/*.sql)
+add_library(schemas STATIC ${sources})
+target_link_libraries(schemas PUBLIC lib PkgConfig::msgpack)
+berth_embed(schemas migration_files ${migrations})
+
+file(GLOB sources CONFIGURE_DEPENDS bus/*.c)
+add_library(bus STATIC ${sources})
+target_link_libraries(bus PUBLIC schemas)
+berth_link(bus libnats)
+
+berth_program(berth cli libcurl libbtrfsutil)
+berth_program(berth-api services/api libmicrohttpd)
+berth_program(berth-gateway gateway)
+berth_program(berth-keeper services/keeper libnl-route-3.0)
+berth_program(berth-node services/node)
+berth_program(berth-pool services/pool)
+berth_program(berth-scheduler services/scheduler)
+berth_program(berth-snapshots services/snapshots libbtrfsutil)
+
+find_program(fy_tool fy-tool REQUIRED)
+add_custom_command(OUTPUT openapi.json DEPENDS schemas/openapi.yaml
+  COMMAND ${fy_tool} --resolve --mode json-oneline ${CMAKE_SOURCE_DIR}/schemas/openapi.yaml > openapi.json)
+berth_embed(berth-api-parts document_files ${CMAKE_BINARY_DIR}/openapi.json ${CMAKE_SOURCE_DIR}/docs/api.md)
+
+include(cmake/guest.cmake)
+include(cmake/tests.cmake)
+install(DIRECTORY ${data_directory} TYPE DATA USE_SOURCE_PERMISSIONS)

@@ -1,0 +1,25 @@
+# What goes into share/berth: the agent, and the recipes that make images around it.
+
+# The agent is static, which no sanitizer can be: a sanitized tree takes it from a plain one.
+if(BERTH_SANITIZE)
+  set(BERTH_PLAIN_BUILD ${CMAKE_SOURCE_DIR}/build CACHE PATH "A build without sanitizers")
+  file(MAKE_DIRECTORY ${data_directory})
+  file(CREATE_LINK ${BERTH_PLAIN_BUILD}/share/berth/agent ${data_directory}/agent SYMBOLIC)
+else()
+  file(GLOB sources CONFIGURE_DEPENDS guest/agent/*.c)
+  add_executable(agent ${sources})
+  add_dependencies(agent schemas)
+  target_link_libraries(agent PRIVATE -static -s $<TARGET_FILE:schemas> $<TARGET_FILE:lib>
+    event_core ${msgpack_LIBRARIES})
+  # libevent refers to glibc's resolver, which the agent never calls and the linker warns of.
+  foreach(function getaddrinfo getprotobynumber getservbyname)
+    target_link_options(agent PRIVATE LINKER:--wrap=${function},--defsym=__wrap_${function}=abort)
+  endforeach()
+  set_target_properties(agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${data_directory}
+    LINK_DEPENDS "${CMAKE_BINARY_DIR}/liblib.a;${CMAKE_BINARY_DIR}/libschemas.a")
+endif()
+
+file(GLOB_RECURSE recipes CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/guest guest/recipes/*)
+foreach(recipe IN LISTS recipes)
+  configure_file(guest/${recipe} ${data_directory}/${recipe} COPYONLY)
+endforeach()

@@ -1,0 +1,52 @@
+/*
+ * PostgreSQL without blocking: a small pool of connections, on which a fiber waits for its answer.
+ * A statement that has been sent is seen through, even if its fiber is cancelled.
+ *
+ * Failures: -ENOTCONN, the database cannot be reached; -EEXIST, a unique key is taken; -EINVAL,
+ * a parameter is not a value of its type; -EIO, anything else.
+ */
+#pragma once
+
+#include <libpq-fe.h>
+#include <stdbool.h>
+
+#include "lib/error.h"
+#include "lib/json.h"
+#include "lib/text.h"
+
+#define AUTO_ROWS AUTO(release_rows)
+/* For a transaction: rolls it back unless db_commit has taken it. */
+#define AUTO_ROLLBACK AUTO(db_rollback)
+
+/*
+ * Runs one statement, in `transaction` or alone if that is NULL. Parameters are strings or NULL;
+ * `sql` is constant text, prepared once per connection. `rows` may be NULL. Returns how many rows
+ * came back or were changed.
+ */
+#define db_query(transaction, rows, err, sql, ...) \
+    db_execute(transaction, rows, err, sql, (const char *const[]){NULL, __VA_ARGS__} + 1, \
+               COUNT(((const char *const[]){NULL, __VA_ARGS__})) - 1)
+
+struct db;
+
+/* Names the server; connections are made when they are first needed. */
+void db_configure(const char *url);
+
+int db_execute(struct db *transaction, PGresult **rows, struct error *err, const char *sql,
+               const char *const *parameters, size_t count) MUST_CHECK;
+/* Runs any number of statements that have no parameters. */
+int db_script(struct db *transaction, const char *sql, struct error *err) MUST_CHECK;
+
+/* Inside a transaction pass it to every query: waiting for a second connection can deadlock. */
+int db_begin(struct db **transaction, struct error *err) MUST_CHECK;
+int db_commit(struct db **transaction, struct error *err) MUST_CHECK;
+void db_rollback(struct db **transaction);
+
+/* Columns by name. SQL's NULL reads as NULL, 0 or false. */
+const char *db_text(const PGresult *rows, int row, const char *column);
+int64_t db_integer(const PGresult *rows, int row, const char *column);
+bool db_boolean(const PGresult *rows, int row, const char *column);
+/* A new reference. */
+json_t *db_json(const PGresult *rows, int row, const char *column);
+
+void release_rows(PGresult **rows);

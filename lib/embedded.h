@@ -1,0 +1,11 @@
+/* Files that the build puts into a program, with berth_embed in cmake/embed.cmake. */
+#pragma once
+
+#include <stddef.h>
+
+/* A table of these is sorted by name, and ends with a row of zeros. */
+struct embedded_file {
+    const char *name;
+    const char *data; /* followed by a NUL */
+    size_t length;
+};

@@ -1,0 +1,26 @@
+/* Identifiers, such as sbx_0198c1de-…: a prefix and a UUIDv7, so that they sort by age. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define UUID_LENGTH 36
+
+struct id {
+    char text[80];
+};
+
+struct token {
+    char text[65];
+};
+
+struct id id_new(const char *prefix);
+/* The UUID that `id` ends in, under another prefix. */
+struct id id_with_prefix(const char *prefix, const char *id);
+/* NULL gives the empty id. */
+struct id id_copy(const char *text);
+bool id_is_valid(const char *text, const char *prefix);
+
+void random_bytes(void *bytes, size_t length);
+/* 256 random bits in hex. */
+struct token token_new(void);

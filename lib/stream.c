@@ -1,0 +1,139 @@
+#include "lib/stream.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+
+#define READ_SIZE KIB(64)
+
+struct direction {
+    struct stream *from, *to;
+};
+
+struct stream *stream_new(int fd)
+{
+    struct stream *stream = NEW(struct stream);
+
+    stream->fd = fd;
+    stream->deadline = NO_DEADLINE;
+    return stream;
+}
+
+void stream_free(struct stream *stream)
+{
+    if (!stream)
+        return;
+    release_fd(&stream->fd);
+    buffer_done(&stream->input);
+    free(stream);
+}
+
+void release_stream(struct stream **stream)
+{
+    stream_free(TAKE(*stream));
+}
+
+int stream_fill(struct stream *stream, struct error *err)
+{
+    for (;;) {
+        /* An idle stream holds no buffer. */
+        if (stream->input.length == 0)
+            buffer_done(&stream->input);
+
+        /* Waiting first gives other fibers their turn, however fast the peer is. */
+        int waited = fiber_wait_fd(stream->fd, POLLIN, stream->deadline);
+        if (waited < 0)
+            return fail_result(err, waited, "read");
+
+        ssize_t length = read(stream->fd, buffer_reserve(&stream->input, READ_SIZE), READ_SIZE);
+        if (length >= 0) {
+            buffer_commit(&stream->input, length);
+            return length > 0;
+        }
+        if (errno != EAGAIN && errno != EINTR)
+            return fail_errno(err, "read");
+    }
+}
+
+int stream_require(struct stream *stream, size_t length, struct error *err)
+{
+    while (stream->input.length < length) {
+        int more = stream_fill(stream, err);
+
+        if (more <= 0)
+            return more ?: fail(err, ECONNRESET, "the connection closed");
+    }
+    return 0;
+}
+
+int stream_require_mark(struct stream *stream, const char *mark, size_t limit, struct error *err)
+{
+    const struct buffer *input = &stream->input;
+
+    for (size_t wanted = 1;; wanted = input->length + 1) {
+        TRY(stream_require(stream, wanted, err));
+
+        const char *found = memmem(input->data, MIN(input->length, limit), mark, strlen(mark));
+        if (found)
+            return (int)(found - input->data + strlen(mark));
+        if (input->length >= limit)
+            return fail(err, EMSGSIZE, "a message is longer than %zu bytes", limit);
+    }
+}
+
+int stream_write(struct stream *stream, const void *data, size_t length, struct error *err)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t written = write(stream->fd, (const char *)data + done, length - done);
+
+        if (written >= 0) {
+            done += written;
+            continue;
+        }
+        if (errno != EAGAIN && errno != EINTR)
+            return fail_errno(err, "write");
+
+        int waited = fiber_wait_fd(stream->fd, POLLOUT, stream->deadline);
+        if (waited < 0)
+            return fail_result(err, waited, "write");
+    }
+    return 0;
+}
+
+static int copy_to_end(struct stream *from, struct stream *to, struct error *err)
+{
+    int more;
+
+    do {
+        TRY(stream_write(to, from->input.data, from->input.length, err));
+        buffer_consume(&from->input, from->input.length);
+    } while ((more = stream_fill(from, err)) > 0);
+    return more;
+}
+
+static void copy_direction(void *argument)
+{
+    const struct direction *direction = argument;
+    struct error err;
+
+    if (copy_to_end(direction->from, direction->to, &err) == 0) {
+        shutdown(direction->to->fd, SHUT_WR);
+        return;
+    }
+    /* The other direction must end too, and shutting both sockets sees to that. */
+    shutdown(direction->to->fd, SHUT_RDWR);
+    shutdown(direction->from->fd, SHUT_RDWR);
+}
+
+void stream_relay(struct stream *left, struct stream *right)
+{
+    struct direction forth = {left, right}, back = {right, left};
+    struct fiber *other = fiber_start(copy_direction, &back);
+
+    copy_direction(&forth);
+    fiber_await(other, NO_DEADLINE);
+    fiber_stop(other);
+}

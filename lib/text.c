@@ -1,0 +1,140 @@
+#include "lib/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/buffer.h"
+
+const char *text_decimal(char space[static 24], int64_t number)
+{
+    return text_format(space, 24, "%" PRId64, number);
+}
+
+char *text_format(char *space, size_t size, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(space, size, format, arguments);
+    va_end(arguments);
+    return space;
+}
+
+bool text_equal(const char *left, const char *right)
+{
+    return left && right ? strcmp(left, right) == 0 : left == right;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool text_made_of(const char *text, const char *alphabet, size_t longest)
+{
+    size_t length = text ? strspn(text, alphabet) : 0;
+
+    return length > 0 && length <= longest && text[length] == '\0';
+}
+
+bool text_is_name(const char *text)
+{
+    return text_made_of(text, LETTERS DIGITS "_-", 128);
+}
+
+bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *number)
+{
+    if (!text_made_of(text_after(text, "-") ?: text, DIGITS, 19))
+        return false;
+    errno = 0;
+    int64_t value = strtoll(text, NULL, 10);
+    if (errno || value < least || value > most)
+        return false;
+    *number = value;
+    return true;
+}
+
+void text_hex(char *digits, const void *bytes, size_t length)
+{
+    for (const uint8_t *byte = bytes; length > 0; byte++, length--) {
+        *digits++ = HEX_DIGITS[*byte >> 4];
+        *digits++ = HEX_DIGITS[*byte & 15];
+    }
+    *digits = '\0';
+}
+
+static bool is_continuation(uint8_t byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* The length that a first byte promises; 0 if no character starts so. */
+static size_t promised_length(uint8_t first)
+{
+    if (first < 0x80)
+        return 1;
+    if (first < 0xc2 || first > 0xf4)
+        return 0;
+    return first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+}
+
+size_t text_unfinished_tail(const void *bytes, size_t length)
+{
+    const uint8_t *end = (const uint8_t *)bytes + length;
+
+    for (size_t tail = 1; tail <= 3 && tail <= length; tail++)
+        if (!is_continuation(*(end - tail)))
+            return promised_length(*(end - tail)) > tail ? tail : 0;
+    return 0;
+}
+
+/* The length of the character at `at`; 0 if it is cut short, overlong, a surrogate or too high. */
+static size_t character_length(const uint8_t *at)
+{
+    size_t length = promised_length(at[0]);
+
+    for (size_t i = 1; i < length; i++)
+        if (!is_continuation(at[i]))
+            return 0;
+    if ((at[0] == 0xe0 && at[1] < 0xa0) || (at[0] == 0xed && at[1] > 0x9f) ||
+        (at[0] == 0xf0 && at[1] < 0x90) || (at[0] == 0xf4 && at[1] > 0x8f))
+        return 0;
+    return length;
+}
+
+char *text_valid(const char *text)
+{
+    struct buffer copy = {0};
+
+    for (const uint8_t *at = (const uint8_t *)text; *at;) {
+        size_t length = character_length(at);
+
+        if (length)
+            buffer_append(&copy, at, length);
+        else
+            buffer_printf(&copy, "\uFFFD");
+        at += length ?: 1;
+    }
+    return buffer_take_text(&copy);
+}
+
+char *text_printable(const char *text)
+{
+    struct buffer copy = {0};
+
+    for (const uint8_t *at = (const uint8_t *)text; *at;) {
+        size_t length = character_length(at);
+        bool control = at[0] < 0x20 || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
+
+        if (length && !control) {
+            buffer_append(&copy, at, length);
+            at += length;
+        } else {
+            buffer_printf(&copy, "\\x%02x", *at++);
+        }
+    }
+    return buffer_take_text(&copy);
+}
