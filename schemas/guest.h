@@ -1,0 +1,19 @@
+/* What host and guest agree on besides the messages of guest.def. */
+#pragma once
+
+/* Rises when a request is added. Old agents live on in snapshots, and answer it with ENOSYS. */
+#define GUEST_PROTOCOL 1
+
+/* Every guest has the same addresses, from a range that is never routed (RFC 7335). */
+#define HOST_ADDRESS "192.0.0.1"
+#define GUEST_ADDRESS "192.0.0.2"
+#define GUEST_PREFIX_LENGTH 30
+#define HOST_MAC "06:00:c0:00:00:01"
+#define GUEST_MAC "06:00:c0:00:00:02"
+#define TAP_NAME "tap0"
+#define AGENT_PORT 1023
+
+/* On the kernel's command line: come up with no disk, to show that a guest runs at all. */
+#define PROBE_ARGUMENT "berth_probe"
+
+enum output_stream { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2 };

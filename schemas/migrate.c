@@ -1,0 +1,46 @@
+#include "schemas/migrate.h"
+
+#include "lib/db.h"
+#include "lib/embedded.h"
+#include "lib/fiber.h"
+#include "lib/log.h"
+#include "lib/settings.h"
+
+#define RETRY_MS 200
+
+extern const struct embedded_file migration_files[];
+
+static int migrate(struct error *err)
+{
+    AUTO_ROLLBACK struct db *transaction = NULL;
+
+    TRY(db_begin(&transaction, err));
+    TRY(db_script(transaction,
+                  "SELECT pg_advisory_xact_lock(hashtext('berth migrations'));"
+                  "CREATE TABLE IF NOT EXISTS migrations ("
+                  " name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())",
+                  err));
+    for (const struct embedded_file *file = migration_files; file->name; file++) {
+        int added = db_query(transaction, NULL, err,
+                             "INSERT INTO migrations (name) VALUES ($1) ON CONFLICT DO NOTHING",
+                             file->name);
+
+        if (added < 0 || (added && db_script(transaction, file->data, err) < 0))
+            return fail_context(err, "migration %s", file->name);
+    }
+    return db_commit(&transaction, err);
+}
+
+void database_open(void)
+{
+    struct error err;
+
+    db_configure(setting_required(SETTING_DATABASE_URL));
+    for (int attempt = 0; migrate(&err) < 0; attempt++) {
+        if (err.code != ENOTCONN)
+            die("%s", err.message);
+        if (attempt % 50 == 10)
+            log_warning("%s", err.message);
+        fiber_sleep(RETRY_MS);
+    }
+}

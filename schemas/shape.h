@@ -1,0 +1,11 @@
+/* Telling kinds of VM apart. */
+#pragma once
+
+#include "schemas/record.h"
+
+struct kind_name {
+    char text[200];
+};
+
+/* The same text for VMs that start from the same source at the same size, and only for those. */
+struct kind_name kind_name_of(const char *source, const struct shape *shape);

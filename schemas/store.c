@@ -1,0 +1,31 @@
+#include "schemas/store.h"
+
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/settings.h"
+
+char *store_path(const char *area, const char *id, const char *name)
+{
+    return xasprintf("%s/store/%s%s%s%s%s", setting_text(SETTING_STATE), area, id ? "/" : "",
+                     id ?: "", name ? "/" : "", name ?: "");
+}
+
+bool store_has_snapshot(const char *snapshot_id)
+{
+    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, NULL);
+
+    return file_exists(path);
+}
+
+int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,
+                        struct error *err)
+{
+    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_MANIFEST);
+
+    TRY(record_load(TYPE(manifest), path, manifest, err));
+    if ((*manifest)->version > MANIFEST_VERSION)
+        return fail(err, ENOTSUP,
+                    "snapshot %s has format %ld, and this Berth reads up to %d; upgrade it",
+                    snapshot_id, (*manifest)->version, MANIFEST_VERSION);
+    return 0;
+}

@@ -1,0 +1,28 @@
+/* The layout of a node's btrfs store, which the node, the keeper and the snapshot service share. */
+#pragma once
+
+#include "schemas/record.h"
+
+#define MANIFEST_VERSION 1
+
+/* Directories of the store, each with an entry for every id. */
+#define STORE_SNAPSHOTS "snapshots" /* read-only subvolumes */
+#define STORE_INCOMING "incoming"   /* captures that are not sealed yet */
+#define STORE_VMS "vms"
+
+/* Files of a snapshot. */
+#define FILE_MANIFEST "manifest"
+#define FILE_DISK "disk"
+#define FILE_MEMORY "memory"
+#define FILE_STATE "state"
+
+/* In a VM's directory. Its VMM sees only VM_SHARED, which holds its FILE_DISK. */
+#define VM_RECORD "record"
+#define VM_SHARED "shared"
+
+/* A path in the store, for the caller to free. `id`, or just `name`, may be NULL. */
+char *store_path(const char *area, const char *id, const char *name);
+bool store_has_snapshot(const char *snapshot_id);
+/* `manifest` as for record_decode. Refuses a format that is newer than this program. */
+int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,
+                        struct error *err) MUST_CHECK;
