@@ -1,0 +1,93 @@
+#include "bus/actor.h"
+
+#include <event2/event.h>
+#include <sys/param.h>
+
+#include "lib/alloc.h"
+#include "lib/log.h"
+
+static void actor_free(struct actor *actor)
+{
+    map_remove(&actor->troupe->actors, actor->id.text);
+    if (actor->troupe->finish)
+        actor->troupe->finish(actor->state);
+    event_free(actor->timer);
+    free(actor->state);
+    free(actor);
+}
+
+static void work(void *argument)
+{
+    struct actor *actor = argument;
+
+    while (actor->mailbox.count > 0 || actor->timer_fired) {
+        AUTO_EVENT struct bus_event *event = mailbox_take(&actor->mailbox);
+        struct error err;
+
+        if (!event)
+            actor->timer_fired = false;
+        actor->retiring = false;
+        if (actor->troupe->receive(actor, event, &err) < 0)
+            log_warning("%s: %s", actor->id.text, err.message);
+    }
+    actor->busy = false;
+    if (actor->retiring)
+        actor_free(actor);
+}
+
+static void rouse(struct actor *actor)
+{
+    if (!actor->busy)
+        fiber_spawn(work, actor);
+    actor->busy = true;
+}
+
+static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct actor *actor = argument;
+
+    actor->timer_fired = true;
+    rouse(actor);
+}
+
+struct actor *actor_find(struct troupe *troupe, const char *id)
+{
+    return map_get(&troupe->actors, id);
+}
+
+struct actor *actor_get(struct troupe *troupe, const char *id)
+{
+    struct actor *actor = actor_find(troupe, id);
+
+    if (actor)
+        return actor;
+    actor = NEW(struct actor);
+    actor->id = id_copy(id);
+    actor->troupe = troupe;
+    actor->state = xcalloc(1, troupe->state_size);
+    actor->timer = check_allocation(evtimer_new(loop_base(), on_timer, actor));
+    map_put(&troupe->actors, actor->id.text, actor);
+    return actor;
+}
+
+void actor_post(struct actor *actor, struct bus_event *event)
+{
+    mailbox_post(&actor->mailbox, event);
+    rouse(actor);
+}
+
+void actor_set_timer(struct actor *actor, int64_t deadline)
+{
+    int64_t left = MAX(deadline - now_ms(), 0);
+
+    actor->timer_fired = false;
+    if (deadline == NO_DEADLINE)
+        event_del(actor->timer);
+    else
+        event_add(actor->timer, &(struct timeval){left / 1000, left % 1000 * 1000});
+}
+
+void actor_retire(struct actor *actor)
+{
+    actor->retiring = true;
+}

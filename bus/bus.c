@@ -1,0 +1,158 @@
+#include "bus/bus.h"
+
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#include "bus/connection.h"
+#include "lib/alloc.h"
+#include "lib/list.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+/* Past this many handlers that have not returned, new events are lost. */
+#define MOST_IN_HAND 8192
+#define REPEAT_MS 1000
+
+struct bus_watch {
+    LIST_ENTRY(bus_watch) link;
+    struct id id;
+    struct mailbox mailbox;
+};
+
+struct delivery {
+    const struct bus_handler *handler;
+    struct bus_event *event;
+};
+
+static const char *own_scope;
+static size_t in_hand;
+
+static struct {
+    bool subscribed;
+    struct list handlers;
+    LIST_HEAD(, bus_watch) watches;
+} listeners[EVENT_KIND_COUNT];
+
+static void run_handler(void *argument)
+{
+    AUTO_FREE struct delivery *delivery = argument;
+    AUTO_EVENT struct bus_event *event = delivery->event;
+    const struct event_type *type = &event_types[event->kind];
+    struct error err;
+
+    if (delivery->handler->handle(event, &err) < 0)
+        log_warning("%s.%s of %s: %s", type->entity, type->name, event->subject_id.text,
+                    err.message);
+    in_hand--;
+}
+
+static void deliver(struct bus_event *event)
+{
+    const struct list *handlers = &listeners[event->kind].handlers;
+    struct bus_watch *watch;
+
+    LIST_FOREACH (watch, &listeners[event->kind].watches, link)
+        if (text_equal(watch->id.text, event->subject_id.text))
+            mailbox_post(&watch->mailbox, event);
+    for (size_t i = 0; i < handlers->count && in_hand < MOST_IN_HAND; i++, in_hand++) {
+        struct delivery *delivery = NEW(struct delivery);
+
+        *delivery = (struct delivery){handlers->items[i], event_ref(event)};
+        fiber_spawn(run_handler, delivery);
+    }
+}
+
+static void subscribe(enum event_kind kind)
+{
+    if (listeners[kind].subscribed)
+        return;
+
+    AUTO_FREE char *subject = event_subject(kind, own_scope, "*");
+    connection_subscribe(subject);
+    listeners[kind].subscribed = true;
+}
+
+void bus_open(const char *scope)
+{
+    own_scope = scope;
+    connection_open(deliver);
+}
+
+void bus_handle(const struct bus_handler *handlers)
+{
+    for (; handlers->handle; handlers++) {
+        list_add(&listeners[handlers->kind].handlers, handlers);
+        subscribe(handlers->kind);
+    }
+}
+
+bool bus_is_connected(void)
+{
+    return natsConnection_Status(connection_get()) == NATS_CONN_STATUS_CONNECTED;
+}
+
+void bus_publish(struct publication publication)
+{
+    const char *scope = publication.scope ?: text_equal(own_scope, ANY_SCOPE) ? CLUSTER : own_scope;
+    AUTO_FREE char *subject = event_subject(publication.kind, scope, publication.id);
+    AUTO_BUFFER struct buffer payload = {0};
+
+    /* What matters is published again; a backlog would only arrive stale. */
+    if (!bus_is_connected())
+        return;
+    event_encode(&payload, publication.kind, publication.lineage, publication.body);
+
+    natsStatus status =
+        natsConnection_Publish(connection_get(), subject, payload.data, (int)payload.length);
+    if (status != NATS_OK)
+        log_warning("publish %s: %s", subject, natsStatus_GetText(status));
+}
+
+struct bus_watch *bus_watch(enum event_kind kind, const char *id)
+{
+    struct bus_watch *watch = NEW(struct bus_watch);
+
+    watch->id = id_copy(id);
+    LIST_INSERT_HEAD(&listeners[kind].watches, watch, link);
+    subscribe(kind);
+    return watch;
+}
+
+int bus_watch_next(struct bus_watch *watch, int64_t deadline, struct bus_event **event)
+{
+    while (watch->mailbox.count == 0)
+        TRY(condition_wait(&watch->mailbox.arrived, deadline));
+
+    AUTO_EVENT struct bus_event *next = mailbox_take(&watch->mailbox);
+    if (event) {
+        release_event(event);
+        *event = TAKE(next);
+    }
+    return 0;
+}
+
+void release_bus_watch(struct bus_watch **watch)
+{
+    if (!*watch)
+        return;
+    LIST_REMOVE(*watch, link);
+    mailbox_done(&(*watch)->mailbox);
+    free(TAKE(*watch));
+}
+
+int bus_publish_until(struct publication fact, enum event_kind consequence, int64_t deadline,
+                      struct bus_event **heard, struct error *err)
+{
+    AUTO_UNWATCH struct bus_watch *watch = bus_watch(consequence, fact.id);
+    const struct event_type *said = &event_types[fact.kind], *awaited = &event_types[consequence];
+    int result;
+
+    do {
+        bus_publish(fact);
+        result = bus_watch_next(watch, MIN(deadline, deadline_in(REPEAT_MS)), heard);
+    } while (result == -ETIMEDOUT && now_ms() < deadline);
+    if (result < 0)
+        return fail_result(err, result, "no %s.%s followed %s.%s", awaited->entity, awaited->name,
+                           said->entity, said->name);
+    return 0;
+}

@@ -1,0 +1,155 @@
+#include "bus/connection.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "lib/fiber.h"
+#include "lib/list.h"
+#include "lib/log.h"
+#include "lib/settings.h"
+#include "lib/worker.h"
+
+/* Past this many messages that the loop has not seen, new ones are lost. */
+#define MOST_WAITING 65536
+#define RECONNECT_MS 100
+#define PING_MS 2000
+#define WRITE_DEADLINE_MS 2000
+
+static natsConnection *connection;
+static void (*deliver_event)(struct bus_event *event);
+
+static struct {
+    pthread_mutex_t lock;
+    struct list messages;
+    int bell;
+} inbox = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* On a thread of cnats, as the next three are. */
+static void on_message(natsConnection *from UNUSED, natsSubscription *subscription UNUSED,
+                       natsMsg *message, void *context UNUSED)
+{
+    pthread_mutex_lock(&inbox.lock);
+    size_t waiting = inbox.messages.count;
+    if (waiting < MOST_WAITING)
+        list_add(&inbox.messages, TAKE(message));
+    pthread_mutex_unlock(&inbox.lock);
+
+    natsMsg_Destroy(message);
+    if (waiting == 0)
+        eventfd_write(inbox.bell, 1);
+}
+
+static void on_error(natsConnection *from, natsSubscription *subscription UNUSED, natsStatus status,
+                     void *context UNUSED)
+{
+    const char *detail = "";
+
+    natsConnection_GetLastError(from, &detail);
+    log_warning("bus: %s: %s", natsStatus_GetText(status), detail);
+}
+
+static void on_disconnected(natsConnection *from UNUSED, void *context UNUSED)
+{
+    log_warning("the bus is unreachable");
+}
+
+static void on_closed(natsConnection *from, void *context UNUSED)
+{
+    const char *detail = "";
+
+    /* cnats gives up for good on some errors; a fresh start is the way back. */
+    natsConnection_GetLastError(from, &detail);
+    log_error("the bus connection was closed: %s", detail);
+    _exit(EXIT_FAILURE);
+}
+
+bool connection_decode(natsMsg *message, struct bus_event **event)
+{
+    struct bytes payload = {natsMsg_GetData(message), natsMsg_GetDataLength(message)};
+    struct error err;
+    int result = event_decode(natsMsg_GetSubject(message), payload, event, &err);
+
+    if (result < 0 && result != -ENOSYS)
+        log_warning("ignoring %s: %s", natsMsg_GetSubject(message), err.message);
+    return result == 0;
+}
+
+static void read_inbox(void *argument UNUSED)
+{
+    while (fiber_wait_fd(inbox.bell, POLLIN, NO_DEADLINE) == 0) {
+        eventfd_read(inbox.bell, &(eventfd_t){0});
+        pthread_mutex_lock(&inbox.lock);
+        AUTO_LIST struct list messages = inbox.messages;
+        inbox.messages = (struct list){0};
+        pthread_mutex_unlock(&inbox.lock);
+
+        for (size_t i = 0; i < messages.count; i++) {
+            AUTO_EVENT struct bus_event *event = NULL;
+
+            if (connection_decode(messages.items[i], &event))
+                deliver_event(event);
+            natsMsg_Destroy(messages.items[i]);
+        }
+    }
+}
+
+static natsOptions *describe_connection(void)
+{
+    natsOptions *options = NULL;
+
+    if (natsOptions_Create(&options) != NATS_OK ||
+        natsOptions_SetURL(options, setting_required(SETTING_NATS_URL)) != NATS_OK)
+        usage_error("--nats-url is not a URL");
+    natsOptions_SetName(options, program_invocation_short_name);
+    /* Without this a publication waits up to 1 ms for a flusher thread. */
+    natsOptions_SetSendAsap(options, true);
+    natsOptions_SetWriteDeadline(options, WRITE_DEADLINE_MS);
+    natsOptions_UseGlobalMessageDelivery(options, true);
+    natsOptions_SetMaxReconnect(options, -1);
+    natsOptions_SetReconnectWait(options, RECONNECT_MS);
+    natsOptions_SetPingInterval(options, PING_MS);
+    natsOptions_SetErrorHandler(options, on_error, NULL);
+    natsOptions_SetDisconnectedCB(options, on_disconnected, NULL);
+    natsOptions_SetClosedCB(options, on_closed, NULL);
+    return options;
+}
+
+static int try_connecting(void *options, struct error *err)
+{
+    natsStatus status = natsConnection_Connect(&connection, options);
+
+    return status == NATS_OK
+               ? 0
+               : fail(err, ENOTCONN, "the bus is unreachable: %s", natsStatus_GetText(status));
+}
+
+void connection_open(void (*deliver)(struct bus_event *event))
+{
+    natsOptions *options = describe_connection();
+    struct error err;
+
+    deliver_event = deliver;
+    inbox.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    for (int attempt = 0; worker_run(try_connecting, options, &err) < 0; attempt++) {
+        if (attempt % 100 == 20)
+            log_warning("%s", err.message);
+        fiber_sleep(RECONNECT_MS);
+    }
+    natsOptions_Destroy(options);
+    fiber_spawn(read_inbox, NULL);
+}
+
+natsConnection *connection_get(void)
+{
+    return connection;
+}
+
+void connection_subscribe(const char *subject)
+{
+    natsSubscription *subscription;
+    natsStatus status =
+        natsConnection_Subscribe(&subscription, connection, subject, on_message, NULL);
+
+    if (status != NATS_OK)
+        die("subscribe to %s: %s", subject, natsStatus_GetText(status));
+}

@@ -1,0 +1,150 @@
+#include "bus/history.h"
+
+#include <sys/param.h>
+
+#include "bus/connection.h"
+#include "lib/alloc.h"
+#include "lib/clock.h"
+#include "lib/list.h"
+#include "lib/worker.h"
+
+#define STREAM "BERTH"
+#define KEPT_BYTES MIB(512)
+#define KEPT_NANOSECONDS (MINUTES(7 * 24 * 60) * 1000000)
+#define WAIT_MS 1000
+/* Each reader may occupy a worker. */
+#define MOST_READERS 128
+
+struct history {
+    jsCtx *context;
+    natsSubscription *subscription;
+    natsMsg *message;
+    int64_t position, end_at_open;
+};
+
+static size_t reader_count;
+
+static int check(natsStatus status, struct error *err)
+{
+    return status == NATS_OK ? 0
+                             : fail(err, ENOTCONN, "the event history is unavailable: %s",
+                                    natsStatus_GetText(status));
+}
+
+static int ensure_stream(void *argument UNUSED, struct error *err)
+{
+    AUTO_OWNING_LIST struct list subjects = {0};
+    jsStreamConfig config;
+    jsCtx *context;
+
+    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        if (event_types[kind].history == KEPT)
+            list_add(&subjects, event_subject(kind, "*", "*"));
+    jsStreamConfig_Init(&config);
+    config.Name = STREAM;
+    config.Subjects = (const char **)subjects.items;
+    config.SubjectsLen = (int)subjects.count;
+    config.MaxBytes = KEPT_BYTES;
+    config.MaxAge = KEPT_NANOSECONDS;
+
+    TRY(check(natsConnection_JetStream(&context, connection_get(), NULL), err));
+    natsStatus status = js_AddStream(NULL, context, &config, NULL, NULL);
+    if (status != NATS_OK)
+        status = js_UpdateStream(NULL, context, &config, NULL, NULL);
+    jsCtx_Destroy(context);
+    return check(status, err);
+}
+
+int history_ensure(struct error *err)
+{
+    return worker_run(ensure_stream, NULL, err);
+}
+
+static int start_reading(void *argument, struct error *err)
+{
+    struct history *history = argument;
+    jsSubOptions options;
+    jsStreamInfo *stream;
+
+    TRY(check(natsConnection_JetStream(&history->context, connection_get(), NULL), err));
+    TRY(check(js_GetStreamInfo(&stream, history->context, STREAM, NULL, NULL), err));
+    history->end_at_open = (int64_t)stream->State.LastSeq;
+    /* A position past the end is from a stream that has been wiped since. */
+    if (history->position == HISTORY_NOW)
+        history->position = history->end_at_open;
+    else if (history->position > history->end_at_open)
+        history->position = 0;
+    history->position = MAX(history->position, (int64_t)stream->State.FirstSeq - 1);
+    jsStreamInfo_Destroy(stream);
+
+    jsSubOptions_Init(&options);
+    options.Stream = STREAM;
+    options.Ordered = true;
+    options.Config.DeliverPolicy = js_DeliverByStartSequence;
+    options.Config.OptStartSeq = history->position + 1;
+    return check(
+        js_SubscribeSync(&history->subscription, history->context, ">", NULL, &options, NULL), err);
+}
+
+int history_open(struct history **history, int64_t after, struct error *err)
+{
+    if (reader_count == MOST_READERS)
+        return fail(err, EBUSY, "%d event streams are open already", MOST_READERS);
+    reader_count++;
+    *history = NEW(struct history);
+    (*history)->position = after;
+    return worker_run(start_reading, *history, err);
+}
+
+static int await_message(void *argument, struct error *err)
+{
+    struct history *history = argument;
+    natsStatus status = natsSubscription_NextMsg(&history->message, history->subscription, WAIT_MS);
+
+    return status == NATS_TIMEOUT ? 0 : check(status, err);
+}
+
+int64_t history_next(struct history *history, struct bus_event **event, struct error *err)
+{
+    for (bool decoded = false; !decoded;) {
+        jsMsgMetaData *metadata;
+
+        natsMsg_Destroy(TAKE(history->message));
+        TRY(worker_run(await_message, history, err));
+        if (!history->message)
+            return 0;
+        TRY(check(natsMsg_GetMetaData(&metadata, history->message), err));
+        history->position = (int64_t)metadata->Sequence.Stream;
+        jsMsgMetaData_Destroy(metadata);
+        decoded = connection_decode(history->message, event);
+    }
+    return history->position;
+}
+
+bool history_caught_up(const struct history *history)
+{
+    return history->position >= history->end_at_open;
+}
+
+static int stop_reading(void *argument, struct error *err UNUSED)
+{
+    AUTO_FREE struct history *history = argument;
+
+    natsMsg_Destroy(history->message);
+    natsSubscription_Destroy(history->subscription);
+    jsCtx_Destroy(history->context);
+    return 0;
+}
+
+void release_history(struct history **history)
+{
+    struct error err;
+
+    if (!*history)
+        return;
+    /* Ending a subscription asks the server to delete its consumer, and waits for that. */
+    if (worker_run(stop_reading, *history, &err) < 0)
+        stop_reading(*history, &err);
+    *history = NULL;
+    reader_count--;
+}

@@ -1,0 +1,22 @@
+/* The JetStream stream that keeps past events for taps. Nothing in a lifecycle depends on it. */
+#pragma once
+
+#include "schemas/events.h"
+
+#define AUTO_HISTORY AUTO(release_history)
+/* In place of a sequence number: only what is published from now on. */
+#define HISTORY_NOW (-1)
+
+struct history;
+
+/* Makes the stream, or makes it keep what this version's events.def says. */
+int history_ensure(struct error *err) MUST_CHECK;
+
+/* Reads on from the event after sequence number `after`; 0 is before the oldest. */
+int history_open(struct history **history, int64_t after, struct error *err) MUST_CHECK;
+/* Replaces `event` with the next, and returns its sequence number; 0 after a second with none. */
+int64_t history_next(struct history *history, struct bus_event **event, struct error *err)
+    MUST_CHECK;
+/* Whether all that was there at history_open has been read. */
+bool history_caught_up(const struct history *history);
+void release_history(struct history **history);
