@@ -1,0 +1,11 @@
+/* The requests that are about processes. */
+#pragma once
+
+#include "guest/agent/server.h"
+
+int serve_process_start(struct call *call, struct error *err);
+int serve_process_attach(struct call *call, struct error *err);
+int serve_process_query(struct call *call, struct error *err);
+int serve_process_signal(struct call *call, struct error *err);
+int serve_process_input(struct call *call, struct error *err);
+int serve_process_resize(struct call *call, struct error *err);

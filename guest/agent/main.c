@@ -1,0 +1,45 @@
+/* The guest agent: PID 1 of every VM, and the host's only way in. */
+#include <malloc.h>
+#include <signal.h>
+#include <sys/reboot.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <termios.h>
+
+#include "guest/agent/boot.h"
+#include "guest/agent/cgroup.h"
+#include "guest/agent/process.h"
+#include "guest/agent/server.h"
+#include "lib/fiber.h"
+#include "lib/log.h"
+#include "schemas/guest.h"
+
+/* If PID 1 just ended, the kernel's panic would push the reason off the console's last lines. */
+static void end_the_vm(void)
+{
+    tcdrain(STDERR_FILENO);
+    reboot(RB_AUTOBOOT);
+}
+
+int main(void)
+{
+    struct error err;
+
+    if (getpid() != 1)
+        die("this is the first process of a Berth guest, and runs nowhere else");
+    atexit(end_the_vm);
+    /* Returning memory only to fault it in again is slow in a guest. */
+    mallopt(M_TRIM_THRESHOLD, MIB(4));
+    mallopt(M_MMAP_THRESHOLD, MIB(1));
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){65536, 1048576});
+    signal(SIGPIPE, SIG_IGN);
+    umask(022);
+
+    if (boot_devices(&err) < 0)
+        die("%s", err.message);
+    if (!getenv(PROBE_ARGUMENT) && (boot_disk(&err) < 0 || cgroups_set_up(&err) < 0))
+        die("%s", err.message);
+    if (processes_set_up(&err) < 0 || server_start(&err) < 0)
+        die("%s", err.message);
+    loop_run();
+}

@@ -1,0 +1,23 @@
+# shellcheck shell=bash disable=SC2034
+# The default template.
+description='Python, git and curl'
+packages=(ca-certificates curl git iproute2 less netbase procps python-is-python3 python3-pip
+    python3-venv sudo)
+
+customize() {
+    local root=$1
+    chroot "$root" useradd --create-home --shell /bin/bash --groups sudo user
+    chmod 755 "$root/home/user"
+    echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' > "$root/etc/sudoers.d/user"
+    chmod 440 "$root/etc/sudoers.d/user"
+
+    # The machine is the user's to break: pip installs for everyone, with no flags and no sudo.
+    rm -f "$root"/usr/lib/python3*/EXTERNALLY-MANAGED
+    printf '[global]\nbreak-system-packages = true\ndisable-pip-version-check = true\nroot-user-action = ignore\n' > "$root/etc/pip.conf"
+    chroot "$root" chown -R user:user /usr/local
+
+    # Run in each VM before it is handed out, so that these programs start from memory.
+    mkdir "$root/etc/berth"
+    printf '#!/bin/sh\nbash -lc true\npython3 -c pass\n' > "$root/etc/berth/prime"
+    chmod 755 "$root/etc/berth/prime"
+}
