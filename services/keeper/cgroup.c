@@ -1,0 +1,136 @@
+#include "services/keeper/cgroup.h"
+
+#include <sys/stat.h>
+
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/settings.h"
+#include "lib/text.h"
+
+#define ROOT "/sys/fs/cgroup"
+/* Beyond the guest's own: for the VMM, its translated code, and dirty pages of the disk. */
+#define EXTRA_MEMORY_MIB 384
+#define EXTRA_CPUS 1
+#define MOST_TASKS "256"
+/* The kernel's default period, in microseconds. */
+#define CPU_PERIOD 100000
+#define REMOVAL_PATIENCE SECONDS(5)
+
+enum controller { CPU, MEMORY, PIDS, CONTROLLER_COUNT };
+
+static const struct {
+    const char *name, *limit_v1, *limit_v2;
+} controllers[] = {
+    [CPU] = {"cpu", "cpu.cfs_quota_us", "cpu.max"},
+    [MEMORY] = {"memory", "memory.limit_in_bytes", "memory.max"},
+    [PIDS] = {"pids", "pids.max", "pids.max"},
+};
+
+static bool is_unified(void)
+{
+    return file_exists(ROOT "/cgroup.controllers");
+}
+
+/* The node's cgroup is named for its state directory, wherever that is mounted. */
+static char *path_of(enum controller controller, const char *vm_id, const char *file)
+{
+    static struct stat state;
+
+    if (!state.st_ino)
+        stat(setting_text(SETTING_STATE), &state);
+    return xasprintf(ROOT "/%s/berth-%lx-%lx/%s/%s",
+                     is_unified() ? "" : controllers[controller].name, state.st_dev, state.st_ino,
+                     vm_id, file);
+}
+
+static int write_to(enum controller controller, const char *vm_id, const char *file,
+                    const char *value, struct error *err)
+{
+    AUTO_FREE char *path = path_of(controller, vm_id, file);
+
+    return file_write_control(path, value, err);
+}
+
+static int make(enum controller controller, const char *vm_id, struct error *err)
+{
+    AUTO_FREE char *path = path_of(controller, vm_id, "");
+
+    return mkdir(path, 0755) < 0 && errno != EEXIST ? fail_errno(err, "make the cgroup %s", path)
+                                                    : 0;
+}
+
+int cgroups_set_up(struct error *err)
+{
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+        char enable[16];
+
+        TRY(make(controller, "", err));
+        if (!is_unified())
+            continue;
+        FORMAT(enable, "+%s", controllers[controller].name);
+        TRY(file_write_control(ROOT "/cgroup.subtree_control", enable, err));
+        TRY(write_to(controller, "", "cgroup.subtree_control", enable, err));
+    }
+    return 0;
+}
+
+int cgroup_enter(const struct keeper_launch *request, struct error *err)
+{
+    const char *limits[] = {
+        [CPU] = DECIMAL((request->vcpu + EXTRA_CPUS) * CPU_PERIOD),
+        [MEMORY] = DECIMAL(MIB(request->memory_mib + EXTRA_MEMORY_MIB)),
+        [PIDS] = MOST_TASKS,
+    };
+    bool unified = is_unified();
+
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+        const char *limit =
+            unified ? controllers[controller].limit_v2 : controllers[controller].limit_v1;
+
+        TRY(make(controller, request->vm_id, err));
+        TRY(write_to(controller, request->vm_id, limit, limits[controller], err));
+        /* Moving only the calling thread, which is all there is, spares a wait for RCU. */
+        if (!unified)
+            TRY(write_to(controller, request->vm_id, "tasks", "0", err));
+    }
+    return unified ? write_to(CPU, request->vm_id, "cgroup.procs", "0", err) : 0;
+}
+
+bool cgroup_ran_out_of_memory(const char *vm_id)
+{
+    AUTO_FREE char *path =
+        path_of(MEMORY, vm_id, is_unified() ? "memory.events" : "memory.oom_control");
+
+    return file_read_number(path, "oom_kill ") > 0;
+}
+
+void cgroup_remove(const char *vm_id)
+{
+    int64_t deadline = deadline_in(REMOVAL_PATIENCE);
+
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+        AUTO_FREE char *path = path_of(controller, vm_id, "");
+        int result;
+
+        /* A killed process leaves its cgroup a moment later. */
+        while ((result = rmdir(path)) < 0 && errno == EBUSY && now_ms() < deadline)
+            fiber_sleep(5);
+        if (result < 0 && errno != ENOENT)
+            log_warning("cannot remove %s: %m", path);
+    }
+}
+
+void cgroups_sweep(void)
+{
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
+        AUTO_FREE char *path = path_of(controller, "", "");
+        AUTO_CLOSEDIR DIR *node = opendir(path);
+
+        for (struct dirent *entry; node && (entry = readdir(node));)
+            if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+                cgroup_remove(entry->d_name);
+    }
+    cgroup_remove("");
+}

@@ -1,0 +1,154 @@
+#include "services/keeper/jail.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "lib/text.h"
+#include "schemas/keeper.h"
+#include "schemas/store.h"
+#include "services/keeper/cgroup.h"
+#include "services/keeper/network.h"
+
+/* A VMM's user and group are this plus its process id, which no other process on the host has. */
+#define FIRST_VMM_UID 0x70000000
+#define MOST_FILES 1024
+#define DATA (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+
+static uid_t own_uid(void)
+{
+    char pid[16] = "";
+
+    /* getpid would answer for the VMMs' own namespace. */
+    if (readlink("/proc/self", pid, sizeof(pid) - 1) < 0)
+        abort();
+    return FIRST_VMM_UID + strtoul(pid, NULL, 10);
+}
+
+/* The node service owns the store, so no link there may lead root elsewhere. */
+static int open_beneath(const char *top, const char *relative, struct error *err)
+{
+    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    AUTO_CLOSE int parent = open(top, O_PATH | O_CLOEXEC);
+    int fd = (int)syscall(SYS_openat2, parent, relative, &how, sizeof(how));
+
+    return fd < 0 ? fail_errno(err, "%s/%s", top, relative) : fd;
+}
+
+/* `directory` may be a failure to open one. */
+static int bind_directory(int directory, const char *target, uint64_t attributes, struct error *err)
+{
+    TRY(directory);
+
+    AUTO_CLOSE int tree =
+        open_tree(directory, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    struct mount_attr change = {.attr_set = attributes};
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0 ||
+        move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return fail_errno(err, "mount %s", target);
+    return 0;
+}
+
+/* The VMM may use the files and add its own, but the sticky bit keeps it from replacing any. */
+static int share_with(int directory, gid_t group, struct error *err)
+{
+    AUTO_CLOSEDIR DIR *listing = fdopendir(fcntl(directory, F_DUPFD_CLOEXEC, 0));
+
+    if (!listing || fchown(directory, -1, group) < 0 || fchmod(directory, 01770) < 0)
+        return fail_errno(err, "share the VM's directory");
+    for (struct dirent *entry; (entry = readdir(listing));)
+        if (entry->d_type == DT_REG &&
+            fchownat(directory, entry->d_name, -1, group, AT_SYMLINK_NOFOLLOW) < 0)
+            return fail_errno(err, "share %s", entry->d_name);
+    return 0;
+}
+
+/* Puts the VM's files under the working directory, which will be its root. */
+static int mount_files(const struct keeper_launch *request, uid_t uid, struct error *err)
+{
+    const char *state = setting_text(SETTING_STATE);
+    char path[256];
+    int shared =
+        open_beneath(state, FORMAT(path, "store/" STORE_VMS "/%s/" VM_SHARED, request->vm_id), err);
+
+    TRY(bind_directory(shared, "." JAIL_VM, DATA, err));
+    TRY(share_with(shared, uid, err));
+    if (request->snapshot_id)
+        TRY(bind_directory(
+            open_beneath(state, FORMAT(path, "store/" STORE_SNAPSHOTS "/%s", request->snapshot_id),
+                         err),
+            "." JAIL_SNAPSHOT, DATA | MOUNT_ATTR_RDONLY, err));
+    if (request->boot_image)
+        TRY(bind_directory(open_beneath(setting_text(SETTING_CACHE),
+                                        FORMAT(path, "boot/%s", request->boot_image), err),
+                           "." JAIL_BOOT, DATA | MOUNT_ATTR_RDONLY, err));
+    return 0;
+}
+
+static int make_devices(bool kvm, struct error *err)
+{
+    if (mount("tmpfs", "dev", "tmpfs", MS_NOSUID | MS_NOEXEC, "size=4k,mode=755") < 0)
+        return fail_errno(err, "mount dev");
+    for (const char *const *name = TEXTS("/dev/null", "/dev/urandom", kvm ? "/dev/kvm" : NULL);
+         *name; name++) {
+        struct stat device;
+
+        if (stat(*name, &device) < 0 || mknod(*name + 1, S_IFCHR | 0666, device.st_rdev) < 0)
+            return fail_errno(err, "%s", *name);
+    }
+    return 0;
+}
+
+static int enter_root(const struct keeper_launch *request, uid_t uid, struct error *err)
+{
+    AUTO_FREE char *root = xasprintf("%s/vmms/%s", setting_text(SETTING_STATE), request->build);
+
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(err, "make a mount namespace");
+    if (!file_exists(root))
+        return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
+    TRY(bind_directory(open_beneath(root, ".", err), root,
+                       MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err));
+    if (chdir(root) < 0)
+        return fail_errno(err, "%s", root);
+    TRY(mount_files(request, uid, err));
+    TRY(make_devices(request->kvm, err));
+    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return fail_errno(err, "enter the jail");
+    return 0;
+}
+
+int jail_exec(const struct keeper_launch *request, struct error *err)
+{
+    AUTO_LIST struct list argv = {0};
+    uid_t uid = own_uid();
+    int tap;
+
+    /* What the VMM makes in its directory is for the node service, and nobody else can get there.
+     */
+    umask(0);
+    TRY(cgroup_enter(request, err));
+    TRY(tap = network_create(err));
+    TRY(enter_root(request, uid, err));
+    if (dup2(tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_FILES, MOST_FILES}) < 0 ||
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
+        return fail_errno(err, "limit the VMM");
+    TRY(program_become(uid, uid, err));
+
+    list_add(&argv, "/bin/qemu");
+    for (const char *const *argument = request->arguments; *argument; argument++)
+        list_add(&argv, *argument);
+    execve(argv.items[0], (char **)argv.items, (char *const[]){NULL});
+    return fail_errno(err, "run %s", request->build);
+}

@@ -1,0 +1,133 @@
+/*
+ * The keeper: the node runtime's privileged half. It is off the bus, and does only what the tables
+ * here list, for the one service that may open each socket. A request gives names, never paths, and
+ * a VMM's arguments reach nothing but a program that has already lost root inside its jail.
+ */
+#include <event2/event.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "schemas/frame.h"
+#include "services/keeper/cgroup.h"
+#include "services/keeper/operations.h"
+#include "services/keeper/vmm.h"
+
+#define REQUEST_PATIENCE SECONDS(10)
+
+struct operation {
+    const struct record_type *(*request)(void);
+    int (*perform)(struct call *call, struct error *err);
+};
+
+struct door {
+    const char *socket;
+    enum setting owner;
+    const struct operation *operations;
+};
+
+static const struct operation node_operations[] = {
+    {keeper_describe_type, perform_describe},
+    {keeper_launch_type, perform_launch},
+    {keeper_socket_type, perform_socket},
+    {keeper_memory_type, perform_memory},
+    {keeper_wait_type, perform_wait},
+    {keeper_destroy_type, perform_destroy},
+    {0},
+};
+
+static struct door doors[] = {
+    {KEEPER_NODE_SOCKET, SETTING_NODE_UID, node_operations},
+};
+
+static int perform(const struct door *door, struct call *call, struct error *err)
+{
+    AUTO_BUFFER struct buffer packet = {0};
+    AUTO_RECORD void *request = NULL;
+
+    TRY(socket_receive_packet(call->connection, &packet, NULL, deadline_in(REQUEST_PATIENCE), err));
+    TRY(frame_decode(buffer_bytes(&packet), &request, err));
+    buffer_done(&packet);
+    call->request = request;
+    for (const struct operation *operation = door->operations; operation->request; operation++)
+        if (operation->request() == record_type_of(request))
+            return operation->perform(call, err);
+    return fail(err, EPERM, "%s is not allowed on this socket", record_type_of(request)->name);
+}
+
+static void serve(int connection, void *door)
+{
+    struct call call = {.connection = connection};
+    struct error err;
+
+    if (perform(door, &call, &err) < 0)
+        frame_encode(&call.reply, MESSAGE(failure, .code = err.code, .message = err.message));
+    else if (call.reply.length == 0)
+        frame_encode(&call.reply, MESSAGE(done));
+    if (socket_send_packet(connection, buffer_bytes(&call.reply), &call.fds, &err) < 0 &&
+        err.code != EPIPE)
+        log_warning("%s", err.message);
+    buffer_done(&call.reply);
+    passed_fds_done(&call.fds);
+    close(connection);
+}
+
+static void keep_door(void *argument)
+{
+    struct door *door = argument;
+    AUTO_FREE char *path = xasprintf("%s/%s", setting_text(SETTING_STATE), door->socket);
+    uid_t owner = setting_integer(door->owner);
+    struct error err;
+    mode_t mask = umask(077);
+    int listener = socket_listen_unix(path, SOCK_SEQPACKET, &err);
+
+    umask(mask);
+    if (listener < 0 || (chown(path, owner, owner) < 0 && fail_errno(&err, "%s", path)))
+        die("%s", err.message);
+    socket_serve(listener, serve, door);
+}
+
+static void on_terminate(evutil_socket_t number UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    loop_stop();
+}
+
+int main(int argc, char **argv)
+{
+    bool sweep_only = false;
+    const struct usage usage = {"berth-keeper [OPTIONS]",
+                                "Runs a node's VMMs, each in a jail. They end when it does."};
+    const struct option_row options[] = {
+        {"sweep", .flag = &sweep_only,
+         .help = "Remove what a keeper that was killed left behind, and end"},
+        {0},
+    };
+    struct error err;
+
+    settings_parse(FOR_KEEPER, &usage, options, argc, argv);
+    if (geteuid() != 0)
+        die("the keeper must run as root");
+    cgroups_sweep();
+    if (sweep_only)
+        return EXIT_SUCCESS;
+
+    AUTO_FREE char *run = xasprintf("%s/run", setting_text(SETTING_STATE));
+    signal(SIGPIPE, SIG_IGN);
+    program_raise_fd_limit();
+    if (directory_make(run, 0755, &err) < 0 || cgroups_set_up(&err) < 0 || vmms_set_up(&err) < 0)
+        die("%s", err.message);
+    for (size_t i = 0; i < COUNT(doors); i++)
+        fiber_spawn(keep_door, &doors[i]);
+
+    AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_terminate, NULL);
+    evsignal_add(terminate, NULL);
+    loop_run();
+    vmms_kill_all();
+    cgroups_sweep();
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,12 @@
+/*
+ * A VM's network namespace holds a tap and nothing else. Every address there is local, so whatever
+ * the guest sends ends at a socket in the namespace, or is refused at once.
+ */
+#pragma once
+
+#include "lib/error.h"
+
+/* Moves the caller into a new namespace, and returns its tap, which lasts while that is open. */
+int network_create(struct error *err) MUST_CHECK;
+/* An IPv4 socket that belongs to the namespace. */
+int network_socket(int namespace, int type, struct error *err) MUST_CHECK;

@@ -1,0 +1,80 @@
+#include "services/keeper/operations.h"
+
+#include "lib/list.h"
+#include "schemas/frame.h"
+#include "services/keeper/network.h"
+#include "services/keeper/vmm.h"
+
+int perform_describe(struct call *call, struct error *err UNUSED)
+{
+    AUTO_LIST struct list ids = {0};
+    struct vmm *vmm;
+
+    MAP_EACH (&vmms, vmm)
+        list_add(&ids, vmm->id.text);
+    frame_encode(&call->reply, MESSAGE(keeper_description, .builds = list_array(&vmm_builds),
+                                       .vm_ids = list_array(&ids)));
+    return 0;
+}
+
+int perform_launch(struct call *call, struct error *err)
+{
+    return vmm_launch(call->request, err);
+}
+
+int perform_socket(struct call *call, struct error *err)
+{
+    const struct keeper_socket *request = call->request;
+    struct vmm *vmm;
+    int fd;
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+    TRY(fd = network_socket(vmm->network, SOCK_STREAM, err));
+    passed_fds_add(&call->fds, fd);
+    return 0;
+}
+
+int perform_memory(struct call *call, struct error *err)
+{
+    const struct keeper_memory *request = call->request;
+    struct vmm *vmm;
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+    for (const char *const *name = TEXTS("maps", "pagemap", "mem"); *name; name++) {
+        int fd = vmm_open_proc(vmm, *name, err);
+
+        TRY(fd);
+        passed_fds_add(&call->fds, fd);
+    }
+    return 0;
+}
+
+static int await_end(struct call *call, const char *vm_id, struct error *err)
+{
+    struct vmm *vmm;
+
+    /* Another caller may destroy it meanwhile. */
+    while ((vmm = map_get(&vmms, vm_id)) && !vmm->cause)
+        if (condition_wait(&vmm->ended, NO_DEADLINE) < 0)
+            return fail(err, ECANCELED, "the caller has gone");
+    frame_encode(&call->reply, MESSAGE(keeper_ended, .cause = vmm ? vmm->cause : "is gone",
+                                       .console = vmm ? console_tail(&vmm->console) : ""));
+    return 0;
+}
+
+int perform_wait(struct call *call, struct error *err)
+{
+    AUTO_WATCH struct event *hangup = fiber_cancel_on_hangup(call->connection);
+
+    return await_end(call, ((const struct keeper_wait *)call->request)->vm_id, err);
+}
+
+int perform_destroy(struct call *call, struct error *err)
+{
+    const struct keeper_destroy *request = call->request;
+
+    vmm_kill(map_get(&vmms, request->vm_id));
+    TRY(await_end(call, request->vm_id, err));
+    vmm_free(map_get(&vmms, request->vm_id));
+    return 0;
+}

@@ -1,0 +1,19 @@
+/* The operations of schemas/keeper.def. */
+#pragma once
+
+#include "schemas/keeper.h"
+
+/* A request in hand. The answer is `done` unless the operation fails or puts a frame in `reply`. */
+struct call {
+    int connection;
+    const void *request;
+    struct buffer reply;
+    struct passed_fds fds;
+};
+
+int perform_describe(struct call *call, struct error *err);
+int perform_launch(struct call *call, struct error *err);
+int perform_socket(struct call *call, struct error *err);
+int perform_memory(struct call *call, struct error *err);
+int perform_wait(struct call *call, struct error *err);
+int perform_destroy(struct call *call, struct error *err);

@@ -1,0 +1,36 @@
+/* The VMM processes. They are the keeper's children, and none outlives it. */
+#pragma once
+
+#include "lib/fiber.h"
+#include "lib/id.h"
+#include "lib/list.h"
+#include "lib/map.h"
+#include "schemas/record.h"
+#include "services/keeper/console.h"
+
+struct vmm {
+    struct id id;
+    pid_t pid;
+    int network; /* its namespace, while it runs */
+    struct console console;
+    char *cause; /* of its end; NULL until then */
+    struct condition ended;
+};
+
+/* By VM id, until freed. */
+extern struct map vmms;
+/* The build of each VMM that the host has now. */
+extern struct list vmm_builds;
+
+int vmms_set_up(struct error *err) MUST_CHECK;
+/* Blocks until all are gone. */
+void vmms_kill_all(void);
+
+/* Returns once the VMM's program is running. */
+int vmm_launch(const struct keeper_launch *request, struct error *err) MUST_CHECK;
+int vmm_find_running(const char *vm_id, struct vmm **vmm, struct error *err) MUST_CHECK;
+/* Opens one of its files in /proc for reading. */
+int vmm_open_proc(const struct vmm *vmm, const char *name, struct error *err) MUST_CHECK;
+/* Both take NULL. Only one that has ended may be freed. */
+void vmm_kill(struct vmm *vmm);
+void vmm_free(struct vmm *vmm);
