@@ -1,0 +1,7 @@
+/* Picking up after an earlier run of this service. */
+#pragma once
+
+#include "lib/error.h"
+
+/* Gives each VM that served a sandbox back to it, and removes every other VM and its files. */
+int adopt_vms(const char *const *kept_vm_ids, struct error *err) MUST_CHECK;

@@ -1,0 +1,136 @@
+#include "services/node/agent.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/digest.h"
+#include "lib/list.h"
+#include "lib/text.h"
+#include "schemas/frame.h"
+#include "schemas/guest.h"
+
+#define REFRESH_PATIENCE SECONDS(60)
+#define PRIME_PATIENCE MINUTES(2)
+/* A first attempt that is lost is made again sooner than TCP would. */
+#define ATTEMPT_MS 250
+#define RETRY_MS 10
+#define PRIME_SCRIPT "/etc/berth/prime"
+#define MACHINE_ID_LENGTH 32
+
+int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
+{
+    AUTO_FDS struct passed_fds given = {0};
+    struct address address;
+
+    if (vm->agent && !socket_is_quiet(vm->agent->fd))
+        release_stream(&vm->agent);
+    if (vm->agent) {
+        *stream = TAKE(vm->agent);
+    } else {
+        TRY(address_parse(&address, GUEST_ADDRESS, AGENT_PORT, err));
+        TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_socket, vm->id.text),
+                                            .fds = &given},
+                       err));
+        /* A socket that lingered after its close would keep the namespace alive. */
+        setsockopt(given.fds[0], SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+        if (socket_connect(given.fds[0], &address, deadline, err) < 0)
+            return fail_context(err, "the guest's agent does not answer");
+        *stream = stream_new(take_fd(&given.fds[0]));
+    }
+    (*stream)->deadline = deadline;
+    return 0;
+}
+
+static void keep_idle(struct vm *vm, struct stream **stream)
+{
+    stream_free(vm->agent);
+    vm->agent = TAKE(*stream);
+}
+
+/* Sends a request, and reads up to the frame that ends its answer. */
+static int ask(struct vm *vm, struct message request, const struct record_type *last,
+               int64_t deadline, struct error *err)
+{
+    AUTO_STREAM struct stream *stream = NULL;
+    AUTO_RECORD void *frame = NULL;
+
+    TRY(agent_connect(vm, deadline, &stream, err));
+    int result = frame_send(stream, request, err);
+    while (result == 0 && record_type_of(frame) != last && !RECORD_AS(failure, frame))
+        result = now_ms() < deadline ? frame_receive(stream, &frame, err)
+                                     : fail(err, ETIMEDOUT, "no end to its answer");
+    if (result == 0) {
+        keep_idle(vm, &stream);
+        result = frame_check(frame, last, err);
+    }
+    return result < 0 ? fail_context(err, "the guest's agent, asked for %s", request.type->name)
+                      : 0;
+}
+
+static int await_connection(struct vm *vm, int64_t deadline, struct error *err)
+{
+    AUTO_STREAM struct stream *stream = NULL;
+
+    while (agent_connect(vm, MIN(deadline, deadline_in(ATTEMPT_MS)), &stream, err) < 0)
+        if (vm->end || now_ms() >= deadline || fiber_sleep(RETRY_MS) < 0)
+            return failed(err);
+    keep_idle(vm, &stream);
+    return 0;
+}
+
+int agent_await_boot(struct vm *vm, int64_t deadline, struct error *err)
+{
+    TRY(await_connection(vm, deadline, err));
+    return ask(vm, MESSAGE(hello), TYPE(greeting), deadline, err);
+}
+
+int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err)
+{
+    uint8_t entropy[32];
+
+    TRY(await_connection(vm, deadline, err));
+    random_bytes(entropy, sizeof(entropy));
+    return ask(vm,
+               MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
+                       .drop_connections = true),
+               TYPE(done), deadline, err);
+}
+
+int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
+{
+    struct digest machine_id = digest_of_text(sandbox_id);
+    struct id hostname = id_copy(sandbox_id);
+    uint8_t entropy[32];
+
+    machine_id.text[MACHINE_ID_LENGTH] = '\0';
+    for (char *underscore; (underscore = strchr(hostname.text, '_'));)
+        *underscore = '-';
+    random_bytes(entropy, sizeof(entropy));
+    return ask(vm,
+               MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
+                       .hostname = hostname.text, .machine_id = machine_id.text),
+               TYPE(done), deadline_in(REFRESH_PATIENCE), err);
+}
+
+int agent_prime(struct vm *vm, struct error *err)
+{
+    int64_t deadline = deadline_in(PRIME_PATIENCE);
+
+    for (const char *const *program = TEXTS(PRIME_SCRIPT, "true", "true"); *program; program++) {
+        struct id id = id_new("prime_");
+        struct process_start start = {
+            .process_id = id.text, .argv = TEXTS(*program), .unrecorded = true};
+
+        /* An image need have neither program. */
+        if (ask(vm, MESSAGE_OF(process_start, &start), TYPE(process_exited), deadline, err) < 0 &&
+            err->code != ENOENT)
+            return failed(err);
+    }
+    return agent_refresh(vm, id_new("new_").text, err);
+}
+
+int agent_flush(struct vm *vm, int64_t deadline, struct error *err)
+{
+    return ask(vm, MESSAGE(flush), TYPE(done), deadline, err);
+}

@@ -1,0 +1,18 @@
+/* What the node itself asks of a guest's agent, which it does not trust to answer. */
+#pragma once
+
+#include "services/node/vm.h"
+
+/* The VM's idle connection, or a new one, for the caller to own. */
+int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
+    MUST_CHECK;
+
+/* Both give up early if the VMM ends. The second also drops the guest's former connections. */
+int agent_await_boot(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
+int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
+
+/* Sets the clock, reseeds the kernel, and gives the guest the identity of a sandbox. */
+int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err) MUST_CHECK;
+/* Runs what a sandbox's first requests will, so that they find it in memory and translated. */
+int agent_prime(struct vm *vm, struct error *err) MUST_CHECK;
+int agent_flush(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;

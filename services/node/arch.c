@@ -1,0 +1,35 @@
+#include "services/node/arch.h"
+
+#include "lib/fiber.h"
+#include "lib/list.h"
+#include "lib/text.h"
+
+#ifndef __x86_64__
+#error "Berth runs on x86_64 only"
+#endif
+
+#define CALIBRATION_MS 20
+
+const struct arch arch = {
+    .qemu_machine = "microvm,acpi=on,pcie=off,usb=off",
+    /* x86-64-v2, which binary wheels assume. Without `arat` an idle guest keeps a timer ticking. */
+    .emulated_cpu = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat,-svm",
+    .console = "ttyS0",
+    .cpu_keys = TEXTS("vendor_id", "cpu family", "model\t"),
+};
+
+/* An emulated guest reads the host's own counter, but cannot time it on a busy host. */
+const char *arch_emulation_arguments(void)
+{
+    static char arguments[128];
+
+    if (!*arguments) {
+        int64_t began = now_us();
+        uint64_t first = __builtin_ia32_rdtsc();
+
+        fiber_sleep(CALIBRATION_MS);
+        uint64_t khz = (__builtin_ia32_rdtsc() - first) * 1000 / (now_us() - began);
+        FORMAT(arguments, "tsc=reliable tsc_early_khz=%lu no_timer_check mitigations=off", khz);
+    }
+    return arguments;
+}

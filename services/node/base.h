@@ -1,0 +1,8 @@
+/* Base snapshots: a template boots once for each shape, and every sandbox is restored from that. */
+#pragma once
+
+#include "services/node/vm.h"
+
+/* Restores a VM from the base snapshot of a template's image, making that first if need be. */
+int base_restore(const char *source, const struct shape *shape, struct lineage lineage,
+                 struct vm **vm, struct error *err) MUST_CHECK;

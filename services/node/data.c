@@ -1,0 +1,68 @@
+#include "services/node/data.h"
+
+#include "lib/settings.h"
+#include "schemas/frame.h"
+#include "schemas/ticket.h"
+#include "services/node/agent.h"
+#include "services/node/node.h"
+#include "services/node/sandbox.h"
+
+#define TICKET_PATIENCE SECONDS(10)
+#define AGENT_PATIENCE SECONDS(30)
+#define MOST_CONNECTIONS_PER_VM 1024
+
+static int listener = -1;
+
+static int admit(struct stream *api, struct vm_user *user, struct stream **agent, struct error *err)
+{
+    AUTO_RECORD const struct ticket *ticket = NULL;
+
+    api->deadline = deadline_in(TICKET_PATIENCE);
+    TRY(frame_expect(api, TYPE(ticket), &ticket, err));
+    if (!secrets_match(ticket->signature, ticket_signature(ticket).text) ||
+        ticket->expires_us < wall_us())
+        return fail(err, EKEYREJECTED,
+                    "the node refused the ticket: compare its ticket key and clock with the API's");
+
+    const struct sandbox *sandbox = sandbox_find(ticket->sandbox_id);
+    if (!sandbox || sandbox->phase != RUNNING || sandbox->spec->generation != ticket->generation)
+        return fail(err, ESTALE, "the sandbox is not running on this node");
+    if (sandbox->vm->user_count >= MOST_CONNECTIONS_PER_VM)
+        return fail(err, EUSERS, "the sandbox has %d connections already", MOST_CONNECTIONS_PER_VM);
+    vm_enter(sandbox->vm, user);
+    return agent_connect(user->vm, deadline_in(AGENT_PATIENCE), agent, err);
+}
+
+static void serve(int connection, void *context UNUSED)
+{
+    AUTO(vm_leave) struct vm_user user = {0};
+    AUTO_STREAM struct stream *api = stream_new(connection);
+    AUTO_STREAM struct stream *agent = NULL;
+    struct error err;
+    bool admitted = admit(api, &user, &agent, &err) == 0;
+
+    api->deadline = NO_DEADLINE;
+    if (frame_send(api, admitted ? MESSAGE(done) : MESSAGE(failure, err.code, err.message), &err) <
+            0 ||
+        !admitted)
+        return;
+    agent->deadline = NO_DEADLINE;
+    stream_relay(api, agent);
+}
+
+static void accept_connections(void *argument UNUSED)
+{
+    socket_serve(listener, serve, NULL);
+}
+
+int data_listen(struct error *err)
+{
+    const char *text = setting_text(SETTING_DATA_ADDRESS);
+    struct address address;
+
+    if (address_parse(&address, text, 0, err) < 0 || (listener = socket_listen(&address, err)) < 0)
+        return fail_context(err, "--data-address %s", text);
+    node.data_address = socket_local_address(listener);
+    fiber_spawn(accept_connections, NULL);
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* What differs between VMMs. Ending one does not: the keeper kills it. */
+#pragma once
+
+#include "services/node/vm.h"
+
+struct driver {
+    const char *runtime;
+    /* These two start the VMM with vm_launch, and leave the guest running or about to. */
+    int (*boot)(struct vm *vm, const char *kernel_arguments, struct error *err);
+    int (*restore)(struct vm *vm, struct error *err);
+    int (*pause)(struct vm *vm, struct error *err);
+    int (*resume)(struct vm *vm, struct error *err);
+    /*
+     * With the guest paused: writes the VMM's FILE_STATE into the VM's shared directory, and brings
+     * `memory` up to date. That is a clone of the memory in the VM's latest snapshot, or blank.
+     */
+    int (*capture)(struct vm *vm, int memory, struct error *err);
+};
+
+extern const struct driver qemu_driver;
+
+/* NULL if there is none of that name. */
+const struct driver *driver_named(const char *runtime);

@@ -1,0 +1,11 @@
+/* What a sandbox does, in each phase, about each thing that can happen to it. */
+#pragma once
+
+#include "services/node/sandbox.h"
+
+enum input { PLACED, WANT_RUNNING, WANT_DELETED, VM_ENDED, REVOKED, INPUT_COUNT };
+
+/* The input for a desired state; negative if there is none. */
+int lifecycle_input_for(const char *desired);
+/* Acts, and reports. An action that fails leaves the sandbox failed, with no VM. */
+void lifecycle_step(struct sandbox *sandbox, enum input input, struct lineage lineage);

@@ -1,0 +1,45 @@
+/* The node service: an actor for each sandbox on this host, its warm VMs, and the data path. */
+#include "bus/bus.h"
+#include "lib/log.h"
+#include "lib/service.h"
+#include "services/node/adopt.h"
+#include "services/node/data.h"
+#include "services/node/node.h"
+#include "services/node/report.h"
+#include "services/node/runtime.h"
+#include "services/node/sandbox.h"
+#include "services/node/warm.h"
+
+#define KEEPER_RETRY_MS 50
+
+static const struct bus_handler handlers[] = {
+    {SANDBOX_PLACED, sandbox_deliver},  {SANDBOX_CHANGED, sandbox_deliver},
+    {SANDBOX_REVOKED, sandbox_deliver}, {GATEWAY_STARTED, sandboxes_tell_gateway},
+    {POOL_RESIZED, warm_resize},        {0},
+};
+
+static void start(void *argument UNUSED)
+{
+    AUTO_RECORD const struct keeper_description *keeper = NULL;
+    struct error err;
+
+    setting_required(SETTING_TICKET_KEY);
+    node.incarnation = id_new("run_");
+    bus_open(setting_text(SETTING_NODE_ID));
+    while (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                           TYPE(keeper_description), &keeper},
+                      &err) < 0)
+        fiber_sleep(KEEPER_RETRY_MS);
+
+    if (adopt_vms(keeper->vm_ids, &err) < 0 || runtime_choose(keeper->builds, &err) < 0 ||
+        data_listen(&err) < 0)
+        die("%s", err.message);
+    bus_handle(handlers);
+    fiber_spawn(warm_keep_stock, NULL);
+    report_for_ever();
+}
+
+int main(int argc, char **argv)
+{
+    service_main(FOR_NODE, "Runs the sandboxes that are placed on this host.", start, argc, argv);
+}

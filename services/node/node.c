@@ -1,0 +1,3 @@
+#include "services/node/node.h"
+
+struct node node;

@@ -1,0 +1,13 @@
+/* What this node is. Settled at start, and constant after. */
+#pragma once
+
+#include "lib/id.h"
+#include "schemas/record.h"
+
+struct node {
+    struct id incarnation;
+    const struct machine *machine; /* what a newly booted VM runs on */
+    char *data_address;
+};
+
+extern struct node node;

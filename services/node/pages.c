@@ -1,0 +1,113 @@
+#include "services/node/pages.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/alloc.h"
+#include "lib/worker.h"
+#include "schemas/store.h"
+
+#define PAGE 4096
+#define PAGES_PER_SCAN 16384
+#define PAGES_PER_COPY 256
+
+/* Bits of an entry in /proc/PID/pagemap. */
+#define PRESENT (1ULL << 63)
+#define SWAPPED (1ULL << 62)
+#define FROM_FILE (1ULL << 61)
+
+struct scan {
+    int maps, pagemap, live, stored;
+    off_t start, size; /* of the mapping */
+    char *live_pages, *stored_pages;
+};
+
+static int find_mapping(struct scan *scan, struct error *err)
+{
+    AUTO_FCLOSE FILE *maps = fdopen(dup(scan->maps), "r");
+    AUTO_FREE char *line = NULL;
+
+    for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+        char *rest;
+
+        scan->start = (off_t)strtoull(line, &rest, 16);
+        if (strstr(line, "/" FILE_MEMORY) &&
+            (off_t)strtoull(rest + 1, NULL, 16) - scan->start == scan->size)
+            return 0;
+    }
+    return fail(err, EIO, "the VMM does not map the guest's memory");
+}
+
+/* A page that was written has become the process's own. */
+static bool was_written(uint64_t entry)
+{
+    return entry & (PRESENT | SWAPPED) && !(entry & FROM_FILE);
+}
+
+static bool differs(const struct scan *scan, size_t page)
+{
+    return memcmp(scan->live_pages + page * PAGE, scan->stored_pages + page * PAGE, PAGE) != 0;
+}
+
+static int store_run(const struct scan *scan, off_t offset, size_t count, struct error *err)
+{
+    ssize_t size = (ssize_t)count * PAGE;
+
+    if (pread(scan->live, scan->live_pages, size, scan->start + offset) != size ||
+        pread(scan->stored, scan->stored_pages, size, offset) != size)
+        return fail_errno(err, "read the guest's memory");
+    for (size_t first = 0, end; first < count; first = end + 1) {
+        for (end = first; end < count && differs(scan, end);)
+            end++;
+        size = (ssize_t)(end - first) * PAGE;
+        errno = ENOSPC; /* which a short write means, and does not say */
+        if (size && pwrite(scan->stored, scan->live_pages + first * PAGE, size,
+                           offset + (off_t)first * PAGE) != size)
+            return fail_errno(err, "store the guest's memory");
+    }
+    return 0;
+}
+
+static int scan_and_store(void *argument, struct error *err)
+{
+    struct scan *scan = argument;
+    AUTO_FREE uint64_t *entries = xcalloc(PAGES_PER_SCAN, sizeof(*entries));
+
+    TRY(find_mapping(scan, err));
+    for (off_t offset = 0; offset < scan->size; offset += (off_t)PAGES_PER_SCAN * PAGE) {
+        size_t count = MIN(PAGES_PER_SCAN, (scan->size - offset) / PAGE);
+        ssize_t size = (ssize_t)(count * sizeof(*entries));
+
+        if (pread(scan->pagemap, entries, size,
+                  (scan->start + offset) / PAGE * (off_t)sizeof(*entries)) != size)
+            return fail_errno(err, "read the VMM's page map");
+        for (size_t first = 0, end; first < count; first = MAX(end, first + 1)) {
+            for (end = first;
+                 end < MIN(count, first + PAGES_PER_COPY) && was_written(entries[end]);)
+                end++;
+            if (end > first)
+                TRY(store_run(scan, offset + (off_t)first * PAGE, end - first, err));
+        }
+    }
+    return 0;
+}
+
+int pages_store_changed(const struct vm *vm, int memory, struct error *err)
+{
+    AUTO_FREE char *live_pages = xcalloc(PAGES_PER_COPY, PAGE);
+    AUTO_FREE char *stored_pages = xcalloc(PAGES_PER_COPY, PAGE);
+    AUTO_FDS struct passed_fds files = {0};
+
+    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_memory, vm->id.text),
+                                        .fds = &files},
+                   err));
+
+    struct scan scan = {files.fds[0],
+                        files.fds[1],
+                        files.fds[2],
+                        memory,
+                        .size = MIB(vm->shape.memory_mib),
+                        .live_pages = live_pages,
+                        .stored_pages = stored_pages};
+    return worker_run(scan_and_store, &scan, err);
+}

@@ -1,0 +1,100 @@
+/* The driver for QEMU's microvm machine, under KVM or emulated. */
+#include "lib/list.h"
+#include "lib/text.h"
+#include "schemas/guest.h"
+#include "schemas/store.h"
+#include "services/node/arch.h"
+#include "services/node/driver.h"
+#include "services/node/pages.h"
+#include "services/node/qmp.h"
+
+#define TRANSLATION_CACHE_MIB "64"
+/* The file is only read, and what the guest writes goes to pages of its own. */
+#define PRIVATELY "share=off,readonly=on,rom=off"
+
+static void add_option(struct list *arguments, const char *option, const char *value)
+{
+    list_add_copies(arguments, TEXTS(option, value));
+}
+
+/* The machine, which must be the same at a restore as it was at the boot. */
+static void describe_machine(struct list *arguments, const struct vm *vm, const char *memory_file)
+{
+    bool kvm = vm_uses_kvm(vm);
+    char value[256];
+
+    list_add_copies(arguments, TEXTS("-nodefaults", "-no-user-config", "-no-reboot"));
+    add_option(arguments, "-sandbox",
+               "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    add_option(arguments, "-L", "/firmware");
+    add_option(arguments, "-display", "none");
+    add_option(arguments, "-serial", "stdio");
+    add_option(arguments, "-qmp", "unix:" JAIL_VM "/" VM_CONTROL ",server=on,wait=off");
+
+    /* These two let device state that was saved on its own load as a migration. */
+    add_option(arguments, "-machine",
+               FORMAT(value, "%s,memory-backend=ram,suppress-vmdesc=on", arch.qemu_machine));
+    add_option(arguments, "-global", "migration.send-configuration=off");
+
+    add_option(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=" TRANSLATION_CACHE_MIB);
+    add_option(arguments, "-cpu", kvm ? "host" : arch.emulated_cpu);
+    add_option(arguments, "-smp", DECIMAL(vm->shape.vcpu));
+    add_option(arguments, "-m", DECIMAL(vm->shape.memory_mib));
+    add_option(arguments, "-object",
+               FORMAT(value, "memory-backend-file,id=ram,size=%ldM,mem-path=%s," PRIVATELY,
+                      vm->shape.memory_mib, memory_file));
+
+    /* A VM's own disk need not outlast the host: it is a snapshot's that recovery uses. */
+    add_option(arguments, "-drive",
+               "id=disk,if=none,format=raw,cache=unsafe,discard=unmap,"
+               "file.locking=off,file=" JAIL_VM "/" FILE_DISK);
+    add_option(arguments, "-netdev", FORMAT(value, "tap,id=net,fd=%d", JAIL_TAP_FD));
+    add_option(arguments, "-global", "virtio-mmio.force-legacy=off");
+    add_option(arguments, "-device", "virtio-blk-device,drive=disk");
+    add_option(arguments, "-device", "virtio-net-device,netdev=net,mac=" GUEST_MAC);
+    add_option(arguments, "-device", "virtio-rng-device");
+}
+
+static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
+{
+    AUTO_OWNING_LIST struct list arguments = {0};
+
+    /* It maps a blank file as a restored guest maps a snapshot, so one way of capture suits both.
+     */
+    TRY(vm_share_file(vm, FILE_MEMORY, MIB(vm->shape.memory_mib), err));
+    describe_machine(&arguments, vm, JAIL_VM "/" FILE_MEMORY);
+    list_add_copies(&arguments, TEXTS("-kernel", JAIL_BOOT "/vmlinux", "-initrd",
+                                      JAIL_BOOT "/initramfs", "-append", kernel_arguments));
+    return vm_launch(vm, VM_BOOT, list_array(&arguments), err);
+}
+
+static int qemu_restore(struct vm *vm, struct error *err)
+{
+    AUTO_OWNING_LIST struct list arguments = {0};
+
+    describe_machine(&arguments, vm, JAIL_SNAPSHOT "/" FILE_MEMORY);
+    list_add_copies(&arguments, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE));
+    return vm_launch(vm, VM_RESTORE, list_array(&arguments), err);
+}
+
+static int qemu_pause(struct vm *vm, struct error *err)
+{
+    return qmp_execute(vm, "stop", NULL, err);
+}
+
+static int qemu_resume(struct vm *vm, struct error *err)
+{
+    return qmp_execute(vm, "cont", NULL, err);
+}
+
+/* A migration would write all memory. This command writes all but memory, and needs no Xen. */
+static int qemu_capture(struct vm *vm, int memory, struct error *err)
+{
+    TRY(qmp_execute(vm, "xen-save-devices-state",
+                    json_pack("{s:s,s:b}", "filename", JAIL_VM "/" FILE_STATE, "live", false),
+                    err));
+    return pages_store_changed(vm, memory, err);
+}
+
+const struct driver qemu_driver = {"qemu",     qemu_boot,   qemu_restore,
+                                   qemu_pause, qemu_resume, qemu_capture};

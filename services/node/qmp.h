@@ -1,0 +1,9 @@
+/* QEMU's control protocol. */
+#pragma once
+
+#include "lib/json.h"
+#include "services/node/vm.h"
+
+/* Connects if need be, and runs a command. Takes `arguments`, which may be NULL. */
+int qmp_execute(struct vm *vm, const char *command, json_t *arguments, struct error *err)
+    MUST_CHECK;

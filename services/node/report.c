@@ -1,0 +1,48 @@
+#include "services/node/report.h"
+
+#include "lib/file.h"
+#include "lib/settings.h"
+#include "services/node/node.h"
+#include "services/node/sandbox.h"
+#include "services/node/warm.h"
+
+#define PERIOD_MS 1000
+
+static struct condition due;
+
+static void report(void)
+{
+    AUTO_OWNING_LIST struct list sandboxes = {0};
+    AUTO_LIST struct list warm = {0};
+    int64_t memory_mib = file_read_number("/proc/meminfo", "MemTotal:") / 1024;
+
+    sandboxes_list(&sandboxes);
+    warm_list(&warm);
+
+    struct node_report body = {
+        .incarnation = node.incarnation.text,
+        .data_address = node.data_address,
+        .runtime = node.machine->runtime,
+        .accelerator = node.machine->accelerator,
+        .vcpu = (int64_t)((double)sysconf(_SC_NPROCESSORS_ONLN) *
+                          setting_ratio(SETTING_CPU_OVERCOMMIT)),
+        .memory_mib = (int64_t)((double)memory_mib * setting_ratio(SETTING_MEMORY_OVERCOMMIT)),
+        .sandboxes = list_array(&sandboxes),
+        .warm = list_array(&warm),
+    };
+    bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
+                                     .body = MESSAGE_OF(node_report, &body)});
+}
+
+void report_for_ever(void)
+{
+    for (;;) {
+        report();
+        condition_wait(&due, deadline_in(PERIOD_MS));
+    }
+}
+
+void report_soon(void)
+{
+    condition_broadcast(&due);
+}

@@ -1,0 +1,204 @@
+#include "services/node/sandbox.h"
+
+#include "lib/alloc.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "schemas/store.h"
+#include "services/node/lifecycle.h"
+#include "services/node/node.h"
+
+/* How long an actor outlives its VM, to ignore what comes late and to repeat its last report. */
+#define REMEMBERED MINUTES(10)
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err);
+
+static void finish(void *state)
+{
+    struct sandbox *sandbox = state;
+
+    record_free(sandbox->spec);
+    record_free(sandbox->report);
+}
+
+static struct troupe sandboxes = {sizeof(struct sandbox), receive, finish};
+
+static struct sandbox *sandbox_get(const char *id)
+{
+    struct actor *actor = actor_get(&sandboxes, id);
+    struct sandbox *sandbox = actor->state;
+
+    sandbox->actor = actor;
+    return sandbox;
+}
+
+struct sandbox *sandbox_find(const char *id)
+{
+    struct actor *actor = actor_find(&sandboxes, id);
+
+    return actor ? actor->state : NULL;
+}
+
+/* Each state has the event of its name. */
+static void publish_report(const struct sandbox *sandbox, struct lineage lineage)
+{
+    struct message report = MESSAGE_OF(sandbox_report, sandbox->report);
+
+    lineage.org_id = sandbox->spec->org_id;
+    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        if (event_types[kind].body() == report.type &&
+            text_equal(event_types[kind].name, sandbox->report->state))
+            bus_publish((struct publication){kind, sandbox->spec->sandbox_id, lineage, report});
+}
+
+static void save_record(const struct sandbox *sandbox)
+{
+    const struct vm *vm = sandbox->vm;
+    AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_RECORD);
+    struct error err;
+
+    if (record_save(
+            path,
+            MESSAGE(vm_record, sandbox->spec, sandbox->report, vm->machine, vm->snapshot_id.text),
+            &err) < 0)
+        log_error("%s would not outlive a restart of this service: %s", sandbox->spec->sandbox_id,
+                  err.message);
+}
+
+void sandbox_report(struct sandbox *sandbox, const char *state, const struct error *failure,
+                    struct lineage lineage)
+{
+    const struct sandbox_spec *spec = sandbox->spec;
+    const struct machine *machine = sandbox->vm ? sandbox->vm->machine : node.machine;
+
+    record_free(sandbox->report);
+    sandbox->report = record_copy(MESSAGE(
+        sandbox_report, spec->sandbox_id, spec->revision, spec->generation, state, machine->runtime,
+        machine->accelerator, .error_code = failure ? "runtime_failure" : NULL,
+        .error = failure ? failure->message : NULL));
+    if (sandbox->vm)
+        save_record(sandbox);
+    publish_report(sandbox, lineage);
+}
+
+static void on_vm_end(void *actor)
+{
+    actor_set_timer(actor, now_ms());
+}
+
+void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm)
+{
+    sandbox->vm = vm;
+    vm->on_end = on_vm_end;
+    vm->owner = sandbox->actor;
+    actor_set_timer(sandbox->actor, vm->end ? now_ms() : NO_DEADLINE);
+}
+
+void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage)
+{
+    sandbox->phase = ABSENT;
+    if (!sandbox->vm)
+        return;
+
+    struct id vm_id = sandbox->vm->id;
+    vm_destroy(TAKE(sandbox->vm));
+    lineage.org_id = sandbox->spec->org_id;
+    bus_publish((struct publication){VM_RELEASED, vm_id.text, lineage,
+                                     MESSAGE(vm_release, vm_id.text, sandbox->spec->sandbox_id)});
+}
+
+static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct error *err)
+{
+    const struct sandbox_spec *spec = event->body;
+    int64_t known = sandbox->spec ? sandbox->spec->revision : 0;
+
+    /* What was meant for an earlier run may be older than a deletion that this one never saw. */
+    if (!text_equal(spec->incarnation, node.incarnation.text) || spec->revision < known)
+        return 0;
+    if (spec->revision == known) {
+        if (sandbox->report)
+            publish_report(sandbox, event_lineage(event));
+        return 0;
+    }
+
+    int input = event->kind == SANDBOX_PLACED ? PLACED : lifecycle_input_for(spec->desired);
+    if (input < 0)
+        return fail(err, ENOSYS, "this node does not know the state '%s'", spec->desired);
+    if (sandbox->vm && spec->generation != sandbox->spec->generation)
+        lifecycle_step(sandbox, REVOKED, event_lineage(event));
+    record_free(sandbox->spec);
+    sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, spec));
+    lifecycle_step(sandbox, input, event_lineage(event));
+    return 0;
+}
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err)
+{
+    struct sandbox *sandbox = actor->state;
+    int result = 0;
+
+    if (!event && !sandbox->vm) {
+        actor_retire(actor);
+        return 0;
+    }
+    if (!event && sandbox->vm->end)
+        lifecycle_step(sandbox, VM_ENDED, (struct lineage){0});
+    else if (event && event->kind != SANDBOX_REVOKED)
+        result = receive_spec(sandbox, event, err);
+    else if (event && sandbox->vm &&
+             ((const struct activation *)event->body)->generation == sandbox->spec->generation)
+        lifecycle_step(sandbox, REVOKED, event_lineage(event));
+    if (!sandbox->vm)
+        actor_set_timer(actor, deadline_in(REMEMBERED));
+    return result;
+}
+
+int sandbox_deliver(struct bus_event *event, struct error *err UNUSED)
+{
+    actor_post(sandbox_get(event->subject_id.text)->actor, event);
+    return 0;
+}
+
+void sandbox_adopt(struct vm *vm, const struct vm_record *record)
+{
+    struct sandbox *sandbox = sandbox_get(record->spec->sandbox_id);
+
+    sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, record->spec));
+    sandbox->report = record_copy(MESSAGE_OF(sandbox_report, record->report));
+    sandbox->phase = RUNNING;
+    sandbox_take_vm(sandbox, vm);
+}
+
+int sandboxes_tell_gateway(struct bus_event *event, struct error *err UNUSED)
+{
+    const struct actor *actor;
+
+    MAP_EACH (&sandboxes.actors, actor) {
+        const struct sandbox *sandbox = actor->state;
+        struct lineage lineage = event_lineage(event);
+
+        if (!sandbox->vm)
+            continue;
+        lineage.org_id = sandbox->spec->org_id;
+        bus_publish((struct publication){
+            VM_CLAIMED, sandbox->vm->id.text, lineage,
+            MESSAGE(vm_claim, sandbox->vm->id.text, sandbox->spec, .repeated = true)});
+    }
+    return 0;
+}
+
+void sandboxes_list(struct list *activations)
+{
+    const struct actor *actor;
+
+    MAP_EACH (&sandboxes.actors, actor) {
+        const struct sandbox *sandbox = actor->state;
+
+        if (!sandbox->vm)
+            continue;
+
+        struct activation *activation = NEW(struct activation);
+        *activation = (struct activation){actor->id.text, sandbox->spec->generation,
+                                          sandbox->spec->revision, sandbox->vm->id.text};
+        list_add(activations, activation);
+    }
+}

@@ -1,0 +1,38 @@
+/* The actor of each sandbox on this node. Its lifecycle is the table in lifecycle.c. */
+#pragma once
+
+#include "bus/actor.h"
+#include "lib/list.h"
+#include "services/node/vm.h"
+
+enum phase {
+    ABSENT, /* no VM: not yet, or no longer */
+    RUNNING,
+    PHASE_COUNT
+};
+
+struct sandbox {
+    struct actor *actor;
+    enum phase phase;
+    struct vm *vm;
+    const struct sandbox_spec *spec;     /* the last revision that was acted on */
+    const struct sandbox_report *report; /* what came of it; told again when it is heard again */
+};
+
+/* Handlers: of the events for one sandbox, and of gateway.started. */
+int sandbox_deliver(struct bus_event *event, struct error *err);
+int sandboxes_tell_gateway(struct bus_event *event, struct error *err);
+
+/* Takes a VM that an earlier run of this service left, with the sandbox that it serves. */
+void sandbox_adopt(struct vm *vm, const struct vm_record *record);
+/* NULL if this node knows nothing of it. */
+struct sandbox *sandbox_find(const char *id);
+/* Adds a `struct activation`, for the list to own, for each sandbox that has a VM. */
+void sandboxes_list(struct list *activations);
+
+/* For the actions of lifecycle.c. */
+void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);
+void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage);
+/* Records and publishes the state reached; `failure` says why if that is not the desired one. */
+void sandbox_report(struct sandbox *sandbox, const char *state, const struct error *failure,
+                    struct lineage lineage);

@@ -1,0 +1,75 @@
+/* One VM, from its files to its end. It has one owner, and serves at most one sandbox. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "bus/bus.h"
+#include "lib/stream.h"
+#include "schemas/keeper.h"
+
+#define AUTO_VM AUTO(release_vm)
+/* The VMM's control socket, in the VM's shared directory. */
+#define VM_CONTROL "control"
+
+enum vm_launch { VM_BOOT, VM_RESTORE };
+
+/* A fiber that uses a VM without owning it. It is cancelled, and waited for, before the VM goes. */
+struct vm_user {
+    LIST_ENTRY(vm_user) link;
+    struct vm *vm;
+    struct fiber *fiber;
+};
+
+struct vm {
+    struct id id;
+    struct shape shape;
+    const struct machine *machine;
+    const struct driver *driver;
+    struct id snapshot_id; /* that it started from */
+    bool restored;         /* with that snapshot's memory, and not just its disk */
+
+    struct stream *control; /* the driver's connection to the VMM */
+    struct stream *agent;   /* an idle connection to the agent */
+    LIST_HEAD(, vm_user) users;
+    size_t user_count;
+    struct condition user_left;
+
+    struct fiber *watcher;
+    const struct keeper_ended *end; /* NULL while the VMM runs */
+    void (*on_end)(void *owner);    /* called when it ends by itself; must not wait */
+    void *owner;
+};
+
+/* A VM with no files and no VMM yet. `id` is new if NULL. */
+struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine);
+/* Kills the VMM and removes the VM's files, whatever befalls the caller. NULL is fine. */
+void vm_destroy(struct vm *vm);
+void release_vm(struct vm **vm);
+/* The same for a VM that nothing stands for. */
+void vm_destroy_stray(const char *id);
+
+/* These return once the agent answers. A boot with no snapshot has a blank disk, and only shows
+ * that. */
+int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int64_t deadline,
+            struct error *err) MUST_CHECK;
+int vm_restore(struct vm **vm, const char *snapshot_id, struct lineage lineage, struct error *err)
+    MUST_CHECK;
+/* Starts to watch a VMM that is running. */
+void vm_watch(struct vm *vm);
+/* Puts the VMM's end and last words in place of a failure that they explain. */
+int vm_explain(struct vm *vm, struct error *err);
+
+/* `AUTO(vm_leave) struct vm_user user = {0}; vm_enter(vm, &user);` */
+void vm_enter(struct vm *vm, struct vm_user *user);
+void vm_leave(struct vm_user *user);
+
+/* For drivers. */
+bool vm_uses_kvm(const struct vm *vm);
+char *vm_shared_path(const struct vm *vm, const char *name);
+/* Before the launch: a blank file that the VMM can write, but not replace or hide. */
+int vm_share_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
+    MUST_CHECK;
+int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
+    MUST_CHECK;
+/* Sets `control`, waiting for the VMM to open its socket. */
+int vm_connect_control(struct vm *vm, struct error *err) MUST_CHECK;

@@ -1,0 +1,92 @@
+#include "services/pool/plan.h"
+
+#include "bus/actor.h"
+#include "bus/bus.h"
+#include "lib/alloc.h"
+#include "lib/list.h"
+
+/* A refill waits this long, so as not to take the CPU from the first command of the new sandbox. */
+#define REFILL_DELAY_MS 50
+#define NODE_LOST_AFTER SECONDS(10)
+
+struct node {
+    int64_t heard_at;
+    bool refill_due;
+};
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err);
+
+static struct troupe nodes = {sizeof(struct node), receive};
+static struct bus_event *configuration;
+
+/* Even shares, with the remainder going to the first nodes by name. */
+static int64_t share_of(const struct actor *actor, int64_t total)
+{
+    int64_t count = (int64_t)nodes.actors.count, rank = 0;
+
+    while (nodes.actors.entries[rank].content != actor)
+        rank++;
+    return total / count + (rank < total % count);
+}
+
+static void resize(const struct actor *actor)
+{
+    AUTO_OWNING_LIST struct list stocks = {0};
+
+    if (!configuration)
+        return;
+    for (const struct stock *const *least = ((const struct pool_plan *)configuration->body)->stocks;
+         *least; least++) {
+        struct stock *stock = NEW(struct stock);
+
+        *stock =
+            (struct stock){(*least)->source, (*least)->shape, share_of(actor, (*least)->count)};
+        list_add(&stocks, stock);
+    }
+    bus_publish((struct publication){POOL_RESIZED, actor->id.text,
+                                     .body = MESSAGE(pool_plan, list_array(&stocks)),
+                                     .scope = actor->id.text});
+}
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err UNUSED)
+{
+    struct node *node = actor->state;
+
+    if (event)
+        node->heard_at = now_ms();
+    if (event && node->refill_due)
+        return 0;
+    if (now_ms() >= node->heard_at + NODE_LOST_AFTER) {
+        actor_retire(actor);
+        return 0;
+    }
+    node->refill_due = event && event->kind == VM_CLAIMED;
+    if (!node->refill_due)
+        resize(actor);
+    actor_set_timer(actor, node->heard_at + (node->refill_due ? REFILL_DELAY_MS : NODE_LOST_AFTER));
+    return 0;
+}
+
+int plan_configure(struct bus_event *event, struct error *err UNUSED)
+{
+    const struct actor *actor;
+    bool was_empty = !configuration || !*((const struct pool_plan *)configuration->body)->stocks;
+
+    release_event(&configuration);
+    configuration = event_ref(event);
+    MAP_EACH (&nodes.actors, actor)
+        if (was_empty)
+            resize(actor);
+    return 0;
+}
+
+int plan_hear_node(struct bus_event *event, struct error *err UNUSED)
+{
+    actor_post(actor_get(&nodes, event->scope.text), event);
+    return 0;
+}
+
+int plan_hear_claim(struct bus_event *event, struct error *err)
+{
+    return ((const struct vm_claim *)event->body)->warm ? plan_hear_node(event, err) : 0;
+}

@@ -1,0 +1,73 @@
+#include "services/snapshots/stage.h"
+
+#include <sys/stat.h>
+
+#include "bus/actor.h"
+#include "bus/bus.h"
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/worker.h"
+#include "schemas/store.h"
+
+/* A request that is heard again this long after must not make files for a VM that has gone. */
+#define REMEMBERED MINUTES(1)
+
+struct staged {
+    bool tried;
+    struct error failure;
+};
+
+static int clone_disk(void *argument, struct error *err)
+{
+    const struct staging *request = argument;
+    AUTO_FREE char *source = store_path(STORE_SNAPSHOTS, request->snapshot_id, FILE_DISK);
+    AUTO_FREE char *directory = store_path(STORE_VMS, request->vm_id, VM_SHARED);
+    AUTO_FREE char *disk = xasprintf("%s/" FILE_DISK, directory);
+    AUTO_FREE char *draft = xasprintf("%s.new", disk);
+    struct stat status;
+
+    if (file_exists(disk))
+        return 0;
+    if (stat(source, &status) < 0)
+        return fail(err, ENOENT, "this node does not have %s", request->snapshot_id);
+    if (request->disk_mib && MIB(request->disk_mib) < status.st_size)
+        return fail(err, EINVAL, "a disk of %ld MiB cannot hold %s", request->disk_mib,
+                    request->snapshot_id);
+    TRY(directory_make(directory, 0700, err));
+    TRY(tree_remove(draft, err));
+
+    AUTO_CLOSE int clone = file_clone(source, draft, 0660, err);
+    TRY(clone);
+    if ((request->disk_mib && ftruncate(clone, MIB(request->disk_mib)) < 0) ||
+        rename(draft, disk) < 0)
+        return fail_errno(err, "%s", disk);
+    return 0;
+}
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err UNUSED)
+{
+    struct staged *staged = actor->state;
+
+    if (!event) {
+        actor_retire(actor);
+        return 0;
+    }
+
+    struct staging outcome = *(const struct staging *)event->body;
+    if (!staged->tried && worker_run(clone_disk, &outcome, &staged->failure) == 0)
+        staged->failure.code = 0;
+    staged->tried = true;
+    outcome.error = staged->failure.code ? staged->failure.message : NULL;
+    bus_publish((struct publication){SNAPSHOT_STAGED, actor->id.text, event_lineage(event),
+                                     MESSAGE_OF(staging, &outcome)});
+    actor_set_timer(actor, deadline_in(REMEMBERED));
+    return 0;
+}
+
+int stage_deliver(struct bus_event *event, struct error *err UNUSED)
+{
+    static struct troupe vms = {sizeof(struct staged), receive};
+
+    actor_post(actor_get(&vms, event->subject_id.text), event);
+    return 0;
+}
