@@ -1,0 +1,99 @@
+#include "services/api/auth.h"
+
+#include <string.h>
+
+#include "lib/digest.h"
+#include "lib/settings.h"
+
+#define SHORTEST_OPERATOR_KEY 32
+#define TOKEN_DIGITS 64
+
+int auth_install_operator_key(struct error *err)
+{
+    const char *key = setting_text(SETTING_OPERATOR_KEY);
+
+    if (!key)
+        return 0;
+    if (strlen(key) < SHORTEST_OPERATOR_KEY)
+        return fail(err, EINVAL, "--operator-key must have at least %d characters",
+                    SHORTEST_OPERATOR_KEY);
+    TRY(db_query(NULL, NULL, err,
+                 "INSERT INTO orgs (id, name) VALUES ($1, 'default') ON CONFLICT DO NOTHING",
+                 id_new("org_").text));
+    return db_query(
+        NULL, NULL, err,
+        "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
+        " SELECT 'key_' || substr(id, 5), id, 'operator', $1, true FROM orgs WHERE name = 'default'"
+        " ON CONFLICT (id) DO UPDATE SET secret_hash = $1",
+        digest_of_text(key).text);
+}
+
+static const char *bearer_token(const struct request *request)
+{
+    static const char scheme[] = "Bearer ";
+    const char *header = http_header(request->http, "authorization");
+
+    return header && strncasecmp(header, scheme, strlen(scheme)) == 0 ? header + strlen(scheme)
+                                                                      : NULL;
+}
+
+static int check_key(struct request *request, const char *key, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(found = db_query(NULL, &row, err,
+                         "SELECT org_id, operator FROM api_keys WHERE secret_hash = $1",
+                         digest_of_text(key).text));
+    if (!found)
+        return refuse(request, err, UNAUTHORIZED, "the API key in Authorization is not valid");
+    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    request->is_operator = db_boolean(row, 0, "operator");
+    return 0;
+}
+
+static int check_attach_token(struct request *request, const char *token, struct error *err)
+{
+    const char *digits = text_after(token, ATTACH_TOKEN_PREFIX);
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    if (!digits)
+        return refuse(request, err, UNAUTHORIZED,
+                      "this route takes the session's attach token, not an API key");
+    if (!text_made_of(digits, HEX_DIGITS, TOKEN_DIGITS) || strlen(digits) != TOKEN_DIGITS)
+        return refuse_field(request, err, "Authorization",
+                            "an attach token is " ATTACH_TOKEN_PREFIX " and 64 hex digits");
+    TRY(found = db_query(
+            NULL, &row, err,
+            "SELECT sessions.id, org_id FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id"
+            " WHERE token_hash = $1 AND token_expires_at > now()",
+            digest_of_text(token).text));
+    if (!found)
+        return refuse(request, err, UNAUTHORIZED, "the attach token is not valid, or has expired");
+    if (!text_equal(db_text(row, 0, "id"), request_parameter(request, "session_id")))
+        return refuse(request, err, FORBIDDEN, "the attach token is for another session");
+    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    return 0;
+}
+
+int auth_check(struct request *request, enum access access, struct error *err)
+{
+    const char *token = bearer_token(request);
+
+    if (access == ANYONE)
+        return 0;
+    for (const char *const *name = TEXTS("token", "access_token", "data_plane_token"); *name;
+         name++)
+        if (access == ATTACHED && json_object_get(request->http->query, *name))
+            return refuse_field(request, err, *name,
+                                "a token belongs in the Authorization header, which is not logged");
+    if (!token)
+        return refuse(request, err, UNAUTHORIZED, "the header Authorization: Bearer is missing");
+    if (access == ATTACHED)
+        return check_attach_token(request, token, err);
+    TRY(check_key(request, token, err));
+    if (access == OPERATOR && !request->is_operator)
+        return refuse(request, err, FORBIDDEN, "this route takes an operator's key");
+    return 0;
+}

@@ -1,0 +1,92 @@
+#include "services/api/files.h"
+
+#include <string.h>
+
+#include "services/api/idempotency.h"
+#include "services/api/link.h"
+#include "services/api/place.h"
+
+#define MOST_ENTRIES 10000
+#define DEEPEST 64
+
+/* For a request whose whole answer is `done`. */
+static int ask(struct request *request, struct message message, struct error *err)
+{
+    AUTO_LINK struct link link = {0};
+
+    TRY(link_open_for(&link, request, err));
+    return link_ask(&link, message, TYPE(done), err);
+}
+
+int files_stat(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_LINK struct link link = {0};
+    struct place place = {0};
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(link_open_for(&link, request, err));
+    TRY(link_ask(&link, MESSAGE(file_stat, &place), TYPE(file_entry), err));
+    return reply_json(request, 200, json_pack("{s:o}", "entry", file_entry_view(link.frame)));
+}
+
+int files_list(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_LINK struct link link = {0};
+    json_auto_t *entries = json_array();
+    struct place place = {0};
+    int64_t depth = 1;
+    int more;
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_integer(&body, "depth", MAY, 0, DEEPEST, &depth, err));
+    TRY(link_open_for(&link, request, err));
+    TRY(link_send(&link, MESSAGE(file_list, &place, depth, MOST_ENTRIES), err));
+    while ((more = link_next(&link, TYPE(file_entry), err)) > 0) {
+        const struct file_entry *entry = link.frame;
+
+        if (json_array_size(entries) == MOST_ENTRIES ||
+            strlen(entry->path) + strlen(entry->target ?: "") > 2 * (size_t)LONGEST_PATH)
+            return link_distrust(&link, err);
+        json_array_append_new(entries, file_entry_view(entry));
+    }
+    return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
+}
+
+int files_mkdir(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct place place = {0};
+    bool parents = true;
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_boolean(&body, "parents", &parents, err));
+    return ask(request, MESSAGE(file_mkdir, &place, parents), err) ?: reply_ok(request);
+}
+
+int files_remove(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct place place = {0};
+    bool recursive = false;
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_boolean(&body, "recursive", &recursive, err));
+    return ask(request, MESSAGE(file_remove, &place, recursive), err) ?: reply_ok(request);
+}
+
+int files_rename(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_CLAIM struct claim claim = {0};
+    struct place old = {0}, new = {0};
+
+    TRY(claim_take(request, &claim, err));
+    if (claim_replay(request, &claim))
+        return 0;
+    TRY(place_read(&body, "old_path", &old, err));
+    TRY(place_read(&body, "new_path", &new, err));
+    TRY(ask(request, MESSAGE(file_rename, &old, new.path), err));
+    return claim_reply(request, json_pack("{s:b}", "ok", true), err);
+}

@@ -1,0 +1,32 @@
+/* Following one process's output, without gap or repeat, through connections that break. */
+#pragma once
+
+#include "services/api/link.h"
+
+#define AUTO_FOLLOWER AUTO(follower_done)
+
+/* Set `request`, `target` and `process_id`, and `start` or `after`. */
+struct follower {
+    struct request *request;
+    struct target *target;
+    const char *process_id;
+    const struct process_start *start; /* NULL once the process is known to exist */
+    int64_t after;                     /* the last `seq` that has been read */
+
+    struct link link;
+    int64_t pid;
+};
+
+/* Starts the process if need be, and attaches. */
+int follower_attach(struct follower *follower, struct error *err) MUST_CHECK;
+/*
+ * Reads the next `process_output`, `process_gap` or `process_exited` into the link's frame, or a
+ * `process_started` after it has had to attach again. Nothing by the deadline is -ETIMEDOUT.
+ */
+int follower_next(struct follower *follower, int64_t deadline, struct error *err) MUST_CHECK;
+void follower_done(struct follower *follower);
+
+/* How a process ended, in the API's word. */
+const char *exit_status_of(const struct process_exited *end);
+/* Adds `reason` to an object if there is more to say of the end. */
+void exit_reason_add(json_t *object, const struct process_exited *end);

@@ -1,0 +1,373 @@
+#include "services/api/http.h"
+
+#include <ctype.h>
+#include <event2/event.h>
+#include <microhttpd.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+#define MOST_CONNECTIONS 8192U
+#define IDLE_SECONDS 60U
+#define CONNECTION_MEMORY ((size_t)KIB(64))
+/* How far a body may run ahead of whoever consumes it. */
+#define WINDOW KIB(256)
+/* How much of a body that nobody has asked for is read, in order to answer after it. */
+#define MOST_UNWANTED MIB(32)
+
+/* One request: shared by libmicrohttpd and a fiber, and freed when both are done with it. */
+struct exchange {
+    struct http http;
+    struct MHD_Connection *connection; /* NULL once that is done */
+    struct fiber *fiber;               /* NULL before it starts and after it returns */
+    bool fiber_done, suspended;
+    struct event *hangup;
+    struct condition changed;
+
+    /* Between the headers and the body, where a refusal spares the client sending it. */
+    bool at_door;
+    bool body_wanted, body_ended;
+    size_t unwanted;
+    struct buffer input;
+
+    unsigned status; /* 0 until there is an answer */
+    int64_t length;
+    bool streamed, output_ended;
+    struct buffer output;
+};
+
+static struct MHD_Daemon *server;
+static struct event *server_turn;
+static void (*handle_request)(struct http *http);
+
+static struct exchange *exchange_of(const struct http *http)
+{
+    return (struct exchange *)http;
+}
+
+static void free_if_done(struct exchange *exchange)
+{
+    if (exchange->connection || !exchange->fiber_done)
+        return;
+    free(exchange->http.method);
+    free(exchange->http.path);
+    json_decref(exchange->http.query);
+    json_decref(exchange->http.headers);
+    json_decref(exchange->http.reply_headers);
+    buffer_done(&exchange->input);
+    buffer_done(&exchange->output);
+    free(exchange);
+}
+
+/* Only from within a callback of libmicrohttpd. */
+static void suspend(struct exchange *exchange)
+{
+    exchange->suspended = true;
+    MHD_suspend_connection(exchange->connection);
+}
+
+static void resume(struct exchange *exchange)
+{
+    if (!exchange->suspended)
+        return;
+    exchange->suspended = false;
+    MHD_resume_connection(exchange->connection);
+    /* Neither its descriptor nor its timeout tells of a resumption. */
+    event_active(server_turn, EV_TIMEOUT, 0);
+}
+
+/* A suspended connection would notice nothing by itself. */
+static void on_hangup(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    fiber_cancel(((struct exchange *)argument)->fiber);
+}
+
+static void run_handler(void *argument)
+{
+    struct exchange *exchange = argument;
+
+    exchange->fiber = fiber_self();
+    if (exchange->connection) {
+        const union MHD_ConnectionInfo *info =
+            MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+
+        exchange->hangup = check_allocation(
+            event_new(loop_base(), info->connect_fd, EV_CLOSED, on_hangup, exchange));
+        event_add(exchange->hangup, NULL);
+        handle_request(&exchange->http);
+    }
+    exchange->fiber = NULL;
+    exchange->fiber_done = true;
+    resume(exchange);
+    free_if_done(exchange);
+}
+
+json_t *http_unescape(const char *text, size_t length)
+{
+    AUTO_FREE char *copy = xstrndup(text, length);
+
+    return json_stringn_nocheck(copy, MHD_http_unescape(copy));
+}
+
+/* libmicrohttpd's own would turn %2F into a slash before routing, and cut a path at %00. */
+static size_t keep_escapes(void *context UNUSED, struct MHD_Connection *connection UNUSED,
+                           char *text)
+{
+    return strlen(text);
+}
+
+static enum MHD_Result note_value(void *argument, enum MHD_ValueKind kind, const char *key,
+                                  const char *value)
+{
+    struct http *http = argument;
+    AUTO_FREE char *name = xstrdup(key);
+
+    value = value ?: "";
+    if (kind == MHD_GET_ARGUMENT_KIND) {
+        MHD_http_unescape(name);
+        json_object_set_new_nocheck(http->query, name, http_unescape(value, strlen(value)));
+        return MHD_YES;
+    }
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    json_object_set_new_nocheck(http->headers, name, json_string_nocheck(value));
+    return MHD_YES;
+}
+
+static struct exchange *exchange_new(struct MHD_Connection *connection, const char *method,
+                                     const char *path)
+{
+    struct exchange *exchange = NEW(struct exchange);
+    struct http *http = &exchange->http;
+
+    *http =
+        (struct http){xstrdup(method), xstrdup(path), json_object(), json_object(), json_object()};
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, note_value, http);
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, note_value, http);
+    exchange->connection = connection;
+    exchange->at_door = http_header(http, "expect") != NULL;
+    fiber_spawn(run_handler, exchange);
+    return exchange;
+}
+
+static ssize_t give_output(void *argument, uint64_t position UNUSED, char *room, size_t size)
+{
+    struct exchange *exchange = argument;
+    size_t length = buffer_drain(&exchange->output, room, size);
+
+    condition_broadcast(&exchange->changed);
+    if (length > 0)
+        return (ssize_t)length;
+    if (exchange->output_ended)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (exchange->fiber_done)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    buffer_done(&exchange->output);
+    suspend(exchange);
+    return 0;
+}
+
+static enum MHD_Result queue_answer(struct exchange *exchange)
+{
+    struct MHD_Response *response = check_allocation(
+        exchange->streamed
+            ? MHD_create_response_from_callback(exchange->length, CONNECTION_MEMORY, give_output,
+                                                exchange, NULL)
+            : MHD_create_response_from_buffer(exchange->output.length, exchange->output.data,
+                                              MHD_RESPMEM_PERSISTENT));
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (exchange->http.reply_headers, name, value)
+        MHD_add_response_header(response, name, json_string_value(value));
+
+    enum MHD_Result result = MHD_queue_response(exchange->connection, exchange->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+/* No answer can be queued in the middle of a body, so the rest of one that is refused is dropped.
+ */
+static enum MHD_Result take_input(struct exchange *exchange, const char *data, size_t *length)
+{
+    if (exchange->status || exchange->fiber_done) {
+        exchange->unwanted +=
+            exchange->body_wanted && exchange->status != MHD_HTTP_CONTENT_TOO_LARGE ? 0 : *length;
+        *length = 0;
+        return exchange->status && exchange->unwanted <= MOST_UNWANTED ? MHD_YES : MHD_NO;
+    }
+    if (exchange->input.length >= WINDOW) {
+        suspend(exchange);
+        return MHD_YES;
+    }
+    buffer_append(&exchange->input, data, *length);
+    *length = 0;
+    condition_broadcast(&exchange->changed);
+    return MHD_YES;
+}
+
+/* Called for the headers, each part of the body, and its end; and again after each suspension. */
+static enum MHD_Result on_progress(void *context UNUSED, struct MHD_Connection *connection,
+                                   const char *path, const char *method, const char *version UNUSED,
+                                   const char *data, size_t *length, void **state)
+{
+    struct exchange *exchange = *state;
+
+    if (!exchange) {
+        *state = exchange = exchange_new(connection, method, path);
+        if (!exchange->at_door)
+            return MHD_YES;
+    }
+    if (exchange->at_door && exchange->body_wanted) {
+        exchange->at_door = false;
+        return MHD_YES;
+    }
+    if (*length > 0)
+        return take_input(exchange, data, length);
+
+    exchange->body_ended = !exchange->at_door;
+    condition_broadcast(&exchange->changed);
+    if (exchange->status)
+        return queue_answer(exchange);
+    if (exchange->fiber_done)
+        return MHD_NO;
+    suspend(exchange);
+    return MHD_YES;
+}
+
+static void on_completed(void *context UNUSED, struct MHD_Connection *connection UNUSED,
+                         void **state, enum MHD_RequestTerminationCode code UNUSED)
+{
+    struct exchange *exchange = TAKE(*state);
+
+    if (!exchange)
+        return;
+    release_watch(&exchange->hangup);
+    exchange->connection = NULL;
+    if (!exchange->output_ended)
+        fiber_cancel(exchange->fiber);
+    free_if_done(exchange);
+}
+
+static void take_server_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    MHD_UNSIGNED_LONG_LONG wait_ms;
+
+    MHD_run(server);
+    if (MHD_get_timeout(server, &wait_ms) == MHD_NO)
+        wait_ms = SECONDS(IDLE_SECONDS);
+    event_add(server_turn,
+              &(struct timeval){(time_t)(wait_ms / 1000), (suseconds_t)(wait_ms % 1000 * 1000)});
+}
+
+void http_serve(int listener, void (*handle)(struct http *http))
+{
+    handle_request = handle;
+    server = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_progress,
+                              NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
+                              MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+                              MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
+                              MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
+                              MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
+    if (!server)
+        die("cannot start the HTTP server");
+    server_turn = check_allocation(
+        event_new(loop_base(), MHD_get_daemon_info(server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+                  EV_READ, take_server_turn, NULL));
+    event_add(server_turn, NULL);
+}
+
+const char *http_header(const struct http *http, const char *lower_case_name)
+{
+    return json_get_text(http->headers, lower_case_name);
+}
+
+void http_set_header(struct http *http, const char *name, const char *value)
+{
+    if (value)
+        json_object_set_new_nocheck(http->reply_headers, name, json_string_nocheck(value));
+}
+
+static int await_change(struct exchange *exchange, struct error *err)
+{
+    if (!exchange->connection || condition_wait(&exchange->changed, NO_DEADLINE) < 0)
+        return fail(err, ECANCELED, "the client has gone");
+    return 0;
+}
+
+int http_read(struct http *http, struct buffer *body, struct error *err)
+{
+    struct exchange *exchange = exchange_of(http);
+
+    exchange->body_wanted = true;
+    while (exchange->input.length == 0) {
+        if (exchange->body_ended)
+            return 0;
+        resume(exchange);
+        TRY(await_change(exchange, err));
+    }
+    buffer_append(body, exchange->input.data, exchange->input.length);
+    buffer_consume(&exchange->input, exchange->input.length);
+    if (!exchange->body_ended)
+        resume(exchange);
+    return 1;
+}
+
+int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
+{
+    int more = 1;
+
+    if (strtoull(http_header(http, "content-length") ?: "0", NULL, 10) <= limit)
+        while (body->length <= limit && (more = http_read(http, body, err)) > 0)
+            continue;
+    return more > 0 ? fail(err, EFBIG, "the body is larger than %zu bytes", limit) : more;
+}
+
+bool http_has_answered(const struct http *http)
+{
+    return exchange_of(http)->status != 0;
+}
+
+void http_answer(struct http *http, unsigned status, const char *content_type, struct buffer *body)
+{
+    struct exchange *exchange = exchange_of(http);
+
+    http_set_header(http, "Content-Type", content_type);
+    exchange->status = status;
+    exchange->output = *body;
+    exchange->output_ended = true;
+    *body = (struct buffer){0};
+    resume(exchange);
+}
+
+void http_begin(struct http *http, unsigned status, const char *content_type, int64_t length)
+{
+    struct exchange *exchange = exchange_of(http);
+
+    http_set_header(http, "Content-Type", content_type);
+    exchange->status = status;
+    exchange->length = length;
+    exchange->streamed = true;
+    resume(exchange);
+}
+
+int http_write(struct http *http, const void *data, size_t length, struct error *err)
+{
+    struct exchange *exchange = exchange_of(http);
+
+    while (!exchange->connection || exchange->output.length >= WINDOW)
+        TRY(await_change(exchange, err));
+    buffer_append(&exchange->output, data, length);
+    resume(exchange);
+    return 0;
+}
+
+void http_end(struct http *http)
+{
+    exchange_of(http)->output_ended = true;
+    resume(exchange_of(http));
+}

@@ -1,0 +1,42 @@
+/*
+ * HTTP by libmicrohttpd, with a fiber for each request. Bodies move with back-pressure both ways,
+ * and the fiber is cancelled if its client goes away.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/error.h"
+#include "lib/json.h"
+
+#define UNKNOWN_LENGTH (-1)
+
+struct http {
+    char *method;
+    char *path;            /* as it was sent, not decoded */
+    json_t *query;         /* decoded; values may hold any bytes */
+    json_t *headers;       /* by lower-case name */
+    json_t *reply_headers; /* to send */
+};
+
+/* `handle` should answer; one that does not, or leaves a stream open, has its connection cut. */
+void http_serve(int listener, void (*handle)(struct http *http));
+
+const char *http_header(const struct http *http, const char *lower_case_name);
+void http_set_header(struct http *http, const char *name, const char *value);
+/* Percent-decodes, to a JSON string that may hold any bytes. */
+json_t *http_unescape(const char *text, size_t length);
+
+/* Appends the next part of the body. Returns 0 at its end, else 1. */
+int http_read(struct http *http, struct buffer *body, struct error *err) MUST_CHECK;
+/* -EFBIG past `limit`. */
+int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
+    MUST_CHECK;
+
+bool http_has_answered(const struct http *http);
+/* Takes the body's bytes. `content_type` may be NULL. */
+void http_answer(struct http *http, unsigned status, const char *content_type, struct buffer *body);
+/* An answer in parts. */
+void http_begin(struct http *http, unsigned status, const char *content_type, int64_t length);
+int http_write(struct http *http, const void *data, size_t length, struct error *err) MUST_CHECK;
+void http_end(struct http *http);

@@ -1,0 +1,18 @@
+/* The command request that `:exec` and commands share. */
+#pragma once
+
+#include "schemas/record.h"
+#include "services/api/input.h"
+#include "services/api/target.h"
+
+#define AUTO_INVOCATION AUTO(invocation_done)
+
+struct invocation {
+    struct process_start start; /* all but its id; points into the request and the lists */
+    struct list argv, env;
+};
+
+/* The sandbox's environment comes first, and the request's overrides it. */
+int invocation_read(struct request *request, const struct target *target,
+                    struct invocation *invocation, struct error *err) MUST_CHECK;
+void invocation_done(struct invocation *invocation);

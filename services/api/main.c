@@ -1,0 +1,33 @@
+/* The API service: Berth's HTTP surface. */
+#include "bus/bus.h"
+#include "lib/log.h"
+#include "lib/service.h"
+#include "lib/socket.h"
+#include "schemas/migrate.h"
+#include "services/api/auth.h"
+#include "services/api/link.h"
+#include "services/api/router.h"
+
+static void start(void *argument UNUSED)
+{
+    const char *host = setting_text(SETTING_LISTEN);
+    int port = (int)setting_integer(SETTING_PORT), listener = -1;
+    struct address address;
+    struct error err;
+
+    setting_required(SETTING_TICKET_KEY);
+    database_open();
+    bus_open(ANY_SCOPE);
+    if (auth_install_operator_key(&err) < 0)
+        die("%s", err.message);
+    if (address_parse(&address, host, port, &err) < 0 ||
+        (listener = socket_listen(&address, &err)) < 0)
+        die("%s, port %d: %s", host, port, err.message);
+    http_serve(listener, router_dispatch);
+    links_expire_for_ever();
+}
+
+int main(int argc, char **argv)
+{
+    service_main(FOR_API, "Serves Berth's HTTP API.", start, argc, argv);
+}

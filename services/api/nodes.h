@@ -1,0 +1,6 @@
+/* The nodes, for operators. */
+#pragma once
+
+#include "services/api/request.h"
+
+int nodes_list(struct request *request, struct error *err);

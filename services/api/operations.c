@@ -1,0 +1,145 @@
+#include "services/api/operations.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "bus/bus.h"
+#include "lib/alloc.h"
+#include "services/api/idempotency.h"
+
+#define LONGEST_WAIT SECONDS(3600)
+/* How often the database is asked, in case the event that ends a wait is lost. */
+#define POLL_MS 1000
+#define MOST_UNFINISHED "100"
+
+static int64_t preferred_deadline(const struct request *request)
+{
+    const char *preference = strcasestr(http_header(request->http, "prefer") ?: "", "wait=");
+    double seconds = preference ? strtod(preference + strlen("wait="), NULL) : 0;
+
+    return seconds > 0 ? deadline_in((int64_t)MIN(seconds * 1000, LONGEST_WAIT)) : 0;
+}
+
+/* Returns whether it has ended. */
+static int load(struct request *request, const char *id, json_t **record, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int found =
+        db_query(NULL, &row, err,
+                 "SELECT completed_at IS NOT NULL ended, json_build_object("
+                 "  'id', id, 'kind', kind, 'state', state, 'target_type', 'sandbox', 'target_id', "
+                 "sandbox_id,"
+                 "  'progress_message', progress, 'terminal_error_code', error_code,"
+                 "  'terminal_error', CASE WHEN error IS NOT NULL THEN"
+                 "    json_build_object('operation_id', id, 'kind', kind, 'message', error) END,"
+                 "  'result', result, 'created_at', created_at, 'started_at', started_at,"
+                 "  'completed_at', completed_at, 'updated_at', coalesce(completed_at, started_at, "
+                 "created_at)) item"
+                 " FROM operations WHERE id = $1 AND org_id = $2",
+                 id, request->org_id.text);
+
+    if (found <= 0)
+        return found ?: refuse(request, err, NOT_FOUND, "there is no operation %s", id);
+    json_decref(*record);
+    *record = db_json(row, 0, "item");
+    return db_boolean(row, 0, "ended");
+}
+
+/* Returns whether it has ended. A database that is away for a moment does not end the wait. */
+static int await_end(struct request *request, const char *id, struct bus_watch *watch,
+                     int64_t deadline, json_t **record, struct error *err)
+{
+    int ended;
+
+    do {
+        if (bus_watch_next(watch, MIN(deadline, deadline_in(POLL_MS)), NULL) == -ECANCELED)
+            return fail(err, ECANCELED, "the client has gone");
+        ended = load(request, id, record, err);
+    } while ((ended == 0 || ended == -ENOTCONN) && now_ms() < deadline);
+    return ended;
+}
+
+int operation_get(struct request *request, struct error *err)
+{
+    const char *id = request_parameter(request, "operation_id");
+    AUTO_UNWATCH struct bus_watch *watch = bus_watch(OPERATION_FINISHED, id);
+    int64_t deadline = preferred_deadline(request);
+    json_auto_t *record = NULL;
+    int ended;
+
+    TRY(ended = load(request, id, &record, err));
+    if (!ended && deadline)
+        TRY(await_end(request, id, watch, deadline, &record, err));
+    return reply_json(request, 200, TAKE(record));
+}
+
+int operation_commit(struct request *request, const struct operation *operation,
+                     const json_t *arguments, struct error *err)
+{
+    AUTO_FREE char *arguments_text = json_serialize(arguments);
+    AUTO_ROWS PGresult *row = NULL;
+
+    TRY(db_query(NULL, &row, err,
+                 "WITH target AS (SELECT $3 = 'delete_sandbox' OR " MOST_UNFINISHED
+                 " > (SELECT count(*) FROM operations"
+                 "    WHERE sandbox_id = $2 AND completed_at IS NULL) has_room"
+                 "  FROM sandboxes WHERE id = $2 AND org_id = $4 AND state <> 'deleted'),"
+                 " added AS (INSERT INTO operations (id, sandbox_id, kind, org_id, arguments)"
+                 "  SELECT $1, $2, $3, $4, $5 FROM target WHERE has_room ON CONFLICT DO NOTHING)"
+                 " SELECT (SELECT has_room FROM target), EXISTS (SELECT FROM operations WHERE id = "
+                 "$1) repeated",
+                 operation->id.text, operation->sandbox_id.text, operation->kind,
+                 request->org_id.text, arguments_text ?: "{}"));
+    if (db_boolean(row, 0, "repeated") || db_boolean(row, 0, "has_room"))
+        return 0;
+    if (db_text(row, 0, "has_room"))
+        return refuse(request, err, RATE_LIMITED,
+                      "the sandbox has " MOST_UNFINISHED " unfinished operations already");
+    return refuse(request, err, NOT_FOUND, "there is no sandbox %s", operation->sandbox_id.text);
+}
+
+int operation_follow(struct request *request, const struct operation *operation, int64_t deadline,
+                     json_t **record, struct error *err)
+{
+    const char *id = operation->id.text, *sandbox_id = operation->sandbox_id.text;
+    AUTO_UNWATCH struct bus_watch *watch = deadline ? bus_watch(OPERATION_FINISHED, id) : NULL;
+    json_auto_t *latest = NULL;
+
+    bus_publish((struct publication){SANDBOX_REQUESTED,
+                                     sandbox_id,
+                                     {.trace = id, .org_id = request->org_id.text},
+                                     MESSAGE(sandbox_request, sandbox_id, id, operation->kind)});
+    if (!deadline)
+        return 0;
+
+    /* The operation stands whatever becomes of the wait, and the caller must learn its id. */
+    int ended = load(request, id, &latest, err);
+    if (ended <= 0)
+        ended = await_end(request, id, watch, deadline, &latest, err);
+    if (ended > 0)
+        *record = TAKE(latest);
+    return ended == -ECANCELED ? ended : 0;
+}
+
+int operation_accept(struct request *request, const struct operation *operation, struct error *err)
+{
+    json_t *record = NULL;
+
+    TRY(operation_follow(request, operation, preferred_deadline(request), &record, err));
+    return reply_json(request, 202,
+                      json_pack("{s:s,s:s,s:o*}", "operation_id", operation->id.text, "sandbox_id",
+                                operation->sandbox_id.text, "operation", record));
+}
+
+int operation_submit(struct request *request, const char *kind, const json_t *arguments,
+                     struct error *err)
+{
+    AUTO_CLAIM struct claim claim = {0};
+
+    TRY(claim_take(request, &claim, err));
+
+    struct operation operation = {id_with_prefix("op_", claim.uuid.text),
+                                  id_copy(request_parameter(request, "sandbox_id")), kind};
+    TRY(operation_commit(request, &operation, arguments, err));
+    return operation_accept(request, &operation, err);
+}

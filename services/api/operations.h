@@ -1,0 +1,28 @@
+/* Operations: how the API asks for a change to a sandbox, and how a caller follows one. */
+#pragma once
+
+#include "services/api/request.h"
+
+struct operation {
+    struct id id, sandbox_id;
+    const char *kind;
+};
+
+int operation_get(struct request *request, struct error *err);
+
+/* Commits an operation, unless that was done before, on a sandbox of the caller's. `arguments` may
+ * be NULL. */
+int operation_commit(struct request *request, const struct operation *operation,
+                     const json_t *arguments, struct error *err) MUST_CHECK;
+/*
+ * Publishes that an operation has been committed, and waits for its end until the deadline.
+ * `record` gets it as the API shows it if it has ended, and is left alone if not.
+ */
+int operation_follow(struct request *request, const struct operation *operation, int64_t deadline,
+                     json_t **record, struct error *err) MUST_CHECK;
+/* operation_follow for as long as `Prefer: wait` says, and the answer 202. */
+int operation_accept(struct request *request, const struct operation *operation, struct error *err)
+    MUST_CHECK;
+/* All of the above for the sandbox in the path, honouring Idempotency-Key. */
+int operation_submit(struct request *request, const char *kind, const json_t *arguments,
+                     struct error *err) MUST_CHECK;

@@ -1,0 +1,67 @@
+/* A request that has been routed, and the ways to answer or refuse it. */
+#pragma once
+
+#include "lib/db.h"
+#include "lib/id.h"
+#include "services/api/http.h"
+
+#define JSON_TYPE "application/json"
+
+/* Fails the request with a status and code of the API's; the message is the error's. */
+#define refuse(request, err, refusal, ...) \
+    (request_mark(request, refusal), fail(err, EINVAL, __VA_ARGS__))
+/* Refuses what is wrong with one field, and names it in the message and the details. */
+#define refuse_field(request, err, field, ...) \
+    (error_set(err, EINVAL, __VA_ARGS__), request_blame(request, field, err), failed(err))
+
+enum refusal {
+    NOT_REFUSED, /* a failure is then the server's own */
+    INVALID_REQUEST,
+    WRONG_METHOD,
+    BODY_TOO_LARGE,
+    NOT_JSON,
+    UNAUTHORIZED,
+    FORBIDDEN,
+    NOT_FOUND,
+    CONFLICT,
+    IDEMPOTENCY_CONFLICT,
+    FAILED_PRECONDITION,
+    RATE_LIMITED,
+    SERVICE_UNAVAILABLE,
+};
+
+struct refusal_row {
+    unsigned status;
+    const char *code;
+    bool retryable;
+};
+
+struct request {
+    struct http *http;
+    const struct route *route;
+    char id[129];
+    json_t *parameters; /* from the path, decoded */
+    json_t *body;       /* an object, if the route takes JSON */
+
+    struct id org_id; /* of whoever is calling */
+    bool is_operator;
+
+    enum refusal refusal;
+    json_t *details; /* [{key, value}] */
+};
+
+extern const struct refusal_row refusal_rows[];
+
+const char *request_parameter(const struct request *request, const char *name);
+bool request_accepts_events(const struct request *request);
+
+void request_mark(struct request *request, enum refusal refusal);
+void request_blame(struct request *request, const char *field, struct error *err);
+/* After a refusal, which clears them. */
+void request_add_detail(struct request *request, const char *key, const char *value);
+
+/* These return 0, for a handler to return. The first takes `body`. */
+int reply_json(struct request *request, unsigned status, json_t *body);
+int reply_text(struct request *request, unsigned status, const char *content_type,
+               const char *text);
+int reply_ok(struct request *request);

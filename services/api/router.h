@@ -1,0 +1,35 @@
+/* One dispatcher matches, authorises and parses every request. Whatever no table lists is refused.
+ */
+#pragma once
+
+#include "services/api/request.h"
+
+enum access {
+    ANYONE,
+    MEMBER,   /* with a key of any organization */
+    OPERATOR, /* with an operator's key */
+    ATTACHED, /* with the attach token of the session in the path */
+};
+
+/* A table of these ends with a row of zeros. */
+struct route {
+    const char *method;
+    const char *pattern; /* a {parameter} runs to the next / or : */
+    int (*handle)(struct request *request, struct error *err);
+    enum access access;
+    size_t json_limit; /* 0 if the body is not JSON for the dispatcher to read */
+};
+
+/* Routes that share a prefix and a form of error. */
+struct surface {
+    const char *prefix;
+    const struct route *routes;
+    /* Returns a new reference. */
+    json_t *(*describe_failure)(const struct request *request, const struct refusal_row *refusal,
+                                const char *message);
+};
+
+/* In routes.c; ends with a row of zeros. The first describes failures that belong to no route. */
+extern const struct surface surfaces[];
+
+void router_dispatch(struct http *http);

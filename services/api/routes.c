@@ -1,0 +1,100 @@
+/* Every route. schemas/openapi.yaml is the contract, and a test holds these tables against it. */
+#include "services/api/about.h"
+#include "services/api/commands.h"
+#include "services/api/create.h"
+#include "services/api/events.h"
+#include "services/api/exec.h"
+#include "services/api/files.h"
+#include "services/api/nodes.h"
+#include "services/api/operations.h"
+#include "services/api/orgs.h"
+#include "services/api/processes.h"
+#include "services/api/router.h"
+#include "services/api/sandboxes.h"
+#include "services/api/templates.h"
+#include "services/api/transfer.h"
+
+#define JSON_BODY MIB(2)
+/* A file of 16 MiB in base64, and room for its name. */
+#define FILE_BODY MIB(23)
+
+/* clang-format off */
+static const struct route management[] = {
+    {"POST",   "/sandboxes", sandbox_create, MEMBER, JSON_BODY},
+    {"GET",    "/sandboxes", sandboxes_list, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}", sandbox_get, MEMBER},
+    {"DELETE", "/sandboxes/{sandbox_id}", sandbox_delete, MEMBER},
+    {"GET",    "/operations/{operation_id}", operation_get, MEMBER},
+
+    {"POST",   "/sandboxes/{sandbox_id}:exec", exec_run, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/commands", command_create, MEMBER, JSON_BODY},
+    {"GET",    "/sandboxes/{sandbox_id}/processes", processes_list, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/processes/{process_id}", process_get, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:signal", process_send_signal, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:kill", process_kill, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}/stdin", process_write_stdin, MEMBER},
+
+    {"GET",    "/sandboxes/{sandbox_id}/files", files_download, MEMBER},
+    {"PUT",    "/sandboxes/{sandbox_id}/files", files_upload, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}/files:read", files_read, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:write", files_write, MEMBER, FILE_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:write_batch", files_write_batch, MEMBER, FILE_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:stat", files_stat, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:list", files_list, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:mkdir", files_mkdir, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:remove", files_remove, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:rename", files_rename, MEMBER, JSON_BODY},
+
+    {"GET",    "/templates", templates_list, MEMBER},
+    {"GET",    "/templates/{template_name}", template_get, MEMBER},
+    {"GET",    "/events", events_stream, MEMBER},
+
+    {"GET",    "/nodes", nodes_list, OPERATOR},
+    {"POST",   "/orgs", org_create, OPERATOR, JSON_BODY},
+    {"GET",    "/orgs", orgs_list, OPERATOR},
+    {"POST",   "/api-keys", api_key_create, OPERATOR, JSON_BODY},
+    {"GET",    "/api-keys", api_keys_list, OPERATOR},
+    {"DELETE", "/api-keys/{api_key_id}", api_key_delete, OPERATOR},
+    {0},
+};
+
+static const struct route data_plane[] = {
+    {"GET",    "/sessions/{session_id}/events", command_events, ATTACHED},
+    {0},
+};
+
+static const struct route top[] = {
+    {"GET",    "/healthz", about_health, ANYONE},
+    {"GET",    "/readyz", about_readiness, ANYONE},
+    {"GET",    "/llms.txt", about_for_models, ANYONE},
+    {"GET",    "/openapi.json", about_contract, ANYONE},
+    {"GET",    "/openapi-m1.json", about_contract, ANYONE},
+    {"GET",    "/openapi-full.json", about_contract, ANYONE},
+    {0},
+};
+/* clang-format on */
+
+static json_t *flat_failure(const struct request *request, const struct refusal_row *refusal,
+                            const char *message)
+{
+    return json_pack("{s:s,s:o,s:s,s:b,s:O}", "code", refusal->code, "message", json_text(message),
+                     "request_id", request->id, "retryable", refusal->retryable, "details",
+                     request->details);
+}
+
+static json_t *nested_failure(const struct request *request, const struct refusal_row *refusal,
+                              const char *message)
+{
+    return json_pack("{s:{s:s,s:o,s:b,s:O*}}", "error", "code", refusal->code, "message",
+                     json_text(message), "retryable", refusal->retryable, "details",
+                     json_array_size(request->details) ? request->details : NULL);
+}
+
+const struct surface surfaces[] = {
+    {"/v1", management, flat_failure},
+    {"/v1", data_plane, nested_failure},
+    {"/api/v1", management, flat_failure},
+    {"/api/v1", data_plane, nested_failure},
+    {"", top, flat_failure},
+    {0},
+};

@@ -1,0 +1,97 @@
+#include "services/api/sandboxes.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "services/api/input.h"
+#include "services/api/operations.h"
+#include "services/api/paging.h"
+
+#define CONDITION(type) \
+    "json_build_object('condition_type', '" type "', 'status', (state = 'running')::text," \
+    " 'reason', state, 'message', coalesce(failure, 'the sandbox is ' || state))"
+
+#define SANDBOX_ITEM \
+    "json_build_object('id', id, 'name', name, 'state', state," \
+    " 'failure_code', CASE state WHEN 'failed' THEN 'runtime_failure' END," \
+    " 'conditions', json_build_array(" CONDITION("ready") ", " CONDITION( \
+        "network_ready") ")," \
+                         " 'template', template, 'template_digest', template_digest," \
+                         " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', " \
+                         "memory_mib, 'disk_mib', disk_mib)," \
+                         " 'metadata', metadata, 'runtime', runtime, 'accelerator', accelerator, " \
+                         "'node_id', node_id," \
+                         " 'created_at', created_at, 'updated_at', updated_at) item"
+
+#define STATES \
+    "creating,starting,running,pausing,paused,resuming,suspending,suspended,restoring,migrating," \
+    "stopping,stopped,failed,deleting"
+
+static int check_states(struct request *request, const char *wanted, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(wanted);
+
+    for (char *rest = copy, *state; (state = strsep(&rest, ","));) {
+        AUTO_FREE char *between_commas = xasprintf(",%s,", state);
+
+        if (!strstr("," STATES ",", between_commas))
+            return refuse_field(request, err, "state", "must be one or more of " STATES);
+    }
+    return 0;
+}
+
+/* The metadata.KEY filters, as a JSON object of text. */
+static char *metadata_filter(const struct request *request)
+{
+    json_auto_t *filter = json_object();
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (request->http->query, name, value) {
+        AUTO_FREE char *key =
+            text_after(name, "metadata.") ? text_valid(text_after(name, "metadata.")) : NULL;
+
+        if (key)
+            json_object_set_new(filter, key, json_text(json_string_value(value)));
+    }
+    return json_serialize(filter);
+}
+
+int sandboxes_list(struct request *request, struct error *err)
+{
+    const char *states = json_get_text(request->http->query, "state");
+    AUTO_FREE char *filter = metadata_filter(request);
+    AUTO_PAGE struct page page = {0};
+    AUTO_ROWS PGresult *rows = NULL;
+
+    TRY(page_read(request, &page, err));
+    TRY(check_states(request, states, err));
+    TRY(db_query(NULL, &rows, err,
+                 "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes"
+                 " WHERE org_id = $1 AND state <> 'deleted' AND id < coalesce($2, '~')"
+                 "  AND ($4::text IS NULL OR state = ANY (string_to_array($4, ',')))"
+                 "  AND NOT EXISTS (SELECT FROM jsonb_each_text($5) wanted"
+                 "    WHERE metadata ->> wanted.key IS DISTINCT FROM wanted.value)"
+                 " ORDER BY id DESC LIMIT $3",
+                 request->org_id.text, page.after, DECIMAL(page.limit + 1), states, filter));
+    return page_reply_rows(request, &page, rows);
+}
+
+int sandbox_get(struct request *request, struct error *err)
+{
+    const char *id = request_parameter(request, "sandbox_id");
+    AUTO_ROWS PGresult *row = NULL;
+    int found = db_query(NULL, &row, err,
+                         "SELECT " SANDBOX_ITEM
+                         " FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
+                         id, request->org_id.text);
+
+    if (found <= 0)
+        return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
+    return reply_json(request, 200, db_json(row, 0, "item"));
+}
+
+int sandbox_delete(struct request *request, struct error *err)
+{
+    return operation_submit(request, "delete_sandbox", NULL, err);
+}

@@ -1,0 +1,181 @@
+#include "services/api/transfer.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "services/api/idempotency.h"
+#include "services/api/link.h"
+#include "services/api/place.h"
+
+#define LARGEST_PART MIB(16)
+#define MOST_BATCH_ENTRIES 256
+#define LARGEST_BATCH MIB(3)
+
+/* A failure in the middle cuts the connection, so that no client takes a part for the whole. */
+static int send_file(struct request *request, const struct file_read *read, struct error *err)
+{
+    AUTO_LINK struct link link = {0};
+    int64_t room = read->length ?: INT64_MAX;
+    int more;
+
+    TRY(link_open_for(&link, request, err));
+    TRY(link_ask(&link, MESSAGE_OF(file_read, read), TYPE(done), err));
+    http_set_header(request->http, "Content-Security-Policy", "sandbox");
+    http_begin(request->http, 200, "application/octet-stream", UNKNOWN_LENGTH);
+    while ((more = link_next(&link, TYPE(chunk), err)) > 0) {
+        const struct chunk *chunk = link.frame;
+
+        if ((room -= (int64_t)chunk->data.length) < 0)
+            return link_distrust(&link, err);
+        TRY(http_write(request->http, chunk->data.data, chunk->data.length, err));
+    }
+    TRY(more);
+    http_end(request->http);
+    return 0;
+}
+
+int files_download(struct request *request, struct error *err)
+{
+    struct input query = input_of_query(request);
+    struct place place = {0};
+
+    TRY(place_read(&query, "path", &place, err));
+    return send_file(request, &(struct file_read){&place}, err);
+}
+
+int files_read(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct place place = {0};
+    struct file_read read = {&place};
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_integer(&body, "offset", MAY, 0, INT64_MAX - LARGEST_PART, &read.offset, err));
+    TRY(input_integer(&body, "length", MUST, 1, LARGEST_PART, &read.length, err));
+    return send_file(request, &read, err);
+}
+
+static int send_chunks(struct link *link, struct buffer *data, struct error *err)
+{
+    while (data->length > 0) {
+        size_t length = MIN(data->length, CHUNK_SIZE);
+
+        TRY(link_send(link, MESSAGE(chunk, {data->data, length}), err));
+        buffer_consume(data, length);
+    }
+    return 0;
+}
+
+static int begin_write(struct link *link, const struct file_write *write, struct error *err)
+{
+    TRY(link_ask(link, MESSAGE_OF(file_write, write), TYPE(done), err));
+    link->idle = false;
+    return 0;
+}
+
+static int write_whole(struct link *link, const struct file_write *write, struct buffer *data,
+                       struct error *err)
+{
+    TRY(begin_write(link, write, err));
+    TRY(send_chunks(link, data, err));
+    return link_ask(link, MESSAGE(done), TYPE(done), err);
+}
+
+int files_upload(struct request *request, struct error *err)
+{
+    struct input query = input_of_query(request);
+    AUTO_LINK struct link link = {0};
+    AUTO_BUFFER struct buffer data = {0};
+    struct place place = {0};
+    struct file_write write = {&place, .parents = true};
+    json_int_t written = 0;
+    int more;
+
+    TRY(place_read(&query, "path", &place, err));
+    TRY(input_integer(&query, "mode", MAY, 0, ACCESSPERMS, &write.mode, err));
+    TRY(link_open_for(&link, request, err));
+    TRY(begin_write(&link, &write, err));
+    while ((more = http_read(request->http, &data, err)) > 0) {
+        written += (json_int_t)data.length;
+        TRY(send_chunks(&link, &data, err));
+    }
+    TRY(more);
+    TRY(link_ask(&link, MESSAGE(done), TYPE(done), err));
+    return reply_json(request, 200, json_pack("{s:I}", "bytes_written", written));
+}
+
+/* One file of a write or a batch. */
+static int read_entry(const struct input *entry, struct place *place, struct file_write *write,
+                      struct buffer *data, struct error *err)
+{
+    write->place = place;
+    TRY(place_read(entry, "path", place, err));
+    TRY(input_boolean(entry, "append", &write->append, err));
+    return input_base64(entry, "data_base64", MUST, LARGEST_PART, data, err);
+}
+
+int files_write(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_CLAIM struct claim claim = {0};
+    AUTO_LINK struct link link = {0};
+    AUTO_BUFFER struct buffer data = {0};
+    struct file_write write = {0};
+    struct place place = {0};
+
+    TRY(claim_take(request, &claim, err));
+    if (claim_replay(request, &claim))
+        return 0;
+    TRY(read_entry(&body, &place, &write, &data, err));
+    TRY(input_boolean(&body, "parents", &write.parents, err));
+    TRY(link_open_for(&link, request, err));
+
+    json_int_t length = (json_int_t)data.length;
+    TRY(write_whole(&link, &write, &data, err));
+    return claim_reply(request, json_pack("{s:I}", "bytes_written", length), err);
+}
+
+/* Without a link this only checks the batch, so that a bad entry stops it before any is written. */
+static int walk_batch(struct request *request, struct link *link, struct error *err)
+{
+    struct input body = input_of_body(request), entries, entry;
+    const char *user = NULL;
+    bool parents = false;
+    size_t size = 0;
+    int count;
+
+    TRY(input_text(&body, "user", MAY, LONGEST_USER, &user, err));
+    TRY(input_boolean(&body, "parents", &parents, err));
+    TRY(count = input_array(&body, "entries", MOST_BATCH_ENTRIES, &entries, err));
+    if (!entries.object)
+        return input_refuse(&body, "entries", err, "is required");
+    for (int i = 0; i < count; i++) {
+        AUTO_BUFFER struct buffer data = {0};
+        struct file_write write = {.parents = parents};
+        struct place place = {.user = user};
+
+        TRY(input_object(&entries, DECIMAL(i), &entry, err));
+        TRY(read_entry(&entry, &place, &write, &data, err));
+        if ((size += data.length) > LARGEST_BATCH)
+            return input_refuse(&body, "entries", err, "must hold at most %ld bytes in all",
+                                LARGEST_BATCH);
+        if (link && write_whole(link, &write, &data, err) < 0)
+            return fail_context(err, "entries.%d", i);
+    }
+    return count;
+}
+
+int files_write_batch(struct request *request, struct error *err)
+{
+    AUTO_CLAIM struct claim claim = {0};
+    AUTO_LINK struct link link = {0};
+    int count;
+
+    TRY(claim_take(request, &claim, err));
+    if (claim_replay(request, &claim))
+        return 0;
+    TRY(walk_batch(request, NULL, err));
+    TRY(link_open_for(&link, request, err));
+    TRY(count = walk_batch(request, &link, err));
+    return claim_reply(request, json_pack("{s:i}", "files_written", count), err);
+}

@@ -1,0 +1,34 @@
+/* The scheduler: turns operations into desired states, places sandboxes, and records what nodes
+ * report. */
+#include "bus/bus.h"
+#include "lib/service.h"
+#include "schemas/migrate.h"
+#include "services/scheduler/advance.h"
+#include "services/scheduler/catalog.h"
+#include "services/scheduler/nodes.h"
+#include "services/scheduler/record.h"
+#include "services/scheduler/upkeep.h"
+
+static const struct bus_handler handlers[] = {
+    {SANDBOX_REQUESTED, advance_requested},
+    {SANDBOX_RUNNING, record_report},
+    {SANDBOX_DELETED, record_report},
+    {SANDBOX_FAILED, record_report},
+    {NODE_REPORTED, nodes_hear_report},
+    {TEMPLATE_IMPORTED, catalog_hear_template},
+    {0},
+};
+
+static void start(void *argument UNUSED)
+{
+    database_open();
+    bus_open(ANY_SCOPE);
+    bus_handle(handlers);
+    upkeep_start();
+}
+
+int main(int argc, char **argv)
+{
+    service_main(FOR_SCHEDULER, "Places sandboxes on nodes, and records their state.", start, argc,
+                 argv);
+}

@@ -1,0 +1,67 @@
+#include "services/scheduler/nodes.h"
+
+#include "lib/alloc.h"
+#include "lib/map.h"
+#include "schemas/shape.h"
+#include "services/scheduler/advance.h"
+
+static int record_node(const char *id, const struct node_report *report, struct error *err)
+{
+    json_auto_t *warm = json_object();
+
+    for (const struct stock *const *stock = report->warm; *stock; stock++)
+        if ((*stock)->count > 0)
+            json_object_set_new(warm, kind_name_of((*stock)->source, (*stock)->shape).text,
+                                json_integer((*stock)->count));
+
+    /* A heartbeat is not worth a flush, during which the row would hold placements up. */
+    AUTO_FREE char *warm_text = json_serialize(warm);
+    return db_query(
+        NULL, NULL, err,
+        "INSERT INTO nodes (id, incarnation, data_address, runtime, accelerator, vcpu, memory_mib, "
+        "warm)"
+        " SELECT $1, $2, $3, $4, $5, $6, $7, $8 FROM set_config('synchronous_commit', 'off', true)"
+        " ON CONFLICT (id) DO UPDATE SET incarnation = $2, data_address = $3, runtime = $4,"
+        "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8, seen_at = now()",
+        id, report->incarnation, report->data_address, report->runtime, report->accelerator,
+        DECIMAL(report->vcpu), DECIMAL(report->memory_mib), warm_text);
+}
+
+/*
+ * An inventory may be stale, so nothing is concluded from it. A sandbox that is missing is told to
+ * the node again, which knows; and a generation is never given out twice, so revoking is safe.
+ */
+static int reconcile(const struct bus_event *event, struct error *err)
+{
+    const struct node_report *report = event->body;
+    AUTO(map_done) struct map unexplained = {0};
+    AUTO_ROWS PGresult *rows = NULL;
+    const struct activation *held;
+    int count;
+
+    TRY(count = db_query(
+            NULL, &rows, err,
+            "SELECT id, generation, state = desired settled FROM sandboxes WHERE node_id = $1",
+            event->scope.text));
+    for (const struct activation *const *activation = report->sandboxes; *activation; activation++)
+        map_put(&unexplained, (*activation)->sandbox_id, (void *)*activation);
+    for (int row = 0; row < count; row++) {
+        const char *id = db_text(rows, row, "id");
+
+        held = map_get(&unexplained, id);
+        if (held && held->generation == db_integer(rows, row, "generation"))
+            map_remove(&unexplained, id);
+        else if (db_boolean(rows, row, "settled"))
+            TRY(advance_sandbox(id, err));
+    }
+    MAP_EACH (&unexplained, held)
+        bus_publish((struct publication){SANDBOX_REVOKED, held->sandbox_id, event_lineage(event),
+                                         MESSAGE_OF(activation, held), event->scope.text});
+    return 0;
+}
+
+int nodes_hear_report(struct bus_event *event, struct error *err)
+{
+    TRY(record_node(event->scope.text, event->body, err));
+    return reconcile(event, err);
+}

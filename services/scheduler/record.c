@@ -1,0 +1,41 @@
+#include "services/scheduler/record.h"
+
+#include "services/scheduler/advance.h"
+
+/* A report from another node or generation is fenced off; one of an older revision will be
+ * followed. */
+static bool is_current(const struct change *change, const struct bus_event *event)
+{
+    const struct sandbox_report *report = event->body;
+
+    return text_equal(change_text(change, "node_id"), event->scope.text) &&
+           change_integer(change, "generation") == report->generation &&
+           change_integer(change, "revision") == report->revision;
+}
+
+int record_report(struct bus_event *event, struct error *err)
+{
+    const struct sandbox_report *report = event->body;
+    AUTO_CHANGE struct change change = {0};
+    int found = change_begin(&change, report->sandbox_id, event, err);
+
+    if (found <= 0)
+        return found;
+    if (!is_current(&change, event))
+        return 0;
+
+    if (!text_equal(change_text(&change, "runtime"), report->runtime) ||
+        !text_equal(change_text(&change, "accelerator"), report->accelerator))
+        TRY(db_query(change.transaction, NULL, err,
+                     "UPDATE sandboxes SET runtime = $2, accelerator = $3 WHERE id = $1",
+                     report->sandbox_id, report->runtime, report->accelerator));
+    TRY(change_settle(&change, report->state,
+                      text_equal(report->state, "failed") ? report->error : NULL, err));
+    if (text_equal(change_text(&change, "op_state"), "running"))
+        TRY(change_finish_operation(&change, report->error_code ? "failed" : "succeeded",
+                                    report->error_code, report->error, err));
+    else
+        TRY(change_reload(&change, err));
+    TRY(advance(&change, err));
+    return change_commit(&change, err);
+}

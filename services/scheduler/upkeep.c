@@ -1,0 +1,79 @@
+#include "services/scheduler/upkeep.h"
+
+#include "bus/history.h"
+#include "lib/log.h"
+#include "services/scheduler/advance.h"
+#include "services/scheduler/catalog.h"
+
+struct chore {
+    const char *name;
+    int (*run)(struct error *err);
+    int64_t period_ms;
+    bool due;
+    struct condition brought_forward;
+};
+
+/* Oldest first, so that those who wait for room get it in turn. */
+static int resume_operations(struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+    int count = db_query(NULL, &rows, err,
+                         "SELECT sandbox_id FROM operations WHERE completed_at IS NULL"
+                         "  AND (coalesce(started_at, created_at) < now() - interval '1 second'"
+                         "    OR (state = 'queued' AND progress <> 'queued'))"
+                         " GROUP BY sandbox_id ORDER BY min(position) LIMIT 1000");
+
+    for (int row = 0; row < count; row++)
+        if (advance_sandbox(db_text(rows, row, "sandbox_id"), err) < 0)
+            log_warning("%s: %s", db_text(rows, row, "sandbox_id"), err->message);
+    return count;
+}
+
+static int forget_the_old(struct error *err)
+{
+    return db_query(
+        NULL, NULL, err,
+        "WITH keys AS (DELETE FROM idempotency_keys WHERE created_at < now() - interval '24 "
+        "hours'),"
+        " expired AS (DELETE FROM sessions WHERE expires_at < now()),"
+        " ended AS (DELETE FROM operations WHERE completed_at < now() - interval '7 days')"
+        " DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < now() - interval '7 "
+        "days'");
+}
+
+static struct chore chores[] = {
+    {"resume operations", resume_operations, SECONDS(1)},
+    {"announce pools", catalog_announce_pools, SECONDS(1)},
+    {"keep event history", history_ensure, SECONDS(5)},
+    {"forget old records", forget_the_old, MINUTES(1)},
+};
+
+static void repeat(void *argument)
+{
+    struct chore *chore = argument;
+
+    for (bool was_failing = false;;) {
+        struct error err;
+
+        chore->due = false;
+
+        bool failing = chore->run(&err) < 0;
+        if (failing && !was_failing)
+            log_warning("%s: %s", chore->name, err.message);
+        was_failing = failing;
+        if (!chore->due)
+            condition_wait(&chore->brought_forward, deadline_in(chore->period_ms));
+    }
+}
+
+void upkeep_start(void)
+{
+    for (size_t i = 0; i < COUNT(chores); i++)
+        fiber_spawn(repeat, &chores[i]);
+}
+
+void upkeep_retry_queued(void)
+{
+    chores[0].due = true;
+    condition_broadcast(&chores[0].brought_forward);
+}
