@@ -1,0 +1,113 @@
+/* How soon a sandbox is there, and a command has run. */
+#include "cli/bench/bench.h"
+#include "lib/fiber.h"
+#include "schemas/frame.h"
+#include "schemas/guest.h"
+#include "schemas/keeper.h"
+
+/* No pool holds this shape. */
+#define UNPOOLED_MEMORY "520"
+#define COMMANDS_PER_ROUND 10
+
+static int time_creates(struct bench *bench, const struct wishes *wishes, const char *kind,
+                        struct error *err)
+{
+    AUTO_SAMPLES struct samples created = {0};
+    AUTO_SAMPLES struct samples answered = {0};
+    char measure[64];
+
+    /* The first may have to make a base snapshot, and is not counted. */
+    for (int64_t round = -1; round < bench->rounds; round++) {
+        AUTO_SANDBOX struct id id = {""};
+
+        if (!wishes->memory || round < 0)
+            TRY(bench_settle(err));
+
+        int64_t began = now_us();
+        TRY(sandbox_create(wishes, &id, err));
+        if (round >= 0)
+            samples_add_time(&created, began);
+        TRY(bench_exec(id.text, TEXTS("true"), err));
+        if (round >= 0)
+            samples_add_time(&answered, began);
+    }
+    bench_report(bench, FORMAT(measure, "create, %s", kind), "ms", &created);
+    bench_report(bench, FORMAT(measure, "create and first command, %s", kind), "ms", &answered);
+    return 0;
+}
+
+int bench_create(struct bench *bench, struct error *err)
+{
+    return time_creates(bench, &(struct wishes){0}, "pooled", err);
+}
+
+int bench_pool_miss(struct bench *bench, struct error *err)
+{
+    return time_creates(bench, &(struct wishes){.memory = UNPOOLED_MEMORY}, "pool empty", err);
+}
+
+static int note_vm(void *vm_id, const char *id UNUSED, const json_t *event,
+                   struct error *err UNUSED)
+{
+    *(struct id *)vm_id = id_copy(json_get_text(event, "subject_id"));
+    return 0;
+}
+
+/* A connection to the guest with no service in between. */
+static int dial_agent(const char *sandbox_id, struct stream **agent, struct error *err)
+{
+    AUTO_FDS struct passed_fds given = {0};
+    struct address address;
+    struct id vm_id = {""};
+
+    TRY(client_call(
+        (struct call){"GET", PATH("/events?follow=false&type=vm.claimed&sandbox_id=%s", sandbox_id),
+                      .header = "Last-Event-ID: 0", .on_event = note_vm, .context = &vm_id},
+        err));
+    TRY(keeper_ask(
+        (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_socket, vm_id.text), .fds = &given},
+        err));
+    TRY(address_parse(&address, GUEST_ADDRESS, AGENT_PORT, err));
+    TRY(socket_connect(given.fds[0], &address, deadline_in(SECONDS(10)), err));
+    *agent = stream_new(take_fd(&given.fds[0]));
+    return 0;
+}
+
+static int run_directly(struct stream *agent, struct error *err)
+{
+    struct id id = id_new("proc_");
+
+    TRY(frame_send(agent, MESSAGE(process_start, id.text, TEXTS("true")), err));
+    TRY(frame_expect(agent, TYPE(process_started), NULL, err));
+    return frame_expect(agent, TYPE(process_exited), NULL, err);
+}
+
+int bench_commands(struct bench *bench, struct error *err)
+{
+    AUTO_SAMPLES struct samples through_api = {0};
+    AUTO_SAMPLES struct samples direct = {0};
+    AUTO_SANDBOX struct id id = {""};
+    AUTO_STREAM struct stream *agent = NULL;
+
+    TRY(sandbox_create(&(struct wishes){0}, &id, err));
+    TRY(bench_settle(err));
+    if (bench->state)
+        TRY(dial_agent(id.text, &agent, err));
+    for (int64_t i = 0; i < bench->rounds * COMMANDS_PER_ROUND; i++) {
+        int64_t began = now_us();
+
+        TRY(bench_exec(id.text, TEXTS("true"), err));
+        samples_add_time(&through_api, began);
+        if (!agent)
+            continue;
+        /* The guest tidies up after each command, which must not count against the next. */
+        fiber_sleep(5);
+        began = now_us();
+        TRY(run_directly(agent, err));
+        samples_add_time(&direct, began);
+        fiber_sleep(5);
+    }
+    bench_report(bench, ":exec of true", "ms", &through_api);
+    bench_report(bench, "the same, straight to the agent", "ms", &direct);
+    return 0;
+}

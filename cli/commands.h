@@ -1,0 +1,23 @@
+/* The subcommands. Each returns an exit status, or fails; `argv[0]` is its own name. */
+#pragma once
+
+#include <limits.h>
+
+#include "lib/error.h"
+
+/* Apart from the statuses that a guest's programs commonly have, as with env(1). */
+#define EXIT_BERTH_FAILED 125
+#define ANY_NUMBER INT_MAX
+
+int command_run(int argc, char **argv, struct error *err);
+int command_create(int argc, char **argv, struct error *err);
+int command_ls(int argc, char **argv, struct error *err);
+int command_exec(int argc, char **argv, struct error *err);
+int command_cp(int argc, char **argv, struct error *err);
+int command_rm(int argc, char **argv, struct error *err);
+int command_events(int argc, char **argv, struct error *err);
+int command_up(int argc, char **argv, struct error *err);
+int command_down(int argc, char **argv, struct error *err);
+int command_env(int argc, char **argv, struct error *err);
+int command_doctor(int argc, char **argv, struct error *err);
+int command_bench(int argc, char **argv, struct error *err);

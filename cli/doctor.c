@@ -1,0 +1,54 @@
+/* `berth doctor`. */
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/stack/host.h"
+#include "lib/settings.h"
+
+static bool check_host(void)
+{
+    bool healthy = true;
+
+    for (const struct prerequisite *need = prerequisites; need->name; need++) {
+        struct error err;
+        bool met = need->check(&err) == 0;
+
+        printf("%-7s %s%s%s\n", met ? "ok" : "FAILED", need->name, met ? "" : ": ",
+               met ? "" : err.message);
+        healthy &= met;
+    }
+    return healthy;
+}
+
+static bool check_stack(void)
+{
+    json_auto_t *nodes = NULL;
+    struct error err;
+    json_t *node;
+    size_t index;
+    bool healthy = client_list("/nodes", &nodes, &err) == 0;
+
+    printf("%-7s the API%s%s\n", healthy ? "ok" : "FAILED", healthy ? "" : ": ",
+           healthy ? "" : err.message);
+    json_array_foreach (nodes, index, node) {
+        bool ready = text_equal(json_get_text(node, "state"), "ready");
+
+        printf("%-7s node %s is %s: %s, %s, %ld warm\n", ready ? "ok" : "FAILED",
+               json_get_text(node, "id"), json_get_text(node, "state"),
+               json_get_text(node, "runtime"), json_get_text(node, "accelerator"),
+               json_get_integer(node, "warm_vms"));
+        healthy &= ready;
+    }
+    return healthy;
+}
+
+int command_doctor(int argc, char **argv, struct error *err UNUSED)
+{
+    const struct usage usage = {
+        "berth doctor [OPTIONS]",
+        "Checks that this host can run a stack, and that the stack is well."};
+
+    settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+
+    bool host_is_fit = check_host();
+    return check_stack() && host_is_fit ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,71 @@
+/* The `berth` command. */
+#include <signal.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "lib/options.h"
+#include "lib/text.h"
+
+static const struct command {
+    const char *name, *summary;
+    int (*run)(int argc, char **argv, struct error *err);
+} commands[] = {
+    {"run", "Run a command in a new sandbox, and delete that", command_run},
+    {"create", "Create a sandbox", command_create},
+    {"ls", "List sandboxes", command_ls},
+    {"exec", "Run a command in a sandbox", command_exec},
+    {"cp", "Copy files into or out of a sandbox", command_cp},
+    {"rm", "Delete sandboxes", command_rm},
+    {"events", "Follow or replay events", command_events},
+    {"up", "Start the local stack (as root)", command_up},
+    {"down", "Stop the local stack (as root)", command_down},
+    {"env", "Print the variables that clients need", command_env},
+    {"doctor", "Check this host and the stack", command_doctor},
+    {"bench", "Measure a stack", command_bench},
+};
+
+static int print_help(FILE *out, int status)
+{
+    fprintf(
+        out,
+        "Usage: berth COMMAND [OPTIONS]\n\nA microVM for each task of an AI agent.\n\nCommands:\n");
+    for (size_t i = 0; i < COUNT(commands); i++)
+        fprintf(out, "  %-11s %s\n", commands[i].name, commands[i].summary);
+    fprintf(out, "\nSee berth COMMAND --help.\n");
+    return status;
+}
+
+/* A message may quote a guest. */
+static void print_failure(char *message)
+{
+    fputs("berth: ", stderr);
+    for (char *line; (line = strsep(&message, "\n"));) {
+        AUTO_FREE char *safe = text_printable(line);
+
+        fprintf(stderr, "%s\n", safe);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+
+    if (argc < 2)
+        return print_help(stderr, EXIT_USAGE);
+    if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help"))
+        return print_help(stdout, EXIT_SUCCESS);
+    if (text_equal(argv[1], "--version"))
+        return puts("berth " BERTH_VERSION) < 0;
+
+    signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (!text_equal(argv[1], commands[i].name))
+            continue;
+
+        int status = commands[i].run(argc - 1, argv + 1, &err);
+        if (status < 0)
+            print_failure(err.message);
+        return status < 0 ? EXIT_BERTH_FAILED : status;
+    }
+    usage_error("there is no command '%s'; see berth --help", argv[1]);
+}

@@ -1,0 +1,151 @@
+#include "cli/sandboxes.h"
+
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/table.h"
+#include "lib/alloc.h"
+#include "lib/settings.h"
+
+json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value))
+{
+    json_t *object = json_object();
+
+    for (size_t i = 0; i < pairs->count; i++) {
+        const char *pair = pairs->items[i];
+        AUTO_FREE char *name = xstrndup(pair, strcspn(pair, "="));
+        const char *value = text_after(pair + strlen(name), "=") ?: getenv(name);
+
+        if (!value)
+            usage_error("%s has no value; write %s=VALUE", name, name);
+        if (json_object_set_new(object, name, encode(value)) < 0)
+            usage_error("%s and its value must be UTF-8", name);
+    }
+    return object;
+}
+
+static json_t *number_option(const char *option, const char *text)
+{
+    int64_t number = 0;
+
+    if (text && !text_to_integer(text, 0, INT32_MAX, &number))
+        usage_error("--%s must be a whole number, not '%s'", option, text);
+    return text ? json_integer(number) : json_null();
+}
+
+int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err)
+{
+    json_t *body = json_pack(
+        "{s:o,s:o,s:o,s:o,s:{s:o,s:o,s:o}}", "template", json_text(wishes->template), "name",
+        json_text(wishes->name), "env", pairs_to_object(&wishes->env, json_string), "metadata",
+        pairs_to_object(&wishes->metadata, json_string), "resources", "vcpu",
+        number_option("vcpu", wishes->vcpu), "memory_mib", number_option("memory", wishes->memory),
+        "disk_mib", number_option("disk", wishes->disk));
+    json_auto_t *operation = NULL;
+    int result =
+        client_operate((struct call){"POST", "/sandboxes", body, .reply = &operation}, err);
+    struct error untidy;
+
+    *id = id_copy(json_get_text(operation, "target_id"));
+    if (result < 0 && operation && sandbox_delete(id->text, &untidy) < 0)
+        return fail_context(err, "%s", id->text);
+    return result;
+}
+
+int sandbox_delete(const char *id, struct error *err)
+{
+    return client_operate((struct call){"DELETE", PATH("/sandboxes/%s", id)}, err);
+}
+
+static bool is_an_end_of(const char *part, const char *id)
+{
+    size_t length = strlen(part);
+
+    return length >= 4 && length <= strlen(id) &&
+           (text_after(id, part) || text_equal(id + strlen(id) - length, part));
+}
+
+int sandbox_resolve(const char *reference, struct id *id, struct error *err)
+{
+    json_auto_t *sandboxes = NULL;
+    int named = 0, abbreviated = 0;
+    json_t *sandbox;
+    size_t index;
+
+    *id = id_copy(reference);
+    if (id_is_valid(reference, "sbx_"))
+        return 0;
+    TRY(client_list("/sandboxes", &sandboxes, err));
+    json_array_foreach (sandboxes, index, sandbox) {
+        const char *candidate = json_get_text(sandbox, "id");
+
+        if (text_equal(json_get_text(sandbox, "name"), reference))
+            named++;
+        else if (!named && is_an_end_of(reference, candidate))
+            abbreviated++;
+        else
+            continue;
+        *id = id_copy(candidate);
+    }
+    if ((named ?: abbreviated) > 1)
+        return fail(err, EINVAL, "'%s' could be any of %d sandboxes; give an id from berth ls",
+                    reference, named ?: abbreviated);
+    return named || abbreviated
+               ? 0
+               : fail(err, ENOENT, "there is no sandbox '%s'; see berth ls", reference);
+}
+
+int command_create(int argc, char **argv, struct error *err)
+{
+    static struct wishes wishes;
+    const struct usage usage = {"berth create [OPTIONS]",
+                                "Creates a sandbox, and prints its id once it is running."};
+    const struct option_row options[] = {WISH_OPTIONS(wishes), ENV_OPTION(wishes.env), {0}};
+    struct id id;
+
+    settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    TRY(sandbox_create(&wishes, &id, err));
+    puts(id.text);
+    return 0;
+}
+
+int command_ls(int argc, char **argv, struct error *err)
+{
+    static const struct column columns[] = {
+        {"ID", "id"},
+        {"STATE", "state"},
+        {"TEMPLATE", "template"},
+        {"VCPU", "resources.vcpu"},
+        {"MEMORY", "resources.memory_mib"},
+        {"CREATED", "created_at"},
+        {"NAME", "name"},
+        {0},
+    };
+    bool as_json = false;
+    const struct usage usage = {"berth ls [OPTIONS]", "Lists sandboxes, newest first."};
+    const struct option_row options[] = {JSON_OPTION(as_json), {0}};
+    json_auto_t *sandboxes = NULL;
+
+    settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    TRY(client_list("/sandboxes", &sandboxes, err));
+    return table_print(columns, sandboxes, as_json);
+}
+
+int command_rm(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {"berth rm [OPTIONS] SANDBOX...",
+                                "Deletes sandboxes, with their disks.", 1, ANY_NUMBER};
+    const char *const *references = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    int result = 0;
+
+    for (struct id id; *references; references++) {
+        struct error failure;
+
+        if (sandbox_resolve(*references, &id, &failure) == 0 &&
+            sandbox_delete(id.text, &failure) == 0)
+            continue;
+        result = fail(err, failure.code, "%s%s%s", result < 0 ? err->message : "",
+                      result < 0 ? "\n" : "", failure.message);
+    }
+    return result;
+}

@@ -1,0 +1,34 @@
+/* Making and naming sandboxes, for the commands that do either. */
+#pragma once
+
+#include "cli/client.h"
+#include "lib/id.h"
+#include "lib/options.h"
+
+/* What the options say of a new sandbox. */
+struct wishes {
+    const char *template, *name, *vcpu, *memory, *disk;
+    struct list env, metadata;
+};
+
+/* clang-format off */
+#define WISH_OPTIONS(wishes) \
+    {"template", 't', "NAME", "Template to start from; seed by default", .value = &(wishes).template}, \
+    {"name", 0, "NAME", "A name, which other commands take in place of the id", .value = &(wishes).name}, \
+    {"vcpu", 0, "N", "Virtual CPUs", .value = &(wishes).vcpu}, \
+    {"memory", 0, "MIB", "Memory, in MiB", .value = &(wishes).memory}, \
+    {"disk", 0, "MIB", "Disk, in MiB", .value = &(wishes).disk}, \
+    {"metadata", 'm', "KEY=VALUE", "Metadata; may be repeated", .values = &(wishes).metadata}
+#define ENV_OPTION(list) \
+    {"env", 'e', "NAME[=VALUE]", "A variable, by default with its value here; may be repeated", .values = &(list)}
+/* clang-format on */
+
+/* Returns once it is running. One that fails is deleted. */
+int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err) MUST_CHECK;
+int sandbox_delete(const char *id, struct error *err) MUST_CHECK;
+/* From an id, a name, or either end of an id, as long as only one sandbox has it. */
+int sandbox_resolve(const char *reference, struct id *id, struct error *err) MUST_CHECK;
+
+/* A new object from NAME=VALUE options, each value as `encode` gives it. A bare NAME is looked up
+ * in the environment. */
+json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value));

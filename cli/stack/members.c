@@ -1,0 +1,186 @@
+#include "cli/stack/members.h"
+
+#include <libgen.h>
+#include <pwd.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "cli/stack/host.h"
+#include "cli/stack/state.h"
+#include "lib/alloc.h"
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "lib/socket.h"
+#include "lib/text.h"
+
+#define DATABASE VIEW_STATE "/postgres"
+#define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
+#define BUS VIEW_STATE "/nats"
+
+/* No account is made for these: a number is all that keeping processes apart takes. */
+enum user { ROOT = 0, NODE_USER = 60701, GATEWAY_USER, CONTROL_USER, BUS_USER, LISTENER_USER };
+
+static const struct service {
+    const char *name;
+    enum audience audience;
+    enum user user;
+} services[] = {
+    {"berth-keeper", FOR_KEEPER, ROOT},           {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
+    {"berth-pool", FOR_POOL, LISTENER_USER},      {"berth-snapshots", FOR_SNAPSHOTS, NODE_USER},
+    {"berth-gateway", FOR_GATEWAY, GATEWAY_USER}, {"berth-node", FOR_NODE, NODE_USER},
+    {"berth-api", FOR_API, CONTROL_USER},
+};
+
+static const struct {
+    enum setting setting;
+    const char *file;
+} generated_secrets[] = {
+    {SETTING_OPERATOR_KEY, OPERATOR_KEY_FILE},
+    {SETTING_TICKET_KEY, "ticket-key"},
+};
+
+pid_t member_start(const struct member *member)
+{
+    pid_t supervisor = getpid(), child = fork();
+    struct error err;
+
+    if (child != 0)
+        return child;
+    program_reset_signals();
+    if (member->uid != ROOT && program_become(member->uid, member->gid, &err) < 0)
+        die("%s", err.message);
+    prctl(PR_SET_PDEATHSIG, member->stop_signal);
+    if (getppid() == supervisor)
+        execve(member->argv.items[0], (char **)member->argv.items,
+               (char **)member->environment.items);
+    die("run %s: %m", member->name);
+}
+
+static struct member *member_new(const char *name, uid_t uid, gid_t gid, int stop_signal,
+                                 const char *const *argv)
+{
+    struct member *member = NEW(struct member);
+
+    *member = (struct member){name, .uid = uid, .gid = gid, .stop_signal = stop_signal};
+    list_add_copies(&member->argv, argv);
+    for (const char *const *inherited = TEXTS("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"); *inherited;
+         inherited++)
+        list_add_format(&member->environment, "%s=%s", *inherited, getenv(*inherited) ?: "");
+    return member;
+}
+
+static void member_free(struct member **member)
+{
+    list_done_owning(&(*member)->argv);
+    list_done_owning(&(*member)->environment);
+    free(*member);
+}
+
+static int create_database(const char *postgres, const struct passwd *owner, struct error *err)
+{
+    AUTO_FREE char *directory = xstrdup(postgres);
+    AUTO_FREE char *initdb = xasprintf("%s/initdb", dirname(directory));
+    AUTO(member_free)
+    struct member *maker =
+        member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
+                   TEXTS(initdb, "--pgdata", DATABASE ".new", "--username=berth", "--auth=trust",
+                         "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
+
+    TRY(tree_remove(DATABASE ".new", err));
+    TRY(state_make_directory(DATABASE ".new", owner->pw_uid, owner->pw_gid, 0700, err));
+    if (program_wait(member_start(maker), NO_DEADLINE) != 0)
+        return fail(err, EIO, "initdb failed");
+    TRY(program_run(TEXTS("sync", "--file-system", DATABASE ".new"), NULL, err));
+    return rename(DATABASE ".new", DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
+}
+
+/* It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
+ */
+static int prepare_database(struct list *members, struct error *err)
+{
+    AUTO_FREE char *version = file_read_line(DATABASE "/PG_VERSION");
+    AUTO_FREE char *postgres = host_find_postgres(version);
+    const struct passwd *owner = getpwnam("postgres");
+
+    if (!postgres || !owner)
+        return fail(err, ENOENT,
+                    "this stack's database needs the package postgresql-%s; install it",
+                    version ?: "");
+    if (!version)
+        TRY(create_database(postgres, owner, err));
+    TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
+    list_add(members, member_new("postgres", owner->pw_uid, owner->pw_gid, SIGINT,
+                                 TEXTS(postgres, "-D", DATABASE, "-k", DATABASE_SOCKETS,
+                                       "--listen_addresses=", "--dynamic_shared_memory_type=mmap",
+                                       "--log_checkpoints=off", "--log_error_verbosity=terse",
+                                       "--log_min_error_statement=panic")));
+    setting_override(SETTING_DATABASE_URL, "host=" DATABASE_SOCKETS " user=berth dbname=postgres");
+    return 0;
+}
+
+static int prepare_bus(struct list *members, struct error *err)
+{
+    static char url[160];
+    AUTO_FREE char *server = host_find_program("nats-server");
+    struct address loopback;
+    const char *password;
+
+    TRY(state_secret("bus-password", &password, err));
+    TRY(address_parse(&loopback, "127.0.0.1", 0, err));
+
+    AUTO_CLOSE int probe = socket_listen(&loopback, err);
+    TRY(probe);
+
+    AUTO_FREE char *configuration =
+        xasprintf("listen: 127.0.0.1:%d\njetstream { store_dir: \"" BUS "\" }\n"
+                  "authorization { user: berth, password: \"%s\" }\n",
+                  socket_port(probe), password);
+    TRY(state_make_directory(BUS, BUS_USER, BUS_USER, 0700, err));
+    TRY(file_replace(BUS "/server.conf", (struct bytes){configuration, strlen(configuration)}, 0644,
+                     err));
+    list_add(members, member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
+                                 TEXTS(server, "--config", BUS "/server.conf")));
+    setting_override(SETTING_NATS_URL,
+                     FORMAT(url, "nats://berth:%s@127.0.0.1:%d", password, socket_port(probe)));
+    return 0;
+}
+
+/* Each gets only the settings that are declared for it, which keeps secrets where they belong. */
+static void add_service(struct list *members, const struct service *service)
+{
+    AUTO_FREE char *path = service->user == ROOT ? program_sibling(service->name)
+                                                 : xasprintf(VIEW_BIN "/%s", service->name);
+    struct member *member =
+        member_new(service->name, service->user, service->user, SIGTERM, TEXTS(path));
+
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (setting_rows[setting].audience & service->audience && setting_given(setting))
+            list_add_format(&member->environment, "%s=%s", setting_rows[setting].variable,
+                            setting_given(setting));
+    list_add(members, member);
+}
+
+int members_prepare(struct list *members, struct error *err)
+{
+    static char node_uid[24], gateway_uid[24];
+
+    setting_override(SETTING_NODE_UID, text_decimal(node_uid, NODE_USER));
+    setting_override(SETTING_GATEWAY_UID, text_decimal(gateway_uid, GATEWAY_USER));
+    for (size_t i = 0; i < COUNT(generated_secrets); i++) {
+        const char *secret;
+
+        TRY(state_secret(generated_secrets[i].file, &secret, err));
+        setting_override(generated_secrets[i].setting, secret);
+    }
+    TRY(state_make_directory(VIEW_STATE "/store", NODE_USER, NODE_USER, 0700, err));
+    TRY(state_make_directory(VIEW_CACHE "/probes", NODE_USER, NODE_USER, 0755, err));
+    TRY(prepare_database(members, err));
+    TRY(prepare_bus(members, err));
+    for (size_t i = 0; i < COUNT(services); i++)
+        add_service(members, &services[i]);
+    return 0;
+}

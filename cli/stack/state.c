@@ -1,0 +1,210 @@
+#include "cli/stack/state.h"
+
+#include <btrfsutil.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "cli/stack/host.h"
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/id.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "lib/text.h"
+#include "schemas/store.h"
+
+/* Holds the version of the directory's layout. Its lock is the running stack's. */
+#define MARKER "berth-state"
+#define LAYOUT_VERSION "1"
+#define STORE VIEW_STATE "/store"
+#define STORE_IMAGE VIEW_STATE "/store.img"
+#define SMALLEST_STORE MIB(1024)
+
+char *state_path(const char *name)
+{
+    return xasprintf("%s/%s", setting_text(SETTING_STATE), name);
+}
+
+static int make_absolute(enum setting setting, struct error *err)
+{
+    static char absolute[SETTING_COUNT][PATH_MAX];
+    AUTO_FREE char *given = xstrdup(setting_text(setting));
+
+    if (!realpath(given, absolute[setting]))
+        return fail_errno(err, "%s", given);
+    setting_override(setting, absolute[setting]);
+    return 0;
+}
+
+int state_find(struct error *err)
+{
+    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_FREE char *version = file_read_line(marker);
+
+    if (!version)
+        return fail(err, ENOENT, "%s holds no stack; name one with --state",
+                    setting_text(SETTING_STATE));
+    if (!text_equal(version, LAYOUT_VERSION))
+        return fail(err, ENOTSUP, "%s was made by a newer Berth; upgrade this one",
+                    setting_text(SETTING_STATE));
+    return make_absolute(SETTING_STATE, err);
+}
+
+int state_open(struct error *err)
+{
+    const char *state = setting_text(SETTING_STATE);
+    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_OWNING_LIST struct list names = {0};
+
+    TRY(directory_make(setting_text(SETTING_CACHE), 0755, err));
+    TRY(make_absolute(SETTING_CACHE, err));
+    TRY(directory_make(state, 0755, err));
+    if (file_exists(marker))
+        return state_find(err);
+
+    /* `down --purge` removes the whole directory, so it must hold nothing else. */
+    TRY(directory_list(state, &names, err));
+    if (names.count > (names.count && text_equal(names.items[0], "lost+found")))
+        return fail(err, ENOTEMPTY, "%s holds other files; give --state a new or empty directory",
+                    state);
+    TRY(state_make_directory(state, 0, 0, 0755, err));
+    TRY(file_replace_durably(marker, (struct bytes){LAYOUT_VERSION "\n", sizeof(LAYOUT_VERSION)},
+                             0600, err));
+    return state_find(err);
+}
+
+int state_secret(const char *name, const char **secret, struct error *err)
+{
+    static struct list kept;
+    AUTO_FREE char *directory = state_path("secrets");
+    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+    struct token fresh = token_new();
+
+    TRY(directory_make(directory, 0700, err));
+    if (!file_exists(path))
+        TRY(file_replace_durably(path, (struct bytes){fresh.text, strlen(fresh.text)}, 0600, err));
+    list_add(&kept, *secret = file_read_line(path));
+    return *secret && **secret ? 0 : fail(err, EINVAL, "%s is empty or unreadable", path);
+}
+
+int state_lock(struct error *err)
+{
+    AUTO_FREE char *marker = state_path(MARKER);
+    int fd = open(marker, O_RDWR | O_CLOEXEC);
+
+    if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
+        return fail(err, EBUSY, "the stack in %s is running already", setting_text(SETTING_STATE));
+    return 0;
+}
+
+pid_t state_holder(void)
+{
+    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_CLOSE int fd = open(marker, O_RDONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_WRLCK};
+
+    return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
+
+int state_make_directory(const char *path, uid_t owner, gid_t group, mode_t mode, struct error *err)
+{
+    TRY(directory_make(path, 0755, err));
+    return chown(path, owner, group) < 0 || chmod(path, mode) < 0 ? fail_errno(err, "%s", path) : 0;
+}
+
+static int show_at(const char *directory, const char *place, struct error *err)
+{
+    TRY(directory_make(place, 0755, err));
+    return mount(directory, place, NULL, MS_BIND | MS_REC, NULL) < 0
+               ? fail_errno(err, "mount %s", directory)
+               : 0;
+}
+
+static int make_store_image(struct error *err)
+{
+    AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
+    AUTO_CLOSE int image = open(STORE_IMAGE ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    AUTO_BUFFER struct buffer chatter = {0};
+
+    if (setting_bytes(SETTING_STORE_SIZE) < SMALLEST_STORE)
+        return fail(err, EINVAL, "--store-size must be at least 1G");
+    if (image < 0 || ftruncate(image, setting_bytes(SETTING_STORE_SIZE)) < 0)
+        return fail_errno(err, "make the store's image");
+    TRY(program_run(TEXTS(mkfs, "--quiet", "--metadata", "single", STORE_IMAGE ".new"), &chatter,
+                    err));
+    return rename(STORE_IMAGE ".new", STORE_IMAGE) < 0 ? fail_errno(err, "make the store's image")
+                                                       : 0;
+}
+
+static int mount_store(struct error *err)
+{
+    struct statfs filesystem;
+    struct stat image;
+
+    TRY(directory_make(STORE, 0700, err));
+    if (!file_exists(STORE_IMAGE) && statfs(STORE, &filesystem) == 0 &&
+        filesystem.f_type == BTRFS_SUPER_MAGIC)
+        return 0;
+    if (!file_exists(STORE_IMAGE))
+        TRY(make_store_image(err));
+
+    bool grow = setting_given(SETTING_STORE_SIZE) && stat(STORE_IMAGE, &image) == 0 &&
+                image.st_size < setting_bytes(SETTING_STORE_SIZE);
+    if (grow && truncate(STORE_IMAGE, setting_bytes(SETTING_STORE_SIZE)) < 0)
+        return fail_errno(err, "grow the store's image");
+    if (program_run(TEXTS("mount", "-t", "btrfs", "-o", "loop,noatime,nosuid,nodev,discard=async",
+                          STORE_IMAGE, STORE),
+                    NULL, err) < 0)
+        return fail(
+            err, ENODEV,
+            "the store could not be mounted; check that a loop device is free with losetup --find");
+    return grow ? program_run(TEXTS("btrfs", "--quiet", "filesystem", "resize", "max", STORE), NULL,
+                              err)
+                : 0;
+}
+
+int state_enter(struct error *err)
+{
+    AUTO_FREE char *bin = program_sibling("");
+
+    TRY(directory_make(VIEW, 0755, err));
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        mount("tmpfs", VIEW, "tmpfs", 0, "size=4k,mode=755") < 0)
+        return fail_errno(err, "make a mount namespace, which in a container needs CAP_SYS_ADMIN");
+    TRY(show_at(setting_text(SETTING_STATE), VIEW_STATE, err));
+    TRY(show_at(setting_text(SETTING_CACHE), VIEW_CACHE, err));
+    TRY(show_at(bin, VIEW_BIN, err));
+    setting_override(SETTING_STATE, VIEW_STATE);
+    setting_override(SETTING_CACHE, VIEW_CACHE);
+    return chdir("/") < 0 ? fail_errno(err, "/") : mount_store(err);
+}
+
+void state_leave(void)
+{
+    umount(STORE);
+}
+
+int state_remove(struct error *err)
+{
+    AUTO_FREE char *snapshots = store_path(STORE_SNAPSHOTS, NULL, NULL);
+    AUTO_OWNING_LIST struct list names = {0};
+
+    /* Only a store that is directly on btrfs has any to be seen here. */
+    if (file_exists(snapshots))
+        TRY(directory_list(snapshots, &names, err));
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, names.items[i], NULL);
+
+        if (btrfs_util_delete_subvolume(path, 0) != BTRFS_UTIL_OK)
+            return fail_errno(err, "remove %s", path);
+    }
+    /* A directory that is a mount point can only be emptied. */
+    return tree_remove(setting_text(SETTING_STATE), err) < 0 && err->code != EBUSY ? failed(err)
+                                                                                   : 0;
+}

@@ -1,0 +1,172 @@
+/* `berth up`. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/profile.h"
+#include "cli/stack/down.h"
+#include "cli/stack/host.h"
+#include "cli/stack/state.h"
+#include "cli/stack/supervisor.h"
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "lib/stream.h"
+#include "schemas/template.h"
+
+#define START_PATIENCE MINUTES(10)
+#define POLL_MS 50
+
+static int prepare_images(struct error *err)
+{
+    static struct buffer boot_image;
+    AUTO_FREE char *boot = program_data("recipes/boot");
+    AUTO_FREE char *template = program_data("recipes/template");
+    const char *cache = setting_text(SETTING_CACHE);
+
+    if (program_run(TEXTS(boot, cache, setting_text(SETTING_KERNEL)), &boot_image, err) < 0)
+        return fail(err, EIO, "the guest's boot image could not be made, for the reason above");
+    if (program_run(TEXTS(template, cache, DEFAULT_TEMPLATE), NULL, err) < 0)
+        return fail(err, EIO,
+                    "the " DEFAULT_TEMPLATE " template could not be made, for the reason above");
+    setting_override(SETTING_BOOT_IMAGE, strtok(boot_image.data, "\n"));
+    return 0;
+}
+
+/* Also makes this command the stack's client, whatever the environment says. */
+static int write_profile(struct error *err)
+{
+    static char url[128];
+    const char *host = setting_text(SETTING_LISTEN);
+    struct profile profile = {url, .state = setting_text(SETTING_STATE)};
+
+    if (text_equal(host, "0.0.0.0") || text_equal(host, "::"))
+        host = "127.0.0.1";
+    FORMAT(url, strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host,
+           setting_text(SETTING_PORT));
+    TRY(state_secret(OPERATOR_KEY_FILE, &profile.token, err));
+    setting_override(SETTING_URL, url);
+    setting_override(SETTING_TOKEN, profile.token);
+    return profile_save(&profile, err);
+}
+
+/* A warm VM is the proof that guests run. `node` gets the node's record. */
+static bool is_ready(const char *since, json_t **node)
+{
+    json_auto_t *nodes = NULL;
+    struct error err;
+
+    if (client_list("/nodes", &nodes, &err) < 0 ||
+        client_call((struct call){"GET", "/templates/" DEFAULT_TEMPLATE}, &err) < 0)
+        return false;
+    json_decref(*node);
+    *node = json_incref(json_array_get(nodes, 0));
+    return strcmp(json_get_text(*node, "seen_at") ?: "", since) > 0 &&
+           (json_get_integer(*node, "warm_vms") > 0 || setting_integer(SETTING_POOL) == 0);
+}
+
+/* Reads the log's new lines: to show them, or else to fail on one that means the start has. */
+static int read_log(struct stream *log, bool show, struct error *err)
+{
+    static const char *const bad_signs[] = {" fatal ", " error ", "cannot make a warm VM"};
+    struct error end_of_log;
+
+    for (int length; (length = stream_require_mark(log, "\n", MIB(1), &end_of_log)) > 0;
+         buffer_consume(&log->input, length)) {
+        AUTO_FREE char *line = xstrndup(log->input.data, length - 1);
+
+        if (show)
+            fprintf(stderr, "%s\n", line);
+        for (size_t i = 0; !show && i < COUNT(bad_signs); i++)
+            if (strstr(line, bad_signs[i]) && strstr(line, " berth"))
+                return fail(err, EIO, "%s", strstr(line, " berth") + 1);
+    }
+    return 0;
+}
+
+static int await_ready(pid_t supervisor, struct stream *log, const char *since, json_t **node,
+                       struct error *err)
+{
+    int64_t deadline = deadline_in(START_PATIENCE);
+
+    while (!is_ready(since, node)) {
+        bool ended = waitpid(supervisor, NULL, WNOHANG) != 0;
+
+        TRY(read_log(log, false, err));
+        if (ended || client_interruption || now_ms() > deadline)
+            return fail(err, EIO, "the stack did not start; see " STATE_LOG " in %s",
+                        setting_text(SETTING_STATE));
+        fiber_sleep(POLL_MS);
+    }
+    return 0;
+}
+
+static void announce(const json_t *node)
+{
+    printf("Berth is up at %s (%s, %s).\n", setting_text(SETTING_URL),
+           json_get_text(node, "runtime"), json_get_text(node, "accelerator"));
+    fflush(stdout);
+    if (text_equal(json_get_text(node, "accelerator"), "emulated"))
+        fputs("Guests are emulated: they compute much more slowly, and QEMU does not treat "
+              "emulation as a\n"
+              "security boundary. --accelerator kvm refuses to run so.\n",
+              stderr);
+}
+
+static int start(bool detach, struct error *err)
+{
+    AUTO_FREE char *log_path = state_path(STATE_LOG);
+    AUTO_STREAM struct stream *log =
+        stream_new(open(log_path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600));
+    struct timestamp since = timestamp_of(wall_us());
+    json_auto_t *node = NULL;
+    pid_t supervisor;
+
+    lseek(log->fd, 0, SEEK_END);
+    client_catch_signals();
+    TRY(supervisor = supervisor_start(err));
+    if (await_ready(supervisor, log, since.text, &node, err) < 0) {
+        if (waitpid(supervisor, NULL, WNOHANG) == 0 && kill(supervisor, SIGTERM) == 0)
+            waitpid(supervisor, NULL, 0);
+        return failed(err);
+    }
+    announce(node);
+    if (detach)
+        return 0;
+    while (!client_interruption && program_wait(supervisor, deadline_in(POLL_MS)) == -ETIMEDOUT)
+        TRY(read_log(log, true, err));
+    return stack_stop(err);
+}
+
+int command_up(int argc, char **argv, struct error *err)
+{
+    bool detach = false;
+    const struct usage usage = {
+        "sudo berth up [OPTIONS]",
+        "Starts PostgreSQL, NATS and every service, and shows their log until it is interrupted."};
+    const struct option_row options[] = {
+        {"detach", 'd', .flag = &detach,
+         .help = "Leave the stack running, and return once sandboxes can be created"},
+        {0},
+    };
+
+    settings_parse(FOR_UP, &usage, options, argc, argv);
+    TRY(host_require_root("up", err));
+    umask(022);
+    for (const struct prerequisite *need = prerequisites; need->name; need++)
+        TRY(need->check(err));
+    if (state_find(err) == 0 && state_holder()) {
+        printf("Berth is up already in %s; sudo berth down stops it, as new settings need.\n",
+               setting_text(SETTING_STATE));
+        return 0;
+    }
+    TRY(host_require_port(err));
+    TRY(state_open(err));
+    TRY(prepare_images(err));
+    TRY(write_profile(err));
+    return start(detach, err);
+}

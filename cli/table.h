@@ -1,0 +1,20 @@
+/* Listings, as aligned columns or as JSON. Nothing in a cell can steer the terminal. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/json.h"
+
+#define JSON_OPTION(variable) \
+    { \
+        "json", .flag = &(variable), .help = "Print JSON" \
+    }
+
+/* A table of these ends with a row of zeros. */
+struct column {
+    const char *title;
+    const char *member; /* of each item; "a.b" goes into an object */
+};
+
+/* Returns 0, for a command to return. */
+int table_print(const struct column *columns, const json_t *items, bool as_json);
