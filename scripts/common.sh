@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# Shared by the scripts here, which all work from the top of the checkout.
+set -euo pipefail
+umask 022
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." || exit
+export PATH=$PATH:/usr/sbin:/sbin
+
+cache=${BERTH_CACHE:-/var/cache/berth}
+
+step() { printf '==> %s\n' "$*" >&2; }
+die() { echo "$*" >&2; exit 1; }
+
+require_root() {
+    [ "$(id -u)" = 0 ] || die "This installs packages and starts VMs, which needs root; run sudo $0"
+}
+
+# Runs a command as whoever owns the checkout, so that what it writes there stays theirs.
+as_owner() {
+    local owner
+    owner=$(stat -c %U .)
+    if [ "$owner" = root ] || [ "$owner" = UNKNOWN ] || [ "$(id -u)" != 0 ]; then "$@"; else runuser -u "$owner" -- "$@"; fi
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { echo "$output" >&2; return 1; }
+}
+
+# build DIRECTORY [CMAKE OPTION...]
+build() {
+    [ -f "$1/build.ninja" ] || [ -f "$1/Makefile" ] || quietly as_owner cmake -G Ninja -B "$@"
+    quietly as_owner cmake --build "$1"
+}
+
+# Puts the tests' Python packages on PATH, installing them first if need be.
+use_test_environment() {
+    local environment
+    environment=$cache/tests/python-$(sha256sum < tests/requirements.txt | cut -c1-16)
+    if [ ! -f "$environment/complete" ]; then
+        step "Installing the tests' Python packages"
+        /usr/bin/python3 -m venv --clear "$environment"
+        quietly "$environment/bin/pip" install --requirement tests/requirements.txt
+        touch "$environment/complete"
+    fi
+    PATH=$environment/bin:$PATH
+}

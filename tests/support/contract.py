@@ -1,0 +1,61 @@
+"""Holds replies against schemas/openapi.yaml."""
+
+import re
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import jsonschema
+import yaml
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+METHODS = ("get", "put", "post", "delete", "patch")
+
+
+@cache
+def document():
+    return yaml.load((REPOSITORY / "schemas/openapi.yaml").read_text(), yaml.CSafeLoader)
+
+
+@cache
+def operations():
+    """Each (METHOD, path template) with its description."""
+    return {
+        (method.upper(), path): item[method]
+        for path, item in document().get("paths", {}).items()
+        for method in METHODS
+        if method in item
+    }
+
+
+@cache
+def pattern_of(template):
+    return re.compile("[^/:]+".join(map(re.escape, re.split(r"\{\w+\}", template))))
+
+
+def resolve(node):
+    while "$ref" in node:
+        parts, node = node["$ref"].split("/")[1:], document()
+        for part in parts:
+            node = node[part]
+    return node
+
+
+def validate(value, schema):
+    whole = {**schema, "components": document()["components"]}
+    jsonschema.Draft202012Validator(whole).validate(value)
+
+
+def check(response):
+    method, path = response.request.method, urlsplit(response.request.url).path
+    for (known_method, template), operation in operations().items():
+        if known_method != method or not pattern_of(template).fullmatch(path):
+            continue
+        replies, status = operation["responses"], str(response.status_code)
+        reply = replies.get(status) or (replies.get("default") if status >= "400" else None)
+        assert reply, f"{method} {template} does not promise {status}"
+        content = resolve(reply).get("content", {})
+        media_type = response.headers.get("Content-Type", "").partition(";")[0]
+        assert media_type in content if content else not media_type, (template, media_type)
+        if media_type == "application/json":
+            validate(response.json(), content[media_type]["schema"])

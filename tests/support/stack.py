@@ -1,0 +1,127 @@
+"""A real stack, started with `berth up`, and a view of what it has on the host."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.api import Api
+from support.contract import REPOSITORY
+from support.waiting import eventually
+
+BIN = Path(os.environ.get("BERTH_TEST_BIN", REPOSITORY / "build/bin"))
+VIEW = "run/berth/state"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def read_or_empty(path):
+    """For a file in /proc, whose process may end at any moment."""
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""
+
+
+def children_of(pid):
+    return [int(child) for child in read_or_empty(f"/proc/{pid}/task/{pid}/children").split()]
+
+
+class Stack:
+    def __init__(self, *options):
+        self.home = Path(tempfile.mkdtemp(prefix="berth-test-"))
+        self.state = self.home / "state"
+        self.port = free_port()
+        self.options = options
+        kept = {k: v for k, v in os.environ.items() if k not in ("SUDO_UID", "BERTH_URL", "BERTH_TOKEN")}
+        self.environment = {**kept, "HOME": str(self.home), "BERTH_STATE": str(self.state)}
+        self.api = None
+
+    def __enter__(self):
+        try:
+            self.up()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        print(self.log()[-6000:])
+        self.cli("down", "--purge")
+        shutil.rmtree(self.home)
+
+    def popen(self, *arguments, **options):
+        options.setdefault("env", self.environment)
+        return subprocess.Popen([BIN / "berth", *arguments], **options)
+
+    def cli(self, *arguments, status=0, input=None, **options):
+        """Runs `berth`, and asserts its exit status unless that is None."""
+        options.setdefault("env", self.environment)
+        stdin = {"stdin": subprocess.DEVNULL} if input is None else {"input": input}
+        done = subprocess.run([BIN / "berth", *arguments], capture_output=True, **stdin, **options)
+        assert status in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
+        return done
+
+    def up(self, *options):
+        self.cli("up", "--detach", "--port", str(self.port), *self.options, *options)
+        client = json.loads((self.state / "client.json").read_text())
+        self.api = Api(client["url"], client["token"])
+
+    def down(self):
+        self.cli("down")
+
+    def log(self):
+        path = self.state / "berth.log"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def supervisor(self):
+        inode = f":{(self.state / 'berth-state').stat().st_ino}"
+        locks = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+        return next(int(lock[4]) for lock in locks if lock[5].endswith(inode))
+
+    def pid_of(self, name):
+        """Of a member such as berth-node, postgres or nats-server; None while it is down."""
+        members = children_of(self.supervisor())
+        return next((p for p in members if read_or_empty(f"/proc/{p}/comm").strip() == name[:15]), None)
+
+    def kill(self, name, number=signal.SIGKILL):
+        """Kills a member, and returns once the supervisor has started another."""
+        old = eventually(lambda: self.pid_of(name))
+        os.kill(old, number)
+        eventually(lambda: self.pid_of(name) not in (None, old))
+
+    @property
+    def store(self):
+        return Path(f"/proc/{self.supervisor()}/root/{VIEW}/store")
+
+    def sql(self, statement):
+        sockets = f"/proc/{self.supervisor()}/root/{VIEW}/run/postgres"
+        command = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-h", sockets, "-U", "berth", "postgres", "-c", statement]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def cgroups(self, name="*"):
+        """The directories of this stack's VMs' cgroups, in every hierarchy."""
+        status = self.state.stat()
+        pattern = f"berth-{status.st_dev:x}-{status.st_ino:x}/{name}/cgroup.procs"
+        root = Path("/sys/fs/cgroup")
+        return [procs.parent for procs in (*root.glob(pattern), *root.glob(f"*/{pattern}"))]
+
+    def vm_of(self, sandbox):
+        claims = eventually(lambda: self.api.history(type="vm.claimed", sandbox_id=sandbox.id))
+        return claims[-1]["subject_id"]
+
+    def vmm_of(self, sandbox):
+        """The process id of a sandbox's VMM."""
+        return int((self.cgroups(self.vm_of(sandbox))[0] / "cgroup.procs").read_text().split()[0])
+
+    def new_organization(self, name):
+        self.api.post("/orgs", {"name": name}, 201)
+        return Api(self.api.url, self.api.post("/api-keys", {"name": name, "org": name}, 201)["secret"])
