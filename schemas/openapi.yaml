@@ -1,1 +1,753 @@
 openapi: 3.1.0
+info:
+  title: Berth
+  version: 0.1.0
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+  description: >-
+    A microVM for each task of an AI agent. Everything under /v1 is also under /api/v1, and GET
+    routes answer HEAD. Unknown request fields are ignored. Replies may gain fields, and their
+    enumerations values.
+security: [{apiKey: []}]
+
+paths:
+  /healthz:
+    get:
+      summary: Whether the API service runs
+      security: []
+      responses: &ok
+        "200": {$ref: "#/components/responses/Ok"}
+        default: &error {$ref: "#/components/responses/Error"}
+  /readyz:
+    get:
+      summary: Whether it reaches its database and bus
+      security: []
+      responses: *ok
+  /llms.txt:
+    get:
+      summary: The guide to this API, as text
+      security: []
+      responses:
+        "200": {description: The guide, content: {text/plain: {schema: {type: string}}}}
+  /openapi.json: &contract
+    get:
+      summary: This document
+      security: []
+      responses:
+        "200": {description: The contract, content: {application/json: {schema: {type: object}}}}
+  /openapi-m1.json: *contract
+  /openapi-full.json: *contract
+
+  /v1/sandboxes:
+    post:
+      summary: Create a sandbox
+      parameters: &operating
+        - &key {$ref: "#/components/parameters/IdempotencyKey"}
+        - &prefer {$ref: "#/components/parameters/Prefer"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateSandbox"}}}
+      responses: &accepted
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: *error
+    get:
+      summary: List sandboxes, newest first
+      description: Any number of `metadata.KEY=VALUE` parameters filter by metadata.
+      parameters:
+        - &limit {$ref: "#/components/parameters/Limit"}
+        - &cursor {$ref: "#/components/parameters/Cursor"}
+        - {name: state, in: query, description: "States, with commas between", schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Sandbox"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}:
+    parameters: &sandbox [&sandbox_id {$ref: "#/components/parameters/SandboxId"}]
+    get:
+      summary: Read a sandbox
+      responses:
+        "200":
+          description: The sandbox
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
+        default: *error
+    delete:
+      summary: Delete a sandbox, and cancel its unfinished operations
+      parameters: *operating
+      responses: *accepted
+  /v1/operations/{operation_id}:
+    parameters:
+      - {name: operation_id, in: path, required: true, schema: {type: string, pattern: "^op_[0-9a-f-]{36}$"}}
+    get:
+      summary: Read an operation
+      parameters: [*prefer]
+      responses:
+        "200":
+          description: The operation
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
+        default: *error
+
+  /v1/sandboxes/{sandbox_id}:exec:
+    parameters: *sandbox
+    post:
+      summary: Run a command to its end
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/CommandRequest"
+              properties: {stdin_base64: &base64 {$ref: "#/components/schemas/Base64"}}
+      responses:
+        "200":
+          description: How it ended, and up to 16 MiB of each stream
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [exit_code, status, stdout_base64, stderr_base64, output_truncated]
+                properties:
+                  exit_code: {type: integer, description: 128 plus the signal if one ended it}
+                  status: {$ref: "#/components/schemas/ExitStatus"}
+                  reason: {$ref: "#/components/schemas/ExitReason"}
+                  stdout_base64: {type: string}
+                  stderr_base64: {type: string}
+                  output_truncated: {type: boolean}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/commands:
+    parameters: *sandbox
+    post:
+      summary: Create a command, which its first attach starts
+      description: With `Accept` set to `text/event-stream` the reply is that attach, led by a `command` frame.
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/CommandRequest"
+              properties:
+                stdin: {type: boolean, description: Keep standard input open for a WebSocket}
+                keep_stdin_open: {type: boolean, description: "Keep it open however the command is attached, for the stdin route"}
+      responses:
+        "201":
+          description: The command
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Command"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/Frame"}}
+        default: *error
+  /v1/sessions/{session_id}/events:
+    parameters: &session [&session_id {name: session_id, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Attach to a session, as server-sent events
+      security: &attached [{attachToken: []}]
+      parameters: [&last_event {$ref: "#/components/parameters/LastEventId"}]
+      responses:
+        "200":
+          description: Frames, from the start or from after the last event id
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Frame"}}}
+        default: &session_error {$ref: "#/components/responses/SessionError"}
+  /v1/sandboxes/{sandbox_id}/processes:
+    parameters: *sandbox
+    get:
+      summary: List running processes, by id
+      parameters: &paging [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Process"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}:
+    parameters: &process
+      - *sandbox_id
+      - {name: process_id, in: path, required: true, schema: {type: string, pattern: "^proc_[0-9a-f-]{36}$"}}
+    get:
+      summary: Read a process, until 15 minutes after its end
+      responses:
+        "200":
+          description: The process
+          content: {application/json: {schema: {$ref: "#/components/schemas/Process"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}:signal:
+    parameters: *process
+    post:
+      summary: Signal a process's group
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [signal], properties: {signal: {type: integer, minimum: 1, maximum: 64}}}
+      responses: *ok
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}:kill:
+    parameters: *process
+    post:
+      summary: Kill a process and all that it has started
+      responses: *ok
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}/stdin:
+    parameters: *process
+    post:
+      summary: Write to a process whose standard input is open
+      parameters: [{name: close, in: query, description: End of file follows, schema: {type: boolean}}]
+      requestBody: {content: &bytes {application/octet-stream: {schema: {type: string, format: binary}}}}
+      responses: *ok
+
+  /v1/sandboxes/{sandbox_id}/files:
+    parameters:
+      - *sandbox_id
+      - {name: path, in: query, required: true, schema: &path {$ref: "#/components/schemas/Path"}}
+      - {name: user, in: query, schema: &user {$ref: "#/components/schemas/User"}}
+    get:
+      summary: Download a file of any size
+      responses: &content
+        "200": {description: The bytes, content: *bytes}
+        default: *error
+    put:
+      summary: Upload a file of any size, making its parents
+      description: The old content stays until the new is whole.
+      parameters:
+        - {name: mode, in: query, description: "Permissions, in decimal", schema: {type: integer, minimum: 0, maximum: 511}}
+      requestBody: {content: *bytes}
+      responses: &written
+        "200":
+          description: It is written
+          content:
+            application/json:
+              schema: {type: object, required: [bytes_written], properties: {bytes_written: {type: integer}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/files:stat:
+    parameters: *sandbox
+    post: &stat
+      summary: Describe a file, without following a link
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Place"}}}
+      responses:
+        "200":
+          description: The file
+          content:
+            application/json:
+              schema: {type: object, required: [entry], properties: {entry: {$ref: "#/components/schemas/FileEntry"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/files:list:
+    parameters: *sandbox
+    post: &list
+      summary: List a directory of up to 10,000 entries
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Place"
+              properties: {depth: {type: integer, minimum: 0, maximum: 64, default: 1}}
+      responses:
+        "200":
+          description: Its entries, by name
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties: {entries: {type: array, items: {$ref: "#/components/schemas/FileEntry"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/files:read:
+    parameters: *sandbox
+    post: &read
+      summary: Read part of a file
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Place"
+              required: [length]
+              properties:
+                offset: {type: integer, minimum: 0, default: 0}
+                length: {type: integer, minimum: 1, maximum: 16777216}
+      responses: *content
+  /v1/sandboxes/{sandbox_id}/files:write:
+    parameters: *sandbox
+    post:
+      summary: Write up to 16 MiB to a file
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/FileContent"
+              properties: {parents: &no {type: boolean, default: false}}
+      responses: *written
+  /v1/sandboxes/{sandbox_id}/files:write_batch:
+    parameters: *sandbox
+    post:
+      summary: Write several files, of up to 3 MiB in all
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [entries]
+              properties:
+                entries: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/FileContent"}}
+                parents: *no
+                user: *user
+      responses:
+        "200":
+          description: All are written
+          content:
+            application/json:
+              schema: {type: object, required: [files_written], properties: {files_written: {type: integer}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/files:mkdir:
+    parameters: *sandbox
+    post:
+      summary: Make a directory, unless it is there
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Place", properties: {parents: {type: boolean, default: true}}}
+      responses: *ok
+  /v1/sandboxes/{sandbox_id}/files:remove:
+    parameters: *sandbox
+    post:
+      summary: Remove a file or directory, if it is there
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Place", properties: {recursive: *no}}}}
+      responses: *ok
+  /v1/sandboxes/{sandbox_id}/files:rename:
+    parameters: *sandbox
+    post:
+      summary: Rename a file or directory
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                old_path: *path
+                new_path: *path
+                old_path_base64: *base64
+                new_path_base64: *base64
+                user: *user
+      responses: *ok
+
+  /v1/templates:
+    get:
+      summary: List templates
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Template"}}}
+        default: *error
+  /v1/templates/{template_name}:
+    parameters: [{name: template_name, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read a template
+      responses:
+        "200":
+          description: The template
+          content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+        default: *error
+  /v1/events:
+    get:
+      summary: Follow the organization's events
+      description: From now, or from after the last event id, where 0 is before the oldest.
+      parameters:
+        - *last_event
+        - {name: sandbox_id, in: query, schema: {type: string}}
+        - {name: type, in: query, description: "Such as sandbox.running, or sandbox", schema: {type: string}}
+        - {name: follow, in: query, description: False ends at the newest, schema: {type: boolean, default: true}}
+      responses:
+        "200": {description: Events, content: {text/event-stream: {schema: {type: object}}}}
+        default: *error
+
+  /v1/nodes:
+    get:
+      summary: List nodes (operators)
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Node"}}}
+        default: *error
+  /v1/orgs:
+    post:
+      summary: Create an organization (operators)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [name], properties: {name: {type: string, maxLength: 128}}}
+      responses:
+        "201":
+          description: The organization
+          content: {application/json: {schema: {$ref: "#/components/schemas/Organization"}}}
+        default: *error
+    get:
+      summary: List organizations (operators)
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Organization"}}}
+        default: *error
+  /v1/api-keys:
+    post:
+      summary: Create an API key (operators)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string, maxLength: 128}
+                org: {type: string, description: "An organization's id or name; the caller's by default"}
+                operator: *no
+      responses:
+        "201":
+          description: The key, and the only sight of its secret
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [api_key, secret]
+                properties: {api_key: {$ref: "#/components/schemas/ApiKey"}, secret: {type: string}}
+        default: *error
+    get:
+      summary: List API keys (operators)
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/ApiKey"}}}
+        default: *error
+  /v1/api-keys/{api_key_id}:
+    parameters: [{name: api_key_id, in: path, required: true, schema: {type: string}}]
+    delete:
+      summary: Revoke an API key (operators)
+      responses: &gone
+        "204": {description: It is gone}
+        default: *error
+
+components:
+  securitySchemes:
+    apiKey: {type: http, scheme: bearer, description: "An API key, which fixes the organization"}
+    attachToken: {type: http, scheme: bearer, description: "One session's attach.token"}
+
+  parameters:
+    SandboxId: {name: sandbox_id, in: path, required: true, schema: {type: string, pattern: "^sbx_[0-9a-f-]{36}$"}}
+    Limit: {name: limit, in: query, description: "0 means 100; at most 1000 are given", schema: {type: integer, minimum: 0, maximum: 65535}}
+    Cursor: {name: cursor, in: query, description: The next_cursor of the page before, schema: {type: string}}
+    LastEventId: {name: Last-Event-ID, in: header, schema: {type: integer, minimum: 0}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: For 24 hours, a repeat of the request with this key has no further effect
+      schema: {type: string, minLength: 1, maxLength: 1024}
+    Prefer:
+      name: Prefer
+      in: header
+      description: "`wait=N` holds the reply until the operation ends, or for N seconds"
+      schema: {type: string}
+
+  responses:
+    Ok:
+      description: Done
+      content: {application/json: {schema: {type: object, required: [ok], properties: {ok: {const: true}}}}}
+    Accepted:
+      description: The operation is committed, and will end
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [operation_id, sandbox_id]
+            properties:
+              operation_id: {type: string}
+              sandbox_id: {type: string}
+              operation: {$ref: "#/components/schemas/Operation", description: Only if it has ended}
+    Error:
+      description: A refusal or a failure
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Error", required: [request_id, details]}
+    SessionError:
+      description: A refusal or a failure
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    Time: {type: string, format: date-time}
+    Duration: {type: string, pattern: "^[0-9.]+[smhd]$", examples: [30s, 1.5m]}
+    Base64: {type: string, pattern: "^[A-Za-z0-9+/]*={0,2}$"}
+    Path: {type: string, minLength: 1, maxLength: 4096, description: "Absolute, or from the user's home"}
+    User: {type: string, maxLength: 63, description: "A name or number; `user` by default, or root in a guest without one"}
+    Environment:
+      type: object
+      maxProperties: 256
+      propertyNames: {pattern: "^[A-Za-z_][A-Za-z0-9_]{0,127}$"}
+      additionalProperties: {type: string, maxLength: 8192}
+    Metadata:
+      type: object
+      maxProperties: 64
+      additionalProperties: {type: [string, integer, boolean], maxLength: 1024}
+    Page:
+      type: object
+      required: [data, next_cursor]
+      properties: {data: {type: array}, next_cursor: &maybe_text {type: [string, "null"]}}
+    Error:
+      type: object
+      required: [code, message, retryable]
+      properties:
+        code:
+          enum: [invalid_request, unauthorized, forbidden, not_found, conflict, idempotency_conflict,
+                 failed_precondition, rate_limited, service_unavailable, upstream_error, internal]
+        message: {type: string}
+        request_id: {type: string}
+        retryable: {type: boolean}
+        details:
+          type: array
+          items: {type: object, required: [key, value], properties: {key: {type: string}, value: {type: string}}}
+
+    Resources:
+      type: object
+      properties:
+        vcpu: {type: integer, minimum: 1, maximum: 32}
+        memory_mib: {type: integer, minimum: 512, maximum: 8192}
+        disk_mib: {type: integer, minimum: 1, maximum: 131072, description: "Sparse, and at least the template's size"}
+    CreateSandbox:
+      type: object
+      properties:
+        template: {type: string, default: seed, description: "name, name:tag or name@sha256:DIGEST"}
+        runtime: {enum: [fc, firecracker], description: Either means the microVM that the node runs}
+        name: {type: string, maxLength: 256}
+        env: {$ref: "#/components/schemas/Environment"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        resources: {$ref: "#/components/schemas/Resources"}
+    Sandbox:
+      type: object
+      required: [id, name, state, failure_code, conditions, template, template_digest, resources, metadata,
+                 runtime, accelerator, node_id, created_at, updated_at]
+      properties:
+        id: {type: string}
+        name: *maybe_text
+        state:
+          enum: [creating, starting, running, pausing, paused, resuming, suspending, suspended, restoring,
+                 migrating, stopping, stopped, failed, deleting]
+        failure_code: {enum: [runtime_failure, null]}
+        conditions:
+          type: array
+          items:
+            type: object
+            required: [condition_type, status, reason, message]
+            properties:
+              condition_type: {enum: [ready, network_ready]}
+              status: {enum: ["true", "false", unknown]}
+              reason: {type: string, description: The state}
+              message: {type: string, description: "For a failed sandbox, the cause"}
+        template: *maybe_text
+        template_digest: *maybe_text
+        resources: {$ref: "#/components/schemas/Resources", required: [vcpu, memory_mib, disk_mib]}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        runtime: {enum: [firecracker, qemu, null]}
+        accelerator: {enum: [kvm, emulated, null]}
+        node_id: *maybe_text
+        created_at: &time {$ref: "#/components/schemas/Time"}
+        updated_at: *time
+    Operation:
+      type: object
+      required: [id, kind, state, target_type, target_id, progress_message, terminal_error_code, terminal_error,
+                 result, created_at, started_at, completed_at, updated_at]
+      properties:
+        id: {type: string}
+        kind: {type: string, examples: [create_sandbox]}
+        state: {enum: [queued, running, succeeded, failed, canceled, expired]}
+        target_type: {type: string}
+        target_id: {type: string}
+        progress_message: {type: string}
+        terminal_error_code: {type: [string, "null"], examples: [capacity_unavailable]}
+        terminal_error:
+          type: [object, "null"]
+          required: [operation_id, kind, message]
+          properties: {operation_id: {type: string}, kind: {type: string}, message: {type: string}}
+        result:
+          type: [object, "null"]
+          required: [type]
+          properties: {type: {type: string}, sandbox_id: {type: string}, state: {type: string}, action: *maybe_text}
+        created_at: *time
+        started_at: &maybe_time {type: [string, "null"], format: date-time}
+        completed_at: *maybe_time
+        updated_at: *time
+
+    TerminalSize:
+      type: object
+      required: [cols, rows]
+      properties: {cols: &extent {type: integer, minimum: 1, maximum: 65535}, rows: *extent}
+    CommandRequest:
+      type: object
+      description: A field's _base64 twin stands in for it with bytes that are not UTF-8.
+      anyOf: [{required: [command]}, {required: [command_base64]}]
+      properties:
+        command: {type: array, minItems: 1, maxItems: 4096, items: {type: string}, description: "argv, with no shell"}
+        command_base64: {type: array, items: *base64}
+        cwd: *path
+        cwd_base64: *base64
+        env: {$ref: "#/components/schemas/Environment"}
+        env_base64: {type: object, additionalProperties: *base64}
+        user: *user
+        timeout: {$ref: "#/components/schemas/Duration", description: Then its whole tree is killed}
+        pty: {$ref: "#/components/schemas/TerminalSize"}
+    Attach:
+      type: object
+      required: [url, token, expires_at, token_transport]
+      properties:
+        url: {type: string}
+        events_url: *maybe_text
+        token: {type: string, description: "Good for 5 minutes, and once used for as long as the session"}
+        expires_at: *time
+        token_transport: {type: array, items: {enum: [first_frame, sec_websocket_protocol, authorization_header]}}
+    Command:
+      type: object
+      required: [session_id, process_id, sandbox_id, state, attach, created_at, updated_at, expires_at]
+      properties:
+        session_id: {type: string}
+        process_id: {type: string}
+        sandbox_id: {type: string}
+        state: {type: string}
+        attach: {$ref: "#/components/schemas/Attach"}
+        created_at: *time
+        updated_at: *time
+        expires_at: *time
+    ExitStatus: {enum: [exited, signaled, timed_out]}
+    ExitReason: {enum: [out_of_memory], description: Omitted if there is none}
+    Frame:
+      type: object
+      required: [type]
+      properties:
+        type:
+          enum: [command, attached, process_started, stdout, stderr, resync_required, process_exited,
+                 file_event, input_accepted, control_accepted, error, closed]
+        seq: {type: integer}
+        data_base64: *base64
+        exit_code: {type: integer}
+        status: {$ref: "#/components/schemas/ExitStatus"}
+        output_truncated: {type: boolean}
+        reason: {type: string}
+    Process:
+      type: object
+      required: [process_id, pid, command, cwd, user, tag]
+      properties:
+        process_id: {type: string}
+        pid: {type: integer}
+        command: {type: array, items: {type: string}}
+        cwd: {type: string}
+        user: {type: string}
+        tag: *maybe_text
+        state: {const: exited, description: This and the rest are omitted while it runs}
+        exit_code: {type: integer}
+        exit_status: {$ref: "#/components/schemas/ExitStatus"}
+        signal: {type: [integer, "null"]}
+        reason: {$ref: "#/components/schemas/ExitReason"}
+        ended_at: *time
+
+    Place:
+      type: object
+      anyOf: [{required: [path]}, {required: [path_base64]}]
+      properties: {path: *path, path_base64: *base64, user: *user}
+    FileContent:
+      $ref: "#/components/schemas/Place"
+      required: [data_base64]
+      properties: {data_base64: *base64, append: *no}
+    FileEntry:
+      type: object
+      required: [path, name, file_type, size_bytes, mode, modified_at, owner_uid, owner_gid, symlink_target, link_count]
+      properties:
+        path: {type: string}
+        path_base64: {type: string, description: Only if the path is not UTF-8}
+        name: {type: string}
+        file_type: {enum: [file, directory, symlink, other]}
+        size_bytes: {type: integer}
+        mode: {type: integer, description: Permission bits}
+        modified_at: *time
+        owner_uid: {type: integer}
+        owner_gid: {type: integer}
+        symlink_target: *maybe_text
+        link_count: {type: integer}
+
+    Template:
+      type: object
+      required: [name, description, variants, created_at, updated_at]
+      properties:
+        name: {type: string}
+        description: *maybe_text
+        variants:
+          type: array
+          items:
+            type: object
+            required: [reference, content_hash, has_base_snapshot, snapshots, resources]
+            properties:
+              reference: {type: string}
+              content_hash: {type: string}
+              built_at: *time
+              artifact_size_bytes: {type: integer}
+              has_base_snapshot: {type: boolean}
+              snapshots: {type: array}
+              resources: {$ref: "#/components/schemas/Resources"}
+        created_at: *time
+        updated_at: *time
+    Node:
+      type: object
+      required: [id, state, runtime, accelerator, capacity, used, warm_vms, seen_at]
+      properties:
+        id: {type: string}
+        state: {enum: [ready, lost]}
+        runtime: {type: string}
+        accelerator: {type: string}
+        capacity: &amount {type: object, properties: {vcpu: {type: integer}, memory_mib: {type: integer}}}
+        used: *amount
+        warm_vms: {type: integer}
+        seen_at: *time
+    Organization:
+      type: object
+      required: [id, name, created_at]
+      properties: {id: {type: string}, name: {type: string}, created_at: *time}
+    ApiKey:
+      type: object
+      required: [id, org_id, name, operator, created_at]
+      properties:
+        id: {type: string}
+        org_id: {type: string}
+        name: {type: string}
+        operator: {type: boolean}
+        created_at: *time

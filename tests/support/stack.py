@@ -92,6 +92,11 @@ class Stack:
         members = children_of(self.supervisor())
         return next((p for p in members if read_or_empty(f"/proc/{p}/comm").strip() == name[:15]), None)
 
+    def descriptors_of(self, name):
+        """What each of a member's open descriptors is."""
+        command = ["find", f"/proc/{self.pid_of(name)}/fd", "-type", "l", "-printf", "%l\\n"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.split()
+
     def kill(self, name, number=signal.SIGKILL):
         """Kills a member, and returns once the supervisor has started another."""
         old = eventually(lambda: self.pid_of(name))
