@@ -75,6 +75,7 @@ berth_program(berth-api services/api libmicrohttpd)
 berth_program(berth-gateway gateway)
 berth_program(berth-keeper services/keeper libnl-route-3.0)
 berth_program(berth-node services/node)
+target_link_libraries(berth-node-parts PUBLIC http_parser) # which has no pkg-config file
 berth_program(berth-pool services/pool)
 berth_program(berth-scheduler services/scheduler)
 berth_program(berth-snapshots services/snapshots libbtrfsutil)

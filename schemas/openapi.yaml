@@ -728,12 +728,13 @@ components:
         updated_at: *time
     Node:
       type: object
-      required: [id, state, runtime, accelerator, capacity, used, warm_vms, seen_at]
+      required: [id, state, runtime, accelerator, runtime_reason, capacity, used, warm_vms, seen_at]
       properties:
         id: {type: string}
         state: {enum: [ready, lost]}
         runtime: {type: string}
         accelerator: {type: string}
+        runtime_reason: {type: string, description: Why the node runs on these and on nothing better}
         capacity: &amount {type: object, properties: {vcpu: {type: integer}, memory_mib: {type: integer}}}
         used: *amount
         warm_vms: {type: integer}

@@ -45,3 +45,13 @@ use_test_environment() {
     fi
     PATH=$environment/bin:$PATH
 }
+
+# Whether a guest really runs under KVM. This one has no disk, so it panics at once and QEMU ends.
+kvm_works() {
+    local image
+    [ -c /dev/kvm ] || return 1
+    image=$(build/share/berth/recipes/boot "$cache")
+    timeout --signal=KILL --foreground 5 "qemu-system-$(uname -m)" -nodefaults -no-user-config -no-reboot \
+        -display none -machine microvm -accel kvm -cpu host -m 256 -kernel "$cache/boot/$image/vmlinux" \
+        -append 'panic=-1 reboot=t' &> /dev/null
+}

@@ -1,3 +1,4 @@
+import os
 import socket
 
 import pytest
@@ -8,6 +9,13 @@ from support.stack import Stack
 def pytest_sessionstart():
     if [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))]:
         pytest.exit("These tests need a network namespace of their own; run scripts/test.", 2)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("heavy") and os.environ.get("BERTH_TEST_NESTED"):
+        pytest.skip("too heavy for a nested VM")
+    if item.get_closest_marker("firecracker") and os.environ.get("BERTH_RUNTIME") != "firecracker":
+        pytest.skip("needs Firecracker; run scripts/test --firecracker")
 
 
 @pytest.fixture(scope="session")

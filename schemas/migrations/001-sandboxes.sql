@@ -55,6 +55,7 @@ CREATE TABLE nodes (
     data_address text NOT NULL,
     runtime text NOT NULL,
     accelerator text NOT NULL,
+    runtime_reason text NOT NULL,
     vcpu integer NOT NULL,
     memory_mib integer NOT NULL,
     used_vcpu integer NOT NULL DEFAULT 0,

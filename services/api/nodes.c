@@ -11,7 +11,7 @@ int nodes_list(struct request *request, struct error *err)
     TRY(page_read(request, &page, err));
     TRY(db_query(NULL, &rows, err,
                  "SELECT id AS key, json_build_object('id', id, 'runtime', runtime, 'accelerator', "
-                 "accelerator,"
+                 "accelerator, 'runtime_reason', runtime_reason,"
                  "  'state', CASE WHEN " NODE_IS_ALIVE " THEN 'ready' ELSE 'lost' END,"
                  "  'capacity', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib),"
                  "  'used', json_build_object('vcpu', used_vcpu, 'memory_mib', used_memory_mib),"

@@ -4,6 +4,7 @@
 #include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -21,6 +22,7 @@
 /* A VMM's user and group are this plus its process id, which no other process on the host has. */
 #define FIRST_VMM_UID 0x70000000
 #define MOST_FILES 1024
+#define JAILER_ROOT_OPTIONS "size=32m,nr_inodes=64,mode=700"
 #define DATA (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
 
 static uid_t own_uid(void)
@@ -108,15 +110,9 @@ static int make_devices(bool kvm, struct error *err)
     return 0;
 }
 
-static int enter_root(const struct keeper_launch *request, uid_t uid, struct error *err)
+static int enter_root(const struct keeper_launch *request, const char *root, uid_t uid,
+                      struct error *err)
 {
-    AUTO_FREE char *root = xasprintf("%s/vmms/%s", setting_text(SETTING_STATE), request->build);
-
-    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
-        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        return fail_errno(err, "make a mount namespace");
-    if (!file_exists(root))
-        return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
     TRY(bind_directory(open_beneath(root, ".", err), root,
                        MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err));
     if (chdir(root) < 0)
@@ -128,27 +124,74 @@ static int enter_root(const struct keeper_launch *request, uid_t uid, struct err
     return 0;
 }
 
+/* `program` is the start of the command line, which the request's arguments end. */
+static int run(const char *const *program, const struct keeper_launch *request, struct error *err)
+{
+    AUTO_OWNING_LIST struct list argv = {0};
+
+    list_add_copies(&argv, program);
+    list_add_copies(&argv, request->arguments);
+    execve(argv.items[0], (char **)argv.items, (char *const[]){NULL});
+    return fail_errno(err, "run %s", request->build);
+}
+
+/* QEMU's root is its build, and it is handed the tap. */
+static int exec_qemu(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
+                     struct error *err)
+{
+    TRY(enter_root(request, build, uid, err));
+    if (dup2(tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_FILES, MOST_FILES}) < 0)
+        return fail_errno(err, "limit the VMM");
+    TRY(program_become(uid, uid, err));
+    return run(TEXTS("/bin/qemu"), request, err);
+}
+
+/*
+ * The jailer copies Firecracker into the root that is laid out here, makes its devices, enters it
+ * and gives up root. It does not fork, and reads nothing after "--". That root is in memory, and in
+ * this mount namespace alone, so it ends with the VMM.
+ */
+static int exec_jailer(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
+                       struct error *err)
+{
+    AUTO_FREE char *jailer = xasprintf("%s/bin/jailer", build);
+    AUTO_FREE char *firecracker = xasprintf("%s/bin/firecracker", build);
+    AUTO_FREE char *base = xasprintf("%s/jails", build);
+    AUTO_FREE char *root = xasprintf("%s/firecracker/%s/root", base, request->vm_id);
+    char limit[32];
+
+    TRY(network_leave_tap(tap, uid, err));
+    if (mount("tmpfs", base, "tmpfs", MS_NOSUID, JAILER_ROOT_OPTIONS) < 0)
+        return fail_errno(err, "mount %s", base);
+    TRY(directory_make(root, 0700, err));
+    if (chdir(root) < 0 || mkdir("." JAIL_VM, 0) < 0 || mkdir("." JAIL_SNAPSHOT, 0) < 0 ||
+        mkdir("." JAIL_BOOT, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail_errno(err, "prepare the jail");
+    TRY(mount_files(request, uid, err));
+    return run(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
+                     DECIMAL(uid), "--gid", DECIMAL(uid), "--chroot-base-dir", base,
+                     "--resource-limit", FORMAT(limit, "no-file=%d", MOST_FILES), "--"),
+               request, err);
+}
+
 int jail_exec(const struct keeper_launch *request, struct error *err)
 {
-    AUTO_LIST struct list argv = {0};
+    AUTO_FREE char *build = xasprintf("%s/vmms/%s", setting_text(SETTING_STATE), request->build);
     uid_t uid = own_uid();
     int tap;
 
-    /* What the VMM makes in its directory is for the node service, and nobody else can get there.
-     */
+    if (!file_exists(build))
+        return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
+    /* What the VMM makes in its directory is for the node service; nobody else can get there. */
     umask(0);
     TRY(cgroup_enter(request, err));
     TRY(tap = network_create(err));
-    TRY(enter_root(request, uid, err));
-    if (dup2(tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_FILES, MOST_FILES}) < 0 ||
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(err, "make a mount namespace");
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
         return fail_errno(err, "limit the VMM");
-    TRY(program_become(uid, uid, err));
-
-    list_add(&argv, "/bin/qemu");
-    for (const char *const *argument = request->arguments; *argument; argument++)
-        list_add(&argv, *argument);
-    execve(argv.items[0], (char **)argv.items, (char *const[]){NULL});
-    return fail_errno(err, "run %s", request->build);
+    return text_after(request->build, "firecracker-") ? exec_jailer(request, build, uid, tap, err)
+                                                      : exec_qemu(request, build, uid, tap, err);
 }

@@ -32,13 +32,10 @@ struct door {
 };
 
 static const struct operation node_operations[] = {
-    {keeper_describe_type, perform_describe},
-    {keeper_launch_type, perform_launch},
-    {keeper_socket_type, perform_socket},
-    {keeper_memory_type, perform_memory},
-    {keeper_wait_type, perform_wait},
-    {keeper_destroy_type, perform_destroy},
-    {0},
+    {keeper_describe_type, perform_describe}, {keeper_launch_type, perform_launch},
+    {keeper_socket_type, perform_socket},     {keeper_memory_type, perform_memory},
+    {keeper_wait_type, perform_wait},         {keeper_kill_type, perform_kill},
+    {keeper_destroy_type, perform_destroy},   {0},
 };
 
 static struct door doors[] = {

@@ -109,6 +109,13 @@ int network_create(struct error *err)
     return take_fd(&tap);
 }
 
+int network_leave_tap(int tap, uid_t user, struct error *err)
+{
+    if (ioctl(tap, TUNSETOWNER, (unsigned long)user) < 0 || ioctl(tap, TUNSETPERSIST, 1UL) < 0)
+        return fail_errno(err, "hand the tap over");
+    return 0;
+}
+
 int network_socket(int namespace, int type, struct error *err)
 {
     static int home = -1;

@@ -1,5 +1,8 @@
 #include "services/keeper/operations.h"
 
+#include <sys/stat.h>
+
+#include "lib/alloc.h"
 #include "lib/list.h"
 #include "schemas/frame.h"
 #include "services/keeper/network.h"
@@ -9,11 +12,13 @@ int perform_describe(struct call *call, struct error *err UNUSED)
 {
     AUTO_LIST struct list ids = {0};
     struct vmm *vmm;
+    struct stat device;
+    bool kvm = stat("/dev/kvm", &device) == 0 && S_ISCHR(device.st_mode);
 
     MAP_EACH (&vmms, vmm)
         list_add(&ids, vmm->id.text);
     frame_encode(&call->reply, MESSAGE(keeper_description, .builds = list_array(&vmm_builds),
-                                       .vm_ids = list_array(&ids)));
+                                       .kvm = kvm, .vm_ids = list_array(&ids)));
     return 0;
 }
 
@@ -67,6 +72,17 @@ int perform_wait(struct call *call, struct error *err)
     AUTO_WATCH struct event *hangup = fiber_cancel_on_hangup(call->connection);
 
     return await_end(call, ((const struct keeper_wait *)call->request)->vm_id, err);
+}
+
+int perform_kill(struct call *call, struct error *err)
+{
+    const struct keeper_kill *request = call->request;
+    struct vmm *vmm;
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+    vmm->verdict = vmm->verdict ?: xstrdup(request->cause);
+    vmm_kill(vmm);
+    return 0;
 }
 
 int perform_destroy(struct call *call, struct error *err)

@@ -68,9 +68,10 @@ static void oversee(void *argument)
     struct vmm *vmm = argument;
     struct fiber *follower = fiber_start(console_follow, &vmm->console);
     int status = program_wait(vmm->pid, NO_DEADLINE);
-    char *cause = cgroup_ran_out_of_memory(vmm->id.text)
-                      ? xstrdup("was killed for passing its memory limit")
-                      : program_describe_end(status);
+    const char *known = cgroup_ran_out_of_memory(vmm->id.text)
+                            ? "was killed for passing its memory limit"
+                            : vmm->verdict;
+    char *cause = known ? xstrdup(known) : program_describe_end(status);
 
     vmm->pid = 0;
     release_fd(&vmm->network);
@@ -168,6 +169,7 @@ void vmm_free(struct vmm *vmm)
         return;
     map_remove(&vmms, vmm->id.text);
     console_done(&vmm->console);
+    free(vmm->verdict);
     free(vmm->cause);
     free(vmm);
 }

@@ -13,7 +13,8 @@ struct vmm {
     pid_t pid;
     int network; /* its namespace, while it runs */
     struct console console;
-    char *cause; /* of its end; NULL until then */
+    char *verdict; /* why it is being killed, if that was given */
+    char *cause;   /* of its end; NULL until then */
     struct condition ended;
 };
 

@@ -13,11 +13,15 @@ struct driver {
     /*
      * With the guest paused: writes the VMM's FILE_STATE into the VM's shared directory, and brings
      * `memory` up to date. That is a clone of the memory in the VM's latest snapshot, or blank.
+     * `snapshot_id` in the VM names the latest, and may change only to what the last capture made:
+     * until it does, a driver keeps what that capture took, so one that is abandoned loses nothing.
      */
     int (*capture)(struct vm *vm, int memory, struct error *err);
+    /* Succeeds if the VMM answers, whatever the guest is doing. */
+    int (*ping)(struct vm *vm, int64_t patience, struct error *err);
 };
 
-extern const struct driver qemu_driver;
+extern const struct driver firecracker_driver, qemu_driver;
 
 /* NULL if there is none of that name. */
 const struct driver *driver_named(const char *runtime);

@@ -31,7 +31,7 @@ static void start(void *argument UNUSED)
                       &err) < 0)
         fiber_sleep(KEEPER_RETRY_MS);
 
-    if (adopt_vms(keeper->vm_ids, &err) < 0 || runtime_choose(keeper->builds, &err) < 0 ||
+    if (adopt_vms(keeper->vm_ids, &err) < 0 || runtime_choose(keeper, &err) < 0 ||
         data_listen(&err) < 0)
         die("%s", err.message);
     bus_handle(handlers);

@@ -7,6 +7,7 @@
 struct node {
     struct id incarnation;
     const struct machine *machine; /* what a newly booted VM runs on */
+    char *runtime_reason;          /* why that, and nothing better */
     char *data_address;
 };
 

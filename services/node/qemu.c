@@ -1,5 +1,6 @@
 /* The driver for QEMU's microvm machine, under KVM or emulated. */
 #include "lib/list.h"
+#include "lib/settings.h"
 #include "lib/text.h"
 #include "schemas/guest.h"
 #include "schemas/store.h"
@@ -45,9 +46,13 @@ static void describe_machine(struct list *arguments, const struct vm *vm, const 
                       vm->shape.memory_mib, memory_file));
 
     /* A VM's own disk need not outlast the host: it is a snapshot's that recovery uses. */
-    add_option(arguments, "-drive",
-               "id=disk,if=none,format=raw,cache=unsafe,discard=unmap,"
-               "file.locking=off,file=" JAIL_VM "/" FILE_DISK);
+    add_option(
+        arguments, "-drive",
+        FORMAT(value,
+               "id=disk,if=none,format=raw,cache=unsafe,discard=unmap,file.locking=off,"
+               "throttling.bps-total=%ld,throttling.iops-total=%ld,file=" JAIL_VM "/" FILE_DISK,
+               setting_text(SETTING_DISK_BANDWIDTH) ? setting_bytes(SETTING_DISK_BANDWIDTH) : 0,
+               setting_integer(SETTING_DISK_IOPS)));
     add_option(arguments, "-netdev", FORMAT(value, "tap,id=net,fd=%d", JAIL_TAP_FD));
     add_option(arguments, "-global", "virtio-mmio.force-legacy=off");
     add_option(arguments, "-device", "virtio-blk-device,drive=disk");
@@ -96,5 +101,17 @@ static int qemu_capture(struct vm *vm, int memory, struct error *err)
     return pages_store_changed(vm, memory, err);
 }
 
-const struct driver qemu_driver = {"qemu",     qemu_boot,   qemu_restore,
-                                   qemu_pause, qemu_resume, qemu_capture};
+static int qemu_ping(struct vm *vm, int64_t patience, struct error *err)
+{
+    return qmp_execute_within(vm, "query-status", NULL, patience, err);
+}
+
+const struct driver qemu_driver = {
+    .runtime = "qemu",
+    .boot = qemu_boot,
+    .restore = qemu_restore,
+    .pause = qemu_pause,
+    .resume = qemu_resume,
+    .capture = qemu_capture,
+    .ping = qemu_ping,
+};

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "services/node/control.h"
 
 #define LONGEST_LINE KIB(64)
-#define PATIENCE SECONDS(30)
 
 /* Returns 1 for the answer to a command, and 0 for a greeting or an event. */
 static int read_line(struct stream *control, struct error *err)
@@ -22,32 +22,36 @@ static int read_line(struct stream *control, struct error *err)
     return json_object_get(line, "return") != NULL;
 }
 
-static int exchange(struct stream *control, const char *command, json_t *arguments,
-                    struct error *err)
+static int exchange(struct stream *control, void *request, struct error *err)
 {
-    json_auto_t *request = json_pack("{s:s,s:O*}", "execute", command, "arguments", arguments);
     AUTO_FREE char *text = json_serialize(request);
     int answered;
 
-    control->deadline = deadline_in(PATIENCE);
     TRY(stream_write(control, text, strlen(text), err));
     while ((answered = read_line(control, err)) == 0)
         continue;
     return answered < 0 ? answered : 0;
 }
 
+static int greet(struct stream *control, struct error *err)
+{
+    json_auto_t *request = json_pack("{s:s}", "execute", "qmp_capabilities");
+
+    return exchange(control, request, err);
+}
+
+int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, int64_t patience,
+                       struct error *err)
+{
+    json_auto_t *request = json_pack("{s:s,s:o*}", "execute", command, "arguments", arguments);
+
+    if (control_exchange(vm, (struct control_exchange){greet, exchange, request, patience}, err) <
+        0)
+        return fail_context(err, "QEMU's %s", command);
+    return 0;
+}
+
 int qmp_execute(struct vm *vm, const char *command, json_t *arguments, struct error *err)
 {
-    json_auto_t *owned = arguments;
-    int result = 0;
-
-    if (!vm->control)
-        result =
-            vm_connect_control(vm, err) ?: exchange(vm->control, "qmp_capabilities", NULL, err);
-    result = result ?: exchange(vm->control, command, owned, err);
-    if (result == 0)
-        return 0;
-    /* A late answer would be taken for the next command's. */
-    release_stream(&vm->control);
-    return fail_context(err, "QEMU's %s", command);
+    return qmp_execute_within(vm, command, arguments, CONTROL_PATIENCE, err);
 }

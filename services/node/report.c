@@ -24,6 +24,7 @@ static void report(void)
         .data_address = node.data_address,
         .runtime = node.machine->runtime,
         .accelerator = node.machine->accelerator,
+        .runtime_reason = node.runtime_reason,
         .vcpu = (int64_t)((double)sysconf(_SC_NPROCESSORS_ONLN) *
                           setting_ratio(SETTING_CPU_OVERCOMMIT)),
         .memory_mib = (int64_t)((double)memory_mib * setting_ratio(SETTING_MEMORY_OVERCOMMIT)),

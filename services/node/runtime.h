@@ -1,7 +1,7 @@
 /* Deciding what this node's VMs run on. */
 #pragma once
 
-#include "lib/error.h"
+#include "schemas/record.h"
 
 /* Sets the node's machine from the settings, the keeper's builds, and whether KVM really works. */
-int runtime_choose(const char *const *builds, struct error *err) MUST_CHECK;
+int runtime_choose(const struct keeper_description *keeper, struct error *err) MUST_CHECK;

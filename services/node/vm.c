@@ -14,10 +14,10 @@
 #include "services/node/agent.h"
 #include "services/node/arch.h"
 #include "services/node/driver.h"
+#include "services/node/pulse.h"
 
 #define STAGING_PATIENCE MINUTES(5)
 #define RESTORE_PATIENCE MINUTES(2)
-#define CONTROL_PATIENCE SECONDS(30)
 /* How long after a connection breaks the keeper may take to tell that the VMM has ended. */
 #define END_PATIENCE 250
 #define CONSOLE_IN_ERROR 700
@@ -65,11 +65,13 @@ int vm_share_file(const struct vm *vm, const char *name, int64_t size, struct er
 static void watch(void *argument)
 {
     struct vm *vm = argument;
+    AUTO_STOP struct fiber *pulse = fiber_start(pulse_follow, vm);
     struct keeper_call call = {KEEPER_NODE_SOCKET, MESSAGE(keeper_wait, vm->id.text),
                                TYPE(keeper_ended), &vm->end, .deadline = NO_DEADLINE};
     struct error err;
     int result = keeper_ask(call, &err);
 
+    fiber_cancel(pulse);
     if (result == -ECANCELED)
         return;
     if (result < 0) {
@@ -103,19 +105,6 @@ int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, s
     TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE_OF(keeper_launch, &launch)},
                    err));
     vm_watch(vm);
-    return 0;
-}
-
-int vm_connect_control(struct vm *vm, struct error *err)
-{
-    AUTO_FREE char *path = vm_shared_path(vm, VM_CONTROL);
-    int64_t deadline = deadline_in(CONTROL_PATIENCE);
-    int fd;
-
-    while ((fd = socket_dial_unix(path, SOCK_STREAM, err)) < 0)
-        if (vm->end || now_ms() > deadline || fiber_sleep(1) < 0)
-            return fd;
-    vm->control = stream_new(fd);
     return 0;
 }
 

@@ -28,8 +28,11 @@ struct vm {
     struct id snapshot_id; /* that it started from */
     bool restored;         /* with that snapshot's memory, and not just its disk */
 
-    struct stream *control; /* the driver's connection to the VMM */
-    struct stream *agent;   /* an idle connection to the agent */
+    struct stream *control; /* these three are control.c's */
+    bool control_taken;
+    struct condition control_freed;
+
+    struct stream *agent; /* an idle connection to the agent */
     LIST_HEAD(, vm_user) users;
     size_t user_count;
     struct condition user_left;
@@ -71,5 +74,3 @@ int vm_share_file(const struct vm *vm, const char *name, int64_t size, struct er
     MUST_CHECK;
 int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
     MUST_CHECK;
-/* Sets `control`, waiting for the VMM to open its socket. */
-int vm_connect_control(struct vm *vm, struct error *err) MUST_CHECK;

@@ -19,12 +19,14 @@ static int record_node(const char *id, const struct node_report *report, struct 
     return db_query(
         NULL, NULL, err,
         "INSERT INTO nodes (id, incarnation, data_address, runtime, accelerator, vcpu, memory_mib, "
-        "warm)"
-        " SELECT $1, $2, $3, $4, $5, $6, $7, $8 FROM set_config('synchronous_commit', 'off', true)"
+        "warm, runtime_reason)"
+        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9 FROM set_config('synchronous_commit', 'off', "
+        "true)"
         " ON CONFLICT (id) DO UPDATE SET incarnation = $2, data_address = $3, runtime = $4,"
-        "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8, seen_at = now()",
+        "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8,"
+        "  runtime_reason = $9, seen_at = now()",
         id, report->incarnation, report->data_address, report->runtime, report->accelerator,
-        DECIMAL(report->vcpu), DECIMAL(report->memory_mib), warm_text);
+        DECIMAL(report->vcpu), DECIMAL(report->memory_mib), warm_text, report->runtime_reason);
 }
 
 /*

@@ -1,0 +1,44 @@
+#include "services/node/control.h"
+
+#define RETRY_MS 1
+
+static int connect_to_vmm(struct vm *vm, int64_t deadline, struct error *err)
+{
+    AUTO_FREE char *path = vm_shared_path(vm, VM_CONTROL);
+    int fd;
+
+    while ((fd = socket_dial_unix(path, SOCK_STREAM, err)) < 0)
+        if (vm->end || now_ms() > deadline || fiber_sleep(RETRY_MS) < 0)
+            return fd;
+    vm->control = stream_new(fd);
+    return 0;
+}
+
+static int take_turn(struct vm *vm, struct control_exchange exchange, struct error *err)
+{
+    int64_t deadline = deadline_in(exchange.patience);
+    bool is_new = !vm->control;
+
+    if (is_new)
+        TRY(connect_to_vmm(vm, deadline, err));
+    vm->control->deadline = deadline;
+    if (is_new && exchange.greet)
+        TRY(exchange.greet(vm->control, err));
+    return exchange.run(vm->control, exchange.argument, err);
+}
+
+int control_exchange(struct vm *vm, struct control_exchange exchange, struct error *err)
+{
+    while (vm->control_taken)
+        if (condition_wait(&vm->control_freed, NO_DEADLINE) < 0)
+            return fail(err, ECANCELED, "cancelled");
+
+    vm->control_taken = true;
+    int result = take_turn(vm, exchange, err);
+    /* A late answer would be taken for the next one. */
+    if (result < 0)
+        release_stream(&vm->control);
+    vm->control_taken = false;
+    condition_broadcast(&vm->control_freed);
+    return result;
+}

@@ -1,0 +1,137 @@
+/* The driver for Firecracker. */
+#include "lib/list.h"
+#include "lib/settings.h"
+#include "schemas/guest.h"
+#include "schemas/store.h"
+#include "services/node/driver.h"
+#include "services/node/firecracker_api.h"
+#include "services/node/firecracker_diff.h"
+
+#define DRIVE "disk"
+#define INTERFACE "net"
+/* Firecracker writes and syncs every changed page before it answers. */
+#define SNAPSHOT_PATIENCE MINUTES(10)
+
+static int put(struct vm *vm, const char *path, json_t *body, struct error *err)
+{
+    return firecracker_ask(vm, (struct firecracker_request){"PUT", path, body}, err);
+}
+
+static int patch(struct vm *vm, const char *path, json_t *body, struct error *err)
+{
+    return firecracker_ask(vm, (struct firecracker_request){"PATCH", path, body}, err);
+}
+
+static int launch(struct vm *vm, enum vm_launch how, struct error *err)
+{
+    TRY(vm_share_file(vm, FILE_DIFF, 0, err));
+    /* Its log shares the console, and a guest can cause warnings at will. */
+    return vm_launch(vm, how, TEXTS("--api-sock", JAIL_VM "/" VM_CONTROL, "--level", "Error"), err);
+}
+
+/* A bucket of no size is no limit. */
+static json_t *bucket(int64_t per_second)
+{
+    return json_pack("{s:I,s:I}", "size", (json_int_t)per_second, "refill_time",
+                     (json_int_t)SECONDS(1));
+}
+
+static json_t *bandwidth(enum setting setting)
+{
+    return bucket(setting_text(setting) ? setting_bytes(setting) : 0);
+}
+
+/* A snapshot brings the limits that it was taken under, so those that are unset are set too. */
+static int limit_rates(struct vm *vm, struct error *err)
+{
+    TRY(patch(vm, "/drives/" DRIVE,
+              json_pack("{s:s,s:{s:o,s:o}}", "drive_id", DRIVE, "rate_limiter", "bandwidth",
+                        bandwidth(SETTING_DISK_BANDWIDTH), "ops",
+                        bucket(setting_integer(SETTING_DISK_IOPS))),
+              err));
+    return patch(vm, "/network-interfaces/" INTERFACE,
+                 json_pack("{s:s,s:{s:o},s:{s:o}}", "iface_id", INTERFACE, "rx_rate_limiter",
+                           "bandwidth", bandwidth(SETTING_NETWORK_BANDWIDTH), "tx_rate_limiter",
+                           "bandwidth", bandwidth(SETTING_NETWORK_BANDWIDTH)),
+                 err);
+}
+
+static int add_devices(struct vm *vm, struct error *err)
+{
+    /* A VM's own disk need not outlast the host: it is a snapshot's that recovery uses. */
+    TRY(put(vm, "/drives/" DRIVE,
+            json_pack("{s:s,s:s,s:b,s:s}", "drive_id", DRIVE, "path_on_host", JAIL_VM "/" FILE_DISK,
+                      "is_root_device", false, "cache_type", "Unsafe"),
+            err));
+    TRY(put(vm, "/network-interfaces/" INTERFACE,
+            json_pack("{s:s,s:s,s:s}", "iface_id", INTERFACE, "host_dev_name", TAP_NAME,
+                      "guest_mac", GUEST_MAC),
+            err));
+    return put(vm, "/entropy", json_object(), err);
+}
+
+static int firecracker_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
+{
+    TRY(launch(vm, VM_BOOT, err));
+    TRY(put(vm, "/machine-config",
+            json_pack("{s:I,s:I,s:b}", "vcpu_count", (json_int_t)vm->shape.vcpu, "mem_size_mib",
+                      (json_int_t)vm->shape.memory_mib, "track_dirty_pages", true),
+            err));
+    TRY(put(vm, "/boot-source",
+            json_pack("{s:s,s:s,s:s}", "kernel_image_path", JAIL_BOOT "/vmlinux", "initrd_path",
+                      JAIL_BOOT "/initramfs", "boot_args", kernel_arguments),
+            err));
+    TRY(add_devices(vm, err));
+    TRY(put(vm, "/actions", json_pack("{s:s}", "action_type", "InstanceStart"), err));
+    return limit_rates(vm, err);
+}
+
+static int firecracker_pause(struct vm *vm, struct error *err)
+{
+    return patch(vm, "/vm", json_pack("{s:s}", "state", "Paused"), err);
+}
+
+static int firecracker_resume(struct vm *vm, struct error *err)
+{
+    return patch(vm, "/vm", json_pack("{s:s}", "state", "Resumed"), err);
+}
+
+/* The memory file is mapped privately. */
+static int firecracker_restore(struct vm *vm, struct error *err)
+{
+    TRY(launch(vm, VM_RESTORE, err));
+    TRY(put(vm, "/snapshot/load",
+            json_pack("{s:s,s:{s:s,s:s},s:b}", "snapshot_path", JAIL_SNAPSHOT "/" FILE_STATE,
+                      "mem_backend", "backend_type", "File", "backend_path",
+                      JAIL_SNAPSHOT "/" FILE_MEMORY, "track_dirty_pages", true),
+            err));
+    TRY(limit_rates(vm, err));
+    return firecracker_resume(vm, err);
+}
+
+static int firecracker_capture(struct vm *vm, int memory, struct error *err)
+{
+    TRY(diff_prepare(vm, err));
+
+    json_t *body = json_pack("{s:s,s:s,s:s}", "snapshot_type", "Diff", "snapshot_path",
+                             JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
+    TRY(firecracker_ask(
+        vm, (struct firecracker_request){"PUT", "/snapshot/create", body, SNAPSHOT_PATIENCE}, err));
+    return diff_apply(vm, memory, err);
+}
+
+/* The thread that serves the devices answers this. */
+static int firecracker_ping(struct vm *vm, int64_t patience, struct error *err)
+{
+    return firecracker_ask(vm, (struct firecracker_request){"GET", "/", NULL, patience}, err);
+}
+
+const struct driver firecracker_driver = {
+    .runtime = "firecracker",
+    .boot = firecracker_boot,
+    .restore = firecracker_restore,
+    .pause = firecracker_pause,
+    .resume = firecracker_resume,
+    .capture = firecracker_capture,
+    .ping = firecracker_ping,
+};

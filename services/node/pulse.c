@@ -1,0 +1,37 @@
+#include "services/node/pulse.h"
+
+#include "lib/log.h"
+#include "lib/settings.h"
+#include "lib/text.h"
+#include "services/node/driver.h"
+
+/* Several in a row, so that a stall of this service itself condemns no VM. */
+#define FATAL_MISSES 3
+
+static bool is_own_trouble(int result)
+{
+    return result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ECANCELED;
+}
+
+void pulse_follow(void *argument)
+{
+    struct vm *vm = argument;
+    int64_t period = setting_milliseconds(SETTING_HANG_TIMEOUT) / FATAL_MISSES;
+    struct error err;
+    char cause[96];
+
+    for (int misses = 0; misses < FATAL_MISSES;) {
+        if (fiber_sleep(misses ? 0 : period) < 0)
+            return;
+
+        int result = vm->driver->ping(vm, period, &err);
+        misses = result < 0 && !is_own_trouble(result) ? misses + 1 : 0;
+    }
+    FORMAT(cause, "hung, and was killed after %s without an answer",
+           setting_text(SETTING_HANG_TIMEOUT));
+    if (keeper_ask(
+            (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_kill, vm->id.text, cause)},
+            &err) < 0 &&
+        err.code != ECANCELED)
+        log_warning("kill %s, which hangs: %s", vm->id.text, err.message);
+}
