@@ -36,6 +36,8 @@ def children_of(pid):
 
 
 class Stack:
+    program = BIN / "berth"
+
     def __init__(self, *options):
         self.home = Path(tempfile.mkdtemp(prefix="berth-test-"))
         self.state = self.home / "state"
@@ -60,15 +62,21 @@ class Stack:
 
     def popen(self, *arguments, **options):
         options.setdefault("env", self.environment)
-        return subprocess.Popen([BIN / "berth", *arguments], **options)
+        return subprocess.Popen([self.program, *arguments], **options)
 
     def cli(self, *arguments, status=0, input=None, **options):
         """Runs `berth`, and asserts its exit status unless that is None."""
         options.setdefault("env", self.environment)
         stdin = {"stdin": subprocess.DEVNULL} if input is None else {"input": input}
-        done = subprocess.run([BIN / "berth", *arguments], capture_output=True, **stdin, **options)
+        done = subprocess.run([self.program, *arguments], capture_output=True, **stdin, **options)
         assert status in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
         return done
+
+    def cli_as_nobody(self, *arguments):
+        """Through a descriptor, since the checkout may be closed to other users."""
+        with open(self.program, "rb") as program:
+            command = [f"/proc/self/fd/{program.fileno()}", *arguments]
+            return subprocess.run(command, capture_output=True, user=65534, pass_fds=[program.fileno()])
 
     def up(self, *options):
         self.cli("up", "--detach", "--port", str(self.port), *self.options, *options)
