@@ -2,8 +2,11 @@
 #include "bus/bus.h"
 #include "lib/log.h"
 #include "lib/service.h"
+#include "services/snapshots/notices.h"
+#include "services/snapshots/objects.h"
 #include "services/snapshots/seal.h"
 #include "services/snapshots/stage.h"
+#include "services/snapshots/subvolume.h"
 #include "services/snapshots/templates.h"
 
 static const struct bus_handler handlers[] = {
@@ -16,7 +19,7 @@ static void start(void *argument UNUSED)
 {
     struct error err;
 
-    if (seal_set_up(&err) < 0)
+    if (subvolumes_set_up(&err) < 0 || objects_open(&err) < 0 || notices_set_up(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
     bus_handle(handlers);

@@ -1,5 +1,6 @@
 #include "services/snapshots/stage.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "bus/actor.h"
@@ -8,6 +9,7 @@
 #include "lib/file.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
+#include "services/snapshots/cache.h"
 
 /* A request that is heard again this long after must not make files for a VM that has gone. */
 #define REMEMBERED MINUTES(1)
@@ -24,16 +26,18 @@ static int clone_disk(void *argument, struct error *err)
     AUTO_FREE char *directory = store_path(STORE_VMS, request->vm_id, VM_SHARED);
     AUTO_FREE char *disk = xasprintf("%s/" FILE_DISK, directory);
     AUTO_FREE char *draft = xasprintf("%s.new", disk);
+    AUTO_FREE char *origin = store_path(STORE_VMS, request->vm_id, VM_ORIGIN);
     struct stat status;
 
     if (file_exists(disk))
         return 0;
     if (stat(source, &status) < 0)
-        return fail(err, ENOENT, "this node does not have %s", request->snapshot_id);
+        return fail_errno(err, "%s", source);
     if (request->disk_mib && MIB(request->disk_mib) < status.st_size)
         return fail(err, EINVAL, "a disk of %ld MiB cannot hold %s", request->disk_mib,
                     request->snapshot_id);
     TRY(directory_make(directory, 0700, err));
+    TRY(file_replace(origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)}, 0600, err));
     TRY(tree_remove(draft, err));
 
     AUTO_CLOSE int clone = file_clone(source, draft, 0660, err);
@@ -42,6 +46,14 @@ static int clone_disk(void *argument, struct error *err)
         rename(draft, disk) < 0)
         return fail_errno(err, "%s", disk);
     return 0;
+}
+
+static int stage(struct staging *request, struct error *err)
+{
+    AUTO_HOLD struct hold hold = {0};
+
+    TRY(cache_fetch(&hold, request->snapshot_id, err));
+    return worker_run(clone_disk, request, err);
 }
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err UNUSED)
@@ -54,7 +66,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     }
 
     struct staging outcome = *(const struct staging *)event->body;
-    if (!staged->tried && worker_run(clone_disk, &outcome, &staged->failure) == 0)
+    if (!staged->tried && stage(&outcome, &staged->failure) == 0)
         staged->failure.code = 0;
     staged->tried = true;
     outcome.error = staged->failure.code ? staged->failure.message : NULL;

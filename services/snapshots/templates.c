@@ -10,9 +10,8 @@
 #include "lib/log.h"
 #include "lib/settings.h"
 #include "lib/text.h"
-#include "lib/worker.h"
 #include "schemas/store.h"
-#include "services/snapshots/seal.h"
+#include "services/snapshots/cache.h"
 
 #define PERIOD_MS 1000
 
@@ -21,6 +20,8 @@ struct image {
     off_t size;
     struct id snapshot_id;
 };
+
+static struct map current;
 
 static int copy_keeping_holes(const struct image *image, const char *path, struct error *err)
 {
@@ -34,22 +35,17 @@ static int copy_keeping_holes(const struct image *image, const char *path, struc
         if (lseek(copy, at, SEEK_SET) < 0 || sendfile(copy, image->disk, &at, hole - at) < 0)
             return fail_errno(err, "%s", path);
     }
-    return 0;
+    return fsync(copy) < 0 ? fail_errno(err, "%s", path) : 0;
 }
 
-static int import(void *argument, struct error *err)
+static int import(const char *directory, const void *argument, struct error *err)
 {
     const struct image *image = argument;
-    const char *id = image->snapshot_id.text;
-    AUTO_FREE char *directory = store_path(STORE_INCOMING, id, NULL);
-    AUTO_FREE char *disk = store_path(STORE_INCOMING, id, FILE_DISK);
-    AUTO_FREE char *manifest = store_path(STORE_INCOMING, id, FILE_MANIFEST);
+    AUTO_FREE char *disk = xasprintf("%s/" FILE_DISK, directory);
+    AUTO_FREE char *manifest = xasprintf("%s/" FILE_MANIFEST, directory);
 
-    TRY(directory_make(directory, 0700, err));
     TRY(copy_keeping_holes(image, disk, err));
-    TRY(record_save(manifest, MESSAGE(manifest, MANIFEST_VERSION, id, .created_us = wall_us()),
-                    err));
-    return seal(id, err);
+    return record_save(manifest, MESSAGE(manifest, MANIFEST_VERSION, image->snapshot_id.text, .created_us = wall_us()), err);
 }
 
 static int offer(const char *path, const char *name, struct error *err)
@@ -66,10 +62,15 @@ static int offer(const char *path, const char *name, struct error *err)
     if (!text_made_of(digest, HEX_DIGITS, 64) || fstat(disk, &status) < 0)
         return fail(err, EINVAL, "%s is damaged; remove it, and it is made again", path);
 
+    /* Until another release takes its place. */
+    struct hold *hold = map_get(&current, name);
+    if (!hold)
+        map_put(&current, name, hold = NEW(struct hold));
+
     struct image image = {disk, status.st_size};
-    FORMAT(image.snapshot_id.text, "tpl_%s", digest);
-    if (!store_has_snapshot(image.snapshot_id.text))
-        TRY(worker_run(import, &image, err));
+    FORMAT(image.snapshot_id.text, TEMPLATE_PREFIX "%s", digest);
+    if (!cache_hold(hold, image.snapshot_id.text))
+        TRY(cache_add(image.snapshot_id.text, import, &image, err));
 
     struct shape shape = {json_get_integer(release, "vcpu"),
                           json_get_integer(release, "memory_mib"),

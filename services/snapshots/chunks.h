@@ -1,0 +1,22 @@
+/* Compressed objects, checked as they are written and read. These calls block. */
+#pragma once
+
+#include "schemas/record.h"
+
+#define PAGE 4096
+#define CHUNK_PAGES 1024
+#define CHUNKS "chunks/"
+
+struct key {
+    char text[320];
+};
+
+/* Stores a zstd frame, and reads it back. Returns its size. */
+int compressed_put(const char *key, struct bytes content, struct error *err) MUST_CHECK;
+/* Appends the content and returns the frame's size; -EBADMSG if it is damaged, or over `limit`. */
+int compressed_get(const char *key, size_t limit, struct buffer *content, struct error *err)
+    MUST_CHECK;
+
+struct key chunk_key(const struct stored_chunk *chunk);
+/* Appends the chunk's pages; -EIO, naming the chunk, if it is missing or corrupt. */
+int chunk_get(const struct stored_chunk *chunk, struct buffer *pages, struct error *err) MUST_CHECK;

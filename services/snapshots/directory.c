@@ -1,0 +1,161 @@
+/* Object storage in a directory, where a key is a path. */
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/settings.h"
+#include "services/snapshots/objects.h"
+
+/* Left free on a disk that the store's image and the database must go on writing to. */
+#define HOST_RESERVE MIB(256)
+
+static char *root, *drafts;
+static int64_t reserve;
+
+static char *path_of(const char *key)
+{
+    return xasprintf("%s/%s", root, key);
+}
+
+static int flush_directory(const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 || fsync(fd) < 0 ? fail_errno(err, "flush %s", path) : 0;
+}
+
+static int make_lasting_directory(const char *path, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    const char *parent = dirname(copy);
+
+    if (file_exists(path))
+        return 0;
+    TRY(make_lasting_directory(parent, err));
+    TRY(directory_make(path, 0700, err));
+    return flush_directory(parent, err);
+}
+
+int objects_open(struct error *err)
+{
+    const char *state = setting_text(SETTING_STATE);
+    struct stat of_state, of_root;
+
+    root = xstrdup(setting_given(SETTING_OBJECTS)) ?: xasprintf("%s/objects", state);
+    drafts = xasprintf("%s/drafts/%s", root, setting_text(SETTING_NODE_ID));
+    TRY(tree_remove(drafts, err));
+    TRY(directory_make(drafts, 0700, err));
+    if (stat(state, &of_state) == 0 && stat(root, &of_root) == 0 &&
+        of_state.st_dev == of_root.st_dev)
+        reserve = HOST_RESERVE;
+    return 0;
+}
+
+static int write_draft(int fd, struct bytes value, struct error *err)
+{
+    struct statvfs disk;
+
+    /* A few bytes may always be written, since collecting garbage takes that. */
+    if (value.length > KIB(1) && fstatvfs(fd, &disk) == 0 &&
+        (int64_t)(disk.f_bavail * disk.f_frsize) < reserve)
+        return fail(err, ENOSPC, "less than %ld MiB is free", reserve / MIB(1));
+    TRY(file_write_all(fd, value.data, value.length, err));
+    if (fsync(fd) < 0)
+        return fail_errno(err, "flush");
+    /* So that reading it back tests the disk, and guests keep the host's memory. */
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    return 0;
+}
+
+static int put(const char *key, struct bytes value, struct error *err)
+{
+    AUTO_FREE char *path = path_of(key);
+    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_FREE char *draft = xasprintf("%s/XXXXXX", drafts);
+    const char *directory = dirname(copy);
+
+    TRY(make_lasting_directory(directory, err));
+
+    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(err, "%s", drafts);
+
+    int result = write_draft(fd, value, err);
+    if (result == 0 && rename(draft, path) < 0)
+        result = fail_errno(err, "%s", path);
+    if (result < 0)
+        unlink(draft);
+    return result ?: flush_directory(directory, err);
+}
+
+int object_put(const char *key, struct bytes value, struct error *err)
+{
+    if (put(key, value, err) == 0)
+        return 0;
+    return fail_context(err, err->code == ENOSPC || err->code == EDQUOT
+                                 ? "the host disk that holds object storage is full"
+                                 : "write to object storage");
+}
+
+int object_get(const char *key, size_t limit, struct buffer *value, struct error *err)
+{
+    AUTO_FREE char *path = path_of(key);
+
+    return file_read(path, limit, value, err);
+}
+
+static int64_t written_us(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * 1000000 + status->st_mtim.tv_nsec / 1000;
+}
+
+int64_t object_written_us(const char *key, struct error *err)
+{
+    AUTO_FREE char *path = path_of(key);
+    struct stat status;
+
+    return stat(path, &status) < 0 ? fail_errno(err, "%s", path) : written_us(&status);
+}
+
+int object_delete(const char *key, struct error *err)
+{
+    AUTO_FREE char *path = path_of(key);
+
+    if (unlink(path) < 0)
+        return errno == ENOENT ? 0 : fail_errno(err, "remove %s", path);
+    return flush_directory(dirname(path), err);
+}
+
+int objects_list(const char *prefix, struct list *objects, struct error *err)
+{
+    AUTO_FREE char *directory = path_of(prefix);
+    AUTO_OWNING_LIST struct list names = {0};
+
+    if (directory_list(directory, &names, err) < 0)
+        return err->code == ENOENT ? 0 : failed(err);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *key = xasprintf("%s%s", prefix, (char *)names.items[i]);
+        AUTO_FREE char *path = path_of(key);
+        struct stat status;
+
+        if (stat(path, &status) < 0) {
+            if (errno != ENOENT)
+                return fail_errno(err, "%s", path);
+        } else if (S_ISDIR(status.st_mode)) {
+            AUTO_FREE char *inner = xasprintf("%s/", key);
+
+            TRY(objects_list(inner, objects, err));
+        } else {
+            struct object *object = xmalloc(sizeof(*object) + strlen(key) + 1);
+
+            object->written_us = written_us(&status);
+            memcpy(object->key, key, strlen(key) + 1);
+            list_add(objects, object);
+        }
+    }
+    return 0;
+}

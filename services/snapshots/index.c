@@ -1,0 +1,136 @@
+#include "services/snapshots/index.h"
+
+#include <endian.h>
+#include <string.h>
+
+#include "lib/text.h"
+#include "schemas/store.h"
+#include "services/snapshots/objects.h"
+
+#define LARGEST_INDEX MIB(1024)
+
+/* Little-endian. Distances in place of positions are what lets a list of them compress. */
+struct stored_run {
+    uint32_t gap, count, chunk, page;
+};
+
+static struct key index_key(const char *name)
+{
+    struct key key;
+
+    FORMAT(key.text, INDEXES "%s", name);
+    return key;
+}
+
+struct id index_name(const char *snapshot_id)
+{
+    AUTO_RECORD const struct manifest *manifest = NULL;
+    struct id name = id_copy(snapshot_id);
+    struct error err;
+
+    if (text_after(snapshot_id, BASE_PREFIX) &&
+        store_load_manifest(snapshot_id, &manifest, &err) == 0)
+        FORMAT(name.text, "%s-%ld", snapshot_id, manifest->created_us);
+    return name;
+}
+
+struct id index_snapshot_id(const char *name)
+{
+    struct id id = id_copy(name);
+
+    if (text_after(name, BASE_PREFIX))
+        id.text[strcspn(id.text, "-")] = '\0';
+    return id;
+}
+
+bool index_exists(const char *name)
+{
+    struct error err;
+
+    return object_written_us(index_key(name).text, &err) >= 0;
+}
+
+int index_put(const char *name, const struct snapshot_index *index, struct error *err)
+{
+    AUTO_BUFFER struct buffer encoded = {0};
+
+    record_encode(&encoded, MESSAGE_OF(snapshot_index, index));
+    if (encoded.length > LARGEST_INDEX)
+        return fail(err, EFBIG, "the snapshot is in too many pieces to be stored");
+    return compressed_put(index_key(name).text, buffer_bytes(&encoded), err);
+}
+
+int index_delete(const char *name, struct error *err)
+{
+    return object_delete(index_key(name).text, err);
+}
+
+static bool is_sound(const struct snapshot_index *index)
+{
+    int64_t chunk_count = (int64_t)array_length(index->chunks);
+
+    for (const struct stored_chunk *const *chunk = index->chunks; *chunk; chunk++)
+        if ((*chunk)->pages < 1 || (*chunk)->pages > CHUNK_PAGES)
+            return false;
+    for (const struct stored_file *const *file = index->files; *file; file++) {
+        AUTO_EXTENTS struct extents runs = runs_decode(*file);
+
+        EXTENTS_EACH (&runs, run)
+            if (CHUNK_AT(run->address) >= chunk_count ||
+                PAGE_AT(run->address) + run->count > index->chunks[CHUNK_AT(run->address)]->pages)
+                return false;
+    }
+    return true;
+}
+
+int index_get(const char *name, const struct snapshot_index **index, struct error *err)
+{
+    AUTO_BUFFER struct buffer encoded = {0};
+    int size;
+
+    TRY(size = compressed_get(index_key(name).text, LARGEST_INDEX, &encoded, err));
+    TRY(record_decode(TYPE(snapshot_index), buffer_bytes(&encoded), NULL, index, err));
+    if ((*index)->version > INDEX_VERSION)
+        return fail(err, ENOTSUP,
+                    "%s is stored in format %ld, and this Berth reads up to %d; upgrade it", name,
+                    (*index)->version, INDEX_VERSION);
+    return is_sound(*index) ? size : fail(err, EBADMSG, "the index of %s is corrupt", name);
+}
+
+const struct stored_file *index_file(const struct snapshot_index *index, const char *name)
+{
+    for (size_t i = 0; index && index->files[i]; i++)
+        if (text_equal(index->files[i]->name, name))
+            return index->files[i];
+    return NULL;
+}
+
+struct extents runs_decode(const struct stored_file *file)
+{
+    struct extents extents = {0};
+    struct stored_run run;
+    int64_t end = 0;
+
+    for (size_t at = 0; file && at + sizeof(run) <= file->runs.length; at += sizeof(run)) {
+        memcpy(&run, (const char *)file->runs.data + at, sizeof(run));
+        end += le32toh(run.gap);
+        extents_add(&extents, (struct extent){end, le32toh(run.count),
+                                              ADDRESS(le32toh(run.chunk), le32toh(run.page))});
+        end += le32toh(run.count);
+    }
+    return extents;
+}
+
+void runs_encode(struct buffer *out, const struct extents *extents)
+{
+    int64_t end = 0;
+
+    EXTENTS_EACH (extents, extent) {
+        struct stored_run run = {htole32(extent->start - end), htole32(extent->count),
+                                 htole32(CHUNK_AT(extent->address)),
+                                 htole32(PAGE_AT(extent->address))};
+
+        buffer_append(out, &run, sizeof(run));
+        end = extent->start + extent->count;
+    }
+}

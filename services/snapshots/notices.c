@@ -1,0 +1,119 @@
+#include "services/snapshots/notices.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/fiber.h"
+#include "lib/id.h"
+#include "lib/log.h"
+#include "lib/settings.h"
+#include "lib/text.h"
+#include "services/snapshots/objects.h"
+
+#define UPLOADS "uploads/"
+#define SWEEPS "sweeps/"
+
+/* A sweep is short, since uploads wait. Older notices than these are of nodes that have died. */
+#define SWEEP_LENGTH SECONDS(2)
+#define SWEEP_ABANDONED_US (MINUTES(2) * 1000)
+#define UPLOAD_ABANDONED_US (MINUTES(6 * 60) * 1000)
+#define POLL_MS 20
+
+static struct key own_key(const char *kind, const char *name)
+{
+    struct key key;
+
+    FORMAT(key.text, "%s%s/%s", kind, setting_text(SETTING_NODE_ID), name);
+    return key;
+}
+
+int notices_set_up(struct error *err)
+{
+    AUTO_OWNING_LIST struct list left = {0};
+
+    TRY(objects_list(own_key(UPLOADS, "").text, &left, err));
+    TRY(objects_list(own_key(SWEEPS, "").text, &left, err));
+    for (size_t i = 0; i < left.count; i++)
+        TRY(object_delete(((struct object *)left.items[i])->key, err));
+    return 0;
+}
+
+static int post(struct notice *notice, struct key key, const char *text, struct error *err)
+{
+    notice->key = key;
+    TRY(object_put(key.text, (struct bytes){text, strlen(text)}, err));
+    notice->posted_us = object_written_us(key.text, err);
+    return notice->posted_us < 0 ? failed(err) : 0;
+}
+
+void notice_withdraw(struct notice *notice)
+{
+    struct error err;
+
+    if (*notice->key.text && object_delete(notice->key.text, &err) < 0)
+        log_warning("%s", err.message);
+}
+
+int notice_upload(struct notice *notice, const char *name, const char *parent_name,
+                  struct error *err)
+{
+    TRY(post(notice, own_key(UPLOADS, name), parent_name, err));
+
+    /* A sweep that begins from now on sees the notice, so only these need be waited for. */
+    AUTO_OWNING_LIST struct list sweeps = {0};
+    int64_t began_us = now_us();
+    TRY(objects_list(SWEEPS, &sweeps, err));
+    for (size_t i = 0; i < sweeps.count; i++) {
+        const struct object *sweep = sweeps.items[i];
+
+        while (notice->posted_us + now_us() - began_us < sweep->written_us + SWEEP_ABANDONED_US) {
+            int64_t written_us = object_written_us(sweep->key, err);
+
+            if (written_us < 0 && written_us != -ENOENT)
+                return failed(err);
+            if (written_us != sweep->written_us)
+                break;
+            fiber_sleep(POLL_MS);
+        }
+    }
+    return 0;
+}
+
+int notice_confirm(const struct notice *notice, struct error *err)
+{
+    if (object_written_us(notice->key.text, err) >= 0)
+        return 0;
+    return err->code == ENOENT ? fail(err, ETIMEDOUT, "the upload took too long") : failed(err);
+}
+
+int sweep_begin(struct sweep *sweep, struct error *err)
+{
+    AUTO_OWNING_LIST struct list uploads = {0};
+
+    TRY(post(&sweep->notice, own_key(SWEEPS, "sweep"), "", err));
+    sweep->deadline = deadline_in(SWEEP_LENGTH);
+    sweep->spare_from_us = sweep->notice.posted_us;
+    TRY(objects_list(UPLOADS, &uploads, err));
+    for (size_t i = 0; i < uploads.count; i++) {
+        const struct object *upload = uploads.items[i];
+        AUTO_BUFFER struct buffer parent_name = {0};
+
+        if (upload->written_us < sweep->notice.posted_us - UPLOAD_ABANDONED_US) {
+            TRY(object_delete(upload->key, err));
+            continue;
+        }
+        if (object_get(upload->key, sizeof(struct id), &parent_name, err) < 0 &&
+            err->code != ENOENT)
+            return failed(err);
+        map_put(&sweep->spared_names, parent_name.data ?: "", sweep);
+        map_put(&sweep->spared_names, basename(upload->key), sweep);
+        sweep->spare_from_us = MIN(sweep->spare_from_us, upload->written_us);
+    }
+    return 0;
+}
+
+void sweep_end(struct sweep *sweep)
+{
+    notice_withdraw(&sweep->notice);
+    map_done(&sweep->spared_names);
+}

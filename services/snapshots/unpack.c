@@ -1,0 +1,107 @@
+#include "services/snapshots/unpack.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/map.h"
+#include "schemas/store.h"
+
+struct unpacking {
+    const struct snapshot_index *index, *relative;
+    const char *relative_id;
+    struct map chunks; /* the index's, by key: where each is in its list */
+};
+
+static void unpacking_done(struct unpacking *unpacking)
+{
+    record_free(unpacking->relative);
+    map_done(&unpacking->chunks);
+}
+
+/* A file of the relative's, with the addresses that its pages have in the index. */
+static struct extents relatives_extents(const struct unpacking *unpacking,
+                                        const struct stored_file *file)
+{
+    struct extents extents = runs_decode(file);
+
+    EXTENTS_EACH (&extents, run) {
+        const struct stored_chunk *const *same =
+            map_get(&unpacking->chunks,
+                    chunk_key(unpacking->relative->chunks[CHUNK_AT(run->address)]).text);
+
+        run->address = same ? ADDRESS(same - unpacking->index->chunks, PAGE_AT(run->address))
+                            : UNKNOWN_ADDRESS;
+    }
+    return extents;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const struct extent *a = left, *b = right;
+
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+/* Leaves the runs in the order of their chunks, each of which is then fetched once. */
+static int write_runs(const struct snapshot_index *index, struct extents *runs, int fd,
+                      struct error *err)
+{
+    AUTO_BUFFER struct buffer pages = {0};
+    int64_t loaded = -1;
+
+    if (runs->count > 0)
+        qsort(runs->items, runs->count, sizeof(*runs->items), by_address);
+    EXTENTS_EACH (runs, run) {
+        if (run->address == HOLE) {
+            if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, run->start * PAGE,
+                          run->count * PAGE) < 0)
+                return fail_errno(err, "make a hole");
+            continue;
+        }
+        if (CHUNK_AT(run->address) != loaded) {
+            loaded = CHUNK_AT(run->address);
+            buffer_consume(&pages, pages.length);
+            TRY(chunk_get(index->chunks[loaded], &pages, err));
+        }
+        if (lseek(fd, run->start * PAGE, SEEK_SET) < 0)
+            return fail_errno(err, "seek");
+        TRY(file_write_all(fd, pages.data + PAGE_AT(run->address) * PAGE, run->count * PAGE, err));
+    }
+    return 0;
+}
+
+static int unpack_file(const struct unpacking *unpacking, const struct stored_file *file,
+                       const char *directory, struct error *err)
+{
+    const struct stored_file *similar = index_file(unpacking->relative, file->name);
+    AUTO_FREE char *source = store_path(STORE_SNAPSHOTS, unpacking->relative_id, file->name);
+    AUTO_FREE char *path = xasprintf("%s/%s", directory, file->name);
+    AUTO_EXTENTS struct extents present = relatives_extents(unpacking, similar);
+    AUTO_EXTENTS struct extents wanted = runs_decode(file);
+    AUTO_EXTENTS struct extents missing = extents_changed(&present, &wanted);
+    AUTO_CLOSE int fd = -1;
+
+    if (similar)
+        TRY(fd = file_clone(source, path, 0644, err));
+    else if ((fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0)) < 0 ||
+             fchmod(fd, 0644) < 0)
+        return fail_errno(err, "%s", path);
+    TRY(write_runs(unpacking->index, &missing, fd, err));
+    return ftruncate(fd, file->size) < 0 || fsync(fd) < 0 ? fail_errno(err, "%s", path) : 0;
+}
+
+int unpack(const struct snapshot_index *index, const char *relative_id, const char *directory,
+           struct error *err)
+{
+    AUTO(unpacking_done) struct unpacking unpacking = {index, .relative_id = relative_id};
+
+    if (relative_id && index_get(index_name(relative_id).text, &unpacking.relative, err) < 0)
+        record_free(TAKE(unpacking.relative));
+    for (const struct stored_chunk *const *chunk = index->chunks; *chunk; chunk++)
+        map_put(&unpacking.chunks, chunk_key(*chunk).text, (void *)chunk);
+    for (const struct stored_file *const *file = index->files; *file; file++)
+        TRY(unpack_file(&unpacking, *file, directory, err));
+    return 0;
+}

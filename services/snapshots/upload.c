@@ -1,0 +1,136 @@
+#include "services/snapshots/upload.h"
+
+#include "bus/bus.h"
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/worker.h"
+#include "schemas/store.h"
+#include "services/snapshots/cache.h"
+#include "services/snapshots/index.h"
+#include "services/snapshots/notices.h"
+#include "services/snapshots/pack.h"
+
+#define MOST_AT_ONCE 4
+/* Ancestors further back are not stored for a descendant's sake. */
+#define MOST_ANCESTORS 64
+
+struct job {
+    const char *snapshot_id, *parent_id;
+    int64_t stored_bytes;
+};
+
+struct errand {
+    struct id snapshot_id;
+    struct bus_event *cause;
+};
+
+static struct map uploading, errands;
+static size_t busy_count;
+static struct condition one_finished;
+
+/* For the caller to free; NULL for a template or a base snapshot. */
+static char *owner_of(const char *snapshot_id)
+{
+    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_OWNER);
+
+    return file_read_line(path);
+}
+
+/* Returns whether it is stored. One whose index cannot be read is not. */
+static int look_up(void *argument, struct error *err)
+{
+    struct job *job = argument;
+    AUTO_RECORD const struct snapshot_index *index = NULL;
+    int size = index_get(index_name(job->snapshot_id).text, &index, err);
+
+    if (size < 0)
+        return size == -ENOENT || size == -EBADMSG ? 0 : size;
+    job->stored_bytes = index->chunk_bytes + size;
+    return 1;
+}
+
+static int store(void *argument, struct error *err)
+{
+    struct job *job = argument;
+    AUTO_FREE char *owner = owner_of(job->snapshot_id);
+    AUTO_NOTICE struct notice notice = {0};
+    struct id name = index_name(job->snapshot_id);
+    struct error untidy;
+
+    TRY(notice_upload(&notice, name.text, index_name(job->parent_id).text, err));
+    job->stored_bytes = pack(job->snapshot_id, job->parent_id, owner, err);
+    if (job->stored_bytes >= 0 && notice_confirm(&notice, err) == 0)
+        return 0;
+    if (index_delete(name.text, &untidy) < 0)
+        log_warning("%s", untidy.message);
+    return failed(err);
+}
+
+static int64_t upload_with(const char *snapshot_id, int ancestors, struct error *err)
+{
+    AUTO_RECORD const struct manifest *manifest = NULL;
+    AUTO_HOLD struct hold own = {0};
+    AUTO_HOLD struct hold parent = {0};
+    bool is_here = cache_hold(&own, snapshot_id);
+    AUTO_TURN struct turn turn = turn_take(&uploading, snapshot_id);
+    struct job job = {snapshot_id};
+    int result = worker_run(look_up, &job, err);
+
+    if (result != 0)
+        return result < 0 ? result : job.stored_bytes;
+    if (!is_here)
+        return fail(err, ENOENT, "this node does not have %s", snapshot_id);
+    TRY(store_load_manifest(snapshot_id, &manifest, err));
+    if (ancestors > 0 && text_is_name(manifest->parent_id) &&
+        cache_hold(&parent, manifest->parent_id)) {
+        if (upload_with(manifest->parent_id, ancestors - 1, err) < 0)
+            return failed(err);
+        job.parent_id = manifest->parent_id;
+    }
+
+    while (busy_count >= MOST_AT_ONCE)
+        condition_wait(&one_finished, NO_DEADLINE);
+    busy_count++;
+    result = worker_run(store, &job, err);
+    busy_count--;
+    condition_broadcast(&one_finished);
+    return result < 0 ? result : job.stored_bytes;
+}
+
+int64_t upload(const char *snapshot_id, struct error *err)
+{
+    return upload_with(snapshot_id, MOST_ANCESTORS, err);
+}
+
+static void run_errand(void *argument)
+{
+    AUTO_FREE struct errand *errand = argument;
+    AUTO_EVENT struct bus_event *cause = errand->cause;
+    const char *id = errand->snapshot_id.text;
+    AUTO_FREE char *owner = owner_of(id);
+    struct lineage lineage = event_lineage(cause);
+    struct capture outcome = {id, .org_id = owner ?: lineage.org_id};
+    struct error err;
+    int64_t stored_bytes = upload(id, &err);
+
+    if (stored_bytes < 0)
+        log_warning("store %s: %s", id, outcome.error = err.message);
+    else
+        outcome.stored_bytes = stored_bytes;
+    lineage.org_id = outcome.org_id;
+    bus_publish((struct publication){SNAPSHOT_DURABLE, id, lineage, MESSAGE_OF(capture, &outcome)});
+    map_remove(&errands, id);
+}
+
+void upload_in_background(const char *snapshot_id, struct bus_event *cause)
+{
+    if (map_get(&errands, snapshot_id))
+        return;
+
+    struct errand *errand = NEW(struct errand);
+    *errand = (struct errand){id_copy(snapshot_id), cause ? event_ref(cause) : NULL};
+    map_put(&errands, snapshot_id, errand);
+    fiber_spawn(run_errand, errand);
+}

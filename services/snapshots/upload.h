@@ -1,0 +1,12 @@
+/* Making snapshots durable. For fibers. */
+#pragma once
+
+#include "schemas/events.h"
+
+/*
+ * Stores a snapshot unless it is stored already, and before it the ancestors that it builds on.
+ * Returns the bytes that it added to object storage, now or then.
+ */
+int64_t upload(const char *snapshot_id, struct error *err) MUST_CHECK;
+/* The same in a fiber of its own, which ends with snapshot.durable. `cause` may be NULL. */
+void upload_in_background(const char *snapshot_id, struct bus_event *cause);
