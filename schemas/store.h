@@ -5,6 +5,10 @@
 
 #define MANIFEST_VERSION 1
 
+/* How the ids of snapshots that belong to no sandbox begin. */
+#define TEMPLATE_PREFIX "tpl_"
+#define BASE_PREFIX "base_"
+
 /* Directories of the store, each with an entry for every id. */
 #define STORE_SNAPSHOTS "snapshots" /* read-only subvolumes */
 #define STORE_INCOMING "incoming"   /* captures that are not sealed yet */
@@ -15,9 +19,11 @@
 #define FILE_DISK "disk"
 #define FILE_MEMORY "memory"
 #define FILE_STATE "state"
+#define FILE_OWNER "owner" /* the organization's id, if it has one */
 
 /* In a VM's directory. Its VMM sees only VM_SHARED, which holds its FILE_DISK. */
 #define VM_RECORD "record"
+#define VM_ORIGIN "origin" /* the id of the snapshot that it was staged from */
 #define VM_SHARED "shared"
 
 /* A path in the store, for the caller to free. `id`, or just `name`, may be NULL. */

@@ -177,6 +177,7 @@ int members_prepare(struct list *members, struct error *err)
         setting_override(generated_secrets[i].setting, secret);
     }
     TRY(state_make_directory(VIEW_STATE "/store", NODE_USER, NODE_USER, 0700, err));
+    TRY(state_make_directory(VIEW_STATE "/objects", NODE_USER, NODE_USER, 0700, err));
     TRY(state_make_directory(VIEW_CACHE "/probes", NODE_USER, NODE_USER, 0755, err));
     TRY(prepare_database(members, err));
     TRY(prepare_bus(members, err));

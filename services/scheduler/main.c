@@ -7,6 +7,7 @@
 #include "services/scheduler/catalog.h"
 #include "services/scheduler/nodes.h"
 #include "services/scheduler/record.h"
+#include "services/scheduler/stores.h"
 #include "services/scheduler/upkeep.h"
 
 static const struct bus_handler handlers[] = {
@@ -15,6 +16,8 @@ static const struct bus_handler handlers[] = {
     {SANDBOX_DELETED, record_report},
     {SANDBOX_FAILED, record_report},
     {NODE_REPORTED, nodes_hear_report},
+    {SNAPSHOT_DURABLE, stores_hear_durable},
+    {STORE_SURVEYED, stores_hear_survey},
     {TEMPLATE_IMPORTED, catalog_hear_template},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include "bus/bus.h"
 #include "lib/db.h"
+#include "lib/list.h"
 #include "schemas/sql.h"
 
 int stores_hear_durable(struct bus_event *event, struct error *err)

@@ -53,11 +53,12 @@ bool index_exists(const char *name)
 int index_put(const char *name, const struct snapshot_index *index, struct error *err)
 {
     AUTO_BUFFER struct buffer encoded = {0};
+    AUTO_RECORD const struct snapshot_index *stored = NULL;
 
     record_encode(&encoded, MESSAGE_OF(snapshot_index, index));
-    if (encoded.length > LARGEST_INDEX)
-        return fail(err, EFBIG, "the snapshot is in too many pieces to be stored");
-    return compressed_put(index_key(name).text, buffer_bytes(&encoded), err);
+    TRY(compressed_put(index_key(name).text, buffer_bytes(&encoded), err));
+    /* No snapshot is called durable whose index is past what a reader accepts. */
+    return index_get(name, &stored, err);
 }
 
 int index_delete(const char *name, struct error *err)
