@@ -73,6 +73,22 @@ paths:
           description: The sandbox
           content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
         default: *error
+    patch:
+      summary: Change a sandbox's metadata or policies, or the size of a stopped one
+      parameters: *operating
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                metadata: {$ref: "#/components/schemas/Metadata"}
+                resources: {$ref: "#/components/schemas/Resources", description: Not disk_mib}
+                network_policy: {$ref: "#/components/schemas/PolicyChange"}
+                auto_lifecycle:
+                  $ref: "#/components/schemas/PolicyChange"
+                  properties: {policy: {$ref: "#/components/schemas/AutoLifecycle"}}
+      responses: *accepted
     delete:
       summary: Delete a sandbox, and cancel its unfinished operations
       parameters: *operating
@@ -88,6 +104,182 @@ paths:
           description: The operation
           content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
         default: *error
+
+  /v1/sandboxes/{sandbox_id}:pause:
+    parameters: *sandbox
+    post:
+      summary: Stop the guest's CPUs, and keep its memory on the node
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:suspend:
+    parameters: *sandbox
+    post:
+      summary: Store memory and disk durably, and free the VM
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:wake:
+    parameters: *sandbox
+    post:
+      summary: Go on from a pause or a suspend
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:resume:
+    parameters: *sandbox
+    post:
+      summary: The same as wake
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:restore:
+    parameters: *sandbox
+    post:
+      summary: The same as wake, and also brings a failed sandbox back from its newest snapshot
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:stop:
+    parameters: *sandbox
+    post:
+      summary: Flush and store the disk, and free the VM
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:kill:
+    parameters: *sandbox
+    post:
+      summary: The same as stop, even if the guest does not flush
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:start:
+    parameters: *sandbox
+    post:
+      summary: Boot the disk of a stopped, suspended or failed sandbox
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:checkpoint:
+    parameters: *sandbox
+    post:
+      summary: Take a snapshot, whose id is the operation's result.snapshot_id
+      parameters: *operating
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {label: {type: string, minLength: 1, maxLength: 256}}
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:rollback:
+    parameters: *sandbox
+    post:
+      summary: Set memory and disk back, or forward, to a snapshot
+      parameters: *operating
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [snapshot_name]
+              properties: {snapshot_name: {type: string, description: An id or a label}}
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:fork:
+    parameters: *sandbox
+    post:
+      summary: Make live copies, all or none, whose ids are the operation's result.sandbox_ids
+      parameters: *operating
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                count: {type: integer, minimum: 1, maximum: 100, default: 1}
+                snapshot_id: {type: string, description: "An id or a label; a new snapshot by default"}
+                metadata: {$ref: "#/components/schemas/Metadata"}
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:enable_snapshots:
+    parameters: *sandbox
+    post:
+      summary: Take rolling checkpoints, as a new sandbox does
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:disable_snapshots:
+    parameters: *sandbox
+    post:
+      summary: Take no more rolling checkpoints
+      parameters: *operating
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:set_timeout:
+    parameters: *sandbox
+    post:
+      summary: Change the idle timeout, and restart its clock
+      description: 412 unless the sandbox's policy is one access_idle stage.
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [timeout]
+              properties: {timeout: {anyOf: [{$ref: "#/components/schemas/Duration"}, {type: integer, minimum: 1, description: Seconds}]}}
+      responses:
+        "200":
+          description: The new timeout
+          content:
+            application/json:
+              schema: {type: object, required: [sandbox_id, idle_timeout, expires_at]}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/stats:
+    parameters: *sandbox
+    get:
+      summary: What a running sandbox uses
+      responses:
+        "200":
+          description: The figures
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/metrics-stream:
+    parameters: *sandbox
+    get:
+      summary: The same each second, for as long as it runs
+      responses:
+        "200":
+          description: Events named `metrics`
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Stats"}}}
+        default: *error
+
+  /v1/snapshots:
+    get: &list_snapshots
+      summary: List snapshots, newest first
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Snapshot"}}}
+        default: *error
+  /v1/snapshots/{snapshot_id}:
+    parameters:
+      - &snapshot_in_path {name: snapshot_id, in: path, required: true, schema: {type: string, pattern: "^snap_[0-9a-f-]{36}$"}}
+    get: &read_snapshot
+      summary: Read a snapshot's record
+      responses:
+        "200":
+          description: The snapshot
+          content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        default: *error
+    delete:
+      summary: Delete a snapshot, which harms no sandbox and no other snapshot
+      responses:
+        "204": {description: Deleted}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/snapshots:
+    parameters: *sandbox
+    get: *list_snapshots
+  /v1/sandboxes/{sandbox_id}/snapshots/{snapshot_id}:
+    parameters: [*sandbox_id, *snapshot_in_path]
+    get: *read_snapshot
 
   /v1/sandboxes/{sandbox_id}:exec:
     parameters: *sandbox
@@ -391,6 +583,27 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {items: {$ref: "#/components/schemas/Node"}}}
         default: *error
+  /v1/nodes/{node_id}:close:
+    parameters: &node_in_path [{name: node_id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Place nothing more on a node, and suspend its sandboxes (operator)
+      responses: &turning
+        "200":
+          description: How far that has got; call again until none remains
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [remaining, failures]
+                properties:
+                  remaining: {type: integer}
+                  failures: {type: array, items: {type: object, required: [sandbox_id, message]}}
+        default: *error
+  /v1/nodes/{node_id}:open:
+    parameters: *node_in_path
+    post:
+      summary: Use a closed node again, and wake the sandboxes that ran on it (operator)
+      responses: *turning
   /v1/orgs:
     post:
       summary: Create an organization (operators)
@@ -551,10 +764,67 @@ components:
       properties:
         template: {type: string, default: seed, description: "name, name:tag or name@sha256:DIGEST"}
         runtime: {enum: [fc, firecracker], description: Either means the microVM that the node runs}
+        snapshot_id: {type: string, description: In place of template}
         name: {type: string, maxLength: 256}
+        idle_timeout: {$ref: "#/components/schemas/Duration"}
+        idle_action: {enum: [suspend, delete], default: suspend}
+        auto_lifecycle: {$ref: "#/components/schemas/AutoLifecycle", description: In place of those two}
+        max_lifetime: {$ref: "#/components/schemas/Duration", description: Then it is deleted}
         env: {$ref: "#/components/schemas/Environment"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         resources: {$ref: "#/components/schemas/Resources"}
+    AutoLifecycle:
+      type: object
+      properties:
+        wake: {type: object, properties: {"on": {type: array, items: {enum: [access, command]}}}}
+        condition_sets:
+          type: object
+          properties:
+            guest_activity: {type: object, properties: {max_guest_idle_extension: {$ref: "#/components/schemas/Duration"}}}
+        stages:
+          type: array
+          maxItems: 100
+          items:
+            type: object
+            required: [condition_set, at, action]
+            properties:
+              condition_set: {enum: [access_idle, command_idle, guest_activity]}
+              at: {$ref: "#/components/schemas/Duration"}
+              action: {enum: [none, pause, suspend, stop, delete]}
+    PolicyChange:
+      type: object
+      required: [mode]
+      properties: {mode: {enum: [set, inherit_template_default]}, policy: {type: object}}
+    Snapshot:
+      type: object
+      required: [id, sandbox_id, parent_id, snapshot_type, state, label, origin, retention_tier, durable, stored_bytes,
+                 size_bytes, resources, template, template_digest, failure_reason, created_at]
+      properties:
+        id: {type: string}
+        sandbox_id: {type: string}
+        parent_id: *maybe_text
+        snapshot_type: {enum: [full, disk]}
+        state: {enum: [creating, ready, failed]}
+        label: *maybe_text
+        origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill]}
+        retention_tier: {enum: [labelled, sandbox, rolling], description: "Kept until deleted, with its sandbox, or until thinned"}
+        durable: {type: boolean}
+        stored_bytes: {type: [integer, "null"], description: What it added to object storage}
+        size_bytes: {type: [integer, "null"], description: The same}
+        resources: {$ref: "#/components/schemas/Resources"}
+        template: *maybe_text
+        template_digest: *maybe_text
+        failure_reason: *maybe_text
+        created_at: {$ref: "#/components/schemas/Time"}
+    Stats:
+      type: object
+      required: [sandbox_id, cpu_max, cpu_usage_usec, memory_max, memory_current, pids_max, pids_current,
+                 network_tx_bytes, network_rx_bytes]
+      properties:
+        sandbox_id: {type: string}
+        cpu_max: {type: string, description: "Quota and period in microseconds, as in a cgroup"}
+        net_gateway_reachable: {type: boolean}
+      additionalProperties: {type: [integer, "null"]}
     Sandbox:
       type: object
       required: [id, name, state, failure_code, conditions, template, template_digest, resources, metadata,
@@ -583,6 +853,17 @@ components:
         runtime: {enum: [firecracker, qemu, null]}
         accelerator: {enum: [kvm, emulated, null]}
         node_id: *maybe_text
+        parent_id: {type: [string, "null"], description: The sandbox that it was forked from}
+        snapshot_id: {type: [string, "null"], description: The snapshot that it was made from}
+        latest_snapshot_id: {type: [string, "null"], description: The one that it last took or went back to}
+        rolling_checkpoints: {type: boolean}
+        recovery:
+          type: [object, "null"]
+          description: The last time that its VM died
+          required: [snapshot_id, snapshot_created_at, cause, recovered_at]
+        idle_timeout: *maybe_text
+        idle_action: *maybe_text
+        expires_at: {type: [string, "null"], description: When a clock will next act on it}
         created_at: &time {$ref: "#/components/schemas/Time"}
         updated_at: *time
     Operation:
@@ -604,7 +885,14 @@ components:
         result:
           type: [object, "null"]
           required: [type]
-          properties: {type: {type: string}, sandbox_id: {type: string}, state: {type: string}, action: *maybe_text}
+          properties:
+            type: {type: string}
+            sandbox_id: {type: string}
+            state: {type: string}
+            action: *maybe_text
+            snapshot_id: {type: string, description: "What it took, or started from"}
+            sandbox_ids: {type: array, items: {type: string}, description: A fork's children}
+            guest_stopped_us: {type: integer, description: How long a running guest stood still for the snapshot}
         created_at: *time
         started_at: &maybe_time {type: [string, "null"], format: date-time}
         completed_at: *maybe_time

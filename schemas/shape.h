@@ -3,6 +3,10 @@
 
 #include "schemas/record.h"
 
+#define MOST_VCPUS 32
+#define LEAST_MEMORY_MIB 512
+#define MOST_MEMORY_MIB 8192
+
 struct kind_name {
     char text[200];
 };

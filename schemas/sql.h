@@ -5,3 +5,19 @@
 #define NODE_IS_ALIVE "seen_at > now() - interval '10 seconds'"
 /* Of a row of `stores`. */
 #define STORE_IS_ALIVE "seen_at > now() - interval '30 seconds'"
+
+/* The rest is of a row `s` of `sandboxes`. */
+#define LIFETIME_ENDS_AT "s.created_at + s.max_lifetime_ms * interval '1 ms'"
+
+/* A row for each stage of its idle policy, which the next two are about. */
+#define IDLE_STAGES \
+    "jsonb_to_recordset(s.idle_policy -> 'stages')" \
+    " stage (clock text, at_ms bigint, action text, extension_ms bigint)"
+#define STAGE_DUE_AT \
+    "at_ms * interval '1 ms' + CASE clock WHEN 'access_idle' THEN s.accessed_at" \
+    " WHEN 'command_idle' THEN s.commanded_at ELSE greatest(s.accessed_at," \
+    "  least(s.busy_at, s.accessed_at + extension_ms * interval '1 ms')) END"
+#define STAGE_APPLIES \
+    "CASE action WHEN 'pause' THEN s.state = 'running'" \
+    " WHEN 'suspend' THEN s.state IN ('running', 'paused')" \
+    " WHEN 'stop' THEN s.state IN ('running', 'paused', 'suspended') ELSE action = 'delete' END"

@@ -1,3 +1,9 @@
+-- {wake_on: [use], stages: [{clock, at_ms, action, extension_ms?}]}
+CREATE FUNCTION default_idle_policy() RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
+    SELECT '{"wake_on": [],
+             "stages": [{"clock": "access_idle", "at_ms": 21600000, "action": "suspend"}]}'::jsonb
+$$;
+
 ALTER TABLE sandboxes
     -- How a VM starts from `source`: 'template', 'full' (with its memory) or 'disk' (by booting).
     ADD source_type text NOT NULL DEFAULT 'template',
@@ -8,9 +14,7 @@ ALTER TABLE sandboxes
     ADD timeline bigint NOT NULL DEFAULT 0,
     -- The latest one: {snapshot_id, snapshot_created_at, cause, recovered_at}.
     ADD recovery jsonb,
-    -- {wake_on: [use], stages: [{clock, at_ms, action, extension_ms?}]}
-    ADD idle_policy jsonb NOT NULL DEFAULT
-        '{"wake_on": [], "stages": [{"clock": "access_idle", "at_ms": 21600000, "action": "suspend"}]}',
+    ADD idle_policy jsonb NOT NULL DEFAULT default_idle_policy(),
     ADD max_lifetime_ms bigint,
     ADD accessed_at timestamptz NOT NULL DEFAULT now(),
     ADD commanded_at timestamptz NOT NULL DEFAULT now(),
@@ -38,7 +42,10 @@ ALTER TABLE snapshots ADD origin text NOT NULL DEFAULT 'checkpoint';
 CREATE INDEX ON snapshots (parent_id);
 
 -- A closed node is given no sandboxes.
-ALTER TABLE nodes ADD closed boolean NOT NULL DEFAULT false;
+ALTER TABLE nodes
+    ADD closed boolean NOT NULL DEFAULT false,
+    -- When it was last closed or opened.
+    ADD turned_at timestamptz NOT NULL DEFAULT now();
 
 -- Deletes a snapshot's row, and keeps the tree whole by giving its children to its parent.
 CREATE FUNCTION forget_snapshot(doomed text) RETURNS void LANGUAGE sql AS $$

@@ -18,16 +18,16 @@ static int send_frame(struct request *request, int64_t id, json_t *frame, struct
 }
 
 /* Written by hand: base64 needs no escaping, and this is where all the bytes pass. */
-static int send_output(struct request *request, const struct process_output *output,
-                       struct error *err)
+static int send_output(const struct follower *follower, struct error *err)
 {
+    const struct process_output *output = follower->link.frame;
     const char *type = output->stream == OUTPUT_STDERR ? "stderr" : "stdout";
     AUTO_BUFFER struct buffer data = {0};
 
     buffer_printf(&data, "{\"type\":\"%s\",\"seq\":%ld,\"data_base64\":\"", type, output->seq);
     base64_encode(&data, output->data);
     buffer_printf(&data, "\"}");
-    return sse_send_text(request, type, output->seq, buffer_bytes(&data), err);
+    return sse_send_text(follower->request, type, follower->after, buffer_bytes(&data), err);
 }
 
 static int send_started(const struct follower *follower, struct error *err)
@@ -63,14 +63,14 @@ static int relay_to_exit(struct follower *follower, struct error *err)
         } else if (result < 0) {
             return result;
         } else if (RECORD_AS(process_output, frame)) {
-            TRY(send_output(request, frame, err));
+            TRY(send_output(follower, err));
         } else if (RECORD_AS(process_started, frame)) {
             TRY(send_started(follower, err));
         } else if (RECORD_AS(process_gap, frame)) {
-            truncated = true;
+            truncated |= !follower->rewound;
             TRY(send_frame(
                 request, follower->after,
-                json_pack("{s:s,s:s}", "type", "resync_required", "reason", "cursor_out_of_window"),
+                json_pack("{s:s,s:s}", "type", "resync_required", "reason", gap_reason_of(follower)),
                 err));
         } else {
             return send_exit(follower, truncated, err);
@@ -102,7 +102,8 @@ static int stream(struct request *request, const struct session *session, struct
                              session->id.text, "route_generation", (json_int_t)target->generation,
                              "current_node_id", target->node_id.text),
                    err));
-    TRY(send_started(&follower, err));
+    if (follower.pid)
+        TRY(send_started(&follower, err));
 
     int result = relay_to_exit(&follower, err);
     if (result == -ECANCELED)
@@ -127,7 +128,7 @@ int command_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_CLAIM struct claim claim = {0};
-    AUTO_TARGET struct target target = {0};
+    AUTO_TARGET struct target target = {FOR_COMMAND};
     AUTO_INVOCATION struct invocation invocation = {0};
     json_auto_t *command = NULL;
 
@@ -153,7 +154,7 @@ int command_create(struct request *request, struct error *err)
 int command_events(struct request *request, struct error *err)
 {
     AUTO_SESSION struct session session = {0};
-    AUTO_TARGET struct target target = {0};
+    AUTO_TARGET struct target target = {FOR_COMMAND};
 
     TRY(sse_last_id(request, &(int64_t){0}, err));
     TRY(session_load(request_parameter(request, "session_id"), &session, err));

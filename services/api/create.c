@@ -1,10 +1,12 @@
 #include "services/api/create.h"
 
+#include <string.h>
+
 #include "lib/alloc.h"
-#include "schemas/record.h"
+#include "schemas/shape.h"
 #include "schemas/template.h"
 #include "services/api/idempotency.h"
-#include "services/api/input.h"
+#include "services/api/idle.h"
 #include "services/api/operations.h"
 #include "services/api/templates.h"
 
@@ -14,13 +16,17 @@
 /* A create request that has been checked. */
 struct blueprint {
     const char *name, *template;
-    PGresult *release;
+    PGresult *release; /* or the snapshot, with the same columns and its `type` */
+    const char *source_type;
     struct shape shape;
+    json_t *idle_policy;
+    int64_t max_lifetime_ms;
 };
 
 static void blueprint_done(struct blueprint *blueprint)
 {
     PQclear(blueprint->release);
+    json_decref(blueprint->idle_policy);
 }
 
 /* SPACE's `fc` stands for any microVM. */
@@ -44,11 +50,35 @@ static int read_shape(const struct input *body, struct blueprint *blueprint, str
 
     *shape = (struct shape){db_integer(release, 0, "vcpu"), db_integer(release, 0, "memory_mib"),
                             db_integer(release, 0, "disk_mib")};
+
+    const struct shape usual = *shape;
     TRY(input_object(body, "resources", &resources, err));
-    TRY(input_integer(&resources, "vcpu", MAY, 1, 32, &shape->vcpu, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, 512, 8192, &shape->memory_mib, err));
-    return input_integer(&resources, "disk_mib", MAY, least_disk_mib, 131072, &shape->disk_mib,
-                         err);
+    TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &shape->vcpu, err));
+    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB, &shape->memory_mib, err));
+    TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, 131072, &shape->disk_mib, err));
+    if (text_equal(blueprint->source_type, "full") && memcmp(shape, &usual, sizeof(usual)) != 0)
+        return input_refuse(body, "resources", err, "must be those of a snapshot that holds memory");
+    return 0;
+}
+
+static int find_snapshot(const struct input *body, struct blueprint *blueprint, struct error *err)
+{
+    const char *id = NULL;
+    int found;
+
+    TRY(input_text(body, "snapshot_id", MUST, LONGEST_NAME, &id, err));
+    if (input_get(body, "template"))
+        return input_refuse(body, "snapshot_id", err, "cannot be given with template");
+    TRY(found = db_query(NULL, &blueprint->release, err,
+                         "SELECT *, id snapshot_id, disk_mib::bigint << 20 size_bytes,"
+                         "  replace(template_digest, 'sha256:', '') digest"
+                         " FROM snapshots WHERE id = $1 AND org_id = $2 AND state = 'ready'",
+                         id, body->request->org_id.text));
+    if (!found)
+        return refuse(body->request, err, NOT_FOUND, "there is no snapshot %s that is ready", id);
+    blueprint->template = db_text(blueprint->release, 0, "template");
+    blueprint->source_type = db_text(blueprint->release, 0, "type");
+    return 0;
 }
 
 static int read_blueprint(struct request *request, struct blueprint *blueprint, struct error *err)
@@ -57,12 +87,17 @@ static int read_blueprint(struct request *request, struct blueprint *blueprint, 
     AUTO_OWNING_LIST struct list variables = {0};
 
     blueprint->template = DEFAULT_TEMPLATE;
+    blueprint->source_type = "template";
     TRY(input_text(&body, "name", MAY, LONGEST_NAME, &blueprint->name, err));
     TRY(input_text(&body, "template", MAY, LONGEST_REFERENCE, &blueprint->template, err));
     TRY(input_environment(&body, "env", &variables, err));
     TRY(input_metadata(&body, "metadata", err));
     TRY(check_runtime(&body, err));
-    TRY(template_resolve(request, blueprint->template, &blueprint->release, err));
+    TRY(idle_read(&body, &blueprint->idle_policy, err));
+    TRY(input_duration(&body, "max_lifetime", MAY, &blueprint->max_lifetime_ms, err));
+    TRY(input_get(&body, "snapshot_id")
+            ? find_snapshot(&body, blueprint, err)
+            : template_resolve(request, blueprint->template, &blueprint->release, err));
     return read_shape(&body, blueprint, err);
 }
 
@@ -75,20 +110,23 @@ static int commit(struct request *request, const struct operation *operation, st
 
     AUTO_FREE char *env = json_serialize(input_get(&body, "env"));
     AUTO_FREE char *metadata = json_serialize(input_get(&body, "metadata"));
-    return db_query(NULL, NULL, err,
-                    "WITH made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, "
-                    "template, template_digest,"
-                    "    source, vcpu, memory_mib, disk_mib, env, metadata)"
-                    "  VALUES ($2, $3, 'creating', 'running', $4, $5, 'sha256:' || $6, $7, $8, $9, "
-                    "$10, $11, $12)"
-                    "  ON CONFLICT DO NOTHING RETURNING id)"
-                    " INSERT INTO operations (id, sandbox_id, org_id, kind) SELECT $1, id, $3, "
-                    "'create_sandbox' FROM made",
-                    operation->id.text, operation->sandbox_id.text, request->org_id.text,
-                    blueprint.name, blueprint.template, db_text(blueprint.release, 0, "digest"),
-                    db_text(blueprint.release, 0, "snapshot_id"), DECIMAL(blueprint.shape.vcpu),
-                    DECIMAL(blueprint.shape.memory_mib), DECIMAL(blueprint.shape.disk_mib),
-                    env ?: "{}", metadata ?: "{}");
+    AUTO_FREE char *idle_policy = json_serialize(blueprint.idle_policy);
+    return db_query(
+        NULL, NULL, err,
+        "WITH made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
+        "    template_digest, source, vcpu, memory_mib, disk_mib, env, metadata, source_type,"
+        "    snapshot_id, idle_policy, max_lifetime_ms)"
+        "  VALUES ($2, $3, 'creating', 'running', $4, $5, 'sha256:' || $6, $7, $8, $9, $10, $11,"
+        "    $12, $13, CASE WHEN $13 <> 'template' THEN $7 END,"
+        "    coalesce($14, default_idle_policy()), nullif($15::bigint, 0))"
+        "  ON CONFLICT DO NOTHING RETURNING id)"
+        " INSERT INTO operations (id, sandbox_id, org_id, kind)"
+        "  SELECT $1, id, $3, 'create_sandbox' FROM made",
+        operation->id.text, operation->sandbox_id.text, request->org_id.text, blueprint.name,
+        blueprint.template, db_text(blueprint.release, 0, "digest"),
+        db_text(blueprint.release, 0, "snapshot_id"), DECIMAL(blueprint.shape.vcpu),
+        DECIMAL(blueprint.shape.memory_mib), DECIMAL(blueprint.shape.disk_mib), env ?: "{}",
+        metadata ?: "{}", blueprint.source_type, idle_policy, DECIMAL(blueprint.max_lifetime_ms));
 }
 
 int sandbox_create(struct request *request, struct error *err)

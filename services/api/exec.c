@@ -25,6 +25,9 @@ static int collect(struct follower *follower, struct collected *collected, struc
 {
     do {
         TRY(follower_next(follower, NO_DEADLINE, err));
+        if (follower->rewound)
+            return refuse(follower->request, err, CONFLICT,
+                          "the sandbox was rolled back or recovered while the command ran");
 
         const struct process_output *output = RECORD_AS(process_output, follower->link.frame);
         collected->truncated |= RECORD_AS(process_gap, follower->link.frame) != NULL;
@@ -43,7 +46,7 @@ static int collect(struct follower *follower, struct collected *collected, struc
 int exec_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_TARGET struct target target = {0};
+    AUTO_TARGET struct target target = {FOR_COMMAND};
     AUTO_INVOCATION struct invocation invocation = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO(collected_done) struct collected collected = {0};

@@ -6,16 +6,37 @@
 #define RECONNECT_PATIENCE SECONDS(30)
 #define RECONNECT_MS 100
 
+/* A cursor is the agent's `seq` in this many bits, below the sandbox's timeline. */
+#define SEQ_BITS 36
+
+static int64_t timeline_start(const struct follower *follower)
+{
+    return follower->target->timeline << SEQ_BITS;
+}
+
 static int attach_once(struct follower *follower, struct error *err)
 {
     struct link *link = &follower->link;
+    int64_t start = timeline_start(follower);
 
+    if (follower->after > 0 && follower->after < start)
+        follower->owes_gap = true;
+    if (follower->after >= 0 && follower->after < start)
+        follower->after = start;
     TRY(link_open(link, follower->request, follower->target, err));
+
     /* Starting is safe to repeat: the agent knows the id. */
-    TRY(link_ask(link,
-                 follower->start ? MESSAGE_OF(process_start, follower->start)
-                                 : MESSAGE(process_attach, follower->process_id, follower->after),
-                 TYPE(process_started), err));
+    int64_t seq = follower->after < 0 ? -1 : follower->after - start;
+    int result = link_ask(link,
+                          follower->start ? MESSAGE_OF(process_start, follower->start)
+                                          : MESSAGE(process_attach, follower->process_id, seq),
+                          TYPE(process_started), err);
+    if (result < 0 && follower->owes_gap && follower->request->refusal == NOT_FOUND) {
+        follower->pid = 0;
+        link_close(link);
+        return 0;
+    }
+    TRY(result);
     link->idle = false;
     follower->pid = ((const struct process_started *)link->frame)->pid;
     follower->start = NULL;
@@ -36,22 +57,37 @@ int follower_attach(struct follower *follower, struct error *err)
     while (may_pass(follower, result) && now_ms() < deadline) {
         if (fiber_sleep(RECONNECT_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");
-        result =
-            target_find(follower->request, follower->target->sandbox_id.text, follower->target, err)
-                ?: attach_once(follower, err);
+        result = target_find_again(follower->request, follower->target, err)
+                     ?: attach_once(follower, err);
     }
     if (result == 0)
         request_mark(follower->request, NOT_REFUSED);
     return result;
 }
 
+static int give_gap(struct follower *follower)
+{
+    follower->owes_gap = false;
+    follower->rewound = true;
+    record_free(follower->link.frame);
+    follower->link.frame = record_copy(MESSAGE(process_gap, follower->after));
+    return 0;
+}
+
 int follower_next(struct follower *follower, int64_t deadline, struct error *err)
 {
     struct link *link = &follower->link;
-    int result = link_receive_by(link, deadline, err);
 
-    if (result < 0)
-        return result == -ENOLINK ? follower_attach(follower, err) : result;
+    if (follower->owes_gap)
+        return give_gap(follower);
+    follower->rewound = false;
+
+    int result = link->stream ? link_receive_by(link, deadline, err) : -ENOLINK;
+    if (result == -ENOLINK) {
+        TRY(follower_attach(follower, err));
+        return follower->owes_gap ? give_gap(follower) : 0;
+    }
+    TRY(result);
 
     const struct process_output *output = RECORD_AS(process_output, link->frame);
     const struct process_gap *gap = RECORD_AS(process_gap, link->frame);
@@ -60,15 +96,20 @@ int follower_next(struct follower *follower, int64_t deadline, struct error *err
         return 0;
 
     int64_t seq = output ? output->seq : gap ? gap->seq : 0;
-    if (seq <= 0 || seq <= follower->after)
+    if (seq <= 0 || seq >> SEQ_BITS || timeline_start(follower) + seq <= follower->after)
         return link_distrust(link, err);
-    follower->after = seq;
+    follower->after = timeline_start(follower) + seq;
     return 0;
 }
 
 void follower_done(struct follower *follower)
 {
     link_close(&follower->link);
+}
+
+const char *gap_reason_of(const struct follower *follower)
+{
+    return follower->rewound ? "cursor_replay_unavailable" : "cursor_out_of_window";
 }
 
 const char *exit_status_of(const struct process_exited *end)

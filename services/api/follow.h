@@ -11,10 +11,13 @@ struct follower {
     struct target *target;
     const char *process_id;
     const struct process_start *start; /* NULL once the process is known to exist */
-    int64_t after;                     /* the last `seq` that has been read */
+    /* The cursor of the last output or gap that was read; 0 for the start, -1 for new output. */
+    int64_t after;
 
     struct link link;
-    int64_t pid;
+    int64_t pid;  /* 0 if the process is from a time that has been undone */
+    bool rewound; /* the frame is a gap, because the guest has gone back to a snapshot */
+    bool owes_gap;
 };
 
 /* Starts the process if need be, and attaches. */
@@ -26,6 +29,8 @@ int follower_attach(struct follower *follower, struct error *err) MUST_CHECK;
 int follower_next(struct follower *follower, int64_t deadline, struct error *err) MUST_CHECK;
 void follower_done(struct follower *follower);
 
+/* Why the frame is a gap, in the API's word. */
+const char *gap_reason_of(const struct follower *follower);
 /* How a process ended, in the API's word. */
 const char *exit_status_of(const struct process_exited *end);
 /* Adds `reason` to an object if there is more to say of the end. */

@@ -123,6 +123,7 @@ int link_open(struct link *link, struct request *request, const struct target *t
     if (!link->stream && dial(link, target, err) < 0)
         return lose(link, err);
     link->idle = true;
+    hold_take(&link->hold, target->sandbox_id.text, target->use);
     return 0;
 }
 
@@ -137,6 +138,7 @@ int link_open_for(struct link *link, struct request *request, struct error *err)
 void link_close(struct link *link)
 {
     record_free(TAKE(link->frame));
+    hold_release(&link->hold);
     if (link->stream && link->idle && link->stream->input.length == 0) {
         struct kept *kept = NEW(struct kept);
 

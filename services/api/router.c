@@ -11,6 +11,7 @@ static const struct {
 } id_parameters[] = {
     {"sandbox_id", "sbx_"},
     {"operation_id", "op_"},
+    {"snapshot_id", "snap_"},
     {"process_id", "proc_"},
     {"api_key_id", "key_"},
 };

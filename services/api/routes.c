@@ -1,16 +1,21 @@
 /* Every route. schemas/openapi.yaml is the contract, and a test holds these tables against it. */
 #include "services/api/about.h"
+#include "services/api/actions.h"
+#include "services/api/closing.h"
 #include "services/api/commands.h"
 #include "services/api/create.h"
 #include "services/api/events.h"
 #include "services/api/exec.h"
 #include "services/api/files.h"
+#include "services/api/idle.h"
 #include "services/api/nodes.h"
 #include "services/api/operations.h"
 #include "services/api/orgs.h"
 #include "services/api/processes.h"
 #include "services/api/router.h"
 #include "services/api/sandboxes.h"
+#include "services/api/snapshot_records.h"
+#include "services/api/stats.h"
 #include "services/api/templates.h"
 #include "services/api/transfer.h"
 
@@ -25,6 +30,29 @@ static const struct route management[] = {
     {"GET",    "/sandboxes/{sandbox_id}", sandbox_get, MEMBER},
     {"DELETE", "/sandboxes/{sandbox_id}", sandbox_delete, MEMBER},
     {"GET",    "/operations/{operation_id}", operation_get, MEMBER},
+
+    {"PATCH",  "/sandboxes/{sandbox_id}", action_update, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}:pause", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:suspend", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:wake", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:resume", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:restore", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:stop", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:start", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:kill", action_plain, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:checkpoint", action_checkpoint, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}:rollback", action_rollback, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}:fork", action_fork, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}:enable_snapshots", action_enable_snapshots, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:disable_snapshots", action_disable_snapshots, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:set_timeout", idle_set_timeout, MEMBER, JSON_BODY},
+    {"GET",    "/sandboxes/{sandbox_id}/stats", stats_get, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/metrics-stream", stats_stream, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/snapshots", snapshots_list, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/snapshots/{snapshot_id}", snapshot_get, MEMBER},
+    {"GET",    "/snapshots", snapshots_list, MEMBER},
+    {"GET",    "/snapshots/{snapshot_id}", snapshot_get, MEMBER},
+    {"DELETE", "/snapshots/{snapshot_id}", snapshot_delete, MEMBER},
 
     {"POST",   "/sandboxes/{sandbox_id}:exec", exec_run, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/commands", command_create, MEMBER, JSON_BODY},
@@ -50,6 +78,8 @@ static const struct route management[] = {
     {"GET",    "/events", events_stream, MEMBER},
 
     {"GET",    "/nodes", nodes_list, OPERATOR},
+    {"POST",   "/nodes/{node_id}:close", node_close, OPERATOR},
+    {"POST",   "/nodes/{node_id}:open", node_open, OPERATOR},
     {"POST",   "/orgs", org_create, OPERATOR, JSON_BODY},
     {"GET",    "/orgs", orgs_list, OPERATOR},
     {"POST",   "/api-keys", api_key_create, OPERATOR, JSON_BODY},

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "services/api/input.h"
+#include "services/api/idle.h"
 #include "services/api/operations.h"
 #include "services/api/paging.h"
 
+/* clang-format off */
 #define CONDITION(type) \
     "json_build_object('condition_type', '" type "', 'status', (state = 'running')::text," \
     " 'reason', state, 'message', coalesce(failure, 'the sandbox is ' || state))"
@@ -14,14 +15,16 @@
 #define SANDBOX_ITEM \
     "json_build_object('id', id, 'name', name, 'state', state," \
     " 'failure_code', CASE state WHEN 'failed' THEN 'runtime_failure' END," \
-    " 'conditions', json_build_array(" CONDITION("ready") ", " CONDITION( \
-        "network_ready") ")," \
-                         " 'template', template, 'template_digest', template_digest," \
-                         " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', " \
-                         "memory_mib, 'disk_mib', disk_mib)," \
-                         " 'metadata', metadata, 'runtime', runtime, 'accelerator', accelerator, " \
-                         "'node_id', node_id," \
-                         " 'created_at', created_at, 'updated_at', updated_at) item"
+    " 'conditions', json_build_array(" CONDITION("ready") ", " CONDITION("network_ready") ")," \
+    " 'template', template, 'template_digest', template_digest," \
+    " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib, 'disk_mib', disk_mib)," \
+    " 'metadata', metadata, 'runtime', runtime, 'accelerator', accelerator, 'node_id', node_id," \
+    " 'parent_id', parent_id, 'snapshot_id', snapshot_id, 'recovery', recovery," \
+    " 'latest_snapshot_id', CASE WHEN source_type <> 'template' THEN source END," \
+    " 'rolling_checkpoints', rolling, 'expires_at', " EXPIRES_AT "," \
+    " 'idle_timeout', " IDLE_TIMEOUT ", 'idle_action', " SOLE_STAGE("action") "," \
+    " 'created_at', created_at, 'updated_at', updated_at) item"
+/* clang-format on */
 
 #define STATES \
     "creating,starting,running,pausing,paused,resuming,suspending,suspended,restoring,migrating," \
@@ -67,7 +70,7 @@ int sandboxes_list(struct request *request, struct error *err)
     TRY(page_read(request, &page, err));
     TRY(check_states(request, states, err));
     TRY(db_query(NULL, &rows, err,
-                 "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes"
+                 "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes s"
                  " WHERE org_id = $1 AND state <> 'deleted' AND id < coalesce($2, '~')"
                  "  AND ($4::text IS NULL OR state = ANY (string_to_array($4, ',')))"
                  "  AND NOT EXISTS (SELECT FROM jsonb_each_text($5) wanted"
@@ -83,7 +86,7 @@ int sandbox_get(struct request *request, struct error *err)
     AUTO_ROWS PGresult *row = NULL;
     int found = db_query(NULL, &row, err,
                          "SELECT " SANDBOX_ITEM
-                         " FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
+                         " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
                          id, request->org_id.text);
 
     if (found <= 0)

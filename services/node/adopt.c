@@ -19,6 +19,7 @@ static void adopt_or_destroy(const char *vm_id)
 
     struct vm *vm = vm_new(vm_id, record->spec->shape, record->machine);
     vm->snapshot_id = id_copy(record->snapshot_id);
+    vm->latest_id = id_copy(record->latest_id);
     vm_watch(vm);
     sandbox_adopt(vm, record);
     log_info("adopted %s for %s", vm_id, record->spec->sandbox_id);

@@ -10,12 +10,14 @@
 #include "schemas/guest.h"
 
 #define REFRESH_PATIENCE SECONDS(60)
+#define CLOCK_PATIENCE SECONDS(10)
 #define PRIME_PATIENCE MINUTES(2)
 /* A first attempt that is lost is made again sooner than TCP would. */
 #define ATTEMPT_MS 250
 #define RETRY_MS 10
 #define PRIME_SCRIPT "/etc/berth/prime"
 #define MACHINE_ID_LENGTH 32
+#define START_LENGTH 256
 
 int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
 {
@@ -113,6 +115,12 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
                TYPE(done), deadline_in(REFRESH_PATIENCE), err);
 }
 
+int agent_set_clock(struct vm *vm, struct error *err)
+{
+    return ask(vm, MESSAGE(refresh, .time_us = wall_us()), TYPE(done), deadline_in(CLOCK_PATIENCE),
+               err);
+}
+
 int agent_prime(struct vm *vm, struct error *err)
 {
     int64_t deadline = deadline_in(PRIME_PATIENCE);
@@ -133,4 +141,21 @@ int agent_prime(struct vm *vm, struct error *err)
 int agent_flush(struct vm *vm, int64_t deadline, struct error *err)
 {
     return ask(vm, MESSAGE(flush), TYPE(done), deadline, err);
+}
+
+int agent_read_start(struct vm *vm, const char *path, int64_t deadline, struct buffer *content,
+                     struct error *err)
+{
+    AUTO_STREAM struct stream *stream = NULL;
+    AUTO_RECORD const struct chunk *chunk = NULL;
+    AUTO_RECORD const struct done *done = NULL;
+
+    TRY(agent_connect(vm, deadline, &stream, err));
+    TRY(frame_call(stream, MESSAGE(file_read, &(struct place){path, "0"}, .length = START_LENGTH),
+                   err));
+    TRY(frame_expect(stream, TYPE(chunk), &chunk, err));
+    TRY(frame_expect(stream, TYPE(done), &done, err));
+    buffer_append(content, chunk->data.data, chunk->data.length);
+    keep_idle(vm, &stream);
+    return 0;
 }

@@ -11,11 +11,8 @@
 #include "services/node/node.h"
 
 #define BOOT_PATIENCE MINUTES(3)
-/* More VMs than this, starting at once for each CPU, only delay one another. */
-#define RESTORES_PER_CPU 2
 
 static struct map being_made;
-static long restoring;
 static struct condition one_finished;
 
 /* Named for all that went into it, so that a new kernel, agent or VMM makes a new one. */
@@ -30,16 +27,27 @@ static struct id base_id(const char *source, const struct shape *shape)
     return id;
 }
 
+int base_boot(const char *source, const struct shape *shape, struct lineage lineage,
+              struct vm **booted, struct error *err)
+{
+    AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
+
+    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_PATIENCE), err));
+    *booted = TAKE(vm);
+    return 0;
+}
+
 static int make_base(const char *id, const char *source, const struct shape *shape,
                      struct lineage lineage, struct error *err)
 {
-    AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
+    AUTO_VM struct vm *vm = NULL;
     int64_t began = now_ms();
 
-    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_PATIENCE), err));
-    if (agent_prime(vm, err) < 0)
+    TRY(base_boot(source, shape, lineage, &vm, err));
+    if (agent_prime(vm, err) < 0 || agent_flush(vm, deadline_in(BOOT_PATIENCE), err) < 0 ||
+        capture_write(vm, &(struct capture_plan){id}, err) < 0)
         return vm_explain(vm, err);
-    TRY(capture_vm(vm, id, lineage, err));
+    TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, lineage, err));
     log_info("made the base snapshot of %s in %ld ms", kind_name_of(source, shape).text,
              now_ms() - began);
     return 0;
@@ -67,12 +75,5 @@ int base_restore(const char *source, const struct shape *shape, struct lineage l
     struct id id = base_id(source, shape);
 
     TRY(ensure_base(id.text, source, shape, lineage, err));
-    while (restoring >= RESTORES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
-        condition_wait(&one_finished, NO_DEADLINE);
-
-    restoring++;
-    int result = vm_restore(vm, id.text, lineage, err);
-    restoring--;
-    condition_broadcast(&one_finished);
-    return result;
+    return vm_restore(vm, id.text, lineage, err);
 }

@@ -6,3 +6,6 @@
 /* Restores a VM from the base snapshot of a template's image, making that first if need be. */
 int base_restore(const char *source, const struct shape *shape, struct lineage lineage,
                  struct vm **vm, struct error *err) MUST_CHECK;
+/* A VM that has booted the disk of a template or snapshot. */
+int base_boot(const char *source, const struct shape *shape, struct lineage lineage,
+              struct vm **booted, struct error *err) MUST_CHECK;

@@ -7,71 +7,178 @@
 #include "lib/log.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
-#include "services/node/agent.h"
 #include "services/node/driver.h"
 
-#define FLUSH_PATIENCE SECONDS(10)
-#define SEAL_PATIENCE MINUTES(5)
+#define STORE_PATIENCE MINUTES(10)
 
 struct taking {
     struct vm *vm;
-    const char *snapshot_id;
+    struct capture_plan *plan;
+    const char *parent_id;
     int memory;
 };
 
-static int prepare_files(void *argument, struct error *err)
+static void taking_done(struct taking *taking)
 {
-    struct taking *taking = argument;
-    AUTO_FREE char *directory = store_path(STORE_INCOMING, taking->snapshot_id, NULL);
-    AUTO_FREE char *memory = store_path(STORE_INCOMING, taking->snapshot_id, FILE_MEMORY);
+    release_fd(&taking->memory);
+}
 
-    TRY(tree_remove(directory, err));
-    TRY(directory_make(directory, 0700, err));
+static char *incoming_path(const struct taking *taking, const char *name)
+{
+    return store_path(STORE_INCOMING, taking->plan->snapshot_id, name);
+}
+
+static int open_memory(struct taking *taking, struct error *err)
+{
+    struct vm *vm = taking->vm;
+    AUTO_FREE char *memory = incoming_path(taking, FILE_MEMORY);
+
+    vm->all_pages = false;
+    if (*vm->latest_id.text) {
+        AUTO_FREE char *latest = store_path(STORE_SNAPSHOTS, vm->latest_id.text, FILE_MEMORY);
+
+        taking->memory = file_clone(latest, memory, 0644, err);
+        if (taking->memory != -ENOENT)
+            return taking->memory;
+        vm->all_pages = true;
+        taking->parent_id = NULL;
+    }
     taking->memory = open(memory, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (taking->memory < 0 || ftruncate(taking->memory, MIB(taking->vm->shape.memory_mib)) < 0)
+    if (taking->memory < 0 || ftruncate(taking->memory, MIB(vm->shape.memory_mib)) < 0)
         return fail_errno(err, "%s", memory);
     return 0;
 }
 
+static int make_files(void *argument, struct error *err)
+{
+    struct taking *taking = argument;
+    AUTO_FREE char *directory = incoming_path(taking, NULL);
+
+    TRY(tree_remove(directory, err));
+    TRY(directory_make(directory, 0700, err));
+    return taking->plan->disk_only ? 0 : open_memory(taking, err);
+}
+
+/* A clone must wait for the file's dirty pages, and the guest should not. */
+static int write_disk_back(void *argument, struct error *err)
+{
+    const struct taking *taking = argument;
+    AUTO_FREE char *path = vm_shared_path(taking->vm, FILE_DISK);
+    AUTO_CLOSE int disk = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+    if (disk < 0 || sync_file_range(disk, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) < 0)
+        return fail_errno(err, "write the VM's disk back");
+    return 0;
+}
+
+static int clone_live_file(const struct taking *taking, const char *name, struct error *err)
+{
+    AUTO_FREE char *live = vm_shared_path(taking->vm, name);
+    AUTO_FREE char *taken = incoming_path(taking, name);
+    AUTO_CLOSE int clone = file_clone(live, taken, 0644, err);
+
+    return clone < 0 ? clone : 0;
+}
+
+static int clone_disk(void *taking, struct error *err)
+{
+    return clone_live_file(taking, FILE_DISK, err);
+}
+
+/* The manifest comes last, and so marks a capture as whole. */
 static int finish_files(void *argument, struct error *err)
 {
     const struct taking *taking = argument;
+    const struct capture_plan *plan = taking->plan;
     const struct vm *vm = taking->vm;
-    AUTO_FREE char *manifest = store_path(STORE_INCOMING, taking->snapshot_id, FILE_MANIFEST);
+    AUTO_FREE char *manifest = incoming_path(taking, FILE_MANIFEST);
 
-    for (const char *const *name = TEXTS(FILE_DISK, FILE_STATE); *name; name++) {
-        AUTO_FREE char *live = vm_shared_path(vm, *name);
-        AUTO_FREE char *taken = store_path(STORE_INCOMING, taking->snapshot_id, *name);
-        AUTO_CLOSE int clone = file_clone(live, taken, 0644, err);
-
-        TRY(clone);
-    }
+    if (!plan->disk_only)
+        TRY(clone_live_file(taking, FILE_STATE, err));
     return record_save(manifest,
-                       MESSAGE(manifest, MANIFEST_VERSION, taking->snapshot_id,
-                               .parent_id = vm->snapshot_id.text, .created_us = wall_us(),
-                               .shape = &vm->shape, .machine = vm->machine),
+                       MESSAGE(manifest, MANIFEST_VERSION, plan->snapshot_id,
+                               .parent_id = taking->parent_id, .created_us = wall_us(),
+                               .shape = &vm->shape,
+                               .machine = plan->disk_only ? NULL : vm->machine),
                        err);
 }
 
-int capture_vm(struct vm *vm, const char *snapshot_id, struct lineage lineage, struct error *err)
+static int take(struct taking *taking, struct error *err)
+{
+    struct capture_plan *plan = taking->plan;
+    struct vm *vm = taking->vm;
+
+    TRY(worker_run(make_files, taking, err));
+    if (!plan->disk_only && !vm->paused && vm->driver->prepare)
+        TRY(vm->driver->prepare(vm, taking->memory, err));
+    TRY(worker_run(write_disk_back, taking, err));
+
+    int64_t began = now_us();
+    TRY(vm_pause(vm, err));
+    if (!plan->disk_only)
+        TRY(vm->driver->capture(vm, taking->memory, err));
+    TRY(worker_run(clone_disk, taking, err));
+    if (plan->resume)
+        TRY(vm_resume(vm, err));
+    plan->stopped_us = now_us() - began;
+    return worker_run(finish_files, taking, err);
+}
+
+int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err)
+{
+    AUTO(taking_done) struct taking taking = {vm, plan, vm_latest_snapshot(vm), -1};
+
+    if (capture_is_written(plan->snapshot_id))
+        return 0;
+    if (take(&taking, err) < 0) {
+        capture_discard(plan->snapshot_id);
+        return failed(err);
+    }
+    if (!plan->disk_only)
+        vm->latest_id = id_copy(plan->snapshot_id);
+    return 0;
+}
+
+/* In this order, because sealing makes the second before it removes the first. */
+bool capture_is_written(const char *snapshot_id)
+{
+    AUTO_FREE char *manifest = store_path(STORE_INCOMING, snapshot_id, FILE_MANIFEST);
+
+    return file_exists(manifest) || store_has_snapshot(snapshot_id);
+}
+
+static int await_stage(struct publication captured, enum event_kind stage, int64_t deadline,
+                       struct error *err)
+{
+    AUTO_EVENT struct bus_event *heard = NULL;
+
+    TRY(bus_publish_until(captured, stage, deadline, &heard, err));
+
+    const struct capture *outcome = heard->body;
+    return outcome->error ? fail(err, EIO, "%s", outcome->error) : 0;
+}
+
+int capture_hand_over(const char *snapshot_id, const char *org_id, enum event_kind stage,
+                      struct lineage lineage, struct error *err)
 {
     struct publication captured = {SNAPSHOT_CAPTURED, snapshot_id, lineage,
-                                   MESSAGE(capture, snapshot_id)};
-    struct taking taking = {vm, snapshot_id, -1};
-    AUTO_EVENT struct bus_event *sealed = NULL;
-    int prepared = worker_run(prepare_files, &taking, err);
-    AUTO_CLOSE int memory = taking.memory;
+                                   MESSAGE(capture, snapshot_id, .org_id = org_id)};
+    int64_t deadline = deadline_in(STORE_PATIENCE);
 
-    TRY(prepared);
-    /* Unflushed files are in the memory that is captured, so a guest that will not loses nothing.
-     */
-    if (agent_flush(vm, deadline_in(FLUSH_PATIENCE), err) < 0)
-        log_warning("%s: %s", vm->id.text, err->message);
-    if (vm->driver->pause(vm, err) < 0 || vm->driver->capture(vm, memory, err) < 0)
-        return vm_explain(vm, err);
-    TRY(worker_run(finish_files, &taking, err));
-    TRY(bus_publish_until(captured, SNAPSHOT_SEALED, deadline_in(SEAL_PATIENCE), &sealed, err));
+    TRY(await_stage(captured, SNAPSHOT_SEALED, deadline, err));
+    return stage == SNAPSHOT_SEALED ? 0 : await_stage(captured, stage, deadline, err);
+}
 
-    const struct capture *outcome = sealed->body;
-    return outcome->error ? fail(err, EIO, "%s", outcome->error) : 0;
+static int remove_files(void *directory, struct error *err)
+{
+    return tree_remove(directory, err);
+}
+
+void capture_discard(const char *snapshot_id)
+{
+    AUTO_FREE char *directory = store_path(STORE_INCOMING, snapshot_id, NULL);
+    struct error err;
+
+    if (!capture_is_written(snapshot_id) && worker_run(remove_files, directory, &err) < 0)
+        log_warning("%s", err.message);
 }

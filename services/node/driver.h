@@ -13,10 +13,13 @@ struct driver {
     /*
      * With the guest paused: writes the VMM's FILE_STATE into the VM's shared directory, and brings
      * `memory` up to date. That is a clone of the memory in the VM's latest snapshot, or blank.
-     * `snapshot_id` in the VM names the latest, and may change only to what the last capture made:
+     * `latest_id` in the VM names the latest, and may change only to what the last capture made:
      * until it does, a driver keeps what that capture took, so one that is abandoned loses nothing.
+     * If `all_pages` is set in the VM, `memory` is blank although the guest's did not start so.
      */
     int (*capture)(struct vm *vm, int memory, struct error *err);
+    /* May be NULL. With the guest still running: does what it can of the capture that follows. */
+    int (*prepare)(struct vm *vm, int memory, struct error *err);
     /* Succeeds if the VMM answers, whatever the guest is doing. */
     int (*ping)(struct vm *vm, int64_t patience, struct error *err);
 };

@@ -23,7 +23,7 @@ struct overlay {
 static int prepare(void *argument, struct error *err)
 {
     const struct vm *vm = argument;
-    const char *latest = vm->snapshot_id.text;
+    const char *latest = vm_latest_snapshot(vm);
     AUTO_FREE char *diff = vm_shared_path(vm, FILE_DIFF);
     AUTO_FREE char *note = store_path(STORE_VMS, vm->id.text, FILE_DIFF_BASE);
     AUTO_FREE char *base = file_read_line(note);

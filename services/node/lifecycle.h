@@ -3,9 +3,23 @@
 
 #include "services/node/sandbox.h"
 
-enum input { PLACED, WANT_RUNNING, WANT_DELETED, VM_ENDED, REVOKED, INPUT_COUNT };
+enum input {
+    PLACED,
+    WANT_RUNNING,
+    WANT_PAUSED,
+    WANT_SUSPENDED,
+    WANT_STOPPED,
+    WANT_DELETED,
+    VM_ENDED,
+    REVOKED,
+    ADOPTED, /* by a new run of this service, perhaps in the middle of an action */
+    INPUT_COUNT
+};
 
 /* The input for a desired state; negative if there is none. */
 int lifecycle_input_for(const char *desired);
-/* Acts, and reports. An action that fails leaves the sandbox failed, with no VM. */
+/*
+ * Acts, and reports. An action that fails leaves the sandbox in the phase that it was in, or else
+ * failed, with no VM.
+ */
 void lifecycle_step(struct sandbox *sandbox, enum input input, struct lineage lineage);

@@ -2,6 +2,7 @@
 #include "bus/bus.h"
 #include "lib/log.h"
 #include "lib/service.h"
+#include "services/node/activity.h"
 #include "services/node/adopt.h"
 #include "services/node/data.h"
 #include "services/node/node.h"
@@ -36,6 +37,7 @@ static void start(void *argument UNUSED)
         die("%s", err.message);
     bus_handle(handlers);
     fiber_spawn(warm_keep_stock, NULL);
+    fiber_spawn(activity_sample_for_ever, NULL);
     report_for_ever();
 }
 

@@ -19,6 +19,7 @@
 struct scan {
     int maps, pagemap, live, stored;
     off_t start, size; /* of the mapping */
+    bool all_pages;
     char *live_pages, *stored_pages;
 };
 
@@ -39,9 +40,9 @@ static int find_mapping(struct scan *scan, struct error *err)
 }
 
 /* A page that was written has become the process's own. */
-static bool was_written(uint64_t entry)
+static bool may_differ(const struct scan *scan, uint64_t entry)
 {
-    return entry & (PRESENT | SWAPPED) && !(entry & FROM_FILE);
+    return scan->all_pages || (entry & (PRESENT | SWAPPED) && !(entry & FROM_FILE));
 }
 
 static bool differs(const struct scan *scan, size_t page)
@@ -83,7 +84,7 @@ static int scan_and_store(void *argument, struct error *err)
             return fail_errno(err, "read the VMM's page map");
         for (size_t first = 0, end; first < count; first = MAX(end, first + 1)) {
             for (end = first;
-                 end < MIN(count, first + PAGES_PER_COPY) && was_written(entries[end]);)
+                 end < MIN(count, first + PAGES_PER_COPY) && may_differ(scan, entries[end]);)
                 end++;
             if (end > first)
                 TRY(store_run(scan, offset + (off_t)first * PAGE, end - first, err));
@@ -92,7 +93,7 @@ static int scan_and_store(void *argument, struct error *err)
     return 0;
 }
 
-int pages_store_changed(const struct vm *vm, int memory, struct error *err)
+int pages_store_changed(struct vm *vm, int memory, struct error *err)
 {
     AUTO_FREE char *live_pages = xcalloc(PAGES_PER_COPY, PAGE);
     AUTO_FREE char *stored_pages = xcalloc(PAGES_PER_COPY, PAGE);
@@ -107,6 +108,7 @@ int pages_store_changed(const struct vm *vm, int memory, struct error *err)
                         files.fds[2],
                         memory,
                         .size = MIB(vm->shape.memory_mib),
+                        .all_pages = vm->all_pages,
                         .live_pages = live_pages,
                         .stored_pages = stored_pages};
     return worker_run(scan_and_store, &scan, err);

@@ -3,5 +3,5 @@
 
 #include "services/node/vm.h"
 
-/* Writes into `memory` each page of the paused guest that differs from what is there. */
-int pages_store_changed(const struct vm *vm, int memory, struct error *err) MUST_CHECK;
+/* Writes into `memory` each page that differs from what is there; exactly so if it is paused. */
+int pages_store_changed(struct vm *vm, int memory, struct error *err) MUST_CHECK;

@@ -113,5 +113,7 @@ const struct driver qemu_driver = {
     .pause = qemu_pause,
     .resume = qemu_resume,
     .capture = qemu_capture,
+    /* The capture compares every page again, but finds the file cached and little to write. */
+    .prepare = pages_store_changed,
     .ping = qemu_ping,
 };

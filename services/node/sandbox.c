@@ -50,33 +50,32 @@ static void publish_report(const struct sandbox *sandbox, struct lineage lineage
             bus_publish((struct publication){kind, sandbox->spec->sandbox_id, lineage, report});
 }
 
-static void save_record(const struct sandbox *sandbox)
+void sandbox_save(const struct sandbox *sandbox)
 {
     const struct vm *vm = sandbox->vm;
     AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_RECORD);
+    struct vm_record record = {sandbox->spec, sandbox->report, vm->machine, vm->snapshot_id.text,
+                               *vm->latest_id.text ? vm->latest_id.text : NULL};
     struct error err;
 
-    if (record_save(
-            path,
-            MESSAGE(vm_record, sandbox->spec, sandbox->report, vm->machine, vm->snapshot_id.text),
-            &err) < 0)
+    if (record_save(path, MESSAGE_OF(vm_record, &record), &err) < 0)
         log_error("%s would not outlive a restart of this service: %s", sandbox->spec->sandbox_id,
                   err.message);
 }
 
-void sandbox_report(struct sandbox *sandbox, const char *state, const struct error *failure,
-                    struct lineage lineage)
+void sandbox_report(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage)
 {
-    const struct sandbox_spec *spec = sandbox->spec;
     const struct machine *machine = sandbox->vm ? sandbox->vm->machine : node.machine;
 
+    report.sandbox_id = sandbox->spec->sandbox_id;
+    report.revision = sandbox->spec->revision;
+    report.generation = sandbox->spec->generation;
+    report.runtime = machine->runtime;
+    report.accelerator = machine->accelerator;
     record_free(sandbox->report);
-    sandbox->report = record_copy(MESSAGE(
-        sandbox_report, spec->sandbox_id, spec->revision, spec->generation, state, machine->runtime,
-        machine->accelerator, .error_code = failure ? "runtime_failure" : NULL,
-        .error = failure ? failure->message : NULL));
+    sandbox->report = record_copy(MESSAGE_OF(sandbox_report, &report));
     if (sandbox->vm)
-        save_record(sandbox);
+        sandbox_save(sandbox);
     publish_report(sandbox, lineage);
 }
 
@@ -109,7 +108,7 @@ void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage)
 static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct error *err)
 {
     const struct sandbox_spec *spec = event->body;
-    int64_t known = sandbox->spec ? sandbox->spec->revision : 0;
+    int64_t known = sandbox->report ? sandbox->report->revision : 0;
 
     /* What was meant for an earlier run may be older than a deletion that this one never saw. */
     if (!text_equal(spec->incarnation, node.incarnation.text) || spec->revision < known)
@@ -123,7 +122,7 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
     int input = event->kind == SANDBOX_PLACED ? PLACED : lifecycle_input_for(spec->desired);
     if (input < 0)
         return fail(err, ENOSYS, "this node does not know the state '%s'", spec->desired);
-    if (sandbox->vm && spec->generation != sandbox->spec->generation)
+    if (sandbox->vm && spec->generation != sandbox->spec->generation + spec->replaces)
         lifecycle_step(sandbox, REVOKED, event_lineage(event));
     record_free(sandbox->spec);
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, spec));
@@ -140,7 +139,11 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
         actor_retire(actor);
         return 0;
     }
-    if (!event && sandbox->vm->end)
+    if (sandbox->adopted) {
+        sandbox->adopted = false;
+        lifecycle_step(sandbox, ADOPTED, (struct lineage){0});
+    }
+    if (!event && sandbox->vm && sandbox->vm->end)
         lifecycle_step(sandbox, VM_ENDED, (struct lineage){0});
     else if (event && event->kind != SANDBOX_REVOKED)
         result = receive_spec(sandbox, event, err);
@@ -164,8 +167,10 @@ void sandbox_adopt(struct vm *vm, const struct vm_record *record)
 
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, record->spec));
     sandbox->report = record_copy(MESSAGE_OF(sandbox_report, record->report));
-    sandbox->phase = RUNNING;
+    sandbox->phase = text_equal(record->report->state, "paused") ? PAUSED : RUNNING;
+    sandbox->adopted = true;
     sandbox_take_vm(sandbox, vm);
+    actor_set_timer(sandbox->actor, now_ms());
 }
 
 int sandboxes_tell_gateway(struct bus_event *event, struct error *err UNUSED)
@@ -198,7 +203,8 @@ void sandboxes_list(struct list *activations)
 
         struct activation *activation = NEW(struct activation);
         *activation = (struct activation){actor->id.text, sandbox->spec->generation,
-                                          sandbox->spec->revision, sandbox->vm->id.text};
+                                          sandbox->spec->revision, sandbox->vm->id.text,
+                                          sandbox->vm->busy};
         list_add(activations, activation);
     }
 }

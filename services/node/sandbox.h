@@ -8,6 +8,7 @@
 enum phase {
     ABSENT, /* no VM: not yet, or no longer */
     RUNNING,
+    PAUSED,
     PHASE_COUNT
 };
 
@@ -15,8 +16,9 @@ struct sandbox {
     struct actor *actor;
     enum phase phase;
     struct vm *vm;
-    const struct sandbox_spec *spec;     /* the last revision that was acted on */
-    const struct sandbox_report *report; /* what came of it; told again when it is heard again */
+    bool adopted; /* and not looked at yet */
+    const struct sandbox_spec *spec;     /* the last revision that was taken up */
+    const struct sandbox_report *report; /* on the last that was seen through; told again if asked */
 };
 
 /* Handlers: of the events for one sandbox, and of gateway.started. */
@@ -33,6 +35,7 @@ void sandboxes_list(struct list *activations);
 /* For the actions of lifecycle.c. */
 void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);
 void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage);
-/* Records and publishes the state reached; `failure` says why if that is not the desired one. */
-void sandbox_report(struct sandbox *sandbox, const char *state, const struct error *failure,
-                    struct lineage lineage);
+/* Writes down what a new run of this service needs to adopt the VM. */
+void sandbox_save(const struct sandbox *sandbox);
+/* Records and publishes what came of the revision. Fills in whose report it is. */
+void sandbox_report(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage);

@@ -7,6 +7,7 @@
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "lib/settings.h"
 #include "lib/text.h"
 #include "lib/worker.h"
 #include "schemas/guest.h"
@@ -14,6 +15,7 @@
 #include "services/node/agent.h"
 #include "services/node/arch.h"
 #include "services/node/driver.h"
+#include "services/node/node.h"
 #include "services/node/pulse.h"
 
 #define STAGING_PATIENCE MINUTES(5)
@@ -21,6 +23,8 @@
 /* How long after a connection breaks the keeper may take to tell that the VMM has ended. */
 #define END_PATIENCE 250
 #define CONSOLE_IN_ERROR 700
+/* More VMs than this, starting at once for each CPU, only delay one another. */
+#define RESTORES_PER_CPU 2
 
 /*
  * A panic or a reboot ends the VMM. Expedited RCU makes the
@@ -160,6 +164,42 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int6
     return 0;
 }
 
+static int check_machine(const struct machine *needed, struct error *err)
+{
+    if (!needed)
+        return fail(err, ENOEXEC, "it holds a disk, and no memory");
+
+    AUTO_FREE char *build = xasprintf("%s/vmms/%s", setting_text(SETTING_STATE), needed->build);
+    if (!text_equal(needed->accelerator, node.machine->accelerator))
+        return fail(err, ENOEXEC, "it needs the accelerator '%s', and this node's is '%s'",
+                    needed->accelerator, node.machine->accelerator);
+    if (!text_equal(needed->cpu, node.machine->cpu))
+        return fail(err, ENOEXEC, "it needs the CPU '%s', and this node's is '%s'", needed->cpu,
+                    node.machine->cpu);
+    if (!driver_named(needed->runtime) || (!file_exists(build) && errno == ENOENT))
+        return fail(err, ENOEXEC, "it needs the VMM build %s, which this node does not have",
+                    needed->build);
+    return 0;
+}
+
+static int restore_in_turn(struct vm *vm, struct error *err)
+{
+    static struct condition one_finished;
+    static long restoring;
+
+    while (restoring >= RESTORES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+        if (condition_wait(&one_finished, NO_DEADLINE) < 0)
+            return fail(err, ECANCELED, "the VM is no longer wanted");
+
+    restoring++;
+    int result = vm->driver->restore(vm, err);
+    if (result == 0)
+        result = agent_await_restore(vm, deadline_in(RESTORE_PATIENCE), err);
+    restoring--;
+    condition_broadcast(&one_finished);
+    return result;
+}
+
 int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,
                struct error *err)
 {
@@ -167,19 +207,39 @@ int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lin
     struct id id = id_new("vm-");
 
     if (stage(id.text, snapshot_id, 0, lineage, err) < 0 ||
-        store_load_manifest(snapshot_id, &manifest, err) < 0) {
+        store_load_manifest(snapshot_id, &manifest, err) < 0 ||
+        check_machine(manifest->machine, err) < 0) {
         vm_destroy_stray(id.text);
-        return failed(err);
+        return fail_context(err, "restore %s", snapshot_id);
     }
 
     AUTO_VM struct vm *vm = vm_new(id.text, manifest->shape, manifest->machine);
-    vm->snapshot_id = id_copy(snapshot_id);
+    vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
-    if (vm->driver->restore(vm, err) < 0 ||
-        agent_await_restore(vm, deadline_in(RESTORE_PATIENCE), err) < 0)
+    if (restore_in_turn(vm, err) < 0)
         return vm_explain(vm, err);
     *restored = TAKE(vm);
     return 0;
+}
+
+int vm_pause(struct vm *vm, struct error *err)
+{
+    vm->paused = true;
+    vm->busy = false;
+    return vm->driver->pause(vm, err);
+}
+
+int vm_resume(struct vm *vm, struct error *err)
+{
+    if (vm->paused)
+        TRY(vm->driver->resume(vm, err));
+    vm->paused = false;
+    return 0;
+}
+
+const char *vm_latest_snapshot(const struct vm *vm)
+{
+    return *vm->latest_id.text ? vm->latest_id.text : vm->snapshot_id.text;
 }
 
 void vm_enter(struct vm *vm, struct vm_user *user)

@@ -27,6 +27,11 @@ struct vm {
     const struct driver *driver;
     struct id snapshot_id; /* that it started from */
     bool restored;         /* with that snapshot's memory, and not just its disk */
+    struct id latest_id;   /* whose memory it last restored or captured; empty after a boot */
+    bool all_pages;        /* that snapshot has gone, so the capture in hand cannot build on it */
+    bool paused;           /* or possibly so */
+    int64_t cpu_us;        /* that the guest had used when it was last asked */
+    bool busy;             /* between then and the time before */
 
     struct stream *control; /* these three are control.c's */
     bool control_taken;
@@ -57,6 +62,11 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int6
             struct error *err) MUST_CHECK;
 int vm_restore(struct vm **vm, const char *snapshot_id, struct lineage lineage, struct error *err)
     MUST_CHECK;
+int vm_pause(struct vm *vm, struct error *err) MUST_CHECK;
+/* Does nothing unless it is paused. */
+int vm_resume(struct vm *vm, struct error *err) MUST_CHECK;
+/* The one that it last captured, or else started from. */
+const char *vm_latest_snapshot(const struct vm *vm);
 /* Starts to watch a VMM that is running. */
 void vm_watch(struct vm *vm);
 /* Puts the VMM's end and last words in place of a failure that they explain. */

@@ -1,27 +1,75 @@
 #include "services/scheduler/advance.h"
 
 #include "lib/alloc.h"
+#include "services/scheduler/amend.h"
+#include "services/scheduler/copies.h"
 #include "services/scheduler/place.h"
+#include "services/scheduler/recover.h"
+#include "services/scheduler/snapshots.h"
 
 /* Longer than a node spends on any step before it reports a failure itself. */
 #define OPERATION_PATIENCE MINUTES(15)
 
-enum move {
-    PLACE, /* give it a node and a new generation */
-    TELL,  /* tell the node that it is on, or just record the goal if it is on none */
-};
+struct transition;
 
-/* The first row that matches applies; a NULL state matches any. With none, the operation is
- * refused. */
+/* Returns 1 if the operation has ended, and 0 if it is in flight or waits for room. */
+typedef int move(struct change *change, const struct transition *transition, struct error *err);
+
+static move tell, capture, place, boot, roll_back, reuse, branch, amend, note, stay;
+
+/*
+ * The first row that matches applies; with none, the operation is refused. A NULL `from` matches
+ * any state, and a NULL `meanwhile` or `goal` is the state that the sandbox is in.
+ */
 static const struct transition {
     const char *kind, *from;
-    enum move move;
+    move *move;
     const char *meanwhile, *goal;
 } transitions[] = {
     /* clang-format off */
-    {"create_sandbox", "creating", PLACE, "creating", "running"},
-    {"delete_sandbox", NULL,       TELL,  "deleting", "deleted"},
+    {"create_sandbox",     "creating",  place,     "creating",   "running"},
+    {"delete_sandbox",     NULL,        tell,      "deleting",   "deleted"},
+
+    {"pause_sandbox",      "running",   tell,      "pausing",    "paused"},
+    {"pause_sandbox",      "paused",    stay},
+    {"suspend_sandbox",    "running",   capture,   "suspending", "suspended"},
+    {"suspend_sandbox",    "paused",    capture,   "suspending", "suspended"},
+    {"suspend_sandbox",    "suspended", stay},
+    {"wake_sandbox",       "paused",    tell,      "resuming",   "running"},
+    {"wake_sandbox",       "suspended", place,     "restoring",  "running"},
+    {"wake_sandbox",       "running",   stay},
+    {"restore_sandbox",    "failed",    place,     "restoring",  "running"},
+
+    {"stop_sandbox",       "running",   capture,   "stopping",   "stopped"},
+    {"stop_sandbox",       "paused",    capture,   "stopping",   "stopped"},
+    {"stop_sandbox",       "suspended", tell,      "stopping",   "stopped"},
+    {"stop_sandbox",       "stopped",   stay},
+    {"start_sandbox",      "stopped",   boot,      "starting",   "running"},
+    {"start_sandbox",      "suspended", boot,      "starting",   "running"},
+    {"start_sandbox",      "failed",    boot,      "starting",   "running"},
+    {"start_sandbox",      "paused",    tell,      "resuming",   "running"},
+    {"start_sandbox",      "running",   stay},
+
+    {"checkpoint_sandbox", "running",   capture},
+    {"checkpoint_sandbox", "paused",    capture},
+    {"checkpoint_sandbox", "suspended", reuse},
+    {"checkpoint_sandbox", "stopped",   reuse},
+    {"rollback_sandbox",   NULL,        roll_back, "restoring",  "running"},
+    {"fork_sandbox",       NULL,        branch},
+
+    {"update_sandbox",            NULL, amend},
+    {"enable_sandbox_snapshots",  NULL, note},
+    {"disable_sandbox_snapshots", NULL, note},
     /* clang-format on */
+};
+
+/* Where no row has the first kind, those of the second apply. */
+static const struct {
+    const char *kind, *like;
+} likenesses[] = {
+    {"resume_sandbox", "wake_sandbox"},
+    {"restore_sandbox", "wake_sandbox"},
+    {"kill_sandbox", "stop_sandbox"},
 };
 
 static const struct transition *find_transition(const char *kind, const char *state)
@@ -29,70 +77,149 @@ static const struct transition *find_transition(const char *kind, const char *st
     for (const struct transition *row = transitions; row < transitions + COUNT(transitions); row++)
         if (text_equal(row->kind, kind) && (!row->from || text_equal(row->from, state)))
             return row;
+    for (size_t i = 0; i < COUNT(likenesses); i++)
+        if (text_equal(likenesses[i].kind, kind))
+            return find_transition(likenesses[i].like, state);
     return NULL;
 }
 
-/* `node_id` is NULL unless the sandbox is being placed. */
+/* `snapshot` is what a VM that is placed on `node_id` starts from, and otherwise what is taken. */
 static int launch(struct change *change, const struct transition *transition, const char *node_id,
-                  struct error *err)
+                  struct snapshot snapshot, struct error *err)
 {
+    const char *state = change_text(change, "state");
+
     TRY(db_query(
         change->transaction, NULL, err,
-        "WITH started AS (UPDATE operations SET state = 'running', progress = $3, started_at = "
-        "clock_timestamp(),"
-        "  activates = $5::text IS NOT NULL WHERE id = $2)"
-        " UPDATE sandboxes SET state = $3, desired = $4, revision = revision + 1, updated_at = "
-        "now(),"
-        "  generation = generation + ($5 IS NOT NULL)::int, node_id = coalesce($5, node_id)"
-        " WHERE id = $1",
-        change->sandbox_id, change_text(change, "op_id"), transition->meanwhile, transition->goal,
-        node_id));
+        "WITH started AS (UPDATE operations SET state = 'running', progress = $3,"
+        "  started_at = clock_timestamp(), activates = $5::text IS NOT NULL, prior_state = $6,"
+        "  snapshot_id = nullif($7, ''), snapshot_type = $8 WHERE id = $2)"
+        " UPDATE sandboxes SET state = $3, desired = $4, revision = revision + 1,"
+        "  generation = generation + ($5 IS NOT NULL)::int, node_id = coalesce($5, node_id),"
+        "  updated_at = now() WHERE id = $1",
+        change->sandbox_id, change_text(change, "op_id"), transition->meanwhile ?: state,
+        transition->goal ?: state, node_id, state, snapshot.id.text, snapshot.type));
     TRY(change_reload(change, err));
     change_tell_node(change);
     return 0;
 }
 
-/* Returns 1 if the operation has ended, and 0 if it is in flight or waits for room. */
-static int place(struct change *change, const struct transition *transition, struct error *err)
+static int stay(struct change *change, const struct transition *transition UNUSED,
+                struct error *err)
 {
-    struct id node_id;
-    struct error refusal;
+    return change_finish_operation(change, "succeeded", NULL, NULL, err);
+}
 
-    int found = place_find_node(change, &node_id, &refusal);
-    if (found > 0)
-        return launch(change, transition, node_id.text, err);
-    if (found == 0)
-        return 0;
+/* A sandbox that is on no node reaches its goal at once. */
+static int tell(struct change *change, const struct transition *transition, struct error *err)
+{
+    if (change_text(change, "node_id"))
+        return launch(change, transition, NULL, (struct snapshot){0}, err);
+    if (transition->goal)
+        TRY(change_settle(change, transition->goal, NULL, err));
+    return stay(change, transition, err);
+}
+
+static int capture(struct change *change, const struct transition *transition, struct error *err)
+{
+    struct snapshot snapshot = {id_new("snap_"),
+                                text_equal(transition->goal, "stopped") ? "disk" : "full"};
+
+    TRY(snapshot_begin(change, &snapshot, err));
+    return launch(change, transition, NULL, snapshot, err);
+}
+
+static int place_from(struct change *change, const struct transition *transition,
+                      struct snapshot source, struct error *err)
+{
+    struct id node_id = id_copy(change_text(change, "node_id"));
+    int found = *node_id.text ? 1 : place_find_node(change, source.id.text, &node_id, err);
+
     if (found != -ENOSPC)
-        return fail(err, refusal.code, "%s", refusal.message);
+        return found > 0 ? launch(change, transition, node_id.text, source, err) : found;
+
+    struct error refusal = *err;
     if (text_equal(change_text(change, "state"), "creating"))
         TRY(change_settle(change, "failed", refusal.message, err));
     return change_finish_operation(change, "failed", "capacity_unavailable", refusal.message, err);
 }
 
-/* Returns as `place` does. */
+static int place(struct change *change, const struct transition *transition, struct error *err)
+{
+    struct snapshot source = snapshot_source_of(change);
+
+    if (!text_equal(change_text(change, "state"), "creating") && !snapshot_is_taken(&source))
+        return change_refuse(change, "conflict", err, "the sandbox has no snapshot to go on from");
+    return place_from(change, transition, source, err);
+}
+
+static int boot(struct change *change, const struct transition *transition, struct error *err)
+{
+    struct snapshot source = snapshot_source_of(change);
+
+    if (snapshot_is_taken(&source))
+        source.type = "disk";
+    return place_from(change, transition, source, err);
+}
+
+static int roll_back(struct change *change, const struct transition *transition, struct error *err)
+{
+    struct snapshot snapshot;
+    int refused = snapshot_find(change, &snapshot, err);
+
+    return refused ?: place_from(change, transition, snapshot, err);
+}
+
+/* A sandbox with no VM is its latest snapshot already. */
+static int reuse(struct change *change, const struct transition *transition, struct error *err)
+{
+    return snapshot_keep_source(change, err) ?: stay(change, transition, err);
+}
+
+static int branch(struct change *change, const struct transition *transition, struct error *err)
+{
+    struct snapshot snapshot = snapshot_source_of(change);
+
+    if (change_text(change, "op_snapshot_name")) {
+        int refused = snapshot_find(change, &snapshot, err);
+
+        if (refused)
+            return refused;
+    } else if (change_text(change, "node_id")) {
+        return capture(change, transition, err);
+    } else if (text_equal(change_text(change, "state"), "failed")) {
+        return change_refuse(change, "conflict", err, "name a snapshot to fork a failed sandbox");
+    }
+    return copies_make(change, &snapshot, err);
+}
+
+static int amend(struct change *change, const struct transition *transition, struct error *err)
+{
+    return amend_record(change, err) ?: tell(change, transition, err);
+}
+
+static int note(struct change *change, const struct transition *transition, struct error *err)
+{
+    return amend_record(change, err) ?: stay(change, transition, err);
+}
+
+/* Returns as a move does. */
 static int start_oldest(struct change *change, struct error *err)
 {
     const char *kind = change_text(change, "op_kind"), *state = change_text(change, "state");
     const struct transition *transition = find_transition(kind, state);
 
+    if (db_boolean(change->row, 0, "op_copying"))
+        return copies_await(change, err);
     if (db_boolean(change->row, 0, "op_superseded") && !text_equal(kind, "delete_sandbox"))
         return change_finish_operation(change, "canceled", "conflict",
                                        "the sandbox was deleted first", err);
-    if (text_equal(change_text(change, "op_state"), "running"))
+    if (change_awaits_node(change))
         return 0;
-    if (!transition) {
-        AUTO_FREE char *refusal =
-            xasprintf("%s does not apply to a sandbox that is %s", kind, state);
-
-        return change_finish_operation(change, "failed", "conflict", refusal, err);
-    }
-    if (transition->move == PLACE)
-        return place(change, transition, err);
-    if (change_text(change, "node_id"))
-        return launch(change, transition, NULL, err);
-    TRY(change_settle(change, transition->goal, NULL, err));
-    return change_finish_operation(change, "succeeded", NULL, NULL, err);
+    if (!transition || (text_equal(state, "deleted") && !text_equal(transition->goal, state)))
+        return change_refuse(change, "conflict", err, "%s does not apply to a sandbox that is %s",
+                             kind, state);
+    return transition->move(change, transition, err);
 }
 
 int advance(struct change *change, struct error *err)
@@ -110,12 +237,10 @@ static int give_up(struct change *change, struct error *err)
     AUTO_FREE char *reason =
         xasprintf("node %s did not answer in time; see its logs", change_text(change, "node_id"));
 
-    if (text_equal(change_text(change, "desired"), "deleted")) {
-        TRY(change_settle(change, "deleted", NULL, err));
-        return change_finish_operation(change, "succeeded", NULL, NULL, err);
-    }
-    TRY(change_settle(change, "failed", reason, err));
-    return change_finish_operation(change, "expired", "service_unavailable", reason, err);
+    if (!text_equal(change_text(change, "desired"), "deleted"))
+        return recover_from_loss(change, "expired", "service_unavailable", reason, err);
+    TRY(change_settle(change, "deleted", NULL, err));
+    return change_finish_operation(change, "succeeded", NULL, NULL, err);
 }
 
 int advance_sandbox(const char *sandbox_id, struct error *err)
@@ -125,21 +250,38 @@ int advance_sandbox(const char *sandbox_id, struct error *err)
 
     if (found <= 0)
         return found;
-    if (text_equal(change_text(&change, "op_state"), "running") &&
-        change_integer(&change, "op_age_ms") > OPERATION_PATIENCE)
+    if (change_awaits_node(&change) && change_integer(&change, "op_age_ms") > OPERATION_PATIENCE)
         TRY(give_up(&change, err));
     change_tell_node(&change);
     TRY(advance(&change, err));
     return change_commit(&change, err);
 }
 
-int advance_requested(struct bus_event *event, struct error *err)
+static int advance_after(const char *sandbox_id, struct bus_event *event, struct error *err)
 {
     AUTO_CHANGE struct change change = {0};
-    int found = change_begin(&change, event->subject_id.text, event, err);
+    int found = change_begin(&change, sandbox_id, event, err);
 
     if (found <= 0)
         return found;
     TRY(advance(&change, err));
     return change_commit(&change, err);
+}
+
+int advance_requested(struct bus_event *event, struct error *err)
+{
+    return advance_after(event->subject_id.text, event, err);
+}
+
+int advance_parent(struct bus_event *event, struct error *err)
+{
+    const struct operation_outcome *outcome = event->body;
+    AUTO_ROWS PGresult *fork = NULL;
+    int found =
+        db_query(NULL, &fork, err,
+                 "SELECT o.sandbox_id FROM sandboxes s JOIN operations o ON o.sandbox_id = parent_id"
+                 " WHERE s.id = $1 AND completed_at IS NULL AND result -> 'sandbox_ids' ? s.id",
+                 outcome->sandbox_id);
+
+    return found > 0 ? advance_after(db_text(fork, 0, "sandbox_id"), event, err) : found;
 }

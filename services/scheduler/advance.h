@@ -9,3 +9,5 @@ int advance(struct change *change, struct error *err) MUST_CHECK;
 int advance_sandbox(const char *sandbox_id, struct error *err) MUST_CHECK;
 /* Handles sandbox.requested. */
 int advance_requested(struct bus_event *event, struct error *err);
+/* Handles operation.finished, for which a fork may be waiting. */
+int advance_parent(struct bus_event *event, struct error *err);

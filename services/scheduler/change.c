@@ -10,7 +10,7 @@ struct letter {
 
 bool state_is_resident(const char *state)
 {
-    return text_equal(state, "running");
+    return text_equal(state, "running") || text_equal(state, "paused");
 }
 
 int change_reload(struct change *change, struct error *err)
@@ -18,7 +18,10 @@ int change_reload(struct change *change, struct error *err)
     return db_query(
         change->transaction, &change->row, err,
         "SELECT s.*, n.incarnation, o.id op_id, o.kind op_kind, o.state op_state,"
-        "  o.activates op_activates, o.arguments op_arguments,"
+        "  o.activates op_activates, o.arguments op_arguments, o.cause op_cause,"
+        "  o.prior_state op_prior_state, o.snapshot_id op_snapshot_id,"
+        "  o.snapshot_type op_snapshot_type, o.arguments ->> 'snapshot_name' op_snapshot_name,"
+        "  o.result ? 'sandbox_ids' op_copying,"
         "  extract(epoch FROM now() - coalesce(o.started_at, o.created_at)) * 1000 op_age_ms,"
         "  EXISTS (SELECT FROM operations later WHERE later.sandbox_id = s.id"
         "    AND later.position > o.position AND later.kind = 'delete_sandbox') op_superseded"
@@ -73,6 +76,12 @@ int64_t change_integer(const struct change *change, const char *column)
     return db_integer(change->row, 0, column);
 }
 
+bool change_awaits_node(const struct change *change)
+{
+    return text_equal(change_text(change, "op_state"), "running") &&
+           !db_boolean(change->row, 0, "op_copying");
+}
+
 void change_publish(struct change *change, struct publication publication)
 {
     struct letter *letter = NEW(struct letter);
@@ -90,7 +99,7 @@ void change_publish(struct change *change, struct publication publication)
 
 void change_tell_node(struct change *change)
 {
-    bool in_flight = text_equal(change_text(change, "op_state"), "running");
+    bool in_flight = change_awaits_node(change);
     bool activates = in_flight && db_boolean(change->row, 0, "op_activates");
     struct sandbox_spec spec = {
         .sandbox_id = change->sandbox_id,
@@ -100,7 +109,11 @@ void change_tell_node(struct change *change)
         .incarnation = change_text(change, "incarnation"),
         .operation_id = in_flight ? change_text(change, "op_id") : NULL,
         .desired = change_text(change, "desired"),
-        .source = change_text(change, "source"),
+        .source = change_text(change, activates ? "op_snapshot_id" : "source"),
+        .source_type = change_text(change, activates ? "op_snapshot_type" : "source_type"),
+        .replaces = activates && state_is_resident(change_text(change, "op_prior_state")),
+        .snapshot_id = in_flight && !activates ? change_text(change, "op_snapshot_id") : NULL,
+        .forced = in_flight && text_equal(change_text(change, "op_kind"), "kill_sandbox"),
         .shape =
             &(struct shape){change_integer(change, "vcpu"), change_integer(change, "memory_mib"),
                             change_integer(change, "disk_mib")},
@@ -114,19 +127,60 @@ void change_tell_node(struct change *change)
                                                     .scope = change_text(change, "node_id")});
 }
 
+int change_request(struct change *change, const char *sandbox_id, const char *kind,
+                   const char *cause, struct error *err)
+{
+    struct id id = id_new("op_");
+
+    change_publish(change, (struct publication){SANDBOX_REQUESTED, sandbox_id,
+                                                .body = MESSAGE(sandbox_request, sandbox_id,
+                                                                id.text, kind, cause)});
+    return db_query(
+        change->transaction, NULL, err,
+        "INSERT INTO operations (id, org_id, sandbox_id, kind, cause) VALUES ($1, $2, $3, $4, $5)",
+        id.text, change_text(change, "org_id"), sandbox_id, kind, cause);
+}
+
 int change_settle(struct change *change, const char *state, const char *failure, struct error *err)
 {
     AUTO_FREE char *valid_failure = failure ? text_valid(failure) : NULL;
     bool resident = state_is_resident(state);
 
     change->freed_room |= !resident && change_text(change, "node_id");
+    if (text_equal(state, "deleted"))
+        TRY(db_query(change->transaction, NULL, err,
+                     "SELECT forget_snapshot(id) FROM snapshots WHERE sandbox_id = $1"
+                     "  AND (label IS NULL OR state <> 'ready') ORDER BY id",
+                     change->sandbox_id));
     return db_query(
         change->transaction, NULL, err,
         "UPDATE sandboxes SET state = $2, desired = $2, failure = $3, updated_at = now(),"
         "  node_id = CASE WHEN $4 THEN node_id END,"
+        "  source_type = CASE $2 WHEN 'stopped' THEN 'disk' ELSE source_type END,"
         "  env = CASE WHEN $2 = 'deleted' THEN '{}' ELSE env END"
         " WHERE id = $1",
         change->sandbox_id, state, valid_failure, resident ? "true" : "false");
+}
+
+/*
+ * A sandbox that Berth has put to sleep by itself wakes on any use, until its user asks for a
+ * state. One that its user has woken has been used.
+ */
+static int note_intent(struct change *change, struct error *err)
+{
+    return db_query(
+        change->transaction, NULL, err,
+        "UPDATE sandboxes s SET dozing = s.state IN ('paused', 'suspended') AND CASE cause"
+        "    WHEN 'closing' THEN dozing OR prior_state = 'running' ELSE cause = 'idle' END IS true,"
+        "  wakes_with = CASE WHEN cause = 'closing' AND prior_state = 'running'"
+        "    THEN arguments ->> 'node_id' END,"
+        "  accessed_at = CASE WHEN used THEN greatest(accessed_at, now()) ELSE accessed_at END,"
+        "  commanded_at = CASE WHEN used THEN greatest(commanded_at, now()) ELSE commanded_at END"
+        " FROM (SELECT *, cause IS NULL AND kind !~ '^(pause|suspend|stop|kill)_' used"
+        "  FROM operations WHERE id = $2) o"
+        " WHERE s.id = $1 AND o.state = 'succeeded' AND (cause = 'closing' AND prior_state IS NULL) IS NOT true"
+        "  AND kind !~ '^(checkpoint|fork|update|enable|disable|delete)_'",
+        change->sandbox_id, change_text(change, "op_id"));
 }
 
 int change_finish_operation(struct change *change, const char *state, const char *error_code,
@@ -136,7 +190,10 @@ int change_finish_operation(struct change *change, const char *state, const char
     AUTO_FREE char *valid_error = error ? text_valid(error) : NULL;
 
     TRY(db_query(change->transaction, NULL, err,
-                 "UPDATE operations o SET state = $2, progress = coalesce($4, $2), error_code = "
+                 "WITH untaken AS (UPDATE snapshots SET state = 'failed', failure = $4"
+                 "  WHERE id = (SELECT snapshot_id FROM operations WHERE id = $1)"
+                 "    AND state = 'creating')"
+                 " UPDATE operations o SET state = $2, progress = coalesce($4, $2), error_code = "
                  "$3, error = $4,"
                  "  completed_at = clock_timestamp(),"
                  "  result = CASE WHEN $2 = 'succeeded' THEN jsonb_build_object('type', 'sandbox',"
@@ -145,10 +202,22 @@ int change_finish_operation(struct change *change, const char *state, const char
                  "coalesce(result, '{}') END"
                  " FROM sandboxes s WHERE o.id = $1 AND s.id = o.sandbox_id",
                  id, state, error_code, valid_error));
+    TRY(note_intent(change, err));
     change_publish(change,
                    (struct publication){OPERATION_FINISHED, id,
                                         .body = MESSAGE(operation_outcome, id, change->sandbox_id,
                                                         change_text(change, "op_kind"), state,
                                                         error_code, valid_error)});
     return change_reload(change, err);
+}
+
+int change_refuse(struct change *change, const char *error_code, struct error *err,
+                  const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *reason = xvasprintf(format, arguments);
+    va_end(arguments);
+    return change_finish_operation(change, "failed", error_code, reason, err);
 }

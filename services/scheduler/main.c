@@ -13,8 +13,12 @@
 static const struct bus_handler handlers[] = {
     {SANDBOX_REQUESTED, advance_requested},
     {SANDBOX_RUNNING, record_report},
+    {SANDBOX_PAUSED, record_report},
+    {SANDBOX_SUSPENDED, record_report},
+    {SANDBOX_STOPPED, record_report},
     {SANDBOX_DELETED, record_report},
     {SANDBOX_FAILED, record_report},
+    {OPERATION_FINISHED, advance_parent},
     {NODE_REPORTED, nodes_hear_report},
     {SNAPSHOT_DURABLE, stores_hear_durable},
     {STORE_SURVEYED, stores_hear_survey},

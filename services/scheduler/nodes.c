@@ -30,8 +30,8 @@ static int record_node(const char *id, const struct node_report *report, struct 
 }
 
 /*
- * An inventory may be stale, so nothing is concluded from it. A sandbox that is missing is told to
- * the node again, which knows; and a generation is never given out twice, so revoking is safe.
+ * An inventory may be stale, so nothing is concluded from it. A sandbox that is missing, or held in
+ * another generation, is told to the node again, which knows; and a generation is never given out twice, so revoking is safe.
  */
 static int reconcile(const struct bus_event *event, struct error *err)
 {
@@ -50,10 +50,10 @@ static int reconcile(const struct bus_event *event, struct error *err)
     for (int row = 0; row < count; row++) {
         const char *id = db_text(rows, row, "id");
 
-        held = map_get(&unexplained, id);
+        held = map_remove(&unexplained, id);
         if (held && held->generation == db_integer(rows, row, "generation"))
-            map_remove(&unexplained, id);
-        else if (db_boolean(rows, row, "settled"))
+            continue;
+        if (db_boolean(rows, row, "settled"))
             TRY(advance_sandbox(id, err));
     }
     MAP_EACH (&unexplained, held)
@@ -62,8 +62,26 @@ static int reconcile(const struct bus_event *event, struct error *err)
     return 0;
 }
 
+static int record_busy_guests(const struct node_report *report, struct error *err)
+{
+    AUTO_BUFFER struct buffer ids = {0};
+
+    for (const struct activation *const *held = report->sandboxes; *held; held++)
+        if ((*held)->busy)
+            buffer_printf(&ids, "%s ", (*held)->sandbox_id);
+    if (ids.length == 0)
+        return 0;
+    return db_query(NULL, NULL, err,
+                    "UPDATE sandboxes SET busy_at = now()"
+                    " FROM set_config('synchronous_commit', 'off', true) WHERE id IN (SELECT id"
+                    "  FROM sandboxes WHERE id = ANY (string_to_array($1, ' '))"
+                    "  FOR NO KEY UPDATE SKIP LOCKED)",
+                    ids.data);
+}
+
 int nodes_hear_report(struct bus_event *event, struct error *err)
 {
     TRY(record_node(event->scope.text, event->body, err));
+    TRY(record_busy_guests(event->body, err));
     return reconcile(event, err);
 }

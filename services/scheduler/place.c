@@ -12,7 +12,7 @@ static int explain_refusal(struct change *change, struct error *err)
 
     TRY(db_query(change->transaction, &nodes, err,
                  "SELECT count(*) alive, bool_or(vcpu >= $1 AND memory_mib >= $2) could_fit FROM "
-                 "nodes WHERE " NODE_IS_ALIVE,
+                 "nodes WHERE NOT closed AND " NODE_IS_ALIVE,
                  DECIMAL(vcpu), DECIMAL(memory_mib)));
     if (db_integer(nodes, 0, "alive") && !db_boolean(nodes, 0, "could_fit"))
         return fail(
@@ -35,18 +35,20 @@ static int explain_refusal(struct change *change, struct error *err)
         vcpu, memory_mib);
 }
 
-int place_find_node(struct change *change, struct id *node_id, struct error *err)
+int place_find_node(struct change *change, const char *source, struct id *node_id, struct error *err)
 {
     struct shape shape = {change_integer(change, "vcpu"), change_integer(change, "memory_mib"),
                           change_integer(change, "disk_mib")};
     AUTO_ROWS PGresult *node = NULL;
     int found = db_query(
         change->transaction, &node, err,
-        "SELECT id FROM nodes WHERE " NODE_IS_ALIVE
+        "SELECT id FROM nodes n WHERE NOT closed AND " NODE_IS_ALIVE
+        "  AND NOT EXISTS (SELECT FROM snapshots WHERE id = $4 AND NOT durable AND node_id <> n.id)"
         "  AND used_vcpu + $1 <= vcpu AND used_memory_mib + $2 <= memory_mib"
-        " ORDER BY warm ? $3 DESC, memory_mib - used_memory_mib DESC LIMIT 1 FOR NO KEY UPDATE",
+        " ORDER BY id = (SELECT node_id FROM snapshots WHERE id = $4) DESC, warm ? $3 DESC,"
+        "  memory_mib - used_memory_mib DESC LIMIT 1 FOR NO KEY UPDATE",
         DECIMAL(shape.vcpu), DECIMAL(shape.memory_mib),
-        kind_name_of(change_text(change, "source"), &shape).text);
+        kind_name_of(source, &shape).text, source);
 
     if (found <= 0)
         return found ?: explain_refusal(change, err);

@@ -1,6 +1,8 @@
 #include "services/scheduler/record.h"
 
 #include "services/scheduler/advance.h"
+#include "services/scheduler/copies.h"
+#include "services/scheduler/recover.h"
 
 /* A report from another node or generation is fenced off; one of an older revision will be
  * followed. */
@@ -11,6 +13,23 @@ static bool is_current(const struct change *change, const struct bus_event *even
     return text_equal(change_text(change, "node_id"), event->scope.text) &&
            change_integer(change, "generation") == report->generation &&
            change_integer(change, "revision") == report->revision;
+}
+
+static int record_outcome(struct change *change, const struct sandbox_report *report,
+                          struct error *err)
+{
+    if (text_equal(report->state, "failed"))
+        return recover_from_loss(change, "failed", report->error_code,
+                                 report->error ?: "the VM has ended", err);
+    if (!change_awaits_node(change))
+        return 0;
+    TRY(change_settle(change, report->state, NULL, err));
+    if (report->error_code)
+        return change_finish_operation(change, "failed", report->error_code, report->error, err);
+    TRY(snapshot_adopt(change, report->stopped_us, err));
+    if (text_equal(change_text(change, "op_kind"), "fork_sandbox"))
+        return copies_make(change, &(struct snapshot){id_copy(report->snapshot_id), "full"}, err);
+    return change_finish_operation(change, "succeeded", NULL, NULL, err);
 }
 
 int record_report(struct bus_event *event, struct error *err)
@@ -29,13 +48,7 @@ int record_report(struct bus_event *event, struct error *err)
         TRY(db_query(change.transaction, NULL, err,
                      "UPDATE sandboxes SET runtime = $2, accelerator = $3 WHERE id = $1",
                      report->sandbox_id, report->runtime, report->accelerator));
-    TRY(change_settle(&change, report->state,
-                      text_equal(report->state, "failed") ? report->error : NULL, err));
-    if (text_equal(change_text(&change, "op_state"), "running"))
-        TRY(change_finish_operation(&change, report->error_code ? "failed" : "succeeded",
-                                    report->error_code, report->error, err));
-    else
-        TRY(change_reload(&change, err));
+    TRY(record_outcome(&change, report, err));
     TRY(advance(&change, err));
     return change_commit(&change, err);
 }

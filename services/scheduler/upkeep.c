@@ -4,6 +4,8 @@
 #include "lib/log.h"
 #include "services/scheduler/advance.h"
 #include "services/scheduler/catalog.h"
+#include "services/scheduler/clocks.h"
+#include "services/scheduler/snapshots.h"
 
 struct chore {
     const char *name;
@@ -43,6 +45,9 @@ static int forget_the_old(struct error *err)
 
 static struct chore chores[] = {
     {"resume operations", resume_operations, SECONDS(1)},
+    {"check idle clocks", clocks_check_idleness, SECONDS(1)},
+    {"take rolling checkpoints", clocks_roll_checkpoints, SECONDS(1)},
+    {"thin snapshots", snapshots_thin, SECONDS(10)},
     {"announce pools", catalog_announce_pools, SECONDS(1)},
     {"keep event history", history_ensure, SECONDS(5)},
     {"forget old records", forget_the_old, MINUTES(1)},

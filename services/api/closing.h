@@ -1,0 +1,12 @@
+/*
+ * Closing a node before it is stopped, and opening it after. Both routes start operations, say how
+ * many sandboxes are `remaining`, and are called again until none is.
+ */
+#pragma once
+
+#include "services/api/request.h"
+
+/* Places nothing more on it, and suspends every sandbox that it holds. */
+int node_close(struct request *request, struct error *err);
+/* Wakes those that were running when it was closed. */
+int node_open(struct request *request, struct error *err);

@@ -1,0 +1,9 @@
+/* Listing, reading and deleting the records of snapshots. */
+#pragma once
+
+#include "services/api/request.h"
+
+/* These two also serve the routes under a sandbox, for its own snapshots. */
+int snapshots_list(struct request *request, struct error *err);
+int snapshot_get(struct request *request, struct error *err);
+int snapshot_delete(struct request *request, struct error *err);

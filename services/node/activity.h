@@ -1,0 +1,5 @@
+/* Noticing which guests are computing, for the idle clocks and rolling checkpoints. */
+#pragma once
+
+/* A fiber: keeps `busy` up to date in the VM of every running sandbox. */
+void activity_sample_for_ever(void *argument);

@@ -1,0 +1,82 @@
+#include "services/scheduler/copies.h"
+
+#include "lib/alloc.h"
+
+#define CHILDREN "(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE id = $1)"
+
+static int add_child(struct change *change, const struct snapshot *snapshot, const char *id,
+                     struct error *err)
+{
+    TRY(db_query(
+        change->transaction, NULL, err,
+        "INSERT INTO sandboxes (id, source, source_type, snapshot_id, state, desired, parent_id,"
+        "    metadata, org_id, template, template_digest, vcpu, memory_mib, disk_mib, env,"
+        "    network_policy, idle_policy, max_lifetime_ms, rolling)"
+        "  SELECT $2, $3, $4, $3, 'creating', 'running', id,"
+        "    coalesce($5::jsonb -> 'metadata', metadata), org_id, template, template_digest, vcpu,"
+        "    memory_mib, disk_mib, env, network_policy, idle_policy, max_lifetime_ms, rolling"
+        "  FROM sandboxes WHERE id = $1",
+        change->sandbox_id, id, snapshot->id.text, snapshot->type,
+        change_text(change, "op_arguments")));
+    return change_request(change, id, "create_sandbox", NULL, err);
+}
+
+int copies_make(struct change *change, const struct snapshot *snapshot, struct error *err)
+{
+    json_auto_t *arguments = db_json(change->row, 0, "op_arguments");
+    json_auto_t *ids = json_array();
+
+    for (int64_t left = json_get_integer(arguments, "count"); left > 0; left--) {
+        struct id id = id_new("sbx_");
+
+        TRY(add_child(change, snapshot, id.text, err));
+        json_array_append_new(ids, json_string(id.text));
+    }
+
+    AUTO_FREE char *ids_text = json_serialize(ids);
+    TRY(db_query(change->transaction, NULL, err,
+                 "UPDATE operations SET state = 'running', progress = 'starting the copies',"
+                 "  started_at = coalesce(started_at, clock_timestamp()),"
+                 "  result = coalesce(result, '{}') || jsonb_build_object('type', 'fork',"
+                 "    'snapshot_id', $2::text, 'sandbox_ids', $3::jsonb) WHERE id = $1",
+                 change_text(change, "op_id"), snapshot->id.text, ids_text));
+    TRY(change_reload(change, err));
+    return 0;
+}
+
+/* Returns how many are not gone yet. */
+static int delete_children(struct change *change, struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+    int count = db_query(change->transaction, &rows, err,
+                         "SELECT id, EXISTS (SELECT FROM operations WHERE sandbox_id = s.id"
+                         "    AND kind = 'delete_sandbox') doomed"
+                         " FROM sandboxes s WHERE id IN " CHILDREN " AND state <> 'deleted'",
+                         change_text(change, "op_id"));
+
+    for (int row = 0; row < count; row++)
+        if (!db_boolean(rows, row, "doomed"))
+            TRY(change_request(change, db_text(rows, row, "id"), "delete_sandbox", NULL, err));
+    return count;
+}
+
+int copies_await(struct change *change, struct error *err)
+{
+    AUTO_ROWS PGresult *worst = NULL;
+    int found, left;
+
+    TRY(found = db_query(change->transaction, &worst, err,
+                         "SELECT error_code, error FROM operations WHERE sandbox_id IN " CHILDREN
+                         "  AND kind = 'create_sandbox' AND state <> 'succeeded'"
+                         " ORDER BY completed_at LIMIT 1",
+                         change_text(change, "op_id")));
+    if (!found)
+        return change_finish_operation(change, "succeeded", NULL, NULL, err);
+    if (!db_text(worst, 0, "error"))
+        return 0;
+    TRY(left = delete_children(change, err));
+    return left ? 0
+                : change_refuse(change, db_text(worst, 0, "error_code"), err,
+                                "a copy did not start, so none is kept: %s",
+                                db_text(worst, 0, "error"));
+}

@@ -1,0 +1,120 @@
+#include "services/scheduler/snapshots.h"
+
+#include "lib/settings.h"
+
+static const char *constant_type(const char *type)
+{
+    return text_equal(type, "full") ? "full" : text_equal(type, "disk") ? "disk" : "template";
+}
+
+struct snapshot snapshot_source_of(const struct change *change)
+{
+    return (struct snapshot){id_copy(change_text(change, "source")),
+                             constant_type(change_text(change, "source_type"))};
+}
+
+bool snapshot_is_taken(const struct snapshot *snapshot)
+{
+    return !text_equal(snapshot->type, "template");
+}
+
+int snapshot_begin(struct change *change, const struct snapshot *snapshot, struct error *err)
+{
+    return db_query(
+        change->transaction, NULL, err,
+        "WITH s AS (UPDATE sandboxes SET captured_at = now() WHERE id = $1 RETURNING *)"
+        " INSERT INTO snapshots (id, type, org_id, sandbox_id, parent_id, label, origin, node_id,"
+        "    template, template_digest, vcpu, memory_mib, disk_mib)"
+        "  SELECT $3, $4, s.org_id, s.id, (SELECT id FROM snapshots WHERE id = s.source),"
+        "    arguments ->> 'label',"
+        "    CASE cause WHEN 'rolling' THEN cause ELSE replace(kind, '_sandbox', '') END,"
+        "    node_id, template, template_digest, vcpu, memory_mib, disk_mib"
+        "  FROM s, operations o WHERE o.id = $2",
+        change->sandbox_id, change_text(change, "op_id"), snapshot->id.text, snapshot->type);
+}
+
+int snapshot_adopt(struct change *change, int64_t stopped_us, struct error *err)
+{
+    if (!change_text(change, "op_snapshot_id") ||
+        text_equal(change_text(change, "op_snapshot_type"), "template"))
+        return 0;
+    return db_query(
+        change->transaction, NULL, err,
+        "WITH o AS (UPDATE operations SET result = jsonb_strip_nulls(jsonb_build_object("
+        "    'snapshot_id', snapshot_id, 'guest_stopped_us', nullif($3::bigint, 0)))"
+        "  WHERE id = $2 RETURNING *),"
+        " sealed AS (UPDATE snapshots SET state = 'ready' FROM o"
+        "  WHERE snapshots.id = o.snapshot_id AND snapshots.state = 'creating')"
+        " UPDATE sandboxes s SET source = o.snapshot_id, source_type = o.snapshot_type,"
+        "  timeline = timeline + (o.kind = 'rollback_sandbox' OR o.prior_state = 'failed')::int"
+        " FROM o WHERE s.id = $1",
+        change->sandbox_id, change_text(change, "op_id"), DECIMAL(stopped_us));
+}
+
+/* The lock keeps the row until the operation names it, which keeps it from then on. */
+int snapshot_find(struct change *change, struct snapshot *snapshot, struct error *err)
+{
+    const char *name = change_text(change, "op_snapshot_name");
+    AUTO_ROWS PGresult *row = NULL;
+    int found = db_query(
+        change->transaction, &row, err,
+        "SELECT p.id, type, (p.vcpu, p.memory_mib) = (s.vcpu, s.memory_mib) fits"
+        " FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR p.id = s.snapshot_id"
+        " WHERE s.id = $1 AND p.state = 'ready' AND $2 IN (p.id, label)"
+        " ORDER BY p.created_at DESC LIMIT 1 FOR KEY SHARE OF p",
+        change->sandbox_id, name);
+
+    if (found <= 0)
+        return found ?: change_refuse(change, "not_found", err, "sandbox %s has no snapshot '%s'",
+                                      change->sandbox_id, name);
+    *snapshot =
+        (struct snapshot){id_copy(db_text(row, 0, "id")), constant_type(db_text(row, 0, "type"))};
+    if (db_boolean(row, 0, "fits") || text_equal(snapshot->type, "disk"))
+        return 0;
+    return change_refuse(change, "conflict", err,
+                         "the sandbox has been resized since %s; create a new one from that",
+                         snapshot->id.text);
+}
+
+int snapshot_keep_source(struct change *change, struct error *err)
+{
+    int kept = db_query(
+        change->transaction, NULL, err,
+        "WITH kept AS (UPDATE snapshots p SET origin = 'checkpoint',"
+        "    label = coalesce(label, arguments ->> 'label') FROM operations o"
+        "  WHERE p.id = $1 AND o.id = $2 AND (label = arguments ->> 'label') IS NOT false"
+        "  RETURNING p.id)"
+        " UPDATE operations SET result = jsonb_build_object('snapshot_id', kept.id)"
+        " FROM kept WHERE operations.id = $2",
+        change_text(change, "source"), change_text(change, "op_id"));
+
+    if (kept != 0)
+        return kept < 0 ? kept : 0;
+    return change_refuse(change, "conflict", err,
+                         "the sandbox rests on %s, which has been deleted or has another label; "
+                         "run it to take a new snapshot",
+                         change_text(change, "source"));
+}
+
+/*
+ * Ages are counted in checkpoint intervals. All are kept up to 12 (an hour, by default), then the
+ * first of each 12 up to 288 (a day), then the first of each 288 up to 2016 (a week).
+ */
+int snapshots_thin(struct error *err)
+{
+    return db_query(
+        NULL, NULL, err,
+        "WITH aged AS (SELECT id, sandbox_id, state,"
+        "    extract(epoch FROM created_at) * 1000 / $1::bigint born,"
+        "    extract(epoch FROM now() - created_at) * 1000 / $1::bigint age FROM snapshots"
+        "  WHERE state = 'failed' OR (state = 'ready' AND label IS NULL"
+        "    AND origin NOT IN ('checkpoint', 'fork'))),"
+        " ranked AS (SELECT *, row_number() OVER (PARTITION BY sandbox_id, state,"
+        "    floor(born / CASE WHEN age < 288 THEN 12 ELSE 288 END) ORDER BY born) place FROM aged)"
+        " SELECT forget_snapshot(id) FROM ranked r"
+        " WHERE age > 12 AND (place > 1 OR age > 2016 OR state = 'failed')"
+        "  AND id NOT IN (SELECT source FROM sandboxes WHERE state <> 'deleted')"
+        "  AND NOT EXISTS (SELECT FROM operations WHERE completed_at IS NULL"
+        "    AND sandbox_id = r.sandbox_id AND snapshot_id = r.id)",
+        DECIMAL(setting_milliseconds(SETTING_CHECKPOINT_INTERVAL)));
+}
