@@ -462,6 +462,64 @@ paths:
                 offset: {type: integer, minimum: 0, default: 0}
                 length: {type: integer, minimum: 1, maximum: 16777216}
       responses: *content
+  /v1/snapshots/{snapshot_id}/files:stat:
+    parameters: [*snapshot_in_path]
+    post: *stat
+  /v1/snapshots/{snapshot_id}/files:list:
+    parameters: [*snapshot_in_path]
+    post: *list
+  /v1/snapshots/{snapshot_id}/files:read:
+    parameters: [*snapshot_in_path]
+    post: *read
+  /v1/snapshots/{snapshot_id}/diff:
+    parameters: [*snapshot_in_path]
+    get:
+      summary: List the files that differ in another snapshot
+      parameters:
+        - {name: to, in: query, required: true, description: The other snapshot, schema: {type: string}}
+        - {name: path, in: query, description: Only this file or tree, schema: {type: string, default: /}}
+        - *limit
+        - *cursor
+      responses:
+        "200":
+          description: A page, in the order of a walk by name
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties:
+                  data:
+                    items:
+                      type: object
+                      required: [path, change]
+                      properties:
+                        path: {type: string}
+                        path_base64: {type: string, description: If the path is not UTF-8}
+                        change: {enum: [added, removed, modified]}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/files:restore:
+    parameters: *sandbox
+    post:
+      summary: Bring a file or tree back from a snapshot, with its modes and owners
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Place"
+              required: [snapshot_id]
+              properties:
+                snapshot_id: {type: string}
+                destination: {type: string, description: The same path by default}
+                destination_base64: {type: string}
+      responses:
+        "200":
+          description: How many files and links were restored
+          content:
+            application/json:
+              schema: {type: object, required: [files_restored], properties: {files_restored: {type: integer}}}
+        default: *error
   /v1/sandboxes/{sandbox_id}/files:write:
     parameters: *sandbox
     post:

@@ -4,6 +4,7 @@
 
 #include "guest/agent/commands.h"
 #include "guest/agent/files.h"
+#include "guest/agent/import.h"
 #include "guest/agent/refresh.h"
 #include "guest/agent/transfer.h"
 #include "lib/fiber.h"
@@ -35,6 +36,7 @@ static const struct {
     {file_mkdir_type, serve_file_mkdir},
     {file_remove_type, serve_file_remove},
     {file_rename_type, serve_file_rename},
+    {file_import_type, serve_file_import},
 };
 
 static int listener = -1;

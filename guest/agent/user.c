@@ -1,7 +1,6 @@
 #include "guest/agent/user.h"
 
 #include <grp.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -9,9 +8,7 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-#define DEFAULT_USER "user"
-
-static const char *const account_files[] = {"/etc/passwd", "/etc/group"};
+static const char *const account_files[] = {USERS_FILE, GROUPS_FILE};
 
 /* The last answer, good for as long as neither file changes. */
 static struct {
@@ -33,44 +30,14 @@ static void forget_if_changed(void)
     }
 }
 
-static void read_groups(struct user *user)
-{
-    AUTO_FCLOSE FILE *file = fopen("/etc/group", "re");
-
-    user->groups[user->group_count++] = user->gid;
-    for (struct group *group; file && (group = fgetgrent(file));)
-        for (char **member = group->gr_mem; *member; member++)
-            if (text_equal(*member, user->name) && user->group_count < MOST_GROUPS)
-                user->groups[user->group_count++] = group->gr_gid;
-}
-
-static bool read_user(const char *name, struct user *user)
-{
-    AUTO_FCLOSE FILE *file = fopen("/etc/passwd", "re");
-    int64_t number = text_equal(name, "root") ? 0 : -1;
-
-    text_to_integer(name, 0, INT32_MAX, &number);
-    *user = (struct user){.home = "/", .shell = "/bin/sh", .uid = number, .gid = number};
-    FORMAT(user->name, "%s", name);
-    for (struct passwd *entry; file && (entry = fgetpwent(file));) {
-        if (!text_equal(entry->pw_name, name) && entry->pw_uid != number)
-            continue;
-        FORMAT(user->name, "%s", entry->pw_name);
-        FORMAT(user->home, "%s", entry->pw_dir);
-        FORMAT(user->shell, "%s", entry->pw_shell);
-        user->uid = entry->pw_uid;
-        user->gid = entry->pw_gid;
-        read_groups(user);
-        return true;
-    }
-    return number >= 0;
-}
-
 int user_find(struct call *call, const char *name, struct user *user, struct error *err)
 {
     forget_if_changed();
     if (!text_equal(remembered.asked, name ?: "")) {
-        if (!read_user(name ?: DEFAULT_USER, user) && (name || !read_user("root", user))) {
+        AUTO_FCLOSE FILE *users = fopen(USERS_FILE, "re");
+        AUTO_FCLOSE FILE *groups = fopen(GROUPS_FILE, "re");
+
+        if (!user_read(name, users, groups, user)) {
             call->faulty_field = "user";
             return fail(err, EINVAL, "the sandbox has no user '%s'", name);
         }
@@ -80,16 +47,6 @@ int user_find(struct call *call, const char *name, struct user *user, struct err
     }
     *user = remembered.user;
     return 0;
-}
-
-char *user_path(const struct user *user, const char *path)
-{
-    if (path[0] == '/')
-        return xstrdup(path);
-    if (!*path || text_equal(path, "~") || text_equal(path, "."))
-        return xstrdup(user->home);
-    return xasprintf("%s/%s", text_equal(user->home, "/") ? "" : user->home,
-                     text_after(path, "~/") ?: text_after(path, "./") ?: path);
 }
 
 bool user_act_as(const struct user *user)

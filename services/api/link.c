@@ -6,11 +6,11 @@
 #include "lib/fiber.h"
 #include "lib/socket.h"
 #include "schemas/ticket.h"
+#include "services/api/store.h"
 
 #define OPEN_PATIENCE SECONDS(35)
 /* For a guest that takes in, or gives out, nothing at all in the middle of an exchange. */
 #define GUEST_PATIENCE MINUTES(5)
-#define TICKET_LIFE_US (SECONDS(60) * 1000)
 #define KEPT_FOR SECONDS(30)
 #define MOST_KEPT 512
 
@@ -41,6 +41,7 @@ static const struct {
     {ENFILE, FAILED_PRECONDITION},
     {ENOSYS, FAILED_PRECONDITION},
     {EIO, FAILED_PRECONDITION},
+    {EUSERS, RATE_LIMITED},
 };
 
 /* Newest first. */
@@ -93,7 +94,21 @@ static int lose(struct link *link, struct error *err)
     if (err->code == ECANCELED)
         return failed(err);
     request_mark(link->request, err->code == EUSERS ? RATE_LIMITED : SERVICE_UNAVAILABLE);
-    return fail(err, ENOLINK, "the sandbox is out of reach: %s", err->message);
+    return fail(err, ENOLINK, "the %s is out of reach: %s",
+                link->to_snapshot ? "snapshot" : "sandbox", err->message);
+}
+
+static int connect_to(struct link *link, const char *text, struct error *err)
+{
+    int64_t deadline = deadline_in(OPEN_PATIENCE);
+    struct address address;
+    int fd;
+
+    TRY(address_parse(&address, text, 0, err));
+    TRY(fd = socket_dial(&address, deadline, err));
+    link->stream = stream_new(fd);
+    link->stream->deadline = deadline;
+    return 0;
 }
 
 static int dial(struct link *link, const struct target *target, struct error *err)
@@ -101,15 +116,9 @@ static int dial(struct link *link, const struct target *target, struct error *er
     struct ticket ticket = {target->sandbox_id.text, target->generation,
                             wall_us() + TICKET_LIFE_US};
     struct digest signature = ticket_signature(&ticket);
-    int64_t deadline = deadline_in(OPEN_PATIENCE);
-    struct address address;
-    int fd;
 
     ticket.signature = signature.text;
-    TRY(address_parse(&address, target->data_address, 0, err));
-    TRY(fd = socket_dial(&address, deadline, err));
-    link->stream = stream_new(fd);
-    link->stream->deadline = deadline;
+    TRY(connect_to(link, target->data_address, err));
     return frame_call(link->stream, MESSAGE_OF(ticket, &ticket), err);
 }
 
@@ -127,10 +136,22 @@ int link_open(struct link *link, struct request *request, const struct target *t
     return 0;
 }
 
+int link_open_snapshot(struct link *link, struct request *request, const char *address,
+                       const struct snapshot_ticket *ticket, struct error *err)
+{
+    link_close(link);
+    *link = (struct link){request, .to_snapshot = true};
+    if (connect_to(link, address, err) < 0)
+        return lose(link, err);
+    return link_ask(link, MESSAGE_OF(snapshot_ticket, ticket), TYPE(done), err);
+}
+
 int link_open_for(struct link *link, struct request *request, struct error *err)
 {
     AUTO_TARGET struct target target = {0};
 
+    if (!request_parameter(request, "sandbox_id"))
+        return store_link_open(link, request, request_parameter(request, "snapshot_id"), NULL, err);
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
     return link_open(link, request, &target, err);
 }
@@ -139,7 +160,7 @@ void link_close(struct link *link)
 {
     record_free(TAKE(link->frame));
     hold_release(&link->hold);
-    if (link->stream && link->idle && link->stream->input.length == 0) {
+    if (link->stream && link->idle && !link->to_snapshot && link->stream->input.length == 0) {
         struct kept *kept = NEW(struct kept);
 
         buffer_done(&link->stream->input);
@@ -190,8 +211,8 @@ int link_receive_by(struct link *link, int64_t deadline, struct error *err)
 int link_distrust(struct link *link, struct error *err)
 {
     link->idle = false;
-    return refuse(link->request, err, FAILED_PRECONDITION,
-                  "the sandbox's agent broke its protocol with %s",
+    return refuse(link->request, err, FAILED_PRECONDITION, "the %s broke its protocol with %s",
+                  link->to_snapshot ? "snapshot's reader" : "sandbox's agent",
                   record_type_of(link->frame)->name);
 }
 

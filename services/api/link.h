@@ -15,13 +15,17 @@ struct link {
     struct stream *stream;
     char key[128];
     struct hold hold;
+    bool to_snapshot;
     bool idle;   /* set by whoever has read the last frame of an answer */
     void *frame; /* the last one received */
 };
 
 int link_open(struct link *link, struct request *request, const struct target *target,
               struct error *err) MUST_CHECK;
-/* To the sandbox in the request's path. */
+/* To a snapshot service, which answers for a snapshot's files as an agent would. Never kept. */
+int link_open_snapshot(struct link *link, struct request *request, const char *address,
+                       const struct snapshot_ticket *ticket, struct error *err) MUST_CHECK;
+/* To the sandbox in the request's path, or else the snapshot. */
 int link_open_for(struct link *link, struct request *request, struct error *err) MUST_CHECK;
 void link_close(struct link *link);
 

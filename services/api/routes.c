@@ -11,6 +11,7 @@
 #include "services/api/nodes.h"
 #include "services/api/operations.h"
 #include "services/api/orgs.h"
+#include "services/api/past.h"
 #include "services/api/processes.h"
 #include "services/api/router.h"
 #include "services/api/sandboxes.h"
@@ -53,6 +54,11 @@ static const struct route management[] = {
     {"GET",    "/snapshots", snapshots_list, MEMBER},
     {"GET",    "/snapshots/{snapshot_id}", snapshot_get, MEMBER},
     {"DELETE", "/snapshots/{snapshot_id}", snapshot_delete, MEMBER},
+    {"POST",   "/snapshots/{snapshot_id}/files:stat", files_stat, MEMBER, JSON_BODY},
+    {"POST",   "/snapshots/{snapshot_id}/files:list", files_list, MEMBER, JSON_BODY},
+    {"POST",   "/snapshots/{snapshot_id}/files:read", files_read, MEMBER, JSON_BODY},
+    {"GET",    "/snapshots/{snapshot_id}/diff", past_diff, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}/files:restore", past_restore, MEMBER, JSON_BODY},
 
     {"POST",   "/sandboxes/{sandbox_id}:exec", exec_run, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/commands", command_create, MEMBER, JSON_BODY},

@@ -40,7 +40,8 @@ static int record_store(const char *node_id, const struct store_survey *survey, 
                     "INSERT INTO collector (node_id) VALUES ($1)"
                     " ON CONFLICT (one) DO UPDATE SET node_id = $1"
                     " WHERE collector.node_id = $1 OR NOT EXISTS ("
-                    "  SELECT FROM stores WHERE node_id = collector.node_id AND " STORE_IS_ALIVE ")",
+                    "  SELECT FROM stores WHERE node_id = collector.node_id AND " STORE_IS_ALIVE
+                    ")",
                     node_id);
 }
 

@@ -56,7 +56,8 @@ static struct extent run_at(struct cursor *cursor, int64_t page)
         if (skipped < 0)
             return (struct extent){page, -skipped, HOLE};
         if (skipped < extent->count)
-            return (struct extent){page, extent->count - skipped, advance(extent->address, skipped)};
+            return (struct extent){page, extent->count - skipped,
+                                   advance(extent->address, skipped)};
     }
     cursor->listed = false;
     return (struct extent){page, INT64_MAX - page, HOLE};

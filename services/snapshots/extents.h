@@ -9,7 +9,8 @@
 
 #define AUTO_EXTENTS AUTO(extents_done)
 #define EXTENTS_EACH(list, run) \
-    for (struct extent *run = (list)->items; (run) && (run) < (list)->items + (list)->count; (run)++)
+    for (struct extent *run = (list)->items; (run) && (run) < (list)->items + (list)->count; \
+         (run)++)
 
 /* In place of an address: zeros, and pages that cannot be told to be the same as any. */
 #define HOLE (-1)

@@ -1,13 +1,19 @@
-/* The snapshot service: a node's btrfs store. */
+/* The snapshot service: a node's btrfs store, object storage, and the files inside snapshots. */
 #include "bus/bus.h"
 #include "lib/log.h"
 #include "lib/service.h"
+#include "lib/text.h"
+#include "services/snapshots/collect.h"
+#include "services/snapshots/door.h"
 #include "services/snapshots/notices.h"
 #include "services/snapshots/objects.h"
+#include "services/snapshots/reader/reader.h"
 #include "services/snapshots/seal.h"
 #include "services/snapshots/stage.h"
 #include "services/snapshots/subvolume.h"
+#include "services/snapshots/survey.h"
 #include "services/snapshots/templates.h"
+#include "services/snapshots/tidy.h"
 
 static const struct bus_handler handlers[] = {
     {SNAPSHOT_WANTED, stage_deliver},
@@ -19,15 +25,21 @@ static void start(void *argument UNUSED)
 {
     struct error err;
 
-    if (subvolumes_set_up(&err) < 0 || objects_open(&err) < 0 || notices_set_up(&err) < 0)
+    if (subvolumes_set_up(&err) < 0 || objects_open(&err) < 0 || notices_set_up(&err) < 0 ||
+        door_open(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
     bus_handle(handlers);
+    fiber_spawn(survey_announce_for_ever, NULL);
+    fiber_spawn(tidy_for_ever, NULL);
+    fiber_spawn(collect_for_ever, NULL);
     templates_import_for_ever();
 }
 
 int main(int argc, char **argv)
 {
+    if (text_equal(argv[0], READER_NAME))
+        reader_main();
     service_main(FOR_SNAPSHOTS, "Keeps a node's snapshots, and clones disks from them.", start,
                  argc, argv);
 }

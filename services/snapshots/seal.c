@@ -20,7 +20,8 @@ static int clone_files(const char *directory, const void *argument, struct error
     AUTO_OWNING_LIST struct list names = {0};
 
     if (capture->org_id)
-        TRY(file_replace(owner, (struct bytes){capture->org_id, strlen(capture->org_id)}, 0600, err));
+        TRY(file_replace(owner, (struct bytes){capture->org_id, strlen(capture->org_id)}, 0600,
+                         err));
     TRY(directory_list(incoming, &names, err));
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *source = xasprintf("%s/%s", incoming, (char *)names.items[i]);

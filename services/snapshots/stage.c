@@ -37,7 +37,8 @@ static int clone_disk(void *argument, struct error *err)
         return fail(err, EINVAL, "a disk of %ld MiB cannot hold %s", request->disk_mib,
                     request->snapshot_id);
     TRY(directory_make(directory, 0700, err));
-    TRY(file_replace(origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)}, 0600, err));
+    TRY(file_replace(origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)},
+                     0600, err));
     TRY(tree_remove(draft, err));
 
     AUTO_CLOSE int clone = file_clone(source, draft, 0660, err);

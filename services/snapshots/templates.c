@@ -45,7 +45,9 @@ static int import(const char *directory, const void *argument, struct error *err
     AUTO_FREE char *manifest = xasprintf("%s/" FILE_MANIFEST, directory);
 
     TRY(copy_keeping_holes(image, disk, err));
-    return record_save(manifest, MESSAGE(manifest, MANIFEST_VERSION, image->snapshot_id.text, .created_us = wall_us()), err);
+    return record_save(
+        manifest,
+        MESSAGE(manifest, MANIFEST_VERSION, image->snapshot_id.text, .created_us = wall_us()), err);
 }
 
 static int offer(const char *path, const char *name, struct error *err)

@@ -26,7 +26,8 @@ static struct extents relatives_extents(const struct unpacking *unpacking,
 {
     struct extents extents = runs_decode(file);
 
-    EXTENTS_EACH (&extents, run) {
+    EXTENTS_EACH(&extents, run)
+    {
         const struct stored_chunk *const *same =
             map_get(&unpacking->chunks,
                     chunk_key(unpacking->relative->chunks[CHUNK_AT(run->address)]).text);
@@ -53,7 +54,8 @@ static int write_runs(const struct snapshot_index *index, struct extents *runs, 
 
     if (runs->count > 0)
         qsort(runs->items, runs->count, sizeof(*runs->items), by_address);
-    EXTENTS_EACH (runs, run) {
+    EXTENTS_EACH(runs, run)
+    {
         if (run->address == HOLE) {
             if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, run->start * PAGE,
                           run->count * PAGE) < 0)

@@ -1,0 +1,90 @@
+#include "services/api/past.h"
+
+#include <string.h>
+
+#include "services/api/idempotency.h"
+#include "services/api/paging.h"
+#include "services/api/place.h"
+#include "services/api/store.h"
+
+#define LONGEST_ID 79
+#define READER_PATIENCE MINUTES(5)
+
+static json_t *change_view(const struct file_change *change)
+{
+    json_t *view =
+        json_pack("{s:o,s:s}", "path", json_text(change->path), "change", change->change);
+
+    if (!text_equal(json_get_text(view, "path"), change->path))
+        json_object_set_new(view, "path_base64",
+                            json_base64((struct bytes){change->path, strlen(change->path)}));
+    return view;
+}
+
+int past_diff(struct request *request, struct error *err)
+{
+    struct input query = input_of_query(request);
+    AUTO_PAGE struct page page = {0};
+    AUTO_LINK struct link link = {0};
+    struct place place = {"/"};
+    const char *to = NULL;
+    int more;
+
+    TRY(input_text(&query, "to", MUST, LONGEST_ID, &to, err));
+    if (input_get(&query, "path"))
+        TRY(place_read(&query, "path", &place, err));
+    TRY(page_read(request, &page, err));
+    TRY(store_link_open(&link, request, request_parameter(request, "snapshot_id"), to, err));
+    TRY(link_send(&link, MESSAGE(file_diff, &place, page.after, page.limit + 1), err));
+    while ((more = link_next(&link, TYPE(file_change), err)) > 0) {
+        const struct file_change *change = link.frame;
+
+        if (strlen(change->path) > LONGEST_PATH)
+            return link_distrust(&link, err);
+        if (!page_add(&page, change->path, change_view(change)))
+            break;
+    }
+    return more < 0 ? more : page_reply(request, &page);
+}
+
+/* Passes on the frame in hand and all that follow it, up to `done`. */
+static int relay_files(struct link *from, struct link *to, struct error *err)
+{
+    while (!RECORD_AS(done, from->frame)) {
+        const struct record_type *type = record_type_of(from->frame);
+
+        if (type != TYPE(file_entry) && type != TYPE(chunk) && type != TYPE(file_hole))
+            return link_distrust(from, err);
+        TRY(link_send(to, (struct message){type, from->frame}, err));
+        TRY(link_receive_by(from, deadline_in(READER_PATIENCE), err));
+    }
+    return link_ask(to, MESSAGE(done), TYPE(done), err);
+}
+
+int past_restore(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_CLAIM struct claim claim = {0};
+    AUTO_LINK struct link snapshot = {0};
+    AUTO_LINK struct link sandbox = {0};
+    struct place source = {0};
+    const char *snapshot_id = NULL;
+
+    TRY(claim_take(request, &claim, err));
+    if (claim_replay(request, &claim))
+        return 0;
+    TRY(input_text(&body, "snapshot_id", MUST, LONGEST_ID, &snapshot_id, err));
+    TRY(place_read(&body, "path", &source, err));
+
+    struct place destination = source;
+    if (input_get(&body, "destination") || input_get(&body, "destination_base64"))
+        TRY(place_read(&body, "destination", &destination, err));
+    TRY(link_open_for(&sandbox, request, err));
+    TRY(store_link_open(&snapshot, request, snapshot_id, NULL, err));
+    TRY(link_ask(&snapshot, MESSAGE(file_export, &source), TYPE(file_entry), err));
+    TRY(link_ask(&sandbox, MESSAGE(file_import, &destination), TYPE(done), err));
+    TRY(relay_files(&snapshot, &sandbox, err));
+
+    const struct done *done = sandbox.frame;
+    return claim_reply(request, json_pack("{s:I}", "files_restored", (json_int_t)done->count), err);
+}

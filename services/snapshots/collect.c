@@ -1,0 +1,178 @@
+#include "services/snapshots/collect.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/log.h"
+#include "lib/settings.h"
+#include "lib/text.h"
+#include "lib/worker.h"
+#include "services/snapshots/index.h"
+#include "services/snapshots/notices.h"
+#include "services/snapshots/objects.h"
+#include "services/snapshots/survey.h"
+
+#define SHORTEST_PERIOD 100
+
+struct marking {
+    struct list chunks; /* of `struct object`, by key */
+    bool *needed;       /* for each of them */
+    struct map read;    /* the indexes that have been marked from, by key and time */
+};
+
+static struct sentences sentences;
+
+static void marking_done(struct marking *marking)
+{
+    list_done_owning(&marking->chunks);
+    free(marking->needed);
+    map_done(&marking->read);
+}
+
+static int by_key(const void *left, const void *right)
+{
+    return strcmp((*(struct object *const *)left)->key, (*(struct object *const *)right)->key);
+}
+
+static int has_key(const void *key, const void *item)
+{
+    return strcmp(key, (*(struct object *const *)item)->key);
+}
+
+/* An index that cannot be read might name any chunk, and so stops the collection. */
+static int mark_from(struct marking *marking, const char *name, struct error *err)
+{
+    AUTO_RECORD const struct snapshot_index *index = NULL;
+
+    if (index_get(name, &index, err) < 0)
+        return err->code == ENOENT ? 0 : failed(err);
+    for (const struct stored_chunk *const *chunk = index->chunks; *chunk; chunk++) {
+        void **found = bsearch(chunk_key(*chunk).text, marking->chunks.items, marking->chunks.count,
+                               sizeof(*found), has_key);
+
+        if (found)
+            marking->needed[found - marking->chunks.items] = true;
+    }
+    return 0;
+}
+
+static int mark_from_new_indexes(struct marking *marking, struct error *err)
+{
+    AUTO_OWNING_LIST struct list indexes = {0};
+
+    TRY(objects_list(INDEXES, &indexes, err));
+    for (size_t i = 0; i < indexes.count; i++) {
+        const struct object *index = indexes.items[i];
+        AUTO_FREE char *version = xasprintf("%s %ld", index->key, index->written_us);
+
+        if (text_is_name(index->key + strlen(INDEXES)) &&
+            !map_put(&marking->read, version, marking))
+            TRY(mark_from(marking, index->key + strlen(INDEXES), err));
+    }
+    return 0;
+}
+
+/* Goes on from chunk `*next` for as long as one sweep may last. */
+static int sweep_chunks(struct marking *marking, size_t *next, struct error *err)
+{
+    AUTO_SWEEP struct sweep sweep = {0};
+
+    TRY(sweep_begin(&sweep, err));
+    /* An upload that the sweep has not seen is either waiting for it, or has written its index. */
+    TRY(mark_from_new_indexes(marking, err));
+
+    int64_t young_us = sweep.notice.posted_us - setting_milliseconds(SETTING_COLLECT_AFTER) * 1000;
+    for (; *next < marking->chunks.count && now_ms() < sweep.deadline; ++*next) {
+        const struct object *chunk = marking->chunks.items[*next];
+        int64_t written_us = marking->needed[*next] ? -1 : object_written_us(chunk->key, err);
+
+        if (written_us >= 0 && written_us < MIN(sweep.spare_from_us, young_us))
+            TRY(object_delete(chunk->key, err));
+    }
+    return 0;
+}
+
+static int collect_chunks(void *argument UNUSED, struct error *err)
+{
+    AUTO(marking_done) struct marking marking = {0};
+    struct list *chunks = &marking.chunks;
+
+    TRY(objects_list(CHUNKS, chunks, err));
+    if (chunks->count == 0)
+        return 0;
+    qsort(chunks->items, chunks->count, sizeof(*chunks->items), by_key);
+    marking.needed = xcalloc(chunks->count, sizeof(*marking.needed));
+    TRY(mark_from_new_indexes(&marking, err));
+    for (size_t next = 0; next < chunks->count;) {
+        if (marking.needed[next])
+            next++;
+        else
+            TRY(sweep_chunks(&marking, &next, err));
+    }
+    return 0;
+}
+
+static int delete_indexes(void *argument, struct error *err)
+{
+    const struct list *names = argument;
+
+    for (size_t next = 0; next < names->count;) {
+        AUTO_SWEEP struct sweep sweep = {0};
+
+        TRY(sweep_begin(&sweep, err));
+        for (; next < names->count && now_ms() < sweep.deadline; next++)
+            if (!map_get(&sweep.spared_names, names->items[next]))
+                TRY(index_delete(names->items[next], err));
+    }
+    return 0;
+}
+
+static int list_indexes(void *names, struct error *err)
+{
+    AUTO_OWNING_LIST struct list indexes = {0};
+
+    TRY(objects_list(INDEXES, &indexes, err));
+    for (size_t i = 0; i < indexes.count; i++) {
+        const char *name = ((struct object *)indexes.items[i])->key + strlen(INDEXES);
+
+        if (text_is_name(name))
+            list_add(names, xstrdup(name));
+    }
+    return 0;
+}
+
+static int collect(struct error *err)
+{
+    AUTO_OWNING_LIST struct list names = {0};
+    AUTO_VERDICT struct verdict verdict = {0};
+    AUTO_LIST struct list due = {0};
+
+    TRY(survey(&names, &verdict, err));
+    if (verdict.collector) {
+        TRY(worker_run(list_indexes, &names, err));
+        TRY(survey(&names, &verdict, err));
+    }
+    sentences_update(&sentences, &verdict);
+    if (!verdict.collector)
+        return 0;
+    for (size_t i = 0; i < names.count; i++)
+        if (sentence_is_due(&sentences, names.items[i]))
+            list_add(&due, names.items[i]);
+    TRY(worker_run(delete_indexes, &due, err));
+    return worker_run(collect_chunks, NULL, err);
+}
+
+void collect_for_ever(void *argument UNUSED)
+{
+    for (bool was_failing = false;;
+         fiber_sleep(MAX(setting_milliseconds(SETTING_COLLECT_AFTER) / 2, SHORTEST_PERIOD))) {
+        struct error err;
+        bool failing = collect(&err) < 0;
+
+        if (failing && !was_failing)
+            log_warning("collect garbage: %s", err.message);
+        was_failing = failing;
+    }
+}

@@ -1,0 +1,132 @@
+#include "services/snapshots/door.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+
+#include "lib/fiber.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "lib/socket.h"
+#include "schemas/frame.h"
+#include "schemas/store.h"
+#include "schemas/ticket.h"
+#include "services/snapshots/cache.h"
+#include "services/snapshots/reader/reader.h"
+
+#define TICKET_PATIENCE SECONDS(10)
+#define MOST_READERS 64
+
+static int listener = -1;
+static char *address;
+static size_t reader_count;
+
+/* The descriptor keeps the disk's blocks, should the snapshot be removed meanwhile. */
+static int open_disk(const char *snapshot_id, struct error *err)
+{
+    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_DISK);
+    AUTO_HOLD struct hold hold = {0};
+
+    if (cache_fetch(&hold, snapshot_id, err) < 0)
+        return fail_context(err, "the snapshot cannot be read");
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? fail_errno(err, "%s", path) : fd;
+}
+
+/* With no environment, for the service's holds its credentials. Returns the process. */
+static pid_t spawn_reader(int connection, int disk, int other_disk, struct error *err)
+{
+    posix_spawn_file_actions_t actions;
+    pid_t child;
+
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, connection, READER_CONNECTION_FD);
+    posix_spawn_file_actions_adddup2(&actions, disk, READER_DISK_FD);
+    posix_spawn_file_actions_adddup2(&actions, other_disk, READER_OTHER_DISK_FD);
+    posix_spawn_file_actions_addclosefrom_np(&actions, READER_FD_COUNT);
+    errno = posix_spawn(&child, "/proc/self/exe", &actions, NULL, (char *[]){READER_NAME, NULL},
+                        (char *[]){NULL});
+
+    pid_t result = errno ? fail_errno(err, "start a reader") : child;
+    posix_spawn_file_actions_destroy(&actions);
+    return result;
+}
+
+static int run_reader(int connection, const struct snapshot_ticket *ticket, struct error *err)
+{
+    AUTO_CLOSE int disk = -1;
+    AUTO_CLOSE int other_disk = -1;
+    pid_t reader;
+
+    TRY(disk = open_disk(ticket->snapshot_id, err));
+    TRY(other_disk = open_disk(ticket->other_id ?: ticket->snapshot_id, err));
+    TRY(reader = spawn_reader(connection, disk, other_disk, err));
+
+    AUTO_WATCH struct event *watch = fiber_cancel_on_hangup(connection);
+    int status = program_wait(reader, NO_DEADLINE);
+    if (status < 0) {
+        AUTO_SHIELD bool shield = fiber_shield();
+
+        kill(reader, SIGKILL);
+        status = program_wait(reader, NO_DEADLINE);
+    }
+
+    AUTO_FREE char *end = program_describe_end(status);
+    return status == 0 ? 0 : fail(err, EIO, "the reader of the snapshot's disk %s", end);
+}
+
+static int admit(struct stream *api, struct error *err)
+{
+    AUTO_RECORD const struct snapshot_ticket *ticket = NULL;
+
+    api->deadline = deadline_in(TICKET_PATIENCE);
+    TRY(frame_expect(api, TYPE(snapshot_ticket), &ticket, err));
+    if (!secrets_match(ticket->signature, snapshot_ticket_signature(ticket).text) ||
+        ticket->expires_us < wall_us())
+        return fail(err, EKEYREJECTED,
+                    "the snapshot service refused the ticket: compare its ticket key and clock "
+                    "with the API's");
+    if (reader_count >= MOST_READERS)
+        return fail(err, EUSERS, "the node is reading %d snapshots already", MOST_READERS);
+
+    reader_count++;
+    int result = run_reader(api->fd, ticket, err);
+    reader_count--;
+    return result;
+}
+
+static void serve(int connection, void *context UNUSED)
+{
+    AUTO_STREAM struct stream *api = stream_new(connection);
+    struct error err, unheard;
+
+    if (admit(api, &err) == 0)
+        return;
+    api->deadline = deadline_in(TICKET_PATIENCE);
+    if (frame_send(api, MESSAGE(failure, err.code == EUSERS ? EUSERS : EIO, err.message),
+                   &unheard) < 0)
+        return;
+}
+
+static void accept_connections(void *argument UNUSED)
+{
+    socket_serve(listener, serve, NULL);
+}
+
+int door_open(struct error *err)
+{
+    const char *text = setting_text(SETTING_FILES_ADDRESS);
+    struct address parsed;
+
+    if (address_parse(&parsed, text, 0, err) < 0 || (listener = socket_listen(&parsed, err)) < 0)
+        return fail_context(err, "--files-address %s", text);
+    address = socket_local_address(listener);
+    fiber_spawn(accept_connections, NULL);
+    return 0;
+}
+
+const char *door_address(void)
+{
+    return address;
+}

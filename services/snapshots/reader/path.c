@@ -1,0 +1,105 @@
+#include "services/snapshots/reader/path.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/alloc.h"
+#include "lib/text.h"
+
+#define MOST_LINKS 40
+#define LARGEST_ACCOUNT_FILE MIB(4)
+
+bool user_may(const struct user *user, const struct file *file, unsigned access)
+{
+    unsigned shift = 0;
+
+    if (!user || user->uid == 0)
+        return true;
+    for (size_t i = 0; i < user->group_count; i++)
+        if (user->groups[i] == (gid_t)inode_gid(file->inode))
+            shift = 3;
+    if (user->uid == (uid_t)inode_uid(file->inode))
+        shift = 6;
+    return (file->inode.i_mode >> shift & access) == access;
+}
+
+int path_find(struct disk *disk, const struct user *user, const char *path, enum last_link last,
+              struct file *file, struct error *err)
+{
+    AUTO_FREE char *remaining = xstrdup(path);
+    int links = 0;
+
+    TRY(disk_file(disk, EXT2_ROOT_INO, file, err));
+    for (char *rest = remaining, *name; (name = strsep(&rest, "/"));) {
+        AUTO_FREE char *target = NULL;
+        struct file next = {0};
+
+        if (!S_ISDIR(file->inode.i_mode))
+            return fail_result(err, -ENOTDIR, "%s", path);
+        if (!*name)
+            continue;
+        if (!user_may(user, file, X_OK))
+            return fail_result(err, -EACCES, "%s", path);
+        TRY(file_child(file, name, &next, err) ?: fail_result(err, -ENOENT, "%s", path));
+        if (!S_ISLNK(next.inode.i_mode) || (!rest && last == KEEP_LINK)) {
+            *file = next;
+            continue;
+        }
+        if (++links > MOST_LINKS)
+            return fail_result(err, -ELOOP, "%s", path);
+        TRY(file_target(&next, &target, err));
+        if (*target == '/')
+            TRY(disk_file(disk, EXT2_ROOT_INO, file, err));
+        rest = xasprintf("%s%s%s", target, rest ? "/" : "", rest ?: "");
+        free(remaining);
+        remaining = rest;
+    }
+    return 0;
+}
+
+/* NULL if it cannot be read, as in a guest. The caller frees `*text` after closing it. */
+static FILE *open_account_file(struct disk *disk, const char *path, char **text)
+{
+    AUTO_CONTENT ext2_file_t content = NULL;
+    struct error err;
+    struct file file;
+
+    if (path_find(disk, NULL, path, FOLLOW_LINK, &file, &err) < 0 ||
+        content_open(&file, 0, &content, &err) < 0)
+        return NULL;
+
+    int length =
+        content_read(content, *text = xmalloc(LARGEST_ACCOUNT_FILE), LARGEST_ACCOUNT_FILE, &err);
+    return length > 0 ? fmemopen(*text, length, "r") : NULL;
+}
+
+int visit_place(struct visit *visit, const struct place *place, struct error *err)
+{
+    AUTO_FREE char *users_text = NULL;
+    AUTO_FREE char *groups_text = NULL;
+    AUTO_FCLOSE FILE *users = open_account_file(visit->disk, USERS_FILE, &users_text);
+    AUTO_FCLOSE FILE *groups = open_account_file(visit->disk, GROUPS_FILE, &groups_text);
+
+    visit->faulty_field = "user";
+    if (!user_read(place->user, users, groups, &visit->user))
+        return fail(err, EINVAL, "the snapshot has no user '%s'", place->user);
+    visit->faulty_field = "path";
+
+    AUTO_FREE char *path = user_path(&visit->user, place->path);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    if (strlen(path) >= sizeof(visit->path))
+        return fail_result(err, -ENAMETOOLONG, "%.200s", path);
+    FORMAT(visit->path, "%s", path);
+    return 0;
+}
+
+int visit_child(struct visit *visit, size_t length, const char *name, struct error *err)
+{
+    if (length + 1 + strlen(name) >= sizeof(visit->path))
+        return fail_result(err, -ENAMETOOLONG, "%.200s", visit->path);
+    if (visit->path[length - 1] == '/')
+        length--;
+    text_format(visit->path + length, sizeof(visit->path) - length, "/%s", name);
+    return 0;
+}

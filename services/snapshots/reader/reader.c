@@ -1,0 +1,85 @@
+#include "services/snapshots/reader/reader.h"
+
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "services/snapshots/reader/browse.h"
+#include "services/snapshots/reader/diff.h"
+
+#define MOST_MEMORY MIB(1024)
+#define MOST_CPU_SECONDS 600
+
+static const struct {
+    const struct record_type *(*request)(void);
+    int (*serve)(struct visit *visit, struct error *err);
+} handlers[] = {
+    {file_stat_type, browse_stat},     {file_list_type, browse_list}, {file_read_type, browse_read},
+    {file_export_type, browse_export}, {file_diff_type, diff_serve},
+};
+
+static const int allowed_calls[] = {
+    SCMP_SYS(read),          SCMP_SYS(write),        SCMP_SYS(pread64),    SCMP_SYS(recvfrom),
+    SCMP_SYS(sendto),        SCMP_SYS(poll),         SCMP_SYS(ppoll),      SCMP_SYS(brk),
+    SCMP_SYS(mmap),          SCMP_SYS(mremap),       SCMP_SYS(munmap),     SCMP_SYS(madvise),
+    SCMP_SYS(clock_gettime), SCMP_SYS(rt_sigreturn), SCMP_SYS(exit_group),
+};
+
+static void release_filter(scmp_filter_ctx *filter)
+{
+    seccomp_release(*filter);
+}
+
+static int confine(struct error *err)
+{
+    AUTO(release_filter) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    int result = filter ? 0 : -ENOMEM;
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+        setrlimit(RLIMIT_DATA, &(struct rlimit){MOST_MEMORY, MOST_MEMORY}) < 0 ||
+        setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_CPU_SECONDS, MOST_CPU_SECONDS}) < 0)
+        return fail_errno(err, "limit the reader");
+    for (size_t i = 0; i < COUNT(allowed_calls) && result == 0; i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
+    result = result ?: seccomp_load(filter);
+    return result < 0 ? fail_result(err, result, "confine the reader") : 0;
+}
+
+static int dispatch(struct visit *visit, struct error *err)
+{
+    const struct record_type *type = record_type_of(visit->request);
+
+    if (!visit->disk)
+        TRY(disk_open(READER_DISK_FD, &visit->disk, err));
+    for (size_t i = 0; i < COUNT(handlers); i++)
+        if (handlers[i].request() == type)
+            return handlers[i].serve(visit, err);
+    return fail(err, ENOSYS, "%s cannot be asked of a snapshot", type->name);
+}
+
+static int send_failure(const struct visit *visit, struct error *err)
+{
+    /* A disk that cannot be read is not the request's fault. */
+    return frame_send(visit->stream,
+                      MESSAGE(failure, err->code, err->message,
+                              .field = err->code == EIO ? NULL : visit->faulty_field),
+                      err);
+}
+
+void reader_main(void)
+{
+    struct visit visit = {stream_new(READER_CONNECTION_FD)};
+    struct error err;
+
+    if (confine(&err) < 0)
+        _exit(send_failure(&visit, &err) < 0);
+    if (frame_send(visit.stream, MESSAGE(done), &err) < 0)
+        _exit(EXIT_FAILURE);
+    while (frame_receive(visit.stream, &visit.request, &err) == 0) {
+        visit.faulty_field = NULL;
+        if (dispatch(&visit, &err) < 0 && send_failure(&visit, &err) < 0)
+            break;
+    }
+    _exit(EXIT_SUCCESS);
+}
