@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/history.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
 #include "lib/settings.h"
@@ -24,7 +25,7 @@ json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *
     return object;
 }
 
-static json_t *number_option(const char *option, const char *text)
+json_t *number_option(const char *option, const char *text)
 {
     int64_t number = 0;
 
@@ -35,12 +36,22 @@ static json_t *number_option(const char *option, const char *text)
 
 int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err)
 {
+    struct id snapshot;
+
+    if (wishes->snapshot)
+        TRY(history_resolve(wishes->snapshot, NULL, &snapshot, err));
+
     json_t *body = json_pack(
         "{s:o,s:o,s:o,s:o,s:{s:o,s:o,s:o}}", "template", json_text(wishes->template), "name",
         json_text(wishes->name), "env", pairs_to_object(&wishes->env, json_string), "metadata",
         pairs_to_object(&wishes->metadata, json_string), "resources", "vcpu",
         number_option("vcpu", wishes->vcpu), "memory_mib", number_option("memory", wishes->memory),
         "disk_mib", number_option("disk", wishes->disk));
+    json_object_update_new(body, json_pack("{s:s*,s:o,s:o}", "snapshot_id",
+                                           wishes->snapshot ? snapshot.text : NULL, "idle_timeout",
+                                           json_text(wishes->idle_timeout), "max_lifetime",
+                                           json_text(wishes->max_lifetime)));
+
     json_auto_t *operation = NULL;
     int result =
         client_operate((struct call){"POST", "/sandboxes", body, .reply = &operation}, err);
@@ -57,7 +68,7 @@ int sandbox_delete(const char *id, struct error *err)
     return client_operate((struct call){"DELETE", PATH("/sandboxes/%s", id)}, err);
 }
 
-static bool is_an_end_of(const char *part, const char *id)
+bool is_an_end_of(const char *part, const char *id)
 {
     size_t length = strlen(part);
 

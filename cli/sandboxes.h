@@ -8,12 +8,16 @@
 /* What the options say of a new sandbox. */
 struct wishes {
     const char *template, *name, *vcpu, *memory, *disk;
+    const char *snapshot, *idle_timeout, *max_lifetime;
     struct list env, metadata;
 };
 
 /* clang-format off */
 #define WISH_OPTIONS(wishes) \
     {"template", 't', "NAME", "Template to start from; seed by default", .value = &(wishes).template}, \
+    {"snapshot", 0, "SNAPSHOT", "Snapshot to start from instead", .value = &(wishes).snapshot}, \
+    {"idle-timeout", 0, "DURATION", "Suspend it when it is unused for so long; 6h by default", .value = &(wishes).idle_timeout}, \
+    {"max-lifetime", 0, "DURATION", "Delete it after so long", .value = &(wishes).max_lifetime}, \
     {"name", 0, "NAME", "A name, which other commands take in place of the id", .value = &(wishes).name}, \
     {"vcpu", 0, "N", "Virtual CPUs", .value = &(wishes).vcpu}, \
     {"memory", 0, "MIB", "Memory, in MiB", .value = &(wishes).memory}, \
@@ -28,7 +32,11 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
 int sandbox_delete(const char *id, struct error *err) MUST_CHECK;
 /* From an id, a name, or either end of an id, as long as only one sandbox has it. */
 int sandbox_resolve(const char *reference, struct id *id, struct error *err) MUST_CHECK;
+/* Whether `part` is enough of either end of an id to stand for it. */
+bool is_an_end_of(const char *part, const char *id);
 
+/* An option's value as a new number, or null if it was not given. */
+json_t *number_option(const char *option, const char *text);
 /* A new object from NAME=VALUE options, each value as `encode` gives it. A bare NAME is looked up
  * in the environment. */
 json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value));

@@ -19,6 +19,9 @@ static const struct benchmark {
     {"miss", bench_pool_miss},
     {"exec", bench_commands},
     {"memory", bench_memory},
+    {"checkpoint", bench_checkpoint},
+    {"long-run", bench_long_run},
+    {"fork", bench_fork},
 };
 
 void samples_add(struct samples *samples, double value)

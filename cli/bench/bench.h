@@ -38,3 +38,6 @@ int bench_create(struct bench *bench, struct error *err);
 int bench_pool_miss(struct bench *bench, struct error *err);
 int bench_commands(struct bench *bench, struct error *err);
 int bench_memory(struct bench *bench, struct error *err);
+int bench_checkpoint(struct bench *bench, struct error *err);
+int bench_long_run(struct bench *bench, struct error *err);
+int bench_fork(struct bench *bench, struct error *err);

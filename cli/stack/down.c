@@ -3,10 +3,12 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
+#include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/profile.h"
 #include "cli/stack/host.h"
 #include "cli/stack/state.h"
+#include "cli/stack/turn.h"
 #include "lib/fiber.h"
 #include "lib/file.h"
 #include "lib/program.h"
@@ -28,13 +30,42 @@ int stack_stop(struct error *err)
     return program_run(TEXTS(keeper, "--sweep", "--state", setting_text(SETTING_STATE)), NULL, err);
 }
 
+/* Whatever stack the environment names, this is the one to suspend. */
+static void become_client(void)
+{
+    AUTO_FREE char *path = state_path(CLIENT_FILE);
+    static json_t *file;
+
+    file = json_load_file(path, 0, NULL);
+    setting_override(SETTING_URL, json_get_text(file, "url"));
+    setting_override(SETTING_TOKEN, json_get_text(file, "token"));
+}
+
+int stack_suspend_and_stop(struct error *err)
+{
+    struct error unopened;
+
+    become_client();
+    if (!state_holder() || nodes_turn("close", err) == 0)
+        return stack_stop(err);
+    if (err->code != ENOTCONN && nodes_turn("open", &unopened) < 0)
+        fprintf(stderr, "berth: not every sandbox has woken again; see berth ls\n");
+    return fail(err, err->code,
+                "%s\nThe stack runs on, since not all of its sandboxes could be suspended. With\n"
+                "berth down --force they fall back to their newest snapshots.",
+                err->message);
+}
+
 int command_down(int argc, char **argv, struct error *err)
 {
-    bool purge = false;
-    const struct usage usage = {"sudo berth down [OPTIONS]", "Stops the local stack."};
+    bool purge = false, force = false;
+    const struct usage usage = {"sudo berth down [OPTIONS]", 
+        "Suspends every sandbox, and stops the local stack. The next berth up wakes them."};
     const struct option_row options[] = {
         {"purge", .flag = &purge,
          .help = "Also remove its state directory, with every sandbox and snapshot"},
+        {"force", .flag = &force,
+         .help = "Suspend nothing: sandboxes lose what is in none of their snapshots"},
         {0},
     };
 
@@ -42,7 +73,7 @@ int command_down(int argc, char **argv, struct error *err)
     TRY(host_require_root("down", err));
     if (state_find(err) < 0)
         return purge && !file_exists(setting_text(SETTING_STATE)) ? 0 : failed(err);
-    TRY(stack_stop(err));
+    TRY(purge || force ? stack_stop(err) : stack_suspend_and_stop(err));
     if (!purge)
         return 0;
     profile_forget(setting_text(SETTING_STATE));

@@ -11,6 +11,7 @@
 #include "cli/stack/host.h"
 #include "cli/stack/state.h"
 #include "cli/stack/supervisor.h"
+#include "cli/stack/turn.h"
 #include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/program.h"
@@ -134,12 +135,18 @@ static int start(bool detach, struct error *err)
             waitpid(supervisor, NULL, 0);
         return failed(err);
     }
+    if (nodes_turn("open", err) < 0) {
+        AUTO_FREE char *cause = text_printable(err->message);
+
+        fprintf(stderr, "berth: not every sandbox has woken: %s\n", cause);
+    }
     announce(node);
     if (detach)
         return 0;
     while (!client_interruption && program_wait(supervisor, deadline_in(POLL_MS)) == -ETIMEDOUT)
         TRY(read_log(log, true, err));
-    return stack_stop(err);
+    client_interruption = 0;
+    return stack_suspend_and_stop(err);
 }
 
 int command_up(int argc, char **argv, struct error *err)

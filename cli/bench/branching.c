@@ -1,0 +1,214 @@
+/* Checkpoints, rollbacks and forks: how long they take, and what they store. */
+#include <string.h>
+
+#include "cli/bench/bench.h"
+#include "cli/stack/state.h"
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/file.h"
+
+#define DURABLE_PATIENCE MINUTES(5)
+#define POLL_MS 20
+#define LONG_RUN_ROUNDS 100
+/* Rounds at each end of the long run, whose figures are compared. */
+#define LONG_RUN_END 10
+#define FORKS 20
+
+#define IN_MEMORY "/dev/shm/changing"
+#define ON_DISK "changing"
+
+struct costs {
+    struct samples whole, stopped, stored;
+};
+
+static void costs_done(struct costs *costs)
+{
+    samples_done(&costs->whole);
+    samples_done(&costs->stopped);
+    samples_done(&costs->stored);
+}
+
+static void report_costs(struct bench *bench, const char *setting, struct costs *costs)
+{
+    char measure[128];
+
+    bench_report(bench, FORMAT(measure, "checkpoint, %s", setting), "ms", &costs->whole);
+    bench_report(bench, "  guest stopped", "ms", &costs->stopped);
+    bench_report(bench, "  stored", "MiB", &costs->stored);
+}
+
+/* Writes random bytes, which do not compress, over part of a file. */
+static int change(const char *sandbox_id, const char *path, int64_t at_mib, int64_t mib,
+                  struct error *err)
+{
+    AUTO_FREE char *script = xasprintf(
+        "dd if=/dev/urandom of=%s bs=1M seek=%ld count=%ld conv=notrunc iflag=fullblock", path,
+        at_mib, mib);
+
+    return bench_exec(sandbox_id, TEXTS("sh", "-c", script), err);
+}
+
+/* Takes `body`, and adds the time that the action took to `times`. */
+static int act(const char *sandbox_id, const char *verb, json_t *body, struct samples *times,
+               json_t **result, struct error *err)
+{
+    json_auto_t *operation = NULL;
+    int64_t began = now_us();
+
+    TRY(client_operate((struct call){"POST", PATH("/sandboxes/%s:%s", sandbox_id, verb), body,
+                                     .reply = &operation},
+                       err));
+    samples_add_time(times, began);
+    if (result)
+        *result = json_incref(json_object_get(operation, "result"));
+    return 0;
+}
+
+static int await_stored(const char *snapshot_id, struct samples *stored, struct error *err)
+{
+    int64_t deadline = deadline_in(DURABLE_PATIENCE);
+    json_auto_t *snapshot = NULL;
+
+    for (; now_ms() < deadline; fiber_sleep(POLL_MS)) {
+        TRY(client_call((struct call){"GET", PATH("/snapshots/%s", snapshot_id), .reply = &snapshot},
+                        err));
+        if (json_is_true(json_object_get(snapshot, "durable"))) {
+            samples_add(stored, (double)json_get_integer(snapshot, "stored_bytes") / MIB(1));
+            return 0;
+        }
+    }
+    return fail(err, ETIMEDOUT, "%s did not become durable", snapshot_id);
+}
+
+static int checkpoint(const char *sandbox_id, struct costs *costs, struct id *snapshot_id,
+                      struct error *err)
+{
+    json_auto_t *result = NULL;
+
+    TRY(act(sandbox_id, "checkpoint", NULL, &costs->whole, &result, err));
+    samples_add(&costs->stopped, (double)json_get_integer(result, "guest_stopped_us") / 1000);
+    *snapshot_id = id_copy(json_get_text(result, "snapshot_id"));
+    return await_stored(snapshot_id->text, &costs->stored, err);
+}
+
+static int measure_small_change(struct bench *bench, const char *memory, const char *path,
+                                struct error *err)
+{
+    AUTO(costs_done) struct costs first = {0};
+    AUTO(costs_done) struct costs costs = {0};
+    AUTO_SANDBOX struct id id = {""};
+    struct id snapshot;
+    char setting[64];
+
+    TRY(sandbox_create(&(struct wishes){.memory = memory}, &id, err));
+    TRY(checkpoint(id.text, &first, &snapshot, err));
+    TRY(bench_settle(err));
+    for (int64_t round = 0; round < bench->rounds; round++) {
+        TRY(change(id.text, path, 0, 5, err));
+        TRY(checkpoint(id.text, &costs, &snapshot, err));
+    }
+    report_costs(bench,
+                 FORMAT(setting, "5 MiB changed %s, %s MiB guest",
+                        text_equal(path, ON_DISK) ? "on disk" : "in memory", memory),
+                 &costs);
+    return 0;
+}
+
+int bench_checkpoint(struct bench *bench, struct error *err)
+{
+    TRY(measure_small_change(bench, "512", IN_MEMORY, err));
+    TRY(measure_small_change(bench, "4096", IN_MEMORY, err));
+    return measure_small_change(bench, "512", ON_DISK, err);
+}
+
+int bench_long_run(struct bench *bench, struct error *err)
+{
+    AUTO(costs_done) struct costs first = {0}, early = {0}, middle = {0}, late = {0};
+    AUTO_SAMPLES struct samples to_second = {0}, to_last = {0};
+    AUTO_SANDBOX struct id id = {""};
+    struct id second = {""}, latest;
+
+    TRY(sandbox_create(&(struct wishes){.memory = "1024"}, &id, err));
+    TRY(change(id.text, IN_MEMORY, 0, 300, err));
+    TRY(checkpoint(id.text, &first, &latest, err));
+    for (int round = 2; round <= LONG_RUN_ROUNDS; round++) {
+        bool is_early = round < 2 + LONG_RUN_END, is_late = round > LONG_RUN_ROUNDS - LONG_RUN_END;
+
+        TRY(change(id.text, IN_MEMORY, round * 5 % 300, 5, err));
+        TRY(checkpoint(id.text, is_early ? &early : is_late ? &late : &middle, &latest, err));
+        second = round == 2 ? latest : second;
+    }
+    for (int round = 0; round < LONG_RUN_END; round++) {
+        TRY(act(id.text, "rollback", json_pack("{s:s}", "snapshot_name", second.text), &to_second,
+                NULL, err));
+        TRY(act(id.text, "rollback", json_pack("{s:s}", "snapshot_name", latest.text), &to_last,
+                NULL, err));
+    }
+    report_costs(bench, "300 MiB dirty, 2nd to 11th", &early);
+    report_costs(bench, "300 MiB dirty, 12th to 90th", &middle);
+    report_costs(bench, "300 MiB dirty, 91st to 100th", &late);
+    bench_report(bench, "rollback to the 2nd", "ms", &to_second);
+    bench_report(bench, "rollback to the 100th", "ms", &to_last);
+    return 0;
+}
+
+/* Of the processes that are this many generations below one: VMMs are the keeper's children. */
+static double memory_below(const char *pid, int generations)
+{
+    char path[64];
+    AUTO_FREE char *children = file_read_line(FORMAT(path, "/proc/%s/task/%s/children", pid, pid));
+    double mib = 0;
+
+    if (generations == 0)
+        return (double)file_read_number(FORMAT(path, "/proc/%s/smaps_rollup", pid), "Pss:") / 1024;
+    for (char *rest = children, *child; (child = strsep(&rest, " ")) && *child;)
+        mib += memory_below(child, generations - 1);
+    return mib;
+}
+
+static double vmm_memory(const struct bench *bench)
+{
+    return bench->state ? memory_below(DECIMAL(state_holder()), 2) : 0;
+}
+
+static void discard_all(json_t **ids)
+{
+    for (size_t i = 0; i < json_array_size(*ids); i++) {
+        struct id id = id_copy(json_string_value(json_array_get(*ids, i)));
+
+        bench_discard(&id);
+    }
+    json_decref(*ids);
+}
+
+int bench_fork(struct bench *bench, struct error *err)
+{
+    AUTO(discard_all) json_t *children = NULL;
+    AUTO_SAMPLES struct samples suspends = {0}, wakes = {0}, forks = {0}, stored = {0};
+    AUTO_SANDBOX struct id id = {""};
+    json_auto_t *result = NULL;
+
+    TRY(sandbox_create(&(struct wishes){0}, &id, err));
+    TRY(bench_settle(err));
+    for (int64_t round = 0; round < bench->rounds; round++) {
+        TRY(act(id.text, "suspend", NULL, &suspends, NULL, err));
+        TRY(act(id.text, "wake", NULL, &wakes, NULL, err));
+    }
+    TRY(change(id.text, IN_MEMORY, 0, 100, err));
+
+    double before = vmm_memory(bench);
+    TRY(act(id.text, "fork", json_pack("{s:i}", "count", FORKS), &forks, &result, err));
+    children = json_incref(json_object_get(result, "sandbox_ids"));
+    TRY(await_stored(json_get_text(result, "snapshot_id"), &stored, err));
+    for (size_t i = 0; i < FORKS; i++)
+        TRY(bench_exec(json_string_value(json_array_get(children, i)),
+                       TEXTS("dd", "if=" IN_MEMORY, "of=/dev/null", "bs=64K"), err));
+    bench_report(bench, "suspend", "ms", &suspends);
+    bench_report(bench, "wake", "ms", &wakes);
+    bench_report(bench, "20 forks of a guest that holds 100 MiB", "ms", &forks);
+    bench_report(bench, "  stored for all", "MiB", &stored);
+    if (bench->state)
+        bench_report_one(bench, "  memory of each once it has read that (PSS)", "MiB",
+                         (vmm_memory(bench) - before) / FORKS);
+    return 0;
+}

@@ -1,0 +1,51 @@
+#include "cli/stack/turn.h"
+
+#include "cli/client.h"
+#include "lib/fiber.h"
+
+#define POLL_MS 100
+/* For a service that is being started again. */
+#define OUTAGE_PATIENCE SECONDS(10)
+
+static int call_patiently(const char *method, const char *path, json_t **reply, struct error *err)
+{
+    int64_t deadline = deadline_in(OUTAGE_PATIENCE);
+    int result;
+
+    do
+        result = client_call((struct call){method, path, .reply = reply}, err);
+    while ((result == -ENOTCONN || result == -EAGAIN) && now_ms() < deadline &&
+           fiber_sleep(POLL_MS) == 0);
+    return result;
+}
+
+/* Every operation ends, and so does this. */
+static int turn(const char *node_id, const char *verb, struct buffer *failures, struct error *err)
+{
+    json_auto_t *progress = NULL;
+    const json_t *failure;
+    size_t index;
+
+    do {
+        if (client_interruption)
+            return fail(err, EINTR, "interrupted");
+        TRY(call_patiently("POST", PATH("/nodes/%s:%s", node_id, verb), &progress, err));
+    } while (json_get_integer(progress, "remaining") > 0 && fiber_sleep(POLL_MS) == 0);
+    json_array_foreach (json_object_get(progress, "failures"), index, failure)
+        buffer_printf(failures, "%s%s: %s", failures->length ? "\n" : "",
+                      json_get_text(failure, "sandbox_id"), json_get_text(failure, "message"));
+    return 0;
+}
+
+int nodes_turn(const char *verb, struct error *err)
+{
+    AUTO_BUFFER struct buffer failures = {0};
+    json_auto_t *page = NULL;
+    const json_t *node;
+    size_t index;
+
+    TRY(call_patiently("GET", "/nodes", &page, err));
+    json_array_foreach (json_object_get(page, "data"), index, node)
+        TRY(turn(json_get_text(node, "id"), verb, &failures, err));
+    return failures.length ? fail(err, EIO, "%s", failures.data) : 0;
+}
