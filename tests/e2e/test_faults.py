@@ -1,0 +1,176 @@
+"""Services that are killed, a node that is full, and what a stack leaves behind."""
+
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import msgpack
+import pytest
+import requests
+
+from support.api import WAIT, Sandbox, output_of
+from support.stack import Stack, free_port
+from support.waiting import eventually
+
+SERVICES = ["berth-api", "berth-scheduler", "berth-pool", "berth-snapshots", "berth-gateway", "berth-node"]
+
+
+@pytest.fixture(scope="module")
+def own():
+    """Has room for three sandboxes, and no pool."""
+    with Stack("--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "5s") as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def survivor(own):
+    with own.api.create() as sandbox:
+        yield sandbox
+
+
+def await_api(stack):
+    def is_ready():
+        try:
+            return requests.get(f"{stack.api.url}/readyz").ok
+        except requests.ConnectionError:
+            return False
+
+    eventually(is_ready)
+
+
+def vms_of(stack):
+    return {path.name for path in (stack.store / "vms").iterdir()} | {path.name for path in stack.cgroups()}
+
+
+@pytest.mark.parametrize("member", [*SERVICES, "nats-server", "postgres"])
+def test_a_killed_member_costs_no_sandbox_operation_or_output(own, survivor, member):
+    script = f"echo before; until test -e {member}; do sleep 0.1; done; echo after"
+    command = survivor.command("bash", "-c", script)
+    seen = [next(event for event in command.events() if event.name == "stdout")]
+    accepted = own.api.post("/sandboxes", {}, 202)
+
+    own.kill(member, signal.SIGQUIT if member == "postgres" else signal.SIGKILL)
+    await_api(own)
+    assert own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)["state"] == "succeeded"
+    with Sandbox(own.api, accepted["sandbox_id"]) as newcomer:
+        assert newcomer.sh("echo alive") == "alive"
+    survivor.sh(f"touch {member}")
+    assert output_of(seen + list(command.events(seen[-1].id))) == b"before\nafter\n"
+    eventually(lambda: vms_of(own) == {own.vm_of(survivor)})
+
+
+def test_an_open_stream_rides_out_a_restart_of_the_node(own, survivor):
+    events = survivor.command("bash", "-c", "for i in $(seq 40); do echo $i; sleep 0.05; done").events()
+    seen = [next(event for event in events if event.name == "stdout")]
+    own.kill("berth-node")
+    assert output_of(seen + list(events)).split() == [str(i).encode() for i in range(1, 41)]
+
+
+def test_a_full_node_queues_and_then_says_so(own, survivor):
+    first, second = own.api.create(), own.api.create()
+    refused = own.api.operate("POST", "/sandboxes", {}, "failed")
+    assert refused["terminal_error_code"] == "capacity_unavailable"
+    assert "every node is full" in refused["terminal_error"]["message"]
+    with Sandbox(own.api, refused["target_id"]) as failed:
+        assert failed.record()["state"] == "failed"
+        own.api.post(f"{failed.path}:exec", {"command": ["true"]}, 409)
+    assert b"no node is large enough" in own.cli("create", "--vcpu", "4", status=125).stderr
+
+    waiting = own.api.post("/sandboxes", {}, 202)
+    own.sql(f"UPDATE operations SET created_at = now() + '1 hour' WHERE id = '{waiting['operation_id']}'")
+    path = f"/operations/{waiting['operation_id']}"
+    eventually(lambda: own.api.get(path)["progress_message"] == "waiting for room on a node")
+    first.delete()
+    assert own.api.get(path, headers=WAIT)["state"] == "succeeded"
+    Sandbox(own.api, waiting["sandbox_id"]).delete()
+    second.delete()
+
+
+def environment_of(stack, name):
+    entries = Path(f"/proc/{stack.pid_of(name)}/environ").read_text().split("\0")
+    return dict(entry.split("=", 1) for entry in entries if entry)
+
+
+def test_only_the_keeper_is_root_and_only_two_know_the_database(own):
+    assert [name for name in SERVICES if Path(f"/proc/{own.pid_of(name)}").stat().st_uid == 0] == []
+    assert [name for name in SERVICES if "BERTH_DATABASE_URL" in environment_of(own, name)] == SERVICES[:2]
+    assert "BERTH_NATS_URL" not in environment_of(own, "berth-keeper")
+
+
+def test_stale_doubled_and_malformed_events_change_nothing(own, survivor):
+    with own.api.create() as gone:
+        pass
+    eventually(lambda: own.api.history(type="sandbox.deleted", sandbox_id=gone.id))
+    past = own.api.history(sandbox_id=gone.id) + own.api.history(sandbox_id=survivor.id, type="sandbox.placed")
+
+    credentials, _, address = environment_of(own, "berth-api")["BERTH_NATS_URL"].removeprefix("nats://").partition("@")
+    user, password = credentials.split(":")
+    with socket.create_connection(address.split(":")) as bus:
+        bus.sendall(f'CONNECT {{"user": "{user}", "pass": "{password}", "verbose": false}}\r\n'.encode())
+        for event in past[::-1] + past:
+            entity, name = event["type"].split(".")
+            subject = f"berth.{event['scope']}.{entity}.{event['subject_id']}.{name}"
+            for payload in (msgpack.packb(event), msgpack.packb(event)[:-3], b"\xdd\xff\xff\xff\xff"):
+                bus.sendall(f"PUB {subject} {len(payload)}\r\n".encode() + payload + b"\r\n")
+        bus.sendall(b"PING\r\n")
+        assert b"PONG\r\n" in bus.makefile("rb")
+
+    # A whole lifecycle passes through every service after all that.
+    own.api.create().delete()
+    own.api.request("GET", gone.path, 404)
+    assert survivor.sh("echo alive") == "alive"
+    eventually(lambda: vms_of(own) == {own.vm_of(survivor)})
+
+
+def test_the_data_path_wants_a_signed_ticket(own, survivor):
+    ticket = {"sandbox_id": survivor.id, "generation": 1, "expires_us": 2**62, "signature": "0" * 64}
+    frame = b"ticket\0" + msgpack.packb(ticket)
+    with socket.create_connection(own.sql("SELECT data_address FROM nodes").split(":")) as node:
+        node.sendall(len(frame).to_bytes(4, "big") + frame)
+        assert b"refused the ticket" in node.makefile("rb").read()
+
+
+def test_a_stack_that_is_killed_or_purged_leaves_nothing():
+    with Stack("--pool", "0") as stack:
+        sandbox = stack.api.create()
+        vmm, image = stack.vmm_of(sandbox), str((stack.state / "store.img").stat().st_ino)
+        group = stack.cgroups()[0].parent
+        os.kill(stack.supervisor(), signal.SIGKILL)
+        eventually(lambda: not Path(f"/proc/{vmm}").exists())
+        eventually(lambda: image not in subprocess.getoutput("losetup -nO BACK-INO").split())
+
+        stack.up()
+        eventually(lambda: Sandbox(stack.api, sandbox.id).record()["state"] == "failed")
+        assert "the VM is gone" in Sandbox(stack.api, sandbox.id).record()["conditions"][0]["message"]
+        vmm = stack.vmm_of(stack.api.create())
+        stack.cli("down", "--purge")
+        assert not any(path.exists() for path in (Path(f"/proc/{vmm}"), group, stack.state, stack.home / ".config/berth"))
+        eventually(lambda: image not in subprocess.getoutput("losetup -nO BACK-INO").split())
+
+
+def test_up_says_how_to_mend_what_is_missing(own, tmp_path):
+    def complaint(*arguments, status=125, **options):
+        (line,) = own.cli("up", *arguments, status=status, **options).stderr.decode().splitlines()
+        return line
+
+    fresh = ["--state", str(tmp_path / "new"), "--port", str(free_port())]
+    assert "choose another with --port" in complaint(*fresh[:2], "--port", str(own.port))
+    assert "must be a whole number" in complaint("--pool", "many", status=2)
+    assert "must be a size" in complaint("--store-size", "big", status=2)
+    assert not (tmp_path / "new").exists()
+    (tmp_path / "thesis.tex").write_text("precious")
+    assert "holds other files" in complaint("--state", str(tmp_path), *fresh[2:])
+    own.cli("down", "--purge", "--state", str(tmp_path), status=125)
+    assert (tmp_path / "thesis.tex").exists()
+
+    def without(path):
+        script = f'mount -t tmpfs none {path} && exec "$@"'
+        command = ["unshare", "--mount", "sh", "-c", script, "sh", own.program, "up", *fresh]
+        return subprocess.run(command, capture_output=True, text=True).stderr
+
+    assert "modprobe loop" in without("/dev")
+    assert "install the package postgresql" in without("/usr/lib/postgresql")
+    assert "run sudo berth up" in own.cli_as_nobody("up").stderr.decode()
+    assert b"up already" in own.cli("up").stdout
