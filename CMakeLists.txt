@@ -59,6 +59,8 @@ file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
 add_library(lib STATIC ${sources})
 berth_link(lib libevent_core jansson libcrypto libpq)
 
+target_link_libraries(lib PUBLIC wslay) # which has no pkg-config file
+
 file(GLOB sources CONFIGURE_DEPENDS schemas/*.c)
 file(GLOB migrations CONFIGURE_DEPENDS schemas/migrations/*.sql)
 add_library(schemas STATIC ${sources})
@@ -75,6 +77,7 @@ berth_program(berth-api services/api libmicrohttpd)
 berth_program(berth-gateway gateway)
 berth_program(berth-keeper services/keeper libnl-route-3.0)
 berth_program(berth-node services/node)
+target_link_libraries(berth-api-parts PUBLIC http_parser)
 target_link_libraries(berth-node-parts PUBLIC http_parser) # which has no pkg-config file
 berth_program(berth-pool services/pool)
 berth_program(berth-scheduler services/scheduler)

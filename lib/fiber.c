@@ -170,7 +170,7 @@ struct event *fiber_cancel_on_hangup(int socket)
 void release_watch(struct event **watch)
 {
     if (*watch)
-        event_free(*watch);
+        event_free(TAKE(*watch));
 }
 
 static int park(int64_t deadline)

@@ -593,6 +593,141 @@ paths:
                 user: *user
       responses: *ok
 
+  /v1/sandboxes/{sandbox_id}/process-sessions:
+    parameters: *sandbox
+    post:
+      summary: Create a command, as a session
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CommandRequest", properties: {stdin: *no, keep_stdin_open: *no}}
+      responses: &session_made
+        "201": &a_session
+          description: The session
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/terminal-sessions:
+    parameters: *sandbox
+    post:
+      summary: Create a terminal
+      parameters: [*key]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                command: {type: array, items: {type: string}, default: [/bin/sh]}
+                cwd: *path
+                env: {$ref: "#/components/schemas/Environment"}
+                user: *user
+                size: {$ref: "#/components/schemas/TerminalSize"}
+      responses: *session_made
+  /v1/sandboxes/{sandbox_id}/port-sessions:
+    parameters: *sandbox
+    post:
+      summary: Get a token for a port, loopback ones too
+      parameters: [*key]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [port]
+              properties:
+                port: &port {type: integer, minimum: 1, maximum: 65535, not: {const: 1023}}
+                protocol: {enum: [http, tcp], default: http}
+      responses: *session_made
+  /v1/sandboxes/{sandbox_id}/file-watch-sessions:
+    parameters: *sandbox
+    post:
+      summary: Create a watch on a directory, which lasts as long as each attach
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Place", properties: {recursive: *no}}}}
+      responses: *session_made
+  /v1/sandboxes/{sandbox_id}/sessions:
+    parameters: *sandbox
+    get:
+      summary: List sessions
+      parameters: [*limit, *cursor, {name: kind, in: query, schema: &kind {enum: [process, terminal, port, file_watch]}}]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Session"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/sessions/{session_id}:
+    parameters: [*sandbox_id, *session_id]
+    get:
+      summary: Read a session
+      responses: {"200": *a_session, default: *error}
+    delete:
+      summary: Revoke a session, which cuts its connections and ends a terminal's processes
+      responses: {"200": *a_session, default: *error}
+  /v1/sessions/{session_id}/attach:
+    parameters: *session
+    get:
+      summary: Attach to a session by WebSocket
+      description: The token may instead be a subprotocol, or come in the first frame.
+      security: [{attachToken: []}, {}]
+      parameters: [*last_event]
+      responses:
+        "101": {description: "Frames as JSON text, or a TCP port's bytes as binary messages"}
+        default: *session_error
+  /v1/sessions/{session_id}/proxy:
+    parameters: *session
+    get: &proxied
+      summary: Pass a request for this path, or any below it, to a port session's port
+      security: *attached
+      responses:
+        default: {description: "The guest's answer, or Berth's refusal", content: {"*/*": {}}}
+    put: *proxied
+    post: *proxied
+    patch: *proxied
+    delete: *proxied
+  /v1/sandboxes/{sandbox_id}/ports:
+    parameters: *sandbox
+    get:
+      summary: List the ports that have been opened
+      responses:
+        "200":
+          description: By number
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [exposures]
+                properties: {exposures: {type: array, items: {$ref: "#/components/schemas/Exposure"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/ports/{port}/open:
+    parameters: &one_port [*sandbox_id, {name: port, in: path, required: true, schema: *port}]
+    post:
+      summary: Give an HTTP port a URL with a host name of its own
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {visibility: {enum: [private, public], default: private}}}
+      responses: &exposed
+        "200":
+          description: The port
+          content:
+            application/json:
+              schema: {type: object, required: [exposure], properties: {exposure: {$ref: "#/components/schemas/Exposure"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/ports/{port}/close:
+    parameters: *one_port
+    post:
+      summary: Close a port, which voids its URL and cuts its connections
+      responses: *exposed
+
   /v1/templates:
     get:
       summary: List templates
@@ -995,6 +1130,35 @@ components:
         created_at: *time
         updated_at: *time
         expires_at: *time
+    Session:
+      type: object
+      required: [id, sandbox_id, kind, state, reconnect_count, scopes, attach, created_at, updated_at, expires_at]
+      properties:
+        id: {type: string}
+        sandbox_id: {type: string}
+        kind: *kind
+        state: {enum: [pending, open, closed, revoked]}
+        reconnect_count: {type: integer}
+        scopes: {type: array, items: {type: string}}
+        target_port: {type: [integer, "null"]}
+        target_protocol: *maybe_text
+        target_path: *maybe_text
+        attach: {oneOf: [{$ref: "#/components/schemas/Attach"}, {type: "null"}], description: Only at its creation}
+        created_at: *time
+        updated_at: *time
+        expires_at: *time
+    Exposure:
+      type: object
+      required: [port, protocol, visibility, desired_state, apply_state, url, created_at, updated_at]
+      properties:
+        port: *port
+        protocol: {const: tcp}
+        visibility: {enum: [private, public]}
+        desired_state: {enum: [open, closed]}
+        apply_state: {const: applied}
+        url: {type: [string, "null"], description: A private port's holds its key}
+        created_at: *time
+        updated_at: *time
     ExitStatus: {enum: [exited, signaled, timed_out]}
     ExitReason: {enum: [out_of_memory], description: Omitted if there is none}
     Frame:

@@ -5,8 +5,10 @@
 #include "guest/agent/commands.h"
 #include "guest/agent/files.h"
 #include "guest/agent/import.h"
+#include "guest/agent/ports.h"
 #include "guest/agent/refresh.h"
 #include "guest/agent/transfer.h"
+#include "guest/agent/watch.h"
 #include "lib/fiber.h"
 #include "lib/socket.h"
 #include "schemas/guest.h"
@@ -36,6 +38,8 @@ static const struct {
     {file_mkdir_type, serve_file_mkdir},
     {file_remove_type, serve_file_remove},
     {file_rename_type, serve_file_rename},
+    {file_watch_type, serve_file_watch},
+    {port_connect_type, serve_port_connect},
     {file_import_type, serve_file_import},
 };
 

@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/settings.h"
 
 #define SHORTEST_OPERATOR_KEY 32
 #define TOKEN_DIGITS 64
+#define NO_TOKEN "the header Authorization: Bearer is missing"
 
 int auth_install_operator_key(struct error *err)
 {
@@ -52,7 +54,17 @@ static int check_key(struct request *request, const char *key, struct error *err
     return 0;
 }
 
-static int check_attach_token(struct request *request, const char *token, struct error *err)
+char *auth_token_subprotocol(const struct request *request)
+{
+    AUTO_FREE char *offered = xstrdup(http_header(request->http, "sec-websocket-protocol"));
+
+    for (char *rest = offered, *name; (name = strsep(&rest, ", "));)
+        if (strstr(name, ATTACH_TOKEN_PREFIX))
+            return xstrdup(name);
+    return NULL;
+}
+
+int auth_check_attach_token(struct request *request, const char *token, struct error *err)
 {
     const char *digits = text_after(token, ATTACH_TOKEN_PREFIX);
     AUTO_ROWS PGresult *row = NULL;
@@ -77,22 +89,33 @@ static int check_attach_token(struct request *request, const char *token, struct
     return 0;
 }
 
+static int check_attaching(struct request *request, enum access access, struct error *err)
+{
+    AUTO_FREE char *subprotocol = auth_token_subprotocol(request);
+    const char *token =
+        subprotocol ? strstr(subprotocol, ATTACH_TOKEN_PREFIX) : bearer_token(request);
+
+    for (const char *const *name = TEXTS("token", "access_token", "data_plane_token"); *name;
+         name++)
+        if (json_object_get(request->http->query, *name))
+            return refuse_field(request, err, *name,
+                                "a token belongs in a header, which is not logged");
+    if (token)
+        return auth_check_attach_token(request, token, err);
+    return access == ATTACHING ? 0 : refuse(request, err, UNAUTHORIZED, NO_TOKEN);
+}
+
 int auth_check(struct request *request, enum access access, struct error *err)
 {
-    const char *token = bearer_token(request);
+    const char *key = bearer_token(request);
 
     if (access == ANYONE)
         return 0;
-    for (const char *const *name = TEXTS("token", "access_token", "data_plane_token"); *name;
-         name++)
-        if (access == ATTACHED && json_object_get(request->http->query, *name))
-            return refuse_field(request, err, *name,
-                                "a token belongs in the Authorization header, which is not logged");
-    if (!token)
-        return refuse(request, err, UNAUTHORIZED, "the header Authorization: Bearer is missing");
-    if (access == ATTACHED)
-        return check_attach_token(request, token, err);
-    TRY(check_key(request, token, err));
+    if (access == ATTACHED || access == ATTACHING)
+        return check_attaching(request, access, err);
+    if (!key)
+        return refuse(request, err, UNAUTHORIZED, NO_TOKEN);
+    TRY(check_key(request, key, err));
     if (access == OPERATOR && !request->is_operator)
         return refuse(request, err, FORBIDDEN, "this route takes an operator's key");
     return 0;

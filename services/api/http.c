@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <event2/event.h>
+#include <fcntl.h>
 #include <microhttpd.h>
 #include <string.h>
 #include <sys/param.h>
@@ -13,6 +14,8 @@
 
 #define MOST_CONNECTIONS 8192U
 #define IDLE_SECONDS 60U
+/* A reader of a stream may be slow, and loses nothing unless it reads nothing for this long. */
+#define STALLED_SECONDS 3600U
 #define CONNECTION_MEMORY ((size_t)KIB(64))
 /* How far a body may run ahead of whoever consumes it. */
 #define WINDOW KIB(256)
@@ -38,6 +41,9 @@ struct exchange {
     int64_t length;
     bool streamed, output_ended;
     struct buffer output;
+
+    struct MHD_UpgradeResponseHandle *upgrade;
+    struct stream *upgraded; /* until the fiber takes it */
 };
 
 static struct MHD_Daemon *server;
@@ -54,7 +60,9 @@ static void free_if_done(struct exchange *exchange)
     if (exchange->connection || !exchange->fiber_done)
         return;
     free(exchange->http.method);
+    free(exchange->http.target);
     free(exchange->http.path);
+    stream_free(exchange->upgraded);
     json_decref(exchange->http.query);
     json_decref(exchange->http.headers);
     json_decref(exchange->http.reply_headers);
@@ -86,6 +94,14 @@ static void on_hangup(evutil_socket_t fd UNUSED, short what UNUSED, void *argume
     fiber_cancel(((struct exchange *)argument)->fiber);
 }
 
+static void close_upgrade(struct exchange *exchange)
+{
+    if (!exchange->upgrade)
+        return;
+    MHD_upgrade_action(TAKE(exchange->upgrade), MHD_UPGRADE_ACTION_CLOSE);
+    event_active(server_turn, EV_TIMEOUT, 0);
+}
+
 static void run_handler(void *argument)
 {
     struct exchange *exchange = argument;
@@ -102,6 +118,7 @@ static void run_handler(void *argument)
     }
     exchange->fiber = NULL;
     exchange->fiber_done = true;
+    close_upgrade(exchange);
     resume(exchange);
     free_if_done(exchange);
 }
@@ -134,24 +151,38 @@ static enum MHD_Result note_value(void *argument, enum MHD_ValueKind kind, const
     }
     for (char *letter = name; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    json_object_set_new_nocheck(http->headers, name, json_string_nocheck(value));
+
+    const char *earlier = http_header(http, name);
+    AUTO_FREE char *joined =
+        earlier ? xasprintf("%s%s %s", earlier, text_equal(name, "cookie") ? ";" : ",", value)
+                : NULL;
+    json_object_set_new_nocheck(http->headers, name, json_string_nocheck(joined ?: value));
     return MHD_YES;
 }
 
-static struct exchange *exchange_new(struct MHD_Connection *connection, const char *method,
-                                     const char *path)
+/* At the request line, which is the only time that the query can be seen whole. */
+static void *exchange_new(void *context UNUSED, const char *target,
+                          struct MHD_Connection *connection)
 {
     struct exchange *exchange = NEW(struct exchange);
+
+    exchange->http.target = xstrdup(target ?: "");
+    exchange->connection = connection;
+    exchange->fiber_done = true;
+    return exchange;
+}
+
+static void exchange_start(struct exchange *exchange, const char *method, const char *path)
+{
     struct http *http = &exchange->http;
 
-    *http =
-        (struct http){xstrdup(method), xstrdup(path), json_object(), json_object(), json_object()};
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, note_value, http);
-    MHD_get_connection_values(connection, MHD_HEADER_KIND, note_value, http);
-    exchange->connection = connection;
+    *http = (struct http){xstrdup(method), http->target,  xstrdup(path),
+                          json_object(),   json_object(), json_array()};
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, note_value, http);
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, note_value, http);
     exchange->at_door = http_header(http, "expect") != NULL;
+    exchange->fiber_done = false;
     fiber_spawn(run_handler, exchange);
-    return exchange;
 }
 
 static ssize_t give_output(void *argument, uint64_t position UNUSED, char *room, size_t size)
@@ -171,19 +202,42 @@ static ssize_t give_output(void *argument, uint64_t position UNUSED, char *room,
     return 0;
 }
 
+static void on_upgraded(void *argument, struct MHD_Connection *connection UNUSED,
+                        void *state UNUSED, const char *early, size_t early_length, MHD_socket fd,
+                        struct MHD_UpgradeResponseHandle *upgrade)
+{
+    struct exchange *exchange = argument;
+
+    release_watch(&exchange->hangup);
+    exchange->upgrade = upgrade;
+    exchange->upgraded = stream_new(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    buffer_append(&exchange->upgraded->input, early, early_length);
+    condition_broadcast(&exchange->changed);
+    if (exchange->fiber_done)
+        close_upgrade(exchange);
+}
+
+static struct MHD_Response *make_response(struct exchange *exchange)
+{
+    if (exchange->status == MHD_HTTP_SWITCHING_PROTOCOLS)
+        return MHD_create_response_for_upgrade(on_upgraded, exchange);
+    if (!exchange->streamed)
+        return MHD_create_response_from_buffer(exchange->output.length, exchange->output.data,
+                                               MHD_RESPMEM_PERSISTENT);
+    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, STALLED_SECONDS);
+    return MHD_create_response_from_callback(exchange->length, CONNECTION_MEMORY, give_output,
+                                             exchange, NULL);
+}
+
 static enum MHD_Result queue_answer(struct exchange *exchange)
 {
-    struct MHD_Response *response = check_allocation(
-        exchange->streamed
-            ? MHD_create_response_from_callback(exchange->length, CONNECTION_MEMORY, give_output,
-                                                exchange, NULL)
-            : MHD_create_response_from_buffer(exchange->output.length, exchange->output.data,
-                                              MHD_RESPMEM_PERSISTENT));
-    const char *name;
-    json_t *value;
+    struct MHD_Response *response = check_allocation(make_response(exchange));
+    json_t *header;
+    size_t index;
 
-    json_object_foreach (exchange->http.reply_headers, name, value)
-        MHD_add_response_header(response, name, json_string_value(value));
+    json_array_foreach (exchange->http.reply_headers, index, header)
+        MHD_add_response_header(response, json_string_value(json_array_get(header, 0)),
+                                json_string_value(json_array_get(header, 1)));
 
     enum MHD_Result result = MHD_queue_response(exchange->connection, exchange->status, response);
     MHD_destroy_response(response);
@@ -211,14 +265,14 @@ static enum MHD_Result take_input(struct exchange *exchange, const char *data, s
 }
 
 /* Called for the headers, each part of the body, and its end; and again after each suspension. */
-static enum MHD_Result on_progress(void *context UNUSED, struct MHD_Connection *connection,
+static enum MHD_Result on_progress(void *context UNUSED, struct MHD_Connection *connection UNUSED,
                                    const char *path, const char *method, const char *version UNUSED,
                                    const char *data, size_t *length, void **state)
 {
     struct exchange *exchange = *state;
 
-    if (!exchange) {
-        *state = exchange = exchange_new(connection, method, path);
+    if (!exchange->http.method) {
+        exchange_start(exchange, method, path);
         if (!exchange->at_door)
             return MHD_YES;
     }
@@ -239,13 +293,15 @@ static enum MHD_Result on_progress(void *context UNUSED, struct MHD_Connection *
     return MHD_YES;
 }
 
-static void on_completed(void *context UNUSED, struct MHD_Connection *connection UNUSED,
-                         void **state, enum MHD_RequestTerminationCode code UNUSED)
+static void on_completed(void *context UNUSED, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code UNUSED)
 {
     struct exchange *exchange = TAKE(*state);
 
     if (!exchange)
         return;
+    if (exchange->streamed)
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
     release_watch(&exchange->hangup);
     exchange->connection = NULL;
     if (!exchange->output_ended)
@@ -267,12 +323,13 @@ static void take_server_turn(evutil_socket_t fd UNUSED, short what UNUSED, void 
 void http_serve(int listener, void (*handle)(struct http *http))
 {
     handle_request = handle;
-    server = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_progress,
-                              NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-                              MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
-                              MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
-                              MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
-                              MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
+    server = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE, 0, NULL, NULL, on_progress,
+        NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        CONNECTION_MEMORY, MHD_OPTION_URI_LOG_CALLBACK, exchange_new, NULL,
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
+        NULL, MHD_OPTION_END);
     if (!server)
         die("cannot start the HTTP server");
     server_turn = check_allocation(
@@ -288,8 +345,14 @@ const char *http_header(const struct http *http, const char *lower_case_name)
 
 void http_set_header(struct http *http, const char *name, const char *value)
 {
-    if (value)
-        json_object_set_new_nocheck(http->reply_headers, name, json_string_nocheck(value));
+    if (!value)
+        return;
+    for (size_t i = json_array_size(http->reply_headers); i-- > 0;)
+        if (strcasecmp(json_string_value(json_array_get(json_array_get(http->reply_headers, i), 0)),
+                       name) == 0)
+            json_array_remove(http->reply_headers, i);
+    json_array_append_new(http->reply_headers,
+                          json_pack("[s,o]", name, json_string_nocheck(value)));
 }
 
 static int await_change(struct exchange *exchange, struct error *err)
@@ -370,4 +433,22 @@ void http_end(struct http *http)
 {
     exchange_of(http)->output_ended = true;
     resume(exchange_of(http));
+}
+
+bool http_asks_for_websocket(const struct http *http)
+{
+    return strcasecmp(http_header(http, "upgrade") ?: "", "websocket") == 0 &&
+           text_equal(http->method, "GET");
+}
+
+int http_upgrade(struct http *http, struct stream **connection, struct error *err)
+{
+    struct exchange *exchange = exchange_of(http);
+
+    exchange->status = MHD_HTTP_SWITCHING_PROTOCOLS;
+    resume(exchange);
+    while (!exchange->upgraded)
+        TRY(await_change(exchange, err));
+    *connection = TAKE(exchange->upgraded);
+    return 0;
 }

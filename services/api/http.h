@@ -8,21 +8,24 @@
 
 #include "lib/error.h"
 #include "lib/json.h"
+#include "lib/stream.h"
 
 #define UNKNOWN_LENGTH (-1)
 
 struct http {
     char *method;
-    char *path;            /* as it was sent, not decoded */
+    char *target;          /* the path and query as they were sent, not decoded */
+    char *path;            /* the same without the query */
     json_t *query;         /* decoded; values may hold any bytes */
-    json_t *headers;       /* by lower-case name */
-    json_t *reply_headers; /* to send */
+    json_t *headers;       /* by lower-case name; repeats are joined */
+    json_t *reply_headers; /* to send: [name, value] */
 };
 
 /* `handle` should answer; one that does not, or leaves a stream open, has its connection cut. */
 void http_serve(int listener, void (*handle)(struct http *http));
 
 const char *http_header(const struct http *http, const char *lower_case_name);
+/* Replaces any of that name. NULL sets nothing. */
 void http_set_header(struct http *http, const char *name, const char *value);
 /* Percent-decodes, to a JSON string that may hold any bytes. */
 json_t *http_unescape(const char *text, size_t length);
@@ -40,3 +43,8 @@ void http_answer(struct http *http, unsigned status, const char *content_type, s
 void http_begin(struct http *http, unsigned status, const char *content_type, int64_t length);
 int http_write(struct http *http, const void *data, size_t length, struct error *err) MUST_CHECK;
 void http_end(struct http *http);
+
+bool http_asks_for_websocket(const struct http *http);
+/* Answers 101, and gives the connection to the caller, who no longer is cancelled when it closes.
+ */
+int http_upgrade(struct http *http, struct stream **connection, struct error *err) MUST_CHECK;

@@ -9,6 +9,7 @@
 
 #define LONGEST_PATH 4096
 #define LONGEST_USER 63
+#define HIGHEST_SIGNAL 64
 
 /* An object in a request. `prefix` is "" at the top, and such as "resources." further in. */
 struct input {

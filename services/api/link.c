@@ -24,6 +24,7 @@ static const struct {
     int code;
     enum refusal refusal;
 } guest_refusals[] = {
+    {ECONNREFUSED, UPSTREAM_ERROR},
     {ENOENT, NOT_FOUND},
     {ESRCH, NOT_FOUND},
     {EACCES, FORBIDDEN},

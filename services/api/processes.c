@@ -8,7 +8,6 @@
 #include "services/api/input.h"
 #include "services/api/paging.h"
 
-#define HIGHEST_SIGNAL 64
 /* More than a guest's process table holds: an agent that sends so many is lying. */
 #define MOST_PROCESSES 100000
 

@@ -12,9 +12,11 @@ const struct refusal_row refusal_rows[] = {
     [FORBIDDEN] = {403, "forbidden"},
     [NOT_FOUND] = {404, "not_found"},
     [CONFLICT] = {409, "conflict"},
+    [IN_USE] = {409, "conflict", true},
     [IDEMPOTENCY_CONFLICT] = {409, "idempotency_conflict"},
     [FAILED_PRECONDITION] = {412, "failed_precondition"},
     [RATE_LIMITED] = {429, "rate_limited", true},
+    [UPSTREAM_ERROR] = {502, "upstream_error"},
     [SERVICE_UNAVAILABLE] = {503, "service_unavailable", true},
 };
 

@@ -9,17 +9,16 @@
 static const struct {
     const char *parameter, *prefix;
 } id_parameters[] = {
-    {"sandbox_id", "sbx_"},
-    {"operation_id", "op_"},
-    {"snapshot_id", "snap_"},
-    {"process_id", "proc_"},
-    {"api_key_id", "key_"},
+    {"sandbox_id", "sbx_"},  {"operation_id", "op_"}, {"snapshot_id", "snap_"},
+    {"process_id", "proc_"}, {"api_key_id", "key_"},
 };
 
 static bool matches(const char *pattern, const char *path, json_t *parameters)
 {
     json_object_clear(parameters);
     while (*pattern) {
+        if (*pattern == '*')
+            return !*path || *path == '/';
         if (*pattern != '{') {
             if (*pattern++ != *path++)
                 return false;
@@ -45,12 +44,15 @@ static int find_route(struct request *request, const struct surface **found, str
     for (const struct surface *surface = surfaces; surface->routes; surface++) {
         const char *path = text_after(http->path, surface->prefix);
 
+        if (surface->serves && !surface->serves(http))
+            continue;
+
         for (const struct route *route = surface->routes; path && route->method; route++) {
             if (!matches(route->pattern, path, request->parameters))
                 continue;
             *found = surface;
             request->route = route;
-            if (text_equal(route->method, method))
+            if (text_equal(route->method, method) || text_equal(route->method, "*"))
                 return 0;
             buffer_printf(&allowed, "%s%s", allowed.length ? ", " : "", route->method);
         }
@@ -77,7 +79,9 @@ static int check_texts(struct request *request, json_t *texts, struct error *err
 static int check_parameters(struct request *request, struct error *err)
 {
     TRY(check_texts(request, request->parameters, err));
-    TRY(check_texts(request, request->http->query, err));
+    /* What is passed on to a guest is for that to judge. */
+    if (!text_equal(request->route->method, "*"))
+        TRY(check_texts(request, request->http->query, err));
     for (size_t i = 0; i < COUNT(id_parameters); i++) {
         const char *value = request_parameter(request, id_parameters[i].parameter);
 
@@ -163,7 +167,7 @@ static void answer_failure(struct request *request, const struct surface *surfac
 void router_dispatch(struct http *http)
 {
     struct request request = {http, .parameters = json_object(), .details = json_array()};
-    const struct surface *surface = surfaces;
+    const struct surface *surface = default_surface;
     struct error err;
 
     name_request(&request);

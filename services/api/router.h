@@ -6,15 +6,17 @@
 
 enum access {
     ANYONE,
-    MEMBER,   /* with a key of any organization */
-    OPERATOR, /* with an operator's key */
-    ATTACHED, /* with the attach token of the session in the path */
+    MEMBER,    /* with a key of any organization */
+    OPERATOR,  /* with an operator's key */
+    ATTACHED,  /* with the attach token of the session in the path */
+    ATTACHING, /* the same, but a request with no token may show one later */
 };
 
 /* A table of these ends with a row of zeros. */
 struct route {
-    const char *method;
-    const char *pattern; /* a {parameter} runs to the next / or : */
+    const char *method; /* "*" for any */
+    const char
+        *pattern; /* a {parameter} runs to the next / or :, and a final * takes any path below */
     int (*handle)(struct request *request, struct error *err);
     enum access access;
     size_t json_limit; /* 0 if the body is not JSON for the dispatcher to read */
@@ -27,9 +29,13 @@ struct surface {
     /* Returns a new reference. */
     json_t *(*describe_failure)(const struct request *request, const struct refusal_row *refusal,
                                 const char *message);
+    /* For a surface that serves only some hosts; NULL for all. */
+    bool (*serves)(const struct http *http);
 };
 
-/* In routes.c; ends with a row of zeros. The first describes failures that belong to no route. */
+/* In routes.c; ends with a row of zeros. The first that matches a request takes it. */
 extern const struct surface surfaces[];
+/* Describes a failure that belongs to no route. */
+extern const struct surface *const default_surface;
 
 void router_dispatch(struct http *http);

@@ -1,8 +1,8 @@
 /* Every route. schemas/openapi.yaml is the contract, and a test holds these tables against it. */
 #include "services/api/about.h"
 #include "services/api/actions.h"
+#include "services/api/attach.h"
 #include "services/api/closing.h"
-#include "services/api/commands.h"
 #include "services/api/create.h"
 #include "services/api/events.h"
 #include "services/api/exec.h"
@@ -12,9 +12,11 @@
 #include "services/api/operations.h"
 #include "services/api/orgs.h"
 #include "services/api/past.h"
+#include "services/api/ports.h"
 #include "services/api/processes.h"
 #include "services/api/router.h"
 #include "services/api/sandboxes.h"
+#include "services/api/sessions.h"
 #include "services/api/snapshot_records.h"
 #include "services/api/stats.h"
 #include "services/api/templates.h"
@@ -68,6 +70,17 @@ static const struct route management[] = {
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:kill", process_kill, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}/stdin", process_write_stdin, MEMBER},
 
+    {"POST",   "/sandboxes/{sandbox_id}/process-sessions", process_session_create, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/terminal-sessions", terminal_session_create, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/port-sessions", port_session_create, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/file-watch-sessions", watch_session_create, MEMBER, JSON_BODY},
+    {"GET",    "/sandboxes/{sandbox_id}/sessions", sessions_list, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/sessions/{session_id}", session_get, MEMBER},
+    {"DELETE", "/sandboxes/{sandbox_id}/sessions/{session_id}", session_revoke, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/ports", ports_list, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}/ports/{port}/open", port_open, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/ports/{port}/close", port_close, MEMBER},
+
     {"GET",    "/sandboxes/{sandbox_id}/files", files_download, MEMBER},
     {"PUT",    "/sandboxes/{sandbox_id}/files", files_upload, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}/files:read", files_read, MEMBER, JSON_BODY},
@@ -95,7 +108,9 @@ static const struct route management[] = {
 };
 
 static const struct route data_plane[] = {
-    {"GET",    "/sessions/{session_id}/events", command_events, ATTACHED},
+    {"GET",    "/sessions/{session_id}/events", attach_events, ATTACHED},
+    {"GET",    "/sessions/{session_id}/attach", attach_socket, ATTACHING},
+    {"*",      "/sessions/{session_id}/proxy*", attach_proxy, ATTACHED},
     {0},
 };
 
@@ -127,6 +142,7 @@ static json_t *nested_failure(const struct request *request, const struct refusa
 }
 
 const struct surface surfaces[] = {
+    {"", open_port_routes, nested_failure, port_is_addressed},
     {"/v1", management, flat_failure},
     {"/v1", data_plane, nested_failure},
     {"/api/v1", management, flat_failure},
@@ -134,3 +150,5 @@ const struct surface surfaces[] = {
     {"", top, flat_failure},
     {0},
 };
+
+const struct surface *const default_surface = &surfaces[1];

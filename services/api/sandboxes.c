@@ -98,3 +98,14 @@ int sandbox_delete(struct request *request, struct error *err)
 {
     return operation_submit(request, "delete_sandbox", NULL, err);
 }
+
+int sandbox_check_owner(struct request *request, struct error *err)
+{
+    const char *id = request_parameter(request, "sandbox_id");
+    int found =
+        db_query(NULL, NULL, err,
+                 "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'", id,
+                 request->org_id.text);
+
+    return found > 0 ? 0 : found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
+}

@@ -6,3 +6,6 @@
 int sandboxes_list(struct request *request, struct error *err);
 int sandbox_get(struct request *request, struct error *err);
 int sandbox_delete(struct request *request, struct error *err);
+
+/* Refuses unless the sandbox in the path is the caller's, whatever its state. */
+int sandbox_check_owner(struct request *request, struct error *err) MUST_CHECK;

@@ -9,35 +9,56 @@
 
 #define TOKEN_LIFE "interval '5 minutes'"
 #define SESSION_LIFE "interval '24 hours'"
+#define RENEW "expires_at = now() + " SESSION_LIFE ", token_expires_at = now() + " SESSION_LIFE
+/* For an update that is harmless to lose: a later attach only sends a start that the agent knows.
+ */
+#define UNFLUSHED " FROM set_config('synchronous_commit', 'off', true)"
 
-int session_issue(struct request *request, const struct session *session, const char *kind,
-                  struct message first_frame, json_t **view, struct error *err)
+static json_t *attach_view(const struct session *session, const char *token, json_t *expires_at)
 {
+    const char *id = session->id.text;
+    bool is_http = text_equal(session->protocol.text, "http");
+    json_t *transports = json_pack("[s,s]", "sec_websocket_protocol", "authorization_header");
+
+    if (!session->port)
+        json_array_insert_new(transports, 0, json_string("first_frame"));
+    return json_pack("{s:o,s:o,s:s,s:o,s:o}", "url",
+                     json_sprintf("/v1/sessions/%s/%s", id, is_http ? "proxy" : "attach"),
+                     "events_url",
+                     session->port || text_equal(session->kind.text, "terminal")
+                         ? json_null()
+                         : json_sprintf("/v1/sessions/%s/events", id),
+                     "token", token, "expires_at", expires_at, "token_transport", transports);
+}
+
+int session_issue(struct request *request, const struct session *session, json_t **view,
+                  struct error *err)
+{
+    const struct file_watch *watch = RECORD_AS(file_watch, session->request);
+    AUTO_FREE char *path = watch ? text_valid(watch->place->path) : NULL;
     AUTO_FREE char *token = xasprintf(ATTACH_TOKEN_PREFIX "%s", token_new().text);
     AUTO_BUFFER struct buffer frame = {0};
     AUTO_BUFFER struct buffer encoded = {0};
     AUTO_ROWS PGresult *row = NULL;
     int issued;
 
-    frame_encode(&frame, first_frame);
-    base64_encode(&encoded, buffer_bytes(&frame));
-    TRY(issued = db_query(
-            NULL, &row, err,
-            "INSERT INTO sessions AS s (id, sandbox_id, kind, request, token_hash, "
-            "token_expires_at, expires_at)"
-            " VALUES ($1, $2, $3, $4, $5, now() + " TOKEN_LIFE ", now() + " SESSION_LIFE ")"
-            " ON CONFLICT (id) DO UPDATE SET token_hash = $5, token_expires_at = "
-            "excluded.token_expires_at,"
-            "  updated_at = now() WHERE s.state IN ('pending', 'open')"
-            " RETURNING json_build_object('sandbox_id', sandbox_id, 'state', state, 'created_at', "
-            "created_at,"
-            "  'updated_at', updated_at, 'expires_at', expires_at, 'attach', json_build_object("
-            "    'url', '/v1/sessions/' || id || '/attach', 'events_url', '/v1/sessions/' || id || "
-            "'/events',"
-            "    'expires_at', token_expires_at, 'token_transport', "
-            "json_build_array('authorization_header'))) item",
-            session->id.text, session->sandbox_id.text, kind, encoded.data,
-            digest_of_text(token).text));
+    if (session->request) {
+        frame_encode(&frame, (struct message){record_type_of(session->request), session->request});
+        base64_encode(&encoded, buffer_bytes(&frame));
+    }
+    TRY(issued =
+            db_query(NULL, &row, err,
+                     "INSERT INTO sessions AS s (id, sandbox_id, kind, request, token_hash, port,"
+                     "  protocol, path, takes_input, token_expires_at, expires_at)"
+                     " VALUES ($1, $2, $3, $4, $5, nullif($6, 0), nullif($7, ''), $8, $9,"
+                     "  now() + " TOKEN_LIFE ", now() + " SESSION_LIFE ")"
+                     " ON CONFLICT (id) DO UPDATE SET token_hash = $5, updated_at = now(),"
+                     "  token_expires_at = excluded.token_expires_at"
+                     "  WHERE s.state IN ('pending', 'open')"
+                     " RETURNING to_json(token_expires_at) expiry, " SESSION_ITEM " item",
+                     session->id.text, session->sandbox_id.text, session->kind.text, encoded.data,
+                     digest_of_text(token).text, DECIMAL(session->port), session->protocol.text,
+                     path, DECIMAL(session->takes_input)));
     if (!issued) {
         int result = refuse(request, err, CONFLICT, "session %s has ended", session->id.text);
 
@@ -45,21 +66,28 @@ int session_issue(struct request *request, const struct session *session, const 
         return result;
     }
     *view = db_json(row, 0, "item");
-    json_object_set_new(json_object_get(*view, "attach"), "token", json_string(token));
+    json_object_set_new(*view, "attach", attach_view(session, token, db_json(row, 0, "expiry")));
     return 0;
 }
 
-int session_load(const char *id, struct session *session, struct error *err)
+int session_load(struct request *request, struct session *session, struct error *err)
 {
+    const char *id = request_parameter(request, "session_id");
     AUTO_ROWS PGresult *row = NULL;
     AUTO_BUFFER struct buffer frame = {0};
-    int found =
-        db_query(NULL, &row, err, "SELECT sandbox_id, request FROM sessions WHERE id = $1", id);
+    int found = db_query(
+        NULL, &row, err,
+        "SELECT sandbox_id, kind, protocol, port, takes_input, request FROM sessions WHERE id = $1",
+        id);
 
     if (found <= 0)
-        return found ?: fail(err, ENOENT, "session %s has expired", id);
-    session->id = id_copy(id);
-    session->sandbox_id = id_copy(db_text(row, 0, "sandbox_id"));
+        return found ?: refuse(request, err, NOT_FOUND, "session %s has expired", id);
+    *session = (struct session){id_copy(id),
+                                id_copy(db_text(row, 0, "sandbox_id")),
+                                id_copy(db_text(row, 0, "kind")),
+                                id_copy(db_text(row, 0, "protocol")),
+                                db_integer(row, 0, "port"),
+                                db_boolean(row, 0, "takes_input")};
 
     const char *encoded = db_text(row, 0, "request");
     if (!encoded)
@@ -69,25 +97,30 @@ int session_load(const char *id, struct session *session, struct error *err)
     return frame_decode(buffer_bytes(&frame), &session->request, err);
 }
 
-/* Neither waits for a flush: if it is lost, a later attach sends a start that the agent knows. */
 int session_mark_attached(const struct session *session, struct error *err)
 {
-    return db_query(NULL, NULL, err,
-                    "UPDATE sessions SET state = replace(state, 'pending', 'open'), request = "
-                    "NULL, updated_at = now(),"
-                    "  attach_count = attach_count + 1, expires_at = now() + " SESSION_LIFE
-                    ", token_expires_at = now() + " SESSION_LIFE
-                    " FROM set_config('synchronous_commit', 'off', true) WHERE id = $1",
-                    session->id.text);
+    return db_query(
+        NULL, NULL, err,
+        "UPDATE sessions SET state = replace(state, 'pending', 'open'), updated_at = now(),"
+        "  request = CASE kind WHEN 'file_watch' THEN request END,"
+        "  attach_count = attach_count + 1, " RENEW UNFLUSHED
+        " WHERE id = $1 AND state <> 'revoked'",
+        session->id.text);
 }
 
 int session_mark_closed(const struct session *session, struct error *err)
 {
-    return db_query(
-        NULL, NULL, err,
-        "UPDATE sessions SET state = 'closed', updated_at = now()"
-        " FROM set_config('synchronous_commit', 'off', true) WHERE id = $1 AND state = 'open'",
-        session->id.text);
+    return db_query(NULL, NULL, err,
+                    "UPDATE sessions SET state = 'closed', updated_at = now()" UNFLUSHED
+                    " WHERE id = $1 AND state = 'open'",
+                    session->id.text);
+}
+
+struct guard session_guard(const struct session *session, const char **reason)
+{
+    return (struct guard){
+        session->id.text,
+        "UPDATE sessions SET " RENEW UNFLUSHED " WHERE id = $1 AND state <> 'revoked'", reason};
 }
 
 void session_done(struct session *session)

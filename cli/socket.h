@@ -1,0 +1,15 @@
+/* Attaching to a session by WebSocket. */
+#pragma once
+
+#include "lib/websocket.h"
+
+#define AUTO_ATTACHED AUTO(attached_done)
+
+struct attached {
+    struct stream *stream;
+    struct websocket *socket;
+};
+
+/* `session` is as the API gave it, with its `attach`. */
+int attached_open(struct attached *attached, const json_t *session, struct error *err) MUST_CHECK;
+void attached_done(struct attached *attached);

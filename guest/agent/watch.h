@@ -1,0 +1,6 @@
+/* Telling the host of changes under a directory, by inotify. */
+#pragma once
+
+#include "guest/agent/server.h"
+
+int serve_file_watch(struct call *call, struct error *err);

@@ -1,0 +1,235 @@
+#include "lib/websocket.h"
+
+#include <openssl/sha.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <wslay/wslay.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/fiber.h"
+#include "lib/id.h"
+#include "lib/text.h"
+
+#define LARGEST_MESSAGE MIB(2)
+#define HANDSHAKE_SALT "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+
+struct received {
+    STAILQ_ENTRY(received) link;
+    enum websocket_message kind;
+    struct buffer content;
+};
+
+struct websocket {
+    struct stream *stream;
+    enum websocket_side side;
+    wslay_event_context_ptr context;
+    STAILQ_HEAD(, received) inbox;
+    struct buffer unsent;
+    bool writing;
+    struct condition written;
+};
+
+struct tunnel {
+    struct websocket *socket;
+    struct stream *connection;
+};
+
+static ssize_t give_input(wslay_event_context_ptr context, uint8_t *room, size_t size,
+                          int flags UNUSED, void *argument)
+{
+    size_t length = buffer_drain(&((struct websocket *)argument)->stream->input, room, size);
+
+    if (length == 0)
+        wslay_event_set_error(context, WSLAY_ERR_WOULDBLOCK);
+    return length ? (ssize_t)length : -1;
+}
+
+static ssize_t take_output(wslay_event_context_ptr context UNUSED, const uint8_t *data,
+                           size_t length, int flags UNUSED, void *argument)
+{
+    buffer_append(&((struct websocket *)argument)->unsent, data, length);
+    return (ssize_t)length;
+}
+
+static int make_mask(wslay_event_context_ptr context UNUSED, uint8_t *mask, size_t length,
+                     void *argument UNUSED)
+{
+    random_bytes(mask, length);
+    return 0;
+}
+
+static void take_message(wslay_event_context_ptr context UNUSED,
+                         const struct wslay_event_on_msg_recv_arg *message, void *argument)
+{
+    if (wslay_is_ctrl_frame(message->opcode))
+        return;
+
+    struct received *received = NEW(struct received);
+    received->kind = message->opcode == WSLAY_TEXT_FRAME ? WEBSOCKET_TEXT : WEBSOCKET_BINARY;
+    buffer_append(&received->content, message->msg, message->msg_length);
+    STAILQ_INSERT_TAIL(&((struct websocket *)argument)->inbox, received, link);
+}
+
+struct websocket *websocket_new(struct stream *stream, enum websocket_side side)
+{
+    static const struct wslay_event_callbacks callbacks = {give_input, take_output, make_mask,
+                                                           .on_msg_recv_callback = take_message};
+    struct websocket *socket = NEW(struct websocket);
+
+    socket->stream = stream;
+    socket->side = side;
+    STAILQ_INIT(&socket->inbox);
+    (side == WEBSOCKET_SERVER ? wslay_event_context_server_init : wslay_event_context_client_init)(
+        &socket->context, &callbacks, socket);
+    wslay_event_config_set_max_recv_msg_length(check_allocation(socket->context), LARGEST_MESSAGE);
+    return socket;
+}
+
+static enum websocket_message take_oldest(struct websocket *socket, struct buffer *message)
+{
+    AUTO_FREE struct received *oldest = STAILQ_FIRST(&socket->inbox);
+
+    buffer_done(message);
+    if (!oldest)
+        return WEBSOCKET_CLOSED;
+    STAILQ_REMOVE_HEAD(&socket->inbox, link);
+    *message = oldest->content;
+    return oldest->kind;
+}
+
+void release_websocket(struct websocket **socket)
+{
+    AUTO_BUFFER struct buffer unread = {0};
+
+    if (!*socket)
+        return;
+    while (take_oldest(*socket, &unread) != WEBSOCKET_CLOSED)
+        continue;
+    wslay_event_context_free((*socket)->context);
+    buffer_done(&(*socket)->unsent);
+    free(TAKE(*socket));
+}
+
+static int flush(struct websocket *socket, struct error *err)
+{
+    if (!wslay_event_want_write(socket->context))
+        return 0;
+    while (socket->writing)
+        if (condition_wait(&socket->written, socket->stream->deadline) < 0)
+            return fail(err, ECANCELED, "the WebSocket is no longer wanted");
+    wslay_event_send(socket->context);
+
+    AUTO_BUFFER struct buffer frames = socket->unsent;
+    socket->unsent = (struct buffer){0};
+    socket->writing = true;
+    int result = stream_write(socket->stream, frames.data, frames.length, err);
+    socket->writing = false;
+    condition_broadcast(&socket->written);
+    /* Whatever followed half a frame would be misread. */
+    if (result < 0)
+        wslay_event_shutdown_write(socket->context);
+    return result;
+}
+
+int websocket_receive(struct websocket *socket, struct buffer *message, struct error *err)
+{
+    while (STAILQ_EMPTY(&socket->inbox) && wslay_event_want_read(socket->context)) {
+        TRY(stream_require(socket->stream, 1, err));
+        if (wslay_event_recv(socket->context) < 0)
+            return fail(err, EBADMSG, "the peer broke the WebSocket protocol");
+        /* The peer need not stay for the answer to its goodbye. */
+        if (flush(socket, err) < 0 && wslay_event_want_read(socket->context))
+            return failed(err);
+    }
+    return take_oldest(socket, message);
+}
+
+static int send_frame(struct websocket *socket, uint8_t opcode, struct bytes content,
+                      struct error *err)
+{
+    int refusal =
+        opcode == WSLAY_CONNECTION_CLOSE
+            ? wslay_event_queue_close(socket->context, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0)
+            : wslay_event_queue_msg(
+                  socket->context, &(struct wslay_event_msg){opcode, content.data, content.length});
+
+    return refusal ? fail(err, EPIPE, "the WebSocket is closed") : flush(socket, err);
+}
+
+int websocket_send(struct websocket *socket, enum websocket_message kind, struct bytes message,
+                   struct error *err)
+{
+    static const uint8_t opcodes[] = {
+        [WEBSOCKET_CLOSED] = WSLAY_CONNECTION_CLOSE,
+        [WEBSOCKET_TEXT] = WSLAY_TEXT_FRAME,
+        [WEBSOCKET_BINARY] = WSLAY_BINARY_FRAME,
+    };
+
+    return send_frame(socket, opcodes[kind], message, err);
+}
+
+int websocket_send_json(struct websocket *socket, json_t *value, struct error *err)
+{
+    json_auto_t *owned = value;
+    AUTO_FREE char *text = json_serialize(owned);
+
+    return websocket_send(socket, WEBSOCKET_TEXT, (struct bytes){text, strlen(text)}, err);
+}
+
+int websocket_ping(struct websocket *socket, struct error *err)
+{
+    return send_frame(socket, WSLAY_PING, (struct bytes){0}, err);
+}
+
+static int send_connection(const struct tunnel *tunnel, struct error *err)
+{
+    struct buffer *input = &tunnel->connection->input;
+
+    while (input->length || stream_fill(tunnel->connection, err) > 0) {
+        TRY(websocket_send(tunnel->socket, WEBSOCKET_BINARY, buffer_bytes(input), err));
+        buffer_consume(input, input->length);
+    }
+    if (tunnel->socket->side == WEBSOCKET_CLIENT)
+        return websocket_send_json(tunnel->socket, json_pack("{s:s}", "type", "close_stdin"), err);
+    return websocket_send(tunnel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err);
+}
+
+static void tunnel_outward(void *argument)
+{
+    const struct tunnel *tunnel = argument;
+    struct error err;
+
+    if (send_connection(tunnel, &err) < 0 && err.code != ECANCELED)
+        shutdown(tunnel->socket->stream->fd, SHUT_RDWR);
+}
+
+int websocket_tunnel(struct websocket *socket, struct stream *connection, struct error *err)
+{
+    struct tunnel tunnel = {socket, connection};
+    AUTO_STOP struct fiber *outward = fiber_start(tunnel_outward, &tunnel);
+    AUTO_BUFFER struct buffer message = {0};
+    int kind;
+
+    while ((kind = websocket_receive(socket, &message, err)) > 0) {
+        json_auto_t *control = kind == WEBSOCKET_TEXT ? json_parse(message.data) : NULL;
+
+        if (kind == WEBSOCKET_BINARY)
+            TRY(stream_write(connection, message.data, message.length, err));
+        else if (text_equal(json_get_text(control, "type"), "close_stdin"))
+            shutdown(connection->fd, SHUT_WR);
+    }
+    return kind;
+}
+
+char *websocket_accept_for(const char *key)
+{
+    AUTO_FREE char *salted = xasprintf("%s" HANDSHAKE_SALT, key);
+    uint8_t sum[SHA_DIGEST_LENGTH];
+    struct buffer accept = {0};
+
+    base64_encode(&accept,
+                  (struct bytes){SHA1((uint8_t *)salted, strlen(salted), sum), sizeof(sum)});
+    return buffer_take_text(&accept);
+}

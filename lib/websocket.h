@@ -1,0 +1,39 @@
+/* WebSocket messages on a stream whose handshake is over, by wslay. One fiber may receive, and any
+ * may send. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/json.h"
+#include "lib/stream.h"
+
+#define AUTO_WEBSOCKET AUTO(release_websocket)
+
+enum websocket_side { WEBSOCKET_CLIENT, WEBSOCKET_SERVER };
+enum websocket_message { WEBSOCKET_CLOSED, WEBSOCKET_TEXT, WEBSOCKET_BINARY };
+
+struct websocket;
+
+/* The stream must outlive it. */
+struct websocket *websocket_new(struct stream *stream, enum websocket_side side);
+void release_websocket(struct websocket **socket);
+
+/* Replaces `message`, and returns its kind. Pings are answered meanwhile. */
+int websocket_receive(struct websocket *socket, struct buffer *message, struct error *err)
+    MUST_CHECK;
+/* Sending WEBSOCKET_CLOSED says goodbye. */
+int websocket_send(struct websocket *socket, enum websocket_message kind, struct bytes message,
+                   struct error *err) MUST_CHECK;
+/* Takes `value`. */
+int websocket_send_json(struct websocket *socket, json_t *value, struct error *err) MUST_CHECK;
+int websocket_ping(struct websocket *socket, struct error *err) MUST_CHECK;
+
+/*
+ * Carries a TCP connection as binary messages until both directions have ended. The end of one is
+ * the text message {"type":"close_stdin"} from the client, and the close from the server.
+ */
+int websocket_tunnel(struct websocket *socket, struct stream *connection, struct error *err)
+    MUST_CHECK;
+
+/* The Sec-WebSocket-Accept for a Sec-WebSocket-Key, for the caller to free. */
+char *websocket_accept_for(const char *key);

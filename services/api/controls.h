@@ -1,0 +1,5 @@
+/* What a WebSocket's client sends to a process: input, signals and a terminal's size. */
+#pragma once
+
+/* A fiber, whose argument is the `struct attachment`. It ends that when the client goes. */
+void controls_serve(void *attachment);

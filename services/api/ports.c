@@ -1,0 +1,231 @@
+#include "services/api/ports.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/settings.h"
+#include "services/api/guard.h"
+#include "services/api/proxy.h"
+#include "services/api/sandboxes.h"
+
+/* The name of a private port's key as a query parameter, and as a cookie. */
+#define KEY_NAME "berth_key"
+#define KEY_HEADER "berth-key"
+#define LONGEST_WORD 32
+
+#define EXPOSURE \
+    "id, port, visibility, open, json_build_object('port', port, 'protocol', 'tcp', " \
+    "'visibility', visibility," \
+    " 'desired_state', CASE WHEN open THEN 'open' ELSE 'closed' END, 'apply_state', 'applied', " \
+    "'last_error', null," \
+    " 'url', null, 'created_at', created_at, 'updated_at', updated_at) item"
+
+/* An exposure gets a new id when it is opened again or changes visibility, which voids the old key.
+ */
+static struct digest key_of(const char *exposure_id)
+{
+    char claim[128];
+
+    return digest_sign(setting_required(SETTING_TICKET_KEY), FORMAT(claim, "port %s", exposure_id));
+}
+
+static const char *scheme_of(const struct http *http)
+{
+    return text_equal(http_header(http, "x-forwarded-proto"), "https") ? "https" : "http";
+}
+
+/* The URL has the scheme and port by which the caller reached the API. */
+static json_t *exposure_view(const struct request *request, const PGresult *rows, int row)
+{
+    const char *colon = strrchr(http_header(request->http, "host") ?: "", ':');
+    bool is_private = text_equal(db_text(rows, row, "visibility"), "private");
+    json_t *view = db_json(rows, row, "item");
+
+    if (db_boolean(rows, row, "open"))
+        json_object_set_new(
+            view, "url",
+            json_sprintf("%s://%s-%s.%s%s/%s%s", scheme_of(request->http),
+                         db_text(rows, row, "port"),
+                         id_with_prefix("sbx-", request_parameter(request, "sandbox_id")).text,
+                         setting_text(SETTING_DOMAIN),
+                         colon && text_made_of(colon + 1, DIGITS, 5) ? colon : "",
+                         is_private ? "?" KEY_NAME "=" : "",
+                         is_private ? key_of(db_text(rows, row, "id")).text : ""));
+    return view;
+}
+
+int ports_list(struct request *request, struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+
+    TRY(sandbox_check_owner(request, err));
+    TRY(db_query(NULL, &rows, err,
+                 "SELECT " EXPOSURE " FROM exposures WHERE sandbox_id = $1 ORDER BY port",
+                 request_parameter(request, "sandbox_id")));
+
+    json_t *exposures = json_array();
+    for (int row = 0; row < PQntuples(rows); row++)
+        json_array_append_new(exposures, exposure_view(request, rows, row));
+    return reply_json(request, 200, json_pack("{s:o}", "exposures", exposures));
+}
+
+/* `visibility` is NULL to leave it as it is. */
+static int set_exposure(struct request *request, bool open, const char *visibility,
+                        struct error *err)
+{
+    const char *sandbox_id = request_parameter(request, "sandbox_id");
+    json_auto_t *in_path =
+        json_pack("{s:o}", "port", json_parse(request_parameter(request, "port")) ?: json_false());
+    AUTO_ROWS PGresult *row = NULL;
+    int64_t port;
+
+    TRY(sandbox_check_owner(request, err));
+    TRY(port_read(&(struct input){request, in_path}, &port, err));
+    TRY(db_query(NULL, &row, err,
+                 "INSERT INTO exposures AS e (id, sandbox_id, port, open, visibility)"
+                 " VALUES ($1, $2, $3, $4, coalesce($5, 'private'))"
+                 " ON CONFLICT (sandbox_id, port) DO UPDATE SET open = $4, updated_at = now(),"
+                 "  visibility = coalesce($5, e.visibility),"
+                 "  id = CASE WHEN e.open AND $4 AND e.visibility = $5 THEN e.id ELSE $1 END"
+                 " RETURNING (SELECT id FROM exposures WHERE sandbox_id = $2 AND port = $3) "
+                 "former_id, " EXPOSURE,
+                 id_new("exp_").text, sandbox_id, DECIMAL(port), DECIMAL(open), visibility));
+
+    const char *former_id = db_text(row, 0, "former_id");
+    if (former_id && !text_equal(former_id, db_text(row, 0, "id")))
+        guard_alert(former_id, sandbox_id, request->org_id.text);
+    return reply_json(request, 200, json_pack("{s:o}", "exposure", exposure_view(request, row, 0)));
+}
+
+int port_open(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    const char *visibility = "private";
+
+    TRY(input_text(&body, "visibility", MAY, LONGEST_WORD, &visibility, err));
+    if (!text_equal(visibility, "private") && !text_equal(visibility, "public"))
+        return input_refuse(&body, "visibility", err, "must be private or public");
+    return set_exposure(request, true, visibility, err);
+}
+
+int port_close(struct request *request, struct error *err)
+{
+    return set_exposure(request, false, NULL, err);
+}
+
+static bool read_host(const struct http *http, int64_t *port, struct id *sandbox_id)
+{
+    const char *host = http_header(http, "host") ?: "";
+    AUTO_FREE char *label = xstrndup(host, strcspn(host, ".:"));
+    char *name = label;
+
+    if (!text_to_integer(strsep(&name, "-"), 1, UINT16_MAX, port) || !id_is_valid(name, "sbx-"))
+        return false;
+    *sandbox_id = id_with_prefix("sbx_", name);
+    return true;
+}
+
+bool port_is_addressed(const struct http *http)
+{
+    return read_host(http, &(int64_t){0}, &(struct id){""});
+}
+
+/* Removes the key from a list of NAME=VALUE, and says whether it was the right one. */
+static bool take_key(const char *list, const char *separator, const char *key, struct buffer *rest)
+{
+    AUTO_FREE char *copy = xstrdup(list);
+    bool matched = false;
+
+    for (char *unread = copy, *pair; (pair = strsep(&unread, (char[]){*separator, '\0'}));) {
+        pair += strspn(pair, " ");
+        if (text_after(pair, KEY_NAME "="))
+            matched |= secrets_match(text_after(pair, KEY_NAME "="), key);
+        else
+            buffer_printf(rest, "%s%s", rest->length ? separator : "", pair);
+    }
+    return matched;
+}
+
+/* Sandboxes under one domain count as one site, so a browser would send one's cookie for another's
+ * page. */
+static bool is_from_own_page(const struct http *http)
+{
+    const char *origin = http_header(http, "origin"), *site = http_header(http, "sec-fetch-site");
+
+    if (origin)
+        return text_equal(text_after(strstr(origin, "://"), "://"), http_header(http, "host"));
+    return !text_equal(site, "same-site") ||
+           text_equal(http_header(http, "sec-fetch-mode"), "navigate");
+}
+
+/* The key moves from the address bar into a cookie, where the page cannot read it. */
+static int sign_browser_in(struct request *request, const char *key, const char *target)
+{
+    struct http *http = request->http;
+    AUTO_FREE char *cookie = xasprintf(KEY_NAME "=%s; Path=/; HttpOnly; SameSite=Lax%s", key,
+                                       text_equal(scheme_of(http), "https") ? "; Secure" : "");
+    AUTO_FREE char *location = xasprintf("//%s%s", http_header(http, "host"), target);
+
+    http_set_header(http, "Set-Cookie", cookie);
+    http_set_header(http, "Location", location);
+    return reply_text(request, 303, NULL, "");
+}
+
+/* Takes every form of the key out of the request. Returns 1 if it has answered that itself. */
+static int admit(struct request *request, const PGresult *exposure, struct buffer *target,
+                 struct error *err)
+{
+    struct http *http = request->http;
+    struct digest key = key_of(db_text(exposure, 0, "id"));
+    AUTO_BUFFER struct buffer query = {0};
+    AUTO_BUFFER struct buffer cookies = {0};
+    bool by_link = take_key(text_after(strchr(http->target, '?'), "?"), "&", key.text, &query);
+    bool by_cookie =
+        take_key(http_header(http, "cookie"), "; ", key.text, &cookies) && is_from_own_page(http);
+    bool by_header = secrets_match(http_header(http, KEY_HEADER), key.text);
+
+    buffer_printf(target, "%s%s%s", http->path, query.length ? "?" : "", query.data ?: "");
+    json_object_del(http->headers, KEY_HEADER);
+    json_object_del(http->headers, "cookie");
+    if (cookies.length)
+        json_object_set_new(http->headers, "cookie", json_string_nocheck(cookies.data));
+
+    if (by_link && text_equal(http->method, "GET") &&
+        strstr(http_header(http, "accept") ?: "", "text/html"))
+        return sign_browser_in(request, key.text, target->data) ?: 1;
+    if (by_link || by_cookie || by_header ||
+        text_equal(db_text(exposure, 0, "visibility"), "public"))
+        return 0;
+    return refuse(request, err, UNAUTHORIZED,
+                  "this port is private; use the whole URL that opening it gave");
+}
+
+static int serve(struct request *request, struct error *err)
+{
+    AUTO_BUFFER struct buffer target = {0};
+    AUTO_ROWS PGresult *exposure = NULL;
+    struct id sandbox_id = {""};
+    int64_t port = 0;
+    int result;
+
+    read_host(request->http, &port, &sandbox_id);
+    TRY(result = db_query(
+            NULL, &exposure, err,
+            "SELECT e.id, visibility, org_id FROM exposures e JOIN sandboxes s ON s.id = sandbox_id"
+            " WHERE sandbox_id = $1 AND port = $2 AND open AND s.state <> 'deleted'",
+            sandbox_id.text, DECIMAL(port)));
+    if (result == 0)
+        return refuse(request, err, NOT_FOUND, "no port is open at this name");
+    TRY(result = admit(request, exposure, &target, err));
+    if (result > 0)
+        return 0;
+
+    AUTO_GUARD struct guard guard = {db_text(exposure, 0, "id"),
+                                     "SELECT FROM exposures WHERE id = $1"};
+    guard_start(&guard);
+    request->org_id = id_copy(db_text(exposure, 0, "org_id"));
+    return proxy_forward(request, &(struct passage){sandbox_id.text, port, target.data}, err);
+}
+
+const struct route open_port_routes[] = {{"*", "*", serve, ANYONE}, {0}};

@@ -1,0 +1,278 @@
+#include "services/api/proxy.h"
+
+#include <http_parser.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "schemas/guest.h"
+
+/* The guest's answer, as far as it has been read. */
+struct answer {
+    http_parser parser;
+    bool is_to_head, has_head, is_whole;
+    int64_t length;
+    struct buffer name, value;
+    bool in_value;
+    json_t *headers; /* [name, value] */
+    struct buffer body;
+};
+
+/* Each side of the proxy frames its own messages. */
+static const char *const hop_by_hop[] = {"connection",
+                                         "keep-alive",
+                                         "transfer-encoding",
+                                         "te",
+                                         "trailer",
+                                         "upgrade",
+                                         "expect",
+                                         "proxy-authorization",
+                                         "proxy-connection",
+                                         "content-length",
+                                         NULL};
+/* What, from a guest on the API's origin, would outlast the one answer. */
+static const char *const origin_wide[] = {"set-cookie",
+                                          "clear-site-data",
+                                          "service-worker-allowed",
+                                          "strict-transport-security",
+                                          "alt-svc",
+                                          "x-content-type-options",
+                                          NULL};
+
+static bool is_among(const char *name, const char *const *names)
+{
+    while (*names && strcasecmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+int port_read(const struct input *input, int64_t *port, struct error *err)
+{
+    TRY(input_integer(input, "port", MUST, 1, UINT16_MAX, port, err));
+    return *port == AGENT_PORT
+               ? input_refuse(input, "port", err, "%d is the agent's, and cannot be reached",
+                              AGENT_PORT)
+               : 0;
+}
+
+int port_dial(struct link *link, struct request *request, const struct target *target, int64_t port,
+              struct error *err)
+{
+    TRY(link_open(link, request, target, err));
+    TRY(link_ask(link, MESSAGE(port_connect, port), TYPE(done), err));
+    link->idle = false;
+    link->stream->deadline = NO_DEADLINE;
+    return 0;
+}
+
+static char *without_token(const char *offered, const char *token_subprotocol)
+{
+    AUTO_FREE char *copy = xstrdup(offered);
+    struct buffer others = {0};
+
+    for (char *rest = copy, *name; (name = strsep(&rest, ", "));)
+        if (*name && !text_equal(name, token_subprotocol))
+            buffer_printf(&others, "%s%s", others.length ? ", " : "", name);
+    return buffer_take_text(&others);
+}
+
+static void write_head(const struct http *http, const struct passage *passage, struct buffer *head)
+{
+    const char *name;
+    json_t *value;
+
+    buffer_printf(head, "%s %s HTTP/1.1\r\n", http->method, passage->target);
+    json_object_foreach (http->headers, name, value) {
+        AUTO_FREE char *offers =
+            text_equal(name, "sec-websocket-protocol")
+                ? without_token(json_string_value(value), passage->token_subprotocol)
+                : NULL;
+
+        if (!is_among(name, hop_by_hop) && (!offers || *offers))
+            buffer_printf(head, "%s: %s\r\n", name, offers ?: json_string_value(value));
+    }
+    if (http_header(http, "transfer-encoding"))
+        buffer_printf(head, "transfer-encoding: chunked\r\n");
+    else if (http_header(http, "content-length"))
+        buffer_printf(head, "content-length: %s\r\n", http_header(http, "content-length"));
+    buffer_printf(head, "connection: %s\r\n\r\n",
+                  http_asks_for_websocket(http) ? "upgrade\r\nupgrade: websocket" : "close");
+}
+
+/* A service may answer before it has read the body, so a failure to send it is not the end. */
+static int send_request(struct http *http, const struct passage *passage, struct stream *guest,
+                        struct error *err)
+{
+    bool chunked = http_header(http, "transfer-encoding") != NULL;
+    AUTO_BUFFER struct buffer out = {0};
+    AUTO_BUFFER struct buffer part = {0};
+
+    write_head(http, passage, &out);
+    for (int more = 1; stream_write(guest, out.data, out.length, err) == 0 && more;) {
+        buffer_consume(&out, out.length);
+        TRY(more = http_read(http, &part, err));
+        if (chunked)
+            buffer_printf(&out, "%zx\r\n", part.length);
+        buffer_append(&out, part.data, part.length);
+        buffer_append(&out, "\r\n", chunked ? 2 : 0);
+        buffer_consume(&part, part.length);
+    }
+    return 0;
+}
+
+static void end_header(struct answer *answer)
+{
+    if (answer->in_value && !answer->has_head)
+        json_array_append_new(answer->headers,
+                              json_pack("[o,o]", json_string_nocheck(answer->name.data),
+                                        json_string_nocheck(answer->value.data)));
+    answer->in_value = false;
+    buffer_done(&answer->name);
+    buffer_done(&answer->value);
+}
+
+static int on_name(http_parser *parser, const char *data, size_t length)
+{
+    struct answer *answer = parser->data;
+
+    if (answer->in_value)
+        end_header(answer);
+    buffer_append(&answer->name, data, length);
+    return 0;
+}
+
+static int on_value(http_parser *parser, const char *data, size_t length)
+{
+    struct answer *answer = parser->data;
+
+    answer->in_value = true;
+    buffer_append(&answer->value, data, length);
+    return 0;
+}
+
+static int on_head(http_parser *parser)
+{
+    struct answer *answer = parser->data;
+    unsigned status = parser->status_code;
+
+    end_header(answer);
+    answer->has_head = status >= HTTP_STATUS_OK || status == HTTP_STATUS_SWITCHING_PROTOCOLS;
+    if (!answer->has_head)
+        json_array_clear(answer->headers);
+    answer->length = parser->flags & F_CONTENTLENGTH && parser->content_length <= INT64_MAX
+                         ? (int64_t)parser->content_length
+                         : UNKNOWN_LENGTH;
+    /* 1 tells the parser that no body follows, whatever the headers say. */
+    return answer->is_to_head || status == HTTP_STATUS_NOT_MODIFIED;
+}
+
+static int on_body(http_parser *parser, const char *data, size_t length)
+{
+    buffer_append(&((struct answer *)parser->data)->body, data, length);
+    return 0;
+}
+
+static int on_end(http_parser *parser)
+{
+    struct answer *answer = parser->data;
+
+    answer->is_whole = answer->has_head;
+    http_parser_pause(parser, answer->is_whole);
+    return 0;
+}
+
+static void answer_done(struct answer *answer)
+{
+    end_header(answer);
+    json_decref(answer->headers);
+    buffer_done(&answer->body);
+}
+
+static int read_more(struct request *request, struct stream *guest, struct answer *answer,
+                     struct error *err)
+{
+    static const http_parser_settings settings = {.on_header_field = on_name,
+                                                  .on_header_value = on_value,
+                                                  .on_headers_complete = on_head,
+                                                  .on_body = on_body,
+                                                  .on_message_complete = on_end};
+    int more = guest->input.length ? 1 : stream_fill(guest, err);
+
+    if (more == -ECANCELED)
+        return more;
+    if (more >= 0)
+        buffer_consume(&guest->input,
+                       more * http_parser_execute(&answer->parser, &settings, guest->input.data,
+                                                  guest->input.length));
+    if (answer->is_whole || (more > 0 && HTTP_PARSER_ERRNO(&answer->parser) == HPE_OK))
+        return 0;
+    return refuse(request, err, UPSTREAM_ERROR, "the sandbox's service %s",
+                  more > 0 ? "does not answer in HTTP" : "closed the connection early");
+}
+
+static void copy_headers(struct http *http, const struct passage *passage,
+                         const struct answer *answer)
+{
+    json_t *header;
+    size_t index;
+
+    if (passage->shares_origin)
+        http_set_header(http, "Content-Security-Policy", "sandbox");
+    else
+        json_array_clear(http->reply_headers);
+    json_array_foreach (answer->headers, index, header) {
+        const char *name = json_string_value(json_array_get(header, 0));
+
+        if (!is_among(name, hop_by_hop) && !(passage->shares_origin && is_among(name, origin_wide)))
+            json_array_append(http->reply_headers, header);
+    }
+}
+
+static int relay_socket(struct request *request, const struct passage *passage,
+                        struct stream *guest, struct error *err)
+{
+    struct http *http = request->http;
+    AUTO_STREAM struct stream *client = NULL;
+
+    if (!http_asks_for_websocket(http))
+        return refuse(request, err, UPSTREAM_ERROR,
+                      "the sandbox's service switched protocols unasked");
+    http_set_header(http, "Upgrade", "websocket");
+    /* A browser that offered any wants one confirmed. */
+    if (text_equal(http_header(http, "sec-websocket-protocol"), passage->token_subprotocol))
+        http_set_header(http, "Sec-WebSocket-Protocol", passage->token_subprotocol);
+    TRY(http_upgrade(http, &client, err));
+    stream_relay(client, guest);
+    return 0;
+}
+
+int proxy_forward(struct request *request, const struct passage *passage, struct error *err)
+{
+    struct http *http = request->http;
+    AUTO(answer_done)
+    struct answer answer = {.is_to_head = text_equal(http->method, "HEAD"),
+                            .headers = json_array()};
+    AUTO_TARGET struct target target = {0};
+    AUTO_LINK struct link link = {0};
+
+    http_parser_init(&answer.parser, HTTP_RESPONSE);
+    answer.parser.data = &answer;
+    TRY(target_find(request, passage->sandbox_id, &target, err));
+    TRY(port_dial(&link, request, &target, passage->port, err));
+    TRY(send_request(http, passage, link.stream, err));
+    while (!answer.has_head)
+        TRY(read_more(request, link.stream, &answer, err));
+    copy_headers(http, passage, &answer);
+    if (answer.parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS)
+        return relay_socket(request, passage, link.stream, err);
+
+    http_begin(http, answer.parser.status_code, NULL, answer.length);
+    for (;;) {
+        TRY(http_write(http, answer.body.data, answer.body.length, err));
+        buffer_consume(&answer.body, answer.body.length);
+        if (answer.is_whole)
+            break;
+        TRY(read_more(request, link.stream, &answer, err));
+    }
+    http_end(http);
+    return 0;
+}

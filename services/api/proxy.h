@@ -1,0 +1,22 @@
+/* Reaching a port in a guest: as a byte stream, or with an HTTP request, WebSockets included. */
+#pragma once
+
+#include "services/api/input.h"
+#include "services/api/link.h"
+
+struct passage {
+    const char *sandbox_id;
+    int64_t port;
+    const char *target;            /* the path and query to ask for */
+    const char *token_subprotocol; /* one that the client offered and the guest must not see */
+    bool shares_origin;            /* with the API, so that the guest's answer must be fenced in */
+};
+
+/* Reads the field `port`, which must be one that a guest may be reached on. */
+int port_read(const struct input *input, int64_t *port, struct error *err) MUST_CHECK;
+/* On success the link's stream is the connection. */
+int port_dial(struct link *link, struct request *request, const struct target *target, int64_t port,
+              struct error *err) MUST_CHECK;
+/* Sends the request with the headers that it has now, and passes the answer back as it comes. */
+int proxy_forward(struct request *request, const struct passage *passage, struct error *err)
+    MUST_CHECK;
