@@ -44,12 +44,12 @@ static int is_stored(void *snapshot_id, struct error *err UNUSED)
 }
 
 /* A capture may be heard of again when its snapshot is sealed, or even evicted. */
-static int seal(const struct capture *capture, const char *incoming, struct error *err)
+static int seal(const struct capture *capture, struct error *err)
 {
     AUTO_HOLD struct hold hold = {0};
 
     if (cache_hold(&hold, capture->snapshot_id) ||
-        (!file_exists(incoming) && worker_run(is_stored, hold.snapshot_id.text, err) > 0))
+        worker_run(is_stored, hold.snapshot_id.text, err) > 0)
         return 0;
     return cache_add(capture->snapshot_id, clone_files, capture, err);
 }
@@ -58,7 +58,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
 {
     struct capture capture = *(const struct capture *)event->body;
     AUTO_FREE char *incoming = store_path(STORE_INCOMING, capture.snapshot_id, NULL);
-    int result = seal(&capture, incoming, err);
+    int result = seal(&capture, err);
 
     capture.error = result < 0 ? err->message : NULL;
     bus_publish((struct publication){SNAPSHOT_SEALED, actor->id.text, event_lineage(event),

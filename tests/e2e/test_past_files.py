@@ -1,0 +1,239 @@
+"""Listing, reading, comparing and restoring the files in snapshots."""
+
+import base64
+import os
+import struct
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from support.api import b64, details
+from support.stack import children_of
+from support.store import checkpoint, past, tampered_disk
+from support.waiting import eventually
+
+BLOB = os.urandom(300_000)
+FIRST = r"""
+mkdir -p work/{src/deep,gone,empty,turns-file} && cd work
+echo one > src/main.c; echo same > src/touched; echo deep > src/deep/file; echo x > gone/file
+echo 1111 > same-size; echo run > script; echo dash > src-dash; echo y > turns-file/inner
+echo odd > $'caf\xe9'; ln -s src/main.c link; ln -s loop loop; ln -s /home/user/work/src up
+ln -s $(printf 'x%.0s' {1..200}) long-link; mkfifo fifo
+truncate -s 300M sparse; echo end >> sparse
+"""
+AS_ROOT = """
+cd /home/user/work; echo secret > private; chmod 600 private
+echo tool > src/tool; chown 70000:70001 src/tool; chmod 4750 src/tool; chmod 2775 src/deep
+"""
+SECOND = r"""
+cd work; echo two > src/main.c; touch src/touched; rm -r gone empty turns-file $'caf\xe9'
+echo 2222 | dd of=same-size conv=notrunc; chmod +x script; ln -sfn script link; echo z > turns-file
+mkdir -p new/inner; echo n > new/inner/file; echo changed > src-dash; echo kept > src/newer
+"""
+CHANGES = [
+    ("removed", "caf\ufffd"),
+    ("removed", "empty"),
+    ("removed", "gone/file"),
+    ("modified", "link"),
+    ("added", "new/inner/file"),
+    ("modified", "same-size"),
+    ("modified", "script"),
+    ("modified", "src/main.c"),
+    ("added", "src/newer"),
+    ("modified", "src-dash"),
+    ("modified", "turns-file"),
+    ("removed", "turns-file/inner"),
+]
+
+
+@pytest.fixture(scope="module")
+def taken(shared):
+    shared.sh(FIRST)
+    shared.sh(AS_ROOT, user="root")
+    shared.put("work/blob", BLOB)
+    listing = shared.files("list", path="work", depth=9).json()
+    first = checkpoint(shared, label="past-first")
+    shared.sh(SECOND)
+    return SimpleNamespace(
+        first=first, second=checkpoint(shared, label="past-second"), listing=listing
+    )
+
+
+def changes(api, old, new, path="/", **parameters):
+    found = api.all_of(f"/snapshots/{old}/diff?path={path}", to=new, **parameters)
+    return [(item["change"], item["path"].removeprefix("/home/user/work/")) for item in found]
+
+
+def test_a_snapshot_lists_as_its_sandbox_did(api, taken):
+    assert past(api, taken.first, "list", path="work", depth=9).json() == taken.listing
+    entry = past(api, taken.first, "stat", path="~/work/link").json()["entry"]
+    assert entry in taken.listing["entries"] and entry["symlink_target"] == "src/main.c"
+
+
+def test_reading(api, taken):
+    def read(snapshot, path, **fields):
+        return past(api, snapshot, "read", **{"path": path, "length": 1 << 24, **fields}).content
+
+    assert read(taken.first, "work/src/main.c") == b"one\n"
+    assert read(taken.second, "work/src/main.c") == b"two\n"
+    assert read(taken.first, "work/link") == read(taken.first, "work/up/deep/../main.c") == b"one\n"
+    assert read(taken.first, "work/blob") == BLOB
+    assert read(taken.first, "work/blob", offset=4000, length=70_000) == BLOB[4000:74_000]
+    assert read(taken.first, "work/blob", offset=1 << 40) == b""
+    assert read(taken.first, "work/sparse", offset=(300 << 20) - 2) == b"\0\0end\n"
+    assert read(taken.first, "/home/user/work/private", user="root") == b"secret\n"
+    assert read(taken.first, None, path_base64=b64(b"work/caf\xe9")) == b"odd\n"
+
+
+@pytest.mark.parametrize(
+    "verb, fields",
+    [
+        ("stat", {"path": "work/nothing"}),
+        ("stat", {"path": "work/script/under"}),
+        ("stat", {"path": "/root/.bashrc"}),
+        ("stat", {"path": "work", "user": "stranger"}),
+        ("list", {"path": "work/script"}),
+        ("list", {"path": "/root"}),
+        ("read", {"path": "work"}),
+        ("read", {"path": "work/loop"}),
+        ("read", {"path": "work/fifo"}),
+        ("read", {"path": "work/private"}),
+    ],
+)
+def test_refusals_are_the_sandboxs_own(api, shared, taken, verb, fields):
+    live = shared.files(verb, None, length=1, **fields)
+    stored = past(api, taken.second, verb, None, length=1, **fields)
+    assert 400 <= stored.status_code == live.status_code
+    assert details(stored) == details(live)
+
+
+def test_diff(api, taken):
+    assert changes(api, taken.first, taken.second, path="work") == CHANGES
+    assert changes(api, taken.first, taken.second, path="work", limit=1) == CHANGES
+    assert changes(api, taken.first, taken.second, limit=5) == CHANGES
+    assert changes(api, taken.second, taken.first, path="work/gone") == [("added", "gone/file")]
+    assert changes(api, taken.first, taken.first) == []
+    odd = api.get(f"/snapshots/{taken.first}/diff?to={taken.second}&path=work")["data"][0]
+    assert base64.b64decode(odd["path_base64"]) == b"/home/user/work/caf\xe9"
+    api.request("GET", f"/snapshots/{taken.first}/diff", 400)
+    api.request("GET", f"/snapshots/{taken.first}/diff?to={taken.second}&path=/nowhere", 404)
+
+
+def test_snapshots_are_closed_to_other_organizations(api, stranger, taken):
+    past(stranger, taken.first, "list", 404, path="/")
+    with stranger.create() as theirs:
+        own = checkpoint(theirs)
+        stranger.request("GET", f"/snapshots/{own}/diff?to={taken.first}", 404)
+        theirs.files("restore", 404, snapshot_id=taken.first, path="work")
+
+
+def test_restoring_a_tree_elsewhere_gives_the_same_tree(shared, taken):
+    def essence(entries, root):
+        fields = ("file_type", "mode", "owner_uid", "owner_gid", "symlink_target")
+        return [
+            (e["path"].removeprefix(root), *(e[field] for field in fields))
+            for e in entries
+            if e["file_type"] != "other"
+        ]
+
+    reply = shared.files("restore", snapshot_id=taken.first, path="work", destination="/srv/a/b")
+    restored = shared.files("list", path="/srv/a/b", depth=9).json()["entries"]
+    assert essence(restored, "/srv/a/b") == essence(taken.listing["entries"], "/home/user/work")
+    assert reply.json()["files_restored"] == sum(e["file_type"] != "directory" for e in restored)
+    assert shared.fetch("/srv/a/b/blob").content == BLOB
+    size, blocks, end = shared.sh("cd /srv/a/b; stat -c '%s %b' sparse; tail -c4 sparse").split()
+    assert (int(size), end) == ((300 << 20) + 4, "end") and int(blocks) < 1000
+
+
+def test_restoring_in_place_changes_nothing_else(api, shared, taken):
+    shared.sh("cd work/src; rm -r deep; mkdir ~/elsewhere; ln -s ~/elsewhere deep")
+    assert shared.files("restore", snapshot_id=taken.first, path="work/src").json() == {
+        "files_restored": 4
+    }
+    assert changes(api, taken.second, checkpoint(shared), path="work") == [
+        ("modified", "src/main.c")
+    ]
+    assert shared.sh("cat work/src/main.c; ls elsewhere") == "one"
+
+
+def test_a_restore_that_cannot_be_done_loses_nothing(shared, taken):
+    def restore(status, path, **fields):
+        return shared.files("restore", status, snapshot_id=taken.first, path=path, **fields)
+
+    assert "work/new" in restore(409, "work/blob", destination="work/new").json()["message"]
+    restore(404, "work/new")
+    restore(400, "/")
+    restore(400, "work/fifo")
+    restore(400, "work", destination="/")
+    assert shared.sh("cat work/new/inner/file; ls -A work | grep restore || true") == "n"
+
+
+def test_the_commands(stack, shared, taken):
+    lines = stack.cli("diff", "past-first", taken.second, "work").stdout.decode().splitlines()
+    assert lines[0] == "D\t/home/user/work/caf\\xe9"
+    assert lines[3:5] == ["M\t/home/user/work/link", "A\t/home/user/work/new/inner/file"]
+    assert stack.cli("peek", "past-first", "work/blob").stdout == BLOB
+    assert b"main.c" in stack.cli("peek", "past-first", "work/up").stdout
+    assert b"No such file" in stack.cli("peek", "past-first", "nothing", status=125).stderr
+    assert b"'no-label'" in stack.cli("diff", "no-label", taken.first, status=125).stderr
+    restored = stack.cli("restore", shared.id, "past-first", "work/gone/file", "back")
+    assert (restored.stdout, shared.sh("cat back")) == (b"Restored 1 file\n", "x")
+
+
+def test_the_reader_is_confined_and_ends_with_its_request(stack, api, taken):
+    service = stack.pid_of("berth-snapshots")
+    eventually(lambda: not children_of(service))
+    with past(api, taken.first, "read", stream=True, path="work/sparse", length=1 << 24):
+        reader = Path(f"/proc/{children_of(service)[0]}")
+        status = dict(line.split(":\t") for line in (reader / "status").read_text().splitlines())
+        assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapEff"], 16)) == ("2", "1", 0)
+        assert (reader / "environ").read_bytes() == b""
+        assert sorted(os.listdir(reader / "fd")) == ["0", "1", "2"]
+    eventually(lambda: not children_of(service))
+
+
+def debugfs(disk, script):
+    command = ["debugfs", "-w", "-f", "-", disk]
+    return subprocess.run(command, input=script, capture_output=True, text=True, check=True).stdout
+
+
+def test_the_journal_is_replayed(stack, api, shared, tmp_path):
+    shared.sh("for name in newest revoked uncommitted; do printf old. > $name; done")
+    snapshot = checkpoint(shared)
+    escaped = struct.pack(">I", 0xC03B3998)
+    for name, content in {"middle": b"mid.", "new": escaped}.items():
+        (tmp_path / name).write_bytes(content.ljust(4096, b"\0"))
+    with tampered_disk(stack, snapshot) as disk:
+        subprocess.run(["e2fsck", "-y", "-E", "journal_only", disk], capture_output=True)
+        newest, revoked, uncommitted = (
+            debugfs(disk, f"bmap /home/user/{name} 0").split()[-1]
+            for name in ("newest", "revoked", "uncommitted")
+        )
+        transactions = [
+            f"-b {newest} {tmp_path}/middle",
+            f"-b {revoked} {tmp_path}/middle",
+            f"-b {newest} {tmp_path}/new",
+            f"-r {revoked}",
+            f"-c -b {uncommitted} {tmp_path}/middle",
+        ]
+        debugfs(disk, "\n".join(["jo -c", *(f"jw {t}" for t in transactions), "jc"]))
+    for name, content in {"newest": escaped, "revoked": b"old.", "uncommitted": b"old."}.items():
+        assert past(api, snapshot, "read", path=name, length=9).content == content
+
+
+def test_a_damaged_disk_harms_only_its_own_requests(stack, api, shared, taken):
+    snapshot = checkpoint(shared)
+    service = stack.pid_of("berth-snapshots")
+    with tampered_disk(stack, snapshot) as disk:
+        subprocess.run(["e2fsck", "-y", "-E", "journal_only", disk], capture_output=True)
+        debugfs(disk, "ln /home/user/work /home/user/work/src/cycle\nzap -f /etc -p 0x55 0")
+    assert "damaged" in past(api, snapshot, "list", 412, path="/etc").json()["message"]
+    circle = {"to": snapshot, "path": "/home/user/work/src/cycle/src/cycle"}
+    api.request("GET", f"/snapshots/{snapshot}/diff", 400, params=circle)
+    with tampered_disk(stack, snapshot) as disk, open(disk, "r+b") as image:
+        image.write(os.urandom(8192))
+    assert "damaged" in past(api, snapshot, "stat", 412, path="/").json()["message"]
+    past(api, taken.first, "stat", path="/etc")
+    assert stack.pid_of("berth-snapshots") == service

@@ -1,0 +1,41 @@
+"""Taking snapshots, and looking at what a stack stores of them."""
+
+import subprocess
+from contextlib import contextmanager
+
+from support.waiting import eventually
+
+
+def checkpoint(sandbox, **body):
+    operation = sandbox.api.operate("POST", f"{sandbox.path}:checkpoint", body)
+    return operation["result"]["snapshot_id"]
+
+
+def durable(api, snapshot_id):
+    """The snapshot's record, once it is durable."""
+    eventually(lambda: api.get(f"/snapshots/{snapshot_id}")["durable"], timeout=300)
+    return api.get(f"/snapshots/{snapshot_id}")
+
+
+def past(api, snapshot_id, verb, status=200, stream=False, **body):
+    path = f"/snapshots/{snapshot_id}/files:{verb}"
+    response = api.request("POST", path, json=body, stream=stream)
+    assert status in (None, response.status_code), response.text
+    return response
+
+
+def run_inside(stack, *command):
+    """Runs a command in the stack's own mount namespace."""
+    subprocess.run(["nsenter", "--mount", f"--target={stack.supervisor()}", *command], check=True)
+
+
+@contextmanager
+def tampered_disk(stack, snapshot_id):
+    """The path of a snapshot's disk, writable for the while."""
+    durable(stack.api, snapshot_id)
+    subvolume = f"/run/berth/state/store/snapshots/{snapshot_id}"
+    run_inside(stack, "btrfs", "property", "set", "-ts", subvolume, "ro", "false")
+    try:
+        yield stack.store / "snapshots" / snapshot_id / "disk"
+    finally:
+        run_inside(stack, "btrfs", "property", "set", "-ts", subvolume, "ro", "true")
