@@ -1,4 +1,5 @@
 /* `berth doctor`. */
+#include "cli/advice.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/stack/host.h"
@@ -19,6 +20,16 @@ static bool check_host(void)
     return healthy;
 }
 
+static void give_advice(void)
+{
+    puts("\nFor tenants who do not trust each other:");
+    for (const struct advice *advice = host_advice; advice->goal; advice++)
+        if (advice->is_followed())
+            printf("ok      %s\n", advice->goal);
+        else
+            printf("advice  see that %s: %s\n", advice->goal, advice->remedy);
+}
+
 static bool check_stack(void)
 {
     json_auto_t *nodes = NULL;
@@ -36,6 +47,7 @@ static bool check_stack(void)
                json_get_text(node, "id"), json_get_text(node, "state"),
                json_get_text(node, "runtime"), json_get_text(node, "accelerator"),
                json_get_integer(node, "warm_vms"));
+        printf("        why: %s\n", json_get_text(node, "runtime_reason"));
         healthy &= ready;
     }
     return healthy;
@@ -45,10 +57,13 @@ int command_doctor(int argc, char **argv, struct error *err UNUSED)
 {
     const struct usage usage = {
         "berth doctor [OPTIONS]",
-        "Checks that this host can run a stack, and that the stack is well."};
+        "Checks that this host can run a stack, that the stack is well, and which runtime it\n"
+        "chose. Advice for production does not count as a failure."};
 
     settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
 
     bool host_is_fit = check_host();
-    return check_stack() && host_is_fit ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool stack_is_well = check_stack();
+    give_advice();
+    return host_is_fit && stack_is_well ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,0 +1,111 @@
+"""A VMM's confinement and limits, and what becomes of its sandbox when it ends or hangs."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support.stack import Stack
+from support.waiting import eventually
+
+MIB = 1 << 20
+HANG_TIMEOUT = "20s" if os.environ.get("BERTH_TEST_NESTED") else "6s"
+
+
+def say_on_console(sandbox, command):
+    sandbox.sh(f"({command}; stty onlcr <&1) > /dev/ttyS0", user="root")
+
+
+def await_failure(stack, sandbox, vmm):
+    """Returns the reason, once nothing is left of the VM."""
+    eventually(lambda: sandbox.record()["state"] == "failed", timeout=120)
+    record, vm = sandbox.record(), stack.vm_of(sandbox)
+    assert record["failure_code"] == "runtime_failure"
+    assert not Path(f"/proc/{vmm}").exists()
+    assert not stack.cgroups(vm) and not (stack.store / "vms" / vm).exists()
+    assert not list(stack.state.glob("vmms/*/jails/*"))
+    return record["conditions"][0]["message"]
+
+
+def test_a_vmm_is_confined(stack, shared):
+    vmm = stack.vmm_of(shared)
+    process = Path(f"/proc/{vmm}")
+    status = dict(re.findall(r"(\w+):\t(.*)", (process / "status").read_text()))
+    assert set(status["Uid"].split() + status["Gid"].split()) == {str(0x70000000 + vmm)}
+    assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Groups"].strip()) == (0, "1", "")
+    for kind in ("mnt", "net", "pid", "ipc", "uts"):
+        assert os.readlink(process / "ns" / kind) != os.readlink(f"/proc/{stack.supervisor()}/ns/{kind}")
+    assert not {"etc", "proc", "sys", "home"} & set(os.listdir(process / "root"))
+    assert set(re.findall(r"(\w+):", (process / "net/dev").read_text())) == {"lo", "tap0"}
+    assert os.statvfs(process / "root/snapshot").f_flag & os.ST_RDONLY
+    assert re.search(r" rw-p .*/memory\n", (process / "maps").read_text())
+
+    groups = stack.cgroups(stack.vm_of(shared))
+    limits = [g / name for g in groups for name in ("memory.max", "memory.limit_in_bytes")]
+    assert [int(limit.read_text()) for limit in limits if limit.exists()] == [(512 + 384) * MIB]
+
+
+def test_a_guest_has_an_entropy_device(shared):
+    assert shared.sh("cat /sys/class/misc/hw_random/rng_current").startswith("virtio_rng")
+    assert shared.sh("head -c 64 /dev/hwrng | wc -c", user="root") == "64"
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGABRT], ids=["killed", "crashed"])
+def test_a_vmm_that_ends_fails_its_sandbox_with_the_end_of_its_console(stack, sandbox, number):
+    vmm = stack.vmm_of(sandbox)
+    say_on_console(sandbox, r"seq 1500; printf 'last \377 words\n'")
+    os.kill(vmm, number)
+    reason = await_failure(stack, sandbox, vmm)
+    assert f"was killed by {number.name}" in reason and "\n1500\nlast \ufffd words" in reason
+    assert "\n1000\n" not in reason
+
+
+def test_a_guest_that_panics_fails_its_sandbox(stack, sandbox):
+    vmm = stack.vmm_of(sandbox)
+    sandbox.command("sh", "-c", "sleep 1; echo c > /proc/sysrq-trigger", user="root").start()
+    assert "Kernel panic - not syncing: sysrq" in await_failure(stack, sandbox, vmm)
+
+
+@pytest.fixture(scope="module")
+def strict():
+    limits = ("--disk-bandwidth", "16M", "--disk-iops", "5000", "--network-bandwidth", "128K")
+    with Stack("--pool", "0", "--hang-timeout", HANG_TIMEOUT, *limits) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def limited(strict):
+    with strict.api.create() as lasting:
+        yield lasting
+
+
+def test_a_vmm_that_hangs_is_killed_and_no_other(strict, limited):
+    with strict.api.create() as sandbox:
+        vmm = strict.vmm_of(sandbox)
+        say_on_console(sandbox, "echo last words")
+        os.kill(vmm, signal.SIGSTOP)
+        reason = await_failure(strict, sandbox, vmm)
+    assert f"hung, and was killed after {HANG_TIMEOUT}" in reason and "last words" in reason
+    assert limited.sh("echo well") == "well"
+
+
+def seconds_taken(action):
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+# These are floors, which a busy machine cannot break. A limiter may let a second's worth go at once.
+def test_a_disk_is_no_faster_than_its_limit(limited):
+    read = "dd if=/dev/vda of=/dev/null bs=1M count=64 iflag=direct"
+    assert seconds_taken(lambda: limited.sh(read, user="root")) > 2.5
+
+
+@pytest.mark.firecracker
+def test_a_network_is_no_faster_than_its_limit(limited):
+    data = os.urandom(MIB)
+    assert seconds_taken(lambda: limited.put("/tmp/data", data)) > 6
+    assert seconds_taken(lambda: limited.fetch("/tmp/data")) > 6
