@@ -113,8 +113,9 @@ static int firecracker_capture(struct vm *vm, int memory, struct error *err)
 {
     TRY(diff_prepare(vm, err));
 
-    json_t *body = json_pack("{s:s,s:s,s:s}", "snapshot_type", vm->all_pages ? "Full" : "Diff", "snapshot_path",
-                             JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
+    json_t *body =
+        json_pack("{s:s,s:s,s:s}", "snapshot_type", vm->all_pages ? "Full" : "Diff",
+                  "snapshot_path", JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
     TRY(firecracker_ask(
         vm, (struct firecracker_request){"PUT", "/snapshot/create", body, SNAPSHOT_PATIENCE}, err));
     return diff_apply(vm, memory, err);

@@ -120,11 +120,17 @@ int vm_explain(struct vm *vm, struct error *err)
         return failed(err);
 
     const char *console = vm->end->console;
+    const char *panic = strstr(console, "Kernel panic");
     size_t length = strlen(console);
+    char headline[128] = "";
+
+    /* The trace that follows a panic pushes its cause out of the last lines. */
+    if (panic)
+        FORMAT(headline, " after \"%.*s\"", (int)strcspn(panic, "\n"), panic);
     if (length > CONSOLE_IN_ERROR)
         console = strchr(console + length - CONSOLE_IN_ERROR, '\n')
                       ?: console + length - CONSOLE_IN_ERROR;
-    return fail(err, EIO, "the VM's %s %s%s%s", vm->machine->runtime, vm->end->cause,
+    return fail(err, EIO, "the VM's %s %s%s%s%s", vm->machine->runtime, vm->end->cause, headline,
                 length ? "; its console ended with:\n" : "", console + (*console == '\n'));
 }
 
