@@ -1,0 +1,162 @@
+"""The lifecycle on a stack that is stopped, killed, full, or given snapshots that it cannot use."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import msgpack
+import pytest
+
+from support.api import WAIT, Sandbox
+from support.guest import act, ask_keeper, await_state, checkpoint, start_keeper
+from support.stack import Stack
+from support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def own():
+    """Has room for three sandboxes, and no pool."""
+    with Stack("--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "3s") as stack:
+        yield stack
+
+
+@pytest.fixture
+def kept(own):
+    with own.api.create() as sandbox:
+        start_keeper(sandbox, "word")
+        yield sandbox
+
+
+@contextmanager
+def unsealed(own, snapshot):
+    path = own.store / "snapshots" / snapshot
+    subprocess.run(["nsenter", "-m", "-t", str(own.supervisor()), "btrfs", "property", "set", "-ts", "/" + str(path).split("/root/", 1)[1], "ro", "false"], check=True)
+    yield path
+
+
+@contextmanager
+def unwritable(directory):
+    mode = directory.stat().st_mode
+    directory.chmod(0o500)
+    try:
+        yield
+    finally:
+        directory.chmod(mode)
+
+
+def test_down_and_up_lose_nothing(own, kept):
+    with own.api.create(idle_timeout="1h") as paused:
+        start_keeper(paused, "paused")
+        act(paused, "pause")
+        expiry = own.sql(f"SELECT accessed_at FROM sandboxes WHERE id = '{kept.id}'")
+        own.down()
+        own.up()
+        assert [each.record()["state"] for each in (kept, paused)] == ["running", "suspended"]
+        assert own.sql(f"SELECT accessed_at < '{expiry}'::timestamptz + '3s' FROM sandboxes WHERE id = '{kept.id}'") == "t"
+        assert (ask_keeper(kept), ask_keeper(paused)) == ("word", "paused")
+        assert kept.record()["recovery"] is None
+
+
+def test_after_its_host_dies_a_sandbox_comes_back_from_its_snapshot(own, kept):
+    snapshot = checkpoint(kept)
+    ask_keeper(kept, "lost")
+    own.cli("down", "--force")
+    own.up()
+    assert eventually(lambda: kept.record()["recovery"])["snapshot_id"] == snapshot
+    assert ask_keeper(kept) == "word"
+
+
+def test_a_failed_snapshot_leaves_the_sandbox_running_and_the_stack_up(own, kept):
+    checkpoint(kept)
+    ask_keeper(kept, "before")
+    # The first fails before the guest is touched, and the second after its memory was taken.
+    for area in "incoming", "snapshots":
+        with unwritable(own.store / area):
+            for verb in "checkpoint", "suspend", "stop", "fork":
+                assert "Permission denied" in act(kept, verb, "failed")["message"]
+                assert ask_keeper(kept) == "before"
+            assert kept.id.encode() in own.cli("down", status=125).stderr
+    assert [snapshot["state"] for snapshot in own.api.all_of(f"{kept.path}/snapshots")] == ["failed"] * 10 + ["ready"]
+    act(kept, "suspend")
+    act(kept, "wake")
+    assert ask_keeper(kept) == "before"
+
+
+@pytest.mark.parametrize(("field", "cause"), [("cpu", "CPU"), ("accelerator", "accelerator"), ("build", "VMM build")])
+def test_a_snapshot_from_another_machine_is_refused_by_name(own, kept, field, cause):
+    snapshot = act(kept, "suspend")["snapshot_id"]
+    act(kept, "wake")
+    with unsealed(own, snapshot) as path:
+        manifest = msgpack.unpackb((path / "manifest").read_bytes())
+        manifest["machine"][field] = "alien"
+        (path / "manifest").write_bytes(msgpack.packb(manifest))
+    ask_keeper(kept, "newer")
+
+    for verb, body in ("rollback", {"snapshot_name": snapshot}), ("fork", {"snapshot_id": snapshot, "count": 2}):
+        message = act(kept, verb, "failed", **body)["message"]
+        assert cause in message and "alien" in message
+        assert ask_keeper(kept) == "newer"
+    assert [record["id"] for record in own.api.all_of("/sandboxes")] == [kept.id]
+
+
+def test_a_fork_that_does_not_fit_leaves_no_child(own, kept):
+    assert act(kept, "fork", "failed", count=3)["code"] == "capacity_unavailable"
+    assert [record["id"] for record in own.api.all_of("/sandboxes")] == [kept.id]
+    assert ask_keeper(kept) == "word"
+
+
+def test_a_wake_that_fails_leaves_the_sandbox_suspended(own, kept):
+    kept.sh("echo on disk > file")
+    with unsealed(own, act(kept, "suspend")["snapshot_id"]) as path:
+        (path / "state").write_bytes(b"garbage")
+    act(kept, "wake", "failed")
+    assert kept.record()["state"] == "suspended"
+    act(kept, "start")
+    assert kept.sh("cat file") == "on disk"
+
+
+def test_a_capture_needs_no_earlier_snapshot(own, kept):
+    with unsealed(own, checkpoint(kept)) as path:
+        (path / "memory").unlink()
+    act(kept, "suspend")
+    act(kept, "wake")
+    assert ask_keeper(kept) == "word"
+
+
+@pytest.mark.parametrize("verb", ["checkpoint", "suspend"])
+@pytest.mark.parametrize("moment", ["memory", "manifest"])
+def test_an_action_is_redone_when_the_node_is_killed_in_it(own, kept, verb, moment):
+    """With the snapshot service held still, a capture stays in `incoming` for the test to see."""
+    snapshots = own.pid_of("berth-snapshots")
+    os.kill(snapshots, signal.SIGSTOP)
+    try:
+        accepted = own.api.post(f"{kept.path}:{verb}", status=202)
+        eventually(lambda: list(own.store.glob(f"incoming/*/{moment}")), interval=0.001)
+        own.kill("berth-node")
+    finally:
+        os.kill(snapshots, signal.SIGCONT)
+    operation = own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)
+    assert operation["state"] == "succeeded", operation
+    act(kept, "wake")
+    assert ask_keeper(kept) == "word"
+    ask_keeper(kept, "later")
+    later = checkpoint(kept)
+    for snapshot, word in (operation["result"]["snapshot_id"], "word"), (later, "later"):
+        act(kept, "rollback", snapshot_name=snapshot)
+        assert ask_keeper(kept) == word
+    assert kept.record()["recovery"] is None
+
+
+def test_a_pause_and_a_fork_outlast_their_services(own, kept):
+    act(kept, "pause")
+    own.kill("berth-node")
+    accepted = own.api.post(f"{kept.path}:fork", {"count": 2}, 202)
+    eventually(lambda: len(list(own.api.all_of("/sandboxes"))) == 3, interval=0.005)
+    own.kill("berth-scheduler")
+    for child in own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)["result"]["sandbox_ids"]:
+        with Sandbox(own.api, child) as copy:
+            assert ask_keeper(copy) == "word"
+    await_state(kept, "paused")
+    act(kept, "wake")
+    assert ask_keeper(kept) == "word"
