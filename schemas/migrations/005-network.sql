@@ -8,6 +8,8 @@ CREATE TABLE credentials (
     hosts jsonb NOT NULL,
     -- How clients should send it: header_name, and prefix or basic_user.
     header jsonb NOT NULL,
+    -- The key of the request that made it, by which a repeat is known.
+    request_key text,
     created_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now(),
     UNIQUE (org_id, name)

@@ -1,0 +1,277 @@
+#include "services/api/credentials.h"
+
+#include <string.h>
+
+#include "bus/bus.h"
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "schemas/credential.h"
+#include "schemas/policy.h"
+#include "services/api/input.h"
+#include "services/api/paging.h"
+
+#define LONGEST_NAME 128
+#define LONGEST_HOST 1024
+#define MOST_HOSTS 64
+/* A shorter one would be found in, and blanked out of, replies that have nothing to do with it. */
+#define SHORTEST_VALUE 4
+#define LONGEST_VALUE 8192
+
+/* Each use of a credential by a sandbox that is on a node. */
+#define SELECT_USES \
+    "SELECT c.id, c.org_id, sealed, s.id sandbox_id, node_id FROM credentials c JOIN sandboxes s" \
+    " ON s.org_id = c.org_id AND credentials_of(network_policy) ? c.id AND state <> 'deleted'"
+
+/* What a request says of a credential, as it is stored. */
+struct columns {
+    json_t *hosts;
+    char *hosts_text, *header, *sealed;
+};
+
+static void columns_done(struct columns *columns)
+{
+    json_decref(columns->hosts);
+    free(columns->hosts_text);
+    free(columns->header);
+    free(columns->sealed);
+}
+
+static int refuse_strangers(const struct input *body, const char *const *known, struct error *err)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (body->object, name, value) {
+        const char *const *field = known;
+
+        while (*field && !text_equal(*field, name))
+            field++;
+        if (!*field)
+            return input_refuse(body, name, err, "is not a field of this request");
+    }
+    return 0;
+}
+
+/* Keeps the hosts that `columns` has if the request gives none. */
+static int read_hosts(const struct input *body, struct columns *columns, struct error *err)
+{
+    struct input hosts;
+    int count;
+
+    TRY(count = input_array(body, "hosts", MOST_HOSTS, &hosts, err));
+    if (hosts.object) {
+        json_decref(columns->hosts);
+        columns->hosts = json_array();
+    }
+    for (int i = 0; i < count; i++) {
+        struct domain host;
+        const char *text;
+        int port;
+
+        TRY(input_text(&hosts, DECIMAL(i), MUST, LONGEST_HOST, &text, err));
+        if (!domain_parse_with_port(text, &host, &port))
+            return input_refuse(&hosts, DECIMAL(i), err,
+                                "must be an exact name such as api.example.com, or NAME:PORT");
+        json_array_append_new(columns->hosts, port ? json_sprintf("%s:%d", host.text, port)
+                                                   : json_string(host.text));
+    }
+    if (json_array_size(columns->hosts) == 0)
+        return input_refuse(body, "hosts", err, "must list the hosts that may receive the value");
+    columns->hosts_text = json_serialize(columns->hosts);
+    return 0;
+}
+
+static int read_header(const struct input *body, struct columns *columns, struct error *err)
+{
+    json_auto_t *header = json_pack("{s:O*,s:O*,s:O*}", "header_name", input_get(body, "header_name"),
+                                    "prefix", input_get(body, "prefix"), "basic_user",
+                                    input_get(body, "basic_user"));
+    struct policy_fault fault;
+    struct binding binding;
+    struct error reason;
+
+    if (json_object_size(header) == 0)
+        return 0;
+    if (!input_get(body, "header_name"))
+        json_object_set_new(header, "header_name", json_string("Authorization"));
+    if (binding_parse(header, &binding, &fault, &reason) < 0)
+        return input_refuse(body, fault.field, err, "%s", reason.message);
+    columns->header = json_serialize(header);
+    return 0;
+}
+
+static int read_columns(const struct input *body, const char *id, int64_t version,
+                        struct columns *columns, struct error *err)
+{
+    AUTO_BUFFER struct buffer sealed = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_LIST struct list hosts = {0};
+    const char *value;
+
+    TRY(input_text(body, "value", MUST, LONGEST_VALUE, &value, err));
+    if (strlen(value) < SHORTEST_VALUE || !is_header_text(value) || *value == ' ' ||
+        value[strlen(value) - 1] == ' ')
+        return input_refuse(body, "value", err,
+                            "must be %d bytes or more, on one line, with no space at either end",
+                            SHORTEST_VALUE);
+    TRY(read_hosts(body, columns, err));
+    TRY(read_header(body, columns, err));
+    for (size_t i = 0; i < json_array_size(columns->hosts); i++)
+        list_add(&hosts, json_string_value(json_array_get(columns->hosts, i)));
+    credential_seal((struct seal){SETTING_CREDENTIAL_KEY, body->request->org_id.text, id},
+                    &(struct credential){version, value, list_array(&hosts)}, &sealed);
+    base64_encode(&text, buffer_bytes(&sealed));
+    columns->sealed = buffer_take_text(&text);
+    return 0;
+}
+
+static int reply_id(struct request *request, unsigned status, const char *id)
+{
+    return reply_json(request, status, json_pack("{s:s}", "credential_reference_id", id));
+}
+
+int credential_create(struct request *request, struct error *err)
+{
+    const char *key = http_header(request->http, "idempotency-key"), *provider = "berth", *name;
+    AUTO(columns_done) struct columns columns = {0};
+    struct input body = input_of_body(request);
+    AUTO_ROWS PGresult *row = NULL;
+    struct id id = id_new("");
+    int made;
+
+    TRY(input_text(&body, "provider", MAY, LONGEST_NAME, &provider, err));
+    if (!text_equal(provider, "berth"))
+        return input_refuse(&body, "provider", err, "must be berth, which stores the value itself");
+    TRY(refuse_strangers(&body,
+                         TEXTS("provider", "request_id", "name", "value", "hosts", "header_name",
+                               "prefix", "basic_user"),
+                         err));
+    TRY(input_text(&body, "request_id", MAY, LONGEST_NAME, &key, err));
+    TRY(input_text(&body, "name", MUST, LONGEST_NAME, &name, err));
+    if (!text_made_of(name, LETTERS DIGITS "_-.", LONGEST_NAME))
+        return input_refuse(&body, "name", err, "must be letters, digits, _, - and .");
+    TRY(read_columns(&body, id.text, 1, &columns, err));
+
+    struct digest key_hash = digest_of_text(key ?: id.text);
+    TRY(made = db_query(NULL, &row, err,
+                        "INSERT INTO credentials AS c"
+                        "  (id, org_id, name, sealed, hosts, header, request_key)"
+                        " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (org_id, name)"
+                        " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
+                        id.text, request->org_id.text, name, columns.sealed, columns.hosts_text,
+                        columns.header ?: "{\"header_name\":\"Authorization\",\"prefix\":\"Bearer \"}",
+                        key_hash.text));
+    return made ? reply_id(request, 201, db_text(row, 0, "id"))
+                : refuse(request, err, CONFLICT, "there is a credential named %s already", name);
+}
+
+int credentials_list(struct request *request, struct error *err)
+{
+    AUTO_PAGE struct page page = {0};
+    AUTO_ROWS PGresult *rows = NULL;
+
+    TRY(page_read(request, &page, err));
+    TRY(db_query(NULL, &rows, err,
+                 "SELECT name AS key, header || jsonb_build_object('credential_reference_id', id,"
+                 "  'provider', 'berth', 'name', name, 'hosts', hosts, 'created_at', created_at,"
+                 "  'updated_at', updated_at) item"
+                 " FROM credentials WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
+                 request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
+    return page_reply_rows(request, &page, rows);
+}
+
+/* `uses` is from SELECT_USES. */
+static int tell_gateway(const PGresult *uses, int row, struct error *err)
+{
+    const char *id = db_text(uses, row, "id"), *stored = db_text(uses, row, "sealed"),
+               *sandbox_id = db_text(uses, row, "sandbox_id");
+    AUTO_RECORD const struct credential *credential = NULL;
+    AUTO_BUFFER struct buffer at_rest = {0};
+    AUTO_BUFFER struct buffer sealed = {0};
+
+    if (!base64_decode(&at_rest, stored, strlen(stored)))
+        return fail(err, EBADMSG, "credential %s is damaged", id);
+    TRY(credential_open((struct seal){SETTING_CREDENTIAL_KEY, db_text(uses, row, "org_id"), id},
+                        buffer_bytes(&at_rest), &credential, err));
+    credential_seal((struct seal){SETTING_GATEWAY_KEY, sandbox_id, id}, credential, &sealed);
+    bus_publish((struct publication){
+        CREDENTIAL_SEALED, sandbox_id, .scope = db_text(uses, row, "node_id"),
+        .body = MESSAGE(sealed_credential, sandbox_id, id, buffer_bytes(&sealed))});
+    return 0;
+}
+
+static int tell_gateways(const PGresult *uses, struct error *err)
+{
+    int result = 0;
+
+    for (int row = 0; row < PQntuples(uses); row++)
+        result = tell_gateway(uses, row, err) ?: result;
+    return result;
+}
+
+int credentials_hear_want(struct bus_event *event, struct error *err)
+{
+    AUTO_ROWS PGresult *uses = NULL;
+
+    TRY(db_query(NULL, &uses, err, SELECT_USES " WHERE s.id = $1 AND node_id = $2",
+                 event->subject_id.text, event->scope.text));
+    return tell_gateways(uses, err);
+}
+
+static int lock(struct request *request, struct db **transaction, PGresult **row, struct error *err)
+{
+    struct id id = id_copy(request_parameter(request, "credential_reference_id"));
+    int found;
+
+    TRY(db_begin(transaction, err));
+    TRY(found = db_query(*transaction, row, err,
+                         "SELECT id, name, version, hosts FROM credentials"
+                         " WHERE id = $1 AND org_id = $2 FOR UPDATE",
+                         id.text, request->org_id.text));
+    return found ? 0 : refuse(request, err, NOT_FOUND, "there is no credential %s", id.text);
+}
+
+int credential_rotate(struct request *request, struct error *err)
+{
+    AUTO(columns_done) struct columns columns = {0};
+    AUTO_ROLLBACK struct db *transaction = NULL;
+    struct input body = input_of_body(request);
+    AUTO_ROWS PGresult *row = NULL;
+    AUTO_ROWS PGresult *uses = NULL;
+
+    TRY(refuse_strangers(&body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
+                         err));
+    TRY(lock(request, &transaction, &row, err));
+
+    const char *id = db_text(row, 0, "id");
+    columns.hosts = db_json(row, 0, "hosts");
+    TRY(read_columns(&body, id, db_integer(row, 0, "version") + 1, &columns, err));
+    TRY(db_query(transaction, NULL, err,
+                 "UPDATE credentials SET sealed = $2, hosts = $3, header = coalesce($4, header),"
+                 "  version = version + 1, updated_at = now() WHERE id = $1",
+                 id, columns.sealed, columns.hosts_text, columns.header));
+    TRY(db_commit(&transaction, err));
+    TRY(db_query(NULL, &uses, err, SELECT_USES " WHERE c.id = $1 AND node_id IS NOT NULL", id));
+    TRY(tell_gateways(uses, err));
+    return reply_id(request, 200, id);
+}
+
+int credential_delete(struct request *request, struct error *err)
+{
+    AUTO_ROLLBACK struct db *transaction = NULL;
+    AUTO_ROWS PGresult *row = NULL;
+    AUTO_ROWS PGresult *use = NULL;
+    int used;
+
+    TRY(lock(request, &transaction, &row, err));
+
+    const char *id = db_text(row, 0, "id");
+    TRY(used = db_query(transaction, &use, err, SELECT_USES " WHERE c.id = $1 LIMIT 1", id));
+    if (used)
+        return refuse(request, err, FAILED_PRECONDITION, "the network policy of %s uses %s",
+                      db_text(use, 0, "sandbox_id"), db_text(row, 0, "name"));
+    TRY(db_query(transaction, NULL, err, "DELETE FROM credentials WHERE id = $1", id));
+    TRY(db_commit(&transaction, err));
+    http_answer(request->http, 204, NULL, &(struct buffer){0});
+    return 0;
+}

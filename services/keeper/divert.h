@@ -1,0 +1,6 @@
+/* The gateway's one operation: sockets at which everything that a guest sends arrives. */
+#pragma once
+
+#include "services/keeper/operations.h"
+
+int perform_divert(struct call *call, struct error *err);
