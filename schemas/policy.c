@@ -15,7 +15,6 @@
 #define MOST_METHODS 32
 #define LONGEST_TOKEN 128
 #define LONGEST_TEXT 1024
-#define TOKEN_CHARACTERS LETTERS DIGITS "!#$%&'*+-.^_`|~"
 #define HTTPS_PORT 443
 
 #define wrong(at, ...) (blame(at), fail((at)->err, EINVAL, __VA_ARGS__))
@@ -135,7 +134,9 @@ static int read_subject(const struct cursor *at, const char *key, const char *te
 
     if (text_equal(key, "domain")) {
         rule->kind = RULE_DOMAIN;
-        return read_domain(at, text, &rule->domain);
+        TRY(read_domain(at, text, &rule->domain));
+        rule->synthetic_address = domain_address(rule->domain.text);
+        return 0;
     }
     if (text_equal(key, "wildcard_domain")) {
         rule->kind = RULE_WILDCARD;
@@ -193,7 +194,7 @@ static int read_header(const struct cursor *at, struct binding *binding)
     TRY(read_text(&name, &binding->header_name));
     TRY(read_text(&prefix, &binding->prefix));
     TRY(read_text(&user, &binding->basic_user));
-    if (!text_made_of(binding->header_name, TOKEN_CHARACTERS, LONGEST_TOKEN))
+    if (!text_made_of(binding->header_name, HTTP_TOKEN_CHARACTERS, LONGEST_TOKEN))
         return wrong(&name, "must be the name of an HTTP header");
     if (is_among(binding->header_name,
                  TEXTS("Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade",

@@ -4,8 +4,10 @@
 #include "lib/error.h"
 #include "lib/json.h"
 #include "lib/list.h"
+#include "lib/text.h"
 #include "schemas/domain.h"
 
+#define HTTP_TOKEN_CHARACTERS LETTERS DIGITS "!#$%&'*+-.^_`|~"
 #define AUTO_POLICY AUTO(release_policy)
 
 enum rule_kind {
@@ -19,6 +21,7 @@ struct rule {
     enum rule_kind kind;
     struct cidr addresses;
     struct domain domain; /* of a wildcard, what follows "*." */
+    uint32_t synthetic_address; /* of a domain */
     const json_t *ports;  /* NULL for all */
     char label[320];      /* such as "egress.deny.0 (example.com)" */
 };
