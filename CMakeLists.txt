@@ -57,7 +57,7 @@ endfunction()
 # These three are archives, so a program takes only the files, and the libraries, that it uses.
 file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
 add_library(lib STATIC ${sources})
-berth_link(lib libevent_core jansson libcrypto libpq)
+berth_link(lib libevent_core jansson libcrypto libpq libssl)
 
 target_link_libraries(lib PUBLIC wslay) # which has no pkg-config file
 
@@ -65,6 +65,7 @@ file(GLOB sources CONFIGURE_DEPENDS schemas/*.c)
 file(GLOB migrations CONFIGURE_DEPENDS schemas/migrations/*.sql)
 add_library(schemas STATIC ${sources})
 target_link_libraries(schemas PUBLIC lib PkgConfig::msgpack)
+berth_link(schemas libidn2)
 berth_embed(schemas migration_files ${migrations})
 
 file(GLOB sources CONFIGURE_DEPENDS bus/*.c)
@@ -74,7 +75,8 @@ berth_link(bus libnats)
 
 berth_program(berth cli libcurl libbtrfsutil)
 berth_program(berth-api services/api libmicrohttpd)
-berth_program(berth-gateway gateway)
+berth_program(berth-gateway gateway ldns libcares)
+target_link_libraries(berth-gateway-parts PUBLIC http_parser)
 berth_program(berth-keeper services/keeper libnl-route-3.0)
 berth_program(berth-node services/node)
 target_link_libraries(berth-api-parts PUBLIC http_parser)

@@ -1,16 +1,164 @@
 #include "gateway/enforce.h"
 
+#include "bus/actor.h"
 #include "bus/bus.h"
+#include "gateway/authority.h"
+#include "gateway/credentials.h"
+#include "lib/settings.h"
+#include "lib/text.h"
 
-/* With no socket listening in the VM's namespace, its kernel refuses whatever the guest sends. */
-int enforce_policy(struct bus_event *event, struct error *err UNUSED)
+/* Longer than a report can be overtaken by a claim that followed it. */
+#define UNLISTED_GRACE SECONDS(5)
+
+struct post {
+    struct sandbox sandbox;
+    bool unlisted;
+    bool faulty; /* its policy could not be put in force */
+};
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err);
+
+static struct troupe posts = {sizeof(struct post), receive};
+
+static int apply(struct sandbox *sandbox, const struct vm_claim *claim, struct error *err)
+{
+    const struct sandbox_spec *spec = claim->spec;
+    json_auto_t *document = json_parse(spec->network_policy);
+    struct policy_fault fault;
+    struct policy *policy;
+
+    sandbox->id = id_copy(spec->sandbox_id);
+    sandbox->org_id = id_copy(spec->org_id);
+    sandbox->revision = spec->revision;
+    if (spec->network_policy && policy_parse(document, &policy, &fault, err) == 0)
+        return sandbox_open(sandbox, claim->vm_id, policy, err);
+    /* With no socket in the VM's namespace, its kernel refuses whatever the guest sends. */
+    sandbox_close(sandbox);
+    return spec->network_policy ? fail_context(err, "network_policy.%s", fault.field) : 0;
+}
+
+static int hear_claim(struct post *post, struct bus_event *event, struct error *err)
 {
     const struct vm_claim *claim = event->body;
-    const struct sandbox_spec *spec = claim->spec;
+    struct sandbox *sandbox = &post->sandbox;
+    int result = 0;
 
+    if (claim->spec->revision < sandbox->revision)
+        return 0;
+    if (claim->spec->revision > sandbox->revision || post->faulty)
+        result = apply(sandbox, claim, err);
+    post->faulty = result < 0;
+
+    const struct policy *policy = sandbox->policy;
+    bool intercepts = policy && (policy->intercepts_all || policy->credential_rules.count > 0);
     bus_publish((struct publication){
         NETWORK_READY, claim->vm_id, event_lineage(event),
-        MESSAGE(network_state, claim->vm_id, spec->sandbox_id, spec->revision,
-                .error = spec->network_policy ? "this gateway lets nothing out" : NULL)});
+        MESSAGE(network_state, claim->vm_id, sandbox->id.text, sandbox->revision,
+                .error = result < 0 ? err->message : NULL,
+                .authority = intercepts ? authority_certificate() : NULL)});
+    return result;
+}
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err)
+{
+    struct post *post = actor->state;
+
+    if (event ? event->kind == VM_RELEASED : post->unlisted) {
+        sandbox_close(&post->sandbox);
+        post->sandbox.revision = 0;
+        actor_retire(actor);
+        return 0;
+    }
+
+    int result = event ? hear_claim(post, event, err) : 0;
+    actor_set_timer(actor, credentials_refresh(&post->sandbox));
+    return result;
+}
+
+static void note_listed(struct actor *actor)
+{
+    struct post *post = actor->state;
+
+    post->sandbox.listed_at = now_ms();
+    post->unlisted = false;
+}
+
+int enforce_deliver(struct bus_event *event, struct error *err UNUSED)
+{
+    struct actor *actor = actor_get(&posts, event->subject_id.text);
+
+    note_listed(actor);
+    actor_post(actor, event);
+    return 0;
+}
+
+void enforce_announce(void)
+{
+    bus_publish((struct publication){GATEWAY_STARTED, setting_text(SETTING_NODE_ID),
+                                     .body = MESSAGE(announcement)});
+}
+
+int enforce_reconcile(struct bus_event *event, struct error *err UNUSED)
+{
+    static int64_t complete_at;
+    const struct node_report *report = event->body;
+    bool complete = true;
+    struct actor *actor;
+
+    for (const struct activation *const *listed = report->sandboxes; *listed; listed++) {
+        actor = actor_find(&posts, (*listed)->vm_id ?: "");
+        if (actor)
+            note_listed(actor);
+        complete &= actor ? !((struct post *)actor->state)->faulty : !(*listed)->vm_id;
+    }
+    if (!complete && now_ms() > complete_at + UNLISTED_GRACE)
+        enforce_announce();
+    if (complete || now_ms() > complete_at + UNLISTED_GRACE)
+        complete_at = now_ms();
+
+    MAP_EACH (&posts.actors, actor) {
+        struct post *post = actor->state;
+
+        post->unlisted = now_ms() > post->sandbox.listed_at + UNLISTED_GRACE;
+        if (post->unlisted)
+            actor_set_timer(actor, now_ms());
+    }
+    return 0;
+}
+
+/* Of the VMs that have served it, the last. */
+static struct sandbox *find_sandbox(const char *id)
+{
+    struct sandbox *found = NULL;
+    struct actor *actor;
+
+    MAP_EACH (&posts.actors, actor) {
+        struct sandbox *sandbox = &((struct post *)actor->state)->sandbox;
+
+        if (text_equal(sandbox->id.text, id) && (!found || sandbox->revision > found->revision))
+            found = sandbox;
+    }
+    return found;
+}
+
+int enforce_hear_credential(struct bus_event *event, struct error *err)
+{
+    struct sandbox *sandbox = find_sandbox(event->subject_id.text);
+
+    return sandbox ? credentials_receive(sandbox, event->body, err) : 0;
+}
+
+int enforce_tell_totals(struct bus_event *event, struct error *err UNUSED)
+{
+    const struct sandbox *sandbox = find_sandbox(event->subject_id.text);
+    struct network_totals totals = {0};
+
+    if (sandbox) {
+        totals = sandbox->totals;
+        totals.tcp_active_connections = sandbox->flow_counts[FLOW_TCP];
+        totals.udp_active_mappings = sandbox->flow_counts[FLOW_UDP];
+    }
+    bus_publish((struct publication){NETWORK_MEASURED, event->subject_id.text, event_lineage(event),
+                                     MESSAGE_OF(network_totals, &totals)});
     return 0;
 }

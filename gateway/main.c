@@ -1,20 +1,35 @@
 /* The gateway: the only way out of a sandbox. */
+#include <sys/prctl.h>
+
 #include "bus/bus.h"
+#include "gateway/authority.h"
 #include "gateway/enforce.h"
+#include "gateway/origin.h"
+#include "gateway/resolver.h"
+#include "lib/log.h"
 #include "lib/service.h"
 
 static const struct bus_handler handlers[] = {
-    {VM_CLAIMED, enforce_policy},
+    {VM_CLAIMED, enforce_deliver},
+    {VM_RELEASED, enforce_deliver},
+    {NODE_REPORTED, enforce_reconcile},
+    {CREDENTIAL_SEALED, enforce_hear_credential},
+    {NETWORK_QUERIED, enforce_tell_totals},
     {0},
 };
 
 static void start(void *argument UNUSED)
 {
-    const char *node_id = setting_text(SETTING_NODE_ID);
+    struct error err;
 
-    bus_open(node_id);
+    /* Its memory holds secrets, and what guests send must not lead it to a set-uid program. */
+    prctl(PR_SET_DUMPABLE, 0);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (authority_set_up(&err) < 0 || origins_set_up(&err) < 0 || resolver_set_up(&err) < 0)
+        die("%s", err.message);
+    bus_open(setting_text(SETTING_NODE_ID));
     bus_handle(handlers);
-    bus_publish((struct publication){GATEWAY_STARTED, node_id, .body = MESSAGE(announcement)});
+    enforce_announce();
 }
 
 int main(int argc, char **argv)

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/cidr.h"
 #include "lib/clock.h"
+#include "lib/socket.h"
 #include "lib/text.h"
 
 static const char *given[SETTING_COUNT];
@@ -58,6 +60,16 @@ static bool is_choice(const struct setting_row *row, const char *value)
     return !strchr(value, '|') && strstr(choices, wanted);
 }
 
+static bool is_endpoint(const struct setting_row *row UNUSED, const char *value)
+{
+    return address_parse(&(struct address){0}, value, 0, &(struct error){0}) == 0;
+}
+
+static bool is_cidrs(const struct setting_row *row UNUSED, const char *value)
+{
+    return cidr_parse_list(value, &(struct cidr_list){0});
+}
+
 #define AS_TEXT(name) .argument = (name)
 #define AS_SECRET(name) .argument = (name), .secret = true
 #define AS_INTEGER(low, high) \
@@ -69,6 +81,12 @@ static bool is_choice(const struct setting_row *row, const char *value)
 #define AS_RATIO \
     .argument = "RATIO", .accepts = is_ratio, .expected = "a positive number such as 1.5"
 #define AS_NAME .argument = "NAME", .accepts = is_name, .expected = "letters, digits, - and _"
+#define AS_ENDPOINT \
+    .argument = "ADDRESS[:PORT]", .accepts = is_endpoint, \
+    .expected = "an IP address with an optional port"
+#define AS_CIDRS \
+    .argument = "CIDR,...", .accepts = is_cidrs, \
+    .expected = "IPv4 ranges such as 10.1.0.0/16,192.168.0.7"
 #define AS_CHOICE(choices) \
     .argument = (choices), .accepts = is_choice, .expected = "one of " choices
 

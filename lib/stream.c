@@ -26,6 +26,8 @@ void stream_free(struct stream *stream)
 {
     if (!stream)
         return;
+    if (stream->transport)
+        stream->transport->free(stream->session);
     release_fd(&stream->fd);
     buffer_done(&stream->input);
     free(stream);
@@ -38,6 +40,8 @@ void release_stream(struct stream **stream)
 
 int stream_fill(struct stream *stream, struct error *err)
 {
+    if (stream->transport)
+        return stream->transport->fill(stream, err);
     for (;;) {
         /* An idle stream holds no buffer. */
         if (stream->input.length == 0)
@@ -86,6 +90,8 @@ int stream_require_mark(struct stream *stream, const char *mark, size_t limit, s
 
 int stream_write(struct stream *stream, const void *data, size_t length, struct error *err)
 {
+    if (stream->transport)
+        return stream->transport->write(stream, data, length, err);
     for (size_t done = 0; done < length;) {
         ssize_t written = write(stream->fd, (const char *)data + done, length - done);
 
@@ -101,6 +107,13 @@ int stream_write(struct stream *stream, const void *data, size_t length, struct 
             return fail_result(err, waited, "write");
     }
     return 0;
+}
+
+void stream_finish(struct stream *stream)
+{
+    if (stream->transport)
+        stream->transport->finish(stream);
+    shutdown(stream->fd, SHUT_WR);
 }
 
 static int copy_to_end(struct stream *from, struct stream *to, struct error *err)
@@ -120,7 +133,7 @@ static void copy_direction(void *argument)
     struct error err;
 
     if (copy_to_end(direction->from, direction->to, &err) == 0) {
-        shutdown(direction->to->fd, SHUT_WR);
+        stream_finish(direction->to);
         return;
     }
     /* The other direction must end too, and shutting both sockets sees to that. */

@@ -7,10 +7,22 @@
 
 #define AUTO_STREAM AUTO(release_stream)
 
+struct stream;
+
+/* What stands between a stream and its descriptor, such as TLS. */
+struct transport {
+    int (*fill)(struct stream *stream, struct error *err);
+    int (*write)(struct stream *stream, const void *data, size_t length, struct error *err);
+    void (*finish)(struct stream *stream); /* tells the peer that no more follows */
+    void (*free)(void *session);
+};
+
 struct stream {
     int fd;
     struct buffer input; /* read and not yet consumed */
     int64_t deadline;    /* for every wait; NO_DEADLINE at first */
+    const struct transport *transport; /* NULL for none */
+    void *session;                     /* the transport's */
 };
 
 /* Takes the descriptor. */
@@ -27,6 +39,8 @@ int stream_require_mark(struct stream *stream, const char *mark, size_t limit, s
     MUST_CHECK;
 int stream_write(struct stream *stream, const void *data, size_t length, struct error *err)
     MUST_CHECK;
+/* Ends the writing half. */
+void stream_finish(struct stream *stream);
 
 /* Copies each way, passing a half-close on, until both have ended or either fails. */
 void stream_relay(struct stream *left, struct stream *right);

@@ -84,7 +84,9 @@ paths:
               properties:
                 metadata: {$ref: "#/components/schemas/Metadata"}
                 resources: {$ref: "#/components/schemas/Resources", description: Not disk_mib}
-                network_policy: {$ref: "#/components/schemas/PolicyChange"}
+                network_policy:
+                  $ref: "#/components/schemas/PolicyChange"
+                  properties: {policy: {$ref: "#/components/schemas/NetworkPolicy"}}
                 auto_lifecycle:
                   $ref: "#/components/schemas/PolicyChange"
                   properties: {policy: {$ref: "#/components/schemas/AutoLifecycle"}}
@@ -728,6 +730,80 @@ paths:
       summary: Close a port, which voids its URL and cuts its connections
       responses: *exposed
 
+  /v1/sandboxes/{sandbox_id}/network-policy:
+    parameters: [{$ref: "#/components/parameters/SandboxId"}]
+    get:
+      summary: Read the network policy; 404 if there is none
+      responses:
+        "200":
+          description: The policy, as it was given
+          headers: {ETag: {schema: {type: string}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/NetworkPolicy"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/egress:
+    parameters: [{$ref: "#/components/parameters/SandboxId"}]
+    get:
+      summary: List the gateway's decisions, oldest first
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/EgressDecision"}}}
+        default: *error
+  /v1/credential-references:
+    post:
+      summary: Store a secret, which no route returns
+      parameters: [*key]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/CredentialContent"
+              required: [name, hosts]
+              properties:
+                provider: {const: berth}
+                name: {type: string, pattern: "^[A-Za-z0-9_.-]{1,128}$"}
+                request_id: {type: string, description: In place of Idempotency-Key}
+              unevaluatedProperties: false
+      responses:
+        "201": &credential_id
+          description: Its id
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [credential_reference_id]
+                properties: {credential_reference_id: {type: string, format: uuid}}
+        default: *error
+    get:
+      summary: List credentials by name
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Credential"}}}
+        default: *error
+  /v1/credential-references/{credential_reference_id}:
+    parameters: [{name: credential_reference_id, in: path, required: true, schema: {type: string}}]
+    put:
+      summary: Rotate the value, in running sandboxes too; what else is left out stays
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CredentialContent", unevaluatedProperties: false}
+      responses: {"200": *credential_id, default: *error}
+    delete:
+      summary: Delete a credential; 412 while a sandbox's policy uses it
+      responses: {"204": {description: Deleted}, default: *error}
+
   /v1/templates:
     get:
       summary: List templates
@@ -955,6 +1031,7 @@ components:
     CreateSandbox:
       type: object
       properties:
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
         template: {type: string, default: seed, description: "name, name:tag or name@sha256:DIGEST"}
         runtime: {enum: [fc, firecracker], description: Either means the microVM that the node runs}
         snapshot_id: {type: string, description: In place of template}
@@ -1249,6 +1326,91 @@ components:
         used: *amount
         warm_vms: {type: integer}
         seen_at: *time
+    NetworkPolicy:
+      type: object
+      description: Decided in this order - the platform's blocks, deny, allow, default_action
+      additionalProperties: false
+      properties:
+        version: {enum: [v1, null]}
+        egress:
+          type: [object, "null"]
+          additionalProperties: false
+          properties:
+            default_action: {enum: [allow, deny, null], default: deny}
+            allow: &egress_rules {type: [array, "null"], maxItems: 1024, items: {$ref: "#/components/schemas/EgressRule"}}
+            deny: *egress_rules
+        tls_interception: {enum: ["off", "on", null], default: "off"}
+        tls_interception_exemptions: *egress_rules
+        network_credential_rules: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/CredentialRule"}}
+    EgressRule:
+      type: object
+      description: Has exactly one of ip, cidr, domain and wildcard_domain
+      additionalProperties: false
+      properties:
+        ip: *maybe_text
+        cidr: *maybe_text
+        domain: *maybe_text
+        wildcard_domain: {type: [string, "null"], examples: ["*.example.com"]}
+        ports: {type: [array, "null"], minItems: 1, maxItems: 64, items: {type: integer, minimum: 1, maximum: 65535}}
+    CredentialRule:
+      type: object
+      required: [rule_id, destination, credential_header_bindings]
+      additionalProperties: false
+      properties:
+        rule_id: {type: string}
+        destination:
+          type: object
+          required: [exact_host]
+          additionalProperties: false
+          properties: {exact_host: {type: string}, port: {type: [integer, "null"], default: 443}, path_prefix: *maybe_text}
+        credential_header_bindings:
+          type: array
+          minItems: 1
+          maxItems: 8
+          items:
+            $ref: "#/components/schemas/CredentialHeader"
+            required: [header_name, credential_reference_id]
+            properties: {credential_reference_id: {type: string}}
+            unevaluatedProperties: false
+        supported_http_methods: {type: [array, "null"], minItems: 1, items: {type: string}, description: All by default}
+    CredentialHeader:
+      type: object
+      properties:
+        header_name: {type: string}
+        prefix: {type: [string, "null"], description: Goes before the value, examples: ["Bearer "]}
+        basic_user: {type: [string, "null"], description: Send the value as this user's password}
+    CredentialContent:
+      $ref: "#/components/schemas/CredentialHeader"
+      description: The header is what `berth run --secret` binds; Authorization with "Bearer " by default
+      required: [value]
+      properties:
+        value: {type: string, minLength: 4, maxLength: 8192, writeOnly: true}
+        hosts: {type: array, minItems: 1, maxItems: 64, items: {type: string, description: "NAME or NAME:PORT"}}
+    Credential:
+      $ref: "#/components/schemas/CredentialHeader"
+      required: [credential_reference_id, provider, name, hosts, header_name, created_at, updated_at]
+      properties:
+        credential_reference_id: {type: string, format: uuid}
+        provider: {const: berth}
+        name: {type: string}
+        hosts: {type: array, items: {type: string}}
+        created_at: *time
+        updated_at: *time
+    EgressDecision:
+      type: object
+      required: [time, protocol, host, port, verdict, rule, bytes_sent, bytes_received]
+      properties:
+        time: *time
+        protocol: {enum: [dns, udp, tcp, http, tls, https], description: https is TLS that was intercepted}
+        host: {type: string}
+        port: {type: [integer, "null"]}
+        verdict: {enum: [allow, deny]}
+        rule: {type: string}
+        credential_rule: *maybe_text
+        error: {type: [string, "null"], description: Why what was allowed did not work}
+        bytes_sent: {type: integer, description: Known once the connection has ended}
+        bytes_received: {type: integer}
+        skipped: {type: integer, description: Decisions with this verdict that the rate limit left out just before}
     Organization:
       type: object
       required: [id, name, created_at]

@@ -20,6 +20,7 @@
 #define DATABASE VIEW_STATE "/postgres"
 #define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
 #define BUS VIEW_STATE "/nats"
+#define UPSTREAM_ROOTS VIEW_STATE "/upstream-ca.pem"
 
 /* No account is made for these: a number is all that keeping processes apart takes. */
 enum user { ROOT = 0, NODE_USER = 60701, GATEWAY_USER, CONTROL_USER, BUS_USER, LISTENER_USER };
@@ -41,6 +42,8 @@ static const struct {
 } generated_secrets[] = {
     {SETTING_OPERATOR_KEY, OPERATOR_KEY_FILE},
     {SETTING_TICKET_KEY, "ticket-key"},
+    {SETTING_CREDENTIAL_KEY, "credential-key"},
+    {SETTING_GATEWAY_KEY, "gateway-key"},
 };
 
 pid_t member_start(const struct member *member)
@@ -149,6 +152,21 @@ static int prepare_bus(struct list *members, struct error *err)
     return 0;
 }
 
+/* The gateway's user may not be able to reach the file where it is. */
+static int copy_upstream_roots(struct error *err)
+{
+    const char *path = setting_given(SETTING_UPSTREAM_CA);
+    AUTO_BUFFER struct buffer roots = {0};
+
+    if (!path)
+        return 0;
+    TRY(file_read(path, MIB(16), &roots, err));
+    if (!roots.data || !strstr(roots.data, "CERTIFICATE-----") || strstr(roots.data, "KEY-----"))
+        return fail(err, EINVAL, "--upstream-ca: %s must hold certificates in PEM, and no key", path);
+    setting_override(SETTING_UPSTREAM_CA, UPSTREAM_ROOTS);
+    return file_replace(UPSTREAM_ROOTS, buffer_bytes(&roots), 0644, err);
+}
+
 /* Each gets only the settings that are declared for it, which keeps secrets where they belong. */
 static void add_service(struct list *members, const struct service *service)
 {
@@ -179,6 +197,7 @@ int members_prepare(struct list *members, struct error *err)
     TRY(state_make_directory(VIEW_STATE "/store", NODE_USER, NODE_USER, 0700, err));
     TRY(state_make_directory(VIEW_STATE "/objects", NODE_USER, NODE_USER, 0700, err));
     TRY(state_make_directory(VIEW_CACHE "/probes", NODE_USER, NODE_USER, 0755, err));
+    TRY(copy_upstream_roots(err));
     TRY(prepare_database(members, err));
     TRY(prepare_bus(members, err));
     for (size_t i = 0; i < COUNT(services); i++)

@@ -63,6 +63,8 @@ int state_open(struct error *err)
 
     TRY(directory_make(setting_text(SETTING_CACHE), 0755, err));
     TRY(make_absolute(SETTING_CACHE, err));
+    if (setting_given(SETTING_UPSTREAM_CA))
+        TRY(make_absolute(SETTING_UPSTREAM_CA, err));
     TRY(directory_make(state, 0755, err));
     if (file_exists(marker))
         return state_find(err);

@@ -8,6 +8,7 @@
 #include "guest/agent/ports.h"
 #include "guest/agent/refresh.h"
 #include "guest/agent/transfer.h"
+#include "guest/agent/trust.h"
 #include "guest/agent/watch.h"
 #include "lib/fiber.h"
 #include "lib/socket.h"
@@ -25,6 +26,7 @@ static const struct {
     {hello_type, serve_hello},
     {refresh_type, serve_refresh},
     {flush_type, serve_flush},
+    {trust_type, serve_trust},
     {process_start_type, serve_process_start},
     {process_attach_type, serve_process_attach},
     {process_query_type, serve_process_query},

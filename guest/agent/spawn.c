@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "guest/agent/trust.h"
 #include "lib/list.h"
 #include "lib/text.h"
 
@@ -169,6 +170,7 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
                    request->columns ? "TERM=xterm-256color" : NULL);
          *entry; entry++)
         list_add(&environment, *entry);
+    trust_add_variables(&environment);
     for (const char *const *entry = request->env; entry && *entry; entry++)
         set_variable(&environment, *entry);
     TRY(open_ends(request, user, &own, &childs, err));

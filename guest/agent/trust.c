@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "lib/text.h"
 
 /* Here it also outlasts update-ca-certificates. */
 #define AUTHORITY_DIRECTORY "/usr/local/share/ca-certificates"
@@ -13,7 +15,7 @@
 #define RED_HAT_BUNDLE "/etc/pki/tls/certs/ca-bundle.crt"
 #define LARGEST_BUNDLE MIB(16)
 
-static bool trusting;
+static char *trusted;
 
 static int read_if_there(const char *path, struct buffer *content, struct error *err)
 {
@@ -50,9 +52,10 @@ int serve_trust(struct call *call, struct error *err)
     const struct trust *request = call->request;
 
     /* The files are the guest's to break, and that must not stop it from waking. */
-    if (install(request->certificate, err) < 0)
+    if (!text_equal(trusted, request->certificate) && install(request->certificate, err) < 0)
         log_warning("%s", err->message);
-    trusting = true;
+    free(trusted);
+    trusted = xstrdup(request->certificate);
     return call_done(call, 0, err);
 }
 
@@ -63,6 +66,6 @@ void trust_add_variables(struct list *environment)
         "GIT_SSL_CAINFO=" BUNDLE, "PIP_CERT=" BUNDLE,       "NODE_EXTRA_CA_CERTS=" AUTHORITY,
     };
 
-    for (size_t i = 0; trusting && i < COUNT(variables); i++)
+    for (size_t i = 0; trusted && i < COUNT(variables); i++)
         list_add(environment, variables[i]);
 }

@@ -6,6 +6,7 @@
 #include "schemas/shape.h"
 #include "services/api/idle.h"
 #include "services/api/operations.h"
+#include "services/api/policy.h"
 #include "services/api/router.h"
 
 #define LONGEST_LABEL 256
@@ -103,7 +104,11 @@ static int read_policies(const struct input *body, json_t *columns, struct error
         json_object_set_new(columns, "idle_policy", policy);
     }
     TRY(given = read_mode(body, "network_policy", "network_policy", &setting, columns, err));
-    return given ? input_refuse(&setting, "policy", err, "cannot be enforced") : 0;
+    if (given) {
+        TRY(input_network_policy(&setting, "policy", err));
+        json_object_set(columns, "network_policy", input_get(&setting, "policy"));
+    }
+    return 0;
 }
 
 static int read_resources(const struct input *body, json_t *columns, struct error *err)

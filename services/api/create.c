@@ -8,6 +8,7 @@
 #include "services/api/idempotency.h"
 #include "services/api/idle.h"
 #include "services/api/operations.h"
+#include "services/api/policy.h"
 #include "services/api/templates.h"
 
 #define LONGEST_NAME 256
@@ -92,6 +93,7 @@ static int read_blueprint(struct request *request, struct blueprint *blueprint, 
     TRY(input_text(&body, "template", MAY, LONGEST_REFERENCE, &blueprint->template, err));
     TRY(input_environment(&body, "env", &variables, err));
     TRY(input_metadata(&body, "metadata", err));
+    TRY(input_network_policy(&body, "network_policy", err));
     TRY(check_runtime(&body, err));
     TRY(idle_read(&body, &blueprint->idle_policy, err));
     TRY(input_duration(&body, "max_lifetime", MAY, &blueprint->max_lifetime_ms, err));
@@ -110,15 +112,16 @@ static int commit(struct request *request, const struct operation *operation, st
 
     AUTO_FREE char *env = json_serialize(input_get(&body, "env"));
     AUTO_FREE char *metadata = json_serialize(input_get(&body, "metadata"));
+    AUTO_FREE char *network_policy = json_serialize(input_get(&body, "network_policy"));
     AUTO_FREE char *idle_policy = json_serialize(blueprint.idle_policy);
     return db_query(
         NULL, NULL, err,
         "WITH made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
         "    template_digest, source, vcpu, memory_mib, disk_mib, env, metadata, source_type,"
-        "    snapshot_id, idle_policy, max_lifetime_ms)"
+        "    snapshot_id, idle_policy, max_lifetime_ms, network_policy)"
         "  VALUES ($2, $3, 'creating', 'running', $4, $5, 'sha256:' || $6, $7, $8, $9, $10, $11,"
         "    $12, $13, CASE WHEN $13 <> 'template' THEN $7 END,"
-        "    coalesce($14, default_idle_policy()), nullif($15::bigint, 0))"
+        "    coalesce($14, default_idle_policy()), nullif($15::bigint, 0), $16)"
         "  ON CONFLICT DO NOTHING RETURNING id)"
         " INSERT INTO operations (id, sandbox_id, org_id, kind)"
         "  SELECT $1, id, $3, 'create_sandbox' FROM made",
@@ -126,7 +129,8 @@ static int commit(struct request *request, const struct operation *operation, st
         blueprint.template, db_text(blueprint.release, 0, "digest"),
         db_text(blueprint.release, 0, "snapshot_id"), DECIMAL(blueprint.shape.vcpu),
         DECIMAL(blueprint.shape.memory_mib), DECIMAL(blueprint.shape.disk_mib), env ?: "{}",
-        metadata ?: "{}", blueprint.source_type, idle_policy, DECIMAL(blueprint.max_lifetime_ms));
+        metadata ?: "{}", blueprint.source_type, idle_policy, DECIMAL(blueprint.max_lifetime_ms),
+        network_policy);
 }
 
 int sandbox_create(struct request *request, struct error *err)

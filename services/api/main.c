@@ -5,8 +5,14 @@
 #include "lib/socket.h"
 #include "schemas/migrate.h"
 #include "services/api/auth.h"
+#include "services/api/credentials.h"
 #include "services/api/link.h"
 #include "services/api/router.h"
+
+static const struct bus_handler handlers[] = {
+    {CREDENTIAL_WANTED, credentials_hear_want},
+    {0},
+};
 
 static void start(void *argument UNUSED)
 {
@@ -16,8 +22,11 @@ static void start(void *argument UNUSED)
     struct error err;
 
     setting_required(SETTING_TICKET_KEY);
+    setting_required(SETTING_CREDENTIAL_KEY);
+    setting_required(SETTING_GATEWAY_KEY);
     database_open();
     bus_open(ANY_SCOPE);
+    bus_handle(handlers);
     if (auth_install_operator_key(&err) < 0)
         die("%s", err.message);
     if (address_parse(&address, host, port, &err) < 0 ||

@@ -4,6 +4,8 @@
 #include "services/api/attach.h"
 #include "services/api/closing.h"
 #include "services/api/create.h"
+#include "services/api/credentials.h"
+#include "services/api/egress.h"
 #include "services/api/events.h"
 #include "services/api/exec.h"
 #include "services/api/files.h"
@@ -12,6 +14,7 @@
 #include "services/api/operations.h"
 #include "services/api/orgs.h"
 #include "services/api/past.h"
+#include "services/api/policy.h"
 #include "services/api/ports.h"
 #include "services/api/processes.h"
 #include "services/api/router.h"
@@ -91,6 +94,13 @@ static const struct route management[] = {
     {"POST",   "/sandboxes/{sandbox_id}/files:mkdir", files_mkdir, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/files:remove", files_remove, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/files:rename", files_rename, MEMBER, JSON_BODY},
+
+    {"GET",    "/sandboxes/{sandbox_id}/network-policy", network_policy_get, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/egress", egress_list, MEMBER},
+    {"POST",   "/credential-references", credential_create, MEMBER, JSON_BODY},
+    {"GET",    "/credential-references", credentials_list, MEMBER},
+    {"PUT",    "/credential-references/{credential_reference_id}", credential_rotate, MEMBER, JSON_BODY},
+    {"DELETE", "/credential-references/{credential_reference_id}", credential_delete, MEMBER},
 
     {"GET",    "/templates", templates_list, MEMBER},
     {"GET",    "/templates/{template_name}", template_get, MEMBER},

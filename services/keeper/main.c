@@ -15,6 +15,7 @@
 #include "lib/settings.h"
 #include "schemas/frame.h"
 #include "services/keeper/cgroup.h"
+#include "services/keeper/divert.h"
 #include "services/keeper/operations.h"
 #include "services/keeper/vmm.h"
 
@@ -38,8 +39,14 @@ static const struct operation node_operations[] = {
     {keeper_destroy_type, perform_destroy},   {0},
 };
 
+static const struct operation gateway_operations[] = {
+    {keeper_divert_type, perform_divert},
+    {0},
+};
+
 static struct door doors[] = {
     {KEEPER_NODE_SOCKET, SETTING_NODE_UID, node_operations},
+    {KEEPER_GATEWAY_SOCKET, SETTING_GATEWAY_UID, gateway_operations},
 };
 
 static int perform(const struct door *door, struct call *call, struct error *err)

@@ -116,7 +116,7 @@ int network_leave_tap(int tap, uid_t user, struct error *err)
     return 0;
 }
 
-int network_socket(int namespace, int type, struct error *err)
+int network_socket(int namespace, int type, int protocol, struct error *err)
 {
     static int home = -1;
 
@@ -125,7 +125,7 @@ int network_socket(int namespace, int type, struct error *err)
     if (home < 0 || setns(namespace, CLONE_NEWNET) < 0)
         return fail_errno(err, "enter the VM's network");
 
-    int fd = socket(AF_INET, type | SOCKET_FLAGS, 0);
+    int fd = socket(AF_INET, type | SOCKET_FLAGS, protocol);
     int result = fd < 0 ? fail_errno(err, "socket") : fd;
     if (setns(home, CLONE_NEWNET) < 0)
         die("cannot leave a VM's network: %m");

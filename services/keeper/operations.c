@@ -34,7 +34,7 @@ int perform_socket(struct call *call, struct error *err)
     int fd;
 
     TRY(vmm_find_running(request->vm_id, &vmm, err));
-    TRY(fd = network_socket(vmm->network, SOCK_STREAM, err));
+    TRY(fd = network_socket(vmm->network, SOCK_STREAM, 0, err));
     passed_fds_add(&call->fds, fd);
     return 0;
 }

@@ -138,6 +138,14 @@ int agent_prime(struct vm *vm, struct error *err)
     return agent_refresh(vm, id_new("new_").text, err);
 }
 
+int agent_trust(struct vm *vm, const struct network_state *network, struct error *err)
+{
+    if (!network->authority)
+        return 0;
+    return ask(vm, MESSAGE(trust, network->authority), TYPE(done), deadline_in(REFRESH_PATIENCE),
+               err);
+}
+
 int agent_flush(struct vm *vm, int64_t deadline, struct error *err)
 {
     return ask(vm, MESSAGE(flush), TYPE(done), deadline, err);

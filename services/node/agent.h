@@ -16,6 +16,8 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err) MUST
 int agent_set_clock(struct vm *vm, struct error *err) MUST_CHECK;
 /* Runs what a sandbox's first requests will, so that they find it in memory and translated. */
 int agent_prime(struct vm *vm, struct error *err) MUST_CHECK;
+/* Has the guest trust the gateway's certificate authority, if the policy intercepts TLS. */
+int agent_trust(struct vm *vm, const struct network_state *network, struct error *err) MUST_CHECK;
 int agent_flush(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
 /* Appends the first line or so of a file. */
 int agent_read_start(struct vm *vm, const char *path, int64_t deadline, struct buffer *content,

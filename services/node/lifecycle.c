@@ -94,6 +94,7 @@ static int activate(struct sandbox *sandbox, struct lineage lineage, struct erro
     sandbox_take_vm(sandbox, vm);
     TRY(await_network(sandbox, (struct vm_claim){.warm = warm}, lineage, &ready, err));
     TRY(agent_refresh(vm, sandbox->spec->sandbox_id, err));
+    TRY(agent_trust(vm, ready->body, err));
     sandbox->phase = RUNNING;
     return reach(sandbox, 0, event_lineage(ready));
 }
@@ -161,6 +162,7 @@ static int run(struct sandbox *sandbox, struct lineage lineage, struct error *er
     TRY(await_network(sandbox, (struct vm_claim){.repeated = true}, lineage, &ready, err));
     if (sandbox->vm->paused)
         TRY(thaw(sandbox->vm, err));
+    TRY(agent_trust(sandbox->vm, ready->body, err));
     sandbox->phase = RUNNING;
     TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, lineage, &stopped_us, err));
     return reach(sandbox, stopped_us, lineage);
@@ -168,6 +170,9 @@ static int run(struct sandbox *sandbox, struct lineage lineage, struct error *er
 
 static int hold(struct sandbox *sandbox, struct lineage lineage, struct error *err)
 {
+    AUTO_EVENT struct bus_event *ready = NULL;
+
+    TRY(await_network(sandbox, (struct vm_claim){.repeated = true}, lineage, &ready, err));
     TRY(flush(sandbox, err));
     TRY(vm_pause(sandbox->vm, err));
     sandbox->phase = PAUSED;

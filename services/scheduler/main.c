@@ -5,6 +5,7 @@
 #include "schemas/migrate.h"
 #include "services/scheduler/advance.h"
 #include "services/scheduler/catalog.h"
+#include "services/scheduler/egress.h"
 #include "services/scheduler/nodes.h"
 #include "services/scheduler/record.h"
 #include "services/scheduler/stores.h"
@@ -23,6 +24,9 @@ static const struct bus_handler handlers[] = {
     {SNAPSHOT_DURABLE, stores_hear_durable},
     {STORE_SURVEYED, stores_hear_survey},
     {TEMPLATE_IMPORTED, catalog_hear_template},
+    {EGRESS_DECIDED, egress_record},
+    {NAME_LEARNED, egress_record},
+    {NAME_WANTED, egress_recall_name},
     {0},
 };
 

@@ -1,0 +1,21 @@
+/* Blanking secrets out of what an origin sends. Lengths stay as they are, and so does framing. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/buffer.h"
+#include "lib/list.h"
+
+/* All zeros knows no secret, and changes nothing. */
+struct scrubber {
+    struct list secrets;
+    struct buffer held;
+};
+
+void scrubber_add(struct scrubber *scrubber, const char *secret);
+void scrubber_done(struct scrubber *scrubber);
+
+/* For bytes that are complete in themselves. */
+void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes);
+/* For the next part of a stream. An end that could be a secret's start moves to the part after. */
+void scrub_part(struct scrubber *scrubber, struct buffer *part, bool is_last);
