@@ -35,6 +35,8 @@ int command_stats(int argc, char **argv, struct error *err);
 int command_diff(int argc, char **argv, struct error *err);
 int command_peek(int argc, char **argv, struct error *err);
 int command_restore(int argc, char **argv, struct error *err);
+int command_secret(int argc, char **argv, struct error *err);
+int command_egress(int argc, char **argv, struct error *err);
 int command_events(int argc, char **argv, struct error *err);
 int command_up(int argc, char **argv, struct error *err);
 int command_down(int argc, char **argv, struct error *err);

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/history.h"
+#include "cli/network.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
 #include "lib/settings.h"
@@ -41,7 +42,7 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
     if (wishes->snapshot)
         TRY(history_resolve(wishes->snapshot, NULL, &snapshot, err));
 
-    json_t *body = json_pack(
+    json_auto_t *body = json_pack(
         "{s:o,s:o,s:o,s:o,s:{s:o,s:o,s:o}}", "template", json_text(wishes->template), "name",
         json_text(wishes->name), "env", pairs_to_object(&wishes->env, json_string), "metadata",
         pairs_to_object(&wishes->metadata, json_string), "resources", "vcpu",
@@ -53,8 +54,11 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
                                            json_text(wishes->max_lifetime)));
 
     json_auto_t *operation = NULL;
+
+    TRY(network_add_wishes(wishes, body, err));
+
     int result =
-        client_operate((struct call){"POST", "/sandboxes", body, .reply = &operation}, err);
+        client_operate((struct call){"POST", "/sandboxes", TAKE(body), .reply = &operation}, err);
     struct error untidy;
 
     *id = id_copy(json_get_text(operation, "target_id"));

@@ -9,7 +9,7 @@
 struct wishes {
     const char *template, *name, *vcpu, *memory, *disk;
     const char *snapshot, *idle_timeout, *max_lifetime;
-    struct list env, metadata;
+    struct list env, metadata, allow, secrets;
 };
 
 /* clang-format off */
@@ -22,6 +22,8 @@ struct wishes {
     {"vcpu", 0, "N", "Virtual CPUs", .value = &(wishes).vcpu}, \
     {"memory", 0, "MIB", "Memory, in MiB", .value = &(wishes).memory}, \
     {"disk", 0, "MIB", "Disk, in MiB", .value = &(wishes).disk}, \
+    {"allow", 0, "HOST[:PORT]", "Let it reach a name, *.name, address, range, or all; may be repeated", .values = &(wishes).allow}, \
+    {"secret", 0, "NAME", "Let it use a secret, and reach that secret's hosts; may be repeated", .values = &(wishes).secrets}, \
     {"metadata", 'm', "KEY=VALUE", "Metadata; may be repeated", .values = &(wishes).metadata}
 #define ENV_OPTION(list) \
     {"env", 'e', "NAME[=VALUE]", "A variable, by default with its value here; may be repeated", .values = &(list)}

@@ -6,6 +6,7 @@
 #include "lib/fiber.h"
 #include "lib/list.h"
 #include "schemas/procfs.h"
+#include "services/api/egress.h"
 #include "services/api/link.h"
 #include "services/api/sse.h"
 
@@ -73,6 +74,7 @@ static int measure(struct request *request, json_t **stats, struct error *err)
                  target.sandbox_id.text, DECIMAL(CPU_PERIOD_US)));
     *stats = db_json(row, 0, "item");
     add_guest_figures(*stats, list_array(&texts));
+    egress_add_totals(target.node_id.text, target.sandbox_id.text, *stats);
     return 0;
 }
 
