@@ -90,6 +90,7 @@ add_custom_command(OUTPUT openapi.json DEPENDS schemas/openapi.yaml
   COMMAND ${fy_tool} --resolve --mode json-oneline ${CMAKE_SOURCE_DIR}/schemas/openapi.yaml > openapi.json)
 berth_embed(berth-api-parts document_files ${CMAKE_BINARY_DIR}/openapi.json ${CMAKE_SOURCE_DIR}/docs/api.md)
 
+include(cmake/docs.cmake)
 include(cmake/guest.cmake)
 include(cmake/tests.cmake)
 install(DIRECTORY ${data_directory} TYPE DATA USE_SOURCE_PERMISSIONS)

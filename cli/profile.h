@@ -11,7 +11,7 @@ struct profile {
     const char *state; /* of a local stack; NULL if the settings gave the rest */
 };
 
-int profile_load(const struct profile **profile, struct error *err) MUST_CHECK;
+int profile_load(const struct profile **loaded, struct error *err) MUST_CHECK;
 
 /* Writes the file into the state directory, and into the home of whoever ran sudo, for them alone.
  */

@@ -10,6 +10,7 @@
 #include "lib/id.h"
 #include "lib/socket.h"
 #include "lib/text.h"
+#include "lib/tls.h"
 
 /* Long enough for a sandbox to be woken. */
 #define OPEN_PATIENCE MINUTES(5)
@@ -66,7 +67,14 @@ static int dial(const struct origin *origin, struct stream **stream, struct erro
     TRY(fd);
     *stream = stream_new(fd);
     (*stream)->deadline = deadline_in(OPEN_PATIENCE);
-    return text_equal(origin->scheme, "http") ? 0 : fail(err, ENOTSUP, "this takes an http URL");
+    if (!text_equal(origin->scheme, "https"))
+        return 0;
+
+    SSL_CTX *context = tls_context_new(TLS_client_method());
+    SSL_CTX_set_default_verify_paths(context);
+    SSL *session = check_allocation(SSL_new(context));
+    SSL_CTX_free(context);
+    return tls_connect(*stream, session, host, err);
 }
 
 static int explain_refusal(struct stream *stream, const char *head, struct error *err)

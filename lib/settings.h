@@ -33,10 +33,9 @@ struct setting_row {
     const char *expected;
     const char *argument;
     int64_t least, most;
-    bool secret;
-    const char *fallback;
+    const char *fallback, *help;
     enum audience audience;
-    const char *help;
+    bool secret;
 };
 
 extern const struct setting_row setting_rows[SETTING_COUNT];

@@ -67,10 +67,10 @@ int socket_listen(const struct address *address, struct error *err)
 
 int socket_port(int fd)
 {
-    struct sockaddr_storage bound = {0};
+    struct sockaddr_in6 bound = {0};
 
     getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)});
-    return ntohs(*port_of(&bound));
+    return ntohs(bound.sin6_port);
 }
 
 char *socket_local_address(int fd)

@@ -1,6 +1,5 @@
 #include "lib/stack.h"
 
-#include <sanitizer/common_interface_defs.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -12,8 +11,8 @@
 #define MOST_SPARE_STACKS 32
 
 /* AddressSanitizer must be told of each switch; without it these are NULL. */
-#pragma weak __sanitizer_start_switch_fiber
-#pragma weak __sanitizer_finish_switch_fiber
+__attribute__((weak)) void __sanitizer_start_switch_fiber(void **, const void *, size_t);
+__attribute__((weak)) void __sanitizer_finish_switch_fiber(void *, const void **, size_t *);
 
 struct stack {
     ucontext_t context;

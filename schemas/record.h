@@ -25,7 +25,7 @@
 #define MESSAGE_OF(name, pointer) ((struct message){TYPE(name), (const struct name *){pointer}})
 /* A decoded record as a `struct name`, or NULL if it is something else. */
 #define RECORD_AS(name, record) \
-    (record_type_of(record) == TYPE(name) ? (const struct name *)(record) : NULL)
+    ((record) && record_type_of(record) == TYPE(name) ? (const struct name *)(record) : NULL)
 
 enum field_kind {
     FIELD_TEXT, /* any bytes but NUL */

@@ -21,8 +21,9 @@
 /* Holds the version of the directory's layout. Its lock is the running stack's. */
 #define MARKER "berth-state"
 #define LAYOUT_VERSION "1"
-#define STORE VIEW_STATE "/store"
-#define STORE_IMAGE VIEW_STATE "/store.img"
+#define STORE (VIEW_STATE "/store")
+#define STORE_IMAGE (VIEW_STATE "/store.img")
+#define UNFINISHED_IMAGE (VIEW_STATE "/store.img.new")
 #define SMALLEST_STORE MIB(1024)
 
 char *state_path(const char *name)
@@ -130,17 +131,17 @@ static int show_at(const char *directory, const char *place, struct error *err)
 static int make_store_image(struct error *err)
 {
     AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
-    AUTO_CLOSE int image = open(STORE_IMAGE ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    AUTO_CLOSE int image = open(UNFINISHED_IMAGE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     AUTO_BUFFER struct buffer chatter = {0};
 
     if (setting_bytes(SETTING_STORE_SIZE) < SMALLEST_STORE)
         return fail(err, EINVAL, "--store-size must be at least 1G");
     if (image < 0 || ftruncate(image, setting_bytes(SETTING_STORE_SIZE)) < 0)
         return fail_errno(err, "make the store's image");
-    TRY(program_run(TEXTS(mkfs, "--quiet", "--metadata", "single", STORE_IMAGE ".new"), &chatter,
+    TRY(program_run(TEXTS(mkfs, "--quiet", "--metadata", "single", UNFINISHED_IMAGE), &chatter,
                     err));
-    return rename(STORE_IMAGE ".new", STORE_IMAGE) < 0 ? fail_errno(err, "make the store's image")
-                                                       : 0;
+    return rename(UNFINISHED_IMAGE, STORE_IMAGE) < 0 ? fail_errno(err, "make the store's image")
+                                                     : 0;
 }
 
 static int mount_store(struct error *err)

@@ -13,7 +13,7 @@ struct cgroup;
 int cgroups_set_up(struct error *err) MUST_CHECK;
 
 /* An empty one. They are reused, since making one costs more than starting a small program. */
-int cgroup_acquire(struct cgroup **cgroup, struct error *err) MUST_CHECK;
+int cgroup_acquire(struct cgroup **acquired, struct error *err) MUST_CHECK;
 /* What still runs in it runs on. NULL is fine. */
 void cgroup_release(struct cgroup *cgroup);
 

@@ -40,9 +40,9 @@ extern struct map processes;
 int processes_set_up(struct error *err) MUST_CHECK;
 
 /* `call` holds the `process_start`. The caller gets a reference. */
-int process_create(struct call *call, struct process **process, struct error *err) MUST_CHECK;
+int process_create(struct call *call, struct process **created, struct error *err) MUST_CHECK;
 struct process *process_ref(struct process *process);
-void release_process(struct process **process);
+void release_process(struct process **reference);
 /* Takes an ended process off the record before its time. */
 void process_forget(struct process *process);
 

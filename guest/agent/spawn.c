@@ -13,7 +13,7 @@
 #include "lib/list.h"
 #include "lib/text.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define AUTO_ENDS AUTO(close_ends)
 
 /* Descriptors, in the order stdin, stdout, stderr. */
@@ -164,7 +164,7 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
     char home[300], name[80], login[80], shell[160];
 
     for (const char *const *entry =
-             TEXTS("PATH=" DEFAULT_PATH, "LANG=C.UTF-8", FORMAT(home, "HOME=%s", user->home),
+             TEXTS(DEFAULT_PATH, "LANG=C.UTF-8", FORMAT(home, "HOME=%s", user->home),
                    FORMAT(name, "USER=%s", user->name), FORMAT(login, "LOGNAME=%s", user->name),
                    FORMAT(shell, "SHELL=%s", user->shell),
                    request->columns ? "TERM=xterm-256color" : NULL);

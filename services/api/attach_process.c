@@ -73,7 +73,7 @@ static int relay_to_exit(struct channel *channel, struct follower *follower, str
         } else if (RECORD_AS(process_gap, frame)) {
             truncated |= !follower->rewound;
             TRY(send_gap(channel, follower, err));
-        } else {
+        } else if (RECORD_AS(process_exited, frame)) {
             return send_exit(channel, follower, truncated, err);
         }
     }

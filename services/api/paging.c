@@ -53,7 +53,7 @@ bool page_add(struct page *page, const char *key, json_t *item)
     page->more |= (int64_t)count == page->limit || (count > 0 && page->size > LARGEST_PAGE);
     if (page->more)
         return false;
-    json_array_append(page->items, item);
+    json_array_append(page->items, owned);
     free(page->last_key);
     page->last_key = xstrdup(key);
     return true;

@@ -3,21 +3,21 @@
 #include <string.h>
 
 const struct refusal_row refusal_rows[] = {
-    [NOT_REFUSED] = {500, "internal", true},
-    [INVALID_REQUEST] = {400, "invalid_request"},
-    [WRONG_METHOD] = {405, "invalid_request"},
-    [BODY_TOO_LARGE] = {413, "invalid_request"},
-    [NOT_JSON] = {415, "invalid_request"},
-    [UNAUTHORIZED] = {401, "unauthorized"},
-    [FORBIDDEN] = {403, "forbidden"},
-    [NOT_FOUND] = {404, "not_found"},
-    [CONFLICT] = {409, "conflict"},
-    [IN_USE] = {409, "conflict", true},
-    [IDEMPOTENCY_CONFLICT] = {409, "idempotency_conflict"},
-    [FAILED_PRECONDITION] = {412, "failed_precondition"},
-    [RATE_LIMITED] = {429, "rate_limited", true},
-    [UPSTREAM_ERROR] = {502, "upstream_error"},
-    [SERVICE_UNAVAILABLE] = {503, "service_unavailable", true},
+    [NOT_REFUSED] = {"internal", 500, true},
+    [INVALID_REQUEST] = {"invalid_request", 400},
+    [WRONG_METHOD] = {"invalid_request", 405},
+    [BODY_TOO_LARGE] = {"invalid_request", 413},
+    [NOT_JSON] = {"invalid_request", 415},
+    [UNAUTHORIZED] = {"unauthorized", 401},
+    [FORBIDDEN] = {"forbidden", 403},
+    [NOT_FOUND] = {"not_found", 404},
+    [CONFLICT] = {"conflict", 409},
+    [IN_USE] = {"conflict", 409, true},
+    [IDEMPOTENCY_CONFLICT] = {"idempotency_conflict", 409},
+    [FAILED_PRECONDITION] = {"failed_precondition", 412},
+    [RATE_LIMITED] = {"rate_limited", 429, true},
+    [UPSTREAM_ERROR] = {"upstream_error", 502},
+    [SERVICE_UNAVAILABLE] = {"service_unavailable", 503, true},
 };
 
 const char *request_parameter(const struct request *request, const char *name)

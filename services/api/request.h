@@ -33,8 +33,8 @@ enum refusal {
 };
 
 struct refusal_row {
-    unsigned status;
     const char *code;
+    unsigned status;
     bool retryable;
 };
 

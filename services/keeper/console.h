@@ -10,7 +10,7 @@ struct console {
 
 /* A fiber: reads until the end of the pipe or its cancellation, at a pace that no guest can raise.
  */
-void console_follow(void *console);
+void console_follow(void *argument);
 /* The last lines. */
 const char *console_tail(const struct console *console);
 void console_done(struct console *console);
