@@ -1,5 +1,8 @@
 #include "services/node/data.h"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include "lib/settings.h"
 #include "schemas/frame.h"
 #include "schemas/ticket.h"
@@ -9,6 +12,7 @@
 
 #define TICKET_PATIENCE SECONDS(10)
 #define AGENT_PATIENCE SECONDS(30)
+#define DELIVERY_POLL_MS 20
 #define MOST_CONNECTIONS_PER_VM 1024
 
 static int listener = -1;
@@ -33,6 +37,16 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
     return agent_connect(user->vm, deadline_in(AGENT_PATIENCE), agent, err);
 }
 
+/* Its socket does not linger, so closing that drops whatever the guest has yet to take. */
+static void await_delivery(const struct stream *agent)
+{
+    int64_t deadline = deadline_in(AGENT_PATIENCE);
+
+    for (int unsent; ioctl(agent->fd, SIOCOUTQ, &unsent) == 0 && unsent > 0 && now_ms() < deadline;)
+        if (fiber_sleep(DELIVERY_POLL_MS) < 0)
+            return;
+}
+
 static void serve(int connection, void *context UNUSED)
 {
     AUTO(vm_leave) struct vm_user user = {0};
@@ -40,14 +54,14 @@ static void serve(int connection, void *context UNUSED)
     AUTO_STREAM struct stream *agent = NULL;
     struct error err;
     bool admitted = admit(api, &user, &agent, &err) == 0;
+    struct message answer = admitted ? MESSAGE(done) : MESSAGE(failure, err.code, err.message);
 
     api->deadline = NO_DEADLINE;
-    if (frame_send(api, admitted ? MESSAGE(done) : MESSAGE(failure, err.code, err.message), &err) <
-            0 ||
-        !admitted)
+    if (frame_send(api, answer, &err) < 0 || !admitted)
         return;
     agent->deadline = NO_DEADLINE;
     stream_relay(api, agent);
+    await_delivery(agent);
 }
 
 static void accept_connections(void *argument UNUSED)
