@@ -117,7 +117,11 @@ static int measure_small_change(struct bench *bench, const char *memory, const c
 int bench_checkpoint(struct bench *bench, struct error *err)
 {
     TRY(measure_small_change(bench, "512", IN_MEMORY, err));
-    TRY(measure_small_change(bench, "4096", IN_MEMORY, err));
+    return measure_small_change(bench, "4096", IN_MEMORY, err);
+}
+
+int bench_checkpoint_of_files(struct bench *bench, struct error *err)
+{
     return measure_small_change(bench, "512", ON_DISK, err);
 }
 

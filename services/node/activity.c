@@ -12,7 +12,7 @@
 static void sample(void *argument)
 {
     AUTO_FREE char *sandbox_id = argument;
-    const struct sandbox *sandbox = sandbox_find(sandbox_id);
+    struct sandbox *sandbox = sandbox_find(sandbox_id);
     AUTO(vm_leave) struct vm_user user = {0};
     AUTO_BUFFER struct buffer stat = {0};
     struct error err;
@@ -22,11 +22,15 @@ static void sample(void *argument)
 
     struct vm *vm = sandbox->vm;
     vm_enter(vm, &user);
-    if (agent_read_start(vm, "/proc/stat", deadline_in(PERIOD_MS), &stat, &err) < 0)
+    if (agent_read_start(vm, "/proc/stat", deadline_in(PERIOD_MS), &stat, &err) < 0) {
+        vm->busy = false;
+        if (sandbox->vm == vm)
+            sandbox_note_silence(sandbox);
         return;
+    }
 
     int64_t used_us = procfs_cpu_us(stat.data ?: "");
-    vm->busy = vm->cpu_us && used_us - vm->cpu_us > PERIOD_MS * 1000 * BUSY_PERCENT / 100;
+    vm->busy = !vm->paused && vm->cpu_us && used_us - vm->cpu_us > PERIOD_MS * 1000 * BUSY_PERCENT / 100;
     vm->cpu_us = used_us;
 }
 

@@ -14,7 +14,8 @@
 
 typedef int action(struct sandbox *sandbox, struct lineage lineage, struct error *err);
 
-static action activate, replace, run, hold, shelve, finish, discard, abandon, mourn, miss, mend;
+static action activate, replace, run, hold, shelve, finish, discard, abandon, mourn, miss, mend,
+    nudge;
 
 /* An empty cell ignores the input. */
 static action *const table[INPUT_COUNT][PHASE_COUNT] = {
@@ -29,6 +30,7 @@ static action *const table[INPUT_COUNT][PHASE_COUNT] = {
     [VM_ENDED]       = {NULL,     mourn,   mourn},
     [REVOKED]        = {NULL,     abandon, abandon},
     [ADOPTED]        = {NULL,     mend,    mend},
+    [SILENT]         = {NULL,     nudge,   NULL},
     /* clang-format on */
 };
 
@@ -241,6 +243,14 @@ static int mend(struct sandbox *sandbox, struct lineage lineage UNUSED, struct e
         return vm_pause(sandbox->vm, err);
     sandbox->vm->paused = true;
     return thaw(sandbox->vm, err);
+}
+
+/* QEMU halts a guest whose write finds the host's disk full, and tries it again when resumed. */
+static int nudge(struct sandbox *sandbox, struct lineage lineage UNUSED, struct error *err)
+{
+    if (!sandbox->vm->paused && sandbox->vm->driver->resume(sandbox->vm, err) < 0)
+        log_warning("%s: %s", sandbox->vm->id.text, err->message);
+    return 0;
 }
 
 int lifecycle_input_for(const char *desired)

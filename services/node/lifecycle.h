@@ -13,6 +13,7 @@ enum input {
     VM_ENDED,
     REVOKED,
     ADOPTED, /* by a new run of this service, perhaps in the middle of an action */
+    SILENT,  /* its guest does not answer */
     INPUT_COUNT
 };
 

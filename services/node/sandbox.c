@@ -143,6 +143,10 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
         sandbox->adopted = false;
         lifecycle_step(sandbox, ADOPTED, (struct lineage){0});
     }
+    if (sandbox->silent) {
+        sandbox->silent = false;
+        lifecycle_step(sandbox, SILENT, (struct lineage){0});
+    }
     if (!event && sandbox->vm && sandbox->vm->end)
         lifecycle_step(sandbox, VM_ENDED, (struct lineage){0});
     else if (event && event->kind != SANDBOX_REVOKED)
@@ -170,6 +174,12 @@ void sandbox_adopt(struct vm *vm, const struct vm_record *record)
     sandbox->phase = text_equal(record->report->state, "paused") ? PAUSED : RUNNING;
     sandbox->adopted = true;
     sandbox_take_vm(sandbox, vm);
+    actor_set_timer(sandbox->actor, now_ms());
+}
+
+void sandbox_note_silence(struct sandbox *sandbox)
+{
+    sandbox->silent = true;
     actor_set_timer(sandbox->actor, now_ms());
 }
 

@@ -16,7 +16,7 @@ struct sandbox {
     struct actor *actor;
     enum phase phase;
     struct vm *vm;
-    bool adopted; /* and not looked at yet */
+    bool adopted, silent; /* inputs that no event brings, until they are acted on */
     const struct sandbox_spec *spec;     /* the last revision that was taken up */
     const struct sandbox_report *report; /* on the last that was seen through; told again if asked */
 };
@@ -27,6 +27,8 @@ int sandboxes_tell_gateway(struct bus_event *event, struct error *err);
 
 /* Takes a VM that an earlier run of this service left, with the sandbox that it serves. */
 void sandbox_adopt(struct vm *vm, const struct vm_record *record);
+/* Its guest has failed to answer. */
+void sandbox_note_silence(struct sandbox *sandbox);
 /* NULL if this node knows nothing of it. */
 struct sandbox *sandbox_find(const char *id);
 /* Adds a `struct activation`, for the list to own, for each sandbox that has a VM. */

@@ -10,7 +10,7 @@ import pytest
 
 from support.api import WAIT, Sandbox
 from support.guest import act, ask_keeper, await_state, checkpoint, start_keeper
-from support.stack import Stack
+from support.stack import VIEW, Stack
 from support.waiting import eventually
 
 
@@ -28,11 +28,11 @@ def kept(own):
         yield sandbox
 
 
-@contextmanager
-def unsealed(own, snapshot):
-    path = own.store / "snapshots" / snapshot
-    subprocess.run(["nsenter", "-m", "-t", str(own.supervisor()), "btrfs", "property", "set", "-ts", "/" + str(path).split("/root/", 1)[1], "ro", "false"], check=True)
-    yield path
+def unseal(own, snapshot):
+    """Returns the snapshot's directory, for a test to damage."""
+    inside = ["nsenter", "--mount", "--target", str(own.supervisor())]
+    subprocess.run([*inside, "btrfs", "property", "set", "-ts", f"/{VIEW}/store/snapshots/{snapshot}", "ro", "false"], check=True)
+    return own.store / "snapshots" / snapshot
 
 
 @contextmanager
@@ -49,11 +49,11 @@ def test_down_and_up_lose_nothing(own, kept):
     with own.api.create(idle_timeout="1h") as paused:
         start_keeper(paused, "paused")
         act(paused, "pause")
-        expiry = own.sql(f"SELECT accessed_at FROM sandboxes WHERE id = '{kept.id}'")
+        last_use = own.sql(f"SELECT accessed_at FROM sandboxes WHERE id = '{kept.id}'")
         own.down()
         own.up()
         assert [each.record()["state"] for each in (kept, paused)] == ["running", "suspended"]
-        assert own.sql(f"SELECT accessed_at < '{expiry}'::timestamptz + '3s' FROM sandboxes WHERE id = '{kept.id}'") == "t"
+        assert own.sql(f"SELECT accessed_at < '{last_use}'::timestamptz + '3s' FROM sandboxes WHERE id = '{kept.id}'") == "t"
         assert (ask_keeper(kept), ask_keeper(paused)) == ("word", "paused")
         assert kept.record()["recovery"] is None
 
@@ -87,10 +87,10 @@ def test_a_failed_snapshot_leaves_the_sandbox_running_and_the_stack_up(own, kept
 def test_a_snapshot_from_another_machine_is_refused_by_name(own, kept, field, cause):
     snapshot = act(kept, "suspend")["snapshot_id"]
     act(kept, "wake")
-    with unsealed(own, snapshot) as path:
-        manifest = msgpack.unpackb((path / "manifest").read_bytes())
-        manifest["machine"][field] = "alien"
-        (path / "manifest").write_bytes(msgpack.packb(manifest))
+    path = unseal(own, snapshot) / "manifest"
+    manifest = msgpack.unpackb(path.read_bytes())
+    manifest["machine"][field] = "alien"
+    path.write_bytes(msgpack.packb(manifest))
     ask_keeper(kept, "newer")
 
     for verb, body in ("rollback", {"snapshot_name": snapshot}), ("fork", {"snapshot_id": snapshot, "count": 2}):
@@ -108,8 +108,7 @@ def test_a_fork_that_does_not_fit_leaves_no_child(own, kept):
 
 def test_a_wake_that_fails_leaves_the_sandbox_suspended(own, kept):
     kept.sh("echo on disk > file")
-    with unsealed(own, act(kept, "suspend")["snapshot_id"]) as path:
-        (path / "state").write_bytes(b"garbage")
+    (unseal(own, act(kept, "suspend")["snapshot_id"]) / "state").write_bytes(b"garbage")
     act(kept, "wake", "failed")
     assert kept.record()["state"] == "suspended"
     act(kept, "start")
@@ -117,8 +116,7 @@ def test_a_wake_that_fails_leaves_the_sandbox_suspended(own, kept):
 
 
 def test_a_capture_needs_no_earlier_snapshot(own, kept):
-    with unsealed(own, checkpoint(kept)) as path:
-        (path / "memory").unlink()
+    (unseal(own, checkpoint(kept)) / "memory").unlink()
     act(kept, "suspend")
     act(kept, "wake")
     assert ask_keeper(kept) == "word"
@@ -160,3 +158,22 @@ def test_a_pause_and_a_fork_outlast_their_services(own, kept):
     await_state(kept, "paused")
     act(kept, "wake")
     assert ask_keeper(kept) == "word"
+
+
+def test_a_full_store_fails_a_suspend_and_the_guest_goes_on_once_there_is_room(own, kept):
+    ballast = own.store / "ballast"
+    try:
+        with ballast.open("wb", buffering=0) as file:
+            size, step = 0, 1 << 30
+            while step >= 4096:
+                try:
+                    os.posix_fallocate(file.fileno(), size, step)
+                    size += step
+                except OSError:
+                    step //= 4
+        assert "No space left on device" in act(kept, "suspend", "failed")["message"]
+        assert kept.record()["state"] == "running"
+    finally:
+        ballast.unlink()
+    assert ask_keeper(kept) == "word"
+    act(kept, "suspend")
