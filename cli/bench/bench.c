@@ -20,6 +20,7 @@ static const struct benchmark {
     {"exec", bench_commands},
     {"memory", bench_memory},
     {"checkpoint", bench_checkpoint},
+    {"checkpoint-files", bench_checkpoint_of_files},
     {"long-run", bench_long_run},
     {"fork", bench_fork},
 };

@@ -39,5 +39,6 @@ int bench_pool_miss(struct bench *bench, struct error *err);
 int bench_commands(struct bench *bench, struct error *err);
 int bench_memory(struct bench *bench, struct error *err);
 int bench_checkpoint(struct bench *bench, struct error *err);
+int bench_checkpoint_of_files(struct bench *bench, struct error *err);
 int bench_long_run(struct bench *bench, struct error *err);
 int bench_fork(struct bench *bench, struct error *err);

@@ -5,6 +5,7 @@
 #include "services/node/agent.h"
 #include "services/node/base.h"
 #include "services/node/capture.h"
+#include "services/node/driver.h"
 #include "services/node/warm.h"
 
 #define GATEWAY_PATIENCE SECONDS(60)

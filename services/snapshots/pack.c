@@ -1,6 +1,7 @@
 #include "services/snapshots/pack.h"
 
 #include <fcntl.h>
+#include <search.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -20,6 +21,13 @@
  */
 #define MOSTLY_OUTDATED(used, pages) (4 * (used) <= (pages))
 #define MOST_PAGES_MOVED 256
+/* A file that the guest has written is on its disk and in its page cache, and is stored once. */
+#define MOST_PAGES_KNOWN 65536
+
+struct known_page {
+    struct digest digest;
+    int64_t address;
+};
 
 struct packed_file {
     struct stored_file stored;
@@ -35,6 +43,8 @@ struct packing {
     size_t inherited;
     struct buffer pending; /* the pages of the next chunk */
     struct list files;
+    void *known; /* a tree of the disk's new pages */
+    size_t known_count;
     int64_t stored_bytes;
 };
 
@@ -52,6 +62,7 @@ static void packing_done(struct packing *packing)
     list_done(&packing->chunks);
     list_done_owning(&packing->files);
     buffer_done(&packing->pending);
+    tdestroy(packing->known, free);
     record_free(packing->parent);
 }
 
@@ -73,8 +84,35 @@ static int store_pending(struct packing *packing, struct error *err)
     return 0;
 }
 
-static int add_page(struct packing *packing, const char *page, int64_t number,
-                    struct extents *changes, struct error *err)
+static int by_digest(const void *left, const void *right)
+{
+    return strcmp(((const struct known_page *)left)->digest.text,
+                  ((const struct known_page *)right)->digest.text);
+}
+
+/* Where a page goes: to `fresh`, unless it is memory and the disk, packed before, has its twin. */
+static int64_t find_address(struct packing *packing, const struct packed_file *file,
+                            const char *page, int64_t fresh)
+{
+    bool is_disk = text_equal(file->stored.name, FILE_DISK);
+
+    if (is_disk ? packing->known_count == MOST_PAGES_KNOWN : packing->known_count == 0)
+        return fresh;
+
+    struct known_page sought = {digest_of(page, PAGE), fresh};
+    struct known_page **twin = tfind(&sought, &packing->known, by_digest);
+    if (is_disk && !twin) {
+        struct known_page *known = NEW(struct known_page);
+
+        *known = sought;
+        check_allocation(tsearch(known, &packing->known, by_digest));
+        packing->known_count++;
+    }
+    return twin && !is_disk ? (*twin)->address : fresh;
+}
+
+static int add_page(struct packing *packing, const struct packed_file *file, const char *page,
+                    int64_t number, struct extents *changes, struct error *err)
 {
     static const char zeros[PAGE];
     size_t place = packing->pending.length / PAGE;
@@ -83,7 +121,12 @@ static int add_page(struct packing *packing, const char *page, int64_t number,
         extents_add(changes, (struct extent){number, 1, HOLE});
         return 0;
     }
-    extents_add(changes, (struct extent){number, 1, ADDRESS(packing->chunks.count, place)});
+
+    int64_t fresh = ADDRESS(packing->chunks.count, place);
+    int64_t address = find_address(packing, file, page, fresh);
+    extents_add(changes, (struct extent){number, 1, address});
+    if (address != fresh)
+        return 0;
     buffer_append(&packing->pending, page, PAGE);
     return place + 1 == CHUNK_PAGES ? store_pending(packing, err) : 0;
 }
@@ -124,7 +167,7 @@ static int store_pages(struct packing *packing, struct packed_file *file,
                 TRY(read_pages(old, first, count, before, err));
             for (int64_t i = 0; i < count; i++)
                 if (old < 0 || memcmp(now + i * PAGE, before + i * PAGE, PAGE) != 0)
-                    TRY(add_page(packing, now + i * PAGE, first + i, &changes, err));
+                    TRY(add_page(packing, file, now + i * PAGE, first + i, &changes, err));
         }
     }
 

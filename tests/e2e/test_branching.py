@@ -49,6 +49,13 @@ def test_rolling_back_and_forward_through_a_chain(api, sandbox):
     assert ask_keeper(sandbox) == "memory-4"
 
 
+def test_a_file_that_is_on_the_disk_and_in_the_page_cache_is_stored_once(api, sandbox):
+    checkpoint(sandbox)
+    sandbox.sh("head -c 5M /dev/urandom > file")
+    path = f"/snapshots/{checkpoint(sandbox)}"
+    assert 5 << 20 < eventually(lambda: api.get(path)["stored_bytes"]) < 10 << 20
+
+
 def test_an_old_cursor_is_told_to_resync(sandbox):
     script = "echo one; until test -e go; do sleep 0.1; done; cat go; sleep 1000"
     older = sandbox.command("bash", "-c", script)
