@@ -21,6 +21,7 @@
 
 #define START_PATIENCE MINUTES(10)
 #define POLL_MS 50
+#define POLL_BACKOFF 50
 
 static int prepare_images(struct error *err)
 {
@@ -92,7 +93,7 @@ static int read_log(struct stream *log, bool show, struct error *err)
 static int await_ready(pid_t supervisor, struct stream *log, const char *since, json_t **node,
                        struct error *err)
 {
-    int64_t deadline = deadline_in(START_PATIENCE);
+    int64_t began = now_ms(), deadline = deadline_in(START_PATIENCE);
 
     while (!is_ready(since, node)) {
         bool ended = waitpid(supervisor, NULL, WNOHANG) != 0;
@@ -101,7 +102,8 @@ static int await_ready(pid_t supervisor, struct stream *log, const char *since, 
         if (ended || client_interruption || now_ms() > deadline)
             return fail(err, EIO, "the stack did not start; see " STATE_LOG " in %s",
                         setting_text(SETTING_STATE));
-        fiber_sleep(POLL_MS);
+        /* On a slow host, asking often would take the CPU that the start needs. */
+        fiber_sleep(POLL_MS + (now_ms() - began) / POLL_BACKOFF);
     }
     return 0;
 }

@@ -42,7 +42,7 @@ def unstarted():
 def refusal(stack, *options, replacements=None):
     command = with_files_replaced(replacements or {}, BIN / "berth", "up", "--detach", "--port", str(stack.port), *options)
     done = subprocess.run(command, env=stack.environment, capture_output=True, text=True)
-    assert done.returncode == 1 and "no runtime can be used" in done.stderr, done
+    assert done.returncode == 125 and "no runtime can be used" in done.stderr, done
     return done.stderr
 
 
