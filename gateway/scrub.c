@@ -10,20 +10,10 @@
 
 void scrubber_add(struct scrubber *scrubber, const char *secret)
 {
-    struct list *secrets = &scrubber->secrets;
-
-    for (size_t i = 0; i < secrets->count; i++)
-        if (text_equal(secrets->items[i], secret))
+    for (size_t i = 0; i < scrubber->secrets.count; i++)
+        if (text_equal(scrubber->secrets.items[i], secret))
             return;
-    list_add(secrets, xstrdup(secret));
-    /* Longest first, so that blanking one that is part of another does not hide that other. */
-    for (size_t i = secrets->count - 1; i > 0 && strlen(secrets->items[i - 1]) < strlen(secret);
-         i--) {
-        void *shorter = secrets->items[i - 1];
-
-        secrets->items[i - 1] = secrets->items[i];
-        secrets->items[i] = shorter;
-    }
+    list_add(&scrubber->secrets, xstrdup(secret));
 }
 
 void scrubber_done(struct scrubber *scrubber)
@@ -32,20 +22,36 @@ void scrubber_done(struct scrubber *scrubber)
     buffer_done(&scrubber->held);
 }
 
-static void blank(const struct scrubber *scrubber, char *data, size_t length)
+/*
+ * Blanks the first `settled` bytes, and returns how far past those a secret reaches that starts
+ * among them. Secrets may overlap, so all are found before any is blanked.
+ */
+static size_t blank(const struct scrubber *scrubber, struct buffer *bytes, size_t settled)
 {
-    for (size_t i = 0; i < scrubber->secrets.count && length > 0; i++) {
+    AUTO_FREE char *blanked = NULL;
+    char *data = bytes->data;
+    size_t reach = settled;
+
+    for (size_t i = 0; i < scrubber->secrets.count && settled > 0; i++) {
         const char *secret = scrubber->secrets.items[i];
         size_t size = strlen(secret);
 
-        for (char *at = data; (at = memmem(at, data + length - at, secret, size)); at += size)
-            memset(at, BLANK, size);
+        for (char *at = data;
+             (at = memmem(at, data + bytes->length - at, secret, size)) && at < data + settled;
+             at++) {
+            blanked = blanked ?: memcpy(xmalloc(bytes->length), data, bytes->length);
+            memset(blanked + (at - data), BLANK, size);
+            reach = MAX(reach, at - data + size);
+        }
     }
+    if (blanked)
+        memcpy(data, blanked, settled);
+    return reach - settled;
 }
 
 void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes)
 {
-    blank(scrubber, bytes->data, bytes->length);
+    blank(scrubber, bytes, bytes->length);
 }
 
 /* The longest end of `part` that is the start, and not the whole, of a secret. */
@@ -73,11 +79,13 @@ void scrub_part(struct scrubber *scrubber, struct buffer *part, bool is_last)
         *part = *held;
         *held = (struct buffer){0};
     }
-    scrub_whole(scrubber, part);
 
-    size_t unfinished = is_last ? 0 : unfinished_length(scrubber, part);
-    if (unfinished > 0) {
-        part->length -= unfinished;
-        buffer_append(held, part->data + part->length, unfinished);
-    }
+    size_t settled = part->length - (is_last ? 0 : unfinished_length(scrubber, part));
+    size_t owed = MIN(scrubber->owed, settled), reach = blank(scrubber, part, settled);
+    if (owed > 0)
+        memset(part->data, BLANK, owed);
+    scrubber->owed = MAX(scrubber->owed - owed, reach);
+    if (settled < part->length)
+        buffer_append(held, part->data + settled, part->length - settled);
+    part->length = settled;
 }

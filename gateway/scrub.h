@@ -10,6 +10,7 @@
 struct scrubber {
     struct list secrets;
     struct buffer held;
+    size_t owed; /* how many of the held bytes belong to a secret that has been found */
 };
 
 void scrubber_add(struct scrubber *scrubber, const char *secret);

@@ -1,0 +1,270 @@
+"""A small internet for sandboxes to reach: origins and a resolver, in a namespace of their own."""
+
+import base64
+import ctypes
+import gzip
+import hashlib
+import json
+import os
+import socket
+import socketserver
+import ssl
+import struct
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qs, urlsplit
+
+from support.waiting import eventually
+
+HOST = "203.0.113.1"  # the stack's own end of the wire
+SHARED = "203.0.113.10"  # where most names lead
+ELSEWHERE = "203.0.113.11"
+RESOLVER = "203.0.113.53"
+PRIVATE = "10.8.0.1"
+OPENED = "10.9.0.1"  # private too, but the operator has opened it
+
+ADDRESSES = {
+    "elsewhere.test": ELSEWHERE,
+    "private.test": PRIVATE,
+    "opened.test": OPENED,
+    "loopback.test": "127.0.0.1",
+    "host.test": HOST,
+    "missing.test": None,
+}
+CERTIFIED = "allowed.test other.test api.test git.test *.wild.test xn--bcher-kva.test".split()
+BANNER_PORT, ECHO_PORT = 2222, 7
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, **options).stdout
+
+
+class Site(BaseHTTPRequestHandler):
+    """Echoes each request as JSON, unless a method here is named for the path's first part."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def body_parts(self):
+        if self.headers["Transfer-Encoding"] != "chunked":
+            yield self.rfile.read(int(self.headers["Content-Length"] or 0))
+            return
+        while size := int(self.rfile.readline(), 16):
+            yield self.rfile.read(size)
+            self.rfile.readline()
+        self.rfile.readline()
+
+    def answer(self, body, status=200, **headers):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def answer_in_parts(self, parts):
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for part in parts:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(part), part))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def serve(self):
+        self.world.seen.append((self.command, self.path, self.headers))
+        self.url = urlsplit(self.path)
+        self.query = {name: values[0] for name, values in parse_qs(self.url.query).items()}
+        self.credential = (self.headers["Authorization"] or "").encode()
+        getattr(self, "serve_" + self.url.path.split("/")[1], self.echo)()
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
+
+    def echo(self):
+        body = b"".join(self.body_parts())
+        report = {
+            "headers": {name.lower(): value for name, value in self.headers.items()},
+            "sha256": hashlib.sha256(body).hexdigest(),
+        }
+        self.answer(json.dumps(report).encode(), X_Echo=self.credential.decode())
+
+    def serve_hello(self):
+        self.answer(b"hello from " + self.headers["Host"].encode())
+
+    def serve_big(self):
+        self.answer(self.world.big)
+
+    def serve_dribble(self):
+        self.answer_in_parts(bytes([byte]) for byte in b"<" + self.credential + b">")
+
+    def serve_gzip(self):
+        self.answer(gzip.compress(self.credential), Content_Encoding="gzip")
+
+    def serve_duplex(self):
+        self.answer_in_parts(part.upper() for part in self.body_parts())
+
+    def serve_socket(self):
+        self.send_response(101)
+        self.send_header("Upgrade", "websocket")
+        self.send_header("Connection", "Upgrade")
+        self.end_headers()
+        length = self.rfile.read(2)[1] & 0x7F
+        mask = self.rfile.read(4)
+        said = bytes(byte ^ mask[i % 4] for i, byte in enumerate(self.rfile.read(length)))
+        first, second = said + self.credential[:12], self.credential[12:]
+        self.wfile.write(bytes([0x01, len(first)]) + first + bytes([0x80, len(second)]) + second)
+        self.close_connection = True
+
+    def serve_packages(self):
+        if self.credential != self.world.expected:
+            return self.answer(b"", 401)
+        return self.answer((self.world.home / self.url.path.split("/")[2]).read_bytes())
+
+    def serve_git(self):
+        if self.credential != self.world.expected:
+            return self.answer(b"", 401, WWW_Authenticate='Basic realm="git"')
+        variables = {
+            "PATH": os.environ["PATH"],
+            "GIT_PROJECT_ROOT": str(self.world.home),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": self.url.path.removeprefix("/git"),
+            "QUERY_STRING": self.url.query,
+            "REQUEST_METHOD": self.command,
+            "CONTENT_TYPE": self.headers["Content-Type"] or "",
+        }
+        output = run("git", "http-backend", env=variables, input=b"".join(self.body_parts()))
+        head, _, body = output.partition(b"\r\n\r\n")
+        return self.answer(body, **dict(line.split(": ") for line in head.decode().splitlines()))
+
+
+class SecureSite(Site):
+    def setup(self):
+        self.request = self.world.tls.wrap_socket(self.request, server_side=True)
+        super().setup()
+
+    def finish(self):
+        super().finish()
+        self.request.close()
+
+
+class Echo(socketserver.BaseRequestHandler):
+    def handle(self):
+        if self.server.server_address[1] == BANNER_PORT:
+            self.request.sendall(b"SSH-2.0-test\r\n")
+        while data := self.request.recv(1 << 16):
+            self.request.sendall(data)
+
+
+class DatagramEcho(socketserver.BaseRequestHandler):
+    def handle(self):
+        data, door = self.request
+        self.world.datagrams.append(data)
+        door.sendto(data, self.client_address)
+
+
+class Resolver(socketserver.BaseRequestHandler):
+    def handle(self):
+        query, door = self.request
+        labels, at = [], 12
+        while length := query[at]:
+            labels.append(query[at + 1 : at + 1 + length].decode())
+            at += length + 1
+        name = ".".join(labels)
+        self.world.lookups.append(name)
+        address = ADDRESSES.get(name, SHARED)
+        head = struct.pack("!5H", 0x8180 if address else 0x8183, 1, bool(address), 0, 0)
+        record = struct.pack("!3HIH", 0xC00C, 1, 1, 60, 4)
+        answer = record + socket.inet_aton(address) if address else b""
+        door.sendto(query[:2] + head + query[12 : at + 5] + answer, self.client_address)
+
+
+class Quiet:
+    daemon_threads = allow_reuse_address = True
+    block_on_close = False
+    request_queue_size = 1024
+    max_packet_size = 1 << 16
+
+    def handle_error(self, *_):
+        """Connections are cut on purpose all the time."""
+
+
+class Streams(Quiet, socketserver.ThreadingTCPServer):
+    pass
+
+
+class Datagrams(Quiet, socketserver.UDPServer):
+    pass
+
+
+class Internet:
+    def __init__(self, home):
+        self.home = home
+        self.roots = home / "ca.pem"
+        self.seen, self.lookups, self.datagrams, self.servers = [], [], [], []
+        self.big = os.urandom(3 << 20)
+        self.expected = None  # the Authorization that private things need
+
+    def __enter__(self):
+        self.make_certificates()
+        self.holder = subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE)
+        self.namespace = f"/proc/{self.holder.pid}/ns/net"
+        eventually(lambda: os.readlink(self.namespace) != os.readlink("/proc/self/ns/net"))
+        near = f"""link add wire type veth peer name wire netns {self.holder.pid}
+            address add {HOST}/24 dev wire
+            link set wire up
+            route add 10.8.0.0/15 dev wire"""
+        far = [f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PRIVATE, OPENED)]
+        run("ip", "-batch", "-", input=near.encode())
+        far = "\n".join([*far, "link set wire up"]).encode()
+        run("nsenter", f"--net={self.namespace}", "ip", "-batch", "-", input=far)
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(self.listen_inside).result()
+        self.own_port = self.listen(Streams, "0.0.0.0", 0, Site)
+        return self
+
+    def __exit__(self, *_):
+        with ThreadPoolExecutor(len(self.servers)) as threads:
+            list(threads.map(lambda server: (server.shutdown(), server.server_close()), self.servers))
+        run("ip", "link", "delete", "wire")
+        self.holder.communicate()
+
+    def make_certificates(self):
+        def make(name, subject, *more):
+            new = ["openssl", "req", "-x509", "-noenc", "-newkey", "ec"]
+            curve = ["-pkeyopt", "ec_paramgen_curve:P-256"]
+            files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+            run(*new, *curve, *files, "-subj", subject, *more, cwd=self.home)
+
+        names = ",".join([f"IP:{SHARED}", *(f"DNS:{name}" for name in CERTIFIED)])
+        make("ca", "/CN=Test root")
+        make("site", "/CN=Site", "-CA=ca.pem", "-CAkey=ca.key", f"-addext=subjectAltName={names}")
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(self.home / "site.pem", self.home / "site.key")
+
+    def listen(self, kind, address, port, handler):
+        server = kind((address, port), type(handler.__name__, (handler,), {"world": self}))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.servers.append(server)
+        return server.server_address[1]
+
+    def listen_inside(self):
+        with open(self.namespace) as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+        handlers = {80: Site, 8080: Site, 443: SecureSite, 8443: SecureSite}
+        for port, handler in {**handlers, BANNER_PORT: Echo, ECHO_PORT: Echo}.items():
+            self.listen(Streams, "0.0.0.0", port, handler)
+        self.listen(Datagrams, RESOLVER, 53, Resolver)
+        for port in (ECHO_PORT, 443):
+            self.listen(Datagrams, SHARED, port, DatagramEcho)
+
+    def requests_for(self, marker):
+        """The headers of each request whose path holds the marker."""
+        return [headers for _, path, headers in self.seen if marker in path]
+
+
+def basic(user, password):
+    return b"Basic " + base64.b64encode(f"{user}:{password}".encode())

@@ -1,0 +1,198 @@
+"""Runs inside a guest, as root: evaluates what comes through a FIFO with the functions here."""
+
+import http.client
+import json
+import socket
+import ssl
+import struct
+import time
+
+PATIENCE = 60
+kept = {}
+
+
+def dial(host, port):
+    return socket.create_connection((host, port), PATIENCE)
+
+
+def read_to_end(connection):
+    """A reset shows as <reset>."""
+    heard = b""
+    try:
+        while data := connection.recv(1 << 16):
+            heard += data
+    except ConnectionError:
+        heard += b"<reset>"
+    return heard.decode("latin-1")
+
+
+def talk(host, port, *parts, pause=0.05):
+    """Sends each part in a packet of its own, and returns all that comes back."""
+    try:
+        with dial(host, port) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for part in parts:
+                connection.sendall(part if isinstance(part, bytes) else part.encode("latin-1"))
+                time.sleep(pause)
+            connection.shutdown(socket.SHUT_WR)
+            return read_to_end(connection)
+    except ConnectionRefusedError:
+        return "<refused>"
+    except OSError as error:
+        assert not isinstance(error, TimeoutError)
+        return "<reset>"
+
+
+def get(address, port=80, host=None, path="/hello"):
+    request = f"GET {path} HTTP/1.1\r\nHost: {host or address}\r\nConnection: close\r\n\r\n"
+    return talk(address, port, request, pause=0)
+
+
+def unverified():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+def secure(address, server_name, port=443):
+    return unverified().wrap_socket(dial(address, port), server_hostname=server_name)
+
+
+def get_secure(address, server_name, host=None, path="/hello", port=443):
+    try:
+        with secure(address, server_name, port) as connection:
+            host = host or server_name or address
+            request = f"GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"
+            connection.sendall(request.encode())
+            return read_to_end(connection)
+    except ssl.SSLError as error:
+        return error.reason
+
+
+def client_hello(server_name, extension=b""):
+    """The handshake message, with one more extension at its end."""
+    outgoing = ssl.MemoryBIO()
+    session = unverified().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname=server_name)
+    try:
+        session.do_handshake()
+    except ssl.SSLWantReadError:
+        body = outgoing.read()[9:]
+    at = 35 + body[34]
+    at += 2 + int.from_bytes(body[at : at + 2], "big")
+    at += 1 + body[at]
+    extensions = body[at + 2 :] + extension
+    body = body[:at] + struct.pack("!H", len(extensions)) + extensions
+    return b"\x01" + len(body).to_bytes(3, "big") + body
+
+
+def greet(address, hello, record_size=1 << 14, packet_size=1 << 14):
+    """Returns the type of the record that answers."""
+    pieces = [hello[at : at + record_size] for at in range(0, len(hello), record_size)]
+    wire = b"".join(struct.pack("!BHH", 22, 0x301, len(piece)) + piece for piece in pieces)
+    packets = [wire[:1], *(wire[at : at + packet_size] for at in range(1, len(wire), packet_size))]
+    return {"\x16": "handshake", "\x15": "alert"}.get(talk(address, 443, *packets)[:1], "reset")
+
+
+def resolve(name):
+    try:
+        return socket.gethostbyname(name)
+    except socket.gaierror:
+        return None
+
+
+def datagram(host, port, data):
+    with socket.socket(type=socket.SOCK_DGRAM) as door:
+        door.settimeout(PATIENCE)
+        door.connect((host, port))
+        door.send(data)
+        try:
+            return door.recv(1 << 16).decode("latin-1")
+        except ConnectionRefusedError:
+            return "<refused>"
+
+
+def dns_query(name, kind=1):
+    labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
+    return struct.pack("!6H", 7, 0x100, 1, 0, 0, 0) + labels + struct.pack("!BHH", 0, kind, 1)
+
+
+def send_raw(protocol, source, destination, payload):
+    addresses = socket.inet_aton(source) + socket.inet_aton(destination)
+    with socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_RAW) as raw:
+        header = struct.pack("!BBHHHBBH", 0x45, 0, 0, 0, 0, 64, protocol, 0) + addresses
+        return raw.sendto(header + payload, (destination, 0))
+
+
+def udp_packet(source_port, port, data):
+    return struct.pack("!4H", source_port, port, 8 + len(data), 0) + data
+
+
+def forge_dns_reply(name, address):
+    """Sends the gateway, and the real resolver's port, a reply that nobody asked for."""
+    query = dns_query(name)
+    reply = query[:2] + struct.pack("!5H", 0x8180, 1, 1, 0, 0) + query[12:]
+    reply += struct.pack("!3HIH", 0xC00C, 1, 1, 600, 4) + socket.inet_aton(address)
+    for source, destination in (("192.0.0.2", "192.0.0.1"), ("203.0.113.53", "192.0.0.1")):
+        for ports in ((53, 53), (53, 40000)):
+            send_raw(socket.IPPROTO_UDP, source, destination, udp_packet(*ports, reply))
+
+
+def send_frame(frame):
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
+        return wire.sendto(bytes.fromhex("0600c00000010600c0000002") + frame, ("eth0", 0))
+
+
+def keep(name, host, port):
+    kept[name] = dial(host, port)
+    return echo(name)
+
+
+def echo(name):
+    try:
+        kept[name].sendall(b"\0ping")
+        return kept[name].recv(100).decode()
+    except ConnectionError:
+        return "<reset>"
+
+
+def duplex(host):
+    """Each part of the request is sent only once the one before has come back in the response."""
+    with secure(host, host) as connection:
+        head = f"POST /duplex HTTP/1.1\r\nHost: {host}\r\nTransfer-Encoding: chunked\r\n\r\n"
+        connection.sendall(head.encode())
+        response = http.client.HTTPResponse(connection)
+        response.begin()
+        heard = []
+        for word in (b"one", b"two"):
+            connection.sendall(b"3\r\n" + word + b"\r\n")
+            heard.append(response.read1().decode())
+        connection.sendall(b"0\r\n\r\n")
+        return [*heard, response.read().decode()]
+
+
+def websocket(host, text):
+    """Returns the message that answers."""
+    with secure(host, host) as connection, connection.makefile("rb") as incoming:
+        upgrade = "Upgrade: websocket\r\nConnection: Upgrade"
+        connection.sendall(f"GET /socket HTTP/1.1\r\nHost: {host}\r\n{upgrade}\r\n\r\n".encode())
+        assert b" 101 " in incoming.readline()
+        http.client.parse_headers(incoming)
+        connection.sendall(bytes([0x81, 0x80 | len(text), 0, 0, 0, 0]) + text.encode())
+        message, flags = b"", 0
+        while not flags & 0x80:
+            flags, length = incoming.read(2)
+            message += incoming.read(length)
+        return message.decode()
+
+
+if __name__ == "__main__":
+    while True:
+        with open("/tmp/probe-in") as question:
+            expression = question.read()
+        try:
+            outcome = {"value": eval(expression)}
+        except Exception as error:
+            outcome = {"error": repr(error)}
+        with open("/tmp/probe-out", "w") as answer:
+            json.dump(outcome, answer)
