@@ -23,6 +23,7 @@ static const struct benchmark {
     {"checkpoint-files", bench_checkpoint_of_files},
     {"long-run", bench_long_run},
     {"fork", bench_fork},
+    {"egress", bench_egress},
     {"past", bench_past},
 };
 

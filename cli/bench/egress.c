@@ -1,0 +1,212 @@
+/*
+ * The gateway's cost, seen by this process from inside a sandbox's network namespace, so that the
+ * speed of the guest hides nothing. It needs an origin that a gateway trusts, so it sets up a stack
+ * of its own in a namespace with no way out. nginx is the origin, and the proxy to compare with.
+ */
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "cli/bench/bench.h"
+#include "cli/stack/host.h"
+#include "lib/alloc.h"
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "schemas/domain.h"
+#include "schemas/keeper.h"
+
+#define BULK_MIB 256
+#define BULK_ROUNDS 5
+#define REQUESTS_PER_ROUND 20
+
+/* Each is run in a new directory, with the berth command as $1 and nginx as $2. */
+#define PREAMBLE \
+    "set -e; cd \"$0\"; unset SUDO_UID BERTH_URL BERTH_TOKEN; export HOME=$0 BERTH_STATE=$0/state;"
+static const char set_up[] = PREAMBLE
+    "ip link set lo up\n"
+    "openssl req -x509 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost"
+    "  -addext subjectAltName=DNS:localhost -keyout key.pem -out cert.pem 2> /dev/null\n"
+    "mkdir html; echo hello > html/small; cp html/small html/once; truncate -s \"$3M\" html/bulk\n"
+    "serve() {\n"
+    "  echo \"user root; pid $1.pid; events {} http { access_log off; sendfile on;"
+    "    client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t;"
+    "    scgi_temp_path t; keepalive_requests 10000000; ssl_protocols TLSv1.3;"
+    "    ssl_certificate cert.pem; ssl_certificate_key key.pem; $2 }\" > $1.conf\n"
+    "  \"$nginx\" -p \"$PWD\" -c $1.conf -e $1.log > /dev/null; }; nginx=$2\n"
+    "serve origin 'server { listen 80; listen 81; listen 443 ssl; listen 444 ssl; root html; }'\n"
+    "serve proxy 'upstream kept { server 127.0.0.1:443; keepalive 4; }"
+    "  server { listen 8443 ssl; proxy_http_version 1.1; proxy_set_header Connection \"\";"
+    "    proxy_set_header Authorization secret; proxy_buffering off; proxy_buffer_size 64k;"
+    "    proxy_buffers 8 64k; proxy_ssl_protocols TLSv1.3; proxy_ssl_verify on;"
+    "    proxy_ssl_trusted_certificate cert.pem; proxy_ssl_name localhost;"
+    "    location / { proxy_pass https://kept; }"
+    "    location /once { proxy_pass https://127.0.0.1:443; } }'\n"
+    "\"$1\" up --detach --pool 0 --allow-private 127.0.0.1 --upstream-ca cert.pem > /dev/null\n"
+    "openssl rand -hex 20 | \"$1\" secret set KEY --host localhost\n"
+    "\"$1\" create --secret KEY --allow localhost:80 --allow localhost:444 --allow 127.0.0.1:81";
+static const char tear_down[] = PREAMBLE "cat ./*.pid | xargs -r kill; \"$1\" down --purge";
+
+enum kind { BULK, FRESH, KEPT }; /* one long reply; a connection for each request; one for all */
+
+/* The two sides of a comparison take turns, so that both meet the same noise. */
+static const struct comparison {
+    const char *measure;
+    enum kind kind;
+    const char *url;                /* for the gateway */
+    const char *other, *other_url;
+} comparisons[] = {
+    {"TCP by address", BULK, "http://127.0.0.1:81/bulk", "direct", "http://localhost:81/bulk"},
+    {"HTTP by name", BULK, "http://localhost/bulk", "direct", "http://localhost/bulk"},
+    {"TLS by name", BULK, "https://localhost:444/bulk", "direct", "https://localhost:444/bulk"},
+    {"intercepted", BULK, "https://localhost/bulk", "nginx", "https://localhost:8443/bulk"},
+    {"new HTTP connection", FRESH, "http://localhost/small", "direct", "http://localhost/small"},
+    {"new TLS connection", FRESH, "https://localhost:444/small", "direct",
+     "https://localhost:444/small"},
+    {"new intercepted connection", FRESH, "https://localhost/once", "nginx",
+     "https://localhost:8443/once"},
+    {"intercepted request", KEPT, "https://localhost/small", "nginx",
+     "https://localhost:8443/small"},
+};
+
+struct side {
+    int namespace;
+    CURL *curl;
+    struct curl_slist *detour;
+    struct samples samples;
+};
+
+static void side_done(struct side *side)
+{
+    curl_easy_cleanup(side->curl);
+    curl_slist_free_all(side->detour);
+    samples_done(&side->samples);
+}
+
+static size_t discard(char *data UNUSED, size_t size, size_t count, void *argument UNUSED)
+{
+    return size * count;
+}
+
+/* `localhost` is what that name stands for in the namespace. */
+static struct side side_new(int namespace, uint32_t localhost, const char *url, enum kind kind)
+{
+    char detour[64];
+    struct side side = {
+        namespace, check_allocation(curl_easy_init()),
+        curl_slist_append(NULL, FORMAT(detour, "localhost::%s:", ipv4_dotted(localhost).text))};
+
+    curl_easy_setopt(side.curl, CURLOPT_URL, url);
+    curl_easy_setopt(side.curl, CURLOPT_CONNECT_TO, side.detour);
+    curl_easy_setopt(side.curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(side.curl, CURLOPT_WRITEFUNCTION, discard);
+    curl_easy_setopt(side.curl, CURLOPT_BUFFERSIZE, KIB(512));
+    curl_easy_setopt(side.curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(side.curl, CURLOPT_TIMEOUT, 60L);
+    curl_easy_setopt(side.curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(side.curl, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+    curl_easy_setopt(side.curl, CURLOPT_FORBID_REUSE, (long)(kind != KEPT));
+    return side;
+}
+
+static int take_sample(struct side *side, enum kind kind, struct error *err)
+{
+    if (setns(side->namespace, CLONE_NEWNET) < 0)
+        return fail_errno(err, "enter a network namespace");
+
+    int64_t began = now_us();
+    CURLcode result = curl_easy_perform(side->curl);
+    if (kind == BULK)
+        samples_add(&side->samples, BULK_MIB * 1e6 / (double)(now_us() - began));
+    else
+        samples_add_time(&side->samples, began);
+    return result == CURLE_OK ? 0 : fail(err, EIO, "%s", curl_easy_strerror(result));
+}
+
+static int compare(struct bench *bench, const struct comparison *comparison, int inside, int outside,
+                   struct error *err)
+{
+    enum kind kind = comparison->kind;
+    AUTO(side_done) struct side own = side_new(inside, domain_address("localhost"), comparison->url, kind);
+    AUTO(side_done) struct side other = side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, kind);
+    const char *unit = kind == BULK ? "MiB/s" : "ms";
+    char name[128];
+
+    for (int64_t i = 0; i < (kind == BULK ? BULK_ROUNDS : bench->rounds * REQUESTS_PER_ROUND); i++)
+        if (take_sample(&own, kind, err) < 0 || take_sample(&other, kind, err) < 0)
+            return fail_context(err, "%s", comparison->measure);
+    bench_report(bench, FORMAT(name, "egress, %s: gateway", comparison->measure), unit, &own.samples);
+    bench_report(bench, FORMAT(name, "egress, %s: %s", comparison->measure, comparison->other), unit,
+                 &other.samples);
+    return 0;
+}
+
+/* That of the stack's one VM. */
+static int open_vm_namespace(struct error *err)
+{
+    AUTO_RECORD const struct keeper_description *keeper = NULL;
+    AUTO_FDS struct passed_fds given = {0};
+
+    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                        TYPE(keeper_description), &keeper},
+                   err));
+    if (array_length(keeper->vm_ids) != 1)
+        return fail(err, EIO, "the stack has %zu VMs", array_length(keeper->vm_ids));
+    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET,
+                                        MESSAGE(keeper_socket, keeper->vm_ids[0]), .fds = &given},
+                   err));
+
+    int namespace = ioctl(given.fds[0], SIOCGSKNS);
+    return namespace < 0 ? fail_errno(err, "open the VM's network namespace") : namespace;
+}
+
+static int open_own_namespace(void)
+{
+    return open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+}
+
+static int compare_all(struct bench *bench, const char *directory, struct error *err)
+{
+    AUTO_FREE char *state = xasprintf("%s/state", directory);
+    AUTO_CLOSE int outside = open_own_namespace();
+
+    setting_override(SETTING_STATE, state);
+
+    AUTO_CLOSE int inside = open_vm_namespace(err);
+    setting_override(SETTING_STATE, bench->state);
+    TRY(inside);
+    for (size_t i = 0; i < COUNT(comparisons); i++)
+        TRY(compare(bench, &comparisons[i], inside, outside, err));
+    return 0;
+}
+
+int bench_egress(struct bench *bench, struct error *err)
+{
+    AUTO_FREE char *nginx = host_find_program("nginx");
+    AUTO_FREE char *berth = program_sibling("berth");
+    AUTO_CLOSE int home = open_own_namespace();
+    AUTO_BUFFER struct buffer chatter = {0};
+    char directory[] = "/var/tmp/berth-bench-XXXXXX";
+    struct error untidy;
+
+    if (geteuid() != 0 || !nginx) {
+        fputs("Left out: it needs root and nginx\n", stderr);
+        return 0;
+    }
+    if (!mkdtemp(directory) || unshare(CLONE_NEWNET) < 0)
+        return fail_errno(err, "make room for a stack");
+
+    int result = program_run(TEXTS("sh", "-c", set_up, directory, berth, nginx, DECIMAL(BULK_MIB)),
+                             &chatter, err)
+                     ?: compare_all(bench, directory, err);
+    if (setns(home, CLONE_NEWNET) < 0)
+        result = fail_errno(err, "return to the host's network");
+    if (program_run(TEXTS("sh", "-c", tear_down, directory, berth), &chatter, &untidy) < 0 ||
+        tree_remove(directory, &untidy) < 0)
+        fprintf(stderr, "berth: %s was not removed: %s\n", directory, untidy.message);
+    return result;
+}
