@@ -128,16 +128,55 @@ static char *path_of(const json_t *entry)
     return buffer_take_text(&path);
 }
 
+/* Replaces `page` with the entries that follow it, or with the first if it is NULL. */
+static int next_page(const struct remote *remote, const char *directory, json_t **page,
+                     struct error *err)
+{
+    const json_t *entries = json_object_get(*page, "entries");
+    AUTO_FREE char *last = path_of(json_array_get(entries, json_array_size(entries) - 1));
+    json_t *body = json_pack("{s:o}", "user", json_text(remote->user));
+
+    client_set_raw(body, "path", directory);
+    client_set_raw(body, "after", basename(last));
+    TRY(client_call((struct call){"POST", PATH("/sandboxes/%s/files:list", remote->id.text), body,
+                                  .reply = page},
+                    err));
+    return json_array_size(json_object_get(*page, "entries")) > 0;
+}
+
+static int get(const struct remote *remote, const json_t *entry, const char *to, int depth,
+               struct error *err);
+
+static int get_directory(const struct remote *remote, const char *from, const char *to, int depth,
+                         struct error *err)
+{
+    json_auto_t *page = NULL;
+    json_t *inner;
+    size_t index;
+    int more;
+
+    TRY(directory_make(to, 0777, err));
+    while ((more = next_page(remote, from, &page, err)) > 0) {
+        json_array_foreach (json_object_get(page, "entries"), index, inner) {
+            AUTO_FREE char *path = path_of(inner);
+            const char *name = basename(path);
+            AUTO_FREE char *inner_to = xasprintf("%s/%s", to, name);
+
+            if (!*name || text_equal(name, ".") || text_equal(name, ".."))
+                return fail(err, EBADMSG, "the sandbox lists a file named '%s' in %s", name, from);
+            TRY(get(remote, inner, inner_to, depth + 1, err));
+        }
+    }
+    return more;
+}
+
 /* The guest chooses these names and links, and none may lead a write out of `to`. */
 static int get(const struct remote *remote, const json_t *entry, const char *to, int depth,
                struct error *err)
 {
     const char *type = json_get_text(entry, "file_type");
     AUTO_FREE char *from = path_of(entry);
-    json_auto_t *listing = NULL;
     struct stat status;
-    json_t *inner;
-    size_t index;
 
     if (text_equal(type, "file") || (text_equal(type, "symlink") && depth == 0))
         return get_file(remote, from,
@@ -153,18 +192,7 @@ static int get(const struct remote *remote, const json_t *entry, const char *to,
         return depth ? 0 : fail(err, EINVAL, "%s is not a file or a directory", from);
     if (depth > DEEPEST || (depth > 0 && lstat(to, &status) == 0 && !S_ISDIR(status.st_mode)))
         return fail(err, ENOTDIR, "%s is too deep, or is there already and not a directory", to);
-    TRY(directory_make(to, 0777, err));
-    TRY(ask(remote, "list", from, &listing, err));
-    json_array_foreach (json_object_get(listing, "entries"), index, inner) {
-        AUTO_FREE char *path = path_of(inner);
-        const char *name = basename(path);
-        AUTO_FREE char *inner_to = xasprintf("%s/%s", to, name);
-
-        if (!*name || text_equal(name, ".") || text_equal(name, ".."))
-            return fail(err, EBADMSG, "the sandbox lists a file named '%s' in %s", name, from);
-        TRY(get(remote, inner, inner_to, depth + 1, err));
-    }
-    return 0;
+    return get_directory(remote, from, to, depth, err);
 }
 
 /* As cp(1) does it: into a directory that exists, under the source's own name. */

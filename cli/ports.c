@@ -40,7 +40,7 @@ static int attach(struct forward *forward, struct attached *attached, struct err
     json_auto_t *session = json_incref(forward->session);
 
     attached_done(attached);
-    return attached_open(attached, session, err);
+    return attached_open(attached, session, "?half_close=true", err);
 }
 
 static void carry(int connection, void *forward)
@@ -55,7 +55,7 @@ static void carry(int connection, void *forward)
         AUTO_FREE char *message = text_printable(err.message);
 
         fprintf(stderr, "berth: %s\n", message);
-    } else if (websocket_tunnel(attached.socket, local, &err) < 0) {
+    } else if (websocket_tunnel(attached.socket, local, true, &err) < 0) {
         /* So that the local program does not take a broken stream for a whole one. */
         setsockopt(connection, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));

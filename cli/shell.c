@@ -107,7 +107,7 @@ static int converse(struct shell *shell, struct error *err)
 {
     struct termios cooked, raw;
 
-    TRY(attached_open(&shell->attached, shell->session, err));
+    TRY(attached_open(&shell->attached, shell->session, "", err));
     if (tcgetattr(STDIN_FILENO, &cooked) < 0)
         return fail_errno(err, "standard input");
     raw = cooked;

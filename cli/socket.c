@@ -90,7 +90,8 @@ static int explain_refusal(struct stream *stream, const char *head, struct error
                    : fail(err, EINVAL, "the server answered %.*s", (int)strcspn(head, "\r"), head);
 }
 
-int attached_open(struct attached *attached, const json_t *session, struct error *err)
+int attached_open(struct attached *attached, const json_t *session, const char *query,
+                  struct error *err)
 {
     const json_t *attach = json_object_get(session, "attach");
     AUTO(origin_done) struct origin origin = {0};
@@ -106,10 +107,10 @@ int attached_open(struct attached *attached, const json_t *session, struct error
     base64_encode(&key, (struct bytes){nonce, sizeof(nonce)});
 
     AUTO_FREE char *request =
-        xasprintf("GET %s%s HTTP/1.1\r\nHost: %s:%s\r\nAuthorization: Bearer %s\r\n"
+        xasprintf("GET %s%s%s HTTP/1.1\r\nHost: %s:%s\r\nAuthorization: Bearer %s\r\n"
                   "Connection: Upgrade\r\nUpgrade: websocket\r\n"
                   "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n",
-                  origin.path, json_get_text(attach, "url"), origin.host, origin.port,
+                  origin.path, json_get_text(attach, "url"), query, origin.host, origin.port,
                   json_get_text(attach, "token"), key.data);
     TRY(stream_write(attached->stream, request, strlen(request), err));
     TRY(length = stream_require_mark(attached->stream, "\r\n\r\n", LONGEST_HEAD, err));

@@ -11,5 +11,6 @@ struct attached {
 };
 
 /* `session` is as the API gave it, with its `attach`. */
-int attached_open(struct attached *attached, const json_t *session, struct error *err) MUST_CHECK;
+int attached_open(struct attached *attached, const json_t *session, const char *query,
+                  struct error *err) MUST_CHECK;
 void attached_done(struct attached *attached);

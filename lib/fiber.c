@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <event2/event_struct.h>
 #include <limits.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 
 #include "lib/alloc.h"
@@ -159,18 +160,28 @@ static void on_hangup(evutil_socket_t fd UNUSED, short what UNUSED, void *fiber)
     fiber_cancel(fiber);
 }
 
+/* By an epoll of its own, since libevent's EV_CLOSED never fires for a reset, and spins on it. */
 struct event *fiber_cancel_on_hangup(int socket)
 {
-    struct event *watch = check_allocation(event_new(base, socket, EV_CLOSED, on_hangup, current));
+    AUTO_CLOSE int poller = epoll_create1(EPOLL_CLOEXEC);
 
+    if (poller < 0 ||
+        epoll_ctl(poller, EPOLL_CTL_ADD, socket, &(struct epoll_event){.events = EPOLLRDHUP}) < 0)
+        return NULL;
+
+    struct event *watch =
+        check_allocation(event_new(base, take_fd(&poller), EV_READ, on_hangup, current));
     event_add(watch, NULL);
     return watch;
 }
 
 void release_watch(struct event **watch)
 {
-    if (*watch)
-        event_free(TAKE(*watch));
+    if (!*watch)
+        return;
+
+    AUTO_CLOSE int poller = event_get_callback(*watch) == on_hangup ? event_get_fd(*watch) : -1;
+    event_free(TAKE(*watch));
 }
 
 static int park(int64_t deadline)

@@ -53,7 +53,11 @@ struct fiber *fiber_self(void);
 bool fiber_shield(void);
 void fiber_unshield(const bool *was_shielded);
 
-/* Cancels the calling fiber if the socket's peer hangs up while the watch, an AUTO_WATCH, lasts. */
+/*
+ * Cancels the calling fiber if the socket's peer closes or resets it while the watch, an
+ * AUTO_WATCH, lasts. With no descriptor to spare there is no watch, and the fiber finds out when it
+ * writes.
+ */
 struct event *fiber_cancel_on_hangup(int socket);
 
 /* `events` is POLLIN, POLLOUT or both. */

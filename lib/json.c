@@ -1,8 +1,13 @@
 #include "lib/json.h"
 
+#include <stdbool.h>
+
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/text.h"
+
+#define DEEPEST 64
+#define MOST_VALUES 50000
 
 json_t *json_text(const char *text)
 {
@@ -37,4 +42,37 @@ char *json_serialize(const json_t *value)
 json_t *json_parse(const char *text)
 {
     return text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+}
+
+static bool is_modest(struct bytes text)
+{
+    const char *bytes = text.data;
+    int depth = 0, values = 0;
+    bool quoted = false;
+
+    for (size_t at = 0; at < text.length && depth <= DEEPEST && values <= MOST_VALUES; at++) {
+        char byte = bytes[at];
+        bool opens = byte == '[' || byte == '{';
+
+        if (quoted) {
+            quoted = byte != '"';
+            at += byte == '\\';
+            continue;
+        }
+        quoted = byte == '"';
+        values += opens || byte == ',';
+        depth += opens - (byte == ']' || byte == '}');
+    }
+    return depth <= DEEPEST && values <= MOST_VALUES;
+}
+
+json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *fault)
+{
+    if (is_modest(text))
+        return json_loadb(text.data, text.length, flags, fault);
+    if (fault) {
+        *fault = (json_error_t){.line = 1, .column = 1};
+        FORMAT(fault->text, "more than %d levels or %d values", DEEPEST, MOST_VALUES);
+    }
+    return NULL;
 }

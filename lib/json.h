@@ -16,3 +16,8 @@ int64_t json_get_integer(const json_t *object, const char *key);
 char *json_serialize(const json_t *value);
 /* Reads text that Berth itself wrote; NULL from NULL. */
 json_t *json_parse(const char *text);
+/*
+ * Reads anyone's text, refusing first what would take a deep stack or many times its own size in
+ * memory. `fault` may be NULL.
+ */
+json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *fault);

@@ -8,6 +8,7 @@
 #include "lib/fiber.h"
 
 #define READ_SIZE KIB(64)
+#define LAST_WORDS_PATIENCE SECONDS(2)
 
 struct direction {
     struct stream *from, *to;
@@ -116,12 +117,29 @@ void stream_finish(struct stream *stream)
     shutdown(stream->fd, SHUT_WR);
 }
 
+/*
+ * A peer that takes no more may have answered already, and closing at once would lose that. Fails
+ * unless `from` ends meanwhile.
+ */
+static int drop_for_a_while(struct stream *from)
+{
+    struct error err;
+    int more;
+
+    from->deadline = deadline_in(LAST_WORDS_PATIENCE);
+    do
+        buffer_consume(&from->input, from->input.length);
+    while ((more = stream_fill(from, &err)) > 0 && now_ms() < from->deadline);
+    return more == 0 ? 0 : -EPIPE;
+}
+
 static int copy_to_end(struct stream *from, struct stream *to, struct error *err)
 {
     int more;
 
     do {
-        TRY(stream_write(to, from->input.data, from->input.length, err));
+        if (stream_write(to, from->input.data, from->input.length, err) < 0)
+            return drop_for_a_while(from);
         buffer_consume(&from->input, from->input.length);
     } while ((more = stream_fill(from, err)) > 0);
     return more;

@@ -23,7 +23,7 @@ struct received {
 
 struct websocket {
     struct stream *stream;
-    enum websocket_side side;
+    int64_t heard_at;
     wslay_event_context_ptr context;
     STAILQ_HEAD(, received) inbox;
     struct buffer unsent;
@@ -34,6 +34,8 @@ struct websocket {
 struct tunnel {
     struct websocket *socket;
     struct stream *connection;
+    bool knows_eof;
+    int open_directions;
 };
 
 static ssize_t give_input(wslay_event_context_ptr context, uint8_t *room, size_t size,
@@ -79,7 +81,7 @@ struct websocket *websocket_new(struct stream *stream, enum websocket_side side)
     struct websocket *socket = NEW(struct websocket);
 
     socket->stream = stream;
-    socket->side = side;
+    socket->heard_at = now_ms();
     STAILQ_INIT(&socket->inbox);
     (side == WEBSOCKET_SERVER ? wslay_event_context_server_init : wslay_event_context_client_init)(
         &socket->context, &callbacks, socket);
@@ -137,6 +139,7 @@ int websocket_receive(struct websocket *socket, struct buffer *message, struct e
 {
     while (STAILQ_EMPTY(&socket->inbox) && wslay_event_want_read(socket->context)) {
         TRY(stream_require(socket->stream, 1, err));
+        socket->heard_at = now_ms();
         if (wslay_event_recv(socket->context) < 0)
             return fail(err, EBADMSG, "the peer broke the WebSocket protocol");
         /* The peer need not stay for the answer to its goodbye. */
@@ -183,44 +186,67 @@ int websocket_ping(struct websocket *socket, struct error *err)
     return send_frame(socket, WSLAY_PING, (struct bytes){0}, err);
 }
 
-static int send_connection(const struct tunnel *tunnel, struct error *err)
+static int end_direction(struct tunnel *tunnel, struct error *err)
+{
+    return --tunnel->open_directions == 0
+               ? websocket_send(tunnel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err)
+               : 0;
+}
+
+static int send_connection(struct tunnel *tunnel, struct error *err)
 {
     struct buffer *input = &tunnel->connection->input;
+    int more = 1;
 
-    while (input->length || stream_fill(tunnel->connection, err) > 0) {
+    while (input->length || (more = stream_fill(tunnel->connection, err)) > 0) {
         TRY(websocket_send(tunnel->socket, WEBSOCKET_BINARY, buffer_bytes(input), err));
         buffer_consume(input, input->length);
     }
-    if (tunnel->socket->side == WEBSOCKET_CLIENT)
-        return websocket_send_json(tunnel->socket, json_pack("{s:s}", "type", "close_stdin"), err);
-    return websocket_send(tunnel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err);
+    TRY(more);
+    if (!tunnel->knows_eof)
+        return websocket_send(tunnel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err);
+    TRY(websocket_send_json(tunnel->socket, json_pack("{s:s}", "type", "eof"), err));
+    return end_direction(tunnel, err);
 }
 
 static void tunnel_outward(void *argument)
 {
-    const struct tunnel *tunnel = argument;
+    struct tunnel *tunnel = argument;
     struct error err;
 
-    if (send_connection(tunnel, &err) < 0 && err.code != ECANCELED)
+    if (send_connection(tunnel, &err) < 0 && err.code != ECANCELED &&
+        wslay_event_get_write_enabled(tunnel->socket->context))
         shutdown(tunnel->socket->stream->fd, SHUT_RDWR);
 }
 
-int websocket_tunnel(struct websocket *socket, struct stream *connection, struct error *err)
+int websocket_tunnel(struct websocket *socket, struct stream *connection, bool knows_eof,
+                     struct error *err)
 {
-    struct tunnel tunnel = {socket, connection};
+    struct tunnel tunnel = {socket, connection, knows_eof, 2};
     AUTO_STOP struct fiber *outward = fiber_start(tunnel_outward, &tunnel);
     AUTO_BUFFER struct buffer message = {0};
     int kind;
 
-    while ((kind = websocket_receive(socket, &message, err)) > 0) {
-        json_auto_t *control = kind == WEBSOCKET_TEXT ? json_parse(message.data) : NULL;
+    for (bool ended = false; (kind = websocket_receive(socket, &message, err)) > 0;) {
+        json_auto_t *control =
+            kind == WEBSOCKET_TEXT ? json_parse_untrusted(buffer_bytes(&message), 0, NULL) : NULL;
 
         if (kind == WEBSOCKET_BINARY)
             TRY(stream_write(connection, message.data, message.length, err));
-        else if (text_equal(json_get_text(control, "type"), "close_stdin"))
-            shutdown(connection->fd, SHUT_WR);
+        if (ended || !text_equal(json_get_text(control, "type"), "eof"))
+            continue;
+        ended = true;
+        stream_finish(connection);
+        /* The peer may have closed already. */
+        if (end_direction(&tunnel, err) < 0 && err->code != EPIPE)
+            return failed(err);
     }
     return kind;
+}
+
+int64_t websocket_heard_at(const struct websocket *socket)
+{
+    return socket->heard_at;
 }
 
 char *websocket_accept_for(const char *key)

@@ -29,11 +29,15 @@ int websocket_send_json(struct websocket *socket, json_t *value, struct error *e
 int websocket_ping(struct websocket *socket, struct error *err) MUST_CHECK;
 
 /*
- * Carries a TCP connection as binary messages until both directions have ended. The end of one is
- * the text message {"type":"close_stdin"} from the client, and the close from the server.
+ * Carries a TCP connection as binary messages. The text message {"type":"eof"} ends one direction,
+ * and a close follows once both have ended; a peer that `knows_eof` not is sent the close in place
+ * of it. If the connection breaks, so does the socket, with no close.
  */
-int websocket_tunnel(struct websocket *socket, struct stream *connection, struct error *err)
-    MUST_CHECK;
+int websocket_tunnel(struct websocket *socket, struct stream *connection, bool knows_eof,
+                     struct error *err) MUST_CHECK;
+
+/* The reading of now_ms() when the peer last sent anything, a pong too. */
+int64_t websocket_heard_at(const struct websocket *socket);
 
 /* The Sec-WebSocket-Accept for a Sec-WebSocket-Key, for the caller to free. */
 char *websocket_accept_for(const char *key);

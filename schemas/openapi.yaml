@@ -287,6 +287,7 @@ paths:
     parameters: *sandbox
     post:
       summary: Run a command to its end
+      parameters: [*key]
       requestBody:
         required: true
         content:
@@ -438,7 +439,10 @@ paths:
           application/json:
             schema:
               $ref: "#/components/schemas/Place"
-              properties: {depth: {type: integer, minimum: 0, maximum: 64, default: 1}}
+              properties:
+                depth: {type: integer, minimum: 0, maximum: 64, default: 1}
+                after: {type: string, description: "In a sandbox, at depth 1: the next 500 names after this one"}
+                after_base64: *base64
       responses:
         "200":
           description: Its entries, by name
@@ -680,7 +684,9 @@ paths:
       summary: Attach to a session by WebSocket
       description: The token may instead be a subprotocol, or come in the first frame.
       security: [{attachToken: []}, {}]
-      parameters: [*last_event]
+      parameters:
+        - *last_event
+        - {name: half_close, in: query, description: "For a TCP port: send `eof` before the close", schema: *no}
       responses:
         "101": {description: "Frames as JSON text, or a TCP port's bytes as binary messages"}
         default: *session_error

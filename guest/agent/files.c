@@ -10,6 +10,7 @@
 struct listing {
     struct buffer frames;
     int64_t count, limit;
+    const char *after;
 };
 
 int site_find(struct call *call, const struct place *place, struct site *site, struct error *err)
@@ -68,6 +69,10 @@ static int list(struct listing *listing, const char *directory, int64_t depth, s
 
     TRY(directory_list(directory, &names, err));
     for (size_t i = 0; i < names.count; i++) {
+        if (listing->after &&
+            (listing->count == listing->limit || strcmp(names.items[i], listing->after) <= 0))
+            continue;
+
         AUTO_FREE char *path =
             xasprintf("%s/%s", text_equal(directory, "/") ? "" : directory, (char *)names.items[i]);
         int mode = append_entry(&listing->frames, path, err);
@@ -87,7 +92,7 @@ static int list(struct listing *listing, const char *directory, int64_t depth, s
 int serve_file_list(struct call *call, struct error *err)
 {
     const struct file_list *request = call->request;
-    struct listing listing = {.limit = request->limit};
+    struct listing listing = {.limit = request->limit, .after = request->after};
     AUTO_SITE struct site site = {0};
     int result;
 

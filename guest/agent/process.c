@@ -13,6 +13,7 @@
 
 #define KEPT_AFTER_END MINUTES(15)
 #define MOST_ENDED 1000
+#define LARGEST_RECORDS MIB(4)
 /* How long half a character is held back, in case it is not text at all. */
 #define HOLD_MS 2000
 /* More than any pipe holds, so that a child left writing cannot put the end off for ever. */
@@ -21,7 +22,7 @@
 struct map processes;
 
 static TAILQ_HEAD(, process) ended = TAILQ_HEAD_INITIALIZER(ended);
-static size_t ended_count;
+static size_t ended_count, ended_size;
 static struct map running; /* by pid */
 static int child_signals = -1;
 
@@ -47,6 +48,15 @@ void release_process(struct process **reference)
     free(process);
 }
 
+static size_t size_of_record(const struct process *process)
+{
+    size_t size = 0;
+
+    for (const char *const *argument = process->request->argv; *argument; argument++)
+        size += sizeof(*argument) + strlen(*argument);
+    return size;
+}
+
 void process_forget(struct process *process)
 {
     if (map_get(&processes, process->request->process_id) != process)
@@ -54,13 +64,15 @@ void process_forget(struct process *process)
     map_remove(&processes, process->request->process_id);
     TAILQ_REMOVE(&ended, process, by_end);
     ended_count--;
+    ended_size -= size_of_record(process);
     release_process(&process);
 }
 
 static void forget_the_old(void)
 {
-    for (struct process *oldest; (oldest = TAILQ_FIRST(&ended)) &&
-                                 (ended_count > MOST_ENDED || oldest->expires < now_ms());)
+    for (struct process *oldest;
+         (oldest = TAILQ_FIRST(&ended)) &&
+         (ended_count > MOST_ENDED || ended_size > LARGEST_RECORDS || oldest->expires < now_ms());)
         process_forget(oldest);
 }
 
@@ -134,6 +146,7 @@ static void record_end(struct process *process)
     process->expires = deadline_in(KEPT_AFTER_END);
     TAILQ_INSERT_TAIL(&ended, process, by_end);
     ended_count++;
+    ended_size += size_of_record(process);
     condition_broadcast(&process->output.changed);
 }
 
@@ -197,9 +210,10 @@ static void feed_given_input(void *argument)
     struct error err;
 
     /* A program is free not to read its input. */
-    if (process_feed(process, request->input, !request->keep_input_open && !request->columns,
-                     &err) < 0)
+    if (process_feed(process, buffer_bytes(&process->given_input),
+                     !request->keep_input_open && !request->columns, &err) < 0)
         close_input(process);
+    buffer_done(&process->given_input);
 }
 
 int process_create(struct call *call, struct process **created, struct error *err)
@@ -217,7 +231,12 @@ int process_create(struct call *call, struct process **created, struct error *er
     TRY(cgroup_acquire(&process->cgroup, err));
     TRY(spawn(call, &user, process->cwd, process->cgroup, &spawned, err));
 
-    process->request = record_copy(MESSAGE_OF(process_start, request));
+    /* The record lasts, so it keeps nothing that only the start needed. */
+    struct process_start kept = *request;
+    kept.env = NULL;
+    kept.input = (struct bytes){0};
+    process->request = record_copy(MESSAGE_OF(process_start, &kept));
+    buffer_append(&process->given_input, request->input.data, request->input.length);
     process->user_name = xstrdup(user.name);
     process->pid = spawned.pid;
     process->input = stream_new(spawned.input);

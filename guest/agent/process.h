@@ -22,7 +22,8 @@ struct process {
     pid_t pid;
     struct cgroup *cgroup; /* NULL once nothing of it runs */
 
-    struct stream *input; /* NULL once closed */
+    struct stream *input;      /* NULL once closed */
+    struct buffer given_input; /* until it has been written */
     bool input_busy;
     struct outlet outlets[2];
     struct output output; /* whose `changed` announces every other change too */

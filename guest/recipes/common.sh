@@ -29,5 +29,9 @@ begin_work() {
 distribution_sources() {
     # shellcheck disable=SC2016
     apt-get indextargets --format '$(ORIGIN)|$(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' |
-        sed -nE 's/^(Debian|Ubuntu)\|/deb /p' | grep -v -e -backports | sort -u
+        sed -nE 's/^(Debian|Ubuntu)\|/deb /p' | grep -v -e -backports | while read -r kind uri rest; do
+        # A guest has no copy of the file that lists a cloud host's mirrors.
+        [[ $uri != mirror+file:* ]] || uri=$(awk '!/^#/ && NF && !found++ { print $1 }' "$(sed 's|^mirror+file:||; s|/$||' <<< "$uri")")
+        echo "$kind $uri $rest"
+    done | sort -u
 }

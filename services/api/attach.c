@@ -27,16 +27,20 @@ int attachment_begin(struct attachment *attachment, struct error *err)
 static int tunnel(struct attachment *attachment, struct error *err)
 {
     struct channel *channel = attachment->channel;
-    AUTO_LINK struct link link = {0};
+    struct input query = input_of_query(channel->request);
+    AUTO_PORT_LINK struct port_link port = {0};
+    bool half_close = false;
 
     if (!channel->wants_socket)
         return refuse(channel->request, err, INVALID_REQUEST,
                       "a port session has no events; use its attach.url");
-    TRY(port_dial(&link, channel->request, &attachment->target, attachment->session->port, err));
+    TRY(input_boolean(&query, "half_close", &half_close, err));
+    TRY(port_dial(&port, channel->request, &attachment->target, attachment->session->port, err));
     TRY(session_mark_attached(attachment->session, err));
     TRY(channel_open(channel, err));
 
-    int result = websocket_tunnel(channel->socket, link.stream, err);
+    int result = websocket_tunnel(channel->socket, port.link.stream, half_close, err);
+    port.delivered = result == 0;
     channel->closing_reason = NULL;
     return fail(err, ECANCELED, "the tunnel has %s", result < 0 ? "broken" : "ended");
 }

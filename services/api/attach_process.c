@@ -109,20 +109,34 @@ static int follow(struct attachment *attachment, struct error *err)
     return session_mark_closed(session, err) < 0 ? failed(err) : 0;
 }
 
+/* A writer whose network has dropped must not keep its successor out until TCP gives up. */
+static bool gives_way(struct attachment *writer)
+{
+    struct channel *channel = writer->channel;
+
+    if (!channel->socket || now_ms() < websocket_heard_at(channel->socket) + 2 * SSE_QUIET_MS)
+        return false;
+    channel->closing_reason = "idle_timeout";
+    fiber_cancel(writer->fiber);
+    return true;
+}
+
 int attachment_follow_process(struct attachment *attachment, struct error *err)
 {
     struct channel *channel = attachment->channel;
     const char *id = attachment->session->id.text;
+    struct attachment *writer = map_get(&writers, id);
 
     if (!channel->wants_socket)
         return follow(attachment, err);
-    if (map_get(&writers, id)) {
+    if (writer && !gives_way(writer)) {
         channel->error_code = "session_already_attached";
         return refuse(channel->request, err, IN_USE, "the session has a WebSocket already");
     }
     map_put(&writers, id, attachment);
 
     int result = follow(attachment, err);
-    map_remove(&writers, id);
+    if (map_get(&writers, id) == attachment)
+        map_remove(&writers, id);
     return result;
 }

@@ -82,7 +82,7 @@ int channel_receive(struct channel *channel, json_t **frame, struct error *err)
 
     json_decref(TAKE(*frame));
     while ((kind = websocket_receive(channel->socket, &message, err)) > 0) {
-        json_auto_t *parsed = json_loadb(message.data, message.length, 0, NULL);
+        json_auto_t *parsed = json_parse_untrusted(buffer_bytes(&message), 0, NULL);
 
         if (json_get_text(parsed, "type")) {
             *frame = TAKE(parsed);

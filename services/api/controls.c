@@ -5,6 +5,17 @@
 #include "services/api/link.h"
 #include "services/api/sse.h"
 
+#define LARGEST_BACKLOG ((size_t)KIB(256))
+#define OVERTAKE_MS SECONDS(2)
+
+/* Input that the program has yet to take. */
+struct backlog {
+    struct attachment *attachment;
+    json_t *frames;
+    size_t size;
+    struct condition changed;
+};
+
 struct control {
     struct attachment *attachment;
     const char *process_id;
@@ -104,20 +115,64 @@ static int serve_frame(struct attachment *attachment, json_t *frame, struct erro
                               "there is no such type of frame", false, err);
 }
 
+static void feed(void *argument)
+{
+    struct backlog *backlog = argument;
+    struct error err;
+
+    do {
+        while (json_array_size(backlog->frames) > 0) {
+            json_t *frame = json_array_get(backlog->frames, 0);
+
+            if (serve_frame(backlog->attachment, frame, &err) == -ECANCELED)
+                return;
+            backlog->size -= json_dumpb(frame, NULL, 0, JSON_COMPACT);
+            json_array_remove(backlog->frames, 0);
+            condition_broadcast(&backlog->changed);
+        }
+    } while (condition_wait(&backlog->changed, NO_DEADLINE) == 0);
+}
+
+static int await_room(struct backlog *backlog, size_t size, int64_t deadline)
+{
+    while (backlog->size > size)
+        TRY(condition_wait(&backlog->changed, deadline));
+    return 0;
+}
+
+static int serve_frames(struct backlog *backlog, struct error *err)
+{
+    AUTO_STOP struct fiber *feeder = fiber_start(feed, backlog);
+    json_auto_t *frame = NULL;
+
+    for (;;) {
+        TRY(channel_receive(backlog->attachment->channel, &frame, err));
+
+        const char *type = json_get_text(frame, "type");
+        bool is_input = text_equal(type, "input") || text_equal(type, "close_stdin");
+        /* Other frames keep their place behind input, unless the program is not reading that. */
+        if (await_room(backlog, is_input ? LARGEST_BACKLOG : 0,
+                       is_input ? NO_DEADLINE : deadline_in(OVERTAKE_MS)) == -ECANCELED)
+            return -ECANCELED;
+        if (!frame || text_equal(type, "close"))
+            return 0;
+        if (!is_input) {
+            TRY(serve_frame(backlog->attachment, frame, err));
+            continue;
+        }
+        backlog->size += json_dumpb(frame, NULL, 0, JSON_COMPACT);
+        json_array_append(backlog->frames, frame);
+        condition_broadcast(&backlog->changed);
+    }
+}
+
 void controls_serve(void *argument)
 {
     struct attachment *attachment = argument;
-    json_auto_t *frame = NULL;
+    json_auto_t *frames = json_array();
     struct error err;
-    int result;
 
-    while ((result = channel_receive(attachment->channel, &frame, &err)) == 0) {
-        if (!frame || text_equal(json_get_text(frame, "type"), "close"))
-            break;
-        if ((result = serve_frame(attachment, frame, &err)) < 0)
-            break;
-    }
-    if (result == -ECANCELED)
+    if (serve_frames(&(struct backlog){attachment, frames}, &err) == -ECANCELED)
         return;
     attachment->channel->closing_reason = "client_closed";
     fiber_cancel(attachment->fiber);

@@ -1,14 +1,20 @@
 #include "services/api/exec.h"
 
+#include <string.h>
 #include <sys/param.h>
 
+#include "lib/alloc.h"
+#include "lib/digest.h"
 #include "lib/fiber.h"
 #include "schemas/guest.h"
 #include "services/api/follow.h"
+#include "services/api/idempotency.h"
 #include "services/api/invocation.h"
 
 /* Of each stream. The rest is read and dropped, so that the program still runs to its end. */
 #define MOST_OUTPUT ((size_t)MIB(16))
+/* A multiple of three, so that the pieces of base64 join up. */
+#define PIECE_SIZE ((size_t)KIB(48))
 
 struct collected {
     struct buffer stdout_bytes, stderr_bytes;
@@ -43,6 +49,49 @@ static int collect(struct follower *follower, struct collected *collected, struc
     return 0;
 }
 
+static size_t encoded_length(const struct buffer *bytes)
+{
+    return (bytes->length + 2) / 3 * 4;
+}
+
+/* In pieces, so that no second copy of the output is ever held. */
+static int write_encoded(struct http *http, struct buffer *bytes, const char *after,
+                         struct error *err)
+{
+    while (bytes->length > 0) {
+        AUTO_BUFFER struct buffer encoded = {0};
+        size_t length = MIN(bytes->length, PIECE_SIZE);
+
+        base64_encode(&encoded, (struct bytes){bytes->data, length});
+        buffer_consume(bytes, length);
+        TRY(http_write(http, encoded.data, encoded.length, err));
+    }
+    return http_write(http, after, strlen(after), err);
+}
+
+static int reply_result(struct request *request, const struct process_exited *end,
+                        struct collected *collected, struct error *err)
+{
+    static const char between[] = "\",\"stderr_base64\":\"", after[] = "\"}";
+    json_auto_t *summary =
+        json_pack("{s:I,s:s,s:b}", "exit_code", (json_int_t)end->exit_code, "status",
+                  exit_status_of(end), "output_truncated", collected->truncated);
+
+    exit_reason_add(summary, end);
+
+    AUTO_FREE char *members = json_serialize(summary);
+    AUTO_FREE char *before =
+        xasprintf("%.*s,\"stdout_base64\":\"", (int)strlen(members) - 1, members);
+    size_t length = strlen(before) + encoded_length(&collected->stdout_bytes) + strlen(between) +
+                    encoded_length(&collected->stderr_bytes) + strlen(after);
+    http_begin(request->http, 200, JSON_TYPE, (int64_t)length);
+    TRY(http_write(request->http, before, strlen(before), err));
+    TRY(write_encoded(request->http, &collected->stdout_bytes, between, err));
+    TRY(write_encoded(request->http, &collected->stderr_bytes, after, err));
+    http_end(request->http);
+    return 0;
+}
+
 int exec_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
@@ -50,9 +99,13 @@ int exec_run(struct request *request, struct error *err)
     AUTO_INVOCATION struct invocation invocation = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO(collected_done) struct collected collected = {0};
-    struct id id = id_new("proc_");
+    AUTO_CLAIM struct claim claim = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
+    TRY(claim_take(request, &claim, err));
+
+    /* A repeat names the same process, which the agent does not start again. */
+    struct id id = id_with_prefix("proc_", claim.uuid.text);
     TRY(invocation_read(request, &target, &invocation, err));
     TRY(input_base64(&body, "stdin_base64", MAY, SIZE_MAX, &input, err));
     invocation.start.process_id = id.text;
@@ -62,13 +115,5 @@ int exec_run(struct request *request, struct error *err)
     TRY(follower_attach(&follower, err));
     TRY(collect(&follower, &collected, err));
 
-    const struct process_exited *end = follower.link.frame;
-    json_t *result = json_pack("{s:I,s:s,s:o,s:o,s:b}", "exit_code", (json_int_t)end->exit_code,
-                               "status", exit_status_of(end), "stdout_base64",
-                               json_base64(buffer_bytes(&collected.stdout_bytes)), "stderr_base64",
-                               json_base64(buffer_bytes(&collected.stderr_bytes)),
-                               "output_truncated", collected.truncated);
-    exit_reason_add(result, end);
-    collected_done(&collected);
-    return reply_json(request, 200, result);
+    return reply_result(request, follower.link.frame, &collected, err);
 }

@@ -1,5 +1,6 @@
 #include "services/api/files.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "services/api/idempotency.h"
@@ -7,6 +8,8 @@
 #include "services/api/place.h"
 
 #define MOST_ENTRIES 10000
+#define PAGE_ENTRIES 500
+#define LARGEST_LISTING MIB(4)
 #define DEEPEST 64
 
 /* For a request whose whole answer is `done`. */
@@ -36,19 +39,24 @@ int files_list(struct request *request, struct error *err)
     AUTO_LINK struct link link = {0};
     json_auto_t *entries = json_array();
     struct place place = {0};
-    int64_t depth = 1;
+    const char *after = NULL;
+    int64_t depth = 1, size = 0;
     int more;
 
     TRY(place_read(&body, "path", &place, err));
     TRY(input_integer(&body, "depth", MAY, 0, DEEPEST, &depth, err));
+    if (request_parameter(request, "sandbox_id") && depth <= 1)
+        TRY(input_raw_text(&body, "after", MAY, NAME_MAX, &after, err));
     TRY(link_open_for(&link, request, err));
-    TRY(link_send(&link, MESSAGE(file_list, &place, depth, MOST_ENTRIES), err));
+    TRY(link_send(
+        &link, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MOST_ENTRIES, after), err));
     while ((more = link_next(&link, TYPE(file_entry), err)) > 0) {
         const struct file_entry *entry = link.frame;
 
-        if (json_array_size(entries) == MOST_ENTRIES ||
-            strlen(entry->path) + strlen(entry->target ?: "") > 2 * (size_t)LONGEST_PATH)
-            return link_distrust(&link, err);
+        size += (int64_t)(strlen(entry->path) + strlen(entry->target ?: ""));
+        if (json_array_size(entries) == MOST_ENTRIES || size > LARGEST_LISTING)
+            return refuse_field(request, err, "path",
+                                "the listing is too large; list less at a time");
         json_array_append_new(entries, file_entry_view(entry));
     }
     return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
@@ -82,9 +90,9 @@ int files_rename(struct request *request, struct error *err)
     AUTO_CLAIM struct claim claim = {0};
     struct place old = {0}, new = {0};
 
-    TRY(claim_take(request, &claim, err));
-    if (claim_replay(request, &claim))
-        return 0;
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
     TRY(place_read(&body, "old_path", &old, err));
     TRY(place_read(&body, "new_path", &new, err));
     TRY(ask(request, MESSAGE(file_rename, &old, new.path), err));

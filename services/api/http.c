@@ -88,12 +88,6 @@ static void resume(struct exchange *exchange)
     event_active(server_turn, EV_TIMEOUT, 0);
 }
 
-/* A suspended connection would notice nothing by itself. */
-static void on_hangup(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
-{
-    fiber_cancel(((struct exchange *)argument)->fiber);
-}
-
 static void close_upgrade(struct exchange *exchange)
 {
     if (!exchange->upgrade)
@@ -111,11 +105,11 @@ static void run_handler(void *argument)
         const union MHD_ConnectionInfo *info =
             MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
 
-        exchange->hangup = check_allocation(
-            event_new(loop_base(), info->connect_fd, EV_CLOSED, on_hangup, exchange));
-        event_add(exchange->hangup, NULL);
+        /* A suspended connection would notice nothing by itself. */
+        exchange->hangup = fiber_cancel_on_hangup(info->connect_fd);
         handle_request(&exchange->http);
     }
+    release_watch(&exchange->hangup);
     exchange->fiber = NULL;
     exchange->fiber_done = true;
     close_upgrade(exchange);
@@ -304,6 +298,7 @@ static void on_completed(void *context UNUSED, struct MHD_Connection *connection
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
     release_watch(&exchange->hangup);
     exchange->connection = NULL;
+    condition_broadcast(&exchange->changed);
     if (!exchange->output_ended)
         fiber_cancel(exchange->fiber);
     free_if_done(exchange);

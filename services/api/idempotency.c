@@ -5,10 +5,14 @@
 
 #include "lib/alloc.h"
 #include "lib/digest.h"
+#include "lib/fiber.h"
+#include "lib/log.h"
 #include "services/api/router.h"
 
 #define HEADER "idempotency-key"
 #define LONGEST_KEY 1024
+#define FIRST_ATTEMPT_PATIENCE MINUTES(1)
+#define POLL_MS 50
 
 static struct digest key_hash(const struct request *request)
 {
@@ -75,14 +79,34 @@ int claim_reply(struct request *request, json_t *reply, struct error *err)
     return reply_text(request, 200, JSON_TYPE, text);
 }
 
-bool claim_replay(struct request *request, const struct claim *claim)
+int claim_once(struct request *request, struct claim *claim, struct error *err)
 {
+    /* After this the first attempt is taken to have died with its API service. */
+    int64_t deadline = deadline_in(FIRST_ATTEMPT_PATIENCE);
+
+    TRY(claim_take(request, claim, err));
+    while (claim->repeated && !claim->reply && now_ms() < deadline) {
+        if (fiber_sleep(POLL_MS) < 0)
+            return fail(err, ECANCELED, "the client has gone");
+        TRY(claim_take(request, claim, err));
+    }
     if (claim->reply)
-        reply_json(request, 200, json_incref(claim->reply));
-    return claim->reply != NULL;
+        return reply_json(request, 200, TAKE(claim->reply)) ?: 1;
+    claim->holder = http_header(request->http, HEADER) ? request : NULL;
+    return 0;
 }
 
 void claim_done(struct claim *claim)
 {
+    AUTO_SHIELD bool shield = fiber_shield();
+    const struct request *holder = claim->holder;
+    struct error err;
+
     json_decref(claim->reply);
+    if (holder && !http_has_answered(holder->http) &&
+        db_query(
+            NULL, NULL, &err,
+            "DELETE FROM idempotency_keys WHERE org_id = $1 AND key_hash = $2 AND reply IS NULL",
+            holder->org_id.text, key_hash(holder).text) < 0)
+        log_warning("%s", err.message);
 }

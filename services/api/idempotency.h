@@ -11,13 +11,17 @@
 struct claim {
     struct id uuid;
     bool repeated;
-    json_t *reply; /* what the first attempt answered, if it used claim_reply */
+    json_t *reply;                /* what the first attempt answered, if it used claim_reply */
+    const struct request *holder; /* set by claim_once */
 };
 
 /* Refuses a key that came with another request before. Call it before anything alters the body. */
 int claim_take(struct request *request, struct claim *claim, struct error *err) MUST_CHECK;
-/* For a request that makes nothing with an id: keeps `reply`, which it takes, and answers 200. */
+/*
+ * The same for a request that makes nothing with an id. Returns 1 if it has answered as the first
+ * attempt did, having waited for that if need be. On 0 the handler acts, and ends with claim_reply,
+ * which takes `reply`, keeps it and answers 200. An attempt that fails gives the key back.
+ */
+int claim_once(struct request *request, struct claim *claim, struct error *err) MUST_CHECK;
 int claim_reply(struct request *request, json_t *reply, struct error *err) MUST_CHECK;
-/* Answers as the first attempt did, if that got so far. */
-bool claim_replay(struct request *request, const struct claim *claim);
 void claim_done(struct claim *claim);

@@ -89,9 +89,9 @@ int idle_read(const struct input *body, json_t **policy, struct error *err)
                        &timeout_ms, err));
     TRY(read_choice(body, "idle_action", MAY, TEXTS("suspend", "delete"), &action, err));
     if (input_get(body, "auto_lifecycle"))
-        return timeout_ms ? input_refuse(body, "idle_timeout", err,
-                                         "cannot be given with auto_lifecycle")
-                          : idle_read_stages(body, "auto_lifecycle", policy, err);
+        return timeout_ms
+                   ? input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle")
+                   : idle_read_stages(body, "auto_lifecycle", policy, err);
     if (timeout_ms)
         *policy = json_pack("{s:[s*],s:[{s:s,s:I,s:s}]}", "wake_on",
                             text_equal(action, "suspend") ? "access" : NULL, "stages", "clock",
@@ -120,9 +120,9 @@ int idle_set_timeout(struct request *request, struct error *err)
     int found;
 
     TRY(read_timeout(&body, &timeout_ms, err));
-    TRY(claim_take(request, &claim, err));
-    if (claim_replay(request, &claim))
-        return 0;
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
     TRY(found = db_query(
             NULL, &row, err,
             "WITH changed AS (UPDATE sandboxes s SET accessed_at = now(), updated_at = now(),"
@@ -135,7 +135,8 @@ int idle_set_timeout(struct request *request, struct error *err)
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
     if (!db_text(row, 0, "item"))
-        return refuse(request, err, FAILED_PRECONDITION,
-                      "the sandbox's auto_lifecycle is not one access_idle stage; PATCH it instead");
+        return refuse(
+            request, err, FAILED_PRECONDITION,
+            "the sandbox's auto_lifecycle is not one access_idle stage; PATCH it instead");
     return claim_reply(request, db_json(row, 0, "item"), err);
 }

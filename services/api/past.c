@@ -70,9 +70,9 @@ int past_restore(struct request *request, struct error *err)
     struct place source = {0};
     const char *snapshot_id = NULL;
 
-    TRY(claim_take(request, &claim, err));
-    if (claim_replay(request, &claim))
-        return 0;
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
     TRY(input_text(&body, "snapshot_id", MUST, LONGEST_ID, &snapshot_id, err));
     TRY(place_read(&body, "path", &source, err));
 

@@ -75,11 +75,12 @@ static int set_exposure(struct request *request, bool open, const char *visibili
                         struct error *err)
 {
     const char *sandbox_id = request_parameter(request, "sandbox_id");
-    json_auto_t *in_path =
-        json_pack("{s:o}", "port", json_parse(request_parameter(request, "port")) ?: json_false());
+    int64_t port = 0;
     AUTO_ROWS PGresult *row = NULL;
-    int64_t port;
 
+    text_to_integer(request_parameter(request, "port"), 0, UINT16_MAX, &port);
+
+    json_auto_t *in_path = json_pack("{s:i}", "port", (int)port);
     TRY(sandbox_check_owner(request, err));
     TRY(port_read(&(struct input){request, in_path}, &port, err));
     TRY(db_query(NULL, &row, err,

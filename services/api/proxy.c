@@ -2,9 +2,16 @@
 
 #include <http_parser.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "lib/alloc.h"
+#include "lib/map.h"
 #include "schemas/guest.h"
+
+/* Well under what a node allows a VM, so that visitors to a port cannot shut commands out. */
+#define MOST_CONNECTIONS 512
+/* No answer can be passed on before the request has ended, so a service must not wait for that. */
+#define UPLOAD_PATIENCE MINUTES(1)
 
 /* The guest's answer, as far as it has been read. */
 struct answer {
@@ -16,6 +23,9 @@ struct answer {
     json_t *headers; /* [name, value] */
     struct buffer body;
 };
+
+/* By sandbox. */
+static struct map connection_counts;
 
 /* Each side of the proxy frames its own messages. */
 static const char *const hop_by_hop[] = {"connection",
@@ -54,14 +64,35 @@ int port_read(const struct input *input, int64_t *port, struct error *err)
                : 0;
 }
 
-int port_dial(struct link *link, struct request *request, const struct target *target, int64_t port,
-              struct error *err)
+int port_dial(struct port_link *connection, struct request *request, const struct target *target,
+              int64_t port, struct error *err)
 {
+    size_t *count = map_get(&connection_counts, target->sandbox_id.text) ?: NEW(size_t);
+    struct link *link = &connection->link;
+
+    map_put(&connection_counts, target->sandbox_id.text, count);
+    connection->counted_for = target->sandbox_id;
+    if (++*count > MOST_CONNECTIONS)
+        return refuse(request, err, RATE_LIMITED, "the sandbox's ports have %d connections already",
+                      MOST_CONNECTIONS);
     TRY(link_open(link, request, target, err));
     TRY(link_ask(link, MESSAGE(port_connect, port), TYPE(done), err));
     link->idle = false;
     link->stream->deadline = NO_DEADLINE;
     return 0;
+}
+
+void port_link_close(struct port_link *connection)
+{
+    size_t *count = map_get(&connection_counts, connection->counted_for.text);
+    struct link *link = &connection->link;
+
+    if (count && --*count == 0)
+        free(map_remove(&connection_counts, connection->counted_for.text));
+    if (link->stream && !link->idle && !connection->delivered)
+        setsockopt(link->stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    link_close(link);
 }
 
 static char *without_token(const char *offered, const char *token_subprotocol)
@@ -99,15 +130,25 @@ static void write_head(const struct http *http, const struct passage *passage, s
 }
 
 /* A service may answer before it has read the body, so a failure to send it is not the end. */
-static int send_request(struct http *http, const struct passage *passage, struct stream *guest,
-                        struct error *err)
+static int send_request(struct request *request, const struct passage *passage,
+                        struct stream *guest, struct error *err)
 {
+    struct http *http = request->http;
     bool chunked = http_header(http, "transfer-encoding") != NULL;
     AUTO_BUFFER struct buffer out = {0};
     AUTO_BUFFER struct buffer part = {0};
 
     write_head(http, passage, &out);
-    for (int more = 1; stream_write(guest, out.data, out.length, err) == 0 && more;) {
+    for (int more = 1;;) {
+        guest->deadline = deadline_in(UPLOAD_PATIENCE);
+
+        int sent = stream_write(guest, out.data, out.length, err);
+        guest->deadline = NO_DEADLINE;
+        if (sent == -ETIMEDOUT)
+            return refuse(request, err, UPSTREAM_ERROR,
+                          "the sandbox's service stopped reading the request");
+        if (sent < 0 || !more)
+            return 0;
         buffer_consume(&out, out.length);
         TRY(more = http_read(http, &part, err));
         if (chunked)
@@ -116,7 +157,6 @@ static int send_request(struct http *http, const struct passage *passage, struct
         buffer_append(&out, "\r\n", chunked ? 2 : 0);
         buffer_consume(&part, part.length);
     }
-    return 0;
 }
 
 static void end_header(struct answer *answer)
@@ -252,18 +292,19 @@ int proxy_forward(struct request *request, const struct passage *passage, struct
     struct answer answer = {.is_to_head = text_equal(http->method, "HEAD"),
                             .headers = json_array()};
     AUTO_TARGET struct target target = {0};
-    AUTO_LINK struct link link = {0};
+    AUTO_PORT_LINK struct port_link port = {0};
 
     http_parser_init(&answer.parser, HTTP_RESPONSE);
     answer.parser.data = &answer;
     TRY(target_find(request, passage->sandbox_id, &target, err));
-    TRY(port_dial(&link, request, &target, passage->port, err));
-    TRY(send_request(http, passage, link.stream, err));
+    TRY(port_dial(&port, request, &target, passage->port, err));
+    TRY(send_request(request, passage, port.link.stream, err));
     while (!answer.has_head)
-        TRY(read_more(request, link.stream, &answer, err));
+        TRY(read_more(request, port.link.stream, &answer, err));
     copy_headers(http, passage, &answer);
-    if (answer.parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS)
-        return relay_socket(request, passage, link.stream, err);
+    port.delivered = answer.parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS;
+    if (port.delivered)
+        return relay_socket(request, passage, port.link.stream, err);
 
     http_begin(http, answer.parser.status_code, NULL, answer.length);
     for (;;) {
@@ -271,7 +312,7 @@ int proxy_forward(struct request *request, const struct passage *passage, struct
         buffer_consume(&answer.body, answer.body.length);
         if (answer.is_whole)
             break;
-        TRY(read_more(request, link.stream, &answer, err));
+        TRY(read_more(request, port.link.stream, &answer, err));
     }
     http_end(http);
     return 0;

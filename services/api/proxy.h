@@ -4,6 +4,15 @@
 #include "services/api/input.h"
 #include "services/api/link.h"
 
+#define AUTO_PORT_LINK AUTO(port_link_close)
+
+/* A link that has become a connection to a port. */
+struct port_link {
+    struct link link;
+    struct id counted_for; /* its sandbox */
+    bool delivered; /* close it in good order; otherwise it is reset, which frees it at once */
+};
+
 struct passage {
     const char *sandbox_id;
     int64_t port;
@@ -14,9 +23,10 @@ struct passage {
 
 /* Reads the field `port`, which must be one that a guest may be reached on. */
 int port_read(const struct input *input, int64_t *port, struct error *err) MUST_CHECK;
-/* On success the link's stream is the connection. */
-int port_dial(struct link *link, struct request *request, const struct target *target, int64_t port,
-              struct error *err) MUST_CHECK;
+
+void port_link_close(struct port_link *connection);
+int port_dial(struct port_link *connection, struct request *request, const struct target *target,
+              int64_t port, struct error *err) MUST_CHECK;
 /* Sends the request with the headers that it has now, and passes the answer back as it comes. */
 int proxy_forward(struct request *request, const struct passage *passage, struct error *err)
     MUST_CHECK;

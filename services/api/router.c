@@ -112,8 +112,8 @@ static int read_json(struct request *request, struct error *err)
         buffer_consume(&text, strlen(byte_order_mark));
 
     /* A NUL gets through, for the reader of its field to name that. */
-    request->body = json_loadb(text.data, text.length,
-                               JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
+    request->body = json_parse_untrusted(
+        buffer_bytes(&text), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
     if (request->body)
         return json_is_object(request->body)
                    ? 0

@@ -123,9 +123,9 @@ int files_write(struct request *request, struct error *err)
     struct file_write write = {0};
     struct place place = {0};
 
-    TRY(claim_take(request, &claim, err));
-    if (claim_replay(request, &claim))
-        return 0;
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
     TRY(read_entry(&body, &place, &write, &data, err));
     TRY(input_boolean(&body, "parents", &write.parents, err));
     TRY(link_open_for(&link, request, err));
@@ -171,9 +171,9 @@ int files_write_batch(struct request *request, struct error *err)
     AUTO_LINK struct link link = {0};
     int count;
 
-    TRY(claim_take(request, &claim, err));
-    if (claim_replay(request, &claim))
-        return 0;
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
     TRY(walk_batch(request, NULL, err));
     TRY(link_open_for(&link, request, err));
     TRY(count = walk_batch(request, &link, err));

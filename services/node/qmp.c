@@ -14,7 +14,7 @@ static int read_line(struct stream *control, struct error *err)
 
     TRY(length);
 
-    json_auto_t *line = json_loadb(control->input.data, length, 0, NULL);
+    json_auto_t *line = json_parse_untrusted((struct bytes){control->input.data, length}, 0, NULL);
     const json_t *refusal = json_object_get(line, "error");
     buffer_consume(&control->input, length);
     if (refusal)

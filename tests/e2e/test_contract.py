@@ -105,10 +105,11 @@ def test_keys_are_stored_as_hashes(stack, stranger):
         (b'{"name": "a", "name": "b"}', 400, "duplicate"),
         (b"[1]", 400, "must be a JSON object"),
         (b'{"name": "\xff"}', 400, "not valid JSON"),
-        (b"[" * 100000, 400, "not valid JSON"),
+        (b'{"a":' * 2000 + b"1" + b"}" * 2000, 400, "more than 64 levels"),
+        (b'{"a":[' + b"{}," * 60000 + b"{}]}", 400, "50000 values"),
         (b'{"name": "' + b"x" * (3 << 20) + b'"}', 413, "larger than"),
     ],
-    ids=["cut", "duplicate", "array", "latin-1", "deep", "oversized"],
+    ids=["cut", "duplicate", "array", "latin-1", "deep", "many",  "oversized"],
 )
 def test_malformed_json_is_refused_with_its_cause(api, body, status, cause):
     response = api.request("POST", "/sandboxes", status, data=body, headers={"Content-Type": "application/json"})

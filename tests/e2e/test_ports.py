@@ -138,7 +138,7 @@ def test_raw_tcp_with_a_half_close(served):
     with Attached(served.api, port_session(served, DIGEST_PORT, "tcp")) as tunnel:
         assert tunnel.socket.recv() == b"hello\n"
         tunnel.socket.send_binary(b"\0\xff")
-        tunnel.send(type="close_stdin")
+        tunnel.send(type="eof")
         assert tunnel.socket.recv() == hashlib.sha256(b"\0\xff").digest()
 
 
