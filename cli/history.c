@@ -30,8 +30,9 @@ int history_resolve(const char *reference, const char *sandbox_id, struct id *id
         matches++;
     }
     if (matches > 1)
-        return fail(err, EINVAL, "'%s' could be any of %d snapshots; give an id from berth snapshots",
-                    reference, matches);
+        return fail(err, EINVAL,
+                    "'%s' could be any of %d snapshots; give an id from berth snapshots", reference,
+                    matches);
     return matches ? 0
                    : fail(err, ENOENT, "there is no snapshot '%s'; see berth snapshots", reference);
 }

@@ -201,7 +201,8 @@ int command_update(int argc, char **argv, struct error *err)
 
     TRY(sandbox_resolve(operands[0], &id, err));
     if (json_object_size(body))
-        TRY(client_operate((struct call){"PATCH", PATH("/sandboxes/%s", id.text), TAKE(body)}, err));
+        TRY(client_operate((struct call){"PATCH", PATH("/sandboxes/%s", id.text), TAKE(body)},
+                           err));
     if (timeout)
         TRY(client_call((struct call){"POST", PATH("/sandboxes/%s:set_timeout", id.text),
                                       json_pack("{s:o}", "timeout", json_text(timeout))},

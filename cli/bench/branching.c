@@ -41,9 +41,9 @@ static void report_costs(struct bench *bench, const char *setting, struct costs 
 static int change(const char *sandbox_id, const char *path, int64_t at_mib, int64_t mib,
                   struct error *err)
 {
-    AUTO_FREE char *script = xasprintf(
-        "dd if=/dev/urandom of=%s bs=1M seek=%ld count=%ld conv=notrunc iflag=fullblock", path,
-        at_mib, mib);
+    AUTO_FREE char *script =
+        xasprintf("dd if=/dev/urandom of=%s bs=1M seek=%ld count=%ld conv=notrunc iflag=fullblock",
+                  path, at_mib, mib);
 
     return bench_exec(sandbox_id, TEXTS("sh", "-c", script), err);
 }
@@ -70,8 +70,8 @@ static int await_stored(const char *snapshot_id, struct samples *stored, struct 
     json_auto_t *snapshot = NULL;
 
     for (; now_ms() < deadline; fiber_sleep(POLL_MS)) {
-        TRY(client_call((struct call){"GET", PATH("/snapshots/%s", snapshot_id), .reply = &snapshot},
-                        err));
+        TRY(client_call(
+            (struct call){"GET", PATH("/snapshots/%s", snapshot_id), .reply = &snapshot}, err));
         if (json_is_true(json_object_get(snapshot, "durable"))) {
             samples_add(stored, (double)json_get_integer(snapshot, "stored_bytes") / MIB(1));
             return 0;
@@ -136,7 +136,7 @@ int bench_long_run(struct bench *bench, struct error *err)
     TRY(change(id.text, IN_MEMORY, 0, 300, err));
     TRY(checkpoint(id.text, &first, &latest, err));
     for (int round = 2; round <= LONG_RUN_ROUNDS; round++) {
-        bool is_early = round < 2 + LONG_RUN_END, is_late = round > LONG_RUN_ROUNDS - LONG_RUN_END;
+        bool is_early = round<2 + LONG_RUN_END, is_late = round> LONG_RUN_ROUNDS - LONG_RUN_END;
 
         TRY(change(id.text, IN_MEMORY, round * 5 % 300, 5, err));
         TRY(checkpoint(id.text, is_early ? &early : is_late ? &late : &middle, &latest, err));
@@ -206,7 +206,7 @@ int bench_fork(struct bench *bench, struct error *err)
     TRY(await_stored(json_get_text(result, "snapshot_id"), &stored, err));
     for (size_t i = 0; i < FORKS; i++)
         TRY(bench_exec(json_string_value(json_array_get(children, i)),
-                       TEXTS("dd", "if=" IN_MEMORY, "of=/dev/null", "bs=64K"), err));
+                       TEXTS("cp", IN_MEMORY, "/dev/null"), err));
     bench_report(bench, "suspend", "ms", &suspends);
     bench_report(bench, "wake", "ms", &wakes);
     bench_report(bench, "20 forks of a guest that holds 100 MiB", "ms", &forks);

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/profile.h"
 #include "cli/stack/host.h"
@@ -30,22 +29,10 @@ int stack_stop(struct error *err)
     return program_run(TEXTS(keeper, "--sweep", "--state", setting_text(SETTING_STATE)), NULL, err);
 }
 
-/* Whatever stack the environment names, this is the one to suspend. */
-static void become_client(void)
-{
-    AUTO_FREE char *path = state_path(CLIENT_FILE);
-    static json_t *file;
-
-    file = json_load_file(path, 0, NULL);
-    setting_override(SETTING_URL, json_get_text(file, "url"));
-    setting_override(SETTING_TOKEN, json_get_text(file, "token"));
-}
-
 int stack_suspend_and_stop(struct error *err)
 {
     struct error unopened;
 
-    become_client();
     if (!state_holder() || nodes_turn("close", err) == 0)
         return stack_stop(err);
     if (err->code != ENOTCONN && nodes_turn("open", &unopened) < 0)
@@ -59,7 +46,8 @@ int stack_suspend_and_stop(struct error *err)
 int command_down(int argc, char **argv, struct error *err)
 {
     bool purge = false, force = false;
-    const struct usage usage = {"sudo berth down [OPTIONS]", 
+    const struct usage usage = {
+        "sudo berth down [OPTIONS]",
         "Suspends every sandbox, and stops the local stack. The next berth up wakes them."};
     const struct option_row options[] = {
         {"purge", .flag = &purge,

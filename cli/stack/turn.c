@@ -1,11 +1,25 @@
 #include "cli/stack/turn.h"
 
 #include "cli/client.h"
+#include "cli/profile.h"
+#include "cli/stack/state.h"
 #include "lib/fiber.h"
+#include "lib/settings.h"
 
 #define POLL_MS 100
 /* For a service that is being started again. */
 #define OUTAGE_PATIENCE SECONDS(10)
+
+/* Whatever stack the environment names, this is the one to turn. */
+static void become_client(void)
+{
+    AUTO_FREE char *path = state_path(CLIENT_FILE);
+    static json_t *file;
+
+    file = file ?: json_load_file(path, 0, NULL);
+    setting_override(SETTING_URL, json_get_text(file, "url"));
+    setting_override(SETTING_TOKEN, json_get_text(file, "token"));
+}
 
 static int call_patiently(const char *method, const char *path, json_t **reply, struct error *err)
 {
@@ -44,6 +58,7 @@ int nodes_turn(const char *verb, struct error *err)
     const json_t *node;
     size_t index;
 
+    become_client();
     TRY(call_patiently("GET", "/nodes", &page, err));
     json_array_foreach (json_object_get(page, "data"), index, node)
         TRY(turn(json_get_text(node, "id"), verb, &failures, err));

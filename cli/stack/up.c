@@ -120,6 +120,18 @@ static void announce(const json_t *node)
               stderr);
 }
 
+/* The stack is of use even if some stay suspended. */
+static void wake_sandboxes(void)
+{
+    struct error err;
+
+    if (nodes_turn("open", &err) == 0)
+        return;
+
+    AUTO_FREE char *cause = text_printable(err.message);
+    fprintf(stderr, "berth: not every sandbox has woken: %s\n", cause);
+}
+
 static int start(bool detach, struct error *err)
 {
     AUTO_FREE char *log_path = state_path(STATE_LOG);
@@ -137,11 +149,7 @@ static int start(bool detach, struct error *err)
             waitpid(supervisor, NULL, 0);
         return failed(err);
     }
-    if (nodes_turn("open", err) < 0) {
-        AUTO_FREE char *cause = text_printable(err->message);
-
-        fprintf(stderr, "berth: not every sandbox has woken: %s\n", cause);
-    }
+    wake_sandboxes();
     announce(node);
     if (detach)
         return 0;
@@ -169,6 +177,7 @@ int command_up(int argc, char **argv, struct error *err)
     for (const struct prerequisite *need = prerequisites; need->name; need++)
         TRY(need->check(err));
     if (state_find(err) == 0 && state_holder()) {
+        wake_sandboxes(); /* in case a `berth down` was interrupted */
         printf("Berth is up already in %s; sudo berth down stops it, as new settings need.\n",
                setting_text(SETTING_STATE));
         return 0;

@@ -89,7 +89,8 @@ static int read_mode(const struct input *body, const char *name, const char *col
         return json_object_set_new(columns, column, json_null());
     if (!text_equal(mode, "set"))
         return input_refuse(setting, "mode", err, "must be set or inherit_template_default");
-    return input_get(setting, "policy") ? true : input_refuse(setting, "policy", err, "is required");
+    return input_get(setting, "policy") ? true
+                                        : input_refuse(setting, "policy", err, "is required");
 }
 
 static int read_policies(const struct input *body, json_t *columns, struct error *err)
@@ -122,9 +123,8 @@ static int read_resources(const struct input *body, json_t *columns, struct erro
     TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &number, err));
     TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB, &number,
                       err));
-    json_object_update_new(columns,
-                           json_pack("{s:O*,s:O*}", "vcpu", input_get(&resources, "vcpu"),
-                                     "memory_mib", input_get(&resources, "memory_mib")));
+    json_object_update_new(columns, json_pack("{s:O*,s:O*}", "vcpu", input_get(&resources, "vcpu"),
+                                              "memory_mib", input_get(&resources, "memory_mib")));
     return 0;
 }
 

@@ -45,8 +45,9 @@ static int write_down(struct error *err)
         json_t *access = take_reading(user, FOR_ACCESS), *command = take_reading(user, FOR_COMMAND);
 
         if (access || command)
-            json_array_append_new(readings, json_pack("{s:s,s:o*,s:o*}", "id", user->sandbox_id.text,
-                                                      "access", access, "command", command));
+            json_array_append_new(readings,
+                                  json_pack("{s:s,s:o*,s:o*}", "id", user->sandbox_id.text,
+                                            "access", access, "command", command));
         if (!user->clocks[FOR_ACCESS].holds)
             free(map_remove(&users, user->sandbox_id.text));
     }

@@ -55,10 +55,12 @@ static int read_shape(const struct input *body, struct blueprint *blueprint, str
     const struct shape usual = *shape;
     TRY(input_object(body, "resources", &resources, err));
     TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &shape->vcpu, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB, &shape->memory_mib, err));
+    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB,
+                      &shape->memory_mib, err));
     TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, 131072, &shape->disk_mib, err));
     if (text_equal(blueprint->source_type, "full") && memcmp(shape, &usual, sizeof(usual)) != 0)
-        return input_refuse(body, "resources", err, "must be those of a snapshot that holds memory");
+        return input_refuse(body, "resources", err,
+                            "must be those of a snapshot that holds memory");
     return 0;
 }
 

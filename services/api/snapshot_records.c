@@ -8,15 +8,17 @@
     " 'retention_tier', CASE WHEN label IS NOT NULL THEN 'labelled'" \
     "  WHEN origin IN ('checkpoint', 'fork') THEN 'sandbox' ELSE 'rolling' END," \
     " 'durable', durable, 'stored_bytes', stored_bytes, 'size_bytes', stored_bytes," \
-    " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib, 'disk_mib', disk_mib)," \
+    " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib," \
+    "  'disk_mib', disk_mib)," \
     " 'template', template, 'template_digest', template_digest, 'failure_reason', failure," \
     " 'created_at', created_at) item"
 
 static int check_sandbox(struct request *request, const char *id, struct error *err)
 {
-    int found = db_query(NULL, NULL, err,
-                         "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
-                         id, request->org_id.text);
+    int found =
+        db_query(NULL, NULL, err,
+                 "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'", id,
+                 request->org_id.text);
 
     return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
 }
@@ -30,11 +32,12 @@ int snapshots_list(struct request *request, struct error *err)
     TRY(page_read(request, &page, err));
     if (sandbox_id)
         TRY(check_sandbox(request, sandbox_id, err));
-    TRY(db_query(NULL, &rows, err,
-                 "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
-                 " WHERE org_id = $1 AND id < coalesce($2, '~') AND ($4::text IS NULL OR sandbox_id = $4)"
-                 " ORDER BY id DESC LIMIT $3",
-                 request->org_id.text, page.after, DECIMAL(page.limit + 1), sandbox_id));
+    TRY(db_query(
+        NULL, &rows, err,
+        "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
+        " WHERE org_id = $1 AND id < coalesce($2, '~') AND ($4::text IS NULL OR sandbox_id = $4)"
+        " ORDER BY id DESC LIMIT $3",
+        request->org_id.text, page.after, DECIMAL(page.limit + 1), sandbox_id));
     return page_reply_rows(request, &page, rows);
 }
 
@@ -65,9 +68,9 @@ int snapshot_delete(struct request *request, struct error *err)
                          request->org_id.text));
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no snapshot %s", id);
-    TRY(users = db_query(transaction, NULL, err,
-                         "SELECT FROM operations WHERE completed_at IS NULL AND snapshot_id = $1",
-                         id));
+    TRY(users =
+            db_query(transaction, NULL, err,
+                     "SELECT FROM operations WHERE completed_at IS NULL AND snapshot_id = $1", id));
     if (users)
         return refuse(request, err, CONFLICT, "snapshot %s is being taken or restored", id);
     TRY(db_query(transaction, NULL, err, "SELECT forget_snapshot($1)", id));

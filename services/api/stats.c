@@ -68,10 +68,11 @@ static int measure(struct request *request, json_t **stats, struct error *err)
     TRY(link_open(&link, request, &target, err));
     for (size_t i = 0; i < FILE_COUNT; i++)
         TRY(read_file(&link, paths[i], &texts, err));
-    TRY(db_query(NULL, &row, err,
-                 "SELECT json_build_object('sandbox_id', id, 'cpu_max', vcpu * $2::int || ' ' || $2,"
-                 "  'memory_max', memory_mib::bigint << 20) item FROM sandboxes WHERE id = $1",
-                 target.sandbox_id.text, DECIMAL(CPU_PERIOD_US)));
+    TRY(db_query(
+        NULL, &row, err,
+        "SELECT json_build_object('sandbox_id', id, 'cpu_max', vcpu * $2::int || ' ' || $2,"
+        "  'memory_max', memory_mib::bigint << 20) item FROM sandboxes WHERE id = $1",
+        target.sandbox_id.text, DECIMAL(CPU_PERIOD_US)));
     *stats = db_json(row, 0, "item");
     add_guest_figures(*stats, list_array(&texts));
     egress_add_totals(target.node_id.text, target.sandbox_id.text, *stats);

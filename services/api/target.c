@@ -74,9 +74,9 @@ static int await_waking(struct request *request, struct id id, int64_t deadline,
     if (text_equal(db_text(*row, 0, "state"), "running") ||
         text_equal(json_get_text(outcome, "state"), "succeeded"))
         return 0;
-    return refuse_not_running(
-        request, id.text, *row,
-        json_get_text(json_object_get(outcome, "terminal_error"), "message"), err);
+    return refuse_not_running(request, id.text, *row,
+                              json_get_text(json_object_get(outcome, "terminal_error"), "message"),
+                              err);
 }
 
 static int find(struct request *request, struct id id, bool by_policy, struct target *target,

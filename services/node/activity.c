@@ -30,7 +30,8 @@ static void sample(void *argument)
     }
 
     int64_t used_us = procfs_cpu_us(stat.data ?: "");
-    vm->busy = !vm->paused && vm->cpu_us && used_us - vm->cpu_us > PERIOD_MS * 1000 * BUSY_PERCENT / 100;
+    vm->busy =
+        !vm->paused && vm->cpu_us && used_us - vm->cpu_us > PERIOD_MS * 1000 * BUSY_PERCENT / 100;
     vm->cpu_us = used_us;
 }
 

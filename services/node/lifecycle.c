@@ -133,7 +133,8 @@ static int flush(struct sandbox *sandbox, struct error *err)
         agent_flush(vm, deadline_in(needed ? LAST_FLUSH_PATIENCE : FLUSH_PATIENCE), err) == 0)
         return 0;
     if (needed)
-        return fail_context(err, "a stop would lose unwritten files (a kill goes ahead regardless)");
+        return fail_context(err,
+                            "a stop would lose unwritten files (a kill goes ahead regardless)");
     log_warning("%s: %s", vm->id.text, err->message);
     return 0;
 }

@@ -212,9 +212,9 @@ void sandboxes_list(struct list *activations)
             continue;
 
         struct activation *activation = NEW(struct activation);
-        *activation = (struct activation){actor->id.text, sandbox->spec->generation,
-                                          sandbox->spec->revision, sandbox->vm->id.text,
-                                          sandbox->vm->busy};
+        *activation =
+            (struct activation){actor->id.text, sandbox->spec->generation, sandbox->spec->revision,
+                                sandbox->vm->id.text, sandbox->vm->busy};
         list_add(activations, activation);
     }
 }

@@ -16,9 +16,10 @@ struct sandbox {
     struct actor *actor;
     enum phase phase;
     struct vm *vm;
-    bool adopted, silent; /* inputs that no event brings, until they are acted on */
-    const struct sandbox_spec *spec;     /* the last revision that was taken up */
-    const struct sandbox_report *report; /* on the last that was seen through; told again if asked */
+    bool adopted, silent;            /* inputs that no event brings, until they are acted on */
+    const struct sandbox_spec *spec; /* the last revision that was taken up */
+    const struct sandbox_report
+        *report; /* on the last that was seen through; told again if asked */
 };
 
 /* Handlers: of the events for one sandbox, and of gateway.started. */

@@ -60,8 +60,8 @@ void vm_destroy_stray(const char *id);
  * that. */
 int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int64_t deadline,
             struct error *err) MUST_CHECK;
-int vm_restore(struct vm **vm, const char *snapshot_id, struct lineage lineage, struct error *err)
-    MUST_CHECK;
+int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,
+               struct error *err) MUST_CHECK;
 int vm_pause(struct vm *vm, struct error *err) MUST_CHECK;
 /* Does nothing unless it is paused. */
 int vm_resume(struct vm *vm, struct error *err) MUST_CHECK;

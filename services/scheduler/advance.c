@@ -277,11 +277,11 @@ int advance_parent(struct bus_event *event, struct error *err)
 {
     const struct operation_outcome *outcome = event->body;
     AUTO_ROWS PGresult *fork = NULL;
-    int found =
-        db_query(NULL, &fork, err,
-                 "SELECT o.sandbox_id FROM sandboxes s JOIN operations o ON o.sandbox_id = parent_id"
-                 " WHERE s.id = $1 AND completed_at IS NULL AND result -> 'sandbox_ids' ? s.id",
-                 outcome->sandbox_id);
+    int found = db_query(
+        NULL, &fork, err,
+        "SELECT o.sandbox_id FROM sandboxes s JOIN operations o ON o.sandbox_id = parent_id"
+        " WHERE s.id = $1 AND completed_at IS NULL AND result -> 'sandbox_ids' ? s.id",
+        outcome->sandbox_id);
 
     return found > 0 ? advance_after(db_text(fork, 0, "sandbox_id"), event, err) : found;
 }

@@ -18,7 +18,7 @@ int change_reload(struct change *change, struct error *err)
     return db_query(
         change->transaction, &change->row, err,
         "SELECT s.*, n.incarnation, o.id op_id, o.kind op_kind, o.state op_state,"
-        "  o.activates op_activates, o.arguments op_arguments, o.cause op_cause,"
+        "  o.activates op_activates, o.arguments op_arguments,"
         "  o.prior_state op_prior_state, o.snapshot_id op_snapshot_id,"
         "  o.snapshot_type op_snapshot_type, o.arguments ->> 'snapshot_name' op_snapshot_name,"
         "  o.result ? 'sandbox_ids' op_copying,"
@@ -132,9 +132,9 @@ int change_request(struct change *change, const char *sandbox_id, const char *ki
 {
     struct id id = id_new("op_");
 
-    change_publish(change, (struct publication){SANDBOX_REQUESTED, sandbox_id,
-                                                .body = MESSAGE(sandbox_request, sandbox_id,
-                                                                id.text, kind, cause)});
+    change_publish(change, (struct publication){
+                               SANDBOX_REQUESTED, sandbox_id,
+                               .body = MESSAGE(sandbox_request, sandbox_id, id.text, kind, cause)});
     return db_query(
         change->transaction, NULL, err,
         "INSERT INTO operations (id, org_id, sandbox_id, kind, cause) VALUES ($1, $2, $3, $4, $5)",
@@ -163,23 +163,25 @@ int change_settle(struct change *change, const char *state, const char *failure,
 }
 
 /*
- * A sandbox that Berth has put to sleep by itself wakes on any use, until its user asks for a
- * state. One that its user has woken has been used.
+ * After an operation that sets the state. A sandbox that Berth has put to sleep by itself wakes on
+ * any use, until its user asks for a state; and one that its user has woken has been used.
  */
 static int note_intent(struct change *change, struct error *err)
 {
     return db_query(
         change->transaction, NULL, err,
-        "UPDATE sandboxes s SET dozing = s.state IN ('paused', 'suspended') AND CASE cause"
-        "    WHEN 'closing' THEN dozing OR prior_state = 'running' ELSE cause = 'idle' END IS true,"
-        "  wakes_with = CASE WHEN cause = 'closing' AND prior_state = 'running'"
-        "    THEN arguments ->> 'node_id' END,"
-        "  accessed_at = CASE WHEN used THEN greatest(accessed_at, now()) ELSE accessed_at END,"
-        "  commanded_at = CASE WHEN used THEN greatest(commanded_at, now()) ELSE commanded_at END"
-        " FROM (SELECT *, cause IS NULL AND kind !~ '^(pause|suspend|stop|kill)_' used"
-        "  FROM operations WHERE id = $2) o"
-        " WHERE s.id = $1 AND o.state = 'succeeded' AND (cause = 'closing' AND prior_state IS NULL) IS NOT true"
-        "  AND kind !~ '^(checkpoint|fork|update|enable|disable|delete)_'",
+        "WITH o AS (SELECT *, kind ~ '^(pause|suspend|stop|kill)_' halts,"
+        "    cause = 'closing' AND prior_state = 'running' interrupts"
+        "  FROM operations WHERE id = $2 AND state = 'succeeded'"
+        "    AND kind !~ '^(checkpoint|fork|update|enable|disable|delete)_'"
+        "    AND (cause IS DISTINCT FROM 'closing' OR prior_state IS NOT NULL)),"
+        " used AS (SELECT now() at FROM o WHERE cause IS NULL AND NOT halts)"
+        " UPDATE sandboxes s SET"
+        "  dozing = (cause = 'idle' OR interrupts OR (cause = 'closing' AND dozing)) IS true,"
+        "  wakes_with = CASE WHEN interrupts THEN arguments ->> 'node_id' END,"
+        "  accessed_at = greatest(accessed_at, (SELECT at FROM used)),"
+        "  commanded_at = greatest(commanded_at, (SELECT at FROM used))"
+        " FROM o WHERE s.id = $1",
         change->sandbox_id, change_text(change, "op_id"));
 }
 
@@ -193,13 +195,12 @@ int change_finish_operation(struct change *change, const char *state, const char
                  "WITH untaken AS (UPDATE snapshots SET state = 'failed', failure = $4"
                  "  WHERE id = (SELECT snapshot_id FROM operations WHERE id = $1)"
                  "    AND state = 'creating')"
-                 " UPDATE operations o SET state = $2, progress = coalesce($4, $2), error_code = "
-                 "$3, error = $4,"
-                 "  completed_at = clock_timestamp(),"
+                 " UPDATE operations o SET state = $2, progress = coalesce($4, $2),"
+                 "  error_code = $3, error = $4, completed_at = clock_timestamp(),"
                  "  result = CASE WHEN $2 = 'succeeded' THEN jsonb_build_object('type', 'sandbox',"
                  "    'sandbox_id', s.id, 'state', s.state,"
-                 "    'action', nullif(replace(o.kind, '_sandbox', ''), 'create')) || "
-                 "coalesce(result, '{}') END"
+                 "    'action', nullif(replace(o.kind, '_sandbox', ''), 'create'))"
+                 "    || coalesce(result, '{}') END"
                  " FROM sandboxes s WHERE o.id = $1 AND s.id = o.sandbox_id",
                  id, state, error_code, valid_error));
     TRY(note_intent(change, err));

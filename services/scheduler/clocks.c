@@ -14,13 +14,17 @@
 /* Each query gives the `id`, `kind` and `cause` of what is due: for sandbox $1, or for all. */
 #define OF_THOSE_ASKED "($1::text IS NULL OR s.id = $1)"
 
-/* Of the stages that are due and would change something, the most final one applies. */
+/*
+ * Of the stages that are due and would change something, the most final one applies.
+ * The end of a lifetime waits for nothing.
+ */
 static const char idleness[] =
     "SELECT DISTINCT ON (s.id) s.id, due.action || '_sandbox' kind, due.cause FROM sandboxes s,"
     " LATERAL (SELECT action, 'idle' cause, " STAGE_DUE_AT " due_at FROM " IDLE_STAGES
     "  UNION ALL SELECT 'delete', 'lifetime', " LIFETIME_ENDS_AT ") due"
     " WHERE " OF_THOSE_ASKED " AND state <> 'deleted' AND due_at <= now() AND " STAGE_APPLIES
-    "  AND " AT_REST
+    "  AND CASE due.cause WHEN 'idle' THEN " AT_REST " ELSE NOT EXISTS ("
+    "    SELECT FROM operations WHERE sandbox_id = s.id AND kind = 'delete_sandbox') END"
     " ORDER BY s.id, array_position('{delete,stop,suspend,pause}', due.action)";
 
 static const char rolling[] =

@@ -2,7 +2,8 @@
 
 #include "lib/alloc.h"
 
-#define CHILDREN "(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE id = $1)"
+#define CHILDREN \
+    "(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE id = $1)"
 
 static int add_child(struct change *change, const struct snapshot *snapshot, const char *id,
                      struct error *err)

@@ -31,7 +31,8 @@ static int record_node(const char *id, const struct node_report *report, struct 
 
 /*
  * An inventory may be stale, so nothing is concluded from it. A sandbox that is missing, or held in
- * another generation, is told to the node again, which knows; and a generation is never given out twice, so revoking is safe.
+ * another generation, is told to the node again, which knows; and a generation is never given out
+ * twice, so revoking is safe.
  */
 static int reconcile(const struct bus_event *event, struct error *err)
 {

@@ -35,7 +35,8 @@ static int explain_refusal(struct change *change, struct error *err)
         vcpu, memory_mib);
 }
 
-int place_find_node(struct change *change, const char *source, struct id *node_id, struct error *err)
+int place_find_node(struct change *change, const char *source, struct id *node_id,
+                    struct error *err)
 {
     struct shape shape = {change_integer(change, "vcpu"), change_integer(change, "memory_mib"),
                           change_integer(change, "disk_mib")};
@@ -47,8 +48,7 @@ int place_find_node(struct change *change, const char *source, struct id *node_i
         "  AND used_vcpu + $1 <= vcpu AND used_memory_mib + $2 <= memory_mib"
         " ORDER BY id = (SELECT node_id FROM snapshots WHERE id = $4) DESC, warm ? $3 DESC,"
         "  memory_mib - used_memory_mib DESC LIMIT 1 FOR NO KEY UPDATE",
-        DECIMAL(shape.vcpu), DECIMAL(shape.memory_mib),
-        kind_name_of(source, &shape).text, source);
+        DECIMAL(shape.vcpu), DECIMAL(shape.memory_mib), kind_name_of(source, &shape).text, source);
 
     if (found <= 0)
         return found ?: explain_refusal(change, err);

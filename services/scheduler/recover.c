@@ -27,26 +27,26 @@ static int set_back(struct change *change, const char *cause, struct error *err)
     AUTO_FREE char *valid_cause = text_valid(cause);
 
     TRY(change_settle(change, "suspended", NULL, err));
-    change_publish(change,
-                   (struct publication){SANDBOX_RECOVERED, change->sandbox_id,
-                                        .body = MESSAGE(recovery, change->sandbox_id,
-                                                        change_text(change, "source"), valid_cause)});
-    return db_query(
-        change->transaction, NULL, err,
-        "UPDATE sandboxes SET timeline = timeline + 1, recovery = jsonb_build_object("
-        "  'snapshot_id', source, 'cause', $2::text, 'recovered_at', now(),"
-        "  'snapshot_created_at', (SELECT created_at FROM snapshots WHERE id = source))"
-        " WHERE id = $1",
-        change->sandbox_id, valid_cause);
+    change_publish(
+        change, (struct publication){SANDBOX_RECOVERED, change->sandbox_id,
+                                     .body = MESSAGE(recovery, change->sandbox_id,
+                                                     change_text(change, "source"), valid_cause)});
+    return db_query(change->transaction, NULL, err,
+                    "UPDATE sandboxes SET timeline = timeline + 1, recovery = jsonb_build_object("
+                    "  'snapshot_id', source, 'cause', $2::text, 'recovered_at', now(),"
+                    "  'snapshot_created_at', (SELECT created_at FROM snapshots WHERE id = source))"
+                    " WHERE id = $1",
+                    change->sandbox_id, valid_cause);
 }
 
 /* Ahead of whatever is queued, which was asked of a running sandbox. */
 static int wake_first(struct change *change, struct error *err)
 {
-    return db_query(change->transaction, NULL, err,
-                    "INSERT INTO operations (id, position, org_id, sandbox_id, kind, cause)"
-                    " OVERRIDING SYSTEM VALUE VALUES ($1, 0, $2, $3, 'restore_sandbox', 'recovery')",
-                    id_new("op_").text, change_text(change, "org_id"), change->sandbox_id);
+    return db_query(
+        change->transaction, NULL, err,
+        "INSERT INTO operations (id, position, org_id, sandbox_id, kind, cause)"
+        " OVERRIDING SYSTEM VALUE VALUES ($1, 0, $2, $3, 'restore_sandbox', 'recovery')",
+        id_new("op_").text, change_text(change, "org_id"), change->sandbox_id);
 }
 
 int recover_from_loss(struct change *change, const char *outcome, const char *error_code,

@@ -56,17 +56,18 @@ int snapshot_find(struct change *change, struct snapshot *snapshot, struct error
 {
     const char *name = change_text(change, "op_snapshot_name");
     AUTO_ROWS PGresult *row = NULL;
-    int found = db_query(
-        change->transaction, &row, err,
-        "SELECT p.id, type, (p.vcpu, p.memory_mib) = (s.vcpu, s.memory_mib) fits"
-        " FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR p.id = s.snapshot_id"
-        " WHERE s.id = $1 AND p.state = 'ready' AND $2 IN (p.id, label)"
-        " ORDER BY p.created_at DESC LIMIT 1 FOR KEY SHARE OF p",
-        change->sandbox_id, name);
+    int found =
+        db_query(change->transaction, &row, err,
+                 "SELECT p.id, type, (p.vcpu, p.memory_mib) = (s.vcpu, s.memory_mib) fits"
+                 " FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR p.id = s.snapshot_id"
+                 " WHERE s.id = $1 AND p.state = 'ready' AND $2 IN (p.id, label)"
+                 " ORDER BY p.created_at DESC LIMIT 1 FOR KEY SHARE OF p",
+                 change->sandbox_id, name);
 
     if (found <= 0)
-        return found ?: change_refuse(change, "not_found", err, "sandbox %s has no snapshot '%s'",
-                                      change->sandbox_id, name);
+        return found
+                   ?: change_refuse(change, "not_found", err, "sandbox %s has no snapshot '%s'",
+                                    change->sandbox_id, name);
     *snapshot =
         (struct snapshot){id_copy(db_text(row, 0, "id")), constant_type(db_text(row, 0, "type"))};
     if (db_boolean(row, 0, "fits") || text_equal(snapshot->type, "disk"))
@@ -78,15 +79,15 @@ int snapshot_find(struct change *change, struct snapshot *snapshot, struct error
 
 int snapshot_keep_source(struct change *change, struct error *err)
 {
-    int kept = db_query(
-        change->transaction, NULL, err,
-        "WITH kept AS (UPDATE snapshots p SET origin = 'checkpoint',"
-        "    label = coalesce(label, arguments ->> 'label') FROM operations o"
-        "  WHERE p.id = $1 AND o.id = $2 AND (label = arguments ->> 'label') IS NOT false"
-        "  RETURNING p.id)"
-        " UPDATE operations SET result = jsonb_build_object('snapshot_id', kept.id)"
-        " FROM kept WHERE operations.id = $2",
-        change_text(change, "source"), change_text(change, "op_id"));
+    int kept =
+        db_query(change->transaction, NULL, err,
+                 "WITH kept AS (UPDATE snapshots p SET origin = 'checkpoint',"
+                 "    label = coalesce(label, arguments ->> 'label') FROM operations o"
+                 "  WHERE p.id = $1 AND o.id = $2 AND (label = arguments ->> 'label') IS NOT false"
+                 "  RETURNING p.id)"
+                 " UPDATE operations SET result = jsonb_build_object('snapshot_id', kept.id)"
+                 " FROM kept WHERE operations.id = $2",
+                 change_text(change, "source"), change_text(change, "op_id"));
 
     if (kept != 0)
         return kept < 0 ? kept : 0;

@@ -9,14 +9,16 @@ import time
 from contextlib import ExitStack
 
 import pytest
-
 from support.api import Api, Sandbox, output_of
 from support.guest import act, ask_keeper, await_state, checkpoint, kill_vmm, start_keeper
 from support.waiting import eventually
 
 
 def fork(cleanup, sandbox, **body):
-    return [cleanup.enter_context(Sandbox(sandbox.api, id)) for id in act(sandbox, "fork", **body)["sandbox_ids"]]
+    return [
+        cleanup.enter_context(Sandbox(sandbox.api, id))
+        for id in act(sandbox, "fork", **body)["sandbox_ids"]
+    ]
 
 
 @pytest.fixture
@@ -33,7 +35,9 @@ def test_rolling_back_and_forward_through_a_chain(api, sandbox):
         sandbox.sh(f"echo disk-{step} > file")
         chain.append(checkpoint(sandbox, label=f"step {step}"))
     records = list(api.all_of(f"{sandbox.path}/snapshots"))[::-1]
-    assert [(record["id"], record["parent_id"]) for record in records] == list(zip(chain, [None, *chain], strict=False))
+    assert [(record["id"], record["parent_id"]) for record in records] == list(
+        zip(chain, [None, *chain], strict=False)
+    )
 
     for step, name in (0, "step 0"), (4, chain[4]), (2, "step 2"):
         act(sandbox, "rollback", snapshot_name=name)
@@ -72,15 +76,27 @@ def test_an_old_cursor_is_told_to_resync(sandbox):
     for events in live, older.events(cursor):
         numbered = (event for event in events if event.id)
         resync, *output = (next(numbered) for _ in range(3))
-        assert (resync.name, resync.data["reason"]) == ("resync_required", "cursor_replay_unavailable")
+        assert (resync.name, resync.data["reason"]) == (
+            "resync_required",
+            "cursor_replay_unavailable",
+        )
         assert int(cursor) < int(resync.id) < int(output[0].id)
         assert output_of(output) == b"one\nredone\n"
-    assert output_of([next(event for event in older.events(output[0].id) if event.id)]) == b"redone\n"
-    assert [event.name for event in younger.events(younger_cursor)] == ["attached", "resync_required", "error", "closed"]
+    assert (
+        output_of([next(event for event in older.events(output[0].id) if event.id)]) == b"redone\n"
+    )
+    assert [event.name for event in younger.events(younger_cursor)] == [
+        "attached",
+        "resync_required",
+        "error",
+        "closed",
+    ]
 
 
 def test_children_are_their_own_and_outlive_their_parent(api, cleanup):
-    parent = cleanup.enter_context(api.create(env={"INHERITED": "yes"}, metadata={"of": "parent"}, idle_timeout="2h"))
+    parent = cleanup.enter_context(
+        api.create(env={"INHERITED": "yes"}, metadata={"of": "parent"}, idle_timeout="2h")
+    )
     start_keeper(parent, "shared")
     children = fork(cleanup, parent, count=2, metadata={"of": "child"})
     family = [parent, *children]
@@ -94,9 +110,17 @@ def test_children_are_their_own_and_outlive_their_parent(api, cleanup):
     parent.delete()
     for child in children:
         act(child, "suspend")
-        assert (child.sh("cat path"), ask_keeper(child), child.sh("echo $INHERITED")) == (child.id, child.id, "yes")
+        assert (child.sh("cat path"), ask_keeper(child), child.sh("echo $INHERITED")) == (
+            child.id,
+            child.id,
+            "yes",
+        )
         record = child.record()
-        assert (record["parent_id"], record["metadata"], record["idle_timeout"]) == (parent.id, {"of": "child"}, "7200s")
+        assert (record["parent_id"], record["metadata"], record["idle_timeout"]) == (
+            parent.id,
+            {"of": "child"},
+            "7200s",
+        )
 
 
 @pytest.mark.heavy
@@ -108,7 +132,9 @@ def test_twenty_clones_of_one_snapshot_differ_in_entropy(api, sandbox, cleanup):
 
 
 def test_streams_and_transfers_carry_on_through_a_checkpoint_and_a_fork(stack, sandbox, cleanup):
-    events = sandbox.command("bash", "-c", "i=0; until test -e end; do echo $((i++)); sleep 0.02; done").events()
+    events = sandbox.command(
+        "bash", "-c", "i=0; until test -e end; do echo $((i++)); sleep 0.02; done"
+    ).events()
     seen = [next(event for event in events if event.name == "stdout")]
     other = Sandbox(Api(stack.api.url, stack.api.token), sandbox.id)
     parts = [os.urandom(1 << 20) for _ in range(3)]
@@ -167,7 +193,10 @@ def test_a_snapshot_whose_vm_keeps_dying_is_left_to_its_user(stack, sandbox):
         before = sandbox.record()["recovery"]
         sandbox.sh("true")
         kill_vmm(stack, sandbox)
-        eventually(lambda b=before: sandbox.record()["recovery"] != b or sandbox.record()["state"] == "failed")
+        eventually(
+            lambda b=before: sandbox.record()["recovery"] != b
+            or sandbox.record()["state"] == "failed"
+        )
     await_state(sandbox, "failed")
     act(sandbox, "restore")
     assert sandbox.sh("echo back") == "back"
@@ -177,21 +206,34 @@ def test_rolling_checkpoints_are_taken_of_sandboxes_in_use_and_thinned(stack, ap
     used, disabled, unused = (cleanup.enter_context(api.create()) for _ in range(3))
     act(disabled, "disable_snapshots")
     manual = checkpoint(used)
-    stack.sql(f"UPDATE sandboxes SET accessed_at = now() - '1h'::interval, busy_at = '2000-01-01' WHERE id = '{unused.id}'")
+    stack.sql(
+        f"UPDATE sandboxes SET accessed_at = now() - '1h'::interval, busy_at = '2000-01-01'"
+        f" WHERE id = '{unused.id}'"
+    )
 
     def rolled():
         records = api.all_of(f"{used.path}/snapshots")
-        return [record["id"] for record in records if (record["origin"], record["state"]) == ("rolling", "ready")]
+        return [
+            record["id"]
+            for record in records
+            if (record["origin"], record["state"]) == ("rolling", "ready")
+        ]
 
     for count in range(1, 5):
-        stack.sql(f"UPDATE sandboxes SET captured_at = now() - '6m'::interval WHERE id IN {used.id, disabled.id, unused.id}")
+        stack.sql(
+            f"UPDATE sandboxes SET captured_at = now() - '6m'::interval"
+            f" WHERE id IN {used.id, disabled.id, unused.id}"
+        )
         eventually(lambda c=count: len(rolled()) == c)
     assert [list(api.all_of(f"{each.path}/snapshots")) for each in (disabled, unused)] == [[], []]
 
     head, same_hour, first_of_hour, _ = newest_first = rolled()
     ages = ["30 days", "2h 10m", "2h 20m", "8 days"]
     for snapshot, span in [*zip(newest_first, ages, strict=True), (manual, "30 days")][::-1]:
-        stack.sql(f"UPDATE snapshots SET created_at = date_trunc('hour', now()) - '{span}'::interval WHERE id = '{snapshot}'")
+        stack.sql(
+            f"UPDATE snapshots SET created_at = date_trunc('hour', now()) - '{span}'::interval"
+            f" WHERE id = '{snapshot}'"
+        )
     eventually(lambda: rolled() == [head, first_of_hour])
     api.request("GET", f"/snapshots/{same_hour}", 404)
     assert api.get(f"/snapshots/{first_of_hour}")["parent_id"] == manual
@@ -200,10 +242,16 @@ def test_rolling_checkpoints_are_taken_of_sandboxes_in_use_and_thinned(stack, ap
 @pytest.mark.heavy
 def test_a_large_guests_memory_hashes_the_same_after_a_chain_of_diffs(api):
     with api.create(resources={"memory_mib": 4096}) as sandbox:
-        sandbox.sh("head -c 1M /dev/urandom > seed; for i in $(seq 48); do cat seed; echo $i; done > /dev/shm/data")
+        sandbox.sh(
+            "head -c 1M /dev/urandom > seed;"
+            "for i in $(seq 48); do cat seed; echo $i; done > /dev/shm/data"
+        )
         for step in range(4):
             checkpoint(sandbox)
-            sandbox.sh(f"dd if=/dev/urandom of=/dev/shm/data bs=4093 seek={step * 2500} count=700 conv=notrunc")
+            sandbox.sh(
+                f"dd if=/dev/urandom of=/dev/shm/data bs=4093"
+                f" seek={step * 2500} count=700 conv=notrunc"
+            )
         expected = sandbox.sh("md5sum /dev/shm/data")
         act(sandbox, "suspend")
         act(sandbox, "wake")
@@ -214,7 +262,9 @@ def test_the_commands_as_a_newcomer_uses_them(stack, api, cleanup):
     def berth(*arguments, **options):
         return stack.cli(*arguments, **options).stdout.decode().strip()
 
-    main = cleanup.enter_context(Sandbox(api, berth("create", "--name", "trunk", "--idle-timeout", "1h")))
+    main = cleanup.enter_context(
+        Sandbox(api, berth("create", "--name", "trunk", "--idle-timeout", "1h"))
+    )
     main.sh("echo clean > file")
     clean = berth("checkpoint", "trunk", "clean")
     main.sh("echo broken > file")
@@ -237,17 +287,40 @@ def test_the_commands_as_a_newcomer_uses_them(stack, api, cleanup):
     assert berth("run", "--snapshot", broken[-8:], "cat", "file") == "broken"
 
     policy = stack.home / "policy.json"
-    policy.write_text('\ufeff{"stages": [\r\n{"condition_set": "access_idle", "at": "1d", "action": "stop"}]}\r\n')
-    berth("update", "trunk", "-m", "a=b", "--auto-lifecycle", policy, "--idle-timeout", "2d", "--rolling", "off")
-    wanted = {"metadata": {"a": "b"}, "idle_action": "stop", "idle_timeout": "172800s", "rolling_checkpoints": False}
+    policy.write_text(
+        '\ufeff{"stages": [\r\n{"condition_set": "access_idle", "at": "1d", "action": "stop"}]}\r\n'
+    )
+    berth(
+        "update",
+        "trunk",
+        "-m",
+        "a=b",
+        "--auto-lifecycle",
+        policy,
+        "--idle-timeout",
+        "2d",
+        "--rolling",
+        "off",
+    )
+    wanted = {
+        "metadata": {"a": "b"},
+        "idle_action": "stop",
+        "idle_timeout": "172800s",
+        "rolling_checkpoints": False,
+    }
     assert wanted.items() <= main.record().items()
     berth("forget", "clean")
-    assert clean not in [snapshot["id"] for snapshot in json.loads(berth("snapshots", "--json", "trunk"))]
-    assert b"there is no snapshot 'clean'" in stack.cli("rollback", "trunk", "clean", status=125).stderr
+    assert clean not in [
+        snapshot["id"] for snapshot in json.loads(berth("snapshots", "--json", "trunk"))
+    ]
+    assert (
+        b"there is no snapshot 'clean'"
+        in stack.cli("rollback", "trunk", "clean", status=125).stderr
+    )
 
 
 class Model:
-    """What a sandbox should be: its state, a word on its disk, and one in its memory unless it has booted since."""
+    """A sandbox's state, a word on its disk, and one in its memory unless it has booted since."""
 
     def __init__(self, sandbox, disk, memory):
         self.sandbox, self.state, self.disk, self.memory = sandbox, "running", disk, memory
@@ -261,7 +334,10 @@ class Model:
     def check(self):
         assert self.sandbox.record()["state"] == self.state
         if self.state == "running":
-            assert self.sandbox.sh("cat word; cat /dev/shm/word || true").split() == [self.disk, *filter(None, [self.memory])]
+            assert self.sandbox.sh("cat word; cat /dev/shm/word || true").split() == [
+                self.disk,
+                *filter(None, [self.memory]),
+            ]
 
     def write(self, word):
         if self.state != "running":
@@ -303,7 +379,11 @@ class Model:
         result = act(self.sandbox, "fork")
         if self.state in ("running", "paused"):
             self.note(result)
-        child = Model(cleanup.enter_context(Sandbox(self.sandbox.api, *result["sandbox_ids"])), self.disk, self.memory)
+        child = Model(
+            cleanup.enter_context(Sandbox(self.sandbox.api, *result["sandbox_ids"])),
+            self.disk,
+            self.memory,
+        )
         child.latest = self.latest
         return child
 
@@ -322,7 +402,16 @@ class Model:
 
 @pytest.mark.parametrize("seed", os.environ.get("BERTH_TEST_SEEDS", "1 2").split())
 def test_random_actions_agree_with_a_model(stack, sandbox, cleanup, seed):
-    weights = {"write": 8, "wake": 6, "checkpoint": 3, "rollback": 3, "pause": 2, "suspend": 2, "fork": 2, "crash": 2}
+    weights = {
+        "write": 8,
+        "wake": 6,
+        "checkpoint": 3,
+        "rollback": 3,
+        "pause": 2,
+        "suspend": 2,
+        "fork": 2,
+        "crash": 2,
+    }
     weights |= {"start": 1, "stop": 0.5}
     chance = random.Random(seed)
     family = [Model(sandbox, None, None)]

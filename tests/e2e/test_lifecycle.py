@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
-
 from support.api import WAIT, Api, Sandbox, details, output_of, read_events
 from support.guest import act, ask_keeper, await_state, start_keeper
 from support.waiting import eventually
@@ -20,17 +19,31 @@ def refusal(sandbox):
 
 
 def stages(*rows, **rest):
-    return {"stages": [{"condition_set": clock, "at": at, "action": action} for clock, at, action in rows], **rest}
+    return {
+        "stages": [
+            {"condition_set": clock, "at": at, "action": action} for clock, at, action in rows
+        ],
+        **rest,
+    }
 
 
 def set_policy(sandbox, policy):
-    sandbox.api.operate("PATCH", sandbox.path, {"auto_lifecycle": {"mode": "set", "policy": policy}})
+    sandbox.api.operate(
+        "PATCH", sandbox.path, {"auto_lifecycle": {"mode": "set", "policy": policy}}
+    )
 
 
 def age(stack, sandbox, **clocks):
     """Sets clocks back, once the API has written down its last use."""
-    eventually(lambda: stack.sql(f"SELECT accessed_at < now() - '1s'::interval FROM sandboxes WHERE id = '{sandbox.id}'") == "t")
-    changes = ", ".join(f"{clock}_at = now() - '{span}'::interval" for clock, span in clocks.items())
+    eventually(
+        lambda: stack.sql(
+            f"SELECT accessed_at < now() - '1s'::interval FROM sandboxes WHERE id = '{sandbox.id}'"
+        )
+        == "t"
+    )
+    changes = ", ".join(
+        f"{clock}_at = now() - '{span}'::interval" for clock, span in clocks.items()
+    )
     stack.sql(f"UPDATE sandboxes SET {changes} WHERE id = '{sandbox.id}'")
 
 
@@ -56,7 +69,9 @@ def test_ten_rounds_of_suspend_and_wake_keep_files_and_processes(stack, sandbox)
 
 
 def test_a_stream_outlasts_a_pause_and_the_clock_is_set(stack, sandbox):
-    events = sandbox.command("bash", "-c", "for i in $(seq 40); do echo $i; sleep 0.05; done").events()
+    events = sandbox.command(
+        "bash", "-c", "for i in $(seq 40); do echo $i; sleep 0.05; done"
+    ).events()
     seen = [next(event for event in events if event.name == "stdout")]
     act(sandbox, "pause")
     assert act(sandbox, "pause")["state"] == "paused"
@@ -72,7 +87,9 @@ def test_a_stream_outlasts_a_pause_and_the_clock_is_set(stack, sandbox):
 
     def is_idling():
         def ticks():
-            return sum(map(int, Path(f"/proc/{vmm}/stat").read_text().rpartition(")")[2].split()[11:13]))
+            return sum(
+                map(int, Path(f"/proc/{vmm}/stat").read_text().rpartition(")")[2].split()[11:13])
+            )
 
         before = ticks()
         time.sleep(0.5)
@@ -83,7 +100,9 @@ def test_a_stream_outlasts_a_pause_and_the_clock_is_set(stack, sandbox):
 
 
 def test_output_is_reattached_after_a_wake(sandbox):
-    command = sandbox.command("bash", "-c", "echo before; until test -e go; do sleep 0.1; done; echo after; exit 7")
+    command = sandbox.command(
+        "bash", "-c", "echo before; until test -e go; do sleep 0.1; done; echo after; exit 7"
+    )
     events = command.events()
     first = next(event for event in events if event.name == "stdout")
     act(sandbox, "pause")
@@ -110,7 +129,9 @@ def test_stop_and_kill_keep_the_disk_only(api, sandbox):
     api.operate("PATCH", sandbox.path, resize)
 
     act(sandbox, "start")
-    assert sandbox.sh("cat kept; ls /dev/shm; grep -ls 'word[=]' /proc/*/cmdline || true") == "stopped"
+    assert (
+        sandbox.sh("cat kept; ls /dev/shm; grep -ls 'word[=]' /proc/*/cmdline || true") == "stopped"
+    )
     assert int(sandbox.sh("awk '/MemTotal/ {print $2}' /proc/meminfo")) > 512 * 1024
     start_keeper(sandbox, "booted")
     act(sandbox, "suspend")
@@ -121,17 +142,40 @@ def test_stop_and_kill_keep_the_disk_only(api, sandbox):
 
 def test_conflicting_actions_run_in_the_order_given(api, sandbox):
     start_keeper(sandbox, "word")
-    verbs = ["pause", "checkpoint", "suspend", "pause", "wake", "checkpoint", "suspend", "suspend", "wake"]
+    verbs = [
+        "pause",
+        "checkpoint",
+        "suspend",
+        "pause",
+        "wake",
+        "checkpoint",
+        "suspend",
+        "suspend",
+        "wake",
+    ]
     accepted = [api.post(f"{sandbox.path}:{verb}", status=202) for verb in verbs]
     ended = [api.get(f"/operations/{each['operation_id']}", headers=WAIT) for each in accepted]
-    states = ["paused", "paused", "suspended", None, "running", "running", "suspended", "suspended", "running"]
+    states = [
+        "paused",
+        "paused",
+        "suspended",
+        None,
+        "running",
+        "running",
+        "suspended",
+        "suspended",
+        "running",
+    ]
     assert [(each["result"] or {}).get("state") for each in ended] == states
     assert ask_keeper(sandbox) == "word"
 
 
 def test_an_idle_sandbox_is_suspended_and_wakes_on_its_next_use(stack, sandbox):
     start_keeper(sandbox, "word")
-    assert (sandbox.record()["idle_timeout"], sandbox.record()["idle_action"]) == ("21600s", "suspend")
+    assert (sandbox.record()["idle_timeout"], sandbox.record()["idle_action"]) == (
+        "21600s",
+        "suspend",
+    )
     age(stack, sandbox, accessed="6 hours")
     await_state(sandbox, "suspended")
     assert sandbox.api.request("GET", f"{sandbox.path}/stats").status_code == 409
@@ -160,14 +204,22 @@ def test_an_attached_command_is_activity(api):
 
 
 def test_stages_follow_their_own_clocks(stack, sandbox):
-    rows = ("command_idle", "1h", "pause"), ("access_idle", "2h", "suspend"), ("access_idle", "3h", "stop")
+    rows = (
+        ("command_idle", "1h", "pause"),
+        ("access_idle", "2h", "suspend"),
+        ("access_idle", "3h", "stop"),
+    )
     set_policy(sandbox, stages(*rows, ("access_idle", "4h", "delete"), wake={"on": ["command"]}))
     sandbox.api.post(f"{sandbox.path}:set_timeout", {"timeout": "1h"}, 412)
     act(sandbox, "pause")
     sandbox.files("stat", 409, path="/")
     sandbox.sh("true")
 
-    for clock, span, state in ("commanded", "1h", "paused"), ("accessed", "2h", "suspended"), ("accessed", "3h", "stopped"):
+    for clock, span, state in (
+        ("commanded", "1h", "paused"),
+        ("accessed", "2h", "suspended"),
+        ("accessed", "3h", "stopped"),
+    ):
         age(stack, sandbox, **{clock: span})
         await_state(sandbox, state)
     age(stack, sandbox, accessed="4h")
@@ -177,7 +229,10 @@ def test_stages_follow_their_own_clocks(stack, sandbox):
 def test_a_busy_guest_puts_its_stage_off_up_to_a_limit(stack, sandbox):
     sandbox.sh("(while :; do :; done) &> /dev/null &")
     age(stack, sandbox, accessed="90m", busy="90m")
-    eventually(lambda: stack.sql(f"SELECT busy_at > accessed_at FROM sandboxes WHERE id = '{sandbox.id}'") == "t")
+    eventually(
+        lambda: stack.sql(f"SELECT busy_at > accessed_at FROM sandboxes WHERE id = '{sandbox.id}'")
+        == "t"
+    )
     limit = {"guest_activity": {"kind": "guest_activity", "max_guest_idle_extension": "1h"}}
     set_policy(sandbox, stages(("guest_activity", "1h", "pause"), condition_sets=limit))
     expiry = sandbox.record()["expires_at"]
@@ -190,7 +245,9 @@ def test_a_lifetime_ends_even_a_sandbox_in_use(stack, api):
     with api.create(max_lifetime="1h", auto_lifecycle={}) as sandbox:
         assert sandbox.record()["idle_timeout"] is None
         sandbox.command("sleep", "1000").start()
-        stack.sql(f"UPDATE sandboxes SET created_at = now() - '1h'::interval WHERE id = '{sandbox.id}'")
+        stack.sql(
+            f"UPDATE sandboxes SET created_at = now() - '1h'::interval WHERE id = '{sandbox.id}'"
+        )
         eventually(lambda: api.request("GET", sandbox.path).status_code == 404)
 
 
@@ -201,7 +258,10 @@ def test_a_lifetime_ends_even_a_sandbox_in_use(stack, api):
         ({"idle_timeout": "1h", "idle_action": "nap"}, "idle_action"),
         ({"idle_timeout": "1h", "auto_lifecycle": {}}, "idle_timeout"),
         ({"max_lifetime": "soon"}, "max_lifetime"),
-        ({"auto_lifecycle": stages(("moon", "1h", "pause"))}, "auto_lifecycle.stages.0.condition_set"),
+        (
+            {"auto_lifecycle": stages(("moon", "1h", "pause"))},
+            "auto_lifecycle.stages.0.condition_set",
+        ),
         ({"auto_lifecycle": {"wake": {"on": ["tuesday"]}}}, "auto_lifecycle.wake.on.0"),
         ({"snapshot_id": "snap_1", "template": "seed"}, "snapshot_id"),
     ],
@@ -215,7 +275,10 @@ def test_patch_replaces_what_it_names(api, shared):
     api.operate("PATCH", shared.path, {"metadata": {"it's": "new"}})
     assert (shared.record()["metadata"], shared.record()["expires_at"]) == ({"it's": "new"}, None)
     api.operate("PATCH", shared.path, {"auto_lifecycle": {"mode": "inherit_template_default"}})
-    assert (shared.record()["metadata"], shared.record()["idle_timeout"]) == ({"it's": "new"}, "21600s")
+    assert (shared.record()["metadata"], shared.record()["idle_timeout"]) == (
+        {"it's": "new"},
+        "21600s",
+    )
     for body, field in [
         ({"resources": {"disk_mib": 9000}}, "resources.disk_mib"),
         ({"network_policy": {"mode": "set"}}, "network_policy.policy"),
@@ -226,7 +289,10 @@ def test_patch_replaces_what_it_names(api, shared):
 
 def test_stats_follow_what_the_guest_does(stack, api, shared):
     before = api.get(f"{shared.path}/stats")
-    shared.sh("head -c 40M /dev/zero > /dev/shm/ballast; for i in $(seq 5); do (sleep 600 &> /dev/null &); done")
+    shared.sh(
+        "head -c 40M /dev/zero > /dev/shm/ballast;"
+        "for i in $(seq 5); do (sleep 600 &> /dev/null &); done"
+    )
     shared.put("sent", b"x" * 1_000_000)
     with api.request("GET", f"{shared.path}/metrics-stream", 200, stream=True) as response:
         events = list(islice(read_events(response), 2))

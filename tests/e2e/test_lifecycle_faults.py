@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import msgpack
 import pytest
-
 from support.api import WAIT, Sandbox
 from support.guest import act, ask_keeper, await_state, checkpoint, start_keeper
 from support.stack import VIEW, Stack
@@ -17,7 +16,9 @@ from support.waiting import eventually
 @pytest.fixture(scope="module")
 def own():
     """Has room for three sandboxes, and no pool."""
-    with Stack("--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "3s") as stack:
+    with Stack(
+        "--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "3s"
+    ) as stack:
         yield stack
 
 
@@ -31,7 +32,19 @@ def kept(own):
 def unseal(own, snapshot):
     """Returns the snapshot's directory, for a test to damage."""
     inside = ["nsenter", "--mount", "--target", str(own.supervisor())]
-    subprocess.run([*inside, "btrfs", "property", "set", "-ts", f"/{VIEW}/store/snapshots/{snapshot}", "ro", "false"], check=True)
+    subprocess.run(
+        [
+            *inside,
+            "btrfs",
+            "property",
+            "set",
+            "-ts",
+            f"/{VIEW}/store/snapshots/{snapshot}",
+            "ro",
+            "false",
+        ],
+        check=True,
+    )
     return own.store / "snapshots" / snapshot
 
 
@@ -53,9 +66,22 @@ def test_down_and_up_lose_nothing(own, kept):
         own.down()
         own.up()
         assert [each.record()["state"] for each in (kept, paused)] == ["running", "suspended"]
-        assert own.sql(f"SELECT accessed_at < '{last_use}'::timestamptz + '3s' FROM sandboxes WHERE id = '{kept.id}'") == "t"
+        assert (
+            own.sql(
+                f"SELECT accessed_at < '{last_use}'::timestamptz + '3s'"
+                f" FROM sandboxes WHERE id = '{kept.id}'"
+            )
+            == "t"
+        )
         assert (ask_keeper(kept), ask_keeper(paused)) == ("word", "paused")
         assert kept.record()["recovery"] is None
+
+
+def test_up_undoes_a_down_that_was_interrupted(own, kept):
+    eventually(lambda: own.api.post("/nodes/local:close") == {"remaining": 0, "failures": []})
+    assert kept.record()["state"] == "suspended"
+    own.up()
+    assert kept.record()["state"] == "running"
 
 
 def test_after_its_host_dies_a_sandbox_comes_back_from_its_snapshot(own, kept):
@@ -77,13 +103,17 @@ def test_a_failed_snapshot_leaves_the_sandbox_running_and_the_stack_up(own, kept
                 assert "Permission denied" in act(kept, verb, "failed")["message"]
                 assert ask_keeper(kept) == "before"
             assert kept.id.encode() in own.cli("down", status=125).stderr
-    assert [snapshot["state"] for snapshot in own.api.all_of(f"{kept.path}/snapshots")] == ["failed"] * 10 + ["ready"]
+    assert [snapshot["state"] for snapshot in own.api.all_of(f"{kept.path}/snapshots")] == [
+        "failed"
+    ] * 10 + ["ready"]
     act(kept, "suspend")
     act(kept, "wake")
     assert ask_keeper(kept) == "before"
 
 
-@pytest.mark.parametrize(("field", "cause"), [("cpu", "CPU"), ("accelerator", "accelerator"), ("build", "VMM build")])
+@pytest.mark.parametrize(
+    ("field", "cause"), [("cpu", "CPU"), ("accelerator", "accelerator"), ("build", "VMM build")]
+)
 def test_a_snapshot_from_another_machine_is_refused_by_name(own, kept, field, cause):
     snapshot = act(kept, "suspend")["snapshot_id"]
     act(kept, "wake")
@@ -93,7 +123,10 @@ def test_a_snapshot_from_another_machine_is_refused_by_name(own, kept, field, ca
     path.write_bytes(msgpack.packb(manifest))
     ask_keeper(kept, "newer")
 
-    for verb, body in ("rollback", {"snapshot_name": snapshot}), ("fork", {"snapshot_id": snapshot, "count": 2}):
+    for verb, body in (
+        ("rollback", {"snapshot_name": snapshot}),
+        ("fork", {"snapshot_id": snapshot, "count": 2}),
+    ):
         message = act(kept, verb, "failed", **body)["message"]
         assert cause in message and "alien" in message
         assert ask_keeper(kept) == "newer"
@@ -152,7 +185,9 @@ def test_a_pause_and_a_fork_outlast_their_services(own, kept):
     accepted = own.api.post(f"{kept.path}:fork", {"count": 2}, 202)
     eventually(lambda: len(list(own.api.all_of("/sandboxes"))) == 3, interval=0.005)
     own.kill("berth-scheduler")
-    for child in own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)["result"]["sandbox_ids"]:
+    for child in own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)["result"][
+        "sandbox_ids"
+    ]:
         with Sandbox(own.api, child) as copy:
             assert ask_keeper(copy) == "word"
     await_state(kept, "paused")

@@ -5,12 +5,15 @@ import signal
 
 from support.waiting import eventually
 
-# Holds a word that exists nowhere but in its memory. A line on the FIFO replaces it, and the word is echoed back.
-KEEPER = 'word=; while read -r new < /tmp/ask; do word=${new:-$word}; echo "$word" > /tmp/answer; done'
+# Holds a word in its memory alone, and answers each line with it. A line with a word replaces it.
+KEEPER = (
+    'word=; while read -r new < /tmp/ask; do word=${new:-$word}; echo "$word" > /tmp/answer; done'
+)
 
 
 def start_keeper(sandbox, word):
-    sandbox.sh(f"rm -f /tmp/ask /tmp/answer; mkfifo /tmp/ask /tmp/answer; (bash -c '{KEEPER}' &> /dev/null &)")
+    fifos = "/tmp/ask /tmp/answer"
+    sandbox.sh(f"rm -f {fifos}; mkfifo {fifos}; (bash -c '{KEEPER}' &> /dev/null &)")
     assert ask_keeper(sandbox, word) == word
 
 
@@ -21,7 +24,10 @@ def ask_keeper(sandbox, new_word=""):
 def act(sandbox, verb, outcome="succeeded", **body):
     """Returns the operation's result, or its error."""
     operation = sandbox.api.operate("POST", f"{sandbox.path}:{verb}", body, outcome)
-    return operation["result"] or {"code": operation["terminal_error_code"], **operation["terminal_error"]}
+    return operation["result"] or {
+        "code": operation["terminal_error_code"],
+        **operation["terminal_error"],
+    }
 
 
 def checkpoint(sandbox, **body):
