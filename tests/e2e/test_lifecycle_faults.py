@@ -58,6 +58,34 @@ def unwritable(directory):
         directory.chmod(mode)
 
 
+@contextmanager
+def no_room_in(directory):
+    ballast = directory / "ballast"
+    try:
+        with ballast.open("wb", buffering=0) as file:
+            size, step = 0, 1 << 30
+            while step >= 4096:
+                try:
+                    os.posix_fallocate(file.fileno(), size, step)
+                    size += step
+                except OSError:
+                    step //= 4
+        yield
+    finally:
+        ballast.unlink()
+
+
+def test_a_full_store_fails_a_suspend_and_the_guest_goes_on_once_there_is_room(own, kept):
+    """Comes first, while there is nothing that the store could evict to make room."""
+    kept.sh("head -c 16M /dev/urandom > /dev/shm/data")
+    subprocess.run(["sync", "--file-system", own.store], check=True)
+    with no_room_in(own.store):
+        assert "No space left on device" in act(kept, "suspend", "failed")["message"]
+        assert kept.record()["state"] == "running"
+    assert ask_keeper(kept) == "word"
+    act(kept, "suspend")
+
+
 def test_down_and_up_lose_nothing(own, kept):
     with own.api.create(idle_timeout="1h") as paused:
         start_keeper(paused, "paused")
@@ -193,22 +221,3 @@ def test_a_pause_and_a_fork_outlast_their_services(own, kept):
     await_state(kept, "paused")
     act(kept, "wake")
     assert ask_keeper(kept) == "word"
-
-
-def test_a_full_store_fails_a_suspend_and_the_guest_goes_on_once_there_is_room(own, kept):
-    ballast = own.store / "ballast"
-    try:
-        with ballast.open("wb", buffering=0) as file:
-            size, step = 0, 1 << 30
-            while step >= 4096:
-                try:
-                    os.posix_fallocate(file.fileno(), size, step)
-                    size += step
-                except OSError:
-                    step //= 4
-        assert "No space left on device" in act(kept, "suspend", "failed")["message"]
-        assert kept.record()["state"] == "running"
-    finally:
-        ballast.unlink()
-    assert ask_keeper(kept) == "word"
-    act(kept, "suspend")
