@@ -24,9 +24,11 @@ static int patch(struct vm *vm, const char *path, json_t *body, struct error *er
 
 static int launch(struct vm *vm, enum vm_launch how, struct error *err)
 {
+    const char *control = JAIL_VM "/" VM_CONTROL;
+
     TRY(vm_share_file(vm, FILE_DIFF, 0, err));
     /* Its log shares the console, and a guest can cause warnings at will. */
-    return vm_launch(vm, how, TEXTS("--api-sock", JAIL_VM "/" VM_CONTROL, "--level", "Error"), err);
+    return vm_launch(vm, how, TEXTS("--api-sock", control, "--level", "Error"), err);
 }
 
 /* A bucket of no size is no limit. */

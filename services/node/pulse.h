@@ -1,5 +1,5 @@
 /* Noticing a VMM that hangs. */
 #pragma once
 
-/* A fiber: has the keeper kill the VM's VMM once that stops answering on its control socket. */
-void pulse_follow(void *vm);
+/* A fiber, given a VM: has the keeper kill its VMM once that stops answering. */
+void pulse_follow(void *argument);

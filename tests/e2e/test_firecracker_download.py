@@ -11,7 +11,6 @@ import tarfile
 import threading
 
 import pytest
-
 from support.contract import REPOSITORY
 
 VERSION = "v1.16.1"
@@ -58,7 +57,9 @@ def mirror(tmp_path):
 def test_a_release_that_matches_its_checksum_is_installed(mirror):
     done = mirror.install()
     assert done.returncode == 0, done.stderr
-    installed = {path.name: (path.read_text(), path.stat().st_mode) for path in mirror.bin.iterdir()}
+    installed = {
+        path.name: (path.read_text(), path.stat().st_mode) for path in mirror.bin.iterdir()
+    }
     assert installed == {name: (name, 0o100755) for name in ("firecracker", "jailer")}
 
 

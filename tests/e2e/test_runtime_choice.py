@@ -6,25 +6,28 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from support.contract import REPOSITORY
 from support.stack import BIN, Stack
 
 PATH_WITHOUT_FIRECRACKER = ":".join(
-    folder for folder in os.environ["PATH"].split(":") if not shutil.which("firecracker", path=folder)
+    folder
+    for folder in os.environ["PATH"].split(":")
+    if not shutil.which("firecracker", path=folder)
 )
 
 
 def with_files_replaced(replacements, *command):
     """A command line that runs `command` where it alone sees other files at those paths."""
-    mounts = "".join(f"mount --bind {new} {old} && " for old, new in replacements.items() if Path(old).exists())
+    mounts = "".join(
+        f"mount --bind {new} {old} && " for old, new in replacements.items() if Path(old).exists()
+    )
     return ["unshare", "--mount", "sh", "-c", mounts + 'exec "$@"', "sh", *command]
 
 
 def path_with_stand_ins(folder, **versions):
     """Programs that tell their version, and can do nothing else."""
     for name, version in versions.items():
-        script = f'[ "$1" = --version ] && echo "{name} v{version}" || {{ echo "out of order"; exit 3; }}'
+        script = f'[ "$1" = --version ] && echo "{name} v{version}" || ! echo "out of order"'
         (folder / name).write_text(f"#!/bin/sh\n{script}\n")
         (folder / name).chmod(0o755)
     return f"{folder}:{PATH_WITHOUT_FIRECRACKER}"
@@ -40,7 +43,9 @@ def unstarted():
 
 
 def refusal(stack, *options, replacements=None):
-    command = with_files_replaced(replacements or {}, BIN / "berth", "up", "--detach", "--port", str(stack.port), *options)
+    command = with_files_replaced(
+        replacements or {}, BIN / "berth", "up", "--detach", "--port", str(stack.port), *options
+    )
     done = subprocess.run(command, env=stack.environment, capture_output=True, text=True)
     assert done.returncode == 125 and "no runtime can be used" in done.stderr, done
     return done.stderr
@@ -54,7 +59,9 @@ def test_a_node_can_refuse_emulation(unstarted, tmp_path):
 
 
 def test_a_broken_firecracker_is_passed_over_unless_it_was_asked_for(unstarted, tmp_path):
-    unstarted.environment["PATH"] = path_with_stand_ins(tmp_path, firecracker="1.16.1", jailer="1.16.1")
+    unstarted.environment["PATH"] = path_with_stand_ins(
+        tmp_path, firecracker="1.16.1", jailer="1.16.1"
+    )
     cause = "out of order" if Path("/dev/kvm").exists() else "no /dev/kvm"
 
     said = refusal(unstarted, "--runtime", "firecracker")
@@ -83,14 +90,20 @@ def test_an_unfit_firecracker_is_not_kept(tmp_path_factory, tmp_path, versions, 
 
 def test_the_suite_does_not_pretend_to_run_on_firecracker():
     command = [REPOSITORY / "scripts/test", "--firecracker", "--version"]
-    done = subprocess.run(command, env={"PATH": PATH_WITHOUT_FIRECRACKER}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env={"PATH": PATH_WITHOUT_FIRECRACKER}, capture_output=True, text=True
+    )
     assert done.returncode == 1 and "not both on PATH" in done.stderr
 
 
-@pytest.mark.parametrize("active, line", [("0", "ok      SMT is off\n"), ("1", "advice  see that SMT is off: ")])
+@pytest.mark.parametrize(
+    "active, line", [("0", "ok      SMT is off\n"), ("1", "advice  see that SMT is off: ")]
+)
 def test_doctor_gives_advice_without_failing(stack, tmp_path, active, line):
     (tmp_path / "active").write_text(f"{active}\n")
-    command = with_files_replaced({"/sys/devices/system/cpu/smt/active": tmp_path / "active"}, BIN / "berth", "doctor")
+    command = with_files_replaced(
+        {"/sys/devices/system/cpu/smt/active": tmp_path / "active"}, BIN / "berth", "doctor"
+    )
     assert line in subprocess.check_output(command, env=stack.environment, text=True)
 
 

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-
+from support.guest import act
 from support.stack import Stack
 from support.waiting import eventually
 
@@ -35,9 +35,15 @@ def test_a_vmm_has_its_own_ids_namespaces_and_limits(stack, shared):
     process = Path(f"/proc/{vmm}")
     status = dict(re.findall(r"(\w+):\t(.*)", (process / "status").read_text()))
     assert set(status["Uid"].split() + status["Gid"].split()) == {str(0x70000000 + vmm)}
-    assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Groups"].strip()) == (0, "1", "")
+    assert (int(status["CapPrm"], 16), status["NoNewPrivs"], status["Groups"].strip()) == (
+        0,
+        "1",
+        "",
+    )
     for kind in ("mnt", "net", "pid", "ipc", "uts"):
-        assert os.readlink(process / "ns" / kind) != os.readlink(f"/proc/{stack.supervisor()}/ns/{kind}")
+        assert os.readlink(process / "ns" / kind) != os.readlink(
+            f"/proc/{stack.supervisor()}/ns/{kind}"
+        )
     assert re.search(r" rw-p .*/memory\n", (process / "maps").read_text())
 
     groups = stack.cgroups(stack.vm_of(shared))
@@ -79,13 +85,15 @@ def limited(strict):
         yield lasting
 
 
-def test_a_vmm_that_hangs_is_killed_and_no_other(strict, limited):
+def test_a_vmm_that_hangs_is_killed_and_a_paused_one_is_not(strict, limited):
+    act(limited, "pause")
     with strict.api.create() as sandbox:
         vmm = strict.vmm_of(sandbox)
         say_on_console(sandbox, "echo last words")
         os.kill(vmm, signal.SIGSTOP)
         reason = await_failure(strict, sandbox, vmm)
     assert f"hung, and was killed after {HANG_TIMEOUT}" in reason and "last words" in reason
+    act(limited, "resume")
     assert limited.sh("echo well") == "well"
 
 
@@ -95,7 +103,7 @@ def seconds_taken(action):
     return time.monotonic() - began
 
 
-# These are floors, which a busy machine cannot break. A limiter may let a second's worth go at once.
+# These are floors, which a busy machine cannot break. A second's worth may pass at once.
 def test_a_disk_is_no_faster_than_its_limit(limited):
     read = "dd if=/dev/vda of=/dev/null bs=1M count=64 iflag=direct"
     assert seconds_taken(lambda: limited.sh(read, user="root")) > 2.5
