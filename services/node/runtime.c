@@ -79,7 +79,8 @@ static int probe_kvm(const struct machine *machine, bool insisting, struct error
         return fail(err, ENOTSUP, "%s", verdict);
 
     int result = boot_under_kvm(machine, insisting ? INSISTENT_PATIENCE : PROBE_PATIENCE, err);
-    AUTO_FREE char *line = xasprintf("%s %s\n", boot_id, result == 0 ? KVM_WORKS : err->message);
+    AUTO_FREE char *outcome = text_printable(result == 0 ? KVM_WORKS : err->message);
+    AUTO_FREE char *line = xasprintf("%s %s\n", boot_id, outcome);
     if (file_replace(path, (struct bytes){line, strlen(line)}, 0644, &unsaved) < 0)
         log_warning("%s", unsaved.message);
     return result;
