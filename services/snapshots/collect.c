@@ -84,7 +84,7 @@ static int sweep_chunks(struct marking *marking, size_t *next, struct error *err
     TRY(mark_from_new_indexes(marking, err));
 
     int64_t young_us = sweep.notice.posted_us - setting_milliseconds(SETTING_COLLECT_AFTER) * 1000;
-    for (; *next < marking->chunks.count && now_ms() < sweep.deadline; ++*next) {
+    for (; *next < marking->chunks.count && sweep_may_go_on(&sweep); ++*next) {
         const struct object *chunk = marking->chunks.items[*next];
         int64_t written_us = marking->needed[*next] ? -1 : object_written_us(chunk->key, err);
 
@@ -122,7 +122,7 @@ static int delete_indexes(void *argument, struct error *err)
         AUTO_SWEEP struct sweep sweep = {0};
 
         TRY(sweep_begin(&sweep, err));
-        for (; next < names->count && now_ms() < sweep.deadline; next++)
+        for (; next < names->count && sweep_may_go_on(&sweep); next++)
             if (!map_get(&sweep.spared_names, names->items[next]))
                 TRY(index_delete(names->items[next], err));
     }

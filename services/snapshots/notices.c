@@ -90,8 +90,8 @@ int sweep_begin(struct sweep *sweep, struct error *err)
 {
     AUTO_OWNING_LIST struct list uploads = {0};
 
+    sweep->lapses = deadline_in(SWEEP_ABANDONED_US / 1000 / 2);
     TRY(post(&sweep->notice, own_key(SWEEPS, "sweep"), "", err));
-    sweep->deadline = deadline_in(SWEEP_LENGTH);
     sweep->spare_from_us = sweep->notice.posted_us;
     TRY(objects_list(UPLOADS, &uploads, err));
     for (size_t i = 0; i < uploads.count; i++) {
@@ -110,6 +110,12 @@ int sweep_begin(struct sweep *sweep, struct error *err)
         sweep->spare_from_us = MIN(sweep->spare_from_us, upload->written_us);
     }
     return 0;
+}
+
+bool sweep_may_go_on(struct sweep *sweep)
+{
+    sweep->ends = sweep->ends ?: deadline_in(SWEEP_LENGTH);
+    return now_ms() < MIN(sweep->ends, sweep->lapses);
 }
 
 void sweep_end(struct sweep *sweep)

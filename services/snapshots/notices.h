@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "lib/map.h"
 #include "services/snapshots/chunks.h"
 
@@ -19,9 +21,9 @@ struct notice {
 
 struct sweep {
     struct notice notice;
-    int64_t deadline;        /* after which nothing more may be deleted */
-    int64_t spare_from_us;   /* no chunk that was written since may be */
+    int64_t spare_from_us;   /* no chunk that was written since may be deleted, */
     struct map spared_names; /* nor any of these indexes */
+    int64_t lapses, ends;
 };
 
 /* Withdraws what an earlier run of this service has left. */
@@ -35,4 +37,6 @@ int notice_upload(struct notice *notice, const char *name, const char *parent_na
 int notice_confirm(const struct notice *notice, struct error *err) MUST_CHECK;
 
 int sweep_begin(struct sweep *sweep, struct error *err) MUST_CHECK;
+/* Ask before each deletion. */
+bool sweep_may_go_on(struct sweep *sweep);
 void sweep_end(struct sweep *sweep);

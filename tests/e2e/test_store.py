@@ -107,8 +107,8 @@ def full_object_storage(stack):
 
 
 def test_a_checkpoint_stores_what_changed_and_says_how_much(stack, api, sandbox):
-    for number in range(3):
-        sandbox.sh(f"head -c 5M /dev/urandom > /dev/shm/{number}")
+    for path in ("on-disk", "/dev/shm/in-memory", "on-disk"):
+        sandbox.sh(f"head -c 5M /dev/urandom > {path}")
         before = chunks(stack)
         record = durable(api, checkpoint(sandbox))
         added = [*(chunks(stack) - before), stack.state / "objects/snapshots" / record["id"]]

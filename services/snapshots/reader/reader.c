@@ -8,7 +8,11 @@
 #include "services/snapshots/reader/browse.h"
 #include "services/snapshots/reader/diff.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#define MOST_MEMORY RLIM_INFINITY /* its shadow memory would count */
+#else
 #define MOST_MEMORY MIB(1024)
+#endif
 #define MOST_CPU_SECONDS 600
 
 static const struct {
