@@ -19,7 +19,8 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def stack():
     """Always short of room, so that it evicts whatever it can."""
-    with Stack("--pool", "0", "--collect-after", "1s", "--store-reserve", "1000G") as running:
+    options = "--pool 0 --collect-after 1s --store-size 3G --store-reserve 1000G"
+    with Stack(*options.split()) as running:
         yield running
 
 
@@ -106,6 +107,25 @@ def full_object_storage(stack):
         run_inside(stack, "umount", "--lazy", drafts)
 
 
+@contextmanager
+def full_store(stack):
+    """Reserves all the room for data, which writes none of it."""
+    filler = stack.store / "filler"
+    with open(filler, "wb") as file:
+        size, step = 0, 256 * MIB
+        while step >= 4096:
+            try:
+                os.posix_fallocate(file.fileno(), size, step)
+                size += step
+            except OSError:
+                step //= 2
+    try:
+        yield
+    finally:
+        filler.unlink()
+        run_inside(stack, "btrfs", "filesystem", "sync", "/run/berth/state/store")
+
+
 def test_a_checkpoint_stores_what_changed_and_says_how_much(stack, api, sandbox):
     for path in ("on-disk", "/dev/shm/in-memory", "on-disk"):
         sandbox.sh(f"head -c 5M /dev/urandom > {path}")
@@ -188,6 +208,20 @@ def test_a_full_disk_fails_a_suspend_and_delays_a_checkpoint(stack, api, sandbox
         assert {first, second} <= cached(stack)
     assert durable(api, first)["failure_reason"] is None
     durable(api, second)
+
+
+def test_a_full_store_fails_a_capture_or_a_download_and_loses_nothing(stack, api, sandbox):
+    sandbox.sh("head -c 64M /dev/urandom > /dev/shm/data; sync")
+    total = sandbox.sh("md5sum /dev/shm/data")
+    with full_store(stack):
+        assert "No space left" in str(act(sandbox, "suspend", "failed"))
+        assert sandbox.record()["state"] == "running"
+    act(sandbox, "suspend")
+    eventually(lambda: not cached(stack))
+    with full_store(stack):
+        assert "store is full" in str(act(sandbox, "wake", "failed"))
+    act(sandbox, "wake")
+    assert sandbox.sh("md5sum /dev/shm/data") == total
 
 
 def test_an_upload_is_spared_by_the_collector_and_resumes_after_a_crash(stack, api, sandbox):
