@@ -25,6 +25,8 @@
 #define STORE_IMAGE (VIEW_STATE "/store.img")
 #define UNFINISHED_IMAGE (VIEW_STATE "/store.img.new")
 #define SMALLEST_STORE MIB(1024)
+/* Below this, data could take every block group before metadata needs its second; so they share. */
+#define SMALL_STORE MIB(16384)
 
 char *state_path(const char *name)
 {
@@ -133,13 +135,15 @@ static int make_store_image(struct error *err)
     AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
     AUTO_CLOSE int image = open(UNFINISHED_IMAGE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     AUTO_BUFFER struct buffer chatter = {0};
+    bool is_small = setting_bytes(SETTING_STORE_SIZE) < SMALL_STORE;
 
     if (setting_bytes(SETTING_STORE_SIZE) < SMALLEST_STORE)
         return fail(err, EINVAL, "--store-size must be at least 1G");
     if (image < 0 || ftruncate(image, setting_bytes(SETTING_STORE_SIZE)) < 0)
         return fail_errno(err, "make the store's image");
-    TRY(program_run(TEXTS(mkfs, "--quiet", "--metadata", "single", UNFINISHED_IMAGE), &chatter,
-                    err));
+    TRY(program_run(TEXTS(mkfs, "--quiet", "--metadata", "single", UNFINISHED_IMAGE,
+                          is_small ? "--mixed" : NULL),
+                    &chatter, err));
     return rename(UNFINISHED_IMAGE, STORE_IMAGE) < 0 ? fail_errno(err, "make the store's image")
                                                      : 0;
 }

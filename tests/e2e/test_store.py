@@ -99,9 +99,8 @@ def let_the_collector_pass(stack):
 @contextmanager
 def full_object_storage(stack):
     drafts = "/run/berth/state/objects/drafts/local"
-    run_inside(stack, "mount", "-t", "tmpfs", "-o", "size=4k,mode=777", "tmpfs", drafts)
+    run_inside(stack, "mount", "-t", "tmpfs", "-o", "nr_inodes=1,mode=777", "tmpfs", drafts)
     try:
-        run_inside(stack, "fallocate", "-l", "4096", f"{drafts}/filler")
         yield
     finally:
         run_inside(stack, "umount", "--lazy", drafts)
