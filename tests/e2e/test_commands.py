@@ -3,8 +3,11 @@
 import base64
 import hashlib
 import itertools
+import socket
+import struct
 import time
 import uuid
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -226,3 +229,33 @@ def test_the_agent_survives_a_guest_out_of_memory_processes_and_disk(api):
         sandbox.exec("sh", "-c", "fallocate -l 1G filler; cat /dev/zero > rest")
         assert "No space left" in sandbox.put("kept", bytes(8 << 20), status=412).json()["message"]
         assert sandbox.sh("rm filler rest; cat kept") == "old content"
+
+
+def test_a_repeated_exec_runs_once(shared):
+    body, headers = {"command": ["sh", "-c", "echo x >> ran; cat ran"]}, {"Idempotency-Key": str(uuid.uuid4())}
+    replies = [shared.api.post(f"{shared.path}:exec", body, headers=headers) for _ in range(2)]
+    assert [reply["stdout_base64"] for reply in replies] == [b64("x\n")] * 2
+
+
+def test_a_client_that_resets_is_let_go_of_all_the_way_to_the_agent(sandbox):
+    def readers():
+        return int(sandbox.sh("ls -l /proc/1/fd | grep -c eventpoll", user="root"))
+
+    before, url = readers(), urlsplit(sandbox.api.url)
+    with socket.create_connection((url.hostname, url.port)) as connection:
+        body = '{"command": ["sleep", "600"]}'
+        head = f"POST /v1{sandbox.path}:exec HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n"
+        connection.sendall(f"{head}Authorization: Bearer {sandbox.api.token}\r\n\r\n{body}".encode())
+        eventually(lambda: readers() == before + 1)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    eventually(lambda: readers() == before)
+
+
+def test_the_agent_keeps_no_commands_input(sandbox):
+    def resident_mib():
+        return int(sandbox.sh("awk '/VmRSS/ {print $2}' /proc/1/status")) / 1024
+
+    before = resident_mib()
+    for _ in range(16):
+        sandbox.exec("true", stdin_base64=b64(bytes(1_500_000)))
+    assert resident_mib() - before < 16

@@ -3,11 +3,12 @@
 import hashlib
 import socket
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
 
-from support.api import b64, details
+from support.api import Api, b64, details
 from support.waiting import eventually
 
 
@@ -159,3 +160,24 @@ def test_a_broken_upload_leaves_the_old_file(shared):
         eventually(drafts)
     eventually(lambda: drafts() == 0)
     assert shared.fetch("whole").content == b"old content"
+
+
+def test_overlapping_repeats_write_once_and_a_failure_frees_the_key(shared):
+    def append(status=200):
+        api = Api(shared.api.url, shared.api.token)
+        body = {"path": "keyed/log", "data_base64": b64("x"), "append": True}
+        api.request("POST", f"{shared.path}/files:write", status, json=body, headers={"Idempotency-Key": shared.id})
+
+    append(404)
+    shared.files("mkdir", path="keyed")
+    with ThreadPoolExecutor() as threads:
+        for attempt in [threads.submit(append) for _ in range(4)]:
+            attempt.result()
+    assert shared.fetch("keyed/log").content == b"x"
+
+
+def test_a_directory_is_listed_in_pages(shared):
+    shared.sh("mkdir crowd && cd crowd && touch $(seq 1000 1600)")
+    first = shared.files("list", path="crowd", after="").json()["entries"]
+    rest = shared.files("list", path="crowd", after=first[-1]["name"]).json()["entries"]
+    assert len(first) == 500 and [entry["name"] for entry in first + rest] == list(map(str, range(1000, 1601)))

@@ -17,7 +17,7 @@ import tornado
 import websocket
 from playwright.sync_api import expect, sync_playwright
 
-from support.api import details
+from support.api import details, output_of
 from support.sockets import Attached
 from support.waiting import eventually
 
@@ -153,7 +153,7 @@ def test_ports_that_cannot_be_reached(served):
 
 def test_an_open_port_is_private_until_it_is_made_public(served):
     link = expose(served)
-    origin, key = re.fullmatch(rf"(http://8000-sbx-[-0-9a-f]+\.localhost:\d+)/\?berth_key=(\w+)", link).groups()
+    origin, key = re.fullmatch(r"(http://8000-sbx-[-0-9a-f]+\.localhost:\d+)/\?berth_key=(\w+)", link).groups()
     assert expose(served) == link
     assert [visit(url).status_code for url in (origin, f"{origin}/?berth_key={'0' * 64}", f"{origin}/v1/sandboxes")] == [401] * 3
 
@@ -237,3 +237,21 @@ def test_a_dev_server_reloads_a_page_in_chromium(served):
         eventually(edit_shows, timeout=120)
         browser.close()
     served.api.post(f"{log.path}:kill")
+
+
+def test_a_service_that_has_finished_writing_still_gets_its_input(stack, served):
+    script = """import socket
+connection, _ = socket.create_server(("127.0.0.1", 8002)).accept()
+connection.shutdown(socket.SHUT_WR)
+print(len(connection.makefile("rb").read()))"""
+    service = served.command("python3", "-c", script).start()
+    eventually(lambda: served.sh("ss -Hltn sport = 8002"))
+    with stack.popen("forward", served.id, "0:8002", stdout=subprocess.PIPE) as forwarder:
+        try:
+            port = int(re.search(rb":(\d+)", forwarder.stdout.readline())[1])
+            with socket.create_connection(("127.0.0.1", port)) as connection:
+                assert connection.recv(1) == b""
+                connection.sendall(bytes(1_000_000))
+            assert output_of(list(service.events())) == b"1000000\n"
+        finally:
+            forwarder.terminate()

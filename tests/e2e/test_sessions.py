@@ -159,3 +159,12 @@ def test_berth_shell_is_raw_follows_the_size_and_restores_the_terminal(stack, sh
         assert shell.wait() == 9
     assert termios.tcgetattr(terminal) == cooked
     assert b"needs a terminal" in stack.cli("shell", shared.id, status=2).stderr
+
+
+def test_a_signal_overtakes_input_that_nothing_reads(shared):
+    with Attached(shared.api, open_session(shared, "process", command=["sleep", "600"], stdin=True)) as process:
+        process.type(bytes(100_000))
+        process.send(type="signal", seq=1, signal=9)
+        while (frame := process.receive())["type"] != "process_exited":
+            assert frame["type"] != "closed"
+        assert frame["exit_code"] == 137

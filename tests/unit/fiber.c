@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "lib/fiber.h"
+#include "lib/socket.h"
 #include "lib/stream.h"
 #include "lib/worker.h"
 
@@ -108,12 +109,37 @@ TEST(a_stream_bounds_a_line_and_reports_an_early_end)
     assert_int_equal(stream_require(stream, 8, &err), -ECONNRESET);
 }
 
+static void wait_through_a_reset(void)
+{
+    struct address address;
+    struct error err;
+
+    assert_int_equal(address_parse(&address, "127.0.0.1", 0, &err), 0);
+
+    AUTO_CLOSE int listener = socket_listen(&address, &err);
+    assert_int_equal(address_parse(&address, "127.0.0.1", socket_port(listener), &err), 0);
+
+    int peer = socket_dial(&address, NO_DEADLINE, &err);
+    AUTO_CLOSE int connection = socket_accept(listener);
+    AUTO_WATCH struct event *watch = fiber_cancel_on_hangup(connection);
+    setsockopt(peer, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    close(peer);
+    outcomes[0] = condition_wait(&signal_given, deadline_in(SECONDS(30)));
+}
+
+TEST(a_reset_counts_as_a_hangup)
+{
+    in_a_fiber(wait_through_a_reset);
+    assert_int_equal(outcomes[0], -ECANCELED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cancelled_waiter_leaves_the_others_waiting),
         cmocka_unit_test(a_shield_puts_cancellation_off),
-        cmocka_unit_test(the_loop_runs_while_a_worker_blocks),
+        cmocka_unit_test(a_reset_counts_as_a_hangup),
+ cmocka_unit_test(the_loop_runs_while_a_worker_blocks),
         cmocka_unit_test(a_stream_bounds_a_line_and_reports_an_early_end),
     };
 
