@@ -1,10 +1,19 @@
 #include "gateway/flow.h"
 
+#include <sys/param.h>
+#include <sys/resource.h>
+
 #include "gateway/audit.h"
 #include "gateway/host.h"
 #include "gateway/names.h"
 #include "lib/alloc.h"
 #include "lib/text.h"
+
+/* A flow may have two fibers, and a process has room for the stacks of about 32,000. */
+#define MOST_ON_NODE 12000
+#define DESCRIPTORS_PER_FLOW 6
+/* The last quarter of a node's room is for sandboxes that have fewer than this of a kind. */
+#define MODEST 16
 
 static const struct {
     int most;
@@ -14,6 +23,22 @@ static const struct {
     [FLOW_UDP] = {128, "limit (128 UDP mappings)"},
     [FLOW_LOOKUP] = {128, "limit (128 look-ups at once)"},
 };
+
+static size_t node_count;
+
+/* The limit that one more flow would pass, or NULL. */
+static const char *excess_of(const struct flow *flow)
+{
+    int count = flow->sandbox->flow_counts[flow->kind];
+    struct rlimit descriptors = {0};
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+
+    size_t room = MIN(descriptors.rlim_cur / DESCRIPTORS_PER_FLOW, MOST_ON_NODE);
+    if (count == caps[flow->kind].most)
+        return caps[flow->kind].excess;
+    return node_count >= (count < MODEST ? room : room / 4 * 3) ? "limit (the node is full)" : NULL;
+}
 
 static void flow_done(struct flow *flow)
 {
@@ -36,6 +61,7 @@ static void run(void *argument)
     flow_done(flow);
     LIST_REMOVE(flow, link);
     sandbox->flow_counts[flow->kind]--;
+    node_count--;
     sandbox->cut_count -= flow->cut;
     condition_broadcast(&sandbox->flow_ended);
 }
@@ -43,11 +69,12 @@ static void run(void *argument)
 void flow_start(struct flow model)
 {
     struct sandbox *sandbox = model.sandbox;
+    const char *excess = excess_of(&model);
     struct error err;
 
-    if (sandbox->flow_counts[model.kind] == caps[model.kind].most) {
+    if (excess) {
         names_find(sandbox, model.destination, &model.question.name);
-        flow_deny(&model, caps[model.kind].excess, &err);
+        flow_deny(&model, excess, &err);
         flow_abort(&model);
         flow_done(&model);
         return;
@@ -57,6 +84,7 @@ void flow_start(struct flow model)
     *flow = model;
     LIST_INSERT_HEAD(&sandbox->flows, flow, link);
     sandbox->flow_counts[flow->kind]++;
+    node_count++;
     fiber_spawn(run, flow);
 }
 

@@ -33,7 +33,7 @@ struct flow {
 
 /*
  * Takes what `model` holds, and serves a copy of it in a new fiber. Past the sandbox's cap for its
- * kind, the flow is denied at once.
+ * kind, or the node's, the flow is denied at once.
  */
 void flow_start(struct flow model);
 

@@ -196,6 +196,18 @@ static int check_response(const struct exchange *exchange, struct error *err)
     return 0;
 }
 
+/* Returns 1 if the rest of the body has been passed on without being read. */
+static int splice_rest(struct flow *flow, const struct http_message *response, struct error *err)
+{
+    uint64_t left = response->parser.content_length;
+
+    if (!(response->parser.flags & F_CONTENTLENGTH) || left < BULK)
+        return 0;
+
+    int spliced = relay_splice(flow, flow->origin, flow->guest, &left, err);
+    return spliced > 0 && left > 0 ? fail(err, ECONNRESET, "the body was cut short") : spliced;
+}
+
 static int return_response(struct exchange *exchange, struct error *err)
 {
     struct http_message *response = &exchange->response;
@@ -217,8 +229,10 @@ static int return_response(struct exchange *exchange, struct error *err)
     for (;;) {
         scrub_part(exchange->scrubber, &response->body, response->complete);
         TRY(pass_on(flow, response, &out, flow->guest, err));
-        if (response->complete)
-            return 0;
+
+        int ended = response->complete ?: splice_rest(flow, response, err);
+        if (ended)
+            return ended;
         TRY(await_origin(exchange, err));
     }
 }

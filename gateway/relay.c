@@ -1,9 +1,8 @@
 #include "gateway/relay.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
-/* A direction that has carried this much is worth a pipe, through which nothing is copied. */
-#define BULK KIB(256)
 #define PIPE_SIZE KIB(512)
 
 struct outward {
@@ -27,42 +26,52 @@ static int drain_pipe(int pipe, struct stream *to, size_t length, struct error *
     return 0;
 }
 
-static int splice_to_end(struct flow *flow, struct stream *from, struct stream *to,
-                         const int ends[2], struct error *err)
+int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint64_t *left,
+                 struct error *err)
 {
+    int ends[2];
+
+    if (from->transport || to->transport || pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0)
+        return 0;
+
     AUTO_CLOSE int outlet = ends[0];
     AUTO_CLOSE int inlet = ends[1];
-
     buffer_done(&from->input);
     fcntl(inlet, F_SETPIPE_SZ, (int)PIPE_SIZE);
-    while (fiber_wait_fd(from->fd, POLLIN, NO_DEADLINE) == 0) {
-        ssize_t length = splice(from->fd, NULL, inlet, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+    while (*left > 0) {
+        if (fiber_wait_fd(from->fd, POLLIN, NO_DEADLINE) < 0)
+            return fail(err, ECANCELED, "the connection was cut");
 
+        ssize_t length =
+            splice(from->fd, NULL, inlet, NULL, MIN(*left, (uint64_t)PIPE_SIZE), SPLICE_F_NONBLOCK);
         if (length == 0)
-            return 0;
+            break;
         if (length < 0 && errno != EAGAIN)
             return fail_errno(err, "read");
         if (length < 0)
             continue;
+        *left -= length;
         flow_count(flow, to, length);
         TRY(drain_pipe(outlet, to, length, err));
     }
-    return fail(err, ECANCELED, "the connection was cut");
+    return 1;
 }
 
 int relay_copy(struct flow *flow, struct stream *from, struct stream *to, void *context UNUSED,
                struct error *err)
 {
     int64_t carried = 0;
-    int ends[2], more;
+    int more;
 
     do {
         if (flow_write(flow, to, buffer_bytes(&from->input), err) < 0)
             return err->code == ECANCELED ? failed(err) : fail(err, EPIPE, "the peer has gone");
         carried += (int64_t)from->input.length;
         buffer_consume(&from->input, from->input.length);
-        if (carried >= BULK && !from->transport && pipe2(ends, O_NONBLOCK | O_CLOEXEC) == 0)
-            return splice_to_end(flow, from, to, ends, err);
+
+        int spliced = carried < BULK ? 0 : relay_splice(flow, from, to, &(uint64_t){UINT64_MAX}, err);
+        if (spliced)
+            return MIN(spliced, 0);
     } while ((more = stream_fill(from, err)) > 0);
     return more;
 }

@@ -61,8 +61,11 @@ static int carry(struct flow *flow, struct error *err)
         return heard;
     if (heard < 0)
         *content = CONTENT_OPAQUE;
-    if (*content == CONTENT_HTTP && flow->verdict.guarded)
+    if (*content == CONTENT_HTTP && flow->verdict.guarded) {
+        /* For a policy that changes before the first request has been read. */
+        flow->question.host = flow->question.name;
         return proxy_serve(flow, err);
+    }
     if (*content == CONTENT_HTTP)
         *content = CONTENT_UNREAD;
 

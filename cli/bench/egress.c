@@ -22,7 +22,7 @@
 
 #define BULK_MIB 256
 #define BULK_ROUNDS 5
-#define REQUESTS_PER_ROUND 20
+#define REQUESTS_PER_ROUND 10
 
 /* Each is run in a new directory, with the berth command as $1 and nginx as $2. */
 #define PREAMBLE \

@@ -52,6 +52,12 @@ def test_an_allowed_name_works_at_once_and_a_denied_one_says_why(api, internet):
         assert (stats["tcp_total_connections"], stats["tcp_denied_connections"]) == (6, 3)
 
 
+def test_long_plain_replies_arrive_whole_on_a_kept_connection(guest, internet):
+    set_policy(guest, policy("allowed.test", {"ip": ELSEWHERE}))
+    fetched = guest.sh(f"curl -fsS http://{{allowed.test,allowed.test,{ELSEWHERE}}}/big | sha256sum")
+    assert fetched.split()[0] == hashlib.sha256(internet.big * 3).hexdigest()
+
+
 def test_names_mean_what_a_person_expects(guest):
     set_policy(guest, policy("Allowed.TEST.", "Bücher.test", "missing.test"))
     for name in ("allowed.test", "ALLOWED.test.", "xn--bcher-kva.test"):
