@@ -45,7 +45,8 @@ static int read_value(const char *name, json_t **value, struct error *err)
     if (isatty(STDIN_FILENO))
         buffer_printf(&input, "%s", getpass(prompt) ?: "");
     else
-        for (size_t length; input.length < MIB(1) && (length = fread(part, 1, sizeof(part), stdin));)
+        for (size_t length;
+             input.length < MIB(1) && (length = fread(part, 1, sizeof(part), stdin));)
             buffer_append(&input, part, length);
     if (text_after(input.data, BYTE_ORDER_MARK))
         buffer_consume(&input, strlen(BYTE_ORDER_MARK));
@@ -68,12 +69,13 @@ static int set(const char *name, const struct particulars *particulars, struct e
         usage_error("a new secret needs --host, for each host that may receive it");
     TRY(read_value(name, &value, err));
     for (size_t i = 0; i < particulars->hosts.count; i++)
-        json_array_append_new(hosts = hosts ?: json_array(), json_text(particulars->hosts.items[i]));
+        json_array_append_new(hosts = hosts ?: json_array(),
+                              json_text(particulars->hosts.items[i]));
 
-    json_t *body = json_pack("{s:o,s:o*,s:o,s:o,s:o}", "value", value, "hosts", hosts,
-                             "header_name", json_text(particulars->header), "prefix",
-                             json_text(particulars->prefix), "basic_user",
-                             json_text(particulars->basic_user));
+    json_t *body =
+        json_pack("{s:o,s:o*,s:o,s:o,s:o}", "value", value, "hosts", hosts, "header_name",
+                  json_text(particulars->header), "prefix", json_text(particulars->prefix),
+                  "basic_user", json_text(particulars->basic_user));
     if (secret)
         return client_call((struct call){"PUT", PATH(COLLECTION "/%s", id_of(secret)), body}, err);
     json_object_set_new(body, "name", json_text(name));
@@ -96,7 +98,7 @@ static int list(bool as_json, struct error *err)
     return table_print(columns, secrets, as_json);
 }
 
-static int delete(const char *name, struct error *err)
+static int delete (const char *name, struct error *err)
 {
     json_auto_t *secret = NULL;
 
@@ -129,7 +131,7 @@ int command_secret(int argc, char **argv, struct error *err)
     if (text_equal(operands[0], "set") && operands[1])
         return set(operands[1], &particulars, err);
     if (text_equal(operands[0], "rm") && operands[1])
-        return delete(operands[1], err);
+        return delete (operands[1], err);
     if (text_equal(operands[0], "ls") && !operands[1])
         return list(as_json, err);
     usage_error("the forms are: %s", usage.synopsis);

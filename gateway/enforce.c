@@ -51,11 +51,11 @@ static int hear_claim(struct post *post, struct bus_event *event, struct error *
 
     const struct policy *policy = sandbox->policy;
     bool intercepts = policy && (policy->intercepts_all || policy->credential_rules.count > 0);
-    bus_publish((struct publication){
-        NETWORK_READY, claim->vm_id, event_lineage(event),
-        MESSAGE(network_state, claim->vm_id, sandbox->id.text, sandbox->revision,
-                .error = result < 0 ? err->message : NULL,
-                .authority = intercepts ? authority_certificate() : NULL)});
+    bus_publish(
+        (struct publication){NETWORK_READY, claim->vm_id, event_lineage(event),
+                             MESSAGE(network_state, claim->vm_id, sandbox->id.text,
+                                     sandbox->revision, .error = result < 0 ? err->message : NULL,
+                                     .authority = intercepts ? authority_certificate() : NULL)});
     return result;
 }
 

@@ -10,12 +10,9 @@
 #include "lib/service.h"
 
 static const struct bus_handler handlers[] = {
-    {VM_CLAIMED, enforce_deliver},
-    {VM_RELEASED, enforce_deliver},
-    {NODE_REPORTED, enforce_reconcile},
-    {CREDENTIAL_SEALED, enforce_hear_credential},
-    {NETWORK_QUERIED, enforce_tell_totals},
-    {0},
+    {VM_CLAIMED, enforce_deliver},          {VM_RELEASED, enforce_deliver},
+    {NODE_REPORTED, enforce_reconcile},     {CREDENTIAL_SEALED, enforce_hear_credential},
+    {NETWORK_QUERIED, enforce_tell_totals}, {0},
 };
 
 static void start(void *argument UNUSED)

@@ -99,10 +99,9 @@ static bool find_in_database(struct sandbox *sandbox, uint32_t address, struct d
 
 bool names_recall(struct sandbox *sandbox, uint32_t address, struct domain *name)
 {
-    return names_find(sandbox, address, name) ||
-           ((find_in_policy(sandbox->policy, address, name) ||
-             find_in_database(sandbox, address, name)) &&
-            names_add(sandbox, name) == address);
+    return names_find(sandbox, address, name) || ((find_in_policy(sandbox->policy, address, name) ||
+                                                   find_in_database(sandbox, address, name)) &&
+                                                  names_add(sandbox, name) == address);
 }
 
 void names_forget(struct sandbox *sandbox)

@@ -36,7 +36,8 @@ static void send_packet(const struct flow *flow, uint8_t protocol, struct bytes 
         struct iovec parts[] = {{&header, sizeof(header)},
                                 {(char *)payload.data + offset, MIN(left, FRAGMENT_SIZE)}};
 
-        header.frag_off = htons(offset / FRAGMENT_UNIT | (left > FRAGMENT_SIZE ? MORE_FRAGMENTS : 0));
+        header.frag_off =
+            htons(offset / FRAGMENT_UNIT | (left > FRAGMENT_SIZE ? MORE_FRAGMENTS : 0));
         sendmsg(flow->sandbox->doors.fds[DOOR_RAW],
                 &(struct msghdr){&guest, sizeof(guest), parts, COUNT(parts)}, 0);
     }

@@ -22,7 +22,7 @@ struct exchange {
     bool wants_websocket;
     bool reuses_origin;
     struct fiber *uploader;
-    bool uploading; /* not all of the request has gone out */
+    bool uploading;              /* not all of the request has gone out */
     struct error upload_failure; /* of the guest's making; its code is 0 if there is none */
 };
 
@@ -50,7 +50,8 @@ static int read_host(struct flow *flow, const struct http_message *request, stru
         (*value && !ipv4_parse(name, &(uint32_t){0}) &&
          !domain_parse_with_port(value, &flow->question.host, &port)))
         return fail(err, EBADMSG, "bad HTTP: there must be one Host, with a name in it");
-    return port && port != flow->port ? flow_deny(flow, "platform (Host has another port)", err) : 0;
+    return port && port != flow->port ? flow_deny(flow, "platform (Host has another port)", err)
+                                      : 0;
 }
 
 static int admit(struct exchange *exchange, struct error *err)
@@ -67,8 +68,9 @@ static int admit(struct exchange *exchange, struct error *err)
     TRY(flow_judge(flow, err));
 
     /* After an upgrade to anything else, further requests could not be read. */
-    exchange->wants_websocket = request->parser.upgrade && request->complete &&
-                                strcasecmp(http_header_value(request, "Upgrade") ?: "", "websocket") == 0;
+    exchange->wants_websocket =
+        request->parser.upgrade && request->complete &&
+        strcasecmp(http_header_value(request, "Upgrade") ?: "", "websocket") == 0;
     http_header_set(request, "Upgrade", exchange->wants_websocket ? "websocket" : NULL);
     http_header_set(request, "Connection",
                     exchange->wants_websocket ? "Upgrade"
@@ -89,8 +91,8 @@ static int reach_origin(struct exchange *exchange, struct error *err)
         TRY(origin_dial(flow, err));
     if (flow->question.content != CONTENT_HTTPS || flow->origin->transport)
         return 0;
-    return origin_secure(flow, *server_name ? server_name : ipv4_dotted(flow->question.address).text,
-                         err);
+    return origin_secure(
+        flow, *server_name ? server_name : ipv4_dotted(flow->question.address).text, err);
 }
 
 static int add_credentials(struct exchange *exchange, struct error *err)
@@ -190,9 +192,11 @@ static int check_response(const struct exchange *exchange, struct error *err)
         !exchange->wants_websocket)
         return fail(err, EPROTO, "the origin switched protocols unasked");
     if (has_secrets(exchange) && coding && (!response->complete || response->body.length > 0) &&
-        (strcasecmp(coding, "identity") != 0 || http_header_count(response, "Content-Encoding") > 1))
-        return fail(err, EPROTO,
-                    "the origin compressed its reply, which therefore cannot be cleared of secrets");
+        (strcasecmp(coding, "identity") != 0 ||
+         http_header_count(response, "Content-Encoding") > 1))
+        return fail(
+            err, EPROTO,
+            "the origin compressed its reply, which therefore cannot be cleared of secrets");
     return 0;
 }
 
@@ -215,8 +219,7 @@ static int return_response(struct exchange *exchange, struct error *err)
     AUTO_BUFFER struct buffer out = {0};
 
     http_message_done(response);
-    *response =
-        (struct http_message){flow->origin, exchange->request.parser.method == HTTP_HEAD};
+    *response = (struct http_message){flow->origin, exchange->request.parser.method == HTTP_HEAD};
     if (await_origin(exchange, err) < 0) {
         /* A client knows to try again when a kept connection closes in its face. */
         flow->answering = exchange->reuses_origin && err->code == ECONNRESET;
@@ -230,7 +233,7 @@ static int return_response(struct exchange *exchange, struct error *err)
         scrub_part(exchange->scrubber, &response->body, response->complete);
         TRY(pass_on(flow, response, &out, flow->guest, err));
 
-        int ended = response->complete ?: splice_rest(flow, response, err);
+        int ended = response->complete ? 1 : splice_rest(flow, response, err);
         if (ended)
             return ended;
         TRY(await_origin(exchange, err));
@@ -283,14 +286,13 @@ int proxy_serve(struct flow *flow, struct error *err)
 
 int proxy_refuse(struct flow *flow, const struct error *reason, struct error *err)
 {
-    enum http_status status = reason->code == EBADMSG
-                                  ? HTTP_STATUS_BAD_REQUEST
+    enum http_status status = reason->code == EBADMSG ? HTTP_STATUS_BAD_REQUEST
                               : flow->verdict.allowed ? HTTP_STATUS_BAD_GATEWAY
                                                       : HTTP_STATUS_FORBIDDEN;
     struct dotted address = ipv4_dotted(flow->destination);
     const char *name = flow->question.name.text;
-    AUTO_FREE char *body = xasprintf("berth: %s:%d: %s\n", *name ? name : address.text, flow->port,
-                                     reason->message);
+    AUTO_FREE char *body =
+        xasprintf("berth: %s:%d: %s\n", *name ? name : address.text, flow->port, reason->message);
     AUTO_FREE char *reply = xasprintf("HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\n"
                                       "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
                                       status, http_status_str(status), strlen(body), body);

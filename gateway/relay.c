@@ -69,7 +69,8 @@ int relay_copy(struct flow *flow, struct stream *from, struct stream *to, void *
         carried += (int64_t)from->input.length;
         buffer_consume(&from->input, from->input.length);
 
-        int spliced = carried < BULK ? 0 : relay_splice(flow, from, to, &(uint64_t){UINT64_MAX}, err);
+        int spliced =
+            carried < BULK ? 0 : relay_splice(flow, from, to, &(uint64_t){UINT64_MAX}, err);
         if (spliced)
             return MIN(spliced, 0);
     } while ((more = stream_fill(from, err)) > 0);

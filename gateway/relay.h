@@ -13,8 +13,8 @@ typedef int relay_carrier(struct flow *flow, struct stream *from, struct stream 
 relay_carrier relay_copy;
 
 /*
- * Carries `left` bytes through a pipe, counting them off, or fewer if `from` ends; its input must be
- * empty. Returns 1, or 0 with nothing done if these streams cannot have a pipe.
+ * Carries `left` bytes through a pipe, counting them off, or fewer if `from` ends; its input must
+ * be empty. Returns 1, or 0 with nothing done if these streams cannot have a pipe.
  */
 int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint64_t *left,
                  struct error *err) MUST_CHECK;

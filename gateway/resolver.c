@@ -61,7 +61,8 @@ int resolver_set_up(struct error *err)
 
     if (status == ARES_SUCCESS && server)
         status = ares_set_servers_ports_csv(channel, server);
-    return status == ARES_SUCCESS ? 0 : fail(err, EINVAL, "the resolver: %s", ares_strerror(status));
+    return status == ARES_SUCCESS ? 0
+                                  : fail(err, EINVAL, "the resolver: %s", ares_strerror(status));
 }
 
 static void on_answer(void *argument, int status, int timeouts UNUSED, struct ares_addrinfo *answer)

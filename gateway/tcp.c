@@ -91,9 +91,13 @@ static void take_leave(struct stream *guest)
 
 static int send_alert(struct flow *flow, struct error *err)
 {
-    const uint8_t alert[] = {
-        SSL3_RT_ALERT, TLS1_2_VERSION_MAJOR, TLS1_2_VERSION_MINOR, 0, 2, SSL3_AL_FATAL,
-        flow->verdict.allowed ? SSL_AD_INTERNAL_ERROR : SSL_AD_ACCESS_DENIED};
+    const uint8_t alert[] = {SSL3_RT_ALERT,
+                             TLS1_2_VERSION_MAJOR,
+                             TLS1_2_VERSION_MINOR,
+                             0,
+                             2,
+                             SSL3_AL_FATAL,
+                             flow->verdict.allowed ? SSL_AD_INTERNAL_ERROR : SSL_AD_ACCESS_DENIED};
 
     return stream_write(flow->guest, alert, sizeof(alert), err);
 }

@@ -2,4 +2,4 @@
 #pragma once
 
 /* A fiber's function, which takes the sandbox and runs until it is cancelled. */
-void tcp_receive_all(void *sandbox);
+void tcp_receive_all(void *argument);

@@ -73,8 +73,8 @@ static int check_object(const struct cursor *at, const char *const *known)
 static int read_text(const struct cursor *at, const char **text)
 {
     *text = json_string_value(at->value);
-    if (at->value && (!*text || strlen(*text) != json_string_length(at->value) ||
-                      strlen(*text) > LONGEST_TEXT))
+    if (at->value &&
+        (!*text || strlen(*text) != json_string_length(at->value) || strlen(*text) > LONGEST_TEXT))
         return wrong(at, "must be a string of at most %d bytes, with no NUL", LONGEST_TEXT);
     return 0;
 }

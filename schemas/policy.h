@@ -20,10 +20,10 @@ enum rule_kind {
 struct rule {
     enum rule_kind kind;
     struct cidr addresses;
-    struct domain domain; /* of a wildcard, what follows "*." */
+    struct domain domain;       /* of a wildcard, what follows "*." */
     uint32_t synthetic_address; /* of a domain */
-    const json_t *ports;  /* NULL for all */
-    char label[320];      /* such as "egress.deny.0 (example.com)" */
+    const json_t *ports;        /* NULL for all */
+    char label[320];            /* such as "egress.deny.0 (example.com)" */
 };
 
 struct binding {

@@ -26,7 +26,8 @@
 
 /* Each is run in a new directory, with the berth command as $1 and nginx as $2. */
 #define PREAMBLE \
-    "set -e; cd \"$0\"; unset SUDO_UID BERTH_URL BERTH_TOKEN; export HOME=$0 BERTH_STATE=$0/state;"
+    "set -e; cd \"$0\"; unset SUDO_UID BERTH_URL BERTH_TOKEN; export HOME=$0 " \
+    "BERTH_STATE=$0/state;"
 static const char set_up[] = PREAMBLE
     "ip link set lo up\n"
     "openssl req -x509 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost"
@@ -57,7 +58,7 @@ enum kind { BULK, FRESH, KEPT }; /* one long reply; a connection for each reques
 static const struct comparison {
     const char *measure;
     enum kind kind;
-    const char *url;                /* for the gateway */
+    const char *url; /* for the gateway */
     const char *other, *other_url;
 } comparisons[] = {
     {"TCP by address", BULK, "http://127.0.0.1:81/bulk", "direct", "http://localhost:81/bulk"},
@@ -127,21 +128,24 @@ static int take_sample(struct side *side, enum kind kind, struct error *err)
     return result == CURLE_OK ? 0 : fail(err, EIO, "%s", curl_easy_strerror(result));
 }
 
-static int compare(struct bench *bench, const struct comparison *comparison, int inside, int outside,
-                   struct error *err)
+static int compare(struct bench *bench, const struct comparison *comparison, int inside,
+                   int outside, struct error *err)
 {
     enum kind kind = comparison->kind;
-    AUTO(side_done) struct side own = side_new(inside, domain_address("localhost"), comparison->url, kind);
-    AUTO(side_done) struct side other = side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, kind);
+    AUTO(side_done)
+    struct side own = side_new(inside, domain_address("localhost"), comparison->url, kind);
+    AUTO(side_done)
+    struct side other = side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, kind);
     const char *unit = kind == BULK ? "MiB/s" : "ms";
     char name[128];
 
     for (int64_t i = 0; i < (kind == BULK ? BULK_ROUNDS : bench->rounds * REQUESTS_PER_ROUND); i++)
         if (take_sample(&own, kind, err) < 0 || take_sample(&other, kind, err) < 0)
             return fail_context(err, "%s", comparison->measure);
-    bench_report(bench, FORMAT(name, "egress, %s: gateway", comparison->measure), unit, &own.samples);
-    bench_report(bench, FORMAT(name, "egress, %s: %s", comparison->measure, comparison->other), unit,
-                 &other.samples);
+    bench_report(bench, FORMAT(name, "egress, %s: gateway", comparison->measure), unit,
+                 &own.samples);
+    bench_report(bench, FORMAT(name, "egress, %s: %s", comparison->measure, comparison->other),
+                 unit, &other.samples);
     return 0;
 }
 

@@ -39,8 +39,8 @@ static int install(const char *certificate, struct error *err)
     const char *old = strstr(roots.data, former.data);
     buffer_append(&bundle, roots.data, old ? (size_t)(old - roots.data) : roots.length);
     buffer_printf(&bundle, "%s", old ? old + former.length : "");
-    buffer_printf(&bundle, "%s%s", bundle.length && bundle.data[bundle.length - 1] != '\n' ? "\n" : "",
-                  certificate);
+    buffer_printf(&bundle, "%s%s",
+                  bundle.length && bundle.data[bundle.length - 1] != '\n' ? "\n" : "", certificate);
     TRY(directory_make(BUNDLE_DIRECTORY, 0755, err));
     TRY(file_replace(BUNDLE, buffer_bytes(&bundle), 0644, err));
     TRY(directory_make(AUTHORITY_DIRECTORY, 0755, err));

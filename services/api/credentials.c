@@ -83,9 +83,9 @@ static int read_hosts(const struct input *body, struct columns *columns, struct 
 
 static int read_header(const struct input *body, struct columns *columns, struct error *err)
 {
-    json_auto_t *header = json_pack("{s:O*,s:O*,s:O*}", "header_name", input_get(body, "header_name"),
-                                    "prefix", input_get(body, "prefix"), "basic_user",
-                                    input_get(body, "basic_user"));
+    json_auto_t *header =
+        json_pack("{s:O*,s:O*,s:O*}", "header_name", input_get(body, "header_name"), "prefix",
+                  input_get(body, "prefix"), "basic_user", input_get(body, "basic_user"));
     struct policy_fault fault;
     struct binding binding;
     struct error reason;
@@ -153,14 +153,15 @@ int credential_create(struct request *request, struct error *err)
     TRY(read_columns(&body, id.text, 1, &columns, err));
 
     struct digest key_hash = digest_of_text(key ?: id.text);
-    TRY(made = db_query(NULL, &row, err,
-                        "INSERT INTO credentials AS c"
-                        "  (id, org_id, name, sealed, hosts, header, request_key)"
-                        " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (org_id, name)"
-                        " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
-                        id.text, request->org_id.text, name, columns.sealed, columns.hosts_text,
-                        columns.header ?: "{\"header_name\":\"Authorization\",\"prefix\":\"Bearer \"}",
-                        key_hash.text));
+    TRY(made =
+            db_query(NULL, &row, err,
+                     "INSERT INTO credentials AS c"
+                     "  (id, org_id, name, sealed, hosts, header, request_key)"
+                     " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (org_id, name)"
+                     " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
+                     id.text, request->org_id.text, name, columns.sealed, columns.hosts_text,
+                     columns.header ?: "{\"header_name\":\"Authorization\",\"prefix\":\"Bearer \"}",
+                     key_hash.text));
     return made ? reply_id(request, 201, db_text(row, 0, "id"))
                 : refuse(request, err, CONFLICT, "there is a credential named %s already", name);
 }

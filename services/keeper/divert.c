@@ -16,15 +16,43 @@
 
 #define BACKLOG 1024
 
-#define LOAD_WORD(to, from, offset) {BPF_LDX | BPF_MEM | BPF_W, to, from, offset}
-#define STORE_WORD(to, offset, from) {BPF_STX | BPF_MEM | BPF_W, to, from, offset}
-#define LOAD_MAP(to, fd) {BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, .imm = (fd)}, {0}
-#define COPY(to, from) {BPF_ALU64 | BPF_MOV | BPF_X, to, from}
-#define SET(to, value) {BPF_ALU64 | BPF_MOV, to, .imm = (value)}
-#define ADD(to, value) {BPF_ALU64 | BPF_ADD, to, .imm = (value)}
-#define SKIP_IF_ZERO(tested, count) {BPF_JMP | BPF_JEQ, tested, .off = (count)}
-#define CALL(helper) {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper}
-#define EXIT {BPF_JMP | BPF_EXIT}
+#define LOAD_WORD(to, from, offset) \
+    { \
+        BPF_LDX | BPF_MEM | BPF_W, to, from, offset \
+    }
+#define STORE_WORD(to, offset, from) \
+    { \
+        BPF_STX | BPF_MEM | BPF_W, to, from, offset \
+    }
+#define LOAD_MAP(to, fd) \
+    {BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, .imm = (fd)}, \
+    { \
+        0 \
+    }
+#define COPY(to, from) \
+    { \
+        BPF_ALU64 | BPF_MOV | BPF_X, to, from \
+    }
+#define SET(to, value) \
+    { \
+        BPF_ALU64 | BPF_MOV, to, .imm = (value) \
+    }
+#define ADD(to, value) \
+    { \
+        BPF_ALU64 | BPF_ADD, to, .imm = (value) \
+    }
+#define SKIP_IF_ZERO(tested, count) \
+    { \
+        BPF_JMP | BPF_JEQ, tested, .off = (count) \
+    }
+#define CALL(helper) \
+    { \
+        BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper \
+    }
+#define EXIT \
+    { \
+        BPF_JMP | BPF_EXIT \
+    }
 
 /* The kernel wants the bytes that a command does not use to be zero, padding too. */
 #define BPF(command, ...) \
@@ -60,9 +88,9 @@ static int load_program(int sockets_by_protocol)
         EXIT,
     };
 
-    return BPF(BPF_PROG_LOAD, with.prog_type = BPF_PROG_TYPE_SK_LOOKUP, with.insn_cnt = COUNT(program),
-               with.insns = (uintptr_t)program, with.license = (uintptr_t) "Apache-2.0",
-               with.expected_attach_type = BPF_SK_LOOKUP);
+    return BPF(BPF_PROG_LOAD, with.prog_type = BPF_PROG_TYPE_SK_LOOKUP,
+               with.insn_cnt = COUNT(program), with.insns = (uintptr_t)program,
+               with.license = (uintptr_t) "Apache-2.0", with.expected_attach_type = BPF_SK_LOOKUP);
 }
 
 static int add_socket(struct call *call, int namespace, uint32_t protocol, int sockets_by_protocol,
@@ -89,9 +117,9 @@ int perform_divert(struct call *call, struct error *err)
 
     TRY(vmm_find_running(request->vm_id, &vmm, err));
 
-    AUTO_CLOSE int sockets = BPF(BPF_MAP_CREATE, with.map_type = BPF_MAP_TYPE_SOCKMAP,
-                                 with.key_size = sizeof(uint32_t), with.value_size = sizeof(int),
-                                 with.max_entries = IPPROTO_UDP + 1);
+    AUTO_CLOSE int sockets =
+        BPF(BPF_MAP_CREATE, with.map_type = BPF_MAP_TYPE_SOCKMAP, with.key_size = sizeof(uint32_t),
+            with.value_size = sizeof(int), with.max_entries = IPPROTO_UDP + 1);
     AUTO_CLOSE int program = sockets < 0 ? -1 : load_program(sockets);
     if (program < 0)
         return fail_errno(err, "load a BPF sk_lookup program, which needs Linux 5.9 or later");
@@ -100,7 +128,9 @@ int perform_divert(struct call *call, struct error *err)
     TRY(raw = network_socket(vmm->network, SOCK_RAW, IPPROTO_RAW, err));
     passed_fds_add(&call->fds, raw);
 
-    int link = BPF(BPF_LINK_CREATE, with.link_create.prog_fd = program, with.link_create.target_fd = vmm->network, with.link_create.attach_type = BPF_SK_LOOKUP);
+    int link = BPF(BPF_LINK_CREATE, with.link_create.prog_fd = program,
+                   with.link_create.target_fd = vmm->network,
+                   with.link_create.attach_type = BPF_SK_LOOKUP);
     if (link < 0)
         return fail_errno(err, "attach a BPF program to the VM's network");
     passed_fds_add(&call->fds, link);

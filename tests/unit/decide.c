@@ -63,7 +63,8 @@ TEST(the_platform_blocks_come_before_any_policy)
 
         assert_false(verdict.allowed);
         assert_non_null(text_after(verdict.rule, "platform"));
-        assert_false(ask(EVERYTHING, "", *address, (struct question){CONTENT_UDP, .port = 123}).allowed);
+        assert_false(
+            ask(EVERYTHING, "", *address, (struct question){CONTENT_UDP, .port = 123}).allowed);
     }
     for (const char *const *address = TEXTS("172.32.0.0", "169.255.0.0", "11.0.0.0", PUBLIC);
          *address; address++)

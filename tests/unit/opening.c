@@ -18,7 +18,8 @@ static void make_hello(const char *server_name, unsigned extension, struct buffe
     char *data;
 
     if (extension)
-        SSL_CTX_add_custom_ext(context, extension, SSL_EXT_CLIENT_HELLO, NULL, NULL, NULL, NULL, NULL);
+        SSL_CTX_add_custom_ext(context, extension, SSL_EXT_CLIENT_HELLO, NULL, NULL, NULL, NULL,
+                               NULL);
 
     SSL *client = SSL_new(context);
     SSL_set_bio(client, BIO_new(BIO_s_mem()), sent);

@@ -1,5 +1,4 @@
 import pytest
-
 from support.stack import Stack
 
 from .guests import start_probe

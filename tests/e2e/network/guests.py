@@ -22,7 +22,7 @@ def set_policy(sandbox, new):
 
 
 def start_probe(sandbox):
-    """One Python for all of a sandbox's probes, since each takes an emulated guest seconds to start."""
+    """One Python for all probes, since an emulated guest takes seconds to start each."""
     sandbox.put("/tmp/probe.py", (Path(__file__).parent / "probe.py").read_bytes())
     start = "mkfifo /tmp/probe-in /tmp/probe-out; (python3 /tmp/probe.py &> /tmp/probe-log &)"
     sandbox.sh(start, user="root")
@@ -32,7 +32,9 @@ def start_probe(sandbox):
 def probe(sandbox, expression):
     """The value of an expression in probe.py."""
     ask = 'echo "$0" > /tmp/probe-in; echo "$(< /tmp/probe-out)"'
-    outcome = json.loads(sandbox.exec("bash", "-c", ask, expression, user="root", timeout="3m").stdout)
+    outcome = json.loads(
+        sandbox.exec("bash", "-c", ask, expression, user="root", timeout="3m").stdout
+    )
     assert "value" in outcome, outcome
     return outcome["value"]
 

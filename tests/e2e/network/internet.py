@@ -217,7 +217,9 @@ class Internet:
             address add {HOST}/24 dev wire
             link set wire up
             route add 10.8.0.0/15 dev wire"""
-        far = [f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PRIVATE, OPENED)]
+        far = [
+            f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PRIVATE, OPENED)
+        ]
         run("ip", "-batch", "-", input=near.encode())
         far = "\n".join([*far, "link set wire up"]).encode()
         run("nsenter", f"--net={self.namespace}", "ip", "-batch", "-", input=far)
@@ -228,7 +230,9 @@ class Internet:
 
     def __exit__(self, *_):
         with ThreadPoolExecutor(len(self.servers)) as threads:
-            list(threads.map(lambda server: (server.shutdown(), server.server_close()), self.servers))
+            list(
+                threads.map(lambda server: (server.shutdown(), server.server_close()), self.servers)
+            )
         run("ip", "link", "delete", "wire")
         self.holder.communicate()
 

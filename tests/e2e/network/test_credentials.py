@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 
 import playwright
 import pytest
-
 from support.api import details
 from support.guest import checkpoint
 from support.store import durable
@@ -130,7 +129,9 @@ def test_echoes_are_blanked_out(guest, secret):
     assert f"X-Echo: {secret.blanked}" in head and headers["authorization"] == secret.blanked
     assert headers["accept-encoding"] == "identity" and "range" not in headers
     assert guest.sh("curl -sS https://api.test/dribble") == f"<{secret.blanked}>"
-    assert "compressed its reply" in probe(guest, "get_secure('api.test', 'api.test', path='/gzip')")
+    assert "compressed its reply" in probe(
+        guest, "get_secure('api.test', 'api.test', path='/gzip')"
+    )
     assert probe(guest, "websocket('api.test', 'hi ')") == f"hi {secret.blanked}"
 
 
@@ -168,7 +169,9 @@ def test_git_clones_a_private_repository(guest, secret, internet):
     run("git", *author, "commit", "-m", "Begin", cwd=internet.home / "private")
     internet.expected = basic("x-access-token", secret.value)
     set_policy(guest, with_rules(secret.rule("git.test", how={"basic_user": "x-access-token"})))
-    assert guest.sh("git clone -q https://git.test/git/private && cat private/README") == "for members"
+    assert (
+        guest.sh("git clone -q https://git.test/git/private && cat private/README") == "for members"
+    )
     echoed = guest.sh("curl -sS https://git.test/dribble")
     assert echoed == "<Basic " + "*" * (len(internet.expected) - len("Basic ")) + ">"
 
@@ -177,7 +180,9 @@ def test_pip_and_requests_work_unmodified(guest, secret, internet):
     name = "private-1-py3-none-any.whl"
     with zipfile.ZipFile(internet.home / name, "w") as wheel:
         wheel.writestr("private.py", "word = 'installed'")
-        wheel.writestr("private-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: private\nVersion: 1")
+        wheel.writestr(
+            "private-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: private\nVersion: 1"
+        )
         wheel.writestr("private-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         wheel.writestr("private-1.dist-info/RECORD", "")
     guest.sh(f"pip install --no-index https://api.test/packages/{name}")

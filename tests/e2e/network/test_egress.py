@@ -4,7 +4,6 @@ import hashlib
 import json
 
 import pytest
-
 from support.api import details
 from support.guest import act
 from support.waiting import eventually
@@ -44,7 +43,9 @@ def test_an_allowed_name_works_at_once_and_a_denied_one_says_why(api, internet):
 
         reply = api.request("GET", f"{sandbox.path}/network-policy", 200)
         assert (reply.json(), len(reply.headers["ETag"])) == (given, 34)
-        eventually(lambda: decision(sandbox, protocol="tls", verdict="allow")["bytes_received"] > 3e6)
+        eventually(
+            lambda: decision(sandbox, protocol="tls", verdict="allow")["bytes_received"] > 3e6
+        )
         denial = decision(sandbox, protocol="http", host="bad.wild.test", port=80)
         assert (denial["verdict"], denial["rule"]) == ("deny", "egress.deny.0 (bad.wild.test)")
         stats = api.get(f"{sandbox.path}/stats")
@@ -54,7 +55,9 @@ def test_an_allowed_name_works_at_once_and_a_denied_one_says_why(api, internet):
 
 def test_long_plain_replies_arrive_whole_on_a_kept_connection(guest, internet):
     set_policy(guest, policy("allowed.test", {"ip": ELSEWHERE}))
-    fetched = guest.sh(f"curl -fsS http://{{allowed.test,allowed.test,{ELSEWHERE}}}/big | sha256sum")
+    fetched = guest.sh(
+        f"curl -fsS http://{{allowed.test,allowed.test,{ELSEWHERE}}}/big | sha256sum"
+    )
     assert fetched.split()[0] == hashlib.sha256(internet.big * 3).hexdigest()
 
 
@@ -149,7 +152,9 @@ def test_sockets_are_closed_even_if_the_release_is_never_heard(api, stack):
 def test_one_sandbox_cannot_take_every_connection_or_flood_the_audit(api, guest):
     set_policy(guest, policy({"ip": SHARED}))
     with start_probe(api.create(network_policy=policy({"ip": SHARED}))) as greedy:
-        probe(greedy, f"len(kept.setdefault(0, [dial('{SHARED}', {ECHO_PORT}) for _ in range(512)]))")
+        probe(
+            greedy, f"len(kept.setdefault(0, [dial('{SHARED}', {ECHO_PORT}) for _ in range(512)]))"
+        )
         assert probe(greedy, f"talk('{SHARED}', {ECHO_PORT}, 'x')") == "<reset>"
         assert decision(greedy, verdict="deny")["rule"] == "limit (512 connections)"
         assert "hello" in probe(guest, f"get('{SHARED}')")
@@ -157,7 +162,9 @@ def test_one_sandbox_cannot_take_every_connection_or_flood_the_audit(api, guest)
         def flood():
             packet = f"send_raw(17, '192.0.0.2', '{ELSEWHERE}', udp_packet(port, 9, b''))"
             probe(greedy, f"len([{packet} for port in range(1, 1000)])")
-            return any(found["skipped"] for found in api.all_of(f"{greedy.path}/egress", limit=1000))
+            return any(
+                found["skipped"] for found in api.all_of(f"{greedy.path}/egress", limit=1000)
+            )
 
         eventually(flood, 120)
 

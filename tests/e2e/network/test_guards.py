@@ -86,7 +86,9 @@ def test_ambiguous_framing_is_refused(confined):
         "CONNECT other.test:80 HTTP/1.1\r\nHost: allowed.test\r\n\r\n",
         "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
     ):
-        assert "400 Bad Request" in probe(confined, f"talk('allowed.test', 80, {request!r})"), request
+        assert "400 Bad Request" in probe(
+            confined, f"talk('allowed.test', 80, {request!r})"
+        ), request
 
 
 def test_http_cannot_pass_for_another_protocol_on_a_named_port(confined):
@@ -116,7 +118,10 @@ def test_raw_packets_and_ipv6_go_nowhere(confined, stack):
     assert decision(confined, protocol="udp", host=SHARED, verdict="deny")
     # There is nowhere else for a packet to go.
     devices = Path(f"/proc/{stack.vmm_of(confined)}/net/dev").read_text().splitlines()[2:]
-    assert {line.split(":")[0].strip() for line in devices if line.split()[10] != "0"} <= {"lo", "tap0"}
+    assert {line.split(":")[0].strip() for line in devices if line.split()[10] != "0"} <= {
+        "lo",
+        "tap0",
+    }
     assert "tap0" not in Path(f"/proc/{stack.vmm_of(confined)}/net/if_inet6").read_text()
 
 
