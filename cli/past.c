@@ -27,7 +27,10 @@ static void print_change(const json_t *item)
     const char *change = json_get_text(item, "change");
     AUTO_FREE char *path = printable_path(item);
 
-    printf("%c\t%s\n", text_equal(change, "added") ? 'A' : text_equal(change, "removed") ? 'D' : 'M',
+    printf("%c\t%s\n",
+           text_equal(change, "added")     ? 'A'
+           : text_equal(change, "removed") ? 'D'
+                                           : 'M',
            path);
 }
 
@@ -112,7 +115,8 @@ static bool is_directory(const char *snapshot_id, const char *path, const json_t
     struct error err;
 
     client_set_raw(body, "path", itself);
-    return client_call((struct call){"POST", PATH("/snapshots/%s/files:stat", snapshot_id), body}, &err) == 0;
+    return client_call((struct call){"POST", PATH("/snapshots/%s/files:stat", snapshot_id), body},
+                       &err) == 0;
 }
 
 int command_peek(int argc, char **argv, struct error *err)

@@ -38,7 +38,7 @@ void extents_add(struct extents *extents, struct extent run)
         last->count += run.count;
         return;
     }
-    if (extents->count == extents->capacity) {
+    if (!last || extents->count == extents->capacity) {
         extents->capacity = MAX(64, 2 * extents->capacity);
         extents->items = xreallocarray(extents->items, extents->capacity, sizeof(run));
     }

@@ -76,10 +76,10 @@ static bool is_sound(const struct snapshot_index *index)
     for (const struct stored_file *const *file = index->files; *file; file++) {
         AUTO_EXTENTS struct extents runs = runs_decode(*file);
 
-        EXTENTS_EACH(&runs, run)
-        if (CHUNK_AT(run->address) >= chunk_count ||
-            PAGE_AT(run->address) + run->count > index->chunks[CHUNK_AT(run->address)]->pages)
-            return false;
+        EXTENTS_EACH (&runs, run)
+            if (CHUNK_AT(run->address) >= chunk_count ||
+                PAGE_AT(run->address) + run->count > index->chunks[CHUNK_AT(run->address)]->pages)
+                return false;
     }
     return true;
 }
@@ -126,8 +126,7 @@ void runs_encode(struct buffer *out, const struct extents *extents)
 {
     int64_t end = 0;
 
-    EXTENTS_EACH(extents, extent)
-    {
+    EXTENTS_EACH (extents, extent) {
         struct stored_run run = {htole32(extent->start - end), htole32(extent->count),
                                  htole32(CHUNK_AT(extent->address)),
                                  htole32(PAGE_AT(extent->address))};

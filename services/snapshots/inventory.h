@@ -21,6 +21,6 @@ struct inventory {
     struct list incoming; /* ids */
 };
 
-/* A worker_job, for an inventory of zeros. */
-int inventory_take(void *inventory, struct error *err);
+/* A worker_job, whose argument is an inventory of zeros. */
+int inventory_take(void *argument, struct error *err);
 void inventory_done(struct inventory *inventory);

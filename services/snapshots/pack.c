@@ -152,8 +152,7 @@ static int store_pages(struct packing *packing, struct packed_file *file,
     AUTO_FREE char *before = xcalloc(PAGES_PER_READ, PAGE);
     AUTO_EXTENTS struct extents changes = {0};
 
-    EXTENTS_EACH(suspects, run)
-    {
+    EXTENTS_EACH (suspects, run) {
         if (run->address == HOLE) {
             extents_add(&changes, *run);
             continue;
@@ -218,8 +217,8 @@ static int64_t *count_uses(const struct packing *packing)
     int64_t *uses = xcalloc(packing->chunks.count + 1, sizeof(*uses));
 
     for (size_t i = 0; i < packing->files.count; i++)
-        EXTENTS_EACH(&((struct packed_file *)packing->files.items[i])->extents, run)
-    uses[CHUNK_AT(run->address)] += run->count;
+        EXTENTS_EACH (&((struct packed_file *)packing->files.items[i])->extents, run)
+            uses[CHUNK_AT(run->address)] += run->count;
     return uses;
 }
 
@@ -245,9 +244,9 @@ static int leave_poor_chunks(struct packing *packing, struct error *err)
         struct packed_file *file = packing->files.items[i];
         AUTO_EXTENTS struct extents moving = {0};
 
-        EXTENTS_EACH(&file->extents, run)
-        if (leaving[MIN(CHUNK_AT(run->address), (int64_t)packing->inherited)])
-            extents_add(&moving, *run);
+        EXTENTS_EACH (&file->extents, run)
+            if (leaving[MIN(CHUNK_AT(run->address), (int64_t)packing->inherited)])
+                extents_add(&moving, *run);
         TRY(store_pages(packing, file, &moving, -1, err));
     }
     return 0;
@@ -271,8 +270,8 @@ static int store_index(struct packing *packing, struct error *err)
     for (size_t i = 0; i < packing->files.count; i++) {
         struct packed_file *file = packing->files.items[i];
 
-        EXTENTS_EACH(&file->extents, run)
-        run->address = ADDRESS(numbers[CHUNK_AT(run->address)], PAGE_AT(run->address));
+        EXTENTS_EACH (&file->extents, run)
+            run->address = ADDRESS(numbers[CHUNK_AT(run->address)], PAGE_AT(run->address));
         runs_encode(&file->runs, &file->extents);
         file->stored.runs = buffer_bytes(&file->runs);
         list_add(&files, &file->stored);

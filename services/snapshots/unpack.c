@@ -24,10 +24,11 @@ static void unpacking_done(struct unpacking *unpacking)
 static struct extents relatives_extents(const struct unpacking *unpacking,
                                         const struct stored_file *file)
 {
-    struct extents extents = runs_decode(file);
+    if (!unpacking->relative)
+        return (struct extents){0};
 
-    EXTENTS_EACH(&extents, run)
-    {
+    struct extents extents = runs_decode(file);
+    EXTENTS_EACH (&extents, run) {
         const struct stored_chunk *const *same =
             map_get(&unpacking->chunks,
                     chunk_key(unpacking->relative->chunks[CHUNK_AT(run->address)]).text);
@@ -54,8 +55,7 @@ static int write_runs(const struct snapshot_index *index, struct extents *runs, 
 
     if (runs->count > 0)
         qsort(runs->items, runs->count, sizeof(*runs->items), by_address);
-    EXTENTS_EACH(runs, run)
-    {
+    EXTENTS_EACH (runs, run) {
         if (run->address == HOLE) {
             if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, run->start * PAGE,
                           run->count * PAGE) < 0)

@@ -8,7 +8,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-
 from support.api import b64, details
 from support.stack import children_of
 from support.store import checkpoint, past, tampered_disk

@@ -8,7 +8,6 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-
 from support.stack import Stack
 from support.store import checkpoint, durable, past, run_inside
 from support.waiting import eventually

@@ -25,7 +25,7 @@ struct child {
 };
 
 /* A disk lasts as long as the process. */
-int disk_open(int fd, struct disk **disk, struct error *err) MUST_CHECK;
+int disk_open(int fd, struct disk **opened, struct error *err) MUST_CHECK;
 int disk_file(struct disk *disk, ext2_ino_t number, struct file *file, struct error *err)
     MUST_CHECK;
 
