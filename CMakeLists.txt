@@ -30,7 +30,8 @@ else()
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+# Only for its library's name: Debian 13's file gives a header directory that does not exist.
+pkg_search_module(msgpack REQUIRED msgpack-c msgpack)
 
 # berth_link(TARGET PACKAGE...) links libraries by their pkg-config names.
 function(berth_link target)
@@ -64,7 +65,7 @@ target_link_libraries(lib PUBLIC wslay) # which has no pkg-config file
 file(GLOB sources CONFIGURE_DEPENDS schemas/*.c)
 file(GLOB migrations CONFIGURE_DEPENDS schemas/migrations/*.sql)
 add_library(schemas STATIC ${sources})
-target_link_libraries(schemas PUBLIC lib PkgConfig::msgpack)
+target_link_libraries(schemas PUBLIC lib ${msgpack_LIBRARIES})
 berth_link(schemas libidn2)
 berth_embed(schemas migration_files ${migrations})
 
