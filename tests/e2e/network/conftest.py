@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.stack import Stack
 
@@ -17,6 +19,8 @@ def stack(internet):
     wiring = ("--dns", RESOLVER, "--allow-private", "10.9.0.0/24", "--upstream-ca", internet.roots)
     with Stack("--pool", "1", *wiring) as running:
         yield running
+        # The supervisor would start a gateway that crashed again, and a test might not notice.
+        assert not re.search("Sanitizer|runtime error|SIGSEGV|SIGABRT", running.log())
 
 
 @pytest.fixture(scope="package")

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import zipfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,6 +23,8 @@ from .guests import decision, policy, probe, set_policy
 from .internet import SHARED, basic, run
 
 ROUTE = "/credential-references"
+# An emulated curl takes a second to load all the system's roots, and does so for each transfer.
+FEW_ROOTS = {"CURL_CA_BUNDLE": "/usr/local/share/ca-certificates/berth.crt"}
 
 
 class Secret:
@@ -104,7 +107,7 @@ def test_the_header_goes_only_to_the_exact_host_port_path_and_method(guest, secr
         "https://other.test/v1/a --cacert /tmp/ca.pem": None,
     }
     marked = [case.replace(" ", f"?{secret.name} ", 1) for case in (f"{c} " for c in cases)]
-    guest.sh("curl -fsS " + " --next -fsS ".join(marked))
+    guest.sh("curl -fsS " + " --next -fsS ".join(marked), env=FEW_ROOTS)
     arrived = internet.requests_for(secret.name)
     assert [headers.get_all("Authorization") for headers in arrived] == [
         value and [value] for value in cases.values()
@@ -136,13 +139,14 @@ def test_echoes_are_blanked_out(guest, secret):
 
 
 def test_bodies_keep_their_length_and_pass_unbuffered(guest, secret, internet):
+    sh = partial(guest.sh, env=FEW_ROOTS)
     digest = hashlib.sha256(internet.big).hexdigest()
-    assert guest.sh("curl -fsS https://api.test/big | tee /tmp/big | sha256sum").startswith(digest)
-    sized = json.loads(guest.sh("curl -fsS -T /tmp/big https://api.test/put"))
+    assert sh("curl -fsS https://api.test/big | tee /tmp/big | sha256sum").startswith(digest)
+    sized = json.loads(sh("curl -fsS -T /tmp/big https://api.test/put"))
     assert (sized["sha256"], sized["headers"]["content-length"]) == (digest, str(len(internet.big)))
-    chunked = json.loads(guest.sh("curl -fsS -T - https://api.test/put < /tmp/big"))
+    chunked = json.loads(sh("curl -fsS -T - https://api.test/put < /tmp/big"))
     assert (chunked["sha256"], chunked["headers"]["transfer-encoding"]) == (digest, "chunked")
-    assert guest.sh("curl -fsSI https://api.test/big https://api.test/big").count("200 OK") == 2
+    assert sh("curl -fsSI https://api.test/big https://api.test/big").count("200 OK") == 2
     assert probe(guest, "duplex('api.test')") == ["ONE", "TWO", ""]
 
 
