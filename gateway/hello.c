@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/text.h"
 
 #define LONGEST_HELLO KIB(64)
 /* A list's length, and its one entry's type and length. */
@@ -25,7 +26,7 @@ static bool read_server_name(const uint8_t *extension, size_t length, struct dom
         return false;
 
     AUTO_FREE char *text = xstrndup((const char *)extension + NAME_OFFSET, length - NAME_OFFSET);
-    return strlen(text) == length - NAME_OFFSET &&
+    return strlen(text) == length - NAME_OFFSET && text_is_ascii(text) &&
            (ipv4_parse(text, &(uint32_t){0}) || domain_parse(text, name));
 }
 

@@ -6,11 +6,12 @@
 
 /* Past this many, a new name takes the place of one picked at random. */
 #define MOST_NAMES 4096
+#define SHARE_EVERY MINUTES(1)
 #define RECALL_PATIENCE SECONDS(5)
 
 struct entry {
     struct domain name;
-    bool shared;
+    int64_t share_again_at; /* the event may have been lost */
 };
 
 static struct entry *entry_at(const struct sandbox *sandbox, uint32_t address)
@@ -51,9 +52,9 @@ void names_share(struct sandbox *sandbox, const struct domain *name)
     uint32_t address = domain_address(name->text);
     struct entry *entry = entry_at(sandbox, address);
 
-    if (!entry || entry->shared || !allowance_take(&sandbox->name_sharing))
+    if (!entry || now_ms() < entry->share_again_at || !allowance_take(&sandbox->name_sharing))
         return;
-    entry->shared = true;
+    entry->share_again_at = deadline_in(SHARE_EVERY);
     publish(sandbox, NAME_LEARNED, address, entry->name.text);
 }
 

@@ -10,6 +10,7 @@
 #include "lib/text.h"
 
 /* How often a wait for the origin looks whether the guest is still there. */
+#define AT_ONCE_MS 50
 #define CHECK_PERIOD SECONDS(15)
 /* For the rest of a request that has been answered already. */
 #define UPLOAD_PATIENCE SECONDS(10)
@@ -46,7 +47,7 @@ static int read_host(struct flow *flow, const struct http_message *request, stru
     int port = 0;
 
     flow->question.host = (struct domain){0};
-    if (http_header_count(request, "Host") > 1 ||
+    if (http_header_count(request, "Host") > 1 || !text_is_ascii(value) ||
         (*value && !ipv4_parse(name, &(uint32_t){0}) &&
          !domain_parse_with_port(value, &flow->question.host, &port)))
         return fail(err, EBADMSG, "bad HTTP: there must be one Host, with a name in it");
@@ -122,6 +123,11 @@ static int pass_on(struct flow *flow, struct http_message *message, struct buffe
 }
 
 /* Runs beside the wait for the response, which may begin at any point of the request. */
+static bool has_hung_up(const struct stream *stream)
+{
+    return poll(&(struct pollfd){stream->fd, POLLRDHUP}, 1, 0) > 0;
+}
+
 static void upload(void *argument)
 {
     struct exchange *exchange = argument;
@@ -140,6 +146,11 @@ static void upload(void *argument)
             return;
     }
     exchange->uploading = false;
+
+    /* The wait for the response's head began with no deadline, and so cannot see the guest go. */
+    while (!exchange->response.head_complete && fiber_sleep(CHECK_PERIOD) == 0)
+        if (has_hung_up(flow->guest))
+            shutdown(flow->origin->fd, SHUT_RDWR);
 }
 
 static int send_request(struct exchange *exchange, struct error *err)
@@ -155,11 +166,6 @@ static int send_request(struct exchange *exchange, struct error *err)
     if (exchange->uploading)
         exchange->uploader = fiber_start(upload, exchange);
     return 0;
-}
-
-static bool has_hung_up(const struct stream *stream)
-{
-    return poll(&(struct pollfd){stream->fd, POLLRDHUP}, 1, 0) > 0;
 }
 
 /* Reads the response's head, or else more of its body, for as long as the guest waits for it. */
@@ -212,6 +218,19 @@ static int splice_rest(struct flow *flow, const struct http_message *response, s
     return spliced > 0 && left > 0 ? fail(err, ECONNRESET, "the body was cut short") : spliced;
 }
 
+/* No secret goes on past the end of a line, so a stream of lines is never kept waiting. */
+static bool more_follows_at_once(const struct exchange *exchange)
+{
+    const struct http_message *response = &exchange->response;
+    const struct buffer *body = &response->body;
+
+    if (!has_secrets(exchange) || response->complete ||
+        (body->length && body->data[body->length - 1] == '\n'))
+        return false;
+    return response->from->input.length > 0 ||
+           fiber_wait_fd(response->from->fd, POLLIN, deadline_in(AT_ONCE_MS)) == 0;
+}
+
 static int return_response(struct exchange *exchange, struct error *err)
 {
     struct http_message *response = &exchange->response;
@@ -230,7 +249,9 @@ static int return_response(struct exchange *exchange, struct error *err)
     http_write_head(response, &out);
     scrub_whole(exchange->scrubber, &out);
     for (;;) {
+        exchange->scrubber->holds_blindly = more_follows_at_once(exchange);
         scrub_part(exchange->scrubber, &response->body, response->complete);
+        exchange->scrubber->holds_blindly = false;
         TRY(pass_on(flow, response, &out, flow->guest, err));
 
         int ended = response->complete ? 1 : splice_rest(flow, response, err);
@@ -264,7 +285,7 @@ static int serve_one(struct flow *flow, struct scrubber *scrubber, struct error 
 
     if (!exchange.request.keep_alive || !response->keep_alive)
         return 0;
-    if (exchange.uploader)
+    if (exchange.uploading)
         fiber_await(exchange.uploader, deadline_in(UPLOAD_PATIENCE));
     return !exchange.uploading;
 }

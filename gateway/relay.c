@@ -36,8 +36,10 @@ int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint
 
     AUTO_CLOSE int outlet = ends[0];
     AUTO_CLOSE int inlet = ends[1];
+    /* Past the user's allowance a pipe has two pages, and copying is quicker. */
+    if (fcntl(inlet, F_SETPIPE_SZ, (int)PIPE_SIZE) < 0)
+        return 0;
     buffer_done(&from->input);
-    fcntl(inlet, F_SETPIPE_SZ, (int)PIPE_SIZE);
     while (*left > 0) {
         if (fiber_wait_fd(from->fd, POLLIN, NO_DEADLINE) < 0)
             return fail(err, ECANCELED, "the connection was cut");

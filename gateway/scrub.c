@@ -54,7 +54,7 @@ void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes)
     blank(scrubber, bytes, bytes->length);
 }
 
-/* The longest end of `part` that is the start, and not the whole, of a secret. */
+/* The longest end of `part` that may be the start, and is not the whole, of a secret. */
 static size_t unfinished_length(const struct scrubber *scrubber, const struct buffer *part)
 {
     size_t longest = 0;
@@ -63,7 +63,8 @@ static size_t unfinished_length(const struct scrubber *scrubber, const struct bu
         const char *secret = scrubber->secrets.items[i];
 
         for (size_t length = MIN(strlen(secret) - 1, part->length); length > longest; length--)
-            if (memcmp(part->data + part->length - length, secret, length) == 0)
+            if (scrubber->holds_blindly ||
+                memcmp(part->data + part->length - length, secret, length) == 0)
                 longest = length;
     }
     return longest;

@@ -11,6 +11,11 @@ struct scrubber {
     struct list secrets;
     struct buffer held;
     size_t owed; /* how many of the held bytes belong to a secret that has been found */
+    /*
+     * Set while the next part is known to follow at once. Then as much is held back whatever it is,
+     * or the size of a part would tell a guest how much of the secret its own echo has guessed.
+     */
+    bool holds_blindly;
 };
 
 void scrubber_add(struct scrubber *scrubber, const char *secret);

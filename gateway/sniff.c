@@ -36,6 +36,8 @@ enum content sniff_request(struct bytes input)
         return CONTENT_TLS;
     while (at < length && isspace(start[at]))
         at++;
+
+    const uint8_t *method = start + at;
     while (at < length && isgraph(start[at]))
         at++;
     if (at < length && !isblank(start[at]))
@@ -44,6 +46,11 @@ enum content sniff_request(struct bytes input)
         if (length - at >= strlen(HTTP_MARK) && isspace(start[at - 1]) &&
             strncasecmp((const char *)start + at, HTTP_MARK, strlen(HTTP_MARK)) == 0)
             return CONTENT_HTTP;
+    /* HTTP/0.9 has no mark, in the request or the reply. */
+    if (at < length && memchr(method, '/', start + at - method) &&
+        strncasecmp((const char *)method, "GET", strlen("GET")) == 0 &&
+        isblank(method[strlen("GET")]))
+        return CONTENT_HTTP;
     return at < length ? CONTENT_OPAQUE : length == LONGEST_LINE ? CONTENT_HTTP : CONTENT_UNKNOWN;
 }
 

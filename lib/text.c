@@ -40,6 +40,13 @@ bool text_made_of(const char *text, const char *alphabet, size_t longest)
     return length > 0 && length <= longest && text[length] == '\0';
 }
 
+bool text_is_ascii(const char *text)
+{
+    while (*text && (uint8_t)*text < 0x80)
+        text++;
+    return !*text;
+}
+
 bool text_is_name(const char *text)
 {
     return text_made_of(text, LETTERS DIGITS "_-", 128);

@@ -26,6 +26,7 @@ bool text_equal(const char *left, const char *right);
 const char *text_after(const char *text, const char *prefix);
 /* Whether `text` is 1 to `longest` characters, all from `alphabet`. */
 bool text_made_of(const char *text, const char *alphabet, size_t longest);
+bool text_is_ascii(const char *text);
 /* Whether `text` is safe as one token of a subject and as one component of a path. */
 bool text_is_name(const char *text);
 /* Reads a whole decimal integer within the bounds. */

@@ -93,6 +93,10 @@ static int finish_files(void *argument, struct error *err)
     const struct vm *vm = taking->vm;
     AUTO_FREE char *manifest = incoming_path(taking, FILE_MANIFEST);
 
+    /* btrfs commits in order, so no crash can then keep the manifest and lose these pages. */
+    if (!plan->disk_only &&
+        sync_file_range(taking->memory, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) < 0)
+        return fail_errno(err, "write the guest's memory back");
     if (!plan->disk_only)
         TRY(clone_live_file(taking, FILE_STATE, err));
     return record_save(manifest,

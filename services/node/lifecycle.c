@@ -102,7 +102,7 @@ static int activate(struct sandbox *sandbox, struct lineage lineage, struct erro
     return reach(sandbox, 0, event_lineage(ready));
 }
 
-/* The old VM is kept until the new one answers, so that a rollback that fails loses nothing. */
+/* The old VM is kept until the new one answers, so that a bad snapshot costs nothing. */
 static int replace(struct sandbox *sandbox, struct lineage lineage, struct error *err)
 {
     TRY(vm_pause(sandbox->vm, err));
@@ -122,13 +122,15 @@ static int thaw(struct vm *vm, struct error *err)
 
 /*
  * Unflushed files are in the guest's memory, so only a stop needs the guest to comply. A paused
- * guest was asked before it was paused.
+ * guest was asked before it was paused, but may not have, and so runs once more for a stop.
  */
 static int flush(struct sandbox *sandbox, struct error *err)
 {
     bool needed = wants(sandbox, WANT_STOPPED) && !sandbox->spec->forced;
     struct vm *vm = sandbox->vm;
 
+    if (needed && vm->paused && !capture_is_written(sandbox->spec->snapshot_id))
+        TRY(thaw(vm, err));
     if (vm->paused ||
         agent_flush(vm, deadline_in(needed ? LAST_FLUSH_PATIENCE : FLUSH_PATIENCE), err) == 0)
         return 0;
@@ -166,7 +168,9 @@ static int run(struct sandbox *sandbox, struct lineage lineage, struct error *er
     TRY(await_network(sandbox, (struct vm_claim){.repeated = true}, lineage, &ready, err));
     if (sandbox->vm->paused)
         TRY(thaw(sandbox->vm, err));
-    TRY(agent_trust(sandbox->vm, ready->body, err));
+    /* Only a new policy can bring a new authority, and a snapshot must not depend on the guest. */
+    if (!sandbox->spec->snapshot_id)
+        TRY(agent_trust(sandbox->vm, ready->body, err));
     sandbox->phase = RUNNING;
     TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, lineage, &stopped_us, err));
     return reach(sandbox, stopped_us, lineage);

@@ -29,9 +29,9 @@ void pulse_follow(void *argument)
     }
     FORMAT(cause, "hung, and was killed after %s without an answer",
            setting_text(SETTING_HANG_TIMEOUT));
-    if (keeper_ask(
-            (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_kill, vm->id.text, cause)},
-            &err) < 0 &&
-        err.code != ECANCELED)
+    while (keeper_ask(
+               (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_kill, vm->id.text, cause)},
+               &err) < 0 &&
+           !vm->end && fiber_sleep(period) == 0)
         log_warning("kill %s, which hangs: %s", vm->id.text, err.message);
 }

@@ -1,6 +1,8 @@
 #include "services/node/runtime.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "lib/alloc.h"
 #include "lib/file.h"
@@ -14,6 +16,8 @@
 /* Under KVM the probe's guest is up in a fraction of this. */
 #define PROBE_PATIENCE SECONDS(5)
 #define INSISTENT_PATIENCE MINUTES(1)
+/* The host may only have been busy. */
+#define FAILURE_KEPT_SECONDS 900
 #define KVM_WORKS "works"
 #define FLAG_SIZE 32
 
@@ -62,8 +66,8 @@ static int boot_under_kvm(const struct machine *machine, int64_t patience, struc
 }
 
 /*
- * The answer is kept in the cache until the host restarts. An operator who insists on KVM is not
- * refused on the strength of an old answer, or of a hasty one.
+ * The answer is kept in the cache until the host restarts, or for a while if it is no. An operator
+ * who insists on KVM is not refused on the strength of an old answer, or of a hasty one.
  */
 static int probe_kvm(const struct machine *machine, bool insisting, struct error *err)
 {
@@ -72,10 +76,12 @@ static int probe_kvm(const struct machine *machine, bool insisting, struct error
     AUTO_FREE char *remembered = file_read_line(path);
     const char *verdict = text_after(text_after(remembered, boot_id ?: "?"), " ");
     struct error unsaved;
+    struct stat status;
 
     if (text_equal(verdict, KVM_WORKS))
         return 0;
-    if (verdict && !insisting)
+    if (verdict && !insisting && stat(path, &status) == 0 &&
+        time(NULL) < status.st_mtime + FAILURE_KEPT_SECONDS)
         return fail(err, ENOTSUP, "%s", verdict);
 
     int result = boot_under_kvm(machine, insisting ? INSISTENT_PATIENCE : PROBE_PATIENCE, err);

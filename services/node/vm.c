@@ -139,7 +139,11 @@ static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
 {
     struct publication wanted = {SNAPSHOT_WANTED, vm_id, lineage,
                                  MESSAGE(staging, vm_id, snapshot_id, disk_mib)};
+    AUTO_FREE char *directory = store_path(STORE_VMS, vm_id, NULL);
     AUTO_EVENT struct bus_event *staged = NULL;
+
+    /* Made here, so that files which come after this has given up find nowhere to go. */
+    TRY(directory_make(directory, 0700, err));
 
     TRY(bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(STAGING_PATIENCE), &staged, err));
 

@@ -231,16 +231,29 @@ int advance(struct change *change, struct error *err)
     return ended < 0 ? ended : 0;
 }
 
-/* If the node still holds a VM when it returns, its inventory gets that revoked. */
+/* Silence does not show that a VM is lost, so it is wanted as it was until its node says otherwise.
+ */
+static int withdraw(struct change *change, const char *reason, struct error *err)
+{
+    TRY(change_settle(change, change_text(change, "op_prior_state"), NULL, err));
+    TRY(db_query(change->transaction, NULL, err,
+                 "UPDATE sandboxes SET revision = revision + 1 WHERE id = $1", change->sandbox_id));
+    return change_finish_operation(change, "expired", "service_unavailable", reason, err);
+}
+
+/* Otherwise, if the node holds a VM when it returns, its inventory gets that revoked. */
 static int give_up(struct change *change, struct error *err)
 {
     AUTO_FREE char *reason =
         xasprintf("node %s did not answer in time; see its logs", change_text(change, "node_id"));
 
-    if (!text_equal(change_text(change, "desired"), "deleted"))
-        return recover_from_loss(change, "expired", "service_unavailable", reason, err);
-    TRY(change_settle(change, "deleted", NULL, err));
-    return change_finish_operation(change, "succeeded", NULL, NULL, err);
+    if (text_equal(change_text(change, "desired"), "deleted")) {
+        TRY(change_settle(change, "deleted", NULL, err));
+        return change_finish_operation(change, "succeeded", NULL, NULL, err);
+    }
+    if (!db_boolean(change->row, 0, "op_activates"))
+        return withdraw(change, reason, err);
+    return recover_from_loss(change, "expired", "service_unavailable", reason, err);
 }
 
 int advance_sandbox(const char *sandbox_id, struct error *err)

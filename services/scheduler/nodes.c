@@ -31,8 +31,8 @@ static int record_node(const char *id, const struct node_report *report, struct 
 
 /*
  * An inventory may be stale, so nothing is concluded from it. A sandbox that is missing, or held in
- * another generation, is told to the node again, which knows; and a generation is never given out
- * twice, so revoking is safe.
+ * another generation or an older revision, is told to the node again, which knows; and a generation
+ * is never given out twice, so revoking is safe.
  */
 static int reconcile(const struct bus_event *event, struct error *err)
 {
@@ -42,17 +42,18 @@ static int reconcile(const struct bus_event *event, struct error *err)
     const struct activation *held;
     int count;
 
-    TRY(count = db_query(
-            NULL, &rows, err,
-            "SELECT id, generation, state = desired settled FROM sandboxes WHERE node_id = $1",
-            event->scope.text));
+    TRY(count = db_query(NULL, &rows, err,
+                         "SELECT id, generation, revision, state = desired settled FROM sandboxes "
+                         "WHERE node_id = $1",
+                         event->scope.text));
     for (const struct activation *const *activation = report->sandboxes; *activation; activation++)
         map_put(&unexplained, (*activation)->sandbox_id, (void *)*activation);
     for (int row = 0; row < count; row++) {
         const char *id = db_text(rows, row, "id");
 
         held = map_remove(&unexplained, id);
-        if (held && held->generation == db_integer(rows, row, "generation"))
+        if (held && held->generation == db_integer(rows, row, "generation") &&
+            held->revision >= db_integer(rows, row, "revision"))
             continue;
         if (db_boolean(rows, row, "settled"))
             TRY(advance_sandbox(id, err));

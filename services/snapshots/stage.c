@@ -36,7 +36,8 @@ static int clone_disk(void *argument, struct error *err)
     if (request->disk_mib && MIB(request->disk_mib) < status.st_size)
         return fail(err, EINVAL, "a disk of %ld MiB cannot hold %s", request->disk_mib,
                     request->snapshot_id);
-    TRY(directory_make(directory, 0700, err));
+    if (mkdir(directory, 0700) < 0 && errno != EEXIST)
+        return fail_errno(err, "%s", directory);
     TRY(file_replace(origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)},
                      0600, err));
     TRY(tree_remove(draft, err));

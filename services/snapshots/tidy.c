@@ -166,6 +166,15 @@ static int make_room(const struct round *round, struct error *err)
     return 0;
 }
 
+/* One that a sandbox rests on must be stored even if its record has been deleted. */
+static bool is_awaited(const struct local_snapshot *local, const struct verdict *verdict)
+{
+    const char *id = local->id.text;
+
+    return map_get(&verdict->awaited, id) ||
+           (text_after(id, "snap_") && !local->stored && !map_get(&verdict->unneeded, id));
+}
+
 /* This also repeats a snapshot.durable that was lost. */
 static void resume_uploads(const struct inventory *inventory, const struct verdict *verdict)
 {
@@ -176,7 +185,7 @@ static void resume_uploads(const struct inventory *inventory, const struct verdi
         return;
     due = deadline_in(at_most_grace(RETRY_UPLOADS_EVERY));
     MAP_EACH (&inventory->snapshots, local)
-        if (map_get(&verdict->awaited, local->id.text))
+        if (is_awaited(local, verdict))
             upload_in_background(local->id.text, NULL);
 }
 

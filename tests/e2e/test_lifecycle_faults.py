@@ -221,3 +221,17 @@ def test_a_pause_and_a_fork_outlast_their_services(own, kept):
     await_state(kept, "paused")
     act(kept, "wake")
     assert ask_keeper(kept) == "word"
+
+
+def test_an_operation_that_expires_in_an_outage_costs_no_vm(own, kept):
+    vmm, node = own.vmm_of(kept), own.pid_of("berth-node")
+    os.kill(node, signal.SIGSTOP)
+    try:
+        operation = own.api.post(f"{kept.path}:pause", status=202)["operation_id"]
+        eventually(lambda: kept.record()["state"] == "pausing")
+        own.sql(f"UPDATE operations SET started_at = now() - '1 hour'::interval WHERE id = '{operation}'")
+        assert own.api.get(f"/operations/{operation}", headers=WAIT)["state"] == "expired"
+    finally:
+        os.kill(node, signal.SIGCONT)
+    assert kept.sh("echo alive") == "alive"
+    assert (own.vmm_of(kept), kept.record()["state"]) == (vmm, "running")

@@ -35,6 +35,19 @@ TEST(a_secret_is_blanked_wherever_the_reply_is_cut)
     expect_in_any_parts(TEXTS("****"), "*****", "*****");
 }
 
+TEST(the_size_of_a_part_does_not_tell_a_right_guess_from_a_wrong_one)
+{
+    for (const char *const *echo = TEXTS("a guess: ses", "a guess: xyz"); *echo; echo++) {
+        AUTO_SCRUBBER struct scrubber scrubber = {.holds_blindly = true};
+        AUTO_BUFFER struct buffer part = {0};
+
+        scrubber_add(&scrubber, "sesame");
+        buffer_printf(&part, "%s", *echo);
+        scrub_part(&scrubber, &part, false);
+        assert_int_equal(part.length, strlen(*echo) - strlen("sesam"));
+    }
+}
+
 TEST(a_secret_that_holds_another_is_blanked_whole)
 {
     expect_in_any_parts(TEXTS("token", "my-token-2"), "my-token-2 token", "********** *****");
@@ -87,6 +100,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_secret_is_blanked_wherever_the_reply_is_cut),
+        cmocka_unit_test(the_size_of_a_part_does_not_tell_a_right_guess_from_a_wrong_one),
         cmocka_unit_test(a_secret_that_holds_another_is_blanked_whole),
         cmocka_unit_test(only_what_could_start_a_secret_is_held_back),
         cmocka_unit_test(a_seal_opens_only_unaltered_and_for_its_own_holder),
