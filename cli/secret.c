@@ -98,7 +98,7 @@ static int list(bool as_json, struct error *err)
     return table_print(columns, secrets, as_json);
 }
 
-static int delete (const char *name, struct error *err)
+static int delete(const char *name, struct error *err)
 {
     json_auto_t *secret = NULL;
 

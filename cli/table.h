@@ -5,10 +5,7 @@
 
 #include "lib/json.h"
 
-#define JSON_OPTION(variable) \
-    { \
-        "json", .flag = &(variable), .help = "Print JSON" \
-    }
+#define JSON_OPTION(variable) {"json", .flag = &(variable), .help = "Print JSON"}
 
 /* A table of these ends with a row of zeros. */
 struct column {

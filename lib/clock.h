@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #define NO_DEADLINE INT64_MAX
-#define SECONDS(count) ((int64_t)(count)*1000)
+#define SECONDS(count) ((int64_t)(count) * 1000)
 #define MINUTES(count) (SECONDS(count) * 60)
 
 struct timestamp {

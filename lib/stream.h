@@ -19,8 +19,8 @@ struct transport {
 
 struct stream {
     int fd;
-    struct buffer input; /* read and not yet consumed */
-    int64_t deadline;    /* for every wait; NO_DEADLINE at first */
+    struct buffer input;               /* read and not yet consumed */
+    int64_t deadline;                  /* for every wait; NO_DEADLINE at first */
     const struct transport *transport; /* NULL for none */
     void *session;                     /* the transport's */
 };

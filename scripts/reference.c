@@ -42,7 +42,7 @@ static void print_events(void)
     AUTO_LIST struct list records = {0};
 
     printf("# Events\n\n" GENERATED "An event is a msgpack map on the subject "
-                                    "`berth.<scope>.<entity>.<id>.<event>`, where the scope is\n"
+           "`berth.<scope>.<entity>.<id>.<event>`, where the scope is\n"
            "`cluster` or a node's id. JetStream keeps those marked as kept for a week, up to 512 "
            "MiB, and\n"
            "`berth events` and `GET /v1/events` show an organization its own as JSON.\n\n"
@@ -82,7 +82,7 @@ static void print_settings(void)
     enum audience covered = 0;
 
     printf("# Settings\n\n" GENERATED "Each is a flag and a variable, and the flag wins. Give "
-                                      "secrets as variables, which `ps` does not\n"
+           "secrets as variables, which `ps` does not\n"
            "show. A program's `--help` lists those that it reads.\n",
            "lib/settings.def");
     for (size_t i = 0; i < COUNT(sections); covered |= sections[i++].audience) {

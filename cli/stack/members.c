@@ -162,7 +162,8 @@ static int copy_upstream_roots(struct error *err)
         return 0;
     TRY(file_read(path, MIB(16), &roots, err));
     if (!roots.data || !strstr(roots.data, "CERTIFICATE-----") || strstr(roots.data, "KEY-----"))
-        return fail(err, EINVAL, "--upstream-ca: %s must hold certificates in PEM, and no key", path);
+        return fail(err, EINVAL, "--upstream-ca: %s must hold certificates in PEM, and no key",
+                    path);
     setting_override(SETTING_UPSTREAM_CA, UPSTREAM_ROOTS);
     return file_replace(UPSTREAM_ROOTS, buffer_bytes(&roots), 0644, err);
 }

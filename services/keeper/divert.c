@@ -16,43 +16,15 @@
 
 #define BACKLOG 1024
 
-#define LOAD_WORD(to, from, offset) \
-    { \
-        BPF_LDX | BPF_MEM | BPF_W, to, from, offset \
-    }
-#define STORE_WORD(to, offset, from) \
-    { \
-        BPF_STX | BPF_MEM | BPF_W, to, from, offset \
-    }
-#define LOAD_MAP(to, fd) \
-    {BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, .imm = (fd)}, \
-    { \
-        0 \
-    }
-#define COPY(to, from) \
-    { \
-        BPF_ALU64 | BPF_MOV | BPF_X, to, from \
-    }
-#define SET(to, value) \
-    { \
-        BPF_ALU64 | BPF_MOV, to, .imm = (value) \
-    }
-#define ADD(to, value) \
-    { \
-        BPF_ALU64 | BPF_ADD, to, .imm = (value) \
-    }
-#define SKIP_IF_ZERO(tested, count) \
-    { \
-        BPF_JMP | BPF_JEQ, tested, .off = (count) \
-    }
-#define CALL(helper) \
-    { \
-        BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper \
-    }
-#define EXIT \
-    { \
-        BPF_JMP | BPF_EXIT \
-    }
+#define LOAD_WORD(to, from, offset) {BPF_LDX | BPF_MEM | BPF_W, to, from, offset}
+#define STORE_WORD(to, offset, from) {BPF_STX | BPF_MEM | BPF_W, to, from, offset}
+#define LOAD_MAP(to, fd) {BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, .imm = (fd)}, {0}
+#define COPY(to, from) {BPF_ALU64 | BPF_MOV | BPF_X, to, from}
+#define SET(to, value) {BPF_ALU64 | BPF_MOV, to, .imm = (value)}
+#define ADD(to, value) {BPF_ALU64 | BPF_ADD, to, .imm = (value)}
+#define SKIP_IF_ZERO(tested, count) {BPF_JMP | BPF_JEQ, tested, .off = (count)}
+#define CALL(helper) {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper}
+#define EXIT {BPF_JMP | BPF_EXIT}
 
 /* The kernel wants the bytes that a command does not use to be zero, padding too. */
 #define BPF(command, ...) \
@@ -90,7 +62,7 @@ static int load_program(int sockets_by_protocol)
 
     return BPF(BPF_PROG_LOAD, with.prog_type = BPF_PROG_TYPE_SK_LOOKUP,
                with.insn_cnt = COUNT(program), with.insns = (uintptr_t)program,
-               with.license = (uintptr_t) "Apache-2.0", with.expected_attach_type = BPF_SK_LOOKUP);
+               with.license = (uintptr_t)"Apache-2.0", with.expected_attach_type = BPF_SK_LOOKUP);
 }
 
 static int add_socket(struct call *call, int namespace, uint32_t protocol, int sockets_by_protocol,

@@ -12,22 +12,14 @@
 #include "services/scheduler/upkeep.h"
 
 static const struct bus_handler handlers[] = {
-    {SANDBOX_REQUESTED, advance_requested},
-    {SANDBOX_RUNNING, record_report},
-    {SANDBOX_PAUSED, record_report},
-    {SANDBOX_SUSPENDED, record_report},
-    {SANDBOX_STOPPED, record_report},
-    {SANDBOX_DELETED, record_report},
-    {SANDBOX_FAILED, record_report},
-    {OPERATION_FINISHED, advance_parent},
-    {NODE_REPORTED, nodes_hear_report},
-    {SNAPSHOT_DURABLE, stores_hear_durable},
-    {STORE_SURVEYED, stores_hear_survey},
-    {TEMPLATE_IMPORTED, catalog_hear_template},
-    {EGRESS_DECIDED, egress_record},
-    {NAME_LEARNED, egress_record},
-    {NAME_WANTED, egress_recall_name},
-    {0},
+    {SANDBOX_REQUESTED, advance_requested}, {SANDBOX_RUNNING, record_report},
+    {SANDBOX_PAUSED, record_report},        {SANDBOX_SUSPENDED, record_report},
+    {SANDBOX_STOPPED, record_report},       {SANDBOX_DELETED, record_report},
+    {SANDBOX_FAILED, record_report},        {OPERATION_FINISHED, advance_parent},
+    {NODE_REPORTED, nodes_hear_report},     {SNAPSHOT_DURABLE, stores_hear_durable},
+    {STORE_SURVEYED, stores_hear_survey},   {TEMPLATE_IMPORTED, catalog_hear_template},
+    {EGRESS_DECIDED, egress_record},        {NAME_LEARNED, egress_record},
+    {NAME_WANTED, egress_recall_name},      {0},
 };
 
 static void start(void *argument UNUSED)

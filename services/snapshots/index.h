@@ -14,7 +14,7 @@
 
 /* The address of a page in a chunk of an index. No run goes on from one chunk into the next. */
 #define CHUNK_STRIDE (2 * (int64_t)CHUNK_PAGES)
-#define ADDRESS(chunk, page) ((int64_t)(chunk)*CHUNK_STRIDE + (int64_t)(page))
+#define ADDRESS(chunk, page) ((int64_t)(chunk) * CHUNK_STRIDE + (int64_t)(page))
 #define CHUNK_AT(address) ((address) / CHUNK_STRIDE)
 #define PAGE_AT(address) ((address) % CHUNK_STRIDE)
 

@@ -139,7 +139,7 @@ int main(void)
         cmocka_unit_test(a_cancelled_waiter_leaves_the_others_waiting),
         cmocka_unit_test(a_shield_puts_cancellation_off),
         cmocka_unit_test(a_reset_counts_as_a_hangup),
- cmocka_unit_test(the_loop_runs_while_a_worker_blocks),
+        cmocka_unit_test(the_loop_runs_while_a_worker_blocks),
         cmocka_unit_test(a_stream_bounds_a_line_and_reports_an_early_end),
     };
 

@@ -59,10 +59,13 @@ TEST(numbers_and_durations_are_read_whole)
     int64_t number;
 
     assert_true(text_to_integer("-5", -5, 5, &number) && number == -5);
-    for (const char *const *bad = TEXTS("", " 1", "1 ", "+1", "1.0", "9223372036854775808"); *bad; bad++)
+    for (const char *const *bad = TEXTS("", " 1", "1 ", "+1", "1.0", "9223372036854775808"); *bad;
+         bad++)
         assert_false(text_to_integer(*bad, INT64_MIN, INT64_MAX, &number));
     assert_int_equal(duration_parse("1.5m"), 90000);
-    for (const char *const *bad = TEXTS("", "s", "5", "0s", "-1s", "1e3s", "1.2.3s", "5ms", "99999d"); *bad; bad++)
+    for (const char *const *bad =
+             TEXTS("", "s", "5", "0s", "-1s", "1e3s", "1.2.3s", "5ms", "99999d");
+         *bad; bad++)
         assert_int_equal(duration_parse(*bad), -EINVAL);
 }
 
@@ -70,7 +73,8 @@ TEST(base64_is_strict)
 {
     AUTO_BUFFER struct buffer out = {0};
 
-    for (const char *const *bad = TEXTS("YQ", "YQ=a", "Y===", "YQ==YQ==", "YW I", "YW-_"); *bad; bad++)
+    for (const char *const *bad = TEXTS("YQ", "YQ=a", "Y===", "YQ==YQ==", "YW I", "YW-_"); *bad;
+         bad++)
         assert_false(base64_decode(&out, *bad, strlen(*bad)));
     for (const char *const *good = TEXTS("", "YQ==", "YmM=", "ZGVm"); *good; good++)
         assert_true(base64_decode(&out, *good, strlen(*good)));

@@ -19,7 +19,8 @@ static int decode(const struct record_type *type, struct bytes encoded, struct e
 TEST(every_kind_of_field_comes_back)
 {
     struct process_exited end = {.exit_code = INT64_MIN, .timed_out = true};
-    AUTO_RECORD const struct process_info *info = record_copy(MESSAGE(process_info, "id", 0, TEXTS("", "\xff"), "/", "u", .end = &end));
+    AUTO_RECORD const struct process_info *info =
+        record_copy(MESSAGE(process_info, "id", 0, TEXTS("", "\xff"), "/", "u", .end = &end));
     AUTO_RECORD const struct chunk *chunk = record_copy(MESSAGE(chunk, BYTES("a\0b")));
 
     assert_int_equal(array_length(info->argv), 2);
@@ -64,7 +65,8 @@ TEST(no_cut_or_changed_byte_of_a_frame_does_harm)
     AUTO_RECORD void *record = NULL;
     struct error err;
 
-    frame_encode(&frame, MESSAGE(process_start, "id", TEXTS("a", "b"), .input = BYTES("in"), .timeout_ms = 70000));
+    frame_encode(&frame, MESSAGE(process_start, "id", TEXTS("a", "b"), .input = BYTES("in"),
+                                 .timeout_ms = 70000));
     for (size_t at = 0; at < frame.length; at++) {
         assert_true(frame_decode((struct bytes){frame.data, at}, &record, &err) < 0);
         for (int i = 0; i < 256; i++) {
@@ -77,7 +79,8 @@ TEST(no_cut_or_changed_byte_of_a_frame_does_harm)
 
 TEST(a_view_leaves_private_fields_out)
 {
-    json_auto_t *view = record_view(MESSAGE(process_start, "id", TEXTS("env"), TEXTS("KEY=secret")));
+    json_auto_t *view =
+        record_view(MESSAGE(process_start, "id", TEXTS("env"), TEXTS("KEY=secret")));
 
     assert_non_null(json_object_get(view, "argv"));
     assert_null(json_object_get(view, "env"));
@@ -90,9 +93,12 @@ TEST(an_event_keeps_its_subject_and_lineage)
     AUTO_EVENT struct bus_event *event = NULL;
     struct error err;
 
-    event_encode(&payload, VM_RELEASED, (struct lineage){"op_1", "evt_0", "org_1"}, MESSAGE(vm_release, "vm-1"));
+    event_encode(&payload, VM_RELEASED, (struct lineage){"op_1", "evt_0", "org_1"},
+                 MESSAGE(vm_release, "vm-1"));
     assert_string_equal(subject, "berth.node1.vm.vm-1.released");
-    assert_int_equal(event_decode("berth.node1.vm.vm-1.invented", buffer_bytes(&payload), &event, &err), -ENOSYS);
+    assert_int_equal(
+        event_decode("berth.node1.vm.vm-1.invented", buffer_bytes(&payload), &event, &err),
+        -ENOSYS);
     assert_int_equal(event_decode("berth.node1", buffer_bytes(&payload), &event, &err), -EBADMSG);
     assert_int_equal(event_decode(subject, buffer_bytes(&payload), &event, &err), 0);
     assert_string_equal(event->scope.text, "node1");
