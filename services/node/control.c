@@ -29,11 +29,17 @@ static int take_turn(struct vm *vm, struct control_exchange exchange, struct err
 
 int control_exchange(struct vm *vm, struct control_exchange exchange, struct error *err)
 {
-    while (vm->control_taken)
-        if (condition_wait(&vm->control_freed, NO_DEADLINE) < 0)
-            return fail(err, ECANCELED, "cancelled");
+    /* Otherwise exchanges that wait on a hung VMM would keep out the one that is to notice. */
+    while (vm->control_taken) {
+        int waited = condition_wait(
+            &vm->control_freed, vm->control_lengthy ? NO_DEADLINE : deadline_in(exchange.patience));
+
+        if (waited < 0)
+            return fail_result(err, waited, "wait for an earlier request");
+    }
 
     vm->control_taken = true;
+    vm->control_lengthy = exchange.patience > CONTROL_PATIENCE;
     int result = take_turn(vm, exchange, err);
     /* A late answer would be taken for the next one. */
     if (result < 0)

@@ -10,7 +10,7 @@ struct control_exchange {
     int (*greet)(struct stream *control, struct error *err);
     int (*run)(struct stream *control, void *argument, struct error *err);
     void *argument;
-    int64_t patience; /* from when its turn comes */
+    int64_t patience; /* for its turn, unless a lengthy one has that, and again for its answer */
 };
 
 /* Waits its turn and connects if need be, which waits for a new VMM to open its socket. */

@@ -33,8 +33,9 @@ struct vm {
     int64_t cpu_us;        /* that the guest had used when it was last asked */
     bool busy;             /* between then and the time before */
 
-    struct stream *control; /* these three are control.c's */
+    struct stream *control; /* these four are control.c's */
     bool control_taken;
+    bool control_lengthy; /* the exchange in hand may take long */
     struct condition control_freed;
 
     struct stream *agent; /* an idle connection to the agent */

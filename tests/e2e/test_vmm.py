@@ -91,6 +91,7 @@ def test_a_vmm_that_hangs_is_killed_and_a_paused_one_is_not(strict, limited):
         vmm = strict.vmm_of(sandbox)
         say_on_console(sandbox, "echo last words")
         os.kill(vmm, signal.SIGSTOP)
+        strict.api.post(f"{sandbox.path}:pause", {}, 202)  # which must not hide the hang
         reason = await_failure(strict, sandbox, vmm)
     assert f"hung, and was killed after {HANG_TIMEOUT}" in reason and "last words" in reason
     act(limited, "resume")
