@@ -85,20 +85,21 @@ static void member_free(struct member **member)
 
 static int create_database(const char *postgres, const struct passwd *owner, struct error *err)
 {
+    const char *draft = DATABASE ".new";
     AUTO_FREE char *directory = xstrdup(postgres);
     AUTO_FREE char *initdb = xasprintf("%s/initdb", dirname(directory));
     AUTO(member_free)
     struct member *maker =
         member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
-                   TEXTS(initdb, "--pgdata", DATABASE ".new", "--username=berth", "--auth=trust",
+                   TEXTS(initdb, "--pgdata", draft, "--username=berth", "--auth=trust",
                          "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
 
-    TRY(tree_remove(DATABASE ".new", err));
-    TRY(state_make_directory(DATABASE ".new", owner->pw_uid, owner->pw_gid, 0700, err));
+    TRY(tree_remove(draft, err));
+    TRY(state_make_directory(draft, owner->pw_uid, owner->pw_gid, 0700, err));
     if (program_wait(member_start(maker), NO_DEADLINE) != 0)
         return fail(err, EIO, "initdb failed");
-    TRY(program_run(TEXTS("sync", "--file-system", DATABASE ".new"), NULL, err));
-    return rename(DATABASE ".new", DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
+    TRY(program_run(TEXTS("sync", "--file-system", draft), NULL, err));
+    return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
 }
 
 /* It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
@@ -117,7 +118,7 @@ static int prepare_database(struct list *members, struct error *err)
         TRY(create_database(postgres, owner, err));
     TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
     list_add(members, member_new("postgres", owner->pw_uid, owner->pw_gid, SIGINT,
-                                 TEXTS(postgres, "-D", DATABASE, "-k", DATABASE_SOCKETS,
+                                 TEXTS(postgres, "-D", (DATABASE), "-k", (DATABASE_SOCKETS),
                                        "--listen_addresses=", "--dynamic_shared_memory_type=mmap",
                                        "--log_checkpoints=off", "--log_error_verbosity=terse",
                                        "--log_min_error_statement=panic")));
@@ -146,7 +147,7 @@ static int prepare_bus(struct list *members, struct error *err)
     TRY(file_replace(BUS "/server.conf", (struct bytes){configuration, strlen(configuration)}, 0644,
                      err));
     list_add(members, member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
-                                 TEXTS(server, "--config", BUS "/server.conf")));
+                                 TEXTS(server, "--config", (BUS "/server.conf"))));
     setting_override(SETTING_NATS_URL,
                      FORMAT(url, "nats://berth:%s@127.0.0.1:%d", password, socket_port(probe)));
     return 0;

@@ -4,6 +4,7 @@ set -euo pipefail
 umask 022
 export LC_ALL=C PATH=$PATH:/usr/sbin:/sbin
 
+# shellcheck disable=SC2034 # for the recipes
 recipes=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 work=
 

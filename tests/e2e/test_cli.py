@@ -7,7 +7,6 @@ import signal
 import subprocess
 
 import pytest
-
 from support.waiting import eventually
 
 
@@ -17,7 +16,19 @@ def ids(stack):
 
 def test_every_command_has_help(stack):
     commands = re.findall(r"^  ([a-z-]+) ", stack.cli("--help").stdout.decode(), re.M)
-    assert {"up", "down", "env", "doctor", "run", "create", "ls", "exec", "cp", "rm", "events"} <= set(commands)
+    assert {
+        "up",
+        "down",
+        "env",
+        "doctor",
+        "run",
+        "create",
+        "ls",
+        "exec",
+        "cp",
+        "rm",
+        "events",
+    } <= set(commands)
     for command in commands:
         assert f"berth {command}" in stack.cli(command, "--help").stdout.decode()
     assert b"no command 'frob'" in stack.cli("frob", status=2).stderr
@@ -27,28 +38,47 @@ def test_every_command_has_help(stack):
 def test_run_streams_exits_with_the_code_and_deletes(stack):
     before = ids(stack)
     script = b'cat; printf "$0$V" >&2; exit 7'
-    done = stack.cli("run", "-e", b"V=\xfe", "--", "sh", "-c", script, b"\xff", input=bytes(range(256)) * 4096, status=7)
+    done = stack.cli(
+        "run",
+        "-e",
+        b"V=\xfe",
+        "--",
+        "sh",
+        "-c",
+        script,
+        b"\xff",
+        input=bytes(range(256)) * 4096,
+        status=7,
+    )
     assert (done.stdout, done.stderr) == (bytes(range(256)) * 4096, b"\xff\xfe")
     assert b"cannot run 'nonesuch'" in stack.cli("run", "nonesuch", status=125).stderr
-    assert b"no template 'nonesuch'" in stack.cli("run", "-t", "nonesuch", "true", status=125).stderr
+    assert (
+        b"no template 'nonesuch'" in stack.cli("run", "-t", "nonesuch", "true", status=125).stderr
+    )
     eventually(lambda: ids(stack) <= before)
 
 
 def test_input_that_is_held_open_holds_nothing_up(stack, shared):
-    with stack.popen("exec", shared.id, "echo", "-n", "hi", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with stack.popen(
+        "exec", shared.id, "echo", "-n", "hi", stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         assert (process.stdout.read(), process.wait()) == (b"hi", 0)
 
 
 def test_an_interrupt_reaches_the_command(stack, shared):
     script = "trap 'echo caught; exit 5' INT; echo ready; while :; do sleep 0.1; done"
-    with stack.popen("exec", shared.id, "bash", "-c", script, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+    with stack.popen(
+        "exec", shared.id, "bash", "-c", script, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as process:
         assert process.stdout.readline() == b"ready\n"
         process.send_signal(signal.SIGINT)
         assert (process.stdout.read(), process.wait()) == (b"caught\n", 5)
 
 
 def test_a_closed_pipe_ends_the_command(stack, shared):
-    with stack.popen("exec", shared.id, "yes", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+    with stack.popen(
+        "exec", shared.id, "yes", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as process:
         process.stdout.readline()
         process.stdout.close()
         assert process.wait() == 141
@@ -57,14 +87,26 @@ def test_a_closed_pipe_ends_the_command(stack, shared):
 
 def test_create_ls_exec_events_and_rm(stack):
     name = "evil\x1b[2J name"
-    made = stack.cli("create", "--name", name, "-m", "team=a", "-e", "GREETING=hello").stdout.decode().strip()
+    made = (
+        stack.cli("create", "--name", name, "-m", "team=a", "-e", "GREETING=hello")
+        .stdout.decode()
+        .strip()
+    )
     listing = stack.cli("ls").stdout.decode()
-    assert re.search(rf"{made} +running +seed .* evil\\x1b\[2J name", listing) and "\x1b" not in listing
+    assert (
+        re.search(rf"{made} +running +seed .* evil\\x1b\[2J name", listing)
+        and "\x1b" not in listing
+    )
     for reference in (made, name, made[-8:]):
         assert stack.cli("exec", reference, "--", "printenv", "GREETING").stdout == b"hello\n"
-    assert b"timeout" in stack.cli("exec", "--timeout", "0.2s", made, "sleep", "600", status=137).stderr
+    assert (
+        b"timeout"
+        in stack.cli("exec", "--timeout", "0.2s", made, "sleep", "600", status=137).stderr
+    )
 
-    with stack.popen("events", "--replay", "--json", "--type", "sandbox", made, stdout=subprocess.PIPE) as follower:
+    with stack.popen(
+        "events", "--replay", "--json", "--type", "sandbox", made, stdout=subprocess.PIPE
+    ) as follower:
         assert json.loads(follower.stdout.readline())["type"] == "sandbox.requested"
         assert b"no sandbox 'nonesuch'" in stack.cli("rm", "nonesuch", name, status=125).stderr
         assert any(json.loads(line)["type"] == "sandbox.deleted" for line in follower.stdout)
@@ -75,7 +117,11 @@ def test_create_ls_exec_events_and_rm(stack):
 
 def snapshot_of(root):
     def describe(path):
-        return os.readlink(path) if path.is_symlink() else path.is_dir() or (path.read_bytes(), path.stat().st_mode)
+        return (
+            os.readlink(path)
+            if path.is_symlink()
+            else path.is_dir() or (path.read_bytes(), path.stat().st_mode)
+        )
 
     return {path.relative_to(root): describe(path) for path in root.rglob("*")}
 
@@ -95,8 +141,14 @@ def test_cp_carries_a_tree_there_and_back(stack, shared, tmp_path):
 
     stack.cli("cp", "-", f"{shared.id}:/tmp/piped", input=b"through a pipe")
     assert stack.cli("cp", f"{shared.id}:/tmp/piped", "-").stdout == b"through a pipe"
-    assert b"No such file" in stack.cli("cp", f"{shared.id}:nonesuch", tree / "link", status=125).stderr
-    assert b"No such file" in stack.cli("cp", tmp_path / "nonesuch", f"{shared.id}:", status=125).stderr
+    assert (
+        b"No such file"
+        in stack.cli("cp", f"{shared.id}:nonesuch", tree / "link", status=125).stderr
+    )
+    assert (
+        b"No such file"
+        in stack.cli("cp", tmp_path / "nonesuch", f"{shared.id}:", status=125).stderr
+    )
 
 
 def test_cp_follows_no_link_that_a_guest_planted(stack, shared, tmp_path):
@@ -112,7 +164,9 @@ def test_cp_follows_no_link_that_a_guest_planted(stack, shared, tmp_path):
 def test_the_client_file_is_private_and_found(stack):
     assert (stack.home / ".config/berth/client.json").stat().st_mode & 0o777 == 0o600
     from_home = {name: value for name, value in stack.environment.items() if name != "BERTH_STATE"}
-    assert f"export BERTH_TOKEN='{stack.api.token}'" in stack.cli("env", env=from_home).stdout.decode()
+    assert (
+        f"export BERTH_TOKEN='{stack.api.token}'" in stack.cli("env", env=from_home).stdout.decode()
+    )
     assert b"the API" in stack.cli("doctor").stdout
 
 

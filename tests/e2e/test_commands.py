@@ -10,7 +10,6 @@ import uuid
 from urllib.parse import urlsplit
 
 import pytest
-
 from support.api import b64, details, output_of, read_events
 from support.waiting import eventually
 
@@ -24,7 +23,9 @@ def is_running(sandbox, pattern):
 
 
 def test_streams_status_and_input(shared):
-    result = shared.exec("sh", "-c", "cat; echo err > /dev/stderr; exit 3", stdin_base64=b64(bytes(range(256))))
+    result = shared.exec(
+        "sh", "-c", "cat; echo err > /dev/stderr; exit 3", stdin_base64=b64(bytes(range(256)))
+    )
     assert (result.exit_code, result.stdout, result.stderr) == (3, bytes(range(256)), b"err\n")
     assert (result.reply["status"], result.reply["output_truncated"]) == ("exited", False)
 
@@ -38,7 +39,10 @@ def test_bare_cat_exits_and_large_input_arrives(shared):
 def test_arguments_and_variables_arrive_unchanged(shared):
     texts = ["", " a  b ", "$(id) `id` 'x' \"y\" \\", "line\nbreak\r\t", "naïve 日本 🙂", "-n"]
     assert shared.exec("printf", "%s\\0", *texts).stdout.decode().split("\0")[:-1] == texts
-    assert shared.exec("printenv", "V", env={"V": texts[2] + texts[3]}).stdout.decode() == texts[2] + texts[3] + "\n"
+    assert (
+        shared.exec("printenv", "V", env={"V": texts[2] + texts[3]}).stdout.decode()
+        == texts[2] + texts[3] + "\n"
+    )
 
     raw = bytes(range(1, 256))
     script = ["sh", "-c", 'printf %s%s "$0" "$V"', raw]
@@ -75,7 +79,10 @@ def test_environment_user_and_directory(api):
     ],
 )
 def test_a_bad_command_names_its_field(shared, body, status, field):
-    assert details(shared.api.request("POST", f"{shared.path}:exec", status, json=body))["field"] == field
+    assert (
+        details(shared.api.request("POST", f"{shared.path}:exec", status, json=body))["field"]
+        == field
+    )
 
 
 def test_a_failed_spawn_is_an_error_on_attach(shared):
@@ -84,8 +91,14 @@ def test_a_failed_spawn_is_an_error_on_attach(shared):
 
 
 def test_a_character_written_byte_by_byte_arrives_whole(shared):
-    script = r"for byte in 360 237 231 202 303 251; do printf \\$byte; sleep 0.05; done; printf \\303"
-    frames = [base64.b64decode(e.data["data_base64"]) for e in shared.command("bash", "-c", script).events() if e.name == "stdout"]
+    script = (
+        r"for byte in 360 237 231 202 303 251; do printf \\$byte; sleep 0.05; done; printf \\303"
+    )
+    frames = [
+        base64.b64decode(e.data["data_base64"])
+        for e in shared.command("bash", "-c", script).events()
+        if e.name == "stdout"
+    ]
     assert "".join(frame.decode() for frame in frames[:-1]) == "🙂é" and frames[-1] == b"\303"
 
 
@@ -93,7 +106,9 @@ def test_a_character_written_byte_by_byte_arrives_whole(shared):
 def test_100_mb_reaches_a_slow_reader_and_a_late_one_is_told_of_the_cut(sandbox):
     block = hashlib.shake_128().digest(1_000_000)
     sandbox.put("block", block)
-    command = sandbox.command("bash", "-c", "for i in $(seq 100); do cat block; echo $i > progress; done")
+    command = sandbox.command(
+        "bash", "-c", "for i in $(seq 100); do cat block; echo $i > progress; done"
+    )
     events = command.events()
     next(events)
 
@@ -107,7 +122,9 @@ def test_100_mb_reaches_a_slow_reader_and_a_late_one_is_told_of_the_cut(sandbox)
     assert exit_of(rest)["output_truncated"] is False
 
     replay = list(command.events())
-    assert [e.data["reason"] for e in replay if e.name == "resync_required"] == ["cursor_out_of_window"]
+    assert [e.data["reason"] for e in replay if e.name == "resync_required"] == [
+        "cursor_out_of_window"
+    ]
     assert exit_of(replay)["output_truncated"] is True
     kept = output_of(replay)
     assert 40_000_000 < len(kept) < 512 * 2**20 / 8 and (block * 100).endswith(kept)
@@ -116,11 +133,20 @@ def test_100_mb_reaches_a_slow_reader_and_a_late_one_is_told_of_the_cut(sandbox)
 @pytest.mark.heavy
 def test_exec_flags_output_past_its_limit(shared):
     result = shared.exec("head", "-c", str((16 << 20) + 1), "/dev/zero")
-    assert (result.exit_code, len(result.stdout), result.reply["output_truncated"]) == (0, 16 << 20, True)
+    assert (result.exit_code, len(result.stdout), result.reply["output_truncated"]) == (
+        0,
+        16 << 20,
+        True,
+    )
 
 
 def test_a_background_child_does_not_hold_the_command_and_lives_on(shared):
-    assert shared.sh("(while echo tick; do sleep 0.1; touch ticked; done) & sleep 601 & echo started").count("started") == 1
+    assert (
+        shared.sh(
+            "(while echo tick; do sleep 0.1; touch ticked; done) & sleep 601 & echo started"
+        ).count("started")
+        == 1
+    )
     shared.sh("rm -f ticked")
     eventually(lambda: shared.exec("test", "-e", "ticked").exit_code == 0)
     assert is_running(shared, "sleep 601")
@@ -128,10 +154,14 @@ def test_a_background_child_does_not_hold_the_command_and_lives_on(shared):
 
 
 def test_reattaching_gives_no_gap_and_no_repeat(shared):
-    command = shared.command("bash", "-c", "for i in $(seq 30); do echo $i; echo $i >&2; sleep 0.02; done")
+    command = shared.command(
+        "bash", "-c", "for i in $(seq 30); do echo $i; echo $i >&2; sleep 0.02; done"
+    )
     seen, cursor = [], None
     while not any(event.name == "process_exited" for event in seen):
-        events = (event for event in command.events(cursor) if event.id or event.name == "process_exited")
+        events = (
+            event for event in command.events(cursor) if event.id or event.name == "process_exited"
+        )
         seen += itertools.islice(events, 5)
         cursor = seen[-1].id
     expected = "".join(f"{i}\n" for i in range(1, 31)).encode()
@@ -144,18 +174,27 @@ def test_the_first_attach_starts_it_and_its_exit_can_be_asked_later(shared):
     command = shared.command("bash", "-c", "until test -e go; do sleep 0.05; done; exit 7")
     shared.api.request("GET", command.path, 404)
     command.start()
-    assert command.id in [process["process_id"] for process in shared.api.all_of(f"{shared.path}/processes", limit=1)]
+    assert command.id in [
+        process["process_id"] for process in shared.api.all_of(f"{shared.path}/processes", limit=1)
+    ]
     shared.put("go", b"")
     eventually(lambda: shared.api.get(command.path).get("state") == "exited")
     assert shared.api.get(command.path)["exit_code"] == exit_of(command.events())["exit_code"] == 7
-    assert command.id not in [process["process_id"] for process in shared.api.all_of(f"{shared.path}/processes")]
+    assert command.id not in [
+        process["process_id"] for process in shared.api.all_of(f"{shared.path}/processes")
+    ]
 
 
 def test_signals(shared):
     command = shared.command("sleep", "602").start()
-    assert details(shared.api.request("POST", f"{command.path}:signal", 400, json={"signal": 65})) == {"field": "signal"}
+    assert details(
+        shared.api.request("POST", f"{command.path}:signal", 400, json={"signal": 65})
+    ) == {"field": "signal"}
     shared.api.post(f"{command.path}:signal", {"signal": 15})
-    assert (exit_of(command.events())["exit_code"], shared.api.get(command.path)["signal"]) == (143, 15)
+    assert (exit_of(command.events())["exit_code"], shared.api.get(command.path)["signal"]) == (
+        143,
+        15,
+    )
     shared.api.post(f"{command.path}:signal", {"signal": 15}, 404)
 
 
@@ -164,7 +203,10 @@ def test_kill_and_timeout_end_the_whole_tree(shared):
     eventually(lambda: is_running(shared, "sleep 603"))
     shared.api.post(f"{command.path}:kill")
     assert exit_of(command.events())["status"] == "signaled"
-    assert shared.exec("bash", "-c", "setsid -f sleep 603; sleep 604", timeout="0.5s").reply["status"] == "timed_out"
+    assert (
+        shared.exec("bash", "-c", "setsid -f sleep 603; sleep 604", timeout="0.5s").reply["status"]
+        == "timed_out"
+    )
     eventually(lambda: not is_running(shared, "sleep 60[34]"))
 
 
@@ -178,7 +220,9 @@ def test_input_to_a_running_command(shared):
 
 def test_exec_with_a_terminal(shared):
     assert shared.exec("stty", "size", pty={"cols": 100, "rows": 30}).stdout == b"30 100\r\n"
-    assert details(shared.command("true", pty={"cols": 1, "rows": 1}).open(status=400)) == {"field": "pty"}
+    assert details(shared.command("true", pty={"cols": 1, "rows": 1}).open(status=400)) == {
+        "field": "pty"
+    }
 
 
 def test_tokens_open_only_their_own_session(shared):
@@ -197,11 +241,25 @@ def test_a_repeated_command_gets_a_new_token_and_runs_once(shared):
     path, body = f"{shared.path}/commands", {"command": ["bash", "-c", "echo x >> once; cat once"]}
     headers = {"Idempotency-Key": str(uuid.uuid4())}
     first = shared.api.post(path, body, 201, headers=headers)
-    stream = shared.api.request("POST", path, 201, json=body, headers={**headers, "Accept": "text/event-stream"}, stream=True)
+    stream = shared.api.request(
+        "POST",
+        path,
+        201,
+        json=body,
+        headers={**headers, "Accept": "text/event-stream"},
+        stream=True,
+    )
     events = list(read_events(stream))
-    assert events[0].data["command"]["session_id"] == first["session_id"] and output_of(events) == b"x\n"
-    shared.api.request("GET", f"/sessions/{first['session_id']}/events", 401, token=first["attach"]["token"])
-    assert details(shared.api.request("POST", path, 409, json=body, headers=headers)) == {"reason": "session_ended"}
+    assert (
+        events[0].data["command"]["session_id"] == first["session_id"]
+        and output_of(events) == b"x\n"
+    )
+    shared.api.request(
+        "GET", f"/sessions/{first['session_id']}/events", 401, token=first["attach"]["token"]
+    )
+    assert details(shared.api.request("POST", path, 409, json=body, headers=headers)) == {
+        "reason": "session_ended"
+    }
 
 
 def test_the_guests_clock_is_right(sandbox):
@@ -213,7 +271,9 @@ def test_the_guests_clock_is_right(sandbox):
 @pytest.mark.heavy
 def test_the_agent_survives_a_guest_out_of_memory_processes_and_disk(api):
     with api.create(resources={"disk_mib": 512}) as sandbox:
-        hog = sandbox.exec("python3", "-c", "hoard = []\nwhile True: hoard.append(b'x' * (8 << 20))")
+        hog = sandbox.exec(
+            "python3", "-c", "hoard = []\nwhile True: hoard.append(b'x' * (8 << 20))"
+        )
         assert (hog.exit_code, hog.reply["reason"]) == (137, "out_of_memory")
         assert "reason" not in sandbox.exec("false").reply
 
@@ -232,7 +292,10 @@ def test_the_agent_survives_a_guest_out_of_memory_processes_and_disk(api):
 
 
 def test_a_repeated_exec_runs_once(shared):
-    body, headers = {"command": ["sh", "-c", "echo x >> ran; cat ran"]}, {"Idempotency-Key": str(uuid.uuid4())}
+    body, headers = (
+        {"command": ["sh", "-c", "echo x >> ran; cat ran"]},
+        {"Idempotency-Key": str(uuid.uuid4())},
+    )
     replies = [shared.api.post(f"{shared.path}:exec", body, headers=headers) for _ in range(2)]
     assert [reply["stdout_base64"] for reply in replies] == [b64("x\n")] * 2
 
@@ -245,7 +308,9 @@ def test_a_client_that_resets_is_let_go_of_all_the_way_to_the_agent(sandbox):
     with socket.create_connection((url.hostname, url.port)) as connection:
         body = '{"command": ["sleep", "600"]}'
         head = f"POST /v1{sandbox.path}:exec HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n"
-        connection.sendall(f"{head}Authorization: Bearer {sandbox.api.token}\r\n\r\n{body}".encode())
+        connection.sendall(
+            f"{head}Authorization: Bearer {sandbox.api.token}\r\n\r\n{body}".encode()
+        )
         eventually(lambda: readers() == before + 1)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     eventually(lambda: readers() == before)

@@ -4,7 +4,6 @@ import re
 
 import pytest
 import requests
-
 from support import contract
 from support.api import details
 
@@ -28,7 +27,9 @@ def fill(template, **known):
 
     def value(match):
         name = match[1]
-        return known.get(name) or ("80" if name == "port" else f"{prefixes.get(name.removesuffix('_id'), 'proc')}_{UUID}")
+        return known.get(name) or (
+            "80" if name == "port" else f"{prefixes.get(name.removesuffix('_id'), 'proc')}_{UUID}"
+        )
 
     return re.sub(r"\{(\w+)\}", value, template.replace("*", "")).removeprefix("/v1")
 
@@ -109,10 +110,12 @@ def test_keys_are_stored_as_hashes(stack, stranger):
         (b'{"a":[' + b"{}," * 60000 + b"{}]}", 400, "50000 values"),
         (b'{"name": "' + b"x" * (3 << 20) + b'"}', 413, "larger than"),
     ],
-    ids=["cut", "duplicate", "array", "latin-1", "deep", "many",  "oversized"],
+    ids=["cut", "duplicate", "array", "latin-1", "deep", "many", "oversized"],
 )
 def test_malformed_json_is_refused_with_its_cause(api, body, status, cause):
-    response = api.request("POST", "/sandboxes", status, data=body, headers={"Content-Type": "application/json"})
+    response = api.request(
+        "POST", "/sandboxes", status, data=body, headers={"Content-Type": "application/json"}
+    )
     assert cause in response.json()["message"] and "secret-value" not in response.text
 
 
@@ -124,7 +127,12 @@ def test_an_oversized_body_of_unknown_length_is_refused(api):
 def test_json_as_windows_saves_it_is_read(shared):
     body = b'\xef\xbb\xbf{\r\n  "command": ["true"]\r\n}\r\n'
     headers = {"Content-Type": "Application/JSON; charset=UTF-8"}
-    assert shared.api.request("POST", f"{shared.path}:exec", 200, data=body, headers=headers).json()["exit_code"] == 0
+    assert (
+        shared.api.request("POST", f"{shared.path}:exec", 200, data=body, headers=headers).json()[
+            "exit_code"
+        ]
+        == 0
+    )
 
 
 def test_wrong_type_method_path_and_id(api):
@@ -140,11 +148,17 @@ def test_wrong_type_method_path_and_id(api):
 def test_head_and_the_second_prefix(api):
     head = api.request("HEAD", "/sandboxes", 200)
     assert head.content == b""
-    other = requests.get(f"{api.url}/api/v1/templates/seed", headers={"Authorization": f"Bearer {api.token}"})
+    other = requests.get(
+        f"{api.url}/api/v1/templates/seed", headers={"Authorization": f"Bearer {api.token}"}
+    )
     assert other.json() == api.get("/templates/seed") and other.json() in api.all_of("/templates")
 
 
 def test_request_ids(api):
     echoed = api.request("GET", "/nothing", headers={"X-Request-Id": "mine:1"})
     assert echoed.headers["X-Request-Id"] == echoed.json()["request_id"] == "mine:1"
-    assert api.request("GET", "/nothing", headers={"X-Request-Id": "a b"}).json()["request_id"].startswith("req_")
+    assert (
+        api.request("GET", "/nothing", headers={"X-Request-Id": "a b"})
+        .json()["request_id"]
+        .startswith("req_")
+    )

@@ -9,18 +9,26 @@ from pathlib import Path
 import msgpack
 import pytest
 import requests
-
 from support.api import WAIT, Sandbox, output_of
 from support.stack import Stack, free_port
 from support.waiting import eventually
 
-SERVICES = ["berth-api", "berth-scheduler", "berth-pool", "berth-snapshots", "berth-gateway", "berth-node"]
+SERVICES = [
+    "berth-api",
+    "berth-scheduler",
+    "berth-pool",
+    "berth-snapshots",
+    "berth-gateway",
+    "berth-node",
+]
 
 
 @pytest.fixture(scope="module")
 def own():
     """Has room for three sandboxes, and no pool."""
-    with Stack("--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "5s") as stack:
+    with Stack(
+        "--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "5s"
+    ) as stack:
         yield stack
 
 
@@ -41,7 +49,9 @@ def await_api(stack):
 
 
 def vms_of(stack):
-    return {path.name for path in (stack.store / "vms").iterdir()} | {path.name for path in stack.cgroups()}
+    return {path.name for path in (stack.store / "vms").iterdir()} | {
+        path.name for path in stack.cgroups()
+    }
 
 
 @pytest.mark.parametrize("member", [*SERVICES, "nats-server", "postgres"])
@@ -53,7 +63,9 @@ def test_a_killed_member_costs_no_sandbox_operation_or_output(own, survivor, mem
 
     own.kill(member, signal.SIGQUIT if member == "postgres" else signal.SIGKILL)
     await_api(own)
-    assert own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)["state"] == "succeeded"
+    assert (
+        own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)["state"] == "succeeded"
+    )
     with Sandbox(own.api, accepted["sandbox_id"]) as newcomer:
         assert newcomer.sh("echo alive") == "alive"
     survivor.sh(f"touch {member}")
@@ -62,7 +74,9 @@ def test_a_killed_member_costs_no_sandbox_operation_or_output(own, survivor, mem
 
 
 def test_an_open_stream_rides_out_a_restart_of_the_node(own, survivor):
-    events = survivor.command("bash", "-c", "for i in $(seq 40); do echo $i; sleep 0.05; done").events()
+    events = survivor.command(
+        "bash", "-c", "for i in $(seq 40); do echo $i; sleep 0.05; done"
+    ).events()
     seen = [next(event for event in events if event.name == "stdout")]
     own.kill("berth-node")
     assert output_of(seen + list(events)).split() == [str(i).encode() for i in range(1, 41)]
@@ -79,7 +93,7 @@ def test_a_full_node_queues_and_then_says_so(own, survivor):
     assert b"no node is large enough" in own.cli("create", "--vcpu", "4", status=125).stderr
 
     waiting = own.api.post("/sandboxes", {}, 202)
-    own.sql(f"UPDATE operations SET created_at = now() + '1 hour' WHERE id = '{waiting['operation_id']}'")
+    own.sql("UPDATE operations SET created_at = now() + '1 hour' WHERE completed_at IS NULL")
     path = f"/operations/{waiting['operation_id']}"
     eventually(lambda: own.api.get(path)["progress_message"] == "waiting for room on a node")
     first.delete()
@@ -95,7 +109,9 @@ def environment_of(stack, name):
 
 def test_only_the_keeper_is_root_and_only_two_know_the_database(own):
     assert [name for name in SERVICES if Path(f"/proc/{own.pid_of(name)}").stat().st_uid == 0] == []
-    assert [name for name in SERVICES if "BERTH_DATABASE_URL" in environment_of(own, name)] == SERVICES[:2]
+    assert [
+        name for name in SERVICES if "BERTH_DATABASE_URL" in environment_of(own, name)
+    ] == SERVICES[:2]
     assert "BERTH_NATS_URL" not in environment_of(own, "berth-keeper")
 
 
@@ -103,16 +119,26 @@ def test_stale_doubled_and_malformed_events_change_nothing(own, survivor):
     with own.api.create() as gone:
         pass
     eventually(lambda: own.api.history(type="sandbox.deleted", sandbox_id=gone.id))
-    past = own.api.history(sandbox_id=gone.id) + own.api.history(sandbox_id=survivor.id, type="sandbox.placed")
+    past = own.api.history(sandbox_id=gone.id) + own.api.history(
+        sandbox_id=survivor.id, type="sandbox.placed"
+    )
 
-    credentials, _, address = environment_of(own, "berth-api")["BERTH_NATS_URL"].removeprefix("nats://").partition("@")
+    credentials, _, address = (
+        environment_of(own, "berth-api")["BERTH_NATS_URL"].removeprefix("nats://").partition("@")
+    )
     user, password = credentials.split(":")
     with socket.create_connection(address.split(":")) as bus:
-        bus.sendall(f'CONNECT {{"user": "{user}", "pass": "{password}", "verbose": false}}\r\n'.encode())
+        bus.sendall(
+            f'CONNECT {{"user": "{user}", "pass": "{password}", "verbose": false}}\r\n'.encode()
+        )
         for event in past[::-1] + past:
             entity, name = event["type"].split(".")
             subject = f"berth.{event['scope']}.{entity}.{event['subject_id']}.{name}"
-            for payload in (msgpack.packb(event), msgpack.packb(event)[:-3], b"\xdd\xff\xff\xff\xff"):
+            for payload in (
+                msgpack.packb(event),
+                msgpack.packb(event)[:-3],
+                b"\xdd\xff\xff\xff\xff",
+            ):
                 bus.sendall(f"PUB {subject} {len(payload)}\r\n".encode() + payload + b"\r\n")
         bus.sendall(b"PING\r\n")
         assert b"PONG\r\n" in bus.makefile("rb")
@@ -125,7 +151,12 @@ def test_stale_doubled_and_malformed_events_change_nothing(own, survivor):
 
 
 def test_the_data_path_wants_a_signed_ticket(own, survivor):
-    ticket = {"sandbox_id": survivor.id, "generation": 1, "expires_us": 2**62, "signature": "0" * 64}
+    ticket = {
+        "sandbox_id": survivor.id,
+        "generation": 1,
+        "expires_us": 2**62,
+        "signature": "0" * 64,
+    }
     frame = b"ticket\0" + msgpack.packb(ticket)
     with socket.create_connection(own.sql("SELECT data_address FROM nodes").split(":")) as node:
         node.sendall(len(frame).to_bytes(4, "big") + frame)
@@ -143,10 +174,15 @@ def test_a_stack_that_is_killed_or_purged_leaves_nothing():
 
         stack.up()
         eventually(lambda: Sandbox(stack.api, sandbox.id).record()["state"] == "failed")
-        assert "the VM is gone" in Sandbox(stack.api, sandbox.id).record()["conditions"][0]["message"]
+        assert (
+            "the VM is gone" in Sandbox(stack.api, sandbox.id).record()["conditions"][0]["message"]
+        )
         vmm = stack.vmm_of(stack.api.create())
         stack.cli("down", "--purge")
-        assert not any(path.exists() for path in (Path(f"/proc/{vmm}"), group, stack.state, stack.home / ".config/berth"))
+        assert not any(
+            path.exists()
+            for path in (Path(f"/proc/{vmm}"), group, stack.state, stack.home / ".config/berth")
+        )
         eventually(lambda: image not in subprocess.getoutput("losetup -nO BACK-INO").split())
 
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
-
 from support.api import Api, b64, details
 from support.waiting import eventually
 
@@ -43,16 +42,22 @@ def test_a_gibibyte_passes_in_bounded_memory(stack, sandbox):
 
     before = {name: peak_mib(name) for name in ("berth-api", "berth-node")}
     assert sandbox.put("large", blocks(1 << 30)).json() == {"bytes_written": 1 << 30}
-    assert hash_of(sandbox.fetch("large", stream=True).iter_content(1 << 20)) == hash_of(blocks(1 << 30))
+    assert hash_of(sandbox.fetch("large", stream=True).iter_content(1 << 20)) == hash_of(
+        blocks(1 << 30)
+    )
     assert all(peak_mib(name) - peak <= 16 for name, peak in before.items())
 
 
-@pytest.mark.parametrize("name", ["a b&c=d+e%41#?", "naïve 日本 🙂", "line\nbreak", "-rf", "$(id)'\"\\"])
+@pytest.mark.parametrize(
+    "name", ["a b&c=d+e%41#?", "naïve 日本 🙂", "line\nbreak", "-rf", "$(id)'\"\\"]
+)
 def test_names_stay_as_they_are(shared, name):
     directory = f"/tmp/{uuid.uuid4()}"
     shared.put(f"{directory}/{name}", b"x")
     assert shared.exec("find", directory, "-type", "f", "-printf", "%f").stdout.decode() == name
-    assert [entry["name"] for entry in shared.files("list", path=directory).json()["entries"]] == [name]
+    assert [entry["name"] for entry in shared.files("list", path=directory).json()["entries"]] == [
+        name
+    ]
 
 
 def test_a_name_that_is_not_utf8(shared):
@@ -64,29 +69,53 @@ def test_a_name_that_is_not_utf8(shared):
 
 
 def test_stat_and_list(shared):
-    shared.sh("mkdir -p tree/inner && printf abc > tree/inner/file && ln -s inner tree/link && mkfifo tree/pipe")
+    shared.sh("mkdir -p tree/inner && printf abc > tree/inner/file")
+    shared.sh("ln -s inner tree/link && mkfifo tree/pipe")
     entry = shared.files("stat", path="~/tree/inner/file").json()["entry"]
-    assert entry.items() >= {"path": "/home/user/tree/inner/file", "file_type": "file", "size_bytes": 3, "mode": 0o644, "owner_uid": 1000}.items()
+    assert (
+        entry.items()
+        >= {
+            "path": "/home/user/tree/inner/file",
+            "file_type": "file",
+            "size_bytes": 3,
+            "mode": 0o644,
+            "owner_uid": 1000,
+        }.items()
+    )
 
     def listing(**fields):
         entries = shared.files("list", path="tree/", **fields).json()["entries"]
-        return [(e["path"].removeprefix("/home/user/tree/"), e["file_type"], e["symlink_target"]) for e in entries]
+        return [
+            (e["path"].removeprefix("/home/user/tree/"), e["file_type"], e["symlink_target"])
+            for e in entries
+        ]
 
-    assert listing() == [("inner", "directory", None), ("link", "symlink", "inner"), ("pipe", "other", None)]
+    assert listing() == [
+        ("inner", "directory", None),
+        ("link", "symlink", "inner"),
+        ("pipe", "other", None),
+    ]
     assert listing(depth=5) == [listing()[0], ("inner/file", "file", None), *listing()[1:]]
     assert "not a regular file" in shared.fetch("tree/pipe", 400).json()["message"]
 
 
 def test_a_listing_that_is_too_long_is_refused(shared):
-    assert "more than 10000" in shared.files("list", 400, path="/", depth=64, user="root").json()["message"]
+    assert (
+        "more than 10000"
+        in shared.files("list", 400, path="/", depth=64, user="root").json()["message"]
+    )
 
 
 def test_write_append_and_read_a_part(shared):
     shared.files("write", 404, path="new/notes", data_base64=b64("hello"))
-    assert shared.files("write", path="new/notes", data_base64=b64("hello"), parents=True).json() == {"bytes_written": 5}
+    assert shared.files(
+        "write", path="new/notes", data_base64=b64("hello"), parents=True
+    ).json() == {"bytes_written": 5}
     headers = {"Idempotency-Key": str(uuid.uuid4())}
     for _ in range(2):
-        shared.files("write", headers=headers, path="new/notes", data_base64=b64(" world"), append=True)
+        shared.files(
+            "write", headers=headers, path="new/notes", data_base64=b64(" world"), append=True
+        )
     assert shared.files("read", path="new/notes", offset=4, length=3).content == b"o w"
     assert shared.files("read", path="new/notes", length=100).content == b"hello world"
     assert shared.files("read", path="new/notes", offset=99, length=1).content == b""
@@ -95,7 +124,9 @@ def test_write_append_and_read_a_part(shared):
 
 def test_a_batch_is_checked_before_any_of_it_is_written(shared):
     good = [{"path": f"batch/{name}", "data_base64": b64(name)} for name in "ab"]
-    refusal = shared.files("write_batch", 400, entries=[*good, {"path": "c", "data_base64": "!"}], parents=True)
+    refusal = shared.files(
+        "write_batch", 400, entries=[*good, {"path": "c", "data_base64": "!"}], parents=True
+    )
     assert details(refusal) == {"field": "entries.2.data_base64"}
     shared.files("stat", 404, path="batch")
     assert shared.files("write_batch", entries=good, parents=True).json() == {"files_written": 2}
@@ -118,7 +149,10 @@ def test_replacing_a_file_keeps_its_mode_owner_and_links(shared):
     shared.sh("echo old > script; chmod 750 script; ln -s script soft; echo old > one; ln one two")
     shared.put("/home/user/soft", b"new", user="root")
     shared.put("one", b"new")
-    assert shared.sh("stat -c '%a %U' script; readlink soft; cat script two") == "750 user\nscript\nnewnew"
+    assert (
+        shared.sh("stat -c '%a %U' script; readlink soft; cat script two")
+        == "750 user\nscript\nnewnew"
+    )
 
 
 def test_a_users_rights_apply(shared):
@@ -155,7 +189,9 @@ def test_a_broken_upload_leaves_the_old_file(shared):
     shared.put("whole", b"old content")
     url = urlsplit(shared.api.url)
     with socket.create_connection((url.hostname, url.port)) as connection:
-        head = f"PUT /v1{shared.path}/files?path=whole HTTP/1.1\r\nHost: x\r\nContent-Length: 9999\r\n"
+        head = (
+            f"PUT /v1{shared.path}/files?path=whole HTTP/1.1\r\nHost: x\r\nContent-Length: 9999\r\n"
+        )
         connection.sendall(f"{head}Authorization: Bearer {shared.api.token}\r\n\r\npart".encode())
         eventually(drafts)
     eventually(lambda: drafts() == 0)
@@ -166,7 +202,13 @@ def test_overlapping_repeats_write_once_and_a_failure_frees_the_key(shared):
     def append(status=200):
         api = Api(shared.api.url, shared.api.token)
         body = {"path": "keyed/log", "data_base64": b64("x"), "append": True}
-        api.request("POST", f"{shared.path}/files:write", status, json=body, headers={"Idempotency-Key": shared.id})
+        api.request(
+            "POST",
+            f"{shared.path}/files:write",
+            status,
+            json=body,
+            headers={"Idempotency-Key": shared.id},
+        )
 
     append(404)
     shared.files("mkdir", path="keyed")
@@ -180,4 +222,6 @@ def test_a_directory_is_listed_in_pages(shared):
     shared.sh("mkdir crowd && cd crowd && touch $(seq 1000 1600)")
     first = shared.files("list", path="crowd", after="").json()["entries"]
     rest = shared.files("list", path="crowd", after=first[-1]["name"]).json()["entries"]
-    assert len(first) == 500 and [entry["name"] for entry in first + rest] == list(map(str, range(1000, 1601)))
+    assert len(first) == 500 and [entry["name"] for entry in first + rest] == list(
+        map(str, range(1000, 1601))
+    )

@@ -5,7 +5,6 @@ import uuid
 from pathlib import Path
 
 import pytest
-
 from support.api import WAIT, Sandbox, details
 from support.stack import read_or_empty
 from support.waiting import eventually
@@ -15,9 +14,16 @@ def test_the_seed_template(shared):
     record = shared.record()
     assert record["resources"] == {"vcpu": 1, "memory_mib": 512, "disk_mib": 8192}
     assert (record["state"], record["template"], record["node_id"]) == ("running", "seed", "local")
-    assert shared.sh("echo $USER $HOME $PWD; sudo id -u").split() == ["user", "/home/user", "/home/user", "0"]
+    assert shared.sh("echo $USER $HOME $PWD; sudo id -u").split() == [
+        "user",
+        "/home/user",
+        "/home/user",
+        "0",
+    ]
     assert shared.exec("sudo", "true").stderr == b""
-    assert shared.sh("python -c 'print(6 * 7)'; git --version; curl --version").startswith("42\ngit version")
+    assert shared.sh("python -c 'print(6 * 7)'; git --version; curl --version").startswith(
+        "42\ngit version"
+    )
     assert 7500 < int(shared.sh("df -m --output=size / | tail -1")) <= 8192
 
 
@@ -52,7 +58,9 @@ def test_a_create_runs_through_the_events_of_each_service(api):
     assert "from-every-tap" not in str(history)
 
     by_id = {event["id"]: event for event in history}
-    event = next(e for e in history if e["type"] == "operation.finished" and e["trace"] == operation["id"])
+    event = next(
+        e for e in history if e["type"] == "operation.finished" and e["trace"] == operation["id"]
+    )
     chain = [event]
     while event := by_id.get(event.get("cause")):
         chain.insert(0, event)
@@ -73,22 +81,32 @@ def test_clones_differ_and_a_pool_miss_restores(stack, api):
     assert all(sandbox.record()["state"] in ("creating", "running") for sandbox in sandboxes)
     for each in accepted:
         assert api.get(f"/operations/{each['operation_id']}", headers=WAIT)["state"] == "succeeded"
-    assert not all(api.history(type="vm.claimed", sandbox_id=s.id)[0]["body"]["warm"] for s in sandboxes)
+    assert not all(
+        api.history(type="vm.claimed", sandbox_id=s.id)[0]["body"]["warm"] for s in sandboxes
+    )
     assert set((stack.store / "snapshots").glob("base_*")) <= bases
 
-    script = "hostname; cat /etc/machine-id; head -c 16 /dev/urandom | base64; getent hosts $HOSTNAME"
+    script = (
+        "hostname; cat /etc/machine-id; head -c 16 /dev/urandom | base64; getent hosts $HOSTNAME"
+    )
     identities = [sandbox.sh(script).splitlines() for sandbox in sandboxes]
     assert [identity[0] for identity in identities] == [s.id.replace("_", "-") for s in sandboxes]
     assert all(len(set(values)) == 3 for values in zip(*identities, strict=True))
     # The first process has run since the one boot that all three were restored from.
-    assert len({sandbox.sh("cut -d' ' -f22 /proc/1/stat; stat -c %z /run") for sandbox in sandboxes}) == 1
+    assert (
+        len({sandbox.sh("cut -d' ' -f22 /proc/1/stat; stat -c %z /run") for sandbox in sandboxes})
+        == 1
+    )
     for sandbox in sandboxes:
         sandbox.delete()
 
 
 def test_listing_pages_and_filters(stack):
     api = stack.new_organization("listers")
-    made = [api.create(name=f"n{i}", metadata={"odd": bool(i % 2), "it's": "a&b=c", "n": i}) for i in range(3)]
+    made = [
+        api.create(name=f"n{i}", metadata={"odd": bool(i % 2), "it's": "a&b=c", "n": i})
+        for i in range(3)
+    ]
 
     def names(**filters):
         return [sandbox["name"] for sandbox in api.all_of("/sandboxes", **filters)]
@@ -99,7 +117,12 @@ def test_listing_pages_and_filters(stack):
     assert names(state="failed") == []
 
     cursor = api.get("/sandboxes", params={"limit": 1})["next_cursor"]
-    for path, query in [("/templates", {"cursor": cursor}), ("/sandboxes", {"cursor": "pc1_x.y"}), ("/sandboxes", {"limit": "-1"}), ("/sandboxes", {"state": "happy"})]:
+    for path, query in [
+        ("/templates", {"cursor": cursor}),
+        ("/sandboxes", {"cursor": "pc1_x.y"}),
+        ("/sandboxes", {"limit": "-1"}),
+        ("/sandboxes", {"state": "happy"}),
+    ]:
         assert details(api.request("GET", path, 400, params=query)) == {"field": next(iter(query))}
     for sandbox in made:
         sandbox.delete()
@@ -109,8 +132,13 @@ def test_listing_pages_and_filters(stack):
 def test_idempotency(api):
     headers = {"Idempotency-Key": str(uuid.uuid4()), **WAIT}
     first = api.post("/sandboxes", {"name": "once", "template": "seed"}, 202, headers=headers)
-    assert api.post("/sandboxes", {"template": "seed", "name": "once"}, 202, headers=headers) == first
-    assert api.post("/sandboxes", {"name": "twice"}, 409, headers=headers)["code"] == "idempotency_conflict"
+    assert (
+        api.post("/sandboxes", {"template": "seed", "name": "once"}, 202, headers=headers) == first
+    )
+    assert (
+        api.post("/sandboxes", {"name": "twice"}, 409, headers=headers)["code"]
+        == "idempotency_conflict"
+    )
 
     path = f"/sandboxes/{first['sandbox_id']}"
     deleted = api.request("DELETE", path, 202, headers=headers).json()
@@ -156,9 +184,15 @@ def test_the_vmm_is_jailed(stack, shared):
     process = Path(f"/proc/{stack.vmm_of(shared)}")
     status = dict(line.split(":\t", 1) for line in (process / "status").read_text().splitlines())
     assert int(status["Uid"].split()[0]) > 1 << 30 and int(status["CapEff"], 16) == 0
-    assert not any((process / "root" / name).exists() for name in ("home", "etc/passwd", "run/berth"))
-    assert [line.split(":")[0].strip() for line in (process / "net/dev").read_text().splitlines()[2:]] == ["lo", "tap0"]
-    mounts = {line.split()[1]: line.split()[3] for line in (process / "mounts").read_text().splitlines()}
+    assert not any(
+        (process / "root" / name).exists() for name in ("home", "etc/passwd", "run/berth")
+    )
+    assert [
+        line.split(":")[0].strip() for line in (process / "net/dev").read_text().splitlines()[2:]
+    ] == ["lo", "tap0"]
+    mounts = {
+        line.split()[1]: line.split()[3] for line in (process / "mounts").read_text().splitlines()
+    }
     assert mounts["/snapshot"].startswith("ro,")
     if shared.record()["runtime"] == "qemu":
         assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
@@ -186,7 +220,12 @@ for kind, port in [(socket.SOCK_STREAM, 443), (socket.SOCK_DGRAM, 123)] * 10:
 
 def test_the_agent_refuses_a_peer_in_the_guest(shared):
     hello = r"\0\0\0\7hello\0\200"
-    assert shared.exec("bash", "-c", f"exec 3<>/dev/tcp/192.0.0.2/1023; printf '{hello}' >&3; cat <&3").stdout == b""
+    assert (
+        shared.exec(
+            "bash", "-c", f"exec 3<>/dev/tcp/192.0.0.2/1023; printf '{hello}' >&3; cat <&3"
+        ).stdout
+        == b""
+    )
 
 
 def test_deleting_leaves_nothing_on_the_host(stack, api):

@@ -8,7 +8,6 @@ import termios
 
 import pytest
 import websocket
-
 from support.api import details, read_events
 from support.sockets import Attached
 from support.waiting import eventually
@@ -18,7 +17,9 @@ def open_session(sandbox, kind, **body):
     return sandbox.api.post(f"{sandbox.path}/{kind}-sessions", body, 201)
 
 
-@pytest.mark.parametrize("transport", ["authorization_header", "sec_websocket_protocol", "first_frame"])
+@pytest.mark.parametrize(
+    "transport", ["authorization_header", "sec_websocket_protocol", "first_frame"]
+)
 def test_a_process_takes_input_by_each_way_of_showing_the_token(shared, transport):
     session = open_session(shared, "process", command=["rev"], stdin=True)
     assert transport in session["attach"]["token_transport"]
@@ -34,11 +35,19 @@ def test_a_process_takes_input_by_each_way_of_showing_the_token(shared, transpor
 
 
 def test_read_as_events_the_same_process_gets_no_input(shared):
-    assert [e.data["exit_code"] for e in shared.command("cat", stdin=True).events() if e.name == "process_exited"] == [0]
+    assert [
+        e.data["exit_code"]
+        for e in shared.command("cat", stdin=True).events()
+        if e.name == "process_exited"
+    ] == [0]
 
 
 @pytest.mark.parametrize(
-    "first, code", [({"type": "heartbeat"}, "attach_required"), ({"type": "attach", "token": "dpt_" + "0" * 64}, "invalid_token")]
+    "first, code",
+    [
+        ({"type": "heartbeat"}, "attach_required"),
+        ({"type": "attach", "token": "dpt_" + "0" * 64}, "invalid_token"),
+    ],
 )
 def test_a_socket_with_no_good_token_starts_nothing(shared, first, code):
     session = open_session(shared, "process", command=["true"])
@@ -48,7 +57,9 @@ def test_a_socket_with_no_good_token_starts_nothing(shared, first, code):
 
 
 def test_a_terminal_resizes_interrupts_and_outlives_its_socket(shared):
-    session = open_session(shared, "terminal", command=["bash", "--norc"], size={"cols": 90, "rows": 20})
+    session = open_session(
+        shared, "terminal", command=["bash", "--norc"], size={"cols": 90, "rows": 20}
+    )
     with Attached(shared.api, session) as terminal:
         terminal.type("kept=forty; stty size\n")
         terminal.until_shown(b"20 90")
@@ -80,7 +91,11 @@ def test_signals_heartbeats_and_wrong_frames(shared):
         process.socket.send("not JSON")
         process.send(type="dance")
         process.send(type="heartbeat", seq=1)
-        assert [process.receive()["type"] for _ in range(3)] == ["error", "error", "control_accepted"]
+        assert [process.receive()["type"] for _ in range(3)] == [
+            "error",
+            "error",
+            "control_accepted",
+        ]
         process.send(type="signal", seq=2, signal=15)
         assert process.until("process_exited")["exit_code"] == 143
 
@@ -90,8 +105,13 @@ def test_revoking_a_terminal_cuts_its_socket_and_ends_its_shell(shared):
     path = f"{shared.path}/sessions"
     with Attached(shared.api, session) as terminal:
         pid = terminal.until("process_started")["pid"]
-        assert session["id"] in [each["id"] for each in shared.api.all_of(path, kind="terminal", limit=1)]
-        assert shared.api.request("DELETE", f"{path}/{session['id']}", 200).json()["state"] == "revoked"
+        assert session["id"] in [
+            each["id"] for each in shared.api.all_of(path, kind="terminal", limit=1)
+        ]
+        assert (
+            shared.api.request("DELETE", f"{path}/{session['id']}", 200).json()["state"]
+            == "revoked"
+        )
         terminal.until("closed")
     eventually(lambda: shared.exec("test", "-e", f"/proc/{pid}").exit_code == 1)
     with pytest.raises(websocket.WebSocketBadStatusException, match="401"):
@@ -102,13 +122,21 @@ def test_revoking_a_terminal_cuts_its_socket_and_ends_its_shell(shared):
 def test_a_watch_reports_changes_in_new_directories_too(shared):
     shared.sh("mkdir watched")
     session = open_session(shared, "file-watch", path="watched", recursive=True)
-    stream = shared.api.request("GET", f"/sessions/{session['id']}/events", 200, token=session["attach"]["token"], stream=True)
+    stream = shared.api.request(
+        "GET",
+        f"/sessions/{session['id']}/events",
+        200,
+        token=session["attach"]["token"],
+        stream=True,
+    )
     events = read_events(stream)
     assert next(events).name == "attached"
 
     def after(script, kind, path):
         shared.sh(script, cwd="watched")
-        return any((e.data["kind"], e.data["path"]) == (kind, f"/home/user/watched/{path}") for e in events)
+        return any(
+            (e.data["kind"], e.data["path"]) == (kind, f"/home/user/watched/{path}") for e in events
+        )
 
     assert after("mkdir -p a/b; touch a/b/file", "created", "a/b/file")
     assert after("echo x > a/b/file", "modified", "a/b/file")
@@ -125,7 +153,9 @@ def test_a_watch_by_socket_and_of_what_is_not_there(shared):
         shared.sh("touch /tmp/seen")
         assert watch.until("file_event")["path"] == "/tmp/seen"
     session = open_session(shared, "file-watch", path="/nonesuch")
-    refusal = shared.api.request("GET", f"/sessions/{session['id']}/events", 404, token=session["attach"]["token"])
+    refusal = shared.api.request(
+        "GET", f"/sessions/{session['id']}/events", 404, token=session["attach"]["token"]
+    )
     assert details(refusal)["field"] == "path"
 
 
@@ -146,7 +176,9 @@ def test_berth_shell_is_raw_follows_the_size_and_restores_the_terminal(stack, sh
     resize(31, 101)
     cooked = termios.tcgetattr(terminal)
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    with stack.popen("shell", shared.id, **streams, start_new_session=True, preexec_fn=take_terminal) as shell:
+    with stack.popen(
+        "shell", shared.id, **streams, start_new_session=True, preexec_fn=take_terminal
+    ) as shell:
         until_shown(b"$ ")
         os.write(keyboard, b"while sleep 0.2; do stty size; done\r")
         until_shown(b"31 101")
@@ -162,7 +194,9 @@ def test_berth_shell_is_raw_follows_the_size_and_restores_the_terminal(stack, sh
 
 
 def test_a_signal_overtakes_input_that_nothing_reads(shared):
-    with Attached(shared.api, open_session(shared, "process", command=["sleep", "600"], stdin=True)) as process:
+    with Attached(
+        shared.api, open_session(shared, "process", command=["sleep", "600"], stdin=True)
+    ) as process:
         process.type(bytes(100_000))
         process.send(type="signal", seq=1, signal=9)
         while (frame := process.receive())["type"] != "process_exited":

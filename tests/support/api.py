@@ -55,7 +55,9 @@ class Api:
         """`path` is under /v1. Asserts the status, if one is given."""
         headers = {"Authorization": f"Bearer {token or self.token}", **(headers or {})}
         arguments.setdefault("timeout", 400)
-        response = self.session.request(method, f"{self.url}/v1{path}", headers=headers, **arguments)
+        response = self.session.request(
+            method, f"{self.url}/v1{path}", headers=headers, **arguments
+        )
         assert status in (None, response.status_code), f"{response.status_code} {response.text}"
         contract.check(response)
         return response
@@ -86,7 +88,12 @@ class Api:
     def history(self, **filters):
         """The organization's events so far."""
         response = self.request(
-            "GET", "/events", 200, params={"follow": "false", **filters}, headers={"Last-Event-ID": "0"}, stream=True
+            "GET",
+            "/events",
+            200,
+            params={"follow": "false", **filters},
+            headers={"Last-Event-ID": "0"},
+            stream=True,
         )
         return [event.data for event in read_events(response)]
 
@@ -157,13 +164,21 @@ class Sandbox:
         return result.stdout.decode().strip()
 
     def command(self, *command, **fields):
-        return Command(self, self.api.post(f"{self.path}/commands", {"command": command, **fields}, 201))
+        return Command(
+            self, self.api.post(f"{self.path}/commands", {"command": command, **fields}, 201)
+        )
 
     def files(self, verb, status=200, headers=None, **body):
-        return self.api.request("POST", f"{self.path}/files:{verb}", status, json=body, headers=headers)
+        return self.api.request(
+            "POST", f"{self.path}/files:{verb}", status, json=body, headers=headers
+        )
 
     def put(self, path, data, status=200, **parameters):
-        return self.api.request("PUT", f"{self.path}/files", status, params={"path": path, **parameters}, data=data)
+        return self.api.request(
+            "PUT", f"{self.path}/files", status, params={"path": path, **parameters}, data=data
+        )
 
     def fetch(self, path, status=200, **arguments):
-        return self.api.request("GET", f"{self.path}/files", status, params={"path": path}, **arguments)
+        return self.api.request(
+            "GET", f"{self.path}/files", status, params={"path": path}, **arguments
+        )

@@ -43,7 +43,9 @@ class Stack:
         self.state = self.home / "state"
         self.port = free_port()
         self.options = options
-        kept = {k: v for k, v in os.environ.items() if k not in ("SUDO_UID", "BERTH_URL", "BERTH_TOKEN")}
+        kept = {
+            k: v for k, v in os.environ.items() if k not in ("SUDO_UID", "BERTH_URL", "BERTH_TOKEN")
+        }
         self.environment = {**kept, "HOME": str(self.home), "BERTH_STATE": str(self.state)}
         self.api = None
 
@@ -76,7 +78,9 @@ class Stack:
         """Through a descriptor, since the checkout may be closed to other users."""
         with open(self.program, "rb") as program:
             command = [f"/proc/self/fd/{program.fileno()}", *arguments]
-            return subprocess.run(command, capture_output=True, user=65534, pass_fds=[program.fileno()])
+            return subprocess.run(
+                command, capture_output=True, user=65534, pass_fds=[program.fileno()]
+            )
 
     def up(self, *options):
         self.cli("up", "--detach", "--port", str(self.port), *self.options, *options)
@@ -98,7 +102,9 @@ class Stack:
     def pid_of(self, name):
         """Of a member such as berth-node, postgres or nats-server; None while it is down."""
         members = children_of(self.supervisor())
-        return next((p for p in members if read_or_empty(f"/proc/{p}/comm").strip() == name[:15]), None)
+        return next(
+            (p for p in members if read_or_empty(f"/proc/{p}/comm").strip() == name[:15]), None
+        )
 
     def descriptors_of(self, name):
         """What each of a member's open descriptors is."""
@@ -117,7 +123,19 @@ class Stack:
 
     def sql(self, statement):
         sockets = f"/proc/{self.supervisor()}/root/{VIEW}/run/postgres"
-        command = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-h", sockets, "-U", "berth", "postgres", "-c", statement]
+        command = [
+            "psql",
+            "-XqAt",
+            "-v",
+            "ON_ERROR_STOP=1",
+            "-h",
+            sockets,
+            "-U",
+            "berth",
+            "postgres",
+            "-c",
+            statement,
+        ]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
     def cgroups(self, name="*"):
@@ -137,4 +155,6 @@ class Stack:
 
     def new_organization(self, name):
         self.api.post("/orgs", {"name": name}, 201)
-        return Api(self.api.url, self.api.post("/api-keys", {"name": name, "org": name}, 201)["secret"])
+        return Api(
+            self.api.url, self.api.post("/api-keys", {"name": name, "org": name}, 201)["secret"]
+        )

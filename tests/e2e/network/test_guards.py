@@ -98,12 +98,14 @@ def test_http_cannot_pass_for_another_protocol_on_a_named_port(confined):
 
 
 def test_http_with_no_version_is_still_http(confined):
-    heard = probe(confined, "talk('allowed.test', 8080, 'GET http://other.test/forbidden\\r\\n\\r\\n')")
+    heard = probe(
+        confined, "talk('allowed.test', 8080, 'GET http://other.test/forbidden\\r\\n\\r\\n')"
+    )
     assert "400 Bad Request" in heard
 
 
 def test_a_name_that_only_folds_to_the_allowed_one_is_refused(confined):
-    request = "GET /forbidden HTTP/1.1\r\nHost: \uff41llowed.test\r\n\r\n"
+    request = "GET /forbidden HTTP/1.1\r\nHost: \uff41llowed.test\r\n\r\n".encode()
     assert "400 Bad Request" in probe(confined, f"talk('allowed.test', 80, {request!r})")
 
 
