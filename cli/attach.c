@@ -43,8 +43,10 @@ static void *feed_input(void *process_path)
                                       .upload = {data, length}},
                         &err) == 0)
             continue;
-        /* A program is free to close its input. Anything else loses data, and must not look like
-         * its end. */
+        /*
+         * A program is free to close its input. Anything else loses data, and must not look like
+         * its end.
+         */
         if (err.code != EEXIST && err.code != ENOENT) {
             fprintf(stderr, "berth: standard input could not be delivered: %s\n", err.message);
             kill(getpid(), SIGTERM);

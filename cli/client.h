@@ -37,7 +37,8 @@ void client_catch_signals(void);
  * other -EINVAL. A connection that fails or breaks is -ENOTCONN.
  */
 int client_call(struct call call, struct error *err) MUST_CHECK;
-/* For a call that gives an operation: waits for its end, which `reply` gets, and fails if it did.
+/*
+ * For a call that gives an operation: waits for its end, which `reply` gets, and fails if it did.
  */
 int client_operate(struct call call, struct error *err) MUST_CHECK;
 /* Every item of a paged collection, as one new array. */

@@ -1,4 +1,5 @@
-/* Where the API is and the key to it: from the settings, or from the client file that `up` writes.
+/*
+ * Where the API is and the key to it: from the settings, or from the client file that `up` writes.
  */
 #pragma once
 
@@ -13,7 +14,8 @@ struct profile {
 
 int profile_load(const struct profile **loaded, struct error *err) MUST_CHECK;
 
-/* Writes the file into the state directory, and into the home of whoever ran sudo, for them alone.
+/*
+ * Writes the file into the state directory, and into the home of whoever ran sudo, for them alone.
  */
 int profile_save(const struct profile *profile, struct error *err) MUST_CHECK;
 /* Removes the one in that home if it is this stack's. */

@@ -39,6 +39,8 @@ bool is_an_end_of(const char *part, const char *id);
 
 /* An option's value as a new number, or null if it was not given. */
 json_t *number_option(const char *option, const char *text);
-/* A new object from NAME=VALUE options, each value as `encode` gives it. A bare NAME is looked up
- * in the environment. */
+/*
+ * A new object from NAME=VALUE options, each value as `encode` gives it. A bare NAME is looked up
+ * in the environment.
+ */
 json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value));

@@ -1,4 +1,5 @@
-/* A sandbox's credentials: had from the API under seal, and added to the requests that they are
+/*
+ * A sandbox's credentials: had from the API under seal, and added to the requests that they are
  * for.
  */
 #pragma once

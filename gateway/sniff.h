@@ -3,7 +3,8 @@
 
 #include "gateway/flow.h"
 
-/* What a client's bytes so far are to the most lenient server: CONTENT_UNKNOWN until that is clear.
+/*
+ * What a client's bytes so far are to the most lenient server: CONTENT_UNKNOWN until that is clear.
  */
 enum content sniff_request(struct bytes input);
 /* Whether a server's first bytes are those of HTTP or TLS. */

@@ -1,4 +1,5 @@
-/* Scrubbing what an origin sends on a WebSocket, where a secret may span the frames of a message.
+/*
+ * Scrubbing what an origin sends on a WebSocket, where a secret may span the frames of a message.
  */
 #pragma once
 

@@ -21,6 +21,7 @@ int64_t wall_us(void);
 /* RFC 3339 in UTC, to the millisecond. */
 struct timestamp timestamp_of(int64_t wall_microseconds);
 
-/* Reads "30s", "1.5m", "2h" or "7d" as milliseconds; -EINVAL unless positive and within 10 years.
+/*
+ * Reads "30s", "1.5m", "2h" or "7d" as milliseconds; -EINVAL unless positive and within 10 years.
  */
 int64_t duration_parse(const char *text);

@@ -1,5 +1,7 @@
-/* WebSocket messages on a stream whose handshake is over, by wslay. One fiber may receive, and any
- * may send. */
+/*
+ * WebSocket messages on a stream whose handshake is over, by wslay. One fiber may receive, and any
+ * may send.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,7 @@
-/* Writes the pages of docs/ that come from declarations: `reference events` or `reference
- * settings`. */
+/*
+ * Writes the pages of docs/ that come from declarations: `reference events` or `reference
+ * settings`.
+ */
 #include "lib/list.h"
 #include "lib/settings.h"
 #include "lib/text.h"

@@ -132,10 +132,10 @@ static int compare(struct bench *bench, const struct comparison *comparison, int
                    int outside, struct error *err)
 {
     enum kind kind = comparison->kind;
-    AUTO(side_done)
-    struct side own = side_new(inside, domain_address("localhost"), comparison->url, kind);
-    AUTO(side_done)
-    struct side other = side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, kind);
+    AUTO(side_done) struct side own =
+        side_new(inside, domain_address("localhost"), comparison->url, kind);
+    AUTO(side_done) struct side other =
+        side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, kind);
     const char *unit = kind == BULK ? "MiB/s" : "ms";
     char name[128];
 

@@ -88,8 +88,7 @@ static int create_database(const char *postgres, const struct passwd *owner, str
     const char *draft = DATABASE ".new";
     AUTO_FREE char *directory = xstrdup(postgres);
     AUTO_FREE char *initdb = xasprintf("%s/initdb", dirname(directory));
-    AUTO(member_free)
-    struct member *maker =
+    AUTO(member_free) struct member *maker =
         member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
                    TEXTS(initdb, "--pgdata", draft, "--username=berth", "--auth=trust",
                          "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
@@ -102,7 +101,8 @@ static int create_database(const char *postgres, const struct passwd *owner, str
     return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
 }
 
-/* It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
+/*
+ * It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
  */
 static int prepare_database(struct list *members, struct error *err)
 {

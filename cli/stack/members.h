@@ -14,7 +14,8 @@ struct member {
     int stop_signal;
 };
 
-/* Inside the stack's view: makes what is missing, and adds each `struct member` in starting order.
+/*
+ * Inside the stack's view: makes what is missing, and adds each `struct member` in starting order.
  */
 int members_prepare(struct list *members, struct error *err) MUST_CHECK;
 /* Returns its process, which is sent its stop signal if the caller dies. */

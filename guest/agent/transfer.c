@@ -12,7 +12,8 @@
 #include "lib/id.h"
 #include "lib/text.h"
 
-/* A file being written. A draft has no name until it is whole, so a broken upload leaves nothing.
+/*
+ * A file being written. A draft has no name until it is whole, so a broken upload leaves nothing.
  */
 struct upload {
     int fd;
@@ -68,7 +69,8 @@ static void upload_done(struct upload *upload)
     free(upload->replaces);
 }
 
-/* A draft that can take the place of `path` unnoticed; false where there can be none, as in /proc.
+/*
+ * A draft that can take the place of `path` unnoticed; false where there can be none, as in /proc.
  */
 static bool open_draft(struct upload *upload, const char *path, const struct stat *old)
 {

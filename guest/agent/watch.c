@@ -117,8 +117,8 @@ static int read_changes(struct watch *watch, const struct user *user, struct err
 int serve_file_watch(struct call *call, struct error *err)
 {
     const struct file_watch *request = call->request;
-    AUTO(watch_done)
-    struct watch watch = {inotify_init1(IN_NONBLOCK | IN_CLOEXEC), request->recursive};
+    AUTO(watch_done) struct watch watch = {inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+                                           request->recursive};
     AUTO_WATCH struct event *hangup = fiber_cancel_on_hangup(call->stream->fd);
     AUTO_SITE struct site site = {0};
 

@@ -128,8 +128,10 @@ int attach_proxy(struct request *request, struct error *err)
     AUTO_GUARD struct guard guard = session_guard(&session, NULL);
     guard_start(&guard);
 
-    /* This is the API's origin: its credentials stay here, and the guest's pages get none of its
-     * powers. */
+    /*
+     * This is the API's origin: its credentials stay here, and the guest's pages get none of its
+     * powers.
+     */
     json_object_del(http->headers, "authorization");
     json_object_del(http->headers, "cookie");
     json_object_set_new(http->headers, "host",

@@ -10,7 +10,8 @@ int auth_install_operator_key(struct error *err) MUST_CHECK;
 /* For a route that is ATTACHING. */
 int auth_check_attach_token(struct request *request, const char *token, struct error *err)
     MUST_CHECK;
-/* The offered WebSocket subprotocol that ends in an attach token, for the caller to free; or NULL.
+/*
+ * The offered WebSocket subprotocol that ends in an attach token, for the caller to free; or NULL.
  */
 char *auth_token_subprotocol(const struct request *request);
 /* Sets the request's organization. */

@@ -6,8 +6,10 @@
 
 #define AUTO_CHANNEL AUTO(channel_done)
 
-/* Set `request`; `wants_socket`, with any `subprotocol` to confirm; and any `command` to lead the
- * events. */
+/*
+ * Set `request`; `wants_socket`, with any `subprotocol` to confirm; and any `command` to lead the
+ * events.
+ */
 struct channel {
     struct request *request;
     bool wants_socket;
@@ -33,7 +35,9 @@ int channel_keep_alive(struct channel *channel, struct error *err) MUST_CHECK;
 /* Replaces `frame` with the socket's next JSON object; NULL when the client has closed. */
 int channel_receive(struct channel *channel, json_t **frame, struct error *err) MUST_CHECK;
 
-/* Ends the channel after `result`, which `err` explains if it is a failure; returns what the
- * handler should. */
+/*
+ * Ends the channel after `result`, which `err` explains if it is a failure; returns what the
+ * handler should.
+ */
 int channel_finish(struct channel *channel, int result, struct error *err) MUST_CHECK;
 void channel_done(struct channel *channel);

@@ -238,7 +238,8 @@ static enum MHD_Result queue_answer(struct exchange *exchange)
     return result;
 }
 
-/* No answer can be queued in the middle of a body, so the rest of one that is refused is dropped.
+/*
+ * No answer can be queued in the middle of a body, so the rest of one that is refused is dropped.
  */
 static enum MHD_Result take_input(struct exchange *exchange, const char *data, size_t *length)
 {

@@ -45,6 +45,7 @@ int http_write(struct http *http, const void *data, size_t length, struct error 
 void http_end(struct http *http);
 
 bool http_asks_for_websocket(const struct http *http);
-/* Answers 101, and gives the connection to the caller, who no longer is cancelled when it closes.
+/*
+ * Answers 101, and gives the connection to the caller, who no longer is cancelled when it closes.
  */
 int http_upgrade(struct http *http, struct stream **connection, struct error *err) MUST_CHECK;

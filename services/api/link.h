@@ -32,7 +32,8 @@ void link_close(struct link *link);
 int link_send(struct link *link, struct message message, struct error *err) MUST_CHECK;
 /* Reads the next frame. -ETIMEDOUT at the deadline leaves the link as it was. */
 int link_receive_by(struct link *link, int64_t deadline, struct error *err) MUST_CHECK;
-/* Reads the next of a series: 1 for a frame of `type`, and 0 for the `done` that ends the answer.
+/*
+ * Reads the next of a series: 1 for a frame of `type`, and 0 for the `done` that ends the answer.
  */
 int link_next(struct link *link, const struct record_type *type, struct error *err) MUST_CHECK;
 /* Sends a request whose whole answer is one frame of `type`. */

@@ -10,8 +10,10 @@ struct operation {
 
 int operation_get(struct request *request, struct error *err);
 
-/* Commits an operation, unless that was done before, on a sandbox of the caller's. `arguments` may
- * be NULL. */
+/*
+ * Commits an operation, unless that was done before, on a sandbox of the caller's. `arguments` may
+ * be NULL.
+ */
 int operation_commit(struct request *request, const struct operation *operation,
                      const json_t *arguments, struct error *err) MUST_CHECK;
 /*

@@ -1,5 +1,7 @@
-/* Pages of a collection, {data, next_cursor}. A cursor is the last key, bound to the request's
- * path. */
+/*
+ * Pages of a collection, {data, next_cursor}. A cursor is the last key, bound to the request's
+ * path.
+ */
 #pragma once
 
 #include "services/api/request.h"

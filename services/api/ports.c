@@ -21,7 +21,8 @@
     "'last_error', null," \
     " 'url', null, 'created_at', created_at, 'updated_at', updated_at) item"
 
-/* An exposure gets a new id when it is opened again or changes visibility, which voids the old key.
+/*
+ * An exposure gets a new id when it is opened again or changes visibility, which voids the old key.
  */
 static struct digest key_of(const char *exposure_id)
 {
@@ -148,8 +149,10 @@ static bool take_key(const char *list, const char *separator, const char *key, s
     return matched;
 }
 
-/* Sandboxes under one domain count as one site, so a browser would send one's cookie for another's
- * page. */
+/*
+ * Sandboxes under one domain count as one site, so a browser would send one's cookie for another's
+ * page.
+ */
 static bool is_from_own_page(const struct http *http)
 {
     const char *origin = http_header(http, "origin"), *site = http_header(http, "sec-fetch-site");

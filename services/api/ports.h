@@ -1,4 +1,5 @@
-/* Open ports. Each has a host name of its own, PORT-sbx-UUID.DOMAIN, and so an origin of its own.
+/*
+ * Open ports. Each has a host name of its own, PORT-sbx-UUID.DOMAIN, and so an origin of its own.
  */
 #pragma once
 

@@ -288,9 +288,8 @@ static int relay_socket(struct request *request, const struct passage *passage,
 int proxy_forward(struct request *request, const struct passage *passage, struct error *err)
 {
     struct http *http = request->http;
-    AUTO(answer_done)
-    struct answer answer = {.is_to_head = text_equal(http->method, "HEAD"),
-                            .headers = json_array()};
+    AUTO(answer_done) struct answer answer = {.is_to_head = text_equal(http->method, "HEAD"),
+                                              .headers = json_array()};
     AUTO_TARGET struct target target = {0};
     AUTO_PORT_LINK struct port_link port = {0};
 

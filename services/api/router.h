@@ -1,4 +1,5 @@
-/* One dispatcher matches, authorises and parses every request. Whatever no table lists is refused.
+/*
+ * One dispatcher matches, authorises and parses every request. Whatever no table lists is refused.
  */
 #pragma once
 

@@ -10,7 +10,8 @@
 #define TOKEN_LIFE "interval '5 minutes'"
 #define SESSION_LIFE "interval '24 hours'"
 #define RENEW "expires_at = now() + " SESSION_LIFE ", token_expires_at = now() + " SESSION_LIFE
-/* For an update that is harmless to lose: a later attach only sends a start that the agent knows.
+/*
+ * For an update that is harmless to lose: a later attach only sends a start that the agent knows.
  */
 #define UNFLUSHED " FROM set_config('synchronous_commit', 'off', true)"
 

@@ -216,7 +216,8 @@ int session_revoke(struct request *request, struct error *err)
              &view, err));
     guard_alert(id, request_parameter(request, "sandbox_id"), request->org_id.text);
 
-    /* A shell that nobody can reach again is of no use. Any other process is the caller's to kill.
+    /*
+     * A shell that nobody can reach again is of no use. Any other process is the caller's to kill.
      */
     if (text_equal(json_get_text(view, "kind"), "terminal") && end_process(request, id, err) < 0 &&
         request->refusal != NOT_FOUND)

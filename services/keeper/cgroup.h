@@ -1,5 +1,7 @@
-/* A cgroup for each VM under one for the node: version 2, or version 1 where the host has only
- * that. */
+/*
+ * A cgroup for each VM under one for the node: version 2, or version 1 where the host has only
+ * that.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -8,7 +8,8 @@ struct console {
     struct buffer tail;
 };
 
-/* A fiber: reads until the end of the pipe or its cancellation, at a pace that no guest can raise.
+/*
+ * A fiber: reads until the end of the pipe or its cancellation, at a pace that no guest can raise.
  */
 void console_follow(void *argument);
 /* The last lines. */

@@ -64,7 +64,8 @@ static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *
 {
     AUTO_OWNING_LIST struct list arguments = {0};
 
-    /* It maps a blank file as a restored guest maps a snapshot, so one way of capture suits both.
+    /*
+     * It maps a blank file as a restored guest maps a snapshot, so one way of capture suits both.
      */
     TRY(vm_share_file(vm, FILE_MEMORY, MIB(vm->shape.memory_mib), err));
     describe_machine(&arguments, vm, JAIL_VM "/" FILE_MEMORY);

@@ -57,8 +57,10 @@ void release_vm(struct vm **vm);
 /* The same for a VM that nothing stands for. */
 void vm_destroy_stray(const char *id);
 
-/* These return once the agent answers. A boot with no snapshot has a blank disk, and only shows
- * that. */
+/*
+ * These return once the agent answers. A boot with no snapshot has a blank disk, and only shows
+ * that.
+ */
 int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int64_t deadline,
             struct error *err) MUST_CHECK;
 int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,

@@ -1,5 +1,7 @@
-/* The pool service: how many warm VMs each node should hold. It keeps nothing that it cannot hear
- * again. */
+/*
+ * The pool service: how many warm VMs each node should hold. It keeps nothing that it cannot hear
+ * again.
+ */
 #include "bus/bus.h"
 #include "lib/service.h"
 #include "services/pool/plan.h"

@@ -231,7 +231,8 @@ int advance(struct change *change, struct error *err)
     return ended < 0 ? ended : 0;
 }
 
-/* Silence does not show that a VM is lost, so it is wanted as it was until its node says otherwise.
+/*
+ * Silence does not show that a VM is lost, so it is wanted as it was until its node says otherwise.
  */
 static int withdraw(struct change *change, const char *reason, struct error *err)
 {

@@ -41,7 +41,8 @@ void change_tell_node(struct change *change);
 int change_request(struct change *change, const char *sandbox_id, const char *kind,
                    const char *cause, struct error *err) MUST_CHECK;
 
-/* Records a state; one in which a sandbox has no VM takes it off its node. `failure` may be NULL.
+/*
+ * Records a state; one in which a sandbox has no VM takes it off its node. `failure` may be NULL.
  */
 int change_settle(struct change *change, const char *state, const char *failure, struct error *err)
     MUST_CHECK;

@@ -1,5 +1,7 @@
-/* The scheduler: turns operations into desired states, places sandboxes, and records what nodes
- * report. */
+/*
+ * The scheduler: turns operations into desired states, places sandboxes, and records what nodes
+ * report.
+ */
 #include "bus/bus.h"
 #include "lib/service.h"
 #include "schemas/migrate.h"

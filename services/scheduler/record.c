@@ -4,8 +4,10 @@
 #include "services/scheduler/copies.h"
 #include "services/scheduler/recover.h"
 
-/* A report from another node or generation is fenced off; one of an older revision will be
- * followed. */
+/*
+ * A report from another node or generation is fenced off; one of an older revision will be
+ * followed.
+ */
 static bool is_current(const struct change *change, const struct bus_event *event)
 {
     const struct sandbox_report *report = event->body;

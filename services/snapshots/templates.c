@@ -52,7 +52,8 @@ static int import(const char *directory, const void *argument, struct error *err
 
 static int offer(const char *path, const char *name, struct error *err)
 {
-    /* Through one descriptor, so that both files are of one release even as a recipe replaces it.
+    /*
+     * Through one descriptor, so that both files are of one release even as a recipe replaces it.
      */
     AUTO_CLOSE int directory = open(path, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int notes = openat(directory, "release.json", O_RDONLY | O_CLOEXEC);

@@ -1,4 +1,5 @@
-/* Built-in templates: images that a recipe has left in the cache become snapshots with only a disk.
+/*
+ * Built-in templates: images that a recipe has left in the cache become snapshots with only a disk.
  */
 #pragma once
 

@@ -9,7 +9,8 @@
 
 static unsigned seed = 1;
 
-/* Few chunks, and pages mostly at their own place in them, so that two files have much in common.
+/*
+ * Few chunks, and pages mostly at their own place in them, so that two files have much in common.
  */
 static struct extents random_file(int64_t addresses[PAGES], bool with_unknown)
 {
