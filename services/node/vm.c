@@ -143,7 +143,8 @@ static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
     AUTO_EVENT struct bus_event *staged = NULL;
 
     /* Made here, so that files which come after this has given up find nowhere to go. */
-    TRY(directory_make(directory, 0700, err));
+    if (directory_make(directory, 0700, err) < 0)
+        return err->code == ENOSPC ? fail_context(err, "the node's store is full") : failed(err);
 
     TRY(bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(STAGING_PATIENCE), &staged, err));
 
