@@ -229,9 +229,7 @@ def test_an_operation_that_expires_in_an_outage_costs_no_vm(own, kept):
     try:
         operation = own.api.post(f"{kept.path}:pause", status=202)["operation_id"]
         eventually(lambda: kept.record()["state"] == "pausing")
-        own.sql(
-            f"UPDATE operations SET started_at = now() + '-1 hour' WHERE id = '{operation}'"
-        )
+        own.sql(f"UPDATE operations SET started_at = now() + '-1 hour' WHERE id = '{operation}'")
         assert own.api.get(f"/operations/{operation}", headers=WAIT)["state"] == "expired"
     finally:
         os.kill(node, signal.SIGCONT)
