@@ -48,7 +48,7 @@ static int check_key(struct request *request, const char *key, struct error *err
                          "SELECT org_id, operator FROM api_keys WHERE secret_hash = $1",
                          digest_of_text(key).text));
     if (!found)
-        return refuse(request, err, UNAUTHORIZED, "the API key in Authorization is not valid");
+        return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
     request->org_id = id_copy(db_text(row, 0, "org_id"));
     request->is_operator = db_boolean(row, 0, "operator");
     return 0;
@@ -107,7 +107,9 @@ static int check_attaching(struct request *request, enum access access, struct e
 
 int auth_check(struct request *request, enum access access, struct error *err)
 {
-    const char *key = bearer_token(request);
+    /* E2B's clients send this header, and some insist that a key has their prefix. */
+    const char *e2b_key = http_header(request->http, "x-api-key");
+    const char *key = text_after(e2b_key, "e2b_") ?: e2b_key ?: bearer_token(request);
 
     if (access == ANYONE)
         return 0;

@@ -5,6 +5,7 @@
 #include "services/api/closing.h"
 #include "services/api/create.h"
 #include "services/api/credentials.h"
+#include "services/api/e2b/routes.h"
 #include "services/api/egress.h"
 #include "services/api/events.h"
 #include "services/api/exec.h"
@@ -158,6 +159,7 @@ const struct surface surfaces[] = {
     {"/api/v1", management, flat_failure},
     {"/api/v1", data_plane, nested_failure},
     {"", top, flat_failure},
+    {"", e2b_control_routes, e2b_failure},
     {0},
 };
 

@@ -1,0 +1,10 @@
+/* E2B's API, translated into Berth's own operations. See docs/e2b.md. */
+#pragma once
+
+#include "services/api/router.h"
+
+extern const struct route e2b_control_routes[];
+
+/* {code, message}, where the code is the HTTP status. */
+json_t *e2b_failure(const struct request *request, const struct refusal_row *refusal,
+                    const char *message);
