@@ -58,7 +58,7 @@ endfunction()
 # These three are archives, so a program takes only the files, and the libraries, that it uses.
 file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
 add_library(lib STATIC ${sources})
-berth_link(lib libevent_core jansson libcrypto libpq libssl)
+berth_link(lib libevent_core jansson libcrypto libcurl libpq libssl)
 
 target_link_libraries(lib PUBLIC wslay) # which has no pkg-config file
 
@@ -74,7 +74,7 @@ add_library(bus STATIC ${sources})
 target_link_libraries(bus PUBLIC schemas)
 berth_link(bus libnats)
 
-berth_program(berth cli libcurl libbtrfsutil)
+berth_program(berth cli libbtrfsutil)
 berth_program(berth-api services/api libmicrohttpd)
 berth_program(berth-gateway gateway ldns libcares)
 target_link_libraries(berth-gateway-parts PUBLIC http_parser)

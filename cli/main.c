@@ -36,6 +36,7 @@ static const struct command {
     {"diff", "List the files that differ between two snapshots", command_diff},
     {"peek", "Print a file or list a directory in a snapshot", command_peek},
     {"restore", "Bring files back from a snapshot", command_restore},
+    {"template", "Build, list and delete templates", command_template},
     {"secret", "Store, list and delete secrets", command_secret},
     {"egress", "List what a sandbox has tried to reach", command_egress},
     {"events", "Follow or replay events", command_events},
