@@ -5,6 +5,7 @@
 #include "lib/text.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
+#include "services/snapshots/templates.h"
 #include "services/snapshots/unpack.h"
 
 struct use {
@@ -122,7 +123,10 @@ static int download(const char *snapshot_id, struct error *err)
 
 int cache_fetch(struct hold *hold, const char *snapshot_id, struct error *err)
 {
-    if (cache_hold(hold, snapshot_id) || download(snapshot_id, err) == 0)
+    if (cache_hold(hold, snapshot_id))
         return 0;
-    return fail_context(err, "fetch %s", snapshot_id);
+
+    int result = templates_offer(snapshot_id) ? templates_import(snapshot_id, err)
+                                              : download(snapshot_id, err);
+    return result < 0 ? fail_context(err, "fetch %s", snapshot_id) : 0;
 }

@@ -33,7 +33,7 @@ static void start(void *argument UNUSED)
     fiber_spawn(survey_announce_for_ever, NULL);
     fiber_spawn(tidy_for_ever, NULL);
     fiber_spawn(collect_for_ever, NULL);
-    templates_import_for_ever();
+    templates_announce_for_ever();
 }
 
 int main(int argc, char **argv)

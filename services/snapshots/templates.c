@@ -21,7 +21,13 @@ struct image {
     struct id snapshot_id;
 };
 
-static struct map current;
+/* A template's present release, whose image stays readable even as a recipe replaces it. */
+struct offer {
+    struct hold hold;
+    int disk;
+};
+
+static struct map offers;
 
 static int copy_keeping_holes(const struct image *image, const char *path, struct error *err)
 {
@@ -50,7 +56,33 @@ static int import(const char *directory, const void *argument, struct error *err
         MESSAGE(manifest, MANIFEST_VERSION, image->snapshot_id.text, .created_us = wall_us()), err);
 }
 
-static int offer(const char *path, const char *name, struct error *err)
+static const struct offer *find_offer(const char *snapshot_id)
+{
+    const struct offer *offer;
+
+    MAP_EACH (&offers, offer)
+        if (text_equal(offer->hold.snapshot_id.text, snapshot_id))
+            return offer;
+    return NULL;
+}
+
+bool templates_offer(const char *snapshot_id)
+{
+    return find_offer(snapshot_id) != NULL;
+}
+
+int templates_import(const char *snapshot_id, struct error *err)
+{
+    AUTO_CLOSE int disk = fcntl(find_offer(snapshot_id)->disk, F_DUPFD_CLOEXEC, 0);
+    struct stat status;
+
+    if (fstat(disk, &status) < 0)
+        return fail_errno(err, "the template's image");
+    return cache_add(snapshot_id, import,
+                     &(struct image){disk, status.st_size, id_copy(snapshot_id)}, err);
+}
+
+static int announce(const char *path, const char *name, struct error *err)
 {
     /*
      * Through one descriptor, so that both files are of one release even as a recipe replaces it.
@@ -65,28 +97,28 @@ static int offer(const char *path, const char *name, struct error *err)
     if (!text_made_of(digest, HEX_DIGITS, 64) || fstat(disk, &status) < 0)
         return fail(err, EINVAL, "%s is damaged; remove it, and it is made again", path);
 
-    /* Until another release takes its place. */
-    struct hold *hold = map_get(&current, name);
-    if (!hold)
-        map_put(&current, name, hold = NEW(struct hold));
+    struct offer *offer = map_get(&offers, name);
+    struct id snapshot_id;
 
-    struct image image = {disk, status.st_size};
-    FORMAT(image.snapshot_id.text, TEMPLATE_PREFIX "%s", digest);
-    if (!cache_hold(hold, image.snapshot_id.text))
-        TRY(cache_add(image.snapshot_id.text, import, &image, err));
+    if (offer)
+        close(offer->disk);
+    else
+        map_put(&offers, name, offer = NEW(struct offer));
+    offer->disk = take_fd(&disk);
+    cache_hold(&offer->hold, FORMAT(snapshot_id.text, TEMPLATE_PREFIX "%s", digest));
 
     struct shape shape = {json_get_integer(release, "vcpu"),
                           json_get_integer(release, "memory_mib"),
                           json_get_integer(release, "disk_mib")};
     bus_publish(
         (struct publication){TEMPLATE_IMPORTED, name,
-                             .body = MESSAGE(template_release, name, digest, image.snapshot_id.text,
-                                             json_get_text(release, "description"), image.size,
+                             .body = MESSAGE(template_release, name, digest, snapshot_id.text,
+                                             json_get_text(release, "description"), status.st_size,
                                              status.st_mtime * 1000000, &shape)});
     return 0;
 }
 
-void templates_import_for_ever(void)
+void templates_announce_for_ever(void)
 {
     AUTO_FREE char *cache = xasprintf("%s/templates", setting_text(SETTING_CACHE));
 
@@ -99,8 +131,8 @@ void templates_import_for_ever(void)
         for (size_t i = 0; i < names.count; i++) {
             AUTO_FREE char *path = xasprintf("%s/%s", cache, (char *)names.items[i]);
 
-            if (text_is_name(names.items[i]) && offer(path, names.items[i], &err) < 0)
-                log_error("import the template %s: %s", (char *)names.items[i], err.message);
+            if (text_is_name(names.items[i]) && announce(path, names.items[i], &err) < 0)
+                log_error("announce the template %s: %s", (char *)names.items[i], err.message);
         }
     }
 }

@@ -1,10 +1,13 @@
 # shellcheck shell=bash disable=SC2034
 # The default template.
+inputs+=("${BASH_SOURCE[0]}")
 description='Python, git and curl'
 packages=(ca-certificates curl git iproute2 less netbase procps python-is-python3 python3-pip
     python3-venv sudo)
 
-customize() {
+customize() { customize_seed "$1"; }
+
+customize_seed() {
     local root=$1
     chroot "$root" useradd --create-home --shell /bin/bash --groups sudo user
     chmod 755 "$root/home/user"
