@@ -17,6 +17,7 @@ struct user {
     gid_t gid;
     gid_t groups[MOST_GROUPS];
     size_t group_count;
+    bool has_root_rights; /* over files */
 };
 
 /*

@@ -8,7 +8,7 @@
 
 static int find(const char *id, struct process **process, struct error *err)
 {
-    *process = process_ref(map_get(&processes, id));
+    *process = process_ref(process_find(id));
     return *process ? 0 : fail(err, ESRCH, "the sandbox has no process %s", id);
 }
 

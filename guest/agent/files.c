@@ -1,8 +1,10 @@
 #include "guest/agent/files.h"
 
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "guest/agent/entry.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/text.h"
@@ -11,11 +13,13 @@ struct listing {
     struct buffer frames;
     int64_t count, limit;
     const char *after;
+    bool detailed;
 };
 
 int site_find(struct call *call, const struct place *place, struct site *site, struct error *err)
 {
     TRY(user_find(call, place->user, &site->user, err));
+    site->user.has_root_rights = place->as_root;
     site->path = user_path(&site->user, place->path);
     for (size_t length = strlen(site->path); length > 1 && site->path[length - 1] == '/';)
         site->path[--length] = '\0';
@@ -29,24 +33,13 @@ void site_done(struct site *site)
 }
 
 /* Returns the file's mode. */
-static int append_entry(struct buffer *frames, const char *path, struct error *err)
+static int append_entry(struct buffer *frames, const char *path, bool detailed, struct error *err)
 {
-    char target[PATH_MAX];
-    struct stat status;
+    AUTO_ENTRY struct entry entry = {0};
 
-    if (lstat(path, &status) < 0)
-        return fail_errno(err, "%s", path);
-
-    ssize_t length = S_ISLNK(status.st_mode) ? readlink(path, target, sizeof(target) - 1) : -1;
-    if (length >= 0)
-        target[length] = '\0';
-    frame_append(
-        frames,
-        MESSAGE(file_entry, .path = path, .mode = status.st_mode, .size = status.st_size,
-                .uid = status.st_uid, .gid = status.st_gid, .links = (int64_t)status.st_nlink,
-                .modified_us = status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000,
-                .target = length >= 0 ? target : NULL));
-    return (int)status.st_mode;
+    TRY(entry_read(&entry, path, detailed, err));
+    frame_append(frames, MESSAGE_OF(file_entry, &entry.record));
+    return (int)entry.record.mode;
 }
 
 int serve_file_stat(struct call *call, struct error *err)
@@ -58,7 +51,7 @@ int serve_file_stat(struct call *call, struct error *err)
     TRY(site_find(call, request->place, &site, err));
     {
         AUTO_ACT bool acting = user_act_as(&site.user);
-        TRY(append_entry(&frame, site.path, err));
+        TRY(append_entry(&frame, site.path, request->detailed, err));
     }
     return stream_write(call->stream, frame.data, frame.length, err);
 }
@@ -75,7 +68,7 @@ static int list(struct listing *listing, const char *directory, int64_t depth, s
 
         AUTO_FREE char *path =
             xasprintf("%s/%s", text_equal(directory, "/") ? "" : directory, (char *)names.items[i]);
-        int mode = append_entry(&listing->frames, path, err);
+        int mode = append_entry(&listing->frames, path, listing->detailed, err);
 
         /* Whatever has just gone, or is closed to this user, spoils no listing around it. */
         if (mode < 0)
@@ -92,7 +85,8 @@ static int list(struct listing *listing, const char *directory, int64_t depth, s
 int serve_file_list(struct call *call, struct error *err)
 {
     const struct file_list *request = call->request;
-    struct listing listing = {.limit = request->limit, .after = request->after};
+    struct listing listing = {
+        .limit = request->limit, .after = request->after, .detailed = request->detailed};
     AUTO_SITE struct site site = {0};
     int result;
 
@@ -147,11 +141,15 @@ int serve_file_remove(struct call *call, struct error *err)
     return call_done(call, 0, err);
 }
 
-static int rename_file(const struct site *site, const char *new_path, struct error *err)
+static int rename_file(const struct site *site, const struct file_rename *request,
+                       struct error *err)
 {
-    AUTO_FREE char *destination = user_path(&site->user, new_path);
+    AUTO_FREE char *destination = user_path(&site->user, request->new_path);
+    AUTO_FREE char *directory = xstrdup(destination);
     AUTO_ACT bool acting = user_act_as(&site->user);
 
+    if (request->parents && lstat(site->path, &(struct stat){0}) == 0)
+        TRY(directory_make(dirname(directory), 0777, err));
     return rename(site->path, destination) < 0
                ? fail_errno(err, "rename %s to %s", site->path, destination)
                : 0;
@@ -163,6 +161,6 @@ int serve_file_rename(struct call *call, struct error *err)
     AUTO_SITE struct site site = {0};
 
     TRY(site_find(call, request->place, &site, err));
-    TRY(rename_file(&site, request->new_path, err));
+    TRY(rename_file(&site, request, err));
     return call_done(call, 0, err);
 }

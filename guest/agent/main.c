@@ -10,6 +10,7 @@
 #include "guest/agent/cgroup.h"
 #include "guest/agent/process.h"
 #include "guest/agent/server.h"
+#include "guest/agent/usage.h"
 #include "lib/fiber.h"
 #include "lib/log.h"
 #include "schemas/guest.h"
@@ -41,5 +42,6 @@ int main(void)
         die("%s", err.message);
     if (processes_set_up(&err) < 0 || server_start(&err) < 0)
         die("%s", err.message);
+    usage_start();
     loop_run();
 }

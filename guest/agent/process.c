@@ -26,6 +26,11 @@ static size_t ended_count, ended_size;
 static struct map running; /* by pid */
 static int child_signals = -1;
 
+struct process *process_find(const char *id)
+{
+    return map_get(&processes, id) ?: map_get(&running, id);
+}
+
 struct process *process_ref(struct process *process)
 {
     if (process)

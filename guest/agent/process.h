@@ -42,6 +42,8 @@ int processes_set_up(struct error *err) MUST_CHECK;
 
 /* `call` holds the `process_start`. The caller gets a reference. */
 int process_create(struct call *call, struct process **created, struct error *err) MUST_CHECK;
+/* By its id, or by its pid in decimal while it runs. */
+struct process *process_find(const char *id);
 struct process *process_ref(struct process *process);
 void release_process(struct process **reference);
 /* Takes an ended process off the record before its time. */

@@ -9,6 +9,7 @@
 #include "guest/agent/refresh.h"
 #include "guest/agent/transfer.h"
 #include "guest/agent/trust.h"
+#include "guest/agent/usage.h"
 #include "guest/agent/watch.h"
 #include "lib/fiber.h"
 #include "lib/socket.h"
@@ -41,6 +42,8 @@ static const struct {
     {file_remove_type, serve_file_remove},
     {file_rename_type, serve_file_rename},
     {file_watch_type, serve_file_watch},
+    {watch_collect_type, serve_watch_collect},
+    {usage_query_type, serve_usage_query},
     {port_connect_type, serve_port_connect},
     {file_import_type, serve_file_import},
 };

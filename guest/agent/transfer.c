@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "guest/agent/entry.h"
 #include "guest/agent/files.h"
 #include "lib/alloc.h"
 #include "lib/fiber.h"
@@ -148,6 +149,17 @@ static int64_t receive(struct call *call, const struct site *site, int fd, struc
     return refusal < 0 ? fail_result(err, refusal, "%s", site->path) : written;
 }
 
+static int set_attributes(int fd, const struct site *site, const struct file_write *request,
+                          struct error *err)
+{
+    AUTO_ACT bool acting = user_act_as(&site->user);
+
+    if ((request->mode && fchmod(fd, request->mode & ACCESSPERMS) < 0) ||
+        (request->place->as_root && fchown(fd, site->user.uid, site->user.gid) < 0))
+        return fail_errno(err, "%s", site->path);
+    return request->labels ? labels_replace(fd, request->labels, err) : 0;
+}
+
 int serve_file_write(struct call *call, struct error *err)
 {
     const struct file_write *request = call->request;
@@ -156,12 +168,7 @@ int serve_file_write(struct call *call, struct error *err)
 
     TRY(site_find(call, request->place, &site, err));
     TRY(upload_open(&upload, &site, request, err));
-    if (request->mode) {
-        AUTO_ACT bool acting = user_act_as(&site.user);
-
-        if (fchmod(upload.fd, request->mode & ACCESSPERMS) < 0)
-            return fail_errno(err, "%s", site.path);
-    }
+    TRY(set_attributes(upload.fd, &site, request, err));
     TRY(call_done(call, 0, err));
 
     int64_t written = receive(call, &site, upload.fd, err);

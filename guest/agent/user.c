@@ -1,8 +1,10 @@
 #include "guest/agent/user.h"
 
 #include <grp.h>
+#include <linux/securebits.h>
 #include <string.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
@@ -51,9 +53,14 @@ int user_find(struct call *call, const char *name, struct user *user, struct err
 
 bool user_act_as(const struct user *user)
 {
+    /* Changing the user for files drops root's rights over them, unless this is set meanwhile. */
+    if (user->has_root_rights)
+        prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP);
     setgroups(user->group_count, user->groups);
     setfsgid(user->gid);
     setfsuid(user->uid);
+    if (user->has_root_rights)
+        prctl(PR_SET_SECUREBITS, 0);
     return true;
 }
 

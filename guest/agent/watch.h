@@ -4,3 +4,4 @@
 #include "guest/agent/server.h"
 
 int serve_file_watch(struct call *call, struct error *err);
+int serve_watch_collect(struct call *call, struct error *err);
