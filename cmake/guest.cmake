@@ -1,4 +1,4 @@
-# What goes into share/berth: the agent, and the recipes that make images around it.
+# What goes into share/berth: the agent, the code interpreter, and the recipes that make images.
 
 # The agent is static, which no sanitizer can be: a sanitized tree takes it from a plain one.
 if(BERTH_SANITIZE)
@@ -19,7 +19,9 @@ else()
     LINK_DEPENDS "${CMAKE_BINARY_DIR}/liblib.a;${CMAKE_BINARY_DIR}/libschemas.a")
 endif()
 
-file(GLOB_RECURSE recipes CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/guest guest/recipes/*)
+file(GLOB_RECURSE recipes CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/guest guest/recipes/*
+  guest/interpreter/*)
+list(FILTER recipes EXCLUDE REGEX __pycache__)
 foreach(recipe IN LISTS recipes)
   configure_file(guest/${recipe} ${data_directory}/${recipe} COPYONLY)
 endforeach()

@@ -15,6 +15,8 @@
 /* A first attempt that is lost is made again sooner than TCP would. */
 #define ATTEMPT_MS 250
 #define RETRY_MS 10
+#define START_PATIENCE MINUTES(10)
+#define START_SCRIPT "/etc/berth/start"
 #define PRIME_SCRIPT "/etc/berth/prime"
 #define MACHINE_ID_LENGTH 32
 #define START_LENGTH 256
@@ -119,6 +121,37 @@ int agent_set_clock(struct vm *vm, struct error *err)
 {
     return ask(vm, MESSAGE(refresh, .time_us = wall_us()), TYPE(done), deadline_in(CLOCK_PATIENCE),
                err);
+}
+
+int agent_start(struct vm *vm, struct error *err)
+{
+    struct id id = id_new("start_");
+    int64_t deadline = deadline_in(START_PATIENCE);
+    AUTO_STREAM struct stream *stream = NULL;
+    AUTO_BUFFER struct buffer said = {0};
+    AUTO_RECORD void *frame = NULL;
+
+    TRY(agent_connect(vm, deadline, &stream, err));
+    TRY(frame_send(
+        stream,
+        MESSAGE(process_start, id.text, TEXTS(START_SCRIPT), .user = "0", .unrecorded = true),
+        err));
+    do {
+        TRY(now_ms() < deadline ? frame_receive(stream, &frame, err)
+                                : fail(err, ETIMEDOUT, START_SCRIPT " does not end"));
+
+        const struct process_output *output = RECORD_AS(process_output, frame);
+        if (output)
+            buffer_append(&said, output->data.data, output->data.length);
+        buffer_consume(&said, said.length - MIN(said.length, START_LENGTH));
+    } while (!RECORD_AS(process_exited, frame) && !RECORD_AS(failure, frame));
+    keep_idle(vm, &stream);
+    if (frame_check(frame, TYPE(process_exited), err) < 0)
+        return err->code == ENOENT ? 0 : failed(err);
+
+    int64_t status = ((const struct process_exited *)frame)->exit_code;
+    AUTO_FREE char *last_words = text_printable(said.data ?: "");
+    return status ? fail(err, EIO, START_SCRIPT " exited with %ld: %s", status, last_words) : 0;
 }
 
 int agent_prime(struct vm *vm, struct error *err)

@@ -14,6 +14,8 @@ int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err) MUST
 /* Sets the clock, reseeds the kernel, and gives the guest the identity of a sandbox. */
 int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err) MUST_CHECK;
 int agent_set_clock(struct vm *vm, struct error *err) MUST_CHECK;
+/* After a boot: runs the image's start script as root, if it has one. What that starts lives on. */
+int agent_start(struct vm *vm, struct error *err) MUST_CHECK;
 /* Runs what a sandbox's first requests will, so that they find it in memory and translated. */
 int agent_prime(struct vm *vm, struct error *err) MUST_CHECK;
 /* Has the guest trust the gateway's certificate authority, if the policy intercepts TLS. */

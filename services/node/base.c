@@ -33,6 +33,9 @@ int base_boot(const char *source, const struct shape *shape, struct lineage line
     AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
 
     TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_PATIENCE), err));
+    /* The script is the guest's to break, and that must not keep its owner from the disk. */
+    if (agent_start(vm, err) < 0)
+        log_warning("%s: %s", vm->id.text, err->message);
     *booted = TAKE(vm);
     return 0;
 }
@@ -40,11 +43,12 @@ int base_boot(const char *source, const struct shape *shape, struct lineage line
 static int make_base(const char *id, const char *source, const struct shape *shape,
                      struct lineage lineage, struct error *err)
 {
-    AUTO_VM struct vm *vm = NULL;
+    AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
     int64_t began = now_ms();
 
-    TRY(base_boot(source, shape, lineage, &vm, err));
-    if (agent_prime(vm, err) < 0 || agent_flush(vm, deadline_in(BOOT_PATIENCE), err) < 0 ||
+    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_PATIENCE), err));
+    if (agent_start(vm, err) < 0 || agent_prime(vm, err) < 0 ||
+        agent_flush(vm, deadline_in(BOOT_PATIENCE), err) < 0 ||
         capture_write(vm, &(struct capture_plan){id}, err) < 0)
         return vm_explain(vm, err);
     TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, lineage, err));

@@ -1,0 +1,1 @@
+"""The code interpreter that runs inside a sandbox. docs/interpreter.md describes it."""
