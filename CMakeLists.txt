@@ -75,7 +75,7 @@ target_link_libraries(bus PUBLIC schemas)
 berth_link(bus libnats)
 
 berth_program(berth cli libbtrfsutil)
-berth_program(berth-api services/api libmicrohttpd)
+berth_program(berth-api services/api libmicrohttpd zlib)
 berth_program(berth-gateway gateway ldns libcares)
 target_link_libraries(berth-gateway-parts PUBLIC http_parser)
 berth_program(berth-keeper services/keeper libnl-route-3.0)

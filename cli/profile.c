@@ -20,16 +20,16 @@ static const struct passwd *sudo_user(void)
                                                                                      : NULL;
 }
 
-static char *home_file(void)
+char *profile_home_path(const char *name)
 {
     const struct passwd *user = sudo_user();
 
-    return xasprintf("%s/.config/berth/" CLIENT_FILE, user ? user->pw_dir : getenv("HOME") ?: "/root");
+    return xasprintf("%s/.config/berth/%s", user ? user->pw_dir : getenv("HOME") ?: "/root", name);
 }
 
 static int load_file(struct profile *profile, struct error *err)
 {
-    AUTO_FREE char *in_home = home_file();
+    AUTO_FREE char *in_home = profile_home_path(CLIENT_FILE);
     AUTO_FREE char *in_state = xasprintf("%s/" CLIENT_FILE, setting_text(SETTING_STATE));
     const char *path = !setting_given(SETTING_STATE) && file_exists(in_home) ? in_home : in_state;
     AUTO_BUFFER struct buffer text = {0};
@@ -78,7 +78,7 @@ int profile_save(const struct profile *profile, struct error *err)
                                   "state", json_text(profile->state));
     AUTO_FREE char *text = json_serialize(file);
     AUTO_FREE char *in_state = xasprintf("%s/" CLIENT_FILE, profile->state);
-    AUTO_FREE char *in_home = home_file();
+    AUTO_FREE char *in_home = profile_home_path(CLIENT_FILE);
     AUTO_FREE char *directory = xstrdup(in_home);
     const struct passwd *user = sudo_user();
     struct bytes content = {text, strlen(text)};
@@ -97,7 +97,7 @@ int profile_save(const struct profile *profile, struct error *err)
 
 void profile_forget(const char *state)
 {
-    AUTO_FREE char *path = home_file();
+    AUTO_FREE char *path = profile_home_path(CLIENT_FILE);
 
     act_as(sudo_user());
 

@@ -12,6 +12,8 @@ struct profile {
     const char *state; /* of a local stack; NULL if the settings gave the rest */
 };
 
+/* A file among the user's settings, for the caller to free. */
+char *profile_home_path(const char *name);
 int profile_load(const struct profile **loaded, struct error *err) MUST_CHECK;
 
 /*

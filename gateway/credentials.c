@@ -13,7 +13,7 @@
 #define REFRESH_PERIOD SECONDS(30)
 #define ARRIVAL_PATIENCE SECONDS(15)
 
-/* Adds the bindings of the rules for `question`, or of all rules if that is NULL. */
+/* Adds the credentials' bindings in the rules for `question`, or of all rules if that is NULL. */
 static void list_bindings(const struct policy *policy, const struct question *question,
                           struct list *bindings)
 {
@@ -21,7 +21,8 @@ static void list_bindings(const struct policy *policy, const struct question *qu
         const struct credential_rule *rule = policy->credential_rules.items[i];
 
         for (size_t j = 0; j < rule->bindings.count; j++)
-            if (!question || credential_rule_binds(rule, question))
+            if (((struct binding *)rule->bindings.items[j])->credential_id &&
+                (!question || credential_rule_binds(rule, question)))
                 list_add(bindings, rule->bindings.items[j]);
     }
 }
@@ -109,10 +110,11 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
     for (size_t i = 0; i < rule->bindings.count; i++) {
         const struct binding *binding = rule->bindings.items[i];
         const struct credential *credential =
-            map_get(&flow->sandbox->credentials, binding->credential_id);
-        AUTO_FREE char *value = spell(binding, credential->value, scrubber);
+            binding->value ? NULL : map_get(&flow->sandbox->credentials, binding->credential_id);
+        AUTO_FREE char *value =
+            credential ? spell(binding, credential->value, scrubber) : xstrdup(binding->value);
 
-        if (covered && !credential_rule_is_within(rule, credential->hosts))
+        if (covered && credential && !credential_rule_is_within(rule, credential->hosts))
             return flow_deny(flow, "the hosts of the credential", err);
         if (covered)
             http_header_set(request, binding->header_name, value);

@@ -111,7 +111,7 @@ static enum grant find_grant(const struct policy *policy, const struct question 
             *label = rule->label;
         }
     }
-    return policy->allows_by_default ? GRANT_ADDRESS : best;
+    return best;
 }
 
 static bool denies_names(const struct policy *policy, int port)
@@ -188,7 +188,9 @@ struct verdict decide(const struct policy *policy, const struct cidr_list *opene
         FORMAT(verdict.rule, "platform (%s address)", blocked);
         return verdict;
     }
-    if (denial || grant == NO_GRANT) {
+    if (policy->allows_by_default && !denial)
+        grant = GRANT_ADDRESS;
+    if (grant == NO_GRANT || (denial && !policy->allow_beats_deny)) {
         FORMAT(verdict.rule, "%s", denial ? denial->label : label);
         return verdict;
     }

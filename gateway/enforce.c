@@ -2,8 +2,8 @@
 
 #include "bus/actor.h"
 #include "bus/bus.h"
-#include "gateway/authority.h"
 #include "gateway/credentials.h"
+#include "lib/authority.h"
 #include "lib/settings.h"
 #include "lib/text.h"
 

@@ -2,12 +2,13 @@
 #include <sys/prctl.h>
 
 #include "bus/bus.h"
-#include "gateway/authority.h"
 #include "gateway/enforce.h"
 #include "gateway/origin.h"
 #include "gateway/resolver.h"
+#include "lib/authority.h"
 #include "lib/log.h"
 #include "lib/service.h"
+#include "lib/settings.h"
 
 static const struct bus_handler handlers[] = {
     {VM_CLAIMED, enforce_deliver},          {VM_RELEASED, enforce_deliver},
@@ -22,7 +23,8 @@ static void start(void *argument UNUSED)
     /* Its memory holds secrets, and what guests send must not lead it to a set-uid program. */
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    if (authority_set_up(&err) < 0 || origins_set_up(&err) < 0 || resolver_set_up(&err) < 0)
+    if (authority_set_up(setting_required(SETTING_GATEWAY_KEY), "Berth gateway", NULL, &err) < 0 ||
+        origins_set_up(&err) < 0 || resolver_set_up(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
     bus_handle(handlers);

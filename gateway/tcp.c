@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "gateway/audit.h"
-#include "gateway/authority.h"
 #include "gateway/dns.h"
 #include "gateway/origin.h"
 #include "gateway/proxy.h"
 #include "gateway/relay.h"
 #include "gateway/sniff.h"
+#include "lib/authority.h"
 #include "lib/text.h"
 #include "lib/tls.h"
 

@@ -26,6 +26,13 @@ bool text_equal(const char *left, const char *right)
     return left && right ? strcmp(left, right) == 0 : left == right;
 }
 
+bool text_is_among(const char *text, const char *const *choices)
+{
+    while (*choices && !text_equal(text, *choices))
+        choices++;
+    return *choices != NULL;
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);

@@ -845,6 +845,15 @@ paths:
         "200": {description: Events, content: {text/event-stream: {schema: {type: object}}}}
         default: *error
 
+  /v1/loopback-authority:
+    get:
+      summary: The authority that vouches for this API's HTTPS on loopback, and can for no other name
+      responses:
+        "200":
+          description: Its certificate, in PEM
+          content: {application/json: {schema: {type: object, required: [certificate], properties: {certificate: {type: string}}}}}
+        default: *error
+
   /v1/nodes:
     get:
       summary: List nodes (operators)
@@ -1334,7 +1343,7 @@ components:
         seen_at: *time
     NetworkPolicy:
       type: object
-      description: Decided in this order - the platform's blocks, deny, allow, default_action
+      description: Decided in this order - the platform's blocks, deny and allow by precedence, default_action
       additionalProperties: false
       properties:
         version: {enum: [v1, null]}
@@ -1343,6 +1352,7 @@ components:
           additionalProperties: false
           properties:
             default_action: {enum: [allow, deny, null], default: deny}
+            precedence: {enum: [allow, deny, null], default: deny, description: Which list decides what both name}
             allow: &egress_rules {type: [array, "null"], maxItems: 1024, items: {$ref: "#/components/schemas/EgressRule"}}
             deny: *egress_rules
         tls_interception: {enum: ["off", "on", null], default: "off"}
@@ -1375,8 +1385,11 @@ components:
           maxItems: 8
           items:
             $ref: "#/components/schemas/CredentialHeader"
-            required: [header_name, credential_reference_id]
-            properties: {credential_reference_id: {type: string}}
+            required: [header_name]
+            oneOf: [{required: [credential_reference_id]}, {required: [value]}]
+            properties:
+              credential_reference_id: {type: string}
+              value: {type: string, description: Plain text that is no secret}
             unevaluatedProperties: false
         supported_http_methods: {type: [array, "null"], minItems: 1, items: {type: string}, description: All by default}
     CredentialHeader:

@@ -118,7 +118,7 @@ static int read_domain(const struct cursor *at, const char *text, struct domain 
     return wrong(at, "must be a domain name such as example.com, with no scheme, port, path or *");
 }
 
-static bool is_ipv6(const char *text)
+bool policy_is_ipv6(const char *text)
 {
     AUTO_FREE char *address = xstrndup(text, strcspn(text, "/"));
     const char *length = text_after(text + strlen(address), "/");
@@ -144,7 +144,7 @@ static int read_subject(const struct cursor *at, const char *key, const char *te
                    ? 0
                    : wrong(at, "must be *. and a domain name, such as *.example.com");
     }
-    rule->kind = is_ipv6(text) ? RULE_IPV6 : RULE_ADDRESSES;
+    rule->kind = policy_is_ipv6(text) ? RULE_IPV6 : RULE_ADDRESSES;
     if (is_range == (strchr(text, '/') != NULL) &&
         (rule->kind == RULE_IPV6 || cidr_parse(text, &rule->addresses)))
         return 0;
@@ -216,13 +216,18 @@ int binding_parse(const json_t *object, struct binding *binding, struct policy_f
 
 static int read_binding(const struct cursor *at, struct list *bindings)
 {
-    struct cursor id = member(at, "credential_reference_id");
+    struct cursor id = member(at, "credential_reference_id"), value = member(at, "value");
     struct binding *binding = NEW(struct binding);
 
     list_add(bindings, binding);
-    TRY(check_object(at, TEXTS("header_name", "credential_reference_id", "prefix", "basic_user")));
+    TRY(check_object(
+        at, value.value ? TEXTS("header_name", "value")
+                        : TEXTS("header_name", "credential_reference_id", "prefix", "basic_user")));
     TRY(read_text(&id, &binding->credential_id));
-    if (!binding->credential_id || !id_is_valid(binding->credential_id, ""))
+    TRY(read_text(&value, &binding->value));
+    if (binding->value && !is_header_text(binding->value))
+        return wrong(&value, "must not hold a control character");
+    if (!binding->value && !id_is_valid(binding->credential_id ?: "", ""))
         return wrong(&id, "must be the id of a credential reference");
     return read_header(at, binding);
 }
@@ -282,11 +287,12 @@ static int read_credential_rule(const struct cursor *at, struct list *rules)
 static int read_egress(const struct cursor *at, struct policy *policy)
 {
     struct cursor action = member(at, "default_action"), allow = member(at, "allow"),
-                  deny = member(at, "deny");
+                  deny = member(at, "deny"), precedence = member(at, "precedence");
 
     if (at->value)
-        TRY(check_object(at, TEXTS("default_action", "allow", "deny")));
+        TRY(check_object(at, TEXTS("default_action", "precedence", "allow", "deny")));
     TRY(read_choice(&action, "deny", "allow", &policy->allows_by_default));
+    TRY(read_choice(&precedence, "deny", "allow", &policy->allow_beats_deny));
     TRY(read_each(&allow, 0, MOST_RULES, read_rule, &policy->allow));
     return read_each(&deny, 0, MOST_RULES, read_rule, &policy->deny);
 }

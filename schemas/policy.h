@@ -29,6 +29,7 @@ struct rule {
 struct binding {
     const char *header_name, *credential_id;
     const char *prefix, *basic_user; /* at most one is set */
+    const char *value;               /* plain text, in place of a credential */
 };
 
 struct credential_rule {
@@ -42,7 +43,7 @@ struct credential_rule {
 
 struct policy {
     json_t *document; /* owns the text that the rest points to */
-    bool allows_by_default, intercepts_all;
+    bool allows_by_default, allow_beats_deny, intercepts_all;
     struct list allow, deny, exemptions; /* of struct rule */
     struct list credential_rules;
 };
@@ -61,5 +62,7 @@ int binding_parse(const json_t *object, struct binding *binding, struct policy_f
 
 /* Whether a credential with these hosts, each NAME or NAME:PORT, may go where the rule sends it. */
 bool credential_rule_is_within(const struct credential_rule *rule, const char *const *hosts);
+/* Whether text is an IPv6 address or range, which a rule may name to no effect. */
+bool policy_is_ipv6(const char *text);
 /* Whether text may stand in the value of an HTTP header. */
 bool is_header_text(const char *text);

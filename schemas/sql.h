@@ -8,6 +8,10 @@
 
 /* The rest is of a row `s` of `sandboxes`. */
 #define LIFETIME_ENDS_AT "s.created_at + s.max_lifetime_ms * interval '1 ms'"
+/* NULL unless it is at rest by its user's choice, and has a retention. */
+#define RETENTION_ENDS_AT \
+    "CASE WHEN s.state IN ('suspended', 'stopped') AND s.wakes_with IS NULL" \
+    " THEN s.rested_at + s.retention_ms * interval '1 ms' END"
 
 /* A row for each stage of its idle policy, which the next two are about. */
 #define IDLE_STAGES \

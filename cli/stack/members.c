@@ -169,6 +169,19 @@ static int copy_upstream_roots(struct error *err)
     return file_replace(UPSTREAM_ROOTS, buffer_bytes(&roots), 0644, err);
 }
 
+/* Nor may the API's. */
+static int copy_for_api(enum setting setting, const char *copy, struct error *err)
+{
+    AUTO_BUFFER struct buffer content = {0};
+
+    if (!setting_given(setting))
+        return tree_remove(copy, err);
+    TRY(file_read(setting_given(setting), MIB(1), &content, err));
+    TRY(file_replace(copy, buffer_bytes(&content), 0600, err));
+    setting_override(setting, copy);
+    return chown(copy, CONTROL_USER, CONTROL_USER) < 0 ? fail_errno(err, "%s", copy) : 0;
+}
+
 /* Each gets only the settings that are declared for it, which keeps secrets where they belong. */
 static void add_service(struct list *members, const struct service *service)
 {
@@ -200,6 +213,8 @@ int members_prepare(struct list *members, struct error *err)
     TRY(state_make_directory(VIEW_STATE "/objects", NODE_USER, NODE_USER, 0700, err));
     TRY(state_make_directory(VIEW_CACHE "/probes", NODE_USER, NODE_USER, 0755, err));
     TRY(copy_upstream_roots(err));
+    TRY(copy_for_api(SETTING_TLS_CERT, VIEW_STATE "/tls-cert.pem", err));
+    TRY(copy_for_api(SETTING_TLS_KEY, VIEW_STATE "/tls-key.pem", err));
     TRY(prepare_database(members, err));
     TRY(prepare_bus(members, err));
     for (size_t i = 0; i < COUNT(services); i++)

@@ -28,6 +28,8 @@
 /* Below this, data could take every block group before metadata needs its second; so they share. */
 #define SMALL_STORE MIB(16384)
 
+static const enum setting given_files[] = {SETTING_UPSTREAM_CA, SETTING_TLS_CERT, SETTING_TLS_KEY};
+
 char *state_path(const char *name)
 {
     return xasprintf("%s/%s", setting_text(SETTING_STATE), name);
@@ -66,8 +68,9 @@ int state_open(struct error *err)
 
     TRY(directory_make(setting_text(SETTING_CACHE), 0755, err));
     TRY(make_absolute(SETTING_CACHE, err));
-    if (setting_given(SETTING_UPSTREAM_CA))
-        TRY(make_absolute(SETTING_UPSTREAM_CA, err));
+    for (size_t i = 0; i < COUNT(given_files); i++)
+        if (setting_given(given_files[i]))
+            TRY(make_absolute(given_files[i], err));
     TRY(directory_make(state, 0755, err));
     if (file_exists(marker))
         return state_find(err);

@@ -67,11 +67,11 @@ int serve_process_query(struct call *call, struct error *err)
         const struct process_start *start = process->request;
 
         if (wanted ? text_equal(wanted, start->process_id) : !process->ended)
-            frame_append(&frames,
-                         MESSAGE(process_info, .process_id = start->process_id, .pid = process->pid,
-                                 .argv = start->argv, .cwd = process->cwd,
-                                 .user = process->user_name, .tag = start->tag,
-                                 .end = process->ended ? &process->end : NULL));
+            frame_append(&frames, MESSAGE(process_info, .process_id = start->process_id,
+                                          .pid = process->pid, .argv = start->argv,
+                                          .cwd = process->cwd, .user = process->user_name,
+                                          .tag = start->tag, .has_terminal = start->columns > 0,
+                                          .end = process->ended ? &process->end : NULL));
     }
     frame_append(&frames, MESSAGE(done));
     return stream_write(call->stream, frames.data, frames.length, err);

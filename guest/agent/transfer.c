@@ -175,5 +175,5 @@ int serve_file_write(struct call *call, struct error *err)
     if (written < 0)
         return failed(err);
     TRY(upload_finish(&upload, err));
-    return call_done(call, written, err);
+    return frame_send(call->stream, MESSAGE(done, written, site.path), err);
 }

@@ -1,6 +1,7 @@
 #include "services/api/about.h"
 
 #include "bus/bus.h"
+#include "lib/authority.h"
 #include "lib/embedded.h"
 
 extern const struct embedded_file document_files[];
@@ -29,6 +30,11 @@ int about_readiness(struct request *request, struct error *err)
 int about_for_models(struct request *request, struct error *err UNUSED)
 {
     return reply_document(request, "api.md", "text/plain; charset=utf-8");
+}
+
+int about_authority(struct request *request, struct error *err UNUSED)
+{
+    return reply_json(request, 200, json_pack("{s:s}", "certificate", authority_certificate()));
 }
 
 int about_contract(struct request *request, struct error *err UNUSED)

@@ -6,4 +6,5 @@
 int about_health(struct request *request, struct error *err);
 int about_readiness(struct request *request, struct error *err);
 int about_for_models(struct request *request, struct error *err);
+int about_authority(struct request *request, struct error *err);
 int about_contract(struct request *request, struct error *err);

@@ -136,8 +136,10 @@ int attach_proxy(struct request *request, struct error *err)
     json_object_del(http->headers, "cookie");
     json_object_set_new(http->headers, "host",
                         json_string(FORMAT(host, "localhost:%ld", session.port)));
-    return proxy_forward(request,
-                         &(struct passage){session.sandbox_id.text, session.port, target,
-                                           subprotocol, .shares_origin = true},
-                         err);
+
+    AUTO_TARGET struct target sandbox = {0};
+    TRY(target_find(request, session.sandbox_id.text, &sandbox, err));
+    return proxy_forward(
+        request, &sandbox,
+        &(struct passage){session.port, target, subprotocol, .shares_origin = true}, err);
 }

@@ -5,6 +5,8 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/settings.h"
+#include "services/api/e2b/identity.h"
+#include "services/api/e2b/signature.h"
 
 #define SHORTEST_OPERATOR_KEY 32
 #define TOKEN_DIGITS 64
@@ -113,6 +115,10 @@ int auth_check(struct request *request, enum access access, struct error *err)
 
     if (access == ANYONE)
         return 0;
+    if (access == E2B_ACCESS)
+        return e2b_check_access_token(request, err);
+    if (access == E2B_SIGNED)
+        return e2b_check_signature(request, err);
     if (access == ATTACHED || access == ATTACHING)
         return check_attaching(request, access, err);
     if (!key)

@@ -5,9 +5,7 @@
 #include "lib/alloc.h"
 #include "schemas/shape.h"
 #include "schemas/template.h"
-#include "services/api/idempotency.h"
 #include "services/api/idle.h"
-#include "services/api/operations.h"
 #include "services/api/policy.h"
 #include "services/api/templates.h"
 
@@ -84,9 +82,8 @@ static int find_snapshot(const struct input *body, struct blueprint *blueprint, 
     return 0;
 }
 
-static int read_blueprint(struct request *request, struct blueprint *blueprint, struct error *err)
+static int read_blueprint(struct input body, struct blueprint *blueprint, struct error *err)
 {
-    struct input body = input_of_body(request);
     AUTO_OWNING_LIST struct list variables = {0};
 
     blueprint->template = DEFAULT_TEMPLATE;
@@ -101,53 +98,65 @@ static int read_blueprint(struct request *request, struct blueprint *blueprint, 
     TRY(input_duration(&body, "max_lifetime", MAY, &blueprint->max_lifetime_ms, err));
     TRY(input_get(&body, "snapshot_id")
             ? find_snapshot(&body, blueprint, err)
-            : template_resolve(request, blueprint->template, &blueprint->release, err));
+            : template_resolve(body.request, blueprint->template, &blueprint->release, err));
     return read_shape(&body, blueprint, err);
 }
 
-static int commit(struct request *request, const struct operation *operation, struct error *err)
+int create_commit(const struct creation *creation, const struct operation *operation,
+                  struct error *err)
 {
     AUTO(blueprint_done) struct blueprint blueprint = {0};
-    struct input body = input_of_body(request);
+    const struct term *term = creation->term ?: &(struct term){.action = "delete"};
+    struct input body = creation->body;
 
-    TRY(read_blueprint(request, &blueprint, err));
+    TRY(read_blueprint(body, &blueprint, err));
 
     AUTO_FREE char *env = json_serialize(input_get(&body, "env"));
     AUTO_FREE char *metadata = json_serialize(input_get(&body, "metadata"));
     AUTO_FREE char *network_policy = json_serialize(input_get(&body, "network_policy"));
     AUTO_FREE char *idle_policy = json_serialize(blueprint.idle_policy);
+    AUTO_FREE char *e2b = json_serialize(creation->e2b);
     return db_query(
         NULL, NULL, err,
         "WITH made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
         "    template_digest, source, vcpu, memory_mib, disk_mib, env, metadata, source_type,"
-        "    snapshot_id, idle_policy, max_lifetime_ms, network_policy)"
+        "    snapshot_id, idle_policy, max_lifetime_ms, network_policy, term_ms, term_action,"
+        "    retention_ms, e2b)"
         "  VALUES ($2, $3, 'creating', 'running', $4, $5, 'sha256:' || $6, $7, $8, $9, $10, $11,"
         "    $12, $13, CASE WHEN $13 <> 'template' THEN $7 END,"
-        "    coalesce($14, default_idle_policy()), nullif($15::bigint, 0), $16)"
+        "    coalesce($14, default_idle_policy()), nullif($15::bigint, 0), $16, $17, $18,"
+        "    nullif($19::bigint, 0), $20)"
         "  ON CONFLICT DO NOTHING RETURNING id)"
         " INSERT INTO operations (id, sandbox_id, org_id, kind)"
         "  SELECT $1, id, $3, 'create_sandbox' FROM made",
-        operation->id.text, operation->sandbox_id.text, request->org_id.text, blueprint.name,
+        operation->id.text, operation->sandbox_id.text, body.request->org_id.text, blueprint.name,
         blueprint.template, db_text(blueprint.release, 0, "digest"),
         db_text(blueprint.release, 0, "snapshot_id"), DECIMAL(blueprint.shape.vcpu),
         DECIMAL(blueprint.shape.memory_mib), DECIMAL(blueprint.shape.disk_mib), env ?: "{}",
         metadata ?: "{}", blueprint.source_type, idle_policy, DECIMAL(blueprint.max_lifetime_ms),
-        network_policy);
+        network_policy, creation->term ? DECIMAL(term->length_ms) : NULL, term->action,
+        DECIMAL(term->retention_ms), e2b);
+}
+
+int create_claim(struct request *request, struct claim *claim, struct operation *operation,
+                 struct error *err)
+{
+    TRY(claim_take(request, claim, err));
+    *operation = (struct operation){id_with_prefix("op_", claim->uuid.text),
+                                    id_with_prefix("sbx_", claim->uuid.text), "create_sandbox"};
+    return claim->repeated ? db_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1",
+                                      operation->id.text)
+                           : 0;
 }
 
 int sandbox_create(struct request *request, struct error *err)
 {
     AUTO_CLAIM struct claim claim = {0};
-    int made = 0;
+    struct operation operation;
+    int made;
 
-    TRY(claim_take(request, &claim, err));
-
-    struct operation operation = {id_with_prefix("op_", claim.uuid.text),
-                                  id_with_prefix("sbx_", claim.uuid.text), "create_sandbox"};
-    if (claim.repeated)
-        TRY(made = db_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1",
-                            operation.id.text));
+    TRY(made = create_claim(request, &claim, &operation, err));
     if (!made)
-        TRY(commit(request, &operation, err));
+        TRY(create_commit(&(struct creation){input_of_body(request)}, &operation, err));
     return operation_accept(request, &operation, err);
 }

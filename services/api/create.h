@@ -1,6 +1,26 @@
 /* Creating a sandbox. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/idempotency.h"
+#include "services/api/input.h"
+#include "services/api/operations.h"
+
+/* The columns of `sandboxes` that go by these names. */
+struct term {
+    int64_t length_ms, retention_ms;
+    const char *action;
+};
+
+struct creation {
+    struct input body;       /* in the native form */
+    const struct term *term; /* may be NULL, as may the next */
+    const json_t *e2b;
+};
 
 int sandbox_create(struct request *request, struct error *err);
+
+/* Names the operation. Returns whether an earlier attempt with the same key has committed it. */
+int create_claim(struct request *request, struct claim *claim, struct operation *operation,
+                 struct error *err) MUST_CHECK;
+int create_commit(const struct creation *creation, const struct operation *operation,
+                  struct error *err) MUST_CHECK;

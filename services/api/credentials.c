@@ -25,6 +25,7 @@
 /* What a request says of a credential, as it is stored. */
 struct columns {
     json_t *hosts;
+    bool may_lack_hosts;
     char *hosts_text, *header, *sealed;
 };
 
@@ -41,14 +42,9 @@ static int refuse_strangers(const struct input *body, const char *const *known, 
     const char *name;
     json_t *value;
 
-    json_object_foreach (body->object, name, value) {
-        const char *const *field = known;
-
-        while (*field && !text_equal(*field, name))
-            field++;
-        if (!*field)
+    json_object_foreach (body->object, name, value)
+        if (!text_is_among(name, known))
             return input_refuse(body, name, err, "is not a field of this request");
-    }
     return 0;
 }
 
@@ -75,9 +71,9 @@ static int read_hosts(const struct input *body, struct columns *columns, struct 
         json_array_append_new(columns->hosts, port ? json_sprintf("%s:%d", host.text, port)
                                                    : json_string(host.text));
     }
-    if (json_array_size(columns->hosts) == 0)
+    if (json_array_size(columns->hosts) == 0 && !columns->may_lack_hosts)
         return input_refuse(body, "hosts", err, "must list the hosts that may receive the value");
-    columns->hosts_text = json_serialize(columns->hosts);
+    columns->hosts_text = json_serialize(columns->hosts) ?: xstrdup("[]");
     return 0;
 }
 
@@ -130,40 +126,53 @@ static int reply_id(struct request *request, unsigned status, const char *id)
     return reply_json(request, status, json_pack("{s:s}", "credential_reference_id", id));
 }
 
-int credential_create(struct request *request, struct error *err)
+int credential_add(const struct input *body, const json_t *e2b, struct id *made_id,
+                   struct error *err)
 {
+    struct request *request = body->request;
     const char *key = http_header(request->http, "idempotency-key"), *provider = "berth", *name;
-    AUTO(columns_done) struct columns columns = {0};
-    struct input body = input_of_body(request);
+    AUTO(columns_done) struct columns columns = {.may_lack_hosts = e2b};
+    AUTO_FREE char *e2b_text = json_serialize(e2b);
     AUTO_ROWS PGresult *row = NULL;
     struct id id = id_new("");
     int made;
 
-    TRY(input_text(&body, "provider", MAY, LONGEST_NAME, &provider, err));
+    TRY(input_text(body, "provider", MAY, LONGEST_NAME, &provider, err));
     if (!text_equal(provider, "berth"))
-        return input_refuse(&body, "provider", err, "must be berth, which stores the value itself");
-    TRY(refuse_strangers(&body,
+        return input_refuse(body, "provider", err, "must be berth, which stores the value itself");
+    TRY(refuse_strangers(body,
                          TEXTS("provider", "request_id", "name", "value", "hosts", "header_name",
                                "prefix", "basic_user"),
                          err));
-    TRY(input_text(&body, "request_id", MAY, LONGEST_NAME, &key, err));
-    TRY(input_text(&body, "name", MUST, LONGEST_NAME, &name, err));
+    TRY(input_text(body, "request_id", MAY, LONGEST_NAME, &key, err));
+    TRY(input_text(body, "name", MUST, LONGEST_NAME, &name, err));
     if (!text_made_of(name, LETTERS DIGITS "_-.", LONGEST_NAME))
-        return input_refuse(&body, "name", err, "must be letters, digits, _, - and .");
-    TRY(read_columns(&body, id.text, 1, &columns, err));
+        return input_refuse(body, "name", err, "must be letters, digits, _, - and .");
+    TRY(read_columns(body, id.text, 1, &columns, err));
 
     struct digest key_hash = digest_of_text(key ?: id.text);
     TRY(made =
             db_query(NULL, &row, err,
                      "INSERT INTO credentials AS c"
-                     "  (id, org_id, name, sealed, hosts, header, request_key)"
-                     " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (org_id, name)"
+                     "  (id, org_id, name, sealed, hosts, header, request_key, e2b)"
+                     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (org_id, name)"
                      " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
                      id.text, request->org_id.text, name, columns.sealed, columns.hosts_text,
                      columns.header ?: "{\"header_name\":\"Authorization\",\"prefix\":\"Bearer \"}",
-                     key_hash.text));
-    return made ? reply_id(request, 201, db_text(row, 0, "id"))
-                : refuse(request, err, CONFLICT, "there is a credential named %s already", name);
+                     key_hash.text, e2b_text));
+    if (!made)
+        return refuse(request, err, CONFLICT, "there is a credential named %s already", name);
+    *made_id = id_copy(db_text(row, 0, "id"));
+    return 0;
+}
+
+int credential_create(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct id id;
+
+    TRY(credential_add(&body, NULL, &id, err));
+    return reply_id(request, 201, id.text);
 }
 
 int credentials_list(struct request *request, struct error *err)
@@ -181,19 +190,27 @@ int credentials_list(struct request *request, struct error *err)
     return page_reply_rows(request, &page, rows);
 }
 
+/* From the columns `id`, `org_id` and `sealed`. */
+static int open_stored(const PGresult *rows, int row, const struct credential **credential,
+                       struct error *err)
+{
+    const char *id = db_text(rows, row, "id"), *stored = db_text(rows, row, "sealed");
+    AUTO_BUFFER struct buffer sealed = {0};
+
+    if (!base64_decode(&sealed, stored, strlen(stored)))
+        return fail(err, EBADMSG, "credential %s is damaged", id);
+    return credential_open((struct seal){SETTING_CREDENTIAL_KEY, db_text(rows, row, "org_id"), id},
+                           buffer_bytes(&sealed), credential, err);
+}
+
 /* `uses` is from SELECT_USES. */
 static int tell_gateway(const PGresult *uses, int row, struct error *err)
 {
-    const char *id = db_text(uses, row, "id"), *stored = db_text(uses, row, "sealed"),
-               *sandbox_id = db_text(uses, row, "sandbox_id");
+    const char *id = db_text(uses, row, "id"), *sandbox_id = db_text(uses, row, "sandbox_id");
     AUTO_RECORD const struct credential *credential = NULL;
-    AUTO_BUFFER struct buffer at_rest = {0};
     AUTO_BUFFER struct buffer sealed = {0};
 
-    if (!base64_decode(&at_rest, stored, strlen(stored)))
-        return fail(err, EBADMSG, "credential %s is damaged", id);
-    TRY(credential_open((struct seal){SETTING_CREDENTIAL_KEY, db_text(uses, row, "org_id"), id},
-                        buffer_bytes(&at_rest), &credential, err));
+    TRY(open_stored(uses, row, &credential, err));
     credential_seal((struct seal){SETTING_GATEWAY_KEY, sandbox_id, id}, credential, &sealed);
     bus_publish((struct publication){
         CREDENTIAL_SEALED, sandbox_id, .scope = db_text(uses, row, "node_id"),
@@ -219,60 +236,93 @@ int credentials_hear_want(struct bus_event *event, struct error *err)
     return tell_gateways(uses, err);
 }
 
-static int lock(struct request *request, struct db **transaction, PGresult **row, struct error *err)
+static int lock(struct request *request, const char *id, struct db **transaction, PGresult **row,
+                struct error *err)
 {
-    struct id id = id_copy(request_parameter(request, "credential_reference_id"));
     int found;
 
     TRY(db_begin(transaction, err));
     TRY(found = db_query(*transaction, row, err,
-                         "SELECT id, name, version, hosts FROM credentials"
-                         " WHERE id = $1 AND org_id = $2 FOR UPDATE",
-                         id.text, request->org_id.text));
-    return found ? 0 : refuse(request, err, NOT_FOUND, "there is no credential %s", id.text);
+                         "SELECT * FROM credentials WHERE id = $1 AND org_id = $2 FOR UPDATE", id,
+                         request->org_id.text));
+    return found ? 0 : refuse(request, err, NOT_FOUND, "there is no credential %s", id);
 }
 
-int credential_rotate(struct request *request, struct error *err)
+/* Commits the next version of a locked row, and tells the gateways that use it. */
+static int rewrite(struct db **transaction, const PGresult *row, const struct input *body,
+                   struct error *err)
 {
-    AUTO(columns_done) struct columns columns = {0};
-    AUTO_ROLLBACK struct db *transaction = NULL;
-    struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO(columns_done) struct columns columns = {db_json(row, 0, "hosts"), db_text(row, 0, "e2b")};
+    const char *id = db_text(row, 0, "id");
     AUTO_ROWS PGresult *uses = NULL;
 
-    TRY(refuse_strangers(&body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
-                         err));
-    TRY(lock(request, &transaction, &row, err));
-
-    const char *id = db_text(row, 0, "id");
-    columns.hosts = db_json(row, 0, "hosts");
-    TRY(read_columns(&body, id, db_integer(row, 0, "version") + 1, &columns, err));
-    TRY(db_query(transaction, NULL, err,
+    TRY(read_columns(body, id, db_integer(row, 0, "version") + 1, &columns, err));
+    TRY(db_query(*transaction, NULL, err,
                  "UPDATE credentials SET sealed = $2, hosts = $3, header = coalesce($4, header),"
                  "  version = version + 1, updated_at = now() WHERE id = $1",
                  id, columns.sealed, columns.hosts_text, columns.header));
-    TRY(db_commit(&transaction, err));
+    TRY(db_commit(transaction, err));
     TRY(db_query(NULL, &uses, err, SELECT_USES " WHERE c.id = $1 AND node_id IS NOT NULL", id));
-    TRY(tell_gateways(uses, err));
-    return reply_id(request, 200, id);
+    return tell_gateways(uses, err);
 }
 
-int credential_delete(struct request *request, struct error *err)
+int credential_replace(const struct input *body, const char *id, struct error *err)
+{
+    AUTO_ROLLBACK struct db *transaction = NULL;
+    AUTO_ROWS PGresult *row = NULL;
+
+    TRY(refuse_strangers(body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
+                         err));
+    TRY(lock(body->request, id, &transaction, &row, err));
+    return rewrite(&transaction, row, body, err);
+}
+
+int credential_add_host(struct request *request, const char *id, const char *host,
+                        struct error *err)
+{
+    AUTO_RECORD const struct credential *credential = NULL;
+    AUTO_ROLLBACK struct db *transaction = NULL;
+    AUTO_ROWS PGresult *row = NULL;
+
+    TRY(lock(request, id, &transaction, &row, err));
+    TRY(open_stored(row, 0, &credential, err));
+    if (text_is_among(host, credential->hosts))
+        return 0;
+
+    json_auto_t *body =
+        json_pack("{s:s,s:o}", "value", credential->value, "hosts", db_json(row, 0, "hosts"));
+    json_array_append_new(json_object_get(body, "hosts"), json_string(host));
+    return rewrite(&transaction, row, &(struct input){request, body}, err);
+}
+
+int credential_remove(struct request *request, const char *id, struct error *err)
 {
     AUTO_ROLLBACK struct db *transaction = NULL;
     AUTO_ROWS PGresult *row = NULL;
     AUTO_ROWS PGresult *use = NULL;
     int used;
 
-    TRY(lock(request, &transaction, &row, err));
-
-    const char *id = db_text(row, 0, "id");
+    TRY(lock(request, id, &transaction, &row, err));
     TRY(used = db_query(transaction, &use, err, SELECT_USES " WHERE c.id = $1 LIMIT 1", id));
     if (used)
         return refuse(request, err, FAILED_PRECONDITION, "the network policy of %s uses %s",
                       db_text(use, 0, "sandbox_id"), db_text(row, 0, "name"));
     TRY(db_query(transaction, NULL, err, "DELETE FROM credentials WHERE id = $1", id));
-    TRY(db_commit(&transaction, err));
-    http_answer(request->http, 204, NULL, &(struct buffer){0});
-    return 0;
+    return db_commit(&transaction, err);
+}
+
+int credential_rotate(struct request *request, struct error *err)
+{
+    struct id id = id_copy(request_parameter(request, "credential_reference_id"));
+    struct input body = input_of_body(request);
+
+    TRY(credential_replace(&body, id.text, err));
+    return reply_id(request, 200, id.text);
+}
+
+int credential_delete(struct request *request, struct error *err)
+{
+    TRY(credential_remove(
+        request, id_copy(request_parameter(request, "credential_reference_id")).text, err));
+    return reply_nothing(request);
 }

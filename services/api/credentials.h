@@ -2,12 +2,23 @@
 #pragma once
 
 #include "schemas/events.h"
-#include "services/api/request.h"
+#include "services/api/input.h"
 
 int credential_create(struct request *request, struct error *err);
 int credentials_list(struct request *request, struct error *err);
 int credential_rotate(struct request *request, struct error *err);
 int credential_delete(struct request *request, struct error *err);
+
+/*
+ * The same with no reply, for a body in the native form. `e2b` is for the column of that name; with
+ * one, the credential may start with no hosts.
+ */
+int credential_add(const struct input *body, const json_t *e2b, struct id *made_id,
+                   struct error *err) MUST_CHECK;
+int credential_replace(const struct input *body, const char *id, struct error *err) MUST_CHECK;
+int credential_remove(struct request *request, const char *id, struct error *err) MUST_CHECK;
+int credential_add_host(struct request *request, const char *id, const char *host,
+                        struct error *err) MUST_CHECK;
 
 /* Handles credential.wanted. */
 int credentials_hear_want(struct bus_event *event, struct error *err);

@@ -27,7 +27,7 @@ struct exchange {
     struct http http;
     struct MHD_Connection *connection; /* NULL once that is done */
     struct fiber *fiber;               /* NULL before it starts and after it returns */
-    bool fiber_done, suspended;
+    bool fiber_done, suspended, is_secure;
     struct event *hangup;
     struct condition changed;
 
@@ -174,6 +174,9 @@ static void exchange_start(struct exchange *exchange, const char *method, const 
                           json_object(),   json_object(), json_array()};
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, note_value, http);
     MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, note_value, http);
+    exchange->is_secure =
+        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr->sa_family == AF_UNIX;
     exchange->at_door = http_header(http, "expect") != NULL;
     exchange->fiber_done = false;
     fiber_spawn(run_handler, exchange);
@@ -316,12 +319,12 @@ static void take_server_turn(evutil_socket_t fd UNUSED, short what UNUSED, void 
               &(struct timeval){(time_t)(wait_ms / 1000), (suseconds_t)(wait_ms % 1000 * 1000)});
 }
 
-void http_serve(int listener, void (*handle)(struct http *http))
+void http_serve(void (*handle)(struct http *http))
 {
     handle_request = handle;
     server = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE, 0, NULL, NULL, on_progress,
-        NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE, 0,
+        NULL, NULL, on_progress, NULL, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         CONNECTION_MEMORY, MHD_OPTION_URI_LOG_CALLBACK, exchange_new, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
@@ -332,6 +335,36 @@ void http_serve(int listener, void (*handle)(struct http *http))
         event_new(loop_base(), MHD_get_daemon_info(server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
                   EV_READ, take_server_turn, NULL));
     event_add(server_turn, NULL);
+}
+
+void http_adopt(int connection)
+{
+    struct sockaddr_storage peer = {0};
+    socklen_t length = sizeof(peer);
+
+    getpeername(connection, (struct sockaddr *)&peer, &length);
+    MHD_add_connection(server, connection, (struct sockaddr *)&peer, length);
+    event_active(server_turn, EV_TIMEOUT, 0);
+}
+
+struct MHD_Connection *http_connection(const struct http *http)
+{
+    return exchange_of(http)->connection;
+}
+
+const char *http_scheme(const struct http *http)
+{
+    return exchange_of(http)->is_secure ||
+                   text_equal(http_header(http, "x-forwarded-proto"), "https")
+               ? "https"
+               : "http";
+}
+
+const char *http_port_suffix(const struct http *http)
+{
+    const char *colon = strrchr(http_header(http, "host") ?: "", ':');
+
+    return colon && text_made_of(colon + 1, DIGITS, 5) ? colon : "";
 }
 
 const char *http_header(const struct http *http, const char *lower_case_name)

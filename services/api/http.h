@@ -22,7 +22,15 @@ struct http {
 };
 
 /* `handle` should answer; one that does not, or leaves a stream open, has its connection cut. */
-void http_serve(int listener, void (*handle)(struct http *http));
+void http_serve(void (*handle)(struct http *http));
+/* Takes a client's connection. One on a Unix socket is taken to have come by TLS. */
+void http_adopt(int connection);
+/* For libmicrohttpd's other parts, until the next wait. NULL once the client has gone. */
+struct MHD_Connection *http_connection(const struct http *http);
+
+/* How the client reached the API: "http" or "https", and such as ":7070" or "". */
+const char *http_scheme(const struct http *http);
+const char *http_port_suffix(const struct http *http);
 
 const char *http_header(const struct http *http, const char *lower_case_name);
 /* Replaces any of that name. NULL sets nothing. */

@@ -3,25 +3,9 @@
 #include "lib/clock.h"
 #include "services/api/idempotency.h"
 
-#define LONGEST_WORD 64
 #define MOST_STAGES 100
 #define MOST_USES 8
 #define LONGEST_TIMEOUT_S (10LL * 365 * 24 * 3600)
-
-static int read_choice(const struct input *input, const char *name, enum presence presence,
-                       const char *const *choices, const char **choice, struct error *err)
-{
-    AUTO_BUFFER struct buffer all = {0};
-
-    TRY(input_text(input, name, presence, LONGEST_WORD, choice, err));
-    for (; *choices; choices++) {
-        if (text_equal(*choice, *choices))
-            return 0;
-        buffer_printf(&all, "%s%s", all.length ? ", " : "", *choices);
-    }
-    return input_get(input, name) ? input_refuse(input, name, err, "must be one of %s", all.data)
-                                  : 0;
-}
 
 static int read_wake(const struct input *given, json_t *uses, struct error *err)
 {
@@ -33,7 +17,7 @@ static int read_wake(const struct input *given, json_t *uses, struct error *err)
     for (int i = 0; i < count; i++) {
         const char *use = NULL;
 
-        TRY(read_choice(&on, DECIMAL(i), MUST, TEXTS("access", "command"), &use, err));
+        TRY(input_choice(&on, DECIMAL(i), MUST, TEXTS("access", "command"), &use, err));
         json_array_append_new(uses, json_string(use));
     }
     return 0;
@@ -47,10 +31,10 @@ static int read_stage(const struct input *stage, const struct input *sets, json_
     int64_t at_ms = 0, extension_ms = 0;
     struct input set;
 
-    TRY(read_choice(stage, "condition_set", MUST,
-                    TEXTS("access_idle", "command_idle", "guest_activity"), &clock, err));
-    TRY(read_choice(stage, "action", MUST, TEXTS("none", "pause", "suspend", "stop", "delete"),
-                    &action, err));
+    TRY(input_choice(stage, "condition_set", MUST,
+                     TEXTS("access_idle", "command_idle", "guest_activity"), &clock, err));
+    TRY(input_choice(stage, "action", MUST, TEXTS("none", "pause", "suspend", "stop", "delete"),
+                     &action, err));
     TRY(input_duration(stage, "at", MUST, &at_ms, err));
     TRY(input_object(sets, clock, &set, err));
     TRY(input_duration(&set, "max_guest_idle_extension", MAY, &extension_ms, err));
@@ -87,7 +71,7 @@ int idle_read(const struct input *body, json_t **policy, struct error *err)
 
     TRY(input_duration(body, "idle_timeout", input_get(body, "idle_action") ? MUST : MAY,
                        &timeout_ms, err));
-    TRY(read_choice(body, "idle_action", MAY, TEXTS("suspend", "delete"), &action, err));
+    TRY(input_choice(body, "idle_action", MAY, TEXTS("suspend", "delete"), &action, err));
     if (input_get(body, "auto_lifecycle"))
         return timeout_ms
                    ? input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle")

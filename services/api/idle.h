@@ -10,7 +10,7 @@
     " THEN s.idle_policy #>> '{stages,0," member "}' END"
 #define IDLE_TIMEOUT "trim_scale((" SOLE_STAGE("at_ms") ")::numeric / 1000) || 's'"
 #define EXPIRES_AT \
-    "least(" LIFETIME_ENDS_AT ", (SELECT min(" STAGE_DUE_AT ") FROM " IDLE_STAGES \
+    "least(s.term_ends_at, " LIFETIME_ENDS_AT ", (SELECT min(" STAGE_DUE_AT ") FROM " IDLE_STAGES \
     " WHERE " STAGE_APPLIES "))"
 
 /* From idle_timeout and idle_action, or auto_lifecycle. `policy` is left alone if none is given. */

@@ -97,6 +97,21 @@ int input_text(const struct input *input, const char *name, enum presence presen
     return 0;
 }
 
+int input_choice(const struct input *input, const char *name, enum presence presence,
+                 const char *const *choices, const char **choice, struct error *err)
+{
+    AUTO_BUFFER struct buffer all = {0};
+
+    TRY(input_text(input, name, presence, LONGEST_KEY, choice, err));
+    for (; *choices; choices++) {
+        if (text_equal(*choice, *choices))
+            return 0;
+        buffer_printf(&all, "%s%s", all.length ? ", " : "", *choices);
+    }
+    return input_get(input, name) ? input_refuse(input, name, err, "must be one of %s", all.data)
+                                  : 0;
+}
+
 /* NULL unless it is a string of base64. */
 static json_t *decode_string(const json_t *value)
 {

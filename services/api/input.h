@@ -39,6 +39,9 @@ int input_array(const struct input *input, const char *name, size_t most, struct
 /* Text with no NUL, which lives as long as the request. */
 int input_text(const struct input *input, const char *name, enum presence presence, size_t longest,
                const char **text, struct error *err) MUST_CHECK;
+/* One of some words. */
+int input_choice(const struct input *input, const char *name, enum presence presence,
+                 const char *const *choices, const char **choice, struct error *err) MUST_CHECK;
 /*
  * NAME_base64 may stand in for a string, or an array or object of strings, with bytes that JSON
  * cannot hold. This gives the field what that twin spells, if it is there.

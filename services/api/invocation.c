@@ -37,16 +37,22 @@ static int read_terminal(const struct input *body, struct process_start *start, 
     return input_integer(&pty, "rows", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->rows, err);
 }
 
-int invocation_read(struct request *request, const struct target *target,
-                    struct invocation *invocation, struct error *err)
+void invocation_inherit(struct invocation *invocation, const struct target *target)
 {
-    struct process_start *start = &invocation->start;
-    struct input body = input_of_body(request);
     const char *name;
     json_t *value;
 
     json_object_foreach (target->env, name, value)
         list_add_format(&invocation->env, "%s=%s", name, json_string_value(value));
+}
+
+int invocation_read(struct request *request, const struct target *target,
+                    struct invocation *invocation, struct error *err)
+{
+    struct process_start *start = &invocation->start;
+    struct input body = input_of_body(request);
+
+    invocation_inherit(invocation, target);
     TRY(read_command(&body, &invocation->argv, err));
     TRY(input_decode_twin(&body, "env", err));
     TRY(input_environment(&body, "env", &invocation->env, err));

@@ -15,4 +15,6 @@ struct invocation {
 /* The sandbox's environment comes first, and the request's overrides it. */
 int invocation_read(struct request *request, const struct target *target,
                     struct invocation *invocation, struct error *err) MUST_CHECK;
+/* Adds the sandbox's environment. */
+void invocation_inherit(struct invocation *invocation, const struct target *target);
 void invocation_done(struct invocation *invocation);

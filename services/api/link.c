@@ -193,6 +193,7 @@ static int pass_refusal_on(struct link *link, const struct failure *failure, str
 
     int result = refuse(link->request, err, refusal, "%s%s%s", failure->field ?: "",
                         failure->field ? ": " : "", failure->message);
+    link->request->guest_errno = (int)failure->code;
     if (failure->field)
         request_add_detail(link->request, "field", failure->field);
     if (failure->code == ENOENT)

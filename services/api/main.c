@@ -2,10 +2,10 @@
 #include "bus/bus.h"
 #include "lib/log.h"
 #include "lib/service.h"
-#include "lib/socket.h"
 #include "schemas/migrate.h"
 #include "services/api/auth.h"
 #include "services/api/credentials.h"
+#include "services/api/front.h"
 #include "services/api/link.h"
 #include "services/api/router.h"
 
@@ -16,9 +16,6 @@ static const struct bus_handler handlers[] = {
 
 static void start(void *argument UNUSED)
 {
-    const char *host = setting_text(SETTING_LISTEN);
-    int port = (int)setting_integer(SETTING_PORT), listener = -1;
-    struct address address;
     struct error err;
 
     setting_required(SETTING_TICKET_KEY);
@@ -27,12 +24,9 @@ static void start(void *argument UNUSED)
     database_open();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
-    if (auth_install_operator_key(&err) < 0)
+    http_serve(router_dispatch);
+    if (auth_install_operator_key(&err) < 0 || front_open(&err) < 0)
         die("%s", err.message);
-    if (address_parse(&address, host, port, &err) < 0 ||
-        (listener = socket_listen(&address, &err)) < 0)
-        die("%s, port %d: %s", host, port, err.message);
-    http_serve(listener, router_dispatch);
     links_expire_for_ever();
 }
 

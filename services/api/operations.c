@@ -143,3 +143,38 @@ int operation_submit(struct request *request, const char *kind, const json_t *ar
     TRY(operation_commit(request, &operation, arguments, err));
     return operation_accept(request, &operation, err);
 }
+
+static enum refusal refusal_for(const char *error_code)
+{
+    for (enum refusal refusal = INVALID_REQUEST; refusal <= SERVICE_UNAVAILABLE; refusal++)
+        if (text_equal(refusal_rows[refusal].code, error_code))
+            return refusal;
+    return text_equal(error_code, "capacity_unavailable") ? SERVICE_UNAVAILABLE : NOT_REFUSED;
+}
+
+int operation_await(struct request *request, const struct operation *operation, json_t **result,
+                    struct error *err)
+{
+    json_auto_t *record = NULL;
+
+    TRY(operation_follow(request, operation, deadline_in(LONGEST_WAIT), &record, err));
+    if (!record)
+        return refuse(request, err, SERVICE_UNAVAILABLE, "%s has not ended yet",
+                      operation->id.text);
+    if (!text_equal(json_get_text(record, "state"), "succeeded"))
+        return refuse(request, err, refusal_for(json_get_text(record, "terminal_error_code")), "%s",
+                      json_get_text(json_object_get(record, "terminal_error"), "message")
+                          ?: "the operation failed");
+    if (result)
+        *result = json_incref(json_object_get(record, "result"));
+    return 0;
+}
+
+int operation_run(struct request *request, struct id sandbox_id, const char *kind,
+                  const json_t *arguments, json_t **result, struct error *err)
+{
+    struct operation operation = {id_new("op_"), sandbox_id, kind};
+
+    return operation_commit(request, &operation, arguments, err)
+               ?: operation_await(request, &operation, result, err);
+}

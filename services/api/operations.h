@@ -28,3 +28,13 @@ int operation_accept(struct request *request, const struct operation *operation,
 /* All of the above for the sandbox in the path, honouring Idempotency-Key. */
 int operation_submit(struct request *request, const char *kind, const json_t *arguments,
                      struct error *err) MUST_CHECK;
+
+/*
+ * operation_follow to the end. A failure of the operation refuses the request. `result`, which may
+ * be NULL, gets a new reference to that of its record.
+ */
+int operation_await(struct request *request, const struct operation *operation, json_t **result,
+                    struct error *err) MUST_CHECK;
+/* Commits a new operation, and awaits it. */
+int operation_run(struct request *request, struct id sandbox_id, const char *kind,
+                  const json_t *arguments, json_t **result, struct error *err) MUST_CHECK;

@@ -14,6 +14,8 @@ static int check_binding(struct request *request, const struct credential_rule *
     AUTO_LIST struct list hosts = {0};
     int count;
 
+    if (binding->value)
+        return 0;
     TRY(count = db_query(NULL, &rows, err,
                          "SELECT name, jsonb_array_elements_text(hosts) host FROM credentials"
                          " WHERE id = $1 AND org_id = $2",

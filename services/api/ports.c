@@ -12,7 +12,6 @@
 /* The name of a private port's key as a query parameter, and as a cookie. */
 #define KEY_NAME "berth_key"
 #define KEY_HEADER "berth-key"
-#define LONGEST_WORD 32
 
 #define EXPOSURE \
     "id, port, visibility, open, json_build_object('port', port, 'protocol', 'tcp', " \
@@ -31,26 +30,19 @@ static struct digest key_of(const char *exposure_id)
     return digest_sign(setting_required(SETTING_TICKET_KEY), FORMAT(claim, "port %s", exposure_id));
 }
 
-static const char *scheme_of(const struct http *http)
-{
-    return text_equal(http_header(http, "x-forwarded-proto"), "https") ? "https" : "http";
-}
-
 /* The URL has the scheme and port by which the caller reached the API. */
 static json_t *exposure_view(const struct request *request, const PGresult *rows, int row)
 {
-    const char *colon = strrchr(http_header(request->http, "host") ?: "", ':');
     bool is_private = text_equal(db_text(rows, row, "visibility"), "private");
     json_t *view = db_json(rows, row, "item");
 
     if (db_boolean(rows, row, "open"))
         json_object_set_new(
             view, "url",
-            json_sprintf("%s://%s-%s.%s%s/%s%s", scheme_of(request->http),
+            json_sprintf("%s://%s-%s.%s%s/%s%s", http_scheme(request->http),
                          db_text(rows, row, "port"),
                          id_with_prefix("sbx-", request_parameter(request, "sandbox_id")).text,
-                         setting_text(SETTING_DOMAIN),
-                         colon && text_made_of(colon + 1, DIGITS, 5) ? colon : "",
+                         setting_text(SETTING_DOMAIN), http_port_suffix(request->http),
                          is_private ? "?" KEY_NAME "=" : "",
                          is_private ? key_of(db_text(rows, row, "id")).text : ""));
     return view;
@@ -81,9 +73,8 @@ static int set_exposure(struct request *request, bool open, const char *visibili
 
     text_to_integer(request_parameter(request, "port"), 0, UINT16_MAX, &port);
 
-    json_auto_t *in_path = json_pack("{s:i}", "port", (int)port);
     TRY(sandbox_check_owner(request, err));
-    TRY(port_read(&(struct input){request, in_path}, &port, err));
+    TRY(port_check(request, port, err));
     TRY(db_query(NULL, &row, err,
                  "INSERT INTO exposures AS e (id, sandbox_id, port, open, visibility)"
                  " VALUES ($1, $2, $3, $4, coalesce($5, 'private'))"
@@ -105,9 +96,7 @@ int port_open(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     const char *visibility = "private";
 
-    TRY(input_text(&body, "visibility", MAY, LONGEST_WORD, &visibility, err));
-    if (!text_equal(visibility, "private") && !text_equal(visibility, "public"))
-        return input_refuse(&body, "visibility", err, "must be private or public");
+    TRY(input_choice(&body, "visibility", MAY, TEXTS("private", "public"), &visibility, err));
     return set_exposure(request, true, visibility, err);
 }
 
@@ -168,7 +157,7 @@ static int sign_browser_in(struct request *request, const char *key, const char 
 {
     struct http *http = request->http;
     AUTO_FREE char *cookie = xasprintf(KEY_NAME "=%s; Path=/; HttpOnly; SameSite=Lax%s", key,
-                                       text_equal(scheme_of(http), "https") ? "; Secure" : "");
+                                       text_equal(http_scheme(http), "https") ? "; Secure" : "");
     AUTO_FREE char *location = xasprintf("//%s%s", http_header(http, "host"), target);
 
     http_set_header(http, "Set-Cookie", cookie);
@@ -229,7 +218,10 @@ static int serve(struct request *request, struct error *err)
                                      "SELECT FROM exposures WHERE id = $1"};
     guard_start(&guard);
     request->org_id = id_copy(db_text(exposure, 0, "org_id"));
-    return proxy_forward(request, &(struct passage){sandbox_id.text, port, target.data}, err);
+
+    AUTO_TARGET struct target sandbox = {0};
+    TRY(target_find(request, sandbox_id.text, &sandbox, err));
+    return proxy_forward(request, &sandbox, &(struct passage){port, target.data}, err);
 }
 
 const struct route open_port_routes[] = {{"*", "*", serve, ANYONE}, {0}};

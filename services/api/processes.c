@@ -33,23 +33,33 @@ static json_t *process_view(const struct process_info *info)
     return view;
 }
 
-/* Adds to the page what the agent has of one process, or of all that run if `id` is NULL. */
+int processes_visit(struct link *link, const char *id, process_visitor *visit, void *context,
+                    struct error *err)
+{
+    int more;
+
+    TRY(link_send(link, MESSAGE(process_query, id), err));
+    for (int count = 0; (more = link_next(link, TYPE(process_info), err)) > 0; count++) {
+        if (count == MOST_PROCESSES)
+            return link_distrust(link, err);
+        visit(link->frame, context);
+    }
+    return more;
+}
+
+static void add_to_page(const struct process_info *info, void *context)
+{
+    struct page *page = context;
+
+    if (!page->more && strcmp(info->process_id, page->after ?: "") > 0)
+        page_add(page, info->process_id, process_view(info));
+}
+
 static int query(struct request *request, const char *id, struct page *page, struct error *err)
 {
     AUTO_LINK struct link link = {0};
-    int more;
 
-    TRY(link_open_for(&link, request, err));
-    TRY(link_send(&link, MESSAGE(process_query, id), err));
-    for (int count = 0; (more = link_next(&link, TYPE(process_info), err)) > 0; count++) {
-        const struct process_info *info = link.frame;
-
-        if (count == MOST_PROCESSES)
-            return link_distrust(&link, err);
-        if (!page->more && strcmp(info->process_id, page->after ?: "") > 0)
-            page_add(page, info->process_id, process_view(info));
-    }
-    return more;
+    return link_open_for(&link, request, err) ?: processes_visit(&link, id, add_to_page, page, err);
 }
 
 int processes_list(struct request *request, struct error *err)
@@ -96,6 +106,23 @@ int process_kill(struct request *request, struct error *err)
     return send_signal(request, (struct process_signal){.kill_tree = true}, err);
 }
 
+int process_feed(struct link *link, const char *id, struct buffer *data, bool close,
+                 struct error *err)
+{
+    do {
+        size_t length = MIN(data->length, CHUNK_SIZE);
+
+        TRY(link_send(
+            link, MESSAGE(process_input, id, {data->data, length}, close && length == data->length),
+            err));
+        /* The program decides how long this takes. */
+        TRY(link_receive_by(link, NO_DEADLINE, err));
+        link->idle = RECORD_AS(done, link->frame) != NULL;
+        buffer_consume(data, length);
+    } while (data->length > 0);
+    return 0;
+}
+
 int process_write_stdin(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "process_id");
@@ -108,11 +135,7 @@ int process_write_stdin(struct request *request, struct error *err)
     TRY(link_open_for(&link, request, err));
     for (int more = 1; more;) {
         TRY(more = http_read(request->http, &data, err));
-        TRY(link_send(&link, MESSAGE(process_input, id, buffer_bytes(&data), close && !more), err));
-        /* The program decides how long this takes. */
-        TRY(link_receive_by(&link, NO_DEADLINE, err));
-        buffer_consume(&data, data.length);
+        TRY(process_feed(&link, id, &data, close && !more, err));
     }
-    link.idle = RECORD_AS(done, link.frame) != NULL;
     return reply_ok(request);
 }

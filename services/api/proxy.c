@@ -1,5 +1,6 @@
 #include "services/api/proxy.h"
 
+#include <ctype.h>
 #include <http_parser.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -55,13 +56,21 @@ static bool is_among(const char *name, const char *const *names)
     return *names != NULL;
 }
 
+int port_check(struct request *request, int64_t port, struct error *err)
+{
+    if (port < 1 || port > UINT16_MAX)
+        return refuse_field(request, err, "port", "must be a whole number from 1 to %d",
+                            UINT16_MAX);
+    if (port == AGENT_PORT)
+        return refuse_field(request, err, "port", "%d is the agent's, and cannot be reached",
+                            AGENT_PORT);
+    return 0;
+}
+
 int port_read(const struct input *input, int64_t *port, struct error *err)
 {
-    TRY(input_integer(input, "port", MUST, 1, UINT16_MAX, port, err));
-    return *port == AGENT_PORT
-               ? input_refuse(input, "port", err, "%d is the agent's, and cannot be reached",
-                              AGENT_PORT)
-               : 0;
+    return input_integer(input, "port", MUST, 1, UINT16_MAX, port, err)
+               ?: port_check(input->request, *port, err);
 }
 
 int port_dial(struct port_link *connection, struct request *request, const struct target *target,
@@ -106,6 +115,16 @@ static char *without_token(const char *offered, const char *token_subprotocol)
     return buffer_take_text(&others);
 }
 
+/* In its usual spelling, which some services insist on. */
+static void write_header(struct buffer *head, const char *name, const char *value)
+{
+    for (const char *letter = name; *letter; letter++)
+        buffer_printf(head, "%c",
+                      letter == name || letter[-1] == '-' ? toupper((unsigned char)*letter)
+                                                          : *letter);
+    buffer_printf(head, ": %s\r\n", value);
+}
+
 static void write_head(const struct http *http, const struct passage *passage, struct buffer *head)
 {
     const char *name;
@@ -119,14 +138,14 @@ static void write_head(const struct http *http, const struct passage *passage, s
                 : NULL;
 
         if (!is_among(name, hop_by_hop) && (!offers || *offers))
-            buffer_printf(head, "%s: %s\r\n", name, offers ?: json_string_value(value));
+            write_header(head, name, offers ?: json_string_value(value));
     }
     if (http_header(http, "transfer-encoding"))
-        buffer_printf(head, "transfer-encoding: chunked\r\n");
+        write_header(head, "transfer-encoding", "chunked");
     else if (http_header(http, "content-length"))
-        buffer_printf(head, "content-length: %s\r\n", http_header(http, "content-length"));
-    buffer_printf(head, "connection: %s\r\n\r\n",
-                  http_asks_for_websocket(http) ? "upgrade\r\nupgrade: websocket" : "close");
+        write_header(head, "content-length", http_header(http, "content-length"));
+    buffer_printf(head, "Connection: %s\r\n\r\n",
+                  http_asks_for_websocket(http) ? "upgrade\r\nUpgrade: websocket" : "close");
 }
 
 /* A service may answer before it has read the body, so a failure to send it is not the end. */
@@ -285,18 +304,17 @@ static int relay_socket(struct request *request, const struct passage *passage,
     return 0;
 }
 
-int proxy_forward(struct request *request, const struct passage *passage, struct error *err)
+int proxy_forward(struct request *request, const struct target *target,
+                  const struct passage *passage, struct error *err)
 {
     struct http *http = request->http;
     AUTO(answer_done) struct answer answer = {.is_to_head = text_equal(http->method, "HEAD"),
                                               .headers = json_array()};
-    AUTO_TARGET struct target target = {0};
     AUTO_PORT_LINK struct port_link port = {0};
 
     http_parser_init(&answer.parser, HTTP_RESPONSE);
     answer.parser.data = &answer;
-    TRY(target_find(request, passage->sandbox_id, &target, err));
-    TRY(port_dial(&port, request, &target, passage->port, err));
+    TRY(port_dial(&port, request, target, passage->port, err));
     TRY(send_request(request, passage, port.link.stream, err));
     while (!answer.has_head)
         TRY(read_more(request, port.link.stream, &answer, err));

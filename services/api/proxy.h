@@ -14,19 +14,20 @@ struct port_link {
 };
 
 struct passage {
-    const char *sandbox_id;
     int64_t port;
     const char *target;            /* the path and query to ask for */
     const char *token_subprotocol; /* one that the client offered and the guest must not see */
     bool shares_origin;            /* with the API, so that the guest's answer must be fenced in */
 };
 
-/* Reads the field `port`, which must be one that a guest may be reached on. */
+/* Refuses unless a guest may be reached on the port. */
+int port_check(struct request *request, int64_t port, struct error *err) MUST_CHECK;
+/* Reads such a one from the field `port`. */
 int port_read(const struct input *input, int64_t *port, struct error *err) MUST_CHECK;
 
 void port_link_close(struct port_link *connection);
 int port_dial(struct port_link *connection, struct request *request, const struct target *target,
               int64_t port, struct error *err) MUST_CHECK;
 /* Sends the request with the headers that it has now, and passes the answer back as it comes. */
-int proxy_forward(struct request *request, const struct passage *passage, struct error *err)
-    MUST_CHECK;
+int proxy_forward(struct request *request, const struct target *target,
+                  const struct passage *passage, struct error *err) MUST_CHECK;

@@ -17,6 +17,7 @@ const struct refusal_row refusal_rows[] = {
     [FAILED_PRECONDITION] = {"failed_precondition", 412},
     [RATE_LIMITED] = {"rate_limited", 429, true},
     [NOT_SUPPORTED] = {"not_supported", 501},
+    [NO_SPACE] = {"failed_precondition", 507},
     [UPSTREAM_ERROR] = {"upstream_error", 502},
     [SERVICE_UNAVAILABLE] = {"service_unavailable", 503, true},
 };
@@ -31,9 +32,29 @@ bool request_accepts_events(const struct request *request)
     return strcasestr(http_header(request->http, "accept") ?: "", "text/event-stream") != NULL;
 }
 
+int request_parse_body(struct request *request, struct bytes text, struct error *err)
+{
+    json_error_t fault;
+
+    json_decref(request->body);
+    /* A NUL gets through, for the reader of its field to name that. */
+    request->body = json_parse_untrusted(
+        text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
+    if (request->body)
+        return json_is_object(request->body)
+                   ? 0
+                   : refuse_field(request, err, "body", "must be a JSON object");
+
+    /* What follows "near" quotes the body, which may hold a secret. */
+    const char *quotation = strstr(fault.text, " near '") ?: strchr(fault.text, '\0');
+    return refuse_field(request, err, "body", "not valid JSON at line %d, column %d: %.*s",
+                        fault.line, fault.column, (int)(quotation - fault.text), fault.text);
+}
+
 void request_mark(struct request *request, enum refusal refusal)
 {
     request->refusal = refusal;
+    request->guest_errno = 0;
     json_array_clear(request->details);
 }
 
@@ -48,6 +69,17 @@ void request_add_detail(struct request *request, const char *key, const char *va
 {
     json_array_append_new(request->details,
                           json_pack("{s:s,s:o}", "key", key, "value", json_text(value)));
+}
+
+const char *request_detail(const struct request *request, const char *key)
+{
+    json_t *detail;
+    size_t index;
+
+    json_array_foreach (request->details, index, detail)
+        if (text_equal(json_get_text(detail, "key"), key))
+            return json_get_text(detail, "value");
+    return NULL;
 }
 
 int reply_text(struct request *request, unsigned status, const char *content_type, const char *text)
@@ -70,4 +102,9 @@ int reply_json(struct request *request, unsigned status, json_t *body)
 int reply_ok(struct request *request)
 {
     return reply_text(request, 200, JSON_TYPE, "{\"ok\":true}");
+}
+
+int reply_nothing(struct request *request)
+{
+    return reply_text(request, 204, NULL, "");
 }

@@ -29,6 +29,7 @@ enum refusal {
     FAILED_PRECONDITION,
     RATE_LIMITED,
     NOT_SUPPORTED,
+    NO_SPACE,
     UPSTREAM_ERROR,
     SERVICE_UNAVAILABLE,
 };
@@ -51,6 +52,7 @@ struct request {
 
     enum refusal refusal;
     json_t *details; /* [{key, value}] */
+    int guest_errno; /* if the refusal is an agent's */
 };
 
 extern const struct refusal_row refusal_rows[];
@@ -58,13 +60,18 @@ extern const struct refusal_row refusal_rows[];
 const char *request_parameter(const struct request *request, const char *name);
 bool request_accepts_events(const struct request *request);
 
+/* Makes `text`, which must be a JSON object, the body. */
+int request_parse_body(struct request *request, struct bytes text, struct error *err) MUST_CHECK;
+
 void request_mark(struct request *request, enum refusal refusal);
 void request_blame(struct request *request, const char *field, struct error *err);
 /* After a refusal, which clears them. */
 void request_add_detail(struct request *request, const char *key, const char *value);
+const char *request_detail(const struct request *request, const char *key);
 
 /* These return 0, for a handler to return. The first takes `body`. */
 int reply_json(struct request *request, unsigned status, json_t *body);
 int reply_text(struct request *request, unsigned status, const char *content_type,
                const char *text);
 int reply_ok(struct request *request);
+int reply_nothing(struct request *request);

@@ -97,7 +97,6 @@ static int read_json(struct request *request, struct error *err)
     static const char byte_order_mark[] = "\uFEFF";
     const char *type = http_header(request->http, "content-type") ?: JSON_TYPE;
     AUTO_BUFFER struct buffer text = {0};
-    json_error_t fault;
 
     if (http_read_all(request->http, request->route->json_limit, &text, err) < 0)
         return err->code == EFBIG ? refuse(request, err, BODY_TOO_LARGE, "%s", err->message)
@@ -111,18 +110,7 @@ static int read_json(struct request *request, struct error *err)
     if (text_after(text.data, byte_order_mark))
         buffer_consume(&text, strlen(byte_order_mark));
 
-    /* A NUL gets through, for the reader of its field to name that. */
-    request->body = json_parse_untrusted(
-        buffer_bytes(&text), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
-    if (request->body)
-        return json_is_object(request->body)
-                   ? 0
-                   : refuse_field(request, err, "body", "must be a JSON object");
-
-    /* What follows "near" quotes the body, which may hold a secret. */
-    const char *quotation = strstr(fault.text, " near '") ?: strchr(fault.text, '\0');
-    return refuse_field(request, err, "body", "not valid JSON at line %d, column %d: %.*s",
-                        fault.line, fault.column, (int)(quotation - fault.text), fault.text);
+    return request_parse_body(request, buffer_bytes(&text), err);
 }
 
 static int serve(struct request *request, const struct surface **surface, struct error *err)

@@ -7,10 +7,12 @@
 
 enum access {
     ANYONE,
-    MEMBER,    /* with a key of any organization */
-    OPERATOR,  /* with an operator's key */
-    ATTACHED,  /* with the attach token of the session in the path */
-    ATTACHING, /* the same, but a request with no token may show one later */
+    MEMBER,     /* with a key of any organization */
+    OPERATOR,   /* with an operator's key */
+    ATTACHED,   /* with the attach token of the session in the path */
+    ATTACHING,  /* the same, but a request with no token may show one later */
+    E2B_ACCESS, /* with the access token of a sandbox, which says which one is meant */
+    E2B_SIGNED, /* the same, or with a signature made from it */
 };
 
 /* A table of these ends with a row of zeros. */

@@ -1,11 +1,13 @@
 /* Every route. schemas/openapi.yaml is the contract, and a test holds these tables against it. */
+#include "services/api/e2b/routes.h"
 #include "services/api/about.h"
 #include "services/api/actions.h"
 #include "services/api/attach.h"
 #include "services/api/closing.h"
 #include "services/api/create.h"
 #include "services/api/credentials.h"
-#include "services/api/e2b/routes.h"
+#include "services/api/e2b/envd.h"
+#include "services/api/e2b/ports.h"
 #include "services/api/egress.h"
 #include "services/api/events.h"
 #include "services/api/exec.h"
@@ -106,6 +108,7 @@ static const struct route management[] = {
     {"GET",    "/templates", templates_list, MEMBER},
     {"GET",    "/templates/{template_name}", template_get, MEMBER},
     {"GET",    "/events", events_stream, MEMBER},
+    {"GET",    "/loopback-authority", about_authority, MEMBER},
 
     {"GET",    "/nodes", nodes_list, OPERATOR},
     {"POST",   "/nodes/{node_id}:close", node_close, OPERATOR},
@@ -154,13 +157,15 @@ static json_t *nested_failure(const struct request *request, const struct refusa
 
 const struct surface surfaces[] = {
     {"", open_port_routes, nested_failure, port_is_addressed},
+    {"", e2b_port_routes, e2b_failure, e2b_port_is_addressed},
     {"/v1", management, flat_failure},
     {"/v1", data_plane, nested_failure},
     {"/api/v1", management, flat_failure},
     {"/api/v1", data_plane, nested_failure},
     {"", top, flat_failure},
     {"", e2b_control_routes, e2b_failure},
+    {"", e2b_connect_routes, envd_failure},
     {0},
 };
 
-const struct surface *const default_surface = &surfaces[1];
+const struct surface *const default_surface = &surfaces[2];

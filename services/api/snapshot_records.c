@@ -56,9 +56,8 @@ int snapshot_get(struct request *request, struct error *err)
 }
 
 /* An operation that takes a snapshot up holds its row until it has named it. */
-int snapshot_delete(struct request *request, struct error *err)
+int snapshot_forget(struct request *request, const char *id, struct error *err)
 {
-    const char *id = request_parameter(request, "snapshot_id");
     AUTO_ROLLBACK struct db *transaction = NULL;
     int found, users;
 
@@ -74,6 +73,11 @@ int snapshot_delete(struct request *request, struct error *err)
     if (users)
         return refuse(request, err, CONFLICT, "snapshot %s is being taken or restored", id);
     TRY(db_query(transaction, NULL, err, "SELECT forget_snapshot($1)", id));
-    TRY(db_commit(&transaction, err));
-    return reply_text(request, 204, NULL, "");
+    return db_commit(&transaction, err);
+}
+
+int snapshot_delete(struct request *request, struct error *err)
+{
+    TRY(snapshot_forget(request, request_parameter(request, "snapshot_id"), err));
+    return reply_nothing(request);
 }

@@ -7,13 +7,6 @@
 
 #define WAKE_PATIENCE MINUTES(5)
 
-static bool is_one_of(const char *state, const char *const *states)
-{
-    while (*states && !text_equal(*states, state))
-        states++;
-    return *states != NULL;
-}
-
 static int refuse_not_running(struct request *request, const char *id, const PGresult *row,
                               const char *failure, struct error *err)
 {
@@ -25,7 +18,7 @@ static int refuse_not_running(struct request *request, const char *id, const PGr
 
     request_add_detail(request, "reason", "sandbox_not_running");
     request_add_detail(request, "state", state);
-    if (is_one_of(desired, TEXTS("paused", "suspended", "stopped")))
+    if (text_is_among(desired, TEXTS("paused", "suspended", "stopped")))
         request_add_detail(request, "wake", remedy);
     return result;
 }
@@ -55,7 +48,7 @@ static bool may_wake(const PGresult *row, enum use use, bool by_policy)
                    (use == FOR_COMMAND && db_boolean(row, 0, "wakes_on_command"));
 
     return use != FOR_WATCHING &&
-           is_one_of(db_text(row, 0, "desired"), TEXTS("paused", "suspended")) &&
+           text_is_among(db_text(row, 0, "desired"), TEXTS("paused", "suspended")) &&
            (db_boolean(row, 0, "dozing") || (by_policy && allowed));
 }
 

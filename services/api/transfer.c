@@ -11,27 +11,32 @@
 #define MOST_BATCH_ENTRIES 256
 #define LARGEST_BATCH MIB(3)
 
-/* A failure in the middle cuts the connection, so that no client takes a part for the whole. */
-static int send_file(struct request *request, const struct file_read *read, struct error *err)
+int transfer_send_file(struct link *link, const struct file_read *read, struct error *err)
 {
-    AUTO_LINK struct link link = {0};
+    struct http *http = link->request->http;
     int64_t room = read->length ?: INT64_MAX;
     int more;
 
-    TRY(link_open_for(&link, request, err));
-    TRY(link_ask(&link, MESSAGE_OF(file_read, read), TYPE(done), err));
-    http_set_header(request->http, "Content-Security-Policy", "sandbox");
-    http_begin(request->http, 200, "application/octet-stream", UNKNOWN_LENGTH);
-    while ((more = link_next(&link, TYPE(chunk), err)) > 0) {
-        const struct chunk *chunk = link.frame;
+    TRY(link_ask(link, MESSAGE_OF(file_read, read), TYPE(done), err));
+    http_set_header(http, "Content-Security-Policy", "sandbox");
+    http_begin(http, 200, "application/octet-stream", UNKNOWN_LENGTH);
+    while ((more = link_next(link, TYPE(chunk), err)) > 0) {
+        const struct chunk *chunk = link->frame;
 
         if ((room -= (int64_t)chunk->data.length) < 0)
-            return link_distrust(&link, err);
-        TRY(http_write(request->http, chunk->data.data, chunk->data.length, err));
+            return link_distrust(link, err);
+        TRY(http_write(http, chunk->data.data, chunk->data.length, err));
     }
     TRY(more);
-    http_end(request->http);
+    http_end(http);
     return 0;
+}
+
+static int send_file(struct request *request, const struct file_read *read, struct error *err)
+{
+    AUTO_LINK struct link link = {0};
+
+    return link_open_for(&link, request, err) ?: transfer_send_file(&link, read, err);
 }
 
 int files_download(struct request *request, struct error *err)
@@ -55,18 +60,17 @@ int files_read(struct request *request, struct error *err)
     return send_file(request, &read, err);
 }
 
-static int send_chunks(struct link *link, struct buffer *data, struct error *err)
+int transfer_add(struct link *link, struct bytes data, struct error *err)
 {
-    while (data->length > 0) {
-        size_t length = MIN(data->length, CHUNK_SIZE);
-
-        TRY(link_send(link, MESSAGE(chunk, {data->data, length}), err));
-        buffer_consume(data, length);
-    }
+    for (size_t sent = 0; sent < data.length; sent += CHUNK_SIZE)
+        TRY(link_send(
+            link,
+            MESSAGE(chunk, {(const char *)data.data + sent, MIN(data.length - sent, CHUNK_SIZE)}),
+            err));
     return 0;
 }
 
-static int begin_write(struct link *link, const struct file_write *write, struct error *err)
+int transfer_begin(struct link *link, const struct file_write *write, struct error *err)
 {
     TRY(link_ask(link, MESSAGE_OF(file_write, write), TYPE(done), err));
     link->idle = false;
@@ -76,8 +80,8 @@ static int begin_write(struct link *link, const struct file_write *write, struct
 static int write_whole(struct link *link, const struct file_write *write, struct buffer *data,
                        struct error *err)
 {
-    TRY(begin_write(link, write, err));
-    TRY(send_chunks(link, data, err));
+    TRY(transfer_begin(link, write, err));
+    TRY(transfer_add(link, buffer_bytes(data), err));
     return link_ask(link, MESSAGE(done), TYPE(done), err);
 }
 
@@ -94,10 +98,11 @@ int files_upload(struct request *request, struct error *err)
     TRY(place_read(&query, "path", &place, err));
     TRY(input_integer(&query, "mode", MAY, 0, ACCESSPERMS, &write.mode, err));
     TRY(link_open_for(&link, request, err));
-    TRY(begin_write(&link, &write, err));
+    TRY(transfer_begin(&link, &write, err));
     while ((more = http_read(request->http, &data, err)) > 0) {
         written += (json_int_t)data.length;
-        TRY(send_chunks(&link, &data, err));
+        TRY(transfer_add(&link, buffer_bytes(&data), err));
+        buffer_consume(&data, data.length);
     }
     TRY(more);
     TRY(link_ask(&link, MESSAGE(done), TYPE(done), err));

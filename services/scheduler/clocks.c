@@ -21,9 +21,11 @@
 static const char idleness[] =
     "SELECT DISTINCT ON (s.id) s.id, due.action || '_sandbox' kind, due.cause FROM sandboxes s,"
     " LATERAL (SELECT action, 'idle' cause, " STAGE_DUE_AT " due_at FROM " IDLE_STAGES
-    "  UNION ALL SELECT 'delete', 'lifetime', " LIFETIME_ENDS_AT ") due"
+    "  UNION ALL SELECT 'delete', 'lifetime', " LIFETIME_ENDS_AT
+    "  UNION ALL SELECT s.term_action, 'term', s.term_ends_at"
+    "  UNION ALL SELECT 'delete', 'retention', " RETENTION_ENDS_AT ") due"
     " WHERE " OF_THOSE_ASKED " AND state <> 'deleted' AND due_at <= now() AND " STAGE_APPLIES
-    "  AND CASE due.cause WHEN 'idle' THEN " AT_REST " ELSE NOT EXISTS ("
+    "  AND CASE WHEN due.cause <> 'lifetime' THEN " AT_REST " ELSE NOT EXISTS ("
     "    SELECT FROM operations WHERE sandbox_id = s.id AND kind = 'delete_sandbox') END"
     " ORDER BY s.id, array_position('{delete,stop,suspend,pause}', due.action)";
 

@@ -12,10 +12,12 @@ static int add_child(struct change *change, const struct snapshot *snapshot, con
         change->transaction, NULL, err,
         "INSERT INTO sandboxes (id, source, source_type, snapshot_id, state, desired, parent_id,"
         "    metadata, org_id, template, template_digest, vcpu, memory_mib, disk_mib, env,"
-        "    network_policy, idle_policy, max_lifetime_ms, rolling)"
+        "    network_policy, idle_policy, max_lifetime_ms, rolling, e2b, term_action,"
+        "    retention_ms, term_ms)"
         "  SELECT $2, $3, $4, $3, 'creating', 'running', id,"
         "    coalesce($5::jsonb -> 'metadata', metadata), org_id, template, template_digest, vcpu,"
-        "    memory_mib, disk_mib, env, network_policy, idle_policy, max_lifetime_ms, rolling"
+        "    memory_mib, disk_mib, env, network_policy, idle_policy, max_lifetime_ms, rolling, e2b,"
+        "    term_action, retention_ms, coalesce(($5 ->> 'term_ms')::bigint, term_ms)"
         "  FROM sandboxes WHERE id = $1",
         change->sandbox_id, id, snapshot->id.text, snapshot->type,
         change_text(change, "op_arguments")));

@@ -3,7 +3,7 @@
 
 #include "services/api/router.h"
 
-extern const struct route e2b_control_routes[];
+extern const struct route e2b_control_routes[], e2b_connect_routes[];
 
 /* {code, message}, where the code is the HTTP status. */
 json_t *e2b_failure(const struct request *request, const struct refusal_row *refusal,

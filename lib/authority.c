@@ -1,4 +1,4 @@
-#include "gateway/authority.h"
+#include "lib/authority.h"
 
 #include <openssl/core_names.h>
 #include <openssl/param_build.h>
@@ -11,7 +11,6 @@
 #include "lib/id.h"
 #include "lib/list.h"
 #include "lib/map.h"
-#include "lib/settings.h"
 #include "lib/text.h"
 #include "lib/tls.h"
 
@@ -25,14 +24,15 @@
 
 static EVP_PKEY *authority_key, *leaf_key;
 static X509 *authority;
+static const char *leaf_name;
 static char *authority_pem;
 static SSL_CTX *context;
 static struct map leaves;
 static int64_t leaves_stale_us;
 
-static EVP_PKEY *derive_key(void)
+static EVP_PKEY *derive_key(const char *secret)
 {
-    struct digest seed = digest_sign(setting_required(SETTING_GATEWAY_KEY), "authority");
+    struct digest seed = digest_sign(secret, "authority");
     EC_GROUP *group = check_allocation(EC_GROUP_new_by_curve_name(CURVE));
     EC_POINT *point = check_allocation(EC_POINT_new(group));
     OSSL_PARAM_BLD *builder = check_allocation(OSSL_PARAM_BLD_new());
@@ -114,18 +114,23 @@ static int choose_http1(SSL *session UNUSED, const uint8_t **chosen, uint8_t *le
                : SSL_TLSEXT_ERR_NOACK;
 }
 
-int authority_set_up(struct error *err)
+int authority_set_up(const char *secret, const char *name, const char *constraints,
+                     struct error *err)
 {
-    authority_key = derive_key();
+    AUTO_FREE char *common_name = xasprintf("%s authority", name);
+
+    leaf_name = name;
+    authority_key = derive_key(secret);
     leaf_key = EVP_EC_gen(OBJ_nid2sn(CURVE));
     if (!authority_key || !leaf_key)
         return fail(err, EIO, "OpenSSL cannot make a P-256 key");
 
-    authority = certificate_new("Berth gateway authority", authority_key, 1);
+    authority = certificate_new(common_name, authority_key, 1);
     ASN1_TIME_set_string_X509(X509_getm_notBefore(authority), "20200101000000Z");
     ASN1_TIME_set_string_X509(X509_getm_notAfter(authority), "21200101000000Z");
     sign(authority, TEXTS("basicConstraints", "critical,CA:TRUE,pathlen:0", "keyUsage",
-                          "critical,keyCertSign,cRLSign", "subjectKeyIdentifier", "hash"));
+                          "critical,keyCertSign,cRLSign", "subjectKeyIdentifier", "hash",
+                          constraints ? "nameConstraints" : NULL, constraints));
     authority_pem = pem_of(authority);
 
     context = tls_context_new(TLS_server_method());
@@ -143,24 +148,22 @@ const char *authority_certificate(void)
     return authority_pem;
 }
 
-static X509 *leaf_new(const char *subject)
+static X509 *leaf_new(const char *names)
 {
-    AUTO_FREE char *alternative =
-        xasprintf("%s:%s", ipv4_parse(subject, &(uint32_t){0}) ? "IP" : "DNS", subject);
     uint64_t serial;
 
     random_bytes(&serial, sizeof(serial));
 
-    X509 *leaf = certificate_new("Berth gateway", leaf_key, serial | 2);
+    X509 *leaf = certificate_new(leaf_name, leaf_key, serial | 2);
     X509_gmtime_adj(X509_getm_notBefore(leaf), -DAY);
     X509_gmtime_adj(X509_getm_notAfter(leaf), LEAF_DAYS * DAY);
     sign(leaf, TEXTS("basicConstraints", "critical,CA:FALSE", "keyUsage",
                      "critical,digitalSignature", "extendedKeyUsage", "serverAuth",
-                     "authorityKeyIdentifier", "keyid", "subjectAltName", alternative));
+                     "authorityKeyIdentifier", "keyid", "subjectAltName", names));
     return leaf;
 }
 
-static X509 *leaf_for(const char *subject)
+static X509 *leaf_for(const char *names)
 {
     X509 *leaf;
 
@@ -170,15 +173,23 @@ static X509 *leaf_for(const char *subject)
         map_done(&leaves);
         leaves_stale_us = wall_us() + SECONDS(DAY) * 1000;
     }
-    leaf = map_get(&leaves, subject) ?: leaf_new(subject);
-    map_put(&leaves, subject, leaf);
+    leaf = map_get(&leaves, names) ?: leaf_new(names);
+    map_put(&leaves, names, leaf);
     return leaf;
+}
+
+SSL *authority_session_for(const char *names)
+{
+    SSL *session = check_allocation(SSL_new(context));
+
+    SSL_use_cert_and_key(session, leaf_for(names), leaf_key, NULL, true);
+    return session;
 }
 
 SSL *authority_session(const char *subject)
 {
-    SSL *session = check_allocation(SSL_new(context));
+    AUTO_FREE char *name =
+        xasprintf("%s:%s", ipv4_parse(subject, &(uint32_t){0}) ? "IP" : "DNS", subject);
 
-    SSL_use_cert_and_key(session, leaf_for(subject), leaf_key, NULL, true);
-    return session;
+    return authority_session_for(name);
 }

@@ -1,0 +1,19 @@
+/*
+ * A program's one certificate authority. Its key is derived from a secret, so all that share the
+ * secret are the same authority, and none stores anything.
+ */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "lib/error.h"
+
+/* `constraints` limit the names that it can vouch for, as OpenSSL spells them; NULL for none. */
+int authority_set_up(const char *secret, const char *name, const char *constraints,
+                     struct error *err) MUST_CHECK;
+/* In PEM. */
+const char *authority_certificate(void);
+/* A new server's session that presents itself as `subject`, a name or an address. */
+SSL *authority_session(const char *subject);
+/* The same for several, as in "DNS:example.com,IP:192.0.2.1". */
+SSL *authority_session_for(const char *names);

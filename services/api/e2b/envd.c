@@ -1,0 +1,217 @@
+#include "services/api/e2b/envd.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/alloc.h"
+#include "services/api/e2b/identity.h"
+#include "services/api/router.h"
+
+#define STREAM_TYPE "application/connect+json"
+#define LARGEST_MESSAGE MIB(23)
+#define DEFAULT_QUIET_S 90
+#define LONGEST_TIMEOUT_MS 9999999999LL
+
+enum { FLAG_END = 2 };
+
+struct __attribute__((packed)) frame_head {
+    uint8_t flags;
+    uint32_t length; /* big-endian */
+};
+
+static const char *const connect_codes[] = {
+    [INVALID_REQUEST] = "invalid_argument",
+    [WRONG_METHOD] = "unimplemented",
+    [BODY_TOO_LARGE] = "resource_exhausted",
+    [NOT_JSON] = "unimplemented",
+    [UNAUTHORIZED] = "unauthenticated",
+    [FORBIDDEN] = "permission_denied",
+    [NOT_FOUND] = "not_found",
+    [CONFLICT] = "already_exists",
+    [FAILED_PRECONDITION] = "failed_precondition",
+    [RATE_LIMITED] = "resource_exhausted",
+    [NOT_SUPPORTED] = "unimplemented",
+    [UPSTREAM_ERROR] = "unavailable",
+    [SERVICE_UNAVAILABLE] = "unavailable",
+};
+
+/* Clients look for these words. */
+static int refuse_missing(struct request *request, struct error *err)
+{
+    return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found: %s", err->message);
+}
+
+static bool says_sandbox_is_away(const struct request *request)
+{
+    return request->refusal == NOT_FOUND || request->refusal == CONFLICT;
+}
+
+int envd_find(struct request *request, struct target *target, struct error *err)
+{
+    int result = target_find(request, request_parameter(request, "sandbox_id"), target, err);
+
+    return result < 0 && says_sandbox_is_away(request) ? refuse_missing(request, err) : result;
+}
+
+int envd_begin(struct envd *envd, struct request *request, struct error *err)
+{
+    const struct http *http = request->http;
+    int64_t quiet_s = DEFAULT_QUIET_S;
+
+    text_to_integer(http_header(http, "keepalive-ping-interval"), 1, DEFAULT_QUIET_S, &quiet_s);
+    text_to_integer(http_header(http, "connect-timeout-ms"), 1, LONGEST_TIMEOUT_MS,
+                    &envd->timeout_ms);
+    envd->request = request;
+    envd->user = e2b_basic_user(http);
+    envd->quiet_ms = SECONDS(quiet_s);
+    envd->deadline = envd->timeout_ms ? deadline_in(envd->timeout_ms) : NO_DEADLINE;
+    return envd_find(request, &envd->target, err);
+}
+
+int envd_open(struct envd *envd, struct request *request, struct error *err)
+{
+    TRY(envd_begin(envd, request, err));
+    return link_open(&envd->link, request, &envd->target, err);
+}
+
+/* The agent blames an unknown user on its field; to E2B that is a failure to authenticate. */
+static void restate_unknown_user(struct request *request)
+{
+    if (request->refusal == INVALID_REQUEST && text_equal(request_detail(request, "field"), "user"))
+        request->refusal = UNAUTHORIZED;
+}
+
+void envd_done(struct envd *envd)
+{
+    if (envd->request)
+        restate_unknown_user(envd->request);
+    link_close(&envd->link);
+    target_done(&envd->target);
+    buffer_done(&envd->input);
+    free(envd->user);
+}
+
+/* Returns whether that much came before the end. */
+static int require(struct envd *envd, size_t length, struct error *err)
+{
+    int more = 1;
+
+    while (envd->input.length < length && more > 0)
+        more = http_read(envd->request->http, &envd->input, err);
+    if (more == 0 && envd->input.length > 0)
+        return refuse(envd->request, err, INVALID_REQUEST, "the body ends inside a frame");
+    return more;
+}
+
+int envd_receive(struct envd *envd, struct error *err)
+{
+    struct request *request = envd->request;
+    struct frame_head head;
+    int more = require(envd, sizeof(head), err);
+
+    if (more <= 0)
+        return more;
+    memcpy(&head, envd->input.data, sizeof(head));
+
+    size_t length = ntohl(head.length);
+    if (head.flags != 0 || length > LARGEST_MESSAGE)
+        return refuse(request, err, INVALID_REQUEST,
+                      "a frame must be uncompressed, and at most %ld bytes", LARGEST_MESSAGE);
+    TRY(require(envd, sizeof(head) + length, err));
+    TRY(request_parse_body(request, (struct bytes){envd->input.data + sizeof(head), length}, err));
+    buffer_consume(&envd->input, sizeof(head) + length);
+    return 1;
+}
+
+static int send_frame(struct http *http, uint8_t flags, json_t *message, struct error *err)
+{
+    json_auto_t *owned = message;
+    AUTO_FREE char *text = json_serialize(owned);
+    struct frame_head head = {flags, htonl(strlen(text))};
+
+    if (!http_has_answered(http))
+        http_begin(http, 200, STREAM_TYPE, UNKNOWN_LENGTH);
+    return http_write(http, &head, sizeof(head), err) ?: http_write(http, text, strlen(text), err);
+}
+
+int envd_send(struct envd *envd, json_t *message, struct error *err)
+{
+    return send_frame(envd->request->http, 0, message, err);
+}
+
+int64_t envd_wait_until(const struct envd *envd)
+{
+    return MIN(envd->deadline, deadline_in(envd->quiet_ms));
+}
+
+int envd_time_out(struct envd *envd, struct error *err)
+{
+    envd->timed_out = true;
+    return fail(err, ETIMEDOUT, "the call's timeout of %ld ms has passed", envd->timeout_ms);
+}
+
+int envd_keep_alive(struct envd *envd, json_t *message, struct error *err)
+{
+    json_auto_t *owned = message;
+
+    return now_ms() >= envd->deadline ? envd_time_out(envd, err)
+                                      : envd_send(envd, TAKE(owned), err);
+}
+
+static int serve_stream(struct envd *envd, envd_streamer *serve, struct error *err)
+{
+    struct request *request = envd->request;
+    int result;
+
+    if (!strcasestr(http_header(request->http, "content-type") ?: "", STREAM_TYPE))
+        return refuse(request, err, NOT_JSON, "Content-Type must be " STREAM_TYPE);
+    TRY(result = envd_receive(envd, err));
+    if (result == 0)
+        return refuse(request, err, INVALID_REQUEST, "the body holds no frame");
+    result = serve(envd, err);
+    restate_unknown_user(request);
+    /* Once a stream has begun, only the sandbox itself can turn out to be missing. */
+    if (result < 0 && http_has_answered(request->http) && says_sandbox_is_away(request) &&
+        !request->guest_errno)
+        return refuse_missing(request, err);
+    return result;
+}
+
+int envd_stream(struct request *request, enum use use, envd_streamer *serve, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {{use}};
+    json_t *end = NULL;
+
+    TRY(envd_begin(&envd, request, err));
+    if (serve_stream(&envd, serve, err) == 0)
+        end = json_object();
+    else if (envd.timed_out)
+        end = json_pack("{s:{s:s,s:s}}", "error", "code", "deadline_exceeded", "message",
+                        err->message);
+    else if (request->refusal != NOT_REFUSED)
+        end = json_pack("{s:o}", "error", envd_failure(request, NULL, err->message));
+    else
+        return failed(err);
+    TRY(send_frame(request->http, FLAG_END, end, err));
+    http_end(request->http);
+    return 0;
+}
+
+json_t *envd_failure(const struct request *request, const struct refusal_row *refusal UNUSED,
+                     const char *message)
+{
+    const char *code =
+        request->refusal < COUNT(connect_codes) ? connect_codes[request->refusal] : NULL;
+
+    return json_pack("{s:s,s:o}", "code", code ?: "internal", "message", json_text(message));
+}
+
+/* As on E2B, asking resumes a sandbox that resumes on traffic. */
+int envd_health(struct request *request, struct error *err)
+{
+    AUTO_TARGET struct target target = {0};
+
+    TRY(envd_find(request, &target, err));
+    return reply_nothing(request);
+}

@@ -1,0 +1,159 @@
+#include "services/api/e2b/filesystem.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/alloc.h"
+
+#define MOST_ENTRIES 100000
+#define LARGEST_LISTING MIB(32)
+#define DEEPEST_LISTING 256
+
+int envd_read_place(const struct envd *envd, const char *name, struct place *place,
+                    struct error *err)
+{
+    struct input body = input_of_body(envd->request);
+
+    *place = (struct place){"", envd->user, .as_root = true};
+    return input_text(&body, name, MAY, LONGEST_PATH, &place->path, err);
+}
+
+static json_t *permissions_view(int64_t mode)
+{
+    char text[] = "-rwxrwxrwx";
+
+    text[0] = (char)(S_ISDIR(mode) ? 'd' : S_ISLNK(mode) ? 'L' : '-');
+    for (int bit = 0; bit < 9; bit++)
+        if (!(mode & S_IRUSR >> bit))
+            text[bit + 1] = '-';
+    return json_string(text);
+}
+
+json_t *envd_metadata_view(const struct file_entry *entry)
+{
+    json_t *metadata = array_length(entry->labels) ? json_object() : NULL;
+
+    for (const char *const *label = entry->labels; metadata && *label; label++) {
+        AUTO_FREE char *name = text_valid(*label);
+        char *value = name;
+
+        strsep(&value, "=");
+        json_object_set_new(metadata, name, json_string(value ?: ""));
+    }
+    return metadata;
+}
+
+/* A link shows the type and mode of what it leads to. */
+json_t *envd_entry_view(const struct file_entry *entry)
+{
+    int64_t mode = entry->final_mode ?: entry->mode;
+    const char *target = entry->final_path ?: entry->target;
+
+    return json_pack(
+        "{s:o,s:s,s:o,s:s,s:i,s:o,s:o,s:o,s:s,s:o*,s:b,s:o*}", "name",
+        json_text(basename(entry->path)), "type",
+        S_ISDIR(mode) ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE", "path", json_text(entry->path),
+        "size", DECIMAL(entry->size), "mode", (int)(mode & ACCESSPERMS), "permissions",
+        permissions_view(entry->mode), "owner", json_text(entry->owner ?: DECIMAL(entry->uid)),
+        "group", json_text(entry->group ?: DECIMAL(entry->gid)), "modifiedTime",
+        timestamp_of(entry->modified_us).text, "symlinkTarget", target ? json_text(target) : NULL,
+        "isSymlink", S_ISLNK(entry->mode), "metadata", envd_metadata_view(entry));
+}
+
+static int look_at(struct envd *envd, const struct place *place, struct error *err)
+{
+    return link_ask(&envd->link, MESSAGE(file_stat, place, .detailed = true), TYPE(file_entry),
+                    err);
+}
+
+static int reply_entry(struct envd *envd, const struct place *place, struct error *err)
+{
+    TRY(look_at(envd, place, err));
+    return reply_json(envd->request, 200,
+                      json_pack("{s:o}", "entry", envd_entry_view(envd->link.frame)));
+}
+
+static int open_at(struct envd *envd, struct request *request, const char *name,
+                   struct place *place, struct error *err)
+{
+    return envd_open(envd, request, err) ?: envd_read_place(envd, name, place, err);
+}
+
+int envd_stat(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    struct place place;
+
+    TRY(open_at(&envd, request, "path", &place, err));
+    return reply_entry(&envd, &place, err);
+}
+
+int envd_list_directory(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    json_auto_t *entries = json_array();
+    AUTO_ENVD struct envd envd = {0};
+    struct place place;
+    int64_t depth = 0;
+    size_t size = 0;
+    int more;
+
+    TRY(input_integer(&body, "depth", MAY, 0, UINT32_MAX, &depth, err));
+    TRY(open_at(&envd, request, "path", &place, err));
+    TRY(link_send(&envd.link,
+                  MESSAGE(file_list, &place, depth > DEEPEST_LISTING ? DEEPEST_LISTING : depth ?: 1,
+                          MOST_ENTRIES, .detailed = true),
+                  err));
+    while ((more = link_next(&envd.link, TYPE(file_entry), err)) > 0) {
+        json_t *entry = envd_entry_view(envd.link.frame);
+
+        size += json_dumpb(entry, NULL, 0, JSON_COMPACT);
+        if (json_array_append_new(entries, entry) < 0 || size > LARGEST_LISTING)
+            return refuse_field(request, err, "path",
+                                "the listing is too large; list less at a time");
+    }
+    return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
+}
+
+int envd_make_directory(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    struct place place;
+
+    TRY(open_at(&envd, request, "path", &place, err));
+    if (look_at(&envd, &place, err) == 0) {
+        const struct file_entry *entry = envd.link.frame;
+
+        if (S_ISDIR(entry->final_mode ?: entry->mode))
+            return refuse(request, err, CONFLICT, "directory already exists: %s", entry->path);
+        return refuse_field(request, err, "path", "%s is there, and is not a directory",
+                            entry->path);
+    }
+    if (request->refusal != NOT_FOUND)
+        return failed(err);
+    request_mark(request, NOT_REFUSED);
+    TRY(link_ask(&envd.link, MESSAGE(file_mkdir, &place, .parents = true), TYPE(done), err));
+    return reply_entry(&envd, &place, err);
+}
+
+int envd_move(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    struct place from, to;
+
+    TRY(open_at(&envd, request, "source", &from, err));
+    TRY(envd_read_place(&envd, "destination", &to, err));
+    TRY(link_ask(&envd.link, MESSAGE(file_rename, &from, to.path, .parents = true), TYPE(done),
+                 err));
+    return reply_entry(&envd, &to, err);
+}
+
+int envd_remove(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    struct place place;
+
+    TRY(open_at(&envd, request, "path", &place, err));
+    TRY(link_ask(&envd.link, MESSAGE(file_remove, &place, .recursive = true), TYPE(done), err));
+    return reply_json(request, 200, json_object());
+}

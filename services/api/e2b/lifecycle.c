@@ -1,0 +1,243 @@
+#include "services/api/e2b/lifecycle.h"
+
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/log.h"
+#include "services/api/create.h"
+#include "services/api/e2b/identity.h"
+#include "services/api/e2b/network.h"
+#include "services/api/e2b/snapshots.h"
+#include "services/api/e2b/views.h"
+#include "services/api/idempotency.h"
+#include "services/api/operations.h"
+
+#define DEFAULT_TEMPLATE "base"
+#define DEFAULT_TIMEOUT_S 300
+#define LONGEST_TERM_S (100LL * 366 * 24 * 3600)
+#define SHORTEST_RETENTION_S 3600
+#define LONGEST_REFERENCE 384
+#define MOST_COPIES 100
+
+static int read_timeout(const struct input *body, enum presence presence, int64_t *timeout_ms,
+                        struct error *err)
+{
+    int64_t seconds = DEFAULT_TIMEOUT_S;
+
+    TRY(input_integer(body, "timeout", presence, 0, LONGEST_TERM_S, &seconds, err));
+    *timeout_ms = SECONDS(seconds);
+    return 0;
+}
+
+static int read_retention(const struct input *body, int64_t *retention_ms, struct error *err)
+{
+    int64_t seconds = 0;
+
+    TRY(input_integer(body, "pausedRetentionSeconds", MAY, SHORTEST_RETENTION_S, LONGEST_TERM_S,
+                      &seconds, err));
+    *retention_ms = SECONDS(seconds);
+    return 0;
+}
+
+/* Returns whether traffic resumes the sandbox. */
+static int read_term(const struct input *body, struct term *term, struct error *err)
+{
+    bool pauses = false, keeps_memory = true, resumes = false;
+    struct input resume;
+
+    TRY(read_timeout(body, MAY, &term->length_ms, err));
+    TRY(read_retention(body, &term->retention_ms, err));
+    TRY(input_boolean(body, "autoPause", &pauses, err));
+    TRY(input_boolean(body, "autoPauseMemory", &keeps_memory, err));
+    TRY(input_object(body, "autoResume", &resume, err));
+    TRY(input_boolean(&resume, "enabled", &resumes, err));
+    if (resumes && !keeps_memory)
+        return input_refuse(body, "autoResume", err, "needs autoPauseMemory");
+    term->action = !pauses ? "delete" : keeps_memory ? "suspend" : "stop";
+    return resumes;
+}
+
+/* E2B's ids of templates are their names here. */
+static json_t *native_create(const struct input *body, const char *template, json_t *policy,
+                             bool resumes)
+{
+    return json_pack("{s:s,s:O*,s:O*,s:O,s:{s:O*,s:O*},s:{s:{s:[s*]}}}", "template", template,
+                     "env", input_get(body, "envVars"), "metadata", input_get(body, "metadata"),
+                     "network_policy", policy, "resources", "vcpu", input_get(body, "cpuCount"),
+                     "memory_mib", input_get(body, "memoryMB"), "auto_lifecycle", "wake", "on",
+                     resumes ? "access" : NULL);
+}
+
+static int commit_create(struct request *request, const struct operation *operation,
+                         const char *template, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_NETWORK struct e2b_network network = {0};
+    struct term term;
+    int resumes;
+
+    TRY(e2b_refuse_unsupported(&body, TEXTS("mcp", "volumeMounts", "iam"), err));
+    TRY(resumes = read_term(&body, &term, err));
+    TRY(e2b_network_read(&body, &network, err));
+
+    json_auto_t *native = native_create(&body, template, network.policy, resumes);
+    struct creation creation = {{request, native}, &term, network.settings};
+    int result = create_commit(&creation, operation, err);
+    if (result >= 0 || request->refusal != NOT_FOUND)
+        return result;
+
+    /* To E2B a snapshot is a template too. */
+    struct error unknown_template = *err;
+    TRY(result = e2b_snapshot_instead(request, native, err));
+    if (result == 0)
+        return refuse(request, err, NOT_FOUND, "%s", unknown_template.message);
+    request_mark(request, NOT_REFUSED);
+    return create_commit(&creation, operation, err);
+}
+
+/* E2B's clients never learn the id of a sandbox that did not start, so they cannot kill it. */
+static int discard(struct request *request, struct id sandbox_id, const struct error *cause)
+{
+    AUTO_SHIELD bool shield = fiber_shield();
+    struct operation deletion = {id_new("op_"), sandbox_id, "delete_sandbox"};
+    struct error err;
+
+    if (operation_commit(request, &deletion, NULL, &err) < 0 ||
+        operation_follow(request, &deletion, 0, NULL, &err) < 0)
+        log_warning("delete %s, which did not start: %s", sandbox_id.text, err.message);
+    return failed(cause);
+}
+
+int e2b_create(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    const char *template = DEFAULT_TEMPLATE;
+    AUTO_CLAIM struct claim claim = {0};
+    struct operation operation;
+    int made;
+
+    TRY(input_text(&body, "templateID", MAY, LONGEST_REFERENCE, &template, err));
+    TRY(made = create_claim(request, &claim, &operation, err));
+    if (!made)
+        TRY(commit_create(request, &operation, template, err));
+    if (operation_await(request, &operation, NULL, err) < 0)
+        return err->code == ECANCELED ? failed(err) : discard(request, operation.sandbox_id, err);
+    return reply_json(request, 201, e2b_handle_view(request, operation.sandbox_id.text, template));
+}
+
+/* Returns whether the sandbox is running; only then is its term changed. */
+static int set_term(struct request *request, const char *sandbox_id, int64_t length_ms,
+                    bool may_shorten, struct error *err)
+{
+    return db_query(NULL, NULL, err,
+                    "UPDATE sandboxes s SET term_ms = $3, term_ends_at = new.ends_at"
+                    " FROM (SELECT now() + $3::bigint * interval '1 ms' ends_at) new"
+                    " WHERE id = $1 AND org_id = $2 AND " E2B_IS_RUNNING
+                    "  AND ($4 OR term_ends_at < new.ends_at)",
+                    sandbox_id, request->org_id.text, DECIMAL(length_ms), DECIMAL(may_shorten));
+}
+
+int e2b_connect(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_ROWS PGresult *row = NULL;
+    bool keeps_memory = true;
+    int64_t timeout_ms;
+    struct id id;
+
+    TRY(e2b_refuse_unsupported(&body, TEXTS("cpuCount", "memoryMB"), err));
+    TRY(read_timeout(&body, MAY, &timeout_ms, err));
+    TRY(input_boolean(&body, "memory", &keeps_memory, err));
+    TRY(e2b_load(request, &id, &row, err));
+
+    bool was_running = db_boolean(row, 0, "is_running");
+    bool boots =
+        text_equal(db_text(row, 0, "desired"), "stopped") || (!was_running && !keeps_memory);
+    if (!was_running || !text_equal(db_text(row, 0, "state"), "running"))
+        TRY(operation_run(request, id, boots ? "start_sandbox" : "restore_sandbox", NULL, NULL,
+                          err));
+    /* A sandbox that was made natively has no term, and connecting gives it none. */
+    if (db_text(row, 0, "term_ms"))
+        TRY(set_term(request, id.text, timeout_ms, !was_running, err));
+    return reply_json(request, was_running ? 200 : 201,
+                      e2b_handle_view(request, id.text, db_text(row, 0, "template")));
+}
+
+int e2b_kill(struct request *request, struct error *err)
+{
+    struct id id;
+
+    TRY(e2b_take_sandbox(request, &id, err));
+    TRY(operation_run(request, id, "delete_sandbox", NULL, NULL, err));
+    return reply_nothing(request);
+}
+
+int e2b_pause(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_ROWS PGresult *row = NULL;
+    bool keeps_memory = true;
+    struct id id;
+
+    TRY(input_boolean(&body, "memory", &keeps_memory, err));
+    TRY(e2b_load(request, &id, &row, err));
+    if (!db_boolean(row, 0, "is_running"))
+        return refuse(request, err, CONFLICT, "the sandbox is already paused");
+    TRY(operation_run(request, id, keeps_memory ? "suspend_sandbox" : "stop_sandbox", NULL, NULL,
+                      err));
+    return reply_nothing(request);
+}
+
+int e2b_fork(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    json_auto_t *forks = json_array();
+    json_auto_t *result = NULL;
+    AUTO_ROWS PGresult *row = NULL;
+    int64_t count = 1, timeout_ms;
+    json_t *child;
+    size_t index;
+    struct id id;
+
+    TRY(read_timeout(&body, MAY, &timeout_ms, err));
+    TRY(input_integer(&body, "count", MAY, 1, MOST_COPIES, &count, err));
+    TRY(e2b_load(request, &id, &row, err));
+
+    json_auto_t *arguments =
+        json_pack("{s:I,s:I}", "count", (json_int_t)count, "term_ms", (json_int_t)timeout_ms);
+    TRY(operation_run(request, id, "fork_sandbox", arguments, &result, err));
+    json_array_foreach (json_object_get(result, "sandbox_ids"), index, child)
+        json_array_append_new(forks, json_pack("{s:o}", "sandbox",
+                                               e2b_handle_view(request, json_string_value(child),
+                                                               db_text(row, 0, "template"))));
+    return reply_json(request, 201, TAKE(forks));
+}
+
+int e2b_set_timeout(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    int64_t timeout_ms;
+    struct id id;
+    int is_running;
+
+    TRY(read_timeout(&body, MUST, &timeout_ms, err));
+    TRY(e2b_take_sandbox(request, &id, err));
+    TRY(is_running = set_term(request, id.text, timeout_ms, true, err));
+    return is_running ? reply_nothing(request)
+                      : refuse(request, err, NOT_FOUND, "there is no running sandbox %s",
+                               request_parameter(request, "sandbox"));
+}
+
+int e2b_set_retention(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_ROWS PGresult *row = NULL;
+    int64_t retention_ms;
+    struct id id;
+
+    TRY(read_retention(&body, &retention_ms, err));
+    TRY(e2b_load(request, &id, &row, err));
+    TRY(db_query(NULL, NULL, err,
+                 "UPDATE sandboxes SET retention_ms = nullif($2::bigint, 0) WHERE id = $1", id.text,
+                 DECIMAL(retention_ms)));
+    return reply_nothing(request);
+}

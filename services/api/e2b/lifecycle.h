@@ -1,0 +1,12 @@
+/* E2B's sandbox lifecycle. Its pause is a suspend, and its timeout is the sandbox's term. */
+#pragma once
+
+#include "services/api/request.h"
+
+int e2b_create(struct request *request, struct error *err);
+int e2b_connect(struct request *request, struct error *err);
+int e2b_kill(struct request *request, struct error *err);
+int e2b_pause(struct request *request, struct error *err);
+int e2b_fork(struct request *request, struct error *err);
+int e2b_set_timeout(struct request *request, struct error *err);
+int e2b_set_retention(struct request *request, struct error *err);

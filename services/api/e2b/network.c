@@ -1,0 +1,203 @@
+#include "services/api/e2b/network.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/settings.h"
+#include "schemas/policy.h"
+#include "services/api/e2b/secrets.h"
+#include "services/api/e2b/views.h"
+#include "services/api/operations.h"
+#include "services/api/policy.h"
+
+#define ALL_ADDRESSES "0.0.0.0/0"
+#define MOST_ENTRIES 1024
+#define MOST_TRANSFORMS 8
+#define LONGEST_ENTRY 1024
+#define PLACEHOLDER_START "${e2b."
+#define SECRET_START PLACEHOLDER_START "secrets."
+
+/* NULL if the text is none of the things that an entry can be. */
+static json_t *rule_for(const char *entry)
+{
+    struct domain domain;
+
+    if (text_equal(entry, "*"))
+        return json_pack("{s:s,s:[i,i]}", "cidr", ALL_ADDRESSES, "ports", 80, 443);
+    if (cidr_parse(entry, &(struct cidr){0}) || policy_is_ipv6(entry))
+        return json_pack("{s:s}", strchr(entry, '/') ? "cidr" : "ip", entry);
+    if (!domain_parse(text_after(entry, "*.") ?: entry, &domain))
+        return NULL;
+    return json_pack("{s:s}", *entry == '*' ? "wildcard_domain" : "domain", entry);
+}
+
+/* Returns whether the list has every address, which is then left out of `rules`. */
+static int read_entries(const struct input *given, const char *name, json_t *rules,
+                        struct error *err)
+{
+    bool has_all = false;
+    struct input entries;
+    int count;
+
+    TRY(count = input_array(given, name, MOST_ENTRIES, &entries, err));
+    for (int i = 0; i < count; i++) {
+        const char *entry = NULL;
+
+        TRY(input_text(&entries, DECIMAL(i), MUST, LONGEST_ENTRY, &entry, err));
+        if (text_equal(entry, ALL_ADDRESSES))
+            has_all = true;
+        else if (json_array_append_new(rules, rule_for(entry)) < 0)
+            return input_refuse(&entries, DECIMAL(i), err,
+                                "must be an IP address, a CIDR, a domain, or *. and a domain");
+    }
+    return has_all;
+}
+
+/* A value is plain text, or ends in the one placeholder of a secret. */
+static int read_header(const struct input *headers, const char *name, const char *host,
+                       json_t *bindings, struct error *err)
+{
+    const char *value = NULL;
+    struct id id;
+
+    TRY(input_text(headers, name, MUST, LONGEST_ENTRY, &value, err));
+
+    const char *placeholder = strstr(value, PLACEHOLDER_START);
+    if (!placeholder)
+        return json_array_append_new(bindings,
+                                     json_pack("{s:s,s:s}", "header_name", name, "value", value));
+
+    const char *secret = text_after(placeholder, SECRET_START);
+    if (!secret || !text_equal(strchr(secret, '}'), "}"))
+        return refuse(headers->request, err, NOT_SUPPORTED,
+                      "%s%s: a placeholder is supported only for a secret, at the end of a value",
+                      headers->prefix, name);
+
+    AUTO_FREE char *secret_name = xstrndup(secret, strlen(secret) - 1);
+    TRY(e2b_secret_use(headers->request, secret_name, host, &id, err));
+    return json_array_append_new(bindings, json_pack("{s:s,s:s%,s:s}", "header_name", name,
+                                                     "prefix", value, (size_t)(placeholder - value),
+                                                     "credential_reference_id", id.text));
+}
+
+static int read_transforms(const struct input *rules, const char *host, json_t *bindings,
+                           struct error *err)
+{
+    struct input list, rule, transform, headers;
+    struct domain domain;
+    const char *name;
+    json_t *ignored;
+    int count;
+
+    if (!domain_parse(host, &domain))
+        return refuse(rules->request, err, NOT_SUPPORTED,
+                      "%s%s: rules are supported only for an exact domain", rules->prefix, host);
+    TRY(count = input_array(rules, host, MOST_TRANSFORMS, &list, err));
+    for (int i = 0; i < count; i++) {
+        TRY(input_object(&list, DECIMAL(i), &rule, err));
+        TRY(input_object(&rule, "transform", &transform, err));
+        TRY(input_object(&transform, "headers", &headers, err));
+        json_object_foreach (headers.object, name, ignored)
+            TRY(read_header(&headers, name, domain.text, bindings, err));
+    }
+    return 0;
+}
+
+static int read_rules(const struct input *given, json_t *credential_rules, struct error *err)
+{
+    struct input rules;
+    const char *host;
+    json_t *ignored;
+
+    TRY(input_object(given, "rules", &rules, err));
+    json_object_foreach (rules.object, host, ignored) {
+        json_auto_t *bindings = json_array();
+
+        TRY(read_transforms(&rules, host, bindings, err));
+        if (json_array_size(bindings) > 0)
+            json_array_append_new(credential_rules,
+                                  json_pack("{s:s,s:{s:s},s:O}", "rule_id", host, "destination",
+                                            "exact_host", host, "credential_header_bindings",
+                                            bindings));
+    }
+    return 0;
+}
+
+/* `given` has the lists and rules, which in an update lie beside allow_internet_access. */
+static int read_egress(const struct input *body, const struct input *given,
+                       struct e2b_network *network, struct error *err)
+{
+    json_auto_t *allow = json_array();
+    json_auto_t *deny = json_array();
+    json_auto_t *credential_rules = json_array();
+    bool has_internet = text_equal(setting_text(SETTING_E2B_EGRESS), "open"), is_asked = true;
+    int allows_all, denies_all;
+
+    TRY(e2b_refuse_unsupported(given, TEXTS("egressProxy"), err));
+    TRY(input_boolean(body, "allow_internet_access", &is_asked, err));
+    TRY(allows_all = read_entries(given, "allowOut", allow, err));
+    TRY(denies_all = read_entries(given, "denyOut", deny, err));
+    TRY(read_rules(given, credential_rules, err));
+    if (allows_all)
+        json_array_clear(deny);
+    network->policy = json_pack(
+        "{s:{s:s,s:s,s:O,s:O},s:O}", "egress", "default_action",
+        allows_all || (has_internet && is_asked && !denies_all) ? "allow" : "deny", "precedence",
+        "allow", "allow", allow, "deny", deny, "network_credential_rules", credential_rules);
+    network->settings = json_pack("{s:O?,s:{s:O*,s:O*,s:O*}}", "allowInternetAccess",
+                                  input_get(body, "allow_internet_access"), "network", "allowOut",
+                                  input_get(given, "allowOut"), "denyOut",
+                                  input_get(given, "denyOut"), "rules", input_get(given, "rules"));
+    return 0;
+}
+
+int e2b_network_read(const struct input *body, struct e2b_network *network, struct error *err)
+{
+    bool is_public = true, shows_loopback = true;
+    const char *mask = NULL;
+    struct input given;
+
+    TRY(input_object(body, "network", &given, err));
+    TRY(e2b_refuse_unsupported(&given, TEXTS("httpsPorts"), err));
+    TRY(input_boolean(&given, "allowPublicTraffic", &is_public, err));
+    TRY(input_boolean(&given, "exposeLocalhostPorts", &shows_loopback, err));
+    TRY(input_text(&given, "maskRequestHost", MAY, LONGEST_ENTRY, &mask, err));
+    if (!shows_loopback)
+        return e2b_refuse_unsupported(&given, TEXTS("exposeLocalhostPorts"), err);
+    if (mask && !text_made_of(mask, LETTERS DIGITS ".-_:[]${}", LONGEST_ENTRY))
+        return input_refuse(&given, "maskRequestHost", err,
+                            "must be a host, as in localhost:${PORT}");
+    TRY(read_egress(body, &given, network, err));
+    return json_object_update_new(
+        json_object_get(network->settings, "network"),
+        json_pack("{s:b,s:s*}", "allowPublicTraffic", is_public, "maskRequestHost", mask));
+}
+
+void e2b_network_done(struct e2b_network *network)
+{
+    json_decref(network->policy);
+    json_decref(network->settings);
+}
+
+int e2b_network_update(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_NETWORK struct e2b_network network = {0};
+    AUTO_ROWS PGresult *row = NULL;
+    struct id id;
+
+    TRY(e2b_load(request, &id, &row, err));
+    TRY(read_egress(&body, &body, &network, err));
+
+    /* What concerns ingress stays. */
+    json_auto_t *old = db_json(row, 0, "e2b");
+    for (const char *const *name = TEXTS("allowPublicTraffic", "maskRequestHost"); *name; name++)
+        json_object_set(json_object_get(network.settings, "network"), *name,
+                        json_object_get(json_object_get(old, "network"), *name));
+
+    json_auto_t *columns =
+        json_pack("{s:O,s:O}", "network_policy", network.policy, "e2b", network.settings);
+    TRY(input_network_policy(&(struct input){request, columns}, "network_policy", err));
+    TRY(operation_run(request, id, "update_sandbox", columns, NULL, err));
+    return reply_nothing(request);
+}

@@ -1,0 +1,92 @@
+#include "services/api/e2b/ports.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "services/api/e2b/envd.h"
+#include "services/api/e2b/identity.h"
+#include "services/api/interpreter.h"
+#include "services/api/proxy.h"
+
+#define TRAFFIC_HEADER "e2b-traffic-access-token"
+#define PORT_MARK "${PORT}"
+
+bool e2b_port_is_addressed(const struct http *http)
+{
+    struct e2b_address address;
+
+    return e2b_address_read(http, &address) && address.port != ENVD_PORT;
+}
+
+static void mask_host(struct http *http, const char *mask, int64_t port)
+{
+    AUTO_BUFFER struct buffer host = {0};
+
+    for (const char *mark; (mark = strstr(mask, PORT_MARK)); mask = mark + strlen(PORT_MARK))
+        buffer_printf(&host, "%.*s%ld", (int)(mark - mask), mask, port);
+    buffer_printf(&host, "%s", mask);
+    json_object_set_new(http->headers, "host", json_string(host.data));
+}
+
+/* Only a sandbox that was made through this surface is public by default. */
+static int admit_traffic(struct request *request, const struct e2b_address *address,
+                         struct error *err)
+{
+    const char *id = address->sandbox_id.text;
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(found = db_query(NULL, &row, err,
+                         "SELECT org_id, e2b #>> '{network,maskRequestHost}' mask,"
+                         "  e2b #> '{network,allowPublicTraffic}' = 'true' is_public"
+                         " FROM sandboxes WHERE id = $1 AND state <> 'deleted'",
+                         id));
+    if (!found)
+        return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found");
+    if (!db_boolean(row, 0, "is_public") &&
+        !secrets_match(http_header(request->http, TRAFFIC_HEADER), e2b_traffic_token(id).text))
+        return refuse(request, err, FORBIDDEN,
+                      "this sandbox takes traffic only with its E2B-Traffic-Access-Token");
+    if (db_text(row, 0, "mask"))
+        mask_host(request->http, db_text(row, 0, "mask"), address->port);
+    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    return json_object_set_new(request->parameters, "sandbox_id", json_string(id));
+}
+
+/* The interpreter runs code, so unlike E2B's it takes the access token even in a public sandbox. */
+static int serve(struct request *request, struct error *err)
+{
+    struct http *http = request->http;
+    AUTO_TARGET struct target target = {0};
+    struct e2b_address address;
+
+    e2b_address_read(http, &address);
+    TRY(port_check(request, address.port, err));
+
+    bool interprets = address.port == INTERPRETER_PORT;
+    target.use = interprets ? FOR_COMMAND : FOR_ACCESS;
+    TRY(interprets ? e2b_check_access_token(request, err) : admit_traffic(request, &address, err));
+    TRY(envd_find(request, &target, err));
+    json_object_del(http->headers, TRAFFIC_HEADER);
+    if (!address.has_own_origin) {
+        json_object_del(http->headers, "authorization");
+        json_object_del(http->headers, "cookie");
+    }
+    if (interprets) {
+        json_object_del(http->headers, "x-access-token");
+        json_object_set_new(http->headers, INTERPRETER_ENVIRONMENT_HEADER,
+                            interpreter_environment(&target));
+    }
+
+    struct passage passage = {address.port, http->target, .shares_origin = !address.has_own_origin};
+    if (proxy_forward(request, &target, &passage, err) == 0)
+        return 0;
+    /* Clients look for these words. */
+    return request->guest_errno == ECONNREFUSED
+               ? refuse(request, err, UPSTREAM_ERROR,
+                        "The sandbox is running but port is not open: %s", err->message)
+               : failed(err);
+}
+
+const struct route e2b_port_routes[] = {{"*", "*", serve, ANYONE}, {0}};

@@ -1,0 +1,312 @@
+#include "services/api/e2b/process.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/alloc.h"
+#include "schemas/guest.h"
+#include "services/api/e2b/envd.h"
+#include "services/api/follow.h"
+#include "services/api/invocation.h"
+#include "services/api/processes.h"
+
+#define MOST_ARGUMENTS 4096
+#define LONGEST_ARGUMENT KIB(256)
+#define LONGEST_WORD 256
+/* What the SDKs run every command with, and what stands in for it in an image without one. */
+#define USUAL_SHELL "/bin/bash"
+#define OTHER_SHELL "/bin/sh"
+
+/* Takes `event`. */
+static json_t *event_of(const char *kind, json_t *event)
+{
+    return json_pack("{s:{s:o}}", "event", kind, event);
+}
+
+static json_t *end_view(const struct process_exited *end)
+{
+    AUTO_FREE char *status = end->signal ? xasprintf("signal: %s", strsignal((int)end->signal))
+                                         : xasprintf("exit status %ld", end->exit_code);
+    const char *error = end->out_of_memory ? "out of memory" : end->exit_code ? status : NULL;
+
+    return json_pack("{s:i,s:b,s:s,s:s*}", "exitCode", end->signal ? -1 : (int)end->exit_code,
+                     "exited", !end->signal, "status", status, "error", error);
+}
+
+static int send_events(struct envd *envd, struct follower *follower, bool has_terminal,
+                       struct error *err)
+{
+    TRY(envd_send(envd, event_of("start", json_pack("{s:I}", "pid", (json_int_t)follower->pid)),
+                  err));
+    for (;;) {
+        int result = follower_next(follower, envd_wait_until(envd), err);
+        const struct process_output *output = RECORD_AS(process_output, follower->link.frame);
+        const struct process_exited *end = RECORD_AS(process_exited, follower->link.frame);
+
+        if (result == -ETIMEDOUT)
+            TRY(envd_keep_alive(envd, event_of("keepalive", json_object()), err));
+        else if (result < 0)
+            return result;
+        else if (follower->rewound)
+            return refuse(envd->request, err, SERVICE_UNAVAILABLE,
+                          "the sandbox was rolled back or recovered while the command ran");
+        else if (end)
+            return end->timed_out ? envd_time_out(envd, err)
+                                  : envd_send(envd, event_of("end", end_view(end)), err);
+        else if (output) {
+            const char *stream = has_terminal                      ? "pty"
+                                 : output->stream == OUTPUT_STDERR ? "stderr"
+                                                                   : "stdout";
+
+            TRY(envd_send(envd,
+                          event_of("data", json_pack("{s:o}", stream, json_base64(output->data))),
+                          err));
+        }
+    }
+}
+
+static int read_size(const struct input *body, enum presence presence, int64_t *columns,
+                     int64_t *rows, struct error *err)
+{
+    struct input pty, size;
+
+    TRY(input_object(body, "pty", &pty, err));
+    TRY(input_object(&pty, "size", &size, err));
+    TRY(input_integer(&size, "cols", pty.object ? MUST : presence, 1, UINT16_MAX, columns, err));
+    return input_integer(&size, "rows", pty.object ? MUST : presence, 1, UINT16_MAX, rows, err);
+}
+
+static int read_start(struct envd *envd, struct invocation *invocation, struct error *err)
+{
+    struct input body = input_of_body(envd->request), process, arguments;
+    struct process_start *start = &invocation->start;
+    const char *word = NULL;
+    int count;
+
+    TRY(input_object(&body, "process", &process, err));
+    TRY(input_text(&process, "cmd", MUST, LONGEST_PATH, &word, err));
+    list_add(&invocation->argv, word);
+    TRY(count = input_array(&process, "args", MOST_ARGUMENTS, &arguments, err));
+    for (int i = 0; i < count; i++) {
+        TRY(input_text(&arguments, DECIMAL(i), MUST, LONGEST_ARGUMENT, &word, err));
+        list_add(&invocation->argv, word);
+    }
+    invocation_inherit(invocation, &envd->target);
+    TRY(input_environment(&process, "envs", &invocation->env, err));
+    *start = (struct process_start){.argv = list_array(&invocation->argv),
+                                    .env = list_array(&invocation->env),
+                                    .user = envd->user,
+                                    .timeout_ms = envd->timeout_ms,
+                                    .keep_input_open = true};
+    TRY(input_text(&process, "cwd", MAY, LONGEST_PATH, &start->cwd, err));
+    TRY(input_text(&body, "tag", MAY, LONGEST_WORD, &start->tag, err));
+    TRY(input_boolean(&body, "stdin", &start->keep_input_open, err));
+    return read_size(&body, MAY, &start->columns, &start->rows, err);
+}
+
+static int start(struct envd *envd, struct error *err)
+{
+    struct request *request = envd->request;
+    AUTO_INVOCATION struct invocation invocation = {0};
+    struct id id = id_new("proc_");
+    AUTO_FOLLOWER struct follower follower = {request, &envd->target, id.text, &invocation.start};
+
+    TRY(read_start(envd, &invocation, err));
+    invocation.start.process_id = id.text;
+
+    int result = follower_attach(&follower, err);
+    if (result < 0 && request->refusal == NOT_FOUND &&
+        text_equal(invocation.argv.items[0], USUAL_SHELL)) {
+        invocation.argv.items[0] = OTHER_SHELL;
+        result = follower_attach(&follower, err);
+    }
+    return result ?: send_events(envd, &follower, invocation.start.columns, err);
+}
+
+int envd_process_start(struct request *request, struct error *err)
+{
+    return envd_stream(request, FOR_COMMAND, start, err);
+}
+
+static void keep_info(const struct process_info *info, void *views)
+{
+    json_t *arguments = json_array();
+
+    for (size_t i = 1; i < array_length(info->argv); i++)
+        json_array_append_new(arguments, json_text(info->argv[i]));
+    json_array_append_new(views,
+                          json_pack("{s:I,s:o*,s:{s:o,s:o,s:{},s:o}}", "pid", (json_int_t)info->pid,
+                                    "tag", info->tag ? json_text(info->tag) : NULL, "config", "cmd",
+                                    json_text(info->argv[0] ?: ""), "args", arguments, "envs",
+                                    "cwd", json_text(info->cwd)));
+}
+
+int envd_process_list(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    json_auto_t *views = json_array();
+
+    TRY(envd_open(&envd, request, err));
+    TRY(processes_visit(&envd.link, NULL, keep_info, views, err));
+    return reply_json(request, 200, json_pack("{s:O}", "processes", views));
+}
+
+/* A running process, by its pid or tag. */
+struct selection {
+    int64_t pid;
+    const char *tag;
+    struct id id;
+    bool has_terminal;
+};
+
+static void keep_if_selected(const struct process_info *info, void *argument)
+{
+    struct selection *selection = argument;
+
+    if (selection->tag ? !text_equal(selection->tag, info->tag) : selection->pid != info->pid)
+        return;
+    selection->id = id_copy(info->process_id);
+    selection->has_terminal = info->has_terminal;
+}
+
+/* Unless `in_full`, a pid is left for the agent to look up with the request that follows. */
+static int select_process(struct envd *envd, const struct input *holder, bool in_full,
+                          struct selection *selection, struct error *err)
+{
+    struct input process;
+
+    *selection = (struct selection){0};
+    TRY(input_object(holder, "process", &process, err));
+    TRY(input_text(&process, "tag", MAY, LONGEST_WORD, &selection->tag, err));
+    TRY(input_integer(&process, "pid", selection->tag ? MAY : MUST, 0, UINT32_MAX, &selection->pid,
+                      err));
+    TRY(link_open(&envd->link, envd->request, &envd->target, err));
+    if (selection->tag || in_full)
+        TRY(processes_visit(&envd->link, NULL, keep_if_selected, selection, err));
+    else
+        selection->id = id_copy(DECIMAL(selection->pid));
+    return *selection->id.text
+               ? 0
+               : refuse(envd->request, err, NOT_FOUND, "the sandbox has no process %s",
+                        selection->tag ?: DECIMAL(selection->pid));
+}
+
+static int attach(struct envd *envd, struct error *err)
+{
+    struct input body = input_of_body(envd->request);
+    struct selection selection;
+
+    TRY(select_process(envd, &body, true, &selection, err));
+    link_close(&envd->link);
+
+    AUTO_FOLLOWER struct follower follower = {envd->request, &envd->target, selection.id.text,
+                                              .after = -1};
+    return follower_attach(&follower, err)
+               ?: send_events(envd, &follower, selection.has_terminal, err);
+}
+
+int envd_process_connect(struct request *request, struct error *err)
+{
+    return envd_stream(request, FOR_ACCESS, attach, err);
+}
+
+/* Begins a unary call about the process that its body selects. */
+static int begin(struct envd *envd, struct request *request, struct selection *selection,
+                 struct error *err)
+{
+    struct input body = input_of_body(request);
+
+    return envd_begin(envd, request, err) ?: select_process(envd, &body, false, selection, err);
+}
+
+static int ask_and_reply(struct envd *envd, struct message message, struct error *err)
+{
+    TRY(link_ask(&envd->link, message, TYPE(done), err));
+    return reply_json(envd->request, 200, json_object());
+}
+
+static int give_input(struct envd *envd, const struct input *holder, const char *process_id,
+                      struct error *err)
+{
+    AUTO_BUFFER struct buffer data = {0};
+    struct input input;
+
+    TRY(input_object(holder, "input", &input, err));
+    TRY(input_base64(&input, input_get(&input, "pty") ? "pty" : "stdin", MAY, SIZE_MAX, &data,
+                     err));
+    if (process_feed(&envd->link, process_id, &data, false, err) == 0)
+        return 0;
+    if (envd->request->refusal == CONFLICT)
+        request_mark(envd->request, FAILED_PRECONDITION);
+    return failed(err);
+}
+
+int envd_process_send_input(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_ENVD struct envd envd = {{FOR_COMMAND}};
+    struct selection selection;
+
+    TRY(begin(&envd, request, &selection, err));
+    TRY(give_input(&envd, &body, selection.id.text, err));
+    return reply_json(request, 200, json_object());
+}
+
+static int take_stream_of_input(struct envd *envd, struct error *err)
+{
+    struct input message = input_of_body(envd->request), part;
+    struct selection selection;
+    int more;
+
+    TRY(input_object(&message, "start", &part, err));
+    TRY(select_process(envd, &part, true, &selection, err));
+    while ((more = envd_receive(envd, err)) > 0) {
+        message = input_of_body(envd->request);
+        TRY(input_object(&message, "data", &part, err));
+        if (part.object)
+            TRY(give_input(envd, &part, selection.id.text, err));
+    }
+    return more ?: envd_send(envd, json_object(), err);
+}
+
+int envd_process_stream_input(struct request *request, struct error *err)
+{
+    return envd_stream(request, FOR_COMMAND, take_stream_of_input, err);
+}
+
+int envd_process_close_stdin(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    struct selection selection;
+
+    TRY(begin(&envd, request, &selection, err));
+    return ask_and_reply(&envd, MESSAGE(process_input, selection.id.text, .close = true), err);
+}
+
+int envd_process_send_signal(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_ENVD struct envd envd = {0};
+    struct selection selection;
+    const char *name = NULL;
+
+    TRY(input_choice(&body, "signal", MUST, TEXTS("SIGNAL_SIGKILL", "SIGNAL_SIGTERM"), &name, err));
+    TRY(begin(&envd, request, &selection, err));
+    return ask_and_reply(&envd,
+                         MESSAGE(process_signal, selection.id.text,
+                                 text_equal(name, "SIGNAL_SIGKILL") ? SIGKILL : SIGTERM),
+                         err);
+}
+
+int envd_process_update(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_ENVD struct envd envd = {0};
+    struct selection selection;
+    int64_t columns, rows;
+
+    TRY(read_size(&body, MUST, &columns, &rows, err));
+    TRY(begin(&envd, request, &selection, err));
+    return ask_and_reply(&envd, MESSAGE(process_resize, selection.id.text, columns, rows), err);
+}

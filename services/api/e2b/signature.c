@@ -1,0 +1,66 @@
+#include "services/api/e2b/signature.h"
+
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "services/api/e2b/identity.h"
+
+/* A URL under E2B_SANDBOX_URL names no sandbox, so this many of the newest are tried. */
+#define MOST_TRIED "1000"
+
+static bool is_signed_with(const struct http *http, const char *token)
+{
+    const char *expiration = json_get_text(http->query, "signature_expiration");
+    AUTO_FREE char *claim = xasprintf("%s:%s:%s:%s%s%s", json_get_text(http->query, "path") ?: "",
+                                      text_equal(http->method, "POST") ? "write" : "read",
+                                      json_get_text(http->query, "username") ?: "", token,
+                                      expiration ? ":" : "", expiration ?: "");
+    AUTO_BUFFER struct buffer signature = {0};
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+
+    SHA256((const uint8_t *)claim, strlen(claim), hash);
+    buffer_printf(&signature, "v1_");
+    base64_encode(&signature, (struct bytes){hash, sizeof(hash)});
+    signature.data[strcspn(signature.data, "=")] = '\0';
+    return secrets_match(signature.data, json_get_text(http->query, "signature"));
+}
+
+static int find_signer(struct request *request, struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+    struct e2b_address address;
+    int count;
+
+    if (e2b_address_read(request->http, &address))
+        count = db_query(NULL, &rows, err, "SELECT id, org_id FROM sandboxes WHERE id = $1",
+                         address.sandbox_id.text);
+    else
+        count = db_query(NULL, &rows, err,
+                         "SELECT id, org_id FROM sandboxes WHERE state <> 'deleted'"
+                         " ORDER BY id DESC LIMIT " MOST_TRIED);
+    TRY(count);
+    for (int row = 0; row < count; row++) {
+        const char *id = db_text(rows, row, "id"), *org_id = db_text(rows, row, "org_id");
+
+        if (!is_signed_with(request->http, e2b_access_token(id, org_id).text))
+            continue;
+        request->org_id = id_copy(org_id);
+        return json_object_set_new(request->parameters, "sandbox_id", json_string(id));
+    }
+    return refuse(request, err, UNAUTHORIZED, "invalid signature");
+}
+
+int e2b_check_signature(struct request *request, struct error *err)
+{
+    const json_t *query = request->http->query;
+    const char *expiration = json_get_text(query, "signature_expiration");
+
+    if (!json_get_text(query, "signature"))
+        return e2b_check_access_token(request, err);
+    TRY(find_signer(request, err));
+    if (expiration && !text_to_integer(expiration, wall_us() / 1000000, INT64_MAX, &(int64_t){0}))
+        return refuse(request, err, UNAUTHORIZED, "signature is already expired");
+    return 0;
+}

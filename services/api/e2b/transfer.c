@@ -1,0 +1,104 @@
+#include "services/api/e2b/transfer.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "services/api/body.h"
+#include "services/api/e2b/filesystem.h"
+#include "services/api/transfer.h"
+
+#define METADATA_HEADER "x-metadata-"
+#define MOST_FILES 10000
+
+struct upload {
+    struct envd envd;
+    struct place place; /* its path is NULL unless the query gives one */
+    struct list labels;
+    json_t *written;
+};
+
+static void upload_done(struct upload *upload)
+{
+    envd_done(&upload->envd);
+    list_done_owning(&upload->labels);
+    json_decref(upload->written);
+}
+
+static int read_place(struct request *request, enum presence presence, struct place *place,
+                      struct error *err)
+{
+    struct input query = input_of_query(request);
+
+    *place = (struct place){.as_root = true};
+    TRY(input_text(&query, "username", MAY, LONGEST_USER, &place->user, err));
+    return input_text(&query, "path", presence, LONGEST_PATH, &place->path, err);
+}
+
+int envd_download(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    struct place place;
+
+    TRY(read_place(request, MUST, &place, err));
+    TRY(envd_open(&envd, request, err));
+    return transfer_send_file(&envd.link, &(struct file_read){&place}, err);
+}
+
+/* In place, so that a watcher sees the file made and written, as it does on E2B. */
+static int begin_file(void *context, const char *name, struct error *err)
+{
+    struct upload *upload = context;
+    struct request *request = upload->envd.request;
+    struct place place = upload->place;
+
+    place.path = place.path ?: name;
+    if (!place.path)
+        return refuse_field(request, err, "path", "is required, unless each part has a filename");
+    if (json_array_size(upload->written) == (upload->place.path ? 1 : MOST_FILES))
+        return refuse(request, err, INVALID_REQUEST,
+                      "an upload takes one file with a path, and at most %d without", MOST_FILES);
+    return transfer_begin(&upload->envd.link,
+                          &(struct file_write){&place, .parents = true, .in_place = true,
+                                               .labels = list_array(&upload->labels)},
+                          err);
+}
+
+static int add_to_file(void *context, struct bytes data, struct error *err)
+{
+    return transfer_add(&((struct upload *)context)->envd.link, data, err);
+}
+
+static int end_file(void *context, struct error *err)
+{
+    struct upload *upload = context;
+    struct link *link = &upload->envd.link;
+
+    TRY(link_ask(link, MESSAGE(done), TYPE(done), err));
+
+    const char *path = ((const struct done *)link->frame)->path ?: "";
+    json_t *metadata =
+        envd_metadata_view(&(struct file_entry){.labels = list_array(&upload->labels)});
+    return json_array_append_new(
+        upload->written, json_pack("{s:o,s:s,s:o,s:o*}", "name", json_text(basename(path)), "type",
+                                   "file", "path", json_text(path), "metadata", metadata));
+}
+
+int envd_upload(struct request *request, struct error *err)
+{
+    AUTO(upload_done) struct upload upload = {.written = json_array()};
+    const char *name;
+    json_t *value;
+
+    TRY(read_place(request, MAY, &upload.place, err));
+    json_object_foreach (request->http->headers, name, value)
+        if (text_after(name, METADATA_HEADER))
+            list_add_format(&upload.labels, "%s=%s", text_after(name, METADATA_HEADER),
+                            json_string_value(value));
+    TRY(envd_open(&upload.envd, request, err));
+    if (body_read_files(request, &(struct file_sink){begin_file, add_to_file, end_file, &upload},
+                        err) == 0)
+        return reply_json(request, 200, json_incref(upload.written));
+    if (request->guest_errno == ENOSPC)
+        request_mark(request, NO_SPACE);
+    return failed(err);
+}

@@ -1,0 +1,115 @@
+#include "services/api/e2b/watch.h"
+
+#include "services/api/e2b/filesystem.h"
+
+#define LONGEST_ID 64
+/* Several times what an agent keeps. */
+#define LARGEST_COLLECTION MIB(16)
+
+static const struct {
+    const char *kind, *type;
+} event_types[] = {
+    {"created", "EVENT_TYPE_CREATE"}, {"modified", "EVENT_TYPE_WRITE"},
+    {"removed", "EVENT_TYPE_REMOVE"}, {"renamed", "EVENT_TYPE_RENAME"},
+    {"chmod", "EVENT_TYPE_CHMOD"},
+};
+
+/* E2B has no event for changes that were not seen, so that is a failure. */
+static int read_event(struct envd *envd, json_t **event, struct error *err)
+{
+    const struct file_changed *change = RECORD_AS(file_changed, envd->link.frame);
+
+    if (!change)
+        return link_distrust(&envd->link, err);
+    for (size_t i = 0; i < COUNT(event_types); i++) {
+        if (!text_equal(event_types[i].kind, change->kind))
+            continue;
+        *event = json_pack("{s:o,s:s,s:o*}", "name", json_text(change->name ?: ""), "type",
+                           event_types[i].type, "entry",
+                           change->entry ? envd_entry_view(change->entry) : NULL);
+        return 0;
+    }
+    return refuse(envd->request, err, FAILED_PRECONDITION,
+                  "changes came faster than they were read, and some were lost");
+}
+
+static int set_watch(struct envd *envd, const char *watch_id, struct error *err)
+{
+    struct input body = input_of_body(envd->request);
+    struct place place;
+    struct file_watch watch = {&place, .watch_id = watch_id};
+
+    TRY(envd_read_place(envd, "path", &place, err));
+    TRY(input_boolean(&body, "recursive", &watch.recursive, err));
+    TRY(input_boolean(&body, "includeEntry", &watch.with_entries, err));
+    TRY(link_open(&envd->link, envd->request, &envd->target, err));
+    return link_ask(&envd->link, MESSAGE_OF(file_watch, &watch), TYPE(done), err);
+}
+
+static int send_changes(struct envd *envd, struct error *err)
+{
+    TRY(set_watch(envd, NULL, err));
+    envd->link.idle = false;
+    TRY(envd_send(envd, json_pack("{s:{}}", "start"), err));
+    for (;;) {
+        int result = link_receive_by(&envd->link, envd_wait_until(envd), err);
+        json_t *event = NULL;
+
+        if (result == -ETIMEDOUT) {
+            TRY(envd_keep_alive(envd, json_pack("{s:{}}", "keepalive"), err));
+            continue;
+        }
+        TRY(result ?: read_event(envd, &event, err));
+        TRY(envd_send(envd, json_pack("{s:o}", "filesystem", event), err));
+    }
+}
+
+int envd_watch(struct request *request, struct error *err)
+{
+    return envd_stream(request, FOR_ACCESS, send_changes, err);
+}
+
+int envd_watcher_create(struct request *request, struct error *err)
+{
+    AUTO_ENVD struct envd envd = {0};
+    struct id id = id_new("watch_");
+
+    TRY(envd_begin(&envd, request, err));
+    TRY(set_watch(&envd, id.text, err));
+    return reply_json(request, 200, json_pack("{s:s}", "watcherId", id.text));
+}
+
+static int collect(struct request *request, bool end, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct watch_collect question = {.end = end};
+    json_auto_t *events = json_array();
+    AUTO_ENVD struct envd envd = {0};
+    size_t size = 0;
+    int more;
+
+    TRY(input_text(&body, "watcherId", MUST, LONGEST_ID, &question.watch_id, err));
+    if (!text_is_name(question.watch_id))
+        return refuse(request, err, NOT_FOUND, "the sandbox has no such watch");
+    TRY(envd_open(&envd, request, err));
+    TRY(link_send(&envd.link, MESSAGE_OF(watch_collect, &question), err));
+    while ((more = link_next(&envd.link, TYPE(file_changed), err)) > 0) {
+        json_t *event = NULL;
+
+        TRY(read_event(&envd, &event, err));
+        size += json_dumpb(event, NULL, 0, JSON_COMPACT);
+        if (json_array_append_new(events, event) < 0 || size > LARGEST_COLLECTION)
+            return link_distrust(&envd.link, err);
+    }
+    return more ?: reply_json(request, 200, json_pack("{s:O*}", "events", end ? NULL : events));
+}
+
+int envd_watcher_collect(struct request *request, struct error *err)
+{
+    return collect(request, false, err);
+}
+
+int envd_watcher_remove(struct request *request, struct error *err)
+{
+    return collect(request, true, err);
+}

@@ -1,0 +1,155 @@
+#include "services/api/front.h"
+
+#include <netinet/in.h>
+#include <openssl/err.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "lib/alloc.h"
+#include "lib/authority.h"
+#include "lib/fiber.h"
+#include "lib/log.h"
+#include "lib/settings.h"
+#include "lib/socket.h"
+#include "lib/tls.h"
+#include "schemas/local.h"
+#include "services/api/http.h"
+
+#define OPENING_PATIENCE SECONDS(30)
+/* Connections that have not said which they are, or that carry TLS. More are closed at once. */
+#define MOST_HELD 8192
+
+#define LOCAL_NAMES "DNS:localhost,DNS:*." LOCAL_DOMAIN ",IP:127.0.0.1,IP:::1"
+#define LOCAL_CONSTRAINTS \
+    "critical,permitted;DNS:localhost,permitted;IP:127.0.0.0/255.0.0.0," \
+    "permitted;IP:::1/ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"
+
+static SSL_CTX *operators_context;
+static int listener = -1;
+static size_t held;
+
+/* Again whenever the file has changed, so that renewing a certificate needs no restart. */
+static int load_certificate(struct error *err)
+{
+    static struct timespec loaded;
+    const char *chain = setting_text(SETTING_TLS_CERT), *key = setting_required(SETTING_TLS_KEY);
+    struct stat status;
+
+    if (stat(chain, &status) < 0)
+        return fail_errno(err, "--tls-cert %s", chain);
+    if (status.st_mtim.tv_sec == loaded.tv_sec && status.st_mtim.tv_nsec == loaded.tv_nsec &&
+        operators_context)
+        return 0;
+
+    SSL_CTX *context = tls_context_new(TLS_server_method());
+    if (SSL_CTX_use_certificate_chain_file(context, chain) != 1 ||
+        SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(context) != 1) {
+        SSL_CTX_free(context);
+        return fail(err, EINVAL, "--tls-cert and --tls-key must be a chain and its key, in PEM: %s",
+                    ERR_reason_error_string(ERR_get_error()) ?: "unreadable");
+    }
+    SSL_CTX_free(operators_context);
+    operators_context = context;
+    loaded = status.st_mtim;
+    return 0;
+}
+
+static SSL *session_new(void)
+{
+    struct error err;
+
+    if (!operators_context)
+        return authority_session_for(LOCAL_NAMES);
+    if (load_certificate(&err) < 0)
+        log_warning("%s; the earlier certificate stays", err.message);
+    return check_allocation(SSL_new(operators_context));
+}
+
+/* The server reads plain text from a socket pair, so it upgrades and hangs up as on any socket. */
+static void carry_tls(int connection)
+{
+    AUTO_STREAM struct stream *client = stream_new(connection);
+    struct error err;
+    int pair[2];
+
+    client->deadline = deadline_in(OPENING_PATIENCE);
+    if (tls_accept(client, session_new(), &err) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0, pair) < 0)
+        return;
+
+    AUTO_STREAM struct stream *server = stream_new(pair[0]);
+    client->deadline = NO_DEADLINE;
+    http_adopt(pair[1]);
+    stream_relay(client, server);
+}
+
+static bool is_from_loopback(int connection)
+{
+    struct sockaddr_storage peer = {0};
+    const struct in6_addr *six = &((struct sockaddr_in6 *)&peer)->sin6_addr;
+
+    getpeername(connection, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
+    if (peer.ss_family == AF_INET)
+        return ntohl(((struct sockaddr_in *)&peer)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(six) ||
+           (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == IN_LOOPBACKNET);
+}
+
+static void refuse_plain(int connection)
+{
+    static const char answer[] = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"
+                                 "This port takes HTTPS.\n";
+    AUTO_STREAM struct stream *client = stream_new(connection);
+    struct error err;
+
+    client->deadline = deadline_in(OPENING_PATIENCE);
+    /* Closing with the request unread would reset the connection, and lose the answer. */
+    if (stream_fill(client, &err) > 0 &&
+        stream_write(client, answer, sizeof(answer) - 1, &err) == 0)
+        stream_finish(client);
+}
+
+static void sort_out(int connection)
+{
+    uint8_t first;
+
+    if (held > MOST_HELD || fiber_wait_fd(connection, POLLIN, deadline_in(OPENING_PATIENCE)) < 0 ||
+        recv(connection, &first, 1, MSG_PEEK) != 1)
+        close(connection);
+    else if (first == SSL3_RT_HANDSHAKE)
+        carry_tls(connection);
+    else if (operators_context && !is_from_loopback(connection))
+        refuse_plain(connection);
+    else
+        http_adopt(connection);
+}
+
+static void receive(int connection, void *context UNUSED)
+{
+    held++;
+    sort_out(connection);
+    held--;
+}
+
+static void accept_connections(void *argument UNUSED)
+{
+    socket_serve(listener, receive, NULL);
+}
+
+int front_open(struct error *err)
+{
+    const char *host = setting_text(SETTING_LISTEN);
+    int port = (int)setting_integer(SETTING_PORT);
+    struct address address;
+
+    TRY(authority_set_up(setting_required(SETTING_TICKET_KEY), "Berth loopback", LOCAL_CONSTRAINTS,
+                         err));
+    if (setting_text(SETTING_TLS_CERT))
+        TRY(load_certificate(err));
+    if (address_parse(&address, host, port, err) < 0 ||
+        (listener = socket_listen(&address, err)) < 0)
+        return fail_context(err, "%s, port %d", host, port);
+    fiber_spawn(accept_connections, NULL);
+    return 0;
+}
