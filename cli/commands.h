@@ -36,6 +36,7 @@ int command_diff(int argc, char **argv, struct error *err);
 int command_peek(int argc, char **argv, struct error *err);
 int command_restore(int argc, char **argv, struct error *err);
 int command_template(int argc, char **argv, struct error *err);
+int command_pool(int argc, char **argv, struct error *err);
 int command_secret(int argc, char **argv, struct error *err);
 int command_egress(int argc, char **argv, struct error *err);
 int command_events(int argc, char **argv, struct error *err);

@@ -37,6 +37,7 @@ static const struct command {
     {"peek", "Print a file or list a directory in a snapshot", command_peek},
     {"restore", "Bring files back from a snapshot", command_restore},
     {"template", "Build, list and delete templates", command_template},
+    {"pool", "Keep VMs ready for quick creates", command_pool},
     {"secret", "Store, list and delete secrets", command_secret},
     {"egress", "List what a sandbox has tried to reach", command_egress},
     {"events", "Follow or replay events", command_events},

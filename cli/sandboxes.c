@@ -5,8 +5,10 @@
 #include "cli/commands.h"
 #include "cli/history.h"
 #include "cli/network.h"
+#include "cli/pull.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
+#include "lib/fiber.h"
 #include "lib/settings.h"
 
 json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value))
@@ -57,8 +59,16 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
 
     TRY(network_add_wishes(wishes, body, err));
 
-    int result =
-        client_operate((struct call){"POST", "/sandboxes", TAKE(body), .reply = &operation}, err);
+    bool is_awaited = pull_is_pending(wishes->template);
+    int result;
+
+    if (is_awaited)
+        fprintf(stderr, "The %s template is being made (once; a few minutes)\n", wishes->template);
+    do
+        result = client_operate(
+            (struct call){"POST", "/sandboxes", json_incref(body), .reply = &operation}, err);
+    while (is_awaited && result == -EAGAIN && !client_interruption && fiber_sleep(SECONDS(1)) == 0);
+
     struct error untidy;
 
     *id = id_copy(json_get_text(operation, "target_id"));

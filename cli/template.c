@@ -1,6 +1,7 @@
 /* `berth template`. */
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/pull.h"
 #include "cli/table.h"
 #include "lib/settings.h"
 
@@ -45,6 +46,7 @@ static const struct {
     const char *name, *summary;
     int (*run)(int argc, char **argv, struct error *err);
 } subcommands[] = {
+    {"pull", "Make built-in templates (as root)", template_pull},
     {"ls", "List templates and their releases", template_ls},
 };
 

@@ -854,6 +854,44 @@ paths:
           content: {application/json: {schema: {type: object, required: [certificate], properties: {certificate: {type: string}}}}}
         default: *error
 
+  /v1/pools:
+    get:
+      summary: List warm pools (operators)
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Pool"}}}
+        default: *error
+    put:
+      summary: Set the pool of one template or snapshot at one size (operators)
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [minimum]
+              properties:
+                template: {type: string, default: seed, description: "name, name:tag or name@sha256:DIGEST"}
+                snapshot_id: {type: string, description: In place of template}
+                org: {type: string, description: "The id or name of whose that is; the caller's by default"}
+                resources: {$ref: "#/components/schemas/Resources"}
+                minimum: {type: integer, minimum: 0, maximum: 1000}
+                maximum: {type: integer, minimum: 0, maximum: 1000, description: "The minimum by default; 0 removes the pool"}
+      responses:
+        "200":
+          description: The pool, or null if it was removed
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pool]
+                properties: {pool: {oneOf: [{$ref: "#/components/schemas/Pool"}, {type: "null"}]}}
+        default: *error
   /v1/nodes:
     get:
       summary: List nodes (operators)
@@ -1328,6 +1366,18 @@ components:
               resources: {$ref: "#/components/schemas/Resources"}
         created_at: *time
         updated_at: *time
+    Pool:
+      type: object
+      required: [id, org_id, template, snapshot_id, resources, minimum, maximum, ready]
+      properties:
+        id: {type: string, description: "`default` for the one that --pool sets"}
+        org_id: {type: [string, "null"], description: Null for a built-in template}
+        template: {type: [string, "null"]}
+        snapshot_id: {type: [string, "null"]}
+        resources: {$ref: "#/components/schemas/Resources"}
+        minimum: {type: integer}
+        maximum: {type: integer}
+        ready: {type: integer, description: Warm VMs on all nodes}
     Node:
       type: object
       required: [id, state, runtime, accelerator, runtime_reason, capacity, used, warm_vms, seen_at]

@@ -16,6 +16,7 @@
 #include "lib/settings.h"
 #include "lib/socket.h"
 #include "lib/text.h"
+#include "schemas/template.h"
 
 #define DATABASE VIEW_STATE "/postgres"
 #define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
@@ -197,6 +198,22 @@ static void add_service(struct list *members, const struct service *service)
     list_add(members, member);
 }
 
+/*
+ * It has this command's whole environment, which may say how the host reaches its package sources,
+ * and a PID namespace, so that the recipes end with it.
+ */
+static void add_maker(struct list *members)
+{
+    AUTO_FREE char *maker = program_data("recipes/maker");
+    struct member *member =
+        member_new("maker", ROOT, ROOT, SIGKILL,
+                   TEXTS("/usr/bin/unshare", "--pid", "--kill-child", "--mount-proc", maker,
+                         (VIEW_CACHE), (VIEW_STATE "/" MAKER_DIRECTORY), DECIMAL(NODE_USER)));
+
+    list_add_copies(&member->environment, (const char *const *)environ);
+    list_add(members, member);
+}
+
 int members_prepare(struct list *members, struct error *err)
 {
     static char node_uid[24], gateway_uid[24];
@@ -219,5 +236,6 @@ int members_prepare(struct list *members, struct error *err)
     TRY(prepare_bus(members, err));
     for (size_t i = 0; i < COUNT(services); i++)
         add_service(members, &services[i]);
+    add_maker(members);
     return 0;
 }

@@ -17,6 +17,7 @@
 #include "lib/program.h"
 #include "lib/settings.h"
 #include "lib/stream.h"
+#include "schemas/store.h"
 #include "schemas/template.h"
 
 #define START_PATIENCE MINUTES(10)
@@ -74,7 +75,8 @@ static bool is_ready(const char *since, json_t **node)
 /* Reads the log's new lines: to show them, or else to fail on one that means the start has. */
 static int read_log(struct stream *log, bool show, struct error *err)
 {
-    static const char *const bad_signs[] = {" fatal: ", " error: ", "cannot make a warm VM"};
+    static const char *const bad_signs[] = {
+        " fatal: ", " error: ", "cannot make a warm VM of " TEMPLATE_PREFIX};
     struct error end_of_log;
 
     for (int length; (length = stream_require_mark(log, "\n", MIB(1), &end_of_log)) > 0;

@@ -1,30 +1,23 @@
 #include "services/api/create.h"
 
-#include <string.h>
-
 #include "lib/alloc.h"
-#include "schemas/shape.h"
-#include "schemas/template.h"
 #include "services/api/idle.h"
+#include "services/api/origin.h"
 #include "services/api/policy.h"
-#include "services/api/templates.h"
 
 #define LONGEST_NAME 256
-#define LONGEST_REFERENCE 384
 
 /* A create request that has been checked. */
 struct blueprint {
-    const char *name, *template;
-    PGresult *release; /* or the snapshot, with the same columns and its `type` */
-    const char *source_type;
-    struct shape shape;
+    const char *name;
+    struct origin origin;
     json_t *idle_policy;
     int64_t max_lifetime_ms;
 };
 
 static void blueprint_done(struct blueprint *blueprint)
 {
-    PQclear(blueprint->release);
+    origin_done(&blueprint->origin);
     json_decref(blueprint->idle_policy);
 }
 
@@ -40,66 +33,18 @@ static int check_runtime(const struct input *body, struct error *err)
                         "must be fc, which means the microVM that the node runs");
 }
 
-static int read_shape(const struct input *body, struct blueprint *blueprint, struct error *err)
-{
-    const PGresult *release = blueprint->release;
-    int64_t least_disk_mib = (db_integer(release, 0, "size_bytes") + MIB(1) - 1) / MIB(1);
-    struct shape *shape = &blueprint->shape;
-    struct input resources;
-
-    *shape = (struct shape){db_integer(release, 0, "vcpu"), db_integer(release, 0, "memory_mib"),
-                            db_integer(release, 0, "disk_mib")};
-
-    const struct shape usual = *shape;
-    TRY(input_object(body, "resources", &resources, err));
-    TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &shape->vcpu, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB,
-                      &shape->memory_mib, err));
-    TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, 131072, &shape->disk_mib, err));
-    if (text_equal(blueprint->source_type, "full") && memcmp(shape, &usual, sizeof(usual)) != 0)
-        return input_refuse(body, "resources", err,
-                            "must be those of a snapshot that holds memory");
-    return 0;
-}
-
-static int find_snapshot(const struct input *body, struct blueprint *blueprint, struct error *err)
-{
-    const char *id = NULL;
-    int found;
-
-    TRY(input_text(body, "snapshot_id", MUST, LONGEST_NAME, &id, err));
-    if (input_get(body, "template"))
-        return input_refuse(body, "snapshot_id", err, "cannot be given with template");
-    TRY(found = db_query(NULL, &blueprint->release, err,
-                         "SELECT *, id snapshot_id, disk_mib::bigint << 20 size_bytes,"
-                         "  replace(template_digest, 'sha256:', '') digest"
-                         " FROM snapshots WHERE id = $1 AND org_id = $2 AND state = 'ready'",
-                         id, body->request->org_id.text));
-    if (!found)
-        return refuse(body->request, err, NOT_FOUND, "there is no snapshot %s that is ready", id);
-    blueprint->template = db_text(blueprint->release, 0, "template");
-    blueprint->source_type = db_text(blueprint->release, 0, "type");
-    return 0;
-}
-
 static int read_blueprint(struct input body, struct blueprint *blueprint, struct error *err)
 {
     AUTO_OWNING_LIST struct list variables = {0};
 
-    blueprint->template = DEFAULT_TEMPLATE;
-    blueprint->source_type = "template";
     TRY(input_text(&body, "name", MAY, LONGEST_NAME, &blueprint->name, err));
-    TRY(input_text(&body, "template", MAY, LONGEST_REFERENCE, &blueprint->template, err));
     TRY(input_environment(&body, "env", &variables, err));
     TRY(input_metadata(&body, "metadata", err));
     TRY(input_network_policy(&body, "network_policy", err));
     TRY(check_runtime(&body, err));
     TRY(idle_read(&body, &blueprint->idle_policy, err));
     TRY(input_duration(&body, "max_lifetime", MAY, &blueprint->max_lifetime_ms, err));
-    TRY(input_get(&body, "snapshot_id")
-            ? find_snapshot(&body, blueprint, err)
-            : template_resolve(body.request, blueprint->template, &blueprint->release, err));
-    return read_shape(&body, blueprint, err);
+    return origin_read(&body, &blueprint->origin, err);
 }
 
 int create_commit(const struct creation *creation, const struct operation *operation,
@@ -130,12 +75,13 @@ int create_commit(const struct creation *creation, const struct operation *opera
         " INSERT INTO operations (id, sandbox_id, org_id, kind)"
         "  SELECT $1, id, $3, 'create_sandbox' FROM made",
         operation->id.text, operation->sandbox_id.text, body.request->org_id.text, blueprint.name,
-        blueprint.template, db_text(blueprint.release, 0, "digest"),
-        db_text(blueprint.release, 0, "snapshot_id"), DECIMAL(blueprint.shape.vcpu),
-        DECIMAL(blueprint.shape.memory_mib), DECIMAL(blueprint.shape.disk_mib), env ?: "{}",
-        metadata ?: "{}", blueprint.source_type, idle_policy, DECIMAL(blueprint.max_lifetime_ms),
-        network_policy, creation->term ? DECIMAL(term->length_ms) : NULL, term->action,
-        DECIMAL(term->retention_ms), e2b);
+        blueprint.origin.template, db_text(blueprint.origin.row, 0, "digest"),
+        db_text(blueprint.origin.row, 0, "snapshot_id"), DECIMAL(blueprint.origin.shape.vcpu),
+        DECIMAL(blueprint.origin.shape.memory_mib), DECIMAL(blueprint.origin.shape.disk_mib),
+        env ?: "{}", metadata ?: "{}", blueprint.origin.source_type, idle_policy,
+        DECIMAL(blueprint.max_lifetime_ms), network_policy,
+        creation->term ? DECIMAL(term->length_ms) : NULL, term->action, DECIMAL(term->retention_ms),
+        e2b);
 }
 
 int create_claim(struct request *request, struct claim *claim, struct operation *operation,

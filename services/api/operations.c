@@ -12,7 +12,7 @@
 #define POLL_MS 1000
 #define MOST_UNFINISHED "100"
 
-static int64_t preferred_deadline(const struct request *request)
+int64_t operation_preferred_deadline(const struct request *request)
 {
     const char *preference = strcasestr(http_header(request->http, "prefer") ?: "", "wait=");
     double seconds = preference ? strtod(preference + strlen("wait="), NULL) : 0;
@@ -63,7 +63,7 @@ int operation_get(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "operation_id");
     AUTO_UNWATCH struct bus_watch *watch = bus_watch(OPERATION_FINISHED, id);
-    int64_t deadline = preferred_deadline(request);
+    int64_t deadline = operation_preferred_deadline(request);
     json_auto_t *record = NULL;
     int ended;
 
@@ -125,7 +125,7 @@ int operation_accept(struct request *request, const struct operation *operation,
 {
     json_t *record = NULL;
 
-    TRY(operation_follow(request, operation, preferred_deadline(request), &record, err));
+    TRY(operation_follow(request, operation, operation_preferred_deadline(request), &record, err));
     return reply_json(request, 202,
                       json_pack("{s:s,s:s,s:o*}", "operation_id", operation->id.text, "sandbox_id",
                                 operation->sandbox_id.text, "operation", record));

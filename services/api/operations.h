@@ -8,6 +8,9 @@ struct operation {
     const char *kind;
 };
 
+/* Until when `Prefer: wait` lets the request take; 0 if it does not. */
+int64_t operation_preferred_deadline(const struct request *request);
+
 int operation_get(struct request *request, struct error *err);
 
 /*

@@ -18,6 +18,7 @@
 #include "services/api/orgs.h"
 #include "services/api/past.h"
 #include "services/api/policy.h"
+#include "services/api/pools.h"
 #include "services/api/ports.h"
 #include "services/api/processes.h"
 #include "services/api/router.h"
@@ -113,6 +114,8 @@ static const struct route management[] = {
     {"GET",    "/nodes", nodes_list, OPERATOR},
     {"POST",   "/nodes/{node_id}:close", node_close, OPERATOR},
     {"POST",   "/nodes/{node_id}:open", node_open, OPERATOR},
+    {"GET",    "/pools", pools_list, OPERATOR},
+    {"PUT",    "/pools", pool_put, OPERATOR, JSON_BODY},
     {"POST",   "/orgs", org_create, OPERATOR, JSON_BODY},
     {"GET",    "/orgs", orgs_list, OPERATOR},
     {"POST",   "/api-keys", api_key_create, OPERATOR, JSON_BODY},

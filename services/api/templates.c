@@ -4,6 +4,7 @@
 
 #include "lib/alloc.h"
 #include "schemas/template.h"
+#include "services/api/first_use.h"
 #include "services/api/paging.h"
 
 #define DIGEST_MARK "@sha256:"
@@ -39,8 +40,8 @@ static int refuse_unknown(struct request *request, const char *reference, struct
     return result;
 }
 
-int template_resolve(struct request *request, const char *reference, PGresult **release,
-                     struct error *err)
+static int find_release(struct request *request, const char *reference, PGresult **release,
+                        struct error *err)
 {
     AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":@"));
     const char *rest = reference + strlen(name);
@@ -63,6 +64,17 @@ int template_resolve(struct request *request, const char *reference, PGresult **
     if (found > 1)
         return refuse_field(request, err, "template",
                             "more than one release has a digest that starts so");
+    return found;
+}
+
+int template_resolve(struct request *request, const char *reference, PGresult **release,
+                     struct error *err)
+{
+    int found = find_release(request, reference, release, err);
+
+    if (found == 0 && (found = first_use_make(request, reference, err)) > 0)
+        found = find_release(request, reference, release, err);
+    TRY(found);
     return found ? 0 : refuse_unknown(request, reference, err);
 }
 

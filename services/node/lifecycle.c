@@ -3,7 +3,6 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "services/node/agent.h"
-#include "services/node/base.h"
 #include "services/node/capture.h"
 #include "services/node/driver.h"
 #include "services/node/warm.h"
@@ -74,16 +73,15 @@ static int await_network(struct sandbox *sandbox, struct vm_claim claim, struct 
     return network->error ? fail(err, EIO, "set up the network: %s", network->error) : 0;
 }
 
-/* Returns whether the VM came from the pool. */
-static int start_vm(const struct sandbox_spec *spec, struct lineage lineage, struct vm **vm,
-                    struct error *err)
+/* A guest that does not answer runs all the same. */
+static int thaw(struct vm *vm, struct error *err)
 {
-    if (text_equal(spec->source_type, "full"))
-        return vm_restore(vm, spec->source, lineage, err);
-    if (text_equal(spec->source_type, "disk"))
-        return base_boot(spec->source, spec->shape, lineage, vm, err);
-    *vm = warm_take(spec->source, spec->shape);
-    return *vm ? 1 : base_restore(spec->source, spec->shape, lineage, vm, err);
+    struct error unanswered;
+
+    TRY(vm_resume(vm, err));
+    if (agent_set_clock(vm, &unanswered) < 0)
+        log_warning("%s: %s", vm->id.text, unanswered.message);
+    return 0;
 }
 
 static int activate(struct sandbox *sandbox, struct lineage lineage, struct error *err)
@@ -92,9 +90,11 @@ static int activate(struct sandbox *sandbox, struct lineage lineage, struct erro
     struct vm *vm = NULL;
     int warm;
 
-    TRY(warm = start_vm(sandbox->spec, lineage, &vm, err));
+    TRY(warm = warm_start_vm(sandbox->spec, lineage, &vm, err));
     sandbox_release_vm(sandbox, lineage);
     sandbox_take_vm(sandbox, vm);
+    if (vm->paused)
+        TRY(thaw(vm, err));
     TRY(await_network(sandbox, (struct vm_claim){.warm = warm}, lineage, &ready, err));
     TRY(agent_refresh(vm, sandbox->spec->sandbox_id, err));
     TRY(agent_trust(vm, ready->body, err));
@@ -107,17 +107,6 @@ static int replace(struct sandbox *sandbox, struct lineage lineage, struct error
 {
     TRY(vm_pause(sandbox->vm, err));
     return activate(sandbox, lineage, err);
-}
-
-/* A guest that does not answer runs all the same. */
-static int thaw(struct vm *vm, struct error *err)
-{
-    struct error unanswered;
-
-    TRY(vm_resume(vm, err));
-    if (agent_set_clock(vm, &unanswered) < 0)
-        log_warning("%s: %s", vm->id.text, unanswered.message);
-    return 0;
 }
 
 /*

@@ -10,11 +10,18 @@
 
 static struct condition due;
 
+int64_t report_memory_mib(void)
+{
+    static int64_t host_mib;
+
+    host_mib = host_mib ?: file_read_number("/proc/meminfo", "MemTotal:") / 1024;
+    return (int64_t)((double)host_mib * setting_ratio(SETTING_MEMORY_OVERCOMMIT));
+}
+
 static void report(void)
 {
     AUTO_OWNING_LIST struct list sandboxes = {0};
     AUTO_LIST struct list warm = {0};
-    int64_t memory_mib = file_read_number("/proc/meminfo", "MemTotal:") / 1024;
 
     sandboxes_list(&sandboxes);
     warm_list(&warm);
@@ -27,7 +34,7 @@ static void report(void)
         .runtime_reason = node.runtime_reason,
         .vcpu = (int64_t)((double)sysconf(_SC_NPROCESSORS_ONLN) *
                           setting_ratio(SETTING_CPU_OVERCOMMIT)),
-        .memory_mib = (int64_t)((double)memory_mib * setting_ratio(SETTING_MEMORY_OVERCOMMIT)),
+        .memory_mib = report_memory_mib(),
         .sandboxes = list_array(&sandboxes),
         .warm = list_array(&warm),
     };

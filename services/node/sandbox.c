@@ -218,3 +218,16 @@ void sandboxes_list(struct list *activations)
         list_add(activations, activation);
     }
 }
+
+int64_t sandboxes_memory_mib(void)
+{
+    const struct actor *actor;
+    int64_t total = 0;
+
+    MAP_EACH (&sandboxes.actors, actor) {
+        const struct sandbox *sandbox = actor->state;
+
+        total += sandbox->vm ? sandbox->vm->shape.memory_mib : 0;
+    }
+    return total;
+}

@@ -34,6 +34,8 @@ void sandbox_note_silence(struct sandbox *sandbox);
 struct sandbox *sandbox_find(const char *id);
 /* Adds a `struct activation`, for the list to own, for each sandbox that has a VM. */
 void sandboxes_list(struct list *activations);
+/* Of the sandboxes that have a VM. */
+int64_t sandboxes_memory_mib(void);
 
 /* For the actions of lifecycle.c. */
 void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);

@@ -5,10 +5,12 @@
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/map.h"
+#include "lib/text.h"
 #include "schemas/shape.h"
 #include "services/node/agent.h"
 #include "services/node/base.h"
 #include "services/node/report.h"
+#include "services/node/sandbox.h"
 
 #define RETRY_MS SECONDS(5)
 
@@ -23,6 +25,7 @@ struct shelf {
 static struct map shelves;
 static struct condition changed;
 static long making;
+static int64_t starting_mib; /* of the VMs that are being started for sandboxes */
 
 static void destroy(void *vm)
 {
@@ -44,6 +47,16 @@ static struct vm *take_at(struct shelf *shelf, int64_t index)
     return vm;
 }
 
+static int start_anew(const struct stock *kind, struct lineage lineage, struct vm **vm,
+                      struct error *err)
+{
+    if (text_equal(kind->source_type, "full"))
+        return vm_restore(vm, kind->source, lineage, err);
+    if (text_equal(kind->source_type, "disk"))
+        return base_boot(kind->source, kind->shape, lineage, vm, err);
+    return base_restore(kind->source, kind->shape, lineage, vm, err);
+}
+
 static void make_one(void *argument)
 {
     struct shelf *shelf = argument;
@@ -51,9 +64,9 @@ static void make_one(void *argument)
     struct vm *vm = NULL;
     struct error err;
 
-    if (base_restore(stock->source, stock->shape, (struct lineage){0}, &vm, &err) < 0 ||
-        agent_prime(vm, &err) < 0) {
-        log_warning("cannot make a warm VM: %s", err.message);
+    if (start_anew(stock, (struct lineage){0}, &vm, &err) < 0 ||
+        (stock->paused ? vm_pause(vm, &err) : agent_prime(vm, &err)) < 0) {
+        log_warning("cannot make a warm VM of %s: %s", stock->source, err.message);
         shelf->retry_at = deadline_in(RETRY_MS);
         vm_destroy(vm);
     } else {
@@ -67,6 +80,28 @@ static void make_one(void *argument)
     condition_broadcast(&changed);
 }
 
+/* Memory that no sandbox or warm VM has. Below zero, warm VMs must go. */
+static int64_t spare_mib(void)
+{
+    int64_t spare = report_memory_mib() - sandboxes_memory_mib() - starting_mib;
+    const struct shelf *shelf;
+
+    MAP_EACH (&shelves, shelf)
+        spare -= (shelf->stock->count + shelf->making) * shelf->stock->shape->memory_mib;
+    return spare;
+}
+
+/* The newest VM of the kind that has most; NULL if none need go. */
+static struct vm *take_surplus(void)
+{
+    struct shelf *shelf, *fullest = NULL;
+
+    MAP_EACH (&shelves, shelf)
+        if (shelf->stock->count > (fullest ? fullest->stock->count : 0))
+            fullest = shelf;
+    return fullest && spare_mib() < 0 ? take_at(fullest, fullest->stock->count - 1) : NULL;
+}
+
 static void tend(struct shelf *shelf)
 {
     /* One CPU is left to the sandboxes that are in use. */
@@ -76,8 +111,10 @@ static void tend(struct shelf *shelf)
     for (int64_t i = stock->count; i-- > 0;)
         if (shelf->vms[i]->end || stock->count > shelf->wanted)
             fiber_spawn(destroy, take_at(shelf, i));
-    while (stock->count + shelf->making < shelf->wanted && making < most_making &&
-           now_ms() >= shelf->retry_at) {
+    /* Each kind may always make one, or a template's first boot would hold up all other pools. */
+    while (stock->count + shelf->making < shelf->wanted &&
+           (making < most_making || shelf->making == 0) && now_ms() >= shelf->retry_at &&
+           spare_mib() >= stock->shape->memory_mib) {
         shelf->making++;
         making++;
         fiber_spawn(make_one, shelf);
@@ -95,6 +132,8 @@ void warm_keep_stock(void *argument UNUSED)
     for (;;) {
         struct shelf *shelf;
 
+        for (struct vm *surplus; (surplus = take_surplus());)
+            fiber_spawn(destroy, surplus);
         MAP_EACH (&shelves, shelf)
             tend(shelf);
         condition_wait(&changed, NO_DEADLINE);
@@ -114,7 +153,8 @@ int warm_resize(struct bus_event *event, struct error *err UNUSED)
         shelf = map_get(&shelves, kind.text);
         if (!shelf) {
             shelf = NEW(struct shelf);
-            shelf->stock = record_copy(MESSAGE(stock, (*stock)->source, (*stock)->shape));
+            shelf->stock = record_copy(MESSAGE_OF(stock, *stock));
+            shelf->stock->count = 0;
             map_put(&shelves, kind.text, shelf);
         }
         shelf->wanted = MAX((*stock)->count, 0);
@@ -123,14 +163,34 @@ int warm_resize(struct bus_event *event, struct error *err UNUSED)
     return 0;
 }
 
-struct vm *warm_take(const char *source, const struct shape *shape)
+static struct vm *take(const struct stock *kind)
 {
-    struct shelf *shelf = map_get(&shelves, kind_name_of(source, shape).text);
+    struct shelf *shelf = map_get(&shelves, kind_name_of(kind->source, kind->shape).text);
 
-    for (int64_t i = 0; shelf && i < shelf->stock->count; i++)
+    if (!shelf ||
+        !text_equal(shelf->stock->source_type ?: "template", kind->source_type ?: "template"))
+        return NULL;
+    for (int64_t i = 0; i < shelf->stock->count; i++)
         if (!shelf->vms[i]->end)
             return take_at(shelf, i);
     return NULL;
+}
+
+int warm_start_vm(const struct sandbox_spec *spec, struct lineage lineage, struct vm **vm,
+                  struct error *err)
+{
+    struct stock kind = {spec->source, spec->shape, .source_type = spec->source_type};
+    int64_t memory_mib = spec->shape->memory_mib;
+
+    if ((*vm = take(&kind)))
+        return 1;
+    starting_mib += memory_mib;
+    for (struct vm *surplus; (surplus = take_surplus());)
+        vm_destroy(surplus);
+
+    int result = start_anew(&kind, lineage, vm, err);
+    starting_mib -= memory_mib;
+    return result;
 }
 
 void warm_list(struct list *stocks)

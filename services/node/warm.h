@@ -1,4 +1,4 @@
-/* The node's warm VMs: restored, primed, and waiting for a sandbox. */
+/* Where a sandbox's VM comes from: the node's warm VMs, which wait restored and primed, or anew. */
 #pragma once
 
 #include "lib/list.h"
@@ -6,9 +6,11 @@
 
 /* Handles pool.resized. */
 int warm_resize(struct bus_event *event, struct error *err);
-/* A fiber: makes and ends VMs until the stock is what the pool service last said. */
+/* A fiber: makes and ends VMs until the stock is what the pool service last said, or what fits. */
 void warm_keep_stock(void *argument);
-/* NULL if none is ready. */
-struct vm *warm_take(const char *source, const struct shape *shape);
+/* Returns whether the VM was a warm one, which may be paused. Others end if it needs their memory.
+ */
+int warm_start_vm(const struct sandbox_spec *spec, struct lineage lineage, struct vm **vm,
+                  struct error *err) MUST_CHECK;
 /* Adds a `struct stock` for each kind, valid until the next wait. */
 void warm_list(struct list *stocks);

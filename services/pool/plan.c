@@ -4,6 +4,9 @@
 #include "bus/bus.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
+#include "lib/text.h"
+#include "schemas/shape.h"
+#include "services/pool/demand.h"
 
 /* A refill waits this long, so as not to take the CPU from the first command of the new sandbox. */
 #define REFILL_DELAY_MS 50
@@ -18,6 +21,11 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
 
 static struct troupe nodes = {sizeof(struct node), receive};
 static struct bus_event *configuration;
+
+static const struct stock *const *pools(void)
+{
+    return ((const struct pool_plan *)configuration->body)->stocks;
+}
 
 /* Even shares, with the remainder going to the first nodes by name. */
 static int64_t share_of(const struct actor *actor, int64_t total)
@@ -35,12 +43,12 @@ static void resize(const struct actor *actor)
 
     if (!configuration)
         return;
-    for (const struct stock *const *least = ((const struct pool_plan *)configuration->body)->stocks;
-         *least; least++) {
+    for (const struct stock *const *pool = pools(); *pool; pool++) {
         struct stock *stock = NEW(struct stock);
 
-        *stock =
-            (struct stock){(*least)->source, (*least)->shape, share_of(actor, (*least)->count)};
+        *stock = **pool;
+        stock->count = share_of(actor, demand_size(*pool));
+        stock->most = 0;
         list_add(&stocks, stock);
     }
     bus_publish((struct publication){POOL_RESIZED, actor->id.text,
@@ -70,10 +78,11 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
 int plan_configure(struct bus_event *event, struct error *err UNUSED)
 {
     const struct actor *actor;
-    bool was_empty = !configuration || !*((const struct pool_plan *)configuration->body)->stocks;
+    bool was_empty = !configuration || !*pools();
 
     release_event(&configuration);
     configuration = event_ref(event);
+    demand_expire();
     MAP_EACH (&nodes.actors, actor)
         if (was_empty)
             resize(actor);
@@ -88,5 +97,13 @@ int plan_hear_node(struct bus_event *event, struct error *err UNUSED)
 
 int plan_hear_claim(struct bus_event *event, struct error *err)
 {
-    return ((const struct vm_claim *)event->body)->warm ? plan_hear_node(event, err) : 0;
+    const struct vm_claim *claim = event->body;
+    struct kind_name kind = kind_name_of(claim->spec->source, claim->spec->shape);
+
+    if (!configuration || claim->repeated)
+        return 0;
+    for (const struct stock *const *pool = pools(); *pool; pool++)
+        if (text_equal(kind_name_of((*pool)->source, (*pool)->shape).text, kind.text))
+            demand_note(*pool, claim->vm_id);
+    return claim->warm ? plan_hear_node(event, err) : 0;
 }

@@ -1,7 +1,9 @@
 #include "services/scheduler/catalog.h"
 
 #include "bus/bus.h"
+#include "lib/alloc.h"
 #include "lib/db.h"
+#include "lib/list.h"
 #include "lib/settings.h"
 #include "schemas/template.h"
 
@@ -30,20 +32,35 @@ int catalog_hear_template(struct bus_event *event, struct error *err)
 
 int catalog_announce_pools(struct error *err)
 {
-    AUTO_ROWS PGresult *release = NULL;
-    int found = db_query(
-        NULL, &release, err,
-        "SELECT * FROM template_tags JOIN template_releases USING (org_id, name, digest)"
-        " WHERE org_id = '' AND name = '" DEFAULT_TEMPLATE "' AND tag = '" DEFAULT_TAG "'");
+    AUTO_OWNING_LIST struct list stocks = {0};
+    AUTO_OWNING_LIST struct list shapes = {0};
+    AUTO_ROWS PGresult *kinds = NULL;
+    int count;
 
-    if (found <= 0)
-        return found;
+    /* Two tags of one release share their VMs. */
+    TRY(count = db_query(NULL, &kinds, err,
+                         "SELECT source, vcpu, memory_mib, disk_mib, max(source_type) source_type,"
+                         "  max(minimum) minimum, max(maximum) maximum,"
+                         "  bool_or(snapshot_id IS NOT NULL) paused"
+                         " FROM " POOL_KINDS("$1") " GROUP BY 1, 2, 3, 4",
+                         setting_text(SETTING_POOL)));
+    for (int row = 0; row < count; row++) {
+        struct shape *shape = NEW(struct shape);
+        struct stock *stock = NEW(struct stock);
 
-    struct shape shape = {db_integer(release, 0, "vcpu"), db_integer(release, 0, "memory_mib"),
-                          db_integer(release, 0, "disk_mib")};
-    const struct stock *stocks[] = {
-        &(struct stock){db_text(release, 0, "snapshot_id"), &shape, setting_integer(SETTING_POOL)},
-        NULL};
-    bus_publish((struct publication){POOL_CONFIGURED, CLUSTER, .body = MESSAGE(pool_plan, stocks)});
+        *shape =
+            (struct shape){db_integer(kinds, row, "vcpu"), db_integer(kinds, row, "memory_mib"),
+                           db_integer(kinds, row, "disk_mib")};
+        *stock = (struct stock){db_text(kinds, row, "source"),
+                                shape,
+                                .count = db_integer(kinds, row, "minimum"),
+                                .most = db_integer(kinds, row, "maximum"),
+                                .source_type = db_text(kinds, row, "source_type"),
+                                .paused = db_boolean(kinds, row, "paused")};
+        list_add(&shapes, shape);
+        list_add(&stocks, stock);
+    }
+    bus_publish((struct publication){POOL_CONFIGURED, CLUSTER,
+                                     .body = MESSAGE(pool_plan, list_array(&stocks))});
     return 0;
 }

@@ -14,10 +14,12 @@
 #include "services/snapshots/survey.h"
 #include "services/snapshots/templates.h"
 #include "services/snapshots/tidy.h"
+#include "services/snapshots/wishes.h"
 
 static const struct bus_handler handlers[] = {
     {SNAPSHOT_WANTED, stage_deliver},
     {SNAPSHOT_CAPTURED, seal_deliver},
+    {TEMPLATE_WANTED, wishes_hear},
     {0},
 };
 
