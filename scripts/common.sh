@@ -33,16 +33,36 @@ build() {
     quietly as_owner cmake --build "$1"
 }
 
-# Puts the tests' Python packages on PATH, installing them first if need be.
+# python_environment REQUIREMENTS: prints a directory that has those packages, made if need be.
+python_environment() {
+    local environment
+    environment=$cache/tests/python-$(sha256sum < "$1" | cut -c1-16)
+    if [ ! -f "$environment/complete" ]; then
+        step "Installing the Python packages of $1"
+        /usr/bin/python3 -m venv --clear "$environment" &&
+            quietly "$environment/bin/pip" install --requirement "$1" &&
+            touch "$environment/complete" || return
+    fi
+    echo "$environment"
+}
+
+# node_environment PACKAGE.JSON: the same for npm's packages.
+node_environment() {
+    local environment
+    environment=$cache/tests/node-$(sha256sum < "$1" | cut -c1-16)
+    if [ ! -f "$environment/complete" ]; then
+        step "Installing the npm packages of $1"
+        install -D -m 644 "$1" "$environment/package.json" &&
+            quietly npm install --prefix "$environment" --ignore-scripts --no-audit --no-fund &&
+            touch "$environment/complete" || return
+    fi
+    echo "$environment"
+}
+
+# Puts the tests' Python packages on PATH.
 use_test_environment() {
     local environment
-    environment=$cache/tests/python-$(sha256sum < tests/requirements.txt | cut -c1-16)
-    if [ ! -f "$environment/complete" ]; then
-        step "Installing the tests' Python packages"
-        /usr/bin/python3 -m venv --clear "$environment"
-        quietly "$environment/bin/pip" install --requirement tests/requirements.txt
-        touch "$environment/complete"
-    fi
+    environment=$(python_environment tests/requirements.txt)
     PATH=$environment/bin:$PATH
 }
 
