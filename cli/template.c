@@ -1,8 +1,12 @@
 /* `berth template`. */
+#include <string.h>
+
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/pull.h"
 #include "cli/table.h"
+#include "cli/template_build.h"
+#include "lib/alloc.h"
 #include "lib/settings.h"
 
 static int template_ls(int argc, char **argv, struct error *err)
@@ -41,13 +45,61 @@ static int template_ls(int argc, char **argv, struct error *err)
     return table_print(columns, releases, false);
 }
 
+/* The path of the template in a reference, or of a tag of it. The caller frees it. */
+static char *path_of(const char *reference, const char *tag)
+{
+    AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":@"));
+    AUTO_FREE char *escaped_name = client_escape(name);
+    AUTO_FREE char *escaped_tag = client_escape(tag ?: "");
+
+    if (!*name || (tag && !*tag))
+        usage_error("'%s' lacks a name or a tag", reference);
+    return xasprintf("/templates/%s%s%s", escaped_name, tag ? "/tags/" : "", escaped_tag);
+}
+
+static int template_tag(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {"berth template tag NAME[:TAG|@sha256:DIGEST] NEW-TAG",
+                                "Gives a release a tag, which leaves any that had it.", 2, 2};
+    const char *const *operands = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    AUTO_FREE char *path = path_of(operands[0], operands[1]);
+
+    return client_call(
+        (struct call){"PUT", path, json_pack("{s:o}", "release", json_text(operands[0]))}, err);
+}
+
+static int template_rm(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {
+        "berth template rm [OPTIONS] NAME[:TAG]...",
+        "Deletes a template with all its releases, or just a tag. Sandboxes made from it run on.",
+        1, ANY_NUMBER};
+    bool untagged = false;
+    const struct option_row options[] = {
+        {"untagged", .flag = &untagged, .help = "Delete only the releases that have no tag"}, {0}};
+
+    for (const char *const *name = settings_parse(FOR_CLIENT, &usage, options, argc, argv); *name;
+         name++) {
+        AUTO_FREE char *path = path_of(*name, text_after(strchr(*name, ':'), ":"));
+
+        if (strchr(*name, '@'))
+            usage_error("to delete a release, remove its tags and then use --untagged");
+        TRY(client_call(
+            (struct call){"DELETE", PATH("%s%s", path, untagged ? "?untagged=true" : "")}, err));
+    }
+    return 0;
+}
+
 /* Each is as the commands of commands.h are. */
 static const struct {
     const char *name, *summary;
     int (*run)(int argc, char **argv, struct error *err);
 } subcommands[] = {
     {"pull", "Make built-in templates (as root)", template_pull},
+    {"build", "Build a template from a Dockerfile, an image or another template", template_build},
     {"ls", "List templates and their releases", template_ls},
+    {"tag", "Give a release a tag", template_tag},
+    {"rm", "Delete templates or tags", template_rm},
 };
 
 int command_template(int argc, char **argv, struct error *err)

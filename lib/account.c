@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <string.h>
 
 #include "lib/alloc.h"
 #include "lib/text.h"
@@ -38,8 +39,28 @@ static bool read_user(const char *name, FILE *users, FILE *groups, struct user *
     return number >= 0;
 }
 
+/* As with Docker, the user then has that group alone. */
+static bool read_with_group(const char *name, FILE *users, FILE *groups, struct user *user)
+{
+    AUTO_FREE char *user_name = xstrndup(name, strcspn(name, ":"));
+    const char *group_name = name + strlen(user_name) + 1;
+    int64_t number = -1;
+
+    text_to_integer(group_name, 0, INT32_MAX, &number);
+    for (struct group *group; number < 0 && groups && (group = fgetgrent(groups));)
+        if (text_equal(group->gr_name, group_name))
+            number = group->gr_gid;
+    if (number < 0 || !read_user(user_name, users, NULL, user))
+        return false;
+    user->gid = user->groups[0] = number;
+    return true;
+}
+
 bool user_read(const char *name, FILE *users, FILE *groups, struct user *user)
 {
+    if (name && strchr(name, ':'))
+        return read_with_group(name, users, groups, user);
+
     bool found = read_user(name ?: DEFAULT_USER, users, groups, user);
 
     if (found || name)

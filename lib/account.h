@@ -21,8 +21,8 @@ struct user {
 };
 
 /*
- * Returns whether there is such a user. `name` may be a number; NULL is `user` if the guest has
- * one, and otherwise root. A file that is missing is NULL.
+ * Returns whether there is such a user. `name` may be a number, or USER:GROUP; NULL is `user` if
+ * the guest has one, and otherwise root. A file that is missing is NULL.
  */
 bool user_read(const char *name, FILE *users, FILE *groups, struct user *user);
 /* An absolute path, for the caller to free. */

@@ -16,7 +16,9 @@ enum audience {
     FOR_KEEPER = 1 << 7,
     FOR_GATEWAY = 1 << 8,
     FOR_DOWN = 1 << 9,
-    FOR_BUS = FOR_API | FOR_SCHEDULER | FOR_POOL | FOR_SNAPSHOTS | FOR_NODE | FOR_GATEWAY,
+    FOR_BUILDER = 1 << 10,
+    FOR_BUS =
+        FOR_BUILDER | FOR_API | FOR_SCHEDULER | FOR_POOL | FOR_SNAPSHOTS | FOR_NODE | FOR_GATEWAY,
 };
 
 enum setting {

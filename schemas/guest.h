@@ -16,4 +16,7 @@
 /* On the kernel's command line: come up with no disk, to show that a guest runs at all. */
 #define PROBE_ARGUMENT "berth_probe"
 
+/* A `defaults` record, if the template has any. */
+#define DEFAULTS_FILE "/etc/berth/defaults"
+
 enum output_stream { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2 };

@@ -832,6 +832,97 @@ paths:
           description: The template
           content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
         default: *error
+    delete:
+      summary: Delete a template with its releases, and cancel its builds
+      parameters: [{name: untagged, in: query, description: Only the releases with no tag, schema: {type: boolean}}]
+      responses: {"204": {description: Deleted}, default: *error}
+  /v1/templates/{template_name}/tags/{tag}:
+    parameters:
+      - &template_name {name: template_name, in: path, required: true, schema: {$ref: "#/components/schemas/TemplateName"}}
+      - {name: tag, in: path, required: true, schema: {$ref: "#/components/schemas/TemplateName"}}
+    put:
+      summary: Give a release the tag
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [release]
+              properties: {release: {type: string, description: "name, name:tag or name@sha256:DIGEST"}}
+      responses:
+        "200":
+          description: The template
+          content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+        default: *error
+    delete:
+      summary: Remove the tag; its release stays
+      responses: {"204": {description: Removed}, default: *error}
+  /v1/templates/{template_name}/builds:
+    parameters: [*template_name]
+    post:
+      summary: Queue a build
+      parameters: [*key]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Recipe"}}}
+      responses:
+        "202": &build
+          description: The build
+          content: {application/json: {schema: {$ref: "#/components/schemas/Build"}}}
+        default: *error
+    get:
+      summary: List builds, newest first
+      parameters: *paging
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Build"}}}
+        default: *error
+  /v1/templates/{template_name}/builds/{build_id}:
+    parameters: &of_build [*template_name, {name: build_id, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read a build
+      responses: {"200": *build, default: *error}
+  /v1/templates/{template_name}/builds/{build_id}:cancel:
+    parameters: *of_build
+    post:
+      summary: Cancel a build, unless it has ended
+      responses: {"200": *build, default: *error}
+  /v1/templates/{template_name}/builds/{build_id}/events:
+    parameters: *of_build
+    get:
+      summary: Follow a build's log
+      description: >-
+        A `log` event for each line, with its `time`, `message` and `source` (builder or output); then
+        `finished`, with the build.
+      parameters: [*last_event]
+      responses:
+        "200": {description: Events, content: {text/event-stream: {schema: {type: object}}}}
+        default: *error
+  /v1/build-contexts/{hash}:
+    parameters: [{name: hash, in: path, required: true, description: Any hash of the content, schema: {type: string, pattern: "^[0-9a-f]{1,64}$"}}]
+    put:
+      summary: Store a tar archive, plain or gzip, for builds to use
+      requestBody: {content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+      responses: &context
+        "200":
+          description: The context
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [hash, size_bytes, expires_at]
+                properties:
+                  hash: {type: string}
+                  size_bytes: {type: integer}
+                  expires_at: {$ref: "#/components/schemas/Time"}
+        default: *error
+    get:
+      summary: Whether the context is stored
+      responses: *context
   /v1/events:
     get:
       summary: Follow the organization's events
@@ -1345,6 +1436,66 @@ components:
         symlink_target: *maybe_text
         link_count: {type: integer}
 
+    TemplateName: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9._-]{0,127}$"}
+    BuildCommand:
+      description: Text for /bin/sh, or a program and its arguments
+      oneOf: [{type: string}, {type: array, minItems: 1, items: {type: string}}]
+    Recipe:
+      type: object
+      required: [from]
+      properties:
+        from:
+          type: object
+          description: One of template, image and archive
+          properties:
+            template: {type: string}
+            image: {type: string, description: "In a registry; or scratch"}
+            archive: {type: string, description: A context that is an OCI or Docker archive}
+            username: {type: string}
+            password: {type: string, description: Forgotten when the build ends}
+            insecure: {type: boolean, description: "Accept plain HTTP, or any certificate"}
+            add_user: {type: boolean, description: "Make `user` the image's user, adding it if need be"}
+        steps: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Step"}}
+        start_command: {$ref: "#/components/schemas/BuildCommand"}
+        ready_command: {$ref: "#/components/schemas/BuildCommand"}
+        tags: {type: array, default: [latest], maxItems: 32, items: {$ref: "#/components/schemas/TemplateName"}}
+        description: {type: string}
+        resources: {$ref: "#/components/schemas/Resources", description: "Of the build, and of sandboxes by default"}
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy", description: Of the steps}
+        no_cache: {type: boolean}
+    Step:
+      type: object
+      required: [type]
+      properties:
+        type: {enum: [run, install, copy, env, workdir, user]}
+        label: {type: string, description: What the log calls it}
+        no_cache: {type: boolean, description: Make it and all after it again}
+        variables: {type: object, description: For this step alone, additionalProperties: {type: string}}
+        command: {$ref: "#/components/schemas/BuildCommand", description: Of run}
+        manager: {enum: [apt, pip, npm], description: "Of install, which acts as root"}
+        packages: {type: array, items: {type: string}, description: Of install}
+        context: {type: string, description: Of copy}
+        source: {type: string, default: ., description: "Of copy: a file in the context, or a directory whose content is copied"}
+        destination: {type: string, description: Of copy}
+        owner: {type: string, description: "Of copy: USER or USER:GROUP; the template's user by default"}
+        mode: {type: integer, description: Of copy}
+        env: {type: object, description: Of env, additionalProperties: {type: string}}
+        path: {type: string, description: Of workdir}
+        user: {type: string, description: "Of user; and of run, for that step alone"}
+        add: {type: boolean, description: "Of user: add it, with a home and sudo's rights, if it is missing"}
+    Build:
+      type: object
+      required: [id, template, tags, state, digest, failed_step, error, created_at, completed_at]
+      properties:
+        id: {type: string}
+        template: {type: string}
+        tags: {type: array, items: {type: string}}
+        state: {enum: [waiting, queued, building, succeeded, failed, canceled]}
+        digest: *maybe_text
+        failed_step: {type: [string, "null"], description: "base, a step's number from 1, or finalize"}
+        error: *maybe_text
+        created_at: *time
+        completed_at: *maybe_text
     Template:
       type: object
       required: [name, description, variants, created_at, updated_at]

@@ -6,6 +6,7 @@
 #define MOST_VCPUS 32
 #define LEAST_MEMORY_MIB 512
 #define MOST_MEMORY_MIB 8192
+#define MOST_DISK_MIB 131072
 
 struct kind_name {
     char text[200];

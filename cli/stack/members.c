@@ -24,7 +24,15 @@
 #define UPSTREAM_ROOTS VIEW_STATE "/upstream-ca.pem"
 
 /* No account is made for these: a number is all that keeping processes apart takes. */
-enum user { ROOT = 0, NODE_USER = 60701, GATEWAY_USER, CONTROL_USER, BUS_USER, LISTENER_USER };
+enum user {
+    ROOT = 0,
+    NODE_USER = 60701,
+    GATEWAY_USER,
+    CONTROL_USER,
+    BUS_USER,
+    LISTENER_USER,
+    BUILDER_USER
+};
 
 static const struct service {
     const char *name;
@@ -34,17 +42,16 @@ static const struct service {
     {"berth-keeper", FOR_KEEPER, ROOT},           {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
     {"berth-pool", FOR_POOL, LISTENER_USER},      {"berth-snapshots", FOR_SNAPSHOTS, NODE_USER},
     {"berth-gateway", FOR_GATEWAY, GATEWAY_USER}, {"berth-node", FOR_NODE, NODE_USER},
-    {"berth-api", FOR_API, CONTROL_USER},
+    {"berth-api", FOR_API, CONTROL_USER},         {"berth-builder", FOR_BUILDER, BUILDER_USER},
 };
 
 static const struct {
     enum setting setting;
     const char *file;
 } generated_secrets[] = {
-    {SETTING_OPERATOR_KEY, OPERATOR_KEY_FILE},
-    {SETTING_TICKET_KEY, "ticket-key"},
-    {SETTING_CREDENTIAL_KEY, "credential-key"},
-    {SETTING_GATEWAY_KEY, "gateway-key"},
+    {SETTING_OPERATOR_KEY, OPERATOR_KEY_FILE},  {SETTING_TICKET_KEY, "ticket-key"},
+    {SETTING_CREDENTIAL_KEY, "credential-key"}, {SETTING_GATEWAY_KEY, "gateway-key"},
+    {SETTING_BUILD_KEY, "build-key"},
 };
 
 pid_t member_start(const struct member *member)

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <termios.h>
 
+#include "guest/agent/defaults.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -232,7 +233,7 @@ int process_create(struct call *call, struct process **created, struct error *er
     if (!request->argv[0])
         return fail(err, EINVAL, "the command is empty");
     TRY(user_find(call, request->user, &user, err));
-    process->cwd = user_path(&user, request->cwd ?: "");
+    process->cwd = user_path(&user, request->cwd ?: defaults_get()->workdir ?: "");
     TRY(cgroup_acquire(&process->cgroup, err));
     TRY(spawn(call, &user, process->cwd, process->cgroup, &spawned, err));
 

@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "guest/agent/defaults.h"
 #include "guest/agent/trust.h"
 #include "lib/list.h"
 #include "lib/text.h"
@@ -171,6 +172,8 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
          *entry; entry++)
         list_add(&environment, *entry);
     trust_add_variables(&environment);
+    for (const char *const *entry = defaults_get()->env; entry && *entry; entry++)
+        set_variable(&environment, *entry);
     for (const char *const *entry = request->env; entry && *entry; entry++)
         set_variable(&environment, *entry);
     TRY(open_ends(request, user, &own, &childs, err));

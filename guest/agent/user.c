@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "guest/agent/defaults.h"
 #include "lib/alloc.h"
 #include "lib/text.h"
 
@@ -34,6 +35,7 @@ static void forget_if_changed(void)
 
 int user_find(struct call *call, const char *name, struct user *user, struct error *err)
 {
+    name = name ?: defaults_get()->user;
     forget_if_changed();
     if (!text_equal(remembered.asked, name ?: "")) {
         AUTO_FCLOSE FILE *users = fopen(USERS_FILE, "re");

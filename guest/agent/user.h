@@ -8,7 +8,7 @@
 
 #define AUTO_ACT AUTO(user_stop_acting)
 
-/* `name` as for user_read. */
+/* `name` as for user_read, but NULL is the template's user if it names one. */
 int user_find(struct call *call, const char *name, struct user *user, struct error *err) MUST_CHECK;
 
 /*

@@ -5,6 +5,8 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/settings.h"
+#include "schemas/build.h"
+#include "services/api/build_work.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/signature.h"
 
@@ -123,6 +125,8 @@ int auth_check(struct request *request, enum access access, struct error *err)
         return check_attaching(request, access, err);
     if (!key)
         return refuse(request, err, UNAUTHORIZED, NO_TOKEN);
+    if (access == BUILDER || text_after(key, ATTEMPT_PREFIX))
+        return builder_admit(request, key, err);
     TRY(check_key(request, key, err));
     if (access == OPERATOR && !request->is_operator)
         return refuse(request, err, FORBIDDEN, "this route takes an operator's key");

@@ -66,11 +66,11 @@ int create_commit(const struct creation *creation, const struct operation *opera
         "WITH made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
         "    template_digest, source, vcpu, memory_mib, disk_mib, env, metadata, source_type,"
         "    snapshot_id, idle_policy, max_lifetime_ms, network_policy, term_ms, term_action,"
-        "    retention_ms, e2b)"
+        "    retention_ms, e2b, attempt_id, rolling)"
         "  VALUES ($2, $3, 'creating', 'running', $4, $5, 'sha256:' || $6, $7, $8, $9, $10, $11,"
         "    $12, $13, CASE WHEN $13 <> 'template' THEN $7 END,"
         "    coalesce($14, default_idle_policy()), nullif($15::bigint, 0), $16, $17, $18,"
-        "    nullif($19::bigint, 0), $20)"
+        "    nullif($19::bigint, 0), $20, nullif($21, ''), $21 = '')"
         "  ON CONFLICT DO NOTHING RETURNING id)"
         " INSERT INTO operations (id, sandbox_id, org_id, kind)"
         "  SELECT $1, id, $3, 'create_sandbox' FROM made",
@@ -81,7 +81,7 @@ int create_commit(const struct creation *creation, const struct operation *opera
         env ?: "{}", metadata ?: "{}", blueprint.origin.source_type, idle_policy,
         DECIMAL(blueprint.max_lifetime_ms), network_policy,
         creation->term ? DECIMAL(term->length_ms) : NULL, term->action, DECIMAL(term->retention_ms),
-        e2b);
+        e2b, body.request->attempt_id.text);
 }
 
 int create_claim(struct request *request, struct claim *claim, struct operation *operation,

@@ -137,14 +137,14 @@ int link_open(struct link *link, struct request *request, const struct target *t
     return 0;
 }
 
-int link_open_snapshot(struct link *link, struct request *request, const char *address,
-                       const struct snapshot_ticket *ticket, struct error *err)
+int link_open_store(struct link *link, struct request *request, const char *address,
+                    struct message ticket, struct error *err)
 {
     link_close(link);
     *link = (struct link){request, .to_snapshot = true};
     if (connect_to(link, address, err) < 0)
         return lose(link, err);
-    return link_ask(link, MESSAGE_OF(snapshot_ticket, ticket), TYPE(done), err);
+    return link_ask(link, ticket, TYPE(done), err);
 }
 
 int link_open_for(struct link *link, struct request *request, struct error *err)

@@ -22,9 +22,9 @@ struct link {
 
 int link_open(struct link *link, struct request *request, const struct target *target,
               struct error *err) MUST_CHECK;
-/* To a snapshot service, which answers for a snapshot's files as an agent would. Never kept. */
-int link_open_snapshot(struct link *link, struct request *request, const char *address,
-                       const struct snapshot_ticket *ticket, struct error *err) MUST_CHECK;
+/* To a snapshot service, with a `snapshot_ticket` or a `context_ticket`. Never kept. */
+int link_open_store(struct link *link, struct request *request, const char *address,
+                    struct message ticket, struct error *err) MUST_CHECK;
 /* To the sandbox in the request's path, or else the snapshot. */
 int link_open_for(struct link *link, struct request *request, struct error *err) MUST_CHECK;
 void link_close(struct link *link);

@@ -21,6 +21,7 @@ static void start(void *argument UNUSED)
     setting_required(SETTING_TICKET_KEY);
     setting_required(SETTING_CREDENTIAL_KEY);
     setting_required(SETTING_GATEWAY_KEY);
+    setting_required(SETTING_BUILD_KEY);
     database_open();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);

@@ -23,7 +23,8 @@ static int read_shape(const struct input *body, struct origin *origin, struct er
     TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &shape->vcpu, err));
     TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB,
                       &shape->memory_mib, err));
-    TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, 131072, &shape->disk_mib, err));
+    TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, MOST_DISK_MIB, &shape->disk_mib,
+                      err));
     if (text_equal(origin->source_type, "full") && memcmp(shape, &usual, sizeof(usual)) != 0)
         return input_refuse(body, "resources", err,
                             "must be those of a snapshot that holds memory");
@@ -47,6 +48,9 @@ static int find_snapshot(const struct input *body, struct origin *origin, struct
         return refuse(body->request, err, NOT_FOUND, "there is no snapshot %s that is ready", id);
     origin->template = db_text(origin->row, 0, "template");
     origin->source_type = db_text(origin->row, 0, "type");
+    /* A builder's disk is a template in the making, and starts as the release will. */
+    if (*body->request->attempt_id.text && text_equal(origin->source_type, "disk"))
+        origin->source_type = "template";
     return 0;
 }
 

@@ -49,6 +49,7 @@ struct request {
 
     struct id org_id; /* of whoever is calling */
     bool is_operator;
+    struct id attempt_id; /* of a build, if that is a builder; else empty */
 
     enum refusal refusal;
     json_t *details; /* [{key, value}] */

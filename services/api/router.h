@@ -9,6 +9,7 @@ enum access {
     ANYONE,
     MEMBER,     /* with a key of any organization */
     OPERATOR,   /* with an operator's key */
+    BUILDER,    /* with the token of a build's attempt */
     ATTACHED,   /* with the attach token of the session in the path */
     ATTACHING,  /* the same, but a request with no token may show one later */
     E2B_ACCESS, /* with the access token of a sandbox, which says which one is meant */

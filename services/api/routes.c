@@ -3,11 +3,15 @@
 #include "services/api/about.h"
 #include "services/api/actions.h"
 #include "services/api/attach.h"
+#include "services/api/build_contexts.h"
+#include "services/api/build_work.h"
+#include "services/api/builds.h"
 #include "services/api/closing.h"
 #include "services/api/create.h"
 #include "services/api/credentials.h"
 #include "services/api/e2b/envd.h"
 #include "services/api/e2b/ports.h"
+#include "services/api/e2b/templates.h"
 #include "services/api/egress.h"
 #include "services/api/events.h"
 #include "services/api/exec.h"
@@ -21,6 +25,7 @@
 #include "services/api/pools.h"
 #include "services/api/ports.h"
 #include "services/api/processes.h"
+#include "services/api/releases.h"
 #include "services/api/router.h"
 #include "services/api/sandboxes.h"
 #include "services/api/sessions.h"
@@ -108,6 +113,16 @@ static const struct route management[] = {
 
     {"GET",    "/templates", templates_list, MEMBER},
     {"GET",    "/templates/{template_name}", template_get, MEMBER},
+    {"DELETE", "/templates/{template_name}", template_delete, MEMBER},
+    {"PUT",    "/templates/{template_name}/tags/{tag}", template_tag_put, MEMBER, JSON_BODY},
+    {"DELETE", "/templates/{template_name}/tags/{tag}", template_tag_delete, MEMBER},
+    {"POST",   "/templates/{template_name}/builds", build_create, MEMBER, JSON_BODY},
+    {"GET",    "/templates/{template_name}/builds", builds_list, MEMBER},
+    {"GET",    "/templates/{template_name}/builds/{build_id}", build_get, MEMBER},
+    {"POST",   "/templates/{template_name}/builds/{build_id}:cancel", build_cancel, MEMBER},
+    {"GET",    "/templates/{template_name}/builds/{build_id}/events", build_events, MEMBER},
+    {"PUT",    "/build-contexts/{hash}", context_put, MEMBER},
+    {"GET",    "/build-contexts/{hash}", context_get, MEMBER},
     {"GET",    "/events", events_stream, MEMBER},
     {"GET",    "/loopback-authority", about_authority, MEMBER},
 
@@ -163,9 +178,11 @@ const struct surface surfaces[] = {
     {"", e2b_port_routes, e2b_failure, e2b_port_is_addressed},
     {"/v1", management, flat_failure},
     {"/v1", data_plane, nested_failure},
+    {"/v1", builder_routes, flat_failure},
     {"/api/v1", management, flat_failure},
     {"/api/v1", data_plane, nested_failure},
     {"", top, flat_failure},
+    {"", e2b_template_routes, e2b_failure},
     {"", e2b_control_routes, e2b_failure},
     {"", e2b_connect_routes, envd_failure},
     {0},

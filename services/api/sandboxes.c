@@ -69,14 +69,15 @@ int sandboxes_list(struct request *request, struct error *err)
 
     TRY(page_read(request, &page, err));
     TRY(check_states(request, states, err));
-    TRY(db_query(NULL, &rows, err,
-                 "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes s"
-                 " WHERE org_id = $1 AND state <> 'deleted' AND id < coalesce($2, '~')"
-                 "  AND ($4::text IS NULL OR state = ANY (string_to_array($4, ',')))"
-                 "  AND NOT EXISTS (SELECT FROM jsonb_each_text($5) wanted"
-                 "    WHERE metadata ->> wanted.key IS DISTINCT FROM wanted.value)"
-                 " ORDER BY id DESC LIMIT $3",
-                 request->org_id.text, page.after, DECIMAL(page.limit + 1), states, filter));
+    TRY(db_query(
+        NULL, &rows, err,
+        "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes s"
+        " WHERE org_id = $1 AND state <> 'deleted' AND id < coalesce($2, '~')"
+        "  AND attempt_id IS NULL AND ($4::text IS NULL OR state = ANY (string_to_array($4, ',')))"
+        "  AND NOT EXISTS (SELECT FROM jsonb_each_text($5) wanted"
+        "    WHERE metadata ->> wanted.key IS DISTINCT FROM wanted.value)"
+        " ORDER BY id DESC LIMIT $3",
+        request->org_id.text, page.after, DECIMAL(page.limit + 1), states, filter));
     return page_reply_rows(request, &page, rows);
 }
 

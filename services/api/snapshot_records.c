@@ -36,7 +36,7 @@ int snapshots_list(struct request *request, struct error *err)
         NULL, &rows, err,
         "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
         " WHERE org_id = $1 AND id < coalesce($2, '~') AND ($4::text IS NULL OR sandbox_id = $4)"
-        " ORDER BY id DESC LIMIT $3",
+        "  AND cached_at IS NULL ORDER BY id DESC LIMIT $3",
         request->org_id.text, page.after, DECIMAL(page.limit + 1), sandbox_id));
     return page_reply_rows(request, &page, rows);
 }

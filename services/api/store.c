@@ -42,5 +42,6 @@ int store_link_open(struct link *link, struct request *request, const char *snap
                    ?: refuse(request, err, SERVICE_UNAVAILABLE,
                              "no node that can read the snapshot is alive");
     ticket.signature = signature.text;
-    return link_open_snapshot(link, request, db_text(row, 0, "data_address"), &ticket, err);
+    return link_open_store(link, request, db_text(row, 0, "data_address"),
+                           MESSAGE_OF(snapshot_ticket, &ticket), err);
 }

@@ -4,6 +4,7 @@
 
 #include "lib/alloc.h"
 #include "schemas/template.h"
+#include "services/api/builds.h"
 #include "services/api/first_use.h"
 #include "services/api/paging.h"
 
@@ -59,7 +60,9 @@ static int find_release(struct request *request, const char *reference, PGresult
                          "SELECT * FROM template_releases r WHERE " VISIBLE
                          " AND name = $2 AND (starts_with(digest, $4)"
                          "  OR digest = (SELECT digest FROM template_tags WHERE org_id = r.org_id "
-                         "AND name = $2 AND tag = $3))",
+                         "AND name = $2 AND tag = $3)"
+                         "  OR digest = (SELECT digest FROM builds WHERE id = '" BUILD_PREFIX
+                         "' || $3))",
                          request->org_id.text, name, tag, digest));
     if (found > 1)
         return refuse_field(request, err, "template",

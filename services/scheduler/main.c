@@ -6,6 +6,7 @@
 #include "lib/service.h"
 #include "schemas/migrate.h"
 #include "services/scheduler/advance.h"
+#include "services/scheduler/builds.h"
 #include "services/scheduler/catalog.h"
 #include "services/scheduler/egress.h"
 #include "services/scheduler/nodes.h"
@@ -21,7 +22,8 @@ static const struct bus_handler handlers[] = {
     {NODE_REPORTED, nodes_hear_report},     {SNAPSHOT_DURABLE, stores_hear_durable},
     {STORE_SURVEYED, stores_hear_survey},   {TEMPLATE_IMPORTED, catalog_hear_template},
     {EGRESS_DECIDED, egress_record},        {NAME_LEARNED, egress_record},
-    {NAME_WANTED, egress_recall_name},      {0},
+    {NAME_WANTED, egress_recall_name},      {BUILDER_REPORTED, builds_hear_builder},
+    {BUILD_FINISHED, builds_hear_outcome},  {0},
 };
 
 static void start(void *argument UNUSED)

@@ -24,11 +24,12 @@ int snapshot_begin(struct change *change, const struct snapshot *snapshot, struc
         change->transaction, NULL, err,
         "WITH s AS (UPDATE sandboxes SET captured_at = now() WHERE id = $1 RETURNING *)"
         " INSERT INTO snapshots (id, type, org_id, sandbox_id, parent_id, label, origin, node_id,"
-        "    template, template_digest, vcpu, memory_mib, disk_mib)"
+        "    template, template_digest, vcpu, memory_mib, disk_mib, cached_at)"
         "  SELECT $3, $4, s.org_id, s.id, (SELECT id FROM snapshots WHERE id = s.source),"
         "    arguments ->> 'label',"
         "    CASE cause WHEN 'rolling' THEN cause ELSE replace(kind, '_sandbox', '') END,"
-        "    node_id, template, template_digest, vcpu, memory_mib, disk_mib"
+        "    node_id, template, template_digest, vcpu, memory_mib, disk_mib,"
+        "    CASE WHEN attempt_id IS NOT NULL THEN now() END"
         "  FROM s, operations o WHERE o.id = $2",
         change->sandbox_id, change_text(change, "op_id"), snapshot->id.text, snapshot->type);
 }

@@ -3,6 +3,7 @@
 #include "bus/history.h"
 #include "lib/log.h"
 #include "services/scheduler/advance.h"
+#include "services/scheduler/builds.h"
 #include "services/scheduler/catalog.h"
 #include "services/scheduler/clocks.h"
 #include "services/scheduler/snapshots.h"
@@ -49,6 +50,8 @@ static struct chore chores[] = {
     {"take rolling checkpoints", clocks_roll_checkpoints, SECONDS(1)},
     {"thin snapshots", snapshots_thin, SECONDS(10)},
     {"announce pools", catalog_announce_pools, SECONDS(1)},
+    {"supervise builds", builds_supervise, SECONDS(1)},
+    {"forget old builds", builds_forget_the_old, SECONDS(10)},
     {"keep event history", history_ensure, SECONDS(5)},
     {"forget old records", forget_the_old, MINUTES(1)},
 };

@@ -9,6 +9,7 @@
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "lib/worker.h"
+#include "services/snapshots/contexts.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/notices.h"
 #include "services/snapshots/objects.h"
@@ -161,6 +162,7 @@ static int collect(struct error *err)
         if (sentence_is_due(&sentences, names.items[i]))
             list_add(&due, names.items[i]);
     TRY(worker_run(delete_indexes, &due, err));
+    TRY(worker_run(contexts_collect, NULL, err));
     return worker_run(collect_chunks, NULL, err);
 }
 

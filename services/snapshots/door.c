@@ -8,10 +8,12 @@
 #include "lib/program.h"
 #include "lib/settings.h"
 #include "lib/socket.h"
+#include "schemas/build.h"
 #include "schemas/frame.h"
 #include "schemas/store.h"
 #include "schemas/ticket.h"
 #include "services/snapshots/cache.h"
+#include "services/snapshots/contexts.h"
 #include "services/snapshots/reader/reader.h"
 
 #define TICKET_PATIENCE SECONDS(10)
@@ -76,17 +78,34 @@ static int run_reader(int connection, const struct snapshot_ticket *ticket, stru
     return status == 0 ? 0 : fail(err, EIO, "the reader of the snapshot's disk %s", end);
 }
 
+static int check_ticket(const char *signature, struct digest genuine, int64_t expires_us,
+                        struct error *err)
+{
+    if (secrets_match(signature, genuine.text) && expires_us >= wall_us())
+        return 0;
+    return fail(
+        err, EKEYREJECTED,
+        "the snapshot service refused the ticket: compare its ticket key and clock with the "
+        "API's");
+}
+
 static int admit(struct stream *api, struct error *err)
 {
-    AUTO_RECORD const struct snapshot_ticket *ticket = NULL;
+    AUTO_RECORD const void *frame = NULL;
 
     api->deadline = deadline_in(TICKET_PATIENCE);
-    TRY(frame_expect(api, TYPE(snapshot_ticket), &ticket, err));
-    if (!secrets_match(ticket->signature, snapshot_ticket_signature(ticket).text) ||
-        ticket->expires_us < wall_us())
-        return fail(err, EKEYREJECTED,
-                    "the snapshot service refused the ticket: compare its ticket key and clock "
-                    "with the API's");
+    TRY(frame_receive(api, &frame, err));
+
+    const struct context_ticket *context = RECORD_AS(context_ticket, frame);
+    if (context)
+        return check_ticket(context->signature, context_ticket_signature(context),
+                            context->expires_us, err)
+                   ?: contexts_serve(api, context, err);
+
+    const struct snapshot_ticket *ticket = frame;
+    TRY(frame_check(frame, TYPE(snapshot_ticket), err));
+    TRY(check_ticket(ticket->signature, snapshot_ticket_signature(ticket), ticket->expires_us,
+                     err));
     if (reader_count >= MOST_READERS)
         return fail(err, EUSERS, "the node is reading %d snapshots already", MOST_READERS);
 

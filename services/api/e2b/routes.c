@@ -9,6 +9,7 @@
 #include "services/api/e2b/transfer.h"
 #include "services/api/e2b/views.h"
 #include "services/api/e2b/watch.h"
+#include "services/api/releases.h"
 
 #define JSON_BODY MIB(2)
 #define INPUT_BODY MIB(23)
@@ -25,8 +26,9 @@ static int delete_template(struct request *request, struct error *err)
     int count;
 
     TRY(count = e2b_snapshots_delete(request, reference, err));
-    return count ? reply_nothing(request)
-                 : refuse(request, err, NOT_FOUND, "there is no template %s", reference);
+    if (count == 0)
+        TRY(releases_delete(request, reference, err));
+    return reply_nothing(request);
 }
 
 /* clang-format off */

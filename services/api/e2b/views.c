@@ -14,7 +14,7 @@
 #define LONGEST_FILTER KIB(32)
 
 /* clang-format off */
-#define IS_VISIBLE "s.state NOT IN ('creating', 'deleted') AND desired <> 'deleted'"
+#define IS_VISIBLE "s.state NOT IN ('creating', 'deleted') AND desired <> 'deleted' AND attempt_id IS NULL"
 #define LISTED_ITEM \
     "jsonb_build_object('sandboxID', replace(substr(id, 5), '-', '')," \
     " 'templateID', coalesce(template, ''), 'alias', coalesce(template, '')," \

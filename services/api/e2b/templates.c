@@ -1,0 +1,266 @@
+#include "services/api/e2b/templates.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/settings.h"
+#include "schemas/template.h"
+#include "services/api/build_contexts.h"
+#include "services/api/builds.h"
+#include "services/api/e2b/recipe.h"
+#include "services/api/releases.h"
+#include "services/api/templates.h"
+
+#define JSON_BODY MIB(2)
+#define E2B_DEFAULT_TAG "default"
+#define LONGEST_REFERENCE 384
+#define UPLOAD_LIFE_US (MINUTES(60) * 1000)
+
+/* For a built-in release, which no build made. */
+#define NO_BUILD "00000000-0000-0000-0000-000000000000"
+/* Of a row `r` that names a release: the newest build that gave it. */
+#define BUILD_OF_RELEASE \
+    "coalesce((SELECT right(max(id), 36) FROM builds WHERE org_id = r.org_id" \
+    "  AND template = r.name AND digest = r.digest), '" NO_BUILD "')"
+
+/*
+ * A new array from the field `tags`, each of which may be NAME:TAG too, and `more` unless that is
+ * NULL. What E2B calls `default` is `latest` here, so the one brings the other.
+ */
+static int read_tags(const struct input *body, const char *more, json_t **tags, struct error *err)
+{
+    json_auto_t *given = json_copy(input_get(body, "tags")) ?: json_array();
+    json_auto_t *native = json_pack("{s:[]}", "tags");
+    json_t *list = json_object_get(native, "tags"), *item;
+    size_t i;
+
+    if (!json_is_array(given))
+        return input_refuse(body, "tags", err, "must be an array");
+    if (more)
+        json_array_insert_new(given, 0, json_string(more));
+    json_array_foreach (given, i, item) {
+        const char *text = json_string_value(item) ?: "", *colon = strchr(text, ':');
+        const char *tag = colon && colon != text ? colon + 1 : text;
+
+        json_array_append_new(list, json_string(tag));
+        if (text_equal(tag, E2B_DEFAULT_TAG))
+            json_array_append_new(list, json_string(DEFAULT_TAG));
+    }
+    TRY(release_check_tags(&(struct input){body->request, native}, "tags", err));
+    *tags = json_incref(list);
+    return 0;
+}
+
+static int reserve(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct id id = id_new(BUILD_PREFIX);
+    json_auto_t *tags = NULL;
+    const char *reference;
+
+    TRY(input_text(&body, input_get(&body, "name") ? "name" : "alias", MUST, LONGEST_REFERENCE,
+                   &reference, err));
+
+    AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":"));
+    const char *tag = text_after(reference + strlen(name), ":");
+    TRY(read_tags(&body, tag || json_array_size(input_get(&body, "tags")) ? tag : E2B_DEFAULT_TAG,
+                  &tags, err));
+
+    json_auto_t *beginning =
+        json_pack("{s:O,s:{s:O*,s:O*}}", "tags", tags, "resources", "vcpu",
+                  input_get(&body, "cpuCount"), "memory_mib", input_get(&body, "memoryMB"));
+    TRY(build_reserve(request, name, id.text, beginning, err));
+    return reply_json(request, 202,
+                      json_pack("{s:s,s:s,s:b,s:[s],s:[s],s:O}", "templateID", name, "buildID",
+                                text_after(id.text, BUILD_PREFIX), "public", false, "names", name,
+                                "aliases", name, "tags", tags));
+}
+
+static struct digest upload_signature(const char *org_id, const char *hash, int64_t expires_us)
+{
+    AUTO_FREE char *claim = xasprintf("context upload %s %s %ld", org_id, hash, expires_us);
+
+    return digest_sign(setting_required(SETTING_TICKET_KEY), claim);
+}
+
+static int offer_upload(struct request *request, struct error *err)
+{
+    const char *hash = request_parameter(request, "hash"), *org_id = request->org_id.text;
+    int64_t expires_us = wall_us() + UPLOAD_LIFE_US;
+    int present;
+
+    TRY(present = context_find(request, hash, NULL, err));
+
+    AUTO_FREE char *url =
+        xasprintf("%s://%s%s?org=%s&expires=%ld&signature=%s", http_scheme(request->http),
+                  http_header(request->http, "host") ?: "localhost", request->http->path, org_id,
+                  expires_us, upload_signature(org_id, hash, expires_us).text);
+    return reply_json(request, 201,
+                      json_pack("{s:b,s:o}", "present", present, "url", json_text(url)));
+}
+
+/* Some clients send no key here, since E2B's own URL leads to another service. */
+static int upload(struct request *request, struct error *err)
+{
+    const json_t *query = request->http->query;
+    const char *org_id = json_get_text(query, "org"), *hash = request_parameter(request, "hash");
+    int64_t expires_us;
+
+    if (!text_is_name(org_id) ||
+        !text_to_integer(json_get_text(query, "expires") ?: "", wall_us(), INT64_MAX,
+                         &expires_us) ||
+        !secrets_match(json_get_text(query, "signature"),
+                       upload_signature(org_id, hash, expires_us).text))
+        return refuse(request, err, UNAUTHORIZED, "the upload's URL is not valid, or has expired");
+    request->org_id = id_copy(org_id);
+    return context_put(request, err);
+}
+
+static struct id build_in_path(const struct request *request)
+{
+    struct id id;
+
+    FORMAT(id.text, BUILD_PREFIX "%s", request_parameter(request, "build"));
+    return id;
+}
+
+static int start(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    json_auto_t *recipe = json_object();
+
+    TRY(e2b_recipe_read(&body, recipe, err));
+    TRY(build_start(request, request_parameter(request, "template"), build_in_path(request).text,
+                    recipe, err));
+    return reply_json(request, 202, json_object());
+}
+
+static const char *status_of(const json_t *build)
+{
+    const char *state = json_get_text(build, "state");
+
+    if (!json_get_text(build, "completed_at"))
+        return text_equal(state, "waiting") ? state : "building";
+    return text_equal(state, "succeeded") ? "ready" : "error";
+}
+
+/* Some clients stop at the first final status, so that comes only with the last of the log. */
+static int report(struct request *request, struct error *err)
+{
+    const char *template = request_parameter(request, "template");
+    struct input query = input_of_query(request);
+    struct id id = build_in_path(request);
+    AUTO_ROWS PGresult *lines = NULL;
+    json_auto_t *build = NULL;
+    int64_t seen = 0;
+    int count;
+
+    TRY(input_integer(&query, "logsOffset", MAY, 0, INT32_MAX, &seen, err));
+    TRY(build_load(request, template, id.text, &build, err));
+    TRY(count = build_read_log(id.text, seen, &lines, err));
+
+    json_t *entries = json_array(), *error = json_object_get(build, "error");
+    for (int row = 0; row < count; row++)
+        json_array_append_new(entries, json_pack("{s:s,s:s,s:s}", "timestamp",
+                                                 db_text(lines, row, "time"), "level", "info",
+                                                 "message", db_text(lines, row, "message")));
+    return reply_json(request, 200,
+                      json_pack("{s:s,s:s,s:s,s:[],s:o,s:o*}", "templateID", template, "buildID",
+                                text_after(id.text, BUILD_PREFIX), "status",
+                                count == MOST_LOG_LINES ? "building" : status_of(build), "logs",
+                                "logEntries", entries, "reason",
+                                json_is_string(error)
+                                    ? json_pack("{s:O,s:s*}", "message", error, "step",
+                                                json_get_text(build, "failed_step"))
+                                    : NULL));
+}
+
+static int find_alias(struct request *request, struct error *err)
+{
+    const char *name = request_parameter(request, "template");
+    const char *tag = request_parameter(request, "tag");
+    int found =
+        !text_is_ascii(name) || (tag && !text_is_ascii(tag))
+            ? 0
+            : db_query(NULL, NULL, err,
+                       "SELECT FROM template_releases LEFT JOIN template_tags"
+                       " USING (org_id, name, digest) WHERE org_id IN ('', $1) AND name = $2"
+                       "  AND ($3::text IS NULL OR tag = $3) LIMIT 1",
+                       request->org_id.text, name, tag);
+
+    TRY(found);
+    if (!found && (tag || !template_built_in(name)))
+        return refuse(request, err, NOT_FOUND, "there is no template '%s'", name);
+    return reply_json(
+        request, 200,
+        json_pack("{s:s,s:b}", "templateID", name, "public", !!template_built_in(name)));
+}
+
+static int assign_tags(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_ROWS PGresult *release = NULL;
+    AUTO_ROWS PGresult *build = NULL;
+    json_auto_t *tags = NULL;
+    const char *target;
+
+    TRY(input_text(&body, "target", MUST, LONGEST_REFERENCE, &target, err));
+    TRY(read_tags(&body, NULL, &tags, err));
+    TRY(template_resolve(request, target, &release, err));
+    TRY(release_tag(request, release, tags, err));
+    TRY(db_query(NULL, &build, err,
+                 "SELECT " BUILD_OF_RELEASE
+                 " id FROM (VALUES ($1, $2, $3)) r (org_id, name, digest)",
+                 request->org_id.text, db_text(release, 0, "name"), db_text(release, 0, "digest")));
+    return reply_json(request, 201,
+                      json_pack("{s:s,s:O}", "buildID", db_text(build, 0, "id"), "tags", tags));
+}
+
+static int remove_tags(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    json_auto_t *tags = NULL;
+    const char *name;
+
+    TRY(input_text(&body, "name", MUST, LONGEST_REFERENCE, &name, err));
+    TRY(read_tags(&body, NULL, &tags, err));
+    TRY(release_untag(request, name, tags, err));
+    return reply_nothing(request);
+}
+
+static int list_tags(struct request *request, struct error *err)
+{
+    const char *name = request_parameter(request, "template");
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(release_check_name(request, "templateID", name, err));
+    TRY(found = db_query(
+            NULL, &row, err,
+            "SELECT coalesce(json_agg(json_build_object('tag', tag, 'createdAt', tagged_at,"
+            "  'buildID', " BUILD_OF_RELEASE ") ORDER BY tag)"
+            "  FILTER (WHERE tag IS NOT NULL), '[]') tags"
+            " FROM template_releases r LEFT JOIN template_tags USING (org_id, name, digest)"
+            " WHERE org_id IN ('', $1) AND name = $2 GROUP BY org_id"
+            " ORDER BY org_id DESC LIMIT 1",
+            request->org_id.text, name));
+    return found ? reply_json(request, 200, db_json(row, 0, "tags"))
+                 : refuse(request, err, NOT_FOUND, "there is no template '%s'", name);
+}
+
+/* clang-format off */
+const struct route e2b_template_routes[] = {
+    {"POST",   "/v3/templates", reserve, MEMBER, JSON_BODY},
+    {"GET",    "/templates/{template}/files/{hash}", offer_upload, MEMBER},
+    {"PUT",    "/templates/{template}/files/{hash}", upload, ANYONE},
+    {"POST",   "/v2/templates/{template}/builds/{build}", start, MEMBER, JSON_BODY},
+    {"GET",    "/templates/{template}/builds/{build}/status", report, MEMBER},
+    {"GET",    "/templates/aliases/{template}", find_alias, MEMBER},
+    {"GET",    "/templates/aliases/{template}:{tag}", find_alias, MEMBER},
+    {"POST",   "/templates/tags", assign_tags, MEMBER, JSON_BODY},
+    {"DELETE", "/templates/tags", remove_tags, MEMBER, JSON_BODY},
+    {"GET",    "/templates/{template}/tags", list_tags, MEMBER},
+    {0},
+};
+/* clang-format on */

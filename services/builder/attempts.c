@@ -1,0 +1,81 @@
+#include "services/builder/attempts.h"
+
+#include "bus/bus.h"
+#include "lib/log.h"
+#include "lib/map.h"
+#include "lib/settings.h"
+#include "lib/worker.h"
+#include "services/builder/build.h"
+
+#define REPORT_MS 1000
+#define SCHEDULER_PATIENCE MINUTES(10)
+/* Longer than the scheduler goes on telling of an attempt that is no longer reported. */
+#define REMEMBERED MINUTES(1)
+
+static struct id builder_id;
+static struct map in_hand, over;
+static struct condition news;
+
+int attempts_hear_request(struct bus_event *event UNUSED, struct error *err UNUSED)
+{
+    condition_broadcast(&news);
+    return 0;
+}
+
+/* An attempt that was interrupted is simply dropped: it lapses, and another is made. */
+static int make_attempt(struct bus_event *event, struct error *err)
+{
+    const struct build_attempt *attempt = event->body;
+    AUTO_JOB struct job job = {.attempt_id = attempt->attempt_id};
+    struct build_outcome outcome = {attempt->attempt_id};
+    AUTO_EVENT struct bus_event *recorded = NULL;
+    struct error failure;
+
+    if (worker_run(build_run, &job, &failure) == 0) {
+        outcome.digest = job.key.text;
+        outcome.snapshot_id = job.snapshot_id.text;
+        outcome.shape = &job.shape;
+    } else if (build_may_resume(&job, &failure)) {
+        return fail(err, EINTR, "interrupted: %s", failure.message);
+    } else {
+        outcome.failed_step = job.step;
+        outcome.error = failure.message;
+    }
+    return bus_publish_until((struct publication){BUILD_FINISHED, event->subject_id.text,
+                                                  event_lineage(event),
+                                                  MESSAGE_OF(build_outcome, &outcome)},
+                             BUILD_RECORDED, deadline_in(SCHEDULER_PATIENCE), &recorded, err);
+}
+
+int attempts_hear_assignment(struct bus_event *event, struct error *err)
+{
+    const struct build_attempt *attempt = event->body;
+    const char *id = attempt->attempt_id;
+
+    if (!text_equal(attempt->builder_id, builder_id.text) || map_get(&in_hand, id) ||
+        map_get(&over, id))
+        return 0;
+    map_put(&in_hand, id, event);
+    condition_broadcast(&news);
+    if (make_attempt(event, err) < 0)
+        log_warning("%s: %s", event->subject_id.text, err->message);
+    map_put(&over, id, map_remove(&in_hand, id));
+    condition_broadcast(&news);
+    fiber_sleep(REMEMBERED);
+    map_remove(&over, id);
+    return 0;
+}
+
+void attempts_report_for_ever(void)
+{
+    builder_id = id_new("builder_");
+    for (;; condition_wait(&news, deadline_in(REPORT_MS))) {
+        AUTO_LIST struct list attempts = {0};
+
+        for (size_t i = 0; i < in_hand.count; i++)
+            list_add(&attempts, in_hand.entries[i].key);
+        bus_publish((struct publication){BUILDER_REPORTED, builder_id.text,
+                                         .body = MESSAGE(builder_report, list_array(&attempts),
+                                                         setting_integer(SETTING_BUILDS))});
+    }
+}

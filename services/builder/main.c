@@ -1,0 +1,33 @@
+/*
+ * The builder: makes templates, by running their steps in sandboxes that it asks the API for. It
+ * keeps nothing, and runs nothing of a recipe itself.
+ */
+#include "bus/bus.h"
+#include "lib/log.h"
+#include "lib/service.h"
+#include "services/builder/attempts.h"
+#include "services/builder/tools.h"
+
+static const struct bus_handler handlers[] = {
+    {BUILD_REQUESTED, attempts_hear_request},
+    {BUILD_ASSIGNED, attempts_hear_assignment},
+    {0},
+};
+
+static void start(void *argument UNUSED)
+{
+    struct error err;
+
+    setting_required(SETTING_URL);
+    setting_required(SETTING_BUILD_KEY);
+    if (tools_load(&err) < 0)
+        die("%s", err.message);
+    bus_open(ANY_SCOPE);
+    bus_handle(handlers);
+    attempts_report_for_ever();
+}
+
+int main(int argc, char **argv)
+{
+    service_main(FOR_BUILDER, "Builds templates, in sandboxes.", start, argc, argv);
+}

@@ -1,0 +1,123 @@
+#include "services/builder/sandbox.h"
+
+#include "lib/alloc.h"
+
+#define STEP_TIMEOUT "1h"
+#define MOST_DENIALS 5
+
+#define OWN_PATH(job, rest, ...) PATH("/sandboxes/%s" rest, (job)->sandbox_id.text, ##__VA_ARGS__)
+
+int sandbox_open(struct job *job, const json_t *network_policy, struct error *err)
+{
+    const char *snapshot_id = job->snapshot_id.text;
+    const struct shape *shape = &job->shape;
+    json_auto_t *operation = NULL;
+
+    TRY(sandbox_close(job, err));
+
+    json_t *request =
+        json_pack("{s:s,s:{s:I,s:I,s:I},s:O*}", *snapshot_id ? "snapshot_id" : "template",
+                  *snapshot_id ? snapshot_id : json_get_text(job->brief, "template"), "resources",
+                  "vcpu", shape->vcpu, "memory_mib", shape->memory_mib, "disk_mib", shape->disk_mib,
+                  "network_policy", network_policy);
+    TRY(job_operate(job, (struct call){"POST", "/sandboxes", request, .reply = &operation}, err));
+    job->sandbox_id = id_copy(json_get_text(operation, "target_id"));
+    return 0;
+}
+
+int sandbox_close(struct job *job, struct error *err)
+{
+    if (*job->sandbox_id.text)
+        TRY(job_operate(job, (struct call){"DELETE", OWN_PATH(job, "")}, err));
+    job->sandbox_id = id_copy(NULL);
+    job->has_tools = false;
+    json_decref(TAKE(job->defaults));
+    return 0;
+}
+
+int sandbox_keep(struct job *job, struct error *err)
+{
+    json_auto_t *operation = NULL;
+
+    TRY(job_operate(job,
+                    (struct call){"POST", OWN_PATH(job, ":checkpoint"),
+                                  json_pack("{s:s}", "label", job->key.text), .reply = &operation},
+                    err));
+    job->snapshot_id = id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
+    return 0;
+}
+
+int sandbox_keep_disk(struct job *job, struct error *err)
+{
+    TRY(job_operate(job, (struct call){"POST", OWN_PATH(job, ":stop")}, err));
+    TRY(sandbox_keep(job, err));
+    return sandbox_close(job, err);
+}
+
+int sandbox_run(struct job *job, json_t *request, struct error *err)
+{
+    json_auto_t *end = NULL;
+
+    json_object_set_new(request, "timeout", json_string(STEP_TIMEOUT));
+    TRY(job_call(job,
+                 (struct call){"POST", PATH("/builder/sandboxes/%s:run", job->sandbox_id.text),
+                               request, .reply = &end},
+                 err));
+
+    const char *output = json_get_text(end, "last_output") ?: "", *colon = *output ? ":\n" : "";
+    int64_t status = json_get_integer(end, "exit_code");
+    if (json_is_true(json_object_get(end, "timed_out")))
+        return fail(err, EIO, "it did not end in " STEP_TIMEOUT "%s%s", colon, output);
+    if (json_is_true(json_object_get(end, "out_of_memory")))
+        return fail(err, EIO, "it ran out of memory%s%s", colon, output);
+    return status ? fail(err, EIO, "it exited with status %ld%s%s", status, colon, output) : 0;
+}
+
+int sandbox_write(struct job *job, const char *path, struct bytes content, int mode,
+                  struct error *err)
+{
+    return job_call(job,
+                    (struct call){"PUT", OWN_PATH(job, "/files?user=0&path=%s&mode=%d", path, mode),
+                                  .upload = content},
+                    err);
+}
+
+int sandbox_read(struct job *job, const char *path, struct buffer *content, struct error *err)
+{
+    AUTO_FREE char *bytes = NULL;
+    size_t length = 0;
+    FILE *download = check_allocation(open_memstream(&bytes, &length));
+    json_t *request = json_pack("{s:s,s:s,s:I}", "path", path, "user", "0", "length", MIB(1));
+    int result = job_call(
+        job, (struct call){"POST", OWN_PATH(job, "/files:read"), request, .download = download},
+        err);
+
+    fclose(download);
+    buffer_append(content, bytes, length);
+    return result;
+}
+
+void sandbox_explain_denials(struct job *job)
+{
+    json_auto_t *told = json_object();
+    json_auto_t *page = NULL;
+    const json_t *decision;
+    struct error err;
+    size_t i;
+
+    if (!*job->sandbox_id.text ||
+        job_call(job, (struct call){"GET", OWN_PATH(job, "/egress?limit=1000"), .reply = &page},
+                 &err) < 0)
+        return;
+    json_array_foreach (json_object_get(page, "data"), i, decision) {
+        const char *host = json_get_text(decision, "host");
+
+        if (!text_equal(json_get_text(decision, "verdict"), "deny") || json_object_get(told, host))
+            continue;
+        json_object_set_new(told, host, json_true());
+        if (json_object_size(told) > MOST_DENIALS ||
+            job_say(job, &err, "The network policy denied %s (%s)", host,
+                    json_get_text(decision, "rule")) < 0)
+            return;
+    }
+}

@@ -1,0 +1,44 @@
+# shellcheck shell=dash disable=SC2034
+# Comes before each script but hook.sh. They run as root in a build's sandbox, under a BusyBox whose
+# shell finds its own applets first, and take their arguments as variables.
+set -eu
+umask 022
+tools=/run/berth-build
+
+die() { echo "$*" >&2; exit 1; }
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+
+# lookup FILE NAME-OR-NUMBER FIELD
+lookup() {
+    [ ! -f "$1" ] || key=$2 awk -F: -v field="$3" \
+        '$1 == ENVIRON["key"] || $3 == ENVIRON["key"] { print $field; exit }' "$1"
+}
+
+# number_of FILE NAME-OR-NUMBER KIND
+number_of() {
+    case $2 in
+    root) echo 0 ;;
+    '' | *[!0-9]*) lookup "$1" "$2" 3 | grep . || die "there is no $3 '$2'" ;;
+    *) echo "$2" ;;
+    esac
+}
+
+# Sets uid, gid and home from USER or USER:GROUP. Nothing is the user that the agent would choose.
+find_account() {
+    local account=${1:-$(lookup /etc/passwd user 1)}
+    account=${account:-root}
+    uid=$(number_of /etc/passwd "${account%%:*}" user)
+    gid=$(lookup /etc/passwd "$uid" 4)
+    home=$(lookup /etc/passwd "$uid" 6)
+    gid=${gid:-$uid} home=${home:-/}
+    case $account in *:?*) gid=$(number_of /etc/group "${account#*:}" group) ;; esac
+}
+
+absolute() { case $1 in /*) echo "$1" ;; '~' | '~'/*) echo "$home${1#?}" ;; *) echo "$home/$1" ;; esac; }
+
+# Makes what is missing of a directory, for the account that was last found.
+make_directory() {
+    [ ! -d "$1" ] || return 0
+    make_directory "$(dirname "$1")"
+    [ -d "$1" ] || { mkdir "$1" && chown "$uid:$gid" "$1"; }
+}

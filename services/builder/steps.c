@@ -1,0 +1,239 @@
+#include "services/builder/steps.h"
+
+#include "lib/alloc.h"
+#include "lib/expand.h"
+#include "services/builder/defaults.h"
+#include "services/builder/sandbox.h"
+#include "services/builder/shell.h"
+#include "services/builder/tools.h"
+
+/* The packages are the scripts' arguments. */
+static const struct {
+    const char *manager, *script;
+} installers[] = {
+    {"apt", "export DEBIAN_FRONTEND=noninteractive; apt-get update && "
+            "apt-get install --yes --no-install-recommends -- \"$@\" && apt-get clean"},
+    {"pip", "exec pip install --no-cache-dir -- \"$@\""},
+    {"npm", "exec npm install --global -- \"$@\""},
+};
+
+static json_t *template_env(const struct job *job)
+{
+    return json_object_get(job->defaults, "env");
+}
+
+/* With the template's variables, and the step's own over those. The caller frees it. */
+static char *expand(const struct job *job, const json_t *step, const char *text)
+{
+    json_auto_t *variables = json_copy(template_env(job));
+
+    json_object_update(variables, json_object_get(step, "variables"));
+    return expand_variables(text, variables);
+}
+
+/* A field that is a path, from the working directory if there is one and else from a home. */
+static char *expand_path(const struct job *job, const json_t *step, const char *field)
+{
+    AUTO_FREE char *path = expand(job, step, json_get_text(step, field));
+    const char *workdir = json_get_text(job->defaults, "workdir");
+
+    return path[0] == '/' || !workdir ? TAKE(path) : xasprintf("%s/%s", workdir, path);
+}
+
+static const char *template_user(const struct job *job)
+{
+    return json_get_text(job->defaults, "user") ?: "";
+}
+
+static int run_command(struct job *job, const json_t *step, struct error *err)
+{
+    return sandbox_run(
+        job,
+        json_pack("{s:o,s:O*,s:O*}", "command", shell_argv(json_object_get(step, "command")),
+                  "user", json_object_get(step, "user"), "env", json_object_get(step, "variables")),
+        err);
+}
+
+static int install_packages(struct job *job, const json_t *step, struct error *err)
+{
+    const char *manager = json_get_text(step, "manager");
+
+    for (size_t i = 0; i < COUNT(installers); i++) {
+        if (!text_equal(installers[i].manager, manager))
+            continue;
+
+        json_t *command = json_pack("[s,s,s,s]", "/bin/sh", "-c", installers[i].script, manager);
+        json_array_extend(command, json_object_get(step, "packages"));
+        return sandbox_run(job,
+                           json_pack("{s:o,s:s,s:O*}", "command", command, "user", "0", "env",
+                                     json_object_get(step, "variables")),
+                           err);
+    }
+    return fail(err, ENOSYS, "this builder does not know %s", manager);
+}
+
+static int copy_files(struct job *job, const json_t *step, struct error *err)
+{
+    AUTO_FREE char *destination = expand_path(job, step, "destination");
+    AUTO_FREE char *owner = expand(job, step, json_get_text(step, "owner"));
+    char mode[8] = "";
+
+    if (json_is_integer(json_object_get(step, "mode")))
+        FORMAT(mode, "%lo", json_get_integer(step, "mode"));
+    return tools_run(job, "copy.sh",
+                     json_pack("{s:s,s:s,s:s,s:s,s:s}", "source",
+                               json_get_text(step, "source") ?: ".", "destination", destination,
+                               "user", template_user(job), "owner", owner ?: "", "mode", mode),
+                     json_get_text(step, "context"), err);
+}
+
+/* Each value sees the variables as they were before the step. */
+static int set_variables(struct job *job, const json_t *step, struct error *err)
+{
+    json_t *expanded = json_object(), *value;
+    const char *name;
+
+    json_object_foreach (json_object_get(step, "env"), name, value) {
+        AUTO_FREE char *text = expand(job, step, json_string_value(value));
+
+        json_object_set_new(expanded, name, json_text(text));
+    }
+    json_object_update_new(template_env(job), expanded);
+    return defaults_save(job, err);
+}
+
+static int enter_directory(struct job *job, const char *path, struct error *err)
+{
+    AUTO_BUFFER struct buffer absolute = {0};
+
+    TRY(tools_run(job, "workdir.sh",
+                  json_pack("{s:s,s:s}", "path", path, "user", template_user(job)), NULL, err));
+    TRY(sandbox_read(job, TOOLS_DIRECTORY "/workdir", &absolute, err));
+    json_object_set_new(job->defaults, "workdir", json_text(absolute.data));
+    return defaults_save(job, err);
+}
+
+static int set_workdir(struct job *job, const json_t *step, struct error *err)
+{
+    AUTO_FREE char *path = expand_path(job, step, "path");
+
+    return enter_directory(job, path, err);
+}
+
+static int set_user(struct job *job, const json_t *step, struct error *err)
+{
+    AUTO_FREE char *user = expand(job, step, json_get_text(step, "user"));
+
+    TRY(tools_run(job, "user.sh",
+                  json_pack("{s:s,s:s}", "user", user, "add",
+                            json_is_true(json_object_get(step, "add")) ? "yes" : ""),
+                  NULL, err));
+    json_object_set_new(job->defaults, "user", json_text(user));
+    return defaults_save(job, err);
+}
+
+/* `subject` is the field that says most about such a step. */
+static const struct step_type {
+    const char *type, *title, *subject;
+    int (*run)(struct job *job, const json_t *step, struct error *err);
+} step_types[] = {
+    {"run", "RUN", "command", run_command},
+    {"install", "INSTALL", "packages", install_packages},
+    {"copy", "COPY to", "destination", copy_files},
+    {"env", "ENV", NULL, set_variables},
+    {"workdir", "WORKDIR", "path", set_workdir},
+    {"user", "USER", "user", set_user},
+};
+
+static const struct step_type *type_of(const json_t *step)
+{
+    for (size_t i = 0; i < COUNT(step_types); i++)
+        if (text_equal(step_types[i].type, json_get_text(step, "type")))
+            return &step_types[i];
+    return NULL;
+}
+
+char *step_describe(const json_t *step)
+{
+    const struct step_type *type = type_of(step);
+    struct buffer text = {0};
+    const char *name;
+    json_t *value;
+
+    if (json_get_text(step, "label") || !type)
+        return xstrdup(json_get_text(step, "label") ?: json_get_text(step, "type"));
+
+    AUTO_FREE char *subject = shell_describe(json_object_get(step, type->subject));
+    buffer_printf(&text, "%s%s%s", type->title, subject ? " " : "", subject ?: "");
+    json_object_foreach (json_object_get(step, "env"), name, value)
+        buffer_printf(&text, " %s", name);
+    return buffer_take_text(&text);
+}
+
+int step_run(struct job *job, const json_t *step, struct error *err)
+{
+    const struct step_type *type = type_of(step);
+
+    if (!type)
+        return fail(err, ENOSYS, "this builder does not know that type of step");
+    TRY(defaults_load(job, err));
+    return type->run(job, step, err);
+}
+
+int step_import(struct job *job, const json_t *from, struct error *err)
+{
+    const char *username = json_get_text(from, "username");
+    AUTO_BUFFER struct buffer configuration = {0};
+
+    TRY(tools_run(
+        job, "import.sh",
+        json_pack("{s:s,s:o,s:s}", "image", json_get_text(from, "image") ?: "", "credentials",
+                  username ? json_sprintf("%s:%s", username, json_get_text(from, "password") ?: "")
+                           : json_string(""),
+                  "verify", json_is_true(json_object_get(from, "insecure")) ? "false" : "true"),
+        json_get_text(from, "archive"), err));
+    TRY(sandbox_read(job, TOOLS_DIRECTORY "/config.json", &configuration, err));
+    TRY(defaults_from_image(job, buffer_bytes(&configuration), err));
+
+    AUTO_FREE char *workdir = xstrdup(json_get_text(job->defaults, "workdir"));
+    json_auto_t *account = json_pack("{s:s,s:b}", "user", "user", "add", true);
+    TRY(enter_directory(job, workdir, err));
+    if (!json_is_true(json_object_get(from, "add_user")))
+        return 0;
+    if (text_equal(json_get_text(job->defaults, "workdir"), "/"))
+        json_object_del(job->defaults, "workdir");
+    return set_user(job, account, err);
+}
+
+/* A new string: the words of one of the recipe's commands, for a script. */
+static json_t *quoted_command(const struct job *job, const char *field)
+{
+    const json_t *command = json_object_get(job->recipe, field), *word;
+    json_auto_t *argv = command && !json_is_null(command) ? shell_argv(command) : NULL;
+    AUTO_BUFFER struct buffer words = {0};
+    size_t i;
+
+    json_array_foreach (argv, i, word) {
+        buffer_printf(&words, " ");
+        shell_quote(&words, json_string_value(word));
+    }
+    return json_string(words.data ?: "");
+}
+
+int step_finalize(struct job *job, struct error *err)
+{
+    json_auto_t *start = quoted_command(job, "start_command");
+    json_auto_t *ready = quoted_command(job, "ready_command");
+    AUTO_BUFFER struct buffer workdir = {0};
+
+    if (json_string_length(start) + json_string_length(ready) == 0)
+        return 0;
+    TRY(defaults_load(job, err));
+    if (json_get_text(job->defaults, "workdir"))
+        shell_quote(&workdir, json_get_text(job->defaults, "workdir"));
+    return tools_run(job, "finalize.sh",
+                     json_pack("{s:s,s:O,s:O,s:s,s:s}", "hook", tools_script("hook.sh"), "start",
+                               start, "ready", ready, "user", template_user(job), "workdir",
+                               workdir.data ?: ""),
+                     NULL, err);
+}

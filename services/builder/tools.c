@@ -1,0 +1,48 @@
+#include "services/builder/tools.h"
+
+#include <assert.h>
+
+#include "lib/alloc.h"
+#include "lib/embedded.h"
+#include "lib/file.h"
+#include "lib/settings.h"
+#include "services/builder/sandbox.h"
+
+#define BUSYBOX TOOLS_DIRECTORY "/busybox"
+
+extern const struct embedded_file script_files[];
+
+static struct buffer busybox;
+
+int tools_load(struct error *err)
+{
+    if (file_read(setting_text(SETTING_BUSYBOX), MIB(16), &busybox, err) < 0)
+        return fail_context(err, "install the package busybox-static");
+    return 0;
+}
+
+const char *tools_script(const char *name)
+{
+    const struct embedded_file *script = script_files;
+
+    while (script->name && !text_equal(script->name, name))
+        script++;
+    assert(script->name);
+    return script->data;
+}
+
+int tools_run(struct job *job, const char *name, json_t *variables, const char *context,
+              struct error *err)
+{
+    json_auto_t *given = variables;
+    AUTO_FREE char *script = xasprintf("%s%s", tools_script("common.sh"), tools_script(name));
+
+    if (!job->has_tools)
+        TRY(sandbox_write(job, BUSYBOX, buffer_bytes(&busybox), 0755, err));
+    job->has_tools = true;
+    return sandbox_run(job,
+                       json_pack("{s:[s,s,s,s,s],s:O,s:s,s:s,s:s*}", "command", BUSYBOX, "sh", "-c",
+                                 script, name, "env", given, "user", "0", "cwd", "/", "context",
+                                 context),
+                       err);
+}
