@@ -130,12 +130,15 @@ int call_make(const struct server *server, struct call call, struct error *err)
     json_auto_t *body = call.body;
     AUTO_FREE char *json = json_serialize(body);
     int origin_length = (int)strlen(server->url) - (server->url[strlen(server->url) - 1] == '/');
-    AUTO_FREE char *url = xasprintf("%.*s/v1%s", origin_length, server->url, call.path);
+    AUTO_FREE char *url =
+        xasprintf("%.*s%s%s", origin_length, server->url, call.at_root ? "" : "/v1", call.path);
     AUTO_FREE char *authorization =
         xasprintf("Authorization: Bearer %s", call.token ?: server->token);
     AUTO(release_headers) struct curl_slist *headers = curl_slist_append(NULL, authorization);
     if (call.header)
         headers = curl_slist_append(headers, call.header);
+    if (call.host)
+        headers = curl_slist_append(headers, PATH("Host: %s", call.host));
 
     CURL *curl = connection = connection ?: check_allocation(curl_easy_init());
     struct transfer transfer = {&call, curl, .err = err};

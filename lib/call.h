@@ -32,6 +32,8 @@ struct call {
     void *context;
 
     bool interruptible; /* fails with -EINTR once the server's `interruption` is set */
+    bool at_root;       /* the path is not under /v1 */
+    const char *host;   /* to ask for in place of the URL's */
 };
 
 /*

@@ -15,11 +15,12 @@ static const struct benchmark {
     const char *name;
     int (*run)(struct bench *bench, struct error *err);
 } benchmarks[] = {
-    {"create", bench_create},         {"miss", bench_pool_miss},
-    {"exec", bench_commands},         {"memory", bench_memory},
-    {"checkpoint", bench_checkpoint}, {"checkpoint-files", bench_checkpoint_of_files},
-    {"long-run", bench_long_run},     {"fork", bench_fork},
-    {"egress", bench_egress},         {"past", bench_past},
+    {"create", bench_create},           {"miss", bench_pool_miss},
+    {"exec", bench_commands},           {"memory", bench_memory},
+    {"checkpoint", bench_checkpoint},   {"checkpoint-files", bench_checkpoint_of_files},
+    {"long-run", bench_long_run},       {"fork", bench_fork},
+    {"egress", bench_egress},           {"past", bench_past},
+    {"interpreter", bench_interpreter},
 };
 
 void samples_add(struct samples *samples, double value)

@@ -43,4 +43,5 @@ int bench_checkpoint_of_files(struct bench *bench, struct error *err);
 int bench_long_run(struct bench *bench, struct error *err);
 int bench_fork(struct bench *bench, struct error *err);
 int bench_past(struct bench *bench, struct error *err);
+int bench_interpreter(struct bench *bench, struct error *err);
 int bench_egress(struct bench *bench, struct error *err);

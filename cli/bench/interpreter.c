@@ -1,0 +1,129 @@
+/* What E2B's run_code("1+1") takes in a sandbox that has just left the pool, and later. */
+#include <string.h>
+
+#include "cli/bench/bench.h"
+#include "cli/pull.h"
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+
+#define TEMPLATE "code-interpreter-v1"
+#define FILL_PATIENCE MINUTES(10)
+#define LATER_CELLS 10
+/* Each waits seconds for the pool to be filled again. */
+#define MOST_ROUNDS 10
+
+struct cells {
+    struct samples first, later;
+};
+
+static void cells_done(struct cells *cells)
+{
+    samples_done(&cells->first);
+    samples_done(&cells->later);
+}
+
+/* Returns whether the template has a pool, and says whether that is full. */
+static int find_pool(bool *is_full, struct error *err)
+{
+    json_auto_t *pools = NULL;
+    json_t *pool;
+    size_t index;
+
+    TRY(client_list("/pools", &pools, err));
+    json_array_foreach (pools, index, pool) {
+        if (text_equal(json_get_text(pool, "template"), TEMPLATE ":latest")) {
+            *is_full = json_get_integer(pool, "ready") >= (json_get_integer(pool, "minimum") ?: 1);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+static int set_pool(int size, struct error *err)
+{
+    return client_call((struct call){"PUT", "/pools",
+                                     json_pack("{s:s,s:i}", "template", TEMPLATE, "minimum", size)},
+                       err);
+}
+
+static int await_pool(struct error *err)
+{
+    int64_t deadline = deadline_in(FILL_PATIENCE);
+
+    for (bool is_full = false; !is_full; fiber_sleep(100)) {
+        if (now_ms() > deadline)
+            return fail(err, ETIMEDOUT, "the pool of " TEMPLATE " does not fill");
+        TRY(find_pool(&is_full, err));
+    }
+    return 0;
+}
+
+static int time_cell(const json_t *sandbox, struct samples *samples, struct error *err)
+{
+    AUTO_FREE char *host = xasprintf("49999-%s", json_get_text(sandbox, "sandboxID"));
+    AUTO_FREE char *token =
+        xasprintf("X-Access-Token: %s", json_get_text(sandbox, "envdAccessToken"));
+    AUTO_FREE char *events = NULL;
+    size_t length;
+    FILE *reply = check_allocation(open_memstream(&events, &length));
+    int64_t began = now_us();
+    int result = client_call((struct call){"POST", "/execute", json_pack("{s:s}", "code", "1+1"),
+                                           token, .download = reply, .at_root = true, .host = host},
+                             err);
+
+    samples_add_time(samples, began);
+    fclose(reply);
+    TRY(result);
+    return strstr(events, "\"text\": \"2\"") ? 0 : fail(err, EIO, "1+1 gave %s", events);
+}
+
+/* The pool is filled again during the first cell, as it would be in use, but not during the later.
+ */
+static int time_sandbox(struct cells *cells, struct error *err)
+{
+    json_auto_t *sandbox = NULL;
+
+    TRY(client_call((struct call){"POST", "/sandboxes", json_pack("{s:s}", "templateID", TEMPLATE),
+                                  .reply = &sandbox, .at_root = true},
+                    err));
+    TRY(time_cell(sandbox, &cells->first, err));
+    TRY(bench_settle(err));
+    TRY(await_pool(err));
+    for (int i = 0; i < LATER_CELLS; i++)
+        TRY(time_cell(sandbox, &cells->later, err));
+    return client_call((struct call){"DELETE",
+                                     PATH("/sandboxes/%s", json_get_text(sandbox, "sandboxID")),
+                                     .at_root = true},
+                       err);
+}
+
+static int measure(struct bench *bench, struct error *err)
+{
+    AUTO(cells_done) struct cells cells = {0};
+
+    TRY(await_pool(err));
+    for (int64_t round = 0; round < bench->rounds && round < MOST_ROUNDS; round++)
+        TRY(time_sandbox(&cells, err));
+    bench_report(bench, "run_code, first in a pooled sandbox", "ms", &cells.first);
+    bench_report(bench, "run_code, later", "ms", &cells.later);
+    return 0;
+}
+
+int bench_interpreter(struct bench *bench, struct error *err)
+{
+    struct error untidy;
+    int had_pool;
+
+    if (pull_is_pending(TEMPLATE)) {
+        fprintf(stderr, "Left out: it needs sudo berth template pull " TEMPLATE "\n");
+        return 0;
+    }
+    TRY(had_pool = find_pool(&(bool){false}, err));
+    if (!had_pool)
+        TRY(set_pool(1, err));
+
+    int result = measure(bench, err);
+    if (!had_pool && set_pool(0, &untidy) < 0)
+        fprintf(stderr, "berth: the pool of " TEMPLATE " was not removed: %s\n", untidy.message);
+    return result;
+}
