@@ -29,7 +29,9 @@ static void mask_host(struct http *http, const char *mask, int64_t port)
     json_object_set_new(http->headers, "host", json_string(host.data));
 }
 
-/* Only a sandbox that was made through this surface is public by default. */
+/*
+ * Only a sandbox that was made through this surface is public by default, and no interpreter is.
+ */
 static int admit_traffic(struct request *request, const struct e2b_address *address,
                          struct error *err)
 {
@@ -44,7 +46,7 @@ static int admit_traffic(struct request *request, const struct e2b_address *addr
                          id));
     if (!found)
         return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found");
-    if (!db_boolean(row, 0, "is_public") &&
+    if ((!db_boolean(row, 0, "is_public") || address->port == INTERPRETER_PORT) &&
         !secrets_match(http_header(request->http, TRAFFIC_HEADER), e2b_traffic_token(id).text))
         return refuse(request, err, FORBIDDEN,
                       "this sandbox takes traffic only with its E2B-Traffic-Access-Token");
@@ -54,7 +56,16 @@ static int admit_traffic(struct request *request, const struct e2b_address *addr
     return json_object_set_new(request->parameters, "sandbox_id", json_string(id));
 }
 
-/* The interpreter runs code, so unlike E2B's it takes the access token even in a public sandbox. */
+/*
+ * The interpreter runs code, so unlike E2B's it takes the access token even in a public sandbox. To
+ * manage contexts the traffic token will do, since some clients send no other.
+ */
+static bool needs_access_token(const struct http *http, int64_t port)
+{
+    return port == INTERPRETER_PORT &&
+           (http_header(http, "x-access-token") || !text_after(http->target, "/contexts"));
+}
+
 static int serve(struct request *request, struct error *err)
 {
     struct http *http = request->http;
@@ -66,7 +77,8 @@ static int serve(struct request *request, struct error *err)
 
     bool interprets = address.port == INTERPRETER_PORT;
     target.use = interprets ? FOR_COMMAND : FOR_ACCESS;
-    TRY(interprets ? e2b_check_access_token(request, err) : admit_traffic(request, &address, err));
+    TRY(needs_access_token(http, address.port) ? e2b_check_access_token(request, err)
+                                               : admit_traffic(request, &address, err));
     TRY(envd_find(request, &target, err));
     json_object_del(http->headers, TRAFFIC_HEADER);
     if (!address.has_own_origin) {
