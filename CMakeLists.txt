@@ -87,7 +87,7 @@ target_link_libraries(berth-api-parts PUBLIC http_parser)
 target_link_libraries(berth-node-parts PUBLIC http_parser) # which has no pkg-config file
 berth_program(berth-pool services/pool)
 berth_program(berth-scheduler services/scheduler)
-berth_program(berth-snapshots services/snapshots libbtrfsutil libzstd ext2fs com_err libseccomp)
+berth_program(berth-snapshots services/snapshots expat libbtrfsutil libzstd ext2fs com_err libseccomp)
 
 find_program(fy_tool fy-tool REQUIRED)
 add_custom_command(OUTPUT openapi.json DEPENDS schemas/openapi.yaml

@@ -5,13 +5,16 @@
 
 #include "bus/connection.h"
 #include "lib/alloc.h"
+#include "lib/health.h"
 #include "lib/list.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "lib/worker.h"
 
 /* Past this many handlers that have not returned, new events are lost. */
 #define MOST_IN_HAND 8192
 #define REPEAT_MS 1000
+#define ECHO_PATIENCE SECONDS(2)
 
 struct bus_watch {
     LIST_ENTRY(bus_watch) link;
@@ -72,9 +75,36 @@ static void subscribe(enum event_kind kind)
     listeners[kind].subscribed = true;
 }
 
+static int check_connection(struct error *err)
+{
+    return bus_is_connected() ? 0 : fail(err, ENOTCONN, "the bus is unreachable");
+}
+
+static int await_echo(void *argument UNUSED, struct error *err)
+{
+    natsStatus status = natsConnection_FlushTimeout(connection_get(), ECHO_PATIENCE);
+
+    return status == NATS_OK ? 0 : fail(err, ENOTCONN, "the bus does not answer");
+}
+
+int bus_round_trip(struct error *err)
+{
+    natsStatistics *counts;
+    uint64_t reconnections = 0;
+
+    TRY(worker_run(await_echo, NULL, err));
+    if (natsStatistics_Create(&counts) != NATS_OK)
+        return fail(err, ENOMEM, "out of memory");
+    natsConnection_GetStats(connection_get(), counts);
+    natsStatistics_GetCounts(counts, NULL, NULL, NULL, NULL, &reconnections);
+    natsStatistics_Destroy(counts);
+    return (int)reconnections;
+}
+
 void bus_open(const char *scope)
 {
     own_scope = scope;
+    health_require(check_connection);
     connection_open(deliver);
 }
 

@@ -28,6 +28,8 @@ struct bus_watch;
 void bus_open(const char *scope);
 void bus_handle(const struct bus_handler *handlers);
 bool bus_is_connected(void);
+/* Waits for the server to answer, and returns how often the connection has been made again. */
+int bus_round_trip(struct error *err) MUST_CHECK;
 void bus_publish(struct publication publication);
 
 /* Collects the events of one kind about one id from now on. */

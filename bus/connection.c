@@ -3,10 +3,13 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/list.h"
 #include "lib/log.h"
+#include "lib/roots.h"
 #include "lib/settings.h"
+#include "lib/text.h"
 #include "lib/worker.h"
 
 /* Past this many messages that the loop has not seen, new ones are lost. */
@@ -14,6 +17,7 @@
 #define RECONNECT_MS 100
 #define PING_MS 2000
 #define WRITE_DEADLINE_MS 2000
+#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 
 static natsConnection *connection;
 static void (*deliver_event)(struct bus_event *event);
@@ -93,6 +97,35 @@ static void read_inbox(void *argument UNUSED)
     }
 }
 
+static natsStatus show_credential(char **token, char **complaint UNUSED, void *credential)
+{
+    *token = xstrdup(credential);
+    return NATS_OK;
+}
+
+/* A bearer token needs no signature, but cnats insists on one. */
+static natsStatus sign_nothing(char **complaint UNUSED, unsigned char **signature, int *length,
+                               const char *nonce UNUSED, void *context UNUSED)
+{
+    *signature = xcalloc(1, *length = 1);
+    return NATS_OK;
+}
+
+static void secure(natsOptions *options)
+{
+    const char *roots = roots_path(SETTING_NATS_CA);
+    const char *credential = setting_given(SETTING_NATS_CREDENTIAL);
+
+    if (credential)
+        natsOptions_SetUserCredentialsCallbacks(options, show_credential, (void *)credential,
+                                                sign_nothing, NULL);
+    if (!roots && !text_after(setting_text(SETTING_NATS_URL), "tls://"))
+        return;
+    natsOptions_SetSecure(options, true);
+    if (natsOptions_LoadCATrustedCertificates(options, roots ?: SYSTEM_ROOTS) != NATS_OK)
+        usage_error("--nats-ca must be a file of certificates in PEM, or its content in base64");
+}
+
 static natsOptions *describe_connection(void)
 {
     natsOptions *options = NULL;
@@ -100,6 +133,7 @@ static natsOptions *describe_connection(void)
     if (natsOptions_Create(&options) != NATS_OK ||
         natsOptions_SetURL(options, setting_required(SETTING_NATS_URL)) != NATS_OK)
         usage_error("--nats-url is not a URL");
+    secure(options);
     natsOptions_SetName(options, program_invocation_short_name);
     /* Without this a publication waits up to 1 ms for a flusher thread. */
     natsOptions_SetSendAsap(options, true);
@@ -118,9 +152,9 @@ static int try_connecting(void *options, struct error *err)
 {
     natsStatus status = natsConnection_Connect(&connection, options);
 
-    return status == NATS_OK
-               ? 0
-               : fail(err, ENOTCONN, "the bus is unreachable: %s", natsStatus_GetText(status));
+    return status == NATS_OK ? 0
+                             : fail(err, ENOTCONN, "the bus is unreachable: %s",
+                                    nats_GetLastError(NULL) ?: natsStatus_GetText(status));
 }
 
 void connection_open(void (*deliver)(struct bus_event *event))

@@ -45,3 +45,7 @@ int command_down(int argc, char **argv, struct error *err);
 int command_env(int argc, char **argv, struct error *err);
 int command_doctor(int argc, char **argv, struct error *err);
 int command_bench(int argc, char **argv, struct error *err);
+int command_node(int argc, char **argv, struct error *err);
+int command_org(int argc, char **argv, struct error *err);
+int command_key(int argc, char **argv, struct error *err);
+int command_cluster(int argc, char **argv, struct error *err);

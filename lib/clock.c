@@ -26,6 +26,11 @@ int64_t now_ms(void)
     return now_us() / 1000;
 }
 
+int64_t boot_ms(void)
+{
+    return read_us(CLOCK_BOOTTIME) / 1000;
+}
+
 int64_t deadline_in(int64_t milliseconds)
 {
     return now_ms() + milliseconds;

@@ -16,6 +16,8 @@ int64_t now_us(void);
 int64_t now_ms(void);
 int64_t deadline_in(int64_t milliseconds);
 
+/* The same for every process of the host, and counts while that sleeps. */
+int64_t boot_ms(void);
 /* Since 1970. */
 int64_t wall_us(void);
 /* RFC 3339 in UTC, to the millisecond. */

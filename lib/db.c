@@ -19,13 +19,14 @@ struct db {
     bool busy;
 };
 
-static const char *server_url;
+static const char *server_url, *server_roots;
 static struct db pool[POOL_SIZE];
 static struct condition one_released;
 
-void db_configure(const char *url)
+void db_configure(const char *url, const char *roots_file)
 {
     server_url = url;
+    server_roots = roots_file;
 }
 
 static int lose_connection(struct db *db, const char *cause, struct error *err)
@@ -52,9 +53,10 @@ static int open_connection(void *argument, struct error *err)
 
     db->connection = PQconnectdbParams(
         TEXTS("connect_timeout", "fallback_application_name", "client_encoding", "options",
-              "dbname"),
+              "sslrootcert", "dbname"),
         TEXTS("5", program_invocation_short_name, "UTF8",
-              "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=30s", server_url),
+              "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=30s",
+              server_roots ?: "", server_url),
         true);
     if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) < 0)
         return lose_connection(db, PQerrorMessage(db->connection), err);
@@ -108,6 +110,8 @@ static int check_result(const PGresult *result, struct error *err)
         return fail(err, EINVAL, "the database refused a value (SQLSTATE %s)", state);
     if (!state || text_after(state, "57") || text_after(state, "08"))
         return fail(err, ENOTCONN, "the database is unreachable: %s", message);
+    if (text_equal(state, "53400"))
+        return fail(err, EDQUOT, "%s", message);
     return fail(err, text_equal(state, "23505") ? EEXIST : EIO, "database: %s", message);
 }
 

@@ -3,7 +3,7 @@
  * A statement that has been sent is seen through, even if its fiber is cancelled.
  *
  * Failures: -ENOTCONN, the database cannot be reached; -EEXIST, a unique key is taken; -EINVAL,
- * a parameter is not a value of its type; -EIO, anything else.
+ * a parameter is not a value of its type; -EDQUOT, a quota forbids it; -EIO, anything else.
  */
 #pragma once
 
@@ -29,8 +29,8 @@
 
 struct db;
 
-/* Names the server; connections are made when they are first needed. */
-void db_configure(const char *url);
+/* Names the server; connections are made when they are first needed. Roots may be NULL. */
+void db_configure(const char *url, const char *roots_file);
 
 int db_execute(struct db *transaction, PGresult **rows, struct error *err, const char *sql,
                const char *const *parameters, size_t count) MUST_CHECK;

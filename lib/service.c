@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "lib/fiber.h"
+#include "lib/health.h"
 #include "lib/program.h"
 #include "lib/text.h"
 
@@ -24,6 +25,7 @@ void service_main(enum audience audience, const char *summary, void (*start)(voi
     signal(SIGTERM, end_at_once);
     program_raise_fd_limit();
     fiber_spawn(start, NULL);
+    fiber_spawn(health_serve, NULL);
     loop_run();
     exit(EXIT_FAILURE);
 }

@@ -6,10 +6,12 @@
 #include "lib/alloc.h"
 #include "lib/cidr.h"
 #include "lib/clock.h"
+#include "lib/file.h"
 #include "lib/socket.h"
 #include "lib/text.h"
 
 static const char *given[SETTING_COUNT];
+static char *taken[SETTING_COUNT], *filed[SETTING_COUNT];
 
 static int64_t parse_size(const char *text)
 {
@@ -52,6 +54,11 @@ static bool is_name(const struct setting_row *row UNUSED, const char *value)
     return text_is_name(value) && strlen(value) < 64 && !text_equal(value, "cluster");
 }
 
+static bool is_node_key(const struct setting_row *row UNUSED, const char *value)
+{
+    return text_made_of(value, HEX_DIGITS, 128) && strlen(value) == 128;
+}
+
 static bool is_choice(const struct setting_row *row, const char *value)
 {
     AUTO_FREE char *choices = xasprintf("|%s|", row->argument);
@@ -72,6 +79,7 @@ static bool is_cidrs(const struct setting_row *row UNUSED, const char *value)
 
 #define AS_TEXT(name) .argument = (name)
 #define AS_SECRET(name) .argument = (name), .secret = true
+#define AS_NODE_KEY AS_SECRET("KEY"), .accepts = is_node_key, .expected = "128 hex digits"
 #define AS_INTEGER(low, high) \
     .argument = "N", .accepts = is_integer, .least = (low), .most = (high), \
     .expected = "a whole number from " #low " to " #high
@@ -105,7 +113,7 @@ static void check(enum setting setting)
 
     if (value && row->accepts && !row->accepts(row, value))
         usage_error("--%s (%s) must be %s, not '%s'", row->flag, row->variable, row->expected,
-                    value);
+                    row->secret ? "..." : value);
 }
 
 const char *const *settings_parse(enum audience audience, const struct usage *usage,
@@ -133,6 +141,10 @@ const char *const *settings_parse(enum audience audience, const struct usage *us
     }
 
     const char *const *operands = options_parse(usage, all, argc, argv);
+    const char *file = setting_given(SETTING_SETTINGS);
+    struct error err;
+    if (file && setting_rows[SETTING_SETTINGS].audience & audience && settings_load(file, &err) < 0)
+        usage_error("--settings: %s", err.message);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (setting_rows[setting].audience & audience)
             check(setting);
@@ -144,10 +156,73 @@ void setting_override(enum setting setting, const char *value)
     given[setting] = value;
 }
 
+void setting_take(enum setting setting, char *value)
+{
+    free(taken[setting]);
+    given[setting] = taken[setting] = value;
+}
+
+static int load_line(char *line, struct error *err)
+{
+    line += strspn(line, " \t");
+    for (size_t end = strlen(line); end > 0 && isspace((unsigned char)line[end - 1]);)
+        line[--end] = '\0';
+    if (!*line || *line == '#')
+        return 0;
+
+    const char *variable = strsep(&line, "=");
+    if (!line || !text_after(variable, "BERTH_"))
+        return fail(err, EINVAL, "expected BERTH_NAME=VALUE");
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        const struct setting_row *row = &setting_rows[setting];
+
+        if (!text_equal(row->variable, variable))
+            continue;
+        if (*line && row->accepts && !row->accepts(row, line))
+            return fail(err, EINVAL, "%s must be %s", variable, row->expected);
+        free(filed[setting]);
+        filed[setting] = xstrdup(line);
+    }
+    return 0;
+}
+
+int settings_load(const char *path, struct error *err)
+{
+    static const char byte_order_mark[] = "\uFEFF";
+    AUTO_BUFFER struct buffer text = {0};
+    int number = 1;
+
+    TRY(file_read(path, MIB(1), &text, err));
+    if (text_after(text.data, byte_order_mark))
+        buffer_consume(&text, strlen(byte_order_mark));
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n")); number++)
+        if (load_line(line, err) < 0)
+            return fail_context(err, "%s, line %d", path, number);
+    return 0;
+}
+
+int settings_write(struct buffer *out, enum audience audience, struct error *err)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        const struct setting_row *row = &setting_rows[setting];
+        const char *value = setting_given(setting);
+
+        if (!value || !(row->audience & audience) ||
+            !(row->secret || row->audience & (FOR_INIT | FOR_INVITE)))
+            continue;
+        if (strpbrk(value, "\r\n"))
+            return fail(err, EINVAL, "--%s must be one line", row->flag);
+        buffer_printf(out, "%s=%s\n", row->variable, value);
+    }
+    return 0;
+}
+
 const char *setting_given(enum setting setting)
 {
     const char *value = given[setting] ?: getenv(setting_rows[setting].variable);
 
+    if (!value || !*value)
+        value = filed[setting];
     return value && *value ? value : NULL;
 }
 

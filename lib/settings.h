@@ -1,8 +1,10 @@
-/* Settings, declared in settings.def. A flag beats a variable, which beats the default. */
+/* Settings, declared in settings.def. A flag beats a variable, then a file, then the default. */
 #pragma once
 
 #include <stdint.h>
 
+#include "lib/buffer.h"
+#include "lib/error.h"
 #include "lib/options.h"
 
 enum audience {
@@ -17,6 +19,10 @@ enum audience {
     FOR_GATEWAY = 1 << 8,
     FOR_DOWN = 1 << 9,
     FOR_BUILDER = 1 << 10,
+    FOR_INIT = 1 << 12,   /* berth cluster init takes it, and passes it on */
+    FOR_INVITE = 1 << 13, /* berth cluster invite needs it */
+    FOR_PREPARE = 1 << 14,
+    FOR_A_NODE = FOR_SNAPSHOTS | FOR_NODE | FOR_KEEPER | FOR_GATEWAY,
     FOR_BUS =
         FOR_BUILDER | FOR_API | FOR_SCHEDULER | FOR_POOL | FOR_SNAPSHOTS | FOR_NODE | FOR_GATEWAY,
 };
@@ -47,7 +53,13 @@ const char *const *settings_parse(enum audience audience, const struct usage *us
                                   const struct option_row *rows, int argc, char **argv);
 /* The value must outlive its use. */
 void setting_override(enum setting setting, const char *value);
-/* NULL unless a flag or a variable gave one. */
+/* Takes the value. */
+void setting_take(enum setting setting, char *value);
+/* Reads lines of VARIABLE=VALUE, and skips those of settings that this version does not have. */
+int settings_load(const char *path, struct error *err) MUST_CHECK;
+/* Appends such lines: the audience's secrets, and its settings that hold for a whole cluster. */
+int settings_write(struct buffer *out, enum audience audience, struct error *err) MUST_CHECK;
+/* NULL unless a flag, a variable or a file gave one. */
 const char *setting_given(enum setting setting);
 
 const char *setting_text(enum setting setting);

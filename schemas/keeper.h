@@ -24,3 +24,6 @@ struct keeper_call {
 };
 
 int keeper_ask(struct keeper_call call, struct error *err) MUST_CHECK;
+
+/* What the node service logs once it takes sandboxes, for whoever has only the log to go by. */
+#define NODE_READY_WORDS "the node is ready"

@@ -3,12 +3,16 @@
 #include "lib/db.h"
 #include "lib/embedded.h"
 #include "lib/fiber.h"
+#include "lib/health.h"
 #include "lib/log.h"
+#include "lib/roots.h"
 #include "lib/settings.h"
 
 #define RETRY_MS 200
 
 extern const struct embedded_file migration_files[];
+
+static bool is_migrated;
 
 static int migrate(struct error *err)
 {
@@ -31,11 +35,18 @@ static int migrate(struct error *err)
     return db_commit(&transaction, err);
 }
 
+static int check_database(struct error *err)
+{
+    return is_migrated ? db_query(NULL, NULL, err, "SELECT")
+                       : fail(err, ENOTCONN, "the database is not open yet");
+}
+
 void database_open(void)
 {
     struct error err;
 
-    db_configure(setting_required(SETTING_DATABASE_URL));
+    db_configure(setting_required(SETTING_DATABASE_URL), roots_path(SETTING_DATABASE_CA));
+    health_require(check_database);
     for (int attempt = 0; migrate(&err) < 0; attempt++) {
         if (err.code != ENOTCONN)
             die("%s", err.message);
@@ -43,4 +54,5 @@ void database_open(void)
             log_warning("%s", err.message);
         fiber_sleep(RETRY_MS);
     }
+    is_migrated = true;
 }

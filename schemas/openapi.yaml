@@ -1012,6 +1012,18 @@ paths:
                   remaining: {type: integer}
                   failures: {type: array, items: {type: object, required: [sandbox_id, message]}}
         default: *error
+  /v1/nodes/{node_id}:drain:
+    parameters: *node_in_path
+    post:
+      summary: Place nothing more on a node, and move its sandboxes to others with their processes alive (operator)
+      responses: *turning
+  /v1/nodes/{node_id}:
+    parameters: *node_in_path
+    delete:
+      summary: Forget a node that is gone, and has no sandboxes (operator)
+      responses:
+        "204": {description: Forgotten}
+        default: *error
   /v1/nodes/{node_id}:open:
     parameters: *node_in_path
     post:
@@ -1024,7 +1036,10 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [name], properties: {name: {type: string, maxLength: 128}}}
+            schema:
+              type: object
+              required: [name]
+              properties: {name: {type: string, maxLength: 128}, limits: {$ref: "#/components/schemas/Limits"}}
       responses:
         "201":
           description: The organization
@@ -1041,6 +1056,20 @@ paths:
               schema:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {items: {$ref: "#/components/schemas/Organization"}}}
+        default: *error
+  /v1/orgs/{org}:
+    parameters: [{name: org, in: path, required: true, description: Its id or name, schema: {type: string}}]
+    patch:
+      summary: Set the limits that are given, of an organization (operators)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, properties: {limits: {$ref: "#/components/schemas/Limits"}}}
+      responses:
+        "200":
+          description: The organization
+          content: {application/json: {schema: {$ref: "#/components/schemas/Organization"}}}
         default: *error
   /v1/api-keys:
     post:
@@ -1220,7 +1249,7 @@ components:
         snapshot_type: {enum: [full, disk]}
         state: {enum: [creating, ready, failed]}
         label: *maybe_text
-        origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill]}
+        origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill, superseded]}
         retention_tier: {enum: [labelled, sandbox, rolling], description: "Kept until deleted, with its sandbox, or until thinned"}
         durable: {type: boolean}
         stored_bytes: {type: [integer, "null"], description: What it added to object storage}
@@ -1534,7 +1563,8 @@ components:
       required: [id, state, runtime, accelerator, runtime_reason, capacity, used, warm_vms, seen_at]
       properties:
         id: {type: string}
-        state: {enum: [ready, lost]}
+        state: {enum: [ready, draining, closed, lost]}
+        sandboxes: {type: integer}
         runtime: {type: string}
         accelerator: {type: string}
         runtime_reason: {type: string, description: Why the node runs on these and on nothing better}
@@ -1634,13 +1664,28 @@ components:
     Organization:
       type: object
       required: [id, name, created_at]
-      properties: {id: {type: string}, name: {type: string}, created_at: *time}
+      properties:
+        id: {type: string}
+        name: {type: string}
+        limits: {$ref: "#/components/schemas/Limits"}
+        used: {type: object, properties: {sandboxes: {type: integer}, vcpu: {type: integer}, memory_mib: {type: integer}}}
+        created_at: *time
+    Limits:
+      type: object
+      description: A null is no limit
+      additionalProperties: false
+      properties:
+        sandboxes: {type: [integer, "null"], minimum: 0, description: In any state}
+        vcpu: {type: [integer, "null"], minimum: 0, description: Of running and paused sandboxes}
+        memory_mib: {type: [integer, "null"], minimum: 0, description: Of running and paused sandboxes}
+        requests_per_second: {type: [integer, "null"], minimum: 1, description: "With its API keys, to each replica of the API"}
     ApiKey:
       type: object
       required: [id, org_id, name, operator, created_at]
       properties:
         id: {type: string}
         org_id: {type: string}
+        org_name: {type: string}
         name: {type: string}
         operator: {type: boolean}
         created_at: *time

@@ -14,6 +14,13 @@
 #define STORE_INCOMING "incoming"   /* captures that are not sealed yet */
 #define STORE_VMS "vms"
 
+/* Beside those: what tells this store from that of another host with the node's name. */
+#define STORE_HOST_ID "host-id"
+/* In the state directory: the name of the boot image in the cache. */
+#define STATE_BOOT_IMAGE "boot-image"
+/* And a directory for each VMM build that the keeper has kept. */
+#define STATE_VMMS "vmms"
+
 /* Files of a snapshot. */
 #define FILE_MANIFEST "manifest"
 #define FILE_DISK "disk"

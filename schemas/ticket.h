@@ -6,6 +6,13 @@
 
 #define TICKET_LIFE_US ((int64_t)60 * 1000000)
 
-/* These sign all the ticket's other fields with the ticket key. */
+/*
+ * The ticket key stays with the API. A node's key, for the caller to free, is two that follow from
+ * it: one with which every node checks tickets, and one for TLS to that node alone.
+ */
+char *node_key_make(const char *node_id);
+struct digest node_key_for_tls(const char *node_id);
+
+/* These sign all the ticket's other fields. */
 struct digest ticket_signature(const struct ticket *ticket);
 struct digest snapshot_ticket_signature(const struct snapshot_ticket *ticket);

@@ -75,3 +75,13 @@ kvm_works() {
         -display none -machine microvm -accel kvm -cpu host -m 256 -kernel "$cache/boot/$image/vmlinux" \
         -append 'panic=-1 reboot=t' &> /dev/null
 }
+
+# Puts SeaweedFS on PATH, from conda-forge. Without it the tests of S3 and of clusters are skipped.
+use_s3_server() {
+    local prefix=$cache/tests/seaweedfs
+    PATH=$PATH:$prefix/bin
+    if command -v weed > /dev/null; then return; fi
+    step "Installing SeaweedFS, the tests' S3 server"
+    quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge seaweedfs ||
+        echo "That needs micromamba; the tests of S3 and of clusters will be skipped." >&2
+}

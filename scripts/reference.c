@@ -79,7 +79,7 @@ static void print_settings(void)
     } sections[] = {
         {"Of `berth up`", FOR_UP},
         {"Of clients", FOR_CLIENT},
-        {"Of services that are run by hand", ~0U},
+        {"Of services that are run by hand, and of `berth cluster`", ~0U},
     };
     enum audience covered = 0;
 

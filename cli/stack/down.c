@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/profile.h"
 #include "cli/stack/host.h"
+#include "cli/stack/join.h"
 #include "cli/stack/state.h"
 #include "cli/stack/turn.h"
 #include "lib/fiber.h"
@@ -33,9 +34,9 @@ int stack_suspend_and_stop(struct error *err)
 {
     struct error unopened;
 
-    if (!state_holder() || nodes_turn("close", err) == 0)
+    if (!state_holder() || (join_is_made() ? join_vacate(err) : stack_turn("close", err)) == 0)
         return stack_stop(err);
-    if (err->code != ENOTCONN && nodes_turn("open", &unopened) < 0)
+    if (!join_is_made() && err->code != ENOTCONN && stack_turn("open", &unopened) < 0)
         fprintf(stderr, "berth: not every sandbox has woken again; see berth ls\n");
     return fail(err, err->code,
                 "%s\nThe stack runs on, since not all of its sandboxes could be suspended. With\n"

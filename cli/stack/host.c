@@ -111,8 +111,8 @@ const struct prerequisite prerequisites[] = {
     {"loop devices", check_loop},
     {"tap devices", check_tun},
     {"cgroups", check_cgroups},
-    {"PostgreSQL", check_postgres},
-    {"NATS", check_nats},
+    {"PostgreSQL", check_postgres, true},
+    {"NATS", check_nats, true},
     {0},
 };
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "lib/error.h"
+#include <stdbool.h>
 
 struct prerequisite {
     const char *name;
     int (*check)(struct error *err);
+    bool for_control_plane; /* which a node that joins a cluster does without */
 };
 
 /* Ends with a row of zeros. */

@@ -6,7 +6,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "cli/cluster/bus_keys.h"
+#include "cli/cluster/keys.h"
 #include "cli/stack/host.h"
+#include "cli/stack/join.h"
 #include "cli/stack/state.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
@@ -18,8 +21,9 @@
 #include "lib/text.h"
 #include "schemas/template.h"
 
-#define DATABASE VIEW_STATE "/postgres"
+#define DATABASE VIEW_STATE "/" STATE_DATABASE
 #define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
+#define SECRETS VIEW_STATE "/" STATE_SECRETS
 #define BUS VIEW_STATE "/nats"
 #define UPSTREAM_ROOTS VIEW_STATE "/upstream-ca.pem"
 
@@ -34,25 +38,22 @@ enum user {
     BUILDER_USER
 };
 
-static const struct service {
-    const char *name;
-    enum audience audience;
-    enum user user;
-} services[] = {
-    {"berth-keeper", FOR_KEEPER, ROOT},           {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
-    {"berth-pool", FOR_POOL, LISTENER_USER},      {"berth-snapshots", FOR_SNAPSHOTS, NODE_USER},
-    {"berth-gateway", FOR_GATEWAY, GATEWAY_USER}, {"berth-node", FOR_NODE, NODE_USER},
-    {"berth-api", FOR_API, CONTROL_USER},         {"berth-builder", FOR_BUILDER, BUILDER_USER},
+const struct service services[] = {
+    {"berth-keeper", FOR_KEEPER, ROOT},
+    {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
+    {"berth-pool", FOR_POOL, LISTENER_USER},
+    {"berth-snapshots", FOR_SNAPSHOTS, NODE_USER},
+    {"berth-gateway", FOR_GATEWAY, GATEWAY_USER},
+    {"berth-node", FOR_NODE, NODE_USER},
+    {"berth-api", FOR_API, CONTROL_USER},
+    {"berth-builder", FOR_BUILDER, BUILDER_USER},
+    {0},
 };
 
-static const struct {
-    enum setting setting;
-    const char *file;
-} generated_secrets[] = {
-    {SETTING_OPERATOR_KEY, OPERATOR_KEY_FILE},  {SETTING_TICKET_KEY, "ticket-key"},
-    {SETTING_CREDENTIAL_KEY, "credential-key"}, {SETTING_GATEWAY_KEY, "gateway-key"},
-    {SETTING_BUILD_KEY, "build-key"},
-};
+bool service_is_of_node(const struct service *service)
+{
+    return service->audience & FOR_A_NODE;
+}
 
 pid_t member_start(const struct member *member)
 {
@@ -134,30 +135,40 @@ static int prepare_database(struct list *members, struct error *err)
     return 0;
 }
 
-static int prepare_bus(struct list *members, struct error *err)
+static int configure_private_bus(struct buffer *configuration, struct error *err)
 {
-    static char url[160];
-    AUTO_FREE char *server = host_find_program("nats-server");
     struct address loopback;
-    const char *password;
 
-    TRY(state_secret("bus-password", &password, err));
     TRY(address_parse(&loopback, "127.0.0.1", 0, err));
 
     AUTO_CLOSE int probe = socket_listen(&loopback, err);
     TRY(probe);
+    buffer_printf(configuration, "listen: 127.0.0.1:%d\n", socket_port(probe));
+    setting_take(SETTING_NATS_URL, xasprintf("nats://127.0.0.1:%d", socket_port(probe)));
+    return 0;
+}
 
-    AUTO_FREE char *configuration =
-        xasprintf("listen: 127.0.0.1:%d\njetstream { store_dir: \"" BUS "\" }\n"
-                  "authorization { user: berth, password: \"%s\" }\n",
-                  socket_port(probe), password);
+static int configure_public_bus(struct buffer *configuration, struct error *err)
+{
+    TRY(keys_configure_public_bus(SECRETS, BUS, BUS, configuration, err));
+    if (chown(BUS "/server.key", BUS_USER, BUS_USER) < 0)
+        return fail_errno(err, "the bus's key");
+    return keys_write_inviter(SECRETS, err);
+}
+
+static int prepare_bus(struct list *members, struct error *err)
+{
+    AUTO_FREE char *server = host_find_program("nats-server");
+    AUTO_BUFFER struct buffer configuration = {0};
+
     TRY(state_make_directory(BUS, BUS_USER, BUS_USER, 0700, err));
-    TRY(file_replace(BUS "/server.conf", (struct bytes){configuration, strlen(configuration)}, 0644,
-                     err));
+    TRY(setting_given(SETTING_ADVERTISE) ? configure_public_bus(&configuration, err)
+                                         : configure_private_bus(&configuration, err));
+    buffer_printf(&configuration, "jetstream { store_dir: \"" BUS "\" }\n");
+    bus_keys_configure(&configuration);
+    TRY(file_replace(BUS "/server.conf", buffer_bytes(&configuration), 0644, err));
     list_add(members, member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
                                  TEXTS(server, "--config", (BUS "/server.conf"))));
-    setting_override(SETTING_NATS_URL,
-                     FORMAT(url, "nats://berth:%s@127.0.0.1:%d", password, socket_port(probe)));
     return 0;
 }
 
@@ -195,8 +206,10 @@ static void add_service(struct list *members, const struct service *service)
 {
     AUTO_FREE char *path = service->user == ROOT ? program_sibling(service->name)
                                                  : xasprintf(VIEW_BIN "/%s", service->name);
+    /* By the time that the keeper is stopped, nothing is left that it could wait for. */
     struct member *member =
-        member_new(service->name, service->user, service->user, SIGTERM, TEXTS(path));
+        member_new(service->name, service->user, service->user,
+                   service->audience == FOR_KEEPER ? SIGINT : SIGTERM, TEXTS(path));
 
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (setting_rows[setting].audience & service->audience && setting_given(setting))
@@ -221,28 +234,47 @@ static void add_maker(struct list *members)
     list_add(members, member);
 }
 
-int members_prepare(struct list *members, struct error *err)
+static void add_services(struct list *members, bool of_node)
 {
-    static char node_uid[24], gateway_uid[24];
+    for (const struct service *service = services; service->name; service++)
+        if (service_is_of_node(service) == of_node)
+            add_service(members, service);
+}
 
-    setting_override(SETTING_NODE_UID, text_decimal(node_uid, NODE_USER));
-    setting_override(SETTING_GATEWAY_UID, text_decimal(gateway_uid, GATEWAY_USER));
-    for (size_t i = 0; i < COUNT(generated_secrets); i++) {
-        const char *secret;
+int members_make_node_directories(struct error *err)
+{
+    AUTO_FREE char *store = state_path("store");
+    AUTO_FREE char *objects = state_path("objects");
+    AUTO_FREE char *probes = xasprintf("%s/probes", setting_text(SETTING_CACHE));
 
-        TRY(state_secret(generated_secrets[i].file, &secret, err));
-        setting_override(generated_secrets[i].setting, secret);
-    }
-    TRY(state_make_directory(VIEW_STATE "/store", NODE_USER, NODE_USER, 0700, err));
-    TRY(state_make_directory(VIEW_STATE "/objects", NODE_USER, NODE_USER, 0700, err));
-    TRY(state_make_directory(VIEW_CACHE "/probes", NODE_USER, NODE_USER, 0755, err));
-    TRY(copy_upstream_roots(err));
+    TRY(state_make_directory(store, NODE_USER, NODE_USER, 0700, err));
+    TRY(state_make_directory(objects, NODE_USER, NODE_USER, 0700, err));
+    return state_make_directory(probes, NODE_USER, NODE_USER, 0755, err);
+}
+
+static int prepare_control_plane(struct list *members, struct error *err)
+{
+    setting_override(SETTING_NODE_ID, setting_rows[SETTING_NODE_ID].fallback);
+    TRY(keys_load(SECRETS, err));
     TRY(copy_for_api(SETTING_TLS_CERT, VIEW_STATE "/tls-cert.pem", err));
     TRY(copy_for_api(SETTING_TLS_KEY, VIEW_STATE "/tls-key.pem", err));
     TRY(prepare_database(members, err));
     TRY(prepare_bus(members, err));
-    for (size_t i = 0; i < COUNT(services); i++)
-        add_service(members, &services[i]);
+    keys_act_for_control_plane();
+    add_services(members, false);
+    keys_act_for_node();
+    return 0;
+}
+
+int members_prepare(struct list *members, struct error *err)
+{
+    setting_take(SETTING_NODE_UID, xstrdup(DECIMAL(NODE_USER)));
+    setting_take(SETTING_GATEWAY_UID, xstrdup(DECIMAL(GATEWAY_USER)));
+    TRY(members_make_node_directories(err));
+    TRY(copy_upstream_roots(err));
+    if (!join_is_made())
+        TRY(prepare_control_plane(members, err));
+    add_services(members, true);
     add_maker(members);
     return 0;
 }

@@ -5,6 +5,21 @@
 
 #include "lib/error.h"
 #include "lib/list.h"
+#include "lib/settings.h"
+
+struct service {
+    const char *name;
+    enum audience audience;
+    uid_t user;
+};
+
+/* Ends with a row of zeros. */
+extern const struct service services[];
+
+/* As opposed to the control plane. */
+bool service_is_of_node(const struct service *service);
+/* Gives the node's services their directories, in the state directory and the cache. */
+int members_make_node_directories(struct error *err) MUST_CHECK;
 
 struct member {
     const char *name;

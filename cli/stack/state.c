@@ -21,9 +21,8 @@
 /* Holds the version of the directory's layout. Its lock is the running stack's. */
 #define MARKER "berth-state"
 #define LAYOUT_VERSION "1"
-#define STORE (VIEW_STATE "/store")
-#define STORE_IMAGE (VIEW_STATE "/store.img")
-#define UNFINISHED_IMAGE (VIEW_STATE "/store.img.new")
+#define STORE "store"
+#define STORE_IMAGE "store.img"
 #define SMALLEST_STORE MIB(1024)
 /* Below this, data could take every block group before metadata needs its second; so they share. */
 #define SMALL_STORE MIB(16384)
@@ -86,20 +85,6 @@ int state_open(struct error *err)
     return state_find(err);
 }
 
-int state_secret(const char *name, const char **secret, struct error *err)
-{
-    static struct list kept;
-    AUTO_FREE char *directory = state_path("secrets");
-    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
-    struct token fresh = token_new();
-
-    TRY(directory_make(directory, 0700, err));
-    if (!file_exists(path))
-        TRY(file_replace_durably(path, (struct bytes){fresh.text, strlen(fresh.text)}, 0600, err));
-    list_add(&kept, *secret = file_read_line(path));
-    return *secret && **secret ? 0 : fail(err, EINVAL, "%s is empty or unreadable", path);
-}
-
 int state_lock(struct error *err)
 {
     AUTO_FREE char *marker = state_path(MARKER);
@@ -133,10 +118,11 @@ static int show_at(const char *directory, const char *place, struct error *err)
                : 0;
 }
 
-static int make_store_image(struct error *err)
+static int make_store_image(const char *path, struct error *err)
 {
+    AUTO_FREE char *draft = xasprintf("%s.new", path);
     AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
-    AUTO_CLOSE int image = open(UNFINISHED_IMAGE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    AUTO_CLOSE int image = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     AUTO_BUFFER struct buffer chatter = {0};
     bool is_small = setting_bytes(SETTING_STORE_SIZE) < SMALL_STORE;
 
@@ -144,36 +130,45 @@ static int make_store_image(struct error *err)
         return fail(err, EINVAL, "--store-size must be at least 1G");
     if (image < 0 || ftruncate(image, setting_bytes(SETTING_STORE_SIZE)) < 0)
         return fail_errno(err, "make the store's image");
-    TRY(program_run(TEXTS(mkfs, "--quiet", "--metadata", "single", UNFINISHED_IMAGE,
-                          is_small ? "--mixed" : NULL),
-                    &chatter, err));
-    return rename(UNFINISHED_IMAGE, STORE_IMAGE) < 0 ? fail_errno(err, "make the store's image")
-                                                     : 0;
+    TRY(program_run(
+        TEXTS(mkfs, "--quiet", "--metadata", "single", draft, is_small ? "--mixed" : NULL),
+        &chatter, err));
+    return rename(draft, path) < 0 ? fail_errno(err, "make the store's image") : 0;
 }
 
-static int mount_store(struct error *err)
+static bool is_mount_point(const char *path)
 {
+    struct statx status;
+
+    return statx(AT_FDCWD, path, 0, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+int state_mount_store(struct error *err)
+{
+    AUTO_FREE char *store = state_path(STORE);
+    AUTO_FREE char *path = state_path(STORE_IMAGE);
     struct statfs filesystem;
     struct stat image;
 
-    TRY(directory_make(STORE, 0700, err));
-    if (!file_exists(STORE_IMAGE) && statfs(STORE, &filesystem) == 0 &&
-        filesystem.f_type == BTRFS_SUPER_MAGIC)
+    TRY(directory_make(store, 0700, err));
+    if (statfs(store, &filesystem) == 0 && filesystem.f_type == BTRFS_SUPER_MAGIC &&
+        (!file_exists(path) || is_mount_point(store)))
         return 0;
-    if (!file_exists(STORE_IMAGE))
-        TRY(make_store_image(err));
+    if (!file_exists(path))
+        TRY(make_store_image(path, err));
 
-    bool grow = setting_given(SETTING_STORE_SIZE) && stat(STORE_IMAGE, &image) == 0 &&
+    bool grow = setting_given(SETTING_STORE_SIZE) && stat(path, &image) == 0 &&
                 image.st_size < setting_bytes(SETTING_STORE_SIZE);
-    if (grow && truncate(STORE_IMAGE, setting_bytes(SETTING_STORE_SIZE)) < 0)
+    if (grow && truncate(path, setting_bytes(SETTING_STORE_SIZE)) < 0)
         return fail_errno(err, "grow the store's image");
     if (program_run(TEXTS("mount", "-t", "btrfs", "-o", "loop,noatime,nosuid,nodev,discard=async",
-                          STORE_IMAGE, STORE),
+                          path, store),
                     NULL, err) < 0)
         return fail(
             err, ENODEV,
             "the store could not be mounted; check that a loop device is free with losetup --find");
-    return grow ? program_run(TEXTS("btrfs", "--quiet", "filesystem", "resize", "max", STORE), NULL,
+    return grow ? program_run(TEXTS("btrfs", "--quiet", "filesystem", "resize", "max", store), NULL,
                               err)
                 : 0;
 }
@@ -192,12 +187,12 @@ int state_enter(struct error *err)
     TRY(show_at(bin, VIEW_BIN, err));
     setting_override(SETTING_STATE, VIEW_STATE);
     setting_override(SETTING_CACHE, VIEW_CACHE);
-    return chdir("/") < 0 ? fail_errno(err, "/") : mount_store(err);
+    return chdir("/") < 0 ? fail_errno(err, "/") : state_mount_store(err);
 }
 
 void state_leave(void)
 {
-    umount(STORE);
+    umount(VIEW_STATE "/" STORE);
 }
 
 int state_remove(struct error *err)

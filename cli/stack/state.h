@@ -15,7 +15,8 @@
 #define VIEW_BIN VIEW "/bin"
 
 #define STATE_LOG "berth.log"
-#define OPERATOR_KEY_FILE "operator-key"
+#define STATE_SECRETS "secrets"
+#define STATE_DATABASE "postgres"
 
 /* Makes the directory, or checks that it is a stack's, and makes the settings' paths absolute. */
 int state_open(struct error *err) MUST_CHECK;
@@ -23,14 +24,14 @@ int state_open(struct error *err) MUST_CHECK;
 int state_find(struct error *err) MUST_CHECK;
 /* For the caller to free. */
 char *state_path(const char *name);
-/* A secret that is made once and kept; it is never freed. */
-int state_secret(const char *name, const char **secret, struct error *err) MUST_CHECK;
 
 /* Marks the stack as running for as long as the caller lives. */
 int state_lock(struct error *err) MUST_CHECK;
 /* The process that has done so, or 0. */
 pid_t state_holder(void);
 
+/* Unless the store is on btrfs already. */
+int state_mount_store(struct error *err) MUST_CHECK;
 /* Enters the view, with the store mounted. */
 int state_enter(struct error *err) MUST_CHECK;
 void state_leave(void);

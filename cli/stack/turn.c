@@ -51,16 +51,17 @@ static int turn(const char *node_id, const char *verb, struct buffer *failures, 
     return 0;
 }
 
-int nodes_turn(const char *verb, struct error *err)
+int node_turn(const char *node_id, const char *verb, struct error *err)
 {
+    AUTO_FREE char *escaped = client_escape(node_id);
     AUTO_BUFFER struct buffer failures = {0};
-    json_auto_t *page = NULL;
-    const json_t *node;
-    size_t index;
 
-    become_client();
-    TRY(call_patiently("GET", "/nodes", &page, err));
-    json_array_foreach (json_object_get(page, "data"), index, node)
-        TRY(turn(json_get_text(node, "id"), verb, &failures, err));
+    TRY(turn(escaped, verb, &failures, err));
     return failures.length ? fail(err, EIO, "%s", failures.data) : 0;
+}
+
+int stack_turn(const char *verb, struct error *err)
+{
+    become_client();
+    return node_turn(setting_rows[SETTING_NODE_ID].fallback, verb, err);
 }

@@ -3,5 +3,7 @@
 
 #include "lib/error.h"
 
-/* `verb` is close or open. Waits for every node, and fails naming each sandbox that did. */
-int nodes_turn(const char *verb, struct error *err) MUST_CHECK;
+/* `verb` is close, drain or open. Waits for the end, and fails naming each sandbox that did. */
+int node_turn(const char *node_id, const char *verb, struct error *err) MUST_CHECK;
+/* The same for the node of the stack in the state directory. */
+int stack_turn(const char *verb, struct error *err) MUST_CHECK;

@@ -5,45 +5,42 @@
 #include <sys/wait.h>
 
 #include "cli/client.h"
+#include "cli/cluster/keys.h"
 #include "cli/commands.h"
 #include "cli/profile.h"
 #include "cli/stack/down.h"
 #include "cli/stack/host.h"
+#include "cli/stack/images.h"
+#include "cli/stack/join.h"
 #include "cli/stack/state.h"
 #include "cli/stack/supervisor.h"
 #include "cli/stack/turn.h"
 #include "lib/alloc.h"
 #include "lib/fiber.h"
+#include "lib/file.h"
 #include "lib/program.h"
+#include "lib/roots.h"
 #include "lib/settings.h"
 #include "lib/stream.h"
+#include "schemas/keeper.h"
 #include "schemas/store.h"
 #include "schemas/template.h"
 
 #define START_PATIENCE MINUTES(10)
 #define POLL_MS 50
 #define POLL_BACKOFF 50
+#define JOIN_PATIENCE SECONDS(90)
 
-static int prepare_images(struct error *err)
-{
-    static struct buffer boot_image;
-    AUTO_FREE char *boot = program_data("recipes/boot");
-    AUTO_FREE char *template = program_data("recipes/template");
-    const char *cache = setting_text(SETTING_CACHE);
-
-    if (program_run(TEXTS(boot, cache, setting_text(SETTING_KERNEL)), &boot_image, err) < 0)
-        return fail(err, EIO, "the guest's boot image could not be made, for the reason above");
-    if (program_run(TEXTS(template, cache, DEFAULT_TEMPLATE), NULL, err) < 0)
-        return fail(err, EIO,
-                    "the " DEFAULT_TEMPLATE " template could not be made, for the reason above");
-    setting_override(SETTING_BOOT_IMAGE, strtok(boot_image.data, "\n"));
-    return 0;
-}
+static struct {
+    bool node_is_ready;
+    char last_warning[512];
+} heard;
 
 /* Also makes this command the stack's client, whatever the environment says. */
 static int write_profile(struct error *err)
 {
     static char url[128];
+    AUTO_FREE char *secrets = state_path(STATE_SECRETS);
     const char *host = setting_text(SETTING_LISTEN);
     struct profile profile = {url, .state = setting_text(SETTING_STATE)};
 
@@ -51,7 +48,7 @@ static int write_profile(struct error *err)
         host = "127.0.0.1";
     FORMAT(url, strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host,
            setting_text(SETTING_PORT));
-    TRY(state_secret(OPERATOR_KEY_FILE, &profile.token, err));
+    TRY(keys_secret(secrets, OPERATOR_KEY_FILE, &profile.token, err));
     setting_override(SETTING_URL, url);
     setting_override(SETTING_TOKEN, profile.token);
     return profile_save(&profile, err);
@@ -61,18 +58,26 @@ static int write_profile(struct error *err)
 static bool is_ready(const char *since, json_t **node)
 {
     json_auto_t *nodes = NULL;
+    int64_t warm_vms = 0;
     struct error err;
 
     if (client_list("/nodes", &nodes, &err) < 0 ||
         client_call((struct call){"GET", "/templates/" DEFAULT_TEMPLATE}, &err) < 0)
         return false;
-    json_decref(*node);
-    *node = json_incref(json_array_get(nodes, 0));
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        json_t *each = json_array_get(nodes, i);
+
+        warm_vms += json_get_integer(each, "warm_vms");
+        if (text_equal(json_get_text(each, "id"), setting_rows[SETTING_NODE_ID].fallback)) {
+            json_decref(*node);
+            *node = json_incref(each);
+        }
+    }
     return strcmp(json_get_text(*node, "seen_at") ?: "", since) > 0 &&
-           (json_get_integer(*node, "warm_vms") > 0 || setting_integer(SETTING_POOL) == 0);
+           (warm_vms > 0 || setting_integer(SETTING_POOL) == 0);
 }
 
-/* Reads the log's new lines: to show them, or else to fail on one that means the start has. */
+/* Reads the log's new lines: to show them, or else to note what they say of the start. */
 static int read_log(struct stream *log, bool show, struct error *err)
 {
     static const char *const bad_signs[] = {
@@ -85,6 +90,9 @@ static int read_log(struct stream *log, bool show, struct error *err)
 
         if (show)
             fprintf(stderr, "%s\n", line);
+        heard.node_is_ready |= strstr(line, NODE_READY_WORDS) != NULL;
+        if (strstr(line, " warning: ") && strstr(line, " berth"))
+            FORMAT(heard.last_warning, "\n%s", strstr(line, " berth") + 1);
         for (size_t i = 0; !show && i < COUNT(bad_signs); i++)
             if (strstr(line, bad_signs[i]) && strstr(line, " berth"))
                 return fail(err, EIO, "%s", strstr(line, " berth") + 1);
@@ -95,15 +103,16 @@ static int read_log(struct stream *log, bool show, struct error *err)
 static int await_ready(pid_t supervisor, struct stream *log, const char *since, json_t **node,
                        struct error *err)
 {
-    int64_t began = now_ms(), deadline = deadline_in(START_PATIENCE);
+    int64_t began = now_ms(),
+            deadline = deadline_in(join_is_made() ? JOIN_PATIENCE : START_PATIENCE);
 
-    while (!is_ready(since, node)) {
+    while (join_is_made() ? !heard.node_is_ready : !is_ready(since, node)) {
         bool ended = waitpid(supervisor, NULL, WNOHANG) != 0;
 
         TRY(read_log(log, false, err));
         if (ended || client_interruption || now_ms() > deadline)
-            return fail(err, EIO, "the stack did not start; see " STATE_LOG " in %s",
-                        setting_text(SETTING_STATE));
+            return fail(err, EIO, "the stack did not start; see " STATE_LOG " in %s%s",
+                        setting_text(SETTING_STATE), heard.last_warning);
         /* On a slow host, asking often would take the CPU that the start needs. */
         fiber_sleep(POLL_MS + (now_ms() - began) / POLL_BACKOFF);
     }
@@ -112,6 +121,11 @@ static int await_ready(pid_t supervisor, struct stream *log, const char *since, 
 
 static void announce(const json_t *node)
 {
+    if (!node) {
+        printf("This host is the node %s of its cluster.\n", setting_text(SETTING_NODE_ID));
+        fflush(stdout);
+        return;
+    }
     printf("Berth is up at %s (%s, %s).\n", setting_text(SETTING_URL),
            json_get_text(node, "runtime"), json_get_text(node, "accelerator"));
     fflush(stdout);
@@ -127,7 +141,7 @@ static void wake_sandboxes(void)
 {
     struct error err;
 
-    if (nodes_turn("open", &err) == 0)
+    if (join_is_made() || stack_turn("open", &err) == 0)
         return;
 
     AUTO_FREE char *cause = text_printable(err.message);
@@ -161,15 +175,47 @@ static int start(bool detach, struct error *err)
     return stack_suspend_and_stop(err);
 }
 
+static int prepare_stack(struct error *err)
+{
+    AUTO_FREE char *inviter = state_path(STATE_SECRETS "/" INVITER_FILE);
+
+    /* Settings are not kept, and without these its nodes and snapshots would be out of reach. */
+    if (file_exists(inviter) && !setting_given(SETTING_ADVERTISE))
+        return fail(err, EINVAL,
+                    "this stack leads a cluster, so give --advertise and --objects as before; or "
+                    "remove %s to run it alone",
+                    inviter);
+    if (setting_given(SETTING_ADVERTISE))
+        TRY(keys_check_shared_settings(err));
+    TRY(roots_inline(SETTING_S3_CA, err));
+    TRY(host_require_port(err));
+    TRY(state_open(err));
+    TRY(images_prepare(true, err));
+    return write_profile(err);
+}
+
+/* It fetches templates from object storage. */
+static int prepare_node(const char *invitation, struct error *err)
+{
+    TRY(state_open(err));
+    TRY(join_load(invitation, err));
+    TRY(roots_inline(SETTING_S3_CA, err));
+    return images_prepare(false, err);
+}
+
 int command_up(int argc, char **argv, struct error *err)
 {
     bool detach = false;
+    const char *invitation = NULL;
     const struct usage usage = {
         "sudo berth up [OPTIONS]",
         "Starts PostgreSQL, NATS and every service, and shows their log until it is interrupted."};
     const struct option_row options[] = {
         {"detach", 'd', .flag = &detach,
          .help = "Leave the stack running, and return once sandboxes can be created"},
+        {"join", 0, "FILE",
+         "Run only a node, of the cluster where berth cluster invite printed this",
+         .value = &invitation},
         {0},
     };
 
@@ -177,16 +223,14 @@ int command_up(int argc, char **argv, struct error *err)
     TRY(host_require_root("up", err));
     umask(022);
     for (const struct prerequisite *need = prerequisites; need->name; need++)
-        TRY(need->check(err));
+        if (!need->for_control_plane || !(invitation || join_is_made()))
+            TRY(need->check(err));
     if (state_find(err) == 0 && state_holder()) {
         wake_sandboxes(); /* in case a `berth down` was interrupted */
         printf("Berth is up already in %s; sudo berth down stops it, as new settings need.\n",
                setting_text(SETTING_STATE));
         return 0;
     }
-    TRY(host_require_port(err));
-    TRY(state_open(err));
-    TRY(prepare_images(err));
-    TRY(write_profile(err));
+    TRY(invitation || join_is_made() ? prepare_node(invitation, err) : prepare_stack(err));
     return start(detach, err);
 }

@@ -9,6 +9,7 @@
 #include "services/api/build_work.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/signature.h"
+#include "services/api/pace.h"
 
 #define SHORTEST_OPERATOR_KEY 32
 #define TOKEN_DIGITS 64
@@ -49,13 +50,17 @@ static int check_key(struct request *request, const char *key, struct error *err
     int found;
 
     TRY(found = db_query(NULL, &row, err,
-                         "SELECT org_id, operator FROM api_keys WHERE secret_hash = $1",
+                         "SELECT org_id, operator, requests_per_second FROM api_keys"
+                         " JOIN orgs ON orgs.id = org_id WHERE secret_hash = $1",
                          digest_of_text(key).text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
     request->org_id = id_copy(db_text(row, 0, "org_id"));
     request->is_operator = db_boolean(row, 0, "operator");
-    return 0;
+    /* An operator must be able to lift a limit. */
+    return request->is_operator
+               ? 0
+               : pace_check(request, db_integer(row, 0, "requests_per_second"), err);
 }
 
 char *auth_token_subprotocol(const struct request *request)

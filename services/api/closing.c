@@ -11,70 +11,99 @@
     "    AND created_at >= (SELECT turned_at FROM nodes WHERE id = $1)" \
     "  ORDER BY position DESC LIMIT 1) o ON true WHERE "
 
-struct turn {
-    const char *closed, *kind, *cause;
-    const char *query; /* of the sandboxes that it has yet to move */
+/* Operations on each sandbox that the query gives, which are those that have yet to move. */
+struct step {
+    const char *kind, *cause, *query;
+    bool moves; /* the scheduler wakes it again at once */
 };
 
-static int begin(const struct turn *turn, const char *node_id, const char *sandbox_id,
+struct progress {
+    int remaining;
+    json_t *failures;
+};
+
+#define ON_THE_NODE WITH_ATTEMPT "s.node_id = $1 AND s.desired <> 'deleted'"
+
+static const struct step suspending = {"suspend_sandbox", "closing", ON_THE_NODE};
+static const struct step moving = {"suspend_sandbox", "closing", ON_THE_NODE, true};
+static const struct step waking = {"wake_sandbox", "opening",
+                                   WITH_ATTEMPT "s.wakes_with = $1 AND s.state <> 'deleted'"};
+
+static int begin(const struct step *step, const char *node_id, const char *sandbox_id,
                  const char *org_id, struct error *err)
 {
     struct id id = id_new("op_");
 
     TRY(db_query(NULL, NULL, err,
                  "INSERT INTO operations (id, org_id, sandbox_id, kind, cause, arguments)"
-                 " VALUES ($1, $2, $3, $4, $5, jsonb_build_object('node_id', $6::text))",
-                 id.text, org_id, sandbox_id, turn->kind, turn->cause, node_id));
+                 " VALUES ($1, $2, $3, $4, $5, "
+                 "  jsonb_strip_nulls(jsonb_build_object('node_id', $6::text, 'moves', $7::bool)))",
+                 id.text, org_id, sandbox_id, step->kind, step->cause, node_id,
+                 step->moves ? "true" : NULL));
     bus_publish((struct publication){
         SANDBOX_REQUESTED,
         sandbox_id,
         {.trace = id.text, .org_id = org_id},
-        MESSAGE(sandbox_request, sandbox_id, id.text, turn->kind, turn->cause)});
+        MESSAGE(sandbox_request, sandbox_id, id.text, step->kind, step->cause)});
     return 0;
 }
 
-static int carry_on(struct request *request, const struct turn *turn, struct error *err)
+static int carry_on(const struct step *step, const char *node_id, struct progress *progress,
+                    struct error *err)
 {
-    const char *node_id = request_parameter(request, "node_id");
-    json_auto_t *failures = json_array();
     AUTO_ROWS PGresult *rows = NULL;
-    int count, remaining = 0;
+    int count = db_query(NULL, &rows, err, step->query, node_id, step->cause);
 
-    TRY(count = db_query(NULL, NULL, err,
-                         "UPDATE nodes SET closed = $2,"
-                         "  turned_at = CASE closed WHEN $2 THEN turned_at ELSE now() END"
-                         " WHERE id = $1",
-                         node_id, turn->closed));
-    if (count == 0)
-        return refuse(request, err, NOT_FOUND, "there is no such node");
-    TRY(count = db_query(NULL, &rows, err, turn->query, node_id, turn->cause));
     for (int row = 0; row < count; row++) {
         const char *id = db_text(rows, row, "id");
 
         if (!db_boolean(rows, row, "begun"))
-            TRY(begin(turn, node_id, id, db_text(rows, row, "org_id"), err));
+            TRY(begin(step, node_id, id, db_text(rows, row, "org_id"), err));
         if (db_boolean(rows, row, "ended"))
-            json_array_append_new(failures, json_pack("{s:s,s:s}", "sandbox_id", id, "message",
-                                                      db_text(rows, row, "error")));
+            json_array_append_new(
+                progress->failures,
+                json_pack("{s:s,s:s}", "sandbox_id", id, "message", db_text(rows, row, "error")));
         else
-            remaining++;
+            progress->remaining++;
     }
-    return reply_json(request, 200,
-                      json_pack("{s:i,s:O}", "remaining", remaining, "failures", failures));
+    return count;
+}
+
+/* The first step, which may be NULL, takes sandboxes off the node; the second may be too. */
+static int turn(struct request *request, const struct step *first, const struct step *second,
+                struct error *err)
+{
+    const char *node_id = request_parameter(request, "node_id");
+    json_auto_t *failures = json_array();
+    struct progress progress = {0, failures};
+    int found = db_query(NULL, NULL, err,
+                         "UPDATE nodes SET closed = $2, draining = $3, turned_at = CASE"
+                         "  WHEN (closed, draining) = ($2, $3) THEN turned_at ELSE now() END"
+                         " WHERE id = $1",
+                         node_id, DECIMAL(first != NULL), DECIMAL(first && first->moves));
+
+    if (found <= 0)
+        return found ?: refuse(request, err, NOT_FOUND, "there is no such node");
+    if (first)
+        TRY(carry_on(first, node_id, &progress, err));
+    if (second)
+        TRY(carry_on(second, node_id, &progress, err));
+    return reply_json(
+        request, 200,
+        json_pack("{s:i,s:O}", "remaining", progress.remaining, "failures", failures));
 }
 
 int node_close(struct request *request, struct error *err)
 {
-    static const struct turn closing = {"true", "suspend_sandbox", "closing",
-                                        WITH_ATTEMPT "s.node_id = $1 AND s.desired <> 'deleted'"};
+    return turn(request, &suspending, NULL, err);
+}
 
-    return carry_on(request, &closing, err);
+int node_drain(struct request *request, struct error *err)
+{
+    return turn(request, &moving, &waking, err);
 }
 
 int node_open(struct request *request, struct error *err)
 {
-    static const struct turn opening = {"false", "wake_sandbox", "opening",
-                                        WITH_ATTEMPT "s.wakes_with = $1 AND s.state <> 'deleted'"};
-
-    return carry_on(request, &opening, err);
+    return turn(request, NULL, &waking, err);
 }

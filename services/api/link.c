@@ -5,6 +5,7 @@
 #include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/socket.h"
+#include "schemas/data_path.h"
 #include "schemas/ticket.h"
 #include "services/api/store.h"
 
@@ -99,17 +100,9 @@ static int lose(struct link *link, struct error *err)
                 link->to_snapshot ? "snapshot" : "sandbox", err->message);
 }
 
-static int connect_to(struct link *link, const char *text, struct error *err)
+static int connect_to(struct link *link, const char *address, struct error *err)
 {
-    int64_t deadline = deadline_in(OPEN_PATIENCE);
-    struct address address;
-    int fd;
-
-    TRY(address_parse(&address, text, 0, err));
-    TRY(fd = socket_dial(&address, deadline, err));
-    link->stream = stream_new(fd);
-    link->stream->deadline = deadline;
-    return 0;
+    return data_path_dial(address, deadline_in(OPEN_PATIENCE), &link->stream, err);
 }
 
 static int dial(struct link *link, const struct target *target, struct error *err)

@@ -4,3 +4,4 @@
 #include "services/api/request.h"
 
 int nodes_list(struct request *request, struct error *err);
+int node_forget(struct request *request, struct error *err);

@@ -149,6 +149,8 @@ static enum refusal refusal_for(const char *error_code)
     for (enum refusal refusal = INVALID_REQUEST; refusal <= SERVICE_UNAVAILABLE; refusal++)
         if (text_equal(refusal_rows[refusal].code, error_code))
             return refusal;
+    if (text_equal(error_code, "quota_exceeded"))
+        return QUOTA_EXCEEDED;
     return text_equal(error_code, "capacity_unavailable") ? SERVICE_UNAVAILABLE : NOT_REFUSED;
 }
 

@@ -5,26 +5,88 @@
 #include "services/api/paging.h"
 
 #define LONGEST_NAME 128
-#define ORG_ITEM "json_build_object('id', id, 'name', name, 'created_at', created_at) item"
+#define ORG_ITEM \
+    "json_build_object('id', id, 'name', name, 'created_at', created_at," \
+    " 'limits', json_build_object('sandboxes', max_sandboxes, 'vcpu', max_vcpu," \
+    "  'memory_mib', max_memory_mib, 'requests_per_second', requests_per_second)," \
+    " 'used', (SELECT json_build_object('sandboxes', count(*)," \
+    "   'vcpu', coalesce(sum(vcpu) FILTER (WHERE node_id IS NOT NULL), 0)," \
+    "   'memory_mib', coalesce(sum(memory_mib) FILTER (WHERE node_id IS NOT NULL), 0))" \
+    "  FROM sandboxes WHERE org_id = orgs.id AND state <> 'deleted')) item"
 #define KEY_ITEM \
-    "json_build_object('id', id, 'org_id', org_id, 'name', name, 'operator', operator, " \
-    "'created_at', created_at) item"
+    "json_build_object('id', id, 'org_id', org_id, 'name', name, 'operator', operator," \
+    " 'org_name', (SELECT name FROM orgs WHERE id = org_id), 'created_at', created_at) item"
+#define LIMIT_COLUMNS "max_sandboxes, max_vcpu, max_memory_mib, requests_per_second"
+
+static const struct {
+    const char *field, *column;
+    int64_t least, most;
+} limits[] = {
+    {"sandboxes", "max_sandboxes", 0, INT32_MAX},
+    {"vcpu", "max_vcpu", 0, INT32_MAX},
+    {"memory_mib", "max_memory_mib", 0, INT32_MAX},
+    {"requests_per_second", "requests_per_second", 1, 1000000},
+};
+
+/* `columns` gets a JSON object of those that are given. A null lifts a limit. */
+static int read_limits(const struct input *body, char **columns, struct error *err)
+{
+    json_auto_t *object = json_object();
+    struct input given;
+
+    TRY(input_object(body, "limits", &given, err));
+    for (size_t i = 0; i < COUNT(limits); i++) {
+        TRY(input_integer(&given, limits[i].field, MAY, limits[i].least, limits[i].most,
+                          &(int64_t){0}, err));
+        json_object_set(object, limits[i].column, json_object_get(given.object, limits[i].field));
+    }
+    if (json_object_size(object) < json_object_size(given.object))
+        return input_refuse(body, "limits", err,
+                            "may have sandboxes, vcpu, memory_mib and requests_per_second");
+    *columns = json_serialize(object);
+    return 0;
+}
 
 int org_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_ROWS PGresult *row = NULL;
+    AUTO_FREE char *columns = NULL;
     const char *name;
     int made;
 
     TRY(input_text(&body, "name", MUST, LONGEST_NAME, &name, err));
-    TRY(made = db_query(NULL, &row, err,
-                        "INSERT INTO orgs (id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING "
-                        "RETURNING " ORG_ITEM,
-                        id_new("org_").text, name));
+    TRY(read_limits(&body, &columns, err));
+    TRY(made =
+            db_query(NULL, &row, err,
+                     "INSERT INTO orgs (id, name, " LIMIT_COLUMNS ") SELECT $1, $2, " LIMIT_COLUMNS
+                     " FROM jsonb_populate_record(NULL::orgs, $3)"
+                     " ON CONFLICT DO NOTHING RETURNING " ORG_ITEM,
+                     id_new("org_").text, name, columns));
     if (!made)
         return refuse(request, err, CONFLICT, "there is an organization named '%s' already", name);
     return reply_json(request, 201, db_json(row, 0, "item"));
+}
+
+int org_update(struct request *request, struct error *err)
+{
+    const char *org = request_parameter(request, "org");
+    struct input body = input_of_body(request);
+    AUTO_ROWS PGresult *row = NULL;
+    AUTO_FREE char *columns = NULL;
+    AUTO_FREE char *valid = text_valid(org);
+    int found;
+
+    TRY(read_limits(&body, &columns, err));
+    TRY(found = db_query(NULL, &row, err,
+                         "UPDATE orgs SET (" LIMIT_COLUMNS ") ="
+                         "  (SELECT " LIMIT_COLUMNS " FROM jsonb_populate_record(orgs, $2))"
+                         " WHERE id = (SELECT id FROM orgs WHERE $1 IN (id, name)"
+                         "  ORDER BY id = $1 DESC LIMIT 1) RETURNING " ORG_ITEM,
+                         valid, columns));
+    if (!found)
+        return refuse(request, err, NOT_FOUND, "there is no organization '%s'", org);
+    return reply_json(request, 200, db_json(row, 0, "item"));
 }
 
 static int list_by_id(struct request *request, const char *sql, struct error *err)

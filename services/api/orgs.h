@@ -4,6 +4,7 @@
 #include "services/api/request.h"
 
 int org_create(struct request *request, struct error *err);
+int org_update(struct request *request, struct error *err);
 int orgs_list(struct request *request, struct error *err);
 int api_key_create(struct request *request, struct error *err);
 int api_keys_list(struct request *request, struct error *err);

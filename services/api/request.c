@@ -16,6 +16,7 @@ const struct refusal_row refusal_rows[] = {
     [IDEMPOTENCY_CONFLICT] = {"idempotency_conflict", 409},
     [FAILED_PRECONDITION] = {"failed_precondition", 412},
     [RATE_LIMITED] = {"rate_limited", 429, true},
+    [QUOTA_EXCEEDED] = {"quota_exceeded", 429},
     [NOT_SUPPORTED] = {"not_supported", 501},
     [NO_SPACE] = {"failed_precondition", 507},
     [UPSTREAM_ERROR] = {"upstream_error", 502},

@@ -140,6 +140,8 @@ static void answer_failure(struct request *request, const struct surface *surfac
 {
     if (request->refusal == NOT_REFUSED && err->code == ENOTCONN)
         request->refusal = SERVICE_UNAVAILABLE;
+    if (request->refusal == NOT_REFUSED && err->code == EDQUOT)
+        request->refusal = QUOTA_EXCEEDED;
     if (request->refusal == NOT_REFUSED)
         log_error("%s %s (%s): %s", request->route->method, request->route->pattern, request->id,
                   err->message);

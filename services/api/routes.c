@@ -128,10 +128,13 @@ static const struct route management[] = {
 
     {"GET",    "/nodes", nodes_list, OPERATOR},
     {"POST",   "/nodes/{node_id}:close", node_close, OPERATOR},
+    {"POST",   "/nodes/{node_id}:drain", node_drain, OPERATOR},
+    {"DELETE", "/nodes/{node_id}", node_forget, OPERATOR},
     {"POST",   "/nodes/{node_id}:open", node_open, OPERATOR},
     {"GET",    "/pools", pools_list, OPERATOR},
     {"PUT",    "/pools", pool_put, OPERATOR, JSON_BODY},
     {"POST",   "/orgs", org_create, OPERATOR, JSON_BODY},
+    {"PATCH",  "/orgs/{org}", org_update, OPERATOR, JSON_BODY},
     {"GET",    "/orgs", orgs_list, OPERATOR},
     {"POST",   "/api-keys", api_key_create, OPERATOR, JSON_BODY},
     {"GET",    "/api-keys", api_keys_list, OPERATOR},

@@ -177,7 +177,8 @@ static int exec_jailer(const struct keeper_launch *request, const char *build, u
 
 int jail_exec(const struct keeper_launch *request, struct error *err)
 {
-    AUTO_FREE char *build = xasprintf("%s/vmms/%s", setting_text(SETTING_STATE), request->build);
+    AUTO_FREE char *build =
+        xasprintf("%s/" STATE_VMMS "/%s", setting_text(SETTING_STATE), request->build);
     uid_t uid = own_uid();
     int tap;
 

@@ -16,6 +16,8 @@
 #include "schemas/frame.h"
 #include "services/keeper/cgroup.h"
 #include "services/keeper/divert.h"
+#include "services/keeper/lease.h"
+#include "services/keeper/leave.h"
 #include "services/keeper/operations.h"
 #include "services/keeper/vmm.h"
 
@@ -36,7 +38,8 @@ static const struct operation node_operations[] = {
     {keeper_describe_type, perform_describe}, {keeper_launch_type, perform_launch},
     {keeper_socket_type, perform_socket},     {keeper_memory_type, perform_memory},
     {keeper_wait_type, perform_wait},         {keeper_kill_type, perform_kill},
-    {keeper_destroy_type, perform_destroy},   {0},
+    {keeper_destroy_type, perform_destroy},   {keeper_lease_type, perform_lease},
+    {keeper_vacate_type, perform_vacate},     {0},
 };
 
 static const struct operation gateway_operations[] = {
@@ -96,19 +99,46 @@ static void keep_door(void *argument)
     socket_serve(listener, serve, door);
 }
 
-static void on_terminate(evutil_socket_t number UNUSED, short what UNUSED, void *argument UNUSED)
+static void leave_and_stop(void *argument UNUSED)
 {
+    struct error err;
+
+    if (vmms.count > 0 && leave(deadline_in(setting_milliseconds(SETTING_STOP_TIMEOUT)), &err) < 0)
+        log_error("%s; those that are left fall back to their newest snapshots", err.message);
     loop_stop();
+}
+
+static void on_signal(evutil_socket_t number, short what UNUSED, void *argument UNUSED)
+{
+    if (number == SIGTERM)
+        fiber_spawn(leave_and_stop, NULL);
+    else
+        loop_stop();
+}
+
+static int probe(void)
+{
+    struct error err;
+
+    if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                        TYPE(keeper_description)},
+                   &err) < 0)
+        die("%s", err.message);
+    return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
 {
-    bool sweep_only = false;
-    const struct usage usage = {"berth-keeper [OPTIONS]",
-                                "Runs a node's VMMs, each in a jail. They end when it does."};
+    bool sweep_only = false, probe_only = false;
+    const struct usage usage = {
+        "berth-keeper [OPTIONS]",
+        "Runs a node's VMMs, each in a jail. They end when it does, so on SIGTERM it first\n"
+        "waits for their sandboxes to be suspended. SIGINT stops it at once."};
     const struct option_row options[] = {
         {"sweep", .flag = &sweep_only,
          .help = "Remove what a keeper that was killed left behind, and end"},
+        {"probe", .flag = &probe_only,
+         .help = "Exit with 0 if the keeper of this state directory answers"},
         {0},
     };
     struct error err;
@@ -116,6 +146,8 @@ int main(int argc, char **argv)
     settings_parse(FOR_KEEPER, &usage, options, argc, argv);
     if (geteuid() != 0)
         die("the keeper must run as root");
+    if (probe_only)
+        return probe();
     cgroups_sweep();
     if (sweep_only)
         return EXIT_SUCCESS;
@@ -127,9 +159,12 @@ int main(int argc, char **argv)
         die("%s", err.message);
     for (size_t i = 0; i < COUNT(doors); i++)
         fiber_spawn(keep_door, &doors[i]);
+    fiber_spawn(lease_enforce_for_ever, NULL);
 
-    AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_terminate, NULL);
+    AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_signal, NULL);
+    AUTO_WATCH struct event *interrupt = evsignal_new(loop_base(), SIGINT, on_signal, NULL);
     evsignal_add(terminate, NULL);
+    evsignal_add(interrupt, NULL);
     loop_run();
     vmms_kill_all();
     cgroups_sweep();

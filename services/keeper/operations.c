@@ -5,6 +5,8 @@
 #include "lib/alloc.h"
 #include "lib/list.h"
 #include "schemas/frame.h"
+#include "services/keeper/lease.h"
+#include "services/keeper/leave.h"
 #include "services/keeper/network.h"
 #include "services/keeper/vmm.h"
 
@@ -17,8 +19,20 @@ int perform_describe(struct call *call, struct error *err UNUSED)
 
     MAP_EACH (&vmms, vmm)
         list_add(&ids, vmm->id.text);
-    frame_encode(&call->reply, MESSAGE(keeper_description, .builds = list_array(&vmm_builds),
-                                       .kvm = kvm, .vm_ids = list_array(&ids)));
+    frame_encode(&call->reply,
+                 MESSAGE(keeper_description, .builds = list_array(&vmm_builds), .kvm = kvm,
+                         .vm_ids = list_array(&ids), .leaving = leave_is_wanted()));
+    return 0;
+}
+
+int perform_lease(struct call *call, struct error *err UNUSED)
+{
+    const struct keeper_lease *lease = call->request;
+
+    lease_extend(lease->tenure, lease->end_ms);
+    if (lease->vacated)
+        leave_note_vacated();
+    frame_encode(&call->reply, MESSAGE(keeper_status, leave_is_wanted()));
     return 0;
 }
 

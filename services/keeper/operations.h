@@ -12,6 +12,7 @@ struct call {
 };
 
 int perform_describe(struct call *call, struct error *err);
+int perform_lease(struct call *call, struct error *err);
 int perform_launch(struct call *call, struct error *err);
 int perform_socket(struct call *call, struct error *err);
 int perform_memory(struct call *call, struct error *err);

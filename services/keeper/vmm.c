@@ -11,8 +11,10 @@
 #include "lib/settings.h"
 #include "lib/stream.h"
 #include "lib/text.h"
+#include "schemas/store.h"
 #include "services/keeper/cgroup.h"
 #include "services/keeper/jail.h"
+#include "services/keeper/lease.h"
 
 struct map vmms;
 struct list vmm_builds;
@@ -22,7 +24,7 @@ static pid_t warden;
 static int keep_builds(struct error *err)
 {
     AUTO_FREE char *recipe = program_data("recipes/vmm");
-    AUTO_FREE char *directory = xasprintf("%s/vmms", setting_text(SETTING_STATE));
+    AUTO_FREE char *directory = xasprintf("%s/" STATE_VMMS, setting_text(SETTING_STATE));
     AUTO_BUFFER struct buffer names = {0};
 
     TRY(program_run(TEXTS(recipe, directory), &names, err));
@@ -115,7 +117,9 @@ static int fork_vmm(const struct keeper_launch *request, int complaints, struct 
     struct vmm *vmm = NEW(struct vmm);
     *vmm = (struct vmm){
         .id = id_copy(request->vm_id), .pid = pid, .network = -1, .console.fd = take_fd(&console)};
+    vmm->tenure = id_copy(request->tenure);
     map_put(&vmms, vmm->id.text, vmm);
+    lease_extend(request->tenure, request->lease_end_ms);
     fiber_spawn(oversee, vmm);
     return 0;
 }

@@ -13,8 +13,10 @@ struct vmm {
     pid_t pid;
     int network; /* its namespace, while it runs */
     struct console console;
-    char *verdict; /* why it is being killed, if that was given */
-    char *cause;   /* of its end; NULL until then */
+    struct id tenure; /* whose lease it runs under; empty if it needs none */
+    bool stopped;     /* for want of that lease */
+    char *verdict;    /* why it is being killed, if that was given */
+    char *cause;      /* of its end; NULL until then */
     struct condition ended;
 };
 

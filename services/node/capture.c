@@ -118,7 +118,8 @@ static int take(struct taking *taking, struct error *err)
     TRY(worker_run(write_disk_back, taking, err));
 
     int64_t began = now_us();
-    TRY(vm_pause(vm, err));
+    if (!plan->ended)
+        TRY(vm_pause(vm, err));
     if (!plan->disk_only)
         TRY(vm->driver->capture(vm, taking->memory, err));
     TRY(worker_run(clone_disk, taking, err));

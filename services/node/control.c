@@ -1,4 +1,5 @@
 #include "services/node/control.h"
+#include "services/node/lease.h"
 
 #define RETRY_MS 1
 
@@ -29,6 +30,8 @@ static int take_turn(struct vm *vm, struct control_exchange exchange, struct err
 
 int control_exchange(struct vm *vm, struct control_exchange exchange, struct error *err)
 {
+    /* A VMM that the keeper has stopped would be taken for one that hangs. */
+    TRY(lease_await(err));
     /* Otherwise exchanges that wait on a hung VMM would keep out the one that is to notice. */
     while (vm->control_taken) {
         int waited = condition_wait(

@@ -3,10 +3,13 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
+#include "bus/listen.h"
 #include "lib/settings.h"
+#include "schemas/data_path.h"
 #include "schemas/frame.h"
 #include "schemas/ticket.h"
 #include "services/node/agent.h"
+#include "services/node/lease.h"
 #include "services/node/node.h"
 #include "services/node/sandbox.h"
 
@@ -22,6 +25,7 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
     AUTO_RECORD const struct ticket *ticket = NULL;
 
     api->deadline = deadline_in(TICKET_PATIENCE);
+    TRY(data_path_accept(api, err));
     TRY(frame_expect(api, TYPE(ticket), &ticket, err));
     if (!secrets_match(ticket->signature, ticket_signature(ticket).text) ||
         ticket->expires_us < wall_us())
@@ -31,6 +35,7 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
     const struct sandbox *sandbox = sandbox_find(ticket->sandbox_id);
     if (!sandbox || sandbox->phase != RUNNING || sandbox->spec->generation != ticket->generation)
         return fail(err, ESTALE, "the sandbox is not running on this node");
+    TRY(lease_check(err));
     if (sandbox->vm->user_count >= MOST_CONNECTIONS_PER_VM)
         return fail(err, EUSERS, "the sandbox has %d connections already", MOST_CONNECTIONS_PER_VM);
     vm_enter(sandbox->vm, user);
@@ -71,12 +76,8 @@ static void accept_connections(void *argument UNUSED)
 
 int data_listen(struct error *err)
 {
-    const char *text = setting_text(SETTING_DATA_ADDRESS);
-    struct address address;
-
-    if (address_parse(&address, text, 0, err) < 0 || (listener = socket_listen(&address, err)) < 0)
-        return fail_context(err, "--data-address %s", text);
-    node.data_address = socket_local_address(listener);
+    TRY(listener = bus_listen(SETTING_DATA_ADDRESS, err));
+    node.data_address = data_path_address(listener);
     fiber_spawn(accept_connections, NULL);
     return 0;
 }

@@ -3,6 +3,9 @@
 
 #include "services/node/vm.h"
 
+/* A VMM may write and sync every changed page before it answers a capture. */
+#define CAPTURE_PATIENCE MINUTES(10)
+
 struct driver {
     const char *runtime;
     /* These two start the VMM with vm_launch, and leave the guest running or about to. */

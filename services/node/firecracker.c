@@ -9,8 +9,6 @@
 
 #define DRIVE "disk"
 #define INTERFACE "net"
-/* Firecracker writes and syncs every changed page before it answers. */
-#define SNAPSHOT_PATIENCE MINUTES(10)
 
 static int put(struct vm *vm, const char *path, json_t *body, struct error *err)
 {
@@ -119,7 +117,7 @@ static int firecracker_capture(struct vm *vm, int memory, struct error *err)
         json_pack("{s:s,s:s,s:s}", "snapshot_type", vm->all_pages ? "Full" : "Diff",
                   "snapshot_path", JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
     TRY(firecracker_ask(
-        vm, (struct firecracker_request){"PUT", "/snapshot/create", body, SNAPSHOT_PATIENCE}, err));
+        vm, (struct firecracker_request){"PUT", "/snapshot/create", body, CAPTURE_PATIENCE}, err));
     return diff_apply(vm, memory, err);
 }
 

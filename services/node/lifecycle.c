@@ -84,25 +84,40 @@ static int thaw(struct vm *vm, struct error *err)
     return 0;
 }
 
+static int introduce(struct sandbox *sandbox, bool warm, struct lineage lineage,
+                     struct bus_event **ready, struct error *err)
+{
+    if (sandbox->vm->paused)
+        TRY(thaw(sandbox->vm, err));
+    TRY(await_network(sandbox, (struct vm_claim){.warm = warm}, lineage, ready, err));
+    TRY(agent_refresh(sandbox->vm, sandbox->spec->sandbox_id, err));
+    return agent_trust(sandbox->vm, (*ready)->body, err);
+}
+
+/* Any VM that the sandbox has is kept until the new one is ready, so that a failure costs nothing.
+ */
 static int activate(struct sandbox *sandbox, struct lineage lineage, struct error *err)
 {
     AUTO_EVENT struct bus_event *ready = NULL;
-    struct vm *vm = NULL;
+    struct vm *old = sandbox->vm, *new = NULL;
+    enum phase old_phase = sandbox->phase;
     int warm;
 
-    TRY(warm = warm_start_vm(sandbox->spec, lineage, &vm, err));
-    sandbox_release_vm(sandbox, lineage);
-    sandbox_take_vm(sandbox, vm);
-    if (vm->paused)
-        TRY(thaw(vm, err));
-    TRY(await_network(sandbox, (struct vm_claim){.warm = warm}, lineage, &ready, err));
-    TRY(agent_refresh(vm, sandbox->spec->sandbox_id, err));
-    TRY(agent_trust(vm, ready->body, err));
-    sandbox->phase = RUNNING;
-    return reach(sandbox, 0, event_lineage(ready));
+    TRY(warm = warm_start_vm(sandbox->spec, lineage, &new, err));
+    sandbox->phase = ABSENT;
+    sandbox_take_vm(sandbox, new);
+
+    bool is_ready = introduce(sandbox, warm, lineage, &ready, err) == 0;
+    if (!is_ready && !old)
+        return failed(err);
+    if (!is_ready)
+        vm_explain(new, err);
+    sandbox_take_vm(sandbox, is_ready ? new : old);
+    sandbox_end_vm(sandbox, is_ready ? old : new, lineage);
+    sandbox->phase = is_ready ? RUNNING : old_phase;
+    return is_ready ? reach(sandbox, 0, event_lineage(ready)) : failed(err);
 }
 
-/* The old VM is kept until the new one answers, so that a bad snapshot costs nothing. */
 static int replace(struct sandbox *sandbox, struct lineage lineage, struct error *err)
 {
     TRY(vm_pause(sandbox->vm, err));
@@ -231,8 +246,11 @@ static int mend(struct sandbox *sandbox, struct lineage lineage UNUSED, struct e
     const struct sandbox_spec *spec = sandbox->spec;
     bool capturing = spec->snapshot_id && spec->revision > sandbox->report->revision;
 
-    if (capturing)
+    /* The VMM may still be writing for the last run, and answers nothing until it has done. */
+    if (capturing) {
+        TRY(sandbox->vm->driver->ping(sandbox->vm, CAPTURE_PATIENCE, err));
         capture_discard(spec->snapshot_id);
+    }
     if (sandbox->phase == PAUSED ||
         (capturing && !wants(sandbox, WANT_RUNNING) && capture_is_written(spec->snapshot_id)))
         return vm_pause(sandbox->vm, err);

@@ -1,10 +1,12 @@
 /* The node service: an actor for each sandbox on this host, its warm VMs, and the data path. */
 #include "bus/bus.h"
+#include "lib/health.h"
 #include "lib/log.h"
 #include "lib/service.h"
 #include "services/node/activity.h"
 #include "services/node/adopt.h"
 #include "services/node/data.h"
+#include "services/node/lease.h"
 #include "services/node/node.h"
 #include "services/node/report.h"
 #include "services/node/runtime.h"
@@ -19,12 +21,19 @@ static const struct bus_handler handlers[] = {
     {POOL_RESIZED, warm_resize},        {0},
 };
 
+static int check_readiness(struct error *err)
+{
+    return node.data_address ? lease_check(err)
+                             : fail(err, EAGAIN, "waiting for the bus, the keeper or a scheduler");
+}
+
 static void start(void *argument UNUSED)
 {
     AUTO_RECORD const struct keeper_description *keeper = NULL;
     struct error err;
 
-    setting_required(SETTING_TICKET_KEY);
+    setting_required(SETTING_NODE_KEY);
+    health_require(check_readiness);
     node.incarnation = id_new("run_");
     bus_open(setting_text(SETTING_NODE_ID));
     while (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
@@ -32,9 +41,10 @@ static void start(void *argument UNUSED)
                       &err) < 0)
         fiber_sleep(KEEPER_RETRY_MS);
 
-    if (adopt_vms(keeper->vm_ids, &err) < 0 || runtime_choose(keeper, &err) < 0 ||
-        data_listen(&err) < 0)
+    if (lease_acquire(keeper->leaving, &err) < 0 || adopt_vms(keeper->vm_ids, &err) < 0 ||
+        runtime_choose(keeper, &err) < 0 || data_listen(&err) < 0)
         die("%s", err.message);
+    log_info(NODE_READY_WORDS);
     bus_handle(handlers);
     fiber_spawn(warm_keep_stock, NULL);
     fiber_spawn(activity_sample_for_ever, NULL);

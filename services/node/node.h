@@ -12,3 +12,6 @@ struct node {
 };
 
 extern struct node node;
+
+/* What two machines that can restore the same memory have in common; for the caller to free. */
+char *machine_name(const struct machine *machine, const char *build);

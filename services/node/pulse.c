@@ -4,13 +4,15 @@
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "services/node/driver.h"
+#include "services/node/lease.h"
 
 /* Several in a row, so that a stall of this service itself condemns no VM. */
 #define FATAL_MISSES 3
 
 static bool is_own_trouble(int result)
 {
-    return result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ECANCELED;
+    return result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ECANCELED ||
+           lease_check(&(struct error){0}) < 0;
 }
 
 void pulse_follow(void *argument)

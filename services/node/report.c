@@ -1,7 +1,11 @@
 #include "services/node/report.h"
 
+#include "lib/alloc.h"
 #include "lib/file.h"
+#include "lib/log.h"
 #include "lib/settings.h"
+#include "lib/text.h"
+#include "schemas/store.h"
 #include "services/node/node.h"
 #include "services/node/sandbox.h"
 #include "services/node/warm.h"
@@ -18,11 +22,27 @@ int64_t report_memory_mib(void)
     return (int64_t)((double)host_mib * setting_ratio(SETTING_MEMORY_OVERCOMMIT));
 }
 
+/* One for each VMM build that is kept here. */
+static void list_machines(struct list *names)
+{
+    AUTO_FREE char *directory = xasprintf("%s/" STATE_VMMS, setting_text(SETTING_STATE));
+    AUTO_OWNING_LIST struct list builds = {0};
+    struct error err;
+
+    if (directory_list(directory, &builds, &err) < 0)
+        log_warning("%s", err.message);
+    for (size_t i = 0; i < builds.count; i++)
+        if (text_is_name(builds.items[i]))
+            list_add(names, machine_name(node.machine, builds.items[i]));
+}
+
 static void report(void)
 {
+    AUTO_OWNING_LIST struct list machines = {0};
     AUTO_OWNING_LIST struct list sandboxes = {0};
     AUTO_LIST struct list warm = {0};
 
+    list_machines(&machines);
     sandboxes_list(&sandboxes);
     warm_list(&warm);
 
@@ -37,6 +57,7 @@ static void report(void)
         .memory_mib = report_memory_mib(),
         .sandboxes = list_array(&sandboxes),
         .warm = list_array(&warm),
+        .machines = list_array(&machines),
     };
     bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE_OF(node_report, &body)});

@@ -4,6 +4,7 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "schemas/store.h"
+#include "services/node/lease.h"
 #include "services/node/lifecycle.h"
 #include "services/node/node.h"
 
@@ -54,8 +55,12 @@ void sandbox_save(const struct sandbox *sandbox)
 {
     const struct vm *vm = sandbox->vm;
     AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_RECORD);
-    struct vm_record record = {sandbox->spec, sandbox->report, vm->machine, vm->snapshot_id.text,
-                               *vm->latest_id.text ? vm->latest_id.text : NULL};
+    struct vm_record record = {sandbox->spec,
+                               sandbox->report,
+                               vm->machine,
+                               vm->snapshot_id.text,
+                               *vm->latest_id.text ? vm->latest_id.text : NULL,
+                               lease_tenure()};
     struct error err;
 
     if (record_save(path, MESSAGE_OF(vm_record, &record), &err) < 0)
@@ -66,12 +71,14 @@ void sandbox_save(const struct sandbox *sandbox)
 void sandbox_report(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage)
 {
     const struct machine *machine = sandbox->vm ? sandbox->vm->machine : node.machine;
+    AUTO_FREE char *name = machine_name(machine, machine->build);
 
     report.sandbox_id = sandbox->spec->sandbox_id;
     report.revision = sandbox->spec->revision;
     report.generation = sandbox->spec->generation;
     report.runtime = machine->runtime;
     report.accelerator = machine->accelerator;
+    report.machine = sandbox->vm ? name : NULL;
     record_free(sandbox->report);
     sandbox->report = record_copy(MESSAGE_OF(sandbox_report, &report));
     if (sandbox->vm)
@@ -92,17 +99,22 @@ void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm)
     actor_set_timer(sandbox->actor, vm->end ? now_ms() : NO_DEADLINE);
 }
 
-void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage)
+void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct lineage lineage)
 {
-    sandbox->phase = ABSENT;
-    if (!sandbox->vm)
+    if (!vm)
         return;
 
-    struct id vm_id = sandbox->vm->id;
-    vm_destroy(TAKE(sandbox->vm));
+    struct id vm_id = vm->id;
+    vm_destroy(vm);
     lineage.org_id = sandbox->spec->org_id;
     bus_publish((struct publication){VM_RELEASED, vm_id.text, lineage,
                                      MESSAGE(vm_release, vm_id.text, sandbox->spec->sandbox_id)});
+}
+
+void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage)
+{
+    sandbox->phase = ABSENT;
+    sandbox_end_vm(sandbox, TAKE(sandbox->vm), lineage);
 }
 
 static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct error *err)
@@ -110,6 +122,9 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
     const struct sandbox_spec *spec = event->body;
     int64_t known = sandbox->report ? sandbox->report->revision : 0;
 
+    /* Without a lease the order may be of a later tenure. It will be told again. */
+    if (lease_check(err) < 0)
+        return 0;
     /* What was meant for an earlier run may be older than a deletion that this one never saw. */
     if (!text_equal(spec->incarnation, node.incarnation.text) || spec->revision < known)
         return 0;

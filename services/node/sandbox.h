@@ -40,6 +40,8 @@ int64_t sandboxes_memory_mib(void);
 /* For the actions of lifecycle.c. */
 void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);
 void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage);
+/* For one that it has had, and no longer has. NULL is fine. */
+void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct lineage lineage);
 /* Writes down what a new run of this service needs to adopt the VM. */
 void sandbox_save(const struct sandbox *sandbox);
 /* Records and publishes what came of the revision. Fills in whose report it is. */

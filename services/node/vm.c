@@ -15,10 +15,13 @@
 #include "services/node/agent.h"
 #include "services/node/arch.h"
 #include "services/node/driver.h"
+#include "services/node/lease.h"
 #include "services/node/node.h"
 #include "services/node/pulse.h"
 
 #define STAGING_PATIENCE MINUTES(5)
+#define KEEPER_PATIENCE SECONDS(30)
+#define KEEPER_RETRY_MS 100
 #define RESTORE_PATIENCE MINUTES(2)
 /* How long after a connection breaks the keeper may take to tell that the VMM has ended. */
 #define END_PATIENCE 250
@@ -92,6 +95,22 @@ void vm_watch(struct vm *vm)
     vm->watcher = fiber_start(watch, vm);
 }
 
+/* A keeper that is being replaced is waited for. The new one knows nothing of the last attempt. */
+static int ask_to_launch(struct keeper_launch *launch, struct error *err)
+{
+    int64_t deadline = deadline_in(KEEPER_PATIENCE);
+    int result;
+
+    do {
+        TRY(lease_await(err));
+        launch->tenure = lease_tenure();
+        launch->lease_end_ms = lease_end();
+        result = keeper_ask(
+            (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE_OF(keeper_launch, launch)}, err);
+    } while (result == -ENOLINK && now_ms() < deadline && fiber_sleep(KEEPER_RETRY_MS) == 0);
+    return result;
+}
+
 int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
 {
     struct keeper_launch launch = {
@@ -106,8 +125,7 @@ int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, s
     };
 
     TRY(vm_share_file(vm, FILE_STATE, 0, err));
-    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE_OF(keeper_launch, &launch)},
-                   err));
+    TRY(ask_to_launch(&launch, err));
     vm_watch(vm);
     return 0;
 }
@@ -180,7 +198,8 @@ static int check_machine(const struct machine *needed, struct error *err)
     if (!needed)
         return fail(err, ENOEXEC, "it holds a disk, and no memory");
 
-    AUTO_FREE char *build = xasprintf("%s/vmms/%s", setting_text(SETTING_STATE), needed->build);
+    AUTO_FREE char *build =
+        xasprintf("%s/" STATE_VMMS "/%s", setting_text(SETTING_STATE), needed->build);
     if (!text_equal(needed->accelerator, node.machine->accelerator))
         return fail(err, ENOEXEC, "it needs the accelerator '%s', and this node's is '%s'",
                     needed->accelerator, node.machine->accelerator);

@@ -3,6 +3,7 @@
 #include "lib/alloc.h"
 #include "services/scheduler/amend.h"
 #include "services/scheduler/copies.h"
+#include "services/scheduler/losses.h"
 #include "services/scheduler/place.h"
 #include "services/scheduler/recover.h"
 #include "services/scheduler/snapshots.h"
@@ -133,15 +134,17 @@ static int place_from(struct change *change, const struct transition *transition
                       struct snapshot source, struct error *err)
 {
     struct id node_id = id_copy(change_text(change, "node_id"));
-    int found = *node_id.text ? 1 : place_find_node(change, source.id.text, &node_id, err);
+    int found = *node_id.text ? 1 : place_find_node(change, &source, &node_id, err);
 
-    if (found != -ENOSPC)
+    if (found != -ENOSPC && found != -EDQUOT)
         return found > 0 ? launch(change, transition, node_id.text, source, err) : found;
 
     struct error refusal = *err;
     if (text_equal(change_text(change, "state"), "creating"))
         TRY(change_settle(change, "failed", refusal.message, err));
-    return change_finish_operation(change, "failed", "capacity_unavailable", refusal.message, err);
+    return change_finish_operation(change, "failed",
+                                   found == -EDQUOT ? "quota_exceeded" : "capacity_unavailable",
+                                   refusal.message, err);
 }
 
 static int place(struct change *change, const struct transition *transition, struct error *err)
@@ -264,7 +267,8 @@ int advance_sandbox(const char *sandbox_id, struct error *err)
 
     if (found <= 0)
         return found;
-    if (change_awaits_node(&change) && change_integer(&change, "op_age_ms") > OPERATION_PATIENCE)
+    if (change_awaits_node(&change) && change_integer(&change, "op_age_ms") > OPERATION_PATIENCE &&
+        losses_are_known())
         TRY(give_up(&change, err));
     change_tell_node(&change);
     TRY(advance(&change, err));

@@ -17,7 +17,9 @@ int change_reload(struct change *change, struct error *err)
 {
     return db_query(
         change->transaction, &change->row, err,
-        "SELECT s.*, n.incarnation, o.id op_id, o.kind op_kind, o.state op_state,"
+        "SELECT s.*, n.incarnation, n.closed AND NOT n.draining node_closed, l.lost node_lost,"
+        "  o.cause op_cause, o.arguments ? 'moves' op_moves, o.id op_id, o.kind op_kind, o.state "
+        "op_state,"
         "  o.activates op_activates, o.arguments op_arguments,"
         "  o.prior_state op_prior_state, o.snapshot_id op_snapshot_id,"
         "  o.snapshot_type op_snapshot_type, o.arguments ->> 'snapshot_name' op_snapshot_name,"
@@ -26,6 +28,7 @@ int change_reload(struct change *change, struct error *err)
         "  EXISTS (SELECT FROM operations later WHERE later.sandbox_id = s.id"
         "    AND later.position > o.position AND later.kind = 'delete_sandbox') op_superseded"
         " FROM sandboxes s LEFT JOIN nodes n ON n.id = s.node_id"
+        " LEFT JOIN leases l ON l.node_id = s.node_id"
         " LEFT JOIN LATERAL (SELECT * FROM operations WHERE sandbox_id = s.id"
         "    AND completed_at IS NULL ORDER BY position LIMIT 1) o ON true"
         " WHERE s.id = $1",
@@ -139,6 +142,16 @@ int change_request(struct change *change, const char *sandbox_id, const char *ki
         change->transaction, NULL, err,
         "INSERT INTO operations (id, org_id, sandbox_id, kind, cause) VALUES ($1, $2, $3, $4, $5)",
         id.text, change_text(change, "org_id"), sandbox_id, kind, cause);
+}
+
+int change_wake_first(struct change *change, const char *kind, const char *cause, struct error *err)
+{
+    TRY(db_query(change->transaction, NULL, err,
+                 "INSERT INTO operations (id, position, org_id, sandbox_id, kind, cause)"
+                 " OVERRIDING SYSTEM VALUE VALUES ($1, 0, $2, $3, $4, $5)",
+                 id_new("op_").text, change_text(change, "org_id"), change->sandbox_id, kind,
+                 cause));
+    return change_reload(change, err);
 }
 
 int change_settle(struct change *change, const char *state, const char *failure, struct error *err)

@@ -13,7 +13,8 @@
 struct change {
     const char *sandbox_id;
     struct db *transaction;
-    /* The sandbox, with its node's `incarnation` and its oldest unfinished operation as `op_…`. */
+    /* The sandbox, with its node's `incarnation` and `node_…`, and its oldest unfinished operation
+     * as `op_…`. */
     PGresult *row;
     const char *cause; /* the id of the event that is being handled, if any */
     struct list outbox;
@@ -41,6 +42,9 @@ void change_tell_node(struct change *change);
 int change_request(struct change *change, const char *sandbox_id, const char *kind,
                    const char *cause, struct error *err) MUST_CHECK;
 
+/* Adds one ahead of whatever is queued, which was asked of a running sandbox; and reloads. */
+int change_wake_first(struct change *change, const char *kind, const char *cause, struct error *err)
+    MUST_CHECK;
 /*
  * Records a state; one in which a sandbox has no VM takes it off its node. `failure` may be NULL.
  */

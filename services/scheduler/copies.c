@@ -28,6 +28,12 @@ int copies_make(struct change *change, const struct snapshot *snapshot, struct e
 {
     json_auto_t *arguments = db_json(change->row, 0, "op_arguments");
     json_auto_t *ids = json_array();
+    AUTO_ROWS PGresult *quota = NULL;
+
+    TRY(db_query(change->transaction, &quota, err, "SELECT sandbox_quota_refusal($1, $2) refusal",
+                 change_text(change, "org_id"), DECIMAL(json_get_integer(arguments, "count"))));
+    if (db_text(quota, 0, "refusal"))
+        return change_refuse(change, "quota_exceeded", err, "%s", db_text(quota, 0, "refusal"));
 
     for (int64_t left = json_get_integer(arguments, "count"); left > 0; left--) {
         struct id id = id_new("sbx_");

@@ -3,7 +3,10 @@
 
 #include "services/scheduler/snapshots.h"
 
-/* Records the children, each with an operation that creates it, and leaves the fork waiting. */
+/*
+ * Records the children, each with an operation that creates it, and leaves the fork waiting.
+ * Returns 1 if it has refused the fork instead.
+ */
 int copies_make(struct change *change, const struct snapshot *snapshot, struct error *err)
     MUST_CHECK;
 /* Returns 1 if the fork has ended: with every child running, or every child deleted. */

@@ -9,21 +9,24 @@
 #include "services/scheduler/builds.h"
 #include "services/scheduler/catalog.h"
 #include "services/scheduler/egress.h"
+#include "services/scheduler/leases.h"
+#include "services/scheduler/losses.h"
 #include "services/scheduler/nodes.h"
 #include "services/scheduler/record.h"
 #include "services/scheduler/stores.h"
 #include "services/scheduler/upkeep.h"
 
 static const struct bus_handler handlers[] = {
-    {SANDBOX_REQUESTED, advance_requested}, {SANDBOX_RUNNING, record_report},
-    {SANDBOX_PAUSED, record_report},        {SANDBOX_SUSPENDED, record_report},
-    {SANDBOX_STOPPED, record_report},       {SANDBOX_DELETED, record_report},
-    {SANDBOX_FAILED, record_report},        {OPERATION_FINISHED, advance_parent},
-    {NODE_REPORTED, nodes_hear_report},     {SNAPSHOT_DURABLE, stores_hear_durable},
-    {STORE_SURVEYED, stores_hear_survey},   {TEMPLATE_IMPORTED, catalog_hear_template},
-    {EGRESS_DECIDED, egress_record},        {NAME_LEARNED, egress_record},
-    {NAME_WANTED, egress_recall_name},      {BUILDER_REPORTED, builds_hear_builder},
-    {BUILD_FINISHED, builds_hear_outcome},  {0},
+    {SANDBOX_REQUESTED, advance_requested},    {SANDBOX_RUNNING, record_report},
+    {SANDBOX_PAUSED, record_report},           {SANDBOX_SUSPENDED, record_report},
+    {SANDBOX_STOPPED, record_report},          {SANDBOX_DELETED, record_report},
+    {SANDBOX_FAILED, record_report},           {OPERATION_FINISHED, advance_parent},
+    {NODE_REPORTED, nodes_hear_report},        {SNAPSHOT_DURABLE, stores_hear_durable},
+    {STORE_SURVEYED, stores_hear_survey},      {TEMPLATE_IMPORTED, catalog_hear_template},
+    {EGRESS_DECIDED, egress_record},           {NAME_LEARNED, egress_record},
+    {NAME_WANTED, egress_recall_name},         {LEASE_WANTED, leases_hear_request},
+    {SANDBOX_SUPERSEDED, losses_hear_salvage}, {BUILDER_REPORTED, builds_hear_builder},
+    {BUILD_FINISHED, builds_hear_outcome},     {0},
 };
 
 static void start(void *argument UNUSED)

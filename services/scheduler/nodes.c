@@ -5,28 +5,37 @@
 #include "schemas/shape.h"
 #include "services/scheduler/advance.h"
 
-static int record_node(const char *id, const struct node_report *report, struct error *err)
+/* Returns whether the report is news: neither overtaken, nor from a clock that was just set back.
+ */
+static int record_node(const struct bus_event *event, struct error *err)
 {
+    const struct node_report *report = event->body;
     json_auto_t *warm = json_object();
+    json_auto_t *machines = json_array();
 
     for (const struct stock *const *stock = report->warm; *stock; stock++)
         if ((*stock)->count > 0)
             json_object_set_new(warm, kind_name_of((*stock)->source, (*stock)->shape).text,
                                 json_integer((*stock)->count));
+    for (const char *const *name = report->machines; name && *name; name++)
+        json_array_append_new(machines, json_text(*name));
 
     /* A heartbeat is not worth a flush, during which the row would hold placements up. */
     AUTO_FREE char *warm_text = json_serialize(warm);
+    AUTO_FREE char *machines_text = json_serialize(machines);
     return db_query(
         NULL, NULL, err,
-        "INSERT INTO nodes (id, incarnation, data_address, runtime, accelerator, vcpu, memory_mib, "
-        "warm, runtime_reason)"
-        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9 FROM set_config('synchronous_commit', 'off', "
-        "true)"
+        "INSERT INTO nodes AS n (id, incarnation, data_address, runtime, accelerator, vcpu,"
+        "  memory_mib, warm, runtime_reason, machines, reported_us)"
+        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11"
+        "  FROM set_config('synchronous_commit', 'off', true)"
         " ON CONFLICT (id) DO UPDATE SET incarnation = $2, data_address = $3, runtime = $4,"
-        "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8,"
-        "  runtime_reason = $9, seen_at = now()",
-        id, report->incarnation, report->data_address, report->runtime, report->accelerator,
-        DECIMAL(report->vcpu), DECIMAL(report->memory_mib), warm_text, report->runtime_reason);
+        "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8, runtime_reason = $9,"
+        "  machines = $10, reported_us = $11, seen_at = now()"
+        " WHERE n.reported_us <= $11 OR n.seen_at < now() - interval '5 seconds'",
+        event->scope.text, report->incarnation, report->data_address, report->runtime,
+        report->accelerator, DECIMAL(report->vcpu), DECIMAL(report->memory_mib), warm_text,
+        report->runtime_reason, machines_text, DECIMAL(event->envelope->time_us));
 }
 
 /*
@@ -83,7 +92,10 @@ static int record_busy_guests(const struct node_report *report, struct error *er
 
 int nodes_hear_report(struct bus_event *event, struct error *err)
 {
-    TRY(record_node(event->scope.text, event->body, err));
+    int is_news = record_node(event, err);
+
+    if (is_news <= 0)
+        return is_news;
     TRY(record_busy_guests(event->body, err));
     return reconcile(event, err);
 }

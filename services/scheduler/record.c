@@ -31,7 +31,11 @@ static int record_outcome(struct change *change, const struct sandbox_report *re
     TRY(snapshot_adopt(change, report->stopped_us, err));
     if (text_equal(change_text(change, "op_kind"), "fork_sandbox"))
         return copies_make(change, &(struct snapshot){id_copy(report->snapshot_id), "full"}, err);
-    return change_finish_operation(change, "succeeded", NULL, NULL, err);
+
+    bool moves = db_boolean(change->row, 0, "op_moves") &&
+                 text_equal(change_text(change, "op_prior_state"), "running");
+    TRY(change_finish_operation(change, "succeeded", NULL, NULL, err));
+    return moves ? change_wake_first(change, "wake_sandbox", "opening", err) : 0;
 }
 
 int record_report(struct bus_event *event, struct error *err)
@@ -46,10 +50,12 @@ int record_report(struct bus_event *event, struct error *err)
         return 0;
 
     if (!text_equal(change_text(&change, "runtime"), report->runtime) ||
-        !text_equal(change_text(&change, "accelerator"), report->accelerator))
+        !text_equal(change_text(&change, "accelerator"), report->accelerator) ||
+        (report->machine && !text_equal(change_text(&change, "machine"), report->machine)))
         TRY(db_query(change.transaction, NULL, err,
-                     "UPDATE sandboxes SET runtime = $2, accelerator = $3 WHERE id = $1",
-                     report->sandbox_id, report->runtime, report->accelerator));
+                     "UPDATE sandboxes SET runtime = $2, accelerator = $3,"
+                     "  machine = coalesce($4, machine) WHERE id = $1",
+                     report->sandbox_id, report->runtime, report->accelerator, report->machine));
     TRY(record_outcome(&change, report, err));
     TRY(advance(&change, err));
     return change_commit(&change, err);

@@ -14,6 +14,14 @@ static int can_recover(struct change *change, struct error *err)
     if (!snapshot_is_taken(&source))
         return false;
 
+    /* Its newest snapshot may be on the lost node alone. */
+    int stranded = db_query(change->transaction, NULL, err,
+                            "SELECT FROM snapshots JOIN leases USING (node_id)"
+                            " WHERE id = $1 AND NOT durable AND lost",
+                            source.id.text);
+    if (stranded != 0)
+        return stranded < 0 ? stranded : false;
+
     int recent = db_query(change->transaction, NULL, err,
                           "SELECT FROM operations WHERE sandbox_id = $1 AND cause = 'recovery'"
                           "  AND snapshot_id = $2 AND created_at > now() - " RECOVERY_WINDOW,
@@ -21,8 +29,11 @@ static int can_recover(struct change *change, struct error *err)
     return recent < 0 ? recent : recent < MOST_RECOVERIES;
 }
 
-/* It is as if it had been suspended at its newest snapshot. */
-static int set_back(struct change *change, const char *cause, struct error *err)
+/*
+ * It is as if it had been suspended at its newest snapshot. One that was running, and for which
+ * there is no room now, wakes on its next use or when its node opens.
+ */
+static int set_back(struct change *change, bool was_running, const char *cause, struct error *err)
 {
     AUTO_FREE char *valid_cause = text_valid(cause);
 
@@ -32,21 +43,13 @@ static int set_back(struct change *change, const char *cause, struct error *err)
                                      .body = MESSAGE(recovery, change->sandbox_id,
                                                      change_text(change, "source"), valid_cause)});
     return db_query(change->transaction, NULL, err,
-                    "UPDATE sandboxes SET timeline = timeline + 1, recovery = jsonb_build_object("
+                    "UPDATE sandboxes SET dozing = dozing OR $3::text IS NOT NULL, wakes_with = $3,"
+                    "  timeline = timeline + 1, recovery = jsonb_build_object("
                     "  'snapshot_id', source, 'cause', $2::text, 'recovered_at', now(),"
                     "  'snapshot_created_at', (SELECT created_at FROM snapshots WHERE id = source))"
                     " WHERE id = $1",
-                    change->sandbox_id, valid_cause);
-}
-
-/* Ahead of whatever is queued, which was asked of a running sandbox. */
-static int wake_first(struct change *change, struct error *err)
-{
-    return db_query(
-        change->transaction, NULL, err,
-        "INSERT INTO operations (id, position, org_id, sandbox_id, kind, cause)"
-        " OVERRIDING SYSTEM VALUE VALUES ($1, 0, $2, $3, 'restore_sandbox', 'recovery')",
-        id_new("op_").text, change_text(change, "org_id"), change->sandbox_id);
+                    change->sandbox_id, valid_cause,
+                    was_running ? change_text(change, "node_id") : NULL);
 }
 
 int recover_from_loss(struct change *change, const char *outcome, const char *error_code,
@@ -55,19 +58,20 @@ int recover_from_loss(struct change *change, const char *outcome, const char *er
     bool awaited = change_awaits_node(change);
     const char *before = change_text(change, awaited ? "op_prior_state" : "state");
     bool was_running = text_equal(before, "running");
+    bool may_wake = was_running && !db_boolean(change->row, 0, "node_closed");
     int recovers = false;
 
     if (state_is_resident(before))
         TRY(recovers = can_recover(change, err));
     if (recovers)
-        TRY(set_back(change, cause, err));
+        TRY(set_back(change, was_running, cause, err));
     else if (text_equal(before, "suspended") || text_equal(before, "stopped"))
         TRY(change_settle(change, before, cause, err));
     else
         TRY(change_settle(change, "failed", cause, err));
     if (awaited)
         TRY(change_finish_operation(change, outcome, error_code, cause, err));
-    if (recovers && was_running)
-        TRY(wake_first(change, err));
+    if (recovers && may_wake)
+        return change_wake_first(change, "restore_sandbox", "recovery", err);
     return change_reload(change, err);
 }

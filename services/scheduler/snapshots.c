@@ -24,11 +24,11 @@ int snapshot_begin(struct change *change, const struct snapshot *snapshot, struc
         change->transaction, NULL, err,
         "WITH s AS (UPDATE sandboxes SET captured_at = now() WHERE id = $1 RETURNING *)"
         " INSERT INTO snapshots (id, type, org_id, sandbox_id, parent_id, label, origin, node_id,"
-        "    template, template_digest, vcpu, memory_mib, disk_mib, cached_at)"
+        "    machine, template, template_digest, vcpu, memory_mib, disk_mib, cached_at)"
         "  SELECT $3, $4, s.org_id, s.id, (SELECT id FROM snapshots WHERE id = s.source),"
         "    arguments ->> 'label',"
         "    CASE cause WHEN 'rolling' THEN cause ELSE replace(kind, '_sandbox', '') END,"
-        "    node_id, template, template_digest, vcpu, memory_mib, disk_mib,"
+        "    node_id, machine, template, template_digest, vcpu, memory_mib, disk_mib,"
         "    CASE WHEN attempt_id IS NOT NULL THEN now() END"
         "  FROM s, operations o WHERE o.id = $2",
         change->sandbox_id, change_text(change, "op_id"), snapshot->id.text, snapshot->type);
@@ -110,7 +110,7 @@ int snapshots_thin(struct error *err)
         "    extract(epoch FROM created_at) * 1000 / $1::bigint born,"
         "    extract(epoch FROM now() - created_at) * 1000 / $1::bigint age FROM snapshots"
         "  WHERE state = 'failed' OR (state = 'ready' AND label IS NULL"
-        "    AND origin NOT IN ('checkpoint', 'fork'))),"
+        "    AND origin NOT IN ('checkpoint', 'fork', 'superseded'))),"
         " ranked AS (SELECT *, row_number() OVER (PARTITION BY sandbox_id, state,"
         "    floor(born / CASE WHEN age < 288 THEN 12 ELSE 288 END) ORDER BY born) place FROM aged)"
         " SELECT forget_snapshot(id) FROM ranked r"

@@ -12,8 +12,9 @@ int stores_hear_durable(struct bus_event *event, struct error *err)
     return db_query(NULL, NULL, err,
                     "UPDATE snapshots SET durable = $3::text IS NULL, failure = $3,"
                     "  stored_bytes = CASE WHEN $3 IS NULL THEN $2::bigint END"
-                    " WHERE id = $1 AND NOT durable AND state <> 'failed'",
-                    capture->snapshot_id, DECIMAL(capture->stored_bytes), capture->error);
+                    " WHERE id = $1 AND node_id = $4 AND NOT durable AND state <> 'failed'",
+                    capture->snapshot_id, DECIMAL(capture->stored_bytes), capture->error,
+                    event->scope.text);
 }
 
 /* For string_to_array and the caller to free. No name has a space. */
@@ -52,9 +53,11 @@ int stores_hear_survey(struct bus_event *event, struct error *err)
     AUTO_LIST struct list unneeded = {0};
     AUTO_LIST struct list awaited = {0};
     AUTO_ROWS PGresult *rows = NULL;
+    AUTO_ROWS PGresult *cluster = NULL;
     int elected, count;
 
     TRY(elected = record_store(event->scope.text, survey, err));
+    TRY(db_query(NULL, &cluster, err, "SELECT id FROM cluster"));
     /* A hold only saves storing the same pages again, so that of a lost node may lapse. */
     TRY(count = db_query(
             NULL, &rows, err,
@@ -72,9 +75,10 @@ int stores_hear_survey(struct bus_event *event, struct error *err)
         if (db_boolean(rows, row, "awaited"))
             list_add(&awaited, db_text(rows, row, "asked"));
     }
-    bus_publish((struct publication){
-        STORE_JUDGED, event->subject_id.text, event_lineage(event),
-        MESSAGE(store_verdict, list_array(&unneeded), list_array(&awaited), elected > 0),
-        event->scope.text});
+    bus_publish(
+        (struct publication){STORE_JUDGED, event->subject_id.text, event_lineage(event),
+                             MESSAGE(store_verdict, list_array(&unneeded), list_array(&awaited),
+                                     elected > 0, db_text(cluster, 0, "id")),
+                             event->scope.text});
     return 0;
 }

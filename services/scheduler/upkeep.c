@@ -6,6 +6,7 @@
 #include "services/scheduler/builds.h"
 #include "services/scheduler/catalog.h"
 #include "services/scheduler/clocks.h"
+#include "services/scheduler/losses.h"
 #include "services/scheduler/snapshots.h"
 
 struct chore {
@@ -39,6 +40,7 @@ static int forget_the_old(struct error *err)
         "WITH keys AS (DELETE FROM idempotency_keys WHERE created_at < now() - interval '24 "
         "hours'),"
         " expired AS (DELETE FROM sessions WHERE expires_at < now()),"
+        " gone AS (DELETE FROM nodes WHERE seen_at < now() - interval '7 days' AND used_vcpu = 0),"
         " ended AS (DELETE FROM operations WHERE completed_at < now() - interval '7 days')"
         " DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < now() - interval '7 "
         "days'");
@@ -46,6 +48,7 @@ static int forget_the_old(struct error *err)
 
 static struct chore chores[] = {
     {"resume operations", resume_operations, SECONDS(1)},
+    {"look for lost nodes", losses_check, SECONDS(1)},
     {"check idle clocks", clocks_check_idleness, SECONDS(1)},
     {"take rolling checkpoints", clocks_roll_checkpoints, SECONDS(1)},
     {"thin snapshots", snapshots_thin, SECONDS(10)},

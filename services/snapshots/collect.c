@@ -16,6 +16,7 @@
 #include "services/snapshots/survey.h"
 
 #define SHORTEST_PERIOD 100
+#define OWNER_KEY "cluster"
 
 struct marking {
     struct list chunks; /* of `struct object`, by key */
@@ -144,6 +145,22 @@ static int list_indexes(void *names, struct error *err)
     return 0;
 }
 
+/* To any other database, all that is stored would seem unneeded. */
+static int check_owner(void *cluster_id, struct error *err)
+{
+    AUTO_BUFFER struct buffer mark = {0};
+
+    if (object_get(OWNER_KEY, KIB(1), &mark, err) < 0)
+        return err->code == ENOENT
+                   ? object_put(OWNER_KEY, (struct bytes){cluster_id, strlen(cluster_id)}, err)
+                   : failed(err);
+    if (text_equal(mark.data, cluster_id))
+        return 0;
+    return fail(err, EPERM,
+                "object storage belongs to another database, so nothing is deleted; restore that "
+                "one, or remove the object '" OWNER_KEY "' to give up what it stored");
+}
+
 static int collect(struct error *err)
 {
     AUTO_OWNING_LIST struct list names = {0};
@@ -152,6 +169,7 @@ static int collect(struct error *err)
 
     TRY(survey(&names, &verdict, err));
     if (verdict.collector) {
+        TRY(worker_run(check_owner, verdict.cluster_id.text, err));
         TRY(worker_run(list_indexes, &names, err));
         TRY(survey(&names, &verdict, err));
     }

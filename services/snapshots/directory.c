@@ -40,12 +40,12 @@ static int make_lasting_directory(const char *path, struct error *err)
     return flush_directory(parent, err);
 }
 
-int objects_open(struct error *err)
+static int open_directory(const char *place, struct error *err)
 {
     const char *state = setting_text(SETTING_STATE);
     struct stat of_state, of_root;
 
-    root = xstrdup(setting_given(SETTING_OBJECTS)) ?: xasprintf("%s/objects", state);
+    root = xstrdup(place) ?: xasprintf("%s/objects", state);
     drafts = xasprintf("%s/drafts/%s", root, setting_text(SETTING_NODE_ID));
     TRY(tree_remove(drafts, err));
     TRY(directory_make(drafts, 0700, err));
@@ -71,7 +71,7 @@ static int write_draft(int fd, struct bytes value, struct error *err)
     return 0;
 }
 
-static int put(const char *key, struct bytes value, struct error *err)
+static int write_object(const char *key, struct bytes value, struct error *err)
 {
     AUTO_FREE char *path = path_of(key);
     AUTO_FREE char *copy = xstrdup(path);
@@ -92,36 +92,36 @@ static int put(const char *key, struct bytes value, struct error *err)
     return result ?: flush_directory(directory, err);
 }
 
-int object_put(const char *key, struct bytes value, struct error *err)
+static int put(const char *key, struct bytes value, struct error *err)
 {
-    if (put(key, value, err) == 0)
+    if (write_object(key, value, err) == 0)
         return 0;
     return fail_context(err, err->code == ENOSPC || err->code == EDQUOT
                                  ? "the host disk that holds object storage is full"
                                  : "write to object storage");
 }
 
-int object_get(const char *key, size_t limit, struct buffer *value, struct error *err)
+static int get(const char *key, size_t limit, struct buffer *value, struct error *err)
 {
     AUTO_FREE char *path = path_of(key);
 
     return file_read(path, limit, value, err);
 }
 
-static int64_t written_us(const struct stat *status)
+static int64_t modified_us(const struct stat *status)
 {
     return status->st_mtim.tv_sec * 1000000 + status->st_mtim.tv_nsec / 1000;
 }
 
-int64_t object_written_us(const char *key, struct error *err)
+static int64_t written_us(const char *key, struct error *err)
 {
     AUTO_FREE char *path = path_of(key);
     struct stat status;
 
-    return stat(path, &status) < 0 ? fail_errno(err, "%s", path) : written_us(&status);
+    return stat(path, &status) < 0 ? fail_errno(err, "%s", path) : modified_us(&status);
 }
 
-int object_delete(const char *key, struct error *err)
+static int remove_object(const char *key, struct error *err)
 {
     AUTO_FREE char *path = path_of(key);
 
@@ -130,7 +130,7 @@ int object_delete(const char *key, struct error *err)
     return flush_directory(dirname(path), err);
 }
 
-int objects_list(const char *prefix, struct list *objects, struct error *err)
+static int list(const char *prefix, struct list *objects, struct error *err)
 {
     AUTO_FREE char *directory = path_of(prefix);
     AUTO_OWNING_LIST struct list names = {0};
@@ -148,14 +148,13 @@ int objects_list(const char *prefix, struct list *objects, struct error *err)
         } else if (S_ISDIR(status.st_mode)) {
             AUTO_FREE char *inner = xasprintf("%s/", key);
 
-            TRY(objects_list(inner, objects, err));
+            TRY(list(inner, objects, err));
         } else {
-            struct object *object = xmalloc(sizeof(*object) + strlen(key) + 1);
-
-            object->written_us = written_us(&status);
-            memcpy(object->key, key, strlen(key) + 1);
-            list_add(objects, object);
+            list_add(objects, object_new(key, modified_us(&status)));
         }
     }
     return 0;
 }
+
+const struct object_storage directory_storage = {open_directory, put,           get,
+                                                 written_us,     remove_object, list};

@@ -4,11 +4,13 @@
 #include <signal.h>
 #include <spawn.h>
 
+#include "bus/listen.h"
 #include "lib/fiber.h"
 #include "lib/program.h"
 #include "lib/settings.h"
 #include "lib/socket.h"
 #include "schemas/build.h"
+#include "schemas/data_path.h"
 #include "schemas/frame.h"
 #include "schemas/store.h"
 #include "schemas/ticket.h"
@@ -89,11 +91,51 @@ static int check_ticket(const char *signature, struct digest genuine, int64_t ex
         "API's");
 }
 
+static void send_failure(struct stream *api, const struct error *err)
+{
+    struct error unheard;
+
+    api->deadline = deadline_in(TICKET_PATIENCE);
+    if (frame_send(api, MESSAGE(failure, err->code == EUSERS ? EUSERS : EIO, err->message),
+                   &unheard) < 0)
+        return;
+}
+
+static void relay(void *argument)
+{
+    struct stream **ends = argument;
+
+    stream_relay(ends[0], ends[1]);
+}
+
+/* A reader has no keys, so TLS ends here. */
+static int run_reader_behind_tls(struct stream *api, const struct snapshot_ticket *ticket,
+                                 struct error *err)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0, pair) < 0)
+        return fail_errno(err, "socketpair");
+
+    AUTO_STREAM struct stream *inner = stream_new(pair[0]);
+    AUTO_STREAM struct stream *readers = stream_new(pair[1]);
+    struct stream *ends[] = {api, inner};
+    api->deadline = NO_DEADLINE;
+
+    AUTO_STOP struct fiber *relaying = fiber_start(relay, ends);
+    if (run_reader(readers->fd, ticket, err) < 0)
+        send_failure(readers, err);
+    release_stream(&readers);
+    fiber_await(relaying, deadline_in(TICKET_PATIENCE));
+    return 0;
+}
+
 static int admit(struct stream *api, struct error *err)
 {
     AUTO_RECORD const void *frame = NULL;
 
     api->deadline = deadline_in(TICKET_PATIENCE);
+    TRY(data_path_accept(api, err));
     TRY(frame_receive(api, &frame, err));
 
     const struct context_ticket *context = RECORD_AS(context_ticket, frame);
@@ -110,7 +152,8 @@ static int admit(struct stream *api, struct error *err)
         return fail(err, EUSERS, "the node is reading %d snapshots already", MOST_READERS);
 
     reader_count++;
-    int result = run_reader(api->fd, ticket, err);
+    int result =
+        api->transport ? run_reader_behind_tls(api, ticket, err) : run_reader(api->fd, ticket, err);
     reader_count--;
     return result;
 }
@@ -118,14 +161,10 @@ static int admit(struct stream *api, struct error *err)
 static void serve(int connection, void *context UNUSED)
 {
     AUTO_STREAM struct stream *api = stream_new(connection);
-    struct error err, unheard;
+    struct error err;
 
-    if (admit(api, &err) == 0)
-        return;
-    api->deadline = deadline_in(TICKET_PATIENCE);
-    if (frame_send(api, MESSAGE(failure, err.code == EUSERS ? EUSERS : EIO, err.message),
-                   &unheard) < 0)
-        return;
+    if (admit(api, &err) < 0)
+        send_failure(api, &err);
 }
 
 static void accept_connections(void *argument UNUSED)
@@ -135,12 +174,8 @@ static void accept_connections(void *argument UNUSED)
 
 int door_open(struct error *err)
 {
-    const char *text = setting_text(SETTING_FILES_ADDRESS);
-    struct address parsed;
-
-    if (address_parse(&parsed, text, 0, err) < 0 || (listener = socket_listen(&parsed, err)) < 0)
-        return fail_context(err, "--files-address %s", text);
-    address = socket_local_address(listener);
+    TRY(listener = bus_listen(SETTING_FILES_ADDRESS, err));
+    address = data_path_address(listener);
     fiber_spawn(accept_connections, NULL);
     return 0;
 }

@@ -43,11 +43,13 @@ struct id index_snapshot_id(const char *name)
     return id;
 }
 
-bool index_exists(const char *name)
+int index_exists(const char *name)
 {
     struct error err;
 
-    return object_written_us(index_key(name).text, &err) >= 0;
+    if (object_written_us(index_key(name).text, &err) >= 0)
+        return true;
+    return err.code == ENOENT ? false : failed(&err);
 }
 
 int index_put(const char *name, const struct snapshot_index *index, struct error *err)

@@ -24,7 +24,8 @@
  */
 struct id index_name(const char *snapshot_id);
 struct id index_snapshot_id(const char *name);
-bool index_exists(const char *name);
+/* Negative if object storage cannot say. */
+int index_exists(const char *name);
 
 /* These two return the size of the object. */
 int index_put(const char *name, const struct snapshot_index *index, struct error *err) MUST_CHECK;

@@ -1,10 +1,16 @@
 #include "services/snapshots/inventory.h"
 
 #include "lib/alloc.h"
+#include "lib/clock.h"
 #include "lib/file.h"
+#include "lib/settings.h"
 #include "lib/text.h"
 #include "schemas/store.h"
 #include "services/snapshots/index.h"
+
+/* Indexes that object storage has been seen to hold, which are asked after again now and then. */
+static struct map known_stored;
+static int64_t known_until;
 
 static void mark_used(struct inventory *inventory, const char *snapshot_id)
 {
@@ -27,6 +33,19 @@ static void note_vm(struct inventory *inventory, const char *vm_id)
     }
 }
 
+/* Storage that is away costs one wait, and not one for each snapshot. */
+static bool is_stored(struct inventory *inventory, const char *name)
+{
+    if (map_get(&known_stored, name))
+        return true;
+
+    int found = inventory->storage_is_away ? false : index_exists(name);
+    inventory->storage_is_away |= found < 0;
+    if (found > 0)
+        map_put(&known_stored, name, &known_stored);
+    return found > 0;
+}
+
 static void note_snapshot(struct inventory *inventory, const char *id)
 {
     struct local_snapshot *local = NEW(struct local_snapshot);
@@ -35,7 +54,7 @@ static void note_snapshot(struct inventory *inventory, const char *id)
     struct error err;
 
     *local = (struct local_snapshot){id_copy(id), index_name(id)};
-    local->stored = index_exists(local->name.text);
+
     map_put(&inventory->snapshots, id, local);
     if (store_load_manifest(id, &manifest, &err) < 0)
         return;
@@ -43,7 +62,8 @@ static void note_snapshot(struct inventory *inventory, const char *id)
     local->created_us = manifest->created_us;
     if (manifest->shape)
         local->shape = *manifest->shape;
-    if (!local->stored && file_exists(owner))
+    local->stored = is_stored(inventory, local->name.text);
+    if (file_exists(owner) ? !local->stored : map_get(&inventory->used, id) != NULL)
         mark_used(inventory, manifest->parent_id);
 }
 
@@ -65,6 +85,10 @@ int inventory_take(void *argument, struct error *err)
     AUTO_OWNING_LIST struct list snapshots = {0};
     AUTO_OWNING_LIST struct list vms = {0};
 
+    if (now_ms() >= known_until) {
+        map_done(&known_stored);
+        known_until = deadline_in(setting_milliseconds(SETTING_COLLECT_AFTER));
+    }
     TRY(list_area(STORE_VMS, &vms, err));
     for (size_t i = 0; i < vms.count; i++)
         note_vm(inventory, vms.items[i]);

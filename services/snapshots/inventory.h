@@ -12,15 +12,16 @@ struct local_snapshot {
     struct id id, name, parent_id;
     struct shape shape;
     int64_t created_us;
-    bool stored;
+    bool stored; /* when object storage was last asked */
 };
 
 struct inventory {
     struct map snapshots; /* of `struct local_snapshot`, by id */
     struct map used;      /* the ids that a VM, or an upload that is still to come, builds on */
     struct list incoming; /* ids */
+    bool storage_is_away;
 };
 
-/* A worker_job, whose argument is an inventory of zeros. */
+/* A worker_job, whose argument is an inventory of zeros. One runs at a time. */
 int inventory_take(void *argument, struct error *err);
 void inventory_done(struct inventory *inventory);

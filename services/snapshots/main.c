@@ -5,7 +5,7 @@
 #include "lib/text.h"
 #include "services/snapshots/collect.h"
 #include "services/snapshots/door.h"
-#include "services/snapshots/notices.h"
+
 #include "services/snapshots/objects.h"
 #include "services/snapshots/reader/reader.h"
 #include "services/snapshots/seal.h"
@@ -27,10 +27,13 @@ static void start(void *argument UNUSED)
 {
     struct error err;
 
-    if (subvolumes_set_up(&err) < 0 || objects_open(&err) < 0 || notices_set_up(&err) < 0 ||
-        door_open(&err) < 0)
+    setting_required(SETTING_NODE_KEY);
+
+    if (subvolumes_set_up(&err) < 0 || objects_open(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
+    if (door_open(&err) < 0)
+        die("%s", err.message);
     bus_handle(handlers);
     fiber_spawn(survey_announce_for_ever, NULL);
     fiber_spawn(tidy_for_ever, NULL);

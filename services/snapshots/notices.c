@@ -9,6 +9,7 @@
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "services/snapshots/objects.h"
+#include <pthread.h>
 
 #define UPLOADS "uploads/"
 #define SWEEPS "sweeps/"
@@ -27,7 +28,7 @@ static struct key own_key(const char *kind, const char *name)
     return key;
 }
 
-int notices_set_up(struct error *err)
+static int withdraw_all(struct error *err)
 {
     AUTO_OWNING_LIST struct list left = {0};
 
@@ -38,8 +39,22 @@ int notices_set_up(struct error *err)
     return 0;
 }
 
+/* Before this run's first notice, and not at its start, when object storage may be away. */
+static int withdraw_earlier_runs(struct error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool withdrawn;
+
+    pthread_mutex_lock(&lock);
+    int result = withdrawn ? 0 : withdraw_all(err);
+    withdrawn = result == 0;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
 static int post(struct notice *notice, struct key key, const char *text, struct error *err)
 {
+    TRY(withdraw_earlier_runs(err));
     notice->key = key;
     TRY(object_put(key.text, (struct bytes){text, strlen(text)}, err));
     notice->posted_us = object_written_us(key.text, err);

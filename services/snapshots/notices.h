@@ -26,8 +26,6 @@ struct sweep {
     int64_t lapses, ends;
 };
 
-/* Withdraws what an earlier run of this service has left. */
-int notices_set_up(struct error *err) MUST_CHECK;
 void notice_withdraw(struct notice *notice);
 
 /* From its return, the parent's index and chunks are safe, as are chunks that are written. */

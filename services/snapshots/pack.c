@@ -11,6 +11,7 @@
 #include "lib/file.h"
 #include "lib/text.h"
 #include "schemas/store.h"
+#include "services/snapshots/crew.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/objects.h"
 
@@ -45,11 +46,25 @@ struct packing {
     struct list files;
     void *known; /* a tree of the disk's new pages */
     size_t known_count;
-    int64_t stored_bytes;
+    _Atomic int64_t stored_bytes;
+    struct crew crew; /* storing chunks */
+};
+
+struct parcel {
+    struct packing *packing;
+    struct key key;
+    size_t length;
+    char pages[];
+};
+
+struct inquiry {
+    struct key key;
+    bool *missing;
 };
 
 static void packing_done(struct packing *packing)
 {
+    crew_done(&packing->crew);
     for (size_t i = packing->inherited; i < packing->chunks.count; i++)
         record_free(packing->chunks.items[i]);
     for (size_t i = 0; i < packing->files.count; i++) {
@@ -66,22 +81,32 @@ static void packing_done(struct packing *packing)
     record_free(packing->parent);
 }
 
+static int store_parcel(void *argument, struct error *err)
+{
+    const struct parcel *parcel = argument;
+    int size;
+
+    TRY(size =
+            compressed_put(parcel->key.text, (struct bytes){parcel->pages, parcel->length}, err));
+    parcel->packing->stored_bytes += size;
+    return 0;
+}
+
 /* A chunk that is there already is written again, which tells the collector that it is wanted. */
 static int store_pending(struct packing *packing, struct error *err)
 {
     struct buffer *pages = &packing->pending;
-    int size;
 
     if (pages->length == 0)
         return 0;
 
     struct digest digest = digest_of(pages->data, pages->length);
     struct stored_chunk chunk = {packing->owner, digest.text, (int64_t)pages->length / PAGE};
-    TRY(size = compressed_put(chunk_key(&chunk).text, buffer_bytes(pages), err));
+    struct parcel *parcel = xmalloc(sizeof(*parcel) + pages->length);
+    *parcel = (struct parcel){packing, chunk_key(&chunk), pages->length};
+    buffer_drain(pages, parcel->pages, parcel->length);
     list_add(&packing->chunks, record_copy(MESSAGE_OF(stored_chunk, &chunk)));
-    packing->stored_bytes += size;
-    buffer_consume(pages, pages->length);
-    return 0;
+    return crew_start(&packing->crew, store_parcel, parcel, err);
 }
 
 static int by_digest(const void *left, const void *right)
@@ -222,11 +247,21 @@ static int64_t *count_uses(const struct packing *packing)
     return uses;
 }
 
+static int look_for_chunk(void *argument, struct error *err)
+{
+    const struct inquiry *inquiry = argument;
+    int64_t written_us = object_written_us(inquiry->key.text, err);
+
+    *inquiry->missing = written_us < 0;
+    return written_us == -ENOTCONN ? -ENOTCONN : 0;
+}
+
 /* Ceases to count on the parent's chunks that are mostly outdated, or have been lost. */
 static int leave_poor_chunks(struct packing *packing, struct error *err)
 {
     AUTO_FREE int64_t *uses = count_uses(packing);
     AUTO_FREE bool *leaving = xcalloc(packing->inherited + 1, sizeof(*leaving));
+    AUTO_CREW struct crew crew = {0};
     int64_t allowance = MOST_PAGES_MOVED;
 
     for (size_t i = 0; i < packing->inherited; i++) {
@@ -237,9 +272,13 @@ static int leave_poor_chunks(struct packing *packing, struct error *err)
             allowance -= uses[i];
             leaving[i] = true;
         } else if (uses[i] > 0) {
-            leaving[i] = object_written_us(chunk_key(chunk).text, err) < 0;
+            struct inquiry *inquiry = NEW(struct inquiry);
+
+            *inquiry = (struct inquiry){chunk_key(chunk), &leaving[i]};
+            TRY(crew_start(&crew, look_for_chunk, inquiry, err));
         }
     }
+    TRY(crew_await(&crew, err));
     for (size_t i = 0; i < packing->files.count; i++) {
         struct packed_file *file = packing->files.items[i];
         AUTO_EXTENTS struct extents moving = {0};
@@ -310,6 +349,7 @@ int64_t pack(const char *snapshot_id, const char *parent_id, const char *owner, 
         TRY(pack_file(&packing, names.items[i], err));
     TRY(leave_poor_chunks(&packing, err));
     TRY(store_pending(&packing, err));
+    TRY(crew_await(&packing.crew, err));
     TRY(size = store_index(&packing, err));
     return packing.stored_bytes + size;
 }

@@ -40,16 +40,17 @@ static int remove_files(void *directory, struct error *err)
 
 static int is_stored(void *snapshot_id, struct error *err UNUSED)
 {
-    return index_exists(snapshot_id);
+    return index_exists(snapshot_id) > 0;
 }
 
 /* A capture may be heard of again when its snapshot is sealed, or even evicted. */
 static int seal(const struct capture *capture, struct error *err)
 {
+    AUTO_FREE char *manifest = store_path(STORE_INCOMING, capture->snapshot_id, FILE_MANIFEST);
     AUTO_HOLD struct hold hold = {0};
 
     if (cache_hold(&hold, capture->snapshot_id) ||
-        worker_run(is_stored, hold.snapshot_id.text, err) > 0)
+        (!file_exists(manifest) && worker_run(is_stored, hold.snapshot_id.text, err) > 0))
         return 0;
     return cache_add(capture->snapshot_id, clone_files, capture, err);
 }

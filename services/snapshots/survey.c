@@ -41,6 +41,7 @@ static int ask(const struct list *names, struct verdict *verdict, struct error *
     add_all(&verdict->unneeded, answer->unneeded);
     add_all(&verdict->awaited, answer->awaited);
     verdict->collector = answer->collector;
+    verdict->cluster_id = id_copy(answer->cluster_id);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "lib/error.h"
+#include "lib/id.h"
 #include "lib/list.h"
 #include "lib/map.h"
 
@@ -13,6 +14,7 @@
 struct verdict {
     struct map unneeded, awaited;
     bool collector;
+    struct id cluster_id;
 };
 
 /* Names that have been unneeded in every verdict since some time. All zeros is empty. */

@@ -12,6 +12,7 @@
 #include "lib/text.h"
 #include "schemas/store.h"
 #include "services/snapshots/cache.h"
+#include "services/snapshots/common.h"
 
 #define PERIOD_MS 1000
 
@@ -110,11 +111,20 @@ static int announce(const char *path, const char *name, struct error *err)
     struct shape shape = {json_get_integer(release, "vcpu"),
                           json_get_integer(release, "memory_mib"),
                           json_get_integer(release, "disk_mib")};
-    bus_publish(
-        (struct publication){TEMPLATE_IMPORTED, name,
-                             .body = MESSAGE(template_release, name, digest, snapshot_id.text,
-                                             json_get_text(release, "description"), status.st_size,
-                                             status.st_mtime * 1000000, &shape)});
+    AUTO_FREE char *version_path = xasprintf("/proc/self/fd/%d/version", directory);
+    AUTO_FREE char *version = file_read_line(version_path);
+    const struct template_release own = {name,
+                                         digest,
+                                         snapshot_id.text,
+                                         json_get_text(release, "description"),
+                                         status.st_size,
+                                         status.st_mtime * 1000000,
+                                         &shape};
+    const struct template_release *common = common_release(&own, version);
+
+    if (common)
+        bus_publish((struct publication){TEMPLATE_IMPORTED, name,
+                                         .body = MESSAGE_OF(template_release, common)});
     return 0;
 }
 

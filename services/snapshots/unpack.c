@@ -7,11 +7,19 @@
 #include "lib/file.h"
 #include "lib/map.h"
 #include "schemas/store.h"
+#include "services/snapshots/crew.h"
 
 struct unpacking {
     const struct snapshot_index *index, *relative;
     const char *relative_id;
     struct map chunks; /* the index's, by key: where each is in its list */
+};
+
+/* The runs of a file that are in one chunk. */
+struct share {
+    const struct stored_chunk *chunk;
+    const char *path;
+    const struct extent *first, *end;
 };
 
 static void unpacking_done(struct unpacking *unpacking)
@@ -46,32 +54,48 @@ static int by_address(const void *left, const void *right)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-/* Leaves the runs in the order of their chunks, each of which is then fetched once. */
-static int write_runs(const struct snapshot_index *index, struct extents *runs, int fd,
-                      struct error *err)
+/* Through a descriptor of its own, for the sake of its position. */
+static int write_share(void *argument, struct error *err)
 {
+    const struct share *share = argument;
+    AUTO_CLOSE int fd = open(share->path, O_WRONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer pages = {0};
-    int64_t loaded = -1;
 
-    if (runs->count > 0)
-        qsort(runs->items, runs->count, sizeof(*runs->items), by_address);
-    EXTENTS_EACH (runs, run) {
-        if (run->address == HOLE) {
-            if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, run->start * PAGE,
-                          run->count * PAGE) < 0)
-                return fail_errno(err, "make a hole");
-            continue;
-        }
-        if (CHUNK_AT(run->address) != loaded) {
-            loaded = CHUNK_AT(run->address);
-            buffer_consume(&pages, pages.length);
-            TRY(chunk_get(index->chunks[loaded], &pages, err));
-        }
+    if (fd < 0)
+        return fail_errno(err, "%s", share->path);
+    TRY(chunk_get(share->chunk, &pages, err));
+    for (const struct extent *run = share->first; run < share->end; run++) {
         if (lseek(fd, run->start * PAGE, SEEK_SET) < 0)
             return fail_errno(err, "seek");
         TRY(file_write_all(fd, pages.data + PAGE_AT(run->address) * PAGE, run->count * PAGE, err));
     }
     return 0;
+}
+
+/* Leaves the runs in the order of their chunks, each of which is then fetched once. */
+static int write_runs(const struct snapshot_index *index, struct extents *runs, const char *path,
+                      int fd, struct error *err)
+{
+    AUTO_CREW struct crew crew = {0};
+
+    if (runs->count == 0)
+        return 0;
+    qsort(runs->items, runs->count, sizeof(*runs->items), by_address);
+
+    const struct extent *run = runs->items, *end = run + runs->count;
+    for (; run < end && run->address == HOLE; run++)
+        if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, run->start * PAGE,
+                      run->count * PAGE) < 0)
+            return fail_errno(err, "make a hole");
+    while (run < end) {
+        struct share *share = NEW(struct share);
+
+        *share = (struct share){index->chunks[CHUNK_AT(run->address)], path, run};
+        while (run < end && CHUNK_AT(run->address) == CHUNK_AT(share->first->address))
+            share->end = ++run;
+        TRY(crew_start(&crew, write_share, share, err));
+    }
+    return crew_await(&crew, err);
 }
 
 static int unpack_file(const struct unpacking *unpacking, const struct stored_file *file,
@@ -90,7 +114,7 @@ static int unpack_file(const struct unpacking *unpacking, const struct stored_fi
     else if ((fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0)) < 0 ||
              fchmod(fd, 0644) < 0)
         return fail_errno(err, "%s", path);
-    TRY(write_runs(unpacking->index, &missing, fd, err));
+    TRY(write_runs(unpacking->index, &missing, path, fd, err));
     return ftruncate(fd, file->size) < 0 || fsync(fd) < 0 ? fail_errno(err, "%s", path) : 0;
 }
 

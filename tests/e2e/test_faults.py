@@ -10,6 +10,7 @@ import msgpack
 import pytest
 import requests
 from support.api import WAIT, Sandbox, output_of
+from support.bus import Bus
 from support.stack import Stack, free_port
 from support.waiting import eventually
 
@@ -102,17 +103,12 @@ def test_a_full_node_queues_and_then_says_so(own, survivor):
     second.delete()
 
 
-def environment_of(stack, name):
-    entries = Path(f"/proc/{stack.pid_of(name)}/environ").read_text().split("\0")
-    return dict(entry.split("=", 1) for entry in entries if entry)
-
-
 def test_only_the_keeper_is_root_and_only_two_know_the_database(own):
     assert [name for name in SERVICES if Path(f"/proc/{own.pid_of(name)}").stat().st_uid == 0] == []
     assert [
-        name for name in SERVICES if "BERTH_DATABASE_URL" in environment_of(own, name)
+        name for name in SERVICES if "BERTH_DATABASE_URL" in own.environment_of(name)
     ] == SERVICES[:2]
-    assert "BERTH_NATS_URL" not in environment_of(own, "berth-keeper")
+    assert "BERTH_NATS_URL" not in own.environment_of("berth-keeper")
 
 
 def test_stale_doubled_and_malformed_events_change_nothing(own, survivor):
@@ -123,14 +119,7 @@ def test_stale_doubled_and_malformed_events_change_nothing(own, survivor):
         sandbox_id=survivor.id, type="sandbox.placed"
     )
 
-    credentials, _, address = (
-        environment_of(own, "berth-api")["BERTH_NATS_URL"].removeprefix("nats://").partition("@")
-    )
-    user, password = credentials.split(":")
-    with socket.create_connection(address.split(":")) as bus:
-        bus.sendall(
-            f'CONNECT {{"user": "{user}", "pass": "{password}", "verbose": false}}\r\n'.encode()
-        )
+    with Bus(own.environment_of("berth-api")) as bus:
         for event in past[::-1] + past:
             entity, name = event["type"].split(".")
             subject = f"berth.{event['scope']}.{entity}.{event['subject_id']}.{name}"
@@ -139,9 +128,8 @@ def test_stale_doubled_and_malformed_events_change_nothing(own, survivor):
                 msgpack.packb(event)[:-3],
                 b"\xdd\xff\xff\xff\xff",
             ):
-                bus.sendall(f"PUB {subject} {len(payload)}\r\n".encode() + payload + b"\r\n")
-        bus.sendall(b"PING\r\n")
-        assert b"PONG\r\n" in bus.makefile("rb")
+                bus.publish(subject, payload)
+        assert bus.complaints() == []
 
     # A whole lifecycle passes through every service after all that.
     own.api.create().delete()

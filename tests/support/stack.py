@@ -106,6 +106,10 @@ class Stack:
             (p for p in members if read_or_empty(f"/proc/{p}/comm").strip() == name[:15]), None
         )
 
+    def environment_of(self, name):
+        entries = Path(f"/proc/{self.pid_of(name)}/environ").read_text().split("\0")
+        return dict(entry.split("=", 1) for entry in entries if entry)
+
     def descriptors_of(self, name):
         """What each of a member's open descriptors is."""
         command = ["find", f"/proc/{self.pid_of(name)}/fd", "-type", "l", "-printf", "%l\\n"]

@@ -4,17 +4,16 @@ import base64
 import hashlib
 import json
 import secrets
-import socket
 import subprocess
 import zipfile
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import playwright
 import pytest
 from support.api import details
+from support.bus import Bus
 from support.guest import checkpoint
 from support.store import durable
 from support.waiting import eventually
@@ -230,19 +229,16 @@ def test_the_command_line_makes_it_one_line(stack, internet):
 @contextmanager
 def bus_tap(stack):
     """Gives a function that returns all that has been published since."""
-    variables = Path(f"/proc/{stack.pid_of('berth-api')}/environ").read_text().split("\0")
-    url = urlsplit(dict(v.split("=", 1) for v in variables if v)["BERTH_NATS_URL"])
-    login = json.dumps({"user": url.username, "pass": url.password, "verbose": False})
-    with socket.create_connection((url.hostname, url.port), 60) as bus:
+    with Bus(stack.environment_of("berth-api")) as bus:
 
         def heard():
-            bus.sendall(b"PING\r\n")
+            bus.send("PING")
             said = b""
             while b"PONG\r\n" not in said:
-                said += bus.recv(1 << 20)
+                said += bus.reader.read1(1 << 20)
             return said
 
-        bus.sendall(f"CONNECT {login}\r\nSUB berth.> 1\r\n".encode())
+        bus.subscribe("berth.>")
         heard()
         yield heard
 

@@ -1,0 +1,160 @@
+#include "cli/cluster/keys.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/cluster/bus_keys.h"
+#include "lib/alloc.h"
+#include "lib/file.h"
+#include "lib/id.h"
+#include "lib/program.h"
+#include "lib/roots.h"
+#include "lib/socket.h"
+#include "lib/text.h"
+#include "schemas/ticket.h"
+
+#define CERTIFICATE_DAYS "3650"
+#define USUAL_LEASE "60s"
+
+static const struct {
+    enum setting setting;
+    const char *file;
+} generated[] = {
+    {SETTING_OPERATOR_KEY, OPERATOR_KEY_FILE},
+    {SETTING_TICKET_KEY, "ticket-key"},
+    {SETTING_CREDENTIAL_KEY, "credential-key"},
+    {SETTING_GATEWAY_KEY, "gateway-key"},
+    {SETTING_BUS_KEY, "bus-key"},
+    {SETTING_BUILD_KEY, "build-key"},
+};
+
+int keys_secret(const char *directory, const char *name, const char **secret, struct error *err)
+{
+    static struct list kept;
+    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+    struct token fresh = token_new();
+
+    TRY(directory_make(directory, 0700, err));
+    if (!file_exists(path))
+        TRY(file_replace_durably(path, (struct bytes){fresh.text, strlen(fresh.text)}, 0600, err));
+    list_add(&kept, *secret = file_read_line(path));
+    return *secret && **secret ? 0 : fail(err, EINVAL, "%s is empty or unreadable", path);
+}
+
+int keys_load(const char *directory, struct error *err)
+{
+    for (size_t i = 0; i < COUNT(generated); i++) {
+        const char *secret;
+
+        TRY(keys_secret(directory, generated[i].file, &secret, err));
+        setting_override(generated[i].setting, secret);
+    }
+    return 0;
+}
+
+void keys_act_for_control_plane(void)
+{
+    setting_take(SETTING_NATS_CREDENTIAL, bus_keys_credential(NULL));
+}
+
+void keys_act_for_node(void)
+{
+    const char *id = setting_text(SETTING_NODE_ID);
+
+    setting_take(SETTING_NATS_CREDENTIAL, bus_keys_credential(id));
+    setting_take(SETTING_NODE_KEY, node_key_make(id));
+}
+
+/* Makes STEM.key if there is none, and STEM.crt for it. */
+static int make_certificate(const char *stem, const char *subject, const char *const *options,
+                            struct error *err)
+{
+    AUTO_FREE char *key = xasprintf("%s.key", stem);
+    AUTO_FREE char *certificate = xasprintf("%s.crt", stem);
+    AUTO_OWNING_LIST struct list argv = {0};
+
+    if (!file_exists(key))
+        TRY(program_run(TEXTS("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt",
+                              "ec_paramgen_curve:P-256", "-out", key),
+                        NULL, err));
+    list_add_copies(&argv, TEXTS("openssl", "req", "-x509", "-config", "/dev/null", "-key", key,
+                                 "-subj", subject, "-days", CERTIFICATE_DAYS, "-out", certificate));
+    list_add_copies(&argv, options);
+    return program_run(list_array(&argv), NULL, err);
+}
+
+static int list_names(const char *hosts, struct buffer *names, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(hosts);
+    struct error unparsed;
+
+    for (char *rest = copy, *host; (host = strsep(&rest, ","));) {
+        if (!text_made_of(host, LETTERS DIGITS ".-_", 253))
+            return fail(err, EINVAL, "'%s' is not a host's name or IPv4 address", host);
+        buffer_printf(names, "%sDNS:%s", names->length ? "," : "subjectAltName=", host);
+        if (address_parse(&(struct address){0}, host, 0, &unparsed) == 0)
+            buffer_printf(names, ",IP:%s", host);
+    }
+    return 0;
+}
+
+int keys_certify(const char *directory, const char *hosts, const char *destination,
+                 char **authority, struct error *err)
+{
+    AUTO_FREE char *stem = xasprintf("%s/authority", directory);
+    AUTO_FREE char *key = xasprintf("%s.key", stem);
+    AUTO_FREE char *server = xasprintf("%s/server", destination);
+    AUTO_BUFFER struct buffer names = {0};
+
+    *authority = xasprintf("%s.crt", stem);
+    TRY(list_names(hosts, &names, err));
+    TRY(directory_make(destination, 0755, err));
+    if (!file_exists(*authority))
+        TRY(make_certificate(stem, "/CN=Berth cluster authority",
+                             TEXTS("-addext", "basicConstraints=critical,CA:TRUE", "-addext",
+                                   "keyUsage=critical,keyCertSign"),
+                             err));
+    return make_certificate(server, "/CN=Berth cluster server",
+                            TEXTS("-CA", *authority, "-CAkey", key, "-addext", names.data,
+                                  "-addext", "extendedKeyUsage=serverAuth"),
+                            err);
+}
+
+int keys_configure_public_bus(const char *directory, const char *destination, const char *seen_at,
+                              struct buffer *configuration, struct error *err)
+{
+    const char *hosts = setting_required(SETTING_ADVERTISE), *port = setting_text(SETTING_BUS_PORT);
+    AUTO_FREE char *authority = NULL;
+
+    if (keys_certify(directory, hosts, destination, &authority, err) < 0)
+        return fail_context(err, "--advertise");
+    buffer_printf(configuration,
+                  "port: %s\nping_interval: 5s\n"
+                  "tls { cert_file: \"%s/server.crt\", key_file: \"%s/server.key\", timeout: 5 }\n",
+                  port, seen_at, seen_at);
+    setting_take(SETTING_NATS_URL,
+                 xasprintf("tls://%.*s:%s", (int)strcspn(hosts, ","), hosts, port));
+    setting_take(SETTING_NATS_CA, TAKE(authority));
+    return roots_inline(SETTING_NATS_CA, err);
+}
+
+int keys_check_shared_settings(struct error *err)
+{
+    const char *objects = setting_given(SETTING_OBJECTS);
+
+    if (!objects || (*objects != '/' && !text_after(objects, "s3://")))
+        return fail(err, EINVAL,
+                    "a cluster needs --objects: s3://BUCKET, or the absolute path of a directory "
+                    "that all nodes share");
+    setting_override(SETTING_LEASE, setting_given(SETTING_LEASE) ?: USUAL_LEASE);
+    return roots_inline(SETTING_S3_CA, err);
+}
+
+int keys_write_inviter(const char *directory, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/" INVITER_FILE, directory);
+    AUTO_BUFFER struct buffer text = {0};
+
+    TRY(settings_write(&text, FOR_INVITE, err));
+    return file_replace(path, buffer_bytes(&text), 0600, err);
+}

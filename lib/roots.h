@@ -1,0 +1,11 @@
+/* Settings that hold root certificates: the name of a PEM file, or that file's content in base64.
+ */
+#pragma once
+
+#include "lib/error.h"
+#include "lib/settings.h"
+
+/* A file that this process can read from now on; NULL if the setting is not given. */
+const char *roots_path(enum setting setting);
+/* Puts the file's content in place of its name, so that the setting holds for any user or host. */
+int roots_inline(enum setting setting, struct error *err) MUST_CHECK;

@@ -1,0 +1,143 @@
+#include "services/scheduler/leases.h"
+
+#include "lib/settings.h"
+#include "services/scheduler/advance.h"
+#include "services/scheduler/upkeep.h"
+
+/* Of a request with the time $2, which may have been overtaken, or come from a clock set back. */
+#define IS_NEWS "(asked_us <= $2 OR renewed_at < now() - interval '5 seconds')"
+#define END_AFTER(length) \
+    "coalesce(now() + nullif(" length "::bigint, 0) * interval '1 ms', 'infinity')"
+
+int64_t lease_length_ms(void)
+{
+    return setting_text(SETTING_LEASE) ? setting_milliseconds(SETTING_LEASE) : 0;
+}
+
+/*
+ * When nothing changes but the time. That is not worth a flush, since no node is given up soon
+ * after the database has restarted.
+ */
+static int renew(struct db *transaction, const struct bus_event *event, PGresult **lease,
+                 struct error *err)
+{
+    const struct lease_request *request = event->body;
+
+    return db_query(transaction, lease, err,
+                    "UPDATE leases SET asked_us = $2, renewed_at = now(),"
+                    "  ends_at = greatest(nullif(ends_at, 'infinity'), " END_AFTER(
+                        "$5") ")"
+                              " FROM set_config('synchronous_commit', $6, true)"
+                              " WHERE node_id = $1 AND " IS_NEWS " AND host_id = $3 AND NOT lost"
+                              "  AND (leaving_since IS NOT NULL) = $4"
+                              " RETURNING tenure, leaving_since < now() - interval '500 ms' shut",
+                    event->scope.text, DECIMAL(event->envelope->time_us), request->host_id,
+                    DECIMAL(request->leaving), DECIMAL(lease_length_ms()),
+                    transaction ? "on" : "off");
+}
+
+static int wake_those_who_left(struct db *transaction, const char *node_id, struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+    int count = db_query(transaction, &rows, err,
+                         "SELECT id, org_id FROM sandboxes WHERE wakes_with = $1"
+                         "  AND state = 'suspended'",
+                         node_id);
+
+    for (int row = 0; row < count; row++)
+        TRY(db_query(transaction, NULL, err,
+                     "INSERT INTO operations (id, org_id, sandbox_id, kind, cause)"
+                     " VALUES ($1, $2, $3, 'wake_sandbox', 'opening')",
+                     id_new("op_").text, db_text(rows, row, "org_id"), db_text(rows, row, "id")));
+    return count;
+}
+
+/*
+ * Another host may take a name over once its node has been given up and cleared. Returns as renew
+ * does, or -EBUSY.
+ */
+static int renew_with_changes(const struct bus_event *event, PGresult **lease, struct error *err)
+{
+    const struct lease_request *request = event->body;
+    const char *node_id = event->scope.text;
+    AUTO_ROLLBACK struct db *transaction = NULL;
+    AUTO_ROWS PGresult *old = NULL;
+    int granted = -EBUSY;
+
+    TRY(db_begin(&transaction, err));
+    TRY(db_query(transaction, &old, err,
+                 "INSERT INTO leases AS l (node_id, host_id, tenure) VALUES ($1, $3, $4)"
+                 " ON CONFLICT (node_id) DO UPDATE SET claimed_at = now()"
+                 " RETURNING " IS_NEWS " news, lost OR leaving_since IS NOT NULL was_away,"
+                 "  host_id = $3 OR ends_at = 'infinity'"
+                 "  OR (lost AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled",
+                 node_id, DECIMAL(event->envelope->time_us), request->host_id,
+                 id_new("tenure_").text));
+    if (db_boolean(old, 0, "entitled") && !db_boolean(old, 0, "news"))
+        return 0;
+    if (db_boolean(old, 0, "entitled")) {
+        TRY(db_query(transaction, NULL, err,
+                     "UPDATE leases SET host_id = $2, lost = false, claimed_at = NULL,"
+                     "  leaving_since = CASE WHEN $3 THEN coalesce(leaving_since, now()) END"
+                     " WHERE node_id = $1",
+                     node_id, request->host_id, DECIMAL(request->leaving)));
+        if (db_boolean(old, 0, "was_away") && !request->leaving)
+            TRY(wake_those_who_left(transaction, node_id, err));
+        TRY(granted = renew(transaction, event, lease, err));
+    }
+    TRY(db_commit(&transaction, err));
+    upkeep_retry_queued();
+    return granted;
+}
+
+/* One whose suspend has failed is tried again after a while. */
+static int move_away(const char *sandbox_id, const char *node_id, struct error *err)
+{
+    AUTO_CHANGE struct change change = {0};
+
+    TRY(change_begin(&change, sandbox_id, NULL, err));
+    TRY(db_query(change.transaction, NULL, err,
+                 "INSERT INTO operations (id, org_id, sandbox_id, kind, cause, arguments)"
+                 " SELECT $3, org_id, id, 'suspend_sandbox', 'closing',"
+                 "  jsonb_build_object('node_id', node_id, 'moves', true) FROM sandboxes"
+                 " WHERE id = $1 AND node_id = $2 AND desired <> 'deleted' AND NOT EXISTS ("
+                 "  SELECT FROM operations WHERE sandbox_id = $1 AND cause = 'closing'"
+                 "    AND state <> 'succeeded'"
+                 "    AND (completed_at < now() - interval '5 seconds') IS NOT true)",
+                 sandbox_id, node_id, id_new("op_").text));
+    TRY(change_reload(&change, err));
+    TRY(advance(&change, err));
+    return change_commit(&change, err);
+}
+
+/* Returns how many sandboxes the node had. */
+static int vacate(const char *node_id, struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+    int count = db_query(NULL, &rows, err, "SELECT id FROM sandboxes WHERE node_id = $1", node_id);
+
+    for (int row = 0; row < count; row++)
+        TRY(move_away(db_text(rows, row, "id"), node_id, err));
+    return count;
+}
+
+int leases_hear_request(struct bus_event *event, struct error *err)
+{
+    const struct lease_request *request = event->body;
+    struct lease_grant grant = {request->incarnation, request->asked_ms, NULL, lease_length_ms()};
+    AUTO_ROWS PGresult *lease = NULL;
+    int granted = renew(NULL, event, &lease, err) ?: renew_with_changes(event, &lease, err);
+    int left = 0;
+
+    if (granted <= 0 && granted != -EBUSY)
+        return granted;
+    if (granted > 0) {
+        left = request->leaving ? vacate(event->scope.text, err) : 0;
+        grant.tenure = db_text(lease, 0, "tenure");
+        /* Not at once, for a placement may have chosen the node just before it began to leave. */
+        grant.vacated = left == 0 && db_boolean(lease, 0, "shut");
+    }
+    bus_publish((struct publication){LEASE_GRANTED, event->scope.text, event_lineage(event),
+                                     MESSAGE_OF(lease_grant, &grant), event->scope.text});
+    return left;
+}

@@ -1,0 +1,167 @@
+#include "services/scheduler/losses.h"
+
+#include "lib/alloc.h"
+#include "lib/log.h"
+#include "services/scheduler/advance.h"
+#include "services/scheduler/leases.h"
+#include "services/scheduler/recover.h"
+
+/* Between two checks of a scheduler that is well. */
+#define LONGEST_GAP SECONDS(5)
+/* With no other node to go to, waiting costs nothing. It ends before operations expire. */
+#define LONE_PATIENCE "interval '10 minutes'"
+
+/* The time for which this service, its bus and its database have all worked without a break. */
+static struct {
+    int64_t since, until, breaks;
+} touch;
+
+/* A keeper has stopped its VMs by the end of the lease; this is for clocks and stalls. */
+static int64_t margin_ms(void)
+{
+    return lease_length_ms() / 2;
+}
+
+static int64_t in_touch_for(void)
+{
+    return now_ms() > touch.until + LONGEST_GAP ? 0 : touch.until - touch.since;
+}
+
+bool losses_are_known(void)
+{
+    return in_touch_for() >= 2 * (lease_length_ms() + margin_ms());
+}
+
+static int keep_in_touch(struct error *err)
+{
+    AUTO_ROWS PGresult *database = NULL;
+    int bus_breaks = bus_round_trip(err);
+
+    if (bus_breaks < 0 ||
+        db_query(NULL, &database, err,
+                 "SELECT extract(epoch FROM pg_postmaster_start_time()) started") < 0) {
+        touch.until = touch.breaks = 0;
+        return failed(err);
+    }
+
+    /* Either term only rises. */
+    int64_t breaks = bus_breaks + db_integer(database, 0, "started");
+    if (breaks != touch.breaks || now_ms() > touch.until + LONGEST_GAP)
+        touch.since = now_ms();
+    touch.until = now_ms();
+    touch.breaks = breaks;
+    return 0;
+}
+
+static int give_up_nodes(struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+    int count = db_query(NULL, &rows, err,
+                         "UPDATE leases SET lost = true, tenure = $2"
+                         " WHERE NOT lost AND ends_at < now() - $1::bigint * interval '1 ms'"
+                         "  AND (ends_at < now() - " LONE_PATIENCE " OR claimed_at > ends_at"
+                         "    OR EXISTS (SELECT FROM leases WHERE ends_at > now()))"
+                         " RETURNING node_id",
+                         DECIMAL(margin_ms()), id_new("tenure_").text);
+
+    for (int row = 0; row < count; row++) {
+        const char *id = db_text(rows, row, "node_id");
+
+        log_warning("node %s has let its lease lapse, and is given up for lost", id);
+        bus_publish((struct publication){NODE_LOST, id, .body = MESSAGE(announcement)});
+    }
+    return count;
+}
+
+/* What is not durable is out of reach. With nothing else to go on from, the sandbox fails. */
+static int fall_back_to_durable(struct change *change, struct error *err)
+{
+    TRY(db_query(change->transaction, NULL, err,
+                 "WITH RECURSIVE line AS (SELECT p.* FROM snapshots p WHERE id = $2"
+                 "  UNION SELECT p.* FROM snapshots p JOIN line ON p.id = line.parent_id"
+                 "    WHERE NOT line.durable AND line.sandbox_id = $1)"
+                 " UPDATE sandboxes SET source = line.id, source_type = line.type FROM line"
+                 " WHERE sandboxes.id = $1 AND line.durable",
+                 change->sandbox_id, change_text(change, "source")));
+    return change_reload(change, err);
+}
+
+/* Nobody has used its VM yet, so another node can do the same afresh. */
+static int place_again(struct change *change, struct error *err)
+{
+    TRY(db_query(change->transaction, NULL, err,
+                 "WITH o AS (UPDATE operations SET state = 'queued', started_at = now(),"
+                 "  progress = 'its node was lost' WHERE id = $2 RETURNING prior_state)"
+                 " UPDATE sandboxes SET node_id = NULL, state = prior_state, updated_at = now(),"
+                 "  desired = CASE prior_state WHEN 'creating' THEN desired ELSE prior_state END"
+                 " FROM o WHERE id = $1",
+                 change->sandbox_id, change_text(change, "op_id")));
+    return change_reload(change, err);
+}
+
+static int take_off_node(struct change *change, struct error *err)
+{
+    AUTO_FREE char *cause = xasprintf("its node, %s, was lost", change_text(change, "node_id"));
+
+    if (text_equal(change_text(change, "desired"), "deleted")) {
+        TRY(change_settle(change, "deleted", NULL, err));
+        return change_finish_operation(change, "succeeded", NULL, NULL, err);
+    }
+    if (change_awaits_node(change) && !state_is_resident(change_text(change, "op_prior_state")))
+        return place_again(change, err);
+    TRY(fall_back_to_durable(change, err));
+    return recover_from_loss(change, "failed", "service_unavailable", cause, err);
+}
+
+/* A node that has returned meanwhile says by itself that the VM is gone. */
+static int evacuate(const char *sandbox_id, struct error *err)
+{
+    AUTO_CHANGE struct change change = {0};
+
+    TRY(change_begin(&change, sandbox_id, NULL, err));
+    if (!db_boolean(change.row, 0, "node_lost"))
+        return 0;
+    TRY(take_off_node(&change, err));
+    TRY(advance(&change, err));
+    return change_commit(&change, err);
+}
+
+int losses_check(struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+
+    if (lease_length_ms() == 0)
+        return 0;
+    TRY(keep_in_touch(err));
+    if (in_touch_for() >= lease_length_ms() + margin_ms())
+        TRY(give_up_nodes(err));
+
+    int count = db_query(NULL, &rows, err,
+                         "SELECT id FROM sandboxes JOIN leases USING (node_id) WHERE lost");
+    for (int row = 0; row < count; row++)
+        if (evacuate(db_text(rows, row, "id"), err) < 0)
+            log_warning("%s: %s", db_text(rows, row, "id"), err->message);
+    return count;
+}
+
+int losses_hear_salvage(struct bus_event *event, struct error *err)
+{
+    const struct salvage *salvage = event->body;
+    AUTO_CHANGE struct change change = {0};
+
+    /* The lock keeps a deletion from missing the new row. */
+    TRY(change_begin(&change, salvage->sandbox_id, event, err));
+    TRY(db_query(
+        change.transaction, NULL, err,
+        "INSERT INTO snapshots (id, type, state, origin, org_id, sandbox_id, node_id,"
+        "    template, template_digest, vcpu, memory_mib, disk_mib)"
+        "  SELECT $2, 'disk', 'ready', 'superseded', org_id, id, $3, template,"
+        "    template_digest, $4, $5, $6 FROM sandboxes WHERE id = $1 AND state <> 'deleted'"
+        " ON CONFLICT DO NOTHING",
+        salvage->sandbox_id, salvage->snapshot_id, event->scope.text, DECIMAL(salvage->shape->vcpu),
+        DECIMAL(salvage->shape->memory_mib), DECIMAL(salvage->shape->disk_mib)));
+    TRY(change_commit(&change, err));
+    bus_publish((struct publication){SANDBOX_SALVAGED, salvage->sandbox_id, event_lineage(event),
+                                     MESSAGE_OF(salvage, salvage), event->scope.text});
+    return 0;
+}

@@ -1,0 +1,178 @@
+"""A stack that leads a cluster, and nodes that join it from network namespaces of their own."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from support.api import Api
+from support.s3 import S3
+from support.stack import BIN, VIEW, Stack, free_port
+from support.waiting import eventually
+
+BRIDGE = "cluster0"
+HEAD = "10.77.0.1"
+LEASE = 8
+
+
+def ip(arguments, inside=()):
+    subprocess.run([*inside, "ip", *arguments.split()], check=True)
+
+
+def private_cache(stack, templates):
+    """With the host's boot images, and just those of its templates. Returns the directory."""
+    shared = Path(os.environ["BERTH_CACHE"])
+    cache = Path(tempfile.mkdtemp(prefix="host-", dir=shared / "tests"))
+    cache.chmod(0o755)
+    for name in "boot/packages", *(f"templates/{template}" for template in templates):
+        shutil.copytree(shared / name, cache / name, copy_function=os.link)
+    for image in shared.glob("boot/*/vmlinux"):
+        shutil.copytree(image.parent, cache / "boot" / image.parent.name, copy_function=os.link)
+    if (shared / "probes").exists():
+        shutil.copytree(shared / "probes", cache / "probes")
+    stack.environment["BERTH_CACHE"] = str(cache)
+    return cache
+
+
+class Host(Stack):
+    """A stack whose cache no other shares."""
+
+    def __init__(self, *options, templates=("seed",)):
+        super().__init__(*options)
+        self.name = "local"
+        self.cache = private_cache(self, templates)
+
+    def __exit__(self, *_):
+        try:
+            super().__exit__()
+        finally:
+            shutil.rmtree(self.cache)
+
+    def vmms(self):
+        """The process of each VM, by its id."""
+        found = {}
+        for group in self.cgroups():
+            try:
+                found[group.name] = int((group / "cgroup.procs").read_text().split()[0])
+            except (OSError, IndexError):
+                continue
+        return found
+
+
+class Node(Host):
+    def __init__(self, head, name, number, templates=()):
+        super().__init__(templates=templates)
+        self.name, self.link, self.api = name, f"node{number}", head.api
+        self.address = HEAD.removesuffix("1") + str(number)
+        self.invitation = self.home / "invitation"
+        self.invitation.write_bytes(head.cli("cluster", "invite", name).stdout)
+        self.holder = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
+        namespace = f"/proc/{self.holder.pid}/ns/net"
+        eventually(lambda: os.readlink(namespace) != os.readlink("/proc/self/ns/net"))
+        self.inside = ["nsenter", f"--net={namespace}"]
+        ip(f"link add {self.link} up master {BRIDGE} type veth peer cable netns {self.holder.pid}")
+        for command in f"address add {self.address}/24 dev cable", "link set cable up":
+            ip(command, self.inside)
+
+    def __exit__(self, *_):
+        try:
+            super().__exit__()
+        finally:
+            ip(f"link delete {self.link}")
+            self.holder.kill()
+            self.holder.wait()
+
+    def try_up(self, *options):
+        command = [*self.inside, self.program, "up", "-d", "--join", self.invitation, *options]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True)
+
+    def up(self, *options):
+        done = self.try_up(*options)
+        assert done.returncode == 0, done.stderr
+        eventually(lambda: self.record().get("state") not in (None, "lost"))
+
+    def record(self):
+        return next((node for node in self.api.all_of("/nodes") if node["id"] == self.name), {})
+
+    @contextmanager
+    def cut_off(self):
+        """Its packets vanish, with no word to either side."""
+        ip(f"link set {self.link} nomaster")
+        try:
+            yield
+        finally:
+            ip(f"link set {self.link} master {BRIDGE}")
+
+
+class Replica:
+    """One more of a service of the head's control plane."""
+
+    def __init__(self, head, name):
+        self.name, self.port = name, free_port()
+        settings = {**head.environment_of(name), "BERTH_PORT": str(self.port)}
+        self.settings = {k: v.replace(f"/{VIEW}", str(head.state)) for k, v in settings.items()}
+        self.log = head.state / "berth.log"
+        self.api = Api(f"http://127.0.0.1:{self.port}", head.api.token)
+        self.process = None
+
+    def __enter__(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen([BIN / self.name], env=self.settings, stderr=log)
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+
+class Cluster(ExitStack):
+    """The head's own node is closed, so every sandbox is on one that can be cut off."""
+
+    def __init__(self, *options):
+        super().__init__()
+        self.options = options
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def start(self):
+        # Without an address of its own, a bridge would change it as nodes come and go.
+        ip(f"link add {BRIDGE} address 02:00:00:00:00:01 up type bridge")
+        self.callback(ip, f"link delete {BRIDGE}")
+        ip(f"address add {HEAD}/24 dev {BRIDGE}")
+        self.s3 = self.enter_context(S3(HEAD))
+        common = ["--advertise", HEAD, "--lease", f"{LEASE}s", "--pool", "0", *self.options]
+        self.head = self.enter_context(Host(*common, *self.s3.options("cluster")))
+        self.api = self.head.api
+        self.head.cli("node", "close", "local")
+        self.nodes = {
+            name: self.enter_context(Node(self.head, name, number))
+            for number, name in enumerate(("a", "b"), 2)
+        }
+        self.replicas = {
+            name: self.enter_context(Replica(self.head, name))
+            for name in ("berth-api", "berth-scheduler", "berth-pool")
+        }
+
+    def node_of(self, sandbox):
+        return self.nodes[sandbox.record()["node_id"]]
+
+    def other_than(self, node):
+        return next(other for other in self.nodes.values() if other is not node)
+
+    @contextmanager
+    def without_s3(self):
+        rule = f"add rule inet outage input tcp dport {self.s3.port} reject with tcp reset"
+        chain = "add chain inet outage input { type filter hook input priority 0; }"
+        subprocess.run(["nft", f"add table inet outage; {chain}; {rule}"], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run(["nft", "delete table inet outage"], check=True)
