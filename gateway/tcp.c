@@ -142,6 +142,8 @@ void tcp_receive_all(void *argument)
     int door = sandbox->doors.fds[DOOR_TCP];
 
     setsockopt(door, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* A tap has no congestion, and a host's default may spend much on pacing. */
+    setsockopt(door, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
     for (int fd; (fd = socket_accept(door)) >= 0;) {
         struct sockaddr_in to = {0};
 

@@ -79,9 +79,9 @@ static void set_body(CURL *curl, const struct call *call, const char *json,
                      struct curl_slist **headers)
 {
     struct bytes body = json ? (struct bytes){json, strlen(json)} : call->upload;
+    AUTO_FREE char *type = xasprintf("Content-Type: %s", json ? "application/json" : call->upload_type ?: "");
 
-    *headers =
-        curl_slist_append(*headers, json ? "Content-Type: application/json" : "Content-Type:");
+    *headers = curl_slist_append(*headers, type);
     if (call->upload_file) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(curl, CURLOPT_READDATA, call->upload_file);

@@ -23,6 +23,7 @@ struct call {
     const char *header; /* one more */
     const char *token;  /* in place of the API key */
     struct bytes upload;
+    const char *upload_type;
     FILE *upload_file;
 
     /* Where a successful answer goes: one of these, or nowhere. */

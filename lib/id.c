@@ -61,3 +61,24 @@ bool id_is_valid(const char *text, const char *prefix)
             return false;
     return true;
 }
+
+struct id id_digits(const char *id)
+{
+    struct id uuid = id_with_prefix("", id), digits = {""};
+    char *end = digits.text;
+
+    for (const char *next = uuid.text; *next; next++)
+        if (*next != '-')
+            *end++ = *next;
+    return digits;
+}
+
+struct id id_from_digits(const char *prefix, const char *digits)
+{
+    struct id id = {""};
+
+    if (text_made_of(digits, HEX_DIGITS, UUID_DIGITS) && strlen(digits) == UUID_DIGITS)
+        FORMAT(id.text, "%s%.8s-%.4s-%.4s-%.4s-%s", prefix, digits, digits + 8, digits + 12,
+               digits + 16, digits + 20);
+    return id;
+}

@@ -20,7 +20,7 @@ static const struct benchmark {
     {"checkpoint", bench_checkpoint},   {"checkpoint-files", bench_checkpoint_of_files},
     {"long-run", bench_long_run},       {"fork", bench_fork},
     {"egress", bench_egress},           {"past", bench_past},
-    {"interpreter", bench_interpreter},
+    {"interpreter", bench_interpreter}, {"e2b", bench_e2b},
 };
 
 void samples_add(struct samples *samples, double value)

@@ -44,4 +44,5 @@ int bench_long_run(struct bench *bench, struct error *err);
 int bench_fork(struct bench *bench, struct error *err);
 int bench_past(struct bench *bench, struct error *err);
 int bench_interpreter(struct bench *bench, struct error *err);
+int bench_e2b(struct bench *bench, struct error *err);
 int bench_egress(struct bench *bench, struct error *err);

@@ -8,29 +8,6 @@
 #include "lib/settings.h"
 #include "schemas/local.h"
 
-#define ID_DIGITS 32
-
-struct id e2b_id_of(const char *id)
-{
-    struct id uuid = id_with_prefix("", id), digits = {""};
-    char *end = digits.text;
-
-    for (const char *next = uuid.text; *next; next++)
-        if (*next != '-')
-            *end++ = *next;
-    return digits;
-}
-
-struct id e2b_id_to(const char *prefix, const char *e2b_id)
-{
-    struct id id = {""};
-
-    if (text_made_of(e2b_id, HEX_DIGITS, ID_DIGITS) && strlen(e2b_id) == ID_DIGITS)
-        FORMAT(id.text, "%s%.8s-%.4s-%.4s-%.4s-%s", prefix, e2b_id, e2b_id + 8, e2b_id + 12,
-               e2b_id + 16, e2b_id + 20);
-    return id;
-}
-
 static void set_sandbox(struct request *request, const char *sandbox_id)
 {
     json_object_set_new(request->parameters, "sandbox_id", json_string(sandbox_id));
@@ -41,7 +18,7 @@ int e2b_take_sandbox(struct request *request, struct id *sandbox_id, struct erro
 {
     const char *given = request_parameter(request, "sandbox");
 
-    *sandbox_id = id_is_valid(given, "sbx_") ? id_copy(given) : e2b_id_to("sbx_", given);
+    *sandbox_id = id_is_valid(given, "sbx_") ? id_copy(given) : id_from_digits("sbx_", given);
     if (!*sandbox_id->text)
         return refuse(request, err, NOT_FOUND, "there is no sandbox %s", given);
     set_sandbox(request, sandbox_id->text);
@@ -59,19 +36,19 @@ static struct digest sign(const char *purpose, const char *subject)
 struct e2b_token e2b_access_token(const char *sandbox_id, const char *org_id)
 {
     struct e2b_token token;
-    char subject[2 * ID_DIGITS + 1];
+    char subject[2 * UUID_DIGITS + 1];
 
-    FORMAT(subject, "%s%s", e2b_id_of(sandbox_id).text, e2b_id_of(org_id).text);
+    FORMAT(subject, "%s%s", id_digits(sandbox_id).text, id_digits(org_id).text);
     FORMAT(token.text, "%s%.40s", subject, sign("access", subject).text);
     return token;
 }
 
 static struct id read_leading_id(const char *prefix, const char **text)
 {
-    AUTO_FREE char *digits = xstrndup(*text, ID_DIGITS);
+    AUTO_FREE char *digits = xstrndup(*text, UUID_DIGITS);
 
     *text += strlen(digits);
-    return e2b_id_to(prefix, digits);
+    return id_from_digits(prefix, digits);
 }
 
 int e2b_check_access_token(struct request *request, struct error *err)
@@ -111,7 +88,7 @@ char *e2b_basic_user(const struct http *http)
 
 static bool read_parts(const char *port, const char *e2b_id, struct e2b_address *address)
 {
-    address->sandbox_id = e2b_id_to("sbx_", e2b_id);
+    address->sandbox_id = id_from_digits("sbx_", e2b_id);
     return *address->sandbox_id.text && text_to_integer(port, 1, UINT16_MAX, &address->port);
 }
 

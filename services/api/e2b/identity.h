@@ -17,11 +17,10 @@ struct e2b_address {
     bool has_own_origin; /* its host name says so, and not a user name or a header */
 };
 
-/* E2B's ids are letters and digits: a sandbox's is the digits of its UUID. */
-struct id e2b_id_of(const char *id);
-/* The other way; the empty id if `e2b_id` is not of that form. */
-struct id e2b_id_to(const char *prefix, const char *e2b_id);
-/* Makes the sandbox in an E2B path the request's `sandbox_id`, as a native route has it. */
+/*
+ * Makes the sandbox in an E2B path the request's `sandbox_id`, as a native route has it. E2B's ids
+ * are letters and digits, so a sandbox's is the digits of its UUID.
+ */
 int e2b_take_sandbox(struct request *request, struct id *sandbox_id, struct error *err) MUST_CHECK;
 
 /* Grants commands, files and the interpreter. It names the sandbox and its organization. */

@@ -69,7 +69,7 @@ int e2b_snapshots_list(struct request *request, struct error *err)
     TRY(input_text(&query, "sandboxID", MAY, LONGEST_NAME, &sandbox, err));
     TRY(read_name(&query, &name, err));
 
-    struct id sandbox_id = e2b_id_to("sbx_", sandbox);
+    struct id sandbox_id = id_from_digits("sbx_", sandbox);
     TRY(db_query(NULL, &rows, err,
                  "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
                  " WHERE org_id = $1 AND id < coalesce($2, '~') AND state = 'ready'"

@@ -54,7 +54,7 @@ json_t *e2b_handle_view(const struct request *request, const char *sandbox_id, c
 {
     AUTO_FREE char *domain = e2b_domain(request->http);
 
-    return json_pack("{s:s,s:s,s:s*,s:s,s:s,s:o,s:s,s:s}", "sandboxID", e2b_id_of(sandbox_id).text,
+    return json_pack("{s:s,s:s,s:s*,s:s,s:s,s:o,s:s,s:s}", "sandboxID", id_digits(sandbox_id).text,
                      "templateID", template ?: "", "alias", template, "clientID", CLIENT_ID,
                      "envdVersion", ENVD_VERSION, "domain", json_text(domain), "envdAccessToken",
                      e2b_access_token(sandbox_id, request->org_id.text).text, "trafficAccessToken",

@@ -12,6 +12,7 @@ import ssl
 import struct
 import subprocess
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
@@ -118,6 +119,12 @@ class Site(BaseHTTPRequestHandler):
         first, second = said + self.credential[:12], self.credential[12:]
         self.wfile.write(bytes([0x01, len(first)]) + first + bytes([0x80, len(second)]) + second)
         self.close_connection = True
+
+    def serve_static(self):
+        path = self.world.home / self.url.path.strip("/")
+        if path.is_dir():
+            return self.answer((path / "index.html").read_bytes(), Content_Type="text/html")
+        return self.answer(path.read_bytes()) if path.exists() else self.answer(b"", 404)
 
     def serve_packages(self):
         if self.credential != self.world.expected:
@@ -272,3 +279,14 @@ class Internet:
 
 def basic(user, password):
     return b"Basic " + base64.b64encode(f"{user}:{password}".encode())
+
+
+def make_wheel(directory, name):
+    """Returns the file's name. Its one module has `word`."""
+    file_name, about = f"{name}-1-py3-none-any.whl", f"{name}-1.dist-info"
+    with zipfile.ZipFile(directory / file_name, "w") as wheel:
+        wheel.writestr(f"{name}.py", "word = 'installed'")
+        wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1")
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr(f"{about}/RECORD", "")
+    return file_name

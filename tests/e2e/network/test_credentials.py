@@ -5,21 +5,20 @@ import hashlib
 import json
 import secrets
 import subprocess
-import zipfile
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import playwright
 import pytest
 from support.api import details
 from support.bus import Bus
 from support.guest import checkpoint
+from support.programs import NODE
 from support.store import durable
 from support.waiting import eventually
 
 from .guests import decision, policy, probe, set_policy
-from .internet import SHARED, basic, run
+from .internet import SHARED, basic, make_wheel, run
 
 ROUTE = "/credential-references"
 # An emulated curl takes a second to load all the system's roots, and does so for each transfer.
@@ -180,14 +179,7 @@ def test_git_clones_a_private_repository(guest, secret, internet):
 
 
 def test_pip_and_requests_work_unmodified(guest, secret, internet):
-    name = "private-1-py3-none-any.whl"
-    with zipfile.ZipFile(internet.home / name, "w") as wheel:
-        wheel.writestr("private.py", "word = 'installed'")
-        wheel.writestr(
-            "private-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: private\nVersion: 1"
-        )
-        wheel.writestr("private-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        wheel.writestr("private-1.dist-info/RECORD", "")
+    name = make_wheel(internet.home, "private")
     guest.sh(f"pip install --no-index https://api.test/packages/{name}")
     script = "import private; from pip._vendor import requests as r; print(private.word, "
     script += f"r.get('https://api.test/packages/{name}').status_code)"
@@ -196,8 +188,7 @@ def test_pip_and_requests_work_unmodified(guest, secret, internet):
 
 @pytest.mark.heavy
 def test_node_works_unmodified(guest, secret):
-    # Playwright brings a Node that needs nothing but libc and libstdc++.
-    with open(Path(playwright.__file__).parent / "driver/node", "rb") as node:
+    with open(NODE, "rb") as node:
         guest.put("/var/tmp/node", node)
     script = "fetch('https://api.test/dribble').then(r => r.text()).then(console.log)"
     fetched = guest.sh(f'chmod +x /var/tmp/node; /var/tmp/node -e "{script}"; rm /var/tmp/node')
