@@ -15,6 +15,9 @@
 #include "lib/fiber.h"
 #include "lib/stream.h"
 
+/* The kernel's own ceiling of 4,096 is too few for even one sandbox's connections. */
+#define WANTED_FDS 524288
+
 char *program_sibling(const char *name)
 {
     char self[PATH_MAX] = "";
@@ -118,6 +121,9 @@ void program_raise_fd_limit(void)
 {
     struct rlimit limit;
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    if (limit.rlim_max >= WANTED_FDS ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){WANTED_FDS, WANTED_FDS}) < 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }

@@ -24,5 +24,5 @@ char *program_describe_end(int status);
 void program_reset_signals(void);
 /* Gives up root for good. */
 int program_become(uid_t user, gid_t group, struct error *err) MUST_CHECK;
-/* Lifts the limit on open descriptors as far as it may go. */
+/* Lifts the limit on open descriptors as far as it may go, which for root is past the hard one. */
 void program_raise_fd_limit(void);

@@ -1,10 +1,13 @@
 #include "cli/stack/members.h"
 
 #include <libgen.h>
+#include <linux/capability.h>
+#include <netinet/in.h>
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "cli/cluster/bus_keys.h"
 #include "cli/cluster/keys.h"
@@ -55,6 +58,21 @@ bool service_is_of_node(const struct service *service)
     return service->audience & FOR_A_NODE;
 }
 
+/* Keeps the one capability that listening below port 1024 takes. */
+static int become_listener(const struct member *member, struct error *err)
+{
+    uint32_t kept = CAP_TO_MASK(CAP_NET_BIND_SERVICE);
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{kept, kept, kept}};
+
+    prctl(PR_SET_KEEPCAPS, 1);
+    TRY(program_become(member->uid, member->gid, err));
+    if (syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, sets) <
+            0 ||
+        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_BIND_SERVICE, 0, 0) < 0)
+        return fail_errno(err, "keep the right to listen on port %s", setting_text(SETTING_PORT));
+    return 0;
+}
+
 pid_t member_start(const struct member *member)
 {
     pid_t supervisor = getpid(), child = fork();
@@ -63,7 +81,10 @@ pid_t member_start(const struct member *member)
     if (child != 0)
         return child;
     program_reset_signals();
-    if (member->uid != ROOT && program_become(member->uid, member->gid, &err) < 0)
+    program_raise_fd_limit();
+    if (member->uid != ROOT &&
+        (member->needs_low_port ? become_listener(member, &err)
+                                : program_become(member->uid, member->gid, &err)) < 0)
         die("%s", err.message);
     prctl(PR_SET_PDEATHSIG, member->stop_signal);
     if (getppid() == supervisor)
@@ -211,6 +232,8 @@ static void add_service(struct list *members, const struct service *service)
         member_new(service->name, service->user, service->user,
                    service->audience == FOR_KEEPER ? SIGINT : SIGTERM, TEXTS(path));
 
+    member->needs_low_port =
+        service->audience == FOR_API && setting_integer(SETTING_PORT) < IPPORT_RESERVED;
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (setting_rows[setting].audience & service->audience && setting_given(setting))
             list_add_format(&member->environment, "%s=%s", setting_rows[setting].variable,

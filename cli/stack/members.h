@@ -27,6 +27,7 @@ struct member {
     uid_t uid;
     gid_t gid;
     int stop_signal;
+    bool needs_low_port;
 };
 
 /*

@@ -227,16 +227,18 @@ def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(resolving, tmp
         [*make.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
     )
     tls = ("--tls-cert", certificate, "--tls-key", key, "--listen", "0.0.0.0")
-    with Stack("--pool", "0", "--domain", "example.com", "--e2b-egress", "closed", *tls) as stack:
+    stack = Stack("--pool", "0", "--domain", "example.com", "--e2b-egress", "closed", *tls)
+    stack.port = 443
+    with stack:
         alone = [
             "env",
             "-i",
-            f"E2B_DOMAIN=example.com:{stack.port}",
+            "E2B_DOMAIN=example.com",
             f"E2B_API_KEY={stack.api.token}",
         ]
         command = [*alone, f"SSL_CERT_FILE={certificate}", sys.executable, "-c", USES_NAMES]
         output = run_with_env(stack, *command, before=resolving)
-        assert output == f"https://8000-ID.example.com:{stack.port}/page served served\n"
+        assert output == "https://8000-ID.example.com/page served served\n"
 
         create(stack.api)
         [sandbox] = stack.api.all_of("/sandboxes")

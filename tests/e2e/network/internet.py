@@ -230,8 +230,7 @@ class Internet:
         run("ip", "-batch", "-", input=near.encode())
         far = "\n".join([*far, "link set wire up"]).encode()
         run("nsenter", f"--net={self.namespace}", "ip", "-batch", "-", input=far)
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(self.listen_inside).result()
+        self.inside(self.listen_as_origins)
         self.own_port = self.listen(Streams, "0.0.0.0", 0, Site)
         return self
 
@@ -262,9 +261,17 @@ class Internet:
         self.servers.append(server)
         return server.server_address[1]
 
-    def listen_inside(self):
-        with open(self.namespace) as namespace:
-            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+    def inside(self, function, *arguments):
+        """Calls it on a thread in the internet's namespace."""
+
+        def enter():
+            with open(self.namespace) as namespace:
+                assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+
+        with ThreadPoolExecutor(1, initializer=enter) as thread:
+            return thread.submit(function, *arguments).result()
+
+    def listen_as_origins(self):
         handlers = {80: Site, 8080: Site, 443: SecureSite, 8443: SecureSite}
         for port, handler in {**handlers, BANNER_PORT: Echo, ECHO_PORT: Echo}.items():
             self.listen(Streams, "0.0.0.0", port, handler)
