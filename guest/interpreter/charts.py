@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.category import UnitData
 from matplotlib.collections import PathCollection
 from matplotlib.container import BarContainer
-from matplotlib.dates import ConciseDateConverter, DateConverter, _SwitchableDateConverter, num2date
+from matplotlib.dates import num2date
 from matplotlib.patches import Wedge
+from pandas import Period
 
 Chart = dict[str, Any]
 
-DATE_CONVERTERS = (DateConverter, ConciseDateConverter, _SwitchableDateConverter)
 BOX_FIELDS = {
     "min": "whislo",
     "first_quartile": "q1",
@@ -54,7 +54,8 @@ def _axis_titles(axes: Any) -> Chart:
 
 
 def _scale(axis: Any) -> str:
-    if isinstance(axis.get_converter(), DATE_CONVERTERS):
+    # The converters of dates have no base class in common.
+    if re.search("Date|Period", type(axis.get_converter()).__name__):
         return "datetime"
     return "categorical" if isinstance(axis.get_units(), UnitData) else str(axis.get_scale())
 
@@ -67,6 +68,8 @@ def _tick_labels(axis: Any) -> dict[float, str]:
 def _reader(axis: Any) -> Callable[[float], object]:
     """Turns a place on an axis back into the value that was plotted."""
     match _scale(axis):
+        case "datetime" if getattr(axis, "freq", None):  # pandas counts in periods
+            return lambda place: Period(ordinal=int(place), freq=axis.freq).start_time.isoformat()
         case "datetime":
             return lambda place: num2date(place).replace(tzinfo=None).isoformat()
         case "categorical":
@@ -127,7 +130,7 @@ def _bar(axes: Any) -> Chart | None:
     labels = _tick_labels(axes.yaxis if lies else axes.xaxis)
     for index, group in enumerate(groups):
         for bar, value in zip(group, group.datavalues, strict=True):
-            label = _category(labels, bar.get_center()[lies])
+            label = _category(labels, bar.get_center()[1 if lies else 0])
             elements.append({"label": label, "group": _name(group, "Group", index), "value": value})
     titles = _axis_titles(axes)
     if lies:  # a client takes x for the categories

@@ -89,7 +89,8 @@ function describeError(thrown) {
   const lines = String(error.stack ?? "").split("\n");
   const isOurs = (line) => line.includes(__dirname) || /^\s+at .*\bnode:/.test(line);
   const traceback = lines.filter((line) => !isOurs(line)).join("\n");
-  return { type: "error", name: String(error.name ?? "Error"), value: String(error.message), traceback };
+  const name = String(error.name ?? "Error");
+  return { type: "error", name, value: String(error.message), traceback };
 }
 
 function setVariables(variables) {
@@ -124,7 +125,9 @@ process.chdir(cwd);
 for (const stream of [process.stdout, process.stderr]) stream._handle.setBlocking(true);
 process.on("SIGINT", () => abandonCell?.(new Error("The execution was interrupted")));
 // What a timer or a stray promise throws must not cost the context its variables.
-process.on("uncaughtException", (thrown) => process.stderr.write(`Uncaught ${util.inspect(thrown)}\n`));
+process.on("uncaughtException", (thrown) => {
+  process.stderr.write(`Uncaught ${util.inspect(thrown)}\n`);
+});
 readline
   .createInterface({ input: control })
   .on("line", (line) => run(JSON.parse(line)))

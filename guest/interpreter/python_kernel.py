@@ -63,6 +63,11 @@ class ResultHook(DisplayHook):  # type: ignore[misc]
     def write_output_prompt(self) -> None:
         pass
 
+    def compute_format_data(self, result: object) -> Any:
+        # Trying a dozen formatters would be half of a small cell's time.
+        only = ["text/plain"] if type(result) in (bool, int, float, str) else None
+        return self.shell.display_formatter.format(result, include=only)
+
     def write_format_data(self, format_dict: dict[str, Any], md_dict: object = None) -> None:
         channel.send(results.event(format_dict, is_main=True))
 

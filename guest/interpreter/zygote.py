@@ -17,8 +17,6 @@ pandas.DataFrame({"a": numpy.arange(3)}).plot(title="a")
 matplotlib.pyplot.show()
 pandas.DataFrame({"a": [1.5], "b": ["c"]})
 """
-# The gateway's certificate authority joins this bundle only after the base snapshot.
-ROOTS = "/etc/ssl/certs/ca-certificates.crt"
 
 
 def _installed_libraries() -> list[int]:
@@ -47,8 +45,6 @@ def _become_kernel(kernel: PythonKernel, cwd: bytes, fds: list[int]) -> NoReturn
 def main() -> None:
     server = socket.socket(fileno=int(sys.argv.pop()))
     server.set_inheritable(False)
-    for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT"):
-        os.environ.setdefault(name, ROOTS)
     kernel = PythonKernel()
     kernel.warm_up(WARM_UP)
     # As in any interactive Python, modules are looked for in the working directory.

@@ -23,20 +23,15 @@ RETURNS TABLE (id text, org_id text, template text, snapshot_id text, source tex
 LANGUAGE sql STABLE AS $$
     SELECT p.id, p.org_id, p.name || coalesce(':' || p.tag, '@sha256:' || p.digest), p.snapshot_id,
            coalesce(s.id, r.snapshot_id),
-           CASE WHEN p.snapshot_id IS NOT NULL THEN s.type
-                WHEN (s.type, s.vcpu, s.memory_mib, s.disk_mib)
-                   = ('full', size.vcpu, size.memory_mib, size.disk_mib) THEN 'full'
-                ELSE 'template' END,
-           size.*, p.minimum, p.maximum
+           coalesce(s.type, 'template'), coalesce(p.vcpu, r.vcpu, s.vcpu),
+           coalesce(p.memory_mib, r.memory_mib, s.memory_mib),
+           coalesce(p.disk_mib, r.disk_mib, s.disk_mib), p.minimum, p.maximum
     FROM (SELECT * FROM pools UNION ALL
           SELECT 'default', '', default_name, default_tag, NULL, NULL, NULL, NULL, NULL,
                  default_count, default_count WHERE default_count > 0) p
     LEFT JOIN template_tags t ON (t.org_id, t.name, t.tag) = (p.org_id, p.name, p.tag)
     LEFT JOIN template_releases r
         ON (r.org_id, r.name, r.digest) = (p.org_id, p.name, coalesce(p.digest, t.digest))
-    LEFT JOIN snapshots s ON s.id = coalesce(p.snapshot_id, r.snapshot_id),
-    LATERAL (SELECT coalesce(p.vcpu, r.vcpu, s.vcpu) vcpu,
-                    coalesce(p.memory_mib, r.memory_mib, s.memory_mib) memory_mib,
-                    coalesce(p.disk_mib, r.disk_mib, s.disk_mib) disk_mib) size
+    LEFT JOIN snapshots s ON s.id = p.snapshot_id
     WHERE coalesce(s.id, r.snapshot_id) IS NOT NULL
 $$;

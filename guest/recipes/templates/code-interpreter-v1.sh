@@ -26,6 +26,8 @@ customize() {
     install_python_packages "$root"
     install -D -m 644 -t "$root$home" "$interpreter"/*.*
     install -m 755 -t "$root/etc/berth" "$interpreter"/hooks/*
+    # E2B's path for it, which templates with a start command of their own call.
+    install -D -m 755 "$interpreter/hooks/start" "$root/root/.jupyter/start-up.sh"
     chroot "$root" cc -shared -fPIC -o "$home/reseed.node" "$home/reseed.c"
     chroot "$root" python3 -m compileall -q "$home"
 }
