@@ -18,5 +18,6 @@
 
 /* A `defaults` record, if the template has any. */
 #define DEFAULTS_FILE "/etc/berth/defaults"
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 enum output_stream { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2 };

@@ -13,8 +13,8 @@
 #include "guest/agent/trust.h"
 #include "lib/list.h"
 #include "lib/text.h"
+#include "schemas/guest.h"
 
-#define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define AUTO_ENDS AUTO(close_ends)
 
 /* Descriptors, in the order stdin, stdout, stderr. */
@@ -165,7 +165,7 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
     char home[300], name[80], login[80], shell[160];
 
     for (const char *const *entry =
-             TEXTS(DEFAULT_PATH, "LANG=C.UTF-8", FORMAT(home, "HOME=%s", user->home),
+             TEXTS(("PATH=" DEFAULT_PATH), "LANG=C.UTF-8", FORMAT(home, "HOME=%s", user->home),
                    FORMAT(name, "USER=%s", user->name), FORMAT(login, "LOGNAME=%s", user->name),
                    FORMAT(shell, "SHELL=%s", user->shell),
                    request->columns ? "TERM=xterm-256color" : NULL);

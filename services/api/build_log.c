@@ -19,14 +19,15 @@ static int append(const char *attempt_id, const char *source, const json_t *line
 
     return db_query(
         NULL, NULL, err,
-        "WITH b AS (UPDATE builds SET log_lines = log_lines + json_array_length($3),"
+        "WITH b AS (UPDATE builds SET log_lines = log_lines + $6,"
         "    log_bytes = log_bytes + $4 WHERE attempt_id = $1"
         "    AND ($2 = 'builder' OR log_bytes < $5) RETURNING id, log_lines, log_bytes),"
         " added AS (INSERT INTO build_logs (build_id, line, source, message)"
-        "  SELECT id, log_lines - json_array_length($3) + place, $2, message"
+        "  SELECT id, log_lines - $6 + place, $2, message"
         "  FROM b, json_array_elements_text($3) WITH ORDINALITY lines (message, place))"
         " SELECT FROM b WHERE log_bytes >= $5",
-        attempt_id, source, text, DECIMAL((int64_t)bytes), DECIMAL(MIB(MOST_OUTPUT_MIB)));
+        attempt_id, source, text, DECIMAL((int64_t)bytes), DECIMAL(MIB(MOST_OUTPUT_MIB)),
+        DECIMAL((int64_t)json_array_size(lines)));
 }
 
 int build_log_note(const char *attempt_id, const char *message, struct error *err)

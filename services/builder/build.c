@@ -48,10 +48,15 @@ static int begin_stage(struct job *job, json_t *work, const char *title, struct 
     return !cached ? NOT_CACHED : is_set(entry, "released") ? RELEASED : CACHED;
 }
 
+/* A policy that denies all, unlike having none, leaves a record of what a step wanted. */
 static int have_sandbox(struct job *job, struct error *err)
 {
+    const json_t *policy = json_object_get(job->recipe, "network_policy");
+    json_auto_t *closed =
+        json_pack("{s:s,s:{s:s}}", "version", "v1", "egress", "default_action", "deny");
+
     if (!*job->sandbox_id.text)
-        TRY(sandbox_open(job, json_object_get(job->recipe, "network_policy"), err));
+        TRY(sandbox_open(job, json_is_object(policy) ? policy : closed, err));
     job->relies_on_cache = false;
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "lib/alloc.h"
 #include "lib/expand.h"
+#include "schemas/guest.h"
 #include "services/builder/defaults.h"
 #include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
@@ -25,8 +26,9 @@ static json_t *template_env(const struct job *job)
 /* With the template's variables, and the step's own over those. The caller frees it. */
 static char *expand(const struct job *job, const json_t *step, const char *text)
 {
-    json_auto_t *variables = json_copy(template_env(job));
+    json_auto_t *variables = json_pack("{s:s}", "PATH", DEFAULT_PATH);
 
+    json_object_update(variables, template_env(job));
     json_object_update(variables, json_object_get(step, "variables"));
     return expand_variables(text, variables);
 }

@@ -20,6 +20,7 @@
 #define PRIME_SCRIPT "/etc/berth/prime"
 #define MACHINE_ID_LENGTH 32
 #define START_LENGTH 256
+#define LAST_WORDS_LENGTH 600
 
 int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
 {
@@ -143,7 +144,7 @@ int agent_start(struct vm *vm, struct error *err)
         const struct process_output *output = RECORD_AS(process_output, frame);
         if (output)
             buffer_append(&said, output->data.data, output->data.length);
-        buffer_consume(&said, said.length - MIN(said.length, START_LENGTH));
+        buffer_consume(&said, said.length - MIN(said.length, LAST_WORDS_LENGTH));
     } while (!RECORD_AS(process_exited, frame) && !RECORD_AS(failure, frame));
     keep_idle(vm, &stream);
     if (frame_check(frame, TYPE(process_exited), err) < 0)

@@ -27,7 +27,7 @@ number_of() {
 find_account() {
     local account=${1:-$(lookup /etc/passwd user 1)}
     account=${account:-root}
-    uid=$(number_of /etc/passwd "${account%%:*}" user)
+    uid=$(number_of /etc/passwd "${account%%:*}" user) || exit
     gid=$(lookup /etc/passwd "$uid" 4)
     home=$(lookup /etc/passwd "$uid" 6)
     gid=${gid:-$uid} home=${home:-/}

@@ -6,9 +6,9 @@ log=/var/log/berth-start.log
 status=/run/berth-start.status
 ready_log=/run/berth-ready.log
 
-# The verdict comes last, since only the end of this output is reported.
+# The verdict comes last, since only the end of this output is reported, on one line.
 give_up() {
-    tail -q -n 10 $log $ready_log 2> /dev/null
+    tail -q -n 10 $log $ready_log 2> /dev/null | awk '{ printf "%s | ", $0 }'
     printf %s "$1"
     exit 1
 }

@@ -5,6 +5,7 @@
 
 #include "lib/alloc.h"
 #include "lib/text.h"
+#include "schemas/guest.h"
 
 #define MOST_LINKS 40
 #define LARGEST_ACCOUNT_FILE MIB(4)
@@ -57,8 +58,8 @@ int path_find(struct disk *disk, const struct user *user, const char *path, enum
     return 0;
 }
 
-/* NULL if it cannot be read, as in a guest. The caller frees `*text` after closing it. */
-static FILE *open_account_file(struct disk *disk, const char *path, char **text)
+/* Returns its length, which is 0 if it cannot be read, as in a guest. The caller frees `*text`. */
+static size_t read_account_file(struct disk *disk, const char *path, char **text)
 {
     AUTO_CONTENT ext2_file_t content = NULL;
     struct error err;
@@ -66,11 +67,32 @@ static FILE *open_account_file(struct disk *disk, const char *path, char **text)
 
     if (path_find(disk, NULL, path, FOLLOW_LINK, &file, &err) < 0 ||
         content_open(&file, 0, &content, &err) < 0)
-        return NULL;
+        return 0;
 
     int length =
         content_read(content, *text = xmalloc(LARGEST_ACCOUNT_FILE), LARGEST_ACCOUNT_FILE, &err);
-    return length > 0 ? fmemopen(*text, length, "r") : NULL;
+    return length > 0 ? length : 0;
+}
+
+static FILE *open_account_file(struct disk *disk, const char *path, char **text)
+{
+    size_t length = read_account_file(disk, path, text);
+
+    return length ? fmemopen(*text, length, "r") : NULL;
+}
+
+/* For the caller to free; NULL if the template names none. */
+static char *template_user(struct disk *disk)
+{
+    AUTO_RECORD const struct defaults *defaults = NULL;
+    AUTO_FREE char *text = NULL;
+    size_t length = read_account_file(disk, DEFAULTS_FILE, &text);
+    struct error err;
+
+    if (!length ||
+        record_decode(TYPE(defaults), (struct bytes){text, length}, NULL, &defaults, &err) < 0)
+        return NULL;
+    return xstrdup(defaults->user);
 }
 
 int visit_place(struct visit *visit, const struct place *place, struct error *err)
@@ -79,10 +101,11 @@ int visit_place(struct visit *visit, const struct place *place, struct error *er
     AUTO_FREE char *groups_text = NULL;
     AUTO_FCLOSE FILE *users = open_account_file(visit->disk, USERS_FILE, &users_text);
     AUTO_FCLOSE FILE *groups = open_account_file(visit->disk, GROUPS_FILE, &groups_text);
+    AUTO_FREE char *user = xstrdup(place->user) ?: template_user(visit->disk);
 
     visit->faulty_field = "user";
-    if (!user_read(place->user, users, groups, &visit->user))
-        return fail(err, EINVAL, "the snapshot has no user '%s'", place->user);
+    if (!user_read(user, users, groups, &visit->user))
+        return fail(err, EINVAL, "the snapshot has no user '%s'", user);
     visit->faulty_field = "path";
 
     AUTO_FREE char *path = user_path(&visit->user, place->path);
