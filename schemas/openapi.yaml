@@ -1187,7 +1187,7 @@ components:
       properties:
         code:
           enum: [invalid_request, unauthorized, forbidden, not_found, conflict, idempotency_conflict,
-                 failed_precondition, rate_limited, service_unavailable, upstream_error, internal]
+                 failed_precondition, rate_limited, quota_exceeded, service_unavailable, upstream_error, internal]
         message: {type: string}
         request_id: {type: string}
         retryable: {type: boolean}

@@ -142,6 +142,7 @@ int main(int argc, char **argv)
         {0},
     };
     struct error err;
+    sigset_t stops;
 
     settings_parse(FOR_KEEPER, &usage, options, argc, argv);
     if (geteuid() != 0)
@@ -155,6 +156,11 @@ int main(int argc, char **argv)
     AUTO_FREE char *run = xasprintf("%s/run", setting_text(SETTING_STATE));
     signal(SIGPIPE, SIG_IGN);
     program_raise_fd_limit();
+    /* Held off until the recipe that copies VMMs has ended, which would otherwise run on. */
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    sigprocmask(SIG_BLOCK, &stops, NULL);
     if (directory_make(run, 0755, &err) < 0 || cgroups_set_up(&err) < 0 || vmms_set_up(&err) < 0)
         die("%s", err.message);
     for (size_t i = 0; i < COUNT(doors); i++)
@@ -165,6 +171,7 @@ int main(int argc, char **argv)
     AUTO_WATCH struct event *interrupt = evsignal_new(loop_base(), SIGINT, on_signal, NULL);
     evsignal_add(terminate, NULL);
     evsignal_add(interrupt, NULL);
+    sigprocmask(SIG_UNBLOCK, &stops, NULL);
     loop_run();
     vmms_kill_all();
     cgroups_sweep();

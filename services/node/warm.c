@@ -13,13 +13,15 @@
 #include "services/node/sandbox.h"
 
 #define RETRY_MS SECONDS(5)
+/* Replicas of the pool service may disagree, and each repeats itself. The largest plan holds. */
+#define PLAN_HOLDS SECONDS(3)
 
 /* The VMs of one kind. */
 struct shelf {
     struct stock *stock; /* whose count is how many are ready */
     struct vm **vms;     /* oldest first */
     int64_t wanted, making;
-    int64_t retry_at;
+    int64_t retry_at, shrinks_at;
 };
 
 static struct map shelves;
@@ -146,7 +148,8 @@ int warm_resize(struct bus_event *event, struct error *err UNUSED)
     struct shelf *shelf;
 
     MAP_EACH (&shelves, shelf)
-        shelf->wanted = 0;
+        if (now_ms() >= shelf->shrinks_at)
+            shelf->wanted = 0;
     for (const struct stock *const *stock = plan->stocks; *stock; stock++) {
         struct kind_name kind = kind_name_of((*stock)->source, (*stock)->shape);
 
@@ -157,7 +160,10 @@ int warm_resize(struct bus_event *event, struct error *err UNUSED)
             shelf->stock->count = 0;
             map_put(&shelves, kind.text, shelf);
         }
-        shelf->wanted = MAX((*stock)->count, 0);
+        if ((*stock)->count >= shelf->wanted) {
+            shelf->wanted = (*stock)->count;
+            shelf->shrinks_at = deadline_in(PLAN_HOLDS);
+        }
     }
     condition_broadcast(&changed);
     return 0;

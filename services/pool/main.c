@@ -10,6 +10,7 @@ static const struct bus_handler handlers[] = {
     {POOL_CONFIGURED, plan_configure},
     {NODE_REPORTED, plan_hear_node},
     {VM_CLAIMED, plan_hear_claim},
+    {LEASE_GRANTED, plan_hear_lease},
     {0},
 };
 

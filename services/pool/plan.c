@@ -7,6 +7,7 @@
 #include "lib/text.h"
 #include "schemas/shape.h"
 #include "services/pool/demand.h"
+#include <string.h>
 
 /* A refill waits this long, so as not to take the CPU from the first command of the new sandbox. */
 #define REFILL_DELAY_MS 50
@@ -14,7 +15,7 @@
 
 struct node {
     int64_t heard_at;
-    bool refill_due;
+    bool refill_due, closed;
 };
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err);
@@ -27,14 +28,22 @@ static const struct stock *const *pools(void)
     return ((const struct pool_plan *)configuration->body)->stocks;
 }
 
-/* Even shares, with the remainder going to the first nodes by name. */
+/* Even shares among the open nodes, if any is, with the remainder going to the first by name. */
 static int64_t share_of(const struct actor *actor, int64_t total)
 {
-    int64_t count = (int64_t)nodes.actors.count, rank = 0;
+    bool closed = ((const struct node *)actor->state)->closed;
+    int64_t count = 0, rank = 0;
+    const struct actor *other;
 
-    while (nodes.actors.entries[rank].content != actor)
-        rank++;
-    return total / count + (rank < total % count);
+    MAP_EACH (&nodes.actors, other) {
+        if (((const struct node *)other->state)->closed == closed) {
+            rank += strcmp(other->id.text, actor->id.text) < 0;
+            count++;
+        } else if (closed) {
+            return 0;
+        }
+    }
+    return count ? total / count + (rank < total % count) : 0;
 }
 
 static void resize(const struct actor *actor)
@@ -92,6 +101,15 @@ int plan_configure(struct bus_event *event, struct error *err UNUSED)
 int plan_hear_node(struct bus_event *event, struct error *err UNUSED)
 {
     actor_post(actor_get(&nodes, event->scope.text), event);
+    return 0;
+}
+
+int plan_hear_lease(struct bus_event *event, struct error *err UNUSED)
+{
+    struct actor *actor = actor_find(&nodes, event->scope.text);
+
+    if (actor)
+        ((struct node *)actor->state)->closed = ((const struct lease_grant *)event->body)->closed;
     return 0;
 }
 

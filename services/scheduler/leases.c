@@ -30,7 +30,8 @@ static int renew(struct db *transaction, const struct bus_event *event, PGresult
                               " FROM set_config('synchronous_commit', $6, true)"
                               " WHERE node_id = $1 AND " IS_NEWS " AND host_id = $3 AND NOT lost"
                               "  AND (leaving_since IS NOT NULL) = $4"
-                              " RETURNING tenure, leaving_since < now() - interval '500 ms' shut",
+                              " RETURNING tenure, leaving_since < now() - interval '500 ms' shut,"
+                              "  $4 OR (SELECT closed FROM nodes WHERE id = $1) closed",
                     event->scope.text, DECIMAL(event->envelope->time_us), request->host_id,
                     DECIMAL(request->leaving), DECIMAL(lease_length_ms()),
                     transaction ? "on" : "off");
@@ -134,6 +135,7 @@ int leases_hear_request(struct bus_event *event, struct error *err)
     if (granted > 0) {
         left = request->leaving ? vacate(event->scope.text, err) : 0;
         grant.tenure = db_text(lease, 0, "tenure");
+        grant.closed = db_boolean(lease, 0, "closed");
         /* Not at once, for a placement may have chosen the node just before it began to leave. */
         grant.vacated = left == 0 && db_boolean(lease, 0, "shut");
     }

@@ -5,7 +5,7 @@
 
 #include "lib/fiber.h"
 #include "lib/id.h"
-#include "lib/log.h"
+
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "services/snapshots/objects.h"
@@ -20,6 +20,13 @@
 #define UPLOAD_ABANDONED_US (MINUTES(6 * 60) * 1000)
 #define POLL_MS 20
 
+/* This node's notices. */
+static struct {
+    pthread_mutex_t lock;
+    struct map standing; /* by key */
+    bool has_strays;     /* perhaps */
+} own = {PTHREAD_MUTEX_INITIALIZER, .has_strays = true};
+
 static struct key own_key(const char *kind, const char *name)
 {
     struct key key;
@@ -28,34 +35,36 @@ static struct key own_key(const char *kind, const char *name)
     return key;
 }
 
-static int withdraw_all(struct error *err)
+static int withdraw_strays(struct error *err)
 {
-    AUTO_OWNING_LIST struct list left = {0};
+    AUTO_OWNING_LIST struct list found = {0};
 
-    TRY(objects_list(own_key(UPLOADS, "").text, &left, err));
-    TRY(objects_list(own_key(SWEEPS, "").text, &left, err));
-    for (size_t i = 0; i < left.count; i++)
-        TRY(object_delete(((struct object *)left.items[i])->key, err));
+    TRY(objects_list(own_key(UPLOADS, "").text, &found, err));
+    TRY(objects_list(own_key(SWEEPS, "").text, &found, err));
+    for (size_t i = 0; i < found.count; i++) {
+        const struct object *notice = found.items[i];
+
+        if (!map_get(&own.standing, notice->key))
+            TRY(object_delete(notice->key, err));
+    }
     return 0;
 }
 
-/* Before this run's first notice, and not at its start, when object storage may be away. */
-static int withdraw_earlier_runs(struct error *err)
+int notices_tidy(void *argument UNUSED, struct error *err)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool withdrawn;
-
-    pthread_mutex_lock(&lock);
-    int result = withdrawn ? 0 : withdraw_all(err);
-    withdrawn = result == 0;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&own.lock);
+    int result = own.has_strays ? withdraw_strays(err) : 0;
+    own.has_strays = result < 0;
+    pthread_mutex_unlock(&own.lock);
     return result;
 }
 
 static int post(struct notice *notice, struct key key, const char *text, struct error *err)
 {
-    TRY(withdraw_earlier_runs(err));
     notice->key = key;
+    pthread_mutex_lock(&own.lock);
+    map_put(&own.standing, key.text, notice);
+    pthread_mutex_unlock(&own.lock);
     TRY(object_put(key.text, (struct bytes){text, strlen(text)}, err));
     notice->posted_us = object_written_us(key.text, err);
     return notice->posted_us < 0 ? failed(err) : 0;
@@ -65,8 +74,14 @@ void notice_withdraw(struct notice *notice)
 {
     struct error err;
 
-    if (*notice->key.text && object_delete(notice->key.text, &err) < 0)
-        log_warning("%s", err.message);
+    if (!*notice->key.text)
+        return;
+
+    bool stays = object_delete(notice->key.text, &err) < 0;
+    pthread_mutex_lock(&own.lock);
+    map_remove(&own.standing, notice->key.text);
+    own.has_strays |= stays;
+    pthread_mutex_unlock(&own.lock);
 }
 
 int notice_upload(struct notice *notice, const char *name, const char *parent_name,

@@ -26,6 +26,8 @@ struct sweep {
     int64_t lapses, ends;
 };
 
+/* A worker_job: withdraws those that an earlier run, or an outage of the storage, has left. */
+int notices_tidy(void *argument, struct error *err);
 void notice_withdraw(struct notice *notice);
 
 /* From its return, the parent's index and chunks are safe, as are chunks that are written. */

@@ -17,6 +17,7 @@
 #include "services/snapshots/cache.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/inventory.h"
+#include "services/snapshots/notices.h"
 #include "services/snapshots/survey.h"
 #include "services/snapshots/upload.h"
 
@@ -205,7 +206,6 @@ static int tidy(struct error *err)
     AUTO_LIST struct list names = {0};
     int64_t began = now_ms();
     const struct local_snapshot *local;
-    int result = 0;
 
     TRY(worker_run(inventory_take, &inventory, err));
     report_held(&inventory);
@@ -221,6 +221,8 @@ static int tidy(struct error *err)
     TRY(survey(&names, &verdict, err));
     sentences_update(&sentences, &verdict);
     resume_uploads(&inventory, &verdict);
+
+    int result = worker_run(notices_tidy, NULL, err);
     for (size_t i = 0; i < inventory.snapshots.count; i++)
         result = remove_if_unwanted(&round, inventory.snapshots.entries[i].content, err) ?: result;
     for (size_t i = 0; i < inventory.incoming.count; i++)

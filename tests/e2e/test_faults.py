@@ -146,7 +146,8 @@ def test_the_data_path_wants_a_signed_ticket(own, survivor):
         "signature": "0" * 64,
     }
     frame = b"ticket\0" + msgpack.packb(ticket)
-    with socket.create_connection(own.sql("SELECT data_address FROM nodes").split(":")) as node:
+    address = own.sql("SELECT data_address FROM nodes").removeprefix("local@")
+    with socket.create_connection(address.split(":")) as node:
         node.sendall(len(frame).to_bytes(4, "big") + frame)
         assert b"refused the ticket" in node.makefile("rb").read()
 

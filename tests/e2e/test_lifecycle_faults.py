@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import msgpack
 import pytest
 from support.api import WAIT, Sandbox
-from support.guest import act, ask_keeper, await_state, checkpoint, start_keeper
+from support.guest import act, ask_keeper, await_state, checkpoint, kill_vmm, start_keeper
 from support.stack import VIEW, Stack
 from support.waiting import eventually
 
@@ -235,3 +235,35 @@ def test_an_operation_that_expires_in_an_outage_costs_no_vm(own, kept):
         os.kill(node, signal.SIGCONT)
     assert kept.sh("echo alive") == "alive"
     assert (own.vmm_of(kept), kept.record()["state"]) == (vmm, "running")
+
+
+def test_a_rollback_whose_new_vm_dies_after_answering_keeps_the_old_one(own, kept):
+    """With the gateway held still, the new VM waits for its network."""
+    snapshot, old, gateway = checkpoint(kept), own.vm_of(kept), own.pid_of("berth-gateway")
+    ask_keeper(kept, "newer")
+    os.kill(gateway, signal.SIGSTOP)
+    try:
+        accepted = own.api.post(f"{kept.path}:rollback", {"snapshot_name": snapshot}, 202)
+        eventually(lambda: own.vm_of(kept) != old, 180)
+        kill_vmm(own, kept)
+    finally:
+        os.kill(gateway, signal.SIGCONT)
+    operation = own.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)
+    assert "SIGKILL" in operation["terminal_error"]["message"]
+    assert (ask_keeper(kept), kept.record()["recovery"]) == ("newer", None)
+
+
+def test_a_vm_that_is_lost_during_down_is_woken_by_up(own, kept):
+    checkpoint(kept)
+    vmm, node = own.vmm_of(kept), own.pid_of("berth-node")
+    os.kill(node, signal.SIGSTOP)
+    try:
+        own.api.post("/nodes/local:close")
+        await_state(kept, "suspending")
+        os.kill(vmm, signal.SIGKILL)
+    finally:
+        os.kill(node, signal.SIGCONT)
+    own.down()
+    own.up()
+    assert kept.record()["state"] == "running"
+    assert ask_keeper(kept) == "word"

@@ -17,7 +17,7 @@ from support.api import Api, Sandbox
 from support.cluster import Host
 from support.guest import act, ask_keeper, start_keeper
 from support.s3 import S3
-from support.stack import BIN, Stack, free_port
+from support.stack import BIN, Stack
 from support.waiting import eventually
 
 pytestmark = pytest.mark.heavy
@@ -58,7 +58,9 @@ class Apart(ExitStack):
         super().__init__()
         self.s3, self.host = s3, Host()
         self.home, self.files = self.host.home, self.host.home / "cluster"
-        self.ports = {name: free_port() for name in ("http", "database", *SERVICES, *OF_NODE)}
+        # Below those that the kernel hands out to connections.
+        names = ("http", "database", "bus", *SERVICES, *OF_NODE)
+        self.ports = {name: port for port, name in enumerate(names, 8400)}
         self.processes = {}
 
     def __enter__(self):
@@ -102,7 +104,7 @@ class Apart(ExitStack):
         url = f"http://127.0.0.1:{self.ports['http']}"
         self.host.cli(
             *("cluster", "init", self.files, "--advertise", "localhost", "--url", url),
-            *("--database-host", "127.0.0.1", "--bus-port", str(free_port())),
+            *("--database-host", "127.0.0.1", "--bus-port", str(self.ports["bus"])),
             *self.s3.options("apart", **identity),
         )
         inviter = self.files / "secrets/invite.env"
@@ -261,7 +263,7 @@ def test_a_stack_is_restored_from_its_backup_and_upgraded():
 
 
 def test_a_new_database_deletes_nothing_from_anothers_object_storage():
-    stack = Stack("--pool", "0", "--collect-after", "200ms")
+    stack = Stack("--pool", "0", "--collect-after", "1s")
     with stack:
         with stack.api.create() as sandbox:
             snapshot = act(sandbox, "checkpoint", label="precious")["snapshot_id"]
