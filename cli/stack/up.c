@@ -81,7 +81,7 @@ static bool is_ready(const char *since, json_t **node)
 static int read_log(struct stream *log, bool show, struct error *err)
 {
     static const char *const bad_signs[] = {
-        " fatal: ", " error: ", "cannot make a warm VM of " TEMPLATE_PREFIX};
+        " fatal: ", " error: ", ("cannot make a warm VM of " TEMPLATE_PREFIX)};
     struct error end_of_log;
 
     for (int length; (length = stream_require_mark(log, "\n", MIB(1), &end_of_log)) > 0;
