@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.api import WAIT
 from support.guest import act
 from support.stack import Stack
 from support.waiting import eventually
@@ -96,6 +97,23 @@ def test_a_vmm_that_hangs_is_killed_and_a_paused_one_is_not(strict, limited):
     assert f"hung, and was killed after {HANG_TIMEOUT}" in reason and "last words" in reason
     act(limited, "resume")
     assert limited.sh("echo well") == "well"
+
+
+def test_a_vmm_that_is_still_capturing_for_a_killed_node_is_waited_for(strict, limited):
+    """A stopped VMM stands in for one that is writing, and answers nothing meanwhile."""
+    vmm, snapshots = strict.vmm_of(limited), strict.pid_of("berth-snapshots")
+    os.kill(snapshots, signal.SIGSTOP)
+    try:
+        accepted = strict.api.post(f"{limited.path}:checkpoint", {}, 202)
+        eventually(lambda: list(strict.store.glob("incoming/*/manifest")))
+        os.kill(vmm, signal.SIGSTOP)
+        strict.kill("berth-node")
+        time.sleep(1.5 * float(HANG_TIMEOUT[:-1]))
+        os.kill(vmm, signal.SIGCONT)
+    finally:
+        os.kill(snapshots, signal.SIGCONT)
+    strict.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)
+    assert (limited.sh("echo well"), strict.vmm_of(limited)) == ("well", vmm)
 
 
 def seconds_taken(action):
