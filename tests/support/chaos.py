@@ -296,14 +296,18 @@ class Chaos:
         succeeded = not operation or operation["state"] == "succeeded"
         assert not was_recovered or fault in COSTLY, record
         self.tally["recoveries"] += was_recovered
-        if was_recovered:
+        if record["state"] == "failed":
+            # It has lost its VM too often since one snapshot, and is brought back only on request.
+            assert fault in COSTLY, record
+            self.disk, self.memory = self.snapshots[record["latest_snapshot_id"]]
+        elif was_recovered:
             self.disk, self.memory = self.snapshots[record["recovery"]["snapshot_id"]]
         elif verb == "rollback" and succeeded:
             self.disk, self.memory = self.snapshots[operation["result"]["snapshot_id"]]
         if record["state"] == "stopped" or (verb == "start" and succeeded and not was_recovered):
             self.memory = "none"
         if record["state"] != "running":
-            verb = "start" if record["state"] == "stopped" else "wake"
+            verb = "start" if record["state"] == "stopped" else "restore"
             self.must("POST", f"{self.sandbox.path}:{verb}")
         assert self.hashes(self.sandbox) == (self.disk, self.memory), record
 
@@ -365,7 +369,9 @@ class Chaos:
                           for p in node.store.glob(each)]  # fmt: skip
                 keeper = node.pid_of("berth-keeper")
                 found += children_of(keeper)[1:]
-                found += [each for each in node.descriptors_of("berth-keeper") if "net:" in each]
+                own = os.readlink(f"/proc/{keeper}/ns/net")
+                held = node.descriptors_of("berth-keeper")
+                found += [each for each in held if each.startswith("net:") and each != own]
             assert found == []
             return True
 
