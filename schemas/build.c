@@ -4,6 +4,7 @@
 
 #include "lib/alloc.h"
 #include "lib/clock.h"
+#include "lib/digest.h"
 #include "lib/settings.h"
 #include "lib/text.h"
 
@@ -35,12 +36,4 @@ bool build_token_read(const char *token, struct id *attempt_id)
     AUTO_FREE char *genuine = sign(id, expires_us);
     *attempt_id = id_copy(id);
     return secrets_match(token, genuine);
-}
-
-struct digest context_ticket_signature(const struct context_ticket *ticket)
-{
-    AUTO_FREE char *claim = xasprintf("context ticket %s %ld %ld", ticket->upload_id, ticket->parts,
-                                      ticket->expires_us);
-
-    return digest_sign(setting_required(SETTING_TICKET_KEY), claim);
 }

@@ -1,9 +1,7 @@
 /* What the API, the builder and the snapshot service agree on about builds. */
 #pragma once
 
-#include "lib/digest.h"
 #include "lib/id.h"
-#include "schemas/record.h"
 
 #define ATTEMPT_PREFIX "try_"
 #define IMPORTER_TEMPLATE "image-importer"
@@ -16,6 +14,3 @@
 char *build_token_new(const char *attempt_id);
 /* Whether the token is genuine and has not expired; sets `attempt_id` if so. */
 bool build_token_read(const char *token, struct id *attempt_id);
-
-/* Signs all the ticket's other fields with the ticket key. */
-struct digest context_ticket_signature(const struct context_ticket *ticket);

@@ -53,3 +53,11 @@ struct digest snapshot_ticket_signature(const struct snapshot_ticket *ticket)
 
     return sign(claim);
 }
+
+struct digest context_ticket_signature(const struct context_ticket *ticket)
+{
+    AUTO_FREE char *claim = xasprintf("context ticket %s %ld %ld", ticket->upload_id, ticket->parts,
+                                      ticket->expires_us);
+
+    return sign(claim);
+}

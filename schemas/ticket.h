@@ -16,3 +16,4 @@ struct digest node_key_for_tls(const char *node_id);
 /* These sign all the ticket's other fields. */
 struct digest ticket_signature(const struct ticket *ticket);
 struct digest snapshot_ticket_signature(const struct snapshot_ticket *ticket);
+struct digest context_ticket_signature(const struct context_ticket *ticket);

@@ -9,7 +9,6 @@
 #include "lib/program.h"
 #include "lib/settings.h"
 #include "lib/socket.h"
-#include "schemas/build.h"
 #include "schemas/data_path.h"
 #include "schemas/frame.h"
 #include "schemas/store.h"
