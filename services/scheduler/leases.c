@@ -54,7 +54,7 @@ static int wake_those_who_left(struct db *transaction, const char *node_id, stru
 }
 
 /*
- * Another host may take a name over once its node has been given up and cleared. Returns as renew
+ * Another host may take a name over once its node is silent and has no sandboxes. Returns as renew
  * does, or -EBUSY.
  */
 static int renew_with_changes(const struct bus_event *event, PGresult **lease, struct error *err)
@@ -63,25 +63,27 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
     const char *node_id = event->scope.text;
     AUTO_ROLLBACK struct db *transaction = NULL;
     AUTO_ROWS PGresult *old = NULL;
+    struct id tenure = id_new("tenure_");
     int granted = -EBUSY;
 
     TRY(db_begin(&transaction, err));
-    TRY(db_query(transaction, &old, err,
-                 "INSERT INTO leases AS l (node_id, host_id, tenure) VALUES ($1, $3, $4)"
-                 " ON CONFLICT (node_id) DO UPDATE SET claimed_at = now()"
-                 " RETURNING " IS_NEWS " news, lost OR leaving_since IS NOT NULL was_away,"
-                 "  host_id = $3 OR ends_at = 'infinity'"
-                 "  OR (lost AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled",
-                 node_id, DECIMAL(event->envelope->time_us), request->host_id,
-                 id_new("tenure_").text));
+    TRY(db_query(
+        transaction, &old, err,
+        "INSERT INTO leases AS l (node_id, host_id, tenure) VALUES ($1, $3, $4)"
+        " ON CONFLICT (node_id) DO UPDATE SET claimed_at = now()"
+        " RETURNING " IS_NEWS " news, lost OR leaving_since IS NOT NULL was_away,"
+        "  host_id = $3 OR ends_at = 'infinity' OR (renewed_at < now() - interval '10 seconds'"
+        "    AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled",
+        node_id, DECIMAL(event->envelope->time_us), request->host_id, tenure.text));
     if (db_boolean(old, 0, "entitled") && !db_boolean(old, 0, "news"))
         return 0;
     if (db_boolean(old, 0, "entitled")) {
         TRY(db_query(transaction, NULL, err,
                      "UPDATE leases SET host_id = $2, lost = false, claimed_at = NULL,"
+                     "  tenure = CASE host_id WHEN $2 THEN tenure ELSE $4 END,"
                      "  leaving_since = CASE WHEN $3 THEN coalesce(leaving_since, now()) END"
                      " WHERE node_id = $1",
-                     node_id, request->host_id, DECIMAL(request->leaving)));
+                     node_id, request->host_id, DECIMAL(request->leaving), tenure.text));
         if (db_boolean(old, 0, "was_away") && !request->leaving)
             TRY(wake_those_who_left(transaction, node_id, err));
         TRY(granted = renew(transaction, event, lease, err));

@@ -63,6 +63,17 @@ def test_sandboxes_spread_over_nodes_that_fetch_the_template_from_s3(cluster, ke
     ]
 
 
+def test_a_template_that_is_built_on_one_node_runs_on_both(cluster, tmp_path):
+    (tmp_path / "Dockerfile").write_text("FROM seed\nCOPY word /word\n")
+    (tmp_path / "word").write_text("built")
+    cluster.head.cli("template", "build", "own", tmp_path)
+    for node in cluster.nodes:
+        cluster.head.cli("node", "close", node)
+        assert cluster.head.cli("run", "--template", "own", "cat", "/word").stdout == b"built"
+        cluster.head.cli("node", "open", node)
+    cluster.api.request("DELETE", "/templates/own")
+
+
 def test_a_wake_prefers_the_node_with_the_snapshot_and_needs_one_that_can_restore_it(cluster, kept):
     home = cluster.node_of(kept)
     act(kept, "suspend")
@@ -233,6 +244,16 @@ def test_a_name_is_one_hosts_and_a_hosts_own_image_makes_no_new_release(cluster)
     finally:
         twin.__exit__()
     eventually(lambda: cluster.head.cli("node", "rm", "c", status=None).returncode == 0)
+
+
+def test_the_collector_reads_past_the_first_page_of_a_listing(cluster):
+    s3, needed = cluster.s3, cluster.s3.keys("cluster/chunks/built-in/")
+    strangers, bait = "cluster/snapshots/a.[1-1001]", "cluster/chunks/bait/"
+    assert s3.curl(strangers, "-X", "PUT", "-d", "").returncode == 0
+    assert s3.curl(bait + "0" * 64, "-X", "PUT", "-d", "").returncode == 0
+    eventually(lambda: not s3.keys(bait), 180, 0.5)
+    assert needed and needed <= s3.keys("cluster/chunks/built-in/")
+    s3.curl(strangers, "-X", "DELETE")
 
 
 @pytest.mark.timeout(0)

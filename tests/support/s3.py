@@ -1,4 +1,4 @@
-"""A real S3 server, SeaweedFS, that checks signatures."""
+"""A real S3 server, SeaweedFS, that speaks TLS and checks signatures."""
 
 import json
 import os
@@ -35,9 +35,10 @@ class S3:
     def __init__(self, host="127.0.0.1", port=FIRST_PORT):
         self.program = weed()
         self.host, self.port = host, port
-        self.url = f"http://{host}:{port}"
+        self.url = f"https://{host}:{port}"
         self.access_key, self.secret_key = "berth", secrets.token_hex(16)
         self.home = Path(tempfile.mkdtemp(prefix="berth-s3-"))
+        self.roots = self.home / "certificate"
         self.process = None
 
     def __enter__(self):
@@ -58,11 +59,21 @@ class S3:
             "filer.port": self.port + 3,
             "filer.localSocket": self.home / "filer.sock",
             "s3": "true",
-            "s3.port": self.port,
+            "s3.port": self.port + 4,
+            "s3.port.https": self.port,
+            "s3.cert.file": self.roots,
+            "s3.key.file": self.home / "key",
             "s3.port.iceberg": 0,
             "s3.localSocket": self.home / "s3.sock",
             "s3.config": self.home / "s3.json",
         }
+        subprocess.run(
+            ["openssl", "req", "-x509", "-noenc", "-newkey", "rsa:2048", "-subj", "/CN=S3"]
+            + ["-addext", f"subjectAltName=IP:{self.host}", "-keyout", "key", "-out", self.roots],
+            cwd=self.home,
+            check=True,
+            capture_output=True,
+        )
         with (self.home / "log").open("wb") as log:
             command = [self.program, "server", *(f"-{k}={v}" for k, v in options.items())]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.home)
@@ -85,6 +96,7 @@ class S3:
         settings = {
             "objects": f"s3://{BUCKET}/{prefix}",
             "s3_endpoint": self.url,
+            "s3_ca": self.roots,
             "s3_access_key": self.access_key,
             "s3_secret_key": self.secret_key,
             **changes,
@@ -95,7 +107,15 @@ class S3:
         signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"berth:{self.secret_key}"]
         signing += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
         return subprocess.run(
-            ["curl", "-fsS", *signing, *arguments, f"{self.url}/{BUCKET}/{path}"],
+            [
+                "curl",
+                "-fsS",
+                "--cacert",
+                self.roots,
+                *signing,
+                *arguments,
+                f"{self.url}/{BUCKET}/{path}",
+            ],
             capture_output=True,
             env={"PATH": os.environ["PATH"]},
         )
