@@ -109,7 +109,7 @@ class S3:
         return subprocess.run(
             [
                 "curl",
-                "-fsS",
+                "-fsS", "--http1.1",
                 "--cacert",
                 self.roots,
                 *signing,

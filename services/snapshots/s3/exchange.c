@@ -71,6 +71,8 @@ static void describe(CURL *handle, const struct exchange *exchange)
 {
     curl_easy_setopt(handle, CURLOPT_URL, exchange->url);
     curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+    /* All that AWS speaks. Over HTTP/2, libcurl 7.88 fails some downloads on a kept connection. */
+    curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, exchange->method);
     curl_easy_setopt(handle, CURLOPT_NOBODY, (long)text_equal(exchange->method, "HEAD"));
     curl_easy_setopt(handle, CURLOPT_FILETIME, 1L);
