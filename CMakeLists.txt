@@ -86,6 +86,7 @@ berth_program(berth-node services/node)
 target_link_libraries(berth-api-parts PUBLIC http_parser)
 target_link_libraries(berth-node-parts PUBLIC http_parser) # which has no pkg-config file
 berth_program(berth-pool services/pool)
+berth_program(berth-tap services/tap libevent_extra libcurl)
 berth_program(berth-scheduler services/scheduler)
 berth_program(berth-snapshots services/snapshots expat libbtrfsutil libzstd ext2fs com_err libseccomp)
 

@@ -19,7 +19,7 @@ struct history {
     jsCtx *context;
     natsSubscription *subscription;
     natsMsg *message;
-    int64_t position, end_at_open;
+    int64_t position, end_at_open, since_us;
 };
 
 static size_t reader_count;
@@ -80,19 +80,22 @@ static int start_reading(void *argument, struct error *err)
     jsSubOptions_Init(&options);
     options.Stream = STREAM;
     options.Ordered = true;
-    options.Config.DeliverPolicy = js_DeliverByStartSequence;
-    options.Config.OptStartSeq = history->position + 1;
+    options.Config.DeliverPolicy =
+        history->since_us ? js_DeliverByStartTime : js_DeliverByStartSequence;
+    options.Config.OptStartTime = history->since_us * 1000;
+    options.Config.OptStartSeq = history->since_us ? 0 : history->position + 1;
     return check(
         js_SubscribeSync(&history->subscription, history->context, ">", NULL, &options, NULL), err);
 }
 
-int history_open(struct history **history, int64_t after, struct error *err)
+int history_open(struct history **history, int64_t after, int64_t since_us, struct error *err)
 {
     if (reader_count == MOST_READERS)
         return fail(err, EBUSY, "%d event streams are open already", MOST_READERS);
     reader_count++;
     *history = NEW(struct history);
     (*history)->position = after;
+    (*history)->since_us = after == 0 ? since_us : 0;
     return worker_run(start_reading, *history, err);
 }
 

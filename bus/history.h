@@ -12,8 +12,12 @@ struct history;
 /* Makes the stream, or makes it keep what this version's events.def says. */
 int history_ensure(struct error *err) MUST_CHECK;
 
-/* Reads on from the event after sequence number `after`; 0 is before the oldest. */
-int history_open(struct history **history, int64_t after, struct error *err) MUST_CHECK;
+/*
+ * Reads on from the event after sequence number `after`. 0 is before the oldest, or if `since_us`
+ * is not 0, before the first from that wall time on.
+ */
+int history_open(struct history **history, int64_t after, int64_t since_us, struct error *err)
+    MUST_CHECK;
 /* Replaces `event` with the next, and returns its sequence number; 0 after a second with none. */
 int64_t history_next(struct history *history, struct bus_event **event, struct error *err)
     MUST_CHECK;

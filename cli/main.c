@@ -41,6 +41,7 @@ static const struct command {
     {"secret", "Store, list and delete secrets", command_secret},
     {"egress", "List what a sandbox has tried to reach", command_egress},
     {"events", "Follow or replay events", command_events},
+    {"trace", "Draw which service took how long in an operation", command_trace},
     {"node", "List, drain and open nodes", command_node},
     {"org", "List and make organizations, and set their limits", command_org},
     {"key", "List, make and revoke API keys", command_key},

@@ -42,7 +42,8 @@ static int64_t take_skipped(struct allowance *allowance)
     return skipped;
 }
 
-static void publish_allowance(const struct flow *flow, const char *error, int64_t skipped)
+static void publish_allowance(const struct flow *flow, const char *error, int64_t skipped,
+                              bool repeated)
 {
     publish(flow, (struct egress_decision){.decision_id = flow->decision_id.text,
                                            .time_us = flow->decided_us,
@@ -52,7 +53,9 @@ static void publish_allowance(const struct flow *flow, const char *error, int64_
                                            .error = error,
                                            .bytes_sent = flow->bytes_sent,
                                            .bytes_received = flow->bytes_received,
-                                           .skipped = skipped});
+                                           .skipped = skipped,
+                                           .is_open = !flow->recorded,
+                                           .repeated = repeated});
 }
 
 /* Returns whether this is news, and within the limit. */
@@ -70,7 +73,7 @@ static bool note_allowance(struct flow *flow)
 void audit_begin(struct flow *flow)
 {
     if (note_allowance(flow))
-        publish_allowance(flow, NULL, take_skipped(&flow->sandbox->audit_allowed));
+        publish_allowance(flow, NULL, take_skipped(&flow->sandbox->audit_allowed), false);
 }
 
 void audit_end(struct flow *flow, const struct error *failure)
@@ -82,9 +85,10 @@ void audit_end(struct flow *flow, const struct error *failure)
         return;
     flow->recorded = true;
 
-    int64_t skipped = allowed && note_allowance(flow) ? take_skipped(&sandbox->audit_allowed) : 0;
+    bool is_news = allowed && note_allowance(flow);
+    int64_t skipped = is_news ? take_skipped(&sandbox->audit_allowed) : 0;
     if (*flow->decision_id.text)
-        publish_allowance(flow, allowed && failure ? failure->message : NULL, skipped);
+        publish_allowance(flow, allowed && failure ? failure->message : NULL, skipped, !is_news);
     if (allowed)
         return;
     sandbox->totals.tcp_denied_connections += flow->kind == FLOW_TCP;

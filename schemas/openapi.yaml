@@ -107,6 +107,34 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
         default: *error
 
+  /v1/operations/{operation_id}/events:
+    parameters:
+      - {name: operation_id, in: path, required: true, schema: {type: string, pattern: "^op_[0-9a-f-]{36}$"}}
+    get:
+      summary: List or follow an operation's milestones
+      description: With Accept text/event-stream they come as they happen, and the stream ends with the operation.
+      parameters: *paging
+      responses:
+        "200":
+          description: A page, or events whose id is the sequence and whose name is the event_type
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Milestone"}}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}
+        default: *error
+
+  /v1/sandboxes/{sandbox_id}/lifecycle-events:
+    parameters: *sandbox
+    get:
+      summary: Follow the milestones of a sandbox's operations, from those under way until it is deleted
+      responses:
+        "200":
+          description: Events, as for one operation
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}}
+        default: *error
+
   /v1/sandboxes/{sandbox_id}:pause:
     parameters: *sandbox
     post:
@@ -931,6 +959,8 @@ paths:
         - *last_event
         - {name: sandbox_id, in: query, schema: {type: string}}
         - {name: type, in: query, description: "Such as sandbox.running, or sandbox", schema: {type: string}}
+        - {name: operation_id, in: query, schema: {type: string}}
+        - {name: since, in: query, description: "Start this long ago, such as 10m", schema: {type: string}}
         - {name: follow, in: query, description: False ends at the newest, schema: {type: boolean, default: true}}
       responses:
         "200": {description: Events, content: {text/event-stream: {schema: {type: object}}}}
@@ -1589,6 +1619,18 @@ components:
         tls_interception: {enum: ["off", "on", null], default: "off"}
         tls_interception_exemptions: *egress_rules
         network_credential_rules: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/CredentialRule"}}
+    Milestone:
+      type: object
+      required: [operation_id, sequence, event_type, event, created_at]
+      properties:
+        operation_id: {type: string}
+        sequence: {type: integer, minimum: 1}
+        event_type: {enum: [operation.created, operation.claimed, operation.completed, operation.failed, operation.canceled, operation.expired]}
+        event:
+          type: object
+          required: [kind, sandbox_id]
+          properties: {kind: {type: string}, sandbox_id: {type: string}, error_code: {type: string}, message: {type: string}, result: {type: object}}
+        created_at: {type: string, format: date-time}
     EgressRule:
       type: object
       description: Has exactly one of ip, cidr, domain and wildcard_domain

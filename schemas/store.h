@@ -39,3 +39,11 @@ bool store_has_snapshot(const char *snapshot_id);
 /* `manifest` as for record_decode. Refuses a format that is newer than this program. */
 int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,
                         struct error *err) MUST_CHECK;
+
+/* In bytes; both are 0 if they cannot be had. */
+struct store_room {
+    int64_t size, free;
+};
+
+/* The store may be a sparse image, so no more is free than is on the disk under it. */
+struct store_room store_room(void);

@@ -136,16 +136,30 @@ void bus_keys_configure(struct buffer *configuration)
                   of_root, system.public, system.public, of_system, account.public, of_account);
 }
 
-char *bus_keys_credential(const char *node_id)
+/* Takes `permissions`. */
+static char *user_token(const char *name, json_t *permissions)
 {
-    AUTO_FREE char *name = node_id ? xasprintf("node %s", node_id) : xstrdup("control plane");
     AUTO_NKEY struct nkey account = nkey_derive(ACCOUNT, "account");
     AUTO_NKEY struct nkey user = nkey_derive(USER, name);
     json_t *rights = without_limits(json_pack("{s:s,s:b}", "type", "user", "bearer_token", true),
                                     TEXTS("subs", "data", "payload"));
 
-    for (const char *const *verb = TEXTS("pub", "sub"); node_id && *verb; verb++)
-        json_object_set_new(rights, *verb,
-                            json_pack("{s:[s++]}", "allow", SUBJECT_ROOT ".", node_id, ".>"));
+    json_object_update_new(rights, permissions);
     return token_sign(&account, &user, name, rights);
+}
+
+char *bus_keys_credential(const char *node_id)
+{
+    if (!node_id)
+        return user_token("control plane", json_object());
+
+    AUTO_FREE char *name = xasprintf("node %s", node_id);
+    json_auto_t *own = json_pack("{s:[s++]}", "allow", SUBJECT_ROOT ".", node_id, ".>");
+    return user_token(name, json_pack("{s:O,s:O}", "pub", own, "sub", own));
+}
+
+char *bus_keys_listener(void)
+{
+    return user_token("listener", json_pack("{s:{s:[s]},s:{s:[s]}}", "pub", "deny", ">", "sub",
+                                            "allow", SUBJECT_ROOT ".>"));
 }

@@ -10,3 +10,5 @@
 void bus_keys_configure(struct buffer *configuration);
 /* For the caller to free. It reaches only that node's subjects, or all if `node_id` is NULL. */
 char *bus_keys_credential(const char *node_id);
+/* One that hears every event, and can publish nothing. */
+char *bus_keys_listener(void);

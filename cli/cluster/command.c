@@ -33,6 +33,8 @@ static int write_services(const char *directory, bool of_node, struct error *err
 
         if (service_is_of_node(service) != of_node)
             continue;
+        if (!of_node)
+            keys_act_for_control_plane(service->audience);
         TRY(settings_write(&text, service->audience, err));
         if (text.length > 0)
             TRY(write_file(directory, name, &text, err));
@@ -96,7 +98,6 @@ static int init(int argc, char **argv, struct error *err)
     if (database_host)
         TRY(set_up_database(directory, keys, database_host, err));
     TRY(roots_inline(SETTING_DATABASE_CA, err));
-    keys_act_for_control_plane();
     TRY(write_services(directory, false, err));
     return keys_write_inviter(keys, err);
 }

@@ -52,9 +52,10 @@ int keys_load(const char *directory, struct error *err)
     return 0;
 }
 
-void keys_act_for_control_plane(void)
+void keys_act_for_control_plane(enum audience service)
 {
-    setting_take(SETTING_NATS_CREDENTIAL, bus_keys_credential(NULL));
+    setting_take(SETTING_NATS_CREDENTIAL,
+                 service == FOR_TAP ? bus_keys_listener() : bus_keys_credential(NULL));
 }
 
 void keys_act_for_node(void)

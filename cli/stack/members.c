@@ -42,15 +42,11 @@ enum user {
 };
 
 const struct service services[] = {
-    {"berth-keeper", FOR_KEEPER, ROOT},
-    {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
-    {"berth-pool", FOR_POOL, LISTENER_USER},
-    {"berth-snapshots", FOR_SNAPSHOTS, NODE_USER},
-    {"berth-gateway", FOR_GATEWAY, GATEWAY_USER},
-    {"berth-node", FOR_NODE, NODE_USER},
-    {"berth-api", FOR_API, CONTROL_USER},
-    {"berth-builder", FOR_BUILDER, BUILDER_USER},
-    {0},
+    {"berth-keeper", FOR_KEEPER, ROOT},           {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
+    {"berth-pool", FOR_POOL, LISTENER_USER},      {"berth-snapshots", FOR_SNAPSHOTS, NODE_USER},
+    {"berth-gateway", FOR_GATEWAY, GATEWAY_USER}, {"berth-node", FOR_NODE, NODE_USER},
+    {"berth-api", FOR_API, CONTROL_USER},         {"berth-builder", FOR_BUILDER, BUILDER_USER},
+    {"berth-tap", FOR_TAP, LISTENER_USER},        {0},
 };
 
 bool service_is_of_node(const struct service *service)
@@ -259,9 +255,15 @@ static void add_maker(struct list *members)
 
 static void add_services(struct list *members, bool of_node)
 {
-    for (const struct service *service = services; service->name; service++)
-        if (service_is_of_node(service) == of_node)
-            add_service(members, service);
+    bool taps = setting_given(SETTING_METRICS_ADDRESS) || setting_given(SETTING_OTLP_URL);
+
+    for (const struct service *service = services; service->name; service++) {
+        if (service_is_of_node(service) != of_node || (service->audience == FOR_TAP && !taps))
+            continue;
+        if (!of_node)
+            keys_act_for_control_plane(service->audience);
+        add_service(members, service);
+    }
 }
 
 int members_make_node_directories(struct error *err)
@@ -283,7 +285,6 @@ static int prepare_control_plane(struct list *members, struct error *err)
     TRY(copy_for_api(SETTING_TLS_KEY, VIEW_STATE "/tls-key.pem", err));
     TRY(prepare_database(members, err));
     TRY(prepare_bus(members, err));
-    keys_act_for_control_plane();
     add_services(members, false);
     keys_act_for_node();
     return 0;

@@ -1,5 +1,7 @@
 #include "services/api/events.h"
 
+#include <sys/param.h>
+
 #include <string.h>
 
 #include "bus/history.h"
@@ -8,9 +10,12 @@
 #include "services/api/sse.h"
 
 #define LONGEST_FILTER 128
+/* For the clocks of the database and the bus to differ by. */
+#define SLACK "interval '5 seconds'"
 
 struct filter {
-    const char *sandbox_id, *type;
+    const char *sandbox_id, *operation_id, *type;
+    int64_t since_us, until_us; /* nothing outside them can pass; 0 for no bound */
 };
 
 static bool concerns(const json_t *view, const char *sandbox_id)
@@ -27,6 +32,8 @@ static bool passes(const struct filter *filter, const json_t *view)
     const char *rest = filter->type ? text_after(json_get_text(view, "type"), filter->type) : "";
 
     return rest && (!*rest || *rest == '.') &&
+           (!filter->operation_id ||
+            text_equal(json_get_text(view, "trace"), filter->operation_id)) &&
            (!filter->sandbox_id || concerns(view, filter->sandbox_id));
 }
 
@@ -43,7 +50,8 @@ static int relay(struct request *request, struct history *history, const struct 
             return failed(err);
         if (fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
-        if (sequence == 0 && !follow)
+        if (!follow &&
+            (sequence == 0 || (filter->until_us && event->envelope->time_us > filter->until_us)))
             break;
 
         json_auto_t *view = sequence && text_equal(event->envelope->org_id, request->org_id.text)
@@ -61,19 +69,51 @@ static int relay(struct request *request, struct history *history, const struct 
     return 0;
 }
 
+/* Spares a replay the parts of the history in which its sandbox or operation did not exist. */
+static int narrow(struct request *request, struct filter *filter, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(found = db_query(
+            NULL, &row, err,
+            "SELECT (extract(epoch FROM created_at - " SLACK ") * 1e6)::bigint since_us,"
+            "  (extract(epoch FROM completed_at + " SLACK ") * 1e6)::bigint until_us FROM ("
+            "  SELECT created_at, completed_at FROM operations WHERE id = $2 AND org_id = $1"
+            "  UNION ALL SELECT created_at, NULL FROM sandboxes WHERE id = $3 AND org_id = $1) "
+            "known"
+            " ORDER BY created_at DESC",
+            request->org_id.text,
+            id_is_valid(filter->operation_id, "op_") ? filter->operation_id : NULL,
+            id_is_valid(filter->sandbox_id, "sbx_") ? filter->sandbox_id : NULL));
+    if (found) {
+        filter->since_us = MAX(filter->since_us, db_integer(row, 0, "since_us"));
+        filter->until_us = db_integer(row, 0, "until_us");
+    }
+    return 0;
+}
+
 int events_stream(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
     AUTO_HISTORY struct history *history = NULL;
     struct filter filter = {0};
-    int64_t after = HISTORY_NOW;
+    int64_t after = HISTORY_NOW, since_ms = 0;
     bool follow = true;
 
     TRY(input_text(&query, "sandbox_id", MAY, LONGEST_FILTER, &filter.sandbox_id, err));
     TRY(input_text(&query, "type", MAY, LONGEST_FILTER, &filter.type, err));
     TRY(input_boolean(&query, "follow", &follow, err));
+    TRY(input_text(&query, "operation_id", MAY, LONGEST_FILTER, &filter.operation_id, err));
+    TRY(input_duration(&query, "since", MAY, &since_ms, err));
+    if (since_ms) {
+        filter.since_us = wall_us() - since_ms * 1000;
+        after = 0;
+    }
     TRY(sse_last_id(request, &after, err));
-    if (history_open(&history, after, err) < 0)
+    if (after == 0)
+        TRY(narrow(request, &filter, err));
+    if (history_open(&history, after, filter.since_us, err) < 0)
         return err->code == EBUSY ? refuse(request, err, RATE_LIMITED, "%s", err->message)
                                   : failed(err);
     sse_begin(request, 200);

@@ -17,6 +17,7 @@
 #include "services/api/exec.h"
 #include "services/api/files.h"
 #include "services/api/idle.h"
+#include "services/api/milestones.h"
 #include "services/api/nodes.h"
 #include "services/api/operations.h"
 #include "services/api/orgs.h"
@@ -45,6 +46,8 @@ static const struct route management[] = {
     {"GET",    "/sandboxes/{sandbox_id}", sandbox_get, MEMBER},
     {"DELETE", "/sandboxes/{sandbox_id}", sandbox_delete, MEMBER},
     {"GET",    "/operations/{operation_id}", operation_get, MEMBER},
+    {"GET",    "/operations/{operation_id}/events", milestones_of_operation, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/lifecycle-events", milestones_of_sandbox, MEMBER},
 
     {"PATCH",  "/sandboxes/{sandbox_id}", action_update, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}:pause", action_plain, MEMBER},

@@ -46,6 +46,7 @@ static void report(void)
     sandboxes_list(&sandboxes);
     warm_list(&warm);
 
+    struct shape used = sandboxes_total();
     struct node_report body = {
         .incarnation = node.incarnation.text,
         .data_address = node.data_address,
@@ -58,6 +59,8 @@ static void report(void)
         .sandboxes = list_array(&sandboxes),
         .warm = list_array(&warm),
         .machines = list_array(&machines),
+        .used_vcpu = used.vcpu,
+        .used_memory_mib = used.memory_mib,
     };
     bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE_OF(node_report, &body)});

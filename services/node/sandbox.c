@@ -234,15 +234,18 @@ void sandboxes_list(struct list *activations)
     }
 }
 
-int64_t sandboxes_memory_mib(void)
+struct shape sandboxes_total(void)
 {
     const struct actor *actor;
-    int64_t total = 0;
+    struct shape total = {0};
 
     MAP_EACH (&sandboxes.actors, actor) {
         const struct sandbox *sandbox = actor->state;
 
-        total += sandbox->vm ? sandbox->vm->shape.memory_mib : 0;
+        if (!sandbox->vm)
+            continue;
+        total.vcpu += sandbox->vm->shape.vcpu;
+        total.memory_mib += sandbox->vm->shape.memory_mib;
     }
     return total;
 }

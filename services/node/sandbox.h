@@ -35,7 +35,8 @@ struct sandbox *sandbox_find(const char *id);
 /* Adds a `struct activation`, for the list to own, for each sandbox that has a VM. */
 void sandboxes_list(struct list *activations);
 /* Of the sandboxes that have a VM. */
-int64_t sandboxes_memory_mib(void);
+/* The vCPUs and memory of them all. */
+struct shape sandboxes_total(void);
 
 /* For the actions of lifecycle.c. */
 void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);

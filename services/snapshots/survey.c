@@ -3,6 +3,7 @@
 #include "bus/bus.h"
 #include "lib/alloc.h"
 #include "lib/settings.h"
+#include "schemas/store.h"
 #include "services/snapshots/door.h"
 
 #define NAMES_PER_EVENT 1000
@@ -28,9 +29,10 @@ static void add_all(struct map *set, const char *const *names)
 static int ask(const struct list *names, struct verdict *verdict, struct error *err)
 {
     struct id id = id_new("survey-");
+    struct store_room room = store_room();
     /* A copy, since what is held may change during the wait. */
-    AUTO_RECORD const struct store_survey *question =
-        record_copy(MESSAGE(store_survey, door_address(), list_array(&held), list_array(names)));
+    AUTO_RECORD const struct store_survey *question = record_copy(MESSAGE(
+        store_survey, door_address(), list_array(&held), list_array(names), room.size, room.free));
     struct publication surveyed = {STORE_SURVEYED, id.text,
                                    .body = MESSAGE_OF(store_survey, question)};
     AUTO_EVENT struct bus_event *judged = NULL;

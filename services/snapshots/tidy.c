@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "lib/alloc.h"
 #include "lib/fiber.h"
@@ -114,22 +113,13 @@ static int remove_if_abandoned(const char *id, struct error *err)
     return 0;
 }
 
-static int64_t free_bytes(const struct statvfs *disk)
-{
-    return (int64_t)(disk->f_bavail * disk->f_frsize);
-}
-
-/* The store may be a sparse image, which the disk under it must have room for too. */
 static bool is_short_of_room(void)
 {
-    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, NULL, NULL);
-    struct statvfs store, host;
+    struct store_room room = store_room();
 
-    if (statvfs(path, &store) < 0 || statvfs(setting_text(SETTING_STATE), &host) < 0)
-        return false;
-    return MIN(free_bytes(&store), free_bytes(&host)) <
-           (setting_given(SETTING_STORE_RESERVE) ? setting_bytes(SETTING_STORE_RESERVE)
-                                                 : (int64_t)(store.f_blocks * store.f_frsize) / 10);
+    return room.size > 0 &&
+           room.free < (setting_given(SETTING_STORE_RESERVE) ? setting_bytes(SETTING_STORE_RESERVE)
+                                                             : room.size / 10);
 }
 
 /* btrfs counts space as free only once the removal is committed. */

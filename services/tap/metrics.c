@@ -1,0 +1,115 @@
+#include "services/tap/metrics.h"
+
+#include <event2/buffer.h>
+#include <event2/http.h>
+
+#include "lib/alloc.h"
+#include "lib/fiber.h"
+#include "lib/map.h"
+#include "lib/settings.h"
+#include "lib/socket.h"
+#include "lib/text.h"
+
+#define PREFIX "berth_"
+#define MOST_LABELS 2
+/* Of one metric. */
+#define MOST_SERIES 4096
+#define PATIENCE_SECONDS 10
+#define METRICS_PORT 9464
+
+enum kind { COUNTER, GAUGE, HISTOGRAM };
+
+static const char *const kind_names[] = {"counter", "gauge", "histogram"};
+static const double bounds[] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
+                                0.5,    1,     2.5,    5,     10,   30,    60,   300};
+
+struct series {
+    double value; /* of a histogram, the sum */
+    uint64_t count, within[COUNT(bounds)];
+};
+
+static struct family {
+    const char *name;
+    enum kind kind;
+    const char *help;
+    const char *labels[MOST_LABELS + 1];
+    struct map series; /* by their labels as the page has them, each followed by a comma */
+} families[] = {
+#define METRIC(constant, name, kind, help, ...) {PREFIX name, kind, help, {__VA_ARGS__}},
+#include "services/tap/metrics.def"
+#undef METRIC
+};
+
+void metric_note(enum metric metric, const char *const *labels, double value)
+{
+    struct family *family = &families[metric];
+    AUTO_BUFFER struct buffer key = {0};
+
+    for (size_t i = 0; family->labels[i]; i++)
+        buffer_printf(&key, "%s=\"%s\",", family->labels[i], labels[i]);
+
+    struct series *series = map_get(&family->series, key.data ?: "");
+    if (!series && family->series.count == MOST_SERIES) {
+        metric_note(METRIC_TAP_DROPS, TEXTS("series"), 1);
+        return;
+    }
+    if (!series)
+        map_put(&family->series, key.data ?: "", series = NEW(struct series));
+    series->value = family->kind == GAUGE ? value : series->value + value;
+    series->count++;
+    for (size_t i = 0; i < COUNT(bounds); i++)
+        series->within[i] += value <= bounds[i];
+}
+
+static void write_series(struct evbuffer *page, const struct family *family, const char *labels,
+                         const struct series *series)
+{
+    const char *name = family->name;
+
+    if (family->kind != HISTOGRAM) {
+        evbuffer_add_printf(page, "%s{%s} %.15g\n", name, labels, series->value);
+        return;
+    }
+    for (size_t i = 0; i < COUNT(bounds); i++)
+        evbuffer_add_printf(page, "%s_bucket{%sle=\"%g\"} %lu\n", name, labels, bounds[i],
+                            series->within[i]);
+    evbuffer_add_printf(page, "%s_bucket{%sle=\"+Inf\"} %lu\n", name, labels, series->count);
+    evbuffer_add_printf(page, "%s_sum{%s} %.15g\n", name, labels, series->value);
+    evbuffer_add_printf(page, "%s_count{%s} %lu\n", name, labels, series->count);
+}
+
+static void answer(struct evhttp_request *request, void *argument UNUSED)
+{
+    struct evbuffer *page = evhttp_request_get_output_buffer(request);
+
+    for (const struct family *family = families; family < families + METRIC_COUNT; family++) {
+        evbuffer_add_printf(page, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help,
+                            family->name, kind_names[family->kind]);
+        for (size_t i = 0; i < family->series.count; i++)
+            write_series(page, family, family->series.entries[i].key,
+                         family->series.entries[i].content);
+    }
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                      "text/plain; version=0.0.4");
+    evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+}
+
+int metrics_serve(struct error *err)
+{
+    const char *text = setting_given(SETTING_METRICS_ADDRESS);
+    struct address address;
+    int listener;
+
+    if (!text)
+        return 0;
+    if (address_parse(&address, text, METRICS_PORT, err) < 0 ||
+        (listener = socket_listen(&address, err)) < 0)
+        return fail_context(err, "--metrics-address %s", text);
+
+    struct evhttp *server = check_allocation(evhttp_new(loop_base()));
+    evhttp_set_timeout(server, PATIENCE_SECONDS);
+    evhttp_set_max_headers_size(server, KIB(16));
+    evhttp_set_max_body_size(server, 0);
+    evhttp_set_cb(server, "/metrics", answer, NULL);
+    return evhttp_accept_socket(server, listener) < 0 ? fail_errno(err, "serve metrics") : 0;
+}
