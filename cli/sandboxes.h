@@ -13,6 +13,9 @@ struct wishes {
 };
 
 /* clang-format off */
+#define NETWORK_OPTIONS(allowed, secrets) \
+    {"allow", 0, "HOST[:PORT]", "Let it reach a name, *.name, address, range, or all; may be repeated", .values = &(allowed)}, \
+    {"secret", 0, "NAME", "Let it use a secret, and reach that secret's hosts; may be repeated", .values = &(secrets)}
 #define WISH_OPTIONS(wishes) \
     {"template", 't', "NAME", "Template to start from; seed by default", .value = &(wishes).template}, \
     {"snapshot", 0, "SNAPSHOT", "Snapshot to start from instead", .value = &(wishes).snapshot}, \
@@ -22,8 +25,7 @@ struct wishes {
     {"vcpu", 0, "N", "Virtual CPUs", .value = &(wishes).vcpu}, \
     {"memory", 0, "MIB", "Memory, in MiB", .value = &(wishes).memory}, \
     {"disk", 0, "MIB", "Disk, in MiB", .value = &(wishes).disk}, \
-    {"allow", 0, "HOST[:PORT]", "Let it reach a name, *.name, address, range, or all; may be repeated", .values = &(wishes).allow}, \
-    {"secret", 0, "NAME", "Let it use a secret, and reach that secret's hosts; may be repeated", .values = &(wishes).secrets}, \
+    NETWORK_OPTIONS((wishes).allow, (wishes).secrets), \
     {"metadata", 'm', "KEY=VALUE", "Metadata; may be repeated", .values = &(wishes).metadata}
 #define ENV_OPTION(list) \
     {"env", 'e', "NAME[=VALUE]", "A variable, by default with its value here; may be repeated", .values = &(list)}

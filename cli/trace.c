@@ -58,8 +58,8 @@ static void draw_hop(const struct hop *hop, int64_t began_us, int64_t total_us)
 
 static void draw(const json_t *operation, const json_t *events)
 {
-    AUTO_FREE struct hop *hops = hops_of(events);
-    size_t count = json_array_size(events);
+    size_t count;
+    AUTO_FREE struct hop *hops = hops_of(events, &count);
     int64_t total_us = 1;
     const char *failure = json_get_text(json_object_get(operation, "terminal_error"), "message");
     AUTO_FREE char *error = text_printable(failure ?: "");
@@ -75,10 +75,11 @@ static void draw(const json_t *operation, const json_t *events)
 
 static int print_json(const json_t *events)
 {
-    AUTO_FREE struct hop *hops = hops_of(events);
+    size_t count;
+    AUTO_FREE struct hop *hops = hops_of(events, &count);
     json_auto_t *items = json_array();
 
-    for (const struct hop *hop = hops; hop->event; hop++)
+    for (const struct hop *hop = hops; hop < hops + count; hop++)
         json_array_append_new(items, json_pack("{s:s,s:s,s:I,s:I}", "service", hop->service, "type",
                                                hop->type, "began_us", (json_int_t)hop->began_us,
                                                "ended_us", (json_int_t)hop->ended_us));

@@ -1,6 +1,7 @@
 /*
- * Where an operation's time went. Each of its events ends a hop, which began with the event that
- * caused it, or else the one before, and is put down to the service that published it.
+ * Where an operation's time went. Each of its events ends a hop, which is put down to the service
+ * that published it. The hop began with the latest event that came of the same cause, or with that
+ * cause itself. An event that is only told again makes no hop.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ struct hop {
 };
 
 /*
- * `events` is an array of event views, in the order in which they were heard. Returns a hop for
- * each, for the caller to free; they point into the views.
+ * `events` is an array of event views, oldest first. Returns the hops for the caller to free; they
+ * point into the views.
  */
-struct hop *hops_of(const json_t *events);
+struct hop *hops_of(const json_t *events, size_t *count);

@@ -28,6 +28,19 @@ paths:
       security: []
       responses:
         "200": {description: The guide, content: {text/plain: {schema: {type: string}}}}
+  /mcp:
+    post:
+      summary: The Model Context Protocol, one JSON-RPC message at a time
+      parameters:
+        - {name: allow, in: query, description: "Hosts that the agent's sandboxes may reach, with commas", schema: {type: string}}
+        - {name: secret, in: query, description: "Credentials that they may use, with commas", schema: {type: string}}
+        - {name: template, in: query, schema: {type: string}}
+        - {name: scope, in: query, description: Keeps agents with the same terms apart, schema: {type: string}}
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200": {description: The response, content: {application/json: {schema: {type: object, required: [jsonrpc, id]}}}}
+        "202": {description: A notification has been taken}
+        default: {$ref: "#/components/responses/Error"}
   /openapi.json: &contract
     get:
       summary: This document
@@ -105,34 +118,6 @@ paths:
         "200":
           description: The operation
           content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
-        default: *error
-
-  /v1/operations/{operation_id}/events:
-    parameters:
-      - {name: operation_id, in: path, required: true, schema: {type: string, pattern: "^op_[0-9a-f-]{36}$"}}
-    get:
-      summary: List or follow an operation's milestones
-      description: With Accept text/event-stream they come as they happen, and the stream ends with the operation.
-      parameters: *paging
-      responses:
-        "200":
-          description: A page, or events whose id is the sequence and whose name is the event_type
-          content:
-            application/json:
-              schema:
-                $ref: "#/components/schemas/Page"
-                properties: {data: {items: {$ref: "#/components/schemas/Milestone"}}}
-            text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}
-        default: *error
-
-  /v1/sandboxes/{sandbox_id}/lifecycle-events:
-    parameters: *sandbox
-    get:
-      summary: Follow the milestones of a sandbox's operations, from those under way until it is deleted
-      responses:
-        "200":
-          description: Events, as for one operation
-          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}}
         default: *error
 
   /v1/sandboxes/{sandbox_id}:pause:
@@ -951,6 +936,34 @@ paths:
     get:
       summary: Whether the context is stored
       responses: *context
+  /v1/operations/{operation_id}/events:
+    parameters:
+      - {name: operation_id, in: path, required: true, schema: {type: string, pattern: "^op_[0-9a-f-]{36}$"}}
+    get:
+      summary: List or follow an operation's milestones
+      description: With Accept text/event-stream they come as they happen, and the stream ends with the operation.
+      parameters: *paging
+      responses:
+        "200":
+          description: A page, or events whose id is the sequence and whose name is the event_type
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/Milestone"}}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}
+        default: *error
+
+  /v1/sandboxes/{sandbox_id}/lifecycle-events:
+    parameters: *sandbox
+    get:
+      summary: Follow the milestones of a sandbox's operations, from those under way until it is deleted
+      responses:
+        "200":
+          description: Events, as for one operation
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}}
+        default: *error
+
   /v1/events:
     get:
       summary: Follow the organization's events

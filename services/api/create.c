@@ -1,6 +1,7 @@
 #include "services/api/create.h"
 
 #include "lib/alloc.h"
+#include "lib/log.h"
 #include "services/api/idle.h"
 #include "services/api/origin.h"
 #include "services/api/policy.h"
@@ -93,6 +94,20 @@ int create_claim(struct request *request, struct claim *claim, struct operation 
     return claim->repeated ? db_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1",
                                       operation->id.text)
                            : 0;
+}
+
+int create_await(struct request *request, const struct operation *operation, struct error *err)
+{
+    struct operation deletion = {id_new("op_"), operation->sandbox_id, "delete_sandbox"};
+    int result = operation_await(request, operation, NULL, err);
+    struct error undeleted;
+
+    if (result < 0 && result != -ECANCELED &&
+        (operation_commit(request, &deletion, NULL, &undeleted) < 0 ||
+         operation_follow(request, &deletion, 0, NULL, &undeleted) < 0))
+        log_warning("delete %s, which did not start: %s", deletion.sandbox_id.text,
+                    undeleted.message);
+    return result;
 }
 
 int sandbox_create(struct request *request, struct error *err)

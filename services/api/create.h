@@ -24,3 +24,6 @@ int create_claim(struct request *request, struct claim *claim, struct operation 
                  struct error *err) MUST_CHECK;
 int create_commit(const struct creation *creation, const struct operation *operation,
                   struct error *err) MUST_CHECK;
+/* For a caller who learns the id only if the sandbox starts: one that does not is deleted. */
+int create_await(struct request *request, const struct operation *operation, struct error *err)
+    MUST_CHECK;

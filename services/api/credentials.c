@@ -17,6 +17,10 @@
 #define SHORTEST_VALUE 4
 #define LONGEST_VALUE 8192
 
+#define CREDENTIAL_ITEM \
+    "header || jsonb_build_object('credential_reference_id', id, 'provider', 'berth'," \
+    " 'name', name, 'hosts', hosts, 'created_at', created_at, 'updated_at', updated_at) item"
+
 /* Each use of a credential by a sandbox that is on a node. */
 #define SELECT_USES \
     "SELECT c.id, c.org_id, sealed, s.id sandbox_id, node_id FROM credentials c JOIN sandboxes s" \
@@ -182,12 +186,26 @@ int credentials_list(struct request *request, struct error *err)
 
     TRY(page_read(request, &page, err));
     TRY(db_query(NULL, &rows, err,
-                 "SELECT name AS key, header || jsonb_build_object('credential_reference_id', id,"
-                 "  'provider', 'berth', 'name', name, 'hosts', hosts, 'created_at', created_at,"
-                 "  'updated_at', updated_at) item"
+                 "SELECT name AS key, " CREDENTIAL_ITEM
                  " FROM credentials WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
                  request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
     return page_reply_rows(request, &page, rows);
+}
+
+int credential_find(struct request *request, const char *name, json_t **view, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int found = 0;
+
+    if (text_is_ascii(name))
+        TRY(found = db_query(NULL, &row, err,
+                             "SELECT " CREDENTIAL_ITEM
+                             " FROM credentials WHERE org_id = $1 AND name = $2",
+                             request->org_id.text, name));
+    if (!found)
+        return refuse(request, err, NOT_FOUND, "there is no secret named %s", name);
+    *view = db_json(row, 0, "item");
+    return 0;
 }
 
 /* From the columns `id`, `org_id` and `sealed`. */

@@ -20,5 +20,9 @@ int credential_remove(struct request *request, const char *id, struct error *err
 int credential_add_host(struct request *request, const char *id, const char *host,
                         struct error *err) MUST_CHECK;
 
+/* The caller's credential of that name, as it is listed. */
+int credential_find(struct request *request, const char *name, json_t **view, struct error *err)
+    MUST_CHECK;
+
 /* Handles credential.wanted. */
 int credentials_hear_want(struct bus_event *event, struct error *err);

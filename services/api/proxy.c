@@ -1,29 +1,18 @@
 #include "services/api/proxy.h"
 
 #include <ctype.h>
-#include <http_parser.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "lib/alloc.h"
 #include "lib/map.h"
 #include "schemas/guest.h"
+#include "services/api/answer.h"
 
 /* Well under what a node allows a VM, so that visitors to a port cannot shut commands out. */
 #define MOST_CONNECTIONS 512
 /* No answer can be passed on before the request has ended, so a service must not wait for that. */
 #define UPLOAD_PATIENCE MINUTES(1)
-
-/* The guest's answer, as far as it has been read. */
-struct answer {
-    http_parser parser;
-    bool is_to_head, has_head, is_whole;
-    int64_t length;
-    struct buffer name, value;
-    bool in_value;
-    json_t *headers; /* [name, value] */
-    struct buffer body;
-};
 
 /* By sandbox. */
 static struct map connection_counts;
@@ -178,96 +167,6 @@ static int send_request(struct request *request, const struct passage *passage,
     }
 }
 
-static void end_header(struct answer *answer)
-{
-    if (answer->in_value && !answer->has_head)
-        json_array_append_new(answer->headers,
-                              json_pack("[o,o]", json_string_nocheck(answer->name.data),
-                                        json_string_nocheck(answer->value.data)));
-    answer->in_value = false;
-    buffer_done(&answer->name);
-    buffer_done(&answer->value);
-}
-
-static int on_name(http_parser *parser, const char *data, size_t length)
-{
-    struct answer *answer = parser->data;
-
-    if (answer->in_value)
-        end_header(answer);
-    buffer_append(&answer->name, data, length);
-    return 0;
-}
-
-static int on_value(http_parser *parser, const char *data, size_t length)
-{
-    struct answer *answer = parser->data;
-
-    answer->in_value = true;
-    buffer_append(&answer->value, data, length);
-    return 0;
-}
-
-static int on_head(http_parser *parser)
-{
-    struct answer *answer = parser->data;
-    unsigned status = parser->status_code;
-
-    end_header(answer);
-    answer->has_head = status >= HTTP_STATUS_OK || status == HTTP_STATUS_SWITCHING_PROTOCOLS;
-    if (!answer->has_head)
-        json_array_clear(answer->headers);
-    answer->length = parser->flags & F_CONTENTLENGTH && parser->content_length <= INT64_MAX
-                         ? (int64_t)parser->content_length
-                         : UNKNOWN_LENGTH;
-    /* 1 tells the parser that no body follows, whatever the headers say. */
-    return answer->is_to_head || status == HTTP_STATUS_NOT_MODIFIED;
-}
-
-static int on_body(http_parser *parser, const char *data, size_t length)
-{
-    buffer_append(&((struct answer *)parser->data)->body, data, length);
-    return 0;
-}
-
-static int on_end(http_parser *parser)
-{
-    struct answer *answer = parser->data;
-
-    answer->is_whole = answer->has_head;
-    http_parser_pause(parser, answer->is_whole);
-    return 0;
-}
-
-static void answer_done(struct answer *answer)
-{
-    end_header(answer);
-    json_decref(answer->headers);
-    buffer_done(&answer->body);
-}
-
-static int read_more(struct request *request, struct stream *guest, struct answer *answer,
-                     struct error *err)
-{
-    static const http_parser_settings settings = {.on_header_field = on_name,
-                                                  .on_header_value = on_value,
-                                                  .on_headers_complete = on_head,
-                                                  .on_body = on_body,
-                                                  .on_message_complete = on_end};
-    int more = guest->input.length ? 1 : stream_fill(guest, err);
-
-    if (more == -ECANCELED)
-        return more;
-    if (more >= 0)
-        buffer_consume(&guest->input,
-                       more * http_parser_execute(&answer->parser, &settings, guest->input.data,
-                                                  guest->input.length));
-    if (answer->is_whole || (more > 0 && HTTP_PARSER_ERRNO(&answer->parser) == HPE_OK))
-        return 0;
-    return refuse(request, err, UPSTREAM_ERROR, "the sandbox's service %s",
-                  more > 0 ? "does not answer in HTTP" : "closed the connection early");
-}
-
 static void copy_headers(struct http *http, const struct passage *passage,
                          const struct answer *answer)
 {
@@ -308,16 +207,14 @@ int proxy_forward(struct request *request, const struct target *target,
                   const struct passage *passage, struct error *err)
 {
     struct http *http = request->http;
-    AUTO(answer_done) struct answer answer = {.is_to_head = text_equal(http->method, "HEAD"),
-                                              .headers = json_array()};
+    AUTO_ANSWER struct answer answer = {0};
     AUTO_PORT_LINK struct port_link port = {0};
 
-    http_parser_init(&answer.parser, HTTP_RESPONSE);
-    answer.parser.data = &answer;
+    answer_begin(&answer, text_equal(http->method, "HEAD"));
     TRY(port_dial(&port, request, target, passage->port, err));
     TRY(send_request(request, passage, port.link.stream, err));
     while (!answer.has_head)
-        TRY(read_more(request, port.link.stream, &answer, err));
+        TRY(answer_read_more(&answer, request, port.link.stream, err));
     copy_headers(http, passage, &answer);
     port.delivered = answer.parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS;
     if (port.delivered)
@@ -329,7 +226,7 @@ int proxy_forward(struct request *request, const struct target *target,
         buffer_consume(&answer.body, answer.body.length);
         if (answer.is_whole)
             break;
-        TRY(read_more(request, port.link.stream, &answer, err));
+        TRY(answer_read_more(&answer, request, port.link.stream, err));
     }
     http_end(http);
     return 0;

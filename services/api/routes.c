@@ -17,6 +17,7 @@
 #include "services/api/exec.h"
 #include "services/api/files.h"
 #include "services/api/idle.h"
+#include "services/api/mcp/server.h"
 #include "services/api/milestones.h"
 #include "services/api/nodes.h"
 #include "services/api/operations.h"
@@ -156,6 +157,7 @@ static const struct route top[] = {
     {"GET",    "/healthz", about_health, ANYONE},
     {"GET",    "/readyz", about_readiness, ANYONE},
     {"GET",    "/llms.txt", about_for_models, ANYONE},
+    {"POST",   "/mcp", mcp_serve, MEMBER, JSON_BODY},
     {"GET",    "/openapi.json", about_contract, ANYONE},
     {"GET",    "/openapi-m1.json", about_contract, ANYONE},
     {"GET",    "/openapi-full.json", about_contract, ANYONE},

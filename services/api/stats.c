@@ -9,6 +9,7 @@
 #include "services/api/egress.h"
 #include "services/api/link.h"
 #include "services/api/sse.h"
+#include "services/api/transfer.h"
 
 #define PERIOD_MS 1000
 #define LONGEST_FILE KIB(16)
@@ -24,19 +25,11 @@ static const char *const paths[FILE_COUNT] = {
 static int read_file(struct link *link, const char *path, struct list *texts, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
-    int more;
 
-    TRY(link_ask(link, MESSAGE(file_read, &(struct place){path, "0"}, .length = LONGEST_FILE),
-                 TYPE(done), err));
-    while ((more = link_next(link, TYPE(chunk), err)) > 0) {
-        const struct chunk *chunk = link->frame;
-
-        buffer_append(&text, chunk->data.data, chunk->data.length);
-        if (text.length > LONGEST_FILE)
-            return link_distrust(link, err);
-    }
+    TRY(transfer_fetch(
+        link, &(struct file_read){&(struct place){path, "0"}, .length = LONGEST_FILE}, &text, err));
     list_add(texts, buffer_take_text(&text));
-    return more;
+    return 0;
 }
 
 static void set_number(json_t *stats, const char *name, int64_t number)

@@ -32,6 +32,22 @@ int transfer_send_file(struct link *link, const struct file_read *read, struct e
     return 0;
 }
 
+int transfer_fetch(struct link *link, const struct file_read *read, struct buffer *data,
+                   struct error *err)
+{
+    int more;
+
+    TRY(link_ask(link, MESSAGE_OF(file_read, read), TYPE(done), err));
+    while ((more = link_next(link, TYPE(chunk), err)) > 0) {
+        const struct chunk *chunk = link->frame;
+
+        buffer_append(data, chunk->data.data, chunk->data.length);
+        if ((int64_t)data->length > read->length)
+            return link_distrust(link, err);
+    }
+    return more;
+}
+
 static int send_file(struct request *request, const struct file_read *read, struct error *err)
 {
     AUTO_LINK struct link link = {0};

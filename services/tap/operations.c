@@ -53,7 +53,8 @@ void operations_note(const struct bus_event *event, json_t *view)
         (operation->outcome && event->envelope->time_us > operation->outcome->envelope->time_us))
         return;
 
-    bool ends = event->kind == OPERATION_FINISHED && !operation->outcome;
+    bool ends = event->kind == OPERATION_FINISHED && !operation->outcome &&
+                text_equal(event->subject_id.text, id);
     if (ends || json_array_size(operation->events) < MOST_EVENTS)
         insert(operation->events, view);
     if (ends) {
@@ -65,8 +66,8 @@ void operations_note(const struct bus_event *event, json_t *view)
 static void conclude(const struct operation *operation)
 {
     const struct operation_outcome *outcome = operation->outcome->body;
-    AUTO_FREE struct hop *hops = hops_of(operation->events);
-    size_t count = json_array_size(operation->events);
+    size_t count;
+    AUTO_FREE struct hop *hops = hops_of(operation->events, &count);
 
     metric_note(METRIC_OPERATION_TIME, TEXTS(outcome->kind, outcome->state),
                 (double)(hops[count - 1].ended_us - hops[0].began_us) / 1e6);

@@ -10,6 +10,7 @@ import playwright
 
 from support.contract import REPOSITORY
 
+EXAMPLES = REPOSITORY / "docs/examples"
 SDK_TESTS = REPOSITORY / "tests/sdk"
 # Playwright brings a recent Node that needs nothing but libc and libstdc++.
 NODE = Path(playwright.__file__).parent / "driver/node"
@@ -35,6 +36,7 @@ def run_with_env(stack, *command, variables=None, before="true", **options):
     """Asserts that the command succeeds, and returns its output. `before` is more shell."""
     script = f'set -e; {before}; exports=$("$0" env); eval "$exports"; exec "$@"'
     environment = {k: v for k, v in stack.environment.items() if not k.lower().endswith("_proxy")}
+    environment["PATH"] = f"{stack.program.parent}:{environment['PATH']}"
     done = subprocess.run(
         ["unshare", "--mount", "sh", "-c", script, stack.program, *command],
         env={**environment, **(variables or {})},

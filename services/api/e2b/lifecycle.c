@@ -1,8 +1,6 @@
 #include "services/api/e2b/lifecycle.h"
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/log.h"
 #include "services/api/create.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/network.h"
@@ -94,19 +92,6 @@ static int commit_create(struct request *request, const struct operation *operat
     return create_commit(&creation, operation, err);
 }
 
-/* E2B's clients never learn the id of a sandbox that did not start, so they cannot kill it. */
-static int discard(struct request *request, struct id sandbox_id, const struct error *cause)
-{
-    AUTO_SHIELD bool shield = fiber_shield();
-    struct operation deletion = {id_new("op_"), sandbox_id, "delete_sandbox"};
-    struct error err;
-
-    if (operation_commit(request, &deletion, NULL, &err) < 0 ||
-        operation_follow(request, &deletion, 0, NULL, &err) < 0)
-        log_warning("delete %s, which did not start: %s", sandbox_id.text, err.message);
-    return failed(cause);
-}
-
 int e2b_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
@@ -119,8 +104,7 @@ int e2b_create(struct request *request, struct error *err)
     TRY(made = create_claim(request, &claim, &operation, err));
     if (!made)
         TRY(commit_create(request, &operation, template, err));
-    if (operation_await(request, &operation, NULL, err) < 0)
-        return err->code == ECANCELED ? failed(err) : discard(request, operation.sandbox_id, err);
+    TRY(create_await(request, &operation, err));
     return reply_json(request, 201, e2b_handle_view(request, operation.sandbox_id.text, template));
 }
 

@@ -1,0 +1,153 @@
+#include "services/api/mcp/branching.h"
+
+#include "lib/log.h"
+#include "services/api/create.h"
+#include "services/api/snapshot_records.h"
+#include "services/api/store.h"
+
+#define MOST_LISTED 200
+/* Agents forget to delete. One that is left is suspended, and costs only its storage. */
+#define IDLE_TIMEOUT "15m"
+
+int mcp_create(struct tool_call *call, struct error *err)
+{
+    struct request *request = call->arguments.request;
+    struct operation operation = {id_new("op_"), id_new("sbx_"), "create_sandbox"};
+    AUTO_SCOPE struct scope scope = {0};
+
+    TRY(scope_read(request, &scope, err));
+    json_object_update_new(scope.create,
+                           json_pack("{s:s*,s:s}", "template", tool_text(call, "template"),
+                                     "idle_timeout", IDLE_TIMEOUT));
+    TRY(create_commit(&(struct creation){{request, scope.create}}, &operation, err));
+    TRY(create_await(request, &operation, err));
+    return tool_say(call, "%s", operation.sandbox_id.text);
+}
+
+int mcp_list(struct tool_call *call, struct error *err)
+{
+    struct request *request = call->arguments.request;
+    AUTO_EXCERPT struct excerpt lines = {0};
+    AUTO_ROWS PGresult *rows = NULL;
+    int count;
+
+    TRY(count =
+            db_query(NULL, &rows, err,
+                     "SELECT concat(id, ' ', state, ' ', template, ', forked from ' || parent_id,"
+                     "  ', checkpoints: ' || (SELECT string_agg(id, ' ' ORDER BY id) FROM snapshots"
+                     "    WHERE sandbox_id = s.id AND origin = 'checkpoint' AND state = 'ready'), "
+                     "E'\\n') line"
+                     " FROM sandboxes s WHERE org_id = $1 AND state <> 'deleted'"
+                     "  AND metadata ->> '" SCOPE_KEY "' = $2 ORDER BY id",
+                     request->org_id.text, scope_mark(request).text));
+    for (int row = 0; row < count; row++)
+        excerpt_add_text(&lines, db_text(rows, row, "line"));
+    return count ? tool_show(call, &lines) : tool_say(call, "You have no sandboxes.");
+}
+
+/* Takes `arguments`. */
+static int operate(struct tool_call *call, const char *kind, json_t *arguments, json_t **result,
+                   struct error *err)
+{
+    json_auto_t *owned = arguments;
+
+    return operation_run(call->arguments.request, call->sandbox_id, kind, owned, result, err);
+}
+
+static int take_checkpoint(struct tool_call *call, struct id *id, struct error *err)
+{
+    json_auto_t *result = NULL;
+
+    TRY(operate(call, "checkpoint_sandbox", NULL, &result, err));
+    *id = id_copy(json_get_text(result, "snapshot_id"));
+    return 0;
+}
+
+int mcp_checkpoint(struct tool_call *call, struct error *err)
+{
+    struct id id;
+
+    TRY(take_checkpoint(call, &id, err));
+    return tool_say(call, "%s", id.text);
+}
+
+static int list_changes(struct tool_call *call, const char *from, const char *to, struct error *err)
+{
+    struct place place = {tool_text(call, "path") ?: "~"};
+    AUTO_EXCERPT struct excerpt lines = {0};
+    AUTO_LINK struct link link = {0};
+    int count = 0, more;
+
+    TRY(store_link_open(&link, call->arguments.request, from, to, err));
+    TRY(link_send(&link, MESSAGE(file_diff, &place, .limit = MOST_LISTED + 1), err));
+    while ((more = link_next(&link, TYPE(file_change), err)) > 0 && count++ < MOST_LISTED) {
+        const struct file_change *change = link.frame;
+
+        for (const char *const *part = TEXTS(change->change, " ", change->path, "\n"); *part;
+             part++)
+            excerpt_add_text(&lines, *part);
+    }
+    TRY(more);
+    if (more)
+        excerpt_add_text(&lines, "[… the rest is cut; give a narrower path …]");
+    return count ? tool_show(call, &lines) : tool_say(call, "Nothing has changed.");
+}
+
+/* Only snapshots can be compared, so it takes one of the present, and forgets that again. */
+int mcp_diff(struct tool_call *call, struct error *err)
+{
+    struct request *request = call->arguments.request;
+    const char *from = tool_text(call, "checkpoint");
+    AUTO_ROWS PGresult *known = NULL;
+    struct error unforgotten;
+    struct id now;
+    int count;
+
+    TRY(count = db_query(NULL, &known, err,
+                         "SELECT p.id FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR "
+                         "p.id = s.snapshot_id"
+                         " WHERE s.id = $1",
+                         call->sandbox_id.text));
+
+    AUTO_LIST struct list ids = {0};
+    for (int row = 0; row < count; row++)
+        list_add(&ids, db_text(known, row, "id"));
+    if (!text_is_among(from, list_array(&ids)))
+        return refuse(request, err, NOT_FOUND, "%s has no checkpoint %s", call->sandbox_id.text,
+                      from);
+    TRY(take_checkpoint(call, &now, err));
+
+    int result = list_changes(call, from, now.text, err);
+    if (!text_is_among(now.text, list_array(&ids)) &&
+        snapshot_forget(request, now.text, &unforgotten) < 0)
+        log_warning("forget %s: %s", now.text, unforgotten.message);
+    return result;
+}
+
+int mcp_rollback(struct tool_call *call, struct error *err)
+{
+    TRY(operate(call, "rollback_sandbox",
+                json_pack("{s:s}", "snapshot_name", tool_text(call, "checkpoint")), NULL, err));
+    return tool_say(call, "Rolled back.");
+}
+
+int mcp_fork(struct tool_call *call, struct error *err)
+{
+    json_auto_t *result = NULL;
+    json_t *id;
+    size_t index;
+
+    TRY(operate(call, "fork_sandbox",
+                json_pack("{s:I,s:s*}", "count", (json_int_t)tool_integer(call, "count", 1),
+                          "snapshot_name", tool_text(call, "checkpoint")),
+                &result, err));
+    json_array_foreach (json_object_get(result, "sandbox_ids"), index, id)
+        tool_say(call, "%s", json_string_value(id));
+    return 0;
+}
+
+int mcp_delete(struct tool_call *call, struct error *err)
+{
+    TRY(operate(call, "delete_sandbox", NULL, NULL, err));
+    return tool_say(call, "Deleted.");
+}

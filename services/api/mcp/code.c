@@ -1,0 +1,126 @@
+#include "services/api/mcp/code.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "services/api/answer.h"
+#include "services/api/interpreter.h"
+#include "services/api/mcp/guest.h"
+#include "services/api/proxy.h"
+
+#define LONGEST_LINE MIB(16)
+#define MOST_IMAGES 4
+/* In base64; about the most that models take. */
+#define LARGEST_IMAGE MIB(4)
+
+struct outcome {
+    struct excerpt text;
+    json_t *images;
+};
+
+static void outcome_done(struct outcome *outcome)
+{
+    excerpt_done(&outcome->text);
+    json_decref(outcome->images);
+}
+
+static void add_line(struct outcome *outcome, const char *text)
+{
+    excerpt_add_text(&outcome->text, text);
+    excerpt_add_text(&outcome->text, text ? "\n" : NULL);
+}
+
+static void note_result(struct outcome *outcome, const json_t *result)
+{
+    const char *format = json_get_text(result, "png") ? "png" : "jpeg",
+               *image = json_get_text(result, format);
+
+    if (!image)
+        add_line(outcome, json_get_text(result, "text"));
+    else if (json_array_size(outcome->images) == MOST_IMAGES || strlen(image) > LARGEST_IMAGE)
+        add_line(outcome, "[… an image is left out …]");
+    else
+        json_array_append_new(outcome->images, json_pack("{s:s,s:s,s:s+}", "type", "image", "data",
+                                                         image, "mimeType", "image/", format));
+}
+
+static void take_lines(struct outcome *outcome, struct buffer *body)
+{
+    for (const char *end; (end = memchr(body->data ?: "", '\n', body->length));) {
+        json_auto_t *line =
+            json_parse_untrusted((struct bytes){body->data, end - body->data}, 0, NULL);
+        const char *type = json_get_text(line, "type");
+
+        if (!line)
+            add_line(outcome, "[… a result that is too large is left out …]");
+        else if (text_equal(type, "result"))
+            note_result(outcome, line);
+        else if (text_equal(type, "error"))
+            add_line(outcome, json_get_text(line, "traceback"));
+        else
+            excerpt_add_text(&outcome->text, json_get_text(line, "text"));
+        buffer_consume(body, end + 1 - body->data);
+    }
+}
+
+static int send_cell(const struct tool_call *call, const struct target *target,
+                     struct stream *guest, struct error *err)
+{
+    json_auto_t *cell = json_pack("{s:s,s:s*}", "code", tool_text(call, "code"), "language",
+                                  tool_text(call, "language"));
+    json_auto_t *environment = interpreter_environment(target);
+    AUTO_FREE char *body = json_serialize(cell);
+    AUTO_FREE char *whole =
+        xasprintf("POST /execute HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
+                  "Content-Type: " JSON_TYPE
+                  "\r\nContent-Length: %zu\r\n" INTERPRETER_ENVIRONMENT_HEADER ": %s\r\n\r\n%s",
+                  strlen(body), json_string_value(environment), body);
+
+    return stream_write(guest, whole, strlen(whole), err);
+}
+
+static int read_outcome(struct request *request, struct stream *guest, struct outcome *outcome,
+                        struct error *err)
+{
+    AUTO_ANSWER struct answer answer = {0};
+
+    answer_begin(&answer, false);
+    while (!answer.is_whole) {
+        TRY(answer_read_more(&answer, request, guest, err));
+        if (answer.parser.status_code == HTTP_STATUS_OK)
+            take_lines(outcome, &answer.body);
+        if (answer.body.length > LONGEST_LINE)
+            return refuse(request, err, UPSTREAM_ERROR, "a result is over %ld bytes", LONGEST_LINE);
+    }
+    return answer.parser.status_code == HTTP_STATUS_OK
+               ? 0
+               : refuse(request, err, INVALID_REQUEST, "%s", answer.body.data ?: "");
+}
+
+/* Hanging up interrupts the cell, and so is how its timeout ends it. */
+int mcp_run_code(struct tool_call *call, struct error *err)
+{
+    struct request *request = call->arguments.request;
+    int64_t timeout_s = tool_integer(call, "timeout", DEFAULT_TIMEOUT_S);
+    AUTO(outcome_done) struct outcome outcome = {.images = json_array()};
+    AUTO_TARGET struct target target = {FOR_COMMAND};
+    AUTO_PORT_LINK struct port_link port = {0};
+
+    TRY(target_find(request, call->sandbox_id.text, &target, err));
+    if (port_dial(&port, request, &target, INTERPRETER_PORT, err) < 0)
+        return request->guest_errno != ECONNREFUSED
+                   ? failed(err)
+                   : refuse(request, err, FAILED_PRECONDITION,
+                            "this sandbox has no interpreter; use run_command, or create one with "
+                            "the template code-interpreter-v1");
+
+    struct stream *guest = port.link.stream;
+    guest->deadline = deadline_in(SECONDS(timeout_s));
+    int result =
+        send_cell(call, &target, guest, err) ?: read_outcome(request, guest, &outcome, err);
+    tool_show(call, &outcome.text);
+    json_array_extend(call->content, outcome.images);
+    if (result < 0 && now_ms() >= guest->deadline)
+        return tool_say(call, "Interrupted at its timeout of %ld s.", timeout_s);
+    return result ?: json_array_size(call->content) ? 0 : tool_say(call, "Done, with no output.");
+}

@@ -1,0 +1,93 @@
+#include "services/api/mcp/guest.h"
+
+#include <string.h>
+
+#include "services/api/follow.h"
+#include "services/api/invocation.h"
+#include "services/api/transfer.h"
+
+/* Both streams go to one pipe, so that they keep their order. An image may have no bash. */
+#define SHELL_SCRIPT \
+    "exec 2>&1; [ -x /bin/bash ] && exec /bin/bash -c \"$0\"; exec /bin/sh -c \"$0\""
+
+static int gather_output(struct follower *follower, struct excerpt *output, struct error *err)
+{
+    do {
+        TRY(follower_next(follower, NO_DEADLINE, err));
+        if (follower->rewound)
+            return refuse(follower->request, err, CONFLICT,
+                          "the sandbox was rolled back or recovered while the command ran");
+        if (RECORD_AS(process_output, follower->link.frame))
+            excerpt_add(output, ((const struct process_output *)follower->link.frame)->data);
+    } while (!RECORD_AS(process_exited, follower->link.frame));
+    return 0;
+}
+
+int mcp_run_command(struct tool_call *call, struct error *err)
+{
+    struct request *request = call->arguments.request;
+    int64_t timeout_s = tool_integer(call, "timeout", DEFAULT_TIMEOUT_S);
+    AUTO_TARGET struct target target = {FOR_COMMAND};
+    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_EXCERPT struct excerpt output = {0};
+    struct id id = id_new("proc_");
+
+    TRY(target_find(request, call->sandbox_id.text, &target, err));
+    invocation_inherit(&invocation, &target);
+
+    struct process_start start = {
+        id.text, TEXTS("/bin/sh", "-c", SHELL_SCRIPT, tool_text(call, "command")),
+        list_array(&invocation.env), tool_text(call, "cwd"), .timeout_ms = SECONDS(timeout_s)};
+    AUTO_FOLLOWER struct follower follower = {request, &target, id.text, &start};
+    TRY(follower_attach(&follower, err));
+    TRY(gather_output(&follower, &output, err));
+
+    const struct process_exited *end = follower.link.frame;
+    if (end->timed_out)
+        tool_say(call, "Ended at its timeout of %ld s.", timeout_s);
+    else
+        tool_say(call, "Exit code %ld%s.", end->exit_code,
+                 end->out_of_memory ? ", out of memory" : "");
+    return tool_show(call, &output);
+}
+
+static int open_link(struct tool_call *call, struct link *link, struct error *err)
+{
+    AUTO_TARGET struct target target = {0};
+
+    TRY(target_find(call->arguments.request, call->sandbox_id.text, &target, err));
+    return link_open(link, call->arguments.request, &target, err);
+}
+
+int mcp_read_file(struct tool_call *call, struct error *err)
+{
+    struct place place = {tool_text(call, "path")};
+    int64_t offset = tool_integer(call, "offset", 0);
+    AUTO_BUFFER struct buffer data = {0};
+    AUTO_LINK struct link link = {0};
+
+    TRY(open_link(call, &link, err));
+    TRY(transfer_fetch(&link, &(struct file_read){&place, offset, EXCERPT_SIZE + 1}, &data, err));
+    if (memchr(data.data ?: "", '\0', data.length))
+        return refuse(link.request, err, INVALID_REQUEST,
+                      "%s is not text; look at it with a command", place.path);
+    if (data.length <= EXCERPT_SIZE)
+        return tool_say(call, "%s", data.data ?: "");
+
+    int length = (int)(EXCERPT_SIZE - text_unfinished_tail(data.data, EXCERPT_SIZE));
+    tool_say(call, "%.*s", length, data.data);
+    return tool_say(call, "[… cut; go on from offset %ld …]", offset + length);
+}
+
+int mcp_write_file(struct tool_call *call, struct error *err)
+{
+    const char *content = tool_text(call, "content");
+    struct place place = {tool_text(call, "path")};
+    AUTO_LINK struct link link = {0};
+
+    TRY(open_link(call, &link, err));
+    TRY(transfer_begin(&link, &(struct file_write){&place, .parents = true}, err));
+    TRY(transfer_add(&link, (struct bytes){content, strlen(content)}, err));
+    TRY(link_ask(&link, MESSAGE(done), TYPE(done), err));
+    return tool_say(call, "Wrote %zu bytes.", strlen(content));
+}

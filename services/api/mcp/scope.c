@@ -1,0 +1,65 @@
+#include "services/api/mcp/scope.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "schemas/shorthand.h"
+#include "services/api/credentials.h"
+
+#define LONGEST_TERMS KIB(16)
+#define LONGEST_TEMPLATE 384
+
+struct digest scope_mark(const struct request *request)
+{
+    const json_t *query = request->http->query;
+    AUTO_FREE char *terms =
+        xasprintf("%s\n%s\n%s", json_get_text(query, "allow") ?: "",
+                  json_get_text(query, "secret") ?: "", json_get_text(query, "scope") ?: "");
+
+    return digest_of_text(terms);
+}
+
+static int read_list(struct request *request, const char *name, struct list *items,
+                     struct error *err)
+{
+    struct input query = input_of_query(request);
+    const char *text = NULL;
+
+    TRY(input_text(&query, name, MAY, LONGEST_TERMS, &text, err));
+
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy, *item; (item = strsep(&rest, ","));)
+        if (*item)
+            list_add(items, xstrdup(item));
+    return 0;
+}
+
+int scope_read(struct request *request, struct scope *scope, struct error *err)
+{
+    struct input query = input_of_query(request);
+    AUTO_OWNING_LIST struct list allowed = {0};
+    AUTO_OWNING_LIST struct list names = {0};
+    json_auto_t *secrets = json_array();
+    const char *template = NULL;
+
+    TRY(read_list(request, "allow", &allowed, err));
+    TRY(read_list(request, "secret", &names, err));
+    TRY(input_text(&query, "template", MAY, LONGEST_TEMPLATE, &template, err));
+    for (size_t i = 0; i < names.count; i++) {
+        json_t *secret = NULL;
+
+        TRY(credential_find(request, names.items[i], &secret, err));
+        json_array_append_new(secrets, secret);
+    }
+    scope->mark = scope_mark(request);
+    scope->create = json_pack("{s:o,s:{},s:{s:s}}", "template", json_text(template), "env",
+                              "metadata", SCOPE_KEY, scope->mark.text);
+    if (shorthand_apply(list_array(&allowed), secrets, scope->create, err) < 0)
+        return refuse_field(request, err, "allow", "%s", err->message);
+    return 0;
+}
+
+void scope_done(struct scope *scope)
+{
+    json_decref(scope->create);
+}

@@ -1,0 +1,9 @@
+/*
+ * The Model Context Protocol over streamable HTTP. It keeps no session: each POST is one message,
+ * and is answered in JSON. See docs/mcp.md.
+ */
+#pragma once
+
+#include "services/api/request.h"
+
+int mcp_serve(struct request *request, struct error *err);

@@ -1,0 +1,152 @@
+#include "services/api/mcp/tools.h"
+
+#include "lib/alloc.h"
+#include "services/api/mcp/branching.h"
+#include "services/api/mcp/code.h"
+#include "services/api/mcp/guest.h"
+
+#define LONGEST_ARGUMENT MIB(1)
+
+/* clang-format off */
+#define SANDBOX {"sandbox", MUST, "The sandbox's id"}
+#define PATH {"path", MUST, "Absolute, or from the home directory"}
+#define TIMEOUT {"timeout", MAY, "Seconds after which it is ended; 120 by default", 1, 3600}
+
+const struct tool tools[] = {
+    {"create_sandbox", mcp_create, CHANGES,
+     "Create a sandbox: a Linux VM with bash, Python and git. Returns its id, which the other tools take.",
+     {{"template", MAY, "code-interpreter-v1 for run_code, with pandas and matplotlib; base for Node and a C compiler; or one of the user's"}}},
+    {"list_sandboxes", mcp_list, READS, "List your sandboxes and their checkpoints."},
+    {"run_command", mcp_run_command, CHANGES,
+     "Run a shell command, and return its exit code and output. Long output is cut in the middle. Files last between "
+     "commands, but the directory and variables do not. To leave a server running, end with >log 2>&1 &",
+     {SANDBOX, {"command", MUST, "A bash command line"}, {"cwd", MAY, "Where to run it; the home directory by default"}, TIMEOUT}},
+    {"run_code", mcp_run_code, CHANGES,
+     "Run code as a notebook cell: variables last between calls, and the last expression's value and any charts are "
+     "returned. Needs a sandbox made from the template code-interpreter-v1.",
+     {SANDBOX, {"code", MUST, "The code"}, {"language", MAY, "python (the default), javascript or bash"}, TIMEOUT}},
+    {"read_file", mcp_read_file, READS,
+     "Read up to 16 KiB of a text file. If there is more, the result says which offset to go on from.",
+     {SANDBOX, PATH, {"offset", MAY, "The byte to start at", 0, INT64_C(1) << 52}}},
+    {"write_file", mcp_write_file, DESTROYS, "Write a text file in place of any that is there, making its directories.",
+     {SANDBOX, PATH, {"content", MUST, "All of its text"}}},
+    {"checkpoint", mcp_checkpoint, CHANGES,
+     "Save a sandbox's files, memory and processes while it runs on. Returns an id for rollback, diff and fork.",
+     {SANDBOX}},
+    {"diff", mcp_diff, READS, "List the files that have been added, removed or modified since a checkpoint.",
+     {SANDBOX, {"checkpoint", MUST, "One of this sandbox's"}, {"path", MAY, "The directory to compare; the home directory by default"}}},
+    {"rollback", mcp_rollback, DESTROYS,
+     "Set a sandbox's files, memory and processes back to a checkpoint. All that came after is lost.",
+     {SANDBOX, {"checkpoint", MUST, "One of this sandbox's"}}},
+    {"fork", mcp_fork, CHANGES,
+     "Make independent live copies of a sandbox, to try several approaches. Returns their ids.",
+     {SANDBOX, {"count", MAY, "How many; 1 by default", 1, 10}, {"checkpoint", MAY, "Copy it as it was then, and not as it is now"}}},
+    {"delete_sandbox", mcp_delete, DESTROYS, "Delete a sandbox, with its files and checkpoints.", {SANDBOX}},
+    {0},
+};
+/* clang-format on */
+
+static json_t *parameter_view(const struct parameter *parameter)
+{
+    if (!parameter->most)
+        return json_pack("{s:s,s:s}", "type", "string", "description", parameter->description);
+    return json_pack("{s:s,s:s,s:I,s:I}", "type", "integer", "description", parameter->description,
+                     "minimum", (json_int_t)parameter->least, "maximum",
+                     (json_int_t)parameter->most);
+}
+
+json_t *tool_view(const struct tool *tool)
+{
+    json_t *properties = json_object(), *required = json_array();
+
+    for (const struct parameter *parameter = tool->parameters; parameter->name; parameter++) {
+        json_object_set_new(properties, parameter->name, parameter_view(parameter));
+        if (parameter->presence == MUST)
+            json_array_append_new(required, json_string(parameter->name));
+    }
+    return json_pack("{s:s,s:s,s:{s:s,s:o,s:o,s:b},s:{s:b,s:b}}", "name", tool->name, "description",
+                     tool->description, "inputSchema", "type", "object", "properties", properties,
+                     "required", required, "additionalProperties", false, "annotations",
+                     "readOnlyHint", tool->effect == READS, "destructiveHint",
+                     tool->effect == DESTROYS);
+}
+
+static const struct parameter *find_parameter(const struct tool *tool, const char *name)
+{
+    const struct parameter *parameter = tool->parameters;
+
+    while (parameter->name && !text_equal(parameter->name, name))
+        parameter++;
+    return parameter->name ? parameter : NULL;
+}
+
+static int check_arguments(const struct tool *tool, const struct input *arguments,
+                           struct error *err)
+{
+    const char *name;
+    json_t *value;
+
+    if (arguments->object && !json_is_object(arguments->object))
+        return refuse_field(arguments->request, err, "arguments", "must be an object");
+    json_object_foreach (arguments->object, name, value)
+        if (!find_parameter(tool, name))
+            return input_refuse(arguments, name, err, "is not a parameter of %s", tool->name);
+    for (const struct parameter *row = tool->parameters; row->name; row++)
+        TRY(row->most ? input_integer(arguments, row->name, row->presence, row->least, row->most,
+                                      &(int64_t){0}, err)
+                      : input_text(arguments, row->name, row->presence, LONGEST_ARGUMENT,
+                                   &(const char *){0}, err));
+    return 0;
+}
+
+static int check_sandbox(struct tool_call *call, const char *id, struct error *err)
+{
+    struct request *request = call->arguments.request;
+    int found =
+        db_query(NULL, NULL, err,
+                 "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'"
+                 " AND metadata ->> '" SCOPE_KEY "' = $3",
+                 id, request->org_id.text, scope_mark(request).text);
+
+    call->sandbox_id = id_copy(id);
+    return found
+               ?: refuse(request, err, NOT_FOUND,
+                         "you have no sandbox %s; list_sandboxes shows yours", id);
+}
+
+int tool_run(const struct tool *tool, struct tool_call *call, struct error *err)
+{
+    TRY(check_arguments(tool, &call->arguments, err));
+    if (tool_text(call, "sandbox"))
+        TRY(check_sandbox(call, tool_text(call, "sandbox"), err));
+    return tool->run(call, err);
+}
+
+const char *tool_text(const struct tool_call *call, const char *name)
+{
+    return json_get_text(call->arguments.object, name);
+}
+
+int64_t tool_integer(const struct tool_call *call, const char *name, int64_t fallback)
+{
+    return input_get(&call->arguments, name) ? json_get_integer(call->arguments.object, name)
+                                             : fallback;
+}
+
+int tool_say(struct tool_call *call, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    return json_array_append_new(call->content,
+                                 json_pack("{s:s,s:o}", "type", "text", "text", json_text(text)));
+}
+
+int tool_show(struct tool_call *call, const struct excerpt *excerpt)
+{
+    AUTO_FREE char *text = excerpt_text(excerpt);
+
+    return *text ? tool_say(call, "%s", text) : 0;
+}

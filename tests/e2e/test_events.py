@@ -1,0 +1,63 @@
+"""Following events and operations, and `berth trace`."""
+
+import json
+
+from support.api import read_events
+
+STREAM = {"Accept": "text/event-stream"}
+
+
+def test_a_trace_shows_each_services_part(stack, api, sandbox):
+    created = json.loads(stack.cli("trace", "--json", sandbox.id).stdout)
+    assert [hop["service"] for hop in created][:2] == ["berth-api", "berth-scheduler"]
+
+    operation = api.operate("POST", f"{sandbox.path}:suspend")
+    title, _, *rows = stack.cli("trace", operation["id"]).stdout.decode().splitlines()
+    assert title.startswith(f"suspend_sandbox of {sandbox.id}: succeeded")
+    steps = [tuple(row.split()[:2]) for row in rows]
+    assert ("snapshots", "snapshot.durable") in steps
+    assert steps.count(("scheduler", "sandbox.changed")) == 1
+    assert all("█" in row for row in rows[1:])
+
+
+def test_filters(stack, api, sandbox):
+    operation = api.operate("POST", f"{sandbox.path}:pause")["id"]
+    sandbox.delete()
+    own = api.history(operation_id=operation)
+    assert {event["trace"] for event in own} == {operation} and len(own) >= 4
+    lines = stack.cli("events", "--no-follow", "--since", "1h", "--type", "operation", sandbox.id)
+    assert f"{sandbox.id}  pause_sandbox  succeeded  {operation}\n" in lines.stdout.decode()
+    assert api.history(since="0.001s", sandbox_id=sandbox.id, type="sandbox.running") == []
+
+
+def test_an_operations_milestones(api, sandbox):
+    accepted = api.post(f"{sandbox.path}:checkpoint", status=202)
+    path = f"/operations/{accepted['operation_id']}/events"
+    followed = list(read_events(api.request("GET", path, 200, headers=STREAM, stream=True)))
+    names = ["operation.created", "operation.claimed", "operation.completed"]
+    assert [(event.id, event.name) for event in followed] == list(zip("123", names, strict=True))
+    assert list(api.all_of(path, limit=2)) == [event.data for event in followed]
+    assert followed[2].data["event"]["result"]["snapshot_id"]
+    rest = api.request("GET", path, 200, headers={**STREAM, "Last-Event-ID": "2"}, stream=True)
+    assert list(read_events(rest)) == followed[2:]
+
+
+def test_a_sandboxs_milestones_come_until_it_is_gone(api, sandbox):
+    with api.request("GET", f"{sandbox.path}/lifecycle-events", 200, stream=True) as stream:
+        api.operate("POST", f"{sandbox.path}:rollback", {"snapshot_name": "none"}, "failed")
+        sandbox.delete()
+        seen = [(event.data["event"]["kind"], event.name) for event in read_events(stream)]
+    assert [step for step in seen if step[1] != "operation.claimed"] == [
+        ("rollback_sandbox", "operation.created"),
+        ("rollback_sandbox", "operation.failed"),
+        ("delete_sandbox", "operation.created"),
+        ("delete_sandbox", "operation.completed"),
+    ]
+
+
+def test_another_organization_sees_none_of_it(api, stranger, sandbox):
+    operation = api.operate("POST", f"{sandbox.path}:pause")["id"]
+    stranger.request("GET", f"/operations/{operation}/events", 404)
+    stranger.request("GET", f"/operations/{operation}/events", 404, headers=STREAM)
+    stranger.request("GET", f"{sandbox.path}/lifecycle-events", 404)
+    assert stranger.history(operation_id=operation) == stranger.history(sandbox_id=sandbox.id) == []
