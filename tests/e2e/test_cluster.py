@@ -1,6 +1,5 @@
 """Nodes in network namespaces of their own, with S3, TLS, and two of each control service."""
 
-import base64
 import json
 import os
 import signal
@@ -53,7 +52,7 @@ def test_sandboxes_spread_over_nodes_that_fetch_the_template_from_s3(cluster, ke
         second.put("blob", data)
         assert Sandbox(cluster.replicas["berth-api"].api, second.id).fetch("blob").content == data
         read = past(cluster.api, checkpoint(second), "read", path="blob", length=len(data))
-        assert base64.b64decode(read.json()["data_base64"]) == data
+        assert read.content == data
     assert not any(list(node.cache.glob("templates/*/disk")) for node in cluster.nodes.values())
     listing = cluster.head.cli("node", "ls").stdout.decode().splitlines()
     assert [line.split()[:2] for line in listing[1:]] == [
@@ -159,8 +158,8 @@ def test_a_node_that_is_cut_off_is_fenced_and_its_disk_is_kept(cluster, kept):
         return next((each["id"] for each in snapshots if each["origin"] == "superseded"), None)
 
     disk = durable(cluster.api, eventually(salvaged, 180))["id"]
-    read = past(cluster.api, disk, "read", path="late", length=99).json()
-    assert base64.b64decode(read["data_base64"]) == b"only here\n"
+    read = past(cluster.api, disk, "read", path="late", length=99)
+    assert read.content == b"only here\n"
     eventually(lambda: not home.vmms() and home.record()["state"] == "ready")
     durable(cluster.api, stranded)
 

@@ -86,7 +86,7 @@ class Apart(ExitStack):
         process = subprocess.Popen(command, stdout=self.log, stderr=self.log, **options)
         self.processes[name] = process
         self.callback(process.wait)
-        self.callback(process.send_signal, signal.SIGQUIT if name == "postgres" else signal.SIGINT)
+        self.callback(process.send_signal, signal.SIGQUIT if name == "postgres" else signal.SIGKILL)
 
     def stop(self, *names):
         for name in names:
