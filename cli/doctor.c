@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/stack/host.h"
 #include "lib/settings.h"
+#include "cli/stack/join.h"
 
 static bool check_host(void)
 {
@@ -11,7 +12,7 @@ static bool check_host(void)
 
     for (const struct prerequisite *need = prerequisites; need->name; need++) {
         struct error err;
-        bool met = need->check(&err) == 0;
+        bool met = (need->for_control_plane && join_is_made()) || need->check(&err) == 0;
 
         printf("%-7s %s%s%s\n", met ? "ok" : "FAILED", need->name, met ? "" : ": ",
                met ? "" : err.message);
@@ -41,7 +42,7 @@ static bool check_stack(void)
     printf("%-7s the API%s%s\n", healthy ? "ok" : "FAILED", healthy ? "" : ": ",
            healthy ? "" : err.message);
     json_array_foreach (nodes, index, node) {
-        bool ready = text_equal(json_get_text(node, "state"), "ready");
+        bool ready = !text_equal(json_get_text(node, "state"), "lost");
 
         printf("%-7s node %s is %s: %s, %s, %ld warm\n", ready ? "ok" : "FAILED",
                json_get_text(node, "id"), json_get_text(node, "state"),

@@ -89,8 +89,11 @@ static int remove_if_unwanted(const struct round *round, const struct local_snap
     if (sentence_is_due(&sentences, id) ||
         (rested && is_base(local) && is_outdated_base(&round->inventory, local)))
         return cache_remove(id, round->began, err);
-    /* The present release of a template is always held. An older one may still be asked for. */
-    if (rested && text_after(id, TEMPLATE_PREFIX))
+    /*
+     * The present release of a template is always held. An older one may still be asked for. In a
+     * cluster the present one may be another host's, so each stays until room is short.
+     */
+    if (rested && text_after(id, TEMPLATE_PREFIX) && !setting_given(SETTING_OBJECTS))
         return upload(id, err) < 0 ? failed(err) : cache_remove(id, NO_DEADLINE, err);
     return 0;
 }

@@ -258,5 +258,5 @@ def test_the_collector_reads_past_the_first_page_of_a_listing(cluster):
 @pytest.mark.timeout(0)
 def test_seeded_faults(cluster):
     """BERTH_TEST_FAULTS and BERTH_TEST_SEED make a longer run, or another."""
-    count = int(os.environ.get("BERTH_TEST_FAULTS", 10))
+    count = int(os.environ.get("BERTH_TEST_FAULTS", 14))
     Chaos(cluster, int(os.environ.get("BERTH_TEST_SEED", 1))).run(count)
