@@ -321,7 +321,10 @@ int credential_remove(struct request *request, const char *id, struct error *err
     int used;
 
     TRY(lock(request, id, &transaction, &row, err));
-    TRY(used = db_query(transaction, &use, err, SELECT_USES " WHERE c.id = $1 LIMIT 1", id));
+    TRY(used = db_query(transaction, &use, err,
+                        SELECT_USES " WHERE c.id = $1 AND NOT EXISTS (SELECT FROM operations"
+                                    " WHERE sandbox_id = s.id AND kind = 'delete_sandbox') LIMIT 1",
+                        id));
     if (used)
         return refuse(request, err, FAILED_PRECONDITION, "the network policy of %s uses %s",
                       db_text(use, 0, "sandbox_id"), db_text(row, 0, "name"));

@@ -57,8 +57,11 @@ def test_public_routes_need_no_key(api, path):
 def test_no_other_route_takes_a_missing_or_wrong_key(api):
     for method, path, access in routes():
         if access in ("MEMBER", "OPERATOR"):
-            assert requests.request(method, f"{api.url}/v1{fill(path)}").status_code == 401, path
-            api.request(method, fill(path), 401, token="0" * 64)
+            url = api.url + ("/v1" if path.startswith("/v1") else "") + fill(path)
+            for headers in ({}, {"Authorization": "Bearer " + "0" * 64}):
+                response = requests.request(method, url, headers=headers)
+                assert response.status_code == 401, path
+                contract.check(response)
 
 
 def test_operator_routes_refuse_a_member(stranger):

@@ -63,9 +63,11 @@ def tapped():
         options = ("--metrics-address", address, "--otlp-url", url, "--otlp-header", "X-Key: k")
         with Stack("--pool", "1", *options) as stack:
             stack.metrics = address
-            stack.created = stack.api.operate("POST", "/sandboxes", {"env": {"A": VARIABLE}})
+            stack.created = stack.api.operate(
+                "POST", "/sandboxes", {"env": {"A": VARIABLE}, "network_policy": {}}
+            )
             path = f"/sandboxes/{stack.created['target_id']}"
-            stack.cli("exec", stack.created["target_id"], "--", "curl", "-s", "example.com")
+            stack.cli("exec", stack.created["target_id"], "--", "curl", "-s", "203.0.113.1")
             stack.api.operate("POST", f"{path}:checkpoint")
             stack.failed = stack.api.operate(
                 "POST", f"{path}:rollback", {"snapshot_name": "x"}, "failed"
