@@ -195,11 +195,16 @@ static int read_command(struct translation *t, json_t **command, struct error *e
 /* A cache mount only saves time, so a build is right without it. */
 static int read_run(struct translation *t, struct error *err)
 {
-    const char *mount = json_get_text(t->file.flags, "mount");
     json_auto_t *command = NULL;
 
-    if (mount && !strstr(mount, "type=cache"))
-        return fail(err, EINVAL, "--mount=%s is not supported; use COPY, or --secret", mount);
+    /* The flag may be repeated. */
+    for (const char *at = t->file.text.data; (at = strstr(at, "--mount")) && at < t->file.rest;
+         at++) {
+        AUTO_FREE char *mount = xstrndup(at, strcspn(at, " \t"));
+
+        if (!strstr(mount, "type=cache"))
+            return fail(err, EINVAL, "%s is not supported; use COPY, or --secret", mount);
+    }
     TRY(read_command(t, &command, err));
     return add_step(t, json_pack("{s:s,s:O}", "type", "run", "command", command));
 }

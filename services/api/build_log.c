@@ -10,6 +10,7 @@
 /* What a line counts for besides its text, so that empty ones are bounded too. */
 #define LINE_COST 64
 #define TAIL_SIZE 600
+#define TAB_WIDTH 8
 
 /* Returns 1 if these lines have filled the log. */
 static int append(const char *attempt_id, const char *source, const json_t *lines, size_t bytes,
@@ -64,7 +65,10 @@ void build_output_add(struct build_output *output, struct bytes printed)
         if (output->returned && *byte != '\n' && *byte != '\r')
             buffer_consume(&output->line, output->line.length);
         output->returned = *byte == '\r';
-        if (*byte && *byte != '\n' && *byte != '\r')
+        if (*byte == '\t')
+            buffer_printf(&output->line, "%*s", TAB_WIDTH - (int)output->line.length % TAB_WIDTH,
+                          "");
+        else if (*byte && *byte != '\n' && *byte != '\r')
             buffer_append(&output->line, byte, 1);
         if (*byte == '\n' || output->line.length >= LONGEST_LINE)
             end_line(output);

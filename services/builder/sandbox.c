@@ -1,9 +1,12 @@
 #include "services/builder/sandbox.h"
 
 #include "lib/alloc.h"
+#include "lib/fiber.h"
 
 #define STEP_TIMEOUT "1h"
 #define MOST_DENIALS 5
+/* For the gateway's last decisions to be recorded. */
+#define AUDIT_LAG_MS 500
 
 #define OWN_PATH(job, rest, ...) PATH("/sandboxes/%s" rest, (job)->sandbox_id.text, ##__VA_ARGS__)
 
@@ -105,7 +108,7 @@ void sandbox_explain_denials(struct job *job)
     struct error err;
     size_t i;
 
-    if (!*job->sandbox_id.text ||
+    if (!*job->sandbox_id.text || fiber_sleep(AUDIT_LAG_MS) < 0 ||
         job_call(job, (struct call){"GET", OWN_PATH(job, "/egress?limit=1000"), .reply = &page},
                  &err) < 0)
         return;

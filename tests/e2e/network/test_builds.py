@@ -1,0 +1,87 @@
+"""Builds that use the network: a registry, and a package index."""
+
+import io
+import json
+import subprocess
+import zipfile
+
+import pytest
+import requests
+from support.templates import Build, Image, busybox, run
+from support.waiting import eventually
+
+from .guests import policy
+from .internet import SHARED
+
+USER, PASSWORD = "reader", "open sesame"
+BCRYPT = "$2b$04$YuPBiQxAFxoRizP4Zedo1OAdSrL/QETz/.TzSZHu/ewxxF0F25Pdm"
+
+
+@pytest.fixture(scope="module")
+def registry(internet):
+    """Serves team/tiny:1 on port 5000 of each of the internet's addresses. Gives its log."""
+    home = internet.home
+    (home / "htpasswd").write_text(f"{USER}:{BCRYPT}\n")
+    tls = {"certificate": str(home / "site.pem"), "key": str(home / "site.key")}
+    settings = {
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": str(home / "registry")}},
+        "http": {"addr": ":5000", "tls": tls},
+        "auth": {"htpasswd": {"realm": "test", "path": str(home / "htpasswd")}},
+    }
+    (home / "registry.yml").write_text(json.dumps(settings))
+    session = requests.Session()
+    session.trust_env, session.verify, session.auth = False, internet.roots, (USER, PASSWORD)
+    serve = ["docker-registry", "serve", home / "registry.yml"]
+    with (home / "registry.log").open("w") as log:
+        command = ["nsenter", f"--net={internet.namespace}", *serve]
+        server = subprocess.Popen(command, stdout=log, stderr=log)
+    try:
+        eventually(lambda: "listening on" in (home / "registry.log").read_text())
+        Image(busybox()).push(session, f"https://{SHARED}:5000/v2/team/tiny", "1")
+        yield home / "registry.log"
+    finally:
+        server.kill()
+        server.wait()
+
+
+def test_an_image_from_a_registry_that_wants_a_password(stack, api, registry, tmp_path):
+    (tmp_path / "Dockerfile").write_text(
+        "FROM allowed.test:5000/team/tiny:1\nCOPY Dockerfile etc/\nRUN ! wget allowed.test/hello\n"
+    )
+    environment = {**stack.environment, "BERTH_REGISTRY_PASSWORD": PASSWORD}
+    stack.cli("template", "build", "tiny", tmp_path, "--registry-user", USER, env=environment)
+    assert stack.cli("run", "-t", "tiny", "--", "sh", "-c", "id -u; ls etc/D*").stdout.split() == [
+        b"0",
+        b"etc/Dockerfile",
+    ]
+    kept = [stack.log(), stack.sql("SELECT * FROM builds, build_logs"), json.dumps(api.history())]
+    assert not any(PASSWORD in text for text in kept)
+
+
+def test_a_registry_at_a_private_address_is_out_of_reach(api, registry):
+    base = {"image": "private.test:5000/team/private:1", "insecure": True}
+    build = Build(api, "private", **{"from": base})
+    assert build.finish("failed")["failed_step"] == "base"
+    assert any("denied private.test" in line for line in build.log), build.log
+    assert "private.test" not in registry.read_text()
+
+
+def test_a_step_installs_from_a_host_that_the_policy_allows(api, internet):
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as files:
+        files.writestr("tiny.py", "")
+        files.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1")
+        files.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        files.writestr("tiny-1.dist-info/RECORD", "")
+    (internet.home / "tiny-1-py3-none-any.whl").write_bytes(wheel.getvalue())
+    internet.expected = b""
+    packages = ["http://allowed.test/packages/tiny-1-py3-none-any.whl"]
+    steps = [
+        {"type": "install", "manager": "pip", "packages": packages},
+        run("ls /usr/local/lib/python3*/*/tiny.py && curl -fsS other.test"),
+    ]
+    build = Build(api, "installed", steps=steps, network_policy=policy("allowed.test"))
+    assert build.finish("failed")["failed_step"] == "2"
+    assert any(line.endswith("/tiny.py") for line in build.log)
+    assert "denied other.test" in build.log[-1]
