@@ -3,8 +3,8 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/stack/host.h"
-#include "lib/settings.h"
 #include "cli/stack/join.h"
+#include "lib/settings.h"
 
 static bool check_host(void)
 {

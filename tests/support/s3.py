@@ -109,7 +109,8 @@ class S3:
         return subprocess.run(
             [
                 "curl",
-                "-fsS", "--http1.1",
+                "-fsS",
+                "--http1.1",
                 "--cacert",
                 self.roots,
                 *signing,

@@ -7,7 +7,6 @@ import secrets
 import subprocess
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import pytest
 from support.api import details
