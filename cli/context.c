@@ -26,12 +26,15 @@ static char *clean_path(char *path)
 {
     char *end = path;
 
-    for (char *rest = path, *name; (name = strsep(&rest, "/"));) {
-        if (!*name || text_equal(name, "."))
-            continue;
-        if (end > path)
-            *end++ = '/';
-        end = (char *)memmove(end, name, strlen(name)) + strlen(name);
+    for (const char *name = path; *(name += strspn(name, "/"));) {
+        size_t length = strcspn(name, "/");
+
+        if (length > 1 || *name != '.') {
+            if (end > path)
+                *end++ = '/';
+            end = (char *)memmove(end, name, length) + length;
+        }
+        name += length;
     }
     *end = '\0';
     return path;
