@@ -40,6 +40,7 @@ int command_pool(int argc, char **argv, struct error *err);
 int command_secret(int argc, char **argv, struct error *err);
 int command_egress(int argc, char **argv, struct error *err);
 int command_trace(int argc, char **argv, struct error *err);
+int command_open(int argc, char **argv, struct error *err);
 int command_mcp(int argc, char **argv, struct error *err);
 int command_events(int argc, char **argv, struct error *err);
 int command_up(int argc, char **argv, struct error *err);

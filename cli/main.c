@@ -40,6 +40,7 @@ static const struct command {
     {"pool", "Keep VMs ready for quick creates", command_pool},
     {"secret", "Store, list and delete secrets", command_secret},
     {"egress", "List what a sandbox has tried to reach", command_egress},
+    {"open", "Sign in to the console, in a browser", command_open},
     {"mcp", "Give sandboxes to an agent, by MCP on standard input and output", command_mcp},
     {"events", "Follow or replay events", command_events},
     {"trace", "Draw which service took how long in an operation", command_trace},

@@ -10,6 +10,20 @@ info:
 security: [{apiKey: []}]
 
 paths:
+  /:
+    get:
+      summary: The console
+      security: []
+      responses:
+        "200": {description: Its page, content: {text/html: {schema: {type: string}}}}
+  /console/{file}:
+    parameters: [{name: file, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: A part of the console; which there are may change with any release
+      security: []
+      responses:
+        "200": {description: The file, content: {text/css: {}, text/html: {}, text/javascript: {}, image/svg+xml: {}}}
+        default: {$ref: "#/components/responses/Error"}
   /healthz:
     get:
       summary: Whether the API service runs
@@ -259,6 +273,28 @@ paths:
         "200":
           description: Events named `metrics`
           content: {text/event-stream: {schema: {$ref: "#/components/schemas/Stats"}}}
+        default: *error
+  /v1/sandboxes/{sandbox_id}/usage:
+    parameters: *sandbox
+    get:
+      summary: What a running sandbox has used, by its guest's account, every five seconds for the last hour
+      responses:
+        "200":
+          description: Oldest first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [samples]
+                properties:
+                  samples:
+                    type: array
+                    items:
+                      type: object
+                      required: [time, cpu_millicores, memory_used_bytes, memory_cached_bytes, memory_total_bytes,
+                                 disk_used_bytes, disk_total_bytes]
+                      properties: {time: {$ref: "#/components/schemas/Time"}}
+                      additionalProperties: {type: integer}
         default: *error
 
   /v1/snapshots:
@@ -882,7 +918,7 @@ paths:
           description: The build
           content: {application/json: {schema: {$ref: "#/components/schemas/Build"}}}
         default: *error
-    get:
+    get: &list_builds
       summary: List builds, newest first
       parameters: *paging
       responses:
@@ -894,6 +930,8 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {items: {$ref: "#/components/schemas/Build"}}}
         default: *error
+  /v1/builds:
+    get: *list_builds
   /v1/templates/{template_name}/builds/{build_id}:
     parameters: &of_build [*template_name, {name: build_id, in: path, required: true, schema: {type: string}}]
     get:
@@ -987,6 +1025,46 @@ paths:
           description: Its certificate, in PEM
           content: {application/json: {schema: {type: object, required: [certificate], properties: {certificate: {type: string}}}}}
         default: *error
+
+  /v1/sign-ins:
+    post:
+      summary: Make a code that signs a browser in, once and within two minutes
+      description: 403 for a sign-in's own token.
+      responses:
+        "201":
+          description: The code
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [code, expires_at]
+                properties: {code: {type: string}, expires_at: {$ref: "#/components/schemas/Time"}}
+        default: *error
+  /v1/sign-ins:redeem:
+    post:
+      summary: Trade a code for a token, which stands in for the API key for 12 hours
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [code], properties: {code: {type: string}}}}}
+      responses:
+        "200":
+          description: The token
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, org_name, operator, expires_at]
+                properties:
+                  token: {type: string}
+                  org_name: {type: string}
+                  operator: {type: boolean}
+                  expires_at: {$ref: "#/components/schemas/Time"}
+        default: *error
+  /v1/sign-ins/current:
+    delete:
+      summary: Void the token that this request shows
+      responses: {"204": {description: Signed out}, default: *error}
 
   /v1/pools:
     get:

@@ -51,7 +51,9 @@ static int check_key(struct request *request, const char *key, struct error *err
 
     TRY(found = db_query(NULL, &row, err,
                          "SELECT org_id, operator, requests_per_second FROM api_keys"
-                         " JOIN orgs ON orgs.id = org_id WHERE secret_hash = $1",
+                         " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
+                         "  (SELECT key_hash FROM sign_ins"
+                         "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
                          digest_of_text(key).text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
@@ -114,11 +116,17 @@ static int check_attaching(struct request *request, enum access access, struct e
     return access == ATTACHING ? 0 : refuse(request, err, UNAUTHORIZED, NO_TOKEN);
 }
 
-int auth_check(struct request *request, enum access access, struct error *err)
+const char *auth_key(const struct request *request)
 {
     /* E2B's clients send this header, and some insist that a key has their prefix. */
     const char *e2b_key = http_header(request->http, "x-api-key");
-    const char *key = text_after(e2b_key, "e2b_") ?: e2b_key ?: bearer_token(request);
+
+    return text_after(e2b_key, "e2b_") ?: e2b_key ?: bearer_token(request);
+}
+
+int auth_check(struct request *request, enum access access, struct error *err)
+{
+    const char *key = auth_key(request);
 
     if (access == ANYONE)
         return 0;

@@ -14,5 +14,7 @@ int auth_check_attach_token(struct request *request, const char *token, struct e
  * The offered WebSocket subprotocol that ends in an attach token, for the caller to free; or NULL.
  */
 char *auth_token_subprotocol(const struct request *request);
+/* The API key that the request shows, or the token of a sign-in; NULL if there is none. */
+const char *auth_key(const struct request *request);
 /* Sets the request's organization. */
 int auth_check(struct request *request, enum access access, struct error *err) MUST_CHECK;

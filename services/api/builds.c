@@ -125,11 +125,13 @@ int builds_list(struct request *request, struct error *err)
     AUTO_PAGE struct page page = {0};
     AUTO_ROWS PGresult *rows = NULL;
 
-    TRY(release_check_name(request, "template_name", template, err));
+    if (template)
+        TRY(release_check_name(request, "template_name", template, err));
     TRY(page_read(request, &page, err));
     TRY(db_query(NULL, &rows, err,
-                 "SELECT id AS key, " BUILD_ITEM " FROM builds WHERE org_id = $1 AND template = $2"
-                 "  AND id < coalesce($3, '~') ORDER BY id DESC LIMIT $4",
+                 "SELECT id AS key, " BUILD_ITEM " FROM builds WHERE org_id = $1"
+                 "  AND template = coalesce($2, template) AND id < coalesce($3, '~')"
+                 " ORDER BY id DESC LIMIT $4",
                  request->org_id.text, template, page.after, DECIMAL(page.limit + 1)));
     return page_reply_rows(request, &page, rows);
 }

@@ -7,6 +7,7 @@
 #include "services/api/build_work.h"
 #include "services/api/builds.h"
 #include "services/api/closing.h"
+#include "services/api/console.h"
 #include "services/api/create.h"
 #include "services/api/credentials.h"
 #include "services/api/e2b/envd.h"
@@ -31,10 +32,12 @@
 #include "services/api/router.h"
 #include "services/api/sandboxes.h"
 #include "services/api/sessions.h"
+#include "services/api/sign_ins.h"
 #include "services/api/snapshot_records.h"
 #include "services/api/stats.h"
 #include "services/api/templates.h"
 #include "services/api/transfer.h"
+#include "services/api/usage.h"
 
 #define JSON_BODY MIB(2)
 /* A file of 16 MiB in base64, and room for its name. */
@@ -67,6 +70,7 @@ static const struct route management[] = {
     {"POST",   "/sandboxes/{sandbox_id}:set_timeout", idle_set_timeout, MEMBER, JSON_BODY},
     {"GET",    "/sandboxes/{sandbox_id}/stats", stats_get, MEMBER},
     {"GET",    "/sandboxes/{sandbox_id}/metrics-stream", stats_stream, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/usage", usage_get, MEMBER},
     {"GET",    "/sandboxes/{sandbox_id}/snapshots", snapshots_list, MEMBER},
     {"GET",    "/sandboxes/{sandbox_id}/snapshots/{snapshot_id}", snapshot_get, MEMBER},
     {"GET",    "/snapshots", snapshots_list, MEMBER},
@@ -125,10 +129,14 @@ static const struct route management[] = {
     {"GET",    "/templates/{template_name}/builds/{build_id}", build_get, MEMBER},
     {"POST",   "/templates/{template_name}/builds/{build_id}:cancel", build_cancel, MEMBER},
     {"GET",    "/templates/{template_name}/builds/{build_id}/events", build_events, MEMBER},
+    {"GET",    "/builds", builds_list, MEMBER},
     {"PUT",    "/build-contexts/{hash}", context_put, MEMBER},
     {"GET",    "/build-contexts/{hash}", context_get, MEMBER},
     {"GET",    "/events", events_stream, MEMBER},
     {"GET",    "/loopback-authority", about_authority, MEMBER},
+    {"POST",   "/sign-ins", sign_in_create, MEMBER},
+    {"POST",   "/sign-ins:redeem", sign_in_redeem, ANYONE, KIB(1)},
+    {"DELETE", "/sign-ins/current", sign_in_end, MEMBER},
 
     {"GET",    "/nodes", nodes_list, OPERATOR},
     {"POST",   "/nodes/{node_id}:close", node_close, OPERATOR},
@@ -154,6 +162,8 @@ static const struct route data_plane[] = {
 };
 
 static const struct route top[] = {
+    {"GET",    "/", console_serve, ANYONE},
+    {"GET",    "/console/{file}", console_serve, ANYONE},
     {"GET",    "/healthz", about_health, ANYONE},
     {"GET",    "/readyz", about_readiness, ANYONE},
     {"GET",    "/llms.txt", about_for_models, ANYONE},

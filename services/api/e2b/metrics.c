@@ -3,11 +3,9 @@
 #include <sys/param.h>
 
 #include "services/api/e2b/views.h"
-#include "services/api/link.h"
+#include "services/api/usage.h"
 
 #define LAST_SECOND (INT64_MAX / 1000000 - 1)
-/* Far more than an agent keeps. */
-#define MOST_SAMPLES 10000
 
 static json_t *metric_view(const struct usage_sample *sample, int64_t vcpu)
 {
@@ -23,11 +21,11 @@ static json_t *metric_view(const struct usage_sample *sample, int64_t vcpu)
 int e2b_metrics(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
-    AUTO_TARGET struct target target = {FOR_WATCHING};
     json_auto_t *metrics = json_array();
-    AUTO_LINK struct link link = {0};
+    AUTO_USAGE struct usage_reader reader = {0};
     AUTO_ROWS PGresult *row = NULL;
     int64_t start = 0, end = LAST_SECOND;
+    const struct usage_sample *sample;
     struct id id;
     int more;
 
@@ -37,18 +35,9 @@ int e2b_metrics(struct request *request, struct error *err)
     if (!db_boolean(row, 0, "is_running"))
         return reply_json(request, 200, TAKE(metrics));
 
-    /* Earlier samples are those of the snapshot that the sandbox came from. */
-    int64_t since_us = MAX(start * 1000000, db_integer(row, 0, "created_us"));
-    TRY(target_find(request, id.text, &target, err));
-    TRY(link_open(&link, request, &target, err));
-    TRY(link_send(&link, MESSAGE(usage_query, since_us), err));
-    for (int count = 0; (more = link_next(&link, TYPE(usage_sample), err)) > 0; count++) {
-        const struct usage_sample *sample = link.frame;
-
-        if (count == MOST_SAMPLES)
-            return link_distrust(&link, err);
+    TRY(usage_open(&reader, request, id.text, start * 1000000, err));
+    while ((more = usage_next(&reader, &sample, err)) > 0)
         if (sample->time_us / 1000000 <= end)
             json_array_append_new(metrics, metric_view(sample, db_integer(row, 0, "vcpu")));
-    }
     return more ?: reply_json(request, 200, TAKE(metrics));
 }

@@ -1,0 +1,43 @@
+/* `berth open`. */
+#include "cli/commands.h"
+#include "cli/profile.h"
+#include "cli/sandboxes.h"
+#include "lib/alloc.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+
+static bool has_browser(void)
+{
+    return getenv("BROWSER") || getenv("DISPLAY") || getenv("WAYLAND_DISPLAY");
+}
+
+int command_open(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {"berth open [OPTIONS] [SANDBOX]",
+                                "Prints a link that signs in to the console, and opens it if there "
+                                "is a browser.\nIt works once, within two minutes.",
+                                0, 1};
+    bool only_print = false;
+    const struct option_row options[] = {
+        {"print", .flag = &only_print, .help = "Do not start a browser"}, {0}};
+    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const struct profile *profile;
+    json_auto_t *sign_in = NULL;
+    struct id id = {0};
+
+    TRY(profile_load(&profile, err));
+    if (operands[0])
+        TRY(sandbox_resolve(operands[0], &id, err));
+    TRY(client_call((struct call){"POST", "/sign-ins", .reply = &sign_in}, err));
+
+    /* A browser sends a fragment to no server. */
+    AUTO_FREE char *link =
+        xasprintf("%s/#code=%s%s%s", profile->url, json_get_text(sign_in, "code") ?: "",
+                  operands[0] ? "/sandboxes/" : "", id.text);
+    if (puts(link) == EOF || fflush(stdout) != 0)
+        return fail_errno(err, "write");
+    if (only_print || !has_browser())
+        return 0;
+    /* xdg-open may become the browser, which should outlive this terminal. */
+    return program_run(TEXTS("setsid", "--fork", "xdg-open", link), NULL, err);
+}

@@ -1,0 +1,85 @@
+// Calls to the API. The token travels in a header: a cookie would also serve guests' pages.
+
+const STORED = "berth.sign-in";
+
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Whoever is signed in. @returns {SignIn | null} */
+export function signedIn() {
+  const signIn = JSON.parse(localStorage.getItem(STORED) ?? "null");
+  return signIn && Date.parse(signIn.expires_at) > Date.now() ? signIn : null;
+}
+
+/** Keeps a sign-in, or with null drops it, and fires `signinchange`. @param {SignIn | null} signIn */
+export function remember(signIn) {
+  if (signIn) localStorage.setItem(STORED, JSON.stringify(signIn));
+  else localStorage.removeItem(STORED);
+  dispatchEvent(new Event("signinchange"));
+}
+
+/**
+ * Throws unless the API accepts the request.
+ * @param {string} method @param {string} path Under /v1.
+ * @param {RequestInit & { json?: object, key?: string }} options `key` stands in for the sign-in.
+ */
+export async function send(method, path, { json, key, ...options } = {}) {
+  const headers = new Headers(options.headers);
+  headers.set("Authorization", `Bearer ${key ?? signedIn()?.token}`);
+  if (json) headers.set("Content-Type", "application/json");
+
+  const body = json ? JSON.stringify(json) : options.body;
+  const response = await fetch(`/v1${path}`, { ...options, method, headers, body, cache: "no-store" })
+    .catch((error) => {
+      throw options.signal?.aborted ? error : new Error("Berth cannot be reached.");
+    });
+  if (response.ok) return response;
+
+  // A proxy before the API refuses in its own words.
+  const { message } = await response.json().catch(() => ({}));
+  if (response.status === 401 && key === undefined) remember(null);
+  throw new Refusal(response.status, message ?? `The server answered ${response.status}.`);
+}
+
+/** @template Reply @param {string} path @param {AbortSignal} [signal] @returns {Promise<Reply>} */
+export async function get(path, signal) {
+  return (await send("GET", path, { signal })).json();
+}
+
+/** @template Reply @param {string} path @param {object} json @returns {Promise<Reply>} */
+export async function post(path, json) {
+  return (await send("POST", path, { json })).json();
+}
+
+/** Every item of a paged collection. @template Item @param {string} path @param {AbortSignal} [signal] */
+export async function all(path, signal) {
+  /** @type {Item[]} */
+  const items = [];
+  for (let query = ""; ; ) {
+    /** @type {Page<Item>} */
+    const page = await get(`${path}?limit=1000${query}`, signal);
+    items.push(...page.data);
+    if (!page.next_cursor) return items;
+    query = `&cursor=${encodeURIComponent(page.next_cursor)}`;
+  }
+}
+
+/**
+ * Begins an operation, waits for its end, and throws unless it succeeded.
+ * @param {string} method @param {string} path @param {object} [json] @returns {Promise<Operation>}
+ */
+export async function operate(method, path, json) {
+  const headers = { Prefer: "wait=30" };
+  const accepted = await (await send(method, path, { json, headers })).json();
+  let { operation } = accepted;
+  while (!operation?.completed_at) {
+    operation = await (await send("GET", `/operations/${accepted.operation_id}`, { headers })).json();
+  }
+  if (operation.state === "succeeded") return operation;
+  throw new Error(operation.terminal_error?.message ?? `The operation was ${operation.state}.`);
+}

@@ -1,0 +1,78 @@
+// Values as people read them.
+
+const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+
+/** @param {string} character */
+function spell(character) {
+  const code = character.charCodeAt(0).toString(16);
+  return code.length > 2 ? `\\u${code}` : `\\x${code.padStart(2, "0")}`;
+}
+
+/** Spells out controls, and what would reorder the text around it. @param {string} text */
+export function visible(text) {
+  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, spell);
+}
+
+/** The same for a name, which has no business breaking its line. @param {string} text */
+export function oneLine(text) {
+  return visible(text).replace(/[\n\t]/g, spell);
+}
+
+/** The end of an id, which the CLI also takes for the whole. @param {string} id */
+export function shortId(id) {
+  return id.slice(-8);
+}
+
+/** @param {Sandbox} sandbox */
+export function nameOf(sandbox) {
+  return oneLine(sandbox.name || shortId(sandbox.id));
+}
+
+/** @param {Snapshot} snapshot */
+export function labelOf(snapshot) {
+  return oneLine(snapshot.label ?? `${snapshot.origin} ${shortId(snapshot.id)}`);
+}
+
+/** @param {number} count */
+export function bytes(count) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(count, 1)) / 10), UNITS.length - 1);
+  const scaled = count / 1024 ** power;
+  return `${Number(scaled.toFixed(scaled < 10 ? 1 : 0))} ${UNITS[power]}`;
+}
+
+/** @param {number} count */
+export function mebibytes(count) {
+  return bytes(count * 2 ** 20);
+}
+
+/** @param {Resources} resources */
+export function size(resources) {
+  return `${resources.vcpu} vCPU · ${mebibytes(resources.memory_mib)}`;
+}
+
+/** @param {number} count @param {string} one @param {string} many */
+export function counted(count, one, many = `${one}s`) {
+  return `${count} ${count === 1 ? one : many}`;
+}
+
+/** @param {string} time */
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (!(minutes >= 1)) return "just now";
+  if (minutes < 60) return relative.format(-minutes, "minute");
+  if (minutes < 48 * 60) return relative.format(-Math.floor(minutes / 60), "hour");
+  return relative.format(-Math.floor(minutes / (24 * 60)), "day");
+}
+
+/** The time of day. @param {string | number} time @param {3} [fractionalSecondDigits] */
+export function clock(time, fractionalSecondDigits) {
+  return new Date(time).toLocaleTimeString("en-GB", {
+    hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits });
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  const message = error instanceof Error ? error.message : String(error);
+  return message.charAt(0).toUpperCase() + message.slice(1);
+}

@@ -1,0 +1,133 @@
+// The frame around every page, and which page an address shows.
+import { signedIn } from "./api.js";
+import { nodesPage, poolsPage } from "./cluster.js";
+import { fill, h } from "./dom.js";
+import { oneLine } from "./format.js";
+import { onKey, showKeys } from "./keys.js";
+import { follow, refresh } from "./live.js";
+import { sandboxPage } from "./sandbox.js";
+import { sandboxesPage } from "./sandboxes.js";
+import { redeem, signInPage, signOut } from "./sign_in.js";
+import { buildPage, templatesPage } from "./templates.js";
+import { button, empty, toasts } from "./widgets.js";
+
+const THEME = "berth.theme";
+const SECTIONS = [
+  { title: "Sandboxes", key: "s" },
+  { title: "Templates", key: "t" },
+  { title: "Nodes", key: "o", forOperators: true },
+  { title: "Pools", key: "p", forOperators: true },
+];
+
+/** A pattern's groups are safe in a path of the API. @type {[RegExp, (signal: AbortSignal, ...groups: string[]) => View][]} */
+const ROUTES = [
+  [/^#\/sandboxes$/, sandboxesPage],
+  [/^#\/sandboxes\/([\w-]+)(?=$|\/(?<tab>\w+)$)/, sandboxPage],
+  [/^#\/templates$/, templatesPage],
+  [/^#\/templates\/(\w[\w.-]*)\/builds\/([\w-]+)$/, buildPage],
+  [/^#\/nodes$/, nodesPage],
+  [/^#\/pools$/, poolsPage],
+];
+
+const main = h("main", { tabindex: -1 });
+const navigation = h("nav", { "aria-label": "Sections" });
+let visit = new AbortController();
+/** @type {{ address?: string, view?: View, leaving?: AbortController }} */
+let shown = {};
+
+function missingPage() {
+  return { element: empty("There is no such page", h("a", { href: "#/sandboxes" }, "Go to the sandboxes")) };
+}
+
+/** @param {SignIn} signIn */
+function showPage(signIn) {
+  const hash = location.hash || "#/sandboxes";
+  const sections = SECTIONS.filter(({ forOperators }) => signIn.operator || !forOperators)
+    .map((section) => ({ ...section, href: `#/${section.title.toLowerCase()}` }));
+  const section = sections.find(({ href }) => hash.startsWith(href));
+  const route = section && ROUTES.find(([pattern]) => pattern.test(hash));
+  const match = route?.[0].exec(hash);
+  const [address, ...groups] = match ?? [hash];
+
+  if (address !== shown.address) {
+    const leaving = new AbortController();
+    shown.leaving?.abort();
+    document.title = `${section?.title ?? "Not found"} · Berth`;
+    shown = { address, leaving, view: route?.[1](leaving.signal, ...groups) ?? missingPage() };
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    fill(navigation, sections.map(({ title, key, href }) =>
+      h("a", { href, "aria-keyshortcuts": key, "aria-current": href === section?.href && "page" }, title)));
+    fill(main, shown.view?.element);
+    main.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  shown.view?.turn?.(match?.groups?.tab);
+}
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = isDark ? "light" : "dark";
+  localStorage.setItem(THEME, dataset.theme);
+}
+
+/** @param {SignIn} signIn */
+function showFrame(signIn) {
+  const health = h("span", { class: "badge idle" }, "connecting");
+  fill(document.body,
+    h("header", { class: "bar" },
+      h("a", { class: "brand", href: "#/sandboxes" }, h("img", { src: "/console/icon.svg", alt: "", width: 24, height: 24 }), "Berth"),
+      navigation,
+      h("div", { class: "tools" }, health,
+        h("span", { class: "muted name", title: "Organization" }, oneLine(signIn.org_name)),
+        button("Keys", showKeys, { class: "quiet", "aria-keyshortcuts": "?", title: "Keyboard shortcuts" }),
+        button("Theme", switchTheme, { class: "quiet" }),
+        button("Sign out", signOut, { class: "quiet" }))),
+    main, toasts);
+  follow("/events", visit.signal, {
+    onEvent: refresh,
+    onHealth(error) {
+      health.className = `badge ${error ? "bad" : "good"}`;
+      health.textContent = error ? "reconnecting" : "live";
+      refresh();
+    },
+  });
+}
+
+/** @param {unknown} [error] Why signing in failed. */
+function start(error) {
+  const signIn = signedIn();
+  visit.abort();
+  visit = new AbortController();
+  shown.leaving?.abort();
+  shown = {};
+  if (signIn) {
+    showFrame(signIn);
+    showPage(signIn);
+  } else {
+    document.title = "Sign in · Berth";
+    fill(document.body, signInPage(error));
+    document.querySelector("input")?.focus();
+  }
+}
+
+/** `berth open` gives the address #code=CODE, and perhaps a page's after it. */
+function navigate() {
+  const [, code, page] = /^#code=(\w+)(.*)/.exec(location.hash) ?? [];
+  const signIn = signedIn();
+  if (code) {
+    history.replaceState(null, "", page ? `#${page}` : "/");
+    redeem(code).catch(start);
+  } else if (signIn && shown.view) {
+    showPage(signIn);
+  } else {
+    start();
+  }
+}
+
+document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
+addEventListener("hashchange", navigate);
+addEventListener("signinchange", () => start());
+addEventListener("storage", ({ key }) => key !== THEME && start());
+addEventListener("keydown", onKey);
+navigate();

@@ -1,0 +1,89 @@
+// One sandbox: its heading, and the tabs below.
+import { actionsOf } from "./actions.js";
+import { get } from "./api.js";
+import { egressPanel } from "./egress.js";
+import { fill, h, redraw } from "./dom.js";
+import { fileBrowser } from "./files.js";
+import { nameOf } from "./format.js";
+import { historyPanel } from "./history.js";
+import { overviewPanel } from "./overview.js";
+import { terminalPanel } from "./terminal.js";
+import { timelinePanel } from "./timeline.js";
+import { badge, empty, heading, liveRegion, problem } from "./widgets.js";
+
+const TABS = ["Overview", "Terminal", "Files", "Checkpoints", "Egress", "Events"];
+
+/** @param {Sandbox} sandbox */
+function headingOf(sandbox) {
+  const cause = sandbox.state === "failed" && sandbox.conditions[0]?.message;
+  return [
+    heading([h("span", { class: "name" }, nameOf(sandbox)), badge(sandbox.state)], actionsOf(sandbox)),
+    cause && problem(cause),
+  ];
+}
+
+/** @param {AbortSignal} signal @param {string} id @returns {View} */
+export function sandboxPage(signal, id) {
+  const tabs = h("nav", { class: "tabs", "aria-label": "Sandbox" });
+  const panel = h("div");
+  // A frame that leaves the document loses its content, so the terminal is only ever hidden.
+  const terminal = h("div");
+  /** @type {Sandbox | undefined} */
+  let sandbox;
+  let tab = "overview";
+  let leavingTab = new AbortController();
+  let drawnFor = "";
+
+  /** Looking at a sandbox must not wake it. @param {Sandbox} record */
+  const needsWaking = ({ state }) =>
+    state !== "running" && (tab === "files" || (tab === "terminal" && !terminal.hasChildNodes()));
+
+  /** @param {Sandbox} record @param {AbortSignal} whileShown */
+  function panelOf(record, whileShown) {
+    const current = () => sandbox ?? record;
+    if (needsWaking(record)) {
+      return empty(`This sandbox is ${record.state}`, "It must be running for this. The files in its checkpoints can be read at any time.");
+    }
+    switch (tab) {
+      case "terminal":
+        if (!terminal.hasChildNodes()) fill(terminal, terminalPanel(signal, id));
+        return null;
+      case "files": return fileBrowser(`/sandboxes/${id}`);
+      case "checkpoints": return historyPanel(whileShown, current);
+      case "egress": return egressPanel(whileShown, id);
+      case "events": return timelinePanel(whileShown, id);
+      default: return overviewPanel(whileShown, current);
+    }
+  }
+
+  function draw() {
+    if (!sandbox) return;
+    const wanted = needsWaking(sandbox) ? `${tab} ${sandbox.state}` : tab;
+    if (wanted === drawnFor) return;
+    drawnFor = wanted;
+    leavingTab.abort();
+    leavingTab = new AbortController();
+    redraw(tabs, TABS.map((title, index) => h("a", {
+      href: `#/sandboxes/${id}/${title.toLowerCase()}`,
+      "aria-keyshortcuts": index + 1,
+      "aria-current": title.toLowerCase() === tab && "page",
+    }, title)));
+    terminal.hidden = tab !== "terminal";
+    fill(panel, panelOf(sandbox, AbortSignal.any([signal, leavingTab.signal])));
+  }
+
+  const top = liveRegion(signal, async () => {
+    const record = /** @type {Sandbox} */ (await get(`/sandboxes/${id}`, signal));
+    sandbox = record;
+    document.title = `${nameOf(record)} · Berth`;
+    draw();
+    return headingOf(record);
+  });
+  return {
+    element: h("div", { class: "stack" }, top, tabs, panel, terminal),
+    turn(name = "overview") {
+      tab = name;
+      draw();
+    },
+  };
+}

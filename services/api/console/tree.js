@@ -1,0 +1,63 @@
+// The family tree of a sandbox's checkpoints and forks, oldest first.
+import { h } from "./dom.js";
+import { labelOf } from "./format.js";
+import { badge, sandboxLink, when } from "./widgets.js";
+
+/** @typedef {{ snapshot: Snapshot, children: Branch[], heads: Sandbox[], isOwn: boolean }} Branch */
+
+/**
+ * The trees that hold a snapshot of the sandbox, or the one that it goes on from.
+ * @param {Sandbox} sandbox @param {Snapshot[]} snapshots Newest first. @param {Sandbox[]} sandboxes
+ */
+export function familyOf(sandbox, snapshots, sandboxes) {
+  /** @type {Map<string | null, Branch>} */
+  const branches = new Map();
+  const ready = snapshots.filter(({ state }) => state === "ready");
+  /** @type {Branch[]} */
+  const roots = [];
+
+  for (const snapshot of ready.toReversed()) {
+    const isOwn = snapshot.sandbox_id === sandbox.id || snapshot.id === sandbox.latest_snapshot_id;
+    const branch = { snapshot, children: [], heads: [], isOwn };
+    (branches.get(snapshot.parent_id)?.children ?? roots).push(branch);
+    branches.set(snapshot.id, branch);
+  }
+  for (const each of sandboxes.toReversed()) branches.get(each.latest_snapshot_id)?.heads.push(each);
+  for (const { id, parent_id } of ready) {
+    const parent = branches.get(parent_id);
+    if (parent && branches.get(id)?.isOwn) parent.isOwn = true;
+  }
+  return roots.filter(({ isOwn }) => isOwn);
+}
+
+/** @param {Branch[]} branches @returns {Snapshot[]} */
+export function snapshotsIn(branches) {
+  const reached = [...branches];
+  for (const { children } of reached) reached.push(...children);
+  return reached.map(({ snapshot }) => snapshot);
+}
+
+/**
+ * One child goes on in its parent's column, so that a chain does not drift to the right.
+ * @param {Branch} root
+ * @param {{ sandboxId: string, chosenId?: string, choose: (snapshot: Snapshot) => void }} view
+ * @returns {HTMLElement}
+ */
+export function drawTree(root, view) {
+  const list = h("ol", { class: "tree" });
+  /** @type {Branch | undefined} */
+  let branch = root;
+  while (branch) {
+    /** @type {Branch} */
+    const { snapshot, children, heads } = branch;
+    branch = children.findLast(({ isOwn }) => isOwn) ?? children.at(-1);
+    list.append(h("li", {},
+      h("div", { "data-key": snapshot.id },
+        h("button", { class: snapshot.label ? "stop labelled" : "stop", "aria-pressed": String(snapshot.id === view.chosenId), onclick: () => view.choose(snapshot) },
+          h("span", { class: "name" }, labelOf(snapshot)), when(snapshot.created_at))),
+      heads.map((head) => h("div", { class: "head" }, sandboxLink(head), badge(head.state),
+        head.id === view.sandboxId && h("small", {}, "this one"))),
+      children.filter((child) => child !== branch).map((child) => drawTree(child, view))));
+  }
+  return list;
+}

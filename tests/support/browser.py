@@ -1,0 +1,71 @@
+"""The console in Chromium, watched for anything that a browser complains of."""
+
+import re
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect
+
+PATIENCE_MS = 120_000
+REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
+    console.error(`violation of ${event.violatedDirective} by ${event.blockedURI}`))"""
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+class Console:
+    def __init__(self, browser, url, **options):
+        self.url = url
+        self.complaints = []
+        self.requested = []
+        # Chromium logs each refusal as an error; a test adds those that it provokes.
+        self.expected = []
+        self.context = browser.new_context(**options)
+        self.context.set_default_timeout(PATIENCE_MS)
+        self.context.add_init_script(REPORT_VIOLATIONS)
+        self.context.on("request", lambda request: self.requested.append(request.url))
+        self.page = self.context.new_page()
+        self.page.on("websocket", lambda socket: self.requested.append(socket.url))
+        self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
+        self.page.on("dialog", lambda dialog: self.complaints.append(f"dialog {dialog.message}"))
+        self.page.on("console", self.hear)
+
+    def hear(self, message):
+        if message.type in ("error", "warning"):
+            self.complaints.append(f"{message.text} at {message.location['url']}")
+
+    def close(self):
+        self.context.close()
+        hosts = {urlsplit(url.removeprefix("blob:")).netloc for url in self.requested}
+        assert hosts == {urlsplit(self.url).netloc}
+        assert [c for c in self.complaints if not any(re.search(e, c) for e in self.expected)] == []
+
+    def sign_in(self, api):
+        self.page.goto(f"{self.url}/#code={api.post('/sign-ins', status=201)['code']}")
+        expect(self.page.get_by_text("live", exact=True)).to_be_visible()
+
+    def go(self, path):
+        self.page.goto(f"{self.url}/#{path}")
+
+    def press(self, name, within=None):
+        (within or self.page).get_by_role("button", name=name, exact=True).click()
+
+    @property
+    def dialog(self):
+        return self.page.get_by_role("dialog").last
+
+    def confirm(self, verb):
+        """Submits the dialog on top, and waits for its action to succeed."""
+        asking = self.page.locator("dialog:has(form)")
+        self.press(verb, asking)
+        expect(asking).to_have_count(0)
+
+    def row(self, text):
+        return self.page.get_by_role("row").filter(has_text=text)
+
+    @property
+    def screen(self):
+        return self.page.frame_locator("iframe").locator(".xterm-rows")
+
+    def shell(self, line):
+        expect(self.page.get_by_text("Connected.")).to_be_visible()
+        self.page.keyboard.type(line + "\n")
