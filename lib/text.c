@@ -135,6 +135,13 @@ char *text_valid(const char *text)
     return buffer_take_text(&copy);
 }
 
+/* U+202A to U+202E and U+2066 to U+2069, which change the direction of the text after them. */
+static bool reorders(const uint8_t *at)
+{
+    return at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+                             (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9));
+}
+
 char *text_printable(const char *text)
 {
     struct buffer copy = {0};
@@ -143,7 +150,7 @@ char *text_printable(const char *text)
         size_t length = character_length(at);
         bool control = at[0] < 0x20 || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
 
-        if (length && !control) {
+        if (length && !control && !reorders(at)) {
             buffer_append(&copy, at, length);
             at += length;
         } else {

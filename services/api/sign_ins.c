@@ -45,15 +45,16 @@ int sign_in_redeem(struct request *request, struct error *err)
     int found;
 
     TRY(input_text(&body, "code", MUST, sizeof(token.text) - 1, &code, err));
-    TRY(found = db_query(NULL, &row, err,
-                         "UPDATE sign_ins s"
-                         " SET secret_hash = $2, redeemed = true, expires_at = now() + " TOKEN_LIFETIME
-                         " FROM api_keys k JOIN orgs ON orgs.id = org_id"
-                         " WHERE s.secret_hash = $1 AND NOT redeemed AND expires_at > now()"
-                         "  AND k.secret_hash = key_hash"
-                         " RETURNING json_build_object('org_name', orgs.name, 'operator', operator,"
-                         "  'expires_at', expires_at) item",
-                         digest_of_text(code).text, digest_of_text(token.text).text));
+    TRY(found =
+            db_query(NULL, &row, err,
+                     "UPDATE sign_ins s"
+                     " SET secret_hash = $2, redeemed = true, expires_at = now() + " TOKEN_LIFETIME
+                     " FROM api_keys k JOIN orgs ON orgs.id = org_id"
+                     " WHERE s.secret_hash = $1 AND NOT redeemed AND expires_at > now()"
+                     "  AND k.secret_hash = key_hash"
+                     " RETURNING json_build_object('org_name', orgs.name, 'operator', operator,"
+                     "  'expires_at', expires_at) item",
+                     digest_of_text(code).text, digest_of_text(token.text).text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED,
                       "this link has been used or has expired; berth open makes another");

@@ -39,13 +39,12 @@ void usage_done(struct usage_reader *reader)
 
 static json_t *sample_view(const struct usage_sample *sample)
 {
-    return json_pack("{s:s,s:I,s:I,s:I,s:I,s:I,s:I}", "time", timestamp_of(sample->time_us).text,
-                     "cpu_millicores", (json_int_t)sample->cpu_millicores, "memory_used_bytes",
-                     (json_int_t)sample->memory_used, "memory_cached_bytes",
-                     (json_int_t)sample->memory_cached, "memory_total_bytes",
-                     (json_int_t)sample->memory_total, "disk_used_bytes",
-                     (json_int_t)sample->disk_used, "disk_total_bytes",
-                     (json_int_t)sample->disk_total);
+    return json_pack(
+        "{s:s,s:I,s:I,s:I,s:I,s:I,s:I}", "time", timestamp_of(sample->time_us).text,
+        "cpu_millicores", (json_int_t)sample->cpu_millicores, "memory_used_bytes",
+        (json_int_t)sample->memory_used, "memory_cached_bytes", (json_int_t)sample->memory_cached,
+        "memory_total_bytes", (json_int_t)sample->memory_total, "disk_used_bytes",
+        (json_int_t)sample->disk_used, "disk_total_bytes", (json_int_t)sample->disk_total);
 }
 
 int usage_get(struct request *request, struct error *err)

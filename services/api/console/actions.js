@@ -24,21 +24,35 @@ export function askToCreate() {
 
   // These are only suggestions, and the form works without them.
   all("/templates").then(
-    (/** @type {Template[]} */ templates) => fill(known, templates.map((each) => h("option", { value: each.name }))),
-    () => {});
+    (/** @type {Template[]} */ templates) =>
+      fill(
+        known,
+        templates.map((each) => h("option", { value: each.name })),
+      ),
+    () => {},
+  );
   ask({
     title: "New sandbox",
     verb: "Create",
-    content: [field("Name", name), field("Template", template), known,
+    content: [
+      field("Name", name),
+      field("Template", template),
+      known,
       h("div", { class: "pair" }, field("vCPUs", vcpu), field("Memory in MiB", memory)),
-      field("Hosts that it may reach", hosts, "With none, nothing gets out.")],
+      field("Hosts that it may reach", hosts, "With none, nothing gets out."),
+    ],
     async action() {
-      const allow = hosts.value.split(/[\s,]+/).filter(Boolean)
+      const allow = hosts.value
+        .split(/[\s,]+/)
+        .filter(Boolean)
         .map((host) => ({ [host.startsWith("*") ? "wildcard_domain" : "domain"]: host }));
       const { target_id } = await operate("POST", "/sandboxes", {
         name: name.value || undefined,
         template: template.value.trim(),
-        resources: { vcpu: vcpu.valueAsNumber || undefined, memory_mib: memory.valueAsNumber || undefined },
+        resources: {
+          vcpu: vcpu.valueAsNumber || undefined,
+          memory_mib: memory.valueAsNumber || undefined,
+        },
         network_policy: allow.length ? { egress: { allow } } : undefined,
       });
       location.hash = `#/sandboxes/${target_id}`;
@@ -53,9 +67,15 @@ export function askToCheckpoint(sandbox) {
   ask({
     title: `Checkpoint ${nameOf(sandbox)}`,
     verb: "Checkpoint",
-    content: field("Label", label, "A labelled checkpoint is kept even after its sandbox is deleted."),
+    content: field(
+      "Label",
+      label,
+      "A labelled checkpoint is kept even after its sandbox is deleted.",
+    ),
     async action() {
-      await operate("POST", `/sandboxes/${sandbox.id}:checkpoint`, { label: label.value || undefined });
+      await operate("POST", `/sandboxes/${sandbox.id}:checkpoint`, {
+        label: label.value || undefined,
+      });
       return "The checkpoint is taken.";
     },
   });
@@ -69,7 +89,10 @@ export function askToFork(sandbox, snapshot) {
     verb: "Fork",
     content: field("Copies", count, "Each has the same files, memory and running processes."),
     async action() {
-      await operate("POST", `/sandboxes/${sandbox.id}:fork`, { count: count.valueAsNumber, snapshot_id: snapshot?.id });
+      await operate("POST", `/sandboxes/${sandbox.id}:fork`, {
+        count: count.valueAsNumber,
+        snapshot_id: snapshot?.id,
+      });
       return `Made ${counted(count.valueAsNumber, "copy", "copies")}.`;
     },
   });
@@ -81,7 +104,11 @@ export function askToRollBack(sandbox, snapshot) {
     title: `Roll back to ${labelOf(snapshot)}?`,
     verb: "Roll back",
     destroys: true,
-    content: h("p", {}, `What ${nameOf(sandbox)} has done since its last checkpoint will be lost. Newer checkpoints stay.`),
+    content: h(
+      "p",
+      {},
+      `What ${nameOf(sandbox)} has done since its last checkpoint will be lost. Newer checkpoints stay.`,
+    ),
     async action() {
       await operate("POST", `/sandboxes/${sandbox.id}:rollback`, { snapshot_name: snapshot.id });
       return `Rolled back to ${labelOf(snapshot)}.`;
@@ -95,7 +122,11 @@ function askToDelete(sandbox) {
     title: `Delete ${nameOf(sandbox)}?`,
     verb: "Delete",
     destroys: true,
-    content: h("p", {}, "Its memory, its disk and its checkpoints that have no label will be lost."),
+    content: h(
+      "p",
+      {},
+      "Its memory, its disk and its checkpoints that have no label will be lost.",
+    ),
     async action() {
       await operate("DELETE", `/sandboxes/${sandbox.id}`);
       if (location.hash.includes(sandbox.id)) location.hash = "#/sandboxes";
@@ -106,7 +137,8 @@ function askToDelete(sandbox) {
 
 /** @param {Sandbox} sandbox @param {string} verb */
 function transition(sandbox, verb) {
-  const change = async () => void (await operate("POST", `/sandboxes/${sandbox.id}:${verb.toLowerCase()}`));
+  const change = async () =>
+    void (await operate("POST", `/sandboxes/${sandbox.id}:${verb.toLowerCase()}`));
   if (verb !== "Stop") return change();
   return ask({
     title: `Stop ${nameOf(sandbox)}?`,
@@ -122,9 +154,14 @@ export function actionsOf(sandbox, few) {
   const verbs = TRANSITIONS[sandbox.state] ?? [];
   const canBranch = verbs.length > 0 && sandbox.state !== "failed";
   const style = { class: few && "quiet" };
-  return h("div", { class: "tools" },
-    verbs.filter((verb) => !few || verb !== "Stop").map((verb) => button(verb, () => transition(sandbox, verb), style)),
+  return h(
+    "div",
+    { class: "tools" },
+    verbs
+      .filter((verb) => !few || verb !== "Stop")
+      .map((verb) => button(verb, () => transition(sandbox, verb), style)),
     canBranch && !few && button("Checkpoint", () => askToCheckpoint(sandbox)),
     canBranch && button("Fork", () => askToFork(sandbox), style),
-    button("Delete", () => askToDelete(sandbox), { class: few ? "quiet risky" : "risky" }));
+    button("Delete", () => askToDelete(sandbox), { class: few ? "quiet risky" : "risky" }),
+  );
 }

@@ -34,10 +34,15 @@ export async function send(method, path, { json, key, ...options } = {}) {
   if (json) headers.set("Content-Type", "application/json");
 
   const body = json ? JSON.stringify(json) : options.body;
-  const response = await fetch(`/v1${path}`, { ...options, method, headers, body, cache: "no-store" })
-    .catch((error) => {
-      throw options.signal?.aborted ? error : new Error("Berth cannot be reached.");
-    });
+  const response = await fetch(`/v1${path}`, {
+    ...options,
+    method,
+    headers,
+    body,
+    cache: "no-store",
+  }).catch((error) => {
+    throw options.signal?.aborted ? error : new Error("Berth cannot be reached.");
+  });
   if (response.ok) return response;
 
   // A proxy before the API refuses in its own words.
@@ -78,7 +83,9 @@ export async function operate(method, path, json) {
   const accepted = await (await send(method, path, { json, headers })).json();
   let { operation } = accepted;
   while (!operation?.completed_at) {
-    operation = await (await send("GET", `/operations/${accepted.operation_id}`, { headers })).json();
+    operation = await (
+      await send("GET", `/operations/${accepted.operation_id}`, { headers })
+    ).json();
   }
   if (operation.state === "succeeded") return operation;
   throw new Error(operation.terminal_error?.message ?? `The operation was ${operation.state}.`);

@@ -12,17 +12,31 @@ const SIGNS = { added: "+", removed: "−", same: " ", skipped: " " };
 
 /** @param {string} label @param {Sandbox} sandbox @param {Snapshot} snapshot @param {RawPath} path @param {string} [kind] */
 export function restoreButton(label, sandbox, snapshot, path, kind) {
-  return button(label, () => ask({
-    title: `Restore from ${labelOf(snapshot)}?`,
-    verb: "Restore",
-    destroys: true,
-    content: h("p", {}, "This replaces ", h("code", {}, readable(path)), ` in ${nameOf(sandbox)}.`),
-    async action() {
-      /** @type {{ files_restored: number }} */
-      const reply = await post(`/sandboxes/${sandbox.id}/files:restore`, { ...placeOf(path), snapshot_id: snapshot.id });
-      return `Restored ${counted(reply.files_restored, "file")}.`;
-    },
-  }), { class: kind });
+  return button(
+    label,
+    () =>
+      ask({
+        title: `Restore from ${labelOf(snapshot)}?`,
+        verb: "Restore",
+        destroys: true,
+        content: h(
+          "p",
+          {},
+          "This replaces ",
+          h("code", {}, readable(path)),
+          ` in ${nameOf(sandbox)}.`,
+        ),
+        async action() {
+          /** @type {{ files_restored: number }} */
+          const reply = await post(`/sandboxes/${sandbox.id}/files:restore`, {
+            ...placeOf(path),
+            snapshot_id: snapshot.id,
+          });
+          return `Restored ${counted(reply.files_restored, "file")}.`;
+        },
+      }),
+    { class: kind },
+  );
 }
 
 /** The text to compare; null if it is not a short text file. @param {Snapshot | false} snapshot @param {RawPath} path */
@@ -38,21 +52,46 @@ async function textIn(snapshot, path) {
 /** @param {RawPath} path @param {(Snapshot | false)[]} sides Before and after; false where it is missing. */
 async function differenceOf(path, sides) {
   const [before, after] = await Promise.all(sides.map((side) => textIn(side, path)));
-  if (before === null || after === null) return h("p", { class: "muted" }, "Only short text files are compared line by line.");
+  if (before === null || after === null)
+    return h("p", { class: "muted" }, "Only short text files are compared line by line.");
   if (before === after) return h("p", { class: "muted" }, "No line differs.");
-  return h("pre", { class: "text diff", tabindex: 0 },
-    diffLines(before, after).map(({ kind, text }) => h("div", { class: kind }, `${SIGNS[kind]} ${text.replace(/\r$/, "")}`)));
+  return h(
+    "pre",
+    { class: "text diff", tabindex: 0 },
+    diffLines(before, after).map(({ kind, text }) =>
+      h("div", { class: kind }, `${SIGNS[kind]} ${text.replace(/\r$/, "")}`),
+    ),
+  );
 }
 
 /** @param {Sandbox} sandbox @param {Snapshot} from @param {Snapshot} to @param {Change} change */
 function rowOf(sandbox, from, to, change) {
   const path = pathOf(change);
   const sides = [change.change !== "added" && from, change.change !== "removed" && to];
-  const row = h("details", { "data-key": btoa(path) }, h("summary", {}, h("code", {}, readable(path)), badge(change.change)));
-  row.addEventListener("toggle", () => row.append(h("div", { class: "stack" },
-    awaited(() => differenceOf(path, sides)),
-    h("div", { class: "tools" }, sides.map((side) => side && restoreButton(`Restore from ${labelOf(side)}`, sandbox, side, path))))),
-  { once: true });
+  const row = h(
+    "details",
+    { "data-key": btoa(path) },
+    h("summary", {}, h("code", {}, readable(path)), badge(change.change)),
+  );
+  row.addEventListener(
+    "toggle",
+    () =>
+      row.append(
+        h(
+          "div",
+          { class: "stack" },
+          awaited(() => differenceOf(path, sides)),
+          h(
+            "div",
+            { class: "tools" },
+            sides.map(
+              (side) => side && restoreButton(`Restore from ${labelOf(side)}`, sandbox, side, path),
+            ),
+          ),
+        ),
+      ),
+    { once: true },
+  );
   return row;
 }
 
@@ -60,9 +99,20 @@ function rowOf(sandbox, from, to, change) {
 export function changesBetween(sandbox, from, to, cursor = "") {
   return awaited(async () => {
     /** @type {Page<Change>} */
-    const { data, next_cursor } = await get(`/snapshots/${from.id}/diff?to=${to.id}${cursor && `&cursor=${encodeURIComponent(cursor)}`}`);
-    const more = button("Show more", () => more.replaceWith(changesBetween(sandbox, from, to, next_cursor ?? "")));
+    const { data, next_cursor } = await get(
+      `/snapshots/${from.id}/diff?to=${to.id}${cursor && `&cursor=${encodeURIComponent(cursor)}`}`,
+    );
+    const more = button("Show more", () =>
+      more.replaceWith(changesBetween(sandbox, from, to, next_cursor ?? "")),
+    );
     if (!data.length) return h("p", { class: "muted" }, "No file differs.");
-    return [h("div", { class: "rows" }, data.map((change) => rowOf(sandbox, from, to, change))), next_cursor && more];
+    return [
+      h(
+        "div",
+        { class: "rows" },
+        data.map((change) => rowOf(sandbox, from, to, change)),
+      ),
+      next_cursor && more,
+    ];
   });
 }

@@ -6,13 +6,23 @@ import { badge, empty, heading, liveRegion, meter, table, when } from "./widgets
 
 /** @param {ClusterNode[]} nodes */
 function nodeTable(nodes) {
-  if (!nodes.length) return empty("No node has reported", [h("code", {}, "berth doctor"), " may say why."]);
+  if (!nodes.length)
+    return empty("No node has reported", [h("code", {}, "berth doctor"), " may say why."]);
   return table(nodes, {
     Node: ({ id }) => h("strong", {}, id),
     State: ({ state }) => badge(state),
-    Runtime: (node) => [`${node.runtime}, ${node.accelerator}`, h("small", { class: "below" }, node.runtime_reason)],
-    vCPUs: ({ used, capacity }) => meter(used.vcpu, capacity.vcpu, `${used.vcpu} of ${capacity.vcpu}`),
-    Memory: ({ used, capacity }) => meter(used.memory_mib, capacity.memory_mib, `${mebibytes(used.memory_mib)} of ${mebibytes(capacity.memory_mib)}`),
+    Runtime: (node) => [
+      `${node.runtime}, ${node.accelerator}`,
+      h("small", { class: "below" }, node.runtime_reason),
+    ],
+    vCPUs: ({ used, capacity }) =>
+      meter(used.vcpu, capacity.vcpu, `${used.vcpu} of ${capacity.vcpu}`),
+    Memory: ({ used, capacity }) =>
+      meter(
+        used.memory_mib,
+        capacity.memory_mib,
+        `${mebibytes(used.memory_mib)} of ${mebibytes(capacity.memory_mib)}`,
+      ),
     Sandboxes: ({ sandboxes }) => sandboxes,
     Warm: ({ warm_vms }) => warm_vms,
     Seen: ({ seen_at }) => when(seen_at),
@@ -21,9 +31,14 @@ function nodeTable(nodes) {
 
 /** @param {Pool[]} pools */
 function poolTable(pools) {
-  if (!pools.length) return empty("No pools", [h("code", {}, "berth pool"), " keeps VMs ready, so that creates are quick."]);
+  if (!pools.length)
+    return empty("No pools", [
+      h("code", {}, "berth pool"),
+      " keeps VMs ready, so that creates are quick.",
+    ]);
   return table(pools, {
-    Source: ({ template, snapshot_id }) => h("strong", {}, template ?? `snapshot ${shortId(snapshot_id ?? "")}`),
+    Source: ({ template, snapshot_id }) =>
+      h("strong", {}, template ?? `snapshot ${shortId(snapshot_id ?? "")}`),
     Size: ({ resources }) => size(resources),
     Ready: ({ ready, maximum }) => meter(ready, maximum, `${ready} ready`),
     Minimum: ({ minimum }) => minimum,
@@ -33,10 +48,24 @@ function poolTable(pools) {
 
 /** @param {AbortSignal} signal @returns {View} */
 export function nodesPage(signal) {
-  return { element: h("div", { class: "stack" }, heading("Nodes"), liveRegion(signal, async () => nodeTable(await all("/nodes", signal)))) };
+  return {
+    element: h(
+      "div",
+      { class: "stack" },
+      heading("Nodes"),
+      liveRegion(signal, async () => nodeTable(await all("/nodes", signal))),
+    ),
+  };
 }
 
 /** @param {AbortSignal} signal @returns {View} */
 export function poolsPage(signal) {
-  return { element: h("div", { class: "stack" }, heading("Warm pools"), liveRegion(signal, async () => poolTable(await all("/pools", signal)))) };
+  return {
+    element: h(
+      "div",
+      { class: "stack" },
+      heading("Warm pools"),
+      liveRegion(signal, async () => poolTable(await all("/pools", signal))),
+    ),
+  };
 }

@@ -8,7 +8,9 @@ const LARGEST_READ = 16 * 2 ** 20;
 
 /** @param {string} owner @param {RawPath} path @param {number} offset @param {number} length */
 async function read(owner, path, offset, length) {
-  return (await send("POST", `${owner}/files:read`, { json: { ...placeOf(path), offset, length } })).blob();
+  return (
+    await send("POST", `${owner}/files:read`, { json: { ...placeOf(path), offset, length } })
+  ).blob();
 }
 
 /** The start of a file; `text` is null if it is binary. @param {string} owner @param {RawPath} path */

@@ -5,10 +5,19 @@ import { problem, toast } from "./widgets.js";
 
 /** @param {string} title @param {Child} content @param {string} [kind] */
 export function showDialog(title, content, kind) {
+  const dialog = h("dialog", { class: kind, "aria-label": title });
   const close = () => dialog.close();
-  const dialog = h("dialog", { class: kind, "aria-label": title, onclose: () => dialog.remove() },
-    h("header", {}, h("h2", {}, title), h("button", { class: "quiet", "aria-label": "Close", onclick: close }, "×")),
-    content);
+  dialog.addEventListener("close", () => dialog.remove());
+  fill(
+    dialog,
+    h(
+      "header",
+      {},
+      h("h2", {}, title),
+      h("button", { class: "quiet", "aria-label": "Close", onclick: close }, "×"),
+    ),
+    content,
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -16,7 +25,13 @@ export function showDialog(title, content, kind) {
 
 /** @param {string} label @param {HTMLElement} control @param {string} [hint] */
 export function field(label, control, hint) {
-  return h("label", { class: "field" }, h("span", {}, label), control, hint && h("small", {}, hint));
+  return h(
+    "label",
+    { class: "field" },
+    h("span", {}, label),
+    control,
+    hint && h("small", {}, hint),
+  );
 }
 
 /**
@@ -32,7 +47,10 @@ export function form(content, footer, submit) {
     element.ariaBusy = "true";
     fill(trouble);
     await submit().catch((error) =>
-      element.isConnected ? fill(trouble, problem(error)) : toast(problem(error).textContent ?? "", "bad"));
+      element.isConnected
+        ? fill(trouble, problem(error))
+        : toast(problem(error).textContent ?? "", "bad"),
+    );
     element.ariaBusy = null;
   });
   return element;
@@ -47,11 +65,19 @@ export function form(content, footer, submit) {
  */
 export function ask({ title, content, verb, destroys, action }) {
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const footer = h("footer", {}, cancel, h("button", { class: destroys ? "danger" : "primary" }, verb));
-  const dialog = showDialog(title, form(content, footer, async () => {
-    toast(await action());
-    dialog.close();
-    refresh();
-  }));
+  const footer = h(
+    "footer",
+    {},
+    cancel,
+    h("button", { class: destroys ? "danger" : "primary" }, verb),
+  );
+  const dialog = showDialog(
+    title,
+    form(content, footer, async () => {
+      toast(await action());
+      dialog.close();
+      refresh();
+    }),
+  );
   (dialog.querySelector("input") ?? cancel).focus();
 }

@@ -13,13 +13,24 @@ function tableOf(decisions) {
     table(decisions.slice(-MOST_ROWS).reverse(), {
       Time: ({ time }) => h("time", { title: new Date(time).toLocaleString() }, clock(time)),
       Verdict: ({ verdict }) => badge(verdict),
-      Destination: ({ host, port, error }) => [h("code", {}, oneLine(host), port && `:${port}`), error && h("small", {}, oneLine(error))],
+      Destination: ({ host, port, error }) => [
+        h("code", {}, oneLine(host), port && `:${port}`),
+        error && h("small", {}, oneLine(error)),
+      ],
       Protocol: ({ protocol }) => protocol,
-      Rule: ({ rule, credential_rule }) => [oneLine(rule), credential_rule && h("small", {}, `with ${oneLine(credential_rule)}`)],
+      Rule: ({ rule, credential_rule }) => [
+        oneLine(rule),
+        credential_rule && h("small", {}, `with ${oneLine(credential_rule)}`),
+      ],
       Sent: ({ bytes_sent }) => bytes(bytes_sent),
       Received: ({ bytes_received }) => bytes(bytes_received),
     }),
-    h("p", { class: "muted" }, `${counted(decisions.length, "decision")}.`, decisions.length > MOST_ROWS && ` These are the newest ${MOST_ROWS}.`),
+    h(
+      "p",
+      { class: "muted" },
+      `${counted(decisions.length, "decision")}.`,
+      decisions.length > MOST_ROWS && ` These are the newest ${MOST_ROWS}.`,
+    ),
   ];
 }
 
@@ -33,17 +44,30 @@ export function egressPanel(signal, sandboxId) {
   async function load() {
     for (;;) {
       /** @type {Page<EgressDecision>} */
-      const { data, next_cursor } = await get(`/sandboxes/${sandboxId}/egress?limit=1000${query}`, signal);
+      const { data, next_cursor } = await get(
+        `/sandboxes/${sandboxId}/egress?limit=1000${query}`,
+        signal,
+      );
       if (!next_cursor) return [...settled, ...data];
       settled.push(...data);
       query = `&cursor=${encodeURIComponent(next_cursor)}`;
     }
   }
 
-  return h("div", { class: "stack" }, h("label", { class: "inline" }, onlyDenied, "Only what was denied"),
+  return h(
+    "div",
+    { class: "stack" },
+    h("label", { class: "inline" }, onlyDenied, "Only what was denied"),
     liveRegion(signal, async () => {
-      const decisions = (await load()).filter(({ verdict }) => !onlyDenied.checked || verdict === "deny");
-      return decisions.length ? tableOf(decisions) : empty(onlyDenied.checked ? "Nothing has been denied" : "Nothing has tried to get out",
-        "Each name that the sandbox looks up and each connection that it makes will be listed here.");
-    }));
+      const decisions = (await load()).filter(
+        ({ verdict }) => !onlyDenied.checked || verdict === "deny",
+      );
+      return decisions.length
+        ? tableOf(decisions)
+        : empty(
+            onlyDenied.checked ? "Nothing has been denied" : "Nothing has tried to get out",
+            "Each name that the sandbox looks up and each connection that it makes will be listed here.",
+          );
+    }),
+  );
 }

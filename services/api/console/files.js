@@ -12,15 +12,26 @@ const PAGE = 500;
 
 /** @param {string} owner @param {RawPath} path */
 function showFile(owner, path) {
-  showDialog(readable(path), awaited(async () => {
-    const { text, isCut } = await readText(owner, path);
-    return [
-      text ? h("pre", { class: "text", tabindex: 0 }, text.replaceAll("\r\n", "\n"))
-        : empty(text === null ? "This file is not text" : "This file is empty"),
-      h("footer", {}, text && isCut && h("span", { class: "muted" }, `This is its first ${bytes(LONGEST_TEXT)}.`),
-        button("Download", () => download(owner, path))),
-    ];
-  }), "wide");
+  showDialog(
+    readable(path),
+    awaited(async () => {
+      const { text, isCut } = await readText(owner, path);
+      return [
+        text
+          ? h("pre", { class: "text", tabindex: 0 }, text.replaceAll("\r\n", "\n"))
+          : empty(text === null ? "This file is not text" : "This file is empty"),
+        h(
+          "footer",
+          {},
+          text &&
+            isCut &&
+            h("span", { class: "muted" }, `This is its first ${bytes(LONGEST_TEXT)}.`),
+          button("Download", () => download(owner, path)),
+        ),
+      ];
+    }),
+    "wide",
+  );
 }
 
 /** @param {RawPath} directory @param {(path: RawPath) => unknown} go */
@@ -28,8 +39,12 @@ function trailTo(directory, go) {
   const names = directory.split("/").filter(Boolean);
   return [
     button("/", () => go("/"), { class: "link", "aria-label": "The root directory" }),
-    names.map((name, index) => [index > 0 && "/",
-      button(readable(name), () => go(`/${names.slice(0, index + 1).join("/")}`), { class: "link" })]),
+    names.map((name, index) => [
+      index > 0 && "/",
+      button(readable(name), () => go(`/${names.slice(0, index + 1).join("/")}`), {
+        class: "link",
+      }),
+    ]),
   ];
 }
 
@@ -40,13 +55,22 @@ function trailTo(directory, go) {
 export function fileBrowser(owner, snapshotActions) {
   const trail = h("nav", { class: "trail", "aria-label": "Path" });
   const listing = h("div", { class: "stack", tabindex: -1 }, loading());
-  const picker = h("input", { type: "file", multiple: true, hidden: true, "aria-label": "Files to upload" });
+  const picker = h("input", {
+    type: "file",
+    multiple: true,
+    hidden: true,
+    "aria-label": "Files to upload",
+  });
   let directory = "/";
 
   /** @param {RawPath} path @param {FileEntry[]} earlier The pages that are shown already. */
   async function go(path, earlier = []) {
     const last = earlier.at(-1);
-    const paging = snapshotActions ? {} : last ? { after_base64: btoa(baseName(pathOf(last))) } : { after: "" };
+    const paging = snapshotActions
+      ? {}
+      : last
+        ? { after_base64: btoa(baseName(pathOf(last))) }
+        : { after: "" };
     /** @type {{ entries: FileEntry[] }} */
     const page = await post(`${owner}/files:list`, { ...placeOf(path), ...paging });
     const entries = [...earlier, ...page.entries];
@@ -54,8 +78,13 @@ export function fileBrowser(owner, snapshotActions) {
 
     directory = path;
     fill(trail, trailTo(path, go));
-    fill(listing, entries.length ? tableOf(entries) : empty("This directory is empty"),
-      !snapshotActions && page.entries.length === PAGE && button("Show more", () => go(path, entries)));
+    fill(
+      listing,
+      entries.length ? tableOf(entries) : empty("This directory is empty"),
+      !snapshotActions &&
+        page.entries.length === PAGE &&
+        button("Show more", () => go(path, entries)),
+    );
     if (hadFocus) listing.focus({ preventScroll: true });
   }
 
@@ -85,24 +114,42 @@ export function fileBrowser(owner, snapshotActions) {
   /** @param {FileEntry[]} entries */
   function tableOf(entries) {
     const rank = (/** @type {FileEntry} */ entry) => Number(entry.file_type !== "directory");
-    return table(entries.toSorted((left, right) => rank(left) - rank(right)), {
-      Name: (entry) => [
-        button(readable(baseName(pathOf(entry))), () => open(entry), { class: `link name ${entry.file_type}`, disabled: entry.file_type === "other" }),
-        entry.symlink_target && h("small", {}, `→ ${oneLine(entry.symlink_target)}`)],
-      Size: (entry) => entry.file_type === "file" && bytes(entry.size_bytes),
-      Mode: ({ mode }) => h("code", {}, mode.toString(8).padStart(3, "0")),
-      Modified: ({ modified_at }) => when(modified_at),
-      Actions: (entry) => h("div", { class: "tools" },
-        entry.file_type === "file" && button("Download", () => download(owner, pathOf(entry)), { class: "quiet" }),
-        snapshotActions?.(pathOf(entry)) ?? button("Delete", () => askToRemove(pathOf(entry)), { class: "quiet risky" })),
-    }, (entry) => btoa(pathOf(entry)));
+    return table(
+      entries.toSorted((left, right) => rank(left) - rank(right)),
+      {
+        Name: (entry) => [
+          button(readable(baseName(pathOf(entry))), () => open(entry), {
+            class: `link name ${entry.file_type}`,
+            disabled: entry.file_type === "other",
+          }),
+          entry.symlink_target && h("small", {}, `→ ${oneLine(entry.symlink_target)}`),
+        ],
+        Size: (entry) => entry.file_type === "file" && bytes(entry.size_bytes),
+        Mode: ({ mode }) => h("code", {}, mode.toString(8).padStart(3, "0")),
+        Modified: ({ modified_at }) => when(modified_at),
+        Actions: (entry) =>
+          h(
+            "div",
+            { class: "tools" },
+            entry.file_type === "file" &&
+              button("Download", () => download(owner, pathOf(entry)), { class: "quiet" }),
+            snapshotActions?.(pathOf(entry)) ??
+              button("Delete", () => askToRemove(pathOf(entry)), { class: "quiet risky" }),
+          ),
+      },
+      (entry) => btoa(pathOf(entry)),
+    );
   }
 
   async function upload() {
     const [files, destination] = [[...(picker.files ?? [])], directory];
     picker.value = "";
     for (const file of files) {
-      await send("PUT", `${owner}/files?path=${percentEncoded(`${destination}/${rawOf(file.name)}`)}`, { body: file });
+      await send(
+        "PUT",
+        `${owner}/files?path=${percentEncoded(`${destination}/${rawOf(file.name)}`)}`,
+        { body: file },
+      );
     }
     toast(`Uploaded ${counted(files.length, "file")}.`);
     await go(directory);
@@ -114,11 +161,29 @@ export function fileBrowser(owner, snapshotActions) {
     await go(pathOf(entry));
   }
 
-  const element = h("div", { class: "stack" },
-    h("div", { class: "heading" }, trail, !snapshotActions && h("div", { class: "tools" }, picker,
-      button("Refresh", () => go(directory)), button("Upload", () => picker.click()))),
-    listing);
-  picker.addEventListener("change", () => upload().catch((error) => toast(messageOf(error), "bad")));
-  goHome().catch(() => go("/")).catch((error) => fill(listing, problem(error)));
+  const element = h(
+    "div",
+    { class: "stack" },
+    h(
+      "div",
+      { class: "heading" },
+      trail,
+      !snapshotActions &&
+        h(
+          "div",
+          { class: "tools" },
+          picker,
+          button("Refresh", () => go(directory)),
+          button("Upload", () => picker.click()),
+        ),
+    ),
+    listing,
+  );
+  picker.addEventListener("change", () =>
+    upload().catch((error) => toast(messageOf(error), "bad")),
+  );
+  goHome()
+    .catch(() => go("/"))
+    .catch((error) => fill(listing, problem(error)));
   return element;
 }

@@ -68,7 +68,11 @@ export function ago(time) {
 /** The time of day. @param {string | number} time @param {3} [fractionalSecondDigits] */
 export function clock(time, fractionalSecondDigits) {
   return new Date(time).toLocaleTimeString("en-GB", {
-    hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits });
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+    fractionalSecondDigits,
+  });
 }
 
 /** @param {unknown} error */

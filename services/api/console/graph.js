@@ -13,15 +13,41 @@ export function graph(title, points, limit, format) {
   const span = Math.max(last.time - points[0].time, SHORTEST_SPAN_MS);
   const peak = Math.max(...points.map(({ value }) => value));
   // The figures are the guest's own, so they are kept within the frame.
-  const percent = (/** @type {number} */ share) => (100 * Math.min(Math.max(share || 0, 0), 1)).toFixed(2);
+  const percent = (/** @type {number} */ share) =>
+    (100 * Math.min(Math.max(share || 0, 0), 1)).toFixed(2);
   const x = (/** @type {number} */ time) => percent(1 - (last.time - time) / span);
-  const line = points.map(({ time, value }) => `${x(time)},${percent(1 - value / limit)}`).join(" ");
+  const line = points
+    .map(({ time, value }) => `${x(time)},${percent(1 - value / limit)}`)
+    .join(" ");
 
-  return h("figure", { class: "card padded graph" },
-    h("figcaption", {}, h("span", {}, title), h("strong", {}, format(last.value)), h("small", {}, `of ${format(limit)}`)),
-    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `${title} over time` },
+  return h(
+    "figure",
+    { class: "card padded graph" },
+    h(
+      "figcaption",
+      {},
+      h("span", {}, title),
+      h("strong", {}, format(last.value)),
+      h("small", {}, `of ${format(limit)}`),
+    ),
+    svg(
+      "svg",
+      {
+        viewBox: "0 0 100 100",
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": `${title} over time`,
+      },
       svg("path", { class: "grid", d: "M0 0H100M0 50H100M0 100H100" }),
       svg("polygon", { points: `${x(points[0].time)},100 ${line} 100,100` }),
-      svg("polyline", { points: line })),
-    h("footer", {}, h("small", {}, clock(last.time - span)), h("small", {}, `peak ${format(peak)}`), h("small", {}, clock(last.time))));
+      svg("polyline", { points: line }),
+    ),
+    h(
+      "footer",
+      {},
+      h("small", {}, clock(last.time - span)),
+      h("small", {}, `peak ${format(peak)}`),
+      h("small", {}, clock(last.time)),
+    ),
+  );
 }

@@ -12,10 +12,14 @@ import { button, empty, facts, liveRegion, when } from "./widgets.js";
 /** @param {Snapshot} snapshot */
 function askToForget(snapshot) {
   ask({
-    title: `Delete ${labelOf(snapshot)}?`,
-    verb: "Delete",
+    title: `Forget ${labelOf(snapshot)}?`,
+    verb: "Forget",
     destroys: true,
-    content: h("p", {}, "No sandbox and no other checkpoint is harmed."),
+    content: h(
+      "p",
+      {},
+      "This deletes the checkpoint. No sandbox and no other checkpoint is harmed.",
+    ),
     async action() {
       await send("DELETE", `/snapshots/${snapshot.id}`);
       return `Deleted ${labelOf(snapshot)}.`;
@@ -27,15 +31,28 @@ function askToForget(snapshot) {
 function summaryOf(sandbox, snapshot) {
   const isOwn = snapshot.sandbox_id === sandbox.id || snapshot.id === sandbox.snapshot_id;
   const ownOnly = { disabled: !isOwn, title: !isOwn && "This is another sandbox's checkpoint" };
-  const browse = () => showDialog(`Files in ${labelOf(snapshot)}`,
-    fileBrowser(`/snapshots/${snapshot.id}`, (path) => restoreButton("Restore", sandbox, snapshot, path, "quiet")), "wide");
+  const browse = () =>
+    showDialog(
+      `Files in ${labelOf(snapshot)}`,
+      fileBrowser(`/snapshots/${snapshot.id}`, (path) =>
+        restoreButton("Restore", sandbox, snapshot, path, "quiet"),
+      ),
+      "wide",
+    );
   return [
-    h("div", { class: "heading" }, h("h2", { class: "name", title: snapshot.id }, labelOf(snapshot)),
-      h("div", { class: "tools" },
+    h(
+      "div",
+      { class: "heading" },
+      h("h2", { class: "name", title: snapshot.id }, labelOf(snapshot)),
+      h(
+        "div",
+        { class: "tools" },
         button("Browse files", browse),
         button("Fork from here", () => askToFork(sandbox, snapshot), ownOnly),
         button("Roll back", () => askToRollBack(sandbox, snapshot), ownOnly),
-        button("Forget", () => askToForget(snapshot), { class: "risky" }))),
+        button("Forget", () => askToForget(snapshot), { class: "risky" }),
+      ),
+    ),
     facts({
       Taken: when(snapshot.created_at),
       Holds: snapshot.snapshot_type === "full" ? "Memory and disk" : "The disk",
@@ -47,11 +64,22 @@ function summaryOf(sandbox, snapshot) {
 /** @param {Sandbox} sandbox @param {Snapshot} snapshot @param {Snapshot[]} family */
 function comparisonOf(sandbox, snapshot, family) {
   const others = family.filter(({ id }) => id !== snapshot.id);
-  if (!others.length) return h("p", { class: "muted" }, "With a second checkpoint, this shows what changed between them.");
+  if (!others.length)
+    return h(
+      "p",
+      { class: "muted" },
+      "With a second checkpoint, this shows what changed between them.",
+    );
 
   const changes = h("div");
-  const base = h("select", { onchange: compare }, h("option", { value: "" }, "Choose a checkpoint"),
-    others.map((each) => h("option", { value: each.id, selected: each.id === snapshot.parent_id }, labelOf(each))));
+  const base = h(
+    "select",
+    { onchange: compare },
+    h("option", { value: "" }, "Choose a checkpoint"),
+    others.map((each) =>
+      h("option", { value: each.id, selected: each.id === snapshot.parent_id }, labelOf(each)),
+    ),
+  );
   function compare() {
     const from = others.find(({ id }) => id === base.value);
     fill(changes, from && changesBetween(sandbox, from, snapshot));
@@ -65,7 +93,12 @@ export function historyPanel(signal, current) {
   const summary = h("div", { class: "stack" });
   const comparison = h("div", { class: "stack" });
   const trees = h("div", { class: "card padded scrolls" });
-  const element = h("div", { class: "history", hidden: true }, trees, h("div", { class: "card padded stack" }, summary, comparison));
+  const element = h(
+    "div",
+    { class: "history", hidden: true },
+    trees,
+    h("div", { class: "card padded stack" }, summary, comparison),
+  );
   /** @type {import("./tree.js").Branch[]} */
   let roots = [];
   let chosenId = "";
@@ -85,18 +118,35 @@ export function historyPanel(signal, current) {
 
     element.hidden = !chosen;
     if (!chosen) return;
-    redraw(trees, roots.map((root) => drawTree(root, { sandboxId: sandbox.id, chosenId: chosen.id, choose })));
+    redraw(
+      trees,
+      roots.map((root) => drawTree(root, { sandboxId: sandbox.id, chosenId: chosen.id, choose })),
+    );
     redraw(summary, summaryOf(sandbox, chosen));
     if (comparedId !== chosen.id) fill(comparison, comparisonOf(sandbox, chosen, family));
     comparedId = chosen.id;
   }
 
-  return h("div", { class: "stack" }, liveRegion(signal, async () => {
-    /** @type {[Snapshot[], Sandbox[]]} */
-    const [snapshots, sandboxes] = await Promise.all([all("/snapshots", signal), all("/sandboxes", signal)]);
-    roots = familyOf(current(), snapshots, sandboxes);
-    draw();
-    return !roots.length && empty("No checkpoints yet", "A checkpoint keeps memory and disk, to compare, fork or go back to.",
-      button("Take a checkpoint", () => askToCheckpoint(current()), { class: "primary" }));
-  }), element);
+  return h(
+    "div",
+    { class: "stack" },
+    liveRegion(signal, async () => {
+      /** @type {[Snapshot[], Sandbox[]]} */
+      const [snapshots, sandboxes] = await Promise.all([
+        all("/snapshots", signal),
+        all("/sandboxes", signal),
+      ]);
+      roots = familyOf(current(), snapshots, sandboxes);
+      draw();
+      return (
+        !roots.length &&
+        empty(
+          "No checkpoints yet",
+          "A checkpoint keeps memory and disk, to compare, fork or go back to.",
+          button("Take a checkpoint", () => askToCheckpoint(current()), { class: "primary" }),
+        )
+      );
+    }),
+    element,
+  );
 }

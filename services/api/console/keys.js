@@ -13,8 +13,17 @@ const HELP = {
 };
 
 export function showKeys() {
-  showDialog("Keyboard", h("dl", { class: "keys" }, Object.entries(HELP).map(([keys, effect]) =>
-    [h("dt", {}, h("kbd", {}, keys)), h("dd", {}, effect)])));
+  showDialog(
+    "Keyboard",
+    h(
+      "dl",
+      { class: "keys" },
+      Object.entries(HELP).map(([keys, effect]) => [
+        h("dt", {}, h("kbd", {}, keys)),
+        h("dd", {}, effect),
+      ]),
+    ),
+  );
 }
 
 /** @param {number} step */

@@ -17,15 +17,25 @@ function align(before, after) {
   const lines = [];
   let [i, j] = [0, 0];
   if (before.length * after.length <= MOST_PAIRS) {
-    const common = Array.from({ length: before.length + 1 }, () => new Uint16Array(after.length + 1));
+    const common = Array.from(
+      { length: before.length + 1 },
+      () => new Uint16Array(after.length + 1),
+    );
     for (let row = before.length; row--; ) {
       for (let column = after.length; column--; ) {
-        common[row][column] = before[row] === after[column]
-          ? common[row + 1][column + 1] + 1 : Math.max(common[row + 1][column], common[row][column + 1]);
+        common[row][column] =
+          before[row] === after[column]
+            ? common[row + 1][column + 1] + 1
+            : Math.max(common[row + 1][column], common[row][column + 1]);
       }
     }
     while (i < before.length && j < after.length) {
-      const kind = before[i] === after[j] ? "same" : common[i + 1][j] >= common[i][j + 1] ? "removed" : "added";
+      const kind =
+        before[i] === after[j]
+          ? "same"
+          : common[i + 1][j] >= common[i][j + 1]
+            ? "removed"
+            : "added";
       lines.push({ kind, text: kind === "added" ? after[j] : before[i] });
       if (kind !== "added") i++;
       if (kind !== "removed") j++;
@@ -36,7 +46,9 @@ function align(before, after) {
 
 /** The lines that differ, with a few around them. @param {string} beforeText @param {string} afterText @returns {Line[]} */
 export function diffLines(beforeText, afterText) {
-  const [before, after] = [beforeText, afterText].map((text) => (text ? text.replace(/\n$/, "").split("\n") : []));
+  const [before, after] = [beforeText, afterText].map((text) =>
+    text ? text.replace(/\n$/, "").split("\n") : [],
+  );
   const shortest = Math.min(before.length, after.length);
   let [head, tail] = [0, 0];
   while (head < shortest && before[head] === after[head]) head++;
@@ -48,6 +60,10 @@ export function diffLines(beforeText, afterText) {
     ...marked("same", before.slice(before.length - tail)),
   ];
   const isNear = (/** @type {number} */ index) =>
-    lines.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some(({ kind }) => kind !== "same");
-  return lines.flatMap((line, index) => (isNear(index) ? line : marked("skipped", !index || isNear(index - 1) ? ["⋯"] : [])));
+    lines
+      .slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1)
+      .some(({ kind }) => kind !== "same");
+  return lines.flatMap((line, index) =>
+    isNear(index) ? line : marked("skipped", !index || isNear(index - 1) ? ["⋯"] : []),
+  );
 }

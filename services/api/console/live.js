@@ -55,9 +55,14 @@ async function* eventsOf(response) {
 export async function follow(path, signal, { after = "", onEvent, onHealth }) {
   while (await wanted(signal)) {
     const attempt = new AbortController();
-    next(document, "visibilitychange", AbortSignal.any([signal, attempt.signal])).then(() => attempt.abort());
+    next(document, "visibilitychange", AbortSignal.any([signal, attempt.signal])).then(() =>
+      attempt.abort(),
+    );
     try {
-      const response = await send("GET", path, { headers: { "Last-Event-ID": after }, signal: attempt.signal });
+      const response = await send("GET", path, {
+        headers: { "Last-Event-ID": after },
+        signal: attempt.signal,
+      });
       onHealth(null);
       for await (const { id, event, data } of eventsOf(response)) {
         after = id ?? after;

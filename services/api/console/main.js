@@ -36,14 +36,17 @@ let visit = new AbortController();
 let shown = {};
 
 function missingPage() {
-  return { element: empty("There is no such page", h("a", { href: "#/sandboxes" }, "Go to the sandboxes")) };
+  return {
+    element: empty("There is no such page", h("a", { href: "#/sandboxes" }, "Go to the sandboxes")),
+  };
 }
 
 /** @param {SignIn} signIn */
 function showPage(signIn) {
   const hash = location.hash || "#/sandboxes";
-  const sections = SECTIONS.filter(({ forOperators }) => signIn.operator || !forOperators)
-    .map((section) => ({ ...section, href: `#/${section.title.toLowerCase()}` }));
+  const sections = SECTIONS.filter(({ forOperators }) => signIn.operator || !forOperators).map(
+    (section) => ({ ...section, href: `#/${section.title.toLowerCase()}` }),
+  );
   const section = sections.find(({ href }) => hash.startsWith(href));
   const route = section && ROUTES.find(([pattern]) => pattern.test(hash));
   const match = route?.[0].exec(hash);
@@ -55,8 +58,16 @@ function showPage(signIn) {
     document.title = `${section?.title ?? "Not found"} · Berth`;
     shown = { address, leaving, view: route?.[1](leaving.signal, ...groups) ?? missingPage() };
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-    fill(navigation, sections.map(({ title, key, href }) =>
-      h("a", { href, "aria-keyshortcuts": key, "aria-current": href === section?.href && "page" }, title)));
+    fill(
+      navigation,
+      sections.map(({ title, key, href }) =>
+        h(
+          "a",
+          { href, "aria-keyshortcuts": key, "aria-current": href === section?.href && "page" },
+          title,
+        ),
+      ),
+    );
     fill(main, shown.view?.element);
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
@@ -66,7 +77,9 @@ function showPage(signIn) {
 
 function switchTheme() {
   const { dataset } = document.documentElement;
-  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
   localStorage.setItem(THEME, dataset.theme);
 }
@@ -74,16 +87,35 @@ function switchTheme() {
 /** @param {SignIn} signIn */
 function showFrame(signIn) {
   const health = h("span", { class: "badge idle" }, "connecting");
-  fill(document.body,
-    h("header", { class: "bar" },
-      h("a", { class: "brand", href: "#/sandboxes" }, h("img", { src: "/console/icon.svg", alt: "", width: 24, height: 24 }), "Berth"),
+  fill(
+    document.body,
+    h(
+      "header",
+      { class: "bar" },
+      h(
+        "a",
+        { class: "brand", href: "#/sandboxes" },
+        h("img", { src: "/console/icon.svg", alt: "", width: 24, height: 24 }),
+        "Berth",
+      ),
       navigation,
-      h("div", { class: "tools" }, health,
+      h(
+        "div",
+        { class: "tools" },
+        health,
         h("span", { class: "muted name", title: "Organization" }, oneLine(signIn.org_name)),
-        button("Keys", showKeys, { class: "quiet", "aria-keyshortcuts": "?", title: "Keyboard shortcuts" }),
+        button("Keys", showKeys, {
+          class: "quiet",
+          "aria-keyshortcuts": "?",
+          title: "Keyboard shortcuts",
+        }),
         button("Theme", switchTheme, { class: "quiet" }),
-        button("Sign out", signOut, { class: "quiet" }))),
-    main, toasts);
+        button("Sign out", signOut, { class: "quiet" }),
+      ),
+    ),
+    main,
+    toasts,
+  );
   follow("/events", visit.signal, {
     onEvent: refresh,
     onHealth(error) {

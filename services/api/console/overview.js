@@ -8,19 +8,25 @@ import { empty, facts, liveRegion, sandboxLink, when } from "./widgets.js";
 /** @param {Sandbox} sandbox */
 function factsOf(sandbox) {
   const { resources, recovery } = sandbox;
-  const metadata = Object.entries(sandbox.metadata).map((pair) => h("code", {}, oneLine(pair.join("="))));
-  return h("div", { class: "card padded" }, facts({
-    Id: h("code", {}, sandbox.id),
-    Template: sandbox.template,
-    Size: `${size(resources)} · ${mebibytes(resources.disk_mib)} disk`,
-    Created: when(sandbox.created_at),
-    Node: sandbox.node_id,
-    Runtime: sandbox.runtime && `${sandbox.runtime}, ${sandbox.accelerator}`,
-    "When idle": sandbox.idle_timeout && `${sandbox.idle_action} after ${sandbox.idle_timeout}`,
-    "Forked from": sandbox.parent_id && sandboxLink(sandbox.parent_id),
-    Recovered: recovery && [when(recovery.recovered_at), `: ${recovery.cause}`],
-    Metadata: metadata.length > 0 && h("span", { class: "tags" }, metadata),
-  }));
+  const metadata = Object.entries(sandbox.metadata).map((pair) =>
+    h("code", {}, oneLine(pair.join("="))),
+  );
+  return h(
+    "div",
+    { class: "card padded" },
+    facts({
+      Id: h("code", {}, sandbox.id),
+      Template: sandbox.template,
+      Size: `${size(resources)} · ${mebibytes(resources.disk_mib)} disk`,
+      Created: when(sandbox.created_at),
+      Node: sandbox.node_id,
+      Runtime: sandbox.runtime && `${sandbox.runtime}, ${sandbox.accelerator}`,
+      "When idle": sandbox.idle_timeout && `${sandbox.idle_action} after ${sandbox.idle_timeout}`,
+      "Forked from": sandbox.parent_id && sandboxLink(sandbox.parent_id),
+      Recovered: recovery && [when(recovery.recovered_at), `: ${recovery.cause}`],
+      Metadata: metadata.length > 0 && h("span", { class: "tags" }, metadata),
+    }),
+  );
 }
 
 /** @param {Sandbox} sandbox @param {AbortSignal} signal */
@@ -33,16 +39,38 @@ async function graphsOf({ id, state, resources }, signal) {
   if (!last) return empty("No usage to show yet", "A sample is taken every five seconds.");
 
   /** @param {(sample: UsageSample) => number} valueOf */
-  const points = (valueOf) => samples.map((each) => ({ time: Date.parse(each.time), value: valueOf(each) }));
-  return h("div", { class: "graphs" },
-    graph("CPU", points((each) => each.cpu_millicores / 10), resources.vcpu * 100, (value) => `${Math.round(value)}%`),
-    graph("Memory", points((each) => each.memory_used_bytes), last.memory_total_bytes, bytes),
-    graph("Disk", points((each) => each.disk_used_bytes), last.disk_total_bytes, bytes));
+  const points = (valueOf) =>
+    samples.map((each) => ({ time: Date.parse(each.time), value: valueOf(each) }));
+  return h(
+    "div",
+    { class: "graphs" },
+    graph(
+      "CPU",
+      points((each) => each.cpu_millicores / 10),
+      resources.vcpu * 100,
+      (value) => `${Math.round(value)}%`,
+    ),
+    graph(
+      "Memory",
+      points((each) => each.memory_used_bytes),
+      last.memory_total_bytes,
+      bytes,
+    ),
+    graph(
+      "Disk",
+      points((each) => each.disk_used_bytes),
+      last.disk_total_bytes,
+      bytes,
+    ),
+  );
 }
 
 /** @param {AbortSignal} signal @param {() => Sandbox} current */
 export function overviewPanel(signal, current) {
-  return h("div", { class: "stack" },
+  return h(
+    "div",
+    { class: "stack" },
     liveRegion(signal, () => graphsOf(current(), signal)),
-    liveRegion(signal, async () => factsOf(current())));
+    liveRegion(signal, async () => factsOf(current())),
+  );
 }

@@ -17,7 +17,10 @@ const TABS = ["Overview", "Terminal", "Files", "Checkpoints", "Egress", "Events"
 function headingOf(sandbox) {
   const cause = sandbox.state === "failed" && sandbox.conditions[0]?.message;
   return [
-    heading([h("span", { class: "name" }, nameOf(sandbox)), badge(sandbox.state)], actionsOf(sandbox)),
+    heading(
+      [h("span", { class: "name" }, nameOf(sandbox)), badge(sandbox.state)],
+      actionsOf(sandbox),
+    ),
     cause && problem(cause),
   ];
 }
@@ -42,17 +45,26 @@ export function sandboxPage(signal, id) {
   function panelOf(record, whileShown) {
     const current = () => sandbox ?? record;
     if (needsWaking(record)) {
-      return empty(`This sandbox is ${record.state}`, "It must be running for this. The files in its checkpoints can be read at any time.");
+      return empty(
+        `This sandbox is ${record.state}`,
+        "It must be running for this. The files in its checkpoints can be read at any time.",
+      );
     }
     switch (tab) {
       case "terminal":
         if (!terminal.hasChildNodes()) fill(terminal, terminalPanel(signal, id));
+        terminal.querySelector("iframe")?.contentDocument?.querySelector("textarea")?.focus();
         return null;
-      case "files": return fileBrowser(`/sandboxes/${id}`);
-      case "checkpoints": return historyPanel(whileShown, current);
-      case "egress": return egressPanel(whileShown, id);
-      case "events": return timelinePanel(whileShown, id);
-      default: return overviewPanel(whileShown, current);
+      case "files":
+        return fileBrowser(`/sandboxes/${id}`);
+      case "checkpoints":
+        return historyPanel(whileShown, current);
+      case "egress":
+        return egressPanel(whileShown, id);
+      case "events":
+        return timelinePanel(whileShown, id);
+      default:
+        return overviewPanel(whileShown, current);
     }
   }
 
@@ -63,11 +75,20 @@ export function sandboxPage(signal, id) {
     drawnFor = wanted;
     leavingTab.abort();
     leavingTab = new AbortController();
-    redraw(tabs, TABS.map((title, index) => h("a", {
-      href: `#/sandboxes/${id}/${title.toLowerCase()}`,
-      "aria-keyshortcuts": index + 1,
-      "aria-current": title.toLowerCase() === tab && "page",
-    }, title)));
+    redraw(
+      tabs,
+      TABS.map((title, index) =>
+        h(
+          "a",
+          {
+            href: `#/sandboxes/${id}/${title.toLowerCase()}`,
+            "aria-keyshortcuts": index + 1,
+            "aria-current": title.toLowerCase() === tab && "page",
+          },
+          title,
+        ),
+      ),
+    );
     terminal.hidden = tab !== "terminal";
     fill(panel, panelOf(sandbox, AbortSignal.any([signal, leavingTab.signal])));
   }

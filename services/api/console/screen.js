@@ -8,7 +8,13 @@ const OPTIONS = {
   scrollback: 5000,
   // A guest's links lead nowhere.
   linkHandler: { activate() {} },
-  theme: { background: "#0d1219", foreground: "#dce3ec", blue: "#6cb2f7", green: "#5fd093", red: "#f78a84" },
+  theme: {
+    background: "#0d1219",
+    foreground: "#dce3ec",
+    blue: "#6cb2f7",
+    green: "#5fd093",
+    red: "#f78a84",
+  },
 };
 
 /**
@@ -38,7 +44,8 @@ export async function openScreen(frame, { onKeys, onResize, onLeave }) {
     if (!grid?.width || !frame.offsetWidth) return;
     screen.resize(
       Math.max(2, Math.floor(((body.clientWidth - SCROLLBAR_PX) * screen.cols) / grid.width)),
-      Math.max(2, Math.floor((body.clientHeight * screen.rows) / grid.height)));
+      Math.max(2, Math.floor((body.clientHeight * screen.rows) / grid.height)),
+    );
     onResize();
   }
   fit();

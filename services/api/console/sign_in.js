@@ -15,14 +15,26 @@ export async function signOut() {
 
 /** @param {unknown} [error] Why a code did not work. */
 export function signInPage(error) {
-  const key = h("input", { type: "password", autocomplete: "off", required: true, pattern: "[ -~]+" });
-  return h("main", { class: "gate" }, h("div", { class: "card stack" },
-    h("img", { src: "/console/icon.svg", alt: "", width: 40, height: 40 }),
-    h("h1", {}, "Sign in to Berth"),
-    h("p", {}, "Run ", h("code", {}, "berth open"), " in a terminal, or paste an API key."),
-    Boolean(error) && problem(error),
-    form(field("API key", key), h("button", { class: "primary" }, "Sign in"), async () => {
-      const { code } = await (await send("POST", "/sign-ins", { key: key.value.trim() })).json();
-      await redeem(code);
-    })));
+  const key = h("input", {
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    pattern: "[ -~]+",
+  });
+  return h(
+    "main",
+    { class: "gate" },
+    h(
+      "div",
+      { class: "card stack" },
+      h("img", { src: "/console/icon.svg", alt: "", width: 40, height: 40 }),
+      h("h1", {}, "Sign in to Berth"),
+      h("p", {}, "Run ", h("code", {}, "berth open"), " in a terminal, or paste an API key."),
+      Boolean(error) && problem(error),
+      form(field("API key", key), h("button", { class: "primary" }, "Sign in"), async () => {
+        const { code } = await (await send("POST", "/sign-ins", { key: key.value.trim() })).json();
+        await redeem(code);
+      }),
+    ),
+  );
 }

@@ -12,8 +12,14 @@ function templateTable(templates) {
   return table(templates, {
     Name: ({ name }) => h("strong", {}, name),
     Description: ({ description }) => description,
-    Tags: ({ variants }) => h("span", { class: "tags" },
-      variants.filter(({ reference }) => !reference.includes("@")).map(({ reference }) => h("code", {}, reference.split(":")[1]))),
+    Tags: ({ variants }) =>
+      h(
+        "span",
+        { class: "tags" },
+        variants
+          .filter(({ reference }) => !reference.includes("@"))
+          .map(({ reference }) => h("code", {}, reference.split(":")[1])),
+      ),
     Size: ({ variants }) => bytes(variants[0].artifact_size_bytes),
     Built: ({ updated_at }) => when(updated_at),
   });
@@ -21,28 +27,56 @@ function templateTable(templates) {
 
 /** @param {Build[]} builds */
 function buildTable(builds) {
-  return table(builds, {
-    Build: ({ id, template }) => [h("a", { href: `#/templates/${template}/builds/${id}`, class: "name" }, template), h("small", {}, shortId(id))],
-    State: ({ state }) => badge(state),
-    Tags: ({ tags }) => h("span", { class: "tags" }, tags.map((tag) => h("code", {}, tag))),
-    Started: ({ created_at }) => when(created_at),
-    Took: ({ created_at, completed_at }) => completed_at && `${Math.round((Date.parse(completed_at) - Date.parse(created_at)) / 1000)} s`,
-  }, ({ id }) => id);
+  return table(
+    builds,
+    {
+      Build: ({ id, template }) => [
+        h("a", { href: `#/templates/${template}/builds/${id}`, class: "name" }, template),
+        h("small", {}, shortId(id)),
+      ],
+      State: ({ state }) => badge(state),
+      Tags: ({ tags }) =>
+        h(
+          "span",
+          { class: "tags" },
+          tags.map((tag) => h("code", {}, tag)),
+        ),
+      Started: ({ created_at }) => when(created_at),
+      Took: ({ created_at, completed_at }) =>
+        completed_at &&
+        `${Math.round((Date.parse(completed_at) - Date.parse(created_at)) / 1000)} s`,
+    },
+    ({ id }) => id,
+  );
 }
 
 /** @param {AbortSignal} signal @returns {View} */
 export function templatesPage(signal) {
   return {
-    element: h("div", { class: "stack" }, heading("Templates"), liveRegion(signal, async () => {
-      /** @type {[Template[], Page<Build>]} */
-      const [templates, builds] = await Promise.all([all("/templates", signal), get("/builds", signal)]);
-      return [
-        templates.length ? templateTable(templates) : empty("No templates yet", "The built-in ones appear once a node has them."),
-        h("h2", {}, "Recent builds"),
-        builds.data.length ? buildTable(builds.data)
-          : empty("No builds yet", [h("code", {}, "berth template build"), " makes a template from a Dockerfile."]),
-      ];
-    })),
+    element: h(
+      "div",
+      { class: "stack" },
+      heading("Templates"),
+      liveRegion(signal, async () => {
+        /** @type {[Template[], Page<Build>]} */
+        const [templates, builds] = await Promise.all([
+          all("/templates", signal),
+          get("/builds", signal),
+        ]);
+        return [
+          templates.length
+            ? templateTable(templates)
+            : empty("No templates yet", "The built-in ones appear once a node has them."),
+          h("h2", {}, "Recent builds"),
+          builds.data.length
+            ? buildTable(builds.data)
+            : empty("No builds yet", [
+                h("code", {}, "berth template build"),
+                " makes a template from a Dockerfile.",
+              ]),
+        ];
+      }),
+    ),
   };
 }
 
@@ -50,7 +84,12 @@ export function templatesPage(signal) {
 export function buildPage(signal, template, id) {
   const path = `/templates/${template}/builds/${id}`;
   const trouble = h("div");
-  const log = h("pre", { class: "text log", tabindex: 0, role: "log", "aria-label": "The build's log" });
+  const log = h("pre", {
+    class: "text log",
+    tabindex: 0,
+    role: "log",
+    "aria-label": "The build's log",
+  });
 
   follow(`${path}/events`, signal, {
     onHealth: (error) => fill(trouble, Boolean(error) && problem(error)),
@@ -64,10 +103,15 @@ export function buildPage(signal, template, id) {
     /** @type {Build} */
     const build = await get(path, signal);
     return [
-      heading([`Build of ${build.template}`, badge(build.state)],
-        !build.completed_at && button("Cancel the build", () => post(`${path}:cancel`, {}), { class: "risky" })),
+      heading(
+        [`Build of ${build.template}`, badge(build.state)],
+        !build.completed_at &&
+          button("Cancel the build", () => post(`${path}:cancel`, {}), { class: "risky" }),
+      ),
       build.error && problem(build.error),
     ];
   });
-  return { element: h("div", { class: "stack" }, top, trouble, h("div", { class: "card tail" }, log)) };
+  return {
+    element: h("div", { class: "stack" }, top, trouble, h("div", { class: "card tail" }, log)),
+  };
 }

@@ -45,8 +45,11 @@ export function terminalPanel(signal, sandboxId) {
   function attach() {
     let farewell = "The connection has ended.";
     reconnect.hidden = true;
-    socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1/sessions/${session?.id}/attach`);
-    socket.onopen = () => tell({ type: "attach", token: session?.attach.token, last_event_id: lastId || undefined });
+    socket = new WebSocket(
+      `${location.origin.replace("http", "ws")}/v1/sessions/${session?.id}/attach`,
+    );
+    socket.onopen = () =>
+      tell({ type: "attach", token: session?.attach.token, last_event_id: lastId || undefined });
     socket.onmessage = ({ data }) => {
       /** @type {Frame} */
       const message = JSON.parse(data);
@@ -76,7 +79,10 @@ export function terminalPanel(signal, sandboxId) {
     if (socket) socket.onclose = socket.onmessage = null;
     socket?.close();
     // Nobody is left to tell if this fails, and the session expires in any case.
-    if (session) send("DELETE", `/sandboxes/${sandboxId}/sessions/${session.id}`, { keepalive: true }).catch(() => {});
+    if (session)
+      send("DELETE", `/sandboxes/${sandboxId}/sessions/${session.id}`, { keepalive: true }).catch(
+        () => {},
+      );
     session = undefined;
   }
 
@@ -84,7 +90,10 @@ export function terminalPanel(signal, sandboxId) {
     end();
     lastId = 0;
     screen?.reset();
-    session = await post(`/sandboxes/${sandboxId}/terminal-sessions`, { command: SHELL, size: { cols: screen?.cols, rows: screen?.rows } });
+    session = await post(`/sandboxes/${sandboxId}/terminal-sessions`, {
+      command: SHELL,
+      size: { cols: screen?.cols, rows: screen?.rows },
+    });
     if (signal.aborted) end();
     else attach();
   }

@@ -10,12 +10,22 @@ const TELLING = ["kind", "cause", "desired", "state", "verdict", "host", "error"
 
 /** @param {BusEvent} event */
 function rowOf(event) {
-  const gist = TELLING.map((name) => event.body[name]).filter((value) => value && event.type !== `sandbox.${value}`);
-  return h("details", { "data-key": event.time },
-    h("summary", {}, h("time", { title: new Date(event.time).toLocaleString() }, clock(event.time, 3)),
+  const gist = TELLING.map((name) => event.body[name]).filter(
+    (value) => value && event.type !== `sandbox.${value}`,
+  );
+  return h(
+    "details",
+    { "data-key": event.time },
+    h(
+      "summary",
+      {},
+      h("time", { title: new Date(event.time).toLocaleString() }, clock(event.time, 3)),
       h("strong", { class: Boolean(event.body.error) && "risky" }, event.type),
-      h("span", { class: "gist" }, oneLine(gist.join(" · "))), h("small", {}, event.service)),
-    h("pre", { class: "text" }, JSON.stringify(event, null, 2)));
+      h("span", { class: "gist" }, oneLine(gist.join(" · "))),
+      h("small", {}, event.service),
+    ),
+    h("pre", { class: "text" }, JSON.stringify(event, null, 2)),
+  );
 }
 
 /** @param {AbortSignal} signal @param {string} sandboxId */

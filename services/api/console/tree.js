@@ -22,7 +22,8 @@ export function familyOf(sandbox, snapshots, sandboxes) {
     (branches.get(snapshot.parent_id)?.children ?? roots).push(branch);
     branches.set(snapshot.id, branch);
   }
-  for (const each of sandboxes.toReversed()) branches.get(each.latest_snapshot_id)?.heads.push(each);
+  for (const each of sandboxes.toReversed())
+    branches.get(each.latest_snapshot_id)?.heads.push(each);
   for (const { id, parent_id } of ready) {
     const parent = branches.get(parent_id);
     if (parent && branches.get(id)?.isOwn) parent.isOwn = true;
@@ -51,13 +52,36 @@ export function drawTree(root, view) {
     /** @type {Branch} */
     const { snapshot, children, heads } = branch;
     branch = children.findLast(({ isOwn }) => isOwn) ?? children.at(-1);
-    list.append(h("li", {},
-      h("div", { "data-key": snapshot.id },
-        h("button", { class: snapshot.label ? "stop labelled" : "stop", "aria-pressed": String(snapshot.id === view.chosenId), onclick: () => view.choose(snapshot) },
-          h("span", { class: "name" }, labelOf(snapshot)), when(snapshot.created_at))),
-      heads.map((head) => h("div", { class: "head" }, sandboxLink(head), badge(head.state),
-        head.id === view.sandboxId && h("small", {}, "this one"))),
-      children.filter((child) => child !== branch).map((child) => drawTree(child, view))));
+    list.append(
+      h(
+        "li",
+        {},
+        h(
+          "div",
+          { "data-key": snapshot.id },
+          h(
+            "button",
+            {
+              class: snapshot.label ? "stop labelled" : "stop",
+              "aria-pressed": String(snapshot.id === view.chosenId),
+              onclick: () => view.choose(snapshot),
+            },
+            h("span", { class: "name" }, labelOf(snapshot)),
+            when(snapshot.created_at),
+          ),
+        ),
+        heads.map((head) =>
+          h(
+            "div",
+            { class: "head" },
+            sandboxLink(head),
+            badge(head.state),
+            head.id === view.sandboxId && h("small", {}, "this one"),
+          ),
+        ),
+        children.filter((child) => child !== branch).map((child) => drawTree(child, view)),
+      ),
+    );
   }
   return list;
 }

@@ -4,64 +4,162 @@ type Child = Node | string | number | false | null | undefined | Child[];
 /** A path's bytes, one to a character, since a guest's paths need not be UTF-8. */
 type RawPath = string;
 
-interface SignIn { token: string; org_name: string; operator: boolean; expires_at: string }
-interface Page<Item> { data: Item[]; next_cursor: string | null }
-interface Resources { vcpu: number; memory_mib: number; disk_mib: number }
+interface SignIn {
+  token: string;
+  org_name: string;
+  operator: boolean;
+  expires_at: string;
+}
+interface Page<Item> {
+  data: Item[];
+  next_cursor: string | null;
+}
+interface Resources {
+  vcpu: number;
+  memory_mib: number;
+  disk_mib: number;
+}
 interface Sandbox {
-  id: string; name: string | null; state: string; template: string | null; resources: Resources;
-  conditions: { message: string }[]; metadata: Record<string, string | number | boolean>;
-  runtime: string | null; accelerator: string | null; node_id: string | null; parent_id: string | null;
-  snapshot_id: string | null; latest_snapshot_id: string | null; idle_timeout: string | null;
-  idle_action: string | null; recovery: { cause: string; recovered_at: string } | null; created_at: string;
+  id: string;
+  name: string | null;
+  state: string;
+  template: string | null;
+  resources: Resources;
+  conditions: { message: string }[];
+  metadata: Record<string, string | number | boolean>;
+  runtime: string | null;
+  accelerator: string | null;
+  node_id: string | null;
+  parent_id: string | null;
+  snapshot_id: string | null;
+  latest_snapshot_id: string | null;
+  idle_timeout: string | null;
+  idle_action: string | null;
+  recovery: { cause: string; recovered_at: string } | null;
+  created_at: string;
 }
 interface Operation {
-  id: string; state: string; target_id: string; terminal_error: { message: string } | null;
+  id: string;
+  state: string;
+  target_id: string;
+  terminal_error: { message: string } | null;
   result: { sandbox_ids?: string[] } | null;
 }
 interface Snapshot {
-  id: string; sandbox_id: string; parent_id: string | null; state: string; label: string | null;
-  origin: string; snapshot_type: string; durable: boolean; stored_bytes: number | null; created_at: string;
+  id: string;
+  sandbox_id: string;
+  parent_id: string | null;
+  state: string;
+  label: string | null;
+  origin: string;
+  snapshot_type: string;
+  durable: boolean;
+  stored_bytes: number | null;
+  created_at: string;
 }
-interface Place { path: string; path_base64?: string }
-interface Change extends Place { change: "added" | "removed" | "modified" }
+interface Place {
+  path: string;
+  path_base64?: string;
+}
+interface Change extends Place {
+  change: "added" | "removed" | "modified";
+}
 interface FileEntry extends Place {
-  file_type: string; size_bytes: number; mode: number; modified_at: string; symlink_target: string | null;
+  file_type: string;
+  size_bytes: number;
+  mode: number;
+  modified_at: string;
+  symlink_target: string | null;
 }
 interface UsageSample {
-  time: string; cpu_millicores: number; memory_used_bytes: number; memory_total_bytes: number;
-  disk_used_bytes: number; disk_total_bytes: number;
+  time: string;
+  cpu_millicores: number;
+  memory_used_bytes: number;
+  memory_total_bytes: number;
+  disk_used_bytes: number;
+  disk_total_bytes: number;
 }
 interface EgressDecision {
-  time: string; protocol: string; host: string; port: number | null; verdict: string; rule: string;
-  credential_rule: string | null; error: string | null; bytes_sent: number; bytes_received: number;
+  time: string;
+  protocol: string;
+  host: string;
+  port: number | null;
+  verdict: string;
+  rule: string;
+  credential_rule: string | null;
+  error: string | null;
+  bytes_sent: number;
+  bytes_received: number;
 }
-interface BusEvent { type: string; time: string; service: string; body: Record<string, unknown> }
-interface Session { id: string; attach: { token: string } }
-interface Frame { type: string; id?: number; data_base64?: string; exit_code?: number; message?: string }
+interface BusEvent {
+  type: string;
+  time: string;
+  service: string;
+  body: Record<string, unknown>;
+}
+interface Session {
+  id: string;
+  attach: { token: string };
+}
+interface Frame {
+  type: string;
+  id?: number;
+  data_base64?: string;
+  exit_code?: number;
+  message?: string;
+}
 interface Template {
-  name: string; description: string | null; updated_at: string;
+  name: string;
+  description: string | null;
+  updated_at: string;
   variants: { reference: string; artifact_size_bytes: number }[];
 }
 interface Build {
-  id: string; template: string; tags: string[]; state: string; error: string | null; created_at: string;
+  id: string;
+  template: string;
+  tags: string[];
+  state: string;
+  error: string | null;
+  created_at: string;
   completed_at: string | null;
 }
-interface LogLine { time: string; source: string; message: string }
+interface LogLine {
+  time: string;
+  source: string;
+  message: string;
+}
 interface Pool {
-  id: string; template: string | null; snapshot_id: string | null; resources: Resources; minimum: number;
-  maximum: number; ready: number;
+  id: string;
+  template: string | null;
+  snapshot_id: string | null;
+  resources: Resources;
+  minimum: number;
+  maximum: number;
+  ready: number;
 }
 interface ClusterNode {
-  id: string; state: string; runtime: string; accelerator: string; runtime_reason: string; sandboxes: number;
-  capacity: Resources; used: Resources; warm_vms: number; seen_at: string;
+  id: string;
+  state: string;
+  runtime: string;
+  accelerator: string;
+  runtime_reason: string;
+  sandboxes: number;
+  capacity: Resources;
+  used: Resources;
+  warm_vms: number;
+  seen_at: string;
 }
 
 /** What a hash route shows. With `turn`, it stays while only the route's last part changes. */
-interface View { element: HTMLElement; turn?: (tab: string | undefined) => void }
+interface View {
+  element: HTMLElement;
+  turn?: (tab: string | undefined) => void;
+}
 
 /** Of xterm.js. Debian 12 has version 3, with `on`; later releases have `onData`. */
 interface Xterm {
-  cols: number; rows: number;
+  cols: number;
+  rows: number;
   open(parent: HTMLElement): void;
   write(text: string): void;
   resize(cols: number, rows: number): void;
@@ -71,4 +169,6 @@ interface Xterm {
   on(name: "data", listener: (keys: string) => void): void;
   onData?(listener: (keys: string) => void): void;
 }
-interface Window { xterm: { Terminal: new (options: object) => Xterm } }
+interface Window {
+  xterm: { Terminal: new (options: object) => Xterm };
+}

@@ -16,9 +16,13 @@ export const toasts = h("div", { class: "toasts", role: "status" });
 
 /** @param {string} message @param {"good" | "bad"} tone A bad one stays until it is dismissed. */
 export function toast(message, tone = "good") {
+  const note = h("div", { class: `toast ${tone}` });
   const dismiss = () => note.remove();
-  const note = h("div", { class: `toast ${tone}` }, h("span", {}, message),
-    h("button", { class: "quiet", "aria-label": "Dismiss", onclick: dismiss }, "×"));
+  fill(
+    note,
+    h("span", {}, message),
+    h("button", { class: "quiet", "aria-label": "Dismiss", onclick: dismiss }, "×"),
+  );
   toasts.append(note);
   if (tone === "good") setTimeout(dismiss, TOAST_MS);
 }
@@ -57,7 +61,8 @@ export function when(time) {
 
 /** @param {Sandbox | string} sandbox The record, or only its id. */
 export function sandboxLink(sandbox) {
-  const [id, name] = typeof sandbox === "string" ? [sandbox, shortId(sandbox)] : [sandbox.id, nameOf(sandbox)];
+  const [id, name] =
+    typeof sandbox === "string" ? [sandbox, shortId(sandbox)] : [sandbox.id, nameOf(sandbox)];
   return h("a", { href: `#/sandboxes/${id}`, class: "name" }, name);
 }
 
@@ -68,7 +73,12 @@ export function heading(title, ...tools) {
 
 /** @param {string} title @param {Child[]} advice */
 export function empty(title, ...advice) {
-  return h("div", { class: "empty" }, h("h2", {}, title), advice.map((each) => h("p", {}, each)));
+  return h(
+    "div",
+    { class: "empty" },
+    h("h2", {}, title),
+    advice.map((each) => h("p", {}, each)),
+  );
 }
 
 /** @param {unknown} error */
@@ -82,8 +92,13 @@ export function loading() {
 
 /** @param {Record<string, Child>} entries Those with nothing to show are left out. */
 export function facts(entries) {
-  return h("dl", { class: "facts" }, Object.entries(entries).map(
-    ([name, value]) => value && h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    { class: "facts" },
+    Object.entries(entries).map(
+      ([name, value]) => value && h("div", {}, h("dt", {}, name), h("dd", {}, value)),
+    ),
+  );
 }
 
 /** @param {number} used @param {number} total @param {string} caption */
@@ -98,10 +113,34 @@ export function meter(used, total, caption) {
  */
 export function table(items, columns, keyOf) {
   const cells = Object.entries(columns);
-  return h("div", { class: "card scrolls" }, h("table", {},
-    h("thead", {}, h("tr", {}, cells.map(([title]) => h("th", { "data-column": title }, title)))),
-    h("tbody", {}, items.map((item) => h("tr", { "data-key": keyOf?.(item) },
-      cells.map(([title, cell]) => h("td", { "data-column": title }, cell(item))))))));
+  return h(
+    "div",
+    { class: "card scrolls" },
+    h(
+      "table",
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          cells.map(([title]) => h("th", { "data-column": title }, title)),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        items.map((item) =>
+          h(
+            "tr",
+            { "data-key": keyOf?.(item) },
+            cells.map(([title, cell]) => h("td", { "data-column": title }, cell(item))),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 /**
@@ -128,6 +167,8 @@ export function liveRegion(signal, draw) {
 /** An element that shows what `draw` gives, once. @param {() => Promise<Child>} draw */
 export function awaited(draw) {
   const element = h("div", { class: "stack" }, loading());
-  draw().catch(problem).then((content) => fill(element, content));
+  draw()
+    .catch(problem)
+    .then((content) => fill(element, content));
   return element;
 }
