@@ -1,0 +1,49 @@
+# The images of Compose and Kubernetes. From the top of the checkout:
+#   docker build --file compose/Dockerfile --target berth --tag berth:0.1.0 .
+ARG BASE=debian:12
+ARG SEAWEEDFS=chrislusf/seaweedfs:4.18
+
+# It keeps apt's lists, which tell the recipes where a template's packages come from.
+FROM $BASE AS packages
+COPY scripts/common.sh scripts/install-packages /source/scripts/
+COPY scripts/packages/run scripts/packages/container /source/scripts/packages/
+RUN /source/scripts/install-packages run container && apt-get clean && rm -r /source
+
+FROM packages AS build
+WORKDIR /source
+COPY scripts/common.sh scripts/install-packages scripts/
+COPY scripts/packages/build scripts/packages/
+RUN scripts/install-packages build
+COPY CMakeLists.txt LICENSE README.md ./
+COPY bus bus
+COPY cli cli
+COPY cmake cmake
+COPY docs docs
+COPY gateway gateway
+COPY guest guest
+COPY lib lib
+COPY packaging packaging
+COPY schemas schemas
+COPY scripts scripts
+COPY services services
+RUN cmake -G Ninja -B build && cmake --build build && cmake --install build --prefix /installed
+# Every node of one image boots the same kernel, and need not fetch it.
+RUN build/share/berth/recipes/boot /tmp/cache && mv /tmp/cache/boot/packages/*.deb /installed/share/berth/kernel.deb
+RUN ldd /installed/bin/* | awk '$2 == "=>" { sub(".*/", "*/", $3); print $3 }' | sort -u | \
+    xargs dpkg-query --search | cut -d: -f1 | sort -u > /libraries
+
+FROM packages AS berth
+COPY --from=build /libraries /tmp/
+RUN xargs apt-get install --yes --no-install-recommends < /tmp/libraries && apt-get clean
+COPY --from=build /installed /usr/local
+COPY compose/bin /usr/local/bin
+# initdb wants its user to have a name.
+RUN useradd --uid 60704 --no-create-home --no-log-init servers
+ENV BERTH_KERNEL=/usr/local/share/berth/kernel.deb
+ENTRYPOINT ["tini", "--"]
+CMD ["berth", "--help"]
+
+FROM $SEAWEEDFS AS seaweedfs
+
+FROM berth AS s3
+COPY --from=seaweedfs /usr/bin/weed /usr/local/bin/

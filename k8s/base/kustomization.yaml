@@ -1,0 +1,21 @@
+# What every cluster has. An overlay adds the secrets, a database and object storage.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: berth
+resources:
+  - namespace.yaml
+  - nats.yaml
+  - control-plane.yaml
+  - availability.yaml
+  - node.yaml
+  - keeper.yaml
+  - prefetch.yaml
+  - network-policies.yaml
+  - ../monitoring
+patches:
+  - {path: service-patch.yaml, target: {kind: Deployment}}
+configMapGenerator:
+  # For every service but the keeper, whose VMs a change would move.
+  - name: settings
+    literals:
+      - BERTH_MEMORY_OVERCOMMIT=0.9

@@ -1,0 +1,51 @@
+# One server. Its volume holds only the history of events.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: nats}
+spec:
+  serviceName: nats
+  selector: {matchLabels: {app: nats}}
+  template:
+    metadata:
+      labels: {app: nats}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 60704
+        runAsGroup: 60704
+        fsGroup: 60704
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: nats
+          image: berth:0.1.0
+          args: [nats-server, --config, server.conf, --store_dir, /data, --http_port, "8222"]
+          workingDir: /settings
+          livenessProbe: {tcpSocket: {port: 8222}, timeoutSeconds: 10, failureThreshold: 6}
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          readinessProbe: {httpGet: {path: /healthz, port: 8222}, timeoutSeconds: 20, periodSeconds: 5}
+          volumeMounts:
+            - {name: settings, mountPath: /settings}
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: settings, secret: {secretName: nats}}
+        - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: 2Gi}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: nats}
+spec:
+  selector: {app: nats}
+  ports: [{name: nats, port: 4222}]

@@ -1,0 +1,40 @@
+# A reference cluster. The bucket, and an RDS instance in this VPC, are yours to make.
+apiVersion: eksctl.io/v1alpha5
+kind: ClusterConfig
+metadata: {name: berth, region: us-east-1, version: "1.34"}
+vpc: {cidr: 192.168.0.0/16}
+iam:
+  withOIDC: true
+  serviceAccounts:
+    - metadata: {name: snapshots, namespace: berth}
+      roleName: berth-snapshots
+      roleOnly: true
+      attachPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: ["s3:ListBucket"], Resource: "arn:aws:s3:::my-bucket"}
+          - Effect: Allow
+            Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"]
+            Resource: "arn:aws:s3:::my-bucket/berth/*"
+addons:
+  - {name: vpc-cni, configurationValues: '{"enableNetworkPolicy": "true"}'}
+  - {name: aws-ebs-csi-driver, wellKnownPolicies: {ebsCSIController: true}}
+  - {name: metrics-server}
+managedNodeGroups:
+  - {name: control, instanceType: m6i.large, desiredCapacity: 3, privateNetworking: true}
+  # Bare metal has KVM. One instance type, since memory is restored only on the same CPU model.
+  - name: sandboxes
+    instanceType: m6i.metal
+    amiFamily: Ubuntu2404 # whose kernel has btrfs
+    desiredCapacity: 2
+    volumeSize: 1000
+    privateNetworking: true
+    disableIMDSv1: true
+    labels: {berth/node: "true"}
+    taints: [{key: berth/node, effect: NoSchedule}]
+    # So that a shutdown waits for the keeper.
+    preBootstrapCommands:
+      - >-
+        f=/etc/kubernetes/kubelet/kubelet-config.json &&
+        jq '.shutdownGracePeriod = "6m" | .shutdownGracePeriodCriticalPods = "30s"' $f > $f.new &&
+        mv $f.new $f

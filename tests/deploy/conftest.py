@@ -1,0 +1,17 @@
+import pytest
+
+from deploy.docker import Docker
+
+
+@pytest.fixture(scope="session")
+def docker():
+    with Docker() as engine:
+        engine.start()
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def images(docker):
+    docker.build("berth", "berth:0.1.0")
+    docker.build("s3", "berth-s3:0.1.0")
+    return ["berth:0.1.0", "berth-s3:0.1.0"]
