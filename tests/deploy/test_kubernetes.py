@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from support.contract import REPOSITORY
@@ -50,6 +51,9 @@ def berth(kubectl, docker, images):
     kubectl("apply", "--kustomize", overlay, "--warnings-as-errors")
     kubectl.resolve_services()
     kubectl.add_volumes(3, owner=60704)
+    # Compose's tests make this template in a container, which takes minutes.
+    seed = Path(os.environ["BERTH_CACHE"], "templates/seed")
+    shutil.copytree(seed, kubectl.home / "root/var/cache/berth/templates/seed")
     kubectl.start_node(docker, images)
     await_rollouts(kubectl)
     address = kubectl("get", "service/api", "--output=jsonpath={.spec.clusterIP}")

@@ -52,7 +52,7 @@ def test_the_package_runs_under_systemd_and_an_upgrade_loses_nothing(docker, bui
     docker("build", "--tag", "host", built)
     # Its view of the host's cgroups is its own part of them, and of /dev only the loop devices.
     boot = """
-        for each in $(findmnt -lnt cgroup,cgroup2 -o TARGET); do mount -o remount,bind,rw $each; done
+        findmnt -lnt cgroup,cgroup2 -o TARGET | xargs -n1 mount -o remount,bind,rw
         for n in $(seq 0 255); do mknod /dev/loop$n b 7 $n; done
         exec /lib/systemd/systemd"""
     host = docker("run", "--detach", *RIGHTS, "--tmpfs=/run", "host", "sh", "-c", boot).strip()

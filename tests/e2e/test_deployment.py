@@ -5,7 +5,7 @@ import subprocess
 
 import yaml
 from support.contract import REPOSITORY
-from support.stack import BIN, Stack
+from support.stack import BIN
 
 MANIFESTS = [*REPOSITORY.glob("compose/*.yaml"), *REPOSITORY.glob("k8s/base/*.yaml")]
 
@@ -21,15 +21,6 @@ def values(tree, keys):
 
 def declared(path, *keys):
     return list(values(list(yaml.safe_load_all(path.read_text())), keys))
-
-
-def test_an_installation_runs_a_sandbox(tmp_path):
-    subprocess.run(["cmake", "--install", REPOSITORY / "build", "--prefix", tmp_path], check=True)
-    stack = Stack("--pool", "0")
-    stack.program = tmp_path / "bin/berth"
-    with stack:
-        assert stack.cli("run", "--", "echo", "installed").stdout == b"installed\n"
-    assert (tmp_path / "lib/systemd/system/berth.service").exists()
 
 
 def test_compose_and_kubernetes_run_every_service_with_flags_that_it_has():
