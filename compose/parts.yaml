@@ -96,8 +96,8 @@ services:
       - SETUID
       - KILL # pausing and ending it
       - SYS_PTRACE # reading what memory it uses
-    # Docker's profiles forbid pivot_root and mounts.
-    security_opt: ["seccomp=unconfined", "apparmor=unconfined"]
+    # Docker forbids pivot_root, mounts, and the sysctls of a VM's network namespace.
+    security_opt: ["seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"]
     # /dev/net/tun, and /dev/kvm if the host has it.
     device_cgroup_rules: ["c 10:200 rwm", "c 10:232 rwm"]
     cgroup: host

@@ -1,5 +1,7 @@
 """Berth built from a clone, and installed from there and from its .deb."""
 
+import os
+
 import pytest
 from support.contract import REPOSITORY
 from support.stack import Stack
@@ -54,8 +56,10 @@ def test_the_package_runs_under_systemd_and_an_upgrade_loses_nothing(docker, bui
     boot = """
         findmnt -lnt cgroup,cgroup2 -o TARGET | xargs -n1 mount -o remount,bind,rw
         for n in $(seq 0 255); do mknod /dev/loop$n b 7 $n; done
+        mount --bind /proc/sys/net /proc/sys/net; mount -o remount,bind,rw /proc/sys/net
         exec /lib/systemd/systemd"""
-    host = docker("run", "--detach", *RIGHTS, "--tmpfs=/run", "host", "sh", "-c", boot).strip()
+    seed = f"--volume={os.environ['BERTH_CACHE']}/templates/seed:/var/cache/berth/templates/seed:ro"
+    host = docker("run", "--detach", *RIGHTS, "--tmpfs=/run", seed, "host", "sh", "-c", boot).strip()
 
     def shell(script):
         return docker("exec", host, "sh", "-ec", script)
