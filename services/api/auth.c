@@ -27,11 +27,12 @@ int auth_install_operator_key(struct error *err)
     TRY(db_query(NULL, NULL, err,
                  "INSERT INTO orgs (id, name) VALUES ($1, 'default') ON CONFLICT DO NOTHING",
                  id_new("org_").text));
+    /* Without the lock, replicas that start together would collide on the hash. */
     return db_query(
         NULL, NULL, err,
         "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
         " SELECT 'key_' || substr(id, 5), id, 'operator', $1, true FROM orgs WHERE name = 'default'"
-        " ON CONFLICT (id) DO UPDATE SET secret_hash = $1",
+        " FOR NO KEY UPDATE ON CONFLICT (id) DO UPDATE SET secret_hash = $1",
         digest_of_text(key).text);
 }
 
