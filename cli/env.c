@@ -14,6 +14,7 @@
 
 #define LOOPBACK_URL "http://127.0.0.1:"
 #define NAMED_HOST "api." LOCAL_DOMAIN
+#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 #define LARGEST_ROOTS MIB(16)
 
 static void print_export(const char *name, const char *value)
@@ -44,13 +45,13 @@ static bool resolves_local_names(void)
 static int export_roots(const char *variable, const char *fallback, const char *port,
                         const char *authority, struct error *err)
 {
-    const char *present = getenv(variable) ?: fallback;
+    const char *present = file_exists(getenv(variable) ?: "") ? getenv(variable) : fallback;
     AUTO_FREE char *name = xasprintf("%s-%s.pem", variable, port);
     AUTO_FREE char *path = profile_home_path(name);
     AUTO_FREE char *directory = xstrdup(path);
     AUTO_BUFFER struct buffer roots = {0};
 
-    if (present && file_exists(present))
+    if (present)
         TRY(file_read(present, LARGEST_ROOTS, &roots, err));
     if (!strstr(roots.data ?: "", authority))
         buffer_printf(&roots, "\n%s", authority);
@@ -68,7 +69,9 @@ static int export_trust(const char *port, struct error *err)
     TRY(client_call((struct call){"GET", "/loopback-authority", .reply = &reply}, err));
 
     const char *authority = json_get_text(reply, "certificate") ?: "";
-    TRY(export_roots("SSL_CERT_FILE", X509_get_default_cert_file(), port, authority, err));
+    const char *system = file_exists(SYSTEM_ROOTS) ? SYSTEM_ROOTS : X509_get_default_cert_file();
+    TRY(export_roots("SSL_CERT_FILE", system, port, authority, err));
+    TRY(export_roots("REQUESTS_CA_BUNDLE", system, port, authority, err));
     return export_roots("NODE_EXTRA_CA_CERTS", NULL, port, authority, err);
 }
 

@@ -145,26 +145,35 @@ static int copy_to_end(struct stream *from, struct stream *to, struct error *err
     return more;
 }
 
-static void copy_direction(void *argument)
+static void stream_copy(struct stream *from, struct stream *to)
 {
-    const struct direction *direction = argument;
     struct error err;
 
-    if (copy_to_end(direction->from, direction->to, &err) == 0) {
-        stream_finish(direction->to);
+    if (copy_to_end(from, to, &err) == 0) {
+        stream_finish(to);
         return;
     }
     /* The other direction must end too, and shutting both sockets sees to that. */
-    shutdown(direction->to->fd, SHUT_RDWR);
-    shutdown(direction->from->fd, SHUT_RDWR);
+    shutdown(to->fd, SHUT_RDWR);
+    shutdown(from->fd, SHUT_RDWR);
+}
+
+static void copy_direction(void *argument)
+{
+    const struct direction *direction = argument;
+
+    stream_copy(direction->from, direction->to);
+}
+
+void stream_relay_for(struct stream *left, struct stream *right, int64_t linger_ms)
+{
+    AUTO_STOP struct fiber *other = fiber_start(copy_direction, &(struct direction){right, left});
+
+    stream_copy(left, right);
+    fiber_await(other, linger_ms < 0 ? NO_DEADLINE : deadline_in(linger_ms));
 }
 
 void stream_relay(struct stream *left, struct stream *right)
 {
-    struct direction forth = {left, right}, back = {right, left};
-    struct fiber *other = fiber_start(copy_direction, &back);
-
-    copy_direction(&forth);
-    fiber_await(other, NO_DEADLINE);
-    fiber_stop(other);
+    stream_relay_for(left, right, -1);
 }

@@ -44,3 +44,5 @@ void stream_finish(struct stream *stream);
 
 /* Copies each way, passing a half-close on, until both have ended or either fails. */
 void stream_relay(struct stream *left, struct stream *right);
+/* The same, but once `left` has ended, `right` has only so long to; -1 is for ever. */
+void stream_relay_for(struct stream *left, struct stream *right, int64_t linger_ms);

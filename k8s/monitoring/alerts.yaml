@@ -8,7 +8,7 @@ groups:
         annotations:
           summary: berth-tap is not being scraped, so no other alert can fire.
       - alert: BerthNodeSilent
-        expr: time() - berth_node_report_timestamp_seconds > 60 < 86400
+        expr: time() - berth_node_report_timestamp_seconds > 60
         labels: {severity: critical}
         annotations:
           summary: "Node {{ $labels.node }} has not reported for a minute. Check it, and the bus."

@@ -24,7 +24,7 @@ BEGIN
 END $$;
 
 CREATE TRIGGER keep_term BEFORE UPDATE OF state ON sandboxes FOR EACH ROW
-    WHEN (OLD.state <> NEW.state AND NEW.state IN ('running', 'suspended', 'stopped'))
+    WHEN (OLD.state <> NEW.state AND NEW.state IN ('running', 'paused', 'suspended', 'stopped'))
     EXECUTE FUNCTION keep_term();
 
 -- E2B's snapshots pass their sandbox's environment on.

@@ -43,7 +43,7 @@ static int on_head(http_parser *parser)
                          ? (int64_t)parser->content_length
                          : UNKNOWN_LENGTH;
     /* 1 tells the parser that no body follows, whatever the headers say. */
-    return answer->is_to_head || status == HTTP_STATUS_NOT_MODIFIED;
+    return !answer->has_head || answer->is_to_head || status == HTTP_STATUS_NOT_MODIFIED;
 }
 
 static int on_body(http_parser *parser, const char *data, size_t length)

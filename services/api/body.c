@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "lib/alloc.h"
+#include "lib/fiber.h"
 
 #define PIECE_SIZE KIB(64)
 #define GZIP_WINDOW (MAX_WBITS + 16)
@@ -54,6 +55,14 @@ static int add_to_file(struct reading *reading, struct bytes data)
     return reading->sink->add(reading->sink->context, data, reading->err);
 }
 
+/* The form's parser points into the connection, so it must not run on once that has gone. */
+static int check_client(const struct reading *reading)
+{
+    return http_connection(reading->request->http)
+               ? 0
+               : fail(reading->err, ECANCELED, "the client has gone");
+}
+
 static enum MHD_Result on_part(void *argument, enum MHD_ValueKind kind UNUSED, const char *key,
                                const char *name, const char *type UNUSED,
                                const char *encoding UNUSED, const char *data, uint64_t offset,
@@ -66,7 +75,7 @@ static enum MHD_Result on_part(void *argument, enum MHD_ValueKind kind UNUSED, c
 
     if (reading->form_result == 0 && text_equal(key, "file"))
         reading->form_result = (goes_on ? 0 : begin_file(reading, name))
-                                   ?: add_to_file(reading, (struct bytes){data, length});
+                                   ?: add_to_file(reading, (struct bytes){data, length}) ?: check_client(reading);
     return reading->form_result == 0 ? MHD_YES : MHD_NO;
 }
 
@@ -81,6 +90,7 @@ static int take_plain(struct reading *reading, struct bytes data)
 {
     if (!reading->form)
         return add_to_file(reading, data);
+    TRY(check_client(reading));
     return MHD_post_process(reading->form, data.data, data.length) == MHD_YES
                ? 0
                : refuse_form(reading);
@@ -104,6 +114,9 @@ static int take_compressed(struct reading *reading, struct bytes data)
             return refuse_field(reading->request, reading->err, "body", "is not in gzip");
         reading->inflated_all = status == Z_STREAM_END;
         TRY(take_plain(reading, (struct bytes){piece, PIECE_SIZE - inflater->avail_out}));
+        /* A little input can make very much, and other requests must have their turn. */
+        if (fiber_sleep(0) < 0)
+            return fail(reading->err, ECANCELED, "the client has gone");
     } while (inflater->avail_in > 0 || (inflater->avail_out == 0 && !reading->inflated_all));
     return 0;
 }
@@ -141,6 +154,7 @@ int body_read_files(struct request *request, const struct file_sink *sink, struc
     TRY(more);
     if (reading.inflater && !reading.inflated_all)
         return refuse_field(request, err, "body", "ends before its gzip stream does");
+    TRY(check_client(&reading));
     if (reading.form && MHD_destroy_post_processor(TAKE(reading.form)) != MHD_YES)
         return refuse_form(&reading);
     return end_file(&reading);

@@ -111,6 +111,7 @@ int build_create(struct request *request, struct error *err)
     TRY(release_check_name(request, "template_name", template, err));
     TRY(claim_take(request, &claim, err));
     TRY(recipe_check(&body, err));
+    TRY(input_check_storable(&body, err));
 
     struct id id = id_with_prefix(BUILD_PREFIX, claim.uuid.text);
     TRY(commit(request, template, id.text, "queued", request->body, err));

@@ -1,8 +1,10 @@
 #include "services/api/front.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
@@ -16,6 +18,9 @@
 #include "services/api/http.h"
 
 #define OPENING_PATIENCE SECONDS(30)
+/* A TLS client that reads nothing, or that does not close after the server has, is cut off. */
+#define STALLED_MS MINUTES(60)
+#define FAREWELL_MS SECONDS(5)
 /* Connections that have not said which they are, or that carry TLS. More are closed at once. */
 #define MOST_HELD 8192
 
@@ -81,19 +86,21 @@ static void carry_tls(int connection)
     AUTO_STREAM struct stream *server = stream_new(pair[0]);
     client->deadline = NO_DEADLINE;
     http_adopt(pair[1]);
-    stream_relay(client, server);
+    setsockopt(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){STALLED_MS}, sizeof(int));
+    stream_relay_for(server, client, FAREWELL_MS);
 }
 
-static bool is_from_loopback(int connection)
+/* A connection from this host has the same address at both ends, unless its client chose otherwise.
+ */
+static bool is_from_this_host(int connection)
 {
-    struct sockaddr_storage peer = {0};
-    const struct in6_addr *six = &((struct sockaddr_in6 *)&peer)->sin6_addr;
+    struct sockaddr_storage peer = {0}, own = {0};
 
     getpeername(connection, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
-    if (peer.ss_family == AF_INET)
-        return ntohl(((struct sockaddr_in *)&peer)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(six) ||
-           (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == IN_LOOPBACKNET);
+    getsockname(connection, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
+    /* The port is at the same place in either family. */
+    ((struct sockaddr_in *)&peer)->sin_port = ((struct sockaddr_in *)&own)->sin_port;
+    return memcmp(&peer, &own, sizeof(peer)) == 0;
 }
 
 static void refuse_plain(int connection)
@@ -119,7 +126,7 @@ static void sort_out(int connection)
         close(connection);
     else if (first == SSL3_RT_HANDSHAKE)
         carry_tls(connection);
-    else if (operators_context && !is_from_loopback(connection))
+    else if (operators_context && !is_from_this_host(connection))
         refuse_plain(connection);
     else
         http_adopt(connection);

@@ -1,7 +1,7 @@
 /*
  * The API's one port, which takes both HTTP and HTTPS. With no certificate of the operator's, HTTPS
  * is for loopback names, under an authority that can vouch for no others. With one, HTTP is for
- * loopback peers only.
+ * this host only.
  */
 #pragma once
 

@@ -261,3 +261,25 @@ int input_metadata(const struct input *input, const char *name, struct error *er
                             MOST_METADATA, LARGEST_METADATA);
     return 0;
 }
+
+static int check_member(const struct input *input, const char *name, struct error *err)
+{
+    struct input inner;
+
+    descend(input, name, &inner);
+    return json_is_string(inner.object)
+               ? input_text(input, name, MAY, SIZE_MAX, &(const char *){0}, err)
+               : input_check_storable(&inner, err);
+}
+
+int input_check_storable(const struct input *input, struct error *err)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (input->object, name, value)
+        TRY(check_member(input, name, err));
+    for (size_t i = 0; i < json_array_size(input->object); i++)
+        TRY(check_member(input, DECIMAL(i), err));
+    return 0;
+}

@@ -63,3 +63,5 @@ int input_duration(const struct input *input, const char *name, enum presence pr
 int input_environment(const struct input *input, const char *name, struct list *entries,
                       struct error *err) MUST_CHECK;
 int input_metadata(const struct input *input, const char *name, struct error *err) MUST_CHECK;
+/* For an object that is stored whole, with fields that nothing reads: refuses a NUL anywhere. */
+int input_check_storable(const struct input *input, struct error *err) MUST_CHECK;

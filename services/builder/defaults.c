@@ -49,6 +49,13 @@ static int save_login_path(struct job *job, const char *path, struct error *err)
     return sandbox_write(job, LOGIN_PATH_FILE, buffer_bytes(&script), 0644, err);
 }
 
+int defaults_check_size(size_t size, struct error *err)
+{
+    return size > (size_t)KIB(256)
+               ? fail(err, E2BIG, "a template's variables may take at most 256 KiB")
+               : 0;
+}
+
 int defaults_save(struct job *job, struct error *err)
 {
     json_t *env = json_object_get(job->defaults, "env"), *value;
@@ -60,8 +67,7 @@ int defaults_save(struct job *job, struct error *err)
         list_add_format(&entries, "%s=%s", name, json_string_value(value));
     record_encode(&file, MESSAGE(defaults, DEFAULTS_VERSION, json_get_text(job->defaults, "user"),
                                  json_get_text(job->defaults, "workdir"), list_array(&entries)));
-    if (file.length > (size_t)KIB(256))
-        return fail(err, E2BIG, "a template's variables may take at most 256 KiB");
+    TRY(defaults_check_size(file.length, err));
     if (json_get_text(env, "PATH"))
         TRY(save_login_path(job, json_get_text(env, "PATH"), err));
     return sandbox_write(job, DEFAULTS_FILE, buffer_bytes(&file), 0644, err);

@@ -1,5 +1,7 @@
 #include "services/builder/steps.h"
 
+#include <string.h>
+
 #include "lib/alloc.h"
 #include "lib/expand.h"
 #include "schemas/guest.h"
@@ -92,15 +94,18 @@ static int copy_files(struct job *job, const json_t *step, struct error *err)
 /* Each value sees the variables as they were before the step. */
 static int set_variables(struct job *job, const json_t *step, struct error *err)
 {
-    json_t *expanded = json_object(), *value;
+    json_auto_t *expanded = json_object();
     const char *name;
+    json_t *value;
+    size_t size = 0;
 
     json_object_foreach (json_object_get(step, "env"), name, value) {
         AUTO_FREE char *text = expand(job, step, json_string_value(value));
 
+        TRY(defaults_check_size(size += strlen(text), err));
         json_object_set_new(expanded, name, json_text(text));
     }
-    json_object_update_new(template_env(job), expanded);
+    json_object_update(template_env(job), expanded);
     return defaults_save(job, err);
 }
 

@@ -5,10 +5,10 @@
 #include "schemas/sql.h"
 #include "services/scheduler/advance.h"
 
-/* Nothing is under way, and nothing that Berth began has just failed. */
-#define AT_REST \
+/* Nothing is under way, and nothing that Berth began for a cause that `counts` has just failed. */
+#define AT_REST(counts) \
     "NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND completed_at IS NULL)" \
-    " AND NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND cause IS NOT NULL" \
+    " AND NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND " counts \
     "  AND state <> 'succeeded' AND completed_at > now() - interval '1 minute')"
 
 /* Each query gives the `id`, `kind` and `cause` of what is due: for sandbox $1, or for all. */
@@ -25,15 +25,23 @@ static const char idleness[] =
     "  UNION ALL SELECT s.term_action, 'term', s.term_ends_at"
     "  UNION ALL SELECT 'delete', 'retention', " RETENTION_ENDS_AT ") due"
     " WHERE " OF_THOSE_ASKED " AND state <> 'deleted' AND due_at <= now() AND " STAGE_APPLIES
-    "  AND CASE WHEN due.cause <> 'lifetime' THEN " AT_REST " ELSE NOT EXISTS ("
-    "    SELECT FROM operations WHERE sandbox_id = s.id AND kind = 'delete_sandbox') END"
-    " ORDER BY s.id, array_position('{delete,stop,suspend,pause}', due.action)";
+    "  AND CASE WHEN due.cause <> 'lifetime' THEN " AT_REST(
+        "cause = CASE due.cause WHEN 'term' THEN 'term' ELSE cause END") " ELSE NOT EXISTS ("
+                                                                         "    SELECT FROM "
+                                                                         "operations WHERE "
+                                                                         "sandbox_id = s.id AND "
+                                                                         "kind = 'delete_sandbox') "
+                                                                         "END"
+                                                                         " ORDER BY s.id, "
+                                                                         "array_position('{delete,"
+                                                                         "stop,suspend,pause}', "
+                                                                         "due.action)";
 
 static const char rolling[] =
     "SELECT id, 'checkpoint_sandbox' kind, 'rolling' cause FROM sandboxes s"
     " WHERE " OF_THOSE_ASKED " AND state = 'running' AND rolling"
     "  AND greatest(accessed_at, busy_at) > captured_at"
-    "  AND captured_at < now() - $2::bigint * interval '1 ms' AND " AT_REST;
+    "  AND captured_at < now() - $2::bigint * interval '1 ms' AND " AT_REST("cause IS NOT NULL");
 
 struct clock {
     const char *query;

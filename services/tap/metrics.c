@@ -14,6 +14,8 @@
 #define MOST_LABELS 2
 /* Of one metric. */
 #define MOST_SERIES 4096
+/* A gauge of a node that has gone. */
+#define STALE_AFTER MINUTES(60)
 #define PATIENCE_SECONDS 10
 #define METRICS_PORT 9464
 
@@ -26,6 +28,7 @@ static const double bounds[] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
 struct series {
     double value; /* of a histogram, the sum */
     uint64_t count, within[COUNT(bounds)];
+    int64_t noted_at;
 };
 
 static struct family {
@@ -36,6 +39,7 @@ static struct family {
     struct map series; /* by their labels as the page has them, each followed by a comma */
 } families[] = {
 #define METRIC(constant, name, kind, help, ...) {PREFIX name, kind, help, {__VA_ARGS__}},
+#include "lib/clock.h"
 #include "services/tap/metrics.def"
 #undef METRIC
 };
@@ -57,6 +61,7 @@ void metric_note(enum metric metric, const char *const *labels, double value)
         map_put(&family->series, key.data ?: "", series = NEW(struct series));
     series->value = family->kind == GAUGE ? value : series->value + value;
     series->count++;
+    series->noted_at = now_ms();
     for (size_t i = 0; i < COUNT(bounds); i++)
         series->within[i] += value <= bounds[i];
 }
@@ -66,6 +71,8 @@ static void write_series(struct evbuffer *page, const struct family *family, con
 {
     const char *name = family->name;
 
+    if (family->kind == GAUGE && now_ms() > series->noted_at + STALE_AFTER)
+        return;
     if (family->kind != HISTOGRAM) {
         evbuffer_add_printf(page, "%s{%s} %.15g\n", name, labels, series->value);
         return;

@@ -9,9 +9,11 @@ import struct
 import subprocess
 import sys
 import threading
+import uuid
 
 import pytest
 import requests
+from support.api import Sandbox
 from support.contract import REPOSITORY
 from support.programs import SDK_TESTS, node_running, python_with, run_with_env
 from support.stack import Stack
@@ -130,6 +132,7 @@ def test_a_token_opens_only_its_own_sandbox(stack, api, made, sandbox):
         ({"network": {"maskRequestHost": "a\r\nb: c"}}, 400, "network.maskRequestHost"),
         ({"network": {"rules": {"*.example.com": []}}}, 501, "exact domain"),
         ({"network": {"egressProxy": {"address": "example.com:1080"}}}, 501, "egressProxy"),
+        ({"network": {"rules": {"example.com": [{"x": "\0"}]}}}, 400, "rules.example.com.0.x"),
         ({"volumeMounts": [{"name": "a", "path": "/a"}]}, 501, "volumeMounts is not supported"),
         (
             {"autoPause": True, "autoPauseMemory": False, "autoResume": {"enabled": True}},
@@ -153,6 +156,46 @@ def test_a_repeated_create_makes_one_sandbox_which_its_retention_ends(api, stack
     assert call(api, "GET", path).json()["expiresAt"]
     stack.sql("UPDATE sandboxes SET rested_at = now() - interval '1h' WHERE retention_ms > 0")
     eventually(lambda: call(api, "GET", path).status_code == 404)
+
+
+def test_a_star_denies_every_port_and_a_native_pause_stops_the_timeout(api):
+    made = create(api, network={"denyOut": ["*"]})
+    path = f"/sandboxes/sbx_{uuid.UUID(made['sandboxID'])}"
+    assert api.get(f"{path}/network-policy")["egress"]["default_action"] == "deny"
+    assert api.get(path)["expires_at"]
+    api.operate("POST", f"{path}:pause")
+    assert api.get(path)["expires_at"] is None
+    api.operate("DELETE", path)
+
+
+def test_a_port_gets_no_credential_and_an_interim_answer_has_no_body(api, made):
+    serve = (
+        "import socket; s = socket.create_server(('', 81))\n"
+        "while c := s.accept()[0]: asked = c.recv(9999); c.sendall("
+        "b'HTTP/1.1 100 Go\\r\\nContent-Length: 99999\\r\\n\\r\\n"
+        "HTTP/1.1 200 OK\\r\\n\\r\\n' + asked)"
+        "; c.close()"
+    )
+    Sandbox(api, f"sbx_{uuid.UUID(made['sandboxID'])}").command("python3", "-c", serve).start()
+    headers = {
+        "E2b-Sandbox-Id": made["sandboxID"],
+        "E2b-Sandbox-Port": "81",
+        "X-API-Key": api.token,
+        "X-Access-Token": made["envdAccessToken"],
+    }
+    eventually(lambda: call(api, "GET", "/", headers).ok)
+    asked = call(api, "GET", "/", headers).text
+    assert asked.startswith("GET / ") and "-Key" not in asked and "-Token" not in asked
+
+
+def test_a_tls_client_that_never_closes_is_let_go(stack, api):
+    context = ssl.create_default_context(cadata=api.get("/loopback-authority")["certificate"])
+    plain = socket.create_connection(("127.0.0.1", stack.port))
+    with context.wrap_socket(plain, server_hostname="localhost") as client:
+        client.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert client.makefile("rb").read().endswith(b'{"ok":true}')
+        own = ["ss", "-Htnp", f"sport = {stack.port} and dport = {client.getsockname()[1]}"]
+        eventually(lambda: b"berth-api" not in subprocess.check_output(own))
 
 
 def test_a_form_arrives_whole_however_it_is_cut(api, made):
@@ -245,9 +288,6 @@ def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(resolving, tmp
         policy = stack.api.get(f"/sandboxes/{sandbox['id']}/network-policy")
         assert policy["egress"]["default_action"] == "deny"
 
-        subprocess.run("ip address add 192.0.2.9/32 dev lo".split(), check=True)
-        try:
-            plain = stack.api.session.get(f"http://192.0.2.9:{stack.port}/healthz")
-        finally:
-            subprocess.run("ip address del 192.0.2.9/32 dev lo".split(), check=True)
-        assert (plain.status_code, plain.text) == (400, "This port takes HTTPS.\n")
+        with socket.create_connection(("127.0.0.1", 443), source_address=("127.0.0.2", 0)) as plain:
+            plain.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+            assert plain.makefile("rb").read().endswith(b"This port takes HTTPS.\n")

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import hmac
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -302,3 +303,16 @@ def test_a_release_outlasts_the_cache(stack, api, web):
     assert (stack.state / "objects/snapshots" / disk).exists()
     with api.create(template=web) as sandbox:
         assert sandbox.sh("tool") == "tool"
+
+
+def test_a_docker_archive_and_an_empty_disk(stack, tmp_path):
+    (tmp_path / "image.tar").write_bytes(Image(busybox(), Env=["MODE=saved"]).docker_archive())
+    build(stack, "saved", "--from", f"docker-archive:{tmp_path}/image.tar")
+    assert stack.cli("run", "-t", "saved", "--", "sh", "-c", "echo $MODE").stdout == b"saved\n"
+
+    (tmp_path / "image.tar").unlink()
+    shutil.copy("/bin/busybox", tmp_path)
+    (tmp_path / "Dockerfile").write_text("FROM scratch\nCOPY busybox /\n")
+    build(stack, "bare", tmp_path)
+    listed = stack.cli("run", "-t", "bare", "--", "/busybox", "ls", "/").stdout.split()
+    assert b"busybox" in listed and b"usr" not in listed

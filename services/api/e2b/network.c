@@ -44,7 +44,8 @@ static int read_entries(const struct input *given, const char *name, json_t *rul
         const char *entry = NULL;
 
         TRY(input_text(&entries, DECIMAL(i), MUST, LONGEST_ENTRY, &entry, err));
-        if (text_equal(entry, ALL_ADDRESSES))
+        if (text_equal(entry, ALL_ADDRESSES) ||
+            (text_equal(entry, "*") && text_equal(name, "denyOut")))
             has_all = true;
         else if (json_array_append_new(rules, rule_for(entry)) < 0)
             return input_refuse(&entries, DECIMAL(i), err,
@@ -110,6 +111,7 @@ static int read_rules(const struct input *given, json_t *credential_rules, struc
     json_t *ignored;
 
     TRY(input_object(given, "rules", &rules, err));
+    TRY(input_check_storable(&rules, err));
     json_object_foreach (rules.object, host, ignored) {
         json_auto_t *bindings = json_array();
 

@@ -81,10 +81,9 @@ static int serve(struct request *request, struct error *err)
                                                : admit_traffic(request, &address, err));
     TRY(envd_find(request, &target, err));
     json_object_del(http->headers, TRAFFIC_HEADER);
-    if (!address.has_own_origin) {
-        json_object_del(http->headers, "authorization");
-        json_object_del(http->headers, "cookie");
-    }
+    for (const char *const *name = TEXTS("authorization", "cookie", "x-api-key", "x-access-token");
+         *name && !address.has_own_origin; name++)
+        json_object_del(http->headers, *name);
     if (interprets) {
         json_object_del(http->headers, "x-access-token");
         json_object_set_new(http->headers, INTERPRETER_ENVIRONMENT_HEADER,

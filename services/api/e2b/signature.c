@@ -5,10 +5,13 @@
 
 #include "lib/alloc.h"
 #include "lib/digest.h"
+#include "lib/fiber.h"
 #include "services/api/e2b/identity.h"
 
 /* A URL under E2B_SANDBOX_URL names no sandbox, so this many of the newest are tried. */
 #define MOST_TRIED "1000"
+#define TRIED_AT_ONCE 50
+#define LONGEST_URL KIB(8)
 
 static bool is_signed_with(const struct http *http, const char *token)
 {
@@ -44,6 +47,8 @@ static int find_signer(struct request *request, struct error *err)
     for (int row = 0; row < count; row++) {
         const char *id = db_text(rows, row, "id"), *org_id = db_text(rows, row, "org_id");
 
+        if (row % TRIED_AT_ONCE == TRIED_AT_ONCE - 1 && fiber_sleep(0) < 0)
+            return fail(err, ECANCELED, "the client has gone");
         if (!is_signed_with(request->http, e2b_access_token(id, org_id).text))
             continue;
         request->org_id = id_copy(org_id);
@@ -59,6 +64,9 @@ int e2b_check_signature(struct request *request, struct error *err)
 
     if (!json_get_text(query, "signature"))
         return e2b_check_access_token(request, err);
+    if (strlen(request->http->target) > LONGEST_URL)
+        return refuse_field(request, err, "path", "a signed URL must be at most %ld bytes",
+                            LONGEST_URL);
     TRY(find_signer(request, err));
     if (expiration && !text_to_integer(expiration, wall_us() / 1000000, INT64_MAX, &(int64_t){0}))
         return refuse(request, err, UNAUTHORIZED, "signature is already expired");

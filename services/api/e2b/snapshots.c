@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/fiber.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/views.h"
 #include "services/api/operations.h"
@@ -47,6 +48,8 @@ int e2b_snapshot_create(struct request *request, struct error *err)
 
     AUTO_FREE char *label = label_of(name);
     json_auto_t *arguments = json_pack("{s:s}", "label", label);
+    /* The snapshot is taken even if the client leaves, and must then be completed too. */
+    AUTO_SHIELD bool shield = fiber_shield();
     TRY(operation_run(request, id, "checkpoint_sandbox", arguments, &result, err));
     TRY(found = db_query(NULL, &row, err,
                          "UPDATE snapshots SET env = (SELECT env FROM sandboxes WHERE id = $2),"

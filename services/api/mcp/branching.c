@@ -1,5 +1,6 @@
 #include "services/api/mcp/branching.h"
 
+#include "lib/fiber.h"
 #include "lib/log.h"
 #include "services/api/create.h"
 #include "services/api/snapshot_records.h"
@@ -115,6 +116,8 @@ int mcp_diff(struct tool_call *call, struct error *err)
     if (!text_is_among(from, list_array(&ids)))
         return refuse(request, err, NOT_FOUND, "%s has no checkpoint %s", call->sandbox_id.text,
                       from);
+
+    AUTO_SHIELD bool shield = fiber_shield();
     TRY(take_checkpoint(call, &now, err));
 
     int result = list_changes(call, from, now.text, err);

@@ -86,8 +86,11 @@ static int read_outcome(struct request *request, struct stream *guest, struct ou
 
     answer_begin(&answer, false);
     while (!answer.is_whole) {
+        size_t seen = answer.body.length;
+
         TRY(answer_read_more(&answer, request, guest, err));
-        if (answer.parser.status_code == HTTP_STATUS_OK)
+        if (answer.parser.status_code == HTTP_STATUS_OK && answer.body.length > seen &&
+            memchr(answer.body.data + seen, '\n', answer.body.length - seen))
             take_lines(outcome, &answer.body);
         if (answer.body.length > LONGEST_LINE)
             return refuse(request, err, UPSTREAM_ERROR, "a result is over %ld bytes", LONGEST_LINE);

@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
+from support.templates import tar
 from support.waiting import eventually
 
 HOST = "203.0.113.1"  # the stack's own end of the wire
@@ -297,3 +298,20 @@ def make_wheel(directory, name):
         wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         wheel.writestr(f"{about}/RECORD", "")
     return file_name
+
+
+def make_npm_package(home, name):
+    """Returns the URL of the registry that has it. Its one module has `n`."""
+    index, url = home / "static", "http://allowed.test/static"
+    release = {"name": name, "version": "1.0.0"}
+    files = {
+        "package/package.json": json.dumps(release).encode(),
+        "package/index.js": b"exports.n = 42",
+    }
+    versions = {"1.0.0": {**release, "dist": {"tarball": f"{url}/{name}.tgz"}}}
+    index.mkdir(exist_ok=True)
+    (index / f"{name}.tgz").write_bytes(gzip.compress(tar(files)))
+    (index / name).write_text(
+        json.dumps({"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions})
+    )
+    return url

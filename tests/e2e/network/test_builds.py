@@ -1,20 +1,27 @@
 """Builds that use the network: a registry, and a package index."""
 
-import io
+import hashlib
 import json
 import subprocess
-import zipfile
 
 import pytest
 import requests
+from support.programs import python_with, run_with_env
 from support.templates import Build, Image, busybox, run
 from support.waiting import eventually
 
 from .guests import policy
-from .internet import SHARED
+from .internet import SHARED, make_npm_package, make_wheel
 
 USER, PASSWORD = "reader", "open sesame"
 BCRYPT = "$2b$04$YuPBiQxAFxoRizP4Zedo1OAdSrL/QETz/.TzSZHu/ewxxF0F25Pdm"
+FROM_IMAGE = f"""
+from e2b import Sandbox, Template
+image = Template().from_image("allowed.test:5000/team/tiny:1", "{USER}", "{PASSWORD}")
+Template.build(image.run_cmd("id -un > built-by"), "by-sdk")
+with Sandbox.create("by-sdk") as sandbox:
+    print(sandbox.commands.run("pwd; cat built-by").stdout, end="")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +66,10 @@ def test_an_image_from_a_registry_that_wants_a_password(stack, api, registry, tm
     assert not any(PASSWORD in text for text in kept)
 
 
+def test_e2bs_sdk_builds_on_an_image_with_no_bash_and_runs_commands_in_it(stack, registry):
+    assert run_with_env(stack, python_with("baseline"), "-c", FROM_IMAGE) == "/home/user\nuser\n"
+
+
 def test_a_registry_at_a_private_address_is_out_of_reach(api, registry):
     base = {"image": "private.test:5000/team/private:1", "insecure": True}
     build = Build(api, "private", **{"from": base})
@@ -68,13 +79,7 @@ def test_a_registry_at_a_private_address_is_out_of_reach(api, registry):
 
 
 def test_a_step_installs_from_a_host_that_the_policy_allows(api, internet):
-    wheel = io.BytesIO()
-    with zipfile.ZipFile(wheel, "w") as files:
-        files.writestr("tiny.py", "")
-        files.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1")
-        files.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        files.writestr("tiny-1.dist-info/RECORD", "")
-    (internet.home / "tiny-1-py3-none-any.whl").write_bytes(wheel.getvalue())
+    make_wheel(internet.home, "tiny")
     internet.expected = b""
     packages = ["http://allowed.test/packages/tiny-1-py3-none-any.whl"]
     steps = [
@@ -85,3 +90,28 @@ def test_a_step_installs_from_a_host_that_the_policy_allows(api, internet):
     assert build.finish("failed")["failed_step"] == "2"
     assert any(line.endswith("/tiny.py") for line in build.log)
     assert "denied other.test" in build.log[-1]
+
+
+@pytest.mark.heavy
+def test_steps_install_with_apt_and_npm(api, internet):
+    archive = internet.home / "static/debian"
+    (archive / "tiny/DEBIAN").mkdir(parents=True)
+    control = "Package: tiny\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n"
+    (archive / "tiny/DEBIAN/control").write_text(control)
+    (archive / "tiny/from-apt").touch()
+    subprocess.run(["dpkg-deb", "--build", "tiny"], cwd=archive, check=True)
+    package = (archive / "tiny.deb").read_bytes()
+    where = (
+        f"Filename: tiny.deb\nSize: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n"
+    )
+    (archive / "Packages").write_text(control + where)
+    source = "deb [trusted=yes] http://allowed.test/static/debian ./"
+    steps = [
+        run(f"echo '{source}' | sudo tee /etc/apt/sources.list"),
+        {"type": "install", "manager": "apt", "packages": ["tiny"]},
+        {"type": "env", "env": {"npm_config_registry": make_npm_package(internet.home, "tool")}},
+        {"type": "install", "manager": "npm", "packages": ["tool"]},
+        run("ls /from-apt /usr/local/lib/node_modules/tool/index.js"),
+    ]
+    recipe = {"from": {"template": "base"}, "network_policy": policy("allowed.test")}
+    Build(api, "packaged", steps=steps, **recipe).finish()

@@ -1,15 +1,12 @@
 """E2B's SDKs, unmodified, against a stack; and what `base` offers their users."""
 
-import io
-import json
 import re
-import tarfile
 
 import pytest
 from support.programs import SDK_TESTS, node_running, python_with, run_with_env
 
 from .guests import policy
-from .internet import make_wheel
+from .internet import make_npm_package, make_wheel
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1500)]
 
@@ -43,16 +40,7 @@ def test_base_installs_from_indexes_and_compiles(api, internet):
     (index / "simple/public").mkdir(parents=True)
     wheel = make_wheel(index / "simple/public", "public")
     (index / "simple/public/index.html").write_text(f'<a href="{wheel}">{wheel}</a>')
-    release = {"name": "tiny", "version": "1.0.0"}
-    with tarfile.open(index / "tiny.tgz", "w:gz") as archive:
-        for name, text in ("package.json", json.dumps(release)), ("index.js", "exports.n = 42"):
-            member = tarfile.TarInfo(f"package/{name}")
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    url = "http://allowed.test/static"
-    versions = {"1.0.0": {**release, "dist": {"tarball": f"{url}/tiny.tgz"}}}
-    listing = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
-    (index / "tiny").write_text(json.dumps(listing))
+    url = make_npm_package(internet.home, "tiny")
 
     with api.create(template="base", network_policy=policy("allowed.test")) as sandbox:
         sandbox.sh(f"pip install --trusted-host allowed.test --index-url {url}/simple public")
