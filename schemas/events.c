@@ -37,6 +37,13 @@ void event_encode(struct buffer *out, enum event_kind kind, struct lineage linea
                          "body", body);
 }
 
+/* Services act on these whoever sent them, and a node's credential can send any in its own scope.
+ */
+static const bool is_control_planes[EVENT_KIND_COUNT] = {
+    [POOL_CONFIGURED] = true, [BUILD_REQUESTED] = true, [BUILDER_REPORTED] = true,
+    [BUILD_ASSIGNED] = true,  [BUILD_FINISHED] = true,  [BUILD_RECORDED] = true,
+};
+
 static int read_subject(const char *subject, struct bus_event *event, struct error *err)
 {
     AUTO_FREE char *tokens = xstrdup(text_after(subject, SUBJECT_ROOT "."));
@@ -62,6 +69,8 @@ int event_decode(const char *subject, struct bytes payload, struct bus_event **e
     AUTO_EVENT struct bus_event *decoded = event_ref(NEW(struct bus_event));
 
     TRY(read_subject(subject, decoded, err));
+    if (is_control_planes[decoded->kind] && !text_equal(decoded->scope.text, CLUSTER))
+        return fail(err, EPERM, "only the control plane says so");
     TRY(record_decode(TYPE(envelope), payload, NULL, &decoded->envelope, err));
     if (decoded->envelope->version != ENVELOPE_VERSION)
         return fail(err, ENOSYS, "unknown envelope version %ld", decoded->envelope->version);

@@ -3,6 +3,9 @@
 #include "bus/bus.h"
 #include "lib/alloc.h"
 
+/* A call that comes this long after the last operation has ended tries those that failed again. */
+#define ROUND_ENDS_AFTER "interval '5 seconds'"
+
 /* Of sandbox `s`: its newest operation of cause $2 since the node last closed or opened. */
 #define WITH_ATTEMPT \
     "SELECT s.id, s.org_id, o.id IS NOT NULL begun, o.completed_at IS NOT NULL ended, o.error" \
@@ -78,7 +81,10 @@ static int turn(struct request *request, const struct step *first, const struct 
     struct progress progress = {0, failures};
     int found = db_query(NULL, NULL, err,
                          "UPDATE nodes SET closed = $2, draining = $3, turned_at = CASE"
-                         "  WHEN (closed, draining) = ($2, $3) THEN turned_at ELSE now() END"
+                         "  WHEN (closed, draining) = ($2, $3) AND EXISTS (SELECT FROM operations"
+                         "    WHERE arguments ->> 'node_id' = $1 AND (completed_at IS NULL"
+                         "      OR completed_at > now() - " ROUND_ENDS_AFTER
+                         ")) THEN turned_at ELSE now() END"
                          " WHERE id = $1",
                          node_id, DECIMAL(first != NULL), DECIMAL(first && first->moves));
 

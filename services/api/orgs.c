@@ -1,6 +1,7 @@
 #include "services/api/orgs.h"
 
 #include "lib/digest.h"
+#include "lib/settings.h"
 #include "services/api/input.h"
 #include "services/api/paging.h"
 
@@ -142,8 +143,16 @@ int api_key_create(struct request *request, struct error *err)
 int api_key_delete(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "api_key_id");
-    int deleted = db_query(NULL, NULL, err, "DELETE FROM api_keys WHERE id = $1", id);
+    int is_setting, deleted;
 
+    TRY(is_setting =
+            db_query(NULL, NULL, err, "SELECT FROM api_keys WHERE id = $1 AND secret_hash = $2", id,
+                     digest_of_text(setting_text(SETTING_OPERATOR_KEY) ?: "").text));
+    if (is_setting)
+        return refuse(request, err, CONFLICT,
+                      "that key is --operator-key, and would come back; replace "
+                      "secrets/operator-key instead");
+    deleted = db_query(NULL, NULL, err, "DELETE FROM api_keys WHERE id = $1", id);
     if (deleted <= 0)
         return deleted ?: refuse(request, err, NOT_FOUND, "there is no API key %s", id);
     return reply_text(request, 204, NULL, "");

@@ -25,6 +25,7 @@ static int renew(struct db *transaction, const struct bus_event *event, PGresult
 
     return db_query(transaction, lease, err,
                     "UPDATE leases SET asked_us = $2, renewed_at = now(),"
+                    "  held_since = CASE WHEN ends_at < now() THEN now() ELSE held_since END,"
                     "  ends_at = greatest(nullif(ends_at, 'infinity'), " END_AFTER(
                         "$5") ")"
                               " FROM set_config('synchronous_commit', $6, true)"

@@ -1,9 +1,11 @@
 #include "services/scheduler/losses.h"
 
 #include "lib/alloc.h"
+#include "lib/list.h"
 #include "lib/log.h"
 #include "services/scheduler/advance.h"
 #include "services/scheduler/leases.h"
+#include "services/scheduler/record.h"
 #include "services/scheduler/recover.h"
 
 /* Between two checks of a scheduler that is well. */
@@ -53,6 +55,8 @@ static int keep_in_touch(struct error *err)
     return 0;
 }
 
+/* Another node shows that this one could have been heard only if its own lease has not lapsed too.
+ */
 static int give_up_nodes(struct error *err)
 {
     AUTO_ROWS PGresult *rows = NULL;
@@ -60,9 +64,11 @@ static int give_up_nodes(struct error *err)
                          "UPDATE leases SET lost = true, tenure = $2"
                          " WHERE NOT lost AND ends_at < now() - $1::bigint * interval '1 ms'"
                          "  AND (ends_at < now() - " LONE_PATIENCE " OR claimed_at > ends_at"
-                         "    OR EXISTS (SELECT FROM leases WHERE ends_at > now()))"
+                         "    OR EXISTS (SELECT FROM leases WHERE ends_at > now()"
+                         "      AND held_since < now() - $3::bigint * interval '1 ms'))"
                          " RETURNING node_id",
-                         DECIMAL(margin_ms()), id_new("tenure_").text);
+                         DECIMAL(margin_ms()), id_new("tenure_").text,
+                         DECIMAL(lease_length_ms() + margin_ms()));
 
     for (int row = 0; row < count; row++) {
         const char *id = db_text(rows, row, "node_id");
@@ -80,8 +86,11 @@ static int fall_back_to_durable(struct change *change, struct error *err)
                  "WITH RECURSIVE line AS (SELECT p.* FROM snapshots p WHERE id = $2"
                  "  UNION SELECT p.* FROM snapshots p JOIN line ON p.id = line.parent_id"
                  "    WHERE NOT line.durable AND line.sandbox_id = $1)"
-                 " UPDATE sandboxes SET source = line.id, source_type = line.type FROM line"
-                 " WHERE sandboxes.id = $1 AND line.durable",
+                 " UPDATE sandboxes s SET (source, source_type) = (SELECT id, type FROM ("
+                 "    SELECT id, type, 1 rank FROM line WHERE durable"
+                 "    UNION ALL SELECT s.durable_source, s.durable_source_type, 2"
+                 "    UNION ALL SELECT s.source, s.source_type, 3) found"
+                 "  WHERE id IS NOT NULL ORDER BY rank LIMIT 1) WHERE s.id = $1",
                  change->sandbox_id, change_text(change, "source")));
     return change_reload(change, err);
 }
@@ -99,6 +108,17 @@ static int place_again(struct change *change, struct error *err)
     return change_reload(change, err);
 }
 
+/* Returns whether all that was missing of a suspend or a stop was the node's word of it. */
+static int has_come_to_rest(struct change *change, struct error *err)
+{
+    if (!change_awaits_node(change) ||
+        !text_is_among(change_text(change, "desired"), TEXTS("suspended", "stopped")))
+        return false;
+    return db_query(change->transaction, NULL, err,
+                    "SELECT FROM snapshots WHERE id = $1 AND durable",
+                    change_text(change, "op_snapshot_id"));
+}
+
 static int take_off_node(struct change *change, struct error *err)
 {
     AUTO_FREE char *cause = xasprintf("its node, %s, was lost", change_text(change, "node_id"));
@@ -109,6 +129,13 @@ static int take_off_node(struct change *change, struct error *err)
     }
     if (change_awaits_node(change) && !state_is_resident(change_text(change, "op_prior_state")))
         return place_again(change, err);
+
+    struct id desired = id_copy(change_text(change, "desired"));
+    int rests = has_come_to_rest(change, err);
+    if (rests)
+        return rests < 0
+                   ? rests
+                   : record_outcome(change, &(struct sandbox_report){.state = desired.text}, err);
     TRY(fall_back_to_durable(change, err));
     return recover_from_loss(change, "failed", "service_unavailable", cause, err);
 }
@@ -133,8 +160,11 @@ int losses_check(struct error *err)
     if (lease_length_ms() == 0)
         return 0;
     TRY(keep_in_touch(err));
-    if (in_touch_for() >= lease_length_ms() + margin_ms())
-        TRY(give_up_nodes(err));
+    if (in_touch_for() >= lease_length_ms() + margin_ms() && give_up_nodes(err) < 0) {
+        /* A database that cannot be written has renewed no lease either. */
+        touch.until = 0;
+        return failed(err);
+    }
 
     int count = db_query(NULL, &rows, err,
                          "SELECT id FROM sandboxes JOIN leases USING (node_id) WHERE lost");

@@ -7,7 +7,8 @@
 /* Of a row `n` of `nodes`, for a VM of $1 vCPUs and $2 MiB from snapshot $3, of machine $4. */
 #define IS_OPEN \
     "NOT closed AND " NODE_IS_ALIVE " AND EXISTS (SELECT FROM leases WHERE node_id = n.id" \
-    "  AND ends_at > now() AND leaving_since IS NULL)"
+    "  AND ends_at > now() AND leaving_since IS NULL)" \
+    " AND EXISTS (SELECT FROM stores WHERE node_id = n.id AND " STORE_IS_ALIVE ")"
 #define CAN_FETCH \
     "NOT EXISTS (SELECT FROM snapshots WHERE id = $3 AND NOT durable AND node_id <> n.id)"
 #define CAN_RESTORE "($4::text IS NULL OR machines ? $4)"

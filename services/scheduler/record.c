@@ -17,8 +17,7 @@ static bool is_current(const struct change *change, const struct bus_event *even
            change_integer(change, "revision") == report->revision;
 }
 
-static int record_outcome(struct change *change, const struct sandbox_report *report,
-                          struct error *err)
+int record_outcome(struct change *change, const struct sandbox_report *report, struct error *err)
 {
     if (text_equal(report->state, "failed"))
         return recover_from_loss(change, "failed", report->error_code,

@@ -116,6 +116,8 @@ int snapshots_thin(struct error *err)
         " SELECT forget_snapshot(id) FROM ranked r"
         " WHERE age > 12 AND (place > 1 OR age > 2016 OR state = 'failed')"
         "  AND id NOT IN (SELECT source FROM sandboxes WHERE state <> 'deleted')"
+        "  AND NOT EXISTS (SELECT FROM sandboxes WHERE durable_source = r.id AND state <> "
+        "'deleted')"
         "  AND NOT EXISTS (SELECT FROM operations WHERE completed_at IS NULL"
         "    AND sandbox_id = r.sandbox_id AND snapshot_id = r.id)",
         DECIMAL(setting_milliseconds(SETTING_CHECKPOINT_INTERVAL)));

@@ -9,12 +9,16 @@ int stores_hear_durable(struct bus_event *event, struct error *err)
 {
     const struct capture *capture = event->body;
 
+    TRY(db_query(NULL, NULL, err,
+                 "UPDATE snapshots SET durable = $3::text IS NULL, failure = $3,"
+                 "  stored_bytes = CASE WHEN $3 IS NULL THEN $2::bigint END"
+                 " WHERE id = $1 AND node_id = $4 AND NOT durable AND state <> 'failed'",
+                 capture->snapshot_id, DECIMAL(capture->stored_bytes), capture->error,
+                 event->scope.text));
+    /* For the trigger that notes a durable source. */
     return db_query(NULL, NULL, err,
-                    "UPDATE snapshots SET durable = $3::text IS NULL, failure = $3,"
-                    "  stored_bytes = CASE WHEN $3 IS NULL THEN $2::bigint END"
-                    " WHERE id = $1 AND node_id = $4 AND NOT durable AND state <> 'failed'",
-                    capture->snapshot_id, DECIMAL(capture->stored_bytes), capture->error,
-                    event->scope.text);
+                    "UPDATE sandboxes SET source = source WHERE source = $1 AND state <> 'deleted'",
+                    capture->snapshot_id);
 }
 
 /* For string_to_array and the caller to free. No name has a space. */
@@ -63,6 +67,8 @@ int stores_hear_survey(struct bus_event *event, struct error *err)
             NULL, &rows, err,
             "SELECT asked, NOT s.durable awaited, s.id IS NOT NULL"
             "  OR EXISTS (SELECT FROM sandboxes WHERE source = asked AND state <> 'deleted')"
+            "  OR EXISTS (SELECT FROM sandboxes WHERE durable_source = asked AND state <> "
+            "'deleted')"
             "  OR EXISTS (SELECT FROM template_releases WHERE snapshot_id = asked)"
             "  OR asked IN (SELECT unnest(held) FROM stores"
             "    WHERE seen_at > now() - interval '1 hour') needed"

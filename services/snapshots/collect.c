@@ -43,7 +43,10 @@ static int has_key(const void *key, const void *item)
     return strcmp(key, (*(struct object *const *)item)->key);
 }
 
-/* An index that cannot be read might name any chunk, and so stops the collection. */
+/*
+ * Returns whether the index was there. One that cannot be read might name any chunk, and so stops
+ * the collection.
+ */
 static int mark_from(struct marking *marking, const char *name, struct error *err)
 {
     AUTO_RECORD const struct snapshot_index *index = NULL;
@@ -57,7 +60,7 @@ static int mark_from(struct marking *marking, const char *name, struct error *er
         if (found)
             marking->needed[found - marking->chunks.items] = true;
     }
-    return 0;
+    return true;
 }
 
 static int mark_from_new_indexes(struct marking *marking, struct error *err)
@@ -68,10 +71,13 @@ static int mark_from_new_indexes(struct marking *marking, struct error *err)
     for (size_t i = 0; i < indexes.count; i++) {
         const struct object *index = indexes.items[i];
         AUTO_FREE char *version = xasprintf("%s %ld", index->key, index->written_us);
+        const char *name = index->key + strlen(INDEXES);
+        int was_there = false;
 
-        if (text_is_name(index->key + strlen(INDEXES)) &&
-            !map_put(&marking->read, version, marking))
-            TRY(mark_from(marking, index->key + strlen(INDEXES), err));
+        if (text_is_name(name) && !map_get(&marking->read, version))
+            TRY(was_there = mark_from(marking, name, err));
+        if (was_there)
+            map_put(&marking->read, version, marking);
     }
     return 0;
 }

@@ -33,7 +33,10 @@ static int look_up(void *argument, struct error *err)
         return err->code == ENOENT ? false : failed(err);
     TRY(record_decode(TYPE(template_release), buffer_bytes(&encoded), NULL, &agreement->stored,
                       err));
-    return index_exists(agreement->stored->snapshot_id) > 0;
+
+    int exists = index_exists(agreement->stored->snapshot_id);
+    return exists < 0 ? fail_result(err, exists, "look for %s", agreement->stored->snapshot_id)
+                      : exists;
 }
 
 static int propose(void *argument, struct error *err)

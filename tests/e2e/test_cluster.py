@@ -138,6 +138,8 @@ def test_the_last_node_that_goes_down_wakes_its_sandboxes_when_it_is_up(cluster,
 def test_a_node_that_is_cut_off_is_fenced_and_its_disk_is_kept(cluster, kept):
     home = cluster.node_of(kept)
     snapshot = durable(cluster.api, checkpoint(kept))["id"]
+    # Without its record it is nobody's parent, and is still what the sandbox falls back to.
+    cluster.api.request("DELETE", f"/snapshots/{snapshot}", 204)
     kept.sh("echo only here > late; sync")
     ask_keeper(kept, "lost")
     (vmm,) = home.vmms().values()
@@ -162,6 +164,32 @@ def test_a_node_that_is_cut_off_is_fenced_and_its_disk_is_kept(cluster, kept):
     assert read.content == b"only here\n"
     eventually(lambda: not home.vmms() and home.record()["state"] == "ready")
     durable(cluster.api, stranded)
+
+
+def test_a_suspend_that_is_durable_stands_though_its_node_is_lost_before_saying_so(cluster, kept):
+    home, sql = cluster.node_of(kept), cluster.head.sql
+    ask_keeper(kept, "newest")
+    # No report of the node's can be recorded, until it has been given up.
+    sql(
+        "ALTER TABLE sandboxes ADD CONSTRAINT deaf CHECK"
+        f" (id <> '{kept.id}' OR state <> 'suspended')"
+    )
+    with ExitStack() as partition:
+        try:
+            operation = cluster.api.post(f"{kept.path}:suspend", status=202)["operation_id"]
+            eventually(
+                lambda: sql(f"SELECT id FROM snapshots WHERE sandbox_id = '{kept.id}' AND durable")
+            )
+            partition.enter_context(home.cut_off())
+            eventually(
+                lambda: sql(f"SELECT lost FROM leases WHERE node_id = '{home.name}'") == "t", 180
+            )
+        finally:
+            sql("ALTER TABLE sandboxes DROP CONSTRAINT deaf")
+        assert cluster.api.get(f"/operations/{operation}", headers=WAIT)["state"] == "succeeded"
+        act(kept, "wake")
+        assert ask_keeper(kept) == "newest"
+    eventually(lambda: home.record()["state"] == "ready", 180)
 
 
 def test_an_outage_of_the_bus_pauses_vms_and_rolls_nobody_back(cluster, kept):

@@ -165,3 +165,8 @@ def test_request_ids(api):
         .json()["request_id"]
         .startswith("req_")
     )
+
+
+def test_the_key_that_a_setting_gives_is_not_revoked_in_vain(api):
+    [own] = [key for key in api.all_of("/api-keys") if key["name"] == "operator"]
+    assert "operator-key" in api.request("DELETE", f"/api-keys/{own['id']}", 409).text

@@ -4,15 +4,18 @@
 work=$(mktemp -d /.berth-XXXXXX)
 
 fetch() {
-    local origin=docker://$image
+    local origin=docker://$image layers=--dest-oci-accept-uncompressed-layers
     if [ -z "$image" ]; then
         cat > "$work/archive"
         tar -t -f "$work/archive" > "$work/listing" || die "the image archive is not a tar file"
         origin=oci-archive:$work/archive
-        if grep -qxE '(\./)?manifest\.json' "$work/listing"; then origin=docker-archive:$work/archive; fi
+        # Its layers are plain, and skopeo would label them as gzip all the same.
+        if grep -qxE '(\./)?manifest\.json' "$work/listing"; then
+            origin=docker-archive:$work/archive layers=--dest-compress-level=1
+        fi
     fi
     skopeo --insecure-policy copy --remove-signatures --retry-times 2 --src-tls-verify="$verify" \
-        ${credentials:+"--src-creds=$credentials"} --dest-oci-accept-uncompressed-layers \
+        ${credentials:+"--src-creds=$credentials"} "$layers" \
         "$origin" "oci:$work/image:image"
     rm -f "$work/archive"
     skopeo inspect --config "oci:$work/image:image" > "$tools/config.json"

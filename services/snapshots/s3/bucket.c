@@ -76,14 +76,16 @@ static int open_bucket(const char *place, struct error *err)
 }
 
 /* -ENOTCONN is worth another attempt. */
-static int judge(const struct answer *answer, struct error *err)
+static int judge(const struct request *request, const struct answer *answer, struct error *err)
 {
     if (answer->status / 100 == 2)
         return 0;
 
     AUTO_FREE char *found = xml_find(buffer_bytes(&answer->body), "Code");
     const char *code = text_made_of(found, LETTERS DIGITS ".", 64) ? found : "";
-    bool absent = answer->status == 404 && (!*code || text_equal(code, "NoSuchKey"));
+    /* A bare 404 may be a proxy's, unless it answers a HEAD, which gets no body. */
+    bool absent = answer->status == 404 &&
+                  (text_equal(request->method, "HEAD") || text_equal(code, "NoSuchKey"));
     bool passing = answer->status >= 500 || answer->status == 429 || answer->status == 408 ||
                    text_equal(code, "RequestTimeout");
     return fail(err,
@@ -112,7 +114,7 @@ static int attempt(const struct request *request, struct answer *answer, struct 
     TRY(exchange_run(
         (struct exchange){request->method, url, &headers, request->body, request->limit}, answer,
         err));
-    return judge(answer, err);
+    return judge(request, answer, err);
 }
 
 /* Every request is safe to make twice. */
