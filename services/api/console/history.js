@@ -61,92 +61,78 @@ function summaryOf(sandbox, snapshot) {
   ];
 }
 
-/** @param {Sandbox} sandbox @param {Snapshot} snapshot @param {Snapshot[]} family */
-function comparisonOf(sandbox, snapshot, family) {
-  const others = family.filter(({ id }) => id !== snapshot.id);
-  if (!others.length)
-    return h(
-      "p",
-      { class: "muted" },
-      "With a second checkpoint, this shows what changed between them.",
-    );
-
-  const changes = h("div");
-  const base = h(
-    "select",
-    { onchange: compare },
-    h("option", { value: "" }, "Choose a checkpoint"),
-    others.map((each) =>
-      h("option", { value: each.id, selected: each.id === snapshot.parent_id }, labelOf(each)),
-    ),
-  );
-  function compare() {
-    const from = others.find(({ id }) => id === base.value);
-    fill(changes, from && changesBetween(sandbox, from, snapshot));
-  }
-  compare();
-  return [h("label", { class: "inline" }, "Changes since", base), changes];
-}
-
-/** @param {AbortSignal} signal @param {() => Sandbox} current */
-export function historyPanel(signal, current) {
-  const summary = h("div", { class: "stack" });
-  const comparison = h("div", { class: "stack" });
+/** @param {AbortSignal} signal @param {Sandbox} sandbox */
+export function historyPanel(signal, sandbox) {
   const trees = h("div", { class: "card padded scrolls" });
-  const element = h(
+  const summary = h("div", { class: "stack" });
+  /** @type {HTMLSelectElement} */
+  const base = h("select", { onchange: () => choose(shownId, base.value) });
+  const changes = h("div");
+  // Until something is touched, the choice follows the sandbox's newest checkpoint.
+  const details = h(
     "div",
-    { class: "history", hidden: true },
-    trees,
-    h("div", { class: "card padded stack" }, summary, comparison),
+    { class: "card padded stack", onfocusin: () => (chosenId = shownId) },
+    summary,
+    h("label", { class: "inline" }, "Changes since", base),
+    changes,
   );
+  const element = h("div", { class: "history", hidden: true }, trees, details);
   /** @type {import("./tree.js").Branch[]} */
   let roots = [];
   let chosenId = "";
-  let comparedId = "";
+  let baseId = "";
+  let shownId = "";
+  let compared = "";
 
-  /** @param {Snapshot} snapshot */
-  function choose({ id }) {
-    chosenId = id;
+  /** @param {string} id @param {string} against By default, its parent. */
+  function choose(id, against = "") {
+    [chosenId, baseId] = [id, against];
     draw();
   }
 
   function draw() {
-    const sandbox = current();
     const family = snapshotsIn(roots);
     const find = (/** @type {string | null} */ wanted) => family.find(({ id }) => id === wanted);
     const chosen = find(chosenId) ?? find(sandbox.latest_snapshot_id) ?? family.at(-1);
 
     element.hidden = !chosen;
     if (!chosen) return;
+    shownId = chosen.id;
     redraw(
       trees,
-      roots.map((root) => drawTree(root, { sandboxId: sandbox.id, chosenId: chosen.id, choose })),
+      roots.map((root) => drawTree(root, { sandboxId: sandbox.id, chosenId: shownId, choose })),
     );
     redraw(summary, summaryOf(sandbox, chosen));
-    if (comparedId !== chosen.id) fill(comparison, comparisonOf(sandbox, chosen, family));
-    comparedId = chosen.id;
+
+    const from = find(baseId) ?? find(chosen.parent_id);
+    redraw(
+      base,
+      !from && h("option", { value: "" }, "Choose another checkpoint"),
+      family.map((each) => each !== chosen && h("option", { value: each.id }, labelOf(each))),
+    );
+    base.value = from?.id ?? "";
+    if (compared !== base.value + shownId)
+      fill(changes, from && changesBetween(sandbox, from, chosen));
+    compared = base.value + shownId;
   }
 
-  return h(
-    "div",
-    { class: "stack" },
-    liveRegion(signal, async () => {
-      /** @type {[Snapshot[], Sandbox[]]} */
-      const [snapshots, sandboxes] = await Promise.all([
-        all("/snapshots", signal),
-        all("/sandboxes", signal),
-      ]);
-      roots = familyOf(current(), snapshots, sandboxes);
-      draw();
-      return (
-        !roots.length &&
-        empty(
-          "No checkpoints yet",
-          "A checkpoint keeps memory and disk, to compare, fork or go back to.",
-          button("Take a checkpoint", () => askToCheckpoint(current()), { class: "primary" }),
-        )
-      );
-    }),
-    element,
-  );
+  const status = liveRegion(signal, async () => {
+    /** @type {[Snapshot[], Sandbox[]]} */
+    const [snapshots, sandboxes] = await Promise.all([
+      all("/snapshots", signal),
+      all("/sandboxes", signal),
+    ]);
+    sandbox = sandboxes.find(({ id }) => id === sandbox.id) ?? sandbox;
+    roots = familyOf(sandbox, snapshots, sandboxes);
+    draw();
+    return (
+      !roots.length &&
+      empty(
+        "No checkpoints yet",
+        "A checkpoint keeps memory and disk, to compare, fork or go back to.",
+        button("Take a checkpoint", () => askToCheckpoint(sandbox), { class: "primary" }),
+      )
+    );
+  });
+  return h("div", { class: "stack" }, status, element);
 }

@@ -13,7 +13,10 @@ const changes = new EventTarget();
 function next(target, name, signal) {
   return new Promise((resolve) => {
     const done = new AbortController();
-    const finish = () => (done.abort(), resolve());
+    const finish = () => {
+      done.abort();
+      resolve();
+    };
     if (signal.aborted) return finish();
     target.addEventListener(name, finish, { signal: done.signal });
     signal.addEventListener("abort", finish, { signal: done.signal });

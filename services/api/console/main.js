@@ -31,6 +31,7 @@ const ROUTES = [
 
 const main = h("main", { tabindex: -1 });
 const navigation = h("nav", { "aria-label": "Sections" });
+let rights = "";
 let visit = new AbortController();
 /** @type {{ address?: string, view?: View, leaving?: AbortController }} */
 let shown = {};
@@ -84,6 +85,12 @@ function switchTheme() {
   localStorage.setItem(THEME, dataset.theme);
 }
 
+/** The page goes first, while it still has the right to end its shell. */
+function leave() {
+  shown.leaving?.abort();
+  return signOut();
+}
+
 /** @param {SignIn} signIn */
 function showFrame(signIn) {
   const health = h("span", { class: "badge idle" }, "connecting");
@@ -103,14 +110,14 @@ function showFrame(signIn) {
         "div",
         { class: "tools" },
         health,
-        h("span", { class: "muted name", title: "Organization" }, oneLine(signIn.org_name)),
-        button("Keys", showKeys, {
+        h("span", { class: "org name", title: "Organization" }, oneLine(signIn.org_name)),
+        button("Shortcuts", showKeys, {
           class: "quiet",
           "aria-keyshortcuts": "?",
           title: "Keyboard shortcuts",
         }),
         button("Theme", switchTheme, { class: "quiet" }),
-        button("Sign out", signOut, { class: "quiet" }),
+        button("Sign out", leave, { class: "quiet" }),
       ),
     ),
     main,
@@ -126,9 +133,15 @@ function showFrame(signIn) {
   });
 }
 
+/** @param {SignIn | null} signIn */
+function rightsOf(signIn) {
+  return JSON.stringify([signIn?.org_name, signIn?.operator]);
+}
+
 /** @param {unknown} [error] Why signing in failed. */
 function start(error) {
   const signIn = signedIn();
+  rights = rightsOf(signIn);
   visit.abort();
   visit = new AbortController();
   shown.leaving?.abort();
@@ -160,6 +173,7 @@ function navigate() {
 document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
 addEventListener("hashchange", navigate);
 addEventListener("signinchange", () => start());
-addEventListener("storage", ({ key }) => key !== THEME && start());
+// Another tab has signed in or out. This one keeps its page, and its shell, if that changes nothing.
+addEventListener("storage", () => rightsOf(signedIn()) !== rights && start());
 addEventListener("keydown", onKey);
 navigate();

@@ -3,7 +3,7 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, mebibytes, oneLine, size } from "./format.js";
 import { graph } from "./graph.js";
-import { empty, facts, liveRegion, sandboxLink, when } from "./widgets.js";
+import { empty, facts, liveRegion, problem, sandboxLink, when } from "./widgets.js";
 
 /** @param {Sandbox} sandbox */
 function factsOf(sandbox) {
@@ -65,12 +65,10 @@ async function graphsOf({ id, state, resources }, signal) {
   );
 }
 
-/** @param {AbortSignal} signal @param {() => Sandbox} current */
-export function overviewPanel(signal, current) {
-  return h(
-    "div",
-    { class: "stack" },
-    liveRegion(signal, () => graphsOf(current(), signal)),
-    liveRegion(signal, async () => factsOf(current())),
-  );
+/** @param {AbortSignal} signal @param {Sandbox} sandbox */
+export function overviewPanel(signal, sandbox) {
+  return liveRegion(signal, async () => [
+    await graphsOf(sandbox, signal).catch(problem),
+    factsOf(sandbox),
+  ]);
 }

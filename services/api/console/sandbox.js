@@ -1,6 +1,6 @@
 // One sandbox: its heading, and the tabs below.
 import { actionsOf } from "./actions.js";
-import { get } from "./api.js";
+import { get, Refusal } from "./api.js";
 import { egressPanel } from "./egress.js";
 import { fill, h, redraw } from "./dom.js";
 import { fileBrowser } from "./files.js";
@@ -43,7 +43,6 @@ export function sandboxPage(signal, id) {
 
   /** @param {Sandbox} record @param {AbortSignal} whileShown */
   function panelOf(record, whileShown) {
-    const current = () => sandbox ?? record;
     if (needsWaking(record)) {
       return empty(
         `This sandbox is ${record.state}`,
@@ -58,19 +57,24 @@ export function sandboxPage(signal, id) {
       case "files":
         return fileBrowser(`/sandboxes/${id}`);
       case "checkpoints":
-        return historyPanel(whileShown, current);
+        return historyPanel(whileShown, record);
       case "egress":
         return egressPanel(whileShown, id);
       case "events":
         return timelinePanel(whileShown, id);
       default:
-        return overviewPanel(whileShown, current);
+        return overviewPanel(whileShown, record);
     }
   }
 
   function draw() {
     if (!sandbox) return;
-    const wanted = needsWaking(sandbox) ? `${tab} ${sandbox.state}` : tab;
+    const wanted =
+      tab === "overview"
+        ? JSON.stringify(sandbox)
+        : needsWaking(sandbox)
+          ? `${tab} ${sandbox.state}`
+          : tab;
     if (wanted === drawnFor) return;
     drawnFor = wanted;
     leavingTab.abort();
@@ -94,7 +98,13 @@ export function sandboxPage(signal, id) {
   }
 
   const top = liveRegion(signal, async () => {
-    const record = /** @type {Sandbox} */ (await get(`/sandboxes/${id}`, signal));
+    const record = await get(`/sandboxes/${id}`, signal).catch((error) => {
+      if (error instanceof Refusal && error.status === 404) {
+        leavingTab.abort();
+        for (const part of [tabs, panel, terminal]) part.remove();
+      }
+      throw error;
+    });
     sandbox = record;
     document.title = `${nameOf(record)} · Berth`;
     draw();

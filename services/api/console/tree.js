@@ -41,7 +41,7 @@ export function snapshotsIn(branches) {
 /**
  * One child goes on in its parent's column, so that a chain does not drift to the right.
  * @param {Branch} root
- * @param {{ sandboxId: string, chosenId?: string, choose: (snapshot: Snapshot) => void }} view
+ * @param {{ sandboxId: string, chosenId?: string, choose: (id: string) => void }} view
  * @returns {HTMLElement}
  */
 export function drawTree(root, view) {
@@ -64,7 +64,7 @@ export function drawTree(root, view) {
             {
               class: snapshot.label ? "stop labelled" : "stop",
               "aria-pressed": String(snapshot.id === view.chosenId),
-              onclick: () => view.choose(snapshot),
+              onclick: () => view.choose(snapshot.id),
             },
             h("span", { class: "name" }, labelOf(snapshot)),
             when(snapshot.created_at),
