@@ -95,6 +95,7 @@ class Kubernetes(ExitStack):
         eventually(lambda: self("get", "--raw=/readyz"), 300, 1)
 
     def start_node(self, docker, images):
+        run("ip", "route", "replace", SERVICES, "dev", "lo", "src", HOST)
         for program in "kube-controller-manager", "kube-scheduler":
             self.spawn(program, self.kubeconfig, "--leader-elect=false", "--secure-port=0")
         bridge = {"type": "bridge", "bridge": "pods", "isDefaultGateway": True, "hairpinMode": True}

@@ -57,6 +57,7 @@ def test_a_suspended_sandbox_wakes_after_a_restart(compose, berth, witness):
     compose("down")
     compose(*UP)
     assert witness["state"] == "suspended"
+    berth("wake", witness.id)
     witness.assert_whole()
 
 

@@ -88,6 +88,7 @@ def test_the_api_server_takes_the_overlay_for_eks():
 def test_a_sandbox_is_suspended_and_wakes(berth, witness):
     assert witness["node_id"] == "host-1"
     berth("suspend", witness.id)
+    berth("wake", witness.id)
     witness.assert_whole()
 
 
