@@ -82,9 +82,9 @@ def test_a_second_node_takes_over_from_a_keeper_that_stops(compose, witness):
 
 
 def test_the_builder_builds_and_the_gateway_refuses(berth, tmp_path):
-    (tmp_path / "Dockerfile").write_text("FROM seed\nRUN echo built > /proof\n")
+    (tmp_path / "Dockerfile").write_text("FROM seed\nRUN echo built > /home/user/proof\n")
     berth("template", "build", "mine", tmp_path)
-    assert berth("run", "--template", "mine", "--", "cat", "/proof") == "built\n"
+    assert berth("run", "--template", "mine", "--", "cat", "/home/user/proof") == "built\n"
     lookup = "getent hosts example.com || echo refused"
     assert berth("run", "--", "sh", "-c", lookup) == "refused\n"
 

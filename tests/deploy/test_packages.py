@@ -59,7 +59,9 @@ def test_the_package_runs_under_systemd_and_an_upgrade_loses_nothing(docker, bui
         mount --bind /proc/sys/net /proc/sys/net; mount -o remount,bind,rw /proc/sys/net
         exec /lib/systemd/systemd"""
     seed = f"--volume={os.environ['BERTH_CACHE']}/templates/seed:/var/cache/berth/templates/seed:ro"
-    host = docker("run", "--detach", *RIGHTS, "--tmpfs=/run", seed, "host", "sh", "-c", boot).strip()
+    host = docker(
+        "run", "--detach", *RIGHTS, "--tmpfs=/run", seed, "host", "sh", "-c", boot
+    ).strip()
 
     def shell(script):
         return docker("exec", host, "sh", "-ec", script)
