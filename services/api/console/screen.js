@@ -40,11 +40,11 @@ export async function openScreen(frame, { onKeys, onResize, onLeave }) {
   });
 
   function fit() {
-    const grid = body.querySelector(".xterm-screen")?.getBoundingClientRect();
-    if (!grid?.width || !frame.offsetWidth) return;
+    const row = body.querySelector(".xterm-rows > div")?.getBoundingClientRect();
+    if (!row?.width || !frame.offsetWidth) return;
     screen.resize(
-      Math.max(2, Math.floor(((body.clientWidth - SCROLLBAR_PX) * screen.cols) / grid.width)),
-      Math.max(2, Math.floor((body.clientHeight * screen.rows) / grid.height)),
+      Math.max(2, Math.floor(((body.clientWidth - SCROLLBAR_PX) * screen.cols) / row.width)),
+      Math.max(2, Math.floor(body.clientHeight / row.height)),
     );
     onResize();
   }
