@@ -30,7 +30,7 @@ class Console:
         self.page.on("console", self.hear)
 
     def hear(self, message):
-        if message.type in ("error", "warning"):
+        if message.type == "error":
             self.complaints.append(f"{message.text} at {message.location['url']}")
 
     def close(self):

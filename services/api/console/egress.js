@@ -65,8 +65,9 @@ export function egressPanel(signal, sandboxId) {
       return decisions.length
         ? tableOf(decisions)
         : empty(
-            onlyDenied.checked ? "Nothing has been denied" : "Nothing has tried to get out",
-            "Each name that the sandbox looks up and each connection that it makes will be listed here.",
+            onlyDenied.checked ? "Nothing has been denied" : "No decisions yet",
+            "Each look-up and connection that the network policy decides will be listed here.",
+            "A sandbox with no policy reaches nothing, and has nothing to list.",
           );
     }),
   );
