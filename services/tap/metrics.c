@@ -49,7 +49,7 @@ void metric_note(enum metric metric, const char *const *labels, double value)
     struct family *family = &families[metric];
     AUTO_BUFFER struct buffer key = {0};
 
-    for (size_t i = 0; family->labels[i]; i++)
+    for (size_t i = 0; labels && labels[i]; i++)
         buffer_printf(&key, "%s=\"%s\",", family->labels[i], labels[i]);
 
     struct series *series = map_get(&family->series, key.data ?: "");
