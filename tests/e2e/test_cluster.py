@@ -4,8 +4,9 @@ import json
 import os
 import signal
 import socket
+import ssl
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from support.api import WAIT, Sandbox, output_of
@@ -195,6 +196,11 @@ def test_a_suspend_that_is_durable_stands_though_its_node_is_lost_before_saying_
 def test_an_outage_of_the_bus_pauses_vms_and_rolls_nobody_back(cluster, kept):
     (vmm,) = cluster.node_of(kept).vmms().values()
     bus = cluster.head.pid_of("nats-server")
+    # With no other node alive the scheduler would wait in any case.
+    cluster.head.sql(
+        "INSERT INTO leases (node_id, host_id, tenure, renewed_at, ends_at)"
+        " VALUES ('bystander', 'h', 't', now() + '1h', now() + '1h')"
+    )
     os.kill(bus, signal.SIGSTOP)
     try:
         eventually(lambda: is_stopped(vmm))
@@ -203,6 +209,7 @@ def test_an_outage_of_the_bus_pauses_vms_and_rolls_nobody_back(cluster, kept):
     finally:
         os.kill(bus, signal.SIGCONT)
     eventually(lambda: not is_stopped(vmm))
+    cluster.head.sql("DELETE FROM leases WHERE node_id = 'bystander'")
     assert (ask_keeper(kept), kept.record()["recovery"]) == ("word", None)
 
 
@@ -228,12 +235,19 @@ def test_a_node_holds_only_its_own_credentials(cluster):
 
 def test_the_data_path_takes_only_tls_with_the_nodes_own_key(cluster, kept):
     home = cluster.node_of(kept)
-    address = cluster.head.sql(f"SELECT data_address FROM nodes WHERE id = '{home.name}'")
-    host, port = address.partition("@")[2].split(":")
-    assert host == home.address
-    with socket.create_connection((host, port), 60) as plain:
-        plain.sendall(b"\0\0\0\x08ticket\0\x80")
-        assert b"done" not in plain.recv(4096)
+    for listener in "nodes WHERE id", "stores WHERE node_id":
+        address = cluster.head.sql(f"SELECT data_address FROM {listener} = '{home.name}'")
+        host, port = address.partition("@")[2].split(":")
+        assert host == home.address
+        # Without TLS this would be refused in a frame, and a handshake would get no alert.
+        with socket.create_connection((host, port), 60) as plain, suppress(ConnectionResetError):
+            plain.sendall(b"\0\0\0\x08ticket\0\x80")
+            assert b"failure" not in plain.recv(4096)
+        with (
+            socket.create_connection((host, port), 60) as keyless,
+            pytest.raises(ssl.SSLError, match="ALERT"),
+        ):
+            ssl.create_default_context().wrap_socket(keyless, server_hostname="berth")
 
     # As if the API took this node for the other.
     other = cluster.other_than(home).name

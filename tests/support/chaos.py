@@ -32,7 +32,7 @@ PATIENCE = 300
 
 
 class Witness(threading.Thread):
-    """Watches the host for a sandbox whose VMMs can run on two nodes at once."""
+    """Watches for two VMMs of one sandbox that can both run. It knows a VM by its record."""
 
     def __init__(self, cluster):
         super().__init__(daemon=True)
@@ -69,7 +69,7 @@ class Witness(threading.Thread):
             self.twice += [
                 (one, other)
                 for one, other in itertools.combinations(before & now, 2)
-                if one[0] == other[0] and one[1] != other[1]
+                if one[0] == other[0]
             ]
             before = now
         self.looks = len(self.sandbox_of)
@@ -190,19 +190,19 @@ class Chaos:
                 self.snapshots.setdefault(snapshot["id"], (self.disk, memory))
 
     def prepare(self, verb):
-        """Leaves a sandbox with a durable snapshot, and newer files, fit for the operation."""
+        """Leaves a sandbox fit for the operation, with its newest snapshot durable."""
         if not self.sandbox:
             self.sandbox = Sandbox(self.api, self.must("POST", "/sandboxes", {})["target_id"])
             self.write()
-            first = self.must("POST", f"{self.sandbox.path}:checkpoint", {"label": "first"})
+            self.must("POST", f"{self.sandbox.path}:checkpoint", {"label": "first"})
             self.note_snapshots(self.sandbox)
-            path = f"/snapshots/{first['result']['snapshot_id']}"
-            eventually(lambda: self.api.get(path)["durable"], PATIENCE)
         self.write()
         node = self.cluster.nodes[self.record()["node_id"]]
         if verb in STATE_BEFORE:
             self.must("POST", f"{self.sandbox.path}:{'suspend' if verb == 'wake' else 'stop'}")
             self.note_snapshots(self.sandbox)
+        newest = f"/snapshots/{self.record()['latest_snapshot_id']}"
+        eventually(lambda: self.api.get(newest)["durable"], PATIENCE)
         return node
 
     def start(self, verb, node):
@@ -293,15 +293,22 @@ class Chaos:
     def check_sandbox(self, fault, verb, operation, before):
         record = self.record()
         was_recovered = record["recovery"] != before["recovery"]
-        succeeded = not operation or operation["state"] == "succeeded"
+        succeeded = operation["state"] == "succeeded"
         assert not was_recovered or fault in COSTLY, record
         self.tally["recoveries"] += was_recovered
         if record["state"] == "failed":
             # It has lost its VM too often since one snapshot, and is brought back only on request.
-            assert fault in COSTLY, record
+            recoveries = self.sql(
+                "SELECT count(*) FROM operations WHERE cause = 'recovery'"
+                f" AND snapshot_id = '{record['latest_snapshot_id']}'"
+            )
+            assert fault in COSTLY and int(recoveries) >= 3, record
             self.disk, self.memory = self.snapshots[record["latest_snapshot_id"]]
         elif was_recovered:
-            self.disk, self.memory = self.snapshots[record["recovery"]["snapshot_id"]]
+            source = record["recovery"]["snapshot_id"]
+            was_newest = source == before["latest_snapshot_id"] or source not in self.older
+            assert was_newest or (verb == "rollback" and succeeded), record
+            self.disk, self.memory = self.snapshots[source]
         elif verb == "rollback" and succeeded:
             self.disk, self.memory = self.snapshots[operation["result"]["snapshot_id"]]
         if record["state"] == "stopped" or (verb == "start" and succeeded and not was_recovered):
@@ -311,9 +318,25 @@ class Chaos:
             self.must("POST", f"{self.sandbox.path}:{verb}")
         assert self.hashes(self.sandbox) == (self.disk, self.memory), record
 
+    def finish_drain(self, node):
+        """Opens the node again, and returns the drain as if it were an operation."""
+
+        def ended():
+            progress = self.api.post(f"/nodes/{node.name}:drain")
+            assert progress["remaining"] == 0
+            return progress
+
+        failures = patiently(ended)["failures"]
+        record = self.record()
+        self.head.cli("node", "open", node.name)
+        if failures:
+            return {"state": "failed", "terminal_error": failures[0]}
+        assert record["node_id"] != node.name and record["state"] in ("running", "failed"), record
+        return {"state": "succeeded"}
+
     def round(self, fault, verb):
         node = self.prepare(verb)
-        before = self.record()
+        before, self.older = self.record(), set(self.snapshots)
         if verb == "create":
             node = self.cluster.other_than(node)
         with self.lasting(fault, node):
@@ -321,9 +344,9 @@ class Chaos:
         operation = accepted and self.finish(accepted)
         self.await_calm()
         if verb == "drain":
-            self.head.cli("node", "open", node.name)
+            operation = self.finish_drain(node)
 
-        outcome = operation["state"] if operation else "succeeded"
+        outcome = operation["state"]
         self.tally[outcome] += 1
         if outcome != "succeeded":
             outcome += f": {operation['terminal_error']['message'][:100]}"
