@@ -41,11 +41,18 @@ def spawn(stack, log, *command, **options):
 
 
 def remove_cgroups(name):
-    for top in Path("/sys/fs/cgroup").glob(f"*/{name}"), Path("/sys/fs/cgroup").glob(name):
-        for group in top:
+    """Their processes may still be ending."""
+
+    def are_gone():
+        top = Path("/sys/fs/cgroup")
+        groups = [*top.glob(f"*/{name}"), *top.glob(name)]
+        for group in groups:
             for directory, _, _ in os.walk(group, topdown=False):
                 with suppress(OSError):
                     os.rmdir(directory)
+        return not groups
+
+    eventually(are_gone, 120, 0.2)
 
 
 class Docker(ExitStack):

@@ -4,10 +4,12 @@ import json
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from support.stack import BIN
 from support.waiting import eventually
 
 from deploy.docker import APART, HOST, KEPT, remove_cgroups, run, spawn
@@ -132,6 +134,8 @@ class Kubernetes(ExitStack):
         ]
         for directory in COVERED:
             script += [f"mkdir -p root{directory}", f"mount --bind root{directory} {directory}"]
+        state = self.home / "root/var/lib/berth"
+        self.callback(subprocess.run, [BIN / "berth-keeper", "--sweep", "--state", state])
         self.write("node.sh", "\n".join(script) + NODE_SCRIPT)
         spawn(self, self.home / "node.log", *APART, "sh", "-e", "node.sh", cwd=self.home)
 
