@@ -198,8 +198,8 @@ def test_an_outage_of_the_bus_pauses_vms_and_rolls_nobody_back(cluster, kept):
     bus = cluster.head.pid_of("nats-server")
     # With no other node alive the scheduler would wait in any case.
     cluster.head.sql(
-        "INSERT INTO leases (node_id, host_id, tenure, renewed_at, ends_at)"
-        " VALUES ('bystander', 'h', 't', now() + '1h', now() + '1h')"
+        "INSERT INTO leases (node_id, host_id, tenure, renewed_at, ends_at, held_since)"
+        " VALUES ('bystander', 'h', 't', now() + '1h', now() + '1h', now() + '-1h')"
     )
     os.kill(bus, signal.SIGSTOP)
     try:
@@ -211,6 +211,23 @@ def test_an_outage_of_the_bus_pauses_vms_and_rolls_nobody_back(cluster, kept):
     eventually(lambda: not is_stopped(vmm))
     cluster.head.sql("DELETE FROM leases WHERE node_id = 'bystander'")
     assert (ask_keeper(kept), kept.record()["recovery"]) == ("word", None)
+
+
+def test_nodes_that_return_from_a_common_outage_one_by_one_roll_nobody_back(cluster, kept):
+    home, first_back = cluster.node_of(kept), cluster.head.pid_of("berth-node")
+
+    def holds(condition):
+        return cluster.head.sql(f"SELECT {condition} FROM leases") == "t"
+
+    with home.cut_off(), cluster.other_than(home).cut_off():
+        os.kill(first_back, signal.SIGSTOP)
+        try:
+            eventually(lambda: holds(f"max(ends_at) < now() - interval '{LEASE / 2 + 1}s'"))
+        finally:
+            os.kill(first_back, signal.SIGCONT)
+        eventually(lambda: holds("bool_or(ends_at > now() AND held_since < now() - interval '2s')"))
+        assert holds("NOT bool_or(lost)")
+    eventually(lambda: all(node.record()["state"] == "ready" for node in cluster.nodes.values()))
 
 
 def test_a_node_holds_only_its_own_credentials(cluster):
