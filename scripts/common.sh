@@ -81,7 +81,11 @@ use_s3_server() {
     local prefix=$cache/tests/seaweedfs
     PATH=$PATH:$prefix/bin
     if command -v weed > /dev/null; then return; fi
+    if ! command -v micromamba > /dev/null; then
+        echo "Without micromamba, the tests of S3 and of clusters will be skipped." >&2
+        return
+    fi
     step "Installing SeaweedFS, the tests' S3 server"
     quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge seaweedfs ||
-        echo "That needs micromamba; the tests of S3 and of clusters will be skipped." >&2
+        die "SeaweedFS could not be installed"
 }

@@ -87,10 +87,13 @@ kind: NetworkPolicy
 metadata: {name: metrics}
 spec:
   podSelector: {matchLabels: {app: tap}}
-  policyTypes: [Ingress]
+  policyTypes: [Ingress, Egress]
   ingress:
     - from: [{namespaceSelector: {matchLabels: {berth/monitoring: "true"}}}]
       ports: [{port: 9464}]
+  # To a collector of traces.
+  egress:
+    - to: [{namespaceSelector: {matchLabels: {berth/monitoring: "true"}}}]
 ---
 # For sandboxes, object storage and templates' packages. --allow-private needs a policy of its own.
 apiVersion: networking.k8s.io/v1
