@@ -112,6 +112,12 @@ def test_berth_open_signs_in_without_the_key(stack, api, visitor, hostile, tmp_p
     expect(page.get_by_role("alert")).to_contain_text("has been used or has expired")
 
 
+def test_a_link_into_another_organization_is_noticed(stack, api, console):
+    console.page.goto(f"{api.url}/#code={new_code(stack.new_organization('console-others'))}")
+    expect(console.page.get_by_text("That link has signed you out of")).to_be_visible()
+    expect(console.page.get_by_title("Organization")).to_have_text("console-others")
+
+
 def test_a_member_pastes_a_key_and_sees_only_its_own(stack, api, visitor, hostile):
     member, page = stack.new_organization("console-members"), visitor.page
     visitor.expected += ["status of 401", f"status of 404.*{hostile.id}"]

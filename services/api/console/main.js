@@ -9,7 +9,7 @@ import { sandboxPage } from "./sandbox.js";
 import { sandboxesPage } from "./sandboxes.js";
 import { redeem, signInPage, signOut } from "./sign_in.js";
 import { buildPage, templatesPage } from "./templates.js";
-import { button, empty, toasts } from "./widgets.js";
+import { button, empty, toast, toasts } from "./widgets.js";
 
 const THEME = "berth.theme";
 const SECTIONS = [
@@ -162,7 +162,14 @@ function navigate() {
   const signIn = signedIn();
   if (code) {
     history.replaceState(null, "", page ? `#${page}` : "/");
-    redeem(code).catch(start);
+    redeem(code).then(() => {
+      // Anyone can send a link, so a change of organization must not pass unseen.
+      if (signIn && signIn.org_name !== signedIn()?.org_name)
+        toast(
+          `That link has signed you out of ${oneLine(signIn.org_name)}, and in to another.`,
+          "bad",
+        );
+    }, start);
   } else if (signIn && shown.view) {
     showPage(signIn);
   } else {
