@@ -53,7 +53,10 @@ static void subject_done(struct subject *subject)
 static int compare_creates(struct bench *bench, struct error *err)
 {
     AUTO(pair_done) struct pair pair = {0};
+    AUTO_LIST struct list allow = {0};
 
+    /* As an E2B sandbox has by default. */
+    list_add(&allow, "all");
     for (int64_t turn = 0; turn < 2 * bench->rounds; turn++) {
         AUTO(subject_done) struct subject subject = {0};
 
@@ -61,7 +64,7 @@ static int compare_creates(struct bench *bench, struct error *err)
 
         int64_t began = now_us();
         TRY(turn % 2 ? create(&subject, err)
-                     : sandbox_create(&(struct wishes){0}, &subject.id, err));
+                     : sandbox_create(&(struct wishes){.allow = allow}, &subject.id, err));
         samples_add_time(turn % 2 ? &pair.e2b : &pair.native, began);
     }
     report(bench, "create", &pair);
