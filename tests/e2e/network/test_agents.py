@@ -10,13 +10,13 @@ KEY = "a-key-for-agents-0123"
 @pytest.fixture
 def key(stack, api, internet):
     internet.expected = f"Bearer {KEY}".encode()
-    (internet.home / "private").write_text("for key holders\n")
+    (internet.home / "members").write_text("for key holders\n")
     yield
     stack.cli("secret", "rm", "API_KEY")
 
 
 def test_the_example_calls_an_api_with_a_hidden_key(stack, key):
-    command = (EXAMPLES / "hidden-key.sh", "api.test", "/packages/private")
+    command = (EXAMPLES / "hidden-key.sh", "api.test", "/packages/members")
     output = run_with_env(stack, *command, variables={"API_KEY": KEY})
     assert output.endswith("the sandbox has: berth-adds-the-real-value\nfor key holders\n")
 
@@ -32,7 +32,7 @@ def test_an_agent_has_the_network_that_it_was_given_and_no_more(stack, key):
 
         assert "hello" in run("curl http://allowed.test/hello")
         assert "denied by egress.default_action" in run("curl http://other.test/hello")
-        assert "for key holders" in run("curl https://api.test/packages/private")
+        assert "for key holders" in run("curl https://api.test/packages/members")
         assert KEY not in run("curl -i https://api.test/; env; sudo cat /proc/1/environ")
         assert "not a parameter" in agent.refusal("create_sandbox", allow="all")
 
