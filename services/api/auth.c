@@ -45,17 +45,29 @@ static const char *bearer_token(const struct request *request)
                                                                       : NULL;
 }
 
+static int find_key(const char *key, PGresult **row, struct error *err)
+{
+    return db_query(NULL, row, err,
+                    "SELECT org_id, operator, requests_per_second FROM api_keys"
+                    " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
+                    "  (SELECT key_hash FROM sign_ins"
+                    "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
+                    digest_of_text(key).text);
+}
+
+bool auth_key_has_ended(const struct request *request)
+{
+    struct error err;
+
+    return find_key(auth_key(request), NULL, &err) == 0;
+}
+
 static int check_key(struct request *request, const char *key, struct error *err)
 {
     AUTO_ROWS PGresult *row = NULL;
     int found;
 
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT org_id, operator, requests_per_second FROM api_keys"
-                         " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
-                         "  (SELECT key_hash FROM sign_ins"
-                         "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
-                         digest_of_text(key).text));
+    TRY(found = find_key(key, &row, err));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
     request->org_id = id_copy(db_text(row, 0, "org_id"));

@@ -6,10 +6,12 @@
 
 #include "bus/history.h"
 #include "lib/fiber.h"
+#include "services/api/auth.h"
 #include "services/api/input.h"
 #include "services/api/sse.h"
 
 #define LONGEST_FILTER 128
+#define KEY_TRUSTED_MS SECONDS(1)
 /* For the clocks of the database and the bus to differ by. */
 #define SLACK "interval '5 seconds'"
 
@@ -41,7 +43,7 @@ static int relay(struct request *request, struct history *history, const struct 
                  bool follow, struct error *err)
 {
     AUTO_EVENT struct bus_event *event = NULL;
-    int64_t quiet_until = 0;
+    int64_t quiet_until = 0, trusted_until = deadline_in(KEY_TRUSTED_MS);
 
     while (follow || !history_caught_up(history)) {
         int64_t sequence = history_next(history, &event, err);
@@ -57,12 +59,18 @@ static int relay(struct request *request, struct history *history, const struct 
         json_auto_t *view = sequence && text_equal(event->envelope->org_id, request->org_id.text)
                                 ? event_view(event)
                                 : NULL;
-        if (view && passes(filter, view))
-            TRY(sse_send(request, json_get_text(view, "type"), sequence, json_incref(view), err));
-        else if (now_ms() >= quiet_until)
-            TRY(sse_keep_alive(request, err));
-        else
+        bool is_wanted = view && passes(filter, view);
+
+        if (!is_wanted && now_ms() < quiet_until)
             continue;
+        if (now_ms() >= trusted_until) {
+            if (auth_key_has_ended(request))
+                break;
+            trusted_until = deadline_in(KEY_TRUSTED_MS);
+        }
+        TRY(is_wanted
+                ? sse_send(request, json_get_text(view, "type"), sequence, json_incref(view), err)
+                : sse_keep_alive(request, err));
         quiet_until = deadline_in(SSE_QUIET_MS);
     }
     http_end(request->http);

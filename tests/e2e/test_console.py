@@ -82,6 +82,13 @@ def test_a_code_works_once_and_its_token_ends_with_its_key(stack, api):
     redeem(api, late, 401)
 
 
+def test_a_stream_of_events_ends_with_its_key(api):
+    made = api.post("/api-keys", {"name": "listener"}, 201)
+    with api.request("GET", "/events", 200, token=made["secret"], stream=True) as stream:
+        api.request("DELETE", f"/api-keys/{made['api_key']['id']}", 204)
+        assert stream.text.startswith(": alive")
+
+
 def test_codes_and_tokens_expire(stack, api):
     code, token = new_code(api), redeem(api, new_code(api))["token"]
     stack.sql("UPDATE sign_ins SET expires_at = now()")
