@@ -170,7 +170,7 @@ def test_a_star_denies_every_port_and_a_native_pause_stops_the_timeout(api):
 
 def test_a_port_gets_no_credential_and_an_interim_answer_has_no_body(api, made):
     serve = (
-        "import socket; s = socket.create_server(('', 81))\n"
+        "import socket; s = socket.create_server(('', 8081))\n"
         "while c := s.accept()[0]: asked = c.recv(9999); c.sendall("
         "b'HTTP/1.1 100 Go\\r\\nContent-Length: 99999\\r\\n\\r\\n"
         "HTTP/1.1 200 OK\\r\\n\\r\\n' + asked)"
@@ -179,7 +179,7 @@ def test_a_port_gets_no_credential_and_an_interim_answer_has_no_body(api, made):
     Sandbox(api, f"sbx_{uuid.UUID(made['sandboxID'])}").command("python3", "-c", serve).start()
     headers = {
         "E2b-Sandbox-Id": made["sandboxID"],
-        "E2b-Sandbox-Port": "81",
+        "E2b-Sandbox-Port": "8081",
         "X-API-Key": api.token,
         "X-Access-Token": made["envdAccessToken"],
     }
