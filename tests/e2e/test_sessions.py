@@ -180,10 +180,13 @@ def test_berth_shell_is_raw_follows_the_size_and_restores_the_terminal(stack, sh
         "shell", shared.id, **streams, start_new_session=True, preexec_fn=take_terminal
     ) as shell:
         until_shown(b"$ ")
-        os.write(keyboard, b"while sleep 0.2; do stty size; done\r")
+        # A Ctrl-C that finds the loop between two commands would be lost, so it is kept for cat.
+        loop = b"until stty size | tee /dev/tty | grep -q ^42; do sleep 0.2; done"
+        os.write(keyboard, loop + b"; cat /proc/version -\r")
         until_shown(b"31 101")
         resize(42, 132)
         until_shown(b"42 132")
+        until_shown(b"Linux version")
         screen.clear()
         os.write(keyboard, b"\x03")
         until_shown(b"$ ")

@@ -35,6 +35,15 @@ def children_of(pid):
     return [int(child) for child in read_or_empty(f"/proc/{pid}/task/{pid}/children").split()]
 
 
+class Program(subprocess.Popen):
+    """Is killed when its `with` ends in a failure, which would otherwise wait for it for ever."""
+
+    def __exit__(self, kind, *rest):
+        if kind:
+            self.kill()
+        super().__exit__(kind, *rest)
+
+
 class Stack:
     program = BIN / "berth"
 
@@ -64,7 +73,7 @@ class Stack:
 
     def popen(self, *arguments, **options):
         options.setdefault("env", self.environment)
-        return subprocess.Popen([self.program, *arguments], **options)
+        return Program([self.program, *arguments], **options)
 
     def cli(self, *arguments, status=0, input=None, **options):
         """Runs `berth`, and asserts its exit status unless that is None."""
