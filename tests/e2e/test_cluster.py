@@ -71,7 +71,9 @@ def test_a_template_that_is_built_on_one_node_runs_on_both(cluster, tmp_path):
         cluster.head.cli("node", "close", node)
         assert cluster.head.cli("run", "--template", "own", "cat", "/word").stdout == b"built"
         cluster.head.cli("node", "open", node)
-    cluster.api.request("DELETE", "/templates/own")
+    cluster.api.request("DELETE", "/templates/own", 204)
+    # The steps' cache outlasts the template by a week, and the faults end in a search for leaks.
+    cluster.head.sql("UPDATE snapshots SET cached_at = cached_at - interval '8 days'")
 
 
 def test_a_wake_prefers_the_node_with_the_snapshot_and_needs_one_that_can_restore_it(cluster, kept):

@@ -395,7 +395,7 @@ class Chaos:
                 own = os.readlink(f"/proc/{keeper}/ns/net")
                 held = node.descriptors_of("berth-keeper")
                 found += [each for each in held if each.startswith("net:") and each != own]
-            assert found == []
+            assert found == [], found
             return True
 
         eventually(leftovers, PATIENCE, 1)
