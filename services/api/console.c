@@ -8,8 +8,8 @@
 /* Trusted Types with no policy: the browser refuses to parse any string as markup. */
 #define PAGE_POLICY \
     COMMON_POLICY \
-        "style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; " \
-        "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    "style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; " \
+    "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 /* xterm.js writes style elements. They can load nothing, and reach only its own frame. */
 #define SCREEN_POLICY COMMON_POLICY "style-src 'self' 'unsafe-inline'; frame-ancestors 'self'"
 
