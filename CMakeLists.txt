@@ -25,6 +25,8 @@ if(BERTH_SANITIZE)
   set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g)
   add_compile_options(${sanitize})
   add_link_options(${sanitize})
+  # As shared libraries, GCC's two would not both honour log_path.
+  add_link_options("$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 else()
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()

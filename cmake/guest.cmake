@@ -1,11 +1,7 @@
 # What goes into share/berth: the agent, the code interpreter, and the recipes that make images.
 
-# The agent is static, which no sanitizer can be: a sanitized tree takes it from a plain one.
-if(BERTH_SANITIZE)
-  set(BERTH_PLAIN_BUILD ${CMAKE_SOURCE_DIR}/build CACHE PATH "A build without sanitizers")
-  file(MAKE_DIRECTORY ${data_directory})
-  file(CREATE_LINK ${BERTH_PLAIN_BUILD}/share/berth/agent ${data_directory}/agent SYMBOLIC)
-else()
+# The agent is static, which no sanitizer can be: scripts/test gives a sanitized tree the plain one.
+if(NOT BERTH_SANITIZE)
   file(GLOB sources CONFIGURE_DEPENDS guest/agent/*.c)
   add_executable(agent ${sources})
   add_dependencies(agent schemas)

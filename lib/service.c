@@ -1,5 +1,6 @@
 #include "lib/service.h"
 
+#include <event2/event.h>
 #include <signal.h>
 
 #include "lib/fiber.h"
@@ -7,10 +8,28 @@
 #include "lib/program.h"
 #include "lib/text.h"
 
-/* As a container's first process, a program gets no signal that it does not handle. */
+/* NULL without AddressSanitizer. */
+__attribute__((weak)) void __lsan_do_leak_check(void);
+
 static void end_at_once(int number UNUSED)
 {
     _exit(EXIT_SUCCESS);
+}
+
+/* From the loop, since a signal handler may have interrupted malloc. */
+static void end_after_leak_check(evutil_socket_t number, short what UNUSED, void *argument UNUSED)
+{
+    __lsan_do_leak_check();
+    end_at_once(number);
+}
+
+/* As a container's first process, a program gets no signal that it does not handle. */
+static void end_on(int number)
+{
+    if (__lsan_do_leak_check)
+        evsignal_add(evsignal_new(loop_base(), number, end_after_leak_check, NULL), NULL);
+    else
+        signal(number, end_at_once);
 }
 
 void service_main(enum audience audience, const char *summary, void (*start)(void *), int argc,
@@ -22,7 +41,7 @@ void service_main(enum audience audience, const char *summary, void (*start)(voi
 
     settings_parse(audience, &usage, NULL, argc, argv);
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGTERM, end_at_once);
+    end_on(SIGTERM);
     program_raise_fd_limit();
     fiber_spawn(start, NULL);
     fiber_spawn(health_serve, NULL);

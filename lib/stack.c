@@ -10,7 +10,9 @@
 #define GUARD_SIZE KIB(64)
 #define MOST_SPARE_STACKS 32
 
-/* AddressSanitizer must be told of each switch; without it these are NULL. */
+/* AddressSanitizer must be told of each stack and each switch; without it these are NULL. */
+__attribute__((weak)) void __lsan_register_root_region(const void *, size_t);
+__attribute__((weak)) void __lsan_unregister_root_region(const void *, size_t);
 __attribute__((weak)) void __sanitizer_start_switch_fiber(void **, const void *, size_t);
 __attribute__((weak)) void __sanitizer_finish_switch_fiber(void *, const void **, size_t *);
 
@@ -67,6 +69,8 @@ struct stack *stack_new(void (*entry)(void))
         spares = stack->next_spare;
         spare_count--;
     }
+    if (__lsan_register_root_region)
+        __lsan_register_root_region(stack->mapping + GUARD_SIZE, STACK_SIZE);
     stack->entry = entry;
     getcontext(&stack->context);
     stack->context.uc_stack =
@@ -78,6 +82,8 @@ struct stack *stack_new(void (*entry)(void))
 
 void stack_free(struct stack *stack)
 {
+    if (__lsan_unregister_root_region)
+        __lsan_unregister_root_region(stack->mapping + GUARD_SIZE, STACK_SIZE);
     if (spare_count < MOST_SPARE_STACKS) {
         stack->next_spare = spares;
         spares = stack;

@@ -2,7 +2,13 @@ import os
 import socket
 
 import pytest
-from support.stack import Stack
+from support import sanitizers
+from support.stack import SANITIZED, Stack
+
+
+def pytest_configure(config):
+    if SANITIZED:
+        config.pluginmanager.register(sanitizers)
 
 
 def pytest_sessionstart():

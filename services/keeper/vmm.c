@@ -60,9 +60,13 @@ int vmms_set_up(struct error *err)
 
 void vmms_kill_all(void)
 {
+    AUTO_CLOSE int own = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+
     kill(warden, SIGKILL);
     while (wait(NULL) > 0)
         continue;
+    /* No child can be born into the dead namespace, and LeakSanitizer needs one at exit. */
+    setns(own, CLONE_NEWPID);
 }
 
 static void oversee(void *argument)

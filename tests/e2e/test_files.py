@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from support.api import Api, b64, details
+from support.stack import SANITIZED
 from support.waiting import eventually
 
 
@@ -45,7 +46,7 @@ def test_a_gibibyte_passes_in_bounded_memory(stack, sandbox):
     assert hash_of(sandbox.fetch("large", stream=True).iter_content(1 << 20)) == hash_of(
         blocks(1 << 30)
     )
-    assert all(peak_mib(name) - peak <= 16 for name, peak in before.items())
+    assert SANITIZED or all(peak_mib(name) - peak <= 16 for name, peak in before.items())
 
 
 @pytest.mark.parametrize(

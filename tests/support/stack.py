@@ -11,10 +11,13 @@ from pathlib import Path
 
 from support.api import Api
 from support.contract import REPOSITORY
+from support.sanitizers import keep_reports_in
 from support.waiting import eventually
 
 BIN = Path(os.environ.get("BERTH_TEST_BIN", REPOSITORY / "build/bin"))
 VIEW = "run/berth/state"
+# A sanitizer holds freed memory back, so that a service's resident size says nothing of Berth.
+SANITIZED = BIN.parent.name == "sanitized"
 
 
 def free_port():
@@ -68,6 +71,7 @@ class Stack:
 
     def __exit__(self, *_):
         print(self.log()[-6000:])
+        keep_reports_in(self.log())
         self.cli("down", "--purge")
         shutil.rmtree(self.home)
 
