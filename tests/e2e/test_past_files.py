@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.api import b64, details
-from support.stack import children_of
+from support.stack import SANITIZED, children_of
 from support.store import checkpoint, past, tampered_disk
 from support.waiting import eventually
 
@@ -189,7 +189,7 @@ def test_the_reader_is_confined_and_ends_with_its_request(stack, api, taken):
         status = dict(line.split(":\t") for line in (reader / "status").read_text().splitlines())
         assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapEff"], 16)) == ("2", "1", 0)
         assert (reader / "environ").read_bytes() == b""
-        assert sorted(os.listdir(reader / "fd")) == ["0", "1", "2"]
+        assert len(os.listdir(reader / "fd")) == 3 + SANITIZED  # which adds one for its reports
     eventually(lambda: not children_of(service))
 
 

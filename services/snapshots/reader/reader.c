@@ -28,6 +28,9 @@ static const int allowed_calls[] = {
     SCMP_SYS(sendto),        SCMP_SYS(poll),         SCMP_SYS(ppoll),      SCMP_SYS(brk),
     SCMP_SYS(mmap),          SCMP_SYS(mremap),       SCMP_SYS(munmap),     SCMP_SYS(madvise),
     SCMP_SYS(clock_gettime), SCMP_SYS(rt_sigreturn), SCMP_SYS(exit_group),
+#ifdef __SANITIZE_ADDRESS__
+    SCMP_SYS(futex), /* to unwind the stack for a report */
+#endif
 };
 
 static void release_filter(scmp_filter_ctx *filter)

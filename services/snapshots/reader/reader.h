@@ -6,7 +6,15 @@
 
 #define READER_NAME "berth-disk-reader"
 
-enum { READER_CONNECTION_FD, READER_DISK_FD, READER_OTHER_DISK_FD, READER_FD_COUNT };
+enum {
+    READER_CONNECTION_FD,
+    READER_DISK_FD,
+#ifdef __SANITIZE_ADDRESS__
+    READER_STDERR_FD, /* left as it is, for a sanitizer's report */
+#endif
+    READER_OTHER_DISK_FD,
+    READER_FD_COUNT
+};
 
 /* Answers the ticket, and serves requests until the connection ends. */
 _Noreturn void reader_main(void);
