@@ -97,6 +97,7 @@ add_custom_command(OUTPUT openapi.json DEPENDS schemas/openapi.yaml
   COMMAND ${fy_tool} --resolve --mode json-oneline ${CMAKE_SOURCE_DIR}/schemas/openapi.yaml > openapi.json)
 berth_embed(berth-api-parts document_files ${CMAKE_BINARY_DIR}/openapi.json ${CMAKE_SOURCE_DIR}/docs/api.md)
 
+include(cmake/bench.cmake)
 include(cmake/console.cmake)
 include(cmake/docs.cmake)
 include(cmake/guest.cmake)

@@ -138,22 +138,14 @@ class Stack:
     def store(self):
         return Path(f"/proc/{self.supervisor()}/root/{VIEW}/store")
 
-    def sql(self, statement):
+    def psql(self, *arguments):
         sockets = f"/proc/{self.supervisor()}/root/{VIEW}/run/postgres"
-        command = [
-            "psql",
-            "-XqAt",
-            "-v",
-            "ON_ERROR_STOP=1",
-            "-h",
-            sockets,
-            "-U",
-            "berth",
-            "postgres",
-            "-c",
-            statement,
-        ]
+        command = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-h", sockets, "-U", "berth"]
+        command += [*arguments, "postgres"]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def sql(self, statement):
+        return self.psql("-c", statement)
 
     def cgroups(self, name="*"):
         """The directories of this stack's VMs' cgroups, in every hierarchy."""

@@ -1,0 +1,342 @@
+/*
+ * Nodes with no VMs. Each says on the bus what a real node service, snapshot service and gateway
+ * would, as often, and those three hear each other through the bus as the real ones do.
+ *
+ * Standard input says what they have at the start, a line each:
+ *     NODE vm SANDBOX SOURCE idle|busy
+ *     NODE snapshot SNAPSHOT
+ */
+#include <string.h>
+
+#include "bus/bus.h"
+#include "lib/alloc.h"
+#include "lib/log.h"
+#include "lib/map.h"
+#include "lib/settings.h"
+#include "lib/text.h"
+
+#define MACHINE "simulated"
+#define VCPUS 2048
+#define MEMORY_MIB 1048576
+#define HEARTBEAT_MS 1000
+#define SURVEY_MS 5000
+/* About what restoring and priming a VM takes. */
+#define REFILL_MS 350
+#define PATIENCE SECONDS(60)
+
+struct sandbox {
+    struct activation activation;
+    struct id id, vm_id, source;
+    struct shape shape;
+};
+
+struct node {
+    struct id id;
+    struct map sandboxes, snapshots;
+    /* Of the first kind that the pool service names. */
+    struct stock *stock;
+    int64_t wanted, making;
+    struct condition report_due;
+};
+
+static struct map nodes;
+/* The last template.imported of each name that a real node has published. */
+static struct map templates;
+static struct id incarnation;
+
+static void say(const struct node *node, enum event_kind kind, const char *id,
+                struct lineage lineage, struct message body)
+{
+    bus_publish((struct publication){kind, id, lineage, body, node->id.text});
+}
+
+static struct sandbox *sandbox_add(struct node *node, const char *id, const char *source)
+{
+    struct sandbox *sandbox = NEW(struct sandbox);
+
+    *sandbox = (struct sandbox){{sandbox->id.text, 1, 1, sandbox->vm_id.text},
+                                id_copy(id),
+                                id_new("vm_"),
+                                id_copy(source),
+                                {1, 512}};
+    free(map_put(&node->sandboxes, id, sandbox));
+    return sandbox;
+}
+
+static void report(const struct node *node)
+{
+    AUTO_LIST struct list activations = {0};
+    const struct sandbox *sandbox;
+    struct shape used = {0};
+
+    MAP_EACH (&node->sandboxes, sandbox) {
+        list_add(&activations, &sandbox->activation);
+        used.vcpu += sandbox->shape.vcpu;
+        used.memory_mib += sandbox->shape.memory_mib;
+    }
+    say(node, NODE_REPORTED, node->id.text, (struct lineage){0},
+        MESSAGE(node_report, incarnation.text, "127.0.0.1:1", "qemu", "emulated", "simulated",
+                VCPUS, MEMORY_MIB, list_array(&activations),
+                (const struct stock *[]){node->stock, NULL}, TEXTS(MACHINE), used.vcpu,
+                used.memory_mib));
+}
+
+static void report_for_ever(void *argument)
+{
+    struct node *node = argument;
+
+    for (;; condition_wait(&node->report_due, deadline_in(HEARTBEAT_MS)))
+        report(node);
+}
+
+static void survey(const struct node *node, bool names_all)
+{
+    AUTO_LIST struct list held = {0};
+    AUTO_LIST struct list names = {0};
+    AUTO(map_done) struct map sources = {0};
+    struct sandbox *sandbox;
+
+    MAP_EACH (&node->sandboxes, sandbox)
+        if (!map_put(&sources, sandbox->source.text, sandbox))
+            list_add(&held, sandbox->source.text);
+    for (size_t i = 0; names_all && i < node->snapshots.count; i++)
+        list_add(&names, node->snapshots.entries[i].key);
+    say(node, STORE_SURVEYED, id_new("survey-").text, (struct lineage){0},
+        MESSAGE(store_survey, "127.0.0.1:1", list_array(&held), list_array(&names)));
+}
+
+/* Hosts do not start together, so each beats at a moment of its own. */
+static void live(void *argument)
+{
+    struct node *node = argument;
+    uint32_t phase = arc4random_uniform(SURVEY_MS / HEARTBEAT_MS);
+    const struct bus_event *release;
+
+    fiber_sleep(arc4random_uniform(HEARTBEAT_MS));
+    fiber_spawn(report_for_ever, node);
+    survey(node, false);
+    for (uint32_t beat = phase;; beat++, fiber_sleep(HEARTBEAT_MS)) {
+        uint32_t turn = beat % (SURVEY_MS / HEARTBEAT_MS);
+
+        say(node, LEASE_WANTED, node->id.text, (struct lineage){0},
+            MESSAGE(lease_request, incarnation.text, node->id.text, boot_ms()));
+        MAP_EACH (&templates, release)
+            say(node, TEMPLATE_IMPORTED, release->subject_id.text, (struct lineage){0},
+                MESSAGE_OF(template_release, release->body));
+        /* A store both announces itself and tidies up in each period. */
+        if (turn < 2)
+            survey(node, turn == 1);
+    }
+}
+
+static int stage(const struct node *node, const char *vm_id, const char *source,
+                 struct lineage lineage, struct error *err)
+{
+    struct publication wanted = {SNAPSHOT_WANTED, vm_id, lineage, MESSAGE(staging, vm_id, source),
+                                 node->id.text};
+
+    return bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(PATIENCE), NULL, err);
+}
+
+static void make_warm_vm(void *argument)
+{
+    struct node *node = argument;
+    struct error err;
+
+    if (stage(node, id_new("vm_").text, node->stock->source, (struct lineage){0}, &err) < 0)
+        die("%s", err.message);
+    fiber_sleep(REFILL_MS);
+    node->making--;
+    node->stock->count++;
+    condition_broadcast(&node->report_due);
+}
+
+static void resize_pool(struct node *node, const struct pool_plan *plan)
+{
+    if (!*plan->stocks)
+        return;
+    if (!node->stock) {
+        node->stock = record_copy(MESSAGE_OF(stock, *plan->stocks));
+        node->stock->count = 0;
+    }
+    for (node->wanted = (*plan->stocks)->count; node->stock->count + node->making < node->wanted;
+         node->making++)
+        fiber_spawn(make_warm_vm, node);
+}
+
+static int await_network(const struct node *node, struct vm_claim claim, struct lineage lineage,
+                         struct error *err)
+{
+    struct publication claimed = {VM_CLAIMED, claim.vm_id, lineage, MESSAGE_OF(vm_claim, &claim),
+                                  node->id.text};
+
+    return bus_publish_until(claimed, NETWORK_READY, deadline_in(PATIENCE), NULL, err);
+}
+
+static int activate(struct node *node, const struct sandbox_spec *spec, struct lineage lineage,
+                    struct error *err)
+{
+    struct sandbox *sandbox = sandbox_add(node, spec->sandbox_id, spec->source);
+    struct id vm_id = sandbox->vm_id;
+    bool warm =
+        node->stock && node->stock->count > 0 && text_equal(node->stock->source, spec->source);
+
+    sandbox->shape = *spec->shape;
+    sandbox->activation.generation = spec->generation;
+    sandbox->activation.revision = spec->revision;
+    if (warm)
+        node->stock->count--;
+    else
+        TRY(stage(node, vm_id.text, spec->source, lineage, err));
+    return await_network(node, (struct vm_claim){vm_id.text, spec, warm}, lineage, err);
+}
+
+static int capture(struct node *node, const struct sandbox_spec *spec, struct lineage lineage,
+                   struct error *err)
+{
+    struct publication captured = {SNAPSHOT_CAPTURED, spec->snapshot_id, lineage,
+                                   MESSAGE(capture, spec->snapshot_id, .org_id = spec->org_id),
+                                   node->id.text};
+
+    map_put(&node->snapshots, spec->snapshot_id, node);
+    return bus_publish_until(captured, SNAPSHOT_DURABLE, deadline_in(PATIENCE), NULL, err);
+}
+
+static int change(struct node *node, const struct sandbox_spec *spec, struct lineage lineage,
+                  struct error *err)
+{
+    struct sandbox *sandbox = map_get(&node->sandboxes, spec->sandbox_id);
+    struct id vm_id = sandbox->vm_id;
+
+    sandbox->activation.revision = spec->revision;
+    if (spec->snapshot_id) {
+        sandbox->source = id_copy(spec->snapshot_id);
+        TRY(capture(node, spec, lineage, err));
+    }
+    if (text_is_among(spec->desired, TEXTS("running", "paused")))
+        return await_network(node, (struct vm_claim){vm_id.text, spec, .repeated = true}, lineage,
+                             err);
+    free(map_remove(&node->sandboxes, spec->sandbox_id));
+    say(node, VM_RELEASED, vm_id.text, lineage, MESSAGE(vm_release, vm_id.text, spec->sandbox_id));
+    return 0;
+}
+
+/* An order that is told again is answered as if it had been carried out, which it soon will be. */
+static int obey(struct node *node, const struct bus_event *order, struct error *err)
+{
+    const struct sandbox_spec *spec = order->body;
+    const struct sandbox *known = map_get(&node->sandboxes, spec->sandbox_id);
+    bool is_news = !known || known->activation.revision < spec->revision;
+    struct lineage lineage = event_lineage(order);
+    struct message report =
+        MESSAGE(sandbox_report, spec->sandbox_id, spec->revision, spec->generation, spec->desired,
+                "qemu", "emulated", .snapshot_id = spec->snapshot_id, .machine = MACHINE);
+
+    if (is_news && order->kind == SANDBOX_PLACED)
+        TRY(activate(node, spec, lineage, err));
+    else if (is_news && known)
+        TRY(change(node, spec, lineage, err));
+    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        if (event_types[kind].body() == report.type &&
+            text_equal(event_types[kind].name, spec->desired))
+            say(node, kind, spec->sandbox_id, lineage, report);
+    return 0;
+}
+
+static void note_template(struct bus_event *event)
+{
+    AUTO_EVENT struct bus_event *older =
+        map_put(&templates, event->subject_id.text, event_ref(event));
+}
+
+static int hear(struct bus_event *event, struct error *err)
+{
+    struct node *node = map_get(&nodes, event->scope.text);
+    const char *id = event->subject_id.text;
+    struct lineage lineage = event_lineage(event);
+    const struct vm_claim *claim = RECORD_AS(vm_claim, event->body);
+
+    if (!node)
+        return 0;
+    switch (event->kind) {
+    case SANDBOX_PLACED:
+    case SANDBOX_CHANGED:
+        return obey(node, event, err);
+    case POOL_RESIZED:
+        resize_pool(node, event->body);
+        return 0;
+    case VM_CLAIMED:
+        say(node, NETWORK_READY, id, lineage,
+            MESSAGE(network_state, id, claim->spec->sandbox_id, claim->spec->revision));
+        return 0;
+    case SNAPSHOT_WANTED:
+        say(node, SNAPSHOT_STAGED, id, lineage, MESSAGE_OF(staging, event->body));
+        return 0;
+    case SNAPSHOT_CAPTURED:
+        say(node, SNAPSHOT_SEALED, id, lineage, MESSAGE_OF(capture, event->body));
+        say(node, SNAPSHOT_DURABLE, id, lineage, MESSAGE_OF(capture, event->body));
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+static int hear_template(struct bus_event *event, struct error *err UNUSED)
+{
+    if (!map_get(&nodes, event->scope.text))
+        note_template(event);
+    return 0;
+}
+
+static void start(void *argument UNUSED)
+{
+    static const struct bus_handler handlers[] = {
+        {SANDBOX_PLACED, hear},  {SANDBOX_CHANGED, hear},
+        {POOL_RESIZED, hear},    {VM_CLAIMED, hear},
+        {SNAPSHOT_WANTED, hear}, {SNAPSHOT_CAPTURED, hear},
+        {LEASE_GRANTED, hear},   {TEMPLATE_IMPORTED, hear_template},
+        {STORE_JUDGED, hear},    {0},
+    };
+    struct node *node;
+
+    bus_open(ANY_SCOPE);
+    bus_handle(handlers);
+    MAP_EACH (&nodes, node)
+        fiber_spawn(live, node);
+}
+
+static void read_holdings(void)
+{
+    for (char line[512], *rest; (rest = fgets(line, sizeof(line), stdin));) {
+        const char *words[5];
+
+        for (size_t i = 0; i < COUNT(words); i++)
+            words[i] = strsep(&rest, " \n") ?: "";
+
+        struct node *node = map_get(&nodes, words[0]);
+        if (!node)
+            die("there is no node %s", words[0]);
+        if (text_equal(words[1], "vm"))
+            sandbox_add(node, words[2], words[3])->activation.busy = text_equal(words[4], "busy");
+        else
+            map_put(&node->snapshots, words[2], node);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const struct usage usage = {"control-nodes [OPTIONS] NODE...", "Simulates nodes.", 1,
+                                INT32_MAX};
+
+    for (const char *const *name = settings_parse(FOR_POOL, &usage, NULL, argc, argv); *name;
+         name++) {
+        struct node *node = NEW(struct node);
+
+        node->id = id_copy(*name);
+        map_put(&nodes, *name, node);
+    }
+    incarnation = id_new("run_");
+    read_holdings();
+    fiber_spawn(start, NULL);
+    loop_run();
+}
