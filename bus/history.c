@@ -12,8 +12,6 @@
 #define KEPT_BYTES MIB(512)
 #define KEPT_NANOSECONDS (MINUTES(7 * 24 * 60) * 1000000)
 #define WAIT_MS 1000
-/* Each reader may occupy a worker. */
-#define MOST_READERS 128
 
 struct history {
     jsCtx *context;
@@ -21,8 +19,6 @@ struct history {
     natsMsg *message;
     int64_t position, end_at_open, since_us;
 };
-
-static size_t reader_count;
 
 static int check(natsStatus status, struct error *err)
 {
@@ -90,9 +86,6 @@ static int start_reading(void *argument, struct error *err)
 
 int history_open(struct history **history, int64_t after, int64_t since_us, struct error *err)
 {
-    if (reader_count == MOST_READERS)
-        return fail(err, EBUSY, "%d event streams are open already", MOST_READERS);
-    reader_count++;
     *history = NEW(struct history);
     (*history)->position = after;
     (*history)->since_us = after == 0 ? since_us : 0;
@@ -149,5 +142,4 @@ void release_history(struct history **history)
     if (worker_run(stop_reading, *history, &err) < 0)
         stop_reading(*history, &err);
     *history = NULL;
-    reader_count--;
 }

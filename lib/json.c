@@ -1,6 +1,7 @@
 #include "lib/json.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "lib/alloc.h"
 #include "lib/digest.h"
@@ -8,6 +9,10 @@
 
 #define DEEPEST 64
 #define MOST_VALUES 50000
+/* What Jansson and malloc spend on a value, on an object's table and on a member, rounded up. */
+#define VALUE_COST 96
+#define OBJECT_COST 160
+#define MEMBER_COST 96
 
 json_t *json_text(const char *text)
 {
@@ -37,6 +42,21 @@ int64_t json_get_integer(const json_t *object, const char *key)
 char *json_serialize(const json_t *value)
 {
     return value ? check_allocation(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY)) : NULL;
+}
+
+size_t json_footprint(const json_t *value)
+{
+    size_t size =
+        VALUE_COST + json_string_length(value) + (json_is_object(value) ? OBJECT_COST : 0);
+    const char *key;
+    json_t *inner;
+    size_t index;
+
+    json_object_foreach ((json_t *)value, key, inner)
+        size += MEMBER_COST + strlen(key) + json_footprint(inner);
+    json_array_foreach (value, index, inner)
+        size += json_footprint(inner);
+    return size;
 }
 
 json_t *json_parse(const char *text)

@@ -14,6 +14,8 @@ const char *json_get_text(const json_t *object, const char *key);
 int64_t json_get_integer(const json_t *object, const char *key);
 /* Compact text for the caller to free; NULL from NULL. */
 char *json_serialize(const json_t *value);
+/* About how many bytes of memory it takes. */
+size_t json_footprint(const json_t *value);
 /* Reads text that Berth itself wrote; NULL from NULL. */
 json_t *json_parse(const char *text);
 /*

@@ -13,6 +13,8 @@
 #include "lib/text.h"
 
 #define LARGEST_MESSAGE MIB(2)
+/* Of a client's ping or pong. */
+#define CONTROL_HEAD 6
 #define HANDSHAKE_SALT "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 struct received {
@@ -29,6 +31,10 @@ struct websocket {
     struct buffer unsent;
     bool writing;
     struct condition written;
+    websocket_meter *meter;
+    void *meter_context;
+    int64_t metered;
+    int64_t controls_heard; /* bytes of the last read that are not kept */
 };
 
 struct tunnel {
@@ -65,13 +71,17 @@ static int make_mask(wslay_event_context_ptr context UNUSED, uint8_t *mask, size
 static void take_message(wslay_event_context_ptr context UNUSED,
                          const struct wslay_event_on_msg_recv_arg *message, void *argument)
 {
-    if (wslay_is_ctrl_frame(message->opcode))
+    struct websocket *socket = argument;
+
+    if (wslay_is_ctrl_frame(message->opcode)) {
+        socket->controls_heard += CONTROL_HEAD + (int64_t)message->msg_length;
         return;
+    }
 
     struct received *received = NEW(struct received);
     received->kind = message->opcode == WSLAY_TEXT_FRAME ? WEBSOCKET_TEXT : WEBSOCKET_BINARY;
     buffer_append(&received->content, message->msg, message->msg_length);
-    STAILQ_INSERT_TAIL(&((struct websocket *)argument)->inbox, received, link);
+    STAILQ_INSERT_TAIL(&socket->inbox, received, link);
 }
 
 struct websocket *websocket_new(struct stream *stream, enum websocket_side side)
@@ -87,6 +97,20 @@ struct websocket *websocket_new(struct stream *stream, enum websocket_side side)
         &socket->context, &callbacks, socket);
     wslay_event_config_set_max_recv_msg_length(check_allocation(socket->context), LARGEST_MESSAGE);
     return socket;
+}
+
+void websocket_set_meter(struct websocket *socket, websocket_meter *meter, void *context)
+{
+    socket->meter = meter;
+    socket->meter_context = context;
+}
+
+static int meter(struct websocket *socket, int64_t change, struct error *err)
+{
+    if (socket->meter)
+        TRY(socket->meter(socket->meter_context, change, err));
+    socket->metered += change;
+    return 0;
 }
 
 static enum websocket_message take_oldest(struct websocket *socket, struct buffer *message)
@@ -137,11 +161,18 @@ static int flush(struct websocket *socket, struct error *err)
 
 int websocket_receive(struct websocket *socket, struct buffer *message, struct error *err)
 {
+    /* The caller is done with its last message. Of the next there is one read's worth at most. */
+    buffer_done(message);
+    if (STAILQ_EMPTY(&socket->inbox))
+        TRY(meter(socket, -socket->metered, err));
     while (STAILQ_EMPTY(&socket->inbox) && wslay_event_want_read(socket->context)) {
         TRY(stream_require(socket->stream, 1, err));
+        TRY(meter(socket, (int64_t)socket->stream->input.length, err));
         socket->heard_at = now_ms();
+        socket->controls_heard = 0;
         if (wslay_event_recv(socket->context) < 0)
             return fail(err, EBADMSG, "the peer broke the WebSocket protocol");
+        TRY(meter(socket, -socket->controls_heard, err));
         /* The peer need not stay for the answer to its goodbye. */
         if (flush(socket, err) < 0 && wslay_event_want_read(socket->context))
             return failed(err);

@@ -16,9 +16,14 @@ enum websocket_message { WEBSOCKET_CLOSED, WEBSOCKET_TEXT, WEBSOCKET_BINARY };
 
 struct websocket;
 
+/* Hears of bytes that are taken in, and with a negative count of those that are done with. */
+typedef int websocket_meter(void *context, int64_t change, struct error *err);
+
 /* The stream must outlive it. */
 struct websocket *websocket_new(struct stream *stream, enum websocket_side side);
 void release_websocket(struct websocket **socket);
+/* A meter that fails ends the socket's input. */
+void websocket_set_meter(struct websocket *socket, websocket_meter *meter, void *context);
 
 /* Replaces `message`, and returns its kind. Pings are answered meanwhile. */
 int websocket_receive(struct websocket *socket, struct buffer *message, struct error *err)

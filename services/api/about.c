@@ -12,7 +12,7 @@ static int reply_document(struct request *request, const char *name, const char 
 
     while (!text_equal(file->name, name))
         file++;
-    return reply_text(request, 200, content_type, file->data);
+    return reply_constant(request, content_type, file->data);
 }
 
 int about_health(struct request *request, struct error *err UNUSED)

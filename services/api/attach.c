@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "services/api/admission.h"
 #include "services/api/auth.h"
 #include "services/api/proxy.h"
 #include "services/api/sse.h"
@@ -97,7 +98,8 @@ static int read_first_frame(struct channel *channel, struct error *err)
     if (json_is_integer(json_object_get(frame, "last_event_id")))
         json_object_set_new(request->http->headers, "last-event-id",
                             json_string(DECIMAL(json_get_integer(frame, "last_event_id"))));
-    return auth_check_attach_token(request, json_get_text(frame, "token") ?: "", err);
+    TRY(auth_check_attach_token(request, json_get_text(frame, "token") ?: "", err));
+    return admit_request(request, err);
 }
 
 int attach_socket(struct request *request, struct error *err)

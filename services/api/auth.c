@@ -9,7 +9,6 @@
 #include "services/api/build_work.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/signature.h"
-#include "services/api/pace.h"
 
 #define SHORTEST_OPERATOR_KEY 32
 #define TOKEN_DIGITS 64
@@ -72,10 +71,8 @@ static int check_key(struct request *request, const char *key, struct error *err
         return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
     request->org_id = id_copy(db_text(row, 0, "org_id"));
     request->is_operator = db_boolean(row, 0, "operator");
-    /* An operator must be able to lift a limit. */
-    return request->is_operator
-               ? 0
-               : pace_check(request, db_integer(row, 0, "requests_per_second"), err);
+    request->key_rate = db_integer(row, 0, "requests_per_second");
+    return 0;
 }
 
 char *auth_token_subprotocol(const struct request *request)

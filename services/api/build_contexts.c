@@ -3,6 +3,7 @@
 #include "schemas/build.h"
 #include "schemas/sql.h"
 #include "schemas/ticket.h"
+#include "services/api/quota.h"
 #include "services/api/transfer.h"
 
 #define HASH_DIGITS 64
@@ -87,6 +88,8 @@ int context_put(struct request *request, struct error *err)
 
     if (!text_made_of(hash, HEX_DIGITS, HASH_DIGITS))
         return refuse_field(request, err, "hash", "must be up to %d hex digits", HASH_DIGITS);
+    TRY(quota_check(request, QUOTA_CONTEXTS, request->org_id.text, hash, err));
+    TRY(quota_check(request, QUOTA_CONTEXT_GIB, request->org_id.text, hash, err));
     TRY(open_link(&link, request, upload_id.text, 0, err));
 
     int64_t size = relay_body(request, &link, err);

@@ -7,6 +7,7 @@
 #include "services/api/build_recipe.h"
 #include "services/api/idempotency.h"
 #include "services/api/paging.h"
+#include "services/api/quota.h"
 #include "services/api/releases.h"
 #include "services/api/sse.h"
 
@@ -38,6 +39,8 @@ static int commit(struct request *request, const char *template, const char *id,
     AUTO_FREE char *text = json_serialize(recipe);
     int has_room;
 
+    TRY(quota_check(request, QUOTA_RELEASES, request->org_id.text, NULL, err));
+    TRY(release_check_room(request, template, json_object_get(recipe, "tags"), err));
     TRY(has_room =
             db_query(NULL, NULL, err,
                      "WITH room AS (SELECT WHERE " MOST_UNFINISHED " > (SELECT count(*) FROM builds"
@@ -134,7 +137,7 @@ int builds_list(struct request *request, struct error *err)
                  "  AND template = coalesce($2, template) AND id < coalesce($3, '~')"
                  " ORDER BY id DESC LIMIT $4",
                  request->org_id.text, template, page.after, DECIMAL(page.limit + 1)));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 int build_get(struct request *request, struct error *err)

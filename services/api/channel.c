@@ -7,6 +7,18 @@
 #include "services/api/sse.h"
 
 #define FAREWELL_PATIENCE SECONDS(30)
+/* A message is held as it came, parsed, and decoded. */
+#define MESSAGE_COPIES 3
+/* What a frame may take once parsed, beyond its text. */
+#define LARGEST_FRAME_STRUCTURE ((size_t)KIB(16))
+
+static int meter(void *request, int64_t change, struct error *err)
+{
+    if (change > 0)
+        return request_hold(request, MEMORY, (size_t)change * MESSAGE_COPIES, err);
+    request_release_memory(request, (size_t)-change * MESSAGE_COPIES);
+    return 0;
+}
 
 static int open_socket(struct channel *channel, struct error *err)
 {
@@ -24,6 +36,7 @@ static int open_socket(struct channel *channel, struct error *err)
     http_set_header(http, "Sec-WebSocket-Protocol", channel->subprotocol);
     TRY(http_upgrade(http, &channel->stream, err));
     channel->socket = websocket_new(channel->stream, WEBSOCKET_SERVER);
+    websocket_set_meter(channel->socket, meter, channel->request);
     return 0;
 }
 
@@ -84,12 +97,14 @@ int channel_receive(struct channel *channel, json_t **frame, struct error *err)
     while ((kind = websocket_receive(channel->socket, &message, err)) > 0) {
         json_auto_t *parsed = json_parse_untrusted(buffer_bytes(&message), 0, NULL);
 
-        if (json_get_text(parsed, "type")) {
+        if (json_get_text(parsed, "type") &&
+            json_footprint(parsed) < message.length + LARGEST_FRAME_STRUCTURE) {
             *frame = TAKE(parsed);
             return 0;
         }
-        TRY(channel_send_error(channel, "invalid_request", "a frame is a JSON object with a type",
-                               false, err));
+        TRY(channel_send_error(channel, "invalid_request",
+                               "a frame is a JSON object with a type and a few fields", false,
+                               err));
     }
     return kind;
 }
@@ -102,6 +117,7 @@ static const char *code_of_failure(const struct request *request)
     case INVALID_REQUEST:
     case FORBIDDEN:
     case NOT_FOUND:
+    case RATE_LIMITED:
         return refusal_rows[request->refusal].code;
     default:
         return "backend_stream_error";

@@ -45,5 +45,5 @@ int console_serve(struct request *request, struct error *err)
                     text_equal(name, "screen.html") ? SCREEN_POLICY : PAGE_POLICY);
     http_set_header(request->http, "Referrer-Policy", "no-referrer");
     http_set_header(request->http, "Cache-Control", "no-cache");
-    return reply_text(request, 200, content_type_of(name), file->data);
+    return reply_constant(request, content_type_of(name), file->data);
 }

@@ -126,7 +126,9 @@ static void feed(void *argument)
 
             if (serve_frame(backlog->attachment, frame, &err) == -ECANCELED)
                 return;
-            backlog->size -= json_dumpb(frame, NULL, 0, JSON_COMPACT);
+            backlog->size -= json_footprint(frame);
+            request_release_memory(backlog->attachment->channel->request,
+                                   2 * json_footprint(frame));
             json_array_remove(backlog->frames, 0);
             condition_broadcast(&backlog->changed);
         }
@@ -160,7 +162,10 @@ static int serve_frames(struct backlog *backlog, struct error *err)
             TRY(serve_frame(backlog->attachment, frame, err));
             continue;
         }
-        backlog->size += json_dumpb(frame, NULL, 0, JSON_COMPACT);
+        /* As it is, and decoded. */
+        TRY(request_hold(backlog->attachment->channel->request, MEMORY, 2 * json_footprint(frame),
+                         err));
+        backlog->size += json_footprint(frame);
         json_array_append(backlog->frames, frame);
         condition_broadcast(&backlog->changed);
     }
@@ -172,8 +177,16 @@ void controls_serve(void *argument)
     json_auto_t *frames = json_array();
     struct error err;
 
-    if (serve_frames(&(struct backlog){attachment, frames}, &err) == -ECANCELED)
+    int result = serve_frames(&(struct backlog){attachment, frames}, &err);
+    if (result == -EUSERS) {
+        struct error unsent;
+
+        result = channel_send_error(attachment->channel, refusal_rows[RATE_LIMITED].code,
+                                    err.message, true, &unsent)
+                     ?: result;
+    }
+    if (result == -ECANCELED)
         return;
-    attachment->channel->closing_reason = "client_closed";
+    attachment->channel->closing_reason = result == -EUSERS ? "error" : "client_closed";
     fiber_cancel(attachment->fiber);
 }

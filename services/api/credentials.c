@@ -9,6 +9,7 @@
 #include "schemas/policy.h"
 #include "services/api/input.h"
 #include "services/api/paging.h"
+#include "services/api/quota.h"
 
 #define LONGEST_NAME 128
 #define LONGEST_HOST 1024
@@ -153,6 +154,7 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
     if (!text_made_of(name, LETTERS DIGITS "_-.", LONGEST_NAME))
         return input_refuse(body, "name", err, "must be letters, digits, _, - and .");
     TRY(read_columns(body, id.text, 1, &columns, err));
+    TRY(quota_check(request, QUOTA_CREDENTIALS, request->org_id.text, name, err));
 
     struct digest key_hash = digest_of_text(key ?: id.text);
     TRY(made =
@@ -189,7 +191,7 @@ int credentials_list(struct request *request, struct error *err)
                  "SELECT name AS key, " CREDENTIAL_ITEM
                  " FROM credentials WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
                  request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 int credential_find(struct request *request, const char *name, json_t **view, struct error *err)

@@ -24,7 +24,7 @@ int egress_list(struct request *request, struct error *err)
                  "  'bytes_received', bytes_received, 'skipped', skipped) item"
                  " FROM egress_decisions WHERE sandbox_id = $1 AND id > $2 ORDER BY id LIMIT $3",
                  id.text, page.after ?: "", DECIMAL(page.limit + 1)));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 void egress_add_totals(const char *node_id, const char *sandbox_id, json_t *stats)

@@ -1,8 +1,7 @@
 #include "services/api/events.h"
 
-#include <sys/param.h>
-
 #include <string.h>
+#include <sys/param.h>
 
 #include "bus/history.h"
 #include "lib/fiber.h"
@@ -121,9 +120,8 @@ int events_stream(struct request *request, struct error *err)
     TRY(sse_last_id(request, &after, err));
     if (after == 0)
         TRY(narrow(request, &filter, err));
-    if (history_open(&history, after, filter.since_us, err) < 0)
-        return err->code == EBUSY ? refuse(request, err, RATE_LIMITED, "%s", err->message)
-                                  : failed(err);
+    TRY(request_hold(request, EVENT_STREAMS, 1, err));
+    TRY(history_open(&history, after, filter.since_us, err));
     sse_begin(request, 200);
     TRY(sse_keep_alive(request, err));
     return relay(request, history, &filter, follow, err);

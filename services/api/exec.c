@@ -19,6 +19,7 @@
 struct collected {
     struct buffer stdout_bytes, stderr_bytes;
     bool truncated;
+    bool starved; /* of memory; what comes later is dropped too, so that there is no hole */
 };
 
 static void collected_done(struct collected *collected)
@@ -42,9 +43,14 @@ static int collect(struct follower *follower, struct collected *collected, struc
 
         struct buffer *bytes =
             output->stream == OUTPUT_STDERR ? &collected->stderr_bytes : &collected->stdout_bytes;
-        size_t room = MOST_OUTPUT - bytes->length;
-        buffer_append(bytes, output->data.data, MIN(room, output->data.length));
-        collected->truncated |= output->data.length > room;
+        size_t length = MIN(output->data.length, MOST_OUTPUT - bytes->length);
+        if (collected->starved ||
+            holding_take(&follower->request->http->holding, MEMORY, (int64_t)length, err) < 0) {
+            collected->starved = true;
+            length = 0;
+        }
+        buffer_append(bytes, output->data.data, length);
+        collected->truncated |= length < output->data.length;
     } while (!RECORD_AS(process_exited, follower->link.frame));
     return 0;
 }

@@ -57,7 +57,7 @@ int files_list(struct request *request, struct error *err)
         if (json_array_size(entries) == MOST_ENTRIES || size > LARGEST_LISTING)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
-        json_array_append_new(entries, file_entry_view(entry));
+        TRY(request_gather(request, entries, file_entry_view(entry), err));
     }
     return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
 }

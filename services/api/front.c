@@ -1,7 +1,6 @@
 #include "services/api/front.h"
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <poll.h>
 #include <string.h>
@@ -17,12 +16,8 @@
 #include "schemas/local.h"
 #include "services/api/http.h"
 
-#define OPENING_PATIENCE SECONDS(30)
-/* A TLS client that reads nothing, or that does not close after the server has, is cut off. */
-#define STALLED_MS MINUTES(60)
+/* For a TLS client to close after the server has. */
 #define FAREWELL_MS SECONDS(5)
-/* Connections that have not said which they are, or that carry TLS. More are closed at once. */
-#define MOST_HELD 8192
 
 #define LOCAL_NAMES "DNS:localhost,DNS:*." LOCAL_DOMAIN ",IP:127.0.0.1,IP:::1"
 #define LOCAL_CONSTRAINTS \
@@ -31,7 +26,6 @@
 
 static SSL_CTX *operators_context;
 static int listener = -1;
-static size_t held;
 
 /* Again whenever the file has changed, so that renewing a certificate needs no restart. */
 static int load_certificate(struct error *err)
@@ -72,22 +66,18 @@ static SSL *session_new(void)
 }
 
 /* The server reads plain text from a socket pair, so it upgrades and hangs up as on any socket. */
-static void carry_tls(int connection)
+static void carry_tls(struct stream *peer, struct client *client)
 {
-    AUTO_STREAM struct stream *client = stream_new(connection);
     struct error err;
     int pair[2];
 
-    client->deadline = deadline_in(OPENING_PATIENCE);
-    if (tls_accept(client, session_new(), &err) < 0 ||
+    if (tls_accept(peer, session_new(), &err) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0, pair) < 0)
         return;
 
     AUTO_STREAM struct stream *server = stream_new(pair[0]);
-    client->deadline = NO_DEADLINE;
-    http_adopt(pair[1]);
-    setsockopt(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){STALLED_MS}, sizeof(int));
-    stream_relay_for(server, client, FAREWELL_MS);
+    http_adopt(pair[1], client);
+    stream_relay_for(server, peer, FAREWELL_MS);
 }
 
 /* A connection from this host has the same address at both ends, unless its client chose otherwise.
@@ -103,40 +93,35 @@ static bool is_from_this_host(int connection)
     return memcmp(&peer, &own, sizeof(peer)) == 0;
 }
 
-static void refuse_plain(int connection)
+static void refuse_plain(struct stream *peer)
 {
     static const char answer[] = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"
                                  "This port takes HTTPS.\n";
-    AUTO_STREAM struct stream *client = stream_new(connection);
     struct error err;
 
-    client->deadline = deadline_in(OPENING_PATIENCE);
     /* Closing with the request unread would reset the connection, and lose the answer. */
-    if (stream_fill(client, &err) > 0 &&
-        stream_write(client, answer, sizeof(answer) - 1, &err) == 0)
-        stream_finish(client);
+    if (stream_fill(peer, &err) > 0 && stream_write(peer, answer, sizeof(answer) - 1, &err) == 0)
+        stream_finish(peer);
 }
 
-static void sort_out(int connection)
-{
-    uint8_t first;
-
-    if (held > MOST_HELD || fiber_wait_fd(connection, POLLIN, deadline_in(OPENING_PATIENCE)) < 0 ||
-        recv(connection, &first, 1, MSG_PEEK) != 1)
-        close(connection);
-    else if (first == SSL3_RT_HANDSHAKE)
-        carry_tls(connection);
-    else if (operators_context && !is_from_this_host(connection))
-        refuse_plain(connection);
-    else
-        http_adopt(connection);
-}
-
+/* No wait here has a deadline: the socket of a client that is late is shut under it. */
 static void receive(int connection, void *context UNUSED)
 {
-    held++;
-    sort_out(connection);
-    held--;
+    AUTO_STREAM struct stream *peer = stream_new(connection);
+    AUTO_CLIENT struct client *client = client_admit(connection);
+    uint8_t first;
+
+    if (!client || fiber_wait_fd(connection, POLLIN, NO_DEADLINE) < 0 ||
+        recv(connection, &first, 1, MSG_PEEK) != 1)
+        return;
+    if (first == SSL3_RT_HANDSHAKE) {
+        carry_tls(peer, client);
+        client_forget_socket(client);
+    } else if (operators_context && !is_from_this_host(connection)) {
+        refuse_plain(peer);
+    } else {
+        http_adopt(take_fd(&peer->fd), client);
+    }
 }
 
 static void accept_connections(void *argument UNUSED)
@@ -157,6 +142,7 @@ int front_open(struct error *err)
     if (address_parse(&address, host, port, err) < 0 ||
         (listener = socket_listen(&address, err)) < 0)
         return fail_context(err, "%s, port %d", host, port);
+    fiber_spawn(clients_watch, NULL);
     fiber_spawn(accept_connections, NULL);
     return 0;
 }

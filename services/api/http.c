@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <event2/event.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <microhttpd.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,12 +11,9 @@
 #include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/log.h"
+#include "lib/settings.h"
 #include "lib/text.h"
 
-#define MOST_CONNECTIONS 8192U
-#define IDLE_SECONDS 60U
-/* A reader of a stream may be slow, and loses nothing unless it reads nothing for this long. */
-#define STALLED_SECONDS 3600U
 #define CONNECTION_MEMORY ((size_t)KIB(64))
 /* How far a body may run ahead of whoever consumes it. */
 #define WINDOW KIB(256)
@@ -26,6 +24,7 @@
 struct exchange {
     struct http http;
     struct MHD_Connection *connection; /* NULL once that is done */
+    struct client *client;             /* the same */
     struct fiber *fiber;               /* NULL before it starts and after it returns */
     bool fiber_done, suspended, is_secure;
     struct event *hangup;
@@ -49,6 +48,10 @@ struct exchange {
 static struct MHD_Daemon *server;
 static struct event *server_turn;
 static void (*handle_request)(struct http *http);
+/* How long a connection may be silent: as a rule, and while it carries a stream. */
+static unsigned idle_seconds, stalled_seconds;
+/* Whose connection is being added. */
+static struct client *newcomer;
 
 static struct exchange *exchange_of(const struct http *http)
 {
@@ -59,6 +62,7 @@ static void free_if_done(struct exchange *exchange)
 {
     if (exchange->connection || !exchange->fiber_done)
         return;
+    holding_done(&exchange->http.holding);
     free(exchange->http.method);
     free(exchange->http.target);
     free(exchange->http.path);
@@ -107,8 +111,11 @@ static void run_handler(void *argument)
 
         /* A suspended connection would notice nothing by itself. */
         exchange->hangup = fiber_cancel_on_hangup(info->connect_fd);
+        client_set_servant(exchange->client, exchange->fiber);
         handle_request(&exchange->http);
     }
+    if (exchange->client)
+        client_set_servant(exchange->client, NULL);
     release_watch(&exchange->hangup);
     exchange->fiber = NULL;
     exchange->fiber_done = true;
@@ -162,8 +169,15 @@ static void *exchange_new(void *context UNUSED, const char *target,
 
     exchange->http.target = xstrdup(target ?: "");
     exchange->connection = connection;
+    exchange->client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     exchange->fiber_done = true;
     return exchange;
+}
+
+static uint64_t declared_length(const struct http *http)
+{
+    return strtoull(http_header(http, "content-length") ?: "0", NULL, 10);
 }
 
 static void exchange_start(struct exchange *exchange, const char *method, const char *path)
@@ -177,8 +191,9 @@ static void exchange_start(struct exchange *exchange, const char *method, const 
     exchange->is_secure =
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
             ->client_addr->sa_family == AF_UNIX;
-    exchange->at_door = http_header(http, "expect") != NULL;
+    exchange->at_door = http_header(http, "expect") || declared_length(http) > MOST_UNWANTED;
     exchange->fiber_done = false;
+    client_excuse(exchange->client);
     fiber_spawn(run_handler, exchange);
 }
 
@@ -221,7 +236,9 @@ static struct MHD_Response *make_response(struct exchange *exchange)
     if (!exchange->streamed)
         return MHD_create_response_from_buffer(exchange->output.length, exchange->output.data,
                                                MHD_RESPMEM_PERSISTENT);
-    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, STALLED_SECONDS);
+    if (exchange->length == UNKNOWN_LENGTH)
+        MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  stalled_seconds);
     return MHD_create_response_from_callback(exchange->length, CONNECTION_MEMORY, give_output,
                                              exchange, NULL);
 }
@@ -236,6 +253,9 @@ static enum MHD_Result queue_answer(struct exchange *exchange)
         MHD_add_response_header(response, json_string_value(json_array_get(header, 0)),
                                 json_string_value(json_array_get(header, 1)));
 
+    if (exchange->streamed || exchange->status == MHD_HTTP_SWITCHING_PROTOCOLS)
+        client_excuse(exchange->client);
+
     enum MHD_Result result = MHD_queue_response(exchange->connection, exchange->status, response);
     MHD_destroy_response(response);
     return result;
@@ -247,6 +267,7 @@ static enum MHD_Result queue_answer(struct exchange *exchange)
 static enum MHD_Result take_input(struct exchange *exchange, const char *data, size_t *length)
 {
     if (exchange->status || exchange->fiber_done) {
+        client_allow(exchange->client, *length);
         exchange->unwanted +=
             exchange->body_wanted && exchange->status != MHD_HTTP_CONTENT_TOO_LARGE ? 0 : *length;
         *length = 0;
@@ -299,13 +320,25 @@ static void on_completed(void *context UNUSED, struct MHD_Connection *connection
     if (!exchange)
         return;
     if (exchange->streamed)
-        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds);
     release_watch(&exchange->hangup);
+    client_set_servant(exchange->client, NULL);
+    client_await(exchange->client);
+    exchange->client = NULL;
     exchange->connection = NULL;
     condition_broadcast(&exchange->changed);
     if (!exchange->output_ended)
         fiber_cancel(exchange->fiber);
     free_if_done(exchange);
+}
+
+static void on_connection(void *context UNUSED, struct MHD_Connection *connection UNUSED,
+                          void **client, enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *client = client_share(newcomer);
+    else
+        release_client((struct client **)client);
 }
 
 static void take_server_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *argument UNUSED)
@@ -314,21 +347,29 @@ static void take_server_turn(evutil_socket_t fd UNUSED, short what UNUSED, void 
 
     MHD_run(server);
     if (MHD_get_timeout(server, &wait_ms) == MHD_NO)
-        wait_ms = SECONDS(IDLE_SECONDS);
+        wait_ms = SECONDS(idle_seconds);
     event_add(server_turn,
               &(struct timeval){(time_t)(wait_ms / 1000), (suseconds_t)(wait_ms % 1000 * 1000)});
 }
 
+static unsigned whole_seconds(enum setting duration)
+{
+    return (unsigned)howmany(setting_milliseconds(duration), SECONDS(1));
+}
+
+/* Connections are counted before they come here. */
 void http_serve(void (*handle)(struct http *http))
 {
     handle_request = handle;
+    idle_seconds = whole_seconds(SETTING_CLIENT_TIMEOUT);
+    stalled_seconds = whole_seconds(SETTING_STALL_TIMEOUT);
     server = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE, 0,
-        NULL, NULL, on_progress, NULL, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        NULL, NULL, on_progress, NULL, MHD_OPTION_CONNECTION_LIMIT, UINT_MAX,
+        MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         CONNECTION_MEMORY, MHD_OPTION_URI_LOG_CALLBACK, exchange_new, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
-        NULL, MHD_OPTION_END);
+        NULL, MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL, MHD_OPTION_END);
     if (!server)
         die("cannot start the HTTP server");
     server_turn = check_allocation(
@@ -337,12 +378,13 @@ void http_serve(void (*handle)(struct http *http))
     event_add(server_turn, NULL);
 }
 
-void http_adopt(int connection)
+void http_adopt(int connection, struct client *client)
 {
     struct sockaddr_storage peer = {0};
     socklen_t length = sizeof(peer);
 
     getpeername(connection, (struct sockaddr *)&peer, &length);
+    newcomer = client;
     MHD_add_connection(server, connection, (struct sockaddr *)&peer, length);
     event_active(server_turn, EV_TIMEOUT, 0);
 }
@@ -409,13 +451,36 @@ int http_read(struct http *http, struct buffer *body, struct error *err)
     return 1;
 }
 
-int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
+/* The client may go at any wait. */
+static void await_client(struct exchange *exchange, size_t bytes)
 {
+    if (!exchange->client)
+        return;
+    client_await(exchange->client);
+    client_allow(exchange->client, bytes);
+}
+
+int http_gather(struct http *http, size_t length, struct buffer *body, struct error *err)
+{
+    struct exchange *exchange = exchange_of(http);
     int more = 1;
 
-    if (strtoull(http_header(http, "content-length") ?: "0", NULL, 10) <= limit)
-        while (body->length <= limit && (more = http_read(http, body, err)) > 0)
-            continue;
+    await_client(exchange, 0);
+    for (size_t before;
+         (before = body->length) < length && (more = http_read(http, body, err)) > 0;) {
+        TRY(holding_take(&http->holding, MEMORY, (int64_t)(body->length - before), err));
+        if (exchange->client)
+            client_allow(exchange->client, body->length - before);
+    }
+    if (exchange->client)
+        client_excuse(exchange->client);
+    return more;
+}
+
+int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
+{
+    int more = declared_length(http) > limit ? 1 : http_gather(http, limit + 1, body, err);
+
     return more > 0 ? fail(err, EFBIG, "the body is larger than %zu bytes", limit) : more;
 }
 
@@ -433,6 +498,7 @@ void http_answer(struct http *http, unsigned status, const char *content_type, s
     exchange->output = *body;
     exchange->output_ended = true;
     *body = (struct buffer){0};
+    await_client(exchange, exchange->output.length);
     resume(exchange);
 }
 
@@ -444,6 +510,7 @@ void http_begin(struct http *http, unsigned status, const char *content_type, in
     exchange->status = status;
     exchange->length = length;
     exchange->streamed = true;
+    await_client(exchange, 0); /* for the rest of its body */
     resume(exchange);
 }
 
@@ -475,6 +542,7 @@ int http_upgrade(struct http *http, struct stream **connection, struct error *er
     struct exchange *exchange = exchange_of(http);
 
     exchange->status = MHD_HTTP_SWITCHING_PROTOCOLS;
+    await_client(exchange, 0);
     resume(exchange);
     while (!exchange->upgraded)
         TRY(await_change(exchange, err));

@@ -9,22 +9,25 @@
 #include "lib/error.h"
 #include "lib/json.h"
 #include "lib/stream.h"
+#include "services/api/budget.h"
+#include "services/api/client.h"
 
 #define UNKNOWN_LENGTH (-1)
 
 struct http {
     char *method;
-    char *target;          /* the path and query as they were sent, not decoded */
-    char *path;            /* the same without the query */
-    json_t *query;         /* decoded; values may hold any bytes */
-    json_t *headers;       /* by lower-case name; repeats are joined */
-    json_t *reply_headers; /* to send: [name, value] */
+    char *target;           /* the path and query as they were sent, not decoded */
+    char *path;             /* the same without the query */
+    json_t *query;          /* decoded; values may hold any bytes */
+    json_t *headers;        /* by lower-case name; repeats are joined */
+    json_t *reply_headers;  /* to send: [name, value] */
+    struct holding holding; /* lasts until the answer has been sent */
 };
 
 /* `handle` should answer; one that does not, or leaves a stream open, has its connection cut. */
 void http_serve(void (*handle)(struct http *http));
-/* Takes a client's connection. One on a Unix socket is taken to have come by TLS. */
-void http_adopt(int connection);
+/* Takes a connection to the client. One on a Unix socket is taken to have come by TLS. */
+void http_adopt(int connection, struct client *client);
 /* For libmicrohttpd's other parts, until the next wait. NULL once the client has gone. */
 struct MHD_Connection *http_connection(const struct http *http);
 
@@ -40,7 +43,13 @@ json_t *http_unescape(const char *text, size_t length);
 
 /* Appends the next part of the body. Returns 0 at its end, else 1. */
 int http_read(struct http *http, struct buffer *body, struct error *err) MUST_CHECK;
-/* -EFBIG past `limit`. */
+/*
+ * Appends until `body` has `length` bytes, and returns 1, or until the end, and returns 0. This is
+ * for what is held whole: the client may not dawdle, and the holding takes what is added (-EUSERS).
+ */
+int http_gather(struct http *http, size_t length, struct buffer *body, struct error *err)
+    MUST_CHECK;
+/* The same for all of it; -EFBIG past `limit`. */
 int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
     MUST_CHECK;
 

@@ -25,6 +25,7 @@ static void start(void *argument UNUSED)
     database_open();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
+    budget_start();
     http_serve(router_dispatch);
     if (auth_install_operator_key(&err) < 0 || front_open(&err) < 0)
         die("%s", err.message);

@@ -91,8 +91,8 @@ int milestones_of_operation(struct request *request, struct error *err)
     text_to_integer(page.after, 0, LAST_SEQUENCE, &after);
     for (int row = 0; row < PQntuples(rows); row++)
         if (db_integer(rows, row, "sequence") > after)
-            page_add(&page, db_text(rows, row, "key"), db_json(rows, row, "item"));
-    return page_reply(request, &page);
+            TRY(page_add(&page, db_text(rows, row, "key"), db_json(rows, row, "item"), err));
+    return page_reply(&page);
 }
 
 /* `sent` has the last sequence of each operation from the position `first` on. */

@@ -23,7 +23,7 @@ int nodes_list(struct request *request, struct error *err)
         "  'seen_at', seen_at) item"
         " FROM nodes n LEFT JOIN leases ON node_id = id WHERE id > $1 ORDER BY id LIMIT $2",
         page.after ?: "", DECIMAL(page.limit + 1)));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 /* Its lease stays, so that VMs which it may still have are known to be superseded. */
@@ -43,5 +43,5 @@ int node_forget(struct request *request, struct error *err)
     if (!db_boolean(row, 0, "gone"))
         return refuse(request, err, CONFLICT,
                       "node %s is alive, or still has sandboxes; drain it and stop it first", id);
-    return reply_text(request, 204, NULL, "");
+    return reply_nothing(request);
 }

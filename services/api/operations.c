@@ -6,6 +6,7 @@
 #include "bus/bus.h"
 #include "lib/alloc.h"
 #include "services/api/idempotency.h"
+#include "services/api/quota.h"
 
 #define LONGEST_WAIT SECONDS(3600)
 /* How often the database is asked, in case the event that ends a wait is lost. */
@@ -79,6 +80,8 @@ int operation_commit(struct request *request, const struct operation *operation,
     AUTO_FREE char *arguments_text = json_serialize(arguments);
     AUTO_ROWS PGresult *row = NULL;
 
+    TRY(quota_check_operation(request, operation->sandbox_id.text, operation->kind, arguments,
+                              err));
     TRY(db_query(NULL, &row, err,
                  "WITH target AS (SELECT $3 = 'delete_sandbox' OR " MOST_UNFINISHED
                  " > (SELECT count(*) FROM operations"
@@ -149,8 +152,6 @@ static enum refusal refusal_for(const char *error_code)
     for (enum refusal refusal = INVALID_REQUEST; refusal <= SERVICE_UNAVAILABLE; refusal++)
         if (text_equal(refusal_rows[refusal].code, error_code))
             return refusal;
-    if (text_equal(error_code, "quota_exceeded"))
-        return QUOTA_EXCEEDED;
     return text_equal(error_code, "capacity_unavailable") ? SERVICE_UNAVAILABLE : NOT_REFUSED;
 }
 

@@ -4,6 +4,7 @@
 #include "lib/settings.h"
 #include "services/api/input.h"
 #include "services/api/paging.h"
+#include "services/api/quota.h"
 
 #define LONGEST_NAME 128
 #define ORG_ITEM \
@@ -97,7 +98,7 @@ static int list_by_id(struct request *request, const char *sql, struct error *er
 
     TRY(page_read(request, &page, err));
     TRY(db_query(NULL, &rows, err, sql, page.after ?: "", DECIMAL(page.limit + 1)));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 int orgs_list(struct request *request, struct error *err)
@@ -126,6 +127,7 @@ int api_key_create(struct request *request, struct error *err)
     TRY(input_text(&body, "name", MUST, LONGEST_NAME, &name, err));
     TRY(input_text(&body, "org", MAY, LONGEST_NAME, &org, err));
     TRY(input_boolean(&body, "operator", &is_operator, err));
+    TRY(quota_check(request, QUOTA_KEYS, org, NULL, err));
     TRY(made = db_query(NULL, &row, err,
                         "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
                         " SELECT $1, id, $3, $4, $5 FROM orgs WHERE $2 IN (id, name) ORDER BY id = "
@@ -155,5 +157,5 @@ int api_key_delete(struct request *request, struct error *err)
     deleted = db_query(NULL, NULL, err, "DELETE FROM api_keys WHERE id = $1", id);
     if (deleted <= 0)
         return deleted ?: refuse(request, err, NOT_FOUND, "there is no API key %s", id);
-    return reply_text(request, 204, NULL, "");
+    return reply_nothing(request);
 }

@@ -26,6 +26,7 @@ int page_read(struct request *request, struct page *page, struct error *err)
     AUTO_BUFFER struct buffer key = {0};
     const char *cursor = "";
 
+    page->request = request;
     page->items = json_array();
     TRY(input_integer(&query, "limit", MAY, 0, UINT16_MAX, &page->limit, err));
     TRY(input_text(&query, "cursor", MAY, LONGEST_CURSOR, &cursor, err));
@@ -44,7 +45,7 @@ int page_read(struct request *request, struct page *page, struct error *err)
                : input_refuse(&query, "cursor", err, "is not a next_cursor of this collection");
 }
 
-bool page_add(struct page *page, const char *key, json_t *item)
+int page_add(struct page *page, const char *key, json_t *item, struct error *err)
 {
     json_auto_t *owned = item;
     size_t count = json_array_size(page->items);
@@ -52,28 +53,27 @@ bool page_add(struct page *page, const char *key, json_t *item)
     page->size += json_dumpb(item, NULL, 0, JSON_COMPACT);
     page->more |= (int64_t)count == page->limit || (count > 0 && page->size > LARGEST_PAGE);
     if (page->more)
-        return false;
-    json_array_append(page->items, owned);
+        return 0;
+    TRY(request_gather(page->request, page->items, TAKE(owned), err));
     free(page->last_key);
     page->last_key = xstrdup(key);
-    return true;
+    return 1;
 }
 
-int page_reply(struct request *request, const struct page *page)
+int page_reply(const struct page *page)
 {
+    struct request *request = page->request;
     AUTO_FREE char *cursor = page->more ? cursor_for(request, page->last_key) : NULL;
 
     return reply_json(request, 200,
                       json_pack("{s:O,s:s?}", "data", page->items, "next_cursor", cursor));
 }
 
-int page_reply_rows(struct request *request, struct page *page, const PGresult *rows)
+int page_reply_rows(struct page *page, const PGresult *rows, struct error *err)
 {
-    for (int row = 0; row < PQntuples(rows) &&
-                      page_add(page, db_text(rows, row, "key"), db_json(rows, row, "item"));
-         row++)
-        continue;
-    return page_reply(request, page);
+    for (int row = 0; row < PQntuples(rows) && !page->more; row++)
+        TRY(page_add(page, db_text(rows, row, "key"), db_json(rows, row, "item"), err));
+    return page_reply(page);
 }
 
 void page_done(struct page *page)

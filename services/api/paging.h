@@ -9,6 +9,7 @@
 #define AUTO_PAGE AUTO(page_done)
 
 struct page {
+    struct request *request;
     int64_t limit;
     char *after; /* the last key of the page before; NULL on the first */
     json_t *items;
@@ -18,9 +19,9 @@ struct page {
 };
 
 int page_read(struct request *request, struct page *page, struct error *err) MUST_CHECK;
-/* Offer items in order, from after `after`, until this returns false. Takes `item`. */
-bool page_add(struct page *page, const char *key, json_t *item);
-int page_reply(struct request *request, const struct page *page);
+/* Offer items in order, from after `after`, until this returns 0. Takes `item`. */
+int page_add(struct page *page, const char *key, json_t *item, struct error *err) MUST_CHECK;
+int page_reply(const struct page *page);
 /* The same for rows with the columns `key` and `item`; select one more than `limit`. */
-int page_reply_rows(struct request *request, struct page *page, const PGresult *rows);
+int page_reply_rows(struct page *page, const PGresult *rows, struct error *err);
 void page_done(struct page *page);

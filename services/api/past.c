@@ -41,10 +41,11 @@ int past_diff(struct request *request, struct error *err)
 
         if (strlen(change->path) > LONGEST_PATH)
             return link_distrust(&link, err);
-        if (!page_add(&page, change->path, change_view(change)))
+        TRY(page_add(&page, change->path, change_view(change), err));
+        if (page.more)
             break;
     }
-    return more < 0 ? more : page_reply(request, &page);
+    return more < 0 ? more : page_reply(&page);
 }
 
 /* Passes on the frame in hand and all that follow it, up to `done`. */

@@ -30,7 +30,7 @@ int pools_list(struct request *request, struct error *err)
     TRY(page_read(request, &page, err));
     TRY(db_query(NULL, &rows, err, SELECT_POOLS " WHERE id > $2 ORDER BY id LIMIT $3",
                  setting_text(SETTING_POOL), page.after ?: "", DECIMAL(page.limit + 1)));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 /* The rest of the request then names that organization's templates and snapshots. */

@@ -5,13 +5,16 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/settings.h"
+#include "services/api/admission.h"
 #include "services/api/guard.h"
 #include "services/api/proxy.h"
+#include "services/api/quota.h"
 #include "services/api/sandboxes.h"
 
 /* The name of a private port's key as a query parameter, and as a cookie. */
 #define KEY_NAME "berth_key"
 #define KEY_HEADER "berth-key"
+#define MOST_CLOSED_KEPT 256
 
 #define EXPOSURE \
     "id, port, visibility, open, json_build_object('port', port, 'protocol', 'tcp', " \
@@ -63,6 +66,15 @@ int ports_list(struct request *request, struct error *err)
     return reply_json(request, 200, json_pack("{s:o}", "exposures", exposures));
 }
 
+static int make_room_for_closed(const char *sandbox_id, int64_t port, struct error *err)
+{
+    return db_query(NULL, NULL, err,
+                    "DELETE FROM exposures WHERE id IN (SELECT id FROM exposures"
+                    "  WHERE sandbox_id = $1 AND NOT open AND port <> $2"
+                    "  ORDER BY updated_at DESC OFFSET $3)",
+                    sandbox_id, DECIMAL(port), DECIMAL(MOST_CLOSED_KEPT - 1));
+}
+
 /* `visibility` is NULL to leave it as it is. */
 static int set_exposure(struct request *request, bool open, const char *visibility,
                         struct error *err)
@@ -75,6 +87,8 @@ static int set_exposure(struct request *request, bool open, const char *visibili
 
     TRY(sandbox_check_owner(request, err));
     TRY(port_check(request, port, err));
+    TRY(open ? quota_check(request, QUOTA_OPEN_PORTS, sandbox_id, DECIMAL(port), err)
+             : make_room_for_closed(sandbox_id, port, err));
     TRY(db_query(NULL, &row, err,
                  "INSERT INTO exposures AS e (id, sandbox_id, port, open, visibility)"
                  " VALUES ($1, $2, $3, $4, coalesce($5, 'private'))"
@@ -218,6 +232,7 @@ static int serve(struct request *request, struct error *err)
                                      "SELECT FROM exposures WHERE id = $1"};
     guard_start(&guard);
     request->org_id = id_copy(db_text(exposure, 0, "org_id"));
+    TRY(admit_request(request, err));
 
     AUTO_TARGET struct target sandbox = {0};
     TRY(target_find(request, sandbox_id.text, &sandbox, err));

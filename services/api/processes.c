@@ -42,17 +42,18 @@ int processes_visit(struct link *link, const char *id, process_visitor *visit, v
     for (int count = 0; (more = link_next(link, TYPE(process_info), err)) > 0; count++) {
         if (count == MOST_PROCESSES)
             return link_distrust(link, err);
-        visit(link->frame, context);
+        TRY(visit(link->frame, context, err));
     }
     return more;
 }
 
-static void add_to_page(const struct process_info *info, void *context)
+static int add_to_page(const struct process_info *info, void *context, struct error *err)
 {
     struct page *page = context;
 
-    if (!page->more && strcmp(info->process_id, page->after ?: "") > 0)
-        page_add(page, info->process_id, process_view(info));
+    if (page->more || strcmp(info->process_id, page->after ?: "") <= 0)
+        return 0;
+    return page_add(page, info->process_id, process_view(info), err);
 }
 
 static int query(struct request *request, const char *id, struct page *page, struct error *err)
@@ -68,13 +69,13 @@ int processes_list(struct request *request, struct error *err)
 
     TRY(page_read(request, &page, err));
     TRY(query(request, NULL, &page, err));
-    return page_reply(request, &page);
+    return page_reply(&page);
 }
 
 int process_get(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "process_id");
-    AUTO_PAGE struct page page = {.limit = 1, .items = json_array()};
+    AUTO_PAGE struct page page = {request, .limit = 1, .items = json_array()};
 
     TRY(query(request, id, &page, err));
     if (json_array_size(page.items) == 0)

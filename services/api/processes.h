@@ -9,7 +9,7 @@ int process_send_signal(struct request *request, struct error *err);
 int process_kill(struct request *request, struct error *err);
 int process_write_stdin(struct request *request, struct error *err);
 
-typedef void process_visitor(const struct process_info *info, void *context);
+typedef int process_visitor(const struct process_info *info, void *context, struct error *err);
 
 /* Shows `visit` what the agent has of one process, or of all that run if `id` is NULL. */
 int processes_visit(struct link *link, const char *id, process_visitor *visit, void *context,

@@ -2,6 +2,8 @@
 
 #include "lib/alloc.h"
 #include "schemas/sql.h"
+#include "schemas/template.h"
+#include "services/api/quota.h"
 #include "services/api/templates.h"
 
 #define NAME_CHARACTERS LETTERS DIGITS "._-"
@@ -61,6 +63,18 @@ static int check_owner(struct request *request, const char *template, struct err
     return *db_text(row, 0, "org_id") ? 0 : refuse_built_in(request, template, err);
 }
 
+int release_check_room(struct request *request, const char *template, const json_t *tags,
+                       struct error *err)
+{
+    for (size_t i = 0; i == 0 || i < json_array_size(tags); i++) {
+        AUTO_FREE char *name =
+            xasprintf("%s:%s", template, json_string_value(json_array_get(tags, i)) ?: DEFAULT_TAG);
+
+        TRY(quota_check(request, QUOTA_TAGS, request->org_id.text, name, err));
+    }
+    return 0;
+}
+
 int release_tag(struct request *request, const PGresult *release, const json_t *tags,
                 struct error *err)
 {
@@ -69,6 +83,7 @@ int release_tag(struct request *request, const PGresult *release, const json_t *
 
     if (!*db_text(release, 0, "org_id"))
         return refuse_built_in(request, template, err);
+    TRY(release_check_room(request, template, tags, err));
     return db_query(NULL, NULL, err,
                     "INSERT INTO template_tags (org_id, name, tag, digest)"
                     "  SELECT DISTINCT $1, $2, jsonb_array_elements_text($3), $4"
@@ -120,7 +135,7 @@ int template_delete(struct request *request, struct error *err)
 
     TRY(input_boolean(&query, "untagged", &untagged, err));
     TRY((untagged ? delete_untagged : releases_delete)(request, template, err));
-    return reply_text(request, 204, NULL, "");
+    return reply_nothing(request);
 }
 
 int template_tag_put(struct request *request, struct error *err)
@@ -147,5 +162,5 @@ int template_tag_delete(struct request *request, struct error *err)
     json_auto_t *tags = json_pack("[o]", json_text(request_parameter(request, "tag")));
 
     TRY(release_untag(request, request_parameter(request, "template_name"), tags, err));
-    return reply_text(request, 204, NULL, "");
+    return reply_nothing(request);
 }

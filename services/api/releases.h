@@ -12,6 +12,9 @@ int release_check_name(struct request *request, const char *field, const char *n
                        struct error *err) MUST_CHECK;
 /* The same for an array of tags. Returns how many there are. */
 int release_check_tags(const struct input *input, const char *name, struct error *err) MUST_CHECK;
+/* Refuses unless the organization may have those tags too; with none, the default one. */
+int release_check_room(struct request *request, const char *template, const json_t *tags,
+                       struct error *err) MUST_CHECK;
 
 /* `release` is from template_resolve, and `tags` an array that has been checked. */
 int release_tag(struct request *request, const PGresult *release, const json_t *tags,

@@ -33,6 +33,37 @@ bool request_accepts_events(const struct request *request)
     return strcasestr(http_header(request->http, "accept") ?: "", "text/event-stream") != NULL;
 }
 
+int request_hold(struct request *request, enum resource resource, size_t amount, struct error *err)
+{
+    if (holding_take(&request->http->holding, resource, (int64_t)amount, err) == 0)
+        return 0;
+    request_mark(request, RATE_LIMITED);
+    return failed(err);
+}
+
+void request_release_memory(struct request *request, size_t bytes)
+{
+    holding_give_back(&request->http->holding, MEMORY, (int64_t)bytes);
+}
+
+int request_gather(struct request *request, json_t *array, json_t *item, struct error *err)
+{
+    json_array_append_new(array, item);
+    return request_hold(request, MEMORY, json_footprint(item), err);
+}
+
+/* As much again as the body takes, for what is decoded or copied out of it. */
+static int hold_body(struct request *request, struct error *err)
+{
+    size_t cost = 2 * json_footprint(request->body);
+
+    request_release_memory(request, request->body_cost);
+    request->body_cost = 0;
+    TRY(request_hold(request, MEMORY, cost, err));
+    request->body_cost = cost;
+    return 0;
+}
+
 int request_parse_body(struct request *request, struct bytes text, struct error *err)
 {
     json_error_t fault;
@@ -43,7 +74,7 @@ int request_parse_body(struct request *request, struct bytes text, struct error 
         text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
     if (request->body)
         return json_is_object(request->body)
-                   ? 0
+                   ? hold_body(request, err)
                    : refuse_field(request, err, "body", "must be a JSON object");
 
     /* What follows "near" quotes the body, which may hold a secret. */
@@ -89,6 +120,12 @@ int reply_text(struct request *request, unsigned status, const char *content_typ
 
     buffer_append(&body, text, strlen(text));
     http_answer(request->http, status, content_type, &body);
+    return 0;
+}
+
+int reply_constant(struct request *request, const char *content_type, const char *text)
+{
+    http_answer(request->http, 200, content_type, &(struct buffer){(char *)text, strlen(text)});
     return 0;
 }
 

@@ -47,9 +47,11 @@ struct request {
     char id[129];
     json_t *parameters; /* from the path, decoded */
     json_t *body;       /* an object, if the route takes JSON */
+    size_t body_cost;   /* of the memory that the request holds */
 
     struct id org_id; /* of whoever is calling */
     bool is_operator;
+    int64_t key_rate;     /* the requests a second that the organization's keys may make, or 0 */
     struct id attempt_id; /* of a build, if that is a builder; else empty */
 
     enum refusal refusal;
@@ -61,6 +63,14 @@ extern const struct refusal_row refusal_rows[];
 
 const char *request_parameter(const struct request *request, const char *name);
 bool request_accepts_events(const struct request *request);
+
+/* These two count against the caller's share of the API, until the answer has been sent. */
+int request_hold(struct request *request, enum resource resource, size_t amount, struct error *err)
+    MUST_CHECK;
+/* Appends an item, which it takes, to an array that is gathered for the answer. */
+int request_gather(struct request *request, json_t *array, json_t *item, struct error *err)
+    MUST_CHECK;
+void request_release_memory(struct request *request, size_t bytes);
 
 /* Makes `text`, which must be a JSON object, the body. */
 int request_parse_body(struct request *request, struct bytes text, struct error *err) MUST_CHECK;
@@ -75,5 +85,7 @@ const char *request_detail(const struct request *request, const char *key);
 int reply_json(struct request *request, unsigned status, json_t *body);
 int reply_text(struct request *request, unsigned status, const char *content_type,
                const char *text);
+/* With no copy, so the text must last for ever. */
+int reply_constant(struct request *request, const char *content_type, const char *text);
 int reply_ok(struct request *request);
 int reply_nothing(struct request *request);

@@ -4,6 +4,7 @@
 
 #include "lib/alloc.h"
 #include "lib/log.h"
+#include "services/api/admission.h"
 #include "services/api/auth.h"
 
 static const struct {
@@ -109,7 +110,7 @@ static int read_json(struct request *request, struct error *err)
         return refuse(request, err, NOT_JSON, "Content-Type must be " JSON_TYPE ", not %s", type);
     if (text_after(text.data, byte_order_mark))
         buffer_consume(&text, strlen(byte_order_mark));
-
+    request_release_memory(request, text.length);
     return request_parse_body(request, buffer_bytes(&text), err);
 }
 
@@ -117,6 +118,9 @@ static int serve(struct request *request, const struct surface **surface, struct
 {
     TRY(find_route(request, surface, err));
     TRY(auth_check(request, request->route->access, err));
+    /* An open route admits the request itself if it finds whose it is, or answers at once. */
+    if (request->route->access != ANYONE)
+        TRY(admit_request(request, err));
     TRY(check_parameters(request, err));
     if (request->route->json_limit)
         TRY(read_json(request, err));
@@ -142,6 +146,8 @@ static void answer_failure(struct request *request, const struct surface *surfac
         request->refusal = SERVICE_UNAVAILABLE;
     if (request->refusal == NOT_REFUSED && err->code == EDQUOT)
         request->refusal = QUOTA_EXCEEDED;
+    if (request->refusal == NOT_REFUSED && err->code == EUSERS)
+        request->refusal = RATE_LIMITED;
     if (request->refusal == NOT_REFUSED)
         log_error("%s %s (%s): %s", request->route->method, request->route->pattern, request->id,
                   err->message);

@@ -78,7 +78,7 @@ int sandboxes_list(struct request *request, struct error *err)
         "    WHERE metadata ->> wanted.key IS DISTINCT FROM wanted.value)"
         " ORDER BY id DESC LIMIT $3",
         request->org_id.text, page.after, DECIMAL(page.limit + 1), states, filter));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 int sandbox_get(struct request *request, struct error *err)

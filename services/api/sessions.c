@@ -8,6 +8,7 @@
 #include "services/api/paging.h"
 #include "services/api/place.h"
 #include "services/api/proxy.h"
+#include "services/api/quota.h"
 #include "services/api/sandboxes.h"
 
 #define LONGEST_WORD 32
@@ -93,6 +94,7 @@ static int create(struct request *request, const struct kind *kind, struct sessi
     *session = (struct session){id_with_prefix(kind->prefix, claim.uuid.text), target.sandbox_id,
                                 id_copy(kind->name)};
     TRY(kind->read(request, &target, session, err));
+    TRY(quota_check(request, QUOTA_SESSIONS, target.sandbox_id.text, session->id.text, err));
     return session_issue(request, session, view, err);
 }
 
@@ -165,7 +167,7 @@ int sessions_list(struct request *request, struct error *err)
         "SELECT id AS key, " SESSION_ITEM " item FROM sessions s"
         " WHERE sandbox_id = $1 AND id > $2 AND kind = coalesce($4, kind) ORDER BY id LIMIT $3",
         sandbox_id, page.after ?: "", DECIMAL(page.limit + 1), kind));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 /* `sql` takes the sandbox and the session, and gives `item`. */

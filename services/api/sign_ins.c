@@ -3,6 +3,7 @@
 #include "lib/digest.h"
 #include "services/api/auth.h"
 #include "services/api/input.h"
+#include "services/api/quota.h"
 
 #define CODE_LIFETIME "interval '2 minutes'"
 #define TOKEN_LIFETIME "interval '12 hours'"
@@ -21,15 +22,17 @@ int sign_in_create(struct request *request, struct error *err)
 {
     AUTO_ROWS PGresult *row = NULL;
     struct token code = token_new();
+    struct digest key_hash = digest_of_text(auth_key(request));
     int made;
 
+    TRY(quota_check(request, QUOTA_SIGN_INS, key_hash.text, NULL, err));
     TRY(made = db_query(NULL, &row, err,
                         "WITH expired AS (DELETE FROM sign_ins WHERE expires_at < now())"
                         " INSERT INTO sign_ins (secret_hash, key_hash, expires_at)"
                         " SELECT $1, secret_hash, now() + " CODE_LIFETIME
                         " FROM api_keys WHERE secret_hash = $2"
                         " RETURNING json_build_object('expires_at', expires_at) item",
-                        digest_of_text(code.text).text, digest_of_text(auth_key(request)).text));
+                        digest_of_text(code.text).text, key_hash.text));
     /* Or a token could renew itself for ever. */
     if (!made)
         return refuse(request, err, FORBIDDEN, "only an API key itself can begin a sign-in");

@@ -38,7 +38,7 @@ int snapshots_list(struct request *request, struct error *err)
         " WHERE org_id = $1 AND id < coalesce($2, '~') AND ($4::text IS NULL OR sandbox_id = $4)"
         "  AND cached_at IS NULL ORDER BY id DESC LIMIT $3",
         request->org_id.text, page.after, DECIMAL(page.limit + 1), sandbox_id));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 int snapshot_get(struct request *request, struct error *err)

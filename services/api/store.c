@@ -29,6 +29,7 @@ int store_link_open(struct link *link, struct request *request, const char *snap
     TRY(check_snapshot(request, snapshot_id, err));
     if (other_id)
         TRY(check_snapshot(request, other_id, err));
+    TRY(request_hold(request, SNAPSHOT_READS, 1, err));
 
     /* Any node can fetch a durable snapshot, but the one that took it need not. */
     int found = db_query(NULL, &row, err,

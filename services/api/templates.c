@@ -90,7 +90,7 @@ int templates_list(struct request *request, struct error *err)
     TRY(db_query(NULL, &rows, err,
                  SELECT_TEMPLATES " AND name > $2 GROUP BY name ORDER BY name LIMIT $3",
                  request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
-    return page_reply_rows(request, &page, rows);
+    return page_reply_rows(&page, rows, err);
 }
 
 int template_get(struct request *request, struct error *err)

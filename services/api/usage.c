@@ -56,6 +56,6 @@ int usage_get(struct request *request, struct error *err)
 
     TRY(usage_open(&reader, request, request_parameter(request, "sandbox_id"), 0, err));
     while ((more = usage_next(&reader, &sample, err)) > 0)
-        json_array_append_new(samples, sample_view(sample));
+        TRY(request_gather(request, samples, sample_view(sample), err));
     return more ?: reply_json(request, 200, json_pack("{s:O}", "samples", samples));
 }

@@ -92,14 +92,21 @@ void envd_done(struct envd *envd)
     free(envd->user);
 }
 
-/* Returns whether that much came before the end. */
+/* Between messages a client may take its time. Returns 0 at the end. */
+static int await_message(struct envd *envd, struct error *err)
+{
+    int more = http_read(envd->request->http, &envd->input, err);
+
+    return more <= 0 ? more : request_hold(envd->request, MEMORY, envd->input.length, err) ?: 1;
+}
+
 static int require(struct envd *envd, size_t length, struct error *err)
 {
-    int more = 1;
+    int more = http_gather(envd->request->http, length, &envd->input, err);
 
-    while (envd->input.length < length && more > 0)
-        more = http_read(envd->request->http, &envd->input, err);
-    if (more == 0 && envd->input.length > 0)
+    if (more == -EUSERS)
+        request_mark(envd->request, RATE_LIMITED);
+    if (more == 0)
         return refuse(envd->request, err, INVALID_REQUEST, "the body ends inside a frame");
     return more;
 }
@@ -108,10 +115,11 @@ int envd_receive(struct envd *envd, struct error *err)
 {
     struct request *request = envd->request;
     struct frame_head head;
-    int more = require(envd, sizeof(head), err);
+    int more = envd->input.length ? 1 : await_message(envd, err);
 
     if (more <= 0)
         return more;
+    TRY(require(envd, sizeof(head), err));
     memcpy(&head, envd->input.data, sizeof(head));
 
     size_t length = ntohl(head.length);
@@ -119,8 +127,14 @@ int envd_receive(struct envd *envd, struct error *err)
         return refuse(request, err, INVALID_REQUEST,
                       "a frame must be uncompressed, and at most %ld bytes", LARGEST_MESSAGE);
     TRY(require(envd, sizeof(head) + length, err));
+    request_release_memory(request, sizeof(head) + length);
     TRY(request_parse_body(request, (struct bytes){envd->input.data + sizeof(head), length}, err));
     buffer_consume(&envd->input, sizeof(head) + length);
+
+    /* So that a stream does not keep the room of its largest message. */
+    AUTO_BUFFER struct buffer used = envd->input;
+    envd->input = (struct buffer){0};
+    buffer_append(&envd->input, used.data, used.length);
     return 1;
 }
 

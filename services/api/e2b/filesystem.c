@@ -108,7 +108,8 @@ int envd_list_directory(struct request *request, struct error *err)
         json_t *entry = envd_entry_view(envd.link.frame);
 
         size += json_dumpb(entry, NULL, 0, JSON_COMPACT);
-        if (json_array_append_new(entries, entry) < 0 || size > LARGEST_LISTING)
+        TRY(request_gather(request, entries, entry, err));
+        if (size > LARGEST_LISTING)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
     }

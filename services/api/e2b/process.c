@@ -129,17 +129,24 @@ int envd_process_start(struct request *request, struct error *err)
     return envd_stream(request, FOR_COMMAND, start, err);
 }
 
-static void keep_info(const struct process_info *info, void *views)
+struct listing {
+    struct request *request;
+    json_t *views;
+};
+
+static int keep_info(const struct process_info *info, void *context, struct error *err)
 {
+    const struct listing *listing = context;
     json_t *arguments = json_array();
 
     for (size_t i = 1; i < array_length(info->argv); i++)
         json_array_append_new(arguments, json_text(info->argv[i]));
-    json_array_append_new(views,
+    return request_gather(listing->request, listing->views,
                           json_pack("{s:I,s:o*,s:{s:o,s:o,s:{},s:o}}", "pid", (json_int_t)info->pid,
                                     "tag", info->tag ? json_text(info->tag) : NULL, "config", "cmd",
                                     json_text(info->argv[0] ?: ""), "args", arguments, "envs",
-                                    "cwd", json_text(info->cwd)));
+                                    "cwd", json_text(info->cwd)),
+                          err);
 }
 
 int envd_process_list(struct request *request, struct error *err)
@@ -148,7 +155,7 @@ int envd_process_list(struct request *request, struct error *err)
     json_auto_t *views = json_array();
 
     TRY(envd_open(&envd, request, err));
-    TRY(processes_visit(&envd.link, NULL, keep_info, views, err));
+    TRY(processes_visit(&envd.link, NULL, keep_info, &(struct listing){request, views}, err));
     return reply_json(request, 200, json_pack("{s:O}", "processes", views));
 }
 
@@ -160,14 +167,16 @@ struct selection {
     bool has_terminal;
 };
 
-static void keep_if_selected(const struct process_info *info, void *argument)
+static int keep_if_selected(const struct process_info *info, void *argument,
+                            struct error *err UNUSED)
 {
     struct selection *selection = argument;
 
     if (selection->tag ? !text_equal(selection->tag, info->tag) : selection->pid != info->pid)
-        return;
+        return 0;
     selection->id = id_copy(info->process_id);
     selection->has_terminal = info->has_terminal;
+    return 0;
 }
 
 /* Unless `in_full`, a pid is left for the agent to look up with the request that follows. */

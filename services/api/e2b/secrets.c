@@ -75,7 +75,7 @@ int e2b_secrets_list(struct request *request, struct error *err)
                  "SELECT name AS key, " SECRET_ITEM " FROM credentials"
                  " WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
                  request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
-    return e2b_page_reply(request, &page, rows);
+    return e2b_page_reply(request, &page, rows, err);
 }
 
 int e2b_secret_get(struct request *request, struct error *err)

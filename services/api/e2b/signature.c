@@ -6,10 +6,12 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/fiber.h"
+#include "services/api/admission.h"
 #include "services/api/e2b/identity.h"
 
 /* A URL under E2B_SANDBOX_URL names no sandbox, so this many of the newest are tried. */
 #define MOST_TRIED "1000"
+#define MOST_SEARCHES_A_SECOND 100
 #define TRIED_AT_ONCE 50
 #define LONGEST_URL KIB(8)
 
@@ -40,9 +42,10 @@ static int find_signer(struct request *request, struct error *err)
         count = db_query(NULL, &rows, err, "SELECT id, org_id FROM sandboxes WHERE id = $1",
                          address.sandbox_id.text);
     else
-        count = db_query(NULL, &rows, err,
-                         "SELECT id, org_id FROM sandboxes WHERE state <> 'deleted'"
-                         " ORDER BY id DESC LIMIT " MOST_TRIED);
+        count = admit_at_rate(request, "signatures", MOST_SEARCHES_A_SECOND, err)
+                    ?: db_query(NULL, &rows, err,
+                                "SELECT id, org_id FROM sandboxes WHERE state <> 'deleted'"
+                                " ORDER BY id DESC LIMIT " MOST_TRIED);
     TRY(count);
     for (int row = 0; row < count; row++) {
         const char *id = db_text(rows, row, "id"), *org_id = db_text(rows, row, "org_id");

@@ -82,7 +82,7 @@ int e2b_snapshots_list(struct request *request, struct error *err)
                  " ORDER BY id DESC LIMIT $3",
                  request->org_id.text, page.after, DECIMAL(page.limit + 1),
                  sandbox ? sandbox_id.text : NULL, name));
-    return e2b_page_reply(request, &page, rows);
+    return e2b_page_reply(request, &page, rows, err);
 }
 
 /* Newest first. */

@@ -6,6 +6,7 @@
 #include "lib/digest.h"
 #include "lib/settings.h"
 #include "schemas/template.h"
+#include "services/api/admission.h"
 #include "services/api/build_contexts.h"
 #include "services/api/builds.h"
 #include "services/api/e2b/recipe.h"
@@ -114,6 +115,7 @@ static int upload(struct request *request, struct error *err)
                        upload_signature(org_id, hash, expires_us).text))
         return refuse(request, err, UNAUTHORIZED, "the upload's URL is not valid, or has expired");
     request->org_id = id_copy(org_id);
+    TRY(admit_request(request, err));
     return context_put(request, err);
 }
 

@@ -136,7 +136,7 @@ int e2b_list(struct request *request, struct error *err)
     if (result == -EINVAL)
         return refuse(request, err, INVALID_REQUEST,
                       "startedAfter must be a time in RFC 3339, and each filter UTF-8");
-    return result < 0 ? result : e2b_page_reply(request, &page, rows);
+    return result < 0 ? result : e2b_page_reply(request, &page, rows, err);
 }
 
 int e2b_page_read(struct request *request, struct e2b_page *page, struct error *err)
@@ -151,15 +151,16 @@ int e2b_page_read(struct request *request, struct e2b_page *page, struct error *
                : input_refuse(&query, "nextToken", err, "is not one that a page gave");
 }
 
-int e2b_page_reply(struct request *request, const struct e2b_page *page, const PGresult *rows)
+int e2b_page_reply(struct request *request, const struct e2b_page *page, const PGresult *rows,
+                   struct error *err)
 {
-    json_t *items = json_array();
+    json_auto_t *items = json_array();
 
     for (int row = 0; row < PQntuples(rows) && row < page->limit; row++)
-        json_array_append_new(items, db_json(rows, row, "item"));
+        TRY(request_gather(request, items, db_json(rows, row, "item"), err));
     if (PQntuples(rows) > page->limit)
         http_set_header(request->http, "X-Next-Token", db_text(rows, (int)page->limit - 1, "key"));
-    return reply_json(request, 200, items);
+    return reply_json(request, 200, TAKE(items));
 }
 
 int e2b_refuse_unsupported(const struct input *input, const char *const *names, struct error *err)

@@ -24,7 +24,8 @@ json_t *e2b_handle_view(const struct request *request, const char *sandbox_id,
 
 int e2b_page_read(struct request *request, struct e2b_page *page, struct error *err) MUST_CHECK;
 /* `rows` have the columns `key` and `item`; select one more than the limit. */
-int e2b_page_reply(struct request *request, const struct e2b_page *page, const PGresult *rows);
+int e2b_page_reply(struct request *request, const struct e2b_page *page, const PGresult *rows,
+                   struct error *err);
 /* Refuses if any of these fields asks for something. */
 int e2b_refuse_unsupported(const struct input *input, const char *const *names, struct error *err)
     MUST_CHECK;

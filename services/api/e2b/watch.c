@@ -98,7 +98,8 @@ static int collect(struct request *request, bool end, struct error *err)
 
         TRY(read_event(&envd, &event, err));
         size += json_dumpb(event, NULL, 0, JSON_COMPACT);
-        if (json_array_append_new(events, event) < 0 || size > LARGEST_COLLECTION)
+        TRY(request_gather(request, events, event, err));
+        if (size > LARGEST_COLLECTION)
             return link_distrust(&envd.link, err);
     }
     return more ?: reply_json(request, 200, json_pack("{s:O*}", "events", end ? NULL : events));

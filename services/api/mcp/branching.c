@@ -39,10 +39,11 @@ int mcp_list(struct tool_call *call, struct error *err)
                      "    WHERE sandbox_id = s.id AND origin = 'checkpoint' AND state = 'ready'), "
                      "E'\\n') line"
                      " FROM sandboxes s WHERE org_id = $1 AND state <> 'deleted'"
-                     "  AND metadata ->> '" SCOPE_KEY "' = $2 ORDER BY id",
-                     request->org_id.text, scope_mark(request).text));
+                     "  AND metadata ->> '" SCOPE_KEY "' = $2 ORDER BY id LIMIT $3",
+                     request->org_id.text, scope_mark(request).text, DECIMAL(MOST_LISTED + 1)));
     for (int row = 0; row < count; row++)
-        excerpt_add_text(&lines, db_text(rows, row, "line"));
+        excerpt_add_text(&lines,
+                         row < MOST_LISTED ? db_text(rows, row, "line") : "[… the rest is cut …]");
     return count ? tool_show(call, &lines) : tool_say(call, "You have no sandboxes.");
 }
 

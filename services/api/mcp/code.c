@@ -83,12 +83,19 @@ static int read_outcome(struct request *request, struct stream *guest, struct ou
                         struct error *err)
 {
     AUTO_ANSWER struct answer answer = {0};
+    size_t held = 0;
 
     answer_begin(&answer, false);
     while (!answer.is_whole) {
         size_t seen = answer.body.length;
 
         TRY(answer_read_more(&answer, request, guest, err));
+        /* For the longest line so far, as much again once it is parsed, and each image. */
+        if (answer.body.length > held) {
+            TRY(request_hold(request, MEMORY, (answer.body.length - held) * (2 + MOST_IMAGES),
+                             err));
+            held = answer.body.length;
+        }
         if (answer.parser.status_code == HTTP_STATUS_OK && answer.body.length > seen &&
             memchr(answer.body.data + seen, '\n', answer.body.length - seen))
             take_lines(outcome, &answer.body);
