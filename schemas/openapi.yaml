@@ -745,6 +745,8 @@ paths:
       summary: Pass a request for this path, or any below it, to a port session's port
       security: *attached
       responses:
+        2XX: &from_guest {description: The guest's answer, content: {"*/*": {}}}
+        3XX: *from_guest
         default: {description: "The guest's answer, or Berth's refusal", content: {"*/*": {}}}
     put: *proxied
     post: *proxied

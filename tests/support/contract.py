@@ -10,6 +10,8 @@ import yaml
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 METHODS = ("get", "put", "post", "delete", "patch")
+# Each (METHOD, path template) that has been answered with no error.
+succeeded = set()
 
 
 @cache
@@ -46,16 +48,27 @@ def validate(value, schema):
     jsonschema.Draft202012Validator(whole).validate(value)
 
 
-def check(response):
-    method, path = response.request.method, urlsplit(response.request.url).path
+def promised(method, url, status):
+    """The media types of that reply; None if the contract does not have the route."""
     for (known_method, template), operation in operations().items():
-        if known_method != method or not pattern_of(template).fullmatch(path):
+        if known_method != method or not pattern_of(template).fullmatch(urlsplit(url).path):
             continue
-        replies, status = operation["responses"], str(response.status_code)
-        reply = replies.get(status) or (replies.get("default") if status >= "400" else None)
+        replies = operation["responses"]
+        reply = replies.get(str(status)) or replies.get(
+            "default" if status >= 400 else f"{status // 100}XX"
+        )
         assert reply, f"{method} {template} does not promise {status}"
-        content = resolve(reply).get("content", {})
-        media_type = response.headers.get("Content-Type", "").partition(";")[0]
-        assert media_type in content if content else not media_type, (template, media_type)
-        if media_type == "application/json":
-            validate(response.json(), content[media_type]["schema"])
+        if status < 400:
+            succeeded.add((method, template))
+        return resolve(reply).get("content", {})
+    return None
+
+
+def check(response):
+    content = promised(response.request.method, response.request.url, response.status_code)
+    if content is None or "*/*" in content:
+        return
+    media_type = response.headers.get("Content-Type", "").partition(";")[0]
+    assert media_type in content if content else not media_type, (response.url, media_type)
+    if media_type == "application/json":
+        validate(response.json(), content[media_type]["schema"])

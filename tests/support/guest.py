@@ -3,12 +3,32 @@
 import os
 import signal
 
+from support.api import output_of
 from support.waiting import eventually
 
 # Holds a word in its memory alone, and answers each line with it. A line with a word replaces it.
 KEEPER = (
     'word=; while read -r new < /tmp/ask; do word=${new:-$word}; echo "$word" > /tmp/answer; done'
 )
+# Answers any request with its method, its path and its body.
+MIRROR = """
+from http.server import BaseHTTPRequestHandler, HTTPServer
+class Mirror(BaseHTTPRequestHandler):
+    def __getattr__(self, name):
+        return self.answer if name.startswith("do_") else object.__getattribute__(self, name)
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.wfile.write(f"HTTP/1.0 200 OK\\r\\n\\r\\n{self.command} {self.path} ".encode() + body)
+server = HTTPServer(("127.0.0.1", 0), Mirror)
+print(server.server_port, flush=True)
+server.serve_forever()
+"""
+
+
+def serve_any_method(sandbox):
+    """Starts MIRROR, and returns its port."""
+    events = sandbox.command("python3", "-c", MIRROR).events()
+    return int(output_of([next(event for event in events if event.name == "stdout")]))
 
 
 def start_keeper(sandbox, word):

@@ -5,6 +5,7 @@ import json
 
 import websocket
 
+from support import contract
 from support.api import b64
 
 
@@ -18,6 +19,7 @@ class Attached:
         }[transport]
         url = api.url.replace("http", "ws", 1) + attach["url"]
         self.socket = websocket.create_connection(url, timeout=300, **options)
+        contract.promised("GET", url, self.socket.status)
         self.output = b""
         if transport == "first_frame":
             self.send(**(first or {"type": "attach", "token": attach["token"]}))

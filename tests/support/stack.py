@@ -162,6 +162,14 @@ class Stack:
         """The process id of a sandbox's VMM."""
         return int((self.cgroups(self.vm_of(sandbox))[0] / "cgroup.procs").read_text().split()[0])
 
+    def add_lost_node(self, name):
+        """Puts a node on record that has not been heard of for an hour."""
+        self.sql(
+            "INSERT INTO nodes (id, incarnation, data_address, runtime, accelerator,"
+            " runtime_reason, vcpu, memory_mib, warm, seen_at)"
+            f" VALUES ('{name}', '', '', 'qemu', 'emulated', '', 1, 512, '{{}}', now() - interval '1h')"
+        )
+
     def new_organization(self, name):
         self.api.post("/orgs", {"name": name}, 201)
         return Api(

@@ -38,6 +38,16 @@ class Build:
         return end.data
 
 
+def copy_seed(stack, org, name):
+    """Gives an organization a template of its own, without the wait for a build."""
+    for table in ("template_releases", "template_tags"):
+        stack.sql(
+            f"INSERT INTO {table} SELECT (jsonb_populate_record(t, jsonb_build_object("
+            f"'org_id', orgs.id, 'name', '{name}'))).* FROM {table} t, orgs"
+            f" WHERE (org_id, t.name, orgs.name) = ('', 'seed', '{org}')"
+        )
+
+
 def run(command, **fields):
     return {"type": "run", "command": command, **fields}
 
