@@ -167,7 +167,8 @@ class Stack:
         self.sql(
             "INSERT INTO nodes (id, incarnation, data_address, runtime, accelerator,"
             " runtime_reason, vcpu, memory_mib, warm, seen_at)"
-            f" VALUES ('{name}', '', '', 'qemu', 'emulated', '', 1, 512, '{{}}', now() - interval '1h')"
+            f" VALUES ('{name}', '', '', 'qemu', 'emulated', '', 1, 512, '{{}}',"
+            " now() - interval '1 hour')"
         )
 
     def new_organization(self, name):
