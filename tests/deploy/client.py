@@ -1,10 +1,9 @@
 """What a user does with a deployment, and a sandbox that shows whether its memory has lasted."""
 
 import requests
+from support.docker import run
 from support.stack import BIN
 from support.waiting import eventually
-
-from deploy.docker import run
 
 WITNESS = "echo written > note; setsid sleep 86400 < /dev/null > /dev/null 2>&1 &"
 

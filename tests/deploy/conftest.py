@@ -1,12 +1,13 @@
 import pytest
 
-from deploy.docker import Docker
+from deploy.docker import HOST, KEPT, Docker
 
 
 @pytest.fixture(scope="session")
 def docker():
-    with Docker() as engine:
-        engine.start()
+    with Docker(KEPT) as engine:
+        engine.open_mirror()
+        engine.start(dns=[HOST])
         yield engine
 
 

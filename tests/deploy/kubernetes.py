@@ -9,10 +9,11 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from support.docker import APART, remove_cgroups, run, spawn
 from support.stack import BIN
 from support.waiting import eventually
 
-from deploy.docker import APART, HOST, KEPT, remove_cgroups, run, spawn
+from deploy.docker import HOST, KEPT
 
 NODE = "host-1.example.com"
 SERVICES, PODS = "10.96.0.0/24", "10.244.0.0/24"

@@ -4,10 +4,11 @@ import json
 
 import pytest
 from support.contract import REPOSITORY
+from support.docker import run
 from support.waiting import eventually
 
 from deploy.client import Client, Witness
-from deploy.docker import PROXY, run
+from deploy.docker import PROXY
 
 pytestmark = pytest.mark.timeout(3600)
 UP = ("up", "--detach", "--wait", "--no-build")

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from support.contract import REPOSITORY
+from support.docker import run
 from support.stack import BIN
 
 from deploy.client import Client, Witness
-from deploy.docker import PROXY, run
+from deploy.docker import PROXY
 from deploy.kubernetes import Kubernetes
 
 pytestmark = pytest.mark.timeout(3600)

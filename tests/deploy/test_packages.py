@@ -4,10 +4,11 @@ import os
 
 import pytest
 from support.contract import REPOSITORY
+from support.docker import run
 from support.stack import Stack
 from support.waiting import eventually
 
-from deploy.docker import PROXY, run
+from deploy.docker import PROXY
 
 pytestmark = pytest.mark.timeout(3600)
 PYTHON = ("run", "--", "python3", "-c", "print(6 * 7)")
