@@ -77,7 +77,7 @@ static int run_directly(struct stream *agent, struct error *err)
 {
     struct id id = id_new("proc_");
 
-    TRY(frame_send(agent, MESSAGE(process_start, id.text, TEXTS("true")), err));
+    TRY(frame_send(agent, MESSAGE(process_start, id.text, TEXTS("true"), .awaited = true), err));
     TRY(frame_expect(agent, TYPE(process_started), NULL, err));
     return frame_expect(agent, TYPE(process_exited), NULL, err);
 }

@@ -6,6 +6,10 @@
 #include "guest/agent/process.h"
 #include "lib/text.h"
 
+#define QUICK_END_MS 30
+/* Too few to pass the budget of retained output, while no reader holds on to them. */
+#define QUICK_END_PIECES 4
+
 static int find(const char *id, struct process **process, struct error *err)
 {
     *process = process_ref(process_find(id));
@@ -14,7 +18,8 @@ static int find(const char *id, struct process **process, struct error *err)
 
 static int send_output(struct call *call, struct process *process, int64_t after, struct error *err)
 {
-    AUTO_WATCH struct event *hangup = fiber_cancel_on_hangup(call->stream->fd);
+    AUTO_WATCH struct event *hangup =
+        process->ended ? NULL : fiber_cancel_on_hangup(call->stream->fd);
     AUTO_READER struct reader reader = {0};
     AUTO_BUFFER struct buffer frames = {0};
     int64_t wanted_after = after < 0 ? process->output.last_seq : after;
@@ -38,6 +43,16 @@ static int send_output(struct call *call, struct process *process, int64_t after
     return 0;
 }
 
+/* Each packet costs an emulated guest half a millisecond, so a short command is told in one. */
+static void await_quick_end(struct process *process)
+{
+    int64_t deadline = deadline_in(QUICK_END_MS);
+
+    while (!process->ended && process->output.last_seq < QUICK_END_PIECES &&
+           condition_wait(&process->output.changed, deadline) == 0)
+        continue;
+}
+
 int serve_process_start(struct call *call, struct error *err)
 {
     const struct process_start *request = call->request;
@@ -45,6 +60,8 @@ int serve_process_start(struct call *call, struct error *err)
 
     if (find(request->process_id, &process, err) < 0)
         TRY(process_create(call, &process, err));
+    if (request->awaited)
+        await_quick_end(process);
     return send_output(call, process, 0, err);
 }
 

@@ -177,6 +177,8 @@ static void supervise(void *argument)
     /* Its readers come before the tidying. */
     fiber_sleep(0);
     close_input(process);
+    for (size_t i = 0; i < COUNT(process->outlets); i++)
+        release_fd(&process->outlets[i].childs_fd);
     if (cgroup_is_empty(process->cgroup))
         cgroup_release(TAKE(process->cgroup));
     forget_the_old();
@@ -246,8 +248,9 @@ int process_create(struct call *call, struct process **created, struct error *er
     process->user_name = xstrdup(user.name);
     process->pid = spawned.pid;
     process->input = stream_new(spawned.input);
-    process->outlets[0] = (struct outlet){process_ref(process), spawned.output, OUTPUT_STDOUT};
-    process->outlets[1] = (struct outlet){process_ref(process), spawned.errors, OUTPUT_STDERR};
+    for (size_t i = 0; i < COUNT(process->outlets); i++)
+        process->outlets[i] = (struct outlet){process_ref(process), spawned.outputs[i],
+                                              spawned.childs_outputs[i], OUTPUT_STDOUT + (int)i};
     map_put(&processes, request->process_id, process_ref(process));
     map_put(&running, DECIMAL(process->pid), process);
 

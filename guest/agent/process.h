@@ -11,6 +11,7 @@
 struct outlet {
     struct process *process;
     int fd;
+    int childs_fd; /* kept open until the end, so that an exit wakes the agent only once */
     int64_t stream;
     char held[3]; /* the start of a character whose rest has not come */
     size_t held_length;

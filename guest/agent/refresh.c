@@ -11,6 +11,7 @@
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include <sys/utsname.h>
 
 /* Debian's address for a host's own name. The agent owns this line of /etc/hosts. */
 #define OWN_NAME_ADDRESS "127.0.1.1"
@@ -70,28 +71,37 @@ static void write_identity(const struct refresh *request)
 
     if (request->machine_id && write_line("/etc/machine-id", request->machine_id, &err) < 0)
         log_warning("%s", err.message);
-    if (request->hostname && (write_line("/etc/hostname", request->hostname, &err) < 0 ||
-                              write_hosts(request->hostname, &err) < 0))
+    if (write_line("/etc/hostname", request->hostname, &err) < 0 ||
+        write_hosts(request->hostname, &err) < 0)
         log_warning("%s", err.message);
+}
+
+static bool is_named(const char *hostname)
+{
+    struct utsname system;
+
+    return uname(&system) == 0 && text_equal(system.nodename, hostname);
 }
 
 int serve_refresh(struct call *call, struct error *err)
 {
     const struct refresh *request = call->request;
     struct timespec now = {request->time_us / 1000000, request->time_us % 1000000 * 1000};
+    bool renamed = request->hostname && !is_named(request->hostname);
 
     if (clock_settime(CLOCK_REALTIME, &now) < 0)
         return fail_errno(err, "set the clock");
     if (request->entropy.length)
         TRY(reseed(request->entropy, err));
-    if (request->hostname && sethostname(request->hostname, strlen(request->hostname)) < 0)
+    if (renamed && sethostname(request->hostname, strlen(request->hostname)) < 0)
         return fail_errno(err, "set the host name");
     if (request->drop_connections)
         TRY(network_drop_connections(call->stream->fd, err));
 
     /* The host need not wait for the files: no other request is served until they are written. */
     TRY(call_done(call, 0, err));
-    write_identity(request);
+    if (renamed)
+        write_identity(request);
     return 0;
 }
 

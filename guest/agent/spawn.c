@@ -14,6 +14,7 @@
 #include "lib/list.h"
 #include "lib/text.h"
 #include "schemas/guest.h"
+#include <sys/fsuid.h>
 
 #define AUTO_ENDS AUTO(close_ends)
 
@@ -86,11 +87,10 @@ static int open_pipes(struct ends *own, struct ends *childs)
 static int open_ends(const struct process_start *request, const struct user *user, struct ends *own,
                      struct ends *childs, struct error *err)
 {
-    AUTO_ACT bool acting = user_act_as(user);
-
-    if ((request->columns ? open_terminal(request, own, childs) : open_pipes(own, childs)) < 0)
-        return fail_errno(err, "open standard input and output");
-    return 0;
+    setfsuid(user->uid);
+    int result = request->columns ? open_terminal(request, own, childs) : open_pipes(own, childs);
+    setfsuid(0);
+    return result < 0 ? fail_errno(err, "open standard input and output") : 0;
 }
 
 static int set_up_child(const struct child *child)
@@ -112,6 +112,23 @@ static int set_up_child(const struct child *child)
                                                                          ?: syscall(SYS_setuid, user->uid));
 }
 
+/* An exec that fails has built a new address space first, so looking beforehand is quicker. */
+static void exec_program(char *const *argv)
+{
+    char path[PATH_MAX];
+
+    for (const char *rest = strchr(argv[0], '/') ? "" : getenv("PATH"); *rest == '/';) {
+        int length = (int)strcspn(rest, ":");
+
+        if (access(FORMAT(path, "%.*s/%s", length, rest, argv[0]), F_OK) == 0) {
+            execv(path, argv);
+            break;
+        }
+        rest += length + (rest[length] == ':');
+    }
+    execvp(argv[0], argv);
+}
+
 static int child_main(void *argument)
 {
     struct child *child = argument;
@@ -121,7 +138,7 @@ static int child_main(void *argument)
         /* A user such as nobody has no home, and still runs commands. */
         if (chdir(child->cwd) == 0 || !child->request->cwd) {
             child->step = STEP_EXEC;
-            execvp(child->request->argv[0], (char *const *)child->request->argv);
+            exec_program((char *const *)child->request->argv);
         }
     }
     child->failure = errno;
@@ -183,7 +200,8 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
         return fail_errno(err, "start a process");
     if (child.failure)
         return explain(call, &child, err);
-    *spawned =
-        (struct spawned){pid, take_fd(&own.fds[0]), take_fd(&own.fds[1]), take_fd(&own.fds[2])};
+    *spawned = (struct spawned){
+        pid, take_fd(&own.fds[0]), .outputs = {take_fd(&own.fds[1]), take_fd(&own.fds[2])},
+        .childs_outputs = {take_fd(&childs.fds[1]), take_fd(&childs.fds[2])}};
     return 0;
 }

@@ -4,10 +4,11 @@
 #include "guest/agent/cgroup.h"
 #include "guest/agent/user.h"
 
-/* The agent's ends, non-blocking; -1 where there is none. A terminal is `input` and `output`. */
+/* The agent's ends are non-blocking; -1 where there is none. A terminal is the first output. */
 struct spawned {
     pid_t pid;
-    int input, output, errors;
+    int input, outputs[2];
+    int childs_outputs[2];
 };
 
 /* `call` holds the `process_start`. Returns once the program is running. */

@@ -33,13 +33,23 @@ static void forget_if_changed(void)
     }
 }
 
+static FILE *open_accounts(const char *path)
+{
+    FILE *file = fopen(path, "re");
+
+    /* The C library asks the kernel for the offset at every line, unless a seek has told it. */
+    if (file)
+        fseek(file, 0, SEEK_SET);
+    return file;
+}
+
 int user_find(struct call *call, const char *name, struct user *user, struct error *err)
 {
     name = name ?: defaults_get()->user;
     forget_if_changed();
     if (!text_equal(remembered.asked, name ?: "")) {
-        AUTO_FCLOSE FILE *users = fopen(USERS_FILE, "re");
-        AUTO_FCLOSE FILE *groups = fopen(GROUPS_FILE, "re");
+        AUTO_FCLOSE FILE *users = open_accounts(USERS_FILE);
+        AUTO_FCLOSE FILE *groups = open_accounts(GROUPS_FILE);
 
         if (!user_read(name, users, groups, user)) {
             call->faulty_field = "user";

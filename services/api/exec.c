@@ -115,6 +115,7 @@ int exec_run(struct request *request, struct error *err)
     TRY(invocation_read(request, &target, &invocation, err));
     TRY(input_base64(&body, "stdin_base64", MAY, SIZE_MAX, &input, err));
     invocation.start.process_id = id.text;
+    invocation.start.awaited = true;
     invocation.start.input = buffer_bytes(&input);
 
     AUTO_FOLLOWER struct follower follower = {request, &target, id.text, &invocation.start};

@@ -8,6 +8,7 @@
 #include "lib/text.h"
 #include "schemas/frame.h"
 #include "schemas/guest.h"
+#include "schemas/store.h"
 
 #define REFRESH_PATIENCE SECONDS(60)
 #define CLOCK_PATIENCE SECONDS(10)
@@ -96,9 +97,10 @@ int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err)
 
     TRY(await_connection(vm, deadline, err));
     random_bytes(entropy, sizeof(entropy));
+    /* A base snapshot is taken with no connection open. */
     return ask(vm,
                MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
-                       .drop_connections = true),
+                       .drop_connections = !text_after(vm->snapshot_id.text, BASE_PREFIX)),
                TYPE(done), deadline, err);
 }
 
@@ -112,8 +114,10 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
     for (char *underscore; (underscore = strchr(hostname.text, '_'));)
         *underscore = '-';
     random_bytes(entropy, sizeof(entropy));
+    /* A restore has reseeded it already. */
     return ask(vm,
-               MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
+               MESSAGE(refresh, .time_us = wall_us(),
+                       .entropy = {entropy, vm->restored ? 0 : sizeof(entropy)},
                        .hostname = hostname.text, .machine_id = machine_id.text),
                TYPE(done), deadline_in(REFRESH_PATIENCE), err);
 }
@@ -162,7 +166,7 @@ int agent_prime(struct vm *vm, struct error *err)
     for (const char *const *program = TEXTS(PRIME_SCRIPT, "true", "true"); *program; program++) {
         struct id id = id_new("prime_");
         struct process_start start = {
-            .process_id = id.text, .argv = TEXTS(*program), .unrecorded = true};
+            .process_id = id.text, .argv = TEXTS(*program), .unrecorded = true, .awaited = true};
 
         /* An image need have neither program. */
         if (ask(vm, MESSAGE_OF(process_start, &start), TYPE(process_exited), deadline, err) < 0 &&

@@ -48,8 +48,10 @@ static int make_base(const char *id, const char *source, const struct shape *sha
 
     TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_PATIENCE), err));
     if (agent_start(vm, err) < 0 || agent_prime(vm, err) < 0 ||
-        agent_flush(vm, deadline_in(BOOT_PATIENCE), err) < 0 ||
-        capture_write(vm, &(struct capture_plan){id}, err) < 0)
+        agent_flush(vm, deadline_in(BOOT_PATIENCE), err) < 0)
+        return vm_explain(vm, err);
+    release_stream(&vm->agent);
+    if (capture_write(vm, &(struct capture_plan){id}, err) < 0)
         return vm_explain(vm, err);
     TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, lineage, err));
     log_info("made the base snapshot of %s in %ld ms", kind_name_of(source, shape).text,

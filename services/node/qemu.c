@@ -5,6 +5,7 @@
 #include "schemas/guest.h"
 #include "schemas/store.h"
 #include "services/node/arch.h"
+#include "services/node/control.h"
 #include "services/node/driver.h"
 #include "services/node/pages.h"
 #include "services/node/qmp.h"
@@ -36,6 +37,8 @@ static void describe_machine(struct list *arguments, const struct vm *vm, const 
     add_option(arguments, "-machine",
                FORMAT(value, "%s,memory-backend=ram,suppress-vmdesc=on", arch.qemu_machine));
     add_option(arguments, "-global", "migration.send-configuration=off");
+    /* The guest's one neighbour knows where it is. */
+    add_option(arguments, "-global", "migration.announce-rounds=0");
 
     add_option(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=" TRANSLATION_CACHE_MIB);
     add_option(arguments, "-cpu", kvm ? "host" : arch.emulated_cpu);
@@ -74,13 +77,20 @@ static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *
     return vm_launch(vm, VM_BOOT, list_array(&arguments), err);
 }
 
+static int qemu_ping(struct vm *vm, int64_t patience, struct error *err)
+{
+    return qmp_execute_within(vm, "query-status", NULL, patience, err);
+}
+
 static int qemu_restore(struct vm *vm, struct error *err)
 {
     AUTO_OWNING_LIST struct list arguments = {0};
 
     describe_machine(&arguments, vm, JAIL_SNAPSHOT "/" FILE_MEMORY);
     list_add_copies(&arguments, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE));
-    return vm_launch(vm, VM_RESTORE, list_array(&arguments), err);
+    TRY(vm_launch(vm, VM_RESTORE, list_array(&arguments), err));
+    /* It loses what is sent to the guest before it has loaded the state. */
+    return qemu_ping(vm, CONTROL_PATIENCE, err);
 }
 
 static int qemu_pause(struct vm *vm, struct error *err)
@@ -100,11 +110,6 @@ static int qemu_capture(struct vm *vm, int memory, struct error *err)
                     json_pack("{s:s,s:b}", "filename", JAIL_VM "/" FILE_STATE, "live", false),
                     err));
     return pages_store_changed(vm, memory, err);
-}
-
-static int qemu_ping(struct vm *vm, int64_t patience, struct error *err)
-{
-    return qmp_execute_within(vm, "query-status", NULL, patience, err);
 }
 
 const struct driver qemu_driver = {

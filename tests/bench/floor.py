@@ -57,7 +57,7 @@ class Agent:
                 return msgpack.unpackb(fields)
 
     def run(self, *command):
-        self.send("process_start", process_id=uuid.uuid4().hex, argv=command)
+        self.send("process_start", process_id=uuid.uuid4().hex, argv=command, awaited=True)
         assert not self.until("process_exited").get("exit_code")
 
     def upload(self, path, data):
