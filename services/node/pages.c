@@ -6,6 +6,7 @@
 #include "lib/alloc.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
+#include <fcntl.h>
 
 #define PAGE 4096
 #define PAGES_PER_SCAN 16384
@@ -75,6 +76,7 @@ static int scan_and_store(void *argument, struct error *err)
     AUTO_FREE uint64_t *entries = xcalloc(PAGES_PER_SCAN, sizeof(*entries));
 
     TRY(find_mapping(scan, err));
+    posix_fadvise(scan->stored, 0, 0, POSIX_FADV_RANDOM);
     for (off_t offset = 0; offset < scan->size; offset += (off_t)PAGES_PER_SCAN * PAGE) {
         size_t count = MIN(PAGES_PER_SCAN, (scan->size - offset) / PAGE);
         ssize_t size = (ssize_t)(count * sizeof(*entries));

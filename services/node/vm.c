@@ -32,10 +32,12 @@
 /*
  * A panic or a reboot ends the VMM. Expedited RCU makes the
  * guest's mounts and cgroups quick, and zeroing pages at once would only make more of them dirty.
+ * The security modules left out have no policy, and would only lengthen each open and exec.
  */
 #define KERNEL_ARGUMENTS \
     "quiet loglevel=4 reboot=t panic=-1 pci=off i8042.nokbd i8042.noaux " \
-    "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 apparmor=0 nowatchdog"
+    "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 nowatchdog " \
+    "lsm=landlock,lockdown,yama psi=0"
 
 struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine)
 {
