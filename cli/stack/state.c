@@ -2,9 +2,11 @@
 
 #include <btrfsutil.h>
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/magic.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -13,6 +15,7 @@
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/id.h"
+#include "lib/log.h"
 #include "lib/program.h"
 #include "lib/settings.h"
 #include "lib/text.h"
@@ -23,6 +26,7 @@
 #define LAYOUT_VERSION "1"
 #define STORE "store"
 #define STORE_IMAGE "store.img"
+#define READ_AHEAD_KIB "128"
 #define SMALLEST_STORE MIB(1024)
 /* Below this, data could take every block group before metadata needs its second; so they share. */
 #define SMALL_STORE MIB(16384)
@@ -144,6 +148,25 @@ static bool is_mount_point(const char *path)
            status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
+/*
+ * A restored guest touches its memory here and there. With btrfs's own 4 MiB it would read nearly
+ * all of it.
+ */
+static void shorten_read_ahead(const char *store)
+{
+    AUTO_CLOSE int directory = open(store, O_RDONLY | O_CLOEXEC);
+    struct btrfs_ioctl_fs_info_args info = {0};
+    char digits[UUID_DIGITS + 1], path[128];
+    struct error err;
+
+    if (ioctl(directory, BTRFS_IOC_FS_INFO, &info) < 0)
+        return;
+    text_hex(digits, info.fsid, sizeof(info.fsid));
+    FORMAT(path, "/sys/fs/btrfs/%s/bdi/read_ahead_kb", id_from_digits("", digits).text);
+    if (file_write_control(path, READ_AHEAD_KIB, &err) < 0)
+        log_info("restores will be slower: %s", err.message);
+}
+
 int state_mount_store(struct error *err)
 {
     AUTO_FREE char *store = state_path(STORE);
@@ -168,6 +191,7 @@ int state_mount_store(struct error *err)
         return fail(
             err, ENODEV,
             "the store could not be mounted; check that a loop device is free with losetup --find");
+    shorten_read_ahead(store);
     return grow ? program_run(TEXTS("btrfs", "--quiet", "filesystem", "resize", "max", store), NULL,
                               err)
                 : 0;

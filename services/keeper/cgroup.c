@@ -76,11 +76,11 @@ int cgroups_set_up(struct error *err)
     return 0;
 }
 
-int cgroup_enter(const struct keeper_launch *request, struct error *err)
+int cgroup_limit(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct error *err)
 {
     const char *limits[] = {
-        [CPU] = DECIMAL((request->vcpu + EXTRA_CPUS) * CPU_PERIOD),
-        [MEMORY] = DECIMAL(MIB(request->memory_mib + EXTRA_MEMORY_MIB)),
+        [CPU] = DECIMAL((vcpu + EXTRA_CPUS) * CPU_PERIOD),
+        [MEMORY] = DECIMAL(MIB(memory_mib + EXTRA_MEMORY_MIB)),
         [PIDS] = MOST_TASKS,
     };
     bool unified = is_unified();
@@ -89,13 +89,20 @@ int cgroup_enter(const struct keeper_launch *request, struct error *err)
         const char *limit =
             unified ? controllers[controller].limit_v2 : controllers[controller].limit_v1;
 
-        TRY(make(controller, request->vm_id, err));
-        TRY(write_to(controller, request->vm_id, limit, limits[controller], err));
-        /* Moving only the calling thread, which is all there is, spares a wait for RCU. */
-        if (!unified)
-            TRY(write_to(controller, request->vm_id, "tasks", "0", err));
+        TRY(make(controller, vm_id, err));
+        TRY(write_to(controller, vm_id, limit, limits[controller], err));
     }
-    return unified ? write_to(CPU, request->vm_id, "cgroup.procs", "0", err) : 0;
+    return 0;
+}
+
+int cgroup_enter(const char *vm_id, struct error *err)
+{
+    if (is_unified())
+        return write_to(CPU, vm_id, "cgroup.procs", "0", err);
+    /* Moving only the calling thread, which is all there is, spares a wait for RCU. */
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
+        TRY(write_to(controller, vm_id, "tasks", "0", err));
+    return 0;
 }
 
 bool cgroup_ran_out_of_memory(const char *vm_id)

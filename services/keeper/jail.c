@@ -46,18 +46,47 @@ static int open_beneath(const char *top, const char *relative, struct error *err
     return fd < 0 ? fail_errno(err, "%s/%s", top, relative) : fd;
 }
 
-/* `directory` may be a failure to open one. */
-static int bind_directory(int directory, const char *target, uint64_t attributes, struct error *err)
+static int open_shared(const char *vm_id, struct error *err)
+{
+    char path[256];
+
+    return open_beneath(setting_text(SETTING_STATE),
+                        FORMAT(path, "store/" STORE_VMS "/%s/" VM_SHARED, vm_id), err);
+}
+
+static int open_snapshot(const char *snapshot_id, struct error *err)
+{
+    char path[256];
+
+    return open_beneath(setting_text(SETTING_STATE),
+                        FORMAT(path, "store/" STORE_SNAPSHOTS "/%s", snapshot_id), err);
+}
+
+/* Returns a mount of it that is attached nowhere yet. `directory` may be a failure to open one. */
+static int detached_mount(int directory, uint64_t attributes, struct error *err)
 {
     TRY(directory);
 
     AUTO_CLOSE int tree =
         open_tree(directory, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
-    struct mount_attr change = {.attr_set = attributes};
-    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0 ||
-        move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
-        return fail_errno(err, "mount %s", target);
-    return 0;
+    struct mount_attr change = {.attr_set = attributes, .propagation = MS_PRIVATE};
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0)
+        return fail_errno(err, "make a mount");
+    return take_fd(&tree);
+}
+
+static int attach(int tree, const char *target, struct error *err)
+{
+    return move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0
+               ? fail_errno(err, "mount %s", target)
+               : 0;
+}
+
+static int bind_directory(int directory, const char *target, uint64_t attributes, struct error *err)
+{
+    AUTO_CLOSE int tree = detached_mount(directory, attributes, err);
+
+    return tree < 0 ? tree : attach(tree, target, err);
 }
 
 /* The VMM may use the files and add its own, but the sticky bit keeps it from replacing any. */
@@ -77,18 +106,14 @@ static int share_with(int directory, gid_t group, struct error *err)
 /* Puts the VM's files under the working directory, which will be its root. */
 static int mount_files(const struct keeper_launch *request, uid_t uid, struct error *err)
 {
-    const char *state = setting_text(SETTING_STATE);
     char path[256];
-    int shared =
-        open_beneath(state, FORMAT(path, "store/" STORE_VMS "/%s/" VM_SHARED, request->vm_id), err);
+    int shared = open_shared(request->vm_id, err);
 
     TRY(bind_directory(shared, "." JAIL_VM, DATA, err));
     TRY(share_with(shared, uid, err));
     if (request->snapshot_id)
-        TRY(bind_directory(
-            open_beneath(state, FORMAT(path, "store/" STORE_SNAPSHOTS "/%s", request->snapshot_id),
-                         err),
-            "." JAIL_SNAPSHOT, DATA | MOUNT_ATTR_RDONLY, err));
+        TRY(bind_directory(open_snapshot(request->snapshot_id, err), "." JAIL_SNAPSHOT,
+                           DATA | MOUNT_ATTR_RDONLY, err));
     if (request->boot_image)
         TRY(bind_directory(open_beneath(setting_text(SETTING_CACHE),
                                         FORMAT(path, "boot/%s", request->boot_image), err),
@@ -186,7 +211,8 @@ int jail_exec(const struct keeper_launch *request, struct error *err)
         return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
     /* What the VMM makes in its directory is for the node service; nobody else can get there. */
     umask(0);
-    TRY(cgroup_enter(request, err));
+    TRY(cgroup_limit(request->vm_id, request->vcpu, request->memory_mib, err));
+    TRY(cgroup_enter(request->vm_id, err));
     TRY(tap = network_create(err));
     if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
@@ -195,4 +221,21 @@ int jail_exec(const struct keeper_launch *request, struct error *err)
         return fail_errno(err, "limit the VMM");
     return text_after(request->build, "firecracker-") ? exec_jailer(request, build, uid, tap, err)
                                                       : exec_qemu(request, build, uid, tap, err);
+}
+
+int jail_furnish(pid_t vmm, const struct keeper_furnish *request, struct error *err)
+{
+    AUTO_CLOSE int shared = open_shared(request->vm_id, err);
+    AUTO_CLOSE int snapshot = shared < 0 ? shared : open_snapshot(request->snapshot_id, err);
+    AUTO_CLOSE int tree = detached_mount(snapshot, DATA | MOUNT_ATTR_RDONLY, err);
+    char path[64];
+
+    TRY(tree);
+    TRY(share_with(shared, FIRST_VMM_UID + vmm, err));
+    TRY(cgroup_limit(request->vm_id, request->vcpu, request->memory_mib, err));
+
+    AUTO_CLOSE int namespace = open(FORMAT(path, "/proc/%d/ns/mnt", vmm), O_RDONLY | O_CLOEXEC);
+    if (namespace < 0 || setns(namespace, CLONE_NEWNS) < 0)
+        return fail_errno(err, "enter the jail");
+    return attach(tree, JAIL_SNAPSHOT, err);
 }

@@ -41,6 +41,11 @@ int perform_launch(struct call *call, struct error *err)
     return vmm_launch(call->request, err);
 }
 
+int perform_furnish(struct call *call, struct error *err)
+{
+    return vmm_furnish(call->request, err);
+}
+
 int perform_socket(struct call *call, struct error *err)
 {
     const struct keeper_socket *request = call->request;

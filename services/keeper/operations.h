@@ -14,6 +14,7 @@ struct call {
 int perform_describe(struct call *call, struct error *err);
 int perform_lease(struct call *call, struct error *err);
 int perform_launch(struct call *call, struct error *err);
+int perform_furnish(struct call *call, struct error *err);
 int perform_socket(struct call *call, struct error *err);
 int perform_memory(struct call *call, struct error *err);
 int perform_wait(struct call *call, struct error *err);

@@ -122,6 +122,7 @@ static int fork_vmm(const struct keeper_launch *request, int complaints, struct 
     *vmm = (struct vmm){
         .id = id_copy(request->vm_id), .pid = pid, .network = -1, .console.fd = take_fd(&console)};
     vmm->tenure = id_copy(request->tenure);
+    vmm->bare = !request->snapshot_id && !request->boot_image;
     map_put(&vmms, vmm->id.text, vmm);
     lease_extend(request->tenure, request->lease_end_ms);
     fiber_spawn(oversee, vmm);
@@ -149,6 +150,33 @@ int vmm_launch(const struct keeper_launch *request, struct error *err)
     if (vmm && vmm->pid)
         vmm->network = vmm_open_proc(vmm, "ns/net", err);
     return 0;
+}
+
+int vmm_furnish(const struct keeper_furnish *request, struct error *err)
+{
+    struct vmm *vmm;
+    int ends[2];
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+    if (!vmm->bare)
+        return fail(err, EEXIST, "VM %s has its files already", request->vm_id);
+    vmm->bare = false;
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "pipe");
+
+    AUTO_STREAM struct stream *complaints = stream_new(ends[0]);
+    AUTO_CLOSE int childs_end = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return fail_errno(err, "fork");
+    if (pid == 0)
+        _exit(jail_furnish(vmm->pid, request, err) < 0 && dprintf(childs_end, "%s", err->message));
+    release_fd(&childs_end);
+    if (program_wait(pid, NO_DEADLINE) == 0)
+        return 0;
+    return fail(err, EIO, "%s",
+                stream_fill(complaints, err) > 0 ? complaints->input.data
+                                                 : "the helper was killed");
 }
 
 int vmm_find_running(const char *vm_id, struct vmm **vmm, struct error *err)

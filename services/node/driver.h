@@ -11,6 +11,8 @@ struct driver {
     /* These two start the VMM with vm_launch, and leave the guest running or about to. */
     int (*boot)(struct vm *vm, const char *kernel_arguments, struct error *err);
     int (*restore)(struct vm *vm, struct error *err);
+    /* May be NULL. Launches the VMM for a restore to come, of any snapshot and shape. */
+    int (*launch_ahead)(struct vm *vm, struct error *err);
     int (*pause)(struct vm *vm, struct error *err);
     int (*resume)(struct vm *vm, struct error *err);
     /*

@@ -26,7 +26,7 @@ void pulse_follow(void *argument)
         if (fiber_sleep(misses ? 0 : period) < 0)
             return;
 
-        int result = vm->driver->ping(vm, period, &err);
+        int result = vm->ahead ? 0 : vm->driver->ping(vm, period, &err);
         misses = result < 0 && !is_own_trouble(result) ? misses + 1 : 0;
     }
     FORMAT(cause, "hung, and was killed after %s without an answer",

@@ -1,4 +1,7 @@
 /* The driver for QEMU's microvm machine, under KVM or emulated. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "lib/list.h"
 #include "lib/settings.h"
 #include "lib/text.h"
@@ -11,16 +14,17 @@
 #include "services/node/qmp.h"
 
 #define TRANSLATION_CACHE_MIB "64"
-/* The file is only read, and what the guest writes goes to pages of its own. */
-#define PRIVATELY "share=off,readonly=on,rom=off"
+/* In the shared directory. QEMU reads it once it has started, and before it opens any other file.
+ */
+#define SHAPE_PIPE "shape"
 
 static void add_option(struct list *arguments, const char *option, const char *value)
 {
     list_add_copies(arguments, TEXTS(option, value));
 }
 
-/* The machine, which must be the same at a restore as it was at the boot. */
-static void describe_machine(struct list *arguments, const struct vm *vm, const char *memory_file)
+/* The machine but for its shape, which must be the same at a restore as it was at the boot. */
+static void describe_machine(struct list *arguments, const struct vm *vm)
 {
     bool kvm = vm_uses_kvm(vm);
     char value[256];
@@ -42,11 +46,7 @@ static void describe_machine(struct list *arguments, const struct vm *vm, const 
 
     add_option(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=" TRANSLATION_CACHE_MIB);
     add_option(arguments, "-cpu", kvm ? "host" : arch.emulated_cpu);
-    add_option(arguments, "-smp", DECIMAL(vm->shape.vcpu));
-    add_option(arguments, "-m", DECIMAL(vm->shape.memory_mib));
-    add_option(arguments, "-object",
-               FORMAT(value, "memory-backend-file,id=ram,size=%ldM,mem-path=%s," PRIVATELY,
-                      vm->shape.memory_mib, memory_file));
+    add_option(arguments, "-readconfig", JAIL_VM "/" SHAPE_PIPE);
 
     /* A VM's own disk need not outlast the host: it is a snapshot's that recovery uses. */
     add_option(
@@ -63,18 +63,54 @@ static void describe_machine(struct list *arguments, const struct vm *vm, const 
     add_option(arguments, "-device", "virtio-rng-device");
 }
 
-static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
+/* `more` ends its arguments. It then waits to be given its shape. */
+static int launch(struct vm *vm, enum vm_launch how, const char *const *more, struct error *err)
 {
+    AUTO_FREE char *pipe = vm_shared_path(vm, SHAPE_PIPE);
     AUTO_OWNING_LIST struct list arguments = {0};
 
-    /*
-     * It maps a blank file as a restored guest maps a snapshot, so one way of capture suits both.
-     */
+    if (mkfifo(pipe, 0) < 0 || chmod(pipe, 0644) < 0)
+        return fail_errno(err, "%s", pipe);
+    describe_machine(&arguments, vm);
+    list_add_copies(&arguments, more);
+    return vm_launch(vm, how, list_array(&arguments), err);
+}
+
+static int give_shape(struct vm *vm, const char *memory_file, struct error *err)
+{
+    AUTO_FREE char *path = vm_shared_path(vm, SHAPE_PIPE);
+    AUTO_CLOSE int pipe = -1;
+    int64_t deadline = deadline_in(CONTROL_PATIENCE);
+
+    while ((pipe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+        if (errno != ENXIO || vm->end || now_ms() > deadline || fiber_sleep(1) < 0)
+            return fail(err, EIO, "QEMU does not read its configuration");
+    /* The memory's file is only read, and what the guest writes goes to pages of its own. */
+    if (dprintf(pipe,
+                "[smp-opts]\n cpus = \"%ld\"\n"
+                "[memory]\n size = \"%ldM\"\n"
+                "[object \"ram\"]\n qom-type = \"memory-backend-file\"\n size = \"%ldM\"\n"
+                " mem-path = \"%s\"\n share = \"off\"\n readonly = \"on\"\n rom = \"off\"\n",
+                vm->shape.vcpu, vm->shape.memory_mib, vm->shape.memory_mib, memory_file) < 0 ||
+        unlink(path) < 0)
+        return fail_errno(err, "%s", path);
+    return 0;
+}
+
+static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
+{
+    /* It maps a blank file as a restored guest maps a snapshot, so one capture suits both. */
     TRY(vm_share_file(vm, FILE_MEMORY, MIB(vm->shape.memory_mib), err));
-    describe_machine(&arguments, vm, JAIL_VM "/" FILE_MEMORY);
-    list_add_copies(&arguments, TEXTS("-kernel", JAIL_BOOT "/vmlinux", "-initrd",
-                                      JAIL_BOOT "/initramfs", "-append", kernel_arguments));
-    return vm_launch(vm, VM_BOOT, list_array(&arguments), err);
+    TRY(launch(vm, VM_BOOT,
+               TEXTS("-kernel", JAIL_BOOT "/vmlinux", "-initrd", JAIL_BOOT "/initramfs", "-append",
+                     kernel_arguments),
+               err));
+    return give_shape(vm, JAIL_VM "/" FILE_MEMORY, err);
+}
+
+static int qemu_launch_ahead(struct vm *vm, struct error *err)
+{
+    return launch(vm, VM_AHEAD, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE), err);
 }
 
 static int qemu_ping(struct vm *vm, int64_t patience, struct error *err)
@@ -84,11 +120,10 @@ static int qemu_ping(struct vm *vm, int64_t patience, struct error *err)
 
 static int qemu_restore(struct vm *vm, struct error *err)
 {
-    AUTO_OWNING_LIST struct list arguments = {0};
-
-    describe_machine(&arguments, vm, JAIL_SNAPSHOT "/" FILE_MEMORY);
-    list_add_copies(&arguments, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE));
-    TRY(vm_launch(vm, VM_RESTORE, list_array(&arguments), err));
+    if (!vm->ahead)
+        TRY(qemu_launch_ahead(vm, err));
+    TRY(vm_furnish(vm, err));
+    TRY(give_shape(vm, JAIL_SNAPSHOT "/" FILE_MEMORY, err));
     /* It loses what is sent to the guest before it has loaded the state. */
     return qemu_ping(vm, CONTROL_PATIENCE, err);
 }
@@ -116,6 +151,7 @@ const struct driver qemu_driver = {
     .runtime = "qemu",
     .boot = qemu_boot,
     .restore = qemu_restore,
+    .launch_ahead = qemu_launch_ahead,
     .pause = qemu_pause,
     .resume = qemu_resume,
     .capture = qemu_capture,

@@ -18,6 +18,7 @@
 #include "services/node/lease.h"
 #include "services/node/node.h"
 #include "services/node/pulse.h"
+#include "services/node/spare.h"
 
 #define STAGING_PATIENCE MINUTES(5)
 #define KEEPER_PATIENCE SECONDS(30)
@@ -39,14 +40,20 @@
     "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 nowatchdog " \
     "lsm=landlock,lockdown,yama psi=0"
 
+static void describe(struct vm *vm, const struct shape *shape, const struct machine *machine)
+{
+    record_free(vm->machine);
+    vm->shape = *shape;
+    vm->machine = record_copy(MESSAGE_OF(machine, machine));
+    vm->driver = driver_named(machine->runtime);
+}
+
 struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine)
 {
     struct vm *vm = NEW(struct vm);
 
     vm->id = id ? id_copy(id) : id_new("vm-");
-    vm->shape = *shape;
-    vm->machine = record_copy(MESSAGE_OF(machine, machine));
-    vm->driver = driver_named(machine->runtime);
+    describe(vm, shape, machine);
     return vm;
 }
 
@@ -128,8 +135,20 @@ int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, s
 
     TRY(vm_share_file(vm, FILE_STATE, 0, err));
     TRY(ask_to_launch(&launch, err));
+    vm->ahead = how == VM_AHEAD;
     vm_watch(vm);
     return 0;
+}
+
+int vm_furnish(struct vm *vm, struct error *err)
+{
+    vm->ahead = false;
+    TRY(lease_await(err));
+    return keeper_ask(
+        (struct keeper_call){KEEPER_NODE_SOCKET,
+                             MESSAGE(keeper_furnish, vm->id.text, vm->snapshot_id.text,
+                                     vm->shape.vcpu, vm->shape.memory_mib)},
+        err);
 }
 
 int vm_explain(struct vm *vm, struct error *err)
@@ -172,12 +191,16 @@ static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
     return outcome->error ? fail(err, EIO, "%s", outcome->error) : 0;
 }
 
-static int make_blank_disk(const struct vm *vm, struct error *err)
+int vm_make_directory(const struct vm *vm, struct error *err)
 {
     AUTO_FREE char *directory = vm_shared_path(vm, "");
 
-    TRY(directory_make(directory, 0700, err));
-    return vm_share_file(vm, FILE_DISK, MIB(vm->shape.disk_mib), err);
+    return directory_make(directory, 0700, err);
+}
+
+static int make_blank_disk(const struct vm *vm, struct error *err)
+{
+    return vm_make_directory(vm, err) ?: vm_share_file(vm, FILE_DISK, MIB(vm->shape.disk_mib), err);
 }
 
 int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int64_t deadline,
@@ -225,8 +248,10 @@ static int restore_in_turn(struct vm *vm, struct error *err)
 
     restoring++;
     int result = vm->driver->restore(vm, err);
-    if (result == 0)
+    if (result == 0) {
+        spare_replace();
         result = agent_await_restore(vm, deadline_in(RESTORE_PATIENCE), err);
+    }
     restoring--;
     condition_broadcast(&one_finished);
     return result;
@@ -236,16 +261,14 @@ int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lin
                struct error *err)
 {
     AUTO_RECORD const struct manifest *manifest = NULL;
-    struct id id = id_new("vm-");
+    AUTO_VM struct vm *vm =
+        spare_take(snapshot_id) ?: vm_new(NULL, &(struct shape){0}, node.machine);
 
-    if (stage(id.text, snapshot_id, 0, lineage, err) < 0 ||
+    if (stage(vm->id.text, snapshot_id, 0, lineage, err) < 0 ||
         store_load_manifest(snapshot_id, &manifest, err) < 0 ||
-        check_machine(manifest->machine, err) < 0) {
-        vm_destroy_stray(id.text);
+        check_machine(manifest->machine, err) < 0)
         return fail_context(err, "restore %s", snapshot_id);
-    }
-
-    AUTO_VM struct vm *vm = vm_new(id.text, manifest->shape, manifest->machine);
+    describe(vm, manifest->shape, manifest->machine);
     vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
     if (restore_in_turn(vm, err) < 0)

@@ -11,7 +11,8 @@
 /* The VMM's control socket, in the VM's shared directory. */
 #define VM_CONTROL "control"
 
-enum vm_launch { VM_BOOT, VM_RESTORE };
+/* A VMM that is launched ahead has no guest until vm_furnish. */
+enum vm_launch { VM_BOOT, VM_RESTORE, VM_AHEAD };
 
 /* A fiber that uses a VM without owning it. It is cancelled, and waited for, before the VM goes. */
 struct vm_user {
@@ -28,6 +29,7 @@ struct vm {
     struct id snapshot_id; /* that it started from */
     bool restored;         /* with that snapshot's memory, and not just its disk */
     struct id latest_id;   /* whose memory it last restored or captured; empty after a boot */
+    bool ahead;            /* its VMM runs, and waits for a snapshot */
     bool all_pages;        /* that snapshot has gone, so the capture in hand cannot build on it */
     bool paused;           /* or possibly so */
     int64_t cpu_us;        /* that the guest had used when it was last asked */
@@ -79,6 +81,9 @@ int vm_explain(struct vm *vm, struct error *err);
 void vm_enter(struct vm *vm, struct vm_user *user);
 void vm_leave(struct vm_user *user);
 
+/* Makes the directory of a VM that has not been staged. */
+int vm_make_directory(const struct vm *vm, struct error *err) MUST_CHECK;
+
 /* For drivers. */
 bool vm_uses_kvm(const struct vm *vm);
 char *vm_shared_path(const struct vm *vm, const char *name);
@@ -87,3 +92,4 @@ int vm_share_file(const struct vm *vm, const char *name, int64_t size, struct er
     MUST_CHECK;
 int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
     MUST_CHECK;
+int vm_furnish(struct vm *vm, struct error *err) MUST_CHECK;

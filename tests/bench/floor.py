@@ -76,8 +76,11 @@ class Agent:
 class BareVmm:
     """Restores snapshots as Berth's own VMM `model` was restored, but needs no namespace made."""
 
-    def __init__(self, stack, model):
+    def __init__(self, stack, model, mib):
         self.arguments = Path(f"/proc/{model}/cmdline").read_text().split("\0")[1:-1]
+        at = self.arguments.index("-readconfig")
+        memory = "memory-backend-file,id=ram,mem-path=/snapshot/memory,readonly=on,rom=off"
+        self.arguments[at : at + 2] = "-m", f"{mib}M", "-object", f"{memory},size={mib}M"
         self.firmware = f"/proc/{model}/root/firmware"
         self.directory = stack.store / "floor"
         run("ip", "tuntap", "add", "floor", "mode", "tap", "vnet_hdr")

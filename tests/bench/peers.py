@@ -24,7 +24,8 @@ from bench.floor import Agent, BareVmm
 
 POOL = 2
 # No pool holds this shape.
-UNPOOLED = {"resources": {"memory_mib": 520}}
+UNPOOLED_MIB = 520
+UNPOOLED = {"resources": {"memory_mib": UNPOOLED_MIB}}
 COMMANDS_PER_ROUND = 10
 # The guest tidies up after each command, which must not count against the next.
 GAP_SECONDS = 0.02
@@ -140,7 +141,7 @@ def compare_commands(bench):
 def compare_restores(bench):
     client = bench.client
     with bench.sandbox(**UNPOOLED) as (sandbox, model), bench.sandbox(**UNPOOLED) as (sleeper, _):
-        bare = BareVmm(bench.stack, model)
+        bare = BareVmm(bench.stack, model, UNPOOLED_MIB)
         for _ in range(bench.rounds):
             bench.time_create("unpooled create", **UNPOOLED)
             base = Path(f"/proc/{model}/root/snapshot")

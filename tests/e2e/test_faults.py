@@ -49,12 +49,6 @@ def await_api(stack):
     eventually(is_ready)
 
 
-def vms_of(stack):
-    return {path.name for path in (stack.store / "vms").iterdir()} | {
-        path.name for path in stack.cgroups()
-    }
-
-
 @pytest.mark.parametrize("member", [*SERVICES, "nats-server", "postgres"])
 def test_a_killed_member_costs_no_sandbox_operation_or_output(own, survivor, member):
     script = f"echo before; until test -e {member}; do sleep 0.1; done; echo after"
@@ -71,7 +65,7 @@ def test_a_killed_member_costs_no_sandbox_operation_or_output(own, survivor, mem
         assert newcomer.sh("echo alive") == "alive"
     survivor.sh(f"touch {member}")
     assert output_of(seen + list(command.events(seen[-1].id))) == b"before\nafter\n"
-    eventually(lambda: vms_of(own) == {own.vm_of(survivor)})
+    eventually(lambda: own.vms() == {own.vm_of(survivor)})
 
 
 def test_an_open_stream_rides_out_a_restart_of_the_node(own, survivor):
@@ -135,7 +129,7 @@ def test_stale_doubled_and_malformed_events_change_nothing(own, survivor):
     own.api.create().delete()
     own.api.request("GET", gone.path, 404)
     assert survivor.sh("echo alive") == "alive"
-    eventually(lambda: vms_of(own) == {own.vm_of(survivor)})
+    eventually(lambda: own.vms() == {own.vm_of(survivor)})
 
 
 def test_the_data_path_wants_a_signed_ticket(own, survivor):

@@ -387,14 +387,16 @@ class Chaos:
             found = list(self.cluster.s3.keys("cluster/snapshots/snap_"))
             found += self.cluster.s3.keys("cluster/chunks/org_")
             for node in self.cluster.nodes.values():
-                found += node.cgroups("vm-*")
-                found += [p for each in ("vms/*", "incoming/*", "snapshots/snap_*", "snapshots/.*")
+                found += node.vms()
+                found += [p for each in ("incoming/*", "snapshots/snap_*", "snapshots/.*")
                           for p in node.store.glob(each)]  # fmt: skip
                 keeper = node.pid_of("berth-keeper")
-                found += children_of(keeper)[1:]
-                own = os.readlink(f"/proc/{keeper}/ns/net")
+                found += children_of(keeper)[1 + bool(node.spare_vm()) :]
+                own = [
+                    os.readlink(f"/proc/{each}/ns/net") for each in (keeper, *children_of(keeper))
+                ]
                 held = node.descriptors_of("berth-keeper")
-                found += [each for each in held if each.startswith("net:") and each != own]
+                found += [each for each in held if each.startswith("net:") and each not in own]
             assert found == [], found
             return True
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from support.api import Api
@@ -58,6 +58,8 @@ class Host(Stack):
                 found[group.name] = int((group / "cgroup.procs").read_text().split()[0])
             except (OSError, IndexError):
                 continue
+        with suppress(OSError, StopIteration):
+            found.pop(self.spare_vm(), None)
         return found
 
 

@@ -154,6 +154,15 @@ class Stack:
         root = Path("/sys/fs/cgroup")
         return [procs.parent for procs in (*root.glob(pattern), *root.glob(f"*/{pattern}"))]
 
+    def spare_vm(self):
+        """The id of the one VM whose VMM may be running ahead, with no guest."""
+        return next((pipe.parents[1].name for pipe in self.store.glob("vms/*/shared/shape")), None)
+
+    def vms(self):
+        """The ids of all others that have left a trace."""
+        traces = [*(self.store / "vms").iterdir(), *self.cgroups()]
+        return {path.name for path in traces} - {self.spare_vm()}
+
     def vm_of(self, sandbox):
         claims = eventually(lambda: self.api.history(type="vm.claimed", sandbox_id=sandbox.id))
         return claims[-1]["subject_id"]
