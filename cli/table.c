@@ -9,12 +9,19 @@
 
 #define TO_THE_SECOND (sizeof("2000-01-01T00:00:00") - 1)
 
-static char *cell_of(const json_t *item, const char *member)
+const json_t *table_member(const json_t *item, const char *member)
 {
     AUTO_FREE char *path = xstrdup(member);
 
     for (char *rest = path, *name; (name = strsep(&rest, "."));)
         item = json_object_get(item, name);
+    return item;
+}
+
+static char *cell_of(const json_t *row, const char *member)
+{
+    const json_t *item = table_member(row, member);
+
     if (!item || json_is_null(item))
         return xstrdup("-");
 

@@ -13,5 +13,7 @@ struct column {
     const char *member; /* of each item; "a.b" goes into an object */
 };
 
+/* `member` as in a column. NULL if it is not there. */
+const json_t *table_member(const json_t *item, const char *member);
 /* Returns 0, for a command to return. */
 int table_print(const struct column *columns, const json_t *items, bool as_json);

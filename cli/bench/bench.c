@@ -15,12 +15,20 @@ static const struct benchmark {
     const char *name;
     int (*run)(struct bench *bench, struct error *err);
 } benchmarks[] = {
-    {"create", bench_create},           {"miss", bench_pool_miss},
-    {"exec", bench_commands},           {"memory", bench_memory},
-    {"checkpoint", bench_checkpoint},   {"checkpoint-files", bench_checkpoint_of_files},
-    {"long-run", bench_long_run},       {"fork", bench_fork},
-    {"egress", bench_egress},           {"past", bench_past},
-    {"interpreter", bench_interpreter}, {"e2b", bench_e2b},
+    {"create", bench_create},
+    {"miss", bench_pool_miss},
+    {"exec", bench_commands},
+    {"memory", bench_memory},
+    {"checkpoint", bench_checkpoint},
+    {"checkpoint-files", bench_checkpoint_of_files},
+    {"long-run", bench_long_run},
+    {"fork", bench_fork},
+    {"egress", bench_egress},
+    {"past", bench_past},
+    {"interpreter", bench_interpreter},
+    {"e2b", bench_e2b},
+    {"crowd", bench_crowd},
+    {"rollouts", bench_rollouts},
 };
 
 void samples_add(struct samples *samples, double value)
@@ -68,17 +76,25 @@ void bench_report_one(struct bench *bench, const char *measure, const char *unit
     bench_report(bench, measure, unit, &(struct samples){&value, 1});
 }
 
+int64_t bench_sum(const json_t *objects, const char *member)
+{
+    int64_t sum = 0;
+
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        sum += json_integer_value(table_member(json_array_get(objects, i), member));
+    return sum;
+}
+
 int bench_settle(struct error *err)
 {
     int64_t deadline = deadline_in(SETTLE_PATIENCE), warm = -1, changed_at = now_ms();
 
     while (now_ms() < changed_at + SETTLED_AFTER_MS && now_ms() < deadline) {
         json_auto_t *nodes = NULL;
-        int64_t total = 0;
 
         TRY(client_list("/nodes", &nodes, err));
-        for (size_t i = 0; i < json_array_size(nodes); i++)
-            total += json_get_integer(json_array_get(nodes, i), "warm_vms");
+
+        int64_t total = bench_sum(nodes, "warm_vms");
         changed_at = total == warm ? changed_at : now_ms();
         warm = total;
         fiber_sleep(100);

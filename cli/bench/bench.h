@@ -26,6 +26,8 @@ void bench_report(struct bench *bench, const char *measure, const char *unit,
                   struct samples *samples);
 void bench_report_one(struct bench *bench, const char *measure, const char *unit, double value);
 
+/* Of one member of each in an array. */
+int64_t bench_sum(const json_t *objects, const char *member);
 /* Waits until the pool has stopped filling, so that no measurement competes with that. */
 int bench_settle(struct error *err) MUST_CHECK;
 /* Fails unless the command exits with 0. */
@@ -46,3 +48,5 @@ int bench_past(struct bench *bench, struct error *err);
 int bench_interpreter(struct bench *bench, struct error *err);
 int bench_e2b(struct bench *bench, struct error *err);
 int bench_egress(struct bench *bench, struct error *err);
+int bench_crowd(struct bench *bench, struct error *err);
+int bench_rollouts(struct bench *bench, struct error *err);

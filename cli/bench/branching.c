@@ -1,11 +1,8 @@
 /* Checkpoints, rollbacks and forks: how long they take, and what they store. */
-#include <string.h>
-
 #include "cli/bench/bench.h"
-#include "cli/stack/state.h"
+#include "cli/bench/processes.h"
 #include "lib/alloc.h"
 #include "lib/fiber.h"
-#include "lib/file.h"
 
 #define DURABLE_PATIENCE MINUTES(5)
 #define POLL_MS 20
@@ -156,23 +153,13 @@ int bench_long_run(struct bench *bench, struct error *err)
     return 0;
 }
 
-/* Of the processes that are this many generations below one: VMMs are the keeper's children. */
-static double memory_below(const char *pid, int generations)
-{
-    char path[64];
-    AUTO_FREE char *children = file_read_line(FORMAT(path, "/proc/%s/task/%s/children", pid, pid));
-    double mib = 0;
-
-    if (generations == 0)
-        return (double)file_read_number(FORMAT(path, "/proc/%s/smaps_rollup", pid), "Pss:") / 1024;
-    for (char *rest = children, *child; (child = strsep(&rest, " ")) && *child;)
-        mib += memory_below(child, generations - 1);
-    return mib;
-}
-
 static double vmm_memory(const struct bench *bench)
 {
-    return bench->state ? memory_below(DECIMAL(state_holder()), 2) : 0;
+    AUTO_OWNING_LIST struct list vmms = {0};
+
+    if (bench->state)
+        processes_of_vmms(&vmms);
+    return processes_memory_mib(&vmms);
 }
 
 static void discard_all(json_t **ids)

@@ -1,37 +1,12 @@
 /* The memory of Berth's own services, at rest and while a large file passes through. */
-#include <string.h>
 #include <sys/param.h>
 
 #include "cli/bench/bench.h"
-#include "cli/stack/state.h"
-#include "lib/alloc.h"
+#include "cli/bench/processes.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 
 #define TRANSFER_MIB 1024
-
-static double mib_in(const char *pid, const char *file, const char *key)
-{
-    char path[64];
-
-    return (double)file_read_number(FORMAT(path, "/proc/%s/%s", pid, file), key) / 1024;
-}
-
-/* The supervisor's children that are Berth's, and so not PostgreSQL or NATS. */
-static void list_services(struct list *pids)
-{
-    pid_t supervisor = state_holder();
-    char path[64];
-    AUTO_FREE char *children =
-        file_read_line(FORMAT(path, "/proc/%d/task/%d/children", supervisor, supervisor));
-
-    for (char *rest = children, *pid; (pid = strsep(&rest, " "));) {
-        AUTO_FREE char *name = file_read_line(FORMAT(path, "/proc/%s/comm", pid));
-
-        if (text_after(name, "berth-"))
-            list_add(pids, xstrdup(pid));
-    }
-}
 
 static int transfer(struct bench *bench, const char *sandbox_id, struct error *err)
 {
@@ -58,24 +33,24 @@ int bench_memory(struct bench *bench, struct error *err)
     AUTO_OWNING_LIST struct list pids = {0};
     AUTO_SAMPLES struct samples before = {0};
     AUTO_SANDBOX struct id id = {""};
-    double idle = 0, growth = 0;
 
     TRY(sandbox_create(&(struct wishes){0}, &id, err));
     TRY(bench_settle(err));
     if (bench->state)
-        list_services(&pids);
+        processes_of_services(&pids);
+
+    double idle = processes_memory_mib(&pids), growth = 0;
     for (size_t i = 0; i < pids.count; i++) {
         char path[64];
 
-        idle += mib_in(pids.items[i], "smaps_rollup", "Pss:");
         /* This makes the peak start again from the present. */
         TRY(file_write_control(FORMAT(path, "/proc/%s/clear_refs", (char *)pids.items[i]), "5",
                                err));
-        samples_add(&before, mib_in(pids.items[i], "status", "VmRSS:"));
+        samples_add(&before, process_mib(pids.items[i], "status", "VmRSS:"));
     }
     TRY(transfer(bench, id.text, err));
     for (size_t i = 0; i < before.count; i++)
-        growth = MAX(growth, mib_in(pids.items[i], "status", "VmHWM:") - before.values[i]);
+        growth = MAX(growth, process_mib(pids.items[i], "status", "VmHWM:") - before.values[i]);
     if (pids.count) {
         bench_report_one(bench, "all services at rest (PSS)", "MiB", idle);
         bench_report_one(bench, "most that those transfers add to a service", "MiB", growth);

@@ -1,0 +1,72 @@
+"""Sandboxes that come and go leave nothing behind. scripts/test --cycles runs thousands."""
+
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.api import Api
+from support.stack import Stack
+from support.waiting import eventually
+
+CYCLES = int(os.environ.get("BERTH_TEST_CYCLES", 30))
+STAGES = 10
+AT_ONCE = 3
+SERVICES = [
+    f"berth-{name}" for name in "api gateway keeper node pool scheduler snapshots tap".split()
+]
+# What a service's heap, and a btrfs tree, may move by in any case.
+MEMORY_SLACK_KIB = 1024
+DESCRIPTOR_SLACK = 8
+STORE_SLACK_KIB = 8192
+
+
+def cycle(stack):
+    with Api(stack.api.url, stack.api.token).create() as sandbox:
+        assert sandbox.exec("echo", "hello").stdout == b"hello\n"
+
+
+def kib_under(path):
+    return int(subprocess.run(["du", "-sk", path], capture_output=True).stdout.split()[0])
+
+
+def anonymous_kib(pid):
+    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def measure(stack):
+    eventually(lambda: not stack.vms())
+    subprocess.run(["sync", "--file-system", stack.store], check=True)
+    store = os.statvfs(stack.store)
+    return {
+        "pids": [stack.pid_of(name) for name in SERVICES],
+        "memory": [anonymous_kib(stack.pid_of(name)) for name in SERVICES],
+        "descriptors": [len(stack.descriptors_of(name)) for name in SERVICES],
+        "store": (store.f_blocks - store.f_bfree) * store.f_frsize // 1024,
+        "objects": kib_under(stack.state / "objects"),
+        "database": int(stack.sql("SELECT pg_database_size(current_database())")) // 1024,
+        "history": kib_under(stack.state / "nats"),
+        "log": kib_under(stack.state / "berth.log"),
+    }
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(600 + CYCLES * 2)
+def test_memory_descriptors_and_disk_stay_flat():
+    with Stack("--pool", "0") as stack, ThreadPoolExecutor(AT_ONCE) as threads:
+        stages = []
+        print("KiB, and descriptors, of", SERVICES)
+        for stage in range(1, STAGES + 1):
+            list(threads.map(cycle, [stack] * (CYCLES // STAGES)))
+            stages.append(measure(stack))
+            print(stage * CYCLES // STAGES, {**stages[-1], "pids": None}, flush=True)
+
+        half, end = stages[STAGES // 2 - 1], stages[-1]
+        assert end["pids"] == stages[0]["pids"]
+        for measured, slack in ("memory", MEMORY_SLACK_KIB), ("descriptors", DESCRIPTOR_SLACK):
+            for name, before, after in zip(SERVICES, half[measured], end[measured], strict=True):
+                assert after <= before + slack, (name, measured)
+        assert end["store"] <= half["store"] + STORE_SLACK_KIB
+        assert end["objects"] == half["objects"]
