@@ -60,20 +60,20 @@ static struct stream *unkeep(struct kept *kept)
     return stream;
 }
 
-static void close_oldest(int64_t expiring_by)
+/* One that is not quiet has been closed by its node. */
+static void close_useless(void)
 {
-    for (struct kept *kept = TAILQ_LAST(&kept_links, kept_list), *newer; kept; kept = newer) {
-        newer = TAILQ_PREV(kept, kept_list, by_age);
-        if (kept_count <= MOST_KEPT && kept->expires > expiring_by)
-            return;
-        stream_free(unkeep(kept));
+    for (struct kept *kept = TAILQ_FIRST(&kept_links), *older; kept; kept = older) {
+        older = TAILQ_NEXT(kept, by_age);
+        if (kept->expires < now_ms() || !socket_is_quiet(kept->link.stream->fd))
+            stream_free(unkeep(kept));
     }
 }
 
 void links_expire_for_ever(void)
 {
-    for (;; fiber_sleep(SECONDS(5)))
-        close_oldest(now_ms());
+    for (;; fiber_sleep(SECONDS(2)))
+        close_useless();
 }
 
 static struct stream *take_kept(const char *key)
@@ -160,8 +160,8 @@ void link_close(struct link *link)
         buffer_done(&link->stream->input);
         *kept = (struct kept){.link = *link, .expires = deadline_in(KEPT_FOR)};
         TAILQ_INSERT_HEAD(&kept_links, kept, by_age);
-        kept_count++;
-        close_oldest(0);
+        if (++kept_count > MOST_KEPT)
+            stream_free(unkeep(TAILQ_LAST(&kept_links, kept_list)));
     } else {
         stream_free(link->stream);
     }

@@ -15,10 +15,11 @@ REST_SECONDS = 0.3
 class Client:
     def __init__(self, api):
         self.connection = http.client.HTTPConnection(urlsplit(api.url).netloc)
-        self.headers = {"Authorization": f"Bearer {api.token}", **WAIT}
+        self.token = api.token
 
-    def send(self, method, path, body=None):
-        self.connection.request(method, f"/v1{path}", body, self.headers)
+    def send(self, method, path, body=None, token=None):
+        headers = {"Authorization": f"Bearer {token or self.token}", **WAIT}
+        self.connection.request(method, f"/v1{path}", body, headers)
         response = self.connection.getresponse()
         assert response.status < 300, response.read()
         return response

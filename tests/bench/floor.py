@@ -15,7 +15,7 @@ import msgpack
 from support.docker import run
 
 AGENT = ("192.0.0.2", 1023)
-CHUNK = 65536
+CHUNK = 60 * 1024
 FICLONE, TUNSETIFF = 0x40049409, 0x400454CA
 TAP_FLAGS = 0x5002  # IFF_TAP | IFF_NO_PI | IFF_VNET_HDR
 

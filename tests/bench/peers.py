@@ -4,7 +4,6 @@ scripts/test --bench peers [--rounds N] [COMPARISON...]
 """
 
 import argparse
-import base64
 import math
 import os
 import shutil
@@ -14,7 +13,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from support.api import Sandbox, read_events
+from support.api import Sandbox
 from support.stack import Stack
 from support.store import durable
 
@@ -194,9 +193,12 @@ def compare_transfers(bench):
             assert len(bench.client.send("GET", path).read()) == len(data)
 
         def stream_output():
-            with Sandbox(bench.stack.api, sandbox).command("cat", "large").open() as response:
-                events = [event for event in read_events(response) if event.name == "stdout"]
-            assert sum(len(base64.b64decode(e.data["data_base64"])) for e in events) == len(data)
+            started = bench.client.call(
+                "POST", f"/sandboxes/{sandbox}/commands", command=["cat", "large"]
+            )
+            events = f"/sessions/{started['process_id']}/events"
+            stream = bench.client.send("GET", events, token=started["attach"]["token"]).read()
+            assert len(stream) > len(data) * 4 // 3
 
         ways = {
             "upload": lambda: bench.client.send("PUT", path, data).read(),

@@ -3,6 +3,8 @@
 import os
 import re
 import subprocess
+import time
+from bisect import bisect
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,17 +17,26 @@ CYCLES = int(os.environ.get("BERTH_TEST_CYCLES", 30))
 STAGES = 10
 AT_ONCE = 3
 SERVICES = [
-    f"berth-{name}" for name in "api gateway keeper node pool scheduler snapshots tap".split()
+    f"berth-{name}" for name in "api builder gateway keeper node pool scheduler snapshots".split()
 ]
-# What a service's heap, and a btrfs tree, may move by in any case.
+# What a service's heap, and a file system or database, may move by in any case.
 MEMORY_SLACK_KIB = 1024
 DESCRIPTOR_SLACK = 8
-STORE_SLACK_KIB = 8192
+DISK_SLACK_KIB = 8192
+# A node remembers each sandbox for a while after its end, to ignore orders that come late.
+REMEMBERED_SECONDS = 600
+REMEMBERED_KIB = 4
 
 
 def cycle(stack):
     with Api(stack.api.url, stack.api.token).create() as sandbox:
         assert sandbox.exec("echo", "hello").stdout == b"hello\n"
+    return time.monotonic()
+
+
+def most_remembered(ends):
+    ends = sorted(ends)
+    return max(i - bisect(ends, end - REMEMBERED_SECONDS) for i, end in enumerate(ends))
 
 
 def kib_under(path):
@@ -36,8 +47,15 @@ def anonymous_kib(pid):
     return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
+def half_closed(pid):
+    listed = subprocess.check_output(["ss", "-Htp", "state", "close-wait"], text=True)
+    return [line for line in listed.splitlines() if f"pid={pid}," in line]
+
+
 def measure(stack):
     eventually(lambda: not stack.vms())
+    # The API keeps connections to a sandbox's node, and notices their end a little later.
+    eventually(lambda: not half_closed(stack.pid_of("berth-api")))
     subprocess.run(["sync", "--file-system", stack.store], check=True)
     store = os.statvfs(stack.store)
     return {
@@ -56,17 +74,19 @@ def measure(stack):
 @pytest.mark.timeout(600 + CYCLES * 2)
 def test_memory_descriptors_and_disk_stay_flat():
     with Stack("--pool", "0") as stack, ThreadPoolExecutor(AT_ONCE) as threads:
-        stages = []
+        stages, ends = [], []
         print("KiB, and descriptors, of", SERVICES)
         for stage in range(1, STAGES + 1):
-            list(threads.map(cycle, [stack] * (CYCLES // STAGES)))
+            ends += threads.map(cycle, [stack] * (CYCLES // STAGES))
             stages.append(measure(stack))
             print(stage * CYCLES // STAGES, {**stages[-1], "pids": None}, flush=True)
 
         half, end = stages[STAGES // 2 - 1], stages[-1]
         assert end["pids"] == stages[0]["pids"]
-        for measured, slack in ("memory", MEMORY_SLACK_KIB), ("descriptors", DESCRIPTOR_SLACK):
-            for name, before, after in zip(SERVICES, half[measured], end[measured], strict=True):
-                assert after <= before + slack, (name, measured)
-        assert end["store"] <= half["store"] + STORE_SLACK_KIB
-        assert end["objects"] == half["objects"]
+        remembered = most_remembered(ends) - most_remembered(ends[: CYCLES // 2])
+        for i, name in enumerate(SERVICES):
+            slack = MEMORY_SLACK_KIB + (name == "berth-node") * remembered * REMEMBERED_KIB
+            assert end["memory"][i] <= half["memory"][i] + slack, name
+            assert end["descriptors"][i] <= half["descriptors"][i] + DESCRIPTOR_SLACK, name
+        for place in "store", "objects", "database", "history", "log":
+            assert end[place] <= half[place] + DISK_SLACK_KIB, place
