@@ -10,7 +10,6 @@
 #include "services/api/router.h"
 
 #define LONGEST_LABEL 256
-#define MOST_COPIES 100
 
 /* Takes `arguments`. */
 static int submit(struct request *request, const char *kind, json_t *arguments, struct error *err)

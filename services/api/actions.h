@@ -3,6 +3,8 @@
 
 #include "services/api/request.h"
 
+#define MOST_COPIES 100
+
 /* For an action with no arguments, which the route's pattern ends in. */
 int action_plain(struct request *request, struct error *err);
 int action_checkpoint(struct request *request, struct error *err);

@@ -75,10 +75,13 @@ static void book(struct account *account, enum resource resource, int64_t cost)
     least_unheld_memory = MIN(least_unheld_memory, resources[MEMORY].unheld);
 }
 
+/* The account may come to hold so many quarters of what it leaves free. */
 static int check_share(const struct account *account, enum resource resource, int64_t cost,
-                       struct error *err)
+                       int quarters, struct error *err)
 {
-    if (cost == 0 || account->held[resource] + cost <= resources[resource].unheld - cost)
+    int64_t left = resources[resource].unheld - cost;
+
+    if (cost == 0 || account->held[resource] + cost <= left * quarters / 4)
         return 0;
     return fail(err, EUSERS, "this would take more than your share of the API's %s",
                 resources[resource].name);
@@ -110,8 +113,8 @@ int holding_open(struct holding *holding, const char *account_name, struct error
     holding_done(holding);
 
     struct account *account = find_account(account_name);
-    if (check_share(account, REQUESTS, 1, err) < 0 ||
-        check_share(account, MEMORY, REQUEST_COST, err) < 0) {
+    if (check_share(account, REQUESTS, 1, 4, err) < 0 ||
+        check_share(account, MEMORY, REQUEST_COST, 4, err) < 0) {
         forget_if_idle(account);
         return failed(err);
     }
@@ -127,7 +130,8 @@ int holding_take(struct holding *holding, enum resource resource, int64_t amount
 
     if (!holding->account)
         return 0;
-    TRY(check_share(holding->account, resource, cost, err));
+    /* Large requests leave room for small ones, such as one that would end them. */
+    TRY(check_share(holding->account, resource, cost, resource == MEMORY ? 3 : 4, err));
     book(holding->account, resource, cost);
     holding->amounts[resource] += amount;
     return 0;

@@ -106,11 +106,9 @@ static int check_user(const struct input *step, struct error *err)
 
 static int check_install(const struct input *step, struct error *err)
 {
-    const char *manager;
+    const char *manager = NULL;
 
-    TRY(input_text(step, "manager", MUST, LONGEST_WORD, &manager, err));
-    if (!text_equal(manager, "apt") && !text_equal(manager, "pip") && !text_equal(manager, "npm"))
-        return input_refuse(step, "manager", err, "must be apt, pip or npm");
+    TRY(input_choice(step, "manager", MUST, TEXTS("apt", "pip", "npm"), &manager, err));
     return check_words(step, "packages", err);
 }
 

@@ -11,7 +11,6 @@
 #include "services/api/invocation.h"
 #include "services/api/templates.h"
 
-#define JSON_BODY MIB(2)
 #define FLUSH_MS 100
 #define LONGEST_KEY 64
 

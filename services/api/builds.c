@@ -84,7 +84,7 @@ int build_load(struct request *request, const char *template, const char *id, js
                struct error *err)
 {
     AUTO_ROWS PGresult *row = NULL;
-    int found = !text_is_ascii(template) || !text_is_name(id)
+    int found = !text_is_name(id)
                     ? 0
                     : db_query(NULL, &row, err,
                                "SELECT " BUILD_ITEM

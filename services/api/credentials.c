@@ -11,7 +11,6 @@
 #include "services/api/paging.h"
 #include "services/api/quota.h"
 
-#define LONGEST_NAME 128
 #define LONGEST_HOST 1024
 #define MOST_HOSTS 64
 /* A shorter one would be found in, and blanked out of, replies that have nothing to do with it. */
@@ -142,16 +141,16 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
     struct id id = id_new("");
     int made;
 
-    TRY(input_text(body, "provider", MAY, LONGEST_NAME, &provider, err));
+    TRY(input_text(body, "provider", MAY, LONGEST_CREDENTIAL_NAME, &provider, err));
     if (!text_equal(provider, "berth"))
         return input_refuse(body, "provider", err, "must be berth, which stores the value itself");
     TRY(refuse_strangers(body,
                          TEXTS("provider", "request_id", "name", "value", "hosts", "header_name",
                                "prefix", "basic_user"),
                          err));
-    TRY(input_text(body, "request_id", MAY, LONGEST_NAME, &key, err));
-    TRY(input_text(body, "name", MUST, LONGEST_NAME, &name, err));
-    if (!text_made_of(name, LETTERS DIGITS "_-.", LONGEST_NAME))
+    TRY(input_text(body, "request_id", MAY, LONGEST_CREDENTIAL_NAME, &key, err));
+    TRY(input_text(body, "name", MUST, LONGEST_CREDENTIAL_NAME, &name, err));
+    if (!text_made_of(name, LETTERS DIGITS "_-.", LONGEST_CREDENTIAL_NAME))
         return input_refuse(body, "name", err, "must be letters, digits, _, - and .");
     TRY(read_columns(body, id.text, 1, &columns, err));
     TRY(quota_check(request, QUOTA_CREDENTIALS, request->org_id.text, name, err));
@@ -336,16 +335,15 @@ int credential_remove(struct request *request, const char *id, struct error *err
 
 int credential_rotate(struct request *request, struct error *err)
 {
-    struct id id = id_copy(request_parameter(request, "credential_reference_id"));
+    const char *id = request_parameter(request, "credential_reference_id");
     struct input body = input_of_body(request);
 
-    TRY(credential_replace(&body, id.text, err));
-    return reply_id(request, 200, id.text);
+    TRY(credential_replace(&body, id, err));
+    return reply_id(request, 200, id);
 }
 
 int credential_delete(struct request *request, struct error *err)
 {
-    TRY(credential_remove(
-        request, id_copy(request_parameter(request, "credential_reference_id")).text, err));
+    TRY(credential_remove(request, request_parameter(request, "credential_reference_id"), err));
     return reply_nothing(request);
 }

@@ -4,6 +4,8 @@
 #include "schemas/events.h"
 #include "services/api/input.h"
 
+#define LONGEST_CREDENTIAL_NAME 128
+
 int credential_create(struct request *request, struct error *err);
 int credentials_list(struct request *request, struct error *err);
 int credential_rotate(struct request *request, struct error *err);

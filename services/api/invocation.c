@@ -5,27 +5,33 @@
 #define MOST_ARGUMENTS 4096
 #define LARGEST_COMMAND 262144
 
-static int read_command(const struct input *body, struct list *argv, struct error *err)
+int invocation_read_words(struct invocation *invocation, const struct input *input,
+                          const char *name, struct error *err)
 {
-    struct input command;
+    struct input words;
     size_t size = 0;
     int count;
 
-    TRY(input_decode_twin(body, "command", err));
-    TRY(count = input_array(body, "command", MOST_ARGUMENTS, &command, err));
+    TRY(count = input_array(input, name, MOST_ARGUMENTS, &words, err));
     for (int i = 0; i < count; i++) {
-        const char *argument;
+        const char *word;
 
-        TRY(input_text(&command, DECIMAL(i), MUST, LARGEST_COMMAND, &argument, err));
-        size += strlen(argument);
-        list_add(argv, argument);
+        TRY(input_text(&words, DECIMAL(i), MUST, LARGEST_COMMAND, &word, err));
+        size += strlen(word);
+        list_add(&invocation->argv, word);
     }
-    if (count == 0 || !*(char *)argv->items[0])
-        return input_refuse(body, "command", err,
-                            "must name a program, as in [\"sh\", \"-c\", \"…\"]");
     return size > LARGEST_COMMAND
-               ? input_refuse(body, "command", err, "must be at most %d bytes", LARGEST_COMMAND)
+               ? input_refuse(input, name, err, "must be at most %d bytes", LARGEST_COMMAND)
                : 0;
+}
+
+static int read_command(const struct input *body, struct invocation *invocation, struct error *err)
+{
+    TRY(input_decode_twin(body, "command", err));
+    TRY(invocation_read_words(invocation, body, "command", err));
+    if (invocation->argv.count > 0 && *(char *)invocation->argv.items[0])
+        return 0;
+    return input_refuse(body, "command", err, "must name a program, as in [\"sh\", \"-c\", \"…\"]");
 }
 
 static int read_terminal(const struct input *body, struct process_start *start, struct error *err)
@@ -53,7 +59,7 @@ int invocation_read(struct request *request, const struct target *target,
     struct input body = input_of_body(request);
 
     invocation_inherit(invocation, target);
-    TRY(read_command(&body, &invocation->argv, err));
+    TRY(read_command(&body, invocation, err));
     TRY(input_decode_twin(&body, "env", err));
     TRY(input_environment(&body, "env", &invocation->env, err));
     TRY(input_raw_text(&body, "cwd", MAY, LONGEST_PATH, &start->cwd, err));

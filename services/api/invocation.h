@@ -15,6 +15,9 @@ struct invocation {
 /* The sandbox's environment comes first, and the request's overrides it. */
 int invocation_read(struct request *request, const struct target *target,
                     struct invocation *invocation, struct error *err) MUST_CHECK;
+/* Adds the words of an array, which may be absent, to `argv`. */
+int invocation_read_words(struct invocation *invocation, const struct input *input,
+                          const char *name, struct error *err) MUST_CHECK;
 /* Adds the sandbox's environment. */
 void invocation_inherit(struct invocation *invocation, const struct target *target);
 void invocation_done(struct invocation *invocation);

@@ -76,7 +76,6 @@ int org_update(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     AUTO_ROWS PGresult *row = NULL;
     AUTO_FREE char *columns = NULL;
-    AUTO_FREE char *valid = text_valid(org);
     int found;
 
     TRY(read_limits(&body, &columns, err));
@@ -85,7 +84,7 @@ int org_update(struct request *request, struct error *err)
                          "  (SELECT " LIMIT_COLUMNS " FROM jsonb_populate_record(orgs, $2))"
                          " WHERE id = (SELECT id FROM orgs WHERE $1 IN (id, name)"
                          "  ORDER BY id = $1 DESC LIMIT 1) RETURNING " ORG_ITEM,
-                         valid, columns));
+                         org, columns));
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no organization '%s'", org);
     return reply_json(request, 200, db_json(row, 0, "item"));

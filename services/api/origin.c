@@ -6,8 +6,6 @@
 #include "schemas/template.h"
 #include "services/api/templates.h"
 
-#define LONGEST_REFERENCE 384
-
 static int read_shape(const struct input *body, struct origin *origin, struct error *err)
 {
     const PGresult *release = origin->row;

@@ -10,17 +10,6 @@
 #define LONGEST_ID 79
 #define READER_PATIENCE MINUTES(5)
 
-static json_t *change_view(const struct file_change *change)
-{
-    json_t *view =
-        json_pack("{s:o,s:s}", "path", json_text(change->path), "change", change->change);
-
-    if (!text_equal(json_get_text(view, "path"), change->path))
-        json_object_set_new(view, "path_base64",
-                            json_base64((struct bytes){change->path, strlen(change->path)}));
-    return view;
-}
-
 int past_diff(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
@@ -41,7 +30,7 @@ int past_diff(struct request *request, struct error *err)
 
         if (strlen(change->path) > LONGEST_PATH)
             return link_distrust(&link, err);
-        TRY(page_add(&page, change->path, change_view(change), err));
+        TRY(page_add(&page, change->path, file_change_view(change), err));
         if (page.more)
             break;
     }

@@ -21,6 +21,20 @@ static const char *type_of(int64_t mode)
                            : "other";
 }
 
+static json_t *with_raw_path(json_t *view, const char *path)
+{
+    if (!text_equal(json_get_text(view, "path"), path))
+        json_object_set_new(view, "path_base64", json_base64((struct bytes){path, strlen(path)}));
+    return view;
+}
+
+json_t *file_change_view(const struct file_change *change)
+{
+    return with_raw_path(
+        json_pack("{s:o,s:s}", "path", json_text(change->path), "change", change->change),
+        change->path);
+}
+
 json_t *file_entry_view(const struct file_entry *entry)
 {
     const char *name = basename(entry->path);
@@ -32,8 +46,5 @@ json_t *file_entry_view(const struct file_entry *entry)
         (json_int_t)entry->gid, "symlink_target", json_text(entry->target), "link_count",
         (json_int_t)entry->links);
 
-    if (!text_equal(json_get_text(view, "path"), entry->path))
-        json_object_set_new(view, "path_base64",
-                            json_base64((struct bytes){entry->path, strlen(entry->path)}));
-    return view;
+    return with_raw_path(view, entry->path);
 }

@@ -79,7 +79,17 @@ static int check_texts(struct request *request, json_t *texts, struct error *err
 
 static int check_parameters(struct request *request, struct error *err)
 {
+    const char *name;
+    json_t *given;
+
     TRY(check_texts(request, request->parameters, err));
+    /* So that any of them may be looked up in the database. */
+    json_object_foreach (request->parameters, name, given) {
+        AUTO_FREE char *valid = text_valid(json_string_value(given));
+
+        if (!text_equal(valid, json_string_value(given)))
+            return refuse_field(request, err, name, "must be UTF-8");
+    }
     /* What is passed on to a guest is for that to judge. */
     if (!text_equal(request->route->method, "*"))
         TRY(check_texts(request, request->http->query, err));

@@ -5,6 +5,10 @@
 
 #include "services/api/request.h"
 
+#define JSON_BODY MIB(2)
+/* 16 MiB in base64, and room for what goes with them. */
+#define LARGE_BODY MIB(23)
+
 enum access {
     ANYONE,
     MEMBER,     /* with a key of any organization */
@@ -19,8 +23,8 @@ enum access {
 /* A table of these ends with a row of zeros. */
 struct route {
     const char *method; /* "*" for any */
-    const char
-        *pattern; /* a {parameter} runs to the next / or :, and a final * takes any path below */
+    /* A {parameter} runs to the next / or :, and a final * takes any path below. */
+    const char *pattern;
     int (*handle)(struct request *request, struct error *err);
     enum access access;
     size_t json_limit; /* 0 if the body is not JSON for the dispatcher to read */

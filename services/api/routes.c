@@ -39,10 +39,6 @@
 #include "services/api/transfer.h"
 #include "services/api/usage.h"
 
-#define JSON_BODY MIB(2)
-/* A file of 16 MiB in base64, and room for its name. */
-#define FILE_BODY MIB(23)
-
 /* clang-format off */
 static const struct route management[] = {
     {"POST",   "/sandboxes", sandbox_create, MEMBER, JSON_BODY},
@@ -104,8 +100,8 @@ static const struct route management[] = {
     {"GET",    "/sandboxes/{sandbox_id}/files", files_download, MEMBER},
     {"PUT",    "/sandboxes/{sandbox_id}/files", files_upload, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}/files:read", files_read, MEMBER, JSON_BODY},
-    {"POST",   "/sandboxes/{sandbox_id}/files:write", files_write, MEMBER, FILE_BODY},
-    {"POST",   "/sandboxes/{sandbox_id}/files:write_batch", files_write_batch, MEMBER, FILE_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:write", files_write, MEMBER, LARGE_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}/files:write_batch", files_write_batch, MEMBER, LARGE_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/files:stat", files_stat, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/files:list", files_list, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/files:mkdir", files_mkdir, MEMBER, JSON_BODY},

@@ -61,9 +61,7 @@ static int read_port(struct request *request, const struct target *target UNUSED
     const char *protocol = "http";
 
     TRY(port_read(&body, &session->port, err));
-    TRY(input_text(&body, "protocol", MAY, LONGEST_WORD, &protocol, err));
-    if (!text_equal(protocol, "http") && !text_equal(protocol, "tcp"))
-        return input_refuse(&body, "protocol", err, "must be http or tcp");
+    TRY(input_choice(&body, "protocol", MAY, TEXTS("http", "tcp"), &protocol, err));
     session->protocol = id_copy(protocol);
     return 0;
 }
@@ -175,11 +173,10 @@ static int find(struct request *request, const char *sql, json_t **view, struct 
 {
     const char *id = request_parameter(request, "session_id");
     AUTO_ROWS PGresult *row = NULL;
-    int found = 0;
+    int found;
 
     TRY(sandbox_check_owner(request, err));
-    if (text_is_name(id))
-        TRY(found = db_query(NULL, &row, err, sql, request_parameter(request, "sandbox_id"), id));
+    TRY(found = db_query(NULL, &row, err, sql, request_parameter(request, "sandbox_id"), id));
     if (!found)
         return refuse(request, err, NOT_FOUND, "the sandbox has no session %s", id);
     *view = db_json(row, 0, "item");

@@ -1,6 +1,7 @@
 #include "services/api/snapshot_records.h"
 
 #include "services/api/paging.h"
+#include "services/api/sandboxes.h"
 
 #define SNAPSHOT_ITEM \
     "json_build_object('id', id, 'sandbox_id', sandbox_id, 'parent_id', parent_id," \
@@ -13,16 +14,6 @@
     " 'template', template, 'template_digest', template_digest, 'failure_reason', failure," \
     " 'created_at', created_at) item"
 
-static int check_sandbox(struct request *request, const char *id, struct error *err)
-{
-    int found =
-        db_query(NULL, NULL, err,
-                 "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'", id,
-                 request->org_id.text);
-
-    return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
-}
-
 int snapshots_list(struct request *request, struct error *err)
 {
     const char *sandbox_id = request_parameter(request, "sandbox_id");
@@ -31,7 +22,7 @@ int snapshots_list(struct request *request, struct error *err)
 
     TRY(page_read(request, &page, err));
     if (sandbox_id)
-        TRY(check_sandbox(request, sandbox_id, err));
+        TRY(sandbox_check_owner(request, err));
     TRY(db_query(
         NULL, &rows, err,
         "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"

@@ -97,11 +97,10 @@ int template_get(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template_name");
     AUTO_ROWS PGresult *row = NULL;
-    int found = 0;
+    int found;
 
-    if (text_made_of(name, NAME_CHARACTERS, LONGEST_NAME))
-        TRY(found = db_query(NULL, &row, err, SELECT_TEMPLATES " AND name = $2 GROUP BY name",
-                             request->org_id.text, name));
+    TRY(found = db_query(NULL, &row, err, SELECT_TEMPLATES " AND name = $2 GROUP BY name",
+                         request->org_id.text, name));
     return found ? reply_json(request, 200, db_json(row, 0, "item"))
                  : refuse_unknown(request, name, err);
 }

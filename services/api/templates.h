@@ -3,6 +3,8 @@
 
 #include "services/api/request.h"
 
+#define LONGEST_REFERENCE 384
+
 int templates_list(struct request *request, struct error *err);
 int template_get(struct request *request, struct error *err);
 

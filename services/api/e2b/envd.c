@@ -9,7 +9,6 @@
 #include "services/api/router.h"
 
 #define STREAM_TYPE "application/connect+json"
-#define LARGEST_MESSAGE MIB(23)
 #define DEFAULT_QUIET_S 90
 #define LONGEST_TIMEOUT_MS 9999999999LL
 
@@ -123,9 +122,9 @@ int envd_receive(struct envd *envd, struct error *err)
     memcpy(&head, envd->input.data, sizeof(head));
 
     size_t length = ntohl(head.length);
-    if (head.flags != 0 || length > LARGEST_MESSAGE)
+    if (head.flags != 0 || length > LARGE_BODY)
         return refuse(request, err, INVALID_REQUEST,
-                      "a frame must be uncompressed, and at most %ld bytes", LARGEST_MESSAGE);
+                      "a frame must be uncompressed, and at most %ld bytes", LARGE_BODY);
     TRY(require(envd, sizeof(head) + length, err));
     request_release_memory(request, sizeof(head) + length);
     TRY(request_parse_body(request, (struct bytes){envd->input.data + sizeof(head), length}, err));

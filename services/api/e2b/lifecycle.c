@@ -1,6 +1,7 @@
 #include "services/api/e2b/lifecycle.h"
 
 #include "lib/alloc.h"
+#include "services/api/actions.h"
 #include "services/api/create.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/network.h"
@@ -8,13 +9,12 @@
 #include "services/api/e2b/views.h"
 #include "services/api/idempotency.h"
 #include "services/api/operations.h"
+#include "services/api/templates.h"
 
 #define DEFAULT_TEMPLATE "base"
 #define DEFAULT_TIMEOUT_S 300
 #define LONGEST_TERM_S (100LL * 366 * 24 * 3600)
 #define SHORTEST_RETENTION_S 3600
-#define LONGEST_REFERENCE 384
-#define MOST_COPIES 100
 
 static int read_timeout(const struct input *body, enum presence presence, int64_t *timeout_ms,
                         struct error *err)

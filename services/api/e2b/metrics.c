@@ -38,6 +38,7 @@ int e2b_metrics(struct request *request, struct error *err)
     TRY(usage_open(&reader, request, id.text, start * 1000000, err));
     while ((more = usage_next(&reader, &sample, err)) > 0)
         if (sample->time_us / 1000000 <= end)
-            json_array_append_new(metrics, metric_view(sample, db_integer(row, 0, "vcpu")));
+            TRY(request_gather(request, metrics, metric_view(sample, db_integer(row, 0, "vcpu")),
+                               err));
     return more ?: reply_json(request, 200, TAKE(metrics));
 }

@@ -11,8 +11,6 @@
 #include "services/api/invocation.h"
 #include "services/api/processes.h"
 
-#define MOST_ARGUMENTS 4096
-#define LONGEST_ARGUMENT KIB(256)
 #define LONGEST_WORD 256
 /* What the SDKs run every command with, and what stands in for it in an image without one. */
 #define USUAL_SHELL "/bin/bash"
@@ -79,19 +77,14 @@ static int read_size(const struct input *body, enum presence presence, int64_t *
 
 static int read_start(struct envd *envd, struct invocation *invocation, struct error *err)
 {
-    struct input body = input_of_body(envd->request), process, arguments;
+    struct input body = input_of_body(envd->request), process;
     struct process_start *start = &invocation->start;
     const char *word = NULL;
-    int count;
 
     TRY(input_object(&body, "process", &process, err));
     TRY(input_text(&process, "cmd", MUST, LONGEST_PATH, &word, err));
     list_add(&invocation->argv, word);
-    TRY(count = input_array(&process, "args", MOST_ARGUMENTS, &arguments, err));
-    for (int i = 0; i < count; i++) {
-        TRY(input_text(&arguments, DECIMAL(i), MUST, LONGEST_ARGUMENT, &word, err));
-        list_add(&invocation->argv, word);
-    }
+    TRY(invocation_read_words(invocation, &process, "args", err));
     invocation_inherit(invocation, &envd->target);
     TRY(input_environment(&process, "envs", &invocation->env, err));
     *start = (struct process_start){.argv = list_array(&invocation->argv),

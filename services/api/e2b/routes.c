@@ -11,9 +11,6 @@
 #include "services/api/e2b/watch.h"
 #include "services/api/releases.h"
 
-#define JSON_BODY MIB(2)
-#define INPUT_BODY MIB(23)
-
 static int refuse_volumes(struct request *request, struct error *err)
 {
     return refuse(request, err, NOT_SUPPORTED,
@@ -71,7 +68,7 @@ const struct route e2b_connect_routes[] = {
     {"POST",   "/process.Process/Connect", envd_process_connect, E2B_ACCESS},
     {"POST",   "/process.Process/StreamInput", envd_process_stream_input, E2B_ACCESS},
     {"POST",   "/process.Process/List", envd_process_list, E2B_ACCESS, JSON_BODY},
-    {"POST",   "/process.Process/SendInput", envd_process_send_input, E2B_ACCESS, INPUT_BODY},
+    {"POST",   "/process.Process/SendInput", envd_process_send_input, E2B_ACCESS, LARGE_BODY},
     {"POST",   "/process.Process/CloseStdin", envd_process_close_stdin, E2B_ACCESS, JSON_BODY},
     {"POST",   "/process.Process/SendSignal", envd_process_send_signal, E2B_ACCESS, JSON_BODY},
     {"POST",   "/process.Process/Update", envd_process_update, E2B_ACCESS, JSON_BODY},

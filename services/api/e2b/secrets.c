@@ -7,7 +7,6 @@
 #include "services/api/e2b/views.h"
 
 #define ID_PREFIX "sec_"
-#define LONGEST_NAME 128
 
 /* `e2b` holds its metadata and how often it has been set, since gaining a host is a version too. */
 #define SECRET_ITEM \
@@ -19,14 +18,12 @@
 
 static int load(struct request *request, const char *reference, PGresult **row, struct error *err)
 {
-    int found = 0;
-
-    if (text_is_ascii(reference))
-        found = db_query(NULL, row, err,
+    int found = db_query(NULL, row, err,
                          "SELECT id, e2b, hosts, " SECRET_ITEM " FROM credentials WHERE org_id = $1"
                          " AND ('" ID_PREFIX "' || id = $2 OR name IN ($2, lower($2)))"
                          " ORDER BY name = $2 DESC",
                          request->org_id.text, reference);
+
     return found ?: refuse(request, err, NOT_FOUND, "there is no secret %s", reference);
 }
 
@@ -49,7 +46,7 @@ int e2b_secret_create(struct request *request, struct error *err)
     TRY(input_boolean(&body, "randomizedPlaceholder", &randomized, err));
     if (randomized)
         return e2b_refuse_unsupported(&body, TEXTS("randomizedPlaceholder"), err);
-    TRY(input_text(&body, "name", MUST, LONGEST_NAME, &given, err));
+    TRY(input_text(&body, "name", MUST, LONGEST_CREDENTIAL_NAME, &given, err));
     TRY(input_metadata(&body, "metadata", err));
 
     AUTO_FREE char *name = xstrdup(given);

@@ -90,8 +90,6 @@ static int find(struct request *request, const char *reference, PGresult **rows,
 {
     AUTO_FREE char *label = label_of(reference);
 
-    if (!text_is_ascii(reference))
-        return 0;
     return db_query(NULL, rows, err,
                     "SELECT id, env FROM snapshots WHERE org_id = $1 AND state = 'ready'"
                     " AND (id = $2 OR label = $3) ORDER BY id DESC",

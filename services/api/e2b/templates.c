@@ -13,9 +13,7 @@
 #include "services/api/releases.h"
 #include "services/api/templates.h"
 
-#define JSON_BODY MIB(2)
 #define E2B_DEFAULT_TAG "default"
-#define LONGEST_REFERENCE 384
 #define UPLOAD_LIFE_US (MINUTES(60) * 1000)
 
 /* For a built-in release, which no build made. */
@@ -182,14 +180,11 @@ static int find_alias(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template");
     const char *tag = request_parameter(request, "tag");
-    int found =
-        !text_is_ascii(name) || (tag && !text_is_ascii(tag))
-            ? 0
-            : db_query(NULL, NULL, err,
-                       "SELECT FROM template_releases LEFT JOIN template_tags"
-                       " USING (org_id, name, digest) WHERE org_id IN ('', $1) AND name = $2"
-                       "  AND ($3::text IS NULL OR tag = $3) LIMIT 1",
-                       request->org_id.text, name, tag);
+    int found = db_query(NULL, NULL, err,
+                         "SELECT FROM template_releases LEFT JOIN template_tags"
+                         " USING (org_id, name, digest) WHERE org_id IN ('', $1) AND name = $2"
+                         "  AND ($3::text IS NULL OR tag = $3) LIMIT 1",
+                         request->org_id.text, name, tag);
 
     TRY(found);
     if (!found && (tag || !template_built_in(name)))

@@ -5,9 +5,9 @@
 #include "lib/alloc.h"
 #include "schemas/shorthand.h"
 #include "services/api/credentials.h"
+#include "services/api/templates.h"
 
 #define LONGEST_TERMS KIB(16)
-#define LONGEST_TEMPLATE 384
 
 struct digest scope_mark(const struct request *request)
 {
@@ -44,7 +44,7 @@ int scope_read(struct request *request, struct scope *scope, struct error *err)
 
     TRY(read_list(request, "allow", &allowed, err));
     TRY(read_list(request, "secret", &names, err));
-    TRY(input_text(&query, "template", MAY, LONGEST_TEMPLATE, &template, err));
+    TRY(input_text(&query, "template", MAY, LONGEST_REFERENCE, &template, err));
     for (size_t i = 0; i < names.count; i++) {
         json_t *secret = NULL;
 
