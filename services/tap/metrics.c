@@ -39,7 +39,6 @@ static struct family {
     struct map series; /* by their labels as the page has them, each followed by a comma */
 } families[] = {
 #define METRIC(constant, name, kind, help, ...) {PREFIX name, kind, help, {__VA_ARGS__}},
-#include "lib/clock.h"
 #include "services/tap/metrics.def"
 #undef METRIC
 };
@@ -71,8 +70,6 @@ static void write_series(struct evbuffer *page, const struct family *family, con
 {
     const char *name = family->name;
 
-    if (family->kind == GAUGE && now_ms() > series->noted_at + STALE_AFTER)
-        return;
     if (family->kind != HISTOGRAM) {
         evbuffer_add_printf(page, "%s{%s} %.15g\n", name, labels, series->value);
         return;
@@ -85,11 +82,22 @@ static void write_series(struct evbuffer *page, const struct family *family, con
     evbuffer_add_printf(page, "%s_count{%s} %lu\n", name, labels, series->count);
 }
 
+static void forget_stale_gauges(struct family *family)
+{
+    for (size_t i = family->series.count; family->kind == GAUGE && i-- > 0;) {
+        const struct map_entry *entry = &family->series.entries[i];
+
+        if (now_ms() > ((const struct series *)entry->content)->noted_at + STALE_AFTER)
+            free(map_remove(&family->series, entry->key));
+    }
+}
+
 static void answer(struct evhttp_request *request, void *argument UNUSED)
 {
     struct evbuffer *page = evhttp_request_get_output_buffer(request);
 
-    for (const struct family *family = families; family < families + METRIC_COUNT; family++) {
+    for (struct family *family = families; family < families + METRIC_COUNT; family++) {
+        forget_stale_gauges(family);
         evbuffer_add_printf(page, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help,
                             family->name, kind_names[family->kind]);
         for (size_t i = 0; i < family->series.count; i++)
