@@ -16,6 +16,7 @@ paths:
       security: []
       responses:
         "200": {description: Its page, content: {text/html: {schema: {type: string}}}}
+        default: &error {$ref: "#/components/responses/Error"}
   /console/{file}:
     parameters: [{name: file, in: path, required: true, schema: {type: string}}]
     get:
@@ -23,14 +24,14 @@ paths:
       security: []
       responses:
         "200": {description: The file, content: {text/css: {}, text/html: {}, text/javascript: {}, image/svg+xml: {}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: *error
   /healthz:
     get:
       summary: Whether the API service runs
       security: []
       responses: &ok
         "200": {$ref: "#/components/responses/Ok"}
-        default: &error {$ref: "#/components/responses/Error"}
+        default: *error
   /readyz:
     get:
       summary: Whether it reaches its database and bus
@@ -42,6 +43,7 @@ paths:
       security: []
       responses:
         "200": {description: The guide, content: {text/plain: {schema: {type: string}}}}
+        default: *error
   /mcp:
     post:
       summary: The Model Context Protocol, one JSON-RPC message at a time
@@ -54,13 +56,14 @@ paths:
       responses:
         "200": {description: The response, content: {application/json: {schema: {type: object, required: [jsonrpc, id]}}}}
         "202": {description: A notification has been taken}
-        default: {$ref: "#/components/responses/Error"}
+        default: *error
   /openapi.json: &contract
     get:
       summary: This document
       security: []
       responses:
         "200": {description: The contract, content: {application/json: {schema: {type: object}}}}
+        default: *error
   /openapi-m1.json: *contract
   /openapi-full.json: *contract
 
@@ -272,7 +275,7 @@ paths:
       responses:
         "200":
           description: Events named `metrics`
-          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Stats"}}}
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/StatsEvent"}}}
         default: *error
   /v1/sandboxes/{sandbox_id}/usage:
     parameters: *sandbox
@@ -380,7 +383,7 @@ paths:
           description: The command
           content:
             application/json: {schema: {$ref: "#/components/schemas/Command"}}
-            text/event-stream: {schema: {$ref: "#/components/schemas/Frame"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/FrameEvent"}}
         default: *error
   /v1/sessions/{session_id}/events:
     parameters: &session [&session_id {name: session_id, in: path, required: true, schema: {type: string}}]
@@ -391,7 +394,7 @@ paths:
       responses:
         "200":
           description: Frames, from the start or from after the last event id
-          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Frame"}}}
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/FrameEvent"}}}
         default: &session_error {$ref: "#/components/responses/SessionError"}
   /v1/sandboxes/{sandbox_id}/processes:
     parameters: *sandbox
@@ -953,7 +956,7 @@ paths:
         `finished`, with the build.
       parameters: [*last_event]
       responses:
-        "200": {description: Events, content: {text/event-stream: {schema: {type: object}}}}
+        "200": {description: Events, content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}}
         default: *error
   /v1/build-contexts/{hash}:
     parameters: [{name: hash, in: path, required: true, description: Any hash of the content, schema: {type: string, pattern: "^[0-9a-f]{1,64}$"}}]
@@ -991,7 +994,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {items: {$ref: "#/components/schemas/Milestone"}}}
-            text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/MilestoneEvent"}}
         default: *error
 
   /v1/sandboxes/{sandbox_id}/lifecycle-events:
@@ -1001,7 +1004,7 @@ paths:
       responses:
         "200":
           description: Events, as for one operation
-          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Milestone"}}}
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/MilestoneEvent"}}}
         default: *error
 
   /v1/events:
@@ -1016,7 +1019,7 @@ paths:
         - {name: since, in: query, description: "Start this long ago, such as 10m", schema: {type: string}}
         - {name: follow, in: query, description: False ends at the newest, schema: {type: boolean, default: true}}
       responses:
-        "200": {description: Events, content: {text/event-stream: {schema: {type: object}}}}
+        "200": {description: Events, content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}}
         default: *error
 
   /v1/loopback-authority:
@@ -1304,6 +1307,23 @@ components:
       type: object
       required: [data, next_cursor]
       properties: {data: {type: array}, next_cursor: &maybe_text {type: [string, "null"]}}
+    Event:
+      type: object
+      description: One server-sent event
+      required: [event, data]
+      properties:
+        id: {type: string}
+        event: {type: string}
+        data: {type: string, contentMediaType: &json application/json, contentSchema: {type: object}}
+    FrameEvent:
+      $ref: "#/components/schemas/Event"
+      properties: {data: {contentMediaType: *json, contentSchema: {$ref: "#/components/schemas/Frame"}}}
+    MilestoneEvent:
+      $ref: "#/components/schemas/Event"
+      properties: {data: {contentMediaType: *json, contentSchema: {$ref: "#/components/schemas/Milestone"}}}
+    StatsEvent:
+      $ref: "#/components/schemas/Event"
+      properties: {data: {contentMediaType: *json, contentSchema: {$ref: "#/components/schemas/Stats"}}}
     Error:
       type: object
       required: [code, message, retryable]
@@ -1807,7 +1827,7 @@ components:
         created_at: *time
     Limits:
       type: object
-      description: A null is no limit
+      description: A null is no limit, or for the rate the setting --api-rate
       additionalProperties: false
       properties:
         sandboxes: {type: [integer, "null"], minimum: 0, description: In any state}

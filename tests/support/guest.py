@@ -18,7 +18,8 @@ class Mirror(BaseHTTPRequestHandler):
         return self.answer if name.startswith("do_") else object.__getattribute__(self, name)
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.wfile.write(f"HTTP/1.0 200 OK\\r\\n\\r\\n{self.command} {self.path} ".encode() + body)
+        self.wfile.write(b"HTTP/1.0 200 OK\\r\\nContent-Type: text/plain\\r\\n\\r\\n")
+        self.wfile.write(f"{self.command} {self.path} ".encode() + body)
 server = HTTPServer(("127.0.0.1", 0), Mirror)
 print(server.server_port, flush=True)
 server.serve_forever()
