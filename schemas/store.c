@@ -6,6 +6,7 @@
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/settings.h"
+#include "lib/worker.h"
 
 char *store_path(const char *area, const char *id, const char *name)
 {
@@ -43,4 +44,16 @@ struct store_room store_room(void)
     return (struct store_room){
         (int64_t)(store.f_blocks * store.f_frsize),
         (int64_t)MIN(store.f_bavail * store.f_frsize, host.f_bavail * host.f_frsize)};
+}
+
+static int remove_tree(void *path, struct error *err)
+{
+    return tree_remove(path, err);
+}
+
+int store_remove(const char *area, const char *id, struct error *err)
+{
+    AUTO_FREE char *path = store_path(area, id, NULL);
+
+    return worker_run(remove_tree, path, err);
 }

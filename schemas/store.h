@@ -35,6 +35,8 @@
 
 /* A path in the store, for the caller to free. `id`, or just `name`, may be NULL. */
 char *store_path(const char *area, const char *id, const char *name);
+/* Removes an entry that is not a subvolume, in a worker. */
+int store_remove(const char *area, const char *id, struct error *err) MUST_CHECK;
 bool store_has_snapshot(const char *snapshot_id);
 /* `manifest` as for record_decode. Refuses a format that is newer than this program. */
 int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,

@@ -16,7 +16,8 @@
 
 #define STOP_PATIENCE MINUTES(5)
 
-int stack_stop(struct error *err)
+/* Returns once every process, VM and mount of it is gone. One that is not running is fine. */
+static int stack_stop(struct error *err)
 {
     AUTO_FREE char *keeper = program_sibling("berth-keeper");
     pid_t supervisor = state_holder();

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "lib/account.h"
+#include "guest/agent/user.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
 #include "lib/text.h"
@@ -45,7 +45,7 @@ static char *name_of(id_t id, struct known_name *known, const char *path,
                      const char *(*read_name)(FILE *, id_t))
 {
     if (known->id != id || now_ms() >= known->stale_at) {
-        AUTO_FCLOSE FILE *file = fopen(path, "re");
+        AUTO_FCLOSE FILE *file = open_accounts(path);
 
         *known = (struct known_name){id, deadline_in(NAME_KEPT_MS)};
         FORMAT(known->text, "%s", (file ? read_name(file, id) : NULL) ?: DECIMAL(id));

@@ -33,7 +33,7 @@ static void forget_if_changed(void)
     }
 }
 
-static FILE *open_accounts(const char *path)
+FILE *open_accounts(const char *path)
 {
     FILE *file = fopen(path, "re");
 

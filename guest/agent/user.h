@@ -8,6 +8,8 @@
 
 #define AUTO_ACT AUTO(user_stop_acting)
 
+/* USERS_FILE or GROUPS_FILE; NULL if it cannot be read. */
+FILE *open_accounts(const char *path);
 /* `name` as for user_read, but NULL is the template's user if it names one. */
 int user_find(struct call *call, const char *name, struct user *user, struct error *err) MUST_CHECK;
 

@@ -9,6 +9,7 @@
 #include "services/node/agent.h"
 #include "services/node/capture.h"
 #include "services/node/node.h"
+#include "services/node/start.h"
 
 #define BOOT_PATIENCE MINUTES(3)
 

@@ -174,16 +174,10 @@ int capture_hand_over(const char *snapshot_id, const char *org_id, enum event_ki
     return stage == SNAPSHOT_SEALED ? 0 : await_stage(captured, stage, deadline, err);
 }
 
-static int remove_files(void *directory, struct error *err)
-{
-    return tree_remove(directory, err);
-}
-
 void capture_discard(const char *snapshot_id)
 {
-    AUTO_FREE char *directory = store_path(STORE_INCOMING, snapshot_id, NULL);
     struct error err;
 
-    if (!capture_is_written(snapshot_id) && worker_run(remove_files, directory, &err) < 0)
+    if (!capture_is_written(snapshot_id) && store_remove(STORE_INCOMING, snapshot_id, &err) < 0)
         log_warning("%s", err.message);
 }

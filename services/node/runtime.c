@@ -12,7 +12,7 @@
 #include "schemas/store.h"
 #include "services/node/arch.h"
 #include "services/node/node.h"
-#include "services/node/vm.h"
+#include "services/node/start.h"
 
 /* Under KVM the probe's guest is up in a fraction of this. */
 #define PROBE_PATIENCE SECONDS(5)

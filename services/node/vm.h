@@ -53,20 +53,14 @@ struct vm {
 
 /* A VM with no files and no VMM yet. `id` is new if NULL. */
 struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine);
+/* Gives it another shape and machine, before it has a guest. */
+void vm_describe(struct vm *vm, const struct shape *shape, const struct machine *machine);
 /* Kills the VMM and removes the VM's files, whatever befalls the caller. NULL is fine. */
 void vm_destroy(struct vm *vm);
 void release_vm(struct vm **vm);
 /* The same for a VM that nothing stands for. */
 void vm_destroy_stray(const char *id);
 
-/*
- * These return once the agent answers. A boot with no snapshot has a blank disk, and only shows
- * that.
- */
-int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int64_t deadline,
-            struct error *err) MUST_CHECK;
-int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,
-               struct error *err) MUST_CHECK;
 int vm_pause(struct vm *vm, struct error *err) MUST_CHECK;
 /* Does nothing unless it is paused. */
 int vm_resume(struct vm *vm, struct error *err) MUST_CHECK;

@@ -11,6 +11,7 @@
 #include "services/node/base.h"
 #include "services/node/report.h"
 #include "services/node/sandbox.h"
+#include "services/node/start.h"
 
 #define RETRY_MS SECONDS(5)
 /* Replicas of the pool service may disagree, and each repeats itself. The largest plan holds. */

@@ -33,11 +33,6 @@ static int clone_files(const char *directory, const void *argument, struct error
     return 0;
 }
 
-static int remove_files(void *directory, struct error *err)
-{
-    return tree_remove(directory, err);
-}
-
 static int is_stored(void *snapshot_id, struct error *err UNUSED)
 {
     return index_exists(snapshot_id) > 0;
@@ -58,7 +53,6 @@ static int seal(const struct capture *capture, struct error *err)
 static int receive(struct actor *actor, struct bus_event *event, struct error *err)
 {
     struct capture capture = *(const struct capture *)event->body;
-    AUTO_FREE char *incoming = store_path(STORE_INCOMING, capture.snapshot_id, NULL);
     int result = seal(&capture, err);
 
     capture.error = result < 0 ? err->message : NULL;
@@ -71,7 +65,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
         bus_publish((struct publication){SNAPSHOT_DURABLE, actor->id.text, event_lineage(event),
                                          MESSAGE_OF(capture, &capture)});
     actor_retire(actor);
-    return worker_run(remove_files, incoming, err) ?: result;
+    return store_remove(STORE_INCOMING, capture.snapshot_id, err) ?: result;
 }
 
 int seal_deliver(struct bus_event *event, struct error *err UNUSED)

@@ -98,11 +98,6 @@ static int remove_if_unwanted(const struct round *round, const struct local_snap
     return 0;
 }
 
-static int remove_files(void *directory, struct error *err)
-{
-    return tree_remove(directory, err);
-}
-
 /* A base snapshot has no row, so only its age shows that its capture has been given up. */
 static int remove_if_abandoned(const char *id, struct error *err)
 {
@@ -112,7 +107,7 @@ static int remove_if_abandoned(const char *id, struct error *err)
     if ((sentence_is_due(&sentences, id) && !text_after(id, BASE_PREFIX)) ||
         (stat(directory, &status) == 0 &&
          status.st_mtime * 1000000 < wall_us() - CAPTURE_ABANDONED_US))
-        return worker_run(remove_files, directory, err);
+        return store_remove(STORE_INCOMING, id, err);
     return 0;
 }
 
