@@ -74,6 +74,8 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
     *id = id_copy(json_get_text(operation, "target_id"));
     if (result < 0 && operation && sandbox_delete(id->text, &untidy) < 0)
         return fail_context(err, "%s", id->text);
+    if (result < 0)
+        *id->text = '\0';
     return result;
 }
 

@@ -159,8 +159,10 @@ int bench_crowd(struct bench *bench, struct error *err)
     json_auto_t *nodes = NULL;
 
     TRY(client_list("/nodes", &nodes, err));
-    if (bench_sum(nodes, "capacity.memory_mib") <= (int64_t)CROWD * LEAST_MEMORY_MIB) {
-        fprintf(stderr, "Left out: there is no room for %d sandboxes; see --memory-overcommit\n",
+    if (bench_sum(nodes, "capacity.vcpu") <= CROWD ||
+        bench_sum(nodes, "capacity.memory_mib") <= (int64_t)CROWD * LEAST_MEMORY_MIB) {
+        fprintf(stderr,
+                "Left out: %d sandboxes need a higher --cpu-overcommit or --memory-overcommit\n",
                 CROWD);
         return 0;
     }
