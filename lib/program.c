@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "lib/alloc.h"
 #include "lib/fiber.h"
@@ -90,6 +91,16 @@ int program_wait(pid_t child, int64_t deadline)
     if (handle >= 0)
         TRY(fiber_wait_fd(handle, POLLIN, deadline));
     return waitpid(child, &status, 0) < 0 ? -errno : status;
+}
+
+int64_t program_cpu_us(pid_t pid)
+{
+    struct timespec used = {0};
+    clockid_t clock;
+
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return used.tv_sec * 1000000 + used.tv_nsec / 1000;
 }
 
 char *program_describe_end(int status)

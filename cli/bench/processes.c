@@ -1,11 +1,11 @@
 #include "cli/bench/processes.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "cli/stack/state.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
+#include "lib/program.h"
 #include "lib/text.h"
 
 /* Those whose name begins so. */
@@ -59,13 +59,7 @@ double processes_cpu_ms(const struct list *pids)
 {
     double milliseconds = 0;
 
-    for (size_t i = 0; i < pids->count; i++) {
-        struct timespec used;
-        clockid_t clock;
-
-        if (clock_getcpuclockid((pid_t)strtol(pids->items[i], NULL, 10), &clock) == 0 &&
-            clock_gettime(clock, &used) == 0)
-            milliseconds += (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6;
-    }
+    for (size_t i = 0; i < pids->count; i++)
+        milliseconds += (double)program_cpu_us((pid_t)strtol(pids->items[i], NULL, 10)) / 1000;
     return milliseconds;
 }

@@ -4,6 +4,7 @@
 
 #include "lib/alloc.h"
 #include "lib/list.h"
+#include "lib/program.h"
 #include "schemas/frame.h"
 #include "services/keeper/lease.h"
 #include "services/keeper/leave.h"
@@ -70,6 +71,16 @@ int perform_memory(struct call *call, struct error *err)
         TRY(fd);
         passed_fds_add(&call->fds, fd);
     }
+    return 0;
+}
+
+int perform_cpu(struct call *call, struct error *err)
+{
+    const struct keeper_cpu *request = call->request;
+    struct vmm *vmm;
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+    frame_encode(&call->reply, MESSAGE(done, program_cpu_us(vmm->pid)));
     return 0;
 }
 

@@ -6,8 +6,26 @@
 #include "services/node/sandbox.h"
 
 #define PERIOD_MS SECONDS(5)
-/* Of one CPU. An idle guest stays well below, even emulated and answering these questions. */
-#define BUSY_PERCENT 10
+/* A tenth of one CPU. An idle guest stays well below, even emulated and answering these questions.
+ */
+#define BUSY_US (PERIOD_MS * 1000 / 10)
+/* Even one that must be idle is asked this often, to notice that it has halted. */
+#define IDLE_PERIOD_MS SECONDS(30)
+
+/* The guest can have used no more than its VMM, and a question would wake it. */
+static bool must_be_idle(struct vm *vm)
+{
+    AUTO_RECORD const struct done *used = NULL;
+    int64_t before = vm->vmm_cpu_us;
+    struct error err;
+
+    if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_cpu, vm->id.text),
+                                        TYPE(done), &used},
+                   &err) < 0)
+        return false;
+    vm->vmm_cpu_us = used->count;
+    return used->count - before < BUSY_US;
+}
 
 static void sample(void *argument)
 {
@@ -22,6 +40,11 @@ static void sample(void *argument)
 
     struct vm *vm = sandbox->vm;
     vm_enter(vm, &user);
+    if (must_be_idle(vm) && now_ms() < vm->ask_by) {
+        vm->busy = false;
+        return;
+    }
+    vm->ask_by = 0;
     if (agent_read_start(vm, "/proc/stat", deadline_in(PERIOD_MS), &stat, &err) < 0) {
         vm->busy = false;
         if (sandbox->vm == vm)
@@ -30,9 +53,9 @@ static void sample(void *argument)
     }
 
     int64_t used_us = procfs_cpu_us(stat.data ?: "");
-    vm->busy =
-        !vm->paused && vm->cpu_us && used_us - vm->cpu_us > PERIOD_MS * 1000 * BUSY_PERCENT / 100;
-    vm->cpu_us = used_us;
+    vm->busy = !vm->paused && vm->guest_cpu_us && used_us - vm->guest_cpu_us > BUSY_US;
+    vm->guest_cpu_us = used_us;
+    vm->ask_by = deadline_in(IDLE_PERIOD_MS);
 }
 
 void activity_sample_for_ever(void *argument UNUSED)

@@ -27,6 +27,8 @@
     "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 nowatchdog " \
     "lsm=landlock,lockdown,yama psi=0"
 
+static long restoring;
+
 static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
                  struct lineage lineage, struct error *err)
 {
@@ -84,12 +86,16 @@ static int check_machine(const struct machine *needed, struct error *err)
     return 0;
 }
 
+bool vm_restore_must_wait(void)
+{
+    return restoring >= RESTORES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 static int restore_in_turn(struct vm *vm, struct error *err)
 {
     static struct condition one_finished;
-    static long restoring;
 
-    while (restoring >= RESTORES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+    while (vm_restore_must_wait())
         if (condition_wait(&one_finished, NO_DEADLINE) < 0)
             return fail(err, ECANCELED, "the VM is no longer wanted");
 

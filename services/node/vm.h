@@ -32,8 +32,10 @@ struct vm {
     bool ahead;            /* its VMM runs, and waits for a snapshot */
     bool all_pages;        /* that snapshot has gone, so the capture in hand cannot build on it */
     bool paused;           /* or possibly so */
-    int64_t cpu_us;        /* that the guest had used when it was last asked */
-    bool busy;             /* between then and the time before */
+    bool busy;             /* in the last few seconds */
+
+    int64_t guest_cpu_us, vmm_cpu_us; /* these three are activity.c's */
+    int64_t ask_by;
 
     struct stream *control; /* these four are control.c's */
     bool control_taken;

@@ -117,7 +117,7 @@ static void tend(struct shelf *shelf)
     /* Each kind may always make one, or a template's first boot would hold up all other pools. */
     while (stock->count + shelf->making < shelf->wanted &&
            (making < most_making || shelf->making == 0) && now_ms() >= shelf->retry_at &&
-           spare_mib() >= stock->shape->memory_mib) {
+           spare_mib() >= stock->shape->memory_mib && !vm_restore_must_wait()) {
         shelf->making++;
         making++;
         fiber_spawn(make_one, shelf);
