@@ -1,5 +1,6 @@
 #include "bus/bus.h"
 
+#include <sched.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 
@@ -14,6 +15,7 @@
 /* Past this many handlers that have not returned, new events are lost. */
 #define MOST_IN_HAND 8192
 #define REPEAT_MS 1000
+#define LEISURE_MS 20
 #define ECHO_PATIENCE SECONDS(2)
 
 struct bus_watch {
@@ -114,6 +116,13 @@ void bus_handle(const struct bus_handler *handlers)
         list_add(&listeners[handlers->kind].handlers, handlers);
         subscribe(handlers->kind);
     }
+}
+
+void bus_hear_at_leisure(void)
+{
+    /* cnats's threads inherit this, and then do not interrupt other programs for each message. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    connection_slow_down(LEISURE_MS);
 }
 
 bool bus_is_connected(void)

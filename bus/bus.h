@@ -27,6 +27,9 @@ struct bus_watch;
 /* Joins the bus, waiting for it if need be, to hear events in `scope`: a node's id or ANY_SCOPE. */
 void bus_open(const char *scope);
 void bus_handle(const struct bus_handler *handlers);
+/* Before bus_open, in a service that nothing waits for: it hears events in bunches, which costs
+ * less. */
+void bus_hear_at_leisure(void);
 bool bus_is_connected(void);
 /* Waits for the server to answer, and returns how often the connection has been made again. */
 int bus_round_trip(struct error *err) MUST_CHECK;

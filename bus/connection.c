@@ -20,6 +20,7 @@
 #define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 
 static natsConnection *connection;
+static int64_t pause_ms;
 static void (*deliver_event)(struct bus_event *event);
 
 static struct {
@@ -94,6 +95,8 @@ static void read_inbox(void *argument UNUSED)
                 deliver_event(event);
             natsMsg_Destroy(messages.items[i]);
         }
+        if (pause_ms)
+            fiber_sleep(pause_ms);
     }
 }
 
@@ -186,4 +189,9 @@ void connection_subscribe(const char *subject)
 
     if (status != NATS_OK)
         die("subscribe to %s: %s", subject, natsStatus_GetText(status));
+}
+
+void connection_slow_down(int64_t milliseconds)
+{
+    pause_ms = milliseconds;
 }

@@ -6,11 +6,11 @@
 #include "lib/alloc.h"
 #include "lib/clock.h"
 #include "lib/list.h"
+#include "lib/settings.h"
 #include "lib/worker.h"
 
 #define STREAM "BERTH"
 #define KEPT_BYTES MIB(512)
-#define KEPT_NANOSECONDS (MINUTES(7 * 24 * 60) * 1000000)
 #define WAIT_MS 1000
 
 struct history {
@@ -41,7 +41,7 @@ static int ensure_stream(void *argument UNUSED, struct error *err)
     config.Subjects = (const char **)subjects.items;
     config.SubjectsLen = (int)subjects.count;
     config.MaxBytes = KEPT_BYTES;
-    config.MaxAge = KEPT_NANOSECONDS;
+    config.MaxAge = setting_milliseconds(SETTING_KEEP_RECORDS) * 1000000;
 
     TRY(check(natsConnection_JetStream(&context, connection_get(), NULL), err));
     natsStatus status = js_AddStream(NULL, context, &config, NULL, NULL);

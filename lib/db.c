@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <string.h>
+#include <sys/queue.h>
 
 #include "lib/alloc.h"
 #include "lib/fiber.h"
@@ -13,15 +14,30 @@
 #define POOL_SIZE 8
 #define PATIENCE SECONDS(30)
 
+/* A plan outlasts the growth of its tables, so it must not count on their being small. */
+#define SESSION_OPTIONS \
+    "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=30s" \
+    " -c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c random_page_cost=1.1"
+
+/* Each is in libpq's pipeline mode, in which nothing is sent until an answer is wanted. */
 struct db {
     PGconn *connection;
     struct map prepared; /* SQL to the name of its statement */
-    bool busy;
+    size_t names_given;
+    /* For each answer that is still to come: the SQL that it prepares, or NULL. */
+    struct list awaited;
+    bool busy, unsendable;
+};
+
+struct waiter {
+    TAILQ_ENTRY(waiter) link;
+    struct condition served;
+    struct db *db;
 };
 
 static const char *server_url, *server_roots;
 static struct db pool[POOL_SIZE];
-static struct condition one_released;
+static TAILQ_HEAD(, waiter) waiters = TAILQ_HEAD_INITIALIZER(waiters);
 
 void db_configure(const char *url, const char *roots_file)
 {
@@ -39,6 +55,8 @@ static int lose_connection(struct db *db, const char *cause, struct error *err)
     MAP_EACH (&db->prepared, name)
         free(name);
     map_done(&db->prepared);
+    list_done(&db->awaited);
+    *db = (struct db){.busy = true};
     return result;
 }
 
@@ -51,41 +69,51 @@ static int open_connection(void *argument, struct error *err)
 {
     struct db *db = argument;
 
-    db->connection = PQconnectdbParams(
-        TEXTS("connect_timeout", "fallback_application_name", "client_encoding", "options",
-              "sslrootcert", "dbname"),
-        TEXTS("5", program_invocation_short_name, "UTF8",
-              "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=30s",
-              server_roots ?: "", server_url),
-        true);
-    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) < 0)
+    db->connection = PQconnectdbParams(TEXTS("connect_timeout", "fallback_application_name",
+                                             "client_encoding", "options", "sslrootcert", "dbname"),
+                                       TEXTS("5", program_invocation_short_name, "UTF8",
+                                             (SESSION_OPTIONS), server_roots ?: "", server_url),
+                                       true);
+    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) < 0 ||
+        !PQenterPipelineMode(db->connection))
         return lose_connection(db, PQerrorMessage(db->connection), err);
     PQsetNoticeProcessor(db->connection, ignore_notice, NULL);
     return 0;
 }
 
+/* To whoever has waited longest. */
 static void release(struct db *db)
 {
-    db->busy = false;
-    condition_broadcast(&one_released);
+    struct waiter *next = TAILQ_FIRST(&waiters);
+
+    db->busy = next != NULL;
+    if (!next)
+        return;
+    TAILQ_REMOVE(&waiters, next, link);
+    next->db = db;
+    condition_broadcast(&next->served);
 }
 
-static struct db *first_idle(void)
+static struct db *await_idle(void)
 {
+    struct waiter waiter = {0};
+
     for (struct db *db = pool; db < pool + POOL_SIZE; db++)
         if (!db->busy)
             return db;
-    return NULL;
+    TAILQ_INSERT_TAIL(&waiters, &waiter, link);
+    condition_wait(&waiter.served, deadline_in(PATIENCE));
+    if (!waiter.db)
+        TAILQ_REMOVE(&waiters, &waiter, link);
+    return waiter.db;
 }
 
 static int acquire(struct db **acquired, struct error *err)
 {
-    int64_t deadline = deadline_in(PATIENCE);
-    struct db *db;
+    struct db *db = await_idle();
 
-    while (!(db = first_idle()))
-        if (condition_wait(&one_released, deadline) < 0)
-            return fail(err, ENOTCONN, "the database is overloaded");
+    if (!db)
+        return fail(err, ENOTCONN, "the database is overloaded");
     db->busy = true;
 
     if (db->connection && !socket_is_quiet(PQsocket(db->connection)))
@@ -115,89 +143,158 @@ static int check_result(const PGresult *result, struct error *err)
     return fail(err, text_equal(state, "23505") ? EEXIST : EIO, "database: %s", message);
 }
 
-/* Sees what was just sent through, and keeps its last result. */
-static int finish(struct db *db, bool sent, PGresult **last, struct error *err)
+static int await_input(struct db *db, int64_t deadline, struct error *err)
 {
     AUTO_SHIELD bool shield = fiber_shield();
-    int64_t deadline = deadline_in(PATIENCE);
+    int unsent;
 
-    for (;;) {
-        int unsent = sent ? PQflush(db->connection) : -1;
-
-        if (unsent == 0 && !PQisBusy(db->connection)) {
-            PGresult *result = PQgetResult(db->connection);
-
-            if (!result)
-                return check_result(*last, err);
-            PQclear(*last);
-            *last = result;
-            continue;
-        }
+    while ((unsent = PQflush(db->connection)) != 0 || PQisBusy(db->connection)) {
         if (unsent >= 0 && fiber_wait_fd(PQsocket(db->connection),
                                          unsent ? POLLIN | POLLOUT : POLLIN, deadline) < 0)
             return lose_connection(db, "it did not answer in time", err);
         if (unsent < 0 || !PQconsumeInput(db->connection))
             return lose_connection(db, PQerrorMessage(db->connection), err);
     }
+    return 0;
 }
 
-static int execute(struct db *db, PGresult **rows, struct error *err, const char *sql,
-                   const char *const *parameters, size_t count)
+/* Keeps the last result of the next command. */
+static int await_answer(struct db *db, PGresult **last, struct error *err)
 {
-    AUTO_ROWS PGresult *result = NULL;
-    const char *name = map_get(&db->prepared, sql);
+    int64_t deadline = deadline_in(PATIENCE);
+    PGresult *result;
+
+    PQclear(TAKE(*last));
+    do {
+        TRY(await_input(db, deadline, err));
+        if (!(result = PQgetResult(db->connection)))
+            break;
+        PQclear(*last);
+        *last = result;
+    } while (PQresultStatus(result) != PGRES_PIPELINE_SYNC);
+    return 0;
+}
+
+void db_enqueue(struct db *db, struct statement statement)
+{
+    const char *name = map_get(&db->prepared, statement.sql);
 
     if (!name) {
-        AUTO_FREE char *fresh = xasprintf("s%zu", db->prepared.count);
+        char *fresh = xasprintf("s%zu", db->names_given++);
 
-        TRY(finish(db, PQsendPrepare(db->connection, fresh, sql, 0, NULL), &result, err));
-        name = fresh;
-        map_put(&db->prepared, sql, TAKE(fresh));
+        map_put(&db->prepared, statement.sql, fresh);
+        db->unsendable |= !PQsendPrepare(db->connection, name = fresh, statement.sql, 0, NULL);
+        list_add(&db->awaited, statement.sql);
     }
-    TRY(finish(db, PQsendQueryPrepared(db->connection, name, (int)count, parameters, NULL, NULL, 0),
-               &result, err));
+    db->unsendable |= !PQsendQueryPrepared(db->connection, name, (int)statement.count,
+                                           statement.parameters, NULL, NULL, 0);
+    list_add(&db->awaited, NULL);
+}
 
-    int affected = (int)strtol(PQcmdTuples(result), NULL, 10);
+/*
+ * Sees all that is queued through, and keeps the result at place `wanted`, if there is one. The
+ * server skips whatever follows a failure.
+ */
+static int finish(struct db *db, size_t wanted, PGresult **rows, struct error *err)
+{
+    AUTO_LIST struct list awaited = db->awaited;
+    AUTO_ROWS PGresult *result = NULL;
+    AUTO_ROWS PGresult *kept = NULL;
+    int outcome = 0;
+
+    db->awaited = (struct list){0};
+    if (db->unsendable || !PQpipelineSync(db->connection))
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    for (size_t i = 0; i < awaited.count; i++) {
+        TRY(await_answer(db, &result, err));
+        outcome = outcome ?: check_result(result, err);
+        if (outcome < 0 && awaited.items[i])
+            free(map_remove(&db->prepared, awaited.items[i]));
+        if (i == wanted)
+            kept = TAKE(result);
+    }
+    /* A statement that is alone commits here, which may fail as well. */
+    TRY(await_answer(db, &result, err));
+    if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    TRY(outcome);
+
+    int affected = (int)strtol(PQcmdTuples(kept), NULL, 10);
     if (rows) {
         PQclear(*rows);
-        *rows = TAKE(result);
+        *rows = TAKE(kept);
     }
     return affected;
 }
 
-int db_execute(struct db *transaction, PGresult **rows, struct error *err, const char *sql,
-               const char *const *parameters, size_t count)
+int db_execute(struct db *transaction, PGresult **rows, struct error *err,
+               struct statement statement)
 {
     struct db *db = transaction;
 
     if (!transaction)
         TRY(acquire(&db, err));
 
-    int result = execute(db, rows, err, sql, parameters, count);
+    db_enqueue(db, statement);
+
+    int result = finish(db, db->awaited.count - 1, rows, err);
     if (!transaction)
         release(db);
     return result;
 }
 
-int db_script(struct db *transaction, const char *sql, struct error *err)
+int db_execute_planned(PGresult **rows, struct error *err, struct statement statement)
+{
+    AUTO_ROLLBACK struct db *transaction = NULL;
+
+    TRY(db_begin(&transaction, err));
+    db_defer(transaction, "SET LOCAL plan_cache_mode = force_custom_plan");
+    return db_commit_after(&transaction, rows, err, statement);
+}
+
+int db_script(struct db *db, const char *sql, struct error *err)
 {
     AUTO_ROWS PGresult *result = NULL;
 
-    return finish(transaction, PQsendQuery(transaction->connection, sql), &result, err);
+    TRY(finish(db, SIZE_MAX, NULL, err));
+    if (!PQexitPipelineMode(db->connection) || !PQsendQuery(db->connection, sql))
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    TRY(await_answer(db, &result, err));
+    if (!PQenterPipelineMode(db->connection))
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    return check_result(result, err);
 }
 
 int db_begin(struct db **transaction, struct error *err)
 {
     TRY(acquire(transaction, err));
-    return db_script(*transaction, "BEGIN", err);
+    db_defer(*transaction, "BEGIN");
+    return 0;
+}
+
+static int commit(struct db **transaction, PGresult **rows, struct error *err)
+{
+    AUTO_ROLLBACK struct db *db = TAKE(*transaction);
+    size_t last = db->awaited.count - 1;
+    int affected;
+
+    db_defer(db, "COMMIT");
+    TRY(affected = finish(db, last, rows, err));
+    release(TAKE(db));
+    return affected;
 }
 
 int db_commit(struct db **transaction, struct error *err)
 {
-    int result = db_script(*transaction, "COMMIT", err);
+    TRY(commit(transaction, NULL, err));
+    return 0;
+}
 
-    release(TAKE(*transaction));
-    return result;
+int db_commit_after(struct db **transaction, PGresult **rows, struct error *err,
+                    struct statement last)
+{
+    db_enqueue(*transaction, last);
+    return commit(transaction, rows, err);
 }
 
 void db_rollback(struct db **transaction)
@@ -207,7 +304,7 @@ void db_rollback(struct db **transaction)
 
     if (!db)
         return;
-    if (db->connection && db_script(db, "ROLLBACK", &err) < 0)
+    if (db_query(db, NULL, &err, "ROLLBACK") < 0)
         lose_connection(db, "a rollback failed", &err);
     release(db);
 }

@@ -18,28 +18,50 @@
 /* For a transaction: rolls it back unless db_commit has taken it. */
 #define AUTO_ROLLBACK AUTO(db_rollback)
 
+/* `sql` is constant text, and each parameter a string or NULL. */
+#define STATEMENT(sql, ...) \
+    ((struct statement){sql, (const char *const[]){NULL, __VA_ARGS__} + 1, \
+                        COUNT(((const char *const[]){NULL, __VA_ARGS__})) - 1})
 /*
- * Runs one statement, in `transaction` or alone if that is NULL. Parameters are strings or NULL;
- * `sql` is constant text, prepared once per connection. `rows` may be NULL. Returns how many rows
- * came back or were changed.
+ * Runs one statement, in `transaction` or alone if that is NULL. It is planned once for each
+ * connection, whatever its parameters, and through an index if one will do. `rows` may be NULL.
+ * Returns how many rows came back or were changed.
  */
-#define db_query(transaction, rows, err, sql, ...) \
-    db_execute(transaction, rows, err, sql, (const char *const[]){NULL, __VA_ARGS__} + 1, \
-               COUNT(((const char *const[]){NULL, __VA_ARGS__})) - 1)
+#define db_query(transaction, rows, err, ...) \
+    db_execute(transaction, rows, err, STATEMENT(__VA_ARGS__))
+/* The same alone, but planned each time: for a listing, whose filters decide which index is best.
+ */
+#define db_search(rows, err, ...) db_execute_planned(rows, err, STATEMENT(__VA_ARGS__))
+/*
+ * Spares a round trip: the statement travels with the transaction's next query or its commit, which
+ * fails if this does.
+ */
+#define db_defer(transaction, ...) db_enqueue(transaction, STATEMENT(__VA_ARGS__))
+
+struct statement {
+    const char *sql;
+    const char *const *parameters;
+    size_t count;
+};
 
 struct db;
 
 /* Names the server; connections are made when they are first needed. Roots may be NULL. */
 void db_configure(const char *url, const char *roots_file);
 
-int db_execute(struct db *transaction, PGresult **rows, struct error *err, const char *sql,
-               const char *const *parameters, size_t count) MUST_CHECK;
+int db_execute(struct db *transaction, PGresult **rows, struct error *err,
+               struct statement statement) MUST_CHECK;
+int db_execute_planned(PGresult **rows, struct error *err, struct statement statement) MUST_CHECK;
+void db_enqueue(struct db *transaction, struct statement statement);
 /* Runs any number of statements that have no parameters. */
 int db_script(struct db *transaction, const char *sql, struct error *err) MUST_CHECK;
 
 /* Inside a transaction pass it to every query: waiting for a second connection can deadlock. */
 int db_begin(struct db **transaction, struct error *err) MUST_CHECK;
 int db_commit(struct db **transaction, struct error *err) MUST_CHECK;
+/* Runs a last statement and commits, in one round trip. Returns as db_query does. */
+int db_commit_after(struct db **transaction, PGresult **rows, struct error *err,
+                    struct statement last) MUST_CHECK;
 void db_rollback(struct db **transaction);
 
 /* Columns by name. SQL's NULL reads as NULL, 0 or false. */

@@ -72,6 +72,8 @@ static void take_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *argume
     struct fiber *fiber = argument;
 
     event_del(&fiber->turn);
+    /* Only now, so that fibers which never wait use the same one in turn. */
+    fiber->stack = fiber->stack ?: stack_new(fiber_main);
     current = fiber;
     stack_enter(fiber->stack);
     current = NULL;
@@ -90,7 +92,6 @@ struct fiber *fiber_start(void (*run)(void *), void *argument)
     struct fiber *fiber = NEW(struct fiber);
 
     *fiber = (struct fiber){.run = run, .argument = argument, .owned = true};
-    fiber->stack = stack_new(fiber_main);
     evtimer_assign(&fiber->turn, loop_base(), take_turn, fiber);
     wake(fiber, 0);
     return fiber;

@@ -1,5 +1,6 @@
 #include "lib/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -54,9 +55,16 @@ bool text_is_ascii(const char *text)
     return !*text;
 }
 
+/* Not by text_made_of, whose strspn takes longer to prepare than this takes, for each id decoded.
+ */
 bool text_is_name(const char *text)
 {
-    return text_made_of(text, LETTERS DIGITS "_-", 128);
+    size_t length = 0;
+
+    while (text &&
+           (isalnum((unsigned char)text[length]) || text[length] == '_' || text[length] == '-'))
+        length++;
+    return length > 0 && length <= 128 && text[length] == '\0';
 }
 
 bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *number)

@@ -9,6 +9,9 @@
 /* What is set in a row of `builds` that ends, which also ends its attempt. */
 #define BUILD_ENDS "completed_at = now(), recipe = NULL, attempt_id = NULL, builder_id = NULL"
 
+/* As a FROM item, spares a statement that is alone the wait for the disk. */
+#define UNHURRIED "set_config('synchronous_commit', 'off', true)"
+
 /* The rest is of a row `s` of `sandboxes`. */
 #define LIFETIME_ENDS_AT "s.created_at + s.max_lifetime_ms * interval '1 ms'"
 /* NULL unless it is at rest by its user's choice, and has a retention. */

@@ -1,12 +1,15 @@
 #include "services/api/create.h"
 
 #include "lib/alloc.h"
+#include "lib/gather.h"
 #include "lib/log.h"
 #include "services/api/idle.h"
 #include "services/api/origin.h"
 #include "services/api/policy.h"
 
 #define LONGEST_NAME 256
+/* Creates that come faster than this are committed together, and travel on together. */
+#define PACE_MS 20
 
 /* A create request that has been checked. */
 struct blueprint {
@@ -48,33 +51,45 @@ static int read_blueprint(struct input body, struct blueprint *blueprint, struct
     return origin_read(&body, &blueprint->origin, err);
 }
 
-int create_commit(const struct creation *creation, const struct operation *operation,
-                  struct error *err)
+int create_commit(const struct creation *creation, struct operation *operation, struct error *err)
 {
     AUTO(blueprint_done) struct blueprint blueprint = {0};
     const struct term *term = creation->term ?: &(struct term){.action = "delete"};
     struct input body = creation->body;
 
     TRY(read_blueprint(body, &blueprint, err));
+    if (text_equal(blueprint.origin.source_type, "template")) {
+        operation->template_image = id_copy(db_text(blueprint.origin.row, 0, "snapshot_id"));
+        operation->shape = blueprint.origin.shape;
+    }
 
     AUTO_FREE char *env = json_serialize(input_get(&body, "env"));
     AUTO_FREE char *metadata = json_serialize(input_get(&body, "metadata"));
     AUTO_FREE char *network_policy = json_serialize(input_get(&body, "network_policy"));
     AUTO_FREE char *idle_policy = json_serialize(blueprint.idle_policy);
     AUTO_FREE char *e2b = json_serialize(creation->e2b);
-    return db_query(
-        NULL, NULL, err,
-        "WITH made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
+    return db_gather(
+        NULL, err, PACE_MS,
+        "WITH asked AS (SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[],"
+        "    $5::text[], $6::text[], $7::text[], $8::int[], $9::int[], $10::int[], $11::jsonb[],"
+        "    $12::jsonb[], $13::text[], $14::jsonb[], $15::bigint[], $16::jsonb[], $17::bigint[],"
+        "    $18::text[], $19::bigint[], $20::jsonb[], $21::text[])"
+        "  asked (operation_id, id, org_id, name, template, digest, source, vcpu, memory_mib,"
+        "    disk_mib, env, metadata, source_type, idle_policy, max_lifetime_ms, network_policy,"
+        "    term_ms, term_action, retention_ms, e2b, attempt_id)),"
+        " made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
         "    template_digest, source, vcpu, memory_mib, disk_mib, env, metadata, source_type,"
         "    snapshot_id, idle_policy, max_lifetime_ms, network_policy, term_ms, term_action,"
         "    retention_ms, e2b, attempt_id, rolling)"
-        "  VALUES ($2, $3, 'creating', 'running', $4, $5, 'sha256:' || $6, $7, $8, $9, $10, $11,"
-        "    $12, $13, CASE WHEN $13 <> 'template' THEN $7 END,"
-        "    coalesce($14, default_idle_policy()), nullif($15::bigint, 0), $16, $17, $18,"
-        "    nullif($19::bigint, 0), $20, nullif($21, ''), $21 = '')"
-        "  ON CONFLICT DO NOTHING RETURNING id)"
+        "  SELECT id, org_id, 'creating', 'running', name, template, 'sha256:' || digest, source,"
+        "    vcpu, memory_mib, disk_mib, env, metadata, source_type,"
+        "    CASE WHEN source_type <> 'template' THEN source END,"
+        "    coalesce(idle_policy, default_idle_policy()), nullif(max_lifetime_ms, 0),"
+        "    network_policy, term_ms, term_action, nullif(retention_ms, 0), e2b,"
+        "    nullif(attempt_id, ''), attempt_id = '' FROM asked"
+        "  ON CONFLICT (id) DO NOTHING RETURNING id)"
         " INSERT INTO operations (id, sandbox_id, org_id, kind)"
-        "  SELECT $1, id, $3, 'create_sandbox' FROM made",
+        "  SELECT operation_id, id, org_id, 'create_sandbox' FROM made JOIN asked USING (id)",
         operation->id.text, operation->sandbox_id.text, body.request->org_id.text, blueprint.name,
         blueprint.origin.template, db_text(blueprint.origin.row, 0, "digest"),
         db_text(blueprint.origin.row, 0, "snapshot_id"), DECIMAL(blueprint.origin.shape.vcpu),
@@ -90,7 +105,8 @@ int create_claim(struct request *request, struct claim *claim, struct operation 
 {
     TRY(claim_take(request, claim, err));
     *operation = (struct operation){id_with_prefix("op_", claim->uuid.text),
-                                    id_with_prefix("sbx_", claim->uuid.text), "create_sandbox"};
+                                    id_with_prefix("sbx_", claim->uuid.text), "create_sandbox",
+                                    claim->repeated};
     return claim->repeated ? db_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1",
                                       operation->id.text)
                            : 0;

@@ -22,8 +22,8 @@ int sandbox_create(struct request *request, struct error *err);
 /* Names the operation. Returns whether an earlier attempt with the same key has committed it. */
 int create_claim(struct request *request, struct claim *claim, struct operation *operation,
                  struct error *err) MUST_CHECK;
-int create_commit(const struct creation *creation, const struct operation *operation,
-                  struct error *err) MUST_CHECK;
+int create_commit(const struct creation *creation, struct operation *operation, struct error *err)
+    MUST_CHECK;
 /* For a caller who learns the id only if the sandbox starts: one that does not is deleted. */
 int create_await(struct request *request, const struct operation *operation, struct error *err)
     MUST_CHECK;

@@ -14,7 +14,7 @@ int nodes_list(struct request *request, struct error *err)
         "SELECT id AS key, json_build_object('id', id, 'runtime', runtime,"
         "  'accelerator', accelerator, 'runtime_reason', runtime_reason,"
         "  'state', CASE WHEN NOT " NODE_IS_ALIVE " THEN 'lost'"
-        "    WHEN NOT closed AND leaving_since IS NULL THEN 'ready'"
+        "    WHEN NOT closed AND leaving_since IS NULL AND keeperless IS NOT true THEN 'ready'"
         "    WHEN used_vcpu > 0 THEN 'draining' ELSE 'closed' END,"
         "  'capacity', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib),"
         "  'used', json_build_object('vcpu', used_vcpu, 'memory_mib', used_memory_mib),"

@@ -5,6 +5,7 @@
 
 #include "bus/bus.h"
 #include "lib/alloc.h"
+#include "lib/gather.h"
 #include "services/api/idempotency.h"
 #include "services/api/quota.h"
 
@@ -25,19 +26,19 @@ int64_t operation_preferred_deadline(const struct request *request)
 static int load(struct request *request, const char *id, json_t **record, struct error *err)
 {
     AUTO_ROWS PGresult *row = NULL;
-    int found =
-        db_query(NULL, &row, err,
-                 "SELECT completed_at IS NOT NULL ended, json_build_object("
-                 "  'id', id, 'kind', kind, 'state', state, 'target_type', 'sandbox', 'target_id', "
-                 "sandbox_id,"
-                 "  'progress_message', progress, 'terminal_error_code', error_code,"
-                 "  'terminal_error', CASE WHEN error IS NOT NULL THEN"
-                 "    json_build_object('operation_id', id, 'kind', kind, 'message', error) END,"
-                 "  'result', result, 'created_at', created_at, 'started_at', started_at,"
-                 "  'completed_at', completed_at, 'updated_at', coalesce(completed_at, started_at, "
-                 "created_at)) item"
-                 " FROM operations WHERE id = $1 AND org_id = $2",
-                 id, request->org_id.text);
+    int found = db_gather(
+        &row, err, UNPACED,
+        "SELECT place, completed_at IS NOT NULL ended, json_build_object('id', id, 'kind', kind,"
+        "  'state', state, 'target_type', 'sandbox', 'target_id', sandbox_id,"
+        "  'progress_message', progress, 'terminal_error_code', error_code,"
+        "  'terminal_error', CASE WHEN error IS NOT NULL THEN"
+        "    json_build_object('operation_id', id, 'kind', kind, 'message', error) END,"
+        "  'result', result, 'created_at', created_at, 'started_at', started_at,"
+        "  'completed_at', completed_at,"
+        "  'updated_at', coalesce(completed_at, started_at, created_at)) item"
+        " FROM unnest($1::text[], $2::text[]) WITH ORDINALITY asked (wanted, org, place)"
+        " JOIN operations ON id = ANY ($1) AND id = wanted AND org_id = org",
+        id, request->org_id.text);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no operation %s", id);
@@ -107,16 +108,21 @@ int operation_follow(struct request *request, const struct operation *operation,
     const char *id = operation->id.text, *sandbox_id = operation->sandbox_id.text;
     AUTO_UNWATCH struct bus_watch *watch = deadline ? bus_watch(OPERATION_FINISHED, id) : NULL;
     json_auto_t *latest = NULL;
+    struct sandbox_request fact = {sandbox_id, id, operation->kind};
 
+    if (*operation->template_image.text) {
+        fact.template_image = operation->template_image.text;
+        fact.shape = &operation->shape;
+    }
     bus_publish((struct publication){SANDBOX_REQUESTED,
                                      sandbox_id,
                                      {.trace = id, .org_id = request->org_id.text},
-                                     MESSAGE(sandbox_request, sandbox_id, id, operation->kind)});
+                                     MESSAGE_OF(sandbox_request, &fact)});
     if (!deadline)
         return 0;
 
     /* The operation stands whatever becomes of the wait, and the caller must learn its id. */
-    int ended = load(request, id, &latest, err);
+    int ended = operation->is_old ? load(request, id, &latest, err) : 0;
     if (ended <= 0)
         ended = await_end(request, id, watch, deadline, &latest, err);
     if (ended > 0)
@@ -142,7 +148,8 @@ int operation_submit(struct request *request, const char *kind, const json_t *ar
     TRY(claim_take(request, &claim, err));
 
     struct operation operation = {id_with_prefix("op_", claim.uuid.text),
-                                  id_copy(request_parameter(request, "sandbox_id")), kind};
+                                  id_copy(request_parameter(request, "sandbox_id")), kind,
+                                  claim.repeated};
     TRY(operation_commit(request, &operation, arguments, err));
     return operation_accept(request, &operation, err);
 }

@@ -1,11 +1,16 @@
 /* Operations: how the API asks for a change to a sandbox, and how a caller follows one. */
 #pragma once
 
+#include "schemas/record.h"
 #include "services/api/request.h"
 
 struct operation {
     struct id id, sandbox_id;
     const char *kind;
+    bool is_old; /* an earlier request committed it, so it may have ended already */
+    /* Of a create from a template, as in sandbox.requested. */
+    struct id template_image;
+    struct shape shape;
 };
 
 /* Until when `Prefer: wait` lets the request take; 0 if it does not. */

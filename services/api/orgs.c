@@ -11,10 +11,7 @@
     "json_build_object('id', id, 'name', name, 'created_at', created_at," \
     " 'limits', json_build_object('sandboxes', max_sandboxes, 'vcpu', max_vcpu," \
     "  'memory_mib', max_memory_mib, 'requests_per_second', requests_per_second)," \
-    " 'used', (SELECT json_build_object('sandboxes', count(*)," \
-    "   'vcpu', coalesce(sum(vcpu) FILTER (WHERE node_id IS NOT NULL), 0)," \
-    "   'memory_mib', coalesce(sum(memory_mib) FILTER (WHERE node_id IS NOT NULL), 0))" \
-    "  FROM sandboxes WHERE org_id = orgs.id AND state <> 'deleted')) item"
+    " 'used', (SELECT to_json(used) FROM org_usage(orgs.id) used)) item"
 #define KEY_ITEM \
     "json_build_object('id', id, 'org_id', org_id, 'name', name, 'operator', operator," \
     " 'org_name', (SELECT name FROM orgs WHERE id = org_id), 'created_at', created_at) item"

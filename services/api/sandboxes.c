@@ -4,6 +4,7 @@
 
 #include "lib/alloc.h"
 #include "services/api/idle.h"
+#include "services/api/metadata.h"
 #include "services/api/operations.h"
 #include "services/api/paging.h"
 
@@ -44,9 +45,9 @@ static int check_states(struct request *request, const char *wanted, struct erro
 }
 
 /* The metadata.KEY filters, as a JSON object of text. */
-static char *metadata_filter(const struct request *request)
+static json_t *wanted_metadata(const struct request *request)
 {
-    json_auto_t *filter = json_object();
+    json_t *filter = json_object();
     const char *name;
     json_t *value;
 
@@ -57,27 +58,27 @@ static char *metadata_filter(const struct request *request)
         if (key)
             json_object_set_new(filter, key, json_text(json_string_value(value)));
     }
-    return json_serialize(filter);
+    return filter;
 }
 
 int sandboxes_list(struct request *request, struct error *err)
 {
     const char *states = json_get_text(request->http->query, "state");
-    AUTO_FREE char *filter = metadata_filter(request);
+    AUTO_METADATA_FILTER struct metadata_filter filter =
+        metadata_filter_of(wanted_metadata(request));
     AUTO_PAGE struct page page = {0};
     AUTO_ROWS PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
     TRY(check_states(request, states, err));
-    TRY(db_query(
-        NULL, &rows, err,
+    TRY(db_search(
+        &rows, err,
         "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes s"
         " WHERE org_id = $1 AND state <> 'deleted' AND id < coalesce($2, '~')"
         "  AND attempt_id IS NULL AND ($4::text IS NULL OR state = ANY (string_to_array($4, ',')))"
-        "  AND NOT EXISTS (SELECT FROM jsonb_each_text($5) wanted"
-        "    WHERE metadata ->> wanted.key IS DISTINCT FROM wanted.value)"
-        " ORDER BY id DESC LIMIT $3",
-        request->org_id.text, page.after, DECIMAL(page.limit + 1), states, filter));
+        "  AND " HAS_METADATA("$5", "$6") " ORDER BY id DESC LIMIT $3",
+        request->org_id.text, page.after, DECIMAL(page.limit + 1), states, filter.pairs,
+        filter.path));
     return page_reply_rows(&page, rows, err);
 }
 

@@ -23,8 +23,8 @@ int snapshots_list(struct request *request, struct error *err)
     TRY(page_read(request, &page, err));
     if (sandbox_id)
         TRY(sandbox_check_owner(request, err));
-    TRY(db_query(
-        NULL, &rows, err,
+    TRY(db_search(
+        &rows, err,
         "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
         " WHERE org_id = $1 AND id < coalesce($2, '~') AND ($4::text IS NULL OR sandbox_id = $4)"
         "  AND cached_at IS NULL ORDER BY id DESC LIMIT $3",

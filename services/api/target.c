@@ -58,7 +58,8 @@ static int await_waking(struct request *request, struct id id, int64_t deadline,
                         struct error *err)
 {
     const char *under_way = db_text(*row, 0, "waking_id");
-    struct operation waking = {under_way ? id_copy(under_way) : id_new("op_"), id, "wake_sandbox"};
+    struct operation waking = {under_way ? id_copy(under_way) : id_new("op_"), id, "wake_sandbox",
+                               under_way != NULL};
     json_auto_t *outcome = NULL;
 
     if (!under_way)

@@ -18,7 +18,7 @@
 static struct {
     struct id host_id, tenure;
     int64_t asked_ms, end_ms;
-    bool leaving;
+    bool leaving, keeperless;
     struct condition renewed;
 } lease;
 
@@ -37,11 +37,11 @@ static int load_host_id(struct error *err)
 
 static void ask_for_ever(void *argument UNUSED)
 {
-    for (;; fiber_sleep(*lease.tenure.text ? PERIOD_MS : FIRST_PERIOD_MS))
-        bus_publish(
-            (struct publication){LEASE_WANTED, setting_text(SETTING_NODE_ID),
-                                 .body = MESSAGE(lease_request, node.incarnation.text,
-                                                 lease.host_id.text, boot_ms(), lease.leaving)});
+    for (;; fiber_sleep(*lease.tenure.text && !lease.keeperless ? PERIOD_MS : FIRST_PERIOD_MS))
+        bus_publish((struct publication){LEASE_WANTED, setting_text(SETTING_NODE_ID),
+                                         .body = MESSAGE(lease_request, node.incarnation.text,
+                                                         lease.host_id.text, boot_ms(),
+                                                         lease.leaving, lease.keeperless)});
 }
 
 /* It counts from the asking, so a grant that comes late or twice gives no more than the first. */
@@ -62,14 +62,16 @@ static int hear_grant(struct bus_event *event, struct error *err)
     lease.tenure = id_copy(grant->tenure);
 
     /* A keeper that is out of reach has ended, and its VMMs with it. */
-    if (keeper_ask(
-            (struct keeper_call){KEEPER_NODE_SOCKET,
-                                 MESSAGE(keeper_lease, grant->tenure, end_ms, grant->vacated),
-                                 TYPE(keeper_status), &keeper},
-            err) == 0)
+    int result = keeper_ask(
+        (struct keeper_call){KEEPER_NODE_SOCKET,
+                             MESSAGE(keeper_lease, grant->tenure, end_ms, grant->vacated),
+                             TYPE(keeper_status), &keeper},
+        err);
+    lease.keeperless = result == -ENOLINK;
+    if (result == 0)
         lease.leaving = keeper->leaving;
-    else if (err->code != ENOLINK)
-        return failed(err);
+    else if (!lease.keeperless)
+        return result;
     lease.end_ms = lease.end_ms == NO_DEADLINE ? end_ms : MAX(lease.end_ms, end_ms);
     condition_broadcast(&lease.renewed);
     return 0;

@@ -1,5 +1,7 @@
 #include "services/node/report.h"
 
+#include <sys/param.h>
+
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/log.h"
@@ -11,8 +13,11 @@
 #include "services/node/warm.h"
 
 #define PERIOD_MS 1000
+/* A report costs its hearers by the sandbox, so a long one is not brought forward as far. */
+#define LEAST_GAP_MS_PER_SANDBOX 10
 
-static struct condition due;
+static struct condition brought_forward;
+static int64_t due_at, earliest_at;
 
 int64_t report_memory_mib(void)
 {
@@ -64,17 +69,21 @@ static void report(void)
     };
     bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE_OF(node_report, &body)});
+    due_at = deadline_in(PERIOD_MS);
+    earliest_at = deadline_in((int64_t)sandboxes.count * LEAST_GAP_MS_PER_SANDBOX);
 }
 
 void report_for_ever(void)
 {
     for (;;) {
         report();
-        condition_wait(&due, deadline_in(PERIOD_MS));
+        while (now_ms() < due_at)
+            condition_wait(&brought_forward, due_at);
     }
 }
 
 void report_soon(void)
 {
-    condition_broadcast(&due);
+    due_at = MIN(due_at, earliest_at);
+    condition_broadcast(&brought_forward);
 }

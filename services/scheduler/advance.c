@@ -3,9 +3,11 @@
 #include "lib/alloc.h"
 #include "services/scheduler/amend.h"
 #include "services/scheduler/copies.h"
+#include "services/scheduler/express.h"
 #include "services/scheduler/losses.h"
 #include "services/scheduler/place.h"
 #include "services/scheduler/recover.h"
+#include "services/scheduler/settle.h"
 #include "services/scheduler/snapshots.h"
 
 /* Longer than a node spends on any step before it reports a failure itself. */
@@ -86,48 +88,46 @@ static const struct transition *find_transition(const char *kind, const char *st
 
 /* `snapshot` is what a VM that is placed on `node_id` starts from, and otherwise what is taken. */
 static int launch(struct change *change, const struct transition *transition, const char *node_id,
-                  struct snapshot snapshot, struct error *err)
+                  struct snapshot snapshot)
 {
     const char *state = change_text(change, "state");
 
-    TRY(db_query(
-        change->transaction, NULL, err,
-        "WITH started AS (UPDATE operations SET state = 'running', progress = $3,"
-        "  started_at = clock_timestamp(), activates = $5::text IS NOT NULL, prior_state = $6,"
-        "  snapshot_id = nullif($7, ''), snapshot_type = $8 WHERE id = $2)"
-        " UPDATE sandboxes SET state = $3, desired = $4, revision = revision + 1,"
-        "  generation = generation + ($5 IS NOT NULL)::int, node_id = coalesce($5, node_id),"
-        "  updated_at = now() WHERE id = $1",
-        change->sandbox_id, change_text(change, "op_id"), transition->meanwhile ?: state,
-        transition->goal ?: state, node_id, state, snapshot.id.text, snapshot.type));
-    TRY(change_reload(change, err));
-    change_tell_node(change);
+    db_defer(change->transaction,
+             "WITH started AS (UPDATE operations SET state = 'running', progress = $3,"
+             "  started_at = clock_timestamp(), activates = $5::text IS NOT NULL, prior_state = $6,"
+             "  snapshot_id = nullif($7, ''), snapshot_type = $8 WHERE id = $2)"
+             " UPDATE sandboxes SET state = $3, desired = $4, revision = revision + 1,"
+             "  generation = generation + ($5 IS NOT NULL)::int, node_id = coalesce($5, node_id),"
+             "  updated_at = now() WHERE id = $1",
+             change->sandbox_id, change_text(change, "op_id"), transition->meanwhile ?: state,
+             transition->goal ?: state, node_id, state, snapshot.id.text, snapshot.type);
+    change->tells_node = true;
     return 0;
 }
 
 static int stay(struct change *change, const struct transition *transition UNUSED,
-                struct error *err)
+                struct error *err UNUSED)
 {
-    return change_finish_operation(change, "succeeded", NULL, NULL, err);
+    return change_succeed(change, NULL);
 }
 
 /* A sandbox that is on no node reaches its goal at once. */
-static int tell(struct change *change, const struct transition *transition, struct error *err)
+static int tell(struct change *change, const struct transition *transition,
+                struct error *err UNUSED)
 {
     if (change_text(change, "node_id"))
-        return launch(change, transition, NULL, (struct snapshot){0}, err);
-    if (transition->goal)
-        TRY(change_settle(change, transition->goal, NULL, err));
-    return stay(change, transition, err);
+        return launch(change, transition, NULL, (struct snapshot){0});
+    return change_succeed(change, transition->goal);
 }
 
-static int capture(struct change *change, const struct transition *transition, struct error *err)
+static int capture(struct change *change, const struct transition *transition,
+                   struct error *err UNUSED)
 {
     struct snapshot snapshot = {id_new("snap_"),
                                 text_equal(transition->goal, "stopped") ? "disk" : "full"};
 
-    TRY(snapshot_begin(change, &snapshot, err));
-    return launch(change, transition, NULL, snapshot, err);
+    snapshot_begin(change, &snapshot);
+    return launch(change, transition, NULL, snapshot);
 }
 
 static int place_from(struct change *change, const struct transition *transition,
@@ -137,14 +137,14 @@ static int place_from(struct change *change, const struct transition *transition
     int found = *node_id.text ? 1 : place_find_node(change, &source, &node_id, err);
 
     if (found != -ENOSPC && found != -EDQUOT)
-        return found > 0 ? launch(change, transition, node_id.text, source, err) : found;
+        return found > 0 ? launch(change, transition, node_id.text, source) : found;
 
     struct error refusal = *err;
     if (text_equal(change_text(change, "state"), "creating"))
-        TRY(change_settle(change, "failed", refusal.message, err));
-    return change_finish_operation(change, "failed",
-                                   found == -EDQUOT ? "quota_exceeded" : "capacity_unavailable",
-                                   refusal.message, err);
+        change_settle(change, "failed", refusal.message);
+    return change_fail(change, "failed",
+                       found == -EDQUOT ? "quota_exceeded" : "capacity_unavailable",
+                       refusal.message);
 }
 
 static int place(struct change *change, const struct transition *transition, struct error *err)
@@ -152,7 +152,7 @@ static int place(struct change *change, const struct transition *transition, str
     struct snapshot source = snapshot_source_of(change);
 
     if (!text_equal(change_text(change, "state"), "creating") && !snapshot_is_taken(&source))
-        return change_refuse(change, "conflict", err, "the sandbox has no snapshot to go on from");
+        return change_refuse(change, "conflict", "the sandbox has no snapshot to go on from");
     return place_from(change, transition, source, err);
 }
 
@@ -191,7 +191,7 @@ static int branch(struct change *change, const struct transition *transition, st
     } else if (change_text(change, "node_id")) {
         return capture(change, transition, err);
     } else if (text_equal(change_text(change, "state"), "failed")) {
-        return change_refuse(change, "conflict", err, "name a snapshot to fork a failed sandbox");
+        return change_refuse(change, "conflict", "name a snapshot to fork a failed sandbox");
     }
     return copies_make(change, &snapshot, err);
 }
@@ -215,34 +215,37 @@ static int start_oldest(struct change *change, struct error *err)
     if (db_boolean(change->row, 0, "op_copying"))
         return copies_await(change, err);
     if (db_boolean(change->row, 0, "op_superseded") && !text_equal(kind, "delete_sandbox"))
-        return change_finish_operation(change, "canceled", "conflict",
-                                       "the sandbox was deleted first", err);
+        return change_fail(change, "canceled", "conflict", "the sandbox was deleted first");
     if (change_awaits_node(change))
         return 0;
     if (!transition || (text_equal(state, "deleted") && !text_equal(transition->goal, state)))
-        return change_refuse(change, "conflict", err, "%s does not apply to a sandbox that is %s",
-                             kind, state);
+        return change_refuse(change, "conflict", "%s does not apply to a sandbox that is %s", kind,
+                             state);
     return transition->move(change, transition, err);
 }
 
 int advance(struct change *change, struct error *err)
 {
-    int ended = 1;
-
-    while (ended > 0 && change_text(change, "op_id"))
-        ended = start_oldest(change, err);
-    return ended < 0 ? ended : 0;
+    for (int ended = 1; ended;) {
+        /* One that has been added since has a sandbox.requested of its own. */
+        if (change->op_has_ended && db_boolean(change->row, 0, "op_is_last"))
+            return 0;
+        if (change->op_has_ended)
+            TRY(change_reload(change, err));
+        TRY(ended = change_text(change, "op_id") ? start_oldest(change, err) : 0);
+    }
+    return 0;
 }
 
 /*
  * Silence does not show that a VM is lost, so it is wanted as it was until its node says otherwise.
  */
-static int withdraw(struct change *change, const char *reason, struct error *err)
+static int withdraw(struct change *change, const char *reason)
 {
-    TRY(change_settle(change, change_text(change, "op_prior_state"), NULL, err));
-    TRY(db_query(change->transaction, NULL, err,
-                 "UPDATE sandboxes SET revision = revision + 1 WHERE id = $1", change->sandbox_id));
-    return change_finish_operation(change, "expired", "service_unavailable", reason, err);
+    change_settle(change, change_text(change, "op_prior_state"), NULL);
+    db_defer(change->transaction, "UPDATE sandboxes SET revision = revision + 1 WHERE id = $1",
+             change->sandbox_id);
+    return change_fail(change, "expired", "service_unavailable", reason);
 }
 
 /* Otherwise, if the node holds a VM when it returns, its inventory gets that revoked. */
@@ -251,12 +254,10 @@ static int give_up(struct change *change, struct error *err)
     AUTO_FREE char *reason =
         xasprintf("node %s did not answer in time; see its logs", change_text(change, "node_id"));
 
-    if (text_equal(change_text(change, "desired"), "deleted")) {
-        TRY(change_settle(change, "deleted", NULL, err));
-        return change_finish_operation(change, "succeeded", NULL, NULL, err);
-    }
+    if (text_equal(change_text(change, "desired"), "deleted"))
+        return change_succeed(change, "deleted");
     if (!db_boolean(change->row, 0, "op_activates"))
-        return withdraw(change, reason, err);
+        return withdraw(change, reason);
     return recover_from_loss(change, "expired", "service_unavailable", reason, err);
 }
 
@@ -270,7 +271,7 @@ int advance_sandbox(const char *sandbox_id, struct error *err)
     if (change_awaits_node(&change) && change_integer(&change, "op_age_ms") > OPERATION_PATIENCE &&
         losses_are_known())
         TRY(give_up(&change, err));
-    change_tell_node(&change);
+    change.tells_node = true;
     TRY(advance(&change, err));
     return change_commit(&change, err);
 }
@@ -288,18 +289,20 @@ static int advance_after(const char *sandbox_id, struct bus_event *event, struct
 
 int advance_requested(struct bus_event *event, struct error *err)
 {
-    return advance_after(event->subject_id.text, event, err);
+    return express_place(event, err) ?: advance_after(event->subject_id.text, event, err);
 }
 
 int advance_parent(struct bus_event *event, struct error *err)
 {
     const struct operation_outcome *outcome = event->body;
-    AUTO_ROWS PGresult *fork = NULL;
-    int found = db_query(
-        NULL, &fork, err,
-        "SELECT o.sandbox_id FROM sandboxes s JOIN operations o ON o.sandbox_id = parent_id"
-        " WHERE s.id = $1 AND completed_at IS NULL AND result -> 'sandbox_ids' ? s.id",
-        outcome->sandbox_id);
+    bool may_end_fork = outcome->parent_id &&
+                        text_is_among(outcome->kind, TEXTS("create_sandbox", "delete_sandbox"));
+    int awaited = may_end_fork
+                      ? db_query(NULL, NULL, err,
+                                 "SELECT FROM operations WHERE sandbox_id = $1"
+                                 "  AND completed_at IS NULL AND result -> 'sandbox_ids' ? $2",
+                                 outcome->parent_id, outcome->sandbox_id)
+                      : 0;
 
-    return found > 0 ? advance_after(db_text(fork, 0, "sandbox_id"), event, err) : found;
+    return awaited > 0 ? advance_after(outcome->parent_id, event, err) : awaited;
 }

@@ -1,4 +1,5 @@
 #include "services/scheduler/amend.h"
+#include "services/scheduler/settle.h"
 
 /* The arguments are columns, and one that is null goes back to its default. */
 int amend_record(struct change *change, struct error *err)
@@ -15,7 +16,7 @@ int amend_record(struct change *change, struct error *err)
 
     if (amended != 0)
         return amended < 0 ? amended : 0;
-    return change_refuse(change, "conflict", err,
+    return change_refuse(change, "conflict",
                          "only a stopped sandbox can be resized, and this one is %s",
                          change_text(change, "state"));
 }

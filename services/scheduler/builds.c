@@ -127,7 +127,7 @@ static int delete_sandbox(const char *sandbox_id, struct error *err)
     AUTO_CHANGE struct change change = {0};
 
     TRY(change_begin(&change, sandbox_id, NULL, err));
-    TRY(change_request(&change, sandbox_id, "delete_sandbox", NULL, err));
+    change_request(&change, sandbox_id, "delete_sandbox", NULL);
     return change_commit(&change, err);
 }
 

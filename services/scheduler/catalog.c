@@ -12,15 +12,13 @@ int catalog_hear_template(struct bus_event *event, struct error *err)
     const struct template_release *release = event->body;
     int tagged =
         db_query(NULL, NULL, err,
-                 "WITH added AS (INSERT INTO template_releases (org_id, name, digest, snapshot_id, "
-                 "description,"
-                 "    size_bytes, vcpu, memory_mib, disk_mib, built_at)"
+                 "WITH added AS (INSERT INTO template_releases (org_id, name, digest, snapshot_id,"
+                 "    description, size_bytes, vcpu, memory_mib, disk_mib, built_at)"
                  "  VALUES ('', $1, $2, $3, $4, $5, $6, $7, $8, to_timestamp($9::bigint / 1e6))"
                  "  ON CONFLICT DO NOTHING RETURNING built_at)"
-                 " INSERT INTO template_tags SELECT '', $1, '" DEFAULT_TAG
-                 "', $2 FROM added WHERE NOT EXISTS ("
-                 "  SELECT FROM template_releases WHERE org_id = '' AND name = $1 AND built_at > "
-                 "added.built_at)"
+                 " INSERT INTO template_tags SELECT '', $1, '" DEFAULT_TAG "', $2 FROM added"
+                 "  WHERE NOT EXISTS (SELECT FROM template_releases"
+                 "    WHERE org_id = '' AND name = $1 AND built_at > added.built_at)"
                  " ON CONFLICT (org_id, name, tag) DO UPDATE SET digest = $2",
                  release->name, release->digest, release->snapshot_id, release->description,
                  DECIMAL(release->size_bytes), DECIMAL(release->shape->vcpu),

@@ -1,6 +1,7 @@
 /*
  * A change to one sandbox: a transaction that holds the lock on its row, and the events that are
- * published if it commits. The lock is what lets several schedulers run at once.
+ * published if it commits. The lock is what lets several schedulers run at once. Writes are
+ * deferred, so one that fails makes the next reload or the commit fail.
  */
 #pragma once
 
@@ -13,11 +14,13 @@
 struct change {
     const char *sandbox_id;
     struct db *transaction;
-    /* The sandbox, with its node's `incarnation` and `node_…`, and its oldest unfinished operation
-     * as `op_…`. */
+    /* The sandbox and its node, and its oldest unfinished operation as `op_…`. */
     PGresult *row;
-    const char *cause; /* the id of the event that is being handled, if any */
+    const char *cause;                   /* the id of the event that is being handled, if any */
+    const struct sandbox_report *report; /* that event's, if it has a current one */
     struct list outbox;
+    bool op_has_ended; /* since `row` was read */
+    bool tells_node;   /* the whole desired state, as it is at the commit */
     bool freed_room;
 };
 
@@ -36,26 +39,13 @@ bool change_awaits_node(const struct change *change);
 
 /* Queues an event, in the sandbox's organization, for after the commit. */
 void change_publish(struct change *change, struct publication publication);
-/* Queues the sandbox's whole desired state for its node. */
-void change_tell_node(struct change *change);
 /* Adds an operation on this sandbox or another of its organization. `cause` may be NULL. */
-int change_request(struct change *change, const char *sandbox_id, const char *kind,
-                   const char *cause, struct error *err) MUST_CHECK;
+void change_request(struct change *change, const char *sandbox_id, const char *kind,
+                    const char *cause);
 
 /* Adds one ahead of whatever is queued, which was asked of a running sandbox; and reloads. */
 int change_wake_first(struct change *change, const char *kind, const char *cause, struct error *err)
     MUST_CHECK;
-/*
- * Records a state; one in which a sandbox has no VM takes it off its node. `failure` may be NULL.
- */
-int change_settle(struct change *change, const char *state, const char *failure, struct error *err)
-    MUST_CHECK;
-/* Ends the oldest unfinished operation as succeeded, failed or canceled, and reloads. Gives 1. */
-int change_finish_operation(struct change *change, const char *state, const char *error_code,
-                            const char *error, struct error *err) MUST_CHECK;
-/* The same, as failed. */
-int change_refuse(struct change *change, const char *error_code, struct error *err,
-                  const char *format, ...) PRINTF(4, 5) MUST_CHECK;
 
 /* Whether a sandbox in this state has a VM. */
 bool state_is_resident(const char *state);

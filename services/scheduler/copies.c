@@ -1,15 +1,16 @@
 #include "services/scheduler/copies.h"
 
 #include "lib/alloc.h"
+#include "services/scheduler/settle.h"
 
 #define CHILDREN \
-    "(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE id = $1)"
+    "ANY (ARRAY(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE " \
+    "id = $1))"
 
-static int add_child(struct change *change, const struct snapshot *snapshot, const char *id,
-                     struct error *err)
+static void add_child(struct change *change, const struct snapshot *snapshot, const char *id)
 {
-    TRY(db_query(
-        change->transaction, NULL, err,
+    db_defer(
+        change->transaction,
         "INSERT INTO sandboxes (id, source, source_type, snapshot_id, state, desired, parent_id,"
         "    metadata, org_id, template, template_digest, vcpu, memory_mib, disk_mib, env,"
         "    network_policy, idle_policy, max_lifetime_ms, rolling, e2b, term_action,"
@@ -20,8 +21,8 @@ static int add_child(struct change *change, const struct snapshot *snapshot, con
         "    term_action, retention_ms, coalesce(($5 ->> 'term_ms')::bigint, term_ms)"
         "  FROM sandboxes WHERE id = $1",
         change->sandbox_id, id, snapshot->id.text, snapshot->type,
-        change_text(change, "op_arguments")));
-    return change_request(change, id, "create_sandbox", NULL, err);
+        change_text(change, "op_arguments"));
+    change_request(change, id, "create_sandbox", NULL);
 }
 
 int copies_make(struct change *change, const struct snapshot *snapshot, struct error *err)
@@ -33,22 +34,22 @@ int copies_make(struct change *change, const struct snapshot *snapshot, struct e
     TRY(db_query(change->transaction, &quota, err, "SELECT sandbox_quota_refusal($1, $2) refusal",
                  change_text(change, "org_id"), DECIMAL(json_get_integer(arguments, "count"))));
     if (db_text(quota, 0, "refusal"))
-        return change_refuse(change, "quota_exceeded", err, "%s", db_text(quota, 0, "refusal"));
+        return change_refuse(change, "quota_exceeded", "%s", db_text(quota, 0, "refusal"));
 
     for (int64_t left = json_get_integer(arguments, "count"); left > 0; left--) {
         struct id id = id_new("sbx_");
 
-        TRY(add_child(change, snapshot, id.text, err));
+        add_child(change, snapshot, id.text);
         json_array_append_new(ids, json_string(id.text));
     }
 
     AUTO_FREE char *ids_text = json_serialize(ids);
-    TRY(db_query(change->transaction, NULL, err,
-                 "UPDATE operations SET state = 'running', progress = 'starting the copies',"
-                 "  started_at = coalesce(started_at, clock_timestamp()),"
-                 "  result = coalesce(result, '{}') || jsonb_build_object('type', 'fork',"
-                 "    'snapshot_id', $2::text, 'sandbox_ids', $3::jsonb) WHERE id = $1",
-                 change_text(change, "op_id"), snapshot->id.text, ids_text));
+    db_defer(change->transaction,
+             "UPDATE operations SET state = 'running', progress = 'starting the copies',"
+             "  started_at = coalesce(started_at, clock_timestamp()),"
+             "  result = coalesce(result, '{}') || jsonb_build_object('type', 'fork',"
+             "    'snapshot_id', $2::text, 'sandbox_ids', $3::jsonb) WHERE id = $1",
+             change_text(change, "op_id"), snapshot->id.text, ids_text);
     TRY(change_reload(change, err));
     return 0;
 }
@@ -60,12 +61,12 @@ static int delete_children(struct change *change, struct error *err)
     int count = db_query(change->transaction, &rows, err,
                          "SELECT id, EXISTS (SELECT FROM operations WHERE sandbox_id = s.id"
                          "    AND kind = 'delete_sandbox') doomed"
-                         " FROM sandboxes s WHERE id IN " CHILDREN " AND state <> 'deleted'",
+                         " FROM sandboxes s WHERE id = " CHILDREN " AND state <> 'deleted'",
                          change_text(change, "op_id"));
 
     for (int row = 0; row < count; row++)
         if (!db_boolean(rows, row, "doomed"))
-            TRY(change_request(change, db_text(rows, row, "id"), "delete_sandbox", NULL, err));
+            change_request(change, db_text(rows, row, "id"), "delete_sandbox", NULL);
     return count;
 }
 
@@ -75,17 +76,17 @@ int copies_await(struct change *change, struct error *err)
     int found, left;
 
     TRY(found = db_query(change->transaction, &worst, err,
-                         "SELECT error_code, error FROM operations WHERE sandbox_id IN " CHILDREN
+                         "SELECT error_code, error FROM operations WHERE sandbox_id = " CHILDREN
                          "  AND kind = 'create_sandbox' AND state <> 'succeeded'"
                          " ORDER BY completed_at LIMIT 1",
                          change_text(change, "op_id")));
     if (!found)
-        return change_finish_operation(change, "succeeded", NULL, NULL, err);
+        return change_succeed(change, NULL);
     if (!db_text(worst, 0, "error"))
         return 0;
     TRY(left = delete_children(change, err));
     return left ? 0
-                : change_refuse(change, db_text(worst, 0, "error_code"), err,
+                : change_refuse(change, db_text(worst, 0, "error_code"),
                                 "a copy did not start, so none is kept: %s",
                                 db_text(worst, 0, "error"));
 }

@@ -2,6 +2,7 @@
 
 #include "bus/bus.h"
 #include "lib/db.h"
+#include "schemas/sql.h"
 
 #define DECISIONS_KEPT "10000" /* for each sandbox */
 #define NAMES_KEPT "65536"     /* for each organization */
@@ -9,9 +10,6 @@
 #define TRIM_ODDS 256
 /* Past this many waiting writes an event is lost, so that guests cannot hold lifecycles up. */
 #define MOST_WAITING 2048
-
-/* As a FROM clause, spares a statement the wait for the disk. */
-#define UNHURRIED "set_config('synchronous_commit', 'off', true)"
 
 /* Events that wait to be written, oldest first. */
 static struct {

@@ -1,13 +1,30 @@
 #include "services/scheduler/leases.h"
 
+#include "lib/gather.h"
 #include "lib/settings.h"
+#include "schemas/sql.h"
 #include "services/scheduler/advance.h"
 #include "services/scheduler/upkeep.h"
 
-/* Of a request with the time $2, which may have been overtaken, or come from a clock set back. */
-#define IS_NEWS "(asked_us <= $2 OR renewed_at < now() - interval '5 seconds')"
-#define END_AFTER(length) \
-    "coalesce(now() + nullif(" length "::bigint, 0) * interval '1 ms', 'infinity')"
+#define PACE_MS 50
+/* Of a request with that time, which may have been overtaken, or come from a clock set back. */
+#define IS_NEWS(time) "(asked_us <= " time " OR renewed_at < now() - interval '5 seconds')"
+
+/* clang-format off */
+static const char renewal[] =
+    "UPDATE leases l SET asked_us = time_us, renewed_at = now(), keeperless = asked.keeperless,"
+    "  held_since = CASE WHEN ends_at < now() THEN now() ELSE held_since END,"
+    "  ends_at = greatest(nullif(ends_at, 'infinity'),"
+    "    coalesce(now() + nullif(length_ms, 0) * interval '1 ms', 'infinity'))"
+    " FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bool[], $5::bool[], $6::bigint[])"
+    "  WITH ORDINALITY asked (id, time_us, host, leaving, keeperless, length_ms, place), " UNHURRIED
+    " WHERE node_id = ANY (ARRAY(SELECT node_id FROM leases WHERE node_id = ANY ($1)"
+    "    ORDER BY node_id FOR NO KEY UPDATE))"
+    "  AND node_id = id AND " IS_NEWS("time_us") " AND host_id = host AND NOT lost"
+    "  AND (leaving_since IS NOT NULL) = leaving"
+    " RETURNING place, tenure, leaving_since < now() - interval '500 ms' shut,"
+    "  leaving OR l.keeperless OR (SELECT closed FROM nodes n WHERE n.id = node_id) closed";
+/* clang-format on */
 
 int64_t lease_length_ms(void)
 {
@@ -18,24 +35,13 @@ int64_t lease_length_ms(void)
  * When nothing changes but the time. That is not worth a flush, since no node is given up soon
  * after the database has restarted.
  */
-static int renew(struct db *transaction, const struct bus_event *event, PGresult **lease,
-                 struct error *err)
+static int renew(const struct bus_event *event, PGresult **lease, struct error *err)
 {
     const struct lease_request *request = event->body;
 
-    return db_query(transaction, lease, err,
-                    "UPDATE leases SET asked_us = $2, renewed_at = now(),"
-                    "  held_since = CASE WHEN ends_at < now() THEN now() ELSE held_since END,"
-                    "  ends_at = greatest(nullif(ends_at, 'infinity'), " END_AFTER(
-                        "$5") ")"
-                              " FROM set_config('synchronous_commit', $6, true)"
-                              " WHERE node_id = $1 AND " IS_NEWS " AND host_id = $3 AND NOT lost"
-                              "  AND (leaving_since IS NOT NULL) = $4"
-                              " RETURNING tenure, leaving_since < now() - interval '500 ms' shut,"
-                              "  $4 OR (SELECT closed FROM nodes WHERE id = $1) closed",
-                    event->scope.text, DECIMAL(event->envelope->time_us), request->host_id,
-                    DECIMAL(request->leaving), DECIMAL(lease_length_ms()),
-                    transaction ? "on" : "off");
+    return db_gather(lease, err, PACE_MS, renewal, event->scope.text,
+                     DECIMAL(event->envelope->time_us), request->host_id, DECIMAL(request->leaving),
+                     DECIMAL(request->keeperless), DECIMAL(lease_length_ms()));
 }
 
 static int wake_those_who_left(struct db *transaction, const char *node_id, struct error *err)
@@ -65,31 +71,37 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
     AUTO_ROLLBACK struct db *transaction = NULL;
     AUTO_ROWS PGresult *old = NULL;
     struct id tenure = id_new("tenure_");
-    int granted = -EBUSY;
 
     TRY(db_begin(&transaction, err));
     TRY(db_query(
         transaction, &old, err,
         "INSERT INTO leases AS l (node_id, host_id, tenure) VALUES ($1, $3, $4)"
         " ON CONFLICT (node_id) DO UPDATE SET claimed_at = now()"
-        " RETURNING " IS_NEWS " news, lost OR leaving_since IS NOT NULL was_away,"
-        "  host_id = $3 OR ends_at = 'infinity' OR (renewed_at < now() - interval '10 seconds'"
-        "    AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled",
+        " RETURNING " IS_NEWS(
+            "$2") " news, lost OR leaving_since IS NOT NULL was_away,"
+                  "  host_id = $3 OR ends_at = 'infinity' OR (renewed_at < now() - interval '10 "
+                  "seconds'"
+                  "    AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled",
         node_id, DECIMAL(event->envelope->time_us), request->host_id, tenure.text));
     if (db_boolean(old, 0, "entitled") && !db_boolean(old, 0, "news"))
         return 0;
     if (db_boolean(old, 0, "entitled")) {
         TRY(db_query(transaction, NULL, err,
                      "UPDATE leases SET host_id = $2, lost = false, claimed_at = NULL,"
+                     "  ends_at = greatest(ends_at, now()), renewed_at = now(), asked_us = $5,"
                      "  tenure = CASE host_id WHEN $2 THEN tenure ELSE $4 END,"
                      "  leaving_since = CASE WHEN $3 THEN coalesce(leaving_since, now()) END"
                      " WHERE node_id = $1",
-                     node_id, request->host_id, DECIMAL(request->leaving), tenure.text));
+                     node_id, request->host_id, DECIMAL(request->leaving), tenure.text,
+                     DECIMAL(event->envelope->time_us)));
         if (db_boolean(old, 0, "was_away") && !request->leaving)
             TRY(wake_those_who_left(transaction, node_id, err));
-        TRY(granted = renew(transaction, event, lease, err));
     }
     TRY(db_commit(&transaction, err));
+    if (!db_boolean(old, 0, "entitled"))
+        return -EBUSY;
+
+    int granted = renew(event, lease, err);
     upkeep_retry_queued();
     return granted;
 }
@@ -130,7 +142,7 @@ int leases_hear_request(struct bus_event *event, struct error *err)
     const struct lease_request *request = event->body;
     struct lease_grant grant = {request->incarnation, request->asked_ms, NULL, lease_length_ms()};
     AUTO_ROWS PGresult *lease = NULL;
-    int granted = renew(NULL, event, &lease, err) ?: renew_with_changes(event, &lease, err);
+    int granted = renew(event, &lease, err) ?: renew_with_changes(event, &lease, err);
     int left = 0;
 
     if (granted <= 0 && granted != -EBUSY)

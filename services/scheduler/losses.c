@@ -7,6 +7,7 @@
 #include "services/scheduler/leases.h"
 #include "services/scheduler/record.h"
 #include "services/scheduler/recover.h"
+#include "services/scheduler/settle.h"
 
 /* Between two checks of a scheduler that is well. */
 #define LONGEST_GAP SECONDS(5)
@@ -82,29 +83,29 @@ static int give_up_nodes(struct error *err)
 /* What is not durable is out of reach. With nothing else to go on from, the sandbox fails. */
 static int fall_back_to_durable(struct change *change, struct error *err)
 {
-    TRY(db_query(change->transaction, NULL, err,
-                 "WITH RECURSIVE line AS (SELECT p.* FROM snapshots p WHERE id = $2"
-                 "  UNION SELECT p.* FROM snapshots p JOIN line ON p.id = line.parent_id"
-                 "    WHERE NOT line.durable AND line.sandbox_id = $1)"
-                 " UPDATE sandboxes s SET (source, source_type) = (SELECT id, type FROM ("
-                 "    SELECT id, type, 1 rank FROM line WHERE durable"
-                 "    UNION ALL SELECT s.durable_source, s.durable_source_type, 2"
-                 "    UNION ALL SELECT s.source, s.source_type, 3) found"
-                 "  WHERE id IS NOT NULL ORDER BY rank LIMIT 1) WHERE s.id = $1",
-                 change->sandbox_id, change_text(change, "source")));
+    db_defer(change->transaction,
+             "WITH RECURSIVE line AS (SELECT p.* FROM snapshots p WHERE id = $2"
+             "  UNION SELECT p.* FROM snapshots p JOIN line ON p.id = line.parent_id"
+             "    WHERE NOT line.durable AND line.sandbox_id = $1)"
+             " UPDATE sandboxes s SET (source, source_type) = (SELECT id, type FROM ("
+             "    SELECT id, type, 1 rank FROM line WHERE durable"
+             "    UNION ALL SELECT s.durable_source, s.durable_source_type, 2"
+             "    UNION ALL SELECT s.source, s.source_type, 3) found"
+             "  WHERE id IS NOT NULL ORDER BY rank LIMIT 1) WHERE s.id = $1",
+             change->sandbox_id, change_text(change, "source"));
     return change_reload(change, err);
 }
 
 /* Nobody has used its VM yet, so another node can do the same afresh. */
 static int place_again(struct change *change, struct error *err)
 {
-    TRY(db_query(change->transaction, NULL, err,
-                 "WITH o AS (UPDATE operations SET state = 'queued', started_at = now(),"
-                 "  progress = 'its node was lost' WHERE id = $2 RETURNING prior_state)"
-                 " UPDATE sandboxes SET node_id = NULL, state = prior_state, updated_at = now(),"
-                 "  desired = CASE prior_state WHEN 'creating' THEN desired ELSE prior_state END"
-                 " FROM o WHERE id = $1",
-                 change->sandbox_id, change_text(change, "op_id")));
+    db_defer(change->transaction,
+             "WITH o AS (UPDATE operations SET state = 'queued', started_at = now(),"
+             "  progress = 'its node was lost' WHERE id = $2 RETURNING prior_state)"
+             " UPDATE sandboxes SET node_id = NULL, state = prior_state, updated_at = now(),"
+             "  desired = CASE prior_state WHEN 'creating' THEN desired ELSE prior_state END"
+             " FROM o WHERE id = $1",
+             change->sandbox_id, change_text(change, "op_id"));
     return change_reload(change, err);
 }
 
@@ -123,10 +124,8 @@ static int take_off_node(struct change *change, struct error *err)
 {
     AUTO_FREE char *cause = xasprintf("its node, %s, was lost", change_text(change, "node_id"));
 
-    if (text_equal(change_text(change, "desired"), "deleted")) {
-        TRY(change_settle(change, "deleted", NULL, err));
-        return change_finish_operation(change, "succeeded", NULL, NULL, err);
-    }
+    if (text_equal(change_text(change, "desired"), "deleted"))
+        return change_succeed(change, "deleted");
     if (change_awaits_node(change) && !state_is_resident(change_text(change, "op_prior_state")))
         return place_again(change, err);
 
@@ -146,8 +145,12 @@ static int evacuate(const char *sandbox_id, struct error *err)
     AUTO_CHANGE struct change change = {0};
 
     TRY(change_begin(&change, sandbox_id, NULL, err));
-    if (!db_boolean(change.row, 0, "node_lost"))
-        return 0;
+
+    int lost =
+        db_query(change.transaction, NULL, err, "SELECT FROM leases WHERE node_id = $1 AND lost",
+                 change_text(&change, "node_id"));
+    if (lost <= 0)
+        return lost;
     TRY(take_off_node(&change, err));
     TRY(advance(&change, err));
     return change_commit(&change, err);
@@ -167,7 +170,8 @@ int losses_check(struct error *err)
     }
 
     int count = db_query(NULL, &rows, err,
-                         "SELECT id FROM sandboxes JOIN leases USING (node_id) WHERE lost");
+                         "SELECT id FROM sandboxes"
+                         " WHERE node_id = ANY (ARRAY(SELECT node_id FROM leases WHERE lost))");
     for (int row = 0; row < count; row++)
         if (evacuate(db_text(rows, row, "id"), err) < 0)
             log_warning("%s: %s", db_text(rows, row, "id"), err->message);

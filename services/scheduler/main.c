@@ -13,6 +13,7 @@
 #include "services/scheduler/losses.h"
 #include "services/scheduler/nodes.h"
 #include "services/scheduler/record.h"
+#include "services/scheduler/shortlist.h"
 #include "services/scheduler/stores.h"
 #include "services/scheduler/upkeep.h"
 
@@ -26,7 +27,8 @@ static const struct bus_handler handlers[] = {
     {EGRESS_DECIDED, egress_record},           {NAME_LEARNED, egress_record},
     {NAME_WANTED, egress_recall_name},         {LEASE_WANTED, leases_hear_request},
     {SANDBOX_SUPERSEDED, losses_hear_salvage}, {BUILDER_REPORTED, builds_hear_builder},
-    {BUILD_FINISHED, builds_hear_outcome},     {0},
+    {BUILD_FINISHED, builds_hear_outcome},     {NODE_REPORTED, shortlist_hear},
+    {STORE_SURVEYED, shortlist_hear},          {0},
 };
 
 static void start(void *argument UNUSED)

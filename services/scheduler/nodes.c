@@ -1,12 +1,31 @@
 #include "services/scheduler/nodes.h"
+#include "schemas/sql.h"
 
+#include <sys/param.h>
+
+#include "bus/actor.h"
 #include "lib/alloc.h"
+#include "lib/gather.h"
 #include "lib/map.h"
 #include "schemas/shape.h"
+#include "schemas/sql.h"
 #include "services/scheduler/advance.h"
 
-/* Returns whether the report is news: neither overtaken, nor from a clock that was just set back.
- */
+#define PACE_MS 50
+/* A round is longer the more there is to reconcile, so that the work in each second is bounded. */
+#define ROUND_MS_PER_SANDBOX 100
+#define ROUND_MS_PER_NODE 25
+#define LONGEST_ROUND SECONDS(10)
+#define FORGOTTEN_AFTER MINUTES(1)
+
+/* Its inventory is reconciled as a round begins. */
+struct node {
+    struct id incarnation;
+    int64_t round_ends_at;
+    struct map busy; /* the sandboxes that are recorded as busy to the end of the round */
+};
+
+/* Returns whether the report is news: not overtaken, nor from a clock that was just set back. */
 static int record_node(const struct bus_event *event, struct error *err)
 {
     const struct node_report *report = event->body;
@@ -23,12 +42,26 @@ static int record_node(const struct bus_event *event, struct error *err)
     /* A heartbeat is not worth a flush, during which the row would hold placements up. */
     AUTO_FREE char *warm_text = json_serialize(warm);
     AUTO_FREE char *machines_text = json_serialize(machines);
+    int is_routine = db_gather(
+        NULL, err, PACE_MS,
+        "WITH routine AS MATERIALIZED (SELECT told.*"
+        "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[])"
+        "    WITH ORDINALITY told (node_id, incarnation, machines, warm, time_us, place),"
+        "  LATERAL (SELECT FROM nodes WHERE id = node_id AND reported_us <= time_us"
+        "    AND incarnation = told.incarnation AND machines = told.machines"
+        "    FOR NO KEY UPDATE SKIP LOCKED) n)"
+        " UPDATE nodes SET warm = routine.warm, reported_us = time_us, seen_at = now()"
+        " FROM routine, " UNHURRIED " WHERE id = ANY ($1) AND id = node_id RETURNING place",
+        event->scope.text, report->incarnation, machines_text, warm_text,
+        DECIMAL(event->envelope->time_us));
+    if (is_routine)
+        return is_routine;
     return db_query(
         NULL, NULL, err,
         "INSERT INTO nodes AS n (id, incarnation, data_address, runtime, accelerator, vcpu,"
         "  memory_mib, warm, runtime_reason, machines, reported_us)"
         " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11"
-        "  FROM set_config('synchronous_commit', 'off', true)"
+        "  FROM " UNHURRIED
         " ON CONFLICT (id) DO UPDATE SET incarnation = $2, data_address = $3, runtime = $4,"
         "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8, runtime_reason = $9,"
         "  machines = $10, reported_us = $11, seen_at = now()"
@@ -52,8 +85,8 @@ static int reconcile(const struct bus_event *event, struct error *err)
     int count;
 
     TRY(count = db_query(NULL, &rows, err,
-                         "SELECT id, generation, revision, state = desired settled FROM sandboxes "
-                         "WHERE node_id = $1",
+                         "SELECT id, generation, revision, state = desired settled FROM sandboxes"
+                         " WHERE node_id = $1",
                          event->scope.text));
     for (const struct activation *const *activation = report->sandboxes; *activation; activation++)
         map_put(&unexplained, (*activation)->sandbox_id, (void *)*activation);
@@ -73,29 +106,70 @@ static int reconcile(const struct bus_event *event, struct error *err)
     return 0;
 }
 
-static int record_busy_guests(const struct node_report *report, struct error *err)
+static int record_busy_guests(struct node *node, const struct node_report *report,
+                              struct error *err)
 {
     AUTO_BUFFER struct buffer ids = {0};
+    AUTO_ROWS PGresult *rows = NULL;
+    int count;
 
     for (const struct activation *const *held = report->sandboxes; *held; held++)
-        if ((*held)->busy)
+        if ((*held)->busy && !map_get(&node->busy, (*held)->sandbox_id))
             buffer_printf(&ids, "%s ", (*held)->sandbox_id);
     if (ids.length == 0)
         return 0;
-    return db_query(NULL, NULL, err,
-                    "UPDATE sandboxes SET busy_at = now()"
-                    " FROM set_config('synchronous_commit', 'off', true) WHERE id IN (SELECT id"
-                    "  FROM sandboxes WHERE id = ANY (string_to_array($1, ' '))"
-                    "  FOR NO KEY UPDATE SKIP LOCKED)",
-                    ids.data);
+    TRY(count = db_query(
+            NULL, &rows, err,
+            "UPDATE sandboxes SET busy_at = now() + $2::int * interval '1 ms' FROM " UNHURRIED
+            " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
+            "  WHERE id = ANY (string_to_array($1, ' ')) FOR NO KEY UPDATE SKIP LOCKED))"
+            " RETURNING id",
+            ids.data, DECIMAL(MAX(node->round_ends_at - now_ms(), 0))));
+    for (int row = 0; row < count; row++)
+        map_put(&node->busy, db_text(rows, row, "id"), node);
+    return 0;
 }
 
-int nodes_hear_report(struct bus_event *event, struct error *err)
+static int hear_report(struct actor *actor, const struct bus_event *event, struct error *err)
 {
+    struct node *node = actor->state;
+    const struct node_report *report = event->body;
+    int64_t round_ms = (int64_t)(array_length(report->sandboxes) * ROUND_MS_PER_SANDBOX +
+                                 actor->troupe->actors.count * ROUND_MS_PER_NODE);
     int is_news = record_node(event, err);
 
     if (is_news <= 0)
         return is_news;
-    TRY(record_busy_guests(event->body, err));
+    if (now_ms() < node->round_ends_at && text_equal(node->incarnation.text, report->incarnation))
+        return record_busy_guests(node, report, err);
+
+    node->incarnation = id_copy(report->incarnation);
+    node->round_ends_at = deadline_in(MIN(round_ms, LONGEST_ROUND));
+    map_done(&node->busy);
+    TRY(record_busy_guests(node, report, err));
     return reconcile(event, err);
+}
+
+static int receive(struct actor *actor, struct bus_event *event, struct error *err)
+{
+    if (!event) {
+        actor_retire(actor);
+        return 0;
+    }
+    actor_set_timer(actor, deadline_in(FORGOTTEN_AFTER));
+    /* A database that has fallen behind is spared the reports that have been overtaken. */
+    return actor->mailbox.count > 0 ? 0 : hear_report(actor, event, err);
+}
+
+static void finish(void *state)
+{
+    map_done(&((struct node *)state)->busy);
+}
+
+int nodes_hear_report(struct bus_event *event, struct error *err UNUSED)
+{
+    static struct troupe nodes = {sizeof(struct node), receive, finish};
+
+    actor_post(actor_get(&nodes, event->scope.text), event);
+    return 0;
 }

@@ -1,29 +1,38 @@
 #include "services/scheduler/place.h"
 
+#include "lib/alloc.h"
 #include "lib/settings.h"
 #include "schemas/shape.h"
-#include "schemas/sql.h"
+#include "services/scheduler/shortlist.h"
+#include "services/scheduler/upkeep.h"
 
-/* Of a row `n` of `nodes`, for a VM of $1 vCPUs and $2 MiB from snapshot $3, of machine $4. */
-#define IS_OPEN \
-    "NOT closed AND " NODE_IS_ALIVE " AND EXISTS (SELECT FROM leases WHERE node_id = n.id" \
-    "  AND ends_at > now() AND leaving_since IS NULL)" \
-    " AND EXISTS (SELECT FROM stores WHERE node_id = n.id AND " STORE_IS_ALIVE ")"
-#define CAN_FETCH \
-    "NOT EXISTS (SELECT FROM snapshots WHERE id = $3 AND NOT durable AND node_id <> n.id)"
+/*
+ * Of a row `n` of `nodes`, for a VM of $1 vCPUs and $2 MiB, from a snapshot that only node $3 has
+ * (NULL if any can fetch it), of machine $4.
+ */
+#define CAN_FETCH "($3::text IS NULL OR id = $3)"
 #define CAN_RESTORE "($4::text IS NULL OR machines ? $4)"
-#define HAS_ROOM "used_vcpu + $1 <= vcpu AND used_memory_mib + $2 <= memory_mib"
+/* The VM is of kind $5. Its snapshot $6 was taken on node $7; both are NULL for a template. */
+/* clang-format off */
+#define BEST_NODE(among) \
+    "SELECT id FROM nodes n WHERE " among " AND " NODE_IS_OPEN " AND " CAN_FETCH " AND " CAN_RESTORE \
+    " AND " NODE_HAS_ROOM("$1", "$2") " ORDER BY (id = $7 OR $6::text IS NOT NULL" \
+    "    AND (SELECT $6 = ANY (held) FROM stores WHERE node_id = n.id)) IS true DESC, " \
+    NODE_MERITS("$5") " LIMIT 1 FOR NO KEY UPDATE"
+/* clang-format on */
 
 struct need {
     struct shape shape;
-    const char *source, *machine;
+    const struct snapshot *source;
+    const char *machine, *taken_on, *only_on;
 };
 
-static int wait_for_room(struct change *change, struct error *err)
+static int wait_for_room(struct change *change)
 {
-    TRY(db_query(change->transaction, NULL, err,
-                 "UPDATE operations SET progress = $2 WHERE id = $1 AND progress <> $2",
-                 change_text(change, "op_id"), "waiting for room on a node"));
+    db_defer(change->transaction,
+             "UPDATE operations SET progress = $2 WHERE id = $1 AND progress <> $2",
+             change_text(change, "op_id"), "waiting for room on a node");
+    upkeep_note_queue();
     return 0;
 }
 
@@ -35,24 +44,24 @@ static int explain_refusal(struct change *change, const struct need *need, struc
     TRY(db_query(change->transaction, &nodes, err,
                  "SELECT count(*) alive, bool_or(vcpu >= $1 AND memory_mib >= $2) could_fit,"
                  "  bool_or(" CAN_FETCH ") could_fetch, bool_or(" CAN_RESTORE ") could_restore"
-                 " FROM nodes n WHERE " IS_OPEN,
-                 DECIMAL(vcpu), DECIMAL(memory_mib), need->source, need->machine));
+                 " FROM nodes n WHERE " NODE_IS_OPEN,
+                 DECIMAL(vcpu), DECIMAL(memory_mib), need->only_on, need->machine));
     if (db_integer(nodes, 0, "alive") && !db_boolean(nodes, 0, "could_fit"))
         return fail(err, ENOSPC,
                     "no node is large enough for %ld vCPUs and %ld MiB; ask for less, or raise a "
                     "node's --cpu-overcommit or --memory-overcommit",
                     vcpu, memory_mib);
     if (change_integer(change, "op_age_ms") < setting_milliseconds(SETTING_QUEUE_TIMEOUT))
-        return wait_for_room(change, err);
+        return wait_for_room(change);
     if (!db_integer(nodes, 0, "alive"))
         return fail(err, ENOSPC, "no node is running and open");
     if (!db_boolean(nodes, 0, "could_fetch"))
         return fail(err, ENOSPC, "%s is not durable yet, and the one node that has it is away",
-                    need->source);
+                    need->source->id.text);
     if (!db_boolean(nodes, 0, "could_restore"))
         return fail(err, ENOSPC,
                     "%s needs the VMM build, accelerator and CPU '%s', which no open node has",
-                    need->source, need->machine);
+                    need->source->id.text, need->machine);
     return fail(err, ENOSPC,
                 "every node is full: none has room for %ld vCPUs and %ld MiB; delete a sandbox, or "
                 "raise a node's --cpu-overcommit or --memory-overcommit",
@@ -65,20 +74,16 @@ static int check_quota(struct change *change, const struct shape *shape, struct 
     const char *org_id = change_text(change, "org_id");
     AUTO_ROWS PGresult *quota = NULL;
     AUTO_ROWS PGresult *used = NULL;
-    int limited = change_text(change, "op_cause")
+    int limited = change_text(change, "op_cause") || !db_boolean(change->row, 0, "org_is_limited")
                       ? false
                       : db_query(change->transaction, &quota, err,
                                  "SELECT max_vcpu vcpu, max_memory_mib memory_mib FROM orgs"
-                                 " WHERE id = $1 AND num_nonnulls(max_vcpu, max_memory_mib) > 0"
-                                 " FOR NO KEY UPDATE",
+                                 " WHERE id = $1 FOR NO KEY UPDATE",
                                  org_id);
 
     if (limited <= 0)
         return limited;
-    TRY(db_query(change->transaction, &used, err,
-                 "SELECT sum(vcpu) vcpu, sum(memory_mib) memory_mib FROM sandboxes"
-                 " WHERE org_id = $1 AND node_id IS NOT NULL",
-                 org_id));
+    TRY(db_query(change->transaction, &used, err, "SELECT * FROM org_usage($1)", org_id));
 
     const struct {
         const char *column, *unit;
@@ -99,33 +104,48 @@ static int check_quota(struct change *change, const struct shape *shape, struct 
     return 0;
 }
 
+static int find_best(struct change *change, const struct need *need, PGresult **node,
+                     struct error *err)
+{
+    const struct snapshot *source = need->source;
+    AUTO_FREE char *shortlist = shortlist_make(source, &need->shape);
+    struct kind_name kind = kind_name_of(source->id.text, &need->shape);
+    struct statement best = STATEMENT(
+        BEST_NODE("id = ANY (string_to_array($8, ' ') || $7::text)"), DECIMAL(need->shape.vcpu),
+        DECIMAL(need->shape.memory_mib), need->only_on, need->machine, kind.text,
+        snapshot_is_taken(source) ? source->id.text : NULL, need->taken_on, shortlist);
+
+    return db_execute(change->transaction, node, err, best)
+               ?: db_execute(
+                      change->transaction, node, err,
+                      (struct statement){BEST_NODE("true"), best.parameters, best.count - 1});
+}
+
 int place_find_node(struct change *change, const struct snapshot *source, struct id *node_id,
                     struct error *err)
 {
     struct need need = {{change_integer(change, "vcpu"), change_integer(change, "memory_mib"),
                          change_integer(change, "disk_mib")},
-                        source->id.text};
+                        source};
     AUTO_ROWS PGresult *snapshot = NULL;
     AUTO_ROWS PGresult *node = NULL;
+    int found = 0;
 
     TRY(check_quota(change, &need.shape, err));
-    /* A sandbox may rest on a snapshot whose record has been deleted. */
-    if (text_equal(source->type, "full")) {
-        TRY(db_query(change->transaction, &snapshot, err,
-                     "SELECT coalesce((SELECT machine FROM snapshots WHERE id = $1), $2) machine",
-                     need.source, change_text(change, "machine")));
-        need.machine = db_text(snapshot, 0, "machine");
+    if (snapshot_is_taken(source))
+        TRY(found = db_query(change->transaction, &snapshot, err,
+                             "SELECT machine, node_id, durable FROM snapshots WHERE id = $1",
+                             source->id.text));
+    if (found) {
+        need.taken_on = db_text(snapshot, 0, "node_id");
+        need.only_on = db_boolean(snapshot, 0, "durable") ? NULL : need.taken_on;
     }
+    /* A sandbox may rest on a snapshot whose record has been deleted. */
+    if (text_equal(source->type, "full"))
+        need.machine =
+            (found ? db_text(snapshot, 0, "machine") : NULL) ?: change_text(change, "machine");
 
-    int found = db_query(
-        change->transaction, &node, err,
-        "SELECT id FROM nodes n WHERE " IS_OPEN " AND " CAN_FETCH " AND " CAN_RESTORE
-        " AND " HAS_ROOM " ORDER BY EXISTS (SELECT FROM snapshots WHERE id = $3 AND node_id = n.id)"
-        "  OR EXISTS (SELECT FROM stores WHERE node_id = n.id AND $3 = ANY (held) AND $6) DESC,"
-        "  warm ? $5 DESC, memory_mib - used_memory_mib DESC, id LIMIT 1 FOR NO KEY UPDATE",
-        DECIMAL(need.shape.vcpu), DECIMAL(need.shape.memory_mib), need.source, need.machine,
-        kind_name_of(need.source, &need.shape).text, DECIMAL(snapshot_is_taken(source)));
-    if (found <= 0)
+    if ((found = find_best(change, &need, &node, err)) <= 0)
         return found ?: explain_refusal(change, &need, err);
     *node_id = id_copy(db_text(node, 0, "id"));
     return 1;

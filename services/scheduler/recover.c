@@ -1,6 +1,7 @@
 #include "services/scheduler/recover.h"
 
 #include "lib/alloc.h"
+#include "services/scheduler/settle.h"
 #include "services/scheduler/snapshots.h"
 
 /* Past this many in that time, the snapshot itself is taken to be what kills the VM. */
@@ -33,23 +34,22 @@ static int can_recover(struct change *change, struct error *err)
  * It is as if it had been suspended at its newest snapshot. One that was running, and for which
  * there is no room now, wakes on its next use or when its node opens.
  */
-static int set_back(struct change *change, bool was_running, const char *cause, struct error *err)
+static void set_back(struct change *change, bool was_running, const char *cause)
 {
     AUTO_FREE char *valid_cause = text_valid(cause);
 
-    TRY(change_settle(change, "suspended", NULL, err));
+    change_settle(change, "suspended", NULL);
     change_publish(
         change, (struct publication){SANDBOX_RECOVERED, change->sandbox_id,
                                      .body = MESSAGE(recovery, change->sandbox_id,
                                                      change_text(change, "source"), valid_cause)});
-    return db_query(change->transaction, NULL, err,
-                    "UPDATE sandboxes SET dozing = dozing OR $3::text IS NOT NULL, wakes_with = $3,"
-                    "  timeline = timeline + 1, recovery = jsonb_build_object("
-                    "  'snapshot_id', source, 'cause', $2::text, 'recovered_at', now(),"
-                    "  'snapshot_created_at', (SELECT created_at FROM snapshots WHERE id = source))"
-                    " WHERE id = $1",
-                    change->sandbox_id, valid_cause,
-                    was_running ? change_text(change, "node_id") : NULL);
+    db_defer(change->transaction,
+             "UPDATE sandboxes SET dozing = dozing OR $3::text IS NOT NULL, wakes_with = $3,"
+             "  timeline = timeline + 1, recovery = jsonb_build_object("
+             "  'snapshot_id', source, 'cause', $2::text, 'recovered_at', now(),"
+             "  'snapshot_created_at', (SELECT created_at FROM snapshots WHERE id = source))"
+             " WHERE id = $1",
+             change->sandbox_id, valid_cause, was_running ? change_text(change, "node_id") : NULL);
 }
 
 int recover_from_loss(struct change *change, const char *outcome, const char *error_code,
@@ -64,13 +64,13 @@ int recover_from_loss(struct change *change, const char *outcome, const char *er
     if (state_is_resident(before))
         TRY(recovers = can_recover(change, err));
     if (recovers)
-        TRY(set_back(change, was_running, cause, err));
+        set_back(change, was_running, cause);
     else if (text_equal(before, "suspended") || text_equal(before, "stopped"))
-        TRY(change_settle(change, before, cause, err));
+        change_settle(change, before, cause);
     else
-        TRY(change_settle(change, "failed", cause, err));
+        change_settle(change, "failed", cause);
     if (awaited)
-        TRY(change_finish_operation(change, outcome, error_code, cause, err));
+        change_fail(change, outcome, error_code, cause);
     if (recovers && may_wake)
         return change_wake_first(change, "restore_sandbox", "recovery", err);
     return change_reload(change, err);

@@ -1,6 +1,9 @@
 #include "services/scheduler/snapshots.h"
 
 #include "lib/settings.h"
+#include "services/scheduler/settle.h"
+
+#define THINNED_AT_ONCE "500"
 
 static const char *constant_type(const char *type)
 {
@@ -18,10 +21,10 @@ bool snapshot_is_taken(const struct snapshot *snapshot)
     return !text_equal(snapshot->type, "template");
 }
 
-int snapshot_begin(struct change *change, const struct snapshot *snapshot, struct error *err)
+void snapshot_begin(struct change *change, const struct snapshot *snapshot)
 {
-    return db_query(
-        change->transaction, NULL, err,
+    db_defer(
+        change->transaction,
         "WITH s AS (UPDATE sandboxes SET captured_at = now() WHERE id = $1 RETURNING *)"
         " INSERT INTO snapshots (id, type, org_id, sandbox_id, parent_id, label, origin, node_id,"
         "    machine, template, template_digest, vcpu, memory_mib, disk_mib, cached_at)"
@@ -34,13 +37,13 @@ int snapshot_begin(struct change *change, const struct snapshot *snapshot, struc
         change->sandbox_id, change_text(change, "op_id"), snapshot->id.text, snapshot->type);
 }
 
-int snapshot_adopt(struct change *change, int64_t stopped_us, struct error *err)
+void snapshot_adopt(struct change *change, int64_t stopped_us)
 {
     if (!change_text(change, "op_snapshot_id") ||
         text_equal(change_text(change, "op_snapshot_type"), "template"))
-        return 0;
-    return db_query(
-        change->transaction, NULL, err,
+        return;
+    db_defer(
+        change->transaction,
         "WITH o AS (UPDATE operations SET result = jsonb_strip_nulls(jsonb_build_object("
         "    'snapshot_id', snapshot_id, 'guest_stopped_us', nullif($3::bigint, 0)))"
         "  WHERE id = $2 RETURNING *),"
@@ -67,13 +70,13 @@ int snapshot_find(struct change *change, struct snapshot *snapshot, struct error
 
     if (found <= 0)
         return found
-                   ?: change_refuse(change, "not_found", err, "sandbox %s has no snapshot '%s'",
+                   ?: change_refuse(change, "not_found", "sandbox %s has no snapshot '%s'",
                                     change->sandbox_id, name);
     *snapshot =
         (struct snapshot){id_copy(db_text(row, 0, "id")), constant_type(db_text(row, 0, "type"))};
     if (db_boolean(row, 0, "fits") || text_equal(snapshot->type, "disk"))
         return 0;
-    return change_refuse(change, "conflict", err,
+    return change_refuse(change, "conflict",
                          "the sandbox has been resized since %s; create a new one from that",
                          snapshot->id.text);
 }
@@ -92,7 +95,7 @@ int snapshot_keep_source(struct change *change, struct error *err)
 
     if (kept != 0)
         return kept < 0 ? kept : 0;
-    return change_refuse(change, "conflict", err,
+    return change_refuse(change, "conflict",
                          "the sandbox rests on %s, which has been deleted or has another label; "
                          "run it to take a new snapshot",
                          change_text(change, "source"));
@@ -101,24 +104,35 @@ int snapshot_keep_source(struct change *change, struct error *err)
 /*
  * Ages are counted in checkpoint intervals. All are kept up to 12 (an hour, by default), then the
  * first of each 12 up to 288 (a day), then the first of each 288 up to 2016 (a week).
+ *
+ * Each call takes up where the last left off, so that its work does not grow with the table.
  */
 int snapshots_thin(struct error *err)
 {
+    static struct id thinned_to;
+    const struct id after = thinned_to;
+    AUTO_ROWS PGresult *stretch = NULL;
+
+    TRY(db_query(NULL, &stretch, err,
+                 "SELECT (SELECT sandbox_id FROM snapshots WHERE sandbox_id > $1"
+                 "  ORDER BY sandbox_id OFFSET " THINNED_AT_ONCE " LIMIT 1) last",
+                 after.text));
+    thinned_to = id_copy(db_text(stretch, 0, "last"));
     return db_query(
         NULL, NULL, err,
         "WITH aged AS (SELECT id, sandbox_id, state,"
-        "    extract(epoch FROM created_at) * 1000 / $1::bigint born,"
-        "    extract(epoch FROM now() - created_at) * 1000 / $1::bigint age FROM snapshots"
-        "  WHERE state = 'failed' OR (state = 'ready' AND label IS NULL"
-        "    AND origin NOT IN ('checkpoint', 'fork', 'superseded'))),"
+        "    date_part('epoch', created_at) * 1000 / $1::bigint born,"
+        "    date_part('epoch', now() - created_at) * 1000 / $1::bigint age FROM snapshots"
+        "  WHERE sandbox_id > $2 AND sandbox_id <= coalesce($3, '~') AND (state = 'failed'"
+        "    OR (state = 'ready' AND label IS NULL"
+        "      AND origin NOT IN ('checkpoint', 'fork', 'superseded')))),"
         " ranked AS (SELECT *, row_number() OVER (PARTITION BY sandbox_id, state,"
         "    floor(born / CASE WHEN age < 288 THEN 12 ELSE 288 END) ORDER BY born) place FROM aged)"
         " SELECT forget_snapshot(id) FROM ranked r"
         " WHERE age > 12 AND (place > 1 OR age > 2016 OR state = 'failed')"
-        "  AND id NOT IN (SELECT source FROM sandboxes WHERE state <> 'deleted')"
-        "  AND NOT EXISTS (SELECT FROM sandboxes WHERE durable_source = r.id AND state <> "
-        "'deleted')"
+        "  AND NOT is_a_source(id)"
         "  AND NOT EXISTS (SELECT FROM operations WHERE completed_at IS NULL"
         "    AND sandbox_id = r.sandbox_id AND snapshot_id = r.id)",
-        DECIMAL(setting_milliseconds(SETTING_CHECKPOINT_INTERVAL)));
+        DECIMAL(setting_milliseconds(SETTING_CHECKPOINT_INTERVAL)), after.text,
+        db_text(stretch, 0, "last"));
 }

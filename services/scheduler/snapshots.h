@@ -15,10 +15,9 @@ struct snapshot snapshot_source_of(const struct change *change);
 bool snapshot_is_taken(const struct snapshot *snapshot);
 
 /* Inserts the row that guards a snapshot while the operation in hand takes it. */
-int snapshot_begin(struct change *change, const struct snapshot *snapshot, struct error *err)
-    MUST_CHECK;
+void snapshot_begin(struct change *change, const struct snapshot *snapshot);
 /* Makes the snapshot that the operation has taken or started from, if any, the sandbox's source. */
-int snapshot_adopt(struct change *change, int64_t stopped_us, struct error *err) MUST_CHECK;
+void snapshot_adopt(struct change *change, int64_t stopped_us);
 
 /* These two return 1 if they have refused the operation, and so ended it. */
 

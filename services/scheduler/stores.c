@@ -5,6 +5,9 @@
 #include "lib/list.h"
 #include "schemas/sql.h"
 
+#define COLLECTOR_IS_ALIVE \
+    "(SELECT " STORE_IS_ALIVE " FROM stores WHERE node_id = collector.node_id)"
+
 int stores_hear_durable(struct bus_event *event, struct error *err)
 {
     const struct capture *capture = event->body;
@@ -31,60 +34,64 @@ static char *joined(const char *const *names)
     return buffer_take_text(&text);
 }
 
-/* Returns whether the node is the collector, which it stays for as long as it is heard from. */
-static int record_store(const char *node_id, const struct store_survey *survey, struct error *err)
+/* `cluster` gets its `id`, and the `collector`, which a node stays for as long as it is heard from.
+ */
+static int record_store(const char *node_id, const char *data_address, const char *held,
+                        PGresult **cluster, struct error *err)
 {
-    AUTO_FREE char *held = joined(survey->held);
+    AUTO_ROLLBACK struct db *transaction = NULL;
 
-    TRY(db_query(NULL, NULL, err,
-                 "INSERT INTO stores (node_id, data_address, held)"
-                 " VALUES ($1, $2, string_to_array($3, ' ')) ON CONFLICT (node_id)"
-                 " DO UPDATE SET data_address = $2, held = excluded.held, seen_at = now()",
-                 node_id, survey->data_address, held));
-    return db_query(NULL, NULL, err,
-                    "INSERT INTO collector (node_id) VALUES ($1)"
-                    " ON CONFLICT (one) DO UPDATE SET node_id = $1"
-                    " WHERE collector.node_id = $1 OR NOT EXISTS ("
-                    "  SELECT FROM stores WHERE node_id = collector.node_id AND " STORE_IS_ALIVE
-                    ")",
-                    node_id);
+    TRY(db_begin(&transaction, err));
+    db_defer(
+        transaction,
+        "INSERT INTO stores (node_id, data_address, held)"
+        " VALUES ($1, $2, string_to_array($3, ' ')) ON CONFLICT (node_id)"
+        " DO UPDATE SET data_address = $2, seen_at = now(),"
+        "  held = CASE WHEN stores.held = excluded.held THEN stores.held ELSE excluded.held END",
+        node_id, data_address, held);
+    db_defer(transaction,
+             "INSERT INTO collector (node_id) SELECT $1 WHERE NOT EXISTS (SELECT FROM collector"
+             "  WHERE " COLLECTOR_IS_ALIVE ")"
+             " ON CONFLICT (one) DO UPDATE SET node_id = $1 WHERE " COLLECTOR_IS_ALIVE
+             " IS NOT true",
+             node_id);
+    return db_commit_after(
+        &transaction, cluster, err,
+        STATEMENT("SELECT id, (SELECT node_id FROM collector) collector FROM cluster"));
 }
 
 int stores_hear_survey(struct bus_event *event, struct error *err)
 {
     const struct store_survey *survey = event->body;
     AUTO_FREE char *names = joined(survey->names);
+    AUTO_FREE char *held = joined(survey->held);
     AUTO_LIST struct list unneeded = {0};
     AUTO_LIST struct list awaited = {0};
     AUTO_ROWS PGresult *rows = NULL;
     AUTO_ROWS PGresult *cluster = NULL;
-    int elected, count;
+    int count = 0;
 
-    TRY(elected = record_store(event->scope.text, survey, err));
-    TRY(db_query(NULL, &cluster, err, "SELECT id FROM cluster"));
+    TRY(record_store(event->scope.text, survey->data_address, held, &cluster, err));
     /* A hold only saves storing the same pages again, so that of a lost node may lapse. */
-    TRY(count = db_query(
-            NULL, &rows, err,
-            "SELECT asked, NOT s.durable awaited, s.id IS NOT NULL"
-            "  OR EXISTS (SELECT FROM sandboxes WHERE source = asked AND state <> 'deleted')"
-            "  OR EXISTS (SELECT FROM sandboxes WHERE durable_source = asked AND state <> "
-            "'deleted')"
-            "  OR EXISTS (SELECT FROM template_releases WHERE snapshot_id = asked)"
-            "  OR asked IN (SELECT unnest(held) FROM stores"
-            "    WHERE seen_at > now() - interval '1 hour') needed"
-            " FROM unnest(string_to_array($1, ' ')) asked"
-            " LEFT JOIN snapshots s ON s.id = asked AND s.state <> 'failed'",
-            names));
-    for (int row = 0; row < count; row++) {
-        if (!db_boolean(rows, row, "needed"))
-            list_add(&unneeded, db_text(rows, row, "asked"));
-        if (db_boolean(rows, row, "awaited"))
-            list_add(&awaited, db_text(rows, row, "asked"));
-    }
+    if (*names)
+        TRY(count = db_query(
+                NULL, &rows, err,
+                "SELECT asked, durable FROM unnest(string_to_array($1, ' ')) asked"
+                " LEFT JOIN snapshots s ON s.id = asked AND s.state <> 'failed'"
+                " WHERE CASE WHEN s.id IS NOT NULL THEN NOT durable"
+                "  WHEN asked IN (SELECT snapshot_id FROM template_releases) THEN false"
+                "  WHEN asked = ANY (string_to_array($2, ' ')) OR is_a_source(asked) THEN false"
+                "  ELSE asked NOT IN (SELECT unnest(held) FROM stores"
+                "    WHERE seen_at > now() - interval '1 hour') END",
+                names, held));
+    for (int row = 0; row < count; row++)
+        list_add(db_text(rows, row, "durable") ? &awaited : &unneeded, db_text(rows, row, "asked"));
+
+    bool collects = text_equal(db_text(cluster, 0, "collector"), event->scope.text);
     bus_publish(
         (struct publication){STORE_JUDGED, event->subject_id.text, event_lineage(event),
                              MESSAGE(store_verdict, list_array(&unneeded), list_array(&awaited),
-                                     elected > 0, db_text(cluster, 0, "id")),
+                                     collects, db_text(cluster, 0, "id")),
                              event->scope.text});
     return 0;
 }

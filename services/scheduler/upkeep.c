@@ -7,7 +7,10 @@
 #include "services/scheduler/catalog.h"
 #include "services/scheduler/clocks.h"
 #include "services/scheduler/losses.h"
+#include "services/scheduler/retention.h"
 #include "services/scheduler/snapshots.h"
+
+#define QUEUE_REMEMBERED SECONDS(5)
 
 struct chore {
     const char *name;
@@ -16,6 +19,9 @@ struct chore {
     bool due;
     struct condition brought_forward;
 };
+
+/* When an operation was last left to wait for room. One that still waits is tried each second. */
+static int64_t queued_at;
 
 /* Oldest first, so that those who wait for room get it in turn. */
 static int resume_operations(struct error *err)
@@ -33,30 +39,17 @@ static int resume_operations(struct error *err)
     return count;
 }
 
-static int forget_the_old(struct error *err)
-{
-    return db_query(
-        NULL, NULL, err,
-        "WITH keys AS (DELETE FROM idempotency_keys WHERE created_at < now() - interval '24 "
-        "hours'),"
-        " expired AS (DELETE FROM sessions WHERE expires_at < now()),"
-        " gone AS (DELETE FROM nodes WHERE seen_at < now() - interval '7 days' AND used_vcpu = 0),"
-        " ended AS (DELETE FROM operations WHERE completed_at < now() - interval '7 days')"
-        " DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < now() - interval '7 "
-        "days'");
-}
-
 static struct chore chores[] = {
     {"resume operations", resume_operations, SECONDS(1)},
     {"look for lost nodes", losses_check, SECONDS(1)},
     {"check idle clocks", clocks_check_idleness, SECONDS(1)},
     {"take rolling checkpoints", clocks_roll_checkpoints, SECONDS(1)},
-    {"thin snapshots", snapshots_thin, SECONDS(10)},
+    {"thin snapshots", snapshots_thin, SECONDS(1)},
     {"announce pools", catalog_announce_pools, SECONDS(1)},
     {"supervise builds", builds_supervise, SECONDS(1)},
     {"forget old builds", builds_forget_the_old, SECONDS(10)},
     {"keep event history", history_ensure, SECONDS(5)},
-    {"forget old records", forget_the_old, MINUTES(1)},
+    {"forget old records", retention_enforce, SECONDS(10)},
 };
 
 static void repeat(void *argument)
@@ -83,8 +76,15 @@ void upkeep_start(void)
         fiber_spawn(repeat, &chores[i]);
 }
 
+void upkeep_note_queue(void)
+{
+    queued_at = now_ms();
+}
+
 void upkeep_retry_queued(void)
 {
+    if (now_ms() > queued_at + QUEUE_REMEMBERED)
+        return;
     chores[0].due = true;
     condition_broadcast(&chores[0].brought_forward);
 }

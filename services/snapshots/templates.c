@@ -1,6 +1,7 @@
 #include "services/snapshots/templates.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -15,6 +16,8 @@
 #include "services/snapshots/common.h"
 
 #define PERIOD_MS 1000
+/* A release is announced at once, and then ever more seldom, down to this. */
+#define LONGEST_SILENCE SECONDS(16)
 
 struct image {
     int disk;
@@ -26,6 +29,8 @@ struct image {
 struct offer {
     struct hold hold;
     int disk;
+    struct id announced;
+    int64_t first_announced_at, due_at;
 };
 
 static struct map offers;
@@ -83,6 +88,20 @@ int templates_import(const char *snapshot_id, struct error *err)
                      &(struct image){disk, status.st_size, id_copy(snapshot_id)}, err);
 }
 
+static bool is_due(struct offer *offer, const struct template_release *release)
+{
+    int64_t now = now_ms();
+
+    if (!text_equal(offer->announced.text, release->digest) || !bus_is_connected()) {
+        offer->announced = id_copy(release->digest);
+        offer->first_announced_at = offer->due_at = now;
+    }
+    if (now < offer->due_at)
+        return false;
+    offer->due_at = now + MIN((now - offer->first_announced_at) / 2, LONGEST_SILENCE);
+    return true;
+}
+
 static int announce(const char *path, const char *name, struct error *err)
 {
     /*
@@ -122,7 +141,7 @@ static int announce(const char *path, const char *name, struct error *err)
                                          &shape};
     const struct template_release *common = common_release(&own, version);
 
-    if (common)
+    if (common && is_due(offer, common))
         bus_publish((struct publication){TEMPLATE_IMPORTED, name,
                                          .body = MESSAGE_OF(template_release, common)});
     return 0;

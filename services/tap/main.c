@@ -10,7 +10,23 @@
 #include "services/tap/operations.h"
 #include "services/tap/otlp.h"
 
-static int hear(struct bus_event *event, struct error *err)
+/* The lines of the events that have been heard in this turn of the loop. */
+static struct buffer lines;
+
+static void write_lines(void *argument UNUSED)
+{
+    if (fwrite(lines.data, 1, lines.length, stdout) < lines.length)
+        log_warning("write the log: %m");
+    buffer_consume(&lines, lines.length);
+}
+
+static int append(const char *text, size_t length, void *buffer)
+{
+    buffer_append(buffer, text, length);
+    return 0;
+}
+
+static int hear(struct bus_event *event, struct error *err UNUSED)
 {
     measure_event(event);
     if (event_types[event->kind].history != KEPT)
@@ -18,10 +34,10 @@ static int hear(struct bus_event *event, struct error *err)
 
     json_auto_t *view = event_view(event);
     operations_note(event, view);
-    if (json_dumpf(view, stdout, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 || putchar('\n') == EOF ||
-        fflush(stdout) != 0)
-        return fail_errno(err, "write the log");
-    return 0;
+    if (lines.length == 0)
+        fiber_spawn(write_lines, NULL);
+    json_dump_callback(view, append, &lines, JSON_COMPACT | JSON_ENSURE_ASCII);
+    return append("\n", 1, &lines);
 }
 
 static void start(void *argument UNUSED)
@@ -35,6 +51,9 @@ static void start(void *argument UNUSED)
     if (metrics_serve(&err) < 0)
         die("%s", err.message);
     otlp_start();
+    /* Others may write to the same file, so no line is to be split between two writes. */
+    setvbuf(stdout, NULL, _IONBF, 0);
+    bus_hear_at_leisure();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
     operations_conclude_for_ever();

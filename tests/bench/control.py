@@ -21,6 +21,7 @@ TOOLS = BIN.parent / "tests"
 MEMBERS = ("postgres", "berth-api", "berth-scheduler", "nats-server", "berth-tap", "berth-pool")
 LISTINGS = (
     "/sandboxes",
+    "/sandboxes?limit=1000",
     "/sandboxes?state=paused",
     "/sandboxes?state=failed",
     "/sandboxes?metadata.task=old-100",
@@ -45,7 +46,9 @@ def percentile(values, fraction):
 class TappedStack(Stack):
     def log(self):
         """Only complaints, and not the tap's line for each event."""
-        return "\n".join(re.findall(r"^[^{].* (?:warning|error|ERROR): .*", super().log(), re.M)[:10])
+        return "\n".join(
+            re.findall(r"^[^{].* (?:warning|error|ERROR): .*", super().log(), re.M)[:10]
+        )
 
 
 class ControlPlane:
@@ -94,7 +97,7 @@ class ControlPlane:
     def measure_listings(self):
         api = self.stack.api
         for path in LISTINGS:
-            times = [api.request("GET", path, 200).elapsed.total_seconds() for _ in range(3)]
+            times = [api.request("GET", path, 200).elapsed.total_seconds() for _ in range(5)]
             print(f"  GET {path}: {percentile(times, 0.5) * 1000:.1f} ms")
 
 
@@ -104,9 +107,9 @@ def put_on_record(stack, count, nodes):
     return stack.psql("-v", f"count={count}", "-v", f"nodes={nodes}", "-f", script)
 
 
-def count_ready(api):
+def count_ready(api, warm_vms):
     ready = [node for node in api.get("/nodes?limit=1000")["data"] if node["state"] == "ready"]
-    return sum(node["warm_vms"] >= WARM_PER_NODE for node in ready)
+    return sum(node["warm_vms"] >= warm_vms for node in ready)
 
 
 @contextmanager
@@ -120,9 +123,11 @@ def control_plane(nodes=NODES, records=0):
         with Program(command, env=environment, stdin=subprocess.PIPE, text=True) as simulator:
             simulator.stdin.write(holdings)
             simulator.stdin.close()
+            # Until another node is open, the pool would be the real one's to fill.
+            eventually(lambda: count_ready(stack.api, 0) == nodes, interval=1)
             warm = nodes * WARM_PER_NODE
             stack.api.request("PUT", "/pools", 200, json={"minimum": warm, "maximum": warm})
-            eventually(lambda: count_ready(stack.api) == nodes, interval=1)
+            eventually(lambda: count_ready(stack.api, WARM_PER_NODE) == nodes, interval=1)
             yield ControlPlane(stack, simulator)
             simulator.terminate()
 

@@ -7,6 +7,7 @@
  *     NODE snapshot SNAPSHOT
  */
 #include <string.h>
+#include <sys/param.h>
 
 #include "bus/bus.h"
 #include "lib/alloc.h"
@@ -19,7 +20,9 @@
 #define VCPUS 2048
 #define MEMORY_MIB 1048576
 #define HEARTBEAT_MS 1000
-#define SURVEY_MS 5000
+#define REPORT_GAP_MS_PER_SANDBOX 10
+#define SURVEY_BEATS 5
+#define TEMPLATE_BEATS 16
 /* About what restoring and priming a VM takes. */
 #define REFILL_MS 350
 #define PATIENCE SECONDS(60)
@@ -36,7 +39,8 @@ struct node {
     /* Of the first kind that the pool service names. */
     struct stock *stock;
     int64_t wanted, making;
-    struct condition report_due;
+    int64_t report_due_at, report_earliest_at;
+    struct condition report_brought_forward;
 };
 
 static struct map nodes;
@@ -85,8 +89,14 @@ static void report_for_ever(void *argument)
 {
     struct node *node = argument;
 
-    for (;; condition_wait(&node->report_due, deadline_in(HEARTBEAT_MS)))
+    for (;;) {
         report(node);
+        node->report_due_at = deadline_in(HEARTBEAT_MS);
+        node->report_earliest_at =
+            deadline_in((int64_t)node->sandboxes.count * REPORT_GAP_MS_PER_SANDBOX);
+        while (now_ms() < node->report_due_at)
+            condition_wait(&node->report_brought_forward, node->report_due_at);
+    }
 }
 
 static void survey(const struct node *node, bool names_all)
@@ -109,23 +119,22 @@ static void survey(const struct node *node, bool names_all)
 static void live(void *argument)
 {
     struct node *node = argument;
-    uint32_t phase = arc4random_uniform(SURVEY_MS / HEARTBEAT_MS);
+    uint32_t phase = arc4random_uniform(SURVEY_BEATS * TEMPLATE_BEATS);
     const struct bus_event *release;
 
     fiber_sleep(arc4random_uniform(HEARTBEAT_MS));
     fiber_spawn(report_for_ever, node);
     survey(node, false);
     for (uint32_t beat = phase;; beat++, fiber_sleep(HEARTBEAT_MS)) {
-        uint32_t turn = beat % (SURVEY_MS / HEARTBEAT_MS);
-
         say(node, LEASE_WANTED, node->id.text, (struct lineage){0},
             MESSAGE(lease_request, incarnation.text, node->id.text, boot_ms()));
-        MAP_EACH (&templates, release)
-            say(node, TEMPLATE_IMPORTED, release->subject_id.text, (struct lineage){0},
-                MESSAGE_OF(template_release, release->body));
+        if (beat % TEMPLATE_BEATS == 0)
+            MAP_EACH (&templates, release)
+                say(node, TEMPLATE_IMPORTED, release->subject_id.text, (struct lineage){0},
+                    MESSAGE_OF(template_release, release->body));
         /* A store both announces itself and tidies up in each period. */
-        if (turn < 2)
-            survey(node, turn == 1);
+        if (beat % SURVEY_BEATS < 2)
+            survey(node, beat % SURVEY_BEATS == 1);
     }
 }
 
@@ -148,7 +157,8 @@ static void make_warm_vm(void *argument)
     fiber_sleep(REFILL_MS);
     node->making--;
     node->stock->count++;
-    condition_broadcast(&node->report_due);
+    node->report_due_at = MIN(node->report_due_at, node->report_earliest_at);
+    condition_broadcast(&node->report_brought_forward);
 }
 
 static void resize_pool(struct node *node, const struct pool_plan *plan)

@@ -30,7 +30,7 @@ SELECT snapshot_id, org_id, id, snapshot_type, 'ready',
 FROM made WHERE snapshot_id IS NOT NULL;
 
 -- What they take up is added once, below: row by row in one transaction that takes minutes.
-ALTER TABLE sandboxes DISABLE TRIGGER account_for_placement;
+ALTER TABLE sandboxes DISABLE TRIGGER account;
 INSERT INTO sandboxes (id, org_id, state, desired, revision, generation, node_id, runtime, accelerator,
                        machine, template, source, source_type, vcpu, memory_mib, disk_mib, env, metadata,
                        created_at, updated_at, accessed_at, commanded_at, busy_at, captured_at)
@@ -39,12 +39,16 @@ SELECT id, org_id, state, state, 1, 1, CASE WHEN live THEN node_id END, 'qemu', 
        jsonb_build_object('task', 'old-' || n, 'team', 'team-' || n / 100 % 50),
        born, born, used, used, used, CASE WHEN busy THEN now() - interval '5 minutes' * random() ELSE used END
 FROM made, LATERAL (SELECT CASE WHEN live THEN now() - interval '1 hour' ELSE born END used) last;
-ALTER TABLE sandboxes ENABLE TRIGGER account_for_placement;
+ALTER TABLE sandboxes ENABLE TRIGGER account;
 
 INSERT INTO nodes (id, incarnation, data_address, runtime, accelerator, runtime_reason, vcpu, memory_mib,
                    used_vcpu, used_memory_mib, warm, seen_at)
 SELECT node_id, '', '', '', '', '', 0, 0, sum(vcpu), sum(memory_mib), '{}', '-infinity'
 FROM sandboxes WHERE node_id IS NOT NULL GROUP BY node_id;
+
+INSERT INTO org_tallies
+SELECT org_id, 0, count(*), count(node_id), 512 * count(node_id) FROM sandboxes WHERE state <> 'deleted'
+GROUP BY org_id;
 
 INSERT INTO operations (id, org_id, sandbox_id, kind, state, progress, result, created_at, started_at,
                         completed_at)

@@ -11,7 +11,7 @@ import pytest
 import requests
 from support.api import WAIT, Sandbox, output_of
 from support.bus import Bus
-from support.stack import Stack, free_port
+from support.stack import VIEW, Stack, free_port
 from support.waiting import eventually
 
 SERVICES = [
@@ -75,6 +75,19 @@ def test_an_open_stream_rides_out_a_restart_of_the_node(own, survivor):
     seen = [next(event for event in events if event.name == "stdout")]
     own.kill("berth-node")
     assert output_of(seen + list(events)).split() == [str(i).encode() for i in range(1, 41)]
+
+
+def test_a_node_whose_keeper_is_out_of_reach_is_given_no_sandbox(own):
+    door = Path(f"/proc/{own.supervisor()}/root/{VIEW}/run/keeper-node")
+    hidden = door.rename(door.with_suffix(".hidden"))
+    try:
+        eventually(lambda: own.api.get("/nodes")["data"][0]["state"] != "ready")
+        refused = own.api.operate("POST", "/sandboxes", {}, "failed")
+    finally:
+        hidden.rename(door)
+    assert refused["terminal_error"]["message"] == "no node is running and open"
+    Sandbox(own.api, refused["target_id"]).delete()
+    own.api.create().delete()
 
 
 def test_a_full_node_queues_and_then_says_so(own, survivor):

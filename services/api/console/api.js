@@ -61,6 +61,15 @@ export async function post(path, json) {
   return (await send("POST", path, { json })).json();
 }
 
+/**
+ * The first page of a collection that may be too large to load whole.
+ * @template Item @param {string} path @param {AbortSignal} [signal] @param {string[][]} [filters]
+ * @returns {Promise<Page<Item>>}
+ */
+export function newest(path, signal, filters = []) {
+  return get(`${path}?${new URLSearchParams([["limit", "1000"], ...filters])}`, signal);
+}
+
 /** Every item of a paged collection. @template Item @param {string} path @param {AbortSignal} [signal] */
 export async function all(path, signal) {
   /** @type {Item[]} */

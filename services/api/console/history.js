@@ -1,6 +1,6 @@
 // A sandbox's checkpoints and forks, and what can be done with the one that is chosen.
 import { askToCheckpoint, askToFork, askToRollBack } from "./actions.js";
-import { all, send } from "./api.js";
+import { all, get, newest, send } from "./api.js";
 import { changesBetween, restoreButton } from "./changes.js";
 import { ask, showDialog } from "./dialog.js";
 import { fill, h, redraw } from "./dom.js";
@@ -8,6 +8,12 @@ import { fileBrowser } from "./files.js";
 import { bytes, labelOf } from "./format.js";
 import { drawTree, familyOf, snapshotsIn } from "./tree.js";
 import { button, empty, facts, liveRegion, when } from "./widgets.js";
+
+/** Each item once, newest first. @template {{ id: string }} Item @param {Item[]} first @param {Item[]} more */
+function joined(first, more) {
+  const known = new Set(first.map(({ id }) => id));
+  return [...first, ...more.filter(({ id }) => !known.has(id))].sort((a, b) => (a.id < b.id ? 1 : -1));
+}
 
 /** @param {Snapshot} snapshot */
 function askToForget(snapshot) {
@@ -117,13 +123,15 @@ export function historyPanel(signal, sandbox) {
   }
 
   const status = liveRegion(signal, async () => {
-    /** @type {[Snapshot[], Sandbox[]]} */
-    const [snapshots, sandboxes] = await Promise.all([
-      all("/snapshots", signal),
-      all("/sandboxes", signal),
+    /** @type {[Sandbox, Snapshot[], Page<Snapshot>, Page<Sandbox>]} */
+    const [fresh, own, snapshots, sandboxes] = await Promise.all([
+      get(`/sandboxes/${sandbox.id}`, signal),
+      all(`/sandboxes/${sandbox.id}/snapshots`, signal),
+      newest("/snapshots", signal),
+      newest("/sandboxes", signal),
     ]);
-    sandbox = sandboxes.find(({ id }) => id === sandbox.id) ?? sandbox;
-    roots = familyOf(sandbox, snapshots, sandboxes);
+    sandbox = fresh;
+    roots = familyOf(sandbox, joined(snapshots.data, own), joined(sandboxes.data, [sandbox]));
     draw();
     return (
       !roots.length &&

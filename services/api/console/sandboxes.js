@@ -1,6 +1,6 @@
 // The list of sandboxes.
 import { actionsOf, askToCreate } from "./actions.js";
-import { all } from "./api.js";
+import { newest } from "./api.js";
 import { h } from "./dom.js";
 import { counted, shortId, size } from "./format.js";
 import { refresh } from "./live.js";
@@ -18,8 +18,28 @@ function passes({ id, name, state, template, metadata }, filter) {
     .every((word) => text.includes(word));
 }
 
-/** @param {Sandbox[]} sandboxes @param {string} filter */
-function listOf(sandboxes, filter) {
+/**
+ * Where there are too many to load, the API picks by each word of the form KEY=VALUE.
+ * @param {string} filter @param {AbortSignal} signal @returns {Promise<Page<Sandbox>>}
+ */
+async function load(filter, signal) {
+  const pairs = [...filter.matchAll(/(\S+?)=(\S+)/g)].map(([, key, value]) => [
+    `metadata.${key}`,
+    value,
+  ]);
+  /** @type {Page<Sandbox>} */
+  const page = await newest("/sandboxes", signal);
+  if (!page.next_cursor || !pairs.length) return page;
+
+  /** @type {Page<Sandbox>} */
+  const picked = await newest("/sandboxes", signal, pairs);
+  return picked.data.length ? picked : page;
+}
+
+/** @param {Page<Sandbox>} page @param {string} filter */
+function listOf({ data: sandboxes, next_cursor }, filter) {
+  const partial =
+    next_cursor && ` Only the newest ${sandboxes.length} are looked at; KEY=VALUE finds older ones.`;
   const matching = sandboxes.filter((sandbox) => passes(sandbox, filter));
   const running = matching.filter(({ state }) => state === "running");
   if (!sandboxes.length) {
@@ -30,10 +50,10 @@ function listOf(sandboxes, filter) {
     ]);
   }
   if (!matching.length)
-    return empty(
-      "Nothing matches",
+    return empty("Nothing matches", [
       "The filter looks at names, ids, states, templates and metadata.",
-    );
+      partial,
+    ]);
   return [
     table(
       matching.slice(0, MOST_ROWS),
@@ -55,6 +75,7 @@ function listOf(sandboxes, filter) {
       { class: "muted" },
       `${counted(matching.length, "sandbox", "sandboxes")}, ${running.length} running.`,
       matching.length > MOST_ROWS && ` These are the newest ${MOST_ROWS}; filter to find others.`,
+      partial,
     ),
   ];
 }
@@ -77,7 +98,7 @@ export function sandboxesPage(signal) {
         filter,
         button("New sandbox", askToCreate, { class: "primary", "aria-keyshortcuts": "n" }),
       ),
-      liveRegion(signal, async () => listOf(await all("/sandboxes", signal), filter.value)),
+      liveRegion(signal, async () => listOf(await load(filter.value, signal), filter.value)),
     ),
   };
 }

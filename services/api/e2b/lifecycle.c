@@ -65,8 +65,8 @@ static json_t *native_create(const struct input *body, const char *template, jso
                      resumes ? "access" : NULL);
 }
 
-static int commit_create(struct request *request, const struct operation *operation,
-                         const char *template, struct error *err)
+static int commit_create(struct request *request, struct operation *operation, const char *template,
+                         struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_NETWORK struct e2b_network network = {0};

@@ -76,6 +76,7 @@ int e2b_snapshots_list(struct request *request, struct error *err)
     TRY(db_query(NULL, &rows, err,
                  "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
                  " WHERE org_id = $1 AND id < coalesce($2, '~') AND state = 'ready'"
+                 "  AND label IS NOT NULL AND cached_at IS NULL"
                  "  AND starts_with(label, '" LABEL_PREFIX "') AND (sandbox_id = $4) IS NOT false"
                  "  AND (id = $5 OR starts_with(label || ':', '" LABEL_PREFIX "' || $5 || ':'))"
                  "    IS NOT false"

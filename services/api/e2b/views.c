@@ -5,6 +5,7 @@
 #include "lib/alloc.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/idle.h"
+#include "services/api/metadata.h"
 
 /* Clients judge by this which features they may use. */
 #define ENVD_VERSION "0.6.4"
@@ -90,10 +91,10 @@ static json_t *decode_part(const char *text)
     return json_text(json_string_value(twice));
 }
 
-static char *metadata_filter(const char *pairs)
+static json_t *wanted_metadata(const char *pairs)
 {
     AUTO_FREE char *copy = xstrdup(pairs);
-    json_auto_t *filter = json_object();
+    json_t *filter = json_object();
 
     for (char *rest = copy, *value; (value = strsep(&rest, "&"));) {
         json_auto_t *key = decode_part(strsep(&value, "="));
@@ -101,7 +102,7 @@ static char *metadata_filter(const char *pairs)
         if (value)
             json_object_set_new(filter, json_string_value(key), decode_part(value));
     }
-    return json_serialize(filter);
+    return filter;
 }
 
 int e2b_list(struct request *request, struct error *err)
@@ -118,21 +119,21 @@ int e2b_list(struct request *request, struct error *err)
     TRY(input_text(&query, "startedAfter", MAY, LONGEST_WORD, &since, err));
     TRY(input_text(&query, "template", MAY, LONGEST_WORD, &template, err));
 
-    AUTO_FREE char *filter = metadata_filter(metadata);
-    int result = db_query(
-        NULL, &rows, err,
+    AUTO_METADATA_FILTER struct metadata_filter filter =
+        metadata_filter_of(wanted_metadata(metadata));
+    int result = db_search(
+        &rows, err,
         "SELECT id AS key, " LISTED_ITEM " item FROM sandboxes s"
         " WHERE org_id = $1 AND s.state <> 'deleted' AND " IS_VISIBLE
-        "  AND (CASE $4 WHEN 'asc' THEN id > $2 ELSE id < $2 END) IS NOT false"
+        "  AND ($2::text IS NULL OR CASE $4 WHEN 'asc' THEN id > $2 ELSE id < $2 END)"
         "  AND (CASE WHEN " E2B_IS_RUNNING " THEN 'running' ELSE 'paused' END"
         "    = ANY (string_to_array($5, ','))) IS NOT false"
         "  AND (created_at > $6) IS NOT false"
         "  AND ($7::text IS NULL OR $7 IN (template, split_part(template, ':', 1), snapshot_id))"
-        "  AND NOT EXISTS (SELECT FROM jsonb_each_text($8) wanted"
-        "    WHERE metadata ->> wanted.key IS DISTINCT FROM wanted.value)"
-        " ORDER BY CASE $4 WHEN 'asc' THEN id END, id DESC LIMIT $3",
+        "  AND " HAS_METADATA("$8",
+                              "$9") " ORDER BY CASE $4 WHEN 'asc' THEN id END, id DESC LIMIT $3",
         request->org_id.text, page.after, DECIMAL(page.limit + 1), order, states, since, template,
-        filter);
+        filter.pairs, filter.path);
     if (result == -EINVAL)
         return refuse(request, err, INVALID_REQUEST,
                       "startedAfter must be a time in RFC 3339, and each filter UTF-8");

@@ -32,15 +32,16 @@ int mcp_list(struct tool_call *call, struct error *err)
     AUTO_ROWS PGresult *rows = NULL;
     int count;
 
-    TRY(count =
-            db_query(NULL, &rows, err,
-                     "SELECT concat(id, ' ', state, ' ', template, ', forked from ' || parent_id,"
-                     "  ', checkpoints: ' || (SELECT string_agg(id, ' ' ORDER BY id) FROM snapshots"
-                     "    WHERE sandbox_id = s.id AND origin = 'checkpoint' AND state = 'ready'), "
-                     "E'\\n') line"
-                     " FROM sandboxes s WHERE org_id = $1 AND state <> 'deleted'"
-                     "  AND metadata ->> '" SCOPE_KEY "' = $2 ORDER BY id LIMIT $3",
-                     request->org_id.text, scope_mark(request).text, DECIMAL(MOST_LISTED + 1)));
+    TRY(count = db_search(
+            &rows, err,
+            "SELECT concat(id, ' ', state, ' ', template, ', forked from ' || parent_id,"
+            "  ', checkpoints: ' || (SELECT string_agg(id, ' ' ORDER BY id) FROM snapshots"
+            "    WHERE sandbox_id = s.id AND origin = 'checkpoint' AND state = 'ready'), "
+            "E'\\n') line"
+            " FROM sandboxes s WHERE org_id = $1 AND state <> 'deleted'"
+            "  AND metadata <> '{}' AND metadata @> jsonb_build_object('" SCOPE_KEY "', $2::text)"
+            " ORDER BY id LIMIT $3",
+            request->org_id.text, scope_mark(request).text, DECIMAL(MOST_LISTED + 1)));
     for (int row = 0; row < count; row++)
         excerpt_add_text(&lines,
                          row < MOST_LISTED ? db_text(rows, row, "line") : "[… the rest is cut …]");

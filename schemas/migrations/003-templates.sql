@@ -1,3 +1,28 @@
+-- In both template tables an org_id of '' marks a built-in template.
+CREATE TABLE template_releases (
+    org_id text NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    digest text NOT NULL,
+    snapshot_id text NOT NULL,
+    description text,
+    size_bytes bigint NOT NULL,
+    vcpu integer NOT NULL,
+    memory_mib integer NOT NULL,
+    disk_mib integer NOT NULL,
+    built_at timestamptz NOT NULL,
+    PRIMARY KEY (org_id, name, digest)
+);
+
+CREATE TABLE template_tags (
+    org_id text NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    tag text NOT NULL,
+    digest text NOT NULL,
+    tagged_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (org_id, name, tag),
+    FOREIGN KEY (org_id, name, digest) REFERENCES template_releases ON DELETE CASCADE
+);
+
 CREATE TABLE builds (
     id text COLLATE "C" PRIMARY KEY,
     org_id text NOT NULL REFERENCES orgs,
@@ -43,13 +68,3 @@ CREATE TABLE build_contexts (
     expires_at timestamptz NOT NULL,
     PRIMARY KEY (org_id, hash)
 );
-
--- Set for a sandbox that a builder made, which is in no listing and ends with the attempt.
-ALTER TABLE sandboxes ADD attempt_id text;
-CREATE INDEX ON sandboxes (attempt_id) WHERE attempt_id IS NOT NULL AND state <> 'deleted';
-
--- Set for a snapshot of such a sandbox: when a build last used it. Its label is its cache key.
-ALTER TABLE snapshots ADD cached_at timestamptz;
-CREATE INDEX ON snapshots (label) WHERE cached_at IS NOT NULL;
-
-ALTER TABLE template_tags ADD tagged_at timestamptz NOT NULL DEFAULT now();

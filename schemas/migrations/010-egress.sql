@@ -10,6 +10,8 @@ CREATE TABLE credentials (
     header jsonb NOT NULL,
     -- The key of the request that made it, by which a repeat is known.
     request_key text,
+    -- {version, metadata} of a secret that was made through the E2B surface.
+    e2b jsonb,
     created_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now(),
     UNIQUE (org_id, name)

@@ -1,0 +1,18 @@
+/* Recording where a change leaves its sandbox, and how the operation in hand has ended. */
+#pragma once
+
+#include "services/scheduler/change.h"
+
+/* Records a state; one that has no VM takes the sandbox off its node. `failure` may be NULL. */
+void change_settle(struct change *change, const char *state, const char *failure);
+
+/* These end the oldest unfinished operation, and give 1. */
+
+/* `state` is settled too, unless it is NULL. */
+int change_succeed(struct change *change, const char *state);
+/* `outcome` is failed, canceled or expired. */
+int change_fail(struct change *change, const char *outcome, const char *error_code,
+                const char *error);
+/* As failed. */
+int change_refuse(struct change *change, const char *error_code, const char *format, ...)
+    PRINTF(3, 4);
