@@ -45,8 +45,9 @@ static void print_events(void)
 
     printf("# Events\n\n" GENERATED "An event is a msgpack map on the subject "
            "`berth.<scope>.<entity>.<id>.<event>`, where the scope is\n"
-           "`cluster` or a node's id. JetStream keeps those marked as kept for a week, up to 512 "
-           "MiB, and\n"
+           "`cluster` or a node's id. JetStream keeps those marked as kept for `--keep-records`, "
+           "up to "
+           "512 MiB, and\n"
            "`berth events` and `GET /v1/events` show an organization its own as JSON.\n\n"
            "| Event | Body | Kept | Meaning |\n|---|---|---|---|\n",
            "schemas/");

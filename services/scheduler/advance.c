@@ -237,9 +237,7 @@ int advance(struct change *change, struct error *err)
     return 0;
 }
 
-/*
- * Silence does not show that a VM is lost, so it is wanted as it was until its node says otherwise.
- */
+/* Silence does not show that a VM is lost, so it is wanted as it was until its node says so. */
 static int withdraw(struct change *change, const char *reason)
 {
     change_settle(change, change_text(change, "op_prior_state"), NULL);

@@ -73,25 +73,24 @@ int builds_hear_builder(struct bus_event *event, struct error *err)
 }
 
 /* From here on it is the release that keeps the disk, as it would a built-in template's. */
-static int release(struct db *transaction, const struct build_outcome *outcome, struct error *err)
+static void release(struct db *transaction, const struct build_outcome *outcome)
 {
-    TRY(db_query(
-        transaction, NULL, err,
-        "INSERT INTO template_releases (org_id, name, digest, snapshot_id, description, size_bytes,"
-        "    vcpu, memory_mib, disk_mib, built_at)"
-        "  SELECT org_id, template, $2, $3, recipe ->> 'description', $6::int::bigint << 20, $4, "
-        "$5,"
-        "    $6, now() FROM builds WHERE attempt_id = $1"
-        " ON CONFLICT (org_id, name, digest) DO UPDATE SET description = excluded.description",
-        outcome->attempt_id, outcome->digest, outcome->snapshot_id, DECIMAL(outcome->shape->vcpu),
-        DECIMAL(outcome->shape->memory_mib), DECIMAL(outcome->shape->disk_mib)));
-    TRY(db_query(transaction, NULL, err,
-                 "INSERT INTO template_tags (org_id, name, tag, digest)"
-                 "  SELECT DISTINCT org_id, template, jsonb_array_elements_text(tags), $2"
-                 "  FROM builds WHERE attempt_id = $1"
-                 " ON CONFLICT (org_id, name, tag) DO UPDATE SET digest = $2, tagged_at = now()",
-                 outcome->attempt_id, outcome->digest));
-    return db_query(transaction, NULL, err, "SELECT forget_snapshot($1)", outcome->snapshot_id);
+    db_defer(transaction,
+             "INSERT INTO template_releases (org_id, name, digest, snapshot_id, description,"
+             "    size_bytes, vcpu, memory_mib, disk_mib, built_at)"
+             "  SELECT org_id, template, $2, $3, recipe ->> 'description', $6::int::bigint << 20,"
+             "    $4, $5, $6, now() FROM builds WHERE attempt_id = $1"
+             " ON CONFLICT (org_id, name, digest) DO UPDATE SET description = excluded.description",
+             outcome->attempt_id, outcome->digest, outcome->snapshot_id,
+             DECIMAL(outcome->shape->vcpu), DECIMAL(outcome->shape->memory_mib),
+             DECIMAL(outcome->shape->disk_mib));
+    db_defer(transaction,
+             "INSERT INTO template_tags (org_id, name, tag, digest)"
+             "  SELECT DISTINCT org_id, template, jsonb_array_elements_text(tags), $2"
+             "  FROM builds WHERE attempt_id = $1"
+             " ON CONFLICT (org_id, name, tag) DO UPDATE SET digest = $2, tagged_at = now()",
+             outcome->attempt_id, outcome->digest);
+    db_defer(transaction, "SELECT forget_snapshot($1)", outcome->snapshot_id);
 }
 
 int builds_hear_outcome(struct bus_event *event, struct error *err)
@@ -109,7 +108,7 @@ int builds_hear_outcome(struct bus_event *event, struct error *err)
                          "SELECT FROM builds WHERE attempt_id = $1 FOR NO KEY UPDATE",
                          outcome->attempt_id));
     if (count && !error)
-        TRY(release(transaction, outcome, err));
+        release(transaction, outcome);
     TRY(db_query(transaction, NULL, err,
                  "UPDATE builds SET " BUILD_ENDS ", digest = $2, failed_step = $3, error = $4,"
                  "  state = CASE WHEN $4::text IS NULL THEN 'succeeded' ELSE 'failed' END"
@@ -142,10 +141,10 @@ int builds_supervise(struct error *err)
             "WITH judged AS (SELECT id, attempts, CASE"
             "    WHEN " LAPSED " AND attempts >= $2"
             "      THEN 'the build was interrupted too often; see berth-builder''s log'"
-            "    WHEN created_at < now() - interval '6 hours' THEN 'the build did not end in 6 "
-            "hours'"
-            "    WHEN state <> 'waiting' AND $1 THEN 'no berth-builder has been heard for 5 "
-            "minutes'"
+            "    WHEN created_at < now() - interval '6 hours'"
+            "      THEN 'the build did not end in 6 hours'"
+            "    WHEN state <> 'waiting' AND $1"
+            "      THEN 'no berth-builder has been heard for 5 minutes'"
             "  END reason FROM builds WHERE completed_at IS NULL)"
             " UPDATE builds b SET " BUILD_ENDS ", state = 'failed', error = reason FROM judged j"
             " WHERE b.id = j.id AND b.attempts = j.attempts AND completed_at IS NULL"
@@ -169,8 +168,8 @@ int builds_forget_the_old(struct error *err)
 {
     return db_query(
         NULL, NULL, err,
-        "WITH contexts AS (DELETE FROM build_contexts WHERE expires_at < now() - interval '12 "
-        "hours'),"
+        "WITH contexts AS (DELETE FROM build_contexts"
+        "  WHERE expires_at < now() - interval '12 hours'),"
         " logs AS (DELETE FROM build_logs USING builds WHERE id = build_id"
         "  AND completed_at < now() - " KEPT_FOR "),"
         " records AS (DELETE FROM builds b WHERE completed_at < now() - " KEPT_FOR

@@ -56,8 +56,7 @@ static int keep_in_touch(struct error *err)
     return 0;
 }
 
-/* Another node shows that this one could have been heard only if its own lease has not lapsed too.
- */
+/* Another node shows that this one could have been heard, unless its own lease has lapsed too. */
 static int give_up_nodes(struct error *err)
 {
     AUTO_ROWS PGresult *rows = NULL;

@@ -18,17 +18,33 @@
 #include "services/scheduler/upkeep.h"
 
 static const struct bus_handler handlers[] = {
-    {SANDBOX_REQUESTED, advance_requested},    {SANDBOX_RUNNING, record_report},
-    {SANDBOX_PAUSED, record_report},           {SANDBOX_SUSPENDED, record_report},
-    {SANDBOX_STOPPED, record_report},          {SANDBOX_DELETED, record_report},
-    {SANDBOX_FAILED, record_report},           {OPERATION_FINISHED, advance_parent},
-    {NODE_REPORTED, nodes_hear_report},        {SNAPSHOT_DURABLE, stores_hear_durable},
-    {STORE_SURVEYED, stores_hear_survey},      {TEMPLATE_IMPORTED, catalog_hear_template},
-    {EGRESS_DECIDED, egress_record},           {NAME_LEARNED, egress_record},
-    {NAME_WANTED, egress_recall_name},         {LEASE_WANTED, leases_hear_request},
-    {SANDBOX_SUPERSEDED, losses_hear_salvage}, {BUILDER_REPORTED, builds_hear_builder},
-    {BUILD_FINISHED, builds_hear_outcome},     {NODE_REPORTED, shortlist_hear},
-    {STORE_SURVEYED, shortlist_hear},          {0},
+    /* clang-format off */
+    {SANDBOX_REQUESTED,  advance_requested},
+    {OPERATION_FINISHED, advance_parent},
+    {SANDBOX_RUNNING,    record_report},
+    {SANDBOX_PAUSED,     record_report},
+    {SANDBOX_SUSPENDED,  record_report},
+    {SANDBOX_STOPPED,    record_report},
+    {SANDBOX_DELETED,    record_report},
+    {SANDBOX_FAILED,     record_report},
+    {SANDBOX_SUPERSEDED, losses_hear_salvage},
+
+    {NODE_REPORTED,      nodes_hear_report},
+    {NODE_REPORTED,      shortlist_hear},
+    {LEASE_WANTED,       leases_hear_request},
+    {STORE_SURVEYED,     stores_hear_survey},
+    {STORE_SURVEYED,     shortlist_hear},
+    {SNAPSHOT_DURABLE,   stores_hear_durable},
+
+    {EGRESS_DECIDED,     egress_record},
+    {NAME_LEARNED,       egress_record},
+    {NAME_WANTED,        egress_recall_name},
+
+    {TEMPLATE_IMPORTED,  catalog_hear_template},
+    {BUILDER_REPORTED,   builds_hear_builder},
+    {BUILD_FINISHED,     builds_hear_outcome},
+    {0},
+    /* clang-format on */
 };
 
 static void start(void *argument UNUSED)

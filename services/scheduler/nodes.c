@@ -15,7 +15,7 @@
 /* A round is longer the more there is to reconcile, so that the work in each second is bounded. */
 #define ROUND_MS_PER_SANDBOX 100
 #define ROUND_MS_PER_NODE 25
-#define LONGEST_ROUND SECONDS(10)
+#define LONGEST_ROUND SECONDS(20)
 #define FORGOTTEN_AFTER MINUTES(1)
 
 /* Its inventory is reconciled as a round begins. */
@@ -130,12 +130,19 @@ static int record_busy_guests(struct node *node, const struct node_report *repor
     return 0;
 }
 
+static int64_t round_length_ms(size_t sandboxes, size_t nodes)
+{
+    uint32_t most =
+        MIN(sandboxes * ROUND_MS_PER_SANDBOX + nodes * ROUND_MS_PER_NODE, LONGEST_ROUND);
+
+    /* At random, or all the nodes that were first heard in one second would stay in step. */
+    return most - arc4random_uniform(most / 2);
+}
+
 static int hear_report(struct actor *actor, const struct bus_event *event, struct error *err)
 {
     struct node *node = actor->state;
     const struct node_report *report = event->body;
-    int64_t round_ms = (int64_t)(array_length(report->sandboxes) * ROUND_MS_PER_SANDBOX +
-                                 actor->troupe->actors.count * ROUND_MS_PER_NODE);
     int is_news = record_node(event, err);
 
     if (is_news <= 0)
@@ -144,7 +151,8 @@ static int hear_report(struct actor *actor, const struct bus_event *event, struc
         return record_busy_guests(node, report, err);
 
     node->incarnation = id_copy(report->incarnation);
-    node->round_ends_at = deadline_in(MIN(round_ms, LONGEST_ROUND));
+    node->round_ends_at =
+        deadline_in(round_length_ms(array_length(report->sandboxes), actor->troupe->actors.count));
     map_done(&node->busy);
     TRY(record_busy_guests(node, report, err));
     return reconcile(event, err);

@@ -6,10 +6,7 @@
 #include "services/scheduler/recover.h"
 #include "services/scheduler/settle.h"
 
-/*
- * A report from another node or generation is fenced off; one of an older revision will be
- * followed.
- */
+/* One from another node or generation is fenced off; one of an older revision will be followed. */
 static bool is_current(const struct change *change, const struct bus_event *event)
 {
     const struct sandbox_report *report = event->body;

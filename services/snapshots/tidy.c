@@ -22,6 +22,9 @@
 
 #define SHORTEST_PERIOD 100
 #define LONGEST_PERIOD SECONDS(5)
+/* Each name costs the database a look-up, so a store that has many asks about them less often. */
+#define SURVEY_GAP_MS_PER_NAME 100
+#define LONGEST_SURVEY_GAP MINUTES(1)
 /* A snapshot that was used within this time is likely about to be again. */
 #define RECENTLY SECONDS(30)
 #define RETRY_UPLOADS_EVERY SECONDS(30)
@@ -35,7 +38,7 @@ struct round {
 };
 
 static struct sentences sentences;
-static int64_t started;
+static int64_t started, survey_due_at;
 
 static int64_t at_most_grace(int64_t milliseconds)
 {
@@ -201,12 +204,16 @@ static int tidy(struct error *err)
     /* First, since a full disk may be why the database does not answer. */
     const struct round round = {began, inventory};
     TRY(make_room(&round, err));
+    if (began < survey_due_at)
+        return 0;
 
     MAP_EACH (&inventory.snapshots, local)
         list_add(&names, local->name.text);
     for (size_t i = 0; i < inventory.incoming.count; i++)
         list_add(&names, inventory.incoming.items[i]);
     TRY(survey(&names, &verdict, err));
+    survey_due_at = began + MIN((int64_t)names.count * SURVEY_GAP_MS_PER_NAME,
+                                at_most_grace(2 * LONGEST_SURVEY_GAP) / 2);
     sentences_update(&sentences, &verdict);
     resume_uploads(&inventory, &verdict);
 

@@ -22,6 +22,7 @@
 #define HEARTBEAT_MS 1000
 #define REPORT_GAP_MS_PER_SANDBOX 10
 #define SURVEY_BEATS 5
+#define SURVEY_NAMES_PER_BEAT 10
 #define TEMPLATE_BEATS 16
 /* About what restoring and priming a VM takes. */
 #define REFILL_MS 350
@@ -38,7 +39,7 @@ struct node {
     struct map sandboxes, snapshots;
     /* Of the first kind that the pool service names. */
     struct stock *stock;
-    int64_t wanted, making;
+    int64_t making;
     int64_t report_due_at, report_earliest_at;
     struct condition report_brought_forward;
 };
@@ -119,22 +120,23 @@ static void survey(const struct node *node, bool names_all)
 static void live(void *argument)
 {
     struct node *node = argument;
-    uint32_t phase = arc4random_uniform(SURVEY_BEATS * TEMPLATE_BEATS);
+    size_t phase = arc4random_uniform(1000);
     const struct bus_event *release;
 
     fiber_sleep(arc4random_uniform(HEARTBEAT_MS));
     fiber_spawn(report_for_ever, node);
     survey(node, false);
-    for (uint32_t beat = phase;; beat++, fiber_sleep(HEARTBEAT_MS)) {
+    for (size_t beat = phase;; beat++, fiber_sleep(HEARTBEAT_MS)) {
         say(node, LEASE_WANTED, node->id.text, (struct lineage){0},
             MESSAGE(lease_request, incarnation.text, node->id.text, boot_ms()));
         if (beat % TEMPLATE_BEATS == 0)
             MAP_EACH (&templates, release)
                 say(node, TEMPLATE_IMPORTED, release->subject_id.text, (struct lineage){0},
                     MESSAGE_OF(template_release, release->body));
-        /* A store both announces itself and tidies up in each period. */
-        if (beat % SURVEY_BEATS < 2)
-            survey(node, beat % SURVEY_BEATS == 1);
+        if (beat % SURVEY_BEATS == 0)
+            survey(node, false);
+        if (beat % MAX(node->snapshots.count / SURVEY_NAMES_PER_BEAT, SURVEY_BEATS) == 1)
+            survey(node, true);
     }
 }
 
@@ -169,8 +171,7 @@ static void resize_pool(struct node *node, const struct pool_plan *plan)
         node->stock = record_copy(MESSAGE_OF(stock, *plan->stocks));
         node->stock->count = 0;
     }
-    for (node->wanted = (*plan->stocks)->count; node->stock->count + node->making < node->wanted;
-         node->making++)
+    for (; node->stock->count + node->making < (*plan->stocks)->count; node->making++)
         fiber_spawn(make_warm_vm, node);
 }
 
@@ -253,12 +254,6 @@ static int obey(struct node *node, const struct bus_event *order, struct error *
     return 0;
 }
 
-static void note_template(struct bus_event *event)
-{
-    AUTO_EVENT struct bus_event *older =
-        map_put(&templates, event->subject_id.text, event_ref(event));
-}
-
 static int hear(struct bus_event *event, struct error *err)
 {
     struct node *node = map_get(&nodes, event->scope.text);
@@ -293,8 +288,11 @@ static int hear(struct bus_event *event, struct error *err)
 
 static int hear_template(struct bus_event *event, struct error *err UNUSED)
 {
-    if (!map_get(&nodes, event->scope.text))
-        note_template(event);
+    if (map_get(&nodes, event->scope.text))
+        return 0;
+
+    AUTO_EVENT struct bus_event *older =
+        map_put(&templates, event->subject_id.text, event_ref(event));
     return 0;
 }
 
