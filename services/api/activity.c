@@ -5,6 +5,7 @@
 #include "lib/fiber.h"
 #include "lib/log.h"
 #include "lib/map.h"
+#include "schemas/sql.h"
 
 /* Use is written down in the background, so that no request waits for that. */
 #define GATHER_MS 100
@@ -60,7 +61,7 @@ static int write_down(struct error *err)
                     "  accessed_at = greatest(accessed_at, now() + access * interval '1 ms'),"
                     "  commanded_at = greatest(commanded_at, now() + command * interval '1 ms')"
                     " FROM json_to_recordset($1) reading (id text, access int, command int),"
-                    "  set_config('synchronous_commit', 'off', true) WHERE s.id = reading.id",
+                    " " UNHURRIED " WHERE s.id = reading.id",
                     text);
 }
 

@@ -7,6 +7,7 @@
 #include "lib/digest.h"
 #include "lib/fiber.h"
 #include "lib/log.h"
+#include "schemas/sql.h"
 #include "services/api/router.h"
 
 #define HEADER "idempotency-key"
@@ -54,9 +55,9 @@ int claim_take(struct request *request, struct claim *claim, struct error *err)
     struct digest hash = request_hash(request);
     TRY(db_query(NULL, &row, err,
                  "INSERT INTO idempotency_keys AS k (org_id, key_hash, request_hash, uuid)"
-                 " SELECT $1, $2, $3, $4 FROM set_config('synchronous_commit', 'off', true)"
-                 " ON CONFLICT (org_id, key_hash) DO UPDATE SET uuid = k.uuid RETURNING "
-                 "request_hash, uuid, reply",
+                 " SELECT $1, $2, $3, $4 FROM " UNHURRIED
+                 " ON CONFLICT (org_id, key_hash) DO UPDATE SET uuid = k.uuid"
+                 " RETURNING request_hash, uuid, reply",
                  request->org_id.text, key_hash(request).text, hash.text, claim->uuid.text));
     if (!text_equal(db_text(row, 0, "request_hash"), hash.text))
         return refuse(request, err, IDEMPOTENCY_CONFLICT,

@@ -83,17 +83,18 @@ int operation_commit(struct request *request, const struct operation *operation,
 
     TRY(quota_check_operation(request, operation->sandbox_id.text, operation->kind, arguments,
                               err));
-    TRY(db_query(NULL, &row, err,
-                 "WITH target AS (SELECT $3 = 'delete_sandbox' OR " MOST_UNFINISHED
-                 " > (SELECT count(*) FROM operations"
-                 "    WHERE sandbox_id = $2 AND completed_at IS NULL) has_room"
-                 "  FROM sandboxes WHERE id = $2 AND org_id = $4 AND state <> 'deleted'),"
-                 " added AS (INSERT INTO operations (id, sandbox_id, kind, org_id, arguments)"
-                 "  SELECT $1, $2, $3, $4, $5 FROM target WHERE has_room ON CONFLICT DO NOTHING)"
-                 " SELECT (SELECT has_room FROM target), EXISTS (SELECT FROM operations WHERE id = "
-                 "$1) repeated",
-                 operation->id.text, operation->sandbox_id.text, operation->kind,
-                 request->org_id.text, arguments_text ?: "{}"));
+    TRY(db_query(
+        NULL, &row, err,
+        "WITH target AS (SELECT $3 = 'delete_sandbox' OR " MOST_UNFINISHED
+        " > (SELECT count(*) FROM operations"
+        "    WHERE sandbox_id = $2 AND completed_at IS NULL) has_room"
+        "  FROM sandboxes WHERE id = $2 AND org_id = $4 AND state <> 'deleted'),"
+        " added AS (INSERT INTO operations (id, sandbox_id, kind, org_id, arguments)"
+        "  SELECT $1, $2, $3, $4, $5 FROM target WHERE has_room ON CONFLICT DO NOTHING)"
+        " SELECT (SELECT has_room FROM target), EXISTS (SELECT FROM operations WHERE id = $1)"
+        "  repeated",
+        operation->id.text, operation->sandbox_id.text, operation->kind, request->org_id.text,
+        arguments_text ?: "{}"));
     if (db_boolean(row, 0, "repeated") || db_boolean(row, 0, "has_room"))
         return 0;
     if (db_text(row, 0, "has_room"))

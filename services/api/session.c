@@ -1,5 +1,6 @@
 #include "services/api/session.h"
 
+#include "schemas/sql.h"
 #include <string.h>
 
 #include "lib/alloc.h"
@@ -13,7 +14,7 @@
 /*
  * For an update that is harmless to lose: a later attach only sends a start that the agent knows.
  */
-#define UNFLUSHED " FROM set_config('synchronous_commit', 'off', true)"
+#define UNFLUSHED " FROM " UNHURRIED
 
 static json_t *attach_view(const struct session *session, const char *token, json_t *expires_at)
 {
