@@ -73,7 +73,10 @@ def measure(stack):
 @pytest.mark.heavy
 @pytest.mark.timeout(600 + CYCLES * 2)
 def test_memory_descriptors_and_disk_stay_flat():
-    with Stack("--pool", "0") as stack, ThreadPoolExecutor(AT_ONCE) as threads:
+    with (
+        Stack("--pool", "0", "--keep-records", "1m") as stack,
+        ThreadPoolExecutor(AT_ONCE) as threads,
+    ):
         stages, ends = [], []
         print("KiB, and descriptors, of", SERVICES)
         for stage in range(1, STAGES + 1):

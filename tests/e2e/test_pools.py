@@ -98,7 +98,7 @@ def test_warm_vms_make_way_for_sandboxes(stack, api):
     await_ready(api, 4)
     with ExitStack() as exits:
         exits.enter_context(api.create(resources={"memory_mib": 1536}))
-        assert len(stack.cgroups("vm-*")) // len(stack.cgroups(".")) <= 2
+        assert len({group.name for group in stack.cgroups()} - {stack.spare_vm()}) <= 2
         await_ready(api, 1)
         assert was_warm(exits.enter_context(api.create()))
         await_ready(api, 0)
