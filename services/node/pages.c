@@ -21,6 +21,7 @@ struct scan {
     int maps, pagemap, live, stored;
     off_t start, size; /* of the mapping */
     bool all_pages;
+    bool is_cold; /* `stored` has not been read since it was cloned */
     char *live_pages, *stored_pages;
 };
 
@@ -70,6 +71,27 @@ static int store_run(const struct scan *scan, off_t offset, size_t count, struct
     return 0;
 }
 
+static int read_ahead(const struct scan *scan, off_t offset, size_t count, struct error *err UNUSED)
+{
+    posix_fadvise(scan->stored, offset, (off_t)count * PAGE, POSIX_FADV_WILLNEED);
+    return 0;
+}
+
+/* Visits each run of the pages from `offset` on that may differ. */
+static int visit_runs(const struct scan *scan, off_t offset, const uint64_t *entries, size_t count,
+                      int (*visit)(const struct scan *, off_t, size_t, struct error *),
+                      struct error *err)
+{
+    for (size_t first = 0, end; first < count; first = MAX(end, first + 1)) {
+        for (end = first;
+             end < MIN(count, first + PAGES_PER_COPY) && may_differ(scan, entries[end]);)
+            end++;
+        if (end > first)
+            TRY(visit(scan, offset + (off_t)first * PAGE, end - first, err));
+    }
+    return 0;
+}
+
 static int scan_and_store(void *argument, struct error *err)
 {
     struct scan *scan = argument;
@@ -84,13 +106,9 @@ static int scan_and_store(void *argument, struct error *err)
         if (pread(scan->pagemap, entries, size,
                   (scan->start + offset) / PAGE * (off_t)sizeof(*entries)) != size)
             return fail_errno(err, "read the VMM's page map");
-        for (size_t first = 0, end; first < count; first = MAX(end, first + 1)) {
-            for (end = first;
-                 end < MIN(count, first + PAGES_PER_COPY) && may_differ(scan, entries[end]);)
-                end++;
-            if (end > first)
-                TRY(store_run(scan, offset + (off_t)first * PAGE, end - first, err));
-        }
+        if (scan->is_cold)
+            TRY(visit_runs(scan, offset, entries, count, read_ahead, err));
+        TRY(visit_runs(scan, offset, entries, count, store_run, err));
     }
     return 0;
 }
@@ -111,6 +129,7 @@ int pages_store_changed(struct vm *vm, int memory, struct error *err)
                         memory,
                         .size = MIB(vm->shape.memory_mib),
                         .all_pages = vm->all_pages,
+                        .is_cold = !vm->paused,
                         .live_pages = live_pages,
                         .stored_pages = stored_pages};
     return worker_run(scan_and_store, &scan, err);

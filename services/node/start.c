@@ -10,6 +10,7 @@
 #include "services/node/arch.h"
 #include "services/node/driver.h"
 #include "services/node/node.h"
+#include "services/node/preload.h"
 #include "services/node/spare.h"
 
 #define STAGING_PATIENCE MINUTES(5)
@@ -100,6 +101,10 @@ static int restore_in_turn(struct vm *vm, struct error *err)
             return fail(err, ECANCELED, "the VM is no longer wanted");
 
     restoring++;
+    /* A base snapshot is restored too often to have left the host's memory. */
+    if (!text_after(vm->snapshot_id.text, BASE_PREFIX))
+        preload_memory(vm->snapshot_id.text);
+
     int result = vm->driver->restore(vm, err);
     if (result == 0) {
         spare_replace();
