@@ -24,7 +24,7 @@ spec:
           workingDir: /settings
           livenessProbe: {tcpSocket: {port: 8222}, timeoutSeconds: 10, failureThreshold: 6}
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests: {cpu: 100m, memory: 512Mi} # it keeps an index of the history
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -1,11 +1,11 @@
 #include "services/api/session.h"
 
-#include "schemas/sql.h"
 #include <string.h>
 
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "schemas/frame.h"
+#include "schemas/sql.h"
 #include "services/api/auth.h"
 
 #define TOKEN_LIFE "interval '5 minutes'"
