@@ -7,6 +7,8 @@
  *
  *     SELECT place, … FROM unnest($1::text[], $2::int[]) WITH ORDINALITY asked (id, count, place) …
  *
+ * Join a table with `id = ANY ($1)` as well, or a plan made while it was small may read all of it.
+ *
  * It runs alone, one execution at a time. If that fails, other than for want of the database, it
  * runs again for each caller by itself, so that none fails for another's fault.
  */

@@ -11,20 +11,20 @@
     " AND NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND " counts \
     "  AND state <> 'succeeded' AND completed_at > now() - interval '1 minute')"
 
+/* clang-format off */
 /* For a FROM clause: what will befall sandbox `s` and change its state, why and when. */
 #define DEADLINES \
-    "LATERAL (SELECT * FROM (SELECT action, 'idle' cause, " STAGE_DUE_AT \
-    " due_at FROM " IDLE_STAGES "  UNION ALL SELECT 'delete', 'lifetime', " LIFETIME_ENDS_AT \
+    "LATERAL (SELECT * FROM (" \
+    "  SELECT action, 'idle' cause, " STAGE_DUE_AT " due_at FROM " IDLE_STAGES \
+    "  UNION ALL SELECT 'delete', 'lifetime', " LIFETIME_ENDS_AT \
     "  UNION ALL SELECT s.term_action, 'term', s.term_ends_at" \
     "  UNION ALL SELECT 'delete', 'retention', " RETENTION_ENDS_AT ") deadline" \
     " WHERE s.state <> 'deleted' AND " STAGE_APPLIES ") due"
 
-/* The next two give the `id`, `kind` and `cause` of what is due, of the sandboxes that are `asked`.
+/*
+ * These two give the `id`, `kind` and `cause` of what is due, of the sandboxes that are `asked`.
+ * Of the deadlines that have passed the most final applies. A lifetime's end waits for nothing.
  */
-
-/* Of the deadlines that have passed the most final applies. The end of a lifetime waits for
- * nothing. */
-/* clang-format off */
 #define PAST_DEADLINE(asked) \
     "SELECT DISTINCT ON (s.id) s.id, action || '_sandbox' kind, due.cause" \
     " FROM sandboxes s, " DEADLINES " WHERE " asked " AND due_at <= now() AND CASE due.cause" \

@@ -11,6 +11,7 @@
     "(SELECT count(*) = 1 FROM operations WHERE sandbox_id = asked.sandbox_id" \
     "  AND completed_at IS NULL)"
 
+/* clang-format off */
 static const char placing[] =
     "WITH chosen AS (SELECT place, sandbox_id, node_id, incarnation,"
     "    sum(needed_vcpu) OVER earlier <= spare_vcpu"
@@ -25,25 +26,21 @@ static const char placing[] =
     "      memory_mib - used_memory_mib spare_mib FROM nodes"
     "    WHERE NOT closed AND id = (SELECT id FROM nodes n"
     "      WHERE id = ANY (string_to_array(shortlist, ' ')) AND " NODE_IS_OPEN
-    "        AND " NODE_HAS_ROOM("needed_vcpu", "needed_mib") " ORDER BY " NODE_MERITS(
-        "kind") " LIMIT 1)"
-                "    FOR NO KEY UPDATE SKIP LOCKED) node"
-                "  WINDOW earlier AS (PARTITION BY node_id ORDER BY place)),"
-                " placed AS (UPDATE sandboxes s SET revision = 1, generation = 1, node_id = "
-                "c.node_id,"
-                "    updated_at = now() FROM chosen c WHERE id = ANY ($1) AND id = sandbox_id AND "
-                "fits"
-                "  RETURNING place, id, org_id, source, vcpu, memory_mib, disk_mib, "
-                "network_policy, s.node_id,"
-                "    incarnation)"
-                " UPDATE operations o SET state = 'running', progress = 'creating', activates = "
-                "true,"
-                "  started_at = clock_timestamp(), prior_state = 'creating', snapshot_id = source,"
-                "  snapshot_type = 'template' FROM placed"
-                " WHERE sandbox_id = ANY ($1) AND sandbox_id = placed.id AND completed_at IS NULL"
-                " RETURNING placed.*, o.id operation_id";
+    "        AND " NODE_HAS_ROOM("needed_vcpu", "needed_mib")
+    "      ORDER BY " NODE_MERITS("kind") " LIMIT 1)"
+    "    FOR NO KEY UPDATE SKIP LOCKED) node"
+    "  WINDOW earlier AS (PARTITION BY node_id ORDER BY place)),"
+    " placed AS (UPDATE sandboxes s SET revision = 1, generation = 1, node_id = c.node_id,"
+    "    updated_at = now() FROM chosen c WHERE id = ANY ($1) AND id = sandbox_id AND fits"
+    "  RETURNING place, id, org_id, source, vcpu, memory_mib, disk_mib, network_policy, s.node_id,"
+    "    incarnation)"
+    " UPDATE operations o SET state = 'running', progress = 'creating', activates = true,"
+    "  started_at = clock_timestamp(), prior_state = 'creating', snapshot_id = source,"
+    "  snapshot_type = 'template' FROM placed"
+    " WHERE sandbox_id = ANY ($1) AND sandbox_id = placed.id AND completed_at IS NULL"
+    " RETURNING placed.*, o.id operation_id";
 
-/* An equality of nodes would let the planner go through all that the node holds. */
+/* With `=` for the node, the planner might go through all that the node holds. */
 static const char recording[] =
     "WITH current AS MATERIALIZED (SELECT asked.*"
     "  FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])"
@@ -60,6 +57,7 @@ static const char recording[] =
     "    'sandbox_id', sandbox_id, 'state', 'running', 'action', null) FROM started"
     " WHERE sandbox_id = ANY ($1) AND sandbox_id = started.id AND completed_at IS NULL"
     " RETURNING place, o.id operation_id, org_id";
+/* clang-format on */
 
 static struct lineage lineage_of(const PGresult *row, const struct bus_event *cause)
 {

@@ -53,10 +53,10 @@ static int wake_those_who_left(struct db *transaction, const char *node_id, stru
                          node_id);
 
     for (int row = 0; row < count; row++)
-        TRY(db_query(transaction, NULL, err,
-                     "INSERT INTO operations (id, org_id, sandbox_id, kind, cause)"
-                     " VALUES ($1, $2, $3, 'wake_sandbox', 'opening')",
-                     id_new("op_").text, db_text(rows, row, "org_id"), db_text(rows, row, "id")));
+        db_defer(transaction,
+                 "INSERT INTO operations (id, org_id, sandbox_id, kind, cause)"
+                 " VALUES ($1, $2, $3, 'wake_sandbox', 'opening')",
+                 id_new("op_").text, db_text(rows, row, "org_id"), db_text(rows, row, "id"));
     return count;
 }
 
@@ -77,29 +77,26 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
         transaction, &old, err,
         "INSERT INTO leases AS l (node_id, host_id, tenure) VALUES ($1, $3, $4)"
         " ON CONFLICT (node_id) DO UPDATE SET claimed_at = now()"
-        " RETURNING " IS_NEWS(
-            "$2") " news, lost OR leaving_since IS NOT NULL was_away,"
-                  "  host_id = $3 OR ends_at = 'infinity' OR (renewed_at < now() - interval '10 "
-                  "seconds'"
-                  "    AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled",
+        " RETURNING lost OR leaving_since IS NOT NULL was_away,"
+        "  host_id = $3 OR ends_at = 'infinity' OR (renewed_at < now() - interval '10 seconds'"
+        "    AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled,"
+        "  " IS_NEWS("$2") " news",
         node_id, DECIMAL(event->envelope->time_us), request->host_id, tenure.text));
-    if (db_boolean(old, 0, "entitled") && !db_boolean(old, 0, "news"))
-        return 0;
-    if (db_boolean(old, 0, "entitled")) {
-        TRY(db_query(transaction, NULL, err,
-                     "UPDATE leases SET host_id = $2, lost = false, claimed_at = NULL,"
-                     "  ends_at = greatest(ends_at, now()), renewed_at = now(), asked_us = $5,"
-                     "  tenure = CASE host_id WHEN $2 THEN tenure ELSE $4 END,"
-                     "  leaving_since = CASE WHEN $3 THEN coalesce(leaving_since, now()) END"
-                     " WHERE node_id = $1",
-                     node_id, request->host_id, DECIMAL(request->leaving), tenure.text,
-                     DECIMAL(event->envelope->time_us)));
-        if (db_boolean(old, 0, "was_away") && !request->leaving)
-            TRY(wake_those_who_left(transaction, node_id, err));
-    }
-    TRY(db_commit(&transaction, err));
     if (!db_boolean(old, 0, "entitled"))
-        return -EBUSY;
+        return db_commit(&transaction, err) ?: -EBUSY;
+    if (!db_boolean(old, 0, "news"))
+        return 0;
+    db_defer(transaction,
+             "UPDATE leases SET host_id = $2, lost = false, claimed_at = NULL,"
+             "  ends_at = greatest(ends_at, now()), renewed_at = now(), asked_us = $5,"
+             "  tenure = CASE host_id WHEN $2 THEN tenure ELSE $4 END,"
+             "  leaving_since = CASE WHEN $3 THEN coalesce(leaving_since, now()) END"
+             " WHERE node_id = $1",
+             node_id, request->host_id, DECIMAL(request->leaving), tenure.text,
+             DECIMAL(event->envelope->time_us));
+    if (db_boolean(old, 0, "was_away") && !request->leaving)
+        TRY(wake_those_who_left(transaction, node_id, err));
+    TRY(db_commit(&transaction, err));
 
     int granted = renew(event, lease, err);
     upkeep_retry_queued();

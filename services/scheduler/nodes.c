@@ -1,5 +1,4 @@
 #include "services/scheduler/nodes.h"
-#include "schemas/sql.h"
 
 #include <sys/param.h>
 
@@ -25,6 +24,25 @@ struct node {
     struct map busy; /* the sandboxes that are recorded as busy to the end of the round */
 };
 
+/* Where only the time and the warm VMs are new. A row that is locked is left to the caller. */
+static int record_routine(const struct bus_event *event, const char *machines, const char *warm,
+                          struct error *err)
+{
+    const struct node_report *report = event->body;
+
+    return db_gather(
+        NULL, err, PACE_MS,
+        "WITH routine AS MATERIALIZED (SELECT told.*"
+        "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[])"
+        "    WITH ORDINALITY told (node_id, incarnation, machines, warm, time_us, place),"
+        "  LATERAL (SELECT FROM nodes WHERE id = node_id AND reported_us <= time_us"
+        "    AND incarnation = told.incarnation AND machines = told.machines"
+        "    FOR NO KEY UPDATE SKIP LOCKED) n)"
+        " UPDATE nodes SET warm = routine.warm, reported_us = time_us, seen_at = now()"
+        " FROM routine, " UNHURRIED " WHERE id = ANY ($1) AND id = node_id RETURNING place",
+        event->scope.text, report->incarnation, machines, warm, DECIMAL(event->envelope->time_us));
+}
+
 /* Returns whether the report is news: not overtaken, nor from a clock that was just set back. */
 static int record_node(const struct bus_event *event, struct error *err)
 {
@@ -42,18 +60,7 @@ static int record_node(const struct bus_event *event, struct error *err)
     /* A heartbeat is not worth a flush, during which the row would hold placements up. */
     AUTO_FREE char *warm_text = json_serialize(warm);
     AUTO_FREE char *machines_text = json_serialize(machines);
-    int is_routine = db_gather(
-        NULL, err, PACE_MS,
-        "WITH routine AS MATERIALIZED (SELECT told.*"
-        "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[])"
-        "    WITH ORDINALITY told (node_id, incarnation, machines, warm, time_us, place),"
-        "  LATERAL (SELECT FROM nodes WHERE id = node_id AND reported_us <= time_us"
-        "    AND incarnation = told.incarnation AND machines = told.machines"
-        "    FOR NO KEY UPDATE SKIP LOCKED) n)"
-        " UPDATE nodes SET warm = routine.warm, reported_us = time_us, seen_at = now()"
-        " FROM routine, " UNHURRIED " WHERE id = ANY ($1) AND id = node_id RETURNING place",
-        event->scope.text, report->incarnation, machines_text, warm_text,
-        DECIMAL(event->envelope->time_us));
+    int is_routine = record_routine(event, machines_text, warm_text, err);
     if (is_routine)
         return is_routine;
     return db_query(
