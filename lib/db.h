@@ -29,8 +29,7 @@
  */
 #define db_query(transaction, rows, err, ...) \
     db_execute(transaction, rows, err, STATEMENT(__VA_ARGS__))
-/* The same alone, but planned each time: for a listing, whose filters decide which index is best.
- */
+/* The same alone, but planned each time: for a listing, whose filters decide on the index. */
 #define db_search(rows, err, ...) db_execute_planned(rows, err, STATEMENT(__VA_ARGS__))
 /*
  * Spares a round trip: the statement travels with the transaction's next query or its commit, which

@@ -34,8 +34,7 @@ static char *joined(const char *const *names)
     return buffer_take_text(&text);
 }
 
-/* `cluster` gets its `id`, and the `collector`, which a node stays for as long as it is heard from.
- */
+/* `cluster` gets its `id` and its `collector`, which a node stays while it is heard from. */
 static int record_store(const char *node_id, const char *data_address, const char *held,
                         PGresult **cluster, struct error *err)
 {

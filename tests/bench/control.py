@@ -15,7 +15,7 @@ from support.waiting import eventually
 NODES = 200
 WARM_PER_NODE = 4
 RATE = 500
-CLIENTS = 32
+CLIENTS = 128
 RECORDS = 100_000
 TOOLS = BIN.parent / "tests"
 MEMBERS = ("postgres", "berth-api", "berth-scheduler", "nats-server", "berth-tap", "berth-pool")
