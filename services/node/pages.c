@@ -4,12 +4,14 @@
 #include <sys/param.h>
 
 #include "lib/alloc.h"
+#include "lib/crew.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
 #include <fcntl.h>
 
 #define PAGE 4096
-#define PAGES_PER_SCAN 16384
+#define PAGES_PER_SCAN 2048
+#define BLOCK ((off_t)PAGES_PER_SCAN * PAGE)
 #define PAGES_PER_COPY 256
 
 /* Bits of an entry in /proc/PID/pagemap. */
@@ -22,6 +24,9 @@ struct scan {
     off_t start, size; /* of the mapping */
     bool all_pages;
     bool is_cold; /* `stored` has not been read since it was cloned */
+
+    /* Each thread has a copy of all this, and takes every so many blocks of the memory. */
+    off_t first_block, stride;
     char *live_pages, *stored_pages;
 };
 
@@ -92,14 +97,15 @@ static int visit_runs(const struct scan *scan, off_t offset, const uint64_t *ent
     return 0;
 }
 
-static int scan_and_store(void *argument, struct error *err)
+static int store_share(void *argument, struct error *err)
 {
     struct scan *scan = argument;
     AUTO_FREE uint64_t *entries = xcalloc(PAGES_PER_SCAN, sizeof(*entries));
+    AUTO_FREE char *live_pages = scan->live_pages = xcalloc(PAGES_PER_COPY, PAGE);
+    AUTO_FREE char *stored_pages = scan->stored_pages = xcalloc(PAGES_PER_COPY, PAGE);
 
-    TRY(find_mapping(scan, err));
-    posix_fadvise(scan->stored, 0, 0, POSIX_FADV_RANDOM);
-    for (off_t offset = 0; offset < scan->size; offset += (off_t)PAGES_PER_SCAN * PAGE) {
+    for (off_t offset = scan->first_block * BLOCK; offset < scan->size;
+         offset += scan->stride * BLOCK) {
         size_t count = MIN(PAGES_PER_SCAN, (scan->size - offset) / PAGE);
         ssize_t size = (ssize_t)(count * sizeof(*entries));
 
@@ -113,10 +119,21 @@ static int scan_and_store(void *argument, struct error *err)
     return 0;
 }
 
+static int scan_and_store(void *argument, struct error *err)
+{
+    struct scan *scan = argument;
+    AUTO_CREW struct crew crew = {0};
+
+    TRY(find_mapping(scan, err));
+    posix_fadvise(scan->stored, 0, 0, POSIX_FADV_RANDOM);
+    scan->stride = MIN(sysconf(_SC_NPROCESSORS_ONLN), CREW_SIZE);
+    for (; scan->first_block < scan->stride; scan->first_block++)
+        TRY(crew_start(&crew, store_share, memcpy(NEW(struct scan), scan, sizeof(*scan)), err));
+    return crew_await(&crew, err);
+}
+
 int pages_store_changed(struct vm *vm, int memory, struct error *err)
 {
-    AUTO_FREE char *live_pages = xcalloc(PAGES_PER_COPY, PAGE);
-    AUTO_FREE char *stored_pages = xcalloc(PAGES_PER_COPY, PAGE);
     AUTO_FDS struct passed_fds files = {0};
 
     TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_memory, vm->id.text),
@@ -129,8 +146,6 @@ int pages_store_changed(struct vm *vm, int memory, struct error *err)
                         memory,
                         .size = MIB(vm->shape.memory_mib),
                         .all_pages = vm->all_pages,
-                        .is_cold = !vm->paused,
-                        .live_pages = live_pages,
-                        .stored_pages = stored_pages};
+                        .is_cold = !vm->paused};
     return worker_run(scan_and_store, &scan, err);
 }

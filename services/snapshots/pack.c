@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
+#include "lib/crew.h"
 #include "lib/digest.h"
 #include "lib/file.h"
 #include "lib/text.h"
 #include "schemas/store.h"
-#include "services/snapshots/crew.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/objects.h"
 

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
+#include "lib/crew.h"
 #include "lib/file.h"
 #include "lib/map.h"
 #include "schemas/store.h"
-#include "services/snapshots/crew.h"
 
 struct unpacking {
     const struct snapshot_index *index, *relative;

@@ -24,6 +24,11 @@ class Client:
         assert response.status < 300, response.read()
         return response
 
+    def drain(self, path, **options):
+        """Returns how many bytes a GET gave."""
+        response, room = self.send("GET", path, **options), bytearray(1 << 18)
+        return sum(iter(lambda: response.readinto(room), 0))
+
     def call(self, method, path, **body):
         return json.load(self.send(method, path, json.dumps(body).encode() if body else None))
 

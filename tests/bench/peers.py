@@ -190,15 +190,15 @@ def compare_transfers(bench):
         path = f"/sandboxes/{sandbox}/files?path=large"
 
         def download():
-            assert len(bench.client.send("GET", path).read()) == len(data)
+            assert bench.client.drain(path) == len(data)
 
         def stream_output():
             started = bench.client.call(
                 "POST", f"/sandboxes/{sandbox}/commands", command=["cat", "large"]
             )
             events = f"/sessions/{started['process_id']}/events"
-            stream = bench.client.send("GET", events, token=started["attach"]["token"]).read()
-            assert len(stream) > len(data) * 4 // 3
+            length = bench.client.drain(events, token=started["attach"]["token"])
+            assert length > len(data) * 4 // 3
 
         ways = {
             "upload": lambda: bench.client.send("PUT", path, data).read(),

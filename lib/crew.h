@@ -1,4 +1,4 @@
-/* Jobs that run side by side, for a worker whose requests to object storage would wait in turn. */
+/* Jobs that run side by side, for a worker that has more to do than one thread can. */
 #pragma once
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "services/snapshots/crew.h"
+#include "lib/crew.h"
 
 static void *work(void *argument)
 {
