@@ -147,6 +147,13 @@ void holding_give_back(struct holding *holding, enum resource resource, int64_t 
     holding->amounts[resource] += change;
 }
 
+void holding_keep_only(struct holding *holding, int64_t memory)
+{
+    holding_give_back(holding, MEMORY, MAX(holding->amounts[MEMORY] - memory, 0));
+    holding_give_back(holding, EVENT_STREAMS, INT64_MAX);
+    holding_give_back(holding, SNAPSHOT_READS, INT64_MAX);
+}
+
 void holding_done(struct holding *holding)
 {
     if (!holding->account)

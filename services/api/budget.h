@@ -24,4 +24,6 @@ int holding_open(struct holding *holding, const char *account, struct error *err
 int holding_take(struct holding *holding, enum resource resource, int64_t amount, struct error *err)
     MUST_CHECK;
 void holding_give_back(struct holding *holding, enum resource resource, int64_t amount);
+/* Gives back all but the request itself and at most so much memory. */
+void holding_keep_only(struct holding *holding, int64_t memory);
 void holding_done(struct holding *holding);

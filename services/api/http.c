@@ -116,6 +116,7 @@ static void run_handler(void *argument)
     }
     if (exchange->client)
         client_set_servant(exchange->client, NULL);
+    holding_keep_only(&exchange->http.holding, (int64_t)exchange->output.length);
     release_watch(&exchange->hangup);
     exchange->fiber = NULL;
     exchange->fiber_done = true;

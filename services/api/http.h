@@ -21,7 +21,7 @@ struct http {
     json_t *query;          /* decoded; values may hold any bytes */
     json_t *headers;        /* by lower-case name; repeats are joined */
     json_t *reply_headers;  /* to send: [name, value] */
-    struct holding holding; /* lasts until the answer has been sent */
+    struct holding holding; /* lasts, for the answer's size, until that has been sent */
 };
 
 /* `handle` should answer; one that does not, or leaves a stream open, has its connection cut. */

@@ -64,7 +64,7 @@ extern const struct refusal_row refusal_rows[];
 const char *request_parameter(const struct request *request, const char *name);
 bool request_accepts_events(const struct request *request);
 
-/* These two count against the caller's share of the API, until the answer has been sent. */
+/* These two count against the caller's share of the API, until its handler returns. */
 int request_hold(struct request *request, enum resource resource, size_t amount, struct error *err)
     MUST_CHECK;
 /* Appends an item, which it takes, to an array that is gathered for the answer. */
