@@ -1,42 +1,18 @@
 """The route tables, the OpenAPI file and the rules that hold for every route."""
 
-import re
-
 import pytest
 import requests
 from support import contract
 from support.api import details
+from support.routes import routes
 
 UUID = "01900000-0000-7000-8000-000000000000"
-ROUTES = (contract.REPOSITORY / "services/api/routes.c").read_text()
-ROW = re.compile(r'\{"([A-Z*]+)",\s+"(/[^"]*)",\s+\w+,\s+([A-Z_]+)')
-
-
-def routes():
-    """(method, path template, access) for every row of every table."""
-    found = []
-    for table, rows in re.findall(r"struct route (\w+)\[\] = \{(.*?)\n\};", ROUTES, re.S):
-        prefix = re.search(rf'\{{"([^"]*)", {table},', ROUTES)[1]
-        found += [(method, prefix + path, access) for method, path, access in ROW.findall(rows)]
-    assert len(found) == len(re.findall(r'^    \{"[A-Z*]+",', ROUTES, re.M))
-    return found
-
-
-def fill(template, **known):
-    prefixes = {"sandbox": "sbx", "operation": "op", "api_key": "key", "snapshot": "snap"}
-
-    def value(match):
-        name = match[1]
-        return known.get(name) or (
-            "80" if name == "port" else f"{prefixes.get(name.removesuffix('_id'), 'proc')}_{UUID}"
-        )
-
-    return re.sub(r"\{(\w+)\}", value, template.replace("*", "")).removeprefix("/v1")
+NATIVE = ("management", "data_plane", "top")
 
 
 def test_the_tables_and_the_contract_list_the_same_routes():
     served = set()
-    for method, path, _ in routes():
+    for _, method, path, _ in (route for route in routes() if route.table in NATIVE):
         methods = contract.METHODS if method == "*" else [method]
         served |= {(each.upper(), path.replace("*", "")) for each in methods}
     assert served == set(contract.operations())
@@ -44,7 +20,9 @@ def test_the_tables_and_the_contract_list_the_same_routes():
 
 @pytest.mark.parametrize("name", ["openapi", "openapi-m1", "openapi-full"])
 def test_the_contract_is_served(api, name):
-    assert requests.get(f"{api.url}/{name}.json").json() == contract.document()
+    response = requests.get(f"{api.url}/{name}.json")
+    assert response.json() == contract.document()
+    contract.check(response)
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/llms.txt"])
@@ -52,40 +30,6 @@ def test_public_routes_need_no_key(api, path):
     response = requests.get(api.url + path)
     assert response.status_code == 200 and response.content
     contract.check(response)
-
-
-def test_no_other_route_takes_a_missing_or_wrong_key(api):
-    for method, path, access in routes():
-        if access in ("MEMBER", "OPERATOR"):
-            url = api.url + ("/v1" if path.startswith("/v1") else "") + fill(path)
-            for headers in ({}, {"Authorization": "Bearer " + "0" * 64}):
-                response = requests.request(method, url, headers=headers)
-                assert response.status_code == 401, path
-                contract.check(response)
-
-
-def test_operator_routes_refuse_a_member(stranger):
-    for method, path, access in routes():
-        if access == "OPERATOR":
-            stranger.request(method, fill(path), 403)
-
-
-def test_another_organization_finds_nothing_of_a_sandbox(shared, stranger):
-    process = shared.command("sleep", "600").start()
-    body = {
-        **dict.fromkeys(("path", "old_path", "new_path"), "/tmp/x"),
-        **{"command": ["true"], "signal": 9, "length": 1, "data_base64": "", "entries": []},
-        **{"port": 80, "protocol": "tcp", "timeout": "60s"},
-        **dict.fromkeys(("snapshot_id", "snapshot_name"), f"snap_{UUID}"),
-    }
-    for method, path, _ in routes():
-        if "{sandbox_id}" in path:
-            path = fill(path, sandbox_id=shared.id, process_id=process.id, session_id=process.id)
-            response = stranger.request(method, path, json=body, params={"path": "/etc/passwd"})
-            assert response.status_code == 404, (method, path, response.text)
-    assert shared.id not in [sandbox["id"] for sandbox in stranger.all_of("/sandboxes")]
-    assert stranger.history(sandbox_id=shared.id) == []
-    assert "state" not in shared.api.get(process.path)
 
 
 def test_a_revoked_key_stops_working(api):

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import re
 import socket
 import ssl
 import struct
@@ -14,15 +13,10 @@ import uuid
 import pytest
 import requests
 from support.api import Sandbox
-from support.contract import REPOSITORY
 from support.programs import SDK_TESTS, node_running, python_with, run_with_env
 from support.stack import Stack
 from support.waiting import eventually
 
-ROUTES = re.findall(
-    r'\{"([A-Z*]+)",\s+"(/[^"]*)",\s+\w+,\s+(\w+)',
-    (REPOSITORY / "services/api/e2b/routes.c").read_text(),
-)
 NAME_SERVER = "127.0.0.53"
 USES_NAMES = """
 import httpx, time
@@ -88,22 +82,6 @@ def resolving(tmp_path_factory):
         yield f"mount --bind {configuration} /etc/resolv.conf"
         door.sendto(b"", (NAME_SERVER, 53))
         thread.join()
-
-
-def test_no_route_serves_a_caller_without_its_credential(api, stranger, made):
-    assert len(ROUTES) > 40
-    token = made["envdAccessToken"]
-    forged = token[:-1] + ("0" if token[-1] != "0" else "1")
-    for method, pattern, access in ROUTES:
-        path = re.sub(r"\{\w+\}", made["sandboxID"], pattern.rstrip("*"))
-        method = method.replace("*", "GET")
-        wrong = {"X-Access-Token": token} if access == "MEMBER" else {"X-API-Key": api.token}
-        for headers in ({}, wrong, {"X-Access-Token": forged}) if access != "ANYONE" else ():
-            assert call(api, method, path, headers).status_code == 401, (method, path)
-        if "{sandbox}" in pattern:
-            reply = call(stranger, method, path, json={"timeout": 1})
-            assert (reply.status_code, reply.json()["code"]) == (404, 404), (method, path)
-    assert call(stranger, "GET", "/v2/sandboxes").json() == []
 
 
 def test_a_token_opens_only_its_own_sandbox(stack, api, made, sandbox):

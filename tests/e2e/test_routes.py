@@ -1,0 +1,83 @@
+"""Routes that the other tests reach only through the CLI, a browser or a cluster, or not at all."""
+
+import pytest
+from support import contract
+from support.guest import act, checkpoint, serve_any_method
+from support.templates import Build, tar, upload
+from support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def mirror(shared):
+    return shared.api.post(f"{shared.path}/port-sessions", {"port": serve_any_method(shared)}, 201)
+
+
+@pytest.mark.parametrize("method", [method.upper() for method in contract.METHODS])
+def test_a_port_session_passes_each_method_on(api, mirror, method):
+    path, token = f"/sessions/{mirror['id']}/proxy", mirror["attach"]["token"]
+    assert api.request(method, path, 200, token=token, data="body").text == f"{method} / body"
+
+
+def test_rolling_checkpoints_are_turned_off_and_on(shared):
+    for verb, expected in (("disable_snapshots", False), ("enable_snapshots", True)):
+        act(shared, verb)
+        assert shared.record()["rolling_checkpoints"] is expected
+
+
+def test_resume_and_restore_wake_too(shared):
+    for verb in ("resume", "restore"):
+        act(shared, "pause")
+        act(shared, verb)
+        assert shared.sh("echo awake") == "awake"
+
+
+def test_usage_has_samples_of_this_guest(shared):
+    sample = eventually(lambda: shared.api.get(f"{shared.path}/usage")["samples"])[-1]
+    assert 0 < sample["memory_used_bytes"] < sample["memory_total_bytes"] <= 512 << 20
+    assert sample["time"] >= shared.record()["created_at"][:19]
+
+
+def test_a_snapshot_is_read_under_its_own_sandbox_alone(api, shared, sandbox):
+    snapshot = checkpoint(shared, label="here")
+    assert api.get(f"{shared.path}/snapshots/{snapshot}")["label"] == "here"
+    api.request("GET", f"{sandbox.path}/snapshots/{snapshot}", 404)
+    assert snapshot in [each["id"] for each in api.all_of("/snapshots")]
+    api.request("DELETE", f"/snapshots/{snapshot}", 204)
+    assert snapshot not in [each["id"] for each in api.all_of(f"{shared.path}/snapshots")]
+
+
+def test_builds_are_listed_newest_first_and_contexts_found(stack):
+    api, content = stack.new_organization("listers"), tar({"file": b"content"})
+    assert api.get(f"/build-contexts/{upload(api, content)}")["size_bytes"] == len(content)
+    builds = [Build(api, name, **{"from": {"template": "none"}}) for name in ("a", "b", "a")]
+    newest_first = [build.id for build in reversed(builds)]
+    assert [each["id"] for each in api.all_of("/builds", limit=2)] == newest_first
+    assert [each["id"] for each in api.all_of("/templates/a/builds")] == newest_first[::2]
+    assert builds[0].finish("failed") == api.get(builds[0].path)
+
+
+def test_a_node_is_closed_drained_opened_and_forgotten(stack, api):
+    """With sandboxes on it, this takes a cluster: see test_cluster.py."""
+    stack.add_lost_node("spare")
+    try:
+        for verb, expected in (("close", "t|f"), ("drain", "t|t"), ("open", "f|f")):
+            assert api.post(f"/nodes/spare:{verb}") == {"remaining": 0, "failures": []}
+            assert stack.sql("SELECT closed, draining FROM nodes WHERE id = 'spare'") == expected
+    finally:
+        api.request("DELETE", "/nodes/spare", 204)
+    assert [node["id"] for node in api.all_of("/nodes")] == ["local"]
+    api.request("DELETE", "/nodes/local", 409)
+
+
+def test_the_console_and_mcp_answer_as_the_contract_says(api):
+    ping = {"jsonrpc": "2.0", "id": 7, "method": "ping"}
+    for method, path, body, expected in (
+        ("GET", "/", None, "/console/main.js"),
+        ("GET", "/console/main.js", None, "import "),
+        ("POST", "/mcp", ping, '"id":7,"result":{}'),
+    ):
+        reply = api.session.request(
+            method, api.url + path, json=body, headers={"X-API-Key": api.token}
+        )
+        contract.check(reply)
+        assert expected in reply.text
