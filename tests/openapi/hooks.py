@@ -6,6 +6,7 @@ a host, so that nothing generated is ever dialled.
 
 import json
 import os
+import re
 import zlib
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import schemathesis
 
 HOME = Path(os.environ["BERTH_TEST_WORLD"])
 WORLD = json.loads((HOME / "world.json").read_text())
+REAL_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 HOSTS = {
     "allow": "mcp.test",
     "cidr": "198.51.100.0/24",
@@ -57,7 +59,8 @@ def tame(case):
     if case.path.endswith((":remove", ":rename")):
         for name in body.keys() & {"path", "old_path"}:
             body[name] = "/tmp/doomed" if isinstance(body[name], str) else body[name]
-    if case.path == "/v1/events" and str(case.query.get("follow", True)).lower() == "true":
+    follow = case.query.get("follow", "true")
+    if case.path == "/v1/events" and (follow == "true" or not isinstance(follow, str)):
         case.query["follow"] = "false"
 
 
@@ -70,7 +73,9 @@ def before_call(context, case, kwargs):
     def pin(name, text):
         return HOSTS.get(name) or (text if is_wild else known.get(name, text))
 
-    if not is_left_wrong(case, "path") and luck % 8:
+    # Schemathesis also takes ids from replies, and so might delete what others need.
+    is_borrowed = REAL_ID.search(str(case.path_parameters))
+    if is_borrowed or (luck % 8 and not is_left_wrong(case, "path")):
         case.path_parameters = {
             name: known.get(name, value) for name, value in case.path_parameters.items()
         }
@@ -84,4 +89,5 @@ def before_call(context, case, kwargs):
 @schemathesis.hook
 def after_call(context, case, response):
     with open(HOME / "replies", "a") as replies:
-        print(case.method.upper(), case.operation.path, response.status_code, file=replies)
+        route = f"{case.method.upper()} {case.operation.path}"
+        print(route, response.elapsed, response.status_code, file=replies)
