@@ -127,6 +127,14 @@ static int stop_reading(void *argument, struct error *err UNUSED)
     AUTO_FREE struct history *history = argument;
 
     natsMsg_Destroy(history->message);
+    /*
+     * cnats 3.4's reading thread holds no reference to a subscription while it delivers to it. Once
+     * that thread has seen the answer to a flush, it has none of this one's messages in hand.
+     */
+    if (history->subscription) {
+        natsSubscription_Unsubscribe(history->subscription);
+        natsConnection_Flush(connection_get());
+    }
     natsSubscription_Destroy(history->subscription);
     jsCtx_Destroy(history->context);
     return 0;
