@@ -4,6 +4,7 @@
 #include <linux/random.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #include "guest/agent/network.h"
@@ -11,7 +12,6 @@
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/text.h"
-#include <sys/utsname.h>
 
 /* Debian's address for a host's own name. The agent owns this line of /etc/hosts. */
 #define OWN_NAME_ADDRESS "127.0.1.1"

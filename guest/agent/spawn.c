@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdalign.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -14,7 +15,6 @@
 #include "lib/list.h"
 #include "lib/text.h"
 #include "schemas/guest.h"
-#include <sys/fsuid.h>
 
 #define AUTO_ENDS AUTO(close_ends)
 

@@ -82,5 +82,11 @@ int base_restore(const char *source, const struct shape *shape, struct lineage l
     struct id id = base_id(source, shape);
 
     TRY(ensure_base(id.text, source, shape, lineage, err));
+    if (vm_restore(vm, id.text, lineage, err) == 0)
+        return 0;
+    if (store_has_snapshot(id.text))
+        return failed(err);
+    /* A store that is short of room has evicted it meanwhile. */
+    TRY(ensure_base(id.text, source, shape, lineage, err));
     return vm_restore(vm, id.text, lineage, err);
 }

@@ -1,5 +1,6 @@
 #include "services/node/pages.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -7,7 +8,6 @@
 #include "lib/crew.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
-#include <fcntl.h>
 
 #define PAGE 4096
 #define PAGES_PER_SCAN 2048
