@@ -5,6 +5,7 @@ include(GNUInstallDirs)
 include(cmake/embed.cmake)
 
 option(BERTH_SANITIZE "Build host programs and unit tests with ASan and UBSan" OFF)
+option(BERTH_FUZZ "With BERTH_SANITIZE and Clang, build the fuzz targets too" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -23,6 +24,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-p
 add_link_options(LINKER:--as-needed,--gc-sections,-z,relro,-z,now)
 if(BERTH_SANITIZE)
   set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g)
+  if(BERTH_FUZZ)
+    list(APPEND sanitize -fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping)
+  endif()
   add_compile_options(${sanitize})
   add_link_options(${sanitize})
   # As shared libraries, GCC's two would not both honour log_path.

@@ -27,7 +27,7 @@ static bool is_present(const struct field *field, const void *slot)
     case FIELD_BOOL:
         return *(const bool *)slot;
     case FIELD_BYTES:
-        return ((const struct bytes *)slot)->length > 0;
+        return ((const struct bytes *)slot)->length > 0 || field->flags & REQUIRED;
     default:
         return *(const void *const *)slot != NULL;
     }

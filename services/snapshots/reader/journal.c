@@ -179,6 +179,7 @@ bool journal_read(const struct journal *journal, int disk, void *data, size_t le
                   uint64_t offset)
 {
     size_t count = journal->versions.length / sizeof(struct version);
+    uint32_t magic = htobe32(MAGIC);
 
     if (count == 0)
         return pread(disk, data, length, (off_t)offset) == (ssize_t)length;
@@ -192,8 +193,8 @@ bool journal_read(const struct journal *journal, int disk, void *data, size_t le
         part = MIN(length - done, journal->block_size - inside);
         if (pread(disk, (char *)data + done, part, (off_t)from) != (ssize_t)part)
             return false;
-        if (newer && newer->escaped && inside == 0)
-            memcpy((char *)data + done, &(uint32_t){htobe32(MAGIC)}, MIN(part, sizeof(uint32_t)));
+        if (newer && newer->escaped && inside < sizeof(magic))
+            memcpy((char *)data + done, (char *)&magic + inside, MIN(part, sizeof(magic) - inside));
     }
     return true;
 }

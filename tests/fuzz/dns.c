@@ -1,0 +1,72 @@
+/*
+ * A guest's DNS queries, each after its length as on TCP.
+ * Covers gateway/dns.c
+ */
+#include <stdbool.h>
+
+#include <ldns/ldns.h>
+
+#include "bus/bus.h"
+#include "gateway/dns.h"
+#include "gateway/names.h"
+#include "tests/fuzz/harness/fuzz.h"
+
+#define QUERY(name, type) \
+    "\0\x1a" \
+    "id\1\0\0\1\0\0\0\0\0\0" name "\4test\0" \
+    "\0" type "\0\1"
+
+static struct sandbox sandbox;
+
+void bus_publish(struct publication publication UNUSED)
+{
+}
+
+/* No other name may leave the host, for its name servers would see it. */
+int resolver_find(const char *name, struct addresses *addresses, struct error *err)
+{
+    assert(domain_is_under(name, "a.test"));
+    *addresses = (struct addresses){{IPV4(203, 0, 113, 1)}, 1};
+    return *name == 'n' ? fail(err, ENOENT, "no such name") : 0;
+}
+
+void fuzz_set_up(void)
+{
+    json_auto_t *document =
+        json_parse("{\"egress\":{\"allow\":[{\"wildcard_domain\":\"*.a.test\"}]}}");
+    struct error err;
+
+    assert(policy_parse(document, &sandbox.policy, &(struct policy_fault){0}, &err) == 0);
+    SEED(QUERY("\1x\1A", "\1") QUERY("\1n\1a", "\1") QUERY("\3x.a", "\1"));
+    SEED(QUERY("\1x\1b", "\1") QUERY("\1x\1a", "\x1c") QUERY("\1x\1a", "\x10"));
+}
+
+static void serve(void *flow)
+{
+    dns_serve_stream(flow);
+}
+
+static void check_reply(struct bytes wire)
+{
+    ldns_pkt *reply = NULL;
+
+    assert(ldns_wire2pkt(&reply, wire.data, wire.length) == LDNS_STATUS_OK && ldns_pkt_qr(reply));
+    for (size_t i = 0; i < ldns_pkt_ancount(reply); i++) {
+        const ldns_rr *answer = ldns_rr_list_rr(ldns_pkt_answer(reply), i);
+
+        assert(cidr_holds(SYNTHETIC_RANGE, ldns_rdf2native_int32(ldns_rr_rdf(answer, 0))));
+    }
+    ldns_pkt_free(reply);
+}
+
+void fuzz(struct bytes input)
+{
+    AUTO_BUFFER struct buffer replies = {0};
+    AUTO_STREAM struct stream *guest = stream_of(input, 8 * piece_size(input), &replies);
+    struct flow flow = {.sandbox = &sandbox, .kind = FLOW_LOOKUP, .guest = guest};
+
+    run_in_fiber(serve, &flow);
+    for (struct bytes rest = buffer_bytes(&replies); rest.length > 0;)
+        check_reply(take(&rest, ldns_read_uint16(take(&rest, 2).data)));
+    names_forget(&sandbox);
+}

@@ -1,0 +1,76 @@
+/*
+ * A Dockerfile, which must mean the same as Windows saves it.
+ * Covers cli/dockerfile.c cli/instructions.c cli/lines.c lib/expand.c
+ */
+#include <sys/mman.h>
+
+#include "cli/client.h"
+#include "cli/dockerfile.h"
+#include "tests/fuzz/harness/fuzz.h"
+
+int client_call(struct call call UNUSED, struct error *err)
+{
+    return fail(err, ENOENT, "no such template");
+}
+
+int context_upload_file(const char *path, struct digest *hash, struct error *err UNUSED)
+{
+    *hash = digest_of_text(path);
+    return 0;
+}
+
+int context_upload(const struct context *context UNUSED, const struct list *patterns,
+                   struct digest *hash, char **name UNUSED, struct error *err)
+{
+    return context_upload_file(patterns->items[0], hash, err);
+}
+
+void fuzz_set_up(void)
+{
+    SEED("ARG V=1\nFROM --platform=linux a.test/b:${V:-2} AS c\nARG V\nENV A=\"x y\" B='$V' \\\n"
+         "# a comment\n  C=${A:+\\$z}\nENV D e f\nWORKDIR /$A\nUSER 1:2\nEXPOSE 80\n");
+    SEED("FROM base\nRUN --mount=type=cache,target=/c true\nRUN <<END\na\nEND\n"
+         "RUN cat <<-'A' <<B\n\ta\n\tA\nB\nSHELL [\"bash\", \"-c\"]\nENTRYPOINT [\"a\"]\nCMD b\n");
+    SEED("# escape=`\nfrom oci-archive:a.tar\nCOPY --chown=a --chmod=755 a$B `\n c\n"
+         "ADD [\"a b\", \"c\"]\nHEALTHCHECK --retries=1 CMD true\nHEALTHCHECK NONE\n\x1a");
+    SEED("\xff\xfe"
+         "F\0R\0O\0M\0 \0a\0");
+    SEED("FROM a\nRUN caf\xe9");
+}
+
+/* The recipe as text, or else what is wrong. The caller frees it. */
+static char *translate(struct bytes content)
+{
+    AUTO_CLOSE int file = memfd_create("Dockerfile", MFD_CLOEXEC);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file);
+    json_auto_t *recipe = json_object();
+    json_t *step;
+    size_t index;
+    struct error err;
+
+    assert(write(file, content.data, content.length) >= 0);
+    if (dockerfile_translate(path, &(struct context){"."}, NULL, NULL, recipe, &err) < 0) {
+        assert(text_after(err.message, path));
+        return xstrdup(err.message);
+    }
+    assert(json_object_size(json_object_get(recipe, "from")) == 1);
+    json_array_foreach (json_object_get(recipe, "steps"), index, step)
+        assert(json_get_text(step, "type") && json_get_text(step, "label"));
+    return json_serialize(recipe);
+}
+
+void fuzz(struct bytes input)
+{
+    AUTO_FREE char *meaning = translate(input);
+    AUTO_FREE char *text = text_of(input);
+    AUTO_BUFFER struct buffer saved = {0};
+
+    if (strlen(text) < input.length || !text_is_ascii(text) || strchr(text, '\r'))
+        return;
+    buffer_printf(&saved, "\uFEFF");
+    for (const char *at = text; *at; at++)
+        buffer_append(&saved, *at == '\n' ? "\r\n" : at, 1 + (*at == '\n'));
+
+    AUTO_FREE char *meaning_on_windows = translate(buffer_bytes(&saved));
+    assert(text_equal(meaning, meaning_on_windows));
+}

@@ -1,0 +1,78 @@
+/*
+ * A snapshot's index from object storage, as it is once inflated; one that passes is unpacked.
+ * Covers services/snapshots/index.c services/snapshots/unpack.c
+ */
+#include <sanitizer/asan_interface.h>
+
+#include "lib/file.h"
+#include "services/snapshots/unpack.h"
+#include "tests/fuzz/harness/fuzz.h"
+
+static struct bytes stored;
+
+int compressed_get(const char *key UNUSED, size_t limit UNUSED, struct buffer *content,
+                   struct error *err UNUSED)
+{
+    buffer_append(content, stored.data, stored.length);
+    return 1;
+}
+
+int chunk_get(const struct stored_chunk *chunk, struct buffer *pages, struct error *err UNUSED)
+{
+    buffer_reserve(pages, chunk->pages * PAGE);
+    buffer_commit(pages, chunk->pages * PAGE);
+    return 0;
+}
+
+/* A small index can stand for gigabytes. All that matters is where they would be read from. */
+int file_write_all(int fd, const void *data, size_t length, struct error *err UNUSED)
+{
+    assert(!__asan_region_is_poisoned((void *)data, length));
+    return stored.data || write(fd, data, length) >= 0 ? 0 : -errno;
+}
+
+void fuzz_set_up(void)
+{
+    struct extent runs[] = {{0, 2, ADDRESS(0, 1)}, {2, 1, ADDRESS(1, 0)}, {9, 1, ADDRESS(0, 0)}};
+    AUTO_BUFFER struct buffer encoded_runs = {0};
+    AUTO_BUFFER struct buffer encoded = {0};
+
+    runs_encode(&encoded_runs, &(struct extents){runs, COUNT(runs)});
+
+    const struct stored_chunk *chunks[] = {&(struct stored_chunk){"o", "a", 3},
+                                           &(struct stored_chunk){"o", "b", 1}, NULL};
+    const struct stored_file *files[] = {
+        &(struct stored_file){"disk", 50000, buffer_bytes(&encoded_runs)},
+        &(struct stored_file){"empty"}, NULL};
+    record_encode(&encoded, MESSAGE(snapshot_index, INDEX_VERSION, "o", TEXTS("k"), chunks, files));
+    seed(buffer_bytes(&encoded));
+}
+
+static void assert_runs_come_back(const struct stored_file *file)
+{
+    AUTO_EXTENTS struct extents runs = runs_decode(file);
+    AUTO_BUFFER struct buffer encoded = {0};
+
+    runs_encode(&encoded, &runs);
+
+    AUTO_EXTENTS struct extents again =
+        runs_decode(&(struct stored_file){.runs = buffer_bytes(&encoded)});
+    AUTO_EXTENTS struct extents changed = extents_changed(&runs, &again);
+    assert(changed.count == 0);
+}
+
+void fuzz(struct bytes input)
+{
+    AUTO_RECORD const struct snapshot_index *index = NULL;
+    char directory[] = "/dev/shm/berth-fuzz-XXXXXX";
+    struct error err;
+
+    stored = input;
+    if (index_get("name", &index, &err) < 0)
+        return;
+    for (const struct stored_file *const *file = index->files; *file; file++)
+        assert_runs_come_back(*file);
+    assert(mkdtemp(directory));
+    assert(unpack(index, NULL, directory, &err) == 0 || *err.message);
+    assert(tree_remove(directory, &err) == 0);
+}

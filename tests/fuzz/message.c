@@ -1,0 +1,68 @@
+/*
+ * The gateway's HTTP messages, read as a guest's requests and as an origin's responses.
+ * Covers gateway/message.c
+ */
+#include "gateway/message.h"
+#include "gateway/sniff.h"
+#include "tests/fuzz/harness/fuzz.h"
+
+static enum http_parser_type type;
+
+void fuzz_set_up(void)
+{
+    SEED(
+        "GET / HTTP/1.1\r\nHost: a.test\r\n\r\nHEAD /b HTTP/1.0\r\nConnection: keep-alive\r\n\r\n");
+    SEED("PUT /a HTTP/1.1\r\nHost: a.test\r\nContent-Length: 3 \r\n\r\nabc");
+    SEED("POST /a?b HTTP/1.1\r\nHost: a.test\r\nEmpty:\r\nTransfer-Encoding: chunked\r\n\r\n"
+         "3;x=y\r\nabc\r\n0\r\nTrailer: z\r\n\r\n");
+    SEED("GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n");
+    SEED("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok");
+    SEED("HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n");
+    SEED("HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\nHTTP/1.0 200 OK\r\n\r\nto the end");
+}
+
+/* Returns whether a whole message came. */
+static bool rewrite(struct stream *stream, struct buffer *out)
+{
+    AUTO_HTTP struct http_message message = {stream};
+    struct error err;
+
+    if (http_read_head(&message, type, &err) < 0)
+        return false;
+    while (!message.complete)
+        if (http_read_body(&message, &err) < 0)
+            return false;
+    http_write_head(&message, out);
+    http_write_body(&message, out);
+    return true;
+}
+
+/* If the next reader saw other bounds, the guest could slip a request past the policy. */
+static void assert_reads_the_same_again(struct bytes written)
+{
+    AUTO_STREAM struct stream *stream = stream_of(written, WHOLE, NULL);
+    AUTO_BUFFER struct buffer again = {0};
+
+    assert(rewrite(stream, &again) && stream->input.length == 0);
+    assert(same_bytes(written, buffer_bytes(&again)));
+    assert(type == HTTP_REQUEST ? sniff_request(written) == CONTENT_HTTP
+                                : sniff_is_web_reply(written));
+}
+
+static void transcribe(struct stream *stream, struct buffer *transcript)
+{
+    for (;;) {
+        AUTO_BUFFER struct buffer written = {0};
+
+        if (!rewrite(stream, &written))
+            return;
+        assert_reads_the_same_again(buffer_bytes(&written));
+        buffer_append(transcript, written.data, written.length);
+    }
+}
+
+void fuzz(struct bytes input)
+{
+    for (type = HTTP_REQUEST; type <= HTTP_RESPONSE; type++)
+        assert_splitting_changes_nothing(input, transcribe);
+}

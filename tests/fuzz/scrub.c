@@ -1,0 +1,43 @@
+/*
+ * Two secrets, each on a line, and a reply that must come out as if it had been blanked whole.
+ * Covers gateway/scrub.c
+ */
+#include "gateway/scrub.h"
+#include "tests/fuzz/harness/fuzz.h"
+
+void fuzz_set_up(void)
+{
+    SEED("sesame\nsame\nsesame, sesesame: sesam");
+    SEED("abab\n**\naababab***");
+}
+
+void fuzz(struct bytes input)
+{
+    AUTO(scrubber_done) struct scrubber scrubber = {0};
+    AUTO_BUFFER struct buffer expected = {0};
+    AUTO_BUFFER struct buffer whole = {0};
+    AUTO_BUFFER struct buffer parts = {0};
+    size_t piece = piece_size(input);
+
+    for (int i = 0; i < 2; i++) {
+        AUTO_FREE char *secret = text_of(take_until(&input, "\n"));
+
+        if (*secret)
+            scrubber_add(&scrubber, secret);
+    }
+    blank_plainly(input, list_array(&scrubber.secrets), &expected);
+    buffer_append(&whole, input.data, input.length);
+    scrub_whole(&scrubber, &whole);
+    assert(same_bytes(buffer_bytes(&whole), buffer_bytes(&expected)));
+
+    while (input.length > 0) {
+        struct bytes next = take(&input, piece);
+        AUTO_BUFFER struct buffer part = {0};
+
+        buffer_append(&part, next.data, next.length);
+        scrubber.holds_blindly = *part.data & 1;
+        scrub_part(&scrubber, &part, input.length == 0);
+        buffer_append(&parts, part.data, part.length);
+    }
+    assert(same_bytes(buffer_bytes(&parts), buffer_bytes(&expected)));
+}

@@ -1,0 +1,57 @@
+/*
+ * An origin's WebSocket frames. To wslay, what the gateway passes on is the same, but blanked.
+ * Covers gateway/websocket.c lib/websocket.c
+ */
+#include "lib/websocket.h"
+#include "gateway/scrub.h"
+#include "gateway/websocket.h"
+#include "tests/fuzz/harness/fuzz.h"
+
+#define SECRET "sesame"
+
+void fuzz_set_up(void)
+{
+    AUTO_BUFFER struct buffer long_frame = {0};
+
+    SEED("\x81\x08" SECRET "!!\x82\x00\x88\x02\x03\xe8");
+    SEED("\x01\x03ses\x89\x06" SECRET "\x00\x00\x80\004ames");
+    buffer_printf(&long_frame, "\x82\x7e%c%c%257s", 1, 1, SECRET);
+    seed(buffer_bytes(&long_frame));
+}
+
+static void transcribe(struct stream *origin, struct buffer *to_guest)
+{
+    AUTO(scrubber_done) struct scrubber scrubber = {0};
+    AUTO_STREAM struct stream *guest = stream_of(BYTES(""), WHOLE, to_guest);
+    struct flow flow = {.sandbox = &(struct sandbox){0}, .guest = guest, .origin = origin};
+    struct error err;
+
+    scrubber_add(&scrubber, SECRET);
+    assert(websocket_scrub(&flow, origin, guest, &scrubber, &err) == 0 || *err.message);
+}
+
+void fuzz(struct bytes input)
+{
+    AUTO_STREAM struct stream *origin = stream_of(input, WHOLE, NULL);
+    AUTO_BUFFER struct buffer passed = {0};
+    AUTO_BUFFER struct buffer before = {0};
+    AUTO_BUFFER struct buffer after = {0};
+    struct error err;
+
+    assert_splitting_changes_nothing(input, transcribe);
+    transcribe(origin, &passed);
+
+    AUTO_STREAM struct stream *direct = stream_of(input, WHOLE, NULL);
+    AUTO_STREAM struct stream *scrubbed = stream_of(buffer_bytes(&passed), WHOLE, NULL);
+    AUTO_WEBSOCKET struct websocket *witness = websocket_new(direct, WEBSOCKET_CLIENT);
+    AUTO_WEBSOCKET struct websocket *guest = websocket_new(scrubbed, WEBSOCKET_CLIENT);
+    for (int kind; (kind = websocket_receive(witness, &before, &err)) > 0;) {
+        AUTO_BUFFER struct buffer expected = {0};
+
+        blank_plainly(buffer_bytes(&before), TEXTS(SECRET), &expected);
+        assert(websocket_receive(guest, &after, &err) == kind);
+        assert(same_bytes(buffer_bytes(&after), buffer_bytes(&expected)));
+    }
+    while (websocket_receive(guest, &after, &err) > 0)
+        assert(!holds(buffer_bytes(&after), SECRET));
+}
