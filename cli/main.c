@@ -77,6 +77,16 @@ static void print_failure(char *message)
     }
 }
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* A command ends soon, and may do so from inside a scope that has memory to release. */
+int __lsan_is_turned_off(void)
+{
+    return true;
+}
+#endif
+
 int main(int argc, char **argv)
 {
     struct error err;
