@@ -32,10 +32,7 @@ static int ask(const struct control *control, struct message message, struct err
                     err));
     TRY(link_open(&link, control->frame.request, &target, err));
     TRY(link_send(&link, message, err));
-    /* The program decides how long its input takes. */
-    TRY(link_receive_by(&link, NO_DEADLINE, err));
-    link.idle = RECORD_AS(done, link.frame) != NULL;
-    return 0;
+    return link_await_done(&link, err);
 }
 
 static int give_input(const struct control *control, struct error *err)

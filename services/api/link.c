@@ -194,21 +194,39 @@ static int pass_refusal_on(struct link *link, const struct failure *failure, str
     return result;
 }
 
+/* Unlike a broken connection, this is not worth another try. */
+static int refuse_breach(struct link *link, const char *how, struct error *err)
+{
+    link->idle = false;
+    return refuse(link->request, err, FAILED_PRECONDITION, "the %s broke its protocol: %s",
+                  link->to_snapshot ? "snapshot's reader" : "sandbox's agent", how);
+}
+
 int link_receive_by(struct link *link, int64_t deadline, struct error *err)
 {
     link->idle = false;
     link->stream->deadline = deadline;
-    if (frame_receive(link->stream, &link->frame, err) < 0)
+
+    int result = frame_receive(link->stream, &link->frame, err);
+    if (result == -EBADMSG || result == -ENOSYS)
+        return refuse_breach(link, err->message, err);
+    if (result < 0)
         return err->code == ETIMEDOUT && now_ms() >= deadline ? failed(err) : lose(link, err);
     return RECORD_AS(failure, link->frame) ? pass_refusal_on(link, link->frame, err) : 0;
 }
 
 int link_distrust(struct link *link, struct error *err)
 {
-    link->idle = false;
-    return refuse(link->request, err, FAILED_PRECONDITION, "the %s broke its protocol with %s",
-                  link->to_snapshot ? "snapshot's reader" : "sandbox's agent",
-                  record_type_of(link->frame)->name);
+    char how[64];
+
+    return refuse_breach(link, FORMAT(how, "a wrong %s", record_type_of(link->frame)->name), err);
+}
+
+int link_await_done(struct link *link, struct error *err)
+{
+    TRY(link_receive_by(link, NO_DEADLINE, err));
+    link->idle = true;
+    return RECORD_AS(done, link->frame) ? 0 : link_distrust(link, err);
 }
 
 static int receive(struct link *link, struct error *err)

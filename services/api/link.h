@@ -39,6 +39,8 @@ int link_next(struct link *link, const struct record_type *type, struct error *e
 /* Sends a request whose whole answer is one frame of `type`. */
 int link_ask(struct link *link, struct message message, const struct record_type *type,
              struct error *err) MUST_CHECK;
+/* Waits for a `done` that may take as long as a program in the guest likes. */
+int link_await_done(struct link *link, struct error *err) MUST_CHECK;
 /* Refuses the request because the agent has sent what it should not. */
 int link_distrust(struct link *link, struct error *err);
 

@@ -116,9 +116,7 @@ int process_feed(struct link *link, const char *id, struct buffer *data, bool cl
         TRY(link_send(
             link, MESSAGE(process_input, id, {data->data, length}, close && length == data->length),
             err));
-        /* The program decides how long this takes. */
-        TRY(link_receive_by(link, NO_DEADLINE, err));
-        link->idle = RECORD_AS(done, link->frame) != NULL;
+        TRY(link_await_done(link, err));
         buffer_consume(data, length);
     } while (data->length > 0);
     return 0;

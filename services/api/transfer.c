@@ -23,7 +23,7 @@ int transfer_send_file(struct link *link, const struct file_read *read, struct e
     while ((more = link_next(link, TYPE(chunk), err)) > 0) {
         const struct chunk *chunk = link->frame;
 
-        if ((room -= (int64_t)chunk->data.length) < 0)
+        if (chunk->data.length == 0 || (room -= (int64_t)chunk->data.length) < 0)
             return link_distrust(link, err);
         TRY(http_write(http, chunk->data.data, chunk->data.length, err));
     }
@@ -42,7 +42,7 @@ int transfer_fetch(struct link *link, const struct file_read *read, struct buffe
         const struct chunk *chunk = link->frame;
 
         buffer_append(data, chunk->data.data, chunk->data.length);
-        if ((int64_t)data->length > read->length)
+        if (chunk->data.length == 0 || (int64_t)data->length > read->length)
             return link_distrust(link, err);
     }
     return more;

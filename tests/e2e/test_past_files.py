@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from support.api import b64, details
 from support.stack import SANITIZED, children_of
-from support.store import checkpoint, past, tampered_disk
+from support.store import checkpoint, debugfs, past, tampered_disk
 from support.waiting import eventually
 
 BLOB = os.urandom(300_000)
@@ -191,11 +191,6 @@ def test_the_reader_is_confined_and_ends_with_its_request(stack, api, taken):
         assert (reader / "environ").read_bytes() == b""
         assert len(os.listdir(reader / "fd")) == 3 + SANITIZED  # which adds one for its reports
     eventually(lambda: not children_of(service))
-
-
-def debugfs(disk, script):
-    command = ["debugfs", "-w", "-f", "-", disk]
-    return subprocess.run(command, input=script, capture_output=True, text=True, check=True).stdout
 
 
 def test_the_journal_is_replayed(stack, api, shared, tmp_path):

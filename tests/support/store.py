@@ -39,3 +39,8 @@ def tampered_disk(stack, snapshot_id):
         yield stack.store / "snapshots" / snapshot_id / "disk"
     finally:
         run_inside(stack, "btrfs", "property", "set", "-ts", subvolume, "ro", "true")
+
+
+def debugfs(disk, script):
+    command = ["debugfs", "-w", "-f", "-", disk]
+    return subprocess.run(command, input=script, capture_output=True, text=True, check=True).stdout

@@ -12,6 +12,7 @@
 #include "services/api/processes.h"
 
 #define LONGEST_WORD 256
+#define LARGEST_LISTING MIB(32)
 /* What the SDKs run every command with, and what stands in for it in an image without one. */
 #define USUAL_SHELL "/bin/bash"
 #define OTHER_SHELL "/bin/sh"
@@ -125,21 +126,26 @@ int envd_process_start(struct request *request, struct error *err)
 struct listing {
     struct request *request;
     json_t *views;
+    size_t size; /* in memory */
 };
 
 static int keep_info(const struct process_info *info, void *context, struct error *err)
 {
-    const struct listing *listing = context;
+    struct listing *listing = context;
     json_t *arguments = json_array();
 
     for (size_t i = 1; i < array_length(info->argv); i++)
         json_array_append_new(arguments, json_text(info->argv[i]));
-    return request_gather(listing->request, listing->views,
-                          json_pack("{s:I,s:o*,s:{s:o,s:o,s:{},s:o}}", "pid", (json_int_t)info->pid,
-                                    "tag", info->tag ? json_text(info->tag) : NULL, "config", "cmd",
-                                    json_text(info->argv[0] ?: ""), "args", arguments, "envs",
-                                    "cwd", json_text(info->cwd)),
-                          err);
+
+    json_t *view = json_pack("{s:I,s:o*,s:{s:o,s:o,s:{},s:o}}", "pid", (json_int_t)info->pid, "tag",
+                             info->tag ? json_text(info->tag) : NULL, "config", "cmd",
+                             json_text(info->argv[0] ?: ""), "args", arguments, "envs", "cwd",
+                             json_text(info->cwd));
+    listing->size += json_footprint(view);
+    TRY(request_gather(listing->request, listing->views, view, err));
+    return listing->size > LARGEST_LISTING ? refuse(listing->request, err, FAILED_PRECONDITION,
+                                                    "the list of processes is too large")
+                                           : 0;
 }
 
 int envd_process_list(struct request *request, struct error *err)

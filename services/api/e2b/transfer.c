@@ -76,6 +76,9 @@ static int end_file(void *context, struct error *err)
     TRY(link_ask(link, MESSAGE(done), TYPE(done), err));
 
     const char *path = ((const struct done *)link->frame)->path ?: "";
+    if (strlen(path) > 2 * LONGEST_PATH)
+        return link_distrust(link, err);
+
     json_t *metadata =
         envd_metadata_view(&(struct file_entry){.labels = list_array(&upload->labels)});
     return json_array_append_new(
