@@ -169,6 +169,23 @@ def test_a_restore_that_cannot_be_done_loses_nothing(shared, taken):
     assert shared.sh("cat work/new/inner/file; ls -A work | grep restore || true") == "n"
 
 
+def test_holes_are_passed_over_however_large(api, sandbox):
+    """Read as zeros, they would take the reader more CPU than it may have."""
+    write = "for at in {}; do echo $at | dd of={} seek=${{at}}G oflag=seek_bytes conv=notrunc; done"
+    places = "1 2 3 500 7000 7001 9000"  # more extents than an inode holds
+    sandbox.sh("mkdir vast; cd vast; truncate -s 15T empty same changed")
+    sandbox.sh("; ".join(write.format(places, f"vast/{name}") for name in ("same", "changed")))
+    first = checkpoint(sandbox)
+    sandbox.sh("touch vast/*; " + write.format(8000, "vast/changed"))
+    comparison = {"to": checkpoint(sandbox), "path": "vast"}
+    changes = api.get(f"/snapshots/{first}/diff", params=comparison)["data"]
+    assert [change["path"] for change in changes] == ["/home/user/vast/changed"]
+    sandbox.files("restore", snapshot_id=first, path="vast", destination="back")
+    read = f"for at in {places}; do tail -c +$(((at << 30) + 1)) back/same | head -1; done"
+    assert sandbox.sh(read).split() == places.split()
+    assert sandbox.sh("stat -c %s back/*").split() == [str(15 << 40)] * 3
+
+
 def test_the_commands(stack, shared, taken):
     lines = stack.cli("diff", "past-first", taken.second, "work").stdout.decode().splitlines()
     assert lines[0] == "D\t/home/user/work/caf\\xe9"

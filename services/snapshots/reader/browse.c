@@ -89,12 +89,15 @@ static int64_t send_content(struct visit *visit, const struct file *file, int64_
     int64_t sent = 0, hole = 0;
     int length;
 
-    TRY(content_open(file, offset, &content, err));
+    TRY(content_open(file, &content, err));
     do {
-        TRY(length = content_read(content, data, MIN(CHUNK_SIZE, most - sent), err));
+        TRY(length = content_read(content, offset + sent, data, MIN(CHUNK_SIZE, most - sent), err));
         sent += length;
         if (with_holes && length > 0 && memcmp(data, zeros, length) == 0) {
-            hole += length;
+            int64_t unread = file_next_data(file, offset + sent) - (offset + sent);
+
+            hole += length + unread;
+            sent += unread;
             continue;
         }
         if (hole > 0)

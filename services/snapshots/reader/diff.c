@@ -1,6 +1,7 @@
 #include "services/snapshots/reader/diff.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "lib/text.h"
@@ -33,13 +34,15 @@ static int content_differs(const struct file *old, const struct file *new, struc
     static char before[CHUNK_SIZE], now[CHUNK_SIZE];
     AUTO_CONTENT ext2_file_t old_content = NULL;
     AUTO_CONTENT ext2_file_t new_content = NULL;
-    int length;
+    int64_t offset = 0;
+    int length = 0;
 
-    TRY(content_open(old, 0, &old_content, err));
-    TRY(content_open(new, 0, &new_content, err));
+    TRY(content_open(old, &old_content, err));
+    TRY(content_open(new, &new_content, err));
     do {
-        TRY(content_read(old_content, before, sizeof(before), err));
-        TRY(length = content_read(new_content, now, sizeof(now), err));
+        offset = MIN(file_next_data(old, offset + length), file_next_data(new, offset + length));
+        TRY(content_read(old_content, offset, before, sizeof(before), err));
+        TRY(length = content_read(new_content, offset, now, sizeof(now), err));
     } while (length > 0 && memcmp(before, now, length) == 0);
     return length > 0;
 }

@@ -1,6 +1,7 @@
 #include "services/snapshots/reader/disk.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/alloc.h"
 #include "lib/text.h"
@@ -155,8 +156,8 @@ int file_target(const struct file *link, char **target, struct error *err)
         *target = xstrndup((const char *)inode.i_block, inode.i_size);
         return 0;
     }
-    TRY(content_open(link, 0, &content, err));
-    TRY(length = content_read(content, text, sizeof(text) - 1, err));
+    TRY(content_open(link, &content, err));
+    TRY(length = content_read(content, 0, text, sizeof(text) - 1, err));
     *target = xstrndup(text, length);
     return 0;
 }
@@ -174,18 +175,47 @@ int64_t file_modified_us(const struct file *file)
     return seconds * 1000000 + (extra >> EXT4_EPOCH_BITS) / 1000;
 }
 
-int content_open(const struct file *file, int64_t offset, ext2_file_t *content, struct error *err)
+static void release_extents(ext2_extent_handle_t *extents)
 {
-    return check(ext2fs_file_open(file->disk->filesystem, file->number, 0, content)
-                     ?: ext2fs_file_llseek(*content, offset, EXT2_SEEK_SET, NULL),
-                 err);
+    ext2fs_extent_free(*extents);
 }
 
-int content_read(ext2_file_t content, void *data, size_t room, struct error *err)
+int64_t file_next_data(const struct file *file, int64_t offset)
+{
+    AUTO(release_extents) ext2_extent_handle_t extents = NULL;
+    int64_t block_size = file->disk->filesystem->blocksize;
+    blk64_t block = offset / block_size;
+    struct ext2fs_extent extent;
+
+    if (!(file->inode.i_flags & EXT4_EXTENTS_FL) ||
+        ext2fs_extent_open(file->disk->filesystem, file->number, &extents) ||
+        ext2fs_extent_goto(extents, block) != EXT2_ET_EXTENT_NOT_FOUND)
+        return offset;
+
+    /* That has stopped beside the hole, on either side. */
+    errcode_t code = ext2fs_extent_get(extents, EXT2_EXTENT_CURRENT, &extent);
+    while (!code && extent.e_lblk < block)
+        code = ext2fs_extent_get(extents, EXT2_EXTENT_NEXT_LEAF, &extent);
+    if (code && code != EXT2_ET_EXTENT_NO_NEXT && code != EXT2_ET_NO_CURRENT_NODE)
+        return offset;
+
+    int64_t next = code ? INT64_MAX : (int64_t)extent.e_lblk * block_size;
+    return MAX(offset, MIN(next, file_size(file)));
+}
+
+int content_open(const struct file *file, ext2_file_t *content, struct error *err)
+{
+    return check(ext2fs_file_open(file->disk->filesystem, file->number, 0, content), err);
+}
+
+int content_read(ext2_file_t content, int64_t offset, void *data, size_t room, struct error *err)
 {
     unsigned length = 0;
 
-    return check(ext2fs_file_read(content, data, room, &length), err) ?: (int)length;
+    TRY(check(ext2fs_file_llseek(content, offset, EXT2_SEEK_SET, NULL)
+                  ?: ext2fs_file_read(content, data, room, &length),
+              err));
+    return (int)length;
 }
 
 void release_content(ext2_file_t *content)

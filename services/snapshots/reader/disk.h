@@ -39,9 +39,11 @@ int file_children(const struct file *directory, struct list *children, struct er
 int file_target(const struct file *link, char **target, struct error *err) MUST_CHECK;
 int64_t file_size(const struct file *file);
 int64_t file_modified_us(const struct file *file);
+/* The end of the hole that `offset` is known to be in, or else `offset`. */
+int64_t file_next_data(const struct file *file, int64_t offset);
 
-int content_open(const struct file *file, int64_t offset, ext2_file_t *content, struct error *err)
-    MUST_CHECK;
+int content_open(const struct file *file, ext2_file_t *content, struct error *err) MUST_CHECK;
 /* Returns how many bytes it has read, which is less than `room` only at the end. */
-int content_read(ext2_file_t content, void *data, size_t room, struct error *err) MUST_CHECK;
+int content_read(ext2_file_t content, int64_t offset, void *data, size_t room, struct error *err)
+    MUST_CHECK;
 void release_content(ext2_file_t *content);

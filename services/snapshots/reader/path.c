@@ -66,11 +66,11 @@ static size_t read_account_file(struct disk *disk, const char *path, char **text
     struct file file;
 
     if (path_find(disk, NULL, path, FOLLOW_LINK, &file, &err) < 0 ||
-        content_open(&file, 0, &content, &err) < 0)
+        content_open(&file, &content, &err) < 0)
         return 0;
 
     int length =
-        content_read(content, *text = xmalloc(LARGEST_ACCOUNT_FILE), LARGEST_ACCOUNT_FILE, &err);
+        content_read(content, 0, *text = xmalloc(LARGEST_ACCOUNT_FILE), LARGEST_ACCOUNT_FILE, &err);
     return length > 0 ? length : 0;
 }
 
