@@ -60,6 +60,7 @@ SOURCES = {
     "`files:read`, `files:write`": "api/transfer.c:LARGEST_PART",
     "`files:write_batch`": "api/transfer.c:MOST_BATCH_ENTRIES LARGEST_BATCH",
     "`files:list`": "api/files.c:MOST_ENTRIES LARGEST_LISTING DEEPEST PAGE_ENTRIES",
+    "E2B's list of processes": "api/e2b/process.c:LARGEST_LISTING",
     "E2B's listing": "api/e2b/filesystem.c:MOST_ENTRIES LARGEST_LISTING DEEPEST_LISTING",
     "Files in an upload of E2B's": "api/e2b/transfer.c:MOST_FILES",
     "Changes that wait for E2B's polling watcher": "guest/agent/watch.c:LARGEST_BACKLOG",

@@ -1,12 +1,13 @@
 """A lying agent and a corrupt disk harm only their own sandbox."""
 
 import json
+import os
 import random
 import re
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgpack
@@ -17,13 +18,14 @@ from support.api import Api, Sandbox, b64
 from support.contract import REPOSITORY
 from support.guest import act
 from support.stack import SANITIZED, children_of
-from support.store import checkpoint, debugfs, past, tampered_disk
+from support.store import checkpoint, debugfs, durable, past, tampered_disk
 from support.waiting import eventually
 
 SERVICES = [f"berth-{name}" for name in ("api", "scheduler", "node", "snapshots", "keeper")]
 MOST, LEAST = 2**63 - 1, -(2**63)
 ODD = b"\xff\xc0\x1b[2J'\"%s%n\r\n../"
-LONG = "x" * 200_000
+BLOCK = 4096
+LONG = "\1" * 200_000  # and six times that in JSON
 
 
 @contextmanager
@@ -158,7 +160,7 @@ def complaint_in(reply):
 def sound(shared):
     shared.sh("mkdir -p work/{a,b}/c; seq 99999 > work/a/long; ln -s a/long work/link")
     shared.sh("cd work/b; touch a-name-that-fills-the-directory-{1..300}")
-    return checkpoint(shared)
+    return durable(shared.api, checkpoint(shared))["id"]
 
 
 @pytest.fixture(scope="module")
@@ -228,11 +230,11 @@ def test_absurd_numbers_and_names_make_answers_within_the_contract(stack, shared
 
 
 def test_an_endless_answer_is_cut_short(stack, shared, liar):
-    info = frame("process_info", process_id="a", pid=1, argv=[""] * 50_000, cwd="/", user="a")
+    process = {"process_id": "a", "pid": 1, "cwd": "/", "user": "a"}
     liar.says(
         play(DONE),
         process_start=play(STARTED, frame("process_gap", seq=1)),
-        process_query=play(again=info),
+        process_query=play(again=frame("process_info", argv=[""] * 50_000, **process)),
         file_list=play(again=frame("file_entry", path=LONG, mode=0)),
         file_read=play(DONE, frame("chunk") * 100),
         watch_collect=play(again=frame("file_changed", path="/", name=LONG, kind="created")),
@@ -244,7 +246,8 @@ def test_an_endless_answer_is_cut_short(stack, shared, liar):
     with unharmed(stack, shared):
         for name in (*names, *(name for name in CALLS if "E2B" in name)):
             assert re.search("broke its protocol|too large", complaint_in(CALLS[name](liar))), name
-        assert CALLS["process_query"](liar).json()["next_cursor"]
+        liar.says(play(again=frame("process_info", argv=[], **process) * 1000))
+        assert "broke its protocol" in complaint_in(CALLS["process_query"](liar))
 
 
 def test_callers_who_wait_on_silence_or_a_drip_are_told_when_it_is_deleted(
@@ -282,65 +285,81 @@ def test_lies_to_the_node_fail_only_what_needs_the_guest(stack, shared, liar, an
         assert liar.record()["state"] == "running"
 
 
-def damage(disk, seed):
-    """Scribbles on the blocks that describe the file system and the user's files."""
+def weak_spots(disk):
+    """Where the records start that describe the file system and the user's files."""
+    subprocess.run(["e2fsck", "-y", "-E", "journal_only", disk], capture_output=True)
+    # Or else all damage would end alike, at a checksum, which a hostile guest can make right.
+    debugfs(disk, "feature -metadata_csum")
+    spots = [1024, 1024, BLOCK]
+    own = [f"/home/user/work/{name}" for name in ("", "a", "b", "a/long", "link")]
+    for path in ["/", "/etc", "/home", *own]:
+        inode = re.search(r"block (\d+), offset (\w+)", debugfs(disk, f"imap {path}"))
+        first_block = int(debugfs(disk, f"bmap {path} 0").split()[-1]) if path != own[-1] else 0
+        spots += [int(inode[1]) * BLOCK + int(inode[2], 16), first_block * BLOCK]
+    return spots
+
+
+def damage(disk, spots, seed):
+    """Returns the changes that undo it."""
     chance = random.Random(seed)
-    paths = [
-        "/",
-        "/etc",
-        "/home",
-        *(f"/home/user/work/{n}" for n in ("", "a", "b", "a/long", "link")),
-    ]
-    places = [1024] * 2 + [4096]
-    for path in paths:
-        block, offset = re.search(
-            r"block (\d+), offset (\w+)", debugfs(disk, f"imap {path}")
-        ).groups()
-        places.append(int(block) * 4096 + int(offset, 16))
-        places += [4096 * int(n) for n in debugfs(disk, f"blocks {path}").split()[3:][:2]]
+    return write_at(
+        disk,
+        {
+            spot + 2 * chance.randrange(64): chance.choice(
+                [b"\xff\xff", b"\0\0", chance.randbytes(2)]
+            )
+            for spot in chance.choices(spots, k=6)
+        },
+    )
+
+
+def write_at(disk, changes):
     with open(disk, "r+b") as image:
-        originals = []
-        for place in chance.choices(places, k=6):
-            image.seek(at := place + chance.randrange(128))
-            originals.append((at, image.read(2)))
-            image.seek(at)
-            image.write(chance.choice([b"\xff\xff", b"\0\0", chance.randbytes(2)]))
-    return originals
+        before = {at: os.pread(image.fileno(), len(new), at) for at, new in changes.items()}
+        for at, new in changes.items():
+            os.pwrite(image.fileno(), new, at)
+    return before
 
 
 def test_a_corrupt_disk_fails_only_requests_for_its_own_files(stack, api, shared, sound):
-    outcomes = set()
+    replies = []
     with api.create(snapshot_id=sound) as victim, unharmed(stack, shared):
         snapshot = checkpoint(victim)
+        comparison = {"to": snapshot, "path": "work"}
         with tampered_disk(stack, snapshot) as disk:
-            subprocess.run(["e2fsck", "-y", "-E", "journal_only", disk], capture_output=True)
-            # Or else all damage would end alike, at a checksum. A hostile guest can make those.
-            debugfs(disk, "feature -metadata_csum")
-            for seed in range(40):
-                originals = damage(disk, seed)
-                restore = {"snapshot_id": snapshot, "path": "work/a"}
-                for reply in (
+            spots = weak_spots(disk)
+            for seed in range(60):
+                repair = damage(disk, spots, seed)
+                replies += [
                     past(api, snapshot, "list", None, path="work", depth=9),
                     past(api, snapshot, "stat", None, path="work/link"),
-                    api.request(
-                        "GET", f"/snapshots/{sound}/diff", params={"to": snapshot, "path": "work"}
-                    ),
-                    victim.files("restore", None, **restore),
-                ):
-                    assert reply.ok or reply.status_code < 500 and reply.json()["message"], seed
-                    outcomes.add(reply.ok or "damaged" in reply.text)
-                with open(disk, "r+b") as image:
-                    for at, original in reversed(originals):
-                        image.seek(at)
-                        image.write(original)
-    assert outcomes == {True, False}
+                    api.request("GET", f"/snapshots/{sound}/diff", params=comparison),
+                    victim.files("restore", None, snapshot_id=snapshot, path="work/a"),
+                ]
+                # Damage that shows only after the status has gone can but cut the body short.
+                with suppress(requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+                    replies.append(
+                        past(api, snapshot, "read", None, path="work/link", length=1 << 20)
+                    )
+                write_at(disk, repair)
+    assert all(reply.status_code < 500 for reply in replies)
+    assert any(reply.ok for reply in replies)
+    assert any("damaged" in complaint_in(reply) for reply in replies if not reply.ok)
     eventually(lambda: not children_of(stack.pid_of("berth-snapshots")))
 
 
-def test_a_disk_that_cannot_boot_fails_only_its_own_sandbox(stack, api, shared):
-    with api.create() as victim, unharmed(stack, shared):
+def test_a_corrupt_disk_fails_only_its_own_boot(stack, api, shared, sound):
+    with api.create(snapshot_id=sound) as victim, unharmed(stack, shared):
         snapshot = act(victim, "stop")["snapshot_id"]
-        with tampered_disk(stack, snapshot) as disk, open(disk, "r+b") as image:
-            image.write(random.Random(1).randbytes(1 << 20))
-        assert "mount" in act(victim, "start", "failed")["message"]
+        with tampered_disk(stack, snapshot) as disk:
+            spots = weak_spots(disk)
+            repair = write_at(disk, {0: random.Random(1).randbytes(1 << 20)})
+        assert "mount /dev/vda" in act(victim, "start", "failed")["message"]
+
+        with tampered_disk(stack, snapshot) as disk:
+            write_at(disk, repair)
+            for seed in range(10):
+                damage(disk, spots[9:], seed)  # the user's files alone
+        act(victim, "start")
+        assert victim.exec("sh", "-c", "ls -lR work && cat work/link > /dev/null").exit_code != 0
     api.request("GET", victim.path, 404)
