@@ -5,6 +5,7 @@
 
 #include "cli/profile.h"
 #include "lib/alloc.h"
+#include "lib/digest.h"
 
 volatile sig_atomic_t client_interruption;
 
@@ -81,4 +82,14 @@ void client_set_raw(json_t *object, const char *name, const char *text)
 
     if (text && json_object_set_new(object, name, json_string(text)) < 0)
         json_object_set_new(object, twin, json_base64((struct bytes){text, strlen(text)}));
+}
+
+char *client_raw_path(const json_t *item)
+{
+    const char *encoded = json_get_text(item, "path_base64");
+    struct buffer path = {0};
+
+    if (!encoded || !base64_decode(&path, encoded, strlen(encoded)))
+        buffer_printf(&path, "%s", json_get_text(item, "path") ?: "");
+    return buffer_take_text(&path);
 }

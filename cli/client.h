@@ -16,3 +16,5 @@ int client_list(const char *path, json_t **items, struct error *err) MUST_CHECK;
 char *client_escape(const char *text);
 /* Sets a string member, or its _base64 twin if the text is not UTF-8. NULL sets nothing. */
 void client_set_raw(json_t *object, const char *name, const char *text);
+/* The bytes of an item's `path`, or of that twin if it has one, for the caller to free. */
+char *client_raw_path(const json_t *item);

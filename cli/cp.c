@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "lib/alloc.h"
-#include "lib/digest.h"
 #include "lib/file.h"
 #include "lib/settings.h"
 
@@ -118,22 +117,12 @@ static int get_file(const struct remote *remote, const char *from, mode_t mode, 
     return result;
 }
 
-static char *path_of(const json_t *entry)
-{
-    const char *encoded = json_get_text(entry, "path_base64");
-    struct buffer path = {0};
-
-    if (!encoded || !base64_decode(&path, encoded, strlen(encoded)))
-        buffer_printf(&path, "%s", json_get_text(entry, "path") ?: "");
-    return buffer_take_text(&path);
-}
-
 /* Replaces `page` with the entries that follow it, or with the first if it is NULL. */
 static int next_page(const struct remote *remote, const char *directory, json_t **page,
                      struct error *err)
 {
     const json_t *entries = json_object_get(*page, "entries");
-    AUTO_FREE char *last = path_of(json_array_get(entries, json_array_size(entries) - 1));
+    AUTO_FREE char *last = client_raw_path(json_array_get(entries, json_array_size(entries) - 1));
     json_t *body = json_pack("{s:o}", "user", json_text(remote->user));
 
     client_set_raw(body, "path", directory);
@@ -158,7 +147,7 @@ static int get_directory(const struct remote *remote, const char *from, const ch
     TRY(directory_make(to, 0777, err));
     while ((more = next_page(remote, from, &page, err)) > 0) {
         json_array_foreach (json_object_get(page, "entries"), index, inner) {
-            AUTO_FREE char *path = path_of(inner);
+            AUTO_FREE char *path = client_raw_path(inner);
             const char *name = basename(path);
             AUTO_FREE char *inner_to = xasprintf("%s/%s", to, name);
 
@@ -175,7 +164,7 @@ static int get(const struct remote *remote, const json_t *entry, const char *to,
                struct error *err)
 {
     const char *type = json_get_text(entry, "file_type");
-    AUTO_FREE char *from = path_of(entry);
+    AUTO_FREE char *from = client_raw_path(entry);
     struct stat status;
 
     if (text_equal(type, "file") || (text_equal(type, "symlink") && depth == 0))

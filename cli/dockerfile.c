@@ -87,7 +87,7 @@ int dockerfile_set_base(const char *base, const char *directory, json_t *recipe,
 
 static int read_from(struct translation *t, struct error *err)
 {
-    AUTO_FREE char *word = xstrndup(t->file.rest, strcspn(t->file.rest, " \t"));
+    AUTO_FREE char *word = xstrndup(t->file.rest, strcspn(t->file.rest, BLANKS));
     AUTO_FREE char *base = expand_variables(word, t->known);
 
     if (t->global)
@@ -123,7 +123,7 @@ static int read_arg(struct translation *t, struct error *err)
 /* NAME=VALUE any number of times, or once NAME VALUE. */
 static int read_pairs(const struct instructions *file, json_t *pairs, struct error *err)
 {
-    size_t name_length = strcspn(file->rest, " \t=");
+    size_t name_length = strcspn(file->rest, BLANKS "=");
     bool is_single = file->rest[name_length] != '=';
     AUTO_OWNING_LIST struct list words = {0};
 
@@ -200,7 +200,7 @@ static int read_run(struct translation *t, struct error *err)
     /* The flag may be repeated. */
     for (const char *at = t->file.text.data; (at = strstr(at, "--mount")) && at < t->file.rest;
          at++) {
-        AUTO_FREE char *mount = xstrndup(at, strcspn(at, " \t"));
+        AUTO_FREE char *mount = xstrndup(at, strcspn(at, BLANKS));
 
         if (!strstr(mount, "type=cache"))
             return fail(err, EINVAL, "%s is not supported; use COPY, or --secret", mount);

@@ -1,4 +1,4 @@
-/* Naming, listing and drawing snapshots. */
+/* Naming and listing snapshots. */
 #pragma once
 
 #include "lib/error.h"

@@ -7,8 +7,6 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-#define BLANKS " \t"
-
 int instructions_open(struct instructions *file, const char *path, struct error *err)
 {
     char name[16], value;

@@ -7,8 +7,6 @@
 #include "lib/json.h"
 #include "lib/list.h"
 
-#define AUTO_INSTRUCTIONS AUTO(instructions_done)
-
 struct instructions {
     struct list lines;
     size_t next;

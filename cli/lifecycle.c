@@ -3,9 +3,9 @@
 
 #include "cli/commands.h"
 #include "cli/history.h"
+#include "cli/lines.h"
 #include "cli/sandboxes.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/settings.h"
 
 /* Takes `body`, which may be NULL. `result`, which may be too, gets the operation's. */
@@ -141,11 +141,14 @@ int command_fork(int argc, char **argv, struct error *err)
 
 static int json_read_file(const char *path, json_t **value, struct error *err)
 {
+    AUTO_OWNING_LIST struct list lines = {0};
     AUTO_BUFFER struct buffer text = {0};
     json_error_t fault;
 
-    TRY(file_read(path, MIB(1), &text, err));
-    *value = json_loads(text_after(text.data, "\uFEFF") ?: text.data ?: "", 0, &fault);
+    TRY(lines_read(path, &lines, err));
+    for (size_t i = 0; i < lines.count; i++)
+        buffer_printf(&text, "%s%s", i ? "\n" : "", (char *)lines.items[i]);
+    *value = json_loads(text.data ?: "", 0, &fault);
     return *value ? 0 : fail(err, EINVAL, "%s, line %d: %s", path, fault.line, fault.text);
 }
 

@@ -7,7 +7,6 @@
 #include "lib/file.h"
 #include "lib/text.h"
 
-#define BLANKS " \t"
 #define END_OF_DOS_FILE "\x1a"
 
 static bool convert(const struct buffer *raw, const char *encoding, struct buffer *text)

@@ -4,6 +4,8 @@
 #include "lib/error.h"
 #include "lib/list.h"
 
+#define BLANKS " \t"
+
 /*
  * Adds each line to an owning list as UTF-8, without its end or trailing blanks. The file may be
  * UTF-8, UTF-16 with a byte order mark, or else Windows-1252.

@@ -41,10 +41,8 @@ int command_egress(int argc, char **argv, struct error *err)
     bool as_json = false;
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
     const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
-    json_auto_t *decisions = NULL;
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));
-    TRY(client_list(PATH("/sandboxes/%s/egress", id.text), &decisions, err));
-    return table_print(columns, decisions, as_json);
+    return table_list(PATH("/sandboxes/%s/egress", id.text), columns, as_json, err);
 }

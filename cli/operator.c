@@ -19,14 +19,6 @@ static bool is_form(const char *const *operands, const char *verb, size_t count)
     return text_equal(operands[0], verb) && array_length(operands) == count;
 }
 
-static int list(const char *path, const struct column *columns, bool as_json, struct error *err)
-{
-    json_auto_t *items = NULL;
-
-    TRY(client_list(path, &items, err));
-    return table_print(columns, items, as_json);
-}
-
 static int call_on(const char *method, const char *collection, const char *name, json_t *body,
                    struct error *err)
 {
@@ -61,7 +53,7 @@ int command_node(int argc, char **argv, struct error *err)
     const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
 
     if (is_form(operands, "ls", 1))
-        return list("/nodes", columns, as_json, err);
+        return table_list("/nodes", columns, as_json, err);
     if (is_form(operands, "rm", 2))
         return call_on("DELETE", "/nodes", operands[1], NULL, err);
     for (const char *const *verb = TEXTS("drain", "close", "open"); *verb; verb++)
@@ -129,7 +121,7 @@ int command_org(int argc, char **argv, struct error *err)
 
     const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
     if (is_form(operands, "ls", 1))
-        return list("/orgs", columns, as_json, err);
+        return table_list("/orgs", columns, as_json, err);
     if (is_form(operands, "create", 2))
         return create_org(operands[1], limits_given(limits, COUNT(limits)), err);
     if (is_form(operands, "set", 2))
@@ -171,7 +163,7 @@ int command_key(int argc, char **argv, struct error *err)
     const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
 
     if (is_form(operands, "ls", 1))
-        return list("/api-keys", columns, as_json, err);
+        return table_list("/api-keys", columns, as_json, err);
     if (is_form(operands, "rm", 2))
         return call_on("DELETE", "/api-keys", operands[1], NULL, err);
     if (is_form(operands, "create", 2))

@@ -6,26 +6,15 @@
 #include "cli/sandboxes.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
-#include "lib/digest.h"
 #include "lib/settings.h"
 
 #define LARGEST_READ MIB(16)
 
-/* The item's path, whatever its bytes, as is safe on a terminal; for the caller to free. */
-static char *printable_path(const json_t *item)
-{
-    const char *encoded = json_get_text(item, "path_base64");
-    AUTO_BUFFER struct buffer raw = {0};
-
-    return text_printable(encoded && base64_decode(&raw, encoded, strlen(encoded))
-                              ? raw.data
-                              : json_get_text(item, "path"));
-}
-
 static void print_change(const json_t *item)
 {
     const char *change = json_get_text(item, "change");
-    AUTO_FREE char *path = printable_path(item);
+    AUTO_FREE char *raw = client_raw_path(item);
+    AUTO_FREE char *path = text_printable(raw);
 
     printf("%c\t%s\n",
            text_equal(change, "added")     ? 'A'

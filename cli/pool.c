@@ -21,14 +21,6 @@ static const struct column columns[] = {
     {0},
 };
 
-static int list(bool as_json, struct error *err)
-{
-    json_auto_t *pools = NULL;
-
-    TRY(client_list("/pools", &pools, err));
-    return table_print(columns, pools, as_json);
-}
-
 static int put(const char *template, const struct choice *choice, struct error *err)
 {
     struct id snapshot = id_copy(choice->snapshot);
@@ -76,7 +68,7 @@ int command_pool(int argc, char **argv, struct error *err)
     const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
 
     if (!operands[0] || (text_equal(operands[0], "ls") && !operands[1]))
-        return list(as_json, err);
+        return table_list("/pools", columns, as_json, err);
     if (text_equal(operands[0], "rm"))
         choice.minimum = choice.maximum = "0";
     else if (!text_equal(operands[0], "set"))

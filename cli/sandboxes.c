@@ -151,11 +151,9 @@ int command_ls(int argc, char **argv, struct error *err)
     bool as_json = false;
     const struct usage usage = {"berth ls [OPTIONS]", "Lists sandboxes, newest first."};
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    json_auto_t *sandboxes = NULL;
 
     settings_parse(FOR_CLIENT, &usage, options, argc, argv);
-    TRY(client_list("/sandboxes", &sandboxes, err));
-    return table_print(columns, sandboxes, as_json);
+    return table_list("/sandboxes", columns, as_json, err);
 }
 
 int command_rm(int argc, char **argv, struct error *err)

@@ -92,10 +92,8 @@ static int list(bool as_json, struct error *err)
         {"ID", "credential_reference_id"},
         {0},
     };
-    json_auto_t *secrets = NULL;
 
-    TRY(client_list(COLLECTION, &secrets, err));
-    return table_print(columns, secrets, as_json);
+    return table_list(COLLECTION, columns, as_json, err);
 }
 
 static int delete(const char *name, struct error *err)

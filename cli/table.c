@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "cli/client.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
 #include "lib/text.h"
@@ -61,4 +62,12 @@ int table_print(const struct column *columns, const json_t *items, bool as_json)
                last ? "\n" : "  ");
     }
     return 0;
+}
+
+int table_list(const char *path, const struct column *columns, bool as_json, struct error *err)
+{
+    json_auto_t *items = NULL;
+
+    TRY(client_list(path, &items, err));
+    return table_print(columns, items, as_json);
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "lib/error.h"
 #include "lib/json.h"
 
 #define JSON_OPTION(variable) {"json", .flag = &(variable), .help = "Print JSON"}
@@ -17,3 +18,6 @@ struct column {
 const json_t *table_member(const json_t *item, const char *member);
 /* Returns 0, for a command to return. */
 int table_print(const struct column *columns, const json_t *items, bool as_json);
+/* The same for all of one of the API's collections. */
+int table_list(const char *path, const struct column *columns, bool as_json, struct error *err)
+    MUST_CHECK;

@@ -6,9 +6,6 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
-
 /* In rising order of what they permit. */
 enum grant { NO_GRANT, GRANT_WEB, GRANT_NAMED_PORT, GRANT_ADDRESS };
 

@@ -22,8 +22,7 @@ struct flow {
     struct verdict verdict;
     struct addresses candidates;
     bool cut;
-    bool
-        answering; /* the guest is part of the way through something, and a refusal cannot follow */
+    bool answering; /* the guest has part of an answer, so a refusal cannot follow */
 
     /* For the audit. */
     struct id decision_id; /* of the allowance, if that was published */

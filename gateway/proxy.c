@@ -9,8 +9,9 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-/* How often a wait for the origin looks whether the guest is still there. */
+/* A part of a reply that comes within this time belongs with the one before. */
 #define AT_ONCE_MS 50
+/* How often a wait for the origin looks whether the guest is still there. */
 #define CHECK_PERIOD SECONDS(15)
 /* For the rest of a request that has been answered already. */
 #define UPLOAD_PATIENCE SECONDS(10)
@@ -122,12 +123,12 @@ static int pass_on(struct flow *flow, struct http_message *message, struct buffe
     return 0;
 }
 
-/* Runs beside the wait for the response, which may begin at any point of the request. */
 static bool has_hung_up(const struct stream *stream)
 {
     return poll(&(struct pollfd){stream->fd, POLLRDHUP}, 1, 0) > 0;
 }
 
+/* Runs beside the wait for the response, which may begin at any point of the request. */
 static void upload(void *argument)
 {
     struct exchange *exchange = argument;

@@ -107,7 +107,7 @@ static int explain(struct flow *flow, const struct error *reason, struct error *
 {
     struct stream *guest = flow->guest;
     enum content *content = &flow->question.content;
-    bool is_web_port = flow->port == 80 || flow->port == 443;
+    bool is_web_port = flow->port == HTTP_PORT || flow->port == HTTPS_PORT;
 
     if (flow->answering || reason->code == ECANCELED)
         return fail(err, EALREADY, "too late");

@@ -10,13 +10,6 @@
 
 #define LONGEST_LABEL 63
 
-static bool is_ascii(const char *text)
-{
-    while (*text && isascii(*text))
-        text++;
-    return !*text;
-}
-
 static bool has_sound_labels(const char *name)
 {
     for (;;) {
@@ -35,7 +28,7 @@ bool domain_parse(const char *text, struct domain *domain)
     AUTO_FREE char *encoded = NULL;
     struct domain parsed = {0};
 
-    if (!is_ascii(text) &&
+    if (!text_is_ascii(text) &&
         idn2_to_ascii_8z(text, &encoded, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) != IDN2_OK)
         return false;
     text = encoded ?: text;

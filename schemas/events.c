@@ -37,8 +37,7 @@ void event_encode(struct buffer *out, enum event_kind kind, struct lineage linea
                          "body", body);
 }
 
-/* Services act on these whoever sent them, and a node's credential can send any in its own scope.
- */
+/* Services act on these whoever sent them, and a node can send any in its own scope. */
 static const bool is_control_planes[EVENT_KIND_COUNT] = {
     [POOL_CONFIGURED] = true, [BUILD_REQUESTED] = true, [BUILDER_REPORTED] = true,
     [BUILD_ASSIGNED] = true,  [BUILD_FINISHED] = true,  [BUILD_RECORDED] = true,

@@ -15,7 +15,6 @@
 #define MOST_METHODS 32
 #define LONGEST_TOKEN 128
 #define LONGEST_TEXT 1024
-#define HTTPS_PORT 443
 
 #define wrong(at, ...) (blame(at), fail((at)->err, EINVAL, __VA_ARGS__))
 

@@ -7,6 +7,8 @@
 #include "lib/text.h"
 #include "schemas/domain.h"
 
+#define HTTP_PORT 80
+#define HTTPS_PORT 443
 #define HTTP_TOKEN_CHARACTERS LETTERS DIGITS "!#$%&'*+-.^_`|~"
 #define AUTO_POLICY AUTO(release_policy)
 

@@ -6,11 +6,10 @@
 #include "lib/cidr.h"
 #include "lib/list.h"
 #include "lib/text.h"
-#include "schemas/domain.h"
+#include "schemas/policy.h"
 
 #define EVERYTHING "all"
 #define PLACEHOLDER "berth-adds-the-real-value"
-#define HTTPS_PORT 443
 
 /* Cuts the port off HOST:PORT, and returns it; 0 if there is none. */
 static int64_t split_port(char *text)

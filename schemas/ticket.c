@@ -1,9 +1,10 @@
 #include "schemas/ticket.h"
 
+#include <string.h>
+
 #include "lib/alloc.h"
 #include "lib/settings.h"
 #include "lib/text.h"
-#include <string.h>
 
 #define HALF (sizeof(struct digest) - 1)
 

@@ -5,7 +5,6 @@
 #include "lib/text.h"
 #include "services/snapshots/collect.h"
 #include "services/snapshots/door.h"
-
 #include "services/snapshots/objects.h"
 #include "services/snapshots/reader/reader.h"
 #include "services/snapshots/seal.h"

@@ -1,15 +1,14 @@
 #include "services/snapshots/notices.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "lib/fiber.h"
 #include "lib/id.h"
-
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "services/snapshots/objects.h"
-#include <pthread.h>
 
 #define UPLOADS "uploads/"
 #define SWEEPS "sweeps/"

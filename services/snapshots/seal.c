@@ -6,10 +6,8 @@
 #include "bus/bus.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
-#include "lib/worker.h"
 #include "schemas/store.h"
 #include "services/snapshots/cache.h"
-#include "services/snapshots/index.h"
 #include "services/snapshots/upload.h"
 
 static int clone_files(const char *directory, const void *argument, struct error *err)
@@ -33,11 +31,6 @@ static int clone_files(const char *directory, const void *argument, struct error
     return 0;
 }
 
-static int is_stored(void *snapshot_id, struct error *err UNUSED)
-{
-    return index_exists(snapshot_id) > 0;
-}
-
 /* A capture may be heard of again when its snapshot is sealed, or even evicted. */
 static int seal(const struct capture *capture, struct error *err)
 {
@@ -45,7 +38,7 @@ static int seal(const struct capture *capture, struct error *err)
     AUTO_HOLD struct hold hold = {0};
 
     if (cache_hold(&hold, capture->snapshot_id) ||
-        (!file_exists(manifest) && worker_run(is_stored, hold.snapshot_id.text, err) > 0))
+        (!file_exists(manifest) && upload_is_there(capture->snapshot_id)))
         return 0;
     return cache_add(capture->snapshot_id, clone_files, capture, err);
 }

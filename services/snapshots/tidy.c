@@ -7,14 +7,12 @@
 
 #include "lib/alloc.h"
 #include "lib/fiber.h"
-#include "lib/file.h"
 #include "lib/log.h"
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
 #include "services/snapshots/cache.h"
-#include "services/snapshots/index.h"
 #include "services/snapshots/inventory.h"
 #include "services/snapshots/notices.h"
 #include "services/snapshots/survey.h"
@@ -131,11 +129,6 @@ static int commit_store(void *argument UNUSED, struct error *err)
     return btrfs_util_sync(path) == BTRFS_UTIL_OK ? 0 : fail_errno(err, "flush %s", path);
 }
 
-static int is_still_stored(void *name, struct error *err UNUSED)
-{
-    return index_exists(name) > 0;
-}
-
 static int by_last_use(const void *left, const void *right)
 {
     const struct local_snapshot *a = *(void *const *)left, *b = *(void *const *)right;
@@ -158,8 +151,7 @@ static int make_room(const struct round *round, struct error *err)
         qsort(evictable.items, evictable.count, sizeof(*evictable.items), by_last_use);
     for (size_t i = 0; i < evictable.count && is_short_of_room(); i++) {
         local = evictable.items[i];
-        if (!is_base(local) &&
-            worker_run(is_still_stored, id_copy(local->name.text).text, err) <= 0)
+        if (!is_base(local) && !upload_is_there(local->name.text))
             continue;
         TRY(cache_remove(local->id.text, round->began, err));
         TRY(worker_run(commit_store, NULL, err));

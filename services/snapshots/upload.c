@@ -134,3 +134,15 @@ void upload_in_background(const char *snapshot_id, struct bus_event *cause)
     map_put(&errands, snapshot_id, errand);
     fiber_spawn(run_errand, errand);
 }
+
+static int look_for_index(void *name, struct error *err UNUSED)
+{
+    return index_exists(name);
+}
+
+bool upload_is_there(const char *name)
+{
+    struct error err;
+
+    return worker_run(look_for_index, id_copy(name).text, &err) > 0;
+}

@@ -287,9 +287,8 @@ def test_the_commands_as_a_newcomer_uses_them(stack, api, cleanup):
     assert berth("run", "--snapshot", broken[-8:], "cat", "file") == "broken"
 
     policy = stack.home / "policy.json"
-    policy.write_text(
-        '\ufeff{"stages": [\r\n{"condition_set": "access_idle", "at": "1d", "action": "stop"}]}\r\n'
-    )
+    stage = '{"condition_set": "access_idle", "at": "1d", "action": "stop"}'
+    policy.write_text(f'{{"stages": [\r\n{stage}]}}\r\n', "utf-16")  # as PowerShell writes it
     berth(
         "update",
         "trunk",

@@ -76,7 +76,7 @@ static int end_file(void *context, struct error *err)
     TRY(link_ask(link, MESSAGE(done), TYPE(done), err));
 
     const char *path = ((const struct done *)link->frame)->path ?: "";
-    if (strlen(path) > 2 * LONGEST_PATH)
+    if (strlen(path) > (size_t)2 * LONGEST_PATH)
         return link_distrust(link, err);
 
     json_t *metadata =
