@@ -2,11 +2,11 @@
  * A snapshot's index from object storage, as it is once inflated; one that passes is unpacked.
  * Covers services/snapshots/index.c services/snapshots/unpack.c
  */
-#include <sanitizer/asan_interface.h>
-
 #include "lib/file.h"
 #include "services/snapshots/unpack.h"
 #include "tests/fuzz/harness/fuzz.h"
+
+void *__asan_region_is_poisoned(const void *start, size_t length);
 
 static struct bytes stored;
 
@@ -24,10 +24,10 @@ int chunk_get(const struct stored_chunk *chunk, struct buffer *pages, struct err
     return 0;
 }
 
-/* A small index can stand for gigabytes. All that matters is where they would be read from. */
+/* A small index can stand for gigabytes. Only the seed is really written. */
 int file_write_all(int fd, const void *data, size_t length, struct error *err UNUSED)
 {
-    assert(!__asan_region_is_poisoned((void *)data, length));
+    assert(!__asan_region_is_poisoned(data, length));
     return stored.data || write(fd, data, length) >= 0 ? 0 : -errno;
 }
 

@@ -13,11 +13,12 @@
 
 static int disk;
 
-errcode_t ext2fs_bmap2(ext2_filsys filesystem UNUSED, ext2_ino_t number UNUSED,
-                       struct ext2_inode *inode UNUSED, char *scratch UNUSED, int flags UNUSED,
-                       blk64_t block, int *found_flags UNUSED, blk64_t *found)
+errcode_t ext2fs_bmap2(ext2_filsys fs UNUSED, ext2_ino_t ino UNUSED,
+                       struct ext2_inode *inode UNUSED, char *block_buf UNUSED,
+                       int bmap_flags UNUSED, blk64_t block, int *ret_flags UNUSED,
+                       blk64_t *phys_blk)
 {
-    *found = block;
+    *phys_blk = block;
     return 0;
 }
 

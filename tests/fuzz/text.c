@@ -11,7 +11,7 @@
 
 void fuzz_set_up(void)
 {
-    SEED("é 日本 🙂 \xed\xa0\x80 \xe2\x80\xae \x1b[2J \xc2\x9b \xf0\x9f");
+    SEED("é 日本 🙂 \xed\xa0\x80 \xe2\x80\xae\xe2\x80\xac \x1b[2J \xc2\x9b \xf0\x9f");
     SEED("cpu  1 2 3 4 5 6 70368744177664\nMemTotal: -5 kB\n");
     SEED("user:x:1000:1000::/home/user:/bin/sh\nsudo:x:27:a,user\n");
 }
