@@ -51,9 +51,9 @@ void db_configure(const char *url, const char *roots_file);
 int db_execute(struct db *transaction, PGresult **rows, struct error *err,
                struct statement statement) MUST_CHECK;
 int db_execute_planned(PGresult **rows, struct error *err, struct statement statement) MUST_CHECK;
-void db_enqueue(struct db *transaction, struct statement statement);
-/* Runs any number of statements that have no parameters. */
-int db_script(struct db *transaction, const char *sql, struct error *err) MUST_CHECK;
+void db_enqueue(struct db *db, struct statement statement);
+/* Runs any number of statements that have no parameters, in a transaction. */
+int db_script(struct db *db, const char *sql, struct error *err) MUST_CHECK;
 
 /* Inside a transaction pass it to every query: waiting for a second connection can deadlock. */
 int db_begin(struct db **transaction, struct error *err) MUST_CHECK;

@@ -12,7 +12,9 @@ import { button, empty, facts, liveRegion, when } from "./widgets.js";
 /** Each item once, newest first. @template {{ id: string }} Item @param {Item[]} first @param {Item[]} more */
 function joined(first, more) {
   const known = new Set(first.map(({ id }) => id));
-  return [...first, ...more.filter(({ id }) => !known.has(id))].sort((a, b) => (a.id < b.id ? 1 : -1));
+  return [...first, ...more.filter(({ id }) => !known.has(id))].sort((a, b) =>
+    a.id < b.id ? 1 : -1,
+  );
 }
 
 /** @param {Snapshot} snapshot */

@@ -39,7 +39,8 @@ async function load(filter, signal) {
 /** @param {Page<Sandbox>} page @param {string} filter */
 function listOf({ data: sandboxes, next_cursor }, filter) {
   const partial =
-    next_cursor && ` Only the newest ${sandboxes.length} are looked at; KEY=VALUE finds older ones.`;
+    next_cursor &&
+    ` Only the newest ${sandboxes.length} are looked at; KEY=VALUE finds older ones.`;
   const matching = sandboxes.filter((sandbox) => passes(sandbox, filter));
   const running = matching.filter(({ state }) => state === "running");
   if (!sandboxes.length) {
