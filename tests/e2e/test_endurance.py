@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.api import Api
-from support.stack import Stack
+from support.stack import SANITIZED, Stack
 from support.waiting import eventually
 
 CYCLES = int(os.environ.get("BERTH_TEST_CYCLES", 30))
@@ -89,7 +89,7 @@ def test_memory_descriptors_and_disk_stay_flat():
         remembered = most_remembered(ends) - most_remembered(ends[: CYCLES // 2])
         for i, name in enumerate(SERVICES):
             slack = MEMORY_SLACK_KIB + (name == "berth-node") * remembered * REMEMBERED_KIB
-            assert end["memory"][i] <= half["memory"][i] + slack, name
+            assert SANITIZED or end["memory"][i] <= half["memory"][i] + slack, name
             assert end["descriptors"][i] <= half["descriptors"][i] + DESCRIPTOR_SLACK, name
         for place in "store", "objects", "database", "history", "log":
             assert end[place] <= half[place] + DISK_SLACK_KIB, place
