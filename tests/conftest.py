@@ -2,11 +2,12 @@ import os
 import socket
 
 import pytest
-from support import sanitizers
+from support import coverage, sanitizers
 from support.stack import SANITIZED, Stack
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(coverage)
     if SANITIZED:
         config.pluginmanager.register(sanitizers)
 

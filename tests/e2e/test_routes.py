@@ -3,7 +3,7 @@
 import pytest
 from support import contract
 from support.guest import act, checkpoint, serve_any_method
-from support.templates import Build, tar, upload
+from support.templates import Build, copy_seed, run, tar, upload
 from support.waiting import eventually
 
 
@@ -81,3 +81,39 @@ def test_the_console_and_mcp_answer_as_the_contract_says(api):
         )
         contract.check(reply)
         assert expected in reply.text
+
+
+def test_a_build_is_canceled_once(api):
+    path = Build(api, "canceled", steps=[run("sleep 1d")]).path
+    canceled = api.post(f"{path}:cancel")
+    assert canceled["state"] == "canceled" and api.post(f"{path}:cancel") == canceled
+    api.request("GET", "/templates/canceled", 404)
+
+
+def test_a_tag_and_a_pool_come_and_go(stack, api):
+    member = stack.new_organization("taggers")
+    copy_seed(stack, "taggers", "tagged")
+    member.request("PUT", "/templates/tagged/tags/v1", 200, json={"release": "tagged"})
+    terms = {"org": "taggers", "template": "tagged:v1", "minimum": 0, "maximum": 1}
+    pool = api.request("PUT", "/pools", 200, json=terms).json()["pool"]
+    assert pool in api.all_of("/pools") and pool["template"] == "tagged:v1"
+    member.request("DELETE", "/templates/tagged/tags/v1", 204)
+    assert [each["reference"] for each in member.get("/templates/tagged")["variants"]] == [
+        "tagged:latest"
+    ]
+    assert pool["id"] not in [each["id"] for each in api.all_of("/pools")]
+    member.request("DELETE", "/templates/tagged", 204)
+
+
+def test_an_organization_keeps_the_limits_that_a_change_leaves_out(api):
+    api.post("/orgs", {"name": "patched", "limits": {"vcpu": 2, "sandboxes": 3}}, 201)
+    change = {"limits": {"vcpu": None, "memory_mib": 512}}
+    limits = api.request("PATCH", "/orgs/patched", 200, json=change).json()["limits"]
+    assert limits == {"sandboxes": 3, "requests_per_second": None, **change["limits"]}
+
+
+def test_signing_out_ends_the_token_and_not_its_key(api):
+    token = api.post("/sign-ins:redeem", api.post("/sign-ins", status=201))["token"]
+    api.request("DELETE", "/sign-ins/current", 204, token=token)
+    api.request("GET", "/sandboxes", 401, token=token)
+    api.get("/sandboxes")
