@@ -108,6 +108,7 @@ int command_org(int argc, char **argv, struct error *err)
         {"sandboxes", "sandboxes", "Most sandboxes that it may have, in any state"},
         {"vcpu", "vcpu", "Most vCPUs of its running and paused sandboxes"},
         {"memory-mib", "memory_mib", "Most memory of those"},
+        {"stored-gib", "stored_gib", "Most object storage of its snapshots"},
         {"rate", "requests_per_second", "Most requests a second, to each replica of the API"},
     };
     const struct usage usage = {"berth org ls | create NAME [OPTIONS] | set NAME [OPTIONS]",

@@ -1833,6 +1833,7 @@ components:
         sandboxes: {type: [integer, "null"], minimum: 0, description: In any state}
         vcpu: {type: [integer, "null"], minimum: 0, description: Of running and paused sandboxes}
         memory_mib: {type: [integer, "null"], minimum: 0, description: Of running and paused sandboxes}
+        stored_gib: {type: [integer, "null"], minimum: 0, description: The sum of its snapshots' stored_bytes}
         requests_per_second: {type: [integer, "null"], minimum: 1, description: "With its API keys, to each replica of the API"}
     ApiKey:
       type: object

@@ -6,6 +6,7 @@ CREATE TABLE orgs (
     max_sandboxes integer,
     max_vcpu integer,
     max_memory_mib integer,
+    max_stored_gib integer,
     requests_per_second integer
 );
 

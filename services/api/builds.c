@@ -39,6 +39,7 @@ static int commit(struct request *request, const char *template, const char *id,
     AUTO_FREE char *text = json_serialize(recipe);
     int has_room;
 
+    TRY(quota_check_storage(request, err));
     TRY(quota_check(request, QUOTA_RELEASES, request->org_id.text, NULL, err));
     TRY(release_check_room(request, template, json_object_get(recipe, "tags"), err));
     TRY(has_room =

@@ -10,12 +10,13 @@
 #define ORG_ITEM \
     "json_build_object('id', id, 'name', name, 'created_at', created_at," \
     " 'limits', json_build_object('sandboxes', max_sandboxes, 'vcpu', max_vcpu," \
-    "  'memory_mib', max_memory_mib, 'requests_per_second', requests_per_second)," \
+    "  'memory_mib', max_memory_mib, 'stored_gib', max_stored_gib," \
+    "  'requests_per_second', requests_per_second)," \
     " 'used', (SELECT to_json(used) FROM org_usage(orgs.id) used)) item"
 #define KEY_ITEM \
     "json_build_object('id', id, 'org_id', org_id, 'name', name, 'operator', operator," \
     " 'org_name', (SELECT name FROM orgs WHERE id = org_id), 'created_at', created_at) item"
-#define LIMIT_COLUMNS "max_sandboxes, max_vcpu, max_memory_mib, requests_per_second"
+#define LIMIT_COLUMNS "max_sandboxes, max_vcpu, max_memory_mib, max_stored_gib, requests_per_second"
 
 static const struct {
     const char *field, *column;
@@ -24,6 +25,7 @@ static const struct {
     {"sandboxes", "max_sandboxes", 0, INT32_MAX},
     {"vcpu", "max_vcpu", 0, INT32_MAX},
     {"memory_mib", "max_memory_mib", 0, INT32_MAX},
+    {"stored_gib", "max_stored_gib", 0, INT32_MAX},
     {"requests_per_second", "requests_per_second", 1, 1000000},
 };
 
@@ -40,8 +42,9 @@ static int read_limits(const struct input *body, char **columns, struct error *e
         json_object_set(object, limits[i].column, json_object_get(given.object, limits[i].field));
     }
     if (json_object_size(object) < json_object_size(given.object))
-        return input_refuse(body, "limits", err,
-                            "may have sandboxes, vcpu, memory_mib and requests_per_second");
+        return input_refuse(
+            body, "limits", err,
+            "may have sandboxes, vcpu, memory_mib, stored_gib and requests_per_second");
     *columns = json_serialize(object);
     return 0;
 }

@@ -57,8 +57,25 @@ int quota_check(struct request *request, enum quota quota, const char *owner, co
     TRY(db_query(NULL, &row, err, quotas[quota].sql, owner, name));
     if (db_integer(row, 0, "count") < quotas[quota].most)
         return 0;
-    return refuse(request, err, QUOTA_EXCEEDED, "%s may have %ld %s, and this one has",
+    return refuse(request, err, QUOTA_EXCEEDED, "%s may have %ld %s, and this one has that many",
                   quotas[quota].owner, quotas[quota].most, quotas[quota].what);
+}
+
+int quota_check_storage(struct request *request, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int is_full = db_query(
+        NULL, &row, err,
+        "SELECT max_stored_gib FROM orgs WHERE id = $1"
+        " AND CASE WHEN max_stored_gib IS NOT NULL THEN max_stored_gib::bigint << 30"
+        "  <= (SELECT coalesce(sum(stored_bytes), 0) FROM snapshots WHERE org_id = $1) END",
+        request->org_id.text);
+
+    if (is_full <= 0)
+        return is_full;
+    return refuse(request, err, QUOTA_EXCEEDED,
+                  "the organization's snapshots may take %s GiB, and do; delete some",
+                  db_text(row, 0, "max_stored_gib"));
 }
 
 int quota_check_operation(struct request *request, const char *sandbox_id, const char *kind,
@@ -70,6 +87,7 @@ int quota_check_operation(struct request *request, const char *sandbox_id, const
     if (!text_is_among(kind, TEXTS("checkpoint_sandbox", "fork_sandbox")) ||
         *request->attempt_id.text || json_get_text(arguments, "snapshot_name"))
         return 0;
+    TRY(quota_check_storage(request, err));
     if (json_get_text(arguments, "label"))
         TRY(quota_check(request, QUOTA_LABELLED_SNAPSHOTS, org_id, NULL, err));
     return quota_check(request, QUOTA_CHECKPOINTS, sandbox_id, org_id, err);

@@ -28,6 +28,8 @@ enum quota {
  */
 int quota_check(struct request *request, enum quota quota, const char *owner, const char *name,
                 struct error *err) MUST_CHECK;
-/* The same for any snapshot that an operation will keep. `arguments` may be NULL. */
+/* The same unless its snapshots take less than an operator has allowed the organization. */
+int quota_check_storage(struct request *request, struct error *err) MUST_CHECK;
+/* Both, for any snapshot that an operation will keep. `arguments` may be NULL. */
 int quota_check_operation(struct request *request, const char *sandbox_id, const char *kind,
                           const json_t *arguments, struct error *err) MUST_CHECK;

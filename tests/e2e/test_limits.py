@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 from support.api import WAIT, Api, Sandbox, b64
-from support.guest import act
+from support.guest import act, checkpoint
 from support.limits import limit
 from support.templates import copy_seed, run, tar
 from support.waiting import eventually
@@ -280,6 +280,19 @@ def test_only_sandboxes_with_a_vm_count_against_vcpus_and_memory(stack, tenant, 
         "vcpu": 1,
         "memory_mib": 512,
     }
+
+
+def test_full_storage_refuses_new_snapshots_but_never_a_suspend(stack, tenant):
+    tenant.limit("--stored-gib", "1")
+    sandbox = tenant.create()
+    snapshot = checkpoint(sandbox)
+    eventually(lambda: tenant.get(f"/snapshots/{snapshot}")["durable"], 300)
+    stack.sql(f"UPDATE snapshots SET stored_bytes = 1 << 30 WHERE id = '{snapshot}'")
+    for path, body in (("{}:checkpoint", {}), ("{}:fork", {}), (BUILD, recipe())):
+        assert "may take 1 GiB" in send(sandbox, "POST", path, body, 429).json()["message"]
+    act(sandbox, "suspend")
+    tenant.request("DELETE", f"/snapshots/{snapshot}", 204)
+    checkpoint(sandbox)
 
 
 def test_a_rate_holds_one_organization_back_and_no_other(tenant, stranger):

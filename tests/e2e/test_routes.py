@@ -109,7 +109,9 @@ def test_an_organization_keeps_the_limits_that_a_change_leaves_out(api):
     api.post("/orgs", {"name": "patched", "limits": {"vcpu": 2, "sandboxes": 3}}, 201)
     change = {"limits": {"vcpu": None, "memory_mib": 512}}
     limits = api.request("PATCH", "/orgs/patched", 200, json=change).json()["limits"]
-    assert limits == {"sandboxes": 3, "requests_per_second": None, **change["limits"]}
+    assert limits == {"sandboxes": 3, **change["limits"]} | dict.fromkeys(
+        ("stored_gib", "requests_per_second")
+    )
 
 
 def test_signing_out_ends_the_token_and_not_its_key(api):

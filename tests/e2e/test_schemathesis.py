@@ -152,6 +152,7 @@ def test_generated_requests_get_only_what_the_contract_promises(tmp_path):
         )
         assert done.returncode == 0, done.stdout
         assert stack.pid_of("berth-api") == server
+        assert stack.api.get("/sandboxes?state=running")["data"], "requests met no running sandbox"
 
     replies = [line.split() for line in (tmp_path / "replies").read_text().splitlines()]
     succeeded = {(method, path) for method, path, _, status in replies if status < "400"}

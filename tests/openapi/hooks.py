@@ -14,7 +14,7 @@ import schemathesis
 
 HOME = Path(os.environ["BERTH_TEST_WORLD"])
 WORLD = json.loads((HOME / "world.json").read_text())
-REAL_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+REAL_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7|'local'|'default'")
 HOSTS = {
     "allow": "mcp.test",
     "cidr": "198.51.100.0/24",
@@ -73,7 +73,7 @@ def before_call(context, case, kwargs):
     def pin(name, text):
         return HOSTS.get(name) or (text if is_wild else known.get(name, text))
 
-    # Schemathesis also takes ids from replies, and so might delete what others need.
+    # Schemathesis also takes ids from replies, and so might close or delete what others need.
     is_borrowed = REAL_ID.search(str(case.path_parameters))
     if is_borrowed or (luck % 8 and not is_left_wrong(case, "path")):
         case.path_parameters = {
