@@ -28,7 +28,7 @@ SOURCES = {
     "JSON structure": "lib/json.c:DEEPEST MOST_VALUES",
     "The rest of a body that was refused": "api/http.c:MOST_UNWANTED",
     "WebSocket message": "lib/websocket.c:LARGEST_MESSAGE api/channel.c:LARGEST_FRAME_STRUCTURE",
-    "`Idempotency-Key`": "api/idempotency.c:LONGEST_KEY scheduler/upkeep.c:'24 hours'",
+    "`Idempotency-Key`": "api/idempotency.c:LONGEST_KEY scheduler/retention.c:'24 hours'",
     "Page": "api/paging.c:HIGHEST_LIMIT LARGEST_PAGE api/e2b/views.c:LARGEST_PAGE",
     "Name of a sandbox; label of a snapshot; E2B's name for one": (
         "api/create.c:LONGEST_NAME api/actions.c:LONGEST_LABEL api/e2b/snapshots.c:LONGEST_NAME"
@@ -98,7 +98,7 @@ SOURCES = {
     ),
     "Audit, for allowances and for denials": "gateway/sandbox.c:ALLOWANCE_BURST ALLOWANCE_COST_MS",
     "Decisions kept": "scheduler/egress.c:DECISIONS_KEPT",
-    "History of events": "bus/history.c:KEPT_NANOSECONDS KEPT_BYTES",
+    "History of events": "bus/history.c:KEPT_BYTES",
     "Events that a service has yet to take": "bus/connection.c:MOST_WAITING",
     "Traces that wait for the collector": "tap/otlp.c:MOST_WAITING",
     "Series of a metric": "tap/metrics.c:MOST_SERIES",
@@ -122,7 +122,7 @@ MACROS = {
     "SECONDS": lambda n: n * SECOND,
     "MINUTES": lambda n: n * 60 * SECOND,
 }
-SCALES = {"_MIB": 1 << 20, "_GIB": 1 << 30, "_SECONDS": SECOND, "_NANOSECONDS": 1e-6}
+SCALES = {"_MIB": 1 << 20, "_GIB": 1 << 30, "_SECONDS": SECOND}
 
 
 def places(sources):
