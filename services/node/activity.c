@@ -40,7 +40,9 @@ static void sample(void *argument)
 
     struct vm *vm = sandbox->vm;
     vm_enter(vm, &user);
-    if (must_be_idle(vm) && now_ms() < vm->ask_by) {
+
+    bool is_idle = must_be_idle(vm);
+    if (is_idle && now_ms() < vm->ask_by) {
         vm->busy = false;
         return;
     }
@@ -53,7 +55,7 @@ static void sample(void *argument)
     }
 
     int64_t used_us = procfs_cpu_us(stat.data ?: "");
-    vm->busy = !vm->paused && vm->guest_cpu_us && used_us - vm->guest_cpu_us > BUSY_US;
+    vm->busy = !is_idle && !vm->paused && vm->guest_cpu_us && used_us - vm->guest_cpu_us > BUSY_US;
     vm->guest_cpu_us = used_us;
     vm->ask_by = deadline_in(IDLE_PERIOD_MS);
 }

@@ -31,10 +31,11 @@ GAP_SECONDS = 0.02
 TRANSFER_MIB = 64
 CHANGE = ("dd", "if=/dev/urandom", "of=/dev/shm/changing", "bs=1M", "count=5", "iflag=fullblock")
 
+POOLED = "pooled create and first command"
 # One measure, another, and the most that the first's p50 may be of the second's.
 TARGETS = [
-    ("pooled create and first command", "runsc run and exec", 1 / 10),
-    ("pooled create and first command", "docker run --rm", 1 / 20),
+    (POOLED, "runsc run and exec", 1 / 10),
+    (POOLED, "docker run --rm", 1 / 20),
     ("command", "command, floor", 1.3),
     ("command", "runsc exec", 1 / 5),
     ("unpooled create and first command", "restore and first command, floor", 1.1),
@@ -45,6 +46,7 @@ TARGETS = [
     ("download", "download, floor", 1 / 0.8),
     ("output", "output, floor", 1 / 0.8),
 ]
+MOST_POOLED_SPREAD = 3
 
 
 class Bench(ExitStack):
@@ -229,6 +231,10 @@ def percentile(samples, percent):
     return sorted(samples)[math.ceil(len(samples) * percent / 100) - 1]
 
 
+def judge(name, ratio, most):
+    print(f"{name:72}{ratio:7.3f}{most:8.3f}  {'met' if ratio <= most else 'MISSED'}")
+
+
 def report(samples):
     print(f"\n{'Milliseconds':40}{'p50':>9}{'p90':>9}{'p99':>9}{'samples':>9}")
     for measure, values in samples.items():
@@ -238,8 +244,10 @@ def report(samples):
     for measure, other, most in TARGETS:
         if measure in samples:
             ratio = percentile(samples[measure], 50) / percentile(samples[other], 50)
-            verdict = "met" if ratio <= most else "MISSED"
-            print(f"{f'{measure} / {other}':72}{ratio:7.3f}{most:8.3f}  {verdict}")
+            judge(f"{measure} / {other}", ratio, most)
+    if POOLED in samples:
+        spread = percentile(samples[POOLED], 99) / percentile(samples[POOLED], 50)
+        judge(f"{POOLED}: p99 / p50", spread, MOST_POOLED_SPREAD)
 
 
 def main():
