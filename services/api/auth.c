@@ -97,11 +97,11 @@ int auth_check_attach_token(struct request *request, const char *token, struct e
     if (!text_made_of(digits, HEX_DIGITS, TOKEN_DIGITS) || strlen(digits) != TOKEN_DIGITS)
         return refuse_field(request, err, "Authorization",
                             "an attach token is " ATTACH_TOKEN_PREFIX " and 64 hex digits");
-    TRY(found = db_query(
-            NULL, &row, err,
-            "SELECT sessions.id, org_id FROM sessions JOIN sandboxes ON sandboxes.id = sandbox_id"
-            " WHERE token_hash = $1 AND token_expires_at > now()",
-            digest_of_text(token).text));
+    TRY(found =
+            db_query(NULL, &row, err,
+                     "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id) FROM sessions"
+                     " WHERE token_hash = $1 AND token_expires_at > now()",
+                     digest_of_text(token).text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the attach token is not valid, or has expired");
     if (!text_equal(db_text(row, 0, "id"), request_parameter(request, "session_id")))

@@ -5,11 +5,14 @@
 #include "schemas/sql.h"
 #include "services/scheduler/advance.h"
 
-/* Nothing is under way, and nothing that Berth began for a cause that `counts` has just failed. */
+/*
+ * Nothing is under way, and nothing that Berth began for a cause that `counts` has just failed.
+ * `IS true` keeps the planner from going through all that has just ended, on any sandbox.
+ */
 #define AT_REST(counts) \
     "NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND completed_at IS NULL)" \
     " AND NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND " counts \
-    "  AND state <> 'succeeded' AND completed_at > now() - interval '1 minute')"
+    "  AND state <> 'succeeded' AND (completed_at > now() - interval '1 minute') IS true)"
 
 /* clang-format off */
 /* For a FROM clause: what will befall sandbox `s` and change its state, why and when. */

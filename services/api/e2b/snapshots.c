@@ -93,7 +93,7 @@ static int find(struct request *request, const char *reference, PGresult **rows,
 
     return db_query(NULL, rows, err,
                     "SELECT id, env FROM snapshots WHERE org_id = $1 AND state = 'ready'"
-                    " AND (id = $2 OR label = $3) ORDER BY id DESC",
+                    " AND (id = $2 OR (label = $3 AND cached_at IS NULL)) ORDER BY id DESC",
                     request->org_id.text, reference, label);
 }
 
