@@ -12,6 +12,8 @@ from pathlib import Path
 from support.stack import BIN, Program, Stack, children_of, free_port, read_or_empty
 from support.waiting import eventually
 
+from bench.samples import percentile
+
 NODES = 200
 WARM_PER_NODE = 4
 RATE = 500
@@ -37,10 +39,6 @@ def cpu_seconds(pid):
     """Of a process with its children, living or ended."""
     ticks = read_or_empty(f"/proc/{pid}/stat").rpartition(")")[2].split()[11:15]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children_of(pid)))
-
-
-def percentile(values, fraction):
-    return sorted(values)[int(fraction * (len(values) - 1))]
 
 
 class TappedStack(Stack):
@@ -84,10 +82,10 @@ class ControlPlane:
             self.cpu() - cpu,
             self.bytes_written() - written,
         )
-        count, median = len(times), percentile(times, 0.5)
+        count, median = len(times), percentile(times, 50)
         print(
             f"  {title}: {count / took:.0f} a second,"
-            f" p50 {median:.2f} ms, p99 {percentile(times, 0.99):.1f} ms"
+            f" p50 {median:.2f} ms, p99 {percentile(times, 99):.1f} ms"
         )
         each = ", ".join(f"{name} {used * 1000 / count:.2f}" for name, used in cpu.items())
         print(f"    CPU ms each: {cpu.total() * 1000 / count:.2f} ({each})")
@@ -98,7 +96,7 @@ class ControlPlane:
         api = self.stack.api
         for path in LISTINGS:
             times = [api.request("GET", path, 200).elapsed.total_seconds() for _ in range(5)]
-            print(f"  GET {path}: {percentile(times, 0.5) * 1000:.1f} ms")
+            print(f"  GET {path}: {percentile(times, 50) * 1000:.1f} ms")
 
 
 def put_on_record(stack, count, nodes):

@@ -20,6 +20,7 @@ from support.store import durable
 from bench.client import REST_SECONDS, Client
 from bench.containers import Containers
 from bench.floor import Agent, BareVmm
+from bench.samples import percentile
 
 POOL = 2
 # No pool holds this shape.
@@ -224,11 +225,6 @@ COMPARISONS = {
     "checkpoint": compare_checkpoints,
     "transfer": compare_transfers,
 }
-
-
-def percentile(samples, percent):
-    """By nearest rank."""
-    return sorted(samples)[math.ceil(len(samples) * percent / 100) - 1]
 
 
 def judge(name, ratio, most):
