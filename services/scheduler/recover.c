@@ -4,9 +4,8 @@
 #include "services/scheduler/settle.h"
 #include "services/scheduler/snapshots.h"
 
-/* Past this many in that time, the snapshot itself is taken to be what kills the VM. */
+/* Past this many within RECOVERY_WINDOW, the snapshot itself is taken to be what kills the VM. */
 #define MOST_RECOVERIES 3
-#define RECOVERY_WINDOW "interval '10 minutes'"
 
 static int can_recover(struct change *change, struct error *err)
 {

@@ -2,6 +2,7 @@
 
 #include "lib/db.h"
 #include "lib/settings.h"
+#include "services/scheduler/recover.h"
 
 /* However much has gathered, no statement takes long or holds many locks. */
 #define AT_ONCE 500
@@ -17,7 +18,7 @@ static const char *const deletions[] = {
     FORGET("idempotency_keys", "created_at < now() - least(interval '24 hours', kept)"),
     FORGET("sessions", "expires_at < now()"),
     FORGET("sign_ins", "expires_at < now()"),
-    FORGET("operations", "completed_at < now() - kept"),
+    FORGET("operations", "completed_at < now() - greatest(kept, " RECOVERY_WINDOW ")"),
     FORGET("sandboxes", "state = 'deleted' AND updated_at < now() - kept"),
     FORGET("nodes", "seen_at < now() - interval '7 days' AND used_vcpu = 0"),
     FORGET("stores", "seen_at < now() - interval '7 days'"),
