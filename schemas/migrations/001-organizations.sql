@@ -41,8 +41,8 @@ BEGIN
     END IF;
     SELECT sandboxes INTO used FROM org_usage(org);
     RETURN CASE WHEN used + more > most THEN format(
-        'the organization may have %s sandboxes, and has %s; delete one, or ask the operator for more',
-        most, used) END;
+        'the organization may have %s sandboxes, and this would make %s; delete some, or ask the operator for more',
+        most, used + more) END;
 END $$;
 
 CREATE TABLE api_keys (

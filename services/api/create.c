@@ -68,15 +68,23 @@ int create_commit(const struct creation *creation, struct operation *operation, 
     AUTO_FREE char *network_policy = json_serialize(input_get(&body, "network_policy"));
     AUTO_FREE char *idle_policy = json_serialize(blueprint.idle_policy);
     AUTO_FREE char *e2b = json_serialize(creation->e2b);
-    return db_gather(
-        NULL, err, PACE_MS,
-        "WITH asked AS (SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[],"
+    AUTO_ROWS PGresult *refusal = NULL;
+
+    /*
+     * Quotas are judged ahead of the insert, whose refusal would fail the whole execution. The
+     * window also sorts by organization, so that replicas lock them in the same order.
+     */
+    int is_refused = db_gather(
+        &refusal, err, PACE_MS,
+        "WITH asked AS (SELECT *, sandbox_quota_refusal(org_id,"
+        "    (row_number() OVER (PARTITION BY org_id ORDER BY place))::int) refusal"
+        "  FROM unnest($1::text[], $2::text[], $3::text[], $4::text[],"
         "    $5::text[], $6::text[], $7::text[], $8::int[], $9::int[], $10::int[], $11::jsonb[],"
         "    $12::jsonb[], $13::text[], $14::jsonb[], $15::bigint[], $16::jsonb[], $17::bigint[],"
-        "    $18::text[], $19::bigint[], $20::jsonb[], $21::text[])"
+        "    $18::text[], $19::bigint[], $20::jsonb[], $21::text[]) WITH ORDINALITY"
         "  asked (operation_id, id, org_id, name, template, digest, source, vcpu, memory_mib,"
         "    disk_mib, env, metadata, source_type, idle_policy, max_lifetime_ms, network_policy,"
-        "    term_ms, term_action, retention_ms, e2b, attempt_id)),"
+        "    term_ms, term_action, retention_ms, e2b, attempt_id, place)),"
         " made AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
         "    template_digest, source, vcpu, memory_mib, disk_mib, env, metadata, source_type,"
         "    snapshot_id, idle_policy, max_lifetime_ms, network_policy, term_ms, term_action,"
@@ -86,10 +94,11 @@ int create_commit(const struct creation *creation, struct operation *operation, 
         "    CASE WHEN source_type <> 'template' THEN source END,"
         "    coalesce(idle_policy, default_idle_policy()), nullif(max_lifetime_ms, 0),"
         "    network_policy, term_ms, term_action, nullif(retention_ms, 0), e2b,"
-        "    nullif(attempt_id, ''), attempt_id = '' FROM asked"
-        "  ON CONFLICT (id) DO NOTHING RETURNING id)"
-        " INSERT INTO operations (id, sandbox_id, org_id, kind)"
-        "  SELECT operation_id, id, org_id, 'create_sandbox' FROM made JOIN asked USING (id)",
+        "    nullif(attempt_id, ''), attempt_id = '' FROM asked WHERE refusal IS NULL"
+        "  ON CONFLICT (id) DO NOTHING RETURNING id),"
+        " begun AS (INSERT INTO operations (id, sandbox_id, org_id, kind)"
+        "  SELECT operation_id, id, org_id, 'create_sandbox' FROM made JOIN asked USING (id))"
+        " SELECT place, refusal FROM asked WHERE refusal IS NOT NULL",
         operation->id.text, operation->sandbox_id.text, body.request->org_id.text, blueprint.name,
         blueprint.origin.template, db_text(blueprint.origin.row, 0, "digest"),
         db_text(blueprint.origin.row, 0, "snapshot_id"), DECIMAL(blueprint.origin.shape.vcpu),
@@ -98,6 +107,9 @@ int create_commit(const struct creation *creation, struct operation *operation, 
         DECIMAL(blueprint.max_lifetime_ms), network_policy,
         creation->term ? DECIMAL(term->length_ms) : NULL, term->action, DECIMAL(term->retention_ms),
         e2b, body.request->attempt_id.text);
+    if (is_refused <= 0)
+        return is_refused;
+    return refuse(body.request, err, QUOTA_EXCEEDED, "%s", db_text(refusal, 0, "refusal"));
 }
 
 int create_claim(struct request *request, struct claim *claim, struct operation *operation,

@@ -66,6 +66,7 @@ def test_creates_that_are_committed_together_keep_their_own_text_and_fate(plane)
 
     made = {name: r.json()["sandbox_id"] for name, r in zip(names, replies, strict=True) if r.ok}
     assert sorted(reply.status_code for reply in replies) == [202] * 30 + [429] * 10
+    assert "may have 30 sandboxes" not in plane.stack.log(), "a refusal failed a whole statement"
     for name, sandbox_id in made.items():
         found = api.get("/sandboxes", params={f"metadata.{name}": name})["data"]
         assert [(each["id"], each["name"]) for each in found] == [(sandbox_id, name)]
