@@ -16,6 +16,7 @@
 /* A first attempt that is lost is made again sooner than TCP would. */
 #define ATTEMPT_MS 250
 #define RETRY_MS 10
+#define LOOK_FOR_END_MS 500
 #define START_PATIENCE MINUTES(10)
 #define START_SCRIPT "/etc/berth/start"
 #define PRIME_SCRIPT "/etc/berth/prime"
@@ -54,6 +55,20 @@ static void keep_idle(struct vm *vm, struct stream **stream)
     vm->agent = TAKE(*stream);
 }
 
+/* A VMM that ends takes its guest's connections with it, and does not close them. */
+static int receive(struct vm *vm, struct stream *stream, int64_t deadline, void *frame,
+                   struct error *err)
+{
+    while (!vm->end && now_ms() < deadline) {
+        stream->deadline = MIN(deadline, deadline_in(LOOK_FOR_END_MS));
+
+        int result = frame_receive(stream, frame, err);
+        if (result != -ETIMEDOUT)
+            return result;
+    }
+    return fail(err, ETIMEDOUT, "no end to its answer");
+}
+
 /* Sends a request, and reads up to the frame that ends its answer. */
 static int ask(struct vm *vm, struct message request, const struct record_type *last,
                int64_t deadline, struct error *err)
@@ -64,8 +79,7 @@ static int ask(struct vm *vm, struct message request, const struct record_type *
     TRY(agent_connect(vm, deadline, &stream, err));
     int result = frame_send(stream, request, err);
     while (result == 0 && record_type_of(frame) != last && !RECORD_AS(failure, frame))
-        result = now_ms() < deadline ? frame_receive(stream, &frame, err)
-                                     : fail(err, ETIMEDOUT, "no end to its answer");
+        result = receive(vm, stream, deadline, &frame, err);
     if (result == 0) {
         keep_idle(vm, &stream);
         result = frame_check(frame, last, err);
@@ -142,8 +156,8 @@ int agent_start(struct vm *vm, struct error *err)
         MESSAGE(process_start, id.text, TEXTS(START_SCRIPT), .user = "0", .unrecorded = true),
         err));
     do {
-        TRY(now_ms() < deadline ? frame_receive(stream, &frame, err)
-                                : fail(err, ETIMEDOUT, START_SCRIPT " does not end"));
+        if (receive(vm, stream, deadline, &frame, err) < 0)
+            return fail_context(err, START_SCRIPT);
 
         const struct process_output *output = RECORD_AS(process_output, frame);
         if (output)

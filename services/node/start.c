@@ -12,11 +12,10 @@
 #include "services/node/node.h"
 #include "services/node/preload.h"
 #include "services/node/spare.h"
+#include "services/node/turn.h"
 
 #define STAGING_PATIENCE MINUTES(5)
 #define RESTORE_PATIENCE MINUTES(2)
-/* More VMs than this, starting at once for each CPU, only delay one another. */
-#define RESTORES_PER_CPU 2
 
 /*
  * A panic or a reboot ends the VMM. Expedited RCU makes the guest's mounts and cgroups quick, and
@@ -27,8 +26,6 @@
     "quiet loglevel=4 reboot=t panic=-1 pci=off i8042.nokbd i8042.noaux " \
     "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 nowatchdog " \
     "lsm=landlock,lockdown,yama psi=0"
-
-static long restoring;
 
 static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
                  struct lineage lineage, struct error *err)
@@ -87,40 +84,23 @@ static int check_machine(const struct machine *needed, struct error *err)
     return 0;
 }
 
-bool vm_restore_must_wait(void)
+static int restore_in_turn(struct vm *vm, const char *org_id, struct error *err)
 {
-    return restoring >= RESTORES_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
-}
+    AUTO_TURN struct turn turn = {0};
 
-static int restore_in_turn(struct vm *vm, struct error *err)
-{
-    static struct condition one_finished;
-
-    while (vm_restore_must_wait())
-        if (condition_wait(&one_finished, NO_DEADLINE) < 0)
-            return fail(err, ECANCELED, "the VM is no longer wanted");
-
-    restoring++;
+    TRY(turn_take(&turn, org_id, err));
     /* A base snapshot is restored too often to have left the host's memory. */
     if (!text_after(vm->snapshot_id.text, BASE_PREFIX))
         preload_memory(vm->snapshot_id.text);
-
-    int result = vm->driver->restore(vm, err);
-    if (result == 0) {
-        spare_replace();
-        result = agent_await_restore(vm, deadline_in(RESTORE_PATIENCE), err);
-    }
-    restoring--;
-    condition_broadcast(&one_finished);
-    return result;
+    TRY(vm->driver->restore(vm, err));
+    spare_replace();
+    return agent_await_restore(vm, deadline_in(RESTORE_PATIENCE), err);
 }
 
-int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,
-               struct error *err)
+static int restore_into(struct vm *vm, const char *snapshot_id, struct lineage lineage,
+                        struct error *err)
 {
     AUTO_RECORD const struct manifest *manifest = NULL;
-    AUTO_VM struct vm *vm =
-        spare_take(snapshot_id) ?: vm_new(NULL, &(struct shape){0}, node.machine);
 
     if (stage(vm->id.text, snapshot_id, 0, lineage, err) < 0 ||
         store_load_manifest(snapshot_id, &manifest, err) < 0 ||
@@ -129,8 +109,24 @@ int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lin
     vm_describe(vm, manifest->shape, manifest->machine);
     vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
-    if (restore_in_turn(vm, err) < 0)
-        return vm_explain(vm, err);
+    return restore_in_turn(vm, lineage.org_id, err) < 0 ? vm_explain(vm, err) : 0;
+}
+
+int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,
+               struct error *err)
+{
+    AUTO_VM struct vm *vm = spare_take(snapshot_id);
+
+    if (vm && restore_into(vm, snapshot_id, lineage, err) < 0) {
+        /* A spare that ended before it had a guest says nothing of the snapshot. */
+        if (!vm->ahead || !vm->end)
+            return failed(err);
+        release_vm(&vm);
+    }
+    if (!vm) {
+        vm = vm_new(NULL, &(struct shape){0}, node.machine);
+        TRY(restore_into(vm, snapshot_id, lineage, err));
+    }
     *restored = TAKE(vm);
     return 0;
 }

@@ -8,5 +8,3 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int6
             struct error *err) MUST_CHECK;
 int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,
                struct error *err) MUST_CHECK;
-/* Whether so many are under way that another would have to wait its turn. */
-bool vm_restore_must_wait(void);

@@ -128,13 +128,13 @@ int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, s
 
 int vm_furnish(struct vm *vm, struct error *err)
 {
-    vm->ahead = false;
     TRY(lease_await(err));
-    return keeper_ask(
-        (struct keeper_call){KEEPER_NODE_SOCKET,
-                             MESSAGE(keeper_furnish, vm->id.text, vm->snapshot_id.text,
-                                     vm->shape.vcpu, vm->shape.memory_mib)},
-        err);
+    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET,
+                                        MESSAGE(keeper_furnish, vm->id.text, vm->snapshot_id.text,
+                                                vm->shape.vcpu, vm->shape.memory_mib)},
+                   err));
+    vm->ahead = false;
+    return 0;
 }
 
 int vm_explain(struct vm *vm, struct error *err)

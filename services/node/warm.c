@@ -12,6 +12,7 @@
 #include "services/node/report.h"
 #include "services/node/sandbox.h"
 #include "services/node/start.h"
+#include "services/node/turn.h"
 
 #define RETRY_MS SECONDS(5)
 /* Replicas of the pool service may disagree, and each repeats itself. The largest plan holds. */
@@ -117,7 +118,7 @@ static void tend(struct shelf *shelf)
     /* Each kind may always make one, or a template's first boot would hold up all other pools. */
     while (stock->count + shelf->making < shelf->wanted &&
            (making < most_making || shelf->making == 0) && now_ms() >= shelf->retry_at &&
-           spare_mib() >= stock->shape->memory_mib && !vm_restore_must_wait()) {
+           spare_mib() >= stock->shape->memory_mib && !turns_are_all_taken()) {
         shelf->making++;
         making++;
         fiber_spawn(make_one, shelf);

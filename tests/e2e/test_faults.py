@@ -11,7 +11,7 @@ import pytest
 import requests
 from support.api import WAIT, Sandbox, output_of
 from support.bus import Bus
-from support.stack import VIEW, Stack, free_port
+from support.stack import VIEW, Stack, free_port, read_or_empty
 from support.waiting import eventually
 
 SERVICES = [
@@ -206,3 +206,22 @@ def test_up_says_how_to_mend_what_is_missing(own, tmp_path):
     assert "install the package postgresql" in without("/usr/lib/postgresql")
     assert "run sudo berth up" in own.cli_as_nobody("up").stderr.decode()
     assert b"up already" in own.cli("up").stdout
+
+
+@pytest.mark.skipif(os.environ.get("BERTH_RUNTIME") == "firecracker", reason="it has no spare")
+def test_a_spare_vmm_that_ends_once_it_is_taken_is_replaced(own):
+    own.api.create().delete()
+    spare, snapshots = eventually(own.spare_vm), own.pid_of("berth-snapshots")
+    vmm = own.vmm_named(spare)
+    eventually(lambda: "qemu" in read_or_empty(f"/proc/{vmm}/cmdline"))
+    os.kill(snapshots, signal.SIGSTOP)
+    try:
+        made = own.api.post("/sandboxes", {}, 202)
+        wanted = {"type": "snapshot.wanted", "operation_id": made["operation_id"]}
+        assert eventually(lambda: own.api.history(**wanted))[0]["subject_id"] == spare
+        os.kill(vmm, signal.SIGKILL)
+    finally:
+        os.kill(snapshots, signal.SIGCONT)
+    assert own.api.get(f"/operations/{made['operation_id']}", headers=WAIT)["state"] == "succeeded"
+    with Sandbox(own.api, made["sandbox_id"]) as sandbox:
+        assert sandbox.sh("echo here") == "here" and own.vm_of(sandbox) != spare

@@ -4,10 +4,12 @@ import json
 import os
 import random
 import re
+import signal
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import msgpack
@@ -283,6 +285,23 @@ def test_lies_to_the_node_fail_only_what_needs_the_guest(stack, shared, liar, an
         assert cause in act(liar, "stop", "failed")["message"]
         assert cause in act(liar, "rollback", "failed", snapshot_name=snapshot)["message"]
         assert liar.record()["state"] == "running"
+
+
+def test_silent_copies_do_not_hold_up_other_restores(stack, api, shared, liar, sound):
+    liar.says(play(frame("done")), refresh=play())
+    snapshot = checkpoint(liar)
+    with unharmed(stack, shared), ExitStack() as exits:
+        copies, vms = [], []
+        for _ in range(min(2 * os.cpu_count(), 16)):
+            made = api.post("/sandboxes", {"snapshot_id": snapshot}, 202)
+            copies.append(exits.enter_context(Sandbox(api, made["sandbox_id"])))
+            staged = {"type": "snapshot.staged", "operation_id": made["operation_id"]}
+            vms.append(eventually(partial(api.history, **staged))[0]["subject_id"])
+        api.create(snapshot_id=sound).delete()
+        assert {copy.record()["state"] for copy in copies} == {"creating"}
+        # Or else their deletes would wait until the node gave up on them.
+        for vm in vms:
+            os.kill(stack.vmm_named(vm), signal.SIGKILL)
 
 
 def weak_spots(disk):

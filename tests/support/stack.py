@@ -167,9 +167,13 @@ class Stack:
         claims = eventually(lambda: self.api.history(type="vm.claimed", sandbox_id=sandbox.id))
         return claims[-1]["subject_id"]
 
+    def vmm_named(self, vm):
+        """The process id of a VM's VMM, once it has one."""
+        procs = eventually(lambda: self.cgroups(vm))[0] / "cgroup.procs"
+        return int(eventually(lambda: procs.read_text().split())[0])
+
     def vmm_of(self, sandbox):
-        """The process id of a sandbox's VMM."""
-        return int((self.cgroups(self.vm_of(sandbox))[0] / "cgroup.procs").read_text().split()[0])
+        return self.vmm_named(self.vm_of(sandbox))
 
     def add_lost_node(self, name):
         """Puts a node on record that has not been heard of for an hour."""
