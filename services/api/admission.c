@@ -40,15 +40,23 @@ static int check_rate(struct request *request, const char *account, struct error
                          request->key_rate ?: setting_integer(SETTING_API_RATE), err);
 }
 
-int admit_request(struct request *request, struct error *err)
+static int admit_to(struct request *request, const char *account, struct error *err)
 {
-    char account[96];
-
-    FORMAT(account, "%s%s", request->org_id.text,
-           request->route->access == ANYONE ? " visitors" : "");
     TRY(check_rate(request, account, err));
     if (holding_open(&request->http->holding, account, err) == 0)
         return 0;
     request_mark(request, RATE_LIMITED);
     return failed(err);
+}
+
+int admit_request(struct request *request, struct error *err)
+{
+    return admit_to(request, request->org_id.text, err);
+}
+
+int admit_visitor(struct request *request, struct error *err)
+{
+    char account[96];
+
+    return admit_to(request, FORMAT(account, "%s visitors", request->org_id.text), err);
 }

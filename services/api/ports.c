@@ -232,7 +232,7 @@ static int serve(struct request *request, struct error *err)
                                      "SELECT FROM exposures WHERE id = $1"};
     guard_start(&guard);
     request->org_id = id_copy(db_text(exposure, 0, "org_id"));
-    TRY(admit_request(request, err));
+    TRY(admit_visitor(request, err));
 
     AUTO_TARGET struct target sandbox = {0};
     TRY(target_find(request, sandbox_id.text, &sandbox, err));

@@ -3,9 +3,11 @@
 import ctypes
 import json
 import re
+import select
 import socket
 import ssl
 import struct
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
@@ -207,6 +209,27 @@ def test_one_organization_has_half_of_the_requests(small, clients):
 
 
 @pytest.mark.heavy
+def test_visitors_to_a_port_leave_the_interpreter_its_share(small, clients):
+    def call(method, path, headers, **arguments):
+        return small.api.session.request(method, small.api.url + path, headers=headers, **arguments)
+
+    key = {"X-API-Key": small.api.token}
+    made = call("POST", "/v2/sandboxes", key, json={"templateID": "seed"}).json()
+    port, interpreter = (f"{number}-{made['sandboxID']}.example.com" for number in (8000, 49999))
+    mute = "import socket, signal; s = socket.create_server(('', 8000)); print(); signal.pause()"
+    with Sandbox(small.api, f"sbx_{uuid.UUID(made['sandboxID'])}") as sandbox:
+        next(e for e in sandbox.command("python3", "-uc", mute).events() if e.name == "stdout")
+        eventually(lambda: clients.requests() == 0)
+        visitors = [
+            clients.connect(f"GET / HTTP/1.1\r\nHost: {port}\r\n\r\n".encode())
+            for _ in range(CONNECTIONS // 2 + 1)
+        ]
+        assert answer_of(select.select(visitors, [], [], 300)[0][0])[0] == 429
+        owner = {"Host": interpreter, "X-Access-Token": made["envdAccessToken"]}
+        assert "port is not open" in call("POST", "/execute", owner, json={}).text
+        clients.close()
+
+
 def test_output_beyond_a_share_of_memory_is_cut(small, clients):
     sandbox, most, count = small.sandbox, limit("Output of `:exec`"), 8
     script = f"head -c {most} /dev/zero; touch /tmp/said.$$; until [ -e /tmp/go ]; do sleep 1; done"

@@ -80,7 +80,7 @@ static int serve(struct request *request, struct error *err)
     target.use = interprets ? FOR_COMMAND : FOR_ACCESS;
     TRY(needs_access_token(http, address.port) ? e2b_check_access_token(request, err)
                                                : admit_traffic(request, &address, err));
-    TRY(admit_request(request, err));
+    TRY(interprets ? admit_request(request, err) : admit_visitor(request, err));
     TRY(envd_find(request, &target, err));
     json_object_del(http->headers, TRAFFIC_HEADER);
     for (const char *const *name = TEXTS("authorization", "cookie", "x-api-key", "x-access-token");
