@@ -119,9 +119,7 @@ int create_claim(struct request *request, struct claim *claim, struct operation 
     *operation = (struct operation){id_with_prefix("op_", claim->uuid.text),
                                     id_with_prefix("sbx_", claim->uuid.text), "create_sandbox",
                                     claim->repeated};
-    return claim->repeated ? db_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1",
-                                      operation->id.text)
-                           : 0;
+    return operation_exists(operation, err);
 }
 
 int create_await(struct request *request, const struct operation *operation, struct error *err)

@@ -75,12 +75,23 @@ int operation_get(struct request *request, struct error *err)
     return reply_json(request, 200, TAKE(record));
 }
 
+int operation_exists(const struct operation *operation, struct error *err)
+{
+    if (!operation->is_old)
+        return false;
+    return db_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1", operation->id.text);
+}
+
 int operation_commit(struct request *request, const struct operation *operation,
                      const json_t *arguments, struct error *err)
 {
     AUTO_FREE char *arguments_text = json_serialize(arguments);
     AUTO_ROWS PGresult *row = NULL;
+    int exists = operation_exists(operation, err);
 
+    /* A repeat needs no room, and may find the quota filled by what it repeats. */
+    if (exists != 0)
+        return exists < 0 ? exists : 0;
     TRY(quota_check_operation(request, operation->sandbox_id.text, operation->kind, arguments,
                               err));
     TRY(db_query(

@@ -7,7 +7,7 @@
 struct operation {
     struct id id, sandbox_id;
     const char *kind;
-    bool is_old; /* an earlier request committed it, so it may have ended already */
+    bool is_old; /* an earlier request asked for it, so it may have ended already */
     /* Of a create from a template, as in sandbox.requested. */
     struct id template_image;
     struct shape shape;
@@ -17,6 +17,8 @@ struct operation {
 int64_t operation_preferred_deadline(const struct request *request);
 
 int operation_get(struct request *request, struct error *err);
+/* Whether an earlier request has committed it. */
+int operation_exists(const struct operation *operation, struct error *err) MUST_CHECK;
 
 /*
  * Commits an operation, unless that was done before, on a sandbox of the caller's. `arguments` may

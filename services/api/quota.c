@@ -30,7 +30,8 @@ static const struct {
     [QUOTA_CREDENTIALS] = {MOST_CREDENTIALS, "an organization", "credentials",
         "SELECT count(*) FROM credentials WHERE org_id = $1" BUT_FOR("name")},
     [QUOTA_SESSIONS] = {MOST_SESSIONS, "a sandbox", "sessions that are pending or open",
-        "SELECT count(*) FROM sessions WHERE sandbox_id = $1 AND state IN ('pending', 'open')" BUT_FOR("id")},
+        "SELECT count(*) FROM sessions WHERE sandbox_id = $1 AND state IN ('pending', 'open')"
+        " AND token_expires_at > now()" BUT_FOR("id")},
     [QUOTA_OPEN_PORTS] = {MOST_OPEN_PORTS, "a sandbox", "open ports",
         "SELECT count(*) FROM exposures WHERE sandbox_id = $1 AND open" BUT_FOR("port")},
     [QUOTA_CHECKPOINTS] = {MOST_CHECKPOINTS, "a sandbox", "snapshots",

@@ -285,11 +285,14 @@ def test_only_sandboxes_with_a_vm_count_against_vcpus_and_memory(stack, tenant, 
 def test_full_storage_refuses_new_snapshots_but_never_a_suspend(stack, tenant):
     tenant.limit("--stored-gib", "1")
     sandbox = tenant.create()
-    snapshot = checkpoint(sandbox)
+    keyed = {"status": 202, "headers": {**WAIT, "Idempotency-Key": "fills"}}
+    filling = tenant.post(f"{sandbox.path}:checkpoint", **keyed)["operation"]
+    snapshot = filling["result"]["snapshot_id"]
     eventually(lambda: tenant.get(f"/snapshots/{snapshot}")["durable"], 300)
     stack.sql(f"UPDATE snapshots SET stored_bytes = 1 << 30 WHERE id = '{snapshot}'")
     for path, body in (("{}:checkpoint", {}), ("{}:fork", {}), (BUILD, recipe())):
         assert "may take 1 GiB" in send(sandbox, "POST", path, body, 429).json()["message"]
+    assert tenant.post(f"{sandbox.path}:checkpoint", **keyed)["operation"]["id"] == filling["id"]
     act(sandbox, "suspend")
     tenant.request("DELETE", f"/snapshots/{snapshot}", 204)
     checkpoint(sandbox)
