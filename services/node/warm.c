@@ -15,6 +15,8 @@
 #include "services/node/turn.h"
 
 #define RETRY_MS SECONDS(5)
+/* Leaves the CPUs to the first command of the VM that was taken. */
+#define REFILL_DELAY_MS 100
 /* Replicas of the pool service may disagree, and each repeats itself. The largest plan holds. */
 #define PLAN_HOLDS SECONDS(3)
 
@@ -171,6 +173,13 @@ int warm_resize(struct bus_event *event, struct error *err UNUSED)
     return 0;
 }
 
+static void refill_soon(void *argument UNUSED)
+{
+    fiber_sleep(REFILL_DELAY_MS);
+    report_soon();
+    condition_broadcast(&changed);
+}
+
 static struct vm *take(const struct stock *kind)
 {
     struct shelf *shelf = map_get(&shelves, kind_name_of(kind->source, kind->shape).text);
@@ -190,8 +199,10 @@ int warm_start_vm(const struct sandbox_spec *spec, struct lineage lineage, struc
     struct stock kind = {spec->source, spec->shape, .source_type = spec->source_type};
     int64_t memory_mib = spec->shape->memory_mib;
 
-    if ((*vm = take(&kind)))
+    if ((*vm = take(&kind))) {
+        fiber_spawn(refill_soon, NULL);
         return 1;
+    }
     starting_mib += memory_mib;
     for (struct vm *surplus; (surplus = take_surplus());)
         vm_destroy(surplus);

@@ -53,5 +53,6 @@ class Client:
 
     def settle(self, warm_vms):
         """Waits until the pool is full, so that no measurement competes with its refill."""
+        time.sleep(REST_SECONDS)  # for the node to report what was taken
         eventually(lambda: self.call("GET", "/nodes")["data"][0]["warm_vms"] >= warm_vms, 300)
         time.sleep(REST_SECONDS)
