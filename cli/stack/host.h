@@ -1,8 +1,9 @@
 /* What a host needs to run a stack. A failure is one sentence that says how to mend it. */
 #pragma once
 
-#include "lib/error.h"
 #include <stdbool.h>
+
+#include "lib/error.h"
 
 struct prerequisite {
     const char *name;

@@ -1,5 +1,7 @@
 #include "services/pool/plan.h"
 
+#include <string.h>
+
 #include "bus/actor.h"
 #include "bus/bus.h"
 #include "lib/alloc.h"
@@ -7,7 +9,6 @@
 #include "lib/text.h"
 #include "schemas/shape.h"
 #include "services/pool/demand.h"
-#include <string.h>
 
 /* A refill waits this long, so as not to take the CPU from the first command of the new sandbox. */
 #define REFILL_DELAY_MS 50
