@@ -6,6 +6,8 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 
+#define UUID_LENGTH 36
+
 void random_bytes(void *bytes, size_t length)
 {
     arc4random_buf(bytes, length);

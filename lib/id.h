@@ -4,7 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define UUID_LENGTH 36
 #define UUID_DIGITS 32
 
 struct id {

@@ -3,7 +3,7 @@
 #include "lib/alloc.h"
 #include "schemas/build.h"
 #include "schemas/sql.h"
-#include "services/scheduler/advance.h"
+#include "services/scheduler/change.h"
 
 #define LAPSED "state = 'building' AND seen_at < now() - interval '10 seconds'"
 #define KEPT_FOR "interval '7 days'"
