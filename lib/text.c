@@ -34,6 +34,13 @@ bool text_is_among(const char *text, const char *const *choices)
     return *choices != NULL;
 }
 
+bool text_is_among_in_any_case(const char *text, const char *const *choices)
+{
+    while (*choices && strcasecmp(text, *choices) != 0)
+        choices++;
+    return *choices != NULL;
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);

@@ -24,6 +24,7 @@ char *text_format(char *space, size_t size, const char *format, ...) PRINTF(3, 4
 bool text_equal(const char *left, const char *right);
 /* Whether `text` equals one of a NULL-terminated array. */
 bool text_is_among(const char *text, const char *const *choices);
+bool text_is_among_in_any_case(const char *text, const char *const *choices);
 /* What follows `prefix`, or NULL if `text` is NULL or does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 /* Whether `text` is 1 to `longest` characters, all from `alphabet`. */

@@ -46,13 +46,6 @@ static struct cursor member(const struct cursor *at, const char *name)
     return descend(at, name, json_object_get(at->value, name));
 }
 
-static bool is_among(const char *text, const char *const *choices, bool any_case)
-{
-    while (*choices && (any_case ? strcasecmp : strcmp)(text, *choices) != 0)
-        choices++;
-    return *choices;
-}
-
 static int check_object(const struct cursor *at, const char *const *known)
 {
     const char *name;
@@ -63,7 +56,7 @@ static int check_object(const struct cursor *at, const char *const *known)
     json_object_foreach ((json_t *)at->value, name, value) {
         struct cursor stranger = descend(at, name, value);
 
-        if (!is_among(name, known, false))
+        if (!text_is_among(name, known))
             return wrong(&stranger, "is not a field of a network policy");
     }
     return 0;
@@ -195,10 +188,10 @@ static int read_header(const struct cursor *at, struct binding *binding)
     TRY(read_text(&user, &binding->basic_user));
     if (!text_made_of(binding->header_name, HTTP_TOKEN_CHARACTERS, LONGEST_TOKEN))
         return wrong(&name, "must be the name of an HTTP header");
-    if (is_among(binding->header_name,
-                 TEXTS("Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade",
-                       "Accept-Encoding", "Range", "TE", "Trailer", "Expect"),
-                 true))
+    if (text_is_among_in_any_case(binding->header_name,
+                                  TEXTS("Host", "Content-Length", "Transfer-Encoding", "Connection",
+                                        "Upgrade", "Accept-Encoding", "Range", "TE", "Trailer",
+                                        "Expect")))
         return wrong(&name, "must not be a header that routes or frames a request");
     if (binding->prefix && !is_header_text(binding->prefix))
         return wrong(&prefix, "must not hold a control character");

@@ -38,13 +38,6 @@ static const char *const origin_wide[] = {"set-cookie",
                                           "x-content-type-options",
                                           NULL};
 
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcasecmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 int port_check(struct request *request, int64_t port, struct error *err)
 {
     if (port < 1 || port > UINT16_MAX)
@@ -126,7 +119,7 @@ static void write_head(const struct http *http, const struct passage *passage, s
                 ? without_token(json_string_value(value), passage->token_subprotocol)
                 : NULL;
 
-        if (!is_among(name, hop_by_hop) && (!offers || *offers))
+        if (!text_is_among_in_any_case(name, hop_by_hop) && (!offers || *offers))
             write_header(head, name, offers ?: json_string_value(value));
     }
     if (http_header(http, "transfer-encoding"))
@@ -180,7 +173,8 @@ static void copy_headers(struct http *http, const struct passage *passage,
     json_array_foreach (answer->headers, index, header) {
         const char *name = json_string_value(json_array_get(header, 0));
 
-        if (!is_among(name, hop_by_hop) && !(passage->shares_origin && is_among(name, origin_wide)))
+        if (!text_is_among_in_any_case(name, hop_by_hop) &&
+            !(passage->shares_origin && text_is_among_in_any_case(name, origin_wide)))
             json_array_append(http->reply_headers, header);
     }
 }
