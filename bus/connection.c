@@ -17,7 +17,6 @@
 #define RECONNECT_MS 100
 #define PING_MS 2000
 #define WRITE_DEADLINE_MS 2000
-#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 
 static natsConnection *connection;
 static int64_t pause_ms;

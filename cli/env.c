@@ -9,12 +9,12 @@
 #include "cli/profile.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
+#include "lib/roots.h"
 #include "lib/settings.h"
 #include "schemas/local.h"
 
 #define LOOPBACK_URL "http://127.0.0.1:"
 #define NAMED_HOST "api." LOCAL_DOMAIN
-#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 #define LARGEST_ROOTS MIB(16)
 
 static void print_export(const char *name, const char *value)

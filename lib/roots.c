@@ -10,14 +10,14 @@
 /* So that it fits in a variable. */
 #define LARGEST_INLINE KIB(90)
 
-static bool holds_certificates(const struct buffer *pem)
+bool roots_are_in(const struct buffer *pem)
 {
     return pem->data && strstr(pem->data, "CERTIFICATE-----") && !strstr(pem->data, "KEY-----");
 }
 
 static bool decode(const char *value, struct buffer *pem)
 {
-    return base64_decode(pem, value, strlen(value)) && holds_certificates(pem);
+    return base64_decode(pem, value, strlen(value)) && roots_are_in(pem);
 }
 
 const char *roots_path(enum setting setting)
@@ -49,7 +49,7 @@ int roots_inline(enum setting setting, struct error *err)
     buffer_done(&pem);
     if (file_read(value, LARGEST_INLINE, &pem, err) < 0)
         return fail_context(err, "--%s", setting_rows[setting].flag);
-    if (!holds_certificates(&pem))
+    if (!roots_are_in(&pem))
         return fail(err, EINVAL, "--%s: %s must hold certificates in PEM, and no key",
                     setting_rows[setting].flag, value);
     base64_encode(&encoded[setting], buffer_bytes(&pem));

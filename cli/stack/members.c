@@ -19,6 +19,7 @@
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/program.h"
+#include "lib/roots.h"
 #include "lib/settings.h"
 #include "lib/socket.h"
 #include "lib/text.h"
@@ -198,7 +199,7 @@ static int copy_upstream_roots(struct error *err)
     if (!path)
         return 0;
     TRY(file_read(path, MIB(16), &roots, err));
-    if (!roots.data || !strstr(roots.data, "CERTIFICATE-----") || strstr(roots.data, "KEY-----"))
+    if (!roots_are_in(&roots))
         return fail(err, EINVAL, "--upstream-ca: %s must hold certificates in PEM, and no key",
                     path);
     setting_override(SETTING_UPSTREAM_CA, UPSTREAM_ROOTS);
