@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/clock.h"
 #include "lib/settings.h"
 #include "lib/text.h"
 
@@ -61,4 +62,9 @@ struct digest context_ticket_signature(const struct context_ticket *ticket)
                                       ticket->expires_us);
 
     return sign(claim);
+}
+
+bool ticket_is_valid(const char *signature, struct digest genuine, int64_t expires_us)
+{
+    return secrets_match(signature, genuine.text) && expires_us >= wall_us();
 }

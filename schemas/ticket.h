@@ -17,3 +17,5 @@ struct digest node_key_for_tls(const char *node_id);
 struct digest ticket_signature(const struct ticket *ticket);
 struct digest snapshot_ticket_signature(const struct snapshot_ticket *ticket);
 struct digest context_ticket_signature(const struct context_ticket *ticket);
+/* Whether a ticket has the signature that those give for it, and has not expired. */
+bool ticket_is_valid(const char *signature, struct digest genuine, int64_t expires_us);

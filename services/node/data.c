@@ -27,8 +27,7 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
     api->deadline = deadline_in(TICKET_PATIENCE);
     TRY(data_path_accept(api, err));
     TRY(frame_expect(api, TYPE(ticket), &ticket, err));
-    if (!secrets_match(ticket->signature, ticket_signature(ticket).text) ||
-        ticket->expires_us < wall_us())
+    if (!ticket_is_valid(ticket->signature, ticket_signature(ticket), ticket->expires_us))
         return fail(err, EKEYREJECTED,
                     "the node refused the ticket: compare its ticket key and clock with the API's");
 

@@ -82,7 +82,7 @@ static int run_reader(int connection, const struct snapshot_ticket *ticket, stru
 static int check_ticket(const char *signature, struct digest genuine, int64_t expires_us,
                         struct error *err)
 {
-    if (secrets_match(signature, genuine.text) && expires_us >= wall_us())
+    if (ticket_is_valid(signature, genuine, expires_us))
         return 0;
     return fail(
         err, EKEYREJECTED,
