@@ -31,10 +31,7 @@ static void collected_done(struct collected *collected)
 static int collect(struct follower *follower, struct collected *collected, struct error *err)
 {
     do {
-        TRY(follower_next(follower, NO_DEADLINE, err));
-        if (follower->rewound)
-            return refuse(follower->request, err, CONFLICT,
-                          "the sandbox was rolled back or recovered while the command ran");
+        TRY(follower_next_unless_rewound(follower, err));
 
         const struct process_output *output = RECORD_AS(process_output, follower->link.frame);
         collected->truncated |= RECORD_AS(process_gap, follower->link.frame) != NULL;

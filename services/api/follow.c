@@ -102,6 +102,15 @@ int follower_next(struct follower *follower, int64_t deadline, struct error *err
     return 0;
 }
 
+int follower_next_unless_rewound(struct follower *follower, struct error *err)
+{
+    TRY(follower_next(follower, NO_DEADLINE, err));
+    if (follower->rewound)
+        return refuse(follower->request, err, CONFLICT,
+                      "the sandbox was rolled back or recovered while the command ran");
+    return 0;
+}
+
 void follower_done(struct follower *follower)
 {
     link_close(&follower->link);

@@ -27,6 +27,8 @@ int follower_attach(struct follower *follower, struct error *err) MUST_CHECK;
  * `process_started` after it has had to attach again. Nothing by the deadline is -ETIMEDOUT.
  */
 int follower_next(struct follower *follower, int64_t deadline, struct error *err) MUST_CHECK;
+/* The same with no deadline, for a caller that gathers output and so cannot start it again. */
+int follower_next_unless_rewound(struct follower *follower, struct error *err) MUST_CHECK;
 void follower_done(struct follower *follower);
 
 /* Why the frame is a gap, in the API's word. */

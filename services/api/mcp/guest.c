@@ -13,10 +13,7 @@
 static int gather_output(struct follower *follower, struct excerpt *output, struct error *err)
 {
     do {
-        TRY(follower_next(follower, NO_DEADLINE, err));
-        if (follower->rewound)
-            return refuse(follower->request, err, CONFLICT,
-                          "the sandbox was rolled back or recovered while the command ran");
+        TRY(follower_next_unless_rewound(follower, err));
         if (RECORD_AS(process_output, follower->link.frame))
             excerpt_add(output, ((const struct process_output *)follower->link.frame)->data);
     } while (!RECORD_AS(process_exited, follower->link.frame));
