@@ -3,12 +3,17 @@
  */
 #pragma once
 
-#include "services/api/router.h"
+#include "lib/digest.h"
+#include "services/api/request.h"
+
+/* The name of a private port's key as a query parameter, and as a cookie. */
+#define PORT_KEY_NAME "berth_key"
 
 int ports_list(struct request *request, struct error *err);
 int port_open(struct request *request, struct error *err);
 int port_close(struct request *request, struct error *err);
 
-/* Whether the request is for such a name, and the route that then takes every path. */
-bool port_is_addressed(const struct http *http);
-extern const struct route open_port_routes[];
+/*
+ * An exposure gets a new id when it is opened again or changes visibility, which voids the old key.
+ */
+struct digest port_key(const char *exposure_id);

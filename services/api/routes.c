@@ -38,6 +38,7 @@
 #include "services/api/templates.h"
 #include "services/api/transfer.h"
 #include "services/api/usage.h"
+#include "services/api/visits.h"
 
 /* clang-format off */
 static const struct route management[] = {
