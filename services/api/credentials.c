@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "bus/bus.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "schemas/credential.h"
 #include "schemas/policy.h"
+#include "services/api/credential_uses.h"
 #include "services/api/input.h"
 #include "services/api/paging.h"
 #include "services/api/quota.h"
@@ -20,11 +20,6 @@
 #define CREDENTIAL_ITEM \
     "header || jsonb_build_object('credential_reference_id', id, 'provider', 'berth'," \
     " 'name', name, 'hosts', hosts, 'created_at', created_at, 'updated_at', updated_at) item"
-
-/* Each use of a credential by a sandbox that is on a node. */
-#define SELECT_USES \
-    "SELECT c.id, c.org_id, sealed, s.id sandbox_id, node_id FROM credentials c JOIN sandboxes s" \
-    " ON s.org_id = c.org_id AND credentials_of(network_policy) ? c.id AND state <> 'deleted'"
 
 /* What a request says of a credential, as it is stored. */
 struct columns {
@@ -209,52 +204,6 @@ int credential_find(struct request *request, const char *name, json_t **view, st
     return 0;
 }
 
-/* From the columns `id`, `org_id` and `sealed`. */
-static int open_stored(const PGresult *rows, int row, const struct credential **credential,
-                       struct error *err)
-{
-    const char *id = db_text(rows, row, "id"), *stored = db_text(rows, row, "sealed");
-    AUTO_BUFFER struct buffer sealed = {0};
-
-    if (!base64_decode(&sealed, stored, strlen(stored)))
-        return fail(err, EBADMSG, "credential %s is damaged", id);
-    return credential_open((struct seal){SETTING_CREDENTIAL_KEY, db_text(rows, row, "org_id"), id},
-                           buffer_bytes(&sealed), credential, err);
-}
-
-/* `uses` is from SELECT_USES. */
-static int tell_gateway(const PGresult *uses, int row, struct error *err)
-{
-    const char *id = db_text(uses, row, "id"), *sandbox_id = db_text(uses, row, "sandbox_id");
-    AUTO_RECORD const struct credential *credential = NULL;
-    AUTO_BUFFER struct buffer sealed = {0};
-
-    TRY(open_stored(uses, row, &credential, err));
-    credential_seal((struct seal){SETTING_GATEWAY_KEY, sandbox_id, id}, credential, &sealed);
-    bus_publish((struct publication){
-        CREDENTIAL_SEALED, sandbox_id, .scope = db_text(uses, row, "node_id"),
-        .body = MESSAGE(sealed_credential, sandbox_id, id, buffer_bytes(&sealed))});
-    return 0;
-}
-
-static int tell_gateways(const PGresult *uses, struct error *err)
-{
-    int result = 0;
-
-    for (int row = 0; row < PQntuples(uses); row++)
-        result = tell_gateway(uses, row, err) ?: result;
-    return result;
-}
-
-int credentials_hear_want(struct bus_event *event, struct error *err)
-{
-    AUTO_ROWS PGresult *uses = NULL;
-
-    TRY(db_query(NULL, &uses, err, SELECT_USES " WHERE s.id = $1 AND node_id = $2",
-                 event->subject_id.text, event->scope.text));
-    return tell_gateways(uses, err);
-}
-
 static int lock(struct request *request, const char *id, struct db **transaction, PGresult **row,
                 struct error *err)
 {
@@ -273,7 +222,6 @@ static int rewrite(struct db **transaction, const PGresult *row, const struct in
 {
     AUTO(columns_done) struct columns columns = {db_json(row, 0, "hosts"), db_text(row, 0, "e2b")};
     const char *id = db_text(row, 0, "id");
-    AUTO_ROWS PGresult *uses = NULL;
 
     TRY(read_columns(body, id, db_integer(row, 0, "version") + 1, &columns, err));
     TRY(db_query(*transaction, NULL, err,
@@ -281,8 +229,7 @@ static int rewrite(struct db **transaction, const PGresult *row, const struct in
                  "  version = version + 1, updated_at = now() WHERE id = $1",
                  id, columns.sealed, columns.hosts_text, columns.header));
     TRY(db_commit(transaction, err));
-    TRY(db_query(NULL, &uses, err, SELECT_USES " WHERE c.id = $1 AND node_id IS NOT NULL", id));
-    return tell_gateways(uses, err);
+    return credential_tell_gateways(id, err);
 }
 
 int credential_replace(const struct input *body, const char *id, struct error *err)
@@ -304,7 +251,7 @@ int credential_add_host(struct request *request, const char *id, const char *hos
     AUTO_ROWS PGresult *row = NULL;
 
     TRY(lock(request, id, &transaction, &row, err));
-    TRY(open_stored(row, 0, &credential, err));
+    TRY(credential_open_stored(row, 0, &credential, err));
     if (text_is_among(host, credential->hosts))
         return 0;
 
@@ -322,10 +269,7 @@ int credential_remove(struct request *request, const char *id, struct error *err
     int used;
 
     TRY(lock(request, id, &transaction, &row, err));
-    TRY(used = db_query(transaction, &use, err,
-                        SELECT_USES " WHERE c.id = $1 AND NOT EXISTS (SELECT FROM operations"
-                                    " WHERE sandbox_id = s.id AND kind = 'delete_sandbox') LIMIT 1",
-                        id));
+    TRY(used = credential_find_use(transaction, id, &use, err));
     if (used)
         return refuse(request, err, FAILED_PRECONDITION, "the network policy of %s uses %s",
                       db_text(use, 0, "sandbox_id"), db_text(row, 0, "name"));

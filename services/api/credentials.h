@@ -1,7 +1,6 @@
 /* /credential-references: secrets that can be written and used, but never read. */
 #pragma once
 
-#include "schemas/events.h"
 #include "services/api/input.h"
 
 #define LONGEST_CREDENTIAL_NAME 128
@@ -25,6 +24,3 @@ int credential_add_host(struct request *request, const char *id, const char *hos
 /* The caller's credential of that name, as it is listed. */
 int credential_find(struct request *request, const char *name, json_t **view, struct error *err)
     MUST_CHECK;
-
-/* Handles credential.wanted. */
-int credentials_hear_want(struct bus_event *event, struct error *err);

@@ -4,7 +4,7 @@
 #include "lib/service.h"
 #include "schemas/migrate.h"
 #include "services/api/auth.h"
-#include "services/api/credentials.h"
+#include "services/api/credential_uses.h"
 #include "services/api/front.h"
 #include "services/api/link.h"
 #include "services/api/router.h"
