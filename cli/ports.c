@@ -9,6 +9,7 @@
 #include "lib/fiber.h"
 #include "lib/settings.h"
 #include "lib/socket.h"
+#include "lib/tunnel.h"
 
 struct forward {
     struct id sandbox_id;

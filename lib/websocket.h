@@ -34,14 +34,8 @@ int websocket_send(struct websocket *socket, enum websocket_message kind, struct
 /* Takes `value`. */
 int websocket_send_json(struct websocket *socket, json_t *value, struct error *err) MUST_CHECK;
 int websocket_ping(struct websocket *socket, struct error *err) MUST_CHECK;
-
-/*
- * Carries a TCP connection as binary messages. The text message {"type":"eof"} ends one direction,
- * and a close follows once both have ended; a peer that `knows_eof` not is sent the close in place
- * of it. If the connection breaks, so does the socket, with no close.
- */
-int websocket_tunnel(struct websocket *socket, struct stream *connection, bool knows_eof,
-                     struct error *err) MUST_CHECK;
+/* Cuts the connection with no close, unless nothing more could be sent anyway. */
+void websocket_break(struct websocket *socket);
 
 /* The reading of now_ms() when the peer last sent anything, a pong too. */
 int64_t websocket_heard_at(const struct websocket *socket);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/tunnel.h"
 #include "services/api/admission.h"
 #include "services/api/auth.h"
 #include "services/api/proxy.h"
