@@ -1,46 +1,21 @@
 #include "cli/stack/members.h"
 
-#include <libgen.h>
-#include <linux/capability.h>
 #include <netinet/in.h>
-#include <pwd.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
-#include "cli/cluster/bus_keys.h"
 #include "cli/cluster/keys.h"
-#include "cli/stack/host.h"
 #include "cli/stack/join.h"
+#include "cli/stack/servers.h"
 #include "cli/stack/state.h"
 #include "lib/alloc.h"
-#include "lib/clock.h"
 #include "lib/file.h"
-#include "lib/log.h"
 #include "lib/program.h"
 #include "lib/roots.h"
 #include "lib/settings.h"
-#include "lib/socket.h"
 #include "lib/text.h"
 #include "schemas/template.h"
 
-#define DATABASE VIEW_STATE "/" STATE_DATABASE
-#define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
-#define SECRETS VIEW_STATE "/" STATE_SECRETS
-#define BUS VIEW_STATE "/nats"
 #define UPSTREAM_ROOTS VIEW_STATE "/upstream-ca.pem"
-
-/* No account is made for these: a number is all that keeping processes apart takes. */
-enum user {
-    ROOT = 0,
-    NODE_USER = 60701,
-    GATEWAY_USER,
-    CONTROL_USER,
-    BUS_USER,
-    LISTENER_USER,
-    BUILDER_USER
-};
 
 const struct service services[] = {
     {"berth-keeper", FOR_KEEPER, ROOT},           {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
@@ -53,141 +28,6 @@ const struct service services[] = {
 bool service_is_of_node(const struct service *service)
 {
     return service->audience & FOR_A_NODE;
-}
-
-/* Keeps the one capability that listening below port 1024 takes. */
-static int become_listener(const struct member *member, struct error *err)
-{
-    uint32_t kept = CAP_TO_MASK(CAP_NET_BIND_SERVICE);
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{kept, kept, kept}};
-
-    prctl(PR_SET_KEEPCAPS, 1);
-    TRY(program_become(member->uid, member->gid, err));
-    if (syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, sets) <
-            0 ||
-        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_BIND_SERVICE, 0, 0) < 0)
-        return fail_errno(err, "keep the right to listen on port %s", setting_text(SETTING_PORT));
-    return 0;
-}
-
-pid_t member_start(const struct member *member)
-{
-    pid_t supervisor = getpid(), child = fork();
-    struct error err;
-
-    if (child != 0)
-        return child;
-    program_reset_signals();
-    program_raise_fd_limit();
-    if (member->uid != ROOT &&
-        (member->needs_low_port ? become_listener(member, &err)
-                                : program_become(member->uid, member->gid, &err)) < 0)
-        die("%s", err.message);
-    prctl(PR_SET_PDEATHSIG, member->stop_signal);
-    if (getppid() == supervisor)
-        execve(member->argv.items[0], (char **)member->argv.items,
-               (char **)member->environment.items);
-    die("run %s: %m", member->name);
-}
-
-static struct member *member_new(const char *name, uid_t uid, gid_t gid, int stop_signal,
-                                 const char *const *argv)
-{
-    struct member *member = NEW(struct member);
-
-    *member = (struct member){name, .uid = uid, .gid = gid, .stop_signal = stop_signal};
-    list_add_copies(&member->argv, argv);
-    for (const char *const *inherited = TEXTS("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"); *inherited;
-         inherited++)
-        list_add_format(&member->environment, "%s=%s", *inherited, getenv(*inherited) ?: "");
-    return member;
-}
-
-static void member_free(struct member **member)
-{
-    list_done_owning(&(*member)->argv);
-    list_done_owning(&(*member)->environment);
-    free(*member);
-}
-
-static int create_database(const char *postgres, const struct passwd *owner, struct error *err)
-{
-    const char *draft = DATABASE ".new";
-    AUTO_FREE char *directory = xstrdup(postgres);
-    AUTO_FREE char *initdb = xasprintf("%s/initdb", dirname(directory));
-    AUTO(member_free) struct member *maker =
-        member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
-                   TEXTS(initdb, "--pgdata", draft, "--username=berth", "--auth=trust",
-                         "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
-
-    TRY(tree_remove(draft, err));
-    TRY(state_make_directory(draft, owner->pw_uid, owner->pw_gid, 0700, err));
-    if (program_wait(member_start(maker), NO_DEADLINE) != 0)
-        return fail(err, EIO, "initdb failed");
-    TRY(program_run(TEXTS("sync", "--file-system", draft), NULL, err));
-    return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
-}
-
-/*
- * It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
- */
-static int prepare_database(struct list *members, struct error *err)
-{
-    AUTO_FREE char *version = file_read_line(DATABASE "/PG_VERSION");
-    AUTO_FREE char *postgres = host_find_postgres(version);
-    const struct passwd *owner = getpwnam("postgres");
-
-    if (!postgres || !owner)
-        return fail(err, ENOENT,
-                    "this stack's database needs the package postgresql-%s; install it",
-                    version ?: "");
-    if (!version)
-        TRY(create_database(postgres, owner, err));
-    TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
-    list_add(members, member_new("postgres", owner->pw_uid, owner->pw_gid, SIGINT,
-                                 TEXTS(postgres, "-D", (DATABASE), "-k", (DATABASE_SOCKETS),
-                                       "--listen_addresses=", "--dynamic_shared_memory_type=mmap",
-                                       "--log_checkpoints=off", "--log_error_verbosity=terse",
-                                       "--log_min_error_statement=panic")));
-    setting_override(SETTING_DATABASE_URL, "host=" DATABASE_SOCKETS " user=berth dbname=postgres");
-    return 0;
-}
-
-static int configure_private_bus(struct buffer *configuration, struct error *err)
-{
-    struct address loopback;
-
-    TRY(address_parse(&loopback, "127.0.0.1", 0, err));
-
-    AUTO_CLOSE int probe = socket_listen(&loopback, err);
-    TRY(probe);
-    buffer_printf(configuration, "listen: 127.0.0.1:%d\n", socket_port(probe));
-    setting_take(SETTING_NATS_URL, xasprintf("nats://127.0.0.1:%d", socket_port(probe)));
-    return 0;
-}
-
-static int configure_public_bus(struct buffer *configuration, struct error *err)
-{
-    TRY(keys_configure_public_bus(SECRETS, BUS, BUS, configuration, err));
-    if (chown(BUS "/server.key", BUS_USER, BUS_USER) < 0)
-        return fail_errno(err, "the bus's key");
-    return keys_write_inviter(SECRETS, err);
-}
-
-static int prepare_bus(struct list *members, struct error *err)
-{
-    AUTO_FREE char *server = host_find_program("nats-server");
-    AUTO_BUFFER struct buffer configuration = {0};
-
-    TRY(state_make_directory(BUS, BUS_USER, BUS_USER, 0700, err));
-    TRY(setting_given(SETTING_ADVERTISE) ? configure_public_bus(&configuration, err)
-                                         : configure_private_bus(&configuration, err));
-    buffer_printf(&configuration, "jetstream { store_dir: \"" BUS "\" }\n");
-    bus_keys_configure(&configuration);
-    TRY(file_replace(BUS "/server.conf", buffer_bytes(&configuration), 0644, err));
-    list_add(members, member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
-                                 TEXTS(server, "--config", (BUS "/server.conf"))));
-    return 0;
 }
 
 /* The gateway's user may not be able to reach the file where it is. */
@@ -281,11 +121,11 @@ int members_make_node_directories(struct error *err)
 static int prepare_control_plane(struct list *members, struct error *err)
 {
     setting_override(SETTING_NODE_ID, setting_rows[SETTING_NODE_ID].fallback);
-    TRY(keys_load(SECRETS, err));
+    TRY(keys_load(VIEW_SECRETS, err));
     TRY(copy_for_api(SETTING_TLS_CERT, VIEW_STATE "/tls-cert.pem", err));
     TRY(copy_for_api(SETTING_TLS_KEY, VIEW_STATE "/tls-key.pem", err));
-    TRY(prepare_database(members, err));
-    TRY(prepare_bus(members, err));
+    TRY(servers_add_database(members, err));
+    TRY(servers_add_bus(members, err));
     add_services(members, false);
     keys_act_for_node();
     return 0;

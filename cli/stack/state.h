@@ -16,6 +16,7 @@
 
 #define STATE_LOG "berth.log"
 #define STATE_SECRETS "secrets"
+#define VIEW_SECRETS VIEW_STATE "/" STATE_SECRETS
 #define STATE_DATABASE "postgres"
 
 /* Makes the directory, or checks that it is a stack's, and makes the settings' paths absolute. */

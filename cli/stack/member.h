@@ -1,0 +1,34 @@
+/* One process of a local stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "lib/list.h"
+
+/* No account is made for these: a number is all that keeping processes apart takes. */
+enum user {
+    ROOT = 0,
+    NODE_USER = 60701,
+    GATEWAY_USER,
+    CONTROL_USER,
+    BUS_USER,
+    LISTENER_USER,
+    BUILDER_USER
+};
+
+struct member {
+    const char *name;
+    struct list argv, environment;
+    uid_t uid;
+    gid_t gid;
+    int stop_signal;
+    bool needs_low_port;
+};
+
+/* Copies `argv`. Its environment starts as this process's PATH and sanitizer options. */
+struct member *member_new(const char *name, uid_t uid, gid_t gid, int stop_signal,
+                          const char *const *argv);
+void member_free(struct member **member);
+/* Returns its process, which is sent its stop signal if the caller dies. */
+pid_t member_start(const struct member *member);

@@ -1,0 +1,101 @@
+#include "cli/stack/servers.h"
+
+#include <libgen.h>
+#include <pwd.h>
+#include <signal.h>
+
+#include "cli/cluster/bus_keys.h"
+#include "cli/cluster/keys.h"
+#include "cli/stack/host.h"
+#include "cli/stack/member.h"
+#include "cli/stack/state.h"
+#include "lib/alloc.h"
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/program.h"
+#include "lib/settings.h"
+#include "lib/socket.h"
+
+#define DATABASE VIEW_STATE "/" STATE_DATABASE
+#define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
+#define BUS VIEW_STATE "/nats"
+
+static int create_database(const char *postgres, const struct passwd *owner, struct error *err)
+{
+    const char *draft = DATABASE ".new";
+    AUTO_FREE char *directory = xstrdup(postgres);
+    AUTO_FREE char *initdb = xasprintf("%s/initdb", dirname(directory));
+    AUTO(member_free) struct member *maker =
+        member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
+                   TEXTS(initdb, "--pgdata", draft, "--username=berth", "--auth=trust",
+                         "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
+
+    TRY(tree_remove(draft, err));
+    TRY(state_make_directory(draft, owner->pw_uid, owner->pw_gid, 0700, err));
+    if (program_wait(member_start(maker), NO_DEADLINE) != 0)
+        return fail(err, EIO, "initdb failed");
+    TRY(program_run(TEXTS("sync", "--file-system", draft), NULL, err));
+    return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
+}
+
+/*
+ * It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
+ */
+int servers_add_database(struct list *members, struct error *err)
+{
+    AUTO_FREE char *version = file_read_line(DATABASE "/PG_VERSION");
+    AUTO_FREE char *postgres = host_find_postgres(version);
+    const struct passwd *owner = getpwnam("postgres");
+
+    if (!postgres || !owner)
+        return fail(err, ENOENT,
+                    "this stack's database needs the package postgresql-%s; install it",
+                    version ?: "");
+    if (!version)
+        TRY(create_database(postgres, owner, err));
+    TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
+    list_add(members, member_new("postgres", owner->pw_uid, owner->pw_gid, SIGINT,
+                                 TEXTS(postgres, "-D", (DATABASE), "-k", (DATABASE_SOCKETS),
+                                       "--listen_addresses=", "--dynamic_shared_memory_type=mmap",
+                                       "--log_checkpoints=off", "--log_error_verbosity=terse",
+                                       "--log_min_error_statement=panic")));
+    setting_override(SETTING_DATABASE_URL, "host=" DATABASE_SOCKETS " user=berth dbname=postgres");
+    return 0;
+}
+
+static int configure_private_bus(struct buffer *configuration, struct error *err)
+{
+    struct address loopback;
+
+    TRY(address_parse(&loopback, "127.0.0.1", 0, err));
+
+    AUTO_CLOSE int probe = socket_listen(&loopback, err);
+    TRY(probe);
+    buffer_printf(configuration, "listen: 127.0.0.1:%d\n", socket_port(probe));
+    setting_take(SETTING_NATS_URL, xasprintf("nats://127.0.0.1:%d", socket_port(probe)));
+    return 0;
+}
+
+static int configure_public_bus(struct buffer *configuration, struct error *err)
+{
+    TRY(keys_configure_public_bus(VIEW_SECRETS, BUS, BUS, configuration, err));
+    if (chown(BUS "/server.key", BUS_USER, BUS_USER) < 0)
+        return fail_errno(err, "the bus's key");
+    return keys_write_inviter(VIEW_SECRETS, err);
+}
+
+int servers_add_bus(struct list *members, struct error *err)
+{
+    AUTO_FREE char *server = host_find_program("nats-server");
+    AUTO_BUFFER struct buffer configuration = {0};
+
+    TRY(state_make_directory(BUS, BUS_USER, BUS_USER, 0700, err));
+    TRY(setting_given(SETTING_ADVERTISE) ? configure_public_bus(&configuration, err)
+                                         : configure_private_bus(&configuration, err));
+    buffer_printf(&configuration, "jetstream { store_dir: \"" BUS "\" }\n");
+    bus_keys_configure(&configuration);
+    TRY(file_replace(BUS "/server.conf", buffer_bytes(&configuration), 0644, err));
+    list_add(members, member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
+                                 TEXTS(server, "--config", (BUS "/server.conf"))));
+    return 0;
+}
