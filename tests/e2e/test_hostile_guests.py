@@ -18,9 +18,9 @@ import requests
 from support import liar as liars_source
 from support.api import Api, Sandbox, b64
 from support.contract import REPOSITORY
-from support.guest import act
+from support.guest import act, checkpoint
 from support.stack import SANITIZED, children_of
-from support.store import checkpoint, debugfs, durable, past, tampered_disk
+from support.store import debugfs, durable, past, tampered_disk
 from support.waiting import eventually
 
 SERVICES = [f"berth-{name}" for name in ("api", "scheduler", "node", "snapshots", "keeper")]

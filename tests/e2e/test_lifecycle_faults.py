@@ -10,6 +10,7 @@ import pytest
 from support.api import WAIT, Sandbox
 from support.guest import act, ask_keeper, await_state, checkpoint, kill_vmm, start_keeper
 from support.stack import VIEW, Stack
+from support.store import run_inside
 from support.waiting import eventually
 
 
@@ -31,20 +32,8 @@ def kept(own):
 
 def unseal(own, snapshot):
     """Returns the snapshot's directory, for a test to damage."""
-    inside = ["nsenter", "--mount", "--target", str(own.supervisor())]
-    subprocess.run(
-        [
-            *inside,
-            "btrfs",
-            "property",
-            "set",
-            "-ts",
-            f"/{VIEW}/store/snapshots/{snapshot}",
-            "ro",
-            "false",
-        ],
-        check=True,
-    )
+    subvolume = f"/{VIEW}/store/snapshots/{snapshot}"
+    run_inside(own, "btrfs", "property", "set", "-ts", subvolume, "ro", "false")
     return own.store / "snapshots" / snapshot
 
 

@@ -9,8 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 from support.api import b64, details
+from support.guest import checkpoint
 from support.stack import SANITIZED, children_of
-from support.store import checkpoint, debugfs, past, tampered_disk
+from support.store import debugfs, past, tampered_disk
 from support.waiting import eventually
 
 BLOB = os.urandom(300_000)

@@ -8,8 +8,9 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
+from support.guest import checkpoint
 from support.stack import Stack
-from support.store import checkpoint, durable, past, run_inside
+from support.store import durable, past, run_inside
 from support.waiting import eventually
 
 MIB = 1 << 20

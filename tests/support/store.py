@@ -1,14 +1,9 @@
-"""Taking snapshots, and looking at what a stack stores of them."""
+"""Looking at what a stack stores of snapshots, and damaging it."""
 
 import subprocess
 from contextlib import contextmanager
 
 from support.waiting import eventually
-
-
-def checkpoint(sandbox, **body):
-    operation = sandbox.api.operate("POST", f"{sandbox.path}:checkpoint", body)
-    return operation["result"]["snapshot_id"]
 
 
 def durable(api, snapshot_id):
