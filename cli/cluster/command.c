@@ -9,6 +9,7 @@
 #include "cli/stack/images.h"
 #include "cli/stack/members.h"
 #include "cli/stack/state.h"
+#include "cli/stack/store.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/roots.h"
@@ -150,7 +151,7 @@ static int prepare(int argc, char **argv, struct error *err)
     umask(022);
     TRY(state_open(err));
     TRY(images_prepare(templates, err));
-    TRY(state_mount_store(err));
+    TRY(store_mount(err));
     return members_make_node_directories(err);
 }
 

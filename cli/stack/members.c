@@ -109,7 +109,7 @@ static void add_services(struct list *members, bool of_node)
 
 int members_make_node_directories(struct error *err)
 {
-    AUTO_FREE char *store = state_path("store");
+    AUTO_FREE char *store = state_path(STATE_STORE);
     AUTO_FREE char *objects = state_path("objects");
     AUTO_FREE char *probes = xasprintf("%s/probes", setting_text(SETTING_CACHE));
 

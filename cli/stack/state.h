@@ -16,8 +16,9 @@
 
 #define STATE_LOG "berth.log"
 #define STATE_SECRETS "secrets"
-#define VIEW_SECRETS VIEW_STATE "/" STATE_SECRETS
 #define STATE_DATABASE "postgres"
+#define STATE_STORE "store"
+#define VIEW_SECRETS VIEW_STATE "/" STATE_SECRETS
 
 /* Makes the directory, or checks that it is a stack's, and makes the settings' paths absolute. */
 int state_open(struct error *err) MUST_CHECK;
@@ -31,8 +32,6 @@ int state_lock(struct error *err) MUST_CHECK;
 /* The process that has done so, or 0. */
 pid_t state_holder(void);
 
-/* Unless the store is on btrfs already. */
-int state_mount_store(struct error *err) MUST_CHECK;
 /* Enters the view, with the store mounted. */
 int state_enter(struct error *err) MUST_CHECK;
 void state_leave(void);
