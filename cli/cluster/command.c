@@ -142,7 +142,7 @@ static int prepare(int argc, char **argv, struct error *err)
         "in it, and the guests' boot image. Run it at each start."};
     const struct option_row options[] = {
         {"templates", .flag = &templates,
-         .help = "Make the built-in templates too, as one node of a cluster must"},
+         .help = "Make the default template too, as one node of a cluster must"},
         {0},
     };
 
