@@ -11,7 +11,8 @@
 #define CALIBRATION_MS 20
 
 const struct arch arch = {
-    .qemu_machine = "microvm,acpi=on,pcie=off,usb=off",
+    /* The kernel has no use for a PIT, and would leave it ticking as the firmware set it. */
+    .qemu_machine = "microvm,acpi=on,pcie=off,usb=off,pit=off",
     /* x86-64-v2, which binary wheels assume. Without `arat` an idle guest keeps a timer ticking. */
     .emulated_cpu = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat,-svm",
     .console = "ttyS0",

@@ -20,12 +20,13 @@
 /*
  * A panic or a reboot ends the VMM. Expedited RCU makes the guest's mounts and cgroups quick, and
  * zeroing pages at once would only make more of them dirty. The security modules left out have no
- * policy, and like pressure accounting would only lengthen each command.
+ * policy, and like pressure accounting would only lengthen each command. Compacting memory ahead of
+ * need would wake an idle guest twice a second.
  */
 #define KERNEL_ARGUMENTS \
     "quiet loglevel=4 reboot=t panic=-1 pci=off i8042.nokbd i8042.noaux " \
     "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 nowatchdog " \
-    "lsm=landlock,lockdown,yama psi=0"
+    "lsm=landlock,lockdown,yama psi=0 sysctl.vm.compaction_proactiveness=0"
 
 static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
                  struct lineage lineage, struct error *err)
