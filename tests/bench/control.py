@@ -144,15 +144,19 @@ def run(records):
     return median
 
 
-def main(arguments=()):
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("records", type=int, nargs="*", default=[0, RECORDS])
-    medians = [run(records) for records in parser.parse_args(arguments).records]
-    if len(medians) > 1:
-        print(
-            f"The last median at {RATE} a second is {medians[-1] / medians[0]:.2f} times the first."
-        )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--records", type=int, default=RECORDS)
+    options = parser.parse_args()
+    # In turns, since a host's speed drifts.
+    rounds = [(run(0), run(options.records)) for _ in range(options.rounds)]
+    empty, full = (percentile(medians, 50) for medians in zip(*rounds, strict=True))
+    print(
+        f"At {RATE} a second the median round took {empty:.1f} ms with no records"
+        f" and {full:.1f} ms with {options.records}: {full / empty:.2f} times."
+    )
 
 
 if __name__ == "__main__":
-    main(None)
+    main()
