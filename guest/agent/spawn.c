@@ -115,9 +115,10 @@ static int set_up_child(const struct child *child)
 /* An exec that fails has built a new address space first, so looking beforehand is quicker. */
 static void exec_program(char *const *argv)
 {
+    const char *rest = strchr(argv[0], '/') ? NULL : getenv("PATH");
     char path[PATH_MAX];
 
-    for (const char *rest = strchr(argv[0], '/') ? "" : getenv("PATH"); *rest == '/';) {
+    while (rest && *rest == '/') {
         int length = (int)strcspn(rest, ":");
 
         if (access(FORMAT(path, "%.*s/%s", length, rest, argv[0]), F_OK) == 0) {

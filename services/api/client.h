@@ -23,7 +23,7 @@ int64_t clients_most(void);
 struct client *client_admit(int socket);
 /* Another reference. The connection counts until the last is released. */
 struct client *client_share(struct client *client);
-void release_client(struct client **client);
+void release_client(struct client **reference);
 /* Before the socket is closed, unless by the last reference's holder and with no wait between. */
 void client_forget_socket(struct client *client);
 
