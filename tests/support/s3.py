@@ -17,6 +17,8 @@ from support.waiting import eventually
 BUCKET = "berth"
 # Its other servers take the ports after this one, and those 10000 higher.
 FIRST_PORT = 8330
+# It puts logs and sockets in /tmp under fixed names, where they would stay and meet another run's.
+HOME_AS_TMP = ["unshare", "--mount", "sh", "-c", 'mount --bind . /tmp && exec "$@"', "sh"]
 
 
 def weed():
@@ -46,7 +48,7 @@ class S3:
         identities = [{"name": "berth", "credentials": keys, "actions": ["Admin"]}]
         (self.home / "s3.json").write_text(json.dumps({"identities": identities}))
         options = {
-            "dir": self.home,
+            "dir": "/tmp",
             "ip": self.host,
             "master.port": self.port + 1,
             "master.peers": "none",
@@ -57,15 +59,13 @@ class S3:
             "volume.minFreeSpace": "100MiB",
             "volume.preStopSeconds": 0,
             "filer.port": self.port + 3,
-            "filer.localSocket": self.home / "filer.sock",
             "s3": "true",
             "s3.port": self.port + 4,
             "s3.port.https": self.port,
-            "s3.cert.file": self.roots,
-            "s3.key.file": self.home / "key",
+            "s3.cert.file": self.roots.name,
+            "s3.key.file": "key",
             "s3.port.iceberg": 0,
-            "s3.localSocket": self.home / "s3.sock",
-            "s3.config": self.home / "s3.json",
+            "s3.config": "s3.json",
         }
         subprocess.run(
             ["openssl", "req", "-x509", "-noenc", "-newkey", "rsa:2048", "-subj", "/CN=S3"]
@@ -76,7 +76,9 @@ class S3:
         )
         with (self.home / "log").open("wb") as log:
             command = [self.program, "server", *(f"-{k}={v}" for k, v in options.items())]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.home)
+            self.process = subprocess.Popen(
+                [*HOME_AS_TMP, *command], stdout=log, stderr=log, cwd=self.home
+            )
         try:
             eventually(lambda: is_listening((self.host, self.port)), 120)
             eventually(lambda: self.curl("", "-X", "PUT").returncode == 0, 120, 0.5)
