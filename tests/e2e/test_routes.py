@@ -47,7 +47,7 @@ def test_a_snapshot_is_read_under_its_own_sandbox_alone(api, shared, sandbox):
 
 
 def test_builds_are_listed_newest_first_and_contexts_found(stack):
-    api, content = stack.new_organization("listers"), tar({"file": b"content"})
+    api, content = stack.new_organization("builders"), tar({"file": b"content"})
     assert api.get(f"/build-contexts/{upload(api, content)}")["size_bytes"] == len(content)
     builds = [Build(api, name, **{"from": {"template": "none"}}) for name in ("a", "b", "a")]
     newest_first = [build.id for build in reversed(builds)]
