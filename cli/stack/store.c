@@ -21,8 +21,21 @@
 #define STORE_IMAGE "store.img"
 #define READ_AHEAD_KIB "128"
 #define SMALLEST_STORE MIB(1024)
-/* Below this, data could take every block group before metadata needs its second; so they share. */
-#define SMALL_STORE MIB(16384)
+
+/*
+ * Metadata starts with a block group of 8 MiB. If data takes all the others first, the store
+ * refuses writes even after it has been given room. So in a small store the two share their
+ * groups, and in a large one metadata is moved to a group of full size.
+ */
+static bool is_small_store(void)
+{
+    return setting_bytes(SETTING_STORE_SIZE) < MIB(16384);
+}
+
+static int reserve_for_metadata(const char *store, struct error *err)
+{
+    return program_run(TEXTS("btrfs", "--quiet", "balance", "start", "-m", store), NULL, err);
+}
 
 static int make_store_image(const char *path, struct error *err)
 {
@@ -30,14 +43,13 @@ static int make_store_image(const char *path, struct error *err)
     AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
     AUTO_CLOSE int image = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     AUTO_BUFFER struct buffer chatter = {0};
-    bool is_small = setting_bytes(SETTING_STORE_SIZE) < SMALL_STORE;
 
     if (setting_bytes(SETTING_STORE_SIZE) < SMALLEST_STORE)
         return fail(err, EINVAL, "--store-size must be at least 1G");
     if (image < 0 || ftruncate(image, setting_bytes(SETTING_STORE_SIZE)) < 0)
         return fail_errno(err, "make the store's image");
     TRY(program_run(
-        TEXTS(mkfs, "--quiet", "--metadata", "single", draft, is_small ? "--mixed" : NULL),
+        TEXTS(mkfs, "--quiet", "--metadata", "single", draft, is_small_store() ? "--mixed" : NULL),
         &chatter, err));
     return rename(draft, path) < 0 ? fail_errno(err, "make the store's image") : 0;
 }
@@ -80,7 +92,9 @@ int store_mount(struct error *err)
     if (statfs(store, &filesystem) == 0 && filesystem.f_type == BTRFS_SUPER_MAGIC &&
         (!file_exists(path) || is_mount_point(store)))
         return 0;
-    if (!file_exists(path))
+
+    bool is_new = !file_exists(path);
+    if (is_new)
         TRY(make_store_image(path, err));
 
     bool grow = setting_given(SETTING_STORE_SIZE) && stat(path, &image) == 0 &&
@@ -94,6 +108,8 @@ int store_mount(struct error *err)
             err, ENODEV,
             "the store could not be mounted; check that a loop device is free with losetup --find");
     shorten_read_ahead(store);
+    if (is_new && !is_small_store())
+        TRY(reserve_for_metadata(store, err));
     return grow ? program_run(TEXTS("btrfs", "--quiet", "filesystem", "resize", "max", store), NULL,
                               err)
                 : 0;
