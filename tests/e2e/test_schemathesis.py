@@ -47,6 +47,7 @@ def make_world(stack):
     """Rows of (beginnings or endings of `METHOD path`, the real values for those operations)."""
     api = stack.api
     running, resting = api.create(network_policy={"version": "v1"}), api.create()
+    expiring = api.create()
     snapshots = [checkpoint(resting) for _ in range(3)]
     act(resting, "stop")
     # What is created, forked or started from here on fails for want of memory, and costs no VM.
@@ -100,6 +101,7 @@ def make_world(stack):
             [*changes, "PATCH /v1/sandboxes", "/snapshots", "/snapshots/{snapshot_id}"],
             {"sandbox_id": resting.id},
         ),
+        ([":set_timeout"], {"sandbox_id": expiring.id}),
         (["{process_id}:kill"], {"sandbox_id": running.id}),
         (["{process_id}:kill"], {"process_id": running.command("sleep", "1d").start().id}),
         # These would last for as long as a sandbox that runs.
@@ -131,7 +133,8 @@ def test_generated_requests_get_only_what_the_contract_promises(tmp_path):
     options = ("--pool", "0", "--dns", f"127.0.0.1:{resolver.getsockname()[1]}")
     # No recipe is carried out and no pool is filled: the API's replies do not wait for either.
     with resolver, Stack(*options) as stack, halted(stack, "berth-builder", "berth-pool"):
-        (tmp_path / "world.json").write_text(json.dumps(make_world(stack)))
+        world = make_world(stack)
+        (tmp_path / "world.json").write_text(json.dumps(world))
         server = stack.pid_of("berth-api")
         done = subprocess.run(
             [f"{os.environ['BERTH_TEST_SCHEMATHESIS']}/bin/schemathesis", "run"]
@@ -152,7 +155,8 @@ def test_generated_requests_get_only_what_the_contract_promises(tmp_path):
         )
         assert done.returncode == 0, done.stdout
         assert stack.pid_of("berth-api") == server
-        assert stack.api.get("/sandboxes?state=running")["data"], "requests met no running sandbox"
+        _, everywhere = world[0]
+        assert stack.api.get(f"/sandboxes/{everywhere['sandbox_id']}")["state"] == "running"
 
     replies = [line.split() for line in (tmp_path / "replies").read_text().splitlines()]
     succeeded = {(method, path) for method, path, _, status in replies if status < "400"}
