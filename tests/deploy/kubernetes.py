@@ -106,6 +106,8 @@ class Kubernetes(ExitStack):
         self.write(
             "cni/pods.conflist", {"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]}
         )
+        # The engine beside it drops what is forwarded, which with br_netfilter includes bridging.
+        run("iptables", "--append", "FORWARD", "-i", "pods", "-o", "pods", "--jump", "ACCEPT")
         self.write("containerd.toml", CONTAINERD.format(home=self.home))
         self.write(
             "kubelet.json",
@@ -135,6 +137,8 @@ class Kubernetes(ExitStack):
         ]
         for directory in COVERED:
             script += [f"mkdir -p root{directory}", f"mount --bind root{directory} {directory}"]
+        # Its home and programs may lie under one of those, where only a relative path still leads.
+        script += [f"mkdir -p {KEPT}", f"mount --no-canonicalize --bind .. {KEPT}"]
         state = self.home / "root/var/lib/berth"
         self.callback(subprocess.run, [BIN / "berth-keeper", "--sweep", "--state", state])
         self.write("node.sh", "\n".join(script) + NODE_SCRIPT)
