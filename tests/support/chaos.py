@@ -53,7 +53,7 @@ class Witness(threading.Thread):
         for node in self.cluster.nodes.values():
             for vm, pid in node.vmms().items():
                 if vm not in self.sandbox_of:
-                    with suppress(OSError, StopIteration):
+                    with suppress(OSError):
                         record = msgpack.unpackb((node.store / "vms" / vm / "record").read_bytes())
                         self.sandbox_of[vm] = record["spec"]["sandbox_id"]
                 state = read_or_empty(f"/proc/{pid}/stat").rpartition(") ")[2][:1]

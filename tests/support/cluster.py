@@ -58,7 +58,7 @@ class Host(Stack):
                 found[group.name] = int((group / "cgroup.procs").read_text().split()[0])
             except (OSError, IndexError):
                 continue
-        with suppress(OSError, StopIteration):
+        with suppress(OSError):
             found.pop(self.spare_vm(), None)
         return found
 

@@ -1,12 +1,15 @@
 """A real stack, started with `berth up`, and a view of what it has on the host."""
 
+import fcntl
 import json
 import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from support.api import Api
@@ -36,6 +39,29 @@ def read_or_empty(path):
 
 def children_of(pid):
     return [int(child) for child in read_or_empty(f"/proc/{pid}/task/{pid}/children").split()]
+
+
+def state_of(pid):
+    """The letter that `ps` shows, or nothing if the process is gone."""
+    return read_or_empty(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
+
+
+def signal_each(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def stop_tree(pid):
+    """Stops a process and its descendants, each before it can see a child stop. Returns them."""
+    signal_each([pid], signal.SIGSTOP)
+    eventually(lambda: state_of(pid) != "R", interval=0.001)
+    return [pid, *(each for child in children_of(pid) for each in stop_tree(child))]
+
+
+def kill_each(pids):
+    signal_each(pids, signal.SIGKILL)
+    eventually(lambda: all(state_of(pid) in ("", "Z") for pid in pids))
 
 
 class Program(subprocess.Popen):
@@ -108,9 +134,13 @@ class Stack:
         return path.read_text(errors="replace") if path.exists() else ""
 
     def supervisor(self):
-        inode = f":{(self.state / 'berth-state').stat().st_ino}"
-        locks = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
-        return next(int(lock[4]) for lock in locks if lock[5].endswith(inode))
+        flock = struct.Struct("hhqqi4x")
+        with open(self.state / "berth-state") as marker:
+            lock = fcntl.fcntl(marker, fcntl.F_GETLK, flock.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
+        kind, *_, pid = flock.unpack(lock)
+        if kind == fcntl.F_UNLCK:
+            raise ProcessLookupError(f"no stack runs in {self.state}")
+        return pid
 
     def pid_of(self, name):
         """Of a member such as berth-node, postgres or nats-server; None while it is down."""
@@ -133,6 +163,10 @@ class Stack:
         old = eventually(lambda: self.pid_of(name))
         os.kill(old, number)
         eventually(lambda: self.pid_of(name) not in (None, old))
+
+    def kill_all(self):
+        """Kills every process of the stack, so that none sees another end."""
+        kill_each(stop_tree(self.supervisor()))
 
     @property
     def store(self):
