@@ -1,4 +1,4 @@
-"""A client of the native API. Every reply that passes through it is held against the contract."""
+"""A client of the native API. The replies that pass through it are held against the contract."""
 
 import base64
 import json
@@ -45,9 +45,10 @@ def details(response):
 
 
 class Api:
-    def __init__(self, url, token):
+    def __init__(self, url, token, checks_contract=True):
         self.url = url
         self.token = token
+        self.checks_contract = checks_contract
         self.session = requests.Session()
         self.session.trust_env = False
 
@@ -59,7 +60,8 @@ class Api:
             method, f"{self.url}/v1{path}", headers=headers, **arguments
         )
         assert status in (None, response.status_code), f"{response.status_code} {response.text}"
-        contract.check(response)
+        if self.checks_contract:
+            contract.check(response)
         return response
 
     def get(self, path, **arguments):

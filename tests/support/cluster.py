@@ -21,28 +21,30 @@ def ip(arguments, inside=()):
     subprocess.run([*inside, "ip", *arguments.split()], check=True)
 
 
-def private_cache(stack, templates):
-    """With the host's boot images, and just those of its templates. Returns the directory."""
-    shared = Path(os.environ["BERTH_CACHE"])
-    cache = Path(tempfile.mkdtemp(prefix="host-", dir=shared / "tests"))
-    cache.chmod(0o755)
-    for name in "boot/packages", *(f"templates/{template}" for template in templates):
-        shutil.copytree(shared / name, cache / name, copy_function=os.link)
-    for image in shared.glob("boot/*/vmlinux"):
-        shutil.copytree(image.parent, cache / "boot" / image.parent.name, copy_function=os.link)
-    if (shared / "probes").exists():
-        shutil.copytree(shared / "probes", cache / "probes")
-    stack.environment["BERTH_CACHE"] = str(cache)
-    return cache
+def shared_cache():
+    return Path(os.environ["BERTH_CACHE"])
+
+
+def link_images(source, cache, templates):
+    """Gives a cache the boot images of another, and those of its templates, in place of its own."""
+    boot_images = [image.parent.relative_to(source) for image in source.glob("boot/*/vmlinux")]
+    for name in "boot/packages", *boot_images, *(f"templates/{each}" for each in templates):
+        shutil.rmtree(cache / name, ignore_errors=True)
+        shutil.copytree(source / name, cache / name, copy_function=os.link)
+    if (source / "probes").exists():
+        shutil.copytree(source / "probes", cache / "probes", dirs_exist_ok=True)
 
 
 class Host(Stack):
-    """A stack whose cache no other shares."""
+    """A stack whose cache no other shares. That starts with images from another, or the host's."""
 
-    def __init__(self, *options, templates=("seed",)):
+    def __init__(self, *options, templates=("seed",), images=None):
         super().__init__(*options)
         self.name = "local"
-        self.cache = private_cache(self, templates)
+        self.cache = Path(tempfile.mkdtemp(prefix="host-", dir=shared_cache() / "tests"))
+        self.cache.chmod(0o755)
+        link_images(images or shared_cache(), self.cache, templates)
+        self.environment["BERTH_CACHE"] = str(self.cache)
 
     def __exit__(self, *_):
         try:
