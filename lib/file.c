@@ -103,11 +103,7 @@ static int replace(const char *path, struct bytes content, mode_t mode, bool dur
         unlink(draft);
         return result;
     }
-    if (!durably)
-        return 0;
-
-    AUTO_CLOSE int parent = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return parent < 0 || fsync(parent) < 0 ? fail_errno(err, "flush %s", path) : 0;
+    return durably ? directory_flush(dirname(draft), err) : 0;
 }
 
 int file_replace(const char *path, struct bytes content, mode_t mode, struct error *err)
@@ -149,6 +145,13 @@ int directory_make(const char *path, mode_t mode, struct error *err)
     if (errno != EEXIST || stat(path, &status) < 0)
         return fail_errno(err, "%s", path);
     return S_ISDIR(status.st_mode) ? 0 : fail(err, ENOTDIR, "%s is not a directory", path);
+}
+
+int directory_flush(const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 || fsync(fd) < 0 ? fail_errno(err, "flush %s", path) : 0;
 }
 
 static int is_real_entry(const struct dirent *entry)

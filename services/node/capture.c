@@ -59,14 +59,14 @@ static int make_files(void *argument, struct error *err)
     return taking->plan->disk_only ? 0 : open_memory(taking, err);
 }
 
-/* A clone must wait for the file's dirty pages, and the guest should not. */
+/* Pausing a VMM flushes its disk. Most of that is done here, so that the guest need not wait. */
 static int write_disk_back(void *argument, struct error *err)
 {
     const struct taking *taking = argument;
     AUTO_FREE char *path = vm_shared_path(taking->vm, FILE_DISK);
     AUTO_CLOSE int disk = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
-    if (disk < 0 || sync_file_range(disk, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) < 0)
+    if (disk < 0 || fdatasync(disk) < 0)
         return fail_errno(err, "write the VM's disk back");
     return 0;
 }

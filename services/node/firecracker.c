@@ -1,4 +1,9 @@
 /* The driver for Firecracker. */
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+
+#include "lib/alloc.h"
 #include "lib/list.h"
 #include "lib/settings.h"
 #include "schemas/guest.h"
@@ -58,10 +63,9 @@ static int limit_rates(struct vm *vm, struct error *err)
 
 static int add_devices(struct vm *vm, struct error *err)
 {
-    /* A VM's own disk need not outlast the host: it is a snapshot's that recovery uses. */
     TRY(put(vm, "/drives/" DRIVE,
             json_pack("{s:s,s:s,s:b,s:s}", "drive_id", DRIVE, "path_on_host", JAIL_VM "/" FILE_DISK,
-                      "is_root_device", false, "cache_type", "Unsafe"),
+                      "is_root_device", false, "cache_type", "Writeback"),
             err));
     TRY(put(vm, "/network-interfaces/" INTERFACE,
             json_pack("{s:s,s:s,s:s}", "iface_id", INTERFACE, "host_dev_name", TAP_NAME,
@@ -96,9 +100,27 @@ static int firecracker_resume(struct vm *vm, struct error *err)
     return patch(vm, "/vm", json_pack("{s:s}", "state", "Resumed"), err);
 }
 
+/*
+ * A guest that booted on a drive without a flush command never sends one, in any snapshot of it.
+ * It takes each completed write to be durable, so the host must make it so.
+ */
+static int make_disk_synchronous(const struct vm *vm, struct error *err)
+{
+    AUTO_FREE char *path = vm_shared_path(vm, FILE_DISK);
+    AUTO_CLOSE int disk = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    int flags;
+
+    if (disk < 0 || ioctl(disk, FS_IOC_GETFLAGS, &flags) < 0 ||
+        ioctl(disk, FS_IOC_SETFLAGS, &(int){flags | FS_SYNC_FL}) < 0)
+        return fail_errno(err, "make %s synchronous", path);
+    return 0;
+}
+
 /* The memory file is mapped privately. */
 static int firecracker_restore(struct vm *vm, struct error *err)
 {
+    if (!vm->machine->disk_flushes)
+        TRY(make_disk_synchronous(vm, err));
     TRY(launch(vm, VM_RESTORE, err));
     TRY(put(vm, "/snapshot/load",
             json_pack("{s:s,s:{s:s,s:s},s:b}", "snapshot_path", JAIL_SNAPSHOT "/" FILE_STATE,

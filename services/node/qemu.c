@@ -48,11 +48,10 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
     add_option(arguments, "-cpu", kvm ? "host" : arch.emulated_cpu);
     add_option(arguments, "-readconfig", JAIL_VM "/" SHAPE_PIPE);
 
-    /* A VM's own disk need not outlast the host: it is a snapshot's that recovery uses. */
     add_option(
         arguments, "-drive",
         FORMAT(value,
-               "id=disk,if=none,format=raw,cache=unsafe,discard=unmap,file.locking=off,"
+               "id=disk,if=none,format=raw,cache=writeback,discard=unmap,file.locking=off,"
                "throttling.bps-total=%ld,throttling.iops-total=%ld,file=" JAIL_VM "/" FILE_DISK,
                setting_text(SETTING_DISK_BANDWIDTH) ? setting_bytes(SETTING_DISK_BANDWIDTH) : 0,
                setting_integer(SETTING_DISK_IOPS)));

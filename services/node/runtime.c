@@ -115,9 +115,12 @@ static int try_candidate(const struct candidate *candidate, const struct keeper_
     bool kvm = text_equal(candidate->accelerator, "kvm");
     AUTO_FREE char *cpu = describe_host_cpu();
     AUTO_FREE char *boot_image = find_boot_image();
-    struct machine machine = {candidate->runtime, candidate->accelerator,
-                              build_of(candidate->runtime, keeper->builds), boot_image,
-                              kvm ? cpu : arch.emulated_cpu};
+    struct machine machine = {candidate->runtime,
+                              candidate->accelerator,
+                              build_of(candidate->runtime, keeper->builds),
+                              boot_image,
+                              kvm ? cpu : arch.emulated_cpu,
+                              .disk_flushes = true};
 
     if (kvm && !keeper->kvm)
         return fail(err, ENODEV, "this host has no /dev/kvm");

@@ -21,13 +21,6 @@ static char *path_of(const char *key)
     return xasprintf("%s/%s", root, key);
 }
 
-static int flush_directory(const char *path, struct error *err)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    return fd < 0 || fsync(fd) < 0 ? fail_errno(err, "flush %s", path) : 0;
-}
-
 static int make_lasting_directory(const char *path, struct error *err)
 {
     AUTO_FREE char *copy = xstrdup(path);
@@ -37,7 +30,7 @@ static int make_lasting_directory(const char *path, struct error *err)
         return 0;
     TRY(make_lasting_directory(parent, err));
     TRY(directory_make(path, 0700, err));
-    return flush_directory(parent, err);
+    return directory_flush(parent, err);
 }
 
 static int open_directory(const char *place, struct error *err)
@@ -89,7 +82,7 @@ static int write_object(const char *key, struct bytes value, struct error *err)
         result = fail_errno(err, "%s", path);
     if (result < 0)
         unlink(draft);
-    return result ?: flush_directory(directory, err);
+    return result ?: directory_flush(directory, err);
 }
 
 static int put(const char *key, struct bytes value, struct error *err)
@@ -127,7 +120,7 @@ static int remove_object(const char *key, struct error *err)
 
     if (unlink(path) < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "remove %s", path);
-    return flush_directory(dirname(path), err);
+    return directory_flush(dirname(path), err);
 }
 
 static int list(const char *prefix, struct list *objects, struct error *err)

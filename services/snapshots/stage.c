@@ -38,13 +38,17 @@ static int clone_disk(void *argument, struct error *err)
                     request->snapshot_id);
     if (mkdir(directory, 0700) < 0 && errno != EEXIST)
         return fail_errno(err, "%s", directory);
-    TRY(file_replace(origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)},
-                     0600, err));
+    TRY(file_replace_durably(
+        origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)}, 0600, err));
     TRY(tree_remove(draft, err));
 
     AUTO_CLOSE int clone = file_clone(source, draft, 0660, err);
     TRY(clone);
-    if ((request->disk_mib && ftruncate(clone, MIB(request->disk_mib)) < 0) ||
+    /*
+     * Flushed before it has its name, or a power cut could leave an empty file under that name.
+     * On btrfs the guest's first flush then also makes the name and the directories durable.
+     */
+    if ((request->disk_mib && ftruncate(clone, MIB(request->disk_mib)) < 0) || fsync(clone) < 0 ||
         rename(draft, disk) < 0)
         return fail_errno(err, "%s", disk);
     return 0;

@@ -2,6 +2,7 @@
 
 #include <btrfsutil.h>
 
+#include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/text.h"
 #include "schemas/store.h"
@@ -34,7 +35,9 @@ static int fill_and_seal(const char *draft, const char *sealed, subvolume_filler
     if (btrfs_util_set_subvolume_read_only(draft, true) != BTRFS_UTIL_OK ||
         rename(draft, sealed) < 0)
         return fail_errno(err, "seal %s", sealed);
-    return 0;
+
+    AUTO_FREE char *snapshots = store_path(STORE_SNAPSHOTS, NULL, NULL);
+    return directory_flush(snapshots, err);
 }
 
 int subvolume_make(const char *snapshot_id, subvolume_filler *fill, const void *argument,
