@@ -2,7 +2,7 @@
 #pragma once
 
 /* Rises when a request is added. Old agents live on in snapshots, and answer it with ENOSYS. */
-#define GUEST_PROTOCOL 2
+#define GUEST_PROTOCOL 3
 
 /* Every guest has the same addresses, from a range that is never routed (RFC 7335). */
 #define HOST_ADDRESS "192.0.0.1"

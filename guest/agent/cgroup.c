@@ -19,6 +19,8 @@ struct cgroup {
 };
 
 static struct list cgroups;
+/* Kept open: a checkpoint waits for each write, and the guest may unmount or cover the path. */
+static int freezer = -1;
 
 static const char *path_of(const struct cgroup *cgroup, const char *file)
 {
@@ -36,7 +38,15 @@ int cgroups_set_up(struct error *err)
     TRY(directory_make(COMMANDS, 0755, err));
     TRY(file_write_control(COMMANDS "/memory.max", DECIMAL(memory), err));
     TRY(file_write_control(COMMANDS "/pids.max", DECIMAL(tasks), err));
+    freezer = open(COMMANDS "/cgroup.freeze", O_WRONLY | O_CLOEXEC);
+    if (freezer < 0)
+        return fail_errno(err, "open the cgroup freezer");
     return file_write_control(COMMANDS "/cgroup.subtree_control", "+memory", err);
+}
+
+int cgroups_set_frozen(bool frozen, struct error *err)
+{
+    return file_write_all(freezer, frozen ? "1" : "0", 1, err);
 }
 
 static int cgroup_make(struct cgroup **made, struct error *err)

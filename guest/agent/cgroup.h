@@ -11,6 +11,9 @@
 struct cgroup;
 
 int cgroups_set_up(struct error *err) MUST_CHECK;
+/* Stops or restarts the processes of all commands, as SIGSTOP would but unknown to their parents.
+ */
+int cgroups_set_frozen(bool frozen, struct error *err) MUST_CHECK;
 
 /* An empty one. They are reused, since making one costs more than starting a small program. */
 int cgroup_acquire(struct cgroup **acquired, struct error *err) MUST_CHECK;

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
+#include "guest/agent/freeze.h"
 #include "guest/agent/process.h"
 #include "lib/text.h"
 
@@ -58,6 +59,7 @@ int serve_process_start(struct call *call, struct error *err)
     const struct process_start *request = call->request;
     AUTO_PROCESS struct process *process = NULL;
 
+    freeze_await_end();
     if (find(request->process_id, &process, err) < 0)
         TRY(process_create(call, &process, err));
     if (request->awaited)

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "guest/agent/freeze.h"
 #include "guest/agent/network.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
@@ -98,11 +99,18 @@ int serve_refresh(struct call *call, struct error *err)
     if (request->drop_connections)
         TRY(network_drop_connections(call->stream->fd, err));
 
+    if (request->keep_frozen)
+        freeze_restart_timeout();
+    else if (!renamed)
+        freeze_end();
+
     /* The host need not wait for the files: no other request is served until they are written. */
-    TRY(call_done(call, 0, err));
-    if (renamed)
+    int result = call_done(call, 0, err);
+    if (renamed) {
         write_identity(request);
-    return 0;
+        freeze_end();
+    }
+    return result;
 }
 
 int serve_flush(struct call *call, struct error *err)

@@ -4,6 +4,7 @@
 
 #include "guest/agent/commands.h"
 #include "guest/agent/files.h"
+#include "guest/agent/freeze.h"
 #include "guest/agent/import.h"
 #include "guest/agent/ports.h"
 #include "guest/agent/refresh.h"
@@ -27,6 +28,7 @@ static const struct {
     {hello_type, serve_hello},
     {refresh_type, serve_refresh},
     {flush_type, serve_flush},
+    {freeze_type, serve_freeze},
     {trust_type, serve_trust},
     {process_start_type, serve_process_start},
     {process_attach_type, serve_process_attach},

@@ -5,6 +5,7 @@
 
 #include "lib/digest.h"
 #include "lib/list.h"
+#include "lib/log.h"
 #include "lib/text.h"
 #include "schemas/frame.h"
 #include "schemas/guest.h"
@@ -12,6 +13,7 @@
 
 #define REFRESH_PATIENCE SECONDS(60)
 #define CLOCK_PATIENCE SECONDS(10)
+#define FREEZE_TIMEOUT SECONDS(10)
 #define PRIME_PATIENCE MINUTES(2)
 /* A first attempt that is lost is made again sooner than TCP would. */
 #define ATTEMPT_MS 250
@@ -111,10 +113,12 @@ int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err)
 
     TRY(await_connection(vm, deadline, err));
     random_bytes(entropy, sizeof(entropy));
+    vm->unnamed = true;
     /* A base snapshot is taken with no connection open. */
     return ask(vm,
                MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
-                       .drop_connections = !text_after(vm->snapshot_id.text, BASE_PREFIX)),
+                       .drop_connections = !text_after(vm->snapshot_id.text, BASE_PREFIX),
+                       .keep_frozen = true),
                TYPE(done), deadline, err);
 }
 
@@ -128,6 +132,7 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
     for (char *underscore; (underscore = strchr(hostname.text, '_'));)
         *underscore = '-';
     random_bytes(entropy, sizeof(entropy));
+    vm->unnamed = false;
     /* A restore has reseeded it already. */
     return ask(vm,
                MESSAGE(refresh, .time_us = wall_us(),
@@ -138,8 +143,26 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
 
 int agent_set_clock(struct vm *vm, struct error *err)
 {
-    return ask(vm, MESSAGE(refresh, .time_us = wall_us()), TYPE(done), deadline_in(CLOCK_PATIENCE),
-               err);
+    return ask(vm, MESSAGE(refresh, .time_us = wall_us(), .keep_frozen = vm->unnamed), TYPE(done),
+               deadline_in(CLOCK_PATIENCE), err);
+}
+
+void agent_freeze(struct vm *vm)
+{
+    struct error err;
+
+    if (!vm->paused &&
+        ask(vm, MESSAGE(freeze), TYPE(done), deadline_in(FREEZE_TIMEOUT), &err) < 0 &&
+        err.code != ENOSYS)
+        log_warning("%s: %s", vm->id.text, err.message);
+}
+
+void agent_thaw(struct vm *vm)
+{
+    struct error err;
+
+    if (agent_set_clock(vm, &err) < 0)
+        log_warning("%s: %s", vm->id.text, err.message);
 }
 
 int agent_start(struct vm *vm, struct error *err)
@@ -177,6 +200,7 @@ int agent_prime(struct vm *vm, struct error *err)
 {
     int64_t deadline = deadline_in(PRIME_PATIENCE);
 
+    TRY(agent_refresh(vm, id_new("new_").text, err));
     for (const char *const *program = TEXTS(PRIME_SCRIPT, "true", "true"); *program; program++) {
         struct id id = id_new("prime_");
         struct process_start start = {
@@ -187,7 +211,7 @@ int agent_prime(struct vm *vm, struct error *err)
             err->code != ENOENT)
             return failed(err);
     }
-    return agent_refresh(vm, id_new("new_").text, err);
+    return 0;
 }
 
 int agent_trust(struct vm *vm, const struct network_state *network, struct error *err)

@@ -7,13 +7,23 @@
 int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
     MUST_CHECK;
 
-/* Both give up early if the VMM ends. The second also drops the guest's former connections. */
+/*
+ * Both give up early if the VMM ends. The second also reseeds the guest's kernel and drops its
+ * former connections; its programs stay frozen until agent_refresh or agent_prime.
+ */
 int agent_await_boot(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
 int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
 
 /* Sets the clock, reseeds the kernel, and gives the guest the identity of a sandbox. */
 int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err) MUST_CHECK;
 int agent_set_clock(struct vm *vm, struct error *err) MUST_CHECK;
+/*
+ * Before any pause in which the guest's memory may be captured: stops its programs, so that none
+ * runs in a copy before that has been refreshed. A guest that does not comply is captured as it is.
+ */
+void agent_freeze(struct vm *vm);
+/* After every resume: sets the clock, and lets the programs go on. */
+void agent_thaw(struct vm *vm);
 /* After a boot: runs the image's start script as root, if it has one. What that starts lives on. */
 int agent_start(struct vm *vm, struct error *err) MUST_CHECK;
 /* Runs what a sandbox's first requests will, so that they find it in memory and translated. */

@@ -51,8 +51,9 @@ static int make_base(const char *id, const char *source, const struct shape *sha
     if (agent_start(vm, err) < 0 || agent_prime(vm, err) < 0 ||
         agent_flush(vm, deadline_in(BOOT_PATIENCE), err) < 0)
         return vm_explain(vm, err);
+    agent_freeze(vm);
     release_stream(&vm->agent);
-    if (capture_write(vm, &(struct capture_plan){id}, err) < 0)
+    if (capture_write(vm, &(struct capture_plan){id, .frozen = true}, err) < 0)
         return vm_explain(vm, err);
     TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, lineage, err));
     log_info("made the base snapshot of %s in %ld ms", kind_name_of(source, shape).text,

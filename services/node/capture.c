@@ -7,6 +7,7 @@
 #include "lib/log.h"
 #include "lib/worker.h"
 #include "schemas/store.h"
+#include "services/node/agent.h"
 #include "services/node/driver.h"
 
 #define STORE_PATIENCE MINUTES(10)
@@ -116,6 +117,8 @@ static int take(struct taking *taking, struct error *err)
     if (!plan->disk_only && !vm->paused && vm->driver->prepare)
         TRY(vm->driver->prepare(vm, taking->memory, err));
     TRY(worker_run(write_disk_back, taking, err));
+    if (!plan->disk_only && !plan->frozen)
+        agent_freeze(vm);
 
     int64_t began = now_us();
     if (!plan->ended)
@@ -126,6 +129,8 @@ static int take(struct taking *taking, struct error *err)
     if (plan->resume)
         TRY(vm_resume(vm, err));
     plan->stopped_us = now_us() - began;
+    if (plan->resume)
+        agent_thaw(vm);
     return worker_run(finish_files, taking, err);
 }
 

@@ -7,6 +7,7 @@ struct capture_plan {
     const char *snapshot_id;
     bool disk_only;
     bool ended;         /* its VMM is gone, so there is only the disk */
+    bool frozen;        /* the caller has called agent_freeze */
     bool resume;        /* as soon as possible; otherwise the guest is left paused */
     int64_t stopped_us; /* gets how long the guest had to stand still */
 };

@@ -32,6 +32,7 @@ struct vm {
     bool ahead;            /* its VMM runs, and waits for a snapshot */
     bool all_pages;        /* that snapshot has gone, so the capture in hand cannot build on it */
     bool paused;           /* or possibly so */
+    bool unnamed;          /* restored, and its programs are frozen until it has an identity */
     bool busy;             /* in the last few seconds */
 
     int64_t guest_cpu_us, vmm_cpu_us; /* these three are activity.c's */
