@@ -387,7 +387,9 @@ void http_adopt(int connection, struct client *client)
     getpeername(connection, (struct sockaddr *)&peer, &length);
     newcomer = client;
     MHD_add_connection(server, connection, (struct sockaddr *)&peer, length);
-    event_active(server_turn, EV_TIMEOUT, 0);
+    /* Since 1.0, libmicrohttpd calls on_connection in its next run, and not while adding. */
+    take_server_turn(-1, 0, NULL);
+    newcomer = NULL;
 }
 
 struct MHD_Connection *http_connection(const struct http *http)
