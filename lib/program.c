@@ -48,6 +48,8 @@ static int spawn(const char *const *argv, int output, pid_t *child)
     posix_spawn_file_actions_init(&actions);
     if (output >= 0)
         posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    /* Libraries open descriptors without O_CLOEXEC, and this program may have inherited some. */
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
     int refusal = posix_spawnp(child, argv[0], &actions, &attributes, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);

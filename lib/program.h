@@ -12,7 +12,8 @@ char *program_data(const char *name);
 
 /*
  * Runs a program from PATH to its end, and fails unless it exits with 0. Its standard output is
- * appended to `output` unless that is NULL. A fiber waits without holding the loop up.
+ * appended to `output` unless that is NULL. It inherits only the three standard descriptors. A
+ * fiber waits without holding the loop up.
  */
 int program_run(const char *const *argv, struct buffer *output, struct error *err) MUST_CHECK;
 /* Waits for a child to end, reaps it, and returns its status as waitpid gives it. */
