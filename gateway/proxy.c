@@ -9,8 +9,6 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-/* A part of a reply that comes within this time belongs with the one before. */
-#define AT_ONCE_MS 50
 /* How often a wait for the origin looks whether the guest is still there. */
 #define CHECK_PERIOD SECONDS(15)
 /* For the rest of a request that has been answered already. */
@@ -219,19 +217,6 @@ static int splice_rest(struct flow *flow, const struct http_message *response, s
     return spliced > 0 && left > 0 ? fail(err, ECONNRESET, "the body was cut short") : spliced;
 }
 
-/* No secret goes on past the end of a line, so a stream of lines is never kept waiting. */
-static bool more_follows_at_once(const struct exchange *exchange)
-{
-    const struct http_message *response = &exchange->response;
-    const struct buffer *body = &response->body;
-
-    if (!has_secrets(exchange) || response->complete ||
-        (body->length && body->data[body->length - 1] == '\n'))
-        return false;
-    return response->from->input.length > 0 ||
-           fiber_wait_fd(response->from->fd, POLLIN, deadline_in(AT_ONCE_MS)) == 0;
-}
-
 static int return_response(struct exchange *exchange, struct error *err)
 {
     struct http_message *response = &exchange->response;
@@ -250,9 +235,7 @@ static int return_response(struct exchange *exchange, struct error *err)
     http_write_head(response, &out);
     scrub_whole(exchange->scrubber, &out);
     for (;;) {
-        exchange->scrubber->holds_blindly = more_follows_at_once(exchange);
         scrub_part(exchange->scrubber, &response->body, response->complete);
-        exchange->scrubber->holds_blindly = false;
         TRY(pass_on(flow, response, &out, flow->guest, err));
 
         int ended = response->complete ? 1 : splice_rest(flow, response, err);

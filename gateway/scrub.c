@@ -1,5 +1,6 @@
 #include "gateway/scrub.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -7,6 +8,8 @@
 #include "lib/text.h"
 
 #define BLANK '*'
+/* Those of a bearer token (RFC 6750), and the colon that joins the halves of some keys. */
+#define TOKEN_CHARACTERS LETTERS DIGITS "-._~+/=:"
 
 void scrubber_add(struct scrubber *scrubber, const char *secret)
 {
@@ -54,18 +57,25 @@ void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes)
     blank(scrubber, bytes, bytes->length);
 }
 
-/* The longest end of `part` that may be the start, and is not the whole, of a secret. */
+/* There are two kinds of secret: a token, and any other line of text. */
+static bool fits_kind(char byte, bool is_token)
+{
+    return !iscntrl((unsigned char)byte) && (!is_token || strchr(TOKEN_CHARACTERS, byte));
+}
+
+/* The longest end of `part` that could begin some secret of the length and kind of one of ours. */
 static size_t unfinished_length(const struct scrubber *scrubber, const struct buffer *part)
 {
     size_t longest = 0;
 
     for (size_t i = 0; i < scrubber->secrets.count; i++) {
         const char *secret = scrubber->secrets.items[i];
+        size_t size = strlen(secret), maximum = MIN(size - 1, part->length), length = 0;
+        bool is_token = text_made_of(secret, TOKEN_CHARACTERS, size);
 
-        for (size_t length = MIN(strlen(secret) - 1, part->length); length > longest; length--)
-            if (scrubber->holds_blindly ||
-                memcmp(part->data + part->length - length, secret, length) == 0)
-                longest = length;
+        while (length < maximum && fits_kind(part->data[part->length - length - 1], is_token))
+            length++;
+        longest = MAX(longest, length);
     }
     return longest;
 }

@@ -11,17 +11,17 @@ struct scrubber {
     struct list secrets;
     struct buffer held;
     size_t owed; /* how many of the held bytes belong to a secret that has been found */
-    /*
-     * Set while the next part is known to follow at once. Then as much is held back whatever it is,
-     * or the size of a part would tell a guest how much of the secret its own echo has guessed.
-     */
-    bool holds_blindly;
 };
 
+/* A secret is not empty, and has no control character. */
 void scrubber_add(struct scrubber *scrubber, const char *secret);
 void scrubber_done(struct scrubber *scrubber);
 
 /* For bytes that are complete in themselves. */
 void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes);
-/* For the next part of a stream. An end that could be a secret's start moves to the part after. */
+/*
+ * For the next part of a stream. An end that could be a secret's start moves to the part after.
+ * That is judged by the secret's length and kind, never by its bytes: a guest can have an origin
+ * echo a guess, and would see how much of that was held back.
+ */
 void scrub_part(struct scrubber *scrubber, struct buffer *part, bool is_last);

@@ -3,6 +3,7 @@
  * Covers gateway/scrub.c
  */
 #include "gateway/scrub.h"
+#include "schemas/policy.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void fuzz_set_up(void)
@@ -22,7 +23,7 @@ void fuzz(struct bytes input)
     for (int i = 0; i < 2; i++) {
         AUTO_FREE char *secret = text_of(take_until(&input, "\n"));
 
-        if (*secret)
+        if (*secret && is_header_text(secret))
             scrubber_add(&scrubber, secret);
     }
     blank_plainly(input, list_array(&scrubber.secrets), &expected);
@@ -35,7 +36,6 @@ void fuzz(struct bytes input)
         AUTO_BUFFER struct buffer part = {0};
 
         buffer_append(&part, next.data, next.length);
-        scrubber.holds_blindly = *part.data & 1;
         scrub_part(&scrubber, &part, input.length == 0);
         buffer_append(&parts, part.data, part.length);
     }

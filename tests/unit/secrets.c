@@ -32,19 +32,28 @@ TEST(a_secret_is_blanked_wherever_the_reply_is_cut)
     expect_in_any_parts(TEXTS("sesame"), "sesame, sesesame: sesam", "******, se******: sesam");
     expect_in_any_parts(TEXTS("abab"), "aababab", "a******");
     expect_in_any_parts(TEXTS("first", "second"), "secondfirst!", "***********!");
+    expect_in_any_parts(TEXTS("a b", "key"), "a a b, key\n", "a ***, ***\n");
     expect_in_any_parts(TEXTS("****"), "*****", "*****");
 }
 
-TEST(the_size_of_a_part_does_not_tell_a_right_guess_from_a_wrong_one)
+static size_t held_back(const char *secret, const char *text)
 {
-    for (const char *const *echo = TEXTS("a guess: ses", "a guess: xyz"); *echo; echo++) {
-        AUTO_SCRUBBER struct scrubber scrubber = {.holds_blindly = true};
-        AUTO_BUFFER struct buffer part = {0};
+    AUTO_SCRUBBER struct scrubber scrubber = {0};
+    AUTO_BUFFER struct buffer part = {0};
 
-        scrubber_add(&scrubber, "sesame");
-        buffer_printf(&part, "%s", *echo);
-        scrub_part(&scrubber, &part, false);
-        assert_int_equal(part.length, strlen(*echo) - strlen("sesam"));
+    scrubber_add(&scrubber, secret);
+    buffer_printf(&part, "%s", text);
+    scrub_part(&scrubber, &part, false);
+    return strlen(text) - part.length;
+}
+
+TEST(what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one)
+{
+    for (const char *const *echo = TEXTS("a: s", "a: ses", "a: xyz", "xxxxsesam", "a: op", "open ");
+         *echo; echo++) {
+        assert_int_equal(held_back("sesame", *echo), held_back("Z9-_.=", *echo));
+        assert_int_equal(held_back("open sesame", *echo),
+                         held_back("{\"p\": \"\xc3\xa9\"}", *echo));
     }
 }
 
@@ -54,18 +63,14 @@ TEST(a_secret_that_holds_another_is_blanked_whole)
     expect_in_any_parts(TEXTS("token", "token-2"), "token-2 token", "******* *****");
 }
 
-TEST(only_what_could_start_a_secret_is_held_back)
+TEST(only_what_could_start_a_secret_of_that_kind_is_held_back)
 {
-    AUTO_SCRUBBER struct scrubber scrubber = {0};
-    AUTO_BUFFER struct buffer part = {0};
-
-    scrubber_add(&scrubber, "sesame");
-    buffer_printf(&part, "data: ses\n\n");
-    scrub_part(&scrubber, &part, false);
-    assert_int_equal(part.length, strlen("data: ses\n\n"));
-    buffer_printf(&part, "ses");
-    scrub_part(&scrubber, &part, false);
-    assert_int_equal(part.length, strlen("data: ses\n\n"));
+    assert_int_equal(held_back("sesame", "data: ses\n\n"), 0);
+    assert_int_equal(held_back("sesame", "{\"word\":\"ses\"}"), 0);
+    assert_int_equal(held_back("sesame", "some words"), strlen("words"));
+    assert_int_equal(held_back("sesame", "longer-than-it"), strlen("sesam"));
+    assert_int_equal(held_back("open sesame", "data: open\n\n"), 0);
+    assert_int_equal(held_back("open sesame", "line\na b"), strlen("a b"));
 }
 
 TEST(a_seal_opens_only_unaltered_and_for_its_own_holder)
@@ -100,9 +105,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_secret_is_blanked_wherever_the_reply_is_cut),
-        cmocka_unit_test(the_size_of_a_part_does_not_tell_a_right_guess_from_a_wrong_one),
+        cmocka_unit_test(what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one),
         cmocka_unit_test(a_secret_that_holds_another_is_blanked_whole),
-        cmocka_unit_test(only_what_could_start_a_secret_is_held_back),
+        cmocka_unit_test(only_what_could_start_a_secret_of_that_kind_is_held_back),
         cmocka_unit_test(a_seal_opens_only_unaltered_and_for_its_own_holder),
     };
 

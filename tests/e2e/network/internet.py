@@ -107,7 +107,7 @@ class Site(BaseHTTPRequestHandler):
         self.answer(gzip.compress(self.credential), Content_Encoding="gzip")
 
     def serve_duplex(self):
-        self.answer_in_parts(part.upper() for part in self.body_parts())
+        self.answer_in_parts(self.body_parts())
 
     def serve_socket(self):
         self.send_response(101)

@@ -156,7 +156,7 @@ def echo(name):
         return "<reset>"
 
 
-def duplex(host):
+def duplex(host, *parts):
     """Each part of the request is sent only once the one before has come back in the response."""
     with secure(host, host) as connection:
         head = f"POST /duplex HTTP/1.1\r\nHost: {host}\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -164,8 +164,8 @@ def duplex(host):
         response = http.client.HTTPResponse(connection)
         response.begin()
         heard = []
-        for word in (b"one", b"two"):
-            connection.sendall(b"3\r\n" + word + b"\r\n")
+        for part in parts:
+            connection.sendall(f"{len(part):x}\r\n{part}\r\n".encode())
             heard.append(response.read1().decode())
         connection.sendall(b"0\r\n\r\n")
         return [*heard, response.read().decode()]

@@ -144,7 +144,13 @@ def test_bodies_keep_their_length_and_pass_unbuffered(guest, secret, internet):
     chunked = json.loads(sh("curl -fsS -T - https://api.test/put < /tmp/big"))
     assert (chunked["sha256"], chunked["headers"]["transfer-encoding"]) == (digest, "chunked")
     assert sh("curl -fsSI https://api.test/big https://api.test/big").count("200 OK") == 2
-    assert probe(guest, "duplex('api.test')") == ["ONE", "TWO", ""]
+    parts = ["data: one\n\n", '{"two":2}']
+    assert probe(guest, f"duplex('api.test', *{parts})") == [*parts, ""]
+
+
+def test_an_echoed_guess_is_held_back_whether_it_is_right_or_wrong(guest, secret):
+    for guess in secret.value[:12], "not-at-all-1":
+        assert probe(guest, f"duplex('api.test', 'guess {guess}')") == ["guess ", guess]
 
 
 def test_rotation_and_a_restart_reach_a_running_sandbox(api, guest, secret, internet, stack):
