@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "bus/connection.h"
+#include "bus/drops.h"
 #include "lib/alloc.h"
 #include "lib/health.h"
 #include "lib/list.h"
@@ -59,7 +60,13 @@ static void deliver(struct bus_event *event)
     LIST_FOREACH (watch, &listeners[event->kind].watches, link)
         if (text_equal(watch->id.text, event->subject_id.text))
             mailbox_post(&watch->mailbox, event);
-    for (size_t i = 0; i < handlers->count && in_hand < MOST_IN_HAND; i++, in_hand++) {
+    for (size_t i = 0; i < handlers->count; i++) {
+        if (in_hand == MOST_IN_HAND) {
+            drops_count(DROP_HANDLERS_BUSY);
+            return;
+        }
+        in_hand++;
+
         struct delivery *delivery = NEW(struct delivery);
 
         *delivery = (struct delivery){handlers->items[i], event_ref(event)};
@@ -108,6 +115,7 @@ void bus_open(const char *scope)
     own_scope = scope;
     health_require(check_connection);
     connection_open(deliver);
+    fiber_spawn(drops_report, NULL);
 }
 
 void bus_handle(const struct bus_handler *handlers)
@@ -137,14 +145,18 @@ void bus_publish(struct publication publication)
     AUTO_BUFFER struct buffer payload = {0};
 
     /* What matters is published again; a backlog would only arrive stale. */
-    if (!bus_is_connected())
+    if (!bus_is_connected()) {
+        drops_count(DROP_UNSENT);
         return;
+    }
     event_encode(&payload, publication.kind, publication.lineage, publication.body);
 
     natsStatus status =
         natsConnection_Publish(connection_get(), subject, payload.data, (int)payload.length);
-    if (status != NATS_OK)
+    if (status != NATS_OK) {
+        drops_count(DROP_UNSENT);
         log_warning("publish %s: %s", subject, natsStatus_GetText(status));
+    }
 }
 
 struct bus_watch *bus_watch(enum event_kind kind, const char *id)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "bus/drops.h"
 #include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/list.h"
@@ -36,6 +37,8 @@ static void on_message(natsConnection *from UNUSED, natsSubscription *subscripti
     size_t waiting = inbox.messages.count;
     if (waiting < MOST_WAITING)
         list_add(&inbox.messages, TAKE(message));
+    else
+        drops_count(DROP_INBOX_FULL);
     pthread_mutex_unlock(&inbox.lock);
 
     natsMsg_Destroy(message);

@@ -1,9 +1,13 @@
 #include "bus/mailbox.h"
 
+#include "bus/drops.h"
+
 void mailbox_post(struct mailbox *mailbox, struct bus_event *event)
 {
-    if (mailbox->count == MAILBOX_SIZE)
+    if (mailbox->count == MAILBOX_SIZE) {
+        drops_count(DROP_MAILBOX_FULL);
         return;
+    }
     mailbox->events[(mailbox->first + mailbox->count++) % MAILBOX_SIZE] = event_ref(event);
     condition_broadcast(&mailbox->arrived);
 }

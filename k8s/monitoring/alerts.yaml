@@ -59,3 +59,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Events take over half a second to arrive, or the hosts' clocks differ by as much.
+      - alert: BerthEventsDropped
+        expr: increase(berth_events_total{type="events.dropped"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A service has dropped events. berth_dropped_events_total says which, and why.

@@ -1,6 +1,7 @@
 #include "services/scheduler/egress.h"
 
 #include "bus/bus.h"
+#include "bus/drops.h"
 #include "lib/db.h"
 #include "schemas/sql.h"
 
@@ -64,15 +65,20 @@ int egress_record(struct bus_event *event, struct error *err)
 {
     int result = 0;
 
-    if (backlog.count == MOST_WAITING)
+    if (backlog.count == MOST_WAITING) {
+        drops_count(DROP_AUDIT_FULL);
         return 0;
+    }
     backlog.events[(backlog.first + backlog.count++) % MOST_WAITING] = event_ref(event);
     if (backlog.count > 1)
         return 0;
     for (; backlog.count > 0; backlog.count--, backlog.first++) {
         AUTO_EVENT struct bus_event *next = backlog.events[backlog.first % MOST_WAITING];
 
-        result = (next->kind == NAME_LEARNED ? write_name : write_decision)(next, err);
+        if ((next->kind == NAME_LEARNED ? write_name : write_decision)(next, err) < 0) {
+            drops_count(DROP_AUDIT_FAILED);
+            result = failed(err);
+        }
     }
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "bus/drops.h"
 #include "lib/clock.h"
 #include "lib/map.h"
 #include "lib/text.h"
@@ -75,10 +76,23 @@ static void measure_decision(const struct bus_event *event)
     metric_note(METRIC_EGRESS_BYTES, TEXTS("received"), (double)decision->bytes_received);
 }
 
+static void measure_drops(const struct bus_event *event)
+{
+    const struct drop_report *report = event->body;
+
+    metric_note(METRIC_DROPPED_EVENTS, TEXTS(event->envelope->service, report->cause),
+                (double)report->count);
+}
+
+static void measure_own_drops(const struct drop_report *report)
+{
+    metric_note(METRIC_DROPPED_EVENTS, TEXTS("berth-tap", report->cause), (double)report->count);
+}
+
 static void (*const measurers[EVENT_KIND_COUNT])(const struct bus_event *event) = {
     [VM_CLAIMED] = measure_claim,        [NODE_REPORTED] = measure_node,
     [STORE_SURVEYED] = measure_store,    [SNAPSHOT_DURABLE] = measure_upload,
-    [EGRESS_DECIDED] = measure_decision,
+    [EGRESS_DECIDED] = measure_decision, [EVENTS_DROPPED] = measure_drops,
 };
 
 void measure_start(void)
@@ -90,6 +104,7 @@ void measure_start(void)
     metric_note(METRIC_STORED_BYTES, NULL, 0);
     metric_note(METRIC_UPLOAD_FAILURES, NULL, 0);
     metric_note(METRIC_TAP_DROPS, TEXTS("traces"), 0);
+    drops_report_to(measure_own_drops);
 }
 
 void measure_event(const struct bus_event *event)

@@ -14,6 +14,7 @@ import requests
 import yaml
 from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from support.bus import Bus
 from support.contract import REPOSITORY
 from support.stack import Stack, free_port
 from support.waiting import eventually
@@ -152,6 +153,26 @@ def test_the_alerts_and_the_dashboard_ask_for_metrics_that_exist(tapped, prometh
         prometheus("query", query=query.replace("$__rate_interval", "1m"))
         for name in re.findall(r"berth_\w+", query):
             assert f"# TYPE {re.sub('_(bucket|count)$', '', name)} " in page
+
+
+def test_dropped_events_are_logged_and_counted(tapped):
+    """The scheduler hears one decision again and again, faster than it can write."""
+    sandbox = tapped.created["target_id"]
+    with Bus(tapped.environment_of("berth-scheduler")) as bus:
+        bus.subscribe("berth.*.egress.*.decided")
+        assert not bus.complaints()
+        tapped.cli("exec", sandbox, "--", "curl", "-s", "203.0.113.2")
+        decision = next(bus.messages())
+
+        def counted():
+            for _ in range(4000):
+                bus.publish(*decision)
+            assert not bus.complaints()
+            page = tapped.api.session.get(f"http://{tapped.metrics}/metrics").text
+            return 'dropped_events_total{service="berth-scheduler",cause="audit_full",}' in page
+
+        eventually(counted, interval=0.5)
+    assert re.search(r"dropped \d+ events: audit_full", tapped.log())
 
 
 def test_alerts_fire(tmp_path):
