@@ -122,6 +122,31 @@ bool history_caught_up(const struct history *history)
     return history->position >= history->end_at_open;
 }
 
+int64_t history_position(const struct history *history)
+{
+    return history->position;
+}
+
+static int find_end(void *argument, struct error *err)
+{
+    int64_t *sequence = argument;
+    jsStreamInfo *stream = NULL;
+    jsCtx *context;
+
+    TRY(check(natsConnection_JetStream(&context, connection_get(), NULL), err));
+    natsStatus status = js_GetStreamInfo(&stream, context, STREAM, NULL, NULL);
+    if (status == NATS_OK)
+        *sequence = (int64_t)stream->State.LastSeq;
+    jsStreamInfo_Destroy(stream);
+    jsCtx_Destroy(context);
+    return check(status, err);
+}
+
+int history_end(int64_t *sequence, struct error *err)
+{
+    return worker_run(find_end, sequence, err);
+}
+
 static int stop_reading(void *argument, struct error *err UNUSED)
 {
     AUTO_FREE struct history *history = argument;

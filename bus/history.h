@@ -25,4 +25,8 @@ int64_t history_next(struct history *history, struct bus_event **event, struct e
     MUST_CHECK;
 /* Whether all that was there at history_open has been read. */
 bool history_caught_up(const struct history *history);
+/* The sequence number of the last event that was read, or that reading began after. */
+int64_t history_position(const struct history *history);
+/* That of the newest event. */
+int history_end(int64_t *sequence, struct error *err) MUST_CHECK;
 void release_history(struct history **history);
