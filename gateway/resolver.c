@@ -1,6 +1,7 @@
 #include "gateway/resolver.h"
 
 #include <ares.h>
+#include <arpa/nameser.h>
 #include <event2/event.h>
 #include <sys/param.h>
 
@@ -15,15 +16,18 @@
 #define LONGEST_LIFE MINUTES(5)
 #define FIRST_TIMEOUT_MS 1000 /* doubles with each try */
 #define TRIES 3
+/* c-ares 1.32 and later shorten the timeouts of a server that has been quick, to a quarter. */
+#define MIN_LOOKUP_TIMEOUT SECONDS(6)
 #define TICK_MS 250
 
 struct entry {
     bool pending;
     int status;
     struct addresses addresses;
-    int64_t expires;
+    int64_t asked_at, expires;
     int readers; /* it stays while it has any, or is pending */
     struct condition answered;
+    char name[NS_MAXCDNAME + 1];
 };
 
 static ares_channel channel;
@@ -51,13 +55,23 @@ static void on_socket(void *argument UNUSED, ares_socket_t fd, int readable, int
 
 int resolver_set_up(struct error *err)
 {
-    /* With no search domains, the name that is asked is the name that was allowed. */
-    struct ares_options options = {
-        .timeout = FIRST_TIMEOUT_MS, .tries = TRIES, .sock_state_cb = on_socket};
+    /*
+     * The name that is asked must be the name that was allowed, with no search domain added. That
+     * takes both the flag and the empty list: c-ares 1.18 ignores the flag in ares_getaddrinfo, and
+     * 1.27 and later fill an empty list from the host's name.
+     */
+    struct ares_options options = {.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
+                                   .timeout = FIRST_TIMEOUT_MS,
+                                   .tries = TRIES,
+                                   .sock_state_cb = on_socket};
+    int given = ARES_OPT_FLAGS | ARES_OPT_DOMAINS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
+                ARES_OPT_SOCK_STATE_CB;
+#ifdef ARES_OPT_QUERY_CACHE
+    /* Turns its own cache off, which would keep answers, and missing names, for up to an hour. */
+    given |= ARES_OPT_QUERY_CACHE;
+#endif
     const char *server = setting_text(SETTING_DNS);
-    int status = ares_init_options(&channel, &options,
-                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB |
-                                       ARES_OPT_DOMAINS);
+    int status = ares_init_options(&channel, &options, given);
 
     if (status == ARES_SUCCESS && server)
         status = ares_set_servers_ports_csv(channel, server);
@@ -65,12 +79,18 @@ int resolver_set_up(struct error *err)
                                   : fail(err, EINVAL, "the resolver: %s", ares_strerror(status));
 }
 
+static void ask(struct entry *entry);
+
 static void on_answer(void *argument, int status, int timeouts UNUSED, struct ares_addrinfo *answer)
 {
     struct entry *entry = argument;
     struct addresses *addresses = &entry->addresses;
     int64_t life = status == ARES_SUCCESS ? LONGEST_LIFE : 0;
 
+    if (status == ARES_ETIMEOUT && now_ms() < entry->asked_at + MIN_LOOKUP_TIMEOUT) {
+        ask(entry);
+        return;
+    }
     addresses->count = 0;
     for (const struct ares_addrinfo_node *node = answer ? answer->nodes : NULL;
          node && addresses->count < MOST_ADDRESSES; node = node->ai_next) {
@@ -88,14 +108,19 @@ static void on_answer(void *argument, int status, int timeouts UNUSED, struct ar
     condition_broadcast(&entry->answered);
 }
 
+static void ask(struct entry *entry)
+{
+    ares_getaddrinfo(channel, entry->name, NULL,
+                     &(struct ares_addrinfo_hints){ARES_AI_NOSORT, .ai_family = AF_INET}, on_answer,
+                     entry);
+}
+
 static void evict_one(void)
 {
-    const struct map_entry *slot = &cache.entries[arc4random_uniform(cache.count)];
-    const struct entry *entry = slot->content;
-    AUTO_FREE char *name = xstrdup(slot->key);
+    const struct entry *entry = cache.entries[arc4random_uniform(cache.count)].content;
 
     if (!entry->pending && entry->readers == 0)
-        free(map_remove(&cache, name));
+        free(map_remove(&cache, entry->name));
 }
 
 static struct entry *look_up(const char *name)
@@ -107,13 +132,13 @@ static struct entry *look_up(const char *name)
         for (int i = 0; i < 2 && cache.count >= MOST_CACHED; i++)
             evict_one();
         entry = NEW(struct entry);
+        FORMAT(entry->name, "%s", name);
         map_put(&cache, name, entry);
     }
     if (!entry->pending && now_ms() >= entry->expires) {
         entry->pending = true;
-        ares_getaddrinfo(channel, name, NULL,
-                         &(struct ares_addrinfo_hints){ARES_AI_NOSORT, .ai_family = AF_INET},
-                         on_answer, entry);
+        entry->asked_at = now_ms();
+        ask(entry);
     }
     return entry;
 }
