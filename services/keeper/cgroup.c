@@ -1,5 +1,6 @@
 #include "services/keeper/cgroup.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
@@ -17,6 +18,9 @@
 /* The kernel's default period, in microseconds. */
 #define CPU_PERIOD 100000
 #define REMOVAL_PATIENCE SECONDS(5)
+/* Where a container's own processes are moved to. They may fork while that is done. */
+#define CONTAINER_PROCESSES ROOT "/init"
+#define MAX_ENABLE_ATTEMPTS 20
 
 enum controller { CPU, MEMORY, PIDS, CONTROLLER_COUNT };
 
@@ -61,19 +65,45 @@ static int make(enum controller controller, const char *vm_id, struct error *err
                                                     : 0;
 }
 
+/* Moves the processes of the top cgroup into a child of it. One that ends meanwhile is no loss. */
+static int empty_top_cgroup(struct error *err)
+{
+    AUTO_BUFFER struct buffer processes = {0};
+
+    TRY(directory_make(CONTAINER_PROCESSES, 0755, err));
+    TRY(file_read(ROOT "/cgroup.procs", MIB(32), &processes, err));
+    for (char *rest = processes.data, *pid; (pid = strsep(&rest, "\n")) && *pid;)
+        if (file_write_control(CONTAINER_PROCESSES "/cgroup.procs", pid, err) < 0 &&
+            err->code != ESRCH)
+            return failed(err);
+    return 0;
+}
+
+/*
+ * On cgroup v2, only the host's root may both hold processes and give controllers to its children,
+ * and what a container sees as the root is an ordinary cgroup. All controllers go in one write,
+ * because cpu alone would be accepted there, and would make the children unusable.
+ */
+static int enable_controllers(struct error *err)
+{
+    AUTO_BUFFER struct buffer all = {0};
+
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
+        buffer_printf(&all, "+%s ", controllers[controller].name);
+    for (int attempt = 1; file_write_control(ROOT "/cgroup.subtree_control", all.data, err) < 0;
+         attempt++) {
+        if (err->code != EBUSY || attempt == MAX_ENABLE_ATTEMPTS)
+            return fail_context(err, "enable the cpu, memory and pids controllers");
+        TRY(empty_top_cgroup(err));
+    }
+    return write_to(CPU, "", "cgroup.subtree_control", all.data, err);
+}
+
 int cgroups_set_up(struct error *err)
 {
-    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
-        char enable[16];
-
+    for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
         TRY(make(controller, "", err));
-        if (!is_unified())
-            continue;
-        FORMAT(enable, "+%s", controllers[controller].name);
-        TRY(file_write_control(ROOT "/cgroup.subtree_control", enable, err));
-        TRY(write_to(controller, "", "cgroup.subtree_control", enable, err));
-    }
-    return 0;
+    return is_unified() ? enable_controllers(err) : 0;
 }
 
 int cgroup_limit(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct error *err)
