@@ -150,13 +150,14 @@ static int enter_root(const struct keeper_launch *request, const char *root, uid
 }
 
 /* `program` is the start of the command line, which the request's arguments end. */
-static int run(const char *const *program, const struct keeper_launch *request, struct error *err)
+static int run(const char *const *program, const char *const *environment,
+               const struct keeper_launch *request, struct error *err)
 {
     AUTO_OWNING_LIST struct list argv = {0};
 
     list_add_copies(&argv, program);
     list_add_copies(&argv, request->arguments);
-    execve(argv.items[0], (char **)argv.items, (char *const[]){NULL});
+    execve(argv.items[0], (char **)argv.items, (char **)environment);
     return fail_errno(err, "run %s", request->build);
 }
 
@@ -169,7 +170,8 @@ static int exec_qemu(const struct keeper_launch *request, const char *build, uid
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_FILES, MOST_FILES}) < 0)
         return fail_errno(err, "limit the VMM");
     TRY(program_become(uid, uid, err));
-    return run(TEXTS("/bin/qemu"), request, err);
+    /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
+    return run(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin"), request, err);
 }
 
 /*
@@ -197,7 +199,7 @@ static int exec_jailer(const struct keeper_launch *request, const char *build, u
     return run(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
                      DECIMAL(uid), "--gid", DECIMAL(uid), "--chroot-base-dir", base,
                      "--resource-limit", FORMAT(limit, "no-file=%d", MOST_FILES), "--"),
-               request, err);
+               TEXTS(NULL), request, err);
 }
 
 int jail_exec(const struct keeper_launch *request, struct error *err)
