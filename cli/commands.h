@@ -46,6 +46,7 @@ int command_events(int argc, char **argv, struct error *err);
 int command_up(int argc, char **argv, struct error *err);
 int command_down(int argc, char **argv, struct error *err);
 int command_env(int argc, char **argv, struct error *err);
+int command_refresh(int argc, char **argv, struct error *err);
 int command_doctor(int argc, char **argv, struct error *err);
 int command_bench(int argc, char **argv, struct error *err);
 int command_node(int argc, char **argv, struct error *err);

@@ -3,8 +3,8 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/stack/host.h"
+#include "cli/stack/images.h"
 #include "cli/stack/join.h"
-#include "lib/settings.h"
 
 static bool check_host(void)
 {
@@ -19,6 +19,21 @@ static bool check_host(void)
         healthy &= met;
     }
     return healthy;
+}
+
+static void check_images(void)
+{
+    json_auto_t *stale = NULL;
+    struct error err;
+    const char *name;
+    json_t *reason;
+
+    if (images_list_stale(&stale, &err) < 0)
+        printf("unknown the guest kernel and the built-in templates: %s\n", err.message);
+    else if (json_object_size(stale) == 0)
+        puts("ok      the guest kernel and the built-in templates");
+    json_object_foreach (stale, name, reason)
+        printf("stale   %s: %s; run sudo berth refresh\n", name, json_string_value(reason));
 }
 
 static void give_advice(void)
@@ -59,12 +74,13 @@ int command_doctor(int argc, char **argv, struct error *err UNUSED)
     const struct usage usage = {
         "berth doctor [OPTIONS]",
         "Checks that this host can run a stack, that the stack is well, and which runtime it\n"
-        "chose. Advice for production does not count as a failure."};
+        "chose. Stale images, and advice for production, do not count as failures."};
 
-    settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    images_parse_options(&usage, argc, argv);
 
     bool host_is_fit = check_host();
     bool stack_is_well = check_stack();
+    check_images();
     give_advice();
     return host_is_fit && stack_is_well ? EXIT_SUCCESS : EXIT_FAILURE;
 }

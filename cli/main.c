@@ -51,6 +51,7 @@ static const struct command {
     {"up", "Start the local stack (as root)", command_up},
     {"down", "Stop the local stack (as root)", command_down},
     {"env", "Print the variables that clients need", command_env},
+    {"refresh", "Update the guest kernel and the built-in templates (as root)", command_refresh},
     {"doctor", "Check this host and the stack", command_doctor},
     {"bench", "Measure a stack", command_bench},
 };

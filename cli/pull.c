@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "cli/stack/host.h"
+#include "cli/stack/images.h"
 #include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/program.h"
@@ -30,15 +31,20 @@ static int boot_once(const char *name, struct error *err)
     return sandbox_delete(id.text, err);
 }
 
+static int pull(const char *name, bool refresh, struct error *err)
+{
+    struct error no_stack;
+
+    TRY(images_make_template(name, refresh, err));
+    if (client_call((struct call){"GET", "/templates"}, &no_stack) == 0)
+        TRY(boot_once(name, err));
+    printf("%s is ready.\n", name);
+    return 0;
+}
+
 int template_pull(int argc, char **argv, struct error *err)
 {
-    AUTO_FREE char *recipe = program_data("recipes/template");
     AUTO_BUFFER struct buffer summary = {0};
-    const char *cache = NULL;
-    const struct option_row options[] = {
-        {"cache", 0, "DIR", "The stack's cache, if berth up was given another", .value = &cache},
-        {0},
-    };
 
     buffer_printf(&summary,
                   "Makes built-in templates from this host's package sources, or again if their\n"
@@ -48,21 +54,40 @@ int template_pull(int argc, char **argv, struct error *err)
 
     const struct usage usage = {"sudo berth template pull [OPTIONS] NAME...", summary.data, 1,
                                 ANY_NUMBER};
-    const char *const *names = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *names = images_parse_options(&usage, argc, argv);
     for (const char *const *name = names; *name; name++)
         if (!template_built_in(*name))
             usage_error("there is no built-in template '%s'; see berth template pull --help",
                         *name);
     TRY(host_require_root("template pull", err));
-    for (; *names; names++) {
-        const char *name = template_built_in(*names);
-        struct error no_stack;
+    for (; *names; names++)
+        TRY(pull(template_built_in(*names), false, err));
+    return 0;
+}
 
-        if (program_run(TEXTS(recipe, cache ?: setting_text(SETTING_CACHE), name), NULL, err) < 0)
-            return fail(err, EIO, "the %s template could not be made, for the reason above", name);
-        if (client_call((struct call){"GET", "/templates"}, &no_stack) == 0)
-            TRY(boot_once(name, err));
-        printf("%s is ready.\n", name);
-    }
+int command_refresh(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {
+        "sudo berth refresh [OPTIONS]",
+        "Updates this host's package lists, and remakes the guest kernel and the built-in "
+        "templates\n"
+        "that are out of date. New sandboxes get them at once; others keep what they have."};
+    json_auto_t *stale = NULL;
+
+    images_parse_options(&usage, argc, argv);
+    TRY(host_require_root("refresh", err));
+
+    /* One broken source, perhaps of something else altogether, must not hold the updates back. */
+    bool lists_are_fresh =
+        program_run(TEXTS("apt-get", "-qq", "--error-on=any", "update"), NULL, err) == 0;
+
+    TRY(images_list_stale(&stale, err));
+    TRY(images_update_kernel(json_object_get(stale, IMAGE_KERNEL) != NULL, err));
+    for (const char *const *name = built_in_templates; *name; name++)
+        if (json_object_get(stale, *name))
+            TRY(pull(*name, true, err));
+    if (!lists_are_fresh)
+        return fail(err, EIO, "some package lists could not be fetched, so updates may be missing");
+    puts("The guest kernel and the built-in templates are up to date.");
     return 0;
 }

@@ -1,4 +1,5 @@
-/* Getting the built-in templates, which are made on the host from its package sources. */
+/* Getting and refreshing the built-in templates, which are made on the host from its package
+ * sources. */
 #pragma once
 
 #include <stdbool.h>

@@ -26,6 +26,31 @@ begin_work() {
     trap 'rm -rf --one-file-system "$work"' EXIT
 }
 
+# The packages of the distribution's latest kernel for VMs. Ubuntu has the modules in one of their own.
+kernel_packages() {
+    local name
+    name=$(apt-cache depends "linux-image-cloud-$(dpkg --print-architecture)" linux-image-virtual 2> /dev/null |
+        awk '/Depends: linux-image/ && !found++ { print $2 }')
+    [ -n "$name" ] || return
+    echo "$name"
+    apt-cache depends "$name" | awk '/Depends: linux-modules/ { print $2 }'
+}
+
+# read_template NAME: sources templates/NAME.sh, which sets `description`, `packages` and the default
+# size, adds the files that it is made from to `inputs`, and defines `customize ROOT`. It may source
+# another. `recipe_version` changes whenever one of the inputs does.
+# shellcheck disable=SC2034 # for the recipes
+read_template() {
+    [ -f "$recipes/templates/$1.sh" ] || die "There is no built-in template named $1."
+    description='' packages=() inputs=() takes='about a minute' vcpu=1 memory_mib=512 disk_mib=8192
+    # shellcheck source=/dev/null
+    . "$recipes/templates/$1.sh"
+    recipe_version=$(fingerprint "$recipes/template" "${inputs[@]}")
+}
+
+# Whether the template in a directory was made by the recipe that was last read.
+follows_recipe() { [ "$(cut -d- -f1 "$1/version" 2> /dev/null)" = "$recipe_version" ]; }
+
 # The distribution's own archives among the host's package sources, as lines of a sources.list.
 distribution_sources() {
     # shellcheck disable=SC2016

@@ -5,6 +5,7 @@
 #include "lib/service.h"
 #include "services/node/activity.h"
 #include "services/node/adopt.h"
+#include "services/node/boot_image.h"
 #include "services/node/data.h"
 #include "services/node/lease.h"
 #include "services/node/node.h"
@@ -46,6 +47,7 @@ static void start(void *argument UNUSED)
         die("%s", err.message);
     log_info(NODE_READY_WORDS);
     bus_handle(handlers);
+    fiber_spawn(boot_image_follow, NULL);
     fiber_spawn(warm_keep_stock, NULL);
     fiber_spawn(activity_sample_for_ever, NULL);
     report_for_ever();

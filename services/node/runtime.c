@@ -9,8 +9,8 @@
 #include "lib/log.h"
 #include "lib/settings.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/node/arch.h"
+#include "services/node/boot_image.h"
 #include "services/node/node.h"
 #include "services/node/start.h"
 
@@ -98,23 +98,13 @@ static bool is_set_to(enum setting setting, const char *value)
     return text_equal(setting_text(setting), value);
 }
 
-static char *find_boot_image(void)
-{
-    AUTO_FREE char *note = xasprintf("%s/" STATE_BOOT_IMAGE, setting_text(SETTING_STATE));
-    char *name = xstrdup(setting_given(SETTING_BOOT_IMAGE)) ?: file_read_line(note);
-
-    if (!text_is_name(name))
-        die("there is no boot image; run berth cluster prepare, or set --boot-image");
-    return name;
-}
-
 /* Makes the candidate the node's machine, or says why it cannot be. */
 static int try_candidate(const struct candidate *candidate, const struct keeper_description *keeper,
                          struct error *err)
 {
     bool kvm = text_equal(candidate->accelerator, "kvm");
     AUTO_FREE char *cpu = describe_host_cpu();
-    AUTO_FREE char *boot_image = find_boot_image();
+    AUTO_FREE char *boot_image = boot_image_find();
     struct machine machine = {candidate->runtime,
                               candidate->accelerator,
                               build_of(candidate->runtime, keeper->builds),
@@ -122,6 +112,8 @@ static int try_candidate(const struct candidate *candidate, const struct keeper_
                               kvm ? cpu : arch.emulated_cpu,
                               .disk_flushes = true};
 
+    if (!boot_image)
+        die("there is no boot image; run berth cluster prepare, or set --boot-image");
     if (kvm && !keeper->kvm)
         return fail(err, ENODEV, "this host has no /dev/kvm");
     if (!machine.build)

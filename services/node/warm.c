@@ -9,6 +9,7 @@
 #include "schemas/shape.h"
 #include "services/node/agent.h"
 #include "services/node/base.h"
+#include "services/node/node.h"
 #include "services/node/report.h"
 #include "services/node/sandbox.h"
 #include "services/node/start.h"
@@ -108,6 +109,13 @@ static struct vm *take_surplus(void)
     return fullest && spare_mib() < 0 ? take_at(fullest, fullest->stock->count - 1) : NULL;
 }
 
+/* A VM that was restored from a user's snapshot has that snapshot's kernel, however old. */
+static bool has_old_kernel(const struct stock *stock, const struct vm *vm)
+{
+    return !text_equal(stock->source_type, "full") &&
+           !text_equal(vm->machine->boot_image, node.machine->boot_image);
+}
+
 static void tend(struct shelf *shelf)
 {
     /* One CPU is left to the sandboxes that are in use. */
@@ -115,7 +123,8 @@ static void tend(struct shelf *shelf)
     struct stock *stock = shelf->stock;
 
     for (int64_t i = stock->count; i-- > 0;)
-        if (shelf->vms[i]->end || stock->count > shelf->wanted)
+        if (shelf->vms[i]->end || stock->count > shelf->wanted ||
+            has_old_kernel(stock, shelf->vms[i]))
             fiber_spawn(destroy, take_at(shelf, i));
     /* Each kind may always make one, or a template's first boot would hold up all other pools. */
     while (stock->count + shelf->making < shelf->wanted &&

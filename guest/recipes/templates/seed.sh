@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2034
 # The default template.
-inputs+=("${BASH_SOURCE[0]}")
+pip_hook=${BASH_SOURCE[0]%/*}/let-pip-upgrade
+inputs+=("${BASH_SOURCE[0]}" "$pip_hook")
 description='Python, git and curl'
-packages=(ca-certificates curl git iproute2 less netbase procps python-is-python3 python3-pip
-    python3-venv sudo)
+packages=(adduser ca-certificates curl git iproute2 less netbase passwd procps python-is-python3
+    python3-pip python3-venv sudo)
 
 customize() { customize_seed "$1"; }
 
@@ -18,6 +19,9 @@ customize_seed() {
     rm -f "$root"/usr/lib/python3*/EXTERNALLY-MANAGED
     printf '[global]\nbreak-system-packages = true\ndisable-pip-version-check = true\nroot-user-action = ignore\n' > "$root/etc/pip.conf"
     chroot "$root" chown -R user:user /usr/local
+    install -D -m 755 -t "$root/usr/lib/berth" "$pip_hook"
+    echo 'DPkg::Post-Invoke { "/usr/lib/berth/let-pip-upgrade || true"; };' > "$root/etc/apt/apt.conf.d/90let-pip-upgrade"
+    chroot "$root" /usr/lib/berth/let-pip-upgrade
 
     # Run in each VM before it is handed out, so that these programs start from memory.
     mkdir "$root/etc/berth"
