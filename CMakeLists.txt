@@ -95,6 +95,9 @@ berth_program(berth-pool services/pool)
 berth_program(berth-tap services/tap libevent_extra libcurl)
 berth_program(berth-scheduler services/scheduler)
 berth_program(berth-snapshots services/snapshots expat libbtrfsutil libzstd ext2fs com_err libseccomp)
+add_executable(berth-probe services/probe/main.c)
+target_link_libraries(berth-probe PRIVATE bus)
+install(TARGETS berth-probe)
 
 find_program(fy_tool fy-tool REQUIRED)
 add_custom_command(OUTPUT openapi.json DEPENDS schemas/openapi.yaml

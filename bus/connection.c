@@ -1,6 +1,7 @@
 #include "bus/connection.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <sys/eventfd.h>
 
 #include "bus/drops.h"
@@ -124,20 +125,35 @@ static void secure(natsOptions *options)
     if (credential)
         natsOptions_SetUserCredentialsCallbacks(options, show_credential, (void *)credential,
                                                 sign_nothing, NULL);
-    if (!roots && !text_after(setting_text(SETTING_NATS_URL), "tls://"))
+    if (!roots && !strstr(setting_text(SETTING_NATS_URL), "tls://"))
         return;
     natsOptions_SetSecure(options, true);
     if (natsOptions_LoadCATrustedCertificates(options, roots ?: SYSTEM_ROOTS) != NATS_OK)
         usage_error("--nats-ca must be a file of certificates in PEM, or its content in base64");
 }
 
+/* They are tried in the order given, and after them any others that their cluster tells of. */
+static void name_servers(natsOptions *options)
+{
+    AUTO_FREE char *copy = xstrdup(setting_required(SETTING_NATS_URL));
+    AUTO_LIST struct list urls = {0};
+
+    for (char *rest = copy, *url; (url = strsep(&rest, ", "));)
+        if (*url)
+            list_add(&urls, url);
+    if (urls.count == 0 ||
+        natsOptions_SetServers(options, (const char **)urls.items, (int)urls.count) != NATS_OK)
+        usage_error("--nats-url must be a URL, or several with commas between them");
+    natsOptions_SetNoRandomize(options, true);
+}
+
 static natsOptions *describe_connection(void)
 {
     natsOptions *options = NULL;
 
-    if (natsOptions_Create(&options) != NATS_OK ||
-        natsOptions_SetURL(options, setting_required(SETTING_NATS_URL)) != NATS_OK)
-        usage_error("--nats-url is not a URL");
+    if (natsOptions_Create(&options) != NATS_OK)
+        die("out of memory");
+    name_servers(options);
     secure(options);
     natsOptions_SetName(options, program_invocation_short_name);
     /* Without this a publication waits up to 1 ms for a flusher thread. */

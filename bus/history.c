@@ -7,11 +7,15 @@
 #include "lib/clock.h"
 #include "lib/list.h"
 #include "lib/settings.h"
+#include "lib/text.h"
 #include "lib/worker.h"
 
 #define STREAM "BERTH"
 #define KEPT_BYTES MIB(512)
+/* Of a new stream, where NATS has that many servers. */
+#define CLUSTER_REPLICAS 3
 #define WAIT_MS 1000
+#define PROBE_TIMEOUT MINUTES(1)
 
 struct history {
     jsCtx *context;
@@ -27,26 +31,67 @@ static int check(natsStatus status, struct error *err)
                                     natsStatus_GetText(status));
 }
 
+/* Sets only what Berth decides. The rest, such as replicas and placement, is the operator's. */
+static void configure(jsStreamConfig *config, const struct list *subjects)
+{
+    config->Name = STREAM;
+    config->Subjects = (const char **)subjects->items;
+    config->SubjectsLen = (int)subjects->count;
+    config->MaxBytes = KEPT_BYTES;
+    config->MaxAge = setting_milliseconds(SETTING_KEEP_RECORDS) * 1000000;
+}
+
+static natsStatus create_stream(jsCtx *context, const struct list *subjects)
+{
+    jsStreamConfig config;
+    jsErrCode refusal = 0;
+
+    jsStreamConfig_Init(&config);
+    configure(&config, subjects);
+    config.Replicas = CLUSTER_REPLICAS;
+
+    natsStatus status = js_AddStream(NULL, context, &config, NULL, &refusal);
+    if (refusal != JSStreamReplicasNotSupportedErr && refusal != JSClusterNoPeersErr &&
+        refusal != JSInsufficientResourcesErr)
+        return status;
+    config.Replicas = 1;
+    return js_AddStream(NULL, context, &config, NULL, NULL);
+}
+
+/* Only if it must, since an update resets the fields that this version of cnats does not know. */
+static natsStatus update_stream(jsCtx *context, const jsStreamConfig *present,
+                                const struct list *subjects)
+{
+    jsStreamConfig config = *present;
+
+    configure(&config, subjects);
+
+    bool same = config.MaxBytes == present->MaxBytes && config.MaxAge == present->MaxAge &&
+                config.SubjectsLen == present->SubjectsLen;
+    for (int i = 0; same && i < present->SubjectsLen; i++)
+        same = text_is_among(present->Subjects[i], list_array(subjects));
+    /* NATS refuses a longer window for duplicates than messages are kept. */
+    config.Duplicates = MIN(config.Duplicates, config.MaxAge);
+    return same ? NATS_OK : js_UpdateStream(NULL, context, &config, NULL, NULL);
+}
+
 static int ensure_stream(void *argument UNUSED, struct error *err)
 {
     AUTO_OWNING_LIST struct list subjects = {0};
-    jsStreamConfig config;
+    jsStreamInfo *stream = NULL;
     jsCtx *context;
 
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         if (event_types[kind].history == KEPT)
             list_add(&subjects, event_subject(kind, "*", "*"));
-    jsStreamConfig_Init(&config);
-    config.Name = STREAM;
-    config.Subjects = (const char **)subjects.items;
-    config.SubjectsLen = (int)subjects.count;
-    config.MaxBytes = KEPT_BYTES;
-    config.MaxAge = setting_milliseconds(SETTING_KEEP_RECORDS) * 1000000;
 
     TRY(check(natsConnection_JetStream(&context, connection_get(), NULL), err));
-    natsStatus status = js_AddStream(NULL, context, &config, NULL, NULL);
-    if (status != NATS_OK)
-        status = js_UpdateStream(NULL, context, &config, NULL, NULL);
+    natsStatus status = js_GetStreamInfo(&stream, context, STREAM, NULL, NULL);
+    if (status == NATS_OK)
+        status = update_stream(context, stream->Config, &subjects);
+    else if (status == NATS_NOT_FOUND)
+        status = create_stream(context, &subjects);
+    jsStreamInfo_Destroy(stream);
     jsCtx_Destroy(context);
     return check(status, err);
 }
@@ -54,6 +99,24 @@ static int ensure_stream(void *argument UNUSED, struct error *err)
 int history_ensure(struct error *err)
 {
     return worker_run(ensure_stream, NULL, err);
+}
+
+static int ask_about_stream(void *argument UNUSED, struct error *err)
+{
+    jsStreamInfo *stream = NULL;
+    jsCtx *context;
+
+    TRY(check(natsConnection_JetStream(&context, connection_get(), NULL), err));
+    natsStatus status =
+        js_GetStreamInfo(&stream, context, STREAM, &(jsOptions){.Wait = PROBE_TIMEOUT}, NULL);
+    jsStreamInfo_Destroy(stream);
+    jsCtx_Destroy(context);
+    return status == NATS_NOT_FOUND ? 0 : check(status, err);
+}
+
+int history_probe(struct error *err)
+{
+    return worker_run(ask_about_stream, NULL, err);
 }
 
 static int start_reading(void *argument, struct error *err)

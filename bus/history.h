@@ -13,6 +13,8 @@ struct history;
 
 /* Makes the stream, or makes it keep what this version's events.def says. */
 int history_ensure(struct error *err) MUST_CHECK;
+/* Succeeds if JetStream answers a question about the stream, even to say that there is none. */
+int history_probe(struct error *err) MUST_CHECK;
 
 /*
  * Reads on from the event after sequence number `after`. 0 is before the oldest, or if `since_us`

@@ -5,6 +5,7 @@
 
 #include "lib/fiber.h"
 #include "lib/health.h"
+#include "lib/heartbeat.h"
 #include "lib/program.h"
 #include "lib/text.h"
 
@@ -45,6 +46,7 @@ void service_main(enum audience audience, const char *summary, void (*start)(voi
     program_raise_fd_limit();
     fiber_spawn(start, NULL);
     fiber_spawn(health_serve, NULL);
+    fiber_spawn(heartbeat_send_for_ever, NULL);
     loop_run();
     exit(EXIT_FAILURE);
 }

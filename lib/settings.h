@@ -23,9 +23,10 @@ enum audience {
     FOR_INIT = 1 << 12,   /* berth cluster init takes it, and passes it on */
     FOR_INVITE = 1 << 13, /* berth cluster invite needs it */
     FOR_PREPARE = 1 << 14,
+    FOR_PROBE = 1 << 15,
     FOR_A_NODE = FOR_SNAPSHOTS | FOR_NODE | FOR_KEEPER | FOR_GATEWAY,
     FOR_BUS = FOR_TAP | FOR_BUILDER | FOR_API | FOR_SCHEDULER | FOR_POOL | FOR_SNAPSHOTS |
-              FOR_NODE | FOR_GATEWAY,
+              FOR_NODE | FOR_GATEWAY | FOR_PROBE,
 };
 
 enum setting {

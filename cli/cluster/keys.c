@@ -121,20 +121,30 @@ int keys_certify(const char *directory, const char *hosts, const char *destinati
                             err);
 }
 
+static char *bus_urls(const char *hosts, const char *port)
+{
+    AUTO_FREE char *copy = xstrdup(hosts);
+    struct buffer urls = {0};
+
+    for (char *rest = copy, *host; (host = strsep(&rest, ","));)
+        buffer_printf(&urls, "%stls://%s:%s", urls.length ? "," : "", host, port);
+    return buffer_take_text(&urls);
+}
+
 int keys_configure_public_bus(const char *directory, const char *destination, const char *seen_at,
                               struct buffer *configuration, struct error *err)
 {
     const char *hosts = setting_required(SETTING_ADVERTISE), *port = setting_text(SETTING_BUS_PORT);
+    AUTO_FREE char *names = xasprintf("%s," LOOPBACK, hosts);
     AUTO_FREE char *authority = NULL;
 
-    if (keys_certify(directory, hosts, destination, &authority, err) < 0)
+    if (keys_certify(directory, names, destination, &authority, err) < 0)
         return fail_context(err, "--advertise");
     buffer_printf(configuration,
                   "port: %s\nping_interval: 5s\n"
                   "tls { cert_file: \"%s/server.crt\", key_file: \"%s/server.key\", timeout: 5 }\n",
                   port, seen_at, seen_at);
-    setting_take(SETTING_NATS_URL,
-                 xasprintf("tls://%.*s:%s", (int)strcspn(hosts, ","), hosts, port));
+    setting_take(SETTING_NATS_URL, bus_urls(hosts, port));
     setting_take(SETTING_NATS_CA, TAKE(authority));
     return roots_inline(SETTING_NATS_CA, err);
 }

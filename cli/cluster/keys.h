@@ -12,6 +12,8 @@
 
 #define OPERATOR_KEY_FILE "operator-key"
 /* The settings from which `berth cluster invite` makes a node's. */
+/* The bus's certificate names this too, for probes. */
+#define LOOPBACK "127.0.0.1"
 #define INVITER_FILE "invite.env"
 
 /* The secret is never freed. */

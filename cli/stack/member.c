@@ -50,11 +50,19 @@ struct member *member_new(const char *name, uid_t uid, gid_t gid, int stop_signa
     struct member *member = NEW(struct member);
 
     *member = (struct member){name, .uid = uid, .gid = gid, .stop_signal = stop_signal};
+    member->heartbeats = -1;
+    member->timeout_ms = setting_milliseconds(SETTING_WATCHDOG_TIMEOUT);
     list_add_copies(&member->argv, argv);
     for (const char *const *inherited = TEXTS("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"); *inherited;
          inherited++)
         list_add_format(&member->environment, "%s=%s", *inherited, getenv(*inherited) ?: "");
     return member;
+}
+
+void member_set(struct member *member, enum setting setting, const char *value)
+{
+    if (value)
+        list_add_format(&member->environment, "%s=%s", setting_rows[setting].variable, value);
 }
 
 void member_free(struct member **member)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "lib/list.h"
+#include "lib/settings.h"
 
 /* No account is made for these: a number is all that keeping processes apart takes. */
 enum user {
@@ -24,11 +26,20 @@ struct member {
     gid_t gid;
     int stop_signal;
     bool needs_low_port;
+
+    /* How the watchdog learns that it has not hung. */
+    struct member *probe; /* a program that asks it, or NULL */
+    int heartbeats;       /* or else a socket to which it writes, or -1 */
+    int64_t timeout_ms;
+    bool forks_workers;  /* its children are part of it */
+    int max_good_status; /* of a probe: the highest exit status that stands for an answer */
 };
 
 /* Copies `argv`. Its environment starts as this process's PATH and sanitizer options. */
 struct member *member_new(const char *name, uid_t uid, gid_t gid, int stop_signal,
                           const char *const *argv);
 void member_free(struct member **member);
+/* Puts a setting in its environment, unless the value is NULL. */
+void member_set(struct member *member, enum setting setting, const char *value);
 /* Returns its process, which is sent its stop signal if the caller dies. */
 pid_t member_start(const struct member *member);

@@ -7,6 +7,7 @@
 #include "cli/stack/join.h"
 #include "cli/stack/servers.h"
 #include "cli/stack/state.h"
+#include "cli/stack/watchdog.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/program.h"
@@ -16,6 +17,8 @@
 #include "schemas/template.h"
 
 #define UPSTREAM_ROOTS VIEW_STATE "/upstream-ca.pem"
+/* Every VM ends with the keeper, so it is given this many times as long to answer. */
+#define KEEPER_TIMEOUT_FACTOR 3
 
 const struct service services[] = {
     {"berth-keeper", FOR_KEEPER, ROOT},           {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
@@ -60,7 +63,7 @@ static int copy_for_api(enum setting setting, const char *copy, struct error *er
 }
 
 /* Each gets only the settings that are declared for it, which keeps secrets where they belong. */
-static void add_service(struct list *members, const struct service *service)
+static int add_service(struct list *members, const struct service *service, struct error *err)
 {
     AUTO_FREE char *path = service->user == ROOT ? program_sibling(service->name)
                                                  : xasprintf(VIEW_BIN "/%s", service->name);
@@ -72,10 +75,12 @@ static void add_service(struct list *members, const struct service *service)
     member->needs_low_port =
         service->audience == FOR_API && setting_integer(SETTING_PORT) < IPPORT_RESERVED;
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        if (setting_rows[setting].audience & service->audience && setting_given(setting))
-            list_add_format(&member->environment, "%s=%s", setting_rows[setting].variable,
-                            setting_given(setting));
+        if (setting_rows[setting].audience & service->audience)
+            member_set(member, setting, setting_given(setting));
+    if (service->audience == FOR_KEEPER)
+        member->timeout_ms *= KEEPER_TIMEOUT_FACTOR;
     list_add(members, member);
+    return watchdog_expect_heartbeats(member, err);
 }
 
 /*
@@ -94,7 +99,7 @@ static void add_maker(struct list *members)
     list_add(members, member);
 }
 
-static void add_services(struct list *members, bool of_node)
+static int add_services(struct list *members, bool of_node, struct error *err)
 {
     bool taps = setting_given(SETTING_METRICS_ADDRESS) || setting_given(SETTING_OTLP_URL);
 
@@ -103,8 +108,9 @@ static void add_services(struct list *members, bool of_node)
             continue;
         if (!of_node)
             keys_act_for_control_plane(service->audience);
-        add_service(members, service);
+        TRY(add_service(members, service, err));
     }
+    return 0;
 }
 
 int members_make_node_directories(struct error *err)
@@ -126,7 +132,7 @@ static int prepare_control_plane(struct list *members, struct error *err)
     TRY(copy_for_api(SETTING_TLS_KEY, VIEW_STATE "/tls-key.pem", err));
     TRY(servers_add_database(members, err));
     TRY(servers_add_bus(members, err));
-    add_services(members, false);
+    TRY(add_services(members, false, err));
     keys_act_for_node();
     return 0;
 }
@@ -139,7 +145,7 @@ int members_prepare(struct list *members, struct error *err)
     TRY(copy_upstream_roots(err));
     if (!join_is_made())
         TRY(prepare_control_plane(members, err));
-    add_services(members, true);
+    TRY(add_services(members, true, err));
     add_maker(members);
     return 0;
 }

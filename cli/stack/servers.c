@@ -38,6 +38,20 @@ static int create_database(const char *postgres, const struct passwd *owner, str
     return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
 }
 
+/* pg_isready exits with 1 while the server recovers, which is an answer too and may take long. */
+static struct member *database_probe(const char *postgres, const struct passwd *owner)
+{
+    AUTO_FREE char *directory = xstrdup(postgres);
+    AUTO_FREE char *program = xasprintf("%s/pg_isready", dirname(directory));
+    struct member *probe =
+        member_new("pg_isready", owner->pw_uid, owner->pw_gid, SIGKILL,
+                   TEXTS(program, "--quiet", "--timeout=0", "--host", (DATABASE_SOCKETS),
+                         "--username=berth", "--dbname=postgres"));
+
+    probe->max_good_status = 1;
+    return probe;
+}
+
 /*
  * It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
  */
@@ -54,11 +68,15 @@ int servers_add_database(struct list *members, struct error *err)
     if (!version)
         TRY(create_database(postgres, owner, err));
     TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
-    list_add(members, member_new("postgres", owner->pw_uid, owner->pw_gid, SIGINT,
-                                 TEXTS(postgres, "-D", (DATABASE), "-k", (DATABASE_SOCKETS),
-                                       "--listen_addresses=", "--dynamic_shared_memory_type=mmap",
-                                       "--log_checkpoints=off", "--log_error_verbosity=terse",
-                                       "--log_min_error_statement=panic")));
+
+    struct member *server = member_new(
+        "postgres", owner->pw_uid, owner->pw_gid, SIGINT,
+        TEXTS(postgres, "-D", (DATABASE), "-k", (DATABASE_SOCKETS),
+              "--listen_addresses=", "--dynamic_shared_memory_type=mmap", "--log_checkpoints=off",
+              "--log_error_verbosity=terse", "--log_min_error_statement=panic"));
+    server->probe = database_probe(postgres, owner);
+    server->forks_workers = true;
+    list_add(members, server);
     setting_override(SETTING_DATABASE_URL, "host=" DATABASE_SOCKETS " user=berth dbname=postgres");
     return 0;
 }
@@ -84,6 +102,22 @@ static int configure_public_bus(struct buffer *configuration, struct error *err)
     return keys_write_inviter(VIEW_SECRETS, err);
 }
 
+/* Over loopback, since the server is not to blame if its advertised address is out of reach. */
+static struct member *bus_probe(void)
+{
+    AUTO_FREE char *credential = bus_keys_credential(NULL);
+    struct member *probe = member_new("berth-probe", CONTROL_USER, CONTROL_USER, SIGKILL,
+                                      TEXTS((VIEW_BIN "/berth-probe")));
+    AUTO_FREE char *url = setting_given(SETTING_ADVERTISE)
+                              ? xasprintf("tls://" LOOPBACK ":%s", setting_text(SETTING_BUS_PORT))
+                              : xstrdup(setting_text(SETTING_NATS_URL));
+
+    member_set(probe, SETTING_NATS_URL, url);
+    member_set(probe, SETTING_NATS_CREDENTIAL, credential);
+    member_set(probe, SETTING_NATS_CA, setting_given(SETTING_NATS_CA));
+    return probe;
+}
+
 int servers_add_bus(struct list *members, struct error *err)
 {
     AUTO_FREE char *server = host_find_program("nats-server");
@@ -92,10 +126,14 @@ int servers_add_bus(struct list *members, struct error *err)
     TRY(state_make_directory(BUS, BUS_USER, BUS_USER, 0700, err));
     TRY(setting_given(SETTING_ADVERTISE) ? configure_public_bus(&configuration, err)
                                          : configure_private_bus(&configuration, err));
-    buffer_printf(&configuration, "jetstream { store_dir: \"" BUS "\" }\n");
+    /* Left to itself, a server that starts on a nearly full disk would refuse the history. */
+    buffer_printf(&configuration, "jetstream { store_dir: \"" BUS "\", max_file_store: 4GB }\n");
     bus_keys_configure(&configuration);
     TRY(file_replace(BUS "/server.conf", buffer_bytes(&configuration), 0644, err));
-    list_add(members, member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
-                                 TEXTS(server, "--config", (BUS "/server.conf"))));
+
+    struct member *member = member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
+                                       TEXTS(server, "--config", (BUS "/server.conf")));
+    member->probe = bus_probe();
+    list_add(members, member);
     return 0;
 }

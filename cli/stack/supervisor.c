@@ -8,6 +8,7 @@
 
 #include "cli/stack/members.h"
 #include "cli/stack/state.h"
+#include "cli/stack/watchdog.h"
 #include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/log.h"
@@ -36,6 +37,15 @@ static void stop_process(const struct member *member, pid_t pid)
         log_warning("%s could not be stopped", member->name);
 }
 
+/* Returns as program_wait does. */
+static int await_end(const struct member *member, pid_t pid)
+{
+    struct watchdog watchdog = {member, pid};
+    AUTO_STOP struct fiber *watching = fiber_start(watchdog_run, &watchdog);
+
+    return program_wait(pid, NO_DEADLINE);
+}
+
 static void keep_running(void *argument)
 {
     const struct member *member = argument;
@@ -44,7 +54,7 @@ static void keep_running(void *argument)
     do {
         int64_t began = now_ms();
         pid_t pid = member_start(member);
-        int status = pid < 0 ? -errno : program_wait(pid, NO_DEADLINE);
+        int status = pid < 0 ? -errno : await_end(member, pid);
 
         if (status == -ECANCELED) {
             stop_process(member, pid);

@@ -1,4 +1,4 @@
-/* The process that runs a local stack's members, and starts again any that ends. */
+/* The process that runs a local stack's members, and starts again any that ends or hangs. */
 #pragma once
 
 #include "lib/error.h"

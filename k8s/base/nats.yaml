@@ -22,14 +22,17 @@ spec:
           image: berth:0.1.0
           args: [nats-server, --config, server.conf, --store_dir, /data, --http_port, "8222"]
           workingDir: /settings
-          livenessProbe: {tcpSocket: {port: 8222}, timeoutSeconds: 10, failureThreshold: 6}
+          # Loading the history takes a while. After that, /healthz fails if JetStream has turned
+          # itself off, as it does on a full volume, and does not answer if its lock is stuck.
+          startupProbe: {httpGet: &health {path: /healthz, port: 8222}, timeoutSeconds: 20, periodSeconds: 5, failureThreshold: 360}
+          livenessProbe: {httpGet: *health, timeoutSeconds: 20, periodSeconds: 30, failureThreshold: 10}
           resources:
             requests: {cpu: 100m, memory: 512Mi} # it keeps an index of the history
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          readinessProbe: {httpGet: {path: /healthz, port: 8222}, timeoutSeconds: 20, periodSeconds: 5}
+          readinessProbe: {httpGet: *health, timeoutSeconds: 20, periodSeconds: 5}
           volumeMounts:
             - {name: settings, mountPath: /settings}
             - {name: data, mountPath: /data}

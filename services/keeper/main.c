@@ -10,6 +10,7 @@
 #include "lib/alloc.h"
 #include "lib/fiber.h"
 #include "lib/file.h"
+#include "lib/heartbeat.h"
 #include "lib/log.h"
 #include "lib/program.h"
 #include "lib/settings.h"
@@ -167,6 +168,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT(doors); i++)
         fiber_spawn(keep_door, &doors[i]);
     fiber_spawn(lease_enforce_for_ever, NULL);
+    fiber_spawn(heartbeat_send_for_ever, NULL);
 
     AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_signal, NULL);
     AUTO_WATCH struct event *interrupt = evsignal_new(loop_base(), SIGINT, on_signal, NULL);

@@ -1,0 +1,17 @@
+/* Asks NATS about the event history, since its core may answer while JetStream hangs or is off. */
+#include "bus/bus.h"
+#include "bus/history.h"
+#include "lib/service.h"
+
+static void start(void *argument UNUSED)
+{
+    struct error err;
+
+    bus_open(ANY_SCOPE);
+    _exit(history_probe(&err) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+int main(int argc, char **argv)
+{
+    service_main(FOR_PROBE, "Exits with 0 if NATS and its JetStream answer.", start, argc, argv);
+}
