@@ -21,7 +21,7 @@
     " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib, 'disk_mib', disk_mib)," \
     " 'metadata', metadata, 'runtime', runtime, 'accelerator', accelerator, 'node_id', node_id," \
     " 'parent_id', parent_id, 'snapshot_id', snapshot_id, 'recovery', recovery," \
-    " 'latest_snapshot_id', CASE WHEN source_type <> 'template' THEN source END," \
+    " 'latest_snapshot_id', CASE WHEN source_type <> 'template' THEN nearest_snapshot(source) END," \
     " 'rolling_checkpoints', rolling, 'expires_at', " EXPIRES_AT "," \
     " 'idle_timeout', " IDLE_TIMEOUT ", 'idle_action', " SOLE_STAGE("action") "," \
     " 'created_at', created_at, 'updated_at', updated_at) item"

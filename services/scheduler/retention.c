@@ -20,6 +20,7 @@ static const char *const deletions[] = {
     FORGET("sign_ins", "expires_at < now()"),
     FORGET("operations", "completed_at < now() - greatest(kept, " RECOVERY_WINDOW ")"),
     FORGET("sandboxes", "state = 'deleted' AND updated_at < now() - kept"),
+    FORGET("deleted_snapshots", "NOT is_a_source(id)"),
     FORGET("nodes", "seen_at < now() - interval '7 days' AND used_vcpu = 0"),
     FORGET("stores", "seen_at < now() - interval '7 days'"),
 };

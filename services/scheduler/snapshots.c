@@ -28,7 +28,7 @@ void snapshot_begin(struct change *change, const struct snapshot *snapshot)
         "WITH s AS (UPDATE sandboxes SET captured_at = now() WHERE id = $1 RETURNING *)"
         " INSERT INTO snapshots (id, type, org_id, sandbox_id, parent_id, label, origin, node_id,"
         "    machine, template, template_digest, vcpu, memory_mib, disk_mib, cached_at)"
-        "  SELECT $3, $4, s.org_id, s.id, (SELECT id FROM snapshots WHERE id = s.source),"
+        "  SELECT $3, $4, s.org_id, s.id, nearest_snapshot(s.source),"
         "    arguments ->> 'label',"
         "    CASE cause WHEN 'rolling' THEN cause ELSE replace(kind, '_sandbox', '') END,"
         "    node_id, machine, template, template_digest, vcpu, memory_mib, disk_mib,"

@@ -50,6 +50,24 @@ def test_an_agent_works_branches_and_goes_back(agent, mine):
     assert agent.call("read_file", sandbox=mine, path="src/a.txt") == "één\n"
 
 
+def test_deleting_the_latest_snapshot_as_diff_does_leaves_one_tree(api, agent, mine):
+    def parent_of_next():
+        return api.get(f"/snapshots/{agent.call('checkpoint', sandbox=mine)}")["parent_id"]
+
+    first, second = (agent.call("checkpoint", sandbox=mine) for _ in range(2))
+    for _ in range(2):
+        agent.call("diff", sandbox=mine, checkpoint=first)
+    assert api.get(f"/sandboxes/{mine}")["latest_snapshot_id"] == second
+    api.request("DELETE", f"/snapshots/{second}", 204)
+    [fork] = agent.call("fork", sandbox=mine).split()
+    forked = api.get(f"/sandboxes/{fork}")["snapshot_id"]
+    assert api.get(f"/snapshots/{forked}")["parent_id"] == first
+    api.request("DELETE", f"/snapshots/{forked}", 204)
+    assert parent_of_next() == first
+    assert api.get(f"/sandboxes/{fork}")["latest_snapshot_id"] == first
+    agent.call("delete_sandbox", sandbox=fork)
+
+
 def test_long_output_is_cut_and_says_so(agent, mine):
     output = agent.call("run_command", sandbox=mine, command="seq 100000 | tee long; printf '\\0'")
     assert output.startswith("Exit code 0.\n1\n2\n") and output.endswith("100000\n\ufffd")

@@ -1,0 +1,33 @@
+-- A sandbox's source may be a snapshot that has been deleted. This keeps its place in the tree, so
+-- that the sandbox's next snapshot has a parent. Rows go once they are no sandbox's source.
+CREATE TABLE deleted_snapshots (
+    id text COLLATE "C" PRIMARY KEY,
+    parent_id text COLLATE "C" NOT NULL
+);
+CREATE INDEX ON deleted_snapshots (parent_id);
+
+CREATE OR REPLACE FUNCTION forget_snapshot(doomed text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    parent text;
+BEGIN
+    DELETE FROM snapshots WHERE id = doomed RETURNING parent_id INTO parent;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    UPDATE snapshots SET parent_id = parent WHERE parent_id = doomed;
+    IF parent IS NULL THEN
+        DELETE FROM deleted_snapshots WHERE parent_id = doomed;
+        RETURN;
+    END IF;
+    UPDATE deleted_snapshots SET parent_id = parent WHERE parent_id = doomed;
+    IF is_a_source(doomed) THEN
+        INSERT INTO deleted_snapshots VALUES (doomed, parent);
+    END IF;
+END $$;
+
+-- A sandbox's source or, if that has been deleted, its nearest ancestor that has not. May be NULL.
+CREATE FUNCTION nearest_snapshot(source text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce((SELECT id FROM snapshots WHERE id = source COLLATE "C"),
+                    (SELECT parent_id FROM deleted_snapshots WHERE id = source COLLATE "C"));
+END $$;
