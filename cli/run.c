@@ -1,14 +1,25 @@
 /* `berth run` and `berth exec`. */
+#include <pthread.h>
 #include <string.h>
 
 #include "cli/attach.h"
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
+#include "lib/fiber.h"
 #include "lib/settings.h"
+
+/* The sandbox of a `berth run` that was killed deletes itself after this long. */
+#define ABANDONED_AFTER "1m"
+#define RENEWALS_PER_TIMEOUT 4
 
 #define ABOUT_STREAMS \
     "Standard input is passed on unless it is a terminal. The exit status is the command's,\nor " \
     "125 if Berth failed."
+
+struct renewal {
+    struct id sandbox_id;
+    const char *timeout;
+};
 
 struct circumstances {
     const char *user, *cwd, *timeout;
@@ -43,14 +54,47 @@ static json_t *command_request(const char *const *argv, const struct circumstanc
     return request;
 }
 
+/*
+ * A thread that nobody waits for. The attached stream keeps the sandbox in use too, but the API
+ * closes a stream that is not read, as when our own output goes to a pager.
+ */
+static void *keep_in_use(void *argument)
+{
+    const struct renewal *renewal = argument;
+    struct error err;
+
+    for (;;) {
+        fiber_sleep(duration_parse(renewal->timeout) / RENEWALS_PER_TIMEOUT);
+        if (client_call((struct call){"POST",
+                                      PATH("/sandboxes/%s:set_timeout", renewal->sandbox_id.text),
+                                      json_pack("{s:s}", "timeout", renewal->timeout)},
+                        &err) == -ENOENT)
+            return NULL;
+    }
+}
+
+static int run_in(const char *sandbox_id, const char *idle_timeout, json_t *request,
+                  struct error *err)
+{
+    static struct renewal renewal;
+    pthread_t renewer;
+
+    renewal = (struct renewal){id_copy(sandbox_id), idle_timeout};
+    if ((errno = pthread_create(&renewer, NULL, keep_in_use, &renewal)) != 0)
+        return fail_errno(err, "start a thread");
+    return attach_run(sandbox_id, json_incref(request), err);
+}
+
 int command_run(int argc, char **argv, struct error *err)
 {
     static struct wishes wishes;
     static struct circumstances circumstances;
     const struct usage usage = {
         "berth run [OPTIONS] -- COMMAND [ARGUMENT...]",
-        "Runs a command in a new sandbox, and deletes the sandbox.\n" ABOUT_STREAMS, 1, ANY_NUMBER,
-        1};
+        "Runs a command in a new sandbox, and deletes the sandbox. If berth is killed, the\n"
+        "sandbox is deleted after --idle-timeout, which here is " ABANDONED_AFTER
+        " by default.\n" ABOUT_STREAMS,
+        1, ANY_NUMBER, 1};
     const struct option_row options[] = {
         WISH_OPTIONS(wishes), CIRCUMSTANCE_OPTIONS(circumstances), {0}};
     const char *const *command = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
@@ -58,10 +102,12 @@ int command_run(int argc, char **argv, struct error *err)
     struct error untidy;
     struct id id;
 
+    wishes.idle_timeout = wishes.idle_timeout ?: ABANDONED_AFTER;
+    wishes.idle_action = "delete";
     client_catch_signals();
     TRY(sandbox_create(&wishes, &id, err));
 
-    int status = attach_run(id.text, TAKE(request), err);
+    int status = run_in(id.text, wishes.idle_timeout, request, err);
     if (client_call((struct call){"DELETE", PATH("/sandboxes/%s", id.text)}, &untidy) < 0 &&
         untidy.code != ENOENT)
         fprintf(stderr, "berth: %s was not deleted: %s\n", id.text, untidy.message);

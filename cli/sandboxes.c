@@ -50,9 +50,10 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
         pairs_to_object(&wishes->metadata, json_string), "resources", "vcpu",
         number_option("vcpu", wishes->vcpu), "memory_mib", number_option("memory", wishes->memory),
         "disk_mib", number_option("disk", wishes->disk));
-    json_object_update_new(body, json_pack("{s:s*,s:o,s:o}", "snapshot_id",
+    json_object_update_new(body, json_pack("{s:s*,s:o,s:s*,s:o}", "snapshot_id",
                                            wishes->snapshot ? snapshot.text : NULL, "idle_timeout",
-                                           json_text(wishes->idle_timeout), "max_lifetime",
+                                           json_text(wishes->idle_timeout), "idle_action",
+                                           wishes->idle_action, "max_lifetime",
                                            json_text(wishes->max_lifetime)));
 
     json_auto_t *operation = NULL;

@@ -8,7 +8,7 @@
 /* What the options say of a new sandbox. */
 struct wishes {
     const char *template, *name, *vcpu, *memory, *disk;
-    const char *snapshot, *idle_timeout, *max_lifetime;
+    const char *snapshot, *idle_timeout, *idle_action, *max_lifetime;
     struct list env, metadata, allow, secrets;
 };
 

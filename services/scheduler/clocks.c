@@ -5,6 +5,10 @@
 #include "schemas/sql.h"
 #include "services/scheduler/advance.h"
 
+/* A gap between checks that suggests an outage, and how long the API then needs to record use. */
+#define OUTAGE SECONDS(10)
+#define OUTAGE_GRACE SECONDS(3)
+
 /*
  * Nothing is under way, and nothing that Berth began for a cause that `counts` has just failed.
  * `IS true` keeps the planner from going through all that has just ended, on any sandbox.
@@ -57,6 +61,18 @@ static int begin_if_due(const char *sandbox_id, struct statement question, struc
     return change_commit(&change, err);
 }
 
+/* For each check that reaches the database. Use that went on while that was away is not in it yet.
+ */
+static bool follows_outage(void)
+{
+    static int64_t checked_at, grace_ends_at;
+
+    if (now_ms() > checked_at + OUTAGE)
+        grace_ends_at = deadline_in(OUTAGE_GRACE);
+    checked_at = now_ms();
+    return checked_at < grace_ends_at;
+}
+
 int clocks_check_idleness(struct error *err)
 {
     AUTO_ROWS PGresult *rows = NULL;
@@ -68,6 +84,8 @@ int clocks_check_idleness(struct error *err)
                  " FROM " UNHURRIED " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
                  "  WHERE check_at <= now() FOR NO KEY UPDATE SKIP LOCKED))"
                  "  AND NOT EXISTS (SELECT FROM " DEADLINES " WHERE due_at <= now())"));
+    if (follows_outage())
+        return 0;
     TRY(count = db_query(
             NULL, &rows, err,
             PAST_DEADLINE("id = ANY (ARRAY(SELECT id FROM sandboxes WHERE check_at <= now()))")));
