@@ -1,4 +1,7 @@
 /* `berth open`. */
+#include <fcntl.h>
+#include <string.h>
+
 #include "cli/commands.h"
 #include "cli/profile.h"
 #include "cli/sandboxes.h"
@@ -9,6 +12,27 @@
 static bool has_browser(void)
 {
     return getenv("BROWSER") || getenv("DISPLAY") || getenv("WAYLAND_DISPLAY");
+}
+
+/*
+ * Any user can read a program's arguments, so the browser is given a private page that leads to the
+ * link. That is in the home directory, since a browser in a snap can read no other, and it is
+ * removed when its code has expired. xdg-open may become the browser, which should outlive this
+ * terminal.
+ */
+static int open_in_browser(const char *link, struct error *err)
+{
+    static const char script[] = "(sleep 120; rm -f \"$0\") <&- >&- 2>&- & exec xdg-open \"$0\"";
+    AUTO_FREE char *path = xasprintf("%s/berth-sign-in-XXXXXX.html", getenv("HOME") ?: P_tmpdir);
+    AUTO_CLOSE int page = mkostemps(path, strlen(".html"), O_CLOEXEC);
+    AUTO_BUFFER struct buffer escaped = {0};
+
+    for (const char *at = link; *at; at++)
+        buffer_printf(&escaped, strchr("\"&", *at) ? "&#%d;" : "%c", *at);
+    if (page < 0 || dprintf(page, "<!doctype html><meta http-equiv=refresh content=\"0;url=%s\">\n",
+                            escaped.data) < 0)
+        return fail_errno(err, "%s", path);
+    return program_run(TEXTS("setsid", "--fork", "sh", "-c", script, path), NULL, err);
 }
 
 int command_open(int argc, char **argv, struct error *err)
@@ -38,6 +62,5 @@ int command_open(int argc, char **argv, struct error *err)
         return fail_errno(err, "write");
     if (only_print || !has_browser())
         return 0;
-    /* xdg-open may become the browser, which should outlive this terminal. */
-    return program_run(TEXTS("setsid", "--fork", "xdg-open", link), NULL, err);
+    return open_in_browser(link, err);
 }

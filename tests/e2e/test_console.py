@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import contract
 from support.api import Api, Sandbox, b64
 from support.browser import Console
+from support.stack import read_or_empty
 from support.waiting import eventually
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'\x1b[2J\u202egnp.exe"
@@ -102,11 +103,13 @@ def test_berth_open_signs_in_without_the_key(stack, api, visitor, hostile, tmp_p
     opener.chmod(0o755)
     desktop = {"BROWSER": "any", "PATH": f"{tmp_path}:{stack.environment['PATH']}"}
     link = stack.cli("open", hostile.id, env={**stack.environment, **desktop}).stdout.decode()
-    assert (tmp_path / "link").read_text() == link and api.token not in link
+    opened = Path(eventually(lambda: read_or_empty(tmp_path / "link")).strip())
+    assert opened.stat().st_mode & 0o777 == 0o600 and api.token not in link
 
     page = visitor.page
-    page.goto(link.strip())
+    page.goto(opened.as_uri(), wait_until="commit")
     expect(page.get_by_role("heading", level=1)).to_contain_text(SPELLED)
+    visitor.requested.remove(opened.as_uri())
     assert page.url == f"{api.url}/#/sandboxes/{hostile.id}" and not visitor.context.cookies()
     [stored] = page.evaluate("Object.values(localStorage).map((text) => JSON.parse(text))")
     assert api.token not in str(stored)
