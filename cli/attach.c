@@ -101,6 +101,11 @@ static int on_frame(void *context, const char *id, const json_t *frame, struct e
                     json_get_text(frame, "message") ?: "");
     if (text_equal(type, "command"))
         note_command(attachment, json_object_get(frame, "command"));
+    /* The output would start again, and the end would be that of another run. */
+    if (text_equal(json_get_text(frame, "reason"), "cursor_replay_unavailable"))
+        return fail(err, EIO, "the sandbox was rolled back or recovered while the command ran");
+    if (text_equal(json_get_text(frame, "reason"), "revoked"))
+        return fail(err, EACCES, "the session or its API key was revoked; the command runs on");
     if (text_equal(type, "resync_required"))
         fputs("berth: some of the output was lost\n", stderr);
     if (text_equal(type, "process_exited"))

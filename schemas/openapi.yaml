@@ -1236,7 +1236,7 @@ paths:
   /v1/api-keys/{api_key_id}:
     parameters: [{name: api_key_id, in: path, required: true, schema: {type: string}}]
     delete:
-      summary: Revoke an API key (operators)
+      summary: Revoke an API key, which ends its requests, streams and tokens (operators)
       responses: &gone
         "204": {description: It is gone}
         default: *error
@@ -1441,7 +1441,7 @@ components:
         node_id: *maybe_text
         parent_id: {type: [string, "null"], description: The sandbox that it was forked from}
         snapshot_id: {type: [string, "null"], description: The snapshot that it was made from}
-        latest_snapshot_id: {type: [string, "null"], description: The one that it last took or went back to}
+        latest_snapshot_id: {type: [string, "null"], description: "The one that it last took or went back to, or if that is deleted its nearest ancestor"}
         rolling_checkpoints: {type: boolean}
         recovery:
           type: [object, "null"]

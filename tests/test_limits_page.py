@@ -13,6 +13,8 @@ SOURCES = {
     "What a request counts for": "api/budget.c:REQUEST_COST ALLOWANCE",
     "Streams of `/v1/events`": "bus/history.h:MOST_HISTORY_READERS",
     "Reads of files in snapshots": "api/budget.c:MOST_SNAPSHOT_READS snapshots/door.c:MOST_READERS",
+    "Requests with no valid key or token": "api/anonymous.c:CLIENT_RATE ADDRESS_RATE BURST",
+    "The delay of a client that is past that rate": "api/anonymous.c:MAX_DELAY",
     "E2B's signed URLs that name no sandbox": (
         "api/e2b/signature.c:MOST_SEARCHES_A_SECOND MOST_TRIED"
     ),

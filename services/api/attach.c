@@ -15,7 +15,7 @@ int attachment_begin(struct attachment *attachment, struct error *err)
 {
     const struct target *target = &attachment->target;
 
-    TRY(session_mark_attached(attachment->session, err));
+    TRY(session_mark_attached(attachment->session, target, err));
     TRY(channel_open(attachment->channel, err));
     return channel_send(attachment->channel, NO_EVENT_ID,
                         json_pack("{s:s,s:s,s:I,s:s}", "type", "attached", "session_id",
@@ -38,7 +38,7 @@ static int tunnel(struct attachment *attachment, struct error *err)
                       "a port session has no events; use its attach.url");
     TRY(input_boolean(&query, "half_close", &half_close, err));
     TRY(port_dial(&port, channel->request, &attachment->target, attachment->session->port, err));
-    TRY(session_mark_attached(attachment->session, err));
+    TRY(session_mark_attached(attachment->session, &attachment->target, err));
     TRY(channel_open(channel, err));
 
     int result = websocket_tunnel(channel->socket, port.link.stream, half_close, err);
@@ -64,6 +64,8 @@ int attach_session(struct channel *channel, const struct session *session, struc
     else if (result == 0)
         result = attachment_follow_process(&attachment, err);
     target_done(&attachment.target);
+    if (channel->request->is_revoked && !session->port)
+        channel->closing_reason = "revoked";
     return result;
 }
 
@@ -124,7 +126,6 @@ int attach_proxy(struct request *request, struct error *err)
         return refuse(request, err, INVALID_REQUEST, "only a port session can be proxied");
     if (text_equal(session.protocol.text, "tcp"))
         return attach_socket(request, err);
-    TRY(session_mark_attached(&session, err));
 
     const char *rest = strstr(http->target, "/proxy") + strlen("/proxy");
     AUTO_FREE char *target = xasprintf("%s%s", *rest == '/' ? "" : "/", rest);
@@ -142,6 +143,7 @@ int attach_proxy(struct request *request, struct error *err)
 
     AUTO_TARGET struct target sandbox = {0};
     TRY(target_find(request, session.sandbox_id.text, &sandbox, err));
+    TRY(session_mark_attached(&session, &sandbox, err));
     return proxy_forward(
         request, &sandbox,
         &(struct passage){session.port, target, subprotocol, .shares_origin = true}, err);

@@ -89,6 +89,8 @@ static int follow(struct attachment *attachment, struct error *err)
     struct process_start start;
 
     TRY(sse_last_id(channel->request, &follower.after, err));
+    follower.has_timeline = session->has_timeline;
+    follower.timeline = session->timeline;
     if (session->request) {
         start = *(const struct process_start *)session->request;
         start.keep_input_open |= session->takes_input && channel->wants_socket;

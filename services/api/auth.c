@@ -9,6 +9,7 @@
 #include "services/api/build_work.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/signature.h"
+#include "services/api/session.h"
 
 #define SHORTEST_OPERATOR_KEY 32
 #define TOKEN_DIGITS 64
@@ -44,32 +45,22 @@ static const char *bearer_token(const struct request *request)
                                                                       : NULL;
 }
 
-static int find_key(const char *key, PGresult **row, struct error *err)
-{
-    return db_query(NULL, row, err,
-                    "SELECT org_id, operator, requests_per_second FROM api_keys"
-                    " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
-                    "  (SELECT key_hash FROM sign_ins"
-                    "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
-                    digest_of_text(key).text);
-}
-
-bool auth_key_has_ended(const struct request *request)
-{
-    struct error err;
-
-    return find_key(auth_key(request), NULL, &err) == 0;
-}
-
 static int check_key(struct request *request, const char *key, struct error *err)
 {
+    struct digest hash = digest_of_text(key);
     AUTO_ROWS PGresult *row = NULL;
     int found;
 
-    TRY(found = find_key(key, &row, err));
+    TRY(found = db_query(NULL, &row, err,
+                         "SELECT org_id, operator, requests_per_second FROM api_keys"
+                         " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
+                         "  (SELECT key_hash FROM sign_ins"
+                         "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
+                         hash.text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
     request->org_id = id_copy(db_text(row, 0, "org_id"));
+    request->key_hash = hash;
     request->is_operator = db_boolean(row, 0, "operator");
     request->key_rate = db_integer(row, 0, "requests_per_second");
     return 0;
@@ -97,15 +88,16 @@ int auth_check_attach_token(struct request *request, const char *token, struct e
     if (!text_made_of(digits, HEX_DIGITS, TOKEN_DIGITS) || strlen(digits) != TOKEN_DIGITS)
         return refuse_field(request, err, "Authorization",
                             "an attach token is " ATTACH_TOKEN_PREFIX " and 64 hex digits");
-    TRY(found =
-            db_query(NULL, &row, err,
-                     "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id) FROM sessions"
-                     " WHERE token_hash = $1 AND token_expires_at > now()",
-                     digest_of_text(token).text));
+    TRY(found = db_query(NULL, &row, err,
+                         "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id), key_hash"
+                         " FROM sessions WHERE token_hash = $1 AND token_expires_at > now()"
+                         "  AND NOT " SESSION_KEY_HAS_ENDED,
+                         digest_of_text(token).text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the attach token is not valid, or has expired");
     if (!text_equal(db_text(row, 0, "id"), request_parameter(request, "session_id")))
         return refuse(request, err, FORBIDDEN, "the attach token is for another session");
+    FORMAT(request->key_hash.text, "%s", db_text(row, 0, "key_hash") ?: "");
     request->org_id = id_copy(db_text(row, 0, "org_id"));
     return 0;
 }
@@ -126,7 +118,8 @@ static int check_attaching(struct request *request, enum access access, struct e
     return access == ATTACHING ? 0 : refuse(request, err, UNAUTHORIZED, NO_TOKEN);
 }
 
-const char *auth_key(const struct request *request)
+/* The API key that the request shows, or the token of a sign-in; NULL if there is none. */
+static const char *shown_key(const struct request *request)
 {
     /* E2B's clients send this header, and some insist that a key has their prefix. */
     const char *e2b_key = http_header(request->http, "x-api-key");
@@ -136,7 +129,7 @@ const char *auth_key(const struct request *request)
 
 int auth_check(struct request *request, enum access access, struct error *err)
 {
-    const char *key = auth_key(request);
+    const char *key = shown_key(request);
 
     if (access == ANYONE)
         return 0;

@@ -14,9 +14,5 @@ int auth_check_attach_token(struct request *request, const char *token, struct e
  * The offered WebSocket subprotocol that ends in an attach token, for the caller to free; or NULL.
  */
 char *auth_token_subprotocol(const struct request *request);
-/* The API key that the request shows, or the token of a sign-in; NULL if there is none. */
-const char *auth_key(const struct request *request);
-/* Whether that has been revoked or has expired since. False while the database cannot say. */
-bool auth_key_has_ended(const struct request *request);
-/* Sets the request's organization. */
+/* Sets the request's organization, and its `key_hash`. */
 int auth_check(struct request *request, enum access access, struct error *err) MUST_CHECK;

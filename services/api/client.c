@@ -1,7 +1,8 @@
 #include "services/api/client.h"
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
@@ -20,6 +21,7 @@
 struct client {
     TAILQ_ENTRY(client) among_all, among_awaited;
     int socket, references;
+    struct peer peer;
     bool is_counted;
     int64_t due_us; /* 0 unless it is awaited */
     struct fiber *servant;
@@ -133,6 +135,32 @@ static void keep_in_touch(int socket)
     set_tcp_option(socket, TCP_USER_TIMEOUT, setting_milliseconds(SETTING_STALL_TIMEOUT));
 }
 
+static struct peer peer_of(int socket)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address = {0};
+    struct in6_addr *v6 = &address.v6.sin6_addr;
+    struct peer peer = {""};
+
+    getpeername(socket, &address.any, &(socklen_t){sizeof(address)});
+    if (address.any.sa_family == AF_INET)
+        inet_ntop(AF_INET, &address.v4.sin_addr, peer.text, sizeof(peer.text));
+    if (address.any.sa_family != AF_INET6)
+        return peer;
+    if (!IN6_IS_ADDR_V4MAPPED(v6))
+        memset(v6->s6_addr + sizeof(*v6) / 2, 0, sizeof(*v6) / 2);
+    inet_ntop(AF_INET6, v6, peer.text, sizeof(peer.text));
+    return peer;
+}
+
+struct peer client_peer(const struct client *client)
+{
+    return client->peer;
+}
+
 struct client *client_admit(int socket)
 {
     if (count >= clients_most()) {
@@ -142,7 +170,8 @@ struct client *client_admit(int socket)
     }
 
     struct client *client = NEW(struct client);
-    *client = (struct client){.socket = socket, .references = 1, .is_counted = true};
+    *client = (struct client){
+        .socket = socket, .peer = peer_of(socket), .references = 1, .is_counted = true};
     TAILQ_INSERT_TAIL(&all, client, among_all);
     count++;
     keep_in_touch(socket);

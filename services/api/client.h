@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <netinet/in.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,11 @@
 
 struct client;
 
+/* An IPv4 address, or the /64 of an IPv6 one, since a single host commonly has all of that. */
+struct peer {
+    char text[INET6_ADDRSTRLEN];
+};
+
 /* A fiber's whole life: cuts the connections that are due. */
 void clients_watch(void *argument);
 /* How many there may be. */
@@ -21,6 +27,7 @@ int64_t clients_most(void);
 
 /* Watches the socket, which stays the caller's, and awaits its first move. NULL if all are busy. */
 struct client *client_admit(int socket);
+struct peer client_peer(const struct client *client);
 /* Another reference. The connection counts until the last is released. */
 struct client *client_share(struct client *client);
 void release_client(struct client **reference);

@@ -5,18 +5,25 @@
 
 #include "bus/history.h"
 #include "lib/fiber.h"
-#include "services/api/auth.h"
+#include "services/api/event_feed.h"
 #include "services/api/input.h"
 #include "services/api/sse.h"
 
 #define LONGEST_FILTER 128
-#define KEY_TRUSTED_MS SECONDS(1)
 /* For the clocks of the database and the bus to differ by. */
 #define SLACK "interval '5 seconds'"
 
 struct filter {
     const char *sandbox_id, *operation_id, *type;
     int64_t since_us, until_us; /* nothing outside them can pass; 0 for no bound */
+};
+
+struct event_stream {
+    struct request *request;
+    struct filter filter;
+    bool follows;
+    int64_t position; /* the sequence number of the last event that was sent or passed over */
+    int64_t keep_alive_at;
 };
 
 static bool concerns(const json_t *view, const char *sandbox_id)
@@ -38,40 +45,97 @@ static bool passes(const struct filter *filter, const json_t *view)
            (!filter->sandbox_id || concerns(view, filter->sandbox_id));
 }
 
-static int relay(struct request *request, struct history *history, const struct filter *filter,
-                 bool follow, struct error *err)
+static int keep_alive_if_due(struct event_stream *stream, struct error *err)
 {
+    if (now_ms() < stream->keep_alive_at)
+        return 0;
+    if (!http_has_answered(stream->request->http))
+        sse_begin(stream->request, 200);
+    stream->keep_alive_at = deadline_in(SSE_QUIET_MS);
+    return sse_keep_alive(stream->request, err);
+}
+
+/* `item` is as feed_item makes it. */
+static int send_if_wanted(struct event_stream *stream, const json_t *item, struct error *err)
+{
+    const json_t *view = json_object_get(item, "view");
+    const char *text = json_get_text(item, "text");
+    int64_t sequence = json_get_integer(item, "sequence");
+
+    if (sequence <= stream->position)
+        return 0;
+    stream->position = sequence;
+    if (!passes(&stream->filter, view))
+        return 0;
+    stream->keep_alive_at = deadline_in(SSE_QUIET_MS);
+    return sse_send_text(stream->request, json_get_text(view, "type"), sequence,
+                         (struct bytes){text, strlen(text)}, err);
+}
+
+/* Sends what the history has after the stream's position, with a reader of the stream's own. */
+static int replay(struct event_stream *stream, struct error *err)
+{
+    const struct filter *filter = &stream->filter;
+    AUTO_HISTORY struct history *history = NULL;
     AUTO_EVENT struct bus_event *event = NULL;
-    int64_t quiet_until = 0, trusted_until = deadline_in(KEY_TRUSTED_MS);
 
-    while (follow || !history_caught_up(history)) {
+    TRY(history_open(&history, stream->position, filter->since_us, err));
+    stream->position = history_position(history);
+    while (!history_caught_up(history)) {
+        TRY(keep_alive_if_due(stream, err));
+
         int64_t sequence = history_next(history, &event, err);
-
         if (sequence < 0)
             return failed(err);
         if (fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
-        if (!follow &&
+        if (!stream->follows &&
             (sequence == 0 || (filter->until_us && event->envelope->time_us > filter->until_us)))
             break;
-
-        json_auto_t *view = sequence && text_equal(event->envelope->org_id, request->org_id.text)
-                                ? event_view(event)
-                                : NULL;
-        bool is_wanted = view && passes(filter, view);
-
-        if (!is_wanted && now_ms() < quiet_until)
+        if (sequence == 0 || !text_equal(event->envelope->org_id, stream->request->org_id.text))
             continue;
-        if (now_ms() >= trusted_until) {
-            if (auth_key_has_ended(request))
-                break;
-            trusted_until = deadline_in(KEY_TRUSTED_MS);
-        }
-        TRY(is_wanted
-                ? sse_send(request, json_get_text(view, "type"), sequence, json_incref(view), err)
-                : sse_keep_alive(request, err));
-        quiet_until = deadline_in(SSE_QUIET_MS);
+
+        json_auto_t *item = feed_item(event, sequence);
+        TRY(send_if_wanted(stream, item, err));
     }
+    stream->position = history_position(history);
+    return 0;
+}
+
+static int catch_up(struct event_stream *stream, struct error *err)
+{
+    TRY(stream->position == HISTORY_NOW ? history_end(&stream->position, err)
+                                        : replay(stream, err));
+    return keep_alive_if_due(stream, err);
+}
+
+/* The subscription begins before the replay, so the two overlap and leave no gap. */
+static int follow_feed(struct event_stream *stream, struct error *err)
+{
+    AUTO_SUBSCRIPTION struct subscription subscription = {0};
+
+    TRY(feed_subscribe(&subscription, stream->request->org_id.text, err));
+    TRY(catch_up(stream, err));
+    for (;;) {
+        json_auto_t *items = NULL;
+
+        TRY(feed_take(&subscription, stream->keep_alive_at, &items, err));
+        for (size_t i = 0; i < json_array_size(items); i++)
+            TRY(send_if_wanted(stream, json_array_get(items, i), err));
+        TRY(keep_alive_if_due(stream, err));
+    }
+}
+
+static int relay(struct event_stream *stream, struct error *err)
+{
+    struct request *request = stream->request;
+    int result;
+
+    do
+        result = stream->follows ? follow_feed(stream, err) : catch_up(stream, err);
+    while (result == -ENOBUFS);
+    if (result < 0 && !(request->is_revoked && http_has_answered(request->http)))
+        return result;
     http_end(request->http);
     return 0;
 }
@@ -103,7 +167,6 @@ static int narrow(struct request *request, struct filter *filter, struct error *
 int events_stream(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
-    AUTO_HISTORY struct history *history = NULL;
     struct filter filter = {0};
     int64_t after = HISTORY_NOW, since_ms = 0;
     bool follow = true;
@@ -121,8 +184,5 @@ int events_stream(struct request *request, struct error *err)
     if (after == 0)
         TRY(narrow(request, &filter, err));
     TRY(request_hold(request, EVENT_STREAMS, 1, err));
-    TRY(history_open(&history, after, filter.since_us, err));
-    sse_begin(request, 200);
-    TRY(sse_keep_alive(request, err));
-    return relay(request, history, &filter, follow, err);
+    return relay(&(struct event_stream){request, filter, follow, after}, err);
 }

@@ -95,6 +95,30 @@ static int reply_result(struct request *request, const struct process_exited *en
     return 0;
 }
 
+static int start(struct follower *follower, struct error *err)
+{
+    char started[64];
+
+    TRY(follower_attach(follower, err));
+    FORMAT(started, "{\"timeline\":%ld}", follower->timeline);
+    return claim_record(follower->request, started, err);
+}
+
+/* A repeat must not run the command again, even if the agent no longer knows of it. */
+static int rejoin(struct follower *follower, const json_t *started, struct error *err)
+{
+    follower->start = NULL;
+    follower->has_timeline = true;
+    follower->timeline = json_get_integer(started, "timeline");
+
+    int result = follower_attach(follower, err);
+    if (result < 0 && follower->request->guest_errno == ESRCH)
+        return refuse(
+            follower->request, err, CONFLICT,
+            "the command of this Idempotency-Key has run, and its result is no longer kept");
+    return result;
+}
+
 int exec_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
@@ -116,7 +140,7 @@ int exec_run(struct request *request, struct error *err)
     invocation.start.input = buffer_bytes(&input);
 
     AUTO_FOLLOWER struct follower follower = {request, &target, id.text, &invocation.start};
-    TRY(follower_attach(&follower, err));
+    TRY(claim.reply ? rejoin(&follower, claim.reply, err) : start(&follower, err));
     TRY(collect(&follower, &collected, err));
 
     return reply_result(request, follower.link.frame, &collected, err);

@@ -14,16 +14,29 @@ static int64_t timeline_start(const struct follower *follower)
     return follower->target->timeline << SEQ_BITS;
 }
 
+/* Whether the guest's processes are no longer those that were followed so far. */
+static bool timeline_has_changed(const struct follower *follower)
+{
+    if (follower->after > 0)
+        return follower->after < timeline_start(follower);
+    return follower->has_timeline && follower->timeline != follower->target->timeline;
+}
+
 static int attach_once(struct follower *follower, struct error *err)
 {
     struct link *link = &follower->link;
     int64_t start = timeline_start(follower);
 
-    if (follower->after > 0 && follower->after < start)
+    if (timeline_has_changed(follower)) {
         follower->owes_gap = true;
+        /* It may have run already, and this agent would not know. */
+        follower->start = NULL;
+    }
     if (follower->after >= 0 && follower->after < start)
         follower->after = start;
     TRY(link_open(link, follower->request, follower->target, err));
+    follower->has_timeline = true;
+    follower->timeline = follower->target->timeline;
 
     /* Starting is safe to repeat: the agent knows the id. */
     int64_t seq = follower->after < 0 ? -1 : follower->after - start;
@@ -31,7 +44,10 @@ static int attach_once(struct follower *follower, struct error *err)
                           follower->start ? MESSAGE_OF(process_start, follower->start)
                                           : MESSAGE(process_attach, follower->process_id, seq),
                           TYPE(process_started), err);
-    if (result < 0 && follower->owes_gap && follower->request->refusal == NOT_FOUND) {
+    /* An agent that has forgotten a process is in another VM, whatever the record says yet. */
+    if (result < 0 && (follower->owes_gap || follower->pid) &&
+        follower->request->refusal == NOT_FOUND) {
+        follower->owes_gap = true;
         follower->pid = 0;
         link_close(link);
         return 0;
@@ -80,6 +96,8 @@ int follower_next(struct follower *follower, int64_t deadline, struct error *err
 
     if (follower->owes_gap)
         return give_gap(follower);
+    if (follower->rewound && !follower->pid)
+        return target_refuse_rewound(follower->request, follower->target, NOT_FOUND, err);
     follower->rewound = false;
 
     int result = link->stream ? link_receive_by(link, deadline, err) : -ENOLINK;
@@ -106,8 +124,7 @@ int follower_next_unless_rewound(struct follower *follower, struct error *err)
 {
     TRY(follower_next(follower, NO_DEADLINE, err));
     if (follower->rewound)
-        return refuse(follower->request, err, CONFLICT,
-                      "the sandbox was rolled back or recovered while the command ran");
+        return target_refuse_rewound(follower->request, follower->target, CONFLICT, err);
     return 0;
 }
 

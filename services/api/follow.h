@@ -13,10 +13,14 @@ struct follower {
     const struct process_start *start; /* NULL once the process is known to exist */
     /* The cursor of the last output or gap that was read; 0 for the start, -1 for new output. */
     int64_t after;
+    /* The sandbox's timeline when the process was last asked for. It counts if there is no cursor.
+     */
+    bool has_timeline;
+    int64_t timeline;
 
     struct link link;
     int64_t pid;  /* 0 if the process is from a time that has been undone */
-    bool rewound; /* the frame is a gap, because the guest has gone back to a snapshot */
+    bool rewound; /* the frame is a gap, because the sandbox was rolled back or recovered */
     bool owes_gap;
 };
 

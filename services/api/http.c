@@ -187,6 +187,7 @@ static void exchange_start(struct exchange *exchange, const char *method, const 
 
     *http = (struct http){xstrdup(method), http->target,  xstrdup(path),
                           json_object(),   json_object(), json_array()};
+    http->peer = client_peer(exchange->client);
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, note_value, http);
     MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, note_value, http);
     exchange->is_secure =

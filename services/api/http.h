@@ -22,6 +22,7 @@ struct http {
     json_t *headers;        /* by lower-case name; repeats are joined */
     json_t *reply_headers;  /* to send: [name, value] */
     struct holding holding; /* lasts, for the answer's size, until that has been sent */
+    struct peer peer;
 };
 
 /* `handle` should answer; one that does not, or leaves a stream open, has its connection cut. */

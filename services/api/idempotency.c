@@ -68,15 +68,21 @@ int claim_take(struct request *request, struct claim *claim, struct error *err)
     return 0;
 }
 
+int claim_record(struct request *request, const char *json, struct error *err)
+{
+    if (http_header(request->http, HEADER))
+        TRY(db_query(NULL, NULL, err,
+                     "UPDATE idempotency_keys SET reply = $3 WHERE org_id = $1 AND key_hash = $2",
+                     request->org_id.text, key_hash(request).text, json));
+    return 0;
+}
+
 int claim_reply(struct request *request, json_t *reply, struct error *err)
 {
     json_auto_t *owned = reply;
     AUTO_FREE char *text = json_serialize(owned);
 
-    if (http_header(request->http, HEADER))
-        TRY(db_query(NULL, NULL, err,
-                     "UPDATE idempotency_keys SET reply = $3 WHERE org_id = $1 AND key_hash = $2",
-                     request->org_id.text, key_hash(request).text, text));
+    TRY(claim_record(request, text, err));
     return reply_text(request, 200, JSON_TYPE, text);
 }
 

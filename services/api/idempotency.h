@@ -11,7 +11,7 @@
 struct claim {
     struct id uuid;
     bool repeated;
-    json_t *reply;                /* what the first attempt answered, if it used claim_reply */
+    json_t *reply;                /* what the first attempt kept, if anything */
     const struct request *holder; /* set by claim_once */
 };
 
@@ -24,4 +24,6 @@ int claim_take(struct request *request, struct claim *claim, struct error *err) 
  */
 int claim_once(struct request *request, struct claim *claim, struct error *err) MUST_CHECK;
 int claim_reply(struct request *request, json_t *reply, struct error *err) MUST_CHECK;
+/* Keeps JSON text as the `reply` that a repeat finds, without answering. */
+int claim_record(struct request *request, const char *json, struct error *err) MUST_CHECK;
 void claim_done(struct claim *claim);

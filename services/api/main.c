@@ -7,6 +7,7 @@
 #include "services/api/credential_uses.h"
 #include "services/api/front.h"
 #include "services/api/link.h"
+#include "services/api/revocation.h"
 #include "services/api/router.h"
 
 static const struct bus_handler handlers[] = {
@@ -26,6 +27,7 @@ static void start(void *argument UNUSED)
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
     budget_start();
+    fiber_spawn(revocation_watch, NULL);
     http_serve(router_dispatch);
     if (auth_install_operator_key(&err) < 0 || front_open(&err) < 0)
         die("%s", err.message);

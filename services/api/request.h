@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/db.h"
+#include "lib/digest.h"
 #include "lib/id.h"
 #include "services/api/http.h"
 
@@ -53,6 +54,9 @@ struct request {
     bool is_operator;
     int64_t key_rate;     /* the requests a second that the organization's keys may make, or 0 */
     struct id attempt_id; /* of a build, if that is a builder; else empty */
+    /* Of the key or sign-in that it shows, or that got the token which it shows; or empty. */
+    struct digest key_hash;
+    bool is_revoked; /* that has ended since */
 
     enum refusal refusal;
     json_t *details; /* [{key, value}] */

@@ -5,7 +5,9 @@
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "services/api/admission.h"
+#include "services/api/anonymous.h"
 #include "services/api/auth.h"
+#include "services/api/revocation.h"
 
 static const struct {
     const char *parameter, *prefix;
@@ -174,11 +176,19 @@ void router_dispatch(struct http *http)
 {
     struct request request = {http, .parameters = json_object(), .details = json_array()};
     const struct surface *surface = default_surface;
+    AUTO_REVOCABLE struct revocable revocable = {0};
     struct error err;
 
     name_request(&request);
     http_set_header(http, "X-Content-Type-Options", "nosniff");
-    if (serve(&request, &surface, &err) < 0 && err.code != ECANCELED)
+    revocable_start(&revocable, &request);
+
+    int result = anonymous_throttle(&request, &err) ?: serve(&request, &surface, &err);
+    if (result < 0 && request.is_revoked)
+        result = refuse(&request, &err, UNAUTHORIZED, "the API key or sign-in has been revoked");
+    if (!*request.org_id.text && result != -ECANCELED)
+        anonymous_count(&request, &err);
+    if (result < 0 && err.code != ECANCELED)
         answer_failure(&request, surface, &err);
     json_decref(request.parameters);
     json_decref(request.body);

@@ -51,16 +51,16 @@ int session_issue(struct request *request, const struct session *session, json_t
     TRY(issued =
             db_query(NULL, &row, err,
                      "INSERT INTO sessions AS s (id, sandbox_id, kind, request, token_hash, port,"
-                     "  protocol, path, takes_input, token_expires_at, expires_at)"
+                     "  protocol, path, takes_input, key_hash, token_expires_at, expires_at)"
                      " VALUES ($1, $2, $3, $4, $5, nullif($6, 0), nullif($7, ''), $8, $9,"
-                     "  now() + " TOKEN_LIFE ", now() + " SESSION_LIFE ")"
+                     "  nullif($10, ''), now() + " TOKEN_LIFE ", now() + " SESSION_LIFE ")"
                      " ON CONFLICT (id) DO UPDATE SET token_hash = $5, updated_at = now(),"
-                     "  token_expires_at = excluded.token_expires_at"
+                     "  key_hash = excluded.key_hash, token_expires_at = excluded.token_expires_at"
                      "  WHERE s.state IN ('pending', 'open')"
                      " RETURNING to_json(token_expires_at) expiry, " SESSION_ITEM " item",
                      session->id.text, session->sandbox_id.text, session->kind.text, encoded.data,
                      digest_of_text(token).text, DECIMAL(session->port), session->protocol.text,
-                     path, DECIMAL(session->takes_input)));
+                     path, DECIMAL(session->takes_input), request->key_hash.text));
     if (!issued) {
         int result = refuse(request, err, CONFLICT, "session %s has ended", session->id.text);
 
@@ -77,10 +77,10 @@ int session_load(struct request *request, struct session *session, struct error 
     const char *id = request_parameter(request, "session_id");
     AUTO_ROWS PGresult *row = NULL;
     AUTO_BUFFER struct buffer frame = {0};
-    int found = db_query(
-        NULL, &row, err,
-        "SELECT sandbox_id, kind, protocol, port, takes_input, request FROM sessions WHERE id = $1",
-        id);
+    int found = db_query(NULL, &row, err,
+                         "SELECT sandbox_id, kind, protocol, port, takes_input, request, timeline"
+                         " FROM sessions WHERE id = $1",
+                         id);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "session %s has expired", id);
@@ -89,7 +89,9 @@ int session_load(struct request *request, struct session *session, struct error 
                                 id_copy(db_text(row, 0, "kind")),
                                 id_copy(db_text(row, 0, "protocol")),
                                 db_integer(row, 0, "port"),
-                                db_boolean(row, 0, "takes_input")};
+                                db_boolean(row, 0, "takes_input"),
+                                .has_timeline = db_text(row, 0, "timeline") != NULL,
+                                .timeline = db_integer(row, 0, "timeline")};
 
     const char *encoded = db_text(row, 0, "request");
     if (!encoded)
@@ -99,15 +101,16 @@ int session_load(struct request *request, struct session *session, struct error 
     return frame_decode(buffer_bytes(&frame), &session->request, err);
 }
 
-int session_mark_attached(const struct session *session, struct error *err)
+int session_mark_attached(const struct session *session, const struct target *target,
+                          struct error *err)
 {
     return db_query(
         NULL, NULL, err,
         "UPDATE sessions SET state = replace(state, 'pending', 'open'), updated_at = now(),"
         "  request = CASE kind WHEN 'file_watch' THEN request END,"
-        "  attach_count = attach_count + 1, " RENEW UNFLUSHED
+        "  attach_count = attach_count + 1, timeline = coalesce(timeline, $2), " RENEW UNFLUSHED
         " WHERE id = $1 AND state <> 'revoked'",
-        session->id.text);
+        session->id.text, DECIMAL(target->timeline));
 }
 
 int session_mark_closed(const struct session *session, struct error *err)

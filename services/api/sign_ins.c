@@ -1,7 +1,6 @@
 #include "services/api/sign_ins.h"
 
 #include "lib/digest.h"
-#include "services/api/auth.h"
 #include "services/api/input.h"
 #include "services/api/quota.h"
 
@@ -22,17 +21,16 @@ int sign_in_create(struct request *request, struct error *err)
 {
     AUTO_ROWS PGresult *row = NULL;
     struct token code = token_new();
-    struct digest key_hash = digest_of_text(auth_key(request));
     int made;
 
-    TRY(quota_check(request, QUOTA_SIGN_INS, key_hash.text, NULL, err));
+    TRY(quota_check(request, QUOTA_SIGN_INS, request->key_hash.text, NULL, err));
     TRY(made = db_query(NULL, &row, err,
                         "WITH expired AS (DELETE FROM sign_ins WHERE expires_at < now())"
                         " INSERT INTO sign_ins (secret_hash, key_hash, expires_at)"
                         " SELECT $1, secret_hash, now() + " CODE_LIFETIME
                         " FROM api_keys WHERE secret_hash = $2"
                         " RETURNING json_build_object('expires_at', expires_at) item",
-                        digest_of_text(code.text).text, key_hash.text));
+                        digest_of_text(code.text).text, request->key_hash.text));
     /* Or a token could renew itself for ever. */
     if (!made)
         return refuse(request, err, FORBIDDEN, "only an API key itself can begin a sign-in");
@@ -67,7 +65,7 @@ int sign_in_redeem(struct request *request, struct error *err)
 int sign_in_end(struct request *request, struct error *err)
 {
     int ended = db_query(NULL, NULL, err, "DELETE FROM sign_ins WHERE secret_hash = $1",
-                         digest_of_text(auth_key(request)).text);
+                         request->key_hash.text);
 
     if (ended <= 0)
         return ended ?: refuse(request, err, NOT_FOUND, "this is an API key, not a sign-in");

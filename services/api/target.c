@@ -109,6 +109,29 @@ int target_find_again(struct request *request, struct target *target, struct err
     return find(request, target->sandbox_id, false, target, err);
 }
 
+int target_refuse_rewound(struct request *request, const struct target *target,
+                          enum refusal refusal, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(found =
+            db_query(NULL, &row, err,
+                     "SELECT cause FROM (SELECT recovery ->> 'cause' cause,"
+                     "    (recovery ->> 'recovered_at')::timestamptz happened_at"
+                     "    FROM sandboxes WHERE id = $1"
+                     "  UNION ALL SELECT NULL, completed_at FROM operations WHERE sandbox_id = $1"
+                     "    AND kind = 'rollback_sandbox' AND state = 'succeeded') changes"
+                     " WHERE happened_at IS NOT NULL ORDER BY happened_at DESC LIMIT 1",
+                     target->sandbox_id.text));
+    if (!found)
+        return refuse(request, err, refusal, "the sandbox was restarted while the command ran");
+    if (db_text(row, 0, "cause"))
+        return refuse(request, err, refusal, "the sandbox was recovered while the command ran: %s",
+                      db_text(row, 0, "cause"));
+    return refuse(request, err, refusal, "the sandbox was rolled back while the command ran");
+}
+
 void target_done(struct target *target)
 {
     hold_release(&target->hold);

@@ -24,4 +24,7 @@ int target_find(struct request *request, const char *sandbox_id, struct target *
                 struct error *err) MUST_CHECK;
 /* The same after a connection has broken, which does not undo a pause or suspend that was asked. */
 int target_find_again(struct request *request, struct target *target, struct error *err) MUST_CHECK;
+/* Refuses a request that waited for a command, since the sandbox was rolled back or recovered. */
+int target_refuse_rewound(struct request *request, const struct target *target,
+                          enum refusal refusal, struct error *err);
 void target_done(struct target *target);

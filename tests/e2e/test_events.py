@@ -1,8 +1,12 @@
 """Following events and operations, and `berth trace`."""
 
 import json
+from contextlib import ExitStack
 
+import msgpack
 from support.api import read_events
+from support.bus import Bus
+from support.waiting import eventually
 
 STREAM = {"Accept": "text/event-stream"}
 
@@ -61,3 +65,58 @@ def test_another_organization_sees_none_of_it(api, stranger, sandbox):
     stranger.request("GET", f"/operations/{operation}/events", 404, headers=STREAM)
     stranger.request("GET", f"{sandbox.path}/lifecycle-events", 404)
     assert stranger.history(operation_id=operation) == stranger.history(sandbox_id=sandbox.id) == []
+
+
+def consumers(stack):
+    """How many readers of the history NATS has."""
+    with Bus(stack.environment_of("berth-api")) as bus:
+        bus.subscribe("answer")
+        bus.send("PUB $JS.API.STREAM.INFO.BERTH answer 0\r\n")
+        return json.loads(next(bus.messages())[1])["state"]["consumer_count"]
+
+
+def follow(api, after=None):
+    return api.request("GET", "/events", 200, headers={"Last-Event-ID": after}, stream=True)
+
+
+def read_until_end_of(stream, operation):
+    seen = []
+    for event in read_events(stream):
+        seen.append(event)
+        if (event.name, event.data["subject_id"]) == ("operation.finished", operation["id"]):
+            return seen
+    raise AssertionError(f"the stream ended after {seen[-1:]}")
+
+
+def test_streams_share_one_reader_and_each_gets_all_of_its_own(stack, api, stranger, sandbox):
+    with ExitStack() as streams:
+        own = [streams.enter_context(follow(api)) for _ in range(10)]
+        foreign = streams.enter_context(follow(stranger))
+        eventually(lambda: consumers(stack) == 1)
+        paused = api.operate("POST", f"{sandbox.path}:pause")
+        seen = [
+            [event.id for event in read_until_end_of(stream, paused) if paused["id"] in str(event)]
+            for stream in own
+        ]
+        assert len(seen[0]) >= 4 and seen == [seen[0]] * len(own)
+        with stranger.create() as other:
+            assert sandbox.id not in str(read_until_end_of(foreign, other.delete()))
+
+
+def test_a_stream_has_no_gap_after_a_replay_or_after_falling_behind(stack):
+    """The events are more than a socket and a stream's queue hold together."""
+    tenant = stack.new_organization("slow-readers")
+    ids = [f"op_{number}" for number in range(3000)]
+    with Bus(stack.environment_of("berth-api")) as bus, follow(tenant) as slow:
+        org_id = stack.sql("SELECT id FROM orgs WHERE name = 'slow-readers'")
+        for each in ids:
+            body = {"operation_id": each, "sandbox_id": "sbx_0", "kind": "none", "state": "failed"}
+            event = {"version": 1, "id": each, "time_us": 1, "service": "test", "org_id": org_id}
+            event["body"] = body | {"error": "x" * 8000}
+            bus.publish(f"berth.cluster.operation.{each}.finished", msgpack.packb(event))
+            if each == ids[1000]:
+                late = follow(tenant, "0")
+        with late:
+            for stream in late, slow:
+                seen = read_until_end_of(stream, {"id": ids[-1]})
+                assert [event.data["subject_id"] for event in seen] == ids

@@ -25,55 +25,70 @@ int e2b_take_sandbox(struct request *request, struct id *sandbox_id, struct erro
     return 0;
 }
 
-static struct digest sign(const char *purpose, const char *subject)
-{
-    char claim[192];
-
-    return digest_sign(setting_required(SETTING_TICKET_KEY),
-                       FORMAT(claim, "e2b %s %s", purpose, subject));
-}
-
-struct e2b_token e2b_access_token(const char *sandbox_id, const char *org_id)
+/* An access token begins with its sandbox, since some requests name that in no other way. */
+struct e2b_token e2b_token_of(enum e2b_token_kind kind, const char *sandbox_id,
+                              const char *key_hash)
 {
     struct e2b_token token;
-    char subject[2 * UUID_DIGITS + 1];
+    char claim[192];
 
-    FORMAT(subject, "%s%s", id_digits(sandbox_id).text, id_digits(org_id).text);
-    FORMAT(token.text, "%s%.40s", subject, sign("access", subject).text);
+    FORMAT(claim, "e2b %s %s %s", kind == E2B_ACCESS_TOKEN ? "access" : "traffic", sandbox_id,
+           key_hash);
+    FORMAT(token.text, "%s%s", kind == E2B_ACCESS_TOKEN ? id_digits(sandbox_id).text : "",
+           digest_sign(setting_required(SETTING_TICKET_KEY), claim).text);
     return token;
 }
 
-static struct id read_leading_id(const char *prefix, const char **text)
+int e2b_grant_tokens(const struct request *request, const char *sandbox_id, struct error *err)
 {
-    AUTO_FREE char *digits = xstrndup(*text, UUID_DIGITS);
+    return db_query(NULL, NULL, err,
+                    "INSERT INTO e2b_token_holders VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                    sandbox_id, request->key_hash.text);
+}
 
-    *text += strlen(digits);
-    return id_from_digits(prefix, digits);
+int e2b_find_holders(const char *sandbox_id, PGresult **rows, struct error *err)
+{
+    return db_query(NULL, rows, err, E2B_TOKEN_HOLDERS " AND sandbox_id = $1", sandbox_id);
+}
+
+void e2b_act_as_holder(struct request *request, const PGresult *rows, int row)
+{
+    set_sandbox(request, db_text(rows, row, "sandbox_id"));
+    request->org_id = id_copy(db_text(rows, row, "org_id"));
+    FORMAT(request->key_hash.text, "%s", db_text(rows, row, "key_hash"));
+}
+
+int e2b_accept_token(struct request *request, enum e2b_token_kind kind, const char *sandbox_id,
+                     const char *token, struct error *err)
+{
+    AUTO_ROWS PGresult *rows = NULL;
+    int count = token && *sandbox_id ? e2b_find_holders(sandbox_id, &rows, err) : 0;
+
+    for (int row = 0; row < count; row++) {
+        if (!secrets_match(token,
+                           e2b_token_of(kind, sandbox_id, db_text(rows, row, "key_hash")).text))
+            continue;
+        e2b_act_as_holder(request, rows, row);
+        return 1;
+    }
+    return count < 0 ? count : 0;
 }
 
 int e2b_check_access_token(struct request *request, struct error *err)
 {
-    const char *token = http_header(request->http, "x-access-token"), *rest = token ?: "";
-    struct id sandbox_id = read_leading_id("sbx_", &rest), org_id = read_leading_id("org_", &rest);
+    const char *token = http_header(request->http, "x-access-token");
+    AUTO_FREE char *digits = xstrndup(token ?: "", UUID_DIGITS);
+    struct id sandbox_id = id_from_digits("sbx_", digits);
     struct e2b_address address;
+    int accepted = 0;
 
-    if (!*org_id.text || !*sandbox_id.text ||
-        !secrets_match(token, e2b_access_token(sandbox_id.text, org_id.text).text) ||
-        (e2b_address_read(request->http, &address) &&
-         !text_equal(address.sandbox_id.text, sandbox_id.text)))
-        return refuse(request, err, UNAUTHORIZED,
-                      "X-Access-Token is missing, or is not this sandbox's");
-    set_sandbox(request, sandbox_id.text);
-    request->org_id = org_id;
-    return 0;
-}
-
-struct e2b_token e2b_traffic_token(const char *sandbox_id)
-{
-    struct e2b_token token;
-
-    FORMAT(token.text, "%s", sign("traffic", sandbox_id).text);
-    return token;
+    if (!e2b_address_read(request->http, &address) ||
+        text_equal(address.sandbox_id.text, sandbox_id.text))
+        TRY(accepted = e2b_accept_token(request, E2B_ACCESS_TOKEN, sandbox_id.text, token, err));
+    return accepted
+               ? 0
+               : refuse(request, err, UNAUTHORIZED,
+                        "X-Access-Token is missing, is not this sandbox's, or has been revoked");
 }
 
 char *e2b_basic_user(const struct http *http)

@@ -6,6 +6,16 @@
 /* The port that E2B's clients take its in-guest daemon to be on. */
 #define ENVD_PORT 49983
 
+/* The keys whose tokens are valid. Further conditions may follow, and may use the sandbox `s`. */
+#define E2B_TOKEN_HOLDERS \
+    "SELECT sandbox_id, org_id, key_hash FROM e2b_token_holders" \
+    " JOIN sandboxes s ON s.id = sandbox_id WHERE key_is_valid(key_hash)"
+
+enum e2b_token_kind {
+    E2B_ACCESS_TOKEN,  /* grants commands, files and the interpreter */
+    E2B_TRAFFIC_TOKEN, /* grants the other ports */
+};
+
 struct e2b_token {
     char text[128];
 };
@@ -23,12 +33,22 @@ struct e2b_address {
  */
 int e2b_take_sandbox(struct request *request, struct id *sandbox_id, struct error *err) MUST_CHECK;
 
-/* Grants commands, files and the interpreter. It names the sandbox and its organization. */
-struct e2b_token e2b_access_token(const char *sandbox_id, const char *org_id);
-/* Sets the request's organization and `sandbox_id` from X-Access-Token. */
+/* Each key has tokens of its own for a sandbox. They are valid from e2b_grant_tokens until it ends.
+ */
+struct e2b_token e2b_token_of(enum e2b_token_kind kind, const char *sandbox_id,
+                              const char *key_hash);
+int e2b_grant_tokens(const struct request *request, const char *sandbox_id, struct error *err)
+    MUST_CHECK;
+
+/* One sandbox's rows of E2B_TOKEN_HOLDERS. */
+int e2b_find_holders(const char *sandbox_id, PGresult **rows, struct error *err) MUST_CHECK;
+/* Sets the request's organization, key and `sandbox_id` from such a row. */
+void e2b_act_as_holder(struct request *request, const PGresult *rows, int row);
+/* Does that and returns 1 if `token`, which may be NULL, is valid; otherwise returns 0. */
+int e2b_accept_token(struct request *request, enum e2b_token_kind kind, const char *sandbox_id,
+                     const char *token, struct error *err) MUST_CHECK;
+/* The same for X-Access-Token, but it refuses a request that has no valid one. */
 int e2b_check_access_token(struct request *request, struct error *err) MUST_CHECK;
-/* Grants the other ports. */
-struct e2b_token e2b_traffic_token(const char *sandbox_id);
 
 bool e2b_address_read(const struct http *http, struct e2b_address *address);
 /* The name in `Authorization: Basic`, for the caller to free; or NULL. */

@@ -92,6 +92,15 @@ static int commit_create(struct request *request, struct operation *operation, c
     return create_commit(&creation, operation, err);
 }
 
+static int reply_handle(struct request *request, unsigned status, const char *sandbox_id,
+                        const char *template, struct error *err)
+{
+    json_t *handle;
+
+    TRY(e2b_handle_view(request, sandbox_id, template, &handle, err));
+    return reply_json(request, status, handle);
+}
+
 int e2b_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
@@ -105,7 +114,7 @@ int e2b_create(struct request *request, struct error *err)
     if (!made)
         TRY(commit_create(request, &operation, template, err));
     TRY(create_await(request, &operation, err));
-    return reply_json(request, 201, e2b_handle_view(request, operation.sandbox_id.text, template));
+    return reply_handle(request, 201, operation.sandbox_id.text, template, err);
 }
 
 /* Returns whether the sandbox is running; only then is its term changed. */
@@ -142,8 +151,8 @@ int e2b_connect(struct request *request, struct error *err)
     /* A sandbox that was made natively has no term, and connecting gives it none. */
     if (db_text(row, 0, "term_ms"))
         TRY(set_term(request, id.text, timeout_ms, !was_running, err));
-    return reply_json(request, was_running ? 200 : 201,
-                      e2b_handle_view(request, id.text, db_text(row, 0, "template")));
+    return reply_handle(request, was_running ? 200 : 201, id.text, db_text(row, 0, "template"),
+                        err);
 }
 
 int e2b_kill(struct request *request, struct error *err)
@@ -189,10 +198,13 @@ int e2b_fork(struct request *request, struct error *err)
     json_auto_t *arguments =
         json_pack("{s:I,s:I}", "count", (json_int_t)count, "term_ms", (json_int_t)timeout_ms);
     TRY(operation_run(request, id, "fork_sandbox", arguments, &result, err));
-    json_array_foreach (json_object_get(result, "sandbox_ids"), index, child)
-        json_array_append_new(forks, json_pack("{s:o}", "sandbox",
-                                               e2b_handle_view(request, json_string_value(child),
-                                                               db_text(row, 0, "template"))));
+    json_array_foreach (json_object_get(result, "sandbox_ids"), index, child) {
+        json_t *handle;
+
+        TRY(e2b_handle_view(request, json_string_value(child), db_text(row, 0, "template"), &handle,
+                            err));
+        json_array_append_new(forks, json_pack("{s:o}", "sandbox", handle));
+    }
     return reply_json(request, 201, TAKE(forks));
 }
 

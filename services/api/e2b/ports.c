@@ -47,8 +47,12 @@ static int admit_traffic(struct request *request, const struct e2b_address *addr
                          id));
     if (!found)
         return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found");
-    if ((!db_boolean(row, 0, "is_public") || address->port == INTERPRETER_PORT) &&
-        !secrets_match(http_header(request->http, TRAFFIC_HEADER), e2b_traffic_token(id).text))
+
+    int is_admitted = db_boolean(row, 0, "is_public") && address->port != INTERPRETER_PORT;
+    if (!is_admitted)
+        TRY(is_admitted = e2b_accept_token(request, E2B_TRAFFIC_TOKEN, id,
+                                           http_header(request->http, TRAFFIC_HEADER), err));
+    if (!is_admitted)
         return refuse(request, err, FORBIDDEN,
                       "this sandbox takes traffic only with its E2B-Traffic-Access-Token");
     if (db_text(row, 0, "mask"))

@@ -48,8 +48,7 @@ static int send_events(struct envd *envd, struct follower *follower, bool has_te
         else if (result < 0)
             return result;
         else if (follower->rewound)
-            return refuse(envd->request, err, SERVICE_UNAVAILABLE,
-                          "the sandbox was rolled back or recovered while the command ran");
+            return target_refuse_rewound(envd->request, &envd->target, SERVICE_UNAVAILABLE, err);
         else if (end)
             return end->timed_out ? envd_time_out(envd, err)
                                   : envd_send(envd, event_of("end", end_view(end)), err);

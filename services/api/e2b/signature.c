@@ -9,7 +9,7 @@
 #include "services/api/admission.h"
 #include "services/api/e2b/identity.h"
 
-/* A URL under E2B_SANDBOX_URL names no sandbox, so this many of the newest are tried. */
+/* A URL under E2B_SANDBOX_URL names no sandbox, so the tokens of the newest are tried. */
 #define MOST_TRIED "1000"
 #define MOST_SEARCHES_A_SECOND 100
 #define TRIED_AT_ONCE 50
@@ -39,23 +39,23 @@ static int find_signer(struct request *request, struct error *err)
     int count;
 
     if (e2b_address_read(request->http, &address))
-        count = db_query(NULL, &rows, err, "SELECT id, org_id FROM sandboxes WHERE id = $1",
-                         address.sandbox_id.text);
+        count = e2b_find_holders(address.sandbox_id.text, &rows, err);
     else
         count = admit_at_rate(request, "signatures", MOST_SEARCHES_A_SECOND, err)
                     ?: db_query(NULL, &rows, err,
-                                "SELECT id, org_id FROM sandboxes WHERE state <> 'deleted'"
-                                " ORDER BY id DESC LIMIT " MOST_TRIED);
+                                E2B_TOKEN_HOLDERS " AND s.state <> 'deleted'"
+                                                  " ORDER BY sandbox_id DESC LIMIT " MOST_TRIED);
     TRY(count);
     for (int row = 0; row < count; row++) {
-        const char *id = db_text(rows, row, "id"), *org_id = db_text(rows, row, "org_id");
+        struct e2b_token token = e2b_token_of(E2B_ACCESS_TOKEN, db_text(rows, row, "sandbox_id"),
+                                              db_text(rows, row, "key_hash"));
 
         if (row % TRIED_AT_ONCE == TRIED_AT_ONCE - 1 && fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
-        if (!is_signed_with(request->http, e2b_access_token(id, org_id).text))
+        if (!is_signed_with(request->http, token.text))
             continue;
-        request->org_id = id_copy(org_id);
-        return json_object_set_new(request->parameters, "sandbox_id", json_string(id));
+        e2b_act_as_holder(request, rows, row);
+        return 0;
     }
     return refuse(request, err, UNAUTHORIZED, "invalid signature");
 }

@@ -76,9 +76,9 @@ static int reserve(struct request *request, struct error *err)
                                 "aliases", name, "tags", tags));
 }
 
-static struct digest upload_signature(const char *org_id, const char *hash, int64_t expires_us)
+static struct digest upload_signature(const char *key_hash, const char *hash, int64_t expires_us)
 {
-    AUTO_FREE char *claim = xasprintf("context upload %s %s %ld", org_id, hash, expires_us);
+    AUTO_FREE char *claim = xasprintf("context upload %s %s %ld", key_hash, hash, expires_us);
 
     return digest_sign(setting_required(SETTING_TICKET_KEY), claim);
 }
@@ -94,25 +94,49 @@ static int offer_upload(struct request *request, struct error *err)
     AUTO_FREE char *url =
         xasprintf("%s://%s%s?org=%s&expires=%ld&signature=%s", http_scheme(request->http),
                   http_header(request->http, "host") ?: "localhost", request->http->path, org_id,
-                  expires_us, upload_signature(org_id, hash, expires_us).text);
+                  expires_us, upload_signature(request->key_hash.text, hash, expires_us).text);
     return reply_json(request, 201,
                       json_pack("{s:b,s:o}", "present", present, "url", json_text(url)));
+}
+
+/* Returns whether the URL was given to a key that is still valid, which the request then has. */
+static int find_uploader(struct request *request, struct error *err)
+{
+    const json_t *query = request->http->query;
+    const char *org_id = json_get_text(query, "org"), *hash = request_parameter(request, "hash");
+    AUTO_ROWS PGresult *keys = NULL;
+    int64_t expires_us;
+    int count;
+
+    if (!text_is_name(org_id) ||
+        !text_to_integer(json_get_text(query, "expires") ?: "", wall_us(), INT64_MAX, &expires_us))
+        return false;
+    TRY(count = db_query(NULL, &keys, err,
+                         "SELECT hash FROM api_keys k, LATERAL (SELECT k.secret_hash hash UNION ALL"
+                         "  SELECT secret_hash FROM sign_ins WHERE key_hash = k.secret_hash) held"
+                         " WHERE org_id = $1 AND key_is_valid(hash)",
+                         org_id));
+    for (int row = 0; row < count; row++) {
+        const char *key_hash = db_text(keys, row, "hash");
+
+        if (!secrets_match(json_get_text(query, "signature"),
+                           upload_signature(key_hash, hash, expires_us).text))
+            continue;
+        request->org_id = id_copy(org_id);
+        FORMAT(request->key_hash.text, "%s", key_hash);
+        return true;
+    }
+    return false;
 }
 
 /* Some clients send no key here, since E2B's own URL leads to another service. */
 static int upload(struct request *request, struct error *err)
 {
-    const json_t *query = request->http->query;
-    const char *org_id = json_get_text(query, "org"), *hash = request_parameter(request, "hash");
-    int64_t expires_us;
+    int found;
 
-    if (!text_is_name(org_id) ||
-        !text_to_integer(json_get_text(query, "expires") ?: "", wall_us(), INT64_MAX,
-                         &expires_us) ||
-        !secrets_match(json_get_text(query, "signature"),
-                       upload_signature(org_id, hash, expires_us).text))
+    TRY(found = find_uploader(request, err));
+    if (!found)
         return refuse(request, err, UNAUTHORIZED, "the upload's URL is not valid, or has expired");
-    request->org_id = id_copy(org_id);
     TRY(admit_request(request, err));
     return context_put(request, err);
 }

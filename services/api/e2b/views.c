@@ -51,20 +51,26 @@ int e2b_load(struct request *request, struct id *sandbox_id, PGresult **row, str
     return found ?: refuse_unknown(request, err);
 }
 
-json_t *e2b_handle_view(const struct request *request, const char *sandbox_id, const char *template)
+int e2b_handle_view(const struct request *request, const char *sandbox_id, const char *template,
+                    json_t **view, struct error *err)
 {
     AUTO_FREE char *domain = e2b_domain(request->http);
+    const char *key_hash = request->key_hash.text;
 
-    return json_pack("{s:s,s:s,s:s*,s:s,s:s,s:o,s:s,s:s}", "sandboxID", id_digits(sandbox_id).text,
-                     "templateID", template ?: "", "alias", template, "clientID", CLIENT_ID,
-                     "envdVersion", ENVD_VERSION, "domain", json_text(domain), "envdAccessToken",
-                     e2b_access_token(sandbox_id, request->org_id.text).text, "trafficAccessToken",
-                     e2b_traffic_token(sandbox_id).text);
+    TRY(e2b_grant_tokens(request, sandbox_id, err));
+    *view =
+        json_pack("{s:s,s:s,s:s*,s:s,s:s,s:o,s:s,s:s}", "sandboxID", id_digits(sandbox_id).text,
+                  "templateID", template ?: "", "alias", template, "clientID", CLIENT_ID,
+                  "envdVersion", ENVD_VERSION, "domain", json_text(domain), "envdAccessToken",
+                  e2b_token_of(E2B_ACCESS_TOKEN, sandbox_id, key_hash).text, "trafficAccessToken",
+                  e2b_token_of(E2B_TRAFFIC_TOKEN, sandbox_id, key_hash).text);
+    return 0;
 }
 
 int e2b_get(struct request *request, struct error *err)
 {
     AUTO_ROWS PGresult *row = NULL;
+    json_t *handle;
     struct id id;
     int found;
 
@@ -75,9 +81,10 @@ int e2b_get(struct request *request, struct error *err)
                          id.text, request->org_id.text));
     if (!found)
         return refuse_unknown(request, err);
+    TRY(e2b_handle_view(request, id.text, db_text(row, 0, "template"), &handle, err));
 
     json_t *view = db_json(row, 0, "item");
-    json_object_update_new(view, e2b_handle_view(request, id.text, db_text(row, 0, "template")));
+    json_object_update_new(view, handle);
     json_object_del(view, "trafficAccessToken");
     return reply_json(request, 200, view);
 }

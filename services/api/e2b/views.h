@@ -18,9 +18,9 @@ int e2b_list(struct request *request, struct error *err);
 /* The caller's sandbox in the path: its row, with `is_running`. */
 int e2b_load(struct request *request, struct id *sandbox_id, PGresult **row, struct error *err)
     MUST_CHECK;
-/* What a client needs to use one of the caller's sandboxes. */
-json_t *e2b_handle_view(const struct request *request, const char *sandbox_id,
-                        const char *template);
+/* `view` gets a new reference to what a client needs to use one of the caller's sandboxes. */
+int e2b_handle_view(const struct request *request, const char *sandbox_id, const char *template,
+                    json_t **view, struct error *err) MUST_CHECK;
 
 int e2b_page_read(struct request *request, struct e2b_page *page, struct error *err) MUST_CHECK;
 /* `rows` have the columns `key` and `item`; select one more than the limit. */

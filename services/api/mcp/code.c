@@ -107,6 +107,14 @@ static int read_outcome(struct request *request, struct stream *guest, struct ou
                : refuse(request, err, INVALID_REQUEST, "%s", answer.body.data ?: "");
 }
 
+static bool was_rewound(struct request *request, struct target *target)
+{
+    int64_t timeline = target->timeline;
+    struct error err;
+
+    return target_find_again(request, target, &err) == 0 && target->timeline != timeline;
+}
+
 /* Hanging up interrupts the cell, and so is how its timeout ends it. */
 int mcp_run_code(struct tool_call *call, struct error *err)
 {
@@ -132,5 +140,7 @@ int mcp_run_code(struct tool_call *call, struct error *err)
     json_array_extend(call->content, outcome.images);
     if (result < 0 && now_ms() >= guest->deadline)
         return tool_say(call, "Interrupted at its timeout of %ld s.", timeout_s);
+    if (result < 0 && was_rewound(request, &target))
+        return target_refuse_rewound(request, &target, CONFLICT, err);
     return result ?: json_array_size(call->content) ? 0 : tool_say(call, "Done, with no output.");
 }
