@@ -1,8 +1,5 @@
 #include "schemas/store.h"
 
-#include <sys/param.h>
-#include <sys/statvfs.h>
-
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/settings.h"
@@ -32,18 +29,6 @@ int store_load_manifest(const char *snapshot_id, const struct manifest **manifes
                     "snapshot %s has format %ld, and this Berth reads up to %d; upgrade it",
                     snapshot_id, (*manifest)->version, MANIFEST_VERSION);
     return 0;
-}
-
-struct store_room store_room(void)
-{
-    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, NULL, NULL);
-    struct statvfs store, host;
-
-    if (statvfs(path, &store) < 0 || statvfs(setting_text(SETTING_STATE), &host) < 0)
-        return (struct store_room){0};
-    return (struct store_room){
-        (int64_t)(store.f_blocks * store.f_frsize),
-        (int64_t)MIN(store.f_bavail * store.f_frsize, host.f_bavail * host.f_frsize)};
 }
 
 static int remove_tree(void *path, struct error *err)

@@ -30,7 +30,8 @@
 
 /* In a VM's directory. Its VMM sees only VM_SHARED, which holds its FILE_DISK. */
 #define VM_RECORD "record"
-#define VM_ORIGIN "origin" /* the id of the snapshot that it was staged from */
+#define VM_ORIGIN "origin"         /* the id of the snapshot that it was staged from */
+#define VM_LOST_WRITE "lost-write" /* there if the host has failed to write to its disk */
 #define VM_SHARED "shared"
 
 /* A path in the store, for the caller to free. `id`, or just `name`, may be NULL. */
@@ -41,11 +42,3 @@ bool store_has_snapshot(const char *snapshot_id);
 /* `manifest` as for record_decode. Refuses a format that is newer than this program. */
 int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,
                         struct error *err) MUST_CHECK;
-
-/* In bytes; both are 0 if they cannot be had. */
-struct store_room {
-    int64_t size, free;
-};
-
-/* The store may be a sparse image, so no more is free than is on the disk under it. */
-struct store_room store_room(void);

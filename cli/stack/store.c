@@ -1,9 +1,9 @@
 #include "cli/stack/store.h"
 
 #include <fcntl.h>
-#include <linux/btrfs.h>
 #include <linux/magic.h>
-#include <sys/ioctl.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -11,16 +11,17 @@
 #include "cli/stack/state.h"
 #include "lib/alloc.h"
 #include "lib/file.h"
-#include "lib/id.h"
 #include "lib/list.h"
 #include "lib/log.h"
 #include "lib/program.h"
 #include "lib/settings.h"
-#include "lib/text.h"
+#include "schemas/space.h"
 
-#define STORE_IMAGE "store.img"
 #define READ_AHEAD_KIB "128"
-#define SMALLEST_STORE MIB(1024)
+#define SMALLEST_MAXIMUM MIB(1024)
+/* The keeper grows it from there. */
+#define FIRST_SIZE MIB(2048)
+#define SMALLEST_FIRST_SIZE MIB(512)
 
 /*
  * Metadata starts with a block group of 8 MiB. If data takes all the others first, the store
@@ -29,7 +30,7 @@
  */
 static bool is_small_store(void)
 {
-    return setting_bytes(SETTING_STORE_SIZE) < MIB(16384);
+    return MIN(setting_bytes(SETTING_STORE_SIZE), space_on_host()) < MIB(16384);
 }
 
 static int reserve_for_metadata(const char *store, struct error *err)
@@ -37,21 +38,44 @@ static int reserve_for_metadata(const char *store, struct error *err)
     return program_run(TEXTS("btrfs", "--quiet", "balance", "start", "-m", store), NULL, err);
 }
 
-static int make_store_image(const char *path, struct error *err)
+static int make_store_image(const char *path, bool is_small, struct error *err)
 {
     AUTO_FREE char *draft = xasprintf("%s.new", path);
     AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
     AUTO_CLOSE int image = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     AUTO_BUFFER struct buffer chatter = {0};
+    int64_t size = is_small ? SMALLEST_FIRST_SIZE : FIRST_SIZE;
 
-    if (setting_bytes(SETTING_STORE_SIZE) < SMALLEST_STORE)
-        return fail(err, EINVAL, "--store-size must be at least 1G");
-    if (image < 0 || ftruncate(image, setting_bytes(SETTING_STORE_SIZE)) < 0)
+    if (image < 0 || ftruncate(image, size) < 0)
         return fail_errno(err, "make the store's image");
-    TRY(program_run(
-        TEXTS(mkfs, "--quiet", "--metadata", "single", draft, is_small_store() ? "--mixed" : NULL),
-        &chatter, err));
-    return rename(draft, path) < 0 ? fail_errno(err, "make the store's image") : 0;
+    if (space_allocate(image, 0, size, err) < 0 && err->code != EOPNOTSUPP) {
+        unlink(draft);
+        return fail_context(err, "make a store of %ld MiB", size / MIB(1));
+    }
+    TRY(program_run(TEXTS(mkfs, "--quiet", "--nodiscard", "--metadata", "single", draft,
+                          is_small ? "--mixed" : NULL),
+                    &chatter, err));
+    if (rename(draft, path) < 0)
+        return fail_errno(err, "make the store's image");
+    return directory_flush(setting_text(SETTING_STATE), err);
+}
+
+/* A size that was once given stays. An image from before there was a maximum has it as its size. */
+static int save_maximum(const char *image_path, struct error *err)
+{
+    AUTO_FREE char *path = state_path(STORE_MAXIMUM);
+    int64_t maximum = setting_bytes(SETTING_STORE_SIZE), saved = file_read_number(path, "");
+    struct stat image;
+
+    if (maximum < SMALLEST_MAXIMUM)
+        return fail(err, EINVAL, "--store-size must be at least 1G");
+    if (!setting_given(SETTING_STORE_SIZE) && stat(image_path, &image) == 0)
+        maximum = saved > 0 ? saved : image.st_size;
+    if (maximum == saved)
+        return 0;
+
+    AUTO_FREE char *line = xasprintf("%ld\n", maximum);
+    return file_replace_durably(path, (struct bytes){line, strlen(line)}, 0644, err);
 }
 
 static bool is_mount_point(const char *path)
@@ -68,15 +92,13 @@ static bool is_mount_point(const char *path)
  */
 static void shorten_read_ahead(const char *store)
 {
-    AUTO_CLOSE int directory = open(store, O_RDONLY | O_CLOEXEC);
-    struct btrfs_ioctl_fs_info_args info = {0};
-    char digits[UUID_DIGITS + 1], path[128];
+    AUTO_FREE char *sysfs = space_sysfs_directory(store);
     struct error err;
 
-    if (ioctl(directory, BTRFS_IOC_FS_INFO, &info) < 0)
+    if (!sysfs)
         return;
-    text_hex(digits, info.fsid, sizeof(info.fsid));
-    FORMAT(path, "/sys/fs/btrfs/%s/bdi/read_ahead_kb", id_from_digits("", digits).text);
+
+    AUTO_FREE char *path = xasprintf("%s/bdi/read_ahead_kb", sysfs);
     if (file_write_control(path, READ_AHEAD_KIB, &err) < 0)
         log_info("restores will be slower: %s", err.message);
 }
@@ -85,32 +107,29 @@ int store_mount(struct error *err)
 {
     AUTO_FREE char *store = state_path(STATE_STORE);
     AUTO_FREE char *path = state_path(STORE_IMAGE);
+    bool is_new = !file_exists(path), is_small = is_small_store();
     struct statfs filesystem;
-    struct stat image;
 
     TRY(directory_make(store, 0700, err));
-    if (statfs(store, &filesystem) == 0 && filesystem.f_type == BTRFS_SUPER_MAGIC &&
-        (!file_exists(path) || is_mount_point(store)))
+
+    bool is_btrfs = statfs(store, &filesystem) == 0 && filesystem.f_type == BTRFS_SUPER_MAGIC;
+    if (is_btrfs && is_new) {
+        if (setting_given(SETTING_STORE_SIZE))
+            log_warning("--store-size does not apply to a store that is directly on btrfs");
         return 0;
-
-    bool is_new = !file_exists(path);
+    }
+    TRY(save_maximum(path, err));
+    /* Discards would make holes in the image, which a full host disk could not fill again. */
+    if (is_btrfs && is_mount_point(store))
+        return program_run(TEXTS("mount", "-o", "remount,nodiscard", store), NULL, err);
     if (is_new)
-        TRY(make_store_image(path, err));
-
-    bool grow = setting_given(SETTING_STORE_SIZE) && stat(path, &image) == 0 &&
-                image.st_size < setting_bytes(SETTING_STORE_SIZE);
-    if (grow && truncate(path, setting_bytes(SETTING_STORE_SIZE)) < 0)
-        return fail_errno(err, "grow the store's image");
-    if (program_run(TEXTS("mount", "-t", "btrfs", "-o", "loop,noatime,nosuid,nodev,discard=async",
-                          path, store),
-                    NULL, err) < 0)
+        TRY(make_store_image(path, is_small, err));
+    if (program_run(
+            TEXTS("mount", "-t", "btrfs", "-o", "loop,noatime,nosuid,nodev,nodiscard", path, store),
+            NULL, err) < 0)
         return fail(
             err, ENODEV,
             "the store could not be mounted; check that a loop device is free with losetup --find");
     shorten_read_ahead(store);
-    if (is_new && !is_small_store())
-        TRY(reserve_for_metadata(store, err));
-    return grow ? program_run(TEXTS("btrfs", "--quiet", "filesystem", "resize", "max", store), NULL,
-                              err)
-                : 0;
+    return is_new && !is_small ? reserve_for_metadata(store, err) : 0;
 }

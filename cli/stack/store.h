@@ -1,4 +1,4 @@
-/* The btrfs image that holds a node's store: making, growing and mounting it. */
+/* The btrfs image that holds a node's store: making and mounting it. The keeper resizes it. */
 #pragma once
 
 #include "lib/error.h"

@@ -13,6 +13,7 @@
 #include "lib/text.h"
 #include "schemas/store.h"
 #include "services/keeper/cgroup.h"
+#include "services/keeper/image.h"
 #include "services/keeper/jail.h"
 #include "services/keeper/lease.h"
 
@@ -55,7 +56,9 @@ static int start_warden(struct error *err)
 int vmms_set_up(struct error *err)
 {
     TRY(keep_builds(err));
-    return start_warden(err);
+    TRY(start_warden(err));
+    fiber_spawn(image_resize_for_ever, NULL);
+    return 0;
 }
 
 void vmms_kill_all(void)

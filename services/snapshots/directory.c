@@ -8,10 +8,8 @@
 #include "lib/alloc.h"
 #include "lib/file.h"
 #include "lib/settings.h"
+#include "schemas/space.h"
 #include "services/snapshots/objects.h"
-
-/* Left free on a disk that the store's image and the database must go on writing to. */
-#define HOST_RESERVE MIB(256)
 
 static char *root, *drafts;
 static int64_t reserve;

@@ -1,9 +1,13 @@
 #include "services/snapshots/survey.h"
 
+#include <sys/param.h>
+
 #include "bus/bus.h"
 #include "lib/alloc.h"
+#include "lib/log.h"
 #include "lib/settings.h"
-#include "schemas/store.h"
+#include "lib/worker.h"
+#include "schemas/space.h"
 #include "services/snapshots/door.h"
 
 #define NAMES_PER_EVENT 1000
@@ -26,13 +30,24 @@ static void add_all(struct map *set, const char *const *names)
         map_put(set, *names, set);
 }
 
+static int measure(void *space, struct error *err)
+{
+    return space_measure(NULL, space, err);
+}
+
 static int ask(const struct list *names, struct verdict *verdict, struct error *err)
 {
     struct id id = id_new("survey-");
-    struct store_room room = store_room();
+    struct space space = {0};
+
+    /* The question matters more than the figures that go with it. */
+    if (worker_run(measure, &space, err) < 0)
+        log_warning("%s", err->message);
+
     /* A copy, since what is held may change during the wait. */
-    AUTO_RECORD const struct store_survey *question = record_copy(MESSAGE(
-        store_survey, door_address(), list_array(&held), list_array(names), room.size, room.free));
+    AUTO_RECORD const struct store_survey *question =
+        record_copy(MESSAGE(store_survey, door_address(), list_array(&held), list_array(names),
+                            space.size + space.growth, MAX(space.free, 0) + space.growth));
     struct publication surveyed = {STORE_SURVEYED, id.text,
                                    .body = MESSAGE_OF(store_survey, question)};
     AUTO_EVENT struct bus_event *judged = NULL;

@@ -11,11 +11,13 @@
 #include "lib/log.h"
 #include "lib/settings.h"
 #include "lib/text.h"
+#include "schemas/space.h"
 #include "schemas/store.h"
 #include "services/snapshots/cache.h"
 #include "services/snapshots/common.h"
 
 #define PERIOD_MS 1000
+#define COPY_SIZE MIB(16)
 /* A release is announced at once, and then ever more seldom, down to this. */
 #define LONGEST_SILENCE SECONDS(16)
 
@@ -42,9 +44,10 @@ static int copy_keeping_holes(const struct image *image, const char *path, struc
     if (copy < 0 || ftruncate(copy, image->size) < 0)
         return fail_errno(err, "%s", path);
     for (off_t at = 0; (at = lseek(image->disk, at, SEEK_DATA)) >= 0;) {
-        off_t hole = lseek(image->disk, at, SEEK_HOLE);
+        off_t length = MIN(lseek(image->disk, at, SEEK_HOLE) - at, COPY_SIZE);
 
-        if (lseek(copy, at, SEEK_SET) < 0 || sendfile(copy, image->disk, &at, hole - at) < 0)
+        TRY(space_await(length, err));
+        if (lseek(copy, at, SEEK_SET) < 0 || sendfile(copy, image->disk, &at, length) < 0)
             return fail_errno(err, "%s", path);
     }
     return fsync(copy) < 0 ? fail_errno(err, "%s", path) : 0;

@@ -11,6 +11,7 @@
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "lib/worker.h"
+#include "schemas/space.h"
 #include "schemas/store.h"
 #include "services/snapshots/cache.h"
 #include "services/snapshots/inventory.h"
@@ -112,13 +113,15 @@ static int remove_if_abandoned(const char *id, struct error *err)
     return 0;
 }
 
-static bool is_short_of_room(void)
+/* Returns whether space is short. */
+static int check_for_shortage(void *argument UNUSED, struct error *err)
 {
-    struct store_room room = store_room();
+    struct space space;
 
-    return room.size > 0 &&
-           room.free < (setting_given(SETTING_STORE_RESERVE) ? setting_bytes(SETTING_STORE_RESERVE)
-                                                             : room.size / 10);
+    TRY(space_measure(NULL, &space, err));
+    return space.available < (setting_given(SETTING_STORE_RESERVE)
+                                  ? setting_bytes(SETTING_STORE_RESERVE)
+                                  : (space.size + space.growth) / 10);
 }
 
 /* btrfs counts space as free only once the removal is committed. */
@@ -149,7 +152,11 @@ static int make_room(const struct round *round, struct error *err)
             list_add(&evictable, local);
     if (evictable.count > 0)
         qsort(evictable.items, evictable.count, sizeof(*evictable.items), by_last_use);
-    for (size_t i = 0; i < evictable.count && is_short_of_room(); i++) {
+    for (size_t i = 0; i < evictable.count; i++) {
+        int is_short = worker_run(check_for_shortage, NULL, err);
+
+        if (is_short <= 0)
+            return is_short;
         local = evictable.items[i];
         if (!is_base(local) && !upload_is_there(local->name.text))
             continue;

@@ -7,6 +7,7 @@
 #include "lib/crew.h"
 #include "lib/file.h"
 #include "lib/map.h"
+#include "schemas/space.h"
 #include "schemas/store.h"
 
 struct unpacking {
@@ -64,6 +65,7 @@ static int write_share(void *argument, struct error *err)
     if (fd < 0)
         return fail_errno(err, "%s", share->path);
     TRY(chunk_get(share->chunk, &pages, err));
+    TRY(space_await((int64_t)pages.length, err));
     for (const struct extent *run = share->first; run < share->end; run++) {
         if (lseek(fd, run->start * PAGE, SEEK_SET) < 0)
             return fail_errno(err, "seek");

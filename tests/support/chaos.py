@@ -391,7 +391,8 @@ class Chaos:
                 found += [p for each in ("incoming/*", "snapshots/snap_*", "snapshots/.*")
                           for p in node.store.glob(each)]  # fmt: skip
                 keeper = node.pid_of("berth-keeper")
-                found += children_of(keeper)[1 + bool(node.spare_vm()) :]
+                # The first of its PID namespace, and the one that resizes the store.
+                found += children_of(keeper)[2 + bool(node.spare_vm()) :]
                 own = [
                     os.readlink(f"/proc/{each}/ns/net") for each in (keeper, *children_of(keeper))
                 ]
