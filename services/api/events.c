@@ -72,16 +72,21 @@ static int send_if_wanted(struct event_stream *stream, const json_t *item, struc
                          (struct bytes){text, strlen(text)}, err);
 }
 
-/* Sends what the history has after the stream's position, with a reader of the stream's own. */
+/*
+ * Sends what the history has after the stream's position, with a reader of the stream's own.
+ * -ENOBUFS means that the reader has stalled, and another should go on from there.
+ */
 static int replay(struct event_stream *stream, struct error *err)
 {
     const struct filter *filter = &stream->filter;
+    /* Until the first event comes, silence may mean that there has been none since that time. */
+    bool may_be_empty = stream->position == 0 && filter->since_us;
     AUTO_HISTORY struct history *history = NULL;
     AUTO_EVENT struct bus_event *event = NULL;
 
     TRY(history_open(&history, stream->position, filter->since_us, err));
-    stream->position = history_position(history);
-    while (!history_caught_up(history)) {
+    for (stream->position = history_position(history); !history_caught_up(history);
+         stream->position = history_position(history)) {
         TRY(keep_alive_if_due(stream, err));
 
         int64_t sequence = history_next(history, &event, err);
@@ -89,16 +94,18 @@ static int replay(struct event_stream *stream, struct error *err)
             return failed(err);
         if (fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
+        if (sequence == 0 && !may_be_empty)
+            return fail(err, ENOBUFS, "the event history is silent");
         if (!stream->follows &&
             (sequence == 0 || (filter->until_us && event->envelope->time_us > filter->until_us)))
             break;
+        may_be_empty &= sequence == 0;
         if (sequence == 0 || !text_equal(event->envelope->org_id, stream->request->org_id.text))
             continue;
 
         json_auto_t *item = feed_item(event, sequence);
         TRY(send_if_wanted(stream, item, err));
     }
-    stream->position = history_position(history);
     return 0;
 }
 

@@ -120,3 +120,11 @@ def test_a_stream_has_no_gap_after_a_replay_or_after_falling_behind(stack):
             for stream in late, slow:
                 seen = read_until_end_of(stream, {"id": ids[-1]})
                 assert [event.data["subject_id"] for event in seen] == ids
+
+
+def test_a_stream_that_outlives_the_bus_does_not_silence_later_ones(stack, api, sandbox):
+    with follow(api):
+        stack.kill("nats-server")
+        api.operate("POST", f"{sandbox.path}:pause")
+        with eventually(lambda: follow(api)) as later:
+            assert read_until_end_of(later, sandbox.delete())
