@@ -57,12 +57,15 @@ static bool check_stack(void)
     printf("%-7s the API%s%s\n", healthy ? "ok" : "FAILED", healthy ? "" : ": ",
            healthy ? "" : err.message);
     json_array_foreach (nodes, index, node) {
-        bool ready = !text_equal(json_get_text(node, "state"), "lost");
+        const char *fault = json_get_text(node, "fault");
+        bool ready = !fault && !text_equal(json_get_text(node, "state"), "lost");
 
         printf("%-7s node %s is %s: %s, %s, %ld warm\n", ready ? "ok" : "FAILED",
                json_get_text(node, "id"), json_get_text(node, "state"),
                json_get_text(node, "runtime"), json_get_text(node, "accelerator"),
                json_get_integer(node, "warm_vms"));
+        if (fault)
+            printf("        fault: %s\n", fault);
         printf("        why: %s\n", json_get_text(node, "runtime_reason"));
         healthy &= ready;
     }

@@ -40,6 +40,7 @@ int command_node(int argc, char **argv, struct error *err)
         {"OF", "capacity.memory_mib"},
         {"RUNTIME", "runtime"},
         {"ACCELERATOR", "accelerator"},
+        {"FAULT", "fault"},
         {0},
     };
     const struct usage usage = {

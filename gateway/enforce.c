@@ -1,14 +1,20 @@
 #include "gateway/enforce.h"
 
+#include <sys/param.h>
+
 #include "bus/actor.h"
 #include "bus/bus.h"
 #include "gateway/credentials.h"
+#include "gateway/flow.h"
 #include "lib/authority.h"
 #include "lib/settings.h"
 #include "lib/text.h"
 
 /* Longer than a report can be overtaken by a claim that followed it. */
 #define UNLISTED_GRACE SECONDS(5)
+/* For the claim that brings a new policy, which a report of it may overtake. */
+#define OUTDATED_GRACE SECONDS(2)
+#define LAPSE_CHECK_MS 1000
 
 struct post {
     struct sandbox sandbox;
@@ -37,6 +43,19 @@ static int apply(struct sandbox *sandbox, const struct vm_claim *claim, struct e
     return spec->network_policy ? fail_context(err, "network_policy.%s", fault.field) : 0;
 }
 
+/* It counts from the publication, so an event that was held up on its way confirms less. */
+static void confirm_policy(struct sandbox *sandbox, const struct bus_event *event)
+{
+    int64_t age_ms = MAX(wall_us() - event->envelope->time_us, 0) / 1000;
+
+    sandbox->confirmed_until = MAX(sandbox->confirmed_until, deadline_in(POLICY_LEASE - age_ms));
+}
+
+static bool has_lapsed(const struct sandbox *sandbox)
+{
+    return now_ms() >= sandbox->confirmed_until;
+}
+
 static int hear_claim(struct post *post, struct bus_event *event, struct error *err)
 {
     const struct vm_claim *claim = event->body;
@@ -45,6 +64,7 @@ static int hear_claim(struct post *post, struct bus_event *event, struct error *
 
     if (claim->spec->revision < sandbox->revision)
         return 0;
+    confirm_policy(sandbox, event);
     if (claim->spec->revision > sandbox->revision || post->faulty)
         result = apply(sandbox, claim, err);
     post->faulty = result < 0;
@@ -71,6 +91,8 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     }
 
     int result = event ? hear_claim(post, event, err) : 0;
+    if (has_lapsed(&post->sandbox))
+        flows_end(&post->sandbox);
     actor_set_timer(actor, credentials_refresh(&post->sandbox));
     return result;
 }
@@ -98,6 +120,39 @@ void enforce_announce(void)
                                      .body = MESSAGE(announcement)});
 }
 
+void enforce_lapses_for_ever(void)
+{
+    for (;; fiber_sleep(LAPSE_CHECK_MS)) {
+        struct actor *actor;
+
+        MAP_EACH (&posts.actors, actor) {
+            const struct sandbox *sandbox = &((struct post *)actor->state)->sandbox;
+
+            if (has_lapsed(sandbox) && !LIST_EMPTY(&sandbox->flows))
+                actor_set_timer(actor, now_ms());
+        }
+    }
+}
+
+/* Returns whether the VM's present policy is in force here. */
+static bool check_listed(const struct activation *listed, const struct bus_event *report)
+{
+    struct actor *actor = actor_find(&posts, listed->vm_id ?: "");
+
+    if (!actor)
+        return !listed->vm_id;
+
+    struct post *post = actor->state;
+    struct sandbox *sandbox = &post->sandbox;
+    note_listed(actor);
+    if (sandbox->revision < listed->policy_revision) {
+        sandbox->confirmed_until = MIN(sandbox->confirmed_until, deadline_in(OUTDATED_GRACE));
+        return false;
+    }
+    confirm_policy(sandbox, report);
+    return !post->faulty;
+}
+
 int enforce_reconcile(struct bus_event *event, struct error *err UNUSED)
 {
     static int64_t complete_at;
@@ -105,12 +160,8 @@ int enforce_reconcile(struct bus_event *event, struct error *err UNUSED)
     bool complete = true;
     struct actor *actor;
 
-    for (const struct activation *const *listed = report->sandboxes; *listed; listed++) {
-        actor = actor_find(&posts, (*listed)->vm_id ?: "");
-        if (actor)
-            note_listed(actor);
-        complete &= actor ? !((struct post *)actor->state)->faulty : !(*listed)->vm_id;
-    }
+    for (const struct activation *const *listed = report->sandboxes; *listed; listed++)
+        complete &= check_listed(*listed, event);
     if (!complete && now_ms() > complete_at + UNLISTED_GRACE)
         enforce_announce();
     if (complete || now_ms() > complete_at + UNLISTED_GRACE)
@@ -123,6 +174,8 @@ int enforce_reconcile(struct bus_event *event, struct error *err UNUSED)
         if (post->unlisted)
             actor_set_timer(actor, now_ms());
     }
+    bus_publish((struct publication){GATEWAY_REPORTED, setting_text(SETTING_NODE_ID),
+                                     .body = MESSAGE(announcement)});
     return 0;
 }
 

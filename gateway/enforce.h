@@ -8,7 +8,9 @@ void enforce_announce(void);
 
 /* Handles vm.claimed and vm.released. */
 int enforce_deliver(struct bus_event *event, struct error *err);
-/* Handles node.reported, which makes up for any of those that was lost. */
+/* Cuts the connections of each sandbox whose policy the node has not confirmed in time. */
+void enforce_lapses_for_ever(void);
+/* Handles node.reported, which confirms policies and makes up for any event that was lost. */
 int enforce_reconcile(struct bus_event *event, struct error *err);
 /* Handlers of credential.sealed and network.queried. */
 int enforce_hear_credential(struct bus_event *event, struct error *err);

@@ -97,6 +97,8 @@ int flow_judge(struct flow *flow, struct error *err)
 {
     if (flow->cut)
         return fail(err, ECANCELED, "the connection was cut");
+    if (now_ms() >= flow->sandbox->confirmed_until)
+        return flow_deny(flow, "platform (the gateway cannot confirm the policy)", err);
     flow->verdict = decide(flow->sandbox->policy, host_opened_ranges(), &flow->question);
     return flow->verdict.allowed ? 0 : fail_denied(flow, err);
 }

@@ -29,6 +29,7 @@ static void start(void *argument UNUSED)
     bus_open(setting_text(SETTING_NODE_ID));
     bus_handle(handlers);
     enforce_announce();
+    enforce_lapses_for_ever();
 }
 
 int main(int argc, char **argv)

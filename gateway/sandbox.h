@@ -25,7 +25,8 @@ struct allowance {
 struct sandbox {
     struct id id, org_id;
     int64_t revision;
-    int64_t listed_at; /* when the node last said that it has the VM */
+    int64_t listed_at;       /* when the node last said that it has the VM */
+    int64_t confirmed_until; /* when the policy lapses, unless the node confirms it again */
 
     struct policy *policy; /* set whenever there are doors or flows; replaced across any wait */
     struct passed_fds doors;

@@ -19,7 +19,7 @@ int keeper_ask(struct keeper_call call, struct error *err)
     if (keeper < 0 || socket_send_packet(keeper, buffer_bytes(&request), NULL, err) < 0 ||
         socket_receive_packet(keeper, &answer, call.fds, call.deadline ?: deadline_in(PATIENCE),
                               err) < 0)
-        return fail(err, err->code == ECANCELED ? ECANCELED : ENOLINK,
+        return fail(err, err->code == ECANCELED || err->code == ETIMEDOUT ? err->code : ENOLINK,
                     "the keeper is unreachable: %s", err->message);
     TRY(frame_decode(buffer_bytes(&answer), reply, err));
     return frame_check(*reply, call.reply_type ?: TYPE(done), err);

@@ -23,6 +23,7 @@ struct keeper_call {
     int64_t deadline;                     /* a generous one if 0 */
 };
 
+/* -ENOLINK if no keeper is running. After -ETIMEDOUT the keeper may still do what was asked. */
 int keeper_ask(struct keeper_call call, struct error *err) MUST_CHECK;
 
 /* What the node service logs once it takes sandboxes, for whoever has only the log to go by. */

@@ -1392,7 +1392,7 @@ components:
         snapshot_type: {enum: [full, disk]}
         state: {enum: [creating, ready, failed]}
         label: *maybe_text
-        origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill, superseded]}
+        origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill, recovery, superseded]}
         retention_tier: {enum: [labelled, sandbox, rolling], description: "Kept until deleted, with its sandbox, or until thinned"}
         durable: {type: boolean}
         stored_bytes: {type: [integer, "null"], description: What it added to object storage}
@@ -1445,8 +1445,13 @@ components:
         rolling_checkpoints: {type: boolean}
         recovery:
           type: [object, "null"]
-          description: The last time that its VM died
-          required: [snapshot_id, snapshot_created_at, cause, recovered_at]
+          description: The last time that its VM ended unasked and it was brought back
+          required: [cause, source, lost, snapshot_id, snapshot_created_at, recovered_at]
+          properties:
+            cause: {type: string}
+            source: {enum: [disk, snapshot], description: "Its own disk, or an earlier snapshot because that disk was gone"}
+            lost: {type: string, description: What that has cost}
+            snapshot_id: {type: string, description: The snapshot that it went on from}
         idle_timeout: *maybe_text
         idle_action: *maybe_text
         expires_at: {type: [string, "null"], description: When a clock will next act on it}
@@ -1706,7 +1711,8 @@ components:
       required: [id, state, runtime, accelerator, runtime_reason, capacity, used, warm_vms, seen_at]
       properties:
         id: {type: string}
-        state: {enum: [ready, draining, closed, lost]}
+        state: {enum: [ready, unhealthy, draining, closed, lost]}
+        fault: {type: [string, "null"], description: "Why it cannot start, capture or connect a sandbox"}
         sandboxes: {type: integer}
         runtime: {type: string}
         accelerator: {type: string}

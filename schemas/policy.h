@@ -7,6 +7,12 @@
 #include "lib/text.h"
 #include "schemas/domain.h"
 
+/*
+ * A gateway lets traffic out only for this long after its node last confirmed the policy. So a node
+ * that cannot reach its gateway knows when an old policy has ceased to allow anything.
+ */
+#define POLICY_LEASE SECONDS(30)
+
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
 #define HTTP_TOKEN_CHARACTERS LETTERS DIGITS "!#$%&'*+-.^_`|~"

@@ -6,6 +6,16 @@
 /* Of a row of `stores`. */
 #define STORE_IS_ALIVE "seen_at > now() - interval '30 seconds'"
 
+/* Of a row `n` of `nodes`: why it cannot start, capture or connect a sandbox; NULL if it can. */
+#define NODE_FAULT \
+    "coalesce((SELECT fault FROM leases WHERE node_id = n.id)," \
+    " CASE WHEN (SELECT " STORE_IS_ALIVE " FROM stores WHERE node_id = n.id) IS NOT true" \
+    "  THEN 'its snapshot service does not answer' END)"
+/* The snapshots that sandboxes would start from, and that node $1 is still uploading. */
+#define SOURCES_TO_UPLOAD \
+    "SELECT FROM snapshots WHERE node_id = $1 AND NOT durable AND state = 'ready'" \
+    " AND failure IS NULL AND is_a_source(id)"
+
 /* What is set in a row of `builds` that ends, which also ends its attempt. */
 #define BUILD_ENDS "completed_at = now(), recipe = NULL, attempt_id = NULL, builder_id = NULL"
 

@@ -41,7 +41,7 @@ int stack_suspend_and_stop(struct error *err)
         fprintf(stderr, "berth: not every sandbox has woken again; see berth ls\n");
     return fail(err, err->code,
                 "%s\nThe stack runs on, since not all of its sandboxes could be suspended. With\n"
-                "berth down --force they fall back to their newest snapshots.",
+                "berth down --force they lose their processes, and boot from their disks.",
                 err->message);
 }
 
@@ -55,7 +55,7 @@ int command_down(int argc, char **argv, struct error *err)
         {"purge", .flag = &purge,
          .help = "Also remove its state directory, with every sandbox and snapshot"},
         {"force", .flag = &force,
-         .help = "Suspend nothing: sandboxes lose what is in none of their snapshots"},
+         .help = "Suspend nothing: sandboxes lose their processes and what they have not synced"},
         {0},
     };
 

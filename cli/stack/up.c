@@ -74,7 +74,7 @@ static bool is_ready(const char *since, json_t **node)
         }
     }
     return strcmp(json_get_text(*node, "seen_at") ?: "", since) > 0 &&
-           (warm_vms > 0 || setting_integer(SETTING_POOL) == 0);
+           !json_get_text(*node, "fault") && (warm_vms > 0 || setting_integer(SETTING_POOL) == 0);
 }
 
 /* Reads the log's new lines: to show them, or else to note what they say of the start. */

@@ -106,7 +106,9 @@ int boot_disk(struct error *err)
     TRY(directory_make(NEW_ROOT, 0755, err));
     if (mount(DISK, NEW_ROOT, "ext4", MS_NOATIME, NULL) < 0)
         return fail_errno(err, "mount " DISK);
-    TRY(grow_to_disk(err));
+    /* The kernel will not resize a file system that has errors, but its owner must get at it. */
+    if (grow_to_disk(err) < 0 && err->code != EPERM)
+        return failed(err);
 
     umount2("/sys", MNT_DETACH);
     if (chdir(NEW_ROOT) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||

@@ -49,6 +49,11 @@ int cgroups_set_frozen(bool frozen, struct error *err)
     return file_write_all(freezer, frozen ? "1" : "0", 1, err);
 }
 
+bool cgroups_are_empty(void)
+{
+    return file_read_number(COMMANDS "/cgroup.events", "populated ") <= 0;
+}
+
 static int cgroup_make(struct cgroup **made, struct error *err)
 {
     AUTO_FREE struct cgroup *cgroup = NEW(struct cgroup);

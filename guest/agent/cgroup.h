@@ -15,6 +15,9 @@ int cgroups_set_up(struct error *err) MUST_CHECK;
  */
 int cgroups_set_frozen(bool frozen, struct error *err) MUST_CHECK;
 
+/* Whether no command, and nothing that one has started, is running. */
+bool cgroups_are_empty(void);
+
 /* An empty one. They are reused, since making one costs more than starting a small program. */
 int cgroup_acquire(struct cgroup **acquired, struct error *err) MUST_CHECK;
 /* What still runs in it runs on. NULL is fine. */

@@ -1,33 +1,39 @@
 /* The guest agent: PID 1 of every VM, and the host's only way in. */
+#include <linux/reboot.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sys/reboot.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <termios.h>
 
 #include "guest/agent/boot.h"
 #include "guest/agent/cgroup.h"
 #include "guest/agent/process.h"
 #include "guest/agent/server.h"
+#include "guest/agent/shutdown.h"
 #include "guest/agent/usage.h"
 #include "lib/fiber.h"
 #include "lib/log.h"
 #include "schemas/guest.h"
 
-/* If PID 1 just ended, the kernel's panic would push the reason off the console's last lines. */
+/*
+ * If PID 1 just ended, the kernel's panic would push the reason off the console's last lines. The
+ * text is printed there too, and tells the host that this is no ordinary reboot.
+ */
 static void end_the_vm(void)
 {
     tcdrain(STDERR_FILENO);
-    reboot(RB_AUTOBOOT);
+    syscall(SYS_reboot, LINUX_REBOOT_MAGIC1, LINUX_REBOOT_MAGIC2, LINUX_REBOOT_CMD_RESTART2,
+            "the agent has failed");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     struct error err;
 
     if (getpid() != 1)
-        die("this is the first process of a Berth guest, and runs nowhere else");
+        return shutdown_command(argc, argv);
     atexit(end_the_vm);
     /* Returning memory only to fault it in again is slow in a guest. */
     mallopt(M_TRIM_THRESHOLD, MIB(4));
@@ -38,7 +44,8 @@ int main(void)
 
     if (boot_devices(&err) < 0)
         die("%s", err.message);
-    if (!getenv(PROBE_ARGUMENT) && (boot_disk(&err) < 0 || cgroups_set_up(&err) < 0))
+    if (!getenv(PROBE_ARGUMENT) &&
+        (boot_disk(&err) < 0 || cgroups_set_up(&err) < 0 || shutdown_set_up(&err) < 0))
         die("%s", err.message);
     if (processes_set_up(&err) < 0 || server_start(&err) < 0)
         die("%s", err.message);

@@ -2,6 +2,7 @@
 
 #include "bus/bus.h"
 #include "lib/alloc.h"
+#include "schemas/sql.h"
 
 /* A call that comes this long after the last operation has ended tries those that failed again. */
 #define ROUND_ENDS_AFTER "interval '5 seconds'"
@@ -92,6 +93,12 @@ static int turn(struct request *request, const struct step *first, const struct 
         return found ?: refuse(request, err, NOT_FOUND, "there is no such node");
     if (first)
         TRY(carry_on(first, node_id, &progress, err));
+    if (first) {
+        int uploads = db_query(NULL, NULL, err, SOURCES_TO_UPLOAD, node_id);
+
+        TRY(uploads);
+        progress.remaining += uploads;
+    }
     if (second)
         TRY(carry_on(second, node_id, &progress, err));
     return reply_json(

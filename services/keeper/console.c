@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/fiber.h"
+#include "schemas/vm_end.h"
 
 #define KEPT_BYTES KIB(4)
 #define READ_SIZE KIB(64)
@@ -22,12 +23,26 @@ static ssize_t read_some(struct console *console)
     return length;
 }
 
+static bool has_halted(const struct console *console)
+{
+    const struct buffer *tail = &console->tail;
+
+    if (tail->length == 0)
+        return false;
+
+    const char *last_line = memrchr(tail->data, '\n', tail->length - 1) ?: tail->data;
+    return vm_end_from_console(last_line) == VM_END_POWEROFF;
+}
+
 void console_follow(void *argument)
 {
     struct console *console = argument;
 
-    while (fiber_wait_fd(console->fd, POLLIN, NO_DEADLINE) == 0 && read_some(console) != 0)
+    while (fiber_wait_fd(console->fd, POLLIN, NO_DEADLINE) == 0 && read_some(console) != 0) {
+        if (has_halted(console))
+            console->on_halt(console->owner);
         fiber_sleep(PAUSE_MS);
+    }
     read_some(console);
 }
 

@@ -6,6 +6,8 @@
 struct console {
     int fd; /* non-blocking */
     struct buffer tail;
+    void (*on_halt)(void *owner); /* called when the guest's kernel says that it has stopped */
+    void *owner;
 };
 
 /*

@@ -106,7 +106,8 @@ static void leave_and_stop(void *argument UNUSED)
     struct error err;
 
     if (vmms.count > 0 && leave(deadline_in(setting_milliseconds(SETTING_STOP_TIMEOUT)), &err) < 0)
-        log_error("%s; those that are left fall back to their newest snapshots", err.message);
+        log_error("%s; those that are left lose their processes, and keep their disks",
+                  err.message);
     loop_stop();
 }
 

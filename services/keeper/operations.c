@@ -92,8 +92,9 @@ static int await_end(struct call *call, const char *vm_id, struct error *err)
     while ((vmm = map_get(&vmms, vm_id)) && !vmm->cause)
         if (condition_wait(&vmm->ended, NO_DEADLINE) < 0)
             return fail(err, ECANCELED, "the caller has gone");
-    frame_encode(&call->reply, MESSAGE(keeper_ended, .cause = vmm ? vmm->cause : "is gone",
-                                       .console = vmm ? console_tail(&vmm->console) : ""));
+    frame_encode(&call->reply,
+                 MESSAGE(keeper_ended, .cause = vmm ? vmm->cause : "is gone",
+                         .console = vmm ? console_tail(&vmm->console) : "", .with_keeper = !vmm));
     return 0;
 }
 

@@ -72,6 +72,12 @@ void vmms_kill_all(void)
     setns(own, CLONE_NEWPID);
 }
 
+/* A guest that halts leaves its VMM running, and on Firecracker so does one that powers off. */
+static void kill_halted(void *vmm)
+{
+    vmm_kill(vmm);
+}
+
 static void oversee(void *argument)
 {
     struct vmm *vmm = argument;
@@ -122,8 +128,8 @@ static int fork_vmm(const struct keeper_launch *request, int complaints, struct 
         become_vmm(request, childs_console, complaints);
 
     struct vmm *vmm = NEW(struct vmm);
-    *vmm = (struct vmm){
-        .id = id_copy(request->vm_id), .pid = pid, .network = -1, .console.fd = take_fd(&console)};
+    *vmm = (struct vmm){.id = id_copy(request->vm_id), .pid = pid, .network = -1};
+    vmm->console = (struct console){.fd = take_fd(&console), .on_halt = kill_halted, .owner = vmm};
     vmm->tenure = id_copy(request->tenure);
     vmm->bare = !request->snapshot_id && !request->boot_image;
     map_put(&vmms, vmm->id.text, vmm);

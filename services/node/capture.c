@@ -1,6 +1,7 @@
 #include "services/node/capture.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "lib/alloc.h"
 #include "lib/file.h"
@@ -153,8 +154,10 @@ int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err)
 bool capture_is_written(const char *snapshot_id)
 {
     AUTO_FREE char *manifest = store_path(STORE_INCOMING, snapshot_id, FILE_MANIFEST);
+    struct stat status;
 
-    return file_exists(manifest) || store_has_snapshot(snapshot_id);
+    /* A power cut can leave the file empty. */
+    return (stat(manifest, &status) == 0 && status.st_size > 0) || store_has_snapshot(snapshot_id);
 }
 
 static int await_stage(struct publication captured, enum event_kind stage, int64_t deadline,

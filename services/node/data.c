@@ -38,6 +38,10 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
     if (sandbox->vm->user_count >= MOST_CONNECTIONS_PER_VM)
         return fail(err, EUSERS, "the sandbox has %d connections already", MOST_CONNECTIONS_PER_VM);
     vm_enter(sandbox->vm, user);
+    /* What a client has the guest sync must be found again after a power cut. */
+    while (!user->vm->recorded)
+        if (condition_wait(&user->vm->became_recorded, NO_DEADLINE) < 0)
+            return fail(err, ESTALE, "the sandbox is not running on this node");
     return agent_connect(user->vm, deadline_in(AGENT_PATIENCE), agent, err);
 }
 

@@ -10,15 +10,17 @@
 #include "lib/text.h"
 #include "schemas/keeper.h"
 #include "schemas/store.h"
+#include "services/node/health.h"
 #include "services/node/node.h"
 
 #define PERIOD_MS 1000
-#define FIRST_PERIOD_MS 100
+#define SHORT_PERIOD_MS 100
+#define KEEPER_TIMEOUT SECONDS(10)
 
 static struct {
     struct id host_id, tenure;
     int64_t asked_ms, end_ms;
-    bool leaving, keeperless;
+    bool leaving;
     struct condition renewed;
 } lease;
 
@@ -35,13 +37,24 @@ static int load_host_id(struct error *err)
                      err);
 }
 
+/* The request also carries the node's health, so a change in that is told at once. */
 static void ask_for_ever(void *argument UNUSED)
 {
-    for (;; fiber_sleep(*lease.tenure.text && !lease.keeperless ? PERIOD_MS : FIRST_PERIOD_MS))
+    const char *told_fault = NULL;
+    int64_t due_at = 0;
+
+    for (;; fiber_sleep(told_fault ? SHORT_PERIOD_MS : PERIOD_MS)) {
+        const char *fault = node_health_fault();
+
+        if (*lease.tenure.text && fault && fault == told_fault && now_ms() < due_at)
+            continue;
         bus_publish((struct publication){LEASE_WANTED, setting_text(SETTING_NODE_ID),
                                          .body = MESSAGE(lease_request, node.incarnation.text,
                                                          lease.host_id.text, boot_ms(),
-                                                         lease.leaving, lease.keeperless)});
+                                                         lease.leaving, fault)});
+        told_fault = fault;
+        due_at = deadline_in(PERIOD_MS);
+    }
 }
 
 /* It counts from the asking, so a grant that comes late or twice gives no more than the first. */
@@ -61,16 +74,16 @@ static int hear_grant(struct bus_event *event, struct error *err)
         die("this node was given up for lost, and its sandboxes have gone on without it");
     lease.tenure = id_copy(grant->tenure);
 
-    /* A keeper that is out of reach has ended, and its VMMs with it. */
+    /* A keeper that is out of reach has ended, and its VMMs with it. One that is slow has not. */
     int result = keeper_ask(
         (struct keeper_call){KEEPER_NODE_SOCKET,
                              MESSAGE(keeper_lease, grant->tenure, end_ms, grant->vacated),
-                             TYPE(keeper_status), &keeper},
+                             TYPE(keeper_status), &keeper, .deadline = deadline_in(KEEPER_TIMEOUT)},
         err);
-    lease.keeperless = result == -ENOLINK;
+    node_health_note_keeper(result == 0);
     if (result == 0)
         lease.leaving = keeper->leaving;
-    else if (!lease.keeperless)
+    else if (result != -ENOLINK)
         return result;
     lease.end_ms = lease.end_ms == NO_DEADLINE ? end_ms : MAX(lease.end_ms, end_ms);
     condition_broadcast(&lease.renewed);

@@ -5,9 +5,13 @@
 #include "services/node/agent.h"
 #include "services/node/capture.h"
 #include "services/node/driver.h"
+#include "services/node/network.h"
+#include "services/node/salvage.h"
+#include "services/node/vm_record.h"
 #include "services/node/warm.h"
 
-#define GATEWAY_PATIENCE SECONDS(60)
+#define RUNTIME_FAILURE "runtime_failure"
+#define UPLOAD_RETRY_MS SECONDS(5)
 #define FLUSH_PATIENCE SECONDS(10)
 /* A stop keeps nothing but what is flushed. */
 #define LAST_FLUSH_PATIENCE MINUTES(2)
@@ -31,6 +35,7 @@ static action *const table[INPUT_COUNT][PHASE_COUNT] = {
     [REVOKED]        = {NULL,     abandon, abandon},
     [ADOPTED]        = {NULL,     mend,    mend},
     [SILENT]         = {NULL,     nudge,   NULL},
+    [GATEWAY_ANSWERED] = {NULL,   network_update, NULL},
     /* clang-format on */
 };
 
@@ -54,25 +59,6 @@ static int reach(struct sandbox *sandbox, int64_t stopped_us, struct lineage lin
     return 0;
 }
 
-/* Returns once the gateway enforces this revision's policy. */
-static int await_network(struct sandbox *sandbox, struct vm_claim claim, struct lineage lineage,
-                         struct bus_event **ready, struct error *err)
-{
-    claim.vm_id = sandbox->vm->id.text;
-    claim.spec = sandbox->spec;
-
-    struct publication claimed = {VM_CLAIMED, claim.vm_id, lineage, MESSAGE_OF(vm_claim, &claim)};
-    int64_t deadline = deadline_in(GATEWAY_PATIENCE);
-    const struct network_state *network;
-
-    do {
-        if (bus_publish_until(claimed, NETWORK_READY, deadline, ready, err) < 0)
-            return fail_context(err, "the node's gateway does not answer");
-        network = (*ready)->body;
-    } while (network->revision < claim.spec->revision);
-    return network->error ? fail(err, EIO, "set up the network: %s", network->error) : 0;
-}
-
 /* A guest that does not answer runs all the same. */
 static int thaw(struct vm *vm, struct error *err)
 {
@@ -89,7 +75,7 @@ static int introduce(struct sandbox *sandbox, bool warm, struct lineage lineage,
 {
     if (sandbox->vm->paused)
         TRY(thaw(sandbox->vm, err));
-    TRY(await_network(sandbox, (struct vm_claim){.warm = warm}, lineage, ready, err));
+    TRY(network_connect(sandbox, warm, lineage, ready, err));
     TRY(agent_refresh(sandbox->vm, sandbox->spec->sandbox_id, err));
     return agent_trust(sandbox->vm, (*ready)->body, err);
 }
@@ -110,12 +96,22 @@ static int activate(struct sandbox *sandbox, struct lineage lineage, struct erro
     bool is_ready = introduce(sandbox, warm, lineage, &ready, err) == 0;
     if (!is_ready && !old)
         return failed(err);
-    if (!is_ready)
+    if (!is_ready) {
         vm_explain(new, err);
-    sandbox_take_vm(sandbox, is_ready ? new : old);
-    sandbox_end_vm(sandbox, is_ready ? old : new, lineage);
-    sandbox->phase = is_ready ? RUNNING : old_phase;
-    return is_ready ? reach(sandbox, 0, event_lineage(ready)) : failed(err);
+        sandbox_take_vm(sandbox, old);
+        sandbox_end_vm(sandbox, new, lineage);
+        sandbox->phase = old_phase;
+        return failed(err);
+    }
+    sandbox->phase = RUNNING;
+    sandbox->network_pending = false;
+    if (old)
+        vm_disconnect(old);
+    reach(sandbox, 0, event_lineage(ready));
+    vm_record_flush_first(new);
+    /* Last, so that whenever this service or its host dies, one of the two VMs has a record. */
+    sandbox_end_vm(sandbox, old, lineage);
+    return 0;
 }
 
 static int replace(struct sandbox *sandbox, struct lineage lineage, struct error *err)
@@ -166,15 +162,11 @@ static int take_snapshot(struct sandbox *sandbox, enum event_kind stage, struct 
 
 static int run(struct sandbox *sandbox, struct lineage lineage, struct error *err)
 {
-    AUTO_EVENT struct bus_event *ready = NULL;
     int64_t stopped_us = 0;
 
-    TRY(await_network(sandbox, (struct vm_claim){.repeated = true}, lineage, &ready, err));
     if (sandbox->vm->paused)
         TRY(thaw(sandbox->vm, err));
-    /* Only a new policy can bring a new authority, and a snapshot must not depend on the guest. */
-    if (!sandbox->spec->snapshot_id)
-        TRY(agent_trust(sandbox->vm, ready->body, err));
+    TRY(network_update(sandbox, lineage, err));
     sandbox->phase = RUNNING;
     TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, lineage, &stopped_us, err));
     return reach(sandbox, stopped_us, lineage);
@@ -182,9 +174,7 @@ static int run(struct sandbox *sandbox, struct lineage lineage, struct error *er
 
 static int hold(struct sandbox *sandbox, struct lineage lineage, struct error *err)
 {
-    AUTO_EVENT struct bus_event *ready = NULL;
-
-    TRY(await_network(sandbox, (struct vm_claim){.repeated = true}, lineage, &ready, err));
+    TRY(network_update(sandbox, lineage, err));
     TRY(flush(sandbox, err));
     TRY(vm_pause(sandbox->vm, err));
     sandbox->phase = PAUSED;
@@ -205,7 +195,12 @@ static int finish(struct sandbox *sandbox, struct lineage lineage, struct error 
 
     if (!spec->snapshot_id || !capture_is_written(spec->snapshot_id))
         return miss(sandbox, lineage, err);
-    TRY(capture_hand_over(spec->snapshot_id, spec->org_id, SNAPSHOT_DURABLE, lineage, err));
+    /* That snapshot may be all that there is of the sandbox, so this never gives up. */
+    while (capture_hand_over(spec->snapshot_id, spec->org_id, SNAPSHOT_DURABLE, lineage, err) < 0) {
+        if (fiber_sleep(UPLOAD_RETRY_MS) < 0)
+            return failed(err);
+        log_warning("store %s: %s", spec->snapshot_id, err->message);
+    }
     return reach(sandbox, 0, lineage);
 }
 
@@ -228,13 +223,23 @@ static int mourn(struct sandbox *sandbox UNUSED, struct lineage lineage UNUSED, 
     return fail(err, EIO, "the VM has ended");
 }
 
-static int miss(struct sandbox *sandbox, struct lineage lineage UNUSED, struct error *err)
+/* A revision for a sandbox whose VM has gone is answered with how that ended, if it is known. */
+static int miss(struct sandbox *sandbox, struct lineage lineage, struct error *err UNUSED)
 {
     const struct sandbox_report *last = sandbox->report;
 
-    if (last && last->error && last->generation == sandbox->spec->generation)
-        return fail(err, ESRCH, "%s", last->error);
-    return fail(err, ESRCH, "the VM is gone: its node was stopped, or its host restarted");
+    if (last && last->error && !text_is_among(last->state, TEXTS("running", "paused")) &&
+        last->generation == sandbox->spec->generation)
+        sandbox_report(sandbox, *last, lineage);
+    else
+        sandbox_report(sandbox,
+                       (struct sandbox_report){
+                           .state = "failed",
+                           .error_code = RUNTIME_FAILURE,
+                           .error = "the VM is gone: its node was stopped, or its host restarted",
+                           .vm_end = vm_end_name(VM_END_HOST)},
+                       lineage);
+    return 0;
 }
 
 /*
@@ -244,8 +249,10 @@ static int miss(struct sandbox *sandbox, struct lineage lineage UNUSED, struct e
 static int mend(struct sandbox *sandbox, struct lineage lineage UNUSED, struct error *err)
 {
     const struct sandbox_spec *spec = sandbox->spec;
-    bool capturing = spec->snapshot_id && spec->revision > sandbox->report->revision;
+    bool capturing = sandbox_is_capturing(sandbox);
 
+    if (sandbox->vm->end)
+        return 0;
     /* The VMM may still be writing for the last run, and answers nothing until it has done. */
     if (capturing) {
         TRY(sandbox->vm->driver->ping(sandbox->vm, CAPTURE_PATIENCE, err));
@@ -274,35 +281,92 @@ int lifecycle_input_for(const char *desired)
     return -ENOSYS;
 }
 
-/* Returns the state that a failed action leaves. */
-static const char *fall_back(struct sandbox *sandbox, bool may_survive, struct lineage lineage)
+/* Returns whether the VM could be put back into the phase that a failed action found it in. */
+static bool restore_phase(struct sandbox *sandbox, struct sandbox_report report)
 {
     struct vm *vm = sandbox->vm;
     struct error err;
 
-    if (may_survive && sandbox->phase == PAUSED && vm_pause(vm, &err) == 0)
-        return "paused";
-    if (may_survive && sandbox->phase == RUNNING && (!vm->paused || thaw(vm, &err) == 0))
-        return "running";
-    sandbox_release_vm(sandbox, lineage);
-    return "failed";
+    /* First, so that no later run takes an abandoned capture for the guest's last state. */
+    report.state = sandbox->phase == PAUSED ? "paused" : "running";
+    sandbox_set_report(sandbox, report);
+    return sandbox->phase == PAUSED ? vm_pause(vm, &err) == 0 : !vm->paused || thaw(vm, &err) == 0;
 }
 
-void lifecycle_step(struct sandbox *sandbox, enum input input, struct lineage lineage)
+/* Whether a suspend or stop has written its snapshot, since when the guest has not run. */
+static bool is_shelved_but_for_upload(const struct sandbox *sandbox)
 {
-    action *act = table[input][sandbox->phase];
+    return sandbox_is_capturing(sandbox) &&
+           (wants(sandbox, WANT_SUSPENDED) || wants(sandbox, WANT_STOPPED)) &&
+           capture_is_written(sandbox->spec->snapshot_id);
+}
+
+/* Keeps the disk of a VM that has served the sandbox and cannot go on, and then removes the VM. */
+static void lose_vm(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage)
+{
+    const struct sandbox_spec *spec = sandbox->spec;
+    enum vm_end end = vm_how_ended(sandbox->vm);
     struct error err;
 
-    if (!act || act(sandbox, lineage, &err) == 0)
+    sandbox->phase = ABSENT;
+    if (salvage_disk(sandbox->vm, spec, sandbox->report, &err) < 0) {
+        error_prefix(&err, "its disk could not be kept");
+        error_prefix(&err, "%s", report.error);
+        report.error = err.message;
+    }
+    if (is_shelved_but_for_upload(sandbox) &&
+        capture_hand_over(spec->snapshot_id, spec->org_id, SNAPSHOT_DURABLE, lineage,
+                          &(struct error){0}) == 0) {
+        report = (struct sandbox_report){.state = spec->desired, .snapshot_id = spec->snapshot_id};
+    } else {
+        report.state = end == VM_END_POWEROFF ? "stopped" : "failed";
+        report.vm_end = vm_end_name(end);
+    }
+    if (sandbox_is_interrupted(sandbox))
+        return;
+    sandbox_release_vm(sandbox, lineage);
+    sandbox_report(sandbox, report, lineage);
+}
+
+struct step {
+    struct sandbox *sandbox;
+    enum input input;
+    struct lineage lineage;
+};
+
+static void take_step(void *argument)
+{
+    const struct step *step = argument;
+    struct sandbox *sandbox = step->sandbox;
+    struct error err;
+    struct sandbox_report report = {
+        .state = "failed", .error_code = RUNTIME_FAILURE, .error = err.message};
+
+    if (table[step->input][sandbox->phase](sandbox, step->lineage, &err) == 0 ||
+        sandbox_is_interrupted(sandbox))
         return;
     if (sandbox->vm)
         vm_explain(sandbox->vm, &err);
     log_warning("%s failed: %s", sandbox->spec->sandbox_id, err.message);
 
-    bool may_survive = sandbox->vm && !sandbox->vm->end && input != ADOPTED;
-    sandbox_report(sandbox,
-                   (struct sandbox_report){.state = fall_back(sandbox, may_survive, lineage),
-                                           .error_code = "runtime_failure",
-                                           .error = err.message},
-                   lineage);
+    if (sandbox->phase == ABSENT) {
+        sandbox_release_vm(sandbox, step->lineage);
+        sandbox_report(sandbox, report, step->lineage);
+    } else if (!sandbox->vm->end && step->input != ADOPTED && restore_phase(sandbox, report)) {
+        sandbox_publish_report(sandbox, step->lineage);
+    } else {
+        lose_vm(sandbox, report, step->lineage);
+    }
+}
+
+void lifecycle_step(struct sandbox *sandbox, enum input input, struct lineage lineage)
+{
+    struct step step = {sandbox, input, lineage};
+
+    if (!table[input][sandbox->phase] || sandbox_is_interrupted(sandbox))
+        return;
+    /* In a fiber of its own, which a deletion can cancel. */
+    sandbox->step = fiber_start(take_step, &step);
+    fiber_await(sandbox->step, NO_DEADLINE);
+    fiber_join(TAKE(sandbox->step));
 }

@@ -12,8 +12,9 @@ enum input {
     WANT_DELETED,
     VM_ENDED,
     REVOKED,
-    ADOPTED, /* by a new run of this service, perhaps in the middle of an action */
-    SILENT,  /* its guest does not answer */
+    ADOPTED,          /* by a new run of this service, perhaps in the middle of an action */
+    SILENT,           /* its guest does not answer */
+    GATEWAY_ANSWERED, /* late, about a policy that it was given before */
     INPUT_COUNT
 };
 
@@ -21,6 +22,6 @@ enum input {
 int lifecycle_input_for(const char *desired);
 /*
  * Acts, and reports. An action that fails leaves the sandbox in the phase that it was in, or else
- * failed, with no VM.
+ * with no VM and its disk kept. One that a deletion interrupts reports nothing.
  */
 void lifecycle_step(struct sandbox *sandbox, enum input input, struct lineage lineage);

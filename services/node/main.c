@@ -7,6 +7,7 @@
 #include "services/node/adopt.h"
 #include "services/node/boot_image.h"
 #include "services/node/data.h"
+#include "services/node/health.h"
 #include "services/node/lease.h"
 #include "services/node/node.h"
 #include "services/node/report.h"
@@ -17,9 +18,10 @@
 #define KEEPER_RETRY_MS 50
 
 static const struct bus_handler handlers[] = {
-    {SANDBOX_PLACED, sandbox_deliver},  {SANDBOX_CHANGED, sandbox_deliver},
-    {SANDBOX_REVOKED, sandbox_deliver}, {GATEWAY_STARTED, sandboxes_tell_gateway},
-    {POOL_RESIZED, warm_resize},        {0},
+    {SANDBOX_PLACED, sandbox_deliver},     {SANDBOX_CHANGED, sandbox_deliver},
+    {SANDBOX_REVOKED, sandbox_deliver},    {GATEWAY_STARTED, sandboxes_tell_gateway},
+    {NETWORK_READY, sandbox_hear_gateway}, {GATEWAY_REPORTED, node_health_hear_gateway},
+    {POOL_RESIZED, warm_resize},           {0},
 };
 
 static int check_readiness(struct error *err)

@@ -41,8 +41,11 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
     add_option(arguments, "-machine",
                FORMAT(value, "%s,memory-backend=ram,suppress-vmdesc=on", arch.qemu_machine));
     add_option(arguments, "-global", "migration.send-configuration=off");
-    /* The guest's one neighbour knows where it is. */
-    add_option(arguments, "-global", "migration.announce-rounds=0");
+    /*
+     * A restored guest need not announce its address. But with no rounds at all, QEMU frees a timer
+     * that it uses when the guest resets the network device, as at a reboot, and crashes.
+     */
+    add_option(arguments, "-global", "migration.announce-rounds=1");
 
     add_option(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=" TRANSLATION_CACHE_MIB);
     add_option(arguments, "-cpu", kvm ? "host" : arch.emulated_cpu);

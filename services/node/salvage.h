@@ -1,7 +1,16 @@
-/* A VM of an earlier tenure never runs again, but its disk may hold what no snapshot has. */
+/* Keeping the disk of a VM that will not run again: it may hold what no snapshot has. */
 #pragma once
 
-#include "schemas/record.h"
+#include "services/node/vm.h"
 
-/* In the background: ends the VM, keeps its disk as a snapshot of its sandbox, and removes it. */
-void salvage_start(const char *vm_id, const struct vm_record *record);
+/*
+ * Kills the VMM, seals the disk as a snapshot, and returns once the scheduler has recorded that.
+ * Only then may the VM's files go. It tries for as long as it takes, and so fails only if it is
+ * cancelled, or the disk is missing or has lost a write. `report` is the last one on the VM.
+ */
+int salvage_disk(struct vm *vm, const struct sandbox_spec *spec,
+                 const struct sandbox_report *report, struct error *err) MUST_CHECK;
+/* The same for a VM from before the node was given up for lost, which is then removed. */
+void salvage_in_background(const char *vm_id, const struct vm_record *record);
+/* Whether a VM that ended with its keeper or host has yet to have its first attempt finished. */
+bool salvage_is_recovering_host(void);

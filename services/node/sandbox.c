@@ -1,12 +1,15 @@
 #include "services/node/sandbox.h"
 
+#include <sys/param.h>
+
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/node/lease.h"
 #include "services/node/lifecycle.h"
+#include "services/node/network.h"
 #include "services/node/node.h"
+#include "services/node/vm_record.h"
 
 /* How long an actor outlives its VM, to ignore what comes late and to repeat its last report. */
 #define REMEMBERED MINUTES(10)
@@ -40,7 +43,7 @@ struct sandbox *sandbox_find(const char *id)
 }
 
 /* Each state has the event of its name. */
-static void publish_report(const struct sandbox *sandbox, struct lineage lineage)
+void sandbox_publish_report(const struct sandbox *sandbox, struct lineage lineage)
 {
     struct message report = MESSAGE_OF(sandbox_report, sandbox->report);
 
@@ -51,39 +54,55 @@ static void publish_report(const struct sandbox *sandbox, struct lineage lineage
             bus_publish((struct publication){kind, sandbox->spec->sandbox_id, lineage, report});
 }
 
+bool sandbox_is_capturing(const struct sandbox *sandbox)
+{
+    return sandbox->spec->snapshot_id && sandbox->spec->revision > sandbox->report->revision;
+}
+
+bool sandbox_is_interrupted(const struct sandbox *sandbox)
+{
+    return sandbox->spec->revision < sandbox->deleted_revision;
+}
+
 void sandbox_save(const struct sandbox *sandbox)
 {
     const struct vm *vm = sandbox->vm;
-    AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_RECORD);
     struct vm_record record = {sandbox->spec,
                                sandbox->report,
                                vm->machine,
                                vm->snapshot_id.text,
                                *vm->latest_id.text ? vm->latest_id.text : NULL,
-                               lease_tenure()};
+                               lease_tenure(),
+                               .policy_revision = sandbox->policy_revision};
     struct error err;
 
-    if (record_save(path, MESSAGE_OF(vm_record, &record), &err) < 0)
+    if (vm_record_save(vm, &record, &err) < 0)
         log_error("%s would not outlive a restart of this service: %s", sandbox->spec->sandbox_id,
                   err.message);
 }
 
-void sandbox_report(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage)
+void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report)
 {
+    /* An adopted VM can end before the node has chosen its own machine. */
     const struct machine *machine = sandbox->vm ? sandbox->vm->machine : node.machine;
-    AUTO_FREE char *name = machine_name(machine, machine->build);
+    AUTO_FREE char *name = sandbox->vm ? machine_name(machine, machine->build) : NULL;
+    AUTO_RECORD const struct sandbox_report *previous = sandbox->report;
 
     report.sandbox_id = sandbox->spec->sandbox_id;
     report.revision = sandbox->spec->revision;
     report.generation = sandbox->spec->generation;
-    report.runtime = machine->runtime;
-    report.accelerator = machine->accelerator;
-    report.machine = sandbox->vm ? name : NULL;
-    record_free(sandbox->report);
+    report.runtime = machine ? machine->runtime : NULL;
+    report.accelerator = machine ? machine->accelerator : NULL;
+    report.machine = name;
     sandbox->report = record_copy(MESSAGE_OF(sandbox_report, &report));
     if (sandbox->vm)
         sandbox_save(sandbox);
-    publish_report(sandbox, lineage);
+}
+
+void sandbox_report(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage)
+{
+    sandbox_set_report(sandbox, report);
+    sandbox_publish_report(sandbox, lineage);
 }
 
 static void on_vm_end(void *actor)
@@ -126,11 +145,12 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
     if (lease_check(err) < 0)
         return 0;
     /* What was meant for an earlier run may be older than a deletion that this one never saw. */
-    if (!text_equal(spec->incarnation, node.incarnation.text) || spec->revision < known)
+    if (!text_equal(spec->incarnation, node.incarnation.text) || spec->revision < known ||
+        spec->revision < sandbox->deleted_revision)
         return 0;
     if (spec->revision == known) {
         if (sandbox->report)
-            publish_report(sandbox, event_lineage(event));
+            sandbox_publish_report(sandbox, event_lineage(event));
         return 0;
     }
 
@@ -139,6 +159,7 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
         return fail(err, ENOSYS, "this node does not know the state '%s'", spec->desired);
     if (sandbox->vm && spec->generation != sandbox->spec->generation + spec->replaces)
         lifecycle_step(sandbox, REVOKED, event_lineage(event));
+    network_note_revision(sandbox, spec);
     record_free(sandbox->spec);
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, spec));
     lifecycle_step(sandbox, input, event_lineage(event));
@@ -162,9 +183,13 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
         sandbox->silent = false;
         lifecycle_step(sandbox, SILENT, (struct lineage){0});
     }
-    if (!event && sandbox->vm && sandbox->vm->end)
+    if (sandbox->gateway_answered) {
+        lifecycle_step(sandbox, GATEWAY_ANSWERED, (struct lineage){0});
+        sandbox->gateway_answered = false;
+    }
+    if (sandbox->vm && sandbox->vm->end)
         lifecycle_step(sandbox, VM_ENDED, (struct lineage){0});
-    else if (event && event->kind != SANDBOX_REVOKED)
+    if (event && event->kind != SANDBOX_REVOKED)
         result = receive_spec(sandbox, event, err);
     else if (event && sandbox->vm &&
              ((const struct activation *)event->body)->generation == sandbox->spec->generation)
@@ -174,9 +199,37 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     return result;
 }
 
+/* A deletion does not wait for its turn in the mailbox: it cancels the step that is being taken. */
+static void interrupt_if_deleted(struct sandbox *sandbox, const struct sandbox_spec *spec)
+{
+    if (lifecycle_input_for(spec->desired) != WANT_DELETED ||
+        !text_equal(spec->incarnation, node.incarnation.text))
+        return;
+    sandbox->deleted_revision = MAX(sandbox->deleted_revision, spec->revision);
+    if (sandbox->step && sandbox_is_interrupted(sandbox))
+        fiber_cancel(sandbox->step);
+}
+
 int sandbox_deliver(struct bus_event *event, struct error *err UNUSED)
 {
-    actor_post(sandbox_get(event->subject_id.text)->actor, event);
+    struct sandbox *sandbox = sandbox_get(event->subject_id.text);
+
+    if (event->kind == SANDBOX_CHANGED)
+        interrupt_if_deleted(sandbox, event->body);
+    actor_post(sandbox->actor, event);
+    return 0;
+}
+
+int sandbox_hear_gateway(struct bus_event *event, struct error *err UNUSED)
+{
+    const struct network_state *network = event->body;
+    struct sandbox *sandbox = sandbox_find(network->sandbox_id);
+
+    if (sandbox && sandbox->phase == RUNNING && sandbox->network_pending && !sandbox->step &&
+        !network->error) {
+        sandbox->gateway_answered = true;
+        actor_set_timer(sandbox->actor, now_ms());
+    }
     return 0;
 }
 
@@ -187,7 +240,10 @@ void sandbox_adopt(struct vm *vm, const struct vm_record *record)
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, record->spec));
     sandbox->report = record_copy(MESSAGE_OF(sandbox_report, record->report));
     sandbox->phase = text_equal(record->report->state, "paused") ? PAUSED : RUNNING;
+    sandbox->policy_revision = record->policy_revision;
+    sandbox->network_pending = record->spec->network_policy != NULL;
     sandbox->adopted = true;
+    vm->recorded = true;
     sandbox_take_vm(sandbox, vm);
     actor_set_timer(sandbox->actor, now_ms());
 }
@@ -227,9 +283,10 @@ void sandboxes_list(struct list *activations)
             continue;
 
         struct activation *activation = NEW(struct activation);
-        *activation =
-            (struct activation){actor->id.text, sandbox->spec->generation, sandbox->spec->revision,
-                                sandbox->vm->id.text, sandbox->vm->busy};
+        *activation = (struct activation){
+            actor->id.text,          sandbox->spec->generation,
+            sandbox->spec->revision, sandbox->vm->id.text,
+            sandbox->vm->busy,       .policy_revision = sandbox->policy_revision};
         list_add(activations, activation);
     }
 }

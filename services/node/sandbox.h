@@ -6,7 +6,7 @@
 #include "services/node/vm.h"
 
 enum phase {
-    ABSENT, /* no VM: not yet, or no longer */
+    ABSENT, /* no VM serves it: not yet, or no longer */
     RUNNING,
     PAUSED,
     PHASE_COUNT
@@ -16,15 +16,24 @@ struct sandbox {
     struct actor *actor;
     enum phase phase;
     struct vm *vm;
-    bool adopted, silent;            /* inputs that no event brings, until they are acted on */
-    const struct sandbox_spec *spec; /* the last revision that was taken up */
-    const struct sandbox_report
-        *report; /* on the last that was seen through; told again if asked */
+    const struct sandbox_spec *spec;     /* the last revision that was taken up */
+    const struct sandbox_report *report; /* on the last that was finished; told again if asked */
+
+    /* Inputs that no event brings, until they are acted on. */
+    bool adopted, silent, gateway_answered;
+
+    struct fiber *step;       /* of its lifecycle, while one is being taken */
+    int64_t deleted_revision; /* once it is known to be deleted, earlier revisions are skipped */
+
+    /* These three are network.c's. */
+    int64_t policy_revision, old_policy_lapses_at;
+    bool network_pending;
 };
 
-/* Handlers: of the events for one sandbox, and of gateway.started. */
+/* Handlers: of the events for one sandbox, of gateway.started and of network.ready. */
 int sandbox_deliver(struct bus_event *event, struct error *err);
 int sandboxes_tell_gateway(struct bus_event *event, struct error *err);
+int sandbox_hear_gateway(struct bus_event *event, struct error *err);
 
 /* Takes a VM that an earlier run of this service left, with the sandbox that it serves. */
 void sandbox_adopt(struct vm *vm, const struct vm_record *record);
@@ -34,8 +43,7 @@ void sandbox_note_silence(struct sandbox *sandbox);
 struct sandbox *sandbox_find(const char *id);
 /* Adds a `struct activation`, for the list to own, for each sandbox that has a VM. */
 void sandboxes_list(struct list *activations);
-/* Of the sandboxes that have a VM. */
-/* The vCPUs and memory of them all. */
+/* The vCPUs and memory of the sandboxes that have a VM. */
 struct shape sandboxes_total(void);
 
 /* For the actions of lifecycle.c. */
@@ -43,7 +51,14 @@ void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);
 void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage);
 /* For one that it has had, and no longer has. NULL is fine. */
 void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct lineage lineage);
-/* Writes down what a new run of this service needs to adopt the VM. */
+/* Whether the revision in hand takes a snapshot, and has not been reported on yet. */
+bool sandbox_is_capturing(const struct sandbox *sandbox);
+/* Whether a deletion has arrived that makes the revision in hand pointless. */
+bool sandbox_is_interrupted(const struct sandbox *sandbox);
+/* Writes down, durably, what a new run of this service needs to adopt the VM. */
 void sandbox_save(const struct sandbox *sandbox);
-/* Records and publishes what came of the revision. Fills in whose report it is. */
+/* Sets and saves what came of the revision, without publishing it. Fills in whose report it is. */
+void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report);
+void sandbox_publish_report(const struct sandbox *sandbox, struct lineage lineage);
+/* Both of those. */
 void sandbox_report(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage);

@@ -64,6 +64,20 @@ int vm_share_file(const struct vm *vm, const char *name, int64_t size, struct er
                                                                      : 0;
 }
 
+void vm_set_ended_with_keeper(struct vm *vm)
+{
+    record_free(vm->end);
+    vm->end = record_copy(MESSAGE(keeper_ended, .cause = "ended with its keeper or its host",
+                                  .console = "", .with_keeper = true));
+}
+
+enum vm_end vm_how_ended(const struct vm *vm)
+{
+    if (!vm->end)
+        return VM_END_CRASH;
+    return vm->end->with_keeper ? VM_END_HOST : vm_end_from_console(vm->end->console);
+}
+
 static void watch(void *argument)
 {
     struct vm *vm = argument;
@@ -76,11 +90,8 @@ static void watch(void *argument)
     fiber_cancel(pulse);
     if (result == -ECANCELED)
         return;
-    if (result < 0) {
-        record_free(vm->end);
-        vm->end =
-            record_copy(MESSAGE(keeper_ended, .cause = "ended with its keeper", .console = ""));
-    }
+    if (result < 0)
+        vm_set_ended_with_keeper(vm);
     if (vm->on_end)
         vm->on_end(vm->owner);
 }
@@ -143,6 +154,10 @@ int vm_explain(struct vm *vm, struct error *err)
         fiber_await(vm->watcher, deadline_in(END_PATIENCE));
     if (!vm->end)
         return failed(err);
+    if (vm_how_ended(vm) == VM_END_REBOOT)
+        return fail(err, EIO, "the guest rebooted");
+    if (vm_how_ended(vm) == VM_END_POWEROFF)
+        return fail(err, EIO, "the guest powered off");
 
     const char *console = vm->end->console;
     const char *panic = strstr(console, "Kernel panic");
@@ -195,17 +210,43 @@ void vm_leave(struct vm_user *user)
     condition_broadcast(&user->vm->user_left);
 }
 
+static int destroy_vmm(const char *vm_id, struct error *err)
+{
+    return keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_destroy, vm_id),
+                                           TYPE(keeper_ended), .deadline = NO_DEADLINE},
+                      err);
+}
+
 void vm_destroy_stray(const char *id)
 {
     AUTO_SHIELD bool shield = fiber_shield();
-    struct keeper_call call = {KEEPER_NODE_SOCKET, MESSAGE(keeper_destroy, id), TYPE(keeper_ended)};
     struct error err;
 
     /* A keeper that is out of reach has ended, and its VMMs with it. */
-    if (keeper_ask(call, &err) < 0 && err.code != ENOLINK)
+    if (destroy_vmm(id, &err) < 0 && err.code != ENOLINK)
         log_warning("destroy %s: %s", id, err.message);
     if (store_remove(STORE_VMS, id, &err) < 0)
         log_warning("%s", err.message);
+}
+
+void vm_disconnect(struct vm *vm)
+{
+    AUTO_SHIELD bool shield = fiber_shield();
+
+    fiber_stop(TAKE(vm->watcher));
+    while (!LIST_EMPTY(&vm->users)) {
+        struct vm_user *user;
+
+        LIST_FOREACH (user, &vm->users, link)
+            fiber_cancel(user->fiber);
+        condition_wait(&vm->user_left, NO_DEADLINE);
+    }
+}
+
+int vm_kill(struct vm *vm, struct error *err)
+{
+    vm_disconnect(vm);
+    return destroy_vmm(vm->id.text, err);
 }
 
 void vm_destroy(struct vm *vm)
@@ -214,14 +255,7 @@ void vm_destroy(struct vm *vm)
 
     if (!vm)
         return;
-    fiber_stop(vm->watcher);
-    while (!LIST_EMPTY(&vm->users)) {
-        struct vm_user *user;
-
-        LIST_FOREACH (user, &vm->users, link)
-            fiber_cancel(user->fiber);
-        condition_wait(&vm->user_left, NO_DEADLINE);
-    }
+    vm_disconnect(vm);
     stream_free(vm->agent);
     stream_free(vm->control);
     vm_destroy_stray(vm->id.text);

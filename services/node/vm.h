@@ -6,6 +6,7 @@
 #include "bus/bus.h"
 #include "lib/stream.h"
 #include "schemas/keeper.h"
+#include "schemas/vm_end.h"
 
 #define AUTO_VM AUTO(release_vm)
 /* The VMM's control socket, in the VM's shared directory. */
@@ -35,6 +36,9 @@ struct vm {
     bool unnamed;          /* restored, and its programs are frozen until it has an identity */
     bool busy;             /* in the last few seconds */
 
+    bool recorded; /* its record is on the host's disk, so a power cut would not orphan it */
+    struct condition became_recorded;
+
     int64_t guest_cpu_us, vmm_cpu_us; /* these three are activity.c's */
     int64_t ask_by;
 
@@ -58,6 +62,10 @@ struct vm {
 struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine);
 /* Gives it another shape and machine, before it has a guest. */
 void vm_describe(struct vm *vm, const struct shape *shape, const struct machine *machine);
+/* For a VM that will not run again: ends its users, and stops watching its VMM. */
+void vm_disconnect(struct vm *vm);
+/* The same, and kills the VMM. Succeeds only if a keeper confirms that. The VM's files stay. */
+int vm_kill(struct vm *vm, struct error *err) MUST_CHECK;
 /* Kills the VMM and removes the VM's files, whatever befalls the caller. NULL is fine. */
 void vm_destroy(struct vm *vm);
 void release_vm(struct vm **vm);
@@ -71,6 +79,9 @@ int vm_resume(struct vm *vm, struct error *err) MUST_CHECK;
 const char *vm_latest_snapshot(const struct vm *vm);
 /* Starts to watch a VMM that is running. */
 void vm_watch(struct vm *vm);
+/* For a VM whose VMM the present keeper does not have. */
+void vm_set_ended_with_keeper(struct vm *vm);
+enum vm_end vm_how_ended(const struct vm *vm);
 /* Puts the VMM's end and last words in place of a failure that they explain. */
 int vm_explain(struct vm *vm, struct error *err);
 

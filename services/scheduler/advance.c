@@ -1,17 +1,15 @@
 #include "services/scheduler/advance.h"
 
-#include "lib/alloc.h"
 #include "services/scheduler/amend.h"
 #include "services/scheduler/copies.h"
 #include "services/scheduler/express.h"
 #include "services/scheduler/losses.h"
 #include "services/scheduler/place.h"
-#include "services/scheduler/recover.h"
 #include "services/scheduler/settle.h"
 #include "services/scheduler/snapshots.h"
 
-/* Longer than a node spends on any step before it reports a failure itself. */
-#define OPERATION_PATIENCE MINUTES(15)
+/* A deletion that a node has not confirmed is recorded after this long. */
+#define DELETE_TIMEOUT MINUTES(15)
 
 struct transition;
 
@@ -215,7 +213,7 @@ static int start_oldest(struct change *change, struct error *err)
     if (db_boolean(change->row, 0, "op_copying"))
         return copies_await(change, err);
     if (db_boolean(change->row, 0, "op_superseded") && !text_equal(kind, "delete_sandbox"))
-        return change_fail(change, "canceled", "conflict", "the sandbox was deleted first");
+        return change_cancel(change);
     if (change_awaits_node(change))
         return 0;
     if (!transition || (text_equal(state, "deleted") && !text_equal(transition->goal, state)))
@@ -237,26 +235,25 @@ int advance(struct change *change, struct error *err)
     return 0;
 }
 
-/* Silence does not show that a VM is lost, so it is wanted as it was until its node says so. */
-static int withdraw(struct change *change, const char *reason)
+/*
+ * Silence shows nothing about what a node has done. So an operation waits for the node's report, or
+ * until the node's lease has lapsed and it is given up. Only a deletion need not know the outcome:
+ * a VM that the node still has when it returns is revoked.
+ */
+static void wait_for_node(struct change *change)
 {
-    change_settle(change, change_text(change, "op_prior_state"), NULL);
-    db_defer(change->transaction, "UPDATE sandboxes SET revision = revision + 1 WHERE id = $1",
-             change->sandbox_id);
-    return change_fail(change, "expired", "service_unavailable", reason);
-}
+    if (text_equal(change_text(change, "desired"), "deleted") &&
+        change_integer(change, "op_age_ms") > DELETE_TIMEOUT && losses_are_known()) {
+        change_succeed(change, "deleted");
+        return;
+    }
 
-/* Otherwise, if the node holds a VM when it returns, its inventory gets that revoked. */
-static int give_up(struct change *change, struct error *err)
-{
-    AUTO_FREE char *reason =
-        xasprintf("node %s did not answer in time; see its logs", change_text(change, "node_id"));
-
-    if (text_equal(change_text(change, "desired"), "deleted"))
-        return change_succeed(change, "deleted");
-    if (!db_boolean(change->row, 0, "op_activates"))
-        return withdraw(change, reason);
-    return recover_from_loss(change, "expired", "service_unavailable", reason, err);
+    const char *progress = db_boolean(change->row, 0, "node_is_alive")
+                               ? change_text(change, "state")
+                               : "waiting for its node, which does not answer; see the node's log";
+    db_defer(change->transaction,
+             "UPDATE operations SET progress = $2 WHERE id = $1 AND progress <> $2",
+             change_text(change, "op_id"), progress);
 }
 
 int advance_sandbox(const char *sandbox_id, struct error *err)
@@ -266,9 +263,8 @@ int advance_sandbox(const char *sandbox_id, struct error *err)
 
     if (found <= 0)
         return found;
-    if (change_awaits_node(&change) && change_integer(&change, "op_age_ms") > OPERATION_PATIENCE &&
-        losses_are_known())
-        TRY(give_up(&change, err));
+    if (change_awaits_node(&change))
+        wait_for_node(&change);
     change.tells_node = true;
     TRY(advance(&change, err));
     return change_commit(&change, err);

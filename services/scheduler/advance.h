@@ -5,7 +5,7 @@
 
 /* Ends those that need no node, and starts the first that does, unless one is in flight already. */
 int advance(struct change *change, struct error *err) MUST_CHECK;
-/* In a change of its own; an operation in flight is told to its node again, or expires. */
+/* In a change of its own; an operation in flight is told to its node again. */
 int advance_sandbox(const char *sandbox_id, struct error *err) MUST_CHECK;
 /* Handles sandbox.requested. */
 int advance_requested(struct bus_event *event, struct error *err);

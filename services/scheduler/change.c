@@ -17,6 +17,7 @@ bool state_is_resident(const char *state)
 static const char reading[] =
     "SELECT s.org_id, s.parent_id, s.state, desired, revision, generation, s.node_id, machine,"
     "  source, source_type, s.vcpu, s.memory_mib, disk_mib, dozing, network_policy,"
+    "  last_disk, attempt_id, term_ends_at, " NODE_IS_ALIVE " node_is_alive,"
     "  n.incarnation, n.closed AND NOT n.draining node_closed,"
     "  " ORG_IS_LIMITED " org_is_limited,"
     "  o.id op_id, o.kind op_kind, o.cause op_cause, o.state op_state, o.activates op_activates,"
@@ -152,11 +153,13 @@ void change_request(struct change *change, const char *sandbox_id, const char *k
         id.text, change_text(change, "org_id"), sandbox_id, kind, cause);
 }
 
-int change_wake_first(struct change *change, const char *kind, const char *cause, struct error *err)
+int change_wake_first(struct change *change, const char *kind, const char *cause,
+                      const char *arguments, struct error *err)
 {
     db_defer(change->transaction,
-             "INSERT INTO operations (id, position, org_id, sandbox_id, kind, cause)"
-             " OVERRIDING SYSTEM VALUE VALUES ($1, 0, $2, $3, $4, $5)",
-             id_new("op_").text, change_text(change, "org_id"), change->sandbox_id, kind, cause);
+             "INSERT INTO operations (id, position, org_id, sandbox_id, kind, cause, arguments)"
+             " OVERRIDING SYSTEM VALUE VALUES ($1, 0, $2, $3, $4, $5, $6)",
+             id_new("op_").text, change_text(change, "org_id"), change->sandbox_id, kind, cause,
+             arguments);
     return change_reload(change, err);
 }

@@ -43,9 +43,10 @@ void change_publish(struct change *change, struct publication publication);
 void change_request(struct change *change, const char *sandbox_id, const char *kind,
                     const char *cause);
 
-/* Adds one ahead of whatever is queued, which was asked of a running sandbox; and reloads. */
-int change_wake_first(struct change *change, const char *kind, const char *cause, struct error *err)
-    MUST_CHECK;
+/* Adds one ahead of whatever is queued, which was asked of a running sandbox; and reloads.
+ * `arguments` is a JSON object. */
+int change_wake_first(struct change *change, const char *kind, const char *cause,
+                      const char *arguments, struct error *err) MUST_CHECK;
 
 /* Whether a sandbox in this state has a VM. */
 bool state_is_resident(const char *state);

@@ -82,6 +82,10 @@ int copies_await(struct change *change, struct error *err)
                          change_text(change, "op_id")));
     if (!found)
         return change_succeed(change, NULL);
+    if (db_boolean(change->row, 0, "op_superseded")) {
+        TRY(delete_children(change, err));
+        return change_cancel(change);
+    }
     if (!db_text(worst, 0, "error"))
         return 0;
     TRY(left = delete_children(change, err));

@@ -12,18 +12,18 @@
 
 /* clang-format off */
 static const char renewal[] =
-    "UPDATE leases l SET asked_us = time_us, renewed_at = now(), keeperless = asked.keeperless,"
+    "UPDATE leases l SET asked_us = time_us, renewed_at = now(),"
     "  held_since = CASE WHEN ends_at < now() THEN now() ELSE held_since END,"
     "  ends_at = greatest(nullif(ends_at, 'infinity'),"
     "    coalesce(now() + nullif(length_ms, 0) * interval '1 ms', 'infinity'))"
-    " FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bool[], $5::bool[], $6::bigint[])"
-    "  WITH ORDINALITY asked (id, time_us, host, leaving, keeperless, length_ms, place), " UNHURRIED
+    " FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bool[], $5::text[], $6::bigint[])"
+    "  WITH ORDINALITY asked (id, time_us, host, leaving, fault, length_ms, place), " UNHURRIED
     " WHERE node_id = ANY (ARRAY(SELECT node_id FROM leases WHERE node_id = ANY ($1)"
     "    ORDER BY node_id FOR NO KEY UPDATE))"
     "  AND node_id = id AND " IS_NEWS("time_us") " AND host_id = host AND NOT lost"
-    "  AND (leaving_since IS NOT NULL) = leaving"
+    "  AND (leaving_since IS NOT NULL) = leaving AND l.fault IS NOT DISTINCT FROM asked.fault"
     " RETURNING place, tenure, leaving_since < now() - interval '500 ms' shut,"
-    "  leaving OR l.keeperless OR (SELECT closed FROM nodes n WHERE n.id = node_id) closed";
+    "  leaving OR l.fault IS NOT NULL OR (SELECT closed FROM nodes n WHERE n.id = node_id) closed";
 /* clang-format on */
 
 int64_t lease_length_ms(void)
@@ -41,15 +41,16 @@ static int renew(const struct bus_event *event, PGresult **lease, struct error *
 
     return db_gather(lease, err, PACE_MS, renewal, event->scope.text,
                      DECIMAL(event->envelope->time_us), request->host_id, DECIMAL(request->leaving),
-                     DECIMAL(request->keeperless), DECIMAL(lease_length_ms()));
+                     request->fault, DECIMAL(lease_length_ms()));
 }
 
 static int wake_those_who_left(struct db *transaction, const char *node_id, struct error *err)
 {
     AUTO_ROWS PGresult *rows = NULL;
     int count = db_query(transaction, &rows, err,
-                         "SELECT id, org_id FROM sandboxes WHERE wakes_with = $1"
-                         "  AND state = 'suspended'",
+                         "SELECT id, org_id FROM sandboxes s WHERE wakes_with = $1"
+                         "  AND state = 'suspended' AND NOT EXISTS (SELECT FROM operations"
+                         "    WHERE sandbox_id = s.id AND completed_at IS NULL)",
                          node_id);
 
     for (int row = 0; row < count; row++)
@@ -77,7 +78,8 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
         transaction, &old, err,
         "INSERT INTO leases AS l (node_id, host_id, tenure) VALUES ($1, $3, $4)"
         " ON CONFLICT (node_id) DO UPDATE SET claimed_at = now()"
-        " RETURNING lost OR leaving_since IS NOT NULL was_away,"
+        " RETURNING (lost OR leaving_since IS NOT NULL OR fault IS NOT NULL)"
+        "    AND NOT EXISTS (SELECT FROM nodes WHERE id = $1 AND closed) was_away,"
         "  host_id = $3 OR ends_at = 'infinity' OR (renewed_at < now() - interval '10 seconds'"
         "    AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled,"
         "  " IS_NEWS("$2") " news",
@@ -88,13 +90,13 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
         return 0;
     db_defer(transaction,
              "UPDATE leases SET host_id = $2, lost = false, claimed_at = NULL,"
-             "  ends_at = greatest(ends_at, now()), renewed_at = now(), asked_us = $5,"
+             "  ends_at = greatest(ends_at, now()), renewed_at = now(), asked_us = $5, fault = $6,"
              "  tenure = CASE host_id WHEN $2 THEN tenure ELSE $4 END,"
              "  leaving_since = CASE WHEN $3 THEN coalesce(leaving_since, now()) END"
              " WHERE node_id = $1",
              node_id, request->host_id, DECIMAL(request->leaving), tenure.text,
-             DECIMAL(event->envelope->time_us));
-    if (db_boolean(old, 0, "was_away") && !request->leaving)
+             DECIMAL(event->envelope->time_us), request->fault);
+    if (db_boolean(old, 0, "was_away") && !request->leaving && !request->fault)
         TRY(wake_those_who_left(transaction, node_id, err));
     TRY(db_commit(&transaction, err));
 
@@ -123,7 +125,7 @@ static int move_away(const char *sandbox_id, const char *node_id, struct error *
     return change_commit(&change, err);
 }
 
-/* Returns how many sandboxes the node had. */
+/* Returns how many sandboxes the node had, or else how many snapshots it has yet to upload. */
 static int vacate(const char *node_id, struct error *err)
 {
     AUTO_ROWS PGresult *rows = NULL;
@@ -131,7 +133,7 @@ static int vacate(const char *node_id, struct error *err)
 
     for (int row = 0; row < count; row++)
         TRY(move_away(db_text(rows, row, "id"), node_id, err));
-    return count;
+    return count ?: db_query(NULL, NULL, err, SOURCES_TO_UPLOAD, node_id);
 }
 
 int leases_hear_request(struct bus_event *event, struct error *err)

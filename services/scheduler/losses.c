@@ -6,12 +6,11 @@
 #include "services/scheduler/advance.h"
 #include "services/scheduler/leases.h"
 #include "services/scheduler/record.h"
-#include "services/scheduler/recover.h"
 #include "services/scheduler/settle.h"
 
 /* Between two checks of a scheduler that is well. */
 #define LONGEST_GAP SECONDS(5)
-/* With no other node to go to, waiting costs nothing. It ends before operations expire. */
+/* With no other node to go to, waiting costs nothing. */
 #define LONE_PATIENCE "interval '10 minutes'"
 
 /* The time for which this service, its bus and its database have all worked without a break. */
@@ -79,9 +78,14 @@ static int give_up_nodes(struct error *err)
     return count;
 }
 
-/* What is not durable is out of reach. With nothing else to go on from, the sandbox fails. */
+/*
+ * What is not durable is out of reach. With nothing else to go on from, the sandbox fails. A disk
+ * that the node had just kept is waited for, since the node will not offer it again.
+ */
 static int fall_back_to_durable(struct change *change, struct error *err)
 {
+    if (recover_has_disk(change))
+        return 0;
     db_defer(change->transaction,
              "WITH RECURSIVE line AS (SELECT p.* FROM snapshots p WHERE id = $2"
              "  UNION SELECT p.* FROM snapshots p JOIN line ON p.id = line.parent_id"
@@ -108,17 +112,6 @@ static int place_again(struct change *change, struct error *err)
     return change_reload(change, err);
 }
 
-/* Returns whether all that was missing of a suspend or a stop was the node's word of it. */
-static int has_come_to_rest(struct change *change, struct error *err)
-{
-    if (!change_awaits_node(change) ||
-        !text_is_among(change_text(change, "desired"), TEXTS("suspended", "stopped")))
-        return false;
-    return db_query(change->transaction, NULL, err,
-                    "SELECT FROM snapshots WHERE id = $1 AND durable",
-                    change_text(change, "op_snapshot_id"));
-}
-
 static int take_off_node(struct change *change, struct error *err)
 {
     AUTO_FREE char *cause = xasprintf("its node, %s, was lost", change_text(change, "node_id"));
@@ -127,15 +120,8 @@ static int take_off_node(struct change *change, struct error *err)
         return change_succeed(change, "deleted");
     if (change_awaits_node(change) && !state_is_resident(change_text(change, "op_prior_state")))
         return place_again(change, err);
-
-    struct id desired = id_copy(change_text(change, "desired"));
-    int rests = has_come_to_rest(change, err);
-    if (rests)
-        return rests < 0
-                   ? rests
-                   : record_outcome(change, &(struct sandbox_report){.state = desired.text}, err);
     TRY(fall_back_to_durable(change, err));
-    return recover_from_loss(change, "failed", "service_unavailable", cause, err);
+    return record_loss(change, (struct vm_loss){VM_END_HOST, "service_unavailable", cause}, err);
 }
 
 /* A node that has returned meanwhile says by itself that the VM is gone. */
@@ -175,26 +161,4 @@ int losses_check(struct error *err)
         if (evacuate(db_text(rows, row, "id"), err) < 0)
             log_warning("%s: %s", db_text(rows, row, "id"), err->message);
     return count;
-}
-
-int losses_hear_salvage(struct bus_event *event, struct error *err)
-{
-    const struct salvage *salvage = event->body;
-    AUTO_CHANGE struct change change = {0};
-
-    /* The lock keeps a deletion from missing the new row. */
-    TRY(change_begin(&change, salvage->sandbox_id, event, err));
-    TRY(db_query(
-        change.transaction, NULL, err,
-        "INSERT INTO snapshots (id, type, state, origin, org_id, sandbox_id, node_id,"
-        "    template, template_digest, vcpu, memory_mib, disk_mib)"
-        "  SELECT $2, 'disk', 'ready', 'superseded', org_id, id, $3, template,"
-        "    template_digest, $4, $5, $6 FROM sandboxes WHERE id = $1 AND state <> 'deleted'"
-        " ON CONFLICT DO NOTHING",
-        salvage->sandbox_id, salvage->snapshot_id, event->scope.text, DECIMAL(salvage->shape->vcpu),
-        DECIMAL(salvage->shape->memory_mib), DECIMAL(salvage->shape->disk_mib)));
-    TRY(change_commit(&change, err));
-    bus_publish((struct publication){SANDBOX_SALVAGED, salvage->sandbox_id, event_lineage(event),
-                                     MESSAGE_OF(salvage, salvage), event->scope.text});
-    return 0;
 }

@@ -7,5 +7,3 @@
 int losses_check(struct error *err);
 /* Whether this service has been in touch for long enough to blame a node's silence on the node. */
 bool losses_are_known(void);
-/* Handles sandbox.superseded, and answers with sandbox.salvaged. */
-int losses_hear_salvage(struct bus_event *event, struct error *err);

@@ -13,6 +13,7 @@
 #include "services/scheduler/losses.h"
 #include "services/scheduler/nodes.h"
 #include "services/scheduler/record.h"
+#include "services/scheduler/salvage.h"
 #include "services/scheduler/shortlist.h"
 #include "services/scheduler/stores.h"
 #include "services/scheduler/upkeep.h"
@@ -27,7 +28,7 @@ static const struct bus_handler handlers[] = {
     {SANDBOX_STOPPED,    record_report},
     {SANDBOX_DELETED,    record_report},
     {SANDBOX_FAILED,     record_report},
-    {SANDBOX_SUPERSEDED, losses_hear_salvage},
+    {SANDBOX_SUPERSEDED, salvage_hear},
 
     {NODE_REPORTED,      nodes_hear_report},
     {NODE_REPORTED,      shortlist_hear},

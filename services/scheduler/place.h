@@ -7,7 +7,7 @@
 /* Of a row `n` of `nodes`. */
 #define NODE_IS_OPEN \
     "NOT closed AND " NODE_IS_ALIVE \
-    " AND (SELECT ends_at > now() AND leaving_since IS NULL AND NOT keeperless" \
+    " AND (SELECT ends_at > now() AND leaving_since IS NULL AND fault IS NULL" \
     "  FROM leases WHERE node_id = n.id)" \
     " AND (SELECT " STORE_IS_ALIVE " FROM stores WHERE node_id = n.id)"
 #define NODE_HAS_ROOM(vcpu, memory_mib) \

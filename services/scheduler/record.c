@@ -6,26 +6,28 @@
 #include "services/scheduler/recover.h"
 #include "services/scheduler/settle.h"
 
-/* One from another node or generation is fenced off; one of an older revision will be followed. */
-static bool is_current(const struct change *change, const struct bus_event *event)
+bool record_is_current(const struct change *change, const char *node_id,
+                       const struct sandbox_report *report)
 {
-    const struct sandbox_report *report = event->body;
-
-    return text_equal(change_text(change, "node_id"), event->scope.text) &&
+    return text_equal(change_text(change, "node_id"), node_id) &&
            change_integer(change, "generation") == report->generation &&
            change_integer(change, "revision") == report->revision;
 }
 
 int record_outcome(struct change *change, const struct sandbox_report *report, struct error *err)
 {
-    if (text_equal(report->state, "failed"))
-        return recover_from_loss(change, "failed", report->error_code,
-                                 report->error ?: "the VM has ended", err);
-    if (!change_awaits_node(change))
+    bool awaited = change_awaits_node(change);
+
+    if (!state_is_resident(report->state) && (report->error_code || !awaited))
+        return record_loss(change,
+                           (struct vm_loss){vm_end_parse(report->vm_end), report->error_code,
+                                            report->error ?: "the VM has ended"},
+                           err);
+    if (!awaited)
         return 0;
     if (report->error_code) {
         change_settle(change, report->state, NULL);
-        return change_fail(change, "failed", report->error_code, report->error);
+        return change_fail_on_node(change, report->error_code, report->error);
     }
     snapshot_adopt(change, report->stopped_us);
     if (text_equal(change_text(change, "op_kind"), "fork_sandbox")) {
@@ -36,7 +38,28 @@ int record_outcome(struct change *change, const struct sandbox_report *report, s
     bool moves = db_boolean(change->row, 0, "op_moves") &&
                  text_equal(change_text(change, "op_prior_state"), "running");
     change_succeed(change, report->state);
-    return moves ? change_wake_first(change, "wake_sandbox", "opening", err) : 0;
+    return moves ? change_wake_first(change, "wake_sandbox", "opening", "{}", err) : 0;
+}
+
+/* Returns whether all that is missing of a suspend or a stop is the node's report of it. */
+static int is_shelved(struct change *change, struct error *err)
+{
+    if (!change_awaits_node(change) || recover_has_disk(change) ||
+        !text_is_among(change_text(change, "desired"), TEXTS("suspended", "stopped")))
+        return false;
+    return db_query(change->transaction, NULL, err,
+                    "SELECT FROM snapshots WHERE id = $1 AND durable",
+                    change_text(change, "op_snapshot_id"));
+}
+
+int record_loss(struct change *change, struct vm_loss loss, struct error *err)
+{
+    struct id desired = id_copy(change_text(change, "desired"));
+    int shelved = is_shelved(change, err);
+
+    TRY(shelved);
+    return shelved ? record_outcome(change, &(struct sandbox_report){.state = desired.text}, err)
+                   : recover_from_loss(change, loss, err);
 }
 
 static int record_in_change(const struct bus_event *event, struct error *err)
@@ -47,7 +70,7 @@ static int record_in_change(const struct bus_event *event, struct error *err)
 
     if (found <= 0)
         return found;
-    if (!is_current(&change, event))
+    if (!record_is_current(&change, event->scope.text, report))
         return 0;
     change.report = report;
     TRY(record_outcome(&change, report, err));

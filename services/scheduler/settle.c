@@ -120,6 +120,18 @@ int change_fail(struct change *change, const char *outcome, const char *error_co
                   NULL);
 }
 
+int change_cancel(struct change *change)
+{
+    return change_fail(change, "canceled", "conflict", "the sandbox was deleted first");
+}
+
+int change_fail_on_node(struct change *change, const char *error_code, const char *error)
+{
+    if (text_equal(change_text(change, "op_kind"), "update_sandbox"))
+        return change_succeed(change, NULL);
+    return change_fail(change, "failed", error_code, error);
+}
+
 int change_refuse(struct change *change, const char *error_code, const char *format, ...)
 {
     va_list arguments;

@@ -50,6 +50,7 @@ void snapshot_adopt(struct change *change, int64_t stopped_us)
         " sealed AS (UPDATE snapshots SET state = 'ready' FROM o"
         "  WHERE snapshots.id = o.snapshot_id AND snapshots.state = 'creating')"
         " UPDATE sandboxes s SET source = o.snapshot_id, source_type = o.snapshot_type,"
+        "  last_disk = NULL,"
         "  timeline = timeline + (o.kind = 'rollback_sandbox' OR o.prior_state = 'failed')::int"
         " FROM o WHERE s.id = $1",
         change->sandbox_id, change_text(change, "op_id"), DECIMAL(stopped_us));

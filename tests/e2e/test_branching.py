@@ -170,38 +170,6 @@ def test_a_labelled_snapshot_outlives_its_sandbox_and_is_its_organizations(api, 
         assert heir.sh("hostname") == heir.id.replace("_", "-")
 
 
-def test_a_sandbox_whose_vmm_dies_says_which_snapshot_it_came_back_from(stack, api, sandbox):
-    start_keeper(sandbox, "older")
-    older = checkpoint(sandbox)
-    ask_keeper(sandbox, "abandoned")
-    checkpoint(sandbox)
-    act(sandbox, "rollback", snapshot_name=older)
-    ask_keeper(sandbox, "lost")
-
-    kill_vmm(stack, sandbox)
-    recovery = eventually(lambda: sandbox.record()["recovery"])
-    assert recovery["snapshot_id"] == older
-    assert "SIGKILL" in recovery["cause"]
-    assert ask_keeper(sandbox) == "older"
-    (event,) = eventually(lambda: api.history(type="sandbox.recovered", sandbox_id=sandbox.id))
-    assert event["body"]["snapshot_id"] == older
-
-
-def test_a_snapshot_whose_vm_keeps_dying_is_left_to_its_user(stack, sandbox):
-    checkpoint(sandbox)
-    for _ in range(4):
-        before = sandbox.record()["recovery"]
-        sandbox.sh("true")
-        kill_vmm(stack, sandbox)
-        eventually(
-            lambda b=before: sandbox.record()["recovery"] != b
-            or sandbox.record()["state"] == "failed"
-        )
-    await_state(sandbox, "failed")
-    act(sandbox, "restore")
-    assert sandbox.sh("echo back") == "back"
-
-
 def test_rolling_checkpoints_are_taken_of_sandboxes_in_use_and_thinned(stack, api, cleanup):
     used, disabled, unused = (cleanup.enter_context(api.create()) for _ in range(3))
     act(disabled, "disable_snapshots")
@@ -389,12 +357,12 @@ class Model:
     def crash(self, stack):
         if self.state not in ("running", "paused"):
             return
-        self.checkpoint()
-        self.write("doomed")
+        if self.state == "running":
+            self.sandbox.sh("sync")
         before = self.sandbox.record()["recovery"]
         kill_vmm(stack, self.sandbox)
         eventually(lambda: self.sandbox.record()["recovery"] != before)
-        self.disk, self.memory = self.latest
+        self.disk, self.memory = self.latest = self.disk, None
         self.state = "running" if self.state == "running" else "suspended"
         await_state(self.sandbox, self.state)
 

@@ -11,6 +11,7 @@ import pytest
 import requests
 from support.api import WAIT, Sandbox, output_of
 from support.bus import Bus
+from support.guest import await_recovery
 from support.stack import VIEW, Stack, free_port, read_or_empty
 from support.waiting import eventually
 
@@ -77,11 +78,26 @@ def test_an_open_stream_rides_out_a_restart_of_the_node(own, survivor):
     assert output_of(seen + list(events)).split() == [str(i).encode() for i in range(1, 41)]
 
 
+def await_fault(stack, fault):
+    eventually(lambda: stack.api.get("/nodes")["data"][0]["fault"] == fault)
+    assert stack.api.get("/nodes")["data"][0]["state"] == ("unhealthy" if fault else "ready")
+
+
+def test_a_node_is_ready_only_while_its_store_can_be_written(own):
+    (own.store / "vms").chmod(0o500)
+    try:
+        await_fault(own, "its store cannot be written")
+        assert b"its store cannot be written" in own.cli("doctor", status=1).stdout
+    finally:
+        (own.store / "vms").chmod(0o700)
+    await_fault(own, None)
+
+
 def test_a_node_whose_keeper_is_out_of_reach_is_given_no_sandbox(own):
     door = Path(f"/proc/{own.supervisor()}/root/{VIEW}/run/keeper-node")
     hidden = door.rename(door.with_suffix(".hidden"))
     try:
-        eventually(lambda: own.api.get("/nodes")["data"][0]["state"] != "ready")
+        await_fault(own, "its keeper does not answer")
         refused = own.api.operate("POST", "/sandboxes", {}, "failed")
     finally:
         hidden.rename(door)
@@ -169,10 +185,7 @@ def test_a_stack_that_is_killed_or_purged_leaves_nothing():
         eventually(lambda: image not in subprocess.getoutput("losetup -nO BACK-INO").split())
 
         stack.up()
-        eventually(lambda: Sandbox(stack.api, sandbox.id).record()["state"] == "failed")
-        assert (
-            "the VM is gone" in Sandbox(stack.api, sandbox.id).record()["conditions"][0]["message"]
-        )
+        assert "its keeper or its host" in await_recovery(sandbox)["cause"]
         vmm = stack.vmm_of(stack.api.create())
         stack.cli("down", "--purge")
         assert not any(

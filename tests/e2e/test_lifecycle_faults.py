@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import msgpack
 import pytest
 from support.api import WAIT, Sandbox
-from support.guest import act, ask_keeper, await_state, checkpoint, kill_vmm, start_keeper
-from support.stack import VIEW, Stack
+from support.guest import act, ask_keeper, await_recovery, await_state, checkpoint, kill_vmm, start_keeper
+from support.stack import VIEW, Stack, stalled
 from support.store import run_inside
 from support.waiting import eventually
 
@@ -101,13 +101,13 @@ def test_up_undoes_a_down_that_was_interrupted(own, kept):
     assert kept.record()["state"] == "running"
 
 
-def test_after_its_host_dies_a_sandbox_comes_back_from_its_snapshot(own, kept):
-    snapshot = checkpoint(kept)
-    ask_keeper(kept, "lost")
+def test_down_by_force_keeps_what_was_synced(own, kept):
+    checkpoint(kept)
+    kept.sh("echo newer > file; sync")
     own.cli("down", "--force")
     own.up()
-    assert eventually(lambda: kept.record()["recovery"])["snapshot_id"] == snapshot
-    assert ask_keeper(kept) == "word"
+    assert await_recovery(kept)["source"] == "disk"
+    assert kept.sh("cat file") == "newer"
 
 
 def test_a_failed_snapshot_leaves_the_sandbox_running_and_the_stack_up(own, kept):
@@ -212,18 +212,42 @@ def test_a_pause_and_a_fork_outlast_their_services(own, kept):
     assert ask_keeper(kept) == "word"
 
 
-def test_an_operation_that_expires_in_an_outage_costs_no_vm(own, kept):
-    vmm, node = own.vmm_of(kept), own.pid_of("berth-node")
-    os.kill(node, signal.SIGSTOP)
-    try:
-        operation = own.api.post(f"{kept.path}:pause", status=202)["operation_id"]
-        eventually(lambda: kept.record()["state"] == "pausing")
-        own.sql(f"UPDATE operations SET started_at = now() + '-1 hour' WHERE id = '{operation}'")
-        assert own.api.get(f"/operations/{operation}", headers=WAIT)["state"] == "expired"
-    finally:
-        os.kill(node, signal.SIGCONT)
-    assert kept.sh("echo alive") == "alive"
-    assert (own.vmm_of(kept), kept.record()["state"]) == (vmm, "running")
+def test_an_operation_waits_for_a_stalled_node_however_long_that_takes(own, kept):
+    with stalled(own, "berth-node"):
+        operation = own.api.post(f"{kept.path}:suspend", status=202)["operation_id"]
+        await_state(kept, "suspending")
+        own.sql(f"UPDATE operations SET started_at = now() + '-1 day' WHERE id = '{operation}'")
+        path = f"/operations/{operation}"
+        eventually(lambda: "does not answer" in own.api.get(path)["progress_message"])
+    assert own.api.get(path, headers=WAIT)["state"] == "succeeded"
+    act(kept, "wake")
+    assert ask_keeper(kept) == "word"
+
+
+@pytest.mark.parametrize(
+    ("verb", "member"), [("suspend", "berth-snapshots"), ("fork", "berth-gateway")]
+)
+def test_a_delete_interrupts_what_it_waits_behind(own, kept, verb, member):
+    with stalled(own, member):
+        operation = own.api.post(f"{kept.path}:{verb}", status=202)["operation_id"]
+        if verb == "suspend":
+            eventually(lambda: list(own.store.glob("incoming/*/manifest")))
+        else:
+            eventually(lambda: len(list(own.api.all_of("/sandboxes"))) == 2)
+        kept.delete()
+        assert own.api.get(f"/operations/{operation}")["state"] == "canceled"
+        eventually(lambda: not list(own.api.all_of("/sandboxes")) and not own.vms(), 30)
+
+
+def test_a_delete_interrupts_a_start_script_that_never_ends(own, kept):
+    script = "#!/bin/sh\nexec sleep infinity\n"
+    kept.sh(f"install -D /dev/stdin /etc/berth/start <<< '{script}'", user="root")
+    act(kept, "stop")
+    operation = own.api.post(f"{kept.path}:start", status=202)["operation_id"]
+    eventually(own.vms)
+    kept.delete()
+    assert own.api.get(f"/operations/{operation}")["state"] == "canceled"
+    assert not own.vms()
 
 
 def test_a_rollback_whose_new_vm_dies_after_answering_keeps_the_old_one(own, kept):
@@ -243,7 +267,7 @@ def test_a_rollback_whose_new_vm_dies_after_answering_keeps_the_old_one(own, kep
 
 
 def test_a_vm_that_is_lost_during_down_is_woken_by_up(own, kept):
-    checkpoint(kept)
+    kept.sh("echo synced > file; sync")
     vmm, node = own.vmm_of(kept), own.pid_of("berth-node")
     os.kill(node, signal.SIGSTOP)
     try:
@@ -255,4 +279,4 @@ def test_a_vm_that_is_lost_during_down_is_woken_by_up(own, kept):
     own.down()
     own.up()
     assert kept.record()["state"] == "running"
-    assert ask_keeper(kept) == "word"
+    assert kept.sh("cat file") == "synced"

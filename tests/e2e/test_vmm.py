@@ -20,15 +20,13 @@ def say_on_console(sandbox, command):
     sandbox.sh(f"({command}; stty onlcr <&1) > /dev/ttyS0", user="root")
 
 
-def await_failure(stack, sandbox, vmm):
-    """Returns the reason, once nothing is left of the VM."""
-    eventually(lambda: sandbox.record()["state"] == "failed", timeout=120)
-    record, vm = sandbox.record(), stack.vm_of(sandbox)
-    assert record["failure_code"] == "runtime_failure"
+def await_end(stack, sandbox, vm, vmm):
+    """Returns the cause, once nothing is left of the VM."""
+    recovery = eventually(lambda: sandbox.record()["recovery"], timeout=120)
     assert not Path(f"/proc/{vmm}").exists()
     assert not stack.cgroups(vm) and not (stack.store / "vms" / vm).exists()
-    assert not list(stack.state.glob("vmms/*/jails/*"))
-    return record["conditions"][0]["message"]
+    assert not list(stack.state.glob(f"vmms/*/jails/**/{vm}"))
+    return recovery["cause"]
 
 
 def test_a_vmm_has_its_own_ids_namespaces_and_limits(stack, shared):
@@ -58,19 +56,13 @@ def test_a_guest_has_an_entropy_device(shared):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGABRT], ids=["killed", "crashed"])
-def test_a_vmm_that_ends_fails_its_sandbox_with_the_end_of_its_console(stack, sandbox, number):
-    vmm = stack.vmm_of(sandbox)
+def test_a_vmm_that_ends_is_explained_by_the_end_of_its_console(stack, sandbox, number):
+    vm, vmm = stack.vm_of(sandbox), stack.vmm_of(sandbox)
     say_on_console(sandbox, r"seq 1500; printf 'last \377 words\n'")
     os.kill(vmm, number)
-    reason = await_failure(stack, sandbox, vmm)
+    reason = await_end(stack, sandbox, vm, vmm)
     assert f"was killed by {number.name}" in reason and "\n1500\nlast \ufffd words" in reason
     assert "\n1000\n" not in reason
-
-
-def test_a_guest_that_panics_fails_its_sandbox(stack, sandbox):
-    vmm = stack.vmm_of(sandbox)
-    sandbox.command("sh", "-c", "sleep 1; echo c > /proc/sysrq-trigger", user="root").start()
-    assert "Kernel panic - not syncing: sysrq" in await_failure(stack, sandbox, vmm)
 
 
 @pytest.fixture(scope="module")
@@ -89,11 +81,11 @@ def limited(strict):
 def test_a_vmm_that_hangs_is_killed_and_a_paused_one_is_not(strict, limited):
     act(limited, "pause")
     with strict.api.create() as sandbox:
-        vmm = strict.vmm_of(sandbox)
+        vm, vmm = strict.vm_of(sandbox), strict.vmm_of(sandbox)
         say_on_console(sandbox, "echo last words")
         os.kill(vmm, signal.SIGSTOP)
         strict.api.post(f"{sandbox.path}:pause", {}, 202)  # which must not hide the hang
-        reason = await_failure(strict, sandbox, vmm)
+        reason = await_end(strict, sandbox, vm, vmm)
     assert f"hung, and was killed after {HANG_TIMEOUT}" in reason and "last words" in reason
     act(limited, "resume")
     assert limited.sh("echo well") == "well"

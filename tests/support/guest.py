@@ -59,5 +59,12 @@ def await_state(sandbox, state):
     eventually(lambda: sandbox.record()["state"] == state, 180, 0.1)
 
 
+def await_recovery(sandbox, before=None):
+    """Returns the first recovery that is not `before`, once the sandbox runs again."""
+    eventually(lambda: sandbox.record()["recovery"] != before, 180, 0.1)
+    await_state(sandbox, "running")
+    return sandbox.record()["recovery"]
+
+
 def kill_vmm(stack, sandbox):
     os.kill(stack.vmm_of(sandbox), signal.SIGKILL)

@@ -9,7 +9,7 @@ import socket
 import struct
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support.api import Api
@@ -62,6 +62,16 @@ def stop_tree(pid):
 def kill_each(pids):
     signal_each(pids, signal.SIGKILL)
     eventually(lambda: all(state_of(pid) in ("", "Z") for pid in pids))
+
+
+@contextmanager
+def stalled(stack, member):
+    pid = stack.pid_of(member)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        signal_each([pid], signal.SIGCONT)
 
 
 class Program(subprocess.Popen):

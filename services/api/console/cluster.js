@@ -10,7 +10,7 @@ function nodeTable(nodes) {
     return empty("No node has reported", [h("code", {}, "berth doctor"), " may say why."]);
   return table(nodes, {
     Node: ({ id }) => h("strong", {}, id),
-    State: ({ state }) => badge(state),
+    State: ({ state, fault }) => [badge(state), fault && ` ${fault}`],
     Runtime: (node) => [
       `${node.runtime}, ${node.accelerator}`,
       h("small", { class: "below" }, node.runtime_reason),

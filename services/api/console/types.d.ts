@@ -35,7 +35,7 @@ interface Sandbox {
   latest_snapshot_id: string | null;
   idle_timeout: string | null;
   idle_action: string | null;
-  recovery: { cause: string; recovered_at: string } | null;
+  recovery: { cause: string; lost: string; recovered_at: string } | null;
   created_at: string;
 }
 interface Operation {
@@ -143,6 +143,7 @@ interface ClusterNode {
   runtime: string;
   accelerator: string;
   runtime_reason: string;
+  fault: string | null;
   sandboxes: number;
   capacity: Resources;
   used: Resources;

@@ -7,7 +7,7 @@ import { keepFresh, refresh } from "./live.js";
 const TOAST_MS = 6000;
 const TONES = {
   good: ["running", "ready", "succeeded", "allow", "added"],
-  bad: ["failed", "lost", "deny", "removed"],
+  bad: ["failed", "lost", "unhealthy", "deny", "removed"],
   idle: ["suspended", "stopped", "closed", "canceled"],
   warn: ["paused", "draining", "modified"],
 };

@@ -1,0 +1,10 @@
+/* Whether this node can really start, capture and connect a sandbox. */
+#pragma once
+
+#include "schemas/events.h"
+
+/* Why it cannot, as constant text; NULL if it can. */
+const char *node_health_fault(void);
+void node_health_note_keeper(bool answered);
+/* Handles gateway.reported. */
+int node_health_hear_gateway(struct bus_event *event, struct error *err);
