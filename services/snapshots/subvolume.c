@@ -1,6 +1,7 @@
 #include "services/snapshots/subvolume.h"
 
 #include <btrfsutil.h>
+#include <fcntl.h>
 
 #include "lib/alloc.h"
 #include "lib/file.h"
@@ -25,15 +26,32 @@ static int remove_draft(const char *path, struct error *err)
     return tree_remove(path, err);
 }
 
+static int flush_files(const char *directory, struct error *err)
+{
+    AUTO_OWNING_LIST struct list names = {0};
+
+    TRY(directory_list(directory, &names, err));
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", directory, (char *)names.items[i]);
+        AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+
+        if (file < 0 || fsync(file) < 0)
+            return fail_errno(err, "flush %s", path);
+    }
+    return 0;
+}
+
 static int fill_and_seal(const char *draft, const char *sealed, subvolume_filler *fill,
                          const void *argument, struct error *err)
 {
     if (btrfs_util_create_subvolume(draft, 0, NULL, NULL) != BTRFS_UTIL_OK)
         return fail_errno(err, "make the subvolume %s", draft);
     TRY(fill(draft, argument, err));
-    /* Making it read-only commits all of it to the disk. */
-    if (btrfs_util_set_subvolume_read_only(draft, true) != BTRFS_UTIL_OK ||
-        rename(draft, sealed) < 0)
+    if (btrfs_util_set_subvolume_read_only(draft, true) != BTRFS_UTIL_OK)
+        return fail_errno(err, "seal %s", sealed);
+    /* That has committed what was cloned, but not what was written and is still in memory. */
+    TRY(flush_files(draft, err));
+    if (rename(draft, sealed) < 0)
         return fail_errno(err, "seal %s", sealed);
 
     AUTO_FREE char *snapshots = store_path(STORE_SNAPSHOTS, NULL, NULL);
