@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from support.api import WAIT, Sandbox, output_of
 from support.bus import Bus
-from support.chaos import Chaos, Witness
+from support.chaos import Witness, check_nothing_is_left
 from support.cluster import LEASE, Cluster, Node
 from support.guest import act, ask_keeper, checkpoint, start_keeper
 from support.stack import read_or_empty
@@ -72,7 +72,7 @@ def test_a_template_that_is_built_on_one_node_runs_on_both(cluster, tmp_path):
         assert cluster.head.cli("run", "--template", "own", "cat", "/word").stdout == b"built"
         cluster.head.cli("node", "open", node)
     cluster.api.request("DELETE", "/templates/own", 204)
-    # The steps' cache outlasts the template by a week, and the faults end in a search for leaks.
+    # The steps' cache outlasts the template by a week, and the last test is a search for leaks.
     cluster.head.sql("UPDATE snapshots SET cached_at = cached_at - interval '8 days'")
 
 
@@ -316,8 +316,5 @@ def test_the_collector_reads_past_the_first_page_of_a_listing(cluster):
     s3.curl(strangers, "-X", "DELETE")
 
 
-@pytest.mark.timeout(0)
-def test_seeded_faults(cluster):
-    """BERTH_TEST_FAULTS and BERTH_TEST_SEED make a longer run, or another."""
-    count = int(os.environ.get("BERTH_TEST_FAULTS", 14))
-    Chaos(cluster, int(os.environ.get("BERTH_TEST_SEED", 1))).run(count)
+def test_nothing_is_left(cluster):
+    check_nothing_is_left(cluster)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from support.api import Api
+from support.disks import DiskStack
 from support.s3 import S3
 from support.stack import BIN, VIEW, Stack, free_port
 from support.waiting import eventually
@@ -66,8 +67,8 @@ class Host(Stack):
 
 
 class Node(Host):
-    def __init__(self, head, name, number, templates=()):
-        super().__init__(templates=templates)
+    def __init__(self, head, name, number, *options, templates=()):
+        super().__init__(*options, templates=templates)
         self.name, self.link, self.api = name, f"node{number}", head.api
         self.address = HEAD.removesuffix("1") + str(number)
         self.invitation = self.home / "invitation"
@@ -89,7 +90,8 @@ class Node(Host):
             self.holder.wait()
 
     def try_up(self, *options):
-        command = [*self.inside, self.program, "up", "-d", "--join", self.invitation, *options]
+        command = [*self.inside, self.program, "up", "-d", "--join", self.invitation]
+        command += [*self.options, *options]
         return subprocess.run(command, env=self.environment, capture_output=True, text=True)
 
     def up(self, *options):
@@ -108,6 +110,14 @@ class Node(Host):
             yield
         finally:
             ip(f"link set {self.link} master {BRIDGE}")
+
+
+class DiskHost(DiskStack, Host):
+    pass
+
+
+class DiskNode(DiskStack, Node):
+    pass
 
 
 class Replica:
@@ -134,9 +144,10 @@ class Replica:
 class Cluster(ExitStack):
     """The head's own node is closed, so every sandbox is on one that can be cut off."""
 
-    def __init__(self, *options):
+    def __init__(self, *options, node_options=(), own_disks=False):
         super().__init__()
-        self.options = options
+        self.options, self.node_options = options, node_options
+        self.head_type, self.node_type = (DiskHost, DiskNode) if own_disks else (Host, Node)
 
     def __enter__(self):
         try:
@@ -153,17 +164,20 @@ class Cluster(ExitStack):
         ip(f"address add {HEAD}/24 dev {BRIDGE}")
         self.s3 = self.enter_context(S3(HEAD))
         common = ["--advertise", HEAD, "--lease", f"{LEASE}s", "--pool", "0", *self.options]
-        self.head = self.enter_context(Host(*common, *self.s3.options("cluster")))
+        self.head = self.enter_context(self.head_type(*common, *self.s3.options("cluster")))
         self.api = self.head.api
         self.head.cli("node", "close", "local")
         self.nodes = {
-            name: self.enter_context(Node(self.head, name, number))
+            name: self.enter_context(self.node_type(self.head, name, number, *self.node_options))
             for number, name in enumerate(("a", "b"), 2)
         }
         self.replicas = {
             name: self.enter_context(Replica(self.head, name))
             for name in ("berth-api", "berth-scheduler", "berth-pool")
         }
+
+    def objects(self, prefix):
+        return self.s3.keys(f"cluster/{prefix}")
 
     def node_of(self, sandbox):
         return self.nodes[sandbox.record()["node_id"]]
@@ -180,3 +194,15 @@ class Cluster(ExitStack):
             yield
         finally:
             subprocess.run(["nft", "delete table inet outage"], check=True)
+
+
+class Standalone(DiskHost):
+    """A stack that is no cluster, for code that works on either."""
+
+    def __init__(self, *options):
+        super().__init__("--pool", "0", *options)
+        self.head, self.nodes, self.replicas = self, {self.name: self}, {}
+
+    def objects(self, prefix):
+        found = (self.state / "objects").glob(f"{prefix}*")
+        return {path for each in found for path in (each, *each.glob("*")) if path.is_file()}
