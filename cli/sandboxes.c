@@ -137,6 +137,21 @@ int command_create(int argc, char **argv, struct error *err)
     return 0;
 }
 
+static void warn_of_holds(const json_t *sandboxes)
+{
+    const json_t *sandbox;
+    size_t index;
+
+    fflush(stdout);
+    json_array_foreach (sandboxes, index, sandbox) {
+        const json_t *ready = json_array_get(json_object_get(sandbox, "conditions"), 0);
+        AUTO_FREE char *message = text_printable(json_get_text(ready, "message") ?: "");
+
+        if (text_equal(json_get_text(ready, "reason"), "out_of_space"))
+            fprintf(stderr, "berth: %s: %s\n", json_get_text(sandbox, "id"), message);
+    }
+}
+
 int command_ls(int argc, char **argv, struct error *err)
 {
     static const struct column columns[] = {
@@ -149,12 +164,17 @@ int command_ls(int argc, char **argv, struct error *err)
         {"NAME", "name"},
         {0},
     };
+    json_auto_t *sandboxes = NULL;
     bool as_json = false;
     const struct usage usage = {"berth ls [OPTIONS]", "Lists sandboxes, newest first."};
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
 
     settings_parse(FOR_CLIENT, &usage, options, argc, argv);
-    return table_list("/sandboxes", columns, as_json, err);
+    TRY(client_list("/sandboxes", &sandboxes, err));
+    table_print(columns, sandboxes, as_json);
+    if (!as_json)
+        warn_of_holds(sandboxes);
+    return 0;
 }
 
 int command_rm(int argc, char **argv, struct error *err)

@@ -1430,8 +1430,8 @@ components:
             properties:
               condition_type: {enum: [ready, network_ready]}
               status: {enum: ["true", "false", unknown]}
-              reason: {type: string, description: The state}
-              message: {type: string, description: "For a failed sandbox, the cause"}
+              reason: {type: string, description: "The state, or `out_of_space` while a running sandbox's writes are held"}
+              message: {type: string, description: "For a failed or held sandbox, the cause"}
         template: *maybe_text
         template_digest: *maybe_text
         resources: {$ref: "#/components/schemas/Resources", required: [vcpu, memory_mib, disk_mib]}

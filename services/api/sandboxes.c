@@ -9,14 +9,22 @@
 #include "services/api/paging.h"
 
 /* clang-format off */
-#define CONDITION(type) \
-    "json_build_object('condition_type', '" type "', 'status', (state = 'running')::text," \
-    " 'reason', state, 'message', coalesce(failure, 'the sandbox is ' || state))"
+#define CONDITION(type, status, reason, message) \
+    "json_build_object('condition_type', '" type "', 'status', (" status ")::text," \
+    " 'reason', " reason ", 'message', " message ")"
+#define CONDITION_OF_STATE(type) \
+    CONDITION(type, "state = 'running'", "state", "coalesce(failure, 'the sandbox is ' || state)")
+/* NULL unless its node holds its writes. */
+#define CONDITION_OF_HOLD \
+    "CASE state WHEN 'running' THEN (SELECT " \
+    CONDITION("ready", "false", "'out_of_space'", "disk_holds ->> s.id") \
+    " FROM nodes n WHERE n.id = s.node_id AND disk_holds ? s.id) END"
 
 #define SANDBOX_ITEM \
     "json_build_object('id', id, 'name', name, 'state', state," \
     " 'failure_code', CASE state WHEN 'failed' THEN 'runtime_failure' END," \
-    " 'conditions', json_build_array(" CONDITION("ready") ", " CONDITION("network_ready") ")," \
+    " 'conditions', json_build_array(coalesce(" CONDITION_OF_HOLD ", " \
+        CONDITION_OF_STATE("ready") "), " CONDITION_OF_STATE("network_ready") ")," \
     " 'template', template, 'template_digest', template_digest," \
     " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib, 'disk_mib', disk_mib)," \
     " 'metadata', metadata, 'runtime', runtime, 'accelerator', accelerator, 'node_id', node_id," \

@@ -46,12 +46,12 @@ static int open_beneath(const char *top, const char *relative, struct error *err
     return fd < 0 ? fail_errno(err, "%s/%s", top, relative) : fd;
 }
 
-static int open_shared(const char *vm_id, struct error *err)
+int jail_open_vm_directory(const char *vm_id, const char *name, struct error *err)
 {
     char path[256];
 
     return open_beneath(setting_text(SETTING_STATE),
-                        FORMAT(path, "store/" STORE_VMS "/%s/" VM_SHARED, vm_id), err);
+                        FORMAT(path, "store/" STORE_VMS "/%s/%s", vm_id, name), err);
 }
 
 static int open_snapshot(const char *snapshot_id, struct error *err)
@@ -107,7 +107,7 @@ static int share_with(int directory, gid_t group, struct error *err)
 static int mount_files(const struct keeper_launch *request, uid_t uid, struct error *err)
 {
     char path[256];
-    int shared = open_shared(request->vm_id, err);
+    int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
 
     TRY(bind_directory(shared, "." JAIL_VM, DATA, err));
     TRY(share_with(shared, uid, err));
@@ -227,7 +227,7 @@ int jail_exec(const struct keeper_launch *request, struct error *err)
 
 int jail_furnish(pid_t vmm, const struct keeper_furnish *request, struct error *err)
 {
-    AUTO_CLOSE int shared = open_shared(request->vm_id, err);
+    AUTO_CLOSE int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
     AUTO_CLOSE int snapshot = shared < 0 ? shared : open_snapshot(request->snapshot_id, err);
     AUTO_CLOSE int tree = detached_mount(snapshot, DATA | MOUNT_ATTR_RDONLY, err);
     char path[64];

@@ -13,6 +13,7 @@
 #include "lib/text.h"
 #include "schemas/store.h"
 #include "services/keeper/cgroup.h"
+#include "services/keeper/disk.h"
 #include "services/keeper/image.h"
 #include "services/keeper/jail.h"
 #include "services/keeper/lease.h"
@@ -90,6 +91,7 @@ static void oversee(void *argument)
 
     vmm->pid = 0;
     release_fd(&vmm->network);
+    disk_unwatch(vmm);
     fiber_stop(follower);
     cgroup_remove(vmm->id.text);
     vmm->cause = cause;
@@ -132,6 +134,7 @@ static int fork_vmm(const struct keeper_launch *request, int complaints, struct 
     vmm->console = (struct console){.fd = take_fd(&console), .on_halt = kill_halted, .owner = vmm};
     vmm->tenure = id_copy(request->tenure);
     vmm->bare = !request->snapshot_id && !request->boot_image;
+    disk_watch(vmm);
     map_put(&vmms, vmm->id.text, vmm);
     lease_extend(request->tenure, request->lease_end_ms);
     fiber_spawn(oversee, vmm);
@@ -170,6 +173,8 @@ int vmm_furnish(const struct keeper_furnish *request, struct error *err)
     if (!vmm->bare)
         return fail(err, EEXIST, "VM %s has its files already", request->vm_id);
     vmm->bare = false;
+    release_fd(&vmm->disk);
+    disk_watch(vmm);
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(err, "pipe");
 

@@ -12,6 +12,8 @@ struct vmm {
     struct id id;
     pid_t pid;
     int network; /* its namespace, while it runs */
+    int disk;    /* these two are disk.c's */
+    bool lost_write;
     struct console console;
     struct id tenure; /* whose lease it runs under; empty if it needs none */
     bool stopped;     /* for want of that lease */

@@ -109,11 +109,28 @@ static int finish_files(void *argument, struct error *err)
                        err);
 }
 
+/*
+ * A write that the host failed to make may be missing from the disk. If no flush has succeeded
+ * since, the guest was never told that it was safe, and the disk is as a power cut would leave it.
+ */
+static int check_ended_disk(const struct vm *vm, struct error *err)
+{
+    AUTO_FREE char *mark = store_path(STORE_VMS, vm->id.text, VM_LOST_WRITE);
+
+    if (file_exists(mark) && !vm->driver->flush_failure_is_permanent)
+        return fail(err, EUCLEAN, "the host failed to write to the guest's disk, which is damaged");
+    return 0;
+}
+
 static int take(struct taking *taking, struct error *err)
 {
     struct capture_plan *plan = taking->plan;
     struct vm *vm = taking->vm;
 
+    if (plan->ended)
+        TRY(check_ended_disk(vm, err));
+    else
+        TRY(space_prepare_capture(vm, plan->resume, err));
     TRY(worker_run(make_files, taking, err));
     if (!plan->disk_only && !vm->paused && vm->driver->prepare)
         TRY(vm->driver->prepare(vm, taking->memory, err));
@@ -122,6 +139,7 @@ static int take(struct taking *taking, struct error *err)
         agent_freeze(vm);
 
     int64_t began = now_us();
+    vm->usage.is_capturing = true;
     if (!plan->ended)
         TRY(vm_pause(vm, err));
     if (!plan->disk_only)
@@ -132,6 +150,9 @@ static int take(struct taking *taking, struct error *err)
     plan->stopped_us = now_us() - began;
     if (plan->resume)
         agent_thaw(vm);
+    /* Cloning wrote the disk back, so by now the keeper knows of any write that the clone lacks. */
+    if (!plan->ended)
+        TRY(usage_end_capture(vm, plan->snapshot_id, err));
     return worker_run(finish_files, taking, err);
 }
 
@@ -142,6 +163,7 @@ int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err)
     if (capture_is_written(plan->snapshot_id))
         return 0;
     if (take(&taking, err) < 0) {
+        usage_abandon_capture(vm);
         capture_discard(plan->snapshot_id);
         return failed(err);
     }

@@ -14,7 +14,7 @@ struct capture_plan {
 
 /*
  * Writes the snapshot's files, unless an earlier run of this service has. The guest should have
- * been asked to flush. After a failure it may be paused.
+ * been asked to flush. After a failure it may be paused. -EUCLEAN: the disk has lost a write.
  */
 int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err) MUST_CHECK;
 bool capture_is_written(const char *snapshot_id);

@@ -1,5 +1,8 @@
 #include "services/node/driver.h"
 
+#include <sys/param.h>
+
+#include "lib/settings.h"
 #include "lib/text.h"
 
 const struct driver *driver_named(const char *runtime)
@@ -10,4 +13,11 @@ const struct driver *driver_named(const char *runtime)
         if (text_equal(drivers[i]->runtime, runtime))
             return drivers[i];
     return NULL;
+}
+
+int64_t driver_write_rate(enum throttle throttle)
+{
+    int64_t rate = setting_text(SETTING_DISK_BANDWIDTH) ? setting_bytes(SETTING_DISK_BANDWIDTH) : 0;
+
+    return throttle == THROTTLE_NONE ? rate : MIN(rate ?: SLOW_WRITE_RATE, SLOW_WRITE_RATE);
 }

@@ -25,6 +25,10 @@ struct driver {
     int (*capture)(struct vm *vm, int memory, struct error *err);
     /* May be NULL. With the guest still running: does what it can of the capture that follows. */
     int (*prepare)(struct vm *vm, int memory, struct error *err);
+    /* Limits the guest's disk, within the operator's limits. Requests wait, and never fail. */
+    int (*throttle)(struct vm *vm, enum throttle throttle, struct error *err);
+    /* Once the host has failed to write to the disk, the guest sees no flush succeed. */
+    bool flush_failure_is_permanent;
     /* Succeeds if the VMM answers, whatever the guest is doing. */
     int (*ping)(struct vm *vm, int64_t patience, struct error *err);
 };
@@ -33,3 +37,5 @@ extern const struct driver firecracker_driver, qemu_driver;
 
 /* NULL if there is none of that name. */
 const struct driver *driver_named(const char *runtime);
+/* The bytes a second that a guest may write when it is not held; 0 is no limit. */
+int64_t driver_write_rate(enum throttle throttle);

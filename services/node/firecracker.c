@@ -46,14 +46,26 @@ static json_t *bandwidth(enum setting setting)
     return bucket(setting_text(setting) ? setting_bytes(setting) : 0);
 }
 
+/*
+ * A hold limits requests and not bytes. One that is larger than a bucket of bytes starts a wait
+ * which no later change of the limits would end.
+ */
+static int firecracker_throttle(struct vm *vm, enum throttle throttle, struct error *err)
+{
+    json_t *requests = throttle == THROTTLE_HOLD ? json_pack("{s:i,s:I}", "size", 1, "refill_time",
+                                                             (json_int_t)MINUTES(60))
+                                                 : bucket(setting_integer(SETTING_DISK_IOPS));
+
+    return patch(vm, "/drives/" DRIVE,
+                 json_pack("{s:s,s:{s:o,s:o}}", "drive_id", DRIVE, "rate_limiter", "bandwidth",
+                           bucket(driver_write_rate(throttle)), "ops", requests),
+                 err);
+}
+
 /* A snapshot brings the limits that it was taken under, so those that are unset are set too. */
 static int limit_rates(struct vm *vm, struct error *err)
 {
-    TRY(patch(vm, "/drives/" DRIVE,
-              json_pack("{s:s,s:{s:o,s:o}}", "drive_id", DRIVE, "rate_limiter", "bandwidth",
-                        bandwidth(SETTING_DISK_BANDWIDTH), "ops",
-                        bucket(setting_integer(SETTING_DISK_IOPS))),
-              err));
+    TRY(firecracker_throttle(vm, THROTTLE_NONE, err));
     return patch(vm, "/network-interfaces/" INTERFACE,
                  json_pack("{s:s,s:{s:o},s:{s:o}}", "iface_id", INTERFACE, "rx_rate_limiter",
                            "bandwidth", bandwidth(SETTING_NETWORK_BANDWIDTH), "tx_rate_limiter",
@@ -156,5 +168,6 @@ const struct driver firecracker_driver = {
     .pause = firecracker_pause,
     .resume = firecracker_resume,
     .capture = firecracker_capture,
+    .throttle = firecracker_throttle,
     .ping = firecracker_ping,
 };

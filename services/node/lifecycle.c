@@ -131,7 +131,8 @@ static int flush(struct sandbox *sandbox, struct error *err)
 
     if (needed && vm->paused && !capture_is_written(sandbox->spec->snapshot_id))
         TRY(thaw(vm, err));
-    if (vm->paused ||
+    /* A guest whose writes are held cannot comply, and its agent would wait for as long. */
+    if (vm->paused || (!needed && space_hold_reason(vm)) ||
         agent_flush(vm, deadline_in(needed ? LAST_FLUSH_PATIENCE : FLUSH_PATIENCE), err) == 0)
         return 0;
     if (needed)
@@ -175,6 +176,7 @@ static int run(struct sandbox *sandbox, struct lineage lineage, struct error *er
 static int hold(struct sandbox *sandbox, struct lineage lineage, struct error *err)
 {
     TRY(network_update(sandbox, lineage, err));
+    TRY(space_check_pause(sandbox->vm, err));
     TRY(flush(sandbox, err));
     TRY(vm_pause(sandbox->vm, err));
     sandbox->phase = PAUSED;

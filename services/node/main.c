@@ -13,15 +13,21 @@
 #include "services/node/report.h"
 #include "services/node/runtime.h"
 #include "services/node/sandbox.h"
+#include "services/node/space.h"
 #include "services/node/warm.h"
 
 #define KEEPER_RETRY_MS 50
 
 static const struct bus_handler handlers[] = {
-    {SANDBOX_PLACED, sandbox_deliver},     {SANDBOX_CHANGED, sandbox_deliver},
-    {SANDBOX_REVOKED, sandbox_deliver},    {GATEWAY_STARTED, sandboxes_tell_gateway},
-    {NETWORK_READY, sandbox_hear_gateway}, {GATEWAY_REPORTED, node_health_hear_gateway},
-    {POOL_RESIZED, warm_resize},           {0},
+    {SANDBOX_PLACED, sandbox_deliver},
+    {SANDBOX_CHANGED, sandbox_deliver},
+    {SANDBOX_REVOKED, sandbox_deliver},
+    {GATEWAY_STARTED, sandboxes_tell_gateway},
+    {NETWORK_READY, sandbox_hear_gateway},
+    {GATEWAY_REPORTED, node_health_hear_gateway},
+    {POOL_RESIZED, warm_resize},
+    {SNAPSHOT_DURABLE, space_hear_durable},
+    {0},
 };
 
 static int check_readiness(struct error *err)
@@ -51,6 +57,7 @@ static void start(void *argument UNUSED)
     bus_handle(handlers);
     fiber_spawn(boot_image_follow, NULL);
     fiber_spawn(warm_keep_stock, NULL);
+    fiber_spawn(space_watch_for_ever, NULL);
     fiber_spawn(activity_sample_for_ever, NULL);
     report_for_ever();
 }

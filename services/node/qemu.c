@@ -51,13 +51,12 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
     add_option(arguments, "-cpu", kvm ? "host" : arch.emulated_cpu);
     add_option(arguments, "-readconfig", JAIL_VM "/" SHAPE_PIPE);
 
-    add_option(
-        arguments, "-drive",
-        FORMAT(value,
-               "id=disk,if=none,format=raw,cache=writeback,discard=unmap,file.locking=off,"
-               "throttling.bps-total=%ld,throttling.iops-total=%ld,file=" JAIL_VM "/" FILE_DISK,
-               setting_text(SETTING_DISK_BANDWIDTH) ? setting_bytes(SETTING_DISK_BANDWIDTH) : 0,
-               setting_integer(SETTING_DISK_IOPS)));
+    add_option(arguments, "-drive",
+               FORMAT(value,
+                      "id=disk,if=none,format=raw,cache=writeback,discard=unmap,file.locking=off,"
+                      "throttling.bps-total=%ld,throttling.iops-total=%ld,file=" JAIL_VM
+                      "/" FILE_DISK,
+                      driver_write_rate(THROTTLE_NONE), setting_integer(SETTING_DISK_IOPS)));
     add_option(arguments, "-netdev", FORMAT(value, "tap,id=net,fd=%d", JAIL_TAP_FD));
     add_option(arguments, "-global", "virtio-mmio.force-legacy=off");
     add_option(arguments, "-device", "virtio-blk-device,drive=disk");
@@ -149,6 +148,21 @@ static int qemu_capture(struct vm *vm, int memory, struct error *err)
     return pages_store_changed(vm, memory, err);
 }
 
+/* QEMU takes one limit for reads and writes together, or one for each. */
+static int qemu_throttle(struct vm *vm, enum throttle throttle, struct error *err)
+{
+    json_int_t usual = driver_write_rate(THROTTLE_NONE);
+    json_int_t writes = throttle == THROTTLE_HOLD ? 1 : driver_write_rate(throttle);
+    bool is_split = writes != usual;
+
+    return qmp_execute(
+        vm, "block_set_io_throttle",
+        json_pack("{s:s,s:I,s:I,s:I,s:I,s:i,s:i}", "device", "disk", "bps", is_split ? 0 : usual,
+                  "bps_rd", is_split ? usual : 0, "bps_wr", is_split ? writes : 0, "iops",
+                  (json_int_t)setting_integer(SETTING_DISK_IOPS), "iops_rd", 0, "iops_wr", 0),
+        err);
+}
+
 const struct driver qemu_driver = {
     .runtime = "qemu",
     .boot = qemu_boot,
@@ -159,5 +173,7 @@ const struct driver qemu_driver = {
     .capture = qemu_capture,
     /* The capture compares every page again, but finds the file cached and little to write. */
     .prepare = pages_store_changed,
+    .throttle = qemu_throttle,
+    .flush_failure_is_permanent = true,
     .ping = qemu_ping,
 };

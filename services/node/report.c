@@ -66,6 +66,7 @@ static void report(void)
         .machines = list_array(&machines),
         .used_vcpu = used.vcpu,
         .used_memory_mib = used.memory_mib,
+        .no_space = space_refusal(),
     };
     bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE_OF(node_report, &body)});

@@ -283,10 +283,13 @@ void sandboxes_list(struct list *activations)
             continue;
 
         struct activation *activation = NEW(struct activation);
-        *activation = (struct activation){
-            actor->id.text,          sandbox->spec->generation,
-            sandbox->spec->revision, sandbox->vm->id.text,
-            sandbox->vm->busy,       .policy_revision = sandbox->policy_revision};
+        *activation = (struct activation){actor->id.text,
+                                          sandbox->spec->generation,
+                                          sandbox->spec->revision,
+                                          sandbox->vm->id.text,
+                                          sandbox->vm->busy,
+                                          .policy_revision = sandbox->policy_revision,
+                                          .disk_hold = space_hold_reason(sandbox->vm)};
         list_add(activations, activation);
     }
 }

@@ -7,6 +7,8 @@
 #include "lib/stream.h"
 #include "schemas/keeper.h"
 #include "schemas/vm_end.h"
+#include "services/node/space.h"
+#include "services/node/usage.h"
 
 #define AUTO_VM AUTO(release_vm)
 /* The VMM's control socket, in the VM's shared directory. */
@@ -41,6 +43,9 @@ struct vm {
 
     int64_t guest_cpu_us, vmm_cpu_us; /* these three are activity.c's */
     int64_t ask_by;
+
+    struct space_usage usage;
+    struct hold_state hold;
 
     struct stream *control; /* these four are control.c's */
     bool control_taken;

@@ -26,21 +26,25 @@ struct node {
 
 /* Where only the time and the warm VMs are new. A row that is locked is left to the caller. */
 static int record_routine(const struct bus_event *event, const char *machines, const char *warm,
-                          struct error *err)
+                          const char *holds, struct error *err)
 {
     const struct node_report *report = event->body;
 
     return db_gather(
         NULL, err, PACE_MS,
         "WITH routine AS MATERIALIZED (SELECT told.*"
-        "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[])"
-        "    WITH ORDINALITY told (node_id, incarnation, machines, warm, time_us, place),"
+        "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[], $6::text[],"
+        "      $7::jsonb[])"
+        "    WITH ORDINALITY told (node_id, incarnation, machines, warm, time_us, no_space, holds,"
+        "      place),"
         "  LATERAL (SELECT FROM nodes WHERE id = node_id AND reported_us <= time_us"
         "    AND incarnation = told.incarnation AND machines = told.machines"
+        "    AND no_space = told.no_space AND disk_holds = holds"
         "    FOR NO KEY UPDATE SKIP LOCKED) n)"
         " UPDATE nodes SET warm = routine.warm, reported_us = time_us, seen_at = now()"
         " FROM routine, " UNHURRIED " WHERE id = ANY ($1) AND id = node_id RETURNING place",
-        event->scope.text, report->incarnation, machines, warm, DECIMAL(event->envelope->time_us));
+        event->scope.text, report->incarnation, machines, warm, DECIMAL(event->envelope->time_us),
+        report->no_space ?: "", holds);
 }
 
 /* Returns whether the report is news: not overtaken, nor from a clock that was just set back. */
@@ -49,6 +53,7 @@ static int record_node(const struct bus_event *event, struct error *err)
     const struct node_report *report = event->body;
     json_auto_t *warm = json_object();
     json_auto_t *machines = json_array();
+    json_auto_t *holds = json_object();
 
     for (const struct stock *const *stock = report->warm; *stock; stock++)
         if ((*stock)->count > 0)
@@ -56,26 +61,31 @@ static int record_node(const struct bus_event *event, struct error *err)
                                 json_integer((*stock)->count));
     for (const char *const *name = report->machines; name && *name; name++)
         json_array_append_new(machines, json_text(*name));
+    for (const struct activation *const *each = report->sandboxes; *each; each++)
+        if ((*each)->disk_hold)
+            json_object_set_new(holds, (*each)->sandbox_id, json_text((*each)->disk_hold));
 
     /* A heartbeat is not worth a flush, during which the row would hold placements up. */
     AUTO_FREE char *warm_text = json_serialize(warm);
     AUTO_FREE char *machines_text = json_serialize(machines);
-    int is_routine = record_routine(event, machines_text, warm_text, err);
+    AUTO_FREE char *holds_text = json_serialize(holds);
+    int is_routine = record_routine(event, machines_text, warm_text, holds_text, err);
     if (is_routine)
         return is_routine;
     return db_query(
         NULL, NULL, err,
         "INSERT INTO nodes AS n (id, incarnation, data_address, runtime, accelerator, vcpu,"
-        "  memory_mib, warm, runtime_reason, machines, reported_us)"
-        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11"
+        "  memory_mib, warm, runtime_reason, machines, reported_us, no_space, disk_holds)"
+        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"
         "  FROM " UNHURRIED
         " ON CONFLICT (id) DO UPDATE SET incarnation = $2, data_address = $3, runtime = $4,"
         "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8, runtime_reason = $9,"
-        "  machines = $10, reported_us = $11, seen_at = now()"
+        "  machines = $10, reported_us = $11, no_space = $12, disk_holds = $13, seen_at = now()"
         " WHERE n.reported_us <= $11 OR n.seen_at < now() - interval '5 seconds'",
         event->scope.text, report->incarnation, report->data_address, report->runtime,
         report->accelerator, DECIMAL(report->vcpu), DECIMAL(report->memory_mib), warm_text,
-        report->runtime_reason, machines_text, DECIMAL(event->envelope->time_us));
+        report->runtime_reason, machines_text, DECIMAL(event->envelope->time_us),
+        report->no_space ?: "", holds_text);
 }
 
 /*

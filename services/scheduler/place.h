@@ -11,7 +11,8 @@
     "  FROM leases WHERE node_id = n.id)" \
     " AND (SELECT " STORE_IS_ALIVE " FROM stores WHERE node_id = n.id)"
 #define NODE_HAS_ROOM(vcpu, memory_mib) \
-    "used_vcpu + " vcpu " <= vcpu AND used_memory_mib + " memory_mib " <= memory_mib"
+    "no_space = '' AND used_vcpu + " vcpu " <= vcpu AND used_memory_mib + " memory_mib \
+    " <= memory_mib"
 /* For ORDER BY, given the name of the kind of VM. */
 #define NODE_MERITS(kind) "warm ? " kind " DESC, memory_mib - used_memory_mib DESC, id"
 /* Of a row `s` of `sandboxes`: whether placing it has a quota to meet. */

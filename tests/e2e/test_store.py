@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -19,7 +20,7 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def stack():
     """Always short of room, so that it evicts whatever it can."""
-    options = "--pool 0 --collect-after 1s --store-size 3G --store-reserve 1000G"
+    options = "--pool 0 --collect-after 1s --store-size 2G --store-reserve 1000G --queue-timeout 5s"
     with Stack(*options.split()) as running:
         yield running
 
@@ -218,7 +219,7 @@ def test_a_full_store_fails_a_capture_or_a_download_and_loses_nothing(stack, api
     act(sandbox, "suspend")
     eventually(lambda: not cached(stack))
     with full_store(stack):
-        assert "store is full" in str(act(sandbox, "wake", "failed"))
+        assert re.search("store is (full|short of space)", str(act(sandbox, "wake", "failed")))
     act(sandbox, "wake")
     assert sandbox.sh("md5sum /dev/shm/data") == total
 
