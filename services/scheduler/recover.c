@@ -137,6 +137,9 @@ static int settle_loss(struct change *change, struct vm_loss loss, bool was_runn
     if (!can_go_on || change_text(change, "attempt_id") ||
         (gives_up && had_booted && !recover_has_disk(change))) {
         change_settle(change, "failed", loss.cause);
+        /* For recover_return_to_disk. */
+        db_defer(change->transaction, "UPDATE sandboxes SET dozing = dozing OR $2 WHERE id = $1",
+                 change->sandbox_id, DECIMAL(was_running));
         return false;
     }
     if (gives_up) {
@@ -173,8 +176,16 @@ int recover_from_loss(struct change *change, struct vm_loss loss, struct error *
                              FORMAT(arguments, "{\"vm_end\": \"%s\"}", vm_end_name(loss.end)), err);
 }
 
-int recover_return_to_disk(struct change *change, const char *snapshot_id, struct error *err)
+int recover_return_to_disk(struct change *change, const char *snapshot_id, const char *node_id,
+                           struct error *err)
 {
+    /* It failed only for want of a snapshot. The node wakes it once it is healthy. */
+    if (text_equal(change_text(change, "state"), "failed") && !change_text(change, "attempt_id")) {
+        change_settle(change, "suspended", NULL);
+        db_defer(change->transaction,
+                 "UPDATE sandboxes SET wakes_with = $2 WHERE id = $1 AND dozing",
+                 change->sandbox_id, node_id);
+    }
     recover_keep_disk(change, snapshot_id);
     TRY(change_reload(change, err));
     record_recovery(change, "its node was lost, and has returned with its disk");

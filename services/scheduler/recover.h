@@ -26,5 +26,5 @@ int recover_from_loss(struct change *change, struct vm_loss loss, struct error *
 /* Whether the sandbox was set back without the disk of that generation, and has not run since. */
 bool recover_misses_disk(const struct change *change, int64_t generation);
 /* For such a sandbox, when its lost node returns with the disk. */
-int recover_return_to_disk(struct change *change, const char *snapshot_id, struct error *err)
-    MUST_CHECK;
+int recover_return_to_disk(struct change *change, const char *snapshot_id, const char *node_id,
+                           struct error *err) MUST_CHECK;

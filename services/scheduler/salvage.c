@@ -48,7 +48,7 @@ static int record_disk(struct change *change, const struct salvage *salvage, con
     if (added > 0 && is_present)
         recover_keep_disk(change, salvage->snapshot_id);
     else if (added > 0 && was_missed)
-        return recover_return_to_disk(change, salvage->snapshot_id, err);
+        return recover_return_to_disk(change, salvage->snapshot_id, node_id, err);
     return added;
 }
 

@@ -13,7 +13,7 @@ from support.api import WAIT, Sandbox, output_of
 from support.bus import Bus
 from support.chaos import Witness, check_nothing_is_left
 from support.cluster import LEASE, Cluster, Node
-from support.guest import act, ask_keeper, checkpoint, start_keeper
+from support.guest import act, ask_keeper, await_recovery, await_state, checkpoint, start_keeper
 from support.stack import read_or_empty
 from support.store import durable, past
 from support.waiting import eventually
@@ -167,6 +167,18 @@ def test_a_node_that_is_cut_off_is_fenced_and_its_disk_is_kept(cluster, kept):
     assert read.content == b"only here\n"
     eventually(lambda: not home.vmms() and home.record()["state"] == "ready")
     durable(cluster.api, stranded)
+
+
+def test_a_sandbox_that_has_not_run_elsewhere_goes_on_from_its_disk_when_its_node_returns(
+    cluster, kept
+):
+    home = cluster.node_of(kept)
+    kept.sh("echo only here > late; sync")
+    with home.cut_off():
+        await_state(kept, "failed")
+    assert await_recovery(kept)["source"] == "disk"
+    assert kept.sh("cat late") == "only here"
+    eventually(lambda: home.record()["state"] == "ready")
 
 
 def test_a_suspend_that_is_durable_stands_though_its_node_is_lost_before_saying_so(cluster, kept):
