@@ -351,7 +351,7 @@ static void take_step(void *argument)
         vm_explain(sandbox->vm, &err);
     log_warning("%s failed: %s", sandbox->spec->sandbox_id, err.message);
 
-    if (sandbox->phase == ABSENT) {
+    if (!sandbox->vm || sandbox->phase == ABSENT) {
         sandbox_release_vm(sandbox, step->lineage);
         sandbox_report(sandbox, report, step->lineage);
     } else if (!sandbox->vm->end && step->input != ADOPTED && restore_phase(sandbox, report)) {

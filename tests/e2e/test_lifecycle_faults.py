@@ -8,7 +8,15 @@ from contextlib import contextmanager
 import msgpack
 import pytest
 from support.api import WAIT, Sandbox
-from support.guest import act, ask_keeper, await_recovery, await_state, checkpoint, kill_vmm, start_keeper
+from support.guest import (
+    act,
+    ask_keeper,
+    await_recovery,
+    await_state,
+    checkpoint,
+    kill_vmm,
+    start_keeper,
+)
 from support.stack import VIEW, Stack, stalled
 from support.store import run_inside
 from support.waiting import eventually

@@ -161,7 +161,9 @@ def test_a_suspend_whose_report_a_power_cut_has_taken_stands(own):
         with stalled(own, "berth-snapshots"):
             operation = own.api.post(f"{sandbox.path}:suspend", status=202)["operation_id"]
             (manifest,) = eventually(lambda: list(own.store.glob("incoming/*/manifest")))
-            own.sql("UPDATE operations SET started_at = now() + '-1 day' WHERE completed_at IS NULL")
+            own.sql(
+                "UPDATE operations SET started_at = now() + '-1 day' WHERE completed_at IS NULL"
+            )
             os.kill(own.pid_of("berth-scheduler"), signal.SIGSTOP)
         eventually((own.state / "objects/snapshots" / manifest.parent.name).exists, 180)
         own.cut_power()

@@ -23,7 +23,10 @@ function factsOf(sandbox) {
       Runtime: sandbox.runtime && `${sandbox.runtime}, ${sandbox.accelerator}`,
       "When idle": sandbox.idle_timeout && `${sandbox.idle_action} after ${sandbox.idle_timeout}`,
       "Forked from": sandbox.parent_id && sandboxLink(sandbox.parent_id),
-      Recovered: recovery && [when(recovery.recovered_at), `: ${recovery.cause}. Lost: ${recovery.lost}.`],
+      Recovered: recovery && [
+        when(recovery.recovered_at),
+        `: ${recovery.cause}. Lost: ${recovery.lost}.`,
+      ],
       Metadata: metadata.length > 0 && h("span", { class: "tags" }, metadata),
     }),
   );
