@@ -22,7 +22,7 @@ def post_exec(sandbox, script, status, key=None):
     return sandbox.api.post(f"{sandbox.path}:exec", body, status, headers=headers)
 
 
-@pytest.mark.parametrize("event", ["rollback to before", "rollback to during", "recovery"])
+@pytest.mark.parametrize("event", ["rollback to before", "rollback to during", "dead VMM", "reset"])
 def test_every_way_of_waiting_says_what_became_of_a_silent_command(stack, api, event):
     with (
         Agent.by_http(api) as agent,
@@ -41,14 +41,16 @@ def test_every_way_of_waiting_says_what_became_of_a_silent_command(stack, api, e
             await_processes(sandbox, 5)
             if event == "rollback to during":
                 snapshot = checkpoint(sandbox)
-            if event == "recovery":
+            if event == "dead VMM":
                 kill_vmm(stack, sandbox)
+            elif event == "reset":
+                post_exec(sandbox, "echo b | sudo tee /proc/sysrq-trigger", 409)
             else:
                 act(sandbox, "rollback", snapshot_name=snapshot)
             assert b"rolled back or recovered" in cli.communicate(timeout=300)[1]
             assert cli.returncode == 125
 
-        said = "was recovered" if event == "recovery" else "was rolled back"
+        said = "was rolled back" if "rollback" in event else "was recovered"
         assert said in by_exec.result()["message"]
         assert said in by_mcp.result()
         assert said in list(by_e2b)[-1]["error"]["message"]
