@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/param.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "guest/agent/entry.h"
@@ -18,7 +19,8 @@
  */
 struct upload {
     int fd;
-    char *replaces; /* the path that a draft will take; NULL when writing in place */
+    char *replaces; /* the path that a draft will take, if it can */
+    int original;   /* otherwise the file that it will be copied into; -1 when writing in place */
 };
 
 /* Opening a FIFO or a device could hold the agent up for good. Returns the descriptor. */
@@ -67,6 +69,7 @@ int serve_file_read(struct call *call, struct error *err)
 static void upload_done(struct upload *upload)
 {
     release_fd(&upload->fd);
+    release_fd(&upload->original);
     free(upload->replaces);
 }
 
@@ -83,8 +86,23 @@ static bool open_draft(struct upload *upload, const char *path, const struct sta
     if (fd < 0 || (old && (old->st_nlink > 1 || fchown(fd, old->st_uid, old->st_gid) < 0 ||
                            fchmod(fd, old->st_mode) < 0)))
         return false;
-    *upload = (struct upload){take_fd(&fd), TAKE(real)};
+    *upload = (struct upload){take_fd(&fd), TAKE(real), -1};
     return true;
+}
+
+/* For a file that must stay the same file, as one with other hard links. Takes `old`. */
+static bool open_draft_to_copy(struct upload *upload, const struct site *site, int *old)
+{
+    AUTO_FREE char *real = realpath(site->path, NULL);
+
+    /* As root, since the user may be allowed to write the file and not its directory. */
+    user_stop_acting(NULL);
+    int fd = real ? open(dirname(real), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600) : -1;
+    user_act_as(&site->user);
+
+    if (fd >= 0)
+        *upload = (struct upload){.fd = fd, .original = take_fd(old)};
+    return fd >= 0;
 }
 
 static int upload_open(struct upload *upload, const struct site *site,
@@ -104,14 +122,32 @@ static int upload_open(struct upload *upload, const struct site *site,
         if ((old >= 0 || lstat(site->path, &status) < 0) &&
             open_draft(upload, site->path, old >= 0 ? &status : NULL))
             return 0;
+        if (old >= 0 && open_draft_to_copy(upload, site, &old))
+            return 0;
     }
     upload->fd = open_regular(
         site->path, O_WRONLY | O_CREAT | (request->append ? O_APPEND : O_TRUNC), &status, err);
     return MIN(upload->fd, 0);
 }
 
+/* The space is taken first, so that a full disk leaves the old content whole. */
+static int copy_into_original(const struct upload *upload, struct error *err)
+{
+    off_t size = lseek(upload->fd, 0, SEEK_END), copied = 0;
+
+    if (size > 0 && fallocate(upload->original, FALLOC_FL_KEEP_SIZE, 0, size) < 0 &&
+        errno != EOPNOTSUPP)
+        return fail_errno(err, "make room for the new content");
+    while (copied < size)
+        if (sendfile(upload->original, upload->fd, &copied, size - copied) <= 0)
+            return fail_errno(err, "write the new content");
+    return ftruncate(upload->original, size) < 0 ? fail_errno(err, "write the new content") : 0;
+}
+
 static int upload_finish(const struct upload *upload, struct error *err)
 {
+    if (upload->original >= 0)
+        return copy_into_original(upload, err);
     if (!upload->replaces)
         return 0;
 
@@ -163,12 +199,12 @@ static int set_attributes(int fd, const struct site *site, const struct file_wri
 int serve_file_write(struct call *call, struct error *err)
 {
     const struct file_write *request = call->request;
-    AUTO(upload_done) struct upload upload = {.fd = -1};
+    AUTO(upload_done) struct upload upload = {.fd = -1, .original = -1};
     AUTO_SITE struct site site = {0};
 
     TRY(site_find(call, request->place, &site, err));
     TRY(upload_open(&upload, &site, request, err));
-    TRY(set_attributes(upload.fd, &site, request, err));
+    TRY(set_attributes(upload.original >= 0 ? upload.original : upload.fd, &site, request, err));
     TRY(call_done(call, 0, err));
 
     int64_t written = receive(call, &site, upload.fd, err);

@@ -183,11 +183,14 @@ def test_a_bad_request_names_its_field(shared, verb, body, status, expected):
     assert details(shared.files(verb, status, **body)) == expected
 
 
-def test_a_broken_upload_leaves_the_old_file(shared):
+@pytest.mark.parametrize("has_another_link", [False, True])
+def test_a_broken_upload_leaves_the_old_file(shared, has_another_link):
     def drafts():
         return int(shared.sh("ls -l /proc/1/fd | grep -c '/home/user/#' || true", user="root"))
 
     shared.put("whole", b"old content")
+    if has_another_link:
+        shared.sh("ln whole also")
     url = urlsplit(shared.api.url)
     with socket.create_connection((url.hostname, url.port)) as connection:
         head = (
