@@ -27,6 +27,7 @@ struct db {
     /* For each answer that is still to come: the SQL that it prepares, or NULL. */
     struct list awaited;
     bool busy, unsendable;
+    unsigned epoch; /* in which the connection was made */
 };
 
 struct waiter {
@@ -37,6 +38,9 @@ struct waiter {
 
 static const char *server_url, *server_roots;
 static struct db pool[POOL_SIZE];
+/* Rises when a server turns out to be read-only, as after a failover. Older connections are
+ * dropped. */
+static unsigned epoch;
 static TAILQ_HEAD(, waiter) waiters = TAILQ_HEAD_INITIALIZER(waiters);
 
 void db_configure(const char *url, const char *roots_file)
@@ -64,16 +68,25 @@ static void ignore_notice(void *context UNUSED, const char *message UNUSED)
 {
 }
 
+/* As the server has said, unasked, with its last answer. */
+static bool is_read_only(const struct db *db)
+{
+    return text_equal(PQparameterStatus(db->connection, "default_transaction_read_only"), "on") ||
+           text_equal(PQparameterStatus(db->connection, "in_hot_standby"), "on");
+}
+
 /* On a worker, since libpq looks names up synchronously. */
 static int open_connection(void *argument, struct error *err)
 {
     struct db *db = argument;
 
-    db->connection = PQconnectdbParams(TEXTS("connect_timeout", "fallback_application_name",
-                                             "client_encoding", "options", "sslrootcert", "dbname"),
-                                       TEXTS("5", program_invocation_short_name, "UTF8",
-                                             (SESSION_OPTIONS), server_roots ?: "", server_url),
-                                       true);
+    /* The URL comes last, so that it may override the others. */
+    db->connection = PQconnectdbParams(
+        TEXTS("connect_timeout", "target_session_attrs", "fallback_application_name",
+              "client_encoding", "options", "sslrootcert", "dbname"),
+        TEXTS("5", "read-write", program_invocation_short_name, "UTF8", (SESSION_OPTIONS),
+              server_roots ?: "", server_url),
+        true);
     if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) < 0 ||
         !PQenterPipelineMode(db->connection))
         return lose_connection(db, PQerrorMessage(db->connection), err);
@@ -116,8 +129,9 @@ static int acquire(struct db **acquired, struct error *err)
         return fail(err, ENOTCONN, "the database is overloaded");
     db->busy = true;
 
-    if (db->connection && !socket_is_quiet(PQsocket(db->connection)))
+    if (db->connection && (db->epoch != epoch || !socket_is_quiet(PQsocket(db->connection))))
         lose_connection(db, "it hung up", err);
+    db->epoch = epoch;
     if (!db->connection && worker_run(open_connection, db, err) < 0) {
         release(db);
         return failed(err);
@@ -138,6 +152,10 @@ static int check_result(const PGresult *result, struct error *err)
         return fail(err, EINVAL, "the database refused a value (SQLSTATE %s)", state);
     if (!state || text_after(state, "57") || text_after(state, "08"))
         return fail(err, ENOTCONN, "the database is unreachable: %s", message);
+    if (text_equal(state, "25006")) {
+        epoch++;
+        return fail(err, ENOTCONN, "the database is read-only");
+    }
     if (text_equal(state, "53400"))
         return fail(err, EDQUOT, "%s", message);
     return fail(err, text_equal(state, "23505") ? EEXIST : EIO, "database: %s", message);
@@ -217,6 +235,8 @@ static int finish(struct db *db, size_t wanted, PGresult **rows, struct error *e
     TRY(await_answer(db, &result, err));
     if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
         return lose_connection(db, PQerrorMessage(db->connection), err);
+    if (is_read_only(db))
+        epoch++;
     TRY(outcome);
 
     int affected = (int)strtol(PQcmdTuples(kept), NULL, 10);
@@ -250,6 +270,15 @@ int db_execute_planned(PGresult **rows, struct error *err, struct statement stat
     TRY(db_begin(&transaction, err));
     db_defer(transaction, "SET LOCAL plan_cache_mode = force_custom_plan");
     return db_commit_after(&transaction, rows, err, statement);
+}
+
+int db_check(struct error *err)
+{
+    int writable;
+
+    TRY(writable = db_query(NULL, NULL, err,
+                            "SELECT WHERE NOT current_setting('transaction_read_only')::bool"));
+    return writable ? 0 : fail(err, ENOTCONN, "the database is read-only");
 }
 
 int db_script(struct db *db, const char *sql, struct error *err)

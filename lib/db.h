@@ -2,8 +2,9 @@
  * PostgreSQL without blocking: a small pool of connections, on which a fiber waits for its answer.
  * A statement that has been sent is seen through, even if its fiber is cancelled.
  *
- * Failures: -ENOTCONN, the database cannot be reached; -EEXIST, a unique key is taken; -EINVAL,
- * a parameter is not a value of its type; -EDQUOT, a quota forbids it; -EIO, anything else.
+ * Failures: -ENOTCONN, the database cannot be reached or is read-only; -EEXIST, a unique key is
+ * taken; -EINVAL, a parameter is not a value of its type; -EDQUOT, a quota forbids it; -EIO,
+ * anything else.
  */
 #pragma once
 
@@ -45,8 +46,13 @@ struct statement {
 
 struct db;
 
-/* Names the server; connections are made when they are first needed. Roots may be NULL. */
+/*
+ * Names the server, or several, of which the first that takes writes is used. Connections are made
+ * when they are first needed. Roots may be NULL.
+ */
 void db_configure(const char *url, const char *roots_file);
+/* Succeeds if the database answers and would take a write. */
+int db_check(struct error *err) MUST_CHECK;
 
 int db_execute(struct db *transaction, PGresult **rows, struct error *err,
                struct statement statement) MUST_CHECK;

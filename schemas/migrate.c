@@ -37,8 +37,7 @@ static int migrate(struct error *err)
 
 static int check_database(struct error *err)
 {
-    return is_migrated ? db_query(NULL, NULL, err, "SELECT")
-                       : fail(err, ENOTCONN, "the database is not open yet");
+    return is_migrated ? db_check(err) : fail(err, ENOTCONN, "the database is not open yet");
 }
 
 void database_open(void)

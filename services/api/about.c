@@ -22,7 +22,7 @@ int about_health(struct request *request, struct error *err UNUSED)
 
 int about_readiness(struct request *request, struct error *err)
 {
-    TRY(db_query(NULL, NULL, err, "SELECT"));
+    TRY(db_check(err));
     return bus_is_connected() ? reply_ok(request)
                               : refuse(request, err, SERVICE_UNAVAILABLE, "the bus is unreachable");
 }
