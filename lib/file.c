@@ -154,6 +154,18 @@ int directory_flush(const char *path, struct error *err)
     return fd < 0 || fsync(fd) < 0 ? fail_errno(err, "flush %s", path) : 0;
 }
 
+int directory_make_durably(const char *path, mode_t mode, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    const char *parent = dirname(copy);
+
+    if (file_exists(path))
+        return directory_make(path, mode, err);
+    TRY(directory_make_durably(parent, mode, err));
+    TRY(directory_make(path, mode, err));
+    return directory_flush(parent, err);
+}
+
 static int is_real_entry(const struct dirent *entry)
 {
     return !text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..");

@@ -30,6 +30,8 @@ int file_clone(const char *source, const char *destination, mode_t mode, struct 
 
 /* Makes a directory and those above it, where they are missing. */
 int directory_make(const char *path, mode_t mode, struct error *err) MUST_CHECK;
+/* The same, so that they outlive a crash of the host. */
+int directory_make_durably(const char *path, mode_t mode, struct error *err) MUST_CHECK;
 /* Makes the changes to its entries outlive a crash of the host. */
 int directory_flush(const char *path, struct error *err) MUST_CHECK;
 /* Adds the names in a directory to an owning list, sorted. */

@@ -93,7 +93,7 @@ static int init(int argc, char **argv, struct error *err)
     if (!database_host == !setting_given(SETTING_DATABASE_URL))
         usage_error("give one of --database-host and --database-url");
     TRY(keys_check_shared_settings(err));
-    TRY(directory_make(directory, 0700, err));
+    TRY(directory_make_durably(directory, 0700, err));
     TRY(keys_load(keys, err));
     TRY(set_up_bus(directory, keys, err));
     if (database_host)
@@ -128,7 +128,7 @@ static int invite(int argc, char **argv, struct error *err)
     setting_override(SETTING_NODE_ID, name);
     keys_act_for_node();
     if (into)
-        return directory_make(into, 0755, err) ?: write_services(into, true, err);
+        return directory_make_durably(into, 0755, err) ?: write_services(into, true, err);
     TRY(settings_write(&text, FOR_A_NODE, err));
     return fputs(text.data, stdout) < 0 || fflush(stdout) != 0 ? fail_errno(err, "write") : 0;
 }

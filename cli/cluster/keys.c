@@ -34,7 +34,7 @@ int keys_secret(const char *directory, const char *name, const char **secret, st
     AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
     struct token fresh = token_new();
 
-    TRY(directory_make(directory, 0700, err));
+    TRY(directory_make_durably(directory, 0700, err));
     if (!file_exists(path))
         TRY(file_replace_durably(path, (struct bytes){fresh.text, strlen(fresh.text)}, 0600, err));
     list_add(&kept, *secret = file_read_line(path));
@@ -66,6 +66,15 @@ void keys_act_for_node(void)
     setting_take(SETTING_NODE_KEY, node_key_make(id));
 }
 
+/* Written by openssl itself, the file could be left empty by a power cut. */
+static int save_output(const char *const *argv, const char *path, mode_t mode, struct error *err)
+{
+    AUTO_BUFFER struct buffer output = {0};
+
+    TRY(program_run(argv, &output, err));
+    return file_replace_durably(path, buffer_bytes(&output), mode, err);
+}
+
 /* Makes STEM.key if there is none, and STEM.crt for it. */
 static int make_certificate(const char *stem, const char *subject, const char *const *options,
                             struct error *err)
@@ -75,13 +84,13 @@ static int make_certificate(const char *stem, const char *subject, const char *c
     AUTO_OWNING_LIST struct list argv = {0};
 
     if (!file_exists(key))
-        TRY(program_run(TEXTS("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt",
-                              "ec_paramgen_curve:P-256", "-out", key),
-                        NULL, err));
+        TRY(save_output(
+            TEXTS("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256"),
+            key, 0600, err));
     list_add_copies(&argv, TEXTS("openssl", "req", "-x509", "-config", "/dev/null", "-key", key,
-                                 "-subj", subject, "-days", CERTIFICATE_DAYS, "-out", certificate));
+                                 "-subj", subject, "-days", CERTIFICATE_DAYS));
     list_add_copies(&argv, options);
-    return program_run(list_array(&argv), NULL, err);
+    return save_output(list_array(&argv), certificate, 0644, err);
 }
 
 static int list_names(const char *hosts, struct buffer *names, struct error *err)
@@ -109,7 +118,7 @@ int keys_certify(const char *directory, const char *hosts, const char *destinati
 
     *authority = xasprintf("%s.crt", stem);
     TRY(list_names(hosts, &names, err));
-    TRY(directory_make(destination, 0755, err));
+    TRY(directory_make_durably(destination, 0755, err));
     if (!file_exists(*authority))
         TRY(make_certificate(stem, "/CN=Berth cluster authority",
                              TEXTS("-addext", "basicConstraints=critical,CA:TRUE", "-addext",
@@ -167,5 +176,5 @@ int keys_write_inviter(const char *directory, struct error *err)
     AUTO_BUFFER struct buffer text = {0};
 
     TRY(settings_write(&text, FOR_INVITE, err));
-    return file_replace(path, buffer_bytes(&text), 0600, err);
+    return file_replace_durably(path, buffer_bytes(&text), 0600, err);
 }

@@ -32,7 +32,7 @@ int join_load(const char *file, struct error *err)
     if (!setting_given(SETTING_NODE_KEY) || !setting_given(SETTING_NATS_URL))
         return fail(err, EINVAL, "--join: %s is not what berth cluster invite prints", file);
     TRY(file_read(file, MIB(1), &text, err));
-    TRY(directory_make(directory, 0700, err));
+    TRY(directory_make_durably(directory, 0700, err));
     return file_replace_durably(kept, buffer_bytes(&text), 0600, err);
 }
 

@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <pwd.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "cli/cluster/bus_keys.h"
 #include "cli/cluster/keys.h"
@@ -38,6 +39,24 @@ static int create_database(const char *postgres, const struct passwd *owner, str
     return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
 }
 
+/*
+ * After a power cut, the process id in the lock files may have gone to another PostgreSQL of the
+ * host's, and the server would then refuse to start. One of this stack's works in its directory.
+ */
+static int remove_stale_locks(struct error *err)
+{
+    AUTO_FREE char *pid = file_read_line(DATABASE "/postmaster.pid");
+    AUTO_FREE char *its_directory = xasprintf("/proc/%s/cwd", pid ?: "0");
+    struct stat its, ours;
+
+    if (stat(its_directory, &its) < 0
+            ? errno != ENOENT
+            : stat(DATABASE, &ours) < 0 || (its.st_dev == ours.st_dev && its.st_ino == ours.st_ino))
+        return 0;
+    TRY(tree_remove(DATABASE "/postmaster.pid", err));
+    return tree_remove(DATABASE_SOCKETS, err);
+}
+
 /* pg_isready exits with 1 while the server recovers, which is an answer too and may take long. */
 static struct member *database_probe(const char *postgres, const struct passwd *owner)
 {
@@ -67,6 +86,7 @@ int servers_add_database(struct list *members, struct error *err)
                     version ?: "");
     if (!version)
         TRY(create_database(postgres, owner, err));
+    TRY(remove_stale_locks(err));
     TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
 
     struct member *server = member_new(

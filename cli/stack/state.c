@@ -62,7 +62,7 @@ int state_open(struct error *err)
     for (size_t i = 0; i < COUNT(given_files); i++)
         if (setting_given(given_files[i]))
             TRY(make_absolute(given_files[i], err));
-    TRY(directory_make(state, 0755, err));
+    TRY(directory_make_durably(state, 0755, err));
     if (file_exists(marker))
         return state_find(err);
 

@@ -19,18 +19,6 @@ static char *path_of(const char *key)
     return xasprintf("%s/%s", root, key);
 }
 
-static int make_lasting_directory(const char *path, struct error *err)
-{
-    AUTO_FREE char *copy = xstrdup(path);
-    const char *parent = dirname(copy);
-
-    if (file_exists(path))
-        return 0;
-    TRY(make_lasting_directory(parent, err));
-    TRY(directory_make(path, 0700, err));
-    return directory_flush(parent, err);
-}
-
 static int open_directory(const char *place, struct error *err)
 {
     const char *state = setting_text(SETTING_STATE);
@@ -39,7 +27,7 @@ static int open_directory(const char *place, struct error *err)
     root = xstrdup(place) ?: xasprintf("%s/objects", state);
     drafts = xasprintf("%s/drafts/%s", root, setting_text(SETTING_NODE_ID));
     TRY(tree_remove(drafts, err));
-    TRY(directory_make(drafts, 0700, err));
+    TRY(directory_make_durably(drafts, 0700, err));
     if (stat(state, &of_state) == 0 && stat(root, &of_root) == 0 &&
         of_state.st_dev == of_root.st_dev)
         reserve = HOST_RESERVE;
@@ -69,7 +57,7 @@ static int write_object(const char *key, struct bytes value, struct error *err)
     AUTO_FREE char *draft = xasprintf("%s/XXXXXX", drafts);
     const char *directory = dirname(copy);
 
-    TRY(make_lasting_directory(directory, err));
+    TRY(directory_make_durably(directory, 0700, err));
 
     AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)

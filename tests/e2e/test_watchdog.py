@@ -1,6 +1,7 @@
 """The supervisor restarts a member that has hung, and no other."""
 
 import os
+import shutil
 import signal
 import time
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from support import jetstream
 from support.bus import Bus
-from support.stack import VIEW, Stack, children_of
+from support.stack import VIEW, Program, Stack, children_of
 from support.store import run_inside
 from support.waiting import eventually
 
@@ -93,3 +94,23 @@ def test_nats_is_restarted_when_a_full_disk_has_ended_its_jetstream(stack):
     filler.unlink()
     await_restart(stack, "nats-server", server)
     eventually(lambda: jetstream.is_kept(settings))
+
+
+def test_the_bus_of_a_cluster_is_probed_over_tls():
+    leader = Stack("--pool", "0", "--watchdog-timeout", "2s", "--advertise", "localhost")
+    leader.options += ("--objects", f"/{VIEW}/objects")
+    with leader:
+        time.sleep(TIMEOUT)
+        assert "nats-server has not answered" not in leader.log()
+
+
+def test_a_lock_file_from_before_a_power_cut_does_not_keep_the_database_down(stack):
+    """Its process id has gone to a process of the same user, such as the host's own PostgreSQL."""
+    lock = stack.state / "postgres/postmaster.pid"
+    _, rest = lock.read_text().split("\n", 1)
+    stack.down()
+    with Program(["sleep", "600"], user="postgres", cwd="/") as other:
+        lock.write_text(f"{other.pid}\n{rest}")
+        shutil.chown(lock, "postgres")
+        stack.up()
+        other.kill()
