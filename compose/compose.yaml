@@ -39,7 +39,7 @@ services:
     volumes:
       - ./data/settings/nats:/settings:ro
       - ./data/nats:/data
-    healthcheck: {test: "curl -fsS http://127.0.0.1:8222/healthz"}
+    healthcheck: {test: "curl -fsS --fail-early http://127.0.0.1:8222/healthz 'http://127.0.0.1:8222/jsz?accounts=true&streams=true'"}
 
   s3:
     extends: {file: parts.yaml, service: server}

@@ -22,10 +22,15 @@ spec:
           image: berth:0.1.0
           args: [nats-server, --config, server.conf, --store_dir, /data, --http_port, "8222"]
           workingDir: /settings
-          # Loading the history takes a while. After that, /healthz fails if JetStream has turned
-          # itself off, as it does on a full volume, and does not answer if its lock is stuck.
+          # Loading the history takes a while.
           startupProbe: {httpGet: &health {path: /healthz, port: 8222}, timeoutSeconds: 20, periodSeconds: 5, failureThreshold: 360}
-          livenessProbe: {httpGet: *health, timeoutSeconds: 20, periodSeconds: 30, failureThreshold: 10}
+          # On a full volume JetStream turns itself off, which fails the first, or deadlocks, which hangs the second.
+          livenessProbe:
+            exec:
+              command: [curl, -fsS, --fail-early, -m15, "http://127.0.0.1:8222/healthz", "http://127.0.0.1:8222/jsz?accounts=true&streams=true"]
+            timeoutSeconds: 40
+            periodSeconds: 30
+            failureThreshold: 10
           resources:
             requests: {cpu: 100m, memory: 512Mi} # it keeps an index of the history
           securityContext:

@@ -38,3 +38,9 @@ managedNodeGroups:
         f=/etc/kubernetes/kubelet/kubelet-config.json &&
         jq '.shutdownGracePeriod = "6m" | .shutdownGracePeriodCriticalPods = "30s"' $f > $f.new &&
         mv $f.new $f
+      # Ubuntu's unattended-upgrades caps the wait at 30 s, in a file that sorts after the kubelet's
+      # own (kubernetes/kubernetes#102818). The last by name wins.
+      - >-
+        mkdir -p /etc/systemd/logind.conf.d &&
+        printf '[Login]\nInhibitDelayMaxSec=360\n' > /etc/systemd/logind.conf.d/zz-berth.conf
+      - systemctl kill --signal=HUP --kill-whom=main systemd-logind || true
