@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <signal.h>
+#include <string.h>
 
 #include "cli/cluster/keys.h"
 #include "cli/stack/join.h"
@@ -16,6 +17,7 @@
 #include "lib/text.h"
 #include "schemas/template.h"
 
+#define OBJECTS_NOTE "objects-location"
 #define UPSTREAM_ROOTS VIEW_STATE "/upstream-ca.pem"
 /* Every VM ends with the keeper, so it is given this many times as long to answer. */
 #define KEEPER_TIMEOUT_FACTOR 3
@@ -62,6 +64,14 @@ static int copy_for_api(enum setting setting, const char *copy, struct error *er
     return chown(copy, CONTROL_USER, CONTROL_USER) < 0 ? fail_errno(err, "%s", copy) : 0;
 }
 
+/* The snapshot service reads these for the settings that are not given. */
+static void pass_aws_variables(struct member *member)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (text_after(*variable, "AWS_"))
+            list_add(&member->environment, xstrdup(*variable));
+}
+
 /* Each gets only the settings that are declared for it, which keeps secrets where they belong. */
 static int add_service(struct list *members, const struct service *service, struct error *err)
 {
@@ -77,6 +87,8 @@ static int add_service(struct list *members, const struct service *service, stru
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (setting_rows[setting].audience & service->audience)
             member_set(member, setting, setting_given(setting));
+    if (service->audience == FOR_SNAPSHOTS && setting_given(SETTING_OBJECTS))
+        pass_aws_variables(member);
     if (service->audience == FOR_KEEPER)
         member->timeout_ms *= KEEPER_TIMEOUT_FACTOR;
     list_add(members, member);
@@ -124,9 +136,30 @@ int members_make_node_directories(struct error *err)
     return state_make_directory(probes, NODE_USER, NODE_USER, 0755, err);
 }
 
+/* Settings are not kept, and a stack that forgot this one would scatter its snapshots. */
+static int remember_object_storage(struct error *err)
+{
+    const char *place = setting_given(SETTING_OBJECTS);
+    AUTO_FREE char *former = file_read_line(VIEW_STATE "/" OBJECTS_NOTE);
+
+    if (place)
+        return file_replace_durably(VIEW_STATE "/" OBJECTS_NOTE,
+                                    (struct bytes){place, strlen(place)}, 0600, err);
+    if (former)
+        return fail(err, EINVAL,
+                    "this stack keeps its snapshots in %s, so give --objects as before; or copy "
+                    "them to objects in the state directory, and remove " OBJECTS_NOTE " there",
+                    former);
+    return 0;
+}
+
 static int prepare_control_plane(struct list *members, struct error *err)
 {
+    TRY(remember_object_storage(err));
     setting_override(SETTING_NODE_ID, setting_rows[SETTING_NODE_ID].fallback);
+    /* Invitations carry the region to other hosts, but never keys that only a variable gave. */
+    if (!setting_given(SETTING_S3_REGION))
+        setting_override(SETTING_S3_REGION, getenv("AWS_REGION") ?: getenv("AWS_DEFAULT_REGION"));
     TRY(keys_load(VIEW_SECRETS, err));
     TRY(copy_for_api(SETTING_TLS_CERT, VIEW_STATE "/tls-cert.pem", err));
     TRY(copy_for_api(SETTING_TLS_KEY, VIEW_STATE "/tls-key.pem", err));
@@ -147,5 +180,5 @@ int members_prepare(struct list *members, struct error *err)
         TRY(prepare_control_plane(members, err));
     TRY(add_services(members, true, err));
     add_maker(members);
-    return 0;
+    return directory_flush(VIEW_STATE, err);
 }

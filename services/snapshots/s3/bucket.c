@@ -51,8 +51,8 @@ static int find_bucket(const char *name, struct error *err)
     /* AWS's certificates do not cover a bucket's name that has a dot in it. */
     bool in_host = !endpoint && !strchr(name, '.');
     bucket.host = endpoint ? xstrndup(host, strcspn(host, "/"))
-                           : xasprintf("%s%ss3.%s.amazonaws.com", in_host ? name : "",
-                                       in_host ? "." : "", identity_region());
+                           : xasprintf("%s%ss3.%s.%s", in_host ? name : "", in_host ? "." : "",
+                                       identity_region(), identity_domain());
     bucket.root = in_host ? xstrdup("") : xasprintf("/%s", name);
     return 0;
 }
@@ -80,6 +80,14 @@ static int judge(const struct request *request, const struct answer *answer, str
 {
     if (answer->status / 100 == 2)
         return 0;
+
+    /* AWS names the region in a header, and some other servers only in the body. */
+    AUTO_FREE char *in_body = xml_find(buffer_bytes(&answer->body), "Region");
+    const char *region = *answer->region ? answer->region : in_body;
+    if (answer->status >= 300 && answer->status <= 400 && text_is_name(region) &&
+        !text_equal(region, identity_region()))
+        return fail(err, EIO, "the bucket is in %s, not %s; give --s3-region %s", region,
+                    identity_region(), region);
 
     AUTO_FREE char *found = xml_find(buffer_bytes(&answer->body), "Code");
     const char *code = text_made_of(found, LETTERS DIGITS ".", 64) ? found : "";

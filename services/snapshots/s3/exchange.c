@@ -80,6 +80,8 @@ static void describe(CURL *handle, const struct exchange *exchange)
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
+    if (exchange->without_proxy)
+        curl_easy_setopt(handle, CURLOPT_PROXY, "");
     if (roots)
         curl_easy_setopt(handle, CURLOPT_CAINFO, roots);
     if (exchange->method[0] == 'P') {
@@ -95,6 +97,7 @@ int exchange_run(struct exchange exchange, struct answer *answer, struct error *
     struct download download = {&answer->body, exchange.limit + REFUSAL_SIZE};
     char cause[CURL_ERROR_SIZE] = "";
     curl_off_t modified = -1;
+    struct curl_header *region;
 
     buffer_consume(&answer->body, answer->body.length);
     for (size_t i = 0; exchange.headers && i < exchange.headers->count; i++)
@@ -109,6 +112,11 @@ int exchange_run(struct exchange exchange, struct answer *answer, struct error *
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->status);
     curl_easy_getinfo(handle, CURLINFO_FILETIME_T, &modified);
     answer->modified_us = modified * 1000000;
+    FORMAT(answer->region, "%s",
+           curl_easy_header(handle, "x-amz-bucket-region", 0, CURLH_HEADER, -1, &region) ==
+                   CURLHE_OK
+               ? region->value
+               : "");
     if (code == CURLE_WRITE_ERROR ||
         (answer->status == 200 && answer->body.length > exchange.limit))
         return fail(err, EFBIG, "the answer is longer than %zu bytes", exchange.limit);

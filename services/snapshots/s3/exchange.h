@@ -13,13 +13,15 @@ struct exchange {
     const char *method, *url;
     const struct list *headers; /* of "Name: value"; may be NULL */
     struct bytes body;
-    size_t limit; /* of the answer's body */
+    size_t limit;       /* of the answer's body */
+    bool without_proxy; /* whatever the environment says */
 };
 
 struct answer {
     long status;
     struct buffer body;
     int64_t modified_us; /* negative if it does not say */
+    char region[64];     /* the bucket's, or empty if it does not say */
 };
 
 void exchanges_set_up(void);
