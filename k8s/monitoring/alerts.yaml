@@ -31,6 +31,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Snapshots are not reaching object storage, so they would be lost with their nodes.
+      - alert: BerthSnapshotsDamaged
+        expr: increase(berth_events_total{type="snapshot.damaged"}[2h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Snapshots are damaged in object storage. The tap's log names what to put back from a backup.
       - alert: BerthMemoryNearlyFull
         expr: |
           sum(berth_node_memory_used_bytes and time() - berth_node_report_timestamp_seconds < 60)

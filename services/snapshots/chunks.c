@@ -5,7 +5,9 @@
 
 #include "lib/alloc.h"
 #include "lib/digest.h"
+#include "lib/log.h"
 #include "lib/text.h"
+#include "services/snapshots/damage.h"
 #include "services/snapshots/objects.h"
 
 /* A suspend waits for this, and higher levels save little of a guest's pages. */
@@ -33,7 +35,7 @@ int compressed_put(const char *key, struct bytes content, struct error *err)
     buffer_reserve(&stored, room);
     TRY(object_get(key, room, &stored, err));
     if (stored.length != size || memcmp(stored.data, frame, size) != 0)
-        return fail(err, EIO, "object storage did not keep %s as it was written", key);
+        return fail(err, ESTALE, "object storage did not keep %s as it was written", key);
     return (int)size;
 }
 
@@ -59,17 +61,36 @@ struct key chunk_key(const struct stored_chunk *chunk)
     return key;
 }
 
+int chunk_verify(const char *key, struct error *err)
+{
+    AUTO_BUFFER struct buffer pages = {0};
+    int size = compressed_get(key, (size_t)CHUNK_PAGES * PAGE, &pages, err);
+
+    if (size == -ENOENT || size == -ENOTCONN)
+        return size;
+    if (size < 0 || !text_equal(digest_of(pages.data, pages.length).text, basename(key)))
+        return fail(err, EBADMSG, "%s is corrupt in object storage", key);
+    return size;
+}
+
+static int fail_damaged(const struct stored_chunk *chunk, const char *how, struct error *err)
+{
+    if (damage_report(chunk_key(chunk).text, err) < 0)
+        log_warning("%s", err->message);
+    return fail(err, EIO, "chunk %s is %s object storage", chunk->digest, how);
+}
+
 int chunk_get(const struct stored_chunk *chunk, struct buffer *pages, struct error *err)
 {
     size_t start = pages->length, size = chunk->pages * PAGE;
     int result = compressed_get(chunk_key(chunk).text, size, pages, err);
 
     if (result == -ENOENT)
-        return fail(err, EIO, "chunk %s is missing from object storage", chunk->digest);
+        return fail_damaged(chunk, "missing from", err);
     if (result < 0 && result != -EBADMSG && result != -EFBIG)
         return result;
     if (result < 0 || pages->length - start != size ||
         !text_equal(digest_of(pages->data + start, size).text, chunk->digest))
-        return fail(err, EIO, "chunk %s is corrupt in object storage", chunk->digest);
+        return fail_damaged(chunk, "corrupt in", err);
     return 0;
 }

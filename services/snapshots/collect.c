@@ -9,7 +9,9 @@
 #include "lib/settings.h"
 #include "lib/text.h"
 #include "lib/worker.h"
+#include "services/snapshots/alarm.h"
 #include "services/snapshots/contexts.h"
+#include "services/snapshots/damage.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/notices.h"
 #include "services/snapshots/objects.h"
@@ -19,28 +21,53 @@
 #define OWNER_KEY "cluster"
 
 struct marking {
-    struct list chunks; /* of `struct object`, by key */
+    struct list chunks; /* and reports of damage: of `struct object`, by key */
     bool *needed;       /* for each of them */
     struct map read;    /* the indexes that have been marked from, by key and time */
+    struct map damaged; /* as alarms_update takes it, with keys to free */
 };
 
 static struct sentences sentences;
 
 static void marking_done(struct marking *marking)
 {
+    char *key;
+
+    MAP_EACH (&marking->damaged, key)
+        free(key);
+    map_done(&marking->damaged);
     list_done_owning(&marking->chunks);
     free(marking->needed);
     map_done(&marking->read);
 }
 
-static int by_key(const void *left, const void *right)
-{
-    return strcmp((*(struct object *const *)left)->key, (*(struct object *const *)right)->key);
-}
-
 static int has_key(const void *key, const void *item)
 {
     return strcmp(key, (*(struct object *const *)item)->key);
+}
+
+/* Returns whether the key was listed. */
+static bool mark(struct marking *marking, const char *key)
+{
+    void **found =
+        bsearch(key, list_array(&marking->chunks), marking->chunks.count, sizeof(*found), has_key);
+
+    if (found)
+        marking->needed[found - marking->chunks.items] = true;
+    return found != NULL;
+}
+
+/* A report of damage is kept for as long as the chunk is needed. */
+static int mark_chunk(struct marking *marking, const char *name, const char *key, struct error *err)
+{
+    AUTO_FREE char *report = xasprintf(DAMAGE_REPORTS "%s", key);
+    bool is_listed = mark(marking, key);
+
+    if (mark(marking, report))
+        free(map_put(&marking->damaged, name, xstrdup(key)));
+    else if (!is_listed && object_written_us(key, err) == -ENOENT)
+        return damage_report(key, err);
+    return 0;
 }
 
 /*
@@ -50,16 +77,19 @@ static int has_key(const void *key, const void *item)
 static int mark_from(struct marking *marking, const char *name, struct error *err)
 {
     AUTO_RECORD const struct snapshot_index *index = NULL;
+    int result = index_get(name, &index, err);
 
-    if (index_get(name, &index, err) < 0)
-        return err->code == ENOENT ? 0 : failed(err);
-    for (const struct stored_chunk *const *chunk = index->chunks; *chunk; chunk++) {
-        void **found = bsearch(chunk_key(*chunk).text, marking->chunks.items, marking->chunks.count,
-                               sizeof(*found), has_key);
+    if (result == -EBADMSG) {
+        struct error unreported;
 
-        if (found)
-            marking->needed[found - marking->chunks.items] = true;
+        free(map_put(&marking->damaged, name, xstrdup(index_key(name).text)));
+        if (damage_report(index_key(name).text, &unreported) < 0)
+            log_warning("%s", unreported.message);
     }
+    if (result < 0)
+        return result == -ENOENT ? false : result;
+    for (const struct stored_chunk *const *chunk = index->chunks; *chunk; chunk++)
+        TRY(mark_chunk(marking, name, chunk_key(*chunk).text, err));
     return true;
 }
 
@@ -102,22 +132,21 @@ static int sweep_chunks(struct marking *marking, size_t *next, struct error *err
     return 0;
 }
 
-static int collect_chunks(void *argument UNUSED, struct error *err)
+static int collect_chunks(void *argument, struct error *err)
 {
-    AUTO(marking_done) struct marking marking = {0};
-    struct list *chunks = &marking.chunks;
+    struct marking *marking = argument;
+    struct list *chunks = &marking->chunks;
 
     TRY(objects_list(CHUNKS, chunks, err));
-    if (chunks->count == 0)
-        return 0;
-    qsort(chunks->items, chunks->count, sizeof(*chunks->items), by_key);
-    marking.needed = xcalloc(chunks->count, sizeof(*marking.needed));
-    TRY(mark_from_new_indexes(&marking, err));
+    TRY(objects_list(DAMAGE_REPORTS, chunks, err));
+    objects_sort(chunks);
+    marking->needed = xcalloc(chunks->count + 1, sizeof(*marking->needed));
+    TRY(mark_from_new_indexes(marking, err));
     for (size_t next = 0; next < chunks->count;) {
-        if (marking.needed[next])
+        if (marking->needed[next])
             next++;
         else
-            TRY(sweep_chunks(&marking, &next, err));
+            TRY(sweep_chunks(marking, &next, err));
     }
     return 0;
 }
@@ -187,7 +216,11 @@ static int collect(struct error *err)
             list_add(&due, names.items[i]);
     TRY(worker_run(delete_indexes, &due, err));
     TRY(worker_run(contexts_collect, NULL, err));
-    return worker_run(collect_chunks, NULL, err);
+
+    AUTO(marking_done) struct marking marking = {0};
+    int result = worker_run(collect_chunks, &marking, err);
+    alarms_update(&marking.damaged);
+    return result;
 }
 
 void collect_for_ever(void *argument UNUSED)

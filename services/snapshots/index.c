@@ -14,7 +14,7 @@ struct stored_run {
     uint32_t gap, count, chunk, page;
 };
 
-static struct key index_key(const char *name)
+struct key index_key(const char *name)
 {
     struct key key;
 
@@ -52,17 +52,6 @@ int index_exists(const char *name)
     return err.code == ENOENT ? false : failed(&err);
 }
 
-int index_put(const char *name, const struct snapshot_index *index, struct error *err)
-{
-    AUTO_BUFFER struct buffer encoded = {0};
-    AUTO_RECORD const struct snapshot_index *stored = NULL;
-
-    record_encode(&encoded, MESSAGE_OF(snapshot_index, index));
-    TRY(compressed_put(index_key(name).text, buffer_bytes(&encoded), err));
-    /* No snapshot is called durable whose index is past what a reader accepts. */
-    return index_get(name, &stored, err);
-}
-
 int index_delete(const char *name, struct error *err)
 {
     return object_delete(index_key(name).text, err);
@@ -86,18 +75,41 @@ static bool is_sound(const struct snapshot_index *index)
     return true;
 }
 
+static int decode(const char *name, struct bytes encoded, const struct snapshot_index **index,
+                  struct error *err)
+{
+    TRY(record_decode(TYPE(snapshot_index), encoded, NULL, index, err));
+    if ((*index)->version > INDEX_VERSION)
+        return fail(err, ENOTSUP,
+                    "%s is stored in format %ld, and this Berth reads up to %d; upgrade it", name,
+                    (*index)->version, INDEX_VERSION);
+    return is_sound(*index) ? 0 : fail(err, EBADMSG, "the index of %s is corrupt", name);
+}
+
 int index_get(const char *name, const struct snapshot_index **index, struct error *err)
 {
     AUTO_BUFFER struct buffer encoded = {0};
     int size;
 
     TRY(size = compressed_get(index_key(name).text, LARGEST_INDEX, &encoded, err));
-    TRY(record_decode(TYPE(snapshot_index), buffer_bytes(&encoded), NULL, index, err));
-    if ((*index)->version > INDEX_VERSION)
-        return fail(err, ENOTSUP,
-                    "%s is stored in format %ld, and this Berth reads up to %d; upgrade it", name,
-                    (*index)->version, INDEX_VERSION);
-    return is_sound(*index) ? size : fail(err, EBADMSG, "the index of %s is corrupt", name);
+    TRY(decode(name, buffer_bytes(&encoded), index, err));
+    return size;
+}
+
+int index_put(const char *name, const struct snapshot_index *index, struct error *err)
+{
+    AUTO_BUFFER struct buffer encoded = {0};
+    AUTO_RECORD const struct snapshot_index *decoded = NULL;
+
+    record_encode(&encoded, MESSAGE_OF(snapshot_index, index));
+    /* None is written that is past what a reader accepts. */
+    if (encoded.length > LARGEST_INDEX)
+        return fail(err, EFBIG, "the index of %s is too large", name);
+    TRY(decode(name, buffer_bytes(&encoded), &decoded, err));
+
+    int size = compressed_put(index_key(name).text, buffer_bytes(&encoded), err);
+    /* Another node has stored the same template just now, and its index will do. */
+    return size == -ESTALE ? index_get(name, &decoded, err) : size;
 }
 
 const struct stored_file *index_file(const struct snapshot_index *index, const char *name)

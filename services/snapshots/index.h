@@ -24,6 +24,7 @@
  */
 struct id index_name(const char *snapshot_id);
 struct id index_snapshot_id(const char *name);
+struct key index_key(const char *name);
 /* Negative if object storage cannot say. */
 int index_exists(const char *name);
 

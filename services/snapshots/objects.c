@@ -41,6 +41,17 @@ int objects_list(const char *prefix, struct list *objects, struct error *err)
     return storage->list(prefix, objects, err);
 }
 
+static int by_key(const void *left, const void *right)
+{
+    return strcmp((*(struct object *const *)left)->key, (*(struct object *const *)right)->key);
+}
+
+void objects_sort(struct list *objects)
+{
+    if (objects->count > 0)
+        qsort(objects->items, objects->count, sizeof(*objects->items), by_key);
+}
+
 struct object *object_new(const char *key, int64_t written_us)
 {
     struct object *object = xmalloc(sizeof(*object) + strlen(key) + 1);

@@ -24,6 +24,8 @@ int64_t object_written_us(const char *key, struct error *err) MUST_CHECK;
 int object_delete(const char *key, struct error *err) MUST_CHECK;
 /* Adds a `struct object` to an owning list for each key under `prefix`, which ends in a slash. */
 int objects_list(const char *prefix, struct list *objects, struct error *err) MUST_CHECK;
+/* Sorts such a list by key. */
+void objects_sort(struct list *objects);
 
 /* The rest is for the kinds of storage, each of which has the calls above. */
 

@@ -12,6 +12,7 @@
 #include "lib/file.h"
 #include "lib/text.h"
 #include "schemas/store.h"
+#include "services/snapshots/damage.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/objects.h"
 
@@ -40,6 +41,8 @@ struct packed_file {
 struct packing {
     const char *snapshot_id, *parent_id, *owner;
     const struct snapshot_index *parent;
+    bool is_repair; /* the parent is the snapshot itself, as it is stored */
+    bool found_damage;
     struct list chunks; /* the parent's, and then new ones */
     size_t inherited;
     struct buffer pending; /* the pages of the next chunk */
@@ -59,7 +62,8 @@ struct parcel {
 
 struct inquiry {
     struct key key;
-    bool *missing;
+    int64_t trusted_before_us;
+    bool *damaged;
 };
 
 static void packing_done(struct packing *packing)
@@ -247,38 +251,67 @@ static int64_t *count_uses(const struct packing *packing)
     return uses;
 }
 
-static int look_for_chunk(void *argument, struct error *err)
+static int check_chunk(void *argument, struct error *err)
 {
     const struct inquiry *inquiry = argument;
-    int64_t written_us = object_written_us(inquiry->key.text, err);
+    int64_t result = object_written_us(inquiry->key.text, err);
 
-    *inquiry->missing = written_us < 0;
-    return written_us == -ENOTCONN ? -ENOTCONN : 0;
+    if (result >= inquiry->trusted_before_us)
+        result = chunk_verify(inquiry->key.text, err);
+    if (result == -ENOTCONN)
+        return -ENOTCONN;
+    *inquiry->damaged = result < 0;
+    return result < 0 ? damage_report(inquiry->key.text, err) : 0;
 }
 
-/* Ceases to count on the parent's chunks that are mostly outdated, or have been lost. */
+/*
+ * Marks the inherited chunks in use that are missing or corrupt. To read them all would cost the
+ * size of the VM, so only those are read that have been reported, or written to since the parent
+ * was stored and they were last checked.
+ */
+static int find_damaged_chunks(const struct packing *packing, const int64_t *uses, bool *damaged,
+                               struct error *err)
+{
+    AUTO(map_done) struct map reported = {0};
+    AUTO_CREW struct crew crew = {0};
+    int64_t stored_us = object_written_us(index_key(index_name(packing->parent_id).text).text, err);
+
+    if (stored_us < 0)
+        return failed(err);
+    TRY(damage_list(&reported, err));
+    for (size_t i = 0; i < packing->inherited; i++) {
+        struct key key = chunk_key(packing->chunks.items[i]);
+
+        if (uses[i] == 0)
+            continue;
+
+        struct inquiry *inquiry = NEW(struct inquiry);
+        *inquiry = (struct inquiry){key, map_get(&reported, key.text) ? 0 : stored_us, &damaged[i]};
+        TRY(crew_start(&crew, check_chunk, inquiry, err));
+    }
+    return crew_await(&crew, err);
+}
+
+/* Ceases to count on the parent's chunks that are damaged, or mostly outdated. */
 static int leave_poor_chunks(struct packing *packing, struct error *err)
 {
     AUTO_FREE int64_t *uses = count_uses(packing);
     AUTO_FREE bool *leaving = xcalloc(packing->inherited + 1, sizeof(*leaving));
-    AUTO_CREW struct crew crew = {0};
-    int64_t allowance = MOST_PAGES_MOVED;
+    int64_t allowance = packing->is_repair ? 0 : MOST_PAGES_MOVED;
 
+    if (packing->parent)
+        TRY(find_damaged_chunks(packing, uses, leaving, err));
     for (size_t i = 0; i < packing->inherited; i++) {
         const struct stored_chunk *chunk = packing->chunks.items[i];
 
-        if (text_equal(chunk->owner, packing->owner) && uses[i] <= allowance &&
-            MOSTLY_OUTDATED(uses[i], chunk->pages)) {
+        if (leaving[i]) {
+            packing->found_damage = true;
+        } else if (text_equal(chunk->owner, packing->owner) && uses[i] <= allowance &&
+                   MOSTLY_OUTDATED(uses[i], chunk->pages)) {
             allowance -= uses[i];
             leaving[i] = true;
-        } else if (uses[i] > 0) {
-            struct inquiry *inquiry = NEW(struct inquiry);
-
-            *inquiry = (struct inquiry){chunk_key(chunk), &leaving[i]};
-            TRY(crew_start(&crew, look_for_chunk, inquiry, err));
         }
     }
-    TRY(crew_await(&crew, err));
     for (size_t i = 0; i < packing->files.count; i++) {
         struct packed_file *file = packing->files.items[i];
         AUTO_EXTENTS struct extents moving = {0};
@@ -316,9 +349,11 @@ static int store_index(struct packing *packing, struct error *err)
         list_add(&files, &file->stored);
     }
     if (packing->parent) {
-        list_add(&kin, parent_name.text);
+        if (!packing->is_repair)
+            list_add(&kin, parent_name.text);
         for (const char *const *name = packing->parent->kin; *name; name++)
-            if (text_after(*name, BASE_PREFIX) || text_after(*name, TEMPLATE_PREFIX))
+            if (packing->is_repair || text_after(*name, BASE_PREFIX) ||
+                text_after(*name, TEMPLATE_PREFIX))
                 list_add(&kin, *name);
     }
     return index_put(index_name(packing->snapshot_id).text,
@@ -334,12 +369,14 @@ int64_t pack(const char *snapshot_id, const char *parent_id, const char *owner, 
     AUTO_OWNING_LIST struct list names = {0};
     AUTO(packing_done) struct packing packing = {snapshot_id, parent_id};
     const struct snapshot_index *parent = NULL;
-    int size;
+    int size = 0;
 
     /* Without the parent's index, all is stored afresh. */
-    if (parent_id && index_get(index_name(parent_id).text, &parent, err) < 0)
+    if (parent_id && (size = index_get(index_name(parent_id).text, &parent, err)) < 0)
         record_free(TAKE(parent));
     packing.parent = parent;
+    packing.is_repair = parent && text_equal(parent_id, snapshot_id);
+    packing.stored_bytes = packing.is_repair ? parent->chunk_bytes : 0;
     packing.owner = owner ?: parent ? parent->owner : BUILT_IN;
     for (; parent && parent->chunks[packing.inherited]; packing.inherited++)
         list_add(&packing.chunks, parent->chunks[packing.inherited]);
@@ -348,6 +385,8 @@ int64_t pack(const char *snapshot_id, const char *parent_id, const char *owner, 
     for (size_t i = 0; i < names.count; i++)
         TRY(pack_file(&packing, names.items[i], err));
     TRY(leave_poor_chunks(&packing, err));
+    if (packing.is_repair && !packing.found_damage)
+        return packing.stored_bytes + size;
     TRY(store_pending(&packing, err));
     TRY(crew_await(&packing.crew, err));
     TRY(size = store_index(&packing, err));

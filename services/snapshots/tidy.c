@@ -16,6 +16,7 @@
 #include "services/snapshots/cache.h"
 #include "services/snapshots/inventory.h"
 #include "services/snapshots/notices.h"
+#include "services/snapshots/repair.h"
 #include "services/snapshots/survey.h"
 #include "services/snapshots/upload.h"
 
@@ -158,8 +159,13 @@ static int make_room(const struct round *round, struct error *err)
         if (is_short <= 0)
             return is_short;
         local = evictable.items[i];
-        if (!is_base(local) && !upload_is_there(local->name.text))
+        if (!is_base(local) && repair_before_eviction(local->id.text, err) < 0) {
+            if (err->code == ENOTCONN)
+                return failed(err);
+            if (err->code != ENOENT)
+                log_warning("check %s before evicting it: %s", local->id.text, err->message);
             continue;
+        }
         TRY(cache_remove(local->id.text, round->began, err));
         TRY(worker_run(commit_store, NULL, err));
     }

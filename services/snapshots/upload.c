@@ -51,21 +51,21 @@ static int look_up(void *argument, struct error *err)
     return 1;
 }
 
+/*
+ * A failure leaves the index alone: it may be that of another node, which has stored the same
+ * template. One that this attempt wrote too late may name chunks that were collected, and the next
+ * attempt checks for that.
+ */
 static int store(void *argument, struct error *err)
 {
     struct job *job = argument;
     AUTO_FREE char *owner = owner_of(job->snapshot_id);
     AUTO_NOTICE struct notice notice = {0};
     struct id name = index_name(job->snapshot_id);
-    struct error untidy;
 
     TRY(notice_upload(&notice, name.text, index_name(job->parent_id).text, err));
     job->stored_bytes = pack(job->snapshot_id, job->parent_id, owner, err);
-    if (job->stored_bytes >= 0 && notice_confirm(&notice, err) == 0)
-        return 0;
-    if (index_delete(name.text, &untidy) < 0)
-        log_warning("%s", untidy.message);
-    return failed(err);
+    return job->stored_bytes < 0 ? failed(err) : notice_confirm(&notice, err);
 }
 
 static int64_t upload_with(const char *snapshot_id, int ancestors, struct error *err)
@@ -76,15 +76,19 @@ static int64_t upload_with(const char *snapshot_id, int ancestors, struct error 
     bool is_here = cache_hold(&own, snapshot_id);
     AUTO_TURN struct turn turn = turn_take(&uploading, snapshot_id);
     struct job job = {snapshot_id};
-    int result = worker_run(look_up, &job, err);
+    bool is_ancestor = ancestors < MOST_ANCESTORS;
+    int is_stored;
 
-    if (result != 0)
-        return result < 0 ? result : job.stored_bytes;
+    TRY(is_stored = worker_run(look_up, &job, err));
+    if (is_stored && (is_ancestor || !is_here))
+        return job.stored_bytes;
     if (!is_here)
         return fail(err, ENOENT, "this node does not have %s", snapshot_id);
     TRY(store_load_manifest(snapshot_id, &manifest, err));
-    if (ancestors > 0 && text_is_name(manifest->parent_id) &&
-        cache_hold(&parent, manifest->parent_id)) {
+    if (is_stored) {
+        job.parent_id = snapshot_id;
+    } else if (ancestors > 0 && text_is_name(manifest->parent_id) &&
+               cache_hold(&parent, manifest->parent_id)) {
         if (upload_with(manifest->parent_id, ancestors - 1, err) < 0)
             return failed(err);
         job.parent_id = manifest->parent_id;
@@ -93,7 +97,7 @@ static int64_t upload_with(const char *snapshot_id, int ancestors, struct error 
     while (busy_count >= MOST_AT_ONCE)
         condition_wait(&one_finished, NO_DEADLINE);
     busy_count++;
-    result = worker_run(store, &job, err);
+    int result = worker_run(store, &job, err);
     busy_count--;
     condition_broadcast(&one_finished);
     return result < 0 ? result : job.stored_bytes;

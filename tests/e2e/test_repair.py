@@ -1,0 +1,132 @@
+"""Damage in object storage is found, repaired from the store where it can be, and else reported."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from support.guest import act, checkpoint
+from support.stack import VIEW, Stack
+from support.store import durable, run_inside
+from support.waiting import eventually
+
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def stack():
+    """It evicts whatever it can, so a wake reads from object storage. It is not due to scrub."""
+    with Stack("--pool", "0", "--collect-after", "1s", "--store-reserve", "1000G") as running:
+        yield running
+
+
+@pytest.fixture
+def sandbox(stack):
+    """With 12 MiB in memory that fill whole chunks."""
+    with stack.api.create() as fresh:
+        stack.api.request("POST", f"{fresh.path}:disable_snapshots").raise_for_status()
+        fresh.sh("head -c 12M /dev/urandom > /dev/shm/data")
+        yield fresh
+    for snapshot in list(stack.api.all_of("/snapshots")):
+        stack.api.request("DELETE", f"/snapshots/{snapshot['id']}")
+    eventually(lambda: not chunks(stack) and not reports(stack))
+
+
+def chunks(stack):
+    return set(stack.state.glob("objects/chunks/org*/*"))
+
+
+def largest(paths):
+    return max(paths, key=lambda path: path.stat().st_size)
+
+
+def reports(stack):
+    return {path.name for path in stack.state.glob("objects/damaged/**/*") if path.is_file()}
+
+
+def damage(path, silently):
+    """Silent damage, as a failing disk does it, leaves the size and the time as they were."""
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(before.st_size // 2)
+        file.write(os.urandom(16))
+    if silently:
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def is_sound(path):
+    return subprocess.run(["zstd", "-tq", path], capture_output=True).returncode == 0
+
+
+def names(stack, snapshot, chunk):
+    index = stack.state / "objects/snapshots" / snapshot
+    unpacked = subprocess.run(["zstd", "-dc", index], capture_output=True, check=True).stdout
+    return chunk.name.encode() in unpacked
+
+
+def await_eviction(stack):
+    eventually(lambda: not list(stack.store.glob("snapshots/*snap_*")), 120)
+
+
+@pytest.mark.parametrize("silently", [False, True])
+def test_a_sandbox_that_is_suspended_after_its_chunks_were_damaged_wakes(stack, sandbox, silently):
+    total = sandbox.sh("md5sum /dev/shm/data")
+    durable(stack.api, checkpoint(sandbox))
+    chunk = largest(chunks(stack))
+    damage(chunk, silently)
+
+    snapshot = act(sandbox, "suspend")["snapshot_id"]
+    if not silently:
+        assert not names(stack, snapshot, chunk) or is_sound(chunk)
+    assert stack.api.get(f"/snapshots/{snapshot}")["stored_bytes"] < 12 * MIB
+    await_eviction(stack)
+    act(sandbox, "wake")
+    assert sandbox.sh("md5sum /dev/shm/data") == total
+
+
+def test_a_snapshot_that_has_only_part_of_a_damaged_chunk_is_stored_without_it(stack, sandbox):
+    first = durable(stack.api, checkpoint(sandbox))["id"]
+    older = chunks(stack)
+    sandbox.sh(
+        "for page in $(seq 0 64 3071); do dd if=/dev/urandom of=/dev/shm/data bs=4k count=1"
+        " seek=$page conv=notrunc status=none; done"
+    )
+    total = sandbox.sh("md5sum /dev/shm/data")
+    second = durable(stack.api, checkpoint(sandbox, label="kept"))["id"]
+    stack.api.request("DELETE", f"/snapshots/{first}")
+    with stack.api.create(snapshot_id=second) as copy:
+        sandbox.delete()
+        eventually(lambda: not (stack.store / "snapshots" / first).exists())
+        chunk = largest(older & chunks(stack))
+        assert names(stack, second, chunk)
+        chunk.unlink()
+        eventually(lambda: not names(stack, second, chunk))
+        assert not chunk.exists()
+
+        (stack.state / "objects/snapshots" / second).write_bytes(b"not an index")
+        eventually(lambda: is_sound(stack.state / "objects/snapshots" / second))
+        assert copy.sh("md5sum /dev/shm/data") == total
+    await_eviction(stack)
+    with stack.api.create(snapshot_id=second) as copy:
+        assert copy.sh("md5sum /dev/shm/data") == total
+
+
+def test_a_failed_upload_leaves_the_index_that_another_node_stored_meanwhile(stack, sandbox):
+    """The notice of another node's sweep holds the upload until its storage is full."""
+    objects, drafts = stack.state / "objects", f"/{VIEW}/objects/drafts/local"
+    parent = durable(stack.api, checkpoint(sandbox))["id"]
+    sweep = objects / "sweeps/other-node"
+    sweep.touch()
+    child = checkpoint(sandbox)
+    eventually((objects / "uploads/local" / child).exists)
+    run_inside(stack, "mount", "-t", "tmpfs", "-o", "nr_inodes=1,mode=777", "tmpfs", drafts)
+    try:
+        index = shutil.copy(objects / "snapshots" / parent, objects / "snapshots" / child)
+        shutil.chown(index, objects.stat().st_uid)
+        sweep.unlink()
+        eventually(lambda: f"store {child}: " in stack.log())
+        assert index.exists()
+        index.unlink()
+    finally:
+        run_inside(stack, "umount", "--lazy", drafts)
+    durable(stack.api, child)
