@@ -251,8 +251,10 @@ class Internet:
             run(*new, *curve, *files, "-subj", subject, *more, cwd=self.home)
 
         names = ",".join([f"IP:{SHARED}", *(f"DNS:{name}" for name in CERTIFIED)])
-        make("ca", "/CN=Test root")
-        make("site", "/CN=Site", "-CA=ca.pem", "-CAkey=ca.key", f"-addext=subjectAltName={names}")
+        # Python 3.13 holds certificates to RFC 5280, which wants these two extensions.
+        make("ca", "/CN=Test root", "-addext=keyUsage=critical,keyCertSign")
+        leaf = "-addext=basicConstraints=CA:FALSE", f"-addext=subjectAltName={names}"
+        make("site", "/CN=Site", "-CA=ca.pem", "-CAkey=ca.key", *leaf)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(self.home / "site.pem", self.home / "site.key")
 
