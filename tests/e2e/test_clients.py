@@ -136,7 +136,7 @@ def vanish(peer):
 def test_slow_clients_are_let_go(small, clients):
     execute = f"POST {small.sandbox.path}:exec"
     upload = f"PUT {small.sandbox.path}/files?path=x"
-    page = b"GET /openapi.json HTTP/1.1\r\n\r\n"
+    page = b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n"
     much = {"command": ["head", "-c", str(12 * MIB), "/dev/zero"]}
     ends, dripping = {}, []
     for name, drips, begin in (
@@ -144,7 +144,7 @@ def test_slow_clients_are_let_go(small, clients):
         ("half a ClientHello", True, lambda: clients.connect(b"\x16\x03\x01\x20\x00")),
         ("half a head", True, lambda: clients.connect(b"GET / HTTP/1.1\r\nX: ")),
         ("half a head by TLS", True, lambda: clients.connect(b"GET / HTTP/1.1\r\nX: ", True)),
-        ("a second head", True, lambda: clients.connect(b"GET / HTTP/1.1\r\n\r\nGET /")),
+        ("a second head", True, lambda: clients.connect(page + b"GET /")),
         ("a body", True, lambda: clients.ask(execute, b"{", 1000)),
         ("a body with no key", True, lambda: clients.ask(execute, b"{", 1000, "wrong")),
         ("a body that nothing reads", True, lambda: clients.ask("GET /sandboxes", b"{", 1000)),
