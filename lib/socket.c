@@ -51,6 +51,16 @@ int address_parse(struct address *address, const char *text, int default_port, s
     return 0;
 }
 
+bool address_is_loopback(const struct address *address)
+{
+    const struct sockaddr_in6 *six = (const void *)&address->storage;
+    const struct sockaddr_in *four = (const void *)&address->storage;
+
+    return address->storage.ss_family == AF_INET6
+               ? IN6_IS_ADDR_LOOPBACK(&six->sin6_addr)
+               : ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 int socket_listen(const struct address *address, struct error *err)
 {
     AUTO_CLOSE int fd = socket(address->storage.ss_family, SOCK_STREAM | SOCKET_FLAGS, 0);

@@ -26,6 +26,7 @@ struct passed_fds {
 /* Reads "192.0.2.1:80", "[::1]:80", or an address alone, which gets `default_port`. */
 int address_parse(struct address *address, const char *text, int default_port, struct error *err)
     MUST_CHECK;
+bool address_is_loopback(const struct address *address);
 
 int socket_listen(const struct address *address, struct error *err) MUST_CHECK;
 /* The port that a socket is bound to. */

@@ -57,16 +57,6 @@ static SSL *session_new(const char *node_id)
     return session;
 }
 
-static bool is_loopback(const struct address *address)
-{
-    const struct sockaddr_in6 *six = (const void *)&address->storage;
-    const struct sockaddr_in *four = (const void *)&address->storage;
-
-    return address->storage.ss_family == AF_INET6
-               ? IN6_IS_ADDR_LOOPBACK(&six->sin6_addr)
-               : ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 static void keep_alive(int fd)
 {
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){true}, sizeof(int));
@@ -94,7 +84,7 @@ int data_path_dial(const char *address, int64_t deadline, struct stream **stream
     TRY(fd = socket_dial(&parsed, deadline, err));
     *stream = stream_new(fd);
     (*stream)->deadline = deadline;
-    if (is_loopback(&parsed))
+    if (address_is_loopback(&parsed))
         return 0;
     keep_alive(fd);
     if (tls_connect(*stream, session_new(node_id), IDENTITY, err) < 0)
@@ -109,7 +99,7 @@ int data_path_accept(struct stream *stream, struct error *err)
 
     if (getsockname(stream->fd, (struct sockaddr *)&own.storage, &own.length) < 0)
         return fail_errno(err, "accept");
-    if (is_loopback(&own))
+    if (address_is_loopback(&own))
         return 0;
     keep_alive(stream->fd);
     return tls_accept(stream, session_new(setting_text(SETTING_NODE_ID)), err);

@@ -14,6 +14,7 @@
 #include "lib/program.h"
 #include "lib/roots.h"
 #include "lib/settings.h"
+#include "lib/socket.h"
 #include "lib/text.h"
 #include "schemas/template.h"
 
@@ -170,10 +171,24 @@ static int prepare_control_plane(struct list *members, struct error *err)
     return 0;
 }
 
+/* Emulation is no security boundary, so it is automatic only where no other host is served. */
+static void allow_emulation_if_local(void)
+{
+    struct address listen;
+    struct error err;
+
+    if (text_equal(setting_text(SETTING_ACCELERATOR), "auto") && !join_is_made() &&
+        !setting_given(SETTING_ADVERTISE) &&
+        address_parse(&listen, setting_text(SETTING_LISTEN), 1, &err) == 0 &&
+        address_is_loopback(&listen))
+        setting_override(SETTING_ACCELERATOR, "any");
+}
+
 int members_prepare(struct list *members, struct error *err)
 {
     setting_take(SETTING_NODE_UID, xstrdup(DECIMAL(NODE_USER)));
     setting_take(SETTING_GATEWAY_UID, xstrdup(DECIMAL(GATEWAY_USER)));
+    allow_emulation_if_local();
     TRY(members_make_node_directories(err));
     TRY(copy_upstream_roots(err));
     if (!join_is_made())

@@ -18,4 +18,5 @@ configMapGenerator:
   # For every service but the keeper, whose VMs a change would move.
   - name: settings
     literals:
-      - BERTH_MEMORY_OVERCOMMIT=0.9
+      # For a trial on hosts without KVM, `any` allows emulation.
+      - BERTH_ACCELERATOR=auto

@@ -106,6 +106,15 @@ int cgroups_set_up(struct error *err)
     return is_unified() ? enable_controllers(err) : 0;
 }
 
+int64_t cgroups_memory_limit_mib(void)
+{
+    int64_t bytes =
+        is_unified() ? file_read_number(ROOT "/memory.max", "")
+                     : file_read_number(ROOT "/memory/memory.stat", "hierarchical_memory_limit ");
+
+    return bytes > 0 ? bytes / MIB(1) : 0;
+}
+
 int cgroup_limit(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct error *err)
 {
     const char *limits[] = {

@@ -6,9 +6,11 @@
 #include "lib/list.h"
 #include "lib/program.h"
 #include "schemas/frame.h"
+#include "services/keeper/cgroup.h"
 #include "services/keeper/lease.h"
 #include "services/keeper/leave.h"
 #include "services/keeper/network.h"
+#include "services/keeper/seccomp.h"
 #include "services/keeper/vmm.h"
 
 int perform_describe(struct call *call, struct error *err UNUSED)
@@ -22,7 +24,8 @@ int perform_describe(struct call *call, struct error *err UNUSED)
         list_add(&ids, vmm->id.text);
     frame_encode(&call->reply,
                  MESSAGE(keeper_description, .builds = list_array(&vmm_builds), .kvm = kvm,
-                         .vm_ids = list_array(&ids), .leaving = leave_is_wanted()));
+                         .vm_ids = list_array(&ids), .leaving = leave_is_wanted(),
+                         .memory_limit_mib = cgroups_memory_limit_mib()));
     return 0;
 }
 
@@ -81,6 +84,18 @@ int perform_cpu(struct call *call, struct error *err)
 
     TRY(vmm_find_running(request->vm_id, &vmm, err));
     frame_encode(&call->reply, MESSAGE(done, program_cpu_us(vmm->pid)));
+    return 0;
+}
+
+int perform_seccomp(struct call *call, struct error *err)
+{
+    const struct keeper_seccomp *request = call->request;
+    struct vmm *vmm;
+    int length;
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+    TRY(length = seccomp_filter_length(vmm->pid, err));
+    frame_encode(&call->reply, MESSAGE(done, length));
     return 0;
 }
 

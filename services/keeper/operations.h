@@ -18,6 +18,7 @@ int perform_furnish(struct call *call, struct error *err);
 int perform_socket(struct call *call, struct error *err);
 int perform_memory(struct call *call, struct error *err);
 int perform_cpu(struct call *call, struct error *err);
+int perform_seccomp(struct call *call, struct error *err);
 int perform_wait(struct call *call, struct error *err);
 int perform_kill(struct call *call, struct error *err);
 int perform_destroy(struct call *call, struct error *err);

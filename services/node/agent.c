@@ -141,12 +141,6 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
                TYPE(done), deadline_in(REFRESH_PATIENCE), err);
 }
 
-int agent_set_clock(struct vm *vm, struct error *err)
-{
-    return ask(vm, MESSAGE(refresh, .time_us = wall_us(), .keep_frozen = vm->unnamed), TYPE(done),
-               deadline_in(CLOCK_PATIENCE), err);
-}
-
 void agent_freeze(struct vm *vm)
 {
     struct error err;
@@ -161,7 +155,8 @@ void agent_thaw(struct vm *vm)
 {
     struct error err;
 
-    if (agent_set_clock(vm, &err) < 0)
+    if (ask(vm, MESSAGE(refresh, .time_us = wall_us(), .keep_frozen = vm->unnamed), TYPE(done),
+            deadline_in(CLOCK_PATIENCE), &err) < 0)
         log_warning("%s: %s", vm->id.text, err.message);
 }
 

@@ -16,7 +16,6 @@ int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err) MUST
 
 /* Sets the clock, reseeds the kernel, and gives the guest the identity of a sandbox. */
 int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err) MUST_CHECK;
-int agent_set_clock(struct vm *vm, struct error *err) MUST_CHECK;
 /*
  * Before any pause in which the guest's memory may be captured: stops its programs, so that none
  * runs in a copy before that has been refreshed. A guest that does not comply is captured as it is.

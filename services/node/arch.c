@@ -15,8 +15,27 @@ const struct arch arch = {
     .qemu_machine = "microvm,acpi=on,pcie=off,usb=off,pit=off",
     /* x86-64-v2, which binary wheels assume. Without `arat` an idle guest keeps a timer ticking. */
     .emulated_cpu = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat,-svm",
+    .kvm_cpu = "host,-vmx,-svm",
+    /* VMX is bit 5 of ECX in the first of these CPUID leaves, and SVM bit 2 in the second. */
+    .firecracker_cpu = "{\"cpuid_modifiers\": ["
+                       " {\"leaf\": \"0x1\", \"subleaf\": \"0x0\", \"flags\": 0,"
+                       "  \"modifiers\": [{\"register\": \"ecx\", \"bitmap\": \"0b0xxxxx\"}]},"
+                       " {\"leaf\": \"0x80000001\", \"subleaf\": \"0x0\", \"flags\": 0,"
+                       "  \"modifiers\": [{\"register\": \"ecx\", \"bitmap\": \"0b0xx\"}]}]}",
     .console = "ttyS0",
     .cpu_keys = TEXTS("vendor_id", "cpu family", "model\t"),
+    .cpu_features_key = "flags",
+    /*
+     * Instructions, register state, paging modes and speculation controls, which vary with the
+     * stepping, the firmware and the host's kernel. Left out are those that updates withdraw while
+     * their instructions go on working: hle, rtm, mpx, rdrand and rdseed.
+     */
+    .cpu_features =
+        TEXTS("aes", "pclmulqdq", "sha_ni", "gfni", "vaes", "vpclmulqdq", "bmi1", "bmi2", "adx",
+              "fma", "f16c", "avx", "avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16",
+              "avx512_fp16", "amx_tile", "clwb", "clflushopt", "rdpid", "serialize", "waitpkg",
+              "fsgsbase", "xsave", "xsaves", "pku", "smap", "smep", "pcid", "invpcid", "la57",
+              "pdpe1gb", "ibrs", "ibpb", "stibp", "ssbd"),
 };
 
 /* An emulated guest reads the host's own counter, but cannot time it on a busy host. */

@@ -1,5 +1,6 @@
 #include "services/node/base.h"
 
+#include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/log.h"
 #include "lib/map.h"
@@ -12,17 +13,49 @@
 #include "services/node/start.h"
 
 #define BOOT_PATIENCE MINUTES(3)
+#define RESTORE_ATTEMPTS 2
 
-static struct map being_made;
+/* The base snapshot of one template at one size. */
+struct base {
+    struct id source;
+    struct shape shape;
+    int64_t replaced; /* how many before it have stopped loading */
+    /* Made by this run of the service and never restored, so another would be no better. */
+    bool untried;
+
+    bool being_made;
+    struct id trace, cause, org_id; /* of the request that it is being made for */
+    struct error failure;           /* of the last attempt; its code is 0 after a success */
+};
+
+static struct map bases;
 static struct condition one_finished;
 
-/* Named for all that went into it, so that a new kernel, agent or VMM makes a new one. */
-static struct id base_id(const char *source, const struct shape *shape)
+static struct base *base_find(const char *source, const struct shape *shape)
+{
+    struct kind_name kind = kind_name_of(source, shape);
+    struct base *base = map_get(&bases, kind.text);
+
+    if (!base) {
+        base = NEW(struct base);
+        base->source = id_copy(source);
+        base->shape = *shape;
+        map_put(&bases, kind.text, base);
+    }
+    return base;
+}
+
+/*
+ * Named for all that went into it, so that a new kernel, agent or VMM makes a new one. A
+ * replacement has a name of its own too, since running VMs may still build on the old memory.
+ */
+static struct id base_id(const struct base *base)
 {
     AUTO_BUFFER struct buffer ingredients = {0};
     struct id id;
 
-    buffer_printf(&ingredients, "%s", kind_name_of(source, shape).text);
+    buffer_printf(&ingredients, "%s %ld ", kind_name_of(base->source.text, &base->shape).text,
+                  base->replaced);
     record_encode(&ingredients, MESSAGE_OF(machine, node.machine));
     FORMAT(id.text, "base_%.32s", digest_of(ingredients.data, ingredients.length).text);
     return id;
@@ -61,33 +94,71 @@ static int make_base(const char *id, const char *source, const struct shape *sha
     return 0;
 }
 
-static int ensure_base(const char *id, const char *source, const struct shape *shape,
-                       struct lineage lineage, struct error *err)
+static const char *text_or_null(const struct id *id)
 {
-    while (map_get(&being_made, id))
-        condition_wait(&one_finished, NO_DEADLINE);
-    if (store_has_snapshot(id))
-        return 0;
+    return *id->text ? id->text : NULL;
+}
 
-    map_put(&being_made, id, &being_made);
-    int result = make_base(id, source, shape, lineage, err);
-    map_remove(&being_made, id);
+static void make_in_background(void *argument)
+{
+    struct base *base = argument;
+    struct id id = base_id(base);
+    struct lineage lineage = {text_or_null(&base->trace), text_or_null(&base->cause),
+                              text_or_null(&base->org_id)};
+
+    if (make_base(id.text, base->source.text, &base->shape, lineage, &base->failure) == 0)
+        base->failure.code = 0;
+    base->being_made = false;
     condition_broadcast(&one_finished);
-    return result < 0 ? fail_context(err, "boot the template") : 0;
+}
+
+/* A caller that is cancelled leaves it to be finished, for the sandboxes that come later. */
+static int ensure_base(struct base *base, struct lineage lineage, struct error *err)
+{
+    if (!base->being_made) {
+        if (store_has_snapshot(base_id(base).text))
+            return 0;
+        base->being_made = base->untried = true;
+        base->trace = id_copy(lineage.trace);
+        base->cause = id_copy(lineage.cause);
+        base->org_id = id_copy(lineage.org_id);
+        fiber_spawn(make_in_background, base);
+    }
+    while (base->being_made)
+        if (condition_wait(&one_finished, NO_DEADLINE) < 0)
+            return fail(err, ECANCELED, "interrupted while the template boots");
+    if (base->failure.code)
+        return fail(err, base->failure.code, "boot the template: %s", base->failure.message);
+    return 0;
 }
 
 int base_restore(const char *source, const struct shape *shape, struct lineage lineage,
                  struct vm **vm, struct error *err)
 {
-    AUTO_SHIELD bool shield = fiber_shield();
-    struct id id = base_id(source, shape);
+    struct base *base = base_find(source, shape);
 
-    TRY(ensure_base(id.text, source, shape, lineage, err));
-    if (vm_restore(vm, id.text, lineage, err) == 0)
-        return 0;
-    if (store_has_snapshot(id.text))
-        return failed(err);
-    /* A store that is short of room has evicted it meanwhile. */
-    TRY(ensure_base(id.text, source, shape, lineage, err));
-    return vm_restore(vm, id.text, lineage, err);
+    for (;;) {
+        int64_t replaced = base->replaced;
+
+        /* A failure may pass, as when a store that is short of room has evicted it meanwhile. */
+        for (int attempt = 0; attempt < RESTORE_ATTEMPTS; attempt++) {
+            TRY(ensure_base(base, lineage, err));
+
+            struct id id = base_id(base);
+            if (vm_restore(vm, id.text, lineage, err) == 0) {
+                base->untried = false;
+                return 0;
+            }
+            if (fiber_sleep(0) < 0)
+                return failed(err);
+        }
+        if (base->replaced != replaced)
+            continue;
+        /* A full store, or a keeper that is away, is no fault of the snapshot's. */
+        if (base->untried || base->being_made || err->code == ENOSPC || err->code == ENOLINK)
+            return failed(err);
+        log_warning("replacing the base snapshot of %s: %s", kind_name_of(source, shape).text,
+                    err->message);
+        base->replaced++;
+    }
 }

@@ -8,6 +8,8 @@
 
 struct driver {
     const char *runtime;
+    /* A restored guest sees the CPU that it booted on, and not the one that it now runs on. */
+    bool restores_cpuid;
     /* These two start the VMM with vm_launch, and leave the guest running or about to. */
     int (*boot)(struct vm *vm, const char *kernel_arguments, struct error *err);
     int (*restore)(struct vm *vm, struct error *err);

@@ -5,15 +5,21 @@
 
 #include "lib/alloc.h"
 #include "lib/list.h"
+#include "lib/map.h"
 #include "lib/settings.h"
+#include "lib/text.h"
 #include "schemas/guest.h"
 #include "schemas/store.h"
+#include "services/node/arch.h"
+#include "services/node/control.h"
 #include "services/node/driver.h"
 #include "services/node/firecracker_api.h"
 #include "services/node/firecracker_diff.h"
 
 #define DRIVE "disk"
 #define INTERFACE "net"
+/* In instructions. A filter that allows everything has under ten, and a real one over a hundred. */
+#define MIN_FILTER_LENGTH 32
 
 static int put(struct vm *vm, const char *path, json_t *body, struct error *err)
 {
@@ -25,13 +31,49 @@ static int patch(struct vm *vm, const char *path, json_t *body, struct error *er
     return firecracker_ask(vm, (struct firecracker_request){"PATCH", path, body}, err);
 }
 
+/* The thread that serves the devices answers this. */
+static int firecracker_ping(struct vm *vm, int64_t patience, struct error *err)
+{
+    return firecracker_ask(vm, (struct firecracker_request){"GET", "/", NULL, patience}, err);
+}
+
+/*
+ * Debug builds, and those for glibc, install a filter that allows everything. The thread that
+ * serves the API shows which kind a build has, before any guest has run.
+ */
+static int check_seccomp(struct vm *vm, struct error *err)
+{
+    static struct map checked_builds;
+    AUTO_RECORD const struct done *length = NULL;
+    const char *build = vm->machine->build;
+
+    if (text_equal(setting_text(SETTING_FIRECRACKER_SECCOMP), "optional") ||
+        map_get(&checked_builds, build))
+        return 0;
+    TRY(firecracker_ping(vm, CONTROL_PATIENCE, err));
+    if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_seccomp, vm->id.text),
+                                        TYPE(done), &length},
+                   err) < 0)
+        return fail_context(
+            err, "check the seccomp filter of %s (--firecracker-seccomp optional skips this)",
+            build);
+    if (length->count < MIN_FILTER_LENGTH)
+        return fail(err, EPERM,
+                    "the build %s has an empty seccomp filter; use an official release, or "
+                    "allow it with --firecracker-seccomp optional",
+                    build);
+    map_put(&checked_builds, build, &checked_builds);
+    return 0;
+}
+
 static int launch(struct vm *vm, enum vm_launch how, struct error *err)
 {
     const char *control = JAIL_VM "/" VM_CONTROL;
 
     TRY(vm_share_file(vm, FILE_DIFF, 0, err));
     /* Its log shares the console, and a guest can cause warnings at will. */
-    return vm_launch(vm, how, TEXTS("--api-sock", control, "--level", "Error"), err);
+    TRY(vm_launch(vm, how, TEXTS("--api-sock", control, "--level", "Error"), err));
+    return check_seccomp(vm, err);
 }
 
 /* A bucket of no size is no limit. */
@@ -93,6 +135,7 @@ static int firecracker_boot(struct vm *vm, const char *kernel_arguments, struct 
             json_pack("{s:I,s:I,s:b}", "vcpu_count", (json_int_t)vm->shape.vcpu, "mem_size_mib",
                       (json_int_t)vm->shape.memory_mib, "track_dirty_pages", true),
             err));
+    TRY(put(vm, "/cpu-config", json_loads(arch.firecracker_cpu, 0, NULL), err));
     TRY(put(vm, "/boot-source",
             json_pack("{s:s,s:s,s:s}", "kernel_image_path", JAIL_BOOT "/vmlinux", "initrd_path",
                       JAIL_BOOT "/initramfs", "boot_args", kernel_arguments),
@@ -155,14 +198,9 @@ static int firecracker_capture(struct vm *vm, int memory, struct error *err)
     return diff_apply(vm, memory, err);
 }
 
-/* The thread that serves the devices answers this. */
-static int firecracker_ping(struct vm *vm, int64_t patience, struct error *err)
-{
-    return firecracker_ask(vm, (struct firecracker_request){"GET", "/", NULL, patience}, err);
-}
-
 const struct driver firecracker_driver = {
     .runtime = "firecracker",
+    .restores_cpuid = true,
     .boot = firecracker_boot,
     .restore = firecracker_restore,
     .pause = firecracker_pause,

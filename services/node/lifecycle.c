@@ -62,11 +62,8 @@ static int reach(struct sandbox *sandbox, int64_t stopped_us, struct lineage lin
 /* A guest that does not answer runs all the same. */
 static int thaw(struct vm *vm, struct error *err)
 {
-    struct error unanswered;
-
     TRY(vm_resume(vm, err));
-    if (agent_set_clock(vm, &unanswered) < 0)
-        log_warning("%s: %s", vm->id.text, unanswered.message);
+    agent_thaw(vm);
     return 0;
 }
 
@@ -154,7 +151,7 @@ static int take_snapshot(struct sandbox *sandbox, enum event_kind stage, struct 
         return 0;
     TRY(flush(sandbox, err));
     sandbox_save(sandbox);
-    if (capture_write(sandbox->vm, &plan, err) < 0 || (plan.resume && thaw(sandbox->vm, err) < 0) ||
+    if (capture_write(sandbox->vm, &plan, err) < 0 ||
         capture_hand_over(plan.snapshot_id, spec->org_id, stage, lineage, err) < 0)
         return fail_context(err, "take a snapshot");
     *stopped_us = plan.stopped_us;
@@ -178,6 +175,7 @@ static int hold(struct sandbox *sandbox, struct lineage lineage, struct error *e
     TRY(network_update(sandbox, lineage, err));
     TRY(space_check_pause(sandbox->vm, err));
     TRY(flush(sandbox, err));
+    agent_freeze(sandbox->vm);
     TRY(vm_pause(sandbox->vm, err));
     sandbox->phase = PAUSED;
     TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, lineage, &(int64_t){0}, err));

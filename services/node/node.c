@@ -1,7 +1,18 @@
 #include "services/node/node.h"
+
 #include "lib/alloc.h"
+#include "lib/text.h"
+#include "services/node/arch.h"
 
 struct node node;
+
+/* What was emulated when KVM did not work can go on so, once it does. */
+const char *node_cpu(const char *accelerator)
+{
+    if (text_equal(accelerator, node.machine->accelerator))
+        return node.machine->cpu;
+    return node.may_emulate && text_equal(accelerator, "emulated") ? arch.emulated_cpu : NULL;
+}
 
 char *machine_name(const struct machine *machine, const char *build)
 {

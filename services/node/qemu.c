@@ -48,7 +48,7 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
     add_option(arguments, "-global", "migration.announce-rounds=1");
 
     add_option(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=" TRANSLATION_CACHE_MIB);
-    add_option(arguments, "-cpu", kvm ? "host" : arch.emulated_cpu);
+    add_option(arguments, "-cpu", kvm ? arch.kvm_cpu : arch.emulated_cpu);
     add_option(arguments, "-readconfig", JAIL_VM "/" SHAPE_PIPE);
 
     add_option(arguments, "-drive",

@@ -19,15 +19,7 @@
 static struct condition brought_forward;
 static int64_t due_at, earliest_at;
 
-int64_t report_memory_mib(void)
-{
-    static int64_t host_mib;
-
-    host_mib = host_mib ?: file_read_number("/proc/meminfo", "MemTotal:") / 1024;
-    return (int64_t)((double)host_mib * setting_ratio(SETTING_MEMORY_OVERCOMMIT));
-}
-
-/* One for each VMM build that is kept here. */
+/* One for each VMM build that is kept here, and each accelerator that may be used. */
 static void list_machines(struct list *names)
 {
     AUTO_FREE char *directory = xasprintf("%s/" STATE_VMMS, setting_text(SETTING_STATE));
@@ -37,8 +29,12 @@ static void list_machines(struct list *names)
     if (directory_list(directory, &builds, &err) < 0)
         log_warning("%s", err.message);
     for (size_t i = 0; i < builds.count; i++)
-        if (text_is_name(builds.items[i]))
-            list_add(names, machine_name(node.machine, builds.items[i]));
+        for (const char *const *name = TEXTS("kvm", "emulated"); *name; name++) {
+            struct machine machine = {.accelerator = *name, .cpu = node_cpu(*name)};
+
+            if (machine.cpu && text_is_name(builds.items[i]))
+                list_add(names, machine_name(&machine, builds.items[i]));
+        }
 }
 
 static void report(void)
@@ -60,7 +56,7 @@ static void report(void)
         .runtime_reason = node.runtime_reason,
         .vcpu = (int64_t)((double)sysconf(_SC_NPROCESSORS_ONLN) *
                           setting_ratio(SETTING_CPU_OVERCOMMIT)),
-        .memory_mib = report_memory_mib(),
+        .memory_mib = node.memory_mib,
         .sandboxes = list_array(&sandboxes),
         .warm = list_array(&warm),
         .machines = list_array(&machines),

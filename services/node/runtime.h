@@ -3,5 +3,6 @@
 
 #include "schemas/record.h"
 
-/* Sets the node's machine from the settings, the keeper's builds, and whether KVM really works. */
+/* Sets the node's machine and memory from the settings, the keeper's builds, and whether KVM really
+ * works. */
 int runtime_choose(const struct keeper_description *keeper, struct error *err) MUST_CHECK;

@@ -15,7 +15,8 @@ struct vm *spare_take(const char *snapshot_id)
     struct error err;
 
     if (!spare || spare->end || store_load_manifest(snapshot_id, &manifest, &err) < 0 ||
-        !manifest->machine || !text_equal(manifest->machine->build, spare->machine->build))
+        !manifest->machine || !text_equal(manifest->machine->build, spare->machine->build) ||
+        !text_equal(manifest->machine->accelerator, spare->machine->accelerator))
         return NULL;
     return TAKE(spare);
 }

@@ -8,6 +8,7 @@
 #include "schemas/store.h"
 #include "services/node/agent.h"
 #include "services/node/arch.h"
+#include "services/node/cpu.h"
 #include "services/node/driver.h"
 #include "services/node/node.h"
 #include "services/node/preload.h"
@@ -73,12 +74,10 @@ static int check_machine(const struct machine *needed, struct error *err)
 
     AUTO_FREE char *build =
         xasprintf("%s/" STATE_VMMS "/%s", setting_text(SETTING_STATE), needed->build);
-    if (!text_equal(needed->accelerator, node.machine->accelerator))
+    if (!node_cpu(needed->accelerator))
         return fail(err, ENOEXEC, "it needs the accelerator '%s', and this node's is '%s'",
                     needed->accelerator, node.machine->accelerator);
-    if (!text_equal(needed->cpu, node.machine->cpu))
-        return fail(err, ENOEXEC, "it needs the CPU '%s', and this node's is '%s'", needed->cpu,
-                    node.machine->cpu);
+    TRY(cpu_check(needed->cpu, node_cpu(needed->accelerator), err));
     if (!driver_named(needed->runtime) || (!file_exists(build) && errno == ENOENT))
         return fail(err, ENOEXEC, "it needs the VMM build %s, which this node does not have",
                     needed->build);
@@ -107,7 +106,12 @@ static int restore_into(struct vm *vm, const char *snapshot_id, struct lineage l
         store_load_manifest(snapshot_id, &manifest, err) < 0 ||
         check_machine(manifest->machine, err) < 0)
         return fail_context(err, "restore %s", snapshot_id);
-    vm_describe(vm, manifest->shape, manifest->machine);
+
+    /* Programs will use whatever features they find, so the guest's next snapshot needs those. */
+    struct machine machine = *manifest->machine;
+    if (!driver_named(machine.runtime)->restores_cpuid)
+        machine.cpu = node_cpu(machine.accelerator);
+    vm_describe(vm, manifest->shape, &machine);
     vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
     return restore_in_turn(vm, lineage.org_id, err) < 0 ? vm_explain(vm, err) : 0;

@@ -90,7 +90,7 @@ static void make_one(void *argument)
 /* Memory that no sandbox or warm VM has. Below zero, warm VMs must go. */
 static int64_t spare_mib(void)
 {
-    int64_t spare = report_memory_mib() - sandboxes_total().memory_mib - starting_mib;
+    int64_t spare = node.memory_mib - sandboxes_total().memory_mib - starting_mib;
     const struct shelf *shelf;
 
     MAP_EACH (&shelves, shelf)

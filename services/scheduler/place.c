@@ -8,10 +8,12 @@
 
 /*
  * Of a row `n` of `nodes`, for a VM of $1 vCPUs and $2 MiB, from a snapshot that only node $3 has
- * (NULL if any can fetch it), of machine $4.
+ * (NULL if any can fetch it), of machine $4. That is a list of words, and a node needs them all.
  */
 #define CAN_FETCH "($3::text IS NULL OR id = $3)"
-#define CAN_RESTORE "($4::text IS NULL OR machines ? $4)"
+#define CAN_RESTORE \
+    "($4::text IS NULL OR EXISTS (SELECT FROM jsonb_array_elements_text(machines) offered" \
+    "  WHERE string_to_array(offered, ' ') @> string_to_array($4, ' ')))"
 /* The VM is of kind $5. Its snapshot $6 was taken on node $7; both are NULL for a template. */
 /* clang-format off */
 #define BEST_NODE(among) \

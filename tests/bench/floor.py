@@ -7,6 +7,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -120,6 +121,9 @@ class BareVmm:
             vmm = subprocess.Popen(command, stdin=nothing, stdout=nothing, pass_fds=[tap])
         try:
             agent = Agent(socket.socket())
+            # A restored guest runs no program until this.
+            agent.send("refresh", time_us=time.time_ns() // 1000)
+            agent.until("done")
             yield agent
             agent.close()
         finally:

@@ -21,6 +21,7 @@ def compose(docker, images):
     top = docker.home / "compose"
     data = top / "data"
     (top / "berth.env").write_text(
+        "BERTH_ACCELERATOR=any\n"
         f"BERTH_POOL=1\nBERTH_STORE_SIZE=8G\nhttp_proxy={PROXY}\nno_proxy=127.0.0.1,api,s3\n"
     )
     environment = docker.environment | {"PROMETHEUS_IMAGE": "prometheus"}

@@ -21,7 +21,8 @@ AWS = {
 SETTINGS = f"""configMapGenerator:
   - name: settings
     behavior: merge
-    literals: [BERTH_POOL=1, BERTH_STORE_SIZE=8G, "http_proxy={PROXY}", "no_proxy=127.0.0.1,api,s3"]
+    literals: [BERTH_ACCELERATOR=any, BERTH_POOL=1, BERTH_STORE_SIZE=8G,
+               "http_proxy={PROXY}", "no_proxy=127.0.0.1,api,s3"]
 """
 
 

@@ -250,6 +250,7 @@ def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(resolving, tmp
     tls = ("--tls-cert", certificate, "--tls-key", key, "--listen", "0.0.0.0")
     stack = Stack("--pool", "0", "--domain", "example.com", "--e2b-egress", "closed", *tls)
     stack.port = 443
+    stack.environment.setdefault("BERTH_ACCELERATOR", "any")
     with stack:
         alone = [
             "env",

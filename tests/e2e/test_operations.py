@@ -144,7 +144,8 @@ class Apart(ExitStack):
         command += {"api": ["--port", str(self.ports["http"])], "scheduler": ["--pool=0"]}.get(
             name, []
         )
-        command += ["--runtime", os.environ.get("BERTH_RUNTIME", "auto")] if name == "node" else []
+        if name == "node":
+            command += ["--runtime", os.environ.get("BERTH_RUNTIME", "auto"), "--accelerator=any"]
         self.start(name, *command, user=user, group=user, cwd="/")
 
     def probe(self, name, path="readyz"):

@@ -6,7 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.cluster import Host
 from support.contract import REPOSITORY
+from support.guest import act
 from support.stack import BIN, Stack
 
 PATH_WITHOUT_FIRECRACKER = ":".join(
@@ -42,13 +44,26 @@ def unstarted():
     stack.__exit__()
 
 
-def refusal(stack, *options, replacements=None):
+def try_up(stack, *options, replacements=None):
     command = with_files_replaced(
         replacements or {}, BIN / "berth", "up", "--detach", "--port", str(stack.port), *options
     )
-    done = subprocess.run(command, env=stack.environment, capture_output=True, text=True)
+    return subprocess.run(command, env=stack.environment, capture_output=True, text=True)
+
+
+def refusal(stack, *options, replacements=None):
+    done = try_up(stack, *options, replacements=replacements)
     assert done.returncode == 125 and "no runtime can be used" in done.stderr, done
     return done.stderr
+
+
+def node_of(stack, *options, replacements=None):
+    """Starts the stack, and returns its node's record."""
+    done = try_up(stack, "--pool", "0", *options, replacements=replacements)
+    assert done.returncode == 0, done.stderr
+    stack.up()
+    (node,) = stack.api.get("/nodes")["data"]
+    return node
 
 
 def test_a_node_can_refuse_emulation(unstarted, tmp_path):
@@ -56,6 +71,87 @@ def test_a_node_can_refuse_emulation(unstarted, tmp_path):
     said = refusal(unstarted, "--accelerator", "kvm", replacements={"/dev/kvm": tmp_path / "plain"})
     assert "not QEMU with KVM: this host has no /dev/kvm" in said
     assert "not emulated QEMU: --accelerator kvm rules it out" in said
+
+
+def test_emulation_is_automatic_only_on_loopback(unstarted, tmp_path):
+    (tmp_path / "plain").touch()
+    no_kvm = {"/dev/kvm": tmp_path / "plain"}
+    said = refusal(unstarted, "--listen", "0.0.0.0", replacements=no_kvm)
+    assert "this host has no /dev/kvm" in said and "needs --accelerator any" in said
+
+    for options in (), ("--listen", "0.0.0.0", "--accelerator", "any"):
+        assert node_of(unstarted, *options, replacements=no_kvm)["accelerator"] == "emulated"
+        unstarted.down()
+
+
+@pytest.mark.skipif(not Path("/dev/kvm").exists(), reason="needs /dev/kvm, working or not")
+def test_an_earlier_timeout_of_the_probe_is_not_held_against_a_stack_that_needs_kvm():
+    host = Host("--pool", "0")
+    host.environment.update(BERTH_RUNTIME="qemu", BERTH_ACCELERATOR="auto")
+    with host:
+        (build,) = (host.state / "vmms").glob("qemu-*")
+        boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        host.down()
+        (host.cache / "probes" / build.name).write_text(f"{boot_id} the host was busy\n")
+
+        assert "the host was busy" in node_of(host)["runtime_reason"]
+        host.down()
+        done = try_up(host, "--pool", "0", "--listen", "0.0.0.0")
+        assert done.returncode == 0 or "no guest boots under KVM" in done.stderr, done
+
+
+def test_memory_is_left_for_the_host_and_the_vmms(stack):
+    host_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    (node,) = stack.api.get("/nodes")["data"]
+    assert 0 < node["capacity"]["memory_mib"] < (host_mib - 1024) * 0.9
+
+
+def test_a_containers_memory_limit_counts_as_the_hosts_memory(unstarted, tmp_path):
+    (tmp_path / "v1").write_text(f"cache 0\nhierarchical_memory_limit {5 << 30}\n")
+    (tmp_path / "v2").write_text(f"{5 << 30}\n")
+    limits = {
+        "/sys/fs/cgroup/memory/memory.stat": tmp_path / "v1",
+        "/sys/fs/cgroup/memory.max": tmp_path / "v2",
+    }
+    if not any(map(os.path.exists, limits)):
+        pytest.skip("the root of cgroup v2 has no limit to replace")
+    assert node_of(unstarted, replacements=limits)["capacity"]["memory_mib"] == 4096 - 512
+    unstarted.down()
+
+
+def test_a_snapshot_survives_new_cpu_features_and_is_refused_where_one_is_missing(stack, tmp_path):
+    if stack.api.get("/nodes")["data"][0]["accelerator"] != "kvm":
+        pytest.skip("needs KVM")
+    (tmp_path / "cpuinfo").write_text(Path("/proc/cpuinfo").read_text().replace(" aes ", " "))
+    poorer = {"/proc/cpuinfo": tmp_path / "cpuinfo"}
+
+    with Stack("--pool", "0") as own:
+        rich = own.api.create()
+        act(rich, "suspend")
+        own.down()
+        node_of(own, "--queue-timeout", "3s", replacements=poorer)
+        assert " aes " in act(rich, "wake", "failed")["message"]
+        poor = own.api.create()
+        act(poor, "suspend")
+        own.down()
+        own.up()
+        for each in rich, poor:
+            act(each, "wake")
+            assert each.sh("echo awake") == "awake"
+
+
+@pytest.mark.firecracker
+def test_a_firecracker_with_an_empty_seccomp_filter_is_refused_unless_it_is_allowed():
+    unfiltered = os.environ.get("BERTH_TEST_UNFILTERED_FIRECRACKER")
+    if not unfiltered:
+        pytest.skip("needs BERTH_TEST_UNFILTERED_FIRECRACKER")
+    host = Host("--pool", "0", "--firecracker-seccomp", "optional")
+    host.environment["PATH"] = f"{unfiltered}:{PATH_WITHOUT_FIRECRACKER}"
+    with host:
+        assert host.api.get("/nodes")["data"][0]["runtime"] == "firecracker"
+        host.down()
+        said = refusal(host)
+        assert "empty seccomp filter" in said and "--firecracker-seccomp optional" in said
 
 
 def test_a_broken_firecracker_is_passed_over_unless_it_was_asked_for(unstarted, tmp_path):

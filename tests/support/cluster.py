@@ -46,12 +46,17 @@ class Host(Stack):
         self.cache.chmod(0o755)
         link_images(images or shared_cache(), self.cache, templates)
         self.environment["BERTH_CACHE"] = str(self.cache)
+        if "--advertise" in options:
+            self.allow_emulation()
 
     def __exit__(self, *_):
         try:
             super().__exit__()
         finally:
             shutil.rmtree(self.cache)
+
+    def allow_emulation(self):
+        self.environment.setdefault("BERTH_ACCELERATOR", "any")
 
     def vmms(self):
         """The process of each VM, by its id."""
@@ -69,6 +74,7 @@ class Host(Stack):
 class Node(Host):
     def __init__(self, head, name, number, *options, templates=()):
         super().__init__(*options, templates=templates)
+        self.allow_emulation()
         self.name, self.link, self.api = name, f"node{number}", head.api
         self.address = HEAD.removesuffix("1") + str(number)
         self.invitation = self.home / "invitation"
