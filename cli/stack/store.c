@@ -103,6 +103,21 @@ static void shorten_read_ahead(const char *store)
         log_info("restores will be slower: %s", err.message);
 }
 
+/*
+ * Where data and metadata share their block groups, Linux may refuse to replay a log that names
+ * reflinked extents, and the store could then not be mounted after a power cut. Without a log,
+ * each fsync commits a transaction instead.
+ */
+static int avoid_log_if_mixed(const char *store, struct error *err)
+{
+    AUTO_FREE char *sysfs = space_sysfs_directory(store);
+    AUTO_FREE char *separate = sysfs ? xasprintf("%s/allocation/metadata", sysfs) : NULL;
+
+    if (separate && file_exists(separate))
+        return 0;
+    return program_run(TEXTS("mount", "-o", "remount,notreelog", store), NULL, err);
+}
+
 int store_mount(struct error *err)
 {
     AUTO_FREE char *store = state_path(STATE_STORE);
@@ -120,16 +135,19 @@ int store_mount(struct error *err)
     }
     TRY(save_maximum(path, err));
     /* Discards would make holes in the image, which a full host disk could not fill again. */
-    if (is_btrfs && is_mount_point(store))
-        return program_run(TEXTS("mount", "-o", "remount,nodiscard", store), NULL, err);
+    if (is_btrfs && is_mount_point(store)) {
+        TRY(program_run(TEXTS("mount", "-o", "remount,nodiscard", store), NULL, err));
+        return avoid_log_if_mixed(store, err);
+    }
     if (is_new)
         TRY(make_store_image(path, is_small, err));
     if (program_run(
             TEXTS("mount", "-t", "btrfs", "-o", "loop,noatime,nosuid,nodev,nodiscard", path, store),
             NULL, err) < 0)
-        return fail(
-            err, ENODEV,
-            "the store could not be mounted; check that a loop device is free with losetup --find");
+        return fail(err, ENODEV,
+                    "the store could not be mounted; see dmesg, and check that a loop device is "
+                    "free with losetup --find");
+    TRY(avoid_log_if_mixed(store, err));
     shorten_read_ahead(store);
     return is_new && !is_small ? reserve_for_metadata(store, err) : 0;
 }

@@ -8,6 +8,7 @@ import os
 import pytest
 from support.chaos import Chaos
 from support.cluster import Cluster, Standalone
+from support.disks import GIB
 from support.faults import CLUSTER_FAULTS, HEAD_OPTIONS, NODE_OPTIONS, STANDALONE_FAULTS
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(0)]
@@ -23,14 +24,16 @@ def run(cluster, faults, short_run):
 
 
 def test_on_one_host():
-    with Standalone(*HEAD_OPTIONS) as host:
+    # A store is laid out in one of two ways, by its size. This is large, and a node's is small.
+    with Standalone(*HEAD_OPTIONS, "--store-size=16G", disk_size=24 * GIB) as host:
         run(host, STANDALONE_FAULTS, "power_cut full_store full_disk reboot panic stall_node")
 
 
 def test_in_a_cluster():
     # Each `up` opens the head's own node, which must still get no sandbox.
     options = [*HEAD_OPTIONS, "--cpu-overcommit=0.0001"]
-    with Cluster(*options, node_options=NODE_OPTIONS, own_disks=True) as cluster:
+    node_options = [*NODE_OPTIONS, "--store-size=6G"]
+    with Cluster(*options, node_options=node_options, own_disks=True) as cluster:
         run(
             cluster,
             CLUSTER_FAULTS,

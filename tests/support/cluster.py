@@ -205,8 +205,8 @@ class Cluster(ExitStack):
 class Standalone(DiskHost):
     """A stack that is no cluster, for code that works on either."""
 
-    def __init__(self, *options):
-        super().__init__("--pool", "0", *options)
+    def __init__(self, *options, **keywords):
+        super().__init__("--pool", "0", *options, **keywords)
         self.head, self.nodes, self.replicas = self, {self.name: self}, {}
 
     def objects(self, prefix):

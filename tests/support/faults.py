@@ -23,11 +23,7 @@ TIMEOUT = 300
 HANG_TIMEOUT, WATCHDOG_TIMEOUT = 10, 15
 # Longer than a VMM may hang, and than a node may be silent before it is given up.
 STALL = max(HANG_TIMEOUT, LEASE * 1.5) + 2
-NODE_OPTIONS = [
-    f"--hang-timeout={HANG_TIMEOUT}s",
-    f"--watchdog-timeout={WATCHDOG_TIMEOUT}s",
-    "--store-size=6G",
-]
+NODE_OPTIONS = [f"--hang-timeout={HANG_TIMEOUT}s", f"--watchdog-timeout={WATCHDOG_TIMEOUT}s"]
 HEAD_OPTIONS = [
     *NODE_OPTIONS,
     "--collect-after=5s",
