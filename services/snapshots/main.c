@@ -8,6 +8,7 @@
 #include "services/snapshots/objects.h"
 #include "services/snapshots/reader/reader.h"
 #include "services/snapshots/repair.h"
+#include "services/snapshots/scrub.h"
 #include "services/snapshots/seal.h"
 #include "services/snapshots/stage.h"
 #include "services/snapshots/subvolume.h"
@@ -38,6 +39,7 @@ static void start(void *argument UNUSED)
     fiber_spawn(survey_announce_for_ever, NULL);
     fiber_spawn(tidy_for_ever, NULL);
     fiber_spawn(collect_for_ever, NULL);
+    fiber_spawn(scrub_for_ever, NULL);
     fiber_spawn(repair_for_ever, NULL);
     templates_announce_for_ever();
 }

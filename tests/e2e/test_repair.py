@@ -130,3 +130,32 @@ def test_a_failed_upload_leaves_the_index_that_another_node_stored_meanwhile(sta
     finally:
         run_inside(stack, "umount", "--lazy", drafts)
     durable(stack.api, child)
+
+
+def test_the_scrub_resumes_and_has_damage_repaired_or_reported(stack, sandbox):
+    snapshot = act(sandbox, "suspend")["snapshot_id"]
+    await_eviction(stack)
+    lost = largest(chunks(stack))
+    good = lost.read_bytes()
+    built_in = sorted(stack.state.glob("objects/chunks/built-in/*"))
+    passed, ahead = built_in[0], built_in[-1]
+    stack.down()
+    for chunk in lost, passed, ahead:
+        damage(chunk, silently=True)
+    progress = stack.state / "objects/scrub"
+    began = progress.read_text().split()[0] if progress.exists() else "1"
+    progress.write_text(f"{began} chunks/built-in/{built_in[-2].name}")
+    shutil.chown(progress, progress.parent.stat().st_uid)
+
+    stack.up("--scrub-rate", "1G")
+    eventually(lambda: is_sound(ahead))
+    eventually(lambda: f"{snapshot} cannot be restored: chunks/" in stack.log())
+    assert reports(stack) == {lost.name}
+    assert not is_sound(passed)
+    lost.write_bytes(good)
+    eventually(lambda: not reports(stack))
+
+    stack.down()
+    stack.up("--scrub-rate", "1G", "--scrub-interval", "1s")
+    eventually(lambda: is_sound(passed))
+    act(sandbox, "wake")

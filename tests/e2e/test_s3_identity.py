@@ -80,7 +80,7 @@ def test_up_takes_the_region_and_temporary_keys_from_variables_or_flags(host):
         "AWS_SECRET_ACCESS_KEY": "hidden",
         "AWS_SESSION_TOKEN": "hidden+token",
     }
-    flags = ["--s3-access-key=of-flag", "--s3-secret-key=secret"]
+    flags = ["--s3-access-key=of-flag", "--s3-secret-key=secret", "--s3-session-token=other"]
     with serving(lambda headers: seen.append(headers) or (403, {}, "")) as s3:
         assert "403" in refusal(host, s3, "--advertise", "localhost", **variables)
         assert "Credential=of-variable/" in seen[-1]["Authorization"]
@@ -92,7 +92,7 @@ def test_up_takes_the_region_and_temporary_keys_from_variables_or_flags(host):
 
         assert "403" in refusal(host, s3, "--advertise", "localhost", *flags, **variables)
         assert "Credential=of-flag/" in seen[-1]["Authorization"]
-        assert "x-amz-security-token" not in seen[-1]
+        assert seen[-1]["x-amz-security-token"] == "other"
 
 
 def test_pod_identity_gives_keys_that_are_renewed_with_the_newest_token(host):

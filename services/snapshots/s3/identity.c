@@ -127,7 +127,7 @@ int identity_set_up(struct error *err)
 {
     const char *access_key = setting_given(SETTING_S3_ACCESS_KEY);
     const char *secret_key = setting_or(SETTING_S3_SECRET_KEY, "AWS_SECRET_ACCESS_KEY");
-    const char *session_token = NULL;
+    const char *session_token = setting_given(SETTING_S3_SESSION_TOKEN);
 
     if (!access_key && !setting_given(SETTING_S3_ROLE)) {
         access_key = variable("AWS_ACCESS_KEY_ID");
