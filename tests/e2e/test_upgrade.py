@@ -134,6 +134,11 @@ def old(stack, stored):
     return SimpleNamespace(**{name: Sandbox(stack.api, id) for name, id in stored.ids.items()})
 
 
+def test_the_sparse_store_becomes_small_and_allocated(stack, stored):
+    image = stack.state / "store.img"
+    eventually(lambda: image.stat().st_size <= min(image.stat().st_blocks * 512, 8 << 30))
+
+
 def test_processes_run_on_in_the_old_agents(old):
     for name in "running", "paused", "suspended":
         sandbox = getattr(old, name)

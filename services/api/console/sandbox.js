@@ -15,7 +15,8 @@ const TABS = ["Overview", "Terminal", "Files", "Checkpoints", "Egress", "Events"
 
 /** @param {Sandbox} sandbox */
 function headingOf(sandbox) {
-  const cause = sandbox.state === "failed" && sandbox.conditions[0]?.message;
+  const ready = sandbox.conditions[0];
+  const cause = (sandbox.state === "failed" || ready?.reason === "out_of_space") && ready?.message;
   return [
     heading(
       [h("span", { class: "name" }, nameOf(sandbox)), badge(sandbox.state)],
