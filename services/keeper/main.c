@@ -16,6 +16,7 @@
 #include "lib/settings.h"
 #include "schemas/frame.h"
 #include "services/keeper/cgroup.h"
+#include "services/keeper/disk.h"
 #include "services/keeper/divert.h"
 #include "services/keeper/lease.h"
 #include "services/keeper/leave.h"
@@ -36,19 +37,13 @@ struct door {
 };
 
 static const struct operation node_operations[] = {
-    {keeper_describe_type, perform_describe},
-    {keeper_launch_type, perform_launch},
-    {keeper_socket_type, perform_socket},
-    {keeper_memory_type, perform_memory},
-    {keeper_wait_type, perform_wait},
-    {keeper_kill_type, perform_kill},
-    {keeper_destroy_type, perform_destroy},
-    {keeper_lease_type, perform_lease},
-    {keeper_vacate_type, perform_vacate},
-    {keeper_furnish_type, perform_furnish},
-    {keeper_cpu_type, perform_cpu},
-    {keeper_seccomp_type, perform_seccomp},
-    {0},
+    {keeper_describe_type, perform_describe}, {keeper_launch_type, perform_launch},
+    {keeper_socket_type, perform_socket},     {keeper_memory_type, perform_memory},
+    {keeper_wait_type, perform_wait},         {keeper_kill_type, perform_kill},
+    {keeper_destroy_type, perform_destroy},   {keeper_lease_type, perform_lease},
+    {keeper_vacate_type, perform_vacate},     {keeper_furnish_type, perform_furnish},
+    {keeper_cpu_type, perform_cpu},           {keeper_usage_type, perform_usage},
+    {keeper_seccomp_type, perform_seccomp},   {0},
 };
 
 static const struct operation gateway_operations[] = {

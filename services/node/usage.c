@@ -18,7 +18,7 @@ int usage_sample(struct vm *vm, struct error *err)
     if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_usage, vm->id.text),
                                         TYPE(vm_usage), &now},
                    err) < 0)
-        return err->code == ENOSYS || err->code == EPERM ? 0 : failed(err);
+        return err->code == ENOSYS ? 0 : failed(err);
 
     int64_t written =
         usage->is_capturing ? 0 : MAX(now->written_bytes - usage->last.written_bytes, 0);

@@ -45,7 +45,9 @@ static int explain_refusal(struct change *change, const struct need *need, struc
 
     TRY(db_query(change->transaction, &nodes, err,
                  "SELECT count(*) alive, bool_or(vcpu >= $1 AND memory_mib >= $2) could_fit,"
-                 "  bool_or(" CAN_FETCH ") could_fetch, bool_or(" CAN_RESTORE ") could_restore"
+                 "  bool_or(" CAN_FETCH ") could_fetch, bool_or(" CAN_RESTORE ") could_restore,"
+                 "  CASE WHEN bool_and(no_space <> '') FILTER (WHERE " CAN_FETCH " AND " CAN_RESTORE
+                 "  ) THEN max(no_space) END no_space"
                  " FROM nodes n WHERE " NODE_IS_OPEN,
                  DECIMAL(vcpu), DECIMAL(memory_mib), need->only_on, need->machine));
     if (db_integer(nodes, 0, "alive") && !db_boolean(nodes, 0, "could_fit"))
@@ -64,6 +66,9 @@ static int explain_refusal(struct change *change, const struct need *need, struc
         return fail(err, ENOSPC,
                     "%s needs the VMM build, accelerator and CPU '%s', which no open node has",
                     need->source->id.text, need->machine);
+    if (db_text(nodes, 0, "no_space"))
+        return fail(err, ENOSPC, "no node has disk space for another sandbox: %s",
+                    db_text(nodes, 0, "no_space"));
     return fail(err, ENOSPC,
                 "every node is full: none has room for %ld vCPUs and %ld MiB; delete a sandbox, or "
                 "raise a node's --cpu-overcommit or --memory-overcommit",
