@@ -315,4 +315,4 @@ def test_a_docker_archive_and_an_empty_disk(stack, tmp_path):
     (tmp_path / "Dockerfile").write_text("FROM scratch\nCOPY busybox /\n")
     build(stack, "bare", tmp_path)
     listed = stack.cli("run", "-t", "bare", "--", "/busybox", "ls", "/").stdout.split()
-    assert b"busybox" in listed and b"usr" not in listed
+    assert b"busybox" in listed and not {b"bin", b"lib", b"var"} & set(listed)
