@@ -219,7 +219,8 @@ static int upload(FILE *file, struct digest *hash, struct error *err)
         return fail_errno(err, "read");
     *hash = digest_of(bytes, status.st_size);
     munmap(bytes, status.st_size);
-    rewind(file);
+    if (fseek(file, 0, SEEK_SET) < 0)
+        return fail_errno(err, "read");
 
     const char *path = PATH("/build-contexts/%s", hash->text);
     int result = client_call((struct call){"GET", path}, err);

@@ -53,7 +53,7 @@ static SSL *session_new(const char *node_id)
     }
 
     SSL *session = check_allocation(SSL_new(context));
-    SSL_set_app_data(session, (void *)node_id);
+    SSL_set_app_data(session, node_id);
     return session;
 }
 

@@ -12,11 +12,11 @@
 enum user {
     ROOT = 0,
     NODE_USER = 60701,
-    GATEWAY_USER,
-    CONTROL_USER,
-    BUS_USER,
-    LISTENER_USER,
-    BUILDER_USER
+    GATEWAY_USER = 60702,
+    CONTROL_USER = 60703,
+    BUS_USER = 60704,
+    LISTENER_USER = 60705,
+    BUILDER_USER = 60706,
 };
 
 struct member {
