@@ -15,7 +15,7 @@ import requests
 
 from support.bus import Bus
 from support.cluster import LEASE
-from support.disks import take_all_space
+from support.disks import MIB, take_all_space
 from support.stack import children_of, kill_each, signal_each, state_of, stop_tree
 from support.waiting import eventually
 
@@ -210,13 +210,17 @@ class Injection:
 
         with self.during(full()):
             # What is freed meanwhile, or added, is taken too.
-            for _ in range(self.chance.randint(5, 25)):
+            end = time.monotonic() + self.chance.uniform(1, 5)
+            while time.monotonic() < end:
                 time.sleep(0.2)
                 take_all_space(filler)
 
     def full_store(self):
         filler = self.node.store / "filler"
+        # Else it would grow to its maximum first, which takes minutes.
+        self.node.fill(leaving=512 * MIB)
         self.keep_full(filler, filler.unlink)
+        self.node.make_room()
 
     def full_disk(self):
         self.keep_full(self.node.disk.filler, self.node.make_room)
