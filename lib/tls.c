@@ -127,8 +127,14 @@ static void attach(struct stream *stream, SSL *session)
 static int shake_hands(struct stream *stream, struct error *err)
 {
     ERR_clear_error();
-    for (int result; (result = SSL_do_handshake(stream->session)) <= 0;)
-        TRY(await_retry(stream, result, err));
+    for (int result; (result = SSL_do_handshake(stream->session)) <= 0;) {
+        if (await_retry(stream, result, err) < 0) {
+            /* Makes a later write fail. It would go on with the handshake, and wait for the peer.
+             */
+            SSL_set_shutdown(stream->session, SSL_SENT_SHUTDOWN);
+            return failed(err);
+        }
+    }
     return 0;
 }
 
