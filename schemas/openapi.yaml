@@ -1392,7 +1392,7 @@ components:
         snapshot_type: {enum: [full, disk]}
         state: {enum: [creating, ready, failed]}
         label: *maybe_text
-        origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill, recovery, superseded]}
+        origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill, recovery, superseded, damaged]}
         retention_tier: {enum: [labelled, sandbox, rolling], description: "Kept until deleted, with its sandbox, or until thinned"}
         durable: {type: boolean}
         stored_bytes: {type: [integer, "null"], description: What it added to object storage}

@@ -21,10 +21,10 @@ groups:
         annotations:
           summary: "Over a tenth of {{ $labels.kind }} operations fail. The tap's log has their causes."
       - alert: BerthSandboxesLost
-        expr: increase(berth_events_total{type=~"sandbox.recovered|node.lost"}[10m]) > 0
+        expr: increase(berth_events_total{type="node.lost"}[10m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.type }}: sandboxes have gone back to their newest snapshots."
+          summary: "A node was given up, and its sandboxes have gone back to their newest durable snapshots."
       - alert: BerthUploadsFailing
         expr: increase(berth_snapshot_upload_failures_total[5m]) > 0
         for: 10m

@@ -7,7 +7,8 @@
     "json_build_object('id', id, 'sandbox_id', sandbox_id, 'parent_id', parent_id," \
     " 'snapshot_type', type, 'state', state, 'label', label, 'origin', origin," \
     " 'retention_tier', CASE WHEN label IS NOT NULL THEN 'labelled'" \
-    "  WHEN origin IN ('checkpoint', 'fork', 'superseded') THEN 'sandbox' ELSE 'rolling' END," \
+    "  WHEN origin IN ('checkpoint', 'fork', 'superseded', 'damaged')" \
+    "  THEN 'sandbox' ELSE 'rolling' END," \
     " 'durable', durable, 'stored_bytes', stored_bytes, 'size_bytes', stored_bytes," \
     " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib," \
     "  'disk_mib', disk_mib)," \

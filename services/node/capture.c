@@ -109,27 +109,12 @@ static int finish_files(void *argument, struct error *err)
                        err);
 }
 
-/*
- * A write that the host failed to make may be missing from the disk. If no flush has succeeded
- * since, the guest was never told that it was safe, and the disk is as a power cut would leave it.
- */
-static int check_ended_disk(const struct vm *vm, struct error *err)
-{
-    AUTO_FREE char *mark = store_path(STORE_VMS, vm->id.text, VM_LOST_WRITE);
-
-    if (file_exists(mark) && !vm->driver->flush_failure_is_permanent)
-        return fail(err, EUCLEAN, "the host failed to write to the guest's disk, which is damaged");
-    return 0;
-}
-
 static int take(struct taking *taking, struct error *err)
 {
     struct capture_plan *plan = taking->plan;
     struct vm *vm = taking->vm;
 
-    if (plan->ended)
-        TRY(check_ended_disk(vm, err));
-    else
+    if (!plan->ended)
         TRY(space_prepare_capture(vm, plan->resume, err));
     TRY(worker_run(make_files, taking, err));
     if (!plan->disk_only && !vm->paused && vm->driver->prepare)

@@ -310,7 +310,6 @@ static void lose_vm(struct sandbox *sandbox, struct sandbox_report report, struc
 
     sandbox->phase = ABSENT;
     if (salvage_disk(sandbox->vm, spec, sandbox->report, &err) < 0) {
-        error_prefix(&err, "its disk could not be kept");
         error_prefix(&err, "%s", report.error);
         report.error = err.message;
     }
@@ -347,7 +346,10 @@ static void take_step(void *argument)
         return;
     if (sandbox->vm)
         vm_explain(sandbox->vm, &err);
-    log_warning("%s failed: %s", sandbox->spec->sandbox_id, err.message);
+    if (step->input == VM_ENDED)
+        log_info("%s: %s", sandbox->spec->sandbox_id, err.message);
+    else
+        log_warning("%s failed: %s", sandbox->spec->sandbox_id, err.message);
 
     if (!sandbox->vm || sandbox->phase == ABSENT) {
         sandbox_release_vm(sandbox, step->lineage);

@@ -38,6 +38,21 @@ static int wait_for_room(struct change *change)
     return 0;
 }
 
+static int explain_no_open_node(struct change *change, struct error *err)
+{
+    AUTO_ROWS PGresult *node = NULL;
+    int unhealthy =
+        db_query(change->transaction, &node, err,
+                 "SELECT id, " NODE_FAULT " fault FROM nodes n WHERE NOT closed AND " NODE_IS_ALIVE
+                 " AND " NODE_FAULT " IS NOT NULL ORDER BY id LIMIT 1");
+
+    TRY(unhealthy);
+    if (!unhealthy)
+        return fail(err, ENOSPC, "no node is running and open");
+    return fail(err, ENOSPC, "no node is running and open; %s is unhealthy: %s",
+                db_text(node, 0, "id"), db_text(node, 0, "fault"));
+}
+
 static int explain_refusal(struct change *change, const struct need *need, struct error *err)
 {
     int64_t vcpu = need->shape.vcpu, memory_mib = need->shape.memory_mib;
@@ -58,7 +73,7 @@ static int explain_refusal(struct change *change, const struct need *need, struc
     if (change_integer(change, "op_age_ms") < setting_milliseconds(SETTING_QUEUE_TIMEOUT))
         return wait_for_room(change);
     if (!db_integer(nodes, 0, "alive"))
-        return fail(err, ENOSPC, "no node is running and open");
+        return explain_no_open_node(change, err);
     if (!db_boolean(nodes, 0, "could_fetch"))
         return fail(err, ENOSPC, "%s is not durable yet, and the one node that has it is away",
                     need->source->id.text);

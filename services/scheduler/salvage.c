@@ -18,16 +18,19 @@ static bool is_present_vm(const struct change *change, const char *node_id, int6
 static int add_snapshot(struct change *change, const struct salvage *salvage, const char *node_id,
                         bool is_newest, struct error *err)
 {
+    const char *origin = salvage->damaged ? "damaged" : is_newest ? "recovery" : "superseded";
+
     return db_query(
         change->transaction, NULL, err,
         "INSERT INTO snapshots (id, type, state, origin, org_id, sandbox_id, parent_id, node_id,"
         "    template, template_digest, vcpu, memory_mib, disk_mib)"
-        "  SELECT $2, 'disk', 'ready', CASE WHEN $7 THEN 'recovery' ELSE 'superseded' END, org_id,"
+        "  SELECT $2, 'disk', 'ready', $8, org_id,"
         "    id, (SELECT id FROM snapshots WHERE id = s.source AND $7), $3, template,"
         "    template_digest, $4, $5, $6 FROM sandboxes s WHERE id = $1 AND state <> 'deleted'"
         " ON CONFLICT DO NOTHING",
         salvage->sandbox_id, salvage->snapshot_id, node_id, DECIMAL(salvage->shape->vcpu),
-        DECIMAL(salvage->shape->memory_mib), DECIMAL(salvage->shape->disk_mib), DECIMAL(is_newest));
+        DECIMAL(salvage->shape->memory_mib), DECIMAL(salvage->shape->disk_mib), DECIMAL(is_newest),
+        origin);
 }
 
 static int record_disk(struct change *change, const struct salvage *salvage, const char *node_id,
@@ -45,11 +48,11 @@ static int record_disk(struct change *change, const struct salvage *salvage, con
     bool was_missed = recover_misses_disk(change, salvage->generation);
     int added = add_snapshot(change, salvage, node_id, is_present || was_missed, err);
 
-    if (added > 0 && is_present)
+    if (added <= 0 || salvage->damaged)
+        return added;
+    if (is_present)
         recover_keep_disk(change, salvage->snapshot_id);
-    else if (added > 0 && was_missed)
-        return recover_return_to_disk(change, salvage->snapshot_id, node_id, err);
-    return added;
+    return was_missed ? recover_return_to_disk(change, salvage->snapshot_id, node_id, err) : 0;
 }
 
 int salvage_hear(struct bus_event *event, struct error *err)

@@ -126,7 +126,7 @@ int snapshots_thin(struct error *err)
         "    date_part('epoch', now() - created_at) * 1000 / $1::bigint age FROM snapshots"
         "  WHERE sandbox_id > $2 AND sandbox_id <= coalesce($3, '~') AND (state = 'failed'"
         "    OR (state = 'ready' AND label IS NULL"
-        "      AND origin NOT IN ('checkpoint', 'fork', 'superseded')))),"
+        "      AND origin NOT IN ('checkpoint', 'fork', 'superseded', 'damaged')))),"
         " ranked AS (SELECT *, row_number() OVER (PARTITION BY sandbox_id, state,"
         "    floor(born / CASE WHEN age < 288 THEN 12 ELSE 288 END) ORDER BY born) place FROM aged)"
         " SELECT forget_snapshot(id) FROM ranked r"

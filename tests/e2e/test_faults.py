@@ -101,7 +101,9 @@ def test_a_node_whose_keeper_is_out_of_reach_is_given_no_sandbox(own):
         refused = own.api.operate("POST", "/sandboxes", {}, "failed")
     finally:
         hidden.rename(door)
-    assert refused["terminal_error"]["message"] == "no node is running and open"
+    assert refused["terminal_error"]["message"] == (
+        "no node is running and open; local is unhealthy: its keeper does not answer"
+    )
     Sandbox(own.api, refused["target_id"]).delete()
     own.api.create().delete()
 

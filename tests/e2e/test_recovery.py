@@ -37,7 +37,7 @@ def read_from_snapshot(api, snapshot, path):
 
 def test_reboot_ends_programs_in_order_and_keeps_all_else(api):
     with api.create(name="rebooted", env={"WORD": "kept"}, network_policy=POLICY) as sandbox:
-        checkpoint(sandbox)
+        earlier = checkpoint(sandbox)
         farewell = "trap 'echo goodbye > said; exit' TERM; touch ready; sleep 999 & wait"
         sandbox.command("bash", "-c", farewell).start()
         sandbox.sh("until test -e ready; do sleep 0.1; done; echo unsynced > file")
@@ -55,6 +55,8 @@ def test_reboot_ends_programs_in_order_and_keeps_all_else(api):
             sandbox.id.replace("_", "-"),
         ]
         assert sandbox.record()["name"] == "rebooted"
+        newest_first = [each["id"] for each in api.all_of(f"{sandbox.path}/snapshots")]
+        assert newest_first == [recovery["snapshot_id"], earlier]
         assert api.get(f"{sandbox.path}/network-policy") == POLICY
         (event,) = eventually(lambda: api.history(type="sandbox.recovered", sandbox_id=sandbox.id))
         assert event["body"]["snapshot_id"] == recovery["snapshot_id"]
@@ -117,7 +119,7 @@ def test_only_a_sandbox_whose_disk_is_gone_goes_back_to_a_snapshot(stack, sandbo
     kill_vmm(stack, sandbox)
     recovery = await_recovery(sandbox)
     assert (recovery["source"], recovery["snapshot_id"]) == ("snapshot", older)
-    assert "SIGKILL" in recovery["cause"] and "could not be kept" in recovery["cause"]
+    assert "SIGKILL" in recovery["cause"] and "no longer in the node's store" in recovery["cause"]
     assert ask_keeper(sandbox) == "older"
 
 
@@ -149,7 +151,10 @@ def test_a_disk_is_kept_although_the_node_is_killed_while_keeping_it(own, lastin
     vm = own.vm_of(lasting)
     with stalled(own, "berth-scheduler"):
         os.kill(own.vmm_named(vm), signal.SIGKILL)
-        eventually((own.store / "snapshots" / vm.replace("vm-", "snap_")).exists)
+        named = own.store / "vms" / vm / "salvage-id"
+        eventually(
+            lambda: named.exists() and (own.store / "snapshots" / named.read_text()).exists()
+        )
         own.kill("berth-node")
     assert await_recovery(lasting, before)["source"] == "disk"
     assert lasting.sh("cat twice") == "twice"

@@ -185,3 +185,9 @@ class TestFullHostDisk:
             eventually(lambda: sandbox.record()["state"] == "running", timeout=180)
             if sandbox.record()["runtime"] == "qemu":
                 assert sandbox.sh("md5sum synced") == total
+            else:
+                snapshots = stack.api.all_of(f"{sandbox.path}/snapshots")
+                (damaged,) = (each["id"] for each in snapshots if each["origin"] == "damaged")
+                assert damaged in recovery["cause"]
+                stack.cli("restore", sandbox.id, damaged, "synced")
+                assert sandbox.sh("md5sum synced") == total
