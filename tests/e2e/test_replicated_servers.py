@@ -151,4 +151,12 @@ def test_the_history_is_replicated_and_outlasts_the_server_that_all_use(plane):
     eventually(lambda: readiness() == [200, 200])
     eventually(lambda: jetstream.is_kept(settings), 120)
     assert eventually(lambda: jetstream.stream_info(settings))["state"]["messages"] > kept
-    eventually(lambda: plane.api.history() == [], 120)
+
+    def history_is_readable():
+        """Until the cluster notices the loss, a read may be cut short."""
+        try:
+            return plane.api.history() == []
+        except requests.exceptions.ChunkedEncodingError:
+            return False
+
+    eventually(history_is_readable, 120)
