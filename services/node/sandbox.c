@@ -210,13 +210,23 @@ static void interrupt_if_deleted(struct sandbox *sandbox, const struct sandbox_s
         fiber_cancel(sandbox->step);
 }
 
+/* An order is repeated each second, which would fill the mailbox during a long step. */
+static bool is_in_hand(const struct sandbox *sandbox, const struct bus_event *event)
+{
+    const struct sandbox_spec *spec = event->body;
+
+    return event->kind != SANDBOX_REVOKED && sandbox->step &&
+           spec->revision == sandbox->spec->revision;
+}
+
 int sandbox_deliver(struct bus_event *event, struct error *err UNUSED)
 {
     struct sandbox *sandbox = sandbox_get(event->subject_id.text);
 
     if (event->kind == SANDBOX_CHANGED)
         interrupt_if_deleted(sandbox, event->body);
-    actor_post(sandbox->actor, event);
+    if (!is_in_hand(sandbox, event))
+        actor_post(sandbox->actor, event);
     return 0;
 }
 

@@ -148,7 +148,8 @@ class TestFullHostDisk:
     def test_a_full_disk_loses_nothing_and_all_recovers(self, stack):
         with create(stack.api) as sandbox, create(stack.api) as idle:
             total, idle_total = write_synced(sandbox, "data", 64), write_synced(idle, "data", 1)
-            sandbox.sh("(for i in $(seq 200); do date > f$i; sync; done; touch done) >&- 2>&- &")
+            loop = "until test -e stop; do i=$((i + 1)); echo $i > f$i; sync f$i . || exit; done"
+            sandbox.sh(f"({loop}; echo $i > done) &> /dev/null &")
             with stack.full_disk():
                 # It is refused, fails or waits, by what room the database has in its own files.
                 path, wait = f"{sandbox.path}:suspend", {"Prefer": "wait=10"}
@@ -158,7 +159,9 @@ class TestFullHostDisk:
             eventually(lambda: stack.sql(UNFINISHED_OPERATIONS) == "0", timeout=180)
             if sandbox.record()["state"] == "suspended":
                 act(sandbox, "wake")
-            eventually(lambda: sandbox.sh("ls done || true") == "done", timeout=180)
+            sandbox.sh("touch stop")
+            count = int(eventually(lambda: sandbox.sh("cat done || true"), 180, 0.5))
+            assert sandbox.sh("cat f[0-9]* | wc -l") == str(count)
             for each, expected in ((sandbox, total), (idle, idle_total)):
                 act(each, "suspend")
                 act(each, "wake")
