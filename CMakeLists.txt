@@ -61,24 +61,24 @@ function(berth_program name directory)
   set(all_parts ${all_parts} ${name}-parts PARENT_SCOPE)
 endfunction()
 
-# These three are archives, so a program takes only the files, and the libraries, that it uses.
-file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
-add_library(lib STATIC ${sources})
-berth_link(lib libevent_core jansson libcrypto libcurl libpq libssl)
+# berth_library(DIRECTORY LIBRARY...) builds the shared code of a top-level directory. Each is an
+# archive, so a program takes only the files, and the system libraries, that it uses.
+function(berth_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
 
-target_link_libraries(lib PUBLIC wslay) # which has no pkg-config file
-
-file(GLOB sources CONFIGURE_DEPENDS schemas/*.c)
-file(GLOB migrations CONFIGURE_DEPENDS schemas/migrations/*.sql)
-add_library(schemas STATIC ${sources})
-target_link_libraries(schemas PUBLIC lib ${msgpack_LIBRARIES})
-berth_link(schemas libidn2)
-berth_embed(schemas migration_files ${migrations})
-
-file(GLOB sources CONFIGURE_DEPENDS bus/*.c)
-add_library(bus STATIC ${sources})
-target_link_libraries(bus PUBLIC schemas)
+berth_library(lib wslay) # which has no pkg-config file
+berth_link(lib libevent_core jansson libcrypto libpq libssl)
+berth_library(schemas lib ${msgpack_LIBRARIES})
+berth_library(common schemas)
+berth_link(common libcurl libidn2)
+berth_library(bus common)
 berth_link(bus libnats)
+berth_library(db common)
+file(GLOB migrations CONFIGURE_DEPENDS schemas/migrations/*.sql)
+berth_embed(db migration_files ${migrations})
 
 berth_program(berth cli libarchive libbtrfsutil)
 berth_program(berth-api services/api libmicrohttpd zlib)
@@ -94,6 +94,8 @@ target_link_libraries(berth-node-parts PUBLIC http_parser) # which has no pkg-co
 berth_program(berth-pool services/pool)
 berth_program(berth-tap services/tap libevent_extra libcurl)
 berth_program(berth-scheduler services/scheduler)
+target_link_libraries(berth-api-parts PUBLIC db)
+target_link_libraries(berth-scheduler-parts PUBLIC db)
 berth_program(berth-snapshots services/snapshots expat libbtrfsutil libzstd ext2fs com_err libseccomp)
 add_executable(berth-probe services/probe/main.c)
 target_link_libraries(berth-probe PRIVATE bus)

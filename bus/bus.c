@@ -7,11 +7,11 @@
 #include "bus/connection.h"
 #include "bus/drops.h"
 #include "lib/alloc.h"
-#include "lib/health.h"
+#include "lib/async/worker.h"
 #include "lib/list.h"
 #include "lib/log.h"
+#include "lib/service/health.h"
 #include "lib/text.h"
-#include "lib/worker.h"
 
 /* Past this many handlers that have not returned, new events are lost. */
 #define MOST_IN_HAND 8192

@@ -6,13 +6,13 @@
 
 #include "bus/drops.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
 #include "lib/list.h"
 #include "lib/log.h"
-#include "lib/roots.h"
-#include "lib/settings.h"
+#include "lib/net/ca_bundle.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "lib/worker.h"
 
 /* Past this many messages that the loop has not seen, new ones are lost. */
 #define MOST_WAITING 65536

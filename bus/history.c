@@ -4,11 +4,11 @@
 
 #include "bus/connection.h"
 #include "lib/alloc.h"
+#include "lib/async/worker.h"
 #include "lib/clock.h"
 #include "lib/list.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "lib/worker.h"
 
 #define STREAM "BERTH"
 #define KEPT_BYTES MIB(512)

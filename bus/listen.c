@@ -4,8 +4,8 @@
 
 #include "bus/connection.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/socket.h"
+#include "lib/async/fiber.h"
+#include "lib/net/socket.h"
 #include "lib/text.h"
 
 #define RETRY_MS 100

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/error.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 /*
  * Returns a listener at the setting's ADDRESS, ADDRESS:PORT or :PORT. The address is by default the

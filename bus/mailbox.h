@@ -1,7 +1,7 @@
 /* A bounded queue of events for one fiber. When it is full an event is lost, as any may be. */
 #pragma once
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "schemas/events.h"
 
 #define MAILBOX_SIZE 32

@@ -4,7 +4,7 @@
 #include <mntent.h>
 #include <string.h>
 
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 #define CGROUPS "/sys/fs/cgroup"

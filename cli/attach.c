@@ -6,10 +6,10 @@
 
 #include "cli/client.h"
 #include "lib/alloc.h"
+#include "lib/async/fiber.h"
 #include "lib/digest.h"
-#include "lib/fiber.h"
 #include "lib/id.h"
-#include "lib/stream.h"
+#include "lib/net/stream.h"
 
 #define INPUT_SIZE KIB(256)
 #define RECONNECT_PATIENCE SECONDS(30)

@@ -1,7 +1,7 @@
 /* Calling the API that the profile names. */
 #pragma once
 
-#include "lib/call.h"
+#include "common/api_client.h"
 
 /* Once signals are caught, SIGINT, SIGTERM and SIGHUP set this instead of ending the program. */
 extern volatile sig_atomic_t client_interruption;

@@ -13,7 +13,7 @@
 #include "cli/client.h"
 #include "cli/lines.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 
 struct packing {
     const struct context *context;

@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 
 #define DEEPEST 200
 

@@ -5,9 +5,9 @@
 #include "cli/client.h"
 #include "cli/instructions.h"
 #include "cli/lines.h"
+#include "common/template.h"
+#include "common/variables.h"
 #include "lib/alloc.h"
-#include "lib/expand.h"
-#include "schemas/template.h"
 
 struct translation {
     struct instructions file;

@@ -7,11 +7,11 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/profile.h"
+#include "common/network/local_domain.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/roots.h"
-#include "lib/settings.h"
-#include "schemas/local.h"
+#include "lib/net/ca_bundle.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 
 #define LOOPBACK_URL "http://127.0.0.1:"
 #define NAMED_HOST "api." LOCAL_DOMAIN

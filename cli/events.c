@@ -3,7 +3,7 @@
 #include "cli/sandboxes.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 /* The members of a body that say most, in the order in which a line shows them. */
 static const char *const telling[] = {"kind", "cause", "desired", "state", "verdict",

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "cli/table.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 int history_resolve(const char *reference, const char *sandbox_id, struct id *id, struct error *err)
 {

@@ -5,7 +5,7 @@
 #include "cli/history.h"
 #include "cli/sandboxes.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 /* Takes `body`, which may be NULL. `result`, which may be too, gets the operation's. */
 static int act(const char *reference, const char *verb, json_t *body, json_t **result,

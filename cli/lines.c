@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 #define END_OF_DOS_FILE "\x1a"

@@ -3,7 +3,7 @@
 #include "cli/sandboxes.h"
 #include "lib/alloc.h"
 #include "lib/map.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 /* Gives each snapshot its `children`, oldest first, and the sandboxes that have it as `latest`. */
 static void grow_trees(const json_t *snapshots, const json_t *sandboxes, json_t *roots)

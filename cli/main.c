@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "lib/options.h"
+#include "lib/service/options.h"
 #include "lib/text.h"
 
 static const struct command {

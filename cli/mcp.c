@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 #define PARSE_ERROR (-32700)
 #define INTERNAL_ERROR (-32603)

@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/secret.h"
 #include "cli/table.h"
-#include "lib/settings.h"
-#include "schemas/shorthand.h"
+#include "common/network/policy_shorthand.h"
+#include "lib/service/settings.h"
 
 int network_add_wishes(const struct wishes *wishes, json_t *request, struct error *err)
 {

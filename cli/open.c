@@ -6,8 +6,8 @@
 #include "cli/profile.h"
 #include "cli/sandboxes.h"
 #include "lib/alloc.h"
-#include "lib/program.h"
-#include "lib/settings.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 static bool has_browser(void)
 {

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/stack/turn.h"
 #include "cli/table.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 #define NO_LIMIT "none"
 

@@ -6,7 +6,7 @@
 #include "cli/sandboxes.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 #define LARGEST_READ MIB(16)
 

@@ -3,7 +3,7 @@
 #include "cli/history.h"
 #include "cli/sandboxes.h"
 #include "cli/table.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 struct choice {
     const char *snapshot, *org, *vcpu, *memory, *disk, *minimum, *maximum;

@@ -6,10 +6,10 @@
 #include "cli/socket.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
-#include "lib/socket.h"
-#include "lib/tunnel.h"
+#include "lib/async/fiber.h"
+#include "lib/net/socket.h"
+#include "lib/net/websocket_tunnel.h"
+#include "lib/service/settings.h"
 
 struct forward {
     struct id sandbox_id;

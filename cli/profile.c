@@ -6,9 +6,9 @@
 #include <sys/fsuid.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/json.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 /* NULL unless this runs through sudo. */

@@ -4,11 +4,11 @@
 #include "cli/sandboxes.h"
 #include "cli/stack/host.h"
 #include "cli/stack/images.h"
+#include "common/template.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/program.h"
-#include "lib/settings.h"
-#include "schemas/template.h"
+#include "lib/async/fiber.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 #define ANNOUNCEMENT_MS 1500
 

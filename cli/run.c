@@ -5,8 +5,8 @@
 #include "cli/attach.h"
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
+#include "lib/async/fiber.h"
+#include "lib/service/settings.h"
 
 /* The sandbox of a `berth run` that was killed deletes itself after this long. */
 #define ABANDONED_AFTER "1m"

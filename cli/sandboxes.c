@@ -8,8 +8,8 @@
 #include "cli/pull.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
+#include "lib/async/fiber.h"
+#include "lib/service/settings.h"
 
 json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value))
 {

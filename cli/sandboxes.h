@@ -3,7 +3,7 @@
 
 #include "cli/client.h"
 #include "lib/id.h"
-#include "lib/options.h"
+#include "lib/service/options.h"
 
 /* What the options say of a new sandbox. */
 struct wishes {

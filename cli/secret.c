@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 #define COLLECTION "/credential-references"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

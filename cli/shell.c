@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "cli/socket.h"
+#include "lib/async/fiber.h"
 #include "lib/digest.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 #define INPUT_SIZE 4096
 

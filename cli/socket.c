@@ -8,9 +8,9 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/id.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
+#include "lib/net/tls.h"
 #include "lib/text.h"
-#include "lib/tls.h"
 
 /* Long enough for a sandbox to be woken. */
 #define OPEN_PATIENCE MINUTES(5)

@@ -1,7 +1,7 @@
 /* Attaching to a session by WebSocket. */
 #pragma once
 
-#include "lib/websocket.h"
+#include "lib/net/websocket.h"
 
 #define AUTO_ATTACHED AUTO(attached_done)
 

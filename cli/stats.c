@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "cli/table.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 static int print_stats(void *as_json, const char *id UNUSED, const json_t *stats, struct error *err)
 {

@@ -7,7 +7,7 @@
 #include "cli/table.h"
 #include "cli/template_build.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 static int template_ls(int argc, char **argv, struct error *err)
 {

@@ -5,10 +5,10 @@
 #include "cli/dockerfile.h"
 #include "cli/network.h"
 #include "cli/sandboxes.h"
+#include "common/template.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
-#include "schemas/template.h"
+#include "lib/async/fiber.h"
+#include "lib/service/settings.h"
 
 #define PASSWORD_VARIABLE "BERTH_REGISTRY_PASSWORD"
 #define RECONNECT_PATIENCE MINUTES(1)

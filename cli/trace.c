@@ -5,9 +5,9 @@
 #include "cli/commands.h"
 #include "cli/sandboxes.h"
 #include "cli/table.h"
+#include "common/trace_spans.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
-#include "schemas/hops.h"
+#include "lib/service/settings.h"
 
 #define BAR_WIDTH 36
 

@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/lines.h"
 #include "cli/sandboxes.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 static int json_read_file(const char *path, json_t **value, struct error *err)
 {

@@ -4,15 +4,16 @@
 if(NOT BERTH_SANITIZE)
   file(GLOB sources CONFIGURE_DEPENDS guest/agent/*.c)
   add_executable(agent ${sources})
-  add_dependencies(agent schemas)
-  target_link_libraries(agent PRIVATE -static -s $<TARGET_FILE:schemas> $<TARGET_FILE:lib>
+  add_dependencies(agent common)
+  target_link_libraries(agent PRIVATE -static -s $<TARGET_FILE:common> $<TARGET_FILE:schemas>
+    $<TARGET_FILE:lib>
     event_core ${msgpack_LIBRARIES})
   # libevent refers to glibc's resolver, which the agent never calls and the linker warns of.
   foreach(function getaddrinfo getprotobynumber getservbyname)
     target_link_options(agent PRIVATE LINKER:--wrap=${function},--defsym=__wrap_${function}=abort)
   endforeach()
   set_target_properties(agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${data_directory}
-    LINK_DEPENDS "${CMAKE_BINARY_DIR}/liblib.a;${CMAKE_BINARY_DIR}/libschemas.a")
+    LINK_DEPENDS "${CMAKE_BINARY_DIR}/liblib.a;${CMAKE_BINARY_DIR}/libschemas.a;${CMAKE_BINARY_DIR}/libcommon.a")
 endif()
 
 file(GLOB_RECURSE recipes CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/guest guest/recipes/*

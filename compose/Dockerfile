@@ -18,6 +18,8 @@ COPY CMakeLists.txt LICENSE README.md ./
 COPY bus bus
 COPY cli cli
 COPY cmake cmake
+COPY common common
+COPY db db
 COPY docs docs
 COPY gateway gateway
 COPY guest guest

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "bus/bus.h"
+#include "common/security/credential_cipher.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/text.h"
-#include "schemas/credential.h"
 
 #define RETRY_PERIOD SECONDS(1)
 /* A rotation is told at once; this bounds the delay if that event is lost. */

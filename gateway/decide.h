@@ -1,7 +1,7 @@
 /* The decision function: what a policy says of one look-up or flow. It reads nothing else. */
 #pragma once
 
-#include "schemas/policy.h"
+#include "common/network/policy.h"
 
 enum content {
     CONTENT_LOOKUP, /* only the name is known */

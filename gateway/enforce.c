@@ -6,8 +6,8 @@
 #include "bus/bus.h"
 #include "gateway/credentials.h"
 #include "gateway/flow.h"
-#include "lib/authority.h"
-#include "lib/settings.h"
+#include "lib/net/ca.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 /* Longer than a report can be overtaken by a claim that followed it. */

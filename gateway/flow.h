@@ -4,7 +4,7 @@
 #include "gateway/decide.h"
 #include "gateway/resolver.h"
 #include "gateway/sandbox.h"
-#include "lib/stream.h"
+#include "lib/net/stream.h"
 
 struct flow {
     LIST_ENTRY(flow) link;

@@ -3,8 +3,8 @@
 
 #include <openssl/ssl.h>
 
+#include "common/network/domain.h"
 #include "lib/buffer.h"
-#include "schemas/domain.h"
 
 #define AUTO_HELLO AUTO(hello_done)
 

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 
 #include "lib/clock.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 #define FRESH_FOR SECONDS(1)
 

@@ -1,7 +1,7 @@
 /* What the decision function needs to know of this host. */
 #pragma once
 
-#include "lib/cidr.h"
+#include "lib/net/cidr.h"
 
 /* As of the last second. True of any address if the host's cannot be listed. */
 bool host_has_address(uint32_t address);

@@ -5,10 +5,10 @@
 #include "gateway/enforce.h"
 #include "gateway/origin.h"
 #include "gateway/resolver.h"
-#include "lib/authority.h"
 #include "lib/log.h"
-#include "lib/service.h"
-#include "lib/settings.h"
+#include "lib/net/ca.h"
+#include "lib/service/service.h"
+#include "lib/service/settings.h"
 
 static const struct bus_handler handlers[] = {
     {VM_CLAIMED, enforce_deliver},          {VM_RELEASED, enforce_deliver},

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/network/policy.h"
 #include "lib/alloc.h"
 #include "lib/text.h"
-#include "schemas/policy.h"
 
 #define LONGEST_HEAD KIB(64)
 #define MOST_HEADERS 256

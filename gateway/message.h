@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "lib/list.h"
-#include "lib/stream.h"
+#include "lib/net/stream.h"
 
 #define AUTO_HTTP AUTO(http_message_done)
 

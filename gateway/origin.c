@@ -3,8 +3,8 @@
 #include <netinet/in.h>
 
 #include "lib/alloc.h"
-#include "lib/settings.h"
-#include "lib/tls.h"
+#include "lib/net/tls.h"
+#include "lib/service/settings.h"
 
 #define DIAL_PATIENCE SECONDS(30) /* shared among the addresses */
 #define HANDSHAKE_PATIENCE SECONDS(30)

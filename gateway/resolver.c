@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/map.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 #define MOST_CACHED 8192

@@ -2,12 +2,12 @@
 
 #include <sys/param.h>
 
+#include "common/keeper_client.h"
 #include "gateway/credentials.h"
 #include "gateway/flow.h"
 #include "gateway/names.h"
 #include "gateway/tcp.h"
 #include "gateway/udp.h"
-#include "schemas/keeper.h"
 
 #define ALLOWANCE_COST_MS 50
 #define ALLOWANCE_BURST 400

@@ -3,12 +3,12 @@
 
 #include <sys/queue.h>
 
-#include "lib/fiber.h"
+#include "common/network/policy.h"
+#include "lib/async/fiber.h"
 #include "lib/id.h"
 #include "lib/map.h"
-#include "lib/socket.h"
-#include "schemas/policy.h"
-#include "schemas/record.h"
+#include "lib/net/socket.h"
+#include "schemas/codec/record.h"
 
 enum flow_kind { FLOW_TCP, FLOW_UDP, FLOW_LOOKUP, FLOW_KIND_COUNT };
 

@@ -10,9 +10,9 @@
 #include "gateway/proxy.h"
 #include "gateway/relay.h"
 #include "gateway/sniff.h"
-#include "lib/authority.h"
+#include "lib/net/ca.h"
+#include "lib/net/tls.h"
 #include "lib/text.h"
-#include "lib/tls.h"
 
 /* For a client that must name its site, to do so. */
 #define OPENING_PATIENCE SECONDS(10)

@@ -6,7 +6,7 @@
 #include "lib/alloc.h"
 #include "lib/clock.h"
 #include "lib/text.h"
-#include "schemas/view.h"
+#include "schemas/codec/json_view.h"
 
 #define ENVELOPE_VERSION 1
 

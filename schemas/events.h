@@ -3,7 +3,7 @@
 
 #include "lib/id.h"
 #include "lib/json.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 #define SUBJECT_ROOT "berth"
 #define CLUSTER "cluster"

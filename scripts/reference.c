@@ -3,7 +3,7 @@
  * settings`.
  */
 #include "lib/list.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "schemas/events.h"
 
@@ -87,7 +87,7 @@ static void print_settings(void)
     printf("# Settings\n\n" GENERATED "Each is a flag and a variable, and the flag wins. Give "
            "secrets as variables, which `ps` does not\n"
            "show. A program's `--help` lists those that it reads.\n",
-           "lib/settings.def");
+           "lib/service/settings.def");
     for (size_t i = 0; i < COUNT(sections); covered |= sections[i++].audience) {
         printf("\n## %s\n\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n",
                sections[i].title);

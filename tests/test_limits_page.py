@@ -29,7 +29,7 @@ SOURCES = {
     "JSON body": "api/router.h:JSON_BODY LARGE_BODY",
     "JSON structure": "lib/json.c:DEEPEST MOST_VALUES",
     "The rest of a body that was refused": "api/http.c:MOST_UNWANTED",
-    "WebSocket message": "lib/websocket.c:LARGEST_MESSAGE api/channel.c:LARGEST_FRAME_STRUCTURE",
+    "WebSocket message": "lib/net/websocket.c:LARGEST_MESSAGE api/channel.c:LARGEST_FRAME_STRUCTURE",
     "`Idempotency-Key`": "api/idempotency.c:LONGEST_KEY scheduler/retention.c:'24 hours'",
     "Page": "api/paging.c:HIGHEST_LIMIT LARGEST_PAGE api/e2b/views.c:LARGEST_PAGE",
     "Name of a sandbox; label of a snapshot; E2B's name for one": (
@@ -43,7 +43,7 @@ SOURCES = {
     "Variables": "api/input.c:MOST_VARIABLES LONGEST_KEY LONGEST_VARIABLE LARGEST_ENVIRONMENT",
     "Metadata": "api/input.c:MOST_METADATA LONGEST_KEY LONGEST_METADATUM LARGEST_METADATA",
     "Duration": "lib/clock.c:LONGEST_DURATION_MS",
-    "Size": "schemas/shape.h:MOST_VCPUS LEAST_MEMORY_MIB MOST_MEMORY_MIB MOST_DISK_MIB",
+    "Size": "common/shape.h:MOST_VCPUS LEAST_MEMORY_MIB MOST_MEMORY_MIB MOST_DISK_MIB",
     "Unfinished operations": "api/operations.c:MOST_UNFINISHED",
     "Copies in a fork": "api/actions.h:MOST_COPIES",
     "Stages of an idle policy": "api/idle.c:MOST_STAGES",
@@ -88,8 +88,8 @@ SOURCES = {
     "Time for a step; for a build": "builder/sandbox.c:STEP_TIMEOUT scheduler/builds.c:'6 hours'",
     "Log": "api/build_log.c:MOST_OUTPUT_MIB LONGEST_LINE scheduler/builds.c:KEPT_FOR",
     "E2B's network rules": "api/e2b/network.c:MOST_ENTRIES LONGEST_ENTRY MOST_TRANSFORMS",
-    "Policy": "api/policy.c:LARGEST_POLICY schemas/policy.c:MOST_RULES MOST_PORTS LONGEST_TEXT",
-    "Credential rules": "schemas/policy.c:MOST_CREDENTIAL_RULES MOST_BINDINGS MOST_METHODS",
+    "Policy": "api/policy.c:LARGEST_POLICY common/network/policy.c:MOST_RULES MOST_PORTS LONGEST_TEXT",
+    "Credential rules": "common/network/policy.c:MOST_CREDENTIAL_RULES MOST_BINDINGS MOST_METHODS",
     "TCP connections": "gateway/flow.c:'[FLOW_TCP] = {512'",
     "UDP mappings": "gateway/flow.c:'[FLOW_UDP] = {128' gateway/udp.c:IDLE_LIFE",
     "Look-ups in progress": "gateway/flow.c:'[FLOW_LOOKUP] = {128'",
@@ -154,7 +154,7 @@ def test_a_row_gives_the_numbers_that_the_code_has(row):
 
 def test_a_setting_that_the_page_names_exists():
     named = set(re.findall(r"`--([a-z-]+)`", " ".join(rows().values())))
-    settings = (REPOSITORY / "lib/settings.def").read_text()
+    settings = (REPOSITORY / "lib/service/settings.def").read_text()
     assert named and named <= set(re.findall(r'^SETTING\(\w+, "([^"]+)"', settings, re.M))
 
 

@@ -4,8 +4,8 @@
 #include "cli/profile.h"
 #include "cli/table.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
+#include "lib/async/fiber.h"
+#include "lib/service/settings.h"
 
 #define SETTLE_PATIENCE MINUTES(2)
 /* Longer than a node takes between heartbeats, or to make a warm VM. */

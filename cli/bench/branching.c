@@ -2,7 +2,7 @@
 #include "cli/bench/bench.h"
 #include "cli/bench/processes.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 
 #define DURABLE_PATIENCE MINUTES(5)
 #define POLL_MS 20

@@ -4,9 +4,9 @@
 
 #include "cli/bench/bench.h"
 #include "cli/bench/processes.h"
+#include "common/shape.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "schemas/shape.h"
+#include "lib/async/fiber.h"
 
 #define CROWD 100
 #define POOL_PATIENCE MINUTES(3)

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cli/bench/bench.h"
-#include "lib/fiber.h"
-#include "schemas/template.h"
+#include "common/template.h"
+#include "lib/async/fiber.h"
 
 #define CALLS_PER_ROUND 10
 /* Longer than a guest takes to tidy up after a command, which must not count against the next. */

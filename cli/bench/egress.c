@@ -12,13 +12,13 @@
 
 #include "cli/bench/bench.h"
 #include "cli/stack/host.h"
+#include "common/keeper_client.h"
+#include "common/network/domain.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
-#include "lib/file.h"
-#include "lib/program.h"
-#include "lib/settings.h"
-#include "schemas/domain.h"
-#include "schemas/keeper.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 #define BULK_MIB 256
 #define BULK_ROUNDS 5

@@ -4,7 +4,7 @@
 #include "cli/bench/bench.h"
 #include "cli/pull.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 
 #define TEMPLATE "code-interpreter-v1"
 #define FILL_PATIENCE MINUTES(10)

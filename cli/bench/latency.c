@@ -1,9 +1,9 @@
 /* How soon a sandbox is there, and a command has run. */
 #include "cli/bench/bench.h"
-#include "lib/fiber.h"
-#include "schemas/frame.h"
+#include "common/keeper_client.h"
+#include "lib/async/fiber.h"
+#include "schemas/codec/frame.h"
 #include "schemas/guest.h"
-#include "schemas/keeper.h"
 
 /* No pool holds this shape. */
 #define UNPOOLED_MEMORY "520"

@@ -4,7 +4,7 @@
 #include "cli/bench/bench.h"
 #include "cli/bench/processes.h"
 #include "lib/clock.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 
 #define TRANSFER_MIB 1024
 

@@ -4,8 +4,8 @@
 
 #include "cli/stack/state.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/program.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
 #include "lib/text.h"
 
 /* Those whose name begins so. */

@@ -8,7 +8,7 @@
 #include "lib/clock.h"
 #include "lib/digest.h"
 #include "lib/json.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "schemas/events.h"
 
 #define AUTO_NKEY AUTO(nkey_done)

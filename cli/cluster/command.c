@@ -11,8 +11,8 @@
 #include "cli/stack/state.h"
 #include "cli/stack/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/roots.h"
+#include "lib/net/ca_bundle.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 #define DATABASE_USER "berth"

@@ -4,14 +4,14 @@
 #include <sys/stat.h>
 
 #include "cli/cluster/bus_keys.h"
+#include "common/security/ticket.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/id.h"
-#include "lib/program.h"
-#include "lib/roots.h"
-#include "lib/socket.h"
+#include "lib/net/ca_bundle.h"
+#include "lib/net/socket.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
 #include "lib/text.h"
-#include "schemas/ticket.h"
 
 #define CERTIFICATE_DAYS "3650"
 #define USUAL_LEASE "60s"

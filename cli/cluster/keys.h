@@ -8,7 +8,7 @@
 
 #include "lib/buffer.h"
 #include "lib/error.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 #define OPERATOR_KEY_FILE "operator-key"
 /* The settings from which `berth cluster invite` makes a node's. */

@@ -9,10 +9,10 @@
 #include "cli/stack/join.h"
 #include "cli/stack/state.h"
 #include "cli/stack/turn.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
-#include "lib/program.h"
-#include "lib/settings.h"
+#include "lib/async/fiber.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 #define STOP_PATIENCE MINUTES(5)
 

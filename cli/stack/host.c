@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/program.h"
-#include "lib/settings.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 char *host_find_program(const char *name)
 {

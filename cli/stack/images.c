@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "cli/stack/state.h"
+#include "common/storage/store.h"
+#include "common/template.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/program.h"
-#include "lib/settings.h"
-#include "schemas/store.h"
-#include "schemas/template.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 /* Runs guest/recipes/RECIPE on the cache. `argument` may be NULL. */
 static int run_recipe(const char *recipe, bool refresh, const char *argument, struct buffer *output,

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "lib/error.h"
-#include "lib/options.h"
+#include "lib/service/options.h"
 
 #define IMAGE_KERNEL "kernel"
 

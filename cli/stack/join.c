@@ -1,10 +1,10 @@
 #include "cli/stack/join.h"
 
 #include "cli/stack/state.h"
+#include "common/keeper_client.h"
 #include "lib/clock.h"
-#include "lib/file.h"
-#include "lib/settings.h"
-#include "schemas/keeper.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 
 #define KEPT_FILE STATE_SECRETS "/node.env"
 

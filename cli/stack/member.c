@@ -6,8 +6,8 @@
 
 #include "lib/alloc.h"
 #include "lib/log.h"
-#include "lib/program.h"
-#include "lib/settings.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 /* Keeps the one capability that listening below port 1024 takes. */
 static int become_listener(const struct member *member, struct error *err)

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "lib/list.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 /* No account is made for these: a number is all that keeping processes apart takes. */
 enum user {

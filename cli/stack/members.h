@@ -5,7 +5,7 @@
 
 #include "cli/stack/member.h"
 #include "lib/error.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 
 struct service {
     const char *name;

@@ -12,10 +12,10 @@
 #include "cli/stack/state.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
-#include "lib/file.h"
-#include "lib/program.h"
-#include "lib/settings.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 #define DATABASE VIEW_STATE "/" STATE_DATABASE
 #define DATABASE_SOCKETS VIEW_STATE "/run/postgres"

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 
 #include "cli/stack/store.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/program.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 
 /* Holds the version of the directory's layout. Its lock is the running stack's. */
 #define MARKER "berth-state"

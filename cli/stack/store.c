@@ -9,13 +9,13 @@
 
 #include "cli/stack/host.h"
 #include "cli/stack/state.h"
+#include "common/storage/space.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/list.h"
 #include "lib/log.h"
-#include "lib/program.h"
-#include "lib/settings.h"
-#include "schemas/space.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 
 #define READ_AHEAD_KIB "128"
 #define SMALLEST_MAXIMUM MIB(1024)

@@ -10,9 +10,9 @@
 #include "cli/stack/state.h"
 #include "cli/stack/watchdog.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
-#include "lib/program.h"
+#include "lib/os/program.h"
 
 #define FIRST_DELAY_MS 50
 #define LONGEST_DELAY_MS 2000

@@ -3,8 +3,8 @@
 #include "cli/client.h"
 #include "cli/profile.h"
 #include "cli/stack/state.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
+#include "lib/async/fiber.h"
+#include "lib/service/settings.h"
 
 #define POLL_MS 100
 /* For a service that is being started again. */

@@ -11,12 +11,12 @@
 
 #include "cli/stack/state.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
-#include "lib/heartbeat.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
-#include "lib/program.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/heartbeat.h"
 #include "lib/text.h"
 
 #define SOCKETS VIEW_STATE "/run/heartbeats"

@@ -10,8 +10,8 @@
 
 #include "guest/agent/network.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "schemas/guest.h"
 
 #define DISK "/dev/vda"

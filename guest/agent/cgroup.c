@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 #define ROOT "/sys/fs/cgroup"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/list.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 #define AUTO_ENTRY AUTO(entry_done)
 

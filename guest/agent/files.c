@@ -6,7 +6,7 @@
 
 #include "guest/agent/entry.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 struct listing {

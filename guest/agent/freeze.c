@@ -1,9 +1,9 @@
 #include "guest/agent/freeze.h"
 
 #include "guest/agent/cgroup.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
 
 /* In case the host's refresh is lost. */
 #define TIMEOUT_SECONDS 60

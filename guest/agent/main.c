@@ -13,7 +13,7 @@
 #include "guest/agent/server.h"
 #include "guest/agent/shutdown.h"
 #include "guest/agent/usage.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
 #include "schemas/guest.h"
 

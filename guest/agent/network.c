@@ -13,7 +13,7 @@
 #include <sys/ioctl.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "schemas/guest.h"
 
 #define INTERFACE "eth0"

@@ -4,7 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "lib/alloc.h"
-#include "schemas/frame.h"
+#include "schemas/codec/frame.h"
 
 #define MOST_UNREAD KIB(256)
 

@@ -6,8 +6,8 @@
 
 #include <sys/queue.h>
 
-#include "lib/fiber.h"
-#include "schemas/record.h"
+#include "lib/async/fiber.h"
+#include "schemas/codec/record.h"
 
 #define AUTO_READER AUTO(reader_detach)
 

@@ -1,7 +1,7 @@
 #include "guest/agent/ports.h"
 
 #include "lib/list.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
 #include "schemas/guest.h"
 
 #define CONNECT_PATIENCE SECONDS(30)

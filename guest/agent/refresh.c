@@ -10,8 +10,8 @@
 #include "guest/agent/freeze.h"
 #include "guest/agent/network.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 /* Debian's address for a host's own name. The agent owns this line of /etc/hosts. */

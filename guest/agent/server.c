@@ -12,8 +12,8 @@
 #include "guest/agent/trust.h"
 #include "guest/agent/usage.h"
 #include "guest/agent/watch.h"
-#include "lib/fiber.h"
-#include "lib/socket.h"
+#include "lib/async/fiber.h"
+#include "lib/net/socket.h"
 #include "schemas/guest.h"
 
 static int serve_hello(struct call *call, struct error *err)

@@ -1,7 +1,7 @@
-/* Serves the requests of schemas/guest.def to the host. */
+/* Serves the requests of schemas/records/guest.def to the host. */
 #pragma once
 
-#include "schemas/frame.h"
+#include "schemas/codec/frame.h"
 
 /* A request in hand. A handler sends its own answer, unless it fails. */
 struct call {

@@ -7,9 +7,9 @@
 #include <sys/signalfd.h>
 
 #include "guest/agent/cgroup.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 #define COMMAND_DIRECTORY "/usr/local/sbin"

@@ -9,9 +9,9 @@
 #include "guest/agent/entry.h"
 #include "guest/agent/files.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
+#include "lib/async/fiber.h"
 #include "lib/id.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 /*

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 /* Here it also outlasts update-ca-certificates. */

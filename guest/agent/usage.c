@@ -2,9 +2,9 @@
 
 #include <sys/statvfs.h>
 
-#include "lib/fiber.h"
-#include "lib/file.h"
-#include "schemas/procfs.h"
+#include "common/procfs.h"
+#include "lib/async/fiber.h"
+#include "lib/os/file.h"
 
 #define PERIOD_MS SECONDS(5)
 #define KEPT_SAMPLES 720

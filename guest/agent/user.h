@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "guest/agent/server.h"
-#include "lib/account.h"
+#include "lib/os/users.h"
 
 #define AUTO_ACT AUTO(user_stop_acting)
 

@@ -7,9 +7,9 @@
 #include "guest/agent/entry.h"
 #include "guest/agent/files.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
+#include "lib/async/fiber.h"
 #include "lib/map.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 #define CHANGES (IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_DELETE | IN_MOVE | IN_DELETE_SELF)

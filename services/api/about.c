@@ -1,8 +1,8 @@
 #include "services/api/about.h"
 
 #include "bus/bus.h"
-#include "lib/authority.h"
 #include "lib/embedded.h"
+#include "lib/net/ca.h"
 
 extern const struct embedded_file document_files[];
 

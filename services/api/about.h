@@ -1,7 +1,7 @@
 /* What the service says of itself. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int about_health(struct request *request, struct error *err);
 int about_readiness(struct request *request, struct error *err);

@@ -1,14 +1,14 @@
 /* The API service: Berth's HTTP surface. */
 #include "bus/bus.h"
+#include "db/migrate.h"
 #include "lib/log.h"
-#include "lib/service.h"
-#include "schemas/migrate.h"
-#include "services/api/auth.h"
-#include "services/api/credential_uses.h"
-#include "services/api/front.h"
-#include "services/api/link.h"
-#include "services/api/revocation.h"
-#include "services/api/router.h"
+#include "lib/service/service.h"
+#include "services/api/auth/auth.h"
+#include "services/api/auth/revocation.h"
+#include "services/api/guest/agent_connection.h"
+#include "services/api/http/listener.h"
+#include "services/api/http/router.h"
+#include "services/api/network/credential_uses.h"
 
 static const struct bus_handler handlers[] = {
     {CREDENTIAL_WANTED, credentials_hear_want},

@@ -1,10 +1,10 @@
 #include "services/builder/attempts.h"
 
 #include "bus/bus.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
 #include "lib/map.h"
-#include "lib/settings.h"
-#include "lib/worker.h"
+#include "lib/service/settings.h"
 #include "services/builder/build.h"
 
 #define REPORT_MS 1000

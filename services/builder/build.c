@@ -1,8 +1,8 @@
 #include "services/builder/build.h"
 
+#include "common/security/build_token.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "schemas/build.h"
+#include "lib/async/fiber.h"
 #include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
 #include "services/builder/steps.h"

@@ -1,8 +1,8 @@
 #include "services/builder/job.h"
 
+#include "common/security/build_token.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
-#include "schemas/build.h"
+#include "lib/service/settings.h"
 
 void job_done(struct job *job)
 {

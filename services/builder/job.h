@@ -1,10 +1,10 @@
 /* One attempt at a build, and the calls that it makes to the API. All of them block. */
 #pragma once
 
-#include "lib/call.h"
+#include "common/api_client.h"
 #include "lib/digest.h"
 #include "lib/id.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 #define AUTO_JOB AUTO(job_done)
 

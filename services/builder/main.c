@@ -4,7 +4,7 @@
  */
 #include "bus/bus.h"
 #include "lib/log.h"
-#include "lib/service.h"
+#include "lib/service/service.h"
 #include "services/builder/attempts.h"
 #include "services/builder/tools.h"
 

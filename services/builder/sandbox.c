@@ -1,7 +1,7 @@
 #include "services/builder/sandbox.h"
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 
 #define STEP_TIMEOUT "1h"
 #define MOST_DENIALS 5

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "common/variables.h"
 #include "lib/alloc.h"
-#include "lib/expand.h"
 #include "schemas/guest.h"
 #include "services/builder/defaults.h"
 #include "services/builder/sandbox.h"

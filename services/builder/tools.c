@@ -4,8 +4,8 @@
 
 #include "lib/alloc.h"
 #include "lib/embedded.h"
-#include "lib/file.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "services/builder/sandbox.h"
 
 #define BUSYBOX TOOLS_DIRECTORY "/busybox"

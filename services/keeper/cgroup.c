@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 #define ROOT "/sys/fs/cgroup"

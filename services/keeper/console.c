@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "lib/fiber.h"
-#include "schemas/vm_end.h"
+#include "common/vm_end.h"
+#include "lib/async/fiber.h"
 
 #define KEPT_BYTES KIB(4)
 #define READ_SIZE KIB(64)

@@ -4,12 +4,12 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
-#include "schemas/frame.h"
-#include "schemas/store.h"
+#include "schemas/codec/frame.h"
 #include "services/keeper/jail.h"
 
 #define BEYOND_ANY_DISK ((off_t)1 << 60)

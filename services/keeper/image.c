@@ -8,14 +8,14 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "common/storage/space.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
-#include "lib/program.h"
-#include "lib/settings.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/space.h"
-#include "schemas/store.h"
 
 #define PERIOD_MS 200
 #define RETRY_MS SECONDS(5)

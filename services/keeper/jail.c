@@ -9,13 +9,13 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "common/keeper_client.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/program.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/keeper.h"
-#include "schemas/store.h"
 #include "services/keeper/cgroup.h"
 #include "services/keeper/network.h"
 

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "lib/error.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 /* Returns only if it fails. Standard output and error must be the console already. */
 int jail_exec(const struct keeper_launch *request, struct error *err);

@@ -1,6 +1,6 @@
 #include "services/keeper/leave.h"
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 
 static size_t waiting;
 static bool vacated;

@@ -11,9 +11,9 @@
 #include <sys/ioctl.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
+#include "lib/os/file.h"
 #include "schemas/guest.h"
 
 #define LOOPBACK_INDEX 1

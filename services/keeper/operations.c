@@ -4,8 +4,8 @@
 
 #include "lib/alloc.h"
 #include "lib/list.h"
-#include "lib/program.h"
-#include "schemas/frame.h"
+#include "lib/os/program.h"
+#include "schemas/codec/frame.h"
 #include "services/keeper/cgroup.h"
 #include "services/keeper/lease.h"
 #include "services/keeper/leave.h"

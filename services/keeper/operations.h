@@ -1,7 +1,7 @@
-/* The operations of schemas/keeper.def. */
+/* The operations of schemas/records/keeper.def. */
 #pragma once
 
-#include "schemas/keeper.h"
+#include "common/keeper_client.h"
 
 /* A request in hand. The answer is `done` unless the operation fails or puts a frame in `reply`. */
 struct call {

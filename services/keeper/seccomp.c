@@ -4,8 +4,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "lib/fiber.h"
-#include "lib/file.h"
+#include "lib/async/fiber.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
 
 /* The kernel shows a filter only to the tracer of a stopped thread. */

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/program.h"
-#include "lib/settings.h"
-#include "lib/stream.h"
+#include "lib/net/stream.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/keeper/cgroup.h"
 #include "services/keeper/disk.h"
 #include "services/keeper/image.h"

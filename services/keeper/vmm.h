@@ -1,11 +1,11 @@
 /* The VMM processes. They are the keeper's children, and none outlives it. */
 #pragma once
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/id.h"
 #include "lib/list.h"
 #include "lib/map.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 #include "services/keeper/console.h"
 
 struct vmm {

@@ -1,7 +1,7 @@
 #include "services/node/activity.h"
 
+#include "common/procfs.h"
 #include "lib/alloc.h"
-#include "schemas/procfs.h"
 #include "services/node/agent.h"
 #include "services/node/sandbox.h"
 

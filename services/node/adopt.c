@@ -1,10 +1,10 @@
 #include "services/node/adopt.h"
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/node/lease.h"
 #include "services/node/salvage.h"
 #include "services/node/sandbox.h"

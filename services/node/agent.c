@@ -3,13 +3,13 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/storage/store.h"
 #include "lib/digest.h"
 #include "lib/list.h"
 #include "lib/log.h"
 #include "lib/text.h"
-#include "schemas/frame.h"
+#include "schemas/codec/frame.h"
 #include "schemas/guest.h"
-#include "schemas/store.h"
 
 #define REFRESH_PATIENCE SECONDS(60)
 #define CLOCK_PATIENCE SECONDS(10)

@@ -1,6 +1,6 @@
 #include "services/node/arch.h"
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/list.h"
 #include "lib/text.h"
 

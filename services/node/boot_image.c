@@ -1,12 +1,12 @@
 #include "services/node/boot_image.h"
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/node/node.h"
 
 #define POLL_INTERVAL SECONDS(1)

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
-#include "lib/worker.h"
-#include "schemas/store.h"
+#include "lib/os/file.h"
 #include "services/node/agent.h"
 #include "services/node/driver.h"
 

@@ -4,10 +4,10 @@
 #include <sys/ioctl.h>
 
 #include "bus/listen.h"
-#include "lib/settings.h"
-#include "schemas/data_path.h"
-#include "schemas/frame.h"
-#include "schemas/ticket.h"
+#include "common/security/data_path.h"
+#include "common/security/ticket.h"
+#include "lib/service/settings.h"
+#include "schemas/codec/frame.h"
 #include "services/node/agent.h"
 #include "services/node/lease.h"
 #include "services/node/node.h"

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 const struct driver *driver_named(const char *runtime)

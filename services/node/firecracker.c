@@ -3,13 +3,13 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
 #include "lib/map.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "schemas/guest.h"
-#include "schemas/store.h"
 #include "services/node/arch.h"
 #include "services/node/control.h"
 #include "services/node/driver.h"

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "lib/file.h"
+#include "common/storage/store.h"
+#include "lib/async/worker.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
-#include "lib/worker.h"
-#include "schemas/store.h"
 
 /*
  * Beside the VM's record: names the snapshot that the diff is to be laid over. The VM's latest is

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
-#include "schemas/store.h"
 #include "services/node/node.h"
 #include "services/node/salvage.h"
 

@@ -4,12 +4,12 @@
 #include <sys/param.h>
 
 #include "bus/bus.h"
-#include "lib/file.h"
+#include "common/keeper_client.h"
+#include "common/storage/store.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/keeper.h"
-#include "schemas/store.h"
 #include "services/node/health.h"
 #include "services/node/node.h"
 

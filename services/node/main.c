@@ -1,8 +1,8 @@
 /* The node service: an actor for each sandbox on this host, its warm VMs, and the data path. */
 #include "bus/bus.h"
-#include "lib/health.h"
 #include "lib/log.h"
-#include "lib/service.h"
+#include "lib/service/health.h"
+#include "lib/service/service.h"
 #include "services/node/activity.h"
 #include "services/node/adopt.h"
 #include "services/node/boot_image.h"

@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
+#include "common/network/policy.h"
 #include "lib/log.h"
 #include "lib/text.h"
-#include "schemas/policy.h"
 #include "services/node/agent.h"
 
 #define CONNECT_TIMEOUT SECONDS(60)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/id.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 struct node {
     struct id incarnation;

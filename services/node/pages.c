@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/crew.h"
-#include "lib/worker.h"
-#include "schemas/store.h"
+#include "lib/async/thread_group.h"
+#include "lib/async/worker.h"
 
 #define PAGE 4096
 #define PAGES_PER_SCAN 2048

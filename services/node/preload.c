@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
-#include "lib/fiber.h"
+#include "common/storage/store.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
-#include "lib/worker.h"
-#include "schemas/store.h"
 
 /* From the lowest address up, this covers the guest's kernel, and all of a guest that did little.
  */

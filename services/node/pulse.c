@@ -1,7 +1,7 @@
 #include "services/node/pulse.h"
 
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/node/driver.h"
 #include "services/node/lease.h"

@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/storage/store.h"
 #include "lib/list.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "schemas/guest.h"
-#include "schemas/store.h"
 #include "services/node/arch.h"
 #include "services/node/control.h"
 #include "services/node/driver.h"

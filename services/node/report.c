@@ -2,12 +2,12 @@
 
 #include <sys/param.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/node/node.h"
 #include "services/node/sandbox.h"
 #include "services/node/warm.h"

@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/node/arch.h"
 #include "services/node/boot_image.h"

@@ -1,7 +1,7 @@
 /* Deciding what this node's VMs run on. */
 #pragma once
 
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 /* Sets the node's machine and memory from the settings, the keeper's builds, and whether KVM really
  * works. */

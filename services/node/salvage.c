@@ -3,12 +3,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
-#include "lib/worker.h"
-#include "schemas/store.h"
 #include "services/node/capture.h"
 #include "services/node/driver.h"
 

@@ -2,11 +2,11 @@
 
 #include <sys/param.h>
 
+#include "common/storage/space.h"
 #include "lib/alloc.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
 #include "lib/text.h"
-#include "lib/worker.h"
-#include "schemas/space.h"
 #include "services/node/driver.h"
 #include "services/node/report.h"
 #include "services/node/sandbox.h"

@@ -1,8 +1,8 @@
 #include "services/node/spare.h"
 
+#include "common/storage/store.h"
 #include "lib/log.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/node/driver.h"
 #include "services/node/node.h"
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/text.h"
 
 #define TURNS_PER_CPU 2

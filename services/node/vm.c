@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/node/driver.h"
 #include "services/node/lease.h"
 #include "services/node/pulse.h"

@@ -4,9 +4,9 @@
 #include <sys/queue.h>
 
 #include "bus/bus.h"
-#include "lib/stream.h"
-#include "schemas/keeper.h"
-#include "schemas/vm_end.h"
+#include "common/keeper_client.h"
+#include "common/vm_end.h"
+#include "lib/net/stream.h"
 #include "services/node/space.h"
 #include "services/node/usage.h"
 

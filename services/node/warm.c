@@ -2,11 +2,11 @@
 
 #include <sys/param.h>
 
+#include "common/shape.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/map.h"
 #include "lib/text.h"
-#include "schemas/shape.h"
 #include "services/node/agent.h"
 #include "services/node/base.h"
 #include "services/node/node.h"

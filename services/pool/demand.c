@@ -2,11 +2,11 @@
 
 #include <sys/param.h>
 
+#include "common/shape.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
 #include "lib/map.h"
-#include "lib/settings.h"
-#include "schemas/shape.h"
+#include "lib/service/settings.h"
 
 /* For each kind, a map from the id of each VM to when it was claimed. */
 static struct map kinds;

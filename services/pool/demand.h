@@ -1,7 +1,7 @@
 /* How many sandboxes of each pooled kind have lately been started. */
 #pragma once
 
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 /* Counts a VM once, however often its claim is heard. */
 void demand_note(const struct stock *pool, const char *vm_id);

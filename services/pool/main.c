@@ -3,7 +3,7 @@
  * again.
  */
 #include "bus/bus.h"
-#include "lib/service.h"
+#include "lib/service/service.h"
 #include "services/pool/plan.h"
 
 static const struct bus_handler handlers[] = {

@@ -4,10 +4,10 @@
 
 #include "bus/actor.h"
 #include "bus/bus.h"
+#include "common/shape.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
 #include "lib/text.h"
-#include "schemas/shape.h"
 #include "services/pool/demand.h"
 
 /* A refill waits this long, so as not to take the CPU from the first command of the new sandbox. */

@@ -1,7 +1,7 @@
 /* Asks NATS about the event history, since its core may answer while JetStream hangs or is off. */
 #include "bus/bus.h"
 #include "bus/history.h"
-#include "lib/service.h"
+#include "lib/service/service.h"
 
 static void start(void *argument UNUSED)
 {

@@ -1,8 +1,8 @@
 #include "services/scheduler/builds.h"
 
+#include "common/security/build_token.h"
+#include "db/expressions.h"
 #include "lib/alloc.h"
-#include "schemas/build.h"
-#include "schemas/sql.h"
 #include "services/scheduler/change.h"
 
 #define LAPSED "state = 'building' AND seen_at < now() - interval '10 seconds'"

@@ -1,11 +1,11 @@
 #include "services/scheduler/catalog.h"
 
 #include "bus/bus.h"
+#include "common/template.h"
 #include "lib/alloc.h"
-#include "lib/db.h"
 #include "lib/list.h"
-#include "lib/settings.h"
-#include "schemas/template.h"
+#include "lib/postgres/db.h"
+#include "lib/service/settings.h"
 
 int catalog_hear_template(struct bus_event *event, struct error *err)
 {

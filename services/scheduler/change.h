@@ -6,8 +6,8 @@
 #pragma once
 
 #include "bus/bus.h"
-#include "lib/db.h"
 #include "lib/list.h"
+#include "lib/postgres/db.h"
 
 #define AUTO_CHANGE AUTO(change_done)
 

@@ -1,8 +1,8 @@
 #include "services/scheduler/clocks.h"
 
+#include "db/expressions.h"
 #include "lib/log.h"
-#include "lib/settings.h"
-#include "schemas/sql.h"
+#include "lib/service/settings.h"
 #include "services/scheduler/advance.h"
 
 /* A gap between checks that suggests an outage, and how long the API then needs to record use. */

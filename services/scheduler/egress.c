@@ -2,8 +2,8 @@
 
 #include "bus/bus.h"
 #include "bus/drops.h"
-#include "lib/db.h"
-#include "schemas/sql.h"
+#include "db/expressions.h"
+#include "lib/postgres/db.h"
 
 #define DECISIONS_KEPT "10000" /* for each sandbox */
 #define NAMES_KEPT "65536"     /* for each organization */

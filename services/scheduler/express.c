@@ -1,8 +1,8 @@
 #include "services/scheduler/express.h"
 
+#include "common/shape.h"
 #include "lib/alloc.h"
-#include "lib/gather.h"
-#include "schemas/shape.h"
+#include "lib/postgres/batch.h"
 #include "services/scheduler/place.h"
 #include "services/scheduler/shortlist.h"
 

@@ -1,8 +1,8 @@
 #include "services/scheduler/leases.h"
 
-#include "lib/gather.h"
-#include "lib/settings.h"
-#include "schemas/sql.h"
+#include "db/expressions.h"
+#include "lib/postgres/batch.h"
+#include "lib/service/settings.h"
 #include "services/scheduler/advance.h"
 #include "services/scheduler/upkeep.h"
 

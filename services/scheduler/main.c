@@ -3,8 +3,8 @@
  * report.
  */
 #include "bus/bus.h"
-#include "lib/service.h"
-#include "schemas/migrate.h"
+#include "db/migrate.h"
+#include "lib/service/service.h"
 #include "services/scheduler/advance.h"
 #include "services/scheduler/builds.h"
 #include "services/scheduler/catalog.h"

@@ -3,11 +3,11 @@
 #include <sys/param.h>
 
 #include "bus/actor.h"
+#include "common/shape.h"
+#include "db/expressions.h"
 #include "lib/alloc.h"
-#include "lib/gather.h"
 #include "lib/map.h"
-#include "schemas/shape.h"
-#include "schemas/sql.h"
+#include "lib/postgres/batch.h"
 #include "services/scheduler/advance.h"
 
 #define PACE_MS 50

@@ -1,8 +1,8 @@
 #include "services/scheduler/place.h"
 
+#include "common/shape.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
-#include "schemas/shape.h"
+#include "lib/service/settings.h"
 #include "services/scheduler/shortlist.h"
 #include "services/scheduler/upkeep.h"
 

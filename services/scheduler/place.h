@@ -1,7 +1,7 @@
 /* Choosing a node. */
 #pragma once
 
-#include "schemas/sql.h"
+#include "db/expressions.h"
 #include "services/scheduler/snapshots.h"
 
 /* Of a row `n` of `nodes`. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "schemas/vm_end.h"
+#include "common/vm_end.h"
 #include "services/scheduler/change.h"
 
 /* Recoveries are counted over this time, so their operations must be kept for it. */

@@ -1,7 +1,7 @@
 #include "services/scheduler/retention.h"
 
-#include "lib/db.h"
-#include "lib/settings.h"
+#include "lib/postgres/db.h"
+#include "lib/service/settings.h"
 #include "services/scheduler/recover.h"
 
 /* However much has gathered, no statement takes long or holds many locks. */

@@ -1,6 +1,6 @@
 #include "services/scheduler/snapshots.h"
 
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "services/scheduler/settle.h"
 
 #define THINNED_AT_ONCE "500"

@@ -1,9 +1,9 @@
 #include "services/scheduler/stores.h"
 
 #include "bus/bus.h"
-#include "lib/db.h"
+#include "db/expressions.h"
 #include "lib/list.h"
-#include "schemas/sql.h"
+#include "lib/postgres/db.h"
 
 #define COLLECTOR_IS_ALIVE \
     "(SELECT " STORE_IS_ALIVE " FROM stores WHERE node_id = collector.node_id)"

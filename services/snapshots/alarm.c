@@ -3,7 +3,7 @@
 #include "bus/bus.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "services/snapshots/index.h"
 
 #define REPEAT_MS MINUTES(60)

@@ -1,10 +1,10 @@
 #include "services/snapshots/cache.h"
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
+#include "lib/async/worker.h"
 #include "lib/clock.h"
 #include "lib/text.h"
-#include "lib/worker.h"
-#include "schemas/store.h"
 #include "services/snapshots/templates.h"
 #include "services/snapshots/unpack.h"
 

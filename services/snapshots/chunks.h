@@ -1,7 +1,7 @@
 /* Compressed objects, checked as they are written and read. These calls block. */
 #pragma once
 
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 #define PAGE 4096
 #define CHUNK_PAGES 1024

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 /*
  * What to announce in place of this host's release, until the next wait. NULL while that is being

@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
+#include "common/security/build_token.h"
+#include "lib/async/worker.h"
 #include "lib/text.h"
-#include "lib/worker.h"
-#include "schemas/build.h"
 #include "services/snapshots/objects.h"
 
 #define CONTEXTS "contexts/"

@@ -1,7 +1,7 @@
 /* Build contexts: bytes that the API keeps in object storage for a day or two. */
 #pragma once
 
-#include "schemas/frame.h"
+#include "schemas/codec/frame.h"
 
 /* Takes in or gives out the context of a ticket that has been checked. */
 int contexts_serve(struct stream *api, const struct context_ticket *ticket, struct error *err)

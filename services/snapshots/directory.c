@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "common/storage/space.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/settings.h"
-#include "schemas/space.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "services/snapshots/objects.h"
 
 static char *root, *drafts;

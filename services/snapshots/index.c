@@ -3,8 +3,8 @@
 #include <endian.h>
 #include <string.h>
 
+#include "common/storage/store.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/snapshots/objects.h"
 
 #define LARGEST_INDEX MIB(1024)

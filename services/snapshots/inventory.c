@@ -1,11 +1,11 @@
 #include "services/snapshots/inventory.h"
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
-#include "lib/file.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/snapshots/index.h"
 
 /* Indexes that object storage has been seen to hold, which are asked after again now and then. */

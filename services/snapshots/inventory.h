@@ -4,7 +4,7 @@
 #include "lib/id.h"
 #include "lib/list.h"
 #include "lib/map.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 #define AUTO_INVENTORY AUTO(inventory_done)
 

@@ -1,7 +1,7 @@
 /* The snapshot service: a node's btrfs store, object storage, and the files inside snapshots. */
 #include "bus/bus.h"
 #include "lib/log.h"
-#include "lib/service.h"
+#include "lib/service/service.h"
 #include "lib/text.h"
 #include "services/snapshots/collect.h"
 #include "services/snapshots/door.h"

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/id.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/snapshots/objects.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 static const struct object_storage *storage;

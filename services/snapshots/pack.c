@@ -6,12 +6,12 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/crew.h"
+#include "lib/async/thread_group.h"
 #include "lib/digest.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/snapshots/damage.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/objects.h"

@@ -3,15 +3,15 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/crew.h"
+#include "lib/async/fiber.h"
+#include "lib/async/thread_group.h"
 #include "lib/digest.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 #include "services/snapshots/damage.h"
 #include "services/snapshots/index.h"
 #include "services/snapshots/upload.h"

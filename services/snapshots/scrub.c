@@ -4,11 +4,11 @@
 #include <sys/param.h>
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "lib/worker.h"
 #include "services/snapshots/chunks.h"
 #include "services/snapshots/damage.h"
 #include "services/snapshots/objects.h"

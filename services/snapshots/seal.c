@@ -4,9 +4,9 @@
 
 #include "bus/actor.h"
 #include "bus/bus.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "schemas/store.h"
+#include "lib/os/file.h"
 #include "services/snapshots/cache.h"
 #include "services/snapshots/upload.h"
 

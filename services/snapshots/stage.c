@@ -5,10 +5,10 @@
 
 #include "bus/actor.h"
 #include "bus/bus.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
-#include "lib/worker.h"
-#include "schemas/store.h"
+#include "lib/async/worker.h"
+#include "lib/os/file.h"
 #include "services/snapshots/cache.h"
 
 /* A request that is heard again this long after must not make files for a VM that has gone. */

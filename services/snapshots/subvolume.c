@@ -3,10 +3,10 @@
 #include <btrfsutil.h>
 #include <fcntl.h>
 
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "lib/text.h"
-#include "schemas/store.h"
 
 /* Before the name of a subvolume that is being filled or emptied. No id has it. */
 #define UNSEALED "."

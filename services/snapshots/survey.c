@@ -3,11 +3,11 @@
 #include <sys/param.h>
 
 #include "bus/bus.h"
+#include "common/storage/space.h"
 #include "lib/alloc.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
-#include "lib/settings.h"
-#include "lib/worker.h"
-#include "schemas/space.h"
+#include "lib/service/settings.h"
 #include "services/snapshots/door.h"
 
 #define NAMES_PER_EVENT 1000

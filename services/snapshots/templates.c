@@ -6,13 +6,13 @@
 #include <sys/stat.h>
 
 #include "bus/bus.h"
+#include "common/storage/space.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/file.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "schemas/space.h"
-#include "schemas/store.h"
 #include "services/snapshots/cache.h"
 #include "services/snapshots/common.h"
 

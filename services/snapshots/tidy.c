@@ -5,14 +5,14 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "common/storage/space.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
 #include "lib/log.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
-#include "lib/worker.h"
-#include "schemas/space.h"
-#include "schemas/store.h"
 #include "services/snapshots/cache.h"
 #include "services/snapshots/inventory.h"
 #include "services/snapshots/notices.h"

@@ -1,6 +1,6 @@
 #include "services/snapshots/turn.h"
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 
 static struct condition one_ended;
 

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/storage/space.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
-#include "lib/crew.h"
-#include "lib/file.h"
+#include "lib/async/thread_group.h"
 #include "lib/map.h"
-#include "schemas/space.h"
-#include "schemas/store.h"
+#include "lib/os/file.h"
 
 struct unpacking {
     const struct snapshot_index *index, *relative;

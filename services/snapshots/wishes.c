@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "bus/bus.h"
+#include "common/template.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
-#include "schemas/template.h"
+#include "lib/service/settings.h"
 
 /* A failure is told for this long, and a wish after that is tried anew. */
 #define FAILURE_STANDS_US (30 * 1000000L)

@@ -4,7 +4,7 @@
  */
 #include "bus/bus.h"
 #include "lib/log.h"
-#include "lib/service.h"
+#include "lib/service/service.h"
 #include "services/tap/measure.h"
 #include "services/tap/metrics.h"
 #include "services/tap/operations.h"

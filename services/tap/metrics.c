@@ -4,10 +4,10 @@
 #include <event2/http.h>
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/map.h"
-#include "lib/settings.h"
-#include "lib/socket.h"
+#include "lib/net/socket.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 #define PREFIX "berth_"

@@ -1,11 +1,11 @@
 #include "services/tap/operations.h"
 
+#include "common/trace_spans.h"
 #include "lib/alloc.h"
+#include "lib/async/fiber.h"
 #include "lib/clock.h"
-#include "lib/fiber.h"
 #include "lib/map.h"
 #include "lib/text.h"
-#include "schemas/hops.h"
 #include "services/tap/metrics.h"
 #include "services/tap/otlp.h"
 

@@ -4,13 +4,13 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
 #include "lib/clock.h"
 #include "lib/digest.h"
-#include "lib/fiber.h"
 #include "lib/id.h"
 #include "lib/log.h"
-#include "lib/settings.h"
-#include "lib/worker.h"
+#include "lib/service/settings.h"
 #include "services/tap/metrics.h"
 
 #define PERIOD_MS 1000

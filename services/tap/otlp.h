@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "schemas/hops.h"
-#include "schemas/record.h"
+#include "common/trace_spans.h"
+#include "schemas/codec/record.h"
 
 /* Both do nothing unless the settings name a collector. */
 void otlp_start(void);

@@ -8,12 +8,12 @@
 #include <sys/timerfd.h>
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/json.h"
 #include "lib/log.h"
-#include "lib/settings.h"
-#include "lib/socket.h"
-#include "lib/stream.h"
+#include "lib/net/socket.h"
+#include "lib/net/stream.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 #define SECOND_US 1000000

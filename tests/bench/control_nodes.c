@@ -13,7 +13,7 @@
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/map.h"
-#include "lib/settings.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 
 #define MACHINE "simulated"

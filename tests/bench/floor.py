@@ -22,7 +22,7 @@ TAP_FLAGS = 0x5002  # IFF_TAP | IFF_NO_PI | IFF_VNET_HDR
 
 
 class Agent:
-    """The guest protocol of schemas/guest.def."""
+    """The guest protocol of schemas/records/guest.def."""
 
     def __init__(self, connection):
         self.connection = connection

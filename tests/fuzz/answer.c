@@ -1,8 +1,8 @@
 /*
  * The answer of a service in a guest, which the API passes on from a port.
- * Covers services/api/answer.c
+ * Covers services/api/ports/response_parser.c
  */
-#include "services/api/answer.h"
+#include "services/api/ports/response_parser.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void fuzz_set_up(void)

@@ -1,6 +1,6 @@
 /*
  * A Dockerfile, which must mean the same as Windows saves it.
- * Covers cli/dockerfile.c cli/instructions.c cli/lines.c lib/expand.c
+ * Covers cli/dockerfile.c cli/instructions.c cli/lines.c common/variables.c
  */
 #include <sys/mman.h>
 

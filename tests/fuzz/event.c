@@ -1,6 +1,6 @@
 /*
  * Events off the bus: a subject, a line feed and a payload.
- * Covers schemas/events.c schemas/view.c
+ * Covers schemas/events.c schemas/codec/json_view.c
  */
 #include "schemas/events.h"
 #include "tests/fuzz/harness/fuzz.h"

@@ -1,13 +1,13 @@
 /*
  * A stream of frames, of any record: from an agent or a reader, a ticket, a manifest.
- * Covers schemas/frame.c schemas/decode.c schemas/encode.c
+ * Covers schemas/codec/frame.c schemas/codec/decode.c schemas/codec/encode.c
  */
 #include <endian.h>
 
-#include "schemas/frame.h"
-#include "schemas/view.h"
+#include "schemas/codec/frame.h"
+#include "schemas/codec/json_view.h"
 #include "services/api/e2b/filesystem.h"
-#include "services/api/place.h"
+#include "services/api/guest/guest_path.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 static void seed_frame(const char *name, struct bytes body)
@@ -31,7 +31,7 @@ static void seed_example(const struct record_type *type)
 void fuzz_set_up(void)
 {
 #define RECORD(name, ...) seed_example(TYPE(name));
-#include "schemas/records.def"
+#include "schemas/records/all.def"
 #undef RECORD
     seed_frame("sealed_credential",
                BYTES("\203\252sandbox_id\241a\255credential_id\241a\246sealed\304\0"));

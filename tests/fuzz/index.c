@@ -2,7 +2,7 @@
  * A snapshot's index from object storage, as it is once inflated; one that passes is unpacked.
  * Covers services/snapshots/index.c services/snapshots/unpack.c
  */
-#include "lib/file.h"
+#include "lib/os/file.h"
 #include "services/snapshots/unpack.h"
 #include "tests/fuzz/harness/fuzz.h"
 

@@ -1,15 +1,15 @@
 /*
  * A client's connection to the API's HTTP server, which takes uploads (plain, multipart or in gzip)
  * and upgrades to WebSockets. The input is sent as it is, and then as the files of a form.
- * Covers services/api/http.c services/api/body.c
+ * Covers services/api/http/server.c services/api/http/request_body.c
  */
 #include <sys/socket.h>
 #include <zlib.h>
 
-#include "lib/fiber.h"
-#include "lib/socket.h"
-#include "lib/websocket.h"
-#include "services/api/body.h"
+#include "lib/async/fiber.h"
+#include "lib/net/socket.h"
+#include "lib/net/websocket.h"
+#include "services/api/http/request_body.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 #define FORM "Content-Type: multipart/form-data; boundary=edge\r\n"

@@ -3,7 +3,7 @@
  * Covers gateway/scrub.c
  */
 #include "gateway/scrub.h"
-#include "schemas/policy.h"
+#include "common/network/policy.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void fuzz_set_up(void)

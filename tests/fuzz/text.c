@@ -1,12 +1,12 @@
 /*
  * A guest's text: what is shown of it, and what is read from its /proc and its account files.
- * Covers lib/text.c lib/account.c schemas/procfs.c
+ * Covers lib/text.c lib/os/users.c common/procfs.c
  */
 #include <sys/param.h>
 
-#include "lib/account.h"
+#include "common/procfs.h"
 #include "lib/json.h"
-#include "schemas/procfs.h"
+#include "lib/os/users.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void fuzz_set_up(void)

@@ -1,8 +1,8 @@
 /*
  * An origin's WebSocket frames. To wslay, what the gateway passes on is the same, but blanked.
- * Covers gateway/websocket.c lib/websocket.c
+ * Covers gateway/websocket.c lib/net/websocket.c
  */
-#include "lib/websocket.h"
+#include "lib/net/websocket.h"
 #include "gateway/scrub.h"
 #include "gateway/websocket.h"
 #include "tests/fuzz/harness/fuzz.h"

@@ -2,10 +2,10 @@
 
 #include <sys/socket.h>
 
-#include "lib/fiber.h"
-#include "lib/socket.h"
-#include "lib/stream.h"
-#include "lib/worker.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
+#include "lib/net/socket.h"
+#include "lib/net/stream.h"
 
 static struct condition signal_given;
 static int outcomes[2];

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "lib/list.h"
+#include "schemas/codec/frame.h"
+#include "schemas/codec/json_view.h"
 #include "schemas/events.h"
-#include "schemas/frame.h"
-#include "schemas/view.h"
 
 #define BYTES(literal) ((struct bytes){literal, sizeof(literal) - 1})
 

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/security/credential_cipher.h"
 #include "gateway/scrub.h"
-#include "schemas/credential.h"
 #include "tests/unit/unit.h"
 
 #define AUTO_SCRUBBER AUTO(scrubber_done)

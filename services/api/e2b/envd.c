@@ -6,7 +6,7 @@
 
 #include "lib/alloc.h"
 #include "services/api/e2b/identity.h"
-#include "services/api/router.h"
+#include "services/api/http/router.h"
 
 #define STREAM_TYPE "application/connect+json"
 #define DEFAULT_QUIET_S 90

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "services/api/input.h"
-#include "services/api/link.h"
+#include "services/api/guest/agent_connection.h"
+#include "services/api/http/input.h"
 
 #define AUTO_ENVD AUTO(envd_done)
 

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/network/local_domain.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
-#include "lib/settings.h"
-#include "schemas/local.h"
+#include "lib/service/settings.h"
 
 static void set_sandbox(struct request *request, const char *sandbox_id)
 {

@@ -1,7 +1,7 @@
 /* How E2B's clients name a sandbox, prove their right to it, and find its ports. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 /* The port that E2B's clients take its in-guest daemon to be on. */
 #define ENVD_PORT 49983

@@ -1,15 +1,15 @@
 #include "services/api/e2b/lifecycle.h"
 
 #include "lib/alloc.h"
-#include "services/api/actions.h"
-#include "services/api/create.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/network.h"
 #include "services/api/e2b/snapshots.h"
 #include "services/api/e2b/views.h"
-#include "services/api/idempotency.h"
-#include "services/api/operations.h"
-#include "services/api/templates.h"
+#include "services/api/http/idempotency.h"
+#include "services/api/sandboxes/actions.h"
+#include "services/api/sandboxes/create.h"
+#include "services/api/sandboxes/operations.h"
+#include "services/api/templates/templates.h"
 
 #define DEFAULT_TEMPLATE "base"
 #define DEFAULT_TIMEOUT_S 300

@@ -1,7 +1,7 @@
 /* E2B's sandbox lifecycle. Its pause is a suspend, and its timeout is the sandbox's term. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int e2b_create(struct request *request, struct error *err);
 int e2b_connect(struct request *request, struct error *err);

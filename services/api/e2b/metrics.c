@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "services/api/e2b/views.h"
-#include "services/api/usage.h"
+#include "services/api/sandboxes/usage.h"
 
 #define LAST_SECOND (INT64_MAX / 1000000 - 1)
 

@@ -1,6 +1,6 @@
 /* A sandbox's metrics: the samples that its agent keeps. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int e2b_metrics(struct request *request, struct error *err);

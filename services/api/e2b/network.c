@@ -2,13 +2,13 @@
 
 #include <string.h>
 
+#include "common/network/policy.h"
 #include "lib/alloc.h"
-#include "lib/settings.h"
-#include "schemas/policy.h"
+#include "lib/service/settings.h"
 #include "services/api/e2b/secrets.h"
 #include "services/api/e2b/views.h"
-#include "services/api/operations.h"
-#include "services/api/policy.h"
+#include "services/api/network/policy.h"
+#include "services/api/sandboxes/operations.h"
 
 #define ALL_ADDRESSES "0.0.0.0/0"
 #define MOST_ENTRIES 1024

@@ -1,7 +1,7 @@
 /* E2B's network settings, as a native policy. Egress is open by default, and allow beats deny. */
 #pragma once
 
-#include "services/api/input.h"
+#include "services/api/http/input.h"
 
 #define AUTO_NETWORK AUTO(e2b_network_done)
 

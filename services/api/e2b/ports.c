@@ -4,11 +4,11 @@
 
 #include "lib/alloc.h"
 #include "lib/digest.h"
-#include "services/api/admission.h"
 #include "services/api/e2b/envd.h"
 #include "services/api/e2b/identity.h"
-#include "services/api/interpreter.h"
-#include "services/api/proxy.h"
+#include "services/api/guest/interpreter.h"
+#include "services/api/limits/rate_limit.h"
+#include "services/api/ports/proxy.h"
 
 #define TRAFFIC_HEADER "e2b-traffic-access-token"
 #define PORT_MARK "${PORT}"

@@ -7,9 +7,9 @@
 #include "lib/alloc.h"
 #include "schemas/guest.h"
 #include "services/api/e2b/envd.h"
-#include "services/api/follow.h"
-#include "services/api/invocation.h"
-#include "services/api/processes.h"
+#include "services/api/guest/command_request.h"
+#include "services/api/guest/process_output.h"
+#include "services/api/guest/processes.h"
 
 #define LONGEST_WORD 256
 #define LARGEST_LISTING MIB(32)

@@ -1,7 +1,7 @@
 /* envd's service process.Process. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int envd_process_start(struct request *request, struct error *err);
 int envd_process_connect(struct request *request, struct error *err);

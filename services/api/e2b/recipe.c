@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "services/api/build_recipe.h"
 #include "services/api/e2b/network.h"
+#include "services/api/templates/build_recipe.h"
 
 #define DEFAULT_IMAGE "e2bdev/base"
 #define DEFAULT_IMAGE_TEMPLATE "base"

@@ -9,7 +9,7 @@
 #include "services/api/e2b/transfer.h"
 #include "services/api/e2b/views.h"
 #include "services/api/e2b/watch.h"
-#include "services/api/releases.h"
+#include "services/api/templates/releases.h"
 
 static int refuse_volumes(struct request *request, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* E2B's API, translated into Berth's own operations. See docs/e2b.md. */
 #pragma once
 
-#include "services/api/router.h"
+#include "services/api/http/router.h"
 
 extern const struct route e2b_control_routes[], e2b_connect_routes[];
 

@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "lib/alloc.h"
-#include "services/api/credentials.h"
 #include "services/api/e2b/views.h"
+#include "services/api/network/credentials.h"
 
 #define ID_PREFIX "sec_"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int e2b_secret_create(struct request *request, struct error *err);
 int e2b_secrets_list(struct request *request, struct error *err);

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/async/fiber.h"
 #include "lib/digest.h"
-#include "lib/fiber.h"
-#include "services/api/admission.h"
 #include "services/api/e2b/identity.h"
+#include "services/api/limits/rate_limit.h"
 
 /* A URL under E2B_SANDBOX_URL names no sandbox, so the tokens of the newest are tried. */
 #define MOST_TRIED "1000"

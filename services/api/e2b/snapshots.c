@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/views.h"
-#include "services/api/operations.h"
-#include "services/api/snapshot_records.h"
+#include "services/api/sandboxes/operations.h"
+#include "services/api/snapshots/snapshots.h"
 
 #define LABEL_PREFIX "e2b:"
 #define DEFAULT_TAG ":default"

@@ -1,7 +1,7 @@
 /* E2B's snapshots: checkpoints whose label is `e2b:` and any name, which serve as templates. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int e2b_snapshot_create(struct request *request, struct error *err);
 int e2b_snapshots_list(struct request *request, struct error *err);

@@ -2,16 +2,16 @@
 
 #include <string.h>
 
+#include "common/template.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
-#include "lib/settings.h"
-#include "schemas/template.h"
-#include "services/api/admission.h"
-#include "services/api/build_contexts.h"
-#include "services/api/builds.h"
+#include "lib/service/settings.h"
 #include "services/api/e2b/recipe.h"
-#include "services/api/releases.h"
-#include "services/api/templates.h"
+#include "services/api/limits/rate_limit.h"
+#include "services/api/templates/build_contexts.h"
+#include "services/api/templates/builds.h"
+#include "services/api/templates/releases.h"
+#include "services/api/templates/templates.h"
 
 #define E2B_DEFAULT_TAG "default"
 #define UPLOAD_LIFE_US (MINUTES(60) * 1000)

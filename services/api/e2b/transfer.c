@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "services/api/body.h"
 #include "services/api/e2b/filesystem.h"
-#include "services/api/transfer.h"
+#include "services/api/guest/transfer.h"
+#include "services/api/http/request_body.h"
 
 #define METADATA_HEADER "x-metadata-"
 #define MOST_FILES 10000

@@ -4,8 +4,8 @@
 
 #include "lib/alloc.h"
 #include "services/api/e2b/identity.h"
-#include "services/api/idle.h"
-#include "services/api/metadata.h"
+#include "services/api/sandboxes/idle_policy.h"
+#include "services/api/sandboxes/metadata.h"
 
 /* Clients judge by this which features they may use. */
 #define ENVD_VERSION "0.6.4"

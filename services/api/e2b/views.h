@@ -1,7 +1,7 @@
 /* Sandboxes as E2B's clients see them, and what its control routes share. */
 #pragma once
 
-#include "services/api/input.h"
+#include "services/api/http/input.h"
 
 /* Of a row `s` of `sandboxes`. To E2B one that is not running is paused. */
 #define E2B_IS_RUNNING "(desired = 'running' AND s.state <> 'failed')"

@@ -1,7 +1,7 @@
 /* Watching a directory through envd: as a stream, or by polling a watch that the agent keeps. */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int envd_watch(struct request *request, struct error *err);
 int envd_watcher_create(struct request *request, struct error *err);

@@ -1,10 +1,10 @@
 #include "services/api/mcp/branching.h"
 
-#include "lib/fiber.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
-#include "services/api/create.h"
-#include "services/api/snapshot_records.h"
-#include "services/api/store.h"
+#include "services/api/sandboxes/create.h"
+#include "services/api/snapshots/snapshots.h"
+#include "services/api/snapshots/store_connection.h"
 
 #define MOST_LISTED 200
 /* Agents forget to delete. One that is left is suspended, and costs only its storage. */

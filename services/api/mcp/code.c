@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "services/api/answer.h"
-#include "services/api/interpreter.h"
+#include "services/api/guest/interpreter.h"
 #include "services/api/mcp/guest.h"
-#include "services/api/proxy.h"
+#include "services/api/ports/proxy.h"
+#include "services/api/ports/response_parser.h"
 
 #define LONGEST_LINE MIB(16)
 #define MOST_IMAGES 4

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "services/api/follow.h"
-#include "services/api/invocation.h"
-#include "services/api/transfer.h"
+#include "services/api/guest/command_request.h"
+#include "services/api/guest/process_output.h"
+#include "services/api/guest/transfer.h"
 
 /* Both streams go to one pipe, so that they keep their order. An image may have no bash. */
 #define SHELL_SCRIPT \

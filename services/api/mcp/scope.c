@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "common/network/policy_shorthand.h"
 #include "lib/alloc.h"
-#include "schemas/shorthand.h"
-#include "services/api/credentials.h"
-#include "services/api/templates.h"
+#include "services/api/network/credentials.h"
+#include "services/api/templates/templates.h"
 
 #define LONGEST_TERMS KIB(16)
 

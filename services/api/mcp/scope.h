@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/digest.h"
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 #define AUTO_SCOPE AUTO(scope_done)
 /* The key in a sandbox's metadata that holds the scope's mark. */

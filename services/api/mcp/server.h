@@ -4,6 +4,6 @@
  */
 #pragma once
 
-#include "services/api/request.h"
+#include "services/api/http/request.h"
 
 int mcp_serve(struct request *request, struct error *err);

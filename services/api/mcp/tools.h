@@ -1,7 +1,7 @@
 /* The tools that an agent is offered. Each is declared once, in tools.c. */
 #pragma once
 
-#include "services/api/input.h"
+#include "services/api/http/input.h"
 #include "services/api/mcp/excerpt.h"
 #include "services/api/mcp/scope.h"
 

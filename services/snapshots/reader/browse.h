@@ -1,7 +1,7 @@
 /* The requests that look at the files of one snapshot. */
 #pragma once
 
-#include "schemas/frame.h"
+#include "schemas/codec/frame.h"
 #include "services/snapshots/reader/path.h"
 
 int browse_stat(struct visit *visit, struct error *err);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "lib/text.h"
-#include "schemas/frame.h"
+#include "schemas/codec/frame.h"
 #include "services/snapshots/reader/reader.h"
 
 struct comparison {

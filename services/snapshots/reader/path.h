@@ -1,9 +1,9 @@
 /* Finding a file on a disk as the guest's kernel would, for one of the guest's users. */
 #pragma once
 
-#include "lib/account.h"
-#include "lib/stream.h"
-#include "schemas/record.h"
+#include "lib/net/stream.h"
+#include "lib/os/users.h"
+#include "schemas/codec/record.h"
 #include "services/snapshots/reader/disk.h"
 
 /* A connection to the reader, and the request in hand. */

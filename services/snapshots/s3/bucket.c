@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/fiber.h"
-#include "lib/settings.h"
+#include "lib/async/fiber.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/snapshots/objects.h"
 #include "services/snapshots/s3/exchange.h"

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "lib/alloc.h"
-#include "lib/roots.h"
+#include "lib/net/ca_bundle.h"
 #include "lib/text.h"
 
 #define CONNECT_SECONDS 5L

@@ -4,9 +4,9 @@
 
 #include "lib/alloc.h"
 #include "lib/clock.h"
-#include "lib/file.h"
 #include "lib/json.h"
-#include "lib/settings.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/snapshots/s3/exchange.h"
 #include "services/snapshots/s3/xml.h"

@@ -4,10 +4,10 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+#include "lib/async/fiber.h"
 #include "lib/digest.h"
-#include "lib/fiber.h"
-#include "lib/file.h"
 #include "lib/log.h"
+#include "lib/os/file.h"
 
 struct script {
     struct bytes rest;

@@ -9,9 +9,9 @@
 
 #include "lib/alloc.h"
 #include "lib/list.h"
-#include "lib/stream.h"
+#include "lib/net/stream.h"
 #include "lib/text.h"
-#include "schemas/record.h"
+#include "schemas/codec/record.h"
 
 #define BYTES(literal) ((struct bytes){literal, sizeof(literal) - 1})
 #define SEED(literal) seed(BYTES(literal))

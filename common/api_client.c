@@ -1,0 +1,195 @@
+#include "common/api_client.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+
+#define WAIT_HEADER "Prefer: wait=60"
+#define CONNECT_SECONDS 10L
+
+struct transfer {
+    const struct call *call;
+    CURL *curl;
+    struct buffer received;
+    struct error *err;
+    int result;
+};
+
+static _Thread_local CURL *connection;
+
+static long status_of(CURL *curl)
+{
+    long status = 0;
+
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+/* Berth ends lines with \n, and puts an event's data on one. */
+static int dispatch_events(struct transfer *transfer)
+{
+    struct buffer *received = &transfer->received;
+
+    for (char *end; (end = memmem(received->data, received->length, "\n\n", 2));) {
+        json_auto_t *data = NULL;
+        const char *id = NULL;
+
+        *end = '\0';
+        for (char *rest = received->data, *line; (line = strsep(&rest, "\n"));) {
+            id = text_after(line, "id: ") ?: id;
+            data = data ?: json_parse(text_after(line, "data: "));
+        }
+        if (data)
+            TRY(transfer->call->on_event(transfer->call->context, id, data, transfer->err));
+        buffer_consume(received, end + 2 - received->data);
+    }
+    return 0;
+}
+
+static size_t on_body(char *data, size_t size UNUSED, size_t length, void *argument)
+{
+    struct transfer *transfer = argument;
+    const struct call *call = transfer->call;
+    bool succeeded = status_of(transfer->curl) < 300;
+
+    if (succeeded && call->download) {
+        if (fwrite(data, 1, length, call->download) != length)
+            transfer->result = fail_errno(transfer->err, "write");
+    } else {
+        buffer_append(&transfer->received, data, length);
+        if (succeeded && call->on_event)
+            transfer->result = dispatch_events(transfer);
+    }
+    return transfer->result < 0 ? 0 : length;
+}
+
+static int on_progress(void *interruption, curl_off_t a UNUSED, curl_off_t b UNUSED,
+                       curl_off_t c UNUSED, curl_off_t d UNUSED)
+{
+    return *(volatile sig_atomic_t *)interruption != 0;
+}
+
+static void release_headers(struct curl_slist **headers)
+{
+    curl_slist_free_all(*headers);
+}
+
+static void set_body(CURL *curl, const struct call *call, const char *json,
+                     struct curl_slist **headers)
+{
+    struct bytes body = json ? (struct bytes){json, strlen(json)} : call->upload;
+    AUTO_FREE char *type = xasprintf("Content-Type: %s", json ? "application/json" : call->upload_type ?: "");
+
+    *headers = curl_slist_append(*headers, type);
+    if (call->upload_file) {
+        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(curl, CURLOPT_READDATA, call->upload_file);
+    } else if (body.length) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.length);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);
+    }
+}
+
+static int explain_refusal(const struct transfer *transfer, struct error *err)
+{
+    json_auto_t *body = json_parse(transfer->received.data);
+    const char *message = json_get_text(json_object_get(body, "error") ?: body, "message");
+    long status = status_of(transfer->curl);
+    int code = status == 404                    ? ENOENT
+               : status == 409                  ? EEXIST
+               : status == 429 || status == 503 ? EAGAIN
+                                                : EINVAL;
+
+    return message ? fail(err, code, "%s", message)
+                   : fail(err, code, "the server answered with status %ld", status);
+}
+
+static int conclude(const struct transfer *transfer, CURLcode outcome, const struct server *server,
+                    struct error *err)
+{
+    json_t **reply = transfer->call->reply;
+
+    TRY(transfer->result);
+    if (outcome == CURLE_ABORTED_BY_CALLBACK)
+        return fail(err, EINTR, "interrupted");
+    if (outcome != CURLE_OK)
+        return fail(err, ENOTCONN, "%s: %s%s", server->url, curl_easy_strerror(outcome),
+                    outcome == CURLE_COULDNT_CONNECT && server->advice ? server->advice : "");
+    if (status_of(transfer->curl) >= 300)
+        return explain_refusal(transfer, err);
+    if (!reply)
+        return 0;
+    json_decref(*reply);
+    *reply = json_parse(transfer->received.data);
+    return *reply ? 0 : fail(err, EBADMSG, "%s does not answer as Berth does", server->url);
+}
+
+int call_make(const struct server *server, struct call call, struct error *err)
+{
+    json_auto_t *body = call.body;
+    AUTO_FREE char *json = json_serialize(body);
+    int origin_length = (int)strlen(server->url) - (server->url[strlen(server->url) - 1] == '/');
+    AUTO_FREE char *url =
+        xasprintf("%.*s%s%s", origin_length, server->url, call.at_root ? "" : "/v1", call.path);
+    AUTO_FREE char *authorization =
+        xasprintf("Authorization: Bearer %s", call.token ?: server->token);
+    AUTO(release_headers) struct curl_slist *headers = curl_slist_append(NULL, authorization);
+    if (call.header)
+        headers = curl_slist_append(headers, call.header);
+    if (call.host)
+        headers = curl_slist_append(headers, PATH("Host: %s", call.host));
+
+    CURL *curl = connection = connection ?: check_allocation(curl_easy_init());
+    struct transfer transfer = {&call, curl, .err = err};
+    curl_easy_reset(curl);
+    set_body(curl, &call, json, &headers);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call.method);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, server->interruption);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!call.interruptible);
+    if (text_after(url, "http://127."))
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+
+    int result = conclude(&transfer, curl_easy_perform(curl), server, err);
+    buffer_done(&transfer.received);
+    return result;
+}
+
+int call_operate(const struct server *server, struct call call, struct error *err)
+{
+    json_t **reply = call.reply;
+    json_auto_t *accepted = NULL;
+
+    call.header = WAIT_HEADER;
+    call.reply = &accepted;
+    TRY(call_make(server, call, err));
+
+    json_auto_t *operation = json_incref(json_object_get(accepted, "operation"));
+    while (!json_get_text(operation, "completed_at"))
+        TRY(call_make(server,
+                      (struct call){"GET",
+                                    PATH("/operations/%s", json_get_text(accepted, "operation_id")),
+                                    .header = WAIT_HEADER, .reply = &operation},
+                      err));
+    if (reply) {
+        json_decref(*reply);
+        *reply = json_incref(operation);
+    }
+    if (text_equal(json_get_text(operation, "state"), "succeeded"))
+        return 0;
+    return fail(err, EIO, "%s",
+                json_get_text(json_object_get(operation, "terminal_error"), "message")
+                    ?: "the operation failed");
+}
+
+void call_hang_up(void)
+{
+    curl_easy_cleanup(TAKE(connection));
+}

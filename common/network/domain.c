@@ -1,0 +1,75 @@
+#include "common/network/domain.h"
+
+#include <ctype.h>
+#include <idn2.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/text.h"
+
+#define LONGEST_LABEL 63
+
+static bool has_sound_labels(const char *name)
+{
+    for (;;) {
+        size_t length = strspn(name, LOWERCASE DIGITS "-_");
+
+        if (length == 0 || length > LONGEST_LABEL)
+            return false;
+        if (name[length] != '.')
+            return !name[length] && strspn(name, DIGITS) < length;
+        name += length + 1;
+    }
+}
+
+bool domain_parse(const char *text, struct domain *domain)
+{
+    AUTO_FREE char *encoded = NULL;
+    struct domain parsed = {0};
+
+    if (!text_is_ascii(text) &&
+        idn2_to_ascii_8z(text, &encoded, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) != IDN2_OK)
+        return false;
+    text = encoded ?: text;
+
+    size_t length = strlen(text);
+    length -= length > 0 && text[length - 1] == '.';
+    if (length >= sizeof(parsed.text))
+        return false;
+    for (size_t i = 0; i < length; i++)
+        parsed.text[i] = (char)tolower(text[i]);
+    if (!has_sound_labels(parsed.text))
+        return false;
+    *domain = parsed;
+    return true;
+}
+
+bool domain_parse_with_port(const char *text, struct domain *domain, int *port)
+{
+    AUTO_FREE char *name = xstrndup(text, strcspn(text, ":"));
+    const char *digits = text_after(text + strlen(name), ":");
+    int64_t number = 0;
+
+    if (digits && !text_to_integer(digits, 1, UINT16_MAX, &number))
+        return false;
+    *port = (int)number;
+    return domain_parse(name, domain);
+}
+
+bool domain_is_under(const char *name, const char *parent)
+{
+    size_t length = strlen(name), parent_length = strlen(parent);
+
+    return length > parent_length && name[length - parent_length - 1] == '.' &&
+           text_equal(name + length - parent_length, parent);
+}
+
+uint32_t domain_address(const char *name)
+{
+    struct digest digest = digest_of_text(name);
+
+    digest.text[2 * sizeof(uint32_t)] = '\0';
+    return SYNTHETIC_RANGE.address |
+           (uint32_t)strtoul(digest.text, NULL, 16) >> SYNTHETIC_RANGE.length;
+}

@@ -1,0 +1,98 @@
+#include "common/network/policy_shorthand.h"
+
+#include <string.h>
+
+#include "common/network/policy.h"
+#include "lib/alloc.h"
+#include "lib/list.h"
+#include "lib/net/cidr.h"
+#include "lib/text.h"
+
+#define EVERYTHING "all"
+#define PLACEHOLDER "berth-adds-the-real-value"
+
+/* Cuts the port off HOST:PORT, and returns it; 0 if there is none. */
+static int64_t split_port(char *text)
+{
+    char *colon = strrchr(text, ':');
+    int64_t port = 0;
+
+    if (colon && text_to_integer(colon + 1, 1, UINT16_MAX, &port))
+        *colon = '\0';
+    return port;
+}
+
+/* NULL if it is nothing that can be allowed. */
+static json_t *allow_rule(const char *option)
+{
+    AUTO_FREE char *host = xstrdup(option);
+    int64_t port = split_port(host);
+    const char *key = text_after(host, "*.") ? "wildcard_domain" : "domain";
+
+    if (cidr_parse(host, &(struct cidr){0}))
+        key = strchr(host, '/') ? "cidr" : "ip";
+    else if (!domain_parse(text_after(host, "*.") ?: host, &(struct domain){0}))
+        return NULL;
+    return json_pack("{s:s,s:o*}", key, host, "ports", port ? json_pack("[I]", port) : NULL);
+}
+
+static void add_secret(const json_t *secret, json_t *allow, json_t *rules)
+{
+    const json_t *hosts = json_object_get(secret, "hosts");
+
+    for (size_t i = 0; i < json_array_size(hosts); i++) {
+        AUTO_FREE char *host = xstrdup(json_string_value(json_array_get(hosts, i)));
+        int64_t port = split_port(host) ?: HTTPS_PORT;
+        json_t *binding = json_object();
+
+        for (const char *const *name =
+                 TEXTS("credential_reference_id", "header_name", "prefix", "basic_user");
+             *name; name++)
+            if (json_object_get(secret, *name))
+                json_object_set(binding, *name, json_object_get(secret, *name));
+        json_array_append_new(allow, json_pack("{s:s,s:[I]}", "domain", host, "ports", port));
+        json_array_append_new(
+            rules, json_pack("{s:o,s:{s:s,s:I},s:[o]}", "rule_id",
+                             json_sprintf("%s@%s:%ld", json_get_text(secret, "name"), host, port),
+                             "destination", "exact_host", host, "port", port,
+                             "credential_header_bindings", binding));
+    }
+}
+
+static bool is_variable_name(const char *name)
+{
+    return text_made_of(name, LETTERS DIGITS "_", SIZE_MAX) && !strchr(DIGITS, *name);
+}
+
+int shorthand_apply(const char *const *allowed, const json_t *secrets, json_t *request,
+                    struct error *err)
+{
+    json_auto_t *allow = json_array();
+    json_auto_t *rules = json_array();
+    json_t *env = json_object_get(request, "env"), *secret;
+    const char *action = "deny";
+    size_t index;
+
+    if (!*allowed && json_array_size(secrets) == 0)
+        return 0;
+    for (; *allowed; allowed++) {
+        if (text_equal(*allowed, EVERYTHING))
+            action = "allow";
+        else if (json_array_append_new(allow, allow_rule(*allowed)) < 0)
+            return fail(err, EINVAL,
+                        "takes a name, *.name, an IPv4 address or range, each with an optional "
+                        ":PORT, or " EVERYTHING "; not '%s'",
+                        *allowed);
+    }
+    json_array_foreach (secrets, index, secret) {
+        const char *name = json_get_text(secret, "name");
+
+        add_secret(secret, allow, rules);
+        if (is_variable_name(name) && !json_object_get(env, name))
+            json_object_set_new(env, name, json_string(PLACEHOLDER));
+    }
+    return json_object_set_new(request, "network_policy",
+                               json_pack("{s:s,s:{s:s,s:O},s:O}", "version", "v1", "egress",
+                                         "default_action", action, "allow", allow,
+                                         "network_credential_rules", rules));
+}

@@ -1,0 +1,16 @@
+/* Telling kinds of VM apart. */
+#pragma once
+
+#include "schemas/codec/record.h"
+
+#define MOST_VCPUS 32
+#define LEAST_MEMORY_MIB 512
+#define MOST_MEMORY_MIB 8192
+#define MOST_DISK_MIB 131072
+
+struct kind_name {
+    char text[200];
+};
+
+/* The same text for VMs that start from the same source at the same size, and only for those. */
+struct kind_name kind_name_of(const char *source, const struct shape *shape);

@@ -1,0 +1,60 @@
+#include "common/variables.h"
+
+#include <string.h>
+
+#include "lib/text.h"
+
+#define DEEPEST 16
+#define LONGEST_RESULT ((size_t)MIB(1))
+
+static const char *expand(struct buffer *out, const char *text, const json_t *variables, int depth);
+
+/* `text` follows a dollar sign. Returns what follows the reference, or NULL if it is none. */
+static const char *substitute(struct buffer *out, const char *text, const json_t *variables,
+                              int depth)
+{
+    bool braced = *text == '{';
+    const char *name = text + braced, *end = name + strspn(name, LETTERS DIGITS "_");
+    const char *value = json_string_value(json_object_getn(variables, name, end - name)) ?: "";
+    AUTO_BUFFER struct buffer word = {0};
+
+    if (end == name || strchr(DIGITS, *name))
+        return NULL;
+    if (braced && depth < DEEPEST && (text_after(end, ":-") || text_after(end, ":+")) &&
+        strchr(end, '}')) {
+        bool takes_word = (end[1] == '+') == (*value != '\0');
+
+        end = expand(&word, end + 2, variables, depth + 1);
+        value = takes_word ? word.data ?: "" : value;
+    } else if (braced && *end != '}') {
+        return NULL;
+    }
+    if (out->length < LONGEST_RESULT)
+        buffer_printf(out, "%s", value);
+    return end + (braced && *end);
+}
+
+/* Inside braces it stops at the closing one. Returns where it stopped. */
+static const char *expand(struct buffer *out, const char *text, const json_t *variables, int depth)
+{
+    while (*text && !(depth > 0 && *text == '}')) {
+        const char *rest = *text == '$' ? substitute(out, text + 1, variables, depth) : NULL;
+
+        if (!rest && text_after(text, "\\$"))
+            text++;
+        if (!rest)
+            buffer_append(out, text, 1);
+        text = rest ?: text + 1;
+    }
+    return text;
+}
+
+char *expand_variables(const char *text, const json_t *variables)
+{
+    struct buffer out = {0};
+
+    if (!text)
+        return NULL;
+    expand(&out, text, variables, 0);
+    return buffer_take_text(&out);
+}

@@ -1,0 +1,57 @@
+#include "db/migrate.h"
+
+#include "lib/async/fiber.h"
+#include "lib/embedded.h"
+#include "lib/log.h"
+#include "lib/net/ca_bundle.h"
+#include "lib/postgres/db.h"
+#include "lib/service/health.h"
+#include "lib/service/settings.h"
+
+#define RETRY_MS 200
+
+extern const struct embedded_file migration_files[];
+
+static bool is_migrated;
+
+static int migrate(struct error *err)
+{
+    AUTO_ROLLBACK struct db *transaction = NULL;
+
+    TRY(db_begin(&transaction, err));
+    TRY(db_script(transaction,
+                  "SELECT pg_advisory_xact_lock(hashtext('berth migrations'));"
+                  "CREATE TABLE IF NOT EXISTS migrations ("
+                  " name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())",
+                  err));
+    for (const struct embedded_file *file = migration_files; file->name; file++) {
+        int added = db_query(transaction, NULL, err,
+                             "INSERT INTO migrations (name) VALUES ($1) ON CONFLICT DO NOTHING",
+                             file->name);
+
+        if (added < 0 || (added && db_script(transaction, file->data, err) < 0))
+            return fail_context(err, "migration %s", file->name);
+    }
+    return db_commit(&transaction, err);
+}
+
+static int check_database(struct error *err)
+{
+    return is_migrated ? db_check(err) : fail(err, ENOTCONN, "the database is not open yet");
+}
+
+void database_open(void)
+{
+    struct error err;
+
+    db_configure(setting_required(SETTING_DATABASE_URL), roots_path(SETTING_DATABASE_CA));
+    health_require(check_database);
+    for (int attempt = 0; migrate(&err) < 0; attempt++) {
+        if (err.code != ENOTCONN)
+            die("%s", err.message);
+        if (attempt % 50 == 10)
+            log_warning("%s", err.message);
+        fiber_sleep(RETRY_MS);
+    }
+    is_migrated = true;
+}

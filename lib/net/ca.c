@@ -1,0 +1,195 @@
+#include "lib/net/ca.h"
+
+#include <openssl/core_names.h>
+#include <openssl/param_build.h>
+#include <openssl/x509v3.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/id.h"
+#include "lib/list.h"
+#include "lib/map.h"
+#include "lib/net/cidr.h"
+#include "lib/net/tls.h"
+#include "lib/text.h"
+
+#define CURVE NID_X9_62_prime256v1
+#define POINT_SIZE 65
+/* One hex digit short of the curve's order, so that any number is a key. */
+#define KEY_DIGITS 63
+#define DAY (24L * 60 * 60)
+#define LEAF_DAYS 30
+#define MOST_LEAVES 1024
+
+static EVP_PKEY *authority_key, *leaf_key;
+static X509 *authority;
+static const char *leaf_name;
+static char *authority_pem;
+static SSL_CTX *context;
+static struct map leaves;
+static int64_t leaves_stale_us;
+
+static EVP_PKEY *derive_key(const char *secret)
+{
+    struct digest seed = digest_sign(secret, "authority");
+    EC_GROUP *group = check_allocation(EC_GROUP_new_by_curve_name(CURVE));
+    EC_POINT *point = check_allocation(EC_POINT_new(group));
+    OSSL_PARAM_BLD *builder = check_allocation(OSSL_PARAM_BLD_new());
+    EVP_PKEY_CTX *maker = check_allocation(EVP_PKEY_CTX_new_from_name(NULL, "EC", NULL));
+    uint8_t public[POINT_SIZE];
+    BIGNUM *private = NULL;
+    EVP_PKEY *key = NULL;
+
+    seed.text[KEY_DIGITS] = '\0';
+    BN_hex2bn(&private, seed.text);
+    EC_POINT_mul(group, point, private, NULL, NULL, NULL);
+    EC_POINT_point2oct(group, point, POINT_CONVERSION_UNCOMPRESSED, public, sizeof(public), NULL);
+    OSSL_PARAM_BLD_push_utf8_string(builder, OSSL_PKEY_PARAM_GROUP_NAME, OBJ_nid2sn(CURVE), 0);
+    OSSL_PARAM_BLD_push_BN(builder, OSSL_PKEY_PARAM_PRIV_KEY, private);
+    OSSL_PARAM_BLD_push_octet_string(builder, OSSL_PKEY_PARAM_PUB_KEY, public, sizeof(public));
+
+    OSSL_PARAM *parameters = check_allocation(OSSL_PARAM_BLD_to_param(builder));
+    EVP_PKEY_fromdata_init(maker);
+    EVP_PKEY_fromdata(maker, &key, EVP_PKEY_KEYPAIR, parameters);
+    OSSL_PARAM_free(parameters);
+    OSSL_PARAM_BLD_free(builder);
+    EVP_PKEY_CTX_free(maker);
+    BN_clear_free(private);
+    EC_POINT_free(point);
+    EC_GROUP_free(group);
+    return key;
+}
+
+static X509 *certificate_new(const char *common_name, EVP_PKEY *key, uint64_t serial)
+{
+    X509 *certificate = check_allocation(X509_new());
+
+    X509_set_version(certificate, X509_VERSION_3);
+    ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial);
+    X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_ASC,
+                               (const uint8_t *)common_name, -1, -1, 0);
+    X509_set_pubkey(certificate, key);
+    return certificate;
+}
+
+/* `extensions` are names and values in turn. */
+static void sign(X509 *certificate, const char *const *extensions)
+{
+    X509V3_CTX setting;
+
+    X509_set_issuer_name(certificate, X509_get_subject_name(authority));
+    X509V3_set_ctx(&setting, authority, certificate, NULL, NULL, 0);
+    for (; *extensions; extensions += 2) {
+        X509_EXTENSION *extension =
+            check_allocation(X509V3_EXT_nconf(NULL, &setting, extensions[0], extensions[1]));
+
+        X509_add_ext(certificate, extension, -1);
+        X509_EXTENSION_free(extension);
+    }
+    X509_sign(certificate, authority_key, EVP_sha256());
+}
+
+static char *pem_of(const X509 *certificate)
+{
+    BIO *memory = check_allocation(BIO_new(BIO_s_mem()));
+    char *data;
+
+    PEM_write_bio_X509(memory, certificate);
+
+    size_t length = BIO_get_mem_data(memory, &data);
+    char *pem = xstrndup(data, length);
+    BIO_free(memory);
+    return pem;
+}
+
+static int choose_http1(SSL *session UNUSED, const uint8_t **chosen, uint8_t *length,
+                        const uint8_t *offered, unsigned offered_length, void *argument UNUSED)
+{
+    static const uint8_t supported[] = "\x08http/1.1";
+
+    return SSL_select_next_proto((uint8_t **)chosen, length, supported, sizeof(supported) - 1,
+                                 offered, offered_length) == OPENSSL_NPN_NEGOTIATED
+               ? SSL_TLSEXT_ERR_OK
+               : SSL_TLSEXT_ERR_NOACK;
+}
+
+int authority_set_up(const char *secret, const char *name, const char *constraints,
+                     struct error *err)
+{
+    AUTO_FREE char *common_name = xasprintf("%s authority", name);
+
+    leaf_name = name;
+    authority_key = derive_key(secret);
+    leaf_key = EVP_EC_gen(OBJ_nid2sn(CURVE));
+    if (!authority_key || !leaf_key)
+        return fail(err, EIO, "OpenSSL cannot make a P-256 key");
+
+    authority = certificate_new(common_name, authority_key, 1);
+    ASN1_TIME_set_string_X509(X509_getm_notBefore(authority), "20200101000000Z");
+    ASN1_TIME_set_string_X509(X509_getm_notAfter(authority), "21200101000000Z");
+    sign(authority, TEXTS("basicConstraints", "critical,CA:TRUE,pathlen:0", "keyUsage",
+                          "critical,keyCertSign,cRLSign", "subjectKeyIdentifier", "hash",
+                          constraints ? "nameConstraints" : NULL, constraints));
+    authority_pem = pem_of(authority);
+
+    context = tls_context_new(TLS_server_method());
+    SSL_CTX_set_alpn_select_cb(context, choose_http1, NULL);
+    /* A session that could be resumed would carry one sandbox's state to another. */
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+    return 0;
+}
+
+const char *authority_certificate(void)
+{
+    return authority_pem;
+}
+
+static X509 *leaf_new(const char *names)
+{
+    uint64_t serial;
+
+    random_bytes(&serial, sizeof(serial));
+
+    X509 *leaf = certificate_new(leaf_name, leaf_key, serial | 2);
+    X509_gmtime_adj(X509_getm_notBefore(leaf), -DAY);
+    X509_gmtime_adj(X509_getm_notAfter(leaf), LEAF_DAYS * DAY);
+    sign(leaf, TEXTS("basicConstraints", "critical,CA:FALSE", "keyUsage",
+                     "critical,digitalSignature", "extendedKeyUsage", "serverAuth",
+                     "authorityKeyIdentifier", "keyid", "subjectAltName", names));
+    return leaf;
+}
+
+static X509 *leaf_for(const char *names)
+{
+    X509 *leaf;
+
+    if (leaves.count == MOST_LEAVES || wall_us() >= leaves_stale_us) {
+        MAP_EACH (&leaves, leaf)
+            X509_free(leaf);
+        map_done(&leaves);
+        leaves_stale_us = wall_us() + SECONDS(DAY) * 1000;
+    }
+    leaf = map_get(&leaves, names) ?: leaf_new(names);
+    map_put(&leaves, names, leaf);
+    return leaf;
+}
+
+SSL *authority_session_for(const char *names)
+{
+    SSL *session = check_allocation(SSL_new(context));
+
+    SSL_use_cert_and_key(session, leaf_for(names), leaf_key, NULL, true);
+    return session;
+}
+
+SSL *authority_session(const char *subject)
+{
+    AUTO_FREE char *name =
+        xasprintf("%s:%s", ipv4_parse(subject, &(uint32_t){0}) ? "IP" : "DNS", subject);
+
+    return authority_session_for(name);
+}

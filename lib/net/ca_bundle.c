@@ -1,0 +1,58 @@
+#include "lib/net/ca_bundle.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/os/file.h"
+
+/* So that it fits in a variable. */
+#define LARGEST_INLINE KIB(90)
+
+bool roots_are_in(const struct buffer *pem)
+{
+    return pem->data && strstr(pem->data, "CERTIFICATE-----") && !strstr(pem->data, "KEY-----");
+}
+
+static bool decode(const char *value, struct buffer *pem)
+{
+    return base64_decode(pem, value, strlen(value)) && roots_are_in(pem);
+}
+
+const char *roots_path(enum setting setting)
+{
+    static char *paths[SETTING_COUNT];
+    const char *value = setting_given(setting);
+    AUTO_BUFFER struct buffer pem = {0};
+    struct error err;
+
+    if (!value || paths[setting])
+        return paths[setting];
+    if (!decode(value, &pem))
+        return value;
+
+    int fd = memfd_create(setting_rows[setting].flag, MFD_CLOEXEC);
+    if (file_write_all(fd, pem.data, pem.length, &err) < 0)
+        usage_error("--%s: %s", setting_rows[setting].flag, err.message);
+    return paths[setting] = xasprintf("/proc/self/fd/%d", fd);
+}
+
+int roots_inline(enum setting setting, struct error *err)
+{
+    static struct buffer encoded[SETTING_COUNT];
+    const char *value = setting_given(setting);
+    AUTO_BUFFER struct buffer pem = {0};
+
+    if (!value || decode(value, &pem))
+        return 0;
+    buffer_done(&pem);
+    if (file_read(value, LARGEST_INLINE, &pem, err) < 0)
+        return fail_context(err, "--%s", setting_rows[setting].flag);
+    if (!roots_are_in(&pem))
+        return fail(err, EINVAL, "--%s: %s must hold certificates in PEM, and no key",
+                    setting_rows[setting].flag, value);
+    base64_encode(&encoded[setting], buffer_bytes(&pem));
+    setting_override(setting, encoded[setting].data);
+    return 0;
+}

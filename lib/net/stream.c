@@ -1,0 +1,179 @@
+#include "lib/net/stream.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+
+#define READ_SIZE KIB(64)
+#define LAST_WORDS_PATIENCE SECONDS(2)
+
+struct direction {
+    struct stream *from, *to;
+};
+
+struct stream *stream_new(int fd)
+{
+    struct stream *stream = NEW(struct stream);
+
+    stream->fd = fd;
+    stream->deadline = NO_DEADLINE;
+    return stream;
+}
+
+void stream_free(struct stream *stream)
+{
+    if (!stream)
+        return;
+    if (stream->transport)
+        stream->transport->free(stream->session);
+    release_fd(&stream->fd);
+    buffer_done(&stream->input);
+    free(stream);
+}
+
+void release_stream(struct stream **stream)
+{
+    stream_free(TAKE(*stream));
+}
+
+int stream_fill(struct stream *stream, struct error *err)
+{
+    if (stream->transport)
+        return stream->transport->fill(stream, err);
+    for (;;) {
+        /* An idle stream holds no buffer. */
+        if (stream->input.length == 0)
+            buffer_done(&stream->input);
+
+        /* Waiting first gives other fibers their turn, however fast the peer is. */
+        int waited = fiber_wait_fd(stream->fd, POLLIN, stream->deadline);
+        if (waited < 0)
+            return fail_result(err, waited, "read");
+
+        ssize_t length = read(stream->fd, buffer_reserve(&stream->input, READ_SIZE), READ_SIZE);
+        if (length >= 0) {
+            buffer_commit(&stream->input, length);
+            return length > 0;
+        }
+        if (errno != EAGAIN && errno != EINTR)
+            return fail_errno(err, "read");
+    }
+}
+
+int stream_require(struct stream *stream, size_t length, struct error *err)
+{
+    while (stream->input.length < length) {
+        int more = stream_fill(stream, err);
+
+        if (more <= 0)
+            return more ?: fail(err, ECONNRESET, "the connection closed");
+    }
+    return 0;
+}
+
+int stream_require_mark(struct stream *stream, const char *mark, size_t limit, struct error *err)
+{
+    const struct buffer *input = &stream->input;
+
+    for (size_t wanted = 1;; wanted = input->length + 1) {
+        TRY(stream_require(stream, wanted, err));
+
+        const char *found = memmem(input->data, MIN(input->length, limit), mark, strlen(mark));
+        if (found)
+            return (int)(found - input->data + strlen(mark));
+        if (input->length >= limit)
+            return fail(err, EMSGSIZE, "a message is longer than %zu bytes", limit);
+    }
+}
+
+int stream_write(struct stream *stream, const void *data, size_t length, struct error *err)
+{
+    if (stream->transport)
+        return stream->transport->write(stream, data, length, err);
+    for (size_t done = 0; done < length;) {
+        ssize_t written = write(stream->fd, (const char *)data + done, length - done);
+
+        if (written >= 0) {
+            done += written;
+            continue;
+        }
+        if (errno != EAGAIN && errno != EINTR)
+            return fail_errno(err, "write");
+
+        int waited = fiber_wait_fd(stream->fd, POLLOUT, stream->deadline);
+        if (waited < 0)
+            return fail_result(err, waited, "write");
+    }
+    return 0;
+}
+
+void stream_finish(struct stream *stream)
+{
+    if (stream->transport)
+        stream->transport->finish(stream);
+    shutdown(stream->fd, SHUT_WR);
+}
+
+/*
+ * A peer that takes no more may have answered already, and closing at once would lose that. Fails
+ * unless `from` ends meanwhile.
+ */
+static int drop_for_a_while(struct stream *from)
+{
+    struct error err;
+    int more;
+
+    from->deadline = deadline_in(LAST_WORDS_PATIENCE);
+    do
+        buffer_consume(&from->input, from->input.length);
+    while ((more = stream_fill(from, &err)) > 0 && now_ms() < from->deadline);
+    return more == 0 ? 0 : -EPIPE;
+}
+
+static int copy_to_end(struct stream *from, struct stream *to, struct error *err)
+{
+    int more;
+
+    do {
+        if (stream_write(to, from->input.data, from->input.length, err) < 0)
+            return drop_for_a_while(from);
+        buffer_consume(&from->input, from->input.length);
+    } while ((more = stream_fill(from, err)) > 0);
+    return more;
+}
+
+static void stream_copy(struct stream *from, struct stream *to)
+{
+    struct error err;
+
+    if (copy_to_end(from, to, &err) == 0) {
+        stream_finish(to);
+        return;
+    }
+    /* The other direction must end too, and shutting both sockets sees to that. */
+    shutdown(to->fd, SHUT_RDWR);
+    shutdown(from->fd, SHUT_RDWR);
+}
+
+static void copy_direction(void *argument)
+{
+    const struct direction *direction = argument;
+
+    stream_copy(direction->from, direction->to);
+}
+
+void stream_relay_for(struct stream *left, struct stream *right, int64_t linger_ms)
+{
+    AUTO_STOP struct fiber *other = fiber_start(copy_direction, &(struct direction){right, left});
+
+    stream_copy(left, right);
+    fiber_await(other, linger_ms < 0 ? NO_DEADLINE : deadline_in(linger_ms));
+}
+
+void stream_relay(struct stream *left, struct stream *right)
+{
+    stream_relay_for(left, right, -1);
+}

@@ -1,0 +1,367 @@
+#include "lib/postgres/db.h"
+
+#include <assert.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
+#include "lib/list.h"
+#include "lib/map.h"
+#include "lib/net/socket.h"
+
+#define POOL_SIZE 8
+#define PATIENCE SECONDS(30)
+
+/* A plan outlasts the growth of its tables, so it must not count on their being small. */
+#define SESSION_OPTIONS \
+    "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=30s" \
+    " -c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c random_page_cost=1.1"
+
+/* Each is in libpq's pipeline mode, in which nothing is sent until an answer is wanted. */
+struct db {
+    PGconn *connection;
+    struct map prepared; /* SQL to the name of its statement */
+    size_t names_given;
+    /* For each answer that is still to come: the SQL that it prepares, or NULL. */
+    struct list awaited;
+    bool busy, unsendable;
+    unsigned epoch; /* in which the connection was made */
+};
+
+struct waiter {
+    TAILQ_ENTRY(waiter) link;
+    struct condition served;
+    struct db *db;
+};
+
+static const char *server_url, *server_roots;
+static struct db pool[POOL_SIZE];
+/* Rises when a server turns out to be read-only, as after a failover. Older connections are
+ * dropped. */
+static unsigned epoch;
+static TAILQ_HEAD(, waiter) waiters = TAILQ_HEAD_INITIALIZER(waiters);
+
+void db_configure(const char *url, const char *roots_file)
+{
+    server_url = url;
+    server_roots = roots_file;
+}
+
+static int lose_connection(struct db *db, const char *cause, struct error *err)
+{
+    int result =
+        fail(err, ENOTCONN, "the database is unreachable: %.*s", (int)strcspn(cause, "\n"), cause);
+    char *name;
+
+    PQfinish(TAKE(db->connection));
+    MAP_EACH (&db->prepared, name)
+        free(name);
+    map_done(&db->prepared);
+    list_done(&db->awaited);
+    *db = (struct db){.busy = true};
+    return result;
+}
+
+static void ignore_notice(void *context UNUSED, const char *message UNUSED)
+{
+}
+
+/* As the server has said, unasked, with its last answer. */
+static bool is_read_only(const struct db *db)
+{
+    return text_equal(PQparameterStatus(db->connection, "default_transaction_read_only"), "on") ||
+           text_equal(PQparameterStatus(db->connection, "in_hot_standby"), "on");
+}
+
+/* On a worker, since libpq looks names up synchronously. */
+static int open_connection(void *argument, struct error *err)
+{
+    struct db *db = argument;
+
+    /* The URL comes last, so that it may override the others. */
+    db->connection = PQconnectdbParams(
+        TEXTS("connect_timeout", "target_session_attrs", "fallback_application_name",
+              "client_encoding", "options", "sslrootcert", "dbname"),
+        TEXTS("5", "read-write", program_invocation_short_name, "UTF8", (SESSION_OPTIONS),
+              server_roots ?: "", server_url),
+        true);
+    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) < 0 ||
+        !PQenterPipelineMode(db->connection))
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    PQsetNoticeProcessor(db->connection, ignore_notice, NULL);
+    return 0;
+}
+
+/* To whoever has waited longest. */
+static void release(struct db *db)
+{
+    struct waiter *next = TAILQ_FIRST(&waiters);
+
+    db->busy = next != NULL;
+    if (!next)
+        return;
+    TAILQ_REMOVE(&waiters, next, link);
+    next->db = db;
+    condition_broadcast(&next->served);
+}
+
+static struct db *await_idle(void)
+{
+    struct waiter waiter = {0};
+
+    for (struct db *db = pool; db < pool + POOL_SIZE; db++)
+        if (!db->busy)
+            return db;
+    TAILQ_INSERT_TAIL(&waiters, &waiter, link);
+    condition_wait(&waiter.served, deadline_in(PATIENCE));
+    if (!waiter.db)
+        TAILQ_REMOVE(&waiters, &waiter, link);
+    return waiter.db;
+}
+
+static int acquire(struct db **acquired, struct error *err)
+{
+    struct db *db = await_idle();
+
+    if (!db)
+        return fail(err, ENOTCONN, "the database is overloaded");
+    db->busy = true;
+
+    if (db->connection && (db->epoch != epoch || !socket_is_quiet(PQsocket(db->connection))))
+        lose_connection(db, "it hung up", err);
+    db->epoch = epoch;
+    if (!db->connection && worker_run(open_connection, db, err) < 0) {
+        release(db);
+        return failed(err);
+    }
+    *acquired = db;
+    return 0;
+}
+
+static int check_result(const PGresult *result, struct error *err)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) ?: "no answer";
+
+    if (PQresultStatus(result) == PGRES_COMMAND_OK || PQresultStatus(result) == PGRES_TUPLES_OK)
+        return 0;
+    /* The server's words for a bad value quote it, and it may be a secret. */
+    if (text_after(state, "22"))
+        return fail(err, EINVAL, "the database refused a value (SQLSTATE %s)", state);
+    if (!state || text_after(state, "57") || text_after(state, "08"))
+        return fail(err, ENOTCONN, "the database is unreachable: %s", message);
+    if (text_equal(state, "25006")) {
+        epoch++;
+        return fail(err, ENOTCONN, "the database is read-only");
+    }
+    if (text_equal(state, "53400"))
+        return fail(err, EDQUOT, "%s", message);
+    return fail(err, text_equal(state, "23505") ? EEXIST : EIO, "database: %s", message);
+}
+
+static int await_input(struct db *db, int64_t deadline, struct error *err)
+{
+    AUTO_SHIELD bool shield = fiber_shield();
+    int unsent;
+
+    while ((unsent = PQflush(db->connection)) != 0 || PQisBusy(db->connection)) {
+        if (unsent >= 0 && fiber_wait_fd(PQsocket(db->connection),
+                                         unsent ? POLLIN | POLLOUT : POLLIN, deadline) < 0)
+            return lose_connection(db, "it did not answer in time", err);
+        if (unsent < 0 || !PQconsumeInput(db->connection))
+            return lose_connection(db, PQerrorMessage(db->connection), err);
+    }
+    return 0;
+}
+
+/* Keeps the last result of the next command. */
+static int await_answer(struct db *db, PGresult **last, struct error *err)
+{
+    int64_t deadline = deadline_in(PATIENCE);
+    PGresult *result;
+
+    PQclear(TAKE(*last));
+    do {
+        TRY(await_input(db, deadline, err));
+        if (!(result = PQgetResult(db->connection)))
+            break;
+        PQclear(*last);
+        *last = result;
+    } while (PQresultStatus(result) != PGRES_PIPELINE_SYNC);
+    return 0;
+}
+
+void db_enqueue(struct db *db, struct statement statement)
+{
+    const char *name = map_get(&db->prepared, statement.sql);
+
+    if (!name) {
+        char *fresh = xasprintf("s%zu", db->names_given++);
+
+        map_put(&db->prepared, statement.sql, fresh);
+        db->unsendable |= !PQsendPrepare(db->connection, name = fresh, statement.sql, 0, NULL);
+        list_add(&db->awaited, statement.sql);
+    }
+    db->unsendable |= !PQsendQueryPrepared(db->connection, name, (int)statement.count,
+                                           statement.parameters, NULL, NULL, 0);
+    list_add(&db->awaited, NULL);
+}
+
+/*
+ * Sees all that is queued through, and keeps the result at place `wanted`, if there is one. The
+ * server skips whatever follows a failure.
+ */
+static int finish(struct db *db, size_t wanted, PGresult **rows, struct error *err)
+{
+    AUTO_LIST struct list awaited = db->awaited;
+    AUTO_ROWS PGresult *result = NULL;
+    AUTO_ROWS PGresult *kept = NULL;
+    int outcome = 0;
+
+    db->awaited = (struct list){0};
+    if (db->unsendable || !PQpipelineSync(db->connection))
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    for (size_t i = 0; i < awaited.count; i++) {
+        TRY(await_answer(db, &result, err));
+        outcome = outcome ?: check_result(result, err);
+        if (outcome < 0 && awaited.items[i])
+            free(map_remove(&db->prepared, awaited.items[i]));
+        if (i == wanted)
+            kept = TAKE(result);
+    }
+    /* A statement that is alone commits here, which may fail as well. */
+    TRY(await_answer(db, &result, err));
+    if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    if (is_read_only(db))
+        epoch++;
+    TRY(outcome);
+
+    int affected = (int)strtol(PQcmdTuples(kept), NULL, 10);
+    if (rows) {
+        PQclear(*rows);
+        *rows = TAKE(kept);
+    }
+    return affected;
+}
+
+int db_execute(struct db *transaction, PGresult **rows, struct error *err,
+               struct statement statement)
+{
+    struct db *db = transaction;
+
+    if (!transaction)
+        TRY(acquire(&db, err));
+
+    db_enqueue(db, statement);
+
+    int result = finish(db, db->awaited.count - 1, rows, err);
+    if (!transaction)
+        release(db);
+    return result;
+}
+
+int db_execute_planned(PGresult **rows, struct error *err, struct statement statement)
+{
+    AUTO_ROLLBACK struct db *transaction = NULL;
+
+    TRY(db_begin(&transaction, err));
+    db_defer(transaction, "SET LOCAL plan_cache_mode = force_custom_plan");
+    return db_commit_after(&transaction, rows, err, statement);
+}
+
+int db_check(struct error *err)
+{
+    int writable;
+
+    TRY(writable = db_query(NULL, NULL, err,
+                            "SELECT WHERE NOT current_setting('transaction_read_only')::bool"));
+    return writable ? 0 : fail(err, ENOTCONN, "the database is read-only");
+}
+
+int db_script(struct db *db, const char *sql, struct error *err)
+{
+    AUTO_ROWS PGresult *result = NULL;
+
+    TRY(finish(db, SIZE_MAX, NULL, err));
+    if (!PQexitPipelineMode(db->connection) || !PQsendQuery(db->connection, sql))
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    TRY(await_answer(db, &result, err));
+    if (!PQenterPipelineMode(db->connection))
+        return lose_connection(db, PQerrorMessage(db->connection), err);
+    return check_result(result, err);
+}
+
+int db_begin(struct db **transaction, struct error *err)
+{
+    TRY(acquire(transaction, err));
+    db_defer(*transaction, "BEGIN");
+    return 0;
+}
+
+static int commit(struct db **transaction, PGresult **rows, struct error *err)
+{
+    AUTO_ROLLBACK struct db *db = TAKE(*transaction);
+    size_t last = db->awaited.count - 1;
+    int affected;
+
+    db_defer(db, "COMMIT");
+    TRY(affected = finish(db, last, rows, err));
+    release(TAKE(db));
+    return affected;
+}
+
+int db_commit(struct db **transaction, struct error *err)
+{
+    TRY(commit(transaction, NULL, err));
+    return 0;
+}
+
+int db_commit_after(struct db **transaction, PGresult **rows, struct error *err,
+                    struct statement last)
+{
+    db_enqueue(*transaction, last);
+    return commit(transaction, rows, err);
+}
+
+void db_rollback(struct db **transaction)
+{
+    struct db *db = TAKE(*transaction);
+    struct error err;
+
+    if (!db)
+        return;
+    if (db_query(db, NULL, &err, "ROLLBACK") < 0)
+        lose_connection(db, "a rollback failed", &err);
+    release(db);
+}
+
+const char *db_text(const PGresult *rows, int row, const char *column)
+{
+    int index = PQfnumber(rows, column);
+
+    assert(index >= 0 && row < PQntuples(rows));
+    return PQgetisnull(rows, row, index) ? NULL : PQgetvalue(rows, row, index);
+}
+
+int64_t db_integer(const PGresult *rows, int row, const char *column)
+{
+    return strtoll(db_text(rows, row, column) ?: "0", NULL, 10);
+}
+
+bool db_boolean(const PGresult *rows, int row, const char *column)
+{
+    return text_equal(db_text(rows, row, column), "t");
+}
+
+json_t *db_json(const PGresult *rows, int row, const char *column)
+{
+    return json_parse(db_text(rows, row, column));
+}
+
+void release_rows(PGresult **rows)
+{
+    PQclear(*rows);
+}

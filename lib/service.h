@@ -1,8 +1,0 @@
-/* How every service starts. Each may be killed at any moment, so none has a way of stopping. */
-#pragma once
-
-#include "lib/settings.h"
-
-/* Reads the command line, runs `start` as the first fiber, and then the loop for good. */
-_Noreturn void service_main(enum audience audience, const char *summary, void (*start)(void *),
-                            int argc, char **argv);

@@ -1,0 +1,52 @@
+#include "lib/service/service.h"
+
+#include <event2/event.h>
+#include <signal.h>
+
+#include "lib/async/fiber.h"
+#include "lib/os/program.h"
+#include "lib/service/health.h"
+#include "lib/service/heartbeat.h"
+#include "lib/text.h"
+
+/* NULL without AddressSanitizer. */
+__attribute__((weak)) void __lsan_do_leak_check(void);
+
+static void end_at_once(int number UNUSED)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+/* From the loop, since a signal handler may have interrupted malloc. */
+static void end_after_leak_check(evutil_socket_t number, short what UNUSED, void *argument UNUSED)
+{
+    __lsan_do_leak_check();
+    end_at_once(number);
+}
+
+/* As a container's first process, a program gets no signal that it does not handle. */
+static void end_on(int number)
+{
+    if (__lsan_do_leak_check)
+        evsignal_add(evsignal_new(loop_base(), number, end_after_leak_check, NULL), NULL);
+    else
+        signal(number, end_at_once);
+}
+
+void service_main(enum audience audience, const char *summary, void (*start)(void *), int argc,
+                  char **argv)
+{
+    char synopsis[64];
+    const struct usage usage = {FORMAT(synopsis, "%s [OPTIONS]", program_invocation_short_name),
+                                summary};
+
+    settings_parse(audience, &usage, NULL, argc, argv);
+    signal(SIGPIPE, SIG_IGN);
+    end_on(SIGTERM);
+    program_raise_fd_limit();
+    fiber_spawn(start, NULL);
+    fiber_spawn(health_serve, NULL);
+    fiber_spawn(heartbeat_send_for_ever, NULL);
+    loop_run();
+    exit(EXIT_FAILURE);
+}

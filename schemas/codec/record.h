@@ -1,0 +1,117 @@
+/*
+ * A record is a msgpack map with a C struct. Each is declared once, in a file that records.def
+ * lists, as
+ *
+ *     RECORD(name, "what it is", TEXT(field, flags, "what it means") INT(…) …)
+ *
+ * which gives `struct name`, its codec, its JSON view and its entry in the reference.
+ *
+ * A field that is NULL, 0 or false is left off the wire, and a field that the reader does not know
+ * is skipped. So a record may gain optional fields, but none may be renamed or change its kind.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/buffer.h"
+#include "lib/error.h"
+
+#define AUTO_RECORD AUTO(release_record)
+
+/* The description of `struct name`. */
+#define TYPE(name) (name##_type())
+/* A record and its description: made on the spot, or from a pointer to a `struct name`. */
+#define MESSAGE(name, ...) ((struct message){TYPE(name), &(const struct name){__VA_ARGS__}})
+#define MESSAGE_OF(name, pointer) ((struct message){TYPE(name), (const struct name *){pointer}})
+/* A decoded record as a `struct name`, or NULL if it is something else. */
+#define RECORD_AS(name, record) \
+    ((record) && record_type_of(record) == TYPE(name) ? (const struct name *)(record) : NULL)
+
+enum field_kind {
+    FIELD_TEXT, /* any bytes but NUL */
+    FIELD_INT,
+    FIELD_BOOL,
+    FIELD_BYTES,
+    FIELD_JSON,  /* text that holds a JSON document */
+    FIELD_TEXTS, /* NULL-terminated */
+    FIELD_ONE,   /* a pointer to another record */
+    FIELD_MANY,  /* NULL-terminated pointers to other records */
+};
+
+enum field_flags {
+    OPTIONAL = 0,
+    REQUIRED = 1 << 0,
+    PRIVATE = 1 << 1, /* left out of the JSON view */
+    NAME = 1 << 2,    /* text that text_is_name accepts, and so safe in a path or subject */
+    ID = NAME | REQUIRED,
+};
+
+struct field {
+    const char *name;
+    enum field_kind kind;
+    enum field_flags flags;
+    size_t offset;
+    const char *doc;
+    const struct record_type *(*inner)(void);
+};
+
+struct record_type {
+    const char *name, *doc;
+    size_t size;
+    const struct field *fields; /* ends with a row of zeros */
+};
+
+struct message {
+    const struct record_type *type;
+    const void *record;
+};
+
+#define TEXT(name, ...) const char *name;
+#define INT(name, ...) int64_t name;
+#define BOOL(name, ...) bool name;
+#define BYTES(name, ...) struct bytes name;
+#define JSON(name, ...) const char *name;
+#define TEXT_LIST(name, ...) const char *const *name;
+#define ONE(name, inner, ...) const struct inner *name;
+#define MANY(name, inner, ...) const struct inner *const *name;
+#define RECORD(name, doc, ...) \
+    struct name { \
+        __VA_ARGS__ \
+    }; \
+    const struct record_type *name##_type(void);
+#include "schemas/records/all.def"
+#undef TEXT
+#undef INT
+#undef BOOL
+#undef BYTES
+#undef JSON
+#undef TEXT_LIST
+#undef ONE
+#undef MANY
+#undef RECORD
+
+/* NULL if no record has that name. */
+const struct record_type *record_type_named(const char *name);
+
+void record_encode(struct buffer *out, struct message message);
+/* Encodes `outer` with one more member, `inner` under `key`. */
+void record_encode_around(struct buffer *out, struct message outer, const char *key,
+                          struct message inner);
+
+/*
+ * Reads untrusted bytes. `record` is the address of a pointer, which then owns all that it points
+ * to and is freed with record_free, as is whatever it pointed to before. With a `key`, decodes the
+ * map's member of that name instead.
+ */
+int record_decode(const struct record_type *type, struct bytes encoded, const char *key,
+                  void *record, struct error *err) MUST_CHECK;
+/* A deep copy, owned as a decoded record is. */
+void *record_copy(struct message message);
+const struct record_type *record_type_of(const void *record);
+void record_free(const void *record);
+void release_record(const void *pointer);
+
+/* A record as the whole of a file. */
+int record_load(const struct record_type *type, const char *path, void *record, struct error *err)
+    MUST_CHECK;
+int record_save(const char *path, struct message message, struct error *err) MUST_CHECK;

@@ -1,0 +1,150 @@
+#include "services/api/auth/auth.h"
+
+#include <string.h>
+
+#include "common/security/build_token.h"
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/service/settings.h"
+#include "services/api/e2b/identity.h"
+#include "services/api/e2b/signature.h"
+#include "services/api/sessions/session.h"
+#include "services/api/templates/builder_routes.h"
+
+#define SHORTEST_OPERATOR_KEY 32
+#define TOKEN_DIGITS 64
+#define NO_TOKEN "the header Authorization: Bearer is missing"
+
+int auth_install_operator_key(struct error *err)
+{
+    const char *key = setting_text(SETTING_OPERATOR_KEY);
+
+    if (!key)
+        return 0;
+    if (strlen(key) < SHORTEST_OPERATOR_KEY)
+        return fail(err, EINVAL, "--operator-key must have at least %d characters",
+                    SHORTEST_OPERATOR_KEY);
+    TRY(db_query(NULL, NULL, err,
+                 "INSERT INTO orgs (id, name) VALUES ($1, 'default') ON CONFLICT DO NOTHING",
+                 id_new("org_").text));
+    /* Without the lock, replicas that start together would collide on the hash. */
+    return db_query(
+        NULL, NULL, err,
+        "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
+        " SELECT 'key_' || substr(id, 5), id, 'operator', $1, true FROM orgs WHERE name = 'default'"
+        " FOR NO KEY UPDATE ON CONFLICT (id) DO UPDATE SET secret_hash = $1",
+        digest_of_text(key).text);
+}
+
+static const char *bearer_token(const struct request *request)
+{
+    static const char scheme[] = "Bearer ";
+    const char *header = http_header(request->http, "authorization");
+
+    return header && strncasecmp(header, scheme, strlen(scheme)) == 0 ? header + strlen(scheme)
+                                                                      : NULL;
+}
+
+static int check_key(struct request *request, const char *key, struct error *err)
+{
+    struct digest hash = digest_of_text(key);
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(found = db_query(NULL, &row, err,
+                         "SELECT org_id, operator, requests_per_second FROM api_keys"
+                         " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
+                         "  (SELECT key_hash FROM sign_ins"
+                         "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
+                         hash.text));
+    if (!found)
+        return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
+    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    request->key_hash = hash;
+    request->is_operator = db_boolean(row, 0, "operator");
+    request->key_rate = db_integer(row, 0, "requests_per_second");
+    return 0;
+}
+
+char *auth_token_subprotocol(const struct request *request)
+{
+    AUTO_FREE char *offered = xstrdup(http_header(request->http, "sec-websocket-protocol"));
+
+    for (char *rest = offered, *name; (name = strsep(&rest, ", "));)
+        if (strstr(name, ATTACH_TOKEN_PREFIX))
+            return xstrdup(name);
+    return NULL;
+}
+
+int auth_check_attach_token(struct request *request, const char *token, struct error *err)
+{
+    const char *digits = text_after(token, ATTACH_TOKEN_PREFIX);
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    if (!digits)
+        return refuse(request, err, UNAUTHORIZED,
+                      "this route takes the session's attach token, not an API key");
+    if (!text_made_of(digits, HEX_DIGITS, TOKEN_DIGITS) || strlen(digits) != TOKEN_DIGITS)
+        return refuse_field(request, err, "Authorization",
+                            "an attach token is " ATTACH_TOKEN_PREFIX " and 64 hex digits");
+    TRY(found = db_query(NULL, &row, err,
+                         "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id), key_hash"
+                         " FROM sessions WHERE token_hash = $1 AND token_expires_at > now()"
+                         "  AND NOT " SESSION_KEY_HAS_ENDED,
+                         digest_of_text(token).text));
+    if (!found)
+        return refuse(request, err, UNAUTHORIZED, "the attach token is not valid, or has expired");
+    if (!text_equal(db_text(row, 0, "id"), request_parameter(request, "session_id")))
+        return refuse(request, err, FORBIDDEN, "the attach token is for another session");
+    FORMAT(request->key_hash.text, "%s", db_text(row, 0, "key_hash") ?: "");
+    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    return 0;
+}
+
+static int check_attaching(struct request *request, enum access access, struct error *err)
+{
+    AUTO_FREE char *subprotocol = auth_token_subprotocol(request);
+    const char *token =
+        subprotocol ? strstr(subprotocol, ATTACH_TOKEN_PREFIX) : bearer_token(request);
+
+    for (const char *const *name = TEXTS("token", "access_token", "data_plane_token"); *name;
+         name++)
+        if (json_object_get(request->http->query, *name))
+            return refuse_field(request, err, *name,
+                                "a token belongs in a header, which is not logged");
+    if (token)
+        return auth_check_attach_token(request, token, err);
+    return access == ATTACHING ? 0 : refuse(request, err, UNAUTHORIZED, NO_TOKEN);
+}
+
+/* The API key that the request shows, or the token of a sign-in; NULL if there is none. */
+static const char *shown_key(const struct request *request)
+{
+    /* E2B's clients send this header, and some insist that a key has their prefix. */
+    const char *e2b_key = http_header(request->http, "x-api-key");
+
+    return text_after(e2b_key, "e2b_") ?: e2b_key ?: bearer_token(request);
+}
+
+int auth_check(struct request *request, enum access access, struct error *err)
+{
+    const char *key = shown_key(request);
+
+    if (access == ANYONE)
+        return 0;
+    if (access == E2B_ACCESS)
+        return e2b_check_access_token(request, err);
+    if (access == E2B_SIGNED)
+        return e2b_check_signature(request, err);
+    if (access == ATTACHED || access == ATTACHING)
+        return check_attaching(request, access, err);
+    if (!key)
+        return refuse(request, err, UNAUTHORIZED, NO_TOKEN);
+    if (access == BUILDER || text_after(key, ATTEMPT_PREFIX))
+        return builder_admit(request, key, err);
+    TRY(check_key(request, key, err));
+    if (access == OPERATOR && !request->is_operator)
+        return refuse(request, err, FORBIDDEN, "this route takes an operator's key");
+    return 0;
+}

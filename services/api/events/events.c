@@ -1,0 +1,195 @@
+#include "services/api/events/events.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "bus/history.h"
+#include "lib/async/fiber.h"
+#include "services/api/events/event_feed.h"
+#include "services/api/http/input.h"
+#include "services/api/http/sse.h"
+
+#define LONGEST_FILTER 128
+/* For the clocks of the database and the bus to differ by. */
+#define SLACK "interval '5 seconds'"
+
+struct filter {
+    const char *sandbox_id, *operation_id, *type;
+    int64_t since_us, until_us; /* nothing outside them can pass; 0 for no bound */
+};
+
+struct event_stream {
+    struct request *request;
+    struct filter filter;
+    bool follows;
+    int64_t position; /* the sequence number of the last event that was sent or passed over */
+    int64_t keep_alive_at;
+};
+
+static bool concerns(const json_t *view, const char *sandbox_id)
+{
+    const json_t *body = json_object_get(view, "body");
+
+    return text_equal(json_get_text(json_object_get(body, "spec") ?: body, "sandbox_id"),
+                      sandbox_id);
+}
+
+/* A type is an event's whole name, or its entity alone. */
+static bool passes(const struct filter *filter, const json_t *view)
+{
+    const char *rest = filter->type ? text_after(json_get_text(view, "type"), filter->type) : "";
+
+    return rest && (!*rest || *rest == '.') &&
+           (!filter->operation_id ||
+            text_equal(json_get_text(view, "trace"), filter->operation_id)) &&
+           (!filter->sandbox_id || concerns(view, filter->sandbox_id));
+}
+
+static int keep_alive_if_due(struct event_stream *stream, struct error *err)
+{
+    if (now_ms() < stream->keep_alive_at)
+        return 0;
+    if (!http_has_answered(stream->request->http))
+        sse_begin(stream->request, 200);
+    stream->keep_alive_at = deadline_in(SSE_QUIET_MS);
+    return sse_keep_alive(stream->request, err);
+}
+
+/* `item` is as feed_item makes it. */
+static int send_if_wanted(struct event_stream *stream, const json_t *item, struct error *err)
+{
+    const json_t *view = json_object_get(item, "view");
+    const char *text = json_get_text(item, "text");
+    int64_t sequence = json_get_integer(item, "sequence");
+
+    if (sequence <= stream->position)
+        return 0;
+    stream->position = sequence;
+    if (!passes(&stream->filter, view))
+        return 0;
+    stream->keep_alive_at = deadline_in(SSE_QUIET_MS);
+    return sse_send_text(stream->request, json_get_text(view, "type"), sequence,
+                         (struct bytes){text, strlen(text)}, err);
+}
+
+/*
+ * Sends what the history has after the stream's position, with a reader of the stream's own.
+ * -ENOBUFS means that the reader has stalled, and another should go on from there.
+ */
+static int replay(struct event_stream *stream, struct error *err)
+{
+    const struct filter *filter = &stream->filter;
+    /* Until the first event comes, silence may mean that there has been none since that time. */
+    bool may_be_empty = stream->position == 0 && filter->since_us;
+    AUTO_HISTORY struct history *history = NULL;
+    AUTO_EVENT struct bus_event *event = NULL;
+
+    TRY(history_open(&history, stream->position, filter->since_us, err));
+    for (stream->position = history_position(history); !history_caught_up(history);
+         stream->position = history_position(history)) {
+        TRY(keep_alive_if_due(stream, err));
+
+        int64_t sequence = history_next(history, &event, err);
+        if (sequence < 0)
+            return failed(err);
+        if (fiber_sleep(0) < 0)
+            return fail(err, ECANCELED, "the client has gone");
+        if (sequence == 0 && !may_be_empty)
+            return fail(err, ENOBUFS, "the event history is silent");
+        if (!stream->follows &&
+            (sequence == 0 || (filter->until_us && event->envelope->time_us > filter->until_us)))
+            break;
+        may_be_empty &= sequence == 0;
+        if (sequence == 0 || !text_equal(event->envelope->org_id, stream->request->org_id.text))
+            continue;
+
+        json_auto_t *item = feed_item(event, sequence);
+        TRY(send_if_wanted(stream, item, err));
+    }
+    return 0;
+}
+
+static int catch_up(struct event_stream *stream, struct error *err)
+{
+    TRY(stream->position == HISTORY_NOW ? history_end(&stream->position, err)
+                                        : replay(stream, err));
+    return keep_alive_if_due(stream, err);
+}
+
+/* The subscription begins before the replay, so the two overlap and leave no gap. */
+static int follow_feed(struct event_stream *stream, struct error *err)
+{
+    AUTO_SUBSCRIPTION struct subscription subscription = {0};
+
+    TRY(feed_subscribe(&subscription, stream->request->org_id.text, err));
+    TRY(catch_up(stream, err));
+    for (;;) {
+        json_auto_t *items = NULL;
+
+        TRY(feed_take(&subscription, stream->keep_alive_at, &items, err));
+        for (size_t i = 0; i < json_array_size(items); i++)
+            TRY(send_if_wanted(stream, json_array_get(items, i), err));
+        TRY(keep_alive_if_due(stream, err));
+    }
+}
+
+static int relay(struct event_stream *stream, struct error *err)
+{
+    struct request *request = stream->request;
+    int result;
+
+    do
+        result = stream->follows ? follow_feed(stream, err) : catch_up(stream, err);
+    while (result == -ENOBUFS);
+    if (result < 0 && !(request->is_revoked && http_has_answered(request->http)))
+        return result;
+    http_end(request->http);
+    return 0;
+}
+
+/* Spares a replay the parts of the history in which its sandbox or operation did not exist. */
+static int narrow(struct request *request, struct filter *filter, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(found = db_query(
+            NULL, &row, err,
+            "SELECT (extract(epoch FROM created_at - " SLACK ") * 1e6)::bigint since_us,"
+            "  (extract(epoch FROM completed_at + " SLACK ") * 1e6)::bigint until_us FROM ("
+            "  SELECT created_at, completed_at FROM operations WHERE id = $2 AND org_id = $1"
+            "  UNION ALL SELECT created_at, NULL FROM sandboxes WHERE id = $3 AND org_id = $1) "
+            "known"
+            " ORDER BY created_at DESC",
+            request->org_id.text,
+            id_is_valid(filter->operation_id, "op_") ? filter->operation_id : NULL,
+            id_is_valid(filter->sandbox_id, "sbx_") ? filter->sandbox_id : NULL));
+    if (found) {
+        filter->since_us = MAX(filter->since_us, db_integer(row, 0, "since_us"));
+        filter->until_us = db_integer(row, 0, "until_us");
+    }
+    return 0;
+}
+
+int events_stream(struct request *request, struct error *err)
+{
+    struct input query = input_of_query(request);
+    struct filter filter = {0};
+    int64_t after = HISTORY_NOW, since_ms = 0;
+    bool follow = true;
+
+    TRY(input_text(&query, "sandbox_id", MAY, LONGEST_FILTER, &filter.sandbox_id, err));
+    TRY(input_text(&query, "type", MAY, LONGEST_FILTER, &filter.type, err));
+    TRY(input_boolean(&query, "follow", &follow, err));
+    TRY(input_text(&query, "operation_id", MAY, LONGEST_FILTER, &filter.operation_id, err));
+    TRY(input_duration(&query, "since", MAY, &since_ms, err));
+    if (since_ms) {
+        filter.since_us = wall_us() - since_ms * 1000;
+        after = 0;
+    }
+    TRY(sse_last_id(request, &after, err));
+    if (after == 0)
+        TRY(narrow(request, &filter, err));
+    TRY(request_hold(request, EVENT_STREAMS, 1, err));
+    return relay(&(struct event_stream){request, filter, follow, after}, err);
+}

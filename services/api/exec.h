@@ -1,6 +1,0 @@
-/* Running a command to its end in one call. */
-#pragma once
-
-#include "services/api/request.h"
-
-int exec_run(struct request *request, struct error *err);

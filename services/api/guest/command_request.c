@@ -1,0 +1,77 @@
+#include "services/api/guest/command_request.h"
+
+#include <string.h>
+
+#define MOST_ARGUMENTS 4096
+#define LARGEST_COMMAND 262144
+
+int invocation_read_words(struct invocation *invocation, const struct input *input,
+                          const char *name, struct error *err)
+{
+    struct input words;
+    size_t size = 0;
+    int count;
+
+    TRY(count = input_array(input, name, MOST_ARGUMENTS, &words, err));
+    for (int i = 0; i < count; i++) {
+        const char *word;
+
+        TRY(input_text(&words, DECIMAL(i), MUST, LARGEST_COMMAND, &word, err));
+        size += strlen(word);
+        list_add(&invocation->argv, word);
+    }
+    return size > LARGEST_COMMAND
+               ? input_refuse(input, name, err, "must be at most %d bytes", LARGEST_COMMAND)
+               : 0;
+}
+
+static int read_command(const struct input *body, struct invocation *invocation, struct error *err)
+{
+    TRY(input_decode_twin(body, "command", err));
+    TRY(invocation_read_words(invocation, body, "command", err));
+    if (invocation->argv.count > 0 && *(char *)invocation->argv.items[0])
+        return 0;
+    return input_refuse(body, "command", err, "must name a program, as in [\"sh\", \"-c\", \"…\"]");
+}
+
+static int read_terminal(const struct input *body, struct process_start *start, struct error *err)
+{
+    struct input pty;
+
+    TRY(input_object(body, "pty", &pty, err));
+    TRY(input_integer(&pty, "cols", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->columns, err));
+    return input_integer(&pty, "rows", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->rows, err);
+}
+
+void invocation_inherit(struct invocation *invocation, const struct target *target)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (target->env, name, value)
+        list_add_format(&invocation->env, "%s=%s", name, json_string_value(value));
+}
+
+int invocation_read(struct request *request, const struct target *target,
+                    struct invocation *invocation, struct error *err)
+{
+    struct process_start *start = &invocation->start;
+    struct input body = input_of_body(request);
+
+    invocation_inherit(invocation, target);
+    TRY(read_command(&body, invocation, err));
+    TRY(input_decode_twin(&body, "env", err));
+    TRY(input_environment(&body, "env", &invocation->env, err));
+    TRY(input_raw_text(&body, "cwd", MAY, LONGEST_PATH, &start->cwd, err));
+    TRY(input_text(&body, "user", MAY, LONGEST_USER, &start->user, err));
+    TRY(input_duration(&body, "timeout", MAY, &start->timeout_ms, err));
+    start->argv = list_array(&invocation->argv);
+    start->env = list_array(&invocation->env);
+    return read_terminal(&body, start, err);
+}
+
+void invocation_done(struct invocation *invocation)
+{
+    list_done(&invocation->argv);
+    list_done_owning(&invocation->env);
+}

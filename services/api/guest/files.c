@@ -1,0 +1,100 @@
+#include "services/api/guest/files.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "services/api/guest/agent_connection.h"
+#include "services/api/guest/guest_path.h"
+#include "services/api/http/idempotency.h"
+
+#define MOST_ENTRIES 10000
+#define PAGE_ENTRIES 500
+#define LARGEST_LISTING MIB(4)
+#define DEEPEST 64
+
+/* For a request whose whole answer is `done`. */
+static int ask(struct request *request, struct message message, struct error *err)
+{
+    AUTO_LINK struct link link = {0};
+
+    TRY(link_open_for(&link, request, err));
+    return link_ask(&link, message, TYPE(done), err);
+}
+
+int files_stat(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_LINK struct link link = {0};
+    struct place place = {0};
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(link_open_for(&link, request, err));
+    TRY(link_ask(&link, MESSAGE(file_stat, &place), TYPE(file_entry), err));
+    return reply_json(request, 200, json_pack("{s:o}", "entry", file_entry_view(link.frame)));
+}
+
+int files_list(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_LINK struct link link = {0};
+    json_auto_t *entries = json_array();
+    struct place place = {0};
+    const char *after = NULL;
+    int64_t depth = 1, size = 0;
+    int more;
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_integer(&body, "depth", MAY, 0, DEEPEST, &depth, err));
+    if (request_parameter(request, "sandbox_id") && depth <= 1)
+        TRY(input_raw_text(&body, "after", MAY, NAME_MAX, &after, err));
+    TRY(link_open_for(&link, request, err));
+    TRY(link_send(
+        &link, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MOST_ENTRIES, after), err));
+    while ((more = link_next(&link, TYPE(file_entry), err)) > 0) {
+        const struct file_entry *entry = link.frame;
+
+        size += (int64_t)(strlen(entry->path) + strlen(entry->target ?: ""));
+        if (json_array_size(entries) == MOST_ENTRIES || size > LARGEST_LISTING)
+            return refuse_field(request, err, "path",
+                                "the listing is too large; list less at a time");
+        TRY(request_gather(request, entries, file_entry_view(entry), err));
+    }
+    return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
+}
+
+int files_mkdir(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct place place = {0};
+    bool parents = true;
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_boolean(&body, "parents", &parents, err));
+    return ask(request, MESSAGE(file_mkdir, &place, parents), err) ?: reply_ok(request);
+}
+
+int files_remove(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct place place = {0};
+    bool recursive = false;
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_boolean(&body, "recursive", &recursive, err));
+    return ask(request, MESSAGE(file_remove, &place, recursive), err) ?: reply_ok(request);
+}
+
+int files_rename(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_CLAIM struct claim claim = {0};
+    struct place old = {0}, new = {0};
+
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
+    TRY(place_read(&body, "old_path", &old, err));
+    TRY(place_read(&body, "new_path", &new, err));
+    TRY(ask(request, MESSAGE(file_rename, &old, new.path), err));
+    return claim_reply(request, json_pack("{s:b}", "ok", true), err);
+}

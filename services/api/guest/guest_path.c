@@ -1,0 +1,50 @@
+#include "services/api/guest/guest_path.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/clock.h"
+
+int place_read(const struct input *input, const char *name, struct place *place, struct error *err)
+{
+    TRY(input_raw_text(input, name, MUST, LONGEST_PATH, &place->path, err));
+    if (!*place->path)
+        return input_refuse(input, name, err, "must not be empty");
+    return input_text(input, "user", MAY, LONGEST_USER, &place->user, err);
+}
+
+static const char *type_of(int64_t mode)
+{
+    return S_ISREG(mode)   ? "file"
+           : S_ISDIR(mode) ? "directory"
+           : S_ISLNK(mode) ? "symlink"
+                           : "other";
+}
+
+static json_t *with_raw_path(json_t *view, const char *path)
+{
+    if (!text_equal(json_get_text(view, "path"), path))
+        json_object_set_new(view, "path_base64", json_base64((struct bytes){path, strlen(path)}));
+    return view;
+}
+
+json_t *file_change_view(const struct file_change *change)
+{
+    return with_raw_path(
+        json_pack("{s:o,s:s}", "path", json_text(change->path), "change", change->change),
+        change->path);
+}
+
+json_t *file_entry_view(const struct file_entry *entry)
+{
+    const char *name = basename(entry->path);
+    json_t *view = json_pack(
+        "{s:o,s:o,s:s,s:I,s:I,s:s,s:I,s:I,s:o,s:I}", "path", json_text(entry->path), "name",
+        json_text(*name ? name : entry->path), "file_type", type_of(entry->mode), "size_bytes",
+        (json_int_t)entry->size, "mode", (json_int_t)(entry->mode & ALLPERMS), "modified_at",
+        timestamp_of(entry->modified_us).text, "owner_uid", (json_int_t)entry->uid, "owner_gid",
+        (json_int_t)entry->gid, "symlink_target", json_text(entry->target), "link_count",
+        (json_int_t)entry->links);
+
+    return with_raw_path(view, entry->path);
+}

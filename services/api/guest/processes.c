@@ -1,0 +1,140 @@
+#include "services/api/guest/processes.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "lib/clock.h"
+#include "services/api/guest/process_output.h"
+#include "services/api/http/input.h"
+#include "services/api/http/paging.h"
+
+/* More than a guest's process table holds: an agent that sends so many is lying. */
+#define MOST_PROCESSES 100000
+
+static json_t *process_view(const struct process_info *info)
+{
+    const struct process_exited *end = info->end;
+    json_t *command = json_array();
+
+    for (const char *const *argument = info->argv; *argument; argument++)
+        json_array_append_new(command, json_text(*argument));
+
+    json_t *view = json_pack("{s:s,s:I,s:o,s:o,s:o,s:o}", "process_id", info->process_id, "pid",
+                             (json_int_t)info->pid, "command", command, "cwd", json_text(info->cwd),
+                             "user", json_text(info->user), "tag", json_text(info->tag));
+    if (!end)
+        return view;
+    json_object_update_new(view, json_pack("{s:s,s:I,s:s,s:o,s:s}", "state", "exited", "exit_code",
+                                           (json_int_t)end->exit_code, "exit_status",
+                                           exit_status_of(end), "signal",
+                                           end->signal ? json_integer(end->signal) : json_null(),
+                                           "ended_at", timestamp_of(end->ended_us).text));
+    exit_reason_add(view, end);
+    return view;
+}
+
+int processes_visit(struct link *link, const char *id, process_visitor *visit, void *context,
+                    struct error *err)
+{
+    int more;
+
+    TRY(link_send(link, MESSAGE(process_query, id), err));
+    for (int count = 0; (more = link_next(link, TYPE(process_info), err)) > 0; count++) {
+        if (count == MOST_PROCESSES)
+            return link_distrust(link, err);
+        TRY(visit(link->frame, context, err));
+    }
+    return more;
+}
+
+static int add_to_page(const struct process_info *info, void *context, struct error *err)
+{
+    struct page *page = context;
+
+    if (page->more || strcmp(info->process_id, page->after ?: "") <= 0)
+        return 0;
+    return page_add(page, info->process_id, process_view(info), err);
+}
+
+static int query(struct request *request, const char *id, struct page *page, struct error *err)
+{
+    AUTO_LINK struct link link = {0};
+
+    return link_open_for(&link, request, err) ?: processes_visit(&link, id, add_to_page, page, err);
+}
+
+int processes_list(struct request *request, struct error *err)
+{
+    AUTO_PAGE struct page page = {0};
+
+    TRY(page_read(request, &page, err));
+    TRY(query(request, NULL, &page, err));
+    return page_reply(&page);
+}
+
+int process_get(struct request *request, struct error *err)
+{
+    const char *id = request_parameter(request, "process_id");
+    AUTO_PAGE struct page page = {request, .limit = 1, .items = json_array()};
+
+    TRY(query(request, id, &page, err));
+    if (json_array_size(page.items) == 0)
+        return refuse(request, err, NOT_FOUND, "the sandbox has no process %s", id);
+    return reply_json(request, 200, json_incref(json_array_get(page.items, 0)));
+}
+
+static int send_signal(struct request *request, struct process_signal signal, struct error *err)
+{
+    AUTO_LINK struct link link = {0};
+
+    signal.process_id = request_parameter(request, "process_id");
+    TRY(link_open_for(&link, request, err));
+    TRY(link_ask(&link, MESSAGE_OF(process_signal, &signal), TYPE(done), err));
+    return reply_ok(request);
+}
+
+int process_send_signal(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct process_signal signal = {0};
+
+    TRY(input_integer(&body, "signal", MUST, 1, HIGHEST_SIGNAL, &signal.signal, err));
+    return send_signal(request, signal, err);
+}
+
+int process_kill(struct request *request, struct error *err)
+{
+    return send_signal(request, (struct process_signal){.kill_tree = true}, err);
+}
+
+int process_feed(struct link *link, const char *id, struct buffer *data, bool close,
+                 struct error *err)
+{
+    do {
+        size_t length = MIN(data->length, CHUNK_SIZE);
+
+        TRY(link_send(
+            link, MESSAGE(process_input, id, {data->data, length}, close && length == data->length),
+            err));
+        TRY(link_await_done(link, err));
+        buffer_consume(data, length);
+    } while (data->length > 0);
+    return 0;
+}
+
+int process_write_stdin(struct request *request, struct error *err)
+{
+    const char *id = request_parameter(request, "process_id");
+    struct input query = input_of_query(request);
+    AUTO_LINK struct link link = {0};
+    AUTO_BUFFER struct buffer data = {0};
+    bool close = false;
+
+    TRY(input_boolean(&query, "close", &close, err));
+    TRY(link_open_for(&link, request, err));
+    for (int more = 1; more;) {
+        TRY(more = http_read(request->http, &data, err));
+        TRY(process_feed(&link, id, &data, close && !more, err));
+    }
+    return reply_ok(request);
+}

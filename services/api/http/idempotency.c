@@ -1,0 +1,119 @@
+#include "services/api/http/idempotency.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "db/expressions.h"
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/digest.h"
+#include "lib/log.h"
+#include "services/api/http/router.h"
+
+#define HEADER "idempotency-key"
+#define LONGEST_KEY 1024
+#define FIRST_ATTEMPT_PATIENCE MINUTES(1)
+#define POLL_MS 50
+
+static struct digest key_hash(const struct request *request)
+{
+    AUTO_FREE char *scope = xasprintf("%s %s", request->route->method, request->route->pattern);
+
+    return digest_sign(scope, http_header(request->http, HEADER));
+}
+
+/* Of the parsed request, so that spacing and the order of members do not count. */
+static struct digest request_hash(const struct request *request)
+{
+    json_auto_t *whole = json_pack("[O,O?]", request->parameters, request->body);
+    AUTO_FREE char *text = json_dumps(whole, JSON_COMPACT | JSON_SORT_KEYS);
+
+    return digest_of_text(text ?: "");
+}
+
+static bool is_valid_key(const char *key)
+{
+    for (const char *at = key; *at; at++)
+        if (!isprint((unsigned char)*at) && *at != '\t')
+            return false;
+    return *key && strlen(key) <= LONGEST_KEY;
+}
+
+int claim_take(struct request *request, struct claim *claim, struct error *err)
+{
+    const char *key = http_header(request->http, HEADER);
+    AUTO_ROWS PGresult *row = NULL;
+
+    claim->uuid = id_new("");
+    if (!key)
+        return 0;
+    if (!is_valid_key(key))
+        return refuse_field(request, err, "Idempotency-Key",
+                            "must be 1 to %d printable ASCII characters", LONGEST_KEY);
+
+    /* No flush of its own: the commit of whatever the request goes on to do flushes this too. */
+    struct digest hash = request_hash(request);
+    TRY(db_query(NULL, &row, err,
+                 "INSERT INTO idempotency_keys AS k (org_id, key_hash, request_hash, uuid)"
+                 " SELECT $1, $2, $3, $4 FROM " UNHURRIED
+                 " ON CONFLICT (org_id, key_hash) DO UPDATE SET uuid = k.uuid"
+                 " RETURNING request_hash, uuid, reply",
+                 request->org_id.text, key_hash(request).text, hash.text, claim->uuid.text));
+    if (!text_equal(db_text(row, 0, "request_hash"), hash.text))
+        return refuse(request, err, IDEMPOTENCY_CONFLICT,
+                      "this Idempotency-Key was used for a different request");
+    claim->repeated = !text_equal(db_text(row, 0, "uuid"), claim->uuid.text);
+    claim->uuid = id_copy(db_text(row, 0, "uuid"));
+    claim->reply = db_json(row, 0, "reply");
+    return 0;
+}
+
+int claim_record(struct request *request, const char *json, struct error *err)
+{
+    if (http_header(request->http, HEADER))
+        TRY(db_query(NULL, NULL, err,
+                     "UPDATE idempotency_keys SET reply = $3 WHERE org_id = $1 AND key_hash = $2",
+                     request->org_id.text, key_hash(request).text, json));
+    return 0;
+}
+
+int claim_reply(struct request *request, json_t *reply, struct error *err)
+{
+    json_auto_t *owned = reply;
+    AUTO_FREE char *text = json_serialize(owned);
+
+    TRY(claim_record(request, text, err));
+    return reply_text(request, 200, JSON_TYPE, text);
+}
+
+int claim_once(struct request *request, struct claim *claim, struct error *err)
+{
+    /* After this the first attempt is taken to have died with its API service. */
+    int64_t deadline = deadline_in(FIRST_ATTEMPT_PATIENCE);
+
+    TRY(claim_take(request, claim, err));
+    while (claim->repeated && !claim->reply && now_ms() < deadline) {
+        if (fiber_sleep(POLL_MS) < 0)
+            return fail(err, ECANCELED, "the client has gone");
+        TRY(claim_take(request, claim, err));
+    }
+    if (claim->reply)
+        return reply_json(request, 200, TAKE(claim->reply)) ?: 1;
+    claim->holder = http_header(request->http, HEADER) ? request : NULL;
+    return 0;
+}
+
+void claim_done(struct claim *claim)
+{
+    AUTO_SHIELD bool shield = fiber_shield();
+    const struct request *holder = claim->holder;
+    struct error err;
+
+    json_decref(claim->reply);
+    if (holder && !http_has_answered(holder->http) &&
+        db_query(
+            NULL, NULL, &err,
+            "DELETE FROM idempotency_keys WHERE org_id = $1 AND key_hash = $2 AND reply IS NULL",
+            holder->org_id.text, key_hash(holder).text) < 0)
+        log_warning("%s", err.message);
+}

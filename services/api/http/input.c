@@ -1,0 +1,285 @@
+#include "services/api/http/input.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/clock.h"
+#include "lib/digest.h"
+
+#define LONGEST_KEY 128
+#define MOST_VARIABLES 256
+#define LONGEST_VARIABLE 8192
+#define LARGEST_ENVIRONMENT 65536
+#define MOST_METADATA 64
+#define LONGEST_METADATUM 1024
+#define LARGEST_METADATA 16384
+
+struct input input_of_body(struct request *request)
+{
+    return (struct input){request, request->body};
+}
+
+struct input input_of_query(struct request *request)
+{
+    return (struct input){request, request->http->query};
+}
+
+static bool is_query(const struct input *input)
+{
+    return input->object == input->request->http->query;
+}
+
+json_t *input_get(const struct input *input, const char *name)
+{
+    json_t *value = json_is_array(input->object)
+                        ? json_array_get(input->object, strtoul(name, NULL, 10))
+                        : json_object_get(input->object, name);
+
+    return json_is_null(value) ? NULL : value;
+}
+
+int input_refuse(const struct input *input, const char *name, struct error *err, const char *format,
+                 ...)
+{
+    AUTO_FREE char *field = xasprintf("%s%.128s", input->prefix, name);
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *reason = xvasprintf(format, arguments);
+    va_end(arguments);
+    return refuse_field(input->request, err, field, "%s", reason);
+}
+
+static int check_absence(const struct input *input, const char *name, enum presence presence,
+                         struct error *err)
+{
+    return presence == MUST ? input_refuse(input, name, err, "is required") : 0;
+}
+
+static void descend(const struct input *input, const char *name, struct input *inner)
+{
+    *inner = (struct input){input->request, input_get(input, name)};
+    FORMAT(inner->prefix, "%s%s.", input->prefix, name);
+}
+
+int input_object(const struct input *input, const char *name, struct input *inner,
+                 struct error *err)
+{
+    descend(input, name, inner);
+    return !inner->object || json_is_object(inner->object)
+               ? 0
+               : input_refuse(input, name, err, "must be an object");
+}
+
+int input_array(const struct input *input, const char *name, size_t most, struct input *inner,
+                struct error *err)
+{
+    descend(input, name, inner);
+    if (inner->object && (!json_is_array(inner->object) || json_array_size(inner->object) > most))
+        return input_refuse(input, name, err, "must be an array of at most %zu items", most);
+    return (int)json_array_size(inner->object);
+}
+
+int input_text(const struct input *input, const char *name, enum presence presence, size_t longest,
+               const char **text, struct error *err)
+{
+    const json_t *value = input_get(input, name);
+
+    if (!value)
+        return check_absence(input, name, presence, err);
+    if (!json_is_string(value))
+        return input_refuse(input, name, err, "must be a string");
+    if (json_string_length(value) > longest)
+        return input_refuse(input, name, err, "must be at most %zu bytes", longest);
+    if (strlen(json_string_value(value)) != json_string_length(value))
+        return input_refuse(input, name, err, "must not hold a NUL");
+    *text = json_string_value(value);
+    return 0;
+}
+
+int input_choice(const struct input *input, const char *name, enum presence presence,
+                 const char *const *choices, const char **choice, struct error *err)
+{
+    AUTO_BUFFER struct buffer all = {0};
+
+    TRY(input_text(input, name, presence, LONGEST_KEY, choice, err));
+    for (; *choices; choices++) {
+        if (text_equal(*choice, *choices))
+            return 0;
+        buffer_printf(&all, "%s%s", all.length ? ", " : "", *choices);
+    }
+    return input_get(input, name) ? input_refuse(input, name, err, "must be one of %s", all.data)
+                                  : 0;
+}
+
+/* NULL unless it is a string of base64. */
+static json_t *decode_string(const json_t *value)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+
+    if (!json_is_string(value) ||
+        !base64_decode(&bytes, json_string_value(value), json_string_length(value)))
+        return NULL;
+    return json_stringn_nocheck(bytes.data, bytes.length);
+}
+
+int input_decode_twin(const struct input *input, const char *name, struct error *err)
+{
+    AUTO_FREE char *twin = xasprintf("%s_base64", name);
+    json_t *encoded = input_get(input, twin), *member;
+    const char *key;
+    size_t index;
+    int faults = 0;
+
+    if (!encoded)
+        return 0;
+
+    json_t *decoded = json_is_array(encoded)    ? json_array()
+                      : json_is_object(encoded) ? json_object()
+                                                : decode_string(encoded);
+    json_array_foreach (encoded, index, member)
+        faults |= json_array_append_new(decoded, decode_string(member));
+    json_object_foreach (encoded, key, member)
+        faults |= json_object_set_new(decoded, key, decode_string(member));
+    faults |= json_object_set_new(input->object, name, decoded);
+    return faults ? input_refuse(input, twin, err, "must be standard, padded base64") : 0;
+}
+
+int input_raw_text(const struct input *input, const char *name, enum presence presence,
+                   size_t longest, const char **text, struct error *err)
+{
+    TRY(input_decode_twin(input, name, err));
+    return input_text(input, name, presence, longest, text, err);
+}
+
+int input_base64(const struct input *input, const char *name, enum presence presence,
+                 size_t longest, struct buffer *bytes, struct error *err)
+{
+    const json_t *value = input_get(input, name);
+
+    if (!value)
+        return check_absence(input, name, presence, err);
+    if (!json_is_string(value) ||
+        !base64_decode(bytes, json_string_value(value), json_string_length(value)))
+        return input_refuse(input, name, err, "must be standard, padded base64");
+    return bytes->length > longest
+               ? input_refuse(input, name, err, "must spell at most %zu bytes", longest)
+               : 0;
+}
+
+int input_integer(const struct input *input, const char *name, enum presence presence,
+                  int64_t least, int64_t most, int64_t *number, struct error *err)
+{
+    const json_t *value = input_get(input, name);
+
+    if (!value)
+        return check_absence(input, name, presence, err);
+
+    const char *digits = is_query(input) ? json_string_value(value) : NULL;
+    if (text_to_integer(json_is_integer(value) ? DECIMAL(json_integer_value(value)) : digits, least,
+                        most, number))
+        return 0;
+    return input_refuse(input, name, err, "must be a whole number from %ld to %ld", least, most);
+}
+
+int input_boolean(const struct input *input, const char *name, bool *truth, struct error *err)
+{
+    const json_t *value = input_get(input, name);
+    const char *word = is_query(input) ? json_string_value(value) : NULL;
+
+    if (!value)
+        return 0;
+    if (!json_is_boolean(value) && !text_equal(word, "true") && !text_equal(word, "false"))
+        return input_refuse(input, name, err, "must be true or false");
+    *truth = json_is_true(value) || text_equal(word, "true");
+    return 0;
+}
+
+int input_duration(const struct input *input, const char *name, enum presence presence,
+                   int64_t *milliseconds, struct error *err)
+{
+    const json_t *value = input_get(input, name);
+
+    if (!value)
+        return check_absence(input, name, presence, err);
+
+    int64_t parsed = duration_parse(json_string_value(value) ?: "");
+    if (parsed < 0)
+        return input_refuse(input, name, err,
+                            "must be a duration such as \"30s\", \"1.5m\", \"2h\" or \"7d\"");
+    *milliseconds = parsed;
+    return 0;
+}
+
+int input_environment(const struct input *input, const char *name, struct list *entries,
+                      struct error *err)
+{
+    struct input variables;
+    const char *key;
+    json_t *ignored;
+    size_t size = 0;
+
+    TRY(input_object(input, name, &variables, err));
+    json_object_foreach (variables.object, key, ignored) {
+        const char *value = "";
+
+        if (!text_made_of(key, LETTERS DIGITS "_", LONGEST_KEY) || strchr(DIGITS, *key))
+            return input_refuse(
+                &variables, key, err,
+                "a name is up to %d letters, digits and _, and no digit comes first", LONGEST_KEY);
+        TRY(input_text(&variables, key, MUST, LONGEST_VARIABLE, &value, err));
+        size += strlen(key) + strlen(value);
+        if (json_object_size(variables.object) > MOST_VARIABLES || size > LARGEST_ENVIRONMENT)
+            return input_refuse(input, name, err, "must be at most %d variables and %d bytes",
+                                MOST_VARIABLES, LARGEST_ENVIRONMENT);
+        list_add_format(entries, "%s=%s", key, value);
+    }
+    return 0;
+}
+
+int input_metadata(const struct input *input, const char *name, struct error *err)
+{
+    struct input metadata;
+    const char *key;
+    json_t *value;
+    size_t size = 0;
+
+    TRY(input_object(input, name, &metadata, err));
+    json_object_foreach (metadata.object, key, value) {
+        const char *text = "";
+
+        if (!*key || strlen(key) > LONGEST_KEY)
+            return input_refuse(&metadata, key, err, "a key is 1 to %d bytes", LONGEST_KEY);
+        if (!json_is_string(value) && !json_is_integer(value) && !json_is_boolean(value))
+            return input_refuse(&metadata, key, err, "must be a string, an integer or a boolean");
+        if (json_is_string(value))
+            TRY(input_text(&metadata, key, MUST, LONGEST_METADATUM, &text, err));
+        size += strlen(key) + strlen(text);
+    }
+    if (json_object_size(metadata.object) > MOST_METADATA || size > LARGEST_METADATA)
+        return input_refuse(input, name, err, "must be at most %d values and %d bytes",
+                            MOST_METADATA, LARGEST_METADATA);
+    return 0;
+}
+
+static int check_member(const struct input *input, const char *name, struct error *err)
+{
+    struct input inner;
+
+    descend(input, name, &inner);
+    return json_is_string(inner.object)
+               ? input_text(input, name, MAY, SIZE_MAX, &(const char *){0}, err)
+               : input_check_storable(&inner, err);
+}
+
+int input_check_storable(const struct input *input, struct error *err)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (input->object, name, value)
+        TRY(check_member(input, name, err));
+    for (size_t i = 0; i < json_array_size(input->object); i++)
+        TRY(check_member(input, DECIMAL(i), err));
+    return 0;
+}

@@ -1,0 +1,148 @@
+#include "services/api/http/listener.h"
+
+#include <netinet/in.h>
+#include <openssl/err.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/network/local_domain.h"
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/log.h"
+#include "lib/net/ca.h"
+#include "lib/net/socket.h"
+#include "lib/net/tls.h"
+#include "lib/service/settings.h"
+#include "services/api/http/server.h"
+
+/* For a TLS client to close after the server has. */
+#define FAREWELL_MS SECONDS(5)
+
+#define LOCAL_NAMES "DNS:localhost,DNS:*." LOCAL_DOMAIN ",IP:127.0.0.1,IP:::1"
+#define LOCAL_CONSTRAINTS \
+    "critical,permitted;DNS:localhost,permitted;IP:127.0.0.0/255.0.0.0," \
+    "permitted;IP:::1/ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"
+
+static SSL_CTX *operators_context;
+static int listener = -1;
+
+/* Again whenever the file has changed, so that renewing a certificate needs no restart. */
+static int load_certificate(struct error *err)
+{
+    static struct timespec loaded;
+    const char *chain = setting_text(SETTING_TLS_CERT), *key = setting_required(SETTING_TLS_KEY);
+    struct stat status;
+
+    if (stat(chain, &status) < 0)
+        return fail_errno(err, "--tls-cert %s", chain);
+    if (status.st_mtim.tv_sec == loaded.tv_sec && status.st_mtim.tv_nsec == loaded.tv_nsec &&
+        operators_context)
+        return 0;
+
+    SSL_CTX *context = tls_context_new(TLS_server_method());
+    if (SSL_CTX_use_certificate_chain_file(context, chain) != 1 ||
+        SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(context) != 1) {
+        SSL_CTX_free(context);
+        return fail(err, EINVAL, "--tls-cert and --tls-key must be a chain and its key, in PEM: %s",
+                    ERR_reason_error_string(ERR_get_error()) ?: "unreadable");
+    }
+    SSL_CTX_free(operators_context);
+    operators_context = context;
+    loaded = status.st_mtim;
+    return 0;
+}
+
+static SSL *session_new(void)
+{
+    struct error err;
+
+    if (!operators_context)
+        return authority_session_for(LOCAL_NAMES);
+    if (load_certificate(&err) < 0)
+        log_warning("%s; the earlier certificate stays", err.message);
+    return check_allocation(SSL_new(operators_context));
+}
+
+/* The server reads plain text from a socket pair, so it upgrades and hangs up as on any socket. */
+static void carry_tls(struct stream *peer, struct client *client)
+{
+    struct error err;
+    int pair[2];
+
+    if (tls_accept(peer, session_new(), &err) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0, pair) < 0)
+        return;
+
+    AUTO_STREAM struct stream *server = stream_new(pair[0]);
+    http_adopt(pair[1], client);
+    stream_relay_for(server, peer, FAREWELL_MS);
+}
+
+/* A connection from this host has the same address at both ends, unless its client chose otherwise.
+ */
+static bool is_from_this_host(int connection)
+{
+    struct sockaddr_storage peer = {0}, own = {0};
+
+    getpeername(connection, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
+    getsockname(connection, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
+    /* The port is at the same place in either family. */
+    ((struct sockaddr_in *)&peer)->sin_port = ((struct sockaddr_in *)&own)->sin_port;
+    return memcmp(&peer, &own, sizeof(peer)) == 0;
+}
+
+static void refuse_plain(struct stream *peer)
+{
+    static const char answer[] = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"
+                                 "This port takes HTTPS.\n";
+    struct error err;
+
+    /* Closing with the request unread would reset the connection, and lose the answer. */
+    if (stream_fill(peer, &err) > 0 && stream_write(peer, answer, sizeof(answer) - 1, &err) == 0)
+        stream_finish(peer);
+}
+
+/* No wait here has a deadline: the socket of a client that is late is shut under it. */
+static void receive(int connection, void *context UNUSED)
+{
+    AUTO_STREAM struct stream *peer = stream_new(connection);
+    AUTO_CLIENT struct client *client = client_admit(connection);
+    uint8_t first;
+
+    if (!client || fiber_wait_fd(connection, POLLIN, NO_DEADLINE) < 0 ||
+        recv(connection, &first, 1, MSG_PEEK) != 1)
+        return;
+    if (first == SSL3_RT_HANDSHAKE) {
+        carry_tls(peer, client);
+        client_forget_socket(client);
+    } else if (operators_context && !is_from_this_host(connection)) {
+        refuse_plain(peer);
+    } else {
+        http_adopt(take_fd(&peer->fd), client);
+    }
+}
+
+static void accept_connections(void *argument UNUSED)
+{
+    socket_serve(listener, receive, NULL);
+}
+
+int front_open(struct error *err)
+{
+    const char *host = setting_text(SETTING_LISTEN);
+    int port = (int)setting_integer(SETTING_PORT);
+    struct address address;
+
+    TRY(authority_set_up(setting_required(SETTING_TICKET_KEY), "Berth loopback", LOCAL_CONSTRAINTS,
+                         err));
+    if (setting_text(SETTING_TLS_CERT))
+        TRY(load_certificate(err));
+    if (address_parse(&address, host, port, err) < 0 ||
+        (listener = socket_listen(&address, err)) < 0)
+        return fail_context(err, "%s, port %d", host, port);
+    fiber_spawn(clients_watch, NULL);
+    fiber_spawn(accept_connections, NULL);
+    return 0;
+}

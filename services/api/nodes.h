@@ -1,7 +1,0 @@
-/* The nodes, for operators. */
-#pragma once
-
-#include "services/api/request.h"
-
-int nodes_list(struct request *request, struct error *err);
-int node_forget(struct request *request, struct error *err);

@@ -1,8 +1,0 @@
-/* Warm pools, for operators. */
-#pragma once
-
-#include "services/api/request.h"
-
-int pools_list(struct request *request, struct error *err);
-/* Makes, changes or removes the pool of one template or snapshot at one size. */
-int pool_put(struct request *request, struct error *err);

@@ -1,0 +1,133 @@
+#include "services/api/ports/ingress.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "services/api/limits/rate_limit.h"
+#include "services/api/ports/ingress_revocation.h"
+#include "services/api/ports/ports.h"
+#include "services/api/ports/proxy.h"
+
+#define KEY_HEADER "berth-key"
+
+static bool read_host(const struct http *http, int64_t *port, struct id *sandbox_id)
+{
+    const char *host = http_header(http, "host") ?: "";
+    AUTO_FREE char *label = xstrndup(host, strcspn(host, ".:"));
+    char *name = label;
+
+    if (!text_to_integer(strsep(&name, "-"), 1, UINT16_MAX, port) || !id_is_valid(name, "sbx-"))
+        return false;
+    *sandbox_id = id_with_prefix("sbx_", name);
+    return true;
+}
+
+bool port_is_addressed(const struct http *http)
+{
+    return read_host(http, &(int64_t){0}, &(struct id){""});
+}
+
+/* Removes the key from a list of NAME=VALUE, and says whether it was the right one. */
+static bool take_key(const char *list, const char *separator, const char *key, struct buffer *rest)
+{
+    AUTO_FREE char *copy = xstrdup(list);
+    bool matched = false;
+
+    for (char *unread = copy, *pair; (pair = strsep(&unread, (char[]){*separator, '\0'}));) {
+        pair += strspn(pair, " ");
+        if (text_after(pair, PORT_KEY_NAME "="))
+            matched |= secrets_match(text_after(pair, PORT_KEY_NAME "="), key);
+        else
+            buffer_printf(rest, "%s%s", rest->length ? separator : "", pair);
+    }
+    return matched;
+}
+
+/*
+ * Sandboxes under one domain count as one site, so a browser would send one's cookie for another's
+ * page.
+ */
+static bool is_from_own_page(const struct http *http)
+{
+    const char *origin = http_header(http, "origin"), *site = http_header(http, "sec-fetch-site");
+
+    if (origin)
+        return text_equal(text_after(strstr(origin, "://"), "://"), http_header(http, "host"));
+    return !text_equal(site, "same-site") ||
+           text_equal(http_header(http, "sec-fetch-mode"), "navigate");
+}
+
+/* The key moves from the address bar into a cookie, where the page cannot read it. */
+static int sign_browser_in(struct request *request, const char *key, const char *target)
+{
+    struct http *http = request->http;
+    AUTO_FREE char *cookie = xasprintf(PORT_KEY_NAME "=%s; Path=/; HttpOnly; SameSite=Lax%s", key,
+                                       text_equal(http_scheme(http), "https") ? "; Secure" : "");
+    AUTO_FREE char *location = xasprintf("//%s%s", http_header(http, "host"), target);
+
+    http_set_header(http, "Set-Cookie", cookie);
+    http_set_header(http, "Location", location);
+    return reply_text(request, 303, NULL, "");
+}
+
+/* Takes every form of the key out of the request. Returns 1 if it has answered that itself. */
+static int admit(struct request *request, const PGresult *exposure, struct buffer *target,
+                 struct error *err)
+{
+    struct http *http = request->http;
+    struct digest key = port_key(db_text(exposure, 0, "id"));
+    AUTO_BUFFER struct buffer query = {0};
+    AUTO_BUFFER struct buffer cookies = {0};
+    bool by_link = take_key(text_after(strchr(http->target, '?'), "?"), "&", key.text, &query);
+    bool by_cookie =
+        take_key(http_header(http, "cookie"), "; ", key.text, &cookies) && is_from_own_page(http);
+    bool by_header = secrets_match(http_header(http, KEY_HEADER), key.text);
+
+    buffer_printf(target, "%s%s%s", http->path, query.length ? "?" : "", query.data ?: "");
+    json_object_del(http->headers, KEY_HEADER);
+    json_object_del(http->headers, "cookie");
+    if (cookies.length)
+        json_object_set_new(http->headers, "cookie", json_string_nocheck(cookies.data));
+
+    if (by_link && text_equal(http->method, "GET") &&
+        strstr(http_header(http, "accept") ?: "", "text/html"))
+        return sign_browser_in(request, key.text, target->data) ?: 1;
+    if (by_link || by_cookie || by_header ||
+        text_equal(db_text(exposure, 0, "visibility"), "public"))
+        return 0;
+    return refuse(request, err, UNAUTHORIZED,
+                  "this port is private; use the whole URL that opening it gave");
+}
+
+static int serve(struct request *request, struct error *err)
+{
+    AUTO_BUFFER struct buffer target = {0};
+    AUTO_ROWS PGresult *exposure = NULL;
+    struct id sandbox_id = {""};
+    int64_t port = 0;
+    int result;
+
+    read_host(request->http, &port, &sandbox_id);
+    TRY(result = db_query(
+            NULL, &exposure, err,
+            "SELECT e.id, visibility, org_id FROM exposures e JOIN sandboxes s ON s.id = sandbox_id"
+            " WHERE sandbox_id = $1 AND port = $2 AND open AND s.state <> 'deleted'",
+            sandbox_id.text, DECIMAL(port)));
+    if (result == 0)
+        return refuse(request, err, NOT_FOUND, "no port is open at this name");
+    TRY(result = admit(request, exposure, &target, err));
+    if (result > 0)
+        return 0;
+
+    AUTO_GUARD struct guard guard = {db_text(exposure, 0, "id"),
+                                     "SELECT FROM exposures WHERE id = $1"};
+    guard_start(&guard);
+    request->org_id = id_copy(db_text(exposure, 0, "org_id"));
+    TRY(admit_visitor(request, err));
+
+    AUTO_TARGET struct target sandbox = {0};
+    TRY(target_find(request, sandbox_id.text, &sandbox, err));
+    return proxy_forward(request, &sandbox, &(struct passage){port, target.data}, err);
+}
+
+const struct route open_port_routes[] = {{"*", "*", serve, ANYONE}, {0}};

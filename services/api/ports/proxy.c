@@ -1,0 +1,227 @@
+#include "services/api/ports/proxy.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "lib/alloc.h"
+#include "lib/map.h"
+#include "schemas/guest.h"
+#include "services/api/ports/response_parser.h"
+
+/* Well under what a node allows a VM, so that visitors to a port cannot shut commands out. */
+#define MOST_CONNECTIONS 512
+/* No answer can be passed on before the request has ended, so a service must not wait for that. */
+#define UPLOAD_PATIENCE MINUTES(1)
+
+/* By sandbox. */
+static struct map connection_counts;
+
+/* Each side of the proxy frames its own messages. */
+static const char *const hop_by_hop[] = {"connection",
+                                         "keep-alive",
+                                         "transfer-encoding",
+                                         "te",
+                                         "trailer",
+                                         "upgrade",
+                                         "expect",
+                                         "proxy-authorization",
+                                         "proxy-connection",
+                                         "content-length",
+                                         NULL};
+/* What, from a guest on the API's origin, would outlast the one answer. */
+static const char *const origin_wide[] = {"set-cookie",
+                                          "clear-site-data",
+                                          "service-worker-allowed",
+                                          "strict-transport-security",
+                                          "alt-svc",
+                                          "x-content-type-options",
+                                          NULL};
+
+int port_check(struct request *request, int64_t port, struct error *err)
+{
+    if (port < 1 || port > UINT16_MAX)
+        return refuse_field(request, err, "port", "must be a whole number from 1 to %d",
+                            UINT16_MAX);
+    if (port == AGENT_PORT)
+        return refuse_field(request, err, "port", "%d is the agent's, and cannot be reached",
+                            AGENT_PORT);
+    return 0;
+}
+
+int port_read(const struct input *input, int64_t *port, struct error *err)
+{
+    return input_integer(input, "port", MUST, 1, UINT16_MAX, port, err)
+               ?: port_check(input->request, *port, err);
+}
+
+int port_dial(struct port_link *connection, struct request *request, const struct target *target,
+              int64_t port, struct error *err)
+{
+    size_t *count = map_get(&connection_counts, target->sandbox_id.text) ?: NEW(size_t);
+    struct link *link = &connection->link;
+
+    map_put(&connection_counts, target->sandbox_id.text, count);
+    connection->counted_for = target->sandbox_id;
+    if (++*count > MOST_CONNECTIONS)
+        return refuse(request, err, RATE_LIMITED, "the sandbox's ports have %d connections already",
+                      MOST_CONNECTIONS);
+    TRY(link_open(link, request, target, err));
+    TRY(link_ask(link, MESSAGE(port_connect, port), TYPE(done), err));
+    link->idle = false;
+    link->stream->deadline = NO_DEADLINE;
+    return 0;
+}
+
+void port_link_close(struct port_link *connection)
+{
+    size_t *count = map_get(&connection_counts, connection->counted_for.text);
+    struct link *link = &connection->link;
+
+    if (count && --*count == 0)
+        free(map_remove(&connection_counts, connection->counted_for.text));
+    if (link->stream && !link->idle && !connection->delivered)
+        setsockopt(link->stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    link_close(link);
+}
+
+static char *without_token(const char *offered, const char *token_subprotocol)
+{
+    AUTO_FREE char *copy = xstrdup(offered);
+    struct buffer others = {0};
+
+    for (char *rest = copy, *name; (name = strsep(&rest, ", "));)
+        if (*name && !text_equal(name, token_subprotocol))
+            buffer_printf(&others, "%s%s", others.length ? ", " : "", name);
+    return buffer_take_text(&others);
+}
+
+/* In its usual spelling, which some services insist on. */
+static void write_header(struct buffer *head, const char *name, const char *value)
+{
+    for (const char *letter = name; *letter; letter++)
+        buffer_printf(head, "%c",
+                      letter == name || letter[-1] == '-' ? toupper((unsigned char)*letter)
+                                                          : *letter);
+    buffer_printf(head, ": %s\r\n", value);
+}
+
+static void write_head(const struct http *http, const struct passage *passage, struct buffer *head)
+{
+    const char *name;
+    json_t *value;
+
+    buffer_printf(head, "%s %s HTTP/1.1\r\n", http->method, passage->target);
+    json_object_foreach (http->headers, name, value) {
+        AUTO_FREE char *offers =
+            text_equal(name, "sec-websocket-protocol")
+                ? without_token(json_string_value(value), passage->token_subprotocol)
+                : NULL;
+
+        if (!text_is_among_in_any_case(name, hop_by_hop) && (!offers || *offers))
+            write_header(head, name, offers ?: json_string_value(value));
+    }
+    if (http_header(http, "transfer-encoding"))
+        write_header(head, "transfer-encoding", "chunked");
+    else if (http_header(http, "content-length"))
+        write_header(head, "content-length", http_header(http, "content-length"));
+    buffer_printf(head, "Connection: %s\r\n\r\n",
+                  http_asks_for_websocket(http) ? "upgrade\r\nUpgrade: websocket" : "close");
+}
+
+/* A service may answer before it has read the body, so a failure to send it is not the end. */
+static int send_request(struct request *request, const struct passage *passage,
+                        struct stream *guest, struct error *err)
+{
+    struct http *http = request->http;
+    bool chunked = http_header(http, "transfer-encoding") != NULL;
+    AUTO_BUFFER struct buffer out = {0};
+    AUTO_BUFFER struct buffer part = {0};
+
+    write_head(http, passage, &out);
+    for (int more = 1;;) {
+        guest->deadline = deadline_in(UPLOAD_PATIENCE);
+
+        int sent = stream_write(guest, out.data, out.length, err);
+        guest->deadline = NO_DEADLINE;
+        if (sent == -ETIMEDOUT)
+            return refuse(request, err, UPSTREAM_ERROR,
+                          "the sandbox's service stopped reading the request");
+        if (sent < 0 || !more)
+            return 0;
+        buffer_consume(&out, out.length);
+        TRY(more = http_read(http, &part, err));
+        if (chunked)
+            buffer_printf(&out, "%zx\r\n", part.length);
+        buffer_append(&out, part.data, part.length);
+        buffer_append(&out, "\r\n", chunked ? 2 : 0);
+        buffer_consume(&part, part.length);
+    }
+}
+
+static void copy_headers(struct http *http, const struct passage *passage,
+                         const struct answer *answer)
+{
+    json_t *header;
+    size_t index;
+
+    if (passage->shares_origin)
+        http_set_header(http, "Content-Security-Policy", "sandbox");
+    else
+        json_array_clear(http->reply_headers);
+    json_array_foreach (answer->headers, index, header) {
+        const char *name = json_string_value(json_array_get(header, 0));
+
+        if (!text_is_among_in_any_case(name, hop_by_hop) &&
+            !(passage->shares_origin && text_is_among_in_any_case(name, origin_wide)))
+            json_array_append(http->reply_headers, header);
+    }
+}
+
+static int relay_socket(struct request *request, const struct passage *passage,
+                        struct stream *guest, struct error *err)
+{
+    struct http *http = request->http;
+    AUTO_STREAM struct stream *client = NULL;
+
+    if (!http_asks_for_websocket(http))
+        return refuse(request, err, UPSTREAM_ERROR,
+                      "the sandbox's service switched protocols unasked");
+    http_set_header(http, "Upgrade", "websocket");
+    /* A browser that offered any wants one confirmed. */
+    if (text_equal(http_header(http, "sec-websocket-protocol"), passage->token_subprotocol))
+        http_set_header(http, "Sec-WebSocket-Protocol", passage->token_subprotocol);
+    TRY(http_upgrade(http, &client, err));
+    stream_relay(client, guest);
+    return 0;
+}
+
+int proxy_forward(struct request *request, const struct target *target,
+                  const struct passage *passage, struct error *err)
+{
+    struct http *http = request->http;
+    AUTO_ANSWER struct answer answer = {0};
+    AUTO_PORT_LINK struct port_link port = {0};
+
+    answer_begin(&answer, text_equal(http->method, "HEAD"));
+    TRY(port_dial(&port, request, target, passage->port, err));
+    TRY(send_request(request, passage, port.link.stream, err));
+    while (!answer.has_head)
+        TRY(answer_read_more(&answer, request, port.link.stream, err));
+    copy_headers(http, passage, &answer);
+    port.delivered = answer.parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS;
+    if (port.delivered)
+        return relay_socket(request, passage, port.link.stream, err);
+
+    http_begin(http, answer.parser.status_code, NULL, answer.length);
+    for (;;) {
+        TRY(http_write(http, answer.body.data, answer.body.length, err));
+        buffer_consume(&answer.body, answer.body.length);
+        if (answer.is_whole)
+            break;
+        TRY(answer_read_more(&answer, request, port.link.stream, err));
+    }
+    http_end(http);
+    return 0;
+}

@@ -1,0 +1,140 @@
+#include "services/api/sandboxes/actions.h"
+
+#include <string.h>
+
+#include "common/shape.h"
+#include "lib/alloc.h"
+#include "services/api/http/router.h"
+#include "services/api/network/policy.h"
+#include "services/api/sandboxes/idle_policy.h"
+#include "services/api/sandboxes/operations.h"
+
+#define LONGEST_LABEL 256
+
+/* Takes `arguments`. */
+static int submit(struct request *request, const char *kind, json_t *arguments, struct error *err)
+{
+    json_auto_t *owned = arguments;
+
+    return operation_submit(request, kind, owned, err);
+}
+
+int action_plain(struct request *request, struct error *err)
+{
+    AUTO_FREE char *kind = xasprintf("%s_sandbox", strrchr(request->route->pattern, ':') + 1);
+
+    return submit(request, kind, NULL, err);
+}
+
+int action_checkpoint(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    const char *label = NULL;
+
+    TRY(input_text(&body, "label", MAY, LONGEST_LABEL, &label, err));
+    if (label && (!*label || id_is_valid(label, "snap_")))
+        return input_refuse(&body, "label", err, "must not be empty, or look like an id");
+    return submit(request, "checkpoint_sandbox", json_pack("{s:s*}", "label", label), err);
+}
+
+int action_rollback(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    const char *name = NULL;
+
+    TRY(input_text(&body, "snapshot_name", MUST, LONGEST_LABEL, &name, err));
+    return submit(request, "rollback_sandbox", json_pack("{s:s}", "snapshot_name", name), err);
+}
+
+int action_fork(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    const char *name = NULL;
+    int64_t count = 1;
+
+    TRY(input_integer(&body, "count", MAY, 1, MOST_COPIES, &count, err));
+    TRY(input_text(&body, "snapshot_id", MAY, LONGEST_LABEL, &name, err));
+    TRY(input_metadata(&body, "metadata", err));
+    return submit(request, "fork_sandbox",
+                  json_pack("{s:I,s:s*,s:O*}", "count", (json_int_t)count, "snapshot_name", name,
+                            "metadata", input_get(&body, "metadata")),
+                  err);
+}
+
+int action_enable_snapshots(struct request *request, struct error *err)
+{
+    return submit(request, "enable_sandbox_snapshots", json_pack("{s:b}", "rolling", true), err);
+}
+
+int action_disable_snapshots(struct request *request, struct error *err)
+{
+    return submit(request, "disable_sandbox_snapshots", json_pack("{s:b}", "rolling", false), err);
+}
+
+/*
+ * Reads {mode: "set", policy} or {mode: "inherit_template_default"}; the second sets the column to
+ * null. Returns whether `setting` holds a policy to read.
+ */
+static int read_mode(const struct input *body, const char *name, const char *column,
+                     struct input *setting, json_t *columns, struct error *err)
+{
+    const char *mode = NULL;
+
+    TRY(input_object(body, name, setting, err));
+    if (!setting->object)
+        return false;
+    TRY(input_text(setting, "mode", MUST, LONGEST_LABEL, &mode, err));
+    if (text_equal(mode, "inherit_template_default"))
+        return json_object_set_new(columns, column, json_null());
+    if (!text_equal(mode, "set"))
+        return input_refuse(setting, "mode", err, "must be set or inherit_template_default");
+    return input_get(setting, "policy") ? true
+                                        : input_refuse(setting, "policy", err, "is required");
+}
+
+static int read_policies(const struct input *body, json_t *columns, struct error *err)
+{
+    struct input setting;
+    json_t *policy = NULL;
+    int given;
+
+    TRY(given = read_mode(body, "auto_lifecycle", "idle_policy", &setting, columns, err));
+    if (given) {
+        TRY(idle_read_stages(&setting, "policy", &policy, err));
+        json_object_set_new(columns, "idle_policy", policy);
+    }
+    TRY(given = read_mode(body, "network_policy", "network_policy", &setting, columns, err));
+    if (given) {
+        TRY(input_network_policy(&setting, "policy", err));
+        json_object_set(columns, "network_policy", input_get(&setting, "policy"));
+    }
+    return 0;
+}
+
+static int read_resources(const struct input *body, json_t *columns, struct error *err)
+{
+    struct input resources;
+    int64_t number;
+
+    TRY(input_object(body, "resources", &resources, err));
+    if (input_get(&resources, "disk_mib"))
+        return input_refuse(&resources, "disk_mib", err, "cannot be changed");
+    TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &number, err));
+    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB, &number,
+                      err));
+    json_object_update_new(columns, json_pack("{s:O*,s:O*}", "vcpu", input_get(&resources, "vcpu"),
+                                              "memory_mib", input_get(&resources, "memory_mib")));
+    return 0;
+}
+
+/* The operation's arguments are the columns to change. */
+int action_update(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    json_auto_t *columns = json_pack("{s:O*}", "metadata", input_get(&body, "metadata"));
+
+    TRY(input_metadata(&body, "metadata", err));
+    TRY(read_resources(&body, columns, err));
+    TRY(read_policies(&body, columns, err));
+    return operation_submit(request, "update_sandbox", columns, err);
+}

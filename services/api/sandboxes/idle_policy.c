@@ -1,0 +1,126 @@
+#include "services/api/sandboxes/idle_policy.h"
+
+#include "lib/clock.h"
+#include "services/api/http/idempotency.h"
+
+#define MOST_STAGES 100
+#define MOST_USES 8
+#define LONGEST_TIMEOUT_S (10LL * 365 * 24 * 3600)
+
+static int read_wake(const struct input *given, json_t *uses, struct error *err)
+{
+    struct input wake, on;
+    int count;
+
+    TRY(input_object(given, "wake", &wake, err));
+    TRY(count = input_array(&wake, "on", MOST_USES, &on, err));
+    for (int i = 0; i < count; i++) {
+        const char *use = NULL;
+
+        TRY(input_choice(&on, DECIMAL(i), MUST, TEXTS("access", "command"), &use, err));
+        json_array_append_new(uses, json_string(use));
+    }
+    return 0;
+}
+
+/* A condition set's name says all that its `kind` and `activity_source` could. */
+static int read_stage(const struct input *stage, const struct input *sets, json_t *stages,
+                      struct error *err)
+{
+    const char *clock = NULL, *action = NULL;
+    int64_t at_ms = 0, extension_ms = 0;
+    struct input set;
+
+    TRY(input_choice(stage, "condition_set", MUST,
+                     TEXTS("access_idle", "command_idle", "guest_activity"), &clock, err));
+    TRY(input_choice(stage, "action", MUST, TEXTS("none", "pause", "suspend", "stop", "delete"),
+                     &action, err));
+    TRY(input_duration(stage, "at", MUST, &at_ms, err));
+    TRY(input_object(sets, clock, &set, err));
+    TRY(input_duration(&set, "max_guest_idle_extension", MAY, &extension_ms, err));
+    json_array_append_new(stages, json_pack("{s:s,s:I,s:s,s:o*}", "clock", clock, "at_ms",
+                                            (json_int_t)at_ms, "action", action, "extension_ms",
+                                            extension_ms ? json_integer(extension_ms) : NULL));
+    return 0;
+}
+
+int idle_read_stages(const struct input *input, const char *name, json_t **policy,
+                     struct error *err)
+{
+    json_auto_t *uses = json_array();
+    json_auto_t *stages = json_array();
+    struct input given, sets, list, stage;
+    int count;
+
+    TRY(input_object(input, name, &given, err));
+    TRY(read_wake(&given, uses, err));
+    TRY(input_object(&given, "condition_sets", &sets, err));
+    TRY(count = input_array(&given, "stages", MOST_STAGES, &list, err));
+    for (int i = 0; i < count; i++) {
+        TRY(input_object(&list, DECIMAL(i), &stage, err));
+        TRY(read_stage(&stage, &sets, stages, err));
+    }
+    *policy = json_pack("{s:O,s:O}", "wake_on", uses, "stages", stages);
+    return 0;
+}
+
+int idle_read(const struct input *body, json_t **policy, struct error *err)
+{
+    const char *action = "suspend";
+    int64_t timeout_ms = 0;
+
+    TRY(input_duration(body, "idle_timeout", input_get(body, "idle_action") ? MUST : MAY,
+                       &timeout_ms, err));
+    TRY(input_choice(body, "idle_action", MAY, TEXTS("suspend", "delete"), &action, err));
+    if (input_get(body, "auto_lifecycle"))
+        return timeout_ms
+                   ? input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle")
+                   : idle_read_stages(body, "auto_lifecycle", policy, err);
+    if (timeout_ms)
+        *policy = json_pack("{s:[s*],s:[{s:s,s:I,s:s}]}", "wake_on",
+                            text_equal(action, "suspend") ? "access" : NULL, "stages", "clock",
+                            "access_idle", "at_ms", (json_int_t)timeout_ms, "action", action);
+    return 0;
+}
+
+static int read_timeout(const struct input *body, int64_t *timeout_ms, struct error *err)
+{
+    int64_t seconds = 0;
+
+    if (!json_is_integer(input_get(body, "timeout")))
+        return input_duration(body, "timeout", MUST, timeout_ms, err);
+    TRY(input_integer(body, "timeout", MUST, 1, LONGEST_TIMEOUT_S, &seconds, err));
+    *timeout_ms = SECONDS(seconds);
+    return 0;
+}
+
+int idle_set_timeout(struct request *request, struct error *err)
+{
+    const char *id = request_parameter(request, "sandbox_id");
+    struct input body = input_of_body(request);
+    AUTO_CLAIM struct claim claim = {0};
+    AUTO_ROWS PGresult *row = NULL;
+    int64_t timeout_ms = 0;
+    int found;
+
+    TRY(read_timeout(&body, &timeout_ms, err));
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
+    TRY(found = db_query(
+            NULL, &row, err,
+            "WITH changed AS (UPDATE sandboxes s SET accessed_at = now(), updated_at = now(),"
+            "    idle_policy = jsonb_set(idle_policy, '{stages,0,at_ms}', $3)"
+            "  WHERE id = $1 AND org_id = $2 AND " IDLE_TIMEOUT " IS NOT NULL RETURNING *)"
+            " SELECT (SELECT json_build_object('sandbox_id', id, 'idle_timeout', " IDLE_TIMEOUT ","
+            "  'expires_at', " EXPIRES_AT ") FROM changed s) item"
+            " FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
+            id, request->org_id.text, DECIMAL(timeout_ms)));
+    if (!found)
+        return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
+    if (!db_text(row, 0, "item"))
+        return refuse(
+            request, err, FAILED_PRECONDITION,
+            "the sandbox's auto_lifecycle is not one access_idle stage; PATCH it instead");
+    return claim_reply(request, db_json(row, 0, "item"), err);
+}

@@ -1,0 +1,61 @@
+#include "services/api/sandboxes/usage.h"
+
+#include <sys/param.h>
+
+/* Far more than an agent keeps. */
+#define MOST_SAMPLES 10000
+
+int usage_open(struct usage_reader *reader, struct request *request, const char *sandbox_id,
+               int64_t since_us, struct error *err)
+{
+    AUTO_TARGET struct target target = {FOR_WATCHING};
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(target_find(request, sandbox_id, &target, err));
+    TRY(found = db_query(NULL, &row, err,
+                         "SELECT (extract(epoch FROM created_at) * 1e6)::bigint created_us"
+                         " FROM sandboxes WHERE id = $1",
+                         sandbox_id));
+    /* Earlier samples are those of the snapshot that the sandbox came from. */
+    if (found)
+        since_us = MAX(since_us, db_integer(row, 0, "created_us"));
+    TRY(link_open(&reader->link, request, &target, err));
+    return link_send(&reader->link, MESSAGE(usage_query, since_us), err);
+}
+
+int usage_next(struct usage_reader *reader, const struct usage_sample **sample, struct error *err)
+{
+    int more = link_next(&reader->link, TYPE(usage_sample), err);
+
+    *sample = reader->link.frame;
+    return more > 0 && ++reader->count > MOST_SAMPLES ? link_distrust(&reader->link, err) : more;
+}
+
+void usage_done(struct usage_reader *reader)
+{
+    link_close(&reader->link);
+}
+
+static json_t *sample_view(const struct usage_sample *sample)
+{
+    return json_pack(
+        "{s:s,s:I,s:I,s:I,s:I,s:I,s:I}", "time", timestamp_of(sample->time_us).text,
+        "cpu_millicores", (json_int_t)sample->cpu_millicores, "memory_used_bytes",
+        (json_int_t)sample->memory_used, "memory_cached_bytes", (json_int_t)sample->memory_cached,
+        "memory_total_bytes", (json_int_t)sample->memory_total, "disk_used_bytes",
+        (json_int_t)sample->disk_used, "disk_total_bytes", (json_int_t)sample->disk_total);
+}
+
+int usage_get(struct request *request, struct error *err)
+{
+    AUTO_USAGE struct usage_reader reader = {0};
+    json_auto_t *samples = json_array();
+    const struct usage_sample *sample;
+    int more;
+
+    TRY(usage_open(&reader, request, request_parameter(request, "sandbox_id"), 0, err));
+    while ((more = usage_next(&reader, &sample, err)) > 0)
+        TRY(request_gather(request, samples, sample_view(sample), err));
+    return more ?: reply_json(request, 200, json_pack("{s:O}", "samples", samples));
+}

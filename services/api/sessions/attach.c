@@ -1,0 +1,150 @@
+#include "services/api/sessions/attach.h"
+
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/net/websocket_tunnel.h"
+#include "services/api/auth/auth.h"
+#include "services/api/http/sse.h"
+#include "services/api/limits/rate_limit.h"
+#include "services/api/ports/proxy.h"
+
+#define FIRST_FRAME_PATIENCE SECONDS(10)
+
+int attachment_begin(struct attachment *attachment, struct error *err)
+{
+    const struct target *target = &attachment->target;
+
+    TRY(session_mark_attached(attachment->session, target, err));
+    TRY(channel_open(attachment->channel, err));
+    return channel_send(attachment->channel, NO_EVENT_ID,
+                        json_pack("{s:s,s:s,s:I,s:s}", "type", "attached", "session_id",
+                                  attachment->session->id.text, "route_generation",
+                                  (json_int_t)target->generation, "current_node_id",
+                                  target->node_id.text),
+                        err);
+}
+
+/* Its bytes are all that the socket carries, so it ends with no frame of farewell. */
+static int tunnel(struct attachment *attachment, struct error *err)
+{
+    struct channel *channel = attachment->channel;
+    struct input query = input_of_query(channel->request);
+    AUTO_PORT_LINK struct port_link port = {0};
+    bool half_close = false;
+
+    if (!channel->wants_socket)
+        return refuse(channel->request, err, INVALID_REQUEST,
+                      "a port session has no events; use its attach.url");
+    TRY(input_boolean(&query, "half_close", &half_close, err));
+    TRY(port_dial(&port, channel->request, &attachment->target, attachment->session->port, err));
+    TRY(session_mark_attached(attachment->session, &attachment->target, err));
+    TRY(channel_open(channel, err));
+
+    int result = websocket_tunnel(channel->socket, port.link.stream, half_close, err);
+    port.delivered = result == 0;
+    channel->closing_reason = NULL;
+    return fail(err, ECANCELED, "the tunnel has %s", result < 0 ? "broken" : "ended");
+}
+
+int attach_session(struct channel *channel, const struct session *session, struct error *err)
+{
+    AUTO_GUARD struct guard guard = session_guard(session, &channel->closing_reason);
+    struct attachment attachment = {channel, session, fiber_self()};
+
+    attachment.target.use =
+        session->port || RECORD_AS(file_watch, session->request) ? FOR_ACCESS : FOR_COMMAND;
+    guard_start(&guard);
+
+    int result = target_find(channel->request, session->sandbox_id.text, &attachment.target, err);
+    if (result == 0 && session->port)
+        result = tunnel(&attachment, err);
+    else if (result == 0 && RECORD_AS(file_watch, session->request))
+        result = attachment_follow_changes(&attachment, err);
+    else if (result == 0)
+        result = attachment_follow_process(&attachment, err);
+    target_done(&attachment.target);
+    if (channel->request->is_revoked && !session->port)
+        channel->closing_reason = "revoked";
+    return result;
+}
+
+static int load_and_attach(struct channel *channel, struct error *err)
+{
+    AUTO_SESSION struct session session = {0};
+
+    TRY(session_load(channel->request, &session, err));
+    return attach_session(channel, &session, err);
+}
+
+int attach_events(struct request *request, struct error *err)
+{
+    AUTO_CHANNEL struct channel channel = {request};
+
+    return channel_finish(&channel, load_and_attach(&channel, err), err);
+}
+
+/* For a client that can set no header. Its `last_event_id` stands in for that one too. */
+static int read_first_frame(struct channel *channel, struct error *err)
+{
+    struct request *request = channel->request;
+    json_auto_t *frame = NULL;
+
+    TRY(channel_open(channel, err));
+    channel->stream->deadline = deadline_in(FIRST_FRAME_PATIENCE);
+    if (channel_receive(channel, &frame, err) < 0 ||
+        !text_equal(json_get_text(frame, "type"), "attach")) {
+        channel->error_code = "attach_required";
+        return refuse(request, err, UNAUTHORIZED, "the first frame must be attach, with the token");
+    }
+    channel->stream->deadline = NO_DEADLINE;
+    if (json_is_integer(json_object_get(frame, "last_event_id")))
+        json_object_set_new(request->http->headers, "last-event-id",
+                            json_string(DECIMAL(json_get_integer(frame, "last_event_id"))));
+    TRY(auth_check_attach_token(request, json_get_text(frame, "token") ?: "", err));
+    return admit_request(request, err);
+}
+
+int attach_socket(struct request *request, struct error *err)
+{
+    AUTO_FREE char *subprotocol = auth_token_subprotocol(request);
+    AUTO_CHANNEL struct channel channel = {request, true, subprotocol};
+    int result = *request->org_id.text ? 0 : read_first_frame(&channel, err);
+
+    return channel_finish(&channel, result ?: load_and_attach(&channel, err), err);
+}
+
+int attach_proxy(struct request *request, struct error *err)
+{
+    struct http *http = request->http;
+    AUTO_FREE char *subprotocol = auth_token_subprotocol(request);
+    AUTO_SESSION struct session session = {0};
+    char host[32];
+
+    TRY(session_load(request, &session, err));
+    if (!session.port)
+        return refuse(request, err, INVALID_REQUEST, "only a port session can be proxied");
+    if (text_equal(session.protocol.text, "tcp"))
+        return attach_socket(request, err);
+
+    const char *rest = strstr(http->target, "/proxy") + strlen("/proxy");
+    AUTO_FREE char *target = xasprintf("%s%s", *rest == '/' ? "" : "/", rest);
+    AUTO_GUARD struct guard guard = session_guard(&session, NULL);
+    guard_start(&guard);
+
+    /*
+     * This is the API's origin: its credentials stay here, and the guest's pages get none of its
+     * powers.
+     */
+    json_object_del(http->headers, "authorization");
+    json_object_del(http->headers, "cookie");
+    json_object_set_new(http->headers, "host",
+                        json_string(FORMAT(host, "localhost:%ld", session.port)));
+
+    AUTO_TARGET struct target sandbox = {0};
+    TRY(target_find(request, session.sandbox_id.text, &sandbox, err));
+    TRY(session_mark_attached(&session, &sandbox, err));
+    return proxy_forward(
+        request, &sandbox,
+        &(struct passage){session.port, target, subprotocol, .shares_origin = true}, err);
+}

@@ -1,0 +1,67 @@
+/* A file-watch session's frames. */
+#include "services/api/guest/agent_connection.h"
+#include "services/api/http/sse.h"
+#include "services/api/sessions/attach.h"
+#include "services/api/sessions/process_input.h"
+
+#define REWATCH_PATIENCE SECONDS(30)
+#define REWATCH_MS 100
+
+static int start_watch(struct attachment *attachment, struct link *link, struct error *err)
+{
+    TRY(link_open(link, attachment->channel->request, &attachment->target, err));
+    TRY(link_ask(link, MESSAGE_OF(file_watch, attachment->session->request), TYPE(done), err));
+    link->idle = false;
+    return 0;
+}
+
+static int watch_again(struct attachment *attachment, struct link *link, struct error *err)
+{
+    int64_t deadline = deadline_in(REWATCH_PATIENCE);
+    int result;
+
+    do {
+        if (fiber_sleep(REWATCH_MS) < 0)
+            return fail(err, ECANCELED, "the client has gone");
+        result = target_find_again(attachment->channel->request, &attachment->target, err)
+                     ?: start_watch(attachment, link, err);
+    } while (result == -ENOLINK && now_ms() < deadline);
+    return result;
+}
+
+static int send_restart(struct channel *channel, struct error *err)
+{
+    return channel_send(
+        channel, NO_EVENT_ID,
+        json_pack("{s:s,s:s}", "type", "resync_required", "reason", "file_watch_restarted"), err);
+}
+
+int attachment_follow_changes(struct attachment *attachment, struct error *err)
+{
+    struct channel *channel = attachment->channel;
+    AUTO_LINK struct link link = {0};
+
+    TRY(start_watch(attachment, &link, err));
+    TRY(attachment_begin(attachment, err));
+
+    AUTO_STOP struct fiber *listener =
+        channel->socket ? fiber_start(controls_serve, attachment) : NULL;
+    for (json_int_t seq = 0;;) {
+        int result = link_receive_by(&link, deadline_in(SSE_QUIET_MS), err);
+        const struct file_changed *change = RECORD_AS(file_changed, link.frame);
+
+        if (result == -ETIMEDOUT)
+            TRY(channel_keep_alive(channel, err));
+        else if (result == -ENOLINK)
+            TRY(watch_again(attachment, &link, err) ?: send_restart(channel, err));
+        else if (result < 0 || !change)
+            return result ?: link_distrust(&link, err);
+        else if (text_equal(change->kind, "lost"))
+            TRY(send_restart(channel, err));
+        else
+            TRY(channel_send(channel, NO_EVENT_ID,
+                             json_pack("{s:s,s:I,s:o,s:s}", "type", "file_event", "seq", ++seq,
+                                       "path", json_text(change->path), "kind", change->kind),
+                             err));
+    }
+}

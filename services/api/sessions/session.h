@@ -1,0 +1,47 @@
+/* Sessions: something in a sandbox that the holder of an attach token may connect to. */
+#pragma once
+
+#include "schemas/codec/record.h"
+#include "services/api/guest/location.h"
+#include "services/api/ports/ingress_revocation.h"
+
+#define AUTO_SESSION AUTO(session_done)
+
+#define SESSION_KEY_HAS_ENDED "(key_hash IS NOT NULL AND NOT key_is_valid(key_hash))"
+/* A row of `sessions` as the API shows it, with no way to attach. */
+#define SESSION_ITEM \
+    "jsonb_build_object('id', s.id, 'sandbox_id', sandbox_id, 'kind', kind, 'state'," \
+    " CASE WHEN s.state <> 'closed' AND " SESSION_KEY_HAS_ENDED \
+    " THEN 'revoked' ELSE s.state END," \
+    " 'reconnect_count', greatest(attach_count - 1, 0), 'last_reconnect_reason', null," \
+    " 'scopes', json_build_array(kind || ':connect'), 'target_port', port, 'target_protocol', " \
+    "protocol," \
+    " 'target_path', path, 'attach', null, 'created_at', s.created_at, 'updated_at', " \
+    "s.updated_at," \
+    " 'expires_at', s.expires_at)"
+
+struct session {
+    struct id id, sandbox_id;
+    struct id kind, protocol;
+    int64_t port;
+    bool takes_input;    /* a process, from a WebSocket */
+    const void *request; /* the frame for the agent; for a process, NULL once it has been sent */
+    bool has_timeline;
+    int64_t timeline; /* of the sandbox, at the first attach */
+};
+
+/*
+ * Records a session, or gives the one with that id a new token. `view` gets a new SESSION_ITEM with
+ * its `attach`.
+ */
+int session_issue(struct request *request, const struct session *session, json_t **view,
+                  struct error *err) MUST_CHECK;
+/* The one in the request's path. */
+int session_load(struct request *request, struct session *session, struct error *err) MUST_CHECK;
+/* From now on its token lasts as long as it does, so that a reader can always come back. */
+int session_mark_attached(const struct session *session, const struct target *target,
+                          struct error *err) MUST_CHECK;
+int session_mark_closed(const struct session *session, struct error *err) MUST_CHECK;
+/* For guard_start. It also keeps the session from expiring while it is in use. */
+struct guard session_guard(const struct session *session, const char **reason);
+void session_done(struct session *session);

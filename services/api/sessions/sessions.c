@@ -1,0 +1,225 @@
+#include "services/api/sessions/sessions.h"
+
+#include "lib/log.h"
+#include "services/api/guest/agent_connection.h"
+#include "services/api/guest/command_request.h"
+#include "services/api/guest/guest_path.h"
+#include "services/api/http/idempotency.h"
+#include "services/api/http/paging.h"
+#include "services/api/limits/quota.h"
+#include "services/api/ports/proxy.h"
+#include "services/api/sandboxes/sandboxes.h"
+#include "services/api/sessions/attach.h"
+
+#define LONGEST_WORD 32
+
+struct kind {
+    const char *name, *prefix;
+    enum use use;
+    /* Fills in what is particular to the kind from the request's body. */
+    int (*read)(struct request *request, const struct target *target, struct session *session,
+                struct error *err);
+};
+
+static int read_process(struct request *request, const struct target *target,
+                        struct session *session, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_INVOCATION struct invocation invocation = {0};
+    struct process_start *start = &invocation.start;
+
+    TRY(invocation_read(request, target, &invocation, err));
+    TRY(input_boolean(&body, "keep_stdin_open", &start->keep_input_open, err));
+    TRY(input_boolean(&body, "stdin", &session->takes_input, err));
+    /* The agent knows a terminal's process by the same UUID. */
+    struct id process_id = id_with_prefix("proc_", session->id.text);
+    start->process_id = process_id.text;
+    session->request = record_copy(MESSAGE_OF(process_start, start));
+    return 0;
+}
+
+static int read_terminal(struct request *request, const struct target *target,
+                         struct session *session, struct error *err)
+{
+    struct input body = input_of_body(request), size;
+    int64_t columns = 80, rows = 24;
+
+    TRY(input_object(&body, "size", &size, err));
+    TRY(input_integer(&size, "cols", MAY, 1, UINT16_MAX, &columns, err));
+    TRY(input_integer(&size, "rows", MAY, 1, UINT16_MAX, &rows, err));
+    json_object_set_new(request->body, "pty",
+                        json_pack("{s:i,s:i}", "cols", (int)columns, "rows", (int)rows));
+    if (!input_get(&body, "command"))
+        json_object_set_new(request->body, "command", json_pack("[s]", "/bin/sh"));
+    return read_process(request, target, session, err);
+}
+
+static int read_port(struct request *request, const struct target *target UNUSED,
+                     struct session *session, struct error *err)
+{
+    struct input body = input_of_body(request);
+    const char *protocol = "http";
+
+    TRY(port_read(&body, &session->port, err));
+    TRY(input_choice(&body, "protocol", MAY, TEXTS("http", "tcp"), &protocol, err));
+    session->protocol = id_copy(protocol);
+    return 0;
+}
+
+static int read_watch(struct request *request, const struct target *target UNUSED,
+                      struct session *session, struct error *err)
+{
+    struct input body = input_of_body(request);
+    struct place place = {0};
+    bool recursive = false;
+
+    TRY(place_read(&body, "path", &place, err));
+    TRY(input_boolean(&body, "recursive", &recursive, err));
+    session->request = record_copy(MESSAGE(file_watch, &place, recursive));
+    return 0;
+}
+
+static const struct kind process_kind = {"process", "proc_", FOR_COMMAND, read_process};
+
+static int create(struct request *request, const struct kind *kind, struct session *session,
+                  json_t **view, struct error *err)
+{
+    AUTO_TARGET struct target target = {kind->use};
+    AUTO_CLAIM struct claim claim = {0};
+
+    TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
+    TRY(claim_take(request, &claim, err));
+    *session = (struct session){id_with_prefix(kind->prefix, claim.uuid.text), target.sandbox_id,
+                                id_copy(kind->name)};
+    TRY(kind->read(request, &target, session, err));
+    TRY(quota_check(request, QUOTA_SESSIONS, target.sandbox_id.text, session->id.text, err));
+    return session_issue(request, session, view, err);
+}
+
+static int create_and_reply(struct request *request, const struct kind *kind, struct error *err)
+{
+    AUTO_SESSION struct session session = {0};
+    json_t *view;
+
+    return create(request, kind, &session, &view, err) ?: reply_json(request, 201, view);
+}
+
+int process_session_create(struct request *request, struct error *err)
+{
+    return create_and_reply(request, &process_kind, err);
+}
+
+int terminal_session_create(struct request *request, struct error *err)
+{
+    return create_and_reply(request,
+                            &(struct kind){"terminal", "term_", FOR_COMMAND, read_terminal}, err);
+}
+
+int port_session_create(struct request *request, struct error *err)
+{
+    return create_and_reply(request, &(struct kind){"port", "port_", FOR_ACCESS, read_port}, err);
+}
+
+int watch_session_create(struct request *request, struct error *err)
+{
+    return create_and_reply(request, &(struct kind){"file_watch", "watch_", FOR_ACCESS, read_watch},
+                            err);
+}
+
+int command_create(struct request *request, struct error *err)
+{
+    AUTO_SESSION struct session session = {0};
+    json_auto_t *view = NULL;
+
+    TRY(create(request, &process_kind, &session, &view, err));
+
+    json_auto_t *command =
+        json_pack("{s:s,s:s}", "session_id", session.id.text, "process_id", session.id.text);
+    for (const char *const *name =
+             TEXTS("sandbox_id", "state", "attach", "created_at", "updated_at", "expires_at");
+         *name; name++)
+        json_object_set(command, *name, json_object_get(view, *name));
+    if (!request_accepts_events(request))
+        return reply_json(request, 201, TAKE(command));
+    if (!text_equal(json_get_text(command, "state"), "pending"))
+        record_free(TAKE(session.request));
+
+    AUTO_CHANNEL struct channel channel = {request, .command = command};
+    return channel_finish(&channel, attach_session(&channel, &session, err), err);
+}
+
+int sessions_list(struct request *request, struct error *err)
+{
+    const char *sandbox_id = request_parameter(request, "sandbox_id"), *kind = NULL;
+    struct input query = input_of_query(request);
+    AUTO_PAGE struct page page = {0};
+    AUTO_ROWS PGresult *rows = NULL;
+
+    TRY(sandbox_check_owner(request, err));
+    TRY(page_read(request, &page, err));
+    TRY(input_text(&query, "kind", MAY, LONGEST_WORD, &kind, err));
+    if (kind && !text_is_name(kind))
+        return input_refuse(&query, "kind", err, "must be process, terminal, port or file_watch");
+    TRY(db_query(
+        NULL, &rows, err,
+        "SELECT id AS key, " SESSION_ITEM " item FROM sessions s"
+        " WHERE sandbox_id = $1 AND id > $2 AND kind = coalesce($4, kind) ORDER BY id LIMIT $3",
+        sandbox_id, page.after ?: "", DECIMAL(page.limit + 1), kind));
+    return page_reply_rows(&page, rows, err);
+}
+
+/* `sql` takes the sandbox and the session, and gives `item`. */
+static int find(struct request *request, const char *sql, json_t **view, struct error *err)
+{
+    const char *id = request_parameter(request, "session_id");
+    AUTO_ROWS PGresult *row = NULL;
+    int found;
+
+    TRY(sandbox_check_owner(request, err));
+    TRY(found = db_query(NULL, &row, err, sql, request_parameter(request, "sandbox_id"), id));
+    if (!found)
+        return refuse(request, err, NOT_FOUND, "the sandbox has no session %s", id);
+    *view = db_json(row, 0, "item");
+    return 0;
+}
+
+int session_get(struct request *request, struct error *err)
+{
+    json_t *view;
+
+    return find(request,
+                "SELECT " SESSION_ITEM " item FROM sessions s WHERE sandbox_id = $1 AND id = $2",
+                &view, err)
+               ?: reply_json(request, 200, view);
+}
+
+static int end_process(struct request *request, const char *session_id, struct error *err)
+{
+    struct id process_id = id_with_prefix("proc_", session_id);
+    AUTO_LINK struct link link = {0};
+
+    TRY(link_open_for(&link, request, err));
+    return link_ask(&link, MESSAGE(process_signal, process_id.text, .kill_tree = true), TYPE(done),
+                    err);
+}
+
+int session_revoke(struct request *request, struct error *err)
+{
+    const char *id = request_parameter(request, "session_id");
+    json_auto_t *view = NULL;
+
+    TRY(find(request,
+             "UPDATE sessions s SET state = 'revoked', request = NULL, token_expires_at = now(), "
+             "updated_at = now()"
+             " WHERE sandbox_id = $1 AND id = $2 RETURNING " SESSION_ITEM " item",
+             &view, err));
+    guard_alert(id, request_parameter(request, "sandbox_id"), request->org_id.text);
+
+    /*
+     * A shell that nobody can reach again is of no use. Any other process is the caller's to kill.
+     */
+    if (text_equal(json_get_text(view, "kind"), "terminal") && end_process(request, id, err) < 0 &&
+        request->refusal != NOT_FOUND)
+        log_warning("the shell of %s runs on: %s", id, err->message);
+    return reply_json(request, 200, TAKE(view));
+}

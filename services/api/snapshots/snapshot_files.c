@@ -1,0 +1,80 @@
+#include "services/api/snapshots/snapshot_files.h"
+
+#include <string.h>
+
+#include "services/api/guest/guest_path.h"
+#include "services/api/http/idempotency.h"
+#include "services/api/http/paging.h"
+#include "services/api/snapshots/store_connection.h"
+
+#define LONGEST_ID 79
+#define READER_PATIENCE MINUTES(5)
+
+int past_diff(struct request *request, struct error *err)
+{
+    struct input query = input_of_query(request);
+    AUTO_PAGE struct page page = {0};
+    AUTO_LINK struct link link = {0};
+    struct place place = {"/"};
+    const char *to = NULL;
+    int more;
+
+    TRY(input_text(&query, "to", MUST, LONGEST_ID, &to, err));
+    if (input_get(&query, "path"))
+        TRY(place_read(&query, "path", &place, err));
+    TRY(page_read(request, &page, err));
+    TRY(store_link_open(&link, request, request_parameter(request, "snapshot_id"), to, err));
+    TRY(link_send(&link, MESSAGE(file_diff, &place, page.after, page.limit + 1), err));
+    while ((more = link_next(&link, TYPE(file_change), err)) > 0) {
+        const struct file_change *change = link.frame;
+
+        if (strlen(change->path) > LONGEST_PATH)
+            return link_distrust(&link, err);
+        TRY(page_add(&page, change->path, file_change_view(change), err));
+        if (page.more)
+            break;
+    }
+    return more < 0 ? more : page_reply(&page);
+}
+
+/* Passes on the frame in hand and all that follow it, up to `done`. */
+static int relay_files(struct link *from, struct link *to, struct error *err)
+{
+    while (!RECORD_AS(done, from->frame)) {
+        const struct record_type *type = record_type_of(from->frame);
+
+        if (type != TYPE(file_entry) && type != TYPE(chunk) && type != TYPE(file_hole))
+            return link_distrust(from, err);
+        TRY(link_send(to, (struct message){type, from->frame}, err));
+        TRY(link_receive_by(from, deadline_in(READER_PATIENCE), err));
+    }
+    return link_ask(to, MESSAGE(done), TYPE(done), err);
+}
+
+int past_restore(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_CLAIM struct claim claim = {0};
+    AUTO_LINK struct link snapshot = {0};
+    AUTO_LINK struct link sandbox = {0};
+    struct place source = {0};
+    const char *snapshot_id = NULL;
+
+    int answered = claim_once(request, &claim, err);
+    if (answered)
+        return answered;
+    TRY(input_text(&body, "snapshot_id", MUST, LONGEST_ID, &snapshot_id, err));
+    TRY(place_read(&body, "path", &source, err));
+
+    struct place destination = source;
+    if (input_get(&body, "destination") || input_get(&body, "destination_base64"))
+        TRY(place_read(&body, "destination", &destination, err));
+    TRY(link_open_for(&sandbox, request, err));
+    TRY(store_link_open(&snapshot, request, snapshot_id, NULL, err));
+    TRY(link_ask(&snapshot, MESSAGE(file_export, &source), TYPE(file_entry), err));
+    TRY(link_ask(&sandbox, MESSAGE(file_import, &destination), TYPE(done), err));
+    TRY(relay_files(&snapshot, &sandbox, err));
+
+    const struct done *done = sandbox.frame;
+    return claim_reply(request, json_pack("{s:I}", "files_restored", (json_int_t)done->count), err);
+}

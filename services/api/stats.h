@@ -1,7 +1,0 @@
-/* What a running sandbox uses. Asking does not count as using it. */
-#pragma once
-
-#include "services/api/request.h"
-
-int stats_get(struct request *request, struct error *err);
-int stats_stream(struct request *request, struct error *err);

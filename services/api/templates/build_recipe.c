@@ -1,0 +1,188 @@
+#include "services/api/templates/build_recipe.h"
+
+#include <string.h>
+
+#include "common/shape.h"
+#include "lib/alloc.h"
+#include "services/api/network/policy.h"
+#include "services/api/templates/build_contexts.h"
+#include "services/api/templates/releases.h"
+
+#define MOST_WORDS 1024
+#define LONGEST_WORD 4096
+#define LONGEST_PASSWORD 16384
+#define IMAGE_CHARACTERS LETTERS DIGITS "._-/:@+"
+
+static int check_word(const struct input *input, const char *name, enum presence presence,
+                      struct error *err)
+{
+    const char *text = NULL;
+
+    TRY(input_text(input, name, presence, LONGEST_WORD, &text, err));
+    return text && !*text ? input_refuse(input, name, err, "must not be empty") : 0;
+}
+
+static int check_flag(const struct input *input, const char *name, struct error *err)
+{
+    return input_boolean(input, name, &(bool){false}, err);
+}
+
+static int check_variables(const struct input *input, const char *name, struct error *err)
+{
+    AUTO_OWNING_LIST struct list entries = {0};
+
+    return input_environment(input, name, &entries, err);
+}
+
+static int check_words(const struct input *input, const char *name, struct error *err)
+{
+    struct input words;
+    const char *word;
+    int count;
+
+    TRY(count = input_array(input, name, MOST_WORDS, &words, err));
+    for (int i = 0; i < count; i++)
+        TRY(input_text(&words, DECIMAL(i), MUST, LONGEST_COMMAND, &word, err));
+    return count ? check_word(&words, "0", MUST, err)
+                 : input_refuse(input, name, err, "must not be empty");
+}
+
+/* Text for the shell, or a program and its arguments. */
+static int check_command(const struct input *input, const char *name, enum presence presence,
+                         struct error *err)
+{
+    const char *text;
+
+    return json_is_array(input_get(input, name))
+               ? check_words(input, name, err)
+               : input_text(input, name, presence, LONGEST_COMMAND, &text, err);
+}
+
+static int check_context(const struct input *input, const char *name, struct error *err)
+{
+    const char *hash;
+    int found;
+
+    TRY(input_text(input, name, MUST, LONGEST_WORD, &hash, err));
+    TRY(found = context_find(input->request, hash, NULL, err));
+    return found ? 0
+                 : input_refuse(input, name, err,
+                                "names no context; PUT /v1/build-contexts/HASH first");
+}
+
+static int check_run(const struct input *step, struct error *err)
+{
+    TRY(check_command(step, "command", MUST, err));
+    return check_word(step, "user", MAY, err);
+}
+
+static int check_copy(const struct input *step, struct error *err)
+{
+    int64_t mode;
+
+    TRY(check_word(step, "source", MAY, err));
+    TRY(check_word(step, "destination", MUST, err));
+    TRY(check_word(step, "owner", MAY, err));
+    TRY(input_integer(step, "mode", MAY, 0, 07777, &mode, err));
+    return check_context(step, "context", err);
+}
+
+static int check_env(const struct input *step, struct error *err)
+{
+    return input_get(step, "env") ? check_variables(step, "env", err)
+                                  : input_refuse(step, "env", err, "is required");
+}
+
+static int check_workdir(const struct input *step, struct error *err)
+{
+    return check_word(step, "path", MUST, err);
+}
+
+static int check_user(const struct input *step, struct error *err)
+{
+    TRY(check_flag(step, "add", err));
+    return check_word(step, "user", MUST, err);
+}
+
+static int check_install(const struct input *step, struct error *err)
+{
+    const char *manager = NULL;
+
+    TRY(input_choice(step, "manager", MUST, TEXTS("apt", "pip", "npm"), &manager, err));
+    return check_words(step, "packages", err);
+}
+
+static const struct {
+    const char *type;
+    int (*check)(const struct input *step, struct error *err);
+} step_types[] = {
+    {"run", check_run},         {"copy", check_copy}, {"env", check_env},
+    {"workdir", check_workdir}, {"user", check_user}, {"install", check_install},
+};
+
+static int check_step(const struct input *step, struct error *err)
+{
+    const char *type;
+
+    TRY(input_text(step, "type", MUST, LONGEST_WORD, &type, err));
+    TRY(check_word(step, "label", MAY, err));
+    TRY(check_flag(step, "no_cache", err));
+    TRY(check_variables(step, "variables", err));
+    for (size_t i = 0; i < COUNT(step_types); i++)
+        if (text_equal(type, step_types[i].type))
+            return step_types[i].check(step, err);
+    return input_refuse(step, "type", err, "must be run, copy, env, workdir, user or install");
+}
+
+static int check_base(const struct input *recipe, struct error *err)
+{
+    const char *image = NULL, *password;
+    struct input from;
+
+    TRY(input_object(recipe, "from", &from, err));
+    if (!!input_get(&from, "template") + !!input_get(&from, "image") +
+            !!input_get(&from, "archive") !=
+        1)
+        return input_refuse(recipe, "from", err, "must have one of template, image and archive");
+    TRY(check_word(&from, "template", MAY, err));
+    TRY(input_text(&from, "image", MAY, LONGEST_WORD, &image, err));
+    if (image && !text_made_of(image, IMAGE_CHARACTERS, LONGEST_WORD))
+        return input_refuse(&from, "image", err, "must be such as registry.example.com/app:1.0");
+    TRY(check_word(&from, "username", input_get(&from, "password") ? MUST : MAY, err));
+    TRY(input_text(&from, "password", MAY, LONGEST_PASSWORD, &password, err));
+    TRY(check_flag(&from, "insecure", err));
+    TRY(check_flag(&from, "add_user", err));
+    return input_get(&from, "archive") ? check_context(&from, "archive", err) : 0;
+}
+
+int recipe_check_beginning(const struct input *recipe, struct error *err)
+{
+    struct input resources;
+    int64_t number;
+
+    TRY(release_check_tags(recipe, "tags", err));
+    TRY(input_object(recipe, "resources", &resources, err));
+    TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &number, err));
+    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB, &number,
+                      err));
+    return input_integer(&resources, "disk_mib", MAY, 1, MOST_DISK_MIB, &number, err);
+}
+
+int recipe_check(const struct input *recipe, struct error *err)
+{
+    struct input steps, step;
+    int count;
+
+    TRY(recipe_check_beginning(recipe, err));
+    TRY(check_base(recipe, err));
+    TRY(count = input_array(recipe, "steps", MOST_STEPS, &steps, err));
+    for (int i = 0; i < count; i++) {
+        TRY(input_object(&steps, DECIMAL(i), &step, err));
+        TRY(check_step(&step, err));
+    }
+    TRY(check_command(recipe, "start_command", MAY, err));
+    TRY(check_command(recipe, "ready_command", MAY, err));
+    TRY(check_word(recipe, "description", MAY, err));
+    TRY(check_flag(recipe, "no_cache", err));
+    return input_network_policy(recipe, "network_policy", err);
+}

@@ -1,0 +1,11 @@
+/* Checking a build's recipe, which is stored as it stands. docs/templates.md describes it. */
+#pragma once
+
+#include "services/api/http/input.h"
+
+#define MOST_STEPS 256
+#define LONGEST_COMMAND 65536
+
+/* Just `tags` and `resources`. */
+int recipe_check_beginning(const struct input *recipe, struct error *err) MUST_CHECK;
+int recipe_check(const struct input *recipe, struct error *err) MUST_CHECK;

@@ -1,0 +1,200 @@
+#include "services/api/templates/builder_routes.h"
+
+#include <string.h>
+
+#include "common/security/build_token.h"
+#include "db/expressions.h"
+#include "lib/alloc.h"
+#include "services/api/guest/command_request.h"
+#include "services/api/guest/process_output.h"
+#include "services/api/templates/build_contexts.h"
+#include "services/api/templates/build_log.h"
+#include "services/api/templates/templates.h"
+
+#define FLUSH_MS 100
+#define LONGEST_KEY 64
+
+static const char *const public_routes[] = {
+    "POST /sandboxes",
+    "DELETE /sandboxes/{sandbox_id}",
+    "POST /sandboxes/{sandbox_id}:checkpoint",
+    "POST /sandboxes/{sandbox_id}:stop",
+    "PUT /sandboxes/{sandbox_id}/files",
+    "POST /sandboxes/{sandbox_id}/files:read",
+    "GET /sandboxes/{sandbox_id}/egress",
+    "GET /operations/{operation_id}",
+};
+
+static bool is_open_to_builders(const struct route *route)
+{
+    AUTO_FREE char *name = xasprintf("%s %s", route->method, route->pattern);
+
+    for (size_t i = 0; i < COUNT(public_routes); i++)
+        if (text_equal(name, public_routes[i]))
+            return true;
+    return route->access == BUILDER;
+}
+
+int builder_admit(struct request *request, const char *token, struct error *err)
+{
+    const char *sandbox_id = request_parameter(request, "sandbox_id");
+    AUTO_ROWS PGresult *row = NULL;
+    struct id attempt_id;
+    int found = 0;
+
+    if (build_token_read(token, &attempt_id))
+        TRY(found = db_query(NULL, &row, err,
+                             "SELECT org_id, EXISTS (SELECT FROM sandboxes WHERE id = $2"
+                             "    AND attempt_id = $1) owns FROM builds WHERE attempt_id = $1",
+                             attempt_id.text, sandbox_id));
+    if (!found)
+        return refuse(request, err, UNAUTHORIZED,
+                      "the build token is not valid, or its attempt is over");
+    if (!is_open_to_builders(request->route) || (sandbox_id && !db_boolean(row, 0, "owns")))
+        return refuse(request, err, FORBIDDEN, "a build token is for that build's own sandboxes");
+    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    request->attempt_id = attempt_id;
+    return 0;
+}
+
+/* The recipe, with the release that its first sandbox comes from. */
+static int job_get(struct request *request, struct error *err)
+{
+    AUTO_ROWS PGresult *build = NULL;
+    AUTO_ROWS PGresult *base = NULL;
+    int found = db_query(NULL, &build, err,
+                         "SELECT recipe, attempts, recipe #>> '{from,template}' base FROM builds"
+                         " WHERE attempt_id = $1",
+                         request->attempt_id.text);
+
+    if (found <= 0)
+        return found ?: refuse(request, err, UNAUTHORIZED, "the attempt is over");
+    TRY(template_resolve(request, db_text(build, 0, "base") ?: IMPORTER_TEMPLATE, &base, err));
+    return reply_json(
+        request, 200,
+        json_pack(
+            "{s:o,s:I,s:o,s:{s:I,s:I,s:I}}", "recipe", db_json(build, 0, "recipe"), "attempt",
+            db_integer(build, 0, "attempts"), "template",
+            json_sprintf("%s@sha256:%s", db_text(base, 0, "name"), db_text(base, 0, "digest")),
+            "resources", "vcpu", db_integer(base, 0, "vcpu"), "memory_mib",
+            db_integer(base, 0, "memory_mib"), "disk_mib", db_integer(base, 0, "disk_mib")));
+}
+
+static int log_post(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    const char *message;
+
+    TRY(input_text(&body, "message", MUST, JSON_BODY, &message, err));
+    TRY(build_log_note(request->attempt_id.text, message, err));
+    return reply_ok(request);
+}
+
+/* A release is the cache entry of its last step: its digest is that key. */
+static int cache_get(struct request *request, struct error *err)
+{
+    AUTO_ROWS PGresult *row = NULL;
+    int found = db_query(
+        NULL, &row, err,
+        "WITH used AS (UPDATE snapshots SET cached_at = now() WHERE id = (SELECT max(id)"
+        "    FROM snapshots WHERE org_id = $1 AND label = $2 AND cached_at IS NOT NULL"
+        "    AND state = 'ready' AND (durable OR node_id IN (SELECT id FROM nodes"
+        "      WHERE NOT closed AND " NODE_IS_ALIVE "))) RETURNING id)"
+        " SELECT id, false released FROM used UNION ALL"
+        " SELECT snapshot_id, true FROM template_releases WHERE org_id = $1 AND digest = $2",
+        request->org_id.text, request_parameter(request, "key"));
+
+    TRY(found);
+    return reply_json(request, 200,
+                      found ? json_pack("{s:s,s:b}", "snapshot_id", db_text(row, 0, "id"),
+                                        "released", db_boolean(row, 0, "released"))
+                            : json_object());
+}
+
+/* A command that stops reading is no failure here: its exit status says why it did. */
+static int feed(struct follower *follower, const char *hash, struct error *err)
+{
+    AUTO_LINK struct link store = {0};
+    AUTO_LINK struct link guest = {0};
+
+    TRY(context_open(&store, follower->request, hash, err));
+    TRY(link_open(&guest, follower->request, follower->target, err));
+    for (int more = 1; more;) {
+        TRY(more = link_next(&store, TYPE(chunk), err));
+
+        struct process_input input = {follower->process_id, .close = !more};
+        if (more)
+            input.data = ((const struct chunk *)store.frame)->data;
+        if (link_ask(&guest, MESSAGE_OF(process_input, &input), TYPE(done), err) < 0)
+            return RECORD_AS(failure, guest.frame) ? 0 : failed(err);
+    }
+    return 0;
+}
+
+static int log_until_exit(struct follower *follower, struct build_output *output, struct error *err)
+{
+    for (int64_t flush_at = NO_DEADLINE;;) {
+        int result = follower_next(follower, flush_at, err);
+        const struct process_output *printed = RECORD_AS(process_output, follower->link.frame);
+
+        if (result < 0 && result != -ETIMEDOUT)
+            return result;
+        if (result == 0 && RECORD_AS(process_exited, follower->link.frame))
+            return build_output_finish(output, err);
+        if (result == 0 && follower->rewound)
+            return refuse(follower->request, err, SERVICE_UNAVAILABLE, "the sandbox lost its VM");
+        if (result == 0 && printed) {
+            build_output_add(output, printed->data);
+            flush_at = flush_at == NO_DEADLINE ? deadline_in(FLUSH_MS) : flush_at;
+        }
+        if (now_ms() >= flush_at) {
+            TRY(build_output_flush(output, err));
+            flush_at = NO_DEADLINE;
+        }
+    }
+}
+
+/*
+ * As `:exec`, but the input is a `context` and the output goes to the build's log, so that neither
+ * passes through the builder. What the command leaves running is killed.
+ */
+static int command_run(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_TARGET struct target target = {FOR_COMMAND};
+    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_BUILD_OUTPUT struct build_output output = {request->attempt_id.text};
+    AUTO_LINK struct link link = {0};
+    struct id id = id_new("proc_");
+    const char *context = NULL;
+
+    TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
+    TRY(invocation_read(request, &target, &invocation, err));
+    TRY(input_text(&body, "context", MAY, LONGEST_KEY, &context, err));
+    invocation.start.process_id = id.text;
+    invocation.start.keep_input_open = context != NULL;
+
+    AUTO_FOLLOWER struct follower follower = {request, &target, id.text, &invocation.start};
+    TRY(follower_attach(&follower, err));
+    if (context)
+        TRY(feed(&follower, context, err));
+    TRY(log_until_exit(&follower, &output, err));
+    TRY(link_open(&link, request, &target, err));
+    TRY(link_ask(&link, MESSAGE(process_signal, id.text, .kill_tree = true), TYPE(done), err));
+
+    const struct process_exited *end = follower.link.frame;
+    return reply_json(request, 200,
+                      json_pack("{s:I,s:b,s:b,s:o}", "exit_code", end->exit_code, "timed_out",
+                                end->timed_out, "out_of_memory", end->out_of_memory, "last_output",
+                                json_text(output.tail.data ?: "")));
+}
+
+/* clang-format off */
+const struct route builder_routes[] = {
+    {"GET",  "/builder/job", job_get, BUILDER},
+    {"POST", "/builder/log", log_post, BUILDER, JSON_BODY},
+    {"GET",  "/builder/cache/{key}", cache_get, BUILDER},
+    {"POST", "/builder/sandboxes/{sandbox_id}:run", command_run, BUILDER, JSON_BODY},
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,13 @@
+/* Finding and listing templates: the organization's own, and the built-in ones. */
+#pragma once
+
+#include "services/api/http/request.h"
+
+#define LONGEST_REFERENCE 384
+
+int templates_list(struct request *request, struct error *err);
+int template_get(struct request *request, struct error *err);
+
+/* The one row of template_releases that `name`, `name:tag` or `name@sha256:…` stands for. */
+int template_resolve(struct request *request, const char *reference, PGresult **release,
+                     struct error *err) MUST_CHECK;
