@@ -50,12 +50,12 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argumen
     rouse(actor);
 }
 
-struct actor *actor_find(struct troupe *troupe, const char *id)
+struct actor *actor_find(struct actor_type *troupe, const char *id)
 {
     return map_get(&troupe->actors, id);
 }
 
-struct actor *actor_get(struct troupe *troupe, const char *id)
+struct actor *actor_get(struct actor_type *troupe, const char *id)
 {
     struct actor *actor = actor_find(troupe, id);
 

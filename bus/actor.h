@@ -10,7 +10,7 @@
 struct actor;
 
 /* A kind of actor, and all the living ones of that kind. */
-struct troupe {
+struct actor_type {
     size_t state_size; /* a new actor's state is zeros */
     /* `event` is NULL when the timer has fired. A failure is logged. */
     int (*receive)(struct actor *actor, struct bus_event *event, struct error *err);
@@ -23,16 +23,16 @@ struct actor {
     struct id id;
     void *state;
 
-    struct troupe *troupe;
+    struct actor_type *troupe;
     struct mailbox mailbox;
     struct event *timer;
     bool timer_fired, busy, retiring;
 };
 
 /* NULL if there is none. */
-struct actor *actor_find(struct troupe *troupe, const char *id);
+struct actor *actor_find(struct actor_type *troupe, const char *id);
 /* Makes one if there is none. */
-struct actor *actor_get(struct troupe *troupe, const char *id);
+struct actor *actor_get(struct actor_type *troupe, const char *id);
 void actor_post(struct actor *actor, struct bus_event *event);
 /* Replaces the time at which the actor is woken, once; NO_DEADLINE for never. */
 void actor_set_timer(struct actor *actor, int64_t deadline);

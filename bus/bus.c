@@ -14,10 +14,10 @@
 #include "lib/text.h"
 
 /* Past this many handlers that have not returned, new events are lost. */
-#define MOST_IN_HAND 8192
+#define MAX_IN_HAND 8192
 #define REPEAT_MS 1000
 #define LEISURE_MS 20
-#define ECHO_PATIENCE SECONDS(2)
+#define ECHO_TIMEOUT SECONDS(2)
 
 struct bus_watch {
     LIST_ENTRY(bus_watch) link;
@@ -61,7 +61,7 @@ static void deliver(struct bus_event *event)
         if (text_equal(watch->id.text, event->subject_id.text))
             mailbox_post(&watch->mailbox, event);
     for (size_t i = 0; i < handlers->count; i++) {
-        if (in_hand == MOST_IN_HAND) {
+        if (in_hand == MAX_IN_HAND) {
             drops_count(DROP_HANDLERS_BUSY);
             return;
         }
@@ -91,7 +91,7 @@ static int check_connection(struct error *err)
 
 static int await_echo(void *argument UNUSED, struct error *err)
 {
-    natsStatus status = natsConnection_FlushTimeout(connection_get(), ECHO_PATIENCE);
+    natsStatus status = natsConnection_FlushTimeout(connection_get(), ECHO_TIMEOUT);
 
     return status == NATS_OK ? 0 : fail(err, ENOTCONN, "the bus does not answer");
 }

@@ -17,7 +17,7 @@ struct bus_handler {
 struct publication {
     enum event_kind kind;
     const char *id;
-    struct lineage lineage;
+    struct trace_context lineage;
     struct message body;
     const char *scope;
 };

@@ -15,7 +15,7 @@
 #include "lib/text.h"
 
 /* Past this many messages that the loop has not seen, new ones are lost. */
-#define MOST_WAITING 65536
+#define MAX_WAITING 65536
 #define RECONNECT_MS 100
 #define PING_MS 2000
 #define WRITE_DEADLINE_MS 2000
@@ -36,7 +36,7 @@ static void on_message(natsConnection *from UNUSED, natsSubscription *subscripti
 {
     pthread_mutex_lock(&inbox.lock);
     size_t waiting = inbox.messages.count;
-    if (waiting < MOST_WAITING)
+    if (waiting < MAX_WAITING)
         list_add(&inbox.messages, TAKE(message));
     else
         drops_count(DROP_INBOX_FULL);

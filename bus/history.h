@@ -7,7 +7,7 @@
 /* In place of a sequence number: only what is published from now on. */
 #define HISTORY_NOW (-1)
 /* That a service should have open, since each may occupy a worker. */
-#define MOST_HISTORY_READERS 128
+#define MAX_HISTORY_READERS 128
 
 struct history;
 

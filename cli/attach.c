@@ -12,7 +12,7 @@
 #include "lib/net/stream.h"
 
 #define INPUT_SIZE KIB(256)
-#define RECONNECT_PATIENCE SECONDS(30)
+#define RECONNECT_TIMEOUT SECONDS(30)
 #define RECONNECT_MS 200
 
 struct attachment {
@@ -159,7 +159,7 @@ int attach_run(const char *sandbox_id, json_t *request, struct error *err)
             client_interruption = 0;
             signalled = true;
         } else {
-            attachment.give_up_at = attachment.give_up_at ?: deadline_in(RECONNECT_PATIENCE);
+            attachment.give_up_at = attachment.give_up_at ?: deadline_in(RECONNECT_TIMEOUT);
             if (result < 0 &&
                 ((result != -ENOTCONN && result != -EAGAIN) || now_ms() > attachment.give_up_at))
                 return result;

@@ -15,7 +15,7 @@
 
 #define LOOPBACK_URL "http://127.0.0.1:"
 #define NAMED_HOST "api." LOCAL_DOMAIN
-#define LARGEST_ROOTS MIB(16)
+#define MAX_ROOTS_SIZE MIB(16)
 
 static void print_export(const char *name, const char *value)
 {
@@ -52,7 +52,7 @@ static int export_roots(const char *variable, const char *fallback, const char *
     AUTO_BUFFER struct buffer roots = {0};
 
     if (present)
-        TRY(file_read(present, LARGEST_ROOTS, &roots, err));
+        TRY(file_read(present, MAX_ROOTS_SIZE, &roots, err));
     if (!strstr(roots.data ?: "", authority))
         buffer_printf(&roots, "\n%s", authority);
     TRY(directory_make(dirname(directory), 0700, err));

@@ -8,7 +8,7 @@
 #include "lib/alloc.h"
 #include "lib/service/settings.h"
 
-#define LARGEST_READ MIB(16)
+#define MAX_READ_SIZE MIB(16)
 
 static void print_change(const json_t *item)
 {
@@ -78,20 +78,20 @@ int command_restore(int argc, char **argv, struct error *err)
 
 static int print_file(const char *snapshot_id, const json_t *place, struct error *err)
 {
-    for (int64_t offset = 0;; offset += LARGEST_READ) {
+    for (int64_t offset = 0;; offset += MAX_READ_SIZE) {
         AUTO_FREE char *data = NULL;
         size_t length = 0;
         AUTO_FCLOSE FILE *part = check_allocation(open_memstream(&data, &length));
         json_t *body = json_deep_copy(place);
 
         json_object_set_new(body, "offset", json_integer(offset));
-        json_object_set_new(body, "length", json_integer(LARGEST_READ));
+        json_object_set_new(body, "length", json_integer(MAX_READ_SIZE));
         TRY(client_call((struct call){"POST", PATH("/snapshots/%s/files:read", snapshot_id), body,
                                       .download = part},
                         err));
         if (fflush(part) != 0 || fwrite(data, 1, length, stdout) != length || fflush(stdout) != 0)
             return errno == EPIPE ? 0 : fail_errno(err, "write the file");
-        if (length < LARGEST_READ)
+        if (length < MAX_READ_SIZE)
             return 0;
     }
 }

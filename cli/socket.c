@@ -13,8 +13,8 @@
 #include "lib/text.h"
 
 /* Long enough for a sandbox to be woken. */
-#define OPEN_PATIENCE MINUTES(5)
-#define LONGEST_HEAD KIB(16)
+#define OPEN_TIMEOUT MINUTES(5)
+#define MAX_HEAD_LENGTH KIB(16)
 
 struct origin {
     char *scheme, *host, *port, *path;
@@ -66,7 +66,7 @@ static int dial(const struct origin *origin, struct stream **stream, struct erro
     freeaddrinfo(found);
     TRY(fd);
     *stream = stream_new(fd);
-    (*stream)->deadline = deadline_in(OPEN_PATIENCE);
+    (*stream)->deadline = deadline_in(OPEN_TIMEOUT);
     if (!text_equal(origin->scheme, "https"))
         return 0;
 
@@ -82,7 +82,8 @@ static int explain_refusal(struct stream *stream, const char *head, struct error
     const char *length = strcasestr(head, "\ncontent-length:");
 
     if (length)
-        TRY(stream_require(stream, strtoul(strchr(length, ':') + 1, NULL, 10) % LONGEST_HEAD, err));
+        TRY(stream_require(stream, strtoul(strchr(length, ':') + 1, NULL, 10) % MAX_HEAD_LENGTH,
+                           err));
 
     json_auto_t *body = json_loadb(stream->input.data, stream->input.length, 0, NULL);
     const char *message = json_get_text(json_object_get(body, "error"), "message");
@@ -113,7 +114,7 @@ int attached_open(struct attached *attached, const json_t *session, const char *
                   origin.path, json_get_text(attach, "url"), query, origin.host, origin.port,
                   json_get_text(attach, "token"), key.data);
     TRY(stream_write(attached->stream, request, strlen(request), err));
-    TRY(length = stream_require_mark(attached->stream, "\r\n\r\n", LONGEST_HEAD, err));
+    TRY(length = stream_require_mark(attached->stream, "\r\n\r\n", MAX_HEAD_LENGTH, err));
 
     AUTO_FREE char *head = xstrndup(attached->stream->input.data, length);
     AUTO_FREE char *accept = websocket_accept_for(key.data);

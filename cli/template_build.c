@@ -11,7 +11,7 @@
 #include "lib/service/settings.h"
 
 #define PASSWORD_VARIABLE "BERTH_REGISTRY_PASSWORD"
-#define RECONNECT_PATIENCE MINUTES(1)
+#define RECONNECT_TIMEOUT MINUTES(1)
 
 struct order {
     const char *file, *base, *start, *ready, *description, *registry_user;
@@ -107,7 +107,7 @@ static int follow(const char *path, json_t **build, struct error *err)
         if (now_ms() > began + SECONDS(1))
             following.heard_at = now_ms();
         if (result < 0 && ((result != -ENOTCONN && result != -EAGAIN) ||
-                           now_ms() > following.heard_at + RECONNECT_PATIENCE))
+                           now_ms() > following.heard_at + RECONNECT_TIMEOUT))
             return result;
         if (result < 0)
             fiber_sleep(200);

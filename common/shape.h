@@ -3,10 +3,10 @@
 
 #include "schemas/codec/record.h"
 
-#define MOST_VCPUS 32
-#define LEAST_MEMORY_MIB 512
-#define MOST_MEMORY_MIB 8192
-#define MOST_DISK_MIB 131072
+#define MAX_VCPUS 32
+#define MIN_MEMORY_MIB 512
+#define MAX_MEMORY_MIB 8192
+#define MAX_DISK_MIB 131072
 
 struct kind_name {
     char text[200];

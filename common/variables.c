@@ -5,7 +5,7 @@
 #include "lib/text.h"
 
 #define DEEPEST 16
-#define LONGEST_RESULT ((size_t)MIB(1))
+#define MAX_RESULT_LENGTH ((size_t)MIB(1))
 
 static const char *expand(struct buffer *out, const char *text, const json_t *variables, int depth);
 
@@ -29,7 +29,7 @@ static const char *substitute(struct buffer *out, const char *text, const json_t
     } else if (braced && *end != '}') {
         return NULL;
     }
-    if (out->length < LONGEST_RESULT)
+    if (out->length < MAX_RESULT_LENGTH)
         buffer_printf(out, "%s", value);
     return end + (braced && *end);
 }

@@ -11,7 +11,7 @@
 #define RETRY_PERIOD SECONDS(1)
 /* A rotation is told at once; this bounds the delay if that event is lost. */
 #define REFRESH_PERIOD SECONDS(30)
-#define ARRIVAL_PATIENCE SECONDS(15)
+#define ARRIVAL_TIMEOUT SECONDS(15)
 
 /* Adds the credentials' bindings in the rules for `question`, or of all rules if that is NULL. */
 static void list_bindings(const struct policy *policy, const struct question *question,
@@ -135,7 +135,7 @@ int credentials_apply(struct flow *flow, struct http_message *request, struct sc
                       struct error *err)
 {
     struct sandbox *sandbox = flow->sandbox;
-    int64_t deadline = deadline_in(ARRIVAL_PATIENCE);
+    int64_t deadline = deadline_in(ARRIVAL_TIMEOUT);
 
     while (any_is_missing(sandbox, &flow->question)) {
         int waited = condition_wait(&sandbox->credential_arrived, deadline);

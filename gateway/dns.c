@@ -9,9 +9,9 @@
 #include "gateway/packet.h"
 #include "lib/alloc.h"
 
-#define LONGEST_QUERY 4096
+#define MAX_QUERY_LENGTH 4096
 #define ANSWER_SECONDS 60
-#define STREAM_PATIENCE SECONDS(10)
+#define STREAM_TIMEOUT SECONDS(10)
 #define AUTO_PACKET AUTO(release_packet)
 
 static void release_packet(ldns_pkt **packet)
@@ -63,7 +63,7 @@ static void answer(struct flow *flow, struct bytes wire, struct buffer *out)
     AUTO_FREE uint8_t *encoded = NULL;
     size_t length;
 
-    if (wire.length > LONGEST_QUERY ||
+    if (wire.length > MAX_QUERY_LENGTH ||
         ldns_wire2pkt(&query, wire.data, wire.length) != LDNS_STATUS_OK || ldns_pkt_qr(query))
         return;
     ldns_pkt_set_id(reply, ldns_pkt_id(query));
@@ -98,7 +98,7 @@ static int serve_next(struct flow *flow, struct error *err)
     AUTO_BUFFER struct buffer reply = {0};
     uint8_t prefix[2];
 
-    guest->deadline = deadline_in(STREAM_PATIENCE);
+    guest->deadline = deadline_in(STREAM_TIMEOUT);
     TRY(stream_require(guest, sizeof(prefix), err));
     buffer_drain(&guest->input, prefix, sizeof(prefix));
 

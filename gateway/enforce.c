@@ -24,7 +24,7 @@ struct post {
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err);
 
-static struct troupe posts = {sizeof(struct post), receive};
+static struct actor_type posts = {sizeof(struct post), receive};
 
 static int apply(struct sandbox *sandbox, const struct vm_claim *claim, struct error *err)
 {
@@ -72,7 +72,7 @@ static int hear_claim(struct post *post, struct bus_event *event, struct error *
     const struct policy *policy = sandbox->policy;
     bool intercepts = policy && (policy->intercepts_all || policy->credential_rules.count > 0);
     bus_publish(
-        (struct publication){NETWORK_READY, claim->vm_id, event_lineage(event),
+        (struct publication){NETWORK_READY, claim->vm_id, event_trace_context(event),
                              MESSAGE(network_state, claim->vm_id, sandbox->id.text,
                                      sandbox->revision, .error = result < 0 ? err->message : NULL,
                                      .authority = intercepts ? authority_certificate() : NULL)});
@@ -211,7 +211,8 @@ int enforce_tell_totals(struct bus_event *event, struct error *err UNUSED)
         totals.tcp_active_connections = sandbox->flow_counts[FLOW_TCP];
         totals.udp_active_mappings = sandbox->flow_counts[FLOW_UDP];
     }
-    bus_publish((struct publication){NETWORK_MEASURED, event->subject_id.text, event_lineage(event),
+    bus_publish((struct publication){NETWORK_MEASURED, event->subject_id.text,
+                                     event_trace_context(event),
                                      MESSAGE_OF(network_totals, &totals)});
     return 0;
 }

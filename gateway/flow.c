@@ -10,7 +10,7 @@
 #include "lib/text.h"
 
 /* A flow may have two fibers, and a process has room for the stacks of about 32,000. */
-#define MOST_ON_NODE 12000
+#define MAX_ON_NODE 12000
 #define DESCRIPTORS_PER_FLOW 6
 /* The last quarter of a node's room is for sandboxes that have fewer than this of a kind. */
 #define MODEST 16
@@ -34,7 +34,7 @@ static const char *excess_of(const struct flow *flow)
 
     getrlimit(RLIMIT_NOFILE, &descriptors);
 
-    size_t room = MIN(descriptors.rlim_cur / DESCRIPTORS_PER_FLOW, MOST_ON_NODE);
+    size_t room = MIN(descriptors.rlim_cur / DESCRIPTORS_PER_FLOW, MAX_ON_NODE);
     if (count == caps[flow->kind].most)
         return caps[flow->kind].excess;
     return node_count >= (count < MODEST ? room : room / 4 * 3) ? "limit (the node is full)" : NULL;

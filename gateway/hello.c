@@ -6,7 +6,7 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-#define LONGEST_HELLO KIB(64)
+#define MAX_HELLO_LENGTH KIB(64)
 /* A list's length, and its one entry's type and length. */
 #define NAME_OFFSET 5
 
@@ -76,8 +76,8 @@ enum hello_outcome hello_read(struct client_hello *hello, struct bytes input)
     ERR_clear_error();
     if (need == SSL_ERROR_WANT_CLIENT_HELLO_CB)
         return HELLO_READ;
-    return need == SSL_ERROR_WANT_READ && input.length < LONGEST_HELLO ? HELLO_INCOMPLETE
-                                                                       : HELLO_MALFORMED;
+    return need == SSL_ERROR_WANT_READ && input.length < MAX_HELLO_LENGTH ? HELLO_INCOMPLETE
+                                                                          : HELLO_MALFORMED;
 }
 
 void hello_done(struct client_hello *hello)

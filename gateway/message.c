@@ -7,8 +7,8 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-#define LONGEST_HEAD KIB(64)
-#define MOST_HEADERS 256
+#define MAX_HEAD_LENGTH KIB(64)
+#define MAX_HEADERS 256
 #define SKIP_BODY 1
 
 /* A head is parsed in one piece, so each of its parts comes in one call. */
@@ -37,7 +37,7 @@ static int on_name(http_parser *parser, const char *data, size_t length)
     if (message->head_complete)
         return 0;
     add_header(message, xstrndup(data, length), "");
-    return message->headers.count > MOST_HEADERS;
+    return message->headers.count > MAX_HEADERS;
 }
 
 static int on_value(http_parser *parser, const char *data, size_t length)
@@ -129,7 +129,7 @@ static int check_head(const struct http_message *message, struct error *err)
         return fail(err, EBADMSG, "bad HTTP: only versions 1.0 and 1.1 can pass");
     for (size_t i = 0; i < message->headers.count; i++)
         if (!text_made_of(((struct header *)message->headers.items[i])->name, HTTP_TOKEN_CHARACTERS,
-                          LONGEST_HEAD))
+                          MAX_HEAD_LENGTH))
             return fail(err, EBADMSG, "bad HTTP: a header's name is not a token");
     if (http_header_count(message, "Transfer-Encoding") +
                 http_header_count(message, "Content-Length") >
@@ -142,10 +142,10 @@ static int check_head(const struct http_message *message, struct error *err)
 int http_read_head(struct http_message *message, enum http_parser_type type, struct error *err)
 {
     const struct buffer *input = &message->from->input;
-    int length = stream_require_mark(message->from, "\r\n\r\n", LONGEST_HEAD, err);
+    int length = stream_require_mark(message->from, "\r\n\r\n", MAX_HEAD_LENGTH, err);
 
     if (length == -EMSGSIZE)
-        return fail(err, EBADMSG, "bad HTTP: the head is longer than %ld bytes", LONGEST_HEAD);
+        return fail(err, EBADMSG, "bad HTTP: the head is longer than %ld bytes", MAX_HEAD_LENGTH);
     TRY(length);
     if (!has_plain_lines(input->data, length))
         return fail(err, EBADMSG, "bad HTTP: a folded line, or a stray control character");

@@ -5,9 +5,9 @@
 #include "lib/text.h"
 
 /* Past this many, a new name takes the place of one picked at random. */
-#define MOST_NAMES 4096
+#define MAX_NAMES 4096
 #define SHARE_EVERY MINUTES(1)
-#define RECALL_PATIENCE SECONDS(5)
+#define RECALL_TIMEOUT SECONDS(5)
 
 struct entry {
     struct domain name;
@@ -27,8 +27,8 @@ uint32_t names_add(struct sandbox *sandbox, const struct domain *name)
 
     if (entry && text_equal(entry->name.text, name->text))
         return address;
-    if (names->count == MOST_NAMES) {
-        struct id victim = id_copy(names->entries[arc4random_uniform(MOST_NAMES)].key);
+    if (names->count == MAX_NAMES) {
+        struct id victim = id_copy(names->entries[arc4random_uniform(MAX_NAMES)].key);
 
         free(map_remove(names, victim.text));
     }
@@ -88,7 +88,7 @@ static bool find_in_database(struct sandbox *sandbox, uint32_t address, struct d
     if (!allowance_take(&sandbox->name_sharing))
         return false;
     publish(sandbox, NAME_WANTED, address, NULL);
-    for (int64_t deadline = deadline_in(RECALL_PATIENCE);
+    for (int64_t deadline = deadline_in(RECALL_TIMEOUT);
          bus_watch_next(watch, deadline, &event) == 0;) {
         const struct synthetic_name *answer = event->body;
 

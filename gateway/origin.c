@@ -6,8 +6,8 @@
 #include "lib/net/tls.h"
 #include "lib/service/settings.h"
 
-#define DIAL_PATIENCE SECONDS(30) /* shared among the addresses */
-#define HANDSHAKE_PATIENCE SECONDS(30)
+#define DIAL_TIMEOUT SECONDS(30) /* shared among the addresses */
+#define HANDSHAKE_TIMEOUT SECONDS(30)
 
 static SSL_CTX *context;
 
@@ -41,7 +41,7 @@ int origin_dial(struct flow *flow, struct error *err)
             continue;
 
         struct address address = address_of(flow);
-        int fd = socket_dial(&address, deadline_in(DIAL_PATIENCE / flow->candidates.count), err);
+        int fd = socket_dial(&address, deadline_in(DIAL_TIMEOUT / flow->candidates.count), err);
         if (fd >= 0) {
             flow->origin = stream_new(fd);
             return 0;
@@ -67,7 +67,7 @@ int origin_open_datagrams(struct flow *flow, struct error *err)
 
 int origin_secure(struct flow *flow, const char *host, struct error *err)
 {
-    flow->origin->deadline = deadline_in(HANDSHAKE_PATIENCE);
+    flow->origin->deadline = deadline_in(HANDSHAKE_TIMEOUT);
     if (tls_connect(flow->origin, check_allocation(SSL_new(context)), host, err) < 0)
         return fail_context(err, "verify %s", host);
     flow->origin->deadline = NO_DEADLINE;

@@ -3,7 +3,7 @@
 
 #include "gateway/flow.h"
 
-#define LARGEST_DATAGRAM 65507
+#define MAX_DATAGRAM_SIZE 65507
 
 struct datagram {
     size_t length;

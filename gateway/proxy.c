@@ -12,7 +12,7 @@
 /* How often a wait for the origin looks whether the guest is still there. */
 #define CHECK_PERIOD SECONDS(15)
 /* For the rest of a request that has been answered already. */
-#define UPLOAD_PATIENCE SECONDS(10)
+#define UPLOAD_TIMEOUT SECONDS(10)
 
 /* One request and its response. */
 struct exchange {
@@ -270,7 +270,7 @@ static int serve_one(struct flow *flow, struct scrubber *scrubber, struct error 
     if (!exchange.request.keep_alive || !response->keep_alive)
         return 0;
     if (exchange.uploading)
-        fiber_await(exchange.uploader, deadline_in(UPLOAD_PATIENCE));
+        fiber_await(exchange.uploader, deadline_in(UPLOAD_TIMEOUT));
     return !exchange.uploading;
 }
 

@@ -11,9 +11,9 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-#define MOST_CACHED 8192
-#define SHORTEST_LIFE SECONDS(1)
-#define LONGEST_LIFE MINUTES(5)
+#define MAX_CACHED 8192
+#define MIN_LIFE SECONDS(1)
+#define MAX_LIFE MINUTES(5)
 #define FIRST_TIMEOUT_MS 1000 /* doubles with each try */
 #define TRIES 3
 /* c-ares 1.32 and later shorten the timeouts of a server that has been quick, to a quarter. */
@@ -85,7 +85,7 @@ static void on_answer(void *argument, int status, int timeouts UNUSED, struct ar
 {
     struct entry *entry = argument;
     struct addresses *addresses = &entry->addresses;
-    int64_t life = status == ARES_SUCCESS ? LONGEST_LIFE : 0;
+    int64_t life = status == ARES_SUCCESS ? MAX_LIFE : 0;
 
     if (status == ARES_ETIMEOUT && now_ms() < entry->asked_at + MIN_LOOKUP_TIMEOUT) {
         ask(entry);
@@ -93,7 +93,7 @@ static void on_answer(void *argument, int status, int timeouts UNUSED, struct ar
     }
     addresses->count = 0;
     for (const struct ares_addrinfo_node *node = answer ? answer->nodes : NULL;
-         node && addresses->count < MOST_ADDRESSES; node = node->ai_next) {
+         node && addresses->count < MAX_ADDRESSES; node = node->ai_next) {
         if (node->ai_family != AF_INET)
             continue;
         addresses->items[addresses->count++] =
@@ -103,7 +103,7 @@ static void on_answer(void *argument, int status, int timeouts UNUSED, struct ar
     if (answer)
         ares_freeaddrinfo(answer);
     entry->status = status == ARES_SUCCESS && addresses->count == 0 ? ARES_ENODATA : status;
-    entry->expires = deadline_in(MAX(life, SHORTEST_LIFE));
+    entry->expires = deadline_in(MAX(life, MIN_LIFE));
     entry->pending = false;
     condition_broadcast(&entry->answered);
 }
@@ -129,7 +129,7 @@ static struct entry *look_up(const char *name)
 
     if (!entry) {
         /* Two tries, so that the cache shrinks again after a time when none could go. */
-        for (int i = 0; i < 2 && cache.count >= MOST_CACHED; i++)
+        for (int i = 0; i < 2 && cache.count >= MAX_CACHED; i++)
             evict_one();
         entry = NEW(struct entry);
         FORMAT(entry->name, "%s", name);

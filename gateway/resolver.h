@@ -5,10 +5,10 @@
 
 #include "lib/error.h"
 
-#define MOST_ADDRESSES 8
+#define MAX_ADDRESSES 8
 
 struct addresses {
-    uint32_t items[MOST_ADDRESSES];
+    uint32_t items[MAX_ADDRESSES];
     int count;
 };
 

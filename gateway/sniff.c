@@ -9,10 +9,10 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-#define LONGEST_LINE KIB(16)
+#define MAX_LINE_LENGTH KIB(16)
 /* How long the start of a line is held, in case it is all that another protocol has to say. */
 #define HOLD_MS 200
-#define HELLO_PATIENCE SECONDS(30)
+#define HELLO_TIMEOUT SECONDS(30)
 #define HTTP_MARK "HTTP/"
 
 struct race {
@@ -28,7 +28,7 @@ static bool starts_tls_record(const uint8_t *bytes, size_t length, uint8_t type)
 enum content sniff_request(struct bytes input)
 {
     const uint8_t *start = input.data;
-    size_t length = MIN(input.length, LONGEST_LINE), at = 0;
+    size_t length = MIN(input.length, MAX_LINE_LENGTH), at = 0;
 
     if (length == 0 || (length == 1 && *start == SSL3_RT_HANDSHAKE))
         return CONTENT_UNKNOWN;
@@ -51,7 +51,9 @@ enum content sniff_request(struct bytes input)
         strncasecmp((const char *)method, "GET", strlen("GET")) == 0 &&
         isblank(method[strlen("GET")]))
         return CONTENT_HTTP;
-    return at < length ? CONTENT_OPAQUE : length == LONGEST_LINE ? CONTENT_HTTP : CONTENT_UNKNOWN;
+    return at < length                 ? CONTENT_OPAQUE
+           : length == MAX_LINE_LENGTH ? CONTENT_HTTP
+                                       : CONTENT_UNKNOWN;
 }
 
 bool sniff_is_web_reply(struct bytes input)
@@ -92,7 +94,7 @@ static int read_hello(struct flow *flow, struct error *err)
     AUTO_HELLO struct client_hello hello = {0};
     enum hello_outcome outcome;
 
-    guest->deadline = deadline_in(HELLO_PATIENCE);
+    guest->deadline = deadline_in(HELLO_TIMEOUT);
     while ((outcome = hello_read(&hello, buffer_bytes(&guest->input))) == HELLO_INCOMPLETE)
         TRY(stream_require(guest, guest->input.length + 1, err));
     guest->deadline = NO_DEADLINE;

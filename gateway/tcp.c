@@ -15,11 +15,11 @@
 #include "lib/text.h"
 
 /* For a client that must name its site, to do so. */
-#define OPENING_PATIENCE SECONDS(10)
+#define OPENING_TIMEOUT SECONDS(10)
 /* For a client that is refused, to show how it can be told; only the web's are sure to speak. */
-#define WEB_REFUSAL_PATIENCE SECONDS(2)
-#define REFUSAL_PATIENCE_MS 250
-#define FAREWELL_PATIENCE SECONDS(2)
+#define WEB_REFUSAL_TIMEOUT SECONDS(2)
+#define REFUSAL_TIMEOUT_MS 250
+#define FAREWELL_TIMEOUT SECONDS(2)
 
 /* A server that answers in HTTP or TLS has been asked in a way that the gateway could not read. */
 static int carry_unless_web(struct flow *flow, struct stream *from, struct stream *to,
@@ -56,7 +56,7 @@ static int carry(struct flow *flow, struct error *err)
     if (flow->verdict.any_protocol)
         TRY(origin_dial(flow, err));
 
-    int heard = sniff_flow(flow, flow->origin ? NO_DEADLINE : deadline_in(OPENING_PATIENCE), err);
+    int heard = sniff_flow(flow, flow->origin ? NO_DEADLINE : deadline_in(OPENING_TIMEOUT), err);
     if (heard < 0 && (heard != -ETIMEDOUT || flow->guest->input.length > 0))
         return heard;
     if (heard < 0)
@@ -83,7 +83,7 @@ static void take_leave(struct stream *guest)
 {
     struct error err;
 
-    guest->deadline = deadline_in(FAREWELL_PATIENCE);
+    guest->deadline = deadline_in(FAREWELL_TIMEOUT);
     stream_finish(guest);
     while (now_ms() < guest->deadline && stream_fill(guest, &err) > 0)
         buffer_consume(&guest->input, guest->input.length);
@@ -111,7 +111,7 @@ static int explain(struct flow *flow, const struct error *reason, struct error *
 
     if (flow->answering || reason->code == ECANCELED)
         return fail(err, EALREADY, "too late");
-    guest->deadline = deadline_in(is_web_port ? WEB_REFUSAL_PATIENCE : REFUSAL_PATIENCE_MS);
+    guest->deadline = deadline_in(is_web_port ? WEB_REFUSAL_TIMEOUT : REFUSAL_TIMEOUT_MS);
     if (*content == CONTENT_LOOKUP || *content == CONTENT_UNKNOWN)
         while ((*content = sniff_request(buffer_bytes(&guest->input))) == CONTENT_UNKNOWN)
             TRY(stream_require(guest, guest->input.length + 1, err));

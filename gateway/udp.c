@@ -9,11 +9,11 @@
 #include "gateway/packet.h"
 #include "lib/alloc.h"
 
-#define MOST_WAITING 8 /* datagrams, while a mapping is made */
+#define MAX_WAITING 8 /* datagrams, while a mapping is made */
 #define IDLE_LIFE SECONDS(30)
 
 /* Nothing waits while it is in use. */
-static char scratch[LARGEST_DATAGRAM];
+static char scratch[MAX_DATAGRAM_SIZE];
 
 static void send_out(struct flow *flow, const void *data, size_t length)
 {
@@ -89,7 +89,7 @@ static void dispatch(struct flow arrival, size_t length)
         flow_start(arrival);
     } else if (mapping->origin && !mapping->cut) {
         send_out(mapping, scratch, length);
-    } else if (mapping->datagrams.count < MOST_WAITING) {
+    } else if (mapping->datagrams.count < MAX_WAITING) {
         keep(mapping, length);
     }
 }

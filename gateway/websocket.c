@@ -13,7 +13,7 @@
 #define LENGTH_IN_TWO_BYTES 126
 #define LENGTH_IN_EIGHT_BYTES 127
 /* A longer frame is passed on as fragments of this size. */
-#define LONGEST_PART KIB(256)
+#define MAX_PART_LENGTH KIB(256)
 
 static size_t extension_size(uint8_t length_code)
 {
@@ -61,7 +61,7 @@ static int carry_frame(struct flow *flow, struct stream *from, struct scrubber *
     TRY(read_header(from, &flags, &left, err));
     do {
         AUTO_BUFFER struct buffer part = {0};
-        size_t length = MIN(left, (uint64_t)LONGEST_PART);
+        size_t length = MIN(left, (uint64_t)MAX_PART_LENGTH);
 
         TRY(stream_require(from, length, err));
         buffer_commit(&part, buffer_drain(&from->input, buffer_reserve(&part, length), length));

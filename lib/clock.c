@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#define LONGEST_DURATION_MS (3650 * 86400e3)
+#define MAX_DURATION_MS (3650 * 86400e3)
 
 static int64_t read_us(clockid_t clock)
 {
@@ -66,6 +66,5 @@ int64_t duration_parse(const char *text)
     if (!unit || end != suffix)
         return -EINVAL;
     double milliseconds = count * unit_ms[unit - units];
-    return milliseconds >= 1 && milliseconds <= LONGEST_DURATION_MS ? (int64_t)milliseconds
-                                                                    : -EINVAL;
+    return milliseconds >= 1 && milliseconds <= MAX_DURATION_MS ? (int64_t)milliseconds : -EINVAL;
 }

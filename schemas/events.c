@@ -23,7 +23,7 @@ char *event_subject(enum event_kind kind, const char *scope, const char *id)
                      event_types[kind].name);
 }
 
-void event_encode(struct buffer *out, enum event_kind kind, struct lineage lineage,
+void event_encode(struct buffer *out, enum event_kind kind, struct trace_context lineage,
                   struct message body)
 {
     struct id id = id_new("evt_");
@@ -97,11 +97,12 @@ void release_event(struct bus_event **event)
     free(released);
 }
 
-struct lineage event_lineage(const struct bus_event *event)
+struct trace_context event_trace_context(const struct bus_event *event)
 {
     if (!event)
-        return (struct lineage){0};
-    return (struct lineage){event->envelope->trace, event->envelope->id, event->envelope->org_id};
+        return (struct trace_context){0};
+    return (struct trace_context){event->envelope->trace, event->envelope->id,
+                                  event->envelope->org_id};
 }
 
 json_t *event_view(const struct bus_event *event)

@@ -28,7 +28,7 @@ struct event_type {
 extern const struct event_type event_types[EVENT_KIND_COUNT];
 
 /* Where an event comes from. Any member may be NULL. */
-struct lineage {
+struct trace_context {
     const char *trace, *cause, *org_id;
 };
 
@@ -43,7 +43,7 @@ struct bus_event {
 
 /* The caller frees it. `scope` and `id` may be "*". */
 char *event_subject(enum event_kind kind, const char *scope, const char *id);
-void event_encode(struct buffer *out, enum event_kind kind, struct lineage lineage,
+void event_encode(struct buffer *out, enum event_kind kind, struct trace_context lineage,
                   struct message body);
 /* An event that this version does not know is -ENOSYS. */
 int event_decode(const char *subject, struct bytes payload, struct bus_event **event,
@@ -53,6 +53,6 @@ struct bus_event *event_ref(struct bus_event *event);
 void release_event(struct bus_event **event);
 
 /* For an event that follows from this one, which may be NULL; valid as long as that is. */
-struct lineage event_lineage(const struct bus_event *event);
+struct trace_context event_trace_context(const struct bus_event *event);
 /* A new object: the envelope, with `type`, `scope`, `subject_id`, `time` and `body`. */
 json_t *event_view(const struct bus_event *event);

@@ -7,7 +7,7 @@
 #include "lib/async/fiber.h"
 #include "lib/service/settings.h"
 
-#define SETTLE_PATIENCE MINUTES(2)
+#define SETTLE_TIMEOUT MINUTES(2)
 /* Longer than a node takes between heartbeats, or to make a warm VM. */
 #define SETTLED_AFTER_MS 2500
 
@@ -87,7 +87,7 @@ int64_t bench_sum(const json_t *objects, const char *member)
 
 int bench_settle(struct error *err)
 {
-    int64_t deadline = deadline_in(SETTLE_PATIENCE), warm = -1, changed_at = now_ms();
+    int64_t deadline = deadline_in(SETTLE_TIMEOUT), warm = -1, changed_at = now_ms();
 
     while (now_ms() < changed_at + SETTLED_AFTER_MS && now_ms() < deadline) {
         json_auto_t *nodes = NULL;

@@ -4,7 +4,7 @@
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 
-#define DURABLE_PATIENCE MINUTES(5)
+#define DURABLE_TIMEOUT MINUTES(5)
 #define POLL_MS 20
 #define LONG_RUN_ROUNDS 100
 /* Rounds at each end of the long run, whose figures are compared. */
@@ -63,7 +63,7 @@ static int act(const char *sandbox_id, const char *verb, json_t *body, struct sa
 
 static int await_stored(const char *snapshot_id, struct samples *stored, struct error *err)
 {
-    int64_t deadline = deadline_in(DURABLE_PATIENCE);
+    int64_t deadline = deadline_in(DURABLE_TIMEOUT);
     json_auto_t *snapshot = NULL;
 
     for (; now_ms() < deadline; fiber_sleep(POLL_MS)) {

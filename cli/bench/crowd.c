@@ -9,7 +9,7 @@
 #include "lib/async/fiber.h"
 
 #define CROWD 100
-#define POOL_PATIENCE MINUTES(3)
+#define POOL_TIMEOUT MINUTES(3)
 #define POLL_MS 100
 #define BYSTANDER_GAP_MS 100
 /* For the guests to write back what their start left dirty. */
@@ -99,7 +99,7 @@ static int roll_out(const struct wishes *wishes, struct id *sandbox_id, struct e
 /* Says how many warm VMs there are then. */
 static int await_full_pools(int64_t *warm, struct error *err)
 {
-    for (int64_t deadline = deadline_in(POOL_PATIENCE); now_ms() < deadline; fiber_sleep(POLL_MS)) {
+    for (int64_t deadline = deadline_in(POOL_TIMEOUT); now_ms() < deadline; fiber_sleep(POLL_MS)) {
         json_auto_t *pools = NULL;
 
         TRY(client_list("/pools", &pools, err));
@@ -160,7 +160,7 @@ int bench_crowd(struct bench *bench, struct error *err)
 
     TRY(client_list("/nodes", &nodes, err));
     if (bench_sum(nodes, "capacity.vcpu") <= CROWD ||
-        bench_sum(nodes, "capacity.memory_mib") <= (int64_t)CROWD * LEAST_MEMORY_MIB) {
+        bench_sum(nodes, "capacity.memory_mib") <= (int64_t)CROWD * MIN_MEMORY_MIB) {
         fprintf(stderr,
                 "Left out: %d sandboxes need a higher --cpu-overcommit or --memory-overcommit\n",
                 CROWD);

@@ -7,10 +7,10 @@
 #include "lib/async/fiber.h"
 
 #define TEMPLATE "code-interpreter-v1"
-#define FILL_PATIENCE MINUTES(10)
+#define FILL_TIMEOUT MINUTES(10)
 #define LATER_CELLS 10
 /* Each waits seconds for the pool to be filled again. */
-#define MOST_ROUNDS 10
+#define MAX_ROUNDS 10
 
 struct cells {
     struct samples first, later;
@@ -48,7 +48,7 @@ static int set_pool(int size, struct error *err)
 
 static int await_pool(struct error *err)
 {
-    int64_t deadline = deadline_in(FILL_PATIENCE);
+    int64_t deadline = deadline_in(FILL_TIMEOUT);
 
     for (bool is_full = false; !is_full; fiber_sleep(100)) {
         if (now_ms() > deadline)
@@ -102,7 +102,7 @@ static int measure(struct bench *bench, struct error *err)
     AUTO(cells_done) struct cells cells = {0};
 
     TRY(await_pool(err));
-    for (int64_t round = 0; round < bench->rounds && round < MOST_ROUNDS; round++)
+    for (int64_t round = 0; round < bench->rounds && round < MAX_ROUNDS; round++)
         TRY(time_sandbox(&cells, err));
     bench_report(bench, "run_code, first in a pooled sandbox", "ms", &cells.first);
     bench_report(bench, "run_code, later", "ms", &cells.later);

@@ -14,7 +14,7 @@
 #include "lib/os/program.h"
 #include "lib/service/settings.h"
 
-#define STOP_PATIENCE MINUTES(5)
+#define STOP_TIMEOUT MINUTES(5)
 
 /* Returns once every process, VM and mount of it is gone. One that is not running is fine. */
 static int stack_stop(struct error *err)
@@ -24,7 +24,7 @@ static int stack_stop(struct error *err)
     AUTO_CLOSE int handle = supervisor ? (int)syscall(SYS_pidfd_open, supervisor, 0) : -1;
 
     if (handle >= 0 && kill(supervisor, SIGTERM) == 0 &&
-        fiber_wait_fd(handle, POLLIN, deadline_in(STOP_PATIENCE)) < 0)
+        fiber_wait_fd(handle, POLLIN, deadline_in(STOP_TIMEOUT)) < 0)
         return fail(err, ETIMEDOUT,
                     "the stack (process %d) has not stopped; see " STATE_LOG " in %s", supervisor,
                     setting_text(SETTING_STATE));

@@ -39,7 +39,7 @@ int images_make_template(const char *name, bool refresh, struct error *err)
 
 int images_prepare(bool with_template, struct error *err)
 {
-    AUTO_FREE char *note = state_path(STATE_BOOT_IMAGE);
+    AUTO_FREE char *note = state_path(BOOT_IMAGE_FILE);
     AUTO_BUFFER struct buffer id = {0};
 
     TRY(make_boot_image(setting_text(SETTING_KERNEL), false, &id, err));
@@ -50,7 +50,7 @@ int images_prepare(bool with_template, struct error *err)
 
 int images_update_kernel(bool fetch, struct error *err)
 {
-    AUTO_FREE char *note = state_path(STATE_BOOT_IMAGE);
+    AUTO_FREE char *note = state_path(BOOT_IMAGE_FILE);
     AUTO_FREE char *in_use = file_read_line(note);
     AUTO_FREE char *custom_mark =
         xasprintf("%s/boot/%s/custom-kernel", setting_text(SETTING_CACHE), in_use ?: "");

@@ -18,10 +18,10 @@
 #include "lib/service/settings.h"
 
 #define READ_AHEAD_KIB "128"
-#define SMALLEST_MAXIMUM MIB(1024)
+#define MIN_MAXIMUM MIB(1024)
 /* The keeper grows it from there. */
 #define FIRST_SIZE MIB(2048)
-#define SMALLEST_FIRST_SIZE MIB(512)
+#define MIN_FIRST_SIZE MIB(512)
 
 /*
  * Metadata starts with a block group of 8 MiB. If data takes all the others first, the store
@@ -44,7 +44,7 @@ static int make_store_image(const char *path, bool is_small, struct error *err)
     AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
     AUTO_CLOSE int image = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     AUTO_BUFFER struct buffer chatter = {0};
-    int64_t size = is_small ? SMALLEST_FIRST_SIZE : FIRST_SIZE;
+    int64_t size = is_small ? MIN_FIRST_SIZE : FIRST_SIZE;
 
     if (image < 0 || ftruncate(image, size) < 0)
         return fail_errno(err, "make the store's image");
@@ -67,7 +67,7 @@ static int save_maximum(const char *image_path, struct error *err)
     int64_t maximum = setting_bytes(SETTING_STORE_SIZE), saved = file_read_number(path, "");
     struct stat image;
 
-    if (maximum < SMALLEST_MAXIMUM)
+    if (maximum < MIN_MAXIMUM)
         return fail(err, EINVAL, "--store-size must be at least 1G");
     if (!setting_given(SETTING_STORE_SIZE) && stat(image_path, &image) == 0)
         maximum = saved > 0 ? saved : image.st_size;

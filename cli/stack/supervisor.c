@@ -15,10 +15,10 @@
 #include "lib/os/program.h"
 
 #define FIRST_DELAY_MS 50
-#define LONGEST_DELAY_MS 2000
+#define MAX_DELAY_MS 2000
 #define STEADY_AFTER SECONDS(10)
-#define STOP_PATIENCE SECONDS(30)
-#define LARGEST_LOG MIB(64)
+#define STOP_TIMEOUT SECONDS(30)
+#define MAX_LOG_SIZE MIB(64)
 #define LOG VIEW_STATE "/" STATE_LOG
 
 static struct list members;
@@ -30,7 +30,7 @@ static void stop_process(const struct member *member, pid_t pid)
     AUTO_SHIELD bool shield = fiber_shield();
 
     kill(pid, member->stop_signal);
-    if (program_wait(pid, deadline_in(STOP_PATIENCE)) >= 0)
+    if (program_wait(pid, deadline_in(STOP_TIMEOUT)) >= 0)
         return;
     kill(pid, SIGKILL);
     if (program_wait(pid, NO_DEADLINE) < 0)
@@ -65,7 +65,7 @@ static void keep_running(void *argument)
             status < 0 ? xstrdup("could not be started") : program_describe_end(status);
         log_warning("%s %s; starting it again", member->name, end);
         delay = now_ms() - began > STEADY_AFTER ? FIRST_DELAY_MS
-                                                : MIN(2 * delay + FIRST_DELAY_MS, LONGEST_DELAY_MS);
+                                                : MIN(2 * delay + FIRST_DELAY_MS, MAX_DELAY_MS);
     } while (fiber_sleep(delay) == 0);
 }
 
@@ -75,7 +75,7 @@ static void rotate_log(void)
     struct stat log;
     struct error err;
 
-    if (stat(LOG, &log) == 0 && log.st_size > LARGEST_LOG &&
+    if (stat(LOG, &log) == 0 && log.st_size > MAX_LOG_SIZE &&
         (program_run(TEXTS("cp", "-p", LOG, LOG ".1"), NULL, &err) < 0 || truncate(LOG, 0) < 0))
         log_warning("the log could not be rotated");
 }

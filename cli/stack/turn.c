@@ -8,7 +8,7 @@
 
 #define POLL_MS 100
 /* For a service that is being started again. */
-#define OUTAGE_PATIENCE SECONDS(10)
+#define OUTAGE_TIMEOUT SECONDS(10)
 
 /* Whatever stack the environment names, this is the one to turn. */
 static void become_client(void)
@@ -23,7 +23,7 @@ static void become_client(void)
 
 static int call_patiently(const char *method, const char *path, json_t **reply, struct error *err)
 {
-    int64_t deadline = deadline_in(OUTAGE_PATIENCE);
+    int64_t deadline = deadline_in(OUTAGE_TIMEOUT);
     int result;
 
     do

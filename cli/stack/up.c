@@ -26,10 +26,10 @@
 #include "lib/os/program.h"
 #include "lib/service/settings.h"
 
-#define START_PATIENCE MINUTES(10)
+#define START_TIMEOUT MINUTES(10)
 #define POLL_MS 50
 #define POLL_BACKOFF 50
-#define JOIN_PATIENCE SECONDS(90)
+#define JOIN_TIMEOUT SECONDS(90)
 
 static struct {
     bool node_is_ready;
@@ -103,8 +103,7 @@ static int read_log(struct stream *log, bool show, struct error *err)
 static int await_ready(pid_t supervisor, struct stream *log, const char *since, json_t **node,
                        struct error *err)
 {
-    int64_t began = now_ms(),
-            deadline = deadline_in(join_is_made() ? JOIN_PATIENCE : START_PATIENCE);
+    int64_t began = now_ms(), deadline = deadline_in(join_is_made() ? JOIN_TIMEOUT : START_TIMEOUT);
 
     while (join_is_made() ? !heard.node_is_ready : !is_ready(since, node)) {
         bool ended = waitpid(supervisor, NULL, WNOHANG) != 0;

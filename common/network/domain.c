@@ -8,14 +8,14 @@
 #include "lib/digest.h"
 #include "lib/text.h"
 
-#define LONGEST_LABEL 63
+#define MAX_LABEL_LENGTH 63
 
 static bool has_sound_labels(const char *name)
 {
     for (;;) {
         size_t length = strspn(name, LOWERCASE DIGITS "-_");
 
-        if (length == 0 || length > LONGEST_LABEL)
+        if (length == 0 || length > MAX_LABEL_LENGTH)
             return false;
         if (name[length] != '.')
             return !name[length] && strspn(name, DIGITS) < length;

@@ -8,13 +8,13 @@
 #include "lib/id.h"
 #include "lib/text.h"
 
-#define MOST_RULES 1024
-#define MOST_PORTS 64
-#define MOST_CREDENTIAL_RULES 64
-#define MOST_BINDINGS 8
-#define MOST_METHODS 32
-#define LONGEST_TOKEN 128
-#define LONGEST_TEXT 1024
+#define MAX_RULES 1024
+#define MAX_PORTS 64
+#define MAX_CREDENTIAL_RULES 64
+#define MAX_BINDINGS 8
+#define MAX_METHODS 32
+#define MAX_TOKEN_LENGTH 128
+#define MAX_TEXT_LENGTH 1024
 
 #define wrong(at, ...) (blame(at), fail((at)->err, EINVAL, __VA_ARGS__))
 
@@ -65,9 +65,9 @@ static int check_object(const struct cursor *at, const char *const *known)
 static int read_text(const struct cursor *at, const char **text)
 {
     *text = json_string_value(at->value);
-    if (at->value &&
-        (!*text || strlen(*text) != json_string_length(at->value) || strlen(*text) > LONGEST_TEXT))
-        return wrong(at, "must be a string of at most %d bytes, with no NUL", LONGEST_TEXT);
+    if (at->value && (!*text || strlen(*text) != json_string_length(at->value) ||
+                      strlen(*text) > MAX_TEXT_LENGTH))
+        return wrong(at, "must be a string of at most %d bytes, with no NUL", MAX_TEXT_LENGTH);
     return 0;
 }
 
@@ -168,7 +168,7 @@ static int read_rule(const struct cursor *at, struct list *rules)
     if (subjects != 1)
         return wrong(at, "must have exactly one of ip, cidr, domain and wildcard_domain");
     rule->ports = ports.value;
-    return read_each(&ports, 1, MOST_PORTS, check_port, NULL);
+    return read_each(&ports, 1, MAX_PORTS, check_port, NULL);
 }
 
 bool is_header_text(const char *text)
@@ -186,7 +186,7 @@ static int read_header(const struct cursor *at, struct binding *binding)
     TRY(read_text(&name, &binding->header_name));
     TRY(read_text(&prefix, &binding->prefix));
     TRY(read_text(&user, &binding->basic_user));
-    if (!text_made_of(binding->header_name, HTTP_TOKEN_CHARACTERS, LONGEST_TOKEN))
+    if (!text_made_of(binding->header_name, HTTP_TOKEN_CHARACTERS, MAX_TOKEN_LENGTH))
         return wrong(&name, "must be the name of an HTTP header");
     if (text_is_among_in_any_case(binding->header_name,
                                   TEXTS("Host", "Content-Length", "Transfer-Encoding", "Connection",
@@ -229,7 +229,7 @@ static int check_method(const struct cursor *at, struct list *items UNUSED)
     const char *method;
 
     TRY(read_text(at, &method));
-    return text_made_of(method, LETTERS "-", LONGEST_TOKEN)
+    return text_made_of(method, LETTERS "-", MAX_TOKEN_LENGTH)
                ? 0
                : wrong(at, "must be an HTTP method such as GET");
 }
@@ -270,10 +270,10 @@ static int read_credential_rule(const struct cursor *at, struct list *rules)
             return wrong(&id, "is the id of an earlier rule");
     TRY(read_destination(&destination, rule));
     rule->methods = methods.value;
-    TRY(read_each(&methods, 1, MOST_METHODS, check_method, NULL));
+    TRY(read_each(&methods, 1, MAX_METHODS, check_method, NULL));
     if (!bindings.value)
         return wrong(&bindings, "is required");
-    return read_each(&bindings, 1, MOST_BINDINGS, read_binding, &rule->bindings);
+    return read_each(&bindings, 1, MAX_BINDINGS, read_binding, &rule->bindings);
 }
 
 static int read_egress(const struct cursor *at, struct policy *policy)
@@ -285,8 +285,8 @@ static int read_egress(const struct cursor *at, struct policy *policy)
         TRY(check_object(at, TEXTS("default_action", "precedence", "allow", "deny")));
     TRY(read_choice(&action, "deny", "allow", &policy->allows_by_default));
     TRY(read_choice(&precedence, "deny", "allow", &policy->allow_beats_deny));
-    TRY(read_each(&allow, 0, MOST_RULES, read_rule, &policy->allow));
-    return read_each(&deny, 0, MOST_RULES, read_rule, &policy->deny);
+    TRY(read_each(&allow, 0, MAX_RULES, read_rule, &policy->allow));
+    return read_each(&deny, 0, MAX_RULES, read_rule, &policy->deny);
 }
 
 static int read_policy(const struct cursor *at, struct policy *policy)
@@ -302,8 +302,8 @@ static int read_policy(const struct cursor *at, struct policy *policy)
         return wrong(&version, "must be v1");
     TRY(read_egress(&egress, policy));
     TRY(read_choice(&interception, "off", "on", &policy->intercepts_all));
-    TRY(read_each(&exemptions, 0, MOST_RULES, read_rule, &policy->exemptions));
-    return read_each(&credentials, 0, MOST_CREDENTIAL_RULES, read_credential_rule,
+    TRY(read_each(&exemptions, 0, MAX_RULES, read_rule, &policy->exemptions));
+    return read_each(&credentials, 0, MAX_CREDENTIAL_RULES, read_credential_rule,
                      &policy->credential_rules);
 }
 

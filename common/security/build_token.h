@@ -5,7 +5,7 @@
 
 #define ATTEMPT_PREFIX "try_"
 #define IMPORTER_TEMPLATE "image-importer"
-#define MOST_ATTEMPTS 3
+#define MAX_ATTEMPTS 3
 
 /* A build may count on a context this long after its upload; the bytes are kept twice as long. */
 #define CONTEXT_LIFE_HOURS 24

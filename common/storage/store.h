@@ -17,9 +17,9 @@
 /* Beside those: what tells this store from that of another host with the node's name. */
 #define STORE_HOST_ID "host-id"
 /* In the state directory: the name of the boot image in the cache. */
-#define STATE_BOOT_IMAGE "boot-image"
+#define BOOT_IMAGE_FILE "boot-image"
 /* And a directory for each VMM build that the keeper has kept. */
-#define STATE_VMMS "vmms"
+#define VMMS_DIRECTORY "vmms"
 
 /* Files of a snapshot. */
 #define FILE_MANIFEST "manifest"

@@ -15,7 +15,7 @@
 /* Where E2B keeps a file's metadata, so programs in the guest find it there. */
 #define LABEL_PREFIX "user.e2b."
 /* ext4 holds all of a file's attributes in one block. */
-#define LARGEST_LABELS 4096
+#define MAX_LABELS_SIZE 4096
 #define NAME_KEPT_MS 100
 
 /* The last answer, since the files of a listing mostly have one owner. */
@@ -61,7 +61,7 @@ static const char *keep(struct entry *entry, char *text)
 
 static void read_labels(const char *path, struct list *labels)
 {
-    char names[LARGEST_LABELS], value[LARGEST_LABELS];
+    char names[MAX_LABELS_SIZE], value[MAX_LABELS_SIZE];
     ssize_t size = listxattr(path, names, sizeof(names));
 
     for (const char *name = names; name < names + size; name += strlen(name) + 1) {
@@ -121,7 +121,7 @@ void entry_done(struct entry *entry)
 
 int labels_replace(int fd, const char *const *labels, struct error *err)
 {
-    char names[LARGEST_LABELS];
+    char names[MAX_LABELS_SIZE];
     ssize_t size = flistxattr(fd, names, sizeof(names));
 
     for (const char *name = names; name < names + size; name += strlen(name) + 1)

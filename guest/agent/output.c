@@ -6,7 +6,7 @@
 #include "lib/alloc.h"
 #include "schemas/codec/frame.h"
 
-#define MOST_UNREAD KIB(256)
+#define MAX_UNREAD KIB(256)
 
 struct piece {
     TAILQ_ENTRY(piece) in_output, by_age;
@@ -102,7 +102,7 @@ bool output_is_congested(const struct output *output)
     const struct reader *reader;
 
     LIST_FOREACH (reader, &output->readers, link)
-        if (reader->unread_bytes > MOST_UNREAD)
+        if (reader->unread_bytes > MAX_UNREAD)
             return true;
     return false;
 }

@@ -4,14 +4,14 @@
 #include "lib/net/socket.h"
 #include "schemas/guest.h"
 
-#define CONNECT_PATIENCE SECONDS(30)
+#define CONNECT_TIMEOUT SECONDS(30)
 
 static int dial(int port, struct error *err)
 {
     for (const char *const *host = TEXTS("127.0.0.1", "::1", GUEST_ADDRESS); *host; host++) {
         struct address address;
         int fd = address_parse(&address, *host, port, err)
-                     ?: socket_dial(&address, deadline_in(CONNECT_PATIENCE), err);
+                     ?: socket_dial(&address, deadline_in(CONNECT_TIMEOUT), err);
 
         if (fd >= 0)
             return fd;

@@ -13,12 +13,12 @@
 #include "schemas/guest.h"
 
 #define KEPT_AFTER_END MINUTES(15)
-#define MOST_ENDED 1000
-#define LARGEST_RECORDS MIB(4)
+#define MAX_ENDED 1000
+#define MAX_RECORDS_SIZE MIB(4)
 /* How long half a character is held back, in case it is not text at all. */
 #define HOLD_MS 2000
 /* More than any pipe holds, so that a child left writing cannot put the end off for ever. */
-#define MOST_FINAL_READS 32
+#define MAX_FINAL_READS 32
 
 struct map processes;
 
@@ -78,7 +78,7 @@ static void forget_the_old(void)
 {
     for (struct process *oldest;
          (oldest = TAILQ_FIRST(&ended)) &&
-         (ended_count > MOST_ENDED || ended_size > LARGEST_RECORDS || oldest->expires < now_ms());)
+         (ended_count > MAX_ENDED || ended_size > MAX_RECORDS_SIZE || oldest->expires < now_ms());)
         process_forget(oldest);
 }
 
@@ -141,7 +141,7 @@ static void record_end(struct process *process)
 {
     for (struct outlet *outlet = process->outlets;
          outlet < process->outlets + COUNT(process->outlets); outlet++) {
-        for (int i = 0; i < MOST_FINAL_READS && outlet->fd >= 0 && read_outlet(outlet) > 0; i++)
+        for (int i = 0; i < MAX_FINAL_READS && outlet->fd >= 0 && read_outlet(outlet) > 0; i++)
             continue;
         pass_on_held(outlet);
     }

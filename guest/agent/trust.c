@@ -13,15 +13,15 @@
 #define BUNDLE_DIRECTORY "/etc/ssl/certs"
 #define BUNDLE BUNDLE_DIRECTORY "/ca-certificates.crt"
 #define RED_HAT_BUNDLE "/etc/pki/tls/certs/ca-bundle.crt"
-#define LARGEST_BUNDLE MIB(16)
+#define MAX_BUNDLE_SIZE MIB(16)
 
 static char *trusted;
 
 static int read_if_there(const char *path, struct buffer *content, struct error *err)
 {
     buffer_append(content, "", 0);
-    return file_read(path, LARGEST_BUNDLE, content, err) < 0 && err->code != ENOENT ? failed(err)
-                                                                                    : 0;
+    return file_read(path, MAX_BUNDLE_SIZE, content, err) < 0 && err->code != ENOENT ? failed(err)
+                                                                                     : 0;
 }
 
 /* The system's roots stay, and the certificate takes the place of the one before it. */

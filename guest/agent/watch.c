@@ -14,7 +14,7 @@
 
 #define CHANGES (IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_DELETE | IN_MOVE | IN_DELETE_SELF)
 /* Of changes that wait to be collected. Past it they are lost, and the collector is told so. */
-#define LARGEST_BACKLOG ((size_t)MIB(1))
+#define MAX_BACKLOG_SIZE ((size_t)MIB(1))
 #define AUTO_FREE_WATCH AUTO(watch_free)
 
 struct watch {
@@ -59,13 +59,13 @@ static void report(struct watch *watch, const char *path, const char *kind)
     AUTO_ENTRY struct entry entry = {0};
     struct error err;
 
-    if (watch->frames.length > LARGEST_BACKLOG && watch->gatherer)
+    if (watch->frames.length > MAX_BACKLOG_SIZE && watch->gatherer)
         return;
 
     bool is_there = watch->with_entries && entry_read(&entry, path, true, &err) == 0;
     frame_append(&watch->frames, MESSAGE(file_changed, path, kind, below + strspn(below, "/"),
                                          is_there ? &entry.record : NULL));
-    if (watch->frames.length > LARGEST_BACKLOG && watch->gatherer)
+    if (watch->frames.length > MAX_BACKLOG_SIZE && watch->gatherer)
         frame_append(&watch->frames, MESSAGE(file_changed, "", "lost"));
 }
 
@@ -205,7 +205,7 @@ int serve_watch_collect(struct call *call, struct error *err)
         return call_done(call, 0, err);
     }
     /* What happened before this request belongs in its answer, whether or not it was gathered. */
-    while (watch->frames.length <= LARGEST_BACKLOG && read_changes(watch, err) > 0)
+    while (watch->frames.length <= MAX_BACKLOG_SIZE && read_changes(watch, err) > 0)
         continue;
 
     AUTO_BUFFER struct buffer frames = watch->frames;

@@ -8,7 +8,7 @@
 /* Only touched pages cost memory. Keep large buffers on the heap all the same. */
 #define STACK_SIZE KIB(512)
 #define GUARD_SIZE KIB(64)
-#define MOST_SPARE_STACKS 32
+#define MAX_SPARE_STACKS 32
 
 /* AddressSanitizer must be told of each stack and each switch; without it these are NULL. */
 __attribute__((weak)) void __lsan_register_root_region(const void *, size_t);
@@ -84,7 +84,7 @@ void stack_free(struct stack *stack)
 {
     if (__lsan_unregister_root_region)
         __lsan_unregister_root_region(stack->mapping + GUARD_SIZE, STACK_SIZE);
-    if (spare_count < MOST_SPARE_STACKS) {
+    if (spare_count < MAX_SPARE_STACKS) {
         stack->next_spare = spares;
         spares = stack;
         spare_count++;

@@ -5,7 +5,7 @@
 
 #include "lib/async/fiber.h"
 
-#define MOST_WORKERS 256
+#define MAX_WORKERS 256
 
 struct work {
     worker_job *job;
@@ -34,7 +34,7 @@ int worker_run(worker_job *job, void *argument, struct error *err)
 
     if (!fiber_self())
         return job(argument, err);
-    while (busy_count >= MOST_WORKERS)
+    while (busy_count >= MAX_WORKERS)
         condition_wait(&one_finished, NO_DEADLINE);
 
     AUTO_CLOSE int finished = eventfd(0, EFD_CLOEXEC);

@@ -20,7 +20,7 @@
 #define KEY_DIGITS 63
 #define DAY (24L * 60 * 60)
 #define LEAF_DAYS 30
-#define MOST_LEAVES 1024
+#define MAX_LEAVES 1024
 
 static EVP_PKEY *authority_key, *leaf_key;
 static X509 *authority;
@@ -167,7 +167,7 @@ static X509 *leaf_for(const char *names)
 {
     X509 *leaf;
 
-    if (leaves.count == MOST_LEAVES || wall_us() >= leaves_stale_us) {
+    if (leaves.count == MAX_LEAVES || wall_us() >= leaves_stale_us) {
         MAP_EACH (&leaves, leaf)
             X509_free(leaf);
         map_done(&leaves);

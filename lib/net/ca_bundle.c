@@ -8,7 +8,7 @@
 #include "lib/os/file.h"
 
 /* So that it fits in a variable. */
-#define LARGEST_INLINE KIB(90)
+#define MAX_INLINE_SIZE KIB(90)
 
 bool roots_are_in(const struct buffer *pem)
 {
@@ -47,7 +47,7 @@ int roots_inline(enum setting setting, struct error *err)
     if (!value || decode(value, &pem))
         return 0;
     buffer_done(&pem);
-    if (file_read(value, LARGEST_INLINE, &pem, err) < 0)
+    if (file_read(value, MAX_INLINE_SIZE, &pem, err) < 0)
         return fail_context(err, "--%s", setting_rows[setting].flag);
     if (!roots_are_in(&pem))
         return fail(err, EINVAL, "--%s: %s must hold certificates in PEM, and no key",

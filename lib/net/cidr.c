@@ -43,7 +43,7 @@ bool cidr_parse_list(const char *text, struct cidr_list *list)
     list->count = 0;
     for (char *rest = copy, *item; (item = strsep(&rest, ", "));)
         if (*item &&
-            (list->count == MOST_LISTED_CIDRS || !cidr_parse(item, &list->items[list->count++])))
+            (list->count == MAX_LISTED_CIDRS || !cidr_parse(item, &list->items[list->count++])))
             return false;
     return true;
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #define IPV4(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
-#define MOST_LISTED_CIDRS 64
+#define MAX_LISTED_CIDRS 64
 
 struct cidr {
     uint32_t address;
@@ -13,7 +13,7 @@ struct cidr {
 };
 
 struct cidr_list {
-    struct cidr items[MOST_LISTED_CIDRS];
+    struct cidr items[MAX_LISTED_CIDRS];
     int count;
 };
 

@@ -13,12 +13,12 @@
 #include "lib/async/fiber.h"
 #include "lib/text.h"
 
-#define LONGEST_PACKET KIB(128)
+#define MAX_PACKET_LENGTH KIB(128)
 #define ACCEPT_RETRY_MS 50
 
 union fd_control {
     struct cmsghdr header;
-    char space[CMSG_SPACE(MOST_PASSED_FDS * sizeof(int))];
+    char space[CMSG_SPACE(MAX_PASSED_FDS * sizeof(int))];
 };
 
 struct accepted {
@@ -211,7 +211,7 @@ int socket_receive_packet(int fd, struct buffer *packet, struct passed_fds *fds,
     if (waited < 0)
         return fail_result(err, waited, "receive");
 
-    struct iovec part = {buffer_reserve(packet, LONGEST_PACKET), LONGEST_PACKET};
+    struct iovec part = {buffer_reserve(packet, MAX_PACKET_LENGTH), MAX_PACKET_LENGTH};
     union fd_control control = {0};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
@@ -234,7 +234,7 @@ int socket_receive_packet(int fd, struct buffer *packet, struct passed_fds *fds,
 
 void passed_fds_add(struct passed_fds *fds, int fd)
 {
-    assert(fds->count < MOST_PASSED_FDS);
+    assert(fds->count < MAX_PASSED_FDS);
     fds->fds[fds->count++] = fd;
 }
 

@@ -9,7 +9,7 @@
 #include "lib/error.h"
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
-#define MOST_PASSED_FDS 4
+#define MAX_PASSED_FDS 4
 #define AUTO_FDS AUTO(passed_fds_done)
 
 struct address {
@@ -19,7 +19,7 @@ struct address {
 
 /* Descriptors that travel with a message on a Unix socket. */
 struct passed_fds {
-    int fds[MOST_PASSED_FDS];
+    int fds[MAX_PASSED_FDS];
     size_t count;
 };
 

@@ -8,7 +8,7 @@
 #include "lib/async/fiber.h"
 
 #define READ_SIZE KIB(64)
-#define LAST_WORDS_PATIENCE SECONDS(2)
+#define LAST_WORDS_TIMEOUT SECONDS(2)
 
 struct direction {
     struct stream *from, *to;
@@ -126,7 +126,7 @@ static int drop_for_a_while(struct stream *from)
     struct error err;
     int more;
 
-    from->deadline = deadline_in(LAST_WORDS_PATIENCE);
+    from->deadline = deadline_in(LAST_WORDS_TIMEOUT);
     do
         buffer_consume(&from->input, from->input.length);
     while ((more = stream_fill(from, &err)) > 0 && now_ms() < from->deadline);

@@ -12,7 +12,7 @@
 #include "lib/id.h"
 #include "lib/text.h"
 
-#define LARGEST_MESSAGE MIB(2)
+#define MAX_MESSAGE_SIZE MIB(2)
 /* Of a client's ping or pong. */
 #define CONTROL_HEAD 6
 #define HANDSHAKE_SALT "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
@@ -88,7 +88,7 @@ struct websocket *websocket_new(struct stream *stream, enum websocket_side side)
     STAILQ_INIT(&socket->inbox);
     (side == WEBSOCKET_SERVER ? wslay_event_context_server_init : wslay_event_context_client_init)(
         &socket->context, &callbacks, socket);
-    wslay_event_config_set_max_recv_msg_length(check_allocation(socket->context), LARGEST_MESSAGE);
+    wslay_event_config_set_max_recv_msg_length(check_allocation(socket->context), MAX_MESSAGE_SIZE);
     return socket;
 }
 

@@ -13,7 +13,7 @@
 
 #define READ_SIZE KIB(16)
 #define SMALL_FILE KIB(64)
-#define MOST_OPEN_DIRECTORIES 32
+#define MAX_OPEN_DIRECTORIES 32
 
 bool file_exists(const char *path)
 {
@@ -193,7 +193,7 @@ static int remove_entry(const char *path, const struct stat *status UNUSED, int 
 
 int tree_remove(const char *path, struct error *err)
 {
-    if (nftw(path, remove_entry, MOST_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 &&
+    if (nftw(path, remove_entry, MAX_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 &&
         errno != ENOENT)
         return fail_errno(err, "remove %s", path);
     return 0;

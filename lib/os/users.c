@@ -14,7 +14,7 @@ static void read_groups(FILE *file, struct user *user)
     user->groups[user->group_count++] = user->gid;
     for (struct group *group; file && (group = fgetgrent(file));)
         for (char **member = group->gr_mem; *member; member++)
-            if (text_equal(*member, user->name) && user->group_count < MOST_GROUPS)
+            if (text_equal(*member, user->name) && user->group_count < MAX_GROUPS)
                 user->groups[user->group_count++] = group->gr_gid;
 }
 

@@ -7,7 +7,7 @@
 
 #define USERS_FILE "/etc/passwd"
 #define GROUPS_FILE "/etc/group"
-#define MOST_GROUPS 64
+#define MAX_GROUPS 64
 
 struct user {
     char name[64];
@@ -15,7 +15,7 @@ struct user {
     char shell[128];
     uid_t uid;
     gid_t gid;
-    gid_t groups[MOST_GROUPS];
+    gid_t groups[MAX_GROUPS];
     size_t group_count;
     bool has_root_rights; /* over files */
 };

@@ -9,7 +9,7 @@
 #include "lib/list.h"
 #include "lib/map.h"
 
-#define MOST_CALLERS 64
+#define MAX_CALLERS 64
 #define UNPACED_BURST 8
 
 struct caller {
@@ -109,15 +109,15 @@ static void work_off(void *argument)
     struct queue *queue = argument;
 
     for (size_t count = 0; !STAILQ_EMPTY(&queue->callers);) {
-        struct caller *callers[MOST_CALLERS];
+        struct caller *callers[MAX_CALLERS];
 
         /* The pace is there to fill executions, so a full one is followed at once. */
-        if (count < MOST_CALLERS && queue->next_at > now_ms())
+        if (count < MAX_CALLERS && queue->next_at > now_ms())
             fiber_sleep(queue->next_at - now_ms());
         queue->next_at =
             MAX(MIN(queue->next_at, now_ms()), now_ms() - UNPACED_BURST * queue->pace_ms) +
             queue->pace_ms;
-        for (count = 0; count < MOST_CALLERS && !STAILQ_EMPTY(&queue->callers); count++) {
+        for (count = 0; count < MAX_CALLERS && !STAILQ_EMPTY(&queue->callers); count++) {
             callers[count] = STAILQ_FIRST(&queue->callers);
             STAILQ_REMOVE_HEAD(&queue->callers, link);
         }

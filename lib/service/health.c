@@ -12,14 +12,14 @@
 #include "lib/text.h"
 
 #define PATIENCE SECONDS(5)
-#define MOST_CHECKS 8
+#define MAX_CHECKS 8
 
-static int (*checks[MOST_CHECKS])(struct error *err);
+static int (*checks[MAX_CHECKS])(struct error *err);
 static size_t check_count;
 
 void health_require(int (*check)(struct error *err))
 {
-    assert(check_count < MOST_CHECKS);
+    assert(check_count < MAX_CHECKS);
     checks[check_count++] = check;
 }
 

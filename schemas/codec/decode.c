@@ -9,8 +9,8 @@
 #include "lib/text.h"
 #include "schemas/codec/record.h"
 
-#define MOST_VALUES 200000
-#define LARGEST_FILE MIB(16)
+#define MAX_VALUES 200000
+#define MAX_FILE_SIZE MIB(16)
 #define ZONE_CHUNK 512
 
 /* What a decoded record is the tail of. */
@@ -49,7 +49,7 @@ static bool is_one_bounded_value(struct bytes encoded)
     uint64_t at = 0, promised = 1;
 
     for (uint64_t seen = 0; seen < promised; seen++) {
-        if (at >= encoded.length || promised > MOST_VALUES)
+        if (at >= encoded.length || promised > MAX_VALUES)
             return false;
 
         uint8_t first = bytes[at++];
@@ -235,7 +235,7 @@ int record_load(const struct record_type *type, const char *path, void *record, 
 {
     AUTO_BUFFER struct buffer encoded = {0};
 
-    TRY(file_read(path, LARGEST_FILE, &encoded, err));
+    TRY(file_read(path, MAX_FILE_SIZE, &encoded, err));
     return record_decode(type, buffer_bytes(&encoded), NULL, record, err) < 0
                ? fail_context(err, "%s", path)
                : 0;

@@ -52,7 +52,7 @@ int frame_receive(struct stream *stream, void *record, struct error *err)
     TRY(stream_require(stream, sizeof(length), err));
     memcpy(&length, stream->input.data, sizeof(length));
     length = be32toh(length);
-    if (length > LARGEST_FRAME)
+    if (length > MAX_FRAME_SIZE)
         return fail(err, EBADMSG, "a frame of %u bytes is too large", length);
     TRY(stream_require(stream, sizeof(length) + length, err));
 

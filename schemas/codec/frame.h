@@ -7,7 +7,7 @@
 #include "lib/net/stream.h"
 #include "schemas/codec/record.h"
 
-#define LARGEST_FRAME MIB(4)
+#define MAX_FRAME_SIZE MIB(4)
 /* How much of a file or of a program's output one frame carries. */
 #define CHUNK_SIZE KIB(60)
 

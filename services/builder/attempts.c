@@ -8,7 +8,7 @@
 #include "services/builder/build.h"
 
 #define REPORT_MS 1000
-#define SCHEDULER_PATIENCE MINUTES(10)
+#define SCHEDULER_TIMEOUT MINUTES(10)
 /* Longer than the scheduler goes on telling of an attempt that is no longer reported. */
 #define REMEMBERED MINUTES(1)
 
@@ -42,9 +42,9 @@ static int make_attempt(struct bus_event *event, struct error *err)
         outcome.error = failure.message;
     }
     return bus_publish_until((struct publication){BUILD_FINISHED, event->subject_id.text,
-                                                  event_lineage(event),
+                                                  event_trace_context(event),
                                                   MESSAGE_OF(build_outcome, &outcome)},
-                             BUILD_RECORDED, deadline_in(SCHEDULER_PATIENCE), &recorded, err);
+                             BUILD_RECORDED, deadline_in(SCHEDULER_TIMEOUT), &recorded, err);
 }
 
 int attempts_hear_assignment(struct bus_event *event, struct error *err)

@@ -10,7 +10,7 @@
 /* Rises when the same step would leave something else, which voids the cache. */
 #define CACHE_VERSION 1
 /* For a built-in template that is made on first use. */
-#define BASE_PATIENCE MINUTES(30)
+#define BASE_TIMEOUT MINUTES(30)
 
 enum caching { NOT_CACHED, CACHED, RELEASED };
 
@@ -159,7 +159,7 @@ static int64_t size_of(const struct job *job, const char *name)
 static int fetch_brief(struct job *job, struct error *err)
 {
     const struct call call = {"GET", "/builder/job", .reply = &job->brief};
-    int64_t deadline = deadline_in(BASE_PATIENCE);
+    int64_t deadline = deadline_in(BASE_TIMEOUT);
 
     FORMAT(job->step, "base");
     for (bool told = false; job_call(job, call, err) < 0; told = true) {
@@ -213,5 +213,5 @@ int build_run(void *job, struct error *err)
 
 bool build_may_resume(const struct job *job, const struct error *failure)
 {
-    return is_interruption(failure) && json_get_integer(job->brief, "attempt") < MOST_ATTEMPTS;
+    return is_interruption(failure) && json_get_integer(job->brief, "attempt") < MAX_ATTEMPTS;
 }

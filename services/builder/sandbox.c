@@ -4,7 +4,7 @@
 #include "lib/async/fiber.h"
 
 #define STEP_TIMEOUT "1h"
-#define MOST_DENIALS 5
+#define MAX_DENIALS 5
 /* For the gateway's last decisions to be recorded. */
 #define AUDIT_LAG_MS 500
 
@@ -118,7 +118,7 @@ void sandbox_explain_denials(struct job *job)
         if (!text_equal(json_get_text(decision, "verdict"), "deny") || json_object_get(told, host))
             continue;
         json_object_set_new(told, host, json_true());
-        if (json_object_size(told) > MOST_DENIALS ||
+        if (json_object_size(told) > MAX_DENIALS ||
             job_say(job, &err, "The network policy denied %s (%s)", host,
                     json_get_text(decision, "rule")) < 0)
             return;

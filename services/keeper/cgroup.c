@@ -14,10 +14,10 @@
 /* Beyond the guest's own: for the VMM, its translated code, and dirty pages of the disk. */
 #define EXTRA_MEMORY_MIB 384
 #define EXTRA_CPUS 1
-#define MOST_TASKS "256"
+#define MAX_TASKS "256"
 /* The kernel's default period, in microseconds. */
 #define CPU_PERIOD 100000
-#define REMOVAL_PATIENCE SECONDS(5)
+#define REMOVAL_TIMEOUT SECONDS(5)
 /* Where a container's own processes are moved to. They may fork while that is done. */
 #define CONTAINER_PROCESSES ROOT "/init"
 #define MAX_ENABLE_ATTEMPTS 20
@@ -120,7 +120,7 @@ int cgroup_limit(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct err
     const char *limits[] = {
         [CPU] = DECIMAL((vcpu + EXTRA_CPUS) * CPU_PERIOD),
         [MEMORY] = DECIMAL(MIB(memory_mib + EXTRA_MEMORY_MIB)),
-        [PIDS] = MOST_TASKS,
+        [PIDS] = MAX_TASKS,
     };
     bool unified = is_unified();
 
@@ -154,7 +154,7 @@ bool cgroup_ran_out_of_memory(const char *vm_id)
 
 void cgroup_remove(const char *vm_id)
 {
-    int64_t deadline = deadline_in(REMOVAL_PATIENCE);
+    int64_t deadline = deadline_in(REMOVAL_TIMEOUT);
 
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
         AUTO_FREE char *path = path_of(controller, vm_id, "");

@@ -21,7 +21,7 @@
 
 /* A VMM's user and group are this plus its process id, which no other process on the host has. */
 #define FIRST_VMM_UID 0x70000000
-#define MOST_FILES 1024
+#define MAX_FILES 1024
 #define JAILER_ROOT_OPTIONS "size=32m,nr_inodes=64,mode=700"
 #define DATA (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
 
@@ -167,7 +167,7 @@ static int exec_qemu(const struct keeper_launch *request, const char *build, uid
 {
     TRY(enter_root(request, build, uid, err));
     if (dup2(tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_FILES, MOST_FILES}) < 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_FILES, MAX_FILES}) < 0)
         return fail_errno(err, "limit the VMM");
     TRY(program_become(uid, uid, err));
     /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
@@ -198,14 +198,14 @@ static int exec_jailer(const struct keeper_launch *request, const char *build, u
     TRY(mount_files(request, uid, err));
     return run(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
                      DECIMAL(uid), "--gid", DECIMAL(uid), "--chroot-base-dir", base,
-                     "--resource-limit", FORMAT(limit, "no-file=%d", MOST_FILES), "--"),
+                     "--resource-limit", FORMAT(limit, "no-file=%d", MAX_FILES), "--"),
                TEXTS(NULL), request, err);
 }
 
 int jail_exec(const struct keeper_launch *request, struct error *err)
 {
     AUTO_FREE char *build =
-        xasprintf("%s/" STATE_VMMS "/%s", setting_text(SETTING_STATE), request->build);
+        xasprintf("%s/" VMMS_DIRECTORY "/%s", setting_text(SETTING_STATE), request->build);
     uid_t uid = own_uid();
     int tap;
 

@@ -8,7 +8,7 @@
 #include "services/keeper/vmm.h"
 
 /* Timers stand still while the host sleeps, and the lease's clock does not. */
-#define LONGEST_SLEEP_MS 250
+#define MAX_SLEEP_MS 250
 
 static struct id current_tenure;
 static int64_t ends_ms = NO_DEADLINE;
@@ -46,9 +46,9 @@ void lease_enforce_for_ever(void *argument UNUSED)
 
         MAP_EACH (&vmms, vmm)
             enforce(vmm, left <= 0);
-        condition_wait(&extended, ends_ms == NO_DEADLINE
-                                      ? NO_DEADLINE
-                                      : deadline_in(left > 0 ? MIN(left, LONGEST_SLEEP_MS)
-                                                             : LONGEST_SLEEP_MS));
+        condition_wait(&extended,
+                       ends_ms == NO_DEADLINE
+                           ? NO_DEADLINE
+                           : deadline_in(left > 0 ? MIN(left, MAX_SLEEP_MS) : MAX_SLEEP_MS));
     }
 }

@@ -23,7 +23,7 @@
 #include "services/keeper/operations.h"
 #include "services/keeper/vmm.h"
 
-#define REQUEST_PATIENCE SECONDS(10)
+#define REQUEST_TIMEOUT SECONDS(10)
 
 struct operation {
     const struct record_type *(*request)(void);
@@ -61,7 +61,7 @@ static int perform(const struct door *door, struct call *call, struct error *err
     AUTO_BUFFER struct buffer packet = {0};
     AUTO_RECORD void *request = NULL;
 
-    TRY(socket_receive_packet(call->connection, &packet, NULL, deadline_in(REQUEST_PATIENCE), err));
+    TRY(socket_receive_packet(call->connection, &packet, NULL, deadline_in(REQUEST_TIMEOUT), err));
     TRY(frame_decode(buffer_bytes(&packet), &request, err));
     buffer_done(&packet);
     call->request = request;

@@ -26,7 +26,7 @@ static pid_t warden;
 static int keep_builds(struct error *err)
 {
     AUTO_FREE char *recipe = program_data("recipes/vmm");
-    AUTO_FREE char *directory = xasprintf("%s/" STATE_VMMS, setting_text(SETTING_STATE));
+    AUTO_FREE char *directory = xasprintf("%s/" VMMS_DIRECTORY, setting_text(SETTING_STATE));
     AUTO_BUFFER struct buffer names = {0};
 
     TRY(program_run(TEXTS(recipe, directory), &names, err));

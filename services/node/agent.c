@@ -11,15 +11,15 @@
 #include "schemas/codec/frame.h"
 #include "schemas/guest.h"
 
-#define REFRESH_PATIENCE SECONDS(60)
-#define CLOCK_PATIENCE SECONDS(10)
+#define REFRESH_TIMEOUT SECONDS(60)
+#define CLOCK_TIMEOUT SECONDS(10)
 #define FREEZE_TIMEOUT SECONDS(10)
-#define PRIME_PATIENCE MINUTES(2)
+#define PRIME_TIMEOUT MINUTES(2)
 /* A first attempt that is lost is made again sooner than TCP would. */
 #define ATTEMPT_MS 250
 #define RETRY_MS 10
 #define LOOK_FOR_END_MS 500
-#define START_PATIENCE MINUTES(10)
+#define START_TIMEOUT MINUTES(10)
 #define START_SCRIPT "/etc/berth/start"
 #define PRIME_SCRIPT "/etc/berth/prime"
 #define MACHINE_ID_LENGTH 32
@@ -138,7 +138,7 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
                MESSAGE(refresh, .time_us = wall_us(),
                        .entropy = {entropy, vm->restored ? 0 : sizeof(entropy)},
                        .hostname = hostname.text, .machine_id = machine_id.text),
-               TYPE(done), deadline_in(REFRESH_PATIENCE), err);
+               TYPE(done), deadline_in(REFRESH_TIMEOUT), err);
 }
 
 void agent_freeze(struct vm *vm)
@@ -156,14 +156,14 @@ void agent_thaw(struct vm *vm)
     struct error err;
 
     if (ask(vm, MESSAGE(refresh, .time_us = wall_us(), .keep_frozen = vm->unnamed), TYPE(done),
-            deadline_in(CLOCK_PATIENCE), &err) < 0)
+            deadline_in(CLOCK_TIMEOUT), &err) < 0)
         log_warning("%s: %s", vm->id.text, err.message);
 }
 
 int agent_start(struct vm *vm, struct error *err)
 {
     struct id id = id_new("start_");
-    int64_t deadline = deadline_in(START_PATIENCE);
+    int64_t deadline = deadline_in(START_TIMEOUT);
     AUTO_STREAM struct stream *stream = NULL;
     AUTO_BUFFER struct buffer said = {0};
     AUTO_RECORD void *frame = NULL;
@@ -193,7 +193,7 @@ int agent_start(struct vm *vm, struct error *err)
 
 int agent_prime(struct vm *vm, struct error *err)
 {
-    int64_t deadline = deadline_in(PRIME_PATIENCE);
+    int64_t deadline = deadline_in(PRIME_TIMEOUT);
 
     TRY(agent_refresh(vm, id_new("new_").text, err));
     for (const char *const *program = TEXTS(PRIME_SCRIPT, "true", "true"); *program; program++) {
@@ -213,7 +213,7 @@ int agent_trust(struct vm *vm, const struct network_state *network, struct error
 {
     if (!network->authority)
         return 0;
-    return ask(vm, MESSAGE(trust, network->authority), TYPE(done), deadline_in(REFRESH_PATIENCE),
+    return ask(vm, MESSAGE(trust, network->authority), TYPE(done), deadline_in(REFRESH_TIMEOUT),
                err);
 }
 

@@ -12,7 +12,7 @@
 #include "services/node/node.h"
 #include "services/node/start.h"
 
-#define BOOT_PATIENCE MINUTES(3)
+#define BOOT_TIMEOUT MINUTES(3)
 #define RESTORE_ATTEMPTS 2
 
 /* The base snapshot of one template at one size. */
@@ -61,12 +61,12 @@ static struct id base_id(const struct base *base)
     return id;
 }
 
-int base_boot(const char *source, const struct shape *shape, struct lineage lineage,
+int base_boot(const char *source, const struct shape *shape, struct trace_context lineage,
               struct vm **booted, struct error *err)
 {
     AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
 
-    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_PATIENCE), err));
+    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_TIMEOUT), err));
     /* The script is the guest's to break, and that must not keep its owner from the disk. */
     if (agent_start(vm, err) < 0)
         log_warning("%s: %s", vm->id.text, err->message);
@@ -75,14 +75,14 @@ int base_boot(const char *source, const struct shape *shape, struct lineage line
 }
 
 static int make_base(const char *id, const char *source, const struct shape *shape,
-                     struct lineage lineage, struct error *err)
+                     struct trace_context lineage, struct error *err)
 {
     AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
     int64_t began = now_ms();
 
-    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_PATIENCE), err));
+    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_TIMEOUT), err));
     if (agent_start(vm, err) < 0 || agent_prime(vm, err) < 0 ||
-        agent_flush(vm, deadline_in(BOOT_PATIENCE), err) < 0)
+        agent_flush(vm, deadline_in(BOOT_TIMEOUT), err) < 0)
         return vm_explain(vm, err);
     agent_freeze(vm);
     release_stream(&vm->agent);
@@ -103,8 +103,8 @@ static void make_in_background(void *argument)
 {
     struct base *base = argument;
     struct id id = base_id(base);
-    struct lineage lineage = {text_or_null(&base->trace), text_or_null(&base->cause),
-                              text_or_null(&base->org_id)};
+    struct trace_context lineage = {text_or_null(&base->trace), text_or_null(&base->cause),
+                                    text_or_null(&base->org_id)};
 
     if (make_base(id.text, base->source.text, &base->shape, lineage, &base->failure) == 0)
         base->failure.code = 0;
@@ -113,7 +113,7 @@ static void make_in_background(void *argument)
 }
 
 /* A caller that is cancelled leaves it to be finished, for the sandboxes that come later. */
-static int ensure_base(struct base *base, struct lineage lineage, struct error *err)
+static int ensure_base(struct base *base, struct trace_context lineage, struct error *err)
 {
     if (!base->being_made) {
         if (store_has_snapshot(base_id(base).text))
@@ -132,7 +132,7 @@ static int ensure_base(struct base *base, struct lineage lineage, struct error *
     return 0;
 }
 
-int base_restore(const char *source, const struct shape *shape, struct lineage lineage,
+int base_restore(const char *source, const struct shape *shape, struct trace_context lineage,
                  struct vm **vm, struct error *err)
 {
     struct base *base = base_find(source, shape);

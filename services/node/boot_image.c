@@ -13,7 +13,7 @@
 
 char *boot_image_find(void)
 {
-    AUTO_FREE char *note = xasprintf("%s/" STATE_BOOT_IMAGE, setting_text(SETTING_STATE));
+    AUTO_FREE char *note = xasprintf("%s/" BOOT_IMAGE_FILE, setting_text(SETTING_STATE));
     AUTO_FREE char *name = xstrdup(setting_given(SETTING_BOOT_IMAGE)) ?: file_read_line(note);
 
     return text_is_name(name) ? TAKE(name) : NULL;

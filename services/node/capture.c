@@ -11,7 +11,7 @@
 #include "services/node/agent.h"
 #include "services/node/driver.h"
 
-#define STORE_PATIENCE MINUTES(10)
+#define STORE_TIMEOUT MINUTES(10)
 
 struct taking {
     struct vm *vm;
@@ -179,11 +179,11 @@ static int await_stage(struct publication captured, enum event_kind stage, int64
 }
 
 int capture_hand_over(const char *snapshot_id, const char *org_id, enum event_kind stage,
-                      struct lineage lineage, struct error *err)
+                      struct trace_context lineage, struct error *err)
 {
     struct publication captured = {SNAPSHOT_CAPTURED, snapshot_id, lineage,
                                    MESSAGE(capture, snapshot_id, .org_id = org_id)};
-    int64_t deadline = deadline_in(STORE_PATIENCE);
+    int64_t deadline = deadline_in(STORE_TIMEOUT);
 
     TRY(await_stage(captured, SNAPSHOT_SEALED, deadline, err));
     return stage == SNAPSHOT_SEALED ? 0 : await_stage(captured, stage, deadline, err);

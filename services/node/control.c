@@ -42,7 +42,7 @@ int control_exchange(struct vm *vm, struct control_exchange exchange, struct err
     }
 
     vm->control_taken = true;
-    vm->control_lengthy = exchange.patience > CONTROL_PATIENCE;
+    vm->control_lengthy = exchange.patience > CONTROL_TIMEOUT;
     int result = take_turn(vm, exchange, err);
     /* A late answer would be taken for the next one. */
     if (result < 0)

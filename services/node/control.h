@@ -3,7 +3,7 @@
 
 #include "services/node/vm.h"
 
-#define CONTROL_PATIENCE SECONDS(60)
+#define CONTROL_TIMEOUT SECONDS(60)
 
 struct control_exchange {
     /* What a new connection needs before its first exchange, or NULL. */

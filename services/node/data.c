@@ -13,10 +13,10 @@
 #include "services/node/node.h"
 #include "services/node/sandbox.h"
 
-#define TICKET_PATIENCE SECONDS(10)
-#define AGENT_PATIENCE SECONDS(30)
+#define TICKET_TIMEOUT SECONDS(10)
+#define AGENT_TIMEOUT SECONDS(30)
 #define DELIVERY_POLL_MS 20
-#define MOST_CONNECTIONS_PER_VM 1024
+#define MAX_CONNECTIONS_PER_VM 1024
 
 static int listener = -1;
 
@@ -24,7 +24,7 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
 {
     AUTO_RECORD const struct ticket *ticket = NULL;
 
-    api->deadline = deadline_in(TICKET_PATIENCE);
+    api->deadline = deadline_in(TICKET_TIMEOUT);
     TRY(data_path_accept(api, err));
     TRY(frame_expect(api, TYPE(ticket), &ticket, err));
     if (!ticket_is_valid(ticket->signature, ticket_signature(ticket), ticket->expires_us))
@@ -35,20 +35,20 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
     if (!sandbox || sandbox->phase != RUNNING || sandbox->spec->generation != ticket->generation)
         return fail(err, ESTALE, "the sandbox is not running on this node");
     TRY(lease_check(err));
-    if (sandbox->vm->user_count >= MOST_CONNECTIONS_PER_VM)
-        return fail(err, EUSERS, "the sandbox has %d connections already", MOST_CONNECTIONS_PER_VM);
+    if (sandbox->vm->user_count >= MAX_CONNECTIONS_PER_VM)
+        return fail(err, EUSERS, "the sandbox has %d connections already", MAX_CONNECTIONS_PER_VM);
     vm_enter(sandbox->vm, user);
     /* What a client has the guest sync must be found again after a power cut. */
     while (!user->vm->recorded)
         if (condition_wait(&user->vm->became_recorded, NO_DEADLINE) < 0)
             return fail(err, ESTALE, "the sandbox is not running on this node");
-    return agent_connect(user->vm, deadline_in(AGENT_PATIENCE), agent, err);
+    return agent_connect(user->vm, deadline_in(AGENT_TIMEOUT), agent, err);
 }
 
 /* Its socket does not linger, so closing that drops whatever the guest has yet to take. */
 static void await_delivery(const struct stream *agent)
 {
-    int64_t deadline = deadline_in(AGENT_PATIENCE);
+    int64_t deadline = deadline_in(AGENT_TIMEOUT);
 
     for (int unsent; ioctl(agent->fd, SIOCOUTQ, &unsent) == 0 && unsent > 0 && now_ms() < deadline;)
         if (fiber_sleep(DELIVERY_POLL_MS) < 0)

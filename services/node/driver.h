@@ -4,7 +4,7 @@
 #include "services/node/vm.h"
 
 /* A VMM may write and sync every changed page before it answers a capture. */
-#define CAPTURE_PATIENCE MINUTES(10)
+#define CAPTURE_TIMEOUT MINUTES(10)
 
 struct driver {
     const char *runtime;

@@ -50,7 +50,7 @@ static int check_seccomp(struct vm *vm, struct error *err)
     if (text_equal(setting_text(SETTING_FIRECRACKER_SECCOMP), "optional") ||
         map_get(&checked_builds, build))
         return 0;
-    TRY(firecracker_ping(vm, CONTROL_PATIENCE, err));
+    TRY(firecracker_ping(vm, CONTROL_TIMEOUT, err));
     if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_seccomp, vm->id.text),
                                         TYPE(done), &length},
                    err) < 0)
@@ -194,7 +194,7 @@ static int firecracker_capture(struct vm *vm, int memory, struct error *err)
         json_pack("{s:s,s:s,s:s}", "snapshot_type", vm->all_pages ? "Full" : "Diff",
                   "snapshot_path", JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
     TRY(firecracker_ask(
-        vm, (struct firecracker_request){"PUT", "/snapshot/create", body, CAPTURE_PATIENCE}, err));
+        vm, (struct firecracker_request){"PUT", "/snapshot/create", body, CAPTURE_TIMEOUT}, err));
     return diff_apply(vm, memory, err);
 }
 

@@ -5,7 +5,7 @@
 
 #include "services/node/control.h"
 
-#define LONGEST_BODY KIB(64)
+#define MAX_BODY_LENGTH KIB(64)
 
 struct reply {
     struct buffer body;
@@ -17,7 +17,7 @@ static int on_body(http_parser *parser, const char *data, size_t length)
     struct reply *reply = parser->data;
 
     buffer_append(&reply->body, data, length);
-    return reply->body.length > LONGEST_BODY;
+    return reply->body.length > MAX_BODY_LENGTH;
 }
 
 static int on_complete(http_parser *parser)
@@ -68,7 +68,7 @@ int firecracker_ask(struct vm *vm, struct firecracker_request request, struct er
 {
     int result = control_exchange(
         vm,
-        (struct control_exchange){NULL, exchange, &request, request.patience ?: CONTROL_PATIENCE},
+        (struct control_exchange){NULL, exchange, &request, request.patience ?: CONTROL_TIMEOUT},
         err);
 
     json_decref(request.body);

@@ -7,7 +7,7 @@
 struct firecracker_request {
     const char *method, *path;
     json_t *body;     /* taken; may be NULL */
-    int64_t patience; /* CONTROL_PATIENCE if 0 */
+    int64_t patience; /* CONTROL_TIMEOUT if 0 */
 };
 
 /* Fails with Firecracker's own words if it refuses. */

@@ -12,11 +12,11 @@
 
 #define RUNTIME_FAILURE "runtime_failure"
 #define UPLOAD_RETRY_MS SECONDS(5)
-#define FLUSH_PATIENCE SECONDS(10)
+#define FLUSH_TIMEOUT SECONDS(10)
 /* A stop keeps nothing but what is flushed. */
-#define LAST_FLUSH_PATIENCE MINUTES(2)
+#define LAST_FLUSH_TIMEOUT MINUTES(2)
 
-typedef int action(struct sandbox *sandbox, struct lineage lineage, struct error *err);
+typedef int action(struct sandbox *sandbox, struct trace_context lineage, struct error *err);
 
 static action activate, replace, run, hold, shelve, finish, discard, abandon, mourn, miss, mend,
     nudge;
@@ -49,7 +49,7 @@ static bool wants(const struct sandbox *sandbox, enum input input)
     return text_equal(sandbox->spec->desired, desired_states[input]);
 }
 
-static int reach(struct sandbox *sandbox, int64_t stopped_us, struct lineage lineage)
+static int reach(struct sandbox *sandbox, int64_t stopped_us, struct trace_context lineage)
 {
     sandbox_report(sandbox,
                    (struct sandbox_report){.state = sandbox->spec->desired,
@@ -67,7 +67,7 @@ static int thaw(struct vm *vm, struct error *err)
     return 0;
 }
 
-static int introduce(struct sandbox *sandbox, bool warm, struct lineage lineage,
+static int introduce(struct sandbox *sandbox, bool warm, struct trace_context lineage,
                      struct bus_event **ready, struct error *err)
 {
     if (sandbox->vm->paused)
@@ -79,7 +79,7 @@ static int introduce(struct sandbox *sandbox, bool warm, struct lineage lineage,
 
 /* Any VM that the sandbox has is kept until the new one is ready, so that a failure costs nothing.
  */
-static int activate(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+static int activate(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     AUTO_EVENT struct bus_event *ready = NULL;
     struct vm *old = sandbox->vm, *new = NULL;
@@ -104,14 +104,14 @@ static int activate(struct sandbox *sandbox, struct lineage lineage, struct erro
     sandbox->network_pending = false;
     if (old)
         vm_disconnect(old);
-    reach(sandbox, 0, event_lineage(ready));
+    reach(sandbox, 0, event_trace_context(ready));
     vm_record_flush_first(new);
     /* Last, so that whenever this service or its host dies, one of the two VMs has a record. */
     sandbox_end_vm(sandbox, old, lineage);
     return 0;
 }
 
-static int replace(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+static int replace(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     TRY(vm_pause(sandbox->vm, err));
     return activate(sandbox, lineage, err);
@@ -130,7 +130,7 @@ static int flush(struct sandbox *sandbox, struct error *err)
         TRY(thaw(vm, err));
     /* A guest whose writes are held cannot comply, and its agent would wait for as long. */
     if (vm->paused || (!needed && space_hold_reason(vm)) ||
-        agent_flush(vm, deadline_in(needed ? LAST_FLUSH_PATIENCE : FLUSH_PATIENCE), err) == 0)
+        agent_flush(vm, deadline_in(needed ? LAST_FLUSH_TIMEOUT : FLUSH_TIMEOUT), err) == 0)
         return 0;
     if (needed)
         return fail_context(err,
@@ -140,8 +140,8 @@ static int flush(struct sandbox *sandbox, struct error *err)
 }
 
 /* Takes the snapshot that the revision names, if it names one. */
-static int take_snapshot(struct sandbox *sandbox, enum event_kind stage, struct lineage lineage,
-                         int64_t *stopped_us, struct error *err)
+static int take_snapshot(struct sandbox *sandbox, enum event_kind stage,
+                         struct trace_context lineage, int64_t *stopped_us, struct error *err)
 {
     const struct sandbox_spec *spec = sandbox->spec;
     struct capture_plan plan = {spec->snapshot_id, .disk_only = wants(sandbox, WANT_STOPPED),
@@ -158,7 +158,7 @@ static int take_snapshot(struct sandbox *sandbox, enum event_kind stage, struct 
     return 0;
 }
 
-static int run(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+static int run(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     int64_t stopped_us = 0;
 
@@ -170,7 +170,7 @@ static int run(struct sandbox *sandbox, struct lineage lineage, struct error *er
     return reach(sandbox, stopped_us, lineage);
 }
 
-static int hold(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+static int hold(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     TRY(network_update(sandbox, lineage, err));
     TRY(space_check_pause(sandbox->vm, err));
@@ -182,14 +182,14 @@ static int hold(struct sandbox *sandbox, struct lineage lineage, struct error *e
     return reach(sandbox, 0, lineage);
 }
 
-static int shelve(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+static int shelve(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     TRY(take_snapshot(sandbox, SNAPSHOT_DURABLE, lineage, &(int64_t){0}, err));
     return discard(sandbox, lineage, err);
 }
 
 /* The VM may have gone because an earlier run of this service had all but shelved it. */
-static int finish(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+static int finish(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     const struct sandbox_spec *spec = sandbox->spec;
 
@@ -204,13 +204,13 @@ static int finish(struct sandbox *sandbox, struct lineage lineage, struct error 
     return reach(sandbox, 0, lineage);
 }
 
-static int discard(struct sandbox *sandbox, struct lineage lineage, struct error *err UNUSED)
+static int discard(struct sandbox *sandbox, struct trace_context lineage, struct error *err UNUSED)
 {
     sandbox_release_vm(sandbox, lineage);
     return reach(sandbox, 0, lineage);
 }
 
-static int abandon(struct sandbox *sandbox, struct lineage lineage, struct error *err UNUSED)
+static int abandon(struct sandbox *sandbox, struct trace_context lineage, struct error *err UNUSED)
 {
     log_warning("ending generation %ld of %s, which no longer stands", sandbox->spec->generation,
                 sandbox->spec->sandbox_id);
@@ -218,13 +218,14 @@ static int abandon(struct sandbox *sandbox, struct lineage lineage, struct error
     return 0;
 }
 
-static int mourn(struct sandbox *sandbox UNUSED, struct lineage lineage UNUSED, struct error *err)
+static int mourn(struct sandbox *sandbox UNUSED, struct trace_context lineage UNUSED,
+                 struct error *err)
 {
     return fail(err, EIO, "the VM has ended");
 }
 
 /* A revision for a sandbox whose VM has gone is answered with how that ended, if it is known. */
-static int miss(struct sandbox *sandbox, struct lineage lineage, struct error *err UNUSED)
+static int miss(struct sandbox *sandbox, struct trace_context lineage, struct error *err UNUSED)
 {
     const struct sandbox_report *last = sandbox->report;
 
@@ -246,7 +247,7 @@ static int miss(struct sandbox *sandbox, struct lineage lineage, struct error *e
  * Whatever was interrupted is told again, and done again. Until then the guest runs, unless a
  * snapshot that it is about to be shelved with is written: it would do what that does not hold.
  */
-static int mend(struct sandbox *sandbox, struct lineage lineage UNUSED, struct error *err)
+static int mend(struct sandbox *sandbox, struct trace_context lineage UNUSED, struct error *err)
 {
     const struct sandbox_spec *spec = sandbox->spec;
     bool capturing = sandbox_is_capturing(sandbox);
@@ -255,7 +256,7 @@ static int mend(struct sandbox *sandbox, struct lineage lineage UNUSED, struct e
         return 0;
     /* The VMM may still be writing for the last run, and answers nothing until it has done. */
     if (capturing) {
-        TRY(sandbox->vm->driver->ping(sandbox->vm, CAPTURE_PATIENCE, err));
+        TRY(sandbox->vm->driver->ping(sandbox->vm, CAPTURE_TIMEOUT, err));
         capture_discard(spec->snapshot_id);
     }
     if (sandbox->phase == PAUSED ||
@@ -266,7 +267,7 @@ static int mend(struct sandbox *sandbox, struct lineage lineage UNUSED, struct e
 }
 
 /* QEMU halts a guest whose write finds the host's disk full, and tries it again when resumed. */
-static int nudge(struct sandbox *sandbox, struct lineage lineage UNUSED, struct error *err)
+static int nudge(struct sandbox *sandbox, struct trace_context lineage UNUSED, struct error *err)
 {
     if (!sandbox->vm->paused && sandbox->vm->driver->resume(sandbox->vm, err) < 0)
         log_warning("%s: %s", sandbox->vm->id.text, err->message);
@@ -302,7 +303,8 @@ static bool is_shelved_but_for_upload(const struct sandbox *sandbox)
 }
 
 /* Keeps the disk of a VM that has served the sandbox and cannot go on, and then removes the VM. */
-static void lose_vm(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage)
+static void lose_vm(struct sandbox *sandbox, struct sandbox_report report,
+                    struct trace_context lineage)
 {
     const struct sandbox_spec *spec = sandbox->spec;
     enum vm_end end = vm_how_ended(sandbox->vm);
@@ -330,7 +332,7 @@ static void lose_vm(struct sandbox *sandbox, struct sandbox_report report, struc
 struct step {
     struct sandbox *sandbox;
     enum input input;
-    struct lineage lineage;
+    struct trace_context lineage;
 };
 
 static void take_step(void *argument)
@@ -361,7 +363,7 @@ static void take_step(void *argument)
     }
 }
 
-void lifecycle_step(struct sandbox *sandbox, enum input input, struct lineage lineage)
+void lifecycle_step(struct sandbox *sandbox, enum input input, struct trace_context lineage)
 {
     struct step step = {sandbox, input, lineage};
 

@@ -21,7 +21,7 @@ void network_note_revision(struct sandbox *sandbox, const struct sandbox_spec *n
 }
 
 static int await_gateway(struct sandbox *sandbox, struct vm_claim claim, int64_t deadline,
-                         struct lineage lineage, struct bus_event **ready, struct error *err)
+                         struct trace_context lineage, struct bus_event **ready, struct error *err)
 {
     claim.vm_id = sandbox->vm->id.text;
     claim.spec = sandbox->spec;
@@ -37,14 +37,14 @@ static int await_gateway(struct sandbox *sandbox, struct vm_claim claim, int64_t
     return network->error ? fail(err, EIO, "set up the network: %s", network->error) : 0;
 }
 
-int network_connect(struct sandbox *sandbox, bool warm, struct lineage lineage,
+int network_connect(struct sandbox *sandbox, bool warm, struct trace_context lineage,
                     struct bus_event **ready, struct error *err)
 {
     return await_gateway(sandbox, (struct vm_claim){.warm = warm}, deadline_in(CONNECT_TIMEOUT),
                          lineage, ready, err);
 }
 
-static int try_update(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+static int try_update(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     int64_t deadline = MAX(sandbox->old_policy_lapses_at, now_ms()) + GATEWAY_MARGIN;
     AUTO_EVENT struct bus_event *ready = NULL;
@@ -59,7 +59,7 @@ static int try_update(struct sandbox *sandbox, struct lineage lineage, struct er
     return 0;
 }
 
-int network_update(struct sandbox *sandbox, struct lineage lineage, struct error *err)
+int network_update(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
 {
     int result = sandbox->network_pending ? try_update(sandbox, lineage, err) : 0;
 

@@ -10,7 +10,7 @@
 
 /* From the lowest address up, this covers the guest's kernel, and all of a guest that did little.
  */
-#define MOST_PRELOADED MIB(96)
+#define MAX_PRELOADED MIB(96)
 /* The kernel cuts a longer request short. */
 #define STEP KIB(128)
 
@@ -19,7 +19,7 @@ static int read_ahead(void *path, struct error *err UNUSED)
     AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
     off_t at = 0, hole = 0;
 
-    for (off_t asked = 0, length; asked < MOST_PRELOADED; asked += length, at += length) {
+    for (off_t asked = 0, length; asked < MAX_PRELOADED; asked += length, at += length) {
         if (at == hole &&
             ((at = lseek(memory, at, SEEK_DATA)) < 0 || (hole = lseek(memory, at, SEEK_HOLE)) < 0))
             break;

@@ -81,7 +81,7 @@ static int give_shape(struct vm *vm, const char *memory_file, struct error *err)
 {
     AUTO_FREE char *path = vm_shared_path(vm, SHAPE_PIPE);
     AUTO_CLOSE int pipe = -1;
-    int64_t deadline = deadline_in(CONTROL_PATIENCE);
+    int64_t deadline = deadline_in(CONTROL_TIMEOUT);
 
     while ((pipe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
         if (errno != ENXIO || vm->end || now_ms() > deadline || fiber_sleep(1) < 0)
@@ -126,7 +126,7 @@ static int qemu_restore(struct vm *vm, struct error *err)
     TRY(vm_furnish(vm, err));
     TRY(give_shape(vm, JAIL_SNAPSHOT "/" FILE_MEMORY, err));
     /* It loses what is sent to the guest before it has loaded the state. */
-    return qemu_ping(vm, CONTROL_PATIENCE, err);
+    return qemu_ping(vm, CONTROL_TIMEOUT, err);
 }
 
 static int qemu_pause(struct vm *vm, struct error *err)

@@ -5,12 +5,12 @@
 #include "lib/alloc.h"
 #include "services/node/control.h"
 
-#define LONGEST_LINE KIB(64)
+#define MAX_LINE_LENGTH KIB(64)
 
 /* Returns 1 for the answer to a command, and 0 for a greeting or an event. */
 static int read_line(struct stream *control, struct error *err)
 {
-    int length = stream_require_mark(control, "\n", LONGEST_LINE, err);
+    int length = stream_require_mark(control, "\n", MAX_LINE_LENGTH, err);
 
     TRY(length);
 
@@ -53,5 +53,5 @@ int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, in
 
 int qmp_execute(struct vm *vm, const char *command, json_t *arguments, struct error *err)
 {
-    return qmp_execute_within(vm, command, arguments, CONTROL_PATIENCE, err);
+    return qmp_execute_within(vm, command, arguments, CONTROL_TIMEOUT, err);
 }

@@ -14,7 +14,7 @@
 
 #define PERIOD_MS 1000
 /* A report costs its hearers by the sandbox, so a long one is not brought forward as far. */
-#define LEAST_GAP_MS_PER_SANDBOX 10
+#define MIN_GAP_MS_PER_SANDBOX 10
 
 static struct condition brought_forward;
 static int64_t due_at, earliest_at;
@@ -22,7 +22,7 @@ static int64_t due_at, earliest_at;
 /* One for each VMM build that is kept here, and each accelerator that may be used. */
 static void list_machines(struct list *names)
 {
-    AUTO_FREE char *directory = xasprintf("%s/" STATE_VMMS, setting_text(SETTING_STATE));
+    AUTO_FREE char *directory = xasprintf("%s/" VMMS_DIRECTORY, setting_text(SETTING_STATE));
     AUTO_OWNING_LIST struct list builds = {0};
     struct error err;
 
@@ -67,7 +67,7 @@ static void report(void)
     bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE_OF(node_report, &body)});
     due_at = deadline_in(PERIOD_MS);
-    earliest_at = deadline_in((int64_t)sandboxes.count * LEAST_GAP_MS_PER_SANDBOX);
+    earliest_at = deadline_in((int64_t)sandboxes.count * MIN_GAP_MS_PER_SANDBOX);
 }
 
 void report_for_ever(void)

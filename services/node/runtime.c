@@ -56,7 +56,7 @@ static int boot_under_kvm(const struct machine *machine, int64_t timeout, struct
     AUTO_VM struct vm *vm =
         vm_new(NULL, &(struct shape){.vcpu = 1, .memory_mib = 256, .disk_mib = 1}, machine);
 
-    if (vm_boot(vm, NULL, (struct lineage){0}, deadline_in(timeout), err) == 0)
+    if (vm_boot(vm, NULL, (struct trace_context){0}, deadline_in(timeout), err) == 0)
         return 0;
     if (err->code == ETIMEDOUT)
         return fail(err, ETIMEDOUT, "no guest boots under KVM in %ld s", timeout / SECONDS(1));

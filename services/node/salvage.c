@@ -63,7 +63,7 @@ static int attempt(struct vm *vm, const struct sandbox_spec *spec,
 {
     struct naming naming = {vm->id.text, id_new("snap_")};
     const char *id = naming.snapshot_id.text;
-    struct lineage lineage = {.org_id = spec->org_id};
+    struct trace_context lineage = {.org_id = spec->org_id};
     AUTO_EVENT struct bus_event *recorded = NULL;
 
     TRY(vm_kill(vm, err));

@@ -24,7 +24,7 @@ static void finish(void *state)
     record_free(sandbox->report);
 }
 
-static struct troupe sandboxes = {sizeof(struct sandbox), receive, finish};
+static struct actor_type sandboxes = {sizeof(struct sandbox), receive, finish};
 
 static struct sandbox *sandbox_get(const char *id)
 {
@@ -43,7 +43,7 @@ struct sandbox *sandbox_find(const char *id)
 }
 
 /* Each state has the event of its name. */
-void sandbox_publish_report(const struct sandbox *sandbox, struct lineage lineage)
+void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context lineage)
 {
     struct message report = MESSAGE_OF(sandbox_report, sandbox->report);
 
@@ -99,7 +99,8 @@ void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report)
         sandbox_save(sandbox);
 }
 
-void sandbox_report(struct sandbox *sandbox, struct sandbox_report report, struct lineage lineage)
+void sandbox_report(struct sandbox *sandbox, struct sandbox_report report,
+                    struct trace_context lineage)
 {
     sandbox_set_report(sandbox, report);
     sandbox_publish_report(sandbox, lineage);
@@ -118,7 +119,7 @@ void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm)
     actor_set_timer(sandbox->actor, vm->end ? now_ms() : NO_DEADLINE);
 }
 
-void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct lineage lineage)
+void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context lineage)
 {
     if (!vm)
         return;
@@ -130,7 +131,7 @@ void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct lineage
                                      MESSAGE(vm_release, vm_id.text, sandbox->spec->sandbox_id)});
 }
 
-void sandbox_release_vm(struct sandbox *sandbox, struct lineage lineage)
+void sandbox_release_vm(struct sandbox *sandbox, struct trace_context lineage)
 {
     sandbox->phase = ABSENT;
     sandbox_end_vm(sandbox, TAKE(sandbox->vm), lineage);
@@ -150,7 +151,7 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
         return 0;
     if (spec->revision == known) {
         if (sandbox->report)
-            sandbox_publish_report(sandbox, event_lineage(event));
+            sandbox_publish_report(sandbox, event_trace_context(event));
         return 0;
     }
 
@@ -158,11 +159,11 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
     if (input < 0)
         return fail(err, ENOSYS, "this node does not know the state '%s'", spec->desired);
     if (sandbox->vm && spec->generation != sandbox->spec->generation + spec->replaces)
-        lifecycle_step(sandbox, REVOKED, event_lineage(event));
+        lifecycle_step(sandbox, REVOKED, event_trace_context(event));
     network_note_revision(sandbox, spec);
     record_free(sandbox->spec);
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, spec));
-    lifecycle_step(sandbox, input, event_lineage(event));
+    lifecycle_step(sandbox, input, event_trace_context(event));
     return 0;
 }
 
@@ -177,23 +178,23 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     }
     if (sandbox->adopted) {
         sandbox->adopted = false;
-        lifecycle_step(sandbox, ADOPTED, (struct lineage){0});
+        lifecycle_step(sandbox, ADOPTED, (struct trace_context){0});
     }
     if (sandbox->silent) {
         sandbox->silent = false;
-        lifecycle_step(sandbox, SILENT, (struct lineage){0});
+        lifecycle_step(sandbox, SILENT, (struct trace_context){0});
     }
     if (sandbox->gateway_answered) {
-        lifecycle_step(sandbox, GATEWAY_ANSWERED, (struct lineage){0});
+        lifecycle_step(sandbox, GATEWAY_ANSWERED, (struct trace_context){0});
         sandbox->gateway_answered = false;
     }
     if (sandbox->vm && sandbox->vm->end)
-        lifecycle_step(sandbox, VM_ENDED, (struct lineage){0});
+        lifecycle_step(sandbox, VM_ENDED, (struct trace_context){0});
     if (event && event->kind != SANDBOX_REVOKED)
         result = receive_spec(sandbox, event, err);
     else if (event && sandbox->vm &&
              ((const struct activation *)event->body)->generation == sandbox->spec->generation)
-        lifecycle_step(sandbox, REVOKED, event_lineage(event));
+        lifecycle_step(sandbox, REVOKED, event_trace_context(event));
     if (!sandbox->vm)
         actor_set_timer(actor, deadline_in(REMEMBERED));
     return result;
@@ -270,7 +271,7 @@ int sandboxes_tell_gateway(struct bus_event *event, struct error *err UNUSED)
 
     MAP_EACH (&sandboxes.actors, actor) {
         const struct sandbox *sandbox = actor->state;
-        struct lineage lineage = event_lineage(event);
+        struct trace_context lineage = event_trace_context(event);
 
         if (!sandbox->vm)
             continue;

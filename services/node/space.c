@@ -15,7 +15,7 @@
 #define SLOWED_PERIOD_MS 100
 /* Memory grows without a change in free space, so VMs are sampled this often in any case. */
 #define SAMPLE_PERIOD SECONDS(5)
-#define SMALLEST_CHANGE MIB(2)
+#define MIN_CHANGE_SIZE MIB(2)
 #define RESERVE_PRECISION MIB(16)
 #define GROWTH_TIMEOUT SECONDS(30)
 
@@ -108,7 +108,7 @@ static bool sample_if_due(const struct list *ids)
     const struct space *space = &latest.space;
     int64_t used = space->size - space->free;
 
-    if (now_ms() < due_at && used - used_then < MAX(space->available / 8, SMALLEST_CHANGE)) {
+    if (now_ms() < due_at && used - used_then < MAX(space->available / 8, MIN_CHANGE_SIZE)) {
         used_then = MIN(used_then, used);
         return false;
     }

@@ -15,8 +15,8 @@
 #include "services/node/spare.h"
 #include "services/node/turn.h"
 
-#define STAGING_PATIENCE MINUTES(5)
-#define RESTORE_PATIENCE MINUTES(2)
+#define STAGING_TIMEOUT MINUTES(5)
+#define RESTORE_TIMEOUT MINUTES(2)
 
 /*
  * A panic or a reboot ends the VMM. Expedited RCU makes the guest's mounts and cgroups quick, and
@@ -30,7 +30,7 @@
     "lsm=landlock,lockdown,yama psi=0 sysctl.vm.compaction_proactiveness=0"
 
 static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
-                 struct lineage lineage, struct error *err)
+                 struct trace_context lineage, struct error *err)
 {
     struct publication wanted = {SNAPSHOT_WANTED, vm_id, lineage,
                                  MESSAGE(staging, vm_id, snapshot_id, disk_mib)};
@@ -41,7 +41,7 @@ static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
     if (directory_make(directory, 0700, err) < 0)
         return err->code == ENOSPC ? fail_context(err, "the node's store is full") : failed(err);
 
-    TRY(bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(STAGING_PATIENCE), &staged, err));
+    TRY(bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(STAGING_TIMEOUT), &staged, err));
 
     const struct staging *outcome = staged->body;
     return outcome->error ? fail(err, EIO, "%s", outcome->error) : 0;
@@ -52,7 +52,7 @@ static int make_blank_disk(const struct vm *vm, struct error *err)
     return vm_make_directory(vm, err) ?: vm_share_file(vm, FILE_DISK, MIB(vm->shape.disk_mib), err);
 }
 
-int vm_boot(struct vm *vm, const char *snapshot_id, struct lineage lineage, int64_t deadline,
+int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context lineage, int64_t deadline,
             struct error *err)
 {
     AUTO_FREE char *arguments = xasprintf("console=%s " KERNEL_ARGUMENTS " %s%s", arch.console,
@@ -73,7 +73,7 @@ static int check_machine(const struct machine *needed, struct error *err)
         return fail(err, ENOEXEC, "it holds a disk, and no memory");
 
     AUTO_FREE char *build =
-        xasprintf("%s/" STATE_VMMS "/%s", setting_text(SETTING_STATE), needed->build);
+        xasprintf("%s/" VMMS_DIRECTORY "/%s", setting_text(SETTING_STATE), needed->build);
     if (!node_cpu(needed->accelerator))
         return fail(err, ENOEXEC, "it needs the accelerator '%s', and this node's is '%s'",
                     needed->accelerator, node.machine->accelerator);
@@ -94,10 +94,10 @@ static int restore_in_turn(struct vm *vm, const char *org_id, struct error *err)
         preload_memory(vm->snapshot_id.text);
     TRY(vm->driver->restore(vm, err));
     spare_replace();
-    return agent_await_restore(vm, deadline_in(RESTORE_PATIENCE), err);
+    return agent_await_restore(vm, deadline_in(RESTORE_TIMEOUT), err);
 }
 
-static int restore_into(struct vm *vm, const char *snapshot_id, struct lineage lineage,
+static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_context lineage,
                         struct error *err)
 {
     AUTO_RECORD const struct manifest *manifest = NULL;
@@ -117,7 +117,7 @@ static int restore_into(struct vm *vm, const char *snapshot_id, struct lineage l
     return restore_in_turn(vm, lineage.org_id, err) < 0 ? vm_explain(vm, err) : 0;
 }
 
-int vm_restore(struct vm **restored, const char *snapshot_id, struct lineage lineage,
+int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_context lineage,
                struct error *err)
 {
     AUTO_VM struct vm *vm = spare_take(snapshot_id);

@@ -13,10 +13,10 @@
 #include "services/node/lease.h"
 #include "services/node/pulse.h"
 
-#define KEEPER_PATIENCE SECONDS(30)
+#define KEEPER_TIMEOUT SECONDS(30)
 #define KEEPER_RETRY_MS 100
 /* How long after a connection breaks the keeper may take to tell that the VMM has ended. */
-#define END_PATIENCE 250
+#define END_TIMEOUT 250
 #define CONSOLE_IN_ERROR 700
 
 void vm_describe(struct vm *vm, const struct shape *shape, const struct machine *machine)
@@ -104,7 +104,7 @@ void vm_watch(struct vm *vm)
 /* A keeper that is being replaced is waited for. The new one knows nothing of the last attempt. */
 static int ask_to_launch(struct keeper_launch *launch, struct error *err)
 {
-    int64_t deadline = deadline_in(KEEPER_PATIENCE);
+    int64_t deadline = deadline_in(KEEPER_TIMEOUT);
     int result;
 
     do {
@@ -151,7 +151,7 @@ int vm_furnish(struct vm *vm, struct error *err)
 int vm_explain(struct vm *vm, struct error *err)
 {
     if (vm->watcher)
-        fiber_await(vm->watcher, deadline_in(END_PATIENCE));
+        fiber_await(vm->watcher, deadline_in(END_TIMEOUT));
     if (!vm->end)
         return failed(err);
     if (vm_how_ended(vm) == VM_END_REBOOT)

@@ -54,7 +54,7 @@ static struct vm *take_at(struct shelf *shelf, int64_t index)
     return vm;
 }
 
-static int start_anew(const struct stock *kind, struct lineage lineage, struct vm **vm,
+static int start_anew(const struct stock *kind, struct trace_context lineage, struct vm **vm,
                       struct error *err)
 {
     if (text_equal(kind->source_type, "full"))
@@ -71,7 +71,7 @@ static void make_one(void *argument)
     struct vm *vm = NULL;
     struct error err;
 
-    if (start_anew(stock, (struct lineage){0}, &vm, &err) < 0 ||
+    if (start_anew(stock, (struct trace_context){0}, &vm, &err) < 0 ||
         (stock->paused ? vm_pause(vm, &err) : agent_prime(vm, &err)) < 0) {
         log_warning("cannot make a warm VM of %s: %s", stock->source, err.message);
         shelf->retry_at = deadline_in(RETRY_MS);
@@ -202,7 +202,7 @@ static struct vm *take(const struct stock *kind)
     return NULL;
 }
 
-int warm_start_vm(const struct sandbox_spec *spec, struct lineage lineage, struct vm **vm,
+int warm_start_vm(const struct sandbox_spec *spec, struct trace_context lineage, struct vm **vm,
                   struct error *err)
 {
     struct stock kind = {spec->source, spec->shape, .source_type = spec->source_type};

@@ -21,7 +21,7 @@ struct node {
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err);
 
-static struct troupe nodes = {sizeof(struct node), receive};
+static struct actor_type nodes = {sizeof(struct node), receive};
 static struct bus_event *configuration;
 
 static const struct stock *const *pools(void)

@@ -7,7 +7,7 @@
 
 #define LAPSED "state = 'building' AND seen_at < now() - interval '10 seconds'"
 #define KEPT_FOR "interval '7 days'"
-#define BUILDER_PATIENCE MINUTES(5)
+#define BUILDER_TIMEOUT MINUTES(5)
 
 /* Or else when this service started. */
 static int64_t builder_heard_at;
@@ -42,7 +42,7 @@ static int assign_one(const char *builder_id, int64_t room, struct error *err)
                     "    ORDER BY (SELECT count(*) FROM builds WHERE completed_at IS NULL"
                     "      AND org_id = b.org_id AND state = 'building'), id"
                     "    LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)",
-                    builder_id, id_new(ATTEMPT_PREFIX).text, DECIMAL(room), DECIMAL(MOST_ATTEMPTS));
+                    builder_id, id_new(ATTEMPT_PREFIX).text, DECIMAL(room), DECIMAL(MAX_ATTEMPTS));
 }
 
 int builds_hear_builder(struct bus_event *event, struct error *err)
@@ -67,7 +67,7 @@ int builds_hear_builder(struct bus_event *event, struct error *err)
                          builder_id, held.data ?: ""));
     for (int row = 0; row < count; row++)
         bus_publish((struct publication){
-            BUILD_ASSIGNED, db_text(lacking, row, "id"), event_lineage(event),
+            BUILD_ASSIGNED, db_text(lacking, row, "id"), event_trace_context(event),
             MESSAGE(build_attempt, db_text(lacking, row, "attempt_id"), builder_id)});
     return 0;
 }
@@ -149,8 +149,8 @@ int builds_supervise(struct error *err)
             " UPDATE builds b SET " BUILD_ENDS ", state = 'failed', error = reason FROM judged j"
             " WHERE b.id = j.id AND b.attempts = j.attempts AND completed_at IS NULL"
             "  AND reason IS NOT NULL RETURNING b.*",
-            now_ms() > builder_heard_at + BUILDER_PATIENCE ? "true" : "false",
-            DECIMAL(MOST_ATTEMPTS)));
+            now_ms() > builder_heard_at + BUILDER_TIMEOUT ? "true" : "false",
+            DECIMAL(MAX_ATTEMPTS)));
     publish_builds(rows, count);
     TRY(count = db_query(NULL, &rows, err,
                          "SELECT id FROM sandboxes s WHERE attempt_id IS NOT NULL"

@@ -41,7 +41,7 @@ int change_reload(struct change *change, struct error *err)
 int change_begin(struct change *change, const char *sandbox_id, const struct bus_event *cause,
                  struct error *err)
 {
-    *change = (struct change){sandbox_id, .cause = event_lineage(cause).cause};
+    *change = (struct change){sandbox_id, .cause = event_trace_context(cause).cause};
     TRY(db_begin(&change->transaction, err));
     /* Apart from the read, which would otherwise see operations as they were before the wait. */
     db_defer(change->transaction, "SELECT FROM sandboxes WHERE id = $1 FOR NO KEY UPDATE",
@@ -84,7 +84,7 @@ void change_publish(struct change *change, struct publication publication)
     letter->publication.id = letter->id.text;
     letter->publication.scope = letter->scope.text;
     letter->publication.lineage =
-        (struct lineage){trace ? letter->trace.text : NULL, change->cause};
+        (struct trace_context){trace ? letter->trace.text : NULL, change->cause};
     letter->publication.body.record = record_copy(publication.body);
     list_add(&change->outbox, letter);
 }

@@ -10,11 +10,11 @@
 /* A table is trimmed after one write in this many, taken at random. */
 #define TRIM_ODDS 256
 /* Past this many waiting writes an event is lost, so that guests cannot hold lifecycles up. */
-#define MOST_WAITING 2048
+#define MAX_WAITING 2048
 
 /* Events that wait to be written, oldest first. */
 static struct {
-    struct bus_event *events[MOST_WAITING];
+    struct bus_event *events[MAX_WAITING];
     size_t first, count;
 } backlog;
 
@@ -65,15 +65,15 @@ int egress_record(struct bus_event *event, struct error *err)
 {
     int result = 0;
 
-    if (backlog.count == MOST_WAITING) {
+    if (backlog.count == MAX_WAITING) {
         drops_count(DROP_AUDIT_FULL);
         return 0;
     }
-    backlog.events[(backlog.first + backlog.count++) % MOST_WAITING] = event_ref(event);
+    backlog.events[(backlog.first + backlog.count++) % MAX_WAITING] = event_ref(event);
     if (backlog.count > 1)
         return 0;
     for (; backlog.count > 0; backlog.count--, backlog.first++) {
-        AUTO_EVENT struct bus_event *next = backlog.events[backlog.first % MOST_WAITING];
+        AUTO_EVENT struct bus_event *next = backlog.events[backlog.first % MAX_WAITING];
 
         if ((next->kind == NAME_LEARNED ? write_name : write_decision)(next, err) < 0) {
             drops_count(DROP_AUDIT_FAILED);
@@ -93,7 +93,7 @@ int egress_recall_name(struct bus_event *event, struct error *err)
                          "SELECT name FROM synthetic_names WHERE org_id = $1 AND address = $2",
                          event->envelope->org_id, DECIMAL(wanted->address)));
     bus_publish((struct publication){
-        NAME_RECALLED, event->subject_id.text, event_lineage(event),
+        NAME_RECALLED, event->subject_id.text, event_trace_context(event),
         MESSAGE(synthetic_name, wanted->address, found ? db_text(row, 0, "name") : NULL),
         event->scope.text});
     return 0;

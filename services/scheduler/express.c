@@ -59,10 +59,10 @@ static const char recording[] =
     " RETURNING place, o.id operation_id, org_id";
 /* clang-format on */
 
-static struct lineage lineage_of(const PGresult *row, const struct bus_event *cause)
+static struct trace_context lineage_of(const PGresult *row, const struct bus_event *cause)
 {
-    return (struct lineage){db_text(row, 0, "operation_id"), cause->envelope->id,
-                            db_text(row, 0, "org_id")};
+    return (struct trace_context){db_text(row, 0, "operation_id"), cause->envelope->id,
+                                  db_text(row, 0, "org_id")};
 }
 
 static void publish_order(const PGresult *row, const struct bus_event *cause)

@@ -153,7 +153,7 @@ int leases_hear_request(struct bus_event *event, struct error *err)
         /* Not at once, for a placement may have chosen the node just before it began to leave. */
         grant.vacated = left == 0 && db_boolean(lease, 0, "shut");
     }
-    bus_publish((struct publication){LEASE_GRANTED, event->scope.text, event_lineage(event),
+    bus_publish((struct publication){LEASE_GRANTED, event->scope.text, event_trace_context(event),
                                      MESSAGE_OF(lease_grant, &grant), event->scope.text});
     return left;
 }

@@ -9,9 +9,9 @@
 #include "services/scheduler/settle.h"
 
 /* Between two checks of a scheduler that is well. */
-#define LONGEST_GAP SECONDS(5)
+#define MAX_GAP SECONDS(5)
 /* With no other node to go to, waiting costs nothing. */
-#define LONE_PATIENCE "interval '10 minutes'"
+#define LONE_TIMEOUT "interval '10 minutes'"
 
 /* The time for which this service, its bus and its database have all worked without a break. */
 static struct {
@@ -26,7 +26,7 @@ static int64_t margin_ms(void)
 
 static int64_t in_touch_for(void)
 {
-    return now_ms() > touch.until + LONGEST_GAP ? 0 : touch.until - touch.since;
+    return now_ms() > touch.until + MAX_GAP ? 0 : touch.until - touch.since;
 }
 
 bool losses_are_known(void)
@@ -48,7 +48,7 @@ static int keep_in_touch(struct error *err)
 
     /* Either term only rises. */
     int64_t breaks = bus_breaks + db_integer(database, 0, "started");
-    if (breaks != touch.breaks || now_ms() > touch.until + LONGEST_GAP)
+    if (breaks != touch.breaks || now_ms() > touch.until + MAX_GAP)
         touch.since = now_ms();
     touch.until = now_ms();
     touch.breaks = breaks;
@@ -62,7 +62,7 @@ static int give_up_nodes(struct error *err)
     int count = db_query(NULL, &rows, err,
                          "UPDATE leases SET lost = true, tenure = $2"
                          " WHERE NOT lost AND ends_at < now() - $1::bigint * interval '1 ms'"
-                         "  AND (ends_at < now() - " LONE_PATIENCE " OR claimed_at > ends_at"
+                         "  AND (ends_at < now() - " LONE_TIMEOUT " OR claimed_at > ends_at"
                          "    OR EXISTS (SELECT FROM leases WHERE ends_at > now()"
                          "      AND held_since < now() - $3::bigint * interval '1 ms'))"
                          " RETURNING node_id",

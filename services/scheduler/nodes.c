@@ -14,7 +14,7 @@
 /* A round is longer the more there is to reconcile, so that the work in each second is bounded. */
 #define ROUND_MS_PER_SANDBOX 100
 #define ROUND_MS_PER_NODE 25
-#define LONGEST_ROUND SECONDS(20)
+#define MAX_ROUND SECONDS(20)
 #define FORGOTTEN_AFTER MINUTES(1)
 
 /* Its inventory is reconciled as a round begins. */
@@ -118,8 +118,9 @@ static int reconcile(const struct bus_event *event, struct error *err)
             TRY(advance_sandbox(id, err));
     }
     MAP_EACH (&unexplained, held)
-        bus_publish((struct publication){SANDBOX_REVOKED, held->sandbox_id, event_lineage(event),
-                                         MESSAGE_OF(activation, held), event->scope.text});
+        bus_publish((struct publication){SANDBOX_REVOKED, held->sandbox_id,
+                                         event_trace_context(event), MESSAGE_OF(activation, held),
+                                         event->scope.text});
     return 0;
 }
 
@@ -149,8 +150,7 @@ static int record_busy_guests(struct node *node, const struct node_report *repor
 
 static int64_t round_length_ms(size_t sandboxes, size_t nodes)
 {
-    uint32_t most =
-        MIN(sandboxes * ROUND_MS_PER_SANDBOX + nodes * ROUND_MS_PER_NODE, LONGEST_ROUND);
+    uint32_t most = MIN(sandboxes * ROUND_MS_PER_SANDBOX + nodes * ROUND_MS_PER_NODE, MAX_ROUND);
 
     /* At random, or all the nodes that were first heard in one second would stay in step. */
     return most - arc4random_uniform(most / 2);
@@ -193,7 +193,7 @@ static void finish(void *state)
 
 int nodes_hear_report(struct bus_event *event, struct error *err UNUSED)
 {
-    static struct troupe nodes = {sizeof(struct node), receive, finish};
+    static struct actor_type nodes = {sizeof(struct node), receive, finish};
 
     actor_post(actor_get(&nodes, event->scope.text), event);
     return 0;

@@ -66,7 +66,8 @@ int salvage_hear(struct bus_event *event, struct error *err)
     if (found)
         TRY(record_disk(&change, salvage, event->scope.text, err));
     TRY(change_commit(&change, err));
-    bus_publish((struct publication){SANDBOX_SALVAGED, salvage->sandbox_id, event_lineage(event),
-                                     MESSAGE_OF(salvage, salvage), event->scope.text});
+    bus_publish((struct publication){SANDBOX_SALVAGED, salvage->sandbox_id,
+                                     event_trace_context(event), MESSAGE_OF(salvage, salvage),
+                                     event->scope.text});
     return 0;
 }

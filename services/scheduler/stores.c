@@ -88,7 +88,7 @@ int stores_hear_survey(struct bus_event *event, struct error *err)
 
     bool collects = text_equal(db_text(cluster, 0, "collector"), event->scope.text);
     bus_publish(
-        (struct publication){STORE_JUDGED, event->subject_id.text, event_lineage(event),
+        (struct publication){STORE_JUDGED, event->subject_id.text, event_trace_context(event),
                              MESSAGE(store_verdict, list_array(&unneeded), list_array(&awaited),
                                      collects, db_text(cluster, 0, "id")),
                              event->scope.text});

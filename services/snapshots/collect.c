@@ -17,7 +17,7 @@
 #include "services/snapshots/objects.h"
 #include "services/snapshots/survey.h"
 
-#define SHORTEST_PERIOD 100
+#define MIN_PERIOD 100
 #define OWNER_KEY "cluster"
 
 struct marking {
@@ -226,7 +226,7 @@ static int collect(struct error *err)
 void collect_for_ever(void *argument UNUSED)
 {
     for (bool was_failing = false;;
-         fiber_sleep(MAX(setting_milliseconds(SETTING_COLLECT_AFTER) / 2, SHORTEST_PERIOD))) {
+         fiber_sleep(MAX(setting_milliseconds(SETTING_COLLECT_AFTER) / 2, MIN_PERIOD))) {
         struct error err;
         bool failing = collect(&err) < 0;
 

@@ -10,7 +10,7 @@
 #define CONTEXTS "contexts/"
 #define PART_SIZE ((size_t)MIB(4))
 #define FRAME_SIZE ((size_t)KIB(256))
-#define API_PATIENCE MINUTES(10)
+#define API_TIMEOUT MINUTES(10)
 #define KEPT_FOR_US (MINUTES(60) * 1000 * CONTEXT_LIFE_HOURS * 2)
 
 struct part {
@@ -41,7 +41,7 @@ static int get_part(void *argument, struct error *err)
 {
     struct part *part = argument;
 
-    return object_get(KEY_OF(part), PART_SIZE + LARGEST_FRAME, &part->bytes, err);
+    return object_get(KEY_OF(part), PART_SIZE + MAX_FRAME_SIZE, &part->bytes, err);
 }
 
 static int take_in(struct stream *api, struct part *part, struct error *err)
@@ -49,7 +49,7 @@ static int take_in(struct stream *api, struct part *part, struct error *err)
     AUTO_RECORD const void *frame = NULL;
 
     for (;;) {
-        api->deadline = deadline_in(API_PATIENCE);
+        api->deadline = deadline_in(API_TIMEOUT);
         TRY(frame_receive(api, &frame, err));
         if (RECORD_AS(done, frame))
             break;
@@ -72,7 +72,7 @@ static int give_out(struct stream *api, struct part *part, int64_t parts, struct
         while (part->bytes.length > 0) {
             size_t length = MIN(part->bytes.length, FRAME_SIZE);
 
-            api->deadline = deadline_in(API_PATIENCE);
+            api->deadline = deadline_in(API_TIMEOUT);
             TRY(frame_send(api, MESSAGE(chunk, {part->bytes.data, length}), err));
             buffer_consume(&part->bytes, length);
         }

@@ -17,8 +17,8 @@
 #include "services/snapshots/contexts.h"
 #include "services/snapshots/reader/reader.h"
 
-#define TICKET_PATIENCE SECONDS(10)
-#define MOST_READERS 64
+#define TICKET_TIMEOUT SECONDS(10)
+#define MAX_READERS 64
 
 static int listener = -1;
 static char *address;
@@ -94,7 +94,7 @@ static void send_failure(struct stream *api, const struct error *err)
 {
     struct error unheard;
 
-    api->deadline = deadline_in(TICKET_PATIENCE);
+    api->deadline = deadline_in(TICKET_TIMEOUT);
     if (frame_send(api, MESSAGE(failure, err->code == EUSERS ? EUSERS : EIO, err->message),
                    &unheard) < 0)
         return;
@@ -125,7 +125,7 @@ static int run_reader_behind_tls(struct stream *api, const struct snapshot_ticke
     if (run_reader(readers->fd, ticket, err) < 0)
         send_failure(readers, err);
     release_stream(&readers);
-    fiber_await(relaying, deadline_in(TICKET_PATIENCE));
+    fiber_await(relaying, deadline_in(TICKET_TIMEOUT));
     return 0;
 }
 
@@ -133,7 +133,7 @@ static int admit(struct stream *api, struct error *err)
 {
     AUTO_RECORD const void *frame = NULL;
 
-    api->deadline = deadline_in(TICKET_PATIENCE);
+    api->deadline = deadline_in(TICKET_TIMEOUT);
     TRY(data_path_accept(api, err));
     TRY(frame_receive(api, &frame, err));
 
@@ -147,8 +147,8 @@ static int admit(struct stream *api, struct error *err)
     TRY(frame_check(frame, TYPE(snapshot_ticket), err));
     TRY(check_ticket(ticket->signature, snapshot_ticket_signature(ticket), ticket->expires_us,
                      err));
-    if (reader_count >= MOST_READERS)
-        return fail(err, EUSERS, "the node is reading %d snapshots already", MOST_READERS);
+    if (reader_count >= MAX_READERS)
+        return fail(err, EUSERS, "the node is reading %d snapshots already", MAX_READERS);
 
     reader_count++;
     int result =

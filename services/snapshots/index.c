@@ -7,7 +7,7 @@
 #include "lib/text.h"
 #include "services/snapshots/objects.h"
 
-#define LARGEST_INDEX MIB(1024)
+#define MAX_INDEX_SIZE MIB(1024)
 
 /* Little-endian. Distances in place of positions are what lets a list of them compress. */
 struct stored_run {
@@ -91,7 +91,7 @@ int index_get(const char *name, const struct snapshot_index **index, struct erro
     AUTO_BUFFER struct buffer encoded = {0};
     int size;
 
-    TRY(size = compressed_get(index_key(name).text, LARGEST_INDEX, &encoded, err));
+    TRY(size = compressed_get(index_key(name).text, MAX_INDEX_SIZE, &encoded, err));
     TRY(decode(name, buffer_bytes(&encoded), index, err));
     return size;
 }
@@ -103,7 +103,7 @@ int index_put(const char *name, const struct snapshot_index *index, struct error
 
     record_encode(&encoded, MESSAGE_OF(snapshot_index, index));
     /* None is written that is past what a reader accepts. */
-    if (encoded.length > LARGEST_INDEX)
+    if (encoded.length > MAX_INDEX_SIZE)
         return fail(err, EFBIG, "the index of %s is too large", name);
     TRY(decode(name, buffer_bytes(&encoded), &decoded, err));
 

@@ -22,9 +22,9 @@
  * of them. So each stores again, up to a limit, what it needs of chunks that are mostly outdated.
  */
 #define MOSTLY_OUTDATED(used, pages) (4 * (used) <= (pages))
-#define MOST_PAGES_MOVED 256
+#define MAX_PAGES_MOVED 256
 /* A file that the guest has written is on its disk and in its page cache, and is stored once. */
-#define MOST_PAGES_KNOWN 65536
+#define MAX_PAGES_KNOWN 65536
 
 struct known_page {
     struct digest digest;
@@ -125,7 +125,7 @@ static int64_t find_address(struct packing *packing, const struct packed_file *f
 {
     bool is_disk = text_equal(file->stored.name, FILE_DISK);
 
-    if (is_disk ? packing->known_count == MOST_PAGES_KNOWN : packing->known_count == 0)
+    if (is_disk ? packing->known_count == MAX_PAGES_KNOWN : packing->known_count == 0)
         return fresh;
 
     struct known_page sought = {digest_of(page, PAGE), fresh};
@@ -297,7 +297,7 @@ static int leave_poor_chunks(struct packing *packing, struct error *err)
 {
     AUTO_FREE int64_t *uses = count_uses(packing);
     AUTO_FREE bool *leaving = xcalloc(packing->inherited + 1, sizeof(*leaving));
-    int64_t allowance = packing->is_repair ? 0 : MOST_PAGES_MOVED;
+    int64_t allowance = packing->is_repair ? 0 : MAX_PAGES_MOVED;
 
     if (packing->parent)
         TRY(find_damaged_chunks(packing, uses, leaving, err));

@@ -49,13 +49,14 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     int result = seal(&capture, err);
 
     capture.error = result < 0 ? err->message : NULL;
-    bus_publish((struct publication){SNAPSHOT_SEALED, actor->id.text, event_lineage(event),
+    bus_publish((struct publication){SNAPSHOT_SEALED, actor->id.text, event_trace_context(event),
                                      MESSAGE_OF(capture, &capture)});
     /* A base snapshot is stored when the first snapshot that builds on it is. */
     if (capture.org_id && result == 0)
         upload_in_background(capture.snapshot_id, event);
     else if (capture.org_id)
-        bus_publish((struct publication){SNAPSHOT_DURABLE, actor->id.text, event_lineage(event),
+        bus_publish((struct publication){SNAPSHOT_DURABLE, actor->id.text,
+                                         event_trace_context(event),
                                          MESSAGE_OF(capture, &capture)});
     actor_retire(actor);
     return store_remove(STORE_INCOMING, capture.snapshot_id, err) ?: result;
@@ -63,7 +64,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
 
 int seal_deliver(struct bus_event *event, struct error *err UNUSED)
 {
-    static struct troupe captures = {.receive = receive};
+    static struct actor_type captures = {.receive = receive};
 
     actor_post(actor_get(&captures, event->subject_id.text), event);
     return 0;

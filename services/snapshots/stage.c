@@ -76,7 +76,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
         staged->failure.code = 0;
     staged->tried = true;
     outcome.error = staged->failure.code ? staged->failure.message : NULL;
-    bus_publish((struct publication){SNAPSHOT_STAGED, actor->id.text, event_lineage(event),
+    bus_publish((struct publication){SNAPSHOT_STAGED, actor->id.text, event_trace_context(event),
                                      MESSAGE_OF(staging, &outcome)});
     actor_set_timer(actor, deadline_in(REMEMBERED));
     return 0;
@@ -84,7 +84,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
 
 int stage_deliver(struct bus_event *event, struct error *err UNUSED)
 {
-    static struct troupe vms = {sizeof(struct staged), receive};
+    static struct actor_type vms = {sizeof(struct staged), receive};
 
     actor_post(actor_get(&vms, event->subject_id.text), event);
     return 0;

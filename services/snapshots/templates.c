@@ -19,7 +19,7 @@
 #define PERIOD_MS 1000
 #define COPY_SIZE MIB(16)
 /* A release is announced at once, and then ever more seldom, down to this. */
-#define LONGEST_SILENCE SECONDS(16)
+#define MAX_SILENCE SECONDS(16)
 
 struct image {
     int disk;
@@ -101,7 +101,7 @@ static bool is_due(struct offer *offer, const struct template_release *release)
     }
     if (now < offer->due_at)
         return false;
-    offer->due_at = now + MIN((now - offer->first_announced_at) / 2, LONGEST_SILENCE);
+    offer->due_at = now + MIN((now - offer->first_announced_at) / 2, MAX_SILENCE);
     return true;
 }
 

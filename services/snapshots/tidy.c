@@ -20,11 +20,11 @@
 #include "services/snapshots/survey.h"
 #include "services/snapshots/upload.h"
 
-#define SHORTEST_PERIOD 100
-#define LONGEST_PERIOD SECONDS(5)
+#define MIN_PERIOD 100
+#define MAX_PERIOD SECONDS(5)
 /* Each name costs the database a look-up, so a store that has many asks about them less often. */
 #define SURVEY_GAP_MS_PER_NAME 100
-#define LONGEST_SURVEY_GAP MINUTES(1)
+#define MAX_SURVEY_GAP MINUTES(1)
 /* A snapshot that was used within this time is likely about to be again. */
 #define RECENTLY SECONDS(30)
 #define RETRY_UPLOADS_EVERY SECONDS(30)
@@ -218,7 +218,7 @@ static int tidy(struct error *err)
         list_add(&names, inventory.incoming.items[i]);
     TRY(survey(&names, &verdict, err));
     survey_due_at = began + MIN((int64_t)names.count * SURVEY_GAP_MS_PER_NAME,
-                                at_most_grace(2 * LONGEST_SURVEY_GAP) / 2);
+                                at_most_grace(2 * MAX_SURVEY_GAP) / 2);
     sentences_update(&sentences, &verdict);
     resume_uploads(&inventory, &verdict);
 
@@ -232,7 +232,7 @@ static int tidy(struct error *err)
 
 void tidy_for_ever(void *argument UNUSED)
 {
-    int64_t period = MAX(at_most_grace(2 * LONGEST_PERIOD) / 2, SHORTEST_PERIOD);
+    int64_t period = MAX(at_most_grace(2 * MAX_PERIOD) / 2, MIN_PERIOD);
 
     started = now_ms();
     for (bool was_failing = false;; fiber_sleep(period)) {

@@ -12,9 +12,9 @@
 #include "services/snapshots/notices.h"
 #include "services/snapshots/pack.h"
 
-#define MOST_AT_ONCE 4
+#define MAX_AT_ONCE 4
 /* Ancestors further back are not stored for a descendant's sake. */
-#define MOST_ANCESTORS 64
+#define MAX_ANCESTORS 64
 
 struct job {
     const char *snapshot_id, *parent_id;
@@ -76,7 +76,7 @@ static int64_t upload_with(const char *snapshot_id, int ancestors, struct error 
     bool is_here = cache_hold(&own, snapshot_id);
     AUTO_TURN struct turn turn = turn_take(&uploading, snapshot_id);
     struct job job = {snapshot_id};
-    bool is_ancestor = ancestors < MOST_ANCESTORS;
+    bool is_ancestor = ancestors < MAX_ANCESTORS;
     int is_stored;
 
     TRY(is_stored = worker_run(look_up, &job, err));
@@ -94,7 +94,7 @@ static int64_t upload_with(const char *snapshot_id, int ancestors, struct error 
         job.parent_id = manifest->parent_id;
     }
 
-    while (busy_count >= MOST_AT_ONCE)
+    while (busy_count >= MAX_AT_ONCE)
         condition_wait(&one_finished, NO_DEADLINE);
     busy_count++;
     int result = worker_run(store, &job, err);
@@ -105,7 +105,7 @@ static int64_t upload_with(const char *snapshot_id, int ancestors, struct error 
 
 int64_t upload(const char *snapshot_id, struct error *err)
 {
-    return upload_with(snapshot_id, MOST_ANCESTORS, err);
+    return upload_with(snapshot_id, MAX_ANCESTORS, err);
 }
 
 static void run_errand(void *argument)
@@ -114,7 +114,7 @@ static void run_errand(void *argument)
     AUTO_EVENT struct bus_event *cause = errand->cause;
     const char *id = errand->snapshot_id.text;
     AUTO_FREE char *owner = owner_of(id);
-    struct lineage lineage = event_lineage(cause);
+    struct trace_context lineage = event_trace_context(cause);
     struct capture outcome = {id, .org_id = owner ?: lineage.org_id};
     struct error err;
     int64_t stored_bytes = upload(id, &err);

@@ -31,7 +31,7 @@ int wishes_hear(struct bus_event *event, struct error *err UNUSED)
 {
     const char *name = ((const struct template_wish *)event->body)->name;
 
-    bus_publish((struct publication){TEMPLATE_AWAITED, name, event_lineage(event),
+    bus_publish((struct publication){TEMPLATE_AWAITED, name, event_trace_context(event),
                                      MESSAGE(template_wish, name, pass_on(name))});
     return 0;
 }

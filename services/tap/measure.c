@@ -9,7 +9,7 @@
 #include "services/tap/metrics.h"
 
 /* Snapshots, so that one that is told of again soon is not counted twice. */
-#define MOST_REMEMBERED 16384
+#define MAX_REMEMBERED 16384
 
 static void count_events(enum event_kind kind, double count)
 {
@@ -56,7 +56,7 @@ static void measure_upload(const struct bus_event *event)
     static struct map counted;
     const struct capture *capture = event->body;
 
-    if (counted.count == MOST_REMEMBERED)
+    if (counted.count == MAX_REMEMBERED)
         map_done(&counted);
     if (capture->error)
         metric_note(METRIC_UPLOAD_FAILURES, NULL, 1);

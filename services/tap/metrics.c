@@ -11,9 +11,9 @@
 #include "lib/text.h"
 
 #define PREFIX "berth_"
-#define MOST_LABELS 2
+#define MAX_LABELS 2
 /* Of one metric. */
-#define MOST_SERIES 4096
+#define MAX_SERIES 4096
 /* A gauge of a node that has gone. */
 #define STALE_AFTER MINUTES(60)
 #define PATIENCE_SECONDS 10
@@ -35,7 +35,7 @@ static struct family {
     const char *name;
     enum kind kind;
     const char *help;
-    const char *labels[MOST_LABELS + 1];
+    const char *labels[MAX_LABELS + 1];
     struct map series; /* by their labels as the page has them, each followed by a comma */
 } families[] = {
 #define METRIC(constant, name, kind, help, ...) {PREFIX name, kind, help, {__VA_ARGS__}},
@@ -52,7 +52,7 @@ void metric_note(enum metric metric, const char *const *labels, double value)
         buffer_printf(&key, "%s=\"%s\",", family->labels[i], labels[i]);
 
     struct series *series = map_get(&family->series, key.data ?: "");
-    if (!series && family->series.count == MOST_SERIES) {
+    if (!series && family->series.count == MAX_SERIES) {
         metric_note(METRIC_TAP_DROPS, TEXTS("series"), 1);
         return;
     }

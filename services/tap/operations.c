@@ -9,8 +9,8 @@
 #include "services/tap/metrics.h"
 #include "services/tap/otlp.h"
 
-#define MOST_OPEN 20000
-#define MOST_EVENTS 128
+#define MAX_OPEN 20000
+#define MAX_EVENTS 128
 /* Events of different kinds may overtake each other on their way to a handler. */
 #define STRAGGLER_MS 200
 /* Longer than the scheduler lets an operation take, so its end has been missed. */
@@ -41,7 +41,7 @@ void operations_note(const struct bus_event *event, json_t *view)
     struct operation *operation = id ? map_get(&operations, id) : NULL;
 
     if (id && !operation && event->kind == SANDBOX_REQUESTED) {
-        if (operations.count == MOST_OPEN) {
+        if (operations.count == MAX_OPEN) {
             metric_note(METRIC_TAP_DROPS, TEXTS("traces"), 1);
             return;
         }
@@ -55,7 +55,7 @@ void operations_note(const struct bus_event *event, json_t *view)
 
     bool ends = event->kind == OPERATION_FINISHED && !operation->outcome &&
                 text_equal(event->subject_id.text, id);
-    if (ends || json_array_size(operation->events) < MOST_EVENTS)
+    if (ends || json_array_size(operation->events) < MAX_EVENTS)
         insert(operation->events, view);
     if (ends) {
         operation->outcome = event_ref((struct bus_event *)event);

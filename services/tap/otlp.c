@@ -16,8 +16,8 @@
 #define PERIOD_MS 1000
 #define PATIENCE_SECONDS 10L
 /* Traces. Past the second, the oldest that a collector has not taken are dropped. */
-#define LARGEST_BATCH 256
-#define MOST_WAITING 8192
+#define MAX_BATCH_SIZE 256
+#define MAX_WAITING 8192
 #define SPAN_ID_DIGITS 16
 
 enum { SPAN_KIND_INTERNAL = 1 };
@@ -135,7 +135,7 @@ static int send_batch(struct error *err)
     json_auto_t *request = json_pack("{s:[]}", "resourceSpans");
     size_t count = 0;
 
-    while (count < LARGEST_BATCH && count < json_array_size(waiting))
+    while (count < MAX_BATCH_SIZE && count < json_array_size(waiting))
         json_array_extend(json_object_get(request, "resourceSpans"),
                           json_array_get(waiting, count++));
 
@@ -143,8 +143,8 @@ static int send_batch(struct error *err)
     int result = worker_run(post, body, err);
     if (result != -EAGAIN)
         take_oldest(count, result == 0);
-    else if (json_array_size(waiting) > MOST_WAITING)
-        take_oldest(json_array_size(waiting) - MOST_WAITING, false);
+    else if (json_array_size(waiting) > MAX_WAITING)
+        take_oldest(json_array_size(waiting) - MAX_WAITING, false);
     return result;
 }
 

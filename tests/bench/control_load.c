@@ -18,8 +18,8 @@
 
 #define SECOND_US 1000000
 #define PATIENCE SECONDS(60)
-#define LARGEST_HEAD KIB(16)
-#define MOST_CONNECTIONS 512
+#define MAX_HEAD_SIZE KIB(16)
+#define MAX_CONNECTIONS 512
 #define LENGTH_HEADER "\r\ncontent-length:"
 #define CREATION "{\"metadata\":{\"task\":\"t%ld\",\"team\":\"load\"}}"
 
@@ -46,7 +46,7 @@ static int operate(struct stream *api, const char *method, const char *path, con
 
     api->deadline = deadline_in(PATIENCE);
     TRY(stream_write(api, request, strlen(request), err));
-    TRY(head = stream_require_mark(api, "\r\n\r\n", LARGEST_HEAD, err));
+    TRY(head = stream_require_mark(api, "\r\n\r\n", MAX_HEAD_SIZE, err));
 
     const char *length = strcasestr(api->input.data, LENGTH_HEADER);
     size_t whole = head + (length ? strtoul(length + strlen(LENGTH_HEADER), NULL, 10) : 0);
@@ -110,7 +110,7 @@ static void add_client(void)
 {
     if (idle.count > 0)
         condition_broadcast(idle.items[--idle.count]);
-    else if (fibers.count < MOST_CONNECTIONS)
+    else if (fibers.count < MAX_CONNECTIONS)
         list_add(&fibers, fiber_start(be_client, NULL));
 }
 
@@ -160,7 +160,7 @@ int main(int argc, char **argv)
         usage_error("%s", err.message);
     if (!text_to_integer(operands[1], 1, 3600, &plan.seconds) ||
         !(rate ? text_to_integer(rate, 2, 100000, &plan.rate)
-               : text_to_integer(clients, 1, MOST_CONNECTIONS, &plan.clients)))
+               : text_to_integer(clients, 1, MAX_CONNECTIONS, &plan.clients)))
         usage_error("give a number of seconds, and a --rate or a number of --clients");
     fiber_spawn(run, NULL);
     loop_run();

@@ -50,7 +50,7 @@ static struct map templates;
 static struct id incarnation;
 
 static void say(const struct node *node, enum event_kind kind, const char *id,
-                struct lineage lineage, struct message body)
+                struct trace_context lineage, struct message body)
 {
     bus_publish((struct publication){kind, id, lineage, body, node->id.text});
 }
@@ -79,7 +79,7 @@ static void report(const struct node *node)
         used.vcpu += sandbox->shape.vcpu;
         used.memory_mib += sandbox->shape.memory_mib;
     }
-    say(node, NODE_REPORTED, node->id.text, (struct lineage){0},
+    say(node, NODE_REPORTED, node->id.text, (struct trace_context){0},
         MESSAGE(node_report, incarnation.text, "127.0.0.1:1", "qemu", "emulated", "simulated",
                 VCPUS, MEMORY_MIB, list_array(&activations),
                 (const struct stock *[]){node->stock, NULL}, TEXTS(MACHINE), used.vcpu,
@@ -112,7 +112,7 @@ static void survey(const struct node *node, bool names_all)
             list_add(&held, sandbox->source.text);
     for (size_t i = 0; names_all && i < node->snapshots.count; i++)
         list_add(&names, node->snapshots.entries[i].key);
-    say(node, STORE_SURVEYED, id_new("survey-").text, (struct lineage){0},
+    say(node, STORE_SURVEYED, id_new("survey-").text, (struct trace_context){0},
         MESSAGE(store_survey, "127.0.0.1:1", list_array(&held), list_array(&names)));
 }
 
@@ -127,11 +127,11 @@ static void live(void *argument)
     fiber_spawn(report_for_ever, node);
     survey(node, false);
     for (size_t beat = phase;; beat++, fiber_sleep(HEARTBEAT_MS)) {
-        say(node, LEASE_WANTED, node->id.text, (struct lineage){0},
+        say(node, LEASE_WANTED, node->id.text, (struct trace_context){0},
             MESSAGE(lease_request, incarnation.text, node->id.text, boot_ms()));
         if (beat % TEMPLATE_BEATS == 0)
             MAP_EACH (&templates, release)
-                say(node, TEMPLATE_IMPORTED, release->subject_id.text, (struct lineage){0},
+                say(node, TEMPLATE_IMPORTED, release->subject_id.text, (struct trace_context){0},
                     MESSAGE_OF(template_release, release->body));
         if (beat % SURVEY_BEATS == 0)
             survey(node, false);
@@ -141,7 +141,7 @@ static void live(void *argument)
 }
 
 static int stage(const struct node *node, const char *vm_id, const char *source,
-                 struct lineage lineage, struct error *err)
+                 struct trace_context lineage, struct error *err)
 {
     struct publication wanted = {SNAPSHOT_WANTED, vm_id, lineage, MESSAGE(staging, vm_id, source),
                                  node->id.text};
@@ -154,7 +154,7 @@ static void make_warm_vm(void *argument)
     struct node *node = argument;
     struct error err;
 
-    if (stage(node, id_new("vm_").text, node->stock->source, (struct lineage){0}, &err) < 0)
+    if (stage(node, id_new("vm_").text, node->stock->source, (struct trace_context){0}, &err) < 0)
         die("%s", err.message);
     fiber_sleep(REFILL_MS);
     node->making--;
@@ -175,8 +175,8 @@ static void resize_pool(struct node *node, const struct pool_plan *plan)
         fiber_spawn(make_warm_vm, node);
 }
 
-static int await_network(const struct node *node, struct vm_claim claim, struct lineage lineage,
-                         struct error *err)
+static int await_network(const struct node *node, struct vm_claim claim,
+                         struct trace_context lineage, struct error *err)
 {
     struct publication claimed = {VM_CLAIMED, claim.vm_id, lineage, MESSAGE_OF(vm_claim, &claim),
                                   node->id.text};
@@ -184,8 +184,8 @@ static int await_network(const struct node *node, struct vm_claim claim, struct 
     return bus_publish_until(claimed, NETWORK_READY, deadline_in(PATIENCE), NULL, err);
 }
 
-static int activate(struct node *node, const struct sandbox_spec *spec, struct lineage lineage,
-                    struct error *err)
+static int activate(struct node *node, const struct sandbox_spec *spec,
+                    struct trace_context lineage, struct error *err)
 {
     struct sandbox *sandbox = sandbox_add(node, spec->sandbox_id, spec->source);
     struct id vm_id = sandbox->vm_id;
@@ -202,7 +202,7 @@ static int activate(struct node *node, const struct sandbox_spec *spec, struct l
     return await_network(node, (struct vm_claim){vm_id.text, spec, warm}, lineage, err);
 }
 
-static int capture(struct node *node, const struct sandbox_spec *spec, struct lineage lineage,
+static int capture(struct node *node, const struct sandbox_spec *spec, struct trace_context lineage,
                    struct error *err)
 {
     struct publication captured = {SNAPSHOT_CAPTURED, spec->snapshot_id, lineage,
@@ -213,7 +213,7 @@ static int capture(struct node *node, const struct sandbox_spec *spec, struct li
     return bus_publish_until(captured, SNAPSHOT_DURABLE, deadline_in(PATIENCE), NULL, err);
 }
 
-static int change(struct node *node, const struct sandbox_spec *spec, struct lineage lineage,
+static int change(struct node *node, const struct sandbox_spec *spec, struct trace_context lineage,
                   struct error *err)
 {
     struct sandbox *sandbox = map_get(&node->sandboxes, spec->sandbox_id);
@@ -238,7 +238,7 @@ static int obey(struct node *node, const struct bus_event *order, struct error *
     const struct sandbox_spec *spec = order->body;
     const struct sandbox *known = map_get(&node->sandboxes, spec->sandbox_id);
     bool is_news = !known || known->activation.revision < spec->revision;
-    struct lineage lineage = event_lineage(order);
+    struct trace_context lineage = event_trace_context(order);
     struct message report =
         MESSAGE(sandbox_report, spec->sandbox_id, spec->revision, spec->generation, spec->desired,
                 "qemu", "emulated", .snapshot_id = spec->snapshot_id, .machine = MACHINE);
@@ -258,7 +258,7 @@ static int hear(struct bus_event *event, struct error *err)
 {
     struct node *node = map_get(&nodes, event->scope.text);
     const char *id = event->subject_id.text;
-    struct lineage lineage = event_lineage(event);
+    struct trace_context lineage = event_trace_context(event);
     const struct vm_claim *claim = RECORD_AS(vm_claim, event->body);
 
     if (!node)

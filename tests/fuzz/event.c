@@ -46,7 +46,7 @@ void fuzz(struct bytes input)
         return;
     assert(text_is_name(event->scope.text) && text_is_name(event->subject_id.text));
     check_view(event);
-    event_encode(&sent_on, event->kind, event_lineage(event),
+    event_encode(&sent_on, event->kind, event_trace_context(event),
                  (struct message){record_type_of(event->body), event->body});
     assert(event_decode(subject, buffer_bytes(&sent_on), &again, &err) == 0);
     assert(text_equal(again->envelope->cause, event->envelope->id));

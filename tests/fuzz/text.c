@@ -29,7 +29,7 @@ static void check_accounts(char *text, const char *name)
     AUTO_FCLOSE FILE *groups = fmemopen(text, strlen(text), "r");
     struct user user;
 
-    assert(user_read(name, users, groups, &user) ? user.group_count <= MOST_GROUPS : name != NULL);
+    assert(user_read(name, users, groups, &user) ? user.group_count <= MAX_GROUPS : name != NULL);
 }
 
 void fuzz(struct bytes input)

@@ -93,7 +93,7 @@ TEST(an_event_keeps_its_subject_and_lineage)
     AUTO_EVENT struct bus_event *event = NULL;
     struct error err;
 
-    event_encode(&payload, VM_RELEASED, (struct lineage){"op_1", "evt_0", "org_1"},
+    event_encode(&payload, VM_RELEASED, (struct trace_context){"op_1", "evt_0", "org_1"},
                  MESSAGE(vm_release, "vm-1"));
     assert_string_equal(subject, "berth.node1.vm.vm-1.released");
     assert_int_equal(
@@ -102,8 +102,8 @@ TEST(an_event_keeps_its_subject_and_lineage)
     assert_int_equal(event_decode("berth.node1", buffer_bytes(&payload), &event, &err), -EBADMSG);
     assert_int_equal(event_decode(subject, buffer_bytes(&payload), &event, &err), 0);
     assert_string_equal(event->scope.text, "node1");
-    assert_string_equal(event_lineage(event).trace, "op_1");
-    assert_string_equal(event_lineage(event).cause, event->envelope->id);
+    assert_string_equal(event_trace_context(event).trace, "op_1");
+    assert_string_equal(event_trace_context(event).cause, event->envelope->id);
 }
 
 int main(void)

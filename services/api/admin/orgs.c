@@ -6,7 +6,7 @@
 #include "services/api/http/paging.h"
 #include "services/api/limits/quota.h"
 
-#define LONGEST_NAME 128
+#define MAX_NAME_LENGTH 128
 #define ORG_ITEM \
     "json_build_object('id', id, 'name', name, 'created_at', created_at," \
     " 'limits', json_build_object('sandboxes', max_sandboxes, 'vcpu', max_vcpu," \
@@ -57,7 +57,7 @@ int org_create(struct request *request, struct error *err)
     const char *name;
     int made;
 
-    TRY(input_text(&body, "name", MUST, LONGEST_NAME, &name, err));
+    TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &name, err));
     TRY(read_limits(&body, &columns, err));
     TRY(made =
             db_query(NULL, &row, err,
@@ -123,8 +123,8 @@ int api_key_create(struct request *request, struct error *err)
     bool is_operator = false;
     int made;
 
-    TRY(input_text(&body, "name", MUST, LONGEST_NAME, &name, err));
-    TRY(input_text(&body, "org", MAY, LONGEST_NAME, &org, err));
+    TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &name, err));
+    TRY(input_text(&body, "org", MAY, MAX_NAME_LENGTH, &org, err));
     TRY(input_boolean(&body, "operator", &is_operator, err));
     TRY(quota_check(request, QUOTA_KEYS, org, NULL, err));
     TRY(made = db_query(NULL, &row, err,

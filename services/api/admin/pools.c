@@ -10,8 +10,8 @@
 #include "services/api/http/paging.h"
 #include "services/api/sandboxes/source.h"
 
-#define MOST_VMS 1000
-#define LONGEST_ORG 256
+#define MAX_VMS 1000
+#define MAX_ORG_LENGTH 256
 
 #define SELECT_POOLS \
     "SELECT id AS key, json_build_object('id', id, 'org_id', nullif(org_id, '')," \
@@ -40,7 +40,7 @@ static int act_for_org(const struct input *body, struct error *err)
     const char *org = body->request->org_id.text;
     int found;
 
-    TRY(input_text(body, "org", MAY, LONGEST_ORG, &org, err));
+    TRY(input_text(body, "org", MAY, MAX_ORG_LENGTH, &org, err));
     TRY(found = db_query(NULL, &row, err,
                          "SELECT id FROM orgs WHERE $1 IN (id, name) ORDER BY id = $1 DESC", org));
     if (!found)
@@ -100,9 +100,9 @@ int pool_put(struct request *request, struct error *err)
     int64_t minimum = 0, maximum;
     struct id id;
 
-    TRY(input_integer(&body, "minimum", MUST, 0, MOST_VMS, &minimum, err));
+    TRY(input_integer(&body, "minimum", MUST, 0, MAX_VMS, &minimum, err));
     maximum = minimum;
-    TRY(input_integer(&body, "maximum", MAY, minimum, MOST_VMS, &maximum, err));
+    TRY(input_integer(&body, "maximum", MAY, minimum, MAX_VMS, &maximum, err));
     TRY(act_for_org(&body, err));
     TRY(origin_read(&body, &origin, err));
 

@@ -11,7 +11,7 @@
 #include "services/api/sessions/session.h"
 #include "services/api/templates/builder_routes.h"
 
-#define SHORTEST_OPERATOR_KEY 32
+#define MIN_OPERATOR_KEY_LENGTH 32
 #define TOKEN_DIGITS 64
 #define NO_TOKEN "the header Authorization: Bearer is missing"
 
@@ -21,9 +21,9 @@ int auth_install_operator_key(struct error *err)
 
     if (!key)
         return 0;
-    if (strlen(key) < SHORTEST_OPERATOR_KEY)
+    if (strlen(key) < MIN_OPERATOR_KEY_LENGTH)
         return fail(err, EINVAL, "--operator-key must have at least %d characters",
-                    SHORTEST_OPERATOR_KEY);
+                    MIN_OPERATOR_KEY_LENGTH);
     TRY(db_query(NULL, NULL, err,
                  "INSERT INTO orgs (id, name) VALUES ($1, 'default') ON CONFLICT DO NOTHING",
                  id_new("org_").text));

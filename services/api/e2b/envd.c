@@ -10,7 +10,7 @@
 
 #define STREAM_TYPE "application/connect+json"
 #define DEFAULT_QUIET_S 90
-#define LONGEST_TIMEOUT_MS 9999999999LL
+#define MAX_TIMEOUT_MS 9999999999LL
 
 enum { FLAG_END = 2 };
 
@@ -59,8 +59,7 @@ int envd_begin(struct envd *envd, struct request *request, struct error *err)
     int64_t quiet_s = DEFAULT_QUIET_S;
 
     text_to_integer(http_header(http, "keepalive-ping-interval"), 1, DEFAULT_QUIET_S, &quiet_s);
-    text_to_integer(http_header(http, "connect-timeout-ms"), 1, LONGEST_TIMEOUT_MS,
-                    &envd->timeout_ms);
+    text_to_integer(http_header(http, "connect-timeout-ms"), 1, MAX_TIMEOUT_MS, &envd->timeout_ms);
     envd->request = request;
     envd->user = e2b_basic_user(http);
     envd->quiet_ms = SECONDS(quiet_s);

@@ -5,8 +5,8 @@
 
 #include "lib/alloc.h"
 
-#define MOST_ENTRIES 100000
-#define LARGEST_LISTING MIB(32)
+#define MAX_ENTRIES 100000
+#define MAX_LISTING_SIZE MIB(32)
 #define DEEPEST_LISTING 256
 
 int envd_read_place(const struct envd *envd, const char *name, struct place *place,
@@ -15,7 +15,7 @@ int envd_read_place(const struct envd *envd, const char *name, struct place *pla
     struct input body = input_of_body(envd->request);
 
     *place = (struct place){"", envd->user, .as_root = true};
-    return input_text(&body, name, MAY, LONGEST_PATH, &place->path, err);
+    return input_text(&body, name, MAY, MAX_PATH_LENGTH, &place->path, err);
 }
 
 static json_t *permissions_view(int64_t mode)
@@ -102,14 +102,14 @@ int envd_list_directory(struct request *request, struct error *err)
     TRY(open_at(&envd, request, "path", &place, err));
     TRY(link_send(&envd.link,
                   MESSAGE(file_list, &place, depth > DEEPEST_LISTING ? DEEPEST_LISTING : depth ?: 1,
-                          MOST_ENTRIES, .detailed = true),
+                          MAX_ENTRIES, .detailed = true),
                   err));
     while ((more = link_next(&envd.link, TYPE(file_entry), err)) > 0) {
         json_t *entry = envd_entry_view(envd.link.frame);
 
         size += json_dumpb(entry, NULL, 0, JSON_COMPACT);
         TRY(request_gather(request, entries, entry, err));
-        if (size > LARGEST_LISTING)
+        if (size > MAX_LISTING_SIZE)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
     }

@@ -13,15 +13,15 @@
 
 #define DEFAULT_TEMPLATE "base"
 #define DEFAULT_TIMEOUT_S 300
-#define LONGEST_TERM_S (100LL * 366 * 24 * 3600)
-#define SHORTEST_RETENTION_S 3600
+#define MAX_TERM_S (100LL * 366 * 24 * 3600)
+#define MIN_RETENTION_S 3600
 
 static int read_timeout(const struct input *body, enum presence presence, int64_t *timeout_ms,
                         struct error *err)
 {
     int64_t seconds = DEFAULT_TIMEOUT_S;
 
-    TRY(input_integer(body, "timeout", presence, 0, LONGEST_TERM_S, &seconds, err));
+    TRY(input_integer(body, "timeout", presence, 0, MAX_TERM_S, &seconds, err));
     *timeout_ms = SECONDS(seconds);
     return 0;
 }
@@ -30,8 +30,8 @@ static int read_retention(const struct input *body, int64_t *retention_ms, struc
 {
     int64_t seconds = 0;
 
-    TRY(input_integer(body, "pausedRetentionSeconds", MAY, SHORTEST_RETENTION_S, LONGEST_TERM_S,
-                      &seconds, err));
+    TRY(input_integer(body, "pausedRetentionSeconds", MAY, MIN_RETENTION_S, MAX_TERM_S, &seconds,
+                      err));
     *retention_ms = SECONDS(seconds);
     return 0;
 }
@@ -109,7 +109,7 @@ int e2b_create(struct request *request, struct error *err)
     struct operation operation;
     int made;
 
-    TRY(input_text(&body, "templateID", MAY, LONGEST_REFERENCE, &template, err));
+    TRY(input_text(&body, "templateID", MAY, MAX_REFERENCE_LENGTH, &template, err));
     TRY(made = create_claim(request, &claim, &operation, err));
     if (!made)
         TRY(commit_create(request, &operation, template, err));
@@ -192,7 +192,7 @@ int e2b_fork(struct request *request, struct error *err)
     struct id id;
 
     TRY(read_timeout(&body, MAY, &timeout_ms, err));
-    TRY(input_integer(&body, "count", MAY, 1, MOST_COPIES, &count, err));
+    TRY(input_integer(&body, "count", MAY, 1, MAX_COPIES, &count, err));
     TRY(e2b_load(request, &id, &row, err));
 
     json_auto_t *arguments =

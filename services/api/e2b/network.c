@@ -11,9 +11,9 @@
 #include "services/api/sandboxes/operations.h"
 
 #define ALL_ADDRESSES "0.0.0.0/0"
-#define MOST_ENTRIES 1024
-#define MOST_TRANSFORMS 8
-#define LONGEST_ENTRY 1024
+#define MAX_ENTRIES 1024
+#define MAX_TRANSFORMS 8
+#define MAX_ENTRY_LENGTH 1024
 #define PLACEHOLDER_START "${e2b."
 #define SECRET_START PLACEHOLDER_START "secrets."
 
@@ -39,11 +39,11 @@ static int read_entries(const struct input *given, const char *name, json_t *rul
     struct input entries;
     int count;
 
-    TRY(count = input_array(given, name, MOST_ENTRIES, &entries, err));
+    TRY(count = input_array(given, name, MAX_ENTRIES, &entries, err));
     for (int i = 0; i < count; i++) {
         const char *entry = NULL;
 
-        TRY(input_text(&entries, DECIMAL(i), MUST, LONGEST_ENTRY, &entry, err));
+        TRY(input_text(&entries, DECIMAL(i), MUST, MAX_ENTRY_LENGTH, &entry, err));
         if (text_equal(entry, ALL_ADDRESSES) ||
             (text_equal(entry, "*") && text_equal(name, "denyOut")))
             has_all = true;
@@ -61,7 +61,7 @@ static int read_header(const struct input *headers, const char *name, const char
     const char *value = NULL;
     struct id id;
 
-    TRY(input_text(headers, name, MUST, LONGEST_ENTRY, &value, err));
+    TRY(input_text(headers, name, MUST, MAX_ENTRY_LENGTH, &value, err));
 
     const char *placeholder = strstr(value, PLACEHOLDER_START);
     if (!placeholder)
@@ -93,7 +93,7 @@ static int read_transforms(const struct input *rules, const char *host, json_t *
     if (!domain_parse(host, &domain))
         return refuse(rules->request, err, NOT_SUPPORTED,
                       "%s%s: rules are supported only for an exact domain", rules->prefix, host);
-    TRY(count = input_array(rules, host, MOST_TRANSFORMS, &list, err));
+    TRY(count = input_array(rules, host, MAX_TRANSFORMS, &list, err));
     for (int i = 0; i < count; i++) {
         TRY(input_object(&list, DECIMAL(i), &rule, err));
         TRY(input_object(&rule, "transform", &transform, err));
@@ -163,10 +163,10 @@ int e2b_network_read(const struct input *body, struct e2b_network *network, stru
     TRY(e2b_refuse_unsupported(&given, TEXTS("httpsPorts"), err));
     TRY(input_boolean(&given, "allowPublicTraffic", &is_public, err));
     TRY(input_boolean(&given, "exposeLocalhostPorts", &shows_loopback, err));
-    TRY(input_text(&given, "maskRequestHost", MAY, LONGEST_ENTRY, &mask, err));
+    TRY(input_text(&given, "maskRequestHost", MAY, MAX_ENTRY_LENGTH, &mask, err));
     if (!shows_loopback)
         return e2b_refuse_unsupported(&given, TEXTS("exposeLocalhostPorts"), err);
-    if (mask && !text_made_of(mask, LETTERS DIGITS ".-_:[]${}", LONGEST_ENTRY))
+    if (mask && !text_made_of(mask, LETTERS DIGITS ".-_:[]${}", MAX_ENTRY_LENGTH))
         return input_refuse(&given, "maskRequestHost", err,
                             "must be a host, as in localhost:${PORT}");
     TRY(read_egress(body, &given, network, err));

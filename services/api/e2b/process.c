@@ -11,8 +11,8 @@
 #include "services/api/guest/process_output.h"
 #include "services/api/guest/processes.h"
 
-#define LONGEST_WORD 256
-#define LARGEST_LISTING MIB(32)
+#define MAX_WORD_LENGTH 256
+#define MAX_LISTING_SIZE MIB(32)
 /* What the SDKs run every command with, and what stands in for it in an image without one. */
 #define USUAL_SHELL "/bin/bash"
 #define OTHER_SHELL "/bin/sh"
@@ -82,7 +82,7 @@ static int read_start(struct envd *envd, struct invocation *invocation, struct e
     const char *word = NULL;
 
     TRY(input_object(&body, "process", &process, err));
-    TRY(input_text(&process, "cmd", MUST, LONGEST_PATH, &word, err));
+    TRY(input_text(&process, "cmd", MUST, MAX_PATH_LENGTH, &word, err));
     list_add(&invocation->argv, word);
     TRY(invocation_read_words(invocation, &process, "args", err));
     invocation_inherit(invocation, &envd->target);
@@ -92,8 +92,8 @@ static int read_start(struct envd *envd, struct invocation *invocation, struct e
                                     .user = envd->user,
                                     .timeout_ms = envd->timeout_ms,
                                     .keep_input_open = true};
-    TRY(input_text(&process, "cwd", MAY, LONGEST_PATH, &start->cwd, err));
-    TRY(input_text(&body, "tag", MAY, LONGEST_WORD, &start->tag, err));
+    TRY(input_text(&process, "cwd", MAY, MAX_PATH_LENGTH, &start->cwd, err));
+    TRY(input_text(&body, "tag", MAY, MAX_WORD_LENGTH, &start->tag, err));
     TRY(input_boolean(&body, "stdin", &start->keep_input_open, err));
     return read_size(&body, MAY, &start->columns, &start->rows, err);
 }
@@ -142,9 +142,9 @@ static int keep_info(const struct process_info *info, void *context, struct erro
                              json_text(info->cwd));
     listing->size += json_footprint(view);
     TRY(request_gather(listing->request, listing->views, view, err));
-    return listing->size > LARGEST_LISTING ? refuse(listing->request, err, FAILED_PRECONDITION,
-                                                    "the list of processes is too large")
-                                           : 0;
+    return listing->size > MAX_LISTING_SIZE ? refuse(listing->request, err, FAILED_PRECONDITION,
+                                                     "the list of processes is too large")
+                                            : 0;
 }
 
 int envd_process_list(struct request *request, struct error *err)
@@ -185,7 +185,7 @@ static int select_process(struct envd *envd, const struct input *holder, bool in
 
     *selection = (struct selection){0};
     TRY(input_object(holder, "process", &process, err));
-    TRY(input_text(&process, "tag", MAY, LONGEST_WORD, &selection->tag, err));
+    TRY(input_text(&process, "tag", MAY, MAX_WORD_LENGTH, &selection->tag, err));
     TRY(input_integer(&process, "pid", selection->tag ? MAY : MUST, 0, UINT32_MAX, &selection->pid,
                       err));
     TRY(link_open(&envd->link, envd->request, &envd->target, err));

@@ -8,8 +8,8 @@
 
 #define DEFAULT_IMAGE "e2bdev/base"
 #define DEFAULT_IMAGE_TEMPLATE "base"
-#define MOST_ARGUMENTS 2048
-#define LONGEST_LABEL 1000
+#define MAX_ARGUMENTS 2048
+#define MAX_LABEL_LENGTH 1000
 
 /* E2B runs commands in a login shell of bash, which an image may lack. */
 static json_t *command_of(const char *text)
@@ -82,12 +82,12 @@ static int read_step(const struct input *given, json_t *steps, struct error *err
     bool force = false;
     int count;
 
-    TRY(input_text(given, "type", MUST, LONGEST_PATH, &type, err));
-    TRY(input_text(given, "filesHash", MAY, LONGEST_PATH, &hash, err));
+    TRY(input_text(given, "type", MUST, MAX_PATH_LENGTH, &type, err));
+    TRY(input_text(given, "filesHash", MAY, MAX_PATH_LENGTH, &hash, err));
     TRY(input_boolean(given, "force", &force, err));
-    TRY(count = input_array(given, "args", MOST_ARGUMENTS, &arguments, err));
+    TRY(count = input_array(given, "args", MAX_ARGUMENTS, &arguments, err));
     for (int i = 0; i < count; i++)
-        TRY(input_text(&arguments, DECIMAL(i), MUST, LONGEST_COMMAND, &text, err));
+        TRY(input_text(&arguments, DECIMAL(i), MUST, MAX_COMMAND_LENGTH, &text, err));
 
     const json_t *words = input_get(given, "args");
     if (!argument(words, 0))
@@ -97,7 +97,7 @@ static int read_step(const struct input *given, json_t *steps, struct error *err
             continue;
 
         AUTO_FREE char *label =
-            xasprintf("%s %.*s", step_types[i].type, LONGEST_LABEL, argument(words, 0));
+            xasprintf("%s %.*s", step_types[i].type, MAX_LABEL_LENGTH, argument(words, 0));
         json_t *step = step_types[i].translate(words);
         json_object_update_new(step, json_pack("{s:o,s:b,s:s*}", "label", json_text(label),
                                                "no_cache", force, "context", hash));
@@ -112,7 +112,7 @@ static int read_login(const struct input *body, json_t *from, struct error *err)
     struct input registry;
 
     TRY(input_object(body, "fromImageRegistry", &registry, err));
-    TRY(input_text(&registry, "type", MAY, LONGEST_PATH, &type, err));
+    TRY(input_text(&registry, "type", MAY, MAX_PATH_LENGTH, &type, err));
     if (text_equal(type, "gcp"))
         return json_object_update_new(from,
                                       json_pack("{s:s,s:O*}", "username", "_json_key", "password",
@@ -130,8 +130,8 @@ static int read_base(const struct input *body, json_t *from, struct error *err)
 {
     const char *template = NULL, *image = DEFAULT_IMAGE;
 
-    TRY(input_text(body, "fromTemplate", MAY, LONGEST_PATH, &template, err));
-    TRY(input_text(body, "fromImage", MAY, LONGEST_PATH, &image, err));
+    TRY(input_text(body, "fromTemplate", MAY, MAX_PATH_LENGTH, &template, err));
+    TRY(input_text(body, "fromImage", MAY, MAX_PATH_LENGTH, &image, err));
     if (template || text_equal(image, DEFAULT_IMAGE) || text_equal(image, DEFAULT_IMAGE ":latest"))
         return json_object_set_new(from, "template",
                                    json_string(template ?: DEFAULT_IMAGE_TEMPLATE));
@@ -144,7 +144,7 @@ static int read_command(const struct input *body, const char *name, json_t *reci
 {
     const char *text = "";
 
-    TRY(input_text(body, name, MAY, LONGEST_COMMAND, &text, err));
+    TRY(input_text(body, name, MAY, MAX_COMMAND_LENGTH, &text, err));
     return *text ? json_object_set_new(recipe, field, command_of(text)) : 0;
 }
 
@@ -158,7 +158,7 @@ int e2b_recipe_read(const struct input *body, json_t *recipe, struct error *err)
 
     json_object_update_new(recipe, json_pack("{s:o,s:o}", "from", from, "steps", steps));
     TRY(read_base(body, from, err));
-    TRY(count = input_array(body, "steps", MOST_STEPS, &given, err));
+    TRY(count = input_array(body, "steps", MAX_STEPS, &given, err));
     for (int i = 0; i < count; i++) {
         TRY(input_object(&given, DECIMAL(i), &step, err));
         TRY(read_step(&step, steps, err));

@@ -10,10 +10,10 @@
 #include "services/api/limits/rate_limit.h"
 
 /* A URL under E2B_SANDBOX_URL names no sandbox, so the tokens of the newest are tried. */
-#define MOST_TRIED "1000"
-#define MOST_SEARCHES_A_SECOND 100
+#define MAX_TRIED "1000"
+#define MAX_SEARCHES_A_SECOND 100
 #define TRIED_AT_ONCE 50
-#define LONGEST_URL KIB(8)
+#define MAX_URL_LENGTH KIB(8)
 
 static bool is_signed_with(const struct http *http, const char *token)
 {
@@ -41,10 +41,10 @@ static int find_signer(struct request *request, struct error *err)
     if (e2b_address_read(request->http, &address))
         count = e2b_find_holders(address.sandbox_id.text, &rows, err);
     else
-        count = admit_at_rate(request, "signatures", MOST_SEARCHES_A_SECOND, err)
+        count = admit_at_rate(request, "signatures", MAX_SEARCHES_A_SECOND, err)
                     ?: db_query(NULL, &rows, err,
                                 E2B_TOKEN_HOLDERS " AND s.state <> 'deleted'"
-                                                  " ORDER BY sandbox_id DESC LIMIT " MOST_TRIED);
+                                                  " ORDER BY sandbox_id DESC LIMIT " MAX_TRIED);
     TRY(count);
     for (int row = 0; row < count; row++) {
         struct e2b_token token = e2b_token_of(E2B_ACCESS_TOKEN, db_text(rows, row, "sandbox_id"),
@@ -67,9 +67,9 @@ int e2b_check_signature(struct request *request, struct error *err)
 
     if (!json_get_text(query, "signature"))
         return e2b_check_access_token(request, err);
-    if (strlen(request->http->target) > LONGEST_URL)
+    if (strlen(request->http->target) > MAX_URL_LENGTH)
         return refuse_field(request, err, "path", "a signed URL must be at most %ld bytes",
-                            LONGEST_URL);
+                            MAX_URL_LENGTH);
     TRY(find_signer(request, err));
     if (expiration && !text_to_integer(expiration, wall_us() / 1000000, INT64_MAX, &(int64_t){0}))
         return refuse(request, err, UNAUTHORIZED, "signature is already expired");

@@ -11,7 +11,7 @@
 
 #define LABEL_PREFIX "e2b:"
 #define DEFAULT_TAG ":default"
-#define LONGEST_NAME 200
+#define MAX_NAME_LENGTH 200
 
 #define SNAPSHOT_ITEM \
     "json_build_object('snapshotID', id, 'names', CASE label WHEN '" LABEL_PREFIX "' THEN '[]'" \
@@ -26,8 +26,8 @@ static char *label_of(const char *name)
 
 static int read_name(const struct input *input, const char **name, struct error *err)
 {
-    TRY(input_text(input, "name", MAY, LONGEST_NAME, name, err));
-    return !*name || text_made_of(*name, LETTERS DIGITS "._-/:", LONGEST_NAME)
+    TRY(input_text(input, "name", MAY, MAX_NAME_LENGTH, name, err));
+    return !*name || text_made_of(*name, LETTERS DIGITS "._-/:", MAX_NAME_LENGTH)
                ? 0
                : input_refuse(input, "name", err, "must be letters, digits and . _ - / :");
 }
@@ -69,7 +69,7 @@ int e2b_snapshots_list(struct request *request, struct error *err)
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
-    TRY(input_text(&query, "sandboxID", MAY, LONGEST_NAME, &sandbox, err));
+    TRY(input_text(&query, "sandboxID", MAY, MAX_NAME_LENGTH, &sandbox, err));
     TRY(read_name(&query, &name, err));
 
     struct id sandbox_id = id_from_digits("sbx_", sandbox);

@@ -58,7 +58,7 @@ static int reserve(struct request *request, struct error *err)
     json_auto_t *tags = NULL;
     const char *reference;
 
-    TRY(input_text(&body, input_get(&body, "name") ? "name" : "alias", MUST, LONGEST_REFERENCE,
+    TRY(input_text(&body, input_get(&body, "name") ? "name" : "alias", MUST, MAX_REFERENCE_LENGTH,
                    &reference, err));
 
     AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":"));
@@ -192,7 +192,7 @@ static int report(struct request *request, struct error *err)
     return reply_json(request, 200,
                       json_pack("{s:s,s:s,s:s,s:[],s:o,s:o*}", "templateID", template, "buildID",
                                 text_after(id.text, BUILD_PREFIX), "status",
-                                count == MOST_LOG_LINES ? "building" : status_of(build), "logs",
+                                count == MAX_LOG_LINES ? "building" : status_of(build), "logs",
                                 "logEntries", entries, "reason",
                                 json_is_string(error)
                                     ? json_pack("{s:O,s:s*}", "message", error, "step",
@@ -226,7 +226,7 @@ static int assign_tags(struct request *request, struct error *err)
     json_auto_t *tags = NULL;
     const char *target;
 
-    TRY(input_text(&body, "target", MUST, LONGEST_REFERENCE, &target, err));
+    TRY(input_text(&body, "target", MUST, MAX_REFERENCE_LENGTH, &target, err));
     TRY(read_tags(&body, NULL, &tags, err));
     TRY(template_resolve(request, target, &release, err));
     TRY(release_tag(request, release, tags, err));
@@ -244,7 +244,7 @@ static int remove_tags(struct request *request, struct error *err)
     json_auto_t *tags = NULL;
     const char *name;
 
-    TRY(input_text(&body, "name", MUST, LONGEST_REFERENCE, &name, err));
+    TRY(input_text(&body, "name", MUST, MAX_REFERENCE_LENGTH, &name, err));
     TRY(read_tags(&body, NULL, &tags, err));
     TRY(release_untag(request, name, tags, err));
     return reply_nothing(request);

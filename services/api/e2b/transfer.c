@@ -8,7 +8,7 @@
 #include "services/api/http/request_body.h"
 
 #define METADATA_HEADER "x-metadata-"
-#define MOST_FILES 10000
+#define MAX_FILES 10000
 
 struct upload {
     struct envd envd;
@@ -30,8 +30,8 @@ static int read_place(struct request *request, enum presence presence, struct pl
     struct input query = input_of_query(request);
 
     *place = (struct place){.as_root = true};
-    TRY(input_text(&query, "username", MAY, LONGEST_USER, &place->user, err));
-    return input_text(&query, "path", presence, LONGEST_PATH, &place->path, err);
+    TRY(input_text(&query, "username", MAY, MAX_USER_LENGTH, &place->user, err));
+    return input_text(&query, "path", presence, MAX_PATH_LENGTH, &place->path, err);
 }
 
 int envd_download(struct request *request, struct error *err)
@@ -54,9 +54,9 @@ static int begin_file(void *context, const char *name, struct error *err)
     place.path = place.path ?: name;
     if (!place.path)
         return refuse_field(request, err, "path", "is required, unless each part has a filename");
-    if (json_array_size(upload->written) == (upload->place.path ? 1 : MOST_FILES))
+    if (json_array_size(upload->written) == (upload->place.path ? 1 : MAX_FILES))
         return refuse(request, err, INVALID_REQUEST,
-                      "an upload takes one file with a path, and at most %d without", MOST_FILES);
+                      "an upload takes one file with a path, and at most %d without", MAX_FILES);
     return transfer_begin(&upload->envd.link,
                           &(struct file_write){&place, .parents = true, .in_place = true,
                                                .labels = list_array(&upload->labels)},
@@ -76,7 +76,7 @@ static int end_file(void *context, struct error *err)
     TRY(link_ask(link, MESSAGE(done), TYPE(done), err));
 
     const char *path = ((const struct done *)link->frame)->path ?: "";
-    if (strlen(path) > (size_t)2 * LONGEST_PATH)
+    if (strlen(path) > (size_t)2 * MAX_PATH_LENGTH)
         return link_distrust(link, err);
 
     json_t *metadata =

@@ -10,9 +10,9 @@
 /* Clients judge by this which features they may use. */
 #define ENVD_VERSION "0.6.4"
 #define CLIENT_ID "berth"
-#define LARGEST_PAGE 100
-#define LONGEST_WORD 384
-#define LONGEST_FILTER KIB(32)
+#define MAX_PAGE_SIZE 100
+#define MAX_WORD_LENGTH 384
+#define MAX_FILTER_LENGTH KIB(32)
 
 /* clang-format off */
 #define IS_VISIBLE "s.state NOT IN ('creating', 'deleted') AND desired <> 'deleted' AND attempt_id IS NULL"
@@ -120,11 +120,11 @@ int e2b_list(struct request *request, struct error *err)
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
-    TRY(input_text(&query, "metadata", MAY, LONGEST_FILTER, &metadata, err));
-    TRY(input_text(&query, "state", MAY, LONGEST_WORD, &states, err));
+    TRY(input_text(&query, "metadata", MAY, MAX_FILTER_LENGTH, &metadata, err));
+    TRY(input_text(&query, "state", MAY, MAX_WORD_LENGTH, &states, err));
     TRY(input_choice(&query, "order", MAY, TEXTS("asc", "desc"), &order, err));
-    TRY(input_text(&query, "startedAfter", MAY, LONGEST_WORD, &since, err));
-    TRY(input_text(&query, "template", MAY, LONGEST_WORD, &template, err));
+    TRY(input_text(&query, "startedAfter", MAY, MAX_WORD_LENGTH, &since, err));
+    TRY(input_text(&query, "template", MAY, MAX_WORD_LENGTH, &template, err));
 
     AUTO_METADATA_FILTER struct metadata_filter filter =
         metadata_filter_of(wanted_metadata(metadata));
@@ -151,9 +151,9 @@ int e2b_page_read(struct request *request, struct e2b_page *page, struct error *
 {
     struct input query = input_of_query(request);
 
-    *page = (struct e2b_page){LARGEST_PAGE};
-    TRY(input_integer(&query, "limit", MAY, 1, LARGEST_PAGE, &page->limit, err));
-    TRY(input_text(&query, "nextToken", MAY, LONGEST_WORD, &page->after, err));
+    *page = (struct e2b_page){MAX_PAGE_SIZE};
+    TRY(input_integer(&query, "limit", MAY, 1, MAX_PAGE_SIZE, &page->limit, err));
+    TRY(input_text(&query, "nextToken", MAY, MAX_WORD_LENGTH, &page->after, err));
     return text_is_ascii(page->after ?: "")
                ? 0
                : input_refuse(&query, "nextToken", err, "is not one that a page gave");

@@ -2,9 +2,9 @@
 
 #include "services/api/e2b/filesystem.h"
 
-#define LONGEST_ID 64
+#define MAX_ID_LENGTH 64
 /* Several times what an agent keeps. */
-#define LARGEST_COLLECTION MIB(16)
+#define MAX_COLLECTION_SIZE MIB(16)
 
 static const struct {
     const char *kind, *type;
@@ -88,7 +88,7 @@ static int collect(struct request *request, bool end, struct error *err)
     size_t size = 0;
     int more;
 
-    TRY(input_text(&body, "watcherId", MUST, LONGEST_ID, &question.watch_id, err));
+    TRY(input_text(&body, "watcherId", MUST, MAX_ID_LENGTH, &question.watch_id, err));
     if (!text_is_name(question.watch_id))
         return refuse(request, err, NOT_FOUND, "the sandbox has no such watch");
     TRY(envd_open(&envd, request, err));
@@ -99,7 +99,7 @@ static int collect(struct request *request, bool end, struct error *err)
         TRY(read_event(&envd, &event, err));
         size += json_dumpb(event, NULL, 0, JSON_COMPACT);
         TRY(request_gather(request, events, event, err));
-        if (size > LARGEST_COLLECTION)
+        if (size > MAX_COLLECTION_SIZE)
             return link_distrust(&envd.link, err);
     }
     return more ?: reply_json(request, 200, json_pack("{s:O*}", "events", end ? NULL : events));

@@ -9,7 +9,7 @@
 #include "services/api/http/input.h"
 #include "services/api/http/sse.h"
 
-#define LONGEST_FILTER 128
+#define MAX_FILTER_LENGTH 128
 /* For the clocks of the database and the bus to differ by. */
 #define SLACK "interval '5 seconds'"
 
@@ -178,10 +178,10 @@ int events_stream(struct request *request, struct error *err)
     int64_t after = HISTORY_NOW, since_ms = 0;
     bool follow = true;
 
-    TRY(input_text(&query, "sandbox_id", MAY, LONGEST_FILTER, &filter.sandbox_id, err));
-    TRY(input_text(&query, "type", MAY, LONGEST_FILTER, &filter.type, err));
+    TRY(input_text(&query, "sandbox_id", MAY, MAX_FILTER_LENGTH, &filter.sandbox_id, err));
+    TRY(input_text(&query, "type", MAY, MAX_FILTER_LENGTH, &filter.type, err));
     TRY(input_boolean(&query, "follow", &follow, err));
-    TRY(input_text(&query, "operation_id", MAY, LONGEST_FILTER, &filter.operation_id, err));
+    TRY(input_text(&query, "operation_id", MAY, MAX_FILTER_LENGTH, &filter.operation_id, err));
     TRY(input_duration(&query, "since", MAY, &since_ms, err));
     if (since_ms) {
         filter.since_us = wall_us() - since_ms * 1000;

@@ -9,11 +9,11 @@
 #include "lib/net/socket.h"
 #include "services/api/snapshots/store_connection.h"
 
-#define OPEN_PATIENCE SECONDS(35)
+#define OPEN_TIMEOUT SECONDS(35)
 /* For a guest that takes in, or gives out, nothing at all in the middle of an exchange. */
-#define GUEST_PATIENCE MINUTES(5)
+#define GUEST_TIMEOUT MINUTES(5)
 #define KEPT_FOR SECONDS(30)
-#define MOST_KEPT 512
+#define MAX_KEPT 512
 
 struct kept {
     TAILQ_ENTRY(kept) by_age;
@@ -102,7 +102,7 @@ static int lose(struct link *link, struct error *err)
 
 static int connect_to(struct link *link, const char *address, struct error *err)
 {
-    return data_path_dial(address, deadline_in(OPEN_PATIENCE), &link->stream, err);
+    return data_path_dial(address, deadline_in(OPEN_TIMEOUT), &link->stream, err);
 }
 
 static int dial(struct link *link, const struct target *target, struct error *err)
@@ -160,7 +160,7 @@ void link_close(struct link *link)
         buffer_done(&link->stream->input);
         *kept = (struct kept){.link = *link, .expires = deadline_in(KEPT_FOR)};
         TAILQ_INSERT_HEAD(&kept_links, kept, by_age);
-        if (++kept_count > MOST_KEPT)
+        if (++kept_count > MAX_KEPT)
             stream_free(unkeep(TAILQ_LAST(&kept_links, kept_list)));
     } else {
         stream_free(link->stream);
@@ -171,7 +171,7 @@ void link_close(struct link *link)
 int link_send(struct link *link, struct message message, struct error *err)
 {
     link->idle = false;
-    link->stream->deadline = deadline_in(GUEST_PATIENCE);
+    link->stream->deadline = deadline_in(GUEST_TIMEOUT);
     return frame_send(link->stream, message, err) < 0 ? lose(link, err) : 0;
 }
 
@@ -231,7 +231,7 @@ int link_await_done(struct link *link, struct error *err)
 
 static int receive(struct link *link, struct error *err)
 {
-    int result = link_receive_by(link, deadline_in(GUEST_PATIENCE), err);
+    int result = link_receive_by(link, deadline_in(GUEST_TIMEOUT), err);
 
     return result == -ETIMEDOUT ? lose(link, err) : result;
 }

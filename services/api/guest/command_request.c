@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#define MOST_ARGUMENTS 4096
-#define LARGEST_COMMAND 262144
+#define MAX_ARGUMENTS 4096
+#define MAX_COMMAND_SIZE 262144
 
 int invocation_read_words(struct invocation *invocation, const struct input *input,
                           const char *name, struct error *err)
@@ -12,16 +12,16 @@ int invocation_read_words(struct invocation *invocation, const struct input *inp
     size_t size = 0;
     int count;
 
-    TRY(count = input_array(input, name, MOST_ARGUMENTS, &words, err));
+    TRY(count = input_array(input, name, MAX_ARGUMENTS, &words, err));
     for (int i = 0; i < count; i++) {
         const char *word;
 
-        TRY(input_text(&words, DECIMAL(i), MUST, LARGEST_COMMAND, &word, err));
+        TRY(input_text(&words, DECIMAL(i), MUST, MAX_COMMAND_SIZE, &word, err));
         size += strlen(word);
         list_add(&invocation->argv, word);
     }
-    return size > LARGEST_COMMAND
-               ? input_refuse(input, name, err, "must be at most %d bytes", LARGEST_COMMAND)
+    return size > MAX_COMMAND_SIZE
+               ? input_refuse(input, name, err, "must be at most %d bytes", MAX_COMMAND_SIZE)
                : 0;
 }
 
@@ -62,8 +62,8 @@ int invocation_read(struct request *request, const struct target *target,
     TRY(read_command(&body, invocation, err));
     TRY(input_decode_twin(&body, "env", err));
     TRY(input_environment(&body, "env", &invocation->env, err));
-    TRY(input_raw_text(&body, "cwd", MAY, LONGEST_PATH, &start->cwd, err));
-    TRY(input_text(&body, "user", MAY, LONGEST_USER, &start->user, err));
+    TRY(input_raw_text(&body, "cwd", MAY, MAX_PATH_LENGTH, &start->cwd, err));
+    TRY(input_text(&body, "user", MAY, MAX_USER_LENGTH, &start->user, err));
     TRY(input_duration(&body, "timeout", MAY, &start->timeout_ms, err));
     start->argv = list_array(&invocation->argv);
     start->env = list_array(&invocation->env);

@@ -12,7 +12,7 @@
 #include "services/api/http/idempotency.h"
 
 /* Of each stream. The rest is read and dropped, so that the program still runs to its end. */
-#define MOST_OUTPUT ((size_t)MIB(16))
+#define MAX_OUTPUT ((size_t)MIB(16))
 /* A multiple of three, so that the pieces of base64 join up. */
 #define PIECE_SIZE ((size_t)KIB(48))
 
@@ -40,7 +40,7 @@ static int collect(struct follower *follower, struct collected *collected, struc
 
         struct buffer *bytes =
             output->stream == OUTPUT_STDERR ? &collected->stderr_bytes : &collected->stdout_bytes;
-        size_t length = MIN(output->data.length, MOST_OUTPUT - bytes->length);
+        size_t length = MIN(output->data.length, MAX_OUTPUT - bytes->length);
         if (collected->starved ||
             holding_take(&follower->request->http->holding, MEMORY, (int64_t)length, err) < 0) {
             collected->starved = true;

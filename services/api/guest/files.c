@@ -7,9 +7,9 @@
 #include "services/api/guest/guest_path.h"
 #include "services/api/http/idempotency.h"
 
-#define MOST_ENTRIES 10000
+#define MAX_ENTRIES 10000
 #define PAGE_ENTRIES 500
-#define LARGEST_LISTING MIB(4)
+#define MAX_LISTING_SIZE MIB(4)
 #define DEEPEST 64
 
 /* For a request whose whole answer is `done`. */
@@ -49,12 +49,12 @@ int files_list(struct request *request, struct error *err)
         TRY(input_raw_text(&body, "after", MAY, NAME_MAX, &after, err));
     TRY(link_open_for(&link, request, err));
     TRY(link_send(
-        &link, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MOST_ENTRIES, after), err));
+        &link, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MAX_ENTRIES, after), err));
     while ((more = link_next(&link, TYPE(file_entry), err)) > 0) {
         const struct file_entry *entry = link.frame;
 
         size += (int64_t)(strlen(entry->path) + strlen(entry->target ?: ""));
-        if (json_array_size(entries) == MOST_ENTRIES || size > LARGEST_LISTING)
+        if (json_array_size(entries) == MAX_ENTRIES || size > MAX_LISTING_SIZE)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
         TRY(request_gather(request, entries, file_entry_view(entry), err));

@@ -5,7 +5,7 @@
 #include "lib/list.h"
 #include "services/api/sandboxes/operations.h"
 
-#define WAKE_PATIENCE MINUTES(5)
+#define WAKE_TIMEOUT MINUTES(5)
 
 static int refuse_not_running(struct request *request, const char *id, const PGresult *row,
                               const char *failure, struct error *err)
@@ -77,7 +77,7 @@ static int await_waking(struct request *request, struct id id, int64_t deadline,
 static int find(struct request *request, struct id id, bool by_policy, struct target *target,
                 struct error *err)
 {
-    int64_t deadline = deadline_in(WAKE_PATIENCE);
+    int64_t deadline = deadline_in(WAKE_TIMEOUT);
     AUTO_ROWS PGresult *row = NULL;
 
     TRY(load(request, id.text, &row, err));

@@ -3,7 +3,7 @@
 #include "lib/async/fiber.h"
 
 /* Long enough for a node service to be replaced. */
-#define RECONNECT_PATIENCE SECONDS(30)
+#define RECONNECT_TIMEOUT SECONDS(30)
 #define RECONNECT_MS 100
 
 /* A cursor is the agent's `seq` in this many bits, below the sandbox's timeline. */
@@ -67,7 +67,7 @@ static bool may_pass(const struct follower *follower, int result)
 
 int follower_attach(struct follower *follower, struct error *err)
 {
-    int64_t deadline = deadline_in(RECONNECT_PATIENCE);
+    int64_t deadline = deadline_in(RECONNECT_TIMEOUT);
     int result = attach_once(follower, err);
 
     while (may_pass(follower, result) && now_ms() < deadline) {

@@ -9,7 +9,7 @@
 #include "services/api/http/paging.h"
 
 /* More than a guest's process table holds: an agent that sends so many is lying. */
-#define MOST_PROCESSES 100000
+#define MAX_PROCESSES 100000
 
 static json_t *process_view(const struct process_info *info)
 {
@@ -40,7 +40,7 @@ int processes_visit(struct link *link, const char *id, process_visitor *visit, v
 
     TRY(link_send(link, MESSAGE(process_query, id), err));
     for (int count = 0; (more = link_next(link, TYPE(process_info), err)) > 0; count++) {
-        if (count == MOST_PROCESSES)
+        if (count == MAX_PROCESSES)
             return link_distrust(link, err);
         TRY(visit(link->frame, context, err));
     }

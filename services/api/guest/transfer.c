@@ -7,9 +7,9 @@
 #include "services/api/guest/guest_path.h"
 #include "services/api/http/idempotency.h"
 
-#define LARGEST_PART MIB(16)
-#define MOST_BATCH_ENTRIES 256
-#define LARGEST_BATCH MIB(3)
+#define MAX_PART_SIZE MIB(16)
+#define MAX_BATCH_ENTRIES 256
+#define MAX_BATCH_SIZE MIB(3)
 
 int transfer_send_file(struct link *link, const struct file_read *read, struct error *err)
 {
@@ -71,8 +71,8 @@ int files_read(struct request *request, struct error *err)
     struct file_read read = {&place};
 
     TRY(place_read(&body, "path", &place, err));
-    TRY(input_integer(&body, "offset", MAY, 0, INT64_MAX - LARGEST_PART, &read.offset, err));
-    TRY(input_integer(&body, "length", MUST, 1, LARGEST_PART, &read.length, err));
+    TRY(input_integer(&body, "offset", MAY, 0, INT64_MAX - MAX_PART_SIZE, &read.offset, err));
+    TRY(input_integer(&body, "length", MUST, 1, MAX_PART_SIZE, &read.length, err));
     return send_file(request, &read, err);
 }
 
@@ -132,7 +132,7 @@ static int read_entry(const struct input *entry, struct place *place, struct fil
     write->place = place;
     TRY(place_read(entry, "path", place, err));
     TRY(input_boolean(entry, "append", &write->append, err));
-    return input_base64(entry, "data_base64", MUST, LARGEST_PART, data, err);
+    return input_base64(entry, "data_base64", MUST, MAX_PART_SIZE, data, err);
 }
 
 int files_write(struct request *request, struct error *err)
@@ -165,9 +165,9 @@ static int walk_batch(struct request *request, struct link *link, struct error *
     size_t size = 0;
     int count;
 
-    TRY(input_text(&body, "user", MAY, LONGEST_USER, &user, err));
+    TRY(input_text(&body, "user", MAY, MAX_USER_LENGTH, &user, err));
     TRY(input_boolean(&body, "parents", &parents, err));
-    TRY(count = input_array(&body, "entries", MOST_BATCH_ENTRIES, &entries, err));
+    TRY(count = input_array(&body, "entries", MAX_BATCH_ENTRIES, &entries, err));
     if (!entries.object)
         return input_refuse(&body, "entries", err, "is required");
     for (int i = 0; i < count; i++) {
@@ -177,9 +177,9 @@ static int walk_batch(struct request *request, struct link *link, struct error *
 
         TRY(input_object(&entries, DECIMAL(i), &entry, err));
         TRY(read_entry(&entry, &place, &write, &data, err));
-        if ((size += data.length) > LARGEST_BATCH)
+        if ((size += data.length) > MAX_BATCH_SIZE)
             return input_refuse(&body, "entries", err, "must hold at most %ld bytes in all",
-                                LARGEST_BATCH);
+                                MAX_BATCH_SIZE);
         if (link && write_whole(link, &write, &data, err) < 0)
             return fail_context(err, "entries.%d", i);
     }

@@ -12,7 +12,7 @@
 
 /* With TLS, a WebSocket and a link to a guest. */
 #define DESCRIPTORS_PER_CLIENT 6
-#define LEAST_BYTES_A_SECOND KIB(16)
+#define MIN_BYTES_A_SECOND KIB(16)
 /* A timeout is this many rounds of the watch, or of TCP's probes. */
 #define ROUNDS 12
 /* A peer that is there, even one that reads nothing, answers one of so many tries. */
@@ -67,7 +67,7 @@ void client_await(struct client *client)
 void client_allow(struct client *client, size_t bytes)
 {
     if (client->due_us)
-        client->due_us += (int64_t)bytes * 1000000 / LEAST_BYTES_A_SECOND;
+        client->due_us += (int64_t)bytes * 1000000 / MIN_BYTES_A_SECOND;
 }
 
 void client_set_servant(struct client *client, struct fiber *servant)

@@ -11,8 +11,8 @@
 #include "services/api/http/router.h"
 
 #define HEADER "idempotency-key"
-#define LONGEST_KEY 1024
-#define FIRST_ATTEMPT_PATIENCE MINUTES(1)
+#define MAX_KEY_LENGTH 1024
+#define FIRST_ATTEMPT_TIMEOUT MINUTES(1)
 #define POLL_MS 50
 
 static struct digest key_hash(const struct request *request)
@@ -36,7 +36,7 @@ static bool is_valid_key(const char *key)
     for (const char *at = key; *at; at++)
         if (!isprint((unsigned char)*at) && *at != '\t')
             return false;
-    return *key && strlen(key) <= LONGEST_KEY;
+    return *key && strlen(key) <= MAX_KEY_LENGTH;
 }
 
 int claim_take(struct request *request, struct claim *claim, struct error *err)
@@ -49,7 +49,7 @@ int claim_take(struct request *request, struct claim *claim, struct error *err)
         return 0;
     if (!is_valid_key(key))
         return refuse_field(request, err, "Idempotency-Key",
-                            "must be 1 to %d printable ASCII characters", LONGEST_KEY);
+                            "must be 1 to %d printable ASCII characters", MAX_KEY_LENGTH);
 
     /* No flush of its own: the commit of whatever the request goes on to do flushes this too. */
     struct digest hash = request_hash(request);
@@ -89,7 +89,7 @@ int claim_reply(struct request *request, json_t *reply, struct error *err)
 int claim_once(struct request *request, struct claim *claim, struct error *err)
 {
     /* After this the first attempt is taken to have died with its API service. */
-    int64_t deadline = deadline_in(FIRST_ATTEMPT_PATIENCE);
+    int64_t deadline = deadline_in(FIRST_ATTEMPT_TIMEOUT);
 
     TRY(claim_take(request, claim, err));
     while (claim->repeated && !claim->reply && now_ms() < deadline) {

@@ -6,13 +6,13 @@
 #include "lib/clock.h"
 #include "lib/digest.h"
 
-#define LONGEST_KEY 128
-#define MOST_VARIABLES 256
-#define LONGEST_VARIABLE 8192
-#define LARGEST_ENVIRONMENT 65536
-#define MOST_METADATA 64
-#define LONGEST_METADATUM 1024
-#define LARGEST_METADATA 16384
+#define MAX_KEY_LENGTH 128
+#define MAX_VARIABLES 256
+#define MAX_VARIABLE_LENGTH 8192
+#define MAX_ENVIRONMENT_SIZE 65536
+#define MAX_METADATA 64
+#define MAX_METADATUM_LENGTH 1024
+#define MAX_METADATA_SIZE 16384
 
 struct input input_of_body(struct request *request)
 {
@@ -102,7 +102,7 @@ int input_choice(const struct input *input, const char *name, enum presence pres
 {
     AUTO_BUFFER struct buffer all = {0};
 
-    TRY(input_text(input, name, presence, LONGEST_KEY, choice, err));
+    TRY(input_text(input, name, presence, MAX_KEY_LENGTH, choice, err));
     for (; *choices; choices++) {
         if (text_equal(*choice, *choices))
             return 0;
@@ -223,15 +223,16 @@ int input_environment(const struct input *input, const char *name, struct list *
     json_object_foreach (variables.object, key, ignored) {
         const char *value = "";
 
-        if (!text_made_of(key, LETTERS DIGITS "_", LONGEST_KEY) || strchr(DIGITS, *key))
+        if (!text_made_of(key, LETTERS DIGITS "_", MAX_KEY_LENGTH) || strchr(DIGITS, *key))
             return input_refuse(
                 &variables, key, err,
-                "a name is up to %d letters, digits and _, and no digit comes first", LONGEST_KEY);
-        TRY(input_text(&variables, key, MUST, LONGEST_VARIABLE, &value, err));
+                "a name is up to %d letters, digits and _, and no digit comes first",
+                MAX_KEY_LENGTH);
+        TRY(input_text(&variables, key, MUST, MAX_VARIABLE_LENGTH, &value, err));
         size += strlen(key) + strlen(value);
-        if (json_object_size(variables.object) > MOST_VARIABLES || size > LARGEST_ENVIRONMENT)
+        if (json_object_size(variables.object) > MAX_VARIABLES || size > MAX_ENVIRONMENT_SIZE)
             return input_refuse(input, name, err, "must be at most %d variables and %d bytes",
-                                MOST_VARIABLES, LARGEST_ENVIRONMENT);
+                                MAX_VARIABLES, MAX_ENVIRONMENT_SIZE);
         list_add_format(entries, "%s=%s", key, value);
     }
     return 0;
@@ -248,17 +249,17 @@ int input_metadata(const struct input *input, const char *name, struct error *er
     json_object_foreach (metadata.object, key, value) {
         const char *text = "";
 
-        if (!*key || strlen(key) > LONGEST_KEY)
-            return input_refuse(&metadata, key, err, "a key is 1 to %d bytes", LONGEST_KEY);
+        if (!*key || strlen(key) > MAX_KEY_LENGTH)
+            return input_refuse(&metadata, key, err, "a key is 1 to %d bytes", MAX_KEY_LENGTH);
         if (!json_is_string(value) && !json_is_integer(value) && !json_is_boolean(value))
             return input_refuse(&metadata, key, err, "must be a string, an integer or a boolean");
         if (json_is_string(value))
-            TRY(input_text(&metadata, key, MUST, LONGEST_METADATUM, &text, err));
+            TRY(input_text(&metadata, key, MUST, MAX_METADATUM_LENGTH, &text, err));
         size += strlen(key) + strlen(text);
     }
-    if (json_object_size(metadata.object) > MOST_METADATA || size > LARGEST_METADATA)
+    if (json_object_size(metadata.object) > MAX_METADATA || size > MAX_METADATA_SIZE)
         return input_refuse(input, name, err, "must be at most %d values and %d bytes",
-                            MOST_METADATA, LARGEST_METADATA);
+                            MAX_METADATA, MAX_METADATA_SIZE);
     return 0;
 }
 

@@ -7,8 +7,8 @@
 #include "lib/list.h"
 #include "services/api/http/request.h"
 
-#define LONGEST_PATH 4096
-#define LONGEST_USER 63
+#define MAX_PATH_LENGTH 4096
+#define MAX_USER_LENGTH 63
 #define HIGHEST_SIGNAL 64
 
 /* An object in a request. `prefix` is "" at the top, and such as "resources." further in. */

@@ -8,8 +8,8 @@
 
 #define DEFAULT_LIMIT 100
 #define HIGHEST_LIMIT 1000
-#define LARGEST_PAGE MIB(8)
-#define LONGEST_CURSOR 16384
+#define MAX_PAGE_SIZE MIB(8)
+#define MAX_CURSOR_LENGTH 16384
 #define CURSOR_PREFIX "pc1_"
 
 static char *cursor_for(const struct request *request, const char *key)
@@ -29,7 +29,7 @@ int page_read(struct request *request, struct page *page, struct error *err)
     page->request = request;
     page->items = json_array();
     TRY(input_integer(&query, "limit", MAY, 0, UINT16_MAX, &page->limit, err));
-    TRY(input_text(&query, "cursor", MAY, LONGEST_CURSOR, &cursor, err));
+    TRY(input_text(&query, "cursor", MAY, MAX_CURSOR_LENGTH, &cursor, err));
     page->limit = page->limit > HIGHEST_LIMIT ? HIGHEST_LIMIT : page->limit ?: DEFAULT_LIMIT;
     if (!*cursor)
         return 0;
@@ -51,7 +51,7 @@ int page_add(struct page *page, const char *key, json_t *item, struct error *err
     size_t count = json_array_size(page->items);
 
     page->size += json_dumpb(item, NULL, 0, JSON_COMPACT);
-    page->more |= (int64_t)count == page->limit || (count > 0 && page->size > LARGEST_PAGE);
+    page->more |= (int64_t)count == page->limit || (count > 0 && page->size > MAX_PAGE_SIZE);
     if (page->more)
         return 0;
     TRY(request_gather(page->request, page->items, TAKE(owned), err));

@@ -18,7 +18,7 @@
 /* How far a body may run ahead of whoever consumes it. */
 #define WINDOW KIB(256)
 /* How much of a body that nobody has asked for is read, in order to answer after it. */
-#define MOST_UNWANTED MIB(32)
+#define MAX_UNWANTED MIB(32)
 
 /* One request: shared by libmicrohttpd and a fiber, and freed when both are done with it. */
 struct exchange {
@@ -193,7 +193,7 @@ static void exchange_start(struct exchange *exchange, const char *method, const 
     exchange->is_secure =
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
             ->client_addr->sa_family == AF_UNIX;
-    exchange->at_door = http_header(http, "expect") || declared_length(http) > MOST_UNWANTED;
+    exchange->at_door = http_header(http, "expect") || declared_length(http) > MAX_UNWANTED;
     exchange->fiber_done = false;
     client_excuse(exchange->client);
     fiber_spawn(run_handler, exchange);
@@ -273,7 +273,7 @@ static enum MHD_Result take_input(struct exchange *exchange, const char *data, s
         exchange->unwanted +=
             exchange->body_wanted && exchange->status != MHD_HTTP_CONTENT_TOO_LARGE ? 0 : *length;
         *length = 0;
-        return exchange->status && exchange->unwanted <= MOST_UNWANTED ? MHD_YES : MHD_NO;
+        return exchange->status && exchange->unwanted <= MAX_UNWANTED ? MHD_YES : MHD_NO;
     }
     if (exchange->input.length >= WINDOW) {
         suspend(exchange);

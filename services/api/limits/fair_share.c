@@ -15,7 +15,7 @@
 /* The part of that which it may use for a body or an answer, so that no small one is refused. */
 #define ALLOWANCE KIB(256)
 /* Half of these are fewer than a node reads at once. */
-#define MOST_SNAPSHOT_READS 96
+#define MAX_SNAPSHOT_READS 96
 #define TRIM_PERIOD SECONDS(5)
 #define WORTH_TRIMMING MIB(16)
 
@@ -30,8 +30,8 @@ static struct {
 } resources[RESOURCE_COUNT] = {
     [REQUESTS] = {"requests under way (--api-connections)"},
     [MEMORY] = {"memory (--api-memory)"},
-    [EVENT_STREAMS] = {"event streams", MOST_HISTORY_READERS},
-    [SNAPSHOT_READS] = {"reads of snapshots", MOST_SNAPSHOT_READS},
+    [EVENT_STREAMS] = {"event streams", MAX_HISTORY_READERS},
+    [SNAPSHOT_READS] = {"reads of snapshots", MAX_SNAPSHOT_READS},
 };
 
 static struct map accounts;

@@ -2,17 +2,17 @@
 
 #include "lib/list.h"
 
-#define MOST_KEYS 1000
-#define MOST_SIGN_INS 1000
-#define MOST_CREDENTIALS 1000
-#define MOST_SESSIONS 10000
-#define MOST_OPEN_PORTS 256
-#define MOST_CHECKPOINTS 10000
-#define MOST_LABELLED_SNAPSHOTS 10000
-#define MOST_RELEASES 10000
-#define MOST_TAGS 10000
-#define MOST_CONTEXTS 10000
-#define MOST_CONTEXT_GIB 256
+#define MAX_KEYS 1000
+#define MAX_SIGN_INS 1000
+#define MAX_CREDENTIALS 1000
+#define MAX_SESSIONS 10000
+#define MAX_OPEN_PORTS 256
+#define MAX_CHECKPOINTS 10000
+#define MAX_LABELLED_SNAPSHOTS 10000
+#define MAX_RELEASES 10000
+#define MAX_TAGS 10000
+#define MAX_CONTEXTS 10000
+#define MAX_CONTEXT_GIB 256
 
 #define BUT_FOR(column) " AND " column " IS DISTINCT FROM $2"
 
@@ -22,29 +22,29 @@ static const struct {
     const char *owner, *what, *sql;
 } quotas[] = {
     /* clang-format off */
-    [QUOTA_KEYS] = {MOST_KEYS, "an organization", "API keys",
+    [QUOTA_KEYS] = {MAX_KEYS, "an organization", "API keys",
         "SELECT count(*) FROM api_keys k JOIN orgs o ON o.id = org_id"
         " WHERE $1 IN (o.id, o.name)" BUT_FOR("k.id")},
-    [QUOTA_SIGN_INS] = {MOST_SIGN_INS, "a key", "sign-ins",
+    [QUOTA_SIGN_INS] = {MAX_SIGN_INS, "a key", "sign-ins",
         "SELECT count(*) FROM sign_ins WHERE key_hash = $1 AND expires_at > now()" BUT_FOR("secret_hash")},
-    [QUOTA_CREDENTIALS] = {MOST_CREDENTIALS, "an organization", "credentials",
+    [QUOTA_CREDENTIALS] = {MAX_CREDENTIALS, "an organization", "credentials",
         "SELECT count(*) FROM credentials WHERE org_id = $1" BUT_FOR("name")},
-    [QUOTA_SESSIONS] = {MOST_SESSIONS, "a sandbox", "sessions that are pending or open",
+    [QUOTA_SESSIONS] = {MAX_SESSIONS, "a sandbox", "sessions that are pending or open",
         "SELECT count(*) FROM sessions WHERE sandbox_id = $1 AND state IN ('pending', 'open')"
         " AND token_expires_at > now()" BUT_FOR("id")},
-    [QUOTA_OPEN_PORTS] = {MOST_OPEN_PORTS, "a sandbox", "open ports",
+    [QUOTA_OPEN_PORTS] = {MAX_OPEN_PORTS, "a sandbox", "open ports",
         "SELECT count(*) FROM exposures WHERE sandbox_id = $1 AND open" BUT_FOR("port")},
-    [QUOTA_CHECKPOINTS] = {MOST_CHECKPOINTS, "a sandbox", "snapshots",
+    [QUOTA_CHECKPOINTS] = {MAX_CHECKPOINTS, "a sandbox", "snapshots",
         "SELECT count(*) FROM snapshots WHERE sandbox_id = $1 AND org_id = $2"},
-    [QUOTA_LABELLED_SNAPSHOTS] = {MOST_LABELLED_SNAPSHOTS, "an organization", "labelled snapshots",
+    [QUOTA_LABELLED_SNAPSHOTS] = {MAX_LABELLED_SNAPSHOTS, "an organization", "labelled snapshots",
         "SELECT count(*) FROM snapshots WHERE org_id = $1 AND label IS NOT NULL AND cached_at IS NULL" BUT_FOR("id")},
-    [QUOTA_RELEASES] = {MOST_RELEASES, "an organization", "releases of templates",
+    [QUOTA_RELEASES] = {MAX_RELEASES, "an organization", "releases of templates",
         "SELECT count(*) FROM template_releases WHERE org_id = $1" BUT_FOR("digest")},
-    [QUOTA_TAGS] = {MOST_TAGS, "an organization", "tags of templates",
+    [QUOTA_TAGS] = {MAX_TAGS, "an organization", "tags of templates",
         "SELECT count(*) FROM template_tags WHERE org_id = $1" BUT_FOR("name || ':' || tag")},
-    [QUOTA_CONTEXTS] = {MOST_CONTEXTS, "an organization", "build contexts",
+    [QUOTA_CONTEXTS] = {MAX_CONTEXTS, "an organization", "build contexts",
         "SELECT count(*) FROM build_contexts WHERE org_id = $1 AND expires_at > now()" BUT_FOR("hash")},
-    [QUOTA_CONTEXT_GIB] = {MOST_CONTEXT_GIB, "an organization", "GiB of build contexts",
+    [QUOTA_CONTEXT_GIB] = {MAX_CONTEXT_GIB, "an organization", "GiB of build contexts",
         "SELECT sum(size_bytes)::bigint >> 30 AS count FROM build_contexts"
         " WHERE org_id = $1 AND expires_at > now()" BUT_FOR("hash")},
     /* clang-format on */

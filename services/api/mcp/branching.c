@@ -6,7 +6,7 @@
 #include "services/api/snapshots/snapshots.h"
 #include "services/api/snapshots/store_connection.h"
 
-#define MOST_LISTED 200
+#define MAX_LISTED 200
 /* Agents forget to delete. One that is left is suspended, and costs only its storage. */
 #define IDLE_TIMEOUT "15m"
 
@@ -41,10 +41,10 @@ int mcp_list(struct tool_call *call, struct error *err)
             " FROM sandboxes s WHERE org_id = $1 AND state <> 'deleted'"
             "  AND metadata <> '{}' AND metadata @> jsonb_build_object('" SCOPE_KEY "', $2::text)"
             " ORDER BY id LIMIT $3",
-            request->org_id.text, scope_mark(request).text, DECIMAL(MOST_LISTED + 1)));
+            request->org_id.text, scope_mark(request).text, DECIMAL(MAX_LISTED + 1)));
     for (int row = 0; row < count; row++)
         excerpt_add_text(&lines,
-                         row < MOST_LISTED ? db_text(rows, row, "line") : "[… the rest is cut …]");
+                         row < MAX_LISTED ? db_text(rows, row, "line") : "[… the rest is cut …]");
     return count ? tool_show(call, &lines) : tool_say(call, "You have no sandboxes.");
 }
 
@@ -82,8 +82,8 @@ static int list_changes(struct tool_call *call, const char *from, const char *to
     int count = 0, more;
 
     TRY(store_link_open(&link, call->arguments.request, from, to, err));
-    TRY(link_send(&link, MESSAGE(file_diff, &place, .limit = MOST_LISTED + 1), err));
-    while ((more = link_next(&link, TYPE(file_change), err)) > 0 && count++ < MOST_LISTED) {
+    TRY(link_send(&link, MESSAGE(file_diff, &place, .limit = MAX_LISTED + 1), err));
+    while ((more = link_next(&link, TYPE(file_change), err)) > 0 && count++ < MAX_LISTED) {
         const struct file_change *change = link.frame;
 
         for (const char *const *part = TEXTS(change->change, " ", change->path, "\n"); *part;

@@ -8,10 +8,10 @@
 #include "services/api/ports/proxy.h"
 #include "services/api/ports/response_parser.h"
 
-#define LONGEST_LINE MIB(16)
-#define MOST_IMAGES 4
+#define MAX_LINE_LENGTH MIB(16)
+#define MAX_IMAGES 4
 /* In base64; about the most that models take. */
-#define LARGEST_IMAGE MIB(4)
+#define MAX_IMAGE_SIZE MIB(4)
 
 struct outcome {
     struct excerpt text;
@@ -37,7 +37,7 @@ static void note_result(struct outcome *outcome, const json_t *result)
 
     if (!image)
         add_line(outcome, json_get_text(result, "text"));
-    else if (json_array_size(outcome->images) == MOST_IMAGES || strlen(image) > LARGEST_IMAGE)
+    else if (json_array_size(outcome->images) == MAX_IMAGES || strlen(image) > MAX_IMAGE_SIZE)
         add_line(outcome, "[… an image is left out …]");
     else
         json_array_append_new(outcome->images, json_pack("{s:s,s:s,s:s+}", "type", "image", "data",
@@ -92,15 +92,15 @@ static int read_outcome(struct request *request, struct stream *guest, struct ou
         TRY(answer_read_more(&answer, request, guest, err));
         /* For the longest line so far, as much again once it is parsed, and each image. */
         if (answer.body.length > held) {
-            TRY(request_hold(request, MEMORY, (answer.body.length - held) * (2 + MOST_IMAGES),
-                             err));
+            TRY(request_hold(request, MEMORY, (answer.body.length - held) * (2 + MAX_IMAGES), err));
             held = answer.body.length;
         }
         if (answer.parser.status_code == HTTP_STATUS_OK && answer.body.length > seen &&
             memchr(answer.body.data + seen, '\n', answer.body.length - seen))
             take_lines(outcome, &answer.body);
-        if (answer.body.length > LONGEST_LINE)
-            return refuse(request, err, UPSTREAM_ERROR, "a result is over %ld bytes", LONGEST_LINE);
+        if (answer.body.length > MAX_LINE_LENGTH)
+            return refuse(request, err, UPSTREAM_ERROR, "a result is over %ld bytes",
+                          MAX_LINE_LENGTH);
     }
     return answer.parser.status_code == HTTP_STATUS_OK
                ? 0

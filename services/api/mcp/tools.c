@@ -5,7 +5,7 @@
 #include "services/api/mcp/code.h"
 #include "services/api/mcp/guest.h"
 
-#define LONGEST_ARGUMENT MIB(1)
+#define MAX_ARGUMENT_LENGTH MIB(1)
 
 /* clang-format off */
 #define SANDBOX {"sandbox", MUST, "The sandbox's id"}
@@ -94,7 +94,7 @@ static int check_arguments(const struct tool *tool, const struct input *argument
     for (const struct parameter *row = tool->parameters; row->name; row++)
         TRY(row->most ? input_integer(arguments, row->name, row->presence, row->least, row->most,
                                       &(int64_t){0}, err)
-                      : input_text(arguments, row->name, row->presence, LONGEST_ARGUMENT,
+                      : input_text(arguments, row->name, row->presence, MAX_ARGUMENT_LENGTH,
                                    &(const char *){0}, err));
     return 0;
 }

@@ -5,7 +5,7 @@
 #include "services/api/mcp/excerpt.h"
 #include "services/api/mcp/scope.h"
 
-#define MOST_TOOL_PARAMETERS 5
+#define MAX_TOOL_PARAMETERS 5
 
 /* Its arguments have been checked against the tool's parameters. */
 struct tool_call {
@@ -28,7 +28,7 @@ struct tool {
     int (*run)(struct tool_call *call, struct error *err);
     enum effect effect;
     const char *description;
-    struct parameter parameters[MOST_TOOL_PARAMETERS + 1];
+    struct parameter parameters[MAX_TOOL_PARAMETERS + 1];
 };
 
 /* Ends with a row of zeros. */

@@ -11,11 +11,11 @@
 #include "services/api/limits/quota.h"
 #include "services/api/network/credential_uses.h"
 
-#define LONGEST_HOST 1024
-#define MOST_HOSTS 64
+#define MAX_HOST_LENGTH 1024
+#define MAX_HOSTS 64
 /* A shorter one would be found in, and blanked out of, replies that have nothing to do with it. */
-#define SHORTEST_VALUE 4
-#define LONGEST_VALUE 8192
+#define MIN_VALUE_LENGTH 4
+#define MAX_VALUE_LENGTH 8192
 
 #define CREDENTIAL_ITEM \
     "header || jsonb_build_object('credential_reference_id', id, 'provider', 'berth'," \
@@ -53,7 +53,7 @@ static int read_hosts(const struct input *body, struct columns *columns, struct 
     struct input hosts;
     int count;
 
-    TRY(count = input_array(body, "hosts", MOST_HOSTS, &hosts, err));
+    TRY(count = input_array(body, "hosts", MAX_HOSTS, &hosts, err));
     if (hosts.object) {
         json_decref(columns->hosts);
         columns->hosts = json_array();
@@ -63,7 +63,7 @@ static int read_hosts(const struct input *body, struct columns *columns, struct 
         const char *text;
         int port;
 
-        TRY(input_text(&hosts, DECIMAL(i), MUST, LONGEST_HOST, &text, err));
+        TRY(input_text(&hosts, DECIMAL(i), MUST, MAX_HOST_LENGTH, &text, err));
         if (!domain_parse_with_port(text, &host, &port))
             return input_refuse(&hosts, DECIMAL(i), err,
                                 "must be an exact name such as api.example.com, or NAME:PORT");
@@ -103,12 +103,12 @@ static int read_columns(const struct input *body, const char *id, int64_t versio
     AUTO_LIST struct list hosts = {0};
     const char *value;
 
-    TRY(input_text(body, "value", MUST, LONGEST_VALUE, &value, err));
-    if (strlen(value) < SHORTEST_VALUE || !is_header_text(value) || *value == ' ' ||
+    TRY(input_text(body, "value", MUST, MAX_VALUE_LENGTH, &value, err));
+    if (strlen(value) < MIN_VALUE_LENGTH || !is_header_text(value) || *value == ' ' ||
         value[strlen(value) - 1] == ' ')
         return input_refuse(body, "value", err,
                             "must be %d bytes or more, on one line, with no space at either end",
-                            SHORTEST_VALUE);
+                            MIN_VALUE_LENGTH);
     TRY(read_hosts(body, columns, err));
     TRY(read_header(body, columns, err));
     for (size_t i = 0; i < json_array_size(columns->hosts); i++)
@@ -136,16 +136,16 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
     struct id id = id_new("");
     int made;
 
-    TRY(input_text(body, "provider", MAY, LONGEST_CREDENTIAL_NAME, &provider, err));
+    TRY(input_text(body, "provider", MAY, MAX_CREDENTIAL_NAME_LENGTH, &provider, err));
     if (!text_equal(provider, "berth"))
         return input_refuse(body, "provider", err, "must be berth, which stores the value itself");
     TRY(refuse_strangers(body,
                          TEXTS("provider", "request_id", "name", "value", "hosts", "header_name",
                                "prefix", "basic_user"),
                          err));
-    TRY(input_text(body, "request_id", MAY, LONGEST_CREDENTIAL_NAME, &key, err));
-    TRY(input_text(body, "name", MUST, LONGEST_CREDENTIAL_NAME, &name, err));
-    if (!text_made_of(name, LETTERS DIGITS "_-.", LONGEST_CREDENTIAL_NAME))
+    TRY(input_text(body, "request_id", MAY, MAX_CREDENTIAL_NAME_LENGTH, &key, err));
+    TRY(input_text(body, "name", MUST, MAX_CREDENTIAL_NAME_LENGTH, &name, err));
+    if (!text_made_of(name, LETTERS DIGITS "_-.", MAX_CREDENTIAL_NAME_LENGTH))
         return input_refuse(body, "name", err, "must be letters, digits, _, - and .");
     TRY(read_columns(body, id.text, 1, &columns, err));
     TRY(quota_check(request, QUOTA_CREDENTIALS, request->org_id.text, name, err));

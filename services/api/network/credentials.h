@@ -3,7 +3,7 @@
 
 #include "services/api/http/input.h"
 
-#define LONGEST_CREDENTIAL_NAME 128
+#define MAX_CREDENTIAL_NAME_LENGTH 128
 
 int credential_create(struct request *request, struct error *err);
 int credentials_list(struct request *request, struct error *err);

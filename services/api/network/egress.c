@@ -3,7 +3,7 @@
 #include "bus/bus.h"
 #include "services/api/http/paging.h"
 
-#define GATEWAY_PATIENCE SECONDS(3)
+#define GATEWAY_TIMEOUT SECONDS(3)
 
 int egress_list(struct request *request, struct error *err)
 {
@@ -33,7 +33,7 @@ void egress_add_totals(const char *node_id, const char *sandbox_id, json_t *stat
                                 .body = MESSAGE(network_query, sandbox_id)};
     AUTO_EVENT struct bus_event *answer = NULL;
     struct error err;
-    bool reachable = bus_publish_until(query, NETWORK_MEASURED, deadline_in(GATEWAY_PATIENCE),
+    bool reachable = bus_publish_until(query, NETWORK_MEASURED, deadline_in(GATEWAY_TIMEOUT),
                                        &answer, &err) == 0;
 
     json_object_set_new(stats, "net_gateway_reachable", json_boolean(reachable));

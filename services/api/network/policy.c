@@ -5,7 +5,7 @@
 #include "lib/digest.h"
 
 /* It travels in every event about its sandbox. */
-#define LARGEST_POLICY KIB(128)
+#define MAX_POLICY_SIZE KIB(128)
 
 static int check_binding(struct request *request, const struct credential_rule *rule,
                          const struct binding *binding, const char *field, struct error *err)
@@ -42,8 +42,8 @@ int input_network_policy(const struct input *input, const char *name, struct err
     TRY(input_object(input, name, &document, err));
     if (!document.object)
         return 0;
-    if (json_dumpb(document.object, NULL, 0, JSON_COMPACT) > LARGEST_POLICY)
-        return input_refuse(input, name, err, "must be at most %ld bytes", LARGEST_POLICY);
+    if (json_dumpb(document.object, NULL, 0, JSON_COMPACT) > MAX_POLICY_SIZE)
+        return input_refuse(input, name, err, "must be at most %ld bytes", MAX_POLICY_SIZE);
     if (policy_parse(document.object, &policy, &fault, &reason) < 0)
         return input_refuse(&document, fault.field, err, "%s", reason.message);
 

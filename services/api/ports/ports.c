@@ -6,7 +6,7 @@
 #include "services/api/ports/proxy.h"
 #include "services/api/sandboxes/sandboxes.h"
 
-#define MOST_CLOSED_KEPT 256
+#define MAX_CLOSED_KEPT 256
 
 #define EXPOSURE \
     "id, port, visibility, open, json_build_object('port', port, 'protocol', 'tcp', " \
@@ -61,7 +61,7 @@ static int make_room_for_closed(const char *sandbox_id, int64_t port, struct err
                     "DELETE FROM exposures WHERE id IN (SELECT id FROM exposures"
                     "  WHERE sandbox_id = $1 AND NOT open AND port <> $2"
                     "  ORDER BY updated_at DESC OFFSET $3)",
-                    sandbox_id, DECIMAL(port), DECIMAL(MOST_CLOSED_KEPT - 1));
+                    sandbox_id, DECIMAL(port), DECIMAL(MAX_CLOSED_KEPT - 1));
 }
 
 /* `visibility` is NULL to leave it as it is. */

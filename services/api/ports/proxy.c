@@ -10,9 +10,9 @@
 #include "services/api/ports/response_parser.h"
 
 /* Well under what a node allows a VM, so that visitors to a port cannot shut commands out. */
-#define MOST_CONNECTIONS 512
+#define MAX_CONNECTIONS 512
 /* No answer can be passed on before the request has ended, so a service must not wait for that. */
-#define UPLOAD_PATIENCE MINUTES(1)
+#define UPLOAD_TIMEOUT MINUTES(1)
 
 /* By sandbox. */
 static struct map connection_counts;
@@ -63,9 +63,9 @@ int port_dial(struct port_link *connection, struct request *request, const struc
 
     map_put(&connection_counts, target->sandbox_id.text, count);
     connection->counted_for = target->sandbox_id;
-    if (++*count > MOST_CONNECTIONS)
+    if (++*count > MAX_CONNECTIONS)
         return refuse(request, err, RATE_LIMITED, "the sandbox's ports have %d connections already",
-                      MOST_CONNECTIONS);
+                      MAX_CONNECTIONS);
     TRY(link_open(link, request, target, err));
     TRY(link_ask(link, MESSAGE(port_connect, port), TYPE(done), err));
     link->idle = false;
@@ -141,7 +141,7 @@ static int send_request(struct request *request, const struct passage *passage,
 
     write_head(http, passage, &out);
     for (int more = 1;;) {
-        guest->deadline = deadline_in(UPLOAD_PATIENCE);
+        guest->deadline = deadline_in(UPLOAD_TIMEOUT);
 
         int sent = stream_write(guest, out.data, out.length, err);
         guest->deadline = NO_DEADLINE;

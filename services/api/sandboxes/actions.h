@@ -3,7 +3,7 @@
 
 #include "services/api/http/request.h"
 
-#define MOST_COPIES 100
+#define MAX_COPIES 100
 
 /* For an action with no arguments, which the route's pattern ends in. */
 int action_plain(struct request *request, struct error *err);

@@ -7,7 +7,7 @@
 #include "services/api/sandboxes/idle_policy.h"
 #include "services/api/sandboxes/source.h"
 
-#define LONGEST_NAME 256
+#define MAX_NAME_LENGTH 256
 /* Creates that come faster than this are committed together, and travel on together. */
 #define PACE_MS 20
 
@@ -30,7 +30,7 @@ static int check_runtime(const struct input *body, struct error *err)
 {
     const char *runtime = "fc";
 
-    TRY(input_text(body, "runtime", MAY, LONGEST_NAME, &runtime, err));
+    TRY(input_text(body, "runtime", MAY, MAX_NAME_LENGTH, &runtime, err));
     if (text_equal(runtime, "fc") || text_equal(runtime, "firecracker"))
         return 0;
     return input_refuse(body, "runtime", err,
@@ -41,7 +41,7 @@ static int read_blueprint(struct input body, struct blueprint *blueprint, struct
 {
     AUTO_OWNING_LIST struct list variables = {0};
 
-    TRY(input_text(&body, "name", MAY, LONGEST_NAME, &blueprint->name, err));
+    TRY(input_text(&body, "name", MAY, MAX_NAME_LENGTH, &blueprint->name, err));
     TRY(input_environment(&body, "env", &variables, err));
     TRY(input_metadata(&body, "metadata", err));
     TRY(input_network_policy(&body, "network_policy", err));

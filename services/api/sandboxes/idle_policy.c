@@ -3,9 +3,9 @@
 #include "lib/clock.h"
 #include "services/api/http/idempotency.h"
 
-#define MOST_STAGES 100
-#define MOST_USES 8
-#define LONGEST_TIMEOUT_S (10LL * 365 * 24 * 3600)
+#define MAX_STAGES 100
+#define MAX_USES 8
+#define MAX_TIMEOUT_S (10LL * 365 * 24 * 3600)
 
 static int read_wake(const struct input *given, json_t *uses, struct error *err)
 {
@@ -13,7 +13,7 @@ static int read_wake(const struct input *given, json_t *uses, struct error *err)
     int count;
 
     TRY(input_object(given, "wake", &wake, err));
-    TRY(count = input_array(&wake, "on", MOST_USES, &on, err));
+    TRY(count = input_array(&wake, "on", MAX_USES, &on, err));
     for (int i = 0; i < count; i++) {
         const char *use = NULL;
 
@@ -55,7 +55,7 @@ int idle_read_stages(const struct input *input, const char *name, json_t **polic
     TRY(input_object(input, name, &given, err));
     TRY(read_wake(&given, uses, err));
     TRY(input_object(&given, "condition_sets", &sets, err));
-    TRY(count = input_array(&given, "stages", MOST_STAGES, &list, err));
+    TRY(count = input_array(&given, "stages", MAX_STAGES, &list, err));
     for (int i = 0; i < count; i++) {
         TRY(input_object(&list, DECIMAL(i), &stage, err));
         TRY(read_stage(&stage, &sets, stages, err));
@@ -89,7 +89,7 @@ static int read_timeout(const struct input *body, int64_t *timeout_ms, struct er
 
     if (!json_is_integer(input_get(body, "timeout")))
         return input_duration(body, "timeout", MUST, timeout_ms, err);
-    TRY(input_integer(body, "timeout", MUST, 1, LONGEST_TIMEOUT_S, &seconds, err));
+    TRY(input_integer(body, "timeout", MUST, 1, MAX_TIMEOUT_S, &seconds, err));
     *timeout_ms = SECONDS(seconds);
     return 0;
 }

@@ -9,17 +9,17 @@
 #include "services/api/http/idempotency.h"
 #include "services/api/limits/quota.h"
 
-#define LONGEST_WAIT SECONDS(3600)
+#define MAX_WAIT SECONDS(3600)
 /* How often the database is asked, in case the event that ends a wait is lost. */
 #define POLL_MS 1000
-#define MOST_UNFINISHED "100"
+#define MAX_UNFINISHED "100"
 
 int64_t operation_preferred_deadline(const struct request *request)
 {
     const char *preference = strcasestr(http_header(request->http, "prefer") ?: "", "wait=");
     double seconds = preference ? strtod(preference + strlen("wait="), NULL) : 0;
 
-    return seconds > 0 ? deadline_in((int64_t)MIN(seconds * 1000, LONGEST_WAIT)) : 0;
+    return seconds > 0 ? deadline_in((int64_t)MIN(seconds * 1000, MAX_WAIT)) : 0;
 }
 
 /* Returns whether it has ended. */
@@ -96,7 +96,7 @@ int operation_commit(struct request *request, const struct operation *operation,
                               err));
     TRY(db_query(
         NULL, &row, err,
-        "WITH target AS (SELECT $3 = 'delete_sandbox' OR " MOST_UNFINISHED
+        "WITH target AS (SELECT $3 = 'delete_sandbox' OR " MAX_UNFINISHED
         " > (SELECT count(*) FROM operations"
         "    WHERE sandbox_id = $2 AND completed_at IS NULL) has_room"
         "  FROM sandboxes WHERE id = $2 AND org_id = $4 AND state <> 'deleted'),"
@@ -110,7 +110,7 @@ int operation_commit(struct request *request, const struct operation *operation,
         return 0;
     if (db_text(row, 0, "has_room"))
         return refuse(request, err, RATE_LIMITED,
-                      "the sandbox has " MOST_UNFINISHED " unfinished operations already");
+                      "the sandbox has " MAX_UNFINISHED " unfinished operations already");
     return refuse(request, err, NOT_FOUND, "there is no sandbox %s", operation->sandbox_id.text);
 }
 
@@ -179,7 +179,7 @@ int operation_await(struct request *request, const struct operation *operation, 
 {
     json_auto_t *record = NULL;
 
-    TRY(operation_follow(request, operation, deadline_in(LONGEST_WAIT), &record, err));
+    TRY(operation_follow(request, operation, deadline_in(MAX_WAIT), &record, err));
     if (!record)
         return refuse(request, err, SERVICE_UNAVAILABLE, "%s has not ended yet",
                       operation->id.text);

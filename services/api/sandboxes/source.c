@@ -18,10 +18,10 @@ static int read_shape(const struct input *body, struct origin *origin, struct er
 
     const struct shape usual = *shape;
     TRY(input_object(body, "resources", &resources, err));
-    TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &shape->vcpu, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB,
+    TRY(input_integer(&resources, "vcpu", MAY, 1, MAX_VCPUS, &shape->vcpu, err));
+    TRY(input_integer(&resources, "memory_mib", MAY, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
                       &shape->memory_mib, err));
-    TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, MOST_DISK_MIB, &shape->disk_mib,
+    TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, MAX_DISK_MIB, &shape->disk_mib,
                       err));
     if (text_equal(origin->source_type, "full") && memcmp(shape, &usual, sizeof(usual)) != 0)
         return input_refuse(body, "resources", err,
@@ -34,7 +34,7 @@ static int find_snapshot(const struct input *body, struct origin *origin, struct
     const char *id = NULL;
     int found;
 
-    TRY(input_text(body, "snapshot_id", MUST, LONGEST_REFERENCE, &id, err));
+    TRY(input_text(body, "snapshot_id", MUST, MAX_REFERENCE_LENGTH, &id, err));
     if (input_get(body, "template"))
         return input_refuse(body, "snapshot_id", err, "cannot be given with template");
     TRY(found = db_query(NULL, &origin->row, err,
@@ -56,7 +56,7 @@ int origin_read(const struct input *body, struct origin *origin, struct error *e
 {
     *origin = (struct origin){DEFAULT_TEMPLATE, input_get(body, "snapshot_id") != NULL,
                               .source_type = "template"};
-    TRY(input_text(body, "template", MAY, LONGEST_REFERENCE, &origin->template, err));
+    TRY(input_text(body, "template", MAY, MAX_REFERENCE_LENGTH, &origin->template, err));
     TRY(origin->is_snapshot ? find_snapshot(body, origin, err)
                             : template_resolve(body->request, origin->template, &origin->row, err));
     return read_shape(body, origin, err);

@@ -12,7 +12,7 @@
 #include "services/api/network/egress.h"
 
 #define PERIOD_MS 1000
-#define LONGEST_FILE KIB(16)
+#define MAX_FILE_LENGTH KIB(16)
 #define CPU_PERIOD_US 100000
 
 enum { STAT, MEMINFO, LOADAVG, PID_MAX, NET_DEV, FILE_COUNT };
@@ -26,8 +26,9 @@ static int read_file(struct link *link, const char *path, struct list *texts, st
 {
     AUTO_BUFFER struct buffer text = {0};
 
-    TRY(transfer_fetch(
-        link, &(struct file_read){&(struct place){path, "0"}, .length = LONGEST_FILE}, &text, err));
+    TRY(transfer_fetch(link,
+                       &(struct file_read){&(struct place){path, "0"}, .length = MAX_FILE_LENGTH},
+                       &text, err));
     list_add(texts, buffer_take_text(&text));
     return 0;
 }

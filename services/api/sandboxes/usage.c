@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 /* Far more than an agent keeps. */
-#define MOST_SAMPLES 10000
+#define MAX_SAMPLES 10000
 
 int usage_open(struct usage_reader *reader, struct request *request, const char *sandbox_id,
                int64_t since_us, struct error *err)
@@ -29,7 +29,7 @@ int usage_next(struct usage_reader *reader, const struct usage_sample **sample, 
     int more = link_next(&reader->link, TYPE(usage_sample), err);
 
     *sample = reader->link.frame;
-    return more > 0 && ++reader->count > MOST_SAMPLES ? link_distrust(&reader->link, err) : more;
+    return more > 0 && ++reader->count > MAX_SAMPLES ? link_distrust(&reader->link, err) : more;
 }
 
 void usage_done(struct usage_reader *reader)

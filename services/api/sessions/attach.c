@@ -9,7 +9,7 @@
 #include "services/api/limits/rate_limit.h"
 #include "services/api/ports/proxy.h"
 
-#define FIRST_FRAME_PATIENCE SECONDS(10)
+#define FIRST_FRAME_TIMEOUT SECONDS(10)
 
 int attachment_begin(struct attachment *attachment, struct error *err)
 {
@@ -91,7 +91,7 @@ static int read_first_frame(struct channel *channel, struct error *err)
     json_auto_t *frame = NULL;
 
     TRY(channel_open(channel, err));
-    channel->stream->deadline = deadline_in(FIRST_FRAME_PATIENCE);
+    channel->stream->deadline = deadline_in(FIRST_FRAME_TIMEOUT);
     if (channel_receive(channel, &frame, err) < 0 ||
         !text_equal(json_get_text(frame, "type"), "attach")) {
         channel->error_code = "attach_required";

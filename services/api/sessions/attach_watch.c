@@ -4,7 +4,7 @@
 #include "services/api/sessions/attach.h"
 #include "services/api/sessions/process_input.h"
 
-#define REWATCH_PATIENCE SECONDS(30)
+#define REWATCH_TIMEOUT SECONDS(30)
 #define REWATCH_MS 100
 
 static int start_watch(struct attachment *attachment, struct link *link, struct error *err)
@@ -17,7 +17,7 @@ static int start_watch(struct attachment *attachment, struct link *link, struct 
 
 static int watch_again(struct attachment *attachment, struct link *link, struct error *err)
 {
-    int64_t deadline = deadline_in(REWATCH_PATIENCE);
+    int64_t deadline = deadline_in(REWATCH_TIMEOUT);
     int result;
 
     do {

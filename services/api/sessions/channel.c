@@ -6,11 +6,11 @@
 #include "lib/async/fiber.h"
 #include "services/api/http/sse.h"
 
-#define FAREWELL_PATIENCE SECONDS(30)
+#define FAREWELL_TIMEOUT SECONDS(30)
 /* A message is held as it came, parsed, and decoded. */
 #define MESSAGE_COPIES 3
 /* What a frame may take once parsed, beyond its text. */
-#define LARGEST_FRAME_STRUCTURE ((size_t)KIB(16))
+#define MAX_FRAME_STRUCTURE_SIZE ((size_t)KIB(16))
 
 static int meter(void *request, int64_t change, struct error *err)
 {
@@ -98,7 +98,7 @@ int channel_receive(struct channel *channel, json_t **frame, struct error *err)
         json_auto_t *parsed = json_parse_untrusted(buffer_bytes(&message), 0, NULL);
 
         if (json_get_text(parsed, "type") &&
-            json_footprint(parsed) < message.length + LARGEST_FRAME_STRUCTURE) {
+            json_footprint(parsed) < message.length + MAX_FRAME_STRUCTURE_SIZE) {
             *frame = TAKE(parsed);
             return 0;
         }
@@ -156,7 +156,7 @@ int channel_finish(struct channel *channel, int result, struct error *err)
     AUTO_SHIELD bool shield = fiber_shield();
     struct error cause = *err;
     if (channel->stream)
-        channel->stream->deadline = deadline_in(FAREWELL_PATIENCE);
+        channel->stream->deadline = deadline_in(FAREWELL_TIMEOUT);
     return say_farewell(channel, result, &cause, err) < 0
                ? fail(err, ECANCELED, "the client has gone")
                : 0;

@@ -5,7 +5,7 @@
 #include "services/api/http/sse.h"
 #include "services/api/sessions/attach.h"
 
-#define LARGEST_BACKLOG ((size_t)KIB(256))
+#define MAX_BACKLOG_SIZE ((size_t)KIB(256))
 #define OVERTAKE_MS SECONDS(2)
 
 /* Input that the program has yet to take. */
@@ -150,7 +150,7 @@ static int serve_frames(struct backlog *backlog, struct error *err)
         const char *type = json_get_text(frame, "type");
         bool is_input = text_equal(type, "input") || text_equal(type, "close_stdin");
         /* Other frames keep their place behind input, unless the program is not reading that. */
-        if (await_room(backlog, is_input ? LARGEST_BACKLOG : 0,
+        if (await_room(backlog, is_input ? MAX_BACKLOG_SIZE : 0,
                        is_input ? NO_DEADLINE : deadline_in(OVERTAKE_MS)) == -ECANCELED)
             return -ECANCELED;
         if (!frame || text_equal(type, "close"))

@@ -11,7 +11,7 @@
 #include "services/api/sandboxes/sandboxes.h"
 #include "services/api/sessions/attach.h"
 
-#define LONGEST_WORD 32
+#define MAX_WORD_LENGTH 32
 
 struct kind {
     const char *name, *prefix;
@@ -157,7 +157,7 @@ int sessions_list(struct request *request, struct error *err)
 
     TRY(sandbox_check_owner(request, err));
     TRY(page_read(request, &page, err));
-    TRY(input_text(&query, "kind", MAY, LONGEST_WORD, &kind, err));
+    TRY(input_text(&query, "kind", MAY, MAX_WORD_LENGTH, &kind, err));
     if (kind && !text_is_name(kind))
         return input_refuse(&query, "kind", err, "must be process, terminal, port or file_watch");
     TRY(db_query(

@@ -7,8 +7,8 @@
 #include "services/api/http/paging.h"
 #include "services/api/snapshots/store_connection.h"
 
-#define LONGEST_ID 79
-#define READER_PATIENCE MINUTES(5)
+#define MAX_ID_LENGTH 79
+#define READER_TIMEOUT MINUTES(5)
 
 int past_diff(struct request *request, struct error *err)
 {
@@ -19,7 +19,7 @@ int past_diff(struct request *request, struct error *err)
     const char *to = NULL;
     int more;
 
-    TRY(input_text(&query, "to", MUST, LONGEST_ID, &to, err));
+    TRY(input_text(&query, "to", MUST, MAX_ID_LENGTH, &to, err));
     if (input_get(&query, "path"))
         TRY(place_read(&query, "path", &place, err));
     TRY(page_read(request, &page, err));
@@ -28,7 +28,7 @@ int past_diff(struct request *request, struct error *err)
     while ((more = link_next(&link, TYPE(file_change), err)) > 0) {
         const struct file_change *change = link.frame;
 
-        if (strlen(change->path) > LONGEST_PATH)
+        if (strlen(change->path) > MAX_PATH_LENGTH)
             return link_distrust(&link, err);
         TRY(page_add(&page, change->path, file_change_view(change), err));
         if (page.more)
@@ -46,7 +46,7 @@ static int relay_files(struct link *from, struct link *to, struct error *err)
         if (type != TYPE(file_entry) && type != TYPE(chunk) && type != TYPE(file_hole))
             return link_distrust(from, err);
         TRY(link_send(to, (struct message){type, from->frame}, err));
-        TRY(link_receive_by(from, deadline_in(READER_PATIENCE), err));
+        TRY(link_receive_by(from, deadline_in(READER_TIMEOUT), err));
     }
     return link_ask(to, MESSAGE(done), TYPE(done), err);
 }
@@ -63,7 +63,7 @@ int past_restore(struct request *request, struct error *err)
     int answered = claim_once(request, &claim, err);
     if (answered)
         return answered;
-    TRY(input_text(&body, "snapshot_id", MUST, LONGEST_ID, &snapshot_id, err));
+    TRY(input_text(&body, "snapshot_id", MUST, MAX_ID_LENGTH, &snapshot_id, err));
     TRY(place_read(&body, "path", &source, err));
 
     struct place destination = source;

@@ -7,7 +7,7 @@
 #include "services/api/limits/quota.h"
 
 #define HASH_DIGITS 64
-#define LARGEST_CONTEXT_MIB 16384
+#define MAX_CONTEXT_MIB 16384
 
 static int open_link(struct link *link, struct request *request, const char *upload_id,
                      int64_t parts, struct error *err)
@@ -69,9 +69,9 @@ static int64_t relay_body(struct request *request, struct link *link, struct err
     int more;
 
     while ((more = http_read(request->http, &data, err)) > 0) {
-        if ((size += (int64_t)data.length) > MIB(LARGEST_CONTEXT_MIB))
+        if ((size += (int64_t)data.length) > MIB(MAX_CONTEXT_MIB))
             return refuse(request, err, BODY_TOO_LARGE, "a context may have at most %d MiB",
-                          LARGEST_CONTEXT_MIB);
+                          MAX_CONTEXT_MIB);
         TRY(transfer_add(link, buffer_bytes(&data), err));
         buffer_consume(&data, data.length);
     }

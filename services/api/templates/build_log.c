@@ -5,8 +5,8 @@
 #include "lib/alloc.h"
 #include "lib/postgres/db.h"
 
-#define MOST_OUTPUT_MIB 2
-#define LONGEST_LINE 4096
+#define MAX_OUTPUT_MIB 2
+#define MAX_LINE_LENGTH 4096
 /* What a line counts for besides its text, so that empty ones are bounded too. */
 #define LINE_COST 64
 #define TAIL_SIZE 600
@@ -27,7 +27,7 @@ static int append(const char *attempt_id, const char *source, const json_t *line
         "  SELECT id, log_lines - $6 + place, $2, message"
         "  FROM b, json_array_elements_text($3) WITH ORDINALITY lines (message, place))"
         " SELECT FROM b WHERE log_bytes >= $5",
-        attempt_id, source, text, DECIMAL((int64_t)bytes), DECIMAL(MIB(MOST_OUTPUT_MIB)),
+        attempt_id, source, text, DECIMAL((int64_t)bytes), DECIMAL(MIB(MAX_OUTPUT_MIB)),
         DECIMAL((int64_t)json_array_size(lines)));
 }
 
@@ -43,7 +43,7 @@ static void end_line(struct build_output *output)
     AUTO_FREE char *line = buffer_take_text(&output->line);
     struct buffer *tail = &output->tail;
 
-    if (output->pending_bytes < (size_t)MIB(MOST_OUTPUT_MIB)) {
+    if (output->pending_bytes < (size_t)MIB(MAX_OUTPUT_MIB)) {
         output->pending = output->pending ?: json_array();
         json_array_append_new(output->pending, json_text(line));
         output->pending_bytes += strlen(line) + LINE_COST;
@@ -70,7 +70,7 @@ void build_output_add(struct build_output *output, struct bytes printed)
                           "");
         else if (*byte && *byte != '\n' && *byte != '\r')
             buffer_append(&output->line, byte, 1);
-        if (*byte == '\n' || output->line.length >= LONGEST_LINE)
+        if (*byte == '\n' || output->line.length >= MAX_LINE_LENGTH)
             end_line(output);
     }
 }

@@ -8,9 +8,9 @@
 #include "services/api/templates/build_contexts.h"
 #include "services/api/templates/releases.h"
 
-#define MOST_WORDS 1024
-#define LONGEST_WORD 4096
-#define LONGEST_PASSWORD 16384
+#define MAX_WORDS 1024
+#define MAX_WORD_LENGTH 4096
+#define MAX_PASSWORD_LENGTH 16384
 #define IMAGE_CHARACTERS LETTERS DIGITS "._-/:@+"
 
 static int check_word(const struct input *input, const char *name, enum presence presence,
@@ -18,7 +18,7 @@ static int check_word(const struct input *input, const char *name, enum presence
 {
     const char *text = NULL;
 
-    TRY(input_text(input, name, presence, LONGEST_WORD, &text, err));
+    TRY(input_text(input, name, presence, MAX_WORD_LENGTH, &text, err));
     return text && !*text ? input_refuse(input, name, err, "must not be empty") : 0;
 }
 
@@ -40,9 +40,9 @@ static int check_words(const struct input *input, const char *name, struct error
     const char *word;
     int count;
 
-    TRY(count = input_array(input, name, MOST_WORDS, &words, err));
+    TRY(count = input_array(input, name, MAX_WORDS, &words, err));
     for (int i = 0; i < count; i++)
-        TRY(input_text(&words, DECIMAL(i), MUST, LONGEST_COMMAND, &word, err));
+        TRY(input_text(&words, DECIMAL(i), MUST, MAX_COMMAND_LENGTH, &word, err));
     return count ? check_word(&words, "0", MUST, err)
                  : input_refuse(input, name, err, "must not be empty");
 }
@@ -55,7 +55,7 @@ static int check_command(const struct input *input, const char *name, enum prese
 
     return json_is_array(input_get(input, name))
                ? check_words(input, name, err)
-               : input_text(input, name, presence, LONGEST_COMMAND, &text, err);
+               : input_text(input, name, presence, MAX_COMMAND_LENGTH, &text, err);
 }
 
 static int check_context(const struct input *input, const char *name, struct error *err)
@@ -63,7 +63,7 @@ static int check_context(const struct input *input, const char *name, struct err
     const char *hash;
     int found;
 
-    TRY(input_text(input, name, MUST, LONGEST_WORD, &hash, err));
+    TRY(input_text(input, name, MUST, MAX_WORD_LENGTH, &hash, err));
     TRY(found = context_find(input->request, hash, NULL, err));
     return found ? 0
                  : input_refuse(input, name, err,
@@ -124,7 +124,7 @@ static int check_step(const struct input *step, struct error *err)
 {
     const char *type;
 
-    TRY(input_text(step, "type", MUST, LONGEST_WORD, &type, err));
+    TRY(input_text(step, "type", MUST, MAX_WORD_LENGTH, &type, err));
     TRY(check_word(step, "label", MAY, err));
     TRY(check_flag(step, "no_cache", err));
     TRY(check_variables(step, "variables", err));
@@ -145,11 +145,11 @@ static int check_base(const struct input *recipe, struct error *err)
         1)
         return input_refuse(recipe, "from", err, "must have one of template, image and archive");
     TRY(check_word(&from, "template", MAY, err));
-    TRY(input_text(&from, "image", MAY, LONGEST_WORD, &image, err));
-    if (image && !text_made_of(image, IMAGE_CHARACTERS, LONGEST_WORD))
+    TRY(input_text(&from, "image", MAY, MAX_WORD_LENGTH, &image, err));
+    if (image && !text_made_of(image, IMAGE_CHARACTERS, MAX_WORD_LENGTH))
         return input_refuse(&from, "image", err, "must be such as registry.example.com/app:1.0");
     TRY(check_word(&from, "username", input_get(&from, "password") ? MUST : MAY, err));
-    TRY(input_text(&from, "password", MAY, LONGEST_PASSWORD, &password, err));
+    TRY(input_text(&from, "password", MAY, MAX_PASSWORD_LENGTH, &password, err));
     TRY(check_flag(&from, "insecure", err));
     TRY(check_flag(&from, "add_user", err));
     return input_get(&from, "archive") ? check_context(&from, "archive", err) : 0;
@@ -162,10 +162,9 @@ int recipe_check_beginning(const struct input *recipe, struct error *err)
 
     TRY(release_check_tags(recipe, "tags", err));
     TRY(input_object(recipe, "resources", &resources, err));
-    TRY(input_integer(&resources, "vcpu", MAY, 1, MOST_VCPUS, &number, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, LEAST_MEMORY_MIB, MOST_MEMORY_MIB, &number,
-                      err));
-    return input_integer(&resources, "disk_mib", MAY, 1, MOST_DISK_MIB, &number, err);
+    TRY(input_integer(&resources, "vcpu", MAY, 1, MAX_VCPUS, &number, err));
+    TRY(input_integer(&resources, "memory_mib", MAY, MIN_MEMORY_MIB, MAX_MEMORY_MIB, &number, err));
+    return input_integer(&resources, "disk_mib", MAY, 1, MAX_DISK_MIB, &number, err);
 }
 
 int recipe_check(const struct input *recipe, struct error *err)
@@ -175,7 +174,7 @@ int recipe_check(const struct input *recipe, struct error *err)
 
     TRY(recipe_check_beginning(recipe, err));
     TRY(check_base(recipe, err));
-    TRY(count = input_array(recipe, "steps", MOST_STEPS, &steps, err));
+    TRY(count = input_array(recipe, "steps", MAX_STEPS, &steps, err));
     for (int i = 0; i < count; i++) {
         TRY(input_object(&steps, DECIMAL(i), &step, err));
         TRY(check_step(&step, err));

@@ -3,8 +3,8 @@
 
 #include "services/api/http/input.h"
 
-#define MOST_STEPS 256
-#define LONGEST_COMMAND 65536
+#define MAX_STEPS 256
+#define MAX_COMMAND_LENGTH 65536
 
 /* Just `tags` and `resources`. */
 int recipe_check_beginning(const struct input *recipe, struct error *err) MUST_CHECK;

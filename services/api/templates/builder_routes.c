@@ -12,7 +12,7 @@
 #include "services/api/templates/templates.h"
 
 #define FLUSH_MS 100
-#define LONGEST_KEY 64
+#define MAX_KEY_LENGTH 64
 
 static const char *const public_routes[] = {
     "POST /sandboxes",
@@ -170,7 +170,7 @@ static int command_run(struct request *request, struct error *err)
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
     TRY(invocation_read(request, &target, &invocation, err));
-    TRY(input_text(&body, "context", MAY, LONGEST_KEY, &context, err));
+    TRY(input_text(&body, "context", MAY, MAX_KEY_LENGTH, &context, err));
     invocation.start.process_id = id.text;
     invocation.start.keep_input_open = context != NULL;
 

@@ -11,7 +11,7 @@
 #include "services/api/templates/build_recipe.h"
 #include "services/api/templates/releases.h"
 
-#define MOST_UNFINISHED "100"
+#define MAX_UNFINISHED "100"
 #define POLL_MS 200
 
 #define BUILD_ITEM \
@@ -44,7 +44,7 @@ static int commit(struct request *request, const char *template, const char *id,
     TRY(release_check_room(request, template, json_object_get(recipe, "tags"), err));
     TRY(has_room =
             db_query(NULL, NULL, err,
-                     "WITH room AS (SELECT WHERE " MOST_UNFINISHED " > (SELECT count(*) FROM builds"
+                     "WITH room AS (SELECT WHERE " MAX_UNFINISHED " > (SELECT count(*) FROM builds"
                      "    WHERE completed_at IS NULL AND org_id = $2 AND id <> $1)),"
                      " added AS (INSERT INTO builds (id, org_id, template, state, recipe, tags)"
                      "  SELECT $1, $2, $3, $4, $5, CASE WHEN $5::jsonb #> '{tags,0}' IS NULL"
@@ -54,7 +54,7 @@ static int commit(struct request *request, const char *template, const char *id,
                      id, request->org_id.text, template, state, text));
     return has_room ? 0
                     : refuse(request, err, RATE_LIMITED,
-                             "the organization has " MOST_UNFINISHED " unfinished builds already");
+                             "the organization has " MAX_UNFINISHED " unfinished builds already");
 }
 
 int build_reserve(struct request *request, const char *template, const char *id, json_t *beginning,
@@ -167,7 +167,7 @@ int build_read_log(const char *id, int64_t after, PGresult **lines, struct error
                     "SELECT line, to_json(logged_at) #>> '{}' AS time, source, message"
                     " FROM build_logs WHERE build_id = $1 AND line > $2::bigint"
                     " ORDER BY line LIMIT $3",
-                    id, DECIMAL(after), DECIMAL(MOST_LOG_LINES));
+                    id, DECIMAL(after), DECIMAL(MAX_LOG_LINES));
 }
 
 /* Sends all that the log has after line `*after`, and moves that on. */

@@ -4,7 +4,7 @@
 #include "services/api/http/request.h"
 
 #define BUILD_PREFIX "bld_"
-#define MOST_LOG_LINES 1000 /* that are read at a time */
+#define MAX_LOG_LINES 1000 /* that are read at a time */
 
 int build_create(struct request *request, struct error *err);
 int builds_list(struct request *request, struct error *err);

@@ -6,7 +6,7 @@
 #include "lib/alloc.h"
 #include "services/api/sandboxes/operations.h"
 
-#define ANSWER_PATIENCE SECONDS(5)
+#define ANSWER_TIMEOUT SECONDS(5)
 #define POLL_MS 1000
 #define ADVICE "sudo berth template pull %s, on the host, "
 
@@ -23,7 +23,7 @@ static int ask_a_node(struct request *request, const char *name, struct error *e
         bus_publish_until((struct publication){TEMPLATE_WANTED, name,
                                                .body = MESSAGE(template_wish, name),
                                                .scope = db_text(node, 0, "id")},
-                          TEMPLATE_AWAITED, deadline_in(ANSWER_PATIENCE), &answer, err) == 0)
+                          TEMPLATE_AWAITED, deadline_in(ANSWER_TIMEOUT), &answer, err) == 0)
         obstacle = ((const struct template_wish *)answer->body)->obstacle;
     if (!obstacle)
         return 0;

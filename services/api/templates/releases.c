@@ -7,12 +7,12 @@
 #include "services/api/templates/templates.h"
 
 #define NAME_CHARACTERS LETTERS DIGITS "._-"
-#define LONGEST_NAME 128
-#define MOST_TAGS 32
+#define MAX_NAME_LENGTH 128
+#define MAX_TAGS 32
 
 static bool is_name(const char *name)
 {
-    return text_made_of(name, NAME_CHARACTERS, LONGEST_NAME) && name[0] != '.' && name[0] != '-';
+    return text_made_of(name, NAME_CHARACTERS, MAX_NAME_LENGTH) && name[0] != '.' && name[0] != '-';
 }
 
 int release_check_name(struct request *request, const char *field, const char *name,
@@ -23,7 +23,7 @@ int release_check_name(struct request *request, const char *field, const char *n
     return refuse_field(request, err, field,
                         "must be 1 to %d letters, digits, '.', '_' or '-', and start with neither "
                         "'.' nor '-'",
-                        LONGEST_NAME);
+                        MAX_NAME_LENGTH);
 }
 
 int release_check_tags(const struct input *input, const char *name, struct error *err)
@@ -32,9 +32,9 @@ int release_check_tags(const struct input *input, const char *name, struct error
     const char *tag;
     int count;
 
-    TRY(count = input_array(input, name, MOST_TAGS, &tags, err));
+    TRY(count = input_array(input, name, MAX_TAGS, &tags, err));
     for (int i = 0; i < count; i++) {
-        TRY(input_text(&tags, DECIMAL(i), MUST, LONGEST_NAME, &tag, err));
+        TRY(input_text(&tags, DECIMAL(i), MUST, MAX_NAME_LENGTH, &tag, err));
         TRY(release_check_name(input->request, name, tag, err));
     }
     return count;
@@ -146,7 +146,7 @@ int template_tag_put(struct request *request, struct error *err)
     AUTO_ROWS PGresult *release = NULL;
 
     TRY(release_check_name(request, "tag", tag, err));
-    TRY(input_text(&body, "release", MUST, LONGEST_PATH, &reference, err));
+    TRY(input_text(&body, "release", MUST, MAX_PATH_LENGTH, &reference, err));
     TRY(check_owner(request, template, err));
     TRY(template_resolve(request, reference, &release, err));
     if (!text_equal(db_text(release, 0, "name"), template))

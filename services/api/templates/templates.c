@@ -9,9 +9,9 @@
 #include "services/api/templates/on_demand.h"
 
 #define DIGEST_MARK "@sha256:"
-#define SHORTEST_DIGEST 12
+#define MIN_DIGEST_LENGTH 12
 #define NAME_CHARACTERS LETTERS DIGITS "._-/"
-#define LONGEST_NAME 255
+#define MAX_NAME_LENGTH 255
 
 /* An organization's own template hides a built-in one of the same name. */
 #define VISIBLE \
@@ -50,9 +50,9 @@ static int find_release(struct request *request, const char *reference, PGresult
                *tag = *rest ? text_after(rest, ":") : DEFAULT_TAG;
     int found;
 
-    if (!text_made_of(name, NAME_CHARACTERS, LONGEST_NAME) ||
-        (digest ? !text_made_of(digest, HEX_DIGITS, 64) || strlen(digest) < SHORTEST_DIGEST
-                : !text_made_of(tag, NAME_CHARACTERS, LONGEST_NAME)))
+    if (!text_made_of(name, NAME_CHARACTERS, MAX_NAME_LENGTH) ||
+        (digest ? !text_made_of(digest, HEX_DIGITS, 64) || strlen(digest) < MIN_DIGEST_LENGTH
+                : !text_made_of(tag, NAME_CHARACTERS, MAX_NAME_LENGTH)))
         return refuse_field(request, err, "template",
                             "must be name, name:tag or name" DIGEST_MARK
                             " and 12 to 64 hex digits");

@@ -3,7 +3,7 @@
 
 #include "services/api/http/request.h"
 
-#define LONGEST_REFERENCE 384
+#define MAX_REFERENCE_LENGTH 384
 
 int templates_list(struct request *request, struct error *err);
 int template_get(struct request *request, struct error *err);

@@ -7,8 +7,8 @@
 #include "lib/text.h"
 #include "schemas/guest.h"
 
-#define MOST_LINKS 40
-#define LARGEST_ACCOUNT_FILE MIB(4)
+#define MAX_LINKS 40
+#define MAX_ACCOUNT_FILE_SIZE MIB(4)
 
 bool user_may(const struct user *user, const struct file *file, unsigned access)
 {
@@ -46,7 +46,7 @@ int path_find(struct disk *disk, const struct user *user, const char *path, enum
             *file = next;
             continue;
         }
-        if (++links > MOST_LINKS)
+        if (++links > MAX_LINKS)
             return fail_result(err, -ELOOP, "%s", path);
         TRY(file_target(&next, &target, err));
         if (*target == '/')
@@ -69,8 +69,8 @@ static size_t read_account_file(struct disk *disk, const char *path, char **text
         content_open(&file, &content, &err) < 0)
         return 0;
 
-    int length =
-        content_read(content, 0, *text = xmalloc(LARGEST_ACCOUNT_FILE), LARGEST_ACCOUNT_FILE, &err);
+    int length = content_read(content, 0, *text = xmalloc(MAX_ACCOUNT_FILE_SIZE),
+                              MAX_ACCOUNT_FILE_SIZE, &err);
     return length > 0 ? length : 0;
 }
 

@@ -9,11 +9,11 @@
 #include "services/snapshots/reader/diff.h"
 
 #ifdef __SANITIZE_ADDRESS__
-#define MOST_MEMORY RLIM_INFINITY /* its shadow memory would count */
+#define MAX_MEMORY RLIM_INFINITY /* its shadow memory would count */
 #else
-#define MOST_MEMORY MIB(1024)
+#define MAX_MEMORY MIB(1024)
 #endif
-#define MOST_CPU_SECONDS 600
+#define MAX_CPU_SECONDS 600
 
 static const struct {
     const struct record_type *(*request)(void);
@@ -44,8 +44,8 @@ static int confine(struct error *err)
     int result = filter ? 0 : -ENOMEM;
 
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-        setrlimit(RLIMIT_DATA, &(struct rlimit){MOST_MEMORY, MOST_MEMORY}) < 0 ||
-        setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_CPU_SECONDS, MOST_CPU_SECONDS}) < 0)
+        setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY, MAX_MEMORY}) < 0 ||
+        setrlimit(RLIMIT_CPU, &(struct rlimit){MAX_CPU_SECONDS, MAX_CPU_SECONDS}) < 0)
         return fail_errno(err, "limit the reader");
     for (size_t i = 0; i < COUNT(allowed_calls) && result == 0; i++)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);

@@ -13,7 +13,7 @@
 /* No attempt begins later than this after the first. */
 #define RETRY_FOR SECONDS(10)
 #define FIRST_DELAY_MS 50
-#define LONGEST_PAGE MIB(16)
+#define MAX_PAGE_LENGTH MIB(16)
 /* What needs no escaping in a path. Berth's keys are made of these too. */
 #define PLAIN LETTERS DIGITS "-_./"
 
@@ -217,7 +217,8 @@ static int list_page(const char *prefix, struct listing *listing, struct error *
     buffer_printf(&query, "%slist-type=2&prefix=", token ? "&" : "");
     url_append_escaped(&query, bucket.prefix);
     url_append_escaped(&query, prefix);
-    TRY(perform((struct request){"GET", .query = query.data, .limit = LONGEST_PAGE}, &answer, err));
+    TRY(perform((struct request){"GET", .query = query.data, .limit = MAX_PAGE_LENGTH}, &answer,
+                err));
     listing->truncated = listing->understood = false;
     if (!xml_visit(buffer_bytes(&answer.body), read_element, listing) || !listing->understood)
         return fail(err, EIO, "%s does not list objects as S3 does", bucket.host);

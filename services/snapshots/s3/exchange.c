@@ -10,7 +10,7 @@
 #define CONNECT_SECONDS 5L
 /* With not a byte moving either way. */
 #define STALL_SECONDS 15L
-#define MOST_IDLE 32
+#define MAX_IDLE 32
 /* Whatever the limit, there is room to be told why a request was refused. */
 #define REFUSAL_SIZE KIB(16)
 
@@ -22,7 +22,7 @@ struct download {
 /* Each handle keeps its connections. */
 static struct {
     pthread_mutex_t lock;
-    CURL *handles[MOST_IDLE];
+    CURL *handles[MAX_IDLE];
     size_t count;
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -46,7 +46,7 @@ static void return_handle(CURL **handle)
 {
     curl_easy_reset(*handle);
     pthread_mutex_lock(&idle.lock);
-    if (idle.count < MOST_IDLE)
+    if (idle.count < MAX_IDLE)
         idle.handles[idle.count++] = TAKE(*handle);
     pthread_mutex_unlock(&idle.lock);
     curl_easy_cleanup(*handle);
