@@ -12,7 +12,7 @@
 static const char *const kind_names[] = {
     [FIELD_TEXT] = "text",   [FIELD_INT] = "integer",    [FIELD_BOOL] = "boolean",
     [FIELD_BYTES] = "bytes", [FIELD_JSON] = "JSON text", [FIELD_TEXTS] = "list of text",
-    [FIELD_ONE] = "",        [FIELD_MANY] = "list of ",
+    [FIELD_ONE] = "",        [FIELD_MANY] = "list of ",  [FIELD_ENUM] = "text",
 };
 
 static void note(struct list *records, const struct record_type *type)

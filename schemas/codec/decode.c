@@ -133,6 +133,13 @@ static int read_value(msgpack_zone *zone, const struct field *field, const msgpa
             return fail(err, EBADMSG, "not a boolean");
         *(bool *)slot = value->via.boolean;
         return 0;
+    case FIELD_ENUM: {
+        const void *name = NULL;
+
+        TRY(read_item(zone, field, value, &name, err));
+        *(unsigned *)slot = enum_parse(field->values, name);
+        return *(unsigned *)slot ? 0 : fail(err, EBADMSG, "unknown %s", field->values->description);
+    }
     case FIELD_BYTES:
         if (value->type != MSGPACK_OBJECT_BIN)
             return fail(err, EBADMSG, "not bytes");

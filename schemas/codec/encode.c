@@ -26,6 +26,8 @@ static bool is_present(const struct field *field, const void *slot)
         return *(const int64_t *)slot != 0 || field->flags & REQUIRED;
     case FIELD_BOOL:
         return *(const bool *)slot;
+    case FIELD_ENUM:
+        return *(const unsigned *)slot != 0;
     case FIELD_BYTES:
         return ((const struct bytes *)slot)->length > 0 || field->flags & REQUIRED;
     default:
@@ -41,6 +43,9 @@ static void pack_value(msgpack_packer *packer, const struct field *field, const 
         break;
     case FIELD_BOOL:
         msgpack_pack_true(packer);
+        break;
+    case FIELD_ENUM:
+        pack_text(packer, enum_name(field->values, *(const unsigned *)slot));
         break;
     case FIELD_BYTES:
         msgpack_pack_bin_with_body(packer, ((const struct bytes *)slot)->data,

@@ -20,6 +20,11 @@ static json_t *view_value(const struct field *field, const void *slot)
         return json_integer(*(const int64_t *)slot);
     if (field->kind == FIELD_BOOL)
         return json_boolean(*(const bool *)slot);
+    if (field->kind == FIELD_ENUM) {
+        const char *name = enum_name(field->values, *(const unsigned *)slot);
+
+        return name ? json_string(name) : NULL;
+    }
     if (field->kind == FIELD_BYTES)
         return json_base64(*(const struct bytes *)slot);
 

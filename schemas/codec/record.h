@@ -15,6 +15,7 @@
 
 #include "lib/buffer.h"
 #include "lib/error.h"
+#include "schemas/lifecycle.h"
 
 #define AUTO_RECORD AUTO(release_record)
 
@@ -31,6 +32,7 @@ enum field_kind {
     FIELD_TEXT, /* any bytes but NUL */
     FIELD_INT,
     FIELD_BOOL,
+    FIELD_ENUM, /* its name, as text */
     FIELD_BYTES,
     FIELD_JSON,  /* text that holds a JSON document */
     FIELD_TEXTS, /* NULL-terminated */
@@ -53,6 +55,7 @@ struct field {
     size_t offset;
     const char *doc;
     const struct record_type *(*inner)(void);
+    const struct enum_type *values; /* of a FIELD_ENUM */
 };
 
 struct record_type {
@@ -69,6 +72,7 @@ struct message {
 #define TEXT(name, ...) const char *name;
 #define INT(name, ...) int64_t name;
 #define BOOL(name, ...) bool name;
+#define ENUM(name, type, ...) enum type name;
 #define BYTES(name, ...) struct bytes name;
 #define JSON(name, ...) const char *name;
 #define TEXT_LIST(name, ...) const char *const *name;
@@ -83,6 +87,7 @@ struct message {
 #undef TEXT
 #undef INT
 #undef BOOL
+#undef ENUM
 #undef BYTES
 #undef JSON
 #undef TEXT_LIST

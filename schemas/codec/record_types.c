@@ -4,10 +4,12 @@
 #include "lib/text.h"
 #include "schemas/codec/record.h"
 
-#define FIELD(name, kind, flags, doc, inner) {#name, kind, flags, offsetof(self, name), doc, inner},
+#define FIELD(name, kind, flags, doc, ...) \
+    {#name, kind, flags, offsetof(self, name), doc, __VA_ARGS__},
 #define TEXT(name, flags, doc) FIELD(name, FIELD_TEXT, flags, doc, NULL)
 #define INT(name, flags, doc) FIELD(name, FIELD_INT, flags, doc, NULL)
 #define BOOL(name, flags, doc) FIELD(name, FIELD_BOOL, flags, doc, NULL)
+#define ENUM(name, type, flags, doc) FIELD(name, FIELD_ENUM, flags, doc, NULL, &type##_enum)
 #define BYTES(name, flags, doc) FIELD(name, FIELD_BYTES, flags, doc, NULL)
 #define JSON(name, flags, doc) FIELD(name, FIELD_JSON, flags, doc, NULL)
 #define TEXT_LIST(name, flags, doc) FIELD(name, FIELD_TEXTS, flags, doc, NULL)

@@ -39,14 +39,15 @@ static action *const table[INPUT_COUNT][PHASE_COUNT] = {
     /* clang-format on */
 };
 
-static const char *const desired_states[INPUT_COUNT] = {
-    [WANT_RUNNING] = "running", [WANT_PAUSED] = "paused",   [WANT_SUSPENDED] = "suspended",
-    [WANT_STOPPED] = "stopped", [WANT_DELETED] = "deleted",
+static const enum sandbox_state desired_states[INPUT_COUNT] = {
+    [WANT_RUNNING] = STATE_RUNNING,     [WANT_PAUSED] = STATE_PAUSED,
+    [WANT_SUSPENDED] = STATE_SUSPENDED, [WANT_STOPPED] = STATE_STOPPED,
+    [WANT_DELETED] = STATE_DELETED,
 };
 
 static bool wants(const struct sandbox *sandbox, enum input input)
 {
-    return text_equal(sandbox->spec->desired, desired_states[input]);
+    return sandbox->spec->desired == desired_states[input];
 }
 
 static int reach(struct sandbox *sandbox, int64_t stopped_us, struct trace_context lineage)
@@ -229,13 +230,13 @@ static int miss(struct sandbox *sandbox, struct trace_context lineage, struct er
 {
     const struct sandbox_report *last = sandbox->report;
 
-    if (last && last->error && !text_is_among(last->state, TEXTS("running", "paused")) &&
+    if (last && last->error && !sandbox_state_has_vm(last->state) &&
         last->generation == sandbox->spec->generation)
         sandbox_report(sandbox, *last, lineage);
     else
         sandbox_report(sandbox,
                        (struct sandbox_report){
-                           .state = "failed",
+                           .state = STATE_FAILED,
                            .error_code = RUNTIME_FAILURE,
                            .error = "the VM is gone: its node was stopped, or its host restarted",
                            .vm_end = vm_end_name(VM_END_HOST)},
@@ -274,10 +275,10 @@ static int nudge(struct sandbox *sandbox, struct trace_context lineage UNUSED, s
     return 0;
 }
 
-int lifecycle_input_for(const char *desired)
+int lifecycle_input_for(enum sandbox_state desired)
 {
     for (int input = 0; input < INPUT_COUNT; input++)
-        if (text_equal(desired_states[input], desired))
+        if (desired_states[input] == desired)
             return input;
     return -ENOSYS;
 }
@@ -289,7 +290,7 @@ static bool restore_phase(struct sandbox *sandbox, struct sandbox_report report)
     struct error err;
 
     /* First, so that no later run takes an abandoned capture for the guest's last state. */
-    report.state = sandbox->phase == PAUSED ? "paused" : "running";
+    report.state = sandbox->phase == PAUSED ? STATE_PAUSED : STATE_RUNNING;
     sandbox_set_report(sandbox, report);
     return sandbox->phase == PAUSED ? vm_pause(vm, &err) == 0 : !vm->paused || thaw(vm, &err) == 0;
 }
@@ -320,7 +321,7 @@ static void lose_vm(struct sandbox *sandbox, struct sandbox_report report,
                           &(struct error){0}) == 0) {
         report = (struct sandbox_report){.state = spec->desired, .snapshot_id = spec->snapshot_id};
     } else {
-        report.state = end == VM_END_POWEROFF ? "stopped" : "failed";
+        report.state = end == VM_END_POWEROFF ? STATE_STOPPED : STATE_FAILED;
         report.vm_end = vm_end_name(end);
     }
     if (sandbox_is_interrupted(sandbox))
@@ -341,7 +342,7 @@ static void take_step(void *argument)
     struct sandbox *sandbox = step->sandbox;
     struct error err;
     struct sandbox_report report = {
-        .state = "failed", .error_code = RUNTIME_FAILURE, .error = err.message};
+        .state = STATE_FAILED, .error_code = RUNTIME_FAILURE, .error = err.message};
 
     if (table[step->input][sandbox->phase](sandbox, step->lineage, &err) == 0 ||
         sandbox_is_interrupted(sandbox))

@@ -19,7 +19,7 @@ enum input {
 };
 
 /* The input for a desired state; negative if there is none. */
-int lifecycle_input_for(const char *desired);
+int lifecycle_input_for(enum sandbox_state desired);
 /*
  * Acts, and reports. An action that fails leaves the sandbox in the phase that it was in, or else
  * with no VM and its disk kept. One that a deletion interrupts reports nothing.

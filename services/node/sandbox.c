@@ -50,7 +50,7 @@ void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context 
     lineage.org_id = sandbox->spec->org_id;
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         if (event_types[kind].body() == report.type &&
-            text_equal(event_types[kind].name, sandbox->report->state))
+            text_equal(event_types[kind].name, sandbox_state_name(sandbox->report->state)))
             bus_publish((struct publication){kind, sandbox->spec->sandbox_id, lineage, report});
 }
 
@@ -157,7 +157,8 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
 
     int input = event->kind == SANDBOX_PLACED ? PLACED : lifecycle_input_for(spec->desired);
     if (input < 0)
-        return fail(err, ENOSYS, "this node does not know the state '%s'", spec->desired);
+        return fail(err, ENOSYS, "this node does not know the state '%s'",
+                    sandbox_state_name(spec->desired));
     if (sandbox->vm && spec->generation != sandbox->spec->generation + spec->replaces)
         lifecycle_step(sandbox, REVOKED, event_trace_context(event));
     network_note_revision(sandbox, spec);
@@ -250,7 +251,7 @@ void sandbox_adopt(struct vm *vm, const struct vm_record *record)
 
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, record->spec));
     sandbox->report = record_copy(MESSAGE_OF(sandbox_report, record->report));
-    sandbox->phase = text_equal(record->report->state, "paused") ? PAUSED : RUNNING;
+    sandbox->phase = record->report->state == STATE_PAUSED ? PAUSED : RUNNING;
     sandbox->policy_revision = record->policy_revision;
     sandbox->network_pending = record->spec->network_policy != NULL;
     sandbox->adopted = true;

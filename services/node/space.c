@@ -151,7 +151,7 @@ static enum throttle throttle_for(const struct sandbox *sandbox)
     const struct vm *vm = sandbox->vm;
     const struct space *space = &latest.space;
     /* A stop saves no memory, so the space kept for that can take what the guest must flush. */
-    bool may_flush = text_equal(sandbox->spec->desired, "stopped") &&
+    bool may_flush = sandbox->spec->desired == STATE_STOPPED &&
                      (!sandbox->report || sandbox->spec->revision > sandbox->report->revision) &&
                      space->store_spare + usage_reserve(vm).store_bytes > 0;
 

@@ -57,9 +57,9 @@ static struct vm *take_at(struct shelf *shelf, int64_t index)
 static int start_anew(const struct stock *kind, struct trace_context lineage, struct vm **vm,
                       struct error *err)
 {
-    if (text_equal(kind->source_type, "full"))
+    if (kind->source_type == SNAPSHOT_TYPE_FULL)
         return vm_restore(vm, kind->source, lineage, err);
-    if (text_equal(kind->source_type, "disk"))
+    if (kind->source_type == SNAPSHOT_TYPE_DISK)
         return base_boot(kind->source, kind->shape, lineage, vm, err);
     return base_restore(kind->source, kind->shape, lineage, vm, err);
 }
@@ -112,7 +112,7 @@ static struct vm *take_surplus(void)
 /* A VM that was restored from a user's snapshot has that snapshot's kernel, however old. */
 static bool has_old_kernel(const struct stock *stock, const struct vm *vm)
 {
-    return !text_equal(stock->source_type, "full") &&
+    return stock->source_type != SNAPSHOT_TYPE_FULL &&
            !text_equal(vm->machine->boot_image, node.machine->boot_image);
 }
 
@@ -193,8 +193,8 @@ static struct vm *take(const struct stock *kind)
 {
     struct shelf *shelf = map_get(&shelves, kind_name_of(kind->source, kind->shape).text);
 
-    if (!shelf ||
-        !text_equal(shelf->stock->source_type ?: "template", kind->source_type ?: "template"))
+    if (!shelf || (shelf->stock->source_type ?: SNAPSHOT_TYPE_TEMPLATE) !=
+                      (kind->source_type ?: SNAPSHOT_TYPE_TEMPLATE))
         return NULL;
     for (int64_t i = 0; i < shelf->stock->count; i++)
         if (!shelf->vms[i]->end)

@@ -289,8 +289,8 @@ int advance_requested(struct bus_event *event, struct error *err)
 int advance_parent(struct bus_event *event, struct error *err)
 {
     const struct operation_outcome *outcome = event->body;
-    bool may_end_fork = outcome->parent_id &&
-                        text_is_among(outcome->kind, TEXTS("create_sandbox", "delete_sandbox"));
+    bool may_end_fork =
+        outcome->parent_id && (outcome->kind == OP_CREATE || outcome->kind == OP_DELETE);
     int awaited = may_end_fork
                       ? db_query(NULL, NULL, err,
                                  "SELECT FROM operations WHERE sandbox_id = $1"

@@ -49,12 +49,13 @@ int catalog_announce_pools(struct error *err)
         *shape =
             (struct shape){db_integer(kinds, row, "vcpu"), db_integer(kinds, row, "memory_mib"),
                            db_integer(kinds, row, "disk_mib")};
-        *stock = (struct stock){db_text(kinds, row, "source"),
-                                shape,
-                                .count = db_integer(kinds, row, "minimum"),
-                                .most = db_integer(kinds, row, "maximum"),
-                                .source_type = db_text(kinds, row, "source_type"),
-                                .paused = db_boolean(kinds, row, "paused")};
+        *stock =
+            (struct stock){db_text(kinds, row, "source"),
+                           shape,
+                           .count = db_integer(kinds, row, "minimum"),
+                           .most = db_integer(kinds, row, "maximum"),
+                           .source_type = snapshot_type_parse(db_text(kinds, row, "source_type")),
+                           .paused = db_boolean(kinds, row, "paused")};
         list_add(&shapes, shape);
         list_add(&stocks, stock);
     }

@@ -100,9 +100,10 @@ static void queue_order(struct change *change)
         .generation = change_integer(change, "generation"),
         .incarnation = change_text(change, "incarnation"),
         .operation_id = in_flight ? change_text(change, "op_id") : NULL,
-        .desired = change_text(change, "desired"),
+        .desired = sandbox_state_parse(change_text(change, "desired")),
         .source = change_text(change, activates ? "op_snapshot_id" : "source"),
-        .source_type = change_text(change, activates ? "op_snapshot_type" : "source_type"),
+        .source_type = snapshot_type_parse(
+            change_text(change, activates ? "op_snapshot_type" : "source_type")),
         .replaces = activates && state_is_resident(change_text(change, "op_prior_state")),
         .snapshot_id = in_flight && !activates ? change_text(change, "op_snapshot_id") : NULL,
         .forced = in_flight && text_equal(change_text(change, "op_kind"), "kill_sandbox"),
@@ -144,9 +145,10 @@ void change_request(struct change *change, const char *sandbox_id, const char *k
 {
     struct id id = id_new("op_");
 
-    change_publish(change, (struct publication){
-                               SANDBOX_REQUESTED, sandbox_id,
-                               .body = MESSAGE(sandbox_request, sandbox_id, id.text, kind, cause)});
+    change_publish(change,
+                   (struct publication){SANDBOX_REQUESTED, sandbox_id,
+                                        .body = MESSAGE(sandbox_request, sandbox_id, id.text,
+                                                        operation_kind_parse(kind), cause)});
     db_defer(
         change->transaction,
         "INSERT INTO operations (id, org_id, sandbox_id, kind, cause) VALUES ($1, $2, $3, $4, $5)",

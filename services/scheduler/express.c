@@ -74,9 +74,9 @@ static void publish_order(const PGresult *row, const struct bus_event *cause)
         .generation = 1,
         .incarnation = db_text(row, 0, "incarnation"),
         .operation_id = db_text(row, 0, "operation_id"),
-        .desired = "running",
+        .desired = STATE_RUNNING,
         .source = db_text(row, 0, "source"),
-        .source_type = "template",
+        .source_type = SNAPSHOT_TYPE_TEMPLATE,
         .shape = &(struct shape){db_integer(row, 0, "vcpu"), db_integer(row, 0, "memory_mib"),
                                  db_integer(row, 0, "disk_mib")},
         .network_policy = db_text(row, 0, "network_policy"),
@@ -109,7 +109,7 @@ int express_record(const struct bus_event *event, struct error *err)
     AUTO_ROWS PGresult *row = NULL;
 
     if (report->revision != 1 || report->generation != 1 || report->error_code ||
-        !text_equal(report->state, "running"))
+        report->state != STATE_RUNNING)
         return 0;
 
     int recorded = db_gather(&row, err, UNPACED, recording, report->sandbox_id, event->scope.text,
@@ -120,6 +120,6 @@ int express_record(const struct bus_event *event, struct error *err)
     const char *id = db_text(row, 0, "operation_id");
     bus_publish((struct publication){
         OPERATION_FINISHED, id, lineage_of(row, event),
-        MESSAGE(operation_outcome, id, report->sandbox_id, "create_sandbox", "succeeded")});
+        MESSAGE(operation_outcome, id, report->sandbox_id, OP_CREATE, OP_STATE_SUCCEEDED)});
     return 1;
 }

@@ -18,7 +18,7 @@ int record_outcome(struct change *change, const struct sandbox_report *report, s
 {
     bool awaited = change_awaits_node(change);
 
-    if (!state_is_resident(report->state) && (report->error_code || !awaited))
+    if (!sandbox_state_has_vm(report->state) && (report->error_code || !awaited))
         return record_loss(change,
                            (struct vm_loss){vm_end_parse(report->vm_end), report->error_code,
                                             report->error ?: "the VM has ended"},
@@ -26,18 +26,18 @@ int record_outcome(struct change *change, const struct sandbox_report *report, s
     if (!awaited)
         return 0;
     if (report->error_code) {
-        change_settle(change, report->state, NULL);
+        change_settle(change, sandbox_state_name(report->state), NULL);
         return change_fail_on_node(change, report->error_code, report->error);
     }
     snapshot_adopt(change, report->stopped_us);
     if (text_equal(change_text(change, "op_kind"), "fork_sandbox")) {
-        change_settle(change, report->state, NULL);
+        change_settle(change, sandbox_state_name(report->state), NULL);
         return copies_make(change, &(struct snapshot){id_copy(report->snapshot_id), "full"}, err);
     }
 
     bool moves = db_boolean(change->row, 0, "op_moves") &&
                  text_equal(change_text(change, "op_prior_state"), "running");
-    change_succeed(change, report->state);
+    change_succeed(change, sandbox_state_name(report->state));
     return moves ? change_wake_first(change, "wake_sandbox", "opening", "{}", err) : 0;
 }
 
@@ -58,7 +58,9 @@ int record_loss(struct change *change, struct vm_loss loss, struct error *err)
     int shelved = is_shelved(change, err);
 
     TRY(shelved);
-    return shelved ? record_outcome(change, &(struct sandbox_report){.state = desired.text}, err)
+    return shelved ? record_outcome(
+                         change,
+                         &(struct sandbox_report){.state = sandbox_state_parse(desired.text)}, err)
                    : recover_from_loss(change, loss, err);
 }
 

@@ -39,7 +39,8 @@ static int record_disk(struct change *change, const struct salvage *salvage, con
     const struct sandbox_report *report = salvage->report;
 
     /* An operation that the VM had finished stands, although its report did not get here. */
-    if (report && state_is_resident(report->state) && record_is_current(change, node_id, report)) {
+    if (report && sandbox_state_has_vm(report->state) &&
+        record_is_current(change, node_id, report)) {
         TRY(record_outcome(change, report, err));
         TRY(change_reload(change, err));
     }

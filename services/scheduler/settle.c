@@ -79,7 +79,7 @@ static int finish(struct change *change, struct operation_outcome outcome, const
 {
     outcome.operation_id = change_text(change, "op_id");
     outcome.sandbox_id = change->sandbox_id;
-    outcome.kind = change_text(change, "op_kind");
+    outcome.kind = operation_kind_parse(change_text(change, "op_kind"));
     outcome.parent_id = change_text(change, "parent_id");
     db_defer(change->transaction,
              "UPDATE operations SET state = $2, progress = coalesce($4, $2), error_code = $3,"
@@ -88,7 +88,8 @@ static int finish(struct change *change, struct operation_outcome outcome, const
              "    'sandbox_id', sandbox_id, 'state', $5::text,"
              "    'action', nullif(replace(kind, '_sandbox', ''), 'create'))"
              "    || coalesce(result, '{}') END WHERE id = $1",
-             outcome.operation_id, outcome.state, outcome.error_code, outcome.error, state);
+             outcome.operation_id, operation_state_name(outcome.state), outcome.error_code,
+             outcome.error, state);
     change_publish(change, (struct publication){OPERATION_FINISHED, outcome.operation_id,
                                                 .body = MESSAGE_OF(operation_outcome, &outcome)});
     change->op_has_ended = true;
@@ -101,7 +102,7 @@ int change_succeed(struct change *change, const char *state)
 
     if (state || intent.is_known)
         settle(change, state, NULL, intent);
-    return finish(change, (struct operation_outcome){.state = "succeeded"},
+    return finish(change, (struct operation_outcome){.state = OP_STATE_SUCCEEDED},
                   state ?: change_text(change, "state"));
 }
 
@@ -115,8 +116,9 @@ int change_fail(struct change *change, const char *outcome, const char *error_co
         "UPDATE snapshots SET state = 'failed', failure = $2 WHERE id = $1 AND state = 'creating'",
         change_text(change, "op_snapshot_id"), valid_error);
     return finish(change,
-                  (struct operation_outcome){
-                      .state = outcome, .error_code = error_code, .error = valid_error},
+                  (struct operation_outcome){.state = operation_state_parse(outcome),
+                                             .error_code = error_code,
+                                             .error = valid_error},
                   NULL);
 }
 

@@ -69,7 +69,8 @@ static void conclude(const struct operation *operation)
     size_t count;
     AUTO_FREE struct hop *hops = hops_of(operation->events, &count);
 
-    metric_note(METRIC_OPERATION_TIME, TEXTS(outcome->kind, outcome->state),
+    metric_note(METRIC_OPERATION_TIME,
+                TEXTS(operation_kind_name(outcome->kind), operation_state_name(outcome->state)),
                 (double)(hops[count - 1].ended_us - hops[0].began_us) / 1e6);
     for (const struct hop *hop = hops + 1; hop < hops + count; hop++)
         metric_note(METRIC_HOP_TIME, TEXTS(hop->service, hop->type),

@@ -69,8 +69,8 @@ static json_t *span_of(const char *operation_id, const char *id, const struct ho
 void otlp_add(const struct operation_outcome *outcome, const struct hop *hops, size_t count)
 {
     const char *id = outcome->operation_id;
-    const struct hop whole = {NULL, hops->service, outcome->kind, hops->began_us,
-                              hops[count - 1].ended_us};
+    const struct hop whole = {NULL, hops->service, operation_kind_name(outcome->kind),
+                              hops->began_us, hops[count - 1].ended_us};
 
     if (!waiting || !id_is_valid(id, "op_"))
         return;
@@ -78,9 +78,10 @@ void otlp_add(const struct operation_outcome *outcome, const struct hop *hops, s
     json_t *spans = json_pack(
         "[o]", span_of(id, id, &whole, outcome->error,
                        attributes_of(TEXTS("berth.operation.id", id, "berth.operation.state",
-                                           outcome->state, "berth.sandbox.id", outcome->sandbox_id,
-                                           "berth.org.id", json_get_text(hops->event, "org_id"),
-                                           "error.type", outcome->error_code))));
+                                           operation_state_name(outcome->state), "berth.sandbox.id",
+                                           outcome->sandbox_id, "berth.org.id",
+                                           json_get_text(hops->event, "org_id"), "error.type",
+                                           outcome->error_code))));
     for (const struct hop *hop = hops + 1; hop < hops + count; hop++)
         json_array_append_new(
             spans, span_of(id, json_get_text(hop->event, "id"), hop,

@@ -224,7 +224,7 @@ static int change(struct node *node, const struct sandbox_spec *spec, struct tra
         sandbox->source = id_copy(spec->snapshot_id);
         TRY(capture(node, spec, lineage, err));
     }
-    if (text_is_among(spec->desired, TEXTS("running", "paused")))
+    if (sandbox_state_has_vm(spec->desired))
         return await_network(node, (struct vm_claim){vm_id.text, spec, .repeated = true}, lineage,
                              err);
     free(map_remove(&node->sandboxes, spec->sandbox_id));
@@ -249,7 +249,7 @@ static int obey(struct node *node, const struct bus_event *order, struct error *
         TRY(change(node, spec, lineage, err));
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         if (event_types[kind].body() == report.type &&
-            text_equal(event_types[kind].name, spec->desired))
+            text_equal(event_types[kind].name, sandbox_state_name(spec->desired)))
             say(node, kind, spec->sandbox_id, lineage, report);
     return 0;
 }

@@ -44,11 +44,11 @@ static int begin(const struct step *step, const char *node_id, const char *sandb
                  "  jsonb_strip_nulls(jsonb_build_object('node_id', $6::text, 'moves', $7::bool)))",
                  id.text, org_id, sandbox_id, step->kind, step->cause, node_id,
                  step->moves ? "true" : NULL));
-    bus_publish((struct publication){
-        SANDBOX_REQUESTED,
-        sandbox_id,
-        {.trace = id.text, .org_id = org_id},
-        MESSAGE(sandbox_request, sandbox_id, id.text, step->kind, step->cause)});
+    bus_publish((struct publication){SANDBOX_REQUESTED,
+                                     sandbox_id,
+                                     {.trace = id.text, .org_id = org_id},
+                                     MESSAGE(sandbox_request, sandbox_id, id.text,
+                                             operation_kind_parse(step->kind), step->cause)});
     return 0;
 }
 

@@ -120,7 +120,7 @@ int operation_follow(struct request *request, const struct operation *operation,
     const char *id = operation->id.text, *sandbox_id = operation->sandbox_id.text;
     AUTO_UNWATCH struct bus_watch *watch = deadline ? bus_watch(OPERATION_FINISHED, id) : NULL;
     json_auto_t *latest = NULL;
-    struct sandbox_request fact = {sandbox_id, id, operation->kind};
+    struct sandbox_request fact = {sandbox_id, id, operation_kind_parse(operation->kind)};
 
     if (*operation->template_image.text) {
         fact.template_image = operation->template_image.text;

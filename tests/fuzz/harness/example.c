@@ -26,6 +26,8 @@ static void pack_value(msgpack_packer *packer, const struct field *field)
         msgpack_pack_int(packer, 1);
     else if (field->kind == FIELD_BOOL)
         msgpack_pack_true(packer);
+    else if (field->kind == FIELD_ENUM)
+        pack_text(packer, field->values->names[0]);
     else if (field->kind == FIELD_BYTES)
         msgpack_pack_bin_with_body(packer, "\0\1", 2);
     else
