@@ -108,8 +108,8 @@ berth_embed(berth-api-parts document_files ${CMAKE_BINARY_DIR}/openapi.json ${CM
 
 include(cmake/bench.cmake)
 include(cmake/console.cmake)
-include(cmake/docs.cmake)
 include(cmake/guest.cmake)
 include(cmake/package.cmake)
 include(cmake/tests.cmake)
+include(cmake/tools.cmake)
 install(DIRECTORY ${data_directory} TYPE DATA USE_SOURCE_PERMISSIONS)

@@ -1,16 +1,13 @@
 #include "db/migrate.h"
 
 #include "lib/async/fiber.h"
-#include "lib/embedded.h"
 #include "lib/log.h"
 #include "lib/net/ca_bundle.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 #include "lib/service/health.h"
 #include "lib/service/settings.h"
 
 #define RETRY_MS 200
-
-extern const struct embedded_file migration_files[];
 
 static bool is_migrated;
 
@@ -20,16 +17,15 @@ static int migrate(struct error *err)
 
     TRY(db_begin(&transaction, err));
     TRY(db_script(transaction,
-                  "SELECT pg_advisory_xact_lock(hashtext('berth migrations'));"
-                  "CREATE TABLE IF NOT EXISTS migrations ("
-                  " name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())",
+                  "SELECT pg_advisory_xact_lock(hashtext('berth migrations'));" MIGRATIONS_TABLE,
                   err));
     for (const struct embedded_file *file = migration_files; file->name; file++) {
-        int added = db_query(transaction, NULL, err,
-                             "INSERT INTO migrations (name) VALUES ($1) ON CONFLICT DO NOTHING",
-                             file->name);
+        bool is_new = false;
 
-        if (added < 0 || (added && db_script(transaction, file->data, err) < 0))
+        if (db_exists(transaction, &is_new, err,
+                      "INSERT INTO migrations (name) VALUES ($1) ON CONFLICT DO NOTHING",
+                      file->name) < 0 ||
+            (is_new && db_script(transaction, file->data, err) < 0))
             return fail_context(err, "migration %s", file->name);
     }
     return db_commit(&transaction, err);

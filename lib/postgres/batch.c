@@ -76,14 +76,18 @@ static int execute(struct caller *const *callers, size_t count, struct error *er
 {
     struct statement statement = callers[0]->statement;
     AUTO_OWNING_LIST struct list arrays = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     for (size_t i = 0; i < statement.count; i++)
         list_add(&arrays, array_of(callers, count, i));
     statement.parameters = list_array(&arrays);
-    TRY(db_execute(NULL, &rows, err, statement));
+    TRY(db_run(NULL, &rows, err, statement));
     for (int row = 0; row < PQntuples(rows); row++)
-        hand_over(callers[db_integer(rows, row, "place") - 1], rows, row);
+        hand_over(
+            callers[untyped_integer(rows, row,
+                                    PQfnumber(rows, "place") < 0 ? BATCH_INDEX_COLUMN : "place") -
+                    1],
+            rows, row);
     return 0;
 }
 
@@ -126,7 +130,7 @@ static void work_off(void *argument)
     queue->is_worked = false;
 }
 
-int gather_execute(PGresult **rows, struct error *err, int64_t pace_ms, struct statement statement)
+int batch_run(PGresult **rows, struct error *err, int64_t pace_ms, struct statement statement)
 {
     AUTO_SHIELD bool shield = fiber_shield();
     struct caller caller = {.statement = statement, .err = err};

@@ -3,9 +3,10 @@
  * as for fifty, so those that a busy service runs hundreds of times a second are gathered.
  *
  * Each caller gives single values. The statement gets an array for each parameter, with an element
- * for each caller, and says in a column `place` whose each row of its answer is:
+ * for each caller, and says in a column `batch_index` whose each row of its answer is:
  *
- *     SELECT place, … FROM unnest($1::text[], $2::int[]) WITH ORDINALITY asked (id, count, place) …
+ *     SELECT batch_index, … FROM unnest($1::text[], $2::int[]) WITH ORDINALITY asked (id, count,
+ * batch_index) …
  *
  * Join a table with `id = ANY ($1)` as well, or a plan made while it was small may read all of it.
  *
@@ -14,16 +15,17 @@
  */
 #pragma once
 
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 
 #define UNPACED 0
+#define BATCH_INDEX_COLUMN "batch_index"
 
 /*
- * Returns as db_query does, with the caller's own rows. Past a short burst the statement runs only
- * once in `pace_ms`, so a lone caller never waits.
+ * Returns as untyped_query does, with the caller's own rows. Past a short burst the statement runs
+ * only once in `pace_ms`, so a lone caller never waits.
  */
-#define db_gather(rows, err, pace_ms, ...) \
-    gather_execute(rows, err, pace_ms, STATEMENT(__VA_ARGS__))
+#define untyped_gather(rows, err, pace_ms, ...) \
+    batch_run(rows, err, pace_ms, STATEMENT(__VA_ARGS__))
 
-int gather_execute(PGresult **rows, struct error *err, int64_t pace_ms, struct statement statement)
+int batch_run(PGresult **rows, struct error *err, int64_t pace_ms, struct statement statement)
     MUST_CHECK;

@@ -210,9 +210,9 @@ static int start_oldest(struct change *change, struct error *err)
     const char *kind = change_text(change, "op_kind"), *state = change_text(change, "state");
     const struct transition *transition = find_transition(kind, state);
 
-    if (db_boolean(change->row, 0, "op_copying"))
+    if (untyped_boolean(change->row, 0, "op_copying"))
         return copies_await(change, err);
-    if (db_boolean(change->row, 0, "op_superseded") && !text_equal(kind, "delete_sandbox"))
+    if (untyped_boolean(change->row, 0, "op_superseded") && !text_equal(kind, "delete_sandbox"))
         return change_cancel(change);
     if (change_awaits_node(change))
         return 0;
@@ -226,7 +226,7 @@ int advance(struct change *change, struct error *err)
 {
     for (int ended = 1; ended;) {
         /* One that has been added since has a sandbox.requested of its own. */
-        if (change->op_has_ended && db_boolean(change->row, 0, "op_is_last"))
+        if (change->op_has_ended && untyped_boolean(change->row, 0, "op_is_last"))
             return 0;
         if (change->op_has_ended)
             TRY(change_reload(change, err));
@@ -248,7 +248,7 @@ static void wait_for_node(struct change *change)
         return;
     }
 
-    const char *progress = db_boolean(change->row, 0, "node_is_alive")
+    const char *progress = untyped_boolean(change->row, 0, "node_is_alive")
                                ? change_text(change, "state")
                                : "waiting for its node, which does not answer; see the node's log";
     db_defer(change->transaction,
@@ -292,10 +292,10 @@ int advance_parent(struct bus_event *event, struct error *err)
     bool may_end_fork =
         outcome->parent_id && (outcome->kind == OP_CREATE || outcome->kind == OP_DELETE);
     int awaited = may_end_fork
-                      ? db_query(NULL, NULL, err,
-                                 "SELECT FROM operations WHERE sandbox_id = $1"
-                                 "  AND completed_at IS NULL AND result -> 'sandbox_ids' ? $2",
-                                 outcome->parent_id, outcome->sandbox_id)
+                      ? untyped_query(NULL, NULL, err,
+                                      "SELECT FROM operations WHERE sandbox_id = $1"
+                                      "  AND completed_at IS NULL AND result -> 'sandbox_ids' ? $2",
+                                      outcome->parent_id, outcome->sandbox_id)
                       : 0;
 
     return awaited > 0 ? advance_after(outcome->parent_id, event, err) : awaited;

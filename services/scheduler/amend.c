@@ -4,15 +4,15 @@
 /* The arguments are columns, and one that is null goes back to its default. */
 int amend_record(struct change *change, struct error *err)
 {
-    int amended =
-        db_query(change->transaction, NULL, err,
-                 "UPDATE sandboxes s SET updated_at = now(),"
-                 "  (metadata, network_policy, idle_policy, rolling, e2b, vcpu, memory_mib) ="
-                 "  (SELECT metadata, network_policy, coalesce(idle_policy, default_idle_policy()),"
-                 "    rolling, e2b, vcpu, memory_mib FROM jsonb_populate_record(s, $2))"
-                 " WHERE id = $1 AND (state = 'stopped' OR (vcpu, memory_mib) ="
-                 "  (SELECT vcpu, memory_mib FROM jsonb_populate_record(s, $2)))",
-                 change->sandbox_id, change_text(change, "op_arguments"));
+    int amended = untyped_query(
+        change->transaction, NULL, err,
+        "UPDATE sandboxes s SET updated_at = now(),"
+        "  (metadata, network_policy, idle_policy, rolling, e2b, vcpu, memory_mib) ="
+        "  (SELECT metadata, network_policy, coalesce(idle_policy, default_idle_policy()),"
+        "    rolling, e2b, vcpu, memory_mib FROM jsonb_populate_record(s, $2))"
+        " WHERE id = $1 AND (state = 'stopped' OR (vcpu, memory_mib) ="
+        "  (SELECT vcpu, memory_mib FROM jsonb_populate_record(s, $2)))",
+        change->sandbox_id, change_text(change, "op_arguments"));
 
     if (amended != 0)
         return amended < 0 ? amended : 0;

@@ -15,14 +15,14 @@ static int64_t builder_heard_at;
 static void publish_builds(const PGresult *rows, int count)
 {
     for (int row = 0; row < count; row++) {
-        const char *id = db_text(rows, row, "id");
+        const char *id = untyped_text(rows, row, "id");
 
         bus_publish((struct publication){BUILD_RECORDED,
                                          id,
-                                         {.org_id = db_text(rows, row, "org_id")},
-                                         MESSAGE(build, id, db_text(rows, row, "template"),
-                                                 db_text(rows, row, "state"),
-                                                 db_text(rows, row, "digest"))});
+                                         {.org_id = untyped_text(rows, row, "org_id")},
+                                         MESSAGE(build, id, untyped_text(rows, row, "template"),
+                                                 untyped_text(rows, row, "state"),
+                                                 untyped_text(rows, row, "digest"))});
     }
 }
 
@@ -32,17 +32,18 @@ static void publish_builds(const PGresult *rows, int count)
  */
 static int assign_one(const char *builder_id, int64_t room, struct error *err)
 {
-    return db_query(NULL, NULL, err,
-                    "UPDATE builds SET state = 'building', attempts = attempts + 1,"
-                    "  attempt_id = $2, builder_id = $1, seen_at = now()"
-                    " WHERE $3 > (SELECT count(*) FROM builds WHERE completed_at IS NULL"
-                    "    AND builder_id = $1 AND NOT (" LAPSED "))"
-                    "  AND id = (SELECT id FROM builds b WHERE completed_at IS NULL"
-                    "    AND (state = 'queued' OR (" LAPSED " AND attempts < $4))"
-                    "    ORDER BY (SELECT count(*) FROM builds WHERE completed_at IS NULL"
-                    "      AND org_id = b.org_id AND state = 'building'), id"
-                    "    LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)",
-                    builder_id, id_new(ATTEMPT_PREFIX).text, DECIMAL(room), DECIMAL(MAX_ATTEMPTS));
+    return untyped_query(NULL, NULL, err,
+                         "UPDATE builds SET state = 'building', attempts = attempts + 1,"
+                         "  attempt_id = $2, builder_id = $1, seen_at = now()"
+                         " WHERE $3 > (SELECT count(*) FROM builds WHERE completed_at IS NULL"
+                         "    AND builder_id = $1 AND NOT (" LAPSED "))"
+                         "  AND id = (SELECT id FROM builds b WHERE completed_at IS NULL"
+                         "    AND (state = 'queued' OR (" LAPSED " AND attempts < $4))"
+                         "    ORDER BY (SELECT count(*) FROM builds WHERE completed_at IS NULL"
+                         "      AND org_id = b.org_id AND state = 'building'), id"
+                         "    LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)",
+                         builder_id, id_new(ATTEMPT_PREFIX).text, DECIMAL(room),
+                         DECIMAL(MAX_ATTEMPTS));
 }
 
 int builds_hear_builder(struct bus_event *event, struct error *err)
@@ -50,25 +51,26 @@ int builds_hear_builder(struct bus_event *event, struct error *err)
     const struct builder_report *report = event->body;
     const char *builder_id = event->subject_id.text;
     AUTO_BUFFER struct buffer held = {0};
-    AUTO_ROWS PGresult *lacking = NULL;
+    AUTO_RESULT PGresult *lacking = NULL;
     int count;
 
     builder_heard_at = now_ms();
     for (const char *const *attempt = report->attempts; *attempt; attempt++)
         buffer_printf(&held, "%s ", *attempt);
-    TRY(db_query(
+    TRY(untyped_query(
         NULL, NULL, err,
         "UPDATE builds SET seen_at = now() WHERE attempt_id = ANY (string_to_array($1, ' '))",
         held.data));
     TRY(assign_one(builder_id, report->room, err));
-    TRY(count = db_query(NULL, &lacking, err,
-                         "SELECT id, attempt_id FROM builds WHERE completed_at IS NULL"
-                         "  AND builder_id = $1 AND attempt_id <> ALL (string_to_array($2, ' '))",
-                         builder_id, held.data ?: ""));
+    TRY(count =
+            untyped_query(NULL, &lacking, err,
+                          "SELECT id, attempt_id FROM builds WHERE completed_at IS NULL"
+                          "  AND builder_id = $1 AND attempt_id <> ALL (string_to_array($2, ' '))",
+                          builder_id, held.data ?: ""));
     for (int row = 0; row < count; row++)
         bus_publish((struct publication){
-            BUILD_ASSIGNED, db_text(lacking, row, "id"), event_trace_context(event),
-            MESSAGE(build_attempt, db_text(lacking, row, "attempt_id"), builder_id)});
+            BUILD_ASSIGNED, untyped_text(lacking, row, "id"), event_trace_context(event),
+            MESSAGE(build_attempt, untyped_text(lacking, row, "attempt_id"), builder_id)});
     return 0;
 }
 
@@ -98,24 +100,24 @@ int builds_hear_outcome(struct bus_event *event, struct error *err)
     const struct build_outcome *outcome = event->body;
     AUTO_FREE char *error = outcome->error ? text_valid(outcome->error) : NULL;
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_ROWS PGresult *build = NULL;
+    AUTO_RESULT PGresult *build = NULL;
     int count;
 
     if (!error && !(outcome->digest && outcome->snapshot_id && outcome->shape))
         return fail(err, EBADMSG, "the outcome has neither a release nor an error");
     TRY(db_begin(&transaction, err));
-    TRY(count = db_query(transaction, NULL, err,
-                         "SELECT FROM builds WHERE attempt_id = $1 FOR NO KEY UPDATE",
-                         outcome->attempt_id));
+    TRY(count = untyped_query(transaction, NULL, err,
+                              "SELECT FROM builds WHERE attempt_id = $1 FOR NO KEY UPDATE",
+                              outcome->attempt_id));
     if (count && !error)
         release(transaction, outcome);
-    TRY(db_query(transaction, NULL, err,
-                 "UPDATE builds SET " BUILD_ENDS ", digest = $2, failed_step = $3, error = $4,"
-                 "  state = CASE WHEN $4::text IS NULL THEN 'succeeded' ELSE 'failed' END"
-                 " WHERE attempt_id = $1",
-                 outcome->attempt_id, outcome->digest, outcome->failed_step, error));
-    TRY(count = db_query(transaction, &build, err, "SELECT * FROM builds WHERE id = $1",
-                         event->subject_id.text));
+    TRY(untyped_query(transaction, NULL, err,
+                      "UPDATE builds SET " BUILD_ENDS ", digest = $2, failed_step = $3, error = $4,"
+                      "  state = CASE WHEN $4::text IS NULL THEN 'succeeded' ELSE 'failed' END"
+                      " WHERE attempt_id = $1",
+                      outcome->attempt_id, outcome->digest, outcome->failed_step, error));
+    TRY(count = untyped_query(transaction, &build, err, "SELECT * FROM builds WHERE id = $1",
+                              event->subject_id.text));
     TRY(db_commit(&transaction, err));
     publish_builds(build, count);
     return 0;
@@ -132,11 +134,11 @@ static int delete_sandbox(const char *sandbox_id, struct error *err)
 
 int builds_supervise(struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int count;
 
     builder_heard_at = builder_heard_at ?: now_ms();
-    TRY(count = db_query(
+    TRY(count = untyped_query(
             NULL, &rows, err,
             "WITH judged AS (SELECT id, attempts, CASE"
             "    WHEN " LAPSED " AND attempts >= $2"
@@ -152,21 +154,22 @@ int builds_supervise(struct error *err)
             now_ms() > builder_heard_at + BUILDER_TIMEOUT ? "true" : "false",
             DECIMAL(MAX_ATTEMPTS)));
     publish_builds(rows, count);
-    TRY(count = db_query(NULL, &rows, err,
-                         "SELECT id FROM sandboxes s WHERE attempt_id IS NOT NULL"
-                         "  AND state <> 'deleted'"
-                         "  AND NOT EXISTS (SELECT FROM builds WHERE attempt_id = s.attempt_id)"
-                         "  AND NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id"
-                         "    AND kind = 'delete_sandbox')"));
+    TRY(count =
+            untyped_query(NULL, &rows, err,
+                          "SELECT id FROM sandboxes s WHERE attempt_id IS NOT NULL"
+                          "  AND state <> 'deleted'"
+                          "  AND NOT EXISTS (SELECT FROM builds WHERE attempt_id = s.attempt_id)"
+                          "  AND NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id"
+                          "    AND kind = 'delete_sandbox')"));
     for (int row = 0; row < count; row++)
-        TRY(delete_sandbox(db_text(rows, row, "id"), err));
+        TRY(delete_sandbox(untyped_text(rows, row, "id"), err));
     return 0;
 }
 
 /* The record of a build that made a release stays for as long as that does. */
 int builds_forget_the_old(struct error *err)
 {
-    return db_query(
+    return untyped_query(
         NULL, NULL, err,
         "WITH contexts AS (DELETE FROM build_contexts"
         "  WHERE expires_at < now() - interval '12 hours'),"

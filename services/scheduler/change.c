@@ -35,7 +35,7 @@ static const char reading[] =
 int change_reload(struct change *change, struct error *err)
 {
     change->op_has_ended = false;
-    return db_query(change->transaction, &change->row, err, reading, change->sandbox_id);
+    return untyped_query(change->transaction, &change->row, err, reading, change->sandbox_id);
 }
 
 int change_begin(struct change *change, const char *sandbox_id, const struct bus_event *cause,
@@ -60,18 +60,18 @@ void change_done(struct change *change)
 
 const char *change_text(const struct change *change, const char *column)
 {
-    return db_text(change->row, 0, column);
+    return untyped_text(change->row, 0, column);
 }
 
 int64_t change_integer(const struct change *change, const char *column)
 {
-    return db_integer(change->row, 0, column);
+    return untyped_integer(change->row, 0, column);
 }
 
 bool change_awaits_node(const struct change *change)
 {
     return text_equal(change_text(change, "op_state"), "running") &&
-           !db_boolean(change->row, 0, "op_copying");
+           !untyped_boolean(change->row, 0, "op_copying");
 }
 
 void change_publish(struct change *change, struct publication publication)
@@ -92,7 +92,7 @@ void change_publish(struct change *change, struct publication publication)
 static void queue_order(struct change *change)
 {
     bool in_flight = change_awaits_node(change);
-    bool activates = in_flight && db_boolean(change->row, 0, "op_activates");
+    bool activates = in_flight && untyped_boolean(change->row, 0, "op_activates");
     struct sandbox_spec spec = {
         .sandbox_id = change->sandbox_id,
         .org_id = change_text(change, "org_id"),
@@ -123,8 +123,8 @@ static void queue_order(struct change *change)
 int change_commit(struct change *change, struct error *err)
 {
     if (change->tells_node) {
-        TRY(db_commit_after(&change->transaction, &change->row, err,
-                            STATEMENT(reading, change->sandbox_id)));
+        TRY(untyped_commit_after(&change->transaction, &change->row, err,
+                                 STATEMENT(reading, change->sandbox_id)));
         queue_order(change);
     } else {
         TRY(db_commit(&change->transaction, err));

@@ -7,7 +7,7 @@
 
 #include "bus/bus.h"
 #include "lib/list.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 
 #define AUTO_CHANGE AUTO(change_done)
 

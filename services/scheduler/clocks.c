@@ -48,14 +48,15 @@
 static int begin_if_due(const char *sandbox_id, struct statement question, struct error *err)
 {
     AUTO_CHANGE struct change change = {0};
-    AUTO_ROWS PGresult *due = NULL;
+    AUTO_RESULT PGresult *due = NULL;
 
     TRY(change_begin(&change, sandbox_id, NULL, err));
 
-    int found = db_execute(change.transaction, &due, err, question);
+    int found = db_run(change.transaction, &due, err, question);
     if (found <= 0)
         return found;
-    change_request(&change, sandbox_id, db_text(due, 0, "kind"), db_text(due, 0, "cause"));
+    change_request(&change, sandbox_id, untyped_text(due, 0, "kind"),
+                   untyped_text(due, 0, "cause"));
     TRY(change_reload(&change, err));
     TRY(advance(&change, err));
     return change_commit(&change, err);
@@ -75,22 +76,22 @@ static bool follows_outage(void)
 
 int clocks_check_idleness(struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int count;
 
     /* Those that have been used since, or have changed state, are not due after all. */
-    TRY(db_query(NULL, NULL, err,
-                 "UPDATE sandboxes s SET check_at = (SELECT min(due_at) FROM " DEADLINES ")"
-                 " FROM " UNHURRIED " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
-                 "  WHERE check_at <= now() FOR NO KEY UPDATE SKIP LOCKED))"
-                 "  AND NOT EXISTS (SELECT FROM " DEADLINES " WHERE due_at <= now())"));
+    TRY(untyped_query(NULL, NULL, err,
+                      "UPDATE sandboxes s SET check_at = (SELECT min(due_at) FROM " DEADLINES ")"
+                      " FROM " UNHURRIED " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
+                      "  WHERE check_at <= now() FOR NO KEY UPDATE SKIP LOCKED))"
+                      "  AND NOT EXISTS (SELECT FROM " DEADLINES " WHERE due_at <= now())"));
     if (follows_outage())
         return 0;
-    TRY(count = db_query(
+    TRY(count = untyped_query(
             NULL, &rows, err,
             PAST_DEADLINE("id = ANY (ARRAY(SELECT id FROM sandboxes WHERE check_at <= now()))")));
     for (int row = 0; row < count; row++) {
-        const char *id = db_text(rows, row, "id");
+        const char *id = untyped_text(rows, row, "id");
 
         if (begin_if_due(id, STATEMENT(PAST_DEADLINE("id = $1"), id), err) < 0)
             log_warning("%s: %s", id, err->message);
@@ -101,11 +102,11 @@ int clocks_check_idleness(struct error *err)
 int clocks_roll_checkpoints(struct error *err)
 {
     const char *interval = DECIMAL(setting_milliseconds(SETTING_CHECKPOINT_INTERVAL));
-    AUTO_ROWS PGresult *rows = NULL;
-    int count = db_query(NULL, &rows, err, OWED_CHECKPOINT("true"), interval);
+    AUTO_RESULT PGresult *rows = NULL;
+    int count = untyped_query(NULL, &rows, err, OWED_CHECKPOINT("true"), interval);
 
     for (int row = 0; row < count; row++) {
-        const char *id = db_text(rows, row, "id");
+        const char *id = untyped_text(rows, row, "id");
 
         if (begin_if_due(id, STATEMENT(OWED_CHECKPOINT("id = $2"), interval, id), err) < 0)
             log_warning("%s: %s", id, err->message);

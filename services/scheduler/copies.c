@@ -27,14 +27,15 @@ static void add_child(struct change *change, const struct snapshot *snapshot, co
 
 int copies_make(struct change *change, const struct snapshot *snapshot, struct error *err)
 {
-    json_auto_t *arguments = db_json(change->row, 0, "op_arguments");
+    json_auto_t *arguments = untyped_json(change->row, 0, "op_arguments");
     json_auto_t *ids = json_array();
-    AUTO_ROWS PGresult *quota = NULL;
+    AUTO_RESULT PGresult *quota = NULL;
 
-    TRY(db_query(change->transaction, &quota, err, "SELECT sandbox_quota_refusal($1, $2) refusal",
-                 change_text(change, "org_id"), DECIMAL(json_get_integer(arguments, "count"))));
-    if (db_text(quota, 0, "refusal"))
-        return change_refuse(change, "quota_exceeded", "%s", db_text(quota, 0, "refusal"));
+    TRY(untyped_query(change->transaction, &quota, err,
+                      "SELECT sandbox_quota_refusal($1, $2) refusal", change_text(change, "org_id"),
+                      DECIMAL(json_get_integer(arguments, "count"))));
+    if (untyped_text(quota, 0, "refusal"))
+        return change_refuse(change, "quota_exceeded", "%s", untyped_text(quota, 0, "refusal"));
 
     for (int64_t left = json_get_integer(arguments, "count"); left > 0; left--) {
         struct id id = id_new("sbx_");
@@ -57,40 +58,41 @@ int copies_make(struct change *change, const struct snapshot *snapshot, struct e
 /* Returns how many are not gone yet. */
 static int delete_children(struct change *change, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
-    int count = db_query(change->transaction, &rows, err,
-                         "SELECT id, EXISTS (SELECT FROM operations WHERE sandbox_id = s.id"
-                         "    AND kind = 'delete_sandbox') doomed"
-                         " FROM sandboxes s WHERE id = " CHILDREN " AND state <> 'deleted'",
-                         change_text(change, "op_id"));
+    AUTO_RESULT PGresult *rows = NULL;
+    int count = untyped_query(change->transaction, &rows, err,
+                              "SELECT id, EXISTS (SELECT FROM operations WHERE sandbox_id = s.id"
+                              "    AND kind = 'delete_sandbox') doomed"
+                              " FROM sandboxes s WHERE id = " CHILDREN " AND state <> 'deleted'",
+                              change_text(change, "op_id"));
 
     for (int row = 0; row < count; row++)
-        if (!db_boolean(rows, row, "doomed"))
-            change_request(change, db_text(rows, row, "id"), "delete_sandbox", NULL);
+        if (!untyped_boolean(rows, row, "doomed"))
+            change_request(change, untyped_text(rows, row, "id"), "delete_sandbox", NULL);
     return count;
 }
 
 int copies_await(struct change *change, struct error *err)
 {
-    AUTO_ROWS PGresult *worst = NULL;
+    AUTO_RESULT PGresult *worst = NULL;
     int found, left;
 
-    TRY(found = db_query(change->transaction, &worst, err,
-                         "SELECT error_code, error FROM operations WHERE sandbox_id = " CHILDREN
-                         "  AND kind = 'create_sandbox' AND state <> 'succeeded'"
-                         " ORDER BY completed_at LIMIT 1",
-                         change_text(change, "op_id")));
+    TRY(found =
+            untyped_query(change->transaction, &worst, err,
+                          "SELECT error_code, error FROM operations WHERE sandbox_id = " CHILDREN
+                          "  AND kind = 'create_sandbox' AND state <> 'succeeded'"
+                          " ORDER BY completed_at LIMIT 1",
+                          change_text(change, "op_id")));
     if (!found)
         return change_succeed(change, NULL);
-    if (db_boolean(change->row, 0, "op_superseded")) {
+    if (untyped_boolean(change->row, 0, "op_superseded")) {
         TRY(delete_children(change, err));
         return change_cancel(change);
     }
-    if (!db_text(worst, 0, "error"))
+    if (!untyped_text(worst, 0, "error"))
         return 0;
     TRY(left = delete_children(change, err));
     return left ? 0
-                : change_refuse(change, db_text(worst, 0, "error_code"),
+                : change_refuse(change, untyped_text(worst, 0, "error_code"),
                                 "a copy did not start, so none is kept: %s",
-                                db_text(worst, 0, "error"));
+                                untyped_text(worst, 0, "error"));
 }

@@ -3,7 +3,7 @@
 #include "bus/bus.h"
 #include "bus/drops.h"
 #include "db/expressions.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 
 #define DECISIONS_KEPT "10000" /* for each sandbox */
 #define NAMES_KEPT "65536"     /* for each organization */
@@ -24,40 +24,41 @@ static int write_decision(struct bus_event *event, struct error *err)
     AUTO_FREE char *error = decision->error ? text_valid(decision->error) : NULL;
     AUTO_FREE char *rule = text_valid(decision->rule);
 
-    TRY(db_query(NULL, NULL, err,
-                 "INSERT INTO egress_decisions AS d SELECT id, $2, $3, $4, $5, nullif($6::int, 0),"
-                 "  $7, $8, $9, $10, $11, $12, $13 FROM sandboxes, " UNHURRIED " WHERE id = $1"
-                 " ON CONFLICT (sandbox_id, id) DO UPDATE SET protocol = $4, error = $10,"
-                 "  credential_rule = $9, bytes_sent = $11, bytes_received = $12"
-                 " WHERE d.bytes_sent <= $11 AND d.bytes_received <= $12",
-                 decision->sandbox_id, decision->decision_id, timestamp_of(decision->time_us).text,
-                 decision->protocol, decision->host, DECIMAL(decision->port), decision->verdict,
-                 rule, decision->credential_rule, error, DECIMAL(decision->bytes_sent),
-                 DECIMAL(decision->bytes_received), DECIMAL(decision->skipped)));
+    TRY(untyped_query(
+        NULL, NULL, err,
+        "INSERT INTO egress_decisions AS d SELECT id, $2, $3, $4, $5, nullif($6::int, 0),"
+        "  $7, $8, $9, $10, $11, $12, $13 FROM sandboxes, " UNHURRIED " WHERE id = $1"
+        " ON CONFLICT (sandbox_id, id) DO UPDATE SET protocol = $4, error = $10,"
+        "  credential_rule = $9, bytes_sent = $11, bytes_received = $12"
+        " WHERE d.bytes_sent <= $11 AND d.bytes_received <= $12",
+        decision->sandbox_id, decision->decision_id, timestamp_of(decision->time_us).text,
+        decision->protocol, decision->host, DECIMAL(decision->port), decision->verdict, rule,
+        decision->credential_rule, error, DECIMAL(decision->bytes_sent),
+        DECIMAL(decision->bytes_received), DECIMAL(decision->skipped)));
     if (arc4random_uniform(TRIM_ODDS))
         return 0;
-    return db_query(NULL, NULL, err,
-                    "DELETE FROM egress_decisions WHERE sandbox_id = $1 AND id <= (SELECT id"
-                    "  FROM egress_decisions WHERE sandbox_id = $1"
-                    "  ORDER BY id DESC OFFSET " DECISIONS_KEPT " LIMIT 1)",
-                    decision->sandbox_id);
+    return untyped_query(NULL, NULL, err,
+                         "DELETE FROM egress_decisions WHERE sandbox_id = $1 AND id <= (SELECT id"
+                         "  FROM egress_decisions WHERE sandbox_id = $1"
+                         "  ORDER BY id DESC OFFSET " DECISIONS_KEPT " LIMIT 1)",
+                         decision->sandbox_id);
 }
 
 static int write_name(struct bus_event *event, struct error *err)
 {
     const struct synthetic_name *name = event->body;
 
-    TRY(db_query(NULL, NULL, err,
-                 "INSERT INTO synthetic_names SELECT $1, $2, $3 FROM " UNHURRIED
-                 " ON CONFLICT (org_id, address) DO UPDATE SET name = $3, learned_at = now()",
-                 event->envelope->org_id, DECIMAL(name->address), name->name));
+    TRY(untyped_query(NULL, NULL, err,
+                      "INSERT INTO synthetic_names SELECT $1, $2, $3 FROM " UNHURRIED
+                      " ON CONFLICT (org_id, address) DO UPDATE SET name = $3, learned_at = now()",
+                      event->envelope->org_id, DECIMAL(name->address), name->name));
     if (arc4random_uniform(TRIM_ODDS))
         return 0;
-    return db_query(NULL, NULL, err,
-                    "DELETE FROM synthetic_names WHERE org_id = $1 AND learned_at <= (SELECT"
-                    "  learned_at FROM synthetic_names WHERE org_id = $1"
-                    "  ORDER BY 1 DESC OFFSET " NAMES_KEPT " LIMIT 1)",
-                    event->envelope->org_id);
+    return untyped_query(NULL, NULL, err,
+                         "DELETE FROM synthetic_names WHERE org_id = $1 AND learned_at <= (SELECT"
+                         "  learned_at FROM synthetic_names WHERE org_id = $1"
+                         "  ORDER BY 1 DESC OFFSET " NAMES_KEPT " LIMIT 1)",
+                         event->envelope->org_id);
 }
 
 /* Whichever fiber finds the backlog empty works it off, so it takes one connection at most. */
@@ -86,15 +87,15 @@ int egress_record(struct bus_event *event, struct error *err)
 int egress_recall_name(struct bus_event *event, struct error *err)
 {
     const struct synthetic_name *wanted = event->body;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT name FROM synthetic_names WHERE org_id = $1 AND address = $2",
-                         event->envelope->org_id, DECIMAL(wanted->address)));
+    TRY(found = untyped_query(NULL, &row, err,
+                              "SELECT name FROM synthetic_names WHERE org_id = $1 AND address = $2",
+                              event->envelope->org_id, DECIMAL(wanted->address)));
     bus_publish((struct publication){
         NAME_RECALLED, event->subject_id.text, event_trace_context(event),
-        MESSAGE(synthetic_name, wanted->address, found ? db_text(row, 0, "name") : NULL),
+        MESSAGE(synthetic_name, wanted->address, found ? untyped_text(row, 0, "name") : NULL),
         event->scope.text});
     return 0;
 }

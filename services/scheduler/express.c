@@ -61,43 +61,46 @@ static const char recording[] =
 
 static struct trace_context lineage_of(const PGresult *row, const struct bus_event *cause)
 {
-    return (struct trace_context){db_text(row, 0, "operation_id"), cause->envelope->id,
-                                  db_text(row, 0, "org_id")};
+    return (struct trace_context){untyped_text(row, 0, "operation_id"), cause->envelope->id,
+                                  untyped_text(row, 0, "org_id")};
 }
 
 static void publish_order(const PGresult *row, const struct bus_event *cause)
 {
     struct sandbox_spec spec = {
-        .sandbox_id = db_text(row, 0, "id"),
-        .org_id = db_text(row, 0, "org_id"),
+        .sandbox_id = untyped_text(row, 0, "id"),
+        .org_id = untyped_text(row, 0, "org_id"),
         .revision = 1,
         .generation = 1,
-        .incarnation = db_text(row, 0, "incarnation"),
-        .operation_id = db_text(row, 0, "operation_id"),
+        .incarnation = untyped_text(row, 0, "incarnation"),
+        .operation_id = untyped_text(row, 0, "operation_id"),
         .desired = STATE_RUNNING,
-        .source = db_text(row, 0, "source"),
+        .source = untyped_text(row, 0, "source"),
         .source_type = SNAPSHOT_TYPE_TEMPLATE,
-        .shape = &(struct shape){db_integer(row, 0, "vcpu"), db_integer(row, 0, "memory_mib"),
-                                 db_integer(row, 0, "disk_mib")},
-        .network_policy = db_text(row, 0, "network_policy"),
+        .shape =
+            &(struct shape){untyped_integer(row, 0, "vcpu"), untyped_integer(row, 0, "memory_mib"),
+                            untyped_integer(row, 0, "disk_mib")},
+        .network_policy = untyped_text(row, 0, "network_policy"),
     };
 
     bus_publish((struct publication){SANDBOX_PLACED, spec.sandbox_id, lineage_of(row, cause),
-                                     MESSAGE_OF(sandbox_spec, &spec), db_text(row, 0, "node_id")});
+                                     MESSAGE_OF(sandbox_spec, &spec),
+                                     untyped_text(row, 0, "node_id")});
 }
 
 int express_place(const struct bus_event *event, struct error *err)
 {
     const struct sandbox_request *request = event->body;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     if (!request->template_image || !request->shape)
         return 0;
 
     AUTO_FREE char *shortlist = shortlist_make(
         &(struct snapshot){id_copy(request->template_image), "template"}, request->shape);
-    int placed = db_gather(&row, err, UNPACED, placing, event->subject_id.text,
-                           kind_name_of(request->template_image, request->shape).text, shortlist);
+    int placed =
+        untyped_gather(&row, err, UNPACED, placing, event->subject_id.text,
+                       kind_name_of(request->template_image, request->shape).text, shortlist);
     if (placed > 0)
         publish_order(row, event);
     return placed;
@@ -106,18 +109,19 @@ int express_place(const struct bus_event *event, struct error *err)
 int express_record(const struct bus_event *event, struct error *err)
 {
     const struct sandbox_report *report = event->body;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     if (report->revision != 1 || report->generation != 1 || report->error_code ||
         report->state != STATE_RUNNING)
         return 0;
 
-    int recorded = db_gather(&row, err, UNPACED, recording, report->sandbox_id, event->scope.text,
-                             report->runtime, report->accelerator, report->machine);
+    int recorded =
+        untyped_gather(&row, err, UNPACED, recording, report->sandbox_id, event->scope.text,
+                       report->runtime, report->accelerator, report->machine);
     if (recorded <= 0)
         return recorded;
 
-    const char *id = db_text(row, 0, "operation_id");
+    const char *id = untyped_text(row, 0, "operation_id");
     bus_publish((struct publication){
         OPERATION_FINISHED, id, lineage_of(row, event),
         MESSAGE(operation_outcome, id, report->sandbox_id, OP_CREATE, OP_STATE_SUCCEEDED)});

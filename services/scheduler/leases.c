@@ -39,25 +39,26 @@ static int renew(const struct bus_event *event, PGresult **lease, struct error *
 {
     const struct lease_request *request = event->body;
 
-    return db_gather(lease, err, PACE_MS, renewal, event->scope.text,
-                     DECIMAL(event->envelope->time_us), request->host_id, DECIMAL(request->leaving),
-                     request->fault, DECIMAL(lease_length_ms()));
+    return untyped_gather(lease, err, PACE_MS, renewal, event->scope.text,
+                          DECIMAL(event->envelope->time_us), request->host_id,
+                          DECIMAL(request->leaving), request->fault, DECIMAL(lease_length_ms()));
 }
 
 static int wake_those_who_left(struct db *transaction, const char *node_id, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
-    int count = db_query(transaction, &rows, err,
-                         "SELECT id, org_id FROM sandboxes s WHERE wakes_with = $1"
-                         "  AND state = 'suspended' AND NOT EXISTS (SELECT FROM operations"
-                         "    WHERE sandbox_id = s.id AND completed_at IS NULL)",
-                         node_id);
+    AUTO_RESULT PGresult *rows = NULL;
+    int count = untyped_query(transaction, &rows, err,
+                              "SELECT id, org_id FROM sandboxes s WHERE wakes_with = $1"
+                              "  AND state = 'suspended' AND NOT EXISTS (SELECT FROM operations"
+                              "    WHERE sandbox_id = s.id AND completed_at IS NULL)",
+                              node_id);
 
     for (int row = 0; row < count; row++)
         db_defer(transaction,
                  "INSERT INTO operations (id, org_id, sandbox_id, kind, cause)"
                  " VALUES ($1, $2, $3, 'wake_sandbox', 'opening')",
-                 id_new("op_").text, db_text(rows, row, "org_id"), db_text(rows, row, "id"));
+                 id_new("op_").text, untyped_text(rows, row, "org_id"),
+                 untyped_text(rows, row, "id"));
     return count;
 }
 
@@ -70,11 +71,11 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
     const struct lease_request *request = event->body;
     const char *node_id = event->scope.text;
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_ROWS PGresult *old = NULL;
+    AUTO_RESULT PGresult *old = NULL;
     struct id tenure = id_new("tenure_");
 
     TRY(db_begin(&transaction, err));
-    TRY(db_query(
+    TRY(untyped_query(
         transaction, &old, err,
         "INSERT INTO leases AS l (node_id, host_id, tenure) VALUES ($1, $3, $4)"
         " ON CONFLICT (node_id) DO UPDATE SET claimed_at = now()"
@@ -84,9 +85,9 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
         "    AND NOT EXISTS (SELECT FROM sandboxes WHERE node_id = $1)) entitled,"
         "  " IS_NEWS("$2") " news",
         node_id, DECIMAL(event->envelope->time_us), request->host_id, tenure.text));
-    if (!db_boolean(old, 0, "entitled"))
+    if (!untyped_boolean(old, 0, "entitled"))
         return db_commit(&transaction, err) ?: -EBUSY;
-    if (!db_boolean(old, 0, "news"))
+    if (!untyped_boolean(old, 0, "news"))
         return 0;
     db_defer(transaction,
              "UPDATE leases SET host_id = $2, lost = false, claimed_at = NULL,"
@@ -96,7 +97,7 @@ static int renew_with_changes(const struct bus_event *event, PGresult **lease, s
              " WHERE node_id = $1",
              node_id, request->host_id, DECIMAL(request->leaving), tenure.text,
              DECIMAL(event->envelope->time_us), request->fault);
-    if (db_boolean(old, 0, "was_away") && !request->leaving && !request->fault)
+    if (untyped_boolean(old, 0, "was_away") && !request->leaving && !request->fault)
         TRY(wake_those_who_left(transaction, node_id, err));
     TRY(db_commit(&transaction, err));
 
@@ -111,15 +112,15 @@ static int move_away(const char *sandbox_id, const char *node_id, struct error *
     AUTO_CHANGE struct change change = {0};
 
     TRY(change_begin(&change, sandbox_id, NULL, err));
-    TRY(db_query(change.transaction, NULL, err,
-                 "INSERT INTO operations (id, org_id, sandbox_id, kind, cause, arguments)"
-                 " SELECT $3, org_id, id, 'suspend_sandbox', 'closing',"
-                 "  jsonb_build_object('node_id', node_id, 'moves', true) FROM sandboxes"
-                 " WHERE id = $1 AND node_id = $2 AND desired <> 'deleted' AND NOT EXISTS ("
-                 "  SELECT FROM operations WHERE sandbox_id = $1 AND cause = 'closing'"
-                 "    AND state <> 'succeeded'"
-                 "    AND (completed_at < now() - interval '5 seconds') IS NOT true)",
-                 sandbox_id, node_id, id_new("op_").text));
+    TRY(untyped_query(change.transaction, NULL, err,
+                      "INSERT INTO operations (id, org_id, sandbox_id, kind, cause, arguments)"
+                      " SELECT $3, org_id, id, 'suspend_sandbox', 'closing',"
+                      "  jsonb_build_object('node_id', node_id, 'moves', true) FROM sandboxes"
+                      " WHERE id = $1 AND node_id = $2 AND desired <> 'deleted' AND NOT EXISTS ("
+                      "  SELECT FROM operations WHERE sandbox_id = $1 AND cause = 'closing'"
+                      "    AND state <> 'succeeded'"
+                      "    AND (completed_at < now() - interval '5 seconds') IS NOT true)",
+                      sandbox_id, node_id, id_new("op_").text));
     TRY(change_reload(&change, err));
     TRY(advance(&change, err));
     return change_commit(&change, err);
@@ -128,19 +129,20 @@ static int move_away(const char *sandbox_id, const char *node_id, struct error *
 /* Returns how many sandboxes the node had, or else how many snapshots it has yet to upload. */
 static int vacate(const char *node_id, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
-    int count = db_query(NULL, &rows, err, "SELECT id FROM sandboxes WHERE node_id = $1", node_id);
+    AUTO_RESULT PGresult *rows = NULL;
+    int count =
+        untyped_query(NULL, &rows, err, "SELECT id FROM sandboxes WHERE node_id = $1", node_id);
 
     for (int row = 0; row < count; row++)
-        TRY(move_away(db_text(rows, row, "id"), node_id, err));
-    return count ?: db_query(NULL, NULL, err, SOURCES_TO_UPLOAD, node_id);
+        TRY(move_away(untyped_text(rows, row, "id"), node_id, err));
+    return count ?: untyped_query(NULL, NULL, err, SOURCES_TO_UPLOAD, node_id);
 }
 
 int leases_hear_request(struct bus_event *event, struct error *err)
 {
     const struct lease_request *request = event->body;
     struct lease_grant grant = {request->incarnation, request->asked_ms, NULL, lease_length_ms()};
-    AUTO_ROWS PGresult *lease = NULL;
+    AUTO_RESULT PGresult *lease = NULL;
     int granted = renew(event, &lease, err) ?: renew_with_changes(event, &lease, err);
     int left = 0;
 
@@ -148,10 +150,10 @@ int leases_hear_request(struct bus_event *event, struct error *err)
         return granted;
     if (granted > 0) {
         left = request->leaving ? vacate(event->scope.text, err) : 0;
-        grant.tenure = db_text(lease, 0, "tenure");
-        grant.closed = db_boolean(lease, 0, "closed");
+        grant.tenure = untyped_text(lease, 0, "tenure");
+        grant.closed = untyped_boolean(lease, 0, "closed");
         /* Not at once, for a placement may have chosen the node just before it began to leave. */
-        grant.vacated = left == 0 && db_boolean(lease, 0, "shut");
+        grant.vacated = left == 0 && untyped_boolean(lease, 0, "shut");
     }
     bus_publish((struct publication){LEASE_GRANTED, event->scope.text, event_trace_context(event),
                                      MESSAGE_OF(lease_grant, &grant), event->scope.text});

@@ -36,18 +36,18 @@ bool losses_are_known(void)
 
 static int keep_in_touch(struct error *err)
 {
-    AUTO_ROWS PGresult *database = NULL;
+    AUTO_RESULT PGresult *database = NULL;
     int bus_breaks = bus_round_trip(err);
 
     if (bus_breaks < 0 ||
-        db_query(NULL, &database, err,
-                 "SELECT extract(epoch FROM pg_postmaster_start_time()) started") < 0) {
+        untyped_query(NULL, &database, err,
+                      "SELECT extract(epoch FROM pg_postmaster_start_time()) started") < 0) {
         touch.until = touch.breaks = 0;
         return failed(err);
     }
 
     /* Either term only rises. */
-    int64_t breaks = bus_breaks + db_integer(database, 0, "started");
+    int64_t breaks = bus_breaks + untyped_integer(database, 0, "started");
     if (breaks != touch.breaks || now_ms() > touch.until + MAX_GAP)
         touch.since = now_ms();
     touch.until = now_ms();
@@ -58,19 +58,19 @@ static int keep_in_touch(struct error *err)
 /* Another node shows that this one could have been heard, unless its own lease has lapsed too. */
 static int give_up_nodes(struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
-    int count = db_query(NULL, &rows, err,
-                         "UPDATE leases SET lost = true, tenure = $2"
-                         " WHERE NOT lost AND ends_at < now() - $1::bigint * interval '1 ms'"
-                         "  AND (ends_at < now() - " LONE_TIMEOUT " OR claimed_at > ends_at"
-                         "    OR EXISTS (SELECT FROM leases WHERE ends_at > now()"
-                         "      AND held_since < now() - $3::bigint * interval '1 ms'))"
-                         " RETURNING node_id",
-                         DECIMAL(margin_ms()), id_new("tenure_").text,
-                         DECIMAL(lease_length_ms() + margin_ms()));
+    AUTO_RESULT PGresult *rows = NULL;
+    int count = untyped_query(NULL, &rows, err,
+                              "UPDATE leases SET lost = true, tenure = $2"
+                              " WHERE NOT lost AND ends_at < now() - $1::bigint * interval '1 ms'"
+                              "  AND (ends_at < now() - " LONE_TIMEOUT " OR claimed_at > ends_at"
+                              "    OR EXISTS (SELECT FROM leases WHERE ends_at > now()"
+                              "      AND held_since < now() - $3::bigint * interval '1 ms'))"
+                              " RETURNING node_id",
+                              DECIMAL(margin_ms()), id_new("tenure_").text,
+                              DECIMAL(lease_length_ms() + margin_ms()));
 
     for (int row = 0; row < count; row++) {
-        const char *id = db_text(rows, row, "node_id");
+        const char *id = untyped_text(rows, row, "node_id");
 
         log_warning("node %s has let its lease lapse, and is given up for lost", id);
         bus_publish((struct publication){NODE_LOST, id, .body = MESSAGE(announcement)});
@@ -131,9 +131,9 @@ static int evacuate(const char *sandbox_id, struct error *err)
 
     TRY(change_begin(&change, sandbox_id, NULL, err));
 
-    int lost =
-        db_query(change.transaction, NULL, err, "SELECT FROM leases WHERE node_id = $1 AND lost",
-                 change_text(&change, "node_id"));
+    int lost = untyped_query(change.transaction, NULL, err,
+                             "SELECT FROM leases WHERE node_id = $1 AND lost",
+                             change_text(&change, "node_id"));
     if (lost <= 0)
         return lost;
     TRY(take_off_node(&change, err));
@@ -143,7 +143,7 @@ static int evacuate(const char *sandbox_id, struct error *err)
 
 int losses_check(struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     if (lease_length_ms() == 0)
         return 0;
@@ -154,11 +154,12 @@ int losses_check(struct error *err)
         return failed(err);
     }
 
-    int count = db_query(NULL, &rows, err,
-                         "SELECT id FROM sandboxes"
-                         " WHERE node_id = ANY (ARRAY(SELECT node_id FROM leases WHERE lost))");
+    int count =
+        untyped_query(NULL, &rows, err,
+                      "SELECT id FROM sandboxes"
+                      " WHERE node_id = ANY (ARRAY(SELECT node_id FROM leases WHERE lost))");
     for (int row = 0; row < count; row++)
-        if (evacuate(db_text(rows, row, "id"), err) < 0)
-            log_warning("%s: %s", db_text(rows, row, "id"), err->message);
+        if (evacuate(untyped_text(rows, row, "id"), err) < 0)
+            log_warning("%s: %s", untyped_text(rows, row, "id"), err->message);
     return count;
 }

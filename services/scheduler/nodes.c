@@ -30,7 +30,7 @@ static int record_routine(const struct bus_event *event, const char *machines, c
 {
     const struct node_report *report = event->body;
 
-    return db_gather(
+    return untyped_gather(
         NULL, err, PACE_MS,
         "WITH routine AS MATERIALIZED (SELECT told.*"
         "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[], $6::text[],"
@@ -72,7 +72,7 @@ static int record_node(const struct bus_event *event, struct error *err)
     int is_routine = record_routine(event, machines_text, warm_text, holds_text, err);
     if (is_routine)
         return is_routine;
-    return db_query(
+    return untyped_query(
         NULL, NULL, err,
         "INSERT INTO nodes AS n (id, incarnation, data_address, runtime, accelerator, vcpu,"
         "  memory_mib, warm, runtime_reason, machines, reported_us, no_space, disk_holds)"
@@ -97,24 +97,25 @@ static int reconcile(const struct bus_event *event, struct error *err)
 {
     const struct node_report *report = event->body;
     AUTO(map_done) struct map unexplained = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     const struct activation *held;
     int count;
 
-    TRY(count = db_query(NULL, &rows, err,
-                         "SELECT id, generation, revision, state = desired settled FROM sandboxes"
-                         " WHERE node_id = $1",
-                         event->scope.text));
+    TRY(count =
+            untyped_query(NULL, &rows, err,
+                          "SELECT id, generation, revision, state = desired settled FROM sandboxes"
+                          " WHERE node_id = $1",
+                          event->scope.text));
     for (const struct activation *const *activation = report->sandboxes; *activation; activation++)
         map_put(&unexplained, (*activation)->sandbox_id, (void *)*activation);
     for (int row = 0; row < count; row++) {
-        const char *id = db_text(rows, row, "id");
+        const char *id = untyped_text(rows, row, "id");
 
         held = map_remove(&unexplained, id);
-        if (held && held->generation == db_integer(rows, row, "generation") &&
-            held->revision >= db_integer(rows, row, "revision"))
+        if (held && held->generation == untyped_integer(rows, row, "generation") &&
+            held->revision >= untyped_integer(rows, row, "revision"))
             continue;
-        if (db_boolean(rows, row, "settled"))
+        if (untyped_boolean(rows, row, "settled"))
             TRY(advance_sandbox(id, err));
     }
     MAP_EACH (&unexplained, held)
@@ -128,7 +129,7 @@ static int record_busy_guests(struct node *node, const struct node_report *repor
                               struct error *err)
 {
     AUTO_BUFFER struct buffer ids = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int count;
 
     for (const struct activation *const *held = report->sandboxes; *held; held++)
@@ -136,7 +137,7 @@ static int record_busy_guests(struct node *node, const struct node_report *repor
             buffer_printf(&ids, "%s ", (*held)->sandbox_id);
     if (ids.length == 0)
         return 0;
-    TRY(count = db_query(
+    TRY(count = untyped_query(
             NULL, &rows, err,
             "UPDATE sandboxes SET busy_at = now() + $2::int * interval '1 ms' FROM " UNHURRIED
             " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
@@ -144,7 +145,7 @@ static int record_busy_guests(struct node *node, const struct node_report *repor
             " RETURNING id",
             ids.data, DECIMAL(MAX(node->round_ends_at - now_ms(), 0))));
     for (int row = 0; row < count; row++)
-        map_put(&node->busy, db_text(rows, row, "id"), node);
+        map_put(&node->busy, untyped_text(rows, row, "id"), node);
     return 0;
 }
 

@@ -40,50 +40,51 @@ static int wait_for_room(struct change *change)
 
 static int explain_no_open_node(struct change *change, struct error *err)
 {
-    AUTO_ROWS PGresult *node = NULL;
-    int unhealthy =
-        db_query(change->transaction, &node, err,
-                 "SELECT id, " NODE_FAULT " fault FROM nodes n WHERE NOT closed AND " NODE_IS_ALIVE
-                 " AND " NODE_FAULT " IS NOT NULL ORDER BY id LIMIT 1");
+    AUTO_RESULT PGresult *node = NULL;
+    int unhealthy = untyped_query(change->transaction, &node, err,
+                                  "SELECT id, " NODE_FAULT
+                                  " fault FROM nodes n WHERE NOT closed AND " NODE_IS_ALIVE
+                                  " AND " NODE_FAULT " IS NOT NULL ORDER BY id LIMIT 1");
 
     TRY(unhealthy);
     if (!unhealthy)
         return fail(err, ENOSPC, "no node is running and open");
     return fail(err, ENOSPC, "no node is running and open; %s is unhealthy: %s",
-                db_text(node, 0, "id"), db_text(node, 0, "fault"));
+                untyped_text(node, 0, "id"), untyped_text(node, 0, "fault"));
 }
 
 static int explain_refusal(struct change *change, const struct need *need, struct error *err)
 {
     int64_t vcpu = need->shape.vcpu, memory_mib = need->shape.memory_mib;
-    AUTO_ROWS PGresult *nodes = NULL;
+    AUTO_RESULT PGresult *nodes = NULL;
 
-    TRY(db_query(change->transaction, &nodes, err,
-                 "SELECT count(*) alive, bool_or(vcpu >= $1 AND memory_mib >= $2) could_fit,"
-                 "  bool_or(" CAN_FETCH ") could_fetch, bool_or(" CAN_RESTORE ") could_restore,"
-                 "  CASE WHEN bool_and(no_space <> '') FILTER (WHERE " CAN_FETCH " AND " CAN_RESTORE
-                 "  ) THEN max(no_space) END no_space"
-                 " FROM nodes n WHERE " NODE_IS_OPEN,
-                 DECIMAL(vcpu), DECIMAL(memory_mib), need->only_on, need->machine));
-    if (db_integer(nodes, 0, "alive") && !db_boolean(nodes, 0, "could_fit"))
+    TRY(untyped_query(change->transaction, &nodes, err,
+                      "SELECT count(*) alive, bool_or(vcpu >= $1 AND memory_mib >= $2) could_fit,"
+                      "  bool_or(" CAN_FETCH ") could_fetch, bool_or(" CAN_RESTORE
+                      ") could_restore,"
+                      "  CASE WHEN bool_and(no_space <> '') FILTER (WHERE " CAN_FETCH
+                      " AND " CAN_RESTORE "  ) THEN max(no_space) END no_space"
+                      " FROM nodes n WHERE " NODE_IS_OPEN,
+                      DECIMAL(vcpu), DECIMAL(memory_mib), need->only_on, need->machine));
+    if (untyped_integer(nodes, 0, "alive") && !untyped_boolean(nodes, 0, "could_fit"))
         return fail(err, ENOSPC,
                     "no node is large enough for %ld vCPUs and %ld MiB; ask for less, or raise a "
                     "node's --cpu-overcommit or --memory-overcommit",
                     vcpu, memory_mib);
     if (change_integer(change, "op_age_ms") < setting_milliseconds(SETTING_QUEUE_TIMEOUT))
         return wait_for_room(change);
-    if (!db_integer(nodes, 0, "alive"))
+    if (!untyped_integer(nodes, 0, "alive"))
         return explain_no_open_node(change, err);
-    if (!db_boolean(nodes, 0, "could_fetch"))
+    if (!untyped_boolean(nodes, 0, "could_fetch"))
         return fail(err, ENOSPC, "%s is not durable yet, and the one node that has it is away",
                     need->source->id.text);
-    if (!db_boolean(nodes, 0, "could_restore"))
+    if (!untyped_boolean(nodes, 0, "could_restore"))
         return fail(err, ENOSPC,
                     "%s needs the VMM build, accelerator and CPU '%s', which no open node has",
                     need->source->id.text, need->machine);
-    if (db_text(nodes, 0, "no_space"))
+    if (untyped_text(nodes, 0, "no_space"))
         return fail(err, ENOSPC, "no node has disk space for another sandbox: %s",
-                    db_text(nodes, 0, "no_space"));
+                    untyped_text(nodes, 0, "no_space"));
     return fail(err, ENOSPC,
                 "every node is full: none has room for %ld vCPUs and %ld MiB; delete a sandbox, or "
                 "raise a node's --cpu-overcommit or --memory-overcommit",
@@ -94,18 +95,19 @@ static int explain_refusal(struct change *change, const struct need *need, struc
 static int check_quota(struct change *change, const struct shape *shape, struct error *err)
 {
     const char *org_id = change_text(change, "org_id");
-    AUTO_ROWS PGresult *quota = NULL;
-    AUTO_ROWS PGresult *used = NULL;
-    int limited = change_text(change, "op_cause") || !db_boolean(change->row, 0, "org_is_limited")
-                      ? false
-                      : db_query(change->transaction, &quota, err,
-                                 "SELECT max_vcpu vcpu, max_memory_mib memory_mib FROM orgs"
-                                 " WHERE id = $1 FOR NO KEY UPDATE",
-                                 org_id);
+    AUTO_RESULT PGresult *quota = NULL;
+    AUTO_RESULT PGresult *used = NULL;
+    int limited =
+        change_text(change, "op_cause") || !untyped_boolean(change->row, 0, "org_is_limited")
+            ? false
+            : untyped_query(change->transaction, &quota, err,
+                            "SELECT max_vcpu vcpu, max_memory_mib memory_mib FROM orgs"
+                            " WHERE id = $1 FOR NO KEY UPDATE",
+                            org_id);
 
     if (limited <= 0)
         return limited;
-    TRY(db_query(change->transaction, &used, err, "SELECT * FROM org_usage($1)", org_id));
+    TRY(untyped_query(change->transaction, &used, err, "SELECT * FROM org_usage($1)", org_id));
 
     const struct {
         const char *column, *unit;
@@ -113,10 +115,10 @@ static int check_quota(struct change *change, const struct shape *shape, struct 
     } kinds[] = {{"vcpu", "vCPUs", shape->vcpu},
                  {"memory_mib", "MiB of memory", shape->memory_mib}};
     for (size_t i = 0; i < COUNT(kinds); i++) {
-        int64_t most = db_integer(quota, 0, kinds[i].column);
-        int64_t taken = db_integer(used, 0, kinds[i].column);
+        int64_t most = untyped_integer(quota, 0, kinds[i].column);
+        int64_t taken = untyped_integer(used, 0, kinds[i].column);
 
-        if (db_text(quota, 0, kinds[i].column) && taken + kinds[i].wanted > most)
+        if (untyped_text(quota, 0, kinds[i].column) && taken + kinds[i].wanted > most)
             return fail(
                 err, EDQUOT,
                 "the organization may use %ld %s at once, and uses %ld; suspend or delete a "
@@ -137,10 +139,9 @@ static int find_best(struct change *change, const struct need *need, PGresult **
         DECIMAL(need->shape.memory_mib), need->only_on, need->machine, kind.text,
         snapshot_is_taken(source) ? source->id.text : NULL, need->taken_on, shortlist);
 
-    return db_execute(change->transaction, node, err, best)
-               ?: db_execute(
-                      change->transaction, node, err,
-                      (struct statement){BEST_NODE("true"), best.parameters, best.count - 1});
+    return db_run(change->transaction, node, err, best)
+               ?: db_run(change->transaction, node, err,
+                         (struct statement){BEST_NODE("true"), best.parameters, best.count - 1});
 }
 
 int place_find_node(struct change *change, const struct snapshot *source, struct id *node_id,
@@ -149,26 +150,26 @@ int place_find_node(struct change *change, const struct snapshot *source, struct
     struct need need = {{change_integer(change, "vcpu"), change_integer(change, "memory_mib"),
                          change_integer(change, "disk_mib")},
                         source};
-    AUTO_ROWS PGresult *snapshot = NULL;
-    AUTO_ROWS PGresult *node = NULL;
+    AUTO_RESULT PGresult *snapshot = NULL;
+    AUTO_RESULT PGresult *node = NULL;
     int found = 0;
 
     TRY(check_quota(change, &need.shape, err));
     if (snapshot_is_taken(source))
-        TRY(found = db_query(change->transaction, &snapshot, err,
-                             "SELECT machine, node_id, durable FROM snapshots WHERE id = $1",
-                             source->id.text));
+        TRY(found = untyped_query(change->transaction, &snapshot, err,
+                                  "SELECT machine, node_id, durable FROM snapshots WHERE id = $1",
+                                  source->id.text));
     if (found) {
-        need.taken_on = db_text(snapshot, 0, "node_id");
-        need.only_on = db_boolean(snapshot, 0, "durable") ? NULL : need.taken_on;
+        need.taken_on = untyped_text(snapshot, 0, "node_id");
+        need.only_on = untyped_boolean(snapshot, 0, "durable") ? NULL : need.taken_on;
     }
     /* A sandbox may rest on a snapshot whose record has been deleted. */
     if (text_equal(source->type, "full"))
         need.machine =
-            (found ? db_text(snapshot, 0, "machine") : NULL) ?: change_text(change, "machine");
+            (found ? untyped_text(snapshot, 0, "machine") : NULL) ?: change_text(change, "machine");
 
     if ((found = find_best(change, &need, &node, err)) <= 0)
         return found ?: explain_refusal(change, &need, err);
-    *node_id = id_copy(db_text(node, 0, "id"));
+    *node_id = id_copy(untyped_text(node, 0, "id"));
     return 1;
 }

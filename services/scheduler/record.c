@@ -35,7 +35,7 @@ int record_outcome(struct change *change, const struct sandbox_report *report, s
         return copies_make(change, &(struct snapshot){id_copy(report->snapshot_id), "full"}, err);
     }
 
-    bool moves = db_boolean(change->row, 0, "op_moves") &&
+    bool moves = untyped_boolean(change->row, 0, "op_moves") &&
                  text_equal(change_text(change, "op_prior_state"), "running");
     change_succeed(change, sandbox_state_name(report->state));
     return moves ? change_wake_first(change, "wake_sandbox", "opening", "{}", err) : 0;
@@ -47,9 +47,9 @@ static int is_shelved(struct change *change, struct error *err)
     if (!change_awaits_node(change) || recover_has_disk(change) ||
         !text_is_among(change_text(change, "desired"), TEXTS("suspended", "stopped")))
         return false;
-    return db_query(change->transaction, NULL, err,
-                    "SELECT FROM snapshots WHERE id = $1 AND durable",
-                    change_text(change, "op_snapshot_id"));
+    return untyped_query(change->transaction, NULL, err,
+                         "SELECT FROM snapshots WHERE id = $1 AND durable",
+                         change_text(change, "op_snapshot_id"));
 }
 
 int record_loss(struct change *change, struct vm_loss loss, struct error *err)

@@ -41,10 +41,10 @@ static int has_source(struct change *change, struct error *err)
     if (recover_has_disk(change) || !snapshot_is_taken(&source))
         return recover_has_disk(change);
 
-    int stranded = db_query(change->transaction, NULL, err,
-                            "SELECT FROM snapshots JOIN leases USING (node_id)"
-                            " WHERE id = $1 AND NOT durable AND lost",
-                            source.id.text);
+    int stranded = untyped_query(change->transaction, NULL, err,
+                                 "SELECT FROM snapshots JOIN leases USING (node_id)"
+                                 " WHERE id = $1 AND NOT durable AND lost",
+                                 source.id.text);
     return stranded < 0 ? stranded : !stranded;
 }
 
@@ -54,13 +54,13 @@ static int keeps_ending(struct change *change, enum vm_end end, struct error *er
     if (end == VM_END_HOST)
         return false;
 
-    int recent =
-        db_query(change->transaction, NULL, err,
-                 "SELECT FROM operations WHERE sandbox_id = $1 AND arguments ->> 'vm_end' = $2"
-                 "  AND created_at > greatest(now() - " RECOVERY_WINDOW ", (SELECT max(started_at)"
-                 "    FROM operations WHERE sandbox_id = $1 AND activates AND cause IS NULL"
-                 "      AND state = 'succeeded'))",
-                 change->sandbox_id, vm_end_name(end));
+    int recent = untyped_query(
+        change->transaction, NULL, err,
+        "SELECT FROM operations WHERE sandbox_id = $1 AND arguments ->> 'vm_end' = $2"
+        "  AND created_at > greatest(now() - " RECOVERY_WINDOW ", (SELECT max(started_at)"
+        "    FROM operations WHERE sandbox_id = $1 AND activates AND cause IS NULL"
+        "      AND state = 'succeeded'))",
+        change->sandbox_id, vm_end_name(end));
     return recent < 0 ? recent : recent >= (end == VM_END_REBOOT ? MAX_REBOOTS : MAX_CRASHES);
 }
 
@@ -149,7 +149,7 @@ static int settle_loss(struct change *change, struct vm_loss loss, bool was_runn
     suspend_on_source(change, was_running);
     if (had_booted)
         record_recovery(change, loss.cause);
-    return was_running && !db_boolean(change->row, 0, "node_closed");
+    return was_running && !untyped_boolean(change->row, 0, "node_closed");
 }
 
 int recover_from_loss(struct change *change, struct vm_loss loss, struct error *err)

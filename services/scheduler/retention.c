@@ -1,6 +1,6 @@
 #include "services/scheduler/retention.h"
 
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 #include "lib/service/settings.h"
 #include "services/scheduler/recover.h"
 
@@ -29,14 +29,15 @@ int retention_enforce(struct error *err)
 {
     for (size_t i = 0; i < COUNT(deletions); i++)
         for (int count = AT_ONCE; count == AT_ONCE;)
-            TRY(count = db_query(NULL, NULL, err, deletions[i], DECIMAL(AT_ONCE),
-                                 DECIMAL(setting_milliseconds(SETTING_KEEP_RECORDS))));
-    return db_query(NULL, NULL, err,
-                    "WITH gone AS (DELETE FROM org_tallies WHERE process <> 0"
-                    "  AND process NOT IN (SELECT pid FROM pg_stat_activity) RETURNING *)"
-                    " INSERT INTO org_tallies AS t SELECT org_id, 0, sum(sandboxes), sum(vcpu),"
-                    "  sum(memory_mib) FROM gone GROUP BY org_id ORDER BY org_id"
-                    " ON CONFLICT (org_id, process) DO UPDATE SET"
-                    "  sandboxes = t.sandboxes + excluded.sandboxes, vcpu = t.vcpu + excluded.vcpu,"
-                    "  memory_mib = t.memory_mib + excluded.memory_mib");
+            TRY(count = untyped_query(NULL, NULL, err, deletions[i], DECIMAL(AT_ONCE),
+                                      DECIMAL(setting_milliseconds(SETTING_KEEP_RECORDS))));
+    return untyped_query(
+        NULL, NULL, err,
+        "WITH gone AS (DELETE FROM org_tallies WHERE process <> 0"
+        "  AND process NOT IN (SELECT pid FROM pg_stat_activity) RETURNING *)"
+        " INSERT INTO org_tallies AS t SELECT org_id, 0, sum(sandboxes), sum(vcpu),"
+        "  sum(memory_mib) FROM gone GROUP BY org_id ORDER BY org_id"
+        " ON CONFLICT (org_id, process) DO UPDATE SET"
+        "  sandboxes = t.sandboxes + excluded.sandboxes, vcpu = t.vcpu + excluded.vcpu,"
+        "  memory_mib = t.memory_mib + excluded.memory_mib");
 }

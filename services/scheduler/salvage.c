@@ -6,7 +6,7 @@
 static bool is_present_vm(const struct change *change, const char *node_id, int64_t generation)
 {
     bool is_being_replaced = change_awaits_node(change) &&
-                             db_boolean(change->row, 0, "op_activates") &&
+                             untyped_boolean(change->row, 0, "op_activates") &&
                              state_is_resident(change_text(change, "op_prior_state"));
     int64_t present = change_integer(change, "generation");
 
@@ -20,7 +20,7 @@ static int add_snapshot(struct change *change, const struct salvage *salvage, co
 {
     const char *origin = salvage->damaged ? "damaged" : is_newest ? "recovery" : "superseded";
 
-    return db_query(
+    return untyped_query(
         change->transaction, NULL, err,
         "INSERT INTO snapshots (id, type, state, origin, org_id, sandbox_id, parent_id, node_id,"
         "    template, template_digest, vcpu, memory_mib, disk_mib)"

@@ -32,7 +32,7 @@ static struct intent intent_of_operation(const struct change *change)
     return (struct intent){
         .is_known = true,
         .dozes = interrupted || text_equal(cause, "idle") ||
-                 (closing && db_boolean(change->row, 0, "dozing")),
+                 (closing && untyped_boolean(change->row, 0, "dozing")),
         .wakes_with_node = interrupted,
         .is_use = !cause && !is_one_of(change, TEXTS("pause", "suspend", "stop", "kill")),
     };

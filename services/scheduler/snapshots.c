@@ -60,22 +60,22 @@ void snapshot_adopt(struct change *change, int64_t stopped_us)
 int snapshot_find(struct change *change, struct snapshot *snapshot, struct error *err)
 {
     const char *name = change_text(change, "op_snapshot_name");
-    AUTO_ROWS PGresult *row = NULL;
-    int found =
-        db_query(change->transaction, &row, err,
-                 "SELECT p.id, type, (p.vcpu, p.memory_mib) = (s.vcpu, s.memory_mib) fits"
-                 " FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR p.id = s.snapshot_id"
-                 " WHERE s.id = $1 AND p.state = 'ready' AND $2 IN (p.id, label)"
-                 " ORDER BY p.created_at DESC LIMIT 1 FOR KEY SHARE OF p",
-                 change->sandbox_id, name);
+    AUTO_RESULT PGresult *row = NULL;
+    int found = untyped_query(
+        change->transaction, &row, err,
+        "SELECT p.id, type, (p.vcpu, p.memory_mib) = (s.vcpu, s.memory_mib) fits"
+        " FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR p.id = s.snapshot_id"
+        " WHERE s.id = $1 AND p.state = 'ready' AND $2 IN (p.id, label)"
+        " ORDER BY p.created_at DESC LIMIT 1 FOR KEY SHARE OF p",
+        change->sandbox_id, name);
 
     if (found <= 0)
         return found
                    ?: change_refuse(change, "not_found", "sandbox %s has no snapshot '%s'",
                                     change->sandbox_id, name);
-    *snapshot =
-        (struct snapshot){id_copy(db_text(row, 0, "id")), constant_type(db_text(row, 0, "type"))};
-    if (db_boolean(row, 0, "fits") || text_equal(snapshot->type, "disk"))
+    *snapshot = (struct snapshot){id_copy(untyped_text(row, 0, "id")),
+                                  constant_type(untyped_text(row, 0, "type"))};
+    if (untyped_boolean(row, 0, "fits") || text_equal(snapshot->type, "disk"))
         return 0;
     return change_refuse(change, "conflict",
                          "the sandbox has been resized since %s; create a new one from that",
@@ -84,15 +84,15 @@ int snapshot_find(struct change *change, struct snapshot *snapshot, struct error
 
 int snapshot_keep_source(struct change *change, struct error *err)
 {
-    int kept =
-        db_query(change->transaction, NULL, err,
-                 "WITH kept AS (UPDATE snapshots p SET origin = 'checkpoint',"
-                 "    label = coalesce(label, arguments ->> 'label') FROM operations o"
-                 "  WHERE p.id = $1 AND o.id = $2 AND (label = arguments ->> 'label') IS NOT false"
-                 "  RETURNING p.id)"
-                 " UPDATE operations SET result = jsonb_build_object('snapshot_id', kept.id)"
-                 " FROM kept WHERE operations.id = $2",
-                 change_text(change, "source"), change_text(change, "op_id"));
+    int kept = untyped_query(
+        change->transaction, NULL, err,
+        "WITH kept AS (UPDATE snapshots p SET origin = 'checkpoint',"
+        "    label = coalesce(label, arguments ->> 'label') FROM operations o"
+        "  WHERE p.id = $1 AND o.id = $2 AND (label = arguments ->> 'label') IS NOT false"
+        "  RETURNING p.id)"
+        " UPDATE operations SET result = jsonb_build_object('snapshot_id', kept.id)"
+        " FROM kept WHERE operations.id = $2",
+        change_text(change, "source"), change_text(change, "op_id"));
 
     if (kept != 0)
         return kept < 0 ? kept : 0;
@@ -112,14 +112,14 @@ int snapshots_thin(struct error *err)
 {
     static struct id thinned_to;
     const struct id after = thinned_to;
-    AUTO_ROWS PGresult *stretch = NULL;
+    AUTO_RESULT PGresult *stretch = NULL;
 
-    TRY(db_query(NULL, &stretch, err,
-                 "SELECT (SELECT sandbox_id FROM snapshots WHERE sandbox_id > $1"
-                 "  ORDER BY sandbox_id OFFSET " THINNED_AT_ONCE " LIMIT 1) last",
-                 after.text));
-    thinned_to = id_copy(db_text(stretch, 0, "last"));
-    return db_query(
+    TRY(untyped_query(NULL, &stretch, err,
+                      "SELECT (SELECT sandbox_id FROM snapshots WHERE sandbox_id > $1"
+                      "  ORDER BY sandbox_id OFFSET " THINNED_AT_ONCE " LIMIT 1) last",
+                      after.text));
+    thinned_to = id_copy(untyped_text(stretch, 0, "last"));
+    return untyped_query(
         NULL, NULL, err,
         "WITH aged AS (SELECT id, sandbox_id, state,"
         "    date_part('epoch', created_at) * 1000 / $1::bigint born,"
@@ -135,5 +135,5 @@ int snapshots_thin(struct error *err)
         "  AND NOT EXISTS (SELECT FROM operations WHERE completed_at IS NULL"
         "    AND sandbox_id = r.sandbox_id AND snapshot_id = r.id)",
         DECIMAL(setting_milliseconds(SETTING_CHECKPOINT_INTERVAL)), after.text,
-        db_text(stretch, 0, "last"));
+        untyped_text(stretch, 0, "last"));
 }

@@ -3,7 +3,7 @@
 #include "bus/bus.h"
 #include "db/expressions.h"
 #include "lib/list.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 
 #define COLLECTOR_IS_ALIVE \
     "(SELECT " STORE_IS_ALIVE " FROM stores WHERE node_id = collector.node_id)"
@@ -12,16 +12,17 @@ int stores_hear_durable(struct bus_event *event, struct error *err)
 {
     const struct capture *capture = event->body;
 
-    TRY(db_query(NULL, NULL, err,
-                 "UPDATE snapshots SET durable = $3::text IS NULL, failure = $3,"
-                 "  stored_bytes = CASE WHEN $3 IS NULL THEN $2::bigint END"
-                 " WHERE id = $1 AND node_id = $4 AND NOT durable AND state <> 'failed'",
-                 capture->snapshot_id, DECIMAL(capture->stored_bytes), capture->error,
-                 event->scope.text));
+    TRY(untyped_query(NULL, NULL, err,
+                      "UPDATE snapshots SET durable = $3::text IS NULL, failure = $3,"
+                      "  stored_bytes = CASE WHEN $3 IS NULL THEN $2::bigint END"
+                      " WHERE id = $1 AND node_id = $4 AND NOT durable AND state <> 'failed'",
+                      capture->snapshot_id, DECIMAL(capture->stored_bytes), capture->error,
+                      event->scope.text));
     /* For the trigger that notes a durable source. */
-    return db_query(NULL, NULL, err,
-                    "UPDATE sandboxes SET source = source WHERE source = $1 AND state <> 'deleted'",
-                    capture->snapshot_id);
+    return untyped_query(
+        NULL, NULL, err,
+        "UPDATE sandboxes SET source = source WHERE source = $1 AND state <> 'deleted'",
+        capture->snapshot_id);
 }
 
 /* For string_to_array and the caller to free. No name has a space. */
@@ -54,7 +55,7 @@ static int record_store(const char *node_id, const char *data_address, const cha
              " ON CONFLICT (one) DO UPDATE SET node_id = $1 WHERE " COLLECTOR_IS_ALIVE
              " IS NOT true",
              node_id);
-    return db_commit_after(
+    return untyped_commit_after(
         &transaction, cluster, err,
         STATEMENT("SELECT id, (SELECT node_id FROM collector) collector FROM cluster"));
 }
@@ -66,14 +67,14 @@ int stores_hear_survey(struct bus_event *event, struct error *err)
     AUTO_FREE char *held = joined(survey->held);
     AUTO_LIST struct list unneeded = {0};
     AUTO_LIST struct list awaited = {0};
-    AUTO_ROWS PGresult *rows = NULL;
-    AUTO_ROWS PGresult *cluster = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_RESULT PGresult *cluster = NULL;
     int count = 0;
 
     TRY(record_store(event->scope.text, survey->data_address, held, &cluster, err));
     /* A hold only saves storing the same pages again, so that of a lost node may lapse. */
     if (*names)
-        TRY(count = db_query(
+        TRY(count = untyped_query(
                 NULL, &rows, err,
                 "SELECT asked, durable FROM unnest(string_to_array($1, ' ')) asked"
                 " LEFT JOIN snapshots s ON s.id = asked AND s.state <> 'failed'"
@@ -84,13 +85,14 @@ int stores_hear_survey(struct bus_event *event, struct error *err)
                 "    WHERE seen_at > now() - interval '1 hour') END",
                 names, held));
     for (int row = 0; row < count; row++)
-        list_add(db_text(rows, row, "durable") ? &awaited : &unneeded, db_text(rows, row, "asked"));
+        list_add(untyped_text(rows, row, "durable") ? &awaited : &unneeded,
+                 untyped_text(rows, row, "asked"));
 
-    bool collects = text_equal(db_text(cluster, 0, "collector"), event->scope.text);
+    bool collects = text_equal(untyped_text(cluster, 0, "collector"), event->scope.text);
     bus_publish(
         (struct publication){STORE_JUDGED, event->subject_id.text, event_trace_context(event),
                              MESSAGE(store_verdict, list_array(&unneeded), list_array(&awaited),
-                                     collects, db_text(cluster, 0, "id")),
+                                     collects, untyped_text(cluster, 0, "id")),
                              event->scope.text});
     return 0;
 }

@@ -26,16 +26,17 @@ static int64_t queued_at;
 /* Oldest first, so that those who wait for room get it in turn. */
 static int resume_operations(struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
-    int count = db_query(NULL, &rows, err,
-                         "SELECT sandbox_id FROM operations WHERE completed_at IS NULL"
-                         "  AND (coalesce(started_at, created_at) < now() - interval '1 second'"
-                         "    OR (state = 'queued' AND progress <> 'queued'))"
-                         " GROUP BY sandbox_id ORDER BY min(position) LIMIT 1000");
+    AUTO_RESULT PGresult *rows = NULL;
+    int count =
+        untyped_query(NULL, &rows, err,
+                      "SELECT sandbox_id FROM operations WHERE completed_at IS NULL"
+                      "  AND (coalesce(started_at, created_at) < now() - interval '1 second'"
+                      "    OR (state = 'queued' AND progress <> 'queued'))"
+                      " GROUP BY sandbox_id ORDER BY min(position) LIMIT 1000");
 
     for (int row = 0; row < count; row++)
-        if (advance_sandbox(db_text(rows, row, "sandbox_id"), err) < 0)
-            log_warning("%s: %s", db_text(rows, row, "sandbox_id"), err->message);
+        if (advance_sandbox(untyped_text(rows, row, "sandbox_id"), err) < 0)
+            log_warning("%s: %s", untyped_text(rows, row, "sandbox_id"), err->message);
     return count;
 }
 

@@ -38,12 +38,13 @@ static int begin(const struct step *step, const char *node_id, const char *sandb
 {
     struct id id = id_new("op_");
 
-    TRY(db_query(NULL, NULL, err,
-                 "INSERT INTO operations (id, org_id, sandbox_id, kind, cause, arguments)"
-                 " VALUES ($1, $2, $3, $4, $5, "
-                 "  jsonb_strip_nulls(jsonb_build_object('node_id', $6::text, 'moves', $7::bool)))",
-                 id.text, org_id, sandbox_id, step->kind, step->cause, node_id,
-                 step->moves ? "true" : NULL));
+    TRY(untyped_query(
+        NULL, NULL, err,
+        "INSERT INTO operations (id, org_id, sandbox_id, kind, cause, arguments)"
+        " VALUES ($1, $2, $3, $4, $5, "
+        "  jsonb_strip_nulls(jsonb_build_object('node_id', $6::text, 'moves', $7::bool)))",
+        id.text, org_id, sandbox_id, step->kind, step->cause, node_id,
+        step->moves ? "true" : NULL));
     bus_publish((struct publication){SANDBOX_REQUESTED,
                                      sandbox_id,
                                      {.trace = id.text, .org_id = org_id},
@@ -55,18 +56,18 @@ static int begin(const struct step *step, const char *node_id, const char *sandb
 static int carry_on(const struct step *step, const char *node_id, struct progress *progress,
                     struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
-    int count = db_query(NULL, &rows, err, step->query, node_id, step->cause);
+    AUTO_RESULT PGresult *rows = NULL;
+    int count = untyped_query(NULL, &rows, err, step->query, node_id, step->cause);
 
     for (int row = 0; row < count; row++) {
-        const char *id = db_text(rows, row, "id");
+        const char *id = untyped_text(rows, row, "id");
 
-        if (!db_boolean(rows, row, "begun"))
-            TRY(begin(step, node_id, id, db_text(rows, row, "org_id"), err));
-        if (db_boolean(rows, row, "ended"))
-            json_array_append_new(
-                progress->failures,
-                json_pack("{s:s,s:s}", "sandbox_id", id, "message", db_text(rows, row, "error")));
+        if (!untyped_boolean(rows, row, "begun"))
+            TRY(begin(step, node_id, id, untyped_text(rows, row, "org_id"), err));
+        if (untyped_boolean(rows, row, "ended"))
+            json_array_append_new(progress->failures,
+                                  json_pack("{s:s,s:s}", "sandbox_id", id, "message",
+                                            untyped_text(rows, row, "error")));
         else
             progress->remaining++;
     }
@@ -80,21 +81,21 @@ static int turn(struct request *request, const struct step *first, const struct 
     const char *node_id = request_parameter(request, "node_id");
     json_auto_t *failures = json_array();
     struct progress progress = {0, failures};
-    int found = db_query(NULL, NULL, err,
-                         "UPDATE nodes SET closed = $2, draining = $3, turned_at = CASE"
-                         "  WHEN (closed, draining) = ($2, $3) AND EXISTS (SELECT FROM operations"
-                         "    WHERE arguments ->> 'node_id' = $1 AND (completed_at IS NULL"
-                         "      OR completed_at > now() - " ROUND_ENDS_AFTER
-                         ")) THEN turned_at ELSE now() END"
-                         " WHERE id = $1",
-                         node_id, DECIMAL(first != NULL), DECIMAL(first && first->moves));
+    int found = untyped_query(
+        NULL, NULL, err,
+        "UPDATE nodes SET closed = $2, draining = $3, turned_at = CASE"
+        "  WHEN (closed, draining) = ($2, $3) AND EXISTS (SELECT FROM operations"
+        "    WHERE arguments ->> 'node_id' = $1 AND (completed_at IS NULL"
+        "      OR completed_at > now() - " ROUND_ENDS_AFTER ")) THEN turned_at ELSE now() END"
+        " WHERE id = $1",
+        node_id, DECIMAL(first != NULL), DECIMAL(first && first->moves));
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no such node");
     if (first)
         TRY(carry_on(first, node_id, &progress, err));
     if (first) {
-        int uploads = db_query(NULL, NULL, err, SOURCES_TO_UPLOAD, node_id);
+        int uploads = untyped_query(NULL, NULL, err, SOURCES_TO_UPLOAD, node_id);
 
         TRY(uploads);
         progress.remaining += uploads;

@@ -6,10 +6,10 @@
 int nodes_list(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
-    TRY(db_query(
+    TRY(untyped_query(
         NULL, &rows, err,
         "SELECT id AS key, json_build_object('id', id, 'runtime', runtime,"
         "  'accelerator', accelerator, 'runtime_reason', runtime_reason,"
@@ -32,17 +32,17 @@ int nodes_list(struct request *request, struct error *err)
 int node_forget(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "node_id");
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
-    TRY(found = db_query(NULL, &row, err,
-                         "WITH gone AS (DELETE FROM nodes WHERE id = $1 AND used_vcpu = 0"
-                         "  AND NOT " NODE_IS_ALIVE " RETURNING id)"
-                         " SELECT EXISTS (SELECT FROM gone) gone FROM nodes WHERE id = $1",
-                         id));
+    TRY(found = untyped_query(NULL, &row, err,
+                              "WITH gone AS (DELETE FROM nodes WHERE id = $1 AND used_vcpu = 0"
+                              "  AND NOT " NODE_IS_ALIVE " RETURNING id)"
+                              " SELECT EXISTS (SELECT FROM gone) gone FROM nodes WHERE id = $1",
+                              id));
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no such node");
-    if (!db_boolean(row, 0, "gone"))
+    if (!untyped_boolean(row, 0, "gone"))
         return refuse(request, err, CONFLICT,
                       "node %s is alive, or still has sandboxes; drain it and stop it first", id);
     return reply_nothing(request);

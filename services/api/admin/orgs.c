@@ -52,51 +52,51 @@ static int read_limits(const struct input *body, char **columns, struct error *e
 int org_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     AUTO_FREE char *columns = NULL;
     const char *name;
     int made;
 
     TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &name, err));
     TRY(read_limits(&body, &columns, err));
-    TRY(made =
-            db_query(NULL, &row, err,
-                     "INSERT INTO orgs (id, name, " LIMIT_COLUMNS ") SELECT $1, $2, " LIMIT_COLUMNS
-                     " FROM jsonb_populate_record(NULL::orgs, $3)"
-                     " ON CONFLICT DO NOTHING RETURNING " ORG_ITEM,
-                     id_new("org_").text, name, columns));
+    TRY(made = untyped_query(NULL, &row, err,
+                             "INSERT INTO orgs (id, name, " LIMIT_COLUMNS
+                             ") SELECT $1, $2, " LIMIT_COLUMNS
+                             " FROM jsonb_populate_record(NULL::orgs, $3)"
+                             " ON CONFLICT DO NOTHING RETURNING " ORG_ITEM,
+                             id_new("org_").text, name, columns));
     if (!made)
         return refuse(request, err, CONFLICT, "there is an organization named '%s' already", name);
-    return reply_json(request, 201, db_json(row, 0, "item"));
+    return reply_json(request, 201, untyped_json(row, 0, "item"));
 }
 
 int org_update(struct request *request, struct error *err)
 {
     const char *org = request_parameter(request, "org");
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     AUTO_FREE char *columns = NULL;
     int found;
 
     TRY(read_limits(&body, &columns, err));
-    TRY(found = db_query(NULL, &row, err,
-                         "UPDATE orgs SET (" LIMIT_COLUMNS ") ="
-                         "  (SELECT " LIMIT_COLUMNS " FROM jsonb_populate_record(orgs, $2))"
-                         " WHERE id = (SELECT id FROM orgs WHERE $1 IN (id, name)"
-                         "  ORDER BY id = $1 DESC LIMIT 1) RETURNING " ORG_ITEM,
-                         org, columns));
+    TRY(found = untyped_query(NULL, &row, err,
+                              "UPDATE orgs SET (" LIMIT_COLUMNS ") ="
+                              "  (SELECT " LIMIT_COLUMNS " FROM jsonb_populate_record(orgs, $2))"
+                              " WHERE id = (SELECT id FROM orgs WHERE $1 IN (id, name)"
+                              "  ORDER BY id = $1 DESC LIMIT 1) RETURNING " ORG_ITEM,
+                              org, columns));
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no organization '%s'", org);
-    return reply_json(request, 200, db_json(row, 0, "item"));
+    return reply_json(request, 200, untyped_json(row, 0, "item"));
 }
 
 static int list_by_id(struct request *request, const char *sql, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
-    TRY(db_query(NULL, &rows, err, sql, page.after ?: "", DECIMAL(page.limit + 1)));
+    TRY(untyped_query(NULL, &rows, err, sql, page.after ?: "", DECIMAL(page.limit + 1)));
     return page_reply_rows(&page, rows, err);
 }
 
@@ -117,7 +117,7 @@ int api_keys_list(struct request *request, struct error *err)
 int api_key_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     const char *name, *org = request->org_id.text;
     struct token secret = token_new();
     bool is_operator = false;
@@ -127,18 +127,19 @@ int api_key_create(struct request *request, struct error *err)
     TRY(input_text(&body, "org", MAY, MAX_NAME_LENGTH, &org, err));
     TRY(input_boolean(&body, "operator", &is_operator, err));
     TRY(quota_check(request, QUOTA_KEYS, org, NULL, err));
-    TRY(made = db_query(NULL, &row, err,
-                        "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
-                        " SELECT $1, id, $3, $4, $5 FROM orgs WHERE $2 IN (id, name) ORDER BY id = "
-                        "$2 DESC LIMIT 1"
-                        " RETURNING " KEY_ITEM,
-                        id_new("key_").text, org, name, digest_of_text(secret.text).text,
-                        DECIMAL(is_operator)));
+    TRY(made = untyped_query(
+            NULL, &row, err,
+            "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
+            " SELECT $1, id, $3, $4, $5 FROM orgs WHERE $2 IN (id, name) ORDER BY id = "
+            "$2 DESC LIMIT 1"
+            " RETURNING " KEY_ITEM,
+            id_new("key_").text, org, name, digest_of_text(secret.text).text,
+            DECIMAL(is_operator)));
     if (!made)
         return input_refuse(&body, "org", err, "there is no organization '%s'", org);
     return reply_json(
         request, 201,
-        json_pack("{s:o,s:s}", "api_key", db_json(row, 0, "item"), "secret", secret.text));
+        json_pack("{s:o,s:s}", "api_key", untyped_json(row, 0, "item"), "secret", secret.text));
 }
 
 int api_key_delete(struct request *request, struct error *err)
@@ -146,14 +147,14 @@ int api_key_delete(struct request *request, struct error *err)
     const char *id = request_parameter(request, "api_key_id");
     int is_setting, deleted;
 
-    TRY(is_setting =
-            db_query(NULL, NULL, err, "SELECT FROM api_keys WHERE id = $1 AND secret_hash = $2", id,
-                     digest_of_text(setting_text(SETTING_OPERATOR_KEY) ?: "").text));
+    TRY(is_setting = untyped_query(NULL, NULL, err,
+                                   "SELECT FROM api_keys WHERE id = $1 AND secret_hash = $2", id,
+                                   digest_of_text(setting_text(SETTING_OPERATOR_KEY) ?: "").text));
     if (is_setting)
         return refuse(request, err, CONFLICT,
                       "that key is --operator-key, and would come back; replace "
                       "secrets/operator-key instead");
-    deleted = db_query(NULL, NULL, err, "DELETE FROM api_keys WHERE id = $1", id);
+    deleted = untyped_query(NULL, NULL, err, "DELETE FROM api_keys WHERE id = $1", id);
     if (deleted <= 0)
         return deleted ?: refuse(request, err, NOT_FOUND, "there is no API key %s", id);
     return reply_nothing(request);

@@ -25,27 +25,28 @@
 int pools_list(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
-    TRY(db_query(NULL, &rows, err, SELECT_POOLS " WHERE id > $2 ORDER BY id LIMIT $3",
-                 setting_text(SETTING_POOL), page.after ?: "", DECIMAL(page.limit + 1)));
+    TRY(untyped_query(NULL, &rows, err, SELECT_POOLS " WHERE id > $2 ORDER BY id LIMIT $3",
+                      setting_text(SETTING_POOL), page.after ?: "", DECIMAL(page.limit + 1)));
     return page_reply_rows(&page, rows, err);
 }
 
 /* The rest of the request then names that organization's templates and snapshots. */
 static int act_for_org(const struct input *body, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     const char *org = body->request->org_id.text;
     int found;
 
     TRY(input_text(body, "org", MAY, MAX_ORG_LENGTH, &org, err));
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT id FROM orgs WHERE $1 IN (id, name) ORDER BY id = $1 DESC", org));
+    TRY(found =
+            untyped_query(NULL, &row, err,
+                          "SELECT id FROM orgs WHERE $1 IN (id, name) ORDER BY id = $1 DESC", org));
     if (!found)
         return input_refuse(body, "org", err, "there is no organization '%s'", org);
-    body->request->org_id = id_copy(db_text(row, 0, "id"));
+    body->request->org_id = id_copy(untyped_text(row, 0, "id"));
     return 0;
 }
 
@@ -56,7 +57,7 @@ static int act_for_org(const struct input *body, struct error *err)
 static json_t *describe(const struct origin *origin)
 {
     const PGresult *row = origin->row;
-    json_t *pool = json_pack("{s:s}", "org_id", db_text(row, 0, "org_id"));
+    json_t *pool = json_pack("{s:s}", "org_id", untyped_text(row, 0, "org_id"));
     const struct {
         const char *name;
         int64_t value;
@@ -65,17 +66,17 @@ static json_t *describe(const struct origin *origin)
                  {"disk_mib", origin->shape.disk_mib}};
 
     for (size_t i = 0; i < COUNT(sizes); i++)
-        if (sizes[i].value != db_integer(row, 0, sizes[i].name))
+        if (sizes[i].value != untyped_integer(row, 0, sizes[i].name))
             json_object_set_new(pool, sizes[i].name, json_integer(sizes[i].value));
     if (origin->is_snapshot) {
-        json_object_set_new(pool, "snapshot_id", json_string(db_text(row, 0, "snapshot_id")));
+        json_object_set_new(pool, "snapshot_id", json_string(untyped_text(row, 0, "snapshot_id")));
         return pool;
     }
 
-    const char *name = db_text(row, 0, "name"), *rest = origin->template + strlen(name);
+    const char *name = untyped_text(row, 0, "name"), *rest = origin->template + strlen(name);
     json_object_set_new(pool, "name", json_string(name));
     if (*rest == '@')
-        json_object_set_new(pool, "digest", json_string(db_text(row, 0, "digest")));
+        json_object_set_new(pool, "digest", json_string(untyped_text(row, 0, "digest")));
     else
         json_object_set_new(pool, "tag", json_string(text_after(rest, ":") ?: DEFAULT_TAG));
     return pool;
@@ -85,7 +86,7 @@ static int remove_pool(struct request *request, const char *pool, struct error *
 {
     int removed;
 
-    TRY(removed = db_query(NULL, NULL, err, "DELETE FROM pools WHERE id = $1", pool));
+    TRY(removed = untyped_query(NULL, NULL, err, "DELETE FROM pools WHERE id = $1", pool));
     if (!removed)
         return refuse(request, err, NOT_FOUND,
                       "there is no such pool to remove; the default one is set by berth up --pool");
@@ -96,7 +97,7 @@ int pool_put(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_ORIGIN struct origin origin = {0};
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int64_t minimum = 0, maximum;
     struct id id;
 
@@ -111,14 +112,14 @@ int pool_put(struct request *request, struct error *err)
     FORMAT(id.text, "pool_%.16s", digest_of_text(text).text);
     if (maximum == 0)
         return remove_pool(request, id.text, err);
-    TRY(db_query(NULL, NULL, err,
-                 "INSERT INTO pools SELECT $1, org_id, name, tag, digest, snapshot_id, vcpu,"
-                 "  memory_mib, disk_mib, $3, $4 FROM json_populate_record(NULL::pools, $2)"
-                 " ON CONFLICT (id) DO UPDATE SET minimum = $3, maximum = $4",
-                 id.text, text, DECIMAL(minimum), DECIMAL(maximum)));
+    TRY(untyped_query(NULL, NULL, err,
+                      "INSERT INTO pools SELECT $1, org_id, name, tag, digest, snapshot_id, vcpu,"
+                      "  memory_mib, disk_mib, $3, $4 FROM json_populate_record(NULL::pools, $2)"
+                      " ON CONFLICT (id) DO UPDATE SET minimum = $3, maximum = $4",
+                      id.text, text, DECIMAL(minimum), DECIMAL(maximum)));
 
-    int found = db_query(NULL, &row, err, SELECT_POOLS " WHERE id = $2", "0", id.text);
+    int found = untyped_query(NULL, &row, err, SELECT_POOLS " WHERE id = $2", "0", id.text);
     TRY(found);
     return reply_json(request, 200,
-                      json_pack("{s:o?}", "pool", found ? db_json(row, 0, "item") : NULL));
+                      json_pack("{s:o?}", "pool", found ? untyped_json(row, 0, "item") : NULL));
 }

@@ -24,11 +24,11 @@ int auth_install_operator_key(struct error *err)
     if (strlen(key) < MIN_OPERATOR_KEY_LENGTH)
         return fail(err, EINVAL, "--operator-key must have at least %d characters",
                     MIN_OPERATOR_KEY_LENGTH);
-    TRY(db_query(NULL, NULL, err,
-                 "INSERT INTO orgs (id, name) VALUES ($1, 'default') ON CONFLICT DO NOTHING",
-                 id_new("org_").text));
+    TRY(untyped_query(NULL, NULL, err,
+                      "INSERT INTO orgs (id, name) VALUES ($1, 'default') ON CONFLICT DO NOTHING",
+                      id_new("org_").text));
     /* Without the lock, replicas that start together would collide on the hash. */
-    return db_query(
+    return untyped_query(
         NULL, NULL, err,
         "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
         " SELECT 'key_' || substr(id, 5), id, 'operator', $1, true FROM orgs WHERE name = 'default'"
@@ -48,21 +48,21 @@ static const char *bearer_token(const struct request *request)
 static int check_key(struct request *request, const char *key, struct error *err)
 {
     struct digest hash = digest_of_text(key);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT org_id, operator, requests_per_second FROM api_keys"
-                         " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
-                         "  (SELECT key_hash FROM sign_ins"
-                         "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
-                         hash.text));
+    TRY(found = untyped_query(NULL, &row, err,
+                              "SELECT org_id, operator, requests_per_second FROM api_keys"
+                              " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
+                              "  (SELECT key_hash FROM sign_ins"
+                              "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
+                              hash.text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
-    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
     request->key_hash = hash;
-    request->is_operator = db_boolean(row, 0, "operator");
-    request->key_rate = db_integer(row, 0, "requests_per_second");
+    request->is_operator = untyped_boolean(row, 0, "operator");
+    request->key_rate = untyped_integer(row, 0, "requests_per_second");
     return 0;
 }
 
@@ -79,7 +79,7 @@ char *auth_token_subprotocol(const struct request *request)
 int auth_check_attach_token(struct request *request, const char *token, struct error *err)
 {
     const char *digits = text_after(token, ATTACH_TOKEN_PREFIX);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
     if (!digits)
@@ -88,17 +88,18 @@ int auth_check_attach_token(struct request *request, const char *token, struct e
     if (!text_made_of(digits, HEX_DIGITS, TOKEN_DIGITS) || strlen(digits) != TOKEN_DIGITS)
         return refuse_field(request, err, "Authorization",
                             "an attach token is " ATTACH_TOKEN_PREFIX " and 64 hex digits");
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id), key_hash"
-                         " FROM sessions WHERE token_hash = $1 AND token_expires_at > now()"
-                         "  AND NOT " SESSION_KEY_HAS_ENDED,
-                         digest_of_text(token).text));
+    TRY(found = untyped_query(
+            NULL, &row, err,
+            "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id), key_hash"
+            " FROM sessions WHERE token_hash = $1 AND token_expires_at > now()"
+            "  AND NOT " SESSION_KEY_HAS_ENDED,
+            digest_of_text(token).text));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the attach token is not valid, or has expired");
-    if (!text_equal(db_text(row, 0, "id"), request_parameter(request, "session_id")))
+    if (!text_equal(untyped_text(row, 0, "id"), request_parameter(request, "session_id")))
         return refuse(request, err, FORBIDDEN, "the attach token is for another session");
-    FORMAT(request->key_hash.text, "%s", db_text(row, 0, "key_hash") ?: "");
-    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    FORMAT(request->key_hash.text, "%s", untyped_text(row, 0, "key_hash") ?: "");
+    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
     return 0;
 }
 

@@ -21,7 +21,7 @@ void revocable_done(struct revocable *revocable)
 static int end_revoked(struct error *err)
 {
     json_auto_t *in_use = json_object();
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     struct revocable *each;
 
     LIST_FOREACH (each, &revocables, link)
@@ -31,12 +31,12 @@ static int end_revoked(struct error *err)
         return 0;
 
     AUTO_FREE char *hashes = json_serialize(in_use);
-    TRY(db_query(NULL, &row, err,
-                 "SELECT json_object_agg(hash, true) ended FROM json_object_keys($1) hash"
-                 " WHERE NOT key_is_valid(hash)",
-                 hashes));
+    TRY(untyped_query(NULL, &row, err,
+                      "SELECT json_object_agg(hash, true) ended FROM json_object_keys($1) hash"
+                      " WHERE NOT key_is_valid(hash)",
+                      hashes));
 
-    json_auto_t *ended = db_json(row, 0, "ended");
+    json_auto_t *ended = untyped_json(row, 0, "ended");
     LIST_FOREACH (each, &revocables, link) {
         if (!json_object_get(ended, each->request->key_hash.text))
             continue;

@@ -121,18 +121,19 @@ int e2b_create(struct request *request, struct error *err)
 static int set_term(struct request *request, const char *sandbox_id, int64_t length_ms,
                     bool may_shorten, struct error *err)
 {
-    return db_query(NULL, NULL, err,
-                    "UPDATE sandboxes s SET term_ms = $3, term_ends_at = new.ends_at"
-                    " FROM (SELECT now() + $3::bigint * interval '1 ms' ends_at) new"
-                    " WHERE id = $1 AND org_id = $2 AND " E2B_IS_RUNNING
-                    "  AND ($4 OR term_ends_at < new.ends_at)",
-                    sandbox_id, request->org_id.text, DECIMAL(length_ms), DECIMAL(may_shorten));
+    return untyped_query(NULL, NULL, err,
+                         "UPDATE sandboxes s SET term_ms = $3, term_ends_at = new.ends_at"
+                         " FROM (SELECT now() + $3::bigint * interval '1 ms' ends_at) new"
+                         " WHERE id = $1 AND org_id = $2 AND " E2B_IS_RUNNING
+                         "  AND ($4 OR term_ends_at < new.ends_at)",
+                         sandbox_id, request->org_id.text, DECIMAL(length_ms),
+                         DECIMAL(may_shorten));
 }
 
 int e2b_connect(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     bool keeps_memory = true;
     int64_t timeout_ms;
     struct id id;
@@ -142,16 +143,16 @@ int e2b_connect(struct request *request, struct error *err)
     TRY(input_boolean(&body, "memory", &keeps_memory, err));
     TRY(e2b_load(request, &id, &row, err));
 
-    bool was_running = db_boolean(row, 0, "is_running");
+    bool was_running = untyped_boolean(row, 0, "is_running");
     bool boots =
-        text_equal(db_text(row, 0, "desired"), "stopped") || (!was_running && !keeps_memory);
-    if (!was_running || !text_equal(db_text(row, 0, "state"), "running"))
+        text_equal(untyped_text(row, 0, "desired"), "stopped") || (!was_running && !keeps_memory);
+    if (!was_running || !text_equal(untyped_text(row, 0, "state"), "running"))
         TRY(operation_run(request, id, boots ? "start_sandbox" : "restore_sandbox", NULL, NULL,
                           err));
     /* A sandbox that was made natively has no term, and connecting gives it none. */
-    if (db_text(row, 0, "term_ms"))
+    if (untyped_text(row, 0, "term_ms"))
         TRY(set_term(request, id.text, timeout_ms, !was_running, err));
-    return reply_handle(request, was_running ? 200 : 201, id.text, db_text(row, 0, "template"),
+    return reply_handle(request, was_running ? 200 : 201, id.text, untyped_text(row, 0, "template"),
                         err);
 }
 
@@ -167,13 +168,13 @@ int e2b_kill(struct request *request, struct error *err)
 int e2b_pause(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     bool keeps_memory = true;
     struct id id;
 
     TRY(input_boolean(&body, "memory", &keeps_memory, err));
     TRY(e2b_load(request, &id, &row, err));
-    if (!db_boolean(row, 0, "is_running"))
+    if (!untyped_boolean(row, 0, "is_running"))
         return refuse(request, err, CONFLICT, "the sandbox is already paused");
     TRY(operation_run(request, id, keeps_memory ? "suspend_sandbox" : "stop_sandbox", NULL, NULL,
                       err));
@@ -185,7 +186,7 @@ int e2b_fork(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     json_auto_t *forks = json_array();
     json_auto_t *result = NULL;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int64_t count = 1, timeout_ms;
     json_t *child;
     size_t index;
@@ -201,8 +202,8 @@ int e2b_fork(struct request *request, struct error *err)
     json_array_foreach (json_object_get(result, "sandbox_ids"), index, child) {
         json_t *handle;
 
-        TRY(e2b_handle_view(request, json_string_value(child), db_text(row, 0, "template"), &handle,
-                            err));
+        TRY(e2b_handle_view(request, json_string_value(child), untyped_text(row, 0, "template"),
+                            &handle, err));
         json_array_append_new(forks, json_pack("{s:o}", "sandbox", handle));
     }
     return reply_json(request, 201, TAKE(forks));
@@ -226,14 +227,14 @@ int e2b_set_timeout(struct request *request, struct error *err)
 int e2b_set_retention(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int64_t retention_ms;
     struct id id;
 
     TRY(read_retention(&body, &retention_ms, err));
     TRY(e2b_load(request, &id, &row, err));
-    TRY(db_query(NULL, NULL, err,
-                 "UPDATE sandboxes SET retention_ms = nullif($2::bigint, 0) WHERE id = $1", id.text,
-                 DECIMAL(retention_ms)));
+    TRY(untyped_query(NULL, NULL, err,
+                      "UPDATE sandboxes SET retention_ms = nullif($2::bigint, 0) WHERE id = $1",
+                      id.text, DECIMAL(retention_ms)));
     return reply_nothing(request);
 }

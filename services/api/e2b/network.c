@@ -185,14 +185,14 @@ int e2b_network_update(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_NETWORK struct e2b_network network = {0};
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     struct id id;
 
     TRY(e2b_load(request, &id, &row, err));
     TRY(read_egress(&body, &body, &network, err));
 
     /* What concerns ingress stays. */
-    json_auto_t *old = db_json(row, 0, "e2b");
+    json_auto_t *old = untyped_json(row, 0, "e2b");
     for (const char *const *name = TEXTS("allowPublicTraffic", "maskRequestHost"); *name; name++)
         json_object_set(json_object_get(network.settings, "network"), *name,
                         json_object_get(json_object_get(old, "network"), *name));

@@ -37,27 +37,27 @@ static int admit_traffic(struct request *request, const struct e2b_address *addr
                          struct error *err)
 {
     const char *id = address->sandbox_id.text;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT org_id, e2b #>> '{network,maskRequestHost}' mask,"
-                         "  e2b #> '{network,allowPublicTraffic}' = 'true' is_public"
-                         " FROM sandboxes WHERE id = $1 AND state <> 'deleted'",
-                         id));
+    TRY(found = untyped_query(NULL, &row, err,
+                              "SELECT org_id, e2b #>> '{network,maskRequestHost}' mask,"
+                              "  e2b #> '{network,allowPublicTraffic}' = 'true' is_public"
+                              " FROM sandboxes WHERE id = $1 AND state <> 'deleted'",
+                              id));
     if (!found)
         return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found");
 
-    int is_admitted = db_boolean(row, 0, "is_public") && address->port != INTERPRETER_PORT;
+    int is_admitted = untyped_boolean(row, 0, "is_public") && address->port != INTERPRETER_PORT;
     if (!is_admitted)
         TRY(is_admitted = e2b_accept_token(request, E2B_TRAFFIC_TOKEN, id,
                                            http_header(request->http, TRAFFIC_HEADER), err));
     if (!is_admitted)
         return refuse(request, err, FORBIDDEN,
                       "this sandbox takes traffic only with its E2B-Traffic-Access-Token");
-    if (db_text(row, 0, "mask"))
-        mask_host(request->http, db_text(row, 0, "mask"), address->port);
-    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    if (untyped_text(row, 0, "mask"))
+        mask_host(request->http, untyped_text(row, 0, "mask"), address->port);
+    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
     return json_object_set_new(request->parameters, "sandbox_id", json_string(id));
 }
 

@@ -18,11 +18,12 @@
 
 static int load(struct request *request, const char *reference, PGresult **row, struct error *err)
 {
-    int found = db_query(NULL, row, err,
-                         "SELECT id, e2b, hosts, " SECRET_ITEM " FROM credentials WHERE org_id = $1"
-                         " AND ('" ID_PREFIX "' || id = $2 OR name IN ($2, lower($2)))"
-                         " ORDER BY name = $2 DESC",
-                         request->org_id.text, reference);
+    int found =
+        untyped_query(NULL, row, err,
+                      "SELECT id, e2b, hosts, " SECRET_ITEM " FROM credentials WHERE org_id = $1"
+                      " AND ('" ID_PREFIX "' || id = $2 OR name IN ($2, lower($2)))"
+                      " ORDER BY name = $2 DESC",
+                      request->org_id.text, reference);
 
     return found ?: refuse(request, err, NOT_FOUND, "there is no secret %s", reference);
 }
@@ -30,10 +31,10 @@ static int load(struct request *request, const char *reference, PGresult **row, 
 static int reply_secret(struct request *request, unsigned status, const char *reference,
                         struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     TRY(load(request, reference, &row, err));
-    return reply_json(request, status, db_json(row, 0, "item"));
+    return reply_json(request, status, untyped_json(row, 0, "item"));
 }
 
 int e2b_secret_create(struct request *request, struct error *err)
@@ -64,14 +65,14 @@ int e2b_secret_create(struct request *request, struct error *err)
 
 int e2b_secrets_list(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
-    TRY(db_query(NULL, &rows, err,
-                 "SELECT name AS key, " SECRET_ITEM " FROM credentials"
-                 " WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
-                 request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
+    TRY(untyped_query(NULL, &rows, err,
+                      "SELECT name AS key, " SECRET_ITEM " FROM credentials"
+                      " WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
+                      request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
     return e2b_page_reply(request, &page, rows, err);
 }
 
@@ -86,39 +87,40 @@ int e2b_secret_update(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     json_auto_t *native = json_pack("{s:O*}", "value", input_get(&body, "value"));
     AUTO_FREE char *metadata = json_serialize(input_get(&body, "metadata"));
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     TRY(input_metadata(&body, "metadata", err));
     TRY(load(request, reference, &row, err));
-    TRY(credential_replace(&(struct input){request, native}, db_text(row, 0, "id"), err));
-    TRY(db_query(
+    TRY(credential_replace(&(struct input){request, native}, untyped_text(row, 0, "id"), err));
+    TRY(untyped_query(
         NULL, NULL, err,
         "UPDATE credentials SET e2b = jsonb_strip_nulls(jsonb_build_object("
         "  'version', (e2b ->> 'version')::bigint + 1,"
         "  'metadata', coalesce($2, e2b -> 'metadata'))) WHERE id = $1 AND e2b IS NOT NULL",
-        db_text(row, 0, "id"), metadata));
+        untyped_text(row, 0, "id"), metadata));
     return reply_secret(request, 200, reference, err);
 }
 
 int e2b_secret_delete(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     TRY(load(request, request_parameter(request, "secret"), &row, err));
-    TRY(credential_remove(request, db_text(row, 0, "id"), err));
+    TRY(credential_remove(request, untyped_text(row, 0, "id"), err));
     return reply_nothing(request);
 }
 
 int e2b_secret_use(struct request *request, const char *name, const char *host,
                    struct id *credential_id, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     if (load(request, name, &row, err) < 0)
         return request->refusal == NOT_FOUND
                    ? refuse_field(request, err, "rules", "there is no secret %s", name)
                    : failed(err);
-    *credential_id = id_copy(db_text(row, 0, "id"));
-    return db_text(row, 0, "e2b") ? credential_add_host(request, credential_id->text, host, err)
-                                  : 0;
+    *credential_id = id_copy(untyped_text(row, 0, "id"));
+    return untyped_text(row, 0, "e2b")
+               ? credential_add_host(request, credential_id->text, host, err)
+               : 0;
 }

@@ -34,21 +34,23 @@ static bool is_signed_with(const struct http *http, const char *token)
 
 static int find_signer(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     struct e2b_address address;
     int count;
 
     if (e2b_address_read(request->http, &address))
         count = e2b_find_holders(address.sandbox_id.text, &rows, err);
     else
-        count = admit_at_rate(request, "signatures", MAX_SEARCHES_A_SECOND, err)
-                    ?: db_query(NULL, &rows, err,
-                                E2B_TOKEN_HOLDERS " AND s.state <> 'deleted'"
-                                                  " ORDER BY sandbox_id DESC LIMIT " MAX_TRIED);
+        count =
+            admit_at_rate(request, "signatures", MAX_SEARCHES_A_SECOND, err)
+                ?: untyped_query(NULL, &rows, err,
+                                 E2B_TOKEN_HOLDERS " AND s.state <> 'deleted'"
+                                                   " ORDER BY sandbox_id DESC LIMIT " MAX_TRIED);
     TRY(count);
     for (int row = 0; row < count; row++) {
-        struct e2b_token token = e2b_token_of(E2B_ACCESS_TOKEN, db_text(rows, row, "sandbox_id"),
-                                              db_text(rows, row, "key_hash"));
+        struct e2b_token token =
+            e2b_token_of(E2B_ACCESS_TOKEN, untyped_text(rows, row, "sandbox_id"),
+                         untyped_text(rows, row, "key_hash"));
 
         if (row % TRIED_AT_ONCE == TRIED_AT_ONCE - 1 && fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");

@@ -35,7 +35,7 @@ static int read_name(const struct input *input, const char **name, struct error 
 int e2b_snapshot_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     json_auto_t *result = NULL;
     const char *name = NULL;
     bool keeps_memory = true;
@@ -51,13 +51,14 @@ int e2b_snapshot_create(struct request *request, struct error *err)
     /* The snapshot is taken even if the client leaves, and must then be completed too. */
     AUTO_SHIELD bool shield = fiber_shield();
     TRY(operation_run(request, id, "checkpoint_sandbox", arguments, &result, err));
-    TRY(found = db_query(NULL, &row, err,
-                         "UPDATE snapshots SET env = (SELECT env FROM sandboxes WHERE id = $2),"
-                         "  type = CASE WHEN $3 THEN type ELSE 'disk' END"
-                         " WHERE id = $1 RETURNING " SNAPSHOT_ITEM,
-                         json_get_text(result, "snapshot_id"), id.text, DECIMAL(keeps_memory)));
+    TRY(found =
+            untyped_query(NULL, &row, err,
+                          "UPDATE snapshots SET env = (SELECT env FROM sandboxes WHERE id = $2),"
+                          "  type = CASE WHEN $3 THEN type ELSE 'disk' END"
+                          " WHERE id = $1 RETURNING " SNAPSHOT_ITEM,
+                          json_get_text(result, "snapshot_id"), id.text, DECIMAL(keeps_memory)));
     return found
-               ? reply_json(request, 201, db_json(row, 0, "item"))
+               ? reply_json(request, 201, untyped_json(row, 0, "item"))
                : refuse(request, err, CONFLICT, "the snapshot was deleted as soon as it was taken");
 }
 
@@ -65,7 +66,7 @@ int e2b_snapshots_list(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
     const char *sandbox = NULL, *name = NULL;
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
@@ -73,16 +74,17 @@ int e2b_snapshots_list(struct request *request, struct error *err)
     TRY(read_name(&query, &name, err));
 
     struct id sandbox_id = id_from_digits("sbx_", sandbox);
-    TRY(db_query(NULL, &rows, err,
-                 "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
-                 " WHERE org_id = $1 AND id < coalesce($2, '~') AND state = 'ready'"
-                 "  AND label IS NOT NULL AND cached_at IS NULL"
-                 "  AND starts_with(label, '" LABEL_PREFIX "') AND (sandbox_id = $4) IS NOT false"
-                 "  AND (id = $5 OR starts_with(label || ':', '" LABEL_PREFIX "' || $5 || ':'))"
-                 "    IS NOT false"
-                 " ORDER BY id DESC LIMIT $3",
-                 request->org_id.text, page.after, DECIMAL(page.limit + 1),
-                 sandbox ? sandbox_id.text : NULL, name));
+    TRY(untyped_query(
+        NULL, &rows, err,
+        "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
+        " WHERE org_id = $1 AND id < coalesce($2, '~') AND state = 'ready'"
+        "  AND label IS NOT NULL AND cached_at IS NULL"
+        "  AND starts_with(label, '" LABEL_PREFIX "') AND (sandbox_id = $4) IS NOT false"
+        "  AND (id = $5 OR starts_with(label || ':', '" LABEL_PREFIX "' || $5 || ':'))"
+        "    IS NOT false"
+        " ORDER BY id DESC LIMIT $3",
+        request->org_id.text, page.after, DECIMAL(page.limit + 1), sandbox ? sandbox_id.text : NULL,
+        name));
     return e2b_page_reply(request, &page, rows, err);
 }
 
@@ -91,34 +93,34 @@ static int find(struct request *request, const char *reference, PGresult **rows,
 {
     AUTO_FREE char *label = label_of(reference);
 
-    return db_query(NULL, rows, err,
-                    "SELECT id, env FROM snapshots WHERE org_id = $1 AND state = 'ready'"
-                    " AND (id = $2 OR (label = $3 AND cached_at IS NULL)) ORDER BY id DESC",
-                    request->org_id.text, reference, label);
+    return untyped_query(NULL, rows, err,
+                         "SELECT id, env FROM snapshots WHERE org_id = $1 AND state = 'ready'"
+                         " AND (id = $2 OR (label = $3 AND cached_at IS NULL)) ORDER BY id DESC",
+                         request->org_id.text, reference, label);
 }
 
 int e2b_snapshot_instead(struct request *request, json_t *create, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int found = find(request, json_get_text(create, "template"), &rows, err);
 
     if (found <= 0)
         return found;
 
-    json_t *env = db_json(rows, 0, "env") ?: json_object();
+    json_t *env = untyped_json(rows, 0, "env") ?: json_object();
     json_object_update(env, json_object_get(create, "env"));
     json_object_set_new(create, "env", env);
-    json_object_set_new(create, "snapshot_id", json_string(db_text(rows, 0, "id")));
+    json_object_set_new(create, "snapshot_id", json_string(untyped_text(rows, 0, "id")));
     json_object_del(create, "template");
     return 1;
 }
 
 int e2b_snapshots_delete(struct request *request, const char *reference, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int count = find(request, reference, &rows, err);
 
     for (int row = 0; row < count; row++)
-        TRY(snapshot_forget(request, db_text(rows, row, "id"), err));
+        TRY(snapshot_forget(request, untyped_text(rows, row, "id"), err));
     return count;
 }

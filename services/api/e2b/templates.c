@@ -104,20 +104,21 @@ static int find_uploader(struct request *request, struct error *err)
 {
     const json_t *query = request->http->query;
     const char *org_id = json_get_text(query, "org"), *hash = request_parameter(request, "hash");
-    AUTO_ROWS PGresult *keys = NULL;
+    AUTO_RESULT PGresult *keys = NULL;
     int64_t expires_us;
     int count;
 
     if (!text_is_name(org_id) ||
         !text_to_integer(json_get_text(query, "expires") ?: "", wall_us(), INT64_MAX, &expires_us))
         return false;
-    TRY(count = db_query(NULL, &keys, err,
-                         "SELECT hash FROM api_keys k, LATERAL (SELECT k.secret_hash hash UNION ALL"
-                         "  SELECT secret_hash FROM sign_ins WHERE key_hash = k.secret_hash) held"
-                         " WHERE org_id = $1 AND key_is_valid(hash)",
-                         org_id));
+    TRY(count = untyped_query(
+            NULL, &keys, err,
+            "SELECT hash FROM api_keys k, LATERAL (SELECT k.secret_hash hash UNION ALL"
+            "  SELECT secret_hash FROM sign_ins WHERE key_hash = k.secret_hash) held"
+            " WHERE org_id = $1 AND key_is_valid(hash)",
+            org_id));
     for (int row = 0; row < count; row++) {
-        const char *key_hash = db_text(keys, row, "hash");
+        const char *key_hash = untyped_text(keys, row, "hash");
 
         if (!secrets_match(json_get_text(query, "signature"),
                            upload_signature(key_hash, hash, expires_us).text))
@@ -175,7 +176,7 @@ static int report(struct request *request, struct error *err)
     const char *template = request_parameter(request, "template");
     struct input query = input_of_query(request);
     struct id id = build_in_path(request);
-    AUTO_ROWS PGresult *lines = NULL;
+    AUTO_RESULT PGresult *lines = NULL;
     json_auto_t *build = NULL;
     int64_t seen = 0;
     int count;
@@ -187,8 +188,8 @@ static int report(struct request *request, struct error *err)
     json_t *entries = json_array(), *error = json_object_get(build, "error");
     for (int row = 0; row < count; row++)
         json_array_append_new(entries, json_pack("{s:s,s:s,s:s}", "timestamp",
-                                                 db_text(lines, row, "time"), "level", "info",
-                                                 "message", db_text(lines, row, "message")));
+                                                 untyped_text(lines, row, "time"), "level", "info",
+                                                 "message", untyped_text(lines, row, "message")));
     return reply_json(request, 200,
                       json_pack("{s:s,s:s,s:s,s:[],s:o,s:o*}", "templateID", template, "buildID",
                                 text_after(id.text, BUILD_PREFIX), "status",
@@ -204,11 +205,11 @@ static int find_alias(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template");
     const char *tag = request_parameter(request, "tag");
-    int found = db_query(NULL, NULL, err,
-                         "SELECT FROM template_releases LEFT JOIN template_tags"
-                         " USING (org_id, name, digest) WHERE org_id IN ('', $1) AND name = $2"
-                         "  AND ($3::text IS NULL OR tag = $3) LIMIT 1",
-                         request->org_id.text, name, tag);
+    int found = untyped_query(NULL, NULL, err,
+                              "SELECT FROM template_releases LEFT JOIN template_tags"
+                              " USING (org_id, name, digest) WHERE org_id IN ('', $1) AND name = $2"
+                              "  AND ($3::text IS NULL OR tag = $3) LIMIT 1",
+                              request->org_id.text, name, tag);
 
     TRY(found);
     if (!found && (tag || !template_built_in(name)))
@@ -221,8 +222,8 @@ static int find_alias(struct request *request, struct error *err)
 static int assign_tags(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *release = NULL;
-    AUTO_ROWS PGresult *build = NULL;
+    AUTO_RESULT PGresult *release = NULL;
+    AUTO_RESULT PGresult *build = NULL;
     json_auto_t *tags = NULL;
     const char *target;
 
@@ -230,12 +231,14 @@ static int assign_tags(struct request *request, struct error *err)
     TRY(read_tags(&body, NULL, &tags, err));
     TRY(template_resolve(request, target, &release, err));
     TRY(release_tag(request, release, tags, err));
-    TRY(db_query(NULL, &build, err,
-                 "SELECT " BUILD_OF_RELEASE
-                 " id FROM (VALUES ($1, $2, $3)) r (org_id, name, digest)",
-                 request->org_id.text, db_text(release, 0, "name"), db_text(release, 0, "digest")));
-    return reply_json(request, 201,
-                      json_pack("{s:s,s:O}", "buildID", db_text(build, 0, "id"), "tags", tags));
+    TRY(untyped_query(NULL, &build, err,
+                      "SELECT " BUILD_OF_RELEASE
+                      " id FROM (VALUES ($1, $2, $3)) r (org_id, name, digest)",
+                      request->org_id.text, untyped_text(release, 0, "name"),
+                      untyped_text(release, 0, "digest")));
+    return reply_json(
+        request, 201,
+        json_pack("{s:s,s:O}", "buildID", untyped_text(build, 0, "id"), "tags", tags));
 }
 
 static int remove_tags(struct request *request, struct error *err)
@@ -253,11 +256,11 @@ static int remove_tags(struct request *request, struct error *err)
 static int list_tags(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template");
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
     TRY(release_check_name(request, "templateID", name, err));
-    TRY(found = db_query(
+    TRY(found = untyped_query(
             NULL, &row, err,
             "SELECT coalesce(json_agg(json_build_object('tag', tag, 'createdAt', tagged_at,"
             "  'buildID', " BUILD_OF_RELEASE ") ORDER BY tag)"
@@ -266,7 +269,7 @@ static int list_tags(struct request *request, struct error *err)
             " WHERE org_id IN ('', $1) AND name = $2 GROUP BY org_id"
             " ORDER BY org_id DESC LIMIT 1",
             request->org_id.text, name));
-    return found ? reply_json(request, 200, db_json(row, 0, "tags"))
+    return found ? reply_json(request, 200, untyped_json(row, 0, "tags"))
                  : refuse(request, err, NOT_FOUND, "there is no template '%s'", name);
 }
 

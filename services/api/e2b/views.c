@@ -42,12 +42,12 @@ int e2b_load(struct request *request, struct id *sandbox_id, PGresult **row, str
 {
     TRY(e2b_take_sandbox(request, sandbox_id, err));
 
-    int found = db_query(NULL, row, err,
-                         "SELECT state, desired, template, term_ms, vcpu, e2b,"
-                         "  (extract(epoch FROM created_at) * 1e6)::bigint created_us,"
-                         "  " E2B_IS_RUNNING " is_running"
-                         " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND " IS_VISIBLE,
-                         sandbox_id->text, request->org_id.text);
+    int found = untyped_query(NULL, row, err,
+                              "SELECT state, desired, template, term_ms, vcpu, e2b,"
+                              "  (extract(epoch FROM created_at) * 1e6)::bigint created_us,"
+                              "  " E2B_IS_RUNNING " is_running"
+                              " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND " IS_VISIBLE,
+                              sandbox_id->text, request->org_id.text);
     return found ?: refuse_unknown(request, err);
 }
 
@@ -69,21 +69,21 @@ int e2b_handle_view(const struct request *request, const char *sandbox_id, const
 
 int e2b_get(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     json_t *handle;
     struct id id;
     int found;
 
     TRY(e2b_take_sandbox(request, &id, err));
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT template, " LISTED_ITEM " || " DETAILS " item"
-                         " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND " IS_VISIBLE,
-                         id.text, request->org_id.text));
+    TRY(found = untyped_query(NULL, &row, err,
+                              "SELECT template, " LISTED_ITEM " || " DETAILS " item"
+                              " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND " IS_VISIBLE,
+                              id.text, request->org_id.text));
     if (!found)
         return refuse_unknown(request, err);
-    TRY(e2b_handle_view(request, id.text, db_text(row, 0, "template"), &handle, err));
+    TRY(e2b_handle_view(request, id.text, untyped_text(row, 0, "template"), &handle, err));
 
-    json_t *view = db_json(row, 0, "item");
+    json_t *view = untyped_json(row, 0, "item");
     json_object_update_new(view, handle);
     json_object_del(view, "trafficAccessToken");
     return reply_json(request, 200, view);
@@ -116,7 +116,7 @@ int e2b_list(struct request *request, struct error *err)
 {
     const char *metadata = NULL, *states = NULL, *order = "desc", *since = NULL, *template = NULL;
     struct input query = input_of_query(request);
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
@@ -128,7 +128,7 @@ int e2b_list(struct request *request, struct error *err)
 
     AUTO_METADATA_FILTER struct metadata_filter filter =
         metadata_filter_of(wanted_metadata(metadata));
-    int result = db_search(
+    int result = untyped_search(
         &rows, err,
         "SELECT id AS key, " LISTED_ITEM " item FROM sandboxes s"
         " WHERE org_id = $1 AND s.state <> 'deleted' AND " IS_VISIBLE
@@ -165,9 +165,10 @@ int e2b_page_reply(struct request *request, const struct e2b_page *page, const P
     json_auto_t *items = json_array();
 
     for (int row = 0; row < PQntuples(rows) && row < page->limit; row++)
-        TRY(request_gather(request, items, db_json(rows, row, "item"), err));
+        TRY(request_gather(request, items, untyped_json(rows, row, "item"), err));
     if (PQntuples(rows) > page->limit)
-        http_set_header(request->http, "X-Next-Token", db_text(rows, (int)page->limit - 1, "key"));
+        http_set_header(request->http, "X-Next-Token",
+                        untyped_text(rows, (int)page->limit - 1, "key"));
     return reply_json(request, 200, TAKE(items));
 }
 

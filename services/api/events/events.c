@@ -150,10 +150,10 @@ static int relay(struct event_stream *stream, struct error *err)
 /* Spares a replay the parts of the history in which its sandbox or operation did not exist. */
 static int narrow(struct request *request, struct filter *filter, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
-    TRY(found = db_query(
+    TRY(found = untyped_query(
             NULL, &row, err,
             "SELECT (extract(epoch FROM created_at - " SLACK ") * 1e6)::bigint since_us,"
             "  (extract(epoch FROM completed_at + " SLACK ") * 1e6)::bigint until_us FROM ("
@@ -165,8 +165,8 @@ static int narrow(struct request *request, struct filter *filter, struct error *
             id_is_valid(filter->operation_id, "op_") ? filter->operation_id : NULL,
             id_is_valid(filter->sandbox_id, "sbx_") ? filter->sandbox_id : NULL));
     if (found) {
-        filter->since_us = MAX(filter->since_us, db_integer(row, 0, "since_us"));
-        filter->until_us = db_integer(row, 0, "until_us");
+        filter->since_us = MAX(filter->since_us, untyped_integer(row, 0, "since_us"));
+        filter->until_us = untyped_integer(row, 0, "until_us");
     }
     return 0;
 }

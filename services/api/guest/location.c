@@ -10,7 +10,7 @@
 static int refuse_not_running(struct request *request, const char *id, const PGresult *row,
                               const char *failure, struct error *err)
 {
-    const char *state = db_text(row, 0, "state"), *desired = db_text(row, 0, "desired");
+    const char *state = untyped_text(row, 0, "state"), *desired = untyped_text(row, 0, "desired");
     int result = refuse(request, err, CONFLICT, "sandbox %s is %s%s%s", id, state,
                         failure ? ": " : "", failure ?: "");
     AUTO_FREE char *remedy = xasprintf("POST /v1/sandboxes/%s:%s", id,
@@ -25,7 +25,7 @@ static int refuse_not_running(struct request *request, const char *id, const PGr
 
 static int load(struct request *request, const char *id, PGresult **row, struct error *err)
 {
-    int found = db_query(
+    int found = untyped_query(
         NULL, row, err,
         "SELECT s.state, desired, failure, generation, timeline, env, node_id, data_address,"
         "  idle_policy -> 'wake_on' ? 'access' wakes_on_access,"
@@ -45,19 +45,19 @@ static int load(struct request *request, const char *id, PGresult **row, struct 
 
 static bool may_wake(const PGresult *row, enum use use, bool by_policy)
 {
-    bool allowed = db_boolean(row, 0, "wakes_on_access") ||
-                   (use == FOR_COMMAND && db_boolean(row, 0, "wakes_on_command"));
+    bool allowed = untyped_boolean(row, 0, "wakes_on_access") ||
+                   (use == FOR_COMMAND && untyped_boolean(row, 0, "wakes_on_command"));
 
     return use != FOR_WATCHING &&
-           text_is_among(db_text(row, 0, "desired"), TEXTS("paused", "suspended")) &&
-           (db_boolean(row, 0, "dozing") || (by_policy && allowed));
+           text_is_among(untyped_text(row, 0, "desired"), TEXTS("paused", "suspended")) &&
+           (untyped_boolean(row, 0, "dozing") || (by_policy && allowed));
 }
 
 /* Waits for the operation that brings the sandbox back, which it begins if there is none. */
 static int await_waking(struct request *request, struct id id, int64_t deadline, PGresult **row,
                         struct error *err)
 {
-    const char *under_way = db_text(*row, 0, "waking_id");
+    const char *under_way = untyped_text(*row, 0, "waking_id");
     struct operation waking = {under_way ? id_copy(under_way) : id_new("op_"), id, "wake_sandbox",
                                under_way != NULL};
     json_auto_t *outcome = NULL;
@@ -66,7 +66,7 @@ static int await_waking(struct request *request, struct id id, int64_t deadline,
         TRY(operation_commit(request, &waking, NULL, err));
     TRY(operation_follow(request, &waking, deadline, &outcome, err));
     TRY(load(request, id.text, row, err));
-    if (text_equal(db_text(*row, 0, "state"), "running") ||
+    if (text_equal(untyped_text(*row, 0, "state"), "running") ||
         text_equal(json_get_text(outcome, "state"), "succeeded"))
         return 0;
     return refuse_not_running(request, id.text, *row,
@@ -78,22 +78,22 @@ static int find(struct request *request, struct id id, bool by_policy, struct ta
                 struct error *err)
 {
     int64_t deadline = deadline_in(WAKE_TIMEOUT);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     TRY(load(request, id.text, &row, err));
-    while (!text_equal(db_text(row, 0, "state"), "running")) {
-        if (!db_text(row, 0, "waking_id") && !may_wake(row, target->use, by_policy))
-            return refuse_not_running(request, id.text, row, db_text(row, 0, "failure"), err);
+    while (!text_equal(untyped_text(row, 0, "state"), "running")) {
+        if (!untyped_text(row, 0, "waking_id") && !may_wake(row, target->use, by_policy))
+            return refuse_not_running(request, id.text, row, untyped_text(row, 0, "failure"), err);
         TRY(await_waking(request, id, deadline, &row, err));
     }
     target_done(target);
     *target = (struct target){target->use,
                               id,
-                              id_copy(db_text(row, 0, "node_id")),
-                              db_integer(row, 0, "generation"),
-                              db_integer(row, 0, "timeline"),
-                              xstrdup(db_text(row, 0, "data_address")),
-                              db_json(row, 0, "env")};
+                              id_copy(untyped_text(row, 0, "node_id")),
+                              untyped_integer(row, 0, "generation"),
+                              untyped_integer(row, 0, "timeline"),
+                              xstrdup(untyped_text(row, 0, "data_address")),
+                              untyped_json(row, 0, "env")};
     hold_take(&target->hold, id.text, target->use);
     return 0;
 }
@@ -112,23 +112,23 @@ int target_find_again(struct request *request, struct target *target, struct err
 int target_refuse_rewound(struct request *request, const struct target *target,
                           enum refusal refusal, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
-    TRY(found =
-            db_query(NULL, &row, err,
-                     "SELECT cause FROM (SELECT recovery ->> 'cause' cause,"
-                     "    (recovery ->> 'recovered_at')::timestamptz happened_at"
-                     "    FROM sandboxes WHERE id = $1"
-                     "  UNION ALL SELECT NULL, completed_at FROM operations WHERE sandbox_id = $1"
-                     "    AND kind = 'rollback_sandbox' AND state = 'succeeded') changes"
-                     " WHERE happened_at IS NOT NULL ORDER BY happened_at DESC LIMIT 1",
-                     target->sandbox_id.text));
+    TRY(found = untyped_query(
+            NULL, &row, err,
+            "SELECT cause FROM (SELECT recovery ->> 'cause' cause,"
+            "    (recovery ->> 'recovered_at')::timestamptz happened_at"
+            "    FROM sandboxes WHERE id = $1"
+            "  UNION ALL SELECT NULL, completed_at FROM operations WHERE sandbox_id = $1"
+            "    AND kind = 'rollback_sandbox' AND state = 'succeeded') changes"
+            " WHERE happened_at IS NOT NULL ORDER BY happened_at DESC LIMIT 1",
+            target->sandbox_id.text));
     if (!found)
         return refuse(request, err, refusal, "the sandbox was restarted while the command ran");
-    if (db_text(row, 0, "cause"))
+    if (untyped_text(row, 0, "cause"))
         return refuse(request, err, refusal, "the sandbox was recovered while the command ran: %s",
-                      db_text(row, 0, "cause"));
+                      untyped_text(row, 0, "cause"));
     return refuse(request, err, refusal, "the sandbox was rolled back while the command ran");
 }
 

@@ -42,7 +42,7 @@ static bool is_valid_key(const char *key)
 int claim_take(struct request *request, struct claim *claim, struct error *err)
 {
     const char *key = http_header(request->http, HEADER);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     claim->uuid = id_new("");
     if (!key)
@@ -53,27 +53,28 @@ int claim_take(struct request *request, struct claim *claim, struct error *err)
 
     /* No flush of its own: the commit of whatever the request goes on to do flushes this too. */
     struct digest hash = request_hash(request);
-    TRY(db_query(NULL, &row, err,
-                 "INSERT INTO idempotency_keys AS k (org_id, key_hash, request_hash, uuid)"
-                 " SELECT $1, $2, $3, $4 FROM " UNHURRIED
-                 " ON CONFLICT (org_id, key_hash) DO UPDATE SET uuid = k.uuid"
-                 " RETURNING request_hash, uuid, reply",
-                 request->org_id.text, key_hash(request).text, hash.text, claim->uuid.text));
-    if (!text_equal(db_text(row, 0, "request_hash"), hash.text))
+    TRY(untyped_query(NULL, &row, err,
+                      "INSERT INTO idempotency_keys AS k (org_id, key_hash, request_hash, uuid)"
+                      " SELECT $1, $2, $3, $4 FROM " UNHURRIED
+                      " ON CONFLICT (org_id, key_hash) DO UPDATE SET uuid = k.uuid"
+                      " RETURNING request_hash, uuid, reply",
+                      request->org_id.text, key_hash(request).text, hash.text, claim->uuid.text));
+    if (!text_equal(untyped_text(row, 0, "request_hash"), hash.text))
         return refuse(request, err, IDEMPOTENCY_CONFLICT,
                       "this Idempotency-Key was used for a different request");
-    claim->repeated = !text_equal(db_text(row, 0, "uuid"), claim->uuid.text);
-    claim->uuid = id_copy(db_text(row, 0, "uuid"));
-    claim->reply = db_json(row, 0, "reply");
+    claim->repeated = !text_equal(untyped_text(row, 0, "uuid"), claim->uuid.text);
+    claim->uuid = id_copy(untyped_text(row, 0, "uuid"));
+    claim->reply = untyped_json(row, 0, "reply");
     return 0;
 }
 
 int claim_record(struct request *request, const char *json, struct error *err)
 {
     if (http_header(request->http, HEADER))
-        TRY(db_query(NULL, NULL, err,
-                     "UPDATE idempotency_keys SET reply = $3 WHERE org_id = $1 AND key_hash = $2",
-                     request->org_id.text, key_hash(request).text, json));
+        TRY(untyped_query(
+            NULL, NULL, err,
+            "UPDATE idempotency_keys SET reply = $3 WHERE org_id = $1 AND key_hash = $2",
+            request->org_id.text, key_hash(request).text, json));
     return 0;
 }
 
@@ -111,7 +112,7 @@ void claim_done(struct claim *claim)
 
     json_decref(claim->reply);
     if (holder && !http_has_answered(holder->http) &&
-        db_query(
+        untyped_query(
             NULL, NULL, &err,
             "DELETE FROM idempotency_keys WHERE org_id = $1 AND key_hash = $2 AND reply IS NULL",
             holder->org_id.text, key_hash(holder).text) < 0)

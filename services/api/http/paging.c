@@ -72,7 +72,7 @@ int page_reply(const struct page *page)
 int page_reply_rows(struct page *page, const PGresult *rows, struct error *err)
 {
     for (int row = 0; row < PQntuples(rows) && !page->more; row++)
-        TRY(page_add(page, db_text(rows, row, "key"), db_json(rows, row, "item"), err));
+        TRY(page_add(page, untyped_text(rows, row, "key"), untyped_json(rows, row, "item"), err));
     return page_reply(page);
 }
 

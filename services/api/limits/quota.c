@@ -53,10 +53,10 @@ static const struct {
 int quota_check(struct request *request, enum quota quota, const char *owner, const char *name,
                 struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
-    TRY(db_query(NULL, &row, err, quotas[quota].sql, owner, name));
-    if (db_integer(row, 0, "count") < quotas[quota].most)
+    TRY(untyped_query(NULL, &row, err, quotas[quota].sql, owner, name));
+    if (untyped_integer(row, 0, "count") < quotas[quota].most)
         return 0;
     return refuse(request, err, QUOTA_EXCEEDED, "%s may have %ld %s, and this one has that many",
                   quotas[quota].owner, quotas[quota].most, quotas[quota].what);
@@ -64,8 +64,8 @@ int quota_check(struct request *request, enum quota quota, const char *owner, co
 
 int quota_check_storage(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
-    int is_full = db_query(
+    AUTO_RESULT PGresult *row = NULL;
+    int is_full = untyped_query(
         NULL, &row, err,
         "SELECT max_stored_gib FROM orgs WHERE id = $1"
         " AND CASE WHEN max_stored_gib IS NOT NULL THEN max_stored_gib::bigint << 30"
@@ -76,7 +76,7 @@ int quota_check_storage(struct request *request, struct error *err)
         return is_full;
     return refuse(request, err, QUOTA_EXCEEDED,
                   "the organization's snapshots may take %s GiB, and do; delete some",
-                  db_text(row, 0, "max_stored_gib"));
+                  untyped_text(row, 0, "max_stored_gib"));
 }
 
 int quota_check_operation(struct request *request, const char *sandbox_id, const char *kind,

@@ -29,10 +29,10 @@ int mcp_list(struct tool_call *call, struct error *err)
 {
     struct request *request = call->arguments.request;
     AUTO_EXCERPT struct excerpt lines = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int count;
 
-    TRY(count = db_search(
+    TRY(count = untyped_search(
             &rows, err,
             "SELECT concat(id, ' ', state, ' ', template, ', forked from ' || parent_id,"
             "  ', checkpoints: ' || (SELECT string_agg(id, ' ' ORDER BY id) FROM snapshots"
@@ -43,8 +43,8 @@ int mcp_list(struct tool_call *call, struct error *err)
             " ORDER BY id LIMIT $3",
             request->org_id.text, scope_mark(request).text, DECIMAL(MAX_LISTED + 1)));
     for (int row = 0; row < count; row++)
-        excerpt_add_text(&lines,
-                         row < MAX_LISTED ? db_text(rows, row, "line") : "[… the rest is cut …]");
+        excerpt_add_text(&lines, row < MAX_LISTED ? untyped_text(rows, row, "line")
+                                                  : "[… the rest is cut …]");
     return count ? tool_show(call, &lines) : tool_say(call, "You have no sandboxes.");
 }
 
@@ -101,20 +101,21 @@ int mcp_diff(struct tool_call *call, struct error *err)
 {
     struct request *request = call->arguments.request;
     const char *from = tool_text(call, "checkpoint");
-    AUTO_ROWS PGresult *known = NULL;
+    AUTO_RESULT PGresult *known = NULL;
     struct error unforgotten;
     struct id now;
     int count;
 
-    TRY(count = db_query(NULL, &known, err,
-                         "SELECT p.id FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR "
-                         "p.id = s.snapshot_id"
-                         " WHERE s.id = $1",
-                         call->sandbox_id.text));
+    TRY(count =
+            untyped_query(NULL, &known, err,
+                          "SELECT p.id FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR "
+                          "p.id = s.snapshot_id"
+                          " WHERE s.id = $1",
+                          call->sandbox_id.text));
 
     AUTO_LIST struct list ids = {0};
     for (int row = 0; row < count; row++)
-        list_add(&ids, db_text(known, row, "id"));
+        list_add(&ids, untyped_text(known, row, "id"));
     if (!text_is_among(from, list_array(&ids)))
         return refuse(request, err, NOT_FOUND, "%s has no checkpoint %s", call->sandbox_id.text,
                       from);

@@ -103,10 +103,10 @@ static int check_sandbox(struct tool_call *call, const char *id, struct error *e
 {
     struct request *request = call->arguments.request;
     int found =
-        db_query(NULL, NULL, err,
-                 "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'"
-                 " AND metadata ->> '" SCOPE_KEY "' = $3",
-                 id, request->org_id.text, scope_mark(request).text);
+        untyped_query(NULL, NULL, err,
+                      "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'"
+                      " AND metadata ->> '" SCOPE_KEY "' = $3",
+                      id, request->org_id.text, scope_mark(request).text);
 
     call->sandbox_id = id_copy(id);
     return found

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/security/credential_cipher.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 #include "schemas/events.h"
 
 /* From the columns `id`, `org_id` and `sealed`. */

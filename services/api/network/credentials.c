@@ -132,7 +132,7 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
     const char *key = http_header(request->http, "idempotency-key"), *provider = "berth", *name;
     AUTO(columns_done) struct columns columns = {.may_lack_hosts = e2b};
     AUTO_FREE char *e2b_text = json_serialize(e2b);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     struct id id = id_new("");
     int made;
 
@@ -151,18 +151,18 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
     TRY(quota_check(request, QUOTA_CREDENTIALS, request->org_id.text, name, err));
 
     struct digest key_hash = digest_of_text(key ?: id.text);
-    TRY(made =
-            db_query(NULL, &row, err,
-                     "INSERT INTO credentials AS c"
-                     "  (id, org_id, name, sealed, hosts, header, request_key, e2b)"
-                     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (org_id, name)"
-                     " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
-                     id.text, request->org_id.text, name, columns.sealed, columns.hosts_text,
-                     columns.header ?: "{\"header_name\":\"Authorization\",\"prefix\":\"Bearer \"}",
-                     key_hash.text, e2b_text));
+    TRY(made = untyped_query(
+            NULL, &row, err,
+            "INSERT INTO credentials AS c"
+            "  (id, org_id, name, sealed, hosts, header, request_key, e2b)"
+            " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (org_id, name)"
+            " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
+            id.text, request->org_id.text, name, columns.sealed, columns.hosts_text,
+            columns.header ?: "{\"header_name\":\"Authorization\",\"prefix\":\"Bearer \"}",
+            key_hash.text, e2b_text));
     if (!made)
         return refuse(request, err, CONFLICT, "there is a credential named %s already", name);
-    *made_id = id_copy(db_text(row, 0, "id"));
+    *made_id = id_copy(untyped_text(row, 0, "id"));
     return 0;
 }
 
@@ -178,29 +178,29 @@ int credential_create(struct request *request, struct error *err)
 int credentials_list(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
-    TRY(db_query(NULL, &rows, err,
-                 "SELECT name AS key, " CREDENTIAL_ITEM
-                 " FROM credentials WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
-                 request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
+    TRY(untyped_query(NULL, &rows, err,
+                      "SELECT name AS key, " CREDENTIAL_ITEM
+                      " FROM credentials WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
+                      request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
     return page_reply_rows(&page, rows, err);
 }
 
 int credential_find(struct request *request, const char *name, json_t **view, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found = 0;
 
     if (text_is_ascii(name))
-        TRY(found = db_query(NULL, &row, err,
-                             "SELECT " CREDENTIAL_ITEM
-                             " FROM credentials WHERE org_id = $1 AND name = $2",
-                             request->org_id.text, name));
+        TRY(found = untyped_query(NULL, &row, err,
+                                  "SELECT " CREDENTIAL_ITEM
+                                  " FROM credentials WHERE org_id = $1 AND name = $2",
+                                  request->org_id.text, name));
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no secret named %s", name);
-    *view = db_json(row, 0, "item");
+    *view = untyped_json(row, 0, "item");
     return 0;
 }
 
@@ -210,9 +210,9 @@ static int lock(struct request *request, const char *id, struct db **transaction
     int found;
 
     TRY(db_begin(transaction, err));
-    TRY(found = db_query(*transaction, row, err,
-                         "SELECT * FROM credentials WHERE id = $1 AND org_id = $2 FOR UPDATE", id,
-                         request->org_id.text));
+    TRY(found = untyped_query(*transaction, row, err,
+                              "SELECT * FROM credentials WHERE id = $1 AND org_id = $2 FOR UPDATE",
+                              id, request->org_id.text));
     return found ? 0 : refuse(request, err, NOT_FOUND, "there is no credential %s", id);
 }
 
@@ -220,14 +220,16 @@ static int lock(struct request *request, const char *id, struct db **transaction
 static int rewrite(struct db **transaction, const PGresult *row, const struct input *body,
                    struct error *err)
 {
-    AUTO(columns_done) struct columns columns = {db_json(row, 0, "hosts"), db_text(row, 0, "e2b")};
-    const char *id = db_text(row, 0, "id");
+    AUTO(columns_done) struct columns columns = {untyped_json(row, 0, "hosts"),
+                                                 untyped_text(row, 0, "e2b")};
+    const char *id = untyped_text(row, 0, "id");
 
-    TRY(read_columns(body, id, db_integer(row, 0, "version") + 1, &columns, err));
-    TRY(db_query(*transaction, NULL, err,
-                 "UPDATE credentials SET sealed = $2, hosts = $3, header = coalesce($4, header),"
-                 "  version = version + 1, updated_at = now() WHERE id = $1",
-                 id, columns.sealed, columns.hosts_text, columns.header));
+    TRY(read_columns(body, id, untyped_integer(row, 0, "version") + 1, &columns, err));
+    TRY(untyped_query(
+        *transaction, NULL, err,
+        "UPDATE credentials SET sealed = $2, hosts = $3, header = coalesce($4, header),"
+        "  version = version + 1, updated_at = now() WHERE id = $1",
+        id, columns.sealed, columns.hosts_text, columns.header));
     TRY(db_commit(transaction, err));
     return credential_tell_gateways(id, err);
 }
@@ -235,7 +237,7 @@ static int rewrite(struct db **transaction, const PGresult *row, const struct in
 int credential_replace(const struct input *body, const char *id, struct error *err)
 {
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     TRY(refuse_strangers(body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
                          err));
@@ -248,7 +250,7 @@ int credential_add_host(struct request *request, const char *id, const char *hos
 {
     AUTO_RECORD const struct credential *credential = NULL;
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     TRY(lock(request, id, &transaction, &row, err));
     TRY(credential_open_stored(row, 0, &credential, err));
@@ -256,7 +258,7 @@ int credential_add_host(struct request *request, const char *id, const char *hos
         return 0;
 
     json_auto_t *body =
-        json_pack("{s:s,s:o}", "value", credential->value, "hosts", db_json(row, 0, "hosts"));
+        json_pack("{s:s,s:o}", "value", credential->value, "hosts", untyped_json(row, 0, "hosts"));
     json_array_append_new(json_object_get(body, "hosts"), json_string(host));
     return rewrite(&transaction, row, &(struct input){request, body}, err);
 }
@@ -264,16 +266,16 @@ int credential_add_host(struct request *request, const char *id, const char *hos
 int credential_remove(struct request *request, const char *id, struct error *err)
 {
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_ROWS PGresult *row = NULL;
-    AUTO_ROWS PGresult *use = NULL;
+    AUTO_RESULT PGresult *row = NULL;
+    AUTO_RESULT PGresult *use = NULL;
     int used;
 
     TRY(lock(request, id, &transaction, &row, err));
     TRY(used = credential_find_use(transaction, id, &use, err));
     if (used)
         return refuse(request, err, FAILED_PRECONDITION, "the network policy of %s uses %s",
-                      db_text(use, 0, "sandbox_id"), db_text(row, 0, "name"));
-    TRY(db_query(transaction, NULL, err, "DELETE FROM credentials WHERE id = $1", id));
+                      untyped_text(use, 0, "sandbox_id"), untyped_text(row, 0, "name"));
+    TRY(untyped_query(transaction, NULL, err, "DELETE FROM credentials WHERE id = $1", id));
     return db_commit(&transaction, err);
 }
 

@@ -10,24 +10,24 @@
 static int check_binding(struct request *request, const struct credential_rule *rule,
                          const struct binding *binding, const char *field, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     AUTO_LIST struct list hosts = {0};
     int count;
 
     if (binding->value)
         return 0;
-    TRY(count = db_query(NULL, &rows, err,
-                         "SELECT name, jsonb_array_elements_text(hosts) host FROM credentials"
-                         " WHERE id = $1 AND org_id = $2",
-                         binding->credential_id, request->org_id.text));
+    TRY(count = untyped_query(NULL, &rows, err,
+                              "SELECT name, jsonb_array_elements_text(hosts) host FROM credentials"
+                              " WHERE id = $1 AND org_id = $2",
+                              binding->credential_id, request->org_id.text));
     if (count == 0)
         return refuse_field(request, err, field, "there is no credential %s",
                             binding->credential_id);
     for (int row = 0; row < count; row++)
-        list_add(&hosts, db_text(rows, row, "host"));
+        list_add(&hosts, untyped_text(rows, row, "host"));
     if (!credential_rule_is_within(rule, list_array(&hosts)))
         return refuse_field(request, err, field, "%s:%d is not among the hosts of credential %s",
-                            rule->host.text, rule->port, db_text(rows, 0, "name"));
+                            rule->host.text, rule->port, untyped_text(rows, 0, "name"));
     return 0;
 }
 
@@ -64,17 +64,17 @@ int input_network_policy(const struct input *input, const char *name, struct err
 int network_policy_get(struct request *request, struct error *err)
 {
     struct id id = id_copy(request_parameter(request, "sandbox_id"));
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     char tag[40];
-    int found = db_query(NULL, &row, err,
-                         "SELECT network_policy FROM sandboxes"
-                         " WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
-                         id.text, request->org_id.text);
+    int found = untyped_query(NULL, &row, err,
+                              "SELECT network_policy FROM sandboxes"
+                              " WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
+                              id.text, request->org_id.text);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id.text);
 
-    const char *policy = db_text(row, 0, "network_policy");
+    const char *policy = untyped_text(row, 0, "network_policy");
     if (!policy)
         return refuse(request, err, NOT_FOUND, "%s has no network policy, so nothing gets out",
                       id.text);

@@ -75,7 +75,7 @@ static int admit(struct request *request, const PGresult *exposure, struct buffe
                  struct error *err)
 {
     struct http *http = request->http;
-    struct digest key = port_key(db_text(exposure, 0, "id"));
+    struct digest key = port_key(untyped_text(exposure, 0, "id"));
     AUTO_BUFFER struct buffer query = {0};
     AUTO_BUFFER struct buffer cookies = {0};
     bool by_link = take_key(text_after(strchr(http->target, '?'), "?"), "&", key.text, &query);
@@ -93,7 +93,7 @@ static int admit(struct request *request, const PGresult *exposure, struct buffe
         strstr(http_header(http, "accept") ?: "", "text/html"))
         return sign_browser_in(request, key.text, target->data) ?: 1;
     if (by_link || by_cookie || by_header ||
-        text_equal(db_text(exposure, 0, "visibility"), "public"))
+        text_equal(untyped_text(exposure, 0, "visibility"), "public"))
         return 0;
     return refuse(request, err, UNAUTHORIZED,
                   "this port is private; use the whole URL that opening it gave");
@@ -102,13 +102,13 @@ static int admit(struct request *request, const PGresult *exposure, struct buffe
 static int serve(struct request *request, struct error *err)
 {
     AUTO_BUFFER struct buffer target = {0};
-    AUTO_ROWS PGresult *exposure = NULL;
+    AUTO_RESULT PGresult *exposure = NULL;
     struct id sandbox_id = {""};
     int64_t port = 0;
     int result;
 
     read_host(request->http, &port, &sandbox_id);
-    TRY(result = db_query(
+    TRY(result = untyped_query(
             NULL, &exposure, err,
             "SELECT e.id, visibility, org_id FROM exposures e JOIN sandboxes s ON s.id = sandbox_id"
             " WHERE sandbox_id = $1 AND port = $2 AND open AND s.state <> 'deleted'",
@@ -119,10 +119,10 @@ static int serve(struct request *request, struct error *err)
     if (result > 0)
         return 0;
 
-    AUTO_GUARD struct guard guard = {db_text(exposure, 0, "id"),
+    AUTO_GUARD struct guard guard = {untyped_text(exposure, 0, "id"),
                                      "SELECT FROM exposures WHERE id = $1"};
     guard_start(&guard);
-    request->org_id = id_copy(db_text(exposure, 0, "org_id"));
+    request->org_id = id_copy(untyped_text(exposure, 0, "org_id"));
     TRY(admit_visitor(request, err));
 
     AUTO_TARGET struct target sandbox = {0};

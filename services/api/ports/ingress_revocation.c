@@ -1,7 +1,7 @@
 #include "services/api/ports/ingress_revocation.h"
 
 #include "bus/bus.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 
 /* In case the event is lost. */
 #define LOOK_MS SECONDS(30)
@@ -13,7 +13,7 @@ static void stand_guard(void *argument)
     struct error err;
 
     while (bus_watch_next(watch, deadline_in(LOOK_MS), NULL) != -ECANCELED) {
-        if (db_query(NULL, NULL, &err, guard->sql, guard->id) != 0)
+        if (untyped_query(NULL, NULL, &err, guard->sql, guard->id) != 0)
             continue;
         if (guard->reason)
             *guard->reason = "revoked";

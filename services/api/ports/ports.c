@@ -25,29 +25,29 @@ struct digest port_key(const char *exposure_id)
 /* The URL has the scheme and port by which the caller reached the API. */
 static json_t *exposure_view(const struct request *request, const PGresult *rows, int row)
 {
-    bool is_private = text_equal(db_text(rows, row, "visibility"), "private");
-    json_t *view = db_json(rows, row, "item");
+    bool is_private = text_equal(untyped_text(rows, row, "visibility"), "private");
+    json_t *view = untyped_json(rows, row, "item");
 
-    if (db_boolean(rows, row, "open"))
+    if (untyped_boolean(rows, row, "open"))
         json_object_set_new(
             view, "url",
             json_sprintf("%s://%s-%s.%s%s/%s%s", http_scheme(request->http),
-                         db_text(rows, row, "port"),
+                         untyped_text(rows, row, "port"),
                          id_with_prefix("sbx-", request_parameter(request, "sandbox_id")).text,
                          setting_text(SETTING_DOMAIN), http_port_suffix(request->http),
                          is_private ? "?" PORT_KEY_NAME "=" : "",
-                         is_private ? port_key(db_text(rows, row, "id")).text : ""));
+                         is_private ? port_key(untyped_text(rows, row, "id")).text : ""));
     return view;
 }
 
 int ports_list(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(sandbox_check_owner(request, err));
-    TRY(db_query(NULL, &rows, err,
-                 "SELECT " EXPOSURE " FROM exposures WHERE sandbox_id = $1 ORDER BY port",
-                 request_parameter(request, "sandbox_id")));
+    TRY(untyped_query(NULL, &rows, err,
+                      "SELECT " EXPOSURE " FROM exposures WHERE sandbox_id = $1 ORDER BY port",
+                      request_parameter(request, "sandbox_id")));
 
     json_t *exposures = json_array();
     for (int row = 0; row < PQntuples(rows); row++)
@@ -57,11 +57,11 @@ int ports_list(struct request *request, struct error *err)
 
 static int make_room_for_closed(const char *sandbox_id, int64_t port, struct error *err)
 {
-    return db_query(NULL, NULL, err,
-                    "DELETE FROM exposures WHERE id IN (SELECT id FROM exposures"
-                    "  WHERE sandbox_id = $1 AND NOT open AND port <> $2"
-                    "  ORDER BY updated_at DESC OFFSET $3)",
-                    sandbox_id, DECIMAL(port), DECIMAL(MAX_CLOSED_KEPT - 1));
+    return untyped_query(NULL, NULL, err,
+                         "DELETE FROM exposures WHERE id IN (SELECT id FROM exposures"
+                         "  WHERE sandbox_id = $1 AND NOT open AND port <> $2"
+                         "  ORDER BY updated_at DESC OFFSET $3)",
+                         sandbox_id, DECIMAL(port), DECIMAL(MAX_CLOSED_KEPT - 1));
 }
 
 /* `visibility` is NULL to leave it as it is. */
@@ -70,7 +70,7 @@ static int set_exposure(struct request *request, bool open, const char *visibili
 {
     const char *sandbox_id = request_parameter(request, "sandbox_id");
     int64_t port = 0;
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     text_to_integer(request_parameter(request, "port"), 0, UINT16_MAX, &port);
 
@@ -78,18 +78,18 @@ static int set_exposure(struct request *request, bool open, const char *visibili
     TRY(port_check(request, port, err));
     TRY(open ? quota_check(request, QUOTA_OPEN_PORTS, sandbox_id, DECIMAL(port), err)
              : make_room_for_closed(sandbox_id, port, err));
-    TRY(db_query(NULL, &row, err,
-                 "INSERT INTO exposures AS e (id, sandbox_id, port, open, visibility)"
-                 " VALUES ($1, $2, $3, $4, coalesce($5, 'private'))"
-                 " ON CONFLICT (sandbox_id, port) DO UPDATE SET open = $4, updated_at = now(),"
-                 "  visibility = coalesce($5, e.visibility),"
-                 "  id = CASE WHEN e.open AND $4 AND e.visibility = $5 THEN e.id ELSE $1 END"
-                 " RETURNING (SELECT id FROM exposures WHERE sandbox_id = $2 AND port = $3) "
-                 "former_id, " EXPOSURE,
-                 id_new("exp_").text, sandbox_id, DECIMAL(port), DECIMAL(open), visibility));
+    TRY(untyped_query(NULL, &row, err,
+                      "INSERT INTO exposures AS e (id, sandbox_id, port, open, visibility)"
+                      " VALUES ($1, $2, $3, $4, coalesce($5, 'private'))"
+                      " ON CONFLICT (sandbox_id, port) DO UPDATE SET open = $4, updated_at = now(),"
+                      "  visibility = coalesce($5, e.visibility),"
+                      "  id = CASE WHEN e.open AND $4 AND e.visibility = $5 THEN e.id ELSE $1 END"
+                      " RETURNING (SELECT id FROM exposures WHERE sandbox_id = $2 AND port = $3) "
+                      "former_id, " EXPOSURE,
+                      id_new("exp_").text, sandbox_id, DECIMAL(port), DECIMAL(open), visibility));
 
-    const char *former_id = db_text(row, 0, "former_id");
-    if (former_id && !text_equal(former_id, db_text(row, 0, "id")))
+    const char *former_id = untyped_text(row, 0, "former_id");
+    if (former_id && !text_equal(former_id, untyped_text(row, 0, "id")))
         guard_alert(former_id, sandbox_id, request->org_id.text);
     return reply_json(request, 200, json_pack("{s:o}", "exposure", exposure_view(request, row, 0)));
 }

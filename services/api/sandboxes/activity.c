@@ -5,7 +5,7 @@
 #include "lib/async/fiber.h"
 #include "lib/log.h"
 #include "lib/map.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 
 /* Use is written down in the background, so that no request waits for that. */
 #define GATHER_MS 100
@@ -56,13 +56,14 @@ static int write_down(struct error *err)
         return 0;
 
     AUTO_FREE char *text = json_serialize(readings);
-    return db_query(NULL, NULL, err,
-                    "UPDATE sandboxes s SET"
-                    "  accessed_at = greatest(accessed_at, now() + access * interval '1 ms'),"
-                    "  commanded_at = greatest(commanded_at, now() + command * interval '1 ms')"
-                    " FROM json_to_recordset($1) reading (id text, access int, command int),"
-                    " " UNHURRIED " WHERE s.id = reading.id",
-                    text);
+    return untyped_query(
+        NULL, NULL, err,
+        "UPDATE sandboxes s SET"
+        "  accessed_at = greatest(accessed_at, now() + access * interval '1 ms'),"
+        "  commanded_at = greatest(commanded_at, now() + command * interval '1 ms')"
+        " FROM json_to_recordset($1) reading (id text, access int, command int),"
+        " " UNHURRIED " WHERE s.id = reading.id",
+        text);
 }
 
 static void write_while_in_use(void *argument UNUSED)

@@ -59,7 +59,7 @@ int create_commit(const struct creation *creation, struct operation *operation, 
 
     TRY(read_blueprint(body, &blueprint, err));
     if (text_equal(blueprint.origin.source_type, "template")) {
-        operation->template_image = id_copy(db_text(blueprint.origin.row, 0, "snapshot_id"));
+        operation->template_image = id_copy(untyped_text(blueprint.origin.row, 0, "snapshot_id"));
         operation->shape = blueprint.origin.shape;
     }
 
@@ -68,13 +68,13 @@ int create_commit(const struct creation *creation, struct operation *operation, 
     AUTO_FREE char *network_policy = json_serialize(input_get(&body, "network_policy"));
     AUTO_FREE char *idle_policy = json_serialize(blueprint.idle_policy);
     AUTO_FREE char *e2b = json_serialize(creation->e2b);
-    AUTO_ROWS PGresult *refusal = NULL;
+    AUTO_RESULT PGresult *refusal = NULL;
 
     /*
      * Quotas are judged ahead of the insert, whose refusal would fail the whole execution. The
      * window also sorts by organization, so that replicas lock them in the same order.
      */
-    int is_refused = db_gather(
+    int is_refused = untyped_gather(
         &refusal, err, PACE_MS,
         "WITH asked AS (SELECT *, sandbox_quota_refusal(org_id,"
         "    (row_number() OVER (PARTITION BY org_id ORDER BY place))::int) refusal"
@@ -100,8 +100,8 @@ int create_commit(const struct creation *creation, struct operation *operation, 
         "  SELECT operation_id, id, org_id, 'create_sandbox' FROM made JOIN asked USING (id))"
         " SELECT place, refusal FROM asked WHERE refusal IS NOT NULL",
         operation->id.text, operation->sandbox_id.text, body.request->org_id.text, blueprint.name,
-        blueprint.origin.template, db_text(blueprint.origin.row, 0, "digest"),
-        db_text(blueprint.origin.row, 0, "snapshot_id"), DECIMAL(blueprint.origin.shape.vcpu),
+        blueprint.origin.template, untyped_text(blueprint.origin.row, 0, "digest"),
+        untyped_text(blueprint.origin.row, 0, "snapshot_id"), DECIMAL(blueprint.origin.shape.vcpu),
         DECIMAL(blueprint.origin.shape.memory_mib), DECIMAL(blueprint.origin.shape.disk_mib),
         env ?: "{}", metadata ?: "{}", blueprint.origin.source_type, idle_policy,
         DECIMAL(blueprint.max_lifetime_ms), network_policy,
@@ -109,7 +109,7 @@ int create_commit(const struct creation *creation, struct operation *operation, 
         e2b, body.request->attempt_id.text);
     if (is_refused <= 0)
         return is_refused;
-    return refuse(body.request, err, QUOTA_EXCEEDED, "%s", db_text(refusal, 0, "refusal"));
+    return refuse(body.request, err, QUOTA_EXCEEDED, "%s", untyped_text(refusal, 0, "refusal"));
 }
 
 int create_claim(struct request *request, struct claim *claim, struct operation *operation,

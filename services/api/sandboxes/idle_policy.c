@@ -99,7 +99,7 @@ int idle_set_timeout(struct request *request, struct error *err)
     const char *id = request_parameter(request, "sandbox_id");
     struct input body = input_of_body(request);
     AUTO_CLAIM struct claim claim = {0};
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int64_t timeout_ms = 0;
     int found;
 
@@ -107,7 +107,7 @@ int idle_set_timeout(struct request *request, struct error *err)
     int answered = claim_once(request, &claim, err);
     if (answered)
         return answered;
-    TRY(found = db_query(
+    TRY(found = untyped_query(
             NULL, &row, err,
             "WITH changed AS (UPDATE sandboxes s SET accessed_at = now(), updated_at = now(),"
             "    idle_policy = jsonb_set(idle_policy, '{stages,0,at_ms}', $3)"
@@ -118,9 +118,9 @@ int idle_set_timeout(struct request *request, struct error *err)
             id, request->org_id.text, DECIMAL(timeout_ms)));
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
-    if (!db_text(row, 0, "item"))
+    if (!untyped_text(row, 0, "item"))
         return refuse(
             request, err, FAILED_PRECONDITION,
             "the sandbox's auto_lifecycle is not one access_idle stage; PATCH it instead");
-    return claim_reply(request, db_json(row, 0, "item"), err);
+    return claim_reply(request, untyped_json(row, 0, "item"), err);
 }

@@ -5,7 +5,8 @@
 
 #define AUTO_METADATA_FILTER AUTO(metadata_filter_done)
 
-/* For db_search, of a row of `sandboxes`. The arguments name the parameters that hold a filter. */
+/* For untyped_search, of a row of `sandboxes`. The arguments name the parameters that hold a
+ * filter. */
 #define HAS_METADATA(pairs, path) \
     "(" path "::jsonpath IS NULL OR (metadata <> '{}' AND metadata @@ " path "))" \
     " AND NOT EXISTS (SELECT FROM jsonb_each_text(" pairs ") wanted" \

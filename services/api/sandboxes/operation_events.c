@@ -27,8 +27,8 @@
 
 static int send_row(struct request *request, const PGresult *rows, int row, struct error *err)
 {
-    return sse_send(request, db_text(rows, row, "type"), db_integer(rows, row, "sequence"),
-                    db_json(rows, row, "item"), err);
+    return sse_send(request, untyped_text(rows, row, "type"),
+                    untyped_integer(rows, row, "sequence"), untyped_json(rows, row, "item"), err);
 }
 
 /* Waits to look again, and keeps the stream alive meanwhile. */
@@ -46,8 +46,8 @@ static int await_news(struct request *request, struct bus_watch *watch, int64_t 
 static int load_operation(struct request *request, PGresult **rows, struct error *err)
 {
     const char *id = request_parameter(request, "operation_id");
-    int count = db_query(NULL, rows, err, SELECT_MILESTONES " AND id = $2 ORDER BY sequence",
-                         request->org_id.text, id);
+    int count = untyped_query(NULL, rows, err, SELECT_MILESTONES " AND id = $2 ORDER BY sequence",
+                              request->org_id.text, id);
 
     return count ?: refuse(request, err, NOT_FOUND, "there is no operation %s", id);
 }
@@ -56,7 +56,7 @@ static int stream_operation(struct request *request, struct error *err)
 {
     AUTO_UNWATCH struct bus_watch *watch =
         bus_watch(OPERATION_FINISHED, request_parameter(request, "operation_id"));
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int64_t after = 0, quiet_until = 0;
 
     TRY(sse_last_id(request, &after, err));
@@ -64,12 +64,12 @@ static int stream_operation(struct request *request, struct error *err)
     sse_begin(request, 200);
     for (;;) {
         for (int row = 0; row < PQntuples(rows); row++) {
-            if (db_integer(rows, row, "sequence") <= after)
+            if (untyped_integer(rows, row, "sequence") <= after)
                 continue;
-            after = db_integer(rows, row, "sequence");
+            after = untyped_integer(rows, row, "sequence");
             TRY(send_row(request, rows, row, err));
         }
-        if (db_boolean(rows, 0, "ended"))
+        if (untyped_boolean(rows, 0, "ended"))
             break;
         TRY(await_news(request, watch, BUSY_POLL_MS, &quiet_until, err));
         TRY(load_operation(request, &rows, err));
@@ -81,7 +81,7 @@ static int stream_operation(struct request *request, struct error *err)
 int milestones_of_operation(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int64_t after = 0;
 
     if (request_accepts_events(request))
@@ -90,37 +90,39 @@ int milestones_of_operation(struct request *request, struct error *err)
     TRY(load_operation(request, &rows, err));
     text_to_integer(page.after, 0, LAST_SEQUENCE, &after);
     for (int row = 0; row < PQntuples(rows); row++)
-        if (db_integer(rows, row, "sequence") > after)
-            TRY(page_add(&page, db_text(rows, row, "key"), db_json(rows, row, "item"), err));
+        if (untyped_integer(rows, row, "sequence") > after)
+            TRY(page_add(&page, untyped_text(rows, row, "key"), untyped_json(rows, row, "item"),
+                         err));
     return page_reply(&page);
 }
 
 /* `sent` has the last sequence of each operation from the position `first` on. */
 static int send_news(struct request *request, int64_t *first, json_t *sent, struct error *err)
 {
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
     int64_t oldest_open = INT64_MAX, newest = *first - 1;
     int count;
 
-    TRY(count = db_query(
+    TRY(count = untyped_query(
             NULL, &rows, err,
             SELECT_MILESTONES " AND sandbox_id = $2 AND position >= $3 ORDER BY at, sequence",
             request->org_id.text, request_parameter(request, "sandbox_id"), DECIMAL(*first)));
     for (int row = 0; row < count; row++) {
-        int64_t sequence = db_integer(rows, row, "sequence"),
-                position = db_integer(rows, row, "position");
+        int64_t sequence = untyped_integer(rows, row, "sequence"),
+                position = untyped_integer(rows, row, "position");
 
         newest = MAX(newest, position);
-        oldest_open = db_boolean(rows, row, "ended") ? oldest_open : MIN(oldest_open, position);
-        if (sequence <= json_get_integer(sent, db_text(rows, row, "id")))
+        oldest_open =
+            untyped_boolean(rows, row, "ended") ? oldest_open : MIN(oldest_open, position);
+        if (sequence <= json_get_integer(sent, untyped_text(rows, row, "id")))
             continue;
-        json_object_set_new(sent, db_text(rows, row, "id"), json_integer(sequence));
+        json_object_set_new(sent, untyped_text(rows, row, "id"), json_integer(sequence));
         TRY(send_row(request, rows, row, err));
     }
     *first = MIN(oldest_open, newest + 1);
     for (int row = 0; row < count; row++)
-        if (db_integer(rows, row, "position") < *first)
-            json_object_del(sent, db_text(rows, row, "id"));
+        if (untyped_integer(rows, row, "position") < *first)
+            json_object_del(sent, untyped_text(rows, row, "id"));
     return oldest_open != INT64_MAX;
 }
 
@@ -130,18 +132,19 @@ int milestones_of_sandbox(struct request *request, struct error *err)
     const char *id = request_parameter(request, "sandbox_id");
     AUTO_UNWATCH struct bus_watch *watch = bus_watch(SANDBOX_REQUESTED, id);
     json_auto_t *sent = json_object();
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int64_t quiet_until = deadline_in(SSE_QUIET_MS);
 
     TRY(sandbox_check_owner(request, err));
-    TRY(db_query(NULL, &row, err,
-                 "SELECT coalesce(min(position) FILTER (WHERE completed_at IS NULL), max(position) "
-                 "+ 1) first"
-                 " FROM operations WHERE sandbox_id = $1",
-                 id));
+    TRY(untyped_query(
+        NULL, &row, err,
+        "SELECT coalesce(min(position) FILTER (WHERE completed_at IS NULL), max(position) "
+        "+ 1) first"
+        " FROM operations WHERE sandbox_id = $1",
+        id));
     sse_begin(request, 200);
     TRY(sse_keep_alive(request, err));
-    for (int64_t first = db_integer(row, 0, "first");;) {
+    for (int64_t first = untyped_integer(row, 0, "first");;) {
         int is_there = sandbox_check_owner(request, err) == 0 || request->refusal != NOT_FOUND,
             is_busy;
 

@@ -25,8 +25,8 @@ int64_t operation_preferred_deadline(const struct request *request)
 /* Returns whether it has ended. */
 static int load(struct request *request, const char *id, json_t **record, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
-    int found = db_gather(
+    AUTO_RESULT PGresult *row = NULL;
+    int found = untyped_gather(
         &row, err, UNPACED,
         "SELECT place, completed_at IS NOT NULL ended, json_build_object('id', id, 'kind', kind,"
         "  'state', state, 'target_type', 'sandbox', 'target_id', sandbox_id,"
@@ -43,8 +43,8 @@ static int load(struct request *request, const char *id, json_t **record, struct
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no operation %s", id);
     json_decref(*record);
-    *record = db_json(row, 0, "item");
-    return db_boolean(row, 0, "ended");
+    *record = untyped_json(row, 0, "item");
+    return untyped_boolean(row, 0, "ended");
 }
 
 /* Returns whether it has ended. A database that is away for a moment does not end the wait. */
@@ -79,14 +79,15 @@ int operation_exists(const struct operation *operation, struct error *err)
 {
     if (!operation->is_old)
         return false;
-    return db_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1", operation->id.text);
+    return untyped_query(NULL, NULL, err, "SELECT FROM operations WHERE id = $1",
+                         operation->id.text);
 }
 
 int operation_commit(struct request *request, const struct operation *operation,
                      const json_t *arguments, struct error *err)
 {
     AUTO_FREE char *arguments_text = json_serialize(arguments);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int exists = operation_exists(operation, err);
 
     /* A repeat needs no room, and may find the quota filled by what it repeats. */
@@ -94,7 +95,7 @@ int operation_commit(struct request *request, const struct operation *operation,
         return exists < 0 ? exists : 0;
     TRY(quota_check_operation(request, operation->sandbox_id.text, operation->kind, arguments,
                               err));
-    TRY(db_query(
+    TRY(untyped_query(
         NULL, &row, err,
         "WITH target AS (SELECT $3 = 'delete_sandbox' OR " MAX_UNFINISHED
         " > (SELECT count(*) FROM operations"
@@ -106,9 +107,9 @@ int operation_commit(struct request *request, const struct operation *operation,
         "  repeated",
         operation->id.text, operation->sandbox_id.text, operation->kind, request->org_id.text,
         arguments_text ?: "{}"));
-    if (db_boolean(row, 0, "repeated") || db_boolean(row, 0, "has_room"))
+    if (untyped_boolean(row, 0, "repeated") || untyped_boolean(row, 0, "has_room"))
         return 0;
-    if (db_text(row, 0, "has_room"))
+    if (untyped_text(row, 0, "has_room"))
         return refuse(request, err, RATE_LIMITED,
                       "the sandbox has " MAX_UNFINISHED " unfinished operations already");
     return refuse(request, err, NOT_FOUND, "there is no sandbox %s", operation->sandbox_id.text);

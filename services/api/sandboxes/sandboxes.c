@@ -75,11 +75,11 @@ int sandboxes_list(struct request *request, struct error *err)
     AUTO_METADATA_FILTER struct metadata_filter filter =
         metadata_filter_of(wanted_metadata(request));
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
     TRY(check_states(request, states, err));
-    TRY(db_search(
+    TRY(untyped_search(
         &rows, err,
         "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes s"
         " WHERE org_id = $1 AND state <> 'deleted' AND id < coalesce($2, '~')"
@@ -93,15 +93,16 @@ int sandboxes_list(struct request *request, struct error *err)
 int sandbox_get(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
-    AUTO_ROWS PGresult *row = NULL;
-    int found = db_query(NULL, &row, err,
-                         "SELECT " SANDBOX_ITEM
-                         " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
-                         id, request->org_id.text);
+    AUTO_RESULT PGresult *row = NULL;
+    int found =
+        untyped_query(NULL, &row, err,
+                      "SELECT " SANDBOX_ITEM
+                      " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
+                      id, request->org_id.text);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
-    return reply_json(request, 200, db_json(row, 0, "item"));
+    return reply_json(request, 200, untyped_json(row, 0, "item"));
 }
 
 int sandbox_delete(struct request *request, struct error *err)
@@ -113,9 +114,9 @@ int sandbox_check_owner(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
     int found =
-        db_query(NULL, NULL, err,
-                 "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'", id,
-                 request->org_id.text);
+        untyped_query(NULL, NULL, err,
+                      "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
+                      id, request->org_id.text);
 
     return found > 0 ? 0 : found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
 }

@@ -9,12 +9,13 @@
 static int read_shape(const struct input *body, struct origin *origin, struct error *err)
 {
     const PGresult *release = origin->row;
-    int64_t least_disk_mib = (db_integer(release, 0, "size_bytes") + MIB(1) - 1) / MIB(1);
+    int64_t least_disk_mib = (untyped_integer(release, 0, "size_bytes") + MIB(1) - 1) / MIB(1);
     struct shape *shape = &origin->shape;
     struct input resources;
 
-    *shape = (struct shape){db_integer(release, 0, "vcpu"), db_integer(release, 0, "memory_mib"),
-                            db_integer(release, 0, "disk_mib")};
+    *shape = (struct shape){untyped_integer(release, 0, "vcpu"),
+                            untyped_integer(release, 0, "memory_mib"),
+                            untyped_integer(release, 0, "disk_mib")};
 
     const struct shape usual = *shape;
     TRY(input_object(body, "resources", &resources, err));
@@ -37,15 +38,15 @@ static int find_snapshot(const struct input *body, struct origin *origin, struct
     TRY(input_text(body, "snapshot_id", MUST, MAX_REFERENCE_LENGTH, &id, err));
     if (input_get(body, "template"))
         return input_refuse(body, "snapshot_id", err, "cannot be given with template");
-    TRY(found = db_query(NULL, &origin->row, err,
-                         "SELECT *, id snapshot_id, disk_mib::bigint << 20 size_bytes,"
-                         "  replace(template_digest, 'sha256:', '') digest"
-                         " FROM snapshots WHERE id = $1 AND org_id = $2 AND state = 'ready'",
-                         id, body->request->org_id.text));
+    TRY(found = untyped_query(NULL, &origin->row, err,
+                              "SELECT *, id snapshot_id, disk_mib::bigint << 20 size_bytes,"
+                              "  replace(template_digest, 'sha256:', '') digest"
+                              " FROM snapshots WHERE id = $1 AND org_id = $2 AND state = 'ready'",
+                              id, body->request->org_id.text));
     if (!found)
         return refuse(body->request, err, NOT_FOUND, "there is no snapshot %s that is ready", id);
-    origin->template = db_text(origin->row, 0, "template");
-    origin->source_type = db_text(origin->row, 0, "type");
+    origin->template = untyped_text(origin->row, 0, "template");
+    origin->source_type = untyped_text(origin->row, 0, "type");
     /* A builder's disk is a template in the making, and starts as the release will. */
     if (*body->request->attempt_id.text && text_equal(origin->source_type, "disk"))
         origin->source_type = "template";

@@ -9,17 +9,17 @@ int usage_open(struct usage_reader *reader, struct request *request, const char 
                int64_t since_us, struct error *err)
 {
     AUTO_TARGET struct target target = {FOR_WATCHING};
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
     TRY(target_find(request, sandbox_id, &target, err));
-    TRY(found = db_query(NULL, &row, err,
-                         "SELECT (extract(epoch FROM created_at) * 1e6)::bigint created_us"
-                         " FROM sandboxes WHERE id = $1",
-                         sandbox_id));
+    TRY(found = untyped_query(NULL, &row, err,
+                              "SELECT (extract(epoch FROM created_at) * 1e6)::bigint created_us"
+                              " FROM sandboxes WHERE id = $1",
+                              sandbox_id));
     /* Earlier samples are those of the snapshot that the sandbox came from. */
     if (found)
-        since_us = MAX(since_us, db_integer(row, 0, "created_us"));
+        since_us = MAX(since_us, untyped_integer(row, 0, "created_us"));
     TRY(link_open(&reader->link, request, &target, err));
     return link_send(&reader->link, MESSAGE(usage_query, since_us), err);
 }

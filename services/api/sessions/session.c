@@ -41,59 +41,61 @@ int session_issue(struct request *request, const struct session *session, json_t
     AUTO_FREE char *token = xasprintf(ATTACH_TOKEN_PREFIX "%s", token_new().text);
     AUTO_BUFFER struct buffer frame = {0};
     AUTO_BUFFER struct buffer encoded = {0};
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int issued;
 
     if (session->request) {
         frame_encode(&frame, (struct message){record_type_of(session->request), session->request});
         base64_encode(&encoded, buffer_bytes(&frame));
     }
-    TRY(issued =
-            db_query(NULL, &row, err,
-                     "INSERT INTO sessions AS s (id, sandbox_id, kind, request, token_hash, port,"
-                     "  protocol, path, takes_input, key_hash, token_expires_at, expires_at)"
-                     " VALUES ($1, $2, $3, $4, $5, nullif($6, 0), nullif($7, ''), $8, $9,"
-                     "  nullif($10, ''), now() + " TOKEN_LIFE ", now() + " SESSION_LIFE ")"
-                     " ON CONFLICT (id) DO UPDATE SET token_hash = $5, updated_at = now(),"
-                     "  key_hash = excluded.key_hash, token_expires_at = excluded.token_expires_at"
-                     "  WHERE s.state IN ('pending', 'open')"
-                     " RETURNING to_json(token_expires_at) expiry, " SESSION_ITEM " item",
-                     session->id.text, session->sandbox_id.text, session->kind.text, encoded.data,
-                     digest_of_text(token).text, DECIMAL(session->port), session->protocol.text,
-                     path, DECIMAL(session->takes_input), request->key_hash.text));
+    TRY(issued = untyped_query(
+            NULL, &row, err,
+            "INSERT INTO sessions AS s (id, sandbox_id, kind, request, token_hash, port,"
+            "  protocol, path, takes_input, key_hash, token_expires_at, expires_at)"
+            " VALUES ($1, $2, $3, $4, $5, nullif($6, 0), nullif($7, ''), $8, $9,"
+            "  nullif($10, ''), now() + " TOKEN_LIFE ", now() + " SESSION_LIFE ")"
+            " ON CONFLICT (id) DO UPDATE SET token_hash = $5, updated_at = now(),"
+            "  key_hash = excluded.key_hash, token_expires_at = excluded.token_expires_at"
+            "  WHERE s.state IN ('pending', 'open')"
+            " RETURNING to_json(token_expires_at) expiry, " SESSION_ITEM " item",
+            session->id.text, session->sandbox_id.text, session->kind.text, encoded.data,
+            digest_of_text(token).text, DECIMAL(session->port), session->protocol.text, path,
+            DECIMAL(session->takes_input), request->key_hash.text));
     if (!issued) {
         int result = refuse(request, err, CONFLICT, "session %s has ended", session->id.text);
 
         request_add_detail(request, "reason", "session_ended");
         return result;
     }
-    *view = db_json(row, 0, "item");
-    json_object_set_new(*view, "attach", attach_view(session, token, db_json(row, 0, "expiry")));
+    *view = untyped_json(row, 0, "item");
+    json_object_set_new(*view, "attach",
+                        attach_view(session, token, untyped_json(row, 0, "expiry")));
     return 0;
 }
 
 int session_load(struct request *request, struct session *session, struct error *err)
 {
     const char *id = request_parameter(request, "session_id");
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     AUTO_BUFFER struct buffer frame = {0};
-    int found = db_query(NULL, &row, err,
-                         "SELECT sandbox_id, kind, protocol, port, takes_input, request, timeline"
-                         " FROM sessions WHERE id = $1",
-                         id);
+    int found =
+        untyped_query(NULL, &row, err,
+                      "SELECT sandbox_id, kind, protocol, port, takes_input, request, timeline"
+                      " FROM sessions WHERE id = $1",
+                      id);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "session %s has expired", id);
     *session = (struct session){id_copy(id),
-                                id_copy(db_text(row, 0, "sandbox_id")),
-                                id_copy(db_text(row, 0, "kind")),
-                                id_copy(db_text(row, 0, "protocol")),
-                                db_integer(row, 0, "port"),
-                                db_boolean(row, 0, "takes_input"),
-                                .has_timeline = db_text(row, 0, "timeline") != NULL,
-                                .timeline = db_integer(row, 0, "timeline")};
+                                id_copy(untyped_text(row, 0, "sandbox_id")),
+                                id_copy(untyped_text(row, 0, "kind")),
+                                id_copy(untyped_text(row, 0, "protocol")),
+                                untyped_integer(row, 0, "port"),
+                                untyped_boolean(row, 0, "takes_input"),
+                                .has_timeline = untyped_text(row, 0, "timeline") != NULL,
+                                .timeline = untyped_integer(row, 0, "timeline")};
 
-    const char *encoded = db_text(row, 0, "request");
+    const char *encoded = untyped_text(row, 0, "request");
     if (!encoded)
         return 0;
     if (!base64_decode(&frame, encoded, strlen(encoded)))
@@ -104,7 +106,7 @@ int session_load(struct request *request, struct session *session, struct error 
 int session_mark_attached(const struct session *session, const struct target *target,
                           struct error *err)
 {
-    return db_query(
+    return untyped_query(
         NULL, NULL, err,
         "UPDATE sessions SET state = replace(state, 'pending', 'open'), updated_at = now(),"
         "  request = CASE kind WHEN 'file_watch' THEN request END,"
@@ -115,10 +117,10 @@ int session_mark_attached(const struct session *session, const struct target *ta
 
 int session_mark_closed(const struct session *session, struct error *err)
 {
-    return db_query(NULL, NULL, err,
-                    "UPDATE sessions SET state = 'closed', updated_at = now()" UNFLUSHED
-                    " WHERE id = $1 AND state = 'open'",
-                    session->id.text);
+    return untyped_query(NULL, NULL, err,
+                         "UPDATE sessions SET state = 'closed', updated_at = now()" UNFLUSHED
+                         " WHERE id = $1 AND state = 'open'",
+                         session->id.text);
 }
 
 struct guard session_guard(const struct session *session, const char **reason)

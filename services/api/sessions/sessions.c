@@ -153,14 +153,14 @@ int sessions_list(struct request *request, struct error *err)
     const char *sandbox_id = request_parameter(request, "sandbox_id"), *kind = NULL;
     struct input query = input_of_query(request);
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(sandbox_check_owner(request, err));
     TRY(page_read(request, &page, err));
     TRY(input_text(&query, "kind", MAY, MAX_WORD_LENGTH, &kind, err));
     if (kind && !text_is_name(kind))
         return input_refuse(&query, "kind", err, "must be process, terminal, port or file_watch");
-    TRY(db_query(
+    TRY(untyped_query(
         NULL, &rows, err,
         "SELECT id AS key, " SESSION_ITEM " item FROM sessions s"
         " WHERE sandbox_id = $1 AND id > $2 AND kind = coalesce($4, kind) ORDER BY id LIMIT $3",
@@ -172,14 +172,14 @@ int sessions_list(struct request *request, struct error *err)
 static int find(struct request *request, const char *sql, json_t **view, struct error *err)
 {
     const char *id = request_parameter(request, "session_id");
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
     TRY(sandbox_check_owner(request, err));
-    TRY(found = db_query(NULL, &row, err, sql, request_parameter(request, "sandbox_id"), id));
+    TRY(found = untyped_query(NULL, &row, err, sql, request_parameter(request, "sandbox_id"), id));
     if (!found)
         return refuse(request, err, NOT_FOUND, "the sandbox has no session %s", id);
-    *view = db_json(row, 0, "item");
+    *view = untyped_json(row, 0, "item");
     return 0;
 }
 

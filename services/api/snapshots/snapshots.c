@@ -19,12 +19,12 @@ int snapshots_list(struct request *request, struct error *err)
 {
     const char *sandbox_id = request_parameter(request, "sandbox_id");
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
     if (sandbox_id)
         TRY(sandbox_check_owner(request, err));
-    TRY(db_search(
+    TRY(untyped_search(
         &rows, err,
         "SELECT id AS key, " SNAPSHOT_ITEM " FROM snapshots"
         " WHERE org_id = $1 AND id < coalesce($2, '~') AND ($4::text IS NULL OR sandbox_id = $4)"
@@ -36,15 +36,16 @@ int snapshots_list(struct request *request, struct error *err)
 int snapshot_get(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "snapshot_id");
-    AUTO_ROWS PGresult *row = NULL;
-    int found = db_query(NULL, &row, err,
-                         "SELECT " SNAPSHOT_ITEM " FROM snapshots"
-                         " WHERE id = $1 AND org_id = $2 AND sandbox_id = coalesce($3, sandbox_id)",
-                         id, request->org_id.text, request_parameter(request, "sandbox_id"));
+    AUTO_RESULT PGresult *row = NULL;
+    int found =
+        untyped_query(NULL, &row, err,
+                      "SELECT " SNAPSHOT_ITEM " FROM snapshots"
+                      " WHERE id = $1 AND org_id = $2 AND sandbox_id = coalesce($3, sandbox_id)",
+                      id, request->org_id.text, request_parameter(request, "sandbox_id"));
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no snapshot %s", id);
-    return reply_json(request, 200, db_json(row, 0, "item"));
+    return reply_json(request, 200, untyped_json(row, 0, "item"));
 }
 
 /* An operation that takes a snapshot up holds its row until it has named it. */
@@ -54,17 +55,17 @@ int snapshot_forget(struct request *request, const char *id, struct error *err)
     int found, users;
 
     TRY(db_begin(&transaction, err));
-    TRY(found = db_query(transaction, NULL, err,
-                         "SELECT FROM snapshots WHERE id = $1 AND org_id = $2 FOR UPDATE", id,
-                         request->org_id.text));
+    TRY(found = untyped_query(transaction, NULL, err,
+                              "SELECT FROM snapshots WHERE id = $1 AND org_id = $2 FOR UPDATE", id,
+                              request->org_id.text));
     if (!found)
         return refuse(request, err, NOT_FOUND, "there is no snapshot %s", id);
-    TRY(users =
-            db_query(transaction, NULL, err,
-                     "SELECT FROM operations WHERE completed_at IS NULL AND snapshot_id = $1", id));
+    TRY(users = untyped_query(
+            transaction, NULL, err,
+            "SELECT FROM operations WHERE completed_at IS NULL AND snapshot_id = $1", id));
     if (users)
         return refuse(request, err, CONFLICT, "snapshot %s is being taken or restored", id);
-    TRY(db_query(transaction, NULL, err, "SELECT forget_snapshot($1)", id));
+    TRY(untyped_query(transaction, NULL, err, "SELECT forget_snapshot($1)", id));
     return db_commit(&transaction, err);
 }
 

@@ -5,17 +5,18 @@
 
 static int check_snapshot(struct request *request, const char *id, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
-    int found =
-        !text_is_name(id)
-            ? 0
-            : db_query(NULL, &row, err, "SELECT state FROM snapshots WHERE id = $1 AND org_id = $2",
-                       id, request->org_id.text);
+    AUTO_RESULT PGresult *row = NULL;
+    int found = !text_is_name(id)
+                    ? 0
+                    : untyped_query(NULL, &row, err,
+                                    "SELECT state FROM snapshots WHERE id = $1 AND org_id = $2", id,
+                                    request->org_id.text);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no snapshot %s", id);
-    if (!text_equal(db_text(row, 0, "state"), "ready"))
-        return refuse(request, err, CONFLICT, "snapshot %s is %s", id, db_text(row, 0, "state"));
+    if (!text_equal(untyped_text(row, 0, "state"), "ready"))
+        return refuse(request, err, CONFLICT, "snapshot %s is %s", id,
+                      untyped_text(row, 0, "state"));
     return 0;
 }
 
@@ -24,7 +25,7 @@ int store_link_open(struct link *link, struct request *request, const char *snap
 {
     struct snapshot_ticket ticket = {snapshot_id, other_id, wall_us() + TICKET_LIFE_US};
     struct digest signature = snapshot_ticket_signature(&ticket);
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
 
     TRY(check_snapshot(request, snapshot_id, err));
     if (other_id)
@@ -32,17 +33,17 @@ int store_link_open(struct link *link, struct request *request, const char *snap
     TRY(request_hold(request, SNAPSHOT_READS, 1, err));
 
     /* Any node can fetch a durable snapshot, but the one that took it need not. */
-    int found = db_query(NULL, &row, err,
-                         "SELECT data_address FROM stores n, snapshots s"
-                         " WHERE s.id IN ($1, $2) AND " STORE_IS_ALIVE " GROUP BY n.node_id"
-                         " HAVING bool_and(s.durable OR s.node_id = n.node_id)"
-                         " ORDER BY bool_or(s.node_id = n.node_id) DESC, n.node_id LIMIT 1",
-                         snapshot_id, other_id);
+    int found = untyped_query(NULL, &row, err,
+                              "SELECT data_address FROM stores n, snapshots s"
+                              " WHERE s.id IN ($1, $2) AND " STORE_IS_ALIVE " GROUP BY n.node_id"
+                              " HAVING bool_and(s.durable OR s.node_id = n.node_id)"
+                              " ORDER BY bool_or(s.node_id = n.node_id) DESC, n.node_id LIMIT 1",
+                              snapshot_id, other_id);
     if (found <= 0)
         return found
                    ?: refuse(request, err, SERVICE_UNAVAILABLE,
                              "no node that can read the snapshot is alive");
     ticket.signature = signature.text;
-    return link_open_store(link, request, db_text(row, 0, "data_address"),
+    return link_open_store(link, request, untyped_text(row, 0, "data_address"),
                            MESSAGE_OF(snapshot_ticket, &ticket), err);
 }

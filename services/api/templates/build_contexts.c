@@ -14,16 +14,16 @@ static int open_link(struct link *link, struct request *request, const char *upl
 {
     struct context_ticket ticket = {upload_id, parts, wall_us() + TICKET_LIFE_US};
     struct digest signature = context_ticket_signature(&ticket);
-    AUTO_ROWS PGresult *store = NULL;
+    AUTO_RESULT PGresult *store = NULL;
     int found;
 
-    TRY(found = db_query(NULL, &store, err,
-                         "SELECT data_address FROM stores WHERE " STORE_IS_ALIVE
-                         " ORDER BY seen_at DESC LIMIT 1"));
+    TRY(found = untyped_query(NULL, &store, err,
+                              "SELECT data_address FROM stores WHERE " STORE_IS_ALIVE
+                              " ORDER BY seen_at DESC LIMIT 1"));
     if (!found)
         return refuse(request, err, SERVICE_UNAVAILABLE, "no node's snapshot service is alive");
     ticket.signature = signature.text;
-    return link_open_store(link, request, db_text(store, 0, "data_address"),
+    return link_open_store(link, request, untyped_text(store, 0, "data_address"),
                            MESSAGE_OF(context_ticket, &ticket), err);
 }
 
@@ -31,34 +31,36 @@ int context_find(struct request *request, const char *hash, PGresult **row, stru
 {
     if (!text_made_of(hash, HEX_DIGITS, HASH_DIGITS))
         return 0;
-    return db_query(NULL, row, err,
-                    "SELECT json_build_object('hash', hash, 'size_bytes', size_bytes,"
-                    "  'expires_at', expires_at) item"
-                    " FROM build_contexts WHERE org_id = $1 AND hash = $2 AND expires_at > now()",
-                    request->org_id.text, hash);
+    return untyped_query(
+        NULL, row, err,
+        "SELECT json_build_object('hash', hash, 'size_bytes', size_bytes,"
+        "  'expires_at', expires_at) item"
+        " FROM build_contexts WHERE org_id = $1 AND hash = $2 AND expires_at > now()",
+        request->org_id.text, hash);
 }
 
 int context_open(struct link *link, struct request *request, const char *hash, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
-    int found =
-        db_query(NULL, &row, err, "SELECT * FROM build_contexts WHERE org_id = $1 AND hash = $2",
-                 request->org_id.text, hash);
+    AUTO_RESULT PGresult *row = NULL;
+    int found = untyped_query(NULL, &row, err,
+                              "SELECT * FROM build_contexts WHERE org_id = $1 AND hash = $2",
+                              request->org_id.text, hash);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "the context %s has expired", hash);
-    return open_link(link, request, db_text(row, 0, "upload_id"), db_integer(row, 0, "parts"), err);
+    return open_link(link, request, untyped_text(row, 0, "upload_id"),
+                     untyped_integer(row, 0, "parts"), err);
 }
 
 int context_get(struct request *request, struct error *err)
 {
     const char *hash = request_parameter(request, "hash");
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found = context_find(request, hash, &row, err);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no context %s", hash);
-    return reply_json(request, 200, db_json(row, 0, "item"));
+    return reply_json(request, 200, untyped_json(row, 0, "item"));
 }
 
 /* Returns the size of the body. */
@@ -95,7 +97,7 @@ int context_put(struct request *request, struct error *err)
     int64_t size = relay_body(request, &link, err);
     if (size < 0)
         return failed(err);
-    TRY(db_query(
+    TRY(untyped_query(
         NULL, NULL, err,
         "INSERT INTO build_contexts VALUES ($1, $2, $3, $4, $5, now() + $6 * interval '1 hour')"
         " ON CONFLICT (org_id, hash) DO UPDATE SET upload_id = $3, parts = $4,"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/postgres/db.h"
+#include "lib/postgres/query.h"
 
 #define MAX_OUTPUT_MIB 2
 #define MAX_LINE_LENGTH 4096
@@ -18,7 +18,7 @@ static int append(const char *attempt_id, const char *source, const json_t *line
 {
     AUTO_FREE char *text = json_serialize(lines);
 
-    return db_query(
+    return untyped_query(
         NULL, NULL, err,
         "WITH b AS (UPDATE builds SET log_lines = log_lines + $6,"
         "    log_bytes = log_bytes + $4 WHERE attempt_id = $1"

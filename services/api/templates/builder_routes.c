@@ -38,21 +38,21 @@ static bool is_open_to_builders(const struct route *route)
 int builder_admit(struct request *request, const char *token, struct error *err)
 {
     const char *sandbox_id = request_parameter(request, "sandbox_id");
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     struct id attempt_id;
     int found = 0;
 
     if (build_token_read(token, &attempt_id))
-        TRY(found = db_query(NULL, &row, err,
-                             "SELECT org_id, EXISTS (SELECT FROM sandboxes WHERE id = $2"
-                             "    AND attempt_id = $1) owns FROM builds WHERE attempt_id = $1",
-                             attempt_id.text, sandbox_id));
+        TRY(found = untyped_query(NULL, &row, err,
+                                  "SELECT org_id, EXISTS (SELECT FROM sandboxes WHERE id = $2"
+                                  "    AND attempt_id = $1) owns FROM builds WHERE attempt_id = $1",
+                                  attempt_id.text, sandbox_id));
     if (!found)
         return refuse(request, err, UNAUTHORIZED,
                       "the build token is not valid, or its attempt is over");
-    if (!is_open_to_builders(request->route) || (sandbox_id && !db_boolean(row, 0, "owns")))
+    if (!is_open_to_builders(request->route) || (sandbox_id && !untyped_boolean(row, 0, "owns")))
         return refuse(request, err, FORBIDDEN, "a build token is for that build's own sandboxes");
-    request->org_id = id_copy(db_text(row, 0, "org_id"));
+    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
     request->attempt_id = attempt_id;
     return 0;
 }
@@ -60,24 +60,26 @@ int builder_admit(struct request *request, const char *token, struct error *err)
 /* The recipe, with the release that its first sandbox comes from. */
 static int job_get(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *build = NULL;
-    AUTO_ROWS PGresult *base = NULL;
-    int found = db_query(NULL, &build, err,
-                         "SELECT recipe, attempts, recipe #>> '{from,template}' base FROM builds"
-                         " WHERE attempt_id = $1",
-                         request->attempt_id.text);
+    AUTO_RESULT PGresult *build = NULL;
+    AUTO_RESULT PGresult *base = NULL;
+    int found =
+        untyped_query(NULL, &build, err,
+                      "SELECT recipe, attempts, recipe #>> '{from,template}' base FROM builds"
+                      " WHERE attempt_id = $1",
+                      request->attempt_id.text);
 
     if (found <= 0)
         return found ?: refuse(request, err, UNAUTHORIZED, "the attempt is over");
-    TRY(template_resolve(request, db_text(build, 0, "base") ?: IMPORTER_TEMPLATE, &base, err));
-    return reply_json(
-        request, 200,
-        json_pack(
-            "{s:o,s:I,s:o,s:{s:I,s:I,s:I}}", "recipe", db_json(build, 0, "recipe"), "attempt",
-            db_integer(build, 0, "attempts"), "template",
-            json_sprintf("%s@sha256:%s", db_text(base, 0, "name"), db_text(base, 0, "digest")),
-            "resources", "vcpu", db_integer(base, 0, "vcpu"), "memory_mib",
-            db_integer(base, 0, "memory_mib"), "disk_mib", db_integer(base, 0, "disk_mib")));
+    TRY(template_resolve(request, untyped_text(build, 0, "base") ?: IMPORTER_TEMPLATE, &base, err));
+    return reply_json(request, 200,
+                      json_pack("{s:o,s:I,s:o,s:{s:I,s:I,s:I}}", "recipe",
+                                untyped_json(build, 0, "recipe"), "attempt",
+                                untyped_integer(build, 0, "attempts"), "template",
+                                json_sprintf("%s@sha256:%s", untyped_text(base, 0, "name"),
+                                             untyped_text(base, 0, "digest")),
+                                "resources", "vcpu", untyped_integer(base, 0, "vcpu"), "memory_mib",
+                                untyped_integer(base, 0, "memory_mib"), "disk_mib",
+                                untyped_integer(base, 0, "disk_mib")));
 }
 
 static int log_post(struct request *request, struct error *err)
@@ -93,8 +95,8 @@ static int log_post(struct request *request, struct error *err)
 /* A release is the cache entry of its last step: its digest is that key. */
 static int cache_get(struct request *request, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
-    int found = db_query(
+    AUTO_RESULT PGresult *row = NULL;
+    int found = untyped_query(
         NULL, &row, err,
         "WITH used AS (UPDATE snapshots SET cached_at = now() WHERE id = (SELECT max(id)"
         "    FROM snapshots WHERE org_id = $1 AND label = $2 AND cached_at IS NOT NULL"
@@ -106,8 +108,8 @@ static int cache_get(struct request *request, struct error *err)
 
     TRY(found);
     return reply_json(request, 200,
-                      found ? json_pack("{s:s,s:b}", "snapshot_id", db_text(row, 0, "id"),
-                                        "released", db_boolean(row, 0, "released"))
+                      found ? json_pack("{s:s,s:b}", "snapshot_id", untyped_text(row, 0, "id"),
+                                        "released", untyped_boolean(row, 0, "released"))
                             : json_object());
 }
 

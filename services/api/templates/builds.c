@@ -42,16 +42,16 @@ static int commit(struct request *request, const char *template, const char *id,
     TRY(quota_check_storage(request, err));
     TRY(quota_check(request, QUOTA_RELEASES, request->org_id.text, NULL, err));
     TRY(release_check_room(request, template, json_object_get(recipe, "tags"), err));
-    TRY(has_room =
-            db_query(NULL, NULL, err,
-                     "WITH room AS (SELECT WHERE " MAX_UNFINISHED " > (SELECT count(*) FROM builds"
-                     "    WHERE completed_at IS NULL AND org_id = $2 AND id <> $1)),"
-                     " added AS (INSERT INTO builds (id, org_id, template, state, recipe, tags)"
-                     "  SELECT $1, $2, $3, $4, $5, CASE WHEN $5::jsonb #> '{tags,0}' IS NULL"
-                     "    THEN '[\"" DEFAULT_TAG
-                     "\"]' ELSE $5 -> 'tags' END FROM room ON CONFLICT DO NOTHING)"
-                     " SELECT FROM room",
-                     id, request->org_id.text, template, state, text));
+    TRY(has_room = untyped_query(
+            NULL, NULL, err,
+            "WITH room AS (SELECT WHERE " MAX_UNFINISHED " > (SELECT count(*) FROM builds"
+            "    WHERE completed_at IS NULL AND org_id = $2 AND id <> $1)),"
+            " added AS (INSERT INTO builds (id, org_id, template, state, recipe, tags)"
+            "  SELECT $1, $2, $3, $4, $5, CASE WHEN $5::jsonb #> '{tags,0}' IS NULL"
+            "    THEN '[\"" DEFAULT_TAG
+            "\"]' ELSE $5 -> 'tags' END FROM room ON CONFLICT DO NOTHING)"
+            " SELECT FROM room",
+            id, request->org_id.text, template, state, text));
     return has_room ? 0
                     : refuse(request, err, RATE_LIMITED,
                              "the organization has " MAX_UNFINISHED " unfinished builds already");
@@ -73,10 +73,10 @@ int build_start(struct request *request, const char *template, const char *id, j
 
     TRY(build_load(request, template, id, &build, err));
     TRY(recipe_check(&(struct input){request, rest}, err));
-    TRY(db_query(NULL, NULL, err,
-                 "UPDATE builds SET state = 'queued', recipe = $2::jsonb || recipe"
-                 " WHERE id = $1 AND state = 'waiting'",
-                 id, text));
+    TRY(untyped_query(NULL, NULL, err,
+                      "UPDATE builds SET state = 'queued', recipe = $2::jsonb || recipe"
+                      " WHERE id = $1 AND state = 'waiting'",
+                      id, text));
     announce(request, template, id);
     return 0;
 }
@@ -84,18 +84,18 @@ int build_start(struct request *request, const char *template, const char *id, j
 int build_load(struct request *request, const char *template, const char *id, json_t **build,
                struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found = !text_is_name(id)
                     ? 0
-                    : db_query(NULL, &row, err,
-                               "SELECT " BUILD_ITEM
-                               " FROM builds WHERE id = $1 AND org_id = $2 AND template = $3",
-                               id, request->org_id.text, template);
+                    : untyped_query(NULL, &row, err,
+                                    "SELECT " BUILD_ITEM
+                                    " FROM builds WHERE id = $1 AND org_id = $2 AND template = $3",
+                                    id, request->org_id.text, template);
 
     if (found <= 0)
         return found ?: refuse_unknown(request, template, id, err);
     json_decref(*build);
-    *build = db_json(row, 0, "item");
+    *build = untyped_json(row, 0, "item");
     return 0;
 }
 
@@ -128,16 +128,16 @@ int builds_list(struct request *request, struct error *err)
 {
     const char *template = request_parameter(request, "template_name");
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     if (template)
         TRY(release_check_name(request, "template_name", template, err));
     TRY(page_read(request, &page, err));
-    TRY(db_query(NULL, &rows, err,
-                 "SELECT id AS key, " BUILD_ITEM " FROM builds WHERE org_id = $1"
-                 "  AND template = coalesce($2, template) AND id < coalesce($3, '~')"
-                 " ORDER BY id DESC LIMIT $4",
-                 request->org_id.text, template, page.after, DECIMAL(page.limit + 1)));
+    TRY(untyped_query(NULL, &rows, err,
+                      "SELECT id AS key, " BUILD_ITEM " FROM builds WHERE org_id = $1"
+                      "  AND template = coalesce($2, template) AND id < coalesce($3, '~')"
+                      " ORDER BY id DESC LIMIT $4",
+                      request->org_id.text, template, page.after, DECIMAL(page.limit + 1)));
     return page_reply_rows(&page, rows, err);
 }
 
@@ -154,35 +154,35 @@ int build_cancel(struct request *request, struct error *err)
     json_auto_t *build = NULL;
 
     TRY(load_from_path(request, &build, err));
-    TRY(db_query(NULL, NULL, err,
-                 "UPDATE builds SET " BUILD_ENDS ", state = 'canceled',"
-                 "  error = 'the build was canceled' WHERE id = $1 AND completed_at IS NULL",
-                 json_get_text(build, "id")));
+    TRY(untyped_query(NULL, NULL, err,
+                      "UPDATE builds SET " BUILD_ENDS ", state = 'canceled',"
+                      "  error = 'the build was canceled' WHERE id = $1 AND completed_at IS NULL",
+                      json_get_text(build, "id")));
     return build_get(request, err);
 }
 
 int build_read_log(const char *id, int64_t after, PGresult **lines, struct error *err)
 {
-    return db_query(NULL, lines, err,
-                    "SELECT line, to_json(logged_at) #>> '{}' AS time, source, message"
-                    " FROM build_logs WHERE build_id = $1 AND line > $2::bigint"
-                    " ORDER BY line LIMIT $3",
-                    id, DECIMAL(after), DECIMAL(MAX_LOG_LINES));
+    return untyped_query(NULL, lines, err,
+                         "SELECT line, to_json(logged_at) #>> '{}' AS time, source, message"
+                         " FROM build_logs WHERE build_id = $1 AND line > $2::bigint"
+                         " ORDER BY line LIMIT $3",
+                         id, DECIMAL(after), DECIMAL(MAX_LOG_LINES));
 }
 
 /* Sends all that the log has after line `*after`, and moves that on. */
 static int send_log(struct request *request, const char *id, int64_t *after, struct error *err)
 {
-    AUTO_ROWS PGresult *lines = NULL;
+    AUTO_RESULT PGresult *lines = NULL;
     int count;
 
     while ((count = build_read_log(id, *after, &lines, err)) > 0) {
         for (int row = 0; row < count; row++) {
-            *after = db_integer(lines, row, "line");
+            *after = untyped_integer(lines, row, "line");
             TRY(sse_send(request, "log", *after,
-                         json_pack("{s:s,s:s,s:s}", "time", db_text(lines, row, "time"), "source",
-                                   db_text(lines, row, "source"), "message",
-                                   db_text(lines, row, "message")),
+                         json_pack("{s:s,s:s,s:s}", "time", untyped_text(lines, row, "time"),
+                                   "source", untyped_text(lines, row, "source"), "message",
+                                   untyped_text(lines, row, "message")),
                          err));
         }
     }

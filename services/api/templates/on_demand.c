@@ -13,16 +13,16 @@
 static int ask_a_node(struct request *request, const char *name, struct error *err)
 {
     AUTO_EVENT struct bus_event *answer = NULL;
-    AUTO_ROWS PGresult *node = NULL;
+    AUTO_RESULT PGresult *node = NULL;
     const char *obstacle = "no node answers";
     int found;
 
-    TRY(found = db_query(NULL, &node, err,
-                         "SELECT id FROM nodes WHERE " NODE_IS_ALIVE " ORDER BY id LIMIT 1"));
+    TRY(found = untyped_query(NULL, &node, err,
+                              "SELECT id FROM nodes WHERE " NODE_IS_ALIVE " ORDER BY id LIMIT 1"));
     if (found &&
         bus_publish_until((struct publication){TEMPLATE_WANTED, name,
                                                .body = MESSAGE(template_wish, name),
-                                               .scope = db_text(node, 0, "id")},
+                                               .scope = untyped_text(node, 0, "id")},
                           TEMPLATE_AWAITED, deadline_in(ANSWER_TIMEOUT), &answer, err) == 0)
         obstacle = ((const struct template_wish *)answer->body)->obstacle;
     if (!obstacle)
@@ -42,8 +42,9 @@ int first_use_make(struct request *request, const char *reference, struct error 
     if (!name)
         return 0;
     do {
-        TRY(made = db_query(NULL, NULL, err,
-                            "SELECT FROM template_tags WHERE org_id = '' AND name = $1", name));
+        TRY(made =
+                untyped_query(NULL, NULL, err,
+                              "SELECT FROM template_tags WHERE org_id = '' AND name = $1", name));
         if (made)
             return 1;
         TRY(ask_a_node(request, name, err));

@@ -48,19 +48,19 @@ static int refuse_built_in(struct request *request, const char *template, struct
 
 static int check_owner(struct request *request, const char *template, struct error *err)
 {
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found = !is_name(template)
                     ? 0
-                    : db_query(NULL, &row, err,
-                               "SELECT org_id FROM template_releases WHERE name = $2"
-                               "  AND org_id IN ('', $1) UNION SELECT org_id FROM builds"
-                               " WHERE org_id = $1 AND template = $2 AND completed_at IS NULL"
-                               " ORDER BY org_id DESC LIMIT 1",
-                               request->org_id.text, template);
+                    : untyped_query(NULL, &row, err,
+                                    "SELECT org_id FROM template_releases WHERE name = $2"
+                                    "  AND org_id IN ('', $1) UNION SELECT org_id FROM builds"
+                                    " WHERE org_id = $1 AND template = $2 AND completed_at IS NULL"
+                                    " ORDER BY org_id DESC LIMIT 1",
+                                    request->org_id.text, template);
 
     if (found <= 0)
         return found ?: refuse(request, err, NOT_FOUND, "there is no template '%s'", template);
-    return *db_text(row, 0, "org_id") ? 0 : refuse_built_in(request, template, err);
+    return *untyped_text(row, 0, "org_id") ? 0 : refuse_built_in(request, template, err);
 }
 
 int release_check_room(struct request *request, const char *template, const json_t *tags,
@@ -78,17 +78,18 @@ int release_check_room(struct request *request, const char *template, const json
 int release_tag(struct request *request, const PGresult *release, const json_t *tags,
                 struct error *err)
 {
-    const char *template = db_text(release, 0, "name");
+    const char *template = untyped_text(release, 0, "name");
     AUTO_FREE char *text = json_serialize(tags);
 
-    if (!*db_text(release, 0, "org_id"))
+    if (!*untyped_text(release, 0, "org_id"))
         return refuse_built_in(request, template, err);
     TRY(release_check_room(request, template, tags, err));
-    return db_query(NULL, NULL, err,
-                    "INSERT INTO template_tags (org_id, name, tag, digest)"
-                    "  SELECT DISTINCT $1, $2, jsonb_array_elements_text($3), $4"
-                    " ON CONFLICT (org_id, name, tag) DO UPDATE SET digest = $4, tagged_at = now()",
-                    request->org_id.text, template, text, db_text(release, 0, "digest"));
+    return untyped_query(
+        NULL, NULL, err,
+        "INSERT INTO template_tags (org_id, name, tag, digest)"
+        "  SELECT DISTINCT $1, $2, jsonb_array_elements_text($3), $4"
+        " ON CONFLICT (org_id, name, tag) DO UPDATE SET digest = $4, tagged_at = now()",
+        request->org_id.text, template, text, untyped_text(release, 0, "digest"));
 }
 
 int release_untag(struct request *request, const char *template, const json_t *tags,
@@ -97,9 +98,10 @@ int release_untag(struct request *request, const char *template, const json_t *t
     AUTO_FREE char *text = json_serialize(tags);
 
     TRY(check_owner(request, template, err));
-    return db_query(NULL, NULL, err,
-                    "DELETE FROM template_tags WHERE org_id = $1 AND name = $2 AND $3::jsonb ? tag",
-                    request->org_id.text, template, text)
+    return untyped_query(
+               NULL, NULL, err,
+               "DELETE FROM template_tags WHERE org_id = $1 AND name = $2 AND $3::jsonb ? tag",
+               request->org_id.text, template, text)
                ?: refuse(request, err, NOT_FOUND, "the template '%s' has no such tag", template);
 }
 
@@ -107,20 +109,20 @@ int release_untag(struct request *request, const char *template, const json_t *t
 int releases_delete(struct request *request, const char *template, struct error *err)
 {
     TRY(check_owner(request, template, err));
-    TRY(db_query(NULL, NULL, err,
-                 "UPDATE builds SET " BUILD_ENDS ", state = 'canceled',"
-                 "  error = 'the template was deleted'"
-                 " WHERE org_id = $1 AND template = $2 AND completed_at IS NULL",
-                 request->org_id.text, template));
-    return db_query(NULL, NULL, err,
-                    "DELETE FROM template_releases WHERE org_id = $1 AND name = $2",
-                    request->org_id.text, template);
+    TRY(untyped_query(NULL, NULL, err,
+                      "UPDATE builds SET " BUILD_ENDS ", state = 'canceled',"
+                      "  error = 'the template was deleted'"
+                      " WHERE org_id = $1 AND template = $2 AND completed_at IS NULL",
+                      request->org_id.text, template));
+    return untyped_query(NULL, NULL, err,
+                         "DELETE FROM template_releases WHERE org_id = $1 AND name = $2",
+                         request->org_id.text, template);
 }
 
 static int delete_untagged(struct request *request, const char *template, struct error *err)
 {
     TRY(check_owner(request, template, err));
-    return db_query(
+    return untyped_query(
         NULL, NULL, err,
         "DELETE FROM template_releases WHERE org_id = $1 AND name = $2 AND digest NOT IN"
         " (SELECT digest FROM template_tags WHERE org_id = $1 AND name = $2)",
@@ -143,13 +145,13 @@ int template_tag_put(struct request *request, struct error *err)
     const char *template = request_parameter(request, "template_name");
     const char *tag = request_parameter(request, "tag"), *reference;
     struct input body = input_of_body(request);
-    AUTO_ROWS PGresult *release = NULL;
+    AUTO_RESULT PGresult *release = NULL;
 
     TRY(release_check_name(request, "tag", tag, err));
     TRY(input_text(&body, "release", MUST, MAX_PATH_LENGTH, &reference, err));
     TRY(check_owner(request, template, err));
     TRY(template_resolve(request, reference, &release, err));
-    if (!text_equal(db_text(release, 0, "name"), template))
+    if (!text_equal(untyped_text(release, 0, "name"), template))
         return input_refuse(&body, "release", err, "must be a release of '%s'", template);
 
     json_auto_t *tags = json_pack("[s]", tag);

@@ -56,14 +56,14 @@ static int find_release(struct request *request, const char *reference, PGresult
         return refuse_field(request, err, "template",
                             "must be name, name:tag or name" DIGEST_MARK
                             " and 12 to 64 hex digits");
-    TRY(found = db_query(NULL, release, err,
-                         "SELECT * FROM template_releases r WHERE " VISIBLE
-                         " AND name = $2 AND (starts_with(digest, $4)"
-                         "  OR digest = (SELECT digest FROM template_tags WHERE org_id = r.org_id "
-                         "AND name = $2 AND tag = $3)"
-                         "  OR digest = (SELECT digest FROM builds WHERE id = '" BUILD_PREFIX
-                         "' || $3))",
-                         request->org_id.text, name, tag, digest));
+    TRY(found = untyped_query(
+            NULL, release, err,
+            "SELECT * FROM template_releases r WHERE " VISIBLE
+            " AND name = $2 AND (starts_with(digest, $4)"
+            "  OR digest = (SELECT digest FROM template_tags WHERE org_id = r.org_id "
+            "AND name = $2 AND tag = $3)"
+            "  OR digest = (SELECT digest FROM builds WHERE id = '" BUILD_PREFIX "' || $3))",
+            request->org_id.text, name, tag, digest));
     if (found > 1)
         return refuse_field(request, err, "template",
                             "more than one release has a digest that starts so");
@@ -84,23 +84,23 @@ int template_resolve(struct request *request, const char *reference, PGresult **
 int templates_list(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_ROWS PGresult *rows = NULL;
+    AUTO_RESULT PGresult *rows = NULL;
 
     TRY(page_read(request, &page, err));
-    TRY(db_query(NULL, &rows, err,
-                 SELECT_TEMPLATES " AND name > $2 GROUP BY name ORDER BY name LIMIT $3",
-                 request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
+    TRY(untyped_query(NULL, &rows, err,
+                      SELECT_TEMPLATES " AND name > $2 GROUP BY name ORDER BY name LIMIT $3",
+                      request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
     return page_reply_rows(&page, rows, err);
 }
 
 int template_get(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template_name");
-    AUTO_ROWS PGresult *row = NULL;
+    AUTO_RESULT PGresult *row = NULL;
     int found;
 
-    TRY(found = db_query(NULL, &row, err, SELECT_TEMPLATES " AND name = $2 GROUP BY name",
-                         request->org_id.text, name));
-    return found ? reply_json(request, 200, db_json(row, 0, "item"))
+    TRY(found = untyped_query(NULL, &row, err, SELECT_TEMPLATES " AND name = $2 GROUP BY name",
+                              request->org_id.text, name));
+    return found ? reply_json(request, 200, untyped_json(row, 0, "item"))
                  : refuse_unknown(request, name, err);
 }

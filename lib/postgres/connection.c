@@ -1,4 +1,4 @@
-#include "lib/postgres/db.h"
+#include "lib/postgres/connection.h"
 
 #include <assert.h>
 #include <string.h>
@@ -216,8 +216,8 @@ void db_enqueue(struct db *db, struct statement statement)
 static int finish(struct db *db, size_t wanted, PGresult **rows, struct error *err)
 {
     AUTO_LIST struct list awaited = db->awaited;
-    AUTO_ROWS PGresult *result = NULL;
-    AUTO_ROWS PGresult *kept = NULL;
+    AUTO_RESULT PGresult *result = NULL;
+    AUTO_RESULT PGresult *kept = NULL;
     int outcome = 0;
 
     db->awaited = (struct list){0};
@@ -247,8 +247,7 @@ static int finish(struct db *db, size_t wanted, PGresult **rows, struct error *e
     return affected;
 }
 
-int db_execute(struct db *transaction, PGresult **rows, struct error *err,
-               struct statement statement)
+int db_run(struct db *transaction, PGresult **rows, struct error *err, struct statement statement)
 {
     struct db *db = transaction;
 
@@ -263,27 +262,27 @@ int db_execute(struct db *transaction, PGresult **rows, struct error *err,
     return result;
 }
 
-int db_execute_planned(PGresult **rows, struct error *err, struct statement statement)
+int db_run_planned(PGresult **rows, struct error *err, struct statement statement)
 {
     AUTO_ROLLBACK struct db *transaction = NULL;
 
     TRY(db_begin(&transaction, err));
-    db_defer(transaction, "SET LOCAL plan_cache_mode = force_custom_plan");
-    return db_commit_after(&transaction, rows, err, statement);
+    db_enqueue(transaction, STATEMENT("SET LOCAL plan_cache_mode = force_custom_plan"));
+    return untyped_commit_after(&transaction, rows, err, statement);
 }
 
 int db_check(struct error *err)
 {
     int writable;
 
-    TRY(writable = db_query(NULL, NULL, err,
-                            "SELECT WHERE NOT current_setting('transaction_read_only')::bool"));
+    TRY(writable = untyped_query(
+            NULL, NULL, err, "SELECT WHERE NOT current_setting('transaction_read_only')::bool"));
     return writable ? 0 : fail(err, ENOTCONN, "the database is read-only");
 }
 
 int db_script(struct db *db, const char *sql, struct error *err)
 {
-    AUTO_ROWS PGresult *result = NULL;
+    AUTO_RESULT PGresult *result = NULL;
 
     TRY(finish(db, SIZE_MAX, NULL, err));
     if (!PQexitPipelineMode(db->connection) || !PQsendQuery(db->connection, sql))
@@ -297,7 +296,7 @@ int db_script(struct db *db, const char *sql, struct error *err)
 int db_begin(struct db **transaction, struct error *err)
 {
     TRY(acquire(transaction, err));
-    db_defer(*transaction, "BEGIN");
+    db_enqueue(*transaction, STATEMENT("BEGIN"));
     return 0;
 }
 
@@ -307,7 +306,7 @@ static int commit(struct db **transaction, PGresult **rows, struct error *err)
     size_t last = db->awaited.count - 1;
     int affected;
 
-    db_defer(db, "COMMIT");
+    db_enqueue(db, STATEMENT("COMMIT"));
     TRY(affected = finish(db, last, rows, err));
     release(TAKE(db));
     return affected;
@@ -319,8 +318,8 @@ int db_commit(struct db **transaction, struct error *err)
     return 0;
 }
 
-int db_commit_after(struct db **transaction, PGresult **rows, struct error *err,
-                    struct statement last)
+int untyped_commit_after(struct db **transaction, PGresult **rows, struct error *err,
+                         struct statement last)
 {
     db_enqueue(*transaction, last);
     return commit(transaction, rows, err);
@@ -333,12 +332,12 @@ void db_rollback(struct db **transaction)
 
     if (!db)
         return;
-    if (db_query(db, NULL, &err, "ROLLBACK") < 0)
+    if (untyped_query(db, NULL, &err, "ROLLBACK") < 0)
         lose_connection(db, "a rollback failed", &err);
     release(db);
 }
 
-const char *db_text(const PGresult *rows, int row, const char *column)
+const char *untyped_text(const PGresult *rows, int row, const char *column)
 {
     int index = PQfnumber(rows, column);
 
@@ -346,22 +345,22 @@ const char *db_text(const PGresult *rows, int row, const char *column)
     return PQgetisnull(rows, row, index) ? NULL : PQgetvalue(rows, row, index);
 }
 
-int64_t db_integer(const PGresult *rows, int row, const char *column)
+int64_t untyped_integer(const PGresult *rows, int row, const char *column)
 {
-    return strtoll(db_text(rows, row, column) ?: "0", NULL, 10);
+    return strtoll(untyped_text(rows, row, column) ?: "0", NULL, 10);
 }
 
-bool db_boolean(const PGresult *rows, int row, const char *column)
+bool untyped_boolean(const PGresult *rows, int row, const char *column)
 {
-    return text_equal(db_text(rows, row, column), "t");
+    return text_equal(untyped_text(rows, row, column), "t");
 }
 
-json_t *db_json(const PGresult *rows, int row, const char *column)
+json_t *untyped_json(const PGresult *rows, int row, const char *column)
 {
-    return json_parse(db_text(rows, row, column));
+    return json_parse(untyped_text(rows, row, column));
 }
 
-void release_rows(PGresult **rows)
+void release_result(PGresult **rows)
 {
     PQclear(*rows);
 }

@@ -15,7 +15,7 @@
 #include "lib/json.h"
 #include "lib/text.h"
 
-#define AUTO_ROWS AUTO(release_rows)
+#define AUTO_RESULT AUTO(release_result)
 /* For a transaction: rolls it back unless db_commit has taken it. */
 #define AUTO_ROLLBACK AUTO(db_rollback)
 
@@ -28,15 +28,10 @@
  * connection, whatever its parameters, and through an index if one will do. `rows` may be NULL.
  * Returns how many rows came back or were changed.
  */
-#define db_query(transaction, rows, err, ...) \
-    db_execute(transaction, rows, err, STATEMENT(__VA_ARGS__))
+#define untyped_query(transaction, rows, err, ...) \
+    db_run(transaction, rows, err, STATEMENT(__VA_ARGS__))
 /* The same alone, but planned each time: for a listing, whose filters decide on the index. */
-#define db_search(rows, err, ...) db_execute_planned(rows, err, STATEMENT(__VA_ARGS__))
-/*
- * Spares a round trip: the statement travels with the transaction's next query or its commit, which
- * fails if this does.
- */
-#define db_defer(transaction, ...) db_enqueue(transaction, STATEMENT(__VA_ARGS__))
+#define untyped_search(rows, err, ...) db_run_planned(rows, err, STATEMENT(__VA_ARGS__))
 
 struct statement {
     const char *sql;
@@ -54,9 +49,9 @@ void db_configure(const char *url, const char *roots_file);
 /* Succeeds if the database answers and would take a write. */
 int db_check(struct error *err) MUST_CHECK;
 
-int db_execute(struct db *transaction, PGresult **rows, struct error *err,
-               struct statement statement) MUST_CHECK;
-int db_execute_planned(PGresult **rows, struct error *err, struct statement statement) MUST_CHECK;
+int db_run(struct db *transaction, PGresult **rows, struct error *err, struct statement statement)
+    MUST_CHECK;
+int db_run_planned(PGresult **rows, struct error *err, struct statement statement) MUST_CHECK;
 void db_enqueue(struct db *db, struct statement statement);
 /* Runs any number of statements that have no parameters, in a transaction. */
 int db_script(struct db *db, const char *sql, struct error *err) MUST_CHECK;
@@ -64,16 +59,16 @@ int db_script(struct db *db, const char *sql, struct error *err) MUST_CHECK;
 /* Inside a transaction pass it to every query: waiting for a second connection can deadlock. */
 int db_begin(struct db **transaction, struct error *err) MUST_CHECK;
 int db_commit(struct db **transaction, struct error *err) MUST_CHECK;
-/* Runs a last statement and commits, in one round trip. Returns as db_query does. */
-int db_commit_after(struct db **transaction, PGresult **rows, struct error *err,
-                    struct statement last) MUST_CHECK;
+/* Runs a last statement and commits, in one round trip. Returns as untyped_query does. */
+int untyped_commit_after(struct db **transaction, PGresult **rows, struct error *err,
+                         struct statement last) MUST_CHECK;
 void db_rollback(struct db **transaction);
 
 /* Columns by name. SQL's NULL reads as NULL, 0 or false. */
-const char *db_text(const PGresult *rows, int row, const char *column);
-int64_t db_integer(const PGresult *rows, int row, const char *column);
-bool db_boolean(const PGresult *rows, int row, const char *column);
+const char *untyped_text(const PGresult *rows, int row, const char *column);
+int64_t untyped_integer(const PGresult *rows, int row, const char *column);
+bool untyped_boolean(const PGresult *rows, int row, const char *column);
 /* A new reference. */
-json_t *db_json(const PGresult *rows, int row, const char *column);
+json_t *untyped_json(const PGresult *rows, int row, const char *column);
 
-void release_rows(PGresult **rows);
+void release_result(PGresult **rows);
