@@ -104,7 +104,7 @@ install(TARGETS berth-probe)
 find_program(fy_tool fy-tool REQUIRED)
 add_custom_command(OUTPUT openapi.json DEPENDS schemas/openapi.yaml
   COMMAND ${fy_tool} --resolve --mode json-oneline ${CMAKE_SOURCE_DIR}/schemas/openapi.yaml > openapi.json)
-berth_embed(berth-api-parts document_files ${CMAKE_BINARY_DIR}/openapi.json ${CMAKE_SOURCE_DIR}/docs/api.md)
+berth_embed(berth-api-parts document_files ${CMAKE_BINARY_DIR}/openapi.json ${CMAKE_SOURCE_DIR}/docs/reference/api.md)
 
 include(cmake/bench.cmake)
 include(cmake/console.cmake)

@@ -9,6 +9,6 @@ target_link_libraries(check-sql PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,db>)
 set_target_properties(reference check-sql PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tools)
 
 # The target `docs` writes the reference pages again; a test fails when they are out of date.
-add_custom_target(docs WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/docs
+add_custom_target(docs WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/docs/reference
   COMMAND reference events > events.md
   COMMAND reference settings > settings.md)

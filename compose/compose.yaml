@@ -1,4 +1,4 @@
-# A cluster on one host, with each service in a container of its own. See docs/deploying.md.
+# A cluster on one host, with each service in a container of its own. See docs/guides/deploying.md.
 name: berth
 
 services:

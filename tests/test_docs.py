@@ -1,20 +1,43 @@
+"""The manual's generated pages are current, and its links work."""
+
 import re
 import subprocess
 
 import pytest
 from support.contract import REPOSITORY
 
+MANUAL = REPOSITORY / "docs"
+PAGES = sorted([*REPOSITORY.glob("*.md"), *MANUAL.rglob("*.md")])
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def links(page):
+    """The file and the anchor of each link that stays inside the repository."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
 
 @pytest.mark.parametrize("page", ["events", "settings"])
 def test_a_reference_page_is_current(page):
     written = subprocess.check_output([REPOSITORY / "build/tools/reference", page], text=True)
-    assert (REPOSITORY / f"docs/{page}.md").read_text() == written, "build the target `docs`"
+    assert (MANUAL / f"reference/{page}.md").read_text() == written, "build the target `docs`"
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    pages = list((REPOSITORY / "docs").glob("*.md"))
-    for page in [REPOSITORY / "README.md", *pages]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
-    readme = (REPOSITORY / "README.md").read_text()
-    assert [page.name for page in pages if f"(docs/{page.name})" not in readme] == []
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
+def test_links_lead_to_files_and_headings_that_exist(page):
+    for target, anchor in links(page):
+        assert target.exists(), target
+        assert not anchor or anchor in anchors(target), (target, anchor)
+
+
+def test_the_index_lists_every_page():
+    index = REPOSITORY / "README.md"
+    assert set(MANUAL.rglob("*.md")) - {target for target, _ in links(index)} - {index} == set()

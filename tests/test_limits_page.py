@@ -1,4 +1,4 @@
-"""Holds docs/limits.md against the code, both ways."""
+"""Holds docs/reference/limits.md against the code, both ways."""
 
 import re
 

@@ -1,4 +1,5 @@
-/* A network policy, as the API checks it and the gateway enforces it. See docs/network.md. */
+/* A network policy, as the API checks it and the gateway enforces it. See
+ * docs/reference/network-policy.md. */
 #pragma once
 
 #include "common/network/domain.h"

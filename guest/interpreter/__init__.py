@@ -1,1 +1,1 @@
-"""The code interpreter that runs inside a sandbox. docs/interpreter.md describes it."""
+"""The code interpreter that runs inside a sandbox. docs/guides/interpreter.md describes it."""

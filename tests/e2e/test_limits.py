@@ -1,4 +1,4 @@
-"""docs/limits.md at each limit and one past it, and the operator's commands."""
+"""docs/reference/limits.md at each limit and one past it, and the operator's commands."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

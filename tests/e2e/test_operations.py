@@ -1,4 +1,4 @@
-"""What docs/operations.md has an operator do: run services apart, back up, restore and upgrade."""
+"""What an operator does by the guides: run services apart, back up, restore and upgrade."""
 
 import datetime
 import http.server

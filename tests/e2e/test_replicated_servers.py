@@ -62,7 +62,7 @@ class ControlPlane(ExitStack):
         self.start_database(STANDBY)
 
     def start_bus(self):
-        """As docs/operations.md has it."""
+        """As docs/guides/high-availability.md has it."""
         routes = ", ".join(f"nats://{host}:{ROUTES}" for host in BUS_HOSTS)
         for host in BUS_HOSTS:
             (self.files / "nats" / host).write_text(

@@ -1,4 +1,4 @@
-"""docs/limits.md, as numbers."""
+"""docs/reference/limits.md, as numbers."""
 
 import re
 from functools import cache
@@ -21,7 +21,7 @@ def quantities(text):
 @cache
 def rows():
     """Each limit's value, as it is written."""
-    cells = re.findall(r"^\| (.+?) \| (.+?) \|", (REPOSITORY / "docs/limits.md").read_text(), re.M)
+    cells = re.findall(r"^\| (.+?) \| (.+?) \|", (REPOSITORY / "docs/reference/limits.md").read_text(), re.M)
     cells = [cell for cell in cells if cell[0] != "Limit"]
     assert len(dict(cells)) == len(cells), "two rows have one name"
     return dict(cells)

@@ -1,4 +1,4 @@
-# With RDS, and S3 by service account. docs/deploying.md says how to make cluster/.
+# With RDS, and S3 by service account. docs/guides/deploying.md says how to make cluster/.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: berth

@@ -1,4 +1,4 @@
-/* E2B's API, translated into Berth's own operations. See docs/e2b.md. */
+/* E2B's API, translated into Berth's own operations. See docs/reference/e2b.md. */
 #pragma once
 
 #include "services/api/http/router.h"

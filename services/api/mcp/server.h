@@ -1,6 +1,6 @@
 /*
  * The Model Context Protocol over streamable HTTP. It keeps no session: each POST is one message,
- * and is answered in JSON. See docs/mcp.md.
+ * and is answered in JSON. See docs/guides/mcp.md.
  */
 #pragma once
 

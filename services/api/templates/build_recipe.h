@@ -1,4 +1,5 @@
-/* Checking a build's recipe, which is stored as it stands. docs/templates.md describes it. */
+/* Checking a build's recipe, which is stored as it stands. docs/reference/recipes.md describes it.
+ */
 #pragma once
 
 #include "services/api/http/input.h"
