@@ -10,25 +10,25 @@ from support.limits import SECOND, quantities, rows
 # the last number in some text of that file. A file may be named once for several that follow.
 SOURCES = {
     "Connections": "api/client.c:DESCRIPTORS_PER_CLIENT",
-    "What a request counts for": "api/budget.c:REQUEST_COST ALLOWANCE",
+    "Memory charged for a request": "api/budget.c:REQUEST_COST ALLOWANCE",
     "Streams of `/v1/events`": "bus/history.h:MAX_HISTORY_READERS",
     "Reads of files in snapshots": "api/budget.c:MAX_SNAPSHOT_READS snapshots/door.c:MAX_READERS",
     "Requests with no valid key or token": "api/anonymous.c:CLIENT_RATE ADDRESS_RATE BURST",
-    "The delay of a client that is past that rate": "api/anonymous.c:MAX_DELAY",
+    "Delay of a client that exceeds that rate": "api/anonymous.c:MAX_DELAY",
     "E2B's signed URLs that name no sandbox": (
         "api/e2b/signature.c:MAX_SEARCHES_A_SECOND MAX_TRIED"
     ),
-    "A body or an answer that is held whole, and a body that was refused": (
+    "Time to transfer a buffered or refused body": (
         "api/client.c:MIN_BYTES_A_SECOND"
     ),
-    "A WebSocket's first frame, if it has the token": "api/attach.c:FIRST_FRAME_TIMEOUT",
+    "Time to send a WebSocket's `attach` frame": "api/attach.c:FIRST_FRAME_TIMEOUT",
     "A request that a port's service does not read": "api/proxy.c:UPLOAD_TIMEOUT",
-    "A guest that is silent in the middle of an answer": "api/link.c:GUEST_TIMEOUT",
-    "`Prefer: wait`, and a call of E2B's that waits": "api/operations.c:MAX_WAIT",
-    "Head": "api/http.c:CONNECTION_MEMORY",
+    "Pause in a guest's response": "api/link.c:GUEST_TIMEOUT",
+    "`Prefer: wait`, and E2B calls that wait": "api/operations.c:MAX_WAIT",
+    "Request line and headers": "api/http.c:CONNECTION_MEMORY",
     "JSON body": "api/router.h:JSON_BODY LARGE_BODY",
     "JSON structure": "lib/json.c:DEEPEST MAX_VALUES",
-    "The rest of a body that was refused": "api/http.c:MAX_UNWANTED",
+    "Unread body of a refused request": "api/http.c:MAX_UNWANTED",
     "WebSocket message": "lib/net/websocket.c:MAX_MESSAGE_SIZE api/channel.c:MAX_FRAME_STRUCTURE_SIZE",
     "`Idempotency-Key`": "api/idempotency.c:MAX_KEY_LENGTH scheduler/retention.c:'24 hours'",
     "Page": "api/paging.c:HIGHEST_LIMIT MAX_PAGE_SIZE api/e2b/views.c:MAX_PAGE_SIZE",
@@ -50,26 +50,26 @@ SOURCES = {
     "Snapshots": "api/quota.c:MAX_CHECKPOINTS",
     "Sessions that are pending or open": "api/quota.c:MAX_SESSIONS",
     "Open ports": "api/quota.c:MAX_OPEN_PORTS api/ports.c:MAX_CLOSED_KEPT",
-    "Connections to the guest; of those, to its ports": (
+    "Connections to the guest": (
         "node/data.c:MAX_CONNECTIONS_PER_VM api/proxy.c:MAX_CONNECTIONS"
     ),
     "Warm VMs in a pool": "api/pools.c:MAX_VMS",
     "Command": "api/invocation.c:MAX_ARGUMENTS MAX_COMMAND_SIZE",
     "Path; user": "api/input.h:MAX_PATH_LENGTH MAX_USER_LENGTH",
     "Output of `:exec`": "api/exec.c:MAX_OUTPUT",
-    "Processes on record after their end": "guest/agent/process.c:MAX_ENDED KEPT_AFTER_END",
+    "Records of processes that have ended": "guest/agent/process.c:MAX_ENDED KEPT_AFTER_END",
     "Processes and their memory": "guest/agent/cgroup.c:RESERVED_TASKS RESERVED_MEMORY",
     "`files:read`, `files:write`": "api/transfer.c:MAX_PART_SIZE",
     "`files:write_batch`": "api/transfer.c:MAX_BATCH_ENTRIES MAX_BATCH_SIZE",
     "`files:list`": "api/files.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST PAGE_ENTRIES",
     "E2B's list of processes": "api/e2b/process.c:MAX_LISTING_SIZE",
-    "E2B's listing": "api/e2b/filesystem.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST_LISTING",
-    "Files in an upload of E2B's": "api/e2b/transfer.c:MAX_FILES",
+    "E2B's directory listing": "api/e2b/filesystem.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST_LISTING",
+    "Files in an E2B upload": "api/e2b/transfer.c:MAX_FILES",
     "Changes that wait for E2B's polling watcher": "guest/agent/watch.c:MAX_BACKLOG_SIZE",
-    "A reader of a snapshot": "snapshots/reader/reader.c:MAX_MEMORY MAX_CPU_SECONDS",
+    "Reading files in a snapshot": "snapshots/reader/reader.c:MAX_MEMORY MAX_CPU_SECONDS",
     "The interpreter's requests": "guest/interpreter/web.py:LARGEST_BODY",
     "MCP's text": "api/mcp/tools.c:MAX_ARGUMENT_LENGTH api/mcp/excerpt.h:EXCERPT_SIZE",
-    "MCP's images; its lists": (
+    "MCP's images and lists": (
         "api/mcp/code.c:MAX_IMAGES MAX_IMAGE_SIZE api/mcp/branching.c:MAX_LISTED"
     ),
     "API keys; sign-ins of each": "api/quota.c:MAX_KEYS MAX_SIGN_INS",
@@ -94,15 +94,15 @@ SOURCES = {
     "UDP mappings": "gateway/flow.c:'[FLOW_UDP] = {128' gateway/udp.c:IDLE_LIFE",
     "Look-ups in progress": "gateway/flow.c:'[FLOW_LOOKUP] = {128'",
     "Flows on a node": "gateway/flow.c:MAX_ON_NODE DESCRIPTORS_PER_FLOW",
-    "Names remembered": "gateway/names.c:MAX_NAMES",
-    "An HTTP head; a ClientHello": (
+    "DNS names remembered": "gateway/names.c:MAX_NAMES",
+    "HTTP headers; TLS ClientHello": (
         "gateway/message.c:MAX_HEAD_LENGTH MAX_HEADERS gateway/hello.c:MAX_HELLO_LENGTH"
     ),
-    "Audit, for allowances and for denials": "gateway/sandbox.c:ALLOWANCE_BURST ALLOWANCE_COST_MS",
-    "Decisions kept": "scheduler/egress.c:DECISIONS_KEPT",
+    "Rate of audit records": "gateway/sandbox.c:ALLOWANCE_BURST ALLOWANCE_COST_MS",
+    "Audit records kept": "scheduler/egress.c:DECISIONS_KEPT",
     "History of events": "bus/history.c:KEPT_BYTES",
-    "Events that a service has yet to take": "bus/connection.c:MAX_WAITING",
-    "Traces that wait for the collector": "tap/otlp.c:MAX_WAITING",
+    "Events queued for a service": "bus/connection.c:MAX_WAITING",
+    "Traces queued for the collector": "tap/otlp.c:MAX_WAITING",
     "Series of a metric": "tap/metrics.c:MAX_SERIES",
 }
 # Bounds of the API's that are not on the page, since no caller meets them before another.

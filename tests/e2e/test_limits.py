@@ -218,7 +218,7 @@ def test_closed_ports_are_forgotten(counted):
 
 
 def test_a_head_past_its_limit_is_refused(api):
-    most = limit("Head")
+    most = limit("Request line and headers")
     api.get("/sandboxes", headers={"X-Long": "x" * (most // 4)})
     assert api.session.get(api.url, headers={"X-Long": "x" * most}).status_code == 431
     assert api.session.get(f"{api.url}/?{'x' * most}").status_code == 414

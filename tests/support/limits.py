@@ -21,7 +21,8 @@ def quantities(text):
 @cache
 def rows():
     """Each limit's value, as it is written."""
-    cells = re.findall(r"^\| (.+?) \| (.+?) \|", (REPOSITORY / "docs/reference/limits.md").read_text(), re.M)
+    page = (REPOSITORY / "docs/reference/limits.md").read_text()
+    cells = re.findall(r"^\| (.+?) \| (.+?) \|", page, re.M)
     cells = [cell for cell in cells if cell[0] != "Limit"]
     assert len(dict(cells)) == len(cells), "two rows have one name"
     return dict(cells)
