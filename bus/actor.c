@@ -8,9 +8,9 @@
 
 static void actor_free(struct actor *actor)
 {
-    map_remove(&actor->troupe->actors, actor->id.text);
-    if (actor->troupe->finish)
-        actor->troupe->finish(actor->state);
+    map_remove(&actor->type->actors, actor->id.text);
+    if (actor->type->finish)
+        actor->type->finish(actor->state);
     event_free(actor->timer);
     free(actor->state);
     free(actor);
@@ -27,7 +27,7 @@ static void work(void *argument)
         if (!event)
             actor->timer_fired = false;
         actor->retiring = false;
-        if (actor->troupe->receive(actor, event, &err) < 0)
+        if (actor->type->receive(actor, event, &err) < 0)
             log_warning("%s: %s", actor->id.text, err.message);
     }
     actor->busy = false;
@@ -50,23 +50,23 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argumen
     rouse(actor);
 }
 
-struct actor *actor_find(struct actor_type *troupe, const char *id)
+struct actor *actor_find(struct actor_type *type, const char *id)
 {
-    return map_get(&troupe->actors, id);
+    return map_get(&type->actors, id);
 }
 
-struct actor *actor_get(struct actor_type *troupe, const char *id)
+struct actor *actor_get(struct actor_type *type, const char *id)
 {
-    struct actor *actor = actor_find(troupe, id);
+    struct actor *actor = actor_find(type, id);
 
     if (actor)
         return actor;
     actor = NEW(struct actor);
     actor->id = id_copy(id);
-    actor->troupe = troupe;
-    actor->state = xcalloc(1, troupe->state_size);
+    actor->type = type;
+    actor->state = xcalloc(1, type->state_size);
     actor->timer = check_allocation(evtimer_new(loop_base(), on_timer, actor));
-    map_put(&troupe->actors, actor->id.text, actor);
+    map_put(&type->actors, actor->id.text, actor);
     return actor;
 }
 
@@ -87,7 +87,7 @@ void actor_set_timer(struct actor *actor, int64_t deadline)
         event_add(actor->timer, &(struct timeval){left / 1000, left % 1000 * 1000});
 }
 
-void actor_retire(struct actor *actor)
+void actor_exit_when_idle(struct actor *actor)
 {
     actor->retiring = true;
 }

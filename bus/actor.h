@@ -23,18 +23,18 @@ struct actor {
     struct id id;
     void *state;
 
-    struct actor_type *troupe;
+    struct actor_type *type;
     struct mailbox mailbox;
     struct event *timer;
     bool timer_fired, busy, retiring;
 };
 
 /* NULL if there is none. */
-struct actor *actor_find(struct actor_type *troupe, const char *id);
+struct actor *actor_find(struct actor_type *type, const char *id);
 /* Makes one if there is none. */
-struct actor *actor_get(struct actor_type *troupe, const char *id);
+struct actor *actor_get(struct actor_type *type, const char *id);
 void actor_post(struct actor *actor, struct bus_event *event);
 /* Replaces the time at which the actor is woken, once; NO_DEADLINE for never. */
 void actor_set_timer(struct actor *actor, int64_t deadline);
 /* From its handler: the actor ends when that returns, unless more has arrived for it. */
-void actor_retire(struct actor *actor);
+void actor_exit_when_idle(struct actor *actor);

@@ -126,7 +126,7 @@ void bus_handle(const struct bus_handler *handlers)
     }
 }
 
-void bus_hear_at_leisure(void)
+void bus_receive_in_batches(void)
 {
     /* cnats's threads inherit this, and then do not interrupt other programs for each message. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
@@ -149,7 +149,7 @@ void bus_publish(struct publication publication)
         drops_count(DROP_UNSENT);
         return;
     }
-    event_encode(&payload, publication.kind, publication.lineage, publication.body);
+    event_encode(&payload, publication.kind, publication.trace, publication.body);
 
     natsStatus status =
         natsConnection_Publish(connection_get(), subject, payload.data, (int)payload.length);

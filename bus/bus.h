@@ -17,7 +17,7 @@ struct bus_handler {
 struct publication {
     enum event_kind kind;
     const char *id;
-    struct trace_context lineage;
+    struct trace_context trace;
     struct message body;
     const char *scope;
 };
@@ -29,7 +29,7 @@ void bus_open(const char *scope);
 void bus_handle(const struct bus_handler *handlers);
 /* Before bus_open, in a service that nothing waits for: it hears events in bunches, which costs
  * less. */
-void bus_hear_at_leisure(void);
+void bus_receive_in_batches(void);
 bool bus_is_connected(void);
 /* Waits for the server to answer, and returns how often the connection has been made again. */
 int bus_round_trip(struct error *err) MUST_CHECK;

@@ -15,7 +15,7 @@
 #include "lib/text.h"
 
 /* Past this many messages that the loop has not seen, new ones are lost. */
-#define MAX_WAITING 65536
+#define MAX_INBOX_MESSAGES 65536
 #define RECONNECT_MS 100
 #define PING_MS 2000
 #define WRITE_DEADLINE_MS 2000
@@ -36,7 +36,7 @@ static void on_message(natsConnection *from UNUSED, natsSubscription *subscripti
 {
     pthread_mutex_lock(&inbox.lock);
     size_t waiting = inbox.messages.count;
-    if (waiting < MAX_WAITING)
+    if (waiting < MAX_INBOX_MESSAGES)
         list_add(&inbox.messages, TAKE(message));
     else
         drops_count(DROP_INBOX_FULL);
@@ -119,7 +119,7 @@ static natsStatus sign_nothing(char **complaint UNUSED, unsigned char **signatur
 
 static void secure(natsOptions *options)
 {
-    const char *roots = roots_path(SETTING_NATS_CA);
+    const char *roots = ca_bundle_path(SETTING_NATS_CA);
     const char *credential = setting_given(SETTING_NATS_CREDENTIAL);
 
     if (credential)
@@ -128,7 +128,7 @@ static void secure(natsOptions *options)
     if (!roots && !strstr(setting_text(SETTING_NATS_URL), "tls://"))
         return;
     natsOptions_SetSecure(options, true);
-    if (natsOptions_LoadCATrustedCertificates(options, roots ?: SYSTEM_ROOTS) != NATS_OK)
+    if (natsOptions_LoadCATrustedCertificates(options, roots ?: SYSTEM_CA_BUNDLE) != NATS_OK)
         usage_error("--nats-ca must be a file of certificates in PEM, or its content in base64");
 }
 

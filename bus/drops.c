@@ -47,7 +47,7 @@ void drops_report(void *argument UNUSED)
     }
 }
 
-void drops_report_to(void (*receive)(const struct drop_report *report))
+void bus_redirect_drop_reports(void (*receive)(const struct drop_report *report))
 {
     send_report = receive;
 }

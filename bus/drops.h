@@ -18,4 +18,4 @@ void drops_count(enum drop_cause cause);
 /* A fiber's whole life: logs the new drops every few seconds, and publishes `events.dropped`. */
 void drops_report(void *argument);
 /* For a service that may not publish: the reports go to this function instead. */
-void drops_report_to(void (*receive)(const struct drop_report *report));
+void bus_redirect_drop_reports(void (*receive)(const struct drop_report *report));

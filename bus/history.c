@@ -11,7 +11,7 @@
 #include "lib/text.h"
 
 #define STREAM "BERTH"
-#define KEPT_BYTES MIB(512)
+#define MAX_HISTORY_SIZE MIB(512)
 /* Of a new stream, where NATS has that many servers. */
 #define CLUSTER_REPLICAS 3
 #define WAIT_MS 1000
@@ -37,7 +37,7 @@ static void configure(jsStreamConfig *config, const struct list *subjects)
     config->Name = STREAM;
     config->Subjects = (const char **)subjects->items;
     config->SubjectsLen = (int)subjects->count;
-    config->MaxBytes = KEPT_BYTES;
+    config->MaxBytes = MAX_HISTORY_SIZE;
     config->MaxAge = setting_milliseconds(SETTING_KEEP_RECORDS) * 1000000;
 }
 
@@ -69,7 +69,7 @@ static natsStatus update_stream(jsCtx *context, const jsStreamConfig *present,
     bool same = config.MaxBytes == present->MaxBytes && config.MaxAge == present->MaxAge &&
                 config.SubjectsLen == present->SubjectsLen;
     for (int i = 0; same && i < present->SubjectsLen; i++)
-        same = text_is_among(present->Subjects[i], list_array(subjects));
+        same = text_is_one_of(present->Subjects[i], list_array(subjects));
     /* NATS refuses a longer window for duplicates than messages are kept. */
     config.Duplicates = MIN(config.Duplicates, config.MaxAge);
     return same ? NATS_OK : js_UpdateStream(NULL, context, &config, NULL, NULL);
@@ -82,7 +82,7 @@ static int ensure_stream(void *argument UNUSED, struct error *err)
     jsCtx *context;
 
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        if (event_types[kind].history == KEPT)
+        if (event_types[kind].history == EVENT_PERSISTENT)
             list_add(&subjects, event_subject(kind, "*", "*"));
 
     TRY(check(natsConnection_JetStream(&context, connection_get(), NULL), err));

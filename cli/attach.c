@@ -37,10 +37,10 @@ static void *feed_input(void *process_path)
         if (length < 0 && (errno == EINTR || errno == EAGAIN))
             continue;
         length = length < 0 ? 0 : length;
-        if (client_call((struct call){"POST",
-                                      PATH("%s/stdin?close=%s", (char *)process_path,
-                                           length ? "false" : "true"),
-                                      .upload = {data, length}},
+        if (client_call((struct api_request){"POST",
+                                             API_PATH("%s/stdin?close=%s", (char *)process_path,
+                                                      length ? "false" : "true"),
+                                             .upload = {data, length}},
                         &err) == 0)
             continue;
         /*
@@ -132,8 +132,8 @@ static bool has_input(void)
 
 static int send_signal(const struct attachment *attachment, int number, struct error *err)
 {
-    struct call call = {
-        "POST", PATH("%s:%s", attachment->process_path, number == SIGKILL ? "kill" : "signal"),
+    struct api_request call = {
+        "POST", API_PATH("%s:%s", attachment->process_path, number == SIGKILL ? "kill" : "signal"),
         number == SIGKILL ? NULL : json_pack("{s:i}", "signal", number)};
 
     return client_call(call, err) < 0 && err->code != ENOENT ? failed(err) : 0;
@@ -146,9 +146,9 @@ int attach_run(const char *sandbox_id, json_t *request, struct error *err)
 
     json_object_set_new(request, "keep_stdin_open", json_boolean(attachment.feeds_input));
     int result =
-        client_call((struct call){"POST", PATH("/sandboxes/%s/commands", sandbox_id), request,
-                                  "Accept: text/event-stream", .on_event = on_frame,
-                                  .context = &attachment, .interruptible = true},
+        client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
+                                         request, "Accept: text/event-stream", .on_event = on_frame,
+                                         .context = &attachment, .interruptible = true},
                     err);
     while (attachment.started && attachment.exit_code < 0) {
         if (result == -EPIPE)
@@ -165,12 +165,12 @@ int attach_run(const char *sandbox_id, json_t *request, struct error *err)
                 return result;
             fiber_sleep(RECONNECT_MS);
         }
-        result = client_call((struct call){"GET",
-                                           PATH("/sessions/%s/events", attachment.session_id.text),
-                                           .header = *attachment.cursor ? attachment.cursor : NULL,
-                                           .token = attachment.token, .on_event = on_frame,
-                                           .context = &attachment, .interruptible = true},
-                             err);
+        result = client_call(
+            (struct api_request){"GET", API_PATH("/sessions/%s/events", attachment.session_id.text),
+                                 .header = *attachment.cursor ? attachment.cursor : NULL,
+                                 .token = attachment.token, .on_event = on_frame,
+                                 .context = &attachment, .interruptible = true},
+            err);
     }
     return attachment.started ? attachment.exit_code : result ?: fail(err, EIO, "the server did not start the command");
 }

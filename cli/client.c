@@ -23,8 +23,8 @@ void client_catch_signals(void)
     sigaction(SIGHUP, &action, NULL);
 }
 
-static int call_with(int (*make)(const struct server *, struct call, struct error *),
-                     struct call call, struct error *err)
+static int call_with(int (*make)(const struct api_server *, struct api_request, struct error *),
+                     struct api_request call, struct error *err)
 {
     const struct profile *profile;
 
@@ -33,20 +33,20 @@ static int call_with(int (*make)(const struct server *, struct call, struct erro
         return failed(err);
     }
 
-    struct server server = {profile->url, profile->token, .interruption = &client_interruption};
+    struct api_server server = {profile->url, profile->token, .interrupted = &client_interruption};
     if (profile->state)
-        server.advice = "; start the stack with sudo berth up --detach";
+        server.connect_hint = "; start the stack with sudo berth up --detach";
     return make(&server, call, err);
 }
 
-int client_call(struct call call, struct error *err)
+int client_call(struct api_request call, struct error *err)
 {
-    return call_with(call_make, call, err);
+    return call_with(api_client_send, call, err);
 }
 
-int client_operate(struct call call, struct error *err)
+int client_operate(struct api_request call, struct error *err)
 {
-    return call_with(call_operate, call, err);
+    return call_with(api_client_run_operation, call, err);
 }
 
 int client_list(const char *path, json_t **items, struct error *err)
@@ -57,10 +57,10 @@ int client_list(const char *path, json_t **items, struct error *err)
     json_decref(*items);
     *items = json_array();
     do {
-        TRY(client_call((struct call){"GET",
-                                      PATH("%s%climit=1000&cursor=%s", path,
-                                           strchr(path, '?') ? '&' : '?', cursor),
-                                      .reply = &page},
+        TRY(client_call((struct api_request){"GET",
+                                             API_PATH("%s%climit=1000&cursor=%s", path,
+                                                      strchr(path, '?') ? '&' : '?', cursor),
+                                             .reply = &page},
                         err));
         json_array_extend(*items, json_object_get(page, "data"));
     } while ((cursor = json_get_text(page, "next_cursor")));

@@ -7,9 +7,9 @@
 extern volatile sig_atomic_t client_interruption;
 void client_catch_signals(void);
 
-/* As call_make and call_operate. */
-int client_call(struct call call, struct error *err) MUST_CHECK;
-int client_operate(struct call call, struct error *err) MUST_CHECK;
+/* As api_client_send and api_client_run_operation. */
+int client_call(struct api_request call, struct error *err) MUST_CHECK;
+int client_operate(struct api_request call, struct error *err) MUST_CHECK;
 /* Every item of a paged collection, as one new array. */
 int client_list(const char *path, json_t **items, struct error *err) MUST_CHECK;
 /* For a path or a query; the caller frees it. */

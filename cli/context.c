@@ -222,10 +222,11 @@ static int upload(FILE *file, struct digest *hash, struct error *err)
     if (fseek(file, 0, SEEK_SET) < 0)
         return fail_errno(err, "read");
 
-    const char *path = PATH("/build-contexts/%s", hash->text);
-    int result = client_call((struct call){"GET", path}, err);
-    return result == -ENOENT ? client_call((struct call){"PUT", path, .upload_file = file}, err)
-                             : result;
+    const char *path = API_PATH("/build-contexts/%s", hash->text);
+    int result = client_call((struct api_request){"GET", path}, err);
+    return result == -ENOENT
+               ? client_call((struct api_request){"PUT", path, .upload_file = file}, err)
+               : result;
 }
 
 static void packing_done(struct packing *packing)

@@ -22,9 +22,10 @@ static int ask(const struct remote *remote, const char *verb, const char *path, 
     json_t *body = json_pack("{s:o}", "user", json_text(remote->user));
 
     client_set_raw(body, "path", path);
-    return client_call((struct call){"POST", PATH("/sandboxes/%s/files:%s", remote->id.text, verb),
-                                     body, .reply = reply},
-                       err);
+    return client_call(
+        (struct api_request){"POST", API_PATH("/sandboxes/%s/files:%s", remote->id.text, verb),
+                             body, .reply = reply},
+        err);
 }
 
 static char *content_path(const struct remote *remote, const char *path)
@@ -41,9 +42,9 @@ static int put_file(const struct remote *remote, FILE *file, mode_t mode, const 
 {
     AUTO_FREE char *path = content_path(remote, to);
 
-    return client_call(
-        (struct call){"PUT", PATH("%s&mode=%u", path, mode & ACCESSPERMS), .upload_file = file},
-        err);
+    return client_call((struct api_request){"PUT", API_PATH("%s&mode=%u", path, mode & ACCESSPERMS),
+                                            .upload_file = file},
+                       err);
 }
 
 static int put_link(const struct remote *remote, const char *from, const char *to,
@@ -58,10 +59,10 @@ static int put_link(const struct remote *remote, const char *from, const char *t
     for (const char *const *word = TEXTS("ln", "-sfn", "--", target, text_after(to, "~/") ?: to);
          *word; word++)
         json_array_append_new(command, json_base64((struct bytes){*word, strlen(*word)}));
-    TRY(client_call((struct call){"POST", PATH("/sandboxes/%s:exec", remote->id.text),
-                                  json_pack("{s:o,s:o}", "command_base64", command, "user",
-                                            json_text(remote->user)),
-                                  .reply = &result},
+    TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:exec", remote->id.text),
+                                         json_pack("{s:o,s:o}", "command_base64", command, "user",
+                                                   json_text(remote->user)),
+                                         .reply = &result},
                     err));
     return json_get_integer(result, "exit_code")
                ? fail(err, EIO, "cannot make the link %s in the sandbox", to)
@@ -110,7 +111,7 @@ static int get_file(const struct remote *remote, const char *from, mode_t mode, 
         return fail(err, EIO, "cannot write in %s",
                     *directory ? directory : "the current directory");
 
-    int result = client_call((struct call){"GET", path, .download = file}, err);
+    int result = client_call((struct api_request){"GET", path, .download = file}, err);
     if (result == 0 && (fflush(file) != 0 || rename(draft, to) < 0))
         result = fail_errno(err, "%s", to);
     unlink(draft);
@@ -127,8 +128,9 @@ static int next_page(const struct remote *remote, const char *directory, json_t 
 
     client_set_raw(body, "path", directory);
     client_set_raw(body, "after", basename(last));
-    TRY(client_call((struct call){"POST", PATH("/sandboxes/%s/files:list", remote->id.text), body,
-                                  .reply = page},
+    TRY(client_call((struct api_request){"POST",
+                                         API_PATH("/sandboxes/%s/files:list", remote->id.text),
+                                         body, .reply = page},
                     err));
     return json_array_size(json_object_get(*page, "entries")) > 0;
 }
@@ -202,7 +204,7 @@ static int copy_in(const struct remote *remote, const char *from, const char *to
         return put_file(remote, stdin, 0, to, err);
 
     AUTO_FREE char *destination =
-        destination_for(from, to, ask(remote, "stat", PATH("%s/.", to), NULL, err) == 0);
+        destination_for(from, to, ask(remote, "stat", API_PATH("%s/.", to), NULL, err) == 0);
     return put(remote, from, destination, true, err);
 }
 
@@ -220,10 +222,10 @@ static int copy_out(const struct remote *remote, const char *from, const char *t
 
         if (!device)
             return fail_errno(err, "%s", to);
-        TRY(client_call((struct call){"GET", path, .download = device}, err));
+        TRY(client_call((struct api_request){"GET", path, .download = device}, err));
         return fflush(device) != 0 ? fail_errno(err, "%s", to) : 0;
     }
-    if (ask(remote, "stat", PATH("%s/.", from), &reply, err) < 0)
+    if (ask(remote, "stat", API_PATH("%s/.", from), &reply, err) < 0)
         TRY(ask(remote, "stat", from, &reply, err));
 
     AUTO_FREE char *destination = destination_for(from, to, exists && S_ISDIR(status.st_mode));
@@ -249,7 +251,7 @@ int command_cp(int argc, char **argv, struct error *err)
         2, 2};
     const struct option_row options[] = {
         {"user", 'u', "USER", "Whose rights apply in the sandbox", .value = &remote.user}, {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     const char *from = remote_path(operands[0]), *to = remote_path(operands[1]);
 
     if (!from == !to || !*operands[0] || !*operands[1])

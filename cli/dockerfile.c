@@ -58,7 +58,7 @@ static int is_template(const char *reference, struct error *err)
     if (!text_made_of(name, LETTERS DIGITS "._-", SIZE_MAX) || strchr(reference, '/'))
         return false;
     if (template_built_in(name) ||
-        client_call((struct call){"GET", PATH("/templates/%s", name)}, err) == 0)
+        client_call((struct api_request){"GET", API_PATH("/templates/%s", name)}, err) == 0)
         return true;
     return err->code == ENOENT ? false : failed(err);
 }

@@ -66,10 +66,11 @@ static int export_trust(const char *port, struct error *err)
 {
     json_auto_t *reply = NULL;
 
-    TRY(client_call((struct call){"GET", "/loopback-authority", .reply = &reply}, err));
+    TRY(client_call((struct api_request){"GET", "/loopback-authority", .reply = &reply}, err));
 
     const char *authority = json_get_text(reply, "certificate") ?: "";
-    const char *system = file_exists(SYSTEM_ROOTS) ? SYSTEM_ROOTS : X509_get_default_cert_file();
+    const char *system =
+        file_exists(SYSTEM_CA_BUNDLE) ? SYSTEM_CA_BUNDLE : X509_get_default_cert_file();
     TRY(export_roots("SSL_CERT_FILE", system, port, authority, err));
     TRY(export_roots("REQUESTS_CA_BUNDLE", system, port, authority, err));
     return export_roots("NODE_EXTRA_CA_CERTS", NULL, port, authority, err);
@@ -82,7 +83,7 @@ int command_env(int argc, char **argv, struct error *err)
                                 "read, for eval \"$(berth env)\"."};
     const struct profile *profile;
 
-    settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     TRY(profile_load(&profile, err));
     print_export("BERTH_URL", profile->url);
     print_export("BERTH_TOKEN", profile->token);

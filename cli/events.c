@@ -61,7 +61,7 @@ int command_events(int argc, char **argv, struct error *err)
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     AUTO_BUFFER struct buffer path = {0};
     struct id id = id_copy(operands[0]);
 
@@ -74,9 +74,10 @@ int command_events(int argc, char **argv, struct error *err)
     add_filter(&path, "type", type);
     add_filter(&path, "since", since);
 
-    int result = client_call(
-        (struct call){"GET", path.data, .header = replay || no_follow ? "Last-Event-ID: 0" : NULL,
-                      .on_event = print_event, .context = &as_json},
-        err);
+    int result =
+        client_call((struct api_request){"GET", path.data,
+                                         .header = replay || no_follow ? "Last-Event-ID: 0" : NULL,
+                                         .on_event = print_event, .context = &as_json},
+                    err);
     return result == -EPIPE ? 0 : result;
 }

@@ -46,12 +46,12 @@ int command_snapshots(int argc, char **argv, struct error *err)
     const struct usage usage = {"berth snapshots [OPTIONS] [SANDBOX]",
                                 "Lists snapshots, newest first.", 0, 1};
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     struct id id;
 
     if (operands[0])
         TRY(sandbox_resolve(operands[0], &id, err));
-    return table_list(operands[0] ? PATH("/sandboxes/%s/snapshots", id.text) : "/snapshots",
+    return table_list(operands[0] ? API_PATH("/sandboxes/%s/snapshots", id.text) : "/snapshots",
                       columns, as_json, err);
 }
 
@@ -62,10 +62,10 @@ int command_forget(int argc, char **argv, struct error *err)
                                 1, ANY_NUMBER};
     struct id id;
 
-    for (const char *const *reference = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    for (const char *const *reference = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
          *reference; reference++) {
         TRY(history_resolve(*reference, NULL, &id, err));
-        TRY(client_call((struct call){"DELETE", PATH("/snapshots/%s", id.text)}, err));
+        TRY(client_call((struct api_request){"DELETE", API_PATH("/snapshots/%s", id.text)}, err));
     }
     return 0;
 }

@@ -16,8 +16,8 @@ static int act(const char *reference, const char *verb, json_t *body, json_t **r
     struct id id;
 
     TRY(sandbox_resolve(reference, &id, err));
-    TRY(client_operate((struct call){"POST", PATH("/sandboxes/%s:%s", id.text, verb), TAKE(owned),
-                                     .reply = &operation},
+    TRY(client_operate((struct api_request){"POST", API_PATH("/sandboxes/%s:%s", id.text, verb),
+                                            TAKE(owned), .reply = &operation},
                        err));
     if (result)
         *result = json_incref(json_object_get(operation, "result"));
@@ -32,7 +32,7 @@ static int act_on_each(const char *summary, int argc, char **argv, struct error 
     const struct usage usage = {synopsis, summary, 1, ANY_NUMBER};
     AUTO_BUFFER struct buffer failures = {0};
 
-    for (const char *const *reference = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    for (const char *const *reference = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
          *reference; reference++)
         if (act(*reference, verb, NULL, NULL, err) < 0)
             buffer_printf(&failures, "%s%s: %s", failures.length ? "\n" : "", *reference,
@@ -82,7 +82,7 @@ int command_checkpoint(int argc, char **argv, struct error *err)
         "Takes a snapshot of memory and disk, and prints its id. One with a label outlives its "
         "sandbox.",
         1, 2};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     json_auto_t *result = NULL;
 
     TRY(act(operands[0], "checkpoint", json_pack("{s:o}", "label", json_text(operands[1])), &result,
@@ -97,7 +97,7 @@ int command_rollback(int argc, char **argv, struct error *err)
                                 "Sets memory and disk back, or forward, to a snapshot. What is in "
                                 "no snapshot is lost.",
                                 2, 2};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     struct id sandbox, snapshot;
 
     TRY(sandbox_resolve(operands[0], &sandbox, err));
@@ -119,7 +119,7 @@ int command_fork(int argc, char **argv, struct error *err)
          .values = &metadata},
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *result = NULL;
     struct id sandbox, snapshot;
 

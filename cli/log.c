@@ -86,7 +86,7 @@ int command_log(int argc, char **argv, struct error *err)
         "Draws the tree of checkpoints and forks, oldest first. An arrow marks the snapshot that\n"
         "a sandbox last took or went back to.",
         0, 1};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     json_auto_t *snapshots = NULL;
     json_auto_t *sandboxes = NULL;
     json_auto_t *roots = json_array();

@@ -40,8 +40,8 @@ static void deliver(json_t *message)
            *reply = NULL;
     struct error err;
 
-    if (client_call((struct call){"POST", path.data, json_incref(message),
-                                  .reply = id ? &reply : NULL, .at_root = true},
+    if (client_call((struct api_request){"POST", path.data, json_incref(message),
+                                         .reply = id ? &reply : NULL, .at_root = true},
                     &err) == 0 &&
         id)
         print_message(reply);
@@ -57,7 +57,7 @@ static void *carry(void *argument)
     pthread_rwlock_rdlock(&in_flight);
     pthread_barrier_wait(&begun);
     deliver(message);
-    call_hang_up();
+    api_client_disconnect();
     pthread_rwlock_unlock(&in_flight);
     return NULL;
 }
@@ -114,7 +114,7 @@ int command_mcp(int argc, char **argv, struct error *err)
         {0},
     };
 
-    settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     buffer_printf(&path, "/mcp");
     add_terms("allow", list_array(&allow));
     add_terms("secret", list_array(&secrets));
@@ -123,10 +123,10 @@ int command_mcp(int argc, char **argv, struct error *err)
         add_terms("template", TEXTS(template));
 
     /* Also finds the stack, which the threads then only read. */
-    TRY(client_call(
-        (struct call){"POST", path.data,
-                      json_pack("{s:s,s:i,s:s}", "jsonrpc", "2.0", "id", 0, "method", "initialize"),
-                      .at_root = true},
-        err));
+    TRY(client_call((struct api_request){"POST", path.data,
+                                         json_pack("{s:s,s:i,s:s}", "jsonrpc", "2.0", "id", 0,
+                                                   "method", "initialize"),
+                                         .at_root = true},
+                    err));
     return carry_all(err);
 }

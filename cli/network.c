@@ -16,7 +16,7 @@ int network_add_wishes(const struct wishes *wishes, json_t *request, struct erro
         TRY(secret_find(wishes->secrets.items[i], &secret, err));
         json_array_append_new(secrets, secret);
     }
-    if (shorthand_apply(list_array(&wishes->allow), secrets, request, err) < 0)
+    if (policy_shorthand_apply(list_array(&wishes->allow), secrets, request, err) < 0)
         usage_error("--allow %s", err->message);
     return 0;
 }
@@ -40,9 +40,9 @@ int command_egress(int argc, char **argv, struct error *err)
                                 1};
     bool as_json = false;
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));
-    return table_list(PATH("/sandboxes/%s/egress", id.text), columns, as_json, err);
+    return table_list(API_PATH("/sandboxes/%s/egress", id.text), columns, as_json, err);
 }

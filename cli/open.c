@@ -44,7 +44,7 @@ int command_open(int argc, char **argv, struct error *err)
     bool only_print = false;
     const struct option_row options[] = {
         {"print", .flag = &only_print, .help = "Do not start a browser"}, {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     const struct profile *profile;
     json_auto_t *sign_in = NULL;
     struct id id = {0};
@@ -52,7 +52,7 @@ int command_open(int argc, char **argv, struct error *err)
     TRY(profile_load(&profile, err));
     if (operands[0])
         TRY(sandbox_resolve(operands[0], &id, err));
-    TRY(client_call((struct call){"POST", "/sign-ins", .reply = &sign_in}, err));
+    TRY(client_call((struct api_request){"POST", "/sign-ins", .reply = &sign_in}, err));
 
     /* A browser sends a fragment to no server. */
     AUTO_FREE char *link =

@@ -24,7 +24,8 @@ static int call_on(const char *method, const char *collection, const char *name,
 {
     AUTO_FREE char *escaped = client_escape(name);
 
-    return client_call((struct call){method, PATH("%s/%s", collection, escaped), body}, err);
+    return client_call((struct api_request){method, API_PATH("%s/%s", collection, escaped), body},
+                       err);
 }
 
 int command_node(int argc, char **argv, struct error *err)
@@ -51,7 +52,7 @@ int command_node(int argc, char **argv, struct error *err)
         1, 2};
     bool as_json = false;
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
 
     if (is_form(operands, "ls", 1))
         return table_list("/nodes", columns, as_json, err);
@@ -86,7 +87,7 @@ static int create_org(const char *name, json_t *body, struct error *err)
     json_auto_t *org = NULL;
 
     json_object_set_new(body, "name", json_text(name));
-    TRY(client_call((struct call){"POST", "/orgs", body, .reply = &org}, err));
+    TRY(client_call((struct api_request){"POST", "/orgs", body, .reply = &org}, err));
     puts(json_get_text(org, "id"));
     return 0;
 }
@@ -121,7 +122,7 @@ int command_org(int argc, char **argv, struct error *err)
         options[i + 1] = (struct option_row){limits[i].flag, 0, "N|" NO_LIMIT, limits[i].help,
                                              .value = &limits[i].given};
 
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     if (is_form(operands, "ls", 1))
         return table_list("/orgs", columns, as_json, err);
     if (is_form(operands, "create", 2))
@@ -135,7 +136,7 @@ static int create_key(json_t *body, struct error *err)
 {
     json_auto_t *reply = NULL;
 
-    TRY(client_call((struct call){"POST", "/api-keys", body, .reply = &reply}, err));
+    TRY(client_call((struct api_request){"POST", "/api-keys", body, .reply = &reply}, err));
     puts(json_get_text(reply, "secret"));
     return 0;
 }
@@ -162,7 +163,7 @@ int command_key(int argc, char **argv, struct error *err)
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
 
     if (is_form(operands, "ls", 1))
         return table_list("/api-keys", columns, as_json, err);

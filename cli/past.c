@@ -32,7 +32,7 @@ int command_diff(int argc, char **argv, struct error *err)
         2, 3};
     bool as_json = false;
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     AUTO_FREE char *path = client_escape(operands[2] ?: "/");
     json_auto_t *changes = NULL;
     struct id from, to;
@@ -41,8 +41,8 @@ int command_diff(int argc, char **argv, struct error *err)
 
     TRY(history_resolve(operands[0], NULL, &from, err));
     TRY(history_resolve(operands[1], NULL, &to, err));
-    TRY(client_list(PATH("/snapshots/%s/diff?to=%s&path=%s", from.text, to.text, path), &changes,
-                    err));
+    TRY(client_list(API_PATH("/snapshots/%s/diff?to=%s&path=%s", from.text, to.text, path),
+                    &changes, err));
     if (as_json)
         return table_print(NULL, changes, true);
     json_array_foreach (changes, index, change)
@@ -57,7 +57,7 @@ int command_restore(int argc, char **argv, struct error *err)
         "Brings a file or a tree back from a snapshot into a running sandbox, with its modes and\n"
         "owners. Files that the snapshot does not have stay.",
         3, 4};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     json_auto_t *reply = NULL;
     struct id sandbox, snapshot;
 
@@ -67,8 +67,9 @@ int command_restore(int argc, char **argv, struct error *err)
     json_t *body = json_pack("{s:s}", "snapshot_id", snapshot.text);
     client_set_raw(body, "path", operands[2]);
     client_set_raw(body, "destination", operands[3]);
-    TRY(client_call((struct call){"POST", PATH("/sandboxes/%s/files:restore", sandbox.text), body,
-                                  .reply = &reply},
+    TRY(client_call((struct api_request){"POST",
+                                         API_PATH("/sandboxes/%s/files:restore", sandbox.text),
+                                         body, .reply = &reply},
                     err));
 
     int64_t count = json_get_integer(reply, "files_restored");
@@ -86,8 +87,9 @@ static int print_file(const char *snapshot_id, const json_t *place, struct error
 
         json_object_set_new(body, "offset", json_integer(offset));
         json_object_set_new(body, "length", json_integer(MAX_READ_SIZE));
-        TRY(client_call((struct call){"POST", PATH("/snapshots/%s/files:read", snapshot_id), body,
-                                      .download = part},
+        TRY(client_call((struct api_request){"POST",
+                                             API_PATH("/snapshots/%s/files:read", snapshot_id),
+                                             body, .download = part},
                         err));
         if (fflush(part) != 0 || fwrite(data, 1, length, stdout) != length || fflush(stdout) != 0)
             return errno == EPIPE ? 0 : fail_errno(err, "write the file");
@@ -104,7 +106,9 @@ static bool is_directory(const char *snapshot_id, const char *path, const json_t
     struct error err;
 
     client_set_raw(body, "path", itself);
-    return client_call((struct call){"POST", PATH("/snapshots/%s/files:stat", snapshot_id), body},
+    return client_call((struct api_request){"POST",
+                                            API_PATH("/snapshots/%s/files:stat", snapshot_id),
+                                            body},
                        &err) == 0;
 }
 
@@ -125,7 +129,7 @@ int command_peek(int argc, char **argv, struct error *err)
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *place = json_pack("{s:o}", "user", json_text(user));
     json_auto_t *listing = NULL;
     struct id snapshot;
@@ -135,8 +139,9 @@ int command_peek(int argc, char **argv, struct error *err)
 
     if (!is_directory(snapshot.text, operands[1] ?: "~", place))
         return print_file(snapshot.text, place, err);
-    TRY(client_call((struct call){"POST", PATH("/snapshots/%s/files:list", snapshot.text),
-                                  json_incref(place), .reply = &listing},
+    TRY(client_call((struct api_request){"POST",
+                                         API_PATH("/snapshots/%s/files:list", snapshot.text),
+                                         json_incref(place), .reply = &listing},
                     err));
     return table_print(columns, json_object_get(listing, "entries"), as_json);
 }

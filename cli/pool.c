@@ -31,15 +31,15 @@ static int put(const char *template, const struct choice *choice, struct error *
     if (choice->snapshot && !choice->org)
         TRY(history_resolve(choice->snapshot, NULL, &snapshot, err));
     return client_call(
-        (struct call){"PUT", "/pools",
-                      json_pack("{s:o,s:s*,s:o,s:o,s:o,s:{s:o,s:o,s:o}}", "template",
-                                json_text(template), "snapshot_id", template ? NULL : snapshot.text,
-                                "org", json_text(choice->org), "minimum",
-                                number_option("min", choice->minimum), "maximum",
-                                number_option("max", choice->maximum), "resources", "vcpu",
-                                number_option("vcpu", choice->vcpu), "memory_mib",
-                                number_option("memory", choice->memory), "disk_mib",
-                                number_option("disk", choice->disk))},
+        (struct api_request){
+            "PUT", "/pools",
+            json_pack("{s:o,s:s*,s:o,s:o,s:o,s:{s:o,s:o,s:o}}", "template", json_text(template),
+                      "snapshot_id", template ? NULL : snapshot.text, "org", json_text(choice->org),
+                      "minimum", number_option("min", choice->minimum), "maximum",
+                      number_option("max", choice->maximum), "resources", "vcpu",
+                      number_option("vcpu", choice->vcpu), "memory_mib",
+                      number_option("memory", choice->memory), "disk_mib",
+                      number_option("disk", choice->disk))},
         err);
 }
 
@@ -65,7 +65,7 @@ int command_pool(int argc, char **argv, struct error *err)
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
 
     if (!operands[0] || (text_equal(operands[0], "ls") && !operands[1]))
         return table_list("/pools", columns, as_json, err);

@@ -30,9 +30,10 @@ static int64_t port_operand(const char *text, int64_t least)
 static int open_session(struct forward *forward, struct error *err)
 {
     return client_call(
-        (struct call){"POST", PATH("/sandboxes/%s/port-sessions", forward->sandbox_id.text),
-                      json_pack("{s:I,s:s}", "port", (json_int_t)forward->port, "protocol", "tcp"),
-                      .reply = &forward->session},
+        (struct api_request){
+            "POST", API_PATH("/sandboxes/%s/port-sessions", forward->sandbox_id.text),
+            json_pack("{s:I,s:s}", "port", (json_int_t)forward->port, "protocol", "tcp"),
+            .reply = &forward->session},
         err);
 }
 
@@ -76,7 +77,7 @@ int command_forward(int argc, char **argv, struct error *err)
                                 "Forwards a port on 127.0.0.1 to one in a sandbox, until it is "
                                 "interrupted.\nA LOCAL of 0 takes any free port.",
                                 2, 2};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     AUTO_FREE char *local = xstrndup(operands[1], strcspn(operands[1], ":"));
     struct forward forward = {
         .port = port_operand(text_after(strchr(operands[1], ':'), ":") ?: local, 1)};
@@ -114,22 +115,23 @@ int command_expose(int argc, char **argv, struct error *err)
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *reply = NULL;
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));
     if (!operands[1]) {
-        TRY(client_call((struct call){"GET", PATH("/sandboxes/%s/ports", id.text), .reply = &reply},
-                        err));
+        TRY(client_call(
+            (struct api_request){"GET", API_PATH("/sandboxes/%s/ports", id.text), .reply = &reply},
+            err));
         return table_print(columns, json_object_get(reply, "exposures"), as_json);
     }
     TRY(client_call(
-        (struct call){"POST",
-                      PATH("/sandboxes/%s/ports/%ld/%s", id.text, port_operand(operands[1], 1),
-                           closing ? "close" : "open"),
-                      json_pack("{s:s}", "visibility", is_public ? "public" : "private"),
-                      .reply = &reply},
+        (struct api_request){"POST",
+                             API_PATH("/sandboxes/%s/ports/%ld/%s", id.text,
+                                      port_operand(operands[1], 1), closing ? "close" : "open"),
+                             json_pack("{s:s}", "visibility", is_public ? "public" : "private"),
+                             .reply = &reply},
         err));
     if (as_json)
         return table_print(columns, json_object_get(reply, "exposure"), true);

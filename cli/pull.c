@@ -17,7 +17,8 @@ bool pull_is_pending(const char *reference)
     const char *name = template_built_in(reference);
     struct error err;
 
-    return name && client_call((struct call){"GET", PATH("/templates/%s", name)}, &err) == -ENOENT;
+    return name && client_call((struct api_request){"GET", API_PATH("/templates/%s", name)},
+                               &err) == -ENOENT;
 }
 
 /* Makes its base snapshot, for which the first sandbox would otherwise wait. */
@@ -36,7 +37,7 @@ static int pull(const char *name, bool refresh, struct error *err)
     struct error no_stack;
 
     TRY(images_make_template(name, refresh, err));
-    if (client_call((struct call){"GET", "/templates"}, &no_stack) == 0)
+    if (client_call((struct api_request){"GET", "/templates"}, &no_stack) == 0)
         TRY(boot_once(name, err));
     printf("%s is ready.\n", name);
     return 0;

@@ -65,9 +65,10 @@ static void *keep_in_use(void *argument)
 
     for (;;) {
         fiber_sleep(duration_parse(renewal->timeout) / RENEWALS_PER_TIMEOUT);
-        if (client_call((struct call){"POST",
-                                      PATH("/sandboxes/%s:set_timeout", renewal->sandbox_id.text),
-                                      json_pack("{s:s}", "timeout", renewal->timeout)},
+        if (client_call((struct api_request){"POST",
+                                             API_PATH("/sandboxes/%s:set_timeout",
+                                                      renewal->sandbox_id.text),
+                                             json_pack("{s:s}", "timeout", renewal->timeout)},
                         &err) == -ENOENT)
             return NULL;
     }
@@ -97,7 +98,7 @@ int command_run(int argc, char **argv, struct error *err)
         1, ANY_NUMBER, 1};
     const struct option_row options[] = {
         WISH_OPTIONS(wishes), CIRCUMSTANCE_OPTIONS(circumstances), {0}};
-    const char *const *command = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *command = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *request = command_request(command, &circumstances);
     struct error untidy;
     struct id id;
@@ -108,7 +109,8 @@ int command_run(int argc, char **argv, struct error *err)
     TRY(sandbox_create(&wishes, &id, err));
 
     int status = run_in(id.text, wishes.idle_timeout, request, err);
-    if (client_call((struct call){"DELETE", PATH("/sandboxes/%s", id.text)}, &untidy) < 0 &&
+    if (client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id.text)}, &untidy) <
+            0 &&
         untidy.code != ENOENT)
         fprintf(stderr, "berth: %s was not deleted: %s\n", id.text, untidy.message);
     return status;
@@ -120,7 +122,7 @@ int command_exec(int argc, char **argv, struct error *err)
     const struct usage usage = {"berth exec [OPTIONS] SANDBOX -- COMMAND [ARGUMENT...]",
                                 "Runs a command in a sandbox.\n" ABOUT_STREAMS, 2, ANY_NUMBER, 2};
     const struct option_row options[] = {CIRCUMSTANCE_OPTIONS(circumstances), {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));

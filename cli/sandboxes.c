@@ -67,7 +67,8 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
         fprintf(stderr, "The %s template is being made (once; a few minutes)\n", wishes->template);
     do
         result = client_operate(
-            (struct call){"POST", "/sandboxes", json_incref(body), .reply = &operation}, err);
+            (struct api_request){"POST", "/sandboxes", json_incref(body), .reply = &operation},
+            err);
     while (is_awaited && result == -EAGAIN && !client_interruption && fiber_sleep(SECONDS(1)) == 0);
 
     struct error untidy;
@@ -82,7 +83,7 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
 
 int sandbox_delete(const char *id, struct error *err)
 {
-    return client_operate((struct call){"DELETE", PATH("/sandboxes/%s", id)}, err);
+    return client_operate((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id)}, err);
 }
 
 bool is_an_end_of(const char *part, const char *id)
@@ -131,7 +132,7 @@ int command_create(int argc, char **argv, struct error *err)
     const struct option_row options[] = {WISH_OPTIONS(wishes), ENV_OPTION(wishes.env), {0}};
     struct id id;
 
-    settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     TRY(sandbox_create(&wishes, &id, err));
     puts(id.text);
     return 0;
@@ -169,7 +170,7 @@ int command_ls(int argc, char **argv, struct error *err)
     const struct usage usage = {"berth ls [OPTIONS]", "Lists sandboxes, newest first."};
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
 
-    settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     TRY(client_list("/sandboxes", &sandboxes, err));
     table_print(columns, sandboxes, as_json);
     if (!as_json)
@@ -181,7 +182,7 @@ int command_rm(int argc, char **argv, struct error *err)
 {
     const struct usage usage = {"berth rm [OPTIONS] SANDBOX...",
                                 "Deletes sandboxes, with their disks.", 1, ANY_NUMBER};
-    const char *const *references = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    const char *const *references = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     int result = 0;
 
     for (struct id id; *references; references++) {

@@ -77,9 +77,10 @@ static int set(const char *name, const struct particulars *particulars, struct e
                   json_text(particulars->header), "prefix", json_text(particulars->prefix),
                   "basic_user", json_text(particulars->basic_user));
     if (secret)
-        return client_call((struct call){"PUT", PATH(COLLECTION "/%s", id_of(secret)), body}, err);
+        return client_call(
+            (struct api_request){"PUT", API_PATH(COLLECTION "/%s", id_of(secret)), body}, err);
     json_object_set_new(body, "name", json_text(name));
-    return client_call((struct call){"POST", COLLECTION, body}, err);
+    return client_call((struct api_request){"POST", COLLECTION, body}, err);
 }
 
 static int list(bool as_json, struct error *err)
@@ -101,7 +102,8 @@ static int delete(const char *name, struct error *err)
     json_auto_t *secret = NULL;
 
     TRY(secret_find(name, &secret, err));
-    return client_call((struct call){"DELETE", PATH(COLLECTION "/%s", id_of(secret))}, err);
+    return client_call((struct api_request){"DELETE", API_PATH(COLLECTION "/%s", id_of(secret))},
+                       err);
 }
 
 int command_secret(int argc, char **argv, struct error *err)
@@ -124,7 +126,7 @@ int command_secret(int argc, char **argv, struct error *err)
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
 
     if (text_equal(operands[0], "set") && operands[1])
         return set(operands[1], &particulars, err);

@@ -140,7 +140,7 @@ int command_shell(int argc, char **argv, struct error *err)
     const struct usage usage = {"berth shell [OPTIONS] SANDBOX",
                                 "Opens a shell in a sandbox, and exits with its status.", 1, 1};
     const struct option_row options[] = {{"user", 'u', "USER", "Whose shell", .value = &user}, {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *session = NULL;
     struct error untidy;
     struct id id;
@@ -152,8 +152,9 @@ int command_shell(int argc, char **argv, struct error *err)
     json_t *body = json_pack("{s:[s,s,s],s:o,s:o}", "command", "/bin/sh", "-c",
                              "exec \"${SHELL:-/bin/sh}\" -l", "size", terminal_size(), "user",
                              json_text(user));
-    TRY(client_call((struct call){"POST", PATH("/sandboxes/%s/terminal-sessions", id.text), body,
-                                  .reply = &session},
+    TRY(client_call((struct api_request){"POST",
+                                         API_PATH("/sandboxes/%s/terminal-sessions", id.text), body,
+                                         .reply = &session},
                     err));
 
     struct shell shell = {session, .err = err};
@@ -161,8 +162,8 @@ int command_shell(int argc, char **argv, struct error *err)
     loop_run();
     /* A shell that has ended may have left something running on purpose. */
     if (shell.status == 128 + SIGHUP &&
-        client_call((struct call){"DELETE", PATH("/sandboxes/%s/sessions/%s", id.text,
-                                                 json_get_text(session, "id"))},
+        client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s/sessions/%s", id.text,
+                                                            json_get_text(session, "id"))},
                     &untidy) < 0)
         fprintf(stderr, "berth: the shell runs on: %s\n", untidy.message);
     return shell.status;

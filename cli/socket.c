@@ -114,7 +114,7 @@ int attached_open(struct attached *attached, const json_t *session, const char *
                   origin.path, json_get_text(attach, "url"), query, origin.host, origin.port,
                   json_get_text(attach, "token"), key.data);
     TRY(stream_write(attached->stream, request, strlen(request), err));
-    TRY(length = stream_require_mark(attached->stream, "\r\n\r\n", MAX_HEAD_LENGTH, err));
+    TRY(length = stream_require_delimiter(attached->stream, "\r\n\r\n", MAX_HEAD_LENGTH, err));
 
     AUTO_FREE char *head = xstrndup(attached->stream->input.data, length);
     AUTO_FREE char *accept = websocket_accept_for(key.data);

@@ -25,19 +25,21 @@ int command_stats(int argc, char **argv, struct error *err)
                                 "Prints what a running sandbox uses.", 1, 1};
     const struct option_row options[] = {
         {"follow", 'f', .flag = &follow, .help = "Again each second"}, JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *stats = NULL;
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));
     if (!follow) {
-        TRY(client_call((struct call){"GET", PATH("/sandboxes/%s/stats", id.text), .reply = &stats},
-                        err));
+        TRY(client_call(
+            (struct api_request){"GET", API_PATH("/sandboxes/%s/stats", id.text), .reply = &stats},
+            err));
         return print_stats(&as_json, NULL, stats, err);
     }
 
-    int result = client_call((struct call){"GET", PATH("/sandboxes/%s/metrics-stream", id.text),
-                                           .on_event = print_stats, .context = &as_json},
-                             err);
+    int result =
+        client_call((struct api_request){"GET", API_PATH("/sandboxes/%s/metrics-stream", id.text),
+                                         .on_event = print_stats, .context = &as_json},
+                    err);
     return result == -EPIPE ? 0 : result;
 }

@@ -29,7 +29,7 @@ static int template_ls(int argc, char **argv, struct error *err)
     json_t *template, *release;
     size_t i, j;
 
-    settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     TRY(client_list("/templates", &templates, err));
     if (as_json)
         return table_print(columns, templates, true);
@@ -61,11 +61,12 @@ static int template_tag(int argc, char **argv, struct error *err)
 {
     const struct usage usage = {"berth template tag NAME[:TAG|@sha256:DIGEST] NEW-TAG",
                                 "Gives a release a tag, which leaves any that had it.", 2, 2};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, NULL, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     AUTO_FREE char *path = path_of(operands[0], operands[1]);
 
     return client_call(
-        (struct call){"PUT", path, json_pack("{s:o}", "release", json_text(operands[0]))}, err);
+        (struct api_request){"PUT", path, json_pack("{s:o}", "release", json_text(operands[0]))},
+        err);
 }
 
 static int template_rm(int argc, char **argv, struct error *err)
@@ -78,14 +79,15 @@ static int template_rm(int argc, char **argv, struct error *err)
     const struct option_row options[] = {
         {"untagged", .flag = &untagged, .help = "Delete only the releases that have no tag"}, {0}};
 
-    for (const char *const *name = settings_parse(FOR_CLIENT, &usage, options, argc, argv); *name;
-         name++) {
+    for (const char *const *name = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+         *name; name++) {
         AUTO_FREE char *path = path_of(*name, text_after(strchr(*name, ':'), ":"));
 
         if (strchr(*name, '@'))
             usage_error("to delete a release, remove its tags and then use --untagged");
-        TRY(client_call(
-            (struct call){"DELETE", PATH("%s%s", path, untagged ? "?untagged=true" : "")}, err));
+        TRY(client_call((struct api_request){"DELETE", API_PATH("%s%s", path,
+                                                                untagged ? "?untagged=true" : "")},
+                        err));
     }
     return 0;
 }

@@ -97,13 +97,15 @@ static int follow(const char *path, json_t **build, struct error *err)
     client_catch_signals();
     while (!following.finished) {
         int64_t began = now_ms();
-        int result = client_call(
-            (struct call){"GET", PATH("%s/events", path), .header = following.last_event,
-                          .on_event = print_event, .context = &following, .interruptible = true},
-            err);
+        int result = client_call((struct api_request){"GET", API_PATH("%s/events", path),
+                                                      .header = following.last_event,
+                                                      .on_event = print_event,
+                                                      .context = &following, .interruptible = true},
+                                 err);
 
         if (result == -EINTR)
-            return client_call((struct call){"POST", PATH("%s:cancel", path), .reply = build}, err);
+            return client_call(
+                (struct api_request){"POST", API_PATH("%s:cancel", path), .reply = build}, err);
         if (now_ms() > began + SECONDS(1))
             following.heard_at = now_ms();
         if (result < 0 && ((result != -ENOTCONN && result != -EAGAIN) ||
@@ -122,10 +124,11 @@ static int submit(const char *name, json_t *recipe, struct error *err)
     AUTO_FREE char *escaped = client_escape(name);
     json_auto_t *build = NULL;
 
-    TRY(client_call((struct call){"POST", PATH("/templates/%s/builds", escaped),
-                                  json_incref(recipe), .reply = &build},
+    TRY(client_call((struct api_request){"POST", API_PATH("/templates/%s/builds", escaped),
+                                         json_incref(recipe), .reply = &build},
                     err));
-    TRY(follow(PATH("/templates/%s/builds/%s", escaped, json_get_text(build, "id")), &build, err));
+    TRY(follow(API_PATH("/templates/%s/builds/%s", escaped, json_get_text(build, "id")), &build,
+               err));
     if (!json_get_text(build, "digest"))
         return fail(err, EIO, "%s", json_get_text(build, "error") ?: "the build failed");
     return printf("%s@%s\n", name, json_get_text(build, "digest")) < 0;
@@ -167,7 +170,7 @@ int template_build(int argc, char **argv, struct error *err)
         {"no-cache", .flag = &order.no_cache, .help = "Fetch the image and run every step again"},
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     AUTO_FREE char *name = xstrndup(operands[0], strcspn(operands[0], ":"));
     json_auto_t *recipe = json_object();
 

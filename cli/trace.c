@@ -19,9 +19,9 @@ static int keep_event(void *events, const char *id UNUSED, const json_t *event,
 
 static int replay(const char *filter, json_t *events, struct error *err)
 {
-    return client_call((struct call){"GET", PATH("/events?follow=false&%s", filter),
-                                     .header = "Last-Event-ID: 0", .on_event = keep_event,
-                                     .context = events},
+    return client_call((struct api_request){"GET", API_PATH("/events?follow=false&%s", filter),
+                                            .header = "Last-Event-ID: 0", .on_event = keep_event,
+                                            .context = events},
                        err);
 }
 
@@ -36,14 +36,14 @@ static int find_operation(const char *reference, struct id *operation_id, struct
     }
     if (!id_is_valid(reference, "sbx_"))
         TRY(sandbox_resolve(reference, &id, err));
-    TRY(replay(PATH("type=sandbox.requested&sandbox_id=%s", id.text), requests, err));
+    TRY(replay(API_PATH("type=sandbox.requested&sandbox_id=%s", id.text), requests, err));
     *operation_id =
         id_copy(json_get_text(json_array_get(requests, json_array_size(requests) - 1), "trace"));
     return *operation_id->text ? 0
                                : fail(err, ENOENT, "the history has no operation of %s", id.text);
 }
 
-static void draw_hop(const struct hop *hop, int64_t began_us, int64_t total_us)
+static void draw_hop(const struct trace_span *hop, int64_t began_us, int64_t total_us)
 {
     int64_t from = MIN((hop->began_us - began_us) * BAR_WIDTH / total_us, BAR_WIDTH - 1);
     int64_t to = MAX((hop->ended_us - began_us) * BAR_WIDTH / total_us, from + 1);
@@ -59,7 +59,7 @@ static void draw_hop(const struct hop *hop, int64_t began_us, int64_t total_us)
 static void draw(const json_t *operation, const json_t *events)
 {
     size_t count;
-    AUTO_FREE struct hop *hops = hops_of(events, &count);
+    AUTO_FREE struct trace_span *hops = trace_spans_from_events(events, &count);
     int64_t total_us = 1;
     const char *failure = json_get_text(json_object_get(operation, "terminal_error"), "message");
     AUTO_FREE char *error = text_printable(failure ?: "");
@@ -76,10 +76,10 @@ static void draw(const json_t *operation, const json_t *events)
 static int print_json(const json_t *events)
 {
     size_t count;
-    AUTO_FREE struct hop *hops = hops_of(events, &count);
+    AUTO_FREE struct trace_span *hops = trace_spans_from_events(events, &count);
     json_auto_t *items = json_array();
 
-    for (const struct hop *hop = hops; hop < hops + count; hop++)
+    for (const struct trace_span *hop = hops; hop < hops + count; hop++)
         json_array_append_new(items, json_pack("{s:s,s:s,s:I,s:I}", "service", hop->service, "type",
                                                hop->type, "began_us", (json_int_t)hop->began_us,
                                                "ended_us", (json_int_t)hop->ended_us));
@@ -93,15 +93,16 @@ int command_trace(int argc, char **argv, struct error *err)
         "Draws which service took how long in an operation, or in a sandbox's latest one.", 1, 1};
     bool as_json = false;
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *events = json_array();
     json_auto_t *operation = NULL;
     struct id id;
 
     TRY(find_operation(operands[0], &id, err));
-    TRY(client_call((struct call){"GET", PATH("/operations/%s", id.text), .reply = &operation},
-                    err));
-    TRY(replay(PATH("operation_id=%s", id.text), events, err));
+    TRY(client_call(
+        (struct api_request){"GET", API_PATH("/operations/%s", id.text), .reply = &operation},
+        err));
+    TRY(replay(API_PATH("operation_id=%s", id.text), events, err));
     if (json_array_size(events) == 0)
         return fail(err, ENOENT, "the history no longer has the events of %s", id.text);
     if (as_json)

@@ -51,7 +51,7 @@ int command_update(int argc, char **argv, struct error *err)
         {"memory", 0, "MIB", "Memory of a stopped sandbox, in MiB", .value = &memory},
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *body = json_pack("{s:o*}", "metadata",
                                   metadata.count ? pairs_to_object(&metadata, json_string) : NULL);
     struct id id;
@@ -69,15 +69,16 @@ int command_update(int argc, char **argv, struct error *err)
 
     TRY(sandbox_resolve(operands[0], &id, err));
     if (json_object_size(body))
-        TRY(client_operate((struct call){"PATCH", PATH("/sandboxes/%s", id.text), TAKE(body)},
-                           err));
+        TRY(client_operate(
+            (struct api_request){"PATCH", API_PATH("/sandboxes/%s", id.text), TAKE(body)}, err));
     if (timeout)
-        TRY(client_call((struct call){"POST", PATH("/sandboxes/%s:set_timeout", id.text),
-                                      json_pack("{s:o}", "timeout", json_text(timeout))},
+        TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:set_timeout", id.text),
+                                             json_pack("{s:o}", "timeout", json_text(timeout))},
                         err));
     if (!rolling)
         return 0;
 
     const char *verb = text_equal(rolling, "on") ? "enable_snapshots" : "disable_snapshots";
-    return client_operate((struct call){"POST", PATH("/sandboxes/%s:%s", id.text, verb)}, err);
+    return client_operate((struct api_request){"POST", API_PATH("/sandboxes/%s:%s", id.text, verb)},
+                          err);
 }

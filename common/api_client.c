@@ -9,7 +9,7 @@
 #define CONNECT_SECONDS 10L
 
 struct transfer {
-    const struct call *call;
+    const struct api_request *call;
     CURL *curl;
     struct buffer received;
     struct error *err;
@@ -50,7 +50,7 @@ static int dispatch_events(struct transfer *transfer)
 static size_t on_body(char *data, size_t size UNUSED, size_t length, void *argument)
 {
     struct transfer *transfer = argument;
-    const struct call *call = transfer->call;
+    const struct api_request *call = transfer->call;
     bool succeeded = status_of(transfer->curl) < 300;
 
     if (succeeded && call->download) {
@@ -64,10 +64,10 @@ static size_t on_body(char *data, size_t size UNUSED, size_t length, void *argum
     return transfer->result < 0 ? 0 : length;
 }
 
-static int on_progress(void *interruption, curl_off_t a UNUSED, curl_off_t b UNUSED,
+static int on_progress(void *interrupted, curl_off_t a UNUSED, curl_off_t b UNUSED,
                        curl_off_t c UNUSED, curl_off_t d UNUSED)
 {
-    return *(volatile sig_atomic_t *)interruption != 0;
+    return *(volatile sig_atomic_t *)interrupted != 0;
 }
 
 static void release_headers(struct curl_slist **headers)
@@ -75,7 +75,7 @@ static void release_headers(struct curl_slist **headers)
     curl_slist_free_all(*headers);
 }
 
-static void set_body(CURL *curl, const struct call *call, const char *json,
+static void set_body(CURL *curl, const struct api_request *call, const char *json,
                      struct curl_slist **headers)
 {
     struct bytes body = json ? (struct bytes){json, strlen(json)} : call->upload;
@@ -105,8 +105,8 @@ static int explain_refusal(const struct transfer *transfer, struct error *err)
                    : fail(err, code, "the server answered with status %ld", status);
 }
 
-static int conclude(const struct transfer *transfer, CURLcode outcome, const struct server *server,
-                    struct error *err)
+static int conclude(const struct transfer *transfer, CURLcode outcome,
+                    const struct api_server *server, struct error *err)
 {
     json_t **reply = transfer->call->reply;
 
@@ -115,7 +115,8 @@ static int conclude(const struct transfer *transfer, CURLcode outcome, const str
         return fail(err, EINTR, "interrupted");
     if (outcome != CURLE_OK)
         return fail(err, ENOTCONN, "%s: %s%s", server->url, curl_easy_strerror(outcome),
-                    outcome == CURLE_COULDNT_CONNECT && server->advice ? server->advice : "");
+                    outcome == CURLE_COULDNT_CONNECT && server->connect_hint ? server->connect_hint
+                                                                             : "");
     if (status_of(transfer->curl) >= 300)
         return explain_refusal(transfer, err);
     if (!reply)
@@ -125,7 +126,7 @@ static int conclude(const struct transfer *transfer, CURLcode outcome, const str
     return *reply ? 0 : fail(err, EBADMSG, "%s does not answer as Berth does", server->url);
 }
 
-int call_make(const struct server *server, struct call call, struct error *err)
+int api_client_send(const struct api_server *server, struct api_request call, struct error *err)
 {
     json_auto_t *body = call.body;
     AUTO_FREE char *json = json_serialize(body);
@@ -138,7 +139,7 @@ int call_make(const struct server *server, struct call call, struct error *err)
     if (call.header)
         headers = curl_slist_append(headers, call.header);
     if (call.host)
-        headers = curl_slist_append(headers, PATH("Host: %s", call.host));
+        headers = curl_slist_append(headers, API_PATH("Host: %s", call.host));
 
     CURL *curl = connection = connection ?: check_allocation(curl_easy_init());
     struct transfer transfer = {&call, curl, .err = err};
@@ -152,7 +153,7 @@ int call_make(const struct server *server, struct call call, struct error *err)
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, server->interruption);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, server->interrupted);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!call.interruptible);
     if (text_after(url, "http://127."))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
@@ -162,22 +163,24 @@ int call_make(const struct server *server, struct call call, struct error *err)
     return result;
 }
 
-int call_operate(const struct server *server, struct call call, struct error *err)
+int api_client_run_operation(const struct api_server *server, struct api_request call,
+                             struct error *err)
 {
     json_t **reply = call.reply;
     json_auto_t *accepted = NULL;
 
     call.header = WAIT_HEADER;
     call.reply = &accepted;
-    TRY(call_make(server, call, err));
+    TRY(api_client_send(server, call, err));
 
     json_auto_t *operation = json_incref(json_object_get(accepted, "operation"));
     while (!json_get_text(operation, "completed_at"))
-        TRY(call_make(server,
-                      (struct call){"GET",
-                                    PATH("/operations/%s", json_get_text(accepted, "operation_id")),
-                                    .header = WAIT_HEADER, .reply = &operation},
-                      err));
+        TRY(api_client_send(server,
+                            (struct api_request){
+                                "GET",
+                                API_PATH("/operations/%s", json_get_text(accepted, "operation_id")),
+                                .header = WAIT_HEADER, .reply = &operation},
+                            err));
     if (reply) {
         json_decref(*reply);
         *reply = json_incref(operation);
@@ -189,7 +192,7 @@ int call_operate(const struct server *server, struct call call, struct error *er
                     ?: "the operation failed");
 }
 
-void call_hang_up(void)
+void api_client_disconnect(void)
 {
     curl_easy_cleanup(TAKE(connection));
 }

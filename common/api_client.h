@@ -9,15 +9,15 @@
 #include "lib/text.h"
 
 /* A path under /v1 that lasts to the end of the enclosing block. Escape what users give. */
-#define PATH(...) text_format((char[16384]){0}, 16384, __VA_ARGS__)
+#define API_PATH(...) text_format((char[16384]){0}, 16384, __VA_ARGS__)
 
-struct server {
+struct api_server {
     const char *url, *token;
-    const char *advice; /* added to the error if nothing listens there; may be NULL */
-    volatile sig_atomic_t *interruption;
+    const char *connect_hint; /* added to the error if nothing listens there; may be NULL */
+    volatile sig_atomic_t *interrupted;
 };
 
-struct call {
+struct api_request {
     const char *method, *path;
     json_t *body;       /* taken */
     const char *header; /* one more */
@@ -32,7 +32,7 @@ struct call {
     int (*on_event)(void *context, const char *id, const json_t *data, struct error *err);
     void *context;
 
-    bool interruptible; /* fails with -EINTR once the server's `interruption` is set */
+    bool interruptible; /* fails with -EINTR once the server's `interrupted` is set */
     bool at_root;       /* the path is not under /v1 */
     const char *host;   /* to ask for in place of the URL's */
 };
@@ -41,10 +41,12 @@ struct call {
  * A refusal carries the API's message: 404 is -ENOENT, 409 -EEXIST, 429 and 503 -EAGAIN, and any
  * other -EINVAL. A connection that fails or breaks is -ENOTCONN.
  */
-int call_make(const struct server *server, struct call call, struct error *err) MUST_CHECK;
+int api_client_send(const struct api_server *server, struct api_request call, struct error *err)
+    MUST_CHECK;
 /*
  * For a call that gives an operation: waits for its end, which `reply` gets, and fails if it did.
  */
-int call_operate(const struct server *server, struct call call, struct error *err) MUST_CHECK;
+int api_client_run_operation(const struct api_server *server, struct api_request call,
+                             struct error *err) MUST_CHECK;
 /* For a thread that is about to end. */
-void call_hang_up(void);
+void api_client_disconnect(void);

@@ -6,7 +6,7 @@
 
 #define PATIENCE SECONDS(120)
 
-int keeper_ask(struct keeper_call call, struct error *err)
+int keeper_request(struct keeper_call call, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", setting_text(SETTING_STATE), call.socket);
     AUTO_CLOSE int keeper = socket_dial_unix(path, SOCK_SEQPACKET, err);

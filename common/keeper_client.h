@@ -24,7 +24,7 @@ struct keeper_call {
 };
 
 /* -ENOLINK if no keeper is running. After -ETIMEDOUT the keeper may still do what was asked. */
-int keeper_ask(struct keeper_call call, struct error *err) MUST_CHECK;
+int keeper_request(struct keeper_call call, struct error *err) MUST_CHECK;
 
 /* What the node service logs once it takes sandboxes, for whoever has only the log to go by. */
-#define NODE_READY_WORDS "the node is ready"
+#define NODE_READY_MESSAGE "the node is ready"

@@ -8,9 +8,9 @@
 #define MAX_MEMORY_MIB 8192
 #define MAX_DISK_MIB 131072
 
-struct kind_name {
+struct vm_kind {
     char text[200];
 };
 
 /* The same text for VMs that start from the same source at the same size, and only for those. */
-struct kind_name kind_name_of(const char *source, const struct shape *shape);
+struct vm_kind vm_kind_of(const char *source, const struct shape *shape);

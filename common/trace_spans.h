@@ -7,15 +7,15 @@
 
 #include "lib/json.h"
 
-struct hop {
+struct trace_span {
     const json_t *event;
     const char *service, *type;
     int64_t began_us, ended_us;
-    const struct hop *cause; /* NULL for the first, which takes no time */
+    const struct trace_span *cause; /* NULL for the first, which takes no time */
 };
 
 /*
  * `events` is an array of event views, oldest first. Returns the hops for the caller to free; they
  * point into the views.
  */
-struct hop *hops_of(const json_t *events, size_t *count);
+struct trace_span *trace_spans_from_events(const json_t *events, size_t *count);

@@ -4,7 +4,7 @@
 
 #include "lib/text.h"
 
-#define DEEPEST 16
+#define MAX_DEPTH 16
 #define MAX_RESULT_LENGTH ((size_t)MIB(1))
 
 static const char *expand(struct buffer *out, const char *text, const json_t *variables, int depth);
@@ -20,7 +20,7 @@ static const char *substitute(struct buffer *out, const char *text, const json_t
 
     if (end == name || strchr(DIGITS, *name))
         return NULL;
-    if (braced && depth < DEEPEST && (text_after(end, ":-") || text_after(end, ":+")) &&
+    if (braced && depth < MAX_DEPTH && (text_after(end, ":-") || text_after(end, ":+")) &&
         strchr(end, '}')) {
         bool takes_word = (end[1] == '+') == (*value != '\0');
 

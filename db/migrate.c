@@ -40,7 +40,7 @@ void database_open(void)
 {
     struct error err;
 
-    db_configure(setting_required(SETTING_DATABASE_URL), roots_path(SETTING_DATABASE_CA));
+    db_configure(setting_required(SETTING_DATABASE_URL), ca_bundle_path(SETTING_DATABASE_CA));
     health_require(check_database);
     for (int attempt = 0; migrate(&err) < 0; attempt++) {
         if (err.code != ENOTCONN)

@@ -22,7 +22,7 @@ static const char *protocol_of(const struct flow *flow)
 static void publish(const struct flow *flow, struct egress_decision decision)
 {
     const struct sandbox *sandbox = flow->sandbox;
-    struct dotted address = ipv4_dotted(flow->destination);
+    struct ipv4_text address = ipv4_format(flow->destination);
 
     decision.sandbox_id = sandbox->id.text;
     decision.protocol = protocol_of(flow);

@@ -21,7 +21,7 @@ static void list_bindings(const struct policy *policy, const struct question *qu
         const struct credential_rule *rule = policy->credential_rules.items[i];
 
         for (size_t j = 0; j < rule->bindings.count; j++)
-            if (((struct binding *)rule->bindings.items[j])->credential_id &&
+            if (((struct header_binding *)rule->bindings.items[j])->credential_id &&
                 (!question || credential_rule_binds(rule, question)))
                 list_add(bindings, rule->bindings.items[j]);
     }
@@ -33,7 +33,7 @@ static bool is_used(const struct sandbox *sandbox, const char *credential_id)
 
     list_bindings(sandbox->policy, NULL, &bindings);
     for (size_t i = 0; i < bindings.count; i++)
-        if (text_equal(((struct binding *)bindings.items[i])->credential_id, credential_id))
+        if (text_equal(((struct header_binding *)bindings.items[i])->credential_id, credential_id))
             return true;
     return false;
 }
@@ -44,7 +44,8 @@ static bool any_is_missing(const struct sandbox *sandbox, const struct question 
 
     list_bindings(sandbox->policy, question, &bindings);
     for (size_t i = 0; i < bindings.count; i++)
-        if (!map_get(&sandbox->credentials, ((struct binding *)bindings.items[i])->credential_id))
+        if (!map_get(&sandbox->credentials,
+                     ((struct header_binding *)bindings.items[i])->credential_id))
             return true;
     return false;
 }
@@ -65,8 +66,8 @@ int credentials_receive(struct sandbox *sandbox, const struct sealed_credential 
     const struct credential *held = map_get(&sandbox->credentials, id);
     AUTO_RECORD const struct credential *credential = NULL;
 
-    TRY(credential_open((struct seal){SETTING_GATEWAY_KEY, sandbox->id.text, id}, sealed->sealed,
-                        &credential, err));
+    TRY(credential_decrypt((struct cipher_scope){SETTING_GATEWAY_KEY, sandbox->id.text, id},
+                           sealed->sealed, &credential, err));
     if (is_used(sandbox, id) && (!held || held->version < credential->version))
         record_free(map_put(&sandbox->credentials, id, (void *)TAKE(credential)));
     condition_broadcast(&sandbox->credential_arrived);
@@ -88,7 +89,8 @@ void credentials_forget_unused(struct sandbox *sandbox)
 }
 
 /* The header's value, for the caller to free. */
-static char *spell(const struct binding *binding, const char *secret, struct scrubber *scrubber)
+static char *spell(const struct header_binding *binding, const char *secret,
+                   struct scrubber *scrubber)
 {
     scrubber_add(scrubber, secret);
     if (!binding->basic_user)
@@ -108,13 +110,13 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
         credential_rule_covers(rule, http_method_str(request->parser.method), request->target);
 
     for (size_t i = 0; i < rule->bindings.count; i++) {
-        const struct binding *binding = rule->bindings.items[i];
+        const struct header_binding *binding = rule->bindings.items[i];
         const struct credential *credential =
             binding->value ? NULL : map_get(&flow->sandbox->credentials, binding->credential_id);
         AUTO_FREE char *value =
             credential ? spell(binding, credential->value, scrubber) : xstrdup(binding->value);
 
-        if (covered && credential && !credential_rule_is_within(rule, credential->hosts))
+        if (covered && credential && !credential_rule_matches_hosts(rule, credential->hosts))
             return flow_deny(flow, "the hosts of the credential", err);
         if (covered)
             http_header_set(request, binding->header_name, value);

@@ -34,19 +34,19 @@ static const char *platform_objection(const struct cidr_list *opened,
     bool is_open = false;
 
     for (int i = 0; i < opened->count; i++)
-        is_open |= cidr_holds(opened->items[i], question->address);
+        is_open |= cidr_contains(opened->items[i], question->address);
     for (const struct block *block = blocks; block < blocks + COUNT(blocks); block++)
-        if (cidr_holds(block->range, question->address) && (block->for_good || !is_open))
+        if (cidr_contains(block->range, question->address) && (block->for_good || !is_open))
             return block->what;
     return question->is_own_address && !is_open ? "host" : NULL;
 }
 
-static bool is_about_names(const struct rule *rule)
+static bool is_about_names(const struct policy_rule *rule)
 {
     return rule->kind == RULE_DOMAIN || rule->kind == RULE_WILDCARD;
 }
 
-static bool has_port(const struct rule *rule, int port)
+static bool has_port(const struct policy_rule *rule, int port)
 {
     for (size_t i = 0; i < json_array_size(rule->ports); i++)
         if (json_integer_value(json_array_get(rule->ports, i)) == port)
@@ -54,24 +54,26 @@ static bool has_port(const struct rule *rule, int port)
     return !rule->ports;
 }
 
-static bool has_name(const struct rule *rule, const struct domain *name)
+static bool has_name(const struct policy_rule *rule, const struct domain *name)
 {
     return (rule->kind == RULE_DOMAIN && text_equal(name->text, rule->domain.text)) ||
            (rule->kind == RULE_WILDCARD && domain_is_under(name->text, rule->domain.text));
 }
 
 /* Before a look-up, only a range that holds every address is known to hold the answer. */
-static bool has_address(const struct rule *rule, const struct question *question)
+static bool has_address(const struct policy_rule *rule, const struct question *question)
 {
     return rule->kind == RULE_ADDRESSES &&
-           (question->content == CONTENT_LOOKUP ? rule->addresses.length == 0
-                                                : cidr_holds(rule->addresses, question->address));
+           (question->content == CONTENT_LOOKUP
+                ? rule->addresses.length == 0
+                : cidr_contains(rule->addresses, question->address));
 }
 
-static const struct rule *find_denial(const struct policy *policy, const struct question *question)
+static const struct policy_rule *find_denial(const struct policy *policy,
+                                             const struct question *question)
 {
     for (size_t i = 0; i < policy->deny.count; i++) {
-        const struct rule *rule = policy->deny.items[i];
+        const struct policy_rule *rule = policy->deny.items[i];
 
         if (has_port(rule, question->port) &&
             (has_address(rule, question) || has_name(rule, &question->name) ||
@@ -81,7 +83,7 @@ static const struct rule *find_denial(const struct policy *policy, const struct 
     return NULL;
 }
 
-static enum grant grant_of(const struct rule *rule, const struct question *question)
+static enum grant grant_of(const struct policy_rule *rule, const struct question *question)
 {
     if (question->content != CONTENT_LOOKUP && !has_port(rule, question->port))
         return NO_GRANT;
@@ -100,7 +102,7 @@ static enum grant find_grant(const struct policy *policy, const struct question 
     enum grant best = NO_GRANT;
 
     for (size_t i = 0; i < policy->allow.count; i++) {
-        const struct rule *rule = policy->allow.items[i];
+        const struct policy_rule *rule = policy->allow.items[i];
         enum grant grant = grant_of(rule, question);
 
         if (grant > best) {
@@ -131,7 +133,7 @@ static bool intercepts(const struct policy *policy, const struct question *quest
         if (credential_rule_binds(policy->credential_rules.items[i], question))
             return true;
     for (size_t i = 0; i < policy->exemptions.count; i++) {
-        const struct rule *rule = policy->exemptions.items[i];
+        const struct policy_rule *rule = policy->exemptions.items[i];
 
         if (has_port(rule, question->port) &&
             (has_address(rule, question) ||
@@ -176,7 +178,7 @@ struct verdict decide(const struct policy *policy, const struct cidr_list *opene
     const char *blocked =
         question->content == CONTENT_LOOKUP ? NULL : platform_objection(opened, question);
     const char *label = "egress.default_action";
-    const struct rule *denial = find_denial(policy, question);
+    const struct policy_rule *denial = find_denial(policy, question);
     enum grant grant = find_grant(policy, question, &label);
     struct verdict verdict = {0};
 

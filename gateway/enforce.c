@@ -30,7 +30,7 @@ static int apply(struct sandbox *sandbox, const struct vm_claim *claim, struct e
 {
     const struct sandbox_spec *spec = claim->spec;
     json_auto_t *document = json_parse(spec->network_policy);
-    struct policy_fault fault;
+    struct policy_path fault;
     struct policy *policy;
 
     sandbox->id = id_copy(spec->sandbox_id);
@@ -75,7 +75,7 @@ static int hear_claim(struct post *post, struct bus_event *event, struct error *
         (struct publication){NETWORK_READY, claim->vm_id, event_trace_context(event),
                              MESSAGE(network_state, claim->vm_id, sandbox->id.text,
                                      sandbox->revision, .error = result < 0 ? err->message : NULL,
-                                     .authority = intercepts ? authority_certificate() : NULL)});
+                                     .authority = intercepts ? ca_certificate() : NULL)});
     return result;
 }
 
@@ -86,7 +86,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     if (event ? event->kind == VM_RELEASED : post->unlisted) {
         sandbox_close(&post->sandbox);
         post->sandbox.revision = 0;
-        actor_retire(actor);
+        actor_exit_when_idle(actor);
         return 0;
     }
 

@@ -132,7 +132,7 @@ static int resolve_destination(struct flow *flow, struct error *err)
 int flow_route(struct flow *flow, enum content content, struct error *err)
 {
     flow->candidates = (struct addresses){{flow->destination}, 1};
-    if (cidr_holds(SYNTHETIC_RANGE, flow->destination))
+    if (cidr_contains(SYNTHETIC_RANGE, flow->destination))
         TRY(resolve_destination(flow, err));
     flow->question.content = content;
     flow->question.port = flow->port;

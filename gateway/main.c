@@ -23,7 +23,7 @@ static void start(void *argument UNUSED)
     /* Its memory holds secrets, and what guests send must not lead it to a set-uid program. */
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    if (authority_set_up(setting_required(SETTING_GATEWAY_KEY), "Berth gateway", NULL, &err) < 0 ||
+    if (ca_init(setting_required(SETTING_GATEWAY_KEY), "Berth gateway", NULL, &err) < 0 ||
         origins_set_up(&err) < 0 || resolver_set_up(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
@@ -34,6 +34,6 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_GATEWAY, "Enforces the network policy of each sandbox on a node.", start, argc,
-                 argv);
+    service_main(PROGRAM_GATEWAY, "Enforces the network policy of each sandbox on a node.", start,
+                 argc, argv);
 }

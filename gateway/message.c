@@ -142,7 +142,7 @@ static int check_head(const struct http_message *message, struct error *err)
 int http_read_head(struct http_message *message, enum http_parser_type type, struct error *err)
 {
     const struct buffer *input = &message->from->input;
-    int length = stream_require_mark(message->from, "\r\n\r\n", MAX_HEAD_LENGTH, err);
+    int length = stream_require_delimiter(message->from, "\r\n\r\n", MAX_HEAD_LENGTH, err);
 
     if (length == -EMSGSIZE)
         return fail(err, EBADMSG, "bad HTTP: the head is longer than %ld bytes", MAX_HEAD_LENGTH);

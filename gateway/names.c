@@ -16,7 +16,7 @@ struct entry {
 
 static struct entry *entry_at(const struct sandbox *sandbox, uint32_t address)
 {
-    return map_get(&sandbox->names, ipv4_dotted(address).text);
+    return map_get(&sandbox->names, ipv4_format(address).text);
 }
 
 uint32_t names_add(struct sandbox *sandbox, const struct domain *name)
@@ -34,7 +34,7 @@ uint32_t names_add(struct sandbox *sandbox, const struct domain *name)
     }
     entry = NEW(struct entry);
     entry->name = *name;
-    free(map_put(names, ipv4_dotted(address).text, entry));
+    free(map_put(names, ipv4_format(address).text, entry));
     return address;
 }
 
@@ -70,7 +70,7 @@ bool names_find(const struct sandbox *sandbox, uint32_t address, struct domain *
 static bool find_in_policy(const struct policy *policy, uint32_t address, struct domain *name)
 {
     for (size_t i = 0; i < policy->allow.count; i++) {
-        const struct rule *rule = policy->allow.items[i];
+        const struct policy_rule *rule = policy->allow.items[i];
 
         if (rule->kind == RULE_DOMAIN && rule->synthetic_address == address) {
             *name = rule->domain;

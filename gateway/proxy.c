@@ -84,7 +84,7 @@ static int reach_origin(struct exchange *exchange, struct error *err)
     struct flow *flow = exchange->flow;
     const char *server_name = flow->question.server_name.text;
 
-    if (flow->origin && (flow->origin->input.length > 0 || !socket_is_quiet(flow->origin->fd)))
+    if (flow->origin && (flow->origin->input.length > 0 || !socket_is_idle(flow->origin->fd)))
         release_stream(&flow->origin);
     exchange->reuses_origin = flow->origin && flow->bytes_received > 0;
     if (!flow->origin)
@@ -92,7 +92,7 @@ static int reach_origin(struct exchange *exchange, struct error *err)
     if (flow->question.content != CONTENT_HTTPS || flow->origin->transport)
         return 0;
     return origin_secure(
-        flow, *server_name ? server_name : ipv4_dotted(flow->question.address).text, err);
+        flow, *server_name ? server_name : ipv4_format(flow->question.address).text, err);
 }
 
 static int add_credentials(struct exchange *exchange, struct error *err)
@@ -294,7 +294,7 @@ int proxy_refuse(struct flow *flow, const struct error *reason, struct error *er
     enum http_status status = reason->code == EBADMSG ? HTTP_STATUS_BAD_REQUEST
                               : flow->verdict.allowed ? HTTP_STATUS_BAD_GATEWAY
                                                       : HTTP_STATUS_FORBIDDEN;
-    struct dotted address = ipv4_dotted(flow->destination);
+    struct ipv4_text address = ipv4_format(flow->destination);
     const char *name = flow->question.name.text;
     AUTO_FREE char *body =
         xasprintf("berth: %s:%d: %s\n", *name ? name : address.text, flow->port, reason->message);

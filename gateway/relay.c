@@ -87,7 +87,7 @@ static void carry_outward(void *argument)
     outward->result = relay_copy(flow, flow->guest, flow->origin, NULL, &outward->err);
     /* An origin that has stopped reading may still have something to say. */
     if (outward->result == 0)
-        stream_finish(flow->origin);
+        stream_shutdown(flow->origin);
     else if (outward->result != -EPIPE)
         fiber_cancel(flow->fiber);
 }
@@ -101,6 +101,6 @@ int relay_run(struct flow *flow, relay_carrier *back, void *context, struct erro
 
     AUTO_STOP struct fiber *other = fiber_start(carry_outward, &outward);
     TRY(back(flow, flow->origin, flow->guest, context, err));
-    stream_finish(flow->guest);
+    stream_shutdown(flow->guest);
     return fiber_await(other, NO_DEADLINE) < 0 ? fail(err, ECANCELED, "the connection was cut") : 0;
 }

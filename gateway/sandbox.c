@@ -14,9 +14,9 @@
 
 static int open_doors(struct sandbox *sandbox, const char *vm_id, struct error *err)
 {
-    TRY(keeper_ask((struct keeper_call){KEEPER_GATEWAY_SOCKET, MESSAGE(keeper_divert, vm_id),
-                                        .fds = &sandbox->doors},
-                   err));
+    TRY(keeper_request((struct keeper_call){KEEPER_GATEWAY_SOCKET, MESSAGE(keeper_divert, vm_id),
+                                            .fds = &sandbox->doors},
+                       err));
     if (sandbox->doors.count != DOOR_COUNT)
         return fail(err, EPROTO, "the keeper gave %zu descriptors", sandbox->doors.count);
     sandbox->tcp_porter = fiber_start(tcp_receive_all, sandbox);

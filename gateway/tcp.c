@@ -36,14 +36,14 @@ static int carry_unless_web(struct flow *flow, struct stream *from, struct strea
 static int intercept(struct flow *flow, struct error *err)
 {
     struct question *question = &flow->question;
-    struct dotted address = ipv4_dotted(flow->destination);
+    struct ipv4_text address = ipv4_format(flow->destination);
     const char *subject = *question->server_name.text ? question->server_name.text : address.text;
 
     question->content = CONTENT_HTTPS;
     question->host = question->server_name;
     flow->answering = true;
     flow->guest->deadline = deadline_in(MINUTES(1));
-    if (tls_accept(flow->guest, authority_session(subject), err) < 0)
+    if (tls_accept(flow->guest, ca_session_new(subject), err) < 0)
         return fail_context(err, "the guest, offered the gateway's certificate");
     return proxy_serve(flow, err);
 }
@@ -84,7 +84,7 @@ static void take_leave(struct stream *guest)
     struct error err;
 
     guest->deadline = deadline_in(FAREWELL_TIMEOUT);
-    stream_finish(guest);
+    stream_shutdown(guest);
     while (now_ms() < guest->deadline && stream_fill(guest, &err) > 0)
         buffer_consume(&guest->input, guest->input.length);
 }

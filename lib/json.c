@@ -7,7 +7,7 @@
 #include "lib/digest.h"
 #include "lib/text.h"
 
-#define DEEPEST 64
+#define MAX_DEPTH 64
 #define MAX_VALUES 50000
 /* What Jansson and malloc spend on a value, on an object's table and on a member, rounded up. */
 #define VALUE_COST 96
@@ -16,7 +16,7 @@
 
 json_t *json_text(const char *text)
 {
-    AUTO_FREE char *valid = text ? text_valid(text) : NULL;
+    AUTO_FREE char *valid = text ? text_to_valid_utf8(text) : NULL;
 
     return valid ? json_string_nocheck(valid) : json_null();
 }
@@ -70,7 +70,7 @@ static bool is_modest(struct bytes text)
     int depth = 0, values = 0;
     bool quoted = false;
 
-    for (size_t at = 0; at < text.length && depth <= DEEPEST && values <= MAX_VALUES; at++) {
+    for (size_t at = 0; at < text.length && depth <= MAX_DEPTH && values <= MAX_VALUES; at++) {
         char byte = bytes[at];
         bool opens = byte == '[' || byte == '{';
 
@@ -83,7 +83,7 @@ static bool is_modest(struct bytes text)
         values += opens || byte == ',';
         depth += opens - (byte == ']' || byte == '}');
     }
-    return depth <= DEEPEST && values <= MAX_VALUES;
+    return depth <= MAX_DEPTH && values <= MAX_VALUES;
 }
 
 json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *fault)
@@ -92,7 +92,7 @@ json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *faul
         return json_loadb(text.data, text.length, flags, fault);
     if (fault) {
         *fault = (json_error_t){.line = 1, .column = 1};
-        FORMAT(fault->text, "more than %d levels or %d values", DEEPEST, MAX_VALUES);
+        FORMAT(fault->text, "more than %d levels or %d values", MAX_DEPTH, MAX_VALUES);
     }
     return NULL;
 }

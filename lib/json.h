@@ -5,7 +5,8 @@
 
 #include "lib/buffer.h"
 
-/* A JSON string from bytes that may not be UTF-8, as text_valid mends them; null from NULL. */
+/* A JSON string from bytes that may not be UTF-8, as text_to_valid_utf8 mends them; null from NULL.
+ */
 json_t *json_text(const char *text);
 json_t *json_base64(struct bytes data);
 /* The object's member if it is a string, or else NULL. */

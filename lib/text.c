@@ -27,14 +27,14 @@ bool text_equal(const char *left, const char *right)
     return left && right ? strcmp(left, right) == 0 : left == right;
 }
 
-bool text_is_among(const char *text, const char *const *choices)
+bool text_is_one_of(const char *text, const char *const *choices)
 {
     while (*choices && !text_equal(text, *choices))
         choices++;
     return *choices != NULL;
 }
 
-bool text_is_among_in_any_case(const char *text, const char *const *choices)
+bool text_is_one_of_ignoring_case(const char *text, const char *const *choices)
 {
     while (*choices && strcasecmp(text, *choices) != 0)
         choices++;
@@ -110,7 +110,7 @@ static size_t promised_length(uint8_t first)
     return first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
 }
 
-size_t text_unfinished_tail(const void *bytes, size_t length)
+size_t text_incomplete_utf8_length(const void *bytes, size_t length)
 {
     const uint8_t *end = (const uint8_t *)bytes + length;
 
@@ -134,7 +134,7 @@ static size_t character_length(const uint8_t *at)
     return length;
 }
 
-char *text_valid(const char *text)
+char *text_to_valid_utf8(const char *text)
 {
     struct buffer copy = {0};
 

@@ -23,8 +23,8 @@ char *text_format(char *space, size_t size, const char *format, ...) PRINTF(3, 4
 /* NULL equals only NULL. */
 bool text_equal(const char *left, const char *right);
 /* Whether `text` equals one of a NULL-terminated array. */
-bool text_is_among(const char *text, const char *const *choices);
-bool text_is_among_in_any_case(const char *text, const char *const *choices);
+bool text_is_one_of(const char *text, const char *const *choices);
+bool text_is_one_of_ignoring_case(const char *text, const char *const *choices);
 /* What follows `prefix`, or NULL if `text` is NULL or does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 /* Whether `text` is 1 to `longest` characters, all from `alphabet`. */
@@ -38,8 +38,8 @@ bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *num
 void text_hex(char *digits, const void *bytes, size_t length);
 
 /* How many bytes at the end are the start of a UTF-8 character that is not complete yet. */
-size_t text_unfinished_tail(const void *bytes, size_t length);
+size_t text_incomplete_utf8_length(const void *bytes, size_t length);
 /* A copy that is valid UTF-8: each stray byte becomes U+FFFD. */
-char *text_valid(const char *text);
+char *text_to_valid_utf8(const char *text);
 /* A copy that is safe on one line of a terminal: controls and stray bytes become \xNN. */
 char *text_printable(const char *text);

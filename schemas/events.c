@@ -23,7 +23,7 @@ char *event_subject(enum event_kind kind, const char *scope, const char *id)
                      event_types[kind].name);
 }
 
-void event_encode(struct buffer *out, enum event_kind kind, struct trace_context lineage,
+void event_encode(struct buffer *out, enum event_kind kind, struct trace_context trace,
                   struct message body)
 {
     struct id id = id_new("evt_");
@@ -32,8 +32,8 @@ void event_encode(struct buffer *out, enum event_kind kind, struct trace_context
     record_encode_around(out,
                          MESSAGE(envelope, .version = ENVELOPE_VERSION, .id = id.text,
                                  .time_us = wall_us(), .service = program_invocation_short_name,
-                                 .trace = lineage.trace, .cause = lineage.cause,
-                                 .org_id = lineage.org_id),
+                                 .trace = trace.trace_id, .cause = trace.cause_id,
+                                 .org_id = trace.org_id),
                          "body", body);
 }
 

@@ -16,7 +16,7 @@ enum event_kind {
     EVENT_KIND_COUNT
 };
 
-enum event_history { PASSING, KEPT };
+enum event_history { EVENT_TRANSIENT, EVENT_PERSISTENT };
 
 struct event_type {
     const char *entity, *name;
@@ -29,7 +29,7 @@ extern const struct event_type event_types[EVENT_KIND_COUNT];
 
 /* Where an event comes from. Any member may be NULL. */
 struct trace_context {
-    const char *trace, *cause, *org_id;
+    const char *trace_id, *cause_id, *org_id;
 };
 
 /* An event that was heard. It is shared by counting references, and never changes. */
@@ -43,7 +43,7 @@ struct bus_event {
 
 /* The caller frees it. `scope` and `id` may be "*". */
 char *event_subject(enum event_kind kind, const char *scope, const char *id);
-void event_encode(struct buffer *out, enum event_kind kind, struct trace_context lineage,
+void event_encode(struct buffer *out, enum event_kind kind, struct trace_context trace,
                   struct message body);
 /* An event that this version does not know is -ENOSYS. */
 int event_decode(const char *subject, struct bytes payload, struct bus_event **event,

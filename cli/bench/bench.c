@@ -109,8 +109,8 @@ int bench_exec(const char *sandbox_id, const char *const *argv, struct error *er
 
     for (const char *const *argument = argv; *argument; argument++)
         json_array_append_new(command, json_string(*argument));
-    TRY(client_call((struct call){"POST", PATH("/sandboxes/%s:exec", sandbox_id),
-                                  json_pack("{s:o}", "command", command), .reply = &result},
+    TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:exec", sandbox_id),
+                                         json_pack("{s:o}", "command", command), .reply = &result},
                     err));
     return json_get_integer(result, "exit_code")
                ? fail(err, EIO, "%s failed in %s", argv[0], sandbox_id)
@@ -166,8 +166,8 @@ int command_bench(int argc, char **argv, struct error *err)
 
     const struct usage usage = {"berth bench [OPTIONS] [BENCHMARK...]", summary.data, 0,
                                 ANY_NUMBER};
-    for (const char *const *name = settings_parse(FOR_CLIENT, &usage, options, argc, argv); *name;
-         name++)
+    for (const char *const *name = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+         *name; name++)
         list_add(&chosen, benchmark_named(*name));
     if (!text_to_integer(rounds, 1, 100000, &bench.rounds))
         usage_error("--rounds must be a whole number from 1 to 100000");

@@ -52,8 +52,8 @@ static int act(const char *sandbox_id, const char *verb, json_t *body, struct sa
     json_auto_t *operation = NULL;
     int64_t began = now_us();
 
-    TRY(client_operate((struct call){"POST", PATH("/sandboxes/%s:%s", sandbox_id, verb), body,
-                                     .reply = &operation},
+    TRY(client_operate((struct api_request){"POST", API_PATH("/sandboxes/%s:%s", sandbox_id, verb),
+                                            body, .reply = &operation},
                        err));
     samples_add_time(times, began);
     if (result)
@@ -68,7 +68,8 @@ static int await_stored(const char *snapshot_id, struct samples *stored, struct 
 
     for (; now_ms() < deadline; fiber_sleep(POLL_MS)) {
         TRY(client_call(
-            (struct call){"GET", PATH("/snapshots/%s", snapshot_id), .reply = &snapshot}, err));
+            (struct api_request){"GET", API_PATH("/snapshots/%s", snapshot_id), .reply = &snapshot},
+            err));
         if (json_is_true(json_object_get(snapshot, "durable"))) {
             samples_add(stored, (double)json_get_integer(snapshot, "stored_bytes") / MIB(1));
             return 0;

@@ -44,7 +44,7 @@ static void *work(void *argument)
             crowd->first_failure = err;
         crowd->times[i] = (double)(now_us() - began) / 1000;
     }
-    call_hang_up();
+    api_client_disconnect();
     return NULL;
 }
 
@@ -183,9 +183,10 @@ int bench_rollouts(struct bench *bench, struct error *err)
 
     TRY(sandbox_create(&(struct wishes){0}, &origin, err));
     TRY(bench_exec(origin.text, TEXTS("touch", "prepared"), err));
-    TRY(client_operate(
-        (struct call){"POST", PATH("/sandboxes/%s:checkpoint", origin.text), .reply = &operation},
-        err));
+    TRY(client_operate((struct api_request){"POST",
+                                            API_PATH("/sandboxes/%s:checkpoint", origin.text),
+                                            .reply = &operation},
+                       err));
     TRY(bench_settle(err));
 
     const char *snapshot_id = json_get_text(json_object_get(operation, "result"), "snapshot_id");

@@ -36,9 +36,9 @@ static int create(struct subject *subject, struct error *err)
 {
     json_auto_t *reply = NULL;
 
-    TRY(client_call((struct call){"POST", "/v2/sandboxes",
-                                  json_pack("{s:s}", "templateID", DEFAULT_TEMPLATE),
-                                  .reply = &reply, .at_root = true},
+    TRY(client_call((struct api_request){"POST", "/v2/sandboxes",
+                                         json_pack("{s:s}", "templateID", DEFAULT_TEMPLATE),
+                                         .reply = &reply, .at_root = true},
                     err));
     subject->id = id_from_digits("sbx_", json_get_text(reply, "sandboxID"));
     FORMAT(subject->token_header, "X-Access-Token: %s", json_get_text(reply, "envdAccessToken"));
@@ -81,10 +81,11 @@ static int run_true(const struct subject *subject, bool by_e2b, struct error *er
     AUTO_FREE char *events = NULL;
     size_t length = 0;
     AUTO_FCLOSE FILE *answer = open_memstream(&events, &length);
-    TRY(client_call((struct call){"POST", "/process.Process/Start", .header = subject->token_header,
-                                  .upload = {frame, sizeof(frame) - 1},
-                                  .upload_type = "application/connect+json", .download = answer,
-                                  .at_root = true},
+    TRY(client_call((struct api_request){"POST", "/process.Process/Start",
+                                         .header = subject->token_header,
+                                         .upload = {frame, sizeof(frame) - 1},
+                                         .upload_type = "application/connect+json",
+                                         .download = answer, .at_root = true},
                     err));
     fflush(answer);
     return memmem(events, length, "exit status 0", strlen("exit status 0"))
@@ -94,12 +95,13 @@ static int run_true(const struct subject *subject, bool by_e2b, struct error *er
 
 static int look_at_file(const struct subject *subject, bool by_e2b, struct error *err)
 {
-    return client_call((struct call){"POST",
-                                     by_e2b ? "/filesystem.Filesystem/Stat"
-                                            : PATH("/sandboxes/%s/files:stat", subject->id.text),
-                                     json_pack("{s:s}", "path", "/etc/passwd"),
-                                     subject->token_header, .at_root = by_e2b},
-                       err);
+    return client_call(
+        (struct api_request){"POST",
+                             by_e2b ? "/filesystem.Filesystem/Stat"
+                                    : API_PATH("/sandboxes/%s/files:stat", subject->id.text),
+                             json_pack("{s:s}", "path", "/etc/passwd"), subject->token_header,
+                             .at_root = by_e2b},
+        err);
 }
 
 static int compare_calls(struct bench *bench, const struct subject *subject, const char *measure,

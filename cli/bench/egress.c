@@ -99,7 +99,7 @@ static struct side side_new(int namespace, uint32_t localhost, const char *url, 
     char detour[64];
     struct side side = {
         namespace, check_allocation(curl_easy_init()),
-        curl_slist_append(NULL, FORMAT(detour, "localhost::%s:", ipv4_dotted(localhost).text))};
+        curl_slist_append(NULL, FORMAT(detour, "localhost::%s:", ipv4_format(localhost).text))};
 
     curl_easy_setopt(side.curl, CURLOPT_URL, url);
     curl_easy_setopt(side.curl, CURLOPT_CONNECT_TO, side.detour);
@@ -155,14 +155,15 @@ static int open_vm_namespace(struct error *err)
     AUTO_RECORD const struct keeper_description *keeper = NULL;
     AUTO_FDS struct passed_fds given = {0};
 
-    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
-                                        TYPE(keeper_description), &keeper},
-                   err));
+    TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                            TYPE(keeper_description), &keeper},
+                       err));
     if (array_length(keeper->vm_ids) != 1)
         return fail(err, EIO, "the stack has %zu VMs", array_length(keeper->vm_ids));
-    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET,
-                                        MESSAGE(keeper_socket, keeper->vm_ids[0]), .fds = &given},
-                   err));
+    TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
+                                            MESSAGE(keeper_socket, keeper->vm_ids[0]),
+                                            .fds = &given},
+                       err));
 
     int namespace = ioctl(given.fds[0], SIOCGSKNS);
     return namespace < 0 ? fail_errno(err, "open the VM's network namespace") : namespace;

@@ -41,9 +41,10 @@ static int find_pool(bool *is_full, struct error *err)
 
 static int set_pool(int size, struct error *err)
 {
-    return client_call((struct call){"PUT", "/pools",
-                                     json_pack("{s:s,s:i}", "template", TEMPLATE, "minimum", size)},
-                       err);
+    return client_call(
+        (struct api_request){"PUT", "/pools",
+                             json_pack("{s:s,s:i}", "template", TEMPLATE, "minimum", size)},
+        err);
 }
 
 static int await_pool(struct error *err)
@@ -67,9 +68,10 @@ static int time_cell(const json_t *sandbox, struct samples *samples, struct erro
     size_t length;
     FILE *reply = check_allocation(open_memstream(&events, &length));
     int64_t began = now_us();
-    int result = client_call((struct call){"POST", "/execute", json_pack("{s:s}", "code", "1+1"),
-                                           token, .download = reply, .at_root = true, .host = host},
-                             err);
+    int result =
+        client_call((struct api_request){"POST", "/execute", json_pack("{s:s}", "code", "1+1"),
+                                         token, .download = reply, .at_root = true, .host = host},
+                    err);
 
     samples_add_time(samples, began);
     fclose(reply);
@@ -83,18 +85,20 @@ static int time_sandbox(struct cells *cells, struct error *err)
 {
     json_auto_t *sandbox = NULL;
 
-    TRY(client_call((struct call){"POST", "/sandboxes", json_pack("{s:s}", "templateID", TEMPLATE),
-                                  .reply = &sandbox, .at_root = true},
+    TRY(client_call((struct api_request){"POST", "/sandboxes",
+                                         json_pack("{s:s}", "templateID", TEMPLATE),
+                                         .reply = &sandbox, .at_root = true},
                     err));
     TRY(time_cell(sandbox, &cells->first, err));
     TRY(bench_settle(err));
     TRY(await_pool(err));
     for (int i = 0; i < LATER_CELLS; i++)
         TRY(time_cell(sandbox, &cells->later, err));
-    return client_call((struct call){"DELETE",
-                                     PATH("/sandboxes/%s", json_get_text(sandbox, "sandboxID")),
-                                     .at_root = true},
-                       err);
+    return client_call(
+        (struct api_request){"DELETE",
+                             API_PATH("/sandboxes/%s", json_get_text(sandbox, "sandboxID")),
+                             .at_root = true},
+        err);
 }
 
 static int measure(struct bench *bench, struct error *err)

@@ -61,10 +61,11 @@ static int dial_agent(const char *sandbox_id, struct stream **agent, struct erro
     struct id vm_id = {""};
 
     TRY(client_call(
-        (struct call){"GET", PATH("/events?follow=false&type=vm.claimed&sandbox_id=%s", sandbox_id),
-                      .header = "Last-Event-ID: 0", .on_event = note_vm, .context = &vm_id},
+        (struct api_request){
+            "GET", API_PATH("/events?follow=false&type=vm.claimed&sandbox_id=%s", sandbox_id),
+            .header = "Last-Event-ID: 0", .on_event = note_vm, .context = &vm_id},
         err));
-    TRY(keeper_ask(
+    TRY(keeper_request(
         (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_socket, vm_id.text), .fds = &given},
         err));
     TRY(address_parse(&address, GUEST_ADDRESS, AGENT_PORT, err));

@@ -10,7 +10,7 @@
 
 static int transfer(struct bench *bench, const char *sandbox_id, struct error *err)
 {
-    const char *path = PATH("/sandboxes/%s/files?path=large", sandbox_id);
+    const char *path = API_PATH("/sandboxes/%s/files?path=large", sandbox_id);
     AUTO_FCLOSE FILE *zeros = tmpfile();
     AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
 
@@ -18,11 +18,11 @@ static int transfer(struct bench *bench, const char *sandbox_id, struct error *e
         return fail_errno(err, "make a file to send");
 
     int64_t began = now_us();
-    TRY(client_call((struct call){"PUT", path, .upload_file = zeros}, err));
+    TRY(client_call((struct api_request){"PUT", path, .upload_file = zeros}, err));
     bench_report_one(bench, "upload of 1 GiB", "MiB/s",
                      TRANSFER_MIB * 1e6 / (double)(now_us() - began));
     began = now_us();
-    TRY(client_call((struct call){"GET", path, .download = nowhere}, err));
+    TRY(client_call((struct api_request){"GET", path, .download = nowhere}, err));
     bench_report_one(bench, "download of 1 GiB", "MiB/s",
                      TRANSFER_MIB * 1e6 / (double)(now_us() - began));
     return 0;

@@ -10,9 +10,10 @@ static int checkpoint(const char *sandbox_id, struct id *snapshot_id, struct err
 {
     json_auto_t *operation = NULL;
 
-    TRY(client_operate(
-        (struct call){"POST", PATH("/sandboxes/%s:checkpoint", sandbox_id), .reply = &operation},
-        err));
+    TRY(client_operate((struct api_request){"POST",
+                                            API_PATH("/sandboxes/%s:checkpoint", sandbox_id),
+                                            .reply = &operation},
+                       err));
     *snapshot_id = id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
     return 0;
 }
@@ -28,9 +29,9 @@ static int measure(struct bench *bench, const char *name, const char *path, json
     for (int64_t round = 0; round < bench->rounds; round++) {
         int64_t began = now_us();
 
-        TRY(client_call(
-            (struct call){body ? "POST" : "GET", path, json_incref(owned), .download = nowhere},
-            err));
+        TRY(client_call((struct api_request){body ? "POST" : "GET", path, json_incref(owned),
+                                             .download = nowhere},
+                        err));
         samples_add_time(&times, began);
     }
     bench_report(bench, name, "ms", &times);
@@ -46,12 +47,15 @@ int bench_past(struct bench *bench, struct error *err)
     TRY(checkpoint(id.text, &before, err));
     TRY(bench_exec(id.text, TEXTS("sh", "-c", MAKE_FILES), err));
     TRY(checkpoint(id.text, &after, err));
-    TRY(measure(bench, "stat in a snapshot", PATH("/snapshots/%s/files:stat", after.text),
+    TRY(measure(bench, "stat in a snapshot", API_PATH("/snapshots/%s/files:stat", after.text),
                 json_pack("{s:s}", "path", "large"), err));
-    TRY(measure(bench, "read 16 MiB from a snapshot", PATH("/snapshots/%s/files:read", after.text),
+    TRY(measure(bench, "read 16 MiB from a snapshot",
+                API_PATH("/snapshots/%s/files:read", after.text),
                 json_pack("{s:s,s:I}", "path", "large", "length", (json_int_t)MIB(16)), err));
     TRY(measure(bench, "diff of two whole disks",
-                PATH("/snapshots/%s/diff?to=%s&limit=1000", before.text, after.text), NULL, err));
-    return measure(bench, "restore 200 small files", PATH("/sandboxes/%s/files:restore", id.text),
+                API_PATH("/snapshots/%s/diff?to=%s&limit=1000", before.text, after.text), NULL,
+                err));
+    return measure(bench, "restore 200 small files",
+                   API_PATH("/sandboxes/%s/files:restore", id.text),
                    json_pack("{s:s,s:s}", "snapshot_id", after.text, "path", "tree"), err);
 }

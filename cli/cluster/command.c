@@ -35,8 +35,8 @@ static int write_services(const char *directory, bool of_node, struct error *err
         if (service_is_of_node(service) != of_node)
             continue;
         if (!of_node)
-            keys_act_for_control_plane(service->audience);
-        TRY(settings_write(&text, service->audience, err));
+            keys_act_for_control_plane(service->program);
+        TRY(settings_write(&text, service->program, err));
         if (text.length > 0)
             TRY(write_file(directory, name, &text, err));
     }
@@ -86,7 +86,7 @@ static int init(int argc, char **argv, struct error *err)
          .value = &database_host},
         {0},
     };
-    const char *directory = settings_parse(FOR_INIT, &usage, options, argc, argv)[0];
+    const char *directory = settings_parse(PROGRAM_INIT, &usage, options, argc, argv)[0];
     AUTO_FREE char *keys = xasprintf("%s/secrets", directory);
 
     setting_required(SETTING_ADVERTISE);
@@ -98,7 +98,7 @@ static int init(int argc, char **argv, struct error *err)
     TRY(set_up_bus(directory, keys, err));
     if (database_host)
         TRY(set_up_database(directory, keys, database_host, err));
-    TRY(roots_inline(SETTING_DATABASE_CA, err));
+    TRY(ca_bundle_inline(SETTING_DATABASE_CA, err));
     TRY(write_services(directory, false, err));
     return keys_write_inviter(keys, err);
 }
@@ -116,7 +116,7 @@ static int invite(int argc, char **argv, struct error *err)
         {"into", 0, "DIR", "Write a file there for each service instead", .value = &into},
         {0},
     };
-    const char *name = settings_parse(FOR_DOWN, &usage, options, argc, argv)[0];
+    const char *name = settings_parse(PROGRAM_DOWN, &usage, options, argc, argv)[0];
     const struct setting_row *row = &setting_rows[SETTING_NODE_ID];
     AUTO_FREE char *own = state_path(STATE_SECRETS "/" INVITER_FILE);
     AUTO_BUFFER struct buffer text = {0};
@@ -129,7 +129,7 @@ static int invite(int argc, char **argv, struct error *err)
     keys_act_for_node();
     if (into)
         return directory_make_durably(into, 0755, err) ?: write_services(into, true, err);
-    TRY(settings_write(&text, FOR_A_NODE, err));
+    TRY(settings_write(&text, NODE_PROGRAMS, err));
     return fputs(text.data, stdout) < 0 || fflush(stdout) != 0 ? fail_errno(err, "write") : 0;
 }
 
@@ -146,7 +146,7 @@ static int prepare(int argc, char **argv, struct error *err)
         {0},
     };
 
-    settings_parse(FOR_PREPARE, &usage, options, argc, argv);
+    settings_parse(PROGRAM_PREPARE, &usage, options, argc, argv);
     TRY(host_require_root("cluster prepare", err));
     umask(022);
     TRY(state_open(err));

@@ -52,10 +52,10 @@ int keys_load(const char *directory, struct error *err)
     return 0;
 }
 
-void keys_act_for_control_plane(enum audience service)
+void keys_act_for_control_plane(enum program service)
 {
     setting_take(SETTING_NATS_CREDENTIAL,
-                 service == FOR_TAP ? bus_keys_listener() : bus_keys_credential(NULL));
+                 service == PROGRAM_TAP ? bus_keys_listener() : bus_keys_credential(NULL));
 }
 
 void keys_act_for_node(void)
@@ -63,7 +63,7 @@ void keys_act_for_node(void)
     const char *id = setting_text(SETTING_NODE_ID);
 
     setting_take(SETTING_NATS_CREDENTIAL, bus_keys_credential(id));
-    setting_take(SETTING_NODE_KEY, node_key_make(id));
+    setting_take(SETTING_NODE_KEY, node_key_derive(id));
 }
 
 /* Written by openssl itself, the file could be left empty by a power cut. */
@@ -155,7 +155,7 @@ int keys_configure_public_bus(const char *directory, const char *destination, co
                   port, seen_at, seen_at);
     setting_take(SETTING_NATS_URL, bus_urls(hosts, port));
     setting_take(SETTING_NATS_CA, TAKE(authority));
-    return roots_inline(SETTING_NATS_CA, err);
+    return ca_bundle_inline(SETTING_NATS_CA, err);
 }
 
 int keys_check_shared_settings(struct error *err)
@@ -167,7 +167,7 @@ int keys_check_shared_settings(struct error *err)
                     "a cluster needs --objects: s3://BUCKET, or the absolute path of a directory "
                     "that all nodes share");
     setting_override(SETTING_LEASE, setting_given(SETTING_LEASE) ?: USUAL_LEASE);
-    return roots_inline(SETTING_S3_CA, err);
+    return ca_bundle_inline(SETTING_S3_CA, err);
 }
 
 int keys_write_inviter(const char *directory, struct error *err)
@@ -175,6 +175,6 @@ int keys_write_inviter(const char *directory, struct error *err)
     AUTO_FREE char *path = xasprintf("%s/" INVITER_FILE, directory);
     AUTO_BUFFER struct buffer text = {0};
 
-    TRY(settings_write(&text, FOR_INVITE, err));
+    TRY(settings_write(&text, PROGRAM_INVITE, err));
     return file_replace_durably(path, buffer_bytes(&text), 0600, err);
 }

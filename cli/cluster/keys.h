@@ -22,7 +22,7 @@ int keys_secret(const char *directory, const char *name, const char **secret, st
 /* Sets every key of the control plane. */
 int keys_load(const char *directory, struct error *err) MUST_CHECK;
 /* From those, the credentials of the control plane, or else of the node that the settings name. */
-void keys_act_for_control_plane(enum audience service);
+void keys_act_for_control_plane(enum program service);
 void keys_act_for_node(void);
 
 /*

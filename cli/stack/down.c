@@ -59,7 +59,7 @@ int command_down(int argc, char **argv, struct error *err)
         {0},
     };
 
-    settings_parse(FOR_DOWN, &usage, options, argc, argv);
+    settings_parse(PROGRAM_DOWN, &usage, options, argc, argv);
     TRY(host_require_root("down", err));
     if (state_find(err) < 0)
         return purge && !file_exists(setting_text(SETTING_STATE)) ? 0 : failed(err);

@@ -84,7 +84,7 @@ const char *const *images_parse_options(const struct usage *usage, int argc, cha
         {"cache", 0, "DIR", "The stack's cache, if berth up was given another", .value = &cache},
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, usage, options, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, usage, options, argc, argv);
 
     if (cache)
         setting_override(SETTING_CACHE, cache);

@@ -38,7 +38,7 @@ int join_load(const char *file, struct error *err)
 
 int join_vacate(struct error *err)
 {
-    return keeper_ask(
+    return keeper_request(
         (struct keeper_call){KEEPER_NODE_SOCKET,
                              MESSAGE(keeper_vacate, setting_milliseconds(SETTING_STOP_TIMEOUT)),
                              .deadline = NO_DEADLINE},

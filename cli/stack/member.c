@@ -16,7 +16,7 @@ static int become_listener(const struct member *member, struct error *err)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{kept, kept, kept}};
 
     prctl(PR_SET_KEEPCAPS, 1);
-    TRY(program_become(member->uid, member->gid, err));
+    TRY(program_drop_privileges(member->uid, member->gid, err));
     if (syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, sets) <
             0 ||
         prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_NET_BIND_SERVICE, 0, 0) < 0)
@@ -35,7 +35,7 @@ pid_t member_start(const struct member *member)
     program_raise_fd_limit();
     if (member->uid != ROOT &&
         (member->needs_low_port ? become_listener(member, &err)
-                                : program_become(member->uid, member->gid, &err)) < 0)
+                                : program_drop_privileges(member->uid, member->gid, &err)) < 0)
         die("%s", err.message);
     prctl(PR_SET_PDEATHSIG, member->stop_signal);
     if (getppid() == supervisor)

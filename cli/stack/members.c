@@ -24,16 +24,21 @@
 #define KEEPER_TIMEOUT_FACTOR 3
 
 const struct service services[] = {
-    {"berth-keeper", FOR_KEEPER, ROOT},           {"berth-scheduler", FOR_SCHEDULER, CONTROL_USER},
-    {"berth-pool", FOR_POOL, LISTENER_USER},      {"berth-snapshots", FOR_SNAPSHOTS, NODE_USER},
-    {"berth-gateway", FOR_GATEWAY, GATEWAY_USER}, {"berth-node", FOR_NODE, NODE_USER},
-    {"berth-api", FOR_API, CONTROL_USER},         {"berth-builder", FOR_BUILDER, BUILDER_USER},
-    {"berth-tap", FOR_TAP, LISTENER_USER},        {0},
+    {"berth-keeper", PROGRAM_KEEPER, ROOT},
+    {"berth-scheduler", PROGRAM_SCHEDULER, CONTROL_USER},
+    {"berth-pool", PROGRAM_POOL, LISTENER_USER},
+    {"berth-snapshots", PROGRAM_SNAPSHOTS, NODE_USER},
+    {"berth-gateway", PROGRAM_GATEWAY, GATEWAY_USER},
+    {"berth-node", PROGRAM_NODE, NODE_USER},
+    {"berth-api", PROGRAM_API, CONTROL_USER},
+    {"berth-builder", PROGRAM_BUILDER, BUILDER_USER},
+    {"berth-tap", PROGRAM_TAP, LISTENER_USER},
+    {0},
 };
 
 bool service_is_of_node(const struct service *service)
 {
-    return service->audience & FOR_A_NODE;
+    return service->program & NODE_PROGRAMS;
 }
 
 /* The gateway's user may not be able to reach the file where it is. */
@@ -45,7 +50,7 @@ static int copy_upstream_roots(struct error *err)
     if (!path)
         return 0;
     TRY(file_read(path, MIB(16), &roots, err));
-    if (!roots_are_in(&roots))
+    if (!ca_bundle_is_valid(&roots))
         return fail(err, EINVAL, "--upstream-ca: %s must hold certificates in PEM, and no key",
                     path);
     setting_override(SETTING_UPSTREAM_CA, UPSTREAM_ROOTS);
@@ -81,16 +86,16 @@ static int add_service(struct list *members, const struct service *service, stru
     /* By the time that the keeper is stopped, nothing is left that it could wait for. */
     struct member *member =
         member_new(service->name, service->user, service->user,
-                   service->audience == FOR_KEEPER ? SIGINT : SIGTERM, TEXTS(path));
+                   service->program == PROGRAM_KEEPER ? SIGINT : SIGTERM, TEXTS(path));
 
     member->needs_low_port =
-        service->audience == FOR_API && setting_integer(SETTING_PORT) < IPPORT_RESERVED;
+        service->program == PROGRAM_API && setting_integer(SETTING_PORT) < IPPORT_RESERVED;
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        if (setting_rows[setting].audience & service->audience)
+        if (setting_rows[setting].programs & service->program)
             member_set(member, setting, setting_given(setting));
-    if (service->audience == FOR_SNAPSHOTS && setting_given(SETTING_OBJECTS))
+    if (service->program == PROGRAM_SNAPSHOTS && setting_given(SETTING_OBJECTS))
         pass_aws_variables(member);
-    if (service->audience == FOR_KEEPER)
+    if (service->program == PROGRAM_KEEPER)
         member->timeout_ms *= KEEPER_TIMEOUT_FACTOR;
     list_add(members, member);
     return watchdog_expect_heartbeats(member, err);
@@ -117,10 +122,10 @@ static int add_services(struct list *members, bool of_node, struct error *err)
     bool taps = setting_given(SETTING_METRICS_ADDRESS) || setting_given(SETTING_OTLP_URL);
 
     for (const struct service *service = services; service->name; service++) {
-        if (service_is_of_node(service) != of_node || (service->audience == FOR_TAP && !taps))
+        if (service_is_of_node(service) != of_node || (service->program == PROGRAM_TAP && !taps))
             continue;
         if (!of_node)
-            keys_act_for_control_plane(service->audience);
+            keys_act_for_control_plane(service->program);
         TRY(add_service(members, service, err));
     }
     return 0;
@@ -157,7 +162,7 @@ static int remember_object_storage(struct error *err)
 static int prepare_control_plane(struct list *members, struct error *err)
 {
     TRY(remember_object_storage(err));
-    setting_override(SETTING_NODE_ID, setting_rows[SETTING_NODE_ID].fallback);
+    setting_override(SETTING_NODE_ID, setting_rows[SETTING_NODE_ID].default_value);
     /* Invitations carry the region to other hosts, but never keys that only a variable gave. */
     if (!setting_given(SETTING_S3_REGION))
         setting_override(SETTING_S3_REGION, getenv("AWS_REGION") ?: getenv("AWS_DEFAULT_REGION"));
@@ -195,5 +200,5 @@ int members_prepare(struct list *members, struct error *err)
         TRY(prepare_control_plane(members, err));
     TRY(add_services(members, true, err));
     add_maker(members);
-    return directory_flush(VIEW_STATE, err);
+    return file_flush(VIEW_STATE, err);
 }

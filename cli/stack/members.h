@@ -9,7 +9,7 @@
 
 struct service {
     const char *name;
-    enum audience audience;
+    enum program program;
     uid_t user;
 };
 

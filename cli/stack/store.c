@@ -30,7 +30,7 @@
  */
 static bool is_small_store(void)
 {
-    return MIN(setting_bytes(SETTING_STORE_SIZE), space_on_host()) < MIB(16384);
+    return MIN(setting_bytes(SETTING_STORE_SIZE), space_available_on_host()) < MIB(16384);
 }
 
 static int reserve_for_metadata(const char *store, struct error *err)
@@ -57,7 +57,7 @@ static int make_store_image(const char *path, bool is_small, struct error *err)
                     &chatter, err));
     if (rename(draft, path) < 0)
         return fail_errno(err, "make the store's image");
-    return directory_flush(setting_text(SETTING_STATE), err);
+    return file_flush(setting_text(SETTING_STATE), err);
 }
 
 /* A size that was once given stays. An image from before there was a maximum has it as its size. */

@@ -62,7 +62,7 @@ static void keep_running(void *argument)
         }
 
         AUTO_FREE char *end =
-            status < 0 ? xstrdup("could not be started") : program_describe_end(status);
+            status < 0 ? xstrdup("could not be started") : program_describe_exit(status);
         log_warning("%s %s; starting it again", member->name, end);
         delay = now_ms() - began > STEADY_AFTER ? FIRST_DELAY_MS
                                                 : MIN(2 * delay + FIRST_DELAY_MS, MAX_DELAY_MS);

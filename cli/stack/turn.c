@@ -27,7 +27,7 @@ static int call_patiently(const char *method, const char *path, json_t **reply, 
     int result;
 
     do
-        result = client_call((struct call){method, path, .reply = reply}, err);
+        result = client_call((struct api_request){method, path, .reply = reply}, err);
     while ((result == -ENOTCONN || result == -EAGAIN) && now_ms() < deadline &&
            fiber_sleep(POLL_MS) == 0);
     return result;
@@ -43,7 +43,7 @@ static int turn(const char *node_id, const char *verb, struct buffer *failures, 
     do {
         if (client_interruption)
             return fail(err, EINTR, "interrupted");
-        TRY(call_patiently("POST", PATH("/nodes/%s:%s", node_id, verb), &progress, err));
+        TRY(call_patiently("POST", API_PATH("/nodes/%s:%s", node_id, verb), &progress, err));
     } while (json_get_integer(progress, "remaining") > 0 && fiber_sleep(POLL_MS) == 0);
     json_array_foreach (json_object_get(progress, "failures"), index, failure)
         buffer_printf(failures, "%s%s: %s", failures->length ? "\n" : "",
@@ -63,5 +63,5 @@ int node_turn(const char *node_id, const char *verb, struct error *err)
 int stack_turn(const char *verb, struct error *err)
 {
     become_client();
-    return node_turn(setting_rows[SETTING_NODE_ID].fallback, verb, err);
+    return node_turn(setting_rows[SETTING_NODE_ID].default_value, verb, err);
 }

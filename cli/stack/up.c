@@ -62,13 +62,13 @@ static bool is_ready(const char *since, json_t **node)
     struct error err;
 
     if (client_list("/nodes", &nodes, &err) < 0 ||
-        client_call((struct call){"GET", "/templates/" DEFAULT_TEMPLATE}, &err) < 0)
+        client_call((struct api_request){"GET", "/templates/" DEFAULT_TEMPLATE}, &err) < 0)
         return false;
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         json_t *each = json_array_get(nodes, i);
 
         warm_vms += json_get_integer(each, "warm_vms");
-        if (text_equal(json_get_text(each, "id"), setting_rows[SETTING_NODE_ID].fallback)) {
+        if (text_equal(json_get_text(each, "id"), setting_rows[SETTING_NODE_ID].default_value)) {
             json_decref(*node);
             *node = json_incref(each);
         }
@@ -84,13 +84,13 @@ static int read_log(struct stream *log, bool show, struct error *err)
         " fatal: ", " error: ", ("cannot make a warm VM of " TEMPLATE_PREFIX)};
     struct error end_of_log;
 
-    for (int length; (length = stream_require_mark(log, "\n", MIB(1), &end_of_log)) > 0;
+    for (int length; (length = stream_require_delimiter(log, "\n", MIB(1), &end_of_log)) > 0;
          buffer_consume(&log->input, length)) {
         AUTO_FREE char *line = xstrndup(log->input.data, length - 1);
 
         if (show)
             fprintf(stderr, "%s\n", line);
-        heard.node_is_ready |= strstr(line, NODE_READY_WORDS) != NULL;
+        heard.node_is_ready |= strstr(line, NODE_READY_MESSAGE) != NULL;
         if (strstr(line, " warning: ") && strstr(line, " berth"))
             FORMAT(heard.last_warning, "\n%s", strstr(line, " berth") + 1);
         for (size_t i = 0; !show && i < COUNT(bad_signs); i++)
@@ -186,7 +186,7 @@ static int prepare_stack(struct error *err)
                     inviter);
     if (setting_given(SETTING_ADVERTISE))
         TRY(keys_check_shared_settings(err));
-    TRY(roots_inline(SETTING_S3_CA, err));
+    TRY(ca_bundle_inline(SETTING_S3_CA, err));
     TRY(host_require_port(err));
     TRY(state_open(err));
     TRY(images_prepare(true, err));
@@ -198,7 +198,7 @@ static int prepare_node(const char *invitation, struct error *err)
 {
     TRY(state_open(err));
     TRY(join_load(invitation, err));
-    TRY(roots_inline(SETTING_S3_CA, err));
+    TRY(ca_bundle_inline(SETTING_S3_CA, err));
     return images_prepare(false, err);
 }
 
@@ -218,7 +218,7 @@ int command_up(int argc, char **argv, struct error *err)
         {0},
     };
 
-    settings_parse(FOR_UP, &usage, options, argc, argv);
+    settings_parse(PROGRAM_UP, &usage, options, argc, argv);
     TRY(host_require_root("up", err));
     umask(022);
     for (const struct prerequisite *need = prerequisites; need->name; need++)

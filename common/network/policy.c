@@ -21,8 +21,8 @@
 /* A place in the document. */
 struct cursor {
     const json_t *value; /* NULL if absent or null */
-    struct policy_fault path;
-    struct policy_fault *fault;
+    struct policy_path path;
+    struct policy_path *fault;
     struct error *err;
 };
 
@@ -56,7 +56,7 @@ static int check_object(const struct cursor *at, const char *const *known)
     json_object_foreach ((json_t *)at->value, name, value) {
         struct cursor stranger = descend(at, name, value);
 
-        if (!text_is_among(name, known))
+        if (!text_is_one_of(name, known))
             return wrong(&stranger, "is not a field of a network policy");
     }
     return 0;
@@ -120,7 +120,7 @@ bool policy_is_ipv6(const char *text)
 }
 
 static int read_subject(const struct cursor *at, const char *key, const char *text,
-                        struct rule *rule)
+                        struct policy_rule *rule)
 {
     bool is_range = text_equal(key, "cidr");
 
@@ -148,7 +148,7 @@ static int read_rule(const struct cursor *at, struct list *rules)
 {
     static const char *const fields[] = {"ports", "ip", "cidr", "domain", "wildcard_domain", NULL};
     struct cursor ports = member(at, "ports");
-    struct rule *rule = NEW(struct rule);
+    struct policy_rule *rule = NEW(struct policy_rule);
     int subjects = 0;
 
     list_add(rules, rule);
@@ -178,7 +178,7 @@ bool is_header_text(const char *text)
     return !*text;
 }
 
-static int read_header(const struct cursor *at, struct binding *binding)
+static int read_header(const struct cursor *at, struct header_binding *binding)
 {
     struct cursor name = member(at, "header_name"), prefix = member(at, "prefix"),
                   user = member(at, "basic_user");
@@ -188,10 +188,10 @@ static int read_header(const struct cursor *at, struct binding *binding)
     TRY(read_text(&user, &binding->basic_user));
     if (!text_made_of(binding->header_name, HTTP_TOKEN_CHARACTERS, MAX_TOKEN_LENGTH))
         return wrong(&name, "must be the name of an HTTP header");
-    if (text_is_among_in_any_case(binding->header_name,
-                                  TEXTS("Host", "Content-Length", "Transfer-Encoding", "Connection",
-                                        "Upgrade", "Accept-Encoding", "Range", "TE", "Trailer",
-                                        "Expect")))
+    if (text_is_one_of_ignoring_case(binding->header_name,
+                                     TEXTS("Host", "Content-Length", "Transfer-Encoding",
+                                           "Connection", "Upgrade", "Accept-Encoding", "Range",
+                                           "TE", "Trailer", "Expect")))
         return wrong(&name, "must not be a header that routes or frames a request");
     if (binding->prefix && !is_header_text(binding->prefix))
         return wrong(&prefix, "must not hold a control character");
@@ -200,8 +200,8 @@ static int read_header(const struct cursor *at, struct binding *binding)
     return 0;
 }
 
-int binding_parse(const json_t *object, struct binding *binding, struct policy_fault *fault,
-                  struct error *err)
+int header_binding_parse(const json_t *object, struct header_binding *binding,
+                         struct policy_path *fault, struct error *err)
 {
     return read_header(&(struct cursor){object, .fault = fault, .err = err}, binding);
 }
@@ -209,7 +209,7 @@ int binding_parse(const json_t *object, struct binding *binding, struct policy_f
 static int read_binding(const struct cursor *at, struct list *bindings)
 {
     struct cursor id = member(at, "credential_reference_id"), value = member(at, "value");
-    struct binding *binding = NEW(struct binding);
+    struct header_binding *binding = NEW(struct header_binding);
 
     list_add(bindings, binding);
     TRY(check_object(
@@ -307,7 +307,7 @@ static int read_policy(const struct cursor *at, struct policy *policy)
                      &policy->credential_rules);
 }
 
-int policy_parse(json_t *document, struct policy **policy, struct policy_fault *fault,
+int policy_parse(json_t *document, struct policy **policy, struct policy_path *fault,
                  struct error *err)
 {
     AUTO_POLICY struct policy *parsed = NEW(struct policy);
@@ -333,7 +333,7 @@ void release_policy(struct policy **policy)
     json_decref(old->document);
 }
 
-bool credential_rule_is_within(const struct credential_rule *rule, const char *const *hosts)
+bool credential_rule_matches_hosts(const struct credential_rule *rule, const char *const *hosts)
 {
     struct domain host;
     int port;

@@ -26,7 +26,7 @@ enum rule_kind {
     RULE_IPV6, /* matches nothing, since nothing leaves over IPv6 */
 };
 
-struct rule {
+struct policy_rule {
     enum rule_kind kind;
     struct cidr addresses;
     struct domain domain;       /* of a wildcard, what follows "*." */
@@ -35,7 +35,7 @@ struct rule {
     char label[320];            /* such as "egress.deny.0 (example.com)" */
 };
 
-struct binding {
+struct header_binding {
     const char *header_name, *credential_id;
     const char *prefix, *basic_user; /* at most one is set */
     const char *value;               /* plain text, in place of a credential */
@@ -53,24 +53,24 @@ struct credential_rule {
 struct policy {
     json_t *document; /* owns the text that the rest points to */
     bool allows_by_default, allow_beats_deny, intercepts_all;
-    struct list allow, deny, exemptions; /* of struct rule */
+    struct list allow, deny, exemptions; /* of struct policy_rule */
     struct list credential_rules;
 };
 
 /* The member that is at fault, such as "egress.allow.2.domain". */
-struct policy_fault {
+struct policy_path {
     char field[192];
 };
 
-int policy_parse(json_t *document, struct policy **policy, struct policy_fault *fault,
+int policy_parse(json_t *document, struct policy **policy, struct policy_path *fault,
                  struct error *err) MUST_CHECK;
 void release_policy(struct policy **policy);
 /* Checks `header_name`, `prefix` and `basic_user`, which a stored credential may have too. */
-int binding_parse(const json_t *object, struct binding *binding, struct policy_fault *fault,
-                  struct error *err) MUST_CHECK;
+int header_binding_parse(const json_t *object, struct header_binding *binding,
+                         struct policy_path *fault, struct error *err) MUST_CHECK;
 
 /* Whether a credential with these hosts, each NAME or NAME:PORT, may go where the rule sends it. */
-bool credential_rule_is_within(const struct credential_rule *rule, const char *const *hosts);
+bool credential_rule_matches_hosts(const struct credential_rule *rule, const char *const *hosts);
 /* Whether text is an IPv6 address or range, which a rule may name to no effect. */
 bool policy_is_ipv6(const char *text);
 /* Whether text may stand in the value of an HTTP header. */

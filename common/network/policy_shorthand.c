@@ -64,8 +64,8 @@ static bool is_variable_name(const char *name)
     return text_made_of(name, LETTERS DIGITS "_", SIZE_MAX) && !strchr(DIGITS, *name);
 }
 
-int shorthand_apply(const char *const *allowed, const json_t *secrets, json_t *request,
-                    struct error *err)
+int policy_shorthand_apply(const char *const *allowed, const json_t *secrets, json_t *request,
+                           struct error *err)
 {
     json_auto_t *allow = json_array();
     json_auto_t *rules = json_array();

@@ -9,5 +9,5 @@
  * Each of `allowed` is a name, *.name, address or range with an optional :PORT, or `all`; anything
  * else fails. `secrets` is an array of credentials as the API lists them.
  */
-int shorthand_apply(const char *const *allowed, const json_t *secrets, json_t *request,
-                    struct error *err) MUST_CHECK;
+int policy_shorthand_apply(const char *const *allowed, const json_t *secrets, json_t *request,
+                           struct error *err) MUST_CHECK;

@@ -8,7 +8,7 @@
 #define MAX_ATTEMPTS 3
 
 /* A build may count on a context this long after its upload; the bytes are kept twice as long. */
-#define CONTEXT_LIFE_HOURS 24
+#define CONTEXT_LIFETIME_HOURS 24
 
 /* A bearer token that stands for one attempt for a short while. The caller frees it. */
 char *build_token_new(const char *attempt_id);

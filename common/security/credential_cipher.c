@@ -22,7 +22,8 @@ static void release_cipher(EVP_CIPHER_CTX **cipher)
 }
 
 /* Each holder and credential has a key of its own, derived from the setting. */
-static EVP_CIPHER_CTX *cipher_new(struct seal seal, const struct header *header, bool sealing)
+static EVP_CIPHER_CTX *cipher_new(struct cipher_scope seal, const struct header *header,
+                                  bool sealing)
 {
     AUTO_FREE char *purpose = xasprintf("credential %s %s", seal.holder, seal.credential_id);
     AUTO_FREE uint8_t *key = check_allocation(
@@ -45,7 +46,8 @@ static bool transform(EVP_CIPHER_CTX *cipher, struct bytes input, struct buffer 
     return EVP_CipherFinal(cipher, room + length, &length);
 }
 
-void credential_seal(struct seal seal, const struct credential *credential, struct buffer *out)
+void credential_encrypt(struct cipher_scope seal, const struct credential *credential,
+                        struct buffer *out)
 {
     AUTO_BUFFER struct buffer plain = {0};
     struct header header = {FORMAT_VERSION};
@@ -62,8 +64,8 @@ void credential_seal(struct seal seal, const struct credential *credential, stru
     buffer_append(out, tag, TAG_SIZE);
 }
 
-int credential_open(struct seal seal, struct bytes sealed, const struct credential **credential,
-                    struct error *err)
+int credential_decrypt(struct cipher_scope seal, struct bytes sealed,
+                       const struct credential **credential, struct error *err)
 {
     const struct header *header = sealed.data;
     AUTO_BUFFER struct buffer plain = {0};

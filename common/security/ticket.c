@@ -14,7 +14,7 @@ static struct digest derive(const char *purpose)
     return digest_sign(setting_required(SETTING_TICKET_KEY), purpose);
 }
 
-char *node_key_make(const char *node_id)
+char *node_key_derive(const char *node_id)
 {
     AUTO_FREE char *purpose = xasprintf("data path of %s", node_id);
 
@@ -23,7 +23,7 @@ char *node_key_make(const char *node_id)
 
 static struct digest half_of_key(const char *node_id, size_t start)
 {
-    AUTO_FREE char *key = xstrdup(setting_given(SETTING_NODE_KEY)) ?: node_key_make(node_id);
+    AUTO_FREE char *key = xstrdup(setting_given(SETTING_NODE_KEY)) ?: node_key_derive(node_id);
     struct digest half = {0};
 
     FORMAT(half.text, "%s", key + strnlen(key, start));

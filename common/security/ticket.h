@@ -4,13 +4,13 @@
 #include "lib/digest.h"
 #include "schemas/codec/record.h"
 
-#define TICKET_LIFE_US ((int64_t)60 * 1000000)
+#define TICKET_LIFETIME_US ((int64_t)60 * 1000000)
 
 /*
  * The ticket key stays with the API. A node's key, for the caller to free, is two that follow from
  * it: one with which every node checks tickets, and one for TLS to that node alone.
  */
-char *node_key_make(const char *node_id);
+char *node_key_derive(const char *node_id);
 struct digest node_key_for_tls(const char *node_id);
 
 /* These sign all the ticket's other fields. */

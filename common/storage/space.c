@@ -72,7 +72,7 @@ static int64_t data_that_metadata_allows(const char *sysfs, int64_t size)
     return DATA_PER_METADATA * (unassigned - allocation(sysfs, "global_rsv_size"));
 }
 
-int64_t space_on_host(void)
+int64_t space_available_on_host(void)
 {
     struct statvfs host;
 
@@ -143,7 +143,7 @@ int space_measure(const struct space_reserve *reserve, struct space *space, stru
 
     /* Each byte that a guest writes will then take a second one, on the host's disk. */
     bool local_objects = objects_are_on_host();
-    int64_t maximum = measure_image(sysfs, space), on_host = space_on_host();
+    int64_t maximum = measure_image(sysfs, space), on_host = space_available_on_host();
 
     space->margin = clamp(MIN(maximum, space->size + on_host) / 16, MIB(128), MIB(512));
     space->store_spare = space->free - kept.store_bytes;
@@ -172,7 +172,7 @@ int space_measure(const struct space_reserve *reserve, struct space *space, stru
     return 0;
 }
 
-int space_await(int64_t bytes, struct error *err)
+int space_wait_for_room(int64_t bytes, struct error *err)
 {
     int64_t deadline = deadline_in(GROWTH_TIMEOUT);
     struct space space;
@@ -194,7 +194,7 @@ int space_allocate(int image, int64_t start, int64_t end, struct error *err)
     for (int64_t at = start; at < end; at += ALLOCATION_STEP) {
         int64_t length = MIN(ALLOCATION_STEP, end - at);
 
-        if (space_on_host() < length)
+        if (space_available_on_host() < length)
             return fail(err, ENOSPC, "the disk that holds %s is full", setting_text(SETTING_STATE));
         if (fallocate(image, 0, at, length) < 0)
             return fail_errno(err, "allocate the store's image");

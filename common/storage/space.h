@@ -40,11 +40,12 @@ int space_save_reserve(const struct space_reserve *reserve, struct error *err) M
  * Before a write that is not a guest's. Waits if the store must grow first, and fails with -ENOSPC
  * if the write would take what running sandboxes need.
  */
-int space_await(int64_t bytes, struct error *err) MUST_CHECK;
+int space_wait_for_room(int64_t bytes, struct error *err) MUST_CHECK;
 
 /* What may be taken from the disk of the state directory, which leaves room for the database. */
-int64_t space_on_host(void);
-/* Allocates a range of the store's image, as far as space_on_host allows, and extends the file. */
+int64_t space_available_on_host(void);
+/* Allocates a range of the store's image, as far as space_available_on_host allows, and extends the
+ * file. */
 int space_allocate(int image, int64_t start, int64_t end, struct error *err) MUST_CHECK;
 /* Where the kernel describes the btrfs that `path` is on, for the caller to free; or NULL. */
 char *space_sysfs_directory(const char *path);

@@ -30,7 +30,7 @@
 
 /* In a VM's directory. Its VMM sees only VM_SHARED, which holds its FILE_DISK. */
 #define VM_RECORD "record"
-#define VM_ORIGIN "origin"         /* the id of the snapshot that it was staged from */
+#define VM_SOURCE_ID "origin"      /* the id of the snapshot that it was staged from */
 #define VM_SALVAGE_ID "salvage-id" /* the snapshot that its disk becomes, once it has ended */
 #define VM_LOST_WRITE "lost-write" /* there if the host has failed to write to its disk */
 #define VM_SHARED "shared"

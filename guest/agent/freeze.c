@@ -31,7 +31,7 @@ static void run_timer(void *argument UNUSED)
 int serve_freeze(struct call *call, struct error *err)
 {
     /* A host that has stopped waiting may have sent its refresh already. */
-    if (!socket_is_quiet(call->stream->fd))
+    if (!socket_is_idle(call->stream->fd))
         return fail(err, ECANCELED, "the request has been withdrawn");
     TRY(cgroups_set_frozen(true, err));
     frozen = true;

@@ -101,7 +101,7 @@ static ssize_t read_outlet(struct outlet *outlet)
         return got;
     memcpy(data, outlet->held, length);
     length += got;
-    outlet->held_length = text_unfinished_tail(data, length);
+    outlet->held_length = text_incomplete_utf8_length(data, length);
     length -= outlet->held_length;
     memcpy(outlet->held, data + length, outlet->held_length);
     if (length)

@@ -108,7 +108,7 @@ int shutdown_command(int argc, char **argv)
     if (!action)
         die("this is the first process of a Berth guest, and runs nowhere else");
     for (int i = 1; i < argc; i++) {
-        if (!text_is_among(argv[i], TEXTS("-f", "--force", "now")))
+        if (!text_is_one_of(argv[i], TEXTS("-f", "--force", "now")))
             die("unknown argument '%s'; usage: %s [--force] [now]", argv[i], name);
         force |= argv[i][0] == '-';
     }

@@ -9,40 +9,41 @@ static void *work(void *argument)
     return NULL;
 }
 
-static int await_oldest(struct crew *crew, struct error *err)
+static int await_oldest(struct thread_group *threads, struct error *err)
 {
-    const struct hand *hand = &crew->hands[crew->ended++ % CREW_SIZE];
+    const struct hand *hand = &threads->hands[threads->ended++ % THREAD_GROUP_SIZE];
 
     pthread_join(hand->thread, NULL);
     return hand->result < 0 ? fail(err, hand->err.code, "%s", hand->err.message) : 0;
 }
 
-int crew_start(struct crew *crew, worker_job *job, void *argument, struct error *err)
+int thread_group_start(struct thread_group *threads, worker_job *job, void *argument,
+                       struct error *err)
 {
-    struct hand *hand = &crew->hands[crew->started % CREW_SIZE];
+    struct hand *hand = &threads->hands[threads->started % THREAD_GROUP_SIZE];
     AUTO_FREE void *unstarted = argument;
 
-    if (crew->started - crew->ended == CREW_SIZE)
-        TRY(await_oldest(crew, err));
+    if (threads->started - threads->ended == THREAD_GROUP_SIZE)
+        TRY(await_oldest(threads, err));
     *hand = (struct hand){.job = job, .argument = argument};
     if ((errno = pthread_create(&hand->thread, NULL, work, hand)) != 0)
         return fail_errno(err, "start a worker");
     TAKE(unstarted);
-    crew->started++;
+    threads->started++;
     return 0;
 }
 
-int crew_await(struct crew *crew, struct error *err)
+int thread_group_wait(struct thread_group *threads, struct error *err)
 {
-    while (crew->ended < crew->started)
-        TRY(await_oldest(crew, err));
+    while (threads->ended < threads->started)
+        TRY(await_oldest(threads, err));
     return 0;
 }
 
-void crew_done(struct crew *crew)
+void thread_group_done(struct thread_group *threads)
 {
     struct error err;
 
-    while (crew_await(crew, &err) < 0)
+    while (thread_group_wait(threads, &err) < 0)
         continue;
 }

@@ -6,18 +6,18 @@
 
 #include "lib/async/worker.h"
 
-#define AUTO_CREW AUTO(crew_done)
-#define CREW_SIZE 8
+#define AUTO_THREAD_GROUP AUTO(thread_group_done)
+#define THREAD_GROUP_SIZE 8
 
 /* All zeros is idle. */
-struct crew {
+struct thread_group {
     struct hand {
         pthread_t thread;
         worker_job *job;
         void *argument;
         int result;
         struct error err;
-    } hands[CREW_SIZE];
+    } hands[THREAD_GROUP_SIZE];
     size_t started, ended;
 };
 
@@ -25,8 +25,9 @@ struct crew {
  * Starts a job, after waiting for the oldest if all hands are busy. Frees `argument` when the job
  * has ended, or at once if an earlier one turns out to have failed.
  */
-int crew_start(struct crew *crew, worker_job *job, void *argument, struct error *err) MUST_CHECK;
+int thread_group_start(struct thread_group *threads, worker_job *job, void *argument,
+                       struct error *err) MUST_CHECK;
 /* Waits for the jobs, up to the first that has failed. */
-int crew_await(struct crew *crew, struct error *err) MUST_CHECK;
+int thread_group_wait(struct thread_group *threads, struct error *err) MUST_CHECK;
 /* Waits for all of them. */
-void crew_done(struct crew *crew);
+void thread_group_done(struct thread_group *threads);

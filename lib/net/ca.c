@@ -114,8 +114,7 @@ static int choose_http1(SSL *session UNUSED, const uint8_t **chosen, uint8_t *le
                : SSL_TLSEXT_ERR_NOACK;
 }
 
-int authority_set_up(const char *secret, const char *name, const char *constraints,
-                     struct error *err)
+int ca_init(const char *secret, const char *name, const char *constraints, struct error *err)
 {
     AUTO_FREE char *common_name = xasprintf("%s authority", name);
 
@@ -143,7 +142,7 @@ int authority_set_up(const char *secret, const char *name, const char *constrain
     return 0;
 }
 
-const char *authority_certificate(void)
+const char *ca_certificate(void)
 {
     return authority_pem;
 }
@@ -178,7 +177,7 @@ static X509 *leaf_for(const char *names)
     return leaf;
 }
 
-SSL *authority_session_for(const char *names)
+SSL *ca_session_new_for_names(const char *names)
 {
     SSL *session = check_allocation(SSL_new(context));
 
@@ -186,10 +185,10 @@ SSL *authority_session_for(const char *names)
     return session;
 }
 
-SSL *authority_session(const char *subject)
+SSL *ca_session_new(const char *subject)
 {
     AUTO_FREE char *name =
         xasprintf("%s:%s", ipv4_parse(subject, &(uint32_t){0}) ? "IP" : "DNS", subject);
 
-    return authority_session_for(name);
+    return ca_session_new_for_names(name);
 }

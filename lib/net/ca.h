@@ -9,11 +9,11 @@
 #include "lib/error.h"
 
 /* `constraints` limit the names that it can vouch for, as OpenSSL spells them; NULL for none. */
-int authority_set_up(const char *secret, const char *name, const char *constraints,
-                     struct error *err) MUST_CHECK;
+int ca_init(const char *secret, const char *name, const char *constraints, struct error *err)
+    MUST_CHECK;
 /* In PEM. */
-const char *authority_certificate(void);
+const char *ca_certificate(void);
 /* A new server's session that presents itself as `subject`, a name or an address. */
-SSL *authority_session(const char *subject);
+SSL *ca_session_new(const char *subject);
 /* The same for several, as in "DNS:example.com,IP:192.0.2.1". */
-SSL *authority_session_for(const char *names);
+SSL *ca_session_new_for_names(const char *names);

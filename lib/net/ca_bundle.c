@@ -10,17 +10,17 @@
 /* So that it fits in a variable. */
 #define MAX_INLINE_SIZE KIB(90)
 
-bool roots_are_in(const struct buffer *pem)
+bool ca_bundle_is_valid(const struct buffer *pem)
 {
     return pem->data && strstr(pem->data, "CERTIFICATE-----") && !strstr(pem->data, "KEY-----");
 }
 
 static bool decode(const char *value, struct buffer *pem)
 {
-    return base64_decode(pem, value, strlen(value)) && roots_are_in(pem);
+    return base64_decode(pem, value, strlen(value)) && ca_bundle_is_valid(pem);
 }
 
-const char *roots_path(enum setting setting)
+const char *ca_bundle_path(enum setting setting)
 {
     static char *paths[SETTING_COUNT];
     const char *value = setting_given(setting);
@@ -38,7 +38,7 @@ const char *roots_path(enum setting setting)
     return paths[setting] = xasprintf("/proc/self/fd/%d", fd);
 }
 
-int roots_inline(enum setting setting, struct error *err)
+int ca_bundle_inline(enum setting setting, struct error *err)
 {
     static struct buffer encoded[SETTING_COUNT];
     const char *value = setting_given(setting);
@@ -49,7 +49,7 @@ int roots_inline(enum setting setting, struct error *err)
     buffer_done(&pem);
     if (file_read(value, MAX_INLINE_SIZE, &pem, err) < 0)
         return fail_context(err, "--%s", setting_rows[setting].flag);
-    if (!roots_are_in(&pem))
+    if (!ca_bundle_is_valid(&pem))
         return fail(err, EINVAL, "--%s: %s must hold certificates in PEM, and no key",
                     setting_rows[setting].flag, value);
     base64_encode(&encoded[setting], buffer_bytes(&pem));

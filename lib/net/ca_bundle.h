@@ -4,11 +4,11 @@
 #include "lib/error.h"
 #include "lib/service/settings.h"
 
-#define SYSTEM_ROOTS "/etc/ssl/certs/ca-certificates.crt"
+#define SYSTEM_CA_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
 /* Whether `pem` holds certificates, and no key. */
-bool roots_are_in(const struct buffer *pem);
+bool ca_bundle_is_valid(const struct buffer *pem);
 /* A file that this process can read from now on; NULL if the setting is not given. */
-const char *roots_path(enum setting setting);
+const char *ca_bundle_path(enum setting setting);
 /* Puts the file's content in place of its name, so that the setting holds for any user or host. */
-int roots_inline(enum setting setting, struct error *err) MUST_CHECK;
+int ca_bundle_inline(enum setting setting, struct error *err) MUST_CHECK;

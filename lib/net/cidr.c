@@ -16,9 +16,9 @@ bool ipv4_parse(const char *text, uint32_t *address)
     return true;
 }
 
-struct dotted ipv4_dotted(uint32_t address)
+struct ipv4_text ipv4_format(uint32_t address)
 {
-    struct dotted dotted;
+    struct ipv4_text dotted;
 
     inet_ntop(AF_INET, &(struct in_addr){htonl(address)}, dotted.text, sizeof(dotted.text));
     return dotted;
@@ -48,7 +48,7 @@ bool cidr_parse_list(const char *text, struct cidr_list *list)
     return true;
 }
 
-bool cidr_holds(struct cidr cidr, uint32_t address)
+bool cidr_contains(struct cidr cidr, uint32_t address)
 {
     return cidr.length == 0 || (cidr.address ^ address) >> (32 - cidr.length) == 0;
 }

@@ -17,15 +17,15 @@ struct cidr_list {
     int count;
 };
 
-struct dotted {
+struct ipv4_text {
     char text[16];
 };
 
 bool ipv4_parse(const char *text, uint32_t *address);
-struct dotted ipv4_dotted(uint32_t address);
+struct ipv4_text ipv4_format(uint32_t address);
 
 /* Reads "192.0.2.0/24", or an address alone. */
 bool cidr_parse(const char *text, struct cidr *cidr);
 /* Reads any number of those, between commas or spaces. */
 bool cidr_parse_list(const char *text, struct cidr_list *list);
-bool cidr_holds(struct cidr cidr, uint32_t address);
+bool cidr_contains(struct cidr cidr, uint32_t address);

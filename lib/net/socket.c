@@ -120,7 +120,7 @@ int socket_dial(const struct address *address, int64_t deadline, struct error *e
     return take_fd(&fd);
 }
 
-bool socket_is_quiet(int fd)
+bool socket_is_idle(int fd)
 {
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 0;
 }

@@ -38,7 +38,7 @@ int socket_dial(const struct address *address, int64_t deadline, struct error *e
 int socket_connect(int fd, const struct address *address, int64_t deadline, struct error *err)
     MUST_CHECK;
 /* Whether an idle connection is still good: one with anything to read has been closed. */
-bool socket_is_quiet(int fd);
+bool socket_is_idle(int fd);
 /* Waits for a connection, riding out passing failures; only -ECANCELED ends that. */
 int socket_accept(int listener) MUST_CHECK;
 /* Accepts until cancelled, and gives each connection to a fiber that must close it. */

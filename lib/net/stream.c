@@ -74,7 +74,8 @@ int stream_require(struct stream *stream, size_t length, struct error *err)
     return 0;
 }
 
-int stream_require_mark(struct stream *stream, const char *mark, size_t limit, struct error *err)
+int stream_require_delimiter(struct stream *stream, const char *mark, size_t limit,
+                             struct error *err)
 {
     const struct buffer *input = &stream->input;
 
@@ -110,7 +111,7 @@ int stream_write(struct stream *stream, const void *data, size_t length, struct 
     return 0;
 }
 
-void stream_finish(struct stream *stream)
+void stream_shutdown(struct stream *stream)
 {
     if (stream->transport)
         stream->transport->finish(stream);
@@ -150,7 +151,7 @@ static void stream_copy(struct stream *from, struct stream *to)
     struct error err;
 
     if (copy_to_end(from, to, &err) == 0) {
-        stream_finish(to);
+        stream_shutdown(to);
         return;
     }
     /* The other direction must end too, and shutting both sockets sees to that. */
@@ -165,7 +166,7 @@ static void copy_direction(void *argument)
     stream_copy(direction->from, direction->to);
 }
 
-void stream_relay_for(struct stream *left, struct stream *right, int64_t linger_ms)
+void stream_relay_with_linger(struct stream *left, struct stream *right, int64_t linger_ms)
 {
     AUTO_STOP struct fiber *other = fiber_start(copy_direction, &(struct direction){right, left});
 
@@ -175,5 +176,5 @@ void stream_relay_for(struct stream *left, struct stream *right, int64_t linger_
 
 void stream_relay(struct stream *left, struct stream *right)
 {
-    stream_relay_for(left, right, -1);
+    stream_relay_with_linger(left, right, -1);
 }

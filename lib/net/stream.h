@@ -35,14 +35,14 @@ int stream_fill(struct stream *stream, struct error *err) MUST_CHECK;
 /* Fills `input` to `length` bytes or more. An earlier end is -ECONNRESET. */
 int stream_require(struct stream *stream, size_t length, struct error *err) MUST_CHECK;
 /* Fills `input` until it holds `mark` within `limit` bytes; returns the length up to its end. */
-int stream_require_mark(struct stream *stream, const char *mark, size_t limit, struct error *err)
-    MUST_CHECK;
+int stream_require_delimiter(struct stream *stream, const char *mark, size_t limit,
+                             struct error *err) MUST_CHECK;
 int stream_write(struct stream *stream, const void *data, size_t length, struct error *err)
     MUST_CHECK;
 /* Ends the writing half. */
-void stream_finish(struct stream *stream);
+void stream_shutdown(struct stream *stream);
 
 /* Copies each way, passing a half-close on, until both have ended or either fails. */
 void stream_relay(struct stream *left, struct stream *right);
 /* The same, but once `left` has ended, `right` has only so long to; -1 is for ever. */
-void stream_relay_for(struct stream *left, struct stream *right, int64_t linger_ms);
+void stream_relay_with_linger(struct stream *left, struct stream *right, int64_t linger_ms);

@@ -210,13 +210,13 @@ int websocket_ping(struct websocket *socket, struct error *err)
     return send_frame(socket, WSLAY_PING, (struct bytes){0}, err);
 }
 
-void websocket_break(struct websocket *socket)
+void websocket_abort(struct websocket *socket)
 {
     if (wslay_event_get_write_enabled(socket->context))
         shutdown(socket->stream->fd, SHUT_RDWR);
 }
 
-int64_t websocket_heard_at(const struct websocket *socket)
+int64_t websocket_last_received_at(const struct websocket *socket)
 {
     return socket->heard_at;
 }

@@ -35,10 +35,10 @@ int websocket_send(struct websocket *socket, enum websocket_message kind, struct
 int websocket_send_json(struct websocket *socket, json_t *value, struct error *err) MUST_CHECK;
 int websocket_ping(struct websocket *socket, struct error *err) MUST_CHECK;
 /* Cuts the connection with no close, unless nothing more could be sent anyway. */
-void websocket_break(struct websocket *socket);
+void websocket_abort(struct websocket *socket);
 
 /* The reading of now_ms() when the peer last sent anything, a pong too. */
-int64_t websocket_heard_at(const struct websocket *socket);
+int64_t websocket_last_received_at(const struct websocket *socket);
 
 /* The Sec-WebSocket-Accept for a Sec-WebSocket-Key, for the caller to free. */
 char *websocket_accept_for(const char *key);

@@ -39,7 +39,7 @@ static void tunnel_outward(void *argument)
     struct error err;
 
     if (send_connection(tunnel, &err) < 0 && err.code != ECANCELED)
-        websocket_break(tunnel->socket);
+        websocket_abort(tunnel->socket);
 }
 
 int websocket_tunnel(struct websocket *socket, struct stream *connection, bool knows_eof,
@@ -59,7 +59,7 @@ int websocket_tunnel(struct websocket *socket, struct stream *connection, bool k
         if (ended || !text_equal(json_get_text(control, "type"), "eof"))
             continue;
         ended = true;
-        stream_finish(connection);
+        stream_shutdown(connection);
         /* The peer may have closed already. */
         if (end_direction(&tunnel, err) < 0 && err->code != EPIPE)
             return failed(err);

@@ -103,7 +103,7 @@ static int replace(const char *path, struct bytes content, mode_t mode, bool dur
         unlink(draft);
         return result;
     }
-    return durably ? directory_flush(dirname(draft), err) : 0;
+    return durably ? file_flush(dirname(draft), err) : 0;
 }
 
 int file_replace(const char *path, struct bytes content, mode_t mode, struct error *err)
@@ -147,7 +147,7 @@ int directory_make(const char *path, mode_t mode, struct error *err)
     return S_ISDIR(status.st_mode) ? 0 : fail(err, ENOTDIR, "%s is not a directory", path);
 }
 
-int directory_flush(const char *path, struct error *err)
+int file_flush(const char *path, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -163,7 +163,7 @@ int directory_make_durably(const char *path, mode_t mode, struct error *err)
         return directory_make(path, mode, err);
     TRY(directory_make_durably(parent, mode, err));
     TRY(directory_make(path, mode, err));
-    return directory_flush(parent, err);
+    return file_flush(parent, err);
 }
 
 static int is_real_entry(const struct dirent *entry)

@@ -33,7 +33,7 @@ int directory_make(const char *path, mode_t mode, struct error *err) MUST_CHECK;
 /* The same, so that they outlive a crash of the host. */
 int directory_make_durably(const char *path, mode_t mode, struct error *err) MUST_CHECK;
 /* Makes the changes to its entries outlive a crash of the host. */
-int directory_flush(const char *path, struct error *err) MUST_CHECK;
+int file_flush(const char *path, struct error *err) MUST_CHECK;
 /* Adds the names in a directory to an owning list, sorted. */
 int directory_list(const char *path, struct list *names, struct error *err) MUST_CHECK;
 /* Removes a file or a whole tree, following no link and entering no mount. Absence is success. */

@@ -81,7 +81,7 @@ int program_run(const char *const *argv, struct buffer *output, struct error *er
     if (status == 0)
         return 0;
 
-    AUTO_FREE char *end = program_describe_end(status);
+    AUTO_FREE char *end = program_describe_exit(status);
     return fail(err, ECHILD, "%s %s", argv[0], end);
 }
 
@@ -105,7 +105,7 @@ int64_t program_cpu_us(pid_t pid)
     return used.tv_sec * 1000000 + used.tv_nsec / 1000;
 }
 
-char *program_describe_end(int status)
+char *program_describe_exit(int status)
 {
     if (WIFSIGNALED(status))
         return xasprintf("was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
@@ -122,7 +122,7 @@ void program_reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-int program_become(uid_t user, gid_t group, struct error *err)
+int program_drop_privileges(uid_t user, gid_t group, struct error *err)
 {
     if (setgroups(0, NULL) < 0 || setresgid(group, group, group) < 0 ||
         setresuid(user, user, user) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)

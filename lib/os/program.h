@@ -21,11 +21,11 @@ int program_wait(pid_t child, int64_t deadline) MUST_CHECK;
 /* That all of a process has used; 0 if it is gone. */
 int64_t program_cpu_us(pid_t pid);
 /* "exited with status 1" or "was killed by SIGKILL", for the caller to free. */
-char *program_describe_end(int status);
+char *program_describe_exit(int status);
 
 /* In a new child: undoes this program's handling of signals. */
 void program_reset_signals(void);
 /* Gives up root for good. */
-int program_become(uid_t user, gid_t group, struct error *err) MUST_CHECK;
+int program_drop_privileges(uid_t user, gid_t group, struct error *err) MUST_CHECK;
 /* Lifts the limit on open descriptors as far as it may go, which for root is past the hard one. */
 void program_raise_fd_limit(void);

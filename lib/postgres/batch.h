@@ -17,7 +17,7 @@
 
 #include "lib/postgres/query.h"
 
-#define UNPACED 0
+#define DB_BATCH_NO_INTERVAL 0
 #define BATCH_INDEX_COLUMN "batch_index"
 
 /*

@@ -129,7 +129,7 @@ static int acquire(struct db **acquired, struct error *err)
         return fail(err, ENOTCONN, "the database is overloaded");
     db->busy = true;
 
-    if (db->connection && (db->epoch != epoch || !socket_is_quiet(PQsocket(db->connection))))
+    if (db->connection && (db->epoch != epoch || !socket_is_idle(PQsocket(db->connection))))
         lose_connection(db, "it hung up", err);
     db->epoch = epoch;
     if (!db->connection && worker_run(open_connection, db, err) < 0) {

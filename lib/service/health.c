@@ -35,7 +35,7 @@ static int answer(struct stream *probe, struct error *err)
     const char *status = "200 OK", *text = "ok";
 
     probe->deadline = deadline_in(PATIENCE);
-    TRY(stream_require_mark(probe, "\r\n\r\n", KIB(8), err));
+    TRY(stream_require_delimiter(probe, "\r\n\r\n", KIB(8), err));
 
     bool asks_readiness = text_after(probe->input.data, "GET /readyz ");
     if (asks_readiness && check_all(err) < 0) {

@@ -10,7 +10,7 @@
 
 #define HEARTBEAT "WATCHDOG=1"
 
-void heartbeat_send_for_ever(void *argument UNUSED)
+void heartbeat_run(void *argument UNUSED)
 {
     const char *path = getenv(HEARTBEAT_SOCKET_VARIABLE);
     const char *timeout = getenv(HEARTBEAT_TIMEOUT_VARIABLE);

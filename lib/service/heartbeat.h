@@ -7,4 +7,4 @@
 #define HEARTBEATS_PER_TIMEOUT 10
 
 /* A fiber's whole life; returns at once unless both variables are set. */
-void heartbeat_send_for_ever(void *argument);
+void heartbeat_run(void *argument);

@@ -91,12 +91,12 @@ const char *const *options_parse(const struct usage *usage, const struct option_
             continue;
         }
         list_add(&operands, optarg);
-        if ((int)operands.count == usage->own_operands)
+        if ((int)operands.count == usage->options_end_after)
             break;
     }
     while (optind < argc)
         list_add(&operands, argv[optind++]);
-    if ((int)operands.count < usage->least_operands || (int)operands.count > usage->most_operands)
+    if ((int)operands.count < usage->min_operands || (int)operands.count > usage->max_operands)
         usage_error("usage: %s", usage->synopsis);
     return list_array(&operands);
 }

@@ -21,9 +21,9 @@ struct option_row {
 struct usage {
     const char *synopsis; /* "berth cp [OPTIONS] FROM TO" */
     const char *summary;
-    int least_operands, most_operands;
+    int min_operands, max_operands;
     /* Options end after this many operands, since the rest is another program's; 0 for never. */
-    int own_operands;
+    int options_end_after;
 };
 
 /* Returns the operands, NULL-terminated. Ends the program on --help and on a wrong line. */

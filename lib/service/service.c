@@ -33,20 +33,20 @@ static void end_on(int number)
         signal(number, end_at_once);
 }
 
-void service_main(enum audience audience, const char *summary, void (*start)(void *), int argc,
+void service_main(enum program program, const char *summary, void (*start)(void *), int argc,
                   char **argv)
 {
     char synopsis[64];
     const struct usage usage = {FORMAT(synopsis, "%s [OPTIONS]", program_invocation_short_name),
                                 summary};
 
-    settings_parse(audience, &usage, NULL, argc, argv);
+    settings_parse(program, &usage, NULL, argc, argv);
     signal(SIGPIPE, SIG_IGN);
     end_on(SIGTERM);
     program_raise_fd_limit();
     fiber_spawn(start, NULL);
     fiber_spawn(health_serve, NULL);
-    fiber_spawn(heartbeat_send_for_ever, NULL);
+    fiber_spawn(heartbeat_run, NULL);
     loop_run();
     exit(EXIT_FAILURE);
 }

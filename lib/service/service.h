@@ -4,5 +4,5 @@
 #include "lib/service/settings.h"
 
 /* Reads the command line, runs `start` as the first fiber, and then the loop for good. */
-_Noreturn void service_main(enum audience audience, const char *summary, void (*start)(void *),
+_Noreturn void service_main(enum program program, const char *summary, void (*start)(void *),
                             int argc, char **argv);

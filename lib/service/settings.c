@@ -28,7 +28,7 @@ static int64_t parse_size(const char *text)
 
 static bool is_integer(const struct setting_row *row, const char *value)
 {
-    return text_to_integer(value, row->least, row->most, &(int64_t){0});
+    return text_to_integer(value, row->minimum, row->maximum, &(int64_t){0});
 }
 
 static bool is_size(const struct setting_row *row UNUSED, const char *value)
@@ -81,7 +81,7 @@ static bool is_cidrs(const struct setting_row *row UNUSED, const char *value)
 #define AS_SECRET(name) .argument = (name), .secret = true
 #define AS_NODE_KEY AS_SECRET("KEY"), .accepts = is_node_key, .expected = "128 hex digits"
 #define AS_INTEGER(low, high) \
-    .argument = "N", .accepts = is_integer, .least = (low), .most = (high), \
+    .argument = "N", .accepts = is_integer, .minimum = (low), .maximum = (high), \
     .expected = "a whole number from " #low " to " #high
 #define AS_SIZE .argument = "SIZE", .accepts = is_size, .expected = "a size such as 512M or 20G"
 #define AS_DURATION \
@@ -99,9 +99,9 @@ static bool is_cidrs(const struct setting_row *row UNUSED, const char *value)
     .argument = (choices), .accepts = is_choice, .expected = "one of " choices
 
 const struct setting_row setting_rows[] = {
-#define SETTING(name, flag_, kind, fallback_, audience_, help_) \
-    {"BERTH_" #name,          flag_,          kind, .fallback = (fallback_), \
-     .audience = (audience_), .help = (help_)},
+#define SETTING(name, flag_, kind, default_value_, programs_, help_) \
+    {"BERTH_" #name,          flag_,          kind, .default_value = (default_value_), \
+     .programs = (programs_), .help = (help_)},
 #include "lib/service/settings.def"
 #undef SETTING
 };
@@ -116,7 +116,7 @@ static void check(enum setting setting)
                     row->secret ? "..." : value);
 }
 
-const char *const *settings_parse(enum audience audience, const struct usage *usage,
+const char *const *settings_parse(enum program programs, const struct usage *usage,
                                   const struct option_row *rows, int argc, char **argv)
 {
     AUTO_OWNING_LIST struct list helps = {0};
@@ -131,10 +131,10 @@ const char *const *settings_parse(enum audience audience, const struct usage *us
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         const struct setting_row *row = &setting_rows[setting];
 
-        if (!(row->audience & audience))
+        if (!(row->programs & programs))
             continue;
-        list_add_format(&helps, "%s [%s%s%s]", row->help, row->variable, row->fallback ? "=" : "",
-                        row->fallback ?: "");
+        list_add_format(&helps, "%s [%s%s%s]", row->help, row->variable,
+                        row->default_value ? "=" : "", row->default_value ?: "");
         all[count++] =
             (struct option_row){row->flag, .argument = row->argument,
                                 .help = helps.items[helps.count - 1], .value = &given[setting]};
@@ -143,10 +143,10 @@ const char *const *settings_parse(enum audience audience, const struct usage *us
     const char *const *operands = options_parse(usage, all, argc, argv);
     const char *file = setting_given(SETTING_SETTINGS);
     struct error err;
-    if (file && setting_rows[SETTING_SETTINGS].audience & audience && settings_load(file, &err) < 0)
+    if (file && setting_rows[SETTING_SETTINGS].programs & programs && settings_load(file, &err) < 0)
         usage_error("--settings: %s", err.message);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        if (setting_rows[setting].audience & audience)
+        if (setting_rows[setting].programs & programs)
             check(setting);
     return operands;
 }
@@ -201,14 +201,14 @@ int settings_load(const char *path, struct error *err)
     return 0;
 }
 
-int settings_write(struct buffer *out, enum audience audience, struct error *err)
+int settings_write(struct buffer *out, enum program programs, struct error *err)
 {
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         const struct setting_row *row = &setting_rows[setting];
         const char *value = setting_given(setting);
 
-        if (!value || !(row->audience & audience) ||
-            !(row->secret || row->audience & (FOR_INIT | FOR_INVITE)))
+        if (!value || !(row->programs & programs) ||
+            !(row->secret || row->programs & (PROGRAM_INIT | PROGRAM_INVITE)))
             continue;
         if (strpbrk(value, "\r\n"))
             return fail(err, EINVAL, "--%s must be one line", row->flag);
@@ -228,7 +228,7 @@ const char *setting_given(enum setting setting)
 
 const char *setting_text(enum setting setting)
 {
-    return setting_given(setting) ?: setting_rows[setting].fallback;
+    return setting_given(setting) ?: setting_rows[setting].default_value;
 }
 
 const char *setting_required(enum setting setting)

@@ -7,26 +7,26 @@
 #include "lib/error.h"
 #include "lib/service/options.h"
 
-enum audience {
-    FOR_UP = 1 << 0,
-    FOR_CLIENT = 1 << 1,
-    FOR_API = 1 << 2,
-    FOR_SCHEDULER = 1 << 3,
-    FOR_POOL = 1 << 4,
-    FOR_SNAPSHOTS = 1 << 5,
-    FOR_NODE = 1 << 6,
-    FOR_KEEPER = 1 << 7,
-    FOR_GATEWAY = 1 << 8,
-    FOR_DOWN = 1 << 9,
-    FOR_BUILDER = 1 << 10,
-    FOR_TAP = 1 << 11,
-    FOR_INIT = 1 << 12,   /* berth cluster init takes it, and passes it on */
-    FOR_INVITE = 1 << 13, /* berth cluster invite needs it */
-    FOR_PREPARE = 1 << 14,
-    FOR_PROBE = 1 << 15,
-    FOR_A_NODE = FOR_SNAPSHOTS | FOR_NODE | FOR_KEEPER | FOR_GATEWAY,
-    FOR_BUS = FOR_TAP | FOR_BUILDER | FOR_API | FOR_SCHEDULER | FOR_POOL | FOR_SNAPSHOTS |
-              FOR_NODE | FOR_GATEWAY | FOR_PROBE,
+enum program {
+    PROGRAM_UP = 1 << 0,
+    PROGRAM_CLIENT = 1 << 1,
+    PROGRAM_API = 1 << 2,
+    PROGRAM_SCHEDULER = 1 << 3,
+    PROGRAM_POOL = 1 << 4,
+    PROGRAM_SNAPSHOTS = 1 << 5,
+    PROGRAM_NODE = 1 << 6,
+    PROGRAM_KEEPER = 1 << 7,
+    PROGRAM_GATEWAY = 1 << 8,
+    PROGRAM_DOWN = 1 << 9,
+    PROGRAM_BUILDER = 1 << 10,
+    PROGRAM_TAP = 1 << 11,
+    PROGRAM_INIT = 1 << 12,   /* berth cluster init takes it, and passes it on */
+    PROGRAM_INVITE = 1 << 13, /* berth cluster invite needs it */
+    PROGRAM_PREPARE = 1 << 14,
+    PROGRAM_PROBE = 1 << 15,
+    NODE_PROGRAMS = PROGRAM_SNAPSHOTS | PROGRAM_NODE | PROGRAM_KEEPER | PROGRAM_GATEWAY,
+    BUS_PROGRAMS = PROGRAM_TAP | PROGRAM_BUILDER | PROGRAM_API | PROGRAM_SCHEDULER | PROGRAM_POOL |
+                   PROGRAM_SNAPSHOTS | PROGRAM_NODE | PROGRAM_GATEWAY | PROGRAM_PROBE,
 };
 
 enum setting {
@@ -42,16 +42,16 @@ struct setting_row {
     bool (*accepts)(const struct setting_row *row, const char *value);
     const char *expected;
     const char *argument;
-    int64_t least, most;
-    const char *fallback, *help;
-    enum audience audience;
+    int64_t minimum, maximum;
+    const char *default_value, *help;
+    enum program programs;
     bool secret;
 };
 
 extern const struct setting_row setting_rows[SETTING_COUNT];
 
-/* options_parse, with the audience's settings added to `rows` (which may be NULL) and checked. */
-const char *const *settings_parse(enum audience audience, const struct usage *usage,
+/* options_parse, with the programs's settings added to `rows` (which may be NULL) and checked. */
+const char *const *settings_parse(enum program programs, const struct usage *usage,
                                   const struct option_row *rows, int argc, char **argv);
 /* The value must outlive its use. */
 void setting_override(enum setting setting, const char *value);
@@ -59,8 +59,8 @@ void setting_override(enum setting setting, const char *value);
 void setting_take(enum setting setting, char *value);
 /* Reads lines of VARIABLE=VALUE, and skips those of settings that this version does not have. */
 int settings_load(const char *path, struct error *err) MUST_CHECK;
-/* Appends such lines: the audience's secrets, and its settings that hold for a whole cluster. */
-int settings_write(struct buffer *out, enum audience audience, struct error *err) MUST_CHECK;
+/* Appends such lines: the programs's secrets, and its settings that hold for a whole cluster. */
+int settings_write(struct buffer *out, enum program programs, struct error *err) MUST_CHECK;
 /* NULL unless a flag, a variable or a file gave one. */
 const char *setting_given(enum setting setting);
 

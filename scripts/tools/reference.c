@@ -55,7 +55,7 @@ static void print_events(void)
     for (const struct event_type *event = event_types; event < event_types + EVENT_KIND_COUNT;
          event++) {
         printf("| `%1$s.%2$s` | [%3$s](#%3$s) | %4$s | %5$s |\n", event->entity, event->name,
-               event->body()->name, event->history == KEPT ? "yes" : "", event->doc);
+               event->body()->name, event->history == EVENT_PERSISTENT ? "yes" : "", event->doc);
         note(&records, event->body());
     }
     printf("\n## Records\n\nA field marked ? is left out when it is empty, zero or false. Readers "
@@ -69,31 +69,31 @@ static void print_setting(const struct setting_row *row)
     printf("| `--%s ", row->flag);
     for (const char *at = row->argument; *at; at++)
         printf(*at == '|' ? "\\%c" : "%c", *at);
-    printf("` | `%s` | %s | %s |\n", row->variable, row->fallback ?: "", row->help);
+    printf("` | `%s` | %s | %s |\n", row->variable, row->default_value ?: "", row->help);
 }
 
 static void print_settings(void)
 {
     static const struct {
         const char *title;
-        enum audience audience;
+        enum program programs;
     } sections[] = {
-        {"Of `berth up`", FOR_UP},
-        {"Of clients", FOR_CLIENT},
+        {"Of `berth up`", PROGRAM_UP},
+        {"Of clients", PROGRAM_CLIENT},
         {"Of services that are run by hand, and of `berth cluster`", ~0U},
     };
-    enum audience covered = 0;
+    enum program covered = 0;
 
     printf("# Settings\n\n" GENERATED "Each is a flag and a variable, and the flag wins. Give "
            "secrets as variables, which `ps` does not\n"
            "show. A program's `--help` lists those that it reads.\n",
            "lib/service/settings.def");
-    for (size_t i = 0; i < COUNT(sections); covered |= sections[i++].audience) {
+    for (size_t i = 0; i < COUNT(sections); covered |= sections[i++].programs) {
         printf("\n## %s\n\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n",
                sections[i].title);
         for (const struct setting_row *row = setting_rows; row < setting_rows + SETTING_COUNT;
              row++)
-            if (row->audience & sections[i].audience && !(row->audience & covered))
+            if (row->programs & sections[i].programs && !(row->programs & covered))
                 print_setting(row);
     }
 }

@@ -34,7 +34,7 @@ int about_for_models(struct request *request, struct error *err UNUSED)
 
 int about_authority(struct request *request, struct error *err UNUSED)
 {
-    return reply_json(request, 200, json_pack("{s:s}", "certificate", authority_certificate()));
+    return reply_json(request, 200, json_pack("{s:s}", "certificate", ca_certificate()));
 }
 
 int about_contract(struct request *request, struct error *err UNUSED)

@@ -36,5 +36,5 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_API, "Serves Berth's HTTP API.", start, argc, argv);
+    service_main(PROGRAM_API, "Serves Berth's HTTP API.", start, argc, argv);
 }

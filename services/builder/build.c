@@ -36,9 +36,10 @@ static int begin_stage(struct job *job, json_t *work, const char *title, struct 
 
     job->key = digest_of_text(text);
     if (!job->skips_cache && !*job->sandbox_id.text)
-        TRY(job_call(
-            job, (struct call){"GET", PATH("/builder/cache/%s", job->key.text), .reply = &entry},
-            err));
+        TRY(job_call(job,
+                     (struct api_request){"GET", API_PATH("/builder/cache/%s", job->key.text),
+                                          .reply = &entry},
+                     err));
 
     const char *cached = json_get_text(entry, "snapshot_id");
     if (cached)
@@ -158,7 +159,7 @@ static int64_t size_of(const struct job *job, const char *name)
 
 static int fetch_brief(struct job *job, struct error *err)
 {
-    const struct call call = {"GET", "/builder/job", .reply = &job->brief};
+    const struct api_request call = {"GET", "/builder/job", .reply = &job->brief};
     int64_t deadline = deadline_in(BASE_TIMEOUT);
 
     FORMAT(job->step, "base");
@@ -207,7 +208,7 @@ int build_run(void *job, struct error *err)
 
     if (result < 0)
         sandbox_explain_denials(job);
-    call_hang_up();
+    api_client_disconnect();
     return result;
 }
 

@@ -10,22 +10,22 @@ void job_done(struct job *job)
     json_decref(job->defaults);
 }
 
-static int call_with(int (*make)(const struct server *, struct call, struct error *),
-                     const struct job *job, struct call call, struct error *err)
+static int call_with(int (*make)(const struct api_server *, struct api_request, struct error *),
+                     const struct job *job, struct api_request call, struct error *err)
 {
     AUTO_FREE char *token = build_token_new(job->attempt_id);
 
-    return make(&(struct server){setting_text(SETTING_URL), token}, call, err);
+    return make(&(struct api_server){setting_text(SETTING_URL), token}, call, err);
 }
 
-int job_call(struct job *job, struct call call, struct error *err)
+int job_call(struct job *job, struct api_request call, struct error *err)
 {
-    return call_with(call_make, job, call, err);
+    return call_with(api_client_send, job, call, err);
 }
 
-int job_operate(struct job *job, struct call call, struct error *err)
+int job_operate(struct job *job, struct api_request call, struct error *err)
 {
-    return call_with(call_operate, job, call, err);
+    return call_with(api_client_run_operation, job, call, err);
 }
 
 int job_say(struct job *job, struct error *err, const char *format, ...)
@@ -35,8 +35,8 @@ int job_say(struct job *job, struct error *err, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *message = xvasprintf(format, arguments);
     va_end(arguments);
-    return job_call(
-        job,
-        (struct call){"POST", "/builder/log", json_pack("{s:o}", "message", json_text(message))},
-        err);
+    return job_call(job,
+                    (struct api_request){"POST", "/builder/log",
+                                         json_pack("{s:o}", "message", json_text(message))},
+                    err);
 }

@@ -28,8 +28,8 @@ struct job {
 
 void job_done(struct job *job);
 
-/* As call_make and call_operate, with the attempt's token. */
-int job_call(struct job *job, struct call call, struct error *err) MUST_CHECK;
-int job_operate(struct job *job, struct call call, struct error *err) MUST_CHECK;
+/* As api_client_send and api_client_run_operation, with the attempt's token. */
+int job_call(struct job *job, struct api_request call, struct error *err) MUST_CHECK;
+int job_operate(struct job *job, struct api_request call, struct error *err) MUST_CHECK;
 /* Adds a line to the build's log. */
 int job_say(struct job *job, struct error *err, const char *format, ...) PRINTF(3, 4) MUST_CHECK;

@@ -29,5 +29,5 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_BUILDER, "Builds templates, in sandboxes.", start, argc, argv);
+    service_main(PROGRAM_BUILDER, "Builds templates, in sandboxes.", start, argc, argv);
 }

@@ -8,7 +8,8 @@
 /* For the gateway's last decisions to be recorded. */
 #define AUDIT_LAG_MS 500
 
-#define OWN_PATH(job, rest, ...) PATH("/sandboxes/%s" rest, (job)->sandbox_id.text, ##__VA_ARGS__)
+#define OWN_PATH(job, rest, ...) \
+    API_PATH("/sandboxes/%s" rest, (job)->sandbox_id.text, ##__VA_ARGS__)
 
 int sandbox_open(struct job *job, const json_t *network_policy, struct error *err)
 {
@@ -23,7 +24,8 @@ int sandbox_open(struct job *job, const json_t *network_policy, struct error *er
                   *snapshot_id ? snapshot_id : json_get_text(job->brief, "template"), "resources",
                   "vcpu", shape->vcpu, "memory_mib", shape->memory_mib, "disk_mib", shape->disk_mib,
                   "network_policy", network_policy);
-    TRY(job_operate(job, (struct call){"POST", "/sandboxes", request, .reply = &operation}, err));
+    TRY(job_operate(job, (struct api_request){"POST", "/sandboxes", request, .reply = &operation},
+                    err));
     job->sandbox_id = id_copy(json_get_text(operation, "target_id"));
     return 0;
 }
@@ -31,7 +33,7 @@ int sandbox_open(struct job *job, const json_t *network_policy, struct error *er
 int sandbox_close(struct job *job, struct error *err)
 {
     if (*job->sandbox_id.text)
-        TRY(job_operate(job, (struct call){"DELETE", OWN_PATH(job, "")}, err));
+        TRY(job_operate(job, (struct api_request){"DELETE", OWN_PATH(job, "")}, err));
     job->sandbox_id = id_copy(NULL);
     job->has_tools = false;
     json_decref(TAKE(job->defaults));
@@ -43,8 +45,9 @@ int sandbox_keep(struct job *job, struct error *err)
     json_auto_t *operation = NULL;
 
     TRY(job_operate(job,
-                    (struct call){"POST", OWN_PATH(job, ":checkpoint"),
-                                  json_pack("{s:s}", "label", job->key.text), .reply = &operation},
+                    (struct api_request){"POST", OWN_PATH(job, ":checkpoint"),
+                                         json_pack("{s:s}", "label", job->key.text),
+                                         .reply = &operation},
                     err));
     job->snapshot_id = id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
     return 0;
@@ -52,7 +55,7 @@ int sandbox_keep(struct job *job, struct error *err)
 
 int sandbox_keep_disk(struct job *job, struct error *err)
 {
-    TRY(job_operate(job, (struct call){"POST", OWN_PATH(job, ":stop")}, err));
+    TRY(job_operate(job, (struct api_request){"POST", OWN_PATH(job, ":stop")}, err));
     TRY(sandbox_keep(job, err));
     return sandbox_close(job, err);
 }
@@ -63,8 +66,9 @@ int sandbox_run(struct job *job, json_t *request, struct error *err)
 
     json_object_set_new(request, "timeout", json_string(STEP_TIMEOUT));
     TRY(job_call(job,
-                 (struct call){"POST", PATH("/builder/sandboxes/%s:run", job->sandbox_id.text),
-                               request, .reply = &end},
+                 (struct api_request){"POST",
+                                      API_PATH("/builder/sandboxes/%s:run", job->sandbox_id.text),
+                                      request, .reply = &end},
                  err));
 
     const char *output = json_get_text(end, "last_output") ?: "", *colon = *output ? ":\n" : "";
@@ -80,8 +84,9 @@ int sandbox_write(struct job *job, const char *path, struct bytes content, int m
                   struct error *err)
 {
     return job_call(job,
-                    (struct call){"PUT", OWN_PATH(job, "/files?user=0&path=%s&mode=%d", path, mode),
-                                  .upload = content},
+                    (struct api_request){"PUT",
+                                         OWN_PATH(job, "/files?user=0&path=%s&mode=%d", path, mode),
+                                         .upload = content},
                     err);
 }
 
@@ -92,7 +97,8 @@ int sandbox_read(struct job *job, const char *path, struct buffer *content, stru
     FILE *download = check_allocation(open_memstream(&bytes, &length));
     json_t *request = json_pack("{s:s,s:s,s:I}", "path", path, "user", "0", "length", MIB(1));
     int result = job_call(
-        job, (struct call){"POST", OWN_PATH(job, "/files:read"), request, .download = download},
+        job,
+        (struct api_request){"POST", OWN_PATH(job, "/files:read"), request, .download = download},
         err);
 
     fclose(download);
@@ -109,7 +115,8 @@ void sandbox_explain_denials(struct job *job)
     size_t i;
 
     if (!*job->sandbox_id.text || fiber_sleep(AUDIT_LAG_MS) < 0 ||
-        job_call(job, (struct call){"GET", OWN_PATH(job, "/egress?limit=1000"), .reply = &page},
+        job_call(job,
+                 (struct api_request){"GET", OWN_PATH(job, "/egress?limit=1000"), .reply = &page},
                  &err) < 0)
         return;
     json_array_foreach (json_object_get(page, "data"), i, decision) {

@@ -189,7 +189,7 @@ void image_resize_for_ever(void *argument UNUSED)
             adjust_for_ever();
 
         AUTO_FREE char *end = child < 0 ? xstrdup("could not be started")
-                                        : program_describe_end(program_wait(child, NO_DEADLINE));
+                                        : program_describe_exit(program_wait(child, NO_DEADLINE));
         log_warning("the process that resizes the store %s", end);
     } while (fiber_sleep(RETRY_MS) == 0);
 }

@@ -169,7 +169,7 @@ static int exec_qemu(const struct keeper_launch *request, const char *build, uid
     if (dup2(tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_FILES, MAX_FILES}) < 0)
         return fail_errno(err, "limit the VMM");
-    TRY(program_become(uid, uid, err));
+    TRY(program_drop_privileges(uid, uid, err));
     /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
     return run(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin"), request, err);
 }

@@ -125,9 +125,9 @@ static int probe(void)
 {
     struct error err;
 
-    if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
-                                        TYPE(keeper_description)},
-                   &err) < 0)
+    if (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                            TYPE(keeper_description)},
+                       &err) < 0)
         die("%s", err.message);
     return EXIT_SUCCESS;
 }
@@ -149,7 +149,7 @@ int main(int argc, char **argv)
     struct error err;
     sigset_t stops;
 
-    settings_parse(FOR_KEEPER, &usage, options, argc, argv);
+    settings_parse(PROGRAM_KEEPER, &usage, options, argc, argv);
     if (geteuid() != 0)
         die("the keeper must run as root");
     if (probe_only)
@@ -171,7 +171,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT(doors); i++)
         fiber_spawn(keep_door, &doors[i]);
     fiber_spawn(lease_enforce_for_ever, NULL);
-    fiber_spawn(heartbeat_send_for_ever, NULL);
+    fiber_spawn(heartbeat_run, NULL);
 
     AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_signal, NULL);
     AUTO_WATCH struct event *interrupt = evsignal_new(loop_base(), SIGINT, on_signal, NULL);

@@ -87,7 +87,7 @@ static void oversee(void *argument)
     const char *known = cgroup_ran_out_of_memory(vmm->id.text)
                             ? "was killed for passing its memory limit"
                             : vmm->verdict;
-    char *cause = known ? xstrdup(known) : program_describe_end(status);
+    char *cause = known ? xstrdup(known) : program_describe_exit(status);
 
     vmm->pid = 0;
     release_fd(&vmm->network);

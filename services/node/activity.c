@@ -19,9 +19,9 @@ static bool must_be_idle(struct vm *vm)
     int64_t before = vm->vmm_cpu_us;
     struct error err;
 
-    if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_cpu, vm->id.text),
-                                        TYPE(done), &used},
-                   &err) < 0)
+    if (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_cpu, vm->id.text),
+                                            TYPE(done), &used},
+                       &err) < 0)
         return false;
     vm->vmm_cpu_us = used->count;
     return used->count - before < BUSY_US;

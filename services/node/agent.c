@@ -31,15 +31,15 @@ int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struc
     AUTO_FDS struct passed_fds given = {0};
     struct address address;
 
-    if (vm->agent && !socket_is_quiet(vm->agent->fd))
+    if (vm->agent && !socket_is_idle(vm->agent->fd))
         release_stream(&vm->agent);
     if (vm->agent) {
         *stream = TAKE(vm->agent);
     } else {
         TRY(address_parse(&address, GUEST_ADDRESS, AGENT_PORT, err));
-        TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_socket, vm->id.text),
-                                            .fds = &given},
-                       err));
+        TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
+                                                MESSAGE(keeper_socket, vm->id.text), .fds = &given},
+                           err));
         /* A socket that lingered after its close would keep the namespace alive. */
         setsockopt(given.fds[0], SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));

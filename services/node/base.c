@@ -33,7 +33,7 @@ static struct condition one_finished;
 
 static struct base *base_find(const char *source, const struct shape *shape)
 {
-    struct kind_name kind = kind_name_of(source, shape);
+    struct vm_kind kind = vm_kind_of(source, shape);
     struct base *base = map_get(&bases, kind.text);
 
     if (!base) {
@@ -54,19 +54,19 @@ static struct id base_id(const struct base *base)
     AUTO_BUFFER struct buffer ingredients = {0};
     struct id id;
 
-    buffer_printf(&ingredients, "%s %ld ", kind_name_of(base->source.text, &base->shape).text,
+    buffer_printf(&ingredients, "%s %ld ", vm_kind_of(base->source.text, &base->shape).text,
                   base->replaced);
     record_encode(&ingredients, MESSAGE_OF(machine, node.machine));
     FORMAT(id.text, "base_%.32s", digest_of(ingredients.data, ingredients.length).text);
     return id;
 }
 
-int base_boot(const char *source, const struct shape *shape, struct trace_context lineage,
+int base_boot(const char *source, const struct shape *shape, struct trace_context trace,
               struct vm **booted, struct error *err)
 {
     AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
 
-    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_TIMEOUT), err));
+    TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
     /* The script is the guest's to break, and that must not keep its owner from the disk. */
     if (agent_start(vm, err) < 0)
         log_warning("%s: %s", vm->id.text, err->message);
@@ -75,12 +75,12 @@ int base_boot(const char *source, const struct shape *shape, struct trace_contex
 }
 
 static int make_base(const char *id, const char *source, const struct shape *shape,
-                     struct trace_context lineage, struct error *err)
+                     struct trace_context trace, struct error *err)
 {
     AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
     int64_t began = now_ms();
 
-    TRY(vm_boot(vm, source, lineage, deadline_in(BOOT_TIMEOUT), err));
+    TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
     if (agent_start(vm, err) < 0 || agent_prime(vm, err) < 0 ||
         agent_flush(vm, deadline_in(BOOT_TIMEOUT), err) < 0)
         return vm_explain(vm, err);
@@ -88,8 +88,8 @@ static int make_base(const char *id, const char *source, const struct shape *sha
     release_stream(&vm->agent);
     if (capture_write(vm, &(struct capture_plan){id, .frozen = true}, err) < 0)
         return vm_explain(vm, err);
-    TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, lineage, err));
-    log_info("made the base snapshot of %s in %ld ms", kind_name_of(source, shape).text,
+    TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, trace, err));
+    log_info("made the base snapshot of %s in %ld ms", vm_kind_of(source, shape).text,
              now_ms() - began);
     return 0;
 }
@@ -103,25 +103,25 @@ static void make_in_background(void *argument)
 {
     struct base *base = argument;
     struct id id = base_id(base);
-    struct trace_context lineage = {text_or_null(&base->trace), text_or_null(&base->cause),
-                                    text_or_null(&base->org_id)};
+    struct trace_context trace = {text_or_null(&base->trace), text_or_null(&base->cause),
+                                  text_or_null(&base->org_id)};
 
-    if (make_base(id.text, base->source.text, &base->shape, lineage, &base->failure) == 0)
+    if (make_base(id.text, base->source.text, &base->shape, trace, &base->failure) == 0)
         base->failure.code = 0;
     base->being_made = false;
     condition_broadcast(&one_finished);
 }
 
 /* A caller that is cancelled leaves it to be finished, for the sandboxes that come later. */
-static int ensure_base(struct base *base, struct trace_context lineage, struct error *err)
+static int ensure_base(struct base *base, struct trace_context trace, struct error *err)
 {
     if (!base->being_made) {
         if (store_has_snapshot(base_id(base).text))
             return 0;
         base->being_made = base->untried = true;
-        base->trace = id_copy(lineage.trace);
-        base->cause = id_copy(lineage.cause);
-        base->org_id = id_copy(lineage.org_id);
+        base->trace = id_copy(trace.trace_id);
+        base->cause = id_copy(trace.cause_id);
+        base->org_id = id_copy(trace.org_id);
         fiber_spawn(make_in_background, base);
     }
     while (base->being_made)
@@ -132,7 +132,7 @@ static int ensure_base(struct base *base, struct trace_context lineage, struct e
     return 0;
 }
 
-int base_restore(const char *source, const struct shape *shape, struct trace_context lineage,
+int base_restore(const char *source, const struct shape *shape, struct trace_context trace,
                  struct vm **vm, struct error *err)
 {
     struct base *base = base_find(source, shape);
@@ -142,10 +142,10 @@ int base_restore(const char *source, const struct shape *shape, struct trace_con
 
         /* A failure may pass, as when a store that is short of room has evicted it meanwhile. */
         for (int attempt = 0; attempt < RESTORE_ATTEMPTS; attempt++) {
-            TRY(ensure_base(base, lineage, err));
+            TRY(ensure_base(base, trace, err));
 
             struct id id = base_id(base);
-            if (vm_restore(vm, id.text, lineage, err) == 0) {
+            if (vm_restore(vm, id.text, trace, err) == 0) {
                 base->untried = false;
                 return 0;
             }
@@ -157,7 +157,7 @@ int base_restore(const char *source, const struct shape *shape, struct trace_con
         /* A full store, or a keeper that is away, is no fault of the snapshot's. */
         if (base->untried || base->being_made || err->code == ENOSPC || err->code == ENOLINK)
             return failed(err);
-        log_warning("replacing the base snapshot of %s: %s", kind_name_of(source, shape).text,
+        log_warning("replacing the base snapshot of %s: %s", vm_kind_of(source, shape).text,
                     err->message);
         base->replaced++;
     }

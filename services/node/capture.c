@@ -179,9 +179,9 @@ static int await_stage(struct publication captured, enum event_kind stage, int64
 }
 
 int capture_hand_over(const char *snapshot_id, const char *org_id, enum event_kind stage,
-                      struct trace_context lineage, struct error *err)
+                      struct trace_context trace, struct error *err)
 {
-    struct publication captured = {SNAPSHOT_CAPTURED, snapshot_id, lineage,
+    struct publication captured = {SNAPSHOT_CAPTURED, snapshot_id, trace,
                                    MESSAGE(capture, snapshot_id, .org_id = org_id)};
     int64_t deadline = deadline_in(STORE_TIMEOUT);
 

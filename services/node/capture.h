@@ -20,6 +20,6 @@ int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err) M
 bool capture_is_written(const char *snapshot_id);
 /* Returns once the snapshot has got as far as `stage`: SNAPSHOT_SEALED or SNAPSHOT_DURABLE. */
 int capture_hand_over(const char *snapshot_id, const char *org_id, enum event_kind stage,
-                      struct trace_context lineage, struct error *err) MUST_CHECK;
+                      struct trace_context trace, struct error *err) MUST_CHECK;
 /* Removes what a capture that was never finished has written. */
 void capture_discard(const char *snapshot_id);

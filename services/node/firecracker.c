@@ -51,9 +51,10 @@ static int check_seccomp(struct vm *vm, struct error *err)
         map_get(&checked_builds, build))
         return 0;
     TRY(firecracker_ping(vm, CONTROL_TIMEOUT, err));
-    if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_seccomp, vm->id.text),
-                                        TYPE(done), &length},
-                   err) < 0)
+    if (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
+                                            MESSAGE(keeper_seccomp, vm->id.text), TYPE(done),
+                                            &length},
+                       err) < 0)
         return fail_context(
             err, "check the seccomp filter of %s (--firecracker-seccomp optional skips this)",
             build);

@@ -75,7 +75,7 @@ static int hear_grant(struct bus_event *event, struct error *err)
     lease.tenure = id_copy(grant->tenure);
 
     /* A keeper that is out of reach has ended, and its VMMs with it. One that is slow has not. */
-    int result = keeper_ask(
+    int result = keeper_request(
         (struct keeper_call){KEEPER_NODE_SOCKET,
                              MESSAGE(keeper_lease, grant->tenure, end_ms, grant->vacated),
                              TYPE(keeper_status), &keeper, .deadline = deadline_in(KEEPER_TIMEOUT)},

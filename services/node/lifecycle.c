@@ -16,7 +16,7 @@
 /* A stop keeps nothing but what is flushed. */
 #define LAST_FLUSH_TIMEOUT MINUTES(2)
 
-typedef int action(struct sandbox *sandbox, struct trace_context lineage, struct error *err);
+typedef int action(struct sandbox *sandbox, struct trace_context trace, struct error *err);
 
 static action activate, replace, run, hold, shelve, finish, discard, abandon, mourn, miss, mend,
     nudge;
@@ -50,13 +50,13 @@ static bool wants(const struct sandbox *sandbox, enum input input)
     return sandbox->spec->desired == desired_states[input];
 }
 
-static int reach(struct sandbox *sandbox, int64_t stopped_us, struct trace_context lineage)
+static int reach(struct sandbox *sandbox, int64_t stopped_us, struct trace_context trace)
 {
     sandbox_report(sandbox,
                    (struct sandbox_report){.state = sandbox->spec->desired,
                                            .snapshot_id = sandbox->spec->snapshot_id,
                                            .stopped_us = stopped_us},
-                   lineage);
+                   trace);
     return 0;
 }
 
@@ -68,36 +68,36 @@ static int thaw(struct vm *vm, struct error *err)
     return 0;
 }
 
-static int introduce(struct sandbox *sandbox, bool warm, struct trace_context lineage,
+static int introduce(struct sandbox *sandbox, bool warm, struct trace_context trace,
                      struct bus_event **ready, struct error *err)
 {
     if (sandbox->vm->paused)
         TRY(thaw(sandbox->vm, err));
-    TRY(network_connect(sandbox, warm, lineage, ready, err));
+    TRY(network_connect(sandbox, warm, trace, ready, err));
     TRY(agent_refresh(sandbox->vm, sandbox->spec->sandbox_id, err));
     return agent_trust(sandbox->vm, (*ready)->body, err);
 }
 
 /* Any VM that the sandbox has is kept until the new one is ready, so that a failure costs nothing.
  */
-static int activate(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+static int activate(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
     AUTO_EVENT struct bus_event *ready = NULL;
     struct vm *old = sandbox->vm, *new = NULL;
     enum phase old_phase = sandbox->phase;
     int warm;
 
-    TRY(warm = warm_start_vm(sandbox->spec, lineage, &new, err));
+    TRY(warm = warm_start_vm(sandbox->spec, trace, &new, err));
     sandbox->phase = ABSENT;
     sandbox_take_vm(sandbox, new);
 
-    bool is_ready = introduce(sandbox, warm, lineage, &ready, err) == 0;
+    bool is_ready = introduce(sandbox, warm, trace, &ready, err) == 0;
     if (!is_ready && !old)
         return failed(err);
     if (!is_ready) {
         vm_explain(new, err);
         sandbox_take_vm(sandbox, old);
-        sandbox_end_vm(sandbox, new, lineage);
+        sandbox_end_vm(sandbox, new, trace);
         sandbox->phase = old_phase;
         return failed(err);
     }
@@ -108,14 +108,14 @@ static int activate(struct sandbox *sandbox, struct trace_context lineage, struc
     reach(sandbox, 0, event_trace_context(ready));
     vm_record_flush_first(new);
     /* Last, so that whenever this service or its host dies, one of the two VMs has a record. */
-    sandbox_end_vm(sandbox, old, lineage);
+    sandbox_end_vm(sandbox, old, trace);
     return 0;
 }
 
-static int replace(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+static int replace(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
     TRY(vm_pause(sandbox->vm, err));
-    return activate(sandbox, lineage, err);
+    return activate(sandbox, trace, err);
 }
 
 /*
@@ -141,8 +141,8 @@ static int flush(struct sandbox *sandbox, struct error *err)
 }
 
 /* Takes the snapshot that the revision names, if it names one. */
-static int take_snapshot(struct sandbox *sandbox, enum event_kind stage,
-                         struct trace_context lineage, int64_t *stopped_us, struct error *err)
+static int take_snapshot(struct sandbox *sandbox, enum event_kind stage, struct trace_context trace,
+                         int64_t *stopped_us, struct error *err)
 {
     const struct sandbox_spec *spec = sandbox->spec;
     struct capture_plan plan = {spec->snapshot_id, .disk_only = wants(sandbox, WANT_STOPPED),
@@ -153,86 +153,86 @@ static int take_snapshot(struct sandbox *sandbox, enum event_kind stage,
     TRY(flush(sandbox, err));
     sandbox_save(sandbox);
     if (capture_write(sandbox->vm, &plan, err) < 0 ||
-        capture_hand_over(plan.snapshot_id, spec->org_id, stage, lineage, err) < 0)
+        capture_hand_over(plan.snapshot_id, spec->org_id, stage, trace, err) < 0)
         return fail_context(err, "take a snapshot");
     *stopped_us = plan.stopped_us;
     return 0;
 }
 
-static int run(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+static int run(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
     int64_t stopped_us = 0;
 
     if (sandbox->vm->paused)
         TRY(thaw(sandbox->vm, err));
-    TRY(network_update(sandbox, lineage, err));
+    TRY(network_update(sandbox, trace, err));
     sandbox->phase = RUNNING;
-    TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, lineage, &stopped_us, err));
-    return reach(sandbox, stopped_us, lineage);
+    TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, trace, &stopped_us, err));
+    return reach(sandbox, stopped_us, trace);
 }
 
-static int hold(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+static int hold(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
-    TRY(network_update(sandbox, lineage, err));
+    TRY(network_update(sandbox, trace, err));
     TRY(space_check_pause(sandbox->vm, err));
     TRY(flush(sandbox, err));
     agent_freeze(sandbox->vm);
     TRY(vm_pause(sandbox->vm, err));
     sandbox->phase = PAUSED;
-    TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, lineage, &(int64_t){0}, err));
-    return reach(sandbox, 0, lineage);
+    TRY(take_snapshot(sandbox, SNAPSHOT_SEALED, trace, &(int64_t){0}, err));
+    return reach(sandbox, 0, trace);
 }
 
-static int shelve(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+static int shelve(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
-    TRY(take_snapshot(sandbox, SNAPSHOT_DURABLE, lineage, &(int64_t){0}, err));
-    return discard(sandbox, lineage, err);
+    TRY(take_snapshot(sandbox, SNAPSHOT_DURABLE, trace, &(int64_t){0}, err));
+    return discard(sandbox, trace, err);
 }
 
 /* The VM may have gone because an earlier run of this service had all but shelved it. */
-static int finish(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+static int finish(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
     const struct sandbox_spec *spec = sandbox->spec;
 
     if (!spec->snapshot_id || !capture_is_written(spec->snapshot_id))
-        return miss(sandbox, lineage, err);
+        return miss(sandbox, trace, err);
     /* That snapshot may be all that there is of the sandbox, so this never gives up. */
-    while (capture_hand_over(spec->snapshot_id, spec->org_id, SNAPSHOT_DURABLE, lineage, err) < 0) {
+    while (capture_hand_over(spec->snapshot_id, spec->org_id, SNAPSHOT_DURABLE, trace, err) < 0) {
         if (fiber_sleep(UPLOAD_RETRY_MS) < 0)
             return failed(err);
         log_warning("store %s: %s", spec->snapshot_id, err->message);
     }
-    return reach(sandbox, 0, lineage);
+    return reach(sandbox, 0, trace);
 }
 
-static int discard(struct sandbox *sandbox, struct trace_context lineage, struct error *err UNUSED)
+static int discard(struct sandbox *sandbox, struct trace_context trace, struct error *err UNUSED)
 {
-    sandbox_release_vm(sandbox, lineage);
-    return reach(sandbox, 0, lineage);
+    sandbox_release_vm(sandbox, trace);
+    return reach(sandbox, 0, trace);
 }
 
-static int abandon(struct sandbox *sandbox, struct trace_context lineage, struct error *err UNUSED)
+static int abandon(struct sandbox *sandbox, struct trace_context trace, struct error *err UNUSED)
 {
     log_warning("ending generation %ld of %s, which no longer stands", sandbox->spec->generation,
                 sandbox->spec->sandbox_id);
-    sandbox_release_vm(sandbox, lineage);
+    sandbox_release_vm(sandbox, trace);
     return 0;
 }
 
-static int mourn(struct sandbox *sandbox UNUSED, struct trace_context lineage UNUSED,
+static int mourn(struct sandbox *sandbox UNUSED, struct trace_context trace UNUSED,
                  struct error *err)
 {
     return fail(err, EIO, "the VM has ended");
 }
 
 /* A revision for a sandbox whose VM has gone is answered with how that ended, if it is known. */
-static int miss(struct sandbox *sandbox, struct trace_context lineage, struct error *err UNUSED)
+static int miss(struct sandbox *sandbox, struct trace_context trace, struct error *err UNUSED)
 {
     const struct sandbox_report *last = sandbox->report;
 
     if (last && last->error && !sandbox_state_has_vm(last->state) &&
         last->generation == sandbox->spec->generation)
-        sandbox_report(sandbox, *last, lineage);
+        sandbox_report(sandbox, *last, trace);
     else
         sandbox_report(sandbox,
                        (struct sandbox_report){
@@ -240,7 +240,7 @@ static int miss(struct sandbox *sandbox, struct trace_context lineage, struct er
                            .error_code = RUNTIME_FAILURE,
                            .error = "the VM is gone: its node was stopped, or its host restarted",
                            .vm_end = vm_end_name(VM_END_HOST)},
-                       lineage);
+                       trace);
     return 0;
 }
 
@@ -248,7 +248,7 @@ static int miss(struct sandbox *sandbox, struct trace_context lineage, struct er
  * Whatever was interrupted is told again, and done again. Until then the guest runs, unless a
  * snapshot that it is about to be shelved with is written: it would do what that does not hold.
  */
-static int mend(struct sandbox *sandbox, struct trace_context lineage UNUSED, struct error *err)
+static int mend(struct sandbox *sandbox, struct trace_context trace UNUSED, struct error *err)
 {
     const struct sandbox_spec *spec = sandbox->spec;
     bool capturing = sandbox_is_capturing(sandbox);
@@ -268,7 +268,7 @@ static int mend(struct sandbox *sandbox, struct trace_context lineage UNUSED, st
 }
 
 /* QEMU halts a guest whose write finds the host's disk full, and tries it again when resumed. */
-static int nudge(struct sandbox *sandbox, struct trace_context lineage UNUSED, struct error *err)
+static int nudge(struct sandbox *sandbox, struct trace_context trace UNUSED, struct error *err)
 {
     if (!sandbox->vm->paused && sandbox->vm->driver->resume(sandbox->vm, err) < 0)
         log_warning("%s: %s", sandbox->vm->id.text, err->message);
@@ -305,7 +305,7 @@ static bool is_shelved_but_for_upload(const struct sandbox *sandbox)
 
 /* Keeps the disk of a VM that has served the sandbox and cannot go on, and then removes the VM. */
 static void lose_vm(struct sandbox *sandbox, struct sandbox_report report,
-                    struct trace_context lineage)
+                    struct trace_context trace)
 {
     const struct sandbox_spec *spec = sandbox->spec;
     enum vm_end end = vm_how_ended(sandbox->vm);
@@ -317,7 +317,7 @@ static void lose_vm(struct sandbox *sandbox, struct sandbox_report report,
         report.error = err.message;
     }
     if (is_shelved_but_for_upload(sandbox) &&
-        capture_hand_over(spec->snapshot_id, spec->org_id, SNAPSHOT_DURABLE, lineage,
+        capture_hand_over(spec->snapshot_id, spec->org_id, SNAPSHOT_DURABLE, trace,
                           &(struct error){0}) == 0) {
         report = (struct sandbox_report){.state = spec->desired, .snapshot_id = spec->snapshot_id};
     } else {
@@ -326,14 +326,14 @@ static void lose_vm(struct sandbox *sandbox, struct sandbox_report report,
     }
     if (sandbox_is_interrupted(sandbox))
         return;
-    sandbox_release_vm(sandbox, lineage);
-    sandbox_report(sandbox, report, lineage);
+    sandbox_release_vm(sandbox, trace);
+    sandbox_report(sandbox, report, trace);
 }
 
 struct step {
     struct sandbox *sandbox;
     enum input input;
-    struct trace_context lineage;
+    struct trace_context trace;
 };
 
 static void take_step(void *argument)
@@ -344,7 +344,7 @@ static void take_step(void *argument)
     struct sandbox_report report = {
         .state = STATE_FAILED, .error_code = RUNTIME_FAILURE, .error = err.message};
 
-    if (table[step->input][sandbox->phase](sandbox, step->lineage, &err) == 0 ||
+    if (table[step->input][sandbox->phase](sandbox, step->trace, &err) == 0 ||
         sandbox_is_interrupted(sandbox))
         return;
     if (sandbox->vm)
@@ -355,18 +355,18 @@ static void take_step(void *argument)
         log_warning("%s failed: %s", sandbox->spec->sandbox_id, err.message);
 
     if (!sandbox->vm || sandbox->phase == ABSENT) {
-        sandbox_release_vm(sandbox, step->lineage);
-        sandbox_report(sandbox, report, step->lineage);
+        sandbox_release_vm(sandbox, step->trace);
+        sandbox_report(sandbox, report, step->trace);
     } else if (!sandbox->vm->end && step->input != ADOPTED && restore_phase(sandbox, report)) {
-        sandbox_publish_report(sandbox, step->lineage);
+        sandbox_publish_report(sandbox, step->trace);
     } else {
-        lose_vm(sandbox, report, step->lineage);
+        lose_vm(sandbox, report, step->trace);
     }
 }
 
-void lifecycle_step(struct sandbox *sandbox, enum input input, struct trace_context lineage)
+void lifecycle_step(struct sandbox *sandbox, enum input input, struct trace_context trace)
 {
-    struct step step = {sandbox, input, lineage};
+    struct step step = {sandbox, input, trace};
 
     if (!table[input][sandbox->phase] || sandbox_is_interrupted(sandbox))
         return;

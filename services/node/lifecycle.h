@@ -24,4 +24,4 @@ int lifecycle_input_for(enum sandbox_state desired);
  * Acts, and reports. An action that fails leaves the sandbox in the phase that it was in, or else
  * with no VM and its disk kept. One that a deletion interrupts reports nothing.
  */
-void lifecycle_step(struct sandbox *sandbox, enum input input, struct trace_context lineage);
+void lifecycle_step(struct sandbox *sandbox, enum input input, struct trace_context trace);

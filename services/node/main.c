@@ -45,15 +45,15 @@ static void start(void *argument UNUSED)
     health_require(check_readiness);
     node.incarnation = id_new("run_");
     bus_open(setting_text(SETTING_NODE_ID));
-    while (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
-                                           TYPE(keeper_description), &keeper},
-                      &err) < 0)
+    while (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                               TYPE(keeper_description), &keeper},
+                          &err) < 0)
         fiber_sleep(KEEPER_RETRY_MS);
 
     if (lease_acquire(keeper->leaving, &err) < 0 || adopt_vms(keeper->vm_ids, &err) < 0 ||
         runtime_choose(keeper, &err) < 0 || data_listen(&err) < 0)
         die("%s", err.message);
-    log_info(NODE_READY_WORDS);
+    log_info(NODE_READY_MESSAGE);
     bus_handle(handlers);
     fiber_spawn(boot_image_follow, NULL);
     fiber_spawn(warm_keep_stock, NULL);
@@ -64,5 +64,6 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_NODE, "Runs the sandboxes that are placed on this host.", start, argc, argv);
+    service_main(PROGRAM_NODE, "Runs the sandboxes that are placed on this host.", start, argc,
+                 argv);
 }

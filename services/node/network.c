@@ -21,12 +21,12 @@ void network_note_revision(struct sandbox *sandbox, const struct sandbox_spec *n
 }
 
 static int await_gateway(struct sandbox *sandbox, struct vm_claim claim, int64_t deadline,
-                         struct trace_context lineage, struct bus_event **ready, struct error *err)
+                         struct trace_context trace, struct bus_event **ready, struct error *err)
 {
     claim.vm_id = sandbox->vm->id.text;
     claim.spec = sandbox->spec;
 
-    struct publication claimed = {VM_CLAIMED, claim.vm_id, lineage, MESSAGE_OF(vm_claim, &claim)};
+    struct publication claimed = {VM_CLAIMED, claim.vm_id, trace, MESSAGE_OF(vm_claim, &claim)};
     const struct network_state *network;
 
     do {
@@ -37,20 +37,19 @@ static int await_gateway(struct sandbox *sandbox, struct vm_claim claim, int64_t
     return network->error ? fail(err, EIO, "set up the network: %s", network->error) : 0;
 }
 
-int network_connect(struct sandbox *sandbox, bool warm, struct trace_context lineage,
+int network_connect(struct sandbox *sandbox, bool warm, struct trace_context trace,
                     struct bus_event **ready, struct error *err)
 {
     return await_gateway(sandbox, (struct vm_claim){.warm = warm}, deadline_in(CONNECT_TIMEOUT),
-                         lineage, ready, err);
+                         trace, ready, err);
 }
 
-static int try_update(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+static int try_update(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
     int64_t deadline = MAX(sandbox->old_policy_lapses_at, now_ms()) + GATEWAY_MARGIN;
     AUTO_EVENT struct bus_event *ready = NULL;
 
-    TRY(await_gateway(sandbox, (struct vm_claim){.repeated = true}, deadline, lineage, &ready,
-                      err));
+    TRY(await_gateway(sandbox, (struct vm_claim){.repeated = true}, deadline, trace, &ready, err));
     /* A paused guest cannot be told, and a snapshot must not wait for one that will not listen. */
     if (sandbox->vm->paused || sandbox_is_capturing(sandbox))
         return 0;
@@ -59,9 +58,9 @@ static int try_update(struct sandbox *sandbox, struct trace_context lineage, str
     return 0;
 }
 
-int network_update(struct sandbox *sandbox, struct trace_context lineage, struct error *err)
+int network_update(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
-    int result = sandbox->network_pending ? try_update(sandbox, lineage, err) : 0;
+    int result = sandbox->network_pending ? try_update(sandbox, trace, err) : 0;
 
     if (result == 0 || result == -ECANCELED)
         return result;

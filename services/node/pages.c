@@ -122,23 +122,24 @@ static int store_share(void *argument, struct error *err)
 static int scan_and_store(void *argument, struct error *err)
 {
     struct scan *scan = argument;
-    AUTO_CREW struct crew crew = {0};
+    AUTO_THREAD_GROUP struct thread_group threads = {0};
 
     TRY(find_mapping(scan, err));
     posix_fadvise(scan->stored, 0, 0, POSIX_FADV_RANDOM);
-    scan->stride = MIN(sysconf(_SC_NPROCESSORS_ONLN), CREW_SIZE);
+    scan->stride = MIN(sysconf(_SC_NPROCESSORS_ONLN), THREAD_GROUP_SIZE);
     for (; scan->first_block < scan->stride; scan->first_block++)
-        TRY(crew_start(&crew, store_share, memcpy(NEW(struct scan), scan, sizeof(*scan)), err));
-    return crew_await(&crew, err);
+        TRY(thread_group_start(&threads, store_share, memcpy(NEW(struct scan), scan, sizeof(*scan)),
+                               err));
+    return thread_group_wait(&threads, err);
 }
 
 int pages_store_changed(struct vm *vm, int memory, struct error *err)
 {
     AUTO_FDS struct passed_fds files = {0};
 
-    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_memory, vm->id.text),
-                                        .fds = &files},
-                   err));
+    TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_memory, vm->id.text),
+                                            .fds = &files},
+                       err));
 
     struct scan scan = {files.fds[0],
                         files.fds[1],

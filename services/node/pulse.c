@@ -31,7 +31,7 @@ void pulse_follow(void *argument)
     }
     FORMAT(cause, "hung, and was killed after %s without an answer",
            setting_text(SETTING_HANG_TIMEOUT));
-    while (keeper_ask(
+    while (keeper_request(
                (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_kill, vm->id.text, cause)},
                &err) < 0 &&
            !vm->end && fiber_sleep(period) == 0)

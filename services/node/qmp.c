@@ -10,7 +10,7 @@
 /* Returns 1 for the answer to a command, and 0 for a greeting or an event. */
 static int read_line(struct stream *control, struct error *err)
 {
-    int length = stream_require_mark(control, "\n", MAX_LINE_LENGTH, err);
+    int length = stream_require_delimiter(control, "\n", MAX_LINE_LENGTH, err);
 
     TRY(length);
 

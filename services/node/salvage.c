@@ -63,7 +63,7 @@ static int attempt(struct vm *vm, const struct sandbox_spec *spec,
 {
     struct naming naming = {vm->id.text, id_new("snap_")};
     const char *id = naming.snapshot_id.text;
-    struct trace_context lineage = {.org_id = spec->org_id};
+    struct trace_context trace = {.org_id = spec->org_id};
     AUTO_EVENT struct bus_event *recorded = NULL;
 
     TRY(vm_kill(vm, err));
@@ -71,11 +71,11 @@ static int attempt(struct vm *vm, const struct sandbox_spec *spec,
         return fail(err, EUCLEAN, "its disk is no longer in the node's store");
     TRY(worker_run(name_snapshot, &naming, err));
     TRY(capture_write(vm, &(struct capture_plan){id, .disk_only = true, .ended = true}, err));
-    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, lineage, err));
+    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
 
     struct salvage salvage = {spec->sandbox_id, spec->generation, id,
                               &vm->shape,       report,           is_damaged(vm)};
-    struct publication sealed = {SANDBOX_SUPERSEDED, spec->sandbox_id, lineage,
+    struct publication sealed = {SANDBOX_SUPERSEDED, spec->sandbox_id, trace,
                                  MESSAGE_OF(salvage, &salvage)};
     /* An answer about another of the sandbox's disks may come late. */
     do
@@ -83,7 +83,7 @@ static int attempt(struct vm *vm, const struct sandbox_spec *spec,
     while (!text_equal(((const struct salvage *)recorded->body)->snapshot_id, id));
     log_info("kept the disk of generation %ld of %s as %s", spec->generation, spec->sandbox_id, id);
     /* It may have become durable before there was a record to say so. */
-    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, lineage, err));
+    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
     if (salvage.damaged)
         return fail(err, EUCLEAN, "its disk may be damaged, and its files can be read in %s", id);
     return 0;

@@ -43,15 +43,15 @@ struct sandbox *sandbox_find(const char *id)
 }
 
 /* Each state has the event of its name. */
-void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context lineage)
+void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context trace)
 {
     struct message report = MESSAGE_OF(sandbox_report, sandbox->report);
 
-    lineage.org_id = sandbox->spec->org_id;
+    trace.org_id = sandbox->spec->org_id;
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         if (event_types[kind].body() == report.type &&
             text_equal(event_types[kind].name, sandbox_state_name(sandbox->report->state)))
-            bus_publish((struct publication){kind, sandbox->spec->sandbox_id, lineage, report});
+            bus_publish((struct publication){kind, sandbox->spec->sandbox_id, trace, report});
 }
 
 bool sandbox_is_capturing(const struct sandbox *sandbox)
@@ -100,10 +100,10 @@ void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report)
 }
 
 void sandbox_report(struct sandbox *sandbox, struct sandbox_report report,
-                    struct trace_context lineage)
+                    struct trace_context trace)
 {
     sandbox_set_report(sandbox, report);
-    sandbox_publish_report(sandbox, lineage);
+    sandbox_publish_report(sandbox, trace);
 }
 
 static void on_vm_end(void *actor)
@@ -119,22 +119,22 @@ void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm)
     actor_set_timer(sandbox->actor, vm->end ? now_ms() : NO_DEADLINE);
 }
 
-void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context lineage)
+void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context trace)
 {
     if (!vm)
         return;
 
     struct id vm_id = vm->id;
     vm_destroy(vm);
-    lineage.org_id = sandbox->spec->org_id;
-    bus_publish((struct publication){VM_RELEASED, vm_id.text, lineage,
+    trace.org_id = sandbox->spec->org_id;
+    bus_publish((struct publication){VM_RELEASED, vm_id.text, trace,
                                      MESSAGE(vm_release, vm_id.text, sandbox->spec->sandbox_id)});
 }
 
-void sandbox_release_vm(struct sandbox *sandbox, struct trace_context lineage)
+void sandbox_release_vm(struct sandbox *sandbox, struct trace_context trace)
 {
     sandbox->phase = ABSENT;
-    sandbox_end_vm(sandbox, TAKE(sandbox->vm), lineage);
+    sandbox_end_vm(sandbox, TAKE(sandbox->vm), trace);
 }
 
 static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct error *err)
@@ -174,7 +174,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     int result = 0;
 
     if (!event && !sandbox->vm) {
-        actor_retire(actor);
+        actor_exit_when_idle(actor);
         return 0;
     }
     if (sandbox->adopted) {
@@ -272,13 +272,13 @@ int sandboxes_tell_gateway(struct bus_event *event, struct error *err UNUSED)
 
     MAP_EACH (&sandboxes.actors, actor) {
         const struct sandbox *sandbox = actor->state;
-        struct trace_context lineage = event_trace_context(event);
+        struct trace_context trace = event_trace_context(event);
 
         if (!sandbox->vm)
             continue;
-        lineage.org_id = sandbox->spec->org_id;
+        trace.org_id = sandbox->spec->org_id;
         bus_publish((struct publication){
-            VM_CLAIMED, sandbox->vm->id.text, lineage,
+            VM_CLAIMED, sandbox->vm->id.text, trace,
             MESSAGE(vm_claim, sandbox->vm->id.text, sandbox->spec, .repeated = true)});
     }
     return 0;

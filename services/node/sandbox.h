@@ -48,9 +48,9 @@ struct shape sandboxes_total(void);
 
 /* For the actions of lifecycle.c. */
 void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);
-void sandbox_release_vm(struct sandbox *sandbox, struct trace_context lineage);
+void sandbox_release_vm(struct sandbox *sandbox, struct trace_context trace);
 /* For one that it has had, and no longer has. NULL is fine. */
-void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context lineage);
+void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context trace);
 /* Whether the revision in hand takes a snapshot, and has not been reported on yet. */
 bool sandbox_is_capturing(const struct sandbox *sandbox);
 /* Whether a deletion has arrived that makes the revision in hand pointless. */
@@ -59,7 +59,7 @@ bool sandbox_is_interrupted(const struct sandbox *sandbox);
 void sandbox_save(const struct sandbox *sandbox);
 /* Sets and saves what came of the revision, without publishing it. Fills in whose report it is. */
 void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report);
-void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context lineage);
+void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context trace);
 /* Both of those. */
 void sandbox_report(struct sandbox *sandbox, struct sandbox_report report,
-                    struct trace_context lineage);
+                    struct trace_context trace);

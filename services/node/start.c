@@ -30,9 +30,9 @@
     "lsm=landlock,lockdown,yama psi=0 sysctl.vm.compaction_proactiveness=0"
 
 static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
-                 struct trace_context lineage, struct error *err)
+                 struct trace_context trace, struct error *err)
 {
-    struct publication wanted = {SNAPSHOT_WANTED, vm_id, lineage,
+    struct publication wanted = {SNAPSHOT_WANTED, vm_id, trace,
                                  MESSAGE(staging, vm_id, snapshot_id, disk_mib)};
     AUTO_FREE char *directory = store_path(STORE_VMS, vm_id, NULL);
     AUTO_EVENT struct bus_event *staged = NULL;
@@ -52,7 +52,7 @@ static int make_blank_disk(const struct vm *vm, struct error *err)
     return vm_make_directory(vm, err) ?: vm_share_file(vm, FILE_DISK, MIB(vm->shape.disk_mib), err);
 }
 
-int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context lineage, int64_t deadline,
+int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, int64_t deadline,
             struct error *err)
 {
     AUTO_FREE char *arguments = xasprintf("console=%s " KERNEL_ARGUMENTS " %s%s", arch.console,
@@ -60,7 +60,7 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context lineage
                                           snapshot_id ? "" : " " PROBE_ARGUMENT "=1");
 
     vm->snapshot_id = id_copy(snapshot_id);
-    TRY(snapshot_id ? stage(vm->id.text, snapshot_id, vm->shape.disk_mib, lineage, err)
+    TRY(snapshot_id ? stage(vm->id.text, snapshot_id, vm->shape.disk_mib, trace, err)
                     : make_blank_disk(vm, err));
     if (vm->driver->boot(vm, arguments, err) < 0 || agent_await_boot(vm, deadline, err) < 0)
         return vm_explain(vm, err);
@@ -97,12 +97,12 @@ static int restore_in_turn(struct vm *vm, const char *org_id, struct error *err)
     return agent_await_restore(vm, deadline_in(RESTORE_TIMEOUT), err);
 }
 
-static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_context lineage,
+static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_context trace,
                         struct error *err)
 {
     AUTO_RECORD const struct manifest *manifest = NULL;
 
-    if (stage(vm->id.text, snapshot_id, 0, lineage, err) < 0 ||
+    if (stage(vm->id.text, snapshot_id, 0, trace, err) < 0 ||
         store_load_manifest(snapshot_id, &manifest, err) < 0 ||
         check_machine(manifest->machine, err) < 0)
         return fail_context(err, "restore %s", snapshot_id);
@@ -114,15 +114,15 @@ static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_con
     vm_describe(vm, manifest->shape, &machine);
     vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
-    return restore_in_turn(vm, lineage.org_id, err) < 0 ? vm_explain(vm, err) : 0;
+    return restore_in_turn(vm, trace.org_id, err) < 0 ? vm_explain(vm, err) : 0;
 }
 
-int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_context lineage,
+int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_context trace,
                struct error *err)
 {
     AUTO_VM struct vm *vm = spare_take(snapshot_id);
 
-    if (vm && restore_into(vm, snapshot_id, lineage, err) < 0) {
+    if (vm && restore_into(vm, snapshot_id, trace, err) < 0) {
         /* A spare that ended before it had a guest says nothing of the snapshot. */
         if (!vm->ahead || !vm->end)
             return failed(err);
@@ -130,7 +130,7 @@ int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_conte
     }
     if (!vm) {
         vm = vm_new(NULL, &(struct shape){0}, node.machine);
-        TRY(restore_into(vm, snapshot_id, lineage, err));
+        TRY(restore_into(vm, snapshot_id, trace, err));
     }
     *restored = TAKE(vm);
     return 0;

@@ -15,9 +15,9 @@ int usage_sample(struct vm *vm, struct error *err)
     AUTO_RECORD const struct vm_usage *now = NULL;
 
     /* In Kubernetes the keeper is upgraded on its own, and may not know the request yet. */
-    if (keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_usage, vm->id.text),
-                                        TYPE(vm_usage), &now},
-                   err) < 0)
+    if (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_usage, vm->id.text),
+                                            TYPE(vm_usage), &now},
+                       err) < 0)
         return err->code == ENOSYS ? 0 : failed(err);
 
     int64_t written =

@@ -85,7 +85,7 @@ static void watch(void *argument)
     struct keeper_call call = {KEEPER_NODE_SOCKET, MESSAGE(keeper_wait, vm->id.text),
                                TYPE(keeper_ended), &vm->end, .deadline = NO_DEADLINE};
     struct error err;
-    int result = keeper_ask(call, &err);
+    int result = keeper_request(call, &err);
 
     fiber_cancel(pulse);
     if (result == -ECANCELED)
@@ -111,7 +111,7 @@ static int ask_to_launch(struct keeper_launch *launch, struct error *err)
         TRY(lease_await(err));
         launch->tenure = lease_tenure();
         launch->lease_end_ms = lease_end();
-        result = keeper_ask(
+        result = keeper_request(
             (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE_OF(keeper_launch, launch)}, err);
     } while (result == -ENOLINK && now_ms() < deadline && fiber_sleep(KEEPER_RETRY_MS) == 0);
     return result;
@@ -140,10 +140,11 @@ int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, s
 int vm_furnish(struct vm *vm, struct error *err)
 {
     TRY(lease_await(err));
-    TRY(keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET,
-                                        MESSAGE(keeper_furnish, vm->id.text, vm->snapshot_id.text,
-                                                vm->shape.vcpu, vm->shape.memory_mib)},
-                   err));
+    TRY(keeper_request(
+        (struct keeper_call){KEEPER_NODE_SOCKET,
+                             MESSAGE(keeper_furnish, vm->id.text, vm->snapshot_id.text,
+                                     vm->shape.vcpu, vm->shape.memory_mib)},
+        err));
     vm->ahead = false;
     return 0;
 }
@@ -212,9 +213,9 @@ void vm_leave(struct vm_user *user)
 
 static int destroy_vmm(const char *vm_id, struct error *err)
 {
-    return keeper_ask((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_destroy, vm_id),
-                                           TYPE(keeper_ended), .deadline = NO_DEADLINE},
-                      err);
+    return keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_destroy, vm_id),
+                                               TYPE(keeper_ended), .deadline = NO_DEADLINE},
+                          err);
 }
 
 void vm_destroy_stray(const char *id)

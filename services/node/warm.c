@@ -54,14 +54,14 @@ static struct vm *take_at(struct shelf *shelf, int64_t index)
     return vm;
 }
 
-static int start_anew(const struct stock *kind, struct trace_context lineage, struct vm **vm,
+static int start_anew(const struct stock *kind, struct trace_context trace, struct vm **vm,
                       struct error *err)
 {
     if (kind->source_type == SNAPSHOT_TYPE_FULL)
-        return vm_restore(vm, kind->source, lineage, err);
+        return vm_restore(vm, kind->source, trace, err);
     if (kind->source_type == SNAPSHOT_TYPE_DISK)
-        return base_boot(kind->source, kind->shape, lineage, vm, err);
-    return base_restore(kind->source, kind->shape, lineage, vm, err);
+        return base_boot(kind->source, kind->shape, trace, vm, err);
+    return base_restore(kind->source, kind->shape, trace, vm, err);
 }
 
 static void make_one(void *argument)
@@ -135,7 +135,7 @@ static void tend(struct shelf *shelf)
         fiber_spawn(make_one, shelf);
     }
     if (shelf->wanted == 0 && shelf->making == 0) {
-        map_remove(&shelves, kind_name_of(stock->source, stock->shape).text);
+        map_remove(&shelves, vm_kind_of(stock->source, stock->shape).text);
         record_free(stock);
         free(shelf->vms);
         free(shelf);
@@ -164,7 +164,7 @@ int warm_resize(struct bus_event *event, struct error *err UNUSED)
         if (now_ms() >= shelf->shrinks_at)
             shelf->wanted = 0;
     for (const struct stock *const *stock = plan->stocks; *stock; stock++) {
-        struct kind_name kind = kind_name_of((*stock)->source, (*stock)->shape);
+        struct vm_kind kind = vm_kind_of((*stock)->source, (*stock)->shape);
 
         shelf = map_get(&shelves, kind.text);
         if (!shelf) {
@@ -191,7 +191,7 @@ static void refill_soon(void *argument UNUSED)
 
 static struct vm *take(const struct stock *kind)
 {
-    struct shelf *shelf = map_get(&shelves, kind_name_of(kind->source, kind->shape).text);
+    struct shelf *shelf = map_get(&shelves, vm_kind_of(kind->source, kind->shape).text);
 
     if (!shelf || (shelf->stock->source_type ?: SNAPSHOT_TYPE_TEMPLATE) !=
                       (kind->source_type ?: SNAPSHOT_TYPE_TEMPLATE))
@@ -202,7 +202,7 @@ static struct vm *take(const struct stock *kind)
     return NULL;
 }
 
-int warm_start_vm(const struct sandbox_spec *spec, struct trace_context lineage, struct vm **vm,
+int warm_start_vm(const struct sandbox_spec *spec, struct trace_context trace, struct vm **vm,
                   struct error *err)
 {
     struct stock kind = {spec->source, spec->shape, .source_type = spec->source_type};
@@ -216,7 +216,7 @@ int warm_start_vm(const struct sandbox_spec *spec, struct trace_context lineage,
     for (struct vm *surplus; (surplus = take_surplus());)
         vm_destroy(surplus);
 
-    int result = start_anew(&kind, lineage, vm, err);
+    int result = start_anew(&kind, trace, vm, err);
     starting_mib -= memory_mib;
     return result;
 }

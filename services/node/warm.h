@@ -10,7 +10,7 @@ int warm_resize(struct bus_event *event, struct error *err);
 void warm_keep_stock(void *argument);
 /* Returns whether the VM was a warm one, which may be paused. Others end if it needs their memory.
  */
-int warm_start_vm(const struct sandbox_spec *spec, struct trace_context lineage, struct vm **vm,
+int warm_start_vm(const struct sandbox_spec *spec, struct trace_context trace, struct vm **vm,
                   struct error *err) MUST_CHECK;
 /* Adds a `struct stock` for each kind, valid until the next wait. */
 void warm_list(struct list *stocks);

@@ -13,7 +13,7 @@ static struct map kinds;
 
 void demand_note(const struct stock *pool, const char *vm_id)
 {
-    struct kind_name kind = kind_name_of(pool->source, pool->shape);
+    struct vm_kind kind = vm_kind_of(pool->source, pool->shape);
     struct map *claims = map_get(&kinds, kind.text);
 
     if (!claims)
@@ -28,7 +28,7 @@ void demand_note(const struct stock *pool, const char *vm_id)
 
 int64_t demand_size(const struct stock *pool)
 {
-    const struct map *claims = map_get(&kinds, kind_name_of(pool->source, pool->shape).text);
+    const struct map *claims = map_get(&kinds, vm_kind_of(pool->source, pool->shape).text);
 
     return MAX(pool->count, MIN(claims ? (int64_t)claims->count : 0, pool->most));
 }

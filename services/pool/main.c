@@ -22,5 +22,6 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_POOL, "Decides how many warm VMs each node should hold.", start, argc, argv);
+    service_main(PROGRAM_POOL, "Decides how many warm VMs each node should hold.", start, argc,
+                 argv);
 }

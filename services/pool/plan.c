@@ -75,7 +75,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     if (event && node->refill_due)
         return 0;
     if (now_ms() >= node->heard_at + NODE_LOST_AFTER) {
-        actor_retire(actor);
+        actor_exit_when_idle(actor);
         return 0;
     }
     node->refill_due = event && event->kind == VM_CLAIMED;
@@ -117,12 +117,12 @@ int plan_hear_lease(struct bus_event *event, struct error *err UNUSED)
 int plan_hear_claim(struct bus_event *event, struct error *err)
 {
     const struct vm_claim *claim = event->body;
-    struct kind_name kind = kind_name_of(claim->spec->source, claim->spec->shape);
+    struct vm_kind kind = vm_kind_of(claim->spec->source, claim->spec->shape);
 
     if (!configuration || claim->repeated)
         return 0;
     for (const struct stock *const *pool = pools(); *pool; pool++)
-        if (text_equal(kind_name_of((*pool)->source, (*pool)->shape).text, kind.text))
+        if (text_equal(vm_kind_of((*pool)->source, (*pool)->shape).text, kind.text))
             demand_note(*pool, claim->vm_id);
     return claim->warm ? plan_hear_node(event, err) : 0;
 }

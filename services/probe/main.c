@@ -13,5 +13,6 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_PROBE, "Exits with 0 if NATS and its JetStream answer.", start, argc, argv);
+    service_main(PROGRAM_PROBE, "Exits with 0 if NATS and its JetStream answer.", start, argc,
+                 argv);
 }

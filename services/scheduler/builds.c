@@ -98,7 +98,7 @@ static void release(struct db *transaction, const struct build_outcome *outcome)
 int builds_hear_outcome(struct bus_event *event, struct error *err)
 {
     const struct build_outcome *outcome = event->body;
-    AUTO_FREE char *error = outcome->error ? text_valid(outcome->error) : NULL;
+    AUTO_FREE char *error = outcome->error ? text_to_valid_utf8(outcome->error) : NULL;
     AUTO_ROLLBACK struct db *transaction = NULL;
     AUTO_RESULT PGresult *build = NULL;
     int count;

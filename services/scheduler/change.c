@@ -41,7 +41,7 @@ int change_reload(struct change *change, struct error *err)
 int change_begin(struct change *change, const char *sandbox_id, const struct bus_event *cause,
                  struct error *err)
 {
-    *change = (struct change){sandbox_id, .cause = event_trace_context(cause).cause};
+    *change = (struct change){sandbox_id, .cause = event_trace_context(cause).cause_id};
     TRY(db_begin(&change->transaction, err));
     /* Apart from the read, which would otherwise see operations as they were before the wait. */
     db_defer(change->transaction, "SELECT FROM sandboxes WHERE id = $1 FOR NO KEY UPDATE",
@@ -83,7 +83,7 @@ void change_publish(struct change *change, struct publication publication)
                               id_copy(publication.scope ?: CLUSTER)};
     letter->publication.id = letter->id.text;
     letter->publication.scope = letter->scope.text;
-    letter->publication.lineage =
+    letter->publication.trace =
         (struct trace_context){trace ? letter->trace.text : NULL, change->cause};
     letter->publication.body.record = record_copy(publication.body);
     list_add(&change->outbox, letter);
@@ -132,7 +132,7 @@ int change_commit(struct change *change, struct error *err)
     for (size_t i = 0; i < change->outbox.count; i++) {
         struct letter *letter = change->outbox.items[i];
 
-        letter->publication.lineage.org_id = change_text(change, "org_id");
+        letter->publication.trace.org_id = change_text(change, "org_id");
         bus_publish(letter->publication);
     }
     if (change->freed_room)

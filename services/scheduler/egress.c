@@ -21,8 +21,8 @@ static struct {
 static int write_decision(struct bus_event *event, struct error *err)
 {
     const struct egress_decision *decision = event->body;
-    AUTO_FREE char *error = decision->error ? text_valid(decision->error) : NULL;
-    AUTO_FREE char *rule = text_valid(decision->rule);
+    AUTO_FREE char *error = decision->error ? text_to_valid_utf8(decision->error) : NULL;
+    AUTO_FREE char *rule = text_to_valid_utf8(decision->rule);
 
     TRY(untyped_query(
         NULL, NULL, err,

@@ -59,7 +59,7 @@ static const char recording[] =
     " RETURNING place, o.id operation_id, org_id";
 /* clang-format on */
 
-static struct trace_context lineage_of(const PGresult *row, const struct bus_event *cause)
+static struct trace_context trace_context_of(const PGresult *row, const struct bus_event *cause)
 {
     return (struct trace_context){untyped_text(row, 0, "operation_id"), cause->envelope->id,
                                   untyped_text(row, 0, "org_id")};
@@ -83,7 +83,7 @@ static void publish_order(const PGresult *row, const struct bus_event *cause)
         .network_policy = untyped_text(row, 0, "network_policy"),
     };
 
-    bus_publish((struct publication){SANDBOX_PLACED, spec.sandbox_id, lineage_of(row, cause),
+    bus_publish((struct publication){SANDBOX_PLACED, spec.sandbox_id, trace_context_of(row, cause),
                                      MESSAGE_OF(sandbox_spec, &spec),
                                      untyped_text(row, 0, "node_id")});
 }
@@ -99,8 +99,8 @@ int express_place(const struct bus_event *event, struct error *err)
     AUTO_FREE char *shortlist = shortlist_make(
         &(struct snapshot){id_copy(request->template_image), "template"}, request->shape);
     int placed =
-        untyped_gather(&row, err, UNPACED, placing, event->subject_id.text,
-                       kind_name_of(request->template_image, request->shape).text, shortlist);
+        untyped_gather(&row, err, DB_BATCH_NO_INTERVAL, placing, event->subject_id.text,
+                       vm_kind_of(request->template_image, request->shape).text, shortlist);
     if (placed > 0)
         publish_order(row, event);
     return placed;
@@ -116,14 +116,14 @@ int express_record(const struct bus_event *event, struct error *err)
         return 0;
 
     int recorded =
-        untyped_gather(&row, err, UNPACED, recording, report->sandbox_id, event->scope.text,
-                       report->runtime, report->accelerator, report->machine);
+        untyped_gather(&row, err, DB_BATCH_NO_INTERVAL, recording, report->sandbox_id,
+                       event->scope.text, report->runtime, report->accelerator, report->machine);
     if (recorded <= 0)
         return recorded;
 
     const char *id = untyped_text(row, 0, "operation_id");
     bus_publish((struct publication){
-        OPERATION_FINISHED, id, lineage_of(row, event),
+        OPERATION_FINISHED, id, trace_context_of(row, event),
         MESSAGE(operation_outcome, id, report->sandbox_id, OP_CREATE, OP_STATE_SUCCEEDED)});
     return 1;
 }

@@ -58,6 +58,6 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_SCHEDULER, "Places sandboxes on nodes, and records their state.", start, argc,
-                 argv);
+    service_main(PROGRAM_SCHEDULER, "Places sandboxes on nodes, and records their state.", start,
+                 argc, argv);
 }

@@ -57,7 +57,7 @@ static int record_node(const struct bus_event *event, struct error *err)
 
     for (const struct stock *const *stock = report->warm; *stock; stock++)
         if ((*stock)->count > 0)
-            json_object_set_new(warm, kind_name_of((*stock)->source, (*stock)->shape).text,
+            json_object_set_new(warm, vm_kind_of((*stock)->source, (*stock)->shape).text,
                                 json_integer((*stock)->count));
     for (const char *const *name = report->machines; name && *name; name++)
         json_array_append_new(machines, json_text(*name));
@@ -170,7 +170,7 @@ static int hear_report(struct actor *actor, const struct bus_event *event, struc
 
     node->incarnation = id_copy(report->incarnation);
     node->round_ends_at =
-        deadline_in(round_length_ms(array_length(report->sandboxes), actor->troupe->actors.count));
+        deadline_in(round_length_ms(array_length(report->sandboxes), actor->type->actors.count));
     map_done(&node->busy);
     TRY(record_busy_guests(node, report, err));
     return reconcile(event, err);
@@ -179,7 +179,7 @@ static int hear_report(struct actor *actor, const struct bus_event *event, struc
 static int receive(struct actor *actor, struct bus_event *event, struct error *err)
 {
     if (!event) {
-        actor_retire(actor);
+        actor_exit_when_idle(actor);
         return 0;
     }
     actor_set_timer(actor, deadline_in(FORGOTTEN_AFTER));

@@ -133,7 +133,7 @@ static int find_best(struct change *change, const struct need *need, PGresult **
 {
     const struct snapshot *source = need->source;
     AUTO_FREE char *shortlist = shortlist_make(source, &need->shape);
-    struct kind_name kind = kind_name_of(source->id.text, &need->shape);
+    struct vm_kind kind = vm_kind_of(source->id.text, &need->shape);
     struct statement best = STATEMENT(
         BEST_NODE("id = ANY (string_to_array($8, ' ') || $7::text)"), DECIMAL(need->shape.vcpu),
         DECIMAL(need->shape.memory_mib), need->only_on, need->machine, kind.text,

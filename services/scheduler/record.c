@@ -45,7 +45,7 @@ int record_outcome(struct change *change, const struct sandbox_report *report, s
 static int is_shelved(struct change *change, struct error *err)
 {
     if (!change_awaits_node(change) || recover_has_disk(change) ||
-        !text_is_among(change_text(change, "desired"), TEXTS("suspended", "stopped")))
+        !text_is_one_of(change_text(change, "desired"), TEXTS("suspended", "stopped")))
         return false;
     return untyped_query(change->transaction, NULL, err,
                          "SELECT FROM snapshots WHERE id = $1 AND durable",

@@ -67,7 +67,7 @@ static int keeps_ending(struct change *change, enum vm_end end, struct error *er
 /* Tells the sandbox's user what has happened, and what it has cost. */
 static void record_recovery(struct change *change, const char *cause)
 {
-    AUTO_FREE char *valid_cause = text_valid(cause);
+    AUTO_FREE char *valid_cause = text_to_valid_utf8(cause);
     bool has_disk = recover_has_disk(change);
     const char *source = has_disk ? "disk" : "snapshot";
 
@@ -161,7 +161,7 @@ int recover_from_loss(struct change *change, struct vm_loss loss, struct error *
     if (state_is_resident(before) || retries) {
         TRY(restarts = settle_loss(change, loss, retries || text_equal(before, "running"), err));
         set_last_disk(change, recover_has_disk(change) || retries ? NULL : "missing");
-    } else if (text_is_among(before, TEXTS("suspended", "stopped"))) {
+    } else if (text_is_one_of(before, TEXTS("suspended", "stopped"))) {
         change_settle(change, before, loss.cause);
     } else {
         change_settle(change, "failed", loss.cause);

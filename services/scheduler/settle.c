@@ -43,7 +43,7 @@ static void settle(struct change *change, const char *state, const char *failure
                    struct intent intent)
 {
     const struct sandbox_report *report = change->report ?: &(struct sandbox_report){0};
-    AUTO_FREE char *valid_failure = failure ? text_valid(failure) : NULL;
+    AUTO_FREE char *valid_failure = failure ? text_to_valid_utf8(failure) : NULL;
     bool leaves = state && !state_is_resident(state);
 
     change->freed_room |= leaves && change_text(change, "node_id");
@@ -109,7 +109,7 @@ int change_succeed(struct change *change, const char *state)
 int change_fail(struct change *change, const char *outcome, const char *error_code,
                 const char *error)
 {
-    AUTO_FREE char *valid_error = error ? text_valid(error) : NULL;
+    AUTO_FREE char *valid_error = error ? text_to_valid_utf8(error) : NULL;
 
     db_defer(
         change->transaction,

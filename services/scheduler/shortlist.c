@@ -46,7 +46,7 @@ static bool has_warm_vm(const struct node *node, const char *source, const struc
 static bool has_snapshot(const struct node *node, const char *source)
 {
     return node->survey &&
-           text_is_among(source, ((const struct store_survey *)node->survey->body)->held);
+           text_is_one_of(source, ((const struct store_survey *)node->survey->body)->held);
 }
 
 static void judge_all(const struct snapshot *source, const struct shape *shape)

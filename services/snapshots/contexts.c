@@ -11,7 +11,7 @@
 #define PART_SIZE ((size_t)MIB(4))
 #define FRAME_SIZE ((size_t)KIB(256))
 #define API_TIMEOUT MINUTES(10)
-#define KEPT_FOR_US (MINUTES(60) * 1000 * CONTEXT_LIFE_HOURS * 2)
+#define KEPT_FOR_US (MINUTES(60) * 1000 * CONTEXT_LIFETIME_HOURS * 2)
 
 struct part {
     const char *upload_id;

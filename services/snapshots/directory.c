@@ -68,7 +68,7 @@ static int write_object(const char *key, struct bytes value, struct error *err)
         result = fail_errno(err, "%s", path);
     if (result < 0)
         unlink(draft);
-    return result ?: directory_flush(directory, err);
+    return result ?: file_flush(directory, err);
 }
 
 static int put(const char *key, struct bytes value, struct error *err)
@@ -106,7 +106,7 @@ static int remove_object(const char *key, struct error *err)
 
     if (unlink(path) < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "remove %s", path);
-    return directory_flush(dirname(path), err);
+    return file_flush(dirname(path), err);
 }
 
 static int list(const char *prefix, struct list *objects, struct error *err)

@@ -75,7 +75,7 @@ static int run_reader(int connection, const struct snapshot_ticket *ticket, stru
         status = program_wait(reader, NO_DEADLINE);
     }
 
-    AUTO_FREE char *end = program_describe_end(status);
+    AUTO_FREE char *end = program_describe_exit(status);
     return status == 0 ? 0 : fail(err, EIO, "the reader of the snapshot's disk %s", end);
 }
 

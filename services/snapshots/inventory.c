@@ -20,7 +20,7 @@ static void mark_used(struct inventory *inventory, const char *snapshot_id)
 
 static void note_vm(struct inventory *inventory, const char *vm_id)
 {
-    AUTO_FREE char *origin_path = store_path(STORE_VMS, vm_id, VM_ORIGIN);
+    AUTO_FREE char *origin_path = store_path(STORE_VMS, vm_id, VM_SOURCE_ID);
     AUTO_FREE char *record_path = store_path(STORE_VMS, vm_id, VM_RECORD);
     AUTO_FREE char *origin = file_read_line(origin_path);
     AUTO_RECORD const struct vm_record *record = NULL;

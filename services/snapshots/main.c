@@ -48,6 +48,6 @@ int main(int argc, char **argv)
 {
     if (text_equal(argv[0], READER_NAME))
         reader_main();
-    service_main(FOR_SNAPSHOTS, "Keeps a node's snapshots, and clones disks from them.", start,
+    service_main(PROGRAM_SNAPSHOTS, "Keeps a node's snapshots, and clones disks from them.", start,
                  argc, argv);
 }

@@ -50,7 +50,7 @@ struct packing {
     void *known; /* a tree of the disk's new pages */
     size_t known_count;
     _Atomic int64_t stored_bytes;
-    struct crew crew; /* storing chunks */
+    struct thread_group threads; /* storing chunks */
 };
 
 struct parcel {
@@ -68,7 +68,7 @@ struct inquiry {
 
 static void packing_done(struct packing *packing)
 {
-    crew_done(&packing->crew);
+    thread_group_done(&packing->threads);
     for (size_t i = packing->inherited; i < packing->chunks.count; i++)
         record_free(packing->chunks.items[i]);
     for (size_t i = 0; i < packing->files.count; i++) {
@@ -110,7 +110,7 @@ static int store_pending(struct packing *packing, struct error *err)
     *parcel = (struct parcel){packing, chunk_key(&chunk), pages->length};
     buffer_drain(pages, parcel->pages, parcel->length);
     list_add(&packing->chunks, record_copy(MESSAGE_OF(stored_chunk, &chunk)));
-    return crew_start(&packing->crew, store_parcel, parcel, err);
+    return thread_group_start(&packing->threads, store_parcel, parcel, err);
 }
 
 static int by_digest(const void *left, const void *right)
@@ -273,7 +273,7 @@ static int find_damaged_chunks(const struct packing *packing, const int64_t *use
                                struct error *err)
 {
     AUTO(map_done) struct map reported = {0};
-    AUTO_CREW struct crew crew = {0};
+    AUTO_THREAD_GROUP struct thread_group threads = {0};
     int64_t stored_us = object_written_us(index_key(index_name(packing->parent_id).text).text, err);
 
     if (stored_us < 0)
@@ -287,9 +287,9 @@ static int find_damaged_chunks(const struct packing *packing, const int64_t *use
 
         struct inquiry *inquiry = NEW(struct inquiry);
         *inquiry = (struct inquiry){key, map_get(&reported, key.text) ? 0 : stored_us, &damaged[i]};
-        TRY(crew_start(&crew, check_chunk, inquiry, err));
+        TRY(thread_group_start(&threads, check_chunk, inquiry, err));
     }
-    return crew_await(&crew, err);
+    return thread_group_wait(&threads, err);
 }
 
 /* Ceases to count on the parent's chunks that are damaged, or mostly outdated. */
@@ -388,7 +388,7 @@ int64_t pack(const char *snapshot_id, const char *parent_id, const char *owner, 
     if (packing.is_repair && !packing.found_damage)
         return packing.stored_bytes + size;
     TRY(store_pending(&packing, err));
-    TRY(crew_await(&packing.crew, err));
+    TRY(thread_group_wait(&packing.threads, err));
     TRY(size = store_index(&packing, err));
     return packing.stored_bytes + size;
 }

@@ -93,16 +93,16 @@ static int mend_chunks(void *argument, struct error *err)
         return result == -EBADMSG ? true : result;
 
     AUTO_FREE bool *stays_damaged = xcalloc(array_length(index->chunks) + 1, sizeof(bool));
-    AUTO_CREW struct crew crew = {0};
+    AUTO_THREAD_GROUP struct thread_group threads = {0};
     for (int64_t i = 0; index->chunks[i]; i++) {
         if (!is_in_question(inspection, index, index->chunks[i]))
             continue;
 
         struct chunk_job *job = NEW(struct chunk_job);
         *job = (struct chunk_job){inspection->snapshot_id, index, i, &stays_damaged[i]};
-        TRY(crew_start(&crew, mend_chunk, job, err));
+        TRY(thread_group_start(&threads, mend_chunk, job, err));
     }
-    TRY(crew_await(&crew, err));
+    TRY(thread_group_wait(&threads, err));
     for (size_t i = 0; index->chunks[i]; i++) {
         needs_index |= stays_damaged[i];
         if (!inspection->reported && !stays_damaged[i] &&

@@ -58,7 +58,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
         bus_publish((struct publication){SNAPSHOT_DURABLE, actor->id.text,
                                          event_trace_context(event),
                                          MESSAGE_OF(capture, &capture)});
-    actor_retire(actor);
+    actor_exit_when_idle(actor);
     return store_remove(STORE_INCOMING, capture.snapshot_id, err) ?: result;
 }
 

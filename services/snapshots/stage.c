@@ -26,7 +26,7 @@ static int clone_disk(void *argument, struct error *err)
     AUTO_FREE char *directory = store_path(STORE_VMS, request->vm_id, VM_SHARED);
     AUTO_FREE char *disk = xasprintf("%s/" FILE_DISK, directory);
     AUTO_FREE char *draft = xasprintf("%s.new", disk);
-    AUTO_FREE char *origin = store_path(STORE_VMS, request->vm_id, VM_ORIGIN);
+    AUTO_FREE char *origin = store_path(STORE_VMS, request->vm_id, VM_SOURCE_ID);
     struct stat status;
 
     if (file_exists(disk))
@@ -67,7 +67,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     struct staged *staged = actor->state;
 
     if (!event) {
-        actor_retire(actor);
+        actor_exit_when_idle(actor);
         return 0;
     }
 

@@ -55,7 +55,7 @@ static int fill_and_seal(const char *draft, const char *sealed, subvolume_filler
         return fail_errno(err, "seal %s", sealed);
 
     AUTO_FREE char *snapshots = store_path(STORE_SNAPSHOTS, NULL, NULL);
-    return directory_flush(snapshots, err);
+    return file_flush(snapshots, err);
 }
 
 int subvolume_make(const char *snapshot_id, subvolume_filler *fill, const void *argument,

@@ -46,7 +46,7 @@ static int copy_keeping_holes(const struct image *image, const char *path, struc
     for (off_t at = 0; (at = lseek(image->disk, at, SEEK_DATA)) >= 0;) {
         off_t length = MIN(lseek(image->disk, at, SEEK_HOLE) - at, COPY_SIZE);
 
-        TRY(space_await(length, err));
+        TRY(space_wait_for_room(length, err));
         if (lseek(copy, at, SEEK_SET) < 0 || sendfile(copy, image->disk, &at, length) < 0)
             return fail_errno(err, "%s", path);
     }

@@ -65,7 +65,7 @@ static int write_share(void *argument, struct error *err)
     if (fd < 0)
         return fail_errno(err, "%s", share->path);
     TRY(chunk_get(share->chunk, &pages, err));
-    TRY(space_await((int64_t)pages.length, err));
+    TRY(space_wait_for_room((int64_t)pages.length, err));
     for (const struct extent *run = share->first; run < share->end; run++) {
         if (lseek(fd, run->start * PAGE, SEEK_SET) < 0)
             return fail_errno(err, "seek");
@@ -78,7 +78,7 @@ static int write_share(void *argument, struct error *err)
 static int write_runs(const struct snapshot_index *index, struct extents *runs, const char *path,
                       int fd, struct error *err)
 {
-    AUTO_CREW struct crew crew = {0};
+    AUTO_THREAD_GROUP struct thread_group threads = {0};
 
     if (runs->count == 0)
         return 0;
@@ -95,9 +95,9 @@ static int write_runs(const struct snapshot_index *index, struct extents *runs, 
         *share = (struct share){index->chunks[CHUNK_AT(run->address)], path, run};
         while (run < end && CHUNK_AT(run->address) == CHUNK_AT(share->first->address))
             share->end = ++run;
-        TRY(crew_start(&crew, write_share, share, err));
+        TRY(thread_group_start(&threads, write_share, share, err));
     }
-    return crew_await(&crew, err);
+    return thread_group_wait(&threads, err);
 }
 
 static int unpack_file(const struct unpacking *unpacking, const struct stored_file *file,

@@ -114,8 +114,8 @@ static void run_errand(void *argument)
     AUTO_EVENT struct bus_event *cause = errand->cause;
     const char *id = errand->snapshot_id.text;
     AUTO_FREE char *owner = owner_of(id);
-    struct trace_context lineage = event_trace_context(cause);
-    struct capture outcome = {id, .org_id = owner ?: lineage.org_id};
+    struct trace_context trace = event_trace_context(cause);
+    struct capture outcome = {id, .org_id = owner ?: trace.org_id};
     struct error err;
     int64_t stored_bytes = upload(id, &err);
 
@@ -123,8 +123,8 @@ static void run_errand(void *argument)
         log_warning("store %s: %s", id, outcome.error = err.message);
     else
         outcome.stored_bytes = stored_bytes;
-    lineage.org_id = outcome.org_id;
-    bus_publish((struct publication){SNAPSHOT_DURABLE, id, lineage, MESSAGE_OF(capture, &outcome)});
+    trace.org_id = outcome.org_id;
+    bus_publish((struct publication){SNAPSHOT_DURABLE, id, trace, MESSAGE_OF(capture, &outcome)});
     map_remove(&errands, id);
 }
 

@@ -29,7 +29,7 @@ static int append(const char *text, size_t length, void *buffer)
 static int hear(struct bus_event *event, struct error *err UNUSED)
 {
     measure_event(event);
-    if (event_types[event->kind].history != KEPT)
+    if (event_types[event->kind].history != EVENT_PERSISTENT)
         return 0;
 
     json_auto_t *view = event_view(event);
@@ -53,7 +53,7 @@ static void start(void *argument UNUSED)
     otlp_start();
     /* Others may write to the same file, so no line is to be split between two writes. */
     setvbuf(stdout, NULL, _IONBF, 0);
-    bus_hear_at_leisure();
+    bus_receive_in_batches();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
     operations_conclude_for_ever();
@@ -61,7 +61,7 @@ static void start(void *argument UNUSED)
 
 int main(int argc, char **argv)
 {
-    service_main(FOR_TAP,
+    service_main(PROGRAM_TAP,
                  "Turns events into JSON logs, Prometheus metrics and OpenTelemetry traces.", start,
                  argc, argv);
 }

@@ -104,7 +104,7 @@ void measure_start(void)
     metric_note(METRIC_STORED_BYTES, NULL, 0);
     metric_note(METRIC_UPLOAD_FAILURES, NULL, 0);
     metric_note(METRIC_TAP_DROPS, TEXTS("traces"), 0);
-    drops_report_to(measure_own_drops);
+    bus_redirect_drop_reports(measure_own_drops);
 }
 
 void measure_event(const struct bus_event *event)

@@ -67,12 +67,12 @@ static void conclude(const struct operation *operation)
 {
     const struct operation_outcome *outcome = operation->outcome->body;
     size_t count;
-    AUTO_FREE struct hop *hops = hops_of(operation->events, &count);
+    AUTO_FREE struct trace_span *hops = trace_spans_from_events(operation->events, &count);
 
     metric_note(METRIC_OPERATION_TIME,
                 TEXTS(operation_kind_name(outcome->kind), operation_state_name(outcome->state)),
                 (double)(hops[count - 1].ended_us - hops[0].began_us) / 1e6);
-    for (const struct hop *hop = hops + 1; hop < hops + count; hop++)
+    for (const struct trace_span *hop = hops + 1; hop < hops + count; hop++)
         metric_note(METRIC_HOP_TIME, TEXTS(hop->service, hop->type),
                     (double)(hop->ended_us - hop->began_us) / 1e6);
     otlp_add(outcome, hops, count);

@@ -49,7 +49,7 @@ static json_t *nanoseconds(int64_t microseconds)
 }
 
 /* `hop` is the operation's own if `id` is. Takes `attributes`. */
-static json_t *span_of(const char *operation_id, const char *id, const struct hop *hop,
+static json_t *span_of(const char *operation_id, const char *id, const struct trace_span *hop,
                        const char *error, json_t *attributes)
 {
     json_t *span =
@@ -66,11 +66,11 @@ static json_t *span_of(const char *operation_id, const char *id, const struct ho
         "scopeSpans", "scope", "name", "berth-tap", "version", BERTH_VERSION, "spans", span);
 }
 
-void otlp_add(const struct operation_outcome *outcome, const struct hop *hops, size_t count)
+void otlp_add(const struct operation_outcome *outcome, const struct trace_span *hops, size_t count)
 {
     const char *id = outcome->operation_id;
-    const struct hop whole = {NULL, hops->service, operation_kind_name(outcome->kind),
-                              hops->began_us, hops[count - 1].ended_us};
+    const struct trace_span whole = {NULL, hops->service, operation_kind_name(outcome->kind),
+                                     hops->began_us, hops[count - 1].ended_us};
 
     if (!waiting || !id_is_valid(id, "op_"))
         return;
@@ -82,7 +82,7 @@ void otlp_add(const struct operation_outcome *outcome, const struct hop *hops, s
                                            outcome->sandbox_id, "berth.org.id",
                                            json_get_text(hops->event, "org_id"), "error.type",
                                            outcome->error_code))));
-    for (const struct hop *hop = hops + 1; hop < hops + count; hop++)
+    for (const struct trace_span *hop = hops + 1; hop < hops + count; hop++)
         json_array_append_new(
             spans, span_of(id, json_get_text(hop->event, "id"), hop,
                            json_get_text(json_object_get(hop->event, "body"), "error"),

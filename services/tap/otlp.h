@@ -9,4 +9,4 @@
 
 /* Both do nothing unless the settings name a collector. */
 void otlp_start(void);
-void otlp_add(const struct operation_outcome *outcome, const struct hop *hops, size_t count);
+void otlp_add(const struct operation_outcome *outcome, const struct trace_span *hops, size_t count);

@@ -46,7 +46,7 @@ static int operate(struct stream *api, const char *method, const char *path, con
 
     api->deadline = deadline_in(PATIENCE);
     TRY(stream_write(api, request, strlen(request), err));
-    TRY(head = stream_require_mark(api, "\r\n\r\n", MAX_HEAD_SIZE, err));
+    TRY(head = stream_require_delimiter(api, "\r\n\r\n", MAX_HEAD_SIZE, err));
 
     const char *length = strcasestr(api->input.data, LENGTH_HEADER);
     size_t whole = head + (length ? strtoul(length + strlen(LENGTH_HEADER), NULL, 10) : 0);
@@ -153,7 +153,7 @@ int main(int argc, char **argv)
         {"delete", 0, NULL, "Delete each once it runs", .flag = &plan.deletes},
         {0},
     };
-    const char *const *operands = settings_parse(FOR_CLIENT, &usage, rows, argc, argv);
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, rows, argc, argv);
     struct error err;
 
     if (address_parse(&plan.api, operands[0], 0, &err) < 0)

@@ -50,9 +50,9 @@ static struct map templates;
 static struct id incarnation;
 
 static void say(const struct node *node, enum event_kind kind, const char *id,
-                struct trace_context lineage, struct message body)
+                struct trace_context trace, struct message body)
 {
-    bus_publish((struct publication){kind, id, lineage, body, node->id.text});
+    bus_publish((struct publication){kind, id, trace, body, node->id.text});
 }
 
 static struct sandbox *sandbox_add(struct node *node, const char *id, const char *source)
@@ -141,9 +141,9 @@ static void live(void *argument)
 }
 
 static int stage(const struct node *node, const char *vm_id, const char *source,
-                 struct trace_context lineage, struct error *err)
+                 struct trace_context trace, struct error *err)
 {
-    struct publication wanted = {SNAPSHOT_WANTED, vm_id, lineage, MESSAGE(staging, vm_id, source),
+    struct publication wanted = {SNAPSHOT_WANTED, vm_id, trace, MESSAGE(staging, vm_id, source),
                                  node->id.text};
 
     return bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(PATIENCE), NULL, err);
@@ -175,17 +175,17 @@ static void resize_pool(struct node *node, const struct pool_plan *plan)
         fiber_spawn(make_warm_vm, node);
 }
 
-static int await_network(const struct node *node, struct vm_claim claim,
-                         struct trace_context lineage, struct error *err)
+static int await_network(const struct node *node, struct vm_claim claim, struct trace_context trace,
+                         struct error *err)
 {
-    struct publication claimed = {VM_CLAIMED, claim.vm_id, lineage, MESSAGE_OF(vm_claim, &claim),
+    struct publication claimed = {VM_CLAIMED, claim.vm_id, trace, MESSAGE_OF(vm_claim, &claim),
                                   node->id.text};
 
     return bus_publish_until(claimed, NETWORK_READY, deadline_in(PATIENCE), NULL, err);
 }
 
-static int activate(struct node *node, const struct sandbox_spec *spec,
-                    struct trace_context lineage, struct error *err)
+static int activate(struct node *node, const struct sandbox_spec *spec, struct trace_context trace,
+                    struct error *err)
 {
     struct sandbox *sandbox = sandbox_add(node, spec->sandbox_id, spec->source);
     struct id vm_id = sandbox->vm_id;
@@ -198,14 +198,14 @@ static int activate(struct node *node, const struct sandbox_spec *spec,
     if (warm)
         node->stock->count--;
     else
-        TRY(stage(node, vm_id.text, spec->source, lineage, err));
-    return await_network(node, (struct vm_claim){vm_id.text, spec, warm}, lineage, err);
+        TRY(stage(node, vm_id.text, spec->source, trace, err));
+    return await_network(node, (struct vm_claim){vm_id.text, spec, warm}, trace, err);
 }
 
-static int capture(struct node *node, const struct sandbox_spec *spec, struct trace_context lineage,
+static int capture(struct node *node, const struct sandbox_spec *spec, struct trace_context trace,
                    struct error *err)
 {
-    struct publication captured = {SNAPSHOT_CAPTURED, spec->snapshot_id, lineage,
+    struct publication captured = {SNAPSHOT_CAPTURED, spec->snapshot_id, trace,
                                    MESSAGE(capture, spec->snapshot_id, .org_id = spec->org_id),
                                    node->id.text};
 
@@ -213,7 +213,7 @@ static int capture(struct node *node, const struct sandbox_spec *spec, struct tr
     return bus_publish_until(captured, SNAPSHOT_DURABLE, deadline_in(PATIENCE), NULL, err);
 }
 
-static int change(struct node *node, const struct sandbox_spec *spec, struct trace_context lineage,
+static int change(struct node *node, const struct sandbox_spec *spec, struct trace_context trace,
                   struct error *err)
 {
     struct sandbox *sandbox = map_get(&node->sandboxes, spec->sandbox_id);
@@ -222,13 +222,13 @@ static int change(struct node *node, const struct sandbox_spec *spec, struct tra
     sandbox->activation.revision = spec->revision;
     if (spec->snapshot_id) {
         sandbox->source = id_copy(spec->snapshot_id);
-        TRY(capture(node, spec, lineage, err));
+        TRY(capture(node, spec, trace, err));
     }
     if (sandbox_state_has_vm(spec->desired))
-        return await_network(node, (struct vm_claim){vm_id.text, spec, .repeated = true}, lineage,
+        return await_network(node, (struct vm_claim){vm_id.text, spec, .repeated = true}, trace,
                              err);
     free(map_remove(&node->sandboxes, spec->sandbox_id));
-    say(node, VM_RELEASED, vm_id.text, lineage, MESSAGE(vm_release, vm_id.text, spec->sandbox_id));
+    say(node, VM_RELEASED, vm_id.text, trace, MESSAGE(vm_release, vm_id.text, spec->sandbox_id));
     return 0;
 }
 
@@ -238,19 +238,19 @@ static int obey(struct node *node, const struct bus_event *order, struct error *
     const struct sandbox_spec *spec = order->body;
     const struct sandbox *known = map_get(&node->sandboxes, spec->sandbox_id);
     bool is_news = !known || known->activation.revision < spec->revision;
-    struct trace_context lineage = event_trace_context(order);
+    struct trace_context trace = event_trace_context(order);
     struct message report =
         MESSAGE(sandbox_report, spec->sandbox_id, spec->revision, spec->generation, spec->desired,
                 "qemu", "emulated", .snapshot_id = spec->snapshot_id, .machine = MACHINE);
 
     if (is_news && order->kind == SANDBOX_PLACED)
-        TRY(activate(node, spec, lineage, err));
+        TRY(activate(node, spec, trace, err));
     else if (is_news && known)
-        TRY(change(node, spec, lineage, err));
+        TRY(change(node, spec, trace, err));
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         if (event_types[kind].body() == report.type &&
             text_equal(event_types[kind].name, sandbox_state_name(spec->desired)))
-            say(node, kind, spec->sandbox_id, lineage, report);
+            say(node, kind, spec->sandbox_id, trace, report);
     return 0;
 }
 
@@ -258,7 +258,7 @@ static int hear(struct bus_event *event, struct error *err)
 {
     struct node *node = map_get(&nodes, event->scope.text);
     const char *id = event->subject_id.text;
-    struct trace_context lineage = event_trace_context(event);
+    struct trace_context trace = event_trace_context(event);
     const struct vm_claim *claim = RECORD_AS(vm_claim, event->body);
 
     if (!node)
@@ -271,15 +271,15 @@ static int hear(struct bus_event *event, struct error *err)
         resize_pool(node, event->body);
         return 0;
     case VM_CLAIMED:
-        say(node, NETWORK_READY, id, lineage,
+        say(node, NETWORK_READY, id, trace,
             MESSAGE(network_state, id, claim->spec->sandbox_id, claim->spec->revision));
         return 0;
     case SNAPSHOT_WANTED:
-        say(node, SNAPSHOT_STAGED, id, lineage, MESSAGE_OF(staging, event->body));
+        say(node, SNAPSHOT_STAGED, id, trace, MESSAGE_OF(staging, event->body));
         return 0;
     case SNAPSHOT_CAPTURED:
-        say(node, SNAPSHOT_SEALED, id, lineage, MESSAGE_OF(capture, event->body));
-        say(node, SNAPSHOT_DURABLE, id, lineage, MESSAGE_OF(capture, event->body));
+        say(node, SNAPSHOT_SEALED, id, trace, MESSAGE_OF(capture, event->body));
+        say(node, SNAPSHOT_DURABLE, id, trace, MESSAGE_OF(capture, event->body));
         return 0;
     default:
         return 0;
@@ -336,7 +336,7 @@ int main(int argc, char **argv)
     const struct usage usage = {"control-nodes [OPTIONS] NODE...", "Simulates nodes.", 1,
                                 INT32_MAX};
 
-    for (const char *const *name = settings_parse(FOR_POOL, &usage, NULL, argc, argv); *name;
+    for (const char *const *name = settings_parse(PROGRAM_POOL, &usage, NULL, argc, argv); *name;
          name++) {
         struct node *node = NEW(struct node);
 

@@ -36,7 +36,7 @@ void fuzz_set_up(void)
         json_parse("{\"egress\":{\"allow\":[{\"wildcard_domain\":\"*.a.test\"}]}}");
     struct error err;
 
-    assert(policy_parse(document, &sandbox.policy, &(struct policy_fault){0}, &err) == 0);
+    assert(policy_parse(document, &sandbox.policy, &(struct policy_path){0}, &err) == 0);
     SEED(QUERY("\1x\1A", "\1") QUERY("\1n\1a", "\1") QUERY("\3x.a", "\1"));
     SEED(QUERY("\1x\1b", "\1") QUERY("\1x\1a", "\x1c") QUERY("\1x\1a", "\x10"));
 }
@@ -54,7 +54,7 @@ static void check_reply(struct bytes wire)
     for (size_t i = 0; i < ldns_pkt_ancount(reply); i++) {
         const ldns_rr *answer = ldns_rr_list_rr(ldns_pkt_answer(reply), i);
 
-        assert(cidr_holds(SYNTHETIC_RANGE, ldns_rdf2native_int32(ldns_rr_rdf(answer, 0))));
+        assert(cidr_contains(SYNTHETIC_RANGE, ldns_rdf2native_int32(ldns_rr_rdf(answer, 0))));
     }
     ldns_pkt_free(reply);
 }

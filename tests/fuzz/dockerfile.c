@@ -8,7 +8,7 @@
 #include "cli/dockerfile.h"
 #include "tests/fuzz/harness/fuzz.h"
 
-int client_call(struct call call UNUSED, struct error *err)
+int client_call(struct api_request call UNUSED, struct error *err)
 {
     return fail(err, ENOENT, "no such template");
 }

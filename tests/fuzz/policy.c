@@ -42,7 +42,7 @@ static void check_decisions(const struct policy *policy, enum content content)
     question.address = IPV4(203, 0, 113, 1);
     assert(!allows(policy, question) || policy->allows_by_default || policy->allow.count > 0);
     for (size_t i = 0; i < policy->deny.count && !policy->allow_beats_deny; i++) {
-        const struct rule *rule = policy->deny.items[i];
+        const struct policy_rule *rule = policy->deny.items[i];
 
         question.host = rule->domain;
         assert(rule->kind != RULE_DOMAIN || rule->ports || !allows(policy, question));
@@ -54,7 +54,7 @@ static void check_credential_rule(const struct credential_rule *rule)
     assert(!credential_rule_covers(rule, "GET", "/api/%2e%2e/x") || !rule->path_prefix ||
            text_equal(rule->path_prefix, "/"));
     for (size_t i = 0; i < rule->bindings.count; i++) {
-        const struct binding *binding = rule->bindings.items[i];
+        const struct header_binding *binding = rule->bindings.items[i];
 
         assert(!strpbrk(binding->header_name, "\r\n: "));
         assert(!strpbrk(binding->value ?: binding->prefix ?: "", "\r\n"));
@@ -66,7 +66,7 @@ static bool check_document(json_t *document)
 {
     AUTO_POLICY struct policy *policy = NULL;
     AUTO_POLICY struct policy *gateways = NULL;
-    struct policy_fault fault;
+    struct policy_path fault;
     struct error err;
 
     if (policy_parse(document, &policy, &fault, &err) < 0) {
@@ -94,6 +94,6 @@ void fuzz(struct bytes input)
 
     if (document)
         check_document(document);
-    else if (shorthand_apply(TEXTS(host), NULL, request, &err) == 0)
+    else if (policy_shorthand_apply(TEXTS(host), NULL, request, &err) == 0)
         assert(check_document(json_object_get(request, "network_policy")));
 }

@@ -73,7 +73,7 @@ void fuzz_set_up(void)
         "\"credential_reference_id\":\"" CREDENTIAL "\"}]}]}");
     struct error err;
 
-    assert(policy_parse(document, &sandbox.policy, &(struct policy_fault){0}, &err) == 0);
+    assert(policy_parse(document, &sandbox.policy, &(struct policy_path){0}, &err) == 0);
     map_put(&sandbox.credentials, CREDENTIAL, (void *)&credential);
 
     SEED(REQUEST("GET /api") "Range: bytes=1-\r\n\r\n" REQUEST(

@@ -98,7 +98,7 @@ static void converse(struct bytes sent, bool awaits_answer)
         if (stream_write(server, next.data, next.length, &err) < 0)
             break;
     if (awaits_answer)
-        assert(stream_require_mark(server, "\r\n", KIB(1), &err) > 0);
+        assert(stream_require_delimiter(server, "\r\n", KIB(1), &err) > 0);
     for (int i = 0; i < 8; i++)
         fiber_sleep(0);
     release_stream(&server);

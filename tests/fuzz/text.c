@@ -35,14 +35,14 @@ static void check_accounts(char *text, const char *name)
 void fuzz(struct bytes input)
 {
     AUTO_FREE char *text = text_of(input);
-    AUTO_FREE char *valid = text_valid(text);
+    AUTO_FREE char *valid = text_to_valid_utf8(text);
     AUTO_FREE char *printable = text_printable(text);
 
     assert(is_utf8(valid) && is_utf8(text) == text_equal(valid, text));
     assert(is_utf8(printable) && !strpbrk(printable, "\a\b\n\r\x1b") &&
            !strstr(printable, "\xc2\x9b"));
-    assert(text_unfinished_tail(input.data, input.length) <= MIN(input.length, 3));
-    assert(text_unfinished_tail(valid, strlen(valid)) == 0);
+    assert(text_incomplete_utf8_length(input.data, input.length) <= MIN(input.length, 3));
+    assert(text_incomplete_utf8_length(valid, strlen(valid)) == 0);
     assert(procfs_cpu_us(text) >= 0 && procfs_number(text, "MemTotal:", 0) * 1024 >= 0);
     check_accounts(text, NULL);
     check_accounts(text, "user:sudo");

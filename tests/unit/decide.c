@@ -13,7 +13,7 @@
 static struct policy *policy_of(const char *text)
 {
     AUTO_FREE char *copy = xstrdup(text);
-    struct policy_fault fault;
+    struct policy_path fault;
     struct policy *policy;
     struct error err;
 
@@ -160,7 +160,7 @@ TEST(names_have_one_spelling_and_one_address)
          *text; text++)
         assert_false(domain_parse(*text, &name));
     /* Snapshots hold these. */
-    assert_string_equal(ipv4_dotted(domain_address("example.com")).text, "245.27.205.55");
+    assert_string_equal(ipv4_format(domain_address("example.com")).text, "245.27.205.55");
 }
 
 int main(void)

@@ -104,8 +104,8 @@ TEST(a_stream_bounds_a_line_and_reports_an_early_end)
     close(ends[1]);
 
     AUTO_STREAM struct stream *stream = stream_new(ends[0]);
-    assert_int_equal(stream_require_mark(stream, "\n", 6, &err), -EMSGSIZE);
-    assert_int_equal(stream_require_mark(stream, "\n", 7, &err), 7);
+    assert_int_equal(stream_require_delimiter(stream, "\n", 6, &err), -EMSGSIZE);
+    assert_int_equal(stream_require_delimiter(stream, "\n", 7, &err), 7);
     assert_int_equal(stream_require(stream, 8, &err), -ECONNRESET);
 }
 

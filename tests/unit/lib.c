@@ -44,14 +44,14 @@ TEST(a_map_and_a_list_hold_what_was_put)
 
 TEST(text_is_mended_and_made_safe)
 {
-    AUTO_FREE char *valid = text_valid("é\xe9\xed\xa0\x80\xc0\xaf\xf0\x9f");
+    AUTO_FREE char *valid = text_to_valid_utf8("é\xe9\xed\xa0\x80\xc0\xaf\xf0\x9f");
     AUTO_FREE char *printable = text_printable("é\n\x1b[\xc2\x9b\xff");
 
     assert_string_equal(valid, "é\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
     assert_string_equal(printable, "é\\x0a\\x1b[\\xc2\\x9b\\xff");
-    assert_int_equal(text_unfinished_tail("a\xf0\x9f\x99", 4), 3);
-    assert_int_equal(text_unfinished_tail("a\xf0\x9f\x99\x82", 5), 0);
-    assert_int_equal(text_unfinished_tail("\x80", 1), 0);
+    assert_int_equal(text_incomplete_utf8_length("a\xf0\x9f\x99", 4), 3);
+    assert_int_equal(text_incomplete_utf8_length("a\xf0\x9f\x99\x82", 5), 0);
+    assert_int_equal(text_incomplete_utf8_length("\x80", 1), 0);
 }
 
 TEST(numbers_and_durations_are_read_whole)

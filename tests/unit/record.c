@@ -86,7 +86,7 @@ TEST(a_view_leaves_private_fields_out)
     assert_null(json_object_get(view, "env"));
 }
 
-TEST(an_event_keeps_its_subject_and_lineage)
+TEST(an_event_keeps_its_subject_and_trace_context)
 {
     AUTO_FREE char *subject = event_subject(VM_RELEASED, "node1", "vm-1");
     AUTO_BUFFER struct buffer payload = {0};
@@ -102,8 +102,8 @@ TEST(an_event_keeps_its_subject_and_lineage)
     assert_int_equal(event_decode("berth.node1", buffer_bytes(&payload), &event, &err), -EBADMSG);
     assert_int_equal(event_decode(subject, buffer_bytes(&payload), &event, &err), 0);
     assert_string_equal(event->scope.text, "node1");
-    assert_string_equal(event_trace_context(event).trace, "op_1");
-    assert_string_equal(event_trace_context(event).cause, event->envelope->id);
+    assert_string_equal(event_trace_context(event).trace_id, "op_1");
+    assert_string_equal(event_trace_context(event).cause_id, event->envelope->id);
 }
 
 int main(void)
@@ -114,7 +114,7 @@ int main(void)
         cmocka_unit_test(counts_that_lie_and_trailing_bytes_are_refused),
         cmocka_unit_test(no_cut_or_changed_byte_of_a_frame_does_harm),
         cmocka_unit_test(a_view_leaves_private_fields_out),
-        cmocka_unit_test(an_event_keeps_its_subject_and_lineage),
+        cmocka_unit_test(an_event_keeps_its_subject_and_trace_context),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -75,8 +75,8 @@ TEST(only_what_could_start_a_secret_of_that_kind_is_held_back)
 
 TEST(a_seal_opens_only_unaltered_and_for_its_own_holder)
 {
-    const struct seal seal = {SETTING_GATEWAY_KEY, "sbx_a", "one"};
-    const struct seal others[] = {
+    const struct cipher_scope seal = {SETTING_GATEWAY_KEY, "sbx_a", "one"};
+    const struct cipher_scope others[] = {
         {SETTING_CREDENTIAL_KEY, "sbx_a", "one"},
         {SETTING_GATEWAY_KEY, "sbx_b", "one"},
         {SETTING_GATEWAY_KEY, "sbx_a", "two"},
@@ -87,16 +87,16 @@ TEST(a_seal_opens_only_unaltered_and_for_its_own_holder)
 
     setting_override(SETTING_GATEWAY_KEY, "a key");
     setting_override(SETTING_CREDENTIAL_KEY, "another key");
-    credential_seal(seal, &(struct credential){1, "sesame", TEXTS("a.test")}, &sealed);
+    credential_encrypt(seal, &(struct credential){1, "sesame", TEXTS("a.test")}, &sealed);
     assert_null(memmem(sealed.data, sealed.length, "sesame", strlen("sesame")));
-    assert_int_equal(credential_open(seal, buffer_bytes(&sealed), &opened, &err), 0);
+    assert_int_equal(credential_decrypt(seal, buffer_bytes(&sealed), &opened, &err), 0);
     assert_string_equal(opened->value, "sesame");
     for (size_t i = 0; i < COUNT(others); i++)
-        assert_true(credential_open(others[i], buffer_bytes(&sealed), &opened, &err) < 0);
+        assert_true(credential_decrypt(others[i], buffer_bytes(&sealed), &opened, &err) < 0);
     for (size_t i = 0; i < sealed.length; i++) {
-        assert_true(credential_open(seal, (struct bytes){sealed.data, i}, &opened, &err) < 0);
+        assert_true(credential_decrypt(seal, (struct bytes){sealed.data, i}, &opened, &err) < 0);
         sealed.data[i] ^= 1;
-        assert_true(credential_open(seal, buffer_bytes(&sealed), &opened, &err) < 0);
+        assert_true(credential_decrypt(seal, buffer_bytes(&sealed), &opened, &err) < 0);
         sealed.data[i] ^= 1;
     }
 }

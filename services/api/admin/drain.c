@@ -47,7 +47,7 @@ static int begin(const struct step *step, const char *node_id, const char *sandb
         step->moves ? "true" : NULL));
     bus_publish((struct publication){SANDBOX_REQUESTED,
                                      sandbox_id,
-                                     {.trace = id.text, .org_id = org_id},
+                                     {.trace_id = id.text, .org_id = org_id},
                                      MESSAGE(sandbox_request, sandbox_id, id.text,
                                              operation_kind_parse(step->kind), step->cause)});
     return 0;

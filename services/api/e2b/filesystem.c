@@ -34,7 +34,7 @@ json_t *envd_metadata_view(const struct file_entry *entry)
     json_t *metadata = array_length(entry->labels) ? json_object() : NULL;
 
     for (const char *const *label = entry->labels; metadata && *label; label++) {
-        AUTO_FREE char *name = text_valid(*label);
+        AUTO_FREE char *name = text_to_valid_utf8(*label);
         char *value = name;
 
         strsep(&value, "=");

@@ -65,7 +65,7 @@ static void close_useless(void)
 {
     for (struct kept *kept = TAILQ_FIRST(&kept_links), *older; kept; kept = older) {
         older = TAILQ_NEXT(kept, by_age);
-        if (kept->expires < now_ms() || !socket_is_quiet(kept->link.stream->fd))
+        if (kept->expires < now_ms() || !socket_is_idle(kept->link.stream->fd))
             stream_free(unkeep(kept));
     }
 }
@@ -84,7 +84,7 @@ static struct stream *take_kept(const char *key)
             continue;
 
         AUTO_STREAM struct stream *stream = unkeep(kept);
-        if (socket_is_quiet(stream->fd))
+        if (socket_is_idle(stream->fd))
             return TAKE(stream);
     }
     return NULL;
@@ -108,7 +108,7 @@ static int connect_to(struct link *link, const char *address, struct error *err)
 static int dial(struct link *link, const struct target *target, struct error *err)
 {
     struct ticket ticket = {target->sandbox_id.text, target->generation,
-                            wall_us() + TICKET_LIFE_US};
+                            wall_us() + TICKET_LIFETIME_US};
     struct digest signature = ticket_signature(&ticket);
 
     ticket.signature = signature.text;

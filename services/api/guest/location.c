@@ -18,7 +18,7 @@ static int refuse_not_running(struct request *request, const char *id, const PGr
 
     request_add_detail(request, "reason", "sandbox_not_running");
     request_add_detail(request, "state", state);
-    if (text_is_among(desired, TEXTS("paused", "suspended", "stopped")))
+    if (text_is_one_of(desired, TEXTS("paused", "suspended", "stopped")))
         request_add_detail(request, "wake", remedy);
     return result;
 }
@@ -49,7 +49,7 @@ static bool may_wake(const PGresult *row, enum use use, bool by_policy)
                    (use == FOR_COMMAND && untyped_boolean(row, 0, "wakes_on_command"));
 
     return use != FOR_WATCHING &&
-           text_is_among(untyped_text(row, 0, "desired"), TEXTS("paused", "suspended")) &&
+           text_is_one_of(untyped_text(row, 0, "desired"), TEXTS("paused", "suspended")) &&
            (untyped_boolean(row, 0, "dozing") || (by_policy && allowed));
 }
 

@@ -59,7 +59,7 @@ static SSL *session_new(void)
     struct error err;
 
     if (!operators_context)
-        return authority_session_for(LOCAL_NAMES);
+        return ca_session_new_for_names(LOCAL_NAMES);
     if (load_certificate(&err) < 0)
         log_warning("%s; the earlier certificate stays", err.message);
     return check_allocation(SSL_new(operators_context));
@@ -77,7 +77,7 @@ static void carry_tls(struct stream *peer, struct client *client)
 
     AUTO_STREAM struct stream *server = stream_new(pair[0]);
     http_adopt(pair[1], client);
-    stream_relay_for(server, peer, FAREWELL_MS);
+    stream_relay_with_linger(server, peer, FAREWELL_MS);
 }
 
 /* A connection from this host has the same address at both ends, unless its client chose otherwise.
@@ -101,7 +101,7 @@ static void refuse_plain(struct stream *peer)
 
     /* Closing with the request unread would reset the connection, and lose the answer. */
     if (stream_fill(peer, &err) > 0 && stream_write(peer, answer, sizeof(answer) - 1, &err) == 0)
-        stream_finish(peer);
+        stream_shutdown(peer);
 }
 
 /* No wait here has a deadline: the socket of a client that is late is shut under it. */
@@ -135,8 +135,7 @@ int front_open(struct error *err)
     int port = (int)setting_integer(SETTING_PORT);
     struct address address;
 
-    TRY(authority_set_up(setting_required(SETTING_TICKET_KEY), "Berth loopback", LOCAL_CONSTRAINTS,
-                         err));
+    TRY(ca_init(setting_required(SETTING_TICKET_KEY), "Berth loopback", LOCAL_CONSTRAINTS, err));
     if (setting_text(SETTING_TLS_CERT))
         TRY(load_certificate(err));
     if (address_parse(&address, host, port, err) < 0 ||

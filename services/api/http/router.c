@@ -87,7 +87,7 @@ static int check_parameters(struct request *request, struct error *err)
     TRY(check_texts(request, request->parameters, err));
     /* So that any of them may be looked up in the database. */
     json_object_foreach (request->parameters, name, given) {
-        AUTO_FREE char *valid = text_valid(json_string_value(given));
+        AUTO_FREE char *valid = text_to_valid_utf8(json_string_value(given));
 
         if (!text_equal(valid, json_string_value(given)))
             return refuse_field(request, err, name, "must be UTF-8");

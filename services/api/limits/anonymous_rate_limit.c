@@ -31,7 +31,7 @@ static struct map buckets;
 static struct source source_of(const struct http *http)
 {
     const char *forwarded = http_header(http, "x-forwarded-for") ?: "";
-    bool is_probe = text_is_among(http->path, TEXTS("/healthz", "/readyz"));
+    bool is_probe = text_is_one_of(http->path, TEXTS("/healthz", "/readyz"));
     struct source source;
 
     FORMAT(source.address, "%s%s", http->peer.text, is_probe ? " probe" : "");

@@ -85,7 +85,7 @@ int quota_check_operation(struct request *request, const char *sandbox_id, const
     const char *org_id = request->org_id.text;
 
     /* A builder's snapshots are a cache, and a fork of a named snapshot takes none. */
-    if (!text_is_among(kind, TEXTS("checkpoint_sandbox", "fork_sandbox")) ||
+    if (!text_is_one_of(kind, TEXTS("checkpoint_sandbox", "fork_sandbox")) ||
         *request->attempt_id.text || json_get_text(arguments, "snapshot_name"))
         return 0;
     TRY(quota_check_storage(request, err));

@@ -116,7 +116,7 @@ int mcp_diff(struct tool_call *call, struct error *err)
     AUTO_LIST struct list ids = {0};
     for (int row = 0; row < count; row++)
         list_add(&ids, untyped_text(known, row, "id"));
-    if (!text_is_among(from, list_array(&ids)))
+    if (!text_is_one_of(from, list_array(&ids)))
         return refuse(request, err, NOT_FOUND, "%s has no checkpoint %s", call->sandbox_id.text,
                       from);
 
@@ -124,7 +124,7 @@ int mcp_diff(struct tool_call *call, struct error *err)
     TRY(take_checkpoint(call, &now, err));
 
     int result = list_changes(call, from, now.text, err);
-    if (!text_is_among(now.text, list_array(&ids)) &&
+    if (!text_is_one_of(now.text, list_array(&ids)) &&
         snapshot_forget(request, now.text, &unforgotten) < 0)
         log_warning("forget %s: %s", now.text, unforgotten.message);
     return result;

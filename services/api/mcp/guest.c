@@ -71,7 +71,7 @@ int mcp_read_file(struct tool_call *call, struct error *err)
     if (data.length <= EXCERPT_SIZE)
         return tool_say(call, "%s", data.data ?: "");
 
-    int length = (int)(EXCERPT_SIZE - text_unfinished_tail(data.data, EXCERPT_SIZE));
+    int length = (int)(EXCERPT_SIZE - text_incomplete_utf8_length(data.data, EXCERPT_SIZE));
     tool_say(call, "%.*s", length, data.data);
     return tool_say(call, "[… cut; go on from offset %ld …]", offset + length);
 }

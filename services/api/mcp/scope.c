@@ -54,7 +54,7 @@ int scope_read(struct request *request, struct scope *scope, struct error *err)
     scope->mark = scope_mark(request);
     scope->create = json_pack("{s:o,s:{},s:{s:s}}", "template", json_text(template), "env",
                               "metadata", SCOPE_KEY, scope->mark.text);
-    if (shorthand_apply(list_array(&allowed), secrets, scope->create, err) < 0)
+    if (policy_shorthand_apply(list_array(&allowed), secrets, scope->create, err) < 0)
         return refuse_field(request, err, "allow", "%s", err->message);
     return 0;
 }

@@ -39,7 +39,7 @@ static int initialize(struct request *request, const json_t *parameters, struct 
     TRY(scope_read(request, &scope, err));
     return answer(request, "result",
                   json_pack("{s:s,s:{s:{}},s:{s:s,s:s},s:s}", "protocolVersion",
-                            text_is_among(asked, versions) ? asked : versions[0], "capabilities",
+                            text_is_one_of(asked, versions) ? asked : versions[0], "capabilities",
                             "tools", "serverInfo", "name", "berth", "version", BERTH_VERSION,
                             "instructions", instructions));
 }
@@ -98,7 +98,7 @@ int mcp_serve(struct request *request, struct error *err)
     const char *name = json_get_text(request->body, "method");
     const char *version = http_header(request->http, "mcp-protocol-version");
 
-    if (version && !text_is_among(version, versions))
+    if (version && !text_is_one_of(version, versions))
         return refuse_field(request, err, "MCP-Protocol-Version", "must be from %s to %s",
                             versions[COUNT(versions) - 2], versions[0]);
     if (!text_equal(json_get_text(request->body, "jsonrpc"), "2.0"))

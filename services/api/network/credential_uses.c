@@ -18,8 +18,8 @@ int credential_open_stored(const PGresult *rows, int row, const struct credentia
 
     if (!base64_decode(&sealed, stored, strlen(stored)))
         return fail(err, EBADMSG, "credential %s is damaged", id);
-    return credential_open(
-        (struct seal){SETTING_CREDENTIAL_KEY, untyped_text(rows, row, "org_id"), id},
+    return credential_decrypt(
+        (struct cipher_scope){SETTING_CREDENTIAL_KEY, untyped_text(rows, row, "org_id"), id},
         buffer_bytes(&sealed), credential, err);
 }
 
@@ -32,7 +32,8 @@ static int tell_gateway(const PGresult *uses, int row, struct error *err)
     AUTO_BUFFER struct buffer sealed = {0};
 
     TRY(credential_open_stored(uses, row, &credential, err));
-    credential_seal((struct seal){SETTING_GATEWAY_KEY, sandbox_id, id}, credential, &sealed);
+    credential_encrypt((struct cipher_scope){SETTING_GATEWAY_KEY, sandbox_id, id}, credential,
+                       &sealed);
     bus_publish((struct publication){
         CREDENTIAL_SEALED, sandbox_id, .scope = untyped_text(uses, row, "node_id"),
         .body = MESSAGE(sealed_credential, sandbox_id, id, buffer_bytes(&sealed))});

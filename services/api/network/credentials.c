@@ -42,7 +42,7 @@ static int refuse_strangers(const struct input *body, const char *const *known, 
     json_t *value;
 
     json_object_foreach (body->object, name, value)
-        if (!text_is_among(name, known))
+        if (!text_is_one_of(name, known))
             return input_refuse(body, name, err, "is not a field of this request");
     return 0;
 }
@@ -81,15 +81,15 @@ static int read_header(const struct input *body, struct columns *columns, struct
     json_auto_t *header =
         json_pack("{s:O*,s:O*,s:O*}", "header_name", input_get(body, "header_name"), "prefix",
                   input_get(body, "prefix"), "basic_user", input_get(body, "basic_user"));
-    struct policy_fault fault;
-    struct binding binding;
+    struct policy_path fault;
+    struct header_binding binding;
     struct error reason;
 
     if (json_object_size(header) == 0)
         return 0;
     if (!input_get(body, "header_name"))
         json_object_set_new(header, "header_name", json_string("Authorization"));
-    if (binding_parse(header, &binding, &fault, &reason) < 0)
+    if (header_binding_parse(header, &binding, &fault, &reason) < 0)
         return input_refuse(body, fault.field, err, "%s", reason.message);
     columns->header = json_serialize(header);
     return 0;
@@ -113,8 +113,9 @@ static int read_columns(const struct input *body, const char *id, int64_t versio
     TRY(read_header(body, columns, err));
     for (size_t i = 0; i < json_array_size(columns->hosts); i++)
         list_add(&hosts, json_string_value(json_array_get(columns->hosts, i)));
-    credential_seal((struct seal){SETTING_CREDENTIAL_KEY, body->request->org_id.text, id},
-                    &(struct credential){version, value, list_array(&hosts)}, &sealed);
+    credential_encrypt(
+        (struct cipher_scope){SETTING_CREDENTIAL_KEY, body->request->org_id.text, id},
+        &(struct credential){version, value, list_array(&hosts)}, &sealed);
     base64_encode(&text, buffer_bytes(&sealed));
     columns->sealed = buffer_take_text(&text);
     return 0;
@@ -254,7 +255,7 @@ int credential_add_host(struct request *request, const char *id, const char *hos
 
     TRY(lock(request, id, &transaction, &row, err));
     TRY(credential_open_stored(row, 0, &credential, err));
-    if (text_is_among(host, credential->hosts))
+    if (text_is_one_of(host, credential->hosts))
         return 0;
 
     json_auto_t *body =

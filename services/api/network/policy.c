@@ -8,7 +8,7 @@
 #define MAX_POLICY_SIZE KIB(128)
 
 static int check_binding(struct request *request, const struct credential_rule *rule,
-                         const struct binding *binding, const char *field, struct error *err)
+                         const struct header_binding *binding, const char *field, struct error *err)
 {
     AUTO_RESULT PGresult *rows = NULL;
     AUTO_LIST struct list hosts = {0};
@@ -25,7 +25,7 @@ static int check_binding(struct request *request, const struct credential_rule *
                             binding->credential_id);
     for (int row = 0; row < count; row++)
         list_add(&hosts, untyped_text(rows, row, "host"));
-    if (!credential_rule_is_within(rule, list_array(&hosts)))
+    if (!credential_rule_matches_hosts(rule, list_array(&hosts)))
         return refuse_field(request, err, field, "%s:%d is not among the hosts of credential %s",
                             rule->host.text, rule->port, untyped_text(rows, 0, "name"));
     return 0;
@@ -34,7 +34,7 @@ static int check_binding(struct request *request, const struct credential_rule *
 int input_network_policy(const struct input *input, const char *name, struct error *err)
 {
     AUTO_POLICY struct policy *policy = NULL;
-    struct policy_fault fault;
+    struct policy_path fault;
     struct input document;
     struct error reason;
     char field[320];

@@ -119,7 +119,7 @@ static void write_head(const struct http *http, const struct passage *passage, s
                 ? without_token(json_string_value(value), passage->token_subprotocol)
                 : NULL;
 
-        if (!text_is_among_in_any_case(name, hop_by_hop) && (!offers || *offers))
+        if (!text_is_one_of_ignoring_case(name, hop_by_hop) && (!offers || *offers))
             write_header(head, name, offers ?: json_string_value(value));
     }
     if (http_header(http, "transfer-encoding"))
@@ -173,8 +173,8 @@ static void copy_headers(struct http *http, const struct passage *passage,
     json_array_foreach (answer->headers, index, header) {
         const char *name = json_string_value(json_array_get(header, 0));
 
-        if (!text_is_among_in_any_case(name, hop_by_hop) &&
-            !(passage->shares_origin && text_is_among_in_any_case(name, origin_wide)))
+        if (!text_is_one_of_ignoring_case(name, hop_by_hop) &&
+            !(passage->shares_origin && text_is_one_of_ignoring_case(name, origin_wide)))
             json_array_append(http->reply_headers, header);
     }
 }

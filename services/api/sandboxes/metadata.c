@@ -9,7 +9,7 @@
 /* Whether metadata that is no string can read so. */
 static bool is_literal(const char *text)
 {
-    return text_is_among(text, TEXTS("true", "false", DECIMAL(strtoll(text, NULL, 10))));
+    return text_is_one_of(text, TEXTS("true", "false", DECIMAL(strtoll(text, NULL, 10))));
 }
 
 static void append_comparison(struct buffer *path, const char *key, const json_t *value)

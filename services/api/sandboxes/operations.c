@@ -27,7 +27,7 @@ static int load(struct request *request, const char *id, json_t **record, struct
 {
     AUTO_RESULT PGresult *row = NULL;
     int found = untyped_gather(
-        &row, err, UNPACED,
+        &row, err, DB_BATCH_NO_INTERVAL,
         "SELECT place, completed_at IS NOT NULL ended, json_build_object('id', id, 'kind', kind,"
         "  'state', state, 'target_type', 'sandbox', 'target_id', sandbox_id,"
         "  'progress_message', progress, 'terminal_error_code', error_code,"
@@ -129,7 +129,7 @@ int operation_follow(struct request *request, const struct operation *operation,
     }
     bus_publish((struct publication){SANDBOX_REQUESTED,
                                      sandbox_id,
-                                     {.trace = id, .org_id = request->org_id.text},
+                                     {.trace_id = id, .org_id = request->org_id.text},
                                      MESSAGE_OF(sandbox_request, &fact)});
     if (!deadline)
         return 0;

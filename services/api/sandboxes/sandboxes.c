@@ -60,8 +60,9 @@ static json_t *wanted_metadata(const struct request *request)
     json_t *value;
 
     json_object_foreach (request->http->query, name, value) {
-        AUTO_FREE char *key =
-            text_after(name, "metadata.") ? text_valid(text_after(name, "metadata.")) : NULL;
+        AUTO_FREE char *key = text_after(name, "metadata.")
+                                  ? text_to_valid_utf8(text_after(name, "metadata."))
+                                  : NULL;
 
         if (key)
             json_object_set_new(filter, key, json_text(json_string_value(value)));

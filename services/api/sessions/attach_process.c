@@ -116,7 +116,8 @@ static bool gives_way(struct attachment *writer)
 {
     struct channel *channel = writer->channel;
 
-    if (!channel->socket || now_ms() < websocket_heard_at(channel->socket) + 2 * SSE_QUIET_MS)
+    if (!channel->socket ||
+        now_ms() < websocket_last_received_at(channel->socket) + 2 * SSE_QUIET_MS)
         return false;
     channel->closing_reason = "idle_timeout";
     fiber_cancel(writer->fiber);

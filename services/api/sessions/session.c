@@ -37,7 +37,7 @@ int session_issue(struct request *request, const struct session *session, json_t
                   struct error *err)
 {
     const struct file_watch *watch = RECORD_AS(file_watch, session->request);
-    AUTO_FREE char *path = watch ? text_valid(watch->place->path) : NULL;
+    AUTO_FREE char *path = watch ? text_to_valid_utf8(watch->place->path) : NULL;
     AUTO_FREE char *token = xasprintf(ATTACH_TOKEN_PREFIX "%s", token_new().text);
     AUTO_BUFFER struct buffer frame = {0};
     AUTO_BUFFER struct buffer encoded = {0};

@@ -12,7 +12,7 @@
 static int open_link(struct link *link, struct request *request, const char *upload_id,
                      int64_t parts, struct error *err)
 {
-    struct context_ticket ticket = {upload_id, parts, wall_us() + TICKET_LIFE_US};
+    struct context_ticket ticket = {upload_id, parts, wall_us() + TICKET_LIFETIME_US};
     struct digest signature = context_ticket_signature(&ticket);
     AUTO_RESULT PGresult *store = NULL;
     int found;
@@ -104,6 +104,6 @@ int context_put(struct request *request, struct error *err)
         "  size_bytes = $5, expires_at = excluded.expires_at",
         request->org_id.text, hash, upload_id.text,
         DECIMAL(((const struct done *)link.frame)->count), DECIMAL(size),
-        DECIMAL(CONTEXT_LIFE_HOURS)));
+        DECIMAL(CONTEXT_LIFETIME_HOURS)));
     return context_get(request, err);
 }

@@ -31,7 +31,7 @@ static const char *roots;
 void exchanges_set_up(void)
 {
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    roots = roots_path(SETTING_S3_CA);
+    roots = ca_bundle_path(SETTING_S3_CA);
 }
 
 static CURL *borrow_handle(void)
