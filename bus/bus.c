@@ -96,18 +96,19 @@ static int await_echo(void *argument UNUSED, struct error *err)
     return status == NATS_OK ? 0 : fail(err, ENOTCONN, "the bus does not answer");
 }
 
-int bus_round_trip(struct error *err)
+int bus_round_trip(int64_t *reconnections, struct error *err)
 {
     natsStatistics *counts;
-    uint64_t reconnections = 0;
+    uint64_t count = 0;
 
     TRY(worker_run(await_echo, NULL, err));
     if (natsStatistics_Create(&counts) != NATS_OK)
         return fail(err, ENOMEM, "out of memory");
     natsConnection_GetStats(connection_get(), counts);
-    natsStatistics_GetCounts(counts, NULL, NULL, NULL, NULL, &reconnections);
+    natsStatistics_GetCounts(counts, NULL, NULL, NULL, NULL, &count);
     natsStatistics_Destroy(counts);
-    return (int)reconnections;
+    *reconnections = (int64_t)count;
+    return 0;
 }
 
 void bus_open(const char *scope)

@@ -32,7 +32,7 @@ void bus_handle(const struct bus_handler *handlers);
 void bus_receive_in_batches(void);
 bool bus_is_connected(void);
 /* Waits for the server to answer, and returns how often the connection has been made again. */
-int bus_round_trip(struct error *err) MUST_CHECK;
+int bus_round_trip(int64_t *reconnections, struct error *err) MUST_CHECK;
 void bus_publish(struct publication publication);
 
 /* Collects the events of one kind about one id from now on. */

@@ -163,8 +163,10 @@ static int await_message(void *argument, struct error *err)
     return status == NATS_TIMEOUT ? 0 : check(status, err);
 }
 
-int64_t history_next(struct history *history, struct bus_event **event, struct error *err)
+int history_next(struct history *history, struct bus_event **event, int64_t *sequence,
+                 struct error *err)
 {
+    *sequence = 0;
     for (bool decoded = false; !decoded;) {
         jsMsgMetaData *metadata;
 
@@ -177,7 +179,8 @@ int64_t history_next(struct history *history, struct bus_event **event, struct e
         jsMsgMetaData_Destroy(metadata);
         decoded = connection_decode(history->message, event);
     }
-    return history->position;
+    *sequence = history->position;
+    return 0;
 }
 
 bool history_caught_up(const struct history *history)

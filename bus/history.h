@@ -23,8 +23,8 @@ int history_probe(struct error *err) MUST_CHECK;
 int history_open(struct history **history, int64_t after, int64_t since_us, struct error *err)
     MUST_CHECK;
 /* Replaces `event` with the next, and returns its sequence number; 0 after a second with none. */
-int64_t history_next(struct history *history, struct bus_event **event, struct error *err)
-    MUST_CHECK;
+int history_next(struct history *history, struct bus_event **event, int64_t *sequence,
+                 struct error *err) MUST_CHECK;
 /* Whether all that was there at history_open has been read. */
 bool history_caught_up(const struct history *history);
 /* The sequence number of the last event that was read, or that reading began after. */

@@ -19,7 +19,7 @@ static char *own_address(void)
     return address;
 }
 
-int bus_listen(enum setting setting, struct error *err)
+int bus_listen(enum setting setting, int *listener, struct error *err)
 {
     const char *given = setting_text(setting) ?: ":0";
     int64_t port = 0;
@@ -27,10 +27,9 @@ int bus_listen(enum setting setting, struct error *err)
                                ? own_address()
                                : xstrdup(given);
     struct address address;
-    int listener;
 
     if (address_parse(&address, text, (int)port, err) < 0 ||
-        (listener = socket_listen(&address, err)) < 0)
+        socket_listen(&address, listener, err) < 0)
         return fail_context(err, "--%s %s", setting_rows[setting].flag, text);
-    return listener;
+    return 0;
 }

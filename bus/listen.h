@@ -8,4 +8,4 @@
  * Returns a listener at the setting's ADDRESS, ADDRESS:PORT or :PORT. The address is by default the
  * one from which this host reaches the bus, and the port any that is free.
  */
-int bus_listen(enum setting setting, struct error *err) MUST_CHECK;
+int bus_listen(enum setting setting, int *listener, struct error *err) MUST_CHECK;

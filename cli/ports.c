@@ -86,7 +86,7 @@ int command_forward(int argc, char **argv, struct error *err)
     TRY(address_parse(&address, "127.0.0.1", (int)port_operand(local, 0), err));
     TRY(sandbox_resolve(operands[0], &forward.sandbox_id, err));
     TRY(open_session(&forward, err));
-    if ((forward.listener = socket_listen(&address, err)) < 0)
+    if (socket_listen(&address, &forward.listener, err) < 0)
         return fail(err, err->code, "local port %s: %s; choose another, as in 0:%ld", local,
                     err->message, forward.port);
     printf("Forwarding 127.0.0.1:%d to port %ld of %s\n", socket_port(forward.listener),

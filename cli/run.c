@@ -62,9 +62,13 @@ static void *keep_in_use(void *argument)
 {
     const struct renewal *renewal = argument;
     struct error err;
+    int64_t timeout_ms;
 
+    /* The API has already accepted this text. */
+    if (duration_parse(renewal->timeout, &timeout_ms) < 0)
+        return NULL;
     for (;;) {
-        fiber_sleep(duration_parse(renewal->timeout) / RENEWALS_PER_TIMEOUT);
+        fiber_sleep(timeout_ms / RENEWALS_PER_TIMEOUT);
         if (client_call((struct api_request){"POST",
                                              API_PATH("/sandboxes/%s:set_timeout",
                                                       renewal->sandbox_id.text),

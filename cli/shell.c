@@ -84,9 +84,13 @@ static int show_output(struct shell *shell, struct error *err)
 {
     AUTO_BUFFER struct buffer message = {0};
     struct error last_said = {EIO, "the session was closed"};
-    int kind;
+    enum websocket_message kind;
 
-    while ((kind = websocket_receive(shell->attached.socket, &message, err)) > 0) {
+    for (;;) {
+        TRY(websocket_receive(shell->attached.socket, &kind, &message, err));
+        if (kind == WEBSOCKET_CLOSED)
+            return fail(err, EIO, "%s", last_said.message);
+
         json_auto_t *frame = json_parse(message.data);
         const char *type = json_get_text(frame, "type"),
                    *encoded = json_get_text(frame, "data_base64");
@@ -100,7 +104,6 @@ static int show_output(struct shell *shell, struct error *err)
             TRY(stream_write(&(struct stream){STDOUT_FILENO, .deadline = NO_DEADLINE}, data.data,
                              data.length, err));
     }
-    return kind ?: fail(err, EIO, "%s", last_said.message);
 }
 
 static int converse(struct shell *shell, struct error *err)

@@ -52,19 +52,19 @@ static int dial(const struct origin *origin, struct stream **stream, struct erro
                                : xstrdup(origin->host);
     struct addrinfo *found;
     int refusal =
-            getaddrinfo(host, origin->port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found),
-        fd = -EIO;
+        getaddrinfo(host, origin->port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int fd = -1, result = -EIO;
 
     if (refusal)
         return fail(err, ENOTCONN, "%s: %s", host, gai_strerror(refusal));
-    for (const struct addrinfo *each = found; each && fd < 0; each = each->ai_next) {
+    for (const struct addrinfo *each = found; each && result < 0; each = each->ai_next) {
         struct address address = {.length = each->ai_addrlen};
 
         memcpy(&address.storage, each->ai_addr, each->ai_addrlen);
-        fd = socket_dial(&address, deadline_in(SECONDS(10)), err);
+        result = socket_dial(&address, deadline_in(SECONDS(10)), &fd, err);
     }
     freeaddrinfo(found);
-    TRY(fd);
+    TRY(result);
     *stream = stream_new(fd);
     (*stream)->deadline = deadline_in(OPEN_TIMEOUT);
     if (!text_equal(origin->scheme, "https"))
@@ -99,7 +99,7 @@ int attached_open(struct attached *attached, const json_t *session, const char *
     AUTO_BUFFER struct buffer key = {0};
     const struct profile *profile;
     uint8_t nonce[16];
-    int length;
+    size_t length;
 
     TRY(profile_load(&profile, err));
     TRY(origin_read(&origin, profile->url, err));
@@ -114,7 +114,7 @@ int attached_open(struct attached *attached, const json_t *session, const char *
                   origin.path, json_get_text(attach, "url"), query, origin.host, origin.port,
                   json_get_text(attach, "token"), key.data);
     TRY(stream_write(attached->stream, request, strlen(request), err));
-    TRY(length = stream_require_delimiter(attached->stream, "\r\n\r\n", MAX_HEAD_LENGTH, err));
+    TRY(stream_require_delimiter(attached->stream, "\r\n\r\n", MAX_HEAD_LENGTH, &length, err));
 
     AUTO_FREE char *head = xstrndup(attached->stream->input.data, length);
     AUTO_FREE char *accept = websocket_accept_for(key.data);

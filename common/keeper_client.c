@@ -9,14 +9,15 @@
 int keeper_request(struct keeper_call call, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", setting_text(SETTING_STATE), call.socket);
-    AUTO_CLOSE int keeper = socket_dial_unix(path, SOCK_SEQPACKET, err);
+    AUTO_CLOSE int keeper = -1;
     AUTO_BUFFER struct buffer request = {0};
     AUTO_BUFFER struct buffer answer = {0};
     AUTO_RECORD void *unwanted = NULL;
     void **reply = call.reply ?: &unwanted;
 
     frame_encode(&request, call.request);
-    if (keeper < 0 || socket_send_packet(keeper, buffer_bytes(&request), NULL, err) < 0 ||
+    if (socket_dial_unix(path, SOCK_SEQPACKET, &keeper, err) < 0 ||
+        socket_send_packet(keeper, buffer_bytes(&request), NULL, err) < 0 ||
         socket_receive_packet(keeper, &answer, call.fds, call.deadline ?: deadline_in(PATIENCE),
                               err) < 0)
         return fail(err, err->code == ECANCELED || err->code == ETIMEDOUT ? err->code : ENOLINK,

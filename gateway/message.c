@@ -142,11 +142,12 @@ static int check_head(const struct http_message *message, struct error *err)
 int http_read_head(struct http_message *message, enum http_parser_type type, struct error *err)
 {
     const struct buffer *input = &message->from->input;
-    int length = stream_require_delimiter(message->from, "\r\n\r\n", MAX_HEAD_LENGTH, err);
+    size_t length;
+    int result = stream_require_delimiter(message->from, "\r\n\r\n", MAX_HEAD_LENGTH, &length, err);
 
-    if (length == -EMSGSIZE)
+    if (result == -EMSGSIZE)
         return fail(err, EBADMSG, "bad HTTP: the head is longer than %ld bytes", MAX_HEAD_LENGTH);
-    TRY(length);
+    TRY(result);
     if (!has_plain_lines(input->data, length))
         return fail(err, EBADMSG, "bad HTTP: a folded line, or a stray control character");
     http_parser_init(&message->parser, type);
@@ -158,11 +159,11 @@ int http_read_head(struct http_message *message, enum http_parser_type type, str
 
 int http_read_body(struct http_message *message, struct error *err)
 {
-    int more = stream_fill(message->from, err);
+    bool ended;
 
-    TRY(more);
+    TRY(stream_fill(message->from, &ended, err));
     TRY(parse(message, message->from->input.length, err));
-    return more || message->complete ? 0 : fail(err, ECONNRESET, "the body was cut short");
+    return !ended || message->complete ? 0 : fail(err, ECONNRESET, "the body was cut short");
 }
 
 static void header_free(struct header *header)

@@ -41,8 +41,9 @@ int origin_dial(struct flow *flow, struct error *err)
             continue;
 
         struct address address = address_of(flow);
-        int fd = socket_dial(&address, deadline_in(DIAL_TIMEOUT / flow->candidates.count), err);
-        if (fd >= 0) {
+        int fd;
+        if (socket_dial(&address, deadline_in(DIAL_TIMEOUT / flow->candidates.count), &fd, err) ==
+            0) {
             flow->origin = stream_new(fd);
             return 0;
         }

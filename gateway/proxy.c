@@ -283,7 +283,7 @@ int proxy_serve(struct flow *flow, struct error *err)
     guest->deadline = NO_DEADLINE;
     do {
         flow->answering = false;
-        if (guest->input.length == 0 && stream_fill(guest, err) <= 0)
+        if (guest->input.length == 0 && stream_read_more(guest, err) < 0)
             return flow->cut ? fail(err, ECANCELED, "the connection was cut") : 0;
     } while ((more = serve_one(flow, &scrubber, err)) > 0);
     return more;

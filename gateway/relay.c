@@ -63,9 +63,8 @@ int relay_copy(struct flow *flow, struct stream *from, struct stream *to, void *
                struct error *err)
 {
     int64_t carried = 0;
-    int more;
 
-    do {
+    for (bool ended = false; !ended;) {
         if (flow_write(flow, to, buffer_bytes(&from->input), err) < 0)
             return err->code == ECANCELED ? failed(err) : fail(err, EPIPE, "the peer has gone");
         carried += (int64_t)from->input.length;
@@ -75,8 +74,9 @@ int relay_copy(struct flow *flow, struct stream *from, struct stream *to, void *
             carried < BULK ? 0 : relay_splice(flow, from, to, &(uint64_t){UINT64_MAX}, err);
         if (spliced)
             return MIN(spliced, 0);
-    } while ((more = stream_fill(from, err)) > 0);
-    return more;
+        TRY(stream_fill(from, &ended, err));
+    }
+    return 0;
 }
 
 static void carry_outward(void *argument)

@@ -130,9 +130,10 @@ static int read_opening(struct flow *flow, int64_t deadline, struct error *err)
         if (speaker < 0)
             return fail_result(err, speaker, "wait for the guest to speak");
 
-        int more = speaker == flow->guest->fd ? stream_fill(flow->guest, err) : 0;
-        TRY(more);
-        if (!more) {
+        bool ended = false;
+        if (speaker == flow->guest->fd)
+            TRY(stream_fill(flow->guest, &ended, err));
+        if (speaker != flow->guest->fd || ended) {
             content = CONTENT_OPAQUE;
             break;
         }

@@ -25,7 +25,9 @@
 static int carry_unless_web(struct flow *flow, struct stream *from, struct stream *to,
                             void *context, struct error *err)
 {
-    TRY(stream_fill(from, err));
+    bool ended;
+
+    TRY(stream_fill(from, &ended, err));
     if (sniff_is_web_reply(buffer_bytes(&from->input))) {
         flow->question.content = CONTENT_UNREAD;
         TRY(flow_judge(flow, err));
@@ -85,7 +87,7 @@ static void take_leave(struct stream *guest)
 
     guest->deadline = deadline_in(FAREWELL_TIMEOUT);
     stream_shutdown(guest);
-    while (now_ms() < guest->deadline && stream_fill(guest, &err) > 0)
+    while (now_ms() < guest->deadline && stream_read_more(guest, &err) == 0)
         buffer_consume(&guest->input, guest->input.length);
 }
 
@@ -144,7 +146,7 @@ void tcp_receive_all(void *argument)
     setsockopt(door, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     /* A tap has no congestion, and a host's default may spend much on pacing. */
     setsockopt(door, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
-    for (int fd; (fd = socket_accept(door)) >= 0;) {
+    for (int fd; socket_accept(door, &fd) == 0;) {
         struct sockaddr_in to = {0};
 
         getsockname(fd, (struct sockaddr *)&to, &(socklen_t){sizeof(to)});

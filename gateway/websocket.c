@@ -80,10 +80,12 @@ int websocket_scrub(struct flow *flow, struct stream *from, struct stream *to UN
                     struct error *err)
 {
     for (;;) {
-        int more = from->input.length > 0 ? 1 : stream_fill(from, err);
+        bool ended = false;
 
-        if (more <= 0)
-            return more;
+        if (from->input.length == 0)
+            TRY(stream_fill(from, &ended, err));
+        if (ended)
+            return 0;
         TRY(carry_frame(flow, from, context, err));
     }
 }

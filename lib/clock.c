@@ -54,7 +54,7 @@ struct timestamp timestamp_of(int64_t wall_microseconds)
     return stamp;
 }
 
-int64_t duration_parse(const char *text)
+int duration_parse(const char *text, int64_t *milliseconds)
 {
     static const char units[] = "smhd";
     static const double unit_ms[] = {1e3, 60e3, 3600e3, 86400e3};
@@ -65,6 +65,10 @@ int64_t duration_parse(const char *text)
 
     if (!unit || end != suffix)
         return -EINVAL;
-    double milliseconds = count * unit_ms[unit - units];
-    return milliseconds >= 1 && milliseconds <= MAX_DURATION_MS ? (int64_t)milliseconds : -EINVAL;
+
+    double total = count * unit_ms[unit - units];
+    if (total < 1 || total > MAX_DURATION_MS)
+        return -EINVAL;
+    *milliseconds = (int64_t)total;
+    return 0;
 }

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "lib/cleanup.h"
+
 #define NO_DEADLINE INT64_MAX
 #define SECONDS(count) ((int64_t)(count) * 1000)
 #define MINUTES(count) (SECONDS(count) * 60)
@@ -26,4 +28,4 @@ struct timestamp timestamp_of(int64_t wall_microseconds);
 /*
  * Reads "30s", "1.5m", "2h" or "7d" as milliseconds; -EINVAL unless positive and within 10 years.
  */
-int64_t duration_parse(const char *text);
+int duration_parse(const char *text, int64_t *milliseconds) MUST_CHECK;

@@ -132,9 +132,10 @@ int host_require_port(struct error *err)
     if (address_parse(&address, host, port, err) < 0)
         return fail_context(err, "--listen");
 
-    AUTO_CLOSE int listener = socket_listen(&address, err);
-    if (listener == -EADDRINUSE)
+    AUTO_CLOSE int listener = -1;
+    int result = socket_listen(&address, &listener, err);
+    if (result == -EADDRINUSE)
         return fail(err, EADDRINUSE,
                     "port %d is in use; stop what has it, or choose another with --port", port);
-    return listener < 0 ? fail_context(err, "--listen %s", host) : 0;
+    return result < 0 ? fail_context(err, "--listen %s", host) : 0;
 }

@@ -30,10 +30,11 @@ static int create_database(const char *postgres, const struct passwd *owner, str
         member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
                    TEXTS(initdb, "--pgdata", draft, "--username=berth", "--auth=trust",
                          "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
+    int status;
 
     TRY(tree_remove(draft, err));
     TRY(state_make_directory(draft, owner->pw_uid, owner->pw_gid, 0700, err));
-    if (program_wait(member_start(maker), NO_DEADLINE) != 0)
+    if (program_wait(member_start(maker), NO_DEADLINE, &status) < 0 || status != 0)
         return fail(err, EIO, "initdb failed");
     TRY(program_run(TEXTS("sync", "--file-system", draft), NULL, err));
     return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
@@ -107,8 +108,8 @@ static int configure_private_bus(struct buffer *configuration, struct error *err
 
     TRY(address_parse(&loopback, "127.0.0.1", 0, err));
 
-    AUTO_CLOSE int probe = socket_listen(&loopback, err);
-    TRY(probe);
+    AUTO_CLOSE int probe = -1;
+    TRY(socket_listen(&loopback, &probe, err));
     buffer_printf(configuration, "listen: 127.0.0.1:%d\n", socket_port(probe));
     setting_take(SETTING_NATS_URL, xasprintf("nats://127.0.0.1:%d", socket_port(probe)));
     return 0;

@@ -30,20 +30,20 @@ static void stop_process(const struct member *member, pid_t pid)
     AUTO_SHIELD bool shield = fiber_shield();
 
     kill(pid, member->stop_signal);
-    if (program_wait(pid, deadline_in(STOP_TIMEOUT)) >= 0)
+    if (program_wait(pid, deadline_in(STOP_TIMEOUT), NULL) == 0)
         return;
     kill(pid, SIGKILL);
-    if (program_wait(pid, NO_DEADLINE) < 0)
+    if (program_wait(pid, NO_DEADLINE, NULL) < 0)
         log_warning("%s could not be stopped", member->name);
 }
 
 /* Returns as program_wait does. */
-static int await_end(const struct member *member, pid_t pid)
+static int await_end(const struct member *member, pid_t pid, int *status)
 {
     struct watchdog watchdog = {member, pid};
     AUTO_STOP struct fiber *watching = fiber_start(watchdog_run, &watchdog);
 
-    return program_wait(pid, NO_DEADLINE);
+    return program_wait(pid, NO_DEADLINE, status);
 }
 
 static void keep_running(void *argument)
@@ -54,15 +54,16 @@ static void keep_running(void *argument)
     do {
         int64_t began = now_ms();
         pid_t pid = member_start(member);
-        int status = pid < 0 ? -errno : await_end(member, pid);
+        int status = 0;
+        int result = pid < 0 ? -errno : await_end(member, pid, &status);
 
-        if (status == -ECANCELED) {
+        if (result == -ECANCELED) {
             stop_process(member, pid);
             return;
         }
 
         AUTO_FREE char *end =
-            status < 0 ? xstrdup("could not be started") : program_describe_exit(status);
+            result < 0 ? xstrdup("could not be started") : program_describe_exit(status);
         log_warning("%s %s; starting it again", member->name, end);
         delay = now_ms() - began > STEADY_AFTER ? FIRST_DELAY_MS
                                                 : MIN(2 * delay + FIRST_DELAY_MS, MAX_DELAY_MS);

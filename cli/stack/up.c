@@ -84,7 +84,7 @@ static int read_log(struct stream *log, bool show, struct error *err)
         " fatal: ", " error: ", ("cannot make a warm VM of " TEMPLATE_PREFIX)};
     struct error end_of_log;
 
-    for (int length; (length = stream_require_delimiter(log, "\n", MIB(1), &end_of_log)) > 0;
+    for (size_t length; stream_require_delimiter(log, "\n", MIB(1), &length, &end_of_log) == 0;
          buffer_consume(&log->input, length)) {
         AUTO_FREE char *line = xstrndup(log->input.data, length - 1);
 
@@ -168,7 +168,8 @@ static int start(bool detach, struct error *err)
     announce(node);
     if (detach)
         return 0;
-    while (!client_interruption && program_wait(supervisor, deadline_in(POLL_MS)) == -ETIMEDOUT)
+    while (!client_interruption &&
+           program_wait(supervisor, deadline_in(POLL_MS), NULL) == -ETIMEDOUT)
         TRY(read_log(log, true, err));
     client_interruption = 0;
     return stack_suspend_and_stop(err);

@@ -122,7 +122,7 @@ static int await_probe(const struct member *probe, pid_t *pid, int64_t deadline)
 
     if (*pid <= 0 && (*pid = member_start(probe)) < 0)
         return -errno;
-    TRY(status = program_wait(*pid, deadline));
+    TRY(program_wait(*pid, deadline, &status));
     *pid = 0;
     return WIFEXITED(status) && WEXITSTATUS(status) <= probe->max_good_status ? 0 : -EIO;
 }
@@ -131,7 +131,7 @@ static void stop_probe(const pid_t *pid)
 {
     AUTO_SHIELD bool shield = fiber_shield();
 
-    if (*pid > 0 && kill(*pid, SIGKILL) == 0 && program_wait(*pid, NO_DEADLINE) < 0)
+    if (*pid > 0 && kill(*pid, SIGKILL) == 0 && program_wait(*pid, NO_DEADLINE, NULL) < 0)
         log_warning("a probe could not be stopped");
 }
 

@@ -81,7 +81,7 @@ int data_path_dial(const char *address, int64_t deadline, struct stream **stream
 
     strsep(&endpoint, "@");
     TRY(address_parse(&parsed, endpoint ?: "", 0, err));
-    TRY(fd = socket_dial(&parsed, deadline, err));
+    TRY(socket_dial(&parsed, deadline, &fd, err));
     *stream = stream_new(fd);
     (*stream)->deadline = deadline;
     if (address_is_loopback(&parsed))

@@ -10,10 +10,10 @@ static int dial(int port, struct error *err)
 {
     for (const char *const *host = TEXTS("127.0.0.1", "::1", GUEST_ADDRESS); *host; host++) {
         struct address address;
-        int fd = address_parse(&address, *host, port, err)
-                     ?: socket_dial(&address, deadline_in(CONNECT_TIMEOUT), err);
+        int fd;
 
-        if (fd >= 0)
+        if (address_parse(&address, *host, port, err) == 0 &&
+            socket_dial(&address, deadline_in(CONNECT_TIMEOUT), &fd, err) == 0)
             return fd;
     }
     return fail(err, ECONNREFUSED, "port %d is not open: nothing in the sandbox listens on it",

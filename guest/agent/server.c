@@ -114,7 +114,7 @@ int server_start(struct error *err)
     struct address address;
 
     TRY(address_parse(&address, GUEST_ADDRESS, AGENT_PORT, err));
-    TRY(listener = socket_listen(&address, err));
+    TRY(socket_listen(&address, &listener, err));
     fiber_spawn(accept_connections, NULL);
     return 0;
 }

@@ -61,7 +61,7 @@ bool address_is_loopback(const struct address *address)
                : ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-int socket_listen(const struct address *address, struct error *err)
+int socket_listen(const struct address *address, int *listener, struct error *err)
 {
     AUTO_CLOSE int fd = socket(address->storage.ss_family, SOCK_STREAM | SOCKET_FLAGS, 0);
 
@@ -72,7 +72,8 @@ int socket_listen(const struct address *address, struct error *err)
     if (bind(fd, (const struct sockaddr *)&address->storage, address->length) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return fail_errno(err, "listen");
-    return take_fd(&fd);
+    *listener = take_fd(&fd);
+    return 0;
 }
 
 int socket_port(int fd)
@@ -97,7 +98,7 @@ char *socket_local_address(int fd)
 
 int socket_connect(int fd, const struct address *address, int64_t deadline, struct error *err)
 {
-    int refusal = 0;
+    int socket_error = 0;
 
     enable(fd, IPPROTO_TCP, TCP_NODELAY);
     if (connect(fd, (const struct sockaddr *)&address->storage, address->length) < 0 &&
@@ -105,19 +106,21 @@ int socket_connect(int fd, const struct address *address, int64_t deadline, stru
         return fail_errno(err, "connect");
 
     int waited = fiber_wait_fd(fd, POLLOUT, deadline);
-    if (waited == 0)
-        getsockopt(fd, SOL_SOCKET, SO_ERROR, &refusal, &(socklen_t){sizeof(refusal)});
-    return waited < 0 || refusal ? fail_result(err, waited ?: -refusal, "connect") : 0;
+    if (waited < 0)
+        return fail_result(err, waited, "connect");
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &socket_error, &(socklen_t){sizeof(socket_error)});
+    return socket_error ? fail_result(err, -socket_error, "connect") : 0;
 }
 
-int socket_dial(const struct address *address, int64_t deadline, struct error *err)
+int socket_dial(const struct address *address, int64_t deadline, int *connection, struct error *err)
 {
     AUTO_CLOSE int fd = socket(address->storage.ss_family, SOCK_STREAM | SOCKET_FLAGS, 0);
 
     if (fd < 0)
         return fail_errno(err, "socket");
     TRY(socket_connect(fd, address, deadline, err));
-    return take_fd(&fd);
+    *connection = take_fd(&fd);
+    return 0;
 }
 
 bool socket_is_idle(int fd)
@@ -125,14 +128,16 @@ bool socket_is_idle(int fd)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 0;
 }
 
-int socket_accept(int listener)
+int socket_accept(int listener, int *connection)
 {
     for (;;) {
         TRY(fiber_wait_fd(listener, POLLIN, NO_DEADLINE));
 
         int fd = accept4(listener, NULL, NULL, SOCKET_FLAGS);
-        if (fd >= 0)
-            return fd;
+        if (fd >= 0) {
+            *connection = fd;
+            return 0;
+        }
         if (errno != EAGAIN && errno != ECONNABORTED)
             TRY(fiber_sleep(ACCEPT_RETRY_MS));
     }
@@ -147,7 +152,7 @@ static void serve_accepted(void *argument)
 
 void socket_serve(int listener, void (*serve)(int connection, void *context), void *context)
 {
-    for (int connection; (connection = socket_accept(listener)) >= 0;) {
+    for (int connection; socket_accept(listener, &connection) == 0;) {
         struct accepted *accepted = NEW(struct accepted);
 
         *accepted = (struct accepted){serve, context, connection};
@@ -155,7 +160,7 @@ void socket_serve(int listener, void (*serve)(int connection, void *context), vo
     }
 }
 
-int socket_listen_unix(const char *path, int type, struct error *err)
+int socket_listen_unix(const char *path, int type, int *listener, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
 
@@ -168,10 +173,11 @@ int socket_listen_unix(const char *path, int type, struct error *err)
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return fail_errno(err, "listen on %s", path);
-    return take_fd(&fd);
+    *listener = take_fd(&fd);
+    return 0;
 }
 
-int socket_dial_unix(const char *path, int type, struct error *err)
+int socket_dial_unix(const char *path, int type, int *connection, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_CLOSE int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -182,7 +188,8 @@ int socket_dial_unix(const char *path, int type, struct error *err)
     FORMAT(address.sun_path, "/proc/self/fd/%d", file);
     if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return fail_errno(err, "connect to %s", path);
-    return take_fd(&fd);
+    *connection = take_fd(&fd);
+    return 0;
 }
 
 int socket_send_packet(int fd, struct bytes packet, const struct passed_fds *fds, struct error *err)

@@ -39,10 +39,11 @@ void release_stream(struct stream **stream)
     stream_free(TAKE(*stream));
 }
 
-int stream_fill(struct stream *stream, struct error *err)
+int stream_fill(struct stream *stream, bool *ended, struct error *err)
 {
+    *ended = false;
     if (stream->transport)
-        return stream->transport->fill(stream, err);
+        return stream->transport->fill(stream, ended, err);
     for (;;) {
         /* An idle stream holds no buffer. */
         if (stream->input.length == 0)
@@ -56,38 +57,45 @@ int stream_fill(struct stream *stream, struct error *err)
         ssize_t length = read(stream->fd, buffer_reserve(&stream->input, READ_SIZE), READ_SIZE);
         if (length >= 0) {
             buffer_commit(&stream->input, length);
-            return length > 0;
+            *ended = length == 0;
+            return 0;
         }
         if (errno != EAGAIN && errno != EINTR)
             return fail_errno(err, "read");
     }
 }
 
+int stream_read_more(struct stream *stream, struct error *err)
+{
+    bool ended;
+
+    TRY(stream_fill(stream, &ended, err));
+    return ended ? fail(err, ECONNRESET, "the connection closed") : 0;
+}
+
 int stream_require(struct stream *stream, size_t length, struct error *err)
 {
-    while (stream->input.length < length) {
-        int more = stream_fill(stream, err);
-
-        if (more <= 0)
-            return more ?: fail(err, ECONNRESET, "the connection closed");
-    }
+    while (stream->input.length < length)
+        TRY(stream_read_more(stream, err));
     return 0;
 }
 
-int stream_require_delimiter(struct stream *stream, const char *mark, size_t limit,
-                             struct error *err)
+int stream_require_delimiter(struct stream *stream, const char *delimiter, size_t limit,
+                             size_t *length, struct error *err)
 {
     const struct buffer *input = &stream->input;
+    const char *found;
 
-    for (size_t wanted = 1;; wanted = input->length + 1) {
-        TRY(stream_require(stream, wanted, err));
-
-        const char *found = memmem(input->data, MIN(input->length, limit), mark, strlen(mark));
-        if (found)
-            return (int)(found - input->data + strlen(mark));
+    TRY(stream_require(stream, 1, err));
+    while (
+        !(found = memmem(input->data, MIN(input->length, limit), delimiter, strlen(delimiter)))) {
         if (input->length >= limit)
             return fail(err, EMSGSIZE, "a message is longer than %zu bytes", limit);
+        TRY(stream_read_more(stream, err));
     }
+    if (length)
+        *length = found - input->data + strlen(delimiter);
+    return 0;
 }
 
 int stream_write(struct stream *stream, const void *data, size_t length, struct error *err)
@@ -125,25 +133,25 @@ void stream_shutdown(struct stream *stream)
 static int drop_for_a_while(struct stream *from)
 {
     struct error err;
-    int more;
+    bool ended;
 
     from->deadline = deadline_in(LAST_WORDS_TIMEOUT);
-    do
+    do {
         buffer_consume(&from->input, from->input.length);
-    while ((more = stream_fill(from, &err)) > 0 && now_ms() < from->deadline);
-    return more == 0 ? 0 : -EPIPE;
+        TRY(stream_fill(from, &ended, &err));
+    } while (!ended && now_ms() < from->deadline);
+    return ended ? 0 : -EPIPE;
 }
 
 static int copy_to_end(struct stream *from, struct stream *to, struct error *err)
 {
-    int more;
-
-    do {
+    for (bool ended = false; !ended;) {
         if (stream_write(to, from->input.data, from->input.length, err) < 0)
             return drop_for_a_while(from);
         buffer_consume(&from->input, from->input.length);
-    } while ((more = stream_fill(from, err)) > 0);
-    return more;
+        TRY(stream_fill(from, &ended, err));
+    }
+    return 0;
 }
 
 static void stream_copy(struct stream *from, struct stream *to)

@@ -1,6 +1,8 @@
 /* A non-blocking descriptor, read and written as if it blocked. One fiber may read, one write. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "lib/buffer.h"
 #include "lib/clock.h"
 #include "lib/error.h"
@@ -11,7 +13,7 @@ struct stream;
 
 /* What stands between a stream and its descriptor, such as TLS. */
 struct transport {
-    int (*fill)(struct stream *stream, struct error *err);
+    int (*fill)(struct stream *stream, bool *ended, struct error *err);
     int (*write)(struct stream *stream, const void *data, size_t length, struct error *err);
     void (*finish)(struct stream *stream); /* tells the peer that no more follows */
     void (*free)(void *session);
@@ -31,12 +33,13 @@ void stream_free(struct stream *stream);
 void release_stream(struct stream **stream);
 
 /* Adds what has arrived to `input`, waiting for a byte at least. Returns 0 at the end, else 1. */
-int stream_fill(struct stream *stream, struct error *err) MUST_CHECK;
+int stream_fill(struct stream *stream, bool *ended, struct error *err) MUST_CHECK;
+int stream_read_more(struct stream *stream, struct error *err) MUST_CHECK;
 /* Fills `input` to `length` bytes or more. An earlier end is -ECONNRESET. */
 int stream_require(struct stream *stream, size_t length, struct error *err) MUST_CHECK;
 /* Fills `input` until it holds `mark` within `limit` bytes; returns the length up to its end. */
-int stream_require_delimiter(struct stream *stream, const char *mark, size_t limit,
-                             struct error *err) MUST_CHECK;
+int stream_require_delimiter(struct stream *stream, const char *delimiter, size_t limit,
+                             size_t *length, struct error *err) MUST_CHECK;
 int stream_write(struct stream *stream, const void *data, size_t length, struct error *err)
     MUST_CHECK;
 /* Ends the writing half. */

@@ -52,7 +52,7 @@ static int await_retry(struct stream *stream, int result, struct error *err)
     return waited < 0 ? fail_result(err, waited, "TLS") : 0;
 }
 
-static int fill(struct stream *stream, struct error *err)
+static int fill(struct stream *stream, bool *ended, struct error *err)
 {
     SSL *session = stream->session;
     /* As on a plain stream, other fibers get their turn first. */
@@ -71,18 +71,20 @@ static int fill(struct stream *stream, struct error *err)
             result = SSL_read(session, room + length, (int)READ_SIZE - length);
         while (result > 0 && (length += result) < READ_SIZE && SSL_has_pending(session));
         buffer_commit(&stream->input, length);
-        if (length > 0 || SSL_get_error(session, result) == SSL_ERROR_ZERO_RETURN)
-            return length > 0;
+        *ended = length == 0 && SSL_get_error(session, result) == SSL_ERROR_ZERO_RETURN;
+        if (length > 0 || *ended)
+            return 0;
         TRY(await_retry(stream, result, err));
     }
 }
 
 /* The end may have been read together with the last bytes, and then nothing more will arrive. */
-static int fill_unless_ended(struct stream *stream, struct error *err)
+static int fill_unless_ended(struct stream *stream, bool *ended, struct error *err)
 {
     if (stream->input.length == 0)
         buffer_done(&stream->input);
-    return SSL_get_shutdown(stream->session) & SSL_RECEIVED_SHUTDOWN ? 0 : fill(stream, err);
+    *ended = SSL_get_shutdown(stream->session) & SSL_RECEIVED_SHUTDOWN;
+    return *ended ? 0 : fill(stream, ended, err);
 }
 
 static int write_all(struct stream *stream, const void *data, size_t length, struct error *err)
@@ -110,7 +112,12 @@ static void free_session(void *session)
 
 static void attach(struct stream *stream, SSL *session)
 {
-    static const struct transport transport = {fill_unless_ended, write_all, finish, free_session};
+    static const struct transport transport = {
+        .fill = fill_unless_ended,
+        .write = write_all,
+        .finish = finish,
+        .free = free_session,
+    };
 
     stream->transport = &transport;
     stream->session = session;

@@ -152,7 +152,8 @@ static int flush(struct websocket *socket, struct error *err)
     return result;
 }
 
-int websocket_receive(struct websocket *socket, struct buffer *message, struct error *err)
+int websocket_receive(struct websocket *socket, enum websocket_message *kind,
+                      struct buffer *message, struct error *err)
 {
     /* The caller is done with its last message. Of the next there is one read's worth at most. */
     buffer_done(message);
@@ -170,7 +171,8 @@ int websocket_receive(struct websocket *socket, struct buffer *message, struct e
         if (flush(socket, err) < 0 && wslay_event_want_read(socket->context))
             return failed(err);
     }
-    return take_oldest(socket, message);
+    *kind = take_oldest(socket, message);
+    return 0;
 }
 
 static int send_frame(struct websocket *socket, uint8_t opcode, struct bytes content,

@@ -26,8 +26,8 @@ void release_websocket(struct websocket **socket);
 void websocket_set_meter(struct websocket *socket, websocket_meter *meter, void *context);
 
 /* Replaces `message`, and returns its kind. Pings are answered meanwhile. */
-int websocket_receive(struct websocket *socket, struct buffer *message, struct error *err)
-    MUST_CHECK;
+int websocket_receive(struct websocket *socket, enum websocket_message *kind,
+                      struct buffer *message, struct error *err) MUST_CHECK;
 /* Sending WEBSOCKET_CLOSED says goodbye. */
 int websocket_send(struct websocket *socket, enum websocket_message kind, struct bytes message,
                    struct error *err) MUST_CHECK;

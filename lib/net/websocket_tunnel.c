@@ -20,13 +20,13 @@ static int end_direction(struct tunnel *tunnel, struct error *err)
 static int send_connection(struct tunnel *tunnel, struct error *err)
 {
     struct buffer *input = &tunnel->connection->input;
-    int more = 1;
 
-    while (input->length || (more = stream_fill(tunnel->connection, err)) > 0) {
-        TRY(websocket_send(tunnel->socket, WEBSOCKET_BINARY, buffer_bytes(input), err));
+    for (bool ended = false; !ended;) {
+        if (input->length > 0)
+            TRY(websocket_send(tunnel->socket, WEBSOCKET_BINARY, buffer_bytes(input), err));
         buffer_consume(input, input->length);
+        TRY(stream_fill(tunnel->connection, &ended, err));
     }
-    TRY(more);
     if (!tunnel->knows_eof)
         return websocket_send(tunnel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err);
     TRY(websocket_send_json(tunnel->socket, json_pack("{s:s}", "type", "eof"), err));
@@ -45,12 +45,17 @@ static void tunnel_outward(void *argument)
 int websocket_tunnel(struct websocket *socket, struct stream *connection, bool knows_eof,
                      struct error *err)
 {
-    struct tunnel tunnel = {socket, connection, knows_eof, 2};
+    struct tunnel tunnel = {
+        .socket = socket, .connection = connection, .knows_eof = knows_eof, .open_directions = 2};
     AUTO_STOP struct fiber *outward = fiber_start(tunnel_outward, &tunnel);
     AUTO_BUFFER struct buffer message = {0};
-    int kind;
+    enum websocket_message kind;
 
-    for (bool ended = false; (kind = websocket_receive(socket, &message, err)) > 0;) {
+    for (bool ended = false;;) {
+        TRY(websocket_receive(socket, &kind, &message, err));
+        if (kind == WEBSOCKET_CLOSED)
+            return 0;
+
         json_auto_t *control =
             kind == WEBSOCKET_TEXT ? json_parse_untrusted(buffer_bytes(&message), 0, NULL) : NULL;
 
@@ -64,5 +69,4 @@ int websocket_tunnel(struct websocket *socket, struct stream *connection, bool k
         if (end_direction(&tunnel, err) < 0 && err->code != EPIPE)
             return failed(err);
     }
-    return kind;
 }

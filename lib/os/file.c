@@ -116,7 +116,7 @@ int file_replace_durably(const char *path, struct bytes content, mode_t mode, st
     return replace(path, content, mode, true, err);
 }
 
-int file_clone(const char *source, const char *destination, mode_t mode, struct error *err)
+int file_clone(const char *source, const char *destination, mode_t mode, int *fd, struct error *err)
 {
     AUTO_CLOSE int from = open(source, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
@@ -126,7 +126,9 @@ int file_clone(const char *source, const char *destination, mode_t mode, struct 
     AUTO_CLOSE int to = open(destination, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (to < 0 || fchmod(to, mode) < 0 || ioctl(to, FICLONE, from) < 0)
         return fail_errno(err, "clone %s to %s", source, destination);
-    return take_fd(&to);
+    if (fd)
+        *fd = take_fd(&to);
+    return 0;
 }
 
 int directory_make(const char *path, mode_t mode, struct error *err)
@@ -149,7 +151,7 @@ int directory_make(const char *path, mode_t mode, struct error *err)
 
 int file_flush(const char *path, struct error *err)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     return fd < 0 || fsync(fd) < 0 ? fail_errno(err, "flush %s", path) : 0;
 }

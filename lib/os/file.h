@@ -25,7 +25,7 @@ int file_replace(const char *path, struct bytes content, mode_t mode, struct err
 int file_replace_durably(const char *path, struct bytes content, mode_t mode, struct error *err)
     MUST_CHECK;
 /* Makes a new file that shares the blocks of `source`, on the same btrfs; returns it, open. */
-int file_clone(const char *source, const char *destination, mode_t mode, struct error *err)
+int file_clone(const char *source, const char *destination, mode_t mode, int *fd, struct error *err)
     MUST_CHECK;
 
 /* Makes a directory and those above it, where they are missing. */

@@ -72,12 +72,15 @@ int program_run(const char *const *argv, struct buffer *output, struct error *er
     if (spawned < 0)
         return fail_result(err, spawned, "run %s", argv[0]);
     if (output) {
-        while (stream_fill(printed, err) > 0)
+        while (stream_read_more(printed, err) == 0)
             continue;
         buffer_append(output, printed->input.data, printed->input.length);
     }
 
-    int status = program_wait(child, NO_DEADLINE);
+    int status;
+    int waited = program_wait(child, NO_DEADLINE, &status);
+    if (waited < 0)
+        return fail_result(err, waited, "wait for %s", argv[0]);
     if (status == 0)
         return 0;
 
@@ -85,14 +88,13 @@ int program_run(const char *const *argv, struct buffer *output, struct error *er
     return fail(err, ECHILD, "%s %s", argv[0], end);
 }
 
-int program_wait(pid_t child, int64_t deadline)
+int program_wait(pid_t child, int64_t deadline, int *status)
 {
     AUTO_CLOSE int handle = (int)syscall(SYS_pidfd_open, child, 0);
-    int status;
 
     if (handle >= 0)
         TRY(fiber_wait_fd(handle, POLLIN, deadline));
-    return waitpid(child, &status, 0) < 0 ? -errno : status;
+    return waitpid(child, status, 0) < 0 ? -errno : 0;
 }
 
 int64_t program_cpu_us(pid_t pid)

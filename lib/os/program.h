@@ -17,7 +17,7 @@ char *program_data(const char *name);
  */
 int program_run(const char *const *argv, struct buffer *output, struct error *err) MUST_CHECK;
 /* Waits for a child to end, reaps it, and returns its status as waitpid gives it. */
-int program_wait(pid_t child, int64_t deadline) MUST_CHECK;
+int program_wait(pid_t child, int64_t deadline, int *status) MUST_CHECK;
 /* That all of a process has used; 0 if it is gone. */
 int64_t program_cpu_us(pid_t pid);
 /* "exited with status 1" or "was killed by SIGKILL", for the caller to free. */

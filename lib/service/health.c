@@ -35,7 +35,7 @@ static int answer(struct stream *probe, struct error *err)
     const char *status = "200 OK", *text = "ok";
 
     probe->deadline = deadline_in(PATIENCE);
-    TRY(stream_require_delimiter(probe, "\r\n\r\n", KIB(8), err));
+    TRY(stream_require_delimiter(probe, "\r\n\r\n", KIB(8), NULL, err));
 
     bool asks_readiness = text_after(probe->input.data, "GET /readyz ");
     if (asks_readiness && check_all(err) < 0) {
@@ -69,8 +69,7 @@ void health_serve(void *argument UNUSED)
 
     if (!text)
         return;
-    if (address_parse(&address, text, 0, &err) < 0 ||
-        (listener = socket_listen(&address, &err)) < 0)
+    if (address_parse(&address, text, 0, &err) < 0 || socket_listen(&address, &listener, &err) < 0)
         die("--health-address %s: %s", text, err.message);
     socket_serve(listener, serve, NULL);
 }

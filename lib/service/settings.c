@@ -13,7 +13,7 @@
 static const char *given[SETTING_COUNT];
 static char *taken[SETTING_COUNT], *filed[SETTING_COUNT];
 
-static int64_t parse_size(const char *text)
+static int parse_size(const char *text, int64_t *bytes)
 {
     static const char units[] = "KMGT";
     char *end;
@@ -23,7 +23,8 @@ static int64_t parse_size(const char *text)
     if (!unit || !(count > 0 && count < 1e6) ||
         (end[1] && strcasecmp(end + 1, "B") != 0 && strcasecmp(end + 1, "iB") != 0))
         return -EINVAL;
-    return (int64_t)(count * (double)(KIB(1) << 10 * (unit - units)));
+    *bytes = (int64_t)(count * (double)(KIB(1) << 10 * (unit - units)));
+    return *bytes > 0 ? 0 : -EINVAL;
 }
 
 static bool is_integer(const struct setting_row *row, const char *value)
@@ -33,12 +34,12 @@ static bool is_integer(const struct setting_row *row, const char *value)
 
 static bool is_size(const struct setting_row *row UNUSED, const char *value)
 {
-    return parse_size(value) > 0;
+    return parse_size(value, &(int64_t){0}) == 0;
 }
 
 static bool is_duration(const struct setting_row *row UNUSED, const char *value)
 {
-    return duration_parse(value) > 0;
+    return duration_parse(value, &(int64_t){0}) == 0;
 }
 
 static bool is_ratio(const struct setting_row *row UNUSED, const char *value)
@@ -106,14 +107,21 @@ const struct setting_row setting_rows[] = {
 #undef SETTING
 };
 
+static _Noreturn void reject(enum setting setting)
+{
+    const struct setting_row *row = &setting_rows[setting];
+
+    usage_error("--%s (%s) must be %s, not '%s'", row->flag, row->variable, row->expected,
+                row->secret ? "..." : setting_text(setting));
+}
+
 static void check(enum setting setting)
 {
     const struct setting_row *row = &setting_rows[setting];
     const char *value = setting_given(setting);
 
     if (value && row->accepts && !row->accepts(row, value))
-        usage_error("--%s (%s) must be %s, not '%s'", row->flag, row->variable, row->expected,
-                    row->secret ? "..." : value);
+        reject(setting);
 }
 
 const char *const *settings_parse(enum program programs, const struct usage *usage,
@@ -247,12 +255,20 @@ int64_t setting_integer(enum setting setting)
 
 int64_t setting_bytes(enum setting setting)
 {
-    return parse_size(setting_required(setting));
+    int64_t bytes;
+
+    if (parse_size(setting_required(setting), &bytes) < 0)
+        reject(setting);
+    return bytes;
 }
 
 int64_t setting_milliseconds(enum setting setting)
 {
-    return duration_parse(setting_required(setting));
+    int64_t milliseconds;
+
+    if (duration_parse(setting_required(setting), &milliseconds) < 0)
+        reject(setting);
+    return milliseconds;
 }
 
 double setting_ratio(enum setting setting)

@@ -188,8 +188,9 @@ void image_resize_for_ever(void *argument UNUSED)
         if (child == 0)
             adjust_for_ever();
 
-        AUTO_FREE char *end = child < 0 ? xstrdup("could not be started")
-                                        : program_describe_exit(program_wait(child, NO_DEADLINE));
+        int status;
+        bool ran = child > 0 && program_wait(child, NO_DEADLINE, &status) == 0;
+        AUTO_FREE char *end = ran ? program_describe_exit(status) : xstrdup("could not be started");
         log_warning("the process that resizes the store %s", end);
     } while (fiber_sleep(RETRY_MS) == 0);
 }

@@ -95,10 +95,11 @@ static void keep_door(void *argument)
     uid_t owner = setting_integer(door->owner);
     struct error err;
     mode_t mask = umask(077);
-    int listener = socket_listen_unix(path, SOCK_SEQPACKET, &err);
+    int listener = -1;
+    int result = socket_listen_unix(path, SOCK_SEQPACKET, &listener, &err);
 
     umask(mask);
-    if (listener < 0 || (chown(path, owner, owner) < 0 && fail_errno(&err, "%s", path)))
+    if (result < 0 || (chown(path, owner, owner) < 0 && fail_errno(&err, "%s", path)))
         die("%s", err.message);
     socket_serve(listener, serve, door);
 }

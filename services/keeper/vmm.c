@@ -83,11 +83,13 @@ static void oversee(void *argument)
 {
     struct vmm *vmm = argument;
     struct fiber *follower = fiber_start(console_follow, &vmm->console);
-    int status = program_wait(vmm->pid, NO_DEADLINE);
+    int status;
+    bool reaped = program_wait(vmm->pid, NO_DEADLINE, &status) == 0;
     const char *known = cgroup_ran_out_of_memory(vmm->id.text)
                             ? "was killed for passing its memory limit"
                             : vmm->verdict;
-    char *cause = known ? xstrdup(known) : program_describe_exit(status);
+    char *cause = known || !reaped ? xstrdup(known ?: "could not be waited for")
+                                   : program_describe_exit(status);
 
     vmm->pid = 0;
     release_fd(&vmm->network);
@@ -154,7 +156,7 @@ int vmm_launch(const struct keeper_launch *request, struct error *err)
     int forked = fork_vmm(request, ends[1], err);
     close(ends[1]);
     TRY(forked);
-    if (stream_fill(complaints, err) > 0)
+    if (stream_read_more(complaints, err) == 0)
         return fail(err, EIO, "%s", complaints->input.data);
 
     /* If it has ended already, whoever waits for it learns why. */
@@ -186,11 +188,13 @@ int vmm_furnish(const struct keeper_furnish *request, struct error *err)
     if (pid == 0)
         _exit(jail_furnish(vmm->pid, request, err) < 0 && dprintf(childs_end, "%s", err->message));
     release_fd(&childs_end);
-    if (program_wait(pid, NO_DEADLINE) == 0)
+
+    int status;
+    if (program_wait(pid, NO_DEADLINE, &status) == 0 && status == 0)
         return 0;
     return fail(err, EIO, "%s",
-                stream_fill(complaints, err) > 0 ? complaints->input.data
-                                                 : "the helper was killed");
+                stream_read_more(complaints, err) == 0 ? complaints->input.data
+                                                       : "the helper was killed");
 }
 
 int vmm_find_running(const char *vm_id, struct vmm **vmm, struct error *err)

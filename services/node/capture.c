@@ -39,9 +39,9 @@ static int open_memory(struct taking *taking, struct error *err)
     if (*vm->latest_id.text) {
         AUTO_FREE char *latest = store_path(STORE_SNAPSHOTS, vm->latest_id.text, FILE_MEMORY);
 
-        taking->memory = file_clone(latest, memory, 0644, err);
-        if (taking->memory != -ENOENT)
-            return taking->memory;
+        int result = file_clone(latest, memory, 0644, &taking->memory, err);
+        if (result != -ENOENT)
+            return result;
         vm->all_pages = true;
         taking->parent_id = NULL;
     }
@@ -77,9 +77,8 @@ static int clone_live_file(const struct taking *taking, const char *name, struct
 {
     AUTO_FREE char *live = vm_shared_path(taking->vm, name);
     AUTO_FREE char *taken = incoming_path(taking, name);
-    AUTO_CLOSE int clone = file_clone(live, taken, 0644, err);
 
-    return clone < 0 ? clone : 0;
+    return file_clone(live, taken, 0644, NULL, err);
 }
 
 static int clone_disk(void *taking, struct error *err)

@@ -8,9 +8,9 @@ static int connect_to_vmm(struct vm *vm, int64_t deadline, struct error *err)
     AUTO_FREE char *path = vm_shared_path(vm, VM_CONTROL);
     int fd;
 
-    while ((fd = socket_dial_unix(path, SOCK_STREAM, err)) < 0)
+    while (socket_dial_unix(path, SOCK_STREAM, &fd, err) < 0)
         if (vm->end || now_ms() > deadline || fiber_sleep(RETRY_MS) < 0)
-            return fd;
+            return failed(err);
     vm->control = stream_new(fd);
     return 0;
 }

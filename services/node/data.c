@@ -79,7 +79,7 @@ static void accept_connections(void *argument UNUSED)
 
 int data_listen(struct error *err)
 {
-    TRY(listener = bus_listen(SETTING_DATA_ADDRESS, err));
+    TRY(bus_listen(SETTING_DATA_ADDRESS, &listener, err));
     node.data_address = data_path_address(listener);
     fiber_spawn(accept_connections, NULL);
     return 0;

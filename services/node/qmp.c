@@ -10,9 +10,9 @@
 /* Returns 1 for the answer to a command, and 0 for a greeting or an event. */
 static int read_line(struct stream *control, struct error *err)
 {
-    int length = stream_require_delimiter(control, "\n", MAX_LINE_LENGTH, err);
+    size_t length;
 
-    TRY(length);
+    TRY(stream_require_delimiter(control, "\n", MAX_LINE_LENGTH, &length, err));
 
     json_auto_t *line = json_parse_untrusted((struct bytes){control->input.data, length}, 0, NULL);
     const json_t *refusal = json_object_get(line, "error");

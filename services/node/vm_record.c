@@ -1,6 +1,5 @@
 #include "services/node/vm_record.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "common/storage/store.h"
@@ -35,9 +34,7 @@ int vm_record_save(const struct vm *vm, const struct vm_record *record, struct e
 /* On btrfs this also makes the file's name durable. */
 static int flush(void *path, struct error *err)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-    return fd < 0 || fsync(fd) < 0 ? fail_errno(err, "flush %s", (char *)path) : 0;
+    return file_flush(path, err);
 }
 
 void vm_record_flush_first(struct vm *vm)

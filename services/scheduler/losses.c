@@ -37,9 +37,9 @@ bool losses_are_known(void)
 static int keep_in_touch(struct error *err)
 {
     AUTO_RESULT PGresult *database = NULL;
-    int bus_breaks = bus_round_trip(err);
+    int64_t bus_breaks;
 
-    if (bus_breaks < 0 ||
+    if (bus_round_trip(&bus_breaks, err) < 0 ||
         untyped_query(NULL, &database, err,
                       "SELECT extract(epoch FROM pg_postmaster_start_time()) started") < 0) {
         touch.until = touch.breaks = 0;

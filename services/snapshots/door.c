@@ -67,12 +67,13 @@ static int run_reader(int connection, const struct snapshot_ticket *ticket, stru
     TRY(reader = spawn_reader(connection, disk, other_disk, err));
 
     AUTO_WATCH struct event *watch = fiber_cancel_on_hangup(connection);
-    int status = program_wait(reader, NO_DEADLINE);
-    if (status < 0) {
+    int status;
+    if (program_wait(reader, NO_DEADLINE, &status) < 0) {
         AUTO_SHIELD bool shield = fiber_shield();
 
         kill(reader, SIGKILL);
-        status = program_wait(reader, NO_DEADLINE);
+        if (program_wait(reader, NO_DEADLINE, &status) < 0)
+            return fail(err, EIO, "the reader of the snapshot's disk could not be stopped");
     }
 
     AUTO_FREE char *end = program_describe_exit(status);
@@ -173,7 +174,7 @@ static void accept_connections(void *argument UNUSED)
 
 int door_open(struct error *err)
 {
-    TRY(listener = bus_listen(SETTING_FILES_ADDRESS, err));
+    TRY(bus_listen(SETTING_FILES_ADDRESS, &listener, err));
     address = data_path_address(listener);
     fiber_spawn(accept_connections, NULL);
     return 0;

@@ -24,9 +24,8 @@ static int clone_files(const char *directory, const void *argument, struct error
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *source = xasprintf("%s/%s", incoming, (char *)names.items[i]);
         AUTO_FREE char *destination = xasprintf("%s/%s", directory, (char *)names.items[i]);
-        AUTO_CLOSE int clone = file_clone(source, destination, 0644, err);
 
-        TRY(clone);
+        TRY(file_clone(source, destination, 0644, NULL, err));
     }
     return 0;
 }

@@ -42,8 +42,8 @@ static int clone_disk(void *argument, struct error *err)
         origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)}, 0600, err));
     TRY(tree_remove(draft, err));
 
-    AUTO_CLOSE int clone = file_clone(source, draft, 0660, err);
-    TRY(clone);
+    AUTO_CLOSE int clone = -1;
+    TRY(file_clone(source, draft, 0660, &clone, err));
     /*
      * Flushed before it has its name, or a power cut could leave an empty file under that name.
      * On btrfs the guest's first flush then also makes the name and the directories durable.

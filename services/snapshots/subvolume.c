@@ -1,12 +1,10 @@
 #include "services/snapshots/subvolume.h"
 
-#include <btrfsutil.h>
-#include <fcntl.h>
-
 #include "common/storage/store.h"
 #include "lib/alloc.h"
 #include "lib/os/file.h"
 #include "lib/text.h"
+#include <btrfsutil.h>
 
 /* Before the name of a subvolume that is being filled or emptied. No id has it. */
 #define UNSEALED "."
@@ -33,10 +31,8 @@ static int flush_files(const char *directory, struct error *err)
     TRY(directory_list(directory, &names, err));
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", directory, (char *)names.items[i]);
-        AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
 
-        if (file < 0 || fsync(file) < 0)
-            return fail_errno(err, "flush %s", path);
+        TRY(file_flush(path, err));
     }
     return 0;
 }

@@ -112,7 +112,7 @@ static int unpack_file(const struct unpacking *unpacking, const struct stored_fi
     AUTO_CLOSE int fd = -1;
 
     if (similar)
-        TRY(fd = file_clone(source, path, 0644, err));
+        TRY(file_clone(source, path, 0644, &fd, err));
     else if ((fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0)) < 0 ||
              fchmod(fd, 0644) < 0)
         return fail_errno(err, "%s", path);

@@ -118,7 +118,7 @@ int metrics_serve(struct error *err)
     if (!text)
         return 0;
     if (address_parse(&address, text, METRICS_PORT, err) < 0 ||
-        (listener = socket_listen(&address, err)) < 0)
+        socket_listen(&address, &listener, err) < 0)
         return fail_context(err, "--metrics-address %s", text);
 
     struct evhttp *server = check_allocation(evhttp_new(loop_base()));

@@ -42,11 +42,11 @@ static int operate(struct stream *api, const char *method, const char *path, con
                   "Prefer: wait=60\r\nContent-Type: application/json\r\n"
                   "Content-Length: %zu\r\n\r\n%s",
                   method, path, setting_required(SETTING_TOKEN), strlen(body), body);
-    int head;
+    size_t head;
 
     api->deadline = deadline_in(PATIENCE);
     TRY(stream_write(api, request, strlen(request), err));
-    TRY(head = stream_require_delimiter(api, "\r\n\r\n", MAX_HEAD_SIZE, err));
+    TRY(stream_require_delimiter(api, "\r\n\r\n", MAX_HEAD_SIZE, &head, err));
 
     const char *length = strcasestr(api->input.data, LENGTH_HEADER);
     size_t whole = head + (length ? strtoul(length + strlen(LENGTH_HEADER), NULL, 10) : 0);
@@ -91,9 +91,9 @@ static bool await_turn(void)
 static void be_client(void *argument UNUSED)
 {
     struct error err;
-    int socket = socket_dial(&plan.api, deadline_in(PATIENCE), &err);
+    int socket;
 
-    if (socket < 0)
+    if (socket_dial(&plan.api, deadline_in(PATIENCE), &socket, &err) < 0)
         die("%s", err.message);
 
     AUTO_STREAM struct stream *api = stream_new(socket);

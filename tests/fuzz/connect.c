@@ -9,11 +9,12 @@ static struct stream *client;
 
 int http_read(struct http *http UNUSED, struct buffer *body, struct error *err)
 {
-    int more = stream_fill(client, err);
+    bool ended;
 
+    TRY(stream_fill(client, &ended, err));
     buffer_append(body, client->input.data, client->input.length);
     buffer_consume(&client->input, client->input.length);
-    return more;
+    return !ended;
 }
 
 int http_gather(struct http *http, size_t length, struct buffer *body, struct error *err)

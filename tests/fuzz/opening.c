@@ -44,7 +44,7 @@ static void transcribe_hello(struct stream *guest, struct buffer *transcript)
     struct domain again;
     struct error err;
 
-    while (outcome == HELLO_INCOMPLETE && stream_fill(guest, &err) > 0)
+    while (outcome == HELLO_INCOMPLETE && stream_read_more(guest, &err) == 0)
         outcome = hello_read(&hello, buffer_bytes(&guest->input));
     buffer_printf(transcript, "%d %d %s", outcome, hello.hides_name, hello.server_name.text);
     assert(!*hello.server_name.text || (domain_parse(hello.server_name.text, &again) &&
@@ -56,7 +56,7 @@ static void transcribe_content(struct stream *guest, struct buffer *transcript)
     enum content content = CONTENT_UNKNOWN;
     struct error err;
 
-    while (content == CONTENT_UNKNOWN && stream_fill(guest, &err) > 0)
+    while (content == CONTENT_UNKNOWN && stream_read_more(guest, &err) == 0)
         content = sniff_request(buffer_bytes(&guest->input));
     buffer_printf(transcript, "%d", content);
 }

@@ -42,15 +42,18 @@ static int echo(struct http *http, struct error *err)
 {
     AUTO_STREAM struct stream *stream = NULL;
     AUTO_BUFFER struct buffer message = {0};
-    int kind;
+    enum websocket_message kind;
 
     http_set_header(http, "Upgrade", "websocket");
     TRY(http_upgrade(http, &stream, err));
 
     AUTO_WEBSOCKET struct websocket *socket = websocket_new(stream, WEBSOCKET_SERVER);
-    while ((kind = websocket_receive(socket, &message, err)) > 0)
+    for (;;) {
+        TRY(websocket_receive(socket, &kind, &message, err));
+        if (kind == WEBSOCKET_CLOSED)
+            return 0;
         TRY(websocket_send(socket, kind, buffer_bytes(&message), err));
-    return kind;
+    }
 }
 
 static void handle(struct http *http)
@@ -98,7 +101,7 @@ static void converse(struct bytes sent, bool awaits_answer)
         if (stream_write(server, next.data, next.length, &err) < 0)
             break;
     if (awaits_answer)
-        assert(stream_require_delimiter(server, "\r\n", KIB(1), &err) > 0);
+        assert(stream_require_delimiter(server, "\r\n", KIB(1), NULL, &err) == 0);
     for (int i = 0; i < 8; i++)
         fiber_sleep(0);
     release_stream(&server);

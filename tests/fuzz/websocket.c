@@ -45,13 +45,15 @@ void fuzz(struct bytes input)
     AUTO_STREAM struct stream *scrubbed = stream_of(buffer_bytes(&passed), WHOLE, NULL);
     AUTO_WEBSOCKET struct websocket *witness = websocket_new(direct, WEBSOCKET_CLIENT);
     AUTO_WEBSOCKET struct websocket *guest = websocket_new(scrubbed, WEBSOCKET_CLIENT);
-    for (int kind; (kind = websocket_receive(witness, &before, &err)) > 0;) {
+    enum websocket_message kind, scrubbed_kind;
+    while (websocket_receive(witness, &kind, &before, &err) == 0 && kind != WEBSOCKET_CLOSED) {
         AUTO_BUFFER struct buffer expected = {0};
 
         blank_plainly(buffer_bytes(&before), TEXTS(SECRET), &expected);
-        assert(websocket_receive(guest, &after, &err) == kind);
+        assert(websocket_receive(guest, &scrubbed_kind, &after, &err) == 0 &&
+               scrubbed_kind == kind);
         assert(same_bytes(buffer_bytes(&after), buffer_bytes(&expected)));
     }
-    while (websocket_receive(guest, &after, &err) > 0)
+    while (websocket_receive(guest, &kind, &after, &err) == 0 && kind != WEBSOCKET_CLOSED)
         assert(!holds(buffer_bytes(&after), SECRET));
 }

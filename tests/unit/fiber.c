@@ -104,8 +104,10 @@ TEST(a_stream_bounds_a_line_and_reports_an_early_end)
     close(ends[1]);
 
     AUTO_STREAM struct stream *stream = stream_new(ends[0]);
-    assert_int_equal(stream_require_delimiter(stream, "\n", 6, &err), -EMSGSIZE);
-    assert_int_equal(stream_require_delimiter(stream, "\n", 7, &err), 7);
+    size_t length = 0;
+    assert_int_equal(stream_require_delimiter(stream, "\n", 6, &length, &err), -EMSGSIZE);
+    assert_int_equal(stream_require_delimiter(stream, "\n", 7, &length, &err), 0);
+    assert_int_equal(length, 7);
     assert_int_equal(stream_require(stream, 8, &err), -ECONNRESET);
 }
 
@@ -116,11 +118,15 @@ static void wait_through_a_reset(void)
 
     assert_int_equal(address_parse(&address, "127.0.0.1", 0, &err), 0);
 
-    AUTO_CLOSE int listener = socket_listen(&address, &err);
+    AUTO_CLOSE int listener = -1;
+    assert_int_equal(socket_listen(&address, &listener, &err), 0);
     assert_int_equal(address_parse(&address, "127.0.0.1", socket_port(listener), &err), 0);
 
-    int peer = socket_dial(&address, NO_DEADLINE, &err);
-    AUTO_CLOSE int connection = socket_accept(listener);
+    AUTO_CLOSE int connection = -1;
+    int peer = -1;
+    assert_int_equal(socket_dial(&address, NO_DEADLINE, &peer, &err), 0);
+    assert_int_equal(socket_accept(listener, &connection), 0);
+
     AUTO_WATCH struct event *watch = fiber_cancel_on_hangup(connection);
     setsockopt(peer, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     close(peer);

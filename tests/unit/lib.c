@@ -62,11 +62,12 @@ TEST(numbers_and_durations_are_read_whole)
     for (const char *const *bad = TEXTS("", " 1", "1 ", "+1", "1.0", "9223372036854775808"); *bad;
          bad++)
         assert_false(text_to_integer(*bad, INT64_MIN, INT64_MAX, &number));
-    assert_int_equal(duration_parse("1.5m"), 90000);
+    assert_int_equal(duration_parse("1.5m", &number), 0);
+    assert_int_equal(number, 90000);
     for (const char *const *bad =
              TEXTS("", "s", "5", "0s", "-1s", "1e3s", "1.2.3s", "5ms", "99999d");
          *bad; bad++)
-        assert_int_equal(duration_parse(*bad), -EINVAL);
+        assert_int_equal(duration_parse(*bad, &number), -EINVAL);
 }
 
 TEST(base64_is_strict)

@@ -73,10 +73,9 @@ static int read_while_wanted(struct history **history, struct error *err)
     LIST_FOREACH (each, &subscriptions, link)
         condition_broadcast(&each->changed);
     while (!LIST_EMPTY(&subscriptions)) {
-        int64_t sequence = history_next(*history, &event, err);
+        int64_t sequence;
 
-        if (sequence < 0)
-            return failed(err);
+        TRY(history_next(*history, &event, &sequence, err));
         if (sequence == 0)
             TRY(revive(history, err));
         else

@@ -89,9 +89,8 @@ static int replay(struct event_stream *stream, struct error *err)
          stream->position = history_position(history)) {
         TRY(keep_alive_if_due(stream, err));
 
-        int64_t sequence = history_next(history, &event, err);
-        if (sequence < 0)
-            return failed(err);
+        int64_t sequence;
+        TRY(history_next(history, &event, &sequence, err));
         if (fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
         if (sequence == 0 && !may_be_empty)

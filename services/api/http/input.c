@@ -202,12 +202,9 @@ int input_duration(const struct input *input, const char *name, enum presence pr
 
     if (!value)
         return check_absence(input, name, presence, err);
-
-    int64_t parsed = duration_parse(json_string_value(value) ?: "");
-    if (parsed < 0)
+    if (duration_parse(json_string_value(value) ?: "", milliseconds) < 0)
         return input_refuse(input, name, err,
                             "must be a duration such as \"30s\", \"1.5m\", \"2h\" or \"7d\"");
-    *milliseconds = parsed;
     return 0;
 }
 

@@ -100,7 +100,8 @@ static void refuse_plain(struct stream *peer)
     struct error err;
 
     /* Closing with the request unread would reset the connection, and lose the answer. */
-    if (stream_fill(peer, &err) > 0 && stream_write(peer, answer, sizeof(answer) - 1, &err) == 0)
+    if (stream_read_more(peer, &err) == 0 &&
+        stream_write(peer, answer, sizeof(answer) - 1, &err) == 0)
         stream_shutdown(peer);
 }
 
@@ -138,8 +139,7 @@ int front_open(struct error *err)
     TRY(ca_init(setting_required(SETTING_TICKET_KEY), "Berth loopback", LOCAL_CONSTRAINTS, err));
     if (setting_text(SETTING_TLS_CERT))
         TRY(load_certificate(err));
-    if (address_parse(&address, host, port, err) < 0 ||
-        (listener = socket_listen(&address, err)) < 0)
+    if (address_parse(&address, host, port, err) < 0 || socket_listen(&address, &listener, err) < 0)
         return fail_context(err, "%s, port %d", host, port);
     fiber_spawn(clients_watch, NULL);
     fiber_spawn(accept_connections, NULL);

@@ -83,16 +83,21 @@ int answer_read_more(struct answer *answer, struct request *request, struct stre
                                                   .on_headers_complete = on_head,
                                                   .on_body = on_body,
                                                   .on_message_complete = on_end};
-    int more = guest->input.length ? 1 : stream_fill(guest, err);
+    bool ended = false;
+    int result = guest->input.length ? 0 : stream_fill(guest, &ended, err);
+    bool has_input = result == 0 && !ended;
 
-    if (more == -ECANCELED)
-        return more;
-    if (more >= 0)
-        buffer_consume(&guest->input,
-                       more * http_parser_execute(&answer->parser, &settings, guest->input.data,
-                                                  guest->input.length));
-    if (answer->is_whole || (more > 0 && HTTP_PARSER_ERRNO(&answer->parser) == HPE_OK))
+    if (result == -ECANCELED)
+        return result;
+    if (result == 0) {
+        /* At the end of the stream this parses no bytes, which tells the parser of the end. */
+        size_t parsed =
+            http_parser_execute(&answer->parser, &settings, guest->input.data, guest->input.length);
+
+        buffer_consume(&guest->input, ended ? 0 : parsed);
+    }
+    if (answer->is_whole || (has_input && HTTP_PARSER_ERRNO(&answer->parser) == HPE_OK))
         return 0;
     return refuse(request, err, UPSTREAM_ERROR, "the sandbox's service %s",
-                  more > 0 ? "does not answer in HTTP" : "closed the connection early");
+                  has_input ? "does not answer in HTTP" : "closed the connection early");
 }

@@ -91,10 +91,14 @@ int channel_keep_alive(struct channel *channel, struct error *err)
 int channel_receive(struct channel *channel, json_t **frame, struct error *err)
 {
     AUTO_BUFFER struct buffer message = {0};
-    int kind;
+    enum websocket_message kind;
 
     json_decref(TAKE(*frame));
-    while ((kind = websocket_receive(channel->socket, &message, err)) > 0) {
+    for (;;) {
+        TRY(websocket_receive(channel->socket, &kind, &message, err));
+        if (kind == WEBSOCKET_CLOSED)
+            return 0;
+
         json_auto_t *parsed = json_parse_untrusted(buffer_bytes(&message), 0, NULL);
 
         if (json_get_text(parsed, "type") &&
@@ -106,7 +110,6 @@ int channel_receive(struct channel *channel, json_t **frame, struct error *err)
                                "a frame is a JSON object with a type and a few fields", false,
                                err));
     }
-    return kind;
 }
 
 static const char *code_of_failure(const struct request *request)
@@ -143,9 +146,9 @@ static int say_farewell(struct channel *channel, int result, const struct error 
     }
     /* Closing with input unread would reset the connection, and take the last frames with it. */
     TRY(websocket_send(channel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err));
-    while ((result = websocket_receive(channel->socket, &unwanted, err)) > 0)
-        continue;
-    return result;
+    for (enum websocket_message kind = WEBSOCKET_TEXT; kind != WEBSOCKET_CLOSED;)
+        TRY(websocket_receive(channel->socket, &kind, &unwanted, err));
+    return 0;
 }
 
 int channel_finish(struct channel *channel, int result, struct error *err)

@@ -100,7 +100,7 @@ void blank_plainly(struct bytes text, const char *const *secrets, struct buffer 
                 memset(out->data + start + at, '*', size);
 }
 
-static int script_fill(struct stream *stream, struct error *err)
+static int script_fill(struct stream *stream, bool *ended, struct error *err)
 {
     struct script *script = stream->session;
 
@@ -109,7 +109,8 @@ static int script_fill(struct stream *stream, struct error *err)
 
     struct bytes piece = take(&script->rest, script->piece);
     buffer_append(&stream->input, piece.data, piece.length);
-    return piece.length > 0;
+    *ended = piece.length == 0;
+    return 0;
 }
 
 static int script_write(struct stream *stream, const void *data, size_t length,
