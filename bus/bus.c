@@ -18,6 +18,7 @@
 #define REPEAT_MS 1000
 #define LEISURE_MS 20
 #define ECHO_TIMEOUT SECONDS(2)
+#define DROP_REPORT_INTERVAL SECONDS(5)
 
 struct bus_watch {
     LIST_ENTRY(bus_watch) link;
@@ -111,12 +112,45 @@ int bus_round_trip(int64_t *reconnections, struct error *err)
     return 0;
 }
 
+static void publish_drop_report(const struct drop_report *report)
+{
+    bus_publish((struct publication){EVENTS_DROPPED, report->cause,
+                                     .body = MESSAGE_OF(drop_report, report)});
+}
+
+static void (*send_drop_report)(const struct drop_report *report) = publish_drop_report;
+
+/* Logs new drops at once. Their report waits until the bus is reachable. */
+static void report_drops(void *argument UNUSED)
+{
+    int64_t unreported[DROP_CAUSE_COUNT] = {0};
+
+    while (fiber_sleep(DROP_REPORT_INTERVAL) == 0) {
+        for (enum drop_cause cause = 0; cause < DROP_CAUSE_COUNT; cause++) {
+            int64_t count = drops_take(cause);
+
+            if (count > 0)
+                log_warning("dropped %ld events: %s", count, drop_cause_name(cause));
+            unreported[cause] += count;
+            if (unreported[cause] == 0 || !bus_is_connected())
+                continue;
+            send_drop_report(&(struct drop_report){drop_cause_name(cause), unreported[cause]});
+            unreported[cause] = 0;
+        }
+    }
+}
+
+void bus_redirect_drop_reports(void (*receive)(const struct drop_report *report))
+{
+    send_drop_report = receive;
+}
+
 void bus_open(const char *scope)
 {
     own_scope = scope;
     health_require(check_connection);
     connection_open(deliver);
-    fiber_spawn(drops_report, NULL);
+    fiber_spawn(report_drops, NULL);
 }
 
 void bus_handle(const struct bus_handler *handlers)

@@ -34,6 +34,8 @@ bool bus_is_connected(void);
 /* Waits for the server to answer, and returns how often the connection has been made again. */
 int bus_round_trip(int64_t *reconnections, struct error *err) MUST_CHECK;
 void bus_publish(struct publication publication);
+/* Sends drop reports to `receive` instead of publishing them, in a service that may not publish. */
+void bus_redirect_drop_reports(void (*receive)(const struct drop_report *report));
 
 /* Collects the events of one kind about one id from now on. */
 struct bus_watch *bus_watch(enum event_kind kind, const char *id);

@@ -15,9 +15,8 @@
  */
 #pragma once
 
-#include "lib/postgres/query.h"
+#include "lib/postgres/connection.h"
 
-#define DB_BATCH_NO_INTERVAL 0
 #define BATCH_INDEX_COLUMN "batch_index"
 
 /*

@@ -1,7 +1,5 @@
 #include "lib/postgres/query.h"
 
-#include "lib/postgres/batch.h"
-
 int db_run_counting(struct db *transaction, int *count, struct error *err,
                     struct statement statement)
 {

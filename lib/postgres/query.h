@@ -10,8 +10,12 @@
  */
 #pragma once
 
+#include "lib/postgres/batch.h"
 #include "lib/postgres/connection.h"
 #include "lib/postgres/row.h"
+
+/* As the `interval_ms` of a batched statement: run each batch as soon as the last has ended. */
+#define DB_BATCH_NO_INTERVAL 0
 
 /* A statement as it is written in the source. */
 struct db_declaration {

@@ -4,7 +4,6 @@
  */
 #include "db/migrate.h"
 #include "lib/log.h"
-#include "lib/postgres/batch.h"
 #include "lib/postgres/query.h"
 
 /* From PostgreSQL's catalog, where they are fixed. */

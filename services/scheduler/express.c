@@ -2,7 +2,7 @@
 
 #include "common/shape.h"
 #include "lib/alloc.h"
-#include "lib/postgres/batch.h"
+#include "lib/postgres/query.h"
 #include "services/scheduler/place.h"
 #include "services/scheduler/shortlist.h"
 

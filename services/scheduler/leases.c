@@ -1,7 +1,7 @@
 #include "services/scheduler/leases.h"
 
 #include "db/expressions.h"
-#include "lib/postgres/batch.h"
+#include "lib/postgres/query.h"
 #include "lib/service/settings.h"
 #include "services/scheduler/advance.h"
 #include "services/scheduler/upkeep.h"

@@ -7,7 +7,7 @@
 #include "db/expressions.h"
 #include "lib/alloc.h"
 #include "lib/map.h"
-#include "lib/postgres/batch.h"
+#include "lib/postgres/query.h"
 #include "services/scheduler/advance.h"
 
 #define PACE_MS 50

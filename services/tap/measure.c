@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "bus/drops.h"
+#include "bus/bus.h"
 #include "lib/clock.h"
 #include "lib/map.h"
 #include "lib/text.h"

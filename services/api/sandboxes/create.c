@@ -2,7 +2,7 @@
 
 #include "lib/alloc.h"
 #include "lib/log.h"
-#include "lib/postgres/batch.h"
+#include "lib/postgres/query.h"
 #include "services/api/network/policy.h"
 #include "services/api/sandboxes/idle_policy.h"
 #include "services/api/sandboxes/source.h"

@@ -5,7 +5,7 @@
 
 #include "bus/bus.h"
 #include "lib/alloc.h"
-#include "lib/postgres/batch.h"
+#include "lib/postgres/query.h"
 #include "services/api/http/idempotency.h"
 #include "services/api/limits/quota.h"
 
