@@ -16,7 +16,7 @@ static void actor_free(struct actor *actor)
     free(actor);
 }
 
-static void work(void *argument)
+static void handle_pending(void *argument)
 {
     struct actor *actor = argument;
 
@@ -26,19 +26,19 @@ static void work(void *argument)
 
         if (!event)
             actor->timer_fired = false;
-        actor->retiring = false;
+        actor->exit_requested = false;
         if (actor->type->receive(actor, event, &err) < 0)
             log_warning("%s: %s", actor->id.text, err.message);
     }
     actor->busy = false;
-    if (actor->retiring)
+    if (actor->exit_requested)
         actor_free(actor);
 }
 
-static void rouse(struct actor *actor)
+static void schedule(struct actor *actor)
 {
     if (!actor->busy)
-        fiber_spawn(work, actor);
+        fiber_spawn(handle_pending, actor);
     actor->busy = true;
 }
 
@@ -47,7 +47,7 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argumen
     struct actor *actor = argument;
 
     actor->timer_fired = true;
-    rouse(actor);
+    schedule(actor);
 }
 
 struct actor *actor_find(struct actor_type *type, const char *id)
@@ -73,21 +73,21 @@ struct actor *actor_get(struct actor_type *type, const char *id)
 void actor_post(struct actor *actor, struct bus_event *event)
 {
     mailbox_post(&actor->mailbox, event);
-    rouse(actor);
+    schedule(actor);
 }
 
 void actor_set_timer(struct actor *actor, int64_t deadline)
 {
-    int64_t left = MAX(deadline - now_ms(), 0);
+    int64_t remaining_ms = MAX(deadline - now_ms(), 0);
 
     actor->timer_fired = false;
     if (deadline == NO_DEADLINE)
         event_del(actor->timer);
     else
-        event_add(actor->timer, &(struct timeval){left / 1000, left % 1000 * 1000});
+        event_add(actor->timer, &(struct timeval){remaining_ms / 1000, remaining_ms % 1000 * 1000});
 }
 
 void actor_exit_when_idle(struct actor *actor)
 {
-    actor->retiring = true;
+    actor->exit_requested = true;
 }

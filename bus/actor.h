@@ -1,6 +1,7 @@
 /*
- * Actors: for each id, private state, a mailbox and a timer. An actor handles one thing at a time,
- * even across waits, while different actors interleave. One with nothing to do has no fiber.
+ * Actors. Each has an id, private state, a mailbox and a timer. An actor handles one event at a
+ * time, even while its handler waits, but different actors run concurrently. An idle actor has no
+ * fiber.
  */
 #pragma once
 
@@ -9,12 +10,12 @@
 
 struct actor;
 
-/* A kind of actor, and all the living ones of that kind. */
+/* A type of actor, and all the existing actors of that type. */
 struct actor_type {
-    size_t state_size; /* a new actor's state is zeros */
-    /* `event` is NULL when the timer has fired. A failure is logged. */
+    size_t state_size; /* a new actor's state is zeroed */
+    /* Handles one event, or the timer if `event` is NULL. A failure is logged. */
     int (*receive)(struct actor *actor, struct bus_event *event, struct error *err);
-    /* Frees what the state holds. May be NULL. */
+    /* Frees what the state owns when the actor exits. May be NULL. */
     void (*finish)(void *state);
     struct map actors;
 };
@@ -26,15 +27,16 @@ struct actor {
     struct actor_type *type;
     struct mailbox mailbox;
     struct event *timer;
-    bool timer_fired, busy, retiring;
+    bool timer_fired, busy, exit_requested;
 };
 
-/* NULL if there is none. */
+/* Returns the actor with that id, or NULL. */
 struct actor *actor_find(struct actor_type *type, const char *id);
-/* Makes one if there is none. */
+/* Returns the actor with that id, creating it if necessary. */
 struct actor *actor_get(struct actor_type *type, const char *id);
+/* Queues an event for the actor. The event is dropped if the mailbox is full. */
 void actor_post(struct actor *actor, struct bus_event *event);
-/* Replaces the time at which the actor is woken, once; NO_DEADLINE for never. */
+/* Sets the actor's one-shot timer, replacing any earlier time. NO_DEADLINE cancels it. */
 void actor_set_timer(struct actor *actor, int64_t deadline);
-/* From its handler: the actor ends when that returns, unless more has arrived for it. */
+/* Call this from the handler. The actor is freed when it returns, unless more events are queued. */
 void actor_exit_when_idle(struct actor *actor);

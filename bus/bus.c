@@ -13,11 +13,11 @@
 #include "lib/service/health.h"
 #include "lib/text.h"
 
-/* Past this many handlers that have not returned, new events are lost. */
-#define MAX_IN_HAND 8192
-#define REPEAT_MS 1000
-#define LEISURE_MS 20
-#define ECHO_TIMEOUT SECONDS(2)
+/* New events are dropped while this many handlers are running. */
+#define MAX_RUNNING_HANDLERS 8192
+#define REPUBLISH_INTERVAL_MS 1000
+#define BATCH_INTERVAL_MS 20
+#define ROUND_TRIP_TIMEOUT SECONDS(2)
 #define DROP_REPORT_INTERVAL SECONDS(5)
 
 struct bus_watch {
@@ -32,7 +32,7 @@ struct delivery {
 };
 
 static const char *own_scope;
-static size_t in_hand;
+static size_t running_handlers;
 
 static struct {
     bool subscribed;
@@ -50,7 +50,7 @@ static void run_handler(void *argument)
     if (delivery->handler->handle(event, &err) < 0)
         log_warning("%s.%s of %s: %s", type->entity, type->name, event->subject_id.text,
                     err.message);
-    in_hand--;
+    running_handlers--;
 }
 
 static void deliver(struct bus_event *event)
@@ -62,11 +62,11 @@ static void deliver(struct bus_event *event)
         if (text_equal(watch->id.text, event->subject_id.text))
             mailbox_post(&watch->mailbox, event);
     for (size_t i = 0; i < handlers->count; i++) {
-        if (in_hand == MAX_IN_HAND) {
+        if (running_handlers == MAX_RUNNING_HANDLERS) {
             drops_count(DROP_HANDLERS_BUSY);
             return;
         }
-        in_hand++;
+        running_handlers++;
 
         struct delivery *delivery = NEW(struct delivery);
 
@@ -90,9 +90,9 @@ static int check_connection(struct error *err)
     return bus_is_connected() ? 0 : fail(err, ENOTCONN, "the bus is unreachable");
 }
 
-static int await_echo(void *argument UNUSED, struct error *err)
+static int flush_connection(void *argument UNUSED, struct error *err)
 {
-    natsStatus status = natsConnection_FlushTimeout(connection_get(), ECHO_TIMEOUT);
+    natsStatus status = natsConnection_FlushTimeout(connection_get(), ROUND_TRIP_TIMEOUT);
 
     return status == NATS_OK ? 0 : fail(err, ENOTCONN, "the bus does not answer");
 }
@@ -102,7 +102,7 @@ int bus_round_trip(int64_t *reconnections, struct error *err)
     natsStatistics *counts;
     uint64_t count = 0;
 
-    TRY(worker_run(await_echo, NULL, err));
+    TRY(worker_run(flush_connection, NULL, err));
     if (natsStatistics_Create(&counts) != NATS_OK)
         return fail(err, ENOMEM, "out of memory");
     natsConnection_GetStats(connection_get(), counts);
@@ -163,9 +163,11 @@ void bus_handle(const struct bus_handler *handlers)
 
 void bus_receive_in_batches(void)
 {
-    /* cnats's threads inherit this, and then do not interrupt other programs for each message. */
+    /*
+     * cnats's threads inherit this policy, so they do not preempt other programs for each message.
+     */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    connection_slow_down(LEISURE_MS);
+    connection_set_batch_interval(BATCH_INTERVAL_MS);
 }
 
 bool bus_is_connected(void)
@@ -179,7 +181,7 @@ void bus_publish(struct publication publication)
     AUTO_FREE char *subject = event_subject(publication.kind, scope, publication.id);
     AUTO_BUFFER struct buffer payload = {0};
 
-    /* What matters is published again; a backlog would only arrive stale. */
+    /* Important events are published again anyway, so a backlog would only arrive out of date. */
     if (!bus_is_connected()) {
         drops_count(DROP_UNSENT);
         return;
@@ -226,19 +228,20 @@ void release_bus_watch(struct bus_watch **watch)
     free(TAKE(*watch));
 }
 
-int bus_publish_until(struct publication fact, enum event_kind consequence, int64_t deadline,
-                      struct bus_event **heard, struct error *err)
+int bus_publish_until(struct publication publication, enum event_kind reply_kind, int64_t deadline,
+                      struct bus_event **reply, struct error *err)
 {
-    AUTO_UNWATCH struct bus_watch *watch = bus_watch(consequence, fact.id);
-    const struct event_type *said = &event_types[fact.kind], *awaited = &event_types[consequence];
+    AUTO_UNWATCH struct bus_watch *watch = bus_watch(reply_kind, publication.id);
+    const struct event_type *sent = &event_types[publication.kind],
+                            *expected = &event_types[reply_kind];
     int result;
 
     do {
-        bus_publish(fact);
-        result = bus_watch_next(watch, MIN(deadline, deadline_in(REPEAT_MS)), heard);
+        bus_publish(publication);
+        result = bus_watch_next(watch, MIN(deadline, deadline_in(REPUBLISH_INTERVAL_MS)), reply);
     } while (result == -ETIMEDOUT && now_ms() < deadline);
     if (result < 0)
-        return fail_result(err, result, "no %s.%s followed %s.%s", awaited->entity, awaited->name,
-                           said->entity, said->name);
+        return fail_result(err, result, "no %s.%s followed %s.%s", expected->entity, expected->name,
+                           sent->entity, sent->name);
     return 0;
 }

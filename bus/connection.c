@@ -14,37 +14,37 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-/* Past this many messages that the loop has not seen, new ones are lost. */
+/* New messages are dropped while this many are waiting for the event loop. */
 #define MAX_INBOX_MESSAGES 65536
-#define RECONNECT_MS 100
-#define PING_MS 2000
-#define WRITE_DEADLINE_MS 2000
+#define RECONNECT_INTERVAL_MS 100
+#define PING_INTERVAL_MS 2000
+#define WRITE_TIMEOUT_MS 2000
 
 static natsConnection *connection;
-static int64_t pause_ms;
+static int64_t batch_interval_ms;
 static void (*deliver_event)(struct bus_event *event);
 
 static struct {
     pthread_mutex_t lock;
     struct list messages;
-    int bell;
+    int wakeup_fd;
 } inbox = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* On a thread of cnats, as the next three are. */
+/* This callback and the next three run on cnats's threads. */
 static void on_message(natsConnection *from UNUSED, natsSubscription *subscription UNUSED,
                        natsMsg *message, void *context UNUSED)
 {
     pthread_mutex_lock(&inbox.lock);
-    size_t waiting = inbox.messages.count;
-    if (waiting < MAX_INBOX_MESSAGES)
+    size_t queued = inbox.messages.count;
+    if (queued < MAX_INBOX_MESSAGES)
         list_add(&inbox.messages, TAKE(message));
     else
         drops_count(DROP_INBOX_FULL);
     pthread_mutex_unlock(&inbox.lock);
 
     natsMsg_Destroy(message);
-    if (waiting == 0)
-        eventfd_write(inbox.bell, 1);
+    if (queued == 0)
+        eventfd_write(inbox.wakeup_fd, 1);
 }
 
 static void on_error(natsConnection *from, natsSubscription *subscription UNUSED, natsStatus status,
@@ -65,7 +65,7 @@ static void on_closed(natsConnection *from, void *context UNUSED)
 {
     const char *detail = "";
 
-    /* cnats gives up for good on some errors; a fresh start is the way back. */
+    /* cnats stops reconnecting after some errors. Exit, so that the supervisor restarts us. */
     natsConnection_GetLastError(from, &detail);
     log_error("the bus connection was closed: %s", detail);
     _exit(EXIT_FAILURE);
@@ -84,8 +84,8 @@ bool connection_decode(natsMsg *message, struct bus_event **event)
 
 static void read_inbox(void *argument UNUSED)
 {
-    while (fiber_wait_fd(inbox.bell, POLLIN, NO_DEADLINE) == 0) {
-        eventfd_read(inbox.bell, &(eventfd_t){0});
+    while (fiber_wait_fd(inbox.wakeup_fd, POLLIN, NO_DEADLINE) == 0) {
+        eventfd_read(inbox.wakeup_fd, &(eventfd_t){0});
         pthread_mutex_lock(&inbox.lock);
         AUTO_LIST struct list messages = inbox.messages;
         inbox.messages = (struct list){0};
@@ -98,42 +98,42 @@ static void read_inbox(void *argument UNUSED)
                 deliver_event(event);
             natsMsg_Destroy(messages.items[i]);
         }
-        if (pause_ms)
-            fiber_sleep(pause_ms);
+        if (batch_interval_ms)
+            fiber_sleep(batch_interval_ms);
     }
 }
 
-static natsStatus show_credential(char **token, char **complaint UNUSED, void *credential)
+static natsStatus provide_credential(char **token, char **error_text UNUSED, void *credential)
 {
     *token = xstrdup(credential);
     return NATS_OK;
 }
 
-/* A bearer token needs no signature, but cnats insists on one. */
-static natsStatus sign_nothing(char **complaint UNUSED, unsigned char **signature, int *length,
+/* A bearer token needs no signature, but cnats requires a signing callback. */
+static natsStatus sign_nothing(char **error_text UNUSED, unsigned char **signature, int *length,
                                const char *nonce UNUSED, void *context UNUSED)
 {
     *signature = xcalloc(1, *length = 1);
     return NATS_OK;
 }
 
-static void secure(natsOptions *options)
+static void configure_security(natsOptions *options)
 {
-    const char *roots = ca_bundle_path(SETTING_NATS_CA);
+    const char *ca_file = ca_bundle_path(SETTING_NATS_CA);
     const char *credential = setting_given(SETTING_NATS_CREDENTIAL);
 
     if (credential)
-        natsOptions_SetUserCredentialsCallbacks(options, show_credential, (void *)credential,
+        natsOptions_SetUserCredentialsCallbacks(options, provide_credential, (void *)credential,
                                                 sign_nothing, NULL);
-    if (!roots && !strstr(setting_text(SETTING_NATS_URL), "tls://"))
+    if (!ca_file && !strstr(setting_text(SETTING_NATS_URL), "tls://"))
         return;
     natsOptions_SetSecure(options, true);
-    if (natsOptions_LoadCATrustedCertificates(options, roots ?: SYSTEM_CA_BUNDLE) != NATS_OK)
+    if (natsOptions_LoadCATrustedCertificates(options, ca_file ?: SYSTEM_CA_BUNDLE) != NATS_OK)
         usage_error("--nats-ca must be a file of certificates in PEM, or its content in base64");
 }
 
-/* They are tried in the order given, and after them any others that their cluster tells of. */
-static void name_servers(natsOptions *options)
+/* The servers are tried in the order given, followed by any others that the cluster announces. */
+static void configure_servers(natsOptions *options)
 {
     AUTO_FREE char *copy = xstrdup(setting_required(SETTING_NATS_URL));
     AUTO_LIST struct list urls = {0};
@@ -147,29 +147,29 @@ static void name_servers(natsOptions *options)
     natsOptions_SetNoRandomize(options, true);
 }
 
-static natsOptions *describe_connection(void)
+static natsOptions *make_options(void)
 {
     natsOptions *options = NULL;
 
     if (natsOptions_Create(&options) != NATS_OK)
         die("out of memory");
-    name_servers(options);
-    secure(options);
+    configure_servers(options);
+    configure_security(options);
     natsOptions_SetName(options, program_invocation_short_name);
-    /* Without this a publication waits up to 1 ms for a flusher thread. */
+    /* Without this, each published message waits up to 1 ms for the flusher thread. */
     natsOptions_SetSendAsap(options, true);
-    natsOptions_SetWriteDeadline(options, WRITE_DEADLINE_MS);
+    natsOptions_SetWriteDeadline(options, WRITE_TIMEOUT_MS);
     natsOptions_UseGlobalMessageDelivery(options, true);
     natsOptions_SetMaxReconnect(options, -1);
-    natsOptions_SetReconnectWait(options, RECONNECT_MS);
-    natsOptions_SetPingInterval(options, PING_MS);
+    natsOptions_SetReconnectWait(options, RECONNECT_INTERVAL_MS);
+    natsOptions_SetPingInterval(options, PING_INTERVAL_MS);
     natsOptions_SetErrorHandler(options, on_error, NULL);
     natsOptions_SetDisconnectedCB(options, on_disconnected, NULL);
     natsOptions_SetClosedCB(options, on_closed, NULL);
     return options;
 }
 
-static int try_connecting(void *options, struct error *err)
+static int try_connect(void *options, struct error *err)
 {
     natsStatus status = natsConnection_Connect(&connection, options);
 
@@ -180,15 +180,15 @@ static int try_connecting(void *options, struct error *err)
 
 void connection_open(void (*deliver)(struct bus_event *event))
 {
-    natsOptions *options = describe_connection();
+    natsOptions *options = make_options();
     struct error err;
 
     deliver_event = deliver;
-    inbox.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    for (int attempt = 0; worker_run(try_connecting, options, &err) < 0; attempt++) {
+    inbox.wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    for (int attempt = 0; worker_run(try_connect, options, &err) < 0; attempt++) {
         if (attempt % 100 == 20)
             log_warning("%s", err.message);
-        fiber_sleep(RECONNECT_MS);
+        fiber_sleep(RECONNECT_INTERVAL_MS);
     }
     natsOptions_Destroy(options);
     fiber_spawn(read_inbox, NULL);
@@ -209,7 +209,7 @@ void connection_subscribe(const char *subject)
         die("subscribe to %s: %s", subject, natsStatus_GetText(status));
 }
 
-void connection_slow_down(int64_t milliseconds)
+void connection_set_batch_interval(int64_t milliseconds)
 {
-    pause_ms = milliseconds;
+    batch_interval_ms = milliseconds;
 }

@@ -1,15 +1,19 @@
-/* The NATS connection, and the crossing from cnats's threads to the loop. Private to bus/. */
+/*
+ * The NATS connection. It passes messages from cnats's threads to the event loop. Only bus/ uses
+ * this header.
+ */
 #pragma once
 
 #include <nats/nats.h>
 
 #include "schemas/events.h"
 
-/* Waits for the server, and stays connected ever after. `deliver` runs on the loop. */
+/* Waits until connected, and reconnects automatically later. `deliver` runs on the event loop. */
 void connection_open(void (*deliver)(struct bus_event *event));
 natsConnection *connection_get(void);
+/* Subscribes for the rest of the program's life. Exits if that fails. */
 void connection_subscribe(const char *subject);
-/* Leaves this long between looks at what has arrived. */
-void connection_slow_down(int64_t milliseconds);
-/* Decodes a message; false if it is to be skipped. */
+/* Makes the event loop wait this long between batches of incoming messages. */
+void connection_set_batch_interval(int64_t milliseconds);
+/* Decodes a message. Returns false if it is malformed, which is logged, or of an unknown kind. */
 bool connection_decode(natsMsg *message, struct bus_event **event);

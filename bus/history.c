@@ -12,9 +12,9 @@
 
 #define STREAM "BERTH"
 #define MAX_HISTORY_SIZE MIB(512)
-/* Of a new stream, where NATS has that many servers. */
+/* The number of replicas of a new stream, if NATS has that many servers. */
 #define CLUSTER_REPLICAS 3
-#define WAIT_MS 1000
+#define READ_TIMEOUT_MS 1000
 #define PROBE_TIMEOUT MINUTES(1)
 
 struct history {
@@ -31,7 +31,7 @@ static int check(natsStatus status, struct error *err)
                                     natsStatus_GetText(status));
 }
 
-/* Sets only what Berth decides. The rest, such as replicas and placement, is the operator's. */
+/* Sets only the fields that Berth manages. The operator controls the rest, such as replicas. */
 static void configure(jsStreamConfig *config, const struct list *subjects)
 {
     config->Name = STREAM;
@@ -44,33 +44,36 @@ static void configure(jsStreamConfig *config, const struct list *subjects)
 static natsStatus create_stream(jsCtx *context, const struct list *subjects)
 {
     jsStreamConfig config;
-    jsErrCode refusal = 0;
+    jsErrCode error_code = 0;
 
     jsStreamConfig_Init(&config);
     configure(&config, subjects);
     config.Replicas = CLUSTER_REPLICAS;
 
-    natsStatus status = js_AddStream(NULL, context, &config, NULL, &refusal);
-    if (refusal != JSStreamReplicasNotSupportedErr && refusal != JSClusterNoPeersErr &&
-        refusal != JSInsufficientResourcesErr)
+    natsStatus status = js_AddStream(NULL, context, &config, NULL, &error_code);
+    if (error_code != JSStreamReplicasNotSupportedErr && error_code != JSClusterNoPeersErr &&
+        error_code != JSInsufficientResourcesErr)
         return status;
     config.Replicas = 1;
     return js_AddStream(NULL, context, &config, NULL, NULL);
 }
 
-/* Only if it must, since an update resets the fields that this version of cnats does not know. */
-static natsStatus update_stream(jsCtx *context, const jsStreamConfig *present,
+/*
+ * Updates the stream only if it differs, because an update resets the fields that this version of
+ * cnats does not know.
+ */
+static natsStatus update_stream(jsCtx *context, const jsStreamConfig *current,
                                 const struct list *subjects)
 {
-    jsStreamConfig config = *present;
+    jsStreamConfig config = *current;
 
     configure(&config, subjects);
 
-    bool same = config.MaxBytes == present->MaxBytes && config.MaxAge == present->MaxAge &&
-                config.SubjectsLen == present->SubjectsLen;
-    for (int i = 0; same && i < present->SubjectsLen; i++)
-        same = text_is_one_of(present->Subjects[i], list_array(subjects));
-    /* NATS refuses a longer window for duplicates than messages are kept. */
+    bool same = config.MaxBytes == current->MaxBytes && config.MaxAge == current->MaxAge &&
+                config.SubjectsLen == current->SubjectsLen;
+    for (int i = 0; same && i < current->SubjectsLen; i++)
+        same = text_is_one_of(current->Subjects[i], list_array(subjects));
+    /* NATS refuses a duplicate window that is longer than the maximum age. */
     config.Duplicates = MIN(config.Duplicates, config.MaxAge);
     return same ? NATS_OK : js_UpdateStream(NULL, context, &config, NULL, NULL);
 }
@@ -101,7 +104,7 @@ int history_ensure(struct error *err)
     return worker_run(ensure_stream, NULL, err);
 }
 
-static int ask_about_stream(void *argument UNUSED, struct error *err)
+static int query_stream(void *argument UNUSED, struct error *err)
 {
     jsStreamInfo *stream = NULL;
     jsCtx *context;
@@ -116,7 +119,7 @@ static int ask_about_stream(void *argument UNUSED, struct error *err)
 
 int history_probe(struct error *err)
 {
-    return worker_run(ask_about_stream, NULL, err);
+    return worker_run(query_stream, NULL, err);
 }
 
 static int start_reading(void *argument, struct error *err)
@@ -128,7 +131,7 @@ static int start_reading(void *argument, struct error *err)
     TRY(check(natsConnection_JetStream(&history->context, connection_get(), NULL), err));
     TRY(check(js_GetStreamInfo(&stream, history->context, STREAM, NULL, NULL), err));
     history->end_at_open = (int64_t)stream->State.LastSeq;
-    /* A position past the end is from a stream that has been wiped since. */
+    /* A position beyond the end means that the stream has been wiped since. */
     if (history->position == HISTORY_NOW)
         history->position = history->end_at_open;
     else if (history->position > history->end_at_open)
@@ -155,10 +158,11 @@ int history_open(struct history **history, int64_t after, int64_t since_us, stru
     return worker_run(start_reading, *history, err);
 }
 
-static int await_message(void *argument, struct error *err)
+static int receive_message(void *argument, struct error *err)
 {
     struct history *history = argument;
-    natsStatus status = natsSubscription_NextMsg(&history->message, history->subscription, WAIT_MS);
+    natsStatus status =
+        natsSubscription_NextMsg(&history->message, history->subscription, READ_TIMEOUT_MS);
 
     return status == NATS_TIMEOUT ? 0 : check(status, err);
 }
@@ -171,7 +175,7 @@ int history_next(struct history *history, struct bus_event **event, int64_t *seq
         jsMsgMetaData *metadata;
 
         natsMsg_Destroy(TAKE(history->message));
-        TRY(worker_run(await_message, history, err));
+        TRY(worker_run(receive_message, history, err));
         if (!history->message)
             return 0;
         TRY(check(natsMsg_GetMetaData(&metadata, history->message), err));
@@ -219,8 +223,9 @@ static int stop_reading(void *argument, struct error *err UNUSED)
 
     natsMsg_Destroy(history->message);
     /*
-     * cnats 3.4's reading thread holds no reference to a subscription while it delivers to it. Once
-     * that thread has seen the answer to a flush, it has none of this one's messages in hand.
+     * In cnats 3.4 the reader thread holds no reference to a subscription while delivering to it.
+     * Once that thread has processed the reply to a flush, it can no longer be delivering to this
+     * subscription, so destroying it is safe.
      */
     if (history->subscription) {
         natsSubscription_Unsubscribe(history->subscription);
@@ -237,7 +242,7 @@ void release_history(struct history **history)
 
     if (!*history)
         return;
-    /* Ending a subscription asks the server to delete its consumer, and waits for that. */
+    /* Unsubscribing blocks while the server deletes the consumer, so use a worker if possible. */
     if (worker_run(stop_reading, *history, &err) < 0)
         stop_reading(*history, &err);
     *history = NULL;

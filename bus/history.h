@@ -1,34 +1,41 @@
-/* The JetStream stream that keeps past events for taps. Nothing in a lifecycle depends on it. */
+/*
+ * The event history: a JetStream stream that stores past events for taps and clients. The sandbox
+ * lifecycle does not depend on it.
+ */
 #pragma once
 
 #include "schemas/events.h"
 
 #define AUTO_HISTORY AUTO(release_history)
-/* In place of a sequence number: only what is published from now on. */
+/* Use as a sequence number to read only the events that are published from now on. */
 #define HISTORY_NOW (-1)
-/* That a service should have open, since each may occupy a worker. */
+/* The limit on a service's open readers, since each one can occupy a worker thread. */
 #define MAX_HISTORY_READERS 128
 
 struct history;
 
-/* Makes the stream, or makes it keep what this version's events.def says. */
+/* Creates the stream, or updates it to store the events that events.def marks as persistent. */
 int history_ensure(struct error *err) MUST_CHECK;
-/* Succeeds if JetStream answers a question about the stream, even to say that there is none. */
+/* Succeeds if JetStream answers a query about the stream, even if the stream does not exist. */
 int history_probe(struct error *err) MUST_CHECK;
 
 /*
- * Reads on from the event after sequence number `after`. 0 is before the oldest, or if `since_us`
- * is not 0, before the first from that wall time on.
+ * Opens a reader at the event that follows sequence number `after`. If `after` is 0, reading starts
+ * at the oldest event, or at the wall time `since_us` if that is not 0. Release `*history` with
+ * AUTO_HISTORY, even after a failure.
  */
 int history_open(struct history **history, int64_t after, int64_t since_us, struct error *err)
     MUST_CHECK;
-/* Replaces `event` with the next, and returns its sequence number; 0 after a second with none. */
+/*
+ * Replaces `*event` with the next event, and sets `*sequence` to its sequence number. If none
+ * arrives within a second, sets `*sequence` to 0.
+ */
 int history_next(struct history *history, struct bus_event **event, int64_t *sequence,
                  struct error *err) MUST_CHECK;
-/* Whether all that was there at history_open has been read. */
+/* Returns whether every event that existed at history_open has been read. */
 bool history_caught_up(const struct history *history);
-/* The sequence number of the last event that was read, or that reading began after. */
+/* Returns the sequence number of the last event read, or the one that reading starts after. */
 int64_t history_position(const struct history *history);
-/* That of the newest event. */
+/* Gets the sequence number of the newest event. */
 int history_end(int64_t *sequence, struct error *err) MUST_CHECK;
 void release_history(struct history **history);

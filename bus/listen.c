@@ -8,14 +8,14 @@
 #include "lib/net/socket.h"
 #include "lib/text.h"
 
-#define RETRY_MS 100
+#define RETRY_INTERVAL_MS 100
 
 static char *own_address(void)
 {
     char *address;
 
     while (natsConnection_GetLocalIPAndPort(connection_get(), &address, &(int){0}) != NATS_OK)
-        fiber_sleep(RETRY_MS);
+        fiber_sleep(RETRY_INTERVAL_MS);
     return address;
 }
 

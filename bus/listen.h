@@ -1,11 +1,11 @@
-/* Listening where the rest of the cluster can connect. */
+/* Opens a listening socket at an address that the rest of the cluster can reach. */
 #pragma once
 
 #include "lib/error.h"
 #include "lib/service/settings.h"
 
 /*
- * Returns a listener at the setting's ADDRESS, ADDRESS:PORT or :PORT. The address is by default the
- * one from which this host reaches the bus, and the port any that is free.
+ * Listens at the setting's ADDRESS, ADDRESS:PORT or :PORT. The default address is the one from
+ * which this host reaches the bus, and the default port is any free one.
  */
 int bus_listen(enum setting setting, int *listener, struct error *err) MUST_CHECK;

@@ -1,4 +1,4 @@
-/* A bounded queue of events for one fiber. When it is full an event is lost, as any may be. */
+/* A bounded queue of events with one reader. New events are dropped while it is full. */
 #pragma once
 
 #include "lib/async/fiber.h"
@@ -6,15 +6,16 @@
 
 #define MAILBOX_SIZE 32
 
-/* All zeros is empty. */
+/* A zeroed mailbox is empty. */
 struct mailbox {
     struct bus_event *events[MAILBOX_SIZE];
     size_t first, count;
     struct condition arrived;
 };
 
-/* Takes a reference of its own. */
+/* Queues the event, taking a new reference to it. */
 void mailbox_post(struct mailbox *mailbox, struct bus_event *event);
-/* The oldest event, for the caller to release; NULL if there is none. */
+/* Removes and returns the oldest event, which the caller must release. Returns NULL if empty. */
 struct bus_event *mailbox_take(struct mailbox *mailbox);
+/* Releases the events that are still queued. */
 void mailbox_done(struct mailbox *mailbox);

@@ -6,10 +6,10 @@
 #include "lib/alloc.h"
 
 #define WAIT_HEADER "Prefer: wait=60"
-#define CONNECT_SECONDS 10L
+#define CONNECT_TIMEOUT_SECONDS 10L
 
 struct transfer {
-    const struct api_request *call;
+    const struct api_request *request;
     CURL *curl;
     struct buffer received;
     struct error *err;
@@ -26,7 +26,7 @@ static long status_of(CURL *curl)
     return status;
 }
 
-/* Berth ends lines with \n, and puts an event's data on one. */
+/* Parses server-sent events. Berth ends lines with \n, and puts each event's data on one line. */
 static int dispatch_events(struct transfer *transfer)
 {
     struct buffer *received = &transfer->received;
@@ -41,7 +41,7 @@ static int dispatch_events(struct transfer *transfer)
             data = data ?: json_parse(text_after(line, "data: "));
         }
         if (data)
-            TRY(transfer->call->on_event(transfer->call->context, id, data, transfer->err));
+            TRY(transfer->request->on_event(transfer->request->context, id, data, transfer->err));
         buffer_consume(received, end + 2 - received->data);
     }
     return 0;
@@ -50,15 +50,15 @@ static int dispatch_events(struct transfer *transfer)
 static size_t on_body(char *data, size_t size UNUSED, size_t length, void *argument)
 {
     struct transfer *transfer = argument;
-    const struct api_request *call = transfer->call;
+    const struct api_request *request = transfer->request;
     bool succeeded = status_of(transfer->curl) < 300;
 
-    if (succeeded && call->download) {
-        if (fwrite(data, 1, length, call->download) != length)
+    if (succeeded && request->download) {
+        if (fwrite(data, 1, length, request->download) != length)
             transfer->result = fail_errno(transfer->err, "write");
     } else {
         buffer_append(&transfer->received, data, length);
-        if (succeeded && call->on_event)
+        if (succeeded && request->on_event)
             transfer->result = dispatch_events(transfer);
     }
     return transfer->result < 0 ? 0 : length;
@@ -75,23 +75,24 @@ static void release_headers(struct curl_slist **headers)
     curl_slist_free_all(*headers);
 }
 
-static void set_body(CURL *curl, const struct api_request *call, const char *json,
+static void set_body(CURL *curl, const struct api_request *request, const char *json,
                      struct curl_slist **headers)
 {
-    struct bytes body = json ? (struct bytes){json, strlen(json)} : call->upload;
-    AUTO_FREE char *type = xasprintf("Content-Type: %s", json ? "application/json" : call->upload_type ?: "");
+    struct bytes body = json ? (struct bytes){json, strlen(json)} : request->upload;
+    const char *content_type = json ? "application/json" : request->upload_type;
+    AUTO_FREE char *header = xasprintf("Content-Type: %s", content_type ?: "");
 
-    *headers = curl_slist_append(*headers, type);
-    if (call->upload_file) {
+    *headers = curl_slist_append(*headers, header);
+    if (request->upload_file) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
-        curl_easy_setopt(curl, CURLOPT_READDATA, call->upload_file);
+        curl_easy_setopt(curl, CURLOPT_READDATA, request->upload_file);
     } else if (body.length) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.length);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);
     }
 }
 
-static int explain_refusal(const struct transfer *transfer, struct error *err)
+static int error_from_response(const struct transfer *transfer, struct error *err)
 {
     json_auto_t *body = json_parse(transfer->received.data);
     const char *message = json_get_text(json_object_get(body, "error") ?: body, "message");
@@ -105,20 +106,20 @@ static int explain_refusal(const struct transfer *transfer, struct error *err)
                    : fail(err, code, "the server answered with status %ld", status);
 }
 
-static int conclude(const struct transfer *transfer, CURLcode outcome,
-                    const struct api_server *server, struct error *err)
+static int finish_transfer(const struct transfer *transfer, CURLcode code,
+                           const struct api_server *server, struct error *err)
 {
-    json_t **reply = transfer->call->reply;
+    json_t **reply = transfer->request->reply;
 
     TRY(transfer->result);
-    if (outcome == CURLE_ABORTED_BY_CALLBACK)
+    if (code == CURLE_ABORTED_BY_CALLBACK)
         return fail(err, EINTR, "interrupted");
-    if (outcome != CURLE_OK)
-        return fail(err, ENOTCONN, "%s: %s%s", server->url, curl_easy_strerror(outcome),
-                    outcome == CURLE_COULDNT_CONNECT && server->connect_hint ? server->connect_hint
-                                                                             : "");
+    if (code != CURLE_OK)
+        return fail(err, ENOTCONN, "%s: %s%s", server->url, curl_easy_strerror(code),
+                    code == CURLE_COULDNT_CONNECT && server->connect_hint ? server->connect_hint
+                                                                          : "");
     if (status_of(transfer->curl) >= 300)
-        return explain_refusal(transfer, err);
+        return error_from_response(transfer, err);
     if (!reply)
         return 0;
     json_decref(*reply);
@@ -126,52 +127,52 @@ static int conclude(const struct transfer *transfer, CURLcode outcome,
     return *reply ? 0 : fail(err, EBADMSG, "%s does not answer as Berth does", server->url);
 }
 
-int api_client_send(const struct api_server *server, struct api_request call, struct error *err)
+int api_client_send(const struct api_server *server, struct api_request request, struct error *err)
 {
-    json_auto_t *body = call.body;
+    json_auto_t *body = request.body;
     AUTO_FREE char *json = json_serialize(body);
-    int origin_length = (int)strlen(server->url) - (server->url[strlen(server->url) - 1] == '/');
+    int base_length = (int)strlen(server->url) - (server->url[strlen(server->url) - 1] == '/');
     AUTO_FREE char *url =
-        xasprintf("%.*s%s%s", origin_length, server->url, call.at_root ? "" : "/v1", call.path);
+        xasprintf("%.*s%s%s", base_length, server->url, request.at_root ? "" : "/v1", request.path);
     AUTO_FREE char *authorization =
-        xasprintf("Authorization: Bearer %s", call.token ?: server->token);
+        xasprintf("Authorization: Bearer %s", request.token ?: server->token);
     AUTO(release_headers) struct curl_slist *headers = curl_slist_append(NULL, authorization);
-    if (call.header)
-        headers = curl_slist_append(headers, call.header);
-    if (call.host)
-        headers = curl_slist_append(headers, API_PATH("Host: %s", call.host));
+    if (request.header)
+        headers = curl_slist_append(headers, request.header);
+    if (request.host)
+        headers = curl_slist_append(headers, API_PATH("Host: %s", request.host));
 
     CURL *curl = connection = connection ?: check_allocation(curl_easy_init());
-    struct transfer transfer = {&call, curl, .err = err};
+    struct transfer transfer = {&request, curl, .err = err};
     curl_easy_reset(curl);
-    set_body(curl, &call, json, &headers);
+    set_body(curl, &request, json, &headers);
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call.method);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, server->interrupted);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!call.interruptible);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!request.interruptible);
     if (text_after(url, "http://127."))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
 
-    int result = conclude(&transfer, curl_easy_perform(curl), server, err);
+    int result = finish_transfer(&transfer, curl_easy_perform(curl), server, err);
     buffer_done(&transfer.received);
     return result;
 }
 
-int api_client_run_operation(const struct api_server *server, struct api_request call,
+int api_client_run_operation(const struct api_server *server, struct api_request request,
                              struct error *err)
 {
-    json_t **reply = call.reply;
+    json_t **reply = request.reply;
     json_auto_t *accepted = NULL;
 
-    call.header = WAIT_HEADER;
-    call.reply = &accepted;
-    TRY(api_client_send(server, call, err));
+    request.header = WAIT_HEADER;
+    request.reply = &accepted;
+    TRY(api_client_send(server, request, err));
 
     json_auto_t *operation = json_incref(json_object_get(accepted, "operation"));
     while (!json_get_text(operation, "completed_at"))

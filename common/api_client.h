@@ -1,4 +1,4 @@
-/* Calling the API, which blocks. Each thread has a connection of its own, which is kept. */
+/* A blocking client for Berth's HTTP API. Each thread keeps one connection open. */
 #pragma once
 
 #include <signal.h>
@@ -8,45 +8,47 @@
 #include "lib/json.h"
 #include "lib/text.h"
 
-/* A path under /v1 that lasts to the end of the enclosing block. Escape what users give. */
+/* Formats a path that stays valid to the end of the enclosing block. Escape user input first. */
 #define API_PATH(...) text_format((char[16384]){0}, 16384, __VA_ARGS__)
 
 struct api_server {
     const char *url, *token;
-    const char *connect_hint; /* added to the error if nothing listens there; may be NULL */
+    const char *connect_hint; /* appended to the error if the connection is refused, or NULL */
     volatile sig_atomic_t *interrupted;
 };
 
 struct api_request {
     const char *method, *path;
-    json_t *body;       /* taken */
-    const char *header; /* one more */
-    const char *token;  /* in place of the API key */
+    json_t *body;       /* the client takes this reference */
+    const char *header; /* an extra header line */
+    const char *token;  /* overrides the server's token */
     struct bytes upload;
     const char *upload_type;
     FILE *upload_file;
 
-    /* Where a successful answer goes: one of these, or nowhere. */
+    /* Set at most one of `reply`, `download` and `on_event` to receive a successful response. */
     json_t **reply;
     FILE *download;
     int (*on_event)(void *context, const char *id, const json_t *data, struct error *err);
     void *context;
 
-    bool interruptible; /* fails with -EINTR once the server's `interrupted` is set */
-    bool at_root;       /* the path is not under /v1 */
-    const char *host;   /* to ask for in place of the URL's */
+    bool interruptible; /* fail with -EINTR once the server's `interrupted` is set */
+    bool at_root;       /* do not prefix the path with /v1 */
+    const char *host;   /* overrides the Host header */
 };
 
 /*
- * A refusal carries the API's message: 404 is -ENOENT, 409 -EEXIST, 429 and 503 -EAGAIN, and any
- * other -EINVAL. A connection that fails or breaks is -ENOTCONN.
+ * Sends a request and waits for the response. An error response fails with the API's message: 404
+ * gives -ENOENT, 409 gives -EEXIST, 429 and 503 give -EAGAIN, and any other gives -EINVAL. A failed
+ * or broken connection gives -ENOTCONN.
  */
-int api_client_send(const struct api_server *server, struct api_request call, struct error *err)
+int api_client_send(const struct api_server *server, struct api_request request, struct error *err)
     MUST_CHECK;
 /*
- * For a call that gives an operation: waits for its end, which `reply` gets, and fails if it did.
+ * Sends a request that starts an operation, and waits until the operation has ended. `reply`
+ * receives the operation. Fails with -EIO if the operation did not succeed.
  */
-int api_client_run_operation(const struct api_server *server, struct api_request call,
+int api_client_run_operation(const struct api_server *server, struct api_request request,
                              struct error *err) MUST_CHECK;
-/* For a thread that is about to end. */
+/* Closes the calling thread's connection. Call it before the thread exits. */
 void api_client_disconnect(void);

@@ -1,14 +1,14 @@
-/* Asking the keeper for one of the operations in keeper.def. */
+/* A client for the keeper's operations, which schemas/records/keeper.def declares. */
 #pragma once
 
 #include "lib/net/socket.h"
 #include "schemas/codec/record.h"
 
-/* Under the state directory. Each socket belongs to one service, and has its own operations. */
+/* Paths under the state directory. Each socket serves one service, and has its own operations. */
 #define KEEPER_NODE_SOCKET "run/keeper-node"
 #define KEEPER_GATEWAY_SOCKET "run/keeper-gateway"
 
-/* Where a jailed VMM finds things. */
+/* What a VMM sees inside its jail. */
 #define JAIL_VM "/vm"
 #define JAIL_SNAPSHOT "/snapshot"
 #define JAIL_BOOT "/boot"
@@ -20,11 +20,14 @@ struct keeper_call {
     const struct record_type *reply_type; /* `done` if NULL */
     void *reply;                          /* as for record_decode; may be NULL */
     struct passed_fds *fds;               /* may be NULL */
-    int64_t deadline;                     /* a generous one if 0 */
+    int64_t deadline;                     /* 0 for the default timeout */
 };
 
-/* -ENOLINK if no keeper is running. After -ETIMEDOUT the keeper may still do what was asked. */
+/*
+ * Sends a request and waits for the reply. Fails with -ENOLINK if no keeper is running. After
+ * -ETIMEDOUT the keeper may still carry out the request.
+ */
 int keeper_request(struct keeper_call call, struct error *err) MUST_CHECK;
 
-/* What the node service logs once it takes sandboxes, for whoever has only the log to go by. */
+/* The node service logs this once it accepts sandboxes. `berth up` watches the log for it. */
 #define NODE_READY_MESSAGE "the node is ready"

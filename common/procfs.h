@@ -1,9 +1,11 @@
-/* Figures from the text of a guest's /proc, which may say anything. Each is 0 if it is missing. */
+/* Parses numbers from a guest's /proc files, which are untrusted. A missing number reads as 0. */
 #pragma once
 
 #include <stdint.h>
 
-/* The number in a column, counted from 0, of those that follow `key`. Never negative or huge. */
+/*
+ * Returns the number in a column after `key`, counting from 0. A negative or huge one reads as 0.
+ */
 int64_t procfs_number(const char *text, const char *key, int column);
-/* From /proc/stat: CPU time that was neither idle nor stolen. */
+/* Returns the CPU time in /proc/stat that was neither idle nor stolen. */
 int64_t procfs_cpu_us(const char *stat);

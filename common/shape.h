@@ -1,4 +1,4 @@
-/* Telling kinds of VM apart. */
+/* The limits on a VM's size, and the key that identifies interchangeable VMs. */
 #pragma once
 
 #include "schemas/codec/record.h"
@@ -12,5 +12,5 @@ struct vm_kind {
     char text[200];
 };
 
-/* The same text for VMs that start from the same source at the same size, and only for those. */
+/* Returns a key that is equal for two VMs exactly when they have the same source and size. */
 struct vm_kind vm_kind_of(const char *source, const struct shape *shape);

@@ -4,13 +4,15 @@
 #define DEFAULT_TEMPLATE "seed"
 #define DEFAULT_TAG "latest"
 
-/* Under the state directory: where guest/recipes/maker takes requests. */
+/* Under the state directory. guest/recipes/maker takes requests for built-in templates here. */
 #define MAKER_DIRECTORY "run/maker"
 
-/* The SQL for every pool and what it holds. `count` is that of the default one. */
+/* SQL that lists every warm pool and its contents. `count` is the size of the default pool. */
 #define POOL_KINDS(count) "pool_kinds('" DEFAULT_TEMPLATE "', '" DEFAULT_TAG "', " count ")"
 
-/* Each has a recipe in guest/recipes/templates. Ends with NULL. */
+/* The names, ending with NULL. Each has a recipe in guest/recipes/templates. */
 extern const char *const built_in_templates[];
-/* The name of the built-in template whose latest release a reference means, or NULL. */
+/*
+ * If `reference` means the latest release of a built-in template, returns its name, or else NULL.
+ */
 const char *template_built_in(const char *reference);

@@ -1,7 +1,7 @@
 /*
- * Where an operation's time went. Each of its events ends a hop, which is put down to the service
- * that published it. The hop began with the latest event that came of the same cause, or with that
- * cause itself. An event that is only told again makes no hop.
+ * Splits an operation's time into spans. Each of its events ends a span, which is attributed to the
+ * service that published the event. The span begins at the latest event that descends from the same
+ * cause, or else at that cause. A repeated event adds no span.
  */
 #pragma once
 
@@ -11,11 +11,11 @@ struct trace_span {
     const json_t *event;
     const char *service, *type;
     int64_t began_us, ended_us;
-    const struct trace_span *cause; /* NULL for the first, which takes no time */
+    const struct trace_span *cause; /* NULL for the first span, which has no duration */
 };
 
 /*
- * `events` is an array of event views, oldest first. Returns the hops for the caller to free; they
- * point into the views.
+ * Builds the spans from an array of event_view objects, oldest first. The caller frees the result,
+ * which points into those objects.
  */
 struct trace_span *trace_spans_from_events(const json_t *events, size_t *count);

@@ -9,7 +9,10 @@
 
 static const char *expand(struct buffer *out, const char *text, const json_t *variables, int depth);
 
-/* `text` follows a dollar sign. Returns what follows the reference, or NULL if it is none. */
+/*
+ * Expands the reference at `text`, which follows a dollar sign. Returns the text after the
+ * reference, or NULL if there is no valid reference.
+ */
 static const char *substitute(struct buffer *out, const char *text, const json_t *variables,
                               int depth)
 {
@@ -34,7 +37,7 @@ static const char *substitute(struct buffer *out, const char *text, const json_t
     return end + (braced && *end);
 }
 
-/* Inside braces it stops at the closing one. Returns where it stopped. */
+/* Expands to the end of `text`, or inside braces to the closing one. Returns where it stopped. */
 static const char *expand(struct buffer *out, const char *text, const json_t *variables, int depth)
 {
     while (*text && !(depth > 0 && *text == '}')) {

@@ -1,10 +1,11 @@
-/* Variables in text, as a Dockerfile has them. */
+/* Expands variables in text, with a Dockerfile's syntax. */
 #pragma once
 
 #include "lib/json.h"
 
 /*
- * Replaces $NAME, ${NAME}, ${NAME:-WORD} and ${NAME:+WORD} from an object of strings. \$ is a
- * dollar sign, and all else stands for itself. The caller frees the result; NULL gives NULL.
+ * Replaces $NAME, ${NAME}, ${NAME:-WORD} and ${NAME:+WORD} with values from an object of strings.
+ * \$ gives a dollar sign, and everything else is copied. The caller frees the result. Returns NULL
+ * if `text` is NULL.
  */
 char *expand_variables(const char *text, const json_t *variables);

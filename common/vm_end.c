@@ -11,7 +11,7 @@ static const char *const names[] = {
     [VM_END_HOST] = "host",
 };
 
-/* The last line that Linux prints on each way down. */
+/* The last line that Linux prints for each kind of shutdown. */
 static const struct {
     const char *text;
     enum vm_end end;
@@ -36,7 +36,7 @@ enum vm_end vm_end_parse(const char *name)
     return VM_END_CRASH;
 }
 
-/* A VMM may print lines of its own after the guest's last. */
+/* Searches the whole text, because a VMM may print its own lines after the guest's last one. */
 enum vm_end vm_end_from_console(const char *console)
 {
     for (size_t i = 0; i < COUNT(last_lines); i++)

@@ -1,4 +1,4 @@
-/* The ways in which a VM that was serving a sandbox can end without being told to. */
+/* The ways in which a sandbox's VM can end unexpectedly. */
 #pragma once
 
 enum vm_end {
@@ -9,7 +9,7 @@ enum vm_end {
 };
 
 const char *vm_end_name(enum vm_end end);
-/* A name that is NULL or unknown is a crash. */
+/* Returns VM_END_CRASH if the name is NULL or unknown. */
 enum vm_end vm_end_parse(const char *name);
-/* Judges by what the guest's kernel last printed on its console. */
+/* Works out how a VM ended from the last output of the guest's console. */
 enum vm_end vm_end_from_console(const char *console);

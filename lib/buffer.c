@@ -42,10 +42,10 @@ void buffer_commit(struct buffer *buffer, size_t length)
 
 void buffer_append(struct buffer *buffer, const void *data, size_t length)
 {
-    void *room = buffer_reserve(buffer, length);
+    void *space = buffer_reserve(buffer, length);
 
     if (length)
-        memcpy(room, data, length);
+        memcpy(space, data, length);
     buffer_commit(buffer, length);
 }
 
@@ -68,9 +68,9 @@ void buffer_consume(struct buffer *buffer, size_t length)
     buffer->length -= length;
 }
 
-size_t buffer_drain(struct buffer *buffer, void *destination, size_t room)
+size_t buffer_drain(struct buffer *buffer, void *destination, size_t space)
 {
-    size_t length = MIN(room, buffer->length);
+    size_t length = MIN(space, buffer->length);
 
     if (length)
         memcpy(destination, buffer->data, length);

@@ -1,4 +1,6 @@
-/* A growing run of bytes, filled at the back and consumed at the front. Its users bound it. */
+/*
+ * A growable byte buffer, appended at the back and consumed at the front. Callers limit its size.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -7,13 +9,13 @@
 
 #define AUTO_BUFFER AUTO(buffer_done)
 
-/* Bytes that belong to something else. */
+/* A view of bytes that something else owns. */
 struct bytes {
     const void *data;
     size_t length;
 };
 
-/* All zeros is empty. A NUL that is not counted follows whatever was appended. */
+/* A zeroed buffer is empty. Appended data is always followed by a NUL, which `length` excludes. */
 struct buffer {
     char *data;
     size_t length;
@@ -21,16 +23,18 @@ struct buffer {
     size_t capacity;
 };
 
+/* Frees the contents and leaves the buffer empty. */
 void buffer_done(struct buffer *buffer);
 void buffer_append(struct buffer *buffer, const void *data, size_t length);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
-/* Room for `length` more bytes, to be filled and then counted with buffer_commit. */
+/* Returns space for `length` more bytes. Fill it, and then call buffer_commit. */
 void *buffer_reserve(struct buffer *buffer, size_t length);
 void buffer_commit(struct buffer *buffer, size_t length);
+/* Discards `length` bytes from the front. */
 void buffer_consume(struct buffer *buffer, size_t length);
-/* Moves up to `room` bytes from the front to `destination`; returns how many. */
-size_t buffer_drain(struct buffer *buffer, void *destination, size_t room);
-/* Leaves the buffer empty; the caller frees the result, which is never NULL. */
+/* Moves up to `space` bytes from the front to `destination`, and returns how many it moved. */
+size_t buffer_drain(struct buffer *buffer, void *destination, size_t space);
+/* Returns the contents as a string that the caller frees, never NULL, and empties the buffer. */
 char *buffer_take_text(struct buffer *buffer);
 
 static inline struct bytes buffer_bytes(const struct buffer *buffer)

@@ -1,4 +1,7 @@
-/* Release by scope. Initialise such a variable where it is declared; hand it on with TAKE. */
+/*
+ * Scope-based cleanup, and other basic macros. Initialize an AUTO variable where it is declared,
+ * and transfer ownership with TAKE or take_fd.
+ */
 #pragma once
 
 #include <dirent.h>
@@ -21,6 +24,7 @@
 #define AUTO_FCLOSE AUTO(release_file)
 #define AUTO_CLOSEDIR AUTO(release_dir)
 
+/* Evaluates to the pointer, and sets the variable to NULL. */
 #define TAKE(pointer) \
     ({ \
         __typeof__(pointer) taken_ = (pointer); \
@@ -41,7 +45,7 @@ static inline void release_memory(void *pointer)
     free(*(void **)pointer);
 }
 
-/* Keeps errno, so that a function may return -errno past it. */
+/* Preserves errno, so that cleanup does not change the error that a function is reporting. */
 static inline void release_fd(int *fd)
 {
     int saved = errno;

@@ -1,4 +1,4 @@
-/* Time. A deadline is a reading of now_ms(). */
+/* Clocks and durations. A deadline is a value of now_ms(). */
 #pragma once
 
 #include <stdint.h>
@@ -13,19 +13,17 @@ struct timestamp {
     char text[48];
 };
 
-/* Monotonic. */
+/* These use the monotonic clock. */
 int64_t now_us(void);
 int64_t now_ms(void);
 int64_t deadline_in(int64_t milliseconds);
 
-/* The same for every process of the host, and counts while that sleeps. */
+/* Time since the host booted, including time asleep. All processes of a host agree on it. */
 int64_t boot_ms(void);
-/* Since 1970. */
+/* Time since 1970. */
 int64_t wall_us(void);
-/* RFC 3339 in UTC, to the millisecond. */
+/* Formats a wall time as RFC 3339 in UTC, to the millisecond. */
 struct timestamp timestamp_of(int64_t wall_microseconds);
 
-/*
- * Reads "30s", "1.5m", "2h" or "7d" as milliseconds; -EINVAL unless positive and within 10 years.
- */
+/* Parses "30s", "1.5m", "2h" or "7d". Fails with -EINVAL unless it is from 1 ms to 10 years. */
 int duration_parse(const char *text, int64_t *milliseconds) MUST_CHECK;

@@ -51,7 +51,9 @@ void base64_encode(struct buffer *out, struct bytes data)
 
 bool base64_decode(struct buffer *out, const char *text, size_t length)
 {
-    /* OpenSSL would take '=' anywhere, skip spaces, and count the padding as bytes. */
+    /*
+     * Check first, because OpenSSL accepts '=' anywhere, skips spaces, and counts padding as data.
+     */
     size_t padding = length - strspn(text, LETTERS DIGITS "+/");
 
     if (length % 4 != 0 || padding > 2 || strspn(text + length - padding, "=") != padding)

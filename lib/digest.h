@@ -1,4 +1,4 @@
-/* Hashes, signatures and base64, by OpenSSL. */
+/* Hashes, signatures and base64, using OpenSSL. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,9 +14,9 @@ struct digest digest_of(const void *data, size_t length);
 struct digest digest_of_text(const char *text);
 /* HMAC-SHA-256. */
 struct digest digest_sign(const char *key, const char *text);
-/* Takes the same time wherever the two differ. NULL matches nothing. */
+/* Compares in constant time for strings of equal length. NULL matches nothing. */
 bool secrets_match(const char *left, const char *right);
 
-/* Both append to `out`, and use the standard, padded alphabet. */
+/* Both append to `out`, and use the standard alphabet with padding. Invalid input gives false. */
 void base64_encode(struct buffer *out, struct bytes data);
 bool base64_decode(struct buffer *out, const char *text, size_t length) MUST_CHECK;

@@ -4,8 +4,9 @@
 
 #include "lib/alloc.h"
 
-/* Formats apart from `err`, so that its old message may be among the arguments. */
-static void compose(struct error *err, const char *cause, const char *format, va_list arguments)
+/* Formats into a temporary string, so that the old message may be one of the arguments. */
+static void format_message(struct error *err, const char *cause, const char *format,
+                           va_list arguments)
 {
     AUTO_FREE char *context = xvasprintf(format, arguments);
     AUTO_FREE char *whole = cause ? xasprintf("%s: %s", context, cause) : TAKE(context);
@@ -19,7 +20,7 @@ void error_set(struct error *err, int code, const char *format, ...)
 
     err->code = code;
     va_start(arguments, format);
-    compose(err, NULL, format, arguments);
+    format_message(err, NULL, format, arguments);
     va_end(arguments);
 }
 
@@ -29,7 +30,7 @@ void error_set_errno(struct error *err, int code, const char *format, ...)
 
     err->code = code;
     va_start(arguments, format);
-    compose(err, strerror(code), format, arguments);
+    format_message(err, strerror(code), format, arguments);
     va_end(arguments);
 }
 
@@ -38,6 +39,6 @@ void error_prefix(struct error *err, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    compose(err, err->message, format, arguments);
+    format_message(err, err->message, format, arguments);
     va_end(arguments);
 }

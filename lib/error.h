@@ -1,6 +1,7 @@
 /*
- * A failing function returns a negative errno and says why in the caller's `struct error`.
- * Callers prefix their own context; whoever handles the failure logs it, once.
+ * Error handling. A function that fails returns a negative errno, and describes the failure in the
+ * caller's `struct error`. Callers may prefix their own context. The code that finally handles the
+ * failure logs it, once. Each fail macro evaluates to the negative errno.
  */
 #pragma once
 
@@ -15,9 +16,9 @@ struct error {
 #define fail(err, code, ...) (error_set(err, code, __VA_ARGS__), failed(err))
 /* Takes the code from errno, and appends its description to the message. */
 #define fail_errno(err, ...) (error_set_errno(err, errno, __VA_ARGS__), failed(err))
-/* The same for a negative errno that a function returned. */
+/* Like fail_errno, for a negative errno that a function returned. */
 #define fail_result(err, result, ...) (error_set_errno(err, -(result), __VA_ARGS__), failed(err))
-/* Puts context before the message of an error that is already set. */
+/* Prefixes the message of an error that is already set. */
 #define fail_context(err, ...) (error_prefix(err, __VA_ARGS__), failed(err))
 
 /* Returns from the calling function if the call failed. */
@@ -32,7 +33,7 @@ void error_set(struct error *err, int code, const char *format, ...) PRINTF(3, 4
 void error_set_errno(struct error *err, int code, const char *format, ...) PRINTF(3, 4);
 void error_prefix(struct error *err, const char *format, ...) PRINTF(2, 3);
 
-/* What to return for an error that is set. */
+/* Returns the negative errno of an error that is already set. */
 static inline int failed(const struct error *err)
 {
     int result = -err->code;

@@ -14,16 +14,20 @@ struct token {
     char text[65];
 };
 
+/* Returns a new unique id with the given prefix. */
 struct id id_new(const char *prefix);
-/* The UUID that `id` ends in, under another prefix. */
+/* Returns an id with the same UUID as `id`, and another prefix. */
 struct id id_with_prefix(const char *prefix, const char *id);
-/* Its hex digits alone; and the other way, which gives the empty id for any other text. */
+/* Returns the hex digits of the id's UUID, without prefix or dashes. */
 struct id id_digits(const char *id);
+/* The reverse of id_digits. Returns the empty id if `digits` is not valid. */
 struct id id_from_digits(const char *prefix, const char *digits);
-/* NULL gives the empty id. */
+/* Copies text into an id. NULL gives the empty id. */
 struct id id_copy(const char *text);
+/* Returns whether `text` is `prefix` followed by a lower-case UUID. */
 bool id_is_valid(const char *text, const char *prefix);
 
+/* Fills `bytes` with cryptographically secure random data. */
 void random_bytes(void *bytes, size_t length);
-/* 256 random bits in hex. */
+/* Returns 256 random bits in hex. */
 struct token token_new(void);

@@ -9,7 +9,7 @@
 
 #define MAX_DEPTH 64
 #define MAX_VALUES 50000
-/* What Jansson and malloc spend on a value, on an object's table and on a member, rounded up. */
+/* The memory that Jansson and malloc use per value, per object and per member, rounded up. */
 #define VALUE_COST 96
 #define OBJECT_COST 160
 #define MEMBER_COST 96
@@ -64,7 +64,7 @@ json_t *json_parse(const char *text)
     return text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
 }
 
-static bool is_modest(struct bytes text)
+static bool is_within_limits(struct bytes text)
 {
     const char *bytes = text.data;
     int depth = 0, values = 0;
@@ -86,13 +86,13 @@ static bool is_modest(struct bytes text)
     return depth <= MAX_DEPTH && values <= MAX_VALUES;
 }
 
-json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *fault)
+json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *error)
 {
-    if (is_modest(text))
-        return json_loadb(text.data, text.length, flags, fault);
-    if (fault) {
-        *fault = (json_error_t){.line = 1, .column = 1};
-        FORMAT(fault->text, "more than %d levels or %d values", MAX_DEPTH, MAX_VALUES);
+    if (is_within_limits(text))
+        return json_loadb(text.data, text.length, flags, error);
+    if (error) {
+        *error = (json_error_t){.line = 1, .column = 1};
+        FORMAT(error->text, "more than %d levels or %d values", MAX_DEPTH, MAX_VALUES);
     }
     return NULL;
 }

@@ -1,26 +1,26 @@
-/* What Berth adds to Jansson. */
+/* Helpers for Jansson. */
 #pragma once
 
 #include <jansson.h>
 
 #include "lib/buffer.h"
 
-/* A JSON string from bytes that may not be UTF-8, as text_to_valid_utf8 mends them; null from NULL.
- */
+/* Returns a JSON string, with invalid UTF-8 replaced by U+FFFD. Returns JSON null for NULL. */
 json_t *json_text(const char *text);
+/* Returns a JSON string with the data in base64. */
 json_t *json_base64(struct bytes data);
-/* The object's member if it is a string, or else NULL. */
+/* Returns the member if it is a string, or else NULL. */
 const char *json_get_text(const json_t *object, const char *key);
-/* The object's member if it is an integer, or else 0. */
+/* Returns the member if it is an integer, or else 0. */
 int64_t json_get_integer(const json_t *object, const char *key);
-/* Compact text for the caller to free; NULL from NULL. */
+/* Returns compact text, which the caller frees. Returns NULL for NULL. */
 char *json_serialize(const json_t *value);
-/* About how many bytes of memory it takes. */
+/* Estimates how many bytes of memory the value uses. */
 size_t json_footprint(const json_t *value);
-/* Reads text that Berth itself wrote; NULL from NULL. */
+/* Parses trusted text. Returns NULL if it is NULL or not valid. */
 json_t *json_parse(const char *text);
 /*
- * Reads anyone's text, refusing first what would take a deep stack or many times its own size in
- * memory. `fault` may be NULL.
+ * Parses untrusted text. Refuses input that would need a deep stack, or many times its own size in
+ * memory. Returns NULL on failure, and fills `error` unless that is NULL.
  */
-json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *fault);
+json_t *json_parse_untrusted(struct bytes text, size_t flags, json_error_t *error);

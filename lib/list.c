@@ -17,7 +17,7 @@ void list_done_owning(struct list *list)
 
 void list_add(struct list *list, const void *item)
 {
-    /* The array doubles whenever its slots, terminator included, fill a power of two. */
+    /* The capacity is a power of two, and doubles when the items and the terminator fill it. */
     if ((list->count & (list->count + 1)) == 0)
         list->items = xreallocarray(list->items, 2 * (list->count + 1), sizeof(void *));
     list->items[list->count++] = (void *)item;

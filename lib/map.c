@@ -5,8 +5,10 @@
 
 #include "lib/alloc.h"
 
-/* Whether the key is there; `place` is its index, or the one that it would get. */
-static bool locate(const struct map *map, const char *key, size_t *place)
+/*
+ * Returns whether the key exists. Sets `*index` to its position, or to where it would be inserted.
+ */
+static bool find_index(const struct map *map, const char *key, size_t *index)
 {
     size_t low = 0, high = map->count;
 
@@ -18,7 +20,7 @@ static bool locate(const struct map *map, const char *key, size_t *place)
         else
             high = middle;
     }
-    *place = low;
+    *index = low;
     return low < map->count && strcmp(map->entries[low].key, key) == 0;
 }
 
@@ -32,37 +34,37 @@ void map_done(struct map *map)
 
 void *map_get(const struct map *map, const char *key)
 {
-    size_t place;
+    size_t index;
 
-    return locate(map, key, &place) ? map->entries[place].content : NULL;
+    return find_index(map, key, &index) ? map->entries[index].content : NULL;
 }
 
 void *map_put(struct map *map, const char *key, void *value)
 {
-    size_t place;
+    size_t index;
 
-    if (!locate(map, key, &place)) {
+    if (!find_index(map, key, &index)) {
         map->entries = xreallocarray(map->entries, map->count + 1, sizeof(*map->entries));
-        memmove(map->entries + place + 1, map->entries + place,
-                (map->count++ - place) * sizeof(*map->entries));
-        map->entries[place] = (struct map_entry){.key = xstrdup(key)};
+        memmove(map->entries + index + 1, map->entries + index,
+                (map->count++ - index) * sizeof(*map->entries));
+        map->entries[index] = (struct map_entry){.key = xstrdup(key)};
     }
 
-    void *old = map->entries[place].content;
-    map->entries[place].content = value;
+    void *old = map->entries[index].content;
+    map->entries[index].content = value;
     return old;
 }
 
 void *map_remove(struct map *map, const char *key)
 {
-    size_t place;
+    size_t index;
 
-    if (!locate(map, key, &place))
+    if (!find_index(map, key, &index))
         return NULL;
 
-    struct map_entry removed = map->entries[place];
-    memmove(map->entries + place, map->entries + place + 1,
-            (--map->count - place) * sizeof(*map->entries));
+    struct map_entry removed = map->entries[index];
+    memmove(map->entries + index, map->entries + index + 1,
+            (--map->count - index) * sizeof(*map->entries));
     free(removed.key);
     return removed.content;
 }

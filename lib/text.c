@@ -48,11 +48,11 @@ const char *text_after(const char *text, const char *prefix)
     return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-bool text_made_of(const char *text, const char *alphabet, size_t longest)
+bool text_made_of(const char *text, const char *alphabet, size_t max_length)
 {
     size_t length = text ? strspn(text, alphabet) : 0;
 
-    return length > 0 && length <= longest && text[length] == '\0';
+    return length > 0 && length <= max_length && text[length] == '\0';
 }
 
 bool text_is_ascii(const char *text)
@@ -62,8 +62,7 @@ bool text_is_ascii(const char *text)
     return !*text;
 }
 
-/* Not by text_made_of, whose strspn takes longer to prepare than this takes, for each id decoded.
- */
+/* This runs for every decoded id, so it avoids the setup cost of strspn in text_made_of. */
 bool text_is_name(const char *text)
 {
     size_t length = 0;
@@ -74,13 +73,13 @@ bool text_is_name(const char *text)
     return length > 0 && length <= 128 && text[length] == '\0';
 }
 
-bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *number)
+bool text_to_integer(const char *text, int64_t minimum, int64_t maximum, int64_t *number)
 {
     if (!text_made_of(text_after(text, "-") ?: text, DIGITS, 19))
         return false;
     errno = 0;
     int64_t value = strtoll(text, NULL, 10);
-    if (errno || value < least || value > most)
+    if (errno || value < minimum || value > maximum)
         return false;
     *number = value;
     return true;
@@ -100,8 +99,8 @@ static bool is_continuation(uint8_t byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The length that a first byte promises; 0 if no character starts so. */
-static size_t promised_length(uint8_t first)
+/* Returns the length of the UTF-8 sequence that starts with this byte, or 0 if none can. */
+static size_t sequence_length(uint8_t first)
 {
     if (first < 0x80)
         return 1;
@@ -116,14 +115,14 @@ size_t text_incomplete_utf8_length(const void *bytes, size_t length)
 
     for (size_t tail = 1; tail <= 3 && tail <= length; tail++)
         if (!is_continuation(*(end - tail)))
-            return promised_length(*(end - tail)) > tail ? tail : 0;
+            return sequence_length(*(end - tail)) > tail ? tail : 0;
     return 0;
 }
 
-/* The length of the character at `at`; 0 if it is cut short, overlong, a surrogate or too high. */
+/* Returns the character's length, or 0 if it is truncated, overlong, a surrogate or too high. */
 static size_t character_length(const uint8_t *at)
 {
-    size_t length = promised_length(at[0]);
+    size_t length = sequence_length(at[0]);
 
     for (size_t i = 1; i < length; i++)
         if (!is_continuation(at[i]))
@@ -151,7 +150,7 @@ char *text_to_valid_utf8(const char *text)
 }
 
 /* U+202A to U+202E and U+2066 to U+2069, which change the direction of the text after them. */
-static bool reorders(const uint8_t *at)
+static bool is_bidi_control(const uint8_t *at)
 {
     return at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
                              (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9));
@@ -165,7 +164,7 @@ char *text_printable(const char *text)
         size_t length = character_length(at);
         bool control = at[0] < 0x20 || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
 
-        if (length && !control && !reorders(at)) {
+        if (length && !control && !is_bidi_control(at)) {
             buffer_append(&copy, at, length);
             at += length;
         } else {

@@ -37,8 +37,11 @@ void event_encode(struct buffer *out, enum event_kind kind, struct trace_context
                          "body", body);
 }
 
-/* Services act on these whoever sent them, and a node can send any in its own scope. */
-static const bool is_control_planes[EVENT_KIND_COUNT] = {
+/*
+ * Services act on these events without checking the sender, and a node can publish any event in its
+ * own scope. They are therefore accepted only in the cluster's scope.
+ */
+static const bool is_control_plane_only[EVENT_KIND_COUNT] = {
     [POOL_CONFIGURED] = true, [BUILD_REQUESTED] = true, [BUILDER_REPORTED] = true,
     [BUILD_ASSIGNED] = true,  [BUILD_FINISHED] = true,  [BUILD_RECORDED] = true,
 };
@@ -68,8 +71,8 @@ int event_decode(const char *subject, struct bytes payload, struct bus_event **e
     AUTO_EVENT struct bus_event *decoded = event_ref(NEW(struct bus_event));
 
     TRY(read_subject(subject, decoded, err));
-    if (is_control_planes[decoded->kind] && !text_equal(decoded->scope.text, CLUSTER))
-        return fail(err, EPERM, "only the control plane says so");
+    if (is_control_plane_only[decoded->kind] && !text_equal(decoded->scope.text, CLUSTER))
+        return fail(err, EPERM, "only the control plane may publish this event");
     TRY(record_decode(TYPE(envelope), payload, NULL, &decoded->envelope, err));
     if (decoded->envelope->version != ENVELOPE_VERSION)
         return fail(err, ENOSYS, "unknown envelope version %ld", decoded->envelope->version);

@@ -1,4 +1,4 @@
-/* The events of events.def, and how they look on the bus. */
+/* The events that events.def declares, with their subjects and their encoding on the bus. */
 #pragma once
 
 #include "lib/id.h"
@@ -16,6 +16,7 @@ enum event_kind {
     EVENT_KIND_COUNT
 };
 
+/* Whether the event history stores an event. */
 enum event_history { EVENT_TRANSIENT, EVENT_PERSISTENT };
 
 struct event_type {
@@ -27,12 +28,12 @@ struct event_type {
 
 extern const struct event_type event_types[EVENT_KIND_COUNT];
 
-/* Where an event comes from. Any member may be NULL. */
+/* Links an event to its operation, its cause and its organization. Any member may be NULL. */
 struct trace_context {
     const char *trace_id, *cause_id, *org_id;
 };
 
-/* An event that was heard. It is shared by counting references, and never changes. */
+/* A received event. It is immutable and reference-counted. */
 struct bus_event {
     enum event_kind kind;
     struct id scope, subject_id;
@@ -41,18 +42,27 @@ struct bus_event {
     unsigned references;
 };
 
-/* The caller frees it. `scope` and `id` may be "*". */
+/* Returns the NATS subject, which the caller frees. `scope` and `id` may be "*". */
 char *event_subject(enum event_kind kind, const char *scope, const char *id);
+/* Appends the payload: a new envelope around `body`. */
 void event_encode(struct buffer *out, enum event_kind kind, struct trace_context trace,
                   struct message body);
-/* An event that this version does not know is -ENOSYS. */
+/*
+ * Decodes a message and replaces `*event`. An event that this version does not know gives -ENOSYS.
+ */
 int event_decode(const char *subject, struct bytes payload, struct bus_event **event,
                  struct error *err) MUST_CHECK;
 
 struct bus_event *event_ref(struct bus_event *event);
 void release_event(struct bus_event **event);
 
-/* For an event that follows from this one, which may be NULL; valid as long as that is. */
+/*
+ * Returns the trace context for events caused by this one, which may be NULL. The result points
+ * into the event.
+ */
 struct trace_context event_trace_context(const struct bus_event *event);
-/* A new object: the envelope, with `type`, `scope`, `subject_id`, `time` and `body`. */
+/*
+ * Returns a new object with the envelope's fields, `type`, `scope`, `subject_id`, `time` and
+ * `body`.
+ */
 json_t *event_view(const struct bus_event *event);

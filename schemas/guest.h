@@ -1,7 +1,7 @@
-/* What host and guest agree on besides the messages of guest.def. */
+/* Constants that the host and the guest share. Their messages are in records/guest.def. */
 #pragma once
 
-/* Rises when a request is added. Old agents live on in snapshots, and answer it with ENOSYS. */
+/* Increment this when adding a request. Older agents live on in snapshots, and answer ENOSYS. */
 #define GUEST_PROTOCOL 3
 
 /* Every guest has the same addresses, from a range that is never routed (RFC 7335). */
@@ -13,10 +13,10 @@
 #define TAP_NAME "tap0"
 #define AGENT_PORT 1023
 
-/* On the kernel's command line: come up with no disk, to show that a guest runs at all. */
+/* A kernel argument that makes the guest boot without a disk, to test that guests can run. */
 #define PROBE_ARGUMENT "berth_probe"
 
-/* A `defaults` record, if the template has any. */
+/* Holds a `defaults` record, if the template has one. */
 #define DEFAULTS_FILE "/etc/berth/defaults"
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -10,7 +10,7 @@
 
 #define MAX_LABEL_LENGTH 63
 
-static bool has_sound_labels(const char *name)
+static bool has_valid_labels(const char *name)
 {
     for (;;) {
         size_t length = strspn(name, LOWERCASE DIGITS "-_");
@@ -39,7 +39,7 @@ bool domain_parse(const char *text, struct domain *domain)
         return false;
     for (size_t i = 0; i < length; i++)
         parsed.text[i] = (char)tolower(text[i]);
-    if (!has_sound_labels(parsed.text))
+    if (!has_valid_labels(parsed.text))
         return false;
     *domain = parsed;
     return true;

@@ -1,24 +1,27 @@
-/* Domain names, in the one spelling in which they are compared. */
+/* Domain names, normalized so that they can be compared as strings. */
 #pragma once
 
 #include "lib/net/cidr.h"
 
-/* Where the addresses that stand for names in a guest come from; it is never routed. */
+/* Guests resolve names to synthetic addresses in this range, which is never routed. */
 #define SYNTHETIC_RANGE ((struct cidr){IPV4(240, 0, 0, 0), 5})
 
-/* Lower-case ASCII with no trailing dot; empty for none. */
+/* Lower-case ASCII without a trailing dot. The empty string means no name. */
 struct domain {
     char text[254];
 };
 
-/* Takes any case, a trailing dot and international names. An address is not a name. */
+/*
+ * Normalizes a name, which may have any case, a trailing dot or international characters. Returns
+ * false if it is not valid. An IP address is not a valid name.
+ */
 bool domain_parse(const char *text, struct domain *domain);
-/* Reads NAME or NAME:PORT; `port` is 0 for the first. */
+/* Parses NAME or NAME:PORT. Sets `*port` to 0 if there is none. */
 bool domain_parse_with_port(const char *text, struct domain *domain, int *port);
-/* Whether `name` is below `parent`, at any depth. */
+/* Returns whether `name` is a subdomain of `parent`, at any depth. */
 bool domain_is_under(const char *name, const char *parent);
 /*
- * The address that stands for a name. Guests keep these in their snapshots, so it is the same on
- * every node and must stay the same in every version.
+ * Returns the synthetic address of a name. Guests keep these addresses in their snapshots, so the
+ * result must be the same on every node and in every version.
  */
 uint32_t domain_address(const char *name);

@@ -1,5 +1,5 @@
-/* What the API and `berth env` agree on about a stack on loopback. */
+/* The domain that the API and `berth env` use for a stack that listens on loopback. */
 #pragma once
 
-/* Names under it lead to loopback in browsers and curl, and wherever the resolver knows so. */
+/* Browsers, curl and some system resolvers resolve every name under it to loopback. */
 #define LOCAL_DOMAIN "sbx.localhost"

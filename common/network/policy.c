@@ -16,26 +16,27 @@
 #define MAX_TOKEN_LENGTH 128
 #define MAX_TEXT_LENGTH 1024
 
-#define wrong(at, ...) (blame(at), fail((at)->err, EINVAL, __VA_ARGS__))
+#define invalid(at, ...) (record_error_path(at), fail((at)->err, EINVAL, __VA_ARGS__))
 
-/* A place in the document. */
+/* A position in the JSON document. */
 struct cursor {
     const json_t *value; /* NULL if absent or null */
     struct policy_path path;
-    struct policy_path *fault;
+    struct policy_path *error_path;
     struct error *err;
 };
 
 typedef int item_reader(const struct cursor *at, struct list *items);
 
-static void blame(const struct cursor *at)
+static void record_error_path(const struct cursor *at)
 {
-    *at->fault = at->path;
+    *at->error_path = at->path;
 }
 
 static struct cursor descend(const struct cursor *at, const char *name, const json_t *value)
 {
-    struct cursor inner = {json_is_null(value) ? NULL : value, .fault = at->fault, .err = at->err};
+    struct cursor inner = {json_is_null(value) ? NULL : value, .error_path = at->error_path,
+                           .err = at->err};
 
     FORMAT(inner.path.field, "%s%s%s", at->path.field, *at->path.field ? "." : "", name);
     return inner;
@@ -52,12 +53,12 @@ static int check_object(const struct cursor *at, const char *const *known)
     json_t *value;
 
     if (!json_is_object(at->value))
-        return wrong(at, "must be an object");
+        return invalid(at, "must be an object");
     json_object_foreach ((json_t *)at->value, name, value) {
-        struct cursor stranger = descend(at, name, value);
+        struct cursor unknown = descend(at, name, value);
 
         if (!text_is_one_of(name, known))
-            return wrong(&stranger, "is not a field of a network policy");
+            return invalid(&unknown, "is not a field of a network policy");
     }
     return 0;
 }
@@ -67,27 +68,27 @@ static int read_text(const struct cursor *at, const char **text)
     *text = json_string_value(at->value);
     if (at->value && (!*text || strlen(*text) != json_string_length(at->value) ||
                       strlen(*text) > MAX_TEXT_LENGTH))
-        return wrong(at, "must be a string of at most %d bytes, with no NUL", MAX_TEXT_LENGTH);
+        return invalid(at, "must be a string of at most %d bytes, with no NUL", MAX_TEXT_LENGTH);
     return 0;
 }
 
-/* An absent member is `no`. */
+/* Reads one of two words. An absent member counts as `no`. */
 static int read_choice(const struct cursor *at, const char *no, const char *yes, bool *chosen)
 {
     const char *text;
 
     TRY(read_text(at, &text));
     *chosen = text_equal(text, yes);
-    return !text || *chosen || text_equal(text, no) ? 0 : wrong(at, "must be %s or %s", no, yes);
+    return !text || *chosen || text_equal(text, no) ? 0 : invalid(at, "must be %s or %s", no, yes);
 }
 
-static int read_each(const struct cursor *at, size_t least, size_t most, item_reader *read,
+static int read_each(const struct cursor *at, size_t minimum, size_t maximum, item_reader *read,
                      struct list *items)
 {
     size_t count = json_array_size(at->value);
 
-    if (at->value && (!json_is_array(at->value) || count < least || count > most))
-        return wrong(at, "must be an array of %zu to %zu items", least, most);
+    if (at->value && (!json_is_array(at->value) || count < minimum || count > maximum))
+        return invalid(at, "must be an array of %zu to %zu items", minimum, maximum);
     for (size_t i = 0; i < count; i++) {
         struct cursor item = descend(at, DECIMAL(i), json_array_get(at->value, i));
 
@@ -100,14 +101,15 @@ static int check_port(const struct cursor *at, struct list *items UNUSED)
 {
     json_int_t port = json_integer_value(at->value);
 
-    return port >= 1 && port <= UINT16_MAX ? 0 : wrong(at, "must be a port from 1 to 65535");
+    return port >= 1 && port <= UINT16_MAX ? 0 : invalid(at, "must be a port from 1 to 65535");
 }
 
 static int read_domain(const struct cursor *at, const char *text, struct domain *domain)
 {
     if (text && domain_parse(text, domain))
         return 0;
-    return wrong(at, "must be a domain name such as example.com, with no scheme, port, path or *");
+    return invalid(at,
+                   "must be a domain name such as example.com, with no scheme, port, path or *");
 }
 
 bool policy_is_ipv6(const char *text)
@@ -119,8 +121,8 @@ bool policy_is_ipv6(const char *text)
            (!length || text_to_integer(length, 0, 128, &(int64_t){0}));
 }
 
-static int read_subject(const struct cursor *at, const char *key, const char *text,
-                        struct policy_rule *rule)
+static int read_target(const struct cursor *at, const char *key, const char *text,
+                       struct policy_rule *rule)
 {
     bool is_range = text_equal(key, "cidr");
 
@@ -134,14 +136,14 @@ static int read_subject(const struct cursor *at, const char *key, const char *te
         rule->kind = RULE_WILDCARD;
         return domain_parse(text_after(text, "*.") ?: "", &rule->domain)
                    ? 0
-                   : wrong(at, "must be *. and a domain name, such as *.example.com");
+                   : invalid(at, "must be *. and a domain name, such as *.example.com");
     }
     rule->kind = policy_is_ipv6(text) ? RULE_IPV6 : RULE_ADDRESSES;
     if (is_range == (strchr(text, '/') != NULL) &&
         (rule->kind == RULE_IPV6 || cidr_parse(text, &rule->addresses)))
         return 0;
-    return wrong(at, "must be %s",
-                 is_range ? "a range such as 192.0.2.0/24" : "an address such as 192.0.2.1");
+    return invalid(at, "must be %s",
+                   is_range ? "a range such as 192.0.2.0/24" : "an address such as 192.0.2.1");
 }
 
 static int read_rule(const struct cursor *at, struct list *rules)
@@ -149,24 +151,24 @@ static int read_rule(const struct cursor *at, struct list *rules)
     static const char *const fields[] = {"ports", "ip", "cidr", "domain", "wildcard_domain", NULL};
     struct cursor ports = member(at, "ports");
     struct policy_rule *rule = NEW(struct policy_rule);
-    int subjects = 0;
+    int target_count = 0;
 
     list_add(rules, rule);
     TRY(check_object(at, fields));
     for (const char *const *key = fields + 1; *key; key++) {
-        struct cursor subject = member(at, *key);
+        struct cursor target = member(at, *key);
         const char *text;
 
-        TRY(read_text(&subject, &text));
+        TRY(read_text(&target, &text));
         if (!text)
             continue;
-        subjects++;
-        TRY(read_subject(&subject, *key, text, rule));
+        target_count++;
+        TRY(read_target(&target, *key, text, rule));
         FORMAT(rule->label, "%s (%s%s)", at->path.field, rule->kind == RULE_WILDCARD ? "*." : "",
                *rule->domain.text ? rule->domain.text : text);
     }
-    if (subjects != 1)
-        return wrong(at, "must have exactly one of ip, cidr, domain and wildcard_domain");
+    if (target_count != 1)
+        return invalid(at, "must have exactly one of ip, cidr, domain and wildcard_domain");
     rule->ports = ports.value;
     return read_each(&ports, 1, MAX_PORTS, check_port, NULL);
 }
@@ -187,23 +189,23 @@ static int read_header(const struct cursor *at, struct header_binding *binding)
     TRY(read_text(&prefix, &binding->prefix));
     TRY(read_text(&user, &binding->basic_user));
     if (!text_made_of(binding->header_name, HTTP_TOKEN_CHARACTERS, MAX_TOKEN_LENGTH))
-        return wrong(&name, "must be the name of an HTTP header");
+        return invalid(&name, "must be the name of an HTTP header");
     if (text_is_one_of_ignoring_case(binding->header_name,
                                      TEXTS("Host", "Content-Length", "Transfer-Encoding",
                                            "Connection", "Upgrade", "Accept-Encoding", "Range",
                                            "TE", "Trailer", "Expect")))
-        return wrong(&name, "must not be a header that routes or frames a request");
+        return invalid(&name, "must not be a header that routes or frames a request");
     if (binding->prefix && !is_header_text(binding->prefix))
-        return wrong(&prefix, "must not hold a control character");
+        return invalid(&prefix, "must not hold a control character");
     if (binding->basic_user && (binding->prefix || strchr(binding->basic_user, ':')))
-        return wrong(&user, "must have no colon, and no prefix beside it");
+        return invalid(&user, "must have no colon, and no prefix beside it");
     return 0;
 }
 
 int header_binding_parse(const json_t *object, struct header_binding *binding,
-                         struct policy_path *fault, struct error *err)
+                         struct policy_path *error_path, struct error *err)
 {
-    return read_header(&(struct cursor){object, .fault = fault, .err = err}, binding);
+    return read_header(&(struct cursor){object, .error_path = error_path, .err = err}, binding);
 }
 
 static int read_binding(const struct cursor *at, struct list *bindings)
@@ -218,9 +220,9 @@ static int read_binding(const struct cursor *at, struct list *bindings)
     TRY(read_text(&id, &binding->credential_id));
     TRY(read_text(&value, &binding->value));
     if (binding->value && !is_header_text(binding->value))
-        return wrong(&value, "must not hold a control character");
+        return invalid(&value, "must not hold a control character");
     if (!binding->value && !id_is_valid(binding->credential_id ?: "", ""))
-        return wrong(&id, "must be the id of a credential reference");
+        return invalid(&id, "must be the id of a credential reference");
     return read_header(at, binding);
 }
 
@@ -231,7 +233,7 @@ static int check_method(const struct cursor *at, struct list *items UNUSED)
     TRY(read_text(at, &method));
     return text_made_of(method, LETTERS "-", MAX_TOKEN_LENGTH)
                ? 0
-               : wrong(at, "must be an HTTP method such as GET");
+               : invalid(at, "must be an HTTP method such as GET");
 }
 
 static int read_destination(const struct cursor *at, struct credential_rule *rule)
@@ -248,7 +250,7 @@ static int read_destination(const struct cursor *at, struct credential_rule *rul
     rule->port = (int)json_integer_value(port.value) ?: HTTPS_PORT;
     TRY(read_text(&path, &rule->path_prefix));
     if (rule->path_prefix && (*rule->path_prefix != '/' || strpbrk(rule->path_prefix, "?# ")))
-        return wrong(&path, "must start with / and have no query");
+        return invalid(&path, "must start with / and have no query");
     return 0;
 }
 
@@ -264,15 +266,15 @@ static int read_credential_rule(const struct cursor *at, struct list *rules)
                                "supported_http_methods")));
     TRY(read_text(&id, &rule->id));
     if (!rule->id || !*rule->id || !is_header_text(rule->id))
-        return wrong(&id, "must be a name for the rule");
+        return invalid(&id, "must be a name for the rule");
     for (size_t i = 0; i + 1 < rules->count; i++)
         if (text_equal(((struct credential_rule *)rules->items[i])->id, rule->id))
-            return wrong(&id, "is the id of an earlier rule");
+            return invalid(&id, "is the id of an earlier rule");
     TRY(read_destination(&destination, rule));
     rule->methods = methods.value;
     TRY(read_each(&methods, 1, MAX_METHODS, check_method, NULL));
     if (!bindings.value)
-        return wrong(&bindings, "is required");
+        return invalid(&bindings, "is required");
     return read_each(&bindings, 1, MAX_BINDINGS, read_binding, &rule->bindings);
 }
 
@@ -299,7 +301,7 @@ static int read_policy(const struct cursor *at, struct policy *policy)
     TRY(check_object(at, TEXTS("version", "egress", "tls_interception",
                                "tls_interception_exemptions", "network_credential_rules")));
     if (version.value && !text_equal(json_string_value(version.value), "v1"))
-        return wrong(&version, "must be v1");
+        return invalid(&version, "must be v1");
     TRY(read_egress(&egress, policy));
     TRY(read_choice(&interception, "off", "on", &policy->intercepts_all));
     TRY(read_each(&exemptions, 0, MAX_RULES, read_rule, &policy->exemptions));
@@ -307,13 +309,13 @@ static int read_policy(const struct cursor *at, struct policy *policy)
                      &policy->credential_rules);
 }
 
-int policy_parse(json_t *document, struct policy **policy, struct policy_path *fault,
+int policy_parse(json_t *document, struct policy **policy, struct policy_path *error_path,
                  struct error *err)
 {
     AUTO_POLICY struct policy *parsed = NEW(struct policy);
 
     parsed->document = json_incref(document);
-    TRY(read_policy(&(struct cursor){document, .fault = fault, .err = err}, parsed));
+    TRY(read_policy(&(struct cursor){document, .error_path = error_path, .err = err}, parsed));
     *policy = TAKE(parsed);
     return 0;
 }

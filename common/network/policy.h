@@ -1,5 +1,4 @@
-/* A network policy, as the API checks it and the gateway enforces it. See
- * docs/reference/network-policy.md. */
+/* Parses a network policy, which the API validates and the gateway enforces. */
 #pragma once
 
 #include "common/network/domain.h"
@@ -9,8 +8,8 @@
 #include "lib/text.h"
 
 /*
- * A gateway lets traffic out only for this long after its node last confirmed the policy. So a node
- * that cannot reach its gateway knows when an old policy has ceased to allow anything.
+ * A gateway lets traffic out only for this long after its node last confirmed the policy. A node
+ * that cannot reach its gateway therefore knows when an old policy has stopped allowing anything.
  */
 #define POLICY_LEASE SECONDS(30)
 
@@ -23,14 +22,14 @@ enum rule_kind {
     RULE_ADDRESSES,
     RULE_DOMAIN,
     RULE_WILDCARD,
-    RULE_IPV6, /* matches nothing, since nothing leaves over IPv6 */
+    RULE_IPV6, /* matches nothing, since guests have no IPv6 egress */
 };
 
 struct policy_rule {
     enum rule_kind kind;
     struct cidr addresses;
-    struct domain domain;       /* of a wildcard, what follows "*." */
-    uint32_t synthetic_address; /* of a domain */
+    struct domain domain;       /* for a wildcard, the part after "*." */
+    uint32_t synthetic_address; /* for RULE_DOMAIN */
     const json_t *ports;        /* NULL for all */
     char label[320];            /* such as "egress.deny.0 (example.com)" */
 };
@@ -38,7 +37,7 @@ struct policy_rule {
 struct header_binding {
     const char *header_name, *credential_id;
     const char *prefix, *basic_user; /* at most one is set */
-    const char *value;               /* plain text, in place of a credential */
+    const char *value;               /* a literal value, instead of a credential */
 };
 
 struct credential_rule {
@@ -51,27 +50,33 @@ struct credential_rule {
 };
 
 struct policy {
-    json_t *document; /* owns the text that the rest points to */
+    json_t *document; /* owns the strings that the other members point to */
     bool allows_by_default, allow_beats_deny, intercepts_all;
     struct list allow, deny, exemptions; /* of struct policy_rule */
     struct list credential_rules;
 };
 
-/* The member that is at fault, such as "egress.allow.2.domain". */
+/* The path of a member of the document, such as "egress.allow.2.domain". */
 struct policy_path {
     char field[192];
 };
 
-int policy_parse(json_t *document, struct policy **policy, struct policy_path *fault,
+/*
+ * Validates a document and builds a policy, which keeps a reference to it. On failure, `error_path`
+ * names the invalid member.
+ */
+int policy_parse(json_t *document, struct policy **policy, struct policy_path *error_path,
                  struct error *err) MUST_CHECK;
 void release_policy(struct policy **policy);
-/* Checks `header_name`, `prefix` and `basic_user`, which a stored credential may have too. */
+/*
+ * Validates and reads `header_name`, `prefix` and `basic_user`, which stored credentials have too.
+ */
 int header_binding_parse(const json_t *object, struct header_binding *binding,
-                         struct policy_path *fault, struct error *err) MUST_CHECK;
+                         struct policy_path *error_path, struct error *err) MUST_CHECK;
 
-/* Whether a credential with these hosts, each NAME or NAME:PORT, may go where the rule sends it. */
+/* Returns whether the rule's destination is one of `hosts`, each of which is NAME or NAME:PORT. */
 bool credential_rule_matches_hosts(const struct credential_rule *rule, const char *const *hosts);
-/* Whether text is an IPv6 address or range, which a rule may name to no effect. */
+/* Returns whether `text` is an IPv6 address or range. A rule may name one, but it has no effect. */
 bool policy_is_ipv6(const char *text);
-/* Whether text may stand in the value of an HTTP header. */
+/* Returns whether `text` is allowed in the value of an HTTP header. */
 bool is_header_text(const char *text);

@@ -8,10 +8,10 @@
 #include "lib/net/cidr.h"
 #include "lib/text.h"
 
-#define EVERYTHING "all"
+#define ALLOW_ALL "all"
 #define PLACEHOLDER "berth-adds-the-real-value"
 
-/* Cuts the port off HOST:PORT, and returns it; 0 if there is none. */
+/* Removes the port from HOST:PORT and returns it. Returns 0 if there is none. */
 static int64_t split_port(char *text)
 {
     char *colon = strrchr(text, ':');
@@ -22,7 +22,7 @@ static int64_t split_port(char *text)
     return port;
 }
 
-/* NULL if it is nothing that can be allowed. */
+/* Returns NULL if `option` is not a name, an address or a range. */
 static json_t *allow_rule(const char *option)
 {
     AUTO_FREE char *host = xstrdup(option);
@@ -76,12 +76,12 @@ int policy_shorthand_apply(const char *const *allowed, const json_t *secrets, js
     if (!*allowed && json_array_size(secrets) == 0)
         return 0;
     for (; *allowed; allowed++) {
-        if (text_equal(*allowed, EVERYTHING))
+        if (text_equal(*allowed, ALLOW_ALL))
             action = "allow";
         else if (json_array_append_new(allow, allow_rule(*allowed)) < 0)
             return fail(err, EINVAL,
                         "takes a name, *.name, an IPv4 address or range, each with an optional "
-                        ":PORT, or " EVERYTHING "; not '%s'",
+                        ":PORT, or " ALLOW_ALL "; not '%s'",
                         *allowed);
     }
     json_array_foreach (secrets, index, secret) {

@@ -8,8 +8,8 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-/* Outlasts the wait for any one operation. */
-#define TOKEN_LIFE_US (MINUTES(20) * 1000)
+/* Longer than a builder waits for any one operation. */
+#define TOKEN_LIFETIME_US (MINUTES(20) * 1000)
 
 static char *sign(const char *attempt_id, int64_t expires_us)
 {
@@ -20,7 +20,7 @@ static char *sign(const char *attempt_id, int64_t expires_us)
 
 char *build_token_new(const char *attempt_id)
 {
-    return sign(attempt_id, wall_us() + TOKEN_LIFE_US);
+    return sign(attempt_id, wall_us() + TOKEN_LIFETIME_US);
 }
 
 bool build_token_read(const char *token, struct id *attempt_id)
@@ -33,7 +33,7 @@ bool build_token_read(const char *token, struct id *attempt_id)
     if (!expiry || !text_to_integer(expiry, wall_us(), INT64_MAX, &expires_us))
         return false;
 
-    AUTO_FREE char *genuine = sign(id, expires_us);
+    AUTO_FREE char *expected = sign(id, expires_us);
     *attempt_id = id_copy(id);
-    return secrets_match(token, genuine);
+    return secrets_match(token, expected);
 }

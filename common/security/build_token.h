@@ -1,4 +1,4 @@
-/* What the API, the builder and the snapshot service agree on about builds. */
+/* Build tokens, and the constants that the API, the builder and the snapshot service share. */
 #pragma once
 
 #include "lib/id.h"
@@ -7,10 +7,10 @@
 #define IMPORTER_TEMPLATE "image-importer"
 #define MAX_ATTEMPTS 3
 
-/* A build may count on a context this long after its upload; the bytes are kept twice as long. */
+/* A build can use a context for this long after its upload. The data is kept twice as long. */
 #define CONTEXT_LIFETIME_HOURS 24
 
-/* A bearer token that stands for one attempt for a short while. The caller frees it. */
+/* Returns a short-lived bearer token for one build attempt. The caller frees it. */
 char *build_token_new(const char *attempt_id);
-/* Whether the token is genuine and has not expired; sets `attempt_id` if so. */
+/* Returns whether the token is authentic and unexpired. If so, `attempt_id` is its attempt. */
 bool build_token_read(const char *token, struct id *attempt_id);

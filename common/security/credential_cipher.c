@@ -21,32 +21,32 @@ static void release_cipher(EVP_CIPHER_CTX **cipher)
     EVP_CIPHER_CTX_free(*cipher);
 }
 
-/* Each holder and credential has a key of its own, derived from the setting. */
-static EVP_CIPHER_CTX *cipher_new(struct cipher_scope seal, const struct header *header,
-                                  bool sealing)
+/* Derives a separate key from the setting for each owner and credential. */
+static EVP_CIPHER_CTX *cipher_new(struct cipher_scope scope, const struct header *header,
+                                  bool encrypt)
 {
-    AUTO_FREE char *purpose = xasprintf("credential %s %s", seal.holder, seal.credential_id);
+    AUTO_FREE char *purpose = xasprintf("credential %s %s", scope.owner_id, scope.credential_id);
     AUTO_FREE uint8_t *key = check_allocation(
-        OPENSSL_hexstr2buf(digest_sign(setting_required(seal.key), purpose).text, NULL));
+        OPENSSL_hexstr2buf(digest_sign(setting_required(scope.key), purpose).text, NULL));
     EVP_CIPHER_CTX *cipher = check_allocation(EVP_CIPHER_CTX_new());
 
-    if (!EVP_CipherInit(cipher, EVP_aes_256_gcm(), key, header->nonce, sealing))
+    if (!EVP_CipherInit(cipher, EVP_aes_256_gcm(), key, header->nonce, encrypt))
         abort();
     return cipher;
 }
 
 static bool transform(EVP_CIPHER_CTX *cipher, struct bytes input, struct buffer *out)
 {
-    uint8_t *room = buffer_reserve(out, input.length);
+    uint8_t *output = buffer_reserve(out, input.length);
     int length;
 
-    if (!EVP_CipherUpdate(cipher, room, &length, input.data, (int)input.length))
+    if (!EVP_CipherUpdate(cipher, output, &length, input.data, (int)input.length))
         return false;
     buffer_commit(out, length);
-    return EVP_CipherFinal(cipher, room + length, &length);
+    return EVP_CipherFinal(cipher, output + length, &length);
 }
 
-void credential_encrypt(struct cipher_scope seal, const struct credential *credential,
+void credential_encrypt(struct cipher_scope scope, const struct credential *credential,
                         struct buffer *out)
 {
     AUTO_BUFFER struct buffer plain = {0};
@@ -57,28 +57,28 @@ void credential_encrypt(struct cipher_scope seal, const struct credential *crede
     buffer_append(out, &header, sizeof(header));
     record_encode(&plain, MESSAGE_OF(credential, credential));
 
-    AUTO_CIPHER EVP_CIPHER_CTX *cipher = cipher_new(seal, &header, true);
+    AUTO_CIPHER EVP_CIPHER_CTX *cipher = cipher_new(scope, &header, true);
     if (!transform(cipher, buffer_bytes(&plain), out) ||
         !EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, TAG_SIZE, tag))
         abort();
     buffer_append(out, tag, TAG_SIZE);
 }
 
-int credential_decrypt(struct cipher_scope seal, struct bytes sealed,
+int credential_decrypt(struct cipher_scope scope, struct bytes ciphertext,
                        const struct credential **credential, struct error *err)
 {
-    const struct header *header = sealed.data;
+    const struct header *header = ciphertext.data;
     AUTO_BUFFER struct buffer plain = {0};
 
-    if (sealed.length < sizeof(*header) + TAG_SIZE || header->format != FORMAT_VERSION)
-        return fail(err, EBADMSG, "credential %s is in an unknown format", seal.credential_id);
+    if (ciphertext.length < sizeof(*header) + TAG_SIZE || header->format != FORMAT_VERSION)
+        return fail(err, EBADMSG, "credential %s is in an unknown format", scope.credential_id);
 
-    struct bytes body = {header + 1, sealed.length - sizeof(*header) - TAG_SIZE};
-    AUTO_CIPHER EVP_CIPHER_CTX *cipher = cipher_new(seal, header, false);
+    struct bytes body = {header + 1, ciphertext.length - sizeof(*header) - TAG_SIZE};
+    AUTO_CIPHER EVP_CIPHER_CTX *cipher = cipher_new(scope, header, false);
     if (!EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, TAG_SIZE,
                              (char *)body.data + body.length) ||
         !transform(cipher, body, &plain))
         return fail(err, EKEYREJECTED, "credential %s was not sealed with this %s",
-                    seal.credential_id, setting_rows[seal.key].variable);
+                    scope.credential_id, setting_rows[scope.key].variable);
     return record_decode(TYPE(credential), buffer_bytes(&plain), NULL, credential, err);
 }

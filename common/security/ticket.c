@@ -7,7 +7,7 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-#define HALF (sizeof(struct digest) - 1)
+#define HALF_KEY_LENGTH (sizeof(struct digest) - 1)
 
 static struct digest derive(const char *purpose)
 {
@@ -32,7 +32,7 @@ static struct digest half_of_key(const char *node_id, size_t start)
 
 struct digest node_key_for_tls(const char *node_id)
 {
-    return half_of_key(node_id, HALF);
+    return half_of_key(node_id, HALF_KEY_LENGTH);
 }
 
 static struct digest sign(const char *claim)
@@ -64,7 +64,7 @@ struct digest context_ticket_signature(const struct context_ticket *ticket)
     return sign(claim);
 }
 
-bool ticket_is_valid(const char *signature, struct digest genuine, int64_t expires_us)
+bool ticket_is_valid(const char *signature, struct digest expected, int64_t expires_us)
 {
-    return secrets_match(signature, genuine.text) && expires_us >= wall_us();
+    return secrets_match(signature, expected.text) && expires_us >= wall_us();
 }

@@ -15,22 +15,22 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-/* Never counted as free: btrfs needs it to record what has been written, and to delete. */
+/* This is never counted as free, because btrfs needs it to commit writes and to delete files. */
 #define BTRFS_RESERVE MIB(32)
-/* Even a store of single pages has this many bytes of data for each of metadata. */
+/* Even a store fragmented into single pages has this many bytes of data per byte of metadata. */
 #define DATA_PER_METADATA 32
 #define ALLOCATION_STEP MIB(64)
-/* While the store can grow, other writers leave this to the guests. */
-#define GUESTS_HEADROOM MIB(512)
+/* While the store can still grow, other writers leave this much free for the guests. */
+#define GUEST_HEADROOM MIB(512)
 #define GROWTH_TIMEOUT SECONDS(30)
-#define GROWTH_POLL_MS 50
+#define GROWTH_POLL_INTERVAL_MS 50
 
 static int64_t clamp(int64_t value, int64_t low, int64_t high)
 {
     return MAX(low, MIN(value, high));
 }
 
-static char *in_state(const char *name)
+static char *state_file_path(const char *name)
 {
     return xasprintf("%s/%s", setting_text(SETTING_STATE), name);
 }
@@ -47,7 +47,7 @@ char *space_sysfs_directory(const char *path)
     return xasprintf("/sys/fs/btrfs/%s", id_from_digits("", digits).text);
 }
 
-/* 0 for a kind of block group that this file system does not have. */
+/* Reads a counter from btrfs's sysfs. Returns 0 if there is no block group of that kind. */
 static int64_t allocation(const char *sysfs, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/allocation/%s", sysfs, name);
@@ -55,15 +55,15 @@ static int64_t allocation(const char *sysfs, const char *name)
     return MAX(file_read_number(path, ""), 0);
 }
 
-/* statvfs still counts as free what has been written to the page cache and not to the disk. */
+/* statvfs counts data that is still in the page cache as free space. */
 static int64_t unwritten_bytes(const char *sysfs)
 {
     return allocation(sysfs, "data/bytes_may_use") + allocation(sysfs, "data/bytes_reserved") +
            allocation(sysfs, "mixed/bytes_may_use") + allocation(sysfs, "mixed/bytes_reserved");
 }
 
-/* Once data has taken all block groups, metadata can run out while statvfs shows plenty. */
-static int64_t data_that_metadata_allows(const char *sysfs, int64_t size)
+/* Once data has taken every block group, metadata can run out while statvfs shows free space. */
+static int64_t metadata_limited_free_bytes(const char *sysfs, int64_t size)
 {
     int64_t unassigned = size - allocation(sysfs, "data/disk_total") -
                          allocation(sysfs, "system/disk_total") -
@@ -79,7 +79,7 @@ int64_t space_available_on_host(void)
     if (statvfs(setting_text(SETTING_STATE), &host) < 0)
         return 0;
 
-    /* More than object storage leaves, so that a store at its limit can still be uploaded from. */
+    /* Leave more than object storage does, so that a full store can still upload snapshots. */
     int64_t size = (int64_t)(host.f_blocks * host.f_frsize);
     return (int64_t)(host.f_bavail * host.f_frsize) - HOST_RESERVE -
            clamp(size / 32, MIB(128), MIB(768));
@@ -87,25 +87,25 @@ int64_t space_available_on_host(void)
 
 static bool objects_are_on_host(void)
 {
-    AUTO_FREE char *drafts = in_state("objects/drafts");
+    AUTO_FREE char *drafts = state_file_path("objects/drafts");
     struct stat of_state, of_objects;
 
     return stat(setting_text(SETTING_STATE), &of_state) == 0 && stat(drafts, &of_objects) == 0 &&
            of_state.st_dev == of_objects.st_dev;
 }
 
-/* Returns the size that the store may grow to. */
+/* Fills in what depends on the image file. Returns the maximum size of the store. */
 static int64_t measure_image(const char *sysfs, struct space *space)
 {
-    AUTO_FREE char *path = in_state(STORE_IMAGE);
-    AUTO_FREE char *maximum = in_state(STORE_MAXIMUM);
+    AUTO_FREE char *path = state_file_path(STORE_IMAGE);
+    AUTO_FREE char *maximum = state_file_path(STORE_MAXIMUM);
     struct stat image;
 
     space->has_image = stat(path, &image) == 0;
     if (!space->has_image)
         return space->size;
     space->holes = MAX(image.st_size - image.st_blocks * S_BLKSIZE, 0);
-    space->free = MIN(space->free, data_that_metadata_allows(sysfs, space->size));
+    space->free = MIN(space->free, metadata_limited_free_bytes(sysfs, space->size));
     return MAX(file_read_number(maximum, ""), space->size);
 }
 
@@ -113,10 +113,10 @@ static struct space_reserve saved_reserve(void)
 {
     AUTO_FREE char *path = store_path(STORE_RESERVE, NULL, NULL);
     AUTO_RECORD const struct space_reserve *saved = NULL;
-    struct error none;
+    struct error ignored;
 
-    return record_load(TYPE(space_reserve), path, &saved, &none) < 0 ? (struct space_reserve){0}
-                                                                     : *saved;
+    return record_load(TYPE(space_reserve), path, &saved, &ignored) < 0 ? (struct space_reserve){0}
+                                                                        : *saved;
 }
 
 int space_save_reserve(const struct space_reserve *reserve, struct error *err)
@@ -128,7 +128,7 @@ int space_save_reserve(const struct space_reserve *reserve, struct error *err)
 
 int space_measure(const struct space_reserve *reserve, struct space *space, struct error *err)
 {
-    struct space_reserve kept = reserve ? *reserve : saved_reserve();
+    struct space_reserve reserved = reserve ? *reserve : saved_reserve();
     AUTO_FREE char *path = store_path("", NULL, NULL);
     AUTO_FREE char *sysfs = space_sysfs_directory(path);
     AUTO_FREE char *host_sysfs = space_sysfs_directory(setting_text(SETTING_STATE));
@@ -141,15 +141,15 @@ int space_measure(const struct space_reserve *reserve, struct space *space, stru
         .free = (int64_t)(store.f_bavail * store.f_frsize) - unwritten_bytes(sysfs) - BTRFS_RESERVE,
     };
 
-    /* Each byte that a guest writes will then take a second one, on the host's disk. */
+    /* With object storage on the host's disk, each byte that a guest writes is stored twice. */
     bool local_objects = objects_are_on_host();
     int64_t maximum = measure_image(sysfs, space), on_host = space_available_on_host();
 
     space->margin = clamp(MIN(maximum, space->size + on_host) / 16, MIB(128), MIB(512));
-    space->store_spare = space->free - kept.store_bytes;
-    space->host_spare = on_host - (local_objects ? kept.objects_bytes : 0);
+    space->store_spare = space->free - reserved.store_bytes;
+    space->host_spare = on_host - (local_objects ? reserved.objects_bytes : 0);
     if (text_equal(sysfs, host_sysfs)) {
-        int64_t shared = space->host_spare - unwritten_bytes(sysfs) - kept.store_bytes;
+        int64_t shared = space->host_spare - unwritten_bytes(sysfs) - reserved.store_bytes;
 
         space->available = (shared - space->margin) / (local_objects ? 2 : 1);
         space->host_is_limit = true;
@@ -161,7 +161,7 @@ int space_measure(const struct space_reserve *reserve, struct space *space, stru
     space->growth = clamp(MIN(share, space->host_spare), 0, maximum - space->size);
     space->available = in_store + space->growth;
     space->host_is_limit = space->growth < maximum - space->size;
-    /* A write to a hole needs the host's disk as much as an object does. */
+    /* A write to a hole in the image takes space on the host's disk, as an object does. */
     if ((local_objects || space->holes > 0) &&
         space->host_spare - space->growth < space->available) {
         space->available = space->host_spare - space->growth;
@@ -177,13 +177,13 @@ int space_wait_for_room(int64_t bytes, struct error *err)
     int64_t deadline = deadline_in(GROWTH_TIMEOUT);
     struct space space;
 
-    for (;; fiber_sleep(GROWTH_POLL_MS)) {
+    for (;; fiber_sleep(GROWTH_POLL_INTERVAL_MS)) {
         TRY(space_measure(NULL, &space, err));
-        if (space.free - bytes >= GUESTS_HEADROOM || space.growth < ALLOCATION_STEP ||
+        if (space.free - bytes >= GUEST_HEADROOM || space.growth < ALLOCATION_STEP ||
             now_ms() > deadline)
             break;
     }
-    /* The reserve is an upper bound, and a writer may have overdrawn it before it was held. */
+    /* The reserve is an upper bound, and a guest may have exceeded it before it was throttled. */
     if (bytes > space.free || bytes > space.store_spare + space.growth + space.margin)
         return fail(err, ENOSPC, "the space that is left is kept for running sandboxes");
     return 0;

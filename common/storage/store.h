@@ -5,20 +5,20 @@
 
 #define MANIFEST_VERSION 1
 
-/* How the ids of snapshots that belong to no sandbox begin. */
+/* The prefixes of the ids of snapshots that belong to no sandbox. */
 #define TEMPLATE_PREFIX "tpl_"
 #define BASE_PREFIX "base_"
 
-/* Directories of the store, each with an entry for every id. */
+/* The store's directories. Each has one entry per id. */
 #define STORE_SNAPSHOTS "snapshots" /* read-only subvolumes */
 #define STORE_INCOMING "incoming"   /* captures that are not sealed yet */
 #define STORE_VMS "vms"
 
-/* Beside those: what tells this store from that of another host with the node's name. */
+/* A file in the store with an id that distinguishes two hosts that use the same node name. */
 #define STORE_HOST_ID "host-id"
-/* In the state directory: the name of the boot image in the cache. */
+/* A file in the state directory that names the boot image in the cache. */
 #define BOOT_IMAGE_FILE "boot-image"
-/* And a directory for each VMM build that the keeper has kept. */
+/* Under the state directory. It has a subdirectory for each VMM build that the keeper has kept. */
 #define VMMS_DIRECTORY "vmms"
 
 /* Files of a snapshot. */
@@ -28,18 +28,18 @@
 #define FILE_STATE "state"
 #define FILE_OWNER "owner" /* the organization's id, if it has one */
 
-/* In a VM's directory. Its VMM sees only VM_SHARED, which holds its FILE_DISK. */
+/* Files in a VM's directory. The VMM sees only VM_SHARED, which contains its FILE_DISK. */
 #define VM_RECORD "record"
 #define VM_SOURCE_ID "origin"      /* the id of the snapshot that it was staged from */
 #define VM_SALVAGE_ID "salvage-id" /* the snapshot that its disk becomes, once it has ended */
-#define VM_LOST_WRITE "lost-write" /* there if the host has failed to write to its disk */
+#define VM_LOST_WRITE "lost-write" /* exists if a write to its disk has failed */
 #define VM_SHARED "shared"
 
-/* A path in the store, for the caller to free. `id`, or just `name`, may be NULL. */
+/* Returns a path in the store, which the caller frees. `name`, or both it and `id`, may be NULL. */
 char *store_path(const char *area, const char *id, const char *name);
-/* Removes an entry that is not a subvolume, in a worker. */
+/* Removes an entry that is not a subvolume, on a worker thread. */
 int store_remove(const char *area, const char *id, struct error *err) MUST_CHECK;
 bool store_has_snapshot(const char *snapshot_id);
-/* `manifest` as for record_decode. Refuses a format that is newer than this program. */
+/* Loads a manifest, as record_decode does. Fails with -ENOTSUP if its format is too new. */
 int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,
                         struct error *err) MUST_CHECK;

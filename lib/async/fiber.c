@@ -14,8 +14,8 @@ struct fiber {
     void (*run)(void *);
     void *argument;
     struct stack *stack;
-    struct event turn; /* fires when it should run again: at its deadline, or when woken */
-    int outcome;       /* of the wait in progress */
+    struct event resume_event; /* fires at the fiber's deadline, or when it is woken */
+    int wait_result;           /* of the wait in progress */
     bool owned, finished, canceled, shielded;
     struct condition ended;
 };
@@ -34,7 +34,9 @@ struct event_base *loop_base(void)
     if (!base) {
         struct event_config *config = check_allocation(event_config_new());
 
-        /* A fiber may compute for a while before it sets a deadline. */
+        /*
+         * Do not cache the time, because a fiber may compute for a while before it sets a deadline.
+         */
         event_config_set_flag(config, EVENT_BASE_FLAG_NO_CACHE_TIME |
                                           EVENT_BASE_FLAG_PRECISE_TIMER |
                                           EVENT_BASE_FLAG_IGNORE_ENV);
@@ -54,11 +56,11 @@ void loop_stop(void)
     event_base_loopbreak(loop_base());
 }
 
-static void wake(struct fiber *fiber, int outcome)
+static void wake(struct fiber *fiber, int wait_result)
 {
-    if (fiber->outcome != 0)
-        fiber->outcome = outcome;
-    event_active(&fiber->turn, EV_TIMEOUT, 0);
+    if (fiber->wait_result != 0)
+        fiber->wait_result = wait_result;
+    event_active(&fiber->resume_event, EV_TIMEOUT, 0);
 }
 
 static void fiber_main(void)
@@ -67,19 +69,19 @@ static void fiber_main(void)
     current->finished = true;
 }
 
-static void take_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+static void resume(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
 {
     struct fiber *fiber = argument;
 
-    event_del(&fiber->turn);
-    /* Only now, so that fibers which never wait use the same one in turn. */
+    event_del(&fiber->resume_event);
+    /* The stack is allocated late, so that fibers that never wait all reuse the same one. */
     fiber->stack = fiber->stack ?: stack_new(fiber_main);
     current = fiber;
     stack_enter(fiber->stack);
     current = NULL;
     if (!fiber->finished)
         return;
-    event_del(&fiber->turn);
+    event_del(&fiber->resume_event);
     stack_free(TAKE(fiber->stack));
     if (fiber->owned)
         condition_broadcast(&fiber->ended);
@@ -92,7 +94,7 @@ struct fiber *fiber_start(void (*run)(void *), void *argument)
     struct fiber *fiber = NEW(struct fiber);
 
     *fiber = (struct fiber){.run = run, .argument = argument, .owned = true};
-    evtimer_assign(&fiber->turn, loop_base(), take_turn, fiber);
+    evtimer_assign(&fiber->resume_event, loop_base(), resume, fiber);
     wake(fiber, 0);
     return fiber;
 }
@@ -161,7 +163,7 @@ static void on_hangup(evutil_socket_t fd UNUSED, short what UNUSED, void *fiber)
     fiber_cancel(fiber);
 }
 
-/* By an epoll of its own, since libevent's EV_CLOSED never fires for a reset, and spins on it. */
+/* Uses its own epoll, because libevent's EV_CLOSED busy-loops on a reset instead of firing. */
 struct event *fiber_cancel_on_hangup(int socket)
 {
     AUTO_CLOSE int poller = epoll_create1(EPOLL_CLOEXEC);
@@ -185,7 +187,7 @@ void release_watch(struct event **watch)
     event_free(TAKE(*watch));
 }
 
-static int park(int64_t deadline)
+static int suspend(int64_t deadline)
 {
     struct fiber *fiber = current;
 
@@ -193,23 +195,25 @@ static int park(int64_t deadline)
     if (fiber->canceled && !fiber->shielded)
         return -ECANCELED;
     if (deadline != NO_DEADLINE) {
-        int64_t left = MAX(deadline - now_ms(), 0);
+        int64_t remaining_ms = MAX(deadline - now_ms(), 0);
 
-        event_add(&fiber->turn, &(struct timeval){left / 1000, left % 1000 * 1000});
+        event_add(&fiber->resume_event,
+                  &(struct timeval){remaining_ms / 1000, remaining_ms % 1000 * 1000});
     }
-    fiber->outcome = -ETIMEDOUT;
+    fiber->wait_result = -ETIMEDOUT;
     stack_leave(fiber->stack);
-    return fiber->outcome;
+    return fiber->wait_result;
 }
 
-static int block(int fd, short events, int64_t deadline)
+static int wait_blocking(int fd, short events, int64_t deadline)
 {
     int ready;
 
     do {
-        int64_t left = deadline == NO_DEADLINE ? -1 : MIN(MAX(deadline - now_ms(), 0), INT_MAX);
+        int64_t remaining_ms =
+            deadline == NO_DEADLINE ? -1 : MIN(MAX(deadline - now_ms(), 0), INT_MAX);
 
-        ready = poll(&(struct pollfd){.fd = fd, .events = events}, 1, (int)left);
+        ready = poll(&(struct pollfd){.fd = fd, .events = events}, 1, (int)remaining_ms);
     } while (ready < 0 && errno == EINTR);
     return ready == 0 ? -ETIMEDOUT : 0;
 }
@@ -225,20 +229,21 @@ int fiber_wait_fd(int fd, short events, int64_t deadline)
     struct event readiness;
 
     if (!current)
-        return block(fd, events, deadline);
+        return wait_blocking(fd, events, deadline);
     event_assign(&readiness, base, fd, what, on_ready, current);
     event_add(&readiness, NULL);
 
-    int outcome = park(deadline);
+    int wait_result = suspend(deadline);
     event_del(&readiness);
-    return outcome;
+    return wait_result;
 }
 
 int fiber_sleep(int64_t milliseconds)
 {
     int64_t deadline = deadline_in(milliseconds);
 
-    return (current ? park(deadline) : block(-1, 0, deadline)) == -ECANCELED ? -ECANCELED : 0;
+    return (current ? suspend(deadline) : wait_blocking(-1, 0, deadline)) == -ECANCELED ? -ECANCELED
+                                                                                        : 0;
 }
 
 int condition_wait(struct condition *condition, int64_t deadline)
@@ -250,14 +255,17 @@ int condition_wait(struct condition *condition, int64_t deadline)
         link = &(*link)->next;
     *link = &waiter;
 
-    int outcome = park(deadline);
-    /* A broadcast unlinks its waiters, so that the condition may be freed straight after one. */
+    int wait_result = suspend(deadline);
+    /*
+     * A broadcast unlinks its waiters, so the condition may already have been freed if we were
+     * woken.
+     */
     if (!waiter.woken) {
         for (link = &condition->waiters; *link != &waiter;)
             link = &(*link)->next;
         *link = waiter.next;
     }
-    return outcome;
+    return wait_result;
 }
 
 void condition_broadcast(struct condition *condition)

@@ -5,12 +5,12 @@
 
 #include "lib/alloc.h"
 
-/* Only touched pages cost memory. Keep large buffers on the heap all the same. */
+/* Only the pages that are touched use memory. Even so, keep large buffers on the heap. */
 #define STACK_SIZE KIB(512)
 #define GUARD_SIZE KIB(64)
 #define MAX_SPARE_STACKS 32
 
-/* AddressSanitizer must be told of each stack and each switch; without it these are NULL. */
+/* AddressSanitizer must be notified of each stack and each switch. Without it these are NULL. */
 __attribute__((weak)) void __lsan_register_root_region(const void *, size_t);
 __attribute__((weak)) void __lsan_unregister_root_region(const void *, size_t);
 __attribute__((weak)) void __sanitizer_start_switch_fiber(void **, const void *, size_t);
@@ -29,7 +29,7 @@ static size_t loop_size;
 static struct stack *entered, *spares;
 static size_t spare_count;
 
-/* `frames` keeps the sanitizer's state for the stack being left; NULL if that is for good. */
+/* `frames` saves the sanitizer's state for the stack being left. It is NULL on the final exit. */
 static void before_switch(void **frames, const void *bottom, size_t size)
 {
     if (__sanitizer_start_switch_fiber)

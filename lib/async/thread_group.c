@@ -1,49 +1,49 @@
 #include "lib/async/thread_group.h"
 
-static void *work(void *argument)
+static void *run_job(void *argument)
 {
-    struct hand *hand = argument;
+    struct thread_slot *slot = argument;
 
-    hand->result = hand->job(hand->argument, &hand->err);
-    free(hand->argument);
+    slot->result = slot->job(slot->argument, &slot->err);
+    free(slot->argument);
     return NULL;
 }
 
-static int await_oldest(struct thread_group *threads, struct error *err)
+static int join_oldest(struct thread_group *group, struct error *err)
 {
-    const struct hand *hand = &threads->hands[threads->ended++ % THREAD_GROUP_SIZE];
+    const struct thread_slot *slot = &group->slots[group->ended++ % THREAD_GROUP_SIZE];
 
-    pthread_join(hand->thread, NULL);
-    return hand->result < 0 ? fail(err, hand->err.code, "%s", hand->err.message) : 0;
+    pthread_join(slot->thread, NULL);
+    return slot->result < 0 ? fail(err, slot->err.code, "%s", slot->err.message) : 0;
 }
 
-int thread_group_start(struct thread_group *threads, worker_job *job, void *argument,
+int thread_group_start(struct thread_group *group, worker_job *job, void *argument,
                        struct error *err)
 {
-    struct hand *hand = &threads->hands[threads->started % THREAD_GROUP_SIZE];
+    struct thread_slot *slot = &group->slots[group->started % THREAD_GROUP_SIZE];
     AUTO_FREE void *unstarted = argument;
 
-    if (threads->started - threads->ended == THREAD_GROUP_SIZE)
-        TRY(await_oldest(threads, err));
-    *hand = (struct hand){.job = job, .argument = argument};
-    if ((errno = pthread_create(&hand->thread, NULL, work, hand)) != 0)
+    if (group->started - group->ended == THREAD_GROUP_SIZE)
+        TRY(join_oldest(group, err));
+    *slot = (struct thread_slot){.job = job, .argument = argument};
+    if ((errno = pthread_create(&slot->thread, NULL, run_job, slot)) != 0)
         return fail_errno(err, "start a worker");
     TAKE(unstarted);
-    threads->started++;
+    group->started++;
     return 0;
 }
 
-int thread_group_wait(struct thread_group *threads, struct error *err)
+int thread_group_wait(struct thread_group *group, struct error *err)
 {
-    while (threads->ended < threads->started)
-        TRY(await_oldest(threads, err));
+    while (group->ended < group->started)
+        TRY(join_oldest(group, err));
     return 0;
 }
 
-void thread_group_done(struct thread_group *threads)
+void thread_group_done(struct thread_group *group)
 {
     struct error err;
 
-    while (thread_group_wait(threads, &err) < 0)
+    while (thread_group_wait(group, &err) < 0)
         continue;
 }

@@ -1,4 +1,4 @@
-/* Work that blocks or computes at length leaves the loop. */
+/* Runs blocking or CPU-heavy work off the event loop. */
 #pragma once
 
 #include "lib/error.h"
@@ -6,7 +6,8 @@
 typedef int worker_job(void *argument, struct error *err);
 
 /*
- * Runs the job on a thread of its own while the calling fiber waits, past any cancellation, and
- * returns its result. The job may touch only what the caller owns.
+ * Runs the job on a new thread and returns its result. The calling fiber waits for it, even if
+ * canceled. The job may touch only data that the caller owns. Outside a fiber, this simply calls
+ * the job.
  */
 int worker_run(worker_job *job, void *argument, struct error *err) MUST_CHECK;

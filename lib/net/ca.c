@@ -16,19 +16,19 @@
 
 #define CURVE NID_X9_62_prime256v1
 #define POINT_SIZE 65
-/* One hex digit short of the curve's order, so that any number is a key. */
+/* One hex digit shorter than the curve's order, so that any such number is a valid private key. */
 #define KEY_DIGITS 63
-#define DAY (24L * 60 * 60)
-#define LEAF_DAYS 30
-#define MAX_LEAVES 1024
+#define SECONDS_PER_DAY (24L * 60 * 60)
+#define LEAF_LIFETIME_DAYS 30
+#define MAX_CACHED_LEAVES 1024
 
-static EVP_PKEY *authority_key, *leaf_key;
-static X509 *authority;
+static EVP_PKEY *ca_key, *leaf_key;
+static X509 *ca_cert;
 static const char *leaf_name;
-static char *authority_pem;
+static char *ca_pem;
 static SSL_CTX *context;
-static struct map leaves;
-static int64_t leaves_stale_us;
+static struct map leaf_cache;
+static int64_t cache_expires_us;
 
 static EVP_PKEY *derive_key(const char *secret)
 {
@@ -36,7 +36,7 @@ static EVP_PKEY *derive_key(const char *secret)
     EC_GROUP *group = check_allocation(EC_GROUP_new_by_curve_name(CURVE));
     EC_POINT *point = check_allocation(EC_POINT_new(group));
     OSSL_PARAM_BLD *builder = check_allocation(OSSL_PARAM_BLD_new());
-    EVP_PKEY_CTX *maker = check_allocation(EVP_PKEY_CTX_new_from_name(NULL, "EC", NULL));
+    EVP_PKEY_CTX *key_context = check_allocation(EVP_PKEY_CTX_new_from_name(NULL, "EC", NULL));
     uint8_t public[POINT_SIZE];
     BIGNUM *private = NULL;
     EVP_PKEY *key = NULL;
@@ -50,11 +50,11 @@ static EVP_PKEY *derive_key(const char *secret)
     OSSL_PARAM_BLD_push_octet_string(builder, OSSL_PKEY_PARAM_PUB_KEY, public, sizeof(public));
 
     OSSL_PARAM *parameters = check_allocation(OSSL_PARAM_BLD_to_param(builder));
-    EVP_PKEY_fromdata_init(maker);
-    EVP_PKEY_fromdata(maker, &key, EVP_PKEY_KEYPAIR, parameters);
+    EVP_PKEY_fromdata_init(key_context);
+    EVP_PKEY_fromdata(key_context, &key, EVP_PKEY_KEYPAIR, parameters);
     OSSL_PARAM_free(parameters);
     OSSL_PARAM_BLD_free(builder);
-    EVP_PKEY_CTX_free(maker);
+    EVP_PKEY_CTX_free(key_context);
     BN_clear_free(private);
     EC_POINT_free(point);
     EC_GROUP_free(group);
@@ -73,21 +73,21 @@ static X509 *certificate_new(const char *common_name, EVP_PKEY *key, uint64_t se
     return certificate;
 }
 
-/* `extensions` are names and values in turn. */
+/* `extensions` alternates names and values. */
 static void sign(X509 *certificate, const char *const *extensions)
 {
-    X509V3_CTX setting;
+    X509V3_CTX extension_context;
 
-    X509_set_issuer_name(certificate, X509_get_subject_name(authority));
-    X509V3_set_ctx(&setting, authority, certificate, NULL, NULL, 0);
+    X509_set_issuer_name(certificate, X509_get_subject_name(ca_cert));
+    X509V3_set_ctx(&extension_context, ca_cert, certificate, NULL, NULL, 0);
     for (; *extensions; extensions += 2) {
-        X509_EXTENSION *extension =
-            check_allocation(X509V3_EXT_nconf(NULL, &setting, extensions[0], extensions[1]));
+        X509_EXTENSION *extension = check_allocation(
+            X509V3_EXT_nconf(NULL, &extension_context, extensions[0], extensions[1]));
 
         X509_add_ext(certificate, extension, -1);
         X509_EXTENSION_free(extension);
     }
-    X509_sign(certificate, authority_key, EVP_sha256());
+    X509_sign(certificate, ca_key, EVP_sha256());
 }
 
 static char *pem_of(const X509 *certificate)
@@ -119,22 +119,22 @@ int ca_init(const char *secret, const char *name, const char *constraints, struc
     AUTO_FREE char *common_name = xasprintf("%s authority", name);
 
     leaf_name = name;
-    authority_key = derive_key(secret);
+    ca_key = derive_key(secret);
     leaf_key = EVP_EC_gen(OBJ_nid2sn(CURVE));
-    if (!authority_key || !leaf_key)
+    if (!ca_key || !leaf_key)
         return fail(err, EIO, "OpenSSL cannot make a P-256 key");
 
-    authority = certificate_new(common_name, authority_key, 1);
-    ASN1_TIME_set_string_X509(X509_getm_notBefore(authority), "20200101000000Z");
-    ASN1_TIME_set_string_X509(X509_getm_notAfter(authority), "21200101000000Z");
-    sign(authority, TEXTS("basicConstraints", "critical,CA:TRUE,pathlen:0", "keyUsage",
-                          "critical,keyCertSign,cRLSign", "subjectKeyIdentifier", "hash",
-                          constraints ? "nameConstraints" : NULL, constraints));
-    authority_pem = pem_of(authority);
+    ca_cert = certificate_new(common_name, ca_key, 1);
+    ASN1_TIME_set_string_X509(X509_getm_notBefore(ca_cert), "20200101000000Z");
+    ASN1_TIME_set_string_X509(X509_getm_notAfter(ca_cert), "21200101000000Z");
+    sign(ca_cert, TEXTS("basicConstraints", "critical,CA:TRUE,pathlen:0", "keyUsage",
+                        "critical,keyCertSign,cRLSign", "subjectKeyIdentifier", "hash",
+                        constraints ? "nameConstraints" : NULL, constraints));
+    ca_pem = pem_of(ca_cert);
 
     context = tls_context_new(TLS_server_method());
     SSL_CTX_set_alpn_select_cb(context, choose_http1, NULL);
-    /* A session that could be resumed would carry one sandbox's state to another. */
+    /* Disable session resumption, which could carry state from one sandbox to another. */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
     SSL_CTX_set_num_tickets(context, 0);
@@ -144,7 +144,7 @@ int ca_init(const char *secret, const char *name, const char *constraints, struc
 
 const char *ca_certificate(void)
 {
-    return authority_pem;
+    return ca_pem;
 }
 
 static X509 *leaf_new(const char *names)
@@ -154,8 +154,8 @@ static X509 *leaf_new(const char *names)
     random_bytes(&serial, sizeof(serial));
 
     X509 *leaf = certificate_new(leaf_name, leaf_key, serial | 2);
-    X509_gmtime_adj(X509_getm_notBefore(leaf), -DAY);
-    X509_gmtime_adj(X509_getm_notAfter(leaf), LEAF_DAYS * DAY);
+    X509_gmtime_adj(X509_getm_notBefore(leaf), -SECONDS_PER_DAY);
+    X509_gmtime_adj(X509_getm_notAfter(leaf), LEAF_LIFETIME_DAYS * SECONDS_PER_DAY);
     sign(leaf, TEXTS("basicConstraints", "critical,CA:FALSE", "keyUsage",
                      "critical,digitalSignature", "extendedKeyUsage", "serverAuth",
                      "authorityKeyIdentifier", "keyid", "subjectAltName", names));
@@ -166,14 +166,14 @@ static X509 *leaf_for(const char *names)
 {
     X509 *leaf;
 
-    if (leaves.count == MAX_LEAVES || wall_us() >= leaves_stale_us) {
-        MAP_EACH (&leaves, leaf)
+    if (leaf_cache.count == MAX_CACHED_LEAVES || wall_us() >= cache_expires_us) {
+        MAP_EACH (&leaf_cache, leaf)
             X509_free(leaf);
-        map_done(&leaves);
-        leaves_stale_us = wall_us() + SECONDS(DAY) * 1000;
+        map_done(&leaf_cache);
+        cache_expires_us = wall_us() + SECONDS(SECONDS_PER_DAY) * 1000;
     }
-    leaf = map_get(&leaves, names) ?: leaf_new(names);
-    map_put(&leaves, names, leaf);
+    leaf = map_get(&leaf_cache, names) ?: leaf_new(names);
+    map_put(&leaf_cache, names, leaf);
     return leaf;
 }
 

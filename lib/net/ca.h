@@ -1,6 +1,6 @@
 /*
- * A program's one certificate authority. Its key is derived from a secret, so all that share the
- * secret are the same authority, and none stores anything.
+ * A certificate authority, one per program. Its key is derived from a secret, so all programs with
+ * that secret act as the same authority, and nothing is stored.
  */
 #pragma once
 
@@ -8,12 +8,12 @@
 
 #include "lib/error.h"
 
-/* `constraints` limit the names that it can vouch for, as OpenSSL spells them; NULL for none. */
+/* Call this first. `constraints` is a nameConstraints value in OpenSSL's syntax, or NULL. */
 int ca_init(const char *secret, const char *name, const char *constraints, struct error *err)
     MUST_CHECK;
-/* In PEM. */
+/* Returns the authority's certificate in PEM. */
 const char *ca_certificate(void);
-/* A new server's session that presents itself as `subject`, a name or an address. */
+/* Returns a new TLS server session with a certificate for `subject`, a name or an IPv4 address. */
 SSL *ca_session_new(const char *subject);
-/* The same for several, as in "DNS:example.com,IP:192.0.2.1". */
+/* Like ca_session_new, for a list such as "DNS:example.com,IP:192.0.2.1". */
 SSL *ca_session_new_for_names(const char *names);

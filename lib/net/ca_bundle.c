@@ -7,7 +7,7 @@
 #include "lib/digest.h"
 #include "lib/os/file.h"
 
-/* So that it fits in a variable. */
+/* Small enough that its base64 form fits in an environment variable. */
 #define MAX_INLINE_SIZE KIB(90)
 
 bool ca_bundle_is_valid(const struct buffer *pem)

@@ -1,4 +1,4 @@
-/* Root certificates. A setting gives the name of a PEM file, or that file's content in base64. */
+/* CA bundles in settings. Such a setting is the path of a PEM file, or its content in base64. */
 #pragma once
 
 #include "lib/error.h"
@@ -6,9 +6,9 @@
 
 #define SYSTEM_CA_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
-/* Whether `pem` holds certificates, and no key. */
+/* Returns whether `pem` contains certificates and no private key. */
 bool ca_bundle_is_valid(const struct buffer *pem);
-/* A file that this process can read from now on; NULL if the setting is not given. */
+/* Returns a path at which this process can read the bundle, or NULL if the setting is not given. */
 const char *ca_bundle_path(enum setting setting);
-/* Puts the file's content in place of its name, so that the setting holds for any user or host. */
+/* Replaces a path in the setting with the file's content, so that it works for any user or host. */
 int ca_bundle_inline(enum setting setting, struct error *err) MUST_CHECK;

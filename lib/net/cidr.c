@@ -18,10 +18,10 @@ bool ipv4_parse(const char *text, uint32_t *address)
 
 struct ipv4_text ipv4_format(uint32_t address)
 {
-    struct ipv4_text dotted;
+    struct ipv4_text formatted;
 
-    inet_ntop(AF_INET, &(struct in_addr){htonl(address)}, dotted.text, sizeof(dotted.text));
-    return dotted;
+    inet_ntop(AF_INET, &(struct in_addr){htonl(address)}, formatted.text, sizeof(formatted.text));
+    return formatted;
 }
 
 bool cidr_parse(const char *text, struct cidr *cidr)

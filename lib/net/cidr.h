@@ -1,4 +1,6 @@
-/* IPv4 addresses and ranges of them, as numbers in the host's byte order. */
+/*
+ * IPv4 addresses and ranges, as numbers in host byte order. Parsers return false for invalid text.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -24,8 +26,8 @@ struct ipv4_text {
 bool ipv4_parse(const char *text, uint32_t *address);
 struct ipv4_text ipv4_format(uint32_t address);
 
-/* Reads "192.0.2.0/24", or an address alone. */
+/* Parses "192.0.2.0/24", or a single address. */
 bool cidr_parse(const char *text, struct cidr *cidr);
-/* Reads any number of those, between commas or spaces. */
+/* Parses a list of those, separated by commas or spaces. */
 bool cidr_parse_list(const char *text, struct cidr_list *list);
 bool cidr_contains(struct cidr cidr, uint32_t address);

@@ -14,7 +14,7 @@
 #include "lib/text.h"
 
 #define MAX_PACKET_LENGTH KIB(128)
-#define ACCEPT_RETRY_MS 50
+#define ACCEPT_RETRY_INTERVAL_MS 50
 
 union fd_control {
     struct cmsghdr header;
@@ -32,7 +32,7 @@ static void enable(int fd, int level, int option)
     setsockopt(fd, level, option, &(int){1}, sizeof(int));
 }
 
-/* The port lies at the same offset in both families. */
+/* The port is at the same offset in sockaddr_in and sockaddr_in6. */
 static in_port_t *port_of(struct sockaddr_storage *storage)
 {
     return &((struct sockaddr_in *)storage)->sin_port;
@@ -53,12 +53,12 @@ int address_parse(struct address *address, const char *text, int default_port, s
 
 bool address_is_loopback(const struct address *address)
 {
-    const struct sockaddr_in6 *six = (const void *)&address->storage;
-    const struct sockaddr_in *four = (const void *)&address->storage;
+    const struct sockaddr_in6 *ipv6 = (const void *)&address->storage;
+    const struct sockaddr_in *ipv4 = (const void *)&address->storage;
 
     return address->storage.ss_family == AF_INET6
-               ? IN6_IS_ADDR_LOOPBACK(&six->sin6_addr)
-               : ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+               ? IN6_IS_ADDR_LOOPBACK(&ipv6->sin6_addr)
+               : ntohl(ipv4->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 int socket_listen(const struct address *address, int *listener, struct error *err)
@@ -139,7 +139,7 @@ int socket_accept(int listener, int *connection)
             return 0;
         }
         if (errno != EAGAIN && errno != ECONNABORTED)
-            TRY(fiber_sleep(ACCEPT_RETRY_MS));
+            TRY(fiber_sleep(ACCEPT_RETRY_INTERVAL_MS));
     }
 }
 

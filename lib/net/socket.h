@@ -1,4 +1,7 @@
-/* Sockets, all non-blocking and close-on-exec. A function that makes one returns it. */
+/*
+ * Sockets, all non-blocking and close-on-exec. A function that creates one stores the descriptor
+ * only on success, and the caller must then close it.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -17,44 +20,48 @@ struct address {
     socklen_t length;
 };
 
-/* Descriptors that travel with a message on a Unix socket. */
+/* File descriptors that are sent with a message on a Unix socket. */
 struct passed_fds {
     int fds[MAX_PASSED_FDS];
     size_t count;
 };
 
-/* Reads "192.0.2.1:80", "[::1]:80", or an address alone, which gets `default_port`. */
+/* Parses "192.0.2.1:80", "[::1]:80", or an address without a port, which gets `default_port`. */
 int address_parse(struct address *address, const char *text, int default_port, struct error *err)
     MUST_CHECK;
 bool address_is_loopback(const struct address *address);
 
+/* Opens a listening TCP socket. */
 int socket_listen(const struct address *address, int *listener, struct error *err) MUST_CHECK;
-/* The port that a socket is bound to. */
+/* Returns the port that a socket is bound to. */
 int socket_port(int fd);
-/* Its address and port as address_parse reads them, for the caller to free. */
+/* Returns the bound address and port in address_parse's format. The caller frees it. */
 char *socket_local_address(int fd);
+/* Opens a TCP connection. */
 int socket_dial(const struct address *address, int64_t deadline, int *connection, struct error *err)
     MUST_CHECK;
-/* Connects a TCP socket that was made elsewhere. */
+/* Connects a TCP socket that already exists. */
 int socket_connect(int fd, const struct address *address, int64_t deadline, struct error *err)
     MUST_CHECK;
-/* Whether an idle connection is still good: one with anything to read has been closed. */
+/*
+ * Returns whether there is nothing to read. An unused connection that is readable has been closed.
+ */
 bool socket_is_idle(int fd);
-/* Waits for a connection, riding out passing failures; only -ECANCELED ends that. */
+/* Waits for a connection, retrying after errors. Fails only with -ECANCELED. */
 int socket_accept(int listener, int *connection) MUST_CHECK;
-/* Accepts until cancelled, and gives each connection to a fiber that must close it. */
+/* Accepts connections until canceled. Runs `serve` in a new fiber for each, which must close it. */
 void socket_serve(int listener, void (*serve)(int connection, void *context), void *context);
 
-/* Replaces whatever is at `path`. */
+/* Opens a listening Unix socket, replacing whatever is at `path`. */
 int socket_listen_unix(const char *path, int type, int *listener, struct error *err) MUST_CHECK;
-/* `path` may be of any length, but not a symbolic link. */
+/* Connects to a Unix socket. `path` may have any length, but must not be a symbolic link. */
 int socket_dial_unix(const char *path, int type, int *connection, struct error *err) MUST_CHECK;
 
-/* One message on a SOCK_SEQPACKET socket. `fds` may be NULL. */
+/* These send and receive one message on a SOCK_SEQPACKET socket. `fds` may be NULL. */
 int socket_send_packet(int fd, struct bytes packet, const struct passed_fds *fds, struct error *err)
     MUST_CHECK;
 int socket_receive_packet(int fd, struct buffer *packet, struct passed_fds *fds, int64_t deadline,
                           struct error *err) MUST_CHECK;
-/* Takes the descriptor. */
+/* Takes ownership of the descriptor. */
 void passed_fds_add(struct passed_fds *fds, int fd);
 void passed_fds_done(struct passed_fds *fds);

@@ -8,7 +8,7 @@
 #include "lib/async/fiber.h"
 
 #define READ_SIZE KIB(64)
-#define LAST_WORDS_TIMEOUT SECONDS(2)
+#define DISCARD_TIMEOUT SECONDS(2)
 
 struct direction {
     struct stream *from, *to;
@@ -45,11 +45,11 @@ int stream_fill(struct stream *stream, bool *ended, struct error *err)
     if (stream->transport)
         return stream->transport->fill(stream, ended, err);
     for (;;) {
-        /* An idle stream holds no buffer. */
+        /* Free the buffer while the stream is idle. */
         if (stream->input.length == 0)
             buffer_done(&stream->input);
 
-        /* Waiting first gives other fibers their turn, however fast the peer is. */
+        /* Waiting before each read lets other fibers run, however fast the peer sends. */
         int waited = fiber_wait_fd(stream->fd, POLLIN, stream->deadline);
         if (waited < 0)
             return fail_result(err, waited, "read");
@@ -127,15 +127,16 @@ void stream_shutdown(struct stream *stream)
 }
 
 /*
- * A peer that takes no more may have answered already, and closing at once would lose that. Fails
- * unless `from` ends meanwhile.
+ * Called when a write has failed. The peer that stopped reading may already have sent its response,
+ * which closing at once would lose, so discard input for a short time. Fails unless `from` ends
+ * within that time.
  */
-static int drop_for_a_while(struct stream *from)
+static int discard_input(struct stream *from)
 {
     struct error err;
     bool ended;
 
-    from->deadline = deadline_in(LAST_WORDS_TIMEOUT);
+    from->deadline = deadline_in(DISCARD_TIMEOUT);
     do {
         buffer_consume(&from->input, from->input.length);
         TRY(stream_fill(from, &ended, &err));
@@ -147,7 +148,7 @@ static int copy_to_end(struct stream *from, struct stream *to, struct error *err
 {
     for (bool ended = false; !ended;) {
         if (stream_write(to, from->input.data, from->input.length, err) < 0)
-            return drop_for_a_while(from);
+            return discard_input(from);
         buffer_consume(&from->input, from->input.length);
         TRY(stream_fill(from, &ended, err));
     }
@@ -162,7 +163,7 @@ static void stream_copy(struct stream *from, struct stream *to)
         stream_shutdown(to);
         return;
     }
-    /* The other direction must end too, and shutting both sockets sees to that. */
+    /* Shut down both sockets, so that the other direction ends too. */
     shutdown(to->fd, SHUT_RDWR);
     shutdown(from->fd, SHUT_RDWR);
 }

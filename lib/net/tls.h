@@ -1,18 +1,18 @@
-/* TLS, by OpenSSL, as the transport of a stream. */
+/* TLS as the transport of a stream, using OpenSSL. */
 #pragma once
 
 #include <openssl/ssl.h>
 
 #include "lib/net/stream.h"
 
-/* A context for either side: TLS 1.2 or later, with no renegotiation. */
+/* Returns a context for a client or server, with TLS 1.2 or later and no renegotiation. */
 SSL_CTX *tls_context_new(const SSL_METHOD *method);
 
 /*
- * Both shake hands within the stream's deadline, and take the session whatever the outcome. What is
- * in the stream's `input` counts as the first of the peer's bytes.
+ * Performs the server's handshake within the stream's deadline. The stream takes ownership of the
+ * session, even on failure. Data already in its `input` is treated as the peer's first bytes.
  */
 int tls_accept(struct stream *stream, SSL *session, struct error *err) MUST_CHECK;
-/* Verifies that the peer is `host`, a name or an address. */
+/* The same for a client. Verifies that the peer is `host`, a name or an address. */
 int tls_connect(struct stream *stream, SSL *session, const char *host, struct error *err)
     MUST_CHECK;

@@ -13,8 +13,8 @@
 #include "lib/text.h"
 
 #define MAX_MESSAGE_SIZE MIB(2)
-/* Of a client's ping or pong. */
-#define CONTROL_HEAD 6
+/* The size of the header of a client's ping or pong. */
+#define CONTROL_HEADER_SIZE 6
 #define HANDSHAKE_SALT "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 struct received {
@@ -25,7 +25,7 @@ struct received {
 
 struct websocket {
     struct stream *stream;
-    int64_t heard_at;
+    int64_t last_received_at;
     wslay_event_context_ptr context;
     STAILQ_HEAD(, received) inbox;
     struct buffer unsent;
@@ -34,21 +34,21 @@ struct websocket {
     websocket_meter *meter;
     void *meter_context;
     int64_t metered;
-    int64_t controls_heard; /* bytes of the last read that are not kept */
+    int64_t control_bytes; /* how much of the last read was control frames */
 };
 
-static ssize_t give_input(wslay_event_context_ptr context, uint8_t *room, size_t size,
-                          int flags UNUSED, void *argument)
+static ssize_t on_read(wslay_event_context_ptr context, uint8_t *destination, size_t size,
+                       int flags UNUSED, void *argument)
 {
-    size_t length = buffer_drain(&((struct websocket *)argument)->stream->input, room, size);
+    size_t length = buffer_drain(&((struct websocket *)argument)->stream->input, destination, size);
 
     if (length == 0)
         wslay_event_set_error(context, WSLAY_ERR_WOULDBLOCK);
     return length ? (ssize_t)length : -1;
 }
 
-static ssize_t take_output(wslay_event_context_ptr context UNUSED, const uint8_t *data,
-                           size_t length, int flags UNUSED, void *argument)
+static ssize_t on_write(wslay_event_context_ptr context UNUSED, const uint8_t *data, size_t length,
+                        int flags UNUSED, void *argument)
 {
     buffer_append(&((struct websocket *)argument)->unsent, data, length);
     return (ssize_t)length;
@@ -61,13 +61,13 @@ static int make_mask(wslay_event_context_ptr context UNUSED, uint8_t *mask, size
     return 0;
 }
 
-static void take_message(wslay_event_context_ptr context UNUSED,
-                         const struct wslay_event_on_msg_recv_arg *message, void *argument)
+static void on_message(wslay_event_context_ptr context UNUSED,
+                       const struct wslay_event_on_msg_recv_arg *message, void *argument)
 {
     struct websocket *socket = argument;
 
     if (wslay_is_ctrl_frame(message->opcode)) {
-        socket->controls_heard += CONTROL_HEAD + (int64_t)message->msg_length;
+        socket->control_bytes += CONTROL_HEADER_SIZE + (int64_t)message->msg_length;
         return;
     }
 
@@ -79,12 +79,12 @@ static void take_message(wslay_event_context_ptr context UNUSED,
 
 struct websocket *websocket_new(struct stream *stream, enum websocket_side side)
 {
-    static const struct wslay_event_callbacks callbacks = {give_input, take_output, make_mask,
-                                                           .on_msg_recv_callback = take_message};
+    static const struct wslay_event_callbacks callbacks = {on_read, on_write, make_mask,
+                                                           .on_msg_recv_callback = on_message};
     struct websocket *socket = NEW(struct websocket);
 
     socket->stream = stream;
-    socket->heard_at = now_ms();
+    socket->last_received_at = now_ms();
     STAILQ_INIT(&socket->inbox);
     (side == WEBSOCKET_SERVER ? wslay_event_context_server_init : wslay_event_context_client_init)(
         &socket->context, &callbacks, socket);
@@ -146,7 +146,7 @@ static int flush(struct websocket *socket, struct error *err)
     int result = stream_write(socket->stream, frames.data, frames.length, err);
     socket->writing = false;
     condition_broadcast(&socket->written);
-    /* Whatever followed half a frame would be misread. */
+    /* Part of a frame may have been sent, so nothing more can follow it. */
     if (result < 0)
         wslay_event_shutdown_write(socket->context);
     return result;
@@ -155,19 +155,19 @@ static int flush(struct websocket *socket, struct error *err)
 int websocket_receive(struct websocket *socket, enum websocket_message *kind,
                       struct buffer *message, struct error *err)
 {
-    /* The caller is done with its last message. Of the next there is one read's worth at most. */
+    /* The caller has finished with the last message. At most one read of the next is buffered. */
     buffer_done(message);
     if (STAILQ_EMPTY(&socket->inbox))
         TRY(meter(socket, -socket->metered, err));
     while (STAILQ_EMPTY(&socket->inbox) && wslay_event_want_read(socket->context)) {
         TRY(stream_require(socket->stream, 1, err));
         TRY(meter(socket, (int64_t)socket->stream->input.length, err));
-        socket->heard_at = now_ms();
-        socket->controls_heard = 0;
+        socket->last_received_at = now_ms();
+        socket->control_bytes = 0;
         if (wslay_event_recv(socket->context) < 0)
             return fail(err, EBADMSG, "the peer broke the WebSocket protocol");
-        TRY(meter(socket, -socket->controls_heard, err));
-        /* The peer need not stay for the answer to its goodbye. */
+        TRY(meter(socket, -socket->control_bytes, err));
+        /* A peer that sent a close frame may disconnect before our reply, which is not an error. */
         if (flush(socket, err) < 0 && wslay_event_want_read(socket->context))
             return failed(err);
     }
@@ -178,13 +178,13 @@ int websocket_receive(struct websocket *socket, enum websocket_message *kind,
 static int send_frame(struct websocket *socket, uint8_t opcode, struct bytes content,
                       struct error *err)
 {
-    int refusal =
+    int rejected =
         opcode == WSLAY_CONNECTION_CLOSE
             ? wslay_event_queue_close(socket->context, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0)
             : wslay_event_queue_msg(
                   socket->context, &(struct wslay_event_msg){opcode, content.data, content.length});
 
-    return refusal ? fail(err, EPIPE, "the WebSocket is closed") : flush(socket, err);
+    return rejected ? fail(err, EPIPE, "the WebSocket is closed") : flush(socket, err);
 }
 
 int websocket_send(struct websocket *socket, enum websocket_message kind, struct bytes message,
@@ -220,7 +220,7 @@ void websocket_abort(struct websocket *socket)
 
 int64_t websocket_last_received_at(const struct websocket *socket)
 {
-    return socket->heard_at;
+    return socket->last_received_at;
 }
 
 char *websocket_accept_for(const char *key)

@@ -6,7 +6,7 @@
 struct tunnel {
     struct websocket *socket;
     struct stream *connection;
-    bool knows_eof;
+    bool peer_supports_eof;
     int open_directions;
 };
 
@@ -27,7 +27,7 @@ static int send_connection(struct tunnel *tunnel, struct error *err)
         buffer_consume(input, input->length);
         TRY(stream_fill(tunnel->connection, &ended, err));
     }
-    if (!tunnel->knows_eof)
+    if (!tunnel->peer_supports_eof)
         return websocket_send(tunnel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err);
     TRY(websocket_send_json(tunnel->socket, json_pack("{s:s}", "type", "eof"), err));
     return end_direction(tunnel, err);
@@ -42,11 +42,13 @@ static void tunnel_outward(void *argument)
         websocket_abort(tunnel->socket);
 }
 
-int websocket_tunnel(struct websocket *socket, struct stream *connection, bool knows_eof,
+int websocket_tunnel(struct websocket *socket, struct stream *connection, bool peer_supports_eof,
                      struct error *err)
 {
-    struct tunnel tunnel = {
-        .socket = socket, .connection = connection, .knows_eof = knows_eof, .open_directions = 2};
+    struct tunnel tunnel = {.socket = socket,
+                            .connection = connection,
+                            .peer_supports_eof = peer_supports_eof,
+                            .open_directions = 2};
     AUTO_STOP struct fiber *outward = fiber_start(tunnel_outward, &tunnel);
     AUTO_BUFFER struct buffer message = {0};
     enum websocket_message kind;

@@ -12,7 +12,7 @@
 #include "lib/text.h"
 
 #define READ_SIZE KIB(16)
-#define SMALL_FILE KIB(64)
+#define MAX_SMALL_FILE_SIZE KIB(64)
 #define MAX_OPEN_DIRECTORIES 32
 
 bool file_exists(const char *path)
@@ -44,7 +44,7 @@ char *file_read_line(const char *path)
     AUTO_BUFFER struct buffer content = {0};
     struct error err;
 
-    if (file_read(path, SMALL_FILE, &content, &err) < 0)
+    if (file_read(path, MAX_SMALL_FILE_SIZE, &content, &err) < 0)
         return NULL;
     return xstrndup(content.data, strcspn(content.data, "\r\n"));
 }
@@ -54,7 +54,7 @@ int64_t file_read_number(const char *path, const char *key)
     AUTO_BUFFER struct buffer content = {0};
     struct error err;
 
-    if (file_read(path, SMALL_FILE, &content, &err) < 0)
+    if (file_read(path, MAX_SMALL_FILE_SIZE, &content, &err) < 0)
         return -1;
     for (char *rest = content.data, *line; (line = strsep(&rest, "\n"));) {
         const char *value = text_after(line, key);
@@ -91,19 +91,19 @@ int file_write_control(const char *path, const char *value, struct error *err)
 static int replace(const char *path, struct bytes content, mode_t mode, bool durably,
                    struct error *err)
 {
-    AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
+    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
 
     if (fd < 0)
         return fail_errno(err, "write %s", path);
     if (file_write_all(fd, content.data, content.length, err) < 0 || fchmod(fd, mode) < 0 ||
-        (durably && fsync(fd) < 0) || rename(draft, path) < 0) {
+        (durably && fsync(fd) < 0) || rename(temporary, path) < 0) {
         int result = fail_errno(err, "write %s", path);
 
-        unlink(draft);
+        unlink(temporary);
         return result;
     }
-    return durably ? file_flush(dirname(draft), err) : 0;
+    return durably ? file_flush(dirname(temporary), err) : 0;
 }
 
 int file_replace(const char *path, struct bytes content, mode_t mode, struct error *err)

@@ -9,32 +9,38 @@
 #include "lib/list.h"
 
 bool file_exists(const char *path);
-/* Appends the file to `content`; -EFBIG if it is over `limit`. */
+/* Appends the file's content to `content`. Fails with -EFBIG if it is larger than `limit`. */
 int file_read(const char *path, size_t limit, struct buffer *content, struct error *err) MUST_CHECK;
-/* The first line of a small file, for the caller to free; NULL if it cannot be read. */
+/* Returns the first line of a small file, which the caller frees, or NULL if it is unreadable. */
 char *file_read_line(const char *path);
-/* The number after `key` at the start of a line, as in /proc/meminfo; -1 if there is none. */
+/*
+ * Returns the number after `key` at the start of a line, as in /proc/meminfo. Returns -1 if the
+ * file or the key is absent, which is normal for optional kernel files.
+ */
 int64_t file_read_number(const char *path, const char *key);
 
 int file_write_all(int fd, const void *data, size_t length, struct error *err) MUST_CHECK;
-/* Writes to a file that exists, as a kernel's control files do. */
+/* Writes to an existing file, such as a control file in /proc or /sys. */
 int file_write_control(const char *path, const char *value, struct error *err) MUST_CHECK;
-/* Replaces the file at one stroke. The result outlives a crash of the program, */
+/* Replaces a file atomically. The result survives a crash of the program, but not of the host. */
 int file_replace(const char *path, struct bytes content, mode_t mode, struct error *err) MUST_CHECK;
-/* and this one a crash of the host. */
+/* Like file_replace, but the result also survives a crash of the host. */
 int file_replace_durably(const char *path, struct bytes content, mode_t mode, struct error *err)
     MUST_CHECK;
-/* Makes a new file that shares the blocks of `source`, on the same btrfs; returns it, open. */
+/*
+ * Creates a file that shares the blocks of `source`, which must be on the same btrfs. Unless `fd`
+ * is NULL, it receives the new file, open for reading and writing.
+ */
 int file_clone(const char *source, const char *destination, mode_t mode, int *fd, struct error *err)
     MUST_CHECK;
 
-/* Makes a directory and those above it, where they are missing. */
+/* Creates a directory and any missing parents. It may exist already. */
 int directory_make(const char *path, mode_t mode, struct error *err) MUST_CHECK;
-/* The same, so that they outlive a crash of the host. */
+/* Like directory_make, but the result survives a crash of the host. */
 int directory_make_durably(const char *path, mode_t mode, struct error *err) MUST_CHECK;
-/* Makes the changes to its entries outlive a crash of the host. */
+/* Calls fsync on a file or directory, so that its content survives a crash of the host. */
 int file_flush(const char *path, struct error *err) MUST_CHECK;
-/* Adds the names in a directory to an owning list, sorted. */
+/* Adds the sorted names of a directory's entries to an owning list. */
 int directory_list(const char *path, struct list *names, struct error *err) MUST_CHECK;
-/* Removes a file or a whole tree, following no link and entering no mount. Absence is success. */
+/* Removes a file or a tree, if it exists. Does not follow symbolic links or cross mounts. */
 int tree_remove(const char *path, struct error *err) MUST_CHECK;

@@ -16,7 +16,7 @@
 #include "lib/async/fiber.h"
 #include "lib/net/stream.h"
 
-/* The kernel's own ceiling of 4,096 is too few for even one sandbox's connections. */
+/* The kernel's default hard limit of 4,096 is too low for even one sandbox's connections. */
 #define WANTED_FDS 524288
 
 char *program_sibling(const char *name)
@@ -51,30 +51,30 @@ static int spawn(const char *const *argv, int output, pid_t *child)
     /* Libraries open descriptors without O_CLOEXEC, and this program may have inherited some. */
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
-    int refusal = posix_spawnp(child, argv[0], &actions, &attributes, (char *const *)argv, environ);
+    int code = posix_spawnp(child, argv[0], &actions, &attributes, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
-    return -refusal;
+    return -code;
 }
 
 int program_run(const char *const *argv, struct buffer *output, struct error *err)
 {
     AUTO_SHIELD bool shield = fiber_shield();
-    int ends[2] = {-1, -1};
+    int pipe_fds[2] = {-1, -1};
     pid_t child;
 
-    if (output && pipe2(ends, O_CLOEXEC) < 0)
+    if (output && pipe2(pipe_fds, O_CLOEXEC) < 0)
         return fail_errno(err, "run %s", argv[0]);
 
-    AUTO_STREAM struct stream *printed = stream_new(ends[0]);
-    int spawned = spawn(argv, ends[1], &child);
-    release_fd(&ends[1]);
+    AUTO_STREAM struct stream *child_output = stream_new(pipe_fds[0]);
+    int spawned = spawn(argv, pipe_fds[1], &child);
+    release_fd(&pipe_fds[1]);
     if (spawned < 0)
         return fail_result(err, spawned, "run %s", argv[0]);
     if (output) {
-        while (stream_read_more(printed, err) == 0)
+        while (stream_read_more(child_output, err) == 0)
             continue;
-        buffer_append(output, printed->input.data, printed->input.length);
+        buffer_append(output, child_output->input.data, child_output->input.length);
     }
 
     int status;
@@ -90,10 +90,10 @@ int program_run(const char *const *argv, struct buffer *output, struct error *er
 
 int program_wait(pid_t child, int64_t deadline, int *status)
 {
-    AUTO_CLOSE int handle = (int)syscall(SYS_pidfd_open, child, 0);
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, child, 0);
 
-    if (handle >= 0)
-        TRY(fiber_wait_fd(handle, POLLIN, deadline));
+    if (pidfd >= 0)
+        TRY(fiber_wait_fd(pidfd, POLLIN, deadline));
     return waitpid(child, status, 0) < 0 ? -errno : 0;
 }
 

@@ -39,7 +39,7 @@ static bool read_user(const char *name, FILE *users, FILE *groups, struct user *
     return number >= 0;
 }
 
-/* As with Docker, the user then has that group alone. */
+/* Reads USER:GROUP. As in Docker, that becomes the user's only group. */
 static bool read_with_group(const char *name, FILE *users, FILE *groups, struct user *user)
 {
     AUTO_FREE char *user_name = xstrndup(name, strcspn(name, ":"));

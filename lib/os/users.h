@@ -1,4 +1,7 @@
-/* A guest's users, read from its files: a static program, or a disk image, has no name service. */
+/*
+ * Looks up a guest's users in its passwd and group files. The C library's lookup cannot be used
+ * from a static program, or on a disk image.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -17,13 +20,13 @@ struct user {
     gid_t gid;
     gid_t groups[MAX_GROUPS];
     size_t group_count;
-    bool has_root_rights; /* over files */
+    bool has_root_rights; /* for file access */
 };
 
 /*
- * Returns whether there is such a user. `name` may be a number, or USER:GROUP; NULL is `user` if
- * the guest has one, and otherwise root. A file that is missing is NULL.
+ * Looks up a user, and returns whether it exists. `name` is a name, a number or USER:GROUP. NULL
+ * means the user named "user" if there is one, or else root. Pass NULL for a missing file.
  */
 bool user_read(const char *name, FILE *users, FILE *groups, struct user *user);
-/* An absolute path, for the caller to free. */
+/* Resolves a path against the user's home directory. The caller frees the result. */
 char *user_path(const struct user *user, const char *path);

@@ -9,8 +9,8 @@
 #include "lib/list.h"
 #include "lib/map.h"
 
-#define MAX_CALLERS 64
-#define UNPACED_BURST 8
+#define MAX_BATCH_SIZE 64
+#define MAX_BURST 8
 
 struct caller {
     STAILQ_ENTRY(caller) link;
@@ -18,17 +18,17 @@ struct caller {
     struct error *err;
     PGresult *rows;
     int result;
-    bool is_served;
-    struct condition served;
+    bool is_finished;
+    struct condition finished;
 };
 
 struct queue {
     STAILQ_HEAD(, caller) callers;
-    int64_t pace_ms, next_at;
-    bool is_worked;
+    int64_t interval_ms, next_at;
+    bool is_running;
 };
 
-/* By their SQL. */
+/* One queue for each statement, keyed by its SQL. */
 static struct map queues;
 
 static void append_element(struct buffer *array, const char *value)
@@ -49,7 +49,7 @@ static void append_element(struct buffer *array, const char *value)
     buffer_append(array, "\"", 1);
 }
 
-static char *array_of(struct caller *const *callers, size_t count, size_t parameter)
+static char *parameter_array(struct caller *const *callers, size_t count, size_t parameter)
 {
     struct buffer array = {0};
 
@@ -61,7 +61,7 @@ static char *array_of(struct caller *const *callers, size_t count, size_t parame
     return buffer_take_text(&array);
 }
 
-static void hand_over(struct caller *caller, const PGresult *rows, int row)
+static void copy_row(struct caller *caller, const PGresult *rows, int row)
 {
     if (!caller->rows)
         caller->rows = check_allocation(PQcopyResult(rows, PG_COPYRES_ATTRS));
@@ -79,11 +79,11 @@ static int execute(struct caller *const *callers, size_t count, struct error *er
     AUTO_RESULT PGresult *rows = NULL;
 
     for (size_t i = 0; i < statement.count; i++)
-        list_add(&arrays, array_of(callers, count, i));
+        list_add(&arrays, parameter_array(callers, count, i));
     statement.parameters = list_array(&arrays);
     TRY(db_run(NULL, &rows, err, statement));
     for (int row = 0; row < PQntuples(rows); row++)
-        hand_over(
+        copy_row(
             callers[untyped_integer(rows, row,
                                     PQfnumber(rows, "place") < 0 ? BATCH_INDEX_COLUMN : "place") -
                     1],
@@ -91,7 +91,7 @@ static int execute(struct caller *const *callers, size_t count, struct error *er
     return 0;
 }
 
-static void serve(struct caller *const *callers, size_t count)
+static void run_batch(struct caller *const *callers, size_t count)
 {
     struct error err;
     int result = execute(callers, count, &err);
@@ -103,34 +103,34 @@ static void serve(struct caller *const *callers, size_t count)
         } else if (result < 0 && execute(caller, 1, (*caller)->err) < 0) {
             (*caller)->result = failed((*caller)->err);
         }
-        (*caller)->is_served = true;
-        condition_broadcast(&(*caller)->served);
+        (*caller)->is_finished = true;
+        condition_broadcast(&(*caller)->finished);
     }
 }
 
-static void work_off(void *argument)
+static void run_queue(void *argument)
 {
     struct queue *queue = argument;
 
     for (size_t count = 0; !STAILQ_EMPTY(&queue->callers);) {
-        struct caller *callers[MAX_CALLERS];
+        struct caller *callers[MAX_BATCH_SIZE];
 
-        /* The pace is there to fill executions, so a full one is followed at once. */
-        if (count < MAX_CALLERS && queue->next_at > now_ms())
+        /* The interval exists to fill batches, so the next one runs at once after a full one. */
+        if (count < MAX_BATCH_SIZE && queue->next_at > now_ms())
             fiber_sleep(queue->next_at - now_ms());
         queue->next_at =
-            MAX(MIN(queue->next_at, now_ms()), now_ms() - UNPACED_BURST * queue->pace_ms) +
-            queue->pace_ms;
-        for (count = 0; count < MAX_CALLERS && !STAILQ_EMPTY(&queue->callers); count++) {
+            MAX(MIN(queue->next_at, now_ms()), now_ms() - MAX_BURST * queue->interval_ms) +
+            queue->interval_ms;
+        for (count = 0; count < MAX_BATCH_SIZE && !STAILQ_EMPTY(&queue->callers); count++) {
             callers[count] = STAILQ_FIRST(&queue->callers);
             STAILQ_REMOVE_HEAD(&queue->callers, link);
         }
-        serve(callers, count);
+        run_batch(callers, count);
     }
-    queue->is_worked = false;
+    queue->is_running = false;
 }
 
-int batch_run(PGresult **rows, struct error *err, int64_t pace_ms, struct statement statement)
+int batch_run(PGresult **rows, struct error *err, int64_t interval_ms, struct statement statement)
 {
     AUTO_SHIELD bool shield = fiber_shield();
     struct caller caller = {.statement = statement, .err = err};
@@ -139,15 +139,15 @@ int batch_run(PGresult **rows, struct error *err, int64_t pace_ms, struct statem
     if (!queue) {
         map_put(&queues, statement.sql, queue = NEW(struct queue));
         STAILQ_INIT(&queue->callers);
-        queue->pace_ms = pace_ms;
+        queue->interval_ms = interval_ms;
     }
     STAILQ_INSERT_TAIL(&queue->callers, &caller, link);
-    if (!queue->is_worked)
-        fiber_spawn(work_off, queue);
-    queue->is_worked = true;
+    if (!queue->is_running)
+        fiber_spawn(run_queue, queue);
+    queue->is_running = true;
 
-    while (!caller.is_served)
-        condition_wait(&caller.served, NO_DEADLINE);
+    while (!caller.is_finished)
+        condition_wait(&caller.finished, NO_DEADLINE);
     if (rows && caller.result >= 0) {
         PQclear(*rows);
         *rows = TAKE(caller.rows);

@@ -1,17 +1,22 @@
 /*
- * One statement for many fibers. Most of what a statement costs PostgreSQL is the same for one row
- * as for fifty, so those that a busy service runs hundreds of times a second are gathered.
+ * Runs one statement on behalf of many fibers. PostgreSQL's cost is almost the same for one row as
+ * for fifty, so statements that run hundreds of times a second are batched. Use this through
+ * db_batch_query and db_batch_execute in query.h.
  *
- * Each caller gives single values. The statement gets an array for each parameter, with an element
- * for each caller, and says in a column `batch_index` whose each row of its answer is:
+ * Each caller passes single values. The statement receives each parameter as an array, with one
+ * element per caller. Its result needs a `batch_index` column that says whose row each one is:
  *
- *     SELECT batch_index, … FROM unnest($1::text[], $2::int[]) WITH ORDINALITY asked (id, count,
- * batch_index) …
+ *     SELECT batch_index, … FROM unnest($1::text[]) WITH ORDINALITY input (id, batch_index) …
  *
- * Join a table with `id = ANY ($1)` as well, or a plan made while it was small may read all of it.
+ * When joining a table, also add `id = ANY ($1)`. Otherwise a plan that was made while the table
+ * was small may scan all of it.
  *
- * It runs alone, one execution at a time. If that fails, other than for want of the database, it
- * runs again for each caller by itself, so that none fails for another's fault.
+ * Batches run outside any transaction, one at a time. If a batch fails and the database is still
+ * reachable, the statement is retried for each caller separately, so that one caller's bad input
+ * does not fail the others.
+ *
+ * After a short burst, a statement runs at most once per `interval_ms`. An occasional caller
+ * therefore never waits.
  */
 #pragma once
 
@@ -19,12 +24,9 @@
 
 #define BATCH_INDEX_COLUMN "batch_index"
 
-/*
- * Returns as untyped_query does, with the caller's own rows. Past a short burst the statement runs
- * only once in `pace_ms`, so a lone caller never waits.
- */
-#define untyped_gather(rows, err, pace_ms, ...) \
-    batch_run(rows, err, pace_ms, STATEMENT(__VA_ARGS__))
+/* Like untyped_query, with only this caller's rows. */
+#define untyped_gather(rows, err, interval_ms, ...) \
+    batch_run(rows, err, interval_ms, STATEMENT(__VA_ARGS__))
 
-int batch_run(PGresult **rows, struct error *err, int64_t pace_ms, struct statement statement)
+int batch_run(PGresult **rows, struct error *err, int64_t interval_ms, struct statement statement)
     MUST_CHECK;

@@ -12,22 +12,22 @@
 #include "lib/net/socket.h"
 
 #define POOL_SIZE 8
-#define PATIENCE SECONDS(30)
+#define QUERY_TIMEOUT SECONDS(30)
 
-/* A plan outlasts the growth of its tables, so it must not count on their being small. */
+/* Plans are cached while tables grow, so they must not assume that a table is small. */
 #define SESSION_OPTIONS \
     "-c timezone=UTC -c jit=off -c idle_in_transaction_session_timeout=30s" \
     " -c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c random_page_cost=1.1"
 
-/* Each is in libpq's pipeline mode, in which nothing is sent until an answer is wanted. */
+/* A connection. It is in libpq's pipeline mode, so nothing is sent until a result is needed. */
 struct db {
     PGconn *connection;
     struct map prepared; /* SQL to the name of its statement */
-    size_t names_given;
-    /* For each answer that is still to come: the SQL that it prepares, or NULL. */
-    struct list awaited;
-    bool busy, unsendable;
-    unsigned epoch; /* in which the connection was made */
+    size_t statement_count;
+    /* One entry per pending result: the SQL if the command prepares a statement, or else NULL. */
+    struct list pending;
+    bool busy, send_failed;
+    unsigned epoch; /* the epoch in which it was opened */
 };
 
 struct waiter {
@@ -36,20 +36,22 @@ struct waiter {
     struct db *db;
 };
 
-static const char *server_url, *server_roots;
+static const char *server_url, *server_ca_file;
 static struct db pool[POOL_SIZE];
-/* Rises when a server turns out to be read-only, as after a failover. Older connections are
- * dropped. */
+/*
+ * Incremented when the server turns out to be read-only, as after a failover. Connections from an
+ * earlier epoch are then reopened.
+ */
 static unsigned epoch;
 static TAILQ_HEAD(, waiter) waiters = TAILQ_HEAD_INITIALIZER(waiters);
 
-void db_configure(const char *url, const char *roots_file)
+void db_configure(const char *url, const char *ca_file)
 {
     server_url = url;
-    server_roots = roots_file;
+    server_ca_file = ca_file;
 }
 
-static int lose_connection(struct db *db, const char *cause, struct error *err)
+static int drop_connection(struct db *db, const char *cause, struct error *err)
 {
     int result =
         fail(err, ENOTCONN, "the database is unreachable: %.*s", (int)strcspn(cause, "\n"), cause);
@@ -59,7 +61,7 @@ static int lose_connection(struct db *db, const char *cause, struct error *err)
     MAP_EACH (&db->prepared, name)
         free(name);
     map_done(&db->prepared);
-    list_done(&db->awaited);
+    list_done(&db->pending);
     *db = (struct db){.busy = true};
     return result;
 }
@@ -68,14 +70,14 @@ static void ignore_notice(void *context UNUSED, const char *message UNUSED)
 {
 }
 
-/* As the server has said, unasked, with its last answer. */
+/* Uses the parameters that the server reports with each response, so it needs no round trip. */
 static bool is_read_only(const struct db *db)
 {
     return text_equal(PQparameterStatus(db->connection, "default_transaction_read_only"), "on") ||
            text_equal(PQparameterStatus(db->connection, "in_hot_standby"), "on");
 }
 
-/* On a worker, since libpq looks names up synchronously. */
+/* Runs on a worker thread, because libpq resolves host names synchronously. */
 static int open_connection(void *argument, struct error *err)
 {
     struct db *db = argument;
@@ -85,16 +87,16 @@ static int open_connection(void *argument, struct error *err)
         TEXTS("connect_timeout", "target_session_attrs", "fallback_application_name",
               "client_encoding", "options", "sslrootcert", "dbname"),
         TEXTS("5", "read-write", program_invocation_short_name, "UTF8", (SESSION_OPTIONS),
-              server_roots ?: "", server_url),
+              server_ca_file ?: "", server_url),
         true);
     if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) < 0 ||
         !PQenterPipelineMode(db->connection))
-        return lose_connection(db, PQerrorMessage(db->connection), err);
+        return drop_connection(db, PQerrorMessage(db->connection), err);
     PQsetNoticeProcessor(db->connection, ignore_notice, NULL);
     return 0;
 }
 
-/* To whoever has waited longest. */
+/* Returns the connection to the pool, or passes it to the fiber that has waited longest. */
 static void release(struct db *db)
 {
     struct waiter *next = TAILQ_FIRST(&waiters);
@@ -107,7 +109,7 @@ static void release(struct db *db)
     condition_broadcast(&next->served);
 }
 
-static struct db *await_idle(void)
+static struct db *wait_for_idle_connection(void)
 {
     struct waiter waiter = {0};
 
@@ -115,7 +117,7 @@ static struct db *await_idle(void)
         if (!db->busy)
             return db;
     TAILQ_INSERT_TAIL(&waiters, &waiter, link);
-    condition_wait(&waiter.served, deadline_in(PATIENCE));
+    condition_wait(&waiter.served, deadline_in(QUERY_TIMEOUT));
     if (!waiter.db)
         TAILQ_REMOVE(&waiters, &waiter, link);
     return waiter.db;
@@ -123,14 +125,14 @@ static struct db *await_idle(void)
 
 static int acquire(struct db **acquired, struct error *err)
 {
-    struct db *db = await_idle();
+    struct db *db = wait_for_idle_connection();
 
     if (!db)
         return fail(err, ENOTCONN, "the database is overloaded");
     db->busy = true;
 
     if (db->connection && (db->epoch != epoch || !socket_is_idle(PQsocket(db->connection))))
-        lose_connection(db, "it hung up", err);
+        drop_connection(db, "it closed the connection", err);
     db->epoch = epoch;
     if (!db->connection && worker_run(open_connection, db, err) < 0) {
         release(db);
@@ -147,7 +149,7 @@ static int check_result(const PGresult *result, struct error *err)
 
     if (PQresultStatus(result) == PGRES_COMMAND_OK || PQresultStatus(result) == PGRES_TUPLES_OK)
         return 0;
-    /* The server's words for a bad value quote it, and it may be a secret. */
+    /* The server's message would quote the value, which may be a secret. */
     if (text_after(state, "22"))
         return fail(err, EINVAL, "the database refused a value (SQLSTATE %s)", state);
     if (!state || text_after(state, "57") || text_after(state, "08"))
@@ -161,7 +163,7 @@ static int check_result(const PGresult *result, struct error *err)
     return fail(err, text_equal(state, "23505") ? EEXIST : EIO, "database: %s", message);
 }
 
-static int await_input(struct db *db, int64_t deadline, struct error *err)
+static int wait_for_input(struct db *db, int64_t deadline, struct error *err)
 {
     AUTO_SHIELD bool shield = fiber_shield();
     int unsent;
@@ -169,22 +171,22 @@ static int await_input(struct db *db, int64_t deadline, struct error *err)
     while ((unsent = PQflush(db->connection)) != 0 || PQisBusy(db->connection)) {
         if (unsent >= 0 && fiber_wait_fd(PQsocket(db->connection),
                                          unsent ? POLLIN | POLLOUT : POLLIN, deadline) < 0)
-            return lose_connection(db, "it did not answer in time", err);
+            return drop_connection(db, "it did not answer in time", err);
         if (unsent < 0 || !PQconsumeInput(db->connection))
-            return lose_connection(db, PQerrorMessage(db->connection), err);
+            return drop_connection(db, PQerrorMessage(db->connection), err);
     }
     return 0;
 }
 
-/* Keeps the last result of the next command. */
-static int await_answer(struct db *db, PGresult **last, struct error *err)
+/* Reads the results of the next command, and keeps the last one. */
+static int read_result(struct db *db, PGresult **last, struct error *err)
 {
-    int64_t deadline = deadline_in(PATIENCE);
+    int64_t deadline = deadline_in(QUERY_TIMEOUT);
     PGresult *result;
 
     PQclear(TAKE(*last));
     do {
-        TRY(await_input(db, deadline, err));
+        TRY(wait_for_input(db, deadline, err));
         if (!(result = PQgetResult(db->connection)))
             break;
         PQclear(*last);
@@ -198,43 +200,44 @@ void db_enqueue(struct db *db, struct statement statement)
     const char *name = map_get(&db->prepared, statement.sql);
 
     if (!name) {
-        char *fresh = xasprintf("s%zu", db->names_given++);
+        char *new_name = xasprintf("s%zu", db->statement_count++);
 
-        map_put(&db->prepared, statement.sql, fresh);
-        db->unsendable |= !PQsendPrepare(db->connection, name = fresh, statement.sql, 0, NULL);
-        list_add(&db->awaited, statement.sql);
+        map_put(&db->prepared, statement.sql, new_name);
+        db->send_failed |= !PQsendPrepare(db->connection, name = new_name, statement.sql, 0, NULL);
+        list_add(&db->pending, statement.sql);
     }
-    db->unsendable |= !PQsendQueryPrepared(db->connection, name, (int)statement.count,
-                                           statement.parameters, NULL, NULL, 0);
-    list_add(&db->awaited, NULL);
+    db->send_failed |= !PQsendQueryPrepared(db->connection, name, (int)statement.count,
+                                            statement.parameters, NULL, NULL, 0);
+    list_add(&db->pending, NULL);
 }
 
 /*
- * Sees all that is queued through, and keeps the result at place `wanted`, if there is one. The
- * server skips whatever follows a failure.
+ * Runs all queued commands, and keeps the result of the one at index `wanted`, if there is one. The
+ * server skips the commands after a failure.
  */
-static int finish(struct db *db, size_t wanted, PGresult **rows, struct error *err)
+static int run_pipeline(struct db *db, size_t wanted, PGresult **rows, struct error *err)
 {
-    AUTO_LIST struct list awaited = db->awaited;
+    AUTO_LIST struct list pending = db->pending;
     AUTO_RESULT PGresult *result = NULL;
     AUTO_RESULT PGresult *kept = NULL;
     int outcome = 0;
 
-    db->awaited = (struct list){0};
-    if (db->unsendable || !PQpipelineSync(db->connection))
-        return lose_connection(db, PQerrorMessage(db->connection), err);
-    for (size_t i = 0; i < awaited.count; i++) {
-        TRY(await_answer(db, &result, err));
-        outcome = outcome ?: check_result(result, err);
-        if (outcome < 0 && awaited.items[i])
-            free(map_remove(&db->prepared, awaited.items[i]));
+    db->pending = (struct list){0};
+    if (db->send_failed || !PQpipelineSync(db->connection))
+        return drop_connection(db, PQerrorMessage(db->connection), err);
+    for (size_t i = 0; i < pending.count; i++) {
+        TRY(read_result(db, &result, err));
+        if (outcome == 0)
+            outcome = check_result(result, err);
+        if (outcome < 0 && pending.items[i])
+            free(map_remove(&db->prepared, pending.items[i]));
         if (i == wanted)
             kept = TAKE(result);
     }
-    /* A statement that is alone commits here, which may fail as well. */
-    TRY(await_answer(db, &result, err));
+    /* A statement outside a transaction commits here, which can also fail. */
+    TRY(read_result(db, &result, err));
     if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
-        return lose_connection(db, PQerrorMessage(db->connection), err);
+        return drop_connection(db, PQerrorMessage(db->connection), err);
     if (is_read_only(db))
         epoch++;
     TRY(outcome);
@@ -256,7 +259,7 @@ int db_run(struct db *transaction, PGresult **rows, struct error *err, struct st
 
     db_enqueue(db, statement);
 
-    int result = finish(db, db->awaited.count - 1, rows, err);
+    int result = run_pipeline(db, db->pending.count - 1, rows, err);
     if (!transaction)
         release(db);
     return result;
@@ -284,12 +287,12 @@ int db_script(struct db *db, const char *sql, struct error *err)
 {
     AUTO_RESULT PGresult *result = NULL;
 
-    TRY(finish(db, SIZE_MAX, NULL, err));
+    TRY(run_pipeline(db, SIZE_MAX, NULL, err));
     if (!PQexitPipelineMode(db->connection) || !PQsendQuery(db->connection, sql))
-        return lose_connection(db, PQerrorMessage(db->connection), err);
-    TRY(await_answer(db, &result, err));
+        return drop_connection(db, PQerrorMessage(db->connection), err);
+    TRY(read_result(db, &result, err));
     if (!PQenterPipelineMode(db->connection))
-        return lose_connection(db, PQerrorMessage(db->connection), err);
+        return drop_connection(db, PQerrorMessage(db->connection), err);
     return check_result(result, err);
 }
 
@@ -303,11 +306,11 @@ int db_begin(struct db **transaction, struct error *err)
 static int commit(struct db **transaction, PGresult **rows, struct error *err)
 {
     AUTO_ROLLBACK struct db *db = TAKE(*transaction);
-    size_t last = db->awaited.count - 1;
+    size_t last = db->pending.count - 1;
     int affected;
 
     db_enqueue(db, STATEMENT("COMMIT"));
-    TRY(affected = finish(db, last, rows, err));
+    TRY(affected = run_pipeline(db, last, rows, err));
     release(TAKE(db));
     return affected;
 }
@@ -333,7 +336,7 @@ void db_rollback(struct db **transaction)
     if (!db)
         return;
     if (untyped_query(db, NULL, &err, "ROLLBACK") < 0)
-        lose_connection(db, "a rollback failed", &err);
+        drop_connection(db, "a rollback failed", &err);
     release(db);
 }
 

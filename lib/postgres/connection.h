@@ -1,10 +1,10 @@
 /*
- * PostgreSQL without blocking: a small pool of connections, on which a fiber waits for its answer.
- * A statement that has been sent is seen through, even if its fiber is cancelled.
+ * A small pool of non-blocking PostgreSQL connections. A fiber waits for its result, even if it is
+ * canceled after sending the statement.
  *
- * Failures: -ENOTCONN, the database cannot be reached or is read-only; -EEXIST, a unique key is
- * taken; -EINVAL, a parameter is not a value of its type; -EDQUOT, a quota forbids it; -EIO,
- * anything else.
+ * The errors are -ENOTCONN if the database is unreachable or read-only, -EEXIST for a duplicate
+ * unique key, -EINVAL for a parameter that is not valid for its type, -EDQUOT for an exceeded
+ * quota, and -EIO for anything else.
  */
 #pragma once
 
@@ -16,7 +16,7 @@
 #include "lib/text.h"
 
 #define AUTO_RESULT AUTO(release_result)
-/* For a transaction: rolls it back unless db_commit has taken it. */
+/* Rolls a transaction back at the end of the scope, unless it has been committed. */
 #define AUTO_ROLLBACK AUTO(db_rollback)
 
 /* `sql` is constant text, and each parameter a string or NULL. */
@@ -30,7 +30,7 @@
  */
 #define untyped_query(transaction, rows, err, ...) \
     db_run(transaction, rows, err, STATEMENT(__VA_ARGS__))
-/* The same alone, but planned each time: for a listing, whose filters decide on the index. */
+/* Like untyped_query, but planned each time. For a listing whose filters decide the best index. */
 #define untyped_search(rows, err, ...) db_run_planned(rows, err, STATEMENT(__VA_ARGS__))
 
 struct statement {
@@ -42,22 +42,27 @@ struct statement {
 struct db;
 
 /*
- * Names the server, or several, of which the first that takes writes is used. Connections are made
- * when they are first needed. Roots may be NULL.
+ * Sets the server's URL. If it names several servers, the first writable one is used. Connections
+ * are opened on demand. `ca_file` may be NULL.
  */
-void db_configure(const char *url, const char *roots_file);
-/* Succeeds if the database answers and would take a write. */
+void db_configure(const char *url, const char *ca_file);
+/* Succeeds if the database is reachable and writable. */
 int db_check(struct error *err) MUST_CHECK;
 
 int db_run(struct db *transaction, PGresult **rows, struct error *err, struct statement statement)
     MUST_CHECK;
 int db_run_planned(PGresult **rows, struct error *err, struct statement statement) MUST_CHECK;
+/* Queues a statement, which is sent with the transaction's next query or its commit. */
 void db_enqueue(struct db *db, struct statement statement);
 /* Runs any number of statements that have no parameters, in a transaction. */
 int db_script(struct db *db, const char *sql, struct error *err) MUST_CHECK;
 
-/* Inside a transaction pass it to every query: waiting for a second connection can deadlock. */
+/*
+ * Starts a transaction. Pass it to every query until it ends, because waiting for a second
+ * connection can deadlock.
+ */
 int db_begin(struct db **transaction, struct error *err) MUST_CHECK;
+/* Commits and sets `*transaction` to NULL, even on failure. */
 int db_commit(struct db **transaction, struct error *err) MUST_CHECK;
 /* Runs a last statement and commits, in one round trip. Returns as untyped_query does. */
 int untyped_commit_after(struct db **transaction, PGresult **rows, struct error *err,

@@ -11,7 +11,7 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-#define PATIENCE SECONDS(5)
+#define REQUEST_TIMEOUT SECONDS(5)
 #define MAX_CHECKS 8
 
 static int (*checks[MAX_CHECKS])(struct error *err);
@@ -30,11 +30,11 @@ static int check_all(struct error *err)
     return check_count ? 0 : fail(err, EAGAIN, "starting");
 }
 
-static int answer(struct stream *probe, struct error *err)
+static int respond(struct stream *probe, struct error *err)
 {
     const char *status = "200 OK", *text = "ok";
 
-    probe->deadline = deadline_in(PATIENCE);
+    probe->deadline = deadline_in(REQUEST_TIMEOUT);
     TRY(stream_require_delimiter(probe, "\r\n\r\n", KIB(8), NULL, err));
 
     bool asks_readiness = text_after(probe->input.data, "GET /readyz ");
@@ -57,7 +57,7 @@ static void serve(int connection, void *context UNUSED)
     AUTO_STREAM struct stream *probe = stream_new(connection);
     struct error err;
 
-    answer(probe, &err);
+    respond(probe, &err);
 }
 
 void health_serve(void *argument UNUSED)

@@ -1,12 +1,12 @@
 /*
- * What a probe can learn at --health-address. /healthz answers while the service's loop turns, and
- * /readyz says what it is waiting for, if anything.
+ * Serves health probes at --health-address. /healthz answers as long as the event loop runs.
+ * /readyz fails, with the reason, while something that the service needs is unavailable.
  */
 #pragma once
 
 #include "lib/error.h"
 
-/* Adds something that the service needs. The check runs in a fiber for each probe. */
+/* Adds a readiness check. It runs in a fiber for each probe. */
 void health_require(int (*check)(struct error *err));
-/* A fiber's whole life; returns at once if the setting is not given. */
+/* Run this as a fiber. It serves forever, or returns at once if the setting is not given. */
 void health_serve(void *argument);

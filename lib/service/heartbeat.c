@@ -23,7 +23,7 @@ void heartbeat_run(void *argument UNUSED)
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCKET_FLAGS, 0);
     socklen_t length =
         offsetof(struct sockaddr_un, sun_path) + strlen(FORMAT(address.sun_path, "%s", path));
-    if (*path == '@') /* an abstract name */
+    if (*path == '@') /* an abstract socket address */
         address.sun_path[0] = '\0';
     do
         sendto(fd, HEARTBEAT, strlen(HEARTBEAT), 0, (struct sockaddr *)&address, length);

@@ -1,10 +1,10 @@
-/* Tells a supervisor that the program's loop still runs, by systemd's watchdog protocol. */
+/* Notifies a supervisor that the event loop is still running, using systemd's watchdog protocol. */
 #pragma once
 
-/* The supervisor's datagram socket, and after how many microseconds of silence it gives up. */
+/* These variables give the supervisor's datagram socket, and its timeout in microseconds. */
 #define HEARTBEAT_SOCKET_VARIABLE "NOTIFY_SOCKET"
 #define HEARTBEAT_TIMEOUT_VARIABLE "WATCHDOG_USEC"
 #define HEARTBEATS_PER_TIMEOUT 10
 
-/* A fiber's whole life; returns at once unless both variables are set. */
+/* Run this as a fiber. It sends heartbeats forever, or returns unless both variables are set. */
 void heartbeat_run(void *argument);

@@ -40,7 +40,7 @@ static int code_of(const struct option_row *rows, size_t index)
     return rows[index].letter ?: FIRST_LONG_ONLY + (int)index;
 }
 
-static struct option *describe_to_getopt(const struct option_row *rows, struct buffer *letters)
+static struct option *make_getopt_table(const struct option_row *rows, struct buffer *letters)
 {
     size_t count = 0;
 
@@ -77,7 +77,7 @@ const char *const *options_parse(const struct usage *usage, const struct option_
 {
     static struct list operands;
     AUTO_BUFFER struct buffer letters = {0};
-    AUTO_FREE struct option *options = describe_to_getopt(rows, &letters);
+    AUTO_FREE struct option *options = make_getopt_table(rows, &letters);
 
     for (int code; (code = getopt_long(argc, argv, letters.data, options, NULL)) != -1;) {
         if (code == 'h')

@@ -1,4 +1,4 @@
-/* Command lines, described by a table from which --help is written too. */
+/* Command-line parsing from a table of options, which also generates --help. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,11 +7,11 @@
 
 #define EXIT_USAGE 2
 
-/* Exactly one of `flag`, `value` and `values` receives the option. A row of zeros ends a table. */
+/* One option. Set exactly one of `flag`, `value` and `values`. A zeroed row ends the table. */
 struct option_row {
     const char *name;
     char letter;
-    const char *argument; /* what --help calls the value */
+    const char *argument; /* the value's name in --help */
     const char *help;
     bool *flag;
     const char **value;
@@ -22,11 +22,12 @@ struct usage {
     const char *synopsis; /* "berth cp [OPTIONS] FROM TO" */
     const char *summary;
     int min_operands, max_operands;
-    /* Options end after this many operands, since the rest is another program's; 0 for never. */
+    /* After this many operands the rest is another program's command line. 0 means never. */
     int options_end_after;
 };
 
-/* Returns the operands, NULL-terminated. Ends the program on --help and on a wrong line. */
+/* Returns the operands, ending with NULL. Exits after --help or a usage error. */
 const char *const *options_parse(const struct usage *usage, const struct option_row *rows, int argc,
                                  char **argv);
+/* Prints the message and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);

@@ -9,28 +9,28 @@
 #include "lib/service/heartbeat.h"
 #include "lib/text.h"
 
-/* NULL without AddressSanitizer. */
+/* This is NULL in a build without AddressSanitizer. */
 __attribute__((weak)) void __lsan_do_leak_check(void);
 
-static void end_at_once(int number UNUSED)
+static void exit_now(int number UNUSED)
 {
     _exit(EXIT_SUCCESS);
 }
 
-/* From the loop, since a signal handler may have interrupted malloc. */
-static void end_after_leak_check(evutil_socket_t number, short what UNUSED, void *argument UNUSED)
+/* Runs on the event loop, because a signal handler might have interrupted malloc. */
+static void exit_after_leak_check(evutil_socket_t number, short what UNUSED, void *argument UNUSED)
 {
     __lsan_do_leak_check();
-    end_at_once(number);
+    exit_now(number);
 }
 
-/* As a container's first process, a program gets no signal that it does not handle. */
-static void end_on(int number)
+/* A handler is needed because a container's first process ignores signals that have none. */
+static void exit_on_signal(int number)
 {
     if (__lsan_do_leak_check)
-        evsignal_add(evsignal_new(loop_base(), number, end_after_leak_check, NULL), NULL);
+        evsignal_add(evsignal_new(loop_base(), number, exit_after_leak_check, NULL), NULL);
     else
-        signal(number, end_at_once);
+        signal(number, exit_now);
 }
 
 void service_main(enum program program, const char *summary, void (*start)(void *), int argc,
@@ -42,7 +42,7 @@ void service_main(enum program program, const char *summary, void (*start)(void 
 
     settings_parse(program, &usage, NULL, argc, argv);
     signal(SIGPIPE, SIG_IGN);
-    end_on(SIGTERM);
+    exit_on_signal(SIGTERM);
     program_raise_fd_limit();
     fiber_spawn(start, NULL);
     fiber_spawn(health_serve, NULL);

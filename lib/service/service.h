@@ -1,8 +1,11 @@
-/* How every service starts. Each may be killed at any moment, so none has a way of stopping. */
+/*
+ * The entry point of every service. Services can be killed at any time, so none has a shutdown
+ * path.
+ */
 #pragma once
 
 #include "lib/service/settings.h"
 
-/* Reads the command line, runs `start` as the first fiber, and then the loop for good. */
+/* Parses the command line, starts `start` as the first fiber, and runs the event loop forever. */
 _Noreturn void service_main(enum program program, const char *summary, void (*start)(void *),
                             int argc, char **argv);

@@ -10,8 +10,8 @@
 #include "lib/os/file.h"
 #include "lib/text.h"
 
-static const char *given[SETTING_COUNT];
-static char *taken[SETTING_COUNT], *filed[SETTING_COUNT];
+static const char *overrides[SETTING_COUNT];
+static char *owned_overrides[SETTING_COUNT], *file_values[SETTING_COUNT];
 
 static int parse_size(const char *text, int64_t *bytes)
 {
@@ -68,7 +68,7 @@ static bool is_choice(const struct setting_row *row, const char *value)
     return !strchr(value, '|') && strstr(choices, wanted);
 }
 
-static bool is_endpoint(const struct setting_row *row UNUSED, const char *value)
+static bool is_address(const struct setting_row *row UNUSED, const char *value)
 {
     return address_parse(&(struct address){0}, value, 0, &(struct error){0}) == 0;
 }
@@ -91,7 +91,7 @@ static bool is_cidrs(const struct setting_row *row UNUSED, const char *value)
     .argument = "RATIO", .accepts = is_ratio, .expected = "a positive number such as 1.5"
 #define AS_NAME .argument = "NAME", .accepts = is_name, .expected = "letters, digits, - and _"
 #define AS_ENDPOINT \
-    .argument = "ADDRESS[:PORT]", .accepts = is_endpoint, \
+    .argument = "ADDRESS[:PORT]", .accepts = is_address, \
     .expected = "an IP address with an optional port"
 #define AS_CIDRS \
     .argument = "CIDR,...", .accepts = is_cidrs, \
@@ -101,8 +101,12 @@ static bool is_cidrs(const struct setting_row *row UNUSED, const char *value)
 
 const struct setting_row setting_rows[] = {
 #define SETTING(name, flag_, kind, default_value_, programs_, help_) \
-    {"BERTH_" #name,          flag_,          kind, .default_value = (default_value_), \
-     .programs = (programs_), .help = (help_)},
+    {.variable = "BERTH_" #name, \
+     .flag = (flag_), \
+     kind, \
+     .default_value = (default_value_), \
+     .programs = (programs_), \
+     .help = (help_)},
 #include "lib/service/settings.def"
 #undef SETTING
 };
@@ -145,7 +149,7 @@ const char *const *settings_parse(enum program programs, const struct usage *usa
                         row->default_value ? "=" : "", row->default_value ?: "");
         all[count++] =
             (struct option_row){row->flag, .argument = row->argument,
-                                .help = helps.items[helps.count - 1], .value = &given[setting]};
+                                .help = helps.items[helps.count - 1], .value = &overrides[setting]};
     }
 
     const char *const *operands = options_parse(usage, all, argc, argv);
@@ -161,13 +165,13 @@ const char *const *settings_parse(enum program programs, const struct usage *usa
 
 void setting_override(enum setting setting, const char *value)
 {
-    given[setting] = value;
+    overrides[setting] = value;
 }
 
 void setting_take(enum setting setting, char *value)
 {
-    free(taken[setting]);
-    given[setting] = taken[setting] = value;
+    free(owned_overrides[setting]);
+    overrides[setting] = owned_overrides[setting] = value;
 }
 
 static int load_line(char *line, struct error *err)
@@ -188,8 +192,8 @@ static int load_line(char *line, struct error *err)
             continue;
         if (*line && row->accepts && !row->accepts(row, line))
             return fail(err, EINVAL, "%s must be %s", variable, row->expected);
-        free(filed[setting]);
-        filed[setting] = xstrdup(line);
+        free(file_values[setting]);
+        file_values[setting] = xstrdup(line);
     }
     return 0;
 }
@@ -227,10 +231,10 @@ int settings_write(struct buffer *out, enum program programs, struct error *err)
 
 const char *setting_given(enum setting setting)
 {
-    const char *value = given[setting] ?: getenv(setting_rows[setting].variable);
+    const char *value = overrides[setting] ?: getenv(setting_rows[setting].variable);
 
     if (!value || !*value)
-        value = filed[setting];
+        value = file_values[setting];
     return value && *value ? value : NULL;
 }
 

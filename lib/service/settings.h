@@ -1,4 +1,7 @@
-/* Settings, declared in settings.def. A flag beats a variable, then a file, then the default. */
+/*
+ * Settings, which settings.def declares. A flag overrides an environment variable, which overrides
+ * the settings file, which overrides the default.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -7,6 +10,7 @@
 #include "lib/error.h"
 #include "lib/service/options.h"
 
+/* The programs and commands that read settings. Values can be combined as a set. */
 enum program {
     PROGRAM_UP = 1 << 0,
     PROGRAM_CLIENT = 1 << 1,
@@ -20,8 +24,8 @@ enum program {
     PROGRAM_DOWN = 1 << 9,
     PROGRAM_BUILDER = 1 << 10,
     PROGRAM_TAP = 1 << 11,
-    PROGRAM_INIT = 1 << 12,   /* berth cluster init takes it, and passes it on */
-    PROGRAM_INVITE = 1 << 13, /* berth cluster invite needs it */
+    PROGRAM_INIT = 1 << 12,   /* berth cluster init, which passes the setting on */
+    PROGRAM_INVITE = 1 << 13, /* berth cluster invite */
     PROGRAM_PREPARE = 1 << 14,
     PROGRAM_PROBE = 1 << 15,
     NODE_PROGRAMS = PROGRAM_SNAPSHOTS | PROGRAM_NODE | PROGRAM_KEEPER | PROGRAM_GATEWAY,
@@ -38,7 +42,7 @@ enum setting {
 
 struct setting_row {
     const char *variable, *flag;
-    /* Whether a value is well formed, and what to tell a user whose value is not. */
+    /* Validates a value. `expected` describes a valid one, for the error message. */
     bool (*accepts)(const struct setting_row *row, const char *value);
     const char *expected;
     const char *argument;
@@ -50,22 +54,26 @@ struct setting_row {
 
 extern const struct setting_row setting_rows[SETTING_COUNT];
 
-/* options_parse, with the programs's settings added to `rows` (which may be NULL) and checked. */
+/*
+ * Like options_parse, but also accepts and validates the settings of `programs`. `rows` may be
+ * NULL.
+ */
 const char *const *settings_parse(enum program programs, const struct usage *usage,
                                   const struct option_row *rows, int argc, char **argv);
-/* The value must outlive its use. */
+/* Sets a value as a flag would. The string is not copied. */
 void setting_override(enum setting setting, const char *value);
-/* Takes the value. */
+/* Like setting_override, but takes ownership of the string. */
 void setting_take(enum setting setting, char *value);
-/* Reads lines of VARIABLE=VALUE, and skips those of settings that this version does not have. */
+/* Reads a file of VARIABLE=VALUE lines. Skips settings that this version does not know. */
 int settings_load(const char *path, struct error *err) MUST_CHECK;
-/* Appends such lines: the programs's secrets, and its settings that hold for a whole cluster. */
+/* Appends such lines for the secrets and the cluster-wide settings of `programs`. */
 int settings_write(struct buffer *out, enum program programs, struct error *err) MUST_CHECK;
-/* NULL unless a flag, a variable or a file gave one. */
+/* Returns the value from a flag, a variable or the file, or NULL. Ignores the default. */
 const char *setting_given(enum setting setting);
 
+/* Returns the given value, or else the default, which may be NULL. */
 const char *setting_text(enum setting setting);
-/* Ends the program if there is no value. */
+/* These exit with a usage error if the setting has no value. */
 const char *setting_required(enum setting setting);
 int64_t setting_integer(enum setting setting);
 int64_t setting_bytes(enum setting setting);

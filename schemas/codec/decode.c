@@ -1,4 +1,4 @@
-/* Records out of msgpack that nobody vouches for. */
+/* Decodes records from untrusted msgpack. */
 #include <msgpack.h>
 #include <stddef.h>
 #include <string.h>
@@ -11,20 +11,20 @@
 
 #define MAX_VALUES 200000
 #define MAX_FILE_SIZE MIB(16)
-#define ZONE_CHUNK 512
+#define ZONE_CHUNK_SIZE 512
 
-/* What a decoded record is the tail of. */
-struct holder {
+/* The allocation behind a decoded record. Callers see only `record`. */
+struct allocation {
     const struct record_type *type;
     msgpack_zone zone;
     max_align_t record[];
 };
 
-/* How a value that starts with a byte from 0xc4 to 0xdf goes on. */
+/* The layout of a msgpack value whose first byte is from 0xc4 to 0xdf. */
 struct format {
-    uint8_t count_size; /* bytes of a big-endian count */
-    uint8_t fixed_size; /* bytes after the count, whatever it says */
-    uint8_t values_per; /* values for each unit of the count; 0 if it counts bytes */
+    uint8_t count_size;       /* bytes of a big-endian count */
+    uint8_t fixed_size;       /* bytes that follow the count, whatever its value */
+    uint8_t values_per_count; /* nested values per unit of the count; 0 if it counts bytes */
 };
 
 static const struct format formats[] = {
@@ -42,21 +42,21 @@ static const struct format formats[] = {
 static int read_record(msgpack_zone *zone, const struct record_type *type,
                        const msgpack_object *map, char *record, struct error *err);
 
-/* msgpack-c reserves memory for whatever a count claims, so the counts are checked first. */
+/* msgpack-c allocates memory for any count that the input claims, so check the counts first. */
 static bool is_one_bounded_value(struct bytes encoded)
 {
     const uint8_t *bytes = encoded.data;
-    uint64_t at = 0, promised = 1;
+    uint64_t at = 0, expected = 1;
 
-    for (uint64_t seen = 0; seen < promised; seen++) {
-        if (at >= encoded.length || promised > MAX_VALUES)
+    for (uint64_t seen = 0; seen < expected; seen++) {
+        if (at >= encoded.length || expected > MAX_VALUES)
             return false;
 
         uint8_t first = bytes[at++];
         struct format format = {0};
         uint64_t count = 0;
         if (first >= 0x80 && first <= 0x9f) {
-            format.values_per = first <= 0x8f ? 2 : 1;
+            format.values_per_count = first <= 0x8f ? 2 : 1;
             count = first & 0x0f;
         } else if (first >= 0xa0 && first <= 0xbf) {
             count = first & 0x1f;
@@ -65,8 +65,8 @@ static bool is_one_bounded_value(struct bytes encoded)
         }
         for (int i = 0; i < format.count_size; i++, at++)
             count = count << 8 | (at < encoded.length ? bytes[at] : 0);
-        promised += count * format.values_per;
-        at += format.fixed_size + (format.values_per ? 0 : count);
+        expected += count * format.values_per_count;
+        at += format.fixed_size + (format.values_per_count ? 0 : count);
     }
     return at == encoded.length;
 }
@@ -102,7 +102,7 @@ static const msgpack_object *find_member(const msgpack_object *map, const char *
     return NULL;
 }
 
-/* One text or inner record, alone or in a list. */
+/* Reads a string or a nested record, which is a field's value or an element of its list. */
 static int read_item(msgpack_zone *zone, const struct field *field, const msgpack_object *value,
                      const void **item, struct error *err)
 {
@@ -178,9 +178,9 @@ static int read_record(msgpack_zone *zone, const struct record_type *type,
     return 0;
 }
 
-static struct holder *holder_of(const void *record)
+static struct allocation *allocation_of(const void *record)
 {
-    return (struct holder *)((char *)record - offsetof(struct holder, record));
+    return (struct allocation *)((char *)record - offsetof(struct allocation, record));
 }
 
 int record_decode(const struct record_type *type, struct bytes encoded, const char *key,
@@ -189,18 +189,18 @@ int record_decode(const struct record_type *type, struct bytes encoded, const ch
     AUTO(msgpack_zone_destroy) msgpack_zone scratch;
     msgpack_object root;
 
-    if (!msgpack_zone_init(&scratch, ZONE_CHUNK))
+    if (!msgpack_zone_init(&scratch, ZONE_CHUNK_SIZE))
         check_allocation(NULL);
     if (!is_one_bounded_value(encoded) || msgpack_unpack(encoded.data, encoded.length, NULL,
                                                          &scratch, &root) != MSGPACK_UNPACK_SUCCESS)
         return fail(err, EBADMSG, "%s: not well-formed msgpack", type->name);
 
-    struct holder *holder = xcalloc(1, sizeof(*holder) + type->size);
-    AUTO_RECORD void *decoded = holder->record;
-    holder->type = type;
-    if (!msgpack_zone_init(&holder->zone, ZONE_CHUNK))
+    struct allocation *allocation = xcalloc(1, sizeof(*allocation) + type->size);
+    AUTO_RECORD void *decoded = allocation->record;
+    allocation->type = type;
+    if (!msgpack_zone_init(&allocation->zone, ZONE_CHUNK_SIZE))
         check_allocation(NULL);
-    TRY(read_record(&holder->zone, type, key ? find_member(&root, key) : &root, decoded, err));
+    TRY(read_record(&allocation->zone, type, key ? find_member(&root, key) : &root, decoded, err));
     release_record(record);
     *(void **)record = TAKE(decoded);
     return 0;
@@ -222,15 +222,15 @@ void *record_copy(struct message message)
 
 const struct record_type *record_type_of(const void *record)
 {
-    return record ? holder_of(record)->type : NULL;
+    return record ? allocation_of(record)->type : NULL;
 }
 
 void record_free(const void *record)
 {
     if (!record)
         return;
-    msgpack_zone_destroy(&holder_of(record)->zone);
-    free(holder_of(record));
+    msgpack_zone_destroy(&allocation_of(record)->zone);
+    free(allocation_of(record));
 }
 
 void release_record(const void *pointer)

@@ -1,4 +1,4 @@
-/* Records into msgpack. */
+/* Encodes records as msgpack. */
 #include <msgpack.h>
 #include <string.h>
 
@@ -6,7 +6,7 @@
 #include "lib/os/file.h"
 #include "schemas/codec/record.h"
 
-static void pack_record(msgpack_packer *packer, struct message message, size_t more_members);
+static void pack_record(msgpack_packer *packer, struct message message, size_t extra_members);
 
 static int append(void *buffer, const char *data, size_t length)
 {
@@ -72,10 +72,10 @@ static void pack_value(msgpack_packer *packer, const struct field *field, const 
     }
 }
 
-static void pack_record(msgpack_packer *packer, struct message message, size_t more_members)
+static void pack_record(msgpack_packer *packer, struct message message, size_t extra_members)
 {
     const char *record = message.record;
-    size_t count = more_members;
+    size_t count = extra_members;
 
     for (const struct field *field = message.type->fields; field->name; field++)
         count += is_present(field, record + field->offset);

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-#define HIGHEST_ERRNO 4095
+#define MAX_ERRNO 4095
 
 void frame_encode(struct buffer *out, struct message message)
 {
@@ -67,20 +67,19 @@ int frame_check(const void *record, const struct record_type *type, struct error
     const struct failure *failure = RECORD_AS(failure, record);
 
     if (failure)
-        return fail(err,
-                    failure->code > 0 && failure->code <= HIGHEST_ERRNO ? (int)failure->code : EIO,
+        return fail(err, failure->code > 0 && failure->code <= MAX_ERRNO ? (int)failure->code : EIO,
                     "%s", failure->message);
     if (record_type_of(record) != type)
-        return fail(err, EBADMSG, "%s came where %s was due", record_type_of(record)->name,
-                    type->name);
+        return fail(err, EBADMSG, "expected %s, but received %s", type->name,
+                    record_type_of(record)->name);
     return 0;
 }
 
 int frame_expect(struct stream *stream, const struct record_type *type, void *record,
                  struct error *err)
 {
-    AUTO_RECORD void *unwanted = NULL;
-    void **reply = record ?: &unwanted;
+    AUTO_RECORD void *discarded = NULL;
+    void **reply = record ?: &discarded;
 
     TRY(frame_receive(stream, reply, err));
     return frame_check(*reply, type, err);

@@ -1,13 +1,13 @@
 /*
- * A record is a msgpack map with a C struct. Each is declared once, in a file that records.def
- * lists, as
+ * Records: msgpack maps with a matching C struct. Each is declared once, in a file that
+ * schemas/records/all.def lists:
  *
  *     RECORD(name, "what it is", TEXT(field, flags, "what it means") INT(…) …)
  *
- * which gives `struct name`, its codec, its JSON view and its entry in the reference.
+ * That generates `struct name`, its codec, its JSON view and its entry in the reference.
  *
- * A field that is NULL, 0 or false is left off the wire, and a field that the reader does not know
- * is skipped. So a record may gain optional fields, but none may be renamed or change its kind.
+ * A field that is NULL, 0 or false is not sent, and a reader skips fields that it does not know. A
+ * record may therefore gain optional fields, but a field can never be renamed or change its kind.
  */
 #pragma once
 
@@ -19,12 +19,12 @@
 
 #define AUTO_RECORD AUTO(release_record)
 
-/* The description of `struct name`. */
+/* The record_type of `struct name`. */
 #define TYPE(name) (name##_type())
-/* A record and its description: made on the spot, or from a pointer to a `struct name`. */
+/* These make a `struct message` from initializers, and from a pointer to a `struct name`. */
 #define MESSAGE(name, ...) ((struct message){TYPE(name), &(const struct name){__VA_ARGS__}})
 #define MESSAGE_OF(name, pointer) ((struct message){TYPE(name), (const struct name *){pointer}})
-/* A decoded record as a `struct name`, or NULL if it is something else. */
+/* Casts a decoded record to a `struct name`, or gives NULL if it has another type. */
 #define RECORD_AS(name, record) \
     ((record) && record_type_of(record) == TYPE(name) ? (const struct name *)(record) : NULL)
 
@@ -44,7 +44,7 @@ enum field_flags {
     OPTIONAL = 0,
     REQUIRED = 1 << 0,
     PRIVATE = 1 << 1, /* left out of the JSON view */
-    NAME = 1 << 2,    /* text that text_is_name accepts, and so safe in a path or subject */
+    NAME = 1 << 2,    /* text that text_is_name accepts, so it is safe in a path or subject */
     ID = NAME | REQUIRED,
 };
 
@@ -61,9 +61,10 @@ struct field {
 struct record_type {
     const char *name, *doc;
     size_t size;
-    const struct field *fields; /* ends with a row of zeros */
+    const struct field *fields; /* ends with a zeroed row */
 };
 
+/* A record together with its type. */
 struct message {
     const struct record_type *type;
     const void *record;
@@ -95,28 +96,30 @@ struct message {
 #undef MANY
 #undef RECORD
 
-/* NULL if no record has that name. */
+/* Returns the type with that name, or NULL. */
 const struct record_type *record_type_named(const char *name);
 
+/* Appends the record to `out` as msgpack. */
 void record_encode(struct buffer *out, struct message message);
-/* Encodes `outer` with one more member, `inner` under `key`. */
+/* Encodes `outer` with one extra member, `inner`, under `key`. */
 void record_encode_around(struct buffer *out, struct message outer, const char *key,
                           struct message inner);
 
 /*
- * Reads untrusted bytes. `record` is the address of a pointer, which then owns all that it points
- * to and is freed with record_free, as is whatever it pointed to before. With a `key`, decodes the
- * map's member of that name instead.
+ * Decodes untrusted bytes. `record` is the address of a pointer, which must be NULL or an earlier
+ * decoded record. On success that one is freed and replaced. The new record owns all of its data,
+ * and is freed with record_free. If `key` is not NULL, decodes the map's member of that name.
  */
 int record_decode(const struct record_type *type, struct bytes encoded, const char *key,
                   void *record, struct error *err) MUST_CHECK;
-/* A deep copy, owned as a decoded record is. */
+/* Returns a deep copy, which is freed with record_free. */
 void *record_copy(struct message message);
+/* Returns the type of a decoded or copied record, or NULL for NULL. */
 const struct record_type *record_type_of(const void *record);
 void record_free(const void *record);
 void release_record(const void *pointer);
 
-/* A record as the whole of a file. */
+/* These read and write a file that contains one record. */
 int record_load(const struct record_type *type, const char *path, void *record, struct error *err)
     MUST_CHECK;
 int record_save(const char *path, struct message message, struct error *err) MUST_CHECK;

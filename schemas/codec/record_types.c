@@ -1,4 +1,4 @@
-/* The description of each record, made from its declaration. */
+/* Generates each record's record_type from its declaration. */
 #include <stddef.h>
 
 #include "lib/text.h"

@@ -1,7 +1,4 @@
-/*
- * Writes the pages of docs/ that come from declarations: `reference events` or `reference
- * settings`.
- */
+/* Generates the reference pages in docs/. Run it as `reference events` or `reference settings`. */
 #include "lib/list.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
@@ -15,7 +12,7 @@ static const char *const kind_names[] = {
     [FIELD_ONE] = "",        [FIELD_MANY] = "list of ",  [FIELD_ENUM] = "text",
 };
 
-static void note(struct list *records, const struct record_type *type)
+static void add_once(struct list *records, const struct record_type *type)
 {
     for (size_t i = 0; i < records->count; i++)
         if (records->items[i] == type)
@@ -33,9 +30,9 @@ static void print_record(struct list *records, const struct record_type *type)
                kind_names[field->kind]);
         if (field->inner) {
             printf("[%1$s](#%1$s)", field->inner()->name);
-            note(records, field->inner());
+            add_once(records, field->inner());
         }
-        printf(" | %s%s |\n", field->doc, field->flags & PRIVATE ? " (never shown)" : "");
+        printf(" | %s%s |\n", field->doc, field->flags & PRIVATE ? " (omitted from JSON)" : "");
     }
 }
 
@@ -45,18 +42,18 @@ static void print_events(void)
 
     printf("# Events\n\n" GENERATED "An event is a msgpack map on the subject "
            "`berth.<scope>.<entity>.<id>.<event>`, where the scope is\n"
-           "`cluster` or a node's id. JetStream keeps those marked as kept for `--keep-records`, "
-           "up to "
-           "512 MiB, and\n"
-           "`berth events` and `GET /v1/events` show an organization its own as JSON.\n\n"
+           "`cluster` or a node's id. JetStream stores the events marked as kept, for the time set "
+           "by\n"
+           "`--keep-records` and up to 512 MiB. `berth events` and `GET /v1/events` show an\n"
+           "organization's own events as JSON.\n\n"
            "| Event | Body | Kept | Meaning |\n|---|---|---|---|\n",
            "schemas/");
-    note(&records, TYPE(envelope));
+    add_once(&records, TYPE(envelope));
     for (const struct event_type *event = event_types; event < event_types + EVENT_KIND_COUNT;
          event++) {
         printf("| `%1$s.%2$s` | [%3$s](#%3$s) | %4$s | %5$s |\n", event->entity, event->name,
                event->body()->name, event->history == EVENT_PERSISTENT ? "yes" : "", event->doc);
-        note(&records, event->body());
+        add_once(&records, event->body());
     }
     printf("\n## Records\n\nA field marked ? is left out when it is empty, zero or false. Readers "
            "skip fields that they do not\nknow.\n");
@@ -78,22 +75,23 @@ static void print_settings(void)
         const char *title;
         enum program programs;
     } sections[] = {
-        {"Of `berth up`", PROGRAM_UP},
-        {"Of clients", PROGRAM_CLIENT},
-        {"Of services that are run by hand, and of `berth cluster`", ~0U},
+        {"Settings of `berth up`", PROGRAM_UP},
+        {"Settings of clients", PROGRAM_CLIENT},
+        {"Settings of individual services and of `berth cluster`", ~0U},
     };
-    enum program covered = 0;
+    enum program printed = 0;
 
-    printf("# Settings\n\n" GENERATED "Each is a flag and a variable, and the flag wins. Give "
-           "secrets as variables, which `ps` does not\n"
-           "show. A program's `--help` lists those that it reads.\n",
+    printf("# Settings\n\n" GENERATED
+           "Each setting can be given as a flag or as an environment variable. The flag takes\n"
+           "precedence. Pass secrets as variables, because `ps` shows flags. A program's `--help`\n"
+           "lists the settings that it reads.\n",
            "lib/service/settings.def");
-    for (size_t i = 0; i < COUNT(sections); covered |= sections[i++].programs) {
+    for (size_t i = 0; i < COUNT(sections); printed |= sections[i++].programs) {
         printf("\n## %s\n\n| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n",
                sections[i].title);
         for (const struct setting_row *row = setting_rows; row < setting_rows + SETTING_COUNT;
              row++)
-            if (row->programs & sections[i].programs && !(row->programs & covered))
+            if (row->programs & sections[i].programs && !(row->programs & printed))
                 print_setting(row);
     }
 }
