@@ -11,4 +11,5 @@ set_target_properties(reference check-sql PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${
 # The target `docs` writes the reference pages again; a test fails when they are out of date.
 add_custom_target(docs WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/docs/reference
   COMMAND reference events > events.md
-  COMMAND reference settings > settings.md)
+  COMMAND reference settings > settings.md
+  COMMAND python3 ${CMAKE_SOURCE_DIR}/scripts/tools/cli_reference.py $<TARGET_FILE:berth> > cli.md)

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 
 import pytest
 from support.contract import REPOSITORY
@@ -31,6 +32,12 @@ def test_a_reference_page_is_current(page):
     assert (MANUAL / f"reference/{page}.md").read_text() == written, "build the target `docs`"
 
 
+def test_the_command_line_reference_is_current():
+    generator = [sys.executable, "scripts/tools/cli_reference.py", "build/bin/berth"]
+    written = subprocess.check_output(generator, cwd=REPOSITORY, text=True)
+    assert (MANUAL / "reference/cli.md").read_text() == written, "build the target `docs`"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
 def test_links_lead_to_files_and_headings_that_exist(page):
     for target, anchor in links(page):
@@ -39,5 +46,5 @@ def test_links_lead_to_files_and_headings_that_exist(page):
 
 
 def test_the_index_lists_every_page():
-    index = REPOSITORY / "README.md"
+    index = MANUAL / "README.md"
     assert set(MANUAL.rglob("*.md")) - {target for target, _ in links(index)} - {index} == set()
