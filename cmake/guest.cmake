@@ -2,7 +2,7 @@
 
 # The agent is static, which no sanitizer can be: scripts/test gives a sanitized tree the plain one.
 if(NOT BERTH_SANITIZE)
-  file(GLOB sources CONFIGURE_DEPENDS guest/agent/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS guest/agent/*.c)
   add_executable(agent ${sources})
   add_dependencies(agent common)
   target_link_libraries(agent PRIVATE -static -s $<TARGET_FILE:common> $<TARGET_FILE:schemas>

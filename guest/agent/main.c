@@ -7,12 +7,12 @@
 #include <sys/syscall.h>
 #include <termios.h>
 
-#include "guest/agent/boot.h"
-#include "guest/agent/cgroup.h"
-#include "guest/agent/process.h"
+#include "guest/agent/process/cgroup.h"
+#include "guest/agent/process/process.h"
 #include "guest/agent/server.h"
-#include "guest/agent/shutdown.h"
-#include "guest/agent/usage.h"
+#include "guest/agent/system/boot.h"
+#include "guest/agent/system/shutdown.h"
+#include "guest/agent/system/usage.h"
 #include "lib/async/fiber.h"
 #include "lib/log.h"
 #include "schemas/guest.h"

@@ -5,7 +5,7 @@
 #include "bus/bus.h"
 #include "lib/log.h"
 #include "lib/service/service.h"
-#include "services/tap/measure.h"
+#include "services/tap/event_metrics.h"
 #include "services/tap/metrics.h"
 #include "services/tap/operations.h"
 #include "services/tap/otlp.h"

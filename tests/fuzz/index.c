@@ -1,9 +1,9 @@
 /*
  * A snapshot's index from object storage, as it is once inflated; one that passes is unpacked.
- * Covers services/snapshots/index.c services/snapshots/unpack.c
+ * Covers services/snapshots/chunks/index.c services/snapshots/chunks/unpack.c
  */
 #include "lib/os/file.h"
-#include "services/snapshots/unpack.h"
+#include "services/snapshots/chunks/unpack.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void *__asan_region_is_poisoned(const void *start, size_t length);

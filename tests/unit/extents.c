@@ -1,7 +1,7 @@
 /* Lists of runs, held against the same worked out page by page. */
-#include "services/snapshots/extents.h"
+#include "services/snapshots/chunks/extents.h"
 
-#include "services/snapshots/index.h"
+#include "services/snapshots/chunks/index.h"
 #include "tests/unit/unit.h"
 
 #define PAGES 64

@@ -1,5 +1,5 @@
-#include "services/snapshots/s3/signature.h"
-#include "services/snapshots/s3/xml.h"
+#include "services/snapshots/objects/s3/signature.h"
+#include "services/snapshots/objects/s3/xml.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

@@ -1,0 +1,301 @@
+#include "guest/agent/process/process.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include "guest/agent/system/defaults.h"
+#include "lib/alloc.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "schemas/guest.h"
+
+#define ENDED_PROCESS_RETENTION MINUTES(15)
+#define MAX_ENDED 1000
+#define MAX_RECORDS_SIZE MIB(4)
+/* How long half a character is held back, in case it is not text at all. */
+#define HOLD_MS 2000
+/* More than any pipe holds, so that a child left writing cannot put the end off for ever. */
+#define MAX_FINAL_READS 32
+
+struct map processes;
+
+static TAILQ_HEAD(, process) ended = TAILQ_HEAD_INITIALIZER(ended);
+static size_t ended_count, ended_size;
+static struct map running; /* by pid */
+static int child_signals = -1;
+
+struct process *process_find(const char *id)
+{
+    return map_get(&processes, id) ?: map_get(&running, id);
+}
+
+struct process *process_ref(struct process *process)
+{
+    if (process)
+        process->references++;
+    return process;
+}
+
+void release_process(struct process **reference)
+{
+    struct process *process = TAKE(*reference);
+
+    if (!process || --process->references > 0)
+        return;
+    output_done(&process->output);
+    cgroup_release(process->cgroup);
+    stream_free(process->input);
+    record_free(process->request);
+    free(process->cwd);
+    free(process->user_name);
+    free(process);
+}
+
+static size_t size_of_record(const struct process *process)
+{
+    size_t size = 0;
+
+    for (const char *const *argument = process->request->argv; *argument; argument++)
+        size += sizeof(*argument) + strlen(*argument);
+    return size;
+}
+
+void process_forget(struct process *process)
+{
+    if (map_get(&processes, process->request->process_id) != process)
+        return;
+    map_remove(&processes, process->request->process_id);
+    TAILQ_REMOVE(&ended, process, by_end);
+    ended_count--;
+    ended_size -= size_of_record(process);
+    release_process(&process);
+}
+
+static void forget_the_old(void)
+{
+    for (struct process *oldest;
+         (oldest = TAILQ_FIRST(&ended)) &&
+         (ended_count > MAX_ENDED || ended_size > MAX_RECORDS_SIZE || oldest->expires < now_ms());)
+        process_forget(oldest);
+}
+
+static void pass_on_held(struct outlet *outlet)
+{
+    if (outlet->held_length)
+        output_append(&outlet->process->output, outlet->stream,
+                      (struct bytes){outlet->held, outlet->held_length});
+    outlet->held_length = 0;
+}
+
+/* Reads once, and returns as read does. Output that comes after the end is dropped. */
+static ssize_t read_outlet(struct outlet *outlet)
+{
+    static char data[CHUNK_SIZE];
+    size_t length = outlet->held_length;
+    ssize_t got = read(outlet->fd, data + length, sizeof(data) - length);
+
+    if (got <= 0 || outlet->process->ended)
+        return got;
+    memcpy(data, outlet->held, length);
+    length += got;
+    outlet->held_length = text_incomplete_utf8_length(data, length);
+    length -= outlet->held_length;
+    memcpy(outlet->held, data + length, outlet->held_length);
+    if (length)
+        output_append(&outlet->process->output, outlet->stream, (struct bytes){data, length});
+    return got;
+}
+
+/* Outlives the process if that left a child behind, which would die of SIGPIPE otherwise. */
+static void pump(void *argument)
+{
+    struct outlet *outlet = argument;
+    AUTO_PROCESS struct process *process = outlet->process;
+
+    for (bool open = outlet->fd >= 0; open;) {
+        while (!process->ended && output_is_congested(&process->output))
+            condition_wait(&process->output.changed, NO_DEADLINE);
+        if (fiber_wait_fd(outlet->fd, POLLIN,
+                          outlet->held_length ? deadline_in(HOLD_MS) : NO_DEADLINE) < 0) {
+            pass_on_held(outlet);
+            continue;
+        }
+
+        ssize_t got = read_outlet(outlet);
+        open = got > 0 || (got < 0 && errno == EAGAIN);
+    }
+    pass_on_held(outlet);
+    release_fd(&outlet->fd);
+}
+
+static void close_input(struct process *process)
+{
+    if (!process->input_busy)
+        release_stream(&process->input);
+}
+
+static void record_end(struct process *process)
+{
+    for (struct outlet *outlet = process->outlets;
+         outlet < process->outlets + COUNT(process->outlets); outlet++) {
+        for (int i = 0; i < MAX_FINAL_READS && outlet->fd >= 0 && read_outlet(outlet) > 0; i++)
+            continue;
+        pass_on_held(outlet);
+    }
+    process->end.ended_us = wall_us();
+    process->end.out_of_memory =
+        process->end.exit_code != 0 && cgroup_ran_out_of_memory(process->cgroup);
+    process->ended = true;
+    process->expires = deadline_in(ENDED_PROCESS_RETENTION);
+    TAILQ_INSERT_TAIL(&ended, process, by_end);
+    ended_count++;
+    ended_size += size_of_record(process);
+    condition_broadcast(&process->output.changed);
+}
+
+static void supervise(void *argument)
+{
+    AUTO_PROCESS struct process *process = argument;
+    int64_t deadline =
+        process->request->timeout_ms > 0 ? deadline_in(process->request->timeout_ms) : NO_DEADLINE;
+    struct error err;
+
+    while (!process->reaped) {
+        condition_wait(&process->output.changed, deadline);
+        if (process->reaped || now_ms() < deadline)
+            continue;
+        process->end.timed_out = true;
+        deadline = NO_DEADLINE;
+        if (cgroup_kill(process->cgroup, &err) < 0)
+            log_warning("%s", err.message);
+    }
+    record_end(process);
+
+    /* Its readers come before the tidying. */
+    fiber_sleep(0);
+    close_input(process);
+    for (size_t i = 0; i < COUNT(process->outlets); i++)
+        release_fd(&process->outlets[i].childs_fd);
+    if (cgroup_is_empty(process->cgroup))
+        cgroup_release(TAKE(process->cgroup));
+    forget_the_old();
+}
+
+static int write_input(struct process *process, struct bytes data, bool close, struct error *err)
+{
+    TRY(stream_write(process->input, data.data, data.length, err));
+    if (close && process->request->columns)
+        return stream_write(process->input, &(char){CEOF}, 1, err);
+    return 0;
+}
+
+int process_feed(struct process *process, struct bytes data, bool close, struct error *err)
+{
+    while (process->input_busy)
+        if (condition_wait(&process->output.changed, NO_DEADLINE) < 0)
+            return fail(err, ECANCELED, "the caller has gone");
+    if (!process->input)
+        return close && data.length == 0
+                   ? 0
+                   : fail(err, EPIPE, "the process's standard input is closed");
+
+    process->input_busy = true;
+    int result = write_input(process, data, close, err);
+    process->input_busy = false;
+    if ((close && !process->request->columns) || process->ended)
+        close_input(process);
+    condition_broadcast(&process->output.changed);
+    return result < 0 ? fail_context(err, "the process's standard input") : 0;
+}
+
+static void feed_given_input(void *argument)
+{
+    AUTO_PROCESS struct process *process = argument;
+    const struct process_start *request = process->request;
+    struct error err;
+
+    /* A program is free not to read its input. */
+    if (process_feed(process, buffer_bytes(&process->given_input),
+                     !request->keep_input_open && !request->columns, &err) < 0)
+        close_input(process);
+    buffer_done(&process->given_input);
+}
+
+int process_create(struct call *call, struct process **created, struct error *err)
+{
+    const struct process_start *request = call->request;
+    AUTO_PROCESS struct process *process = process_ref(NEW(struct process));
+    struct spawned spawned;
+    struct user user;
+
+    output_init(&process->output);
+    if (!request->argv[0])
+        return fail(err, EINVAL, "the command is empty");
+    TRY(user_find(call, request->user, &user, err));
+    process->cwd = user_path(&user, request->cwd ?: defaults_get()->workdir ?: "");
+    TRY(cgroup_acquire(&process->cgroup, err));
+    TRY(spawn(call, &user, process->cwd, process->cgroup, &spawned, err));
+
+    /* The record lasts, so it keeps nothing that only the start needed. */
+    struct process_start kept = *request;
+    kept.env = NULL;
+    kept.input = (struct bytes){0};
+    process->request = record_copy(MESSAGE_OF(process_start, &kept));
+    buffer_append(&process->given_input, request->input.data, request->input.length);
+    process->user_name = xstrdup(user.name);
+    process->pid = spawned.pid;
+    process->input = stream_new(spawned.input);
+    for (size_t i = 0; i < COUNT(process->outlets); i++)
+        process->outlets[i] = (struct outlet){process_ref(process), spawned.outputs[i],
+                                              spawned.childs_outputs[i], OUTPUT_STDOUT + (int)i};
+    map_put(&processes, request->process_id, process_ref(process));
+    map_put(&running, DECIMAL(process->pid), process);
+
+    fiber_spawn(feed_given_input, process_ref(process));
+    fiber_spawn(pump, &process->outlets[0]);
+    fiber_spawn(pump, &process->outlets[1]);
+    fiber_spawn(supervise, process_ref(process));
+    *created = TAKE(process);
+    return 0;
+}
+
+/* As PID 1, also of every orphan. */
+static void reap(void *argument UNUSED)
+{
+    for (;;) {
+        struct signalfd_siginfo signal;
+        int status;
+
+        if (fiber_wait_fd(child_signals, POLLIN, deadline_in(MINUTES(1))) < 0 ||
+            read(child_signals, &signal, sizeof(signal)) < 0)
+            forget_the_old();
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+            struct process *process = map_remove(&running, DECIMAL(pid));
+
+            if (!process)
+                continue;
+            process->end.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+            process->end.exit_code =
+                WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+            process->reaped = true;
+            condition_broadcast(&process->output.changed);
+        }
+    }
+}
+
+int processes_set_up(struct error *err)
+{
+    sigset_t child;
+
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    child_signals = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (child_signals < 0)
+        return fail_errno(err, "watch for children");
+    fiber_spawn(reap, NULL);
+    return 0;
+}

@@ -1,0 +1,120 @@
+#include "guest/agent/system/shutdown.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/signalfd.h>
+
+#include "guest/agent/process/cgroup.h"
+#include "lib/async/fiber.h"
+#include "lib/log.h"
+#include "lib/os/file.h"
+#include "lib/text.h"
+
+#define COMMAND_DIRECTORY "/usr/local/sbin"
+/* Lets the command that asked end by itself, and its exit status reach the host. */
+#define START_DELAY_MS 500
+#define TERMINATE_TIMEOUT SECONDS(10)
+#define KILL_TIMEOUT SECONDS(2)
+#define POLL_MS 20
+
+static const struct action {
+    const char *command;
+    int signal, how;
+} actions[] = {
+    {"reboot", SIGTERM, RB_AUTOBOOT},
+    {"poweroff", SIGUSR2, RB_POWER_OFF},
+    {"halt", SIGUSR1, RB_POWER_OFF},
+};
+
+static int requests = -1;
+
+static void end_processes(int signal, int64_t timeout)
+{
+    int64_t deadline = deadline_in(timeout);
+
+    kill(-1, signal);
+    kill(-1, SIGCONT);
+    while (!cgroups_are_empty() && now_ms() < deadline)
+        fiber_sleep(POLL_MS);
+}
+
+static void shut_down(int how)
+{
+    fiber_sleep(START_DELAY_MS);
+    end_processes(SIGTERM, TERMINATE_TIMEOUT);
+    end_processes(SIGKILL, KILL_TIMEOUT);
+    sync();
+    /* If this fails, the next boot replays the journal. */
+    mount(NULL, "/", NULL, MS_REMOUNT | MS_RDONLY, NULL);
+    reboot(how);
+}
+
+static void await_request(void *argument UNUSED)
+{
+    struct signalfd_siginfo request;
+
+    while (fiber_wait_fd(requests, POLLIN, NO_DEADLINE) == 0) {
+        if (read(requests, &request, sizeof(request)) < 0)
+            continue;
+        for (size_t i = 0; i < COUNT(actions); i++)
+            if ((int)request.ssi_signo == actions[i].signal)
+                shut_down(actions[i].how);
+    }
+}
+
+/* An image's own commands would ask an init that is not running, so these come first in PATH. */
+static int link_commands(struct error *err)
+{
+    char path[64];
+
+    TRY(directory_make(COMMAND_DIRECTORY, 0755, err));
+    for (size_t i = 0; i < COUNT(actions); i++)
+        if (symlink("/proc/1/exe", FORMAT(path, COMMAND_DIRECTORY "/%s", actions[i].command)) < 0 &&
+            errno != EEXIST)
+            return fail_errno(err, "%s", path);
+    return 0;
+}
+
+int shutdown_set_up(struct error *err)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT(actions); i++)
+        sigaddset(&signals, actions[i].signal);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    requests = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (requests < 0)
+        return fail_errno(err, "listen for a reboot");
+    fiber_spawn(await_request, NULL);
+
+    /* A disk that is full must still boot. */
+    if (link_commands(err) < 0)
+        log_warning("%s", err->message);
+    return 0;
+}
+
+int shutdown_command(int argc, char **argv)
+{
+    const char *name = basename(argv[0]);
+    const struct action *action = NULL;
+    bool force = false;
+
+    for (size_t i = 0; i < COUNT(actions); i++)
+        if (text_equal(actions[i].command, name))
+            action = &actions[i];
+    if (!action)
+        die("this is the first process of a Berth guest, and runs nowhere else");
+    for (int i = 1; i < argc; i++) {
+        if (!text_is_one_of(argv[i], TEXTS("-f", "--force", "now")))
+            die("unknown argument '%s'; usage: %s [--force] [now]", argv[i], name);
+        force |= argv[i][0] == '-';
+    }
+    if (force)
+        sync();
+    if ((force ? reboot(action->how) : kill(1, action->signal)) < 0)
+        die("%s: %m", name);
+    return EXIT_SUCCESS;
+}
