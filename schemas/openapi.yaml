@@ -4,62 +4,63 @@ info:
   version: 0.1.0
   license: {name: Apache-2.0, identifier: Apache-2.0}
   description: >-
-    A microVM for each task of an AI agent. Everything under /v1 is also under /api/v1, and GET
-    routes answer HEAD. Unknown request fields are ignored. Replies may gain fields, and their
-    enumerations values.
+    Berth gives each task of an AI agent its own microVM. Every route under /v1 is also under
+    /api/v1, and GET routes answer HEAD. Unknown request fields are ignored, except in a network
+    policy, a credential and an organization's limits. Later releases may add fields to responses,
+    and values to their enumerations. Routes marked (operators) need an operator's key.
 security: [{apiKey: []}]
 
 paths:
   /:
     get:
-      summary: The console
+      summary: Get the console's page
       security: []
       responses:
-        "200": {description: Its page, content: {text/html: {schema: {type: string}}}}
+        "200": {description: The page, content: {text/html: {schema: {type: string}}}}
         default: &error {$ref: "#/components/responses/Error"}
   /console/{file}:
     parameters: [{name: file, in: path, required: true, schema: {type: string}}]
     get:
-      summary: A part of the console; which there are may change with any release
+      summary: Get one of the console's files. Their names may change in any release
       security: []
       responses:
         "200": {description: The file, content: {text/css: {}, text/html: {}, text/javascript: {}, image/svg+xml: {}}}
         default: *error
   /healthz:
     get:
-      summary: Whether the API service runs
+      summary: Check that the API service is running
       security: []
       responses: &ok
         "200": {$ref: "#/components/responses/Ok"}
         default: *error
   /readyz:
     get:
-      summary: Whether it reaches its database and bus
+      summary: Check that the API service can reach its database and the bus
       security: []
       responses: *ok
   /llms.txt:
     get:
-      summary: The guide to this API, as text
+      summary: "Get the guide to this API, as text"
       security: []
       responses:
         "200": {description: The guide, content: {text/plain: {schema: {type: string}}}}
         default: *error
   /mcp:
     post:
-      summary: The Model Context Protocol, one JSON-RPC message at a time
+      summary: Send one JSON-RPC message of the Model Context Protocol
       parameters:
-        - {name: allow, in: query, description: "Hosts that the agent's sandboxes may reach, with commas", schema: {type: string}}
-        - {name: secret, in: query, description: "Credentials that they may use, with commas", schema: {type: string}}
+        - {name: allow, in: query, description: "The hosts that the agent's sandboxes may reach, separated by commas", schema: {type: string}}
+        - {name: secret, in: query, description: "The credentials that the agent's sandboxes may use, separated by commas", schema: {type: string}}
         - {name: template, in: query, schema: {type: string}}
-        - {name: scope, in: query, description: Keeps agents with the same terms apart, schema: {type: string}}
+        - {name: scope, in: query, description: Any name. It separates agents that have the same allow and secret, schema: {type: string}}
       requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
       responses:
         "200": {description: The response, content: {application/json: {schema: {type: object, required: [jsonrpc, id]}}}}
-        "202": {description: A notification has been taken}
+        "202": {description: The notification was accepted}
         default: *error
   /openapi.json: &contract
     get:
-      summary: This document
+      summary: Get this document
       security: []
       responses:
         "200": {description: The contract, content: {application/json: {schema: {type: object}}}}
@@ -84,10 +85,10 @@ paths:
       parameters:
         - &limit {$ref: "#/components/parameters/Limit"}
         - &cursor {$ref: "#/components/parameters/Cursor"}
-        - {name: state, in: query, description: "States, with commas between", schema: {type: string}}
+        - {name: state, in: query, description: "The states to list, separated by commas", schema: {type: string}}
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -113,7 +114,7 @@ paths:
               type: object
               properties:
                 metadata: {$ref: "#/components/schemas/Metadata"}
-                resources: {$ref: "#/components/schemas/Resources", description: Not disk_mib}
+                resources: {$ref: "#/components/schemas/Resources", description: Only vcpu and memory_mib can be changed}
                 network_policy:
                   $ref: "#/components/schemas/PolicyChange"
                   properties: {policy: {$ref: "#/components/schemas/NetworkPolicy"}}
@@ -152,19 +153,19 @@ paths:
   /v1/sandboxes/{sandbox_id}:wake:
     parameters: *sandbox
     post:
-      summary: Go on from a pause or a suspend
+      summary: Continue a paused or suspended sandbox
       parameters: *operating
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:resume:
     parameters: *sandbox
     post:
-      summary: The same as wake
+      summary: "Continue a paused or suspended sandbox, as wake does"
       parameters: *operating
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:restore:
     parameters: *sandbox
     post:
-      summary: The same as wake, and also brings a failed sandbox back from its newest snapshot
+      summary: "Wake a sandbox, or bring a failed one back from its newest snapshot"
       parameters: *operating
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:stop:
@@ -176,7 +177,7 @@ paths:
   /v1/sandboxes/{sandbox_id}:kill:
     parameters: *sandbox
     post:
-      summary: The same as stop, even if the guest does not flush
+      summary: Stop a sandbox even if its guest does not flush its files
       parameters: *operating
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:start:
@@ -200,7 +201,7 @@ paths:
   /v1/sandboxes/{sandbox_id}:rollback:
     parameters: *sandbox
     post:
-      summary: Set memory and disk back, or forward, to a snapshot
+      summary: Replace the sandbox's memory and disk with those of a snapshot
       parameters: *operating
       requestBody:
         required: true
@@ -209,12 +210,12 @@ paths:
             schema:
               type: object
               required: [snapshot_name]
-              properties: {snapshot_name: {type: string, description: An id or a label}}
+              properties: {snapshot_name: {type: string, description: The snapshot's id or label}}
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:fork:
     parameters: *sandbox
     post:
-      summary: Make live copies, all or none, whose ids are the operation's result.sandbox_ids
+      summary: "Make running copies, either all or none. Their ids are the operation's result.sandbox_ids"
       parameters: *operating
       requestBody:
         content:
@@ -223,26 +224,26 @@ paths:
               type: object
               properties:
                 count: {type: integer, minimum: 1, maximum: 100, default: 1}
-                snapshot_id: {type: string, description: "An id or a label; a new snapshot by default"}
+                snapshot_id: {type: string, description: The id or label of the snapshot to copy. By default a new snapshot is taken}
                 metadata: {$ref: "#/components/schemas/Metadata"}
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:enable_snapshots:
     parameters: *sandbox
     post:
-      summary: Take rolling checkpoints, as a new sandbox does
+      summary: "Turn rolling checkpoints on, which is the default"
       parameters: *operating
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:disable_snapshots:
     parameters: *sandbox
     post:
-      summary: Take no more rolling checkpoints
+      summary: Turn rolling checkpoints off
       parameters: *operating
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:set_timeout:
     parameters: *sandbox
     post:
-      summary: Change the idle timeout, and restart its clock
-      description: 412 unless the sandbox's policy is one access_idle stage.
+      summary: "Change the idle timeout, and restart its timer"
+      description: Gives 412 unless the sandbox's idle policy is a single access_idle stage.
       parameters: [*key]
       requestBody:
         required: true
@@ -262,16 +263,16 @@ paths:
   /v1/sandboxes/{sandbox_id}/stats:
     parameters: *sandbox
     get:
-      summary: What a running sandbox uses
+      summary: Read a running sandbox's resource usage
       responses:
         "200":
-          description: The figures
+          description: The usage
           content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
         default: *error
   /v1/sandboxes/{sandbox_id}/metrics-stream:
     parameters: *sandbox
     get:
-      summary: The same each second, for as long as it runs
+      summary: "Stream a sandbox's resource usage every second, for as long as it runs"
       responses:
         "200":
           description: Events named `metrics`
@@ -280,10 +281,10 @@ paths:
   /v1/sandboxes/{sandbox_id}/usage:
     parameters: *sandbox
     get:
-      summary: What a running sandbox has used, by its guest's account, every five seconds for the last hour
+      summary: "Read a running sandbox's usage over the last hour, as its guest reported it every five seconds"
       responses:
         "200":
-          description: Oldest first
+          description: "The samples, oldest first"
           content:
             application/json:
               schema:
@@ -306,7 +307,7 @@ paths:
       parameters: [*limit, *cursor]
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -324,7 +325,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
         default: *error
     delete:
-      summary: Delete a snapshot, which harms no sandbox and no other snapshot
+      summary: Delete a snapshot. This harms no sandbox and no other snapshot
       responses:
         "204": {description: Deleted}
         default: *error
@@ -338,7 +339,7 @@ paths:
   /v1/sandboxes/{sandbox_id}:exec:
     parameters: *sandbox
     post:
-      summary: Run a command to its end
+      summary: "Run a command, and wait for it to end"
       parameters: [*key]
       requestBody:
         required: true
@@ -349,14 +350,14 @@ paths:
               properties: {stdin_base64: &base64 {$ref: "#/components/schemas/Base64"}}
       responses:
         "200":
-          description: How it ended, and up to 16 MiB of each stream
+          description: "How the command ended, and up to 16 MiB of each output stream"
           content:
             application/json:
               schema:
                 type: object
                 required: [exit_code, status, stdout_base64, stderr_base64, output_truncated]
                 properties:
-                  exit_code: {type: integer, description: 128 plus the signal if one ended it}
+                  exit_code: {type: integer, description: "If a signal ended the command, 128 plus the signal's number"}
                   status: {$ref: "#/components/schemas/ExitStatus"}
                   reason: {$ref: "#/components/schemas/ExitReason"}
                   stdout_base64: {type: string}
@@ -366,8 +367,8 @@ paths:
   /v1/sandboxes/{sandbox_id}/commands:
     parameters: *sandbox
     post:
-      summary: Create a command, which its first attach starts
-      description: With `Accept` set to `text/event-stream` the reply is that attach, led by a `command` frame.
+      summary: "Create a command, which starts when a client first attaches"
+      description: "With `Accept` set to `text/event-stream`, this request also attaches, and the stream begins with a `command` frame."
       parameters: [*key]
       requestBody:
         required: true
@@ -377,7 +378,7 @@ paths:
               $ref: "#/components/schemas/CommandRequest"
               properties:
                 stdin: {type: boolean, description: Keep standard input open for a WebSocket}
-                keep_stdin_open: {type: boolean, description: "Keep it open however the command is attached, for the stdin route"}
+                keep_stdin_open: {type: boolean, description: "Keep standard input open for the stdin route, however the command is attached"}
       responses:
         "201":
           description: The command
@@ -399,11 +400,11 @@ paths:
   /v1/sandboxes/{sandbox_id}/processes:
     parameters: *sandbox
     get:
-      summary: List running processes, by id
+      summary: "List running processes, in order of their ids"
       parameters: &paging [*limit, *cursor]
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -415,7 +416,7 @@ paths:
       - *sandbox_id
       - {name: process_id, in: path, required: true, schema: {type: string, pattern: "^proc_[0-9a-f-]{36}$"}}
     get:
-      summary: Read a process, until 15 minutes after its end
+      summary: Read a process. It remains available for 15 minutes after it ends
       responses:
         "200":
           description: The process
@@ -424,7 +425,7 @@ paths:
   /v1/sandboxes/{sandbox_id}/processes/{process_id}:signal:
     parameters: *process
     post:
-      summary: Signal a process's group
+      summary: Send a signal to a process's group
       requestBody:
         required: true
         content:
@@ -434,13 +435,13 @@ paths:
   /v1/sandboxes/{sandbox_id}/processes/{process_id}:kill:
     parameters: *process
     post:
-      summary: Kill a process and all that it has started
+      summary: Kill a process and every process that it has started
       responses: *ok
   /v1/sandboxes/{sandbox_id}/processes/{process_id}/stdin:
     parameters: *process
     post:
       summary: Write to a process whose standard input is open
-      parameters: [{name: close, in: query, description: End of file follows, schema: {type: boolean}}]
+      parameters: [{name: close, in: query, description: Close standard input after this body, schema: {type: boolean}}]
       requestBody: {content: &bytes {application/octet-stream: {schema: {type: string, format: binary}}}}
       responses: *ok
 
@@ -455,14 +456,14 @@ paths:
         "200": {description: The bytes, content: *bytes}
         default: *error
     put:
-      summary: Upload a file of any size, making its parents
-      description: The old content stays until the new is whole.
+      summary: "Upload a file of any size, and create its parent directories"
+      description: The file keeps its old content until all of the new content has arrived.
       parameters:
         - {name: mode, in: query, description: "Permissions, in decimal", schema: {type: integer, minimum: 0, maximum: 511}}
       requestBody: {content: *bytes}
       responses: &written
         "200":
-          description: It is written
+          description: The file was written
           content:
             application/json:
               schema: {type: object, required: [bytes_written], properties: {bytes_written: {type: integer}}}
@@ -493,11 +494,11 @@ paths:
               $ref: "#/components/schemas/Place"
               properties:
                 depth: {type: integer, minimum: 0, maximum: 64, default: 1}
-                after: {type: string, description: "In a sandbox, at depth 1: the next 500 names after this one"}
+                after: {type: string, description: "List the next 500 names after this one. It works only in a sandbox, and at depth 1"}
                 after_base64: *base64
       responses:
         "200":
-          description: Its entries, by name
+          description: "The entries, sorted by name"
           content:
             application/json:
               schema:
@@ -532,15 +533,15 @@ paths:
   /v1/snapshots/{snapshot_id}/diff:
     parameters: [*snapshot_in_path]
     get:
-      summary: List the files that differ in another snapshot
+      summary: List the files that differ between this snapshot and another
       parameters:
         - {name: to, in: query, required: true, description: The other snapshot, schema: {type: string}}
-        - {name: path, in: query, description: Only this file or tree, schema: {type: string, default: /}}
+        - {name: path, in: query, description: Compare only this file or tree, schema: {type: string, default: /}}
         - *limit
         - *cursor
       responses:
         "200":
-          description: A page, in the order of a walk by name
+          description: "One page of changes, in the order of a walk through the tree by name"
           content:
             application/json:
               schema:
@@ -552,7 +553,7 @@ paths:
                       required: [path, change]
                       properties:
                         path: {type: string}
-                        path_base64: {type: string, description: If the path is not UTF-8}
+                        path_base64: {type: string, description: Present only if the path is not UTF-8}
                         change: {enum: [added, removed, modified]}
         default: *error
   /v1/sandboxes/{sandbox_id}/files:restore:
@@ -569,7 +570,7 @@ paths:
               required: [snapshot_id]
               properties:
                 snapshot_id: {type: string}
-                destination: {type: string, description: The same path by default}
+                destination: {type: string, description: Where to restore it. By default this is the same path}
                 destination_base64: {type: string}
       responses:
         "200":
@@ -609,7 +610,7 @@ paths:
                 user: *user
       responses:
         "200":
-          description: All are written
+          description: All of the files were written
           content:
             application/json:
               schema: {type: object, required: [files_written], properties: {files_written: {type: integer}}}
@@ -617,7 +618,7 @@ paths:
   /v1/sandboxes/{sandbox_id}/files:mkdir:
     parameters: *sandbox
     post:
-      summary: Make a directory, unless it is there
+      summary: "Create a directory, unless it exists"
       requestBody:
         required: true
         content:
@@ -627,7 +628,7 @@ paths:
   /v1/sandboxes/{sandbox_id}/files:remove:
     parameters: *sandbox
     post:
-      summary: Remove a file or directory, if it is there
+      summary: "Remove a file or directory, if it exists"
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Place", properties: {recursive: *no}}}}
@@ -686,7 +687,7 @@ paths:
   /v1/sandboxes/{sandbox_id}/port-sessions:
     parameters: *sandbox
     post:
-      summary: Get a token for a port, loopback ones too
+      summary: "Get a token for a port, even one that listens only on loopback"
       parameters: [*key]
       requestBody:
         required: true
@@ -702,7 +703,7 @@ paths:
   /v1/sandboxes/{sandbox_id}/file-watch-sessions:
     parameters: *sandbox
     post:
-      summary: Create a watch on a directory, which lasts as long as each attach
+      summary: Create a watch on a directory. It reports changes only while a client is attached
       parameters: [*key]
       requestBody:
         required: true
@@ -715,7 +716,7 @@ paths:
       parameters: [*limit, *cursor, {name: kind, in: query, schema: &kind {enum: [process, terminal, port, file_watch]}}]
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -728,29 +729,29 @@ paths:
       summary: Read a session
       responses: {"200": *a_session, default: *error}
     delete:
-      summary: Revoke a session, which cuts its connections and ends a terminal's processes
+      summary: "Revoke a session. This closes its connections, and ends a terminal's processes"
       responses: {"200": *a_session, default: *error}
   /v1/sessions/{session_id}/attach:
     parameters: *session
     get:
       summary: Attach to a session by WebSocket
-      description: The token may instead be a subprotocol, or come in the first frame.
+      description: "The token may also be sent as a subprotocol, or in the first frame."
       security: [{attachToken: []}, {}]
       parameters:
         - *last_event
-        - {name: half_close, in: query, description: "For a TCP port: send `eof` before the close", schema: *no}
+        - {name: half_close, in: query, description: "For a TCP port, send an `eof` message when the guest ends its direction", schema: *no}
       responses:
         "101": {description: "Frames as JSON text, or a TCP port's bytes as binary messages"}
         default: *session_error
   /v1/sessions/{session_id}/proxy:
     parameters: *session
     get: &proxied
-      summary: Pass a request for this path, or any below it, to a port session's port
+      summary: "Forward a request for this path, or any path below it, to the session's port"
       security: *attached
       responses:
-        2XX: &from_guest {description: The guest's answer, content: {"*/*": {}}}
+        2XX: &from_guest {description: The guest's response, content: {"*/*": {}}}
         3XX: *from_guest
-        default: {description: "The guest's answer, or Berth's refusal", content: {"*/*": {}}}
+        default: {description: "The guest's response, or an error from Berth", content: {"*/*": {}}}
     put: *proxied
     post: *proxied
     patch: *proxied
@@ -761,7 +762,7 @@ paths:
       summary: List the ports that have been opened
       responses:
         "200":
-          description: By number
+          description: "The ports, sorted by number"
           content:
             application/json:
               schema:
@@ -787,13 +788,13 @@ paths:
   /v1/sandboxes/{sandbox_id}/ports/{port}/close:
     parameters: *one_port
     post:
-      summary: Close a port, which voids its URL and cuts its connections
+      summary: Close a port. This invalidates its URL and closes its connections
       responses: *exposed
 
   /v1/sandboxes/{sandbox_id}/network-policy:
     parameters: [{$ref: "#/components/parameters/SandboxId"}]
     get:
-      summary: Read the network policy; 404 if there is none
+      summary: Read the network policy. Gives 404 if there is none
       responses:
         "200":
           description: The policy, as it was given
@@ -807,7 +808,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -816,7 +817,7 @@ paths:
         default: *error
   /v1/credential-references:
     post:
-      summary: Store a secret, which no route returns
+      summary: Store a secret. No route returns its value
       parameters: [*key]
       requestBody:
         content:
@@ -827,11 +828,11 @@ paths:
               properties:
                 provider: {const: berth}
                 name: {type: string, pattern: "^[A-Za-z0-9_.-]{1,128}$"}
-                request_id: {type: string, description: In place of Idempotency-Key}
+                request_id: {type: string, description: An alternative to the Idempotency-Key header}
               unevaluatedProperties: false
       responses:
         "201": &credential_id
-          description: Its id
+          description: The credential's id
           content:
             application/json:
               schema:
@@ -844,7 +845,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -854,14 +855,14 @@ paths:
   /v1/credential-references/{credential_reference_id}:
     parameters: [{name: credential_reference_id, in: path, required: true, schema: {type: string}}]
     put:
-      summary: Rotate the value, in running sandboxes too; what else is left out stays
+      summary: "Replace the value, in running sandboxes too. Fields that are left out keep their values"
       requestBody:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/CredentialContent", unevaluatedProperties: false}
       responses: {"200": *credential_id, default: *error}
     delete:
-      summary: Delete a credential; 412 while a sandbox's policy uses it
+      summary: Delete a credential. Gives 412 while a sandbox's policy uses it
       responses: {"204": {description: Deleted}, default: *error}
 
   /v1/templates:
@@ -870,7 +871,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -888,14 +889,14 @@ paths:
         default: *error
     delete:
       summary: Delete a template with its releases, and cancel its builds
-      parameters: [{name: untagged, in: query, description: Only the releases with no tag, schema: {type: boolean}}]
+      parameters: [{name: untagged, in: query, description: Delete only the releases that have no tag, schema: {type: boolean}}]
       responses: {"204": {description: Deleted}, default: *error}
   /v1/templates/{template_name}/tags/{tag}:
     parameters:
       - &template_name {name: template_name, in: path, required: true, schema: {$ref: "#/components/schemas/TemplateName"}}
       - {name: tag, in: path, required: true, schema: {$ref: "#/components/schemas/TemplateName"}}
     put:
-      summary: Give a release the tag
+      summary: Point the tag at a release
       requestBody:
         content:
           application/json:
@@ -909,7 +910,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
         default: *error
     delete:
-      summary: Remove the tag; its release stays
+      summary: "Remove the tag, and keep its release"
       responses: {"204": {description: Removed}, default: *error}
   /v1/templates/{template_name}/builds:
     parameters: [*template_name]
@@ -928,7 +929,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -977,18 +978,18 @@ paths:
                   expires_at: {$ref: "#/components/schemas/Time"}
         default: *error
     get:
-      summary: Whether the context is stored
+      summary: Check whether the context is stored
       responses: *context
   /v1/operations/{operation_id}/events:
     parameters:
       - {name: operation_id, in: path, required: true, schema: {type: string, pattern: "^op_[0-9a-f-]{36}$"}}
     get:
       summary: List or follow an operation's milestones
-      description: With Accept text/event-stream they come as they happen, and the stream ends with the operation.
+      description: "With `Accept` set to `text/event-stream`, milestones are sent as they happen, and the stream ends with the operation."
       parameters: *paging
       responses:
         "200":
-          description: A page, or events whose id is the sequence and whose name is the event_type
+          description: "One page of milestones, or a stream in which each event's id is its sequence and its name is its event_type"
           content:
             application/json:
               schema:
@@ -1000,31 +1001,31 @@ paths:
   /v1/sandboxes/{sandbox_id}/lifecycle-events:
     parameters: *sandbox
     get:
-      summary: Follow the milestones of a sandbox's operations, from those under way until it is deleted
+      summary: "Follow the milestones of a sandbox's operations, from those in progress until the sandbox is deleted"
       responses:
         "200":
-          description: Events, as for one operation
+          description: "A stream of milestones, in the same form as for one operation"
           content: {text/event-stream: {schema: {$ref: "#/components/schemas/MilestoneEvent"}}}
         default: *error
 
   /v1/events:
     get:
       summary: Follow the organization's events
-      description: From now, or from after the last event id, where 0 is before the oldest.
+      description: "The stream starts now, or after the event that Last-Event-ID names. An id of 0 starts at the oldest event."
       parameters:
         - *last_event
         - {name: sandbox_id, in: query, schema: {type: string}}
-        - {name: type, in: query, description: "Such as sandbox.running, or sandbox", schema: {type: string}}
+        - {name: type, in: query, description: "An event such as sandbox.running, or all events of an entity such as sandbox", schema: {type: string}}
         - {name: operation_id, in: query, schema: {type: string}}
         - {name: since, in: query, description: "Start this long ago, such as 10m", schema: {type: string}}
-        - {name: follow, in: query, description: False ends at the newest, schema: {type: boolean, default: true}}
+        - {name: follow, in: query, description: "If false, the stream ends at the newest event", schema: {type: boolean, default: true}}
       responses:
         "200": {description: Events, content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}}
         default: *error
 
   /v1/loopback-authority:
     get:
-      summary: The authority that vouches for this API's HTTPS on loopback, and can for no other name
+      summary: Get the certificate authority for this API's HTTPS on loopback. It is valid for no other name
       responses:
         "200":
           description: Its certificate, in PEM
@@ -1033,8 +1034,8 @@ paths:
 
   /v1/sign-ins:
     post:
-      summary: Make a code that signs a browser in, once and within two minutes
-      description: 403 for a sign-in's own token.
+      summary: "Create a code that signs a browser in. It works once, within two minutes"
+      description: Gives 403 if it is called with a sign-in's token in place of an API key.
       responses:
         "201":
           description: The code
@@ -1047,7 +1048,7 @@ paths:
         default: *error
   /v1/sign-ins:redeem:
     post:
-      summary: Trade a code for a token, which stands in for the API key for 12 hours
+      summary: "Exchange a code for a token, which has the API key's rights for 12 hours"
       security: []
       requestBody:
         required: true
@@ -1068,7 +1069,7 @@ paths:
         default: *error
   /v1/sign-ins/current:
     delete:
-      summary: Void the token that this request shows
+      summary: "Sign out, which invalidates this request's token"
       responses: {"204": {description: Signed out}, default: *error}
 
   /v1/pools:
@@ -1077,7 +1078,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -1094,11 +1095,11 @@ paths:
               required: [minimum]
               properties:
                 template: {type: string, default: seed, description: "name, name:tag or name@sha256:DIGEST"}
-                snapshot_id: {type: string, description: In place of template}
-                org: {type: string, description: "The id or name of whose that is; the caller's by default"}
+                snapshot_id: {type: string, description: "A snapshot to start from, in place of a template"}
+                org: {type: string, description: The id or name of the organization that owns the template or snapshot. By default it is the caller's}
                 resources: {$ref: "#/components/schemas/Resources"}
                 minimum: {type: integer, minimum: 0, maximum: 1000}
-                maximum: {type: integer, minimum: 0, maximum: 1000, description: "The minimum by default; 0 removes the pool"}
+                maximum: {type: integer, minimum: 0, maximum: 1000, description: By default this equals the minimum. 0 removes the pool}
       responses:
         "200":
           description: The pool, or null if it was removed
@@ -1115,7 +1116,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -1125,10 +1126,10 @@ paths:
   /v1/nodes/{node_id}:close:
     parameters: &node_in_path [{name: node_id, in: path, required: true, schema: {type: string}}]
     post:
-      summary: Place nothing more on a node, and suspend its sandboxes (operator)
+      summary: "Stop placing sandboxes on a node, and suspend those that it has (operators)"
       responses: &turning
         "200":
-          description: How far that has got; call again until none remains
+          description: The progress so far. Call again until no sandbox remains
           content:
             application/json:
               schema:
@@ -1141,19 +1142,19 @@ paths:
   /v1/nodes/{node_id}:drain:
     parameters: *node_in_path
     post:
-      summary: Place nothing more on a node, and move its sandboxes to others with their processes alive (operator)
+      summary: "Stop placing sandboxes on a node, and move those that it has to other nodes with their processes running (operators)"
       responses: *turning
   /v1/nodes/{node_id}:
     parameters: *node_in_path
     delete:
-      summary: Forget a node that is gone, and has no sandboxes (operator)
+      summary: Forget a node that is gone and has no sandboxes (operators)
       responses:
         "204": {description: Forgotten}
         default: *error
   /v1/nodes/{node_id}:open:
     parameters: *node_in_path
     post:
-      summary: Use a closed node again, and wake the sandboxes that ran on it (operator)
+      summary: "Use a closed node again, and wake the sandboxes that ran on it (operators)"
       responses: *turning
   /v1/orgs:
     post:
@@ -1176,7 +1177,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -1184,9 +1185,9 @@ paths:
                 properties: {data: {items: {$ref: "#/components/schemas/Organization"}}}
         default: *error
   /v1/orgs/{org}:
-    parameters: [{name: org, in: path, required: true, description: Its id or name, schema: {type: string}}]
+    parameters: [{name: org, in: path, required: true, description: The organization's id or name, schema: {type: string}}]
     patch:
-      summary: Set the limits that are given, of an organization (operators)
+      summary: Change an organization's limits. Those that are left out keep their values (operators)
       requestBody:
         required: true
         content:
@@ -1209,11 +1210,11 @@ paths:
               required: [name]
               properties:
                 name: {type: string, maxLength: 128}
-                org: {type: string, description: "An organization's id or name; the caller's by default"}
+                org: {type: string, description: An organization's id or name. By default it is the caller's}
                 operator: *no
       responses:
         "201":
-          description: The key, and the only sight of its secret
+          description: "The key with its secret, which is never returned again"
           content:
             application/json:
               schema:
@@ -1226,7 +1227,7 @@ paths:
       parameters: *paging
       responses:
         "200":
-          description: A page
+          description: One page of the list
           content:
             application/json:
               schema:
@@ -1238,28 +1239,28 @@ paths:
     delete:
       summary: Revoke an API key, which ends its requests, streams and tokens (operators)
       responses: &gone
-        "204": {description: It is gone}
+        "204": {description: Revoked}
         default: *error
 
 components:
   securitySchemes:
-    apiKey: {type: http, scheme: bearer, description: "An API key, which fixes the organization"}
+    apiKey: {type: http, scheme: bearer, description: "An API key, which determines the organization"}
     attachToken: {type: http, scheme: bearer, description: "One session's attach.token"}
 
   parameters:
     SandboxId: {name: sandbox_id, in: path, required: true, schema: {type: string, pattern: "^sbx_[0-9a-f-]{36}$"}}
-    Limit: {name: limit, in: query, description: "0 means 100; at most 1000 are given", schema: {type: integer, minimum: 0, maximum: 65535}}
-    Cursor: {name: cursor, in: query, description: The next_cursor of the page before, schema: {type: string}}
+    Limit: {name: limit, in: query, description: "The number of items in a page. 0 means 100, and at most 1000 are returned", schema: {type: integer, minimum: 0, maximum: 65535}}
+    Cursor: {name: cursor, in: query, description: The next_cursor of the previous page, schema: {type: string}}
     LastEventId: {name: Last-Event-ID, in: header, schema: {type: integer, minimum: 0}}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
-      description: For 24 hours, a repeat of the request with this key has no further effect
+      description: "Repeating the request with this key has no further effect for 24 hours, or for --keep-records if that is less"
       schema: {type: string, minLength: 1, maxLength: 1024}
     Prefer:
       name: Prefer
       in: header
-      description: "`wait=N` holds the reply until the operation ends, or for N seconds"
+      description: "`wait=N` delays the response until the operation ends or N seconds have passed"
       schema: {type: string}
 
   responses:
@@ -1267,7 +1268,7 @@ components:
       description: Done
       content: {application/json: {schema: {type: object, required: [ok], properties: {ok: {const: true}}}}}
     Accepted:
-      description: The operation is committed, and will end
+      description: "The operation is recorded, and will end in success or failure"
       content:
         application/json:
           schema:
@@ -1276,14 +1277,14 @@ components:
             properties:
               operation_id: {type: string}
               sandbox_id: {type: string}
-              operation: {$ref: "#/components/schemas/Operation", description: Only if it has ended}
+              operation: {$ref: "#/components/schemas/Operation", description: Present only if the operation has ended}
     Error:
-      description: A refusal or a failure
+      description: The request was refused or failed
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Error", required: [request_id, details]}
     SessionError:
-      description: A refusal or a failure
+      description: The request was refused or failed
       content:
         application/json:
           schema: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Error"}}}
@@ -1292,8 +1293,8 @@ components:
     Time: {type: string, format: date-time}
     Duration: {type: string, pattern: "^[0-9.]+[smhd]$", examples: [30s, 1.5m]}
     Base64: {type: string, pattern: "^[A-Za-z0-9+/]*={0,2}$"}
-    Path: {type: string, minLength: 1, maxLength: 4096, description: "Absolute, or from the user's home"}
-    User: {type: string, maxLength: 63, description: "A name or number; `user` by default, or root in a guest without one"}
+    Path: {type: string, minLength: 1, maxLength: 4096, description: "An absolute path, or one relative to the user's home"}
+    User: {type: string, maxLength: 63, description: "A name or a uid. By default it is the template's user, which is `user` in the built-in templates, or root in a guest that has no such account"}
     Environment:
       type: object
       maxProperties: 256
@@ -1343,19 +1344,19 @@ components:
       properties:
         vcpu: {type: integer, minimum: 1, maximum: 32}
         memory_mib: {type: integer, minimum: 512, maximum: 8192}
-        disk_mib: {type: integer, minimum: 1, maximum: 131072, description: "Sparse, and at least the template's size"}
+        disk_mib: {type: integer, minimum: 1, maximum: 131072, description: "The disk is sparse, and must be at least as large as the template's"}
     CreateSandbox:
       type: object
       properties:
         network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
         template: {type: string, default: seed, description: "name, name:tag or name@sha256:DIGEST"}
-        runtime: {enum: [fc, firecracker], description: Either means the microVM that the node runs}
-        snapshot_id: {type: string, description: In place of template}
+        runtime: {enum: [fc, firecracker], description: Both values mean whichever VMM the node uses}
+        snapshot_id: {type: string, description: "A snapshot to start from, in place of a template"}
         name: {type: string, maxLength: 256}
         idle_timeout: {$ref: "#/components/schemas/Duration"}
         idle_action: {enum: [suspend, delete], default: suspend}
-        auto_lifecycle: {$ref: "#/components/schemas/AutoLifecycle", description: In place of those two}
-        max_lifetime: {$ref: "#/components/schemas/Duration", description: Then it is deleted}
+        auto_lifecycle: {$ref: "#/components/schemas/AutoLifecycle", description: "An idle policy with stages, in place of idle_timeout and idle_action"}
+        max_lifetime: {$ref: "#/components/schemas/Duration", description: "The sandbox is deleted after this time, whatever it is doing"}
         env: {$ref: "#/components/schemas/Environment"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         resources: {$ref: "#/components/schemas/Resources"}
@@ -1393,10 +1394,10 @@ components:
         state: {enum: [creating, ready, failed]}
         label: *maybe_text
         origin: {enum: [checkpoint, fork, rolling, suspend, stop, kill, recovery, superseded, damaged]}
-        retention_tier: {enum: [labelled, sandbox, rolling], description: "Kept until deleted, with its sandbox, or until thinned"}
+        retention_tier: {enum: [labelled, sandbox, rolling], description: "A labelled snapshot is kept until it is deleted, a sandbox one as long as its sandbox, and a rolling one until it is thinned out"}
         durable: {type: boolean}
-        stored_bytes: {type: [integer, "null"], description: What it added to object storage}
-        size_bytes: {type: [integer, "null"], description: The same}
+        stored_bytes: {type: [integer, "null"], description: The bytes that the snapshot added to object storage}
+        size_bytes: {type: [integer, "null"], description: The same as stored_bytes}
         resources: {$ref: "#/components/schemas/Resources"}
         template: *maybe_text
         template_digest: *maybe_text
@@ -1430,8 +1431,8 @@ components:
             properties:
               condition_type: {enum: [ready, network_ready]}
               status: {enum: ["true", "false", unknown]}
-              reason: {type: string, description: "The state, or `out_of_space` while a running sandbox's writes are held"}
-              message: {type: string, description: "For a failed or held sandbox, the cause"}
+              reason: {type: string, description: "The sandbox's state, or `out_of_space` while a running sandbox's writes are blocked"}
+              message: {type: string, description: "The cause, if the sandbox has failed or its writes are blocked"}
         template: *maybe_text
         template_digest: *maybe_text
         resources: {$ref: "#/components/schemas/Resources", required: [vcpu, memory_mib, disk_mib]}
@@ -1441,20 +1442,20 @@ components:
         node_id: *maybe_text
         parent_id: {type: [string, "null"], description: The sandbox that it was forked from}
         snapshot_id: {type: [string, "null"], description: The snapshot that it was made from}
-        latest_snapshot_id: {type: [string, "null"], description: "The one that it last took or went back to, or if that is deleted its nearest ancestor"}
+        latest_snapshot_id: {type: [string, "null"], description: "The snapshot that it last took or went back to. If that was deleted, its nearest ancestor"}
         rolling_checkpoints: {type: boolean}
         recovery:
           type: [object, "null"]
-          description: The last time that its VM ended unasked and it was brought back
+          description: The latest recovery after its VM ended unexpectedly
           required: [cause, source, lost, snapshot_id, snapshot_created_at, recovered_at]
           properties:
             cause: {type: string}
-            source: {enum: [disk, snapshot], description: "Its own disk, or an earlier snapshot because that disk was gone"}
-            lost: {type: string, description: What that has cost}
-            snapshot_id: {type: string, description: The snapshot that it went on from}
+            source: {enum: [disk, snapshot], description: "Whether it booted from its own disk, or went back to an earlier snapshot because that disk was gone"}
+            lost: {type: string, description: What the sandbox lost}
+            snapshot_id: {type: string, description: The snapshot that it continued from}
         idle_timeout: *maybe_text
         idle_action: *maybe_text
-        expires_at: {type: [string, "null"], description: When a clock will next act on it}
+        expires_at: {type: [string, "null"], description: When an idle stage or max_lifetime will next act on it}
         created_at: &time {$ref: "#/components/schemas/Time"}
         updated_at: *time
     Operation:
@@ -1481,9 +1482,9 @@ components:
             sandbox_id: {type: string}
             state: {type: string}
             action: *maybe_text
-            snapshot_id: {type: string, description: "What it took, or started from"}
-            sandbox_ids: {type: array, items: {type: string}, description: A fork's children}
-            guest_stopped_us: {type: integer, description: How long a running guest stood still for the snapshot}
+            snapshot_id: {type: string, description: The snapshot that the operation took or started from}
+            sandbox_ids: {type: array, items: {type: string}, description: The ids of a fork's copies}
+            guest_stopped_us: {type: integer, description: "How long a running guest was stopped for the snapshot, in microseconds"}
         created_at: *time
         started_at: &maybe_time {type: [string, "null"], format: date-time}
         completed_at: *maybe_time
@@ -1495,17 +1496,17 @@ components:
       properties: {cols: &extent {type: integer, minimum: 1, maximum: 65535}, rows: *extent}
     CommandRequest:
       type: object
-      description: A field's _base64 twin stands in for it with bytes that are not UTF-8.
+      description: "For bytes that are not UTF-8, give a field's _base64 alternative in its place."
       anyOf: [{required: [command]}, {required: [command_base64]}]
       properties:
-        command: {type: array, minItems: 1, maxItems: 4096, items: {type: string}, description: "argv, with no shell"}
+        command: {type: array, minItems: 1, maxItems: 4096, items: {type: string}, description: The program and its arguments. No shell interprets them}
         command_base64: {type: array, items: *base64}
         cwd: *path
         cwd_base64: *base64
         env: {$ref: "#/components/schemas/Environment"}
         env_base64: {type: object, additionalProperties: *base64}
         user: *user
-        timeout: {$ref: "#/components/schemas/Duration", description: Then its whole tree is killed}
+        timeout: {$ref: "#/components/schemas/Duration", description: "After this time, the command and every process that it started are killed"}
         pty: {$ref: "#/components/schemas/TerminalSize"}
     Attach:
       type: object
@@ -1513,7 +1514,7 @@ components:
       properties:
         url: {type: string}
         events_url: *maybe_text
-        token: {type: string, description: "Good for 5 minutes, and once used for as long as the session"}
+        token: {type: string, description: "It must first be used within 5 minutes, and then lasts as long as the session"}
         expires_at: *time
         token_transport: {type: array, items: {enum: [first_frame, sec_websocket_protocol, authorization_header]}}
     Command:
@@ -1541,7 +1542,7 @@ components:
         target_port: {type: [integer, "null"]}
         target_protocol: *maybe_text
         target_path: *maybe_text
-        attach: {oneOf: [{$ref: "#/components/schemas/Attach"}, {type: "null"}], description: Only at its creation}
+        attach: {oneOf: [{$ref: "#/components/schemas/Attach"}, {type: "null"}], description: Present only in the response that creates the session}
         created_at: *time
         updated_at: *time
         expires_at: *time
@@ -1554,7 +1555,7 @@ components:
         visibility: {enum: [private, public]}
         desired_state: {enum: [open, closed]}
         apply_state: {const: applied}
-        url: {type: [string, "null"], description: A private port's holds its key}
+        url: {type: [string, "null"], description: The URL of a private port contains its key}
         created_at: *time
         updated_at: *time
     ExitStatus: {enum: [exited, signaled, timed_out]}
@@ -1582,7 +1583,7 @@ components:
         cwd: {type: string}
         user: {type: string}
         tag: *maybe_text
-        state: {const: exited, description: This and the rest are omitted while it runs}
+        state: {const: exited, description: This field and those after it are omitted while the process runs}
         exit_code: {type: integer}
         exit_status: {$ref: "#/components/schemas/ExitStatus"}
         signal: {type: [integer, "null"]}
@@ -1602,7 +1603,7 @@ components:
       required: [path, name, file_type, size_bytes, mode, modified_at, owner_uid, owner_gid, symlink_target, link_count]
       properties:
         path: {type: string}
-        path_base64: {type: string, description: Only if the path is not UTF-8}
+        path_base64: {type: string, description: Present only if the path is not UTF-8}
         name: {type: string}
         file_type: {enum: [file, directory, symlink, other]}
         size_bytes: {type: integer}
@@ -1623,43 +1624,43 @@ components:
       properties:
         from:
           type: object
-          description: One of template, image and archive
+          description: "Give one of template, image and archive"
           properties:
             template: {type: string}
-            image: {type: string, description: "In a registry; or scratch"}
-            archive: {type: string, description: A context that is an OCI or Docker archive}
+            image: {type: string, description: "An image in a registry, or scratch"}
+            archive: {type: string, description: A build context that is an OCI or Docker archive}
             username: {type: string}
-            password: {type: string, description: Forgotten when the build ends}
+            password: {type: string, description: It is deleted when the build ends}
             insecure: {type: boolean, description: "Accept plain HTTP, or any certificate"}
-            add_user: {type: boolean, description: "Make `user` the image's user, adding it if need be"}
+            add_user: {type: boolean, description: "Make `user` the image's user, and add that account if it is missing"}
         steps: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Step"}}
         start_command: {$ref: "#/components/schemas/BuildCommand"}
         ready_command: {$ref: "#/components/schemas/BuildCommand"}
         tags: {type: array, default: [latest], maxItems: 32, items: {$ref: "#/components/schemas/TemplateName"}}
         description: {type: string}
-        resources: {$ref: "#/components/schemas/Resources", description: "Of the build, and of sandboxes by default"}
-        network_policy: {$ref: "#/components/schemas/NetworkPolicy", description: Of the steps}
+        resources: {$ref: "#/components/schemas/Resources", description: "The size of the build's sandbox, and the template's default size"}
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy", description: What the build's steps may reach}
         no_cache: {type: boolean}
     Step:
       type: object
       required: [type]
       properties:
         type: {enum: [run, install, copy, env, workdir, user]}
-        label: {type: string, description: What the log calls it}
-        no_cache: {type: boolean, description: Make it and all after it again}
-        variables: {type: object, description: For this step alone, additionalProperties: {type: string}}
-        command: {$ref: "#/components/schemas/BuildCommand", description: Of run}
-        manager: {enum: [apt, pip, npm], description: "Of install, which acts as root"}
-        packages: {type: array, items: {type: string}, description: Of install}
-        context: {type: string, description: Of copy}
-        source: {type: string, default: ., description: "Of copy: a file in the context, or a directory whose content is copied"}
-        destination: {type: string, description: Of copy}
-        owner: {type: string, description: "Of copy: USER or USER:GROUP; the template's user by default"}
-        mode: {type: integer, description: Of copy}
-        env: {type: object, description: Of env, additionalProperties: {type: string}}
-        path: {type: string, description: Of workdir}
-        user: {type: string, description: "Of user; and of run, for that step alone"}
-        add: {type: boolean, description: "Of user: add it, with a home and sudo's rights, if it is missing"}
+        label: {type: string, description: The step's name in the log}
+        no_cache: {type: boolean, description: "Run this step and all later ones again, even if they are cached"}
+        variables: {type: object, description: Variables for this step only, additionalProperties: {type: string}}
+        command: {$ref: "#/components/schemas/BuildCommand", description: The command of a run step}
+        manager: {enum: [apt, pip, npm], description: "The package manager of an install step, which runs as root"}
+        packages: {type: array, items: {type: string}, description: The packages of an install step}
+        context: {type: string, description: The build context of a copy step}
+        source: {type: string, default: ., description: "What a copy step copies, either a file in the context or the content of a directory"}
+        destination: {type: string, description: Where a copy step puts the files}
+        owner: {type: string, description: "The owner of a copy step's files, as USER or USER:GROUP. By default it is the template's user"}
+        mode: {type: integer, description: The mode of a copy step's files}
+        env: {type: object, description: The variables that an env step sets, additionalProperties: {type: string}}
+        path: {type: string, description: The directory that a workdir step sets}
+        user: {type: string, description: "The user that a user step sets, or that a single run step runs as"}
+        add: {type: boolean, description: "In a user step, add the user with a home and sudo rights if it is missing"}
     Build:
       type: object
       required: [id, template, tags, state, digest, failed_step, error, created_at, completed_at]
@@ -1669,7 +1670,7 @@ components:
         tags: {type: array, items: {type: string}}
         state: {enum: [waiting, queued, building, succeeded, failed, canceled]}
         digest: *maybe_text
-        failed_step: {type: [string, "null"], description: "base, a step's number from 1, or finalize"}
+        failed_step: {type: [string, "null"], description: "Either base, a step's number counted from 1, or finalize"}
         error: *maybe_text
         created_at: *time
         completed_at: *maybe_text
@@ -1698,32 +1699,32 @@ components:
       type: object
       required: [id, org_id, template, snapshot_id, resources, minimum, maximum, ready]
       properties:
-        id: {type: string, description: "`default` for the one that --pool sets"}
+        id: {type: string, description: "The id is `default` for the pool that --pool sets"}
         org_id: {type: [string, "null"], description: Null for a built-in template}
         template: {type: [string, "null"]}
         snapshot_id: {type: [string, "null"]}
         resources: {$ref: "#/components/schemas/Resources"}
         minimum: {type: integer}
         maximum: {type: integer}
-        ready: {type: integer, description: Warm VMs on all nodes}
+        ready: {type: integer, description: The number of warm VMs on all nodes}
     Node:
       type: object
       required: [id, state, runtime, accelerator, runtime_reason, capacity, used, warm_vms, seen_at]
       properties:
         id: {type: string}
         state: {enum: [ready, unhealthy, draining, closed, lost]}
-        fault: {type: [string, "null"], description: "Why it cannot start, capture or connect a sandbox"}
+        fault: {type: [string, "null"], description: "Why the node cannot start, capture or connect a sandbox"}
         sandboxes: {type: integer}
         runtime: {type: string}
         accelerator: {type: string}
-        runtime_reason: {type: string, description: Why the node runs on these and on nothing better}
+        runtime_reason: {type: string, description: Why the node chose this runtime and accelerator}
         capacity: &amount {type: object, properties: {vcpu: {type: integer}, memory_mib: {type: integer}}}
         used: *amount
         warm_vms: {type: integer}
         seen_at: *time
     NetworkPolicy:
       type: object
-      description: Decided in this order - the platform's blocks, deny and allow by precedence, default_action
+      description: "The platform's blocks decide first, then deny and allow in the order of precedence, and then default_action"
       additionalProperties: false
       properties:
         version: {enum: [v1, null]}
@@ -1732,7 +1733,7 @@ components:
           additionalProperties: false
           properties:
             default_action: {enum: [allow, deny, null], default: deny}
-            precedence: {enum: [allow, deny, null], default: deny, description: Which list decides what both name}
+            precedence: {enum: [allow, deny, null], default: deny, description: Which list wins if both match}
             allow: &egress_rules {type: [array, "null"], maxItems: 1024, items: {$ref: "#/components/schemas/EgressRule"}}
             deny: *egress_rules
         tls_interception: {enum: ["off", "on", null], default: "off"}
@@ -1781,18 +1782,18 @@ components:
             oneOf: [{required: [credential_reference_id]}, {required: [value]}]
             properties:
               credential_reference_id: {type: string}
-              value: {type: string, description: Plain text that is no secret}
+              value: {type: string, description: A literal value that is not secret}
             unevaluatedProperties: false
-        supported_http_methods: {type: [array, "null"], minItems: 1, items: {type: string}, description: All by default}
+        supported_http_methods: {type: [array, "null"], minItems: 1, items: {type: string}, description: The methods that the rule covers. By default it covers all}
     CredentialHeader:
       type: object
       properties:
         header_name: {type: string}
-        prefix: {type: [string, "null"], description: Goes before the value, examples: ["Bearer "]}
+        prefix: {type: [string, "null"], description: Text that goes before the value, examples: ["Bearer "]}
         basic_user: {type: [string, "null"], description: Send the value as this user's password}
     CredentialContent:
       $ref: "#/components/schemas/CredentialHeader"
-      description: The header is what `berth run --secret` binds; Authorization with "Bearer " by default
+      description: "The header is the one that `berth run --secret` sets. By default it is Authorization, with the Bearer prefix"
       required: [value]
       properties:
         value: {type: string, minLength: 4, maxLength: 8192, writeOnly: true}
@@ -1812,16 +1813,16 @@ components:
       required: [time, protocol, host, port, verdict, rule, bytes_sent, bytes_received]
       properties:
         time: *time
-        protocol: {enum: [dns, udp, tcp, http, tls, https], description: https is TLS that was intercepted}
+        protocol: {enum: [dns, udp, tcp, http, tls, https], description: https means TLS that was intercepted}
         host: {type: string}
         port: {type: [integer, "null"]}
         verdict: {enum: [allow, deny]}
         rule: {type: string}
         credential_rule: *maybe_text
-        error: {type: [string, "null"], description: Why what was allowed did not work}
+        error: {type: [string, "null"], description: Why an allowed flow failed}
         bytes_sent: {type: integer, description: Known once the connection has ended}
         bytes_received: {type: integer}
-        skipped: {type: integer, description: Decisions with this verdict that the rate limit left out just before}
+        skipped: {type: integer, description: How many decisions with this verdict the rate limit left out just before this one}
     Organization:
       type: object
       required: [id, name, created_at]
@@ -1833,14 +1834,14 @@ components:
         created_at: *time
     Limits:
       type: object
-      description: A null is no limit, or for the rate the setting --api-rate
+      description: "Null means no limit, except that a null rate means the setting --api-rate"
       additionalProperties: false
       properties:
-        sandboxes: {type: [integer, "null"], minimum: 0, description: In any state}
-        vcpu: {type: [integer, "null"], minimum: 0, description: Of running and paused sandboxes}
-        memory_mib: {type: [integer, "null"], minimum: 0, description: Of running and paused sandboxes}
+        sandboxes: {type: [integer, "null"], minimum: 0, description: The number of sandboxes that are not deleted}
+        vcpu: {type: [integer, "null"], minimum: 0, description: The total for running and paused sandboxes}
+        memory_mib: {type: [integer, "null"], minimum: 0, description: The total for running and paused sandboxes}
         stored_gib: {type: [integer, "null"], minimum: 0, description: The sum of its snapshots' stored_bytes}
-        requests_per_second: {type: [integer, "null"], minimum: 1, description: "With its API keys, to each replica of the API"}
+        requests_per_second: {type: [integer, "null"], minimum: 1, description: "Requests with the organization's API keys, to each replica of the API"}
     ApiKey:
       type: object
       required: [id, org_id, name, operator, created_at]
