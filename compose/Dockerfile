@@ -1,9 +1,9 @@
-# The images of Compose and Kubernetes. From the top of the checkout:
+# Builds the images for Compose and Kubernetes. Run this from the top of the checkout:
 #   docker build --file compose/Dockerfile --target berth --tag berth:0.1.0 .
 ARG BASE=debian:12
 ARG SEAWEEDFS=chrislusf/seaweedfs:4.18
 
-# It keeps apt's lists, which tell the recipes where a template's packages come from.
+# This stage keeps apt's lists, from which the template recipes learn the package sources.
 FROM $BASE AS packages
 COPY scripts/common.sh scripts/install-packages /source/scripts/
 COPY scripts/packages/run scripts/packages/container /source/scripts/packages/
@@ -29,7 +29,7 @@ COPY schemas schemas
 COPY scripts scripts
 COPY services services
 RUN cmake -G Ninja -B build && cmake --build build && cmake --install build --prefix /installed
-# Every node of one image boots the same kernel, and need not fetch it.
+# The image includes the guest kernel, so that all nodes boot the same one and none downloads it.
 RUN build/share/berth/recipes/boot /tmp/cache && mv /tmp/cache/boot/packages/*.deb /installed/share/berth/kernel.deb
 RUN ldd /installed/bin/* | awk '$2 == "=>" { sub(".*/", "*/", $3); print $3 }' | sort -u | \
     xargs dpkg-query --search | cut -d: -f1 | sort -u > /libraries
@@ -39,7 +39,7 @@ COPY --from=build /libraries /tmp/
 RUN xargs apt-get install --yes --no-install-recommends < /tmp/libraries && apt-get clean
 COPY --from=build /installed /usr/local
 COPY compose/bin /usr/local/bin
-# initdb wants its user to have a name.
+# initdb refuses to run as a user that has no name.
 RUN useradd --uid 60704 --no-create-home --no-log-init servers
 ENV BERTH_KERNEL=/usr/local/share/berth/kernel.deb
 ENTRYPOINT ["tini", "--"]

@@ -2,7 +2,7 @@
 name: berth
 
 services:
-  # Makes the secrets, once, and each service's settings.
+  # Generates the secrets on the first run, and writes each service's settings.
   setup:
     extends: {file: parts.yaml, service: confined}
     build: &build
@@ -91,7 +91,8 @@ services:
     networks: [bus, front]
     volumes: ["./data/settings/tap:/settings:ro"]
 
-  # A node. Its keeper starts last so as to stop first, while the rest can suspend its sandboxes.
+  # A node. Its keeper starts last so that it stops first, while the other services are still
+  # there to suspend its sandboxes.
   store-1:
     extends: {file: parts.yaml, service: store}
     depends_on: *after-setup
@@ -165,7 +166,7 @@ services:
     profiles: [monitoring]
     image: ${GRAFANA_IMAGE:-grafana/grafana:12.1.0}
     restart: unless-stopped
-    # Anyone on this host may look, and there is no account to log in to.
+    # Anyone on this host can view the dashboard. There is no account to log in to.
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_DISABLE_LOGIN_FORM: "true"

@@ -1,4 +1,4 @@
-# What the containers of compose.yaml are made from, with every right that any of them has.
+# The definitions that the containers of compose.yaml extend. Every privilege is granted here.
 services:
   confined:
     image: berth:0.1.0
@@ -57,7 +57,7 @@ services:
     networks: [outside]
     cap_drop: [ALL]
     cap_add:
-      - SYS_ADMIN # mounts
+      - SYS_ADMIN # to mount file systems
       # The rest are for installing packages into a template.
       - CHOWN
       - DAC_OVERRIDE
@@ -70,7 +70,7 @@ services:
       - SETUID
       - SYS_CHROOT
     security_opt: ["apparmor=unconfined"]
-    # The loop devices, which appear in the host's /dev as they are needed, and their control.
+    # Allows /dev/loop-control, and the loop devices that appear in the host's /dev on demand.
     device_cgroup_rules: ["b 7:* rwm", "c 10:237 rwm"]
     volumes: [*cache, "/dev:/dev"]
     healthcheck: {<<: *patient, start_period: 30m, test: test -p /node/state/run/maker/wishes}
@@ -83,22 +83,22 @@ services:
     network_mode: none
     stop_grace_period: 6m
     cap_add:
-      - SYS_ADMIN # a jail's namespaces and mounts
-      - NET_ADMIN # its tap and routes
-      - NET_BIND_SERVICE # the gateway's sockets there
+      - SYS_ADMIN # to create a jail's namespaces and mounts
+      - NET_ADMIN # to create a jail's tap device and routes
+      - NET_BIND_SERVICE # to open the gateway's sockets in a jail
       - NET_RAW
-      - MKNOD # its /dev
+      - MKNOD # to create a jail's /dev
       - SYS_CHROOT # for Firecracker's jailer
-      - CHOWN # handing a VM's files to its VMM
+      - CHOWN # to give a VM's files to its VMM's user
       - DAC_OVERRIDE
       - FOWNER
-      - SETGID # becoming that VMM's user
+      - SETGID # to run a VMM as its own user
       - SETUID
-      - KILL # pausing and ending it
-      - SYS_PTRACE # reading what memory it uses
-    # Docker forbids pivot_root, mounts, and the sysctls of a VM's network namespace.
+      - KILL # to pause and end a VMM
+      - SYS_PTRACE # to read which memory a VMM uses
+    # Docker's defaults forbid pivot_root, mounts, and the sysctls of a VM's network namespace.
     security_opt: ["seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"]
-    # /dev/net/tun, and /dev/kvm if the host has it.
+    # Allows /dev/net/tun, and /dev/kvm if the host has it.
     device_cgroup_rules: ["c 10:200 rwm", "c 10:232 rwm"]
     cgroup: host
     volumes: [*cache, "/dev:/dev", "/sys/fs/cgroup:/sys/fs/cgroup"]

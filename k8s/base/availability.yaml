@@ -1,4 +1,5 @@
-# A service is one thread, so it is half busy at 500m. Each API takes eight database connections.
+# A service has one thread, so it is half busy at 500m of CPU. Each replica of the API takes eight
+# database connections.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: api}

@@ -1,4 +1,4 @@
-# service-patch.yaml completes each Deployment.
+# service-patch.yaml adds the fields that all of these Deployments share.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: api}
@@ -13,7 +13,7 @@ spec:
           args: [berth-api, --listen, 0.0.0.0]
           envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: api}}]
           ports: [{name: http, containerPort: 7070}]
-          # Time for it to be taken out of the Service.
+          # Keep serving until the pod has been removed from the Service.
           lifecycle: {preStop: {exec: {command: [sleep, "5"]}}}
 ---
 apiVersion: v1
@@ -37,7 +37,7 @@ spec:
           args: [berth-builder]
           envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: builder}}]
 ---
-# Every scheduler and pool service hears every event, so a third would add no speed.
+# Every scheduler and pool service handles every event, so a third replica would add no speed.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: scheduler}
@@ -68,7 +68,7 @@ spec:
           args: [berth-pool]
           envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: pool}}]
 ---
-# A second would count every event again.
+# Run only one tap, because a second would count every event again.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: tap}

@@ -6,7 +6,7 @@ spec:
   selector: {matchLabels: {app: keeper}}
   updateStrategy:
     rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
-  # Time for one node to take sandboxes again before the next gives up its own.
+  # In a rollout, this lets one node accept sandboxes again before the next one is drained.
   minReadySeconds: 20
   template:
     metadata:
@@ -31,11 +31,11 @@ spec:
         - name: keeper
           image: berth:0.1.0
           args: [berth-keeper]
-          # Its VMs are in cgroups outside the pod's.
+          # These do not cover the VMs, which are in cgroups outside the pod's.
           resources:
             requests: {cpu: 100m, memory: 128Mi}
           securityContext: {privileged: true} # Kubernetes has no other way to pass /dev/kvm
-          # No liveness probe: a restart costs more than a slow answer.
+          # There is no liveness probe, because a restart would end every VM on the node.
           readinessProbe: {exec: {command: [berth-keeper, --probe]}, timeoutSeconds: 10}
           volumeMounts:
             - *state

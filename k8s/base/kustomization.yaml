@@ -1,4 +1,4 @@
-# What every cluster has. An overlay adds the secrets, a database and object storage.
+# The resources that every cluster has. An overlay adds the secrets, a database and object storage.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: berth
@@ -15,7 +15,7 @@ resources:
 patches:
   - {path: service-patch.yaml, target: {kind: Deployment}}
 configMapGenerator:
-  # For every service but the keeper, whose VMs a change would move.
+  # Settings for every service except the keeper. Restarting it for a change would move its VMs.
   - name: settings
     literals:
       # For a trial on hosts without KVM, `any` allows emulation.

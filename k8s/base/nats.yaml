@@ -1,4 +1,4 @@
-# One server. Its volume holds only the history of events.
+# A single NATS server. Its volume holds only the event history.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: nats}
@@ -24,7 +24,8 @@ spec:
           workingDir: /settings
           # Loading the history takes a while.
           startupProbe: {httpGet: &health {path: /healthz, port: 8222}, timeoutSeconds: 20, periodSeconds: 5, failureThreshold: 360}
-          # On a full volume JetStream turns itself off, which fails the first, or deadlocks, which hangs the second.
+          # On a full volume, JetStream either turns itself off, which fails the request for /healthz,
+          # or deadlocks, which hangs the request for /jsz.
           livenessProbe:
             exec:
               command: [curl, -fsS, --fail-early, -m15, "http://127.0.0.1:8222/healthz", "http://127.0.0.1:8222/jsz?accounts=true&streams=true"]
@@ -32,7 +33,7 @@ spec:
             periodSeconds: 30
             failureThreshold: 10
           resources:
-            requests: {cpu: 100m, memory: 512Mi} # it keeps an index of the history
+            requests: {cpu: 100m, memory: 512Mi} # for its index of the history
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

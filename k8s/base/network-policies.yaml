@@ -1,4 +1,4 @@
-# Nothing passes but what is named here, or in an overlay.
+# All traffic is denied, except what this file or an overlay allows.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: only-dns}
@@ -91,11 +91,12 @@ spec:
   ingress:
     - from: [{namespaceSelector: {matchLabels: {berth/monitoring: "true"}}}]
       ports: [{port: 9464}]
-  # To a collector of traces.
+  # The tap sends traces to a collector.
   egress:
     - to: [{namespaceSelector: {matchLabels: {berth/monitoring: "true"}}}]
 ---
-# For sandboxes, object storage and templates' packages. --allow-private needs a policy of its own.
+# Nodes reach public addresses for sandboxes' traffic, object storage and templates' packages.
+# A range that --allow-private opens needs a policy of its own.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: public}

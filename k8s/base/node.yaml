@@ -1,4 +1,4 @@
-# A node's services, which can be replaced under its running VMs.
+# A node's services other than the keeper. They can be replaced while its VMs keep running.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: node}
@@ -36,7 +36,7 @@ spec:
           image: berth:0.1.0
           args: [berth, cluster, prepare]
           envFrom: &settings [{configMapRef: {name: settings}}]
-          securityContext: {privileged: true} # or its mount would not reach the host
+          securityContext: {privileged: true} # otherwise its mount would not reach the host
           volumeMounts:
             - {name: state, mountPath: /var/lib/berth, mountPropagation: Bidirectional}
             - &cache {name: cache, mountPath: /var/cache/berth}
@@ -83,7 +83,8 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: 7083}, timeoutSeconds: 10, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: 7083}, timeoutSeconds: 5, periodSeconds: 5}
           volumeMounts: *mounts
-        # The default template is made here and not in `prepare`, where it could outlast the lease.
+        # The default template is made here, because in `prepare` it could delay the node service
+        # until the lease had expired.
         - name: maker
           image: berth:0.1.0
           args: [run-maker]

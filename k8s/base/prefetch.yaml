@@ -1,5 +1,5 @@
-# Does nothing. Given a new image first, it has every node pull that, which would otherwise happen
-# while the node's services are down and its lease is running out.
+# These pods do nothing but make every node pull an image. Give them a new image before an upgrade.
+# Otherwise the pull happens while the node's services are down and its lease is running out.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: prefetch}

@@ -1,4 +1,4 @@
-# What the Deployments have in common.
+# The fields that the Deployments of control-plane.yaml have in common.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: each}

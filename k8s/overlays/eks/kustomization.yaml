@@ -1,4 +1,5 @@
-# With RDS, and S3 by service account. docs/guides/deploying.md says how to make cluster/.
+# For EKS, with RDS as the database and a service account's role for S3.
+# docs/guides/deploying.md says how to make cluster/.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: berth

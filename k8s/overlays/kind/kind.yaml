@@ -3,7 +3,7 @@ kind: Cluster
 name: berth
 nodes:
   - role: control-plane
-  # A store needs loop devices that appear after its node has started.
+  # The store needs the host's /dev, because loop devices appear after the node has started.
   - role: worker
     labels: {berth/node: "true"}
     extraMounts: [{hostPath: /dev, containerPath: /dev}]

@@ -1,4 +1,5 @@
-# With a database and an S3 server of its own. docs/guides/deploying.md says how to make cluster/.
+# For Kind, with a database and an S3 server inside the cluster.
+# docs/guides/deploying.md says how to make cluster/.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: berth

@@ -20,7 +20,7 @@ spec:
         - name: postgres
           image: berth:0.1.0
           args: [run-postgres]
-          # SIGTERM would wait for every client to leave.
+          # Send SIGINT, because on SIGTERM PostgreSQL waits for every client to disconnect.
           lifecycle: {preStop: {exec: {command: [sh, -c, 'kill -INT $(head -1 /data/cluster/postmaster.pid)']}}}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
