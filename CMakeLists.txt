@@ -69,7 +69,8 @@ function(berth_library name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-berth_library(lib wslay) # which has no pkg-config file
+include(cmake/llhttp.cmake)
+berth_library(lib llhttp wslay) # wslay has no pkg-config file
 berth_link(lib libevent_core jansson libcrypto libpq libssl)
 berth_library(schemas lib ${msgpack_LIBRARIES})
 berth_library(common schemas)
@@ -90,7 +91,6 @@ target_link_libraries(berth-gateway-parts PUBLIC http_parser)
 berth_program(berth-keeper services/keeper libnl-route-3.0)
 berth_program(berth-node services/node)
 target_link_libraries(berth-api-parts PUBLIC http_parser)
-target_link_libraries(berth-node-parts PUBLIC http_parser) # which has no pkg-config file
 berth_program(berth-pool services/pool)
 berth_program(berth-tap services/tap libevent_extra libcurl)
 berth_program(berth-scheduler services/scheduler)

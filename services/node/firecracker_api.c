@@ -1,47 +1,21 @@
 #include "services/node/firecracker_api.h"
 
-#include <http_parser.h>
 #include <string.h>
 
+#include "lib/net/http_message.h"
 #include "services/node/control.h"
 
+#define MAX_HEAD_LENGTH KIB(64)
 #define MAX_BODY_LENGTH KIB(64)
 
-struct reply {
-    struct buffer body;
-    bool complete;
-};
-
-static int on_body(http_parser *parser, const char *data, size_t length)
+static int read_response(struct http_message *response, struct error *err)
 {
-    struct reply *reply = parser->data;
-
-    buffer_append(&reply->body, data, length);
-    return reply->body.length > MAX_BODY_LENGTH;
-}
-
-static int on_complete(http_parser *parser)
-{
-    ((struct reply *)parser->data)->complete = true;
+    TRY(http_message_read_head(response, err));
+    while (!response->complete && response->body.length <= MAX_BODY_LENGTH)
+        TRY(http_message_read_body(response, err));
+    if (response->body.length > MAX_BODY_LENGTH)
+        return fail(err, EPROTO, "the response is longer than %ld bytes", MAX_BODY_LENGTH);
     return 0;
-}
-
-/* Returns the status. */
-static int read_reply(struct stream *control, struct reply *reply, struct error *err)
-{
-    static const http_parser_settings callbacks = {.on_body = on_body,
-                                                   .on_message_complete = on_complete};
-    struct buffer *input = &control->input;
-    http_parser parser = {.data = reply};
-
-    http_parser_init(&parser, HTTP_RESPONSE);
-    while (!reply->complete) {
-        TRY(stream_require(control, 1, err));
-        buffer_consume(input, http_parser_execute(&parser, &callbacks, input->data, input->length));
-        if (parser.http_errno)
-            return fail(err, EPROTO, "%s", http_errno_description(parser.http_errno));
-    }
-    return parser.status_code;
 }
 
 static int exchange(struct stream *control, void *argument, struct error *err)
@@ -49,19 +23,21 @@ static int exchange(struct stream *control, void *argument, struct error *err)
     const struct firecracker_request *request = argument;
     AUTO_FREE char *body = json_serialize(request->body);
     AUTO_BUFFER struct buffer text = {0};
-    struct reply reply = {0};
+    AUTO_HTTP_MESSAGE struct http_message response = {0};
 
     buffer_printf(&text, "%s %s HTTP/1.1\r\nContent-Length: %zu\r\n\r\n%s", request->method,
                   request->path, body ? strlen(body) : 0, body ?: "");
     TRY(stream_write(control, text.data, text.length, err));
 
-    int status = read_reply(control, &reply, err);
-    json_auto_t *answer = json_loads(reply.body.data ?: "", 0, NULL);
-    buffer_done(&reply.body);
-    TRY(status);
-    if (status != HTTP_STATUS_OK && status != HTTP_STATUS_NO_CONTENT)
-        return fail(err, EIO, "%s", json_get_text(answer, "fault_message") ?: "refused");
-    return 0;
+    http_message_init(
+        &response, control,
+        (struct http_message_options){.type = HTTP_RESPONSE, .max_head_length = MAX_HEAD_LENGTH});
+    TRY(read_response(&response, err));
+    if (response.status == HTTP_STATUS_OK || response.status == HTTP_STATUS_NO_CONTENT)
+        return 0;
+
+    json_auto_t *fault = json_loads(response.body.data ?: "", 0, NULL);
+    return fail(err, EIO, "%s", json_get_text(fault, "fault_message") ?: "refused");
 }
 
 int firecracker_ask(struct vm *vm, struct firecracker_request request, struct error *err)
