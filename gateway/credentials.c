@@ -107,7 +107,7 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
                       struct http_message *request, struct scrubber *scrubber, struct error *err)
 {
     bool covered =
-        credential_rule_covers(rule, http_method_str(request->parser.method), request->target);
+        credential_rule_covers(rule, llhttp_method_name(request->method), request->target);
 
     for (size_t i = 0; i < rule->bindings.count; i++) {
         const struct header_binding *binding = rule->bindings.items[i];
@@ -119,7 +119,7 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
         if (covered && credential && !credential_rule_matches_hosts(rule, credential->hosts))
             return flow_deny(flow, "the hosts of the credential", err);
         if (covered)
-            http_header_set(request, binding->header_name, value);
+            http_message_set_header(request, binding->header_name, value);
     }
     if (!covered)
         return 0;
@@ -129,7 +129,7 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
     for (const char *const *name = TEXTS("X-HTTP-Method-Override", "X-HTTP-Method",
                                          "X-Method-Override", "X-Original-URL", "X-Rewrite-URL");
          *name && (rule->methods || rule->path_prefix); name++)
-        http_header_set(request, *name, NULL);
+        http_message_set_header(request, *name, NULL);
     return 0;
 }
 

@@ -1,251 +1,99 @@
 #include "gateway/message.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/network/policy.h"
-#include "lib/alloc.h"
 #include "lib/text.h"
 
 #define MAX_HEAD_LENGTH KIB(64)
 #define MAX_HEADERS 256
-#define SKIP_BODY 1
+/* llhttp's later methods are those of RTSP, and ones that depend on its version. */
+#define LAST_METHOD HTTP_SOURCE
 
-/* A head is parsed in one piece, so each of its parts comes in one call. */
-static int on_target(http_parser *parser, const char *data, size_t length)
+void strict_http_init_request(struct http_message *request, struct stream *from)
 {
-    struct http_message *message = parser->data;
-
-    free(message->target);
-    message->target = xstrndup(data, length);
-    return 0;
+    http_message_init(
+        request, from,
+        (struct http_message_options){.type = HTTP_REQUEST, .max_head_length = MAX_HEAD_LENGTH});
 }
 
-static void add_header(struct http_message *message, char *name, const char *value)
+void strict_http_init_response(struct http_message *response, struct stream *from,
+                               bool is_head_response)
 {
-    struct header *header = NEW(struct header);
-
-    header->name = name;
-    header->value = xstrdup(value);
-    list_add(&message->headers, header);
+    http_message_init(response, from,
+                      (struct http_message_options){.type = HTTP_RESPONSE,
+                                                    .max_head_length = MAX_HEAD_LENGTH,
+                                                    .is_head_response = is_head_response});
 }
 
-static int on_name(http_parser *parser, const char *data, size_t length)
+static int check_headers(const struct http_message *message, struct error *err)
 {
-    struct http_message *message = parser->data;
+    if (message->headers.count > MAX_HEADERS)
+        return fail(err, EBADMSG, "bad HTTP: there are more than %d headers", MAX_HEADERS);
+    for (size_t i = 0; i < message->headers.count; i++) {
+        const struct http_header *header = message->headers.items[i];
 
-    if (message->head_complete)
-        return 0;
-    add_header(message, xstrndup(data, length), "");
-    return message->headers.count > MAX_HEADERS;
-}
-
-static int on_value(http_parser *parser, const char *data, size_t length)
-{
-    struct http_message *message = parser->data;
-
-    if (message->head_complete)
-        return 0;
-
-    struct header *header = message->headers.items[message->headers.count - 1];
-    while (length > 0 && isblank((unsigned char)data[length - 1]))
-        length--;
-    free(header->value);
-    header->value = xstrndup(data, length);
-    return 0;
-}
-
-static int on_head(http_parser *parser)
-{
-    struct http_message *message = parser->data;
-    unsigned status = parser->status_code;
-    bool bodiless = parser->type == HTTP_RESPONSE &&
-                    (message->answers_head || status < HTTP_STATUS_OK ||
-                     status == HTTP_STATUS_NO_CONTENT || status == HTTP_STATUS_NOT_MODIFIED);
-
-    message->head_complete = true;
-    message->chunked = parser->flags & F_CHUNKED && !bodiless;
-    message->keep_alive = http_should_keep_alive(parser);
-    return bodiless ? SKIP_BODY : 0;
-}
-
-static int on_body(http_parser *parser, const char *data, size_t length)
-{
-    buffer_append(&((struct http_message *)parser->data)->body, data, length);
-    return 0;
-}
-
-static int on_end(http_parser *parser)
-{
-    struct http_message *message = parser->data;
-
-    message->complete = true;
-    message->keep_alive = http_should_keep_alive(parser);
-    http_parser_pause(parser, true);
-    return 0;
-}
-
-/* A length of 0 says that the input has ended. */
-static int parse(struct http_message *message, size_t length, struct error *err)
-{
-    static const http_parser_settings settings = {
-        .on_url = on_target,
-        .on_status = on_target,
-        .on_header_field = on_name,
-        .on_header_value = on_value,
-        .on_headers_complete = on_head,
-        .on_body = on_body,
-        .on_message_complete = on_end,
-    };
-    struct buffer *input = &message->from->input;
-    size_t taken = http_parser_execute(&message->parser, &settings, input->data, length);
-    enum http_errno fault = HTTP_PARSER_ERRNO(&message->parser);
-
-    if (fault != HPE_OK && fault != HPE_PAUSED)
-        return fail(err, EBADMSG, "bad HTTP: %s", http_errno_description(fault));
-    buffer_consume(input, taken);
-    return 0;
-}
-
-/* No bare CR or LF, no folded line, and no other control character but a tab. */
-static bool has_plain_lines(const char *head, size_t length)
-{
-    for (size_t i = 0; i < length; i++) {
-        if (head[i] == '\r' && head[i + 1] == '\n') {
-            if (++i + 1 < length && isblank((unsigned char)head[i + 1]))
-                return false;
-        } else if (iscntrl((unsigned char)head[i]) && head[i] != '\t') {
-            return false;
-        }
-    }
-    return true;
-}
-
-static int check_head(const struct http_message *message, struct error *err)
-{
-    const char *coding = http_header_value(message, "Transfer-Encoding");
-
-    if (!message->head_complete || message->parser.http_major != 1)
-        return fail(err, EBADMSG, "bad HTTP: only versions 1.0 and 1.1 can pass");
-    for (size_t i = 0; i < message->headers.count; i++)
-        if (!text_made_of(((struct header *)message->headers.items[i])->name, HTTP_TOKEN_CHARACTERS,
-                          MAX_HEAD_LENGTH))
+        if (!text_made_of(header->name, HTTP_TOKEN_CHARACTERS, MAX_HEAD_LENGTH))
             return fail(err, EBADMSG, "bad HTTP: a header's name is not a token");
-    if (http_header_count(message, "Transfer-Encoding") +
-                http_header_count(message, "Content-Length") >
-            1 ||
-        (coding && (strcasecmp(coding, "chunked") != 0 || message->parser.http_minor == 0)))
+    }
+    return 0;
+}
+
+static bool has_ambiguous_length(const struct http_message *message)
+{
+    const char *encoding = http_message_header(message, "Transfer-Encoding");
+    int length_headers = http_message_count_headers(message, "Transfer-Encoding") +
+                         http_message_count_headers(message, "Content-Length");
+
+    if (length_headers > 1)
+        return true;
+    if (!encoding)
+        return false;
+    if (strcasecmp(encoding, "chunked") != 0 || message->minor_version == 0)
+        return true;
+    /* llhttp does not recognize the word if a tab follows it, but the next reader would. */
+    return !message->chunked && !message->complete;
+}
+
+int strict_http_read_head(struct http_message *message, struct error *err)
+{
+    TRY(http_message_read_head(message, err));
+    if (message->major_version != 1)
+        return fail(err, EBADMSG, "bad HTTP: only versions 1.0 and 1.1 can pass");
+    if (message->method > LAST_METHOD)
+        return fail(err, EBADMSG, "bad HTTP: the method is unknown");
+    TRY(check_headers(message, err));
+    if (has_ambiguous_length(message))
         return fail(err, EBADMSG, "bad HTTP: the length of the body is ambiguous");
     return 0;
 }
 
-int http_read_head(struct http_message *message, enum http_parser_type type, struct error *err)
+void strict_http_write_head(const struct http_message *message, struct buffer *out)
 {
-    const struct buffer *input = &message->from->input;
-    size_t length;
-    int result = stream_require_delimiter(message->from, "\r\n\r\n", MAX_HEAD_LENGTH, &length, err);
-
-    if (result == -EMSGSIZE)
-        return fail(err, EBADMSG, "bad HTTP: the head is longer than %ld bytes", MAX_HEAD_LENGTH);
-    TRY(result);
-    if (!has_plain_lines(input->data, length))
-        return fail(err, EBADMSG, "bad HTTP: a folded line, or a stray control character");
-    http_parser_init(&message->parser, type);
-    message->parser.data = message;
-    TRY(parse(message, length, err));
-    TRY(check_head(message, err));
-    return message->complete || input->length == 0 ? 0 : parse(message, input->length, err);
-}
-
-int http_read_body(struct http_message *message, struct error *err)
-{
-    bool ended;
-
-    TRY(stream_fill(message->from, &ended, err));
-    TRY(parse(message, message->from->input.length, err));
-    return !ended || message->complete ? 0 : fail(err, ECONNRESET, "the body was cut short");
-}
-
-static void header_free(struct header *header)
-{
-    free(header->name);
-    free(header->value);
-    free(header);
-}
-
-void http_message_done(struct http_message *message)
-{
-    for (size_t i = 0; i < message->headers.count; i++)
-        header_free(message->headers.items[i]);
-    list_done(&message->headers);
-    buffer_done(&message->body);
-    free(message->target);
-}
-
-static bool is_named(const struct header *header, const char *name)
-{
-    return strcasecmp(header->name, name) == 0;
-}
-
-const char *http_header_value(const struct http_message *message, const char *name)
-{
-    for (size_t i = 0; i < message->headers.count; i++)
-        if (is_named(message->headers.items[i], name))
-            return ((struct header *)message->headers.items[i])->value;
-    return NULL;
-}
-
-int http_header_count(const struct http_message *message, const char *name)
-{
-    int count = 0;
-
-    for (size_t i = 0; i < message->headers.count; i++)
-        count += is_named(message->headers.items[i], name);
-    return count;
-}
-
-void http_header_set(struct http_message *message, const char *name, const char *value)
-{
-    AUTO_LIST struct list former = message->headers;
-
-    message->headers = (struct list){0};
-    for (size_t i = 0; i < former.count; i++) {
-        if (is_named(former.items[i], name))
-            header_free(former.items[i]);
-        else
-            list_add(&message->headers, former.items[i]);
-    }
-    if (value)
-        add_header(message, xstrdup(name), value);
-}
-
-void http_write_head(const struct http_message *message, struct buffer *out)
-{
-    const http_parser *parser = &message->parser;
-
-    if (parser->type == HTTP_REQUEST)
-        buffer_printf(out, "%s %s HTTP/1.%d\r\n", http_method_str(parser->method), message->target,
-                      parser->http_minor);
+    if (message->options.type == HTTP_REQUEST)
+        buffer_printf(out, "%s %s HTTP/1.%d\r\n", llhttp_method_name(message->method),
+                      message->target, message->minor_version);
     else
-        buffer_printf(out, "HTTP/1.%d %03d %s\r\n", parser->http_minor, parser->status_code,
-                      message->target ?: "");
+        buffer_printf(out, "HTTP/1.%d %03d %s\r\n", message->minor_version, message->status,
+                      message->reason ?: "");
     for (size_t i = 0; i < message->headers.count; i++) {
-        const struct header *header = message->headers.items[i];
+        const struct http_header *header = message->headers.items[i];
 
         buffer_printf(out, "%s: %s\r\n", header->name, header->value);
     }
     buffer_printf(out, "\r\n");
 }
 
-void http_write_body(struct http_message *message, struct buffer *out)
+void strict_http_write_body(struct http_message *message, struct buffer *out)
 {
     struct buffer *body = &message->body;
 
+    /* In the common case, swapping the buffers saves a copy. */
     if (!message->chunked && out->length == 0) {
-        struct buffer spare = *out;
+        struct buffer empty = *out;
 
         *out = *body;
-        *body = spare;
+        *body = empty;
         return;
     }
     if (body->length > 0) {

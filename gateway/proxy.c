@@ -41,12 +41,12 @@ static bool has_secrets(const struct exchange *exchange)
 /* An address in place of a name leaves `host` empty. */
 static int read_host(struct flow *flow, const struct http_message *request, struct error *err)
 {
-    const char *value = http_header_value(request, "Host") ?: "";
+    const char *value = http_message_header(request, "Host") ?: "";
     AUTO_FREE char *name = xstrndup(value, strcspn(value, ":"));
     int port = 0;
 
     flow->question.host = (struct domain){0};
-    if (http_header_count(request, "Host") > 1 || !text_is_ascii(value) ||
+    if (http_message_count_headers(request, "Host") > 1 || !text_is_ascii(value) ||
         (*value && !ipv4_parse(name, &(uint32_t){0}) &&
          !domain_parse_with_port(value, &flow->question.host, &port)))
         return fail(err, EBADMSG, "bad HTTP: there must be one Host, with a name in it");
@@ -59,9 +59,9 @@ static int admit(struct exchange *exchange, struct error *err)
     struct http_message *request = &exchange->request;
     struct flow *flow = exchange->flow;
 
-    TRY(http_read_head(request, HTTP_REQUEST, err));
+    TRY(strict_http_read_head(request, err));
     /* Any other form of target names a site of its own. */
-    if (request->parser.method == HTTP_CONNECT || !request->target ||
+    if (request->method == HTTP_CONNECT ||
         (*request->target != '/' && !text_equal(request->target, "*")))
         return fail(err, EBADMSG, "bad HTTP: the target must be a path; this is not a proxy");
     TRY(read_host(flow, request, err));
@@ -69,13 +69,13 @@ static int admit(struct exchange *exchange, struct error *err)
 
     /* After an upgrade to anything else, further requests could not be read. */
     exchange->wants_websocket =
-        request->parser.upgrade && request->complete &&
-        strcasecmp(http_header_value(request, "Upgrade") ?: "", "websocket") == 0;
-    http_header_set(request, "Upgrade", exchange->wants_websocket ? "websocket" : NULL);
-    http_header_set(request, "Connection",
-                    exchange->wants_websocket ? "Upgrade"
-                    : request->keep_alive     ? "keep-alive"
-                                              : "close");
+        request->upgrade && request->complete &&
+        strcasecmp(http_message_header(request, "Upgrade") ?: "", "websocket") == 0;
+    http_message_set_header(request, "Upgrade", exchange->wants_websocket ? "websocket" : NULL);
+    http_message_set_header(request, "Connection",
+                            exchange->wants_websocket ? "Upgrade"
+                            : request->keep_alive     ? "keep-alive"
+                                                      : "close");
     return 0;
 }
 
@@ -103,11 +103,11 @@ static int add_credentials(struct exchange *exchange, struct error *err)
     if (!has_secrets(exchange))
         return 0;
     /* An echo can be found only in a reply that is whole and not compressed. */
-    http_header_set(request, "Accept-Encoding", "identity");
+    http_message_set_header(request, "Accept-Encoding", "identity");
     for (const char *const *name =
              TEXTS("Range", "If-Range", "Request-Range", "TE", "Sec-WebSocket-Extensions");
          *name; name++)
-        http_header_set(request, *name, NULL);
+        http_message_set_header(request, *name, NULL);
     return 0;
 }
 
@@ -115,7 +115,7 @@ static int add_credentials(struct exchange *exchange, struct error *err)
 static int pass_on(struct flow *flow, struct http_message *message, struct buffer *out,
                    struct stream *to, struct error *err)
 {
-    http_write_body(message, out);
+    strict_http_write_body(message, out);
     TRY(flow_write(flow, to, buffer_bytes(out), err));
     buffer_consume(out, out->length);
     return 0;
@@ -136,7 +136,10 @@ static void upload(void *argument)
     struct error err;
 
     while (!request->complete) {
-        if (http_read_body(request, &err) < 0) {
+        if (http_message_read_body(request, &err) < 0) {
+            /* A request that ends too early is a bad request. */
+            if (err.code == ECONNRESET)
+                err.code = EBADMSG;
             exchange->upload_failure = err;
             shutdown(flow->origin->fd, SHUT_RDWR);
             return;
@@ -158,7 +161,7 @@ static int send_request(struct exchange *exchange, struct error *err)
     AUTO_BUFFER struct buffer out = {0};
 
     audit_begin(flow);
-    http_write_head(&exchange->request, &out);
+    strict_http_write_head(&exchange->request, &out);
     flow->origin->deadline = NO_DEADLINE;
     TRY(pass_on(flow, &exchange->request, &out, flow->origin, err));
     exchange->uploading = !exchange->request.complete;
@@ -176,8 +179,8 @@ static int await_origin(struct exchange *exchange, struct error *err)
     do {
         /* The uploader waits on the same stream, and must not run out of time. */
         response->from->deadline = exchange->uploading ? NO_DEADLINE : deadline_in(CHECK_PERIOD);
-        result = response->head_complete ? http_read_body(response, err)
-                                         : http_read_head(response, HTTP_RESPONSE, err);
+        result = response->head_complete ? http_message_read_body(response, err)
+                                         : strict_http_read_head(response, err);
     } while (result == -ETIMEDOUT && !has_hung_up(exchange->flow->guest));
     if (exchange->upload_failure.code) {
         *err = exchange->upload_failure;
@@ -191,14 +194,13 @@ static int await_origin(struct exchange *exchange, struct error *err)
 static int check_response(const struct exchange *exchange, struct error *err)
 {
     const struct http_message *response = &exchange->response;
-    const char *coding = http_header_value(response, "Content-Encoding");
+    const char *coding = http_message_header(response, "Content-Encoding");
 
-    if (response->parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS &&
-        !exchange->wants_websocket)
+    if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS && !exchange->wants_websocket)
         return fail(err, EPROTO, "the origin switched protocols unasked");
     if (has_secrets(exchange) && coding && (!response->complete || response->body.length > 0) &&
         (strcasecmp(coding, "identity") != 0 ||
-         http_header_count(response, "Content-Encoding") > 1))
+         http_message_count_headers(response, "Content-Encoding") > 1))
         return fail(
             err, EPROTO,
             "the origin compressed its reply, which therefore cannot be cleared of secrets");
@@ -208,9 +210,9 @@ static int check_response(const struct exchange *exchange, struct error *err)
 /* Returns 1 if the rest of the body has been passed on without being read. */
 static int splice_rest(struct flow *flow, const struct http_message *response, struct error *err)
 {
-    uint64_t left = response->parser.content_length;
+    uint64_t left = http_message_unread_length(response);
 
-    if (!(response->parser.flags & F_CONTENTLENGTH) || left < BULK)
+    if (left < BULK)
         return 0;
 
     int spliced = relay_splice(flow, flow->origin, flow->guest, &left, err);
@@ -224,15 +226,15 @@ static int return_response(struct exchange *exchange, struct error *err)
     AUTO_BUFFER struct buffer out = {0};
 
     http_message_done(response);
-    *response = (struct http_message){flow->origin, exchange->request.parser.method == HTTP_HEAD};
+    strict_http_init_response(response, flow->origin, exchange->request.method == HTTP_HEAD);
     if (await_origin(exchange, err) < 0) {
         /* A client knows to try again when a kept connection closes in its face. */
         flow->answering = exchange->reuses_origin && err->code == ECONNRESET;
         return failed(err);
     }
     TRY(check_response(exchange, err));
-    flow->answering = response->parser.status_code >= HTTP_STATUS_OK;
-    http_write_head(response, &out);
+    flow->answering = response->status >= HTTP_STATUS_OK;
+    strict_http_write_head(response, &out);
     scrub_whole(exchange->scrubber, &out);
     for (;;) {
         scrub_part(exchange->scrubber, &response->body, response->complete);
@@ -248,9 +250,10 @@ static int return_response(struct exchange *exchange, struct error *err)
 /* Returns 1 if the connection can take another request. */
 static int serve_one(struct flow *flow, struct scrubber *scrubber, struct error *err)
 {
-    AUTO(exchange_done) struct exchange exchange = {flow, scrubber, {flow->guest}};
+    AUTO(exchange_done) struct exchange exchange = {flow, scrubber};
     const struct http_message *response = &exchange.response;
 
+    strict_http_init_request(&exchange.request, flow->guest);
     if (admit(&exchange, err) < 0) {
         if (err->code == EBADMSG)
             flow_deny(flow, err->message, &(struct error){0});
@@ -262,10 +265,10 @@ static int serve_one(struct flow *flow, struct scrubber *scrubber, struct error 
     TRY(send_request(&exchange, err));
     do {
         TRY(return_response(&exchange, err));
-        if (response->parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS)
+        if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS)
             return relay_run(flow, has_secrets(&exchange) ? websocket_scrub : relay_copy, scrubber,
                              err);
-    } while (response->parser.status_code < HTTP_STATUS_OK);
+    } while (response->status < HTTP_STATUS_OK);
 
     if (!exchange.request.keep_alive || !response->keep_alive)
         return 0;
@@ -291,16 +294,16 @@ int proxy_serve(struct flow *flow, struct error *err)
 
 int proxy_refuse(struct flow *flow, const struct error *reason, struct error *err)
 {
-    enum http_status status = reason->code == EBADMSG ? HTTP_STATUS_BAD_REQUEST
-                              : flow->verdict.allowed ? HTTP_STATUS_BAD_GATEWAY
-                                                      : HTTP_STATUS_FORBIDDEN;
+    const char *status = reason->code == EBADMSG ? "400 Bad Request"
+                         : flow->verdict.allowed ? "502 Bad Gateway"
+                                                 : "403 Forbidden";
     struct ipv4_text address = ipv4_format(flow->destination);
     const char *name = flow->question.name.text;
     AUTO_FREE char *body =
         xasprintf("berth: %s:%d: %s\n", *name ? name : address.text, flow->port, reason->message);
-    AUTO_FREE char *reply = xasprintf("HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\n"
+    AUTO_FREE char *reply = xasprintf("HTTP/1.1 %s\r\nContent-Type: text/plain\r\n"
                                       "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
-                                      status, http_status_str(status), strlen(body), body);
+                                      status, strlen(body), body);
 
     return stream_write(flow->guest, reply, strlen(reply), err);
 }

@@ -1,5 +1,5 @@
 /*
- * The answer of a service in a guest, which the API passes on from a port.
+ * The HTTP response of a service in a guest, which the API passes on from a port.
  * Covers services/api/ports/response_parser.c
  */
 #include "services/api/ports/response_parser.h"
@@ -16,28 +16,27 @@ void fuzz_set_up(void)
 
 static void transcribe(struct stream *guest, struct buffer *transcript)
 {
-    AUTO_ANSWER struct answer answer = {0};
+    AUTO_HTTP_MESSAGE struct http_message response = {0};
     struct request request = {0};
     struct error err;
-    json_t *header;
-    size_t index;
+    int result = port_response_read_head(&request, guest, "GET", &response, &err);
 
-    answer_begin(&answer, false);
-    while (!answer.is_whole)
-        if (answer_read_more(&answer, &request, guest, &err) < 0) {
-            assert(request.refusal == UPSTREAM_ERROR);
-            return;
-        }
-    buffer_printf(transcript, "%d %ld\n", answer.parser.status_code, answer.length);
-    json_array_foreach (answer.headers, index, header) {
-        const char *name = json_string_value(json_array_get(header, 0));
-        const char *value = json_string_value(json_array_get(header, 1));
-
-        assert(!strpbrk(name, "\r\n:") && !strpbrk(value, "\r\n"));
-        buffer_printf(transcript, "%s: %s\n", name, value);
+    while (result == 0 && !response.complete)
+        result = port_response_read_body(&request, &response, &err);
+    if (result < 0) {
+        assert(request.refusal == UPSTREAM_ERROR);
+        return;
     }
-    assert(answer.length == UNKNOWN_LENGTH || answer.body.length <= (size_t)answer.length);
-    buffer_append(transcript, answer.body.data, answer.body.length);
+    buffer_printf(transcript, "%d %ld\n", response.status, response.content_length);
+    for (size_t i = 0; i < response.headers.count; i++) {
+        const struct http_header *header = response.headers.items[i];
+
+        assert(!strpbrk(header->name, "\r\n:") && !strpbrk(header->value, "\r\n"));
+        buffer_printf(transcript, "%s: %s\n", header->name, header->value);
+    }
+    assert(response.content_length == HTTP_NO_CONTENT_LENGTH ||
+           response.body.length <= (size_t)response.content_length);
+    buffer_append(transcript, response.body.data, response.body.length);
 }
 
 void fuzz(struct bytes input)

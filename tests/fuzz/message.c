@@ -1,12 +1,12 @@
 /*
  * The gateway's HTTP messages, read as a guest's requests and as an origin's responses.
- * Covers gateway/message.c
+ * Covers gateway/message.c lib/net/http_message.c
  */
 #include "gateway/message.h"
 #include "gateway/sniff.h"
 #include "tests/fuzz/harness/fuzz.h"
 
-static enum http_parser_type type;
+static enum llhttp_type type;
 
 void fuzz_set_up(void)
 {
@@ -24,16 +24,20 @@ void fuzz_set_up(void)
 /* Returns whether a whole message came. */
 static bool rewrite(struct stream *stream, struct buffer *out)
 {
-    AUTO_HTTP struct http_message message = {stream};
+    AUTO_HTTP_MESSAGE struct http_message message = {0};
     struct error err;
 
-    if (http_read_head(&message, type, &err) < 0)
+    if (type == HTTP_REQUEST)
+        strict_http_init_request(&message, stream);
+    else
+        strict_http_init_response(&message, stream, false);
+    if (strict_http_read_head(&message, &err) < 0)
         return false;
     while (!message.complete)
-        if (http_read_body(&message, &err) < 0)
+        if (http_message_read_body(&message, &err) < 0)
             return false;
-    http_write_head(&message, out);
-    http_write_body(&message, out);
+    strict_http_write_head(&message, out);
+    strict_http_write_body(&message, out);
     return true;
 }
 

@@ -64,7 +64,7 @@ static void transcribe_content(struct stream *guest, struct buffer *transcript)
 void fuzz(struct bytes input)
 {
     AUTO_STREAM struct stream *guest = stream_of(input, WHOLE, NULL);
-    AUTO_HTTP struct http_message request = {guest};
+    AUTO_HTTP_MESSAGE struct http_message request = {0};
     enum content content = sniff_request(input);
     struct error err;
 
@@ -72,6 +72,7 @@ void fuzz(struct bytes input)
     if (content == CONTENT_TLS)
         assert_splitting_changes_nothing(input, transcribe_hello);
     /* What a server would take for a request must not pass as some other protocol. */
-    if (http_read_head(&request, HTTP_REQUEST, &err) == 0)
+    strict_http_init_request(&request, guest);
+    if (strict_http_read_head(&request, &err) == 0)
         assert(content == CONTENT_HTTP);
 }

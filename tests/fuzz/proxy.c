@@ -32,23 +32,24 @@ static void check_what_reached_the_origin(void)
 {
     AUTO_BUFFER struct buffer sent = to_origin;
     AUTO_STREAM struct stream *stream = stream_of(buffer_bytes(&sent), WHOLE, NULL);
-    AUTO_HTTP struct http_message request = {stream};
+    AUTO_HTTP_MESSAGE struct http_message request = {0};
     struct domain host;
     struct error err;
 
     to_origin = (struct buffer){0};
     if (sent.length == 0)
         return;
+    strict_http_init_request(&request, stream);
     /* A head that is just within the limits may pass them with what the gateway adds. */
-    if (http_read_head(&request, HTTP_REQUEST, &err) < 0) {
+    if (strict_http_read_head(&request, &err) < 0) {
         assert(sent.length > 1024);
         return;
     }
-    assert(domain_parse_with_port(http_header_value(&request, "Host"), &host, &(int){0}));
+    assert(domain_parse_with_port(http_message_header(&request, "Host"), &host, &(int){0}));
     assert(text_equal(host.text, SITE));
-    assert(!http_header_value(&request, "Range"));
-    assert(!request.complete || request.parser.upgrade || stream->input.length == 0);
-    assert(!text_equal(http_header_value(&request, "Authorization"), SECRET) ||
+    assert(!http_message_header(&request, "Range"));
+    assert(!request.complete || request.upgrade || stream->input.length == 0);
+    assert(!text_equal(http_message_header(&request, "Authorization"), SECRET) ||
            guest_knows_secret ||
            (text_after(request.target, "/api") && !holds_dots(request.target)));
 }
@@ -105,11 +106,12 @@ static void check_what_reached_the_guest(struct bytes sent)
 {
     struct bytes before_any_upgrade = take_until(&sent, " 101 ");
     AUTO_STREAM struct stream *stream = stream_of(before_any_upgrade, WHOLE, NULL);
-    AUTO_HTTP struct http_message response = {stream};
+    AUTO_HTTP_MESSAGE struct http_message response = {0};
     struct error err;
 
     assert(!holds(before_any_upgrade, SECRET));
-    if (http_read_head(&response, HTTP_RESPONSE, &err) == 0)
+    strict_http_init_response(&response, stream, false);
+    if (strict_http_read_head(&response, &err) == 0)
         assert(!holds(buffer_bytes(&response.body), SECRET));
 }
 

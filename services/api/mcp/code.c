@@ -82,29 +82,31 @@ static int send_cell(const struct tool_call *call, const struct target *target,
 static int read_outcome(struct request *request, struct stream *guest, struct outcome *outcome,
                         struct error *err)
 {
-    AUTO_ANSWER struct answer answer = {0};
-    size_t held = 0;
+    AUTO_HTTP_MESSAGE struct http_message response = {0};
+    struct buffer *body = &response.body;
+    size_t held = 0, seen = 0;
 
-    answer_begin(&answer, false);
-    while (!answer.is_whole) {
-        size_t seen = answer.body.length;
-
-        TRY(answer_read_more(&answer, request, guest, err));
+    TRY(port_response_read_head(request, guest, "POST", &response, err));
+    for (;;) {
         /* For the longest line so far, as much again once it is parsed, and each image. */
-        if (answer.body.length > held) {
-            TRY(request_hold(request, MEMORY, (answer.body.length - held) * (2 + MAX_IMAGES), err));
-            held = answer.body.length;
+        if (body->length > held) {
+            TRY(request_hold(request, MEMORY, (body->length - held) * (2 + MAX_IMAGES), err));
+            held = body->length;
         }
-        if (answer.parser.status_code == HTTP_STATUS_OK && answer.body.length > seen &&
-            memchr(answer.body.data + seen, '\n', answer.body.length - seen))
-            take_lines(outcome, &answer.body);
-        if (answer.body.length > MAX_LINE_LENGTH)
+        if (response.status == HTTP_STATUS_OK && body->length > seen &&
+            memchr(body->data + seen, '\n', body->length - seen))
+            take_lines(outcome, body);
+        if (body->length > MAX_LINE_LENGTH)
             return refuse(request, err, UPSTREAM_ERROR, "a result is over %ld bytes",
                           MAX_LINE_LENGTH);
+        if (response.complete)
+            break;
+        seen = body->length;
+        TRY(port_response_read_body(request, &response, err));
     }
-    return answer.parser.status_code == HTTP_STATUS_OK
-               ? 0
-               : refuse(request, err, INVALID_REQUEST, "%s", answer.body.data ?: "");
+    if (response.status != HTTP_STATUS_OK)
+        return refuse(request, err, INVALID_REQUEST, "%s", body->data ?: "");
+    return 0;
 }
 
 static bool was_rewound(struct request *request, struct target *target)

@@ -161,21 +161,21 @@ static int send_request(struct request *request, const struct passage *passage,
 }
 
 static void copy_headers(struct http *http, const struct passage *passage,
-                         const struct answer *answer)
+                         const struct http_message *response)
 {
-    json_t *header;
-    size_t index;
-
     if (passage->shares_origin)
         http_set_header(http, "Content-Security-Policy", "sandbox");
     else
         json_array_clear(http->reply_headers);
-    json_array_foreach (answer->headers, index, header) {
-        const char *name = json_string_value(json_array_get(header, 0));
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const struct http_header *header = response->headers.items[i];
+        const char *name = header->name;
 
         if (!text_is_one_of_ignoring_case(name, hop_by_hop) &&
             !(passage->shares_origin && text_is_one_of_ignoring_case(name, origin_wide)))
-            json_array_append(http->reply_headers, header);
+            json_array_append_new(
+                http->reply_headers,
+                json_pack("[o,o]", json_string_nocheck(name), json_string_nocheck(header->value)));
     }
 }
 
@@ -201,26 +201,26 @@ int proxy_forward(struct request *request, const struct target *target,
                   const struct passage *passage, struct error *err)
 {
     struct http *http = request->http;
-    AUTO_ANSWER struct answer answer = {0};
+    AUTO_HTTP_MESSAGE struct http_message response = {0};
     AUTO_PORT_LINK struct port_link port = {0};
 
-    answer_begin(&answer, text_equal(http->method, "HEAD"));
     TRY(port_dial(&port, request, target, passage->port, err));
     TRY(send_request(request, passage, port.link.stream, err));
-    while (!answer.has_head)
-        TRY(answer_read_more(&answer, request, port.link.stream, err));
-    copy_headers(http, passage, &answer);
-    port.delivered = answer.parser.status_code == HTTP_STATUS_SWITCHING_PROTOCOLS;
+    TRY(port_response_read_head(request, port.link.stream, http->method, &response, err));
+    copy_headers(http, passage, &response);
+    port.delivered = response.status == HTTP_STATUS_SWITCHING_PROTOCOLS;
     if (port.delivered)
         return relay_socket(request, passage, port.link.stream, err);
 
-    http_begin(http, answer.parser.status_code, NULL, answer.length);
+    http_begin(http, response.status, NULL,
+               response.content_length == HTTP_NO_CONTENT_LENGTH ? UNKNOWN_LENGTH
+                                                                 : response.content_length);
     for (;;) {
-        TRY(http_write(http, answer.body.data, answer.body.length, err));
-        buffer_consume(&answer.body, answer.body.length);
-        if (answer.is_whole)
+        TRY(http_write(http, response.body.data, response.body.length, err));
+        buffer_consume(&response.body, response.body.length);
+        if (response.complete)
             break;
-        TRY(answer_read_more(&answer, request, port.link.stream, err));
+        TRY(port_response_read_body(request, &response, err));
     }
     http_end(http);
     return 0;

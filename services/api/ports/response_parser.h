@@ -1,25 +1,18 @@
-/* Reading the HTTP answer of a service in a guest. */
+/*
+ * Reads the HTTP response of a service in a guest. If the response is malformed or ends too early,
+ * these functions refuse the API request with `upstream_error`.
+ */
 #pragma once
 
-#include <http_parser.h>
-
+#include "lib/net/http_message.h"
 #include "services/api/http/request.h"
 
-#define AUTO_ANSWER AUTO(answer_done)
-
-/* As far as it has been read. The caller consumes `body`. */
-struct answer {
-    http_parser parser;
-    bool is_to_head, has_head, is_whole;
-    int64_t length;
-    struct buffer name, value;
-    bool in_value;
-    json_t *headers; /* [name, value] */
-    struct buffer body;
-};
-
-void answer_begin(struct answer *answer, bool is_to_head);
-/* Waits for more of it. An answer that is broken or cut short refuses the request. */
-int answer_read_more(struct answer *answer, struct request *request, struct stream *guest,
-                     struct error *err) MUST_CHECK;
-void answer_done(struct answer *answer);
+/*
+ * Reads the head of the final response into `response`, which must be all zeros. Informational
+ * responses before it are skipped. `method` is that of the request that was sent to the service.
+ */
+int port_response_read_head(struct request *request, struct stream *guest, const char *method,
+                            struct http_message *response, struct error *err) MUST_CHECK;
+/* Waits for more of the body. */
+int port_response_read_body(struct request *request, struct http_message *response,
+                            struct error *err) MUST_CHECK;
