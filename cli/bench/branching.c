@@ -1,5 +1,5 @@
 /* Checkpoints, rollbacks and forks: how long they take, and what they store. */
-#include "cli/bench/bench.h"
+#include "cli/bench/measure.h"
 #include "cli/bench/processes.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"

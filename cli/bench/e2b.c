@@ -1,7 +1,7 @@
 /* What the E2B surface adds to the native calls that it stands for. The two take turns. */
 #include <string.h>
 
-#include "cli/bench/bench.h"
+#include "cli/bench/measure.h"
 #include "common/template.h"
 #include "lib/async/fiber.h"
 

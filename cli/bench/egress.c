@@ -10,8 +10,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "cli/bench/bench.h"
-#include "cli/stack/host.h"
+#include "cli/bench/measure.h"
+#include "cli/supervisor/host.h"
 #include "common/keeper_client.h"
 #include "common/network/domain.h"
 #include "lib/alloc.h"

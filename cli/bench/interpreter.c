@@ -1,8 +1,8 @@
 /* What E2B's run_code("1+1") takes in a sandbox that has just left the pool, and later. */
 #include <string.h>
 
-#include "cli/bench/bench.h"
-#include "cli/pull.h"
+#include "cli/bench/measure.h"
+#include "cli/templates/pull.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 

@@ -1,5 +1,5 @@
 /* How soon a sandbox is there, and a command has run. */
-#include "cli/bench/bench.h"
+#include "cli/bench/measure.h"
 #include "common/keeper_client.h"
 #include "lib/async/fiber.h"
 #include "schemas/codec/frame.h"

@@ -1,7 +1,7 @@
 /* The memory of Berth's own services, at rest and while a large file passes through. */
 #include <sys/param.h>
 
-#include "cli/bench/bench.h"
+#include "cli/bench/measure.h"
 #include "cli/bench/processes.h"
 #include "lib/clock.h"
 #include "lib/os/file.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/stack/state.h"
+#include "cli/supervisor/state_directory.h"
 #include "lib/alloc.h"
 #include "lib/os/file.h"
 #include "lib/os/program.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/cluster/bus_keys.h"
+#include "cli/cluster/nats_auth.h"
 #include "common/security/ticket.h"
 #include "lib/alloc.h"
 #include "lib/id.h"

@@ -3,12 +3,12 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
+#include "cli/client/node.h"
+#include "cli/client/profile.h"
 #include "cli/commands.h"
-#include "cli/profile.h"
-#include "cli/stack/host.h"
-#include "cli/stack/join.h"
-#include "cli/stack/state.h"
-#include "cli/stack/turn.h"
+#include "cli/supervisor/host.h"
+#include "cli/supervisor/join.h"
+#include "cli/supervisor/state_directory.h"
 #include "lib/async/fiber.h"
 #include "lib/os/file.h"
 #include "lib/os/program.h"

@@ -1,11 +1,12 @@
 /*
  * A Dockerfile, which must mean the same as Windows saves it.
- * Covers cli/dockerfile.c cli/instructions.c cli/lines.c common/variables.c
+ * Covers cli/templates/dockerfile.c cli/templates/dockerfile_parser.c cli/client/text_file.c
+ * common/variables.c
  */
 #include <sys/mman.h>
 
-#include "cli/client.h"
-#include "cli/dockerfile.h"
+#include "cli/client/client.h"
+#include "cli/templates/dockerfile.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 int client_call(struct api_request call UNUSED, struct error *err)

@@ -1,0 +1,172 @@
+/* `berth cluster`: the settings of a cluster whose services are run by something else. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/cluster/keys.h"
+#include "cli/cluster/nats_auth.h"
+#include "cli/commands.h"
+#include "cli/supervisor/host.h"
+#include "cli/supervisor/images.h"
+#include "cli/supervisor/services.h"
+#include "cli/supervisor/state_directory.h"
+#include "cli/supervisor/store.h"
+#include "lib/alloc.h"
+#include "lib/net/ca_bundle.h"
+#include "lib/os/file.h"
+#include "lib/text.h"
+
+#define DATABASE_USER "berth"
+
+static int write_file(const char *directory, const char *name, const struct buffer *content,
+                      struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+
+    return file_replace_durably(path, buffer_bytes(content), 0600, err);
+}
+
+/* NAME.env for berth-NAME, for each service of the control plane or else of a node. */
+static int write_services(const char *directory, bool of_node, struct error *err)
+{
+    for (const struct service *service = services; service->name; service++) {
+        AUTO_FREE char *name = xasprintf("%s.env", text_after(service->name, "berth-"));
+        AUTO_BUFFER struct buffer text = {0};
+
+        if (service_is_of_node(service) != of_node)
+            continue;
+        if (!of_node)
+            keys_act_for_control_plane(service->program);
+        TRY(settings_write(&text, service->program, err));
+        if (text.length > 0)
+            TRY(write_file(directory, name, &text, err));
+    }
+    return 0;
+}
+
+static int set_up_bus(const char *directory, const char *keys, struct error *err)
+{
+    AUTO_FREE char *destination = xasprintf("%s/nats", directory);
+    AUTO_BUFFER struct buffer configuration = {0};
+
+    TRY(keys_configure_public_bus(keys, destination, ".", &configuration, err));
+    buffer_printf(&configuration, "jetstream: enabled\n");
+    bus_keys_configure(&configuration);
+    return write_file(destination, "server.conf", &configuration, err);
+}
+
+static int set_up_database(const char *directory, const char *keys, const char *host,
+                           struct error *err)
+{
+    AUTO_FREE char *destination = xasprintf("%s/postgres", directory);
+    AUTO_BUFFER struct buffer line = {0};
+    AUTO_FREE char *authority = NULL;
+    const char *password;
+
+    if (keys_certify(keys, host, destination, &authority, err) < 0)
+        return fail_context(err, "--database-host");
+    TRY(keys_secret(keys, "database-password", &password, err));
+    setting_take(SETTING_DATABASE_CA, TAKE(authority));
+    setting_take(SETTING_DATABASE_URL,
+                 xasprintf("postgresql://" DATABASE_USER ":%s@%.*s/berth?sslmode=verify-full",
+                           password, (int)strcspn(host, ","), host));
+    buffer_printf(&line, "%s", password);
+    return write_file(destination, "password", &line, err);
+}
+
+static int init(int argc, char **argv, struct error *err)
+{
+    const char *database_host = NULL;
+    const struct usage usage = {
+        "berth cluster init [OPTIONS] DIR",
+        "Writes into DIR a new cluster's keys, the settings of each service of its control plane,\n"
+        "and the files of its NATS and PostgreSQL servers. Run again, it keeps the keys.",
+        1, 1};
+    const struct option_row options[] = {
+        {"database-host", 0, "HOST,...", "Make a password and a certificate for PostgreSQL there",
+         .value = &database_host},
+        {0},
+    };
+    const char *directory = settings_parse(PROGRAM_INIT, &usage, options, argc, argv)[0];
+    AUTO_FREE char *keys = xasprintf("%s/secrets", directory);
+
+    setting_required(SETTING_ADVERTISE);
+    if (!database_host == !setting_given(SETTING_DATABASE_URL))
+        usage_error("give one of --database-host and --database-url");
+    TRY(keys_check_shared_settings(err));
+    TRY(directory_make_durably(directory, 0700, err));
+    TRY(keys_load(keys, err));
+    TRY(set_up_bus(directory, keys, err));
+    if (database_host)
+        TRY(set_up_database(directory, keys, database_host, err));
+    TRY(ca_bundle_inline(SETTING_DATABASE_CA, err));
+    TRY(write_services(directory, false, err));
+    return keys_write_inviter(keys, err);
+}
+
+static int invite(int argc, char **argv, struct error *err)
+{
+    const char *from = NULL, *into = NULL;
+    const struct usage usage = {
+        "berth cluster invite [OPTIONS] NODE > FILE",
+        "Prints the settings, which are secret, of a node of that name: for berth up --join FILE.",
+        1, 1};
+    const struct option_row options[] = {
+        {"from", 0, "FILE", "secrets/" INVITER_FILE " of berth cluster init, or of this stack",
+         .value = &from},
+        {"into", 0, "DIR", "Write a file there for each service instead", .value = &into},
+        {0},
+    };
+    const char *name = settings_parse(PROGRAM_DOWN, &usage, options, argc, argv)[0];
+    const struct setting_row *row = &setting_rows[SETTING_NODE_ID];
+    AUTO_FREE char *own = state_path(STATE_SECRETS "/" INVITER_FILE);
+    AUTO_BUFFER struct buffer text = {0};
+
+    if (!row->accepts(row, name))
+        usage_error("a node's name must be %s, not '%s'", row->expected, name);
+    if (settings_load(from ?: own, err) < 0)
+        return from ? failed(err) : fail_context(err, "this takes root, and berth up --advertise");
+    setting_override(SETTING_NODE_ID, name);
+    keys_act_for_node();
+    if (into)
+        return directory_make_durably(into, 0755, err) ?: write_services(into, true, err);
+    TRY(settings_write(&text, NODE_PROGRAMS, err));
+    return fputs(text.data, stdout) < 0 || fflush(stdout) != 0 ? fail_errno(err, "write") : 0;
+}
+
+static int prepare(int argc, char **argv, struct error *err)
+{
+    bool templates = false;
+    const struct usage usage = {
+        "sudo berth cluster prepare [OPTIONS]",
+        "Makes a host ready for a node's services: their state directory, with the store mounted\n"
+        "in it, and the guests' boot image. Run it at each start."};
+    const struct option_row options[] = {
+        {"templates", .flag = &templates,
+         .help = "Make the default template too, as one node of a cluster must"},
+        {0},
+    };
+
+    settings_parse(PROGRAM_PREPARE, &usage, options, argc, argv);
+    TRY(host_require_root("cluster prepare", err));
+    umask(022);
+    TRY(state_open(err));
+    TRY(images_prepare(templates, err));
+    TRY(store_mount(err));
+    return members_make_node_directories(err);
+}
+
+int command_cluster(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {"berth cluster init | invite | prepare [OPTIONS]",
+                                "Sets up a cluster and its nodes; see the --help of each.", 1, 1,
+                                1};
+
+    if (text_equal(argv[1], "init"))
+        return init(argc - 1, argv + 1, err);
+    if (text_equal(argv[1], "invite"))
+        return invite(argc - 1, argv + 1, err);
+    if (text_equal(argv[1], "prepare"))
+        return prepare(argc - 1, argv + 1, err);
+    options_parse(&usage, (struct option_row[]){{0}}, argc, argv);
+    usage_error("the forms are: %s", usage.synopsis);
+}

@@ -1,0 +1,95 @@
+#include "cli/client/client.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+#include "cli/client/profile.h"
+#include "lib/alloc.h"
+#include "lib/digest.h"
+
+volatile sig_atomic_t client_interruption;
+
+static void on_signal(int number)
+{
+    client_interruption = number;
+}
+
+void client_catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = on_signal};
+
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGHUP, &action, NULL);
+}
+
+static int call_with(int (*make)(const struct api_server *, struct api_request, struct error *),
+                     struct api_request call, struct error *err)
+{
+    const struct profile *profile;
+
+    if (profile_load(&profile, err) < 0) {
+        json_decref(call.body);
+        return failed(err);
+    }
+
+    struct api_server server = {profile->url, profile->token, .interrupted = &client_interruption};
+    if (profile->state)
+        server.connect_hint = "; start the stack with sudo berth up --detach";
+    return make(&server, call, err);
+}
+
+int client_call(struct api_request call, struct error *err)
+{
+    return call_with(api_client_send, call, err);
+}
+
+int client_operate(struct api_request call, struct error *err)
+{
+    return call_with(api_client_run_operation, call, err);
+}
+
+int client_list(const char *path, json_t **items, struct error *err)
+{
+    json_auto_t *page = NULL;
+    const char *cursor = "";
+
+    json_decref(*items);
+    *items = json_array();
+    do {
+        TRY(client_call((struct api_request){"GET",
+                                             API_PATH("%s%climit=1000&cursor=%s", path,
+                                                      strchr(path, '?') ? '&' : '?', cursor),
+                                             .reply = &page},
+                        err));
+        json_array_extend(*items, json_object_get(page, "data"));
+    } while ((cursor = json_get_text(page, "next_cursor")));
+    return 0;
+}
+
+char *client_escape(const char *text)
+{
+    char *escaped = check_allocation(curl_easy_escape(NULL, text, 0));
+    char *copy = xstrdup(escaped);
+
+    curl_free(escaped);
+    return copy;
+}
+
+void client_set_raw(json_t *object, const char *name, const char *text)
+{
+    AUTO_FREE char *twin = xasprintf("%s_base64", name);
+
+    if (text && json_object_set_new(object, name, json_string(text)) < 0)
+        json_object_set_new(object, twin, json_base64((struct bytes){text, strlen(text)}));
+}
+
+char *client_raw_path(const json_t *item)
+{
+    const char *encoded = json_get_text(item, "path_base64");
+    struct buffer path = {0};
+
+    if (!encoded || !base64_decode(&path, encoded, strlen(encoded)))
+        buffer_printf(&path, "%s", json_get_text(item, "path") ?: "");
+    return buffer_take_text(&path);
+}

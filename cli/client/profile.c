@@ -1,0 +1,108 @@
+#include "cli/client/profile.h"
+
+#include <libgen.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/fsuid.h>
+
+#include "lib/alloc.h"
+#include "lib/json.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+
+/* NULL unless this runs through sudo. */
+static const struct passwd *sudo_user(void)
+{
+    int64_t uid;
+
+    return geteuid() == 0 && text_to_integer(getenv("SUDO_UID"), 0, INT32_MAX, &uid) ? getpwuid(uid)
+                                                                                     : NULL;
+}
+
+char *profile_home_path(const char *name)
+{
+    const struct passwd *user = sudo_user();
+
+    return xasprintf("%s/.config/berth/%s", user ? user->pw_dir : getenv("HOME") ?: "/root", name);
+}
+
+static int load_file(struct profile *profile, struct error *err)
+{
+    AUTO_FREE char *in_home = profile_home_path(CLIENT_FILE);
+    AUTO_FREE char *in_state = xasprintf("%s/" CLIENT_FILE, setting_text(SETTING_STATE));
+    const char *path = !setting_given(SETTING_STATE) && file_exists(in_home) ? in_home : in_state;
+    AUTO_BUFFER struct buffer text = {0};
+    static json_t *file;
+
+    if (file_read(path, KIB(64), &text, err) < 0)
+        return fail(err, err->code,
+                    "no stack to talk to (%s); run sudo berth up --detach, or set BERTH_URL and "
+                    "BERTH_TOKEN",
+                    err->message);
+    file = json_parse(text.data);
+    *profile = (struct profile){json_get_text(file, "url"), json_get_text(file, "token"),
+                                json_get_text(file, "state")};
+    return profile->url && profile->token
+               ? 0
+               : fail(err, EINVAL, "%s is damaged; sudo berth up writes it again", path);
+}
+
+int profile_load(const struct profile **loaded, struct error *err)
+{
+    static struct profile profile;
+    const char *url = setting_given(SETTING_URL), *token = setting_given(SETTING_TOKEN);
+
+    *loaded = &profile;
+    if (profile.url && profile.token)
+        return 0;
+    if (!url || !token)
+        TRY(load_file(&profile, err));
+    if (url && !token && !text_equal(url, profile.url))
+        return fail(err, EINVAL, "%s is not the local stack, so it needs BERTH_TOKEN", url);
+    profile.url = url ?: profile.url;
+    profile.token = token ?: profile.token;
+    return 0;
+}
+
+/* Root must not be led anywhere by a link in a user's home. */
+static void act_as(const struct passwd *user)
+{
+    setfsgid(user ? user->pw_gid : getegid());
+    setfsuid(user ? user->pw_uid : geteuid());
+}
+
+int profile_save(const struct profile *profile, struct error *err)
+{
+    json_auto_t *file = json_pack("{s:s,s:s,s:o}", "url", profile->url, "token", profile->token,
+                                  "state", json_text(profile->state));
+    AUTO_FREE char *text = json_serialize(file);
+    AUTO_FREE char *in_state = xasprintf("%s/" CLIENT_FILE, profile->state);
+    AUTO_FREE char *in_home = profile_home_path(CLIENT_FILE);
+    AUTO_FREE char *directory = xstrdup(in_home);
+    const struct passwd *user = sudo_user();
+    struct bytes content = {text, strlen(text)};
+
+    TRY(file_replace(in_state, content, 0600, err));
+    if (user && chown(in_state, user->pw_uid, user->pw_gid) < 0)
+        return fail_errno(err, "%s", in_state);
+
+    act_as(user);
+    if (directory_make(dirname(directory), 0700, err) < 0 ||
+        file_replace(in_home, content, 0600, err) < 0)
+        fprintf(stderr, "berth: %s; commands will need --state %s\n", err->message, profile->state);
+    act_as(NULL);
+    return 0;
+}
+
+void profile_forget(const char *state)
+{
+    AUTO_FREE char *path = profile_home_path(CLIENT_FILE);
+
+    act_as(sudo_user());
+
+    json_auto_t *file = json_load_file(path, 0, NULL);
+    if (text_equal(json_get_text(file, "state"), state) && unlink(path) == 0)
+        rmdir(dirname(path));
+    act_as(NULL);
+}

@@ -1,0 +1,73 @@
+#include "cli/client/table.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "cli/client/client.h"
+#include "lib/alloc.h"
+#include "lib/list.h"
+#include "lib/text.h"
+
+#define TO_THE_SECOND (sizeof("2000-01-01T00:00:00") - 1)
+
+const json_t *table_member(const json_t *item, const char *member)
+{
+    AUTO_FREE char *path = xstrdup(member);
+
+    for (char *rest = path, *name; (name = strsep(&rest, "."));)
+        item = json_object_get(item, name);
+    return item;
+}
+
+static char *cell_of(const json_t *row, const char *member)
+{
+    const json_t *item = table_member(row, member);
+
+    if (!item || json_is_null(item))
+        return xstrdup("-");
+
+    if (json_is_real(item))
+        return xasprintf("%.2f", json_real_value(item));
+
+    AUTO_FREE char *text =
+        json_is_string(item) ? xstrdup(json_string_value(item)) : json_serialize(item);
+    if (text_equal(strrchr(member, '_'), "_at") && strlen(text) > TO_THE_SECOND)
+        memcpy(text + TO_THE_SECOND, "Z", 2);
+    return text_printable(text);
+}
+
+int table_print(const struct column *columns, const json_t *items, bool as_json)
+{
+    AUTO_OWNING_LIST struct list cells = {0};
+    size_t count = 0;
+
+    if (as_json) {
+        json_dumpf(items, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        putchar('\n');
+        return 0;
+    }
+    for (; columns[count].title; count++)
+        list_add(&cells, xstrdup(columns[count].title));
+    for (size_t row = 0; row < json_array_size(items); row++)
+        for (size_t i = 0; i < count; i++)
+            list_add(&cells, cell_of(json_array_get(items, row), columns[i].member));
+
+    AUTO_FREE size_t *widths = xcalloc(count, sizeof(*widths));
+    for (size_t i = 0; count && i < cells.count; i++)
+        widths[i % count] = MAX(widths[i % count], strlen(cells.items[i]));
+    for (size_t i = 0; count && i < cells.count; i++) {
+        bool last = i % count == count - 1;
+
+        printf("%-*s%s", last ? 0 : (int)widths[i % count], (char *)cells.items[i],
+               last ? "\n" : "  ");
+    }
+    return 0;
+}
+
+int table_list(const char *path, const struct column *columns, bool as_json, struct error *err)
+{
+    json_auto_t *items = NULL;
+
+    TRY(client_list(path, &items, err));
+    return table_print(columns, items, as_json);
+}

@@ -1,0 +1,54 @@
+#include "cli/client/text_file.h"
+
+#include <iconv.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/os/file.h"
+#include "lib/text.h"
+
+#define END_OF_DOS_FILE "\x1a"
+
+static bool convert(const struct buffer *raw, const char *encoding, struct buffer *text)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    size_t left = raw->length, size = 3 * raw->length, room = size;
+    char *in = raw->data, *out = buffer_reserve(text, size);
+
+    if ((intptr_t)converter == -1)
+        return false;
+
+    bool converted = iconv(converter, &in, &left, &out, &room) != SIZE_MAX;
+    iconv_close(converter);
+    buffer_commit(text, converted ? size - room : 0);
+    return converted && strlen(text->data) == text->length;
+}
+
+int lines_read(const char *path, struct list *lines, struct error *err)
+{
+    AUTO_BUFFER struct buffer raw = {0};
+    AUTO_BUFFER struct buffer text = {0};
+
+    TRY(file_read(path, MIB(1), &raw, err));
+    if (raw.length == 0)
+        return 0;
+    if (text_after(raw.data, "\xff\xfe") || text_after(raw.data, "\xfe\xff")
+            ? !convert(&raw, "UTF-16", &text)
+            : !convert(&raw, "UTF-8", &text) && (text.length || !convert(&raw, "CP1252", &text)))
+        return fail(err, EILSEQ, "%s is not text; save it as UTF-8", path);
+    for (const char *rest = text_after(text.data, "\uFEFF") ?: text.data;
+         *rest && !text_equal(rest, END_OF_DOS_FILE);) {
+        size_t length = strcspn(rest, "\r\n"), kept = length;
+
+        while (kept > 0 && strchr(BLANKS, rest[kept - 1]))
+            kept--;
+        list_add(lines, xstrndup(rest, kept));
+        rest += length + (text_after(rest + length, "\r\n") ? 2 : rest[length] != '\0');
+    }
+    return 0;
+}
+
+char *lines_skip_blanks(const char *line)
+{
+    return (char *)line + strspn(line, BLANKS);
+}

@@ -1,0 +1,165 @@
+#include "cli/cluster/nats_auth.h"
+
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/clock.h"
+#include "lib/digest.h"
+#include "lib/json.h"
+#include "lib/service/settings.h"
+#include "schemas/events.h"
+
+#define AUTO_NKEY AUTO(nkey_done)
+#define KEY_SIZE 32
+#define SIGNATURE_SIZE 64
+#define UNLIMITED (-1)
+#define TOKEN_VERSION 2
+
+/* The first letter of a public key. */
+enum role { ACCOUNT = 'A', OPERATOR = 'O', USER = 'U' };
+
+struct nkey {
+    EVP_PKEY *pair;
+    char public[57];
+};
+
+static void nkey_done(struct nkey *key)
+{
+    EVP_PKEY_free(key->pair);
+}
+
+/* CRC-16/XMODEM. */
+static uint16_t checksum(const uint8_t *bytes, size_t length)
+{
+    uint16_t sum = 0;
+
+    for (size_t bit = 0; bit < 8 * length; bit++)
+        sum = sum << 1 ^ ((sum >> 15 ^ bytes[bit / 8] >> (7 - bit % 8)) & 1 ? 0x1021 : 0);
+    return sum;
+}
+
+/* An Ed25519 key. NATS spells the public half in base32, between its role and a checksum. */
+static struct nkey nkey_derive(enum role role, const char *name)
+{
+    struct digest secret = digest_sign(setting_required(SETTING_BUS_KEY), name);
+    uint8_t seed[KEY_SIZE], raw[1 + KEY_SIZE + 2 + 1] = {(role - 'A') << 3};
+    struct nkey key = {0};
+
+    SHA256((const uint8_t *)secret.text, strlen(secret.text), seed);
+    key.pair =
+        check_allocation(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, seed, KEY_SIZE));
+    EVP_PKEY_get_raw_public_key(key.pair, raw + 1, &(size_t){KEY_SIZE});
+
+    uint16_t sum = checksum(raw, 1 + KEY_SIZE);
+    raw[1 + KEY_SIZE] = sum & 0xff;
+    raw[2 + KEY_SIZE] = sum >> 8;
+    for (size_t bit = 0; bit < 5 * (sizeof(key.public) - 1); bit += 5)
+        key.public[bit / 5] =
+            "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"[(raw[bit / 8] << 8 | raw[bit / 8 + 1]) >>
+                                                   (11 - bit % 8) &
+                                               31];
+    return key;
+}
+
+static void append_base64url(struct buffer *out, const void *data, size_t length)
+{
+    AUTO_BUFFER struct buffer usual = {0};
+
+    base64_encode(&usual, (struct bytes){data, length});
+    for (const char *c = usual.data; *c && *c != '='; c++)
+        buffer_append(out, *c == '+' ? "-" : *c == '/' ? "_" : c, 1);
+}
+
+/* Takes `rights`. */
+static char *token_sign(const struct nkey *issuer, const struct nkey *subject, const char *name,
+                        json_t *rights)
+{
+    static const char header[] = "{\"typ\":\"JWT\",\"alg\":\"ed25519-nkey\"}";
+    EVP_MD_CTX *signer = check_allocation(EVP_MD_CTX_new());
+    uint8_t signature[SIGNATURE_SIZE];
+    struct buffer token = {0};
+
+    json_object_set_new(rights, "version", json_integer(TOKEN_VERSION));
+
+    json_auto_t *claims =
+        json_pack("{s:I,s:s,s:s,s:s,s:o}", "iat", (json_int_t)(wall_us() / 1000000), "iss",
+                  issuer->public, "sub", subject->public, "name", name, "nats", rights);
+    AUTO_FREE char *text = json_serialize(claims);
+    append_base64url(&token, header, strlen(header));
+    buffer_printf(&token, ".");
+    append_base64url(&token, text, strlen(text));
+
+    EVP_DigestSignInit(signer, NULL, NULL, NULL, issuer->pair);
+    EVP_DigestSign(signer, signature, &(size_t){SIGNATURE_SIZE}, (uint8_t *)token.data,
+                   token.length);
+    EVP_MD_CTX_free(signer);
+    buffer_printf(&token, ".");
+    append_base64url(&token, signature, SIGNATURE_SIZE);
+    return buffer_take_text(&token);
+}
+
+/* A limit that is left out is one of nothing. */
+static json_t *without_limits(json_t *rights, const char *const *names)
+{
+    for (; *names; names++)
+        json_object_set_new(rights, *names, json_integer(UNLIMITED));
+    return rights;
+}
+
+static char *account_token(const struct nkey *issuer, const struct nkey *account, const char *name,
+                           bool keeps_streams)
+{
+    json_t *limits = without_limits(json_pack("{s:b}", "wildcards", true),
+                                    TEXTS("subs", "data", "payload", "conn", "imports", "exports"));
+
+    if (keeps_streams)
+        without_limits(limits, TEXTS("mem_storage", "disk_storage", "streams", "consumer"));
+    return token_sign(issuer, account, name,
+                      json_pack("{s:s,s:o}", "type", "account", "limits", limits));
+}
+
+void bus_keys_configure(struct buffer *configuration)
+{
+    AUTO_NKEY struct nkey root = nkey_derive(OPERATOR, "operator");
+    AUTO_NKEY struct nkey system = nkey_derive(ACCOUNT, "system");
+    AUTO_NKEY struct nkey account = nkey_derive(ACCOUNT, "account");
+    AUTO_FREE char *of_root =
+        token_sign(&root, &root, "berth", json_pack("{s:s}", "type", "operator"));
+    AUTO_FREE char *of_system = account_token(&root, &system, "system", false);
+    AUTO_FREE char *of_account = account_token(&root, &account, "berth", true);
+
+    buffer_printf(configuration,
+                  "operator: \"%s\"\nsystem_account: %s\nresolver: MEMORY\n"
+                  "resolver_preload {\n  %s: \"%s\"\n  %s: \"%s\"\n}\n",
+                  of_root, system.public, system.public, of_system, account.public, of_account);
+}
+
+/* Takes `permissions`. */
+static char *user_token(const char *name, json_t *permissions)
+{
+    AUTO_NKEY struct nkey account = nkey_derive(ACCOUNT, "account");
+    AUTO_NKEY struct nkey user = nkey_derive(USER, name);
+    json_t *rights = without_limits(json_pack("{s:s,s:b}", "type", "user", "bearer_token", true),
+                                    TEXTS("subs", "data", "payload"));
+
+    json_object_update_new(rights, permissions);
+    return token_sign(&account, &user, name, rights);
+}
+
+char *bus_keys_credential(const char *node_id)
+{
+    if (!node_id)
+        return user_token("control plane", json_object());
+
+    AUTO_FREE char *name = xasprintf("node %s", node_id);
+    json_auto_t *own = json_pack("{s:[s++]}", "allow", SUBJECT_ROOT ".", node_id, ".>");
+    return user_token(name, json_pack("{s:O,s:O}", "pub", own, "sub", own));
+}
+
+char *bus_keys_listener(void)
+{
+    return user_token("listener", json_pack("{s:{s:[s]},s:{s:[s]}}", "pub", "deny", ">", "sub",
+                                            "allow", SUBJECT_ROOT ".>"));
+}

@@ -1,0 +1,132 @@
+/* `berth mcp`: carries an MCP client's messages between standard input and output and the API. */
+#include <pthread.h>
+#include <string.h>
+
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
+#include "cli/commands.h"
+#include "lib/alloc.h"
+#include "lib/service/settings.h"
+
+#define PARSE_ERROR (-32700)
+#define INTERNAL_ERROR (-32603)
+
+static struct buffer path;
+/* Held for reading by each message that is on its way. */
+static pthread_rwlock_t in_flight = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_barrier_t begun;
+
+/* Takes `message`. */
+static void print_message(json_t *message)
+{
+    json_auto_t *owned = message;
+    AUTO_FREE char *line = json_serialize(owned);
+
+    flockfile(stdout);
+    puts(line);
+    fflush(stdout);
+    funlockfile(stdout);
+}
+
+static void print_error(json_t *id, int code, const char *message)
+{
+    print_message(json_pack("{s:s,s:O?,s:{s:i,s:o}}", "jsonrpc", "2.0", "id", id, "error", "code",
+                            code, "message", json_text(message)));
+}
+
+static void deliver(json_t *message)
+{
+    json_t *id = json_get_text(message, "method") ? json_object_get(message, "id") : NULL,
+           *reply = NULL;
+    struct error err;
+
+    if (client_call((struct api_request){"POST", path.data, json_incref(message),
+                                         .reply = id ? &reply : NULL, .at_root = true},
+                    &err) == 0 &&
+        id)
+        print_message(reply);
+    else if (id)
+        print_error(id, INTERNAL_ERROR, err.message);
+}
+
+/* Each on a thread of its own, since a client may ask more while a command runs. */
+static void *carry(void *argument)
+{
+    json_auto_t *message = argument;
+
+    pthread_rwlock_rdlock(&in_flight);
+    pthread_barrier_wait(&begun);
+    deliver(message);
+    api_client_disconnect();
+    pthread_rwlock_unlock(&in_flight);
+    return NULL;
+}
+
+static int carry_all(struct error *err)
+{
+    AUTO_FREE char *line = NULL;
+    size_t room = 0;
+
+    pthread_barrier_init(&begun, NULL, 2);
+    for (ssize_t length; (length = getline(&line, &room, stdin)) > 0;) {
+        json_error_t fault;
+        json_t *message = json_loadb(line, length, JSON_ALLOW_NUL, &fault);
+        pthread_t thread;
+
+        if (!message && line[strspn(line, " \t\r\n")])
+            print_error(NULL, PARSE_ERROR, fault.text);
+        if (!message)
+            continue;
+        if ((errno = pthread_create(&thread, NULL, carry, message)) != 0)
+            return fail_errno(err, "start a thread");
+        pthread_detach(thread);
+        pthread_barrier_wait(&begun);
+    }
+    pthread_rwlock_wrlock(&in_flight);
+    return 0;
+}
+
+static void add_terms(const char *name, const char *const *values)
+{
+    buffer_printf(&path, "%s%s=", strchr(path.data, '?') ? "&" : "?", name);
+    for (const char *const *value = values; *value; value++) {
+        AUTO_FREE char *escaped = client_escape(*value);
+
+        buffer_printf(&path, "%s%s", value == values ? "" : ",", escaped);
+    }
+}
+
+int command_mcp(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {
+        "berth mcp [OPTIONS]",
+        "Serves the Model Context Protocol on standard input and output, so that an agent can use\n"
+        "sandboxes. They reach only what these options allow."};
+    AUTO_LIST struct list allow = {0};
+    AUTO_LIST struct list secrets = {0};
+    const char *template = NULL, *scope = NULL;
+    const struct option_row options[] = {
+        {"template", 't', "NAME",
+         "Template to start from unless the agent names one; seed by default", .value = &template},
+        NETWORK_OPTIONS(allow, secrets),
+        {"scope", 0, "NAME",
+         "Keep these sandboxes apart from those of agents with the same options", .value = &scope},
+        {0},
+    };
+
+    settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    buffer_printf(&path, "/mcp");
+    add_terms("allow", list_array(&allow));
+    add_terms("secret", list_array(&secrets));
+    add_terms("scope", TEXTS(scope));
+    if (template)
+        add_terms("template", TEXTS(template));
+
+    /* Also finds the stack, which the threads then only read. */
+    TRY(client_call((struct api_request){"POST", path.data,
+                                         json_pack("{s:s,s:i,s:s}", "jsonrpc", "2.0", "id", 0,
+                                                   "method", "initialize"),
+                                         .at_root = true},
+                    err));
+    return carry_all(err);
+}

@@ -1,7 +1,0 @@
-/* The network policy that --allow and --secret stand for. */
-#pragma once
-
-#include "cli/sandboxes.h"
-
-/* Adds the policy, and a placeholder variable for each secret, to a request to create a sandbox. */
-int network_add_wishes(const struct wishes *wishes, json_t *request, struct error *err) MUST_CHECK;

@@ -1,0 +1,139 @@
+/* `berth forward` and `berth expose`: two ways to a port in a sandbox. */
+#include <string.h>
+
+#include "cli/client/sandbox.h"
+#include "cli/client/session_socket.h"
+#include "cli/client/table.h"
+#include "cli/commands.h"
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/net/socket.h"
+#include "lib/net/websocket_tunnel.h"
+#include "lib/service/settings.h"
+
+struct forward {
+    struct id sandbox_id;
+    int64_t port;
+    int listener;
+    json_t *session;
+};
+
+static int64_t port_operand(const char *text, int64_t least)
+{
+    int64_t port;
+
+    if (!text_to_integer(text, least, UINT16_MAX, &port))
+        usage_error("'%s' is not a port", text);
+    return port;
+}
+
+static int open_session(struct forward *forward, struct error *err)
+{
+    return client_call(
+        (struct api_request){
+            "POST", API_PATH("/sandboxes/%s/port-sessions", forward->sandbox_id.text),
+            json_pack("{s:I,s:s}", "port", (json_int_t)forward->port, "protocol", "tcp"),
+            .reply = &forward->session},
+        err);
+}
+
+static int attach(struct forward *forward, struct attached *attached, struct error *err)
+{
+    json_auto_t *session = json_incref(forward->session);
+
+    attached_done(attached);
+    return attached_open(attached, session, "?half_close=true", err);
+}
+
+static void carry(int connection, void *forward)
+{
+    AUTO_STREAM struct stream *local = stream_new(connection);
+    AUTO_ATTACHED struct attached attached = {0};
+    struct error err;
+
+    /* A token that has not been used expires. */
+    if (attach(forward, &attached, &err) < 0 &&
+        (open_session(forward, &err) < 0 || attach(forward, &attached, &err) < 0)) {
+        AUTO_FREE char *message = text_printable(err.message);
+
+        fprintf(stderr, "berth: %s\n", message);
+    } else if (websocket_tunnel(attached.socket, local, true, &err) < 0) {
+        /* So that the local program does not take a broken stream for a whole one. */
+        setsockopt(connection, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    }
+}
+
+static void serve(void *argument)
+{
+    struct forward *forward = argument;
+
+    socket_serve(forward->listener, carry, forward);
+}
+
+int command_forward(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {"berth forward [OPTIONS] SANDBOX [LOCAL:]PORT",
+                                "Forwards a port on 127.0.0.1 to one in a sandbox, until it is "
+                                "interrupted.\nA LOCAL of 0 takes any free port.",
+                                2, 2};
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
+    AUTO_FREE char *local = xstrndup(operands[1], strcspn(operands[1], ":"));
+    struct forward forward = {
+        .port = port_operand(text_after(strchr(operands[1], ':'), ":") ?: local, 1)};
+    struct address address;
+
+    TRY(address_parse(&address, "127.0.0.1", (int)port_operand(local, 0), err));
+    TRY(sandbox_resolve(operands[0], &forward.sandbox_id, err));
+    TRY(open_session(&forward, err));
+    if (socket_listen(&address, &forward.listener, err) < 0)
+        return fail(err, err->code, "local port %s: %s; choose another, as in 0:%ld", local,
+                    err->message, forward.port);
+    printf("Forwarding 127.0.0.1:%d to port %ld of %s\n", socket_port(forward.listener),
+           forward.port, forward.sandbox_id.text);
+    fflush(stdout);
+    fiber_spawn(serve, &forward);
+    loop_run();
+    return 0;
+}
+
+int command_expose(int argc, char **argv, struct error *err)
+{
+    static const struct column columns[] = {{"PORT", "port"},
+                                            {"STATE", "desired_state"},
+                                            {"VISIBILITY", "visibility"},
+                                            {"URL", "url"},
+                                            {0}};
+    bool is_public = false, closing = false, as_json = false;
+    const struct usage usage = {
+        "berth expose [OPTIONS] SANDBOX [PORT]",
+        "Gives a sandbox's HTTP port a URL, and prints it. With no port, lists them.", 1, 2};
+    const struct option_row options[] = {
+        {"public", .flag = &is_public,
+         .help = "Let in anyone who knows the host name, with no key"},
+        {"close", .flag = &closing, .help = "Close the port instead, and cut its connections"},
+        JSON_OPTION(as_json),
+        {0},
+    };
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    json_auto_t *reply = NULL;
+    struct id id;
+
+    TRY(sandbox_resolve(operands[0], &id, err));
+    if (!operands[1]) {
+        TRY(client_call(
+            (struct api_request){"GET", API_PATH("/sandboxes/%s/ports", id.text), .reply = &reply},
+            err));
+        return table_print(columns, json_object_get(reply, "exposures"), as_json);
+    }
+    TRY(client_call(
+        (struct api_request){"POST",
+                             API_PATH("/sandboxes/%s/ports/%ld/%s", id.text,
+                                      port_operand(operands[1], 1), closing ? "close" : "open"),
+                             json_pack("{s:s}", "visibility", is_public ? "public" : "private"),
+                             .reply = &reply},
+        err));
+    if (as_json)
+        return table_print(columns, json_object_get(reply, "exposure"), true);
+    return closing ? 0 : puts(json_get_text(json_object_get(reply, "exposure"), "url") ?: "") < 0;
+}

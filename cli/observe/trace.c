@@ -1,0 +1,112 @@
+/* `berth trace`. */
+#include <sys/param.h>
+
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
+#include "cli/client/table.h"
+#include "cli/commands.h"
+#include "common/trace_spans.h"
+#include "lib/alloc.h"
+#include "lib/service/settings.h"
+
+#define BAR_WIDTH 36
+
+static int keep_event(void *events, const char *id UNUSED, const json_t *event,
+                      struct error *err UNUSED)
+{
+    return json_array_append(events, (json_t *)event);
+}
+
+static int replay(const char *filter, json_t *events, struct error *err)
+{
+    return client_call((struct api_request){"GET", API_PATH("/events?follow=false&%s", filter),
+                                            .header = "Last-Event-ID: 0", .on_event = keep_event,
+                                            .context = events},
+                       err);
+}
+
+static int find_operation(const char *reference, struct id *operation_id, struct error *err)
+{
+    json_auto_t *requests = json_array();
+    struct id id = id_copy(reference);
+
+    if (id_is_valid(reference, "op_")) {
+        *operation_id = id;
+        return 0;
+    }
+    if (!id_is_valid(reference, "sbx_"))
+        TRY(sandbox_resolve(reference, &id, err));
+    TRY(replay(API_PATH("type=sandbox.requested&sandbox_id=%s", id.text), requests, err));
+    *operation_id =
+        id_copy(json_get_text(json_array_get(requests, json_array_size(requests) - 1), "trace"));
+    return *operation_id->text ? 0
+                               : fail(err, ENOENT, "the history has no operation of %s", id.text);
+}
+
+static void draw_hop(const struct trace_span *hop, int64_t began_us, int64_t total_us)
+{
+    int64_t from = MIN((hop->began_us - began_us) * BAR_WIDTH / total_us, BAR_WIDTH - 1);
+    int64_t to = MAX((hop->ended_us - began_us) * BAR_WIDTH / total_us, from + 1);
+    AUTO_FREE char *service = text_printable(text_after(hop->service, "berth-") ?: hop->service);
+    AUTO_FREE char *type = text_printable(hop->type);
+
+    printf("%-10s %-19s %9.1f ms  ", service, type, (double)(hop->ended_us - hop->began_us) / 1000);
+    for (int64_t column = 0; column < to; column++)
+        fputs(column < from ? " " : hop->cause ? "█" : "▏", stdout);
+    putchar('\n');
+}
+
+static void draw(const json_t *operation, const json_t *events)
+{
+    size_t count;
+    AUTO_FREE struct trace_span *hops = trace_spans_from_events(events, &count);
+    int64_t total_us = 1;
+    const char *failure = json_get_text(json_object_get(operation, "terminal_error"), "message");
+    AUTO_FREE char *error = text_printable(failure ?: "");
+
+    for (size_t i = 0; i < count; i++)
+        total_us = MAX(total_us, hops[i].ended_us - hops[0].began_us);
+    printf("%s of %s: %s, %.1f ms\n%s%s\n", json_get_text(operation, "kind"),
+           json_get_text(operation, "target_id"), json_get_text(operation, "state"),
+           (double)total_us / 1000, error, failure ? "\n" : "");
+    for (size_t i = 0; i < count; i++)
+        draw_hop(&hops[i], hops[0].began_us, total_us);
+}
+
+static int print_json(const json_t *events)
+{
+    size_t count;
+    AUTO_FREE struct trace_span *hops = trace_spans_from_events(events, &count);
+    json_auto_t *items = json_array();
+
+    for (const struct trace_span *hop = hops; hop < hops + count; hop++)
+        json_array_append_new(items, json_pack("{s:s,s:s,s:I,s:I}", "service", hop->service, "type",
+                                               hop->type, "began_us", (json_int_t)hop->began_us,
+                                               "ended_us", (json_int_t)hop->ended_us));
+    return table_print(NULL, items, true);
+}
+
+int command_trace(int argc, char **argv, struct error *err)
+{
+    const struct usage usage = {
+        "berth trace [OPTIONS] OPERATION | SANDBOX",
+        "Draws which service took how long in an operation, or in a sandbox's latest one.", 1, 1};
+    bool as_json = false;
+    const struct option_row options[] = {JSON_OPTION(as_json), {0}};
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    json_auto_t *events = json_array();
+    json_auto_t *operation = NULL;
+    struct id id;
+
+    TRY(find_operation(operands[0], &id, err));
+    TRY(client_call(
+        (struct api_request){"GET", API_PATH("/operations/%s", id.text), .reply = &operation},
+        err));
+    TRY(replay(API_PATH("operation_id=%s", id.text), events, err));
+    if (json_array_size(events) == 0)
+        return fail(err, ENOENT, "the history no longer has the events of %s", id.text);
+    if (as_json)
+        return print_json(events);
+    draw(operation, events);
+    return 0;
+}

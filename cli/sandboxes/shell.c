@@ -1,0 +1,173 @@
+/* `berth shell`: this terminal, joined to one in a sandbox. */
+#include <event2/event.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "cli/client/sandbox.h"
+#include "cli/client/session_socket.h"
+#include "cli/commands.h"
+#include "lib/async/fiber.h"
+#include "lib/digest.h"
+#include "lib/service/settings.h"
+
+#define INPUT_SIZE 4096
+
+struct shell {
+    const json_t *session;
+    struct attached attached;
+    struct fiber *reader;
+    struct condition resized;
+    bool size_is_stale;
+    int status; /* of the shell, or a failure */
+    struct error *err;
+};
+
+static json_t *terminal_size(void)
+{
+    struct winsize size = {0};
+
+    ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
+    return json_pack("{s:i,s:i}", "cols", size.ws_col ?: 80, "rows", size.ws_row ?: 24);
+}
+
+static void send_keys(void *argument)
+{
+    struct shell *shell = argument;
+    char keys[INPUT_SIZE];
+    struct error err;
+
+    while (fiber_wait_fd(STDIN_FILENO, POLLIN, NO_DEADLINE) == 0) {
+        ssize_t length = read(STDIN_FILENO, keys, sizeof(keys));
+
+        if (length <= 0) {
+            fiber_cancel(shell->reader);
+            return;
+        }
+        if (websocket_send_json(shell->attached.socket,
+                                json_pack("{s:s,s:o}", "type", "input", "data_base64",
+                                          json_base64((struct bytes){keys, length})),
+                                &err) < 0)
+            return;
+    }
+}
+
+static void send_sizes(void *argument)
+{
+    struct shell *shell = argument;
+    struct error err;
+
+    while (shell->size_is_stale || condition_wait(&shell->resized, NO_DEADLINE) == 0) {
+        json_t *frame = terminal_size();
+
+        shell->size_is_stale = false;
+        json_object_set_new(frame, "type", json_string("resize"));
+        if (websocket_send_json(shell->attached.socket, frame, &err) < 0)
+            return;
+    }
+}
+
+static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
+{
+    struct shell *shell = argument;
+
+    if (number != SIGWINCH) {
+        fiber_cancel(shell->reader);
+        return;
+    }
+    shell->size_is_stale = true;
+    condition_broadcast(&shell->resized);
+}
+
+/* Returns the shell's exit status. */
+static int show_output(struct shell *shell, struct error *err)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    struct error last_said = {EIO, "the session was closed"};
+    enum websocket_message kind;
+
+    for (;;) {
+        TRY(websocket_receive(shell->attached.socket, &kind, &message, err));
+        if (kind == WEBSOCKET_CLOSED)
+            return fail(err, EIO, "%s", last_said.message);
+
+        json_auto_t *frame = json_parse(message.data);
+        const char *type = json_get_text(frame, "type"),
+                   *encoded = json_get_text(frame, "data_base64");
+        AUTO_BUFFER struct buffer data = {0};
+
+        if (text_equal(type, "process_exited"))
+            return (int)json_get_integer(frame, "exit_code") & 0xff;
+        if (text_equal(type, "error"))
+            error_set(&last_said, EIO, "%s", json_get_text(frame, "message") ?: "");
+        if (encoded && base64_decode(&data, encoded, strlen(encoded)))
+            TRY(stream_write(&(struct stream){STDOUT_FILENO, .deadline = NO_DEADLINE}, data.data,
+                             data.length, err));
+    }
+}
+
+static int converse(struct shell *shell, struct error *err)
+{
+    struct termios cooked, raw;
+
+    TRY(attached_open(&shell->attached, shell->session, "", err));
+    if (tcgetattr(STDIN_FILENO, &cooked) < 0)
+        return fail_errno(err, "standard input");
+    raw = cooked;
+    cfmakeraw(&raw);
+    tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
+
+    AUTO_STOP struct fiber *keys = fiber_start(send_keys, shell);
+    AUTO_STOP struct fiber *sizes = fiber_start(send_sizes, shell);
+    int status = show_output(shell, err);
+    tcsetattr(STDIN_FILENO, TCSADRAIN, &cooked);
+    return status == -ECANCELED ? 128 + SIGHUP : status;
+}
+
+static void run(void *argument)
+{
+    static const int signals[] = {SIGWINCH, SIGTERM, SIGHUP, SIGINT};
+    struct shell *shell = argument;
+
+    shell->reader = fiber_self();
+    for (size_t i = 0; i < COUNT(signals); i++)
+        evsignal_add(evsignal_new(loop_base(), signals[i], on_signal, shell), NULL);
+    shell->status = converse(shell, shell->err);
+    attached_done(&shell->attached);
+    loop_stop();
+}
+
+int command_shell(int argc, char **argv, struct error *err)
+{
+    const char *user = NULL;
+    const struct usage usage = {"berth shell [OPTIONS] SANDBOX",
+                                "Opens a shell in a sandbox, and exits with its status.", 1, 1};
+    const struct option_row options[] = {{"user", 'u', "USER", "Whose shell", .value = &user}, {0}};
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    json_auto_t *session = NULL;
+    struct error untidy;
+    struct id id;
+
+    if (!isatty(STDIN_FILENO))
+        usage_error("a shell needs a terminal; berth exec takes input from a pipe or a file");
+    TRY(sandbox_resolve(operands[0], &id, err));
+
+    json_t *body = json_pack("{s:[s,s,s],s:o,s:o}", "command", "/bin/sh", "-c",
+                             "exec \"${SHELL:-/bin/sh}\" -l", "size", terminal_size(), "user",
+                             json_text(user));
+    TRY(client_call((struct api_request){"POST",
+                                         API_PATH("/sandboxes/%s/terminal-sessions", id.text), body,
+                                         .reply = &session},
+                    err));
+
+    struct shell shell = {session, .err = err};
+    fiber_spawn(run, &shell);
+    loop_run();
+    /* A shell that has ended may have left something running on purpose. */
+    if (shell.status == 128 + SIGHUP &&
+        client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s/sessions/%s", id.text,
+                                                            json_get_text(session, "id"))},
+                    &untidy) < 0)
+        fprintf(stderr, "berth: the shell runs on: %s\n", untidy.message);
+    return shell.status;
+}

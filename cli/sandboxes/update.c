@@ -1,0 +1,84 @@
+/* `berth update`. */
+#include "cli/client/sandbox.h"
+#include "cli/client/text_file.h"
+#include "cli/commands.h"
+#include "lib/service/settings.h"
+
+static int json_read_file(const char *path, json_t **value, struct error *err)
+{
+    AUTO_OWNING_LIST struct list lines = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    json_error_t fault;
+
+    TRY(lines_read(path, &lines, err));
+    for (size_t i = 0; i < lines.count; i++)
+        buffer_printf(&text, "%s%s", i ? "\n" : "", (char *)lines.items[i]);
+    *value = json_loads(text.data ?: "", 0, &fault);
+    return *value ? 0 : fail(err, EINVAL, "%s, line %d: %s", path, fault.line, fault.text);
+}
+
+/* From a file of JSON, or the word default. */
+static int add_policy(json_t *body, const char *name, const char *path, struct error *err)
+{
+    bool inherit = text_equal(path, "default");
+    json_t *policy = NULL;
+
+    if (!path)
+        return 0;
+    if (!inherit)
+        TRY(json_read_file(path, &policy, err));
+    return json_object_set_new(body, name,
+                               json_pack("{s:s,s:o*}", "mode",
+                                         inherit ? "inherit_template_default" : "set", "policy",
+                                         policy));
+}
+
+int command_update(int argc, char **argv, struct error *err)
+{
+    const char *timeout = NULL, *rolling = NULL, *network = NULL, *lifecycle = NULL;
+    const char *vcpu = NULL, *memory = NULL;
+    AUTO_LIST struct list metadata = {0};
+    const struct usage usage = {"berth update [OPTIONS] SANDBOX", "Changes a sandbox's settings.",
+                                1, 1};
+    const struct option_row options[] = {
+        {"metadata", 'm', "KEY=VALUE", "Replaces all metadata; may be repeated",
+         .values = &metadata},
+        {"idle-timeout", 0, "DURATION", "Such as 30m; restarts the clock", .value = &timeout},
+        {"auto-lifecycle", 0, "FILE", "Idle stages as JSON, or `default`", .value = &lifecycle},
+        {"network-policy", 0, "FILE", "A policy as JSON, or `default`", .value = &network},
+        {"rolling", 0, "on|off", "Whether to take rolling checkpoints", .value = &rolling},
+        {"vcpu", 0, "N", "Virtual CPUs of a stopped sandbox", .value = &vcpu},
+        {"memory", 0, "MIB", "Memory of a stopped sandbox, in MiB", .value = &memory},
+        {0},
+    };
+    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    json_auto_t *body = json_pack("{s:o*}", "metadata",
+                                  metadata.count ? pairs_to_object(&metadata, json_string) : NULL);
+    struct id id;
+
+    if (vcpu || memory)
+        json_object_set_new(body, "resources",
+                            json_pack("{s:o,s:o}", "vcpu", number_option("vcpu", vcpu),
+                                      "memory_mib", number_option("memory", memory)));
+    TRY(add_policy(body, "auto_lifecycle", lifecycle, err));
+    TRY(add_policy(body, "network_policy", network, err));
+    if (rolling && !text_equal(rolling, "on") && !text_equal(rolling, "off"))
+        usage_error("--rolling must be on or off, not '%s'", rolling);
+    if (!json_object_size(body) && !timeout && !rolling)
+        usage_error("say what to change; see berth update --help");
+
+    TRY(sandbox_resolve(operands[0], &id, err));
+    if (json_object_size(body))
+        TRY(client_operate(
+            (struct api_request){"PATCH", API_PATH("/sandboxes/%s", id.text), TAKE(body)}, err));
+    if (timeout)
+        TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:set_timeout", id.text),
+                                             json_pack("{s:o}", "timeout", json_text(timeout))},
+                        err));
+    if (!rolling)
+        return 0;
+
+    const char *verb = text_equal(rolling, "on") ? "enable_snapshots" : "disable_snapshots";
+    return client_operate((struct api_request){"POST", API_PATH("/sandboxes/%s:%s", id.text, verb)},
+                          err);
+}

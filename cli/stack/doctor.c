@@ -1,0 +1,89 @@
+/* `berth doctor`. */
+#include "cli/client/client.h"
+#include "cli/commands.h"
+#include "cli/stack/host_advice.h"
+#include "cli/supervisor/host.h"
+#include "cli/supervisor/images.h"
+#include "cli/supervisor/join.h"
+
+static bool check_host(void)
+{
+    bool healthy = true;
+
+    for (const struct prerequisite *need = prerequisites; need->name; need++) {
+        struct error err;
+        bool met = (need->for_control_plane && join_is_made()) || need->check(&err) == 0;
+
+        printf("%-7s %s%s%s\n", met ? "ok" : "FAILED", need->name, met ? "" : ": ",
+               met ? "" : err.message);
+        healthy &= met;
+    }
+    return healthy;
+}
+
+static void check_images(void)
+{
+    json_auto_t *stale = NULL;
+    struct error err;
+    const char *name;
+    json_t *reason;
+
+    if (images_list_stale(&stale, &err) < 0)
+        printf("unknown the guest kernel and the built-in templates: %s\n", err.message);
+    else if (json_object_size(stale) == 0)
+        puts("ok      the guest kernel and the built-in templates");
+    json_object_foreach (stale, name, reason)
+        printf("stale   %s: %s; run sudo berth refresh\n", name, json_string_value(reason));
+}
+
+static void give_advice(void)
+{
+    puts("\nFor tenants who do not trust each other:");
+    for (const struct advice *advice = host_advice; advice->goal; advice++)
+        if (advice->is_followed())
+            printf("ok      %s\n", advice->goal);
+        else
+            printf("advice  see that %s: %s\n", advice->goal, advice->remedy);
+}
+
+static bool check_stack(void)
+{
+    json_auto_t *nodes = NULL;
+    struct error err;
+    json_t *node;
+    size_t index;
+    bool healthy = client_list("/nodes", &nodes, &err) == 0;
+
+    printf("%-7s the API%s%s\n", healthy ? "ok" : "FAILED", healthy ? "" : ": ",
+           healthy ? "" : err.message);
+    json_array_foreach (nodes, index, node) {
+        const char *fault = json_get_text(node, "fault");
+        bool ready = !fault && !text_equal(json_get_text(node, "state"), "lost");
+
+        printf("%-7s node %s is %s: %s, %s, %ld warm\n", ready ? "ok" : "FAILED",
+               json_get_text(node, "id"), json_get_text(node, "state"),
+               json_get_text(node, "runtime"), json_get_text(node, "accelerator"),
+               json_get_integer(node, "warm_vms"));
+        if (fault)
+            printf("        fault: %s\n", fault);
+        printf("        why: %s\n", json_get_text(node, "runtime_reason"));
+        healthy &= ready;
+    }
+    return healthy;
+}
+
+int command_doctor(int argc, char **argv, struct error *err UNUSED)
+{
+    const struct usage usage = {
+        "berth doctor [OPTIONS]",
+        "Checks that this host can run a stack, that the stack is well, and which runtime it\n"
+        "chose. Stale images, and advice for production, do not count as failures."};
+
+    images_parse_options(&usage, argc, argv);
+
+    bool host_is_fit = check_host();
+    bool stack_is_well = check_stack();
+    check_images();
+    give_advice();
+    return host_is_fit && stack_is_well ? EXIT_SUCCESS : EXIT_FAILURE;
+}

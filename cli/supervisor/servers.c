@@ -1,0 +1,160 @@
+#include "cli/supervisor/servers.h"
+
+#include <libgen.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "cli/cluster/keys.h"
+#include "cli/cluster/nats_auth.h"
+#include "cli/supervisor/child.h"
+#include "cli/supervisor/host.h"
+#include "cli/supervisor/state_directory.h"
+#include "lib/alloc.h"
+#include "lib/clock.h"
+#include "lib/net/socket.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
+
+#define DATABASE VIEW_STATE "/" STATE_DATABASE
+#define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
+#define BUS VIEW_STATE "/nats"
+
+static int create_database(const char *postgres, const struct passwd *owner, struct error *err)
+{
+    const char *draft = DATABASE ".new";
+    AUTO_FREE char *directory = xstrdup(postgres);
+    AUTO_FREE char *initdb = xasprintf("%s/initdb", dirname(directory));
+    AUTO(member_free) struct member *maker =
+        member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
+                   TEXTS(initdb, "--pgdata", draft, "--username=berth", "--auth=trust",
+                         "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
+    int status;
+
+    TRY(tree_remove(draft, err));
+    TRY(state_make_directory(draft, owner->pw_uid, owner->pw_gid, 0700, err));
+    if (program_wait(member_start(maker), NO_DEADLINE, &status) < 0 || status != 0)
+        return fail(err, EIO, "initdb failed");
+    TRY(program_run(TEXTS("sync", "--file-system", draft), NULL, err));
+    return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
+}
+
+/*
+ * After a power cut, the process id in the lock files may have gone to another PostgreSQL of the
+ * host's, and the server would then refuse to start. One of this stack's works in its directory.
+ */
+static int remove_stale_locks(struct error *err)
+{
+    AUTO_FREE char *pid = file_read_line(DATABASE "/postmaster.pid");
+    AUTO_FREE char *its_directory = xasprintf("/proc/%s/cwd", pid ?: "0");
+    struct stat its, ours;
+
+    if (stat(its_directory, &its) < 0
+            ? errno != ENOENT
+            : stat(DATABASE, &ours) < 0 || (its.st_dev == ours.st_dev && its.st_ino == ours.st_ino))
+        return 0;
+    TRY(tree_remove(DATABASE "/postmaster.pid", err));
+    return tree_remove(DATABASE_SOCKETS, err);
+}
+
+/* pg_isready exits with 1 while the server recovers, which is an answer too and may take long. */
+static struct member *database_probe(const char *postgres, const struct passwd *owner)
+{
+    AUTO_FREE char *directory = xstrdup(postgres);
+    AUTO_FREE char *program = xasprintf("%s/pg_isready", dirname(directory));
+    struct member *probe =
+        member_new("pg_isready", owner->pw_uid, owner->pw_gid, SIGKILL,
+                   TEXTS(program, "--quiet", "--timeout=0", "--host", (DATABASE_SOCKETS),
+                         "--username=berth", "--dbname=postgres"));
+
+    probe->max_good_status = 1;
+    return probe;
+}
+
+/*
+ * It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
+ */
+int servers_add_database(struct list *members, struct error *err)
+{
+    AUTO_FREE char *version = file_read_line(DATABASE "/PG_VERSION");
+    AUTO_FREE char *postgres = host_find_postgres(version);
+    const struct passwd *owner = getpwnam("postgres");
+
+    if (!postgres || !owner)
+        return fail(err, ENOENT,
+                    "this stack's database needs the package postgresql-%s; install it",
+                    version ?: "");
+    if (!version)
+        TRY(create_database(postgres, owner, err));
+    TRY(remove_stale_locks(err));
+    TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
+
+    struct member *server = member_new(
+        "postgres", owner->pw_uid, owner->pw_gid, SIGINT,
+        TEXTS(postgres, "-D", (DATABASE), "-k", (DATABASE_SOCKETS),
+              "--listen_addresses=", "--dynamic_shared_memory_type=mmap", "--log_checkpoints=off",
+              "--log_error_verbosity=terse", "--log_min_error_statement=panic"));
+    server->probe = database_probe(postgres, owner);
+    server->forks_workers = true;
+    list_add(members, server);
+    setting_override(SETTING_DATABASE_URL, "host=" DATABASE_SOCKETS " user=berth dbname=postgres");
+    return 0;
+}
+
+static int configure_private_bus(struct buffer *configuration, struct error *err)
+{
+    struct address loopback;
+
+    TRY(address_parse(&loopback, "127.0.0.1", 0, err));
+
+    AUTO_CLOSE int probe = -1;
+    TRY(socket_listen(&loopback, &probe, err));
+    buffer_printf(configuration, "listen: 127.0.0.1:%d\n", socket_port(probe));
+    setting_take(SETTING_NATS_URL, xasprintf("nats://127.0.0.1:%d", socket_port(probe)));
+    return 0;
+}
+
+static int configure_public_bus(struct buffer *configuration, struct error *err)
+{
+    TRY(keys_configure_public_bus(VIEW_SECRETS, BUS, BUS, configuration, err));
+    if (chown(BUS "/server.key", BUS_USER, BUS_USER) < 0)
+        return fail_errno(err, "the bus's key");
+    return keys_write_inviter(VIEW_SECRETS, err);
+}
+
+/* Over loopback, since the server is not to blame if its advertised address is out of reach. */
+static struct member *bus_probe(void)
+{
+    AUTO_FREE char *credential = bus_keys_credential(NULL);
+    struct member *probe = member_new("berth-probe", CONTROL_USER, CONTROL_USER, SIGKILL,
+                                      TEXTS((VIEW_BIN "/berth-probe")));
+    AUTO_FREE char *url = setting_given(SETTING_ADVERTISE)
+                              ? xasprintf("tls://" LOOPBACK ":%s", setting_text(SETTING_BUS_PORT))
+                              : xstrdup(setting_text(SETTING_NATS_URL));
+
+    member_set(probe, SETTING_NATS_URL, url);
+    member_set(probe, SETTING_NATS_CREDENTIAL, credential);
+    member_set(probe, SETTING_NATS_CA, setting_given(SETTING_NATS_CA));
+    return probe;
+}
+
+int servers_add_bus(struct list *members, struct error *err)
+{
+    AUTO_FREE char *server = host_find_program("nats-server");
+    AUTO_BUFFER struct buffer configuration = {0};
+
+    TRY(state_make_directory(BUS, BUS_USER, BUS_USER, 0700, err));
+    TRY(setting_given(SETTING_ADVERTISE) ? configure_public_bus(&configuration, err)
+                                         : configure_private_bus(&configuration, err));
+    /* Left to itself, a server that starts on a nearly full disk would refuse the history. */
+    buffer_printf(&configuration, "jetstream { store_dir: \"" BUS "\", max_file_store: 4GB }\n");
+    bus_keys_configure(&configuration);
+    TRY(file_replace(BUS "/server.conf", buffer_bytes(&configuration), 0644, err));
+
+    struct member *member = member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
+                                       TEXTS(server, "--config", (BUS "/server.conf")));
+    member->probe = bus_probe();
+    list_add(members, member);
+    return 0;
+}

@@ -1,0 +1,152 @@
+#include "cli/supervisor/state_directory.h"
+
+#include <btrfsutil.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "cli/supervisor/store.h"
+#include "common/storage/store.h"
+#include "lib/alloc.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+
+/* Holds the version of the directory's layout. Its lock is the running stack's. */
+#define MARKER "berth-state"
+#define LAYOUT_VERSION "1"
+
+static const enum setting given_files[] = {SETTING_UPSTREAM_CA, SETTING_TLS_CERT, SETTING_TLS_KEY};
+
+char *state_path(const char *name)
+{
+    return xasprintf("%s/%s", setting_text(SETTING_STATE), name);
+}
+
+static int make_absolute(enum setting setting, struct error *err)
+{
+    static char absolute[SETTING_COUNT][PATH_MAX];
+    AUTO_FREE char *given = xstrdup(setting_text(setting));
+
+    if (!realpath(given, absolute[setting]))
+        return fail_errno(err, "%s", given);
+    setting_override(setting, absolute[setting]);
+    return 0;
+}
+
+int state_find(struct error *err)
+{
+    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_FREE char *version = file_read_line(marker);
+
+    if (!version)
+        return fail(err, ENOENT, "%s holds no stack; name one with --state",
+                    setting_text(SETTING_STATE));
+    if (!text_equal(version, LAYOUT_VERSION))
+        return fail(err, ENOTSUP, "%s was made by a newer Berth; upgrade this one",
+                    setting_text(SETTING_STATE));
+    return make_absolute(SETTING_STATE, err);
+}
+
+int state_open(struct error *err)
+{
+    const char *state = setting_text(SETTING_STATE);
+    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_OWNING_LIST struct list names = {0};
+
+    TRY(directory_make(setting_text(SETTING_CACHE), 0755, err));
+    TRY(make_absolute(SETTING_CACHE, err));
+    for (size_t i = 0; i < COUNT(given_files); i++)
+        if (setting_given(given_files[i]))
+            TRY(make_absolute(given_files[i], err));
+    TRY(directory_make_durably(state, 0755, err));
+    if (file_exists(marker))
+        return state_find(err);
+
+    /* `down --purge` removes the whole directory, so it must hold nothing else. */
+    TRY(directory_list(state, &names, err));
+    if (names.count > (names.count && text_equal(names.items[0], "lost+found")))
+        return fail(err, ENOTEMPTY, "%s holds other files; give --state a new or empty directory",
+                    state);
+    TRY(state_make_directory(state, 0, 0, 0755, err));
+    TRY(file_replace_durably(marker, (struct bytes){LAYOUT_VERSION "\n", sizeof(LAYOUT_VERSION)},
+                             0600, err));
+    return state_find(err);
+}
+
+int state_lock(struct error *err)
+{
+    AUTO_FREE char *marker = state_path(MARKER);
+    int fd = open(marker, O_RDWR | O_CLOEXEC);
+
+    if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
+        return fail(err, EBUSY, "the stack in %s is running already", setting_text(SETTING_STATE));
+    return 0;
+}
+
+pid_t state_holder(void)
+{
+    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_CLOSE int fd = open(marker, O_RDONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_WRLCK};
+
+    return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
+
+int state_make_directory(const char *path, uid_t owner, gid_t group, mode_t mode, struct error *err)
+{
+    TRY(directory_make(path, 0755, err));
+    return chown(path, owner, group) < 0 || chmod(path, mode) < 0 ? fail_errno(err, "%s", path) : 0;
+}
+
+static int show_at(const char *directory, const char *place, struct error *err)
+{
+    TRY(directory_make(place, 0755, err));
+    return mount(directory, place, NULL, MS_BIND | MS_REC, NULL) < 0
+               ? fail_errno(err, "mount %s", directory)
+               : 0;
+}
+
+int state_enter(struct error *err)
+{
+    AUTO_FREE char *bin = program_sibling("");
+
+    TRY(directory_make(VIEW, 0755, err));
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        mount("tmpfs", VIEW, "tmpfs", 0, "size=4k,mode=755") < 0)
+        return fail_errno(err, "make a mount namespace, which in a container needs CAP_SYS_ADMIN");
+    TRY(show_at(setting_text(SETTING_STATE), VIEW_STATE, err));
+    TRY(show_at(setting_text(SETTING_CACHE), VIEW_CACHE, err));
+    TRY(show_at(bin, VIEW_BIN, err));
+    setting_override(SETTING_STATE, VIEW_STATE);
+    setting_override(SETTING_CACHE, VIEW_CACHE);
+    return chdir("/") < 0 ? fail_errno(err, "/") : store_mount(err);
+}
+
+void state_leave(void)
+{
+    umount(VIEW_STATE "/" STATE_STORE);
+}
+
+int state_remove(struct error *err)
+{
+    AUTO_FREE char *snapshots = store_path(STORE_SNAPSHOTS, NULL, NULL);
+    AUTO_OWNING_LIST struct list names = {0};
+
+    /* Only a store that is directly on btrfs has any to be seen here. */
+    if (file_exists(snapshots))
+        TRY(directory_list(snapshots, &names, err));
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, names.items[i], NULL);
+
+        if (btrfs_util_delete_subvolume(path, 0) != BTRFS_UTIL_OK)
+            return fail_errno(err, "remove %s", path);
+    }
+    /* A directory that is a mount point can only be emptied. */
+    return tree_remove(setting_text(SETTING_STATE), err) < 0 && err->code != EBUSY ? failed(err)
+                                                                                   : 0;
+}

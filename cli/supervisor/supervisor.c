@@ -1,0 +1,138 @@
+#include "cli/supervisor/supervisor.h"
+
+#include <event2/event.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "cli/supervisor/services.h"
+#include "cli/supervisor/state_directory.h"
+#include "cli/supervisor/watchdog.h"
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/log.h"
+#include "lib/os/program.h"
+
+#define FIRST_DELAY_MS 50
+#define MAX_DELAY_MS 2000
+#define STEADY_AFTER SECONDS(10)
+#define STOP_TIMEOUT SECONDS(30)
+#define MAX_LOG_SIZE MIB(64)
+#define LOG VIEW_STATE "/" STATE_LOG
+
+static struct list members;
+static bool stopping;
+static struct condition told_to_stop;
+
+static void stop_process(const struct member *member, pid_t pid)
+{
+    AUTO_SHIELD bool shield = fiber_shield();
+
+    kill(pid, member->stop_signal);
+    if (program_wait(pid, deadline_in(STOP_TIMEOUT), NULL) == 0)
+        return;
+    kill(pid, SIGKILL);
+    if (program_wait(pid, NO_DEADLINE, NULL) < 0)
+        log_warning("%s could not be stopped", member->name);
+}
+
+/* Returns as program_wait does. */
+static int await_end(const struct member *member, pid_t pid, int *status)
+{
+    struct watchdog watchdog = {member, pid};
+    AUTO_STOP struct fiber *watching = fiber_start(watchdog_run, &watchdog);
+
+    return program_wait(pid, NO_DEADLINE, status);
+}
+
+static void keep_running(void *argument)
+{
+    const struct member *member = argument;
+    int64_t delay = 0;
+
+    do {
+        int64_t began = now_ms();
+        pid_t pid = member_start(member);
+        int status = 0;
+        int result = pid < 0 ? -errno : await_end(member, pid, &status);
+
+        if (result == -ECANCELED) {
+            stop_process(member, pid);
+            return;
+        }
+
+        AUTO_FREE char *end =
+            result < 0 ? xstrdup("could not be started") : program_describe_exit(status);
+        log_warning("%s %s; starting it again", member->name, end);
+        delay = now_ms() - began > STEADY_AFTER ? FIRST_DELAY_MS
+                                                : MIN(2 * delay + FIRST_DELAY_MS, MAX_DELAY_MS);
+    } while (fiber_sleep(delay) == 0);
+}
+
+/* Every member appends to the one file, so it is copied and emptied rather than moved. */
+static void rotate_log(void)
+{
+    struct stat log;
+    struct error err;
+
+    if (stat(LOG, &log) == 0 && log.st_size > MAX_LOG_SIZE &&
+        (program_run(TEXTS("cp", "-p", LOG, LOG ".1"), NULL, &err) < 0 || truncate(LOG, 0) < 0))
+        log_warning("the log could not be rotated");
+}
+
+static void supervise(void *argument UNUSED)
+{
+    AUTO_LIST struct list fibers = {0};
+
+    for (size_t i = 0; i < members.count; i++)
+        list_add(&fibers, fiber_start(keep_running, members.items[i]));
+    while (!stopping)
+        if (condition_wait(&told_to_stop, deadline_in(MINUTES(1))) == -ETIMEDOUT)
+            rotate_log();
+    for (size_t i = fibers.count; i-- > 0;)
+        fiber_stop(fibers.items[i]);
+    loop_stop();
+}
+
+static void on_terminate(evutil_socket_t number UNUSED, short what UNUSED, void *argument UNUSED)
+{
+    stopping = true;
+    condition_broadcast(&told_to_stop);
+}
+
+static _Noreturn void supervisor_main(int log)
+{
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct error err;
+
+    program_reset_signals();
+    if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(log, STDOUT_FILENO) < 0 ||
+        dup2(log, STDERR_FILENO) < 0)
+        die("detach: %m");
+    close_range(STDERR_FILENO + 1, ~0U, 0);
+    if (state_lock(&err) < 0 || state_enter(&err) < 0 || members_prepare(&members, &err) < 0)
+        die("%s", err.message);
+
+    AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_terminate, NULL);
+    evsignal_add(terminate, NULL);
+    fiber_spawn(supervise, NULL);
+    loop_run();
+    state_leave();
+    _exit(EXIT_SUCCESS);
+}
+
+pid_t supervisor_start(struct error *err)
+{
+    AUTO_FREE char *path = state_path(STATE_LOG);
+    AUTO_CLOSE int log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+    if (log < 0)
+        return fail_errno(err, "%s", path);
+    fflush(NULL);
+
+    pid_t pid = fork();
+    if (pid == 0)
+        supervisor_main(log);
+    return pid < 0 ? fail_errno(err, "fork") : pid;
+}

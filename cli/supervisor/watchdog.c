@@ -1,0 +1,195 @@
+#include "cli/supervisor/watchdog.h"
+
+#include <glob.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "cli/supervisor/state_directory.h"
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/log.h"
+#include "lib/net/socket.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/heartbeat.h"
+#include "lib/text.h"
+
+#define SOCKETS VIEW_STATE "/run/heartbeats"
+/* A member that is silent is looked at this many times before its timeout is up. */
+#define STEPS_PER_TIMEOUT 100
+/* With less than this free, a member that was killed might not start again. */
+#define MIN_FREE_BYTES MIB(16)
+
+enum activity { IDLE, RUNNABLE, WAITING_FOR_DISK };
+
+static int bind_socket(const char *path, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCKET_FLAGS, 0);
+
+    unlink(FORMAT(address.sun_path, "%s", path));
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return fail_errno(err, "bind %s", path);
+    return take_fd(&fd);
+}
+
+int watchdog_expect_heartbeats(struct member *member, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf(SOCKETS "/%s", member->name);
+
+    TRY(directory_make(SOCKETS, 0755, err));
+    TRY(member->heartbeats = bind_socket(path, err));
+    if (chown(path, member->uid, member->gid) < 0 || chmod(path, 0600) < 0)
+        return fail_errno(err, "%s", path);
+    list_add_format(&member->environment, HEARTBEAT_SOCKET_VARIABLE "=%s", path);
+    list_add_format(&member->environment, HEARTBEAT_TIMEOUT_VARIABLE "=%ld",
+                    member->timeout_ms * 1000);
+    return 0;
+}
+
+/* Of the busiest of a process's threads. */
+static enum activity activity_of(pid_t pid)
+{
+    AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*/stat", pid);
+    AUTO(globfree) glob_t threads = {0};
+    enum activity activity = IDLE;
+
+    glob(pattern, GLOB_NOSORT, NULL, &threads);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        AUTO_FREE char *line = file_read_line(threads.gl_pathv[i]);
+        const char *after_name = line ? strrchr(line, ')') : NULL;
+
+        if (text_after(after_name, ") D"))
+            return WAITING_FOR_DISK;
+        if (text_after(after_name, ") R"))
+            activity = RUNNABLE;
+    }
+    return activity;
+}
+
+/* Adds to an owning list the ids, in decimal, of the processes that do a member's work for it. */
+static void list_workers(const struct watchdog *watchdog, struct list *workers)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/children", watchdog->pid, watchdog->pid);
+    AUTO_FREE char *line = watchdog->member->forks_workers ? file_read_line(path) : NULL;
+
+    for (char *rest = line, *id; (id = strsep(&rest, " ")) && *id;)
+        list_add(workers, xstrdup(id));
+}
+
+static pid_t pid_from(const char *id)
+{
+    return (pid_t)strtol(id, NULL, 10);
+}
+
+/* Whether the host, and not the member, may be why there has been no answer. */
+static bool host_is_at_fault(const struct watchdog *watchdog, pid_t probe)
+{
+    AUTO_OWNING_LIST struct list workers = {0};
+
+    list_workers(watchdog, &workers);
+    for (size_t i = 0; i < workers.count; i++)
+        if (activity_of(pid_from(workers.items[i])) != IDLE)
+            return true;
+    return activity_of(watchdog->pid) == WAITING_FOR_DISK ||
+           (probe > 0 && activity_of(probe) != IDLE);
+}
+
+static bool disk_is_full(void)
+{
+    struct statvfs disk;
+
+    return statvfs(VIEW_STATE, &disk) == 0 && disk.f_bavail * disk.f_frsize < MIN_FREE_BYTES;
+}
+
+static int await_heartbeat(int socket, int64_t deadline)
+{
+    TRY(fiber_wait_fd(socket, POLLIN, deadline));
+    while (recv(socket, NULL, 0, 0) >= 0)
+        continue;
+    return 0;
+}
+
+/* Starts the probe unless `*pid` is running, and leaves it running if the deadline passes. */
+static int await_probe(const struct member *probe, pid_t *pid, int64_t deadline)
+{
+    int status;
+
+    if (*pid <= 0 && (*pid = member_start(probe)) < 0)
+        return -errno;
+    TRY(program_wait(*pid, deadline, &status));
+    *pid = 0;
+    return WIFEXITED(status) && WEXITSTATUS(status) <= probe->max_good_status ? 0 : -EIO;
+}
+
+static void stop_probe(const pid_t *pid)
+{
+    AUTO_SHIELD bool shield = fiber_shield();
+
+    if (*pid > 0 && kill(*pid, SIGKILL) == 0 && program_wait(*pid, NO_DEADLINE, NULL) < 0)
+        log_warning("a probe could not be stopped");
+}
+
+/*
+ * Returns 0 once the member answers, -ETIMEDOUT if it has hung, or -ECANCELED. Silence is counted
+ * in steps and not read from a clock, so that a host that was suspended or frozen adds one step at
+ * most. A member that wants the CPU is charged only for what it gets.
+ */
+static int await_answer(const struct watchdog *watchdog)
+{
+    const struct member *member = watchdog->member;
+    int64_t step_ms = member->timeout_ms / STEPS_PER_TIMEOUT + 1;
+    AUTO(stop_probe) pid_t probe = 0;
+
+    for (int64_t silent_ms = 0; silent_ms < member->timeout_ms || disk_is_full();) {
+        int64_t deadline = deadline_in(step_ms), cpu_us = program_cpu_us(watchdog->pid);
+        int result = member->probe ? await_probe(member->probe, &probe, deadline)
+                                   : await_heartbeat(member->heartbeats, deadline);
+
+        if (result == 0 || result == -ECANCELED)
+            return result;
+        TRY(fiber_sleep(MAX(deadline - now_ms(), 0)));
+        if (host_is_at_fault(watchdog, probe))
+            silent_ms = MAX(silent_ms - step_ms, 0);
+        else if (activity_of(watchdog->pid) == RUNNABLE)
+            silent_ms += MIN((program_cpu_us(watchdog->pid) - cpu_us) / 1000, step_ms);
+        else
+            silent_ms += step_ms;
+    }
+    return -ETIMEDOUT;
+}
+
+/* Workers that outlived it would keep its successor from starting. */
+static void kill_member(const struct watchdog *watchdog)
+{
+    AUTO_OWNING_LIST struct list workers = {0};
+
+    /* So that it starts and reaps none meanwhile. */
+    kill(watchdog->pid, SIGSTOP);
+    list_workers(watchdog, &workers);
+    for (size_t i = 0; i < workers.count; i++)
+        kill(pid_from(workers.items[i]), SIGKILL);
+    kill(watchdog->pid, SIGKILL);
+}
+
+void watchdog_run(void *argument)
+{
+    const struct watchdog *watchdog = argument;
+    const struct member *member = watchdog->member;
+    int result = 0;
+
+    if (!member->probe && member->heartbeats < 0)
+        return;
+    while (result == 0)
+        result = fiber_sleep(member->timeout_ms / HEARTBEATS_PER_TIMEOUT) ?: await_answer(watchdog);
+    if (result != -ETIMEDOUT)
+        return;
+    log_warning("%s has not answered for %ld s; killing it", member->name,
+                member->timeout_ms / 1000);
+    kill_member(watchdog);
+}
