@@ -7,7 +7,7 @@
 
 /* Apart from the statuses that a guest's programs commonly have, as with env(1). */
 #define EXIT_BERTH_FAILED 125
-#define ANY_NUMBER INT_MAX
+#define UNLIMITED_OPERANDS INT_MAX
 
 int command_run(int argc, char **argv, struct error *err);
 int command_create(int argc, char **argv, struct error *err);

@@ -26,16 +26,16 @@ static int write_file(const char *directory, const char *name, const struct buff
 }
 
 /* NAME.env for berth-NAME, for each service of the control plane or else of a node. */
-static int write_services(const char *directory, bool of_node, struct error *err)
+static int write_services(const char *directory, bool for_node, struct error *err)
 {
     for (const struct service *service = services; service->name; service++) {
         AUTO_FREE char *name = xasprintf("%s.env", text_after(service->name, "berth-"));
         AUTO_BUFFER struct buffer text = {0};
 
-        if (service_is_of_node(service) != of_node)
+        if (service_runs_on_node(service) != for_node)
             continue;
-        if (!of_node)
-            keys_act_for_control_plane(service->program);
+        if (!for_node)
+            keys_set_control_plane_credentials(service->program);
         TRY(settings_write(&text, service->program, err));
         if (text.length > 0)
             TRY(write_file(directory, name, &text, err));
@@ -43,14 +43,14 @@ static int write_services(const char *directory, bool of_node, struct error *err
     return 0;
 }
 
-static int set_up_bus(const char *directory, const char *keys, struct error *err)
+static int set_up_nats(const char *directory, const char *keys, struct error *err)
 {
     AUTO_FREE char *destination = xasprintf("%s/nats", directory);
     AUTO_BUFFER struct buffer configuration = {0};
 
-    TRY(keys_configure_public_bus(keys, destination, ".", &configuration, err));
+    TRY(keys_configure_public_nats(keys, destination, ".", &configuration, err));
     buffer_printf(&configuration, "jetstream: enabled\n");
-    bus_keys_configure(&configuration);
+    nats_auth_configure(&configuration);
     return write_file(destination, "server.conf", &configuration, err);
 }
 
@@ -59,13 +59,13 @@ static int set_up_database(const char *directory, const char *keys, const char *
 {
     AUTO_FREE char *destination = xasprintf("%s/postgres", directory);
     AUTO_BUFFER struct buffer line = {0};
-    AUTO_FREE char *authority = NULL;
+    AUTO_FREE char *ca_path = NULL;
     const char *password;
 
-    if (keys_certify(keys, host, destination, &authority, err) < 0)
+    if (certificate_issue(keys, host, destination, &ca_path, err) < 0)
         return fail_context(err, "--database-host");
-    TRY(keys_secret(keys, "database-password", &password, err));
-    setting_take(SETTING_DATABASE_CA, TAKE(authority));
+    TRY(keys_load_secret(keys, "database-password", &password, err));
+    setting_take(SETTING_DATABASE_CA, TAKE(ca_path));
     setting_take(SETTING_DATABASE_URL,
                  xasprintf("postgresql://" DATABASE_USER ":%s@%.*s/berth?sslmode=verify-full",
                            password, (int)strcspn(host, ","), host));
@@ -73,7 +73,7 @@ static int set_up_database(const char *directory, const char *keys, const char *
     return write_file(destination, "password", &line, err);
 }
 
-static int init(int argc, char **argv, struct error *err)
+static int command_cluster_init(int argc, char **argv, struct error *err)
 {
     const char *database_host = NULL;
     const struct usage usage = {
@@ -95,15 +95,15 @@ static int init(int argc, char **argv, struct error *err)
     TRY(keys_check_shared_settings(err));
     TRY(directory_make_durably(directory, 0700, err));
     TRY(keys_load(keys, err));
-    TRY(set_up_bus(directory, keys, err));
+    TRY(set_up_nats(directory, keys, err));
     if (database_host)
         TRY(set_up_database(directory, keys, database_host, err));
     TRY(ca_bundle_inline(SETTING_DATABASE_CA, err));
     TRY(write_services(directory, false, err));
-    return keys_write_inviter(keys, err);
+    return keys_write_invite_settings(keys, err);
 }
 
-static int invite(int argc, char **argv, struct error *err)
+static int command_cluster_invite(int argc, char **argv, struct error *err)
 {
     const char *from = NULL, *into = NULL;
     const struct usage usage = {
@@ -111,29 +111,30 @@ static int invite(int argc, char **argv, struct error *err)
         "Prints the settings, which are secret, of a node of that name: for berth up --join FILE.",
         1, 1};
     const struct option_row options[] = {
-        {"from", 0, "FILE", "secrets/" INVITER_FILE " of berth cluster init, or of this stack",
+        {"from", 0, "FILE",
+         "secrets/" INVITE_SETTINGS_FILE " of berth cluster init, or of this stack",
          .value = &from},
         {"into", 0, "DIR", "Write a file there for each service instead", .value = &into},
         {0},
     };
     const char *name = settings_parse(PROGRAM_DOWN, &usage, options, argc, argv)[0];
     const struct setting_row *row = &setting_rows[SETTING_NODE_ID];
-    AUTO_FREE char *own = state_path(STATE_SECRETS "/" INVITER_FILE);
+    AUTO_FREE char *default_file = state_path(STATE_SECRETS "/" INVITE_SETTINGS_FILE);
     AUTO_BUFFER struct buffer text = {0};
 
     if (!row->accepts(row, name))
         usage_error("a node's name must be %s, not '%s'", row->expected, name);
-    if (settings_load(from ?: own, err) < 0)
+    if (settings_load(from ?: default_file, err) < 0)
         return from ? failed(err) : fail_context(err, "this takes root, and berth up --advertise");
     setting_override(SETTING_NODE_ID, name);
-    keys_act_for_node();
+    keys_set_node_credentials();
     if (into)
         return directory_make_durably(into, 0755, err) ?: write_services(into, true, err);
     TRY(settings_write(&text, NODE_PROGRAMS, err));
     return fputs(text.data, stdout) < 0 || fflush(stdout) != 0 ? fail_errno(err, "write") : 0;
 }
 
-static int prepare(int argc, char **argv, struct error *err)
+static int command_cluster_prepare(int argc, char **argv, struct error *err)
 {
     bool templates = false;
     const struct usage usage = {
@@ -149,10 +150,10 @@ static int prepare(int argc, char **argv, struct error *err)
     settings_parse(PROGRAM_PREPARE, &usage, options, argc, argv);
     TRY(host_require_root("cluster prepare", err));
     umask(022);
-    TRY(state_open(err));
+    TRY(state_create(err));
     TRY(images_prepare(templates, err));
     TRY(store_mount(err));
-    return members_make_node_directories(err);
+    return services_make_node_directories(err);
 }
 
 int command_cluster(int argc, char **argv, struct error *err)
@@ -162,11 +163,11 @@ int command_cluster(int argc, char **argv, struct error *err)
                                 1};
 
     if (text_equal(argv[1], "init"))
-        return init(argc - 1, argv + 1, err);
+        return command_cluster_init(argc - 1, argv + 1, err);
     if (text_equal(argv[1], "invite"))
-        return invite(argc - 1, argv + 1, err);
+        return command_cluster_invite(argc - 1, argv + 1, err);
     if (text_equal(argv[1], "prepare"))
-        return prepare(argc - 1, argv + 1, err);
+        return command_cluster_prepare(argc - 1, argv + 1, err);
     options_parse(&usage, (struct option_row[]){{0}}, argc, argv);
     usage_error("the forms are: %s", usage.synopsis);
 }

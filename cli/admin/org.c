@@ -11,16 +11,16 @@
 
 struct limit {
     const char *flag, *member, *help;
-    const char *given;
+    const char *value;
 };
 
-static bool is_form(const char *const *operands, const char *verb, size_t count)
+static bool operands_match(const char *const *operands, const char *verb, size_t count)
 {
     return text_equal(operands[0], verb) && array_length(operands) == count;
 }
 
-static int call_on(const char *method, const char *collection, const char *name, json_t *body,
-                   struct error *err)
+static int client_call_on(const char *method, const char *collection, const char *name,
+                          json_t *body, struct error *err)
 {
     AUTO_FREE char *escaped = client_escape(name);
 
@@ -54,30 +54,30 @@ int command_node(int argc, char **argv, struct error *err)
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
 
-    if (is_form(operands, "ls", 1))
+    if (operands_match(operands, "ls", 1))
         return table_list("/nodes", columns, as_json, err);
-    if (is_form(operands, "rm", 2))
-        return call_on("DELETE", "/nodes", operands[1], NULL, err);
+    if (operands_match(operands, "rm", 2))
+        return client_call_on("DELETE", "/nodes", operands[1], NULL, err);
     for (const char *const *verb = TEXTS("drain", "close", "open"); *verb; verb++)
-        if (is_form(operands, *verb, 2))
-            return node_turn(operands[1], *verb, err);
+        if (operands_match(operands, *verb, 2))
+            return node_run_action(operands[1], *verb, err);
     usage_error("the forms are: %s", usage.synopsis);
 }
 
-static json_t *limits_given(const struct limit *limits, size_t count)
+static json_t *limits_to_json(const struct limit *limits, size_t count)
 {
     json_t *body = json_object();
 
     for (const struct limit *limit = limits; limit < limits + count; limit++) {
         int64_t number;
 
-        if (text_equal(limit->given, NO_LIMIT))
+        if (text_equal(limit->value, NO_LIMIT))
             json_object_set_new(body, limit->member, json_null());
-        else if (text_to_integer(limit->given, 0, INT32_MAX, &number))
+        else if (text_to_integer(limit->value, 0, INT32_MAX, &number))
             json_object_set_new(body, limit->member, json_integer(number));
-        else if (limit->given)
+        else if (limit->value)
             usage_error("--%s must be a whole number or " NO_LIMIT ", not '%s'", limit->flag,
-                        limit->given);
+                        limit->value);
     }
     return json_pack("{s:o}", "limits", body);
 }
@@ -120,15 +120,16 @@ int command_org(int argc, char **argv, struct error *err)
 
     for (size_t i = 0; i < COUNT(limits); i++)
         options[i + 1] = (struct option_row){limits[i].flag, 0, "N|" NO_LIMIT, limits[i].help,
-                                             .value = &limits[i].given};
+                                             .value = &limits[i].value};
 
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
-    if (is_form(operands, "ls", 1))
+    if (operands_match(operands, "ls", 1))
         return table_list("/orgs", columns, as_json, err);
-    if (is_form(operands, "create", 2))
-        return create_org(operands[1], limits_given(limits, COUNT(limits)), err);
-    if (is_form(operands, "set", 2))
-        return call_on("PATCH", "/orgs", operands[1], limits_given(limits, COUNT(limits)), err);
+    if (operands_match(operands, "create", 2))
+        return create_org(operands[1], limits_to_json(limits, COUNT(limits)), err);
+    if (operands_match(operands, "set", 2))
+        return client_call_on("PATCH", "/orgs", operands[1], limits_to_json(limits, COUNT(limits)),
+                              err);
     usage_error("the forms are: %s", usage.synopsis);
 }
 
@@ -165,11 +166,11 @@ int command_key(int argc, char **argv, struct error *err)
     };
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
 
-    if (is_form(operands, "ls", 1))
+    if (operands_match(operands, "ls", 1))
         return table_list("/api-keys", columns, as_json, err);
-    if (is_form(operands, "rm", 2))
-        return call_on("DELETE", "/api-keys", operands[1], NULL, err);
-    if (is_form(operands, "create", 2))
+    if (operands_match(operands, "rm", 2))
+        return client_call_on("DELETE", "/api-keys", operands[1], NULL, err);
+    if (operands_match(operands, "create", 2))
         return create_key(json_pack("{s:o,s:o,s:b}", "name", json_text(operands[1]), "org",
                                     json_text(org), "operator", is_operator),
                           err);

@@ -5,38 +5,38 @@
 #include "lib/async/fiber.h"
 
 #define DURABLE_TIMEOUT MINUTES(5)
-#define POLL_MS 20
+#define POLL_INTERVAL_MS 20
 #define LONG_RUN_ROUNDS 100
 /* Rounds at each end of the long run, whose figures are compared. */
-#define LONG_RUN_END 10
+#define COMPARED_ROUNDS 10
 #define FORKS 20
 
 #define IN_MEMORY "/dev/shm/changing"
 #define ON_DISK "changing"
 
 struct costs {
-    struct samples whole, stopped, stored;
+    struct samples total, stopped, stored;
 };
 
 static void costs_done(struct costs *costs)
 {
-    samples_done(&costs->whole);
+    samples_done(&costs->total);
     samples_done(&costs->stopped);
     samples_done(&costs->stored);
 }
 
-static void report_costs(struct bench *bench, const char *setting, struct costs *costs)
+static void report_costs(struct bench *bench, const char *scenario, struct costs *costs)
 {
     char measure[128];
 
-    bench_report(bench, FORMAT(measure, "checkpoint, %s", setting), "ms", &costs->whole);
+    bench_report(bench, FORMAT(measure, "checkpoint, %s", scenario), "ms", &costs->total);
     bench_report(bench, "  guest stopped", "ms", &costs->stopped);
     bench_report(bench, "  stored", "MiB", &costs->stored);
 }
 
 /* Writes random bytes, which do not compress, over part of a file. */
-static int change(const char *sandbox_id, const char *path, int64_t at_mib, int64_t mib,
-                  struct error *err)
+static int write_random(const char *sandbox_id, const char *path, int64_t at_mib, int64_t mib,
+                        struct error *err)
 {
     AUTO_FREE char *script =
         xasprintf("dd if=/dev/urandom of=%s bs=1M seek=%ld count=%ld conv=notrunc iflag=fullblock",
@@ -46,27 +46,28 @@ static int change(const char *sandbox_id, const char *path, int64_t at_mib, int6
 }
 
 /* Takes `body`, and adds the time that the action took to `times`. */
-static int act(const char *sandbox_id, const char *verb, json_t *body, struct samples *times,
-               json_t **result, struct error *err)
+static int time_action(const char *sandbox_id, const char *verb, json_t *body,
+                       struct samples *times, json_t **result, struct error *err)
 {
     json_auto_t *operation = NULL;
-    int64_t began = now_us();
+    int64_t started_at = now_us();
 
-    TRY(client_operate((struct api_request){"POST", API_PATH("/sandboxes/%s:%s", sandbox_id, verb),
-                                            body, .reply = &operation},
-                       err));
-    samples_add_time(times, began);
+    TRY(client_run_operation((struct api_request){"POST",
+                                                  API_PATH("/sandboxes/%s:%s", sandbox_id, verb),
+                                                  body, .reply = &operation},
+                             err));
+    samples_add_time(times, started_at);
     if (result)
         *result = json_incref(json_object_get(operation, "result"));
     return 0;
 }
 
-static int await_stored(const char *snapshot_id, struct samples *stored, struct error *err)
+static int wait_until_durable(const char *snapshot_id, struct samples *stored, struct error *err)
 {
     int64_t deadline = deadline_in(DURABLE_TIMEOUT);
     json_auto_t *snapshot = NULL;
 
-    for (; now_ms() < deadline; fiber_sleep(POLL_MS)) {
+    for (; now_ms() < deadline; fiber_sleep(POLL_INTERVAL_MS)) {
         TRY(client_call(
             (struct api_request){"GET", API_PATH("/snapshots/%s", snapshot_id), .reply = &snapshot},
             err));
@@ -83,10 +84,10 @@ static int checkpoint(const char *sandbox_id, struct costs *costs, struct id *sn
 {
     json_auto_t *result = NULL;
 
-    TRY(act(sandbox_id, "checkpoint", NULL, &costs->whole, &result, err));
+    TRY(time_action(sandbox_id, "checkpoint", NULL, &costs->total, &result, err));
     samples_add(&costs->stopped, (double)json_get_integer(result, "guest_stopped_us") / 1000);
     *snapshot_id = id_copy(json_get_text(result, "snapshot_id"));
-    return await_stored(snapshot_id->text, &costs->stored, err);
+    return wait_until_durable(snapshot_id->text, &costs->stored, err);
 }
 
 static int measure_small_change(struct bench *bench, const char *memory, const char *path,
@@ -96,17 +97,17 @@ static int measure_small_change(struct bench *bench, const char *memory, const c
     AUTO(costs_done) struct costs costs = {0};
     AUTO_SANDBOX struct id id = {""};
     struct id snapshot;
-    char setting[64];
+    char scenario[64];
 
-    TRY(sandbox_create(&(struct wishes){.memory = memory}, &id, err));
+    TRY(sandbox_create(&(struct create_options){.memory = memory}, &id, err));
     TRY(checkpoint(id.text, &first, &snapshot, err));
-    TRY(bench_settle(err));
+    TRY(bench_wait_for_pools(err));
     for (int64_t round = 0; round < bench->rounds; round++) {
-        TRY(change(id.text, path, 0, 5, err));
+        TRY(write_random(id.text, path, 0, 5, err));
         TRY(checkpoint(id.text, &costs, &snapshot, err));
     }
     report_costs(bench,
-                 FORMAT(setting, "5 MiB changed %s, %s MiB guest",
+                 FORMAT(scenario, "5 MiB changed %s, %s MiB guest",
                         text_equal(path, ON_DISK) ? "on disk" : "in memory", memory),
                  &costs);
     return 0;
@@ -130,21 +131,22 @@ int bench_long_run(struct bench *bench, struct error *err)
     AUTO_SANDBOX struct id id = {""};
     struct id second = {""}, latest;
 
-    TRY(sandbox_create(&(struct wishes){.memory = "1024"}, &id, err));
-    TRY(change(id.text, IN_MEMORY, 0, 300, err));
+    TRY(sandbox_create(&(struct create_options){.memory = "1024"}, &id, err));
+    TRY(write_random(id.text, IN_MEMORY, 0, 300, err));
     TRY(checkpoint(id.text, &first, &latest, err));
     for (int round = 2; round <= LONG_RUN_ROUNDS; round++) {
-        bool is_early = round<2 + LONG_RUN_END, is_late = round> LONG_RUN_ROUNDS - LONG_RUN_END;
+        bool is_early =
+            round<2 + COMPARED_ROUNDS, is_late = round> LONG_RUN_ROUNDS - COMPARED_ROUNDS;
 
-        TRY(change(id.text, IN_MEMORY, round * 5 % 300, 5, err));
+        TRY(write_random(id.text, IN_MEMORY, round * 5 % 300, 5, err));
         TRY(checkpoint(id.text, is_early ? &early : is_late ? &late : &middle, &latest, err));
         second = round == 2 ? latest : second;
     }
-    for (int round = 0; round < LONG_RUN_END; round++) {
-        TRY(act(id.text, "rollback", json_pack("{s:s}", "snapshot_name", second.text), &to_second,
-                NULL, err));
-        TRY(act(id.text, "rollback", json_pack("{s:s}", "snapshot_name", latest.text), &to_last,
-                NULL, err));
+    for (int round = 0; round < COMPARED_ROUNDS; round++) {
+        TRY(time_action(id.text, "rollback", json_pack("{s:s}", "snapshot_name", second.text),
+                        &to_second, NULL, err));
+        TRY(time_action(id.text, "rollback", json_pack("{s:s}", "snapshot_name", latest.text),
+                        &to_last, NULL, err));
     }
     report_costs(bench, "300 MiB dirty, 2nd to 11th", &early);
     report_costs(bench, "300 MiB dirty, 12th to 90th", &middle);
@@ -163,35 +165,35 @@ static double vmm_memory(const struct bench *bench)
     return processes_memory_mib(&vmms);
 }
 
-static void discard_all(json_t **ids)
+static void delete_all(json_t **ids)
 {
     for (size_t i = 0; i < json_array_size(*ids); i++) {
         struct id id = id_copy(json_string_value(json_array_get(*ids, i)));
 
-        bench_discard(&id);
+        bench_delete_sandbox(&id);
     }
     json_decref(*ids);
 }
 
 int bench_fork(struct bench *bench, struct error *err)
 {
-    AUTO(discard_all) json_t *children = NULL;
+    AUTO(delete_all) json_t *children = NULL;
     AUTO_SAMPLES struct samples suspends = {0}, wakes = {0}, forks = {0}, stored = {0};
     AUTO_SANDBOX struct id id = {""};
     json_auto_t *result = NULL;
 
-    TRY(sandbox_create(&(struct wishes){0}, &id, err));
-    TRY(bench_settle(err));
+    TRY(sandbox_create(&(struct create_options){0}, &id, err));
+    TRY(bench_wait_for_pools(err));
     for (int64_t round = 0; round < bench->rounds; round++) {
-        TRY(act(id.text, "suspend", NULL, &suspends, NULL, err));
-        TRY(act(id.text, "wake", NULL, &wakes, NULL, err));
+        TRY(time_action(id.text, "suspend", NULL, &suspends, NULL, err));
+        TRY(time_action(id.text, "wake", NULL, &wakes, NULL, err));
     }
-    TRY(change(id.text, IN_MEMORY, 0, 100, err));
+    TRY(write_random(id.text, IN_MEMORY, 0, 100, err));
 
     double before = vmm_memory(bench);
-    TRY(act(id.text, "fork", json_pack("{s:i}", "count", FORKS), &forks, &result, err));
+    TRY(time_action(id.text, "fork", json_pack("{s:i}", "count", FORKS), &forks, &result, err));
     children = json_incref(json_object_get(result, "sandbox_ids"));
-    TRY(await_stored(json_get_text(result, "snapshot_id"), &stored, err));
+    TRY(wait_until_durable(json_get_text(result, "snapshot_id"), &stored, err));
     for (size_t i = 0; i < FORKS; i++)
         TRY(bench_exec(json_string_value(json_array_get(children, i)),
                        TEXTS("cp", IN_MEMORY, "/dev/null"), err));

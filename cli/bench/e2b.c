@@ -9,7 +9,7 @@
 /* Longer than a guest takes to tidy up after a command, which must not count against the next. */
 #define PAUSE_MS 5
 
-struct subject {
+struct test_sandbox {
     struct id id;
     char token_header[192];
 };
@@ -32,7 +32,7 @@ static void report(struct bench *bench, const char *measure, struct pair *pair)
     bench_report(bench, FORMAT(name, "%s: E2B", measure), "ms", &pair->e2b);
 }
 
-static int create(struct subject *subject, struct error *err)
+static int create_with_e2b(struct test_sandbox *sandbox, struct error *err)
 {
     json_auto_t *reply = NULL;
 
@@ -40,14 +40,14 @@ static int create(struct subject *subject, struct error *err)
                                          json_pack("{s:s}", "templateID", DEFAULT_TEMPLATE),
                                          .reply = &reply, .at_root = true},
                     err));
-    subject->id = id_from_digits("sbx_", json_get_text(reply, "sandboxID"));
-    FORMAT(subject->token_header, "X-Access-Token: %s", json_get_text(reply, "envdAccessToken"));
+    sandbox->id = id_from_digits("sbx_", json_get_text(reply, "sandboxID"));
+    FORMAT(sandbox->token_header, "X-Access-Token: %s", json_get_text(reply, "envdAccessToken"));
     return 0;
 }
 
-static void subject_done(struct subject *subject)
+static void test_sandbox_done(struct test_sandbox *sandbox)
 {
-    bench_discard(&subject->id);
+    bench_delete_sandbox(&sandbox->id);
 }
 
 static int compare_creates(struct bench *bench, struct error *err)
@@ -57,64 +57,66 @@ static int compare_creates(struct bench *bench, struct error *err)
 
     /* As an E2B sandbox has by default. */
     list_add(&allow, "all");
-    for (int64_t turn = 0; turn < 2 * bench->rounds; turn++) {
-        AUTO(subject_done) struct subject subject = {0};
+    for (int64_t sample = 0; sample < 2 * bench->rounds; sample++) {
+        AUTO(test_sandbox_done) struct test_sandbox sandbox = {0};
 
-        TRY(bench_settle(err));
+        TRY(bench_wait_for_pools(err));
 
-        int64_t began = now_us();
-        TRY(turn % 2 ? create(&subject, err)
-                     : sandbox_create(&(struct wishes){.allow = allow}, &subject.id, err));
-        samples_add_time(turn % 2 ? &pair.e2b : &pair.native, began);
+        int64_t started_at = now_us();
+        TRY(sample % 2
+                ? create_with_e2b(&sandbox, err)
+                : sandbox_create(&(struct create_options){.allow = allow}, &sandbox.id, err));
+        samples_add_time(sample % 2 ? &pair.e2b : &pair.native, started_at);
     }
     report(bench, "create", &pair);
     return 0;
 }
 
-static int run_true(const struct subject *subject, bool by_e2b, struct error *err)
+static int run_true(const struct test_sandbox *sandbox, bool use_e2b, struct error *err)
 {
     static const char frame[] = "\0\0\0\0\x28{\"process\":{\"cmd\":\"true\"},\"stdin\":false}";
 
-    if (!by_e2b)
-        return bench_exec(subject->id.text, TEXTS("true"), err);
+    if (!use_e2b)
+        return bench_exec(sandbox->id.text, TEXTS("true"), err);
 
     AUTO_FREE char *events = NULL;
     size_t length = 0;
-    AUTO_FCLOSE FILE *answer = open_memstream(&events, &length);
+    AUTO_FCLOSE FILE *response = open_memstream(&events, &length);
     TRY(client_call((struct api_request){"POST", "/process.Process/Start",
-                                         .header = subject->token_header,
+                                         .header = sandbox->token_header,
                                          .upload = {frame, sizeof(frame) - 1},
                                          .upload_type = "application/connect+json",
-                                         .download = answer, .at_root = true},
+                                         .download = response, .at_root = true},
                     err));
-    fflush(answer);
+    fflush(response);
     return memmem(events, length, "exit status 0", strlen("exit status 0"))
                ? 0
                : fail(err, EIO, "true did not succeed");
 }
 
-static int look_at_file(const struct subject *subject, bool by_e2b, struct error *err)
+static int stat_file(const struct test_sandbox *sandbox, bool use_e2b, struct error *err)
 {
     return client_call(
         (struct api_request){"POST",
-                             by_e2b ? "/filesystem.Filesystem/Stat"
-                                    : API_PATH("/sandboxes/%s/files:stat", subject->id.text),
-                             json_pack("{s:s}", "path", "/etc/passwd"), subject->token_header,
-                             .at_root = by_e2b},
+                             use_e2b ? "/filesystem.Filesystem/Stat"
+                                     : API_PATH("/sandboxes/%s/files:stat", sandbox->id.text),
+                             json_pack("{s:s}", "path", "/etc/passwd"), sandbox->token_header,
+                             .at_root = use_e2b},
         err);
 }
 
-static int compare_calls(struct bench *bench, const struct subject *subject, const char *measure,
-                         int (*call)(const struct subject *, bool, struct error *),
+static int compare_calls(struct bench *bench, const struct test_sandbox *sandbox,
+                         const char *measure,
+                         int (*call)(const struct test_sandbox *, bool, struct error *),
                          struct error *err)
 {
     AUTO(pair_done) struct pair pair = {0};
 
-    for (int64_t turn = 0; turn < 2 * bench->rounds * CALLS_PER_ROUND; turn++) {
-        int64_t began = now_us();
+    for (int64_t sample = 0; sample < 2 * bench->rounds * CALLS_PER_ROUND; sample++) {
+        int64_t started_at = now_us();
 
-        TRY(call(subject, turn % 2, err));
-        samples_add_time(turn % 2 ? &pair.e2b : &pair.native, began);
+        TRY(call(sandbox, sample % 2, err));
+        samples_add_time(sample % 2 ? &pair.e2b : &pair.native, started_at);
         fiber_sleep(PAUSE_MS);
     }
     report(bench, measure, &pair);
@@ -123,11 +125,11 @@ static int compare_calls(struct bench *bench, const struct subject *subject, con
 
 int bench_e2b(struct bench *bench, struct error *err)
 {
-    AUTO(subject_done) struct subject subject = {0};
+    AUTO(test_sandbox_done) struct test_sandbox sandbox = {0};
 
     TRY(compare_creates(bench, err));
-    TRY(create(&subject, err));
-    TRY(bench_settle(err));
-    TRY(compare_calls(bench, &subject, "run true", run_true, err));
-    return compare_calls(bench, &subject, "stat", look_at_file, err);
+    TRY(create_with_e2b(&sandbox, err));
+    TRY(bench_wait_for_pools(err));
+    TRY(compare_calls(bench, &sandbox, "run true", run_true, err));
+    return compare_calls(bench, &sandbox, "stat", stat_file, err);
 }

@@ -52,12 +52,16 @@ static const char set_up[] = PREAMBLE
     "\"$1\" create --secret KEY --allow localhost:80 --allow localhost:444 --allow 127.0.0.1:81";
 static const char tear_down[] = PREAMBLE "cat ./*.pid | xargs -r kill; \"$1\" down --purge";
 
-enum kind { BULK, FRESH, KEPT }; /* one long reply; a connection for each request; one for all */
+enum traffic {
+    BULK,
+    NEW_CONNECTION,
+    KEEP_ALIVE
+}; /* one long reply; a connection for each request; one for all */
 
 /* The two sides of a comparison take turns, so that both meet the same noise. */
 static const struct comparison {
     const char *measure;
-    enum kind kind;
+    enum traffic kind;
     const char *url; /* for the gateway */
     const char *other, *other_url;
 } comparisons[] = {
@@ -65,26 +69,27 @@ static const struct comparison {
     {"HTTP by name", BULK, "http://localhost/bulk", "direct", "http://localhost/bulk"},
     {"TLS by name", BULK, "https://localhost:444/bulk", "direct", "https://localhost:444/bulk"},
     {"intercepted", BULK, "https://localhost/bulk", "nginx", "https://localhost:8443/bulk"},
-    {"new HTTP connection", FRESH, "http://localhost/small", "direct", "http://localhost/small"},
-    {"new TLS connection", FRESH, "https://localhost:444/small", "direct",
+    {"new HTTP connection", NEW_CONNECTION, "http://localhost/small", "direct",
+     "http://localhost/small"},
+    {"new TLS connection", NEW_CONNECTION, "https://localhost:444/small", "direct",
      "https://localhost:444/small"},
-    {"new intercepted connection", FRESH, "https://localhost/once", "nginx",
+    {"new intercepted connection", NEW_CONNECTION, "https://localhost/once", "nginx",
      "https://localhost:8443/once"},
-    {"intercepted request", KEPT, "https://localhost/small", "nginx",
+    {"intercepted request", KEEP_ALIVE, "https://localhost/small", "nginx",
      "https://localhost:8443/small"},
 };
 
 struct side {
     int namespace;
     CURL *curl;
-    struct curl_slist *detour;
+    struct curl_slist *connect_to;
     struct samples samples;
 };
 
 static void side_done(struct side *side)
 {
     curl_easy_cleanup(side->curl);
-    curl_slist_free_all(side->detour);
+    curl_slist_free_all(side->connect_to);
     samples_done(&side->samples);
 }
 
@@ -94,15 +99,15 @@ static size_t discard(char *data UNUSED, size_t size, size_t count, void *argume
 }
 
 /* `localhost` is what that name stands for in the namespace. */
-static struct side side_new(int namespace, uint32_t localhost, const char *url, enum kind kind)
+static struct side side_new(int namespace, uint32_t localhost, const char *url, enum traffic kind)
 {
-    char detour[64];
+    char connect_to[64];
     struct side side = {
         namespace, check_allocation(curl_easy_init()),
-        curl_slist_append(NULL, FORMAT(detour, "localhost::%s:", ipv4_format(localhost).text))};
+        curl_slist_append(NULL, FORMAT(connect_to, "localhost::%s:", ipv4_format(localhost).text))};
 
     curl_easy_setopt(side.curl, CURLOPT_URL, url);
-    curl_easy_setopt(side.curl, CURLOPT_CONNECT_TO, side.detour);
+    curl_easy_setopt(side.curl, CURLOPT_CONNECT_TO, side.connect_to);
     curl_easy_setopt(side.curl, CURLOPT_PROXY, "");
     curl_easy_setopt(side.curl, CURLOPT_WRITEFUNCTION, discard);
     curl_easy_setopt(side.curl, CURLOPT_BUFFERSIZE, KIB(512));
@@ -110,29 +115,29 @@ static struct side side_new(int namespace, uint32_t localhost, const char *url, 
     curl_easy_setopt(side.curl, CURLOPT_TIMEOUT, 60L);
     curl_easy_setopt(side.curl, CURLOPT_SSL_VERIFYPEER, 0L);
     curl_easy_setopt(side.curl, CURLOPT_SSL_SESSIONID_CACHE, 0L);
-    curl_easy_setopt(side.curl, CURLOPT_FORBID_REUSE, (long)(kind != KEPT));
+    curl_easy_setopt(side.curl, CURLOPT_FORBID_REUSE, (long)(kind != KEEP_ALIVE));
     return side;
 }
 
-static int take_sample(struct side *side, enum kind kind, struct error *err)
+static int take_sample(struct side *side, enum traffic kind, struct error *err)
 {
     if (setns(side->namespace, CLONE_NEWNET) < 0)
         return fail_errno(err, "enter a network namespace");
 
-    int64_t began = now_us();
+    int64_t started_at = now_us();
     CURLcode result = curl_easy_perform(side->curl);
     if (kind == BULK)
-        samples_add(&side->samples, BULK_MIB * 1e6 / (double)(now_us() - began));
+        samples_add(&side->samples, BULK_MIB * 1e6 / (double)(now_us() - started_at));
     else
-        samples_add_time(&side->samples, began);
+        samples_add_time(&side->samples, started_at);
     return result == CURLE_OK ? 0 : fail(err, EIO, "%s", curl_easy_strerror(result));
 }
 
 static int compare(struct bench *bench, const struct comparison *comparison, int inside,
                    int outside, struct error *err)
 {
-    enum kind kind = comparison->kind;
-    AUTO(side_done) struct side own =
+    enum traffic kind = comparison->kind;
+    AUTO(side_done) struct side gateway =
         side_new(inside, domain_address("localhost"), comparison->url, kind);
     AUTO(side_done) struct side other =
         side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, kind);
@@ -140,10 +145,10 @@ static int compare(struct bench *bench, const struct comparison *comparison, int
     char name[128];
 
     for (int64_t i = 0; i < (kind == BULK ? BULK_ROUNDS : bench->rounds * REQUESTS_PER_ROUND); i++)
-        if (take_sample(&own, kind, err) < 0 || take_sample(&other, kind, err) < 0)
+        if (take_sample(&gateway, kind, err) < 0 || take_sample(&other, kind, err) < 0)
             return fail_context(err, "%s", comparison->measure);
     bench_report(bench, FORMAT(name, "egress, %s: gateway", comparison->measure), unit,
-                 &own.samples);
+                 &gateway.samples);
     bench_report(bench, FORMAT(name, "egress, %s: %s", comparison->measure, comparison->other),
                  unit, &other.samples);
     return 0;
@@ -153,7 +158,7 @@ static int compare(struct bench *bench, const struct comparison *comparison, int
 static int open_vm_namespace(struct error *err)
 {
     AUTO_RECORD const struct keeper_description *keeper = NULL;
-    AUTO_FDS struct passed_fds given = {0};
+    AUTO_FDS struct passed_fds received = {0};
 
     TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
                                             TYPE(keeper_description), &keeper},
@@ -162,10 +167,10 @@ static int open_vm_namespace(struct error *err)
         return fail(err, EIO, "the stack has %zu VMs", array_length(keeper->vm_ids));
     TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
                                             MESSAGE(keeper_socket, keeper->vm_ids[0]),
-                                            .fds = &given},
+                                            .fds = &received},
                        err));
 
-    int namespace = ioctl(given.fds[0], SIOCGSKNS);
+    int namespace = ioctl(received.fds[0], SIOCGSKNS);
     return namespace < 0 ? fail_errno(err, "open the VM's network namespace") : namespace;
 }
 
@@ -193,10 +198,10 @@ int bench_egress(struct bench *bench, struct error *err)
 {
     AUTO_FREE char *nginx = host_find_program("nginx");
     AUTO_FREE char *berth = program_sibling("berth");
-    AUTO_CLOSE int home = open_own_namespace();
-    AUTO_BUFFER struct buffer chatter = {0};
+    AUTO_CLOSE int host_namespace = open_own_namespace();
+    AUTO_BUFFER struct buffer ignored_output = {0};
     char directory[] = "/var/tmp/berth-bench-XXXXXX";
-    struct error untidy;
+    struct error cleanup_error;
 
     if (geteuid() != 0 || !nginx) {
         fputs("Left out: it needs root and nginx\n", stderr);
@@ -206,12 +211,13 @@ int bench_egress(struct bench *bench, struct error *err)
         return fail_errno(err, "make room for a stack");
 
     int result = program_run(TEXTS("sh", "-c", set_up, directory, berth, nginx, DECIMAL(BULK_MIB)),
-                             &chatter, err)
+                             &ignored_output, err)
                      ?: compare_all(bench, directory, err);
-    if (setns(home, CLONE_NEWNET) < 0)
+    if (setns(host_namespace, CLONE_NEWNET) < 0)
         result = fail_errno(err, "return to the host's network");
-    if (program_run(TEXTS("sh", "-c", tear_down, directory, berth), &chatter, &untidy) < 0 ||
-        tree_remove(directory, &untidy) < 0)
-        fprintf(stderr, "berth: %s was not removed: %s\n", directory, untidy.message);
+    if (program_run(TEXTS("sh", "-c", tear_down, directory, berth), &ignored_output,
+                    &cleanup_error) < 0 ||
+        tree_remove(directory, &cleanup_error) < 0)
+        fprintf(stderr, "berth: %s was not removed: %s\n", directory, cleanup_error.message);
     return result;
 }

@@ -47,7 +47,7 @@ static int set_pool(int size, struct error *err)
         err);
 }
 
-static int await_pool(struct error *err)
+static int wait_for_pool(struct error *err)
 {
     int64_t deadline = deadline_in(FILL_TIMEOUT);
 
@@ -67,13 +67,13 @@ static int time_cell(const json_t *sandbox, struct samples *samples, struct erro
     AUTO_FREE char *events = NULL;
     size_t length;
     FILE *reply = check_allocation(open_memstream(&events, &length));
-    int64_t began = now_us();
+    int64_t started_at = now_us();
     int result =
         client_call((struct api_request){"POST", "/execute", json_pack("{s:s}", "code", "1+1"),
                                          token, .download = reply, .at_root = true, .host = host},
                     err);
 
-    samples_add_time(samples, began);
+    samples_add_time(samples, started_at);
     fclose(reply);
     TRY(result);
     return strstr(events, "\"text\": \"2\"") ? 0 : fail(err, EIO, "1+1 gave %s", events);
@@ -90,8 +90,8 @@ static int time_sandbox(struct cells *cells, struct error *err)
                                          .reply = &sandbox, .at_root = true},
                     err));
     TRY(time_cell(sandbox, &cells->first, err));
-    TRY(bench_settle(err));
-    TRY(await_pool(err));
+    TRY(bench_wait_for_pools(err));
+    TRY(wait_for_pool(err));
     for (int i = 0; i < LATER_CELLS; i++)
         TRY(time_cell(sandbox, &cells->later, err));
     return client_call(
@@ -105,7 +105,7 @@ static int measure(struct bench *bench, struct error *err)
 {
     AUTO(cells_done) struct cells cells = {0};
 
-    TRY(await_pool(err));
+    TRY(wait_for_pool(err));
     for (int64_t round = 0; round < bench->rounds && round < MAX_ROUNDS; round++)
         TRY(time_sandbox(&cells, err));
     bench_report(bench, "run_code, first in a pooled sandbox", "ms", &cells.first);
@@ -115,10 +115,10 @@ static int measure(struct bench *bench, struct error *err)
 
 int bench_interpreter(struct bench *bench, struct error *err)
 {
-    struct error untidy;
+    struct error cleanup_error;
     int had_pool;
 
-    if (pull_is_pending(TEMPLATE)) {
+    if (template_is_not_made_yet(TEMPLATE)) {
         fprintf(stderr, "Left out: it needs sudo berth template pull " TEMPLATE "\n");
         return 0;
     }
@@ -127,7 +127,8 @@ int bench_interpreter(struct bench *bench, struct error *err)
         TRY(set_pool(1, err));
 
     int result = measure(bench, err);
-    if (!had_pool && set_pool(0, &untidy) < 0)
-        fprintf(stderr, "berth: the pool of " TEMPLATE " was not removed: %s\n", untidy.message);
+    if (!had_pool && set_pool(0, &cleanup_error) < 0)
+        fprintf(stderr, "berth: the pool of " TEMPLATE " was not removed: %s\n",
+                cleanup_error.message);
     return result;
 }

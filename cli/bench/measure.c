@@ -7,9 +7,9 @@
 #include "lib/async/fiber.h"
 #include "lib/service/settings.h"
 
-#define SETTLE_TIMEOUT MINUTES(2)
+#define POOL_TIMEOUT MINUTES(2)
 /* Longer than a node takes between heartbeats, or to make a warm VM. */
-#define SETTLED_AFTER_MS 2500
+#define POOL_STABLE_MS 2500
 
 static const struct benchmark {
     const char *name;
@@ -24,7 +24,7 @@ static const struct benchmark {
     {"long-run", bench_long_run},
     {"fork", bench_fork},
     {"egress", bench_egress},
-    {"past", bench_past},
+    {"past", bench_snapshot_files},
     {"interpreter", bench_interpreter},
     {"e2b", bench_e2b},
     {"crowd", bench_crowd},
@@ -47,7 +47,7 @@ void samples_done(struct samples *samples)
     free(samples->values);
 }
 
-static int compare(const void *left, const void *right)
+static int compare_doubles(const void *left, const void *right)
 {
     return (*(const double *)left > *(const double *)right) -
            (*(const double *)left < *(const double *)right);
@@ -64,7 +64,7 @@ void bench_report(struct bench *bench, const char *measure, const char *unit,
 {
     if (samples->count == 0)
         return;
-    qsort(samples->values, samples->count, sizeof(double), compare);
+    qsort(samples->values, samples->count, sizeof(double), compare_doubles);
     json_array_append_new(
         bench->results, json_pack("{s:s,s:s,s:i,s:o,s:o,s:o}", "measure", measure, "unit", unit,
                                   "samples", (int)samples->count, "p50", percentile(samples, 50),
@@ -81,15 +81,15 @@ int64_t bench_sum(const json_t *objects, const char *member)
     int64_t sum = 0;
 
     for (size_t i = 0; i < json_array_size(objects); i++)
-        sum += json_integer_value(table_member(json_array_get(objects, i), member));
+        sum += json_integer_value(json_get_nested(json_array_get(objects, i), member));
     return sum;
 }
 
-int bench_settle(struct error *err)
+int bench_wait_for_pools(struct error *err)
 {
-    int64_t deadline = deadline_in(SETTLE_TIMEOUT), warm = -1, changed_at = now_ms();
+    int64_t deadline = deadline_in(POOL_TIMEOUT), warm = -1, changed_at = now_ms();
 
-    while (now_ms() < changed_at + SETTLED_AFTER_MS && now_ms() < deadline) {
+    while (now_ms() < changed_at + POOL_STABLE_MS && now_ms() < deadline) {
         json_auto_t *nodes = NULL;
 
         TRY(client_list("/nodes", &nodes, err));
@@ -117,7 +117,7 @@ int bench_exec(const char *sandbox_id, const char *const *argv, struct error *er
                : 0;
 }
 
-void bench_discard(struct id *sandbox_id)
+void bench_delete_sandbox(struct id *sandbox_id)
 {
     struct error err;
 
@@ -126,7 +126,7 @@ void bench_discard(struct id *sandbox_id)
     *sandbox_id->text = '\0';
 }
 
-static const struct benchmark *benchmark_named(const char *name)
+static const struct benchmark *find_benchmark(const char *name)
 {
     for (size_t i = 0; i < COUNT(benchmarks); i++)
         if (text_equal(benchmarks[i].name, name))
@@ -165,10 +165,10 @@ int command_bench(int argc, char **argv, struct error *err)
         buffer_printf(&summary, " %s", benchmarks[i].name);
 
     const struct usage usage = {"berth bench [OPTIONS] [BENCHMARK...]", summary.data, 0,
-                                ANY_NUMBER};
+                                UNLIMITED_OPERANDS};
     for (const char *const *name = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
          *name; name++)
-        list_add(&chosen, benchmark_named(*name));
+        list_add(&chosen, find_benchmark(*name));
     if (!text_to_integer(rounds, 1, 100000, &bench.rounds))
         usage_error("--rounds must be a whole number from 1 to 100000");
     TRY(profile_load(&profile, err));

@@ -4,7 +4,7 @@
 #include "cli/client/sandbox.h"
 
 #define AUTO_SAMPLES AUTO(samples_done)
-#define AUTO_SANDBOX AUTO(bench_discard)
+#define AUTO_SANDBOX AUTO(bench_delete_sandbox)
 
 struct bench {
     int64_t rounds;
@@ -29,11 +29,11 @@ void bench_report_one(struct bench *bench, const char *measure, const char *unit
 /* Of one member of each in an array. */
 int64_t bench_sum(const json_t *objects, const char *member);
 /* Waits until the pool has stopped filling, so that no measurement competes with that. */
-int bench_settle(struct error *err) MUST_CHECK;
+int bench_wait_for_pools(struct error *err) MUST_CHECK;
 /* Fails unless the command exits with 0. */
 int bench_exec(const char *sandbox_id, const char *const *argv, struct error *err) MUST_CHECK;
 /* Deletes the sandbox, unless the id is empty. */
-void bench_discard(struct id *sandbox_id);
+void bench_delete_sandbox(struct id *sandbox_id);
 
 /* The benchmarks. */
 int bench_create(struct bench *bench, struct error *err);
@@ -44,7 +44,7 @@ int bench_checkpoint(struct bench *bench, struct error *err);
 int bench_checkpoint_of_files(struct bench *bench, struct error *err);
 int bench_long_run(struct bench *bench, struct error *err);
 int bench_fork(struct bench *bench, struct error *err);
-int bench_past(struct bench *bench, struct error *err);
+int bench_snapshot_files(struct bench *bench, struct error *err);
 int bench_interpreter(struct bench *bench, struct error *err);
 int bench_e2b(struct bench *bench, struct error *err);
 int bench_egress(struct bench *bench, struct error *err);

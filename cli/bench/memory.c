@@ -12,19 +12,19 @@ static int transfer(struct bench *bench, const char *sandbox_id, struct error *e
 {
     const char *path = API_PATH("/sandboxes/%s/files?path=large", sandbox_id);
     AUTO_FCLOSE FILE *zeros = tmpfile();
-    AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
+    AUTO_FCLOSE FILE *null_device = fopen("/dev/null", "we");
 
-    if (!zeros || !nowhere || ftruncate(fileno(zeros), MIB(TRANSFER_MIB)) < 0)
+    if (!zeros || !null_device || ftruncate(fileno(zeros), MIB(TRANSFER_MIB)) < 0)
         return fail_errno(err, "make a file to send");
 
-    int64_t began = now_us();
+    int64_t started_at = now_us();
     TRY(client_call((struct api_request){"PUT", path, .upload_file = zeros}, err));
     bench_report_one(bench, "upload of 1 GiB", "MiB/s",
-                     TRANSFER_MIB * 1e6 / (double)(now_us() - began));
-    began = now_us();
-    TRY(client_call((struct api_request){"GET", path, .download = nowhere}, err));
+                     TRANSFER_MIB * 1e6 / (double)(now_us() - started_at));
+    started_at = now_us();
+    TRY(client_call((struct api_request){"GET", path, .download = null_device}, err));
     bench_report_one(bench, "download of 1 GiB", "MiB/s",
-                     TRANSFER_MIB * 1e6 / (double)(now_us() - began));
+                     TRANSFER_MIB * 1e6 / (double)(now_us() - started_at));
     return 0;
 }
 
@@ -34,8 +34,8 @@ int bench_memory(struct bench *bench, struct error *err)
     AUTO_SAMPLES struct samples before = {0};
     AUTO_SANDBOX struct id id = {""};
 
-    TRY(sandbox_create(&(struct wishes){0}, &id, err));
-    TRY(bench_settle(err));
+    TRY(sandbox_create(&(struct create_options){0}, &id, err));
+    TRY(bench_wait_for_pools(err));
     if (bench->state)
         processes_of_services(&pids);
 

@@ -25,14 +25,14 @@ static void add_children(struct list *pids, const char *parent, const char *name
 
 void processes_of_services(struct list *pids)
 {
-    add_children(pids, DECIMAL(state_holder()), "berth-");
+    add_children(pids, DECIMAL(state_supervisor_pid()), "berth-");
 }
 
 void processes_of_vmms(struct list *pids)
 {
     AUTO_OWNING_LIST struct list keepers = {0};
 
-    add_children(&keepers, DECIMAL(state_holder()), "berth-keeper");
+    add_children(&keepers, DECIMAL(state_supervisor_pid()), "berth-keeper");
     for (size_t i = 0; i < keepers.count; i++) {
         add_children(pids, keepers.items[i], "qemu");
         add_children(pids, keepers.items[i], "firecracker");

@@ -10,10 +10,10 @@ static int checkpoint(const char *sandbox_id, struct id *snapshot_id, struct err
 {
     json_auto_t *operation = NULL;
 
-    TRY(client_operate((struct api_request){"POST",
-                                            API_PATH("/sandboxes/%s:checkpoint", sandbox_id),
-                                            .reply = &operation},
-                       err));
+    TRY(client_run_operation((struct api_request){"POST",
+                                                  API_PATH("/sandboxes/%s:checkpoint", sandbox_id),
+                                                  .reply = &operation},
+                             err));
     *snapshot_id = id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
     return 0;
 }
@@ -22,28 +22,28 @@ static int checkpoint(const char *sandbox_id, struct id *snapshot_id, struct err
 static int measure(struct bench *bench, const char *name, const char *path, json_t *body,
                    struct error *err)
 {
-    AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
+    AUTO_FCLOSE FILE *null_device = fopen("/dev/null", "we");
     AUTO_SAMPLES struct samples times = {0};
     json_auto_t *owned = body;
 
     for (int64_t round = 0; round < bench->rounds; round++) {
-        int64_t began = now_us();
+        int64_t started_at = now_us();
 
         TRY(client_call((struct api_request){body ? "POST" : "GET", path, json_incref(owned),
-                                             .download = nowhere},
+                                             .download = null_device},
                         err));
-        samples_add_time(&times, began);
+        samples_add_time(&times, started_at);
     }
     bench_report(bench, name, "ms", &times);
     return 0;
 }
 
-int bench_past(struct bench *bench, struct error *err)
+int bench_snapshot_files(struct bench *bench, struct error *err)
 {
     AUTO_SANDBOX struct id id = {""};
     struct id before, after;
 
-    TRY(sandbox_create(&(struct wishes){0}, &id, err));
+    TRY(sandbox_create(&(struct create_options){0}, &id, err));
     TRY(checkpoint(id.text, &before, err));
     TRY(bench_exec(id.text, TEXTS("sh", "-c", MAKE_FILES), err));
     TRY(checkpoint(id.text, &after, err));

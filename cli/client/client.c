@@ -7,11 +7,11 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 
-volatile sig_atomic_t client_interruption;
+volatile sig_atomic_t client_caught_signal;
 
 static void on_signal(int number)
 {
-    client_interruption = number;
+    client_caught_signal = number;
 }
 
 void client_catch_signals(void)
@@ -23,30 +23,30 @@ void client_catch_signals(void)
     sigaction(SIGHUP, &action, NULL);
 }
 
-static int call_with(int (*make)(const struct api_server *, struct api_request, struct error *),
-                     struct api_request call, struct error *err)
+static int send_with(int (*send)(const struct api_server *, struct api_request, struct error *),
+                     struct api_request request, struct error *err)
 {
     const struct profile *profile;
 
     if (profile_load(&profile, err) < 0) {
-        json_decref(call.body);
+        json_decref(request.body);
         return failed(err);
     }
 
-    struct api_server server = {profile->url, profile->token, .interrupted = &client_interruption};
+    struct api_server server = {profile->url, profile->token, .interrupted = &client_caught_signal};
     if (profile->state)
         server.connect_hint = "; start the stack with sudo berth up --detach";
-    return make(&server, call, err);
+    return send(&server, request, err);
 }
 
-int client_call(struct api_request call, struct error *err)
+int client_call(struct api_request request, struct error *err)
 {
-    return call_with(api_client_send, call, err);
+    return send_with(api_client_send, request, err);
 }
 
-int client_operate(struct api_request call, struct error *err)
+int client_run_operation(struct api_request request, struct error *err)
 {
-    return call_with(api_client_run_operation, call, err);
+    return send_with(api_client_run_operation, request, err);
 }
 
 int client_list(const char *path, json_t **items, struct error *err)
@@ -76,15 +76,15 @@ char *client_escape(const char *text)
     return copy;
 }
 
-void client_set_raw(json_t *object, const char *name, const char *text)
+void client_set_bytes(json_t *object, const char *name, const char *text)
 {
-    AUTO_FREE char *twin = xasprintf("%s_base64", name);
+    AUTO_FREE char *base64_name = xasprintf("%s_base64", name);
 
     if (text && json_object_set_new(object, name, json_string(text)) < 0)
-        json_object_set_new(object, twin, json_base64((struct bytes){text, strlen(text)}));
+        json_object_set_new(object, base64_name, json_base64((struct bytes){text, strlen(text)}));
 }
 
-char *client_raw_path(const json_t *item)
+char *client_get_path(const json_t *item)
 {
     const char *encoded = json_get_text(item, "path_base64");
     struct buffer path = {0};

@@ -41,7 +41,7 @@ static int turn(const char *node_id, const char *verb, struct buffer *failures, 
     size_t index;
 
     do {
-        if (client_interruption)
+        if (client_caught_signal)
             return fail(err, EINTR, "interrupted");
         TRY(call_patiently("POST", API_PATH("/nodes/%s:%s", node_id, verb), &progress, err));
     } while (json_get_integer(progress, "remaining") > 0 && fiber_sleep(POLL_MS) == 0);
@@ -51,7 +51,7 @@ static int turn(const char *node_id, const char *verb, struct buffer *failures, 
     return 0;
 }
 
-int node_turn(const char *node_id, const char *verb, struct error *err)
+int node_run_action(const char *node_id, const char *verb, struct error *err)
 {
     AUTO_FREE char *escaped = client_escape(node_id);
     AUTO_BUFFER struct buffer failures = {0};
@@ -63,5 +63,5 @@ int node_turn(const char *node_id, const char *verb, struct error *err)
 int stack_turn(const char *verb, struct error *err)
 {
     become_client();
-    return node_turn(setting_rows[SETTING_NODE_ID].default_value, verb, err);
+    return node_run_action(setting_rows[SETTING_NODE_ID].default_value, verb, err);
 }

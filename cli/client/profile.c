@@ -29,9 +29,10 @@ char *profile_home_path(const char *name)
 
 static int load_file(struct profile *profile, struct error *err)
 {
-    AUTO_FREE char *in_home = profile_home_path(CLIENT_FILE);
-    AUTO_FREE char *in_state = xasprintf("%s/" CLIENT_FILE, setting_text(SETTING_STATE));
-    const char *path = !setting_given(SETTING_STATE) && file_exists(in_home) ? in_home : in_state;
+    AUTO_FREE char *home_path = profile_home_path(CLIENT_FILE);
+    AUTO_FREE char *state_path = xasprintf("%s/" CLIENT_FILE, setting_text(SETTING_STATE));
+    const char *path =
+        !setting_given(SETTING_STATE) && file_exists(home_path) ? home_path : state_path;
     AUTO_BUFFER struct buffer text = {0};
     static json_t *file;
 
@@ -66,7 +67,7 @@ int profile_load(const struct profile **loaded, struct error *err)
 }
 
 /* Root must not be led anywhere by a link in a user's home. */
-static void act_as(const struct passwd *user)
+static void set_filesystem_user(const struct passwd *user)
 {
     setfsgid(user ? user->pw_gid : getegid());
     setfsuid(user ? user->pw_uid : geteuid());
@@ -77,32 +78,32 @@ int profile_save(const struct profile *profile, struct error *err)
     json_auto_t *file = json_pack("{s:s,s:s,s:o}", "url", profile->url, "token", profile->token,
                                   "state", json_text(profile->state));
     AUTO_FREE char *text = json_serialize(file);
-    AUTO_FREE char *in_state = xasprintf("%s/" CLIENT_FILE, profile->state);
-    AUTO_FREE char *in_home = profile_home_path(CLIENT_FILE);
-    AUTO_FREE char *directory = xstrdup(in_home);
+    AUTO_FREE char *state_path = xasprintf("%s/" CLIENT_FILE, profile->state);
+    AUTO_FREE char *home_path = profile_home_path(CLIENT_FILE);
+    AUTO_FREE char *directory = xstrdup(home_path);
     const struct passwd *user = sudo_user();
     struct bytes content = {text, strlen(text)};
 
-    TRY(file_replace(in_state, content, 0600, err));
-    if (user && chown(in_state, user->pw_uid, user->pw_gid) < 0)
-        return fail_errno(err, "%s", in_state);
+    TRY(file_replace(state_path, content, 0600, err));
+    if (user && chown(state_path, user->pw_uid, user->pw_gid) < 0)
+        return fail_errno(err, "%s", state_path);
 
-    act_as(user);
+    set_filesystem_user(user);
     if (directory_make(dirname(directory), 0700, err) < 0 ||
-        file_replace(in_home, content, 0600, err) < 0)
+        file_replace(home_path, content, 0600, err) < 0)
         fprintf(stderr, "berth: %s; commands will need --state %s\n", err->message, profile->state);
-    act_as(NULL);
+    set_filesystem_user(NULL);
     return 0;
 }
 
-void profile_forget(const char *state)
+void profile_remove(const char *state)
 {
     AUTO_FREE char *path = profile_home_path(CLIENT_FILE);
 
-    act_as(sudo_user());
+    set_filesystem_user(sudo_user());
 
     json_auto_t *file = json_load_file(path, 0, NULL);
     if (text_equal(json_get_text(file, "state"), state) && unlink(path) == 0)
         rmdir(dirname(path));
-    act_as(NULL);
+    set_filesystem_user(NULL);
 }

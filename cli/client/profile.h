@@ -21,4 +21,4 @@ int profile_load(const struct profile **loaded, struct error *err) MUST_CHECK;
  */
 int profile_save(const struct profile *profile, struct error *err) MUST_CHECK;
 /* Removes the one in that home if it is this stack's. */
-void profile_forget(const char *state);
+void profile_remove(const char *state);

@@ -37,44 +37,45 @@ json_t *number_option(const char *option, const char *text)
     return text ? json_integer(number) : json_null();
 }
 
-int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err)
+int sandbox_create(const struct create_options *create, struct id *id, struct error *err)
 {
     struct id snapshot;
 
-    if (wishes->snapshot)
-        TRY(history_resolve(wishes->snapshot, NULL, &snapshot, err));
+    if (create->snapshot)
+        TRY(snapshot_resolve(create->snapshot, NULL, &snapshot, err));
 
     json_auto_t *body = json_pack(
-        "{s:o,s:o,s:o,s:o,s:{s:o,s:o,s:o}}", "template", json_text(wishes->template), "name",
-        json_text(wishes->name), "env", pairs_to_object(&wishes->env, json_string), "metadata",
-        pairs_to_object(&wishes->metadata, json_string), "resources", "vcpu",
-        number_option("vcpu", wishes->vcpu), "memory_mib", number_option("memory", wishes->memory),
-        "disk_mib", number_option("disk", wishes->disk));
+        "{s:o,s:o,s:o,s:o,s:{s:o,s:o,s:o}}", "template", json_text(create->template), "name",
+        json_text(create->name), "env", pairs_to_object(&create->env, json_string), "metadata",
+        pairs_to_object(&create->metadata, json_string), "resources", "vcpu",
+        number_option("vcpu", create->vcpu), "memory_mib", number_option("memory", create->memory),
+        "disk_mib", number_option("disk", create->disk));
     json_object_update_new(body, json_pack("{s:s*,s:o,s:s*,s:o}", "snapshot_id",
-                                           wishes->snapshot ? snapshot.text : NULL, "idle_timeout",
-                                           json_text(wishes->idle_timeout), "idle_action",
-                                           wishes->idle_action, "max_lifetime",
-                                           json_text(wishes->max_lifetime)));
+                                           create->snapshot ? snapshot.text : NULL, "idle_timeout",
+                                           json_text(create->idle_timeout), "idle_action",
+                                           create->idle_action, "max_lifetime",
+                                           json_text(create->max_lifetime)));
 
     json_auto_t *operation = NULL;
 
-    TRY(network_add_wishes(wishes, body, err));
+    TRY(sandbox_add_network_policy(create, body, err));
 
-    bool is_awaited = pull_is_pending(wishes->template);
+    bool wait_for_template = template_is_not_made_yet(create->template);
     int result;
 
-    if (is_awaited)
-        fprintf(stderr, "The %s template is being made (once; a few minutes)\n", wishes->template);
+    if (wait_for_template)
+        fprintf(stderr, "The %s template is being made (once; a few minutes)\n", create->template);
     do
-        result = client_operate(
+        result = client_run_operation(
             (struct api_request){"POST", "/sandboxes", json_incref(body), .reply = &operation},
             err);
-    while (is_awaited && result == -EAGAIN && !client_interruption && fiber_sleep(SECONDS(1)) == 0);
+    while (wait_for_template && result == -EAGAIN && !client_caught_signal &&
+           fiber_sleep(SECONDS(1)) == 0);
 
-    struct error untidy;
+    struct error cleanup_error;
 
     *id = id_copy(json_get_text(operation, "target_id"));
-    if (result < 0 && operation && sandbox_delete(id->text, &untidy) < 0)
+    if (result < 0 && operation && sandbox_delete(id->text, &cleanup_error) < 0)
         return fail_context(err, "%s", id->text);
     if (result < 0)
         *id->text = '\0';
@@ -83,10 +84,10 @@ int sandbox_create(const struct wishes *wishes, struct id *id, struct error *err
 
 int sandbox_delete(const char *id, struct error *err)
 {
-    return client_operate((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id)}, err);
+    return client_run_operation((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id)}, err);
 }
 
-bool is_an_end_of(const char *part, const char *id)
+bool is_id_abbreviation(const char *part, const char *id)
 {
     size_t length = strlen(part);
 
@@ -110,7 +111,7 @@ int sandbox_resolve(const char *reference, struct id *id, struct error *err)
 
         if (text_equal(json_get_text(sandbox, "name"), reference))
             named++;
-        else if (!named && is_an_end_of(reference, candidate))
+        else if (!named && is_id_abbreviation(reference, candidate))
             abbreviated++;
         else
             continue;
@@ -126,19 +127,19 @@ int sandbox_resolve(const char *reference, struct id *id, struct error *err)
 
 int command_create(int argc, char **argv, struct error *err)
 {
-    static struct wishes wishes;
+    static struct create_options create;
     const struct usage usage = {"berth create [OPTIONS]",
                                 "Creates a sandbox, and prints its id once it is running."};
-    const struct option_row options[] = {WISH_OPTIONS(wishes), ENV_OPTION(wishes.env), {0}};
+    const struct option_row options[] = {CREATE_OPTIONS(create), ENV_OPTION(create.env), {0}};
     struct id id;
 
     settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
-    TRY(sandbox_create(&wishes, &id, err));
+    TRY(sandbox_create(&create, &id, err));
     puts(id.text);
     return 0;
 }
 
-static void warn_of_holds(const json_t *sandboxes)
+static void warn_of_blocked_writes(const json_t *sandboxes)
 {
     const json_t *sandbox;
     size_t index;
@@ -174,14 +175,14 @@ int command_ls(int argc, char **argv, struct error *err)
     TRY(client_list("/sandboxes", &sandboxes, err));
     table_print(columns, sandboxes, as_json);
     if (!as_json)
-        warn_of_holds(sandboxes);
+        warn_of_blocked_writes(sandboxes);
     return 0;
 }
 
 int command_rm(int argc, char **argv, struct error *err)
 {
     const struct usage usage = {"berth rm [OPTIONS] SANDBOX...",
-                                "Deletes sandboxes, with their disks.", 1, ANY_NUMBER};
+                                "Deletes sandboxes, with their disks.", 1, UNLIMITED_OPERANDS};
     const char *const *references = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
     int result = 0;
 

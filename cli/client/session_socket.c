@@ -28,35 +28,36 @@ static void origin_done(struct origin *origin)
     curl_free(origin->path);
 }
 
-static int origin_read(struct origin *origin, const char *text, struct error *err)
+static int origin_parse(struct origin *origin, const char *text, struct error *err)
 {
     CURLU *url = check_allocation(curl_url());
-    bool read = curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
-                curl_url_get(url, CURLUPART_SCHEME, &origin->scheme, 0) == CURLUE_OK &&
-                curl_url_get(url, CURLUPART_HOST, &origin->host, 0) == CURLUE_OK &&
-                curl_url_get(url, CURLUPART_PORT, &origin->port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
-                curl_url_get(url, CURLUPART_PATH, &origin->path, 0) == CURLUE_OK;
+    bool parsed =
+        curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+        curl_url_get(url, CURLUPART_SCHEME, &origin->scheme, 0) == CURLUE_OK &&
+        curl_url_get(url, CURLUPART_HOST, &origin->host, 0) == CURLUE_OK &&
+        curl_url_get(url, CURLUPART_PORT, &origin->port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+        curl_url_get(url, CURLUPART_PATH, &origin->path, 0) == CURLUE_OK;
 
     curl_url_cleanup(url);
-    if (!read)
+    if (!parsed)
         return fail(err, EINVAL, "%s is not a URL", text);
     if (origin->path[strlen(origin->path) - 1] == '/')
         origin->path[strlen(origin->path) - 1] = '\0';
     return 0;
 }
 
-static int dial(const struct origin *origin, struct stream **stream, struct error *err)
+static int connect_to_origin(const struct origin *origin, struct stream **stream, struct error *err)
 {
     AUTO_FREE char *host = *origin->host == '['
                                ? xstrndup(origin->host + 1, strlen(origin->host) - 2)
                                : xstrdup(origin->host);
     struct addrinfo *found;
-    int refusal =
+    int lookup_error =
         getaddrinfo(host, origin->port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     int fd = -1, result = -EIO;
 
-    if (refusal)
-        return fail(err, ENOTCONN, "%s: %s", host, gai_strerror(refusal));
+    if (lookup_error)
+        return fail(err, ENOTCONN, "%s: %s", host, gai_strerror(lookup_error));
     for (const struct addrinfo *each = found; each && result < 0; each = each->ai_next) {
         struct address address = {.length = each->ai_addrlen};
 
@@ -77,7 +78,7 @@ static int dial(const struct origin *origin, struct stream **stream, struct erro
     return tls_connect(*stream, session, host, err);
 }
 
-static int explain_refusal(struct stream *stream, const char *head, struct error *err)
+static int error_from_response(struct stream *stream, const char *head, struct error *err)
 {
     const char *length = strcasestr(head, "\ncontent-length:");
 
@@ -91,8 +92,8 @@ static int explain_refusal(struct stream *stream, const char *head, struct error
                    : fail(err, EINVAL, "the server answered %.*s", (int)strcspn(head, "\r"), head);
 }
 
-int attached_open(struct attached *attached, const json_t *session, const char *query,
-                  struct error *err)
+int session_socket_open(struct session_socket *connection, const json_t *session, const char *query,
+                        struct error *err)
 {
     const json_t *attach = json_object_get(session, "attach");
     AUTO(origin_done) struct origin origin = {0};
@@ -102,8 +103,8 @@ int attached_open(struct attached *attached, const json_t *session, const char *
     size_t length;
 
     TRY(profile_load(&profile, err));
-    TRY(origin_read(&origin, profile->url, err));
-    TRY(dial(&origin, &attached->stream, err));
+    TRY(origin_parse(&origin, profile->url, err));
+    TRY(connect_to_origin(&origin, &connection->stream, err));
     random_bytes(nonce, sizeof(nonce));
     base64_encode(&key, (struct bytes){nonce, sizeof(nonce)});
 
@@ -113,21 +114,21 @@ int attached_open(struct attached *attached, const json_t *session, const char *
                   "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n",
                   origin.path, json_get_text(attach, "url"), query, origin.host, origin.port,
                   json_get_text(attach, "token"), key.data);
-    TRY(stream_write(attached->stream, request, strlen(request), err));
-    TRY(stream_require_delimiter(attached->stream, "\r\n\r\n", MAX_HEAD_LENGTH, &length, err));
+    TRY(stream_write(connection->stream, request, strlen(request), err));
+    TRY(stream_require_delimiter(connection->stream, "\r\n\r\n", MAX_HEAD_LENGTH, &length, err));
 
-    AUTO_FREE char *head = xstrndup(attached->stream->input.data, length);
+    AUTO_FREE char *head = xstrndup(connection->stream->input.data, length);
     AUTO_FREE char *accept = websocket_accept_for(key.data);
-    buffer_consume(&attached->stream->input, length);
+    buffer_consume(&connection->stream->input, length);
     if (!text_after(head, "HTTP/1.1 101") || !strstr(head, accept))
-        return explain_refusal(attached->stream, head, err);
-    attached->stream->deadline = NO_DEADLINE;
-    attached->socket = websocket_new(attached->stream, WEBSOCKET_CLIENT);
+        return error_from_response(connection->stream, head, err);
+    connection->stream->deadline = NO_DEADLINE;
+    connection->socket = websocket_new(connection->stream, WEBSOCKET_CLIENT);
     return 0;
 }
 
-void attached_done(struct attached *attached)
+void session_socket_done(struct session_socket *connection)
 {
-    release_websocket(&attached->socket);
-    release_stream(&attached->stream);
+    release_websocket(&connection->socket);
+    release_stream(&connection->stream);
 }

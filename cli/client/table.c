@@ -8,9 +8,9 @@
 #include "lib/list.h"
 #include "lib/text.h"
 
-#define TO_THE_SECOND (sizeof("2000-01-01T00:00:00") - 1)
+#define TIMESTAMP_SECONDS_LENGTH (sizeof("2000-01-01T00:00:00") - 1)
 
-const json_t *table_member(const json_t *item, const char *member)
+const json_t *json_get_nested(const json_t *item, const char *member)
 {
     AUTO_FREE char *path = xstrdup(member);
 
@@ -19,9 +19,9 @@ const json_t *table_member(const json_t *item, const char *member)
     return item;
 }
 
-static char *cell_of(const json_t *row, const char *member)
+static char *format_cell(const json_t *row, const char *member)
 {
-    const json_t *item = table_member(row, member);
+    const json_t *item = json_get_nested(row, member);
 
     if (!item || json_is_null(item))
         return xstrdup("-");
@@ -31,8 +31,8 @@ static char *cell_of(const json_t *row, const char *member)
 
     AUTO_FREE char *text =
         json_is_string(item) ? xstrdup(json_string_value(item)) : json_serialize(item);
-    if (text_equal(strrchr(member, '_'), "_at") && strlen(text) > TO_THE_SECOND)
-        memcpy(text + TO_THE_SECOND, "Z", 2);
+    if (text_equal(strrchr(member, '_'), "_at") && strlen(text) > TIMESTAMP_SECONDS_LENGTH)
+        memcpy(text + TIMESTAMP_SECONDS_LENGTH, "Z", 2);
     return text_printable(text);
 }
 
@@ -50,7 +50,7 @@ int table_print(const struct column *columns, const json_t *items, bool as_json)
         list_add(&cells, xstrdup(columns[count].title));
     for (size_t row = 0; row < json_array_size(items); row++)
         for (size_t i = 0; i < count; i++)
-            list_add(&cells, cell_of(json_array_get(items, row), columns[i].member));
+            list_add(&cells, format_cell(json_array_get(items, row), columns[i].member));
 
     AUTO_FREE size_t *widths = xcalloc(count, sizeof(*widths));
     for (size_t i = 0; count && i < cells.count; i++)

@@ -15,7 +15,7 @@ struct column {
 };
 
 /* `member` as in a column. NULL if it is not there. */
-const json_t *table_member(const json_t *item, const char *member);
+const json_t *json_get_nested(const json_t *item, const char *member);
 /* Returns 0, for a command to return. */
 int table_print(const struct column *columns, const json_t *items, bool as_json);
 /* The same for all of one of the API's collections. */

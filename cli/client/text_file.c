@@ -9,22 +9,22 @@
 
 #define END_OF_DOS_FILE "\x1a"
 
-static bool convert(const struct buffer *raw, const char *encoding, struct buffer *text)
+static bool convert_to_utf8(const struct buffer *raw, const char *encoding, struct buffer *text)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
-    size_t left = raw->length, size = 3 * raw->length, room = size;
+    size_t input_left = raw->length, size = 3 * raw->length, output_left = size;
     char *in = raw->data, *out = buffer_reserve(text, size);
 
     if ((intptr_t)converter == -1)
         return false;
 
-    bool converted = iconv(converter, &in, &left, &out, &room) != SIZE_MAX;
+    bool converted = iconv(converter, &in, &input_left, &out, &output_left) != SIZE_MAX;
     iconv_close(converter);
-    buffer_commit(text, converted ? size - room : 0);
+    buffer_commit(text, converted ? size - output_left : 0);
     return converted && strlen(text->data) == text->length;
 }
 
-int lines_read(const char *path, struct list *lines, struct error *err)
+int text_file_read_lines(const char *path, struct list *lines, struct error *err)
 {
     AUTO_BUFFER struct buffer raw = {0};
     AUTO_BUFFER struct buffer text = {0};
@@ -33,8 +33,9 @@ int lines_read(const char *path, struct list *lines, struct error *err)
     if (raw.length == 0)
         return 0;
     if (text_after(raw.data, "\xff\xfe") || text_after(raw.data, "\xfe\xff")
-            ? !convert(&raw, "UTF-16", &text)
-            : !convert(&raw, "UTF-8", &text) && (text.length || !convert(&raw, "CP1252", &text)))
+            ? !convert_to_utf8(&raw, "UTF-16", &text)
+            : !convert_to_utf8(&raw, "UTF-8", &text) &&
+                  (text.length || !convert_to_utf8(&raw, "CP1252", &text)))
         return fail(err, EILSEQ, "%s is not text; save it as UTF-8", path);
     for (const char *rest = text_after(text.data, "\uFEFF") ?: text.data;
          *rest && !text_equal(rest, END_OF_DOS_FILE);) {
@@ -48,7 +49,7 @@ int lines_read(const char *path, struct list *lines, struct error *err)
     return 0;
 }
 
-char *lines_skip_blanks(const char *line)
+char *skip_blanks(const char *line)
 {
     return (char *)line + strspn(line, BLANKS);
 }

@@ -10,5 +10,5 @@
  * Adds each line to an owning list as UTF-8, without its end or trailing blanks. The file may be
  * UTF-8, UTF-16 with a byte order mark, or else Windows-1252.
  */
-int lines_read(const char *path, struct list *lines, struct error *err) MUST_CHECK;
-char *lines_skip_blanks(const char *line);
+int text_file_read_lines(const char *path, struct list *lines, struct error *err) MUST_CHECK;
+char *skip_blanks(const char *line);

@@ -14,12 +14,12 @@
 #include "lib/text.h"
 
 #define CERTIFICATE_DAYS "3650"
-#define USUAL_LEASE "60s"
+#define DEFAULT_CLUSTER_LEASE "60s"
 
 static const struct {
     enum setting setting;
     const char *file;
-} generated[] = {
+} generated_keys[] = {
     {SETTING_OPERATOR_KEY, OPERATOR_KEY_FILE},
     {SETTING_TICKET_KEY, "ticket-key"},
     {SETTING_CREDENTIAL_KEY, "credential-key"},
@@ -28,41 +28,42 @@ static const struct {
     {SETTING_BUILD_KEY, "build-key"},
 };
 
-int keys_secret(const char *directory, const char *name, const char **secret, struct error *err)
+int keys_load_secret(const char *directory, const char *name, const char **secret,
+                     struct error *err)
 {
-    static struct list kept;
+    static struct list secrets;
     AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
     struct token fresh = token_new();
 
     TRY(directory_make_durably(directory, 0700, err));
     if (!file_exists(path))
         TRY(file_replace_durably(path, (struct bytes){fresh.text, strlen(fresh.text)}, 0600, err));
-    list_add(&kept, *secret = file_read_line(path));
+    list_add(&secrets, *secret = file_read_line(path));
     return *secret && **secret ? 0 : fail(err, EINVAL, "%s is empty or unreadable", path);
 }
 
 int keys_load(const char *directory, struct error *err)
 {
-    for (size_t i = 0; i < COUNT(generated); i++) {
+    for (size_t i = 0; i < COUNT(generated_keys); i++) {
         const char *secret;
 
-        TRY(keys_secret(directory, generated[i].file, &secret, err));
-        setting_override(generated[i].setting, secret);
+        TRY(keys_load_secret(directory, generated_keys[i].file, &secret, err));
+        setting_override(generated_keys[i].setting, secret);
     }
     return 0;
 }
 
-void keys_act_for_control_plane(enum program service)
+void keys_set_control_plane_credentials(enum program service)
 {
-    setting_take(SETTING_NATS_CREDENTIAL,
-                 service == PROGRAM_TAP ? bus_keys_listener() : bus_keys_credential(NULL));
+    setting_take(SETTING_NATS_CREDENTIAL, service == PROGRAM_TAP ? nats_auth_read_only_credential()
+                                                                 : nats_auth_credential(NULL));
 }
 
-void keys_act_for_node(void)
+void keys_set_node_credentials(void)
 {
     const char *id = setting_text(SETTING_NODE_ID);
 
-    setting_take(SETTING_NATS_CREDENTIAL, bus_keys_credential(id));
+    setting_take(SETTING_NATS_CREDENTIAL, nats_auth_credential(id));
     setting_take(SETTING_NODE_KEY, node_key_derive(id));
 }
 
@@ -93,44 +94,44 @@ static int make_certificate(const char *stem, const char *subject, const char *c
     return save_output(list_array(&argv), certificate, 0644, err);
 }
 
-static int list_names(const char *hosts, struct buffer *names, struct error *err)
+static int format_alt_names(const char *hosts, struct buffer *names, struct error *err)
 {
     AUTO_FREE char *copy = xstrdup(hosts);
-    struct error unparsed;
+    struct error parse_error;
 
     for (char *rest = copy, *host; (host = strsep(&rest, ","));) {
         if (!text_made_of(host, LETTERS DIGITS ".-_", 253))
             return fail(err, EINVAL, "'%s' is not a host's name or IPv4 address", host);
         buffer_printf(names, "%sDNS:%s", names->length ? "," : "subjectAltName=", host);
-        if (address_parse(&(struct address){0}, host, 0, &unparsed) == 0)
+        if (address_parse(&(struct address){0}, host, 0, &parse_error) == 0)
             buffer_printf(names, ",IP:%s", host);
     }
     return 0;
 }
 
-int keys_certify(const char *directory, const char *hosts, const char *destination,
-                 char **authority, struct error *err)
+int certificate_issue(const char *directory, const char *hosts, const char *destination,
+                      char **ca_path, struct error *err)
 {
     AUTO_FREE char *stem = xasprintf("%s/authority", directory);
     AUTO_FREE char *key = xasprintf("%s.key", stem);
     AUTO_FREE char *server = xasprintf("%s/server", destination);
     AUTO_BUFFER struct buffer names = {0};
 
-    *authority = xasprintf("%s.crt", stem);
-    TRY(list_names(hosts, &names, err));
+    *ca_path = xasprintf("%s.crt", stem);
+    TRY(format_alt_names(hosts, &names, err));
     TRY(directory_make_durably(destination, 0755, err));
-    if (!file_exists(*authority))
+    if (!file_exists(*ca_path))
         TRY(make_certificate(stem, "/CN=Berth cluster authority",
                              TEXTS("-addext", "basicConstraints=critical,CA:TRUE", "-addext",
                                    "keyUsage=critical,keyCertSign"),
                              err));
     return make_certificate(server, "/CN=Berth cluster server",
-                            TEXTS("-CA", *authority, "-CAkey", key, "-addext", names.data,
-                                  "-addext", "extendedKeyUsage=serverAuth"),
+                            TEXTS("-CA", *ca_path, "-CAkey", key, "-addext", names.data, "-addext",
+                                  "extendedKeyUsage=serverAuth"),
                             err);
 }
 
-static char *bus_urls(const char *hosts, const char *port)
+static char *nats_urls(const char *hosts, const char *port)
 {
     AUTO_FREE char *copy = xstrdup(hosts);
     struct buffer urls = {0};
@@ -140,21 +141,22 @@ static char *bus_urls(const char *hosts, const char *port)
     return buffer_take_text(&urls);
 }
 
-int keys_configure_public_bus(const char *directory, const char *destination, const char *seen_at,
-                              struct buffer *configuration, struct error *err)
+int keys_configure_public_nats(const char *directory, const char *destination,
+                               const char *server_directory, struct buffer *configuration,
+                               struct error *err)
 {
     const char *hosts = setting_required(SETTING_ADVERTISE), *port = setting_text(SETTING_BUS_PORT);
     AUTO_FREE char *names = xasprintf("%s," LOOPBACK, hosts);
-    AUTO_FREE char *authority = NULL;
+    AUTO_FREE char *ca_path = NULL;
 
-    if (keys_certify(directory, names, destination, &authority, err) < 0)
+    if (certificate_issue(directory, names, destination, &ca_path, err) < 0)
         return fail_context(err, "--advertise");
     buffer_printf(configuration,
                   "port: %s\nping_interval: 5s\n"
                   "tls { cert_file: \"%s/server.crt\", key_file: \"%s/server.key\", timeout: 5 }\n",
-                  port, seen_at, seen_at);
-    setting_take(SETTING_NATS_URL, bus_urls(hosts, port));
-    setting_take(SETTING_NATS_CA, TAKE(authority));
+                  port, server_directory, server_directory);
+    setting_take(SETTING_NATS_URL, nats_urls(hosts, port));
+    setting_take(SETTING_NATS_CA, TAKE(ca_path));
     return ca_bundle_inline(SETTING_NATS_CA, err);
 }
 
@@ -166,13 +168,13 @@ int keys_check_shared_settings(struct error *err)
         return fail(err, EINVAL,
                     "a cluster needs --objects: s3://BUCKET, or the absolute path of a directory "
                     "that all nodes share");
-    setting_override(SETTING_LEASE, setting_given(SETTING_LEASE) ?: USUAL_LEASE);
+    setting_override(SETTING_LEASE, setting_given(SETTING_LEASE) ?: DEFAULT_CLUSTER_LEASE);
     return ca_bundle_inline(SETTING_S3_CA, err);
 }
 
-int keys_write_inviter(const char *directory, struct error *err)
+int keys_write_invite_settings(const char *directory, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/" INVITER_FILE, directory);
+    AUTO_FREE char *path = xasprintf("%s/" INVITE_SETTINGS_FILE, directory);
     AUTO_BUFFER struct buffer text = {0};
 
     TRY(settings_write(&text, PROGRAM_INVITE, err));

@@ -15,7 +15,7 @@
 #define KEY_SIZE 32
 #define SIGNATURE_SIZE 64
 #define UNLIMITED (-1)
-#define TOKEN_VERSION 2
+#define JWT_VERSION 2
 
 /* The first letter of a public key. */
 enum role { ACCOUNT = 'A', OPERATOR = 'O', USER = 'U' };
@@ -31,7 +31,7 @@ static void nkey_done(struct nkey *key)
 }
 
 /* CRC-16/XMODEM. */
-static uint16_t checksum(const uint8_t *bytes, size_t length)
+static uint16_t crc16(const uint8_t *bytes, size_t length)
 {
     uint16_t sum = 0;
 
@@ -52,7 +52,7 @@ static struct nkey nkey_derive(enum role role, const char *name)
         check_allocation(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, seed, KEY_SIZE));
     EVP_PKEY_get_raw_public_key(key.pair, raw + 1, &(size_t){KEY_SIZE});
 
-    uint16_t sum = checksum(raw, 1 + KEY_SIZE);
+    uint16_t sum = crc16(raw, 1 + KEY_SIZE);
     raw[1 + KEY_SIZE] = sum & 0xff;
     raw[2 + KEY_SIZE] = sum >> 8;
     for (size_t bit = 0; bit < 5 * (sizeof(key.public) - 1); bit += 5)
@@ -65,27 +65,27 @@ static struct nkey nkey_derive(enum role role, const char *name)
 
 static void append_base64url(struct buffer *out, const void *data, size_t length)
 {
-    AUTO_BUFFER struct buffer usual = {0};
+    AUTO_BUFFER struct buffer standard = {0};
 
-    base64_encode(&usual, (struct bytes){data, length});
-    for (const char *c = usual.data; *c && *c != '='; c++)
+    base64_encode(&standard, (struct bytes){data, length});
+    for (const char *c = standard.data; *c && *c != '='; c++)
         buffer_append(out, *c == '+' ? "-" : *c == '/' ? "_" : c, 1);
 }
 
 /* Takes `rights`. */
-static char *token_sign(const struct nkey *issuer, const struct nkey *subject, const char *name,
-                        json_t *rights)
+static char *jwt_sign(const struct nkey *issuer, const struct nkey *subject, const char *name,
+                      json_t *nats_claims)
 {
     static const char header[] = "{\"typ\":\"JWT\",\"alg\":\"ed25519-nkey\"}";
     EVP_MD_CTX *signer = check_allocation(EVP_MD_CTX_new());
     uint8_t signature[SIGNATURE_SIZE];
     struct buffer token = {0};
 
-    json_object_set_new(rights, "version", json_integer(TOKEN_VERSION));
+    json_object_set_new(nats_claims, "version", json_integer(JWT_VERSION));
 
     json_auto_t *claims =
         json_pack("{s:I,s:s,s:s,s:s,s:o}", "iat", (json_int_t)(wall_us() / 1000000), "iss",
-                  issuer->public, "sub", subject->public, "name", name, "nats", rights);
+                  issuer->public, "sub", subject->public, "name", name, "nats", nats_claims);
     AUTO_FREE char *text = json_serialize(claims);
     append_base64url(&token, header, strlen(header));
     buffer_printf(&token, ".");
@@ -101,65 +101,67 @@ static char *token_sign(const struct nkey *issuer, const struct nkey *subject, c
 }
 
 /* A limit that is left out is one of nothing. */
-static json_t *without_limits(json_t *rights, const char *const *names)
+static json_t *set_unlimited(json_t *nats_claims, const char *const *names)
 {
     for (; *names; names++)
-        json_object_set_new(rights, *names, json_integer(UNLIMITED));
-    return rights;
+        json_object_set_new(nats_claims, *names, json_integer(UNLIMITED));
+    return nats_claims;
 }
 
-static char *account_token(const struct nkey *issuer, const struct nkey *account, const char *name,
-                           bool keeps_streams)
+static char *account_jwt_new(const struct nkey *issuer, const struct nkey *account,
+                             const char *name, bool uses_jetstream)
 {
-    json_t *limits = without_limits(json_pack("{s:b}", "wildcards", true),
-                                    TEXTS("subs", "data", "payload", "conn", "imports", "exports"));
+    json_t *limits = set_unlimited(json_pack("{s:b}", "wildcards", true),
+                                   TEXTS("subs", "data", "payload", "conn", "imports", "exports"));
 
-    if (keeps_streams)
-        without_limits(limits, TEXTS("mem_storage", "disk_storage", "streams", "consumer"));
-    return token_sign(issuer, account, name,
-                      json_pack("{s:s,s:o}", "type", "account", "limits", limits));
+    if (uses_jetstream)
+        set_unlimited(limits, TEXTS("mem_storage", "disk_storage", "streams", "consumer"));
+    return jwt_sign(issuer, account, name,
+                    json_pack("{s:s,s:o}", "type", "account", "limits", limits));
 }
 
-void bus_keys_configure(struct buffer *configuration)
+void nats_auth_configure(struct buffer *configuration)
 {
     AUTO_NKEY struct nkey root = nkey_derive(OPERATOR, "operator");
     AUTO_NKEY struct nkey system = nkey_derive(ACCOUNT, "system");
     AUTO_NKEY struct nkey account = nkey_derive(ACCOUNT, "account");
-    AUTO_FREE char *of_root =
-        token_sign(&root, &root, "berth", json_pack("{s:s}", "type", "operator"));
-    AUTO_FREE char *of_system = account_token(&root, &system, "system", false);
-    AUTO_FREE char *of_account = account_token(&root, &account, "berth", true);
+    AUTO_FREE char *operator_jwt =
+        jwt_sign(&root, &root, "berth", json_pack("{s:s}", "type", "operator"));
+    AUTO_FREE char *system_jwt = account_jwt_new(&root, &system, "system", false);
+    AUTO_FREE char *account_jwt = account_jwt_new(&root, &account, "berth", true);
 
     buffer_printf(configuration,
                   "operator: \"%s\"\nsystem_account: %s\nresolver: MEMORY\n"
                   "resolver_preload {\n  %s: \"%s\"\n  %s: \"%s\"\n}\n",
-                  of_root, system.public, system.public, of_system, account.public, of_account);
+                  operator_jwt, system.public, system.public, system_jwt, account.public,
+                  account_jwt);
 }
 
 /* Takes `permissions`. */
-static char *user_token(const char *name, json_t *permissions)
+static char *user_jwt_new(const char *name, json_t *permissions)
 {
     AUTO_NKEY struct nkey account = nkey_derive(ACCOUNT, "account");
     AUTO_NKEY struct nkey user = nkey_derive(USER, name);
-    json_t *rights = without_limits(json_pack("{s:s,s:b}", "type", "user", "bearer_token", true),
-                                    TEXTS("subs", "data", "payload"));
+    json_t *nats_claims =
+        set_unlimited(json_pack("{s:s,s:b}", "type", "user", "bearer_token", true),
+                      TEXTS("subs", "data", "payload"));
 
-    json_object_update_new(rights, permissions);
-    return token_sign(&account, &user, name, rights);
+    json_object_update_new(nats_claims, permissions);
+    return jwt_sign(&account, &user, name, nats_claims);
 }
 
-char *bus_keys_credential(const char *node_id)
+char *nats_auth_credential(const char *node_id)
 {
     if (!node_id)
-        return user_token("control plane", json_object());
+        return user_jwt_new("control plane", json_object());
 
     AUTO_FREE char *name = xasprintf("node %s", node_id);
-    json_auto_t *own = json_pack("{s:[s++]}", "allow", SUBJECT_ROOT ".", node_id, ".>");
-    return user_token(name, json_pack("{s:O,s:O}", "pub", own, "sub", own));
+    json_auto_t *own_subjects = json_pack("{s:[s++]}", "allow", SUBJECT_ROOT ".", node_id, ".>");
+    return user_jwt_new(name, json_pack("{s:O,s:O}", "pub", own_subjects, "sub", own_subjects));
 }
 
-char *bus_keys_listener(void)
+char *nats_auth_read_only_credential(void)
 {
-    return user_token("listener", json_pack("{s:{s:[s]},s:{s:[s]}}", "pub", "deny", ">", "sub",
-                                            "allow", SUBJECT_ROOT ".>"));
+    return user_jwt_new("listener", json_pack("{s:{s:[s]},s:{s:[s]}}", "pub", "deny", ">", "sub",
+                                              "allow", SUBJECT_ROOT ".>"));
 }

@@ -7,8 +7,8 @@
 #include "lib/buffer.h"
 
 /* Appends what a server's configuration needs in order to admit the credentials below. */
-void bus_keys_configure(struct buffer *configuration);
+void nats_auth_configure(struct buffer *configuration);
 /* For the caller to free. It reaches only that node's subjects, or all if `node_id` is NULL. */
-char *bus_keys_credential(const char *node_id);
+char *nats_auth_credential(const char *node_id);
 /* One that hears every event, and can publish nothing. */
-char *bus_keys_listener(void);
+char *nats_auth_read_only_credential(void);

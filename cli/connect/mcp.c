@@ -11,10 +11,10 @@
 #define PARSE_ERROR (-32700)
 #define INTERNAL_ERROR (-32603)
 
-static struct buffer path;
+static struct buffer endpoint;
 /* Held for reading by each message that is on its way. */
 static pthread_rwlock_t in_flight = PTHREAD_RWLOCK_INITIALIZER;
-static pthread_barrier_t begun;
+static pthread_barrier_t lock_taken;
 
 /* Takes `message`. */
 static void print_message(json_t *message)
@@ -34,13 +34,13 @@ static void print_error(json_t *id, int code, const char *message)
                             code, "message", json_text(message)));
 }
 
-static void deliver(json_t *message)
+static void forward_message(json_t *message)
 {
     json_t *id = json_get_text(message, "method") ? json_object_get(message, "id") : NULL,
            *reply = NULL;
     struct error err;
 
-    if (client_call((struct api_request){"POST", path.data, json_incref(message),
+    if (client_call((struct api_request){"POST", endpoint.data, json_incref(message),
                                          .reply = id ? &reply : NULL, .at_root = true},
                     &err) == 0 &&
         id)
@@ -50,49 +50,49 @@ static void deliver(json_t *message)
 }
 
 /* Each on a thread of its own, since a client may ask more while a command runs. */
-static void *carry(void *argument)
+static void *forwarding_thread(void *argument)
 {
     json_auto_t *message = argument;
 
     pthread_rwlock_rdlock(&in_flight);
-    pthread_barrier_wait(&begun);
-    deliver(message);
+    pthread_barrier_wait(&lock_taken);
+    forward_message(message);
     api_client_disconnect();
     pthread_rwlock_unlock(&in_flight);
     return NULL;
 }
 
-static int carry_all(struct error *err)
+static int forward_input(struct error *err)
 {
     AUTO_FREE char *line = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
 
-    pthread_barrier_init(&begun, NULL, 2);
-    for (ssize_t length; (length = getline(&line, &room, stdin)) > 0;) {
-        json_error_t fault;
-        json_t *message = json_loadb(line, length, JSON_ALLOW_NUL, &fault);
+    pthread_barrier_init(&lock_taken, NULL, 2);
+    for (ssize_t length; (length = getline(&line, &capacity, stdin)) > 0;) {
+        json_error_t parse_error;
+        json_t *message = json_loadb(line, length, JSON_ALLOW_NUL, &parse_error);
         pthread_t thread;
 
         if (!message && line[strspn(line, " \t\r\n")])
-            print_error(NULL, PARSE_ERROR, fault.text);
+            print_error(NULL, PARSE_ERROR, parse_error.text);
         if (!message)
             continue;
-        if ((errno = pthread_create(&thread, NULL, carry, message)) != 0)
+        if ((errno = pthread_create(&thread, NULL, forwarding_thread, message)) != 0)
             return fail_errno(err, "start a thread");
         pthread_detach(thread);
-        pthread_barrier_wait(&begun);
+        pthread_barrier_wait(&lock_taken);
     }
     pthread_rwlock_wrlock(&in_flight);
     return 0;
 }
 
-static void add_terms(const char *name, const char *const *values)
+static void add_query_parameter(const char *name, const char *const *values)
 {
-    buffer_printf(&path, "%s%s=", strchr(path.data, '?') ? "&" : "?", name);
+    buffer_printf(&endpoint, "%s%s=", strchr(endpoint.data, '?') ? "&" : "?", name);
     for (const char *const *value = values; *value; value++) {
         AUTO_FREE char *escaped = client_escape(*value);
 
-        buffer_printf(&path, "%s%s", value == values ? "" : ",", escaped);
+        buffer_printf(&endpoint, "%s%s", value == values ? "" : ",", escaped);
     }
 }
 
@@ -115,18 +115,18 @@ int command_mcp(int argc, char **argv, struct error *err)
     };
 
     settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
-    buffer_printf(&path, "/mcp");
-    add_terms("allow", list_array(&allow));
-    add_terms("secret", list_array(&secrets));
-    add_terms("scope", TEXTS(scope));
+    buffer_printf(&endpoint, "/mcp");
+    add_query_parameter("allow", list_array(&allow));
+    add_query_parameter("secret", list_array(&secrets));
+    add_query_parameter("scope", TEXTS(scope));
     if (template)
-        add_terms("template", TEXTS(template));
+        add_query_parameter("template", TEXTS(template));
 
     /* Also finds the stack, which the threads then only read. */
-    TRY(client_call((struct api_request){"POST", path.data,
+    TRY(client_call((struct api_request){"POST", endpoint.data,
                                          json_pack("{s:s,s:i,s:s}", "jsonrpc", "2.0", "id", 0,
                                                    "method", "initialize"),
                                          .at_root = true},
                     err));
-    return carry_all(err);
+    return forward_input(err);
 }

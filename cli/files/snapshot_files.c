@@ -13,7 +13,7 @@
 static void print_change(const json_t *item)
 {
     const char *change = json_get_text(item, "change");
-    AUTO_FREE char *raw = client_raw_path(item);
+    AUTO_FREE char *raw = client_get_path(item);
     AUTO_FREE char *path = text_printable(raw);
 
     printf("%c\t%s\n",
@@ -39,8 +39,8 @@ int command_diff(int argc, char **argv, struct error *err)
     json_t *change;
     size_t index;
 
-    TRY(history_resolve(operands[0], NULL, &from, err));
-    TRY(history_resolve(operands[1], NULL, &to, err));
+    TRY(snapshot_resolve(operands[0], NULL, &from, err));
+    TRY(snapshot_resolve(operands[1], NULL, &to, err));
     TRY(client_list(API_PATH("/snapshots/%s/diff?to=%s&path=%s", from.text, to.text, path),
                     &changes, err));
     if (as_json)
@@ -62,11 +62,11 @@ int command_restore(int argc, char **argv, struct error *err)
     struct id sandbox, snapshot;
 
     TRY(sandbox_resolve(operands[0], &sandbox, err));
-    TRY(history_resolve(operands[1], sandbox.text, &snapshot, err));
+    TRY(snapshot_resolve(operands[1], sandbox.text, &snapshot, err));
 
     json_t *body = json_pack("{s:s}", "snapshot_id", snapshot.text);
-    client_set_raw(body, "path", operands[2]);
-    client_set_raw(body, "destination", operands[3]);
+    client_set_bytes(body, "path", operands[2]);
+    client_set_bytes(body, "destination", operands[3]);
     TRY(client_call((struct api_request){"POST",
                                          API_PATH("/sandboxes/%s/files:restore", sandbox.text),
                                          body, .reply = &reply},
@@ -77,21 +77,21 @@ int command_restore(int argc, char **argv, struct error *err)
     return 0;
 }
 
-static int print_file(const char *snapshot_id, const json_t *place, struct error *err)
+static int print_file(const char *snapshot_id, const json_t *location, struct error *err)
 {
     for (int64_t offset = 0;; offset += MAX_READ_SIZE) {
         AUTO_FREE char *data = NULL;
         size_t length = 0;
-        AUTO_FCLOSE FILE *part = check_allocation(open_memstream(&data, &length));
-        json_t *body = json_deep_copy(place);
+        AUTO_FCLOSE FILE *block = check_allocation(open_memstream(&data, &length));
+        json_t *body = json_deep_copy(location);
 
         json_object_set_new(body, "offset", json_integer(offset));
         json_object_set_new(body, "length", json_integer(MAX_READ_SIZE));
         TRY(client_call((struct api_request){"POST",
                                              API_PATH("/snapshots/%s/files:read", snapshot_id),
-                                             body, .download = part},
+                                             body, .download = block},
                         err));
-        if (fflush(part) != 0 || fwrite(data, 1, length, stdout) != length || fflush(stdout) != 0)
+        if (fflush(block) != 0 || fwrite(data, 1, length, stdout) != length || fflush(stdout) != 0)
             return errno == EPIPE ? 0 : fail_errno(err, "write the file");
         if (length < MAX_READ_SIZE)
             return 0;
@@ -99,13 +99,13 @@ static int print_file(const char *snapshot_id, const json_t *place, struct error
 }
 
 /* Or a link to one: only then is there a "." in it. */
-static bool is_directory(const char *snapshot_id, const char *path, const json_t *place)
+static bool is_directory(const char *snapshot_id, const char *path, const json_t *location)
 {
-    AUTO_FREE char *itself = xasprintf("%s/.", path);
-    json_t *body = json_deep_copy(place);
+    AUTO_FREE char *dot_path = xasprintf("%s/.", path);
+    json_t *body = json_deep_copy(location);
     struct error err;
 
-    client_set_raw(body, "path", itself);
+    client_set_bytes(body, "path", dot_path);
     return client_call((struct api_request){"POST",
                                             API_PATH("/snapshots/%s/files:stat", snapshot_id),
                                             body},
@@ -130,18 +130,18 @@ int command_peek(int argc, char **argv, struct error *err)
         {0},
     };
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
-    json_auto_t *place = json_pack("{s:o}", "user", json_text(user));
+    json_auto_t *location = json_pack("{s:o}", "user", json_text(user));
     json_auto_t *listing = NULL;
     struct id snapshot;
 
-    client_set_raw(place, "path", operands[1] ?: "~");
-    TRY(history_resolve(operands[0], NULL, &snapshot, err));
+    client_set_bytes(location, "path", operands[1] ?: "~");
+    TRY(snapshot_resolve(operands[0], NULL, &snapshot, err));
 
-    if (!is_directory(snapshot.text, operands[1] ?: "~", place))
-        return print_file(snapshot.text, place, err);
+    if (!is_directory(snapshot.text, operands[1] ?: "~", location))
+        return print_file(snapshot.text, location, err);
     TRY(client_call((struct api_request){"POST",
                                          API_PATH("/snapshots/%s/files:list", snapshot.text),
-                                         json_incref(place), .reply = &listing},
+                                         json_incref(location), .reply = &listing},
                     err));
     return table_print(columns, json_object_get(listing, "entries"), as_json);
 }

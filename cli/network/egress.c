@@ -6,17 +6,18 @@
 #include "common/network/policy_shorthand.h"
 #include "lib/service/settings.h"
 
-int network_add_wishes(const struct wishes *wishes, json_t *request, struct error *err)
+int sandbox_add_network_policy(const struct create_options *create, json_t *request,
+                               struct error *err)
 {
     json_auto_t *secrets = json_array();
 
-    for (size_t i = 0; i < wishes->secrets.count; i++) {
+    for (size_t i = 0; i < create->secrets.count; i++) {
         json_t *secret = NULL;
 
-        TRY(secret_find(wishes->secrets.items[i], &secret, err));
+        TRY(secret_find(create->secrets.items[i], &secret, err));
         json_array_append_new(secrets, secret);
     }
-    if (policy_shorthand_apply(list_array(&wishes->allow), secrets, request, err) < 0)
+    if (policy_shorthand_apply(list_array(&create->allow), secrets, request, err) < 0)
         usage_error("--allow %s", err->message);
     return 0;
 }

@@ -4,4 +4,5 @@
 #include "cli/client/sandbox.h"
 
 /* Adds the policy, and a placeholder variable for each secret, to a request to create a sandbox. */
-int network_add_wishes(const struct wishes *wishes, json_t *request, struct error *err) MUST_CHECK;
+int sandbox_add_network_policy(const struct create_options *create, json_t *request,
+                               struct error *err) MUST_CHECK;

@@ -18,11 +18,11 @@ struct forward {
     json_t *session;
 };
 
-static int64_t port_operand(const char *text, int64_t least)
+static int64_t port_operand(const char *text, int64_t minimum)
 {
     int64_t port;
 
-    if (!text_to_integer(text, least, UINT16_MAX, &port))
+    if (!text_to_integer(text, minimum, UINT16_MAX, &port))
         usage_error("'%s' is not a port", text);
     return port;
 }
@@ -37,27 +37,27 @@ static int open_session(struct forward *forward, struct error *err)
         err);
 }
 
-static int attach(struct forward *forward, struct attached *attached, struct error *err)
+static int attach(struct forward *forward, struct session_socket *session_socket, struct error *err)
 {
     json_auto_t *session = json_incref(forward->session);
 
-    attached_done(attached);
-    return attached_open(attached, session, "?half_close=true", err);
+    session_socket_done(session_socket);
+    return session_socket_open(session_socket, session, "?half_close=true", err);
 }
 
-static void carry(int connection, void *forward)
+static void forward_connection(int connection, void *forward)
 {
     AUTO_STREAM struct stream *local = stream_new(connection);
-    AUTO_ATTACHED struct attached attached = {0};
+    AUTO_SESSION_SOCKET struct session_socket session_socket = {0};
     struct error err;
 
     /* A token that has not been used expires. */
-    if (attach(forward, &attached, &err) < 0 &&
-        (open_session(forward, &err) < 0 || attach(forward, &attached, &err) < 0)) {
+    if (attach(forward, &session_socket, &err) < 0 &&
+        (open_session(forward, &err) < 0 || attach(forward, &session_socket, &err) < 0)) {
         AUTO_FREE char *message = text_printable(err.message);
 
         fprintf(stderr, "berth: %s\n", message);
-    } else if (websocket_tunnel(attached.socket, local, true, &err) < 0) {
+    } else if (websocket_tunnel(session_socket.socket, local, true, &err) < 0) {
         /* So that the local program does not take a broken stream for a whole one. */
         setsockopt(connection, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
@@ -68,7 +68,7 @@ static void serve(void *argument)
 {
     struct forward *forward = argument;
 
-    socket_serve(forward->listener, carry, forward);
+    socket_serve(forward->listener, forward_connection, forward);
 }
 
 int command_forward(int argc, char **argv, struct error *err)

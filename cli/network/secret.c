@@ -8,10 +8,10 @@
 #include "lib/alloc.h"
 #include "lib/service/settings.h"
 
-#define COLLECTION "/credential-references"
+#define SECRETS_PATH "/credential-references"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-struct particulars {
+struct secret_options {
     struct list hosts;
     const char *header, *prefix, *basic_user;
 };
@@ -20,7 +20,7 @@ int secret_find(const char *name, json_t **secret, struct error *err)
 {
     json_auto_t *secrets = NULL;
 
-    TRY(client_list(COLLECTION, &secrets, err));
+    TRY(client_list(SECRETS_PATH, &secrets, err));
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         if (text_equal(json_get_text(json_array_get(secrets, i), "name"), name)) {
             *secret = json_incref(json_array_get(secrets, i));
@@ -40,14 +40,14 @@ static int read_value(const char *name, json_t **value, struct error *err)
 {
     AUTO_FREE char *prompt = xasprintf("Value of %s: ", name);
     AUTO_BUFFER struct buffer input = {0};
-    char part[4096];
+    char block[4096];
 
     if (isatty(STDIN_FILENO))
         buffer_printf(&input, "%s", getpass(prompt) ?: "");
     else
         for (size_t length;
-             input.length < MIB(1) && (length = fread(part, 1, sizeof(part), stdin));)
-            buffer_append(&input, part, length);
+             input.length < MIB(1) && (length = fread(block, 1, sizeof(block), stdin));)
+            buffer_append(&input, block, length);
     if (text_after(input.data, BYTE_ORDER_MARK))
         buffer_consume(&input, strlen(BYTE_ORDER_MARK));
     while (input.length > 0 && isspace((unsigned char)input.data[input.length - 1]))
@@ -58,32 +58,30 @@ static int read_value(const char *name, json_t **value, struct error *err)
     return *value ? 0 : fail(err, EINVAL, "the value of %s must be UTF-8", name);
 }
 
-static int set(const char *name, const struct particulars *particulars, struct error *err)
+static int set_secret(const char *name, const struct secret_options *given, struct error *err)
 {
     json_auto_t *secret = NULL;
     json_t *value, *hosts = NULL;
 
     if (secret_find(name, &secret, err) < 0 && err->code != ENOENT)
         return failed(err);
-    if (!secret && particulars->hosts.count == 0)
+    if (!secret && given->hosts.count == 0)
         usage_error("a new secret needs --host, for each host that may receive it");
     TRY(read_value(name, &value, err));
-    for (size_t i = 0; i < particulars->hosts.count; i++)
-        json_array_append_new(hosts = hosts ?: json_array(),
-                              json_text(particulars->hosts.items[i]));
+    for (size_t i = 0; i < given->hosts.count; i++)
+        json_array_append_new(hosts = hosts ?: json_array(), json_text(given->hosts.items[i]));
 
-    json_t *body =
-        json_pack("{s:o,s:o*,s:o,s:o,s:o}", "value", value, "hosts", hosts, "header_name",
-                  json_text(particulars->header), "prefix", json_text(particulars->prefix),
-                  "basic_user", json_text(particulars->basic_user));
+    json_t *body = json_pack("{s:o,s:o*,s:o,s:o,s:o}", "value", value, "hosts", hosts,
+                             "header_name", json_text(given->header), "prefix",
+                             json_text(given->prefix), "basic_user", json_text(given->basic_user));
     if (secret)
         return client_call(
-            (struct api_request){"PUT", API_PATH(COLLECTION "/%s", id_of(secret)), body}, err);
+            (struct api_request){"PUT", API_PATH(SECRETS_PATH "/%s", id_of(secret)), body}, err);
     json_object_set_new(body, "name", json_text(name));
-    return client_call((struct api_request){"POST", COLLECTION, body}, err);
+    return client_call((struct api_request){"POST", SECRETS_PATH, body}, err);
 }
 
-static int list(bool as_json, struct error *err)
+static int list_secrets(bool as_json, struct error *err)
 {
     static const struct column columns[] = {
         {"NAME", "name"},
@@ -94,21 +92,21 @@ static int list(bool as_json, struct error *err)
         {0},
     };
 
-    return table_list(COLLECTION, columns, as_json, err);
+    return table_list(SECRETS_PATH, columns, as_json, err);
 }
 
-static int delete(const char *name, struct error *err)
+static int delete_secret(const char *name, struct error *err)
 {
     json_auto_t *secret = NULL;
 
     TRY(secret_find(name, &secret, err));
-    return client_call((struct api_request){"DELETE", API_PATH(COLLECTION "/%s", id_of(secret))},
+    return client_call((struct api_request){"DELETE", API_PATH(SECRETS_PATH "/%s", id_of(secret))},
                        err);
 }
 
 int command_secret(int argc, char **argv, struct error *err)
 {
-    static struct particulars particulars;
+    static struct secret_options given;
     const struct usage usage = {
         "berth secret set NAME [OPTIONS] | ls | rm NAME",
         "Stores secrets that sandboxes can use but not see: berth run --secret NAME.\n"
@@ -118,21 +116,21 @@ int command_secret(int argc, char **argv, struct error *err)
     bool as_json = false;
     const struct option_row options[] = {
         {"host", 0, "NAME[:PORT]", "A host that may receive it; may be repeated",
-         .values = &particulars.hosts},
-        {"header", 0, "NAME", "Send it in this header", .value = &particulars.header},
-        {"prefix", 0, "TEXT", "Put this before it", .value = &particulars.prefix},
+         .values = &given.hosts},
+        {"header", 0, "NAME", "Send it in this header", .value = &given.header},
+        {"prefix", 0, "TEXT", "Put this before it", .value = &given.prefix},
         {"basic-user", 0, "USER", "Send it as this user's password, as git needs",
-         .value = &particulars.basic_user},
+         .value = &given.basic_user},
         JSON_OPTION(as_json),
         {0},
     };
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
 
     if (text_equal(operands[0], "set") && operands[1])
-        return set(operands[1], &particulars, err);
+        return set_secret(operands[1], &given, err);
     if (text_equal(operands[0], "rm") && operands[1])
-        return delete (operands[1], err);
+        return delete_secret(operands[1], err);
     if (text_equal(operands[0], "ls") && !operands[1])
-        return list(as_json, err);
+        return list_secrets(as_json, err);
     usage_error("the forms are: %s", usage.synopsis);
 }

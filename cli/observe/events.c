@@ -6,8 +6,8 @@
 #include "lib/service/settings.h"
 
 /* The members of a body that say most, in the order in which a line shows them. */
-static const char *const telling[] = {"kind", "cause", "desired", "state", "verdict",
-                                      "host", "rule",  "error",   NULL};
+static const char *const summary_members[] = {"kind", "cause", "desired", "state", "verdict",
+                                              "host", "rule",  "error",   NULL};
 
 static void print_line(const json_t *event)
 {
@@ -17,7 +17,7 @@ static void print_line(const json_t *event)
     printf("%s  %-19s %s", json_get_text(event, "time"), type,
            json_get_text(json_object_get(body, "spec") ?: body, "sandbox_id")
                ?: json_get_text(event, "subject_id"));
-    for (const char *const *name = telling; *name; name++) {
+    for (const char *const *name = summary_members; *name; name++) {
         AUTO_FREE char *text = text_printable(json_get_text(body, *name) ?: "");
 
         if (*text && !text_equal(text_after(type, "sandbox."), text))

@@ -11,8 +11,8 @@
 
 #define BAR_WIDTH 36
 
-static int keep_event(void *events, const char *id UNUSED, const json_t *event,
-                      struct error *err UNUSED)
+static int collect_event(void *events, const char *id UNUSED, const json_t *event,
+                         struct error *err UNUSED)
 {
     return json_array_append(events, (json_t *)event);
 }
@@ -20,7 +20,7 @@ static int keep_event(void *events, const char *id UNUSED, const json_t *event,
 static int replay(const char *filter, json_t *events, struct error *err)
 {
     return client_call((struct api_request){"GET", API_PATH("/events?follow=false&%s", filter),
-                                            .header = "Last-Event-ID: 0", .on_event = keep_event,
+                                            .header = "Last-Event-ID: 0", .on_event = collect_event,
                                             .context = events},
                        err);
 }
@@ -43,46 +43,48 @@ static int find_operation(const char *reference, struct id *operation_id, struct
                                : fail(err, ENOENT, "the history has no operation of %s", id.text);
 }
 
-static void draw_hop(const struct trace_span *hop, int64_t began_us, int64_t total_us)
+static void draw_span(const struct trace_span *span, int64_t began_us, int64_t total_us)
 {
-    int64_t from = MIN((hop->began_us - began_us) * BAR_WIDTH / total_us, BAR_WIDTH - 1);
-    int64_t to = MAX((hop->ended_us - began_us) * BAR_WIDTH / total_us, from + 1);
-    AUTO_FREE char *service = text_printable(text_after(hop->service, "berth-") ?: hop->service);
-    AUTO_FREE char *type = text_printable(hop->type);
+    int64_t from = MIN((span->began_us - began_us) * BAR_WIDTH / total_us, BAR_WIDTH - 1);
+    int64_t to = MAX((span->ended_us - began_us) * BAR_WIDTH / total_us, from + 1);
+    AUTO_FREE char *service = text_printable(text_after(span->service, "berth-") ?: span->service);
+    AUTO_FREE char *type = text_printable(span->type);
 
-    printf("%-10s %-19s %9.1f ms  ", service, type, (double)(hop->ended_us - hop->began_us) / 1000);
+    printf("%-10s %-19s %9.1f ms  ", service, type,
+           (double)(span->ended_us - span->began_us) / 1000);
     for (int64_t column = 0; column < to; column++)
-        fputs(column < from ? " " : hop->cause ? "█" : "▏", stdout);
+        fputs(column < from ? " " : span->cause ? "█" : "▏", stdout);
     putchar('\n');
 }
 
 static void draw(const json_t *operation, const json_t *events)
 {
     size_t count;
-    AUTO_FREE struct trace_span *hops = trace_spans_from_events(events, &count);
+    AUTO_FREE struct trace_span *spans = trace_spans_from_events(events, &count);
     int64_t total_us = 1;
     const char *failure = json_get_text(json_object_get(operation, "terminal_error"), "message");
     AUTO_FREE char *error = text_printable(failure ?: "");
 
     for (size_t i = 0; i < count; i++)
-        total_us = MAX(total_us, hops[i].ended_us - hops[0].began_us);
+        total_us = MAX(total_us, spans[i].ended_us - spans[0].began_us);
     printf("%s of %s: %s, %.1f ms\n%s%s\n", json_get_text(operation, "kind"),
            json_get_text(operation, "target_id"), json_get_text(operation, "state"),
            (double)total_us / 1000, error, failure ? "\n" : "");
     for (size_t i = 0; i < count; i++)
-        draw_hop(&hops[i], hops[0].began_us, total_us);
+        draw_span(&spans[i], spans[0].began_us, total_us);
 }
 
 static int print_json(const json_t *events)
 {
     size_t count;
-    AUTO_FREE struct trace_span *hops = trace_spans_from_events(events, &count);
+    AUTO_FREE struct trace_span *spans = trace_spans_from_events(events, &count);
     json_auto_t *items = json_array();
 
-    for (const struct trace_span *hop = hops; hop < hops + count; hop++)
-        json_array_append_new(items, json_pack("{s:s,s:s,s:I,s:I}", "service", hop->service, "type",
-                                               hop->type, "began_us", (json_int_t)hop->began_us,
-                                               "ended_us", (json_int_t)hop->ended_us));
+    for (const struct trace_span *span = spans; span < spans + count; span++)
+        json_array_append_new(items,
+                              json_pack("{s:s,s:s,s:I,s:I}", "service", span->service, "type",
+                                        span->type, "began_us", (json_int_t)span->began_us,
+                                        "ended_us", (json_int_t)span->ended_us));
     return table_print(NULL, items, true);
 }
 

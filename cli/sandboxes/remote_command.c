@@ -11,24 +11,24 @@
 #include "lib/id.h"
 #include "lib/net/stream.h"
 
-#define INPUT_SIZE KIB(256)
+#define INPUT_BUFFER_SIZE KIB(256)
 #define RECONNECT_TIMEOUT SECONDS(30)
-#define RECONNECT_MS 200
+#define RECONNECT_INTERVAL_MS 200
 
-struct attachment {
+struct remote_command {
     char process_path[256];
     char token[80];
-    char cursor[64]; /* a Last-Event-ID header */
+    char cursor_header[64]; /* a Last-Event-ID header */
     struct id session_id;
-    bool feeds_input, started;
-    int64_t give_up_at; /* 0 unless the stream has broken */
-    int exit_code;      /* negative until it has ended */
+    bool forwards_input, started;
+    int64_t reconnect_deadline; /* 0 unless the stream has broken */
+    int exit_code;              /* negative until it has ended */
 };
 
 /* A thread that nobody waits for, so that input which never ends holds nothing up. */
-static void *feed_input(void *process_path)
+static void *forward_input(void *process_path)
 {
-    static char data[INPUT_SIZE];
+    static char data[INPUT_BUFFER_SIZE];
     struct error err;
 
     for (ssize_t length = 1; length != 0;) {
@@ -67,18 +67,17 @@ static int write_output(int fd, const json_t *frame, struct error *err)
     return stream_write(&(struct stream){fd, .deadline = NO_DEADLINE}, data.data, data.length, err);
 }
 
-static void note_command(struct attachment *attachment, const json_t *command)
+static void on_command_created(struct remote_command *remote, const json_t *command)
 {
-    attachment->session_id = id_copy(json_get_text(command, "session_id"));
-    FORMAT(attachment->token, "%s",
-           json_get_text(json_object_get(command, "attach"), "token") ?: "");
-    FORMAT(attachment->process_path, "/sandboxes/%s/processes/%s",
-           json_get_text(command, "sandbox_id") ?: "", attachment->session_id.text);
+    remote->session_id = id_copy(json_get_text(command, "session_id"));
+    FORMAT(remote->token, "%s", json_get_text(json_object_get(command, "attach"), "token") ?: "");
+    FORMAT(remote->process_path, "/sandboxes/%s/processes/%s",
+           json_get_text(command, "sandbox_id") ?: "", remote->session_id.text);
 }
 
-static void note_exit(struct attachment *attachment, const json_t *frame)
+static void on_process_exited(struct remote_command *remote, const json_t *frame)
 {
-    attachment->exit_code = (int)json_get_integer(frame, "exit_code") & 0xff;
+    remote->exit_code = (int)json_get_integer(frame, "exit_code") & 0xff;
     if (text_equal(json_get_text(frame, "status"), "timed_out"))
         fputs("berth: the command ran past its timeout\n", stderr);
     if (text_equal(json_get_text(frame, "reason"), "out_of_memory"))
@@ -87,20 +86,20 @@ static void note_exit(struct attachment *attachment, const json_t *frame)
 
 static int on_frame(void *context, const char *id, const json_t *frame, struct error *err)
 {
-    struct attachment *attachment = context;
+    struct remote_command *remote = context;
     const char *type = json_get_text(frame, "type");
-    pthread_t feeder;
+    pthread_t input_thread;
 
-    attachment->give_up_at = 0;
+    remote->reconnect_deadline = 0;
     if (id)
-        FORMAT(attachment->cursor, "Last-Event-ID: %s", id);
+        FORMAT(remote->cursor_header, "Last-Event-ID: %s", id);
     if (text_equal(type, "stdout") || text_equal(type, "stderr"))
         return write_output(text_equal(type, "stdout") ? STDOUT_FILENO : STDERR_FILENO, frame, err);
     if (text_equal(type, "error"))
         return fail(err, json_is_true(json_object_get(frame, "retryable")) ? EAGAIN : EIO, "%s",
                     json_get_text(frame, "message") ?: "");
     if (text_equal(type, "command"))
-        note_command(attachment, json_object_get(frame, "command"));
+        on_command_created(remote, json_object_get(frame, "command"));
     /* The output would start again, and the end would be that of another run. */
     if (text_equal(json_get_text(frame, "reason"), "cursor_replay_unavailable"))
         return fail(err, EIO, "the sandbox was rolled back or recovered while the command ran");
@@ -109,12 +108,11 @@ static int on_frame(void *context, const char *id, const json_t *frame, struct e
     if (text_equal(type, "resync_required"))
         fputs("berth: some of the output was lost\n", stderr);
     if (text_equal(type, "process_exited"))
-        note_exit(attachment, frame);
-    if (text_equal(type, "process_started") && !attachment->started) {
-        attachment->started = true;
-        if (attachment->feeds_input &&
-            (errno =
-                 pthread_create(&feeder, NULL, feed_input, xstrdup(attachment->process_path))) != 0)
+        on_process_exited(remote, frame);
+    if (text_equal(type, "process_started") && !remote->started) {
+        remote->started = true;
+        if (remote->forwards_input && (errno = pthread_create(&input_thread, NULL, forward_input,
+                                                              xstrdup(remote->process_path))) != 0)
             return fail_errno(err, "read standard input");
     }
     return 0;
@@ -130,47 +128,47 @@ static bool has_input(void)
              input.st_rdev == null.st_rdev);
 }
 
-static int send_signal(const struct attachment *attachment, int number, struct error *err)
+static int send_signal(const struct remote_command *remote, int number, struct error *err)
 {
     struct api_request call = {
-        "POST", API_PATH("%s:%s", attachment->process_path, number == SIGKILL ? "kill" : "signal"),
+        "POST", API_PATH("%s:%s", remote->process_path, number == SIGKILL ? "kill" : "signal"),
         number == SIGKILL ? NULL : json_pack("{s:i}", "signal", number)};
 
     return client_call(call, err) < 0 && err->code != ENOENT ? failed(err) : 0;
 }
 
-int attach_run(const char *sandbox_id, json_t *request, struct error *err)
+int remote_command_run(const char *sandbox_id, json_t *request, struct error *err)
 {
-    struct attachment attachment = {.feeds_input = has_input(), .exit_code = -1};
+    struct remote_command remote = {.forwards_input = has_input(), .exit_code = -1};
     bool signalled = false;
 
-    json_object_set_new(request, "keep_stdin_open", json_boolean(attachment.feeds_input));
+    json_object_set_new(request, "keep_stdin_open", json_boolean(remote.forwards_input));
     int result =
         client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
                                          request, "Accept: text/event-stream", .on_event = on_frame,
-                                         .context = &attachment, .interruptible = true},
+                                         .context = &remote, .interruptible = true},
                     err);
-    while (attachment.started && attachment.exit_code < 0) {
+    while (remote.started && remote.exit_code < 0) {
         if (result == -EPIPE)
-            return send_signal(&attachment, SIGKILL, err) ?: 128 + SIGPIPE;
+            return send_signal(&remote, SIGKILL, err) ?: 128 + SIGPIPE;
         if (result == -EINTR) {
             /* The first signal is the command's to handle, and a second ends it. */
-            TRY(send_signal(&attachment, signalled ? SIGKILL : client_interruption, err));
-            client_interruption = 0;
+            TRY(send_signal(&remote, signalled ? SIGKILL : client_caught_signal, err));
+            client_caught_signal = 0;
             signalled = true;
         } else {
-            attachment.give_up_at = attachment.give_up_at ?: deadline_in(RECONNECT_TIMEOUT);
-            if (result < 0 &&
-                ((result != -ENOTCONN && result != -EAGAIN) || now_ms() > attachment.give_up_at))
+            remote.reconnect_deadline = remote.reconnect_deadline ?: deadline_in(RECONNECT_TIMEOUT);
+            if (result < 0 && ((result != -ENOTCONN && result != -EAGAIN) ||
+                               now_ms() > remote.reconnect_deadline))
                 return result;
-            fiber_sleep(RECONNECT_MS);
+            fiber_sleep(RECONNECT_INTERVAL_MS);
         }
         result = client_call(
-            (struct api_request){"GET", API_PATH("/sessions/%s/events", attachment.session_id.text),
-                                 .header = *attachment.cursor ? attachment.cursor : NULL,
-                                 .token = attachment.token, .on_event = on_frame,
-                                 .context = &attachment, .interruptible = true},
+            (struct api_request){"GET", API_PATH("/sessions/%s/events", remote.session_id.text),
+                                 .header = *remote.cursor_header ? remote.cursor_header : NULL,
+                                 .token = remote.token, .on_event = on_frame, .context = &remote,
+                                 .interruptible = true},
             err);
     }
-    return attachment.started ? attachment.exit_code : result ?: fail(err, EIO, "the server did not start the command");
+    return remote.started ? remote.exit_code : result ?: fail(err, EIO, "the server did not start the command");
 }

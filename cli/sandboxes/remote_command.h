@@ -10,4 +10,4 @@
 /*
  * Takes the command request, and returns the command's exit status. Signals must have been caught.
  */
-int attach_run(const char *sandbox_id, json_t *request, struct error *err) MUST_CHECK;
+int remote_command_run(const char *sandbox_id, json_t *request, struct error *err) MUST_CHECK;

@@ -11,11 +11,11 @@
 #include "lib/digest.h"
 #include "lib/service/settings.h"
 
-#define INPUT_SIZE 4096
+#define INPUT_BUFFER_SIZE 4096
 
 struct shell {
     const json_t *session;
-    struct attached attached;
+    struct session_socket connection;
     struct fiber *reader;
     struct condition resized;
     bool size_is_stale;
@@ -34,7 +34,7 @@ static json_t *terminal_size(void)
 static void send_keys(void *argument)
 {
     struct shell *shell = argument;
-    char keys[INPUT_SIZE];
+    char keys[INPUT_BUFFER_SIZE];
     struct error err;
 
     while (fiber_wait_fd(STDIN_FILENO, POLLIN, NO_DEADLINE) == 0) {
@@ -44,7 +44,7 @@ static void send_keys(void *argument)
             fiber_cancel(shell->reader);
             return;
         }
-        if (websocket_send_json(shell->attached.socket,
+        if (websocket_send_json(shell->connection.socket,
                                 json_pack("{s:s,s:o}", "type", "input", "data_base64",
                                           json_base64((struct bytes){keys, length})),
                                 &err) < 0)
@@ -62,7 +62,7 @@ static void send_sizes(void *argument)
 
         shell->size_is_stale = false;
         json_object_set_new(frame, "type", json_string("resize"));
-        if (websocket_send_json(shell->attached.socket, frame, &err) < 0)
+        if (websocket_send_json(shell->connection.socket, frame, &err) < 0)
             return;
     }
 }
@@ -83,13 +83,13 @@ static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
 static int show_output(struct shell *shell, struct error *err)
 {
     AUTO_BUFFER struct buffer message = {0};
-    struct error last_said = {EIO, "the session was closed"};
+    struct error last_error = {EIO, "the session was closed"};
     enum websocket_message kind;
 
     for (;;) {
-        TRY(websocket_receive(shell->attached.socket, &kind, &message, err));
+        TRY(websocket_receive(shell->connection.socket, &kind, &message, err));
         if (kind == WEBSOCKET_CLOSED)
-            return fail(err, EIO, "%s", last_said.message);
+            return fail(err, EIO, "%s", last_error.message);
 
         json_auto_t *frame = json_parse(message.data);
         const char *type = json_get_text(frame, "type"),
@@ -99,18 +99,18 @@ static int show_output(struct shell *shell, struct error *err)
         if (text_equal(type, "process_exited"))
             return (int)json_get_integer(frame, "exit_code") & 0xff;
         if (text_equal(type, "error"))
-            error_set(&last_said, EIO, "%s", json_get_text(frame, "message") ?: "");
+            error_set(&last_error, EIO, "%s", json_get_text(frame, "message") ?: "");
         if (encoded && base64_decode(&data, encoded, strlen(encoded)))
             TRY(stream_write(&(struct stream){STDOUT_FILENO, .deadline = NO_DEADLINE}, data.data,
                              data.length, err));
     }
 }
 
-static int converse(struct shell *shell, struct error *err)
+static int run_terminal(struct shell *shell, struct error *err)
 {
     struct termios cooked, raw;
 
-    TRY(attached_open(&shell->attached, shell->session, "", err));
+    TRY(session_socket_open(&shell->connection, shell->session, "", err));
     if (tcgetattr(STDIN_FILENO, &cooked) < 0)
         return fail_errno(err, "standard input");
     raw = cooked;
@@ -124,7 +124,7 @@ static int converse(struct shell *shell, struct error *err)
     return status == -ECANCELED ? 128 + SIGHUP : status;
 }
 
-static void run(void *argument)
+static void shell_fiber(void *argument)
 {
     static const int signals[] = {SIGWINCH, SIGTERM, SIGHUP, SIGINT};
     struct shell *shell = argument;
@@ -132,8 +132,8 @@ static void run(void *argument)
     shell->reader = fiber_self();
     for (size_t i = 0; i < COUNT(signals); i++)
         evsignal_add(evsignal_new(loop_base(), signals[i], on_signal, shell), NULL);
-    shell->status = converse(shell, shell->err);
-    attached_done(&shell->attached);
+    shell->status = run_terminal(shell, shell->err);
+    session_socket_done(&shell->connection);
     loop_stop();
 }
 
@@ -145,7 +145,7 @@ int command_shell(int argc, char **argv, struct error *err)
     const struct option_row options[] = {{"user", 'u', "USER", "Whose shell", .value = &user}, {0}};
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
     json_auto_t *session = NULL;
-    struct error untidy;
+    struct error cleanup_error;
     struct id id;
 
     if (!isatty(STDIN_FILENO))
@@ -161,13 +161,13 @@ int command_shell(int argc, char **argv, struct error *err)
                     err));
 
     struct shell shell = {session, .err = err};
-    fiber_spawn(run, &shell);
+    fiber_spawn(shell_fiber, &shell);
     loop_run();
     /* A shell that has ended may have left something running on purpose. */
     if (shell.status == 128 + SIGHUP &&
         client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s/sessions/%s", id.text,
                                                             json_get_text(session, "id"))},
-                    &untidy) < 0)
-        fprintf(stderr, "berth: the shell runs on: %s\n", untidy.message);
+                    &cleanup_error) < 0)
+        fprintf(stderr, "berth: the shell runs on: %s\n", cleanup_error.message);
     return shell.status;
 }

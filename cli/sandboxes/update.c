@@ -8,13 +8,14 @@ static int json_read_file(const char *path, json_t **value, struct error *err)
 {
     AUTO_OWNING_LIST struct list lines = {0};
     AUTO_BUFFER struct buffer text = {0};
-    json_error_t fault;
+    json_error_t parse_error;
 
-    TRY(lines_read(path, &lines, err));
+    TRY(text_file_read_lines(path, &lines, err));
     for (size_t i = 0; i < lines.count; i++)
         buffer_printf(&text, "%s%s", i ? "\n" : "", (char *)lines.items[i]);
-    *value = json_loads(text.data ?: "", 0, &fault);
-    return *value ? 0 : fail(err, EINVAL, "%s, line %d: %s", path, fault.line, fault.text);
+    *value = json_loads(text.data ?: "", 0, &parse_error);
+    return *value ? 0
+                  : fail(err, EINVAL, "%s, line %d: %s", path, parse_error.line, parse_error.text);
 }
 
 /* From a file of JSON, or the word default. */
@@ -69,7 +70,7 @@ int command_update(int argc, char **argv, struct error *err)
 
     TRY(sandbox_resolve(operands[0], &id, err));
     if (json_object_size(body))
-        TRY(client_operate(
+        TRY(client_run_operation(
             (struct api_request){"PATCH", API_PATH("/sandboxes/%s", id.text), TAKE(body)}, err));
     if (timeout)
         TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:set_timeout", id.text),
@@ -79,6 +80,6 @@ int command_update(int argc, char **argv, struct error *err)
         return 0;
 
     const char *verb = text_equal(rolling, "on") ? "enable_snapshots" : "disable_snapshots";
-    return client_operate((struct api_request){"POST", API_PATH("/sandboxes/%s:%s", id.text, verb)},
-                          err);
+    return client_run_operation(
+        (struct api_request){"POST", API_PATH("/sandboxes/%s:%s", id.text, verb)}, err);
 }

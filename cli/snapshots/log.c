@@ -6,7 +6,7 @@
 #include "lib/service/settings.h"
 
 /* Gives each snapshot its `children`, oldest first, and the sandboxes that have it as `latest`. */
-static void grow_trees(const json_t *snapshots, const json_t *sandboxes, json_t *roots)
+static void build_trees(const json_t *snapshots, const json_t *sandboxes, json_t *roots)
 {
     AUTO(map_done) struct map by_id = {0};
 
@@ -28,7 +28,7 @@ static void grow_trees(const json_t *snapshots, const json_t *sandboxes, json_t 
     }
 }
 
-static bool concerns(const json_t *snapshot, const char *sandbox_id)
+static bool tree_has_sandbox(const json_t *snapshot, const char *sandbox_id)
 {
     bool found = text_equal(json_get_text(snapshot, "sandbox_id"), sandbox_id);
     const json_t *item;
@@ -37,7 +37,7 @@ static bool concerns(const json_t *snapshot, const char *sandbox_id)
     json_array_foreach (json_object_get(snapshot, "latest"), index, item)
         found = found || text_equal(json_get_text(item, "id"), sandbox_id);
     json_array_foreach (json_object_get(snapshot, "children"), index, item)
-        found = found || concerns(item, sandbox_id);
+        found = found || tree_has_sandbox(item, sandbox_id);
     return found;
 }
 
@@ -64,7 +64,7 @@ static void draw_snapshot(const json_t *snapshot, const char *margin, bool has_c
 /* The newest child goes on in the same column, so that a chain does not drift to the right. */
 static void draw_tree(const json_t *snapshot, const char *margin)
 {
-    AUTO_FREE char *inner = xasprintf("%s| ", margin);
+    AUTO_FREE char *child_margin = xasprintf("%s| ", margin);
 
     while (snapshot) {
         const json_t *children = json_object_get(snapshot, "children");
@@ -73,7 +73,7 @@ static void draw_tree(const json_t *snapshot, const char *margin)
         draw_snapshot(snapshot, margin, count > 0);
         for (size_t i = 0; i + 1 < count; i++) {
             printf("%s|\\\n", margin);
-            draw_tree(json_array_get(children, i), inner);
+            draw_tree(json_array_get(children, i), child_margin);
         }
         snapshot = count ? json_array_get(children, count - 1) : NULL;
     }
@@ -98,9 +98,9 @@ int command_log(int argc, char **argv, struct error *err)
         TRY(sandbox_resolve(operands[0], &id, err));
     TRY(client_list("/snapshots", &snapshots, err));
     TRY(client_list("/sandboxes", &sandboxes, err));
-    grow_trees(snapshots, sandboxes, roots);
+    build_trees(snapshots, sandboxes, roots);
     json_array_foreach (roots, index, root) {
-        if (operands[0] && !concerns(root, id.text))
+        if (operands[0] && !tree_has_sandbox(root, id.text))
             continue;
         if (drawn++)
             putchar('\n');

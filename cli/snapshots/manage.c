@@ -5,7 +5,8 @@
 #include "cli/commands.h"
 #include "lib/service/settings.h"
 
-int history_resolve(const char *reference, const char *sandbox_id, struct id *id, struct error *err)
+int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *id,
+                     struct error *err)
 {
     json_auto_t *snapshots = NULL;
     json_t *snapshot;
@@ -20,7 +21,7 @@ int history_resolve(const char *reference, const char *sandbox_id, struct id *id
         bool labelled = text_equal(json_get_text(snapshot, "label"), reference);
 
         if (!text_equal(json_get_text(snapshot, "state"), "ready") ||
-            !(labelled || is_an_end_of(reference, json_get_text(snapshot, "id"))))
+            !(labelled || is_id_abbreviation(reference, json_get_text(snapshot, "id"))))
             continue;
         *id = id_copy(json_get_text(snapshot, "id"));
         if (labelled && text_equal(json_get_text(snapshot, "sandbox_id"), sandbox_id))
@@ -59,12 +60,12 @@ int command_forget(int argc, char **argv, struct error *err)
 {
     const struct usage usage = {"berth forget [OPTIONS] SNAPSHOT...",
                                 "Deletes snapshots, which harms no sandbox and no other snapshot.",
-                                1, ANY_NUMBER};
+                                1, UNLIMITED_OPERANDS};
     struct id id;
 
     for (const char *const *reference = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
          *reference; reference++) {
-        TRY(history_resolve(*reference, NULL, &id, err));
+        TRY(snapshot_resolve(*reference, NULL, &id, err));
         TRY(client_call((struct api_request){"DELETE", API_PATH("/snapshots/%s", id.text)}, err));
     }
     return 0;

@@ -10,11 +10,13 @@ static bool check_host(void)
 {
     bool healthy = true;
 
-    for (const struct prerequisite *need = prerequisites; need->name; need++) {
+    for (const struct prerequisite *prerequisite = prerequisites; prerequisite->name;
+         prerequisite++) {
         struct error err;
-        bool met = (need->for_control_plane && join_is_made()) || need->check(&err) == 0;
+        bool met = (prerequisite->for_control_plane && stack_has_joined()) ||
+                   prerequisite->check(&err) == 0;
 
-        printf("%-7s %s%s%s\n", met ? "ok" : "FAILED", need->name, met ? "" : ": ",
+        printf("%-7s %s%s%s\n", met ? "ok" : "FAILED", prerequisite->name, met ? "" : ": ",
                met ? "" : err.message);
         healthy &= met;
     }
@@ -36,7 +38,7 @@ static void check_images(void)
         printf("stale   %s: %s; run sudo berth refresh\n", name, json_string_value(reason));
 }
 
-static void give_advice(void)
+static void print_advice(void)
 {
     puts("\nFor tenants who do not trust each other:");
     for (const struct advice *advice = host_advice; advice->goal; advice++)
@@ -81,9 +83,9 @@ int command_doctor(int argc, char **argv, struct error *err UNUSED)
 
     images_parse_options(&usage, argc, argv);
 
-    bool host_is_fit = check_host();
-    bool stack_is_well = check_stack();
+    bool host_is_ready = check_host();
+    bool stack_is_healthy = check_stack();
     check_images();
-    give_advice();
-    return host_is_fit && stack_is_well ? EXIT_SUCCESS : EXIT_FAILURE;
+    print_advice();
+    return host_is_ready && stack_is_healthy ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -20,7 +20,7 @@
 static int stack_stop(struct error *err)
 {
     AUTO_FREE char *keeper = program_sibling("berth-keeper");
-    pid_t supervisor = state_holder();
+    pid_t supervisor = state_supervisor_pid();
     AUTO_CLOSE int handle = supervisor ? (int)syscall(SYS_pidfd_open, supervisor, 0) : -1;
 
     if (handle >= 0 && kill(supervisor, SIGTERM) == 0 &&
@@ -35,9 +35,10 @@ int stack_suspend_and_stop(struct error *err)
 {
     struct error unopened;
 
-    if (!state_holder() || (join_is_made() ? join_vacate(err) : stack_turn("close", err)) == 0)
+    if (!state_supervisor_pid() ||
+        (stack_has_joined() ? join_suspend_sandboxes(err) : stack_turn("close", err)) == 0)
         return stack_stop(err);
-    if (!join_is_made() && err->code != ENOTCONN && stack_turn("open", &unopened) < 0)
+    if (!stack_has_joined() && err->code != ENOTCONN && stack_turn("open", &unopened) < 0)
         fprintf(stderr, "berth: not every sandbox has woken again; see berth ls\n");
     return fail(err, err->code,
                 "%s\nThe stack runs on, since not all of its sandboxes could be suspended. With\n"
@@ -66,6 +67,6 @@ int command_down(int argc, char **argv, struct error *err)
     TRY(purge || force ? stack_stop(err) : stack_suspend_and_stop(err));
     if (!purge)
         return 0;
-    profile_forget(setting_text(SETTING_STATE));
+    profile_remove(setting_text(SETTING_STATE));
     return state_remove(err);
 }

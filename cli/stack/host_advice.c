@@ -10,14 +10,14 @@
 #define CGROUPS "/sys/fs/cgroup"
 #define CPUS "/sys/devices/system/cpu"
 
-static bool file_starts(const char *path, const char *text)
+static bool file_starts_with(const char *path, const char *text)
 {
     AUTO_FREE char *line = file_read_line(path);
 
     return text_after(line, text) != NULL;
 }
 
-static bool file_holds(const char *path, const char *text)
+static bool file_contains(const char *path, const char *text)
 {
     AUTO_BUFFER struct buffer content = {0};
     struct error err;
@@ -28,28 +28,28 @@ static bool file_holds(const char *path, const char *text)
 
 static bool smt_is_off(void)
 {
-    return !file_starts(CPUS "/smt/active", "1");
+    return !file_starts_with(CPUS "/smt/active", "1");
 }
 
-static bool merging_is_off(void)
+static bool ksm_is_off(void)
 {
-    return !file_starts("/sys/kernel/mm/ksm/run", "1");
+    return !file_starts_with("/sys/kernel/mm/ksm/run", "1");
 }
 
 static bool swap_is_off(void)
 {
-    return !file_holds("/proc/swaps", "\n/");
+    return !file_contains("/proc/swaps", "\n/");
 }
 
-static bool flaws_are_mitigated(void)
+static bool vulnerabilities_are_mitigated(void)
 {
-    AUTO(globfree) glob_t flaws = {0};
+    AUTO(globfree) glob_t files = {0};
 
-    glob(CPUS "/vulnerabilities/*", 0, NULL, &flaws);
-    for (size_t i = 0; i < flaws.gl_pathc; i++)
-        if (file_holds(flaws.gl_pathv[i], "Vulnerable"))
+    glob(CPUS "/vulnerabilities/*", 0, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        if (file_contains(files.gl_pathv[i], "Vulnerable"))
             return false;
-    return flaws.gl_pathc > 0;
+    return files.gl_pathc > 0;
 }
 
 static bool memory_has_ecc(void)
@@ -57,12 +57,12 @@ static bool memory_has_ecc(void)
     return file_exists("/sys/devices/system/edac/mc/mc0");
 }
 
-static bool cgroups_are_unified(void)
+static bool cgroups_are_v2(void)
 {
     return file_exists(CGROUPS "/cgroup.controllers");
 }
 
-static bool cgroups_favor_changes(void)
+static bool cgroups_use_favordynmods(void)
 {
     AUTO_FCLOSE FILE *mounts = fopen("/proc/self/mounts", "re");
 
@@ -74,21 +74,21 @@ static bool cgroups_favor_changes(void)
 
 static bool console_is_quiet(void)
 {
-    return file_starts("/proc/sys/kernel/printk", "1\t");
+    return file_starts_with("/proc/sys/kernel/printk", "1\t");
 }
 
 const struct advice host_advice[] = {
     {"SMT is off", smt_is_off, "tenants that share a core can spy on each other; boot with nosmt"},
-    {"same-page merging is off", merging_is_off,
+    {"same-page merging is off", ksm_is_off,
      "it shows a guest what others hold; write 0 to /sys/kernel/mm/ksm/run"},
     {"swap is off", swap_is_off, "guests' memory would be left on a disk; run sudo swapoff -a"},
-    {"the CPU's flaws are mitigated", flaws_are_mitigated,
+    {"the CPU's flaws are mitigated", vulnerabilities_are_mitigated,
      "see " CPUS "/vulnerabilities, and update the microcode and the kernel"},
     {"memory has ECC", memory_has_ecc,
      "the kernel reports none; against Rowhammer use memory with ECC and TRR"},
-    {"cgroups are version 2", cgroups_are_unified,
+    {"cgroups are version 2", cgroups_are_v2,
      "version 1 slows restores; boot with systemd.unified_cgroup_hierarchy=1"},
-    {"cgroups favor changes", cgroups_favor_changes,
+    {"cgroups favor changes", cgroups_use_favordynmods,
      "VMs start more slowly; with version 2 run sudo mount -o remount,favordynmods " CGROUPS},
     {"the kernel's console is quiet", console_is_quiet,
      "each VM's start waits for its messages; boot with quiet loglevel=1"},

@@ -48,7 +48,7 @@ static int write_profile(struct error *err)
         host = "127.0.0.1";
     FORMAT(url, strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host,
            setting_text(SETTING_PORT));
-    TRY(keys_secret(secrets, OPERATOR_KEY_FILE, &profile.token, err));
+    TRY(keys_load_secret(secrets, OPERATOR_KEY_FILE, &profile.token, err));
     setting_override(SETTING_URL, url);
     setting_override(SETTING_TOKEN, profile.token);
     return profile_save(&profile, err);
@@ -103,17 +103,18 @@ static int read_log(struct stream *log, bool show, struct error *err)
 static int await_ready(pid_t supervisor, struct stream *log, const char *since, json_t **node,
                        struct error *err)
 {
-    int64_t began = now_ms(), deadline = deadline_in(join_is_made() ? JOIN_TIMEOUT : START_TIMEOUT);
+    int64_t started_at = now_ms(),
+            deadline = deadline_in(stack_has_joined() ? JOIN_TIMEOUT : START_TIMEOUT);
 
-    while (join_is_made() ? !heard.node_is_ready : !is_ready(since, node)) {
+    while (stack_has_joined() ? !heard.node_is_ready : !is_ready(since, node)) {
         bool ended = waitpid(supervisor, NULL, WNOHANG) != 0;
 
         TRY(read_log(log, false, err));
-        if (ended || client_interruption || now_ms() > deadline)
+        if (ended || client_caught_signal || now_ms() > deadline)
             return fail(err, EIO, "the stack did not start; see " STATE_LOG " in %s%s",
                         setting_text(SETTING_STATE), heard.last_warning);
         /* On a slow host, asking often would take the CPU that the start needs. */
-        fiber_sleep(POLL_MS + (now_ms() - began) / POLL_BACKOFF);
+        fiber_sleep(POLL_MS + (now_ms() - started_at) / POLL_BACKOFF);
     }
     return 0;
 }
@@ -140,7 +141,7 @@ static void wake_sandboxes(void)
 {
     struct error err;
 
-    if (join_is_made() || stack_turn("open", &err) == 0)
+    if (stack_has_joined() || stack_turn("open", &err) == 0)
         return;
 
     AUTO_FREE char *cause = text_printable(err.message);
@@ -168,28 +169,28 @@ static int start(bool detach, struct error *err)
     announce(node);
     if (detach)
         return 0;
-    while (!client_interruption &&
+    while (!client_caught_signal &&
            program_wait(supervisor, deadline_in(POLL_MS), NULL) == -ETIMEDOUT)
         TRY(read_log(log, true, err));
-    client_interruption = 0;
+    client_caught_signal = 0;
     return stack_suspend_and_stop(err);
 }
 
 static int prepare_stack(struct error *err)
 {
-    AUTO_FREE char *inviter = state_path(STATE_SECRETS "/" INVITER_FILE);
+    AUTO_FREE char *invite_settings = state_path(STATE_SECRETS "/" INVITE_SETTINGS_FILE);
 
     /* Settings are not kept, and without these its nodes and snapshots would be out of reach. */
-    if (file_exists(inviter) && !setting_given(SETTING_ADVERTISE))
+    if (file_exists(invite_settings) && !setting_given(SETTING_ADVERTISE))
         return fail(err, EINVAL,
                     "this stack leads a cluster, so give --advertise and --objects as before; or "
                     "remove %s to run it alone",
-                    inviter);
+                    invite_settings);
     if (setting_given(SETTING_ADVERTISE))
         TRY(keys_check_shared_settings(err));
     TRY(ca_bundle_inline(SETTING_S3_CA, err));
     TRY(host_require_port(err));
-    TRY(state_open(err));
+    TRY(state_create(err));
     TRY(images_prepare(true, err));
     return write_profile(err);
 }
@@ -197,8 +198,8 @@ static int prepare_stack(struct error *err)
 /* It fetches templates from object storage. */
 static int prepare_node(const char *invitation, struct error *err)
 {
-    TRY(state_open(err));
-    TRY(join_load(invitation, err));
+    TRY(state_create(err));
+    TRY(join_load_invitation(invitation, err));
     TRY(ca_bundle_inline(SETTING_S3_CA, err));
     return images_prepare(false, err);
 }
@@ -222,15 +223,16 @@ int command_up(int argc, char **argv, struct error *err)
     settings_parse(PROGRAM_UP, &usage, options, argc, argv);
     TRY(host_require_root("up", err));
     umask(022);
-    for (const struct prerequisite *need = prerequisites; need->name; need++)
-        if (!need->for_control_plane || !(invitation || join_is_made()))
-            TRY(need->check(err));
-    if (state_find(err) == 0 && state_holder()) {
+    for (const struct prerequisite *prerequisite = prerequisites; prerequisite->name;
+         prerequisite++)
+        if (!prerequisite->for_control_plane || !(invitation || stack_has_joined()))
+            TRY(prerequisite->check(err));
+    if (state_find(err) == 0 && state_supervisor_pid()) {
         wake_sandboxes(); /* in case a `berth down` was interrupted */
         printf("Berth is up already in %s; sudo berth down stops it, as new settings need.\n",
                setting_text(SETTING_STATE));
         return 0;
     }
-    TRY(invitation || join_is_made() ? prepare_node(invitation, err) : prepare_stack(err));
+    TRY(invitation || stack_has_joined() ? prepare_node(invitation, err) : prepare_stack(err));
     return start(detach, err);
 }

@@ -14,12 +14,12 @@ enum user {
     NODE_USER = 60701,
     GATEWAY_USER = 60702,
     CONTROL_USER = 60703,
-    BUS_USER = 60704,
-    LISTENER_USER = 60705,
+    NATS_USER = 60704,
+    EVENT_READER_USER = 60705,
     BUILDER_USER = 60706,
 };
 
-struct member {
+struct child {
     const char *name;
     struct list argv, environment;
     uid_t uid;
@@ -28,18 +28,18 @@ struct member {
     bool needs_low_port;
 
     /* How the watchdog learns that it has not hung. */
-    struct member *probe; /* a program that asks it, or NULL */
-    int heartbeats;       /* or else a socket to which it writes, or -1 */
+    struct child *probe;  /* a program that asks it, or NULL */
+    int heartbeat_socket; /* or else a socket to which it writes, or -1 */
     int64_t timeout_ms;
-    bool forks_workers;  /* its children are part of it */
-    int max_good_status; /* of a probe: the highest exit status that stands for an answer */
+    bool forks_workers;     /* its children are part of it */
+    int max_healthy_status; /* of a probe: the highest exit status that stands for an answer */
 };
 
 /* Copies `argv`. Its environment starts as this process's PATH and sanitizer options. */
-struct member *member_new(const char *name, uid_t uid, gid_t gid, int stop_signal,
-                          const char *const *argv);
-void member_free(struct member **member);
+struct child *child_new(const char *name, uid_t uid, gid_t gid, int stop_signal,
+                        const char *const *argv);
+void child_free(struct child **child);
 /* Puts a setting in its environment, unless the value is NULL. */
-void member_set(struct member *member, enum setting setting, const char *value);
+void child_set_setting(struct child *child, enum setting setting, const char *value);
 /* Returns its process, which is sent its stop signal if the caller dies. */
-pid_t member_start(const struct member *member);
+pid_t child_start(const struct child *child);

@@ -32,7 +32,7 @@ char *host_find_postgres(const char *version)
     return glob(pattern, 0, NULL, &found) == 0 ? xstrdup(found.gl_pathv[found.gl_pathc - 1]) : NULL;
 }
 
-static int need_program(const char *name, const char *package, struct error *err)
+static int require_program(const char *name, const char *package, struct error *err)
 {
     AUTO_FREE char *path = host_find_program(name);
 
@@ -55,7 +55,7 @@ static int check_btrfs(struct error *err)
 {
     AUTO_FREE char *modprobe = host_find_program("modprobe");
 
-    TRY(need_program("mkfs.btrfs", "btrfs-progs", err));
+    TRY(require_program("mkfs.btrfs", "btrfs-progs", err));
     if (kernel_lists_btrfs() ||
         (modprobe && program_run(TEXTS(modprobe, "--quiet", "--dry-run", "btrfs"), NULL, err) == 0))
         return 0;
@@ -103,7 +103,7 @@ static int check_postgres(struct error *err)
 
 static int check_nats(struct error *err)
 {
-    return need_program("nats-server", "nats-server", err);
+    return require_program("nats-server", "nats-server", err);
 }
 
 const struct prerequisite prerequisites[] = {

@@ -39,27 +39,27 @@ int images_make_template(const char *name, bool refresh, struct error *err)
 
 int images_prepare(bool with_template, struct error *err)
 {
-    AUTO_FREE char *note = state_path(BOOT_IMAGE_FILE);
+    AUTO_FREE char *id_file = state_path(BOOT_IMAGE_FILE);
     AUTO_BUFFER struct buffer id = {0};
 
     TRY(make_boot_image(setting_text(SETTING_KERNEL), false, &id, err));
     if (with_template)
         TRY(images_make_template(DEFAULT_TEMPLATE, false, err));
-    return file_replace(note, buffer_bytes(&id), 0644, err);
+    return file_replace(id_file, buffer_bytes(&id), 0644, err);
 }
 
 int images_update_kernel(bool fetch, struct error *err)
 {
-    AUTO_FREE char *note = state_path(BOOT_IMAGE_FILE);
-    AUTO_FREE char *in_use = file_read_line(note);
-    AUTO_FREE char *custom_mark =
+    AUTO_FREE char *id_file = state_path(BOOT_IMAGE_FILE);
+    AUTO_FREE char *in_use = file_read_line(id_file);
+    AUTO_FREE char *custom_marker =
         xasprintf("%s/boot/%s/custom-kernel", setting_text(SETTING_CACHE), in_use ?: "");
     AUTO_BUFFER struct buffer id = {0};
-    bool stack_uses_it = in_use && !file_exists(custom_mark);
+    bool stack_uses_it = in_use && !file_exists(custom_marker);
 
     if (fetch || stack_uses_it)
         TRY(make_boot_image(NULL, fetch, &id, err));
-    return stack_uses_it ? file_replace(note, buffer_bytes(&id), 0644, err) : 0;
+    return stack_uses_it ? file_replace(id_file, buffer_bytes(&id), 0644, err) : 0;
 }
 
 int images_list_stale(json_t **reasons, struct error *err)

@@ -6,24 +6,24 @@
 #include "lib/os/file.h"
 #include "lib/service/settings.h"
 
-#define KEPT_FILE STATE_SECRETS "/node.env"
+#define INVITATION_FILE STATE_SECRETS "/node.env"
 
-bool join_is_made(void)
+bool stack_has_joined(void)
 {
-    AUTO_FREE char *kept = state_path(KEPT_FILE);
+    AUTO_FREE char *saved = state_path(INVITATION_FILE);
 
-    return file_exists(kept);
+    return file_exists(saved);
 }
 
-int join_load(const char *file, struct error *err)
+int join_load_invitation(const char *file, struct error *err)
 {
     AUTO_FREE char *directory = state_path(STATE_SECRETS);
     AUTO_FREE char *database = state_path(STATE_DATABASE);
-    AUTO_FREE char *kept = state_path(KEPT_FILE);
+    AUTO_FREE char *saved = state_path(INVITATION_FILE);
     AUTO_BUFFER struct buffer text = {0};
 
     if (!file)
-        return join_is_made() ? settings_load(kept, err) : 0;
+        return stack_has_joined() ? settings_load(saved, err) : 0;
     if (file_exists(database))
         return fail(err, EEXIST,
                     "%s holds a whole stack; give --state a new directory to join with",
@@ -33,10 +33,10 @@ int join_load(const char *file, struct error *err)
         return fail(err, EINVAL, "--join: %s is not what berth cluster invite prints", file);
     TRY(file_read(file, MIB(1), &text, err));
     TRY(directory_make_durably(directory, 0700, err));
-    return file_replace_durably(kept, buffer_bytes(&text), 0600, err);
+    return file_replace_durably(saved, buffer_bytes(&text), 0600, err);
 }
 
-int join_vacate(struct error *err)
+int join_suspend_sandboxes(struct error *err)
 {
     return keeper_request(
         (struct keeper_call){KEEPER_NODE_SOCKET,

@@ -6,9 +6,9 @@
 #include "lib/error.h"
 
 /* Whether the state directory is such a stack's. */
-bool join_is_made(void);
+bool stack_has_joined(void);
 /* Reads the node's settings from `file`, which is kept; or if that is NULL, from one kept before.
  */
-int join_load(const char *file, struct error *err) MUST_CHECK;
+int join_load_invitation(const char *file, struct error *err) MUST_CHECK;
 /* Returns once the running stack's sandboxes are suspended, to go on elsewhere. */
-int join_vacate(struct error *err) MUST_CHECK;
+int join_suspend_sandboxes(struct error *err) MUST_CHECK;

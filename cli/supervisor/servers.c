@@ -17,27 +17,27 @@
 #include "lib/os/program.h"
 #include "lib/service/settings.h"
 
-#define DATABASE VIEW_STATE "/" STATE_DATABASE
-#define DATABASE_SOCKETS VIEW_STATE "/run/postgres"
-#define BUS VIEW_STATE "/nats"
+#define DATABASE_DIRECTORY MOUNTED_STATE "/" STATE_DATABASE
+#define DATABASE_SOCKETS MOUNTED_STATE "/run/postgres"
+#define NATS_DIRECTORY MOUNTED_STATE "/nats"
 
 static int create_database(const char *postgres, const struct passwd *owner, struct error *err)
 {
-    const char *draft = DATABASE ".new";
+    const char *temporary = DATABASE_DIRECTORY ".new";
     AUTO_FREE char *directory = xstrdup(postgres);
     AUTO_FREE char *initdb = xasprintf("%s/initdb", dirname(directory));
-    AUTO(member_free) struct member *maker =
-        member_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
-                   TEXTS(initdb, "--pgdata", draft, "--username=berth", "--auth=trust",
-                         "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
+    AUTO(child_free) struct child *child =
+        child_new("initdb", owner->pw_uid, owner->pw_gid, SIGKILL,
+                  TEXTS(initdb, "--pgdata", temporary, "--username=berth", "--auth=trust",
+                        "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
     int status;
 
-    TRY(tree_remove(draft, err));
-    TRY(state_make_directory(draft, owner->pw_uid, owner->pw_gid, 0700, err));
-    if (program_wait(member_start(maker), NO_DEADLINE, &status) < 0 || status != 0)
+    TRY(tree_remove(temporary, err));
+    TRY(state_make_directory(temporary, owner->pw_uid, owner->pw_gid, 0700, err));
+    if (program_wait(child_start(child), NO_DEADLINE, &status) < 0 || status != 0)
         return fail(err, EIO, "initdb failed");
-    TRY(program_run(TEXTS("sync", "--file-system", draft), NULL, err));
-    return rename(draft, DATABASE) < 0 ? fail_errno(err, DATABASE) : 0;
+    TRY(program_run(TEXTS("sync", "--file-system", temporary), NULL, err));
+    return rename(temporary, DATABASE_DIRECTORY) < 0 ? fail_errno(err, DATABASE_DIRECTORY) : 0;
 }
 
 /*
@@ -46,38 +46,39 @@ static int create_database(const char *postgres, const struct passwd *owner, str
  */
 static int remove_stale_locks(struct error *err)
 {
-    AUTO_FREE char *pid = file_read_line(DATABASE "/postmaster.pid");
+    AUTO_FREE char *pid = file_read_line(DATABASE_DIRECTORY "/postmaster.pid");
     AUTO_FREE char *its_directory = xasprintf("/proc/%s/cwd", pid ?: "0");
     struct stat its, ours;
 
     if (stat(its_directory, &its) < 0
             ? errno != ENOENT
-            : stat(DATABASE, &ours) < 0 || (its.st_dev == ours.st_dev && its.st_ino == ours.st_ino))
+            : stat(DATABASE_DIRECTORY, &ours) < 0 ||
+                  (its.st_dev == ours.st_dev && its.st_ino == ours.st_ino))
         return 0;
-    TRY(tree_remove(DATABASE "/postmaster.pid", err));
+    TRY(tree_remove(DATABASE_DIRECTORY "/postmaster.pid", err));
     return tree_remove(DATABASE_SOCKETS, err);
 }
 
 /* pg_isready exits with 1 while the server recovers, which is an answer too and may take long. */
-static struct member *database_probe(const char *postgres, const struct passwd *owner)
+static struct child *database_probe(const char *postgres, const struct passwd *owner)
 {
     AUTO_FREE char *directory = xstrdup(postgres);
     AUTO_FREE char *program = xasprintf("%s/pg_isready", dirname(directory));
-    struct member *probe =
-        member_new("pg_isready", owner->pw_uid, owner->pw_gid, SIGKILL,
-                   TEXTS(program, "--quiet", "--timeout=0", "--host", (DATABASE_SOCKETS),
-                         "--username=berth", "--dbname=postgres"));
+    struct child *probe =
+        child_new("pg_isready", owner->pw_uid, owner->pw_gid, SIGKILL,
+                  TEXTS(program, "--quiet", "--timeout=0", "--host", (DATABASE_SOCKETS),
+                        "--username=berth", "--dbname=postgres"));
 
-    probe->max_good_status = 1;
+    probe->max_healthy_status = 1;
     return probe;
 }
 
 /*
  * It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
  */
-int servers_add_database(struct list *members, struct error *err)
+int servers_add_database(struct list *children, struct error *err)
 {
-    AUTO_FREE char *version = file_read_line(DATABASE "/PG_VERSION");
+    AUTO_FREE char *version = file_read_line(DATABASE_DIRECTORY "/PG_VERSION");
     AUTO_FREE char *postgres = host_find_postgres(version);
     const struct passwd *owner = getpwnam("postgres");
 
@@ -90,19 +91,19 @@ int servers_add_database(struct list *members, struct error *err)
     TRY(remove_stale_locks(err));
     TRY(state_make_directory(DATABASE_SOCKETS, owner->pw_uid, CONTROL_USER, 0750, err));
 
-    struct member *server = member_new(
+    struct child *server = child_new(
         "postgres", owner->pw_uid, owner->pw_gid, SIGINT,
-        TEXTS(postgres, "-D", (DATABASE), "-k", (DATABASE_SOCKETS),
+        TEXTS(postgres, "-D", (DATABASE_DIRECTORY), "-k", (DATABASE_SOCKETS),
               "--listen_addresses=", "--dynamic_shared_memory_type=mmap", "--log_checkpoints=off",
               "--log_error_verbosity=terse", "--log_min_error_statement=panic"));
     server->probe = database_probe(postgres, owner);
     server->forks_workers = true;
-    list_add(members, server);
+    list_add(children, server);
     setting_override(SETTING_DATABASE_URL, "host=" DATABASE_SOCKETS " user=berth dbname=postgres");
     return 0;
 }
 
-static int configure_private_bus(struct buffer *configuration, struct error *err)
+static int configure_private_nats(struct buffer *configuration, struct error *err)
 {
     struct address loopback;
 
@@ -115,46 +116,48 @@ static int configure_private_bus(struct buffer *configuration, struct error *err
     return 0;
 }
 
-static int configure_public_bus(struct buffer *configuration, struct error *err)
+static int configure_public_nats(struct buffer *configuration, struct error *err)
 {
-    TRY(keys_configure_public_bus(VIEW_SECRETS, BUS, BUS, configuration, err));
-    if (chown(BUS "/server.key", BUS_USER, BUS_USER) < 0)
+    TRY(keys_configure_public_nats(MOUNTED_SECRETS, NATS_DIRECTORY, NATS_DIRECTORY, configuration,
+                                   err));
+    if (chown(NATS_DIRECTORY "/server.key", NATS_USER, NATS_USER) < 0)
         return fail_errno(err, "the bus's key");
-    return keys_write_inviter(VIEW_SECRETS, err);
+    return keys_write_invite_settings(MOUNTED_SECRETS, err);
 }
 
 /* Over loopback, since the server is not to blame if its advertised address is out of reach. */
-static struct member *bus_probe(void)
+static struct child *nats_probe(void)
 {
-    AUTO_FREE char *credential = bus_keys_credential(NULL);
-    struct member *probe = member_new("berth-probe", CONTROL_USER, CONTROL_USER, SIGKILL,
-                                      TEXTS((VIEW_BIN "/berth-probe")));
+    AUTO_FREE char *credential = nats_auth_credential(NULL);
+    struct child *probe = child_new("berth-probe", CONTROL_USER, CONTROL_USER, SIGKILL,
+                                    TEXTS((MOUNTED_BIN "/berth-probe")));
     AUTO_FREE char *url = setting_given(SETTING_ADVERTISE)
                               ? xasprintf("tls://" LOOPBACK ":%s", setting_text(SETTING_BUS_PORT))
                               : xstrdup(setting_text(SETTING_NATS_URL));
 
-    member_set(probe, SETTING_NATS_URL, url);
-    member_set(probe, SETTING_NATS_CREDENTIAL, credential);
-    member_set(probe, SETTING_NATS_CA, setting_given(SETTING_NATS_CA));
+    child_set_setting(probe, SETTING_NATS_URL, url);
+    child_set_setting(probe, SETTING_NATS_CREDENTIAL, credential);
+    child_set_setting(probe, SETTING_NATS_CA, setting_given(SETTING_NATS_CA));
     return probe;
 }
 
-int servers_add_bus(struct list *members, struct error *err)
+int servers_add_nats(struct list *children, struct error *err)
 {
     AUTO_FREE char *server = host_find_program("nats-server");
     AUTO_BUFFER struct buffer configuration = {0};
 
-    TRY(state_make_directory(BUS, BUS_USER, BUS_USER, 0700, err));
-    TRY(setting_given(SETTING_ADVERTISE) ? configure_public_bus(&configuration, err)
-                                         : configure_private_bus(&configuration, err));
+    TRY(state_make_directory(NATS_DIRECTORY, NATS_USER, NATS_USER, 0700, err));
+    TRY(setting_given(SETTING_ADVERTISE) ? configure_public_nats(&configuration, err)
+                                         : configure_private_nats(&configuration, err));
     /* Left to itself, a server that starts on a nearly full disk would refuse the history. */
-    buffer_printf(&configuration, "jetstream { store_dir: \"" BUS "\", max_file_store: 4GB }\n");
-    bus_keys_configure(&configuration);
-    TRY(file_replace(BUS "/server.conf", buffer_bytes(&configuration), 0644, err));
+    buffer_printf(&configuration,
+                  "jetstream { store_dir: \"" NATS_DIRECTORY "\", max_file_store: 4GB }\n");
+    nats_auth_configure(&configuration);
+    TRY(file_replace(NATS_DIRECTORY "/server.conf", buffer_bytes(&configuration), 0644, err));
 
-    struct member *member = member_new("nats-server", BUS_USER, BUS_USER, SIGINT,
-                                       TEXTS(server, "--config", (BUS "/server.conf")));
-    member->probe = bus_probe();
-    list_add(members, member);
+    struct child *child = child_new("nats-server", NATS_USER, NATS_USER, SIGINT,
+                                    TEXTS(server, "--config", (NATS_DIRECTORY "/server.conf")));
+    child->probe = nats_probe();
+    list_add(children, child);
     return 0;
 }

@@ -5,5 +5,5 @@
 #include "lib/list.h"
 
 /* Each makes the server's files, adds its `struct member`, and sets the URL that leads to it. */
-int servers_add_database(struct list *members, struct error *err) MUST_CHECK;
-int servers_add_bus(struct list *members, struct error *err) MUST_CHECK;
+int servers_add_database(struct list *children, struct error *err) MUST_CHECK;
+int servers_add_nats(struct list *children, struct error *err) MUST_CHECK;

@@ -17,11 +17,11 @@ struct service {
 extern const struct service services[];
 
 /* As opposed to the control plane. */
-bool service_is_of_node(const struct service *service);
+bool service_runs_on_node(const struct service *service);
 /* Gives the node's services their directories, in the state directory and the cache. */
-int members_make_node_directories(struct error *err) MUST_CHECK;
+int services_make_node_directories(struct error *err) MUST_CHECK;
 
 /*
  * Inside the stack's view: makes what is missing, and adds each `struct member` in starting order.
  */
-int members_prepare(struct list *members, struct error *err) MUST_CHECK;
+int services_prepare(struct list *children, struct error *err) MUST_CHECK;

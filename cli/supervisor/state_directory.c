@@ -16,10 +16,11 @@
 #include "lib/text.h"
 
 /* Holds the version of the directory's layout. Its lock is the running stack's. */
-#define MARKER "berth-state"
+#define MARKER_FILE "berth-state"
 #define LAYOUT_VERSION "1"
 
-static const enum setting given_files[] = {SETTING_UPSTREAM_CA, SETTING_TLS_CERT, SETTING_TLS_KEY};
+static const enum setting file_settings[] = {SETTING_UPSTREAM_CA, SETTING_TLS_CERT,
+                                             SETTING_TLS_KEY};
 
 char *state_path(const char *name)
 {
@@ -39,7 +40,7 @@ static int make_absolute(enum setting setting, struct error *err)
 
 int state_find(struct error *err)
 {
-    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_FREE char *marker = state_path(MARKER_FILE);
     AUTO_FREE char *version = file_read_line(marker);
 
     if (!version)
@@ -51,17 +52,17 @@ int state_find(struct error *err)
     return make_absolute(SETTING_STATE, err);
 }
 
-int state_open(struct error *err)
+int state_create(struct error *err)
 {
     const char *state = setting_text(SETTING_STATE);
-    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_FREE char *marker = state_path(MARKER_FILE);
     AUTO_OWNING_LIST struct list names = {0};
 
     TRY(directory_make(setting_text(SETTING_CACHE), 0755, err));
     TRY(make_absolute(SETTING_CACHE, err));
-    for (size_t i = 0; i < COUNT(given_files); i++)
-        if (setting_given(given_files[i]))
-            TRY(make_absolute(given_files[i], err));
+    for (size_t i = 0; i < COUNT(file_settings); i++)
+        if (setting_given(file_settings[i]))
+            TRY(make_absolute(file_settings[i], err));
     TRY(directory_make_durably(state, 0755, err));
     if (file_exists(marker))
         return state_find(err);
@@ -79,7 +80,7 @@ int state_open(struct error *err)
 
 int state_lock(struct error *err)
 {
-    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_FREE char *marker = state_path(MARKER_FILE);
     int fd = open(marker, O_RDWR | O_CLOEXEC);
 
     if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
@@ -87,9 +88,9 @@ int state_lock(struct error *err)
     return 0;
 }
 
-pid_t state_holder(void)
+pid_t state_supervisor_pid(void)
 {
-    AUTO_FREE char *marker = state_path(MARKER);
+    AUTO_FREE char *marker = state_path(MARKER_FILE);
     AUTO_CLOSE int fd = open(marker, O_RDONLY | O_CLOEXEC);
     struct flock lock = {.l_type = F_WRLCK};
 
@@ -102,34 +103,34 @@ int state_make_directory(const char *path, uid_t owner, gid_t group, mode_t mode
     return chown(path, owner, group) < 0 || chmod(path, mode) < 0 ? fail_errno(err, "%s", path) : 0;
 }
 
-static int show_at(const char *directory, const char *place, struct error *err)
+static int bind_mount(const char *directory, const char *target, struct error *err)
 {
-    TRY(directory_make(place, 0755, err));
-    return mount(directory, place, NULL, MS_BIND | MS_REC, NULL) < 0
+    TRY(directory_make(target, 0755, err));
+    return mount(directory, target, NULL, MS_BIND | MS_REC, NULL) < 0
                ? fail_errno(err, "mount %s", directory)
                : 0;
 }
 
-int state_enter(struct error *err)
+int mount_namespace_enter(struct error *err)
 {
     AUTO_FREE char *bin = program_sibling("");
 
-    TRY(directory_make(VIEW, 0755, err));
+    TRY(directory_make(MOUNT_ROOT, 0755, err));
     if (unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
-        mount("tmpfs", VIEW, "tmpfs", 0, "size=4k,mode=755") < 0)
+        mount("tmpfs", MOUNT_ROOT, "tmpfs", 0, "size=4k,mode=755") < 0)
         return fail_errno(err, "make a mount namespace, which in a container needs CAP_SYS_ADMIN");
-    TRY(show_at(setting_text(SETTING_STATE), VIEW_STATE, err));
-    TRY(show_at(setting_text(SETTING_CACHE), VIEW_CACHE, err));
-    TRY(show_at(bin, VIEW_BIN, err));
-    setting_override(SETTING_STATE, VIEW_STATE);
-    setting_override(SETTING_CACHE, VIEW_CACHE);
+    TRY(bind_mount(setting_text(SETTING_STATE), MOUNTED_STATE, err));
+    TRY(bind_mount(setting_text(SETTING_CACHE), MOUNTED_CACHE, err));
+    TRY(bind_mount(bin, MOUNTED_BIN, err));
+    setting_override(SETTING_STATE, MOUNTED_STATE);
+    setting_override(SETTING_CACHE, MOUNTED_CACHE);
     return chdir("/") < 0 ? fail_errno(err, "/") : store_mount(err);
 }
 
-void state_leave(void)
+void mount_namespace_leave(void)
 {
-    umount(VIEW_STATE "/" STATE_STORE);
+    umount(MOUNTED_STATE "/" STATE_STORE);
 }
 
 int state_remove(struct error *err)

@@ -18,10 +18,10 @@
 #include "lib/service/settings.h"
 
 #define READ_AHEAD_KIB "128"
-#define MIN_MAXIMUM MIB(1024)
+#define MIN_STORE_SIZE MIB(1024)
 /* The keeper grows it from there. */
-#define FIRST_SIZE MIB(2048)
-#define MIN_FIRST_SIZE MIB(512)
+#define INITIAL_SIZE MIB(2048)
+#define SMALL_INITIAL_SIZE MIB(512)
 
 /*
  * Metadata starts with a block group of 8 MiB. If data takes all the others first, the store
@@ -40,22 +40,22 @@ static int reserve_for_metadata(const char *store, struct error *err)
 
 static int make_store_image(const char *path, bool is_small, struct error *err)
 {
-    AUTO_FREE char *draft = xasprintf("%s.new", path);
+    AUTO_FREE char *temporary = xasprintf("%s.new", path);
     AUTO_FREE char *mkfs = host_find_program("mkfs.btrfs");
-    AUTO_CLOSE int image = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    AUTO_BUFFER struct buffer chatter = {0};
-    int64_t size = is_small ? MIN_FIRST_SIZE : FIRST_SIZE;
+    AUTO_CLOSE int image = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    AUTO_BUFFER struct buffer ignored_output = {0};
+    int64_t size = is_small ? SMALL_INITIAL_SIZE : INITIAL_SIZE;
 
     if (image < 0 || ftruncate(image, size) < 0)
         return fail_errno(err, "make the store's image");
     if (space_allocate(image, 0, size, err) < 0 && err->code != EOPNOTSUPP) {
-        unlink(draft);
+        unlink(temporary);
         return fail_context(err, "make a store of %ld MiB", size / MIB(1));
     }
-    TRY(program_run(TEXTS(mkfs, "--quiet", "--nodiscard", "--metadata", "single", draft,
+    TRY(program_run(TEXTS(mkfs, "--quiet", "--nodiscard", "--metadata", "single", temporary,
                           is_small ? "--mixed" : NULL),
-                    &chatter, err));
-    if (rename(draft, path) < 0)
+                    &ignored_output, err));
+    if (rename(temporary, path) < 0)
         return fail_errno(err, "make the store's image");
     return file_flush(setting_text(SETTING_STATE), err);
 }
@@ -67,7 +67,7 @@ static int save_maximum(const char *image_path, struct error *err)
     int64_t maximum = setting_bytes(SETTING_STORE_SIZE), saved = file_read_number(path, "");
     struct stat image;
 
-    if (maximum < MIN_MAXIMUM)
+    if (maximum < MIN_STORE_SIZE)
         return fail(err, EINVAL, "--store-size must be at least 1G");
     if (!setting_given(SETTING_STORE_SIZE) && stat(image_path, &image) == 0)
         maximum = saved > 0 ? saved : image.st_size;
@@ -108,7 +108,7 @@ static void shorten_read_ahead(const char *store)
  * reflinked extents, and the store could then not be mounted after a power cut. Without a log,
  * each fsync commits a transaction instead.
  */
-static int avoid_log_if_mixed(const char *store, struct error *err)
+static int disable_tree_log_if_mixed(const char *store, struct error *err)
 {
     AUTO_FREE char *sysfs = space_sysfs_directory(store);
     AUTO_FREE char *separate = sysfs ? xasprintf("%s/allocation/metadata", sysfs) : NULL;
@@ -137,7 +137,7 @@ int store_mount(struct error *err)
     /* Discards would make holes in the image, which a full host disk could not fill again. */
     if (is_btrfs && is_mount_point(store)) {
         TRY(program_run(TEXTS("mount", "-o", "remount,nodiscard", store), NULL, err));
-        return avoid_log_if_mixed(store, err);
+        return disable_tree_log_if_mixed(store, err);
     }
     if (is_new)
         TRY(make_store_image(path, is_small, err));
@@ -147,7 +147,7 @@ int store_mount(struct error *err)
         return fail(err, ENODEV,
                     "the store could not be mounted; see dmesg, and check that a loop device is "
                     "free with losetup --find");
-    TRY(avoid_log_if_mixed(store, err));
+    TRY(disable_tree_log_if_mixed(store, err));
     shorten_read_ahead(store);
     return is_new && !is_small ? reserve_for_metadata(store, err) : 0;
 }

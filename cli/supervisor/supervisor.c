@@ -14,33 +14,33 @@
 #include "lib/log.h"
 #include "lib/os/program.h"
 
-#define FIRST_DELAY_MS 50
-#define MAX_DELAY_MS 2000
-#define STEADY_AFTER SECONDS(10)
-#define STOP_TIMEOUT SECONDS(30)
+#define MIN_RESTART_DELAY_MS 50
+#define MAX_RESTART_DELAY_MS 2000
+#define STABLE_RUN_TIME SECONDS(10)
+#define CHILD_STOP_TIMEOUT SECONDS(30)
 #define MAX_LOG_SIZE MIB(64)
-#define LOG VIEW_STATE "/" STATE_LOG
+#define LOG_PATH MOUNTED_STATE "/" STATE_LOG
 
-static struct list members;
+static struct list children;
 static bool stopping;
-static struct condition told_to_stop;
+static struct condition stop_requested;
 
-static void stop_process(const struct member *member, pid_t pid)
+static void stop_process(const struct child *child, pid_t pid)
 {
     AUTO_SHIELD bool shield = fiber_shield();
 
-    kill(pid, member->stop_signal);
-    if (program_wait(pid, deadline_in(STOP_TIMEOUT), NULL) == 0)
+    kill(pid, child->stop_signal);
+    if (program_wait(pid, deadline_in(CHILD_STOP_TIMEOUT), NULL) == 0)
         return;
     kill(pid, SIGKILL);
     if (program_wait(pid, NO_DEADLINE, NULL) < 0)
-        log_warning("%s could not be stopped", member->name);
+        log_warning("%s could not be stopped", child->name);
 }
 
 /* Returns as program_wait does. */
-static int await_end(const struct member *member, pid_t pid, int *status)
+static int wait_for_exit(const struct child *child, pid_t pid, int *status)
 {
-    struct watchdog watchdog = {member, pid};
+    struct watchdog watchdog = {child, pid};
     AUTO_STOP struct fiber *watching = fiber_start(watchdog_run, &watchdog);
 
     return program_wait(pid, NO_DEADLINE, status);
@@ -48,25 +48,26 @@ static int await_end(const struct member *member, pid_t pid, int *status)
 
 static void keep_running(void *argument)
 {
-    const struct member *member = argument;
+    const struct child *child = argument;
     int64_t delay = 0;
 
     do {
-        int64_t began = now_ms();
-        pid_t pid = member_start(member);
+        int64_t started_at = now_ms();
+        pid_t pid = child_start(child);
         int status = 0;
-        int result = pid < 0 ? -errno : await_end(member, pid, &status);
+        int result = pid < 0 ? -errno : wait_for_exit(child, pid, &status);
 
         if (result == -ECANCELED) {
-            stop_process(member, pid);
+            stop_process(child, pid);
             return;
         }
 
-        AUTO_FREE char *end =
+        AUTO_FREE char *outcome =
             result < 0 ? xstrdup("could not be started") : program_describe_exit(status);
-        log_warning("%s %s; starting it again", member->name, end);
-        delay = now_ms() - began > STEADY_AFTER ? FIRST_DELAY_MS
-                                                : MIN(2 * delay + FIRST_DELAY_MS, MAX_DELAY_MS);
+        log_warning("%s %s; starting it again", child->name, outcome);
+        delay = now_ms() - started_at > STABLE_RUN_TIME
+                    ? MIN_RESTART_DELAY_MS
+                    : MIN(2 * delay + MIN_RESTART_DELAY_MS, MAX_RESTART_DELAY_MS);
     } while (fiber_sleep(delay) == 0);
 }
 
@@ -76,8 +77,9 @@ static void rotate_log(void)
     struct stat log;
     struct error err;
 
-    if (stat(LOG, &log) == 0 && log.st_size > MAX_LOG_SIZE &&
-        (program_run(TEXTS("cp", "-p", LOG, LOG ".1"), NULL, &err) < 0 || truncate(LOG, 0) < 0))
+    if (stat(LOG_PATH, &log) == 0 && log.st_size > MAX_LOG_SIZE &&
+        (program_run(TEXTS("cp", "-p", LOG_PATH, LOG_PATH ".1"), NULL, &err) < 0 ||
+         truncate(LOG_PATH, 0) < 0))
         log_warning("the log could not be rotated");
 }
 
@@ -85,10 +87,10 @@ static void supervise(void *argument UNUSED)
 {
     AUTO_LIST struct list fibers = {0};
 
-    for (size_t i = 0; i < members.count; i++)
-        list_add(&fibers, fiber_start(keep_running, members.items[i]));
+    for (size_t i = 0; i < children.count; i++)
+        list_add(&fibers, fiber_start(keep_running, children.items[i]));
     while (!stopping)
-        if (condition_wait(&told_to_stop, deadline_in(MINUTES(1))) == -ETIMEDOUT)
+        if (condition_wait(&stop_requested, deadline_in(MINUTES(1))) == -ETIMEDOUT)
             rotate_log();
     for (size_t i = fibers.count; i-- > 0;)
         fiber_stop(fibers.items[i]);
@@ -98,27 +100,28 @@ static void supervise(void *argument UNUSED)
 static void on_terminate(evutil_socket_t number UNUSED, short what UNUSED, void *argument UNUSED)
 {
     stopping = true;
-    condition_broadcast(&told_to_stop);
+    condition_broadcast(&stop_requested);
 }
 
 static _Noreturn void supervisor_main(int log)
 {
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    int null_device = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct error err;
 
     program_reset_signals();
-    if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(log, STDOUT_FILENO) < 0 ||
+    if (setsid() < 0 || dup2(null_device, STDIN_FILENO) < 0 || dup2(log, STDOUT_FILENO) < 0 ||
         dup2(log, STDERR_FILENO) < 0)
         die("detach: %m");
     close_range(STDERR_FILENO + 1, ~0U, 0);
-    if (state_lock(&err) < 0 || state_enter(&err) < 0 || members_prepare(&members, &err) < 0)
+    if (state_lock(&err) < 0 || mount_namespace_enter(&err) < 0 ||
+        services_prepare(&children, &err) < 0)
         die("%s", err.message);
 
     AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_terminate, NULL);
     evsignal_add(terminate, NULL);
     fiber_spawn(supervise, NULL);
     loop_run();
-    state_leave();
+    mount_namespace_leave();
     _exit(EXIT_SUCCESS);
 }
 

@@ -19,7 +19,7 @@
 #include "lib/service/heartbeat.h"
 #include "lib/text.h"
 
-#define SOCKETS VIEW_STATE "/run/heartbeats"
+#define SOCKET_DIRECTORY MOUNTED_STATE "/run/heartbeats"
 /* A member that is silent is looked at this many times before its timeout is up. */
 #define STEPS_PER_TIMEOUT 100
 /* With less than this free, a member that was killed might not start again. */
@@ -38,17 +38,17 @@ static int bind_socket(const char *path, struct error *err)
     return take_fd(&fd);
 }
 
-int watchdog_expect_heartbeats(struct member *member, struct error *err)
+int watchdog_expect_heartbeats(struct child *child, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf(SOCKETS "/%s", member->name);
+    AUTO_FREE char *path = xasprintf(SOCKET_DIRECTORY "/%s", child->name);
 
-    TRY(directory_make(SOCKETS, 0755, err));
-    TRY(member->heartbeats = bind_socket(path, err));
-    if (chown(path, member->uid, member->gid) < 0 || chmod(path, 0600) < 0)
+    TRY(directory_make(SOCKET_DIRECTORY, 0755, err));
+    TRY(child->heartbeat_socket = bind_socket(path, err));
+    if (chown(path, child->uid, child->gid) < 0 || chmod(path, 0600) < 0)
         return fail_errno(err, "%s", path);
-    list_add_format(&member->environment, HEARTBEAT_SOCKET_VARIABLE "=%s", path);
-    list_add_format(&member->environment, HEARTBEAT_TIMEOUT_VARIABLE "=%ld",
-                    member->timeout_ms * 1000);
+    list_add_format(&child->environment, HEARTBEAT_SOCKET_VARIABLE "=%s", path);
+    list_add_format(&child->environment, HEARTBEAT_TIMEOUT_VARIABLE "=%ld",
+                    child->timeout_ms * 1000);
     return 0;
 }
 
@@ -76,25 +76,25 @@ static enum activity activity_of(pid_t pid)
 static void list_workers(const struct watchdog *watchdog, struct list *workers)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/children", watchdog->pid, watchdog->pid);
-    AUTO_FREE char *line = watchdog->member->forks_workers ? file_read_line(path) : NULL;
+    AUTO_FREE char *line = watchdog->child->forks_workers ? file_read_line(path) : NULL;
 
     for (char *rest = line, *id; (id = strsep(&rest, " ")) && *id;)
         list_add(workers, xstrdup(id));
 }
 
-static pid_t pid_from(const char *id)
+static pid_t parse_pid(const char *id)
 {
     return (pid_t)strtol(id, NULL, 10);
 }
 
 /* Whether the host, and not the member, may be why there has been no answer. */
-static bool host_is_at_fault(const struct watchdog *watchdog, pid_t probe)
+static bool host_is_slow(const struct watchdog *watchdog, pid_t probe)
 {
     AUTO_OWNING_LIST struct list workers = {0};
 
     list_workers(watchdog, &workers);
     for (size_t i = 0; i < workers.count; i++)
-        if (activity_of(pid_from(workers.items[i])) != IDLE)
+        if (activity_of(parse_pid(workers.items[i])) != IDLE)
             return true;
     return activity_of(watchdog->pid) == WAITING_FOR_DISK ||
            (probe > 0 && activity_of(probe) != IDLE);
@@ -104,10 +104,10 @@ static bool disk_is_full(void)
 {
     struct statvfs disk;
 
-    return statvfs(VIEW_STATE, &disk) == 0 && disk.f_bavail * disk.f_frsize < MIN_FREE_BYTES;
+    return statvfs(MOUNTED_STATE, &disk) == 0 && disk.f_bavail * disk.f_frsize < MIN_FREE_BYTES;
 }
 
-static int await_heartbeat(int socket, int64_t deadline)
+static int wait_for_heartbeat(int socket, int64_t deadline)
 {
     TRY(fiber_wait_fd(socket, POLLIN, deadline));
     while (recv(socket, NULL, 0, 0) >= 0)
@@ -116,15 +116,15 @@ static int await_heartbeat(int socket, int64_t deadline)
 }
 
 /* Starts the probe unless `*pid` is running, and leaves it running if the deadline passes. */
-static int await_probe(const struct member *probe, pid_t *pid, int64_t deadline)
+static int wait_for_probe(const struct child *probe, pid_t *pid, int64_t deadline)
 {
     int status;
 
-    if (*pid <= 0 && (*pid = member_start(probe)) < 0)
+    if (*pid <= 0 && (*pid = child_start(probe)) < 0)
         return -errno;
     TRY(program_wait(*pid, deadline, &status));
     *pid = 0;
-    return WIFEXITED(status) && WEXITSTATUS(status) <= probe->max_good_status ? 0 : -EIO;
+    return WIFEXITED(status) && WEXITSTATUS(status) <= probe->max_healthy_status ? 0 : -EIO;
 }
 
 static void stop_probe(const pid_t *pid)
@@ -140,21 +140,21 @@ static void stop_probe(const pid_t *pid)
  * in steps and not read from a clock, so that a host that was suspended or frozen adds one step at
  * most. A member that wants the CPU is charged only for what it gets.
  */
-static int await_answer(const struct watchdog *watchdog)
+static int wait_for_answer(const struct watchdog *watchdog)
 {
-    const struct member *member = watchdog->member;
-    int64_t step_ms = member->timeout_ms / STEPS_PER_TIMEOUT + 1;
+    const struct child *child = watchdog->child;
+    int64_t step_ms = child->timeout_ms / STEPS_PER_TIMEOUT + 1;
     AUTO(stop_probe) pid_t probe = 0;
 
-    for (int64_t silent_ms = 0; silent_ms < member->timeout_ms || disk_is_full();) {
+    for (int64_t silent_ms = 0; silent_ms < child->timeout_ms || disk_is_full();) {
         int64_t deadline = deadline_in(step_ms), cpu_us = program_cpu_us(watchdog->pid);
-        int result = member->probe ? await_probe(member->probe, &probe, deadline)
-                                   : await_heartbeat(member->heartbeats, deadline);
+        int result = child->probe ? wait_for_probe(child->probe, &probe, deadline)
+                                  : wait_for_heartbeat(child->heartbeat_socket, deadline);
 
         if (result == 0 || result == -ECANCELED)
             return result;
         TRY(fiber_sleep(MAX(deadline - now_ms(), 0)));
-        if (host_is_at_fault(watchdog, probe))
+        if (host_is_slow(watchdog, probe))
             silent_ms = MAX(silent_ms - step_ms, 0);
         else if (activity_of(watchdog->pid) == RUNNABLE)
             silent_ms += MIN((program_cpu_us(watchdog->pid) - cpu_us) / 1000, step_ms);
@@ -165,7 +165,7 @@ static int await_answer(const struct watchdog *watchdog)
 }
 
 /* Workers that outlived it would keep its successor from starting. */
-static void kill_member(const struct watchdog *watchdog)
+static void kill_child(const struct watchdog *watchdog)
 {
     AUTO_OWNING_LIST struct list workers = {0};
 
@@ -173,23 +173,23 @@ static void kill_member(const struct watchdog *watchdog)
     kill(watchdog->pid, SIGSTOP);
     list_workers(watchdog, &workers);
     for (size_t i = 0; i < workers.count; i++)
-        kill(pid_from(workers.items[i]), SIGKILL);
+        kill(parse_pid(workers.items[i]), SIGKILL);
     kill(watchdog->pid, SIGKILL);
 }
 
 void watchdog_run(void *argument)
 {
     const struct watchdog *watchdog = argument;
-    const struct member *member = watchdog->member;
+    const struct child *child = watchdog->child;
     int result = 0;
 
-    if (!member->probe && member->heartbeats < 0)
+    if (!child->probe && child->heartbeat_socket < 0)
         return;
     while (result == 0)
-        result = fiber_sleep(member->timeout_ms / HEARTBEATS_PER_TIMEOUT) ?: await_answer(watchdog);
+        result =
+            fiber_sleep(child->timeout_ms / HEARTBEATS_PER_TIMEOUT) ?: wait_for_answer(watchdog);
     if (result != -ETIMEDOUT)
         return;
-    log_warning("%s has not answered for %ld s; killing it", member->name,
-                member->timeout_ms / 1000);
-    kill_member(watchdog);
+    log_warning("%s has not answered for %ld s; killing it", child->name, child->timeout_ms / 1000);
+    kill_child(watchdog);
 }

@@ -13,109 +13,109 @@
 #define PASSWORD_VARIABLE "BERTH_REGISTRY_PASSWORD"
 #define RECONNECT_TIMEOUT MINUTES(1)
 
-struct order {
+struct build_options {
     const char *file, *base, *start, *ready, *description, *registry_user;
     struct list tags, arguments, commands;
-    struct wishes wishes;
+    struct create_options create;
     bool no_cache, insecure;
 };
 
-struct following {
-    char last_event[64];
-    int64_t heard_at;
+struct log_reader {
+    char cursor_header[64];
+    int64_t last_contact_at;
     json_t *finished;
 };
 
 /* Options alone make a recipe if there is --from, and no file or directory is named. */
-static int read_steps(const struct order *order, const char *directory, json_t *recipe,
+static int read_steps(const struct build_options *given, const char *directory, json_t *recipe,
                       struct error *err)
 {
-    AUTO_FREE char *usual = xasprintf("%s/Dockerfile", directory ?: ".");
-    json_auto_t *arguments = pairs_to_object(&order->arguments, json_string);
-    AUTO_CONTEXT struct context context = {0};
+    AUTO_FREE char *default_file = xasprintf("%s/Dockerfile", directory ?: ".");
+    json_auto_t *arguments = pairs_to_object(&given->arguments, json_string);
+    AUTO_BUILD_CONTEXT struct build_context context = {0};
 
-    if (order->base && !order->file && !directory) {
+    if (given->base && !given->file && !directory) {
         json_object_set_new(recipe, "steps", json_array());
-        TRY(dockerfile_set_base(order->base, ".", recipe, err));
+        TRY(dockerfile_set_base(given->base, ".", recipe, err));
     } else {
-        TRY(context_open(&context, directory ?: ".", err));
-        TRY(dockerfile_translate(order->file ?: usual, &context, arguments, order->base, recipe,
-                                 err));
+        TRY(build_context_open(&context, directory ?: ".", err));
+        TRY(dockerfile_translate(given->file ?: default_file, &context, arguments, given->base,
+                                 recipe, err));
     }
-    for (size_t i = 0; i < order->commands.count; i++)
+    for (size_t i = 0; i < given->commands.count; i++)
         json_array_append_new(
             json_object_get(recipe, "steps"),
-            json_pack("{s:s,s:o}", "type", "run", "command", json_text(order->commands.items[i])));
+            json_pack("{s:s,s:o}", "type", "run", "command", json_text(given->commands.items[i])));
     return 0;
 }
 
-static int add_options(const struct order *order, json_t *recipe, struct error *err)
+static int add_options(const struct build_options *given, json_t *recipe, struct error *err)
 {
-    const struct wishes *wishes = &order->wishes;
+    const struct create_options *create = &given->create;
     json_t *from = json_object_get(recipe, "from"), *tags = json_array();
 
-    for (size_t i = 0; i < order->tags.count; i++)
-        json_array_append_new(tags, json_text(order->tags.items[i]));
+    for (size_t i = 0; i < given->tags.count; i++)
+        json_array_append_new(tags, json_text(given->tags.items[i]));
     json_object_update_new(
         recipe, json_pack("{s:o,s:b,s:o,s:{s:o,s:o,s:o},s:o*,s:o*}", "tags", tags, "no_cache",
-                          order->no_cache, "description", json_text(order->description),
-                          "resources", "vcpu", number_option("vcpu", wishes->vcpu), "memory_mib",
-                          number_option("memory", wishes->memory), "disk_mib",
-                          number_option("disk", wishes->disk), "start_command",
-                          order->start ? json_text(order->start) : NULL, "ready_command",
-                          order->ready ? json_text(order->ready) : NULL));
-    if (order->insecure)
+                          given->no_cache, "description", json_text(given->description),
+                          "resources", "vcpu", number_option("vcpu", create->vcpu), "memory_mib",
+                          number_option("memory", create->memory), "disk_mib",
+                          number_option("disk", create->disk), "start_command",
+                          given->start ? json_text(given->start) : NULL, "ready_command",
+                          given->ready ? json_text(given->ready) : NULL));
+    if (given->insecure)
         json_object_set_new(from, "insecure", json_true());
-    if (order->registry_user) {
-        json_object_set_new(from, "username", json_text(order->registry_user));
+    if (given->registry_user) {
+        json_object_set_new(from, "username", json_text(given->registry_user));
         json_object_set_new(from, "password", json_text(getenv(PASSWORD_VARIABLE)));
     }
-    return network_add_wishes(wishes, recipe, err);
+    return sandbox_add_network_policy(create, recipe, err);
 }
 
 static int print_event(void *context, const char *id, const json_t *event, struct error *err UNUSED)
 {
-    struct following *following = context;
+    struct log_reader *reader = context;
     AUTO_FREE char *line = text_printable(json_get_text(event, "message") ?: "");
 
-    following->heard_at = now_ms();
+    reader->last_contact_at = now_ms();
     if (!id) {
-        following->finished = json_deep_copy(event);
+        reader->finished = json_deep_copy(event);
         return 0;
     }
-    FORMAT(following->last_event, "Last-Event-ID: %s", id);
+    FORMAT(reader->cursor_header, "Last-Event-ID: %s", id);
     fprintf(stderr, "%s%s\n", text_equal(json_get_text(event, "source"), "output") ? "    " : "",
             line);
     return 0;
 }
 
 /* Prints the log, through restarts of the API, and gives the build as it ended. */
-static int follow(const char *path, json_t **build, struct error *err)
+static int follow_log(const char *path, json_t **build, struct error *err)
 {
-    struct following following = {"Last-Event-ID: 0", now_ms()};
+    struct log_reader reader = {"Last-Event-ID: 0", now_ms()};
 
     client_catch_signals();
-    while (!following.finished) {
-        int64_t began = now_ms();
+    while (!reader.finished) {
+        int64_t started_at = now_ms();
         int result = client_call((struct api_request){"GET", API_PATH("%s/events", path),
-                                                      .header = following.last_event,
-                                                      .on_event = print_event,
-                                                      .context = &following, .interruptible = true},
+                                                      .header = reader.cursor_header,
+                                                      .on_event = print_event, .context = &reader,
+                                                      .interruptible = true},
                                  err);
 
         if (result == -EINTR)
             return client_call(
                 (struct api_request){"POST", API_PATH("%s:cancel", path), .reply = build}, err);
-        if (now_ms() > began + SECONDS(1))
-            following.heard_at = now_ms();
+        if (now_ms() > started_at + SECONDS(1))
+            reader.last_contact_at = now_ms();
         if (result < 0 && ((result != -ENOTCONN && result != -EAGAIN) ||
-                           now_ms() > following.heard_at + RECONNECT_TIMEOUT))
+                           now_ms() > reader.last_contact_at + RECONNECT_TIMEOUT))
             return result;
         if (result < 0)
             fiber_sleep(200);
     }
     json_decref(*build);
-    *build = following.finished;
+    *build = reader.finished;
     return 0;
 }
 
@@ -127,16 +127,16 @@ static int submit(const char *name, json_t *recipe, struct error *err)
     TRY(client_call((struct api_request){"POST", API_PATH("/templates/%s/builds", escaped),
                                          json_incref(recipe), .reply = &build},
                     err));
-    TRY(follow(API_PATH("/templates/%s/builds/%s", escaped, json_get_text(build, "id")), &build,
-               err));
+    TRY(follow_log(API_PATH("/templates/%s/builds/%s", escaped, json_get_text(build, "id")), &build,
+                   err));
     if (!json_get_text(build, "digest"))
         return fail(err, EIO, "%s", json_get_text(build, "error") ?: "the build failed");
     return printf("%s@%s\n", name, json_get_text(build, "digest")) < 0;
 }
 
-int template_build(int argc, char **argv, struct error *err)
+int command_template_build(int argc, char **argv, struct error *err)
 {
-    static struct order order;
+    static struct build_options given;
     const struct usage usage = {
         "berth template build [OPTIONS] NAME[:TAG] [DIRECTORY]",
         "Builds a template from the Dockerfile in a directory, by default this one, or from "
@@ -144,30 +144,30 @@ int template_build(int argc, char **argv, struct error *err)
         "and --run alone. Steps reach only what --allow names. Prints the release.",
         1, 2};
     const struct option_row options[] = {
-        {"file", 'f', "FILE", "The Dockerfile, if it is elsewhere", .value = &order.file},
+        {"file", 'f', "FILE", "The Dockerfile, if it is elsewhere", .value = &given.file},
         {"from", 0, "BASE", "A template, an image, or oci-archive:FILE or docker-archive:FILE",
-         .value = &order.base},
-        {"run", 0, "COMMAND", "One more step; may be repeated", .values = &order.commands},
+         .value = &given.base},
+        {"run", 0, "COMMAND", "One more step; may be repeated", .values = &given.commands},
         {"start", 0, "COMMAND", "Already running in each sandbox, as CMD is",
-         .value = &order.start},
+         .value = &given.start},
         {"ready", 0, "COMMAND", "Succeeds once that is ready, as HEALTHCHECK does",
-         .value = &order.ready},
-        {"build-arg", 0, "NAME[=VALUE]", "For ARG; may be repeated", .values = &order.arguments},
-        {"tag", 0, "TAG", "A further tag; may be repeated", .values = &order.tags},
-        {"description", 0, "TEXT", "Shown in listings", .value = &order.description},
-        {"vcpu", 0, "N", "Virtual CPUs, of the build and by default", .value = &order.wishes.vcpu},
-        {"memory", 0, "MIB", "Memory, likewise", .value = &order.wishes.memory},
-        {"disk", 0, "MIB", "Disk, likewise", .value = &order.wishes.disk},
+         .value = &given.ready},
+        {"build-arg", 0, "NAME[=VALUE]", "For ARG; may be repeated", .values = &given.arguments},
+        {"tag", 0, "TAG", "A further tag; may be repeated", .values = &given.tags},
+        {"description", 0, "TEXT", "Shown in listings", .value = &given.description},
+        {"vcpu", 0, "N", "Virtual CPUs, of the build and by default", .value = &given.create.vcpu},
+        {"memory", 0, "MIB", "Memory, likewise", .value = &given.create.memory},
+        {"disk", 0, "MIB", "Disk, likewise", .value = &given.create.disk},
         {"allow", 0, "HOST[:PORT]",
          "Let steps reach a name, *.name, address, range, or all; may be repeated",
-         .values = &order.wishes.allow},
+         .values = &given.create.allow},
         {"secret", 0, "NAME", "Let steps use a secret, and reach its hosts; may be repeated",
-         .values = &order.wishes.secrets},
+         .values = &given.create.secrets},
         {"registry-user", 0, "USER", "Log in, with the password in " PASSWORD_VARIABLE,
-         .value = &order.registry_user},
-        {"insecure-registry", .flag = &order.insecure,
+         .value = &given.registry_user},
+        {"insecure-registry", .flag = &given.insecure,
          .help = "Accept plain HTTP, or any certificate"},
-        {"no-cache", .flag = &order.no_cache, .help = "Fetch the image and run every step again"},
+        {"no-cache", .flag = &given.no_cache, .help = "Fetch the image and run every step again"},
         {0},
     };
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
@@ -176,10 +176,10 @@ int template_build(int argc, char **argv, struct error *err)
 
     if (!*name)
         usage_error("the template needs a name");
-    if (order.registry_user && !getenv(PASSWORD_VARIABLE))
+    if (given.registry_user && !getenv(PASSWORD_VARIABLE))
         usage_error("--registry-user needs the password in " PASSWORD_VARIABLE);
-    list_add(&order.tags, text_after(operands[0] + strlen(name), ":") ?: DEFAULT_TAG);
-    TRY(read_steps(&order, operands[1], recipe, err));
-    TRY(add_options(&order, recipe, err));
+    list_add(&given.tags, text_after(operands[0] + strlen(name), ":") ?: DEFAULT_TAG);
+    TRY(read_steps(&given, operands[1], recipe, err));
+    TRY(add_options(&given, recipe, err));
     return submit(name, recipe, err);
 }

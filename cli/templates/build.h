@@ -3,4 +3,4 @@
 
 #include "lib/error.h"
 
-int template_build(int argc, char **argv, struct error *err);
+int command_template_build(int argc, char **argv, struct error *err);

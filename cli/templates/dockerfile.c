@@ -10,27 +10,27 @@
 #include "lib/alloc.h"
 
 struct translation {
-    struct instructions file;
-    const struct context *context;
-    const json_t *given;
+    struct dockerfile_parser parser;
+    const struct build_context *context;
+    const json_t *build_arguments;
     const char *base;
     json_t *recipe;
 
-    json_t *known;     /* the file's own ARG and ENV, as far as they can be told here */
-    json_t *arguments; /* those of them that are ARG */
-    json_t *global;    /* ARG from before FROM */
+    json_t *variables;        /* the file's own ARG and ENV, as far as they can be told here */
+    json_t *arguments;        /* those of them that are ARG */
+    json_t *global_arguments; /* ARG from before FROM */
     json_t *shell, *entrypoint, *command;
 };
 
-static void translation_done(struct translation *t)
+static void translation_done(struct translation *state)
 {
-    instructions_done(&t->file);
-    json_decref(t->known);
-    json_decref(t->arguments);
-    json_decref(t->global);
-    json_decref(t->shell);
-    json_decref(t->entrypoint);
-    json_decref(t->command);
+    parser_done(&state->parser);
+    json_decref(state->variables);
+    json_decref(state->arguments);
+    json_decref(state->global_arguments);
+    json_decref(state->shell);
+    json_decref(state->entrypoint);
+    json_decref(state->command);
 }
 
 static void replace(json_t **old, json_t *new)
@@ -40,14 +40,14 @@ static void replace(json_t **old, json_t *new)
 }
 
 /* Takes `step`. */
-static int add_step(struct translation *t, json_t *step)
+static int add_step(struct translation *state, json_t *step)
 {
-    AUTO_FREE char *label = xstrndup(t->file.text.data, 1000);
+    AUTO_FREE char *label = xstrndup(state->parser.text.data, 1000);
 
     json_object_set_new(step, "label", json_text(label));
-    if (json_object_size(t->arguments))
-        json_object_set_new(step, "variables", json_copy(t->arguments));
-    return json_array_append_new(json_object_get(t->recipe, "steps"), step);
+    if (json_object_size(state->arguments))
+        json_object_set_new(step, "variables", json_copy(state->arguments));
+    return json_array_append_new(json_object_get(state->recipe, "steps"), step);
 }
 
 /* Returns whether the organization has a template that goes by that reference's name. */
@@ -68,69 +68,70 @@ int dockerfile_set_base(const char *base, const char *directory, json_t *recipe,
     const char *archive = text_after(base, "oci-archive:") ?: text_after(base, "docker-archive:");
     const char *kind = "image";
     struct digest hash;
-    int known;
+    int variables;
 
     if (archive) {
         AUTO_FREE char *path =
             archive[0] == '/' ? xstrdup(archive) : xasprintf("%s/%s", directory, archive);
 
-        TRY(context_upload_file(path, &hash, err));
+        TRY(build_context_upload_file(path, &hash, err));
         kind = "archive";
         base = hash.text;
     } else {
-        TRY(known = is_template(base, err));
-        kind = known ? "template" : kind;
+        TRY(variables = is_template(base, err));
+        kind = variables ? "template" : kind;
     }
     return json_object_set_new(
         recipe, "from", json_pack("{s:o}", kind, json_text(text_after(base, "docker://") ?: base)));
 }
 
-static int read_from(struct translation *t, struct error *err)
+static int read_from(struct translation *state, struct error *err)
 {
-    AUTO_FREE char *word = xstrndup(t->file.rest, strcspn(t->file.rest, BLANKS));
-    AUTO_FREE char *base = expand_variables(word, t->known);
+    AUTO_FREE char *word = xstrndup(state->parser.rest, strcspn(state->parser.rest, BLANKS));
+    AUTO_FREE char *base = expand_variables(word, state->variables);
 
-    if (t->global)
+    if (state->global_arguments)
         return fail(err, EINVAL, "a template has one stage, and so one FROM");
-    t->global = TAKE(t->known);
-    t->known = json_object();
-    json_object_clear(t->arguments);
-    return t->base ? dockerfile_set_base(t->base, ".", t->recipe, err)
-                   : dockerfile_set_base(base, t->context->directory, t->recipe, err);
+    state->global_arguments = TAKE(state->variables);
+    state->variables = json_object();
+    json_object_clear(state->arguments);
+    return state->base ? dockerfile_set_base(state->base, ".", state->recipe, err)
+                       : dockerfile_set_base(base, state->context->directory, state->recipe, err);
 }
 
-static int read_arg(struct translation *t, struct error *err)
+static int read_arg(struct translation *state, struct error *err)
 {
     AUTO_OWNING_LIST struct list words = {0};
 
-    TRY(instruction_split(&t->file, t->file.rest, false, &words, err));
+    TRY(parser_split_words(&state->parser, state->parser.rest, false, &words, err));
     for (size_t i = 0; i < words.count; i++) {
-        char *fallback = words.items[i];
-        const char *name = strsep(&fallback, "=");
-        AUTO_FREE char *expanded = expand_variables(fallback, t->known);
+        char *default_value = words.items[i];
+        const char *name = strsep(&default_value, "=");
+        AUTO_FREE char *expanded = expand_variables(default_value, state->variables);
         const char *value =
-            json_get_text(t->given, name) ?: expanded ?: json_get_text(t->global, name);
-        bool is_env = json_object_get(t->known, name) && !json_object_get(t->arguments, name);
+            json_get_text(state->build_arguments, name) ?: expanded ?: json_get_text(state->global_arguments, name);
+        bool is_env =
+            json_object_get(state->variables, name) && !json_object_get(state->arguments, name);
 
         if (value && !is_env) {
-            json_object_set_new(t->arguments, name, json_text(value));
-            json_object_set_new(t->known, name, json_text(value));
+            json_object_set_new(state->arguments, name, json_text(value));
+            json_object_set_new(state->variables, name, json_text(value));
         }
     }
     return 0;
 }
 
 /* NAME=VALUE any number of times, or once NAME VALUE. */
-static int read_pairs(const struct instructions *file, json_t *pairs, struct error *err)
+static int read_pairs(const struct dockerfile_parser *parser, json_t *pairs, struct error *err)
 {
-    size_t name_length = strcspn(file->rest, BLANKS "=");
-    bool is_single = file->rest[name_length] != '=';
+    size_t name_length = strcspn(parser->rest, BLANKS "=");
+    bool is_single = parser->rest[name_length] != '=';
     AUTO_OWNING_LIST struct list words = {0};
 
-    TRY(instruction_split(file, file->rest + (is_single ? name_length : 0), is_single, &words,
-                          err));
+    TRY(parser_split_words(parser, parser->rest + (is_single ? name_length : 0), is_single, &words,
+                           err));
     if (is_single && words.count == 1)
-        return json_object_setn_new(pairs, file->rest, name_length, json_text(words.items[0]));
+        return json_object_setn_new(pairs, parser->rest, name_length, json_text(words.items[0]));
     for (size_t i = 0; i < words.count; i++) {
         char *value = words.items[i];
         const char *name = strsep(&value, "=");
@@ -139,124 +140,127 @@ static int read_pairs(const struct instructions *file, json_t *pairs, struct err
             return fail(err, EINVAL, "'%s' must be NAME=VALUE", name);
         json_object_set_new(pairs, name, json_text(value));
     }
-    return words.count ? 0 : fail(err, EINVAL, "'%s' must be NAME=VALUE", file->rest);
+    return words.count ? 0 : fail(err, EINVAL, "'%s' must be NAME=VALUE", parser->rest);
 }
 
-static int read_env(struct translation *t, struct error *err)
+static int read_env(struct translation *state, struct error *err)
 {
-    json_auto_t *before = json_copy(t->known);
+    json_auto_t *before = json_copy(state->variables);
     json_auto_t *pairs = json_object();
     const char *name;
     json_t *value;
 
-    TRY(read_pairs(&t->file, pairs, err));
-    add_step(t, json_pack("{s:s,s:O}", "type", "env", "env", pairs));
+    TRY(read_pairs(&state->parser, pairs, err));
+    add_step(state, json_pack("{s:s,s:O}", "type", "env", "env", pairs));
     json_object_foreach (pairs, name, value) {
         AUTO_FREE char *expanded = expand_variables(json_string_value(value), before);
 
-        json_object_set_new(t->known, name, json_text(expanded));
-        json_object_del(t->arguments, name);
+        json_object_set_new(state->variables, name, json_text(expanded));
+        json_object_del(state->arguments, name);
     }
     return 0;
 }
 
-static int read_single_word(struct translation *t, const char *type, const char *field,
+static int read_single_word(struct translation *state, const char *type, const char *field,
                             struct error *err)
 {
     AUTO_OWNING_LIST struct list words = {0};
 
-    TRY(instruction_split(&t->file, t->file.rest, true, &words, err));
-    return add_step(t, json_pack("{s:s,s:o}", "type", type, field, json_text(words.items[0])));
+    TRY(parser_split_words(&state->parser, state->parser.rest, true, &words, err));
+    return add_step(state, json_pack("{s:s,s:o}", "type", type, field, json_text(words.items[0])));
 }
 
-static int read_workdir(struct translation *t, struct error *err)
+static int read_workdir(struct translation *state, struct error *err)
 {
-    return read_single_word(t, "workdir", "path", err);
+    return read_single_word(state, "workdir", "path", err);
 }
 
-static int read_user(struct translation *t, struct error *err)
+static int read_user(struct translation *state, struct error *err)
 {
-    return read_single_word(t, "user", "user", err);
+    return read_single_word(state, "user", "user", err);
 }
 
 /* Replaces `command` with the words that the rest of the instruction stands for. */
-static int read_command(struct translation *t, json_t **command, struct error *err)
+static int read_command(struct translation *state, json_t **command, struct error *err)
 {
     AUTO_BUFFER struct buffer script = {0};
 
-    replace(command, instruction_array(&t->file));
+    replace(command, parser_read_array(&state->parser));
     if (*command)
         return 0;
-    TRY(instruction_script(&t->file, &script, err));
-    *command = json_copy(t->shell);
+    TRY(parser_read_script(&state->parser, &script, err));
+    *command = json_copy(state->shell);
     return json_array_append_new(*command, json_text(script.data));
 }
 
 /* A cache mount only saves time, so a build is right without it. */
-static int read_run(struct translation *t, struct error *err)
+static int read_run(struct translation *state, struct error *err)
 {
     json_auto_t *command = NULL;
 
     /* The flag may be repeated. */
-    for (const char *at = t->file.text.data; (at = strstr(at, "--mount")) && at < t->file.rest;
-         at++) {
+    for (const char *at = state->parser.text.data;
+         (at = strstr(at, "--mount")) && at < state->parser.rest; at++) {
         AUTO_FREE char *mount = xstrndup(at, strcspn(at, BLANKS));
 
         if (!strstr(mount, "type=cache"))
             return fail(err, EINVAL, "%s is not supported; use COPY, or --secret", mount);
     }
-    TRY(read_command(t, &command, err));
-    return add_step(t, json_pack("{s:s,s:O}", "type", "run", "command", command));
+    TRY(read_command(state, &command, err));
+    return add_step(state, json_pack("{s:s,s:O}", "type", "run", "command", command));
 }
 
-static int read_cmd(struct translation *t, struct error *err)
+static int read_cmd(struct translation *state, struct error *err)
 {
-    return read_command(t, &t->command, err);
+    return read_command(state, &state->command, err);
 }
 
-static int read_entrypoint(struct translation *t, struct error *err)
+static int read_entrypoint(struct translation *state, struct error *err)
 {
-    return read_command(t, &t->entrypoint, err);
+    return read_command(state, &state->entrypoint, err);
 }
 
-static int read_healthcheck(struct translation *t, struct error *err)
+static int read_healthcheck(struct translation *state, struct error *err)
 {
     json_auto_t *command = NULL;
 
-    json_object_del(t->recipe, "ready_command");
-    if (strcasecmp(t->file.rest, "NONE") == 0)
+    json_object_del(state->recipe, "ready_command");
+    if (strcasecmp(state->parser.rest, "NONE") == 0)
         return 0;
-    if (strncasecmp(t->file.rest, "CMD", strlen("CMD")) != 0)
+    if (strncasecmp(state->parser.rest, "CMD", strlen("CMD")) != 0)
         return fail(err, EINVAL, "it takes CMD and a command, or NONE");
-    t->file.rest = lines_skip_blanks(t->file.rest + strlen("CMD"));
-    TRY(read_command(t, &command, err));
-    return json_object_set(t->recipe, "ready_command", command);
+    state->parser.rest = skip_blanks(state->parser.rest + strlen("CMD"));
+    TRY(read_command(state, &command, err));
+    return json_object_set(state->recipe, "ready_command", command);
 }
 
-static int read_shell(struct translation *t, struct error *err)
+static int read_shell(struct translation *state, struct error *err)
 {
-    replace(&t->shell, instruction_array(&t->file));
-    return json_array_size(t->shell) ? 0 : fail(err, EINVAL, "it takes such as [\"bash\", \"-c\"]");
+    replace(&state->shell, parser_read_array(&state->parser));
+    return json_array_size(state->shell) ? 0
+                                         : fail(err, EINVAL, "it takes such as [\"bash\", \"-c\"]");
 }
 
 /* What ADD would fetch or unpack is refused, so that nothing is quietly done otherwise. */
-static int check_source(const struct instructions *file, const char *source, struct error *err)
+static int check_source(const struct dockerfile_parser *parser, const char *source,
+                        struct error *err)
 {
     const char *suffix = strstr(source, ".tar") ?: strstr(source, ".tgz");
 
     if (text_after(source, "<<"))
         return fail(err, EINVAL, "a here-document is not supported here; use RUN cat > FILE %s",
                     source);
-    if (text_equal(file->keyword, "ADD") && (strstr(source, "://") || text_after(source, "git@") ||
-                                             (suffix && (!suffix[4] || suffix[4] == '.'))))
+    if (text_equal(parser->keyword, "ADD") &&
+        (strstr(source, "://") || text_after(source, "git@") ||
+         (suffix && (!suffix[4] || suffix[4] == '.'))))
         return fail(err, EINVAL, "it neither fetches nor unpacks %s; use COPY and RUN", source);
     return 0;
 }
 
-static int read_copy(struct translation *t, struct error *err)
+static int read_copy(struct translation *state, struct error *err)
 {
-    const char *mode_text = json_get_text(t->file.flags, "chmod");
-    json_auto_t *array = instruction_array(&t->file);
+    const char *mode_text = json_get_text(state->parser.flags, "chmod");
+    json_auto_t *array = parser_read_array(&state->parser);
     AUTO_OWNING_LIST struct list words = {0};
     AUTO_OWNING_LIST struct list sources = {0};
     AUTO_FREE char *name = NULL;
@@ -267,25 +271,25 @@ static int read_copy(struct translation *t, struct error *err)
     for (size_t i = 0; i < json_array_size(array); i++)
         list_add(&words, xstrdup(json_string_value(json_array_get(array, i))));
     if (!array)
-        TRY(instruction_split(&t->file, t->file.rest, false, &words, err));
+        TRY(parser_split_words(&state->parser, state->parser.rest, false, &words, err));
     if (words.count < 2)
         return fail(err, EINVAL, "it takes a source and a destination");
     for (size_t i = 0; i + 1 < words.count; i++) {
-        list_add(&sources, expand_variables(words.items[i], t->known));
-        TRY(check_source(&t->file, sources.items[i], err));
+        list_add(&sources, expand_variables(words.items[i], state->variables));
+        TRY(check_source(&state->parser, sources.items[i], err));
     }
-    TRY(context_upload(t->context, &sources, &hash, &name, err));
-    return add_step(t, json_pack("{s:s,s:s,s:o,s:o,s:s,s:o*}", "type", "copy", "context", hash.text,
-                                 "source", json_text(name ?: "."), "destination",
-                                 json_text(words.items[words.count - 1]), "owner",
-                                 json_get_text(t->file.flags, "chown") ?: "0:0", "mode",
-                                 mode_text ? json_integer(strtol(mode_text, NULL, 8)) : NULL));
+    TRY(build_context_upload(state->context, &sources, &hash, &name, err));
+    return add_step(state, json_pack("{s:s,s:s,s:o,s:o,s:s,s:o*}", "type", "copy", "context",
+                                     hash.text, "source", json_text(name ?: "."), "destination",
+                                     json_text(words.items[words.count - 1]), "owner",
+                                     json_get_text(state->parser.flags, "chown") ?: "0:0", "mode",
+                                     mode_text ? json_integer(strtol(mode_text, NULL, 8)) : NULL));
 }
 
 /* One with no `read` means nothing for a sandbox. `flags` are those that it may have. */
 static const struct keyword {
     const char *name;
-    int (*read)(struct translation *t, struct error *err);
+    int (*read)(struct translation *state, struct error *err);
     const char *flags;
 } keywords[] = {
     {"FROM", read_from, " platform "},
@@ -307,51 +311,53 @@ static const struct keyword {
     {"VOLUME"},
 };
 
-static int read_instruction(struct translation *t, struct error *err)
+static int read_instruction(struct translation *state, struct error *err)
 {
     const struct keyword *keyword = keywords;
     const char *flag;
     json_t *value;
 
-    while (!text_equal(keyword->name, t->file.keyword))
+    while (!text_equal(keyword->name, state->parser.keyword))
         if (++keyword == keywords + COUNT(keywords))
             return fail(err, EINVAL, "there is no such instruction for a template");
-    if (!t->global && keyword->read != read_from && keyword->read != read_arg)
+    if (!state->global_arguments && keyword->read != read_from && keyword->read != read_arg)
         return fail(err, EINVAL, "FROM must come first");
-    if (!*t->file.rest)
+    if (!*state->parser.rest)
         return fail(err, EINVAL, "something must follow it");
-    json_object_foreach (t->file.flags, flag, value) {
+    json_object_foreach (state->parser.flags, flag, value) {
         AUTO_FREE char *between_blanks = xasprintf(" %s ", flag);
 
         if (!strstr(keyword->flags ?: "", between_blanks))
             return fail(err, EINVAL, "--%s is not supported", flag);
     }
-    return keyword->read ? keyword->read(t, err) : 0;
+    return keyword->read ? keyword->read(state, err) : 0;
 }
 
-int dockerfile_translate(const char *path, const struct context *context, const json_t *arguments,
-                         const char *base, json_t *recipe, struct error *err)
+int dockerfile_translate(const char *path, const struct build_context *context,
+                         const json_t *arguments, const char *base, json_t *recipe,
+                         struct error *err)
 {
-    AUTO(translation_done) struct translation t = {
+    AUTO(translation_done) struct translation state = {
         .context = context,
-        .given = arguments,
+        .build_arguments = arguments,
         .base = base,
         .recipe = recipe,
-        .known = json_object(),
+        .variables = json_object(),
         .arguments = json_object(),
         .shell = json_pack("[s,s]", "/bin/sh", "-c"),
         .entrypoint = json_array(),
     };
 
     json_object_set_new(recipe, "steps", json_array());
-    TRY(instructions_open(&t.file, path, err));
-    while (instructions_next(&t.file))
-        if (read_instruction(&t, err) < 0)
-            return fail_context(err, "%s, line %zu: %s", path, t.file.line_number, t.file.keyword);
-    if (!t.global)
+    TRY(parser_open(&state.parser, path, err));
+    while (parser_next_instruction(&state.parser))
+        if (read_instruction(&state, err) < 0)
+            return fail_context(err, "%s, line %zu: %s", path, state.parser.line_number,
+                                state.parser.keyword);
+    if (!state.global_arguments)
         return fail(err, EINVAL, "%s has no FROM", path);
-    json_array_extend(t.entrypoint, t.command);
-    if (json_array_size(t.entrypoint))
-        json_object_set(recipe, "start_command", t.entrypoint);
+    json_array_extend(state.entrypoint, state.command);
+    if (json_array_size(state.entrypoint))
+        json_object_set(recipe, "start_command", state.entrypoint);
     return 0;
 }

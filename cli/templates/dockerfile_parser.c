@@ -7,78 +7,79 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-int instructions_open(struct instructions *file, const char *path, struct error *err)
+int parser_open(struct dockerfile_parser *parser, const char *path, struct error *err)
 {
     char name[16], value;
 
-    file->escape = '\\';
-    TRY(lines_read(path, &file->lines, err));
-    for (size_t i = 0; i < file->lines.count &&
-                       sscanf(file->lines.items[i], " # %15[" LETTERS "] = %c", name, &value) == 2;
+    parser->escape = '\\';
+    TRY(text_file_read_lines(path, &parser->lines, err));
+    for (size_t i = 0;
+         i < parser->lines.count &&
+         sscanf(parser->lines.items[i], " # %15[" LETTERS "] = %c", name, &value) == 2;
          i++)
         if (strcasecmp(name, "escape") == 0 && value == '`')
-            file->escape = value;
+            parser->escape = value;
     return 0;
 }
 
 /* Comments and empty lines are skipped, in the middle of an instruction too. */
-static void join_lines(struct instructions *file)
+static void join_lines(struct dockerfile_parser *parser)
 {
-    buffer_done(&file->text);
-    while (file->next < file->lines.count) {
-        const char *line = file->lines.items[file->next++], *start = lines_skip_blanks(line);
+    buffer_done(&parser->text);
+    while (parser->next_line < parser->lines.count) {
+        const char *line = parser->lines.items[parser->next_line++], *start = skip_blanks(line);
 
         if (!*start || *start == '#')
             continue;
-        if (file->text.length == 0) {
-            file->line_number = file->next;
+        if (parser->text.length == 0) {
+            parser->line_number = parser->next_line;
             line = start;
         }
 
-        bool continues = line[strlen(line) - 1] == file->escape;
-        buffer_append(&file->text, line, strlen(line) - continues);
+        bool continues = line[strlen(line) - 1] == parser->escape;
+        buffer_append(&parser->text, line, strlen(line) - continues);
         if (!continues)
             return;
     }
 }
 
-bool instructions_next(struct instructions *file)
+bool parser_next_instruction(struct dockerfile_parser *parser)
 {
-    join_lines(file);
-    if (file->text.length == 0)
+    join_lines(parser);
+    if (parser->text.length == 0)
         return false;
 
-    const char *rest = file->text.data;
+    const char *rest = parser->text.data;
     size_t length = strcspn(rest, BLANKS);
-    FORMAT(file->keyword, "%.*s", (int)length, rest);
-    for (char *letter = file->keyword; *letter; letter++)
+    FORMAT(parser->keyword, "%.*s", (int)length, rest);
+    for (char *letter = parser->keyword; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
 
-    json_decref(file->flags);
-    file->flags = json_object();
-    while (text_after(rest = lines_skip_blanks(rest + length), "--")) {
+    json_decref(parser->flags);
+    parser->flags = json_object();
+    while (text_after(rest = skip_blanks(rest + length), "--")) {
         size_t name_length = strcspn(rest, BLANKS "=");
         const char *value = rest + name_length + (rest[name_length] == '=');
 
         length = strcspn(rest, BLANKS);
-        json_object_setn_new(file->flags, rest + 2, name_length - 2,
+        json_object_setn_new(parser->flags, rest + 2, name_length - 2,
                              json_stringn(value, rest + length - value));
     }
-    file->rest = rest;
+    parser->rest = rest;
     return true;
 }
 
-void instructions_done(struct instructions *file)
+void parser_done(struct dockerfile_parser *parser)
 {
-    list_done_owning(&file->lines);
-    buffer_done(&file->text);
-    json_decref(file->flags);
+    list_done_owning(&parser->lines);
+    buffer_done(&parser->text);
+    json_decref(parser->flags);
 }
 
-json_t *instruction_array(const struct instructions *file)
+json_t *parser_read_array(const struct dockerfile_parser *parser)
 {
     json_auto_t *array =
-        json_parse_untrusted((struct bytes){file->rest, strlen(file->rest)}, 0, NULL);
+        json_parse_untrusted((struct bytes){parser->rest, strlen(parser->rest)}, 0, NULL);
 
     for (size_t i = 0; i < json_array_size(array); i++)
         if (!json_is_string(json_array_get(array, i)))
@@ -86,16 +87,16 @@ json_t *instruction_array(const struct instructions *file)
     return json_is_array(array) ? TAKE(array) : NULL;
 }
 
-int instruction_split(const struct instructions *file, const char *text, bool whole,
-                      struct list *words, struct error *err)
+int parser_split_words(const struct dockerfile_parser *parser, const char *text, bool single_word,
+                       struct list *words, struct error *err)
 {
     AUTO_BUFFER struct buffer word = {0};
     char quote = 0;
 
-    while (*(text = lines_skip_blanks(text))) {
-        for (; *text && (quote || whole || !strchr(BLANKS, *text)); text++) {
-            bool escaped = *text == file->escape && text[1] && quote != '\'' &&
-                           (!quote || text[1] == file->escape || strchr("\"$", text[1]));
+    while (*(text = skip_blanks(text))) {
+        for (; *text && (quote || single_word || !strchr(BLANKS, *text)); text++) {
+            bool escaped = *text == parser->escape && text[1] && quote != '\'' &&
+                           (!quote || text[1] == parser->escape || strchr("\"$", text[1]));
 
             text += escaped;
             if (!escaped && (quote ? *text == quote : *text == '"' || *text == '\''))
@@ -109,22 +110,22 @@ int instruction_split(const struct instructions *file, const char *text, bool wh
     return quote ? fail(err, EINVAL, "a %c is not closed", quote) : 0;
 }
 
-static int read_document(struct instructions *file, const char *end, bool strips_tabs,
-                         struct buffer *script, struct error *err)
+static int read_heredoc(struct dockerfile_parser *parser, const char *delimiter, bool strips_tabs,
+                        struct buffer *script, struct error *err)
 {
-    while (file->next < file->lines.count) {
-        const char *line = file->lines.items[file->next++];
+    while (parser->next_line < parser->lines.count) {
+        const char *line = parser->lines.items[parser->next_line++];
 
         line += strips_tabs ? strspn(line, "\t") : 0;
         buffer_printf(script, "\n%s", line);
-        if (text_equal(line, end))
+        if (text_equal(line, delimiter))
             return 0;
     }
-    return fail(err, EINVAL, "no line %s ends the here-document", end);
+    return fail(err, EINVAL, "no line %s ends the here-document", delimiter);
 }
 
 /* Returns what follows the next << that is outside quotes and starts a word, or NULL. */
-static const char *find_document(const char *text)
+static const char *find_heredoc(const char *text)
 {
     char quote = 0;
 
@@ -139,22 +140,22 @@ static const char *find_document(const char *text)
     return NULL;
 }
 
-int instruction_script(struct instructions *file, struct buffer *script, struct error *err)
+int parser_read_script(struct dockerfile_parser *parser, struct buffer *script, struct error *err)
 {
-    buffer_printf(script, "%s", file->rest);
-    for (const char *at = file->rest; (at = find_document(at));) {
-        bool strips_tabs = *at == '-', is_all = at == file->rest + 2;
+    buffer_printf(script, "%s", parser->rest);
+    for (const char *at = parser->rest; (at = find_heredoc(at));) {
+        bool strips_tabs = *at == '-', starts_instruction = at == parser->rest + 2;
         const char *name = at + strips_tabs + strspn(at + strips_tabs, "'\"");
-        AUTO_FREE char *end = xstrndup(name, strspn(name, LETTERS DIGITS "_-."));
+        AUTO_FREE char *delimiter = xstrndup(name, strspn(name, LETTERS DIGITS "_-."));
 
-        if (!isalpha((unsigned char)*end) && *end != '_')
+        if (!isalpha((unsigned char)*delimiter) && *delimiter != '_')
             continue;
-        at = name + strlen(end) + strspn(name + strlen(end), "'\"");
-        TRY(read_document(file, end, strips_tabs, script, err));
+        at = name + strlen(delimiter) + strspn(name + strlen(delimiter), "'\"");
+        TRY(read_heredoc(parser, delimiter, strips_tabs, script, err));
         /* One that stands alone is itself the script. */
-        if (is_all && !*at) {
-            buffer_consume(script, strlen(file->rest) + 1);
-            script->data[script->length -= strlen(end)] = '\0';
+        if (starts_instruction && !*at) {
+            buffer_consume(script, strlen(parser->rest) + 1);
+            script->data[script->length -= strlen(delimiter)] = '\0';
         }
     }
     return 0;

@@ -7,9 +7,9 @@
 #include "lib/json.h"
 #include "lib/list.h"
 
-struct instructions {
+struct dockerfile_parser {
     struct list lines;
-    size_t next;
+    size_t next_line;
     char escape;
 
     /* The instruction in hand. */
@@ -20,19 +20,19 @@ struct instructions {
     const char *rest;   /* what follows those */
 };
 
-int instructions_open(struct instructions *file, const char *path, struct error *err) MUST_CHECK;
+int parser_open(struct dockerfile_parser *parser, const char *path, struct error *err) MUST_CHECK;
 /* Returns whether there is another. */
-bool instructions_next(struct instructions *file);
-void instructions_done(struct instructions *file);
+bool parser_next_instruction(struct dockerfile_parser *parser);
+void parser_done(struct dockerfile_parser *parser);
 
 /* A new array, if the rest is a JSON array of strings; else NULL. */
-json_t *instruction_array(const struct instructions *file);
+json_t *parser_read_array(const struct dockerfile_parser *parser);
 /*
  * Adds the words of `text` to an owning list, without their quotes, and with a dollar sign that
  * stands for itself as \$. If `whole`, blanks divide nothing.
  */
-int instruction_split(const struct instructions *file, const char *text, bool whole,
-                      struct list *words, struct error *err) MUST_CHECK;
+int parser_split_words(const struct dockerfile_parser *parser, const char *text, bool single_word,
+                       struct list *words, struct error *err) MUST_CHECK;
 /* Makes `script` the rest, with the here-documents that it opens. */
-int instruction_script(struct instructions *file, struct buffer *script, struct error *err)
+int parser_read_script(struct dockerfile_parser *parser, struct buffer *script, struct error *err)
     MUST_CHECK;

@@ -10,9 +10,9 @@
 #include "lib/os/program.h"
 #include "lib/service/settings.h"
 
-#define ANNOUNCEMENT_MS 1500
+#define DISCOVERY_DELAY_MS 1500
 
-bool pull_is_pending(const char *reference)
+bool template_is_not_made_yet(const char *reference)
 {
     const char *name = template_built_in(reference);
     struct error err;
@@ -27,23 +27,23 @@ static int boot_once(const char *name, struct error *err)
     struct id id;
 
     fprintf(stderr, "Booting the %s template once\n", name);
-    fiber_sleep(ANNOUNCEMENT_MS);
-    TRY(sandbox_create(&(struct wishes){name}, &id, err));
+    fiber_sleep(DISCOVERY_DELAY_MS);
+    TRY(sandbox_create(&(struct create_options){name}, &id, err));
     return sandbox_delete(id.text, err);
 }
 
-static int pull(const char *name, bool refresh, struct error *err)
+static int template_make_built_in(const char *name, bool refresh, struct error *err)
 {
-    struct error no_stack;
+    struct error api_error;
 
     TRY(images_make_template(name, refresh, err));
-    if (client_call((struct api_request){"GET", "/templates"}, &no_stack) == 0)
+    if (client_call((struct api_request){"GET", "/templates"}, &api_error) == 0)
         TRY(boot_once(name, err));
     printf("%s is ready.\n", name);
     return 0;
 }
 
-int template_pull(int argc, char **argv, struct error *err)
+int command_template_pull(int argc, char **argv, struct error *err)
 {
     AUTO_BUFFER struct buffer summary = {0};
 
@@ -54,7 +54,7 @@ int template_pull(int argc, char **argv, struct error *err)
         buffer_printf(&summary, " %s", *name);
 
     const struct usage usage = {"sudo berth template pull [OPTIONS] NAME...", summary.data, 1,
-                                ANY_NUMBER};
+                                UNLIMITED_OPERANDS};
     const char *const *names = images_parse_options(&usage, argc, argv);
     for (const char *const *name = names; *name; name++)
         if (!template_built_in(*name))
@@ -62,7 +62,7 @@ int template_pull(int argc, char **argv, struct error *err)
                         *name);
     TRY(host_require_root("template pull", err));
     for (; *names; names++)
-        TRY(pull(template_built_in(*names), false, err));
+        TRY(template_make_built_in(template_built_in(*names), false, err));
     return 0;
 }
 
@@ -86,7 +86,7 @@ int command_refresh(int argc, char **argv, struct error *err)
     TRY(images_update_kernel(json_object_get(stale, IMAGE_KERNEL) != NULL, err));
     for (const char *const *name = built_in_templates; *name; name++)
         if (json_object_get(stale, *name))
-            TRY(pull(*name, true, err));
+            TRY(template_make_built_in(*name, true, err));
     if (!lists_are_fresh)
         return fail(err, EIO, "some package lists could not be fetched, so updates may be missing");
     puts("The guest kernel and the built-in templates are up to date.");

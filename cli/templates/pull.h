@@ -7,6 +7,6 @@
 #include "lib/error.h"
 
 /* `berth template pull`. */
-int template_pull(int argc, char **argv, struct error *err);
+int command_template_pull(int argc, char **argv, struct error *err);
 /* Whether the reference is of one that the stack does not have yet. */
-bool pull_is_pending(const char *reference);
+bool template_is_not_made_yet(const char *reference);

@@ -9,7 +9,7 @@
 #include "lib/alloc.h"
 #include "lib/service/settings.h"
 
-static int template_ls(int argc, char **argv, struct error *err)
+static int command_template_ls(int argc, char **argv, struct error *err)
 {
     static const struct column columns[] = {
         {"TEMPLATE", "reference"},
@@ -46,7 +46,7 @@ static int template_ls(int argc, char **argv, struct error *err)
 }
 
 /* The path of the template in a reference, or of a tag of it. The caller frees it. */
-static char *path_of(const char *reference, const char *tag)
+static char *template_path(const char *reference, const char *tag)
 {
     AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":@"));
     AUTO_FREE char *escaped_name = client_escape(name);
@@ -57,31 +57,31 @@ static char *path_of(const char *reference, const char *tag)
     return xasprintf("/templates/%s%s%s", escaped_name, tag ? "/tags/" : "", escaped_tag);
 }
 
-static int template_tag(int argc, char **argv, struct error *err)
+static int command_template_tag(int argc, char **argv, struct error *err)
 {
     const struct usage usage = {"berth template tag NAME[:TAG|@sha256:DIGEST] NEW-TAG",
                                 "Gives a release a tag, which leaves any that had it.", 2, 2};
     const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
-    AUTO_FREE char *path = path_of(operands[0], operands[1]);
+    AUTO_FREE char *path = template_path(operands[0], operands[1]);
 
     return client_call(
         (struct api_request){"PUT", path, json_pack("{s:o}", "release", json_text(operands[0]))},
         err);
 }
 
-static int template_rm(int argc, char **argv, struct error *err)
+static int command_template_rm(int argc, char **argv, struct error *err)
 {
     const struct usage usage = {
         "berth template rm [OPTIONS] NAME[:TAG]...",
         "Deletes a template with all its releases, or just a tag. Sandboxes made from it run on.",
-        1, ANY_NUMBER};
+        1, UNLIMITED_OPERANDS};
     bool untagged = false;
     const struct option_row options[] = {
         {"untagged", .flag = &untagged, .help = "Delete only the releases that have no tag"}, {0}};
 
     for (const char *const *name = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
          *name; name++) {
-        AUTO_FREE char *path = path_of(*name, text_after(strchr(*name, ':'), ":"));
+        AUTO_FREE char *path = template_path(*name, text_after(strchr(*name, ':'), ":"));
 
         if (strchr(*name, '@'))
             usage_error("to delete a release, remove its tags and then use --untagged");
@@ -97,11 +97,12 @@ static const struct {
     const char *name, *summary;
     int (*run)(int argc, char **argv, struct error *err);
 } subcommands[] = {
-    {"pull", "Make built-in templates (as root)", template_pull},
-    {"build", "Build a template from a Dockerfile, an image or another template", template_build},
-    {"ls", "List templates and their releases", template_ls},
-    {"tag", "Give a release a tag", template_tag},
-    {"rm", "Delete templates or tags", template_rm},
+    {"pull", "Make built-in templates (as root)", command_template_pull},
+    {"build", "Build a template from a Dockerfile, an image or another template",
+     command_template_build},
+    {"ls", "List templates and their releases", command_template_ls},
+    {"tag", "Give a release a tag", command_template_tag},
+    {"rm", "Delete templates or tags", command_template_rm},
 };
 
 int command_template(int argc, char **argv, struct error *err)

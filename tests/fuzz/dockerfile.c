@@ -14,16 +14,16 @@ int client_call(struct api_request call UNUSED, struct error *err)
     return fail(err, ENOENT, "no such template");
 }
 
-int context_upload_file(const char *path, struct digest *hash, struct error *err UNUSED)
+int build_context_upload_file(const char *path, struct digest *hash, struct error *err UNUSED)
 {
     *hash = digest_of_text(path);
     return 0;
 }
 
-int context_upload(const struct context *context UNUSED, const struct list *patterns,
-                   struct digest *hash, char **name UNUSED, struct error *err)
+int build_context_upload(const struct build_context *context UNUSED, const struct list *patterns,
+                         struct digest *hash, char **name UNUSED, struct error *err)
 {
-    return context_upload_file(patterns->items[0], hash, err);
+    return build_context_upload_file(patterns->items[0], hash, err);
 }
 
 void fuzz_set_up(void)
@@ -50,7 +50,7 @@ static char *translate(struct bytes content)
     struct error err;
 
     assert(write(file, content.data, content.length) >= 0);
-    if (dockerfile_translate(path, &(struct context){"."}, NULL, NULL, recipe, &err) < 0) {
+    if (dockerfile_translate(path, &(struct build_context){"."}, NULL, NULL, recipe, &err) < 0) {
         assert(text_after(err.message, path));
         return xstrdup(err.message);
     }
