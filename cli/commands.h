@@ -1,55 +1,76 @@
-/* The subcommands. Each returns an exit status, or fails; `argv[0]` is its own name. */
+/*
+ * Every command of `berth`, listed by the folder that defines it. Each returns zero or a negative
+ * errno. To add a command, declare it here and give it a row in the table in main.c.
+ *
+ * Commands are built on three folders that hold no command: client/ calls the API, supervisor/ runs
+ * the processes of a local stack, and cluster/ makes keys and certificates.
+ */
 #pragma once
 
-#include <limits.h>
+#include "cli/dispatch.h"
 
-#include "lib/error.h"
+/* sandboxes/ */
+int command_create(struct invocation *invocation, struct error *err);
+int command_ls(struct invocation *invocation, struct error *err);
+int command_rm(struct invocation *invocation, struct error *err);
+int command_run(struct invocation *invocation, struct error *err);
+int command_exec(struct invocation *invocation, struct error *err);
+int command_shell(struct invocation *invocation, struct error *err);
+int command_update(struct invocation *invocation, struct error *err);
+int command_pause(struct invocation *invocation, struct error *err);
+int command_suspend(struct invocation *invocation, struct error *err);
+int command_wake(struct invocation *invocation, struct error *err);
+int command_stop(struct invocation *invocation, struct error *err);
+int command_kill(struct invocation *invocation, struct error *err);
+int command_start(struct invocation *invocation, struct error *err);
 
-/* Apart from the statuses that a guest's programs commonly have, as with env(1). */
-#define EXIT_BERTH_FAILED 125
-#define UNLIMITED_OPERANDS INT_MAX
+/* snapshots/ */
+int command_checkpoint(struct invocation *invocation, struct error *err);
+int command_rollback(struct invocation *invocation, struct error *err);
+int command_fork(struct invocation *invocation, struct error *err);
+int command_snapshots(struct invocation *invocation, struct error *err);
+int command_forget(struct invocation *invocation, struct error *err);
+int command_log(struct invocation *invocation, struct error *err);
 
-int command_run(int argc, char **argv, struct error *err);
-int command_create(int argc, char **argv, struct error *err);
-int command_ls(int argc, char **argv, struct error *err);
-int command_exec(int argc, char **argv, struct error *err);
-int command_shell(int argc, char **argv, struct error *err);
-int command_forward(int argc, char **argv, struct error *err);
-int command_expose(int argc, char **argv, struct error *err);
-int command_cp(int argc, char **argv, struct error *err);
-int command_rm(int argc, char **argv, struct error *err);
-int command_pause(int argc, char **argv, struct error *err);
-int command_suspend(int argc, char **argv, struct error *err);
-int command_wake(int argc, char **argv, struct error *err);
-int command_stop(int argc, char **argv, struct error *err);
-int command_kill(int argc, char **argv, struct error *err);
-int command_start(int argc, char **argv, struct error *err);
-int command_checkpoint(int argc, char **argv, struct error *err);
-int command_rollback(int argc, char **argv, struct error *err);
-int command_fork(int argc, char **argv, struct error *err);
-int command_log(int argc, char **argv, struct error *err);
-int command_snapshots(int argc, char **argv, struct error *err);
-int command_forget(int argc, char **argv, struct error *err);
-int command_update(int argc, char **argv, struct error *err);
-int command_stats(int argc, char **argv, struct error *err);
-int command_diff(int argc, char **argv, struct error *err);
-int command_peek(int argc, char **argv, struct error *err);
-int command_restore(int argc, char **argv, struct error *err);
-int command_template(int argc, char **argv, struct error *err);
-int command_pool(int argc, char **argv, struct error *err);
-int command_secret(int argc, char **argv, struct error *err);
-int command_egress(int argc, char **argv, struct error *err);
-int command_trace(int argc, char **argv, struct error *err);
-int command_open(int argc, char **argv, struct error *err);
-int command_mcp(int argc, char **argv, struct error *err);
-int command_events(int argc, char **argv, struct error *err);
-int command_up(int argc, char **argv, struct error *err);
-int command_down(int argc, char **argv, struct error *err);
-int command_env(int argc, char **argv, struct error *err);
-int command_refresh(int argc, char **argv, struct error *err);
-int command_doctor(int argc, char **argv, struct error *err);
-int command_bench(int argc, char **argv, struct error *err);
-int command_node(int argc, char **argv, struct error *err);
-int command_org(int argc, char **argv, struct error *err);
-int command_key(int argc, char **argv, struct error *err);
-int command_cluster(int argc, char **argv, struct error *err);
+/* files/ */
+int command_cp(struct invocation *invocation, struct error *err);
+int command_diff(struct invocation *invocation, struct error *err);
+int command_peek(struct invocation *invocation, struct error *err);
+int command_restore(struct invocation *invocation, struct error *err);
+
+/* network/ */
+int command_forward(struct invocation *invocation, struct error *err);
+int command_expose(struct invocation *invocation, struct error *err);
+int command_egress(struct invocation *invocation, struct error *err);
+int command_secret(struct invocation *invocation, struct error *err);
+
+/* templates/ */
+int command_template(struct invocation *invocation, struct error *err);
+int command_template_build(struct invocation *invocation, struct error *err);
+int command_template_pull(struct invocation *invocation, struct error *err);
+int command_refresh(struct invocation *invocation, struct error *err);
+
+/* observe/ */
+int command_events(struct invocation *invocation, struct error *err);
+int command_stats(struct invocation *invocation, struct error *err);
+int command_trace(struct invocation *invocation, struct error *err);
+
+/* connect/ */
+int command_env(struct invocation *invocation, struct error *err);
+int command_mcp(struct invocation *invocation, struct error *err);
+int command_open(struct invocation *invocation, struct error *err);
+
+/* admin/ */
+int command_node(struct invocation *invocation, struct error *err);
+int command_org(struct invocation *invocation, struct error *err);
+int command_key(struct invocation *invocation, struct error *err);
+int command_pool(struct invocation *invocation, struct error *err);
+int command_cluster(struct invocation *invocation, struct error *err);
+
+/* stack/ */
+int command_up(struct invocation *invocation, struct error *err);
+int command_down(struct invocation *invocation, struct error *err);
+int command_doctor(struct invocation *invocation, struct error *err);
+
+/* bench/ */
+int command_bench(struct invocation *invocation, struct error *err);

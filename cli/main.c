@@ -1,4 +1,4 @@
-/* The `berth` command. */
+/* The `berth` program: its table of commands, and how their results become an exit status. */
 #include <signal.h>
 #include <string.h>
 
@@ -6,11 +6,11 @@
 #include "lib/service/options.h"
 #include "lib/text.h"
 
-static const struct command {
-    const char *name, *summary;
-    int (*run)(int argc, char **argv, struct error *err);
-} commands[] = {
-    {"run", "Run a command in a new sandbox, and delete that", command_run},
+/* As with env(1), this differs from the statuses that programs commonly exit with. */
+#define EXIT_BERTH_FAILED 125
+
+static const struct command commands[] = {
+    {"run", "Run a command in a temporary sandbox", command_run},
     {"create", "Create a sandbox", command_create},
     {"ls", "List sandboxes", command_ls},
     {"exec", "Run a command in a sandbox", command_exec},
@@ -19,55 +19,50 @@ static const struct command {
     {"expose", "Give a sandbox's HTTP port a URL", command_expose},
     {"cp", "Copy files into or out of a sandbox", command_cp},
     {"rm", "Delete sandboxes", command_rm},
-    {"pause", "Stop sandboxes' CPUs", command_pause},
-    {"suspend", "Store sandboxes whole, and free their VMs", command_suspend},
-    {"wake", "Let paused or suspended sandboxes run on", command_wake},
-    {"stop", "Store sandboxes' disks, and free their VMs", command_stop},
-    {"kill", "Stop sandboxes whose guests do not answer", command_kill},
+    {"pause", "Pause sandboxes, keeping them in memory", command_pause},
+    {"suspend", "Save sandboxes' memory and disks, and free their VMs", command_suspend},
+    {"wake", "Resume paused or suspended sandboxes", command_wake},
+    {"stop", "Save sandboxes' disks, and shut down their VMs", command_stop},
+    {"kill", "Stop sandboxes whose guests do not respond", command_kill},
     {"start", "Boot stopped sandboxes", command_start},
     {"checkpoint", "Take a snapshot of a sandbox", command_checkpoint},
-    {"rollback", "Set a sandbox back to a snapshot", command_rollback},
+    {"rollback", "Roll a sandbox back to a snapshot", command_rollback},
     {"fork", "Make live copies of a sandbox", command_fork},
-    {"log", "Draw the tree of checkpoints and forks", command_log},
+    {"log", "Show the tree of checkpoints and forks", command_log},
     {"snapshots", "List snapshots", command_snapshots},
     {"forget", "Delete snapshots", command_forget},
     {"update", "Change a sandbox's metadata, policies or size", command_update},
-    {"stats", "Print what a sandbox uses", command_stats},
+    {"stats", "Show a sandbox's CPU, memory and network use", command_stats},
     {"diff", "List the files that differ between two snapshots", command_diff},
     {"peek", "Print a file or list a directory in a snapshot", command_peek},
-    {"restore", "Bring files back from a snapshot", command_restore},
+    {"restore", "Restore files from a snapshot", command_restore},
     {"template", "Build, list and delete templates", command_template},
-    {"pool", "Keep VMs ready for quick creates", command_pool},
+    {"pool", "Keep warm VMs ready, so that sandboxes start faster", command_pool},
     {"secret", "Store, list and delete secrets", command_secret},
-    {"egress", "List what a sandbox has tried to reach", command_egress},
+    {"egress", "List a sandbox's outbound connections", command_egress},
     {"open", "Sign in to the console, in a browser", command_open},
-    {"mcp", "Give sandboxes to an agent, by MCP on standard input and output", command_mcp},
+    {"mcp", "Serve MCP to an agent on standard input and output", command_mcp},
     {"events", "Follow or replay events", command_events},
-    {"trace", "Draw which service took how long in an operation", command_trace},
+    {"trace", "Show how long each service took in an operation", command_trace},
     {"node", "List, drain and open nodes", command_node},
-    {"org", "List and make organizations, and set their limits", command_org},
-    {"key", "List, make and revoke API keys", command_key},
-    {"cluster", "Make the settings of a cluster and its nodes", command_cluster},
+    {"org", "List and create organizations, and set their limits", command_org},
+    {"key", "List, create and revoke API keys", command_key},
+    {"cluster", "Generate the settings of a cluster and its nodes", command_cluster},
     {"up", "Start the local stack (as root)", command_up},
     {"down", "Stop the local stack (as root)", command_down},
-    {"env", "Print the variables that clients need", command_env},
+    {"env", "Print the environment variables that clients need", command_env},
     {"refresh", "Update the guest kernel and the built-in templates (as root)", command_refresh},
     {"doctor", "Check this host and the stack", command_doctor},
-    {"bench", "Measure a stack", command_bench},
+    {"bench", "Run benchmarks against a stack", command_bench},
+    {0},
 };
 
-static int print_help(FILE *out, int status)
+static void print_help(FILE *out)
 {
-    fprintf(
-        out,
-        "Usage: berth COMMAND [OPTIONS]\n\nA microVM for each task of an AI agent.\n\nCommands:\n");
-    for (size_t i = 0; i < COUNT(commands); i++)
-        fprintf(out, "  %-11s %s\n", commands[i].name, commands[i].summary);
-    fprintf(out, "\nSee berth COMMAND --help.\n");
-    return status;
+    command_print_help(out, "berth", "A microVM for each task of an AI agent.", commands);
 }
 
-/* A message may quote a guest. */
+/* Escapes control characters, because a message may quote text from a guest. */
 static void print_failure(char *message)
 {
     fputs("berth: ", stderr);
@@ -81,7 +76,7 @@ static void print_failure(char *message)
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
-/* A command ends soon, and may do so from inside a scope that has memory to release. */
+/* Leak checks are off, because a usage error exits without releasing memory. */
 int __lsan_is_turned_off(void)
 {
     return true;
@@ -90,24 +85,27 @@ int __lsan_is_turned_off(void)
 
 int main(int argc, char **argv)
 {
+    struct invocation invocation = {.argc = argc, .argv = argv};
     struct error err;
 
-    if (argc < 2)
-        return print_help(stderr, EXIT_USAGE);
-    if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help"))
-        return print_help(stdout, EXIT_SUCCESS);
-    if (text_equal(argv[1], "--version"))
-        return puts("berth " BERTH_VERSION) < 0;
-
-    signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT(commands); i++) {
-        if (!text_equal(argv[1], commands[i].name))
-            continue;
-
-        int status = commands[i].run(argc - 1, argv + 1, &err);
-        if (status < 0)
-            print_failure(err.message);
-        return status < 0 ? EXIT_BERTH_FAILED : status;
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
     }
-    usage_error("there is no command '%s'; see berth --help", argv[1]);
+    if (text_is_one_of(argv[1], TEXTS("--help", "-h", "help"))) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (text_equal(argv[1], "--version"))
+        return puts("berth " BERTH_VERSION) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+
+    const struct command *command = command_select(commands, &invocation);
+    if (!command)
+        usage_error("there is no command '%s'; see berth --help", argv[1]);
+    signal(SIGPIPE, SIG_IGN);
+    if (command->run(&invocation, &err) < 0) {
+        print_failure(err.message);
+        return EXIT_BERTH_FAILED;
+    }
+    return invocation.exit_status;
 }

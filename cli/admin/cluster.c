@@ -1,7 +1,11 @@
-/* `berth cluster`: the settings of a cluster whose services are run by something else. */
+/*
+ * `berth cluster`: writes the settings of a cluster whose services are run by something other than
+ * `berth up`, such as Compose, Kubernetes or systemd.
+ */
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/cluster/certificate.h"
 #include "cli/cluster/keys.h"
 #include "cli/cluster/nats_auth.h"
 #include "cli/commands.h"
@@ -25,7 +29,7 @@ static int write_file(const char *directory, const char *name, const struct buff
     return file_replace_durably(path, buffer_bytes(content), 0600, err);
 }
 
-/* NAME.env for berth-NAME, for each service of the control plane or else of a node. */
+/* Writes NAME.env for each service berth-NAME of a node, or else of the control plane. */
 static int write_services(const char *directory, bool for_node, struct error *err)
 {
     for (const struct service *service = services; service->name; service++) {
@@ -73,20 +77,22 @@ static int set_up_database(const char *directory, const char *keys, const char *
     return write_file(destination, "password", &line, err);
 }
 
-static int command_cluster_init(int argc, char **argv, struct error *err)
+static int command_cluster_init(struct invocation *invocation, struct error *err)
 {
     const char *database_host = NULL;
     const struct usage usage = {
         "berth cluster init [OPTIONS] DIR",
-        "Writes into DIR a new cluster's keys, the settings of each service of its control plane,\n"
-        "and the files of its NATS and PostgreSQL servers. Run again, it keeps the keys.",
-        1, 1};
+        "Writes a new cluster's keys, the settings of each control plane service, and the files\n"
+        "of its NATS and PostgreSQL servers into DIR. Running it again keeps the existing keys.",
+        .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
-        {"database-host", 0, "HOST,...", "Make a password and a certificate for PostgreSQL there",
+        {"database-host", 0, "HOST,...",
+         "Generate a password and a certificate for PostgreSQL on these hosts",
          .value = &database_host},
         {0},
     };
-    const char *directory = settings_parse(PROGRAM_INIT, &usage, options, argc, argv)[0];
+    const char *directory =
+        settings_parse(PROGRAM_INIT, &usage, options, invocation->argc, invocation->argv)[0];
     AUTO_FREE char *keys = xasprintf("%s/secrets", directory);
 
     setting_required(SETTING_ADVERTISE);
@@ -103,21 +109,22 @@ static int command_cluster_init(int argc, char **argv, struct error *err)
     return keys_write_invite_settings(keys, err);
 }
 
-static int command_cluster_invite(int argc, char **argv, struct error *err)
+static int command_cluster_invite(struct invocation *invocation, struct error *err)
 {
     const char *from = NULL, *into = NULL;
     const struct usage usage = {
         "berth cluster invite [OPTIONS] NODE > FILE",
-        "Prints the settings, which are secret, of a node of that name: for berth up --join FILE.",
-        1, 1};
+        "Prints the settings of a new node, for berth up --join FILE. They contain secrets.",
+        .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
         {"from", 0, "FILE",
-         "secrets/" INVITE_SETTINGS_FILE " of berth cluster init, or of this stack",
+         "secrets/" INVITE_SETTINGS_FILE " from berth cluster init; this stack's by default",
          .value = &from},
-        {"into", 0, "DIR", "Write a file there for each service instead", .value = &into},
+        {"into", 0, "DIR", "Write one file for each service into DIR instead", .value = &into},
         {0},
     };
-    const char *name = settings_parse(PROGRAM_DOWN, &usage, options, argc, argv)[0];
+    const char *name =
+        settings_parse(PROGRAM_DOWN, &usage, options, invocation->argc, invocation->argv)[0];
     const struct setting_row *row = &setting_rows[SETTING_NODE_ID];
     AUTO_FREE char *default_file = state_path(STATE_SECRETS "/" INVITE_SETTINGS_FILE);
     AUTO_BUFFER struct buffer text = {0};
@@ -125,29 +132,33 @@ static int command_cluster_invite(int argc, char **argv, struct error *err)
     if (!row->accepts(row, name))
         usage_error("a node's name must be %s, not '%s'", row->expected, name);
     if (settings_load(from ?: default_file, err) < 0)
-        return from ? failed(err) : fail_context(err, "this takes root, and berth up --advertise");
+        return from ? failed(err)
+                    : fail_context(err, "inviting a node needs root, and a stack started with "
+                                        "berth up --advertise");
     setting_override(SETTING_NODE_ID, name);
     keys_set_node_credentials();
-    if (into)
-        return directory_make_durably(into, 0755, err) ?: write_services(into, true, err);
+    if (into) {
+        TRY(directory_make_durably(into, 0755, err));
+        return write_services(into, true, err);
+    }
     TRY(settings_write(&text, NODE_PROGRAMS, err));
     return fputs(text.data, stdout) < 0 || fflush(stdout) != 0 ? fail_errno(err, "write") : 0;
 }
 
-static int command_cluster_prepare(int argc, char **argv, struct error *err)
+static int command_cluster_prepare(struct invocation *invocation, struct error *err)
 {
     bool templates = false;
     const struct usage usage = {
         "sudo berth cluster prepare [OPTIONS]",
-        "Makes a host ready for a node's services: their state directory, with the store mounted\n"
-        "in it, and the guests' boot image. Run it at each start."};
+        "Prepares a host for a node's services. It creates their state directory, mounts the\n"
+        "store in it, and makes the guests' boot image. Run it each time the host starts."};
     const struct option_row options[] = {
         {"templates", .flag = &templates,
-         .help = "Make the default template too, as one node of a cluster must"},
+         .help = "Also make the default template; one node of a cluster must do this"},
         {0},
     };
 
-    settings_parse(PROGRAM_PREPARE, &usage, options, argc, argv);
+    settings_parse(PROGRAM_PREPARE, &usage, options, invocation->argc, invocation->argv);
     TRY(host_require_root("cluster prepare", err));
     umask(022);
     TRY(state_create(err));
@@ -156,18 +167,23 @@ static int command_cluster_prepare(int argc, char **argv, struct error *err)
     return services_make_node_directories(err);
 }
 
-int command_cluster(int argc, char **argv, struct error *err)
-{
-    const struct usage usage = {"berth cluster init | invite | prepare [OPTIONS]",
-                                "Sets up a cluster and its nodes; see the --help of each.", 1, 1,
-                                1};
+static const struct command subcommands[] = {
+    {"init", .run = command_cluster_init},
+    {"invite", .run = command_cluster_invite},
+    {"prepare", .run = command_cluster_prepare},
+    {0},
+};
 
-    if (text_equal(argv[1], "init"))
-        return command_cluster_init(argc - 1, argv + 1, err);
-    if (text_equal(argv[1], "invite"))
-        return command_cluster_invite(argc - 1, argv + 1, err);
-    if (text_equal(argv[1], "prepare"))
-        return command_cluster_prepare(argc - 1, argv + 1, err);
-    options_parse(&usage, (struct option_row[]){{0}}, argc, argv);
-    usage_error("the forms are: %s", usage.synopsis);
+int command_cluster(struct invocation *invocation, struct error *err)
+{
+    const struct usage usage = {
+        "berth cluster init | invite | prepare [OPTIONS]",
+        "Sets up a cluster and its nodes. Each of these commands has its own --help.",
+        .min_operands = 1, .max_operands = 1, .options_end_after = 1};
+    const struct command *command = command_select(subcommands, invocation);
+
+    if (command)
+        return command->run(invocation, err);
+    options_parse(&usage, (struct option_row[]){{0}}, invocation->argc, invocation->argv);
+    usage_error("usage: %s", usage.synopsis);
 }

@@ -1,13 +1,15 @@
-/* Checkpoints, rollbacks and forks: how long they take, and what they store. */
-#include "cli/bench/measure.h"
+/* Measures how long checkpoints, rollbacks and forks take, and how much they store. */
+#include "cli/bench/benchmarks.h"
 #include "cli/bench/processes.h"
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 
 #define DURABLE_TIMEOUT MINUTES(5)
 #define POLL_INTERVAL_MS 20
 #define LONG_RUN_ROUNDS 100
-/* Rounds at each end of the long run, whose figures are compared. */
+/* This many rounds at the start of the long run are compared with as many at its end. */
 #define COMPARED_ROUNDS 10
 #define FORKS 20
 
@@ -45,20 +47,14 @@ static int write_random(const char *sandbox_id, const char *path, int64_t at_mib
     return bench_exec(sandbox_id, TEXTS("sh", "-c", script), err);
 }
 
-/* Takes `body`, and adds the time that the action took to `times`. */
+/* Like sandbox_run_action, and adds the time that it took to `times`. */
 static int time_action(const char *sandbox_id, const char *verb, json_t *body,
                        struct samples *times, json_t **result, struct error *err)
 {
-    json_auto_t *operation = NULL;
     int64_t started_at = now_us();
 
-    TRY(client_run_operation((struct api_request){"POST",
-                                                  API_PATH("/sandboxes/%s:%s", sandbox_id, verb),
-                                                  body, .reply = &operation},
-                             err));
+    TRY(sandbox_run_action(sandbox_id, verb, body, result, err));
     samples_add_time(times, started_at);
-    if (result)
-        *result = json_incref(json_object_get(operation, "result"));
     return 0;
 }
 
@@ -135,12 +131,16 @@ int bench_long_run(struct bench *bench, struct error *err)
     TRY(write_random(id.text, IN_MEMORY, 0, 300, err));
     TRY(checkpoint(id.text, &first, &latest, err));
     for (int round = 2; round <= LONG_RUN_ROUNDS; round++) {
-        bool is_early =
-            round<2 + COMPARED_ROUNDS, is_late = round> LONG_RUN_ROUNDS - COMPARED_ROUNDS;
+        struct costs *costs = &middle;
 
+        if (round < 2 + COMPARED_ROUNDS)
+            costs = &early;
+        else if (round > LONG_RUN_ROUNDS - COMPARED_ROUNDS)
+            costs = &late;
         TRY(write_random(id.text, IN_MEMORY, round * 5 % 300, 5, err));
-        TRY(checkpoint(id.text, is_early ? &early : is_late ? &late : &middle, &latest, err));
-        second = round == 2 ? latest : second;
+        TRY(checkpoint(id.text, costs, &latest, err));
+        if (round == 2)
+            second = latest;
     }
     for (int round = 0; round < COMPARED_ROUNDS; round++) {
         TRY(time_action(id.text, "rollback", json_pack("{s:s}", "snapshot_name", second.text),

@@ -1,24 +1,25 @@
-/* Many sandboxes at once: a burst of creates, what they cost at rest, and rollouts. */
+/* Measures many sandboxes at once: a burst of creates, their cost while idle, and rollouts. */
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "cli/bench/measure.h"
+#include "cli/bench/benchmarks.h"
 #include "cli/bench/processes.h"
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "common/shape.h"
-#include "lib/alloc.h"
 #include "lib/async/fiber.h"
 
 #define BURST_SIZE 100
 #define POOL_TIMEOUT MINUTES(3)
 #define POLL_INTERVAL_MS 100
 #define COMMAND_INTERVAL_MS 100
-/* For the guests to write back what their start left dirty. */
+/* Time for the guests to write back the pages that they dirtied while starting. */
 #define WRITEBACK_DELAY_MS SECONDS(40)
 #define IDLE_SAMPLE_MS SECONDS(20)
 #define ROLLOUTS 500
 #define ROLLOUTS_AT_ONCE 50
 
-/* Tasks that threads take in turn. */
+/* A batch of identical tasks, which several threads work through. */
 struct batch {
     int (*task)(const struct create_options *create, struct id *sandbox_id, struct error *err);
     struct create_options create;
@@ -26,7 +27,7 @@ struct batch {
 
     atomic_int next_task, finished, failures;
     struct error first_failure;
-    struct id sandbox_ids[ROLLOUTS]; /* that each task left */
+    struct id sandbox_ids[ROLLOUTS]; /* the sandbox that each task left running, if any */
     double times[ROLLOUTS];
     pthread_t threads[BURST_SIZE];
     int thread_count;
@@ -68,7 +69,7 @@ static int batch_report(struct bench *bench, struct batch *batch, const char *me
 {
     batch_join(batch);
     if (batch->failures)
-        return fail(err, EIO, "%d of %d failed, the first so: %s", batch->failures,
+        return fail(err, EIO, "%d of %d tasks failed; the first error was: %s", batch->failures,
                     batch->task_count, batch->first_failure.message);
     bench_report(bench, measure, "ms", &(struct samples){batch->times, batch->task_count});
     return 0;
@@ -84,8 +85,8 @@ static void batch_done(struct batch *batch)
 static int create_and_exec(const struct create_options *create, struct id *sandbox_id,
                            struct error *err)
 {
-    return sandbox_create(create, sandbox_id, err)
-               ?: bench_exec(sandbox_id->text, TEXTS("true"), err);
+    TRY(sandbox_create(create, sandbox_id, err));
+    return bench_exec(sandbox_id->text, TEXTS("true"), err);
 }
 
 static int run_rollout(const struct create_options *create, struct id *sandbox_id,
@@ -99,7 +100,7 @@ static int run_rollout(const struct create_options *create, struct id *sandbox_i
     return 0;
 }
 
-/* Says how many warm VMs there are then. */
+/* `warm` gets the number of warm VMs once the pools are full. */
 static int wait_for_full_pools(int64_t *warm, struct error *err)
 {
     for (int64_t deadline = deadline_in(POOL_TIMEOUT); now_ms() < deadline;
@@ -107,10 +108,11 @@ static int wait_for_full_pools(int64_t *warm, struct error *err)
         json_auto_t *pools = NULL;
 
         TRY(client_list("/pools", &pools, err));
-        if ((*warm = bench_sum(pools, "ready")) >= bench_sum(pools, "minimum"))
+        *warm = bench_sum(pools, "ready");
+        if (*warm >= bench_sum(pools, "minimum"))
             return 0;
     }
-    return fail(err, ETIMEDOUT, "a pool does not fill");
+    return fail(err, ETIMEDOUT, "a warm pool did not fill in time");
 }
 
 static int burst(struct bench *bench, struct batch *batch, struct error *err)
@@ -168,7 +170,7 @@ int bench_crowd(struct bench *bench, struct error *err)
     if (bench_sum(nodes, "capacity.vcpu") <= BURST_SIZE ||
         bench_sum(nodes, "capacity.memory_mib") <= (int64_t)BURST_SIZE * MIN_MEMORY_MIB) {
         fprintf(stderr,
-                "Left out: %d sandboxes need a higher --cpu-overcommit or --memory-overcommit\n",
+                "Skipped: %d sandboxes need a higher --cpu-overcommit or --memory-overcommit\n",
                 BURST_SIZE);
         return 0;
     }
@@ -185,17 +187,14 @@ int bench_crowd(struct bench *bench, struct error *err)
 int bench_rollouts(struct bench *bench, struct error *err)
 {
     AUTO_SANDBOX struct id source = {""};
-    json_auto_t *operation = NULL;
+    json_auto_t *result = NULL;
 
     TRY(sandbox_create(&(struct create_options){0}, &source, err));
     TRY(bench_exec(source.text, TEXTS("touch", "prepared"), err));
-    TRY(client_run_operation((struct api_request){"POST",
-                                                  API_PATH("/sandboxes/%s:checkpoint", source.text),
-                                                  .reply = &operation},
-                             err));
+    TRY(sandbox_run_action(source.text, "checkpoint", NULL, &result, err));
     TRY(bench_wait_for_pools(err));
 
-    const char *snapshot_id = json_get_text(json_object_get(operation, "result"), "snapshot_id");
+    const char *snapshot_id = json_get_text(result, "snapshot_id");
     AUTO(batch_done) struct batch batch = {run_rollout, {.snapshot = snapshot_id}, ROLLOUTS};
     int64_t started_at = now_us();
 

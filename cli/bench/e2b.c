@@ -1,12 +1,14 @@
-/* What the E2B surface adds to the native calls that it stands for. The two take turns. */
+/* Compares calls to the E2B API with the equivalent native calls. Their samples alternate. */
 #include <string.h>
 
-#include "cli/bench/measure.h"
+#include "cli/bench/benchmarks.h"
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "common/template.h"
 #include "lib/async/fiber.h"
 
 #define CALLS_PER_ROUND 10
-/* Longer than a guest takes to tidy up after a command, which must not count against the next. */
+/* Time for the guest to clean up after a command, so that this is not counted in the next one. */
 #define PAUSE_MS 5
 
 struct test_sandbox {
@@ -55,7 +57,7 @@ static int compare_creates(struct bench *bench, struct error *err)
     AUTO(pair_done) struct pair pair = {0};
     AUTO_LIST struct list allow = {0};
 
-    /* As an E2B sandbox has by default. */
+    /* An E2B sandbox has full network access by default, so the native one gets it too. */
     list_add(&allow, "all");
     for (int64_t sample = 0; sample < 2 * bench->rounds; sample++) {
         AUTO(test_sandbox_done) struct test_sandbox sandbox = {0};
@@ -74,6 +76,7 @@ static int compare_creates(struct bench *bench, struct error *err)
 
 static int run_true(const struct test_sandbox *sandbox, bool use_e2b, struct error *err)
 {
+    /* A Connect message: one byte of flags, four of length, and the JSON. */
     static const char frame[] = "\0\0\0\0\x28{\"process\":{\"cmd\":\"true\"},\"stdin\":false}";
 
     if (!use_e2b)
@@ -89,9 +92,9 @@ static int run_true(const struct test_sandbox *sandbox, bool use_e2b, struct err
                                          .download = response, .at_root = true},
                     err));
     fflush(response);
-    return memmem(events, length, "exit status 0", strlen("exit status 0"))
-               ? 0
-               : fail(err, EIO, "true did not succeed");
+    if (!memmem(events, length, "exit status 0", strlen("exit status 0")))
+        return fail(err, EIO, "the command true failed");
+    return 0;
 }
 
 static int stat_file(const struct test_sandbox *sandbox, bool use_e2b, struct error *err)
@@ -100,8 +103,8 @@ static int stat_file(const struct test_sandbox *sandbox, bool use_e2b, struct er
         (struct api_request){"POST",
                              use_e2b ? "/filesystem.Filesystem/Stat"
                                      : API_PATH("/sandboxes/%s/files:stat", sandbox->id.text),
-                             json_pack("{s:s}", "path", "/etc/passwd"), sandbox->token_header,
-                             .at_root = use_e2b},
+                             json_pack("{s:s}", "path", "/etc/passwd"),
+                             .header = sandbox->token_header, .at_root = use_e2b},
         err);
 }
 

@@ -1,7 +1,8 @@
 /*
- * The gateway's cost, seen by this process from inside a sandbox's network namespace, so that the
- * speed of the guest hides nothing. It needs an origin that a gateway trusts, so it sets up a stack
- * of its own in a namespace with no way out. nginx is the origin, and the proxy to compare with.
+ * Measures the gateway's overhead. Requests are sent by this process from inside a sandbox's
+ * network namespace, so that a slow guest does not hide the cost. The gateway must trust the origin
+ * server, so the benchmark starts its own stack in a network namespace with no route out. nginx is
+ * both the origin server and the proxy that the gateway is compared with.
  */
 #include <curl/curl.h>
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "cli/bench/measure.h"
+#include "cli/bench/benchmarks.h"
 #include "cli/supervisor/host.h"
 #include "common/keeper_client.h"
 #include "common/network/domain.h"
@@ -19,12 +20,16 @@
 #include "lib/os/file.h"
 #include "lib/os/program.h"
 #include "lib/service/settings.h"
+#include "lib/text.h"
 
+#define OWN_NAMESPACE "/proc/thread-self/ns/net"
 #define BULK_MIB 256
 #define BULK_ROUNDS 5
 #define REQUESTS_PER_ROUND 10
 
-/* Each is run in a new directory, with the berth command as $1 and nginx as $2. */
+/*
+ * Both scripts run in a new directory, $0. $1 is the berth program, $2 is nginx and $3 is BULK_MIB.
+ */
 #define PREAMBLE \
     "set -e; cd \"$0\"; unset SUDO_UID BERTH_URL BERTH_TOKEN; export HOME=$0 " \
     "BERTH_STATE=$0/state;"
@@ -53,12 +58,12 @@ static const char set_up[] = PREAMBLE
 static const char tear_down[] = PREAMBLE "cat ./*.pid | xargs -r kill; \"$1\" down --purge";
 
 enum traffic {
-    BULK,
-    NEW_CONNECTION,
-    KEEP_ALIVE
-}; /* one long reply; a connection for each request; one for all */
+    BULK,           /* one long response */
+    NEW_CONNECTION, /* a new connection for each request */
+    KEEP_ALIVE,     /* one connection for all requests */
+};
 
-/* The two sides of a comparison take turns, so that both meet the same noise. */
+/* The two sides of a comparison are sampled alternately, so that both see the same noise. */
 static const struct comparison {
     const char *measure;
     enum traffic kind;
@@ -98,7 +103,7 @@ static size_t discard(char *data UNUSED, size_t size, size_t count, void *argume
     return size * count;
 }
 
-/* `localhost` is what that name stands for in the namespace. */
+/* `localhost` is the address that this name has inside the namespace. */
 static struct side side_new(int namespace, uint32_t localhost, const char *url, enum traffic kind)
 {
     char connect_to[64];
@@ -154,8 +159,8 @@ static int compare(struct bench *bench, const struct comparison *comparison, int
     return 0;
 }
 
-/* That of the stack's one VM. */
-static int open_vm_namespace(struct error *err)
+/* Opens the network namespace of the stack's only VM. */
+static int open_vm_namespace(int *namespace, struct error *err)
 {
     AUTO_RECORD const struct keeper_description *keeper = NULL;
     AUTO_FDS struct passed_fds received = {0};
@@ -170,25 +175,21 @@ static int open_vm_namespace(struct error *err)
                                             .fds = &received},
                        err));
 
-    int namespace = ioctl(received.fds[0], SIOCGSKNS);
-    return namespace < 0 ? fail_errno(err, "open the VM's network namespace") : namespace;
-}
-
-static int open_own_namespace(void)
-{
-    return open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+    *namespace = ioctl(received.fds[0], SIOCGSKNS);
+    return *namespace < 0 ? fail_errno(err, "open the VM's network namespace") : 0;
 }
 
 static int compare_all(struct bench *bench, const char *directory, struct error *err)
 {
     AUTO_FREE char *state = xasprintf("%s/state", directory);
-    AUTO_CLOSE int outside = open_own_namespace();
+    AUTO_CLOSE int outside = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int inside = -1;
 
     setting_override(SETTING_STATE, state);
 
-    AUTO_CLOSE int inside = open_vm_namespace(err);
+    int result = open_vm_namespace(&inside, err);
     setting_override(SETTING_STATE, bench->state);
-    TRY(inside);
+    TRY(result);
     for (size_t i = 0; i < COUNT(comparisons); i++)
         TRY(compare(bench, &comparisons[i], inside, outside, err));
     return 0;
@@ -198,21 +199,22 @@ int bench_egress(struct bench *bench, struct error *err)
 {
     AUTO_FREE char *nginx = host_find_program("nginx");
     AUTO_FREE char *berth = program_sibling("berth");
-    AUTO_CLOSE int host_namespace = open_own_namespace();
+    AUTO_CLOSE int host_namespace = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer ignored_output = {0};
     char directory[] = "/var/tmp/berth-bench-XXXXXX";
     struct error cleanup_error;
 
     if (geteuid() != 0 || !nginx) {
-        fputs("Left out: it needs root and nginx\n", stderr);
+        fputs("Skipped: this benchmark needs root and nginx\n", stderr);
         return 0;
     }
     if (!mkdtemp(directory) || unshare(CLONE_NEWNET) < 0)
-        return fail_errno(err, "make room for a stack");
+        return fail_errno(err, "create a directory and a network namespace for a stack");
 
     int result = program_run(TEXTS("sh", "-c", set_up, directory, berth, nginx, DECIMAL(BULK_MIB)),
-                             &ignored_output, err)
-                     ?: compare_all(bench, directory, err);
+                             &ignored_output, err);
+    if (result == 0)
+        result = compare_all(bench, directory, err);
     if (setns(host_namespace, CLONE_NEWNET) < 0)
         result = fail_errno(err, "return to the host's network");
     if (program_run(TEXTS("sh", "-c", tear_down, directory, berth), &ignored_output,

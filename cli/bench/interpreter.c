@@ -1,16 +1,24 @@
-/* What E2B's run_code("1+1") takes in a sandbox that has just left the pool, and later. */
+/*
+ * Measures E2B's run_code("1+1"), as the first cell in a sandbox from the pool and as a later one.
+ */
 #include <string.h>
 
-#include "cli/bench/measure.h"
-#include "cli/templates/pull.h"
+#include "cli/bench/benchmarks.h"
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 
 #define TEMPLATE "code-interpreter-v1"
 #define FILL_TIMEOUT MINUTES(10)
 #define LATER_CELLS 10
-/* Each waits seconds for the pool to be filled again. */
+/* Rounds are limited, because each waits several seconds for the pool to refill. */
 #define MAX_ROUNDS 10
+
+/* The status of the warm pool for TEMPLATE. */
+struct pool_status {
+    bool exists, is_full;
+};
 
 struct cells {
     struct samples first, later;
@@ -22,18 +30,20 @@ static void cells_done(struct cells *cells)
     samples_done(&cells->later);
 }
 
-/* Returns whether the template has a pool, and says whether that is full. */
-static int find_pool(bool *is_full, struct error *err)
+static int get_pool_status(struct pool_status *status, struct error *err)
 {
     json_auto_t *pools = NULL;
     json_t *pool;
     size_t index;
 
+    *status = (struct pool_status){0};
     TRY(client_list("/pools", &pools, err));
     json_array_foreach (pools, index, pool) {
         if (text_equal(json_get_text(pool, "template"), TEMPLATE ":latest")) {
-            *is_full = json_get_integer(pool, "ready") >= (json_get_integer(pool, "minimum") ?: 1);
-            return 1;
+            status->exists = true;
+            status->is_full =
+                json_get_integer(pool, "ready") >= (json_get_integer(pool, "minimum") ?: 1);
+            break;
         }
     }
     return 0;
@@ -51,10 +61,10 @@ static int wait_for_pool(struct error *err)
 {
     int64_t deadline = deadline_in(FILL_TIMEOUT);
 
-    for (bool is_full = false; !is_full; fiber_sleep(100)) {
+    for (struct pool_status pool = {0}; !pool.is_full; fiber_sleep(100)) {
         if (now_ms() > deadline)
-            return fail(err, ETIMEDOUT, "the pool of " TEMPLATE " does not fill");
-        TRY(find_pool(&is_full, err));
+            return fail(err, ETIMEDOUT, "the pool of " TEMPLATE " did not fill in time");
+        TRY(get_pool_status(&pool, err));
     }
     return 0;
 }
@@ -68,10 +78,10 @@ static int time_cell(const json_t *sandbox, struct samples *samples, struct erro
     size_t length;
     FILE *reply = check_allocation(open_memstream(&events, &length));
     int64_t started_at = now_us();
-    int result =
-        client_call((struct api_request){"POST", "/execute", json_pack("{s:s}", "code", "1+1"),
-                                         token, .download = reply, .at_root = true, .host = host},
-                    err);
+    int result = client_call(
+        (struct api_request){"POST", "/execute", json_pack("{s:s}", "code", "1+1"), .header = token,
+                             .download = reply, .at_root = true, .host = host},
+        err);
 
     samples_add_time(samples, started_at);
     fclose(reply);
@@ -79,8 +89,7 @@ static int time_cell(const json_t *sandbox, struct samples *samples, struct erro
     return strstr(events, "\"text\": \"2\"") ? 0 : fail(err, EIO, "1+1 gave %s", events);
 }
 
-/* The pool is filled again during the first cell, as it would be in use, but not during the later.
- */
+/* The pool refills during the first cell, as it would in real use, but not during later cells. */
 static int time_sandbox(struct cells *cells, struct error *err)
 {
     json_auto_t *sandbox = NULL;
@@ -116,18 +125,18 @@ static int measure(struct bench *bench, struct error *err)
 int bench_interpreter(struct bench *bench, struct error *err)
 {
     struct error cleanup_error;
-    int had_pool;
+    struct pool_status before;
 
     if (template_is_not_made_yet(TEMPLATE)) {
-        fprintf(stderr, "Left out: it needs sudo berth template pull " TEMPLATE "\n");
+        fprintf(stderr, "Skipped: this benchmark needs sudo berth template pull " TEMPLATE "\n");
         return 0;
     }
-    TRY(had_pool = find_pool(&(bool){false}, err));
-    if (!had_pool)
+    TRY(get_pool_status(&before, err));
+    if (!before.exists)
         TRY(set_pool(1, err));
 
     int result = measure(bench, err);
-    if (!had_pool && set_pool(0, &cleanup_error) < 0)
+    if (!before.exists && set_pool(0, &cleanup_error) < 0)
         fprintf(stderr, "berth: the pool of " TEMPLATE " was not removed: %s\n",
                 cleanup_error.message);
     return result;

@@ -1,11 +1,13 @@
-/* How soon a sandbox is there, and a command has run. */
-#include "cli/bench/measure.h"
+/* Measures how long it takes to create a sandbox, and to run a command in it. */
+#include "cli/bench/benchmarks.h"
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "common/keeper_client.h"
 #include "lib/async/fiber.h"
 #include "schemas/codec/frame.h"
 #include "schemas/guest.h"
 
-/* No pool holds this shape. */
+/* No warm pool has VMs with this much memory. */
 #define UNPOOLED_MEMORY "520"
 #define COMMANDS_PER_ROUND 10
 
@@ -16,7 +18,7 @@ static int time_creates(struct bench *bench, const struct create_options *create
     AUTO_SAMPLES struct samples answered = {0};
     char measure[64];
 
-    /* The first may have to make a base snapshot, and is not counted. */
+    /* The first round is not counted, because it may have to make a base snapshot. */
     for (int64_t round = -1; round < bench->rounds; round++) {
         AUTO_SANDBOX struct id id = {""};
 
@@ -54,7 +56,7 @@ static int save_vm_id(void *vm_id, const char *id UNUSED, const json_t *event,
     return 0;
 }
 
-/* A connection to the guest with no service in between. */
+/* Connects directly to the guest's agent, with no service in between. */
 static int connect_to_agent(const char *sandbox_id, struct stream **agent, struct error *err)
 {
     AUTO_FDS struct passed_fds received = {0};
@@ -102,7 +104,9 @@ int bench_commands(struct bench *bench, struct error *err)
         samples_add_time(&through_api, started_at);
         if (!agent)
             continue;
-        /* The guest tidies up after each command, which must not count against the next. */
+        /*
+         * Let the guest clean up after each command, so that this is not counted in the next one.
+         */
         fiber_sleep(5);
         started_at = now_us();
         TRY(run_directly(agent, err));

@@ -1,35 +1,14 @@
 #include "cli/bench/measure.h"
 
-#include "cli/client/profile.h"
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "cli/client/table.h"
-#include "cli/commands.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
-#include "lib/service/settings.h"
 
 #define POOL_TIMEOUT MINUTES(2)
-/* Longer than a node takes between heartbeats, or to make a warm VM. */
+/* This is longer than a node's heartbeat interval, and than it takes to start a warm VM. */
 #define POOL_STABLE_MS 2500
-
-static const struct benchmark {
-    const char *name;
-    int (*run)(struct bench *bench, struct error *err);
-} benchmarks[] = {
-    {"create", bench_create},
-    {"miss", bench_pool_miss},
-    {"exec", bench_commands},
-    {"memory", bench_memory},
-    {"checkpoint", bench_checkpoint},
-    {"checkpoint-files", bench_checkpoint_of_files},
-    {"long-run", bench_long_run},
-    {"fork", bench_fork},
-    {"egress", bench_egress},
-    {"past", bench_snapshot_files},
-    {"interpreter", bench_interpreter},
-    {"e2b", bench_e2b},
-    {"crowd", bench_crowd},
-    {"rollouts", bench_rollouts},
-};
 
 void samples_add(struct samples *samples, double value)
 {
@@ -53,7 +32,7 @@ static int compare_doubles(const void *left, const void *right)
            (*(const double *)left < *(const double *)right);
 }
 
-/* By nearest rank. */
+/* Uses the nearest-rank method. */
 static json_t *percentile(const struct samples *sorted, size_t percent)
 {
     return json_real(sorted->values[(sorted->count * percent + 99) / 100 - 1]);
@@ -112,9 +91,9 @@ int bench_exec(const char *sandbox_id, const char *const *argv, struct error *er
     TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:exec", sandbox_id),
                                          json_pack("{s:o}", "command", command), .reply = &result},
                     err));
-    return json_get_integer(result, "exit_code")
-               ? fail(err, EIO, "%s failed in %s", argv[0], sandbox_id)
-               : 0;
+    if (json_get_integer(result, "exit_code") != 0)
+        return fail(err, EIO, "%s failed in %s", argv[0], sandbox_id);
+    return 0;
 }
 
 void bench_delete_sandbox(struct id *sandbox_id)
@@ -124,63 +103,4 @@ void bench_delete_sandbox(struct id *sandbox_id)
     if (*sandbox_id->text && sandbox_delete(sandbox_id->text, &err) < 0)
         fprintf(stderr, "berth: %s was not deleted: %s\n", sandbox_id->text, err.message);
     *sandbox_id->text = '\0';
-}
-
-static const struct benchmark *find_benchmark(const char *name)
-{
-    for (size_t i = 0; i < COUNT(benchmarks); i++)
-        if (text_equal(benchmarks[i].name, name))
-            return &benchmarks[i];
-    usage_error("there is no benchmark '%s'; see berth bench --help", name);
-}
-
-int command_bench(int argc, char **argv, struct error *err)
-{
-    static const struct column columns[] = {
-        {"MEASURE", "measure"},
-        {"UNIT", "unit"},
-        {"P50", "p50"},
-        {"P90", "p90"},
-        {"P99", "p99"},
-        {"SAMPLES", "samples"},
-        {0},
-    };
-    AUTO_BUFFER struct buffer summary = {0};
-    AUTO_LIST struct list chosen = {0};
-    json_auto_t *results = json_array();
-    struct bench bench = {.results = results};
-    const struct profile *profile;
-    const char *rounds = "20";
-    bool as_json = false;
-    const struct option_row options[] = {
-        {"rounds", 'n', "N", "Samples of each measure; 20 by default", .value = &rounds},
-        JSON_OPTION(as_json),
-        {0}};
-
-    buffer_printf(
-        &summary,
-        "Measures a stack that has nothing else to do. As root on its host, it also measures\n"
-        "what the API does not show. All benchmarks run by default:\n ");
-    for (size_t i = 0; i < COUNT(benchmarks); i++)
-        buffer_printf(&summary, " %s", benchmarks[i].name);
-
-    const struct usage usage = {"berth bench [OPTIONS] [BENCHMARK...]", summary.data, 0,
-                                UNLIMITED_OPERANDS};
-    for (const char *const *name = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
-         *name; name++)
-        list_add(&chosen, find_benchmark(*name));
-    if (!text_to_integer(rounds, 1, 100000, &bench.rounds))
-        usage_error("--rounds must be a whole number from 1 to 100000");
-    TRY(profile_load(&profile, err));
-    bench.state = geteuid() == 0 ? profile->state : NULL;
-    setting_override(SETTING_STATE, bench.state);
-
-    for (size_t i = 0; i < (chosen.count ?: COUNT(benchmarks)); i++) {
-        const struct benchmark *benchmark = chosen.count ? chosen.items[i] : &benchmarks[i];
-
-        fprintf(stderr, "Measuring %s\n", benchmark->name);
-        if (benchmark->run(&bench, err) < 0)
-            return fail_context(err, "%s", benchmark->name);
-    }
-    return table_print(columns, results, as_json);
 }

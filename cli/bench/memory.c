@@ -1,8 +1,12 @@
-/* The memory of Berth's own services, at rest and while a large file passes through. */
+/*
+ * Measures the memory of Berth's services while idle, and while a large file passes through them.
+ */
 #include <sys/param.h>
 
-#include "cli/bench/measure.h"
+#include "cli/bench/benchmarks.h"
 #include "cli/bench/processes.h"
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "lib/clock.h"
 #include "lib/os/file.h"
 
@@ -43,7 +47,7 @@ int bench_memory(struct bench *bench, struct error *err)
     for (size_t i = 0; i < pids.count; i++) {
         char path[64];
 
-        /* This makes the peak start again from the present. */
+        /* Writing 5 resets the peak (VmHWM) to the current size. */
         TRY(file_write_control(FORMAT(path, "/proc/%s/clear_refs", (char *)pids.items[i]), "5",
                                err));
         samples_add(&before, process_mib(pids.items[i], "status", "VmRSS:"));

@@ -8,7 +8,7 @@
 #include "lib/os/program.h"
 #include "lib/text.h"
 
-/* Those whose name begins so. */
+/* Adds the children of `parent` whose names start with `name`. */
 static void add_children(struct list *pids, const char *parent, const char *name)
 {
     char path[64];

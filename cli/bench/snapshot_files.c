@@ -1,5 +1,7 @@
-/* The files in snapshots: looking at, comparing and restoring them. */
-#include "cli/bench/measure.h"
+/* Measures reading, comparing and restoring the files in snapshots. */
+#include "cli/bench/benchmarks.h"
+#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "lib/clock.h"
 
 #define MAKE_FILES \
@@ -8,17 +10,14 @@
 
 static int checkpoint(const char *sandbox_id, struct id *snapshot_id, struct error *err)
 {
-    json_auto_t *operation = NULL;
+    json_auto_t *result = NULL;
 
-    TRY(client_run_operation((struct api_request){"POST",
-                                                  API_PATH("/sandboxes/%s:checkpoint", sandbox_id),
-                                                  .reply = &operation},
-                             err));
-    *snapshot_id = id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
+    TRY(sandbox_run_action(sandbox_id, "checkpoint", NULL, &result, err));
+    *snapshot_id = id_copy(json_get_text(result, "snapshot_id"));
     return 0;
 }
 
-/* Takes `body`; without one it is a GET. */
+/* Times a POST of `body`, or a GET if that is NULL. Takes `body`. */
 static int measure(struct bench *bench, const char *name, const char *path, json_t *body,
                    struct error *err)
 {

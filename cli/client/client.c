@@ -49,6 +49,15 @@ int client_run_operation(struct api_request request, struct error *err)
     return send_with(api_client_run_operation, request, err);
 }
 
+int client_call_on(const char *method, const char *collection, const char *name, json_t *body,
+                   struct error *err)
+{
+    AUTO_FREE char *escaped = client_escape(name);
+
+    return client_call((struct api_request){method, API_PATH("%s/%s", collection, escaped), body},
+                       err);
+}
+
 int client_list(const char *path, json_t **items, struct error *err)
 {
     json_auto_t *page = NULL;
@@ -67,6 +76,11 @@ int client_list(const char *path, json_t **items, struct error *err)
     return 0;
 }
 
+bool client_can_retry(int result)
+{
+    return result == -ENOTCONN || result == -EAGAIN;
+}
+
 char *client_escape(const char *text)
 {
     char *escaped = check_allocation(curl_easy_escape(NULL, text, 0));
@@ -81,7 +95,7 @@ void client_set_bytes(json_t *object, const char *name, const char *text)
     AUTO_FREE char *base64_name = xasprintf("%s_base64", name);
 
     if (text && json_object_set_new(object, name, json_string(text)) < 0)
-        json_object_set_new(object, base64_name, json_base64((struct bytes){text, strlen(text)}));
+        json_object_set_new(object, base64_name, json_text_base64(text));
 }
 
 char *client_get_path(const json_t *item)
@@ -92,4 +106,9 @@ char *client_get_path(const json_t *item)
     if (!encoded || !base64_decode(&path, encoded, strlen(encoded)))
         buffer_printf(&path, "%s", json_get_text(item, "path") ?: "");
     return buffer_take_text(&path);
+}
+
+json_t *json_text_base64(const char *text)
+{
+    return json_base64((struct bytes){text, strlen(text)});
 }

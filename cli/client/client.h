@@ -1,20 +1,30 @@
-/* Calling the API that the profile names. */
+/* Sends requests to the API that the user's profile names. */
 #pragma once
 
 #include "common/api_client.h"
 
-/* Once signals are caught, SIGINT, SIGTERM and SIGHUP set this instead of ending the program. */
+/* The last signal that was caught, or 0. It ends a request that is `interruptible`. */
 extern volatile sig_atomic_t client_caught_signal;
+/* Makes SIGINT, SIGTERM and SIGHUP set client_caught_signal instead of ending the program. */
 void client_catch_signals(void);
 
-/* As api_client_send and api_client_run_operation. */
+/* These are api_client_send and api_client_run_operation for the profile's server. */
 int client_call(struct api_request request, struct error *err) MUST_CHECK;
 int client_run_operation(struct api_request request, struct error *err) MUST_CHECK;
-/* Every item of a paged collection, as one new array. */
+/* Sends a request for one named item of a collection. Takes `body`, which may be NULL. */
+int client_call_on(const char *method, const char *collection, const char *name, json_t *body,
+                   struct error *err) MUST_CHECK;
+/* Fetches every page of a collection, and replaces `*items` with one array of all its items. */
 int client_list(const char *path, json_t **items, struct error *err) MUST_CHECK;
-/* For a path or a query; the caller frees it. */
+/* Returns whether a request that failed with this result may succeed if it is sent again. */
+bool client_can_retry(int result);
+
+/* Percent-encodes text for a path or a query. The caller frees the result. */
 char *client_escape(const char *text);
-/* Sets a string member, or its _base64 twin if the text is not UTF-8. NULL sets nothing. */
+/* Sets the member `name`, or `name`_base64 if the text is not UTF-8. Does nothing for NULL. */
 void client_set_bytes(json_t *object, const char *name, const char *text);
-/* The bytes of an item's `path`, or of that twin if it has one, for the caller to free. */
+/* Returns an item's decoded `path_base64` if it has one, or else its `path`. The caller frees it.
+ */
 char *client_get_path(const json_t *item);
+/* Returns a JSON string with the text in base64. */
+json_t *json_text_base64(const char *text);

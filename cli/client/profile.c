@@ -11,13 +11,14 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-/* NULL unless this runs through sudo. */
+/* Returns the user who ran this program through sudo, or NULL. */
 static const struct passwd *sudo_user(void)
 {
     int64_t uid;
 
-    return geteuid() == 0 && text_to_integer(getenv("SUDO_UID"), 0, INT32_MAX, &uid) ? getpwuid(uid)
-                                                                                     : NULL;
+    if (geteuid() != 0 || !text_to_integer(getenv("SUDO_UID"), 0, INT32_MAX, &uid))
+        return NULL;
+    return getpwuid(uid);
 }
 
 char *profile_home_path(const char *name)
@@ -30,23 +31,23 @@ char *profile_home_path(const char *name)
 static int load_file(struct profile *profile, struct error *err)
 {
     AUTO_FREE char *home_path = profile_home_path(CLIENT_FILE);
-    AUTO_FREE char *state_path = xasprintf("%s/" CLIENT_FILE, setting_text(SETTING_STATE));
+    AUTO_FREE char *stack_path = xasprintf("%s/" CLIENT_FILE, setting_text(SETTING_STATE));
     const char *path =
-        !setting_given(SETTING_STATE) && file_exists(home_path) ? home_path : state_path;
+        !setting_given(SETTING_STATE) && file_exists(home_path) ? home_path : stack_path;
     AUTO_BUFFER struct buffer text = {0};
-    static json_t *file;
+    static json_t *file; /* owns the strings of the profile */
 
     if (file_read(path, KIB(64), &text, err) < 0)
-        return fail(err, err->code,
-                    "no stack to talk to (%s); run sudo berth up --detach, or set BERTH_URL and "
-                    "BERTH_TOKEN",
-                    err->message);
+        return fail(
+            err, err->code,
+            "no stack was found (%s); run sudo berth up --detach, or set BERTH_URL and BERTH_TOKEN",
+            err->message);
     file = json_parse(text.data);
     *profile = (struct profile){json_get_text(file, "url"), json_get_text(file, "token"),
                                 json_get_text(file, "state")};
-    return profile->url && profile->token
-               ? 0
-               : fail(err, EINVAL, "%s is damaged; sudo berth up writes it again", path);
+    if (!profile->url || !profile->token)
+        return fail(err, EINVAL, "%s is damaged; run sudo berth up to write it again", path);
+    return 0;
 }
 
 int profile_load(const struct profile **loaded, struct error *err)
@@ -66,7 +67,10 @@ int profile_load(const struct profile **loaded, struct error *err)
     return 0;
 }
 
-/* Root must not be led anywhere by a link in a user's home. */
+/*
+ * Accesses files as `user`, or as this process again if that is NULL. Otherwise a symbolic link in
+ * the user's home directory could make root write anywhere.
+ */
 static void set_filesystem_user(const struct passwd *user)
 {
     setfsgid(user ? user->pw_gid : getegid());
@@ -78,15 +82,15 @@ int profile_save(const struct profile *profile, struct error *err)
     json_auto_t *file = json_pack("{s:s,s:s,s:o}", "url", profile->url, "token", profile->token,
                                   "state", json_text(profile->state));
     AUTO_FREE char *text = json_serialize(file);
-    AUTO_FREE char *state_path = xasprintf("%s/" CLIENT_FILE, profile->state);
+    AUTO_FREE char *stack_path = xasprintf("%s/" CLIENT_FILE, profile->state);
     AUTO_FREE char *home_path = profile_home_path(CLIENT_FILE);
     AUTO_FREE char *directory = xstrdup(home_path);
     const struct passwd *user = sudo_user();
     struct bytes content = {text, strlen(text)};
 
-    TRY(file_replace(state_path, content, 0600, err));
-    if (user && chown(state_path, user->pw_uid, user->pw_gid) < 0)
-        return fail_errno(err, "%s", state_path);
+    TRY(file_replace(stack_path, content, 0600, err));
+    if (user && chown(stack_path, user->pw_uid, user->pw_gid) < 0)
+        return fail_errno(err, "%s", stack_path);
 
     set_filesystem_user(user);
     if (directory_make(dirname(directory), 0700, err) < 0 ||

@@ -1,5 +1,6 @@
 /*
- * Where the API is and the key to it: from the settings, or from the client file that `up` writes.
+ * The profile says where the API is and which key to use. It comes from the settings, or else from
+ * the client file that `berth up` writes.
  */
 #pragma once
 
@@ -9,16 +10,18 @@
 
 struct profile {
     const char *url, *token;
-    const char *state; /* of a local stack; NULL if the settings gave the rest */
+    const char *state; /* the state directory, or NULL if no client file was read */
 };
 
-/* A file among the user's settings, for the caller to free. */
+/* Returns the path of a file in the user's ~/.config/berth. The caller frees it. */
 char *profile_home_path(const char *name);
+/* Gives the profile, which is read on the first call and never freed. */
 int profile_load(const struct profile **loaded, struct error *err) MUST_CHECK;
 
 /*
- * Writes the file into the state directory, and into the home of whoever ran sudo, for them alone.
+ * Writes the client file into the state directory, and into the home directory of the user who ran
+ * sudo. Only that user can read it.
  */
 int profile_save(const struct profile *profile, struct error *err) MUST_CHECK;
-/* Removes the one in that home if it is this stack's. */
+/* Removes the client file from that home directory, if it belongs to the stack in `state`. */
 void profile_remove(const char *state);

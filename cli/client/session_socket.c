@@ -12,10 +12,11 @@
 #include "lib/net/tls.h"
 #include "lib/text.h"
 
-/* Long enough for a sandbox to be woken. */
+/* This is long enough for a suspended sandbox to wake. */
 #define OPEN_TIMEOUT MINUTES(5)
 #define MAX_HEAD_LENGTH KIB(16)
 
+/* The parts of the API's base URL. */
 struct origin {
     char *scheme, *host, *port, *path;
 };

@@ -1,4 +1,4 @@
-/* Attaching to a session by WebSocket. */
+/* Opens a WebSocket to a terminal session or a port session of the API. */
 #pragma once
 
 #include "lib/net/websocket.h"
@@ -10,7 +10,10 @@ struct session_socket {
     struct websocket *socket;
 };
 
-/* `session` is as the API gave it, with its `attach`. */
+/*
+ * Connects to `session`, which is the API's JSON for it. `query` is appended to the session's URL.
+ * Call session_socket_done afterwards, even if this fails.
+ */
 int session_socket_open(struct session_socket *connection, const json_t *session, const char *query,
                         struct error *err) MUST_CHECK;
 void session_socket_done(struct session_socket *connection);

@@ -31,20 +31,26 @@ static char *format_cell(const json_t *row, const char *member)
 
     AUTO_FREE char *text =
         json_is_string(item) ? xstrdup(json_string_value(item)) : json_serialize(item);
+    /* Timestamps, whose names end in _at, are shown without fractions of a second. */
     if (text_equal(strrchr(member, '_'), "_at") && strlen(text) > TIMESTAMP_SECONDS_LENGTH)
         memcpy(text + TIMESTAMP_SECONDS_LENGTH, "Z", 2);
     return text_printable(text);
 }
 
-int table_print(const struct column *columns, const json_t *items, bool as_json)
+void print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    putchar('\n');
+}
+
+void table_print(const struct column *columns, const json_t *items, bool as_json)
 {
     AUTO_OWNING_LIST struct list cells = {0};
     size_t count = 0;
 
     if (as_json) {
-        json_dumpf(items, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-        putchar('\n');
-        return 0;
+        print_json(items);
+        return;
     }
     for (; columns[count].title; count++)
         list_add(&cells, xstrdup(columns[count].title));
@@ -61,7 +67,6 @@ int table_print(const struct column *columns, const json_t *items, bool as_json)
         printf("%-*s%s", last ? 0 : (int)widths[i % count], (char *)cells.items[i],
                last ? "\n" : "  ");
     }
-    return 0;
 }
 
 int table_list(const char *path, const struct column *columns, bool as_json, struct error *err)
@@ -69,5 +74,13 @@ int table_list(const char *path, const struct column *columns, bool as_json, str
     json_auto_t *items = NULL;
 
     TRY(client_list(path, &items, err));
-    return table_print(columns, items, as_json);
+    table_print(columns, items, as_json);
+    return 0;
+}
+
+int finish_line(struct error *err)
+{
+    if (putchar('\n') == EOF || fflush(stdout) != 0)
+        return fail_errno(err, "write");
+    return 0;
 }

@@ -1,4 +1,4 @@
-/* Listings, as aligned columns or as JSON. Nothing in a cell can steer the terminal. */
+/* Prints listings, as aligned columns or as JSON. Control characters are always escaped. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,16 +8,20 @@
 
 #define JSON_OPTION(variable) {"json", .flag = &(variable), .help = "Print JSON"}
 
-/* A table of these ends with a row of zeros. */
+/* An array of these ends with a zeroed row. */
 struct column {
     const char *title;
-    const char *member; /* of each item; "a.b" goes into an object */
+    const char *member; /* the item's member to show; "a.b" is `b` inside `a` */
 };
 
-/* `member` as in a column. NULL if it is not there. */
+/* Returns the member that a name such as "a.b" refers to, or NULL. */
 const json_t *json_get_nested(const json_t *item, const char *member);
-/* Returns 0, for a command to return. */
-int table_print(const struct column *columns, const json_t *items, bool as_json);
-/* The same for all of one of the API's collections. */
+/* Prints any value as indented JSON. */
+void print_json(const json_t *value);
+/* Prints an array with one row for each item, or as JSON. */
+void table_print(const struct column *columns, const json_t *items, bool as_json);
+/* Fetches one of the API's collections, and prints it with table_print. */
 int table_list(const char *path, const struct column *columns, bool as_json, struct error *err)
     MUST_CHECK;
+/* Ends a line of a live listing and flushes it. Fails with -EPIPE if nobody reads it any more. */
+int finish_line(struct error *err) MUST_CHECK;

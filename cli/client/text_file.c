@@ -9,6 +9,7 @@
 
 #define END_OF_DOS_FILE "\x1a"
 
+/* Returns false if the bytes are not valid in that encoding, or if the text contains a NUL. */
 static bool convert_to_utf8(const struct buffer *raw, const char *encoding, struct buffer *text)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
@@ -24,6 +25,16 @@ static bool convert_to_utf8(const struct buffer *raw, const char *encoding, stru
     return converted && strlen(text->data) == text->length;
 }
 
+static bool decode(const struct buffer *raw, struct buffer *text)
+{
+    if (text_after(raw->data, "\xff\xfe") || text_after(raw->data, "\xfe\xff"))
+        return convert_to_utf8(raw, "UTF-16", text);
+    if (convert_to_utf8(raw, "UTF-8", text))
+        return true;
+    /* Valid UTF-8 that contains a NUL leaves its output in `text`. It is binary data. */
+    return text->length == 0 && convert_to_utf8(raw, "CP1252", text);
+}
+
 int text_file_read_lines(const char *path, struct list *lines, struct error *err)
 {
     AUTO_BUFFER struct buffer raw = {0};
@@ -32,10 +43,7 @@ int text_file_read_lines(const char *path, struct list *lines, struct error *err
     TRY(file_read(path, MIB(1), &raw, err));
     if (raw.length == 0)
         return 0;
-    if (text_after(raw.data, "\xff\xfe") || text_after(raw.data, "\xfe\xff")
-            ? !convert_to_utf8(&raw, "UTF-16", &text)
-            : !convert_to_utf8(&raw, "UTF-8", &text) &&
-                  (text.length || !convert_to_utf8(&raw, "CP1252", &text)))
+    if (!decode(&raw, &text))
         return fail(err, EILSEQ, "%s is not text; save it as UTF-8", path);
     for (const char *rest = text_after(text.data, "\uFEFF") ?: text.data;
          *rest && !text_equal(rest, END_OF_DOS_FILE);) {

@@ -1,4 +1,4 @@
-/* Text files as people save them, on Windows too. */
+/* Reads text files in the encodings and line endings that editors save, on Windows too. */
 #pragma once
 
 #include "lib/error.h"
@@ -7,8 +7,9 @@
 #define BLANKS " \t"
 
 /*
- * Adds each line to an owning list as UTF-8, without its end or trailing blanks. The file may be
- * UTF-8, UTF-16 with a byte order mark, or else Windows-1252.
+ * Adds each line to an owning list as UTF-8, without its line ending or trailing blanks. The file
+ * may be UTF-8, UTF-16 with a byte order mark, or Windows-1252.
  */
 int text_file_read_lines(const char *path, struct list *lines, struct error *err) MUST_CHECK;
+/* Returns what follows any leading spaces and tabs. */
 char *skip_blanks(const char *line);

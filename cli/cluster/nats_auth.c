@@ -16,6 +16,7 @@
 #define SIGNATURE_SIZE 64
 #define UNLIMITED (-1)
 #define JWT_VERSION 2
+#define BASE32_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 
 /* The first letter of a public key. */
 enum role { ACCOUNT = 'A', OPERATOR = 'O', USER = 'U' };
@@ -35,12 +36,18 @@ static uint16_t crc16(const uint8_t *bytes, size_t length)
 {
     uint16_t sum = 0;
 
-    for (size_t bit = 0; bit < 8 * length; bit++)
-        sum = sum << 1 ^ ((sum >> 15 ^ bytes[bit / 8] >> (7 - bit % 8)) & 1 ? 0x1021 : 0);
+    for (size_t i = 0; i < length; i++) {
+        sum ^= bytes[i] << 8;
+        for (int bit = 0; bit < 8; bit++)
+            sum = sum & 0x8000 ? (sum << 1) ^ 0x1021 : sum << 1;
+    }
     return sum;
 }
 
-/* An Ed25519 key. NATS spells the public half in base32, between its role and a checksum. */
+/*
+ * Derives an Ed25519 key from --bus-key and a name. NATS writes a public key in base32, with its
+ * role before it and a checksum after it.
+ */
 static struct nkey nkey_derive(enum role role, const char *name)
 {
     struct digest secret = digest_sign(setting_required(SETTING_BUS_KEY), name);
@@ -55,11 +62,14 @@ static struct nkey nkey_derive(enum role role, const char *name)
     uint16_t sum = crc16(raw, 1 + KEY_SIZE);
     raw[1 + KEY_SIZE] = sum & 0xff;
     raw[2 + KEY_SIZE] = sum >> 8;
-    for (size_t bit = 0; bit < 5 * (sizeof(key.public) - 1); bit += 5)
-        key.public[bit / 5] =
-            "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"[(raw[bit / 8] << 8 | raw[bit / 8 + 1]) >>
-                                                   (11 - bit % 8) &
-                                               31];
+    for (size_t i = 0; i < sizeof(key.public) - 1; i++) {
+        /* Each digit takes 5 bits, which may span two bytes. `raw` has a spare byte for the last.
+         */
+        size_t bit = 5 * i;
+        unsigned two_bytes = raw[bit / 8] << 8 | raw[bit / 8 + 1];
+
+        key.public[i] = BASE32_DIGITS[(two_bytes >> (11 - bit % 8)) & 31];
+    }
     return key;
 }
 
@@ -72,7 +82,7 @@ static void append_base64url(struct buffer *out, const void *data, size_t length
         buffer_append(out, *c == '+' ? "-" : *c == '/' ? "_" : c, 1);
 }
 
-/* Takes `rights`. */
+/* Returns a signed JWT, which the caller frees. Takes `nats_claims`. */
 static char *jwt_sign(const struct nkey *issuer, const struct nkey *subject, const char *name,
                       json_t *nats_claims)
 {
@@ -100,7 +110,7 @@ static char *jwt_sign(const struct nkey *issuer, const struct nkey *subject, con
     return buffer_take_text(&token);
 }
 
-/* A limit that is left out is one of nothing. */
+/* NATS treats a missing limit as zero, so each must be set to unlimited explicitly. */
 static json_t *set_unlimited(json_t *nats_claims, const char *const *names)
 {
     for (; *names; names++)

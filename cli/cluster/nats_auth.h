@@ -1,14 +1,17 @@
 /*
- * Accounts on the bus, as the signed tokens that NATS checks. All follow from --bus-key, so the
- * server need not be told of a new node.
+ * Makes the signed JWTs with which NATS authenticates clients. Every key is derived from --bus-key,
+ * so adding a node does not change the server's configuration.
  */
 #pragma once
 
 #include "lib/buffer.h"
 
-/* Appends what a server's configuration needs in order to admit the credentials below. */
+/* Appends the server configuration that accepts the credentials below. */
 void nats_auth_configure(struct buffer *configuration);
-/* For the caller to free. It reaches only that node's subjects, or all if `node_id` is NULL. */
+/*
+ * Returns a credential for one node's subjects, or for all subjects if `node_id` is NULL. The
+ * caller frees it.
+ */
 char *nats_auth_credential(const char *node_id);
-/* One that hears every event, and can publish nothing. */
+/* Returns a credential that can receive every event but publish none. The caller frees it. */
 char *nats_auth_read_only_credential(void);

@@ -1,4 +1,4 @@
-/* `berth env`. */
+/* `berth env`: prints shell commands that point client libraries at the stack. */
 #include <libgen.h>
 #include <netdb.h>
 #include <openssl/x509.h>
@@ -11,7 +11,6 @@
 #include "lib/alloc.h"
 #include "lib/net/ca_bundle.h"
 #include "lib/os/file.h"
-#include "lib/service/settings.h"
 
 #define LOOPBACK_URL "http://127.0.0.1:"
 #define API_HOST_NAME "api." LOCAL_DOMAIN
@@ -41,7 +40,10 @@ static bool resolves_local_names(void)
     return is_loopback;
 }
 
-/* Points `variable` to a file of the roots that it stands for now, and the stack's authority. */
+/*
+ * Points `variable` to a new CA bundle, which has the certificates that the variable names now (or
+ * those in `fallback`) and the certificate of the stack's CA.
+ */
 static int export_ca_bundle(const char *variable, const char *fallback, const char *port,
                             const char *certificate, struct error *err)
 {
@@ -61,7 +63,7 @@ static int export_ca_bundle(const char *variable, const char *fallback, const ch
     return 0;
 }
 
-/* E2B's clients reach a sandbox's ports, and the older ones its interpreter, only by HTTPS. */
+/* E2B's clients use HTTPS for a sandbox's ports, and older ones for its interpreter too. */
 static int export_ca_bundles(const char *port, struct error *err)
 {
     json_auto_t *reply = NULL;
@@ -76,14 +78,15 @@ static int export_ca_bundles(const char *port, struct error *err)
     return export_ca_bundle("NODE_EXTRA_CA_CERTS", NULL, port, certificate, err);
 }
 
-int command_env(int argc, char **argv, struct error *err)
+int command_env(struct invocation *invocation, struct error *err)
 {
-    const struct usage usage = {"berth env [OPTIONS]",
-                                "Prints the variables that Berth's, SPACE's and E2B's clients "
-                                "read, for eval \"$(berth env)\"."};
+    const struct usage usage = {
+        "berth env [OPTIONS]",
+        "Prints the environment variables that Berth's, SPACE's and E2B's clients read.\n"
+        "Use it as eval \"$(berth env)\"."};
     const struct profile *profile;
 
-    settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
+    command_parse(invocation, &usage, NULL);
     TRY(profile_load(&profile, err));
     print_export("BERTH_URL", profile->url);
     print_export("BERTH_TOKEN", profile->token);
@@ -91,7 +94,7 @@ int command_env(int argc, char **argv, struct error *err)
     print_export("SPACE_DATA_PLANE_URL", profile->url);
     print_export("SPACE_API_TOKEN", profile->token);
 
-    /* The API gives sandboxes names beside the one that it is reached by. */
+    /* The API derives sandboxes' host names from its own, so a name is better than an address. */
     const char *port = text_after(profile->url, LOOPBACK_URL);
     bool is_local = text_made_of(port, DIGITS, 5);
     AUTO_FREE char *named_url =

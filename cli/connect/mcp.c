@@ -1,19 +1,18 @@
-/* `berth mcp`: carries an MCP client's messages between standard input and output and the API. */
+/* `berth mcp`: relays an MCP client's messages between standard input and output and the API. */
 #include <pthread.h>
 #include <string.h>
 
 #include "cli/client/client.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
-#include "lib/alloc.h"
-#include "lib/service/settings.h"
 
 #define PARSE_ERROR (-32700)
 #define INTERNAL_ERROR (-32603)
 
 static struct buffer endpoint;
-/* Held for reading by each message that is on its way. */
+/* Each forwarding thread holds a read lock, so taking the write lock waits for all of them. */
 static pthread_rwlock_t in_flight = PTHREAD_RWLOCK_INITIALIZER;
+/* Keeps the main thread waiting until a new thread has taken its read lock. */
 static pthread_barrier_t lock_taken;
 
 /* Takes `message`. */
@@ -34,22 +33,25 @@ static void print_error(json_t *id, int code, const char *message)
                             code, "message", json_text(message)));
 }
 
+/* Only a request gets a reply. A notification has no id, and a response has no method. */
 static void forward_message(json_t *message)
 {
-    json_t *id = json_get_text(message, "method") ? json_object_get(message, "id") : NULL,
-           *reply = NULL;
+    json_t *id = json_get_text(message, "method") ? json_object_get(message, "id") : NULL;
+    json_t *reply = NULL;
     struct error err;
+    int result = client_call((struct api_request){"POST", endpoint.data, json_incref(message),
+                                                  .reply = id ? &reply : NULL, .at_root = true},
+                             &err);
 
-    if (client_call((struct api_request){"POST", endpoint.data, json_incref(message),
-                                         .reply = id ? &reply : NULL, .at_root = true},
-                    &err) == 0 &&
-        id)
-        print_message(reply);
-    else if (id)
+    if (!id)
+        return;
+    if (result < 0)
         print_error(id, INTERNAL_ERROR, err.message);
+    else
+        print_message(reply);
 }
 
-/* Each on a thread of its own, since a client may ask more while a command runs. */
+/* Each message has its own thread, because a client may send more while a command runs. */
 static void *forwarding_thread(void *argument)
 {
     json_auto_t *message = argument;
@@ -96,12 +98,12 @@ static void add_query_parameter(const char *name, const char *const *values)
     }
 }
 
-int command_mcp(int argc, char **argv, struct error *err)
+int command_mcp(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
         "berth mcp [OPTIONS]",
         "Serves the Model Context Protocol on standard input and output, so that an agent can use\n"
-        "sandboxes. They reach only what these options allow."};
+        "sandboxes. The sandboxes have only the network access that these options allow."};
     AUTO_LIST struct list allow = {0};
     AUTO_LIST struct list secrets = {0};
     const char *template = NULL, *scope = NULL;
@@ -110,11 +112,12 @@ int command_mcp(int argc, char **argv, struct error *err)
          "Template to start from unless the agent names one; seed by default", .value = &template},
         NETWORK_OPTIONS(allow, secrets),
         {"scope", 0, "NAME",
-         "Keep these sandboxes apart from those of agents with the same options", .value = &scope},
+         "Separate these sandboxes from those of other agents with the same options",
+         .value = &scope},
         {0},
     };
 
-    settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    command_parse(invocation, &usage, options);
     buffer_printf(&endpoint, "/mcp");
     add_query_parameter("allow", list_array(&allow));
     add_query_parameter("secret", list_array(&secrets));
@@ -122,7 +125,7 @@ int command_mcp(int argc, char **argv, struct error *err)
     if (template)
         add_query_parameter("template", TEXTS(template));
 
-    /* Also finds the stack, which the threads then only read. */
+    /* This checks the options, and loads the profile before several threads need it. */
     TRY(client_call((struct api_request){"POST", endpoint.data,
                                          json_pack("{s:s,s:i,s:s}", "jsonrpc", "2.0", "id", 0,
                                                    "method", "initialize"),

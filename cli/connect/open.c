@@ -1,13 +1,13 @@
-/* `berth open`. */
+/* `berth open`: signs in to the web console with a one-time link. */
 #include <fcntl.h>
 #include <string.h>
 
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/profile.h"
-#include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
 #include "lib/os/program.h"
-#include "lib/service/settings.h"
 
 static bool has_browser(void)
 {
@@ -15,10 +15,10 @@ static bool has_browser(void)
 }
 
 /*
- * Any user can read a program's arguments, so the browser is given a private page that leads to the
- * link. That is in the home directory, since a browser in a snap can read no other, and it is
- * removed when its code has expired. xdg-open may become the browser, which should outlive this
- * terminal.
+ * Any user can read a program's arguments, so the browser is given a private file that redirects to
+ * the link. The file is in the home directory, because a browser in a snap can read no other, and
+ * it is removed once the link has expired. xdg-open may turn into the browser, so it is detached
+ * from this terminal.
  */
 static int open_in_browser(const char *link, struct error *err)
 {
@@ -35,16 +35,17 @@ static int open_in_browser(const char *link, struct error *err)
     return program_run(TEXTS("setsid", "--fork", "sh", "-c", script, path), NULL, err);
 }
 
-int command_open(int argc, char **argv, struct error *err)
+int command_open(struct invocation *invocation, struct error *err)
 {
-    const struct usage usage = {"berth open [OPTIONS] [SANDBOX]",
-                                "Prints a link that signs in to the console, and opens it if there "
-                                "is a browser.\nIt works once, within two minutes.",
-                                0, 1};
+    const struct usage usage = {
+        "berth open [OPTIONS] [SANDBOX]",
+        "Prints a link that signs in to the console, and opens it if there is a browser.\n"
+        "The link works once, and expires after two minutes.",
+        .max_operands = 1};
     bool only_print = false;
     const struct option_row options[] = {
         {"print", .flag = &only_print, .help = "Do not start a browser"}, {0}};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     const struct profile *profile;
     json_auto_t *sign_in = NULL;
     struct id id = {0};
@@ -54,7 +55,7 @@ int command_open(int argc, char **argv, struct error *err)
         TRY(sandbox_resolve(operands[0], &id, err));
     TRY(client_call((struct api_request){"POST", "/sign-ins", .reply = &sign_in}, err));
 
-    /* A browser sends a fragment to no server. */
+    /* The code goes in the URL's fragment, which a browser never sends to a server. */
     AUTO_FREE char *link =
         xasprintf("%s/#code=%s%s%s", profile->url, json_get_text(sign_in, "code") ?: "",
                   operands[0] ? "/sandboxes/" : "", id.text);

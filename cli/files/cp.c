@@ -1,16 +1,25 @@
-/* `berth cp`: files, links and whole trees, in either direction. */
+/* `berth cp`: copies files, symbolic links and directory trees into or out of a sandbox. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/client/sandbox.h"
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
+#include "lib/enum.h"
 #include "lib/os/file.h"
-#include "lib/service/settings.h"
 
 #define MAX_DEPTH 200
 
+#define ENTRY_TYPES(X) \
+    X(ENTRY_FILE, "file") X(ENTRY_SYMLINK, "symlink") X(ENTRY_DIRECTORY, "directory")
+
+enum entry_type { ENTRY_OTHER, ENTRY_TYPES(ENUM_VALUE) };
+
+static const struct enum_type entry_type_enum = ENUM_TYPE("file type", ENTRY_TYPES);
+
+/* The sandbox side of a copy. */
 struct remote {
     struct id id;
     const char *user;
@@ -58,17 +67,20 @@ static int upload_link(const struct remote *remote, const char *from, const char
         target[0] = '\0';
     for (const char *const *word = TEXTS("ln", "-sfn", "--", target, text_after(to, "~/") ?: to);
          *word; word++)
-        json_array_append_new(command, json_base64((struct bytes){*word, strlen(*word)}));
+        json_array_append_new(command, json_text_base64(*word));
     TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:exec", remote->id.text),
                                          json_pack("{s:o,s:o}", "command_base64", command, "user",
                                                    json_text(remote->user)),
                                          .reply = &result},
                     err));
-    return json_get_integer(result, "exit_code")
-               ? fail(err, EIO, "cannot make the link %s in the sandbox", to)
-               : 0;
+    if (json_get_integer(result, "exit_code") != 0)
+        return fail(err, EIO, "cannot create the link %s in the sandbox", to);
+    return 0;
 }
 
+/*
+ * `follow` is set for the path that the user named, which is copied even if it is a link or a pipe.
+ */
 static int upload_tree(const struct remote *remote, const char *from, const char *to, bool follow,
                        struct error *err)
 {
@@ -79,8 +91,10 @@ static int upload_tree(const struct remote *remote, const char *from, const char
         return fail_errno(err, "%s", from);
     if (S_ISLNK(status.st_mode))
         return upload_link(remote, from, to, err);
-    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode) && !follow)
-        return fprintf(stderr, "berth: skipping the special file %s\n", from) < 0;
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode) && !follow) {
+        fprintf(stderr, "berth: skipping the special file %s\n", from);
+        return 0;
+    }
     if (!S_ISDIR(status.st_mode)) {
         AUTO_FCLOSE FILE *file = fopen(from, "re");
 
@@ -98,7 +112,10 @@ static int upload_tree(const struct remote *remote, const char *from, const char
     return 0;
 }
 
-/* What was there stays until the whole file has come, and a link that was there is not followed. */
+/*
+ * Writes a temporary file and renames it, so that an existing file is replaced only by a complete
+ * one, and an existing link is not followed.
+ */
 static int download_file(const struct remote *remote, const char *from, mode_t mode, const char *to,
                          struct error *err)
 {
@@ -119,7 +136,7 @@ static int download_file(const struct remote *remote, const char *from, mode_t m
     return result;
 }
 
-/* Replaces `page` with the entries that follow it, or with the first if it is NULL. */
+/* Replaces `*page` with the next page of the listing, or with the first page if it is NULL. */
 static int next_page(const struct remote *remote, const char *directory, json_t **page,
                      struct error *err)
 {
@@ -129,11 +146,10 @@ static int next_page(const struct remote *remote, const char *directory, json_t 
 
     client_set_bytes(body, "path", directory);
     client_set_bytes(body, "after", basename(last));
-    TRY(client_call((struct api_request){"POST",
-                                         API_PATH("/sandboxes/%s/files:list", remote->id.text),
-                                         body, .reply = page},
-                    err));
-    return json_array_size(json_object_get(*page, "entries")) > 0;
+    return client_call((struct api_request){"POST",
+                                            API_PATH("/sandboxes/%s/files:list", remote->id.text),
+                                            body, .reply = page},
+                       err);
 }
 
 static int download_entry(const struct remote *remote, const json_t *entry, const char *to,
@@ -145,10 +161,12 @@ static int download_directory(const struct remote *remote, const char *from, con
     json_auto_t *page = NULL;
     json_t *child;
     size_t index;
-    int more;
 
     TRY(directory_make(to, 0777, err));
-    while ((more = next_page(remote, from, &page, err)) > 0) {
+    for (;;) {
+        TRY(next_page(remote, from, &page, err));
+        if (json_array_size(json_object_get(page, "entries")) == 0)
+            return 0;
         json_array_foreach (json_object_get(page, "entries"), index, child) {
             AUTO_FREE char *path = client_get_path(child);
             const char *name = basename(path);
@@ -159,35 +177,40 @@ static int download_directory(const struct remote *remote, const char *from, con
             TRY(download_entry(remote, child, child_to, depth + 1, err));
         }
     }
-    return more;
 }
 
-/* The guest chooses these names and links, and none may lead a write out of `to`. */
+/*
+ * Downloads one entry of a listing. `depth` is 0 for the path that the user named. The guest
+ * chooses the names and links, so none of them may be able to redirect a write outside `to`.
+ */
 static int download_entry(const struct remote *remote, const json_t *entry, const char *to,
                           int depth, struct error *err)
 {
-    const char *type = json_get_text(entry, "file_type");
     AUTO_FREE char *from = client_get_path(entry);
     struct stat status;
 
-    if (text_equal(type, "file") || (text_equal(type, "symlink") && depth == 0))
-        return download_file(
-            remote, from, text_equal(type, "file") ? json_get_integer(entry, "mode") : DEFFILEMODE,
-            to, err);
-    if (text_equal(type, "symlink")) {
+    switch (enum_parse(&entry_type_enum, json_get_text(entry, "file_type"))) {
+    case ENTRY_FILE:
+        return download_file(remote, from, json_get_integer(entry, "mode"), to, err);
+    case ENTRY_SYMLINK:
+        if (depth == 0)
+            return download_file(remote, from, DEFFILEMODE, to, err);
         unlink(to);
-        return symlink(json_get_text(entry, "symlink_target") ?: "", to) < 0
-                   ? fail_errno(err, "%s", to)
-                   : 0;
+        if (symlink(json_get_text(entry, "symlink_target") ?: "", to) < 0)
+            return fail_errno(err, "%s", to);
+        return 0;
+    case ENTRY_DIRECTORY:
+        if (depth > MAX_DEPTH)
+            return fail(err, ENOTDIR, "%s is more than %d directories deep", to, MAX_DEPTH);
+        if (depth > 0 && lstat(to, &status) == 0 && !S_ISDIR(status.st_mode))
+            return fail(err, ENOTDIR, "%s already exists and is not a directory", to);
+        return download_directory(remote, from, to, depth, err);
+    default:
+        return depth > 0 ? 0 : fail(err, EINVAL, "%s is not a file or a directory", from);
     }
-    if (!text_equal(type, "directory"))
-        return depth ? 0 : fail(err, EINVAL, "%s is not a file or a directory", from);
-    if (depth > MAX_DEPTH || (depth > 0 && lstat(to, &status) == 0 && !S_ISDIR(status.st_mode)))
-        return fail(err, ENOTDIR, "%s is too deep, or is there already and not a directory", to);
-    return download_directory(remote, from, to, depth, err);
 }
 
-/* As cp(1) does it: into a directory that exists, under the source's own name. */
+/* Like cp(1), copies into an existing directory under the source's own name. */
 static char *destination_for(const char *from, const char *to, bool to_is_directory)
 {
     AUTO_FREE char *trimmed = xstrdup(from);
@@ -233,32 +256,35 @@ static int copy_out(const struct remote *remote, const char *from, const char *t
     return download_entry(remote, json_object_get(reply, "entry"), destination, 0, err);
 }
 
-/* The path after SANDBOX:, or NULL for a local one. */
+/* Returns the path in a SANDBOX:PATH operand, or NULL if the operand is a local path. */
 static const char *remote_path(const char *operand)
 {
     size_t length = strcspn(operand, ":/");
 
-    return length > 0 && operand[length] == ':' ? operand[length + 1] ? operand + length + 1 : "."
-                                                : NULL;
+    if (length == 0 || operand[length] != ':')
+        return NULL;
+    return operand[length + 1] ? operand + length + 1 : ".";
 }
 
-int command_cp(int argc, char **argv, struct error *err)
+int command_cp(struct invocation *invocation, struct error *err)
 {
     struct remote remote = {0};
     const struct usage usage = {
         "berth cp [OPTIONS] FROM TO",
-        "Copies a file or a tree. One side is SANDBOX:PATH, where a relative path starts at the\n"
-        "user's home; the other is local, or - for standard input or output.",
-        2, 2};
+        "Copies a file or a directory tree. One side is SANDBOX:PATH, where a relative path\n"
+        "starts at the user's home. The other is a local path, or - for standard input or output.",
+        .min_operands = 2, .max_operands = 2};
     const struct option_row options[] = {
-        {"user", 'u', "USER", "Whose rights apply in the sandbox", .value = &remote.user}, {0}};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+        {"user", 'u', "USER", "Access the sandbox's files as this user", .value = &remote.user},
+        {0}};
+    const char *const *operands = command_parse(invocation, &usage, options);
     const char *from = remote_path(operands[0]), *to = remote_path(operands[1]);
 
     if (!from == !to || !*operands[0] || !*operands[1])
         usage_error("one of FROM and TO must be SANDBOX:PATH, and the other a local path");
 
-    AUTO_FREE char *reference = xstrndup(operands[!from], strcspn(operands[!from], ":"));
+    const char *remote_operand = from ? operands[0] : operands[1];
+    AUTO_FREE char *reference = xstrndup(remote_operand, strcspn(remote_operand, ":"));
     TRY(sandbox_resolve(reference, &remote.id, err));
     return from ? copy_out(&remote, from, operands[1], err)
                 : copy_in(&remote, operands[0], to, err);

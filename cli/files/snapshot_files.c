@@ -1,38 +1,39 @@
-/* `berth diff`, `restore` and `peek`: the files inside snapshots. */
+/* `berth diff`, `berth restore` and `berth peek`: work with the files inside snapshots. */
 #include <string.h>
 
-#include "cli/client/sandbox.h"
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
-#include "cli/snapshots/manage.h"
 #include "lib/alloc.h"
-#include "lib/service/settings.h"
 
 #define MAX_READ_SIZE MIB(16)
 
+static char letter_for_change(const char *change)
+{
+    if (text_equal(change, "added"))
+        return 'A';
+    return text_equal(change, "removed") ? 'D' : 'M';
+}
+
 static void print_change(const json_t *item)
 {
-    const char *change = json_get_text(item, "change");
     AUTO_FREE char *raw = client_get_path(item);
     AUTO_FREE char *path = text_printable(raw);
 
-    printf("%c\t%s\n",
-           text_equal(change, "added")     ? 'A'
-           : text_equal(change, "removed") ? 'D'
-                                           : 'M',
-           path);
+    printf("%c\t%s\n", letter_for_change(json_get_text(item, "change")), path);
 }
 
-int command_diff(int argc, char **argv, struct error *err)
+int command_diff(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
         "berth diff [OPTIONS] FROM TO [PATH]",
-        "Lists the files that were added (A), deleted (D) or modified (M) from one snapshot to\n"
-        "another. Each is an id or a label.",
-        2, 3};
+        "Lists the files that were added (A), deleted (D) or modified (M) between two snapshots.\n"
+        "FROM and TO are snapshot ids or labels.",
+        .min_operands = 2, .max_operands = 3};
     bool as_json = false;
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     AUTO_FREE char *path = client_escape(operands[2] ?: "/");
     json_auto_t *changes = NULL;
     struct id from, to;
@@ -43,21 +44,23 @@ int command_diff(int argc, char **argv, struct error *err)
     TRY(snapshot_resolve(operands[1], NULL, &to, err));
     TRY(client_list(API_PATH("/snapshots/%s/diff?to=%s&path=%s", from.text, to.text, path),
                     &changes, err));
-    if (as_json)
-        return table_print(NULL, changes, true);
+    if (as_json) {
+        print_json(changes);
+        return 0;
+    }
     json_array_foreach (changes, index, change)
         print_change(change);
     return 0;
 }
 
-int command_restore(int argc, char **argv, struct error *err)
+int command_restore(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
         "berth restore [OPTIONS] SANDBOX SNAPSHOT PATH [DESTINATION]",
-        "Brings a file or a tree back from a snapshot into a running sandbox, with its modes and\n"
-        "owners. Files that the snapshot does not have stay.",
-        3, 4};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
+        "Copies a file or a directory tree from a snapshot into a running sandbox, with its modes\n"
+        "and owners. Files that are not in the snapshot are left alone.",
+        .min_operands = 3, .max_operands = 4};
+    const char *const *operands = command_parse(invocation, &usage, NULL);
     json_auto_t *reply = NULL;
     struct id sandbox, snapshot;
 
@@ -98,7 +101,7 @@ static int print_file(const char *snapshot_id, const json_t *location, struct er
     }
 }
 
-/* Or a link to one: only then is there a "." in it. */
+/* PATH/. exists only if PATH is a directory or a link to one. */
 static bool is_directory(const char *snapshot_id, const char *path, const json_t *location)
 {
     AUTO_FREE char *dot_path = xasprintf("%s/.", path);
@@ -112,24 +115,25 @@ static bool is_directory(const char *snapshot_id, const char *path, const json_t
                        &err) == 0;
 }
 
-int command_peek(int argc, char **argv, struct error *err)
+int command_peek(struct invocation *invocation, struct error *err)
 {
     static const struct column columns[] = {
         {"TYPE", "file_type"},       {"OWNER", "owner_uid"}, {"SIZE", "size_bytes"},
         {"MODIFIED", "modified_at"}, {"NAME", "name"},       {0},
     };
-    const struct usage usage = {"berth peek [OPTIONS] SNAPSHOT [PATH]",
-                                "Prints a file, or lists a directory, as it was in a snapshot. No "
-                                "VM starts.\nA relative path starts at the user's home.",
-                                1, 2};
+    const struct usage usage = {
+        "berth peek [OPTIONS] SNAPSHOT [PATH]",
+        "Prints a file or lists a directory as it was in a snapshot, without starting a VM.\n"
+        "A relative path starts at the user's home.",
+        .min_operands = 1, .max_operands = 2};
     const char *user = NULL;
     bool as_json = false;
     const struct option_row options[] = {
-        {"user", 'u', "USER", "Whose rights and home apply", .value = &user},
+        {"user", 'u', "USER", "Use this user's permissions and home directory", .value = &user},
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *location = json_pack("{s:o}", "user", json_text(user));
     json_auto_t *listing = NULL;
     struct id snapshot;
@@ -143,5 +147,6 @@ int command_peek(int argc, char **argv, struct error *err)
                                          API_PATH("/snapshots/%s/files:list", snapshot.text),
                                          json_incref(location), .reply = &listing},
                     err));
-    return table_print(columns, json_object_get(listing, "entries"), as_json);
+    table_print(columns, json_object_get(listing, "entries"), as_json);
+    return 0;
 }

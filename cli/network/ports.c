@@ -1,7 +1,8 @@
-/* `berth forward` and `berth expose`: two ways to a port in a sandbox. */
+/* `berth forward` and `berth expose`: reach a port in a sandbox by a local port or by a URL. */
 #include <string.h>
 
-#include "cli/client/sandbox.h"
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/session_socket.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
@@ -9,7 +10,6 @@
 #include "lib/async/fiber.h"
 #include "lib/net/socket.h"
 #include "lib/net/websocket_tunnel.h"
-#include "lib/service/settings.h"
 
 struct forward {
     struct id sandbox_id;
@@ -51,14 +51,16 @@ static void forward_connection(int connection, void *forward)
     AUTO_SESSION_SOCKET struct session_socket session_socket = {0};
     struct error err;
 
-    /* A token that has not been used expires. */
+    /* A session's token expires while it is unused, so a failure is retried with a new session. */
     if (attach(forward, &session_socket, &err) < 0 &&
         (open_session(forward, &err) < 0 || attach(forward, &session_socket, &err) < 0)) {
         AUTO_FREE char *message = text_printable(err.message);
 
         fprintf(stderr, "berth: %s\n", message);
     } else if (websocket_tunnel(session_socket.socket, local, true, &err) < 0) {
-        /* So that the local program does not take a broken stream for a whole one. */
+        /*
+         * Reset the connection, so that the local program can tell that the stream was cut short.
+         */
         setsockopt(connection, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     }
@@ -71,13 +73,14 @@ static void serve(void *argument)
     socket_serve(forward->listener, forward_connection, forward);
 }
 
-int command_forward(int argc, char **argv, struct error *err)
+int command_forward(struct invocation *invocation, struct error *err)
 {
-    const struct usage usage = {"berth forward [OPTIONS] SANDBOX [LOCAL:]PORT",
-                                "Forwards a port on 127.0.0.1 to one in a sandbox, until it is "
-                                "interrupted.\nA LOCAL of 0 takes any free port.",
-                                2, 2};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
+    const struct usage usage = {
+        "berth forward [OPTIONS] SANDBOX [LOCAL:]PORT",
+        "Forwards a port on 127.0.0.1 to a port in a sandbox, until it is interrupted.\n"
+        "If LOCAL is 0, any free port is used.",
+        .min_operands = 2, .max_operands = 2};
+    const char *const *operands = command_parse(invocation, &usage, NULL);
     AUTO_FREE char *local = xstrndup(operands[1], strcspn(operands[1], ":"));
     struct forward forward = {
         .port = port_operand(text_after(strchr(operands[1], ':'), ":") ?: local, 1)};
@@ -97,7 +100,7 @@ int command_forward(int argc, char **argv, struct error *err)
     return 0;
 }
 
-int command_expose(int argc, char **argv, struct error *err)
+int command_expose(struct invocation *invocation, struct error *err)
 {
     static const struct column columns[] = {{"PORT", "port"},
                                             {"STATE", "desired_state"},
@@ -107,15 +110,15 @@ int command_expose(int argc, char **argv, struct error *err)
     bool is_public = false, closing = false, as_json = false;
     const struct usage usage = {
         "berth expose [OPTIONS] SANDBOX [PORT]",
-        "Gives a sandbox's HTTP port a URL, and prints it. With no port, lists them.", 1, 2};
+        "Gives a sandbox's HTTP port a URL, and prints it. Without PORT, lists the exposed ports.",
+        .min_operands = 1, .max_operands = 2};
     const struct option_row options[] = {
-        {"public", .flag = &is_public,
-         .help = "Let in anyone who knows the host name, with no key"},
-        {"close", .flag = &closing, .help = "Close the port instead, and cut its connections"},
+        {"public", .flag = &is_public, .help = "Allow anyone who knows the URL, without a key"},
+        {"close", .flag = &closing, .help = "Close the port instead, and end its connections"},
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *reply = NULL;
     struct id id;
 
@@ -124,7 +127,8 @@ int command_expose(int argc, char **argv, struct error *err)
         TRY(client_call(
             (struct api_request){"GET", API_PATH("/sandboxes/%s/ports", id.text), .reply = &reply},
             err));
-        return table_print(columns, json_object_get(reply, "exposures"), as_json);
+        table_print(columns, json_object_get(reply, "exposures"), as_json);
+        return 0;
     }
     TRY(client_call(
         (struct api_request){"POST",
@@ -133,7 +137,11 @@ int command_expose(int argc, char **argv, struct error *err)
                              json_pack("{s:s}", "visibility", is_public ? "public" : "private"),
                              .reply = &reply},
         err));
+
+    const json_t *exposure = json_object_get(reply, "exposure");
     if (as_json)
-        return table_print(columns, json_object_get(reply, "exposure"), true);
-    return closing ? 0 : puts(json_get_text(json_object_get(reply, "exposure"), "url") ?: "") < 0;
+        print_json(exposure);
+    else if (!closing)
+        puts(json_get_text(exposure, "url") ?: "");
+    return 0;
 }

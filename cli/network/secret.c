@@ -1,14 +1,13 @@
-#include "cli/network/secret.h"
-
+/* `berth secret`: stores, lists and deletes secrets, which the API calls credential references. */
 #include <ctype.h>
 #include <string.h>
 
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
-#include "lib/service/settings.h"
 
-#define SECRETS_PATH "/credential-references"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct secret_options {
@@ -16,26 +15,12 @@ struct secret_options {
     const char *header, *prefix, *basic_user;
 };
 
-int secret_find(const char *name, json_t **secret, struct error *err)
-{
-    json_auto_t *secrets = NULL;
-
-    TRY(client_list(SECRETS_PATH, &secrets, err));
-    for (size_t i = 0; i < json_array_size(secrets); i++) {
-        if (text_equal(json_get_text(json_array_get(secrets, i), "name"), name)) {
-            *secret = json_incref(json_array_get(secrets, i));
-            return 0;
-        }
-    }
-    return fail(err, ENOENT, "there is no secret %s; see berth secret --help", name);
-}
-
 static const char *id_of(const json_t *secret)
 {
     return json_get_text(secret, "credential_reference_id");
 }
 
-/* Never from the command line, which other users can see. */
+/* The value is never an argument, because other users can see a program's arguments. */
 static int read_value(const char *name, json_t **value, struct error *err)
 {
     AUTO_FREE char *prompt = xasprintf("Value of %s: ", name);
@@ -68,8 +53,10 @@ static int set_secret(const char *name, const struct secret_options *given, stru
     if (!secret && given->hosts.count == 0)
         usage_error("a new secret needs --host, for each host that may receive it");
     TRY(read_value(name, &value, err));
+    if (given->hosts.count > 0)
+        hosts = json_array();
     for (size_t i = 0; i < given->hosts.count; i++)
-        json_array_append_new(hosts = hosts ?: json_array(), json_text(given->hosts.items[i]));
+        json_array_append_new(hosts, json_text(given->hosts.items[i]));
 
     json_t *body = json_pack("{s:o,s:o*,s:o,s:o,s:o}", "value", value, "hosts", hosts,
                              "header_name", json_text(given->header), "prefix",
@@ -104,33 +91,33 @@ static int delete_secret(const char *name, struct error *err)
                        err);
 }
 
-int command_secret(int argc, char **argv, struct error *err)
+int command_secret(struct invocation *invocation, struct error *err)
 {
     static struct secret_options given;
     const struct usage usage = {
         "berth secret set NAME [OPTIONS] | ls | rm NAME",
-        "Stores secrets that sandboxes can use but not see: berth run --secret NAME.\n"
-        "set reads the value from standard input, and rotates a secret that exists. Unless the\n"
-        "options say otherwise, it is sent as 'Authorization: Bearer VALUE'.",
-        1, 2};
+        "Stores secrets that sandboxes can use but not see, as in berth run --secret NAME.\n"
+        "set reads the value from standard input, and replaces the value of an existing secret.\n"
+        "By default a secret is sent as 'Authorization: Bearer VALUE'.",
+        .min_operands = 1, .max_operands = 2};
     bool as_json = false;
     const struct option_row options[] = {
-        {"host", 0, "NAME[:PORT]", "A host that may receive it; may be repeated",
+        {"host", 0, "NAME[:PORT]", "A host that may receive the secret; may be repeated",
          .values = &given.hosts},
-        {"header", 0, "NAME", "Send it in this header", .value = &given.header},
-        {"prefix", 0, "TEXT", "Put this before it", .value = &given.prefix},
-        {"basic-user", 0, "USER", "Send it as this user's password, as git needs",
+        {"header", 0, "NAME", "Send the secret in this header", .value = &given.header},
+        {"prefix", 0, "TEXT", "Put this text before the value", .value = &given.prefix},
+        {"basic-user", 0, "USER", "Send the secret as this user's password, as git needs",
          .value = &given.basic_user},
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
 
-    if (text_equal(operands[0], "set") && operands[1])
+    if (operands_match(operands, "set", 2))
         return set_secret(operands[1], &given, err);
-    if (text_equal(operands[0], "rm") && operands[1])
+    if (operands_match(operands, "rm", 2))
         return delete_secret(operands[1], err);
-    if (text_equal(operands[0], "ls") && !operands[1])
+    if (operands_match(operands, "ls", 1))
         return list_secrets(as_json, err);
-    usage_error("the forms are: %s", usage.synopsis);
+    usage_error("usage: %s", usage.synopsis);
 }

@@ -1,11 +1,10 @@
-/* `berth events`. */
-#include "cli/client/sandbox.h"
+/* `berth events`: follows or replays an organization's events. */
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
-#include "lib/alloc.h"
-#include "lib/service/settings.h"
 
-/* The members of a body that say most, in the order in which a line shows them. */
+/* The members of an event's body that its line shows, in this order. */
 static const char *const summary_members[] = {"kind", "cause", "desired", "state", "verdict",
                                               "host", "rule",  "error",   NULL};
 
@@ -33,7 +32,7 @@ static int print_event(void *as_json, const char *id UNUSED, const json_t *event
         json_dumpf(event, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
     else
         print_line(event);
-    return putchar('\n') == EOF || fflush(stdout) != 0 ? fail_errno(err, "write") : 0;
+    return finish_line(err);
 }
 
 static void add_filter(struct buffer *query, const char *name, const char *value)
@@ -44,28 +43,29 @@ static void add_filter(struct buffer *query, const char *name, const char *value
         buffer_printf(query, "&%s=%s", name, escaped);
 }
 
-int command_events(int argc, char **argv, struct error *err)
+int command_events(struct invocation *invocation, struct error *err)
 {
     bool as_json = false, replay = false, no_follow = false;
     const char *type = NULL, *operation = NULL, *since = NULL;
     const struct usage usage = {"berth events [OPTIONS] [SANDBOX]",
-                                "Prints your organization's events as they happen.", 0, 1};
+                                "Prints your organization's events as they happen.",
+                                .max_operands = 1};
     const struct option_row options[] = {
         {"type", 0, "TYPE",
-         "Only events such as sandbox.running, or all of an entity such as sandbox",
+         "Only events of one type, such as sandbox.running, or one entity, such as sandbox",
          .value = &type},
-        {"operation", 0, "ID", "Only those of an operation", .value = &operation},
-        {"since", 0, "DURATION", "Start from so long ago, such as 10m", .value = &since},
+        {"operation", 0, "ID", "Only the events of this operation", .value = &operation},
+        {"since", 0, "DURATION", "Start this long ago, such as 10m", .value = &since},
         {"replay", .flag = &replay, .help = "Start from the oldest event that is kept"},
-        {"no-follow", .flag = &no_follow, .help = "Replay, and stop at the newest"},
+        {"no-follow", .flag = &no_follow, .help = "Replay the events that are kept, and then exit"},
         JSON_OPTION(as_json),
         {0},
     };
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     AUTO_BUFFER struct buffer path = {0};
     struct id id = id_copy(operands[0]);
 
-    /* A sandbox's events outlive it, so a whole id is not looked up. */
+    /* A whole id is not looked up, because a sandbox's events are kept after it is deleted. */
     if (operands[0] && !id_is_valid(operands[0], "sbx_"))
         TRY(sandbox_resolve(operands[0], &id, err));
     buffer_printf(&path, "/events?follow=%s", no_follow ? "false" : "true");

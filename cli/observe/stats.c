@@ -1,8 +1,8 @@
-/* `berth stats`. */
-#include "cli/client/sandbox.h"
+/* `berth stats`: prints a sandbox's CPU, memory and network use. */
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
-#include "lib/service/settings.h"
 
 static int print_stats(void *as_json, const char *id UNUSED, const json_t *stats, struct error *err)
 {
@@ -15,17 +15,20 @@ static int print_stats(void *as_json, const char *id UNUSED, const json_t *stats
                json_get_integer(stats, "memory_max") / MIB(1),
                json_get_integer(stats, "pids_current"), json_get_integer(stats, "network_tx_bytes"),
                json_get_integer(stats, "network_rx_bytes"));
-    return putchar('\n') == EOF || fflush(stdout) != 0 ? fail_errno(err, "write") : 0;
+    return finish_line(err);
 }
 
-int command_stats(int argc, char **argv, struct error *err)
+int command_stats(struct invocation *invocation, struct error *err)
 {
     bool as_json = false, follow = false;
     const struct usage usage = {"berth stats [OPTIONS] SANDBOX",
-                                "Prints what a running sandbox uses.", 1, 1};
+                                "Prints a running sandbox's CPU, memory and network use.",
+                                .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
-        {"follow", 'f', .flag = &follow, .help = "Again each second"}, JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+        {"follow", 'f', .flag = &follow, .help = "Print a new line every second"},
+        JSON_OPTION(as_json),
+        {0}};
+    const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *stats = NULL;
     struct id id;
 

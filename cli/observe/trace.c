@@ -1,20 +1,19 @@
-/* `berth trace`. */
+/* `berth trace`: draws a timeline of an operation from the events that it caused. */
 #include <sys/param.h>
 
 #include "cli/client/client.h"
-#include "cli/client/sandbox.h"
+#include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
 #include "common/trace_spans.h"
-#include "lib/alloc.h"
-#include "lib/service/settings.h"
 
 #define BAR_WIDTH 36
 
 static int collect_event(void *events, const char *id UNUSED, const json_t *event,
                          struct error *err UNUSED)
 {
-    return json_array_append(events, (json_t *)event);
+    json_array_append(events, (json_t *)event);
+    return 0;
 }
 
 static int replay(const char *filter, json_t *events, struct error *err)
@@ -25,6 +24,7 @@ static int replay(const char *filter, json_t *events, struct error *err)
                        err);
 }
 
+/* `reference` is an operation's id, or a sandbox whose latest operation is wanted. */
 static int find_operation(const char *reference, struct id *operation_id, struct error *err)
 {
     json_auto_t *requests = json_array();
@@ -39,8 +39,9 @@ static int find_operation(const char *reference, struct id *operation_id, struct
     TRY(replay(API_PATH("type=sandbox.requested&sandbox_id=%s", id.text), requests, err));
     *operation_id =
         id_copy(json_get_text(json_array_get(requests, json_array_size(requests) - 1), "trace"));
-    return *operation_id->text ? 0
-                               : fail(err, ENOENT, "the history has no operation of %s", id.text);
+    if (!*operation_id->text)
+        return fail(err, ENOENT, "the history has no operation of %s", id.text);
+    return 0;
 }
 
 static void draw_span(const struct trace_span *span, int64_t began_us, int64_t total_us)
@@ -74,7 +75,7 @@ static void draw(const json_t *operation, const json_t *events)
         draw_span(&spans[i], spans[0].began_us, total_us);
 }
 
-static int print_json(const json_t *events)
+static void print_spans(const json_t *events)
 {
     size_t count;
     AUTO_FREE struct trace_span *spans = trace_spans_from_events(events, &count);
@@ -85,17 +86,18 @@ static int print_json(const json_t *events)
                               json_pack("{s:s,s:s,s:I,s:I}", "service", span->service, "type",
                                         span->type, "began_us", (json_int_t)span->began_us,
                                         "ended_us", (json_int_t)span->ended_us));
-    return table_print(NULL, items, true);
+    print_json(items);
 }
 
-int command_trace(int argc, char **argv, struct error *err)
+int command_trace(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
         "berth trace [OPTIONS] OPERATION | SANDBOX",
-        "Draws which service took how long in an operation, or in a sandbox's latest one.", 1, 1};
+        "Shows how long each service took in an operation, or in a sandbox's latest operation.",
+        .min_operands = 1, .max_operands = 1};
     bool as_json = false;
     const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *events = json_array();
     json_auto_t *operation = NULL;
     struct id id;
@@ -108,7 +110,8 @@ int command_trace(int argc, char **argv, struct error *err)
     if (json_array_size(events) == 0)
         return fail(err, ENOENT, "the history no longer has the events of %s", id.text);
     if (as_json)
-        return print_json(events);
-    draw(operation, events);
+        print_spans(events);
+    else
+        draw(operation, events);
     return 0;
 }

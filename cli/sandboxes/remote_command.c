@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/client/client.h"
+#include "cli/sandboxes/frames.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/digest.h"
@@ -16,42 +17,53 @@
 #define RECONNECT_INTERVAL_MS 200
 
 struct remote_command {
-    char process_path[256];
-    char token[80];
-    char cursor_header[64]; /* a Last-Event-ID header */
-    struct id session_id;
-    bool forwards_input, started;
+    char process_path[256]; /* of the process in the API */
+    char events_path[256];  /* of its session's event stream */
+    char token[80];         /* for attaching to the session again */
+    char cursor_header[64]; /* a Last-Event-ID header, or empty before any output */
+    bool forwards_input, started, exited;
+    int exit_status;
     int64_t reconnect_deadline; /* 0 unless the stream has broken */
-    int exit_code;              /* negative until it has ended */
 };
 
-/* A thread that nobody waits for, so that input which never ends holds nothing up. */
-static void *forward_input(void *process_path)
+/* Returns how many bytes were read. A read error counts as the end of the input. */
+static size_t read_input(char *data, size_t size)
+{
+    for (;;) {
+        ssize_t length = -1;
+
+        if (fiber_wait_fd(STDIN_FILENO, POLLIN, NO_DEADLINE) == 0)
+            length = read(STDIN_FILENO, data, size);
+        if (length >= 0)
+            return length;
+        if (errno != EINTR && errno != EAGAIN)
+            return 0;
+    }
+}
+
+/* Runs in a thread that is never joined, so that input which stays open does not delay the exit. */
+static void *forward_input(void *argument)
 {
     static char data[INPUT_BUFFER_SIZE];
+    const char *process_path = argument;
     struct error err;
+    size_t length;
+    int result;
 
-    for (ssize_t length = 1; length != 0;) {
-        length = fiber_wait_fd(STDIN_FILENO, POLLIN, NO_DEADLINE)
-                     ?: read(STDIN_FILENO, data, sizeof(data));
-        if (length < 0 && (errno == EINTR || errno == EAGAIN))
-            continue;
-        length = length < 0 ? 0 : length;
-        if (client_call((struct api_request){"POST",
-                                             API_PATH("%s/stdin?close=%s", (char *)process_path,
-                                                      length ? "false" : "true"),
-                                             .upload = {data, length}},
-                        &err) == 0)
-            continue;
-        /*
-         * A program is free to close its input. Anything else loses data, and must not look like
-         * its end.
-         */
-        if (err.code != EEXIST && err.code != ENOENT) {
-            fprintf(stderr, "berth: standard input could not be delivered: %s\n", err.message);
-            kill(getpid(), SIGTERM);
-        }
-        break;
+    do {
+        length = read_input(data, sizeof(data));
+
+        const char *path = API_PATH("%s/stdin?close=%s", process_path, length ? "false" : "true");
+        result = client_call((struct api_request){"POST", path, .upload = {data, length}}, &err);
+    } while (result == 0 && length > 0);
+
+    /*
+     * The process may have closed its input (EEXIST) or exited (ENOENT). Any other failure loses
+     * data, so the process is terminated instead of being shown an early end of file.
+     */
+    if (result < 0 && result != -EEXIST && result != -ENOENT) {
+        fprintf(stderr, "berth: standard input could not be delivered: %s\n", err.message);
+        kill(getpid(), SIGTERM);
     }
     return NULL;
 }
@@ -69,56 +81,87 @@ static int write_output(int fd, const json_t *frame, struct error *err)
 
 static void on_command_created(struct remote_command *remote, const json_t *command)
 {
-    remote->session_id = id_copy(json_get_text(command, "session_id"));
+    struct id session_id = id_copy(json_get_text(command, "session_id"));
+
+    FORMAT(remote->events_path, "/sessions/%s/events", session_id.text);
     FORMAT(remote->token, "%s", json_get_text(json_object_get(command, "attach"), "token") ?: "");
     FORMAT(remote->process_path, "/sandboxes/%s/processes/%s",
-           json_get_text(command, "sandbox_id") ?: "", remote->session_id.text);
+           json_get_text(command, "sandbox_id") ?: "", session_id.text);
 }
 
 static void on_process_exited(struct remote_command *remote, const json_t *frame)
 {
-    remote->exit_code = (int)json_get_integer(frame, "exit_code") & 0xff;
+    remote->exited = true;
+    remote->exit_status = frame_exit_status(frame);
     if (text_equal(json_get_text(frame, "status"), "timed_out"))
         fputs("berth: the command ran past its timeout\n", stderr);
     if (text_equal(json_get_text(frame, "reason"), "out_of_memory"))
-        fputs("berth: the sandbox ran out of memory; --memory gives a new one more\n", stderr);
+        fputs("berth: the sandbox ran out of memory; create one with a larger --memory\n", stderr);
+}
+
+static int on_process_started(struct remote_command *remote, struct error *err)
+{
+    pthread_t thread;
+
+    /* The frame is repeated after each reconnection. */
+    if (remote->started)
+        return 0;
+    remote->started = true;
+    if (!remote->forwards_input)
+        return 0;
+    errno = pthread_create(&thread, NULL, forward_input, xstrdup(remote->process_path));
+    return errno != 0 ? fail_errno(err, "read standard input") : 0;
+}
+
+static int error_from_frame(const json_t *frame, struct error *err)
+{
+    bool retryable = json_is_true(json_object_get(frame, "retryable"));
+
+    return fail(err, retryable ? EAGAIN : EIO, "%s", json_get_text(frame, "message") ?: "");
 }
 
 static int on_frame(void *context, const char *id, const json_t *frame, struct error *err)
 {
     struct remote_command *remote = context;
-    const char *type = json_get_text(frame, "type");
-    pthread_t input_thread;
+    const char *reason = json_get_text(frame, "reason");
 
     remote->reconnect_deadline = 0;
+    /* If this went on, output would be repeated, and the exit status would be another run's. */
+    if (text_equal(reason, "cursor_replay_unavailable"))
+        return fail(err, EIO, "the sandbox was rolled back or recovered while the command ran");
+    if (text_equal(reason, "revoked"))
+        return fail(err, EACCES,
+                    "the session or its API key was revoked; the command is still running");
     if (id)
         FORMAT(remote->cursor_header, "Last-Event-ID: %s", id);
-    if (text_equal(type, "stdout") || text_equal(type, "stderr"))
-        return write_output(text_equal(type, "stdout") ? STDOUT_FILENO : STDERR_FILENO, frame, err);
-    if (text_equal(type, "error"))
-        return fail(err, json_is_true(json_object_get(frame, "retryable")) ? EAGAIN : EIO, "%s",
-                    json_get_text(frame, "message") ?: "");
-    if (text_equal(type, "command"))
+
+    switch (frame_type_of(frame)) {
+    case FRAME_STARTED:
+        return on_process_started(remote, err);
+    case FRAME_STDOUT:
+        return write_output(STDOUT_FILENO, frame, err);
+    case FRAME_STDERR:
+        return write_output(STDERR_FILENO, frame, err);
+    case FRAME_ERROR:
+        return error_from_frame(frame, err);
+    case FRAME_COMMAND:
         on_command_created(remote, json_object_get(frame, "command"));
-    /* The output would start again, and the end would be that of another run. */
-    if (text_equal(json_get_text(frame, "reason"), "cursor_replay_unavailable"))
-        return fail(err, EIO, "the sandbox was rolled back or recovered while the command ran");
-    if (text_equal(json_get_text(frame, "reason"), "revoked"))
-        return fail(err, EACCES, "the session or its API key was revoked; the command runs on");
-    if (text_equal(type, "resync_required"))
+        break;
+    case FRAME_GAP:
         fputs("berth: some of the output was lost\n", stderr);
-    if (text_equal(type, "process_exited"))
+        break;
+    case FRAME_EXITED:
         on_process_exited(remote, frame);
-    if (text_equal(type, "process_started") && !remote->started) {
-        remote->started = true;
-        if (remote->forwards_input && (errno = pthread_create(&input_thread, NULL, forward_input,
-                                                              xstrdup(remote->process_path))) != 0)
-            return fail_errno(err, "read standard input");
+        break;
+    case FRAME_OTHER:
+        break;
     }
     return 0;
 }
 
-/* A terminal is left to the shell, and /dev/null needs no calls. */
+/*
+ * Input is forwarded unless it is /dev/null, or a terminal, which the user's shell goes on reading.
+ */
 static bool has_input(void)
 {
     struct stat input, null;
@@ -133,42 +176,73 @@ static int send_signal(const struct remote_command *remote, int number, struct e
     struct api_request call = {
         "POST", API_PATH("%s:%s", remote->process_path, number == SIGKILL ? "kill" : "signal"),
         number == SIGKILL ? NULL : json_pack("{s:i}", "signal", number)};
+    int result = client_call(call, err);
 
-    return client_call(call, err) < 0 && err->code != ENOENT ? failed(err) : 0;
+    /* The process may have exited already. */
+    return result == -ENOENT ? 0 : result;
 }
 
-int remote_command_run(const char *sandbox_id, json_t *request, struct error *err)
+/* Starts the command, and handles its frames until the stream ends. Takes `request`. */
+static int start(struct remote_command *remote, const char *sandbox_id, json_t *request,
+                 struct error *err)
 {
-    struct remote_command remote = {.forwards_input = has_input(), .exit_code = -1};
-    bool signalled = false;
+    json_object_set_new(request, "keep_stdin_open", json_boolean(remote->forwards_input));
+    return client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
+                                            request, .header = "Accept: text/event-stream",
+                                            .on_event = on_frame, .context = remote,
+                                            .interruptible = true},
+                       err);
+}
 
-    json_object_set_new(request, "keep_stdin_open", json_boolean(remote.forwards_input));
-    int result =
-        client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
-                                         request, "Accept: text/event-stream", .on_event = on_frame,
-                                         .context = &remote, .interruptible = true},
-                    err);
-    while (remote.started && remote.exit_code < 0) {
-        if (result == -EPIPE)
-            return send_signal(&remote, SIGKILL, err) ?: 128 + SIGPIPE;
+/* Returns a request for the frames that follow the last one received. */
+static struct api_request resume_request(struct remote_command *remote)
+{
+    return (struct api_request){
+        .method = "GET",
+        .path = remote->events_path,
+        .header = *remote->cursor_header ? remote->cursor_header : NULL,
+        .token = remote->token,
+        .on_event = on_frame,
+        .context = remote,
+        .interruptible = true,
+    };
+}
+
+/* Waits before reconnecting to a stream that ended with `result`, or fails with that result. */
+static int wait_to_reconnect(struct remote_command *remote, int result)
+{
+    if (remote->reconnect_deadline == 0)
+        remote->reconnect_deadline = deadline_in(RECONNECT_TIMEOUT);
+    if (result < 0 && (!client_can_retry(result) || now_ms() > remote->reconnect_deadline))
+        return result;
+    fiber_sleep(RECONNECT_INTERVAL_MS);
+    return 0;
+}
+
+int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
+{
+    struct remote_command remote = {.forwards_input = has_input()};
+    bool signalled = false;
+    int result = start(&remote, sandbox_id, request, err);
+
+    if (!remote.started)
+        return result < 0 ? result : fail(err, EIO, "the server did not start the command");
+    while (!remote.exited) {
+        if (result == -EPIPE) {
+            /* Nobody reads our output any more. A local command would have died of SIGPIPE. */
+            *exit_status = exit_status_for_signal(SIGPIPE);
+            return send_signal(&remote, SIGKILL, err);
+        }
         if (result == -EINTR) {
-            /* The first signal is the command's to handle, and a second ends it. */
+            /* The first signal is forwarded for the command to handle. A second one kills it. */
             TRY(send_signal(&remote, signalled ? SIGKILL : client_caught_signal, err));
             client_caught_signal = 0;
             signalled = true;
         } else {
-            remote.reconnect_deadline = remote.reconnect_deadline ?: deadline_in(RECONNECT_TIMEOUT);
-            if (result < 0 && ((result != -ENOTCONN && result != -EAGAIN) ||
-                               now_ms() > remote.reconnect_deadline))
-                return result;
-            fiber_sleep(RECONNECT_INTERVAL_MS);
+            TRY(wait_to_reconnect(&remote, result));
         }
-        result = client_call(
-            (struct api_request){"GET", API_PATH("/sessions/%s/events", remote.session_id.text),
-                                 .header = *remote.cursor_header ? remote.cursor_header : NULL,
-                                 .token = remote.token, .on_event = on_frame, .context = &remote,
-                                 .interruptible = true},
-            err);
+        result = client_call(resume_request(&remote), err);
     }
-    return remote.started ? remote.exit_code : result ?: fail(err, EIO, "the server did not start the command");
+    *exit_status = remote.exit_status;
+    return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * Running a command in a sandbox as if it were local: its input, its output, signals and its
- * status.
+ * Runs a command in a sandbox as if it were local. Its input, output, signals and exit status are
+ * forwarded, and a broken connection is resumed where it left off.
  */
 #pragma once
 
@@ -8,6 +8,8 @@
 #include "lib/json.h"
 
 /*
- * Takes the command request, and returns the command's exit status. Signals must have been caught.
+ * Starts the command that `request` describes, and waits until it exits. Takes `request`. The
+ * caller must have called client_catch_signals.
  */
-int remote_command_run(const char *sandbox_id, json_t *request, struct error *err) MUST_CHECK;
+int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
+    MUST_CHECK;

@@ -1,20 +1,21 @@
-/* `berth run` and `berth exec`. */
+/* `berth run` and `berth exec`: run a command in a temporary sandbox, or in an existing one. */
 #include <pthread.h>
-#include <string.h>
 
+#include "cli/client/arguments.h"
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "cli/sandboxes/remote_command.h"
 #include "lib/async/fiber.h"
-#include "lib/service/settings.h"
 
-/* The sandbox of a `berth run` that was killed deletes itself after this long. */
+/* If `berth run` is killed, its sandbox is deleted after this long. */
 #define DEFAULT_IDLE_TIMEOUT "1m"
 #define RENEWALS_PER_TIMEOUT 4
 
 #define STREAMS_HELP \
-    "Standard input is passed on unless it is a terminal. The exit status is the command's,\nor " \
-    "125 if Berth failed."
+    "Standard input is forwarded unless it is a terminal. The exit status is the command's,\n" \
+    "or 125 if Berth itself failed."
 
 struct renewal {
     struct id sandbox_id;
@@ -28,16 +29,11 @@ struct process_options {
 
 /* clang-format off */
 #define PROCESS_OPTIONS(process) \
-    {"user", 'u', "USER", "Who runs the command", .value = &(process).user}, \
-    {"cwd", 'w', "DIR", "Where it runs; the user's home by default", .value = &(process).cwd}, \
-    {"timeout", 0, "TIME", "Kill it after this long, such as 30s", .value = &(process).timeout}, \
+    {"user", 'u', "USER", "Run the command as this user", .value = &(process).user}, \
+    {"cwd", 'w', "DIR", "Working directory; the user's home by default", .value = &(process).cwd}, \
+    {"timeout", 0, "TIME", "Kill the command after this long, such as 30s", .value = &(process).timeout}, \
     ENV_OPTION((process).env)
 /* clang-format on */
-
-static json_t *json_text_base64(const char *text)
-{
-    return json_base64((struct bytes){text, strlen(text)});
-}
 
 static json_t *command_request(const char *const *argv, const struct process_options *process)
 {
@@ -54,8 +50,9 @@ static json_t *command_request(const char *const *argv, const struct process_opt
 }
 
 /*
- * A thread that nobody waits for. The attached stream keeps the sandbox in use too, but the API
- * closes a stream that is not read, as when our own output goes to a pager.
+ * Keeps the sandbox from becoming idle. It runs in a thread that is never joined. The command's
+ * output stream also counts as activity, but the API closes a stream that is not being read, as
+ * happens when our output goes to a pager.
  */
 static void *renew_idle_timeout(void *argument)
 {
@@ -78,7 +75,7 @@ static void *renew_idle_timeout(void *argument)
 }
 
 static int run_in(const char *sandbox_id, const char *idle_timeout, json_t *request,
-                  struct error *err)
+                  int *exit_status, struct error *err)
 {
     static struct renewal renewal;
     pthread_t renewer;
@@ -86,21 +83,21 @@ static int run_in(const char *sandbox_id, const char *idle_timeout, json_t *requ
     renewal = (struct renewal){id_copy(sandbox_id), idle_timeout};
     if ((errno = pthread_create(&renewer, NULL, renew_idle_timeout, &renewal)) != 0)
         return fail_errno(err, "start a thread");
-    return remote_command_run(sandbox_id, json_incref(request), err);
+    return remote_command_run(sandbox_id, json_incref(request), exit_status, err);
 }
 
-int command_run(int argc, char **argv, struct error *err)
+int command_run(struct invocation *invocation, struct error *err)
 {
     static struct create_options create;
     static struct process_options process;
     const struct usage usage = {
         "berth run [OPTIONS] -- COMMAND [ARGUMENT...]",
-        "Runs a command in a new sandbox, and deletes the sandbox. If berth is killed, the\n"
-        "sandbox is deleted after --idle-timeout, which here is " DEFAULT_IDLE_TIMEOUT
+        "Runs a command in a new sandbox, and then deletes the sandbox. If berth is killed, the\n"
+        "sandbox is deleted after --idle-timeout, which for this command is " DEFAULT_IDLE_TIMEOUT
         " by default.\n" STREAMS_HELP,
-        1, UNLIMITED_OPERANDS, 1};
+        .min_operands = 1, .max_operands = UNLIMITED_OPERANDS, .options_end_after = 1};
     const struct option_row options[] = {CREATE_OPTIONS(create), PROCESS_OPTIONS(process), {0}};
-    const char *const *command = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *command = command_parse(invocation, &usage, options);
     json_auto_t *request = command_request(command, &process);
     struct error cleanup_error;
     struct id id;
@@ -110,25 +107,26 @@ int command_run(int argc, char **argv, struct error *err)
     client_catch_signals();
     TRY(sandbox_create(&create, &id, err));
 
-    int status = run_in(id.text, create.idle_timeout, request, err);
-    if (client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id.text)},
-                    &cleanup_error) < 0 &&
-        cleanup_error.code != ENOENT)
+    int result = run_in(id.text, create.idle_timeout, request, &invocation->exit_status, err);
+    int deleted = client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id.text)},
+                              &cleanup_error);
+    if (deleted < 0 && deleted != -ENOENT)
         fprintf(stderr, "berth: %s was not deleted: %s\n", id.text, cleanup_error.message);
-    return status;
+    return result;
 }
 
-int command_exec(int argc, char **argv, struct error *err)
+int command_exec(struct invocation *invocation, struct error *err)
 {
     static struct process_options process;
     const struct usage usage = {"berth exec [OPTIONS] SANDBOX -- COMMAND [ARGUMENT...]",
-                                "Runs a command in a sandbox.\n" STREAMS_HELP, 2,
-                                UNLIMITED_OPERANDS, 2};
+                                "Runs a command in a sandbox.\n" STREAMS_HELP, .min_operands = 2,
+                                .max_operands = UNLIMITED_OPERANDS, .options_end_after = 2};
     const struct option_row options[] = {PROCESS_OPTIONS(process), {0}};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));
     client_catch_signals();
-    return remote_command_run(id.text, command_request(operands + 1, &process), err);
+    return remote_command_run(id.text, command_request(operands + 1, &process),
+                              &invocation->exit_status, err);
 }

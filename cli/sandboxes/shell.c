@@ -1,15 +1,16 @@
-/* `berth shell`: this terminal, joined to one in a sandbox. */
+/* `berth shell`: connects the local terminal to a shell in a sandbox. */
 #include <event2/event.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
-#include "cli/client/sandbox.h"
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/session_socket.h"
 #include "cli/commands.h"
+#include "cli/sandboxes/frames.h"
 #include "lib/async/fiber.h"
 #include "lib/digest.h"
-#include "lib/service/settings.h"
 
 #define INPUT_BUFFER_SIZE 4096
 
@@ -19,7 +20,8 @@ struct shell {
     struct fiber *reader;
     struct condition resized;
     bool size_is_stale;
-    int status; /* of the shell, or a failure */
+    int exit_status; /* of the remote shell */
+    int result;      /* zero or a negative errno, with `err` */
     struct error *err;
 };
 
@@ -79,7 +81,7 @@ static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
     condition_broadcast(&shell->resized);
 }
 
-/* Returns the shell's exit status. */
+/* Copies the shell's output to our terminal until the shell exits, and records its exit status. */
 static int show_output(struct shell *shell, struct error *err)
 {
     AUTO_BUFFER struct buffer message = {0};
@@ -92,13 +94,15 @@ static int show_output(struct shell *shell, struct error *err)
             return fail(err, EIO, "%s", last_error.message);
 
         json_auto_t *frame = json_parse(message.data);
-        const char *type = json_get_text(frame, "type"),
-                   *encoded = json_get_text(frame, "data_base64");
+        enum frame_type type = frame_type_of(frame);
+        const char *encoded = json_get_text(frame, "data_base64");
         AUTO_BUFFER struct buffer data = {0};
 
-        if (text_equal(type, "process_exited"))
-            return (int)json_get_integer(frame, "exit_code") & 0xff;
-        if (text_equal(type, "error"))
+        if (type == FRAME_EXITED) {
+            shell->exit_status = frame_exit_status(frame);
+            return 0;
+        }
+        if (type == FRAME_ERROR)
             error_set(&last_error, EIO, "%s", json_get_text(frame, "message") ?: "");
         if (encoded && base64_decode(&data, encoded, strlen(encoded)))
             TRY(stream_write(&(struct stream){STDOUT_FILENO, .deadline = NO_DEADLINE}, data.data,
@@ -119,9 +123,12 @@ static int run_terminal(struct shell *shell, struct error *err)
 
     AUTO_STOP struct fiber *keys = fiber_start(send_keys, shell);
     AUTO_STOP struct fiber *sizes = fiber_start(send_sizes, shell);
-    int status = show_output(shell, err);
+    int result = show_output(shell, err);
     tcsetattr(STDIN_FILENO, TCSADRAIN, &cooked);
-    return status == -ECANCELED ? 128 + SIGHUP : status;
+    if (result != -ECANCELED)
+        return result;
+    shell->exit_status = exit_status_for_signal(SIGHUP);
+    return 0;
 }
 
 static void shell_fiber(void *argument)
@@ -132,18 +139,20 @@ static void shell_fiber(void *argument)
     shell->reader = fiber_self();
     for (size_t i = 0; i < COUNT(signals); i++)
         evsignal_add(evsignal_new(loop_base(), signals[i], on_signal, shell), NULL);
-    shell->status = run_terminal(shell, shell->err);
+    shell->result = run_terminal(shell, shell->err);
     session_socket_done(&shell->connection);
     loop_stop();
 }
 
-int command_shell(int argc, char **argv, struct error *err)
+int command_shell(struct invocation *invocation, struct error *err)
 {
     const char *user = NULL;
     const struct usage usage = {"berth shell [OPTIONS] SANDBOX",
-                                "Opens a shell in a sandbox, and exits with its status.", 1, 1};
-    const struct option_row options[] = {{"user", 'u', "USER", "Whose shell", .value = &user}, {0}};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+                                "Opens a shell in a sandbox, and exits with its status.",
+                                .min_operands = 1, .max_operands = 1};
+    const struct option_row options[] = {
+        {"user", 'u', "USER", "Open the shell as this user", .value = &user}, {0}};
+    const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *session = NULL;
     struct error cleanup_error;
     struct id id;
@@ -163,11 +172,15 @@ int command_shell(int argc, char **argv, struct error *err)
     struct shell shell = {session, .err = err};
     fiber_spawn(shell_fiber, &shell);
     loop_run();
-    /* A shell that has ended may have left something running on purpose. */
-    if (shell.status == 128 + SIGHUP &&
+    /*
+     * The session is ended only if we disconnected. A shell that exited by itself may have left
+     * programs running on purpose.
+     */
+    if (shell.exit_status == exit_status_for_signal(SIGHUP) &&
         client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s/sessions/%s", id.text,
                                                             json_get_text(session, "id"))},
                     &cleanup_error) < 0)
-        fprintf(stderr, "berth: the shell runs on: %s\n", cleanup_error.message);
-    return shell.status;
+        fprintf(stderr, "berth: the shell is still running: %s\n", cleanup_error.message);
+    invocation->exit_status = shell.exit_status;
+    return shell.result;
 }

@@ -1,10 +1,12 @@
-/* `berth update`. */
+/* `berth update`: changes the settings of an existing sandbox. */
+#include "cli/client/arguments.h"
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
 #include "cli/client/text_file.h"
 #include "cli/commands.h"
-#include "lib/service/settings.h"
 
-static int json_read_file(const char *path, json_t **value, struct error *err)
+static int read_json_file(const char *path, json_t **value, struct error *err)
 {
     AUTO_OWNING_LIST struct list lines = {0};
     AUTO_BUFFER struct buffer text = {0};
@@ -18,7 +20,7 @@ static int json_read_file(const char *path, json_t **value, struct error *err)
                   : fail(err, EINVAL, "%s, line %d: %s", path, parse_error.line, parse_error.text);
 }
 
-/* From a file of JSON, or the word default. */
+/* Adds the policy in the JSON file at `path`. The word "default" selects the template's policy. */
 static int add_policy(json_t *body, const char *name, const char *path, struct error *err)
 {
     bool inherit = text_equal(path, "default");
@@ -27,32 +29,35 @@ static int add_policy(json_t *body, const char *name, const char *path, struct e
     if (!path)
         return 0;
     if (!inherit)
-        TRY(json_read_file(path, &policy, err));
-    return json_object_set_new(body, name,
-                               json_pack("{s:s,s:o*}", "mode",
-                                         inherit ? "inherit_template_default" : "set", "policy",
-                                         policy));
+        TRY(read_json_file(path, &policy, err));
+    json_object_set_new(body, name,
+                        json_pack("{s:s,s:o*}", "mode",
+                                  inherit ? "inherit_template_default" : "set", "policy", policy));
+    return 0;
 }
 
-int command_update(int argc, char **argv, struct error *err)
+int command_update(struct invocation *invocation, struct error *err)
 {
     const char *timeout = NULL, *rolling = NULL, *network = NULL, *lifecycle = NULL;
     const char *vcpu = NULL, *memory = NULL;
     AUTO_LIST struct list metadata = {0};
     const struct usage usage = {"berth update [OPTIONS] SANDBOX", "Changes a sandbox's settings.",
-                                1, 1};
+                                .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
-        {"metadata", 'm', "KEY=VALUE", "Replaces all metadata; may be repeated",
+        {"metadata", 'm', "KEY=VALUE", "Replace all metadata; may be repeated",
          .values = &metadata},
-        {"idle-timeout", 0, "DURATION", "Such as 30m; restarts the clock", .value = &timeout},
-        {"auto-lifecycle", 0, "FILE", "Idle stages as JSON, or `default`", .value = &lifecycle},
-        {"network-policy", 0, "FILE", "A policy as JSON, or `default`", .value = &network},
+        {"idle-timeout", 0, "DURATION", "A new idle timeout, such as 30m, counted from now",
+         .value = &timeout},
+        {"auto-lifecycle", 0, "FILE", "A JSON file of idle stages, or `default`",
+         .value = &lifecycle},
+        {"network-policy", 0, "FILE", "A JSON file with a network policy, or `default`",
+         .value = &network},
         {"rolling", 0, "on|off", "Whether to take rolling checkpoints", .value = &rolling},
         {"vcpu", 0, "N", "Virtual CPUs of a stopped sandbox", .value = &vcpu},
         {"memory", 0, "MIB", "Memory of a stopped sandbox, in MiB", .value = &memory},
         {0},
     };
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *body = json_pack("{s:o*}", "metadata",
                                   metadata.count ? pairs_to_object(&metadata, json_string) : NULL);
     struct id id;
@@ -66,7 +71,7 @@ int command_update(int argc, char **argv, struct error *err)
     if (rolling && !text_equal(rolling, "on") && !text_equal(rolling, "off"))
         usage_error("--rolling must be on or off, not '%s'", rolling);
     if (!json_object_size(body) && !timeout && !rolling)
-        usage_error("say what to change; see berth update --help");
+        usage_error("no option says what to change; see berth update --help");
 
     TRY(sandbox_resolve(operands[0], &id, err));
     if (json_object_size(body))
@@ -80,6 +85,5 @@ int command_update(int argc, char **argv, struct error *err)
         return 0;
 
     const char *verb = text_equal(rolling, "on") ? "enable_snapshots" : "disable_snapshots";
-    return client_run_operation(
-        (struct api_request){"POST", API_PATH("/sandboxes/%s:%s", id.text, verb)}, err);
+    return sandbox_run_action(id.text, verb, NULL, NULL, err);
 }

@@ -1,11 +1,14 @@
-/* `berth log`: the tree of checkpoints and forks. */
-#include "cli/client/sandbox.h"
+/* `berth log`: draws the tree of checkpoints and forks. */
+#include "cli/client/client.h"
+#include "cli/client/lookup.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
 #include "lib/map.h"
-#include "lib/service/settings.h"
 
-/* Gives each snapshot its `children`, oldest first, and the sandboxes that have it as `latest`. */
+/*
+ * Adds two arrays to each snapshot: its `children`, oldest first, and the sandboxes whose `latest`
+ * snapshot it is. Snapshots without a parent go into `roots`.
+ */
 static void build_trees(const json_t *snapshots, const json_t *sandboxes, json_t *roots)
 {
     AUTO(map_done) struct map by_id = {0};
@@ -14,7 +17,7 @@ static void build_trees(const json_t *snapshots, const json_t *sandboxes, json_t
         json_t *snapshot = json_array_get(snapshots, i);
         const json_t *parent = map_get(&by_id, json_get_text(snapshot, "parent_id") ?: "");
 
-        if (!text_equal(json_get_text(snapshot, "state"), "ready"))
+        if (!snapshot_is_ready(snapshot))
             continue;
         json_object_update_new(snapshot, json_pack("{s:[],s:[]}", "children", "latest"));
         json_array_append(parent ? json_object_get(parent, "children") : roots, snapshot);
@@ -61,7 +64,9 @@ static void draw_snapshot(const json_t *snapshot, const char *margin, bool has_c
     }
 }
 
-/* The newest child goes on in the same column, so that a chain does not drift to the right. */
+/*
+ * The newest child continues in its parent's column, so that a chain does not drift to the right.
+ */
 static void draw_tree(const json_t *snapshot, const char *margin)
 {
     AUTO_FREE char *child_margin = xasprintf("%s| ", margin);
@@ -79,14 +84,14 @@ static void draw_tree(const json_t *snapshot, const char *margin)
     }
 }
 
-int command_log(int argc, char **argv, struct error *err)
+int command_log(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
         "berth log [OPTIONS] [SANDBOX]",
-        "Draws the tree of checkpoints and forks, oldest first. An arrow marks the snapshot that\n"
-        "a sandbox last took or went back to.",
-        0, 1};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
+        "Shows the tree of checkpoints and forks, oldest first. An arrow marks the snapshot that\n"
+        "a sandbox last took or was rolled back to.",
+        .max_operands = 1};
+    const char *const *operands = command_parse(invocation, &usage, NULL);
     json_auto_t *snapshots = NULL;
     json_auto_t *sandboxes = NULL;
     json_auto_t *roots = json_array();

@@ -1,4 +1,4 @@
-/* `berth doctor`. */
+/* `berth doctor`: checks the host, the stack and its images, and prints one line for each check. */
 #include "cli/client/client.h"
 #include "cli/commands.h"
 #include "cli/stack/host_advice.h"
@@ -74,18 +74,21 @@ static bool check_stack(void)
     return healthy;
 }
 
-int command_doctor(int argc, char **argv, struct error *err UNUSED)
+int command_doctor(struct invocation *invocation, struct error *err UNUSED)
 {
     const struct usage usage = {
         "berth doctor [OPTIONS]",
-        "Checks that this host can run a stack, that the stack is well, and which runtime it\n"
-        "chose. Stale images, and advice for production, do not count as failures."};
+        "Checks that this host can run a stack and that the stack is healthy, and shows which\n"
+        "runtime each node chose. Stale images and advice for production do not count as "
+        "failures."};
 
-    images_parse_options(&usage, argc, argv);
+    images_parse_options(&usage, invocation->argc, invocation->argv);
 
     bool host_is_ready = check_host();
     bool stack_is_healthy = check_stack();
     check_images();
     print_advice();
-    return host_is_ready && stack_is_healthy ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!host_is_ready || !stack_is_healthy)
+        invocation->exit_status = EXIT_FAILURE;
+    return 0;
 }

@@ -80,17 +80,18 @@ static bool console_is_quiet(void)
 const struct advice host_advice[] = {
     {"SMT is off", smt_is_off, "tenants that share a core can spy on each other; boot with nosmt"},
     {"same-page merging is off", ksm_is_off,
-     "it shows a guest what others hold; write 0 to /sys/kernel/mm/ksm/run"},
-    {"swap is off", swap_is_off, "guests' memory would be left on a disk; run sudo swapoff -a"},
+     "it lets a guest learn about other guests' memory; write 0 to /sys/kernel/mm/ksm/run"},
+    {"swap is off", swap_is_off, "guests' memory could be written to disk; run sudo swapoff -a"},
     {"the CPU's flaws are mitigated", vulnerabilities_are_mitigated,
      "see " CPUS "/vulnerabilities, and update the microcode and the kernel"},
     {"memory has ECC", memory_has_ecc,
-     "the kernel reports none; against Rowhammer use memory with ECC and TRR"},
+     "the kernel reports no ECC; to resist Rowhammer, use memory with ECC and TRR"},
     {"cgroups are version 2", cgroups_are_v2,
      "version 1 slows restores; boot with systemd.unified_cgroup_hierarchy=1"},
     {"cgroups favor changes", cgroups_use_favordynmods,
-     "VMs start more slowly; with version 2 run sudo mount -o remount,favordynmods " CGROUPS},
+     "otherwise VMs start more slowly; with version 2 run sudo mount -o "
+     "remount,favordynmods " CGROUPS},
     {"the kernel's console is quiet", console_is_quiet,
-     "each VM's start waits for its messages; boot with quiet loglevel=1"},
+     "console messages delay the start of each VM; boot with quiet loglevel=1"},
     {0},
 };

@@ -1,4 +1,4 @@
-/* What Firecracker's makers advise for a production host, as far as a program can see it. */
+/* Firecracker's recommendations for a production host, as far as a program can check them. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,5 +9,5 @@ struct advice {
     const char *remedy;
 };
 
-/* Ends with a row of zeros. */
+/* Ends with a zeroed row. */
 extern const struct advice host_advice[];

@@ -9,7 +9,7 @@
 #include "lib/os/program.h"
 #include "lib/service/settings.h"
 
-/* Keeps the one capability that listening below port 1024 takes. */
+/* Drops privileges, but keeps the capability that is needed to listen on a port below 1024. */
 static int drop_privileges_except_bind(const struct child *child, struct error *err)
 {
     uint32_t kept = CAP_TO_MASK(CAP_NET_BIND_SERVICE);
@@ -24,23 +24,38 @@ static int drop_privileges_except_bind(const struct child *child, struct error *
     return 0;
 }
 
-pid_t child_start(const struct child *child)
+static int drop_privileges(const struct child *child, struct error *err)
 {
-    pid_t supervisor = getpid(), pid = fork();
+    if (child->uid == ROOT)
+        return 0;
+    if (child->needs_low_port)
+        return drop_privileges_except_bind(child, err);
+    return program_drop_privileges(child->uid, child->gid, err);
+}
+
+static _Noreturn void execute(const struct child *child, pid_t supervisor)
+{
     struct error err;
 
-    if (pid != 0)
-        return pid;
     program_reset_signals();
     program_raise_fd_limit();
-    if (child->uid != ROOT &&
-        (child->needs_low_port ? drop_privileges_except_bind(child, &err)
-                               : program_drop_privileges(child->uid, child->gid, &err)) < 0)
+    if (drop_privileges(child, &err) < 0)
         die("%s", err.message);
     prctl(PR_SET_PDEATHSIG, child->stop_signal);
+    /* If the supervisor died before that call, the signal would never come. */
     if (getppid() == supervisor)
         execve(child->argv.items[0], (char **)child->argv.items, (char **)child->environment.items);
     die("run %s: %m", child->name);
+}
+
+int child_start(const struct child *child, pid_t *pid, struct error *err)
+{
+    pid_t supervisor = getpid();
+
+    *pid = fork();
+    if (*pid == 0)
+        execute(child, supervisor);
+    return *pid < 0 ? fail_errno(err, "fork") : 0;
 }
 
 struct child *child_new(const char *name, uid_t uid, gid_t gid, int stop_signal,

@@ -1,14 +1,18 @@
-/* One process of a local stack. */
+/* Describes and starts one child process of the supervisor: a service, a server or a probe. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "lib/error.h"
 #include "lib/list.h"
 #include "lib/service/settings.h"
 
-/* No account is made for these: a number is all that keeping processes apart takes. */
+/*
+ * The user ids that children run as. They need no accounts, because an id is enough to isolate
+ * them.
+ */
 enum user {
     ROOT = 0,
     NODE_USER = 60701,
@@ -27,19 +31,19 @@ struct child {
     int stop_signal;
     bool needs_low_port;
 
-    /* How the watchdog learns that it has not hung. */
-    struct child *probe;  /* a program that asks it, or NULL */
-    int heartbeat_socket; /* or else a socket to which it writes, or -1 */
+    /* How the watchdog checks that the child has not hung. */
+    struct child *probe;  /* a program that sends it a request, or NULL */
+    int heartbeat_socket; /* a socket to which it sends heartbeats, or -1 */
     int64_t timeout_ms;
-    bool forks_workers;     /* its children are part of it */
-    int max_healthy_status; /* of a probe: the highest exit status that stands for an answer */
+    bool forks_workers;     /* its own child processes do its work */
+    int max_healthy_status; /* for a probe, the highest exit status that is healthy */
 };
 
-/* Copies `argv`. Its environment starts as this process's PATH and sanitizer options. */
+/* Copies `argv`. The environment starts with only this process's PATH and sanitizer options. */
 struct child *child_new(const char *name, uid_t uid, gid_t gid, int stop_signal,
                         const char *const *argv);
 void child_free(struct child **child);
-/* Puts a setting in its environment, unless the value is NULL. */
+/* Adds a setting to the child's environment, unless `value` is NULL. */
 void child_set_setting(struct child *child, enum setting setting, const char *value);
-/* Returns its process, which is sent its stop signal if the caller dies. */
-pid_t child_start(const struct child *child);
+/* Forks and executes the child. It is sent its stop signal if the caller dies. */
+int child_start(const struct child *child, pid_t *pid, struct error *err) MUST_CHECK;

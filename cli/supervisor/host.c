@@ -36,10 +36,11 @@ static int require_program(const char *name, const char *package, struct error *
 {
     AUTO_FREE char *path = host_find_program(name);
 
-    return path ? 0
-                : fail(err, ENOENT,
-                       "%s is missing; install the package %s, or run sudo scripts/quickstart",
-                       name, package);
+    if (path)
+        return 0;
+    return fail(err, ENOENT,
+                "%s is missing; install the package %s, or run sudo scripts/quickstart", name,
+                package);
 }
 
 static bool kernel_lists_btrfs(void)
@@ -60,7 +61,7 @@ static int check_btrfs(struct error *err)
         (modprobe && program_run(TEXTS(modprobe, "--quiet", "--dry-run", "btrfs"), NULL, err) == 0))
         return 0;
     return fail(err, ENODEV,
-                "this kernel has no btrfs; boot one that has, such as the distribution's own");
+                "this kernel has no btrfs; boot one that has it, such as the distribution's own");
 }
 
 static int check_loop(struct error *err)
@@ -118,9 +119,9 @@ const struct prerequisite prerequisites[] = {
 
 int host_require_root(const char *command, struct error *err)
 {
-    return geteuid() == 0
-               ? 0
-               : fail(err, EPERM, "managing VMs and mounts needs root; run sudo berth %s", command);
+    if (geteuid() == 0)
+        return 0;
+    return fail(err, EPERM, "managing VMs and mounts needs root; run sudo berth %s", command);
 }
 
 int host_require_port(struct error *err)
@@ -135,7 +136,9 @@ int host_require_port(struct error *err)
     AUTO_CLOSE int listener = -1;
     int result = socket_listen(&address, &listener, err);
     if (result == -EADDRINUSE)
-        return fail(err, EADDRINUSE,
-                    "port %d is in use; stop what has it, or choose another with --port", port);
+        return fail(
+            err, EADDRINUSE,
+            "port %d is in use; stop the program that uses it, or choose another with --port",
+            port);
     return result < 0 ? fail_context(err, "--listen %s", host) : 0;
 }

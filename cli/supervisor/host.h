@@ -1,4 +1,4 @@
-/* What a host needs to run a stack. A failure is one sentence that says how to mend it. */
+/* Checks that a host can run a stack. Each error message says how to fix the problem. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,14 +8,21 @@
 struct prerequisite {
     const char *name;
     int (*check)(struct error *err);
-    bool for_control_plane; /* which a node that joins a cluster does without */
+    bool for_control_plane; /* not needed by a node that joins a cluster */
 };
 
-/* Ends with a row of zeros. */
+/* Ends with a zeroed row. */
 extern const struct prerequisite prerequisites[];
 
+/*
+ * Fails unless this process is root. `command` is the berth command to suggest running with sudo.
+ */
 int host_require_root(const char *command, struct error *err) MUST_CHECK;
+/* Fails unless the API's address and port are free to listen on. */
 int host_require_port(struct error *err) MUST_CHECK;
-/* These return a path for the caller to free, or NULL. `version` is NULL for the newest. */
+/*
+ * These return a program's path, which the caller frees, or NULL if it is not installed. A NULL
+ * `version` selects the newest.
+ */
 char *host_find_program(const char *name);
 char *host_find_postgres(const char *version);

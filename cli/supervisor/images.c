@@ -81,7 +81,7 @@ const char *const *images_parse_options(const struct usage *usage, int argc, cha
 {
     const char *cache = NULL;
     const struct option_row options[] = {
-        {"cache", 0, "DIR", "The stack's cache, if berth up was given another", .value = &cache},
+        {"cache", 0, "DIR", "The cache directory, if berth up was given --cache", .value = &cache},
         {0},
     };
     const char *const *operands = settings_parse(PROGRAM_CLIENT, usage, options, argc, argv);

@@ -1,4 +1,4 @@
-/* The images in the cache that a node starts guests from. */
+/* Makes the boot image and the built-in templates in the cache, by running guest/recipes. */
 #pragma once
 
 #include <jansson.h>
@@ -9,17 +9,21 @@
 
 #define IMAGE_KERNEL "kernel"
 
-/* Makes what is missing, and notes in the state directory which boot image is this version's. */
+/*
+ * Makes the boot image, and the default template if `with_template`, unless they exist. Records the
+ * boot image's id in the state directory.
+ */
 int images_prepare(bool with_template, struct error *err) MUST_CHECK;
-/* Makes a built-in template if it is missing or its recipe has changed; with `refresh`, always. */
+/* Makes a built-in template if it is missing, its recipe has changed, or `refresh` is set. */
 int images_make_template(const char *name, bool refresh, struct error *err) MUST_CHECK;
 /*
- * Has the stack, if there is one, boot new VMs with the cache's kernel, unless it was given its own
- * with --kernel. With `fetch`, the package sources' latest is put in the cache first.
+ * Makes the local stack, if there is one, boot new VMs with the kernel in the cache. A stack that
+ * was started with --kernel keeps its own. With `fetch`, first puts the latest kernel from the
+ * package sources in the cache.
  */
 int images_update_kernel(bool fetch, struct error *err) MUST_CHECK;
-/* Gives an object of why each is out of date, by IMAGE_KERNEL or the name of a template. */
+/* Gives a new object that maps IMAGE_KERNEL or a template's name to why it is out of date. */
 int images_list_stale(json_t **reasons, struct error *err) MUST_CHECK;
 
-/* settings_parse for a client command that looks into the cache, and so takes --cache. */
+/* Like settings_parse, for a client command that uses the cache and so accepts --cache. */
 const char *const *images_parse_options(const struct usage *usage, int argc, char **argv);

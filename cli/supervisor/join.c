@@ -25,12 +25,13 @@ int join_load_invitation(const char *file, struct error *err)
     if (!file)
         return stack_has_joined() ? settings_load(saved, err) : 0;
     if (file_exists(database))
-        return fail(err, EEXIST,
-                    "%s holds a whole stack; give --state a new directory to join with",
-                    setting_text(SETTING_STATE));
+        return fail(
+            err, EEXIST,
+            "%s holds a stack with its own control plane; to join, give --state a new directory",
+            setting_text(SETTING_STATE));
     TRY(settings_load(file, err));
     if (!setting_given(SETTING_NODE_KEY) || !setting_given(SETTING_NATS_URL))
-        return fail(err, EINVAL, "--join: %s is not what berth cluster invite prints", file);
+        return fail(err, EINVAL, "--join: %s is not an invitation from berth cluster invite", file);
     TRY(file_read(file, MIB(1), &text, err));
     TRY(directory_make_durably(directory, 0700, err));
     return file_replace_durably(saved, buffer_bytes(&text), 0600, err);

@@ -9,6 +9,7 @@
 #include "cli/cluster/nats_auth.h"
 #include "cli/supervisor/child.h"
 #include "cli/supervisor/host.h"
+#include "cli/supervisor/mount_namespace.h"
 #include "cli/supervisor/state_directory.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
@@ -31,35 +32,45 @@ static int create_database(const char *postgres, const struct passwd *owner, str
                   TEXTS(initdb, "--pgdata", temporary, "--username=berth", "--auth=trust",
                         "--encoding=UTF8", "--locale=C", "--no-instructions", "--no-sync"));
     int status;
+    pid_t pid;
 
     TRY(tree_remove(temporary, err));
     TRY(state_make_directory(temporary, owner->pw_uid, owner->pw_gid, 0700, err));
-    if (program_wait(child_start(child), NO_DEADLINE, &status) < 0 || status != 0)
+    TRY(child_start(child, &pid, err));
+    if (program_wait(pid, NO_DEADLINE, &status) < 0 || status != 0)
         return fail(err, EIO, "initdb failed");
     TRY(program_run(TEXTS("sync", "--file-system", temporary), NULL, err));
     return rename(temporary, DATABASE_DIRECTORY) < 0 ? fail_errno(err, DATABASE_DIRECTORY) : 0;
 }
 
 /*
- * After a power cut, the process id in the lock files may have gone to another PostgreSQL of the
- * host's, and the server would then refuse to start. One of this stack's works in its directory.
+ * After a power cut, the process id in PostgreSQL's lock files may belong to another PostgreSQL on
+ * this host, and our server would then refuse to start. Our own server is recognized by its working
+ * directory. If in doubt, this returns false.
  */
-static int remove_stale_locks(struct error *err)
+static bool locks_are_stale(void)
 {
     AUTO_FREE char *pid = file_read_line(DATABASE_DIRECTORY "/postmaster.pid");
-    AUTO_FREE char *its_directory = xasprintf("/proc/%s/cwd", pid ?: "0");
-    struct stat its, ours;
+    AUTO_FREE char *owner_path = xasprintf("/proc/%s/cwd", pid ?: "0");
+    struct stat owner_directory, our_directory;
 
-    if (stat(its_directory, &its) < 0
-            ? errno != ENOENT
-            : stat(DATABASE_DIRECTORY, &ours) < 0 ||
-                  (its.st_dev == ours.st_dev && its.st_ino == ours.st_ino))
+    if (stat(owner_path, &owner_directory) < 0)
+        return errno == ENOENT;
+    if (stat(DATABASE_DIRECTORY, &our_directory) < 0)
+        return false;
+    return owner_directory.st_dev != our_directory.st_dev ||
+           owner_directory.st_ino != our_directory.st_ino;
+}
+
+static int remove_stale_locks(struct error *err)
+{
+    if (!locks_are_stale())
         return 0;
     TRY(tree_remove(DATABASE_DIRECTORY "/postmaster.pid", err));
     return tree_remove(DATABASE_SOCKETS, err);
 }
 
-/* pg_isready exits with 1 while the server recovers, which is an answer too and may take long. */
+/* pg_isready exits with 1 while the server is recovering. That can take long, and is not a hang. */
 static struct child *database_probe(const char *postgres, const struct passwd *owner)
 {
     AUTO_FREE char *directory = xstrdup(postgres);
@@ -74,7 +85,8 @@ static struct child *database_probe(const char *postgres, const struct passwd *o
 }
 
 /*
- * It listens only in a directory that the API and the scheduler can enter, and trusts whoever can.
+ * The server trusts every client. It listens only on a socket in a directory that is restricted to
+ * the API and the scheduler.
  */
 int servers_add_database(struct list *children, struct error *err)
 {
@@ -103,6 +115,7 @@ int servers_add_database(struct list *children, struct error *err)
     return 0;
 }
 
+/* Listens on loopback, on a port that is free now. */
 static int configure_private_nats(struct buffer *configuration, struct error *err)
 {
     struct address loopback;
@@ -125,7 +138,9 @@ static int configure_public_nats(struct buffer *configuration, struct error *err
     return keys_write_invite_settings(MOUNTED_SECRETS, err);
 }
 
-/* Over loopback, since the server is not to blame if its advertised address is out of reach. */
+/*
+ * The probe uses loopback, because an unreachable advertised address does not mean that NATS hung.
+ */
 static struct child *nats_probe(void)
 {
     AUTO_FREE char *credential = nats_auth_credential(NULL);
@@ -149,7 +164,10 @@ int servers_add_nats(struct list *children, struct error *err)
     TRY(state_make_directory(NATS_DIRECTORY, NATS_USER, NATS_USER, 0700, err));
     TRY(setting_given(SETTING_ADVERTISE) ? configure_public_nats(&configuration, err)
                                          : configure_private_nats(&configuration, err));
-    /* Left to itself, a server that starts on a nearly full disk would refuse the history. */
+    /*
+     * NATS derives its default limit from the free space, and so on a nearly full disk it would
+     * refuse to keep the event history.
+     */
     buffer_printf(&configuration,
                   "jetstream { store_dir: \"" NATS_DIRECTORY "\", max_file_store: 4GB }\n");
     nats_auth_configure(&configuration);

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "cli/cluster/keys.h"
+#include "cli/supervisor/child.h"
 #include "cli/supervisor/join.h"
+#include "cli/supervisor/mount_namespace.h"
 #include "cli/supervisor/servers.h"
 #include "cli/supervisor/state_directory.h"
 #include "cli/supervisor/watchdog.h"
@@ -20,7 +22,7 @@
 
 #define OBJECTS_LOCATION_FILE "objects-location"
 #define UPSTREAM_CA_COPY MOUNTED_STATE "/upstream-ca.pem"
-/* Every VM ends with the keeper, so it is given this many times as long to answer. */
+/* Killing the keeper ends every VM, so its watchdog timeout is this many times longer. */
 #define KEEPER_TIMEOUT_FACTOR 3
 
 const struct service services[] = {
@@ -41,7 +43,7 @@ bool service_runs_on_node(const struct service *service)
     return service->program & NODE_PROGRAMS;
 }
 
-/* The gateway's user may not be able to reach the file where it is. */
+/* The file is copied because the gateway's user may not be able to read the original. */
 static int copy_upstream_ca(struct error *err)
 {
     const char *path = setting_given(SETTING_UPSTREAM_CA);
@@ -57,7 +59,9 @@ static int copy_upstream_ca(struct error *err)
     return file_replace(UPSTREAM_CA_COPY, buffer_bytes(&roots), 0644, err);
 }
 
-/* Nor may the API's. */
+/*
+ * Copies the file that a setting names to where the API's user can read it, or removes an old copy.
+ */
 static int copy_for_api(enum setting setting, const char *copy, struct error *err)
 {
     AUTO_BUFFER struct buffer content = {0};
@@ -78,12 +82,17 @@ static void pass_aws_variables(struct child *child)
             list_add(&child->environment, xstrdup(*variable));
 }
 
-/* Each gets only the settings that are declared for it, which keeps secrets where they belong. */
+/*
+ * A service gets only the settings that are declared for it, so it sees no other service's secrets.
+ */
 static int add_service(struct list *children, const struct service *service, struct error *err)
 {
     AUTO_FREE char *path = service->user == ROOT ? program_sibling(service->name)
                                                  : xasprintf(MOUNTED_BIN "/%s", service->name);
-    /* By the time that the keeper is stopped, nothing is left that it could wait for. */
+    /*
+     * The keeper is stopped with SIGINT, which does not wait, because by then the services that it
+     * would wait for have stopped.
+     */
     struct child *child =
         child_new(service->name, service->user, service->user,
                   service->program == PROGRAM_KEEPER ? SIGINT : SIGTERM, TEXTS(path));
@@ -102,8 +111,9 @@ static int add_service(struct list *children, const struct service *service, str
 }
 
 /*
- * It has this command's whole environment, which may say how the host reaches its package sources,
- * and a PID namespace, so that the recipes end with it.
+ * Adds the process that makes built-in templates on first use. It inherits the whole environment,
+ * which may say how the host reaches its package sources. It runs in a PID namespace, so that its
+ * recipes end when it does.
  */
 static void add_template_maker(struct list *children)
 {
@@ -143,7 +153,10 @@ int services_make_node_directories(struct error *err)
     return state_make_directory(probes, NODE_USER, NODE_USER, 0755, err);
 }
 
-/* Settings are not kept, and a stack that forgot this one would scatter its snapshots. */
+/*
+ * Settings are not saved between runs. This refuses to start without --objects once it has been
+ * used, because the stack's snapshots would end up in two places.
+ */
 static int remember_object_storage(struct error *err)
 {
     const char *location = setting_given(SETTING_OBJECTS);
@@ -165,7 +178,10 @@ static int prepare_control_plane(struct list *children, struct error *err)
 {
     TRY(remember_object_storage(err));
     setting_override(SETTING_NODE_ID, setting_rows[SETTING_NODE_ID].default_value);
-    /* Invitations carry the region to other hosts, but never keys that only a variable gave. */
+    /*
+     * The region becomes a setting so that invitations include it. Keys that only an AWS_ variable
+     * gave are never passed to other hosts.
+     */
     if (!setting_given(SETTING_S3_REGION))
         setting_override(SETTING_S3_REGION, getenv("AWS_REGION") ?: getenv("AWS_DEFAULT_REGION"));
     TRY(keys_load(MOUNTED_SECRETS, err));
@@ -178,7 +194,10 @@ static int prepare_control_plane(struct list *children, struct error *err)
     return 0;
 }
 
-/* Emulation is no security boundary, so it is automatic only where no other host is served. */
+/*
+ * Emulation is not a security boundary, so it is chosen automatically only if the stack serves no
+ * other host.
+ */
 static void allow_emulation_if_local(void)
 {
     struct address listen;

@@ -1,4 +1,4 @@
-/* Which processes a local stack has, and what each is given. */
+/* Decides which processes a local stack runs, and which settings and files each one gets. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,15 +13,16 @@ struct service {
     uid_t user;
 };
 
-/* Ends with a row of zeros. */
+/* Berth's services. Ends with a zeroed row. */
 extern const struct service services[];
 
-/* As opposed to the control plane. */
+/* Returns whether the service runs on each node, rather than in the control plane. */
 bool service_runs_on_node(const struct service *service);
-/* Gives the node's services their directories, in the state directory and the cache. */
+/* Creates the directories that a node's services write to, in the state directory and the cache. */
 int services_make_node_directories(struct error *err) MUST_CHECK;
 
 /*
- * Inside the stack's view: makes what is missing, and adds each `struct member` in starting order.
+ * Creates any missing keys and files, and adds a `struct child` for each process to the list, in
+ * starting order. Call it after mount_namespace_enter.
  */
 int services_prepare(struct list *children, struct error *err) MUST_CHECK;

@@ -2,20 +2,16 @@
 
 #include <btrfsutil.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "cli/supervisor/store.h"
 #include "common/storage/store.h"
 #include "lib/alloc.h"
 #include "lib/os/file.h"
-#include "lib/os/program.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-/* Holds the version of the directory's layout. Its lock is the running stack's. */
+/* This file contains the version of the directory's layout. A running supervisor locks it. */
 #define MARKER_FILE "berth-state"
 #define LAYOUT_VERSION "1"
 
@@ -67,9 +63,13 @@ int state_create(struct error *err)
     if (file_exists(marker))
         return state_find(err);
 
-    /* `down --purge` removes the whole directory, so it must hold nothing else. */
+    /*
+     * `berth down --purge` removes the whole directory, so it must not contain anyone else's files.
+     */
     TRY(directory_list(state, &names, err));
-    if (names.count > (names.count && text_equal(names.items[0], "lost+found")))
+    bool is_empty =
+        names.count == 0 || (names.count == 1 && text_equal(names.items[0], "lost+found"));
+    if (!is_empty)
         return fail(err, ENOTEMPTY, "%s holds other files; give --state a new or empty directory",
                     state);
     TRY(state_make_directory(state, 0, 0, 0755, err));
@@ -103,42 +103,14 @@ int state_make_directory(const char *path, uid_t owner, gid_t group, mode_t mode
     return chown(path, owner, group) < 0 || chmod(path, mode) < 0 ? fail_errno(err, "%s", path) : 0;
 }
 
-static int bind_mount(const char *directory, const char *target, struct error *err)
-{
-    TRY(directory_make(target, 0755, err));
-    return mount(directory, target, NULL, MS_BIND | MS_REC, NULL) < 0
-               ? fail_errno(err, "mount %s", directory)
-               : 0;
-}
-
-int mount_namespace_enter(struct error *err)
-{
-    AUTO_FREE char *bin = program_sibling("");
-
-    TRY(directory_make(MOUNT_ROOT, 0755, err));
-    if (unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0 ||
-        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
-        mount("tmpfs", MOUNT_ROOT, "tmpfs", 0, "size=4k,mode=755") < 0)
-        return fail_errno(err, "make a mount namespace, which in a container needs CAP_SYS_ADMIN");
-    TRY(bind_mount(setting_text(SETTING_STATE), MOUNTED_STATE, err));
-    TRY(bind_mount(setting_text(SETTING_CACHE), MOUNTED_CACHE, err));
-    TRY(bind_mount(bin, MOUNTED_BIN, err));
-    setting_override(SETTING_STATE, MOUNTED_STATE);
-    setting_override(SETTING_CACHE, MOUNTED_CACHE);
-    return chdir("/") < 0 ? fail_errno(err, "/") : store_mount(err);
-}
-
-void mount_namespace_leave(void)
-{
-    umount(MOUNTED_STATE "/" STATE_STORE);
-}
-
 int state_remove(struct error *err)
 {
     AUTO_FREE char *snapshots = store_path(STORE_SNAPSHOTS, NULL, NULL);
     AUTO_OWNING_LIST struct list names = {0};
 
-    /* Only a store that is directly on btrfs has any to be seen here. */
+    /*
+     * Subvolumes are visible here only if the store is directly on btrfs, rather than in an image.
+     */
     if (file_exists(snapshots))
         TRY(directory_list(snapshots, &names, err));
     for (size_t i = 0; i < names.count; i++) {
@@ -148,6 +120,6 @@ int state_remove(struct error *err)
             return fail_errno(err, "remove %s", path);
     }
     /* A directory that is a mount point can only be emptied. */
-    return tree_remove(setting_text(SETTING_STATE), err) < 0 && err->code != EBUSY ? failed(err)
-                                                                                   : 0;
+    int result = tree_remove(setting_text(SETTING_STATE), err);
+    return result == -EBUSY ? 0 : result;
 }

@@ -19,18 +19,19 @@
 
 #define READ_AHEAD_KIB "128"
 #define MIN_STORE_SIZE MIB(1024)
-/* The keeper grows it from there. */
+/* The size of a new image. The keeper grows it as needed. */
 #define INITIAL_SIZE MIB(2048)
 #define SMALL_INITIAL_SIZE MIB(512)
+#define SMALL_STORE_LIMIT MIB(16384)
 
 /*
- * Metadata starts with a block group of 8 MiB. If data takes all the others first, the store
- * refuses writes even after it has been given room. So in a small store the two share their
- * groups, and in a large one metadata is moved to a group of full size.
+ * btrfs starts with one metadata block group of 8 MiB. If data takes all the remaining space first,
+ * the store refuses writes even after it has grown. So a small store mixes data and metadata in the
+ * same block groups, and a large one has its metadata moved to a group of full size.
  */
 static bool is_small_store(void)
 {
-    return MIN(setting_bytes(SETTING_STORE_SIZE), space_available_on_host()) < MIB(16384);
+    return MIN(setting_bytes(SETTING_STORE_SIZE), space_available_on_host()) < SMALL_STORE_LIMIT;
 }
 
 static int reserve_for_metadata(const char *store, struct error *err)
@@ -60,7 +61,10 @@ static int make_store_image(const char *path, bool is_small, struct error *err)
     return file_flush(setting_text(SETTING_STATE), err);
 }
 
-/* A size that was once given stays. An image from before there was a maximum has it as its size. */
+/*
+ * Records the maximum size for the keeper. Without --store-size, the saved maximum is kept. An
+ * image that is older than this setting keeps its current size as its maximum.
+ */
 static int save_maximum(const char *image_path, struct error *err)
 {
     AUTO_FREE char *path = state_path(STORE_MAXIMUM);
@@ -87,8 +91,8 @@ static bool is_mount_point(const char *path)
 }
 
 /*
- * A restored guest touches its memory here and there. With btrfs's own 4 MiB it would read nearly
- * all of it.
+ * A restored guest reads its memory file at random offsets. With btrfs's default read-ahead of 4
+ * MiB, nearly all of the file would be read.
  */
 static void shorten_read_ahead(const char *store)
 {
@@ -134,7 +138,9 @@ int store_mount(struct error *err)
         return 0;
     }
     TRY(save_maximum(path, err));
-    /* Discards would make holes in the image, which a full host disk could not fill again. */
+    /*
+     * Discards would punch holes in the image, which could not be filled again on a full host disk.
+     */
     if (is_btrfs && is_mount_point(store)) {
         TRY(program_run(TEXTS("mount", "-o", "remount,nodiscard", store), NULL, err));
         return disable_tree_log_if_mixed(store, err);

@@ -1,7 +1,7 @@
-/* The btrfs image that holds a node's store: making and mounting it. The keeper resizes it. */
+/* Creates and mounts the btrfs image that contains a node's store. The keeper resizes it later. */
 #pragma once
 
 #include "lib/error.h"
 
-/* Unless the store is on btrfs already. */
+/* Mounts the store, creating its image if needed. A state directory on btrfs needs no image. */
 int store_mount(struct error *err) MUST_CHECK;

@@ -5,7 +5,10 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
+#include "cli/supervisor/child.h"
+#include "cli/supervisor/mount_namespace.h"
 #include "cli/supervisor/services.h"
 #include "cli/supervisor/state_directory.h"
 #include "cli/supervisor/watchdog.h"
@@ -16,8 +19,10 @@
 
 #define MIN_RESTART_DELAY_MS 50
 #define MAX_RESTART_DELAY_MS 2000
+/* The restart delay doubles after each exit, and is reset once a child has run for this long. */
 #define STABLE_RUN_TIME SECONDS(10)
 #define CHILD_STOP_TIMEOUT SECONDS(30)
+#define STACK_STOP_TIMEOUT MINUTES(5)
 #define MAX_LOG_SIZE MIB(64)
 #define LOG_PATH MOUNTED_STATE "/" STATE_LOG
 
@@ -37,7 +42,7 @@ static void stop_process(const struct child *child, pid_t pid)
         log_warning("%s could not be stopped", child->name);
 }
 
-/* Returns as program_wait does. */
+/* Like program_wait, with the watchdog running meanwhile. */
 static int wait_for_exit(const struct child *child, pid_t pid, int *status)
 {
     struct watchdog watchdog = {child, pid};
@@ -46,6 +51,7 @@ static int wait_for_exit(const struct child *child, pid_t pid, int *status)
     return program_wait(pid, NO_DEADLINE, status);
 }
 
+/* The body of one child's fiber. Stopping the fiber stops the child. */
 static void keep_running(void *argument)
 {
     const struct child *child = argument;
@@ -53,10 +59,13 @@ static void keep_running(void *argument)
 
     do {
         int64_t started_at = now_ms();
-        pid_t pid = child_start(child);
+        struct error err;
         int status = 0;
-        int result = pid < 0 ? -errno : wait_for_exit(child, pid, &status);
+        pid_t pid;
+        int result = child_start(child, &pid, &err);
 
+        if (result == 0)
+            result = wait_for_exit(child, pid, &status);
         if (result == -ECANCELED) {
             stop_process(child, pid);
             return;
@@ -71,7 +80,7 @@ static void keep_running(void *argument)
     } while (fiber_sleep(delay) == 0);
 }
 
-/* Every member appends to the one file, so it is copied and emptied rather than moved. */
+/* Every child has the log open for appending, so it is copied and truncated rather than renamed. */
 static void rotate_log(void)
 {
     struct stat log;
@@ -83,6 +92,7 @@ static void rotate_log(void)
         log_warning("the log could not be rotated");
 }
 
+/* Starts the children in order, and after SIGTERM stops them in reverse order. */
 static void supervise(void *argument UNUSED)
 {
     AUTO_LIST struct list fibers = {0};
@@ -125,7 +135,7 @@ static _Noreturn void supervisor_main(int log)
     _exit(EXIT_SUCCESS);
 }
 
-pid_t supervisor_start(struct error *err)
+int supervisor_start(pid_t *pid, struct error *err)
 {
     AUTO_FREE char *path = state_path(STATE_LOG);
     AUTO_CLOSE int log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -134,8 +144,22 @@ pid_t supervisor_start(struct error *err)
         return fail_errno(err, "%s", path);
     fflush(NULL);
 
-    pid_t pid = fork();
-    if (pid == 0)
+    *pid = fork();
+    if (*pid == 0)
         supervisor_main(log);
-    return pid < 0 ? fail_errno(err, "fork") : pid;
+    return *pid < 0 ? fail_errno(err, "fork") : 0;
+}
+
+int supervisor_stop(struct error *err)
+{
+    AUTO_FREE char *keeper = program_sibling("berth-keeper");
+    pid_t supervisor = state_supervisor_pid();
+    AUTO_CLOSE int pidfd = supervisor ? (int)syscall(SYS_pidfd_open, supervisor, 0) : -1;
+
+    if (pidfd >= 0 && kill(supervisor, SIGTERM) == 0 &&
+        fiber_wait_fd(pidfd, POLLIN, deadline_in(STACK_STOP_TIMEOUT)) < 0)
+        return fail(err, ETIMEDOUT,
+                    "the stack (process %d) has not stopped; see " STATE_LOG " in %s", supervisor,
+                    setting_text(SETTING_STATE));
+    return program_run(TEXTS(keeper, "--sweep", "--state", setting_text(SETTING_STATE)), NULL, err);
 }

@@ -9,7 +9,8 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "cli/supervisor/state_directory.h"
+#include "cli/supervisor/child.h"
+#include "cli/supervisor/mount_namespace.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/log.h"
@@ -20,14 +21,14 @@
 #include "lib/text.h"
 
 #define SOCKET_DIRECTORY MOUNTED_STATE "/run/heartbeats"
-/* A member that is silent is looked at this many times before its timeout is up. */
+/* A silent child is checked this many times before its timeout expires. */
 #define STEPS_PER_TIMEOUT 100
-/* With less than this free, a member that was killed might not start again. */
+/* With less free space than this, a child is not killed, because it might not start again. */
 #define MIN_FREE_BYTES MIB(16)
 
 enum activity { IDLE, RUNNABLE, WAITING_FOR_DISK };
 
-static int bind_socket(const char *path, struct error *err)
+static int bind_socket(const char *path, int *bound, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCKET_FLAGS, 0);
@@ -35,7 +36,8 @@ static int bind_socket(const char *path, struct error *err)
     unlink(FORMAT(address.sun_path, "%s", path));
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return fail_errno(err, "bind %s", path);
-    return take_fd(&fd);
+    *bound = take_fd(&fd);
+    return 0;
 }
 
 int watchdog_expect_heartbeats(struct child *child, struct error *err)
@@ -43,7 +45,7 @@ int watchdog_expect_heartbeats(struct child *child, struct error *err)
     AUTO_FREE char *path = xasprintf(SOCKET_DIRECTORY "/%s", child->name);
 
     TRY(directory_make(SOCKET_DIRECTORY, 0755, err));
-    TRY(child->heartbeat_socket = bind_socket(path, err));
+    TRY(bind_socket(path, &child->heartbeat_socket, err));
     if (chown(path, child->uid, child->gid) < 0 || chmod(path, 0600) < 0)
         return fail_errno(err, "%s", path);
     list_add_format(&child->environment, HEARTBEAT_SOCKET_VARIABLE "=%s", path);
@@ -52,7 +54,7 @@ int watchdog_expect_heartbeats(struct child *child, struct error *err)
     return 0;
 }
 
-/* Of the busiest of a process's threads. */
+/* Returns the activity of the process's busiest thread. */
 static enum activity activity_of(pid_t pid)
 {
     AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*/stat", pid);
@@ -72,7 +74,7 @@ static enum activity activity_of(pid_t pid)
     return activity;
 }
 
-/* Adds to an owning list the ids, in decimal, of the processes that do a member's work for it. */
+/* Adds the process ids of the child's workers to an owning list, as decimal strings. */
 static void list_workers(const struct watchdog *watchdog, struct list *workers)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/children", watchdog->pid, watchdog->pid);
@@ -87,7 +89,7 @@ static pid_t parse_pid(const char *id)
     return (pid_t)strtol(id, NULL, 10);
 }
 
-/* Whether the host, and not the member, may be why there has been no answer. */
+/* Returns whether a busy CPU or disk, rather than a hang, could explain the lack of an answer. */
 static bool host_is_slow(const struct watchdog *watchdog, pid_t probe)
 {
     AUTO_OWNING_LIST struct list workers = {0};
@@ -118,10 +120,11 @@ static int wait_for_heartbeat(int socket, int64_t deadline)
 /* Starts the probe unless `*pid` is running, and leaves it running if the deadline passes. */
 static int wait_for_probe(const struct child *probe, pid_t *pid, int64_t deadline)
 {
+    struct error err;
     int status;
 
-    if (*pid <= 0 && (*pid = child_start(probe)) < 0)
-        return -errno;
+    if (*pid <= 0)
+        TRY(child_start(probe, pid, &err));
     TRY(program_wait(*pid, deadline, &status));
     *pid = 0;
     return WIFEXITED(status) && WEXITSTATUS(status) <= probe->max_healthy_status ? 0 : -EIO;
@@ -136,9 +139,9 @@ static void stop_probe(const pid_t *pid)
 }
 
 /*
- * Returns 0 once the member answers, -ETIMEDOUT if it has hung, or -ECANCELED. Silence is counted
- * in steps and not read from a clock, so that a host that was suspended or frozen adds one step at
- * most. A member that wants the CPU is charged only for what it gets.
+ * Returns 0 once the child answers, -ETIMEDOUT if it has hung, or -ECANCELED. The silence is
+ * counted in steps rather than read from a clock, so that a suspended or frozen host adds at most
+ * one step. While the child is runnable, only the CPU time that it gets is counted.
  */
 static int wait_for_answer(const struct watchdog *watchdog)
 {
@@ -164,12 +167,12 @@ static int wait_for_answer(const struct watchdog *watchdog)
     return -ETIMEDOUT;
 }
 
-/* Workers that outlived it would keep its successor from starting. */
+/* The workers are killed too, because any that survived would stop a new server from starting. */
 static void kill_child(const struct watchdog *watchdog)
 {
     AUTO_OWNING_LIST struct list workers = {0};
 
-    /* So that it starts and reaps none meanwhile. */
+    /* Stop it first, so that it does not start or reap a worker meanwhile. */
     kill(watchdog->pid, SIGSTOP);
     list_workers(watchdog, &workers);
     for (size_t i = 0; i < workers.count; i++)
@@ -185,9 +188,11 @@ void watchdog_run(void *argument)
 
     if (!child->probe && child->heartbeat_socket < 0)
         return;
-    while (result == 0)
-        result =
-            fiber_sleep(child->timeout_ms / HEARTBEATS_PER_TIMEOUT) ?: wait_for_answer(watchdog);
+    while (result == 0) {
+        result = fiber_sleep(child->timeout_ms / HEARTBEATS_PER_TIMEOUT);
+        if (result == 0)
+            result = wait_for_answer(watchdog);
+    }
     if (result != -ETIMEDOUT)
         return;
     log_warning("%s has not answered for %ld s; killing it", child->name, child->timeout_ms / 1000);

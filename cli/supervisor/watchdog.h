@@ -1,4 +1,4 @@
-/* Noticing that a member of a local stack has hung, as opposed to being slow. */
+/* Kills a child of the supervisor that has hung. One that is only slow is left alone. */
 #pragma once
 
 #include "cli/supervisor/child.h"
@@ -6,13 +6,13 @@
 
 struct watchdog {
     const struct child *child;
-    pid_t pid; /* of the member, which must not be reaped while it is watched */
+    pid_t pid; /* must not be reaped while it is being watched */
 };
 
-/* Inside the stack's view: has the member send heartbeats, for want of a probe. */
+/* Sets up a child that has no probe to send heartbeats. Call it after mount_namespace_enter. */
 int watchdog_expect_heartbeats(struct child *child, struct error *err) MUST_CHECK;
 /*
- * A fiber's whole life, given a `struct watchdog`. Kills the member once it has given no answer
- * for its timeout. Returns at once for a member that has neither a probe nor heartbeats.
+ * The body of a fiber, whose argument is a `struct watchdog`. Kills the child once it has not
+ * answered for its timeout. Returns at once if the child has neither a probe nor heartbeats.
  */
 void watchdog_run(void *argument);

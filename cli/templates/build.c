@@ -1,17 +1,19 @@
-#include "cli/templates/build.h"
-
+/* `berth template build`: makes a recipe, submits it, and prints the log of the build. */
 #include <string.h>
 
+#include "cli/client/arguments.h"
+#include "cli/client/client.h"
 #include "cli/client/sandbox.h"
-#include "cli/network/egress.h"
+#include "cli/commands.h"
+#include "cli/templates/build_context.h"
 #include "cli/templates/dockerfile.h"
 #include "common/template.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
-#include "lib/service/settings.h"
 
 #define PASSWORD_VARIABLE "BERTH_REGISTRY_PASSWORD"
 #define RECONNECT_TIMEOUT MINUTES(1)
+#define RECONNECT_INTERVAL_MS 200
 
 struct build_options {
     const char *file, *base, *start, *ready, *description, *registry_user;
@@ -23,10 +25,10 @@ struct build_options {
 struct log_reader {
     char cursor_header[64];
     int64_t last_contact_at;
-    json_t *finished;
+    json_t *finished; /* the build, once it has ended */
 };
 
-/* Options alone make a recipe if there is --from, and no file or directory is named. */
+/* No Dockerfile is read if --from is given without a file or a directory. */
 static int read_steps(const struct build_options *given, const char *directory, json_t *recipe,
                       struct error *err)
 {
@@ -57,13 +59,11 @@ static int add_options(const struct build_options *given, json_t *recipe, struct
     for (size_t i = 0; i < given->tags.count; i++)
         json_array_append_new(tags, json_text(given->tags.items[i]));
     json_object_update_new(
-        recipe, json_pack("{s:o,s:b,s:o,s:{s:o,s:o,s:o},s:o*,s:o*}", "tags", tags, "no_cache",
-                          given->no_cache, "description", json_text(given->description),
-                          "resources", "vcpu", number_option("vcpu", create->vcpu), "memory_mib",
-                          number_option("memory", create->memory), "disk_mib",
-                          number_option("disk", create->disk), "start_command",
-                          given->start ? json_text(given->start) : NULL, "ready_command",
-                          given->ready ? json_text(given->ready) : NULL));
+        recipe, json_pack("{s:o,s:b,s:o,s:o,s:o*,s:o*}", "tags", tags, "no_cache", given->no_cache,
+                          "description", json_text(given->description), "resources",
+                          resource_options(create->vcpu, create->memory, create->disk),
+                          "start_command", given->start ? json_text(given->start) : NULL,
+                          "ready_command", given->ready ? json_text(given->ready) : NULL));
     if (given->insecure)
         json_object_set_new(from, "insecure", json_true());
     if (given->registry_user) {
@@ -79,6 +79,7 @@ static int print_event(void *context, const char *id, const json_t *event, struc
     AUTO_FREE char *line = text_printable(json_get_text(event, "message") ?: "");
 
     reader->last_contact_at = now_ms();
+    /* Lines of the log have ids. The last event has none, and is the finished build. */
     if (!id) {
         reader->finished = json_deep_copy(event);
         return 0;
@@ -89,7 +90,10 @@ static int print_event(void *context, const char *id, const json_t *event, struc
     return 0;
 }
 
-/* Prints the log, through restarts of the API, and gives the build as it ended. */
+/*
+ * Prints the log until the build ends, and replaces `*build` with the finished build. Reconnects if
+ * the API restarts. A signal cancels the build.
+ */
 static int follow_log(const char *path, json_t **build, struct error *err)
 {
     struct log_reader reader = {"Last-Event-ID: 0", now_ms()};
@@ -106,13 +110,14 @@ static int follow_log(const char *path, json_t **build, struct error *err)
         if (result == -EINTR)
             return client_call(
                 (struct api_request){"POST", API_PATH("%s:cancel", path), .reply = build}, err);
+        /* A connection that lasted this long reached the API, even if the log was quiet. */
         if (now_ms() > started_at + SECONDS(1))
             reader.last_contact_at = now_ms();
-        if (result < 0 && ((result != -ENOTCONN && result != -EAGAIN) ||
-                           now_ms() > reader.last_contact_at + RECONNECT_TIMEOUT))
+        if (result < 0 &&
+            (!client_can_retry(result) || now_ms() > reader.last_contact_at + RECONNECT_TIMEOUT))
             return result;
         if (result < 0)
-            fiber_sleep(200);
+            fiber_sleep(RECONNECT_INTERVAL_MS);
     }
     json_decref(*build);
     *build = reader.finished;
@@ -131,46 +136,55 @@ static int submit(const char *name, json_t *recipe, struct error *err)
                    err));
     if (!json_get_text(build, "digest"))
         return fail(err, EIO, "%s", json_get_text(build, "error") ?: "the build failed");
-    return printf("%s@%s\n", name, json_get_text(build, "digest")) < 0;
+    printf("%s@%s\n", name, json_get_text(build, "digest"));
+    return 0;
 }
 
-int command_template_build(int argc, char **argv, struct error *err)
+int command_template_build(struct invocation *invocation, struct error *err)
 {
     static struct build_options given;
     const struct usage usage = {
         "berth template build [OPTIONS] NAME[:TAG] [DIRECTORY]",
-        "Builds a template from the Dockerfile in a directory, by default this one, or from "
-        "--from\n"
-        "and --run alone. Steps reach only what --allow names. Prints the release.",
-        1, 2};
+        "Builds a template from the Dockerfile in DIRECTORY, by default the current one, or from\n"
+        "--from and --run alone, and prints the release. Build steps have no network access\n"
+        "except what --allow and --secret give them.",
+        .min_operands = 1, .max_operands = 2};
     const struct option_row options[] = {
-        {"file", 'f', "FILE", "The Dockerfile, if it is elsewhere", .value = &given.file},
-        {"from", 0, "BASE", "A template, an image, or oci-archive:FILE or docker-archive:FILE",
+        {"file", 'f', "FILE", "The Dockerfile, if it is not in DIRECTORY", .value = &given.file},
+        {"from", 0, "BASE",
+         "Start from a template, an image, oci-archive:FILE or docker-archive:FILE",
          .value = &given.base},
-        {"run", 0, "COMMAND", "One more step; may be repeated", .values = &given.commands},
-        {"start", 0, "COMMAND", "Already running in each sandbox, as CMD is",
+        {"run", 0, "COMMAND", "Add a step that runs this command; may be repeated",
+         .values = &given.commands},
+        {"start", 0, "COMMAND", "A command that is already running in each new sandbox, like CMD",
          .value = &given.start},
-        {"ready", 0, "COMMAND", "Succeeds once that is ready, as HEALTHCHECK does",
+        {"ready", 0, "COMMAND", "A command that succeeds once --start is ready, like HEALTHCHECK",
          .value = &given.ready},
-        {"build-arg", 0, "NAME[=VALUE]", "For ARG; may be repeated", .values = &given.arguments},
-        {"tag", 0, "TAG", "A further tag; may be repeated", .values = &given.tags},
-        {"description", 0, "TEXT", "Shown in listings", .value = &given.description},
-        {"vcpu", 0, "N", "Virtual CPUs, of the build and by default", .value = &given.create.vcpu},
-        {"memory", 0, "MIB", "Memory, likewise", .value = &given.create.memory},
-        {"disk", 0, "MIB", "Disk, likewise", .value = &given.create.disk},
+        {"build-arg", 0, "NAME[=VALUE]", "Set a variable that ARG declares; may be repeated",
+         .values = &given.arguments},
+        {"tag", 0, "TAG", "Give the release another tag; may be repeated", .values = &given.tags},
+        {"description", 0, "TEXT", "A description to show in listings",
+         .value = &given.description},
+        {"vcpu", 0, "N", "Virtual CPUs of the build, and the default for its sandboxes",
+         .value = &given.create.vcpu},
+        {"memory", 0, "MIB", "Memory of the build, and the default for its sandboxes",
+         .value = &given.create.memory},
+        {"disk", 0, "MIB", "Disk of the build, and the default for its sandboxes",
+         .value = &given.create.disk},
         {"allow", 0, "HOST[:PORT]",
          "Let steps reach a name, *.name, address, range, or all; may be repeated",
          .values = &given.create.allow},
         {"secret", 0, "NAME", "Let steps use a secret, and reach its hosts; may be repeated",
          .values = &given.create.secrets},
-        {"registry-user", 0, "USER", "Log in, with the password in " PASSWORD_VARIABLE,
+        {"registry-user", 0, "USER",
+         "Log in to the registry, with the password in " PASSWORD_VARIABLE,
          .value = &given.registry_user},
         {"insecure-registry", .flag = &given.insecure,
-         .help = "Accept plain HTTP, or any certificate"},
+         .help = "Accept plain HTTP or any certificate from the registry"},
         {"no-cache", .flag = &given.no_cache, .help = "Fetch the image and run every step again"},
         {0},
     };
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    const char *const *operands = command_parse(invocation, &usage, options);
     AUTO_FREE char *name = xstrndup(operands[0], strcspn(operands[0], ":"));
     json_auto_t *recipe = json_object();
 

@@ -21,7 +21,7 @@ struct packer {
     size_t entries;
 };
 
-/* In place: without empty and "." components, and so with no slash at either end. */
+/* Removes empty and "." components in place, and with them any slash at either end. */
 static char *normalize_path(char *path)
 {
     char *end = path;
@@ -67,7 +67,10 @@ void build_context_done(struct build_context *context)
     list_done_owning(&context->ignored);
 }
 
-/* Whether the pattern matches the path or a directory above it. ** is any number of names. */
+/*
+ * Returns whether the pattern matches the path or one of its parents. ** matches any number of
+ * components.
+ */
 static bool pattern_matches(const char *pattern, const char *path)
 {
     AUTO_FREE char *first = xstrndup(pattern, strcspn(pattern, "/"));
@@ -82,7 +85,10 @@ static bool pattern_matches(const char *pattern, const char *path)
            (!more_pattern || (more_path && pattern_matches(more_pattern, more_path)));
 }
 
-/* The last pattern that matches decides. `may_hold_more` is set if an exception could lie below. */
+/*
+ * The last matching pattern decides. Sets `may_have_exceptions` if a "!" pattern could match
+ * something below the path.
+ */
 static bool is_ignored(const struct build_context *context, const char *path,
                        bool *may_have_exceptions)
 {
@@ -111,7 +117,7 @@ static int pack_content(struct packer *packer, const char *path, struct error *e
     return length < 0 ? fail_errno(err, "%s", path) : 0;
 }
 
-/* With no time or owner, so that the hash changes only with what a build would see. */
+/* Times and owners are left out, so that the hash changes only if the build would see a change. */
 static int pack_entry(struct packer *packer, const char *path, const struct stat *status,
                       const char *name, struct error *err)
 {
@@ -134,7 +140,7 @@ static int pack_entry(struct packer *packer, const char *path, const struct stat
     return S_ISREG(status->st_mode) ? pack_content(packer, path, err) : 0;
 }
 
-/* `name` is what it is called in the archive: "" for a directory whose content is at the top. */
+/* Packs a file or a tree as `name`. An empty name puts a directory's contents at the top level. */
 static int pack(struct packer *packer, const char *path, const char *name, struct error *err)
 {
     const char *relative = path + strlen(packer->context->directory);
@@ -161,7 +167,10 @@ static int pack(struct packer *packer, const char *path, const char *name, struc
     return 0;
 }
 
-/* A link that is named is followed, but only within the context. Adds to the top-level `names`. */
+/*
+ * Packs one result of a glob, and adds its name in the archive to `names`. A link is followed, but
+ * may not lead out of the context.
+ */
 static int pack_match(struct packer *packer, const char *match, struct list *names,
                       struct error *err)
 {
@@ -208,12 +217,13 @@ static int pack_pattern(struct packer *packer, const char *pattern, struct list 
                 pattern);
 }
 
+/* Hashes the file, and uploads it unless the API has it already. */
 static int upload(FILE *file, struct digest *hash, struct error *err)
 {
     struct stat status;
 
     if (fstat(fileno(file), &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
-        return fail(err, EINVAL, "it is empty, or not a file");
+        return fail(err, EINVAL, "the file is empty, or is not a regular file");
 
     void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
     if (bytes == MAP_FAILED)
@@ -225,9 +235,9 @@ static int upload(FILE *file, struct digest *hash, struct error *err)
 
     const char *path = API_PATH("/build-contexts/%s", hash->text);
     int result = client_call((struct api_request){"GET", path}, err);
-    return result == -ENOENT
-               ? client_call((struct api_request){"PUT", path, .upload_file = file}, err)
-               : result;
+    if (result != -ENOENT)
+        return result;
+    return client_call((struct api_request){"PUT", path, .upload_file = file}, err);
 }
 
 static void packer_done(struct packer *packer)

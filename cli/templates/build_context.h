@@ -1,4 +1,7 @@
-/* Build contexts: archives of local files, which the API keeps under their hash. */
+/*
+ * A build context is a tar archive of local files for a template build. The API stores each under
+ * its SHA-256 hash, so one that has not changed is not uploaded again.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -15,15 +18,17 @@ struct build_context {
     struct list ignored;
 };
 
+/* Resolves the directory, and reads its .dockerignore if it has one. */
 int build_context_open(struct build_context *context, const char *directory, struct error *err)
     MUST_CHECK;
 void build_context_done(struct build_context *context);
 
 /*
- * Uploads what the patterns match, as a Dockerfile's COPY lays it out: files by their last name,
- * and the content of directories. If that is a single file, `name` gets it, for the caller to free.
+ * Uploads the files that the glob patterns match, laid out as a Dockerfile's COPY would: a file
+ * under its base name, and a directory's contents at the top level. If the match is a single file,
+ * `name` gets its name, which the caller frees.
  */
 int build_context_upload(const struct build_context *context, const struct list *patterns,
                          struct digest *hash, char **name, struct error *err) MUST_CHECK;
-/* Uploads a file as it is. */
+/* Uploads a file, such as an image archive, without packing it. */
 int build_context_upload_file(const char *path, struct digest *hash, struct error *err) MUST_CHECK;

@@ -4,10 +4,14 @@
 
 #include "cli/client/client.h"
 #include "cli/client/text_file.h"
+#include "cli/templates/build_context.h"
 #include "cli/templates/dockerfile_parser.h"
 #include "common/template.h"
 #include "common/variables.h"
 #include "lib/alloc.h"
+
+#define MAX_LABEL_LENGTH 1000
+#define MAX_FLAGS 5
 
 struct translation {
     struct dockerfile_parser parser;
@@ -16,9 +20,9 @@ struct translation {
     const char *base;
     json_t *recipe;
 
-    json_t *variables;        /* the file's own ARG and ENV, as far as they can be told here */
-    json_t *arguments;        /* those of them that are ARG */
-    json_t *global_arguments; /* ARG from before FROM */
+    json_t *variables;        /* the values that ARG and ENV have set so far */
+    json_t *arguments;        /* those variables that came from ARG */
+    json_t *global_arguments; /* the variables from before FROM; NULL until FROM is read */
     json_t *shell, *entrypoint, *command;
 };
 
@@ -39,28 +43,29 @@ static void replace(json_t **old, json_t *new)
     *old = new;
 }
 
-/* Takes `step`. */
-static int add_step(struct translation *state, json_t *step)
+/* Adds a step to the recipe, labelled with the current instruction. Takes `step`. */
+static void add_step(struct translation *state, json_t *step)
 {
-    AUTO_FREE char *label = xstrndup(state->parser.text.data, 1000);
+    AUTO_FREE char *label = xstrndup(state->parser.text.data, MAX_LABEL_LENGTH);
 
     json_object_set_new(step, "label", json_text(label));
     if (json_object_size(state->arguments))
         json_object_set_new(step, "variables", json_copy(state->arguments));
-    return json_array_append_new(json_object_get(state->recipe, "steps"), step);
+    json_array_append_new(json_object_get(state->recipe, "steps"), step);
 }
 
-/* Returns whether the organization has a template that goes by that reference's name. */
-static int is_template(const char *reference, struct error *err)
+/* Finds out whether `reference` names a template. Anything else is taken to be an image. */
+static int check_is_template(const char *reference, bool *is_template, struct error *err)
 {
     AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":@"));
 
-    if (!text_made_of(name, LETTERS DIGITS "._-", SIZE_MAX) || strchr(reference, '/'))
-        return false;
-    if (template_built_in(name) ||
-        client_call((struct api_request){"GET", API_PATH("/templates/%s", name)}, err) == 0)
-        return true;
-    return err->code == ENOENT ? false : failed(err);
+    *is_template = text_made_of(name, LETTERS DIGITS "._-", SIZE_MAX) && !strchr(reference, '/');
+    if (!*is_template || template_built_in(name))
+        return 0;
+
+    int result = client_call((struct api_request){"GET", API_PATH("/templates/%s", name)}, err);
+    *is_template = result == 0;
+    return result == -ENOENT ? 0 : result;
 }
 
 int dockerfile_set_base(const char *base, const char *directory, json_t *recipe, struct error *err)
@@ -68,7 +73,7 @@ int dockerfile_set_base(const char *base, const char *directory, json_t *recipe,
     const char *archive = text_after(base, "oci-archive:") ?: text_after(base, "docker-archive:");
     const char *kind = "image";
     struct digest hash;
-    int variables;
+    bool is_template;
 
     if (archive) {
         AUTO_FREE char *path =
@@ -78,11 +83,13 @@ int dockerfile_set_base(const char *base, const char *directory, json_t *recipe,
         kind = "archive";
         base = hash.text;
     } else {
-        TRY(variables = is_template(base, err));
-        kind = variables ? "template" : kind;
+        TRY(check_is_template(base, &is_template, err));
+        if (is_template)
+            kind = "template";
     }
-    return json_object_set_new(
-        recipe, "from", json_pack("{s:o}", kind, json_text(text_after(base, "docker://") ?: base)));
+    json_object_set_new(recipe, "from",
+                        json_pack("{s:o}", kind, json_text(text_after(base, "docker://") ?: base)));
+    return 0;
 }
 
 static int read_from(struct translation *state, struct error *err)
@@ -108,8 +115,8 @@ static int read_arg(struct translation *state, struct error *err)
         char *default_value = words.items[i];
         const char *name = strsep(&default_value, "=");
         AUTO_FREE char *expanded = expand_variables(default_value, state->variables);
-        const char *value =
-            json_get_text(state->build_arguments, name) ?: expanded ?: json_get_text(state->global_arguments, name);
+        const char *inherited = json_get_text(state->global_arguments, name);
+        const char *value = json_get_text(state->build_arguments, name) ?: expanded ?: inherited;
         bool is_env =
             json_object_get(state->variables, name) && !json_object_get(state->arguments, name);
 
@@ -121,8 +128,9 @@ static int read_arg(struct translation *state, struct error *err)
     return 0;
 }
 
-/* NAME=VALUE any number of times, or once NAME VALUE. */
-static int read_pairs(const struct dockerfile_parser *parser, json_t *pairs, struct error *err)
+/* Reads either a list of NAME=VALUE, or a single NAME VALUE. */
+static int read_assignments(const struct dockerfile_parser *parser, json_t *pairs,
+                            struct error *err)
 {
     size_t name_length = strcspn(parser->rest, BLANKS "=");
     bool is_single = parser->rest[name_length] != '=';
@@ -130,8 +138,11 @@ static int read_pairs(const struct dockerfile_parser *parser, json_t *pairs, str
 
     TRY(parser_split_words(parser, parser->rest + (is_single ? name_length : 0), is_single, &words,
                            err));
-    if (is_single && words.count == 1)
-        return json_object_setn_new(pairs, parser->rest, name_length, json_text(words.items[0]));
+    if (is_single && words.count == 1) {
+        if (json_object_setn_new(pairs, parser->rest, name_length, json_text(words.items[0])) < 0)
+            return fail(err, EINVAL, "'%s' must be NAME=VALUE", parser->rest);
+        return 0;
+    }
     for (size_t i = 0; i < words.count; i++) {
         char *value = words.items[i];
         const char *name = strsep(&value, "=");
@@ -150,7 +161,7 @@ static int read_env(struct translation *state, struct error *err)
     const char *name;
     json_t *value;
 
-    TRY(read_pairs(&state->parser, pairs, err));
+    TRY(read_assignments(&state->parser, pairs, err));
     add_step(state, json_pack("{s:s,s:O}", "type", "env", "env", pairs));
     json_object_foreach (pairs, name, value) {
         AUTO_FREE char *expanded = expand_variables(json_string_value(value), before);
@@ -167,7 +178,8 @@ static int read_single_word(struct translation *state, const char *type, const c
     AUTO_OWNING_LIST struct list words = {0};
 
     TRY(parser_split_words(&state->parser, state->parser.rest, true, &words, err));
-    return add_step(state, json_pack("{s:s,s:o}", "type", type, field, json_text(words.items[0])));
+    add_step(state, json_pack("{s:s,s:o}", "type", type, field, json_text(words.items[0])));
+    return 0;
 }
 
 static int read_workdir(struct translation *state, struct error *err)
@@ -180,7 +192,7 @@ static int read_user(struct translation *state, struct error *err)
     return read_single_word(state, "user", "user", err);
 }
 
-/* Replaces `command` with the words that the rest of the instruction stands for. */
+/* Replaces `*command` with the instruction's argv, from either its JSON form or its shell form. */
 static int read_command(struct translation *state, json_t **command, struct error *err)
 {
     AUTO_BUFFER struct buffer script = {0};
@@ -190,15 +202,16 @@ static int read_command(struct translation *state, json_t **command, struct erro
         return 0;
     TRY(parser_read_script(&state->parser, &script, err));
     *command = json_copy(state->shell);
-    return json_array_append_new(*command, json_text(script.data));
+    json_array_append_new(*command, json_text(script.data));
+    return 0;
 }
 
-/* A cache mount only saves time, so a build is right without it. */
+/* Cache mounts are accepted and ignored, because they only save time. */
 static int read_run(struct translation *state, struct error *err)
 {
     json_auto_t *command = NULL;
 
-    /* The flag may be repeated. */
+    /* The text is searched, because --mount may be repeated and `flags` keeps only the last. */
     for (const char *at = state->parser.text.data;
          (at = strstr(at, "--mount")) && at < state->parser.rest; at++) {
         AUTO_FREE char *mount = xstrndup(at, strcspn(at, BLANKS));
@@ -207,7 +220,8 @@ static int read_run(struct translation *state, struct error *err)
             return fail(err, EINVAL, "%s is not supported; use COPY, or --secret", mount);
     }
     TRY(read_command(state, &command, err));
-    return add_step(state, json_pack("{s:s,s:O}", "type", "run", "command", command));
+    add_step(state, json_pack("{s:s,s:O}", "type", "run", "command", command));
+    return 0;
 }
 
 static int read_cmd(struct translation *state, struct error *err)
@@ -228,20 +242,22 @@ static int read_healthcheck(struct translation *state, struct error *err)
     if (strcasecmp(state->parser.rest, "NONE") == 0)
         return 0;
     if (strncasecmp(state->parser.rest, "CMD", strlen("CMD")) != 0)
-        return fail(err, EINVAL, "it takes CMD and a command, or NONE");
+        return fail(err, EINVAL, "expected CMD and a command, or NONE");
     state->parser.rest = skip_blanks(state->parser.rest + strlen("CMD"));
     TRY(read_command(state, &command, err));
-    return json_object_set(state->recipe, "ready_command", command);
+    json_object_set(state->recipe, "ready_command", command);
+    return 0;
 }
 
 static int read_shell(struct translation *state, struct error *err)
 {
     replace(&state->shell, parser_read_array(&state->parser));
-    return json_array_size(state->shell) ? 0
-                                         : fail(err, EINVAL, "it takes such as [\"bash\", \"-c\"]");
+    return json_array_size(state->shell)
+               ? 0
+               : fail(err, EINVAL, "expected an array such as [\"bash\", \"-c\"]");
 }
 
-/* What ADD would fetch or unpack is refused, so that nothing is quietly done otherwise. */
+/* Refuses a source that Docker would download or unpack, since copying it would silently differ. */
 static int check_source(const struct dockerfile_parser *parser, const char *source,
                         struct error *err)
 {
@@ -253,7 +269,7 @@ static int check_source(const struct dockerfile_parser *parser, const char *sour
     if (text_equal(parser->keyword, "ADD") &&
         (strstr(source, "://") || text_after(source, "git@") ||
          (suffix && (!suffix[4] || suffix[4] == '.'))))
-        return fail(err, EINVAL, "it neither fetches nor unpacks %s; use COPY and RUN", source);
+        return fail(err, EINVAL, "Berth neither fetches nor unpacks %s; use COPY and RUN", source);
     return 0;
 }
 
@@ -273,37 +289,43 @@ static int read_copy(struct translation *state, struct error *err)
     if (!array)
         TRY(parser_split_words(&state->parser, state->parser.rest, false, &words, err));
     if (words.count < 2)
-        return fail(err, EINVAL, "it takes a source and a destination");
+        return fail(err, EINVAL, "expected a source and a destination");
     for (size_t i = 0; i + 1 < words.count; i++) {
         list_add(&sources, expand_variables(words.items[i], state->variables));
         TRY(check_source(&state->parser, sources.items[i], err));
     }
     TRY(build_context_upload(state->context, &sources, &hash, &name, err));
-    return add_step(state, json_pack("{s:s,s:s,s:o,s:o,s:s,s:o*}", "type", "copy", "context",
-                                     hash.text, "source", json_text(name ?: "."), "destination",
-                                     json_text(words.items[words.count - 1]), "owner",
-                                     json_get_text(state->parser.flags, "chown") ?: "0:0", "mode",
-                                     mode_text ? json_integer(strtol(mode_text, NULL, 8)) : NULL));
+    add_step(state, json_pack("{s:s,s:s,s:o,s:o,s:s,s:o*}", "type", "copy", "context", hash.text,
+                              "source", json_text(name ?: "."), "destination",
+                              json_text(words.items[words.count - 1]), "owner",
+                              json_get_text(state->parser.flags, "chown") ?: "0:0", "mode",
+                              mode_text ? json_integer(strtol(mode_text, NULL, 8)) : NULL));
+    return 0;
 }
 
-/* One with no `read` means nothing for a sandbox. `flags` are those that it may have. */
+/*
+ * An instruction without `read` has no effect on a sandbox. `flags` lists the flags that it
+ * accepts.
+ */
 static const struct keyword {
     const char *name;
     int (*read)(struct translation *state, struct error *err);
-    const char *flags;
+    const char *flags[MAX_FLAGS + 1];
 } keywords[] = {
-    {"FROM", read_from, " platform "},
+    {"FROM", read_from, {"platform"}},
     {"ARG", read_arg},
     {"ENV", read_env},
-    {"RUN", read_run, " mount "},
-    {"COPY", read_copy, " chown chmod link "},
-    {"ADD", read_copy, " chown chmod link "},
+    {"RUN", read_run, {"mount"}},
+    {"COPY", read_copy, {"chown", "chmod", "link"}},
+    {"ADD", read_copy, {"chown", "chmod", "link"}},
     {"WORKDIR", read_workdir},
     {"USER", read_user},
     {"SHELL", read_shell},
     {"CMD", read_cmd},
     {"ENTRYPOINT", read_entrypoint},
-    {"HEALTHCHECK", read_healthcheck, " interval timeout start-period start-interval retries "},
+    {"HEALTHCHECK",
+     read_healthcheck,
+     {"interval", "timeout", "start-period", "start-interval", "retries"}},
     {"EXPOSE"},
     {"LABEL"},
     {"MAINTAINER"},
@@ -311,25 +333,29 @@ static const struct keyword {
     {"VOLUME"},
 };
 
+static const struct keyword *find_keyword(const char *name)
+{
+    for (size_t i = 0; i < COUNT(keywords); i++)
+        if (text_equal(keywords[i].name, name))
+            return &keywords[i];
+    return NULL;
+}
+
 static int read_instruction(struct translation *state, struct error *err)
 {
-    const struct keyword *keyword = keywords;
+    const struct keyword *keyword = find_keyword(state->parser.keyword);
     const char *flag;
     json_t *value;
 
-    while (!text_equal(keyword->name, state->parser.keyword))
-        if (++keyword == keywords + COUNT(keywords))
-            return fail(err, EINVAL, "there is no such instruction for a template");
+    if (!keyword)
+        return fail(err, EINVAL, "there is no such instruction for a template");
     if (!state->global_arguments && keyword->read != read_from && keyword->read != read_arg)
         return fail(err, EINVAL, "FROM must come first");
     if (!*state->parser.rest)
-        return fail(err, EINVAL, "something must follow it");
-    json_object_foreach (state->parser.flags, flag, value) {
-        AUTO_FREE char *between_blanks = xasprintf(" %s ", flag);
-
-        if (!strstr(keyword->flags ?: "", between_blanks))
+        return fail(err, EINVAL, "the instruction needs an argument");
+    json_object_foreach (state->parser.flags, flag, value)
+        if (!text_is_one_of(flag, keyword->flags))
             return fail(err, EINVAL, "--%s is not supported", flag);
-    }
     return keyword->read ? keyword->read(state, err) : 0;
 }
 

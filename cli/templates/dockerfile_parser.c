@@ -13,16 +13,17 @@ int parser_open(struct dockerfile_parser *parser, const char *path, struct error
 
     parser->escape = '\\';
     TRY(text_file_read_lines(path, &parser->lines, err));
-    for (size_t i = 0;
-         i < parser->lines.count &&
-         sscanf(parser->lines.items[i], " # %15[" LETTERS "] = %c", name, &value) == 2;
-         i++)
+    for (size_t i = 0; i < parser->lines.count; i++) {
+        /* Directives, such as "# escape=`", must come before any other line. */
+        if (sscanf(parser->lines.items[i], " # %15[" LETTERS "] = %c", name, &value) != 2)
+            break;
         if (strcasecmp(name, "escape") == 0 && value == '`')
             parser->escape = value;
+    }
     return 0;
 }
 
-/* Comments and empty lines are skipped, in the middle of an instruction too. */
+/* Joins the lines of one instruction. Comments and empty lines are skipped, even between them. */
 static void join_lines(struct dockerfile_parser *parser)
 {
     buffer_done(&parser->text);
@@ -87,6 +88,23 @@ json_t *parser_read_array(const struct dockerfile_parser *parser)
     return json_is_array(array) ? TAKE(array) : NULL;
 }
 
+/* Updates the quote that is open, which is 0 for none. Returns whether `character` changed it. */
+static bool update_quote(char *quote, char character)
+{
+    if (*quote ? character != *quote : character != '"' && character != '\'')
+        return false;
+    *quote = (char)(*quote ? 0 : character);
+    return true;
+}
+
+/* Returns whether `text` starts with an escape character that applies to the next character. */
+static bool starts_with_escape(const char *text, char escape, char quote)
+{
+    if (text[0] != escape || !text[1] || quote == '\'')
+        return false;
+    return !quote || text[1] == escape || text[1] == '"' || text[1] == '$';
+}
+
 int parser_split_words(const struct dockerfile_parser *parser, const char *text, bool single_word,
                        struct list *words, struct error *err)
 {
@@ -95,15 +113,15 @@ int parser_split_words(const struct dockerfile_parser *parser, const char *text,
 
     while (*(text = skip_blanks(text))) {
         for (; *text && (quote || single_word || !strchr(BLANKS, *text)); text++) {
-            bool escaped = *text == parser->escape && text[1] && quote != '\'' &&
-                           (!quote || text[1] == parser->escape || strchr("\"$", text[1]));
+            bool escaped = starts_with_escape(text, parser->escape, quote);
 
-            text += escaped;
-            if (!escaped && (quote ? *text == quote : *text == '"' || *text == '\''))
-                quote = (char)(quote ? 0 : *text);
-            else
-                buffer_printf(&word, *text == '$' && (escaped || quote == '\'') ? "\\%c" : "%c",
-                              *text);
+            if (escaped)
+                text++;
+            else if (update_quote(&quote, *text))
+                continue;
+            if (*text == '$' && (escaped || quote == '\''))
+                buffer_append(&word, "\\", 1);
+            buffer_append(&word, text, 1);
         }
         list_add(words, buffer_take_text(&word));
     }
@@ -134,8 +152,8 @@ static const char *find_heredoc(const char *text)
             return at + 2;
         if (*at == '\\' && at[1] && quote != '\'')
             at++;
-        else if (quote ? *at == quote : *at == '"' || *at == '\'')
-            quote = (char)(quote ? 0 : *at);
+        else
+            update_quote(&quote, *at);
     }
     return NULL;
 }
@@ -152,10 +170,11 @@ int parser_read_script(struct dockerfile_parser *parser, struct buffer *script, 
             continue;
         at = name + strlen(delimiter) + strspn(name + strlen(delimiter), "'\"");
         TRY(read_heredoc(parser, delimiter, strips_tabs, script, err));
-        /* One that stands alone is itself the script. */
+        /* If the instruction is only <<NAME, the here-document itself is the script. */
         if (starts_instruction && !*at) {
             buffer_consume(script, strlen(parser->rest) + 1);
-            script->data[script->length -= strlen(delimiter)] = '\0';
+            script->length -= strlen(delimiter);
+            script->data[script->length] = '\0';
         }
     }
     return 0;

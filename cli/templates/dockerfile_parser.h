@@ -1,4 +1,4 @@
-/* The syntax of a Dockerfile. What its instructions mean is in dockerfile.c. */
+/* Splits a Dockerfile into instructions and words. dockerfile.c gives them their meaning. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,27 +12,28 @@ struct dockerfile_parser {
     size_t next_line;
     char escape;
 
-    /* The instruction in hand. */
+    /* The current instruction. */
     size_t line_number;
-    struct buffer text; /* whole, on one line */
-    char keyword[16];   /* in capitals */
-    json_t *flags;      /* its leading --name=value, by name */
-    const char *rest;   /* what follows those */
+    struct buffer text; /* with its continuation lines joined */
+    char keyword[16];   /* in upper case */
+    json_t *flags;      /* its leading --name=value flags, as an object */
+    const char *rest;   /* the text after the flags */
 };
 
+/* Reads the file and its `escape` directive. Call parser_done even if this fails. */
 int parser_open(struct dockerfile_parser *parser, const char *path, struct error *err) MUST_CHECK;
-/* Returns whether there is another. */
+/* Moves to the next instruction. Returns false at the end of the file. */
 bool parser_next_instruction(struct dockerfile_parser *parser);
 void parser_done(struct dockerfile_parser *parser);
 
-/* A new array, if the rest is a JSON array of strings; else NULL. */
+/* Returns `rest` as a new array if it is a JSON array of strings, or else NULL. */
 json_t *parser_read_array(const struct dockerfile_parser *parser);
 /*
- * Adds the words of `text` to an owning list, without their quotes, and with a dollar sign that
- * stands for itself as \$. If `whole`, blanks divide nothing.
+ * Adds the words of `text` to an owning list, with their quotes removed. A literal dollar sign is
+ * written as \$, for expand_variables. With `single_word`, blanks do not separate words.
  */
 int parser_split_words(const struct dockerfile_parser *parser, const char *text, bool single_word,
                        struct list *words, struct error *err) MUST_CHECK;
-/* Makes `script` the rest, with the here-documents that it opens. */
+/* Fills `script` with `rest`, followed by the here-documents that it opens. */
 int parser_read_script(struct dockerfile_parser *parser, struct buffer *script, struct error *err)
     MUST_CHECK;

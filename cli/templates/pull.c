@@ -1,34 +1,29 @@
-#include "cli/templates/pull.h"
-
+/*
+ * `berth template pull` and `berth refresh`: make the built-in templates and the guest kernel on
+ * this host, from its package sources.
+ */
+#include "cli/client/client.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "cli/supervisor/host.h"
 #include "cli/supervisor/images.h"
 #include "common/template.h"
-#include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/os/program.h"
-#include "lib/service/settings.h"
 
+/* How long a running stack needs to notice a new template in its cache. */
 #define DISCOVERY_DELAY_MS 1500
 
-bool template_is_not_made_yet(const char *reference)
-{
-    const char *name = template_built_in(reference);
-    struct error err;
-
-    return name && client_call((struct api_request){"GET", API_PATH("/templates/%s", name)},
-                               &err) == -ENOENT;
-}
-
-/* Makes its base snapshot, for which the first sandbox would otherwise wait. */
+/*
+ * Booting a template creates its base snapshot, which the first sandbox would otherwise wait for.
+ */
 static int boot_once(const char *name, struct error *err)
 {
     struct id id;
 
     fprintf(stderr, "Booting the %s template once\n", name);
     fiber_sleep(DISCOVERY_DELAY_MS);
-    TRY(sandbox_create(&(struct create_options){name}, &id, err));
+    TRY(sandbox_create(&(struct create_options){.template = name}, &id, err));
     return sandbox_delete(id.text, err);
 }
 
@@ -43,19 +38,21 @@ static int template_make_built_in(const char *name, bool refresh, struct error *
     return 0;
 }
 
-int command_template_pull(int argc, char **argv, struct error *err)
+int command_template_pull(struct invocation *invocation, struct error *err)
 {
     AUTO_BUFFER struct buffer summary = {0};
 
-    buffer_printf(&summary,
-                  "Makes built-in templates from this host's package sources, or again if their\n"
-                  "recipes have changed, and has a running stack boot them. They are:\n ");
+    buffer_printf(
+        &summary,
+        "Makes built-in templates from this host's package sources, and boots each once if a\n"
+        "stack is running. A template is made again if its recipe has changed. They are:\n"
+        " ");
     for (const char *const *name = built_in_templates; *name; name++)
         buffer_printf(&summary, " %s", *name);
 
-    const struct usage usage = {"sudo berth template pull [OPTIONS] NAME...", summary.data, 1,
-                                UNLIMITED_OPERANDS};
-    const char *const *names = images_parse_options(&usage, argc, argv);
+    const struct usage usage = {"sudo berth template pull [OPTIONS] NAME...", summary.data,
+                                .min_operands = 1, .max_operands = UNLIMITED_OPERANDS};
+    const char *const *names = images_parse_options(&usage, invocation->argc, invocation->argv);
     for (const char *const *name = names; *name; name++)
         if (!template_built_in(*name))
             usage_error("there is no built-in template '%s'; see berth template pull --help",
@@ -66,19 +63,19 @@ int command_template_pull(int argc, char **argv, struct error *err)
     return 0;
 }
 
-int command_refresh(int argc, char **argv, struct error *err)
+int command_refresh(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
         "sudo berth refresh [OPTIONS]",
-        "Updates this host's package lists, and remakes the guest kernel and the built-in "
-        "templates\n"
-        "that are out of date. New sandboxes get them at once; others keep what they have."};
+        "Updates this host's package lists, and rebuilds the guest kernel and the built-in\n"
+        "templates if they are out of date. New sandboxes use them at once. Existing sandboxes\n"
+        "do not change."};
     json_auto_t *stale = NULL;
 
-    images_parse_options(&usage, argc, argv);
+    images_parse_options(&usage, invocation->argc, invocation->argv);
     TRY(host_require_root("refresh", err));
 
-    /* One broken source, perhaps of something else altogether, must not hold the updates back. */
+    /* One broken package source, which may be unrelated, must not block the other updates. */
     bool lists_are_fresh =
         program_run(TEXTS("apt-get", "-qq", "--error-on=any", "update"), NULL, err) == 0;
 

@@ -1,15 +1,12 @@
-/* `berth template`. */
+/* `berth template`: its table of subcommands, and `ls`, `tag` and `rm`. */
 #include <string.h>
 
 #include "cli/client/client.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
-#include "cli/templates/build.h"
-#include "cli/templates/pull.h"
 #include "lib/alloc.h"
-#include "lib/service/settings.h"
 
-static int command_template_ls(int argc, char **argv, struct error *err)
+static int command_template_ls(struct invocation *invocation, struct error *err)
 {
     static const struct column columns[] = {
         {"TEMPLATE", "reference"},
@@ -29,10 +26,12 @@ static int command_template_ls(int argc, char **argv, struct error *err)
     json_t *template, *release;
     size_t i, j;
 
-    settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
+    command_parse(invocation, &usage, options);
     TRY(client_list("/templates", &templates, err));
-    if (as_json)
-        return table_print(columns, templates, true);
+    if (as_json) {
+        print_json(templates);
+        return 0;
+    }
     json_array_foreach (templates, i, template) {
         json_array_foreach (json_object_get(template, "variants"), j, release) {
             const char *digest = text_after(json_get_text(release, "content_hash"), "sha256:");
@@ -42,10 +41,11 @@ static int command_template_ls(int argc, char **argv, struct error *err)
             json_array_append(releases, release);
         }
     }
-    return table_print(columns, releases, false);
+    table_print(columns, releases, false);
+    return 0;
 }
 
-/* The path of the template in a reference, or of a tag of it. The caller frees it. */
+/* Returns the API path of a template, or of its `tag` if that is not NULL. The caller frees it. */
 static char *template_path(const char *reference, const char *tag)
 {
     AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":@"));
@@ -57,11 +57,13 @@ static char *template_path(const char *reference, const char *tag)
     return xasprintf("/templates/%s%s%s", escaped_name, tag ? "/tags/" : "", escaped_tag);
 }
 
-static int command_template_tag(int argc, char **argv, struct error *err)
+static int command_template_tag(struct invocation *invocation, struct error *err)
 {
-    const struct usage usage = {"berth template tag NAME[:TAG|@sha256:DIGEST] NEW-TAG",
-                                "Gives a release a tag, which leaves any that had it.", 2, 2};
-    const char *const *operands = settings_parse(PROGRAM_CLIENT, &usage, NULL, argc, argv);
+    const struct usage usage = {
+        "berth template tag NAME[:TAG|@sha256:DIGEST] NEW-TAG",
+        "Gives a release a tag. If another release has the tag, the tag is moved.",
+        .min_operands = 2, .max_operands = 2};
+    const char *const *operands = command_parse(invocation, &usage, NULL);
     AUTO_FREE char *path = template_path(operands[0], operands[1]);
 
     return client_call(
@@ -69,18 +71,18 @@ static int command_template_tag(int argc, char **argv, struct error *err)
         err);
 }
 
-static int command_template_rm(int argc, char **argv, struct error *err)
+static int command_template_rm(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
         "berth template rm [OPTIONS] NAME[:TAG]...",
-        "Deletes a template with all its releases, or just a tag. Sandboxes made from it run on.",
-        1, UNLIMITED_OPERANDS};
+        "Deletes a template with all its releases, or only a tag. Sandboxes that were created\n"
+        "from it keep running.",
+        .min_operands = 1, .max_operands = UNLIMITED_OPERANDS};
     bool untagged = false;
     const struct option_row options[] = {
         {"untagged", .flag = &untagged, .help = "Delete only the releases that have no tag"}, {0}};
 
-    for (const char *const *name = settings_parse(PROGRAM_CLIENT, &usage, options, argc, argv);
-         *name; name++) {
+    for (const char *const *name = command_parse(invocation, &usage, options); *name; name++) {
         AUTO_FREE char *path = template_path(*name, text_after(strchr(*name, ':'), ":"));
 
         if (strchr(*name, '@'))
@@ -92,30 +94,26 @@ static int command_template_rm(int argc, char **argv, struct error *err)
     return 0;
 }
 
-/* Each is as the commands of commands.h are. */
-static const struct {
-    const char *name, *summary;
-    int (*run)(int argc, char **argv, struct error *err);
-} subcommands[] = {
+static const struct command subcommands[] = {
     {"pull", "Make built-in templates (as root)", command_template_pull},
     {"build", "Build a template from a Dockerfile, an image or another template",
      command_template_build},
     {"ls", "List templates and their releases", command_template_ls},
     {"tag", "Give a release a tag", command_template_tag},
     {"rm", "Delete templates or tags", command_template_rm},
+    {0},
 };
 
-int command_template(int argc, char **argv, struct error *err)
+int command_template(struct invocation *invocation, struct error *err)
 {
-    bool asked = text_equal(argv[1], "--help") || text_equal(argv[1], "-h");
-    FILE *out = asked ? stdout : stderr;
+    const struct command *command = command_select(subcommands, invocation);
 
-    for (size_t i = 0; i < COUNT(subcommands); i++)
-        if (text_equal(argv[1], subcommands[i].name))
-            return subcommands[i].run(argc - 1, argv + 1, err);
-    fprintf(out, "Usage: berth template COMMAND [OPTIONS]\n\nCommands:\n");
-    for (size_t i = 0; i < COUNT(subcommands); i++)
-        fprintf(out, "  %-6s %s\n", subcommands[i].name, subcommands[i].summary);
-    fprintf(out, "\nSee berth template COMMAND --help.\n");
-    return asked ? EXIT_SUCCESS : EXIT_USAGE;
+    if (command)
+        return command->run(invocation, err);
+
+    bool wants_help =
+        text_equal(invocation->argv[1], "--help") || text_equal(invocation->argv[1], "-h");
+    command_print_help(wants_help ? stdout : stderr, "berth template", NULL, subcommands);
+    invocation->exit_status = wants_help ? EXIT_SUCCESS : EXIT_USAGE;
+    return 0;
 }

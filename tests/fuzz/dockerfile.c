@@ -1,5 +1,5 @@
 /*
- * A Dockerfile, which must mean the same as Windows saves it.
+ * Translates a Dockerfile, and checks that a Windows copy of it gives the same recipe.
  * Covers cli/templates/dockerfile.c cli/templates/dockerfile_parser.c cli/client/text_file.c
  * common/variables.c
  */
@@ -39,7 +39,7 @@ void fuzz_set_up(void)
     SEED("FROM a\nRUN caf\xe9");
 }
 
-/* The recipe as text, or else what is wrong. The caller frees it. */
+/* Returns the recipe as text, or else the error message. The caller frees it. */
 static char *translate(struct bytes content)
 {
     AUTO_CLOSE int file = memfd_create("Dockerfile", MFD_CLOEXEC);
@@ -62,16 +62,16 @@ static char *translate(struct bytes content)
 
 void fuzz(struct bytes input)
 {
-    AUTO_FREE char *meaning = translate(input);
+    AUTO_FREE char *recipe = translate(input);
     AUTO_FREE char *text = text_of(input);
-    AUTO_BUFFER struct buffer saved = {0};
+    AUTO_BUFFER struct buffer windows_file = {0};
 
     if (strlen(text) < input.length || !text_is_ascii(text) || strchr(text, '\r'))
         return;
-    buffer_printf(&saved, "\uFEFF");
+    buffer_printf(&windows_file, "\uFEFF");
     for (const char *at = text; *at; at++)
-        buffer_append(&saved, *at == '\n' ? "\r\n" : at, 1 + (*at == '\n'));
+        buffer_append(&windows_file, *at == '\n' ? "\r\n" : at, 1 + (*at == '\n'));
 
-    AUTO_FREE char *meaning_on_windows = translate(buffer_bytes(&saved));
-    assert(text_equal(meaning, meaning_on_windows));
+    AUTO_FREE char *windows_recipe = translate(buffer_bytes(&windows_file));
+    assert(text_equal(recipe, windows_recipe));
 }

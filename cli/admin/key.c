@@ -1,0 +1,50 @@
+/* `berth key`: lists, creates and revokes API keys. It needs an operator's key. */
+#include "cli/client/client.h"
+#include "cli/client/table.h"
+#include "cli/commands.h"
+#include "lib/text.h"
+
+static int create_key(json_t *body, struct error *err)
+{
+    json_auto_t *reply = NULL;
+
+    TRY(client_call((struct api_request){"POST", "/api-keys", body, .reply = &reply}, err));
+    puts(json_get_text(reply, "secret"));
+    return 0;
+}
+
+int command_key(struct invocation *invocation, struct error *err)
+{
+    static const struct column columns[] = {
+        {"ID", "id"},
+        {"NAME", "name"},
+        {"ORGANIZATION", "org_name"},
+        {"OPERATOR", "operator"},
+        {"CREATED", "created_at"},
+        {0},
+    };
+    const struct usage usage = {
+        "berth key ls | create NAME [OPTIONS] | rm ID",
+        "Lists, creates and revokes API keys. create prints the key, which is never shown again.",
+        .min_operands = 1, .max_operands = 2};
+    bool as_json = false, is_operator = false;
+    const char *org = NULL;
+    const struct option_row options[] = {
+        {"org", 0, "NAME", "The key's organization; yours by default", .value = &org},
+        {"operator", .flag = &is_operator,
+         .help = "Allow the key to manage nodes, organizations and keys"},
+        JSON_OPTION(as_json),
+        {0},
+    };
+    const char *const *operands = command_parse(invocation, &usage, options);
+
+    if (operands_match(operands, "ls", 1))
+        return table_list("/api-keys", columns, as_json, err);
+    if (operands_match(operands, "rm", 2))
+        return client_call_on("DELETE", "/api-keys", operands[1], NULL, err);
+    if (operands_match(operands, "create", 2))
+        return create_key(json_pack("{s:o,s:o,s:b}", "name", json_text(operands[1]), "org",
+                                    json_text(org), "operator", is_operator),
+                          err);
+    usage_error("usage: %s", usage.synopsis);
+}

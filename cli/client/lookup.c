@@ -1,0 +1,109 @@
+#include "cli/client/lookup.h"
+
+#include <string.h>
+
+#include "cli/client/client.h"
+#include "common/template.h"
+
+#define MIN_ABBREVIATION_LENGTH 4
+
+/* Returns whether `part` is the start or the end of `id`, and long enough to stand for it. */
+static bool is_id_abbreviation(const char *part, const char *id)
+{
+    size_t length = strlen(part);
+
+    return length >= MIN_ABBREVIATION_LENGTH && length <= strlen(id) &&
+           (text_after(id, part) || text_equal(id + strlen(id) - length, part));
+}
+
+int sandbox_resolve(const char *reference, struct id *id, struct error *err)
+{
+    json_auto_t *sandboxes = NULL;
+    int named = 0, abbreviated = 0;
+    json_t *sandbox;
+    size_t index;
+
+    *id = id_copy(reference);
+    if (id_is_valid(reference, "sbx_"))
+        return 0;
+    TRY(client_list("/sandboxes", &sandboxes, err));
+    json_array_foreach (sandboxes, index, sandbox) {
+        const char *candidate = json_get_text(sandbox, "id");
+
+        if (text_equal(json_get_text(sandbox, "name"), reference)) {
+            named++;
+            *id = id_copy(candidate);
+        } else if (named == 0 && is_id_abbreviation(reference, candidate)) {
+            abbreviated++;
+            *id = id_copy(candidate);
+        }
+    }
+
+    int matches = named > 0 ? named : abbreviated;
+    if (matches == 0)
+        return fail(err, ENOENT, "there is no sandbox '%s'; see berth ls", reference);
+    if (matches > 1)
+        return fail(err, EINVAL, "'%s' could be any of %d sandboxes; give an id from berth ls",
+                    reference, matches);
+    return 0;
+}
+
+bool snapshot_is_ready(const json_t *snapshot)
+{
+    return text_equal(json_get_text(snapshot, "state"), "ready");
+}
+
+int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *id,
+                     struct error *err)
+{
+    json_auto_t *snapshots = NULL;
+    json_t *snapshot;
+    size_t index;
+    int matches = 0;
+
+    *id = id_copy(reference);
+    if (id_is_valid(reference, "snap_"))
+        return 0;
+    TRY(client_list("/snapshots", &snapshots, err));
+    json_array_foreach (snapshots, index, snapshot) {
+        bool labelled = text_equal(json_get_text(snapshot, "label"), reference);
+
+        if (!snapshot_is_ready(snapshot) ||
+            !(labelled || is_id_abbreviation(reference, json_get_text(snapshot, "id"))))
+            continue;
+        *id = id_copy(json_get_text(snapshot, "id"));
+        if (labelled && text_equal(json_get_text(snapshot, "sandbox_id"), sandbox_id))
+            return 0;
+        matches++;
+    }
+    if (matches > 1)
+        return fail(err, EINVAL,
+                    "'%s' could be any of %d snapshots; give an id from berth snapshots", reference,
+                    matches);
+    if (matches == 0)
+        return fail(err, ENOENT, "there is no snapshot '%s'; see berth snapshots", reference);
+    return 0;
+}
+
+int secret_find(const char *name, json_t **secret, struct error *err)
+{
+    json_auto_t *secrets = NULL;
+
+    TRY(client_list(SECRETS_PATH, &secrets, err));
+    for (size_t i = 0; i < json_array_size(secrets); i++) {
+        if (text_equal(json_get_text(json_array_get(secrets, i), "name"), name)) {
+            *secret = json_incref(json_array_get(secrets, i));
+            return 0;
+        }
+    }
+    return fail(err, ENOENT, "there is no secret %s; see berth secret --help", name);
+}
+
+bool template_is_not_made_yet(const char *reference)
+{
+    const char *name = template_built_in(reference);
+    struct error err;
+
+    return name && client_call((struct api_request){"GET", API_PATH("/templates/%s", name)},
+                               &err) == -ENOENT;
+}
