@@ -20,8 +20,9 @@ struct shell {
     struct fiber *reader;
     struct condition resized;
     bool size_is_stale;
-    int exit_status; /* of the remote shell */
-    int result;      /* zero or a negative errno, with `err` */
+    bool disconnected; /* our terminal closed, or a signal told us to exit */
+    int exit_status;   /* of the remote shell */
+    int result;        /* zero or a negative errno, with `err` */
     struct error *err;
 };
 
@@ -127,6 +128,7 @@ static int run_terminal(struct shell *shell, struct error *err)
     tcsetattr(STDIN_FILENO, TCSADRAIN, &cooked);
     if (result != -ECANCELED)
         return result;
+    shell->disconnected = true;
     shell->exit_status = exit_status_for_signal(SIGHUP);
     return 0;
 }
@@ -176,7 +178,7 @@ int command_shell(struct invocation *invocation, struct error *err)
      * The session is ended only if we disconnected. A shell that exited by itself may have left
      * programs running on purpose.
      */
-    if (shell.exit_status == exit_status_for_signal(SIGHUP) &&
+    if (shell.disconnected &&
         client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s/sessions/%s", id.text,
                                                             json_get_text(session, "id"))},
                     &cleanup_error) < 0)
