@@ -63,8 +63,9 @@ int stack_log_check(struct stack_log *log, struct error *err)
             continue;
         if (strstr(line, " warning: "))
             FORMAT(log->last_warning, "%s", entry);
+        /* The supervisor logs as "berth", which main() puts before every error anyway. */
         if (reports_failure(line))
-            return fail(err, EIO, "%s", entry);
+            return fail(err, EIO, "%s", text_after(entry, "berth fatal: ") ?: entry);
     }
 }
 
