@@ -22,6 +22,7 @@ struct remote_command {
     char token[80];         /* for attaching to the session again */
     char cursor_header[64]; /* a Last-Event-ID header, or empty before any output */
     bool forwards_input, started, exited;
+    bool lost; /* the sandbox was rolled back, recovered or restarted */
     int exit_status;
     int64_t reconnect_deadline; /* 0 unless the stream has broken */
 };
@@ -127,8 +128,10 @@ static int on_frame(void *context, const char *id, const json_t *frame, struct e
 
     remote->reconnect_deadline = 0;
     /* If this went on, output would be repeated, and the exit status would be another run's. */
-    if (text_equal(reason, "cursor_replay_unavailable"))
+    if (text_equal(reason, "cursor_replay_unavailable")) {
+        remote->lost = true;
         return fail(err, EIO, "the sandbox was rolled back or recovered while the command ran");
+    }
     if (text_equal(reason, "revoked"))
         return fail(err, EACCES,
                     "the session or its API key was revoked; the command is still running");
@@ -208,6 +211,37 @@ static struct api_request resume_request(struct remote_command *remote)
     };
 }
 
+static int on_frame_after_loss(void *cause, const char *id UNUSED, const json_t *frame,
+                               struct error *err)
+{
+    enum frame_type type = frame_type_of(frame);
+
+    if (type == FRAME_OTHER || type == FRAME_GAP)
+        return 0;
+    if (type == FRAME_ERROR && !json_is_true(json_object_get(frame, "retryable")))
+        *(char **)cause = xstrdup(json_get_text(frame, "message") ?: "");
+    return fail(err, ECANCELED, "no more frames are needed");
+}
+
+/*
+ * Fails with the API's reason for the loss of the command, or else with the error that is in `err`.
+ * If the process is gone, the reason follows the gap in an error frame. But if a snapshot brought
+ * it back, nothing may follow for a long time. So this reads a new stream, whose first frames tell
+ * the two cases apart.
+ */
+static int explain_loss(struct remote_command *remote, struct error *err)
+{
+    struct api_request request = resume_request(remote);
+    AUTO_FREE char *cause = NULL;
+    struct error end_of_stream;
+
+    request.on_event = on_frame_after_loss;
+    request.context = &cause;
+    if (client_call(request, &end_of_stream) == -ECANCELED && cause && *cause)
+        return fail(err, EIO, "%s", cause);
+    return failed(err);
+}
+
 /* Waits before reconnecting to a stream that ended with `result`, or fails with that result. */
 static int wait_to_reconnect(struct remote_command *remote, int result)
 {
@@ -228,6 +262,8 @@ int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status
     if (!remote.started)
         return result < 0 ? result : fail(err, EIO, "the server did not start the command");
     while (!remote.exited) {
+        if (remote.lost)
+            return explain_loss(&remote, err);
         if (result == -EPIPE) {
             /* Nobody reads our output any more. A local command would have died of SIGPIPE. */
             *exit_status = exit_status_for_signal(SIGPIPE);
