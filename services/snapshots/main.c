@@ -1,4 +1,15 @@
-/* The snapshot service: a node's btrfs store, object storage, and the files inside snapshots. */
+/*
+ * The snapshot service, which runs on each node. Its folders are:
+ *
+ *   store/      the node's btrfs store: sealing captures, staging disks for VMs, and eviction
+ *   chunks/     uploading and downloading snapshots as chunks and an index
+ *   objects/    object storage, in a directory or in S3
+ *   gc/         deleting unneeded objects
+ *   integrity/  finding and repairing damaged objects
+ *   templates/  the built-in templates
+ *   server/     the port on which the API reads snapshots and stores build contexts
+ *   reader/     the confined process that parses a snapshot's file system
+ */
 #include "bus/bus.h"
 #include "lib/log.h"
 #include "lib/service/service.h"
@@ -18,9 +29,9 @@
 #include "services/snapshots/templates/requests.h"
 
 static const struct bus_handler handlers[] = {
-    {SNAPSHOT_WANTED, stage_deliver},
-    {SNAPSHOT_CAPTURED, seal_deliver},
-    {TEMPLATE_WANTED, wishes_hear},
+    {SNAPSHOT_WANTED, stage_handle_wanted},
+    {SNAPSHOT_CAPTURED, seal_handle_captured},
+    {TEMPLATE_WANTED, template_handle_wanted},
     {0},
 };
 
@@ -33,15 +44,15 @@ static void start(void *argument UNUSED)
     if (subvolumes_set_up(&err) < 0 || objects_open(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
-    if (door_open(&err) < 0)
+    if (server_start(&err) < 0)
         die("%s", err.message);
     bus_handle(handlers);
-    fiber_spawn(survey_announce_for_ever, NULL);
-    fiber_spawn(tidy_for_ever, NULL);
-    fiber_spawn(collect_for_ever, NULL);
-    fiber_spawn(scrub_for_ever, NULL);
-    fiber_spawn(repair_for_ever, NULL);
-    templates_announce_for_ever();
+    fiber_spawn(survey_heartbeat_run, NULL);
+    fiber_spawn(cleanup_run, NULL);
+    fiber_spawn(collect_run, NULL);
+    fiber_spawn(scrub_run, NULL);
+    fiber_spawn(repair_run, NULL);
+    templates_announce_run();
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
 /*
- * A snapshot's index from object storage, as it is once inflated; one that passes is unpacked.
+ * The input is a decompressed snapshot index. If it is accepted, it is also unpacked.
  * Covers services/snapshots/chunks/index.c services/snapshots/chunks/unpack.c
  */
 #include "lib/os/file.h"
@@ -11,20 +11,20 @@ void *__asan_region_is_poisoned(const void *start, size_t length);
 static struct bytes stored;
 
 int compressed_get(const char *key UNUSED, size_t limit UNUSED, struct buffer *content,
-                   struct error *err UNUSED)
+                   int64_t *stored_size UNUSED, struct error *err UNUSED)
 {
     buffer_append(content, stored.data, stored.length);
-    return 1;
+    return 0;
 }
 
 int chunk_get(const struct stored_chunk *chunk, struct buffer *pages, struct error *err UNUSED)
 {
-    buffer_reserve(pages, chunk->pages * PAGE);
-    buffer_commit(pages, chunk->pages * PAGE);
+    buffer_reserve(pages, chunk->pages * PAGE_BYTES);
+    buffer_commit(pages, chunk->pages * PAGE_BYTES);
     return 0;
 }
 
-/* A small index can stand for gigabytes. Only the seed is really written. */
+/* A small index can describe gigabytes, so only the seed input is really written. */
 int file_write_all(int fd, const void *data, size_t length, struct error *err UNUSED)
 {
     assert(!__asan_region_is_poisoned(data, length));
@@ -48,7 +48,7 @@ void fuzz_set_up(void)
     seed(buffer_bytes(&encoded));
 }
 
-static void assert_runs_come_back(const struct stored_file *file)
+static void assert_runs_round_trip(const struct stored_file *file)
 {
     AUTO_EXTENTS struct extents runs = runs_decode(file);
     AUTO_BUFFER struct buffer encoded = {0};
@@ -68,10 +68,10 @@ void fuzz(struct bytes input)
     struct error err;
 
     stored = input;
-    if (index_get("name", &index, &err) < 0)
+    if (index_get("name", &index, NULL, &err) < 0)
         return;
     for (const struct stored_file *const *file = index->files; *file; file++)
-        assert_runs_come_back(*file);
+        assert_runs_round_trip(*file);
     assert(mkdtemp(directory));
     assert(unpack(index, NULL, directory, &err) == 0 || *err.message);
     assert(tree_remove(directory, &err) == 0);

@@ -1,5 +1,5 @@
 /*
- * A disk with tiny blocks, all of which are its ext4 journal too.
+ * The input is a disk with tiny blocks, whose ext4 journal covers the whole disk.
  * Covers services/snapshots/reader/journal.c
  */
 #include <endian.h>
@@ -66,7 +66,7 @@ static bool read_all(const struct journal *journal, size_t length, size_t piece,
 {
     for (size_t part; (part = length - out->length) > 0; buffer_commit(out, part)) {
         part = part < piece ? part : piece;
-        if (!journal_read(journal, disk, buffer_reserve(out, part), part, out->length))
+        if (journal_read(journal, disk, buffer_reserve(out, part), part, out->length) != 0)
             return false;
     }
     return true;

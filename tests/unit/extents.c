@@ -1,4 +1,4 @@
-/* Lists of runs, held against the same worked out page by page. */
+/* Checks extent lists against a simple page-by-page model. */
 #include "services/snapshots/chunks/extents.h"
 
 #include "services/snapshots/chunks/index.h"
@@ -9,9 +9,7 @@
 
 static unsigned seed = 1;
 
-/*
- * Few chunks, and pages mostly at their own place in them, so that two files have much in common.
- */
+/* Uses few chunks, and mostly keeps a page at its own position, so that two files overlap a lot. */
 static struct extents random_file(int64_t addresses[PAGES], bool with_unknown)
 {
     struct extents extents = {0};
@@ -43,7 +41,7 @@ static bool look_up(const struct extents *extents, int64_t page, int64_t *addres
     return false;
 }
 
-TEST(the_changes_are_exact_and_lead_from_old_to_new)
+TEST(applying_the_changes_turns_old_into_new)
 {
     for (int round = 0; round < ROUNDS; round++) {
         int64_t before[PAGES], after[PAGES], address, length = rand_r(&seed) % (PAGES + 1);
@@ -61,7 +59,7 @@ TEST(the_changes_are_exact_and_lead_from_old_to_new)
     }
 }
 
-TEST(runs_come_back_as_they_were_stored)
+TEST(runs_survive_encoding_and_decoding)
 {
     for (int round = 0; round < ROUNDS; round++) {
         int64_t addresses[PAGES], address;
@@ -79,7 +77,7 @@ TEST(runs_come_back_as_they_were_stored)
     }
 }
 
-TEST(the_stored_form_of_a_run_is_as_released)
+TEST(the_stored_form_of_a_run_is_unchanged)
 {
     static const uint8_t stored[] = {3, 1, 0, 0, 2, 0, 0, 0, 7, 0, 0, 0, 9, 0, 0, 0};
     AUTO_EXTENTS struct extents read =
@@ -92,9 +90,9 @@ TEST(the_stored_form_of_a_run_is_as_released)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_changes_are_exact_and_lead_from_old_to_new),
-        cmocka_unit_test(runs_come_back_as_they_were_stored),
-        cmocka_unit_test(the_stored_form_of_a_run_is_as_released),
+        cmocka_unit_test(applying_the_changes_turns_old_into_new),
+        cmocka_unit_test(runs_survive_encoding_and_decoding),
+        cmocka_unit_test(the_stored_form_of_a_run_is_unchanged),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

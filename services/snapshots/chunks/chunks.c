@@ -10,36 +10,39 @@
 #include "services/snapshots/integrity/damage.h"
 #include "services/snapshots/objects/objects.h"
 
-/* A suspend waits for this, and higher levels save little of a guest's pages. */
-#define LEVEL 1
+/* A suspend waits for compression, and higher levels save little on a guest's pages. */
+#define COMPRESSION_LEVEL 1
 
 static void release_compressor(ZSTD_CCtx **compressor)
 {
     ZSTD_freeCCtx(*compressor);
 }
 
-int compressed_put(const char *key, struct bytes content, struct error *err)
+int compressed_put(const char *key, struct bytes content, int64_t *stored_size, struct error *err)
 {
     AUTO(release_compressor) ZSTD_CCtx *compressor = check_allocation(ZSTD_createCCtx());
-    size_t room = ZSTD_compressBound(content.length);
-    AUTO_FREE char *frame = xmalloc(room);
+    size_t capacity = ZSTD_compressBound(content.length);
+    AUTO_FREE char *frame = xmalloc(capacity);
     AUTO_BUFFER struct buffer stored = {0};
 
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
 
-    size_t size = ZSTD_compress2(compressor, frame, room, content.data, content.length);
+    size_t size = ZSTD_compress2(compressor, frame, capacity, content.data, content.length);
     if (ZSTD_isError(size))
         return fail(err, EIO, "compress %s: %s", key, ZSTD_getErrorName(size));
     TRY(object_put(key, (struct bytes){frame, size}, err));
-    buffer_reserve(&stored, room);
-    TRY(object_get(key, room, &stored, err));
+    buffer_reserve(&stored, capacity);
+    TRY(object_get(key, capacity, &stored, err));
     if (stored.length != size || memcmp(stored.data, frame, size) != 0)
-        return fail(err, ESTALE, "object storage did not keep %s as it was written", key);
-    return (int)size;
+        return fail(err, ESTALE, "%s in object storage differs from what was just written", key);
+    if (stored_size)
+        *stored_size = (int64_t)size;
+    return 0;
 }
 
-int compressed_get(const char *key, size_t limit, struct buffer *content, struct error *err)
+int compressed_get(const char *key, size_t limit, struct buffer *content, int64_t *stored_size,
+                   struct error *err)
 {
     AUTO_BUFFER struct buffer frame = {0};
 
@@ -50,27 +53,32 @@ int compressed_get(const char *key, size_t limit, struct buffer *content, struct
         ZSTD_decompress(buffer_reserve(content, size), size, frame.data, frame.length) != size)
         return fail(err, EBADMSG, "%s is corrupt in object storage", key);
     buffer_commit(content, size);
-    return (int)frame.length;
+    if (stored_size)
+        *stored_size = (int64_t)frame.length;
+    return 0;
 }
 
-struct key chunk_key(const struct stored_chunk *chunk)
+struct object_key chunk_key(const struct stored_chunk *chunk)
 {
-    struct key key;
+    struct object_key key;
 
-    FORMAT(key.text, CHUNKS "%s/%s", chunk->owner, chunk->digest);
+    FORMAT(key.text, CHUNKS_PREFIX "%s/%s", chunk->owner, chunk->digest);
     return key;
 }
 
-int chunk_verify(const char *key, struct error *err)
+int chunk_verify(const char *key, int64_t *stored_size, struct error *err)
 {
     AUTO_BUFFER struct buffer pages = {0};
-    int size = compressed_get(key, (size_t)CHUNK_PAGES * PAGE, &pages, err);
+    int64_t size = 0;
+    int result = compressed_get(key, (size_t)CHUNK_PAGES * PAGE_BYTES, &pages, &size, err);
 
-    if (size == -ENOENT || size == -ENOTCONN)
-        return size;
-    if (size < 0 || !text_equal(digest_of(pages.data, pages.length).text, basename(key)))
+    if (result == -ENOENT || result == -ENOTCONN)
+        return result;
+    if (result < 0 || !text_equal(digest_of(pages.data, pages.length).text, basename(key)))
         return fail(err, EBADMSG, "%s is corrupt in object storage", key);
-    return size;
+    if (stored_size)
+        *stored_size = size;
+    return 0;
 }
 
 static int fail_damaged(const struct stored_chunk *chunk, const char *how, struct error *err)
@@ -82,8 +90,8 @@ static int fail_damaged(const struct stored_chunk *chunk, const char *how, struc
 
 int chunk_get(const struct stored_chunk *chunk, struct buffer *pages, struct error *err)
 {
-    size_t start = pages->length, size = chunk->pages * PAGE;
-    int result = compressed_get(chunk_key(chunk).text, size, pages, err);
+    size_t start = pages->length, size = chunk->pages * PAGE_BYTES;
+    int result = compressed_get(chunk_key(chunk).text, size, pages, NULL, err);
 
     if (result == -ENOENT)
         return fail_damaged(chunk, "missing from", err);

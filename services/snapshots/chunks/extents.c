@@ -8,14 +8,14 @@
 #include "lib/alloc.h"
 
 #define EXTENTS_PER_CALL 4096
-/* Any other flag, such as that of a compressed extent, makes the address a poor witness. */
+/* An extent with any other flag, such as a compressed one, has no reliable address. */
 #define PLAIN_FLAGS (FIEMAP_EXTENT_LAST | FIEMAP_EXTENT_SHARED | FIEMAP_EXTENT_MERGED)
 
-/* A place in a list, which only moves forward. */
+/* A position in an extent list. It only moves forward. */
 struct cursor {
     const struct extents *extents;
     size_t next;
-    bool listed; /* whether the last run was one of the list's */
+    bool listed; /* the last run came from the list, and was not a gap in it */
 };
 
 void extents_done(struct extents *extents)
@@ -45,7 +45,7 @@ void extents_add(struct extents *extents, struct extent run)
     extents->items[extents->count++] = run;
 }
 
-/* The longest run that starts at `page`. */
+/* Returns the longest run that starts at `page`. */
 static struct extent run_at(struct cursor *cursor, int64_t page)
 {
     for (; cursor->next < cursor->extents->count; cursor->next++) {
@@ -87,11 +87,11 @@ struct extents extents_overlay(const struct extents *old, const struct extents *
 
     for (int64_t page = 0; page < pages;) {
         struct extent run = run_at(&in_changes, page);
-        int64_t most = MIN(run.count, pages - page);
+        int64_t max_count = MIN(run.count, pages - page);
 
         if (!in_changes.listed)
             run = run_at(&in_old, page);
-        run.count = MIN(run.count, most);
+        run.count = MIN(run.count, max_count);
         if (run.address != HOLE)
             extents_add(&result, run);
         page += run.count;
@@ -105,16 +105,16 @@ int extents_of_file(int fd, struct extents *extents, struct error *err)
         xcalloc(1, sizeof(*map) + EXTENTS_PER_CALL * sizeof(struct fiemap_extent));
 
     for (int64_t page = 0;;) {
-        *map = (struct fiemap){page * PAGE, FIEMAP_MAX_OFFSET, FIEMAP_FLAG_SYNC,
+        *map = (struct fiemap){page * PAGE_BYTES, FIEMAP_MAX_OFFSET, FIEMAP_FLAG_SYNC,
                                .fm_extent_count = EXTENTS_PER_CALL};
         if (ioctl(fd, FS_IOC_FIEMAP, map) < 0)
             return fail_errno(err, "map a file's extents");
         for (size_t i = 0; i < map->fm_mapped_extents; i++) {
             const struct fiemap_extent *found = &map->fm_extents[i];
-            int64_t first = (int64_t)found->fe_logical / PAGE, start = MAX(first, page);
+            int64_t first = (int64_t)found->fe_logical / PAGE_BYTES, start = MAX(first, page);
             bool plain = !(found->fe_flags & ~PLAIN_FLAGS) &&
-                         (found->fe_logical | found->fe_physical) % PAGE == 0;
-            int64_t address = plain ? (int64_t)found->fe_physical / PAGE : UNKNOWN_ADDRESS;
+                         (found->fe_logical | found->fe_physical) % PAGE_BYTES == 0;
+            int64_t address = plain ? (int64_t)found->fe_physical / PAGE_BYTES : UNKNOWN_ADDRESS;
 
             page = MAX(page, pages_in((int64_t)(found->fe_logical + found->fe_length)));
             if (page > start)

@@ -9,16 +9,19 @@
 
 #define MAX_INDEX_SIZE MIB(1024)
 
-/* Little-endian. Distances in place of positions are what lets a list of them compress. */
+/*
+ * The stored form of a run, in little-endian. It has the gap since the previous run instead of a
+ * position, because gaps compress better.
+ */
 struct stored_run {
     uint32_t gap, count, chunk, page;
 };
 
-struct key index_key(const char *name)
+struct object_key index_key(const char *name)
 {
-    struct key key;
+    struct object_key key;
 
-    FORMAT(key.text, INDEXES "%s", name);
+    FORMAT(key.text, INDEXES_PREFIX "%s", name);
     return key;
 }
 
@@ -43,13 +46,13 @@ struct id index_snapshot_id(const char *name)
     return id;
 }
 
-int index_exists(const char *name)
+int index_exists(const char *name, bool *exists, struct error *err)
 {
-    struct error err;
+    int64_t modified_us;
+    int result = object_stat(index_key(name).text, &modified_us, err);
 
-    if (object_written_us(index_key(name).text, &err) >= 0)
-        return true;
-    return err.code == ENOENT ? false : failed(&err);
+    *exists = result == 0;
+    return result == -ENOENT ? 0 : result;
 }
 
 int index_delete(const char *name, struct error *err)
@@ -57,7 +60,8 @@ int index_delete(const char *name, struct error *err)
     return object_delete(index_key(name).text, err);
 }
 
-static bool is_sound(const struct snapshot_index *index)
+/* Checks that every run lies within a chunk that the index lists. */
+static bool is_consistent(const struct snapshot_index *index)
 {
     int64_t chunk_count = (int64_t)array_length(index->chunks);
 
@@ -83,33 +87,33 @@ static int decode(const char *name, struct bytes encoded, const struct snapshot_
         return fail(err, ENOTSUP,
                     "%s is stored in format %ld, and this Berth reads up to %d; upgrade it", name,
                     (*index)->version, INDEX_VERSION);
-    return is_sound(*index) ? 0 : fail(err, EBADMSG, "the index of %s is corrupt", name);
+    return is_consistent(*index) ? 0 : fail(err, EBADMSG, "the index of %s is corrupt", name);
 }
 
-int index_get(const char *name, const struct snapshot_index **index, struct error *err)
+int index_get(const char *name, const struct snapshot_index **index, int64_t *stored_size,
+              struct error *err)
 {
     AUTO_BUFFER struct buffer encoded = {0};
-    int size;
 
-    TRY(size = compressed_get(index_key(name).text, MAX_INDEX_SIZE, &encoded, err));
-    TRY(decode(name, buffer_bytes(&encoded), index, err));
-    return size;
+    TRY(compressed_get(index_key(name).text, MAX_INDEX_SIZE, &encoded, stored_size, err));
+    return decode(name, buffer_bytes(&encoded), index, err);
 }
 
-int index_put(const char *name, const struct snapshot_index *index, struct error *err)
+int index_put(const char *name, const struct snapshot_index *index, int64_t *stored_size,
+              struct error *err)
 {
     AUTO_BUFFER struct buffer encoded = {0};
     AUTO_RECORD const struct snapshot_index *decoded = NULL;
 
     record_encode(&encoded, MESSAGE_OF(snapshot_index, index));
-    /* None is written that is past what a reader accepts. */
+    /* Never write an index that index_get would reject. */
     if (encoded.length > MAX_INDEX_SIZE)
         return fail(err, EFBIG, "the index of %s is too large", name);
     TRY(decode(name, buffer_bytes(&encoded), &decoded, err));
 
-    int size = compressed_put(index_key(name).text, buffer_bytes(&encoded), err);
-    /* Another node has stored the same template just now, and its index will do. */
-    return size == -ESTALE ? index_get(name, &decoded, err) : size;
+    int result = compressed_put(index_key(name).text, buffer_bytes(&encoded), stored_size, err);
+    /* If it was overwritten, another node has just uploaded the same template. Use its index. */
+    return result == -ESTALE ? index_get(name, &decoded, stored_size, err) : result;
 }
 
 const struct stored_file *index_file(const struct snapshot_index *index, const char *name)

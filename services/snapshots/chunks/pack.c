@@ -18,15 +18,19 @@
 
 #define PAGES_PER_READ 256
 /*
- * One page that lasts would keep a whole chunk, and a long line of snapshots would need ever more
- * of them. So each stores again, up to a limit, what it needs of chunks that are mostly outdated.
+ * Compaction. One live page keeps a whole chunk alive, so a long chain of snapshots would need more
+ * and more chunks. When a snapshot uses a quarter or less of a chunk, it copies those pages into a
+ * new one, up to a limit, so that the old chunk can eventually be deleted.
  */
-#define MOSTLY_OUTDATED(used, pages) (4 * (used) <= (pages))
-#define MAX_PAGES_MOVED 256
-/* A file that the guest has written is on its disk and in its page cache, and is stored once. */
-#define MAX_PAGES_KNOWN 65536
+#define IS_MOSTLY_UNUSED(used, pages) (4 * (used) <= (pages))
+#define MAX_COMPACTED_PAGES 256
+/*
+ * Deduplication. A file that the guest has written is both on its disk and in its page cache. This
+ * many new disk pages are remembered, so that identical memory pages are not stored again.
+ */
+#define MAX_DEDUP_PAGES 65536
 
-struct known_page {
+struct disk_page {
     struct digest digest;
     int64_t address;
 };
@@ -41,28 +45,28 @@ struct packed_file {
 struct packing {
     const char *snapshot_id, *parent_id, *owner;
     const struct snapshot_index *parent;
-    bool is_repair; /* the parent is the snapshot itself, as it is stored */
+    bool is_repair; /* the parent is the stored copy of this same snapshot */
     bool found_damage;
-    struct list chunks; /* the parent's, and then new ones */
-    size_t inherited;
+    struct list chunks;    /* the parent's chunks, followed by the new ones */
+    size_t inherited;      /* how many of `chunks` are the parent's */
     struct buffer pending; /* the pages of the next chunk */
     struct list files;
-    void *known; /* a tree of the disk's new pages */
-    size_t known_count;
+    void *disk_pages; /* a tsearch tree of `struct disk_page` */
+    size_t disk_page_count;
     _Atomic int64_t stored_bytes;
-    struct thread_group threads; /* storing chunks */
+    struct thread_group threads; /* these upload the new chunks */
 };
 
-struct parcel {
+struct chunk_upload {
     struct packing *packing;
-    struct key key;
+    struct object_key key;
     size_t length;
     char pages[];
 };
 
-struct inquiry {
-    struct key key;
-    int64_t trusted_before_us;
+struct chunk_check {
+    struct object_key key;
+    int64_t trusted_before_us; /* a chunk last written before this is not read */
     bool *damaged;
 };
 
@@ -81,22 +85,24 @@ static void packing_done(struct packing *packing)
     list_done(&packing->chunks);
     list_done_owning(&packing->files);
     buffer_done(&packing->pending);
-    tdestroy(packing->known, free);
+    tdestroy(packing->disk_pages, free);
     record_free(packing->parent);
 }
 
-static int store_parcel(void *argument, struct error *err)
+static int upload_chunk(void *argument, struct error *err)
 {
-    const struct parcel *parcel = argument;
-    int size;
+    const struct chunk_upload *job = argument;
+    int64_t size;
 
-    TRY(size =
-            compressed_put(parcel->key.text, (struct bytes){parcel->pages, parcel->length}, err));
-    parcel->packing->stored_bytes += size;
+    TRY(compressed_put(job->key.text, (struct bytes){job->pages, job->length}, &size, err));
+    job->packing->stored_bytes += size;
     return 0;
 }
 
-/* A chunk that is there already is written again, which tells the collector that it is wanted. */
+/*
+ * Starts uploading the pending pages as a chunk. A chunk that already exists is written again,
+ * because its new modification time protects it from the garbage collector.
+ */
 static int store_pending(struct packing *packing, struct error *err)
 {
     struct buffer *pages = &packing->pending;
@@ -105,83 +111,89 @@ static int store_pending(struct packing *packing, struct error *err)
         return 0;
 
     struct digest digest = digest_of(pages->data, pages->length);
-    struct stored_chunk chunk = {packing->owner, digest.text, (int64_t)pages->length / PAGE};
-    struct parcel *parcel = xmalloc(sizeof(*parcel) + pages->length);
-    *parcel = (struct parcel){packing, chunk_key(&chunk), pages->length};
-    buffer_drain(pages, parcel->pages, parcel->length);
+    struct stored_chunk chunk = {packing->owner, digest.text, (int64_t)pages->length / PAGE_BYTES};
+    struct chunk_upload *job = xmalloc(sizeof(*job) + pages->length);
+    *job = (struct chunk_upload){packing, chunk_key(&chunk), pages->length};
+    buffer_drain(pages, job->pages, job->length);
     list_add(&packing->chunks, record_copy(MESSAGE_OF(stored_chunk, &chunk)));
-    return thread_group_start(&packing->threads, store_parcel, parcel, err);
+    return thread_group_start(&packing->threads, upload_chunk, job, err);
 }
 
 static int by_digest(const void *left, const void *right)
 {
-    return strcmp(((const struct known_page *)left)->digest.text,
-                  ((const struct known_page *)right)->digest.text);
+    return strcmp(((const struct disk_page *)left)->digest.text,
+                  ((const struct disk_page *)right)->digest.text);
 }
 
-/* Where a page goes: to `fresh`, unless it is memory and the disk, packed before, has its twin. */
+/*
+ * Returns the address of an identical disk page if this is a memory page that has one, and
+ * otherwise `new_address`. Files are packed in name order, so the disk comes before the memory.
+ */
 static int64_t find_address(struct packing *packing, const struct packed_file *file,
-                            const char *page, int64_t fresh)
+                            const char *page, int64_t new_address)
 {
     bool is_disk = text_equal(file->stored.name, FILE_DISK);
 
-    if (is_disk ? packing->known_count == MAX_PAGES_KNOWN : packing->known_count == 0)
-        return fresh;
+    if (is_disk ? packing->disk_page_count == MAX_DEDUP_PAGES : packing->disk_page_count == 0)
+        return new_address;
 
-    struct known_page sought = {digest_of(page, PAGE), fresh};
-    struct known_page **twin = tfind(&sought, &packing->known, by_digest);
-    if (is_disk && !twin) {
-        struct known_page *known = NEW(struct known_page);
+    struct disk_page sought = {digest_of(page, PAGE_BYTES), new_address};
+    struct disk_page **duplicate = tfind(&sought, &packing->disk_pages, by_digest);
+    if (is_disk && !duplicate) {
+        struct disk_page *entry = NEW(struct disk_page);
 
-        *known = sought;
-        check_allocation(tsearch(known, &packing->known, by_digest));
-        packing->known_count++;
+        *entry = sought;
+        check_allocation(tsearch(entry, &packing->disk_pages, by_digest));
+        packing->disk_page_count++;
     }
-    return twin && !is_disk ? (*twin)->address : fresh;
+    return duplicate && !is_disk ? (*duplicate)->address : new_address;
 }
 
 static int add_page(struct packing *packing, const struct packed_file *file, const char *page,
                     int64_t number, struct extents *changes, struct error *err)
 {
-    static const char zeros[PAGE];
-    size_t place = packing->pending.length / PAGE;
+    static const char zeros[PAGE_BYTES];
+    size_t page_in_chunk = packing->pending.length / PAGE_BYTES;
 
-    if (memcmp(page, zeros, PAGE) == 0) {
+    if (memcmp(page, zeros, PAGE_BYTES) == 0) {
         extents_add(changes, (struct extent){number, 1, HOLE});
         return 0;
     }
 
-    int64_t fresh = ADDRESS(packing->chunks.count, place);
-    int64_t address = find_address(packing, file, page, fresh);
+    int64_t new_address = ADDRESS(packing->chunks.count, page_in_chunk);
+    int64_t address = find_address(packing, file, page, new_address);
     extents_add(changes, (struct extent){number, 1, address});
-    if (address != fresh)
+    if (address != new_address)
         return 0;
-    buffer_append(&packing->pending, page, PAGE);
-    return place + 1 == CHUNK_PAGES ? store_pending(packing, err) : 0;
+    buffer_append(&packing->pending, page, PAGE_BYTES);
+    return page_in_chunk + 1 == CHUNK_PAGES ? store_pending(packing, err) : 0;
 }
 
-/* What is past the end of the file reads as zeros. */
+/* Pages beyond the end of the file read as zeros. */
 static int read_pages(int fd, int64_t first, int64_t count, char *pages, struct error *err)
 {
-    for (int64_t done = 0, length; done < count * PAGE; done += length) {
-        length = pread(fd, pages + done, count * PAGE - done, first * PAGE + done);
+    for (int64_t done = 0, length; done < count * PAGE_BYTES; done += length) {
+        length = pread(fd, pages + done, count * PAGE_BYTES - done, first * PAGE_BYTES + done);
         if (length < 0)
             return fail_errno(err, "read the snapshot");
         if (length == 0)
-            memset(pages + done, 0, length = count * PAGE - done);
+            memset(pages + done, 0, length = count * PAGE_BYTES - done);
     }
     return 0;
 }
 
-/* Stores the pages of `suspects`, but for those that are the same in the file `old`, if any. */
+/*
+ * Stores the pages in `candidates`, except those that are identical in the file `old_fd`, which may
+ * be -1.
+ */
 static int store_pages(struct packing *packing, struct packed_file *file,
-                       const struct extents *suspects, int old, struct error *err)
+                       const struct extents *candidates, int old_fd, struct error *err)
 {
-    AUTO_FREE char *now = xcalloc(PAGES_PER_READ, PAGE);
-    AUTO_FREE char *before = xcalloc(PAGES_PER_READ, PAGE);
+    AUTO_FREE char *new_pages = xcalloc(PAGES_PER_READ, PAGE_BYTES);
+    AUTO_FREE char *old_pages = xcalloc(PAGES_PER_READ, PAGE_BYTES);
     AUTO_EXTENTS struct extents changes = {0};
 
-    EXTENTS_EACH (suspects, run) {
+    EXTENTS_EACH (candidates, run) {
         if (run->address == HOLE) {
             extents_add(&changes, *run);
             continue;
@@ -190,57 +202,66 @@ static int store_pages(struct packing *packing, struct packed_file *file,
              first += PAGES_PER_READ) {
             int64_t count = MIN(PAGES_PER_READ, end - first);
 
-            TRY(read_pages(file->fd, first, count, now, err));
-            if (old >= 0)
-                TRY(read_pages(old, first, count, before, err));
+            TRY(read_pages(file->fd, first, count, new_pages, err));
+            if (old_fd >= 0)
+                TRY(read_pages(old_fd, first, count, old_pages, err));
             for (int64_t i = 0; i < count; i++)
-                if (old < 0 || memcmp(now + i * PAGE, before + i * PAGE, PAGE) != 0)
-                    TRY(add_page(packing, file, now + i * PAGE, first + i, &changes, err));
+                if (old_fd < 0 ||
+                    memcmp(new_pages + i * PAGE_BYTES, old_pages + i * PAGE_BYTES, PAGE_BYTES) != 0)
+                    TRY(add_page(packing, file, new_pages + i * PAGE_BYTES, first + i, &changes,
+                                 err));
         }
     }
 
-    AUTO_EXTENTS struct extents former = file->extents;
-    file->extents = extents_overlay(&former, &changes, pages_in(file->stored.size));
+    AUTO_EXTENTS struct extents previous = file->extents;
+    file->extents = extents_overlay(&previous, &changes, pages_in(file->stored.size));
     return 0;
 }
 
-/* Returns the descriptor. */
-static int open_mapped(const char *snapshot_id, const char *name, struct extents *extents,
-                       struct error *err)
+/*
+ * Opens a file of a snapshot and gets its physical extents. The caller closes `*fd`, even on
+ * failure.
+ */
+static int open_with_extents(const char *snapshot_id, const char *name, int *fd,
+                             struct extents *extents, struct error *err)
 {
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    if (fd < 0)
+    *fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (*fd < 0)
         return fail_errno(err, "%s", path);
-    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-    TRY(extents_of_file(fd, extents, err));
-    return take_fd(&fd);
+    posix_fadvise(*fd, 0, 0, POSIX_FADV_RANDOM);
+    return extents_of_file(*fd, extents, err);
 }
 
+/*
+ * Pages that still share their disk blocks with the parent's file are unchanged, and are not read.
+ */
 static int pack_file(struct packing *packing, const char *name, struct error *err)
 {
     const struct stored_file *inherited = index_file(packing->parent, name);
     AUTO_EXTENTS struct extents on_disk = {0};
-    AUTO_EXTENTS struct extents parents_on_disk = {0};
+    AUTO_EXTENTS struct extents parent_on_disk = {0};
     struct packed_file *file = NEW(struct packed_file);
-    AUTO_CLOSE int old = -1;
+    AUTO_CLOSE int old_fd = -1;
     struct stat status;
 
     list_add(&packing->files, file);
-    TRY(file->fd = open_mapped(packing->snapshot_id, name, &on_disk, err));
+    TRY(open_with_extents(packing->snapshot_id, name, &file->fd, &on_disk, err));
     if (fstat(file->fd, &status) < 0)
         return fail_errno(err, "%s", name);
     if (inherited)
-        TRY(old = open_mapped(packing->parent_id, name, &parents_on_disk, err));
+        TRY(open_with_extents(packing->parent_id, name, &old_fd, &parent_on_disk, err));
     file->stored = (struct stored_file){name, status.st_size};
     file->extents = runs_decode(inherited);
 
-    AUTO_EXTENTS struct extents suspects = extents_changed(&parents_on_disk, &on_disk);
-    return store_pages(packing, file, &suspects, old, err);
+    AUTO_EXTENTS struct extents candidates = extents_changed(&parent_on_disk, &on_disk);
+    return store_pages(packing, file, &candidates, old_fd, err);
 }
 
-/* How many pages of each chunk, the pending one too, are in use; for the caller to free. */
+/*
+ * Returns the number of pages in use of each chunk, including the pending one. The caller frees it.
+ */
 static int64_t *count_uses(const struct packing *packing)
 {
     int64_t *uses = xcalloc(packing->chunks.count + 1, sizeof(*uses));
@@ -253,84 +274,102 @@ static int64_t *count_uses(const struct packing *packing)
 
 static int check_chunk(void *argument, struct error *err)
 {
-    const struct inquiry *inquiry = argument;
-    int64_t result = object_written_us(inquiry->key.text, err);
+    const struct chunk_check *check = argument;
+    int64_t modified_us;
+    int result = object_stat(check->key.text, &modified_us, err);
 
-    if (result >= inquiry->trusted_before_us)
-        result = chunk_verify(inquiry->key.text, err);
+    if (result == 0 && modified_us >= check->trusted_before_us)
+        result = chunk_verify(check->key.text, NULL, err);
     if (result == -ENOTCONN)
         return -ENOTCONN;
-    *inquiry->damaged = result < 0;
-    return result < 0 ? damage_report(inquiry->key.text, err) : 0;
+    *check->damaged = result < 0;
+    return result < 0 ? damage_report(check->key.text, err) : 0;
 }
 
 /*
- * Marks the inherited chunks in use that are missing or corrupt. To read them all would cost the
- * size of the VM, so only those are read that have been reported, or written to since the parent
- * was stored and they were last checked.
+ * Sets `damaged` for each inherited chunk that is in use and is missing or corrupt. Reading them
+ * all would cost as much as the whole VM. So a chunk is read only if it has been reported as
+ * damaged, or was written after the parent's index.
  */
 static int find_damaged_chunks(const struct packing *packing, const int64_t *uses, bool *damaged,
                                struct error *err)
 {
     AUTO(map_done) struct map reported = {0};
     AUTO_THREAD_GROUP struct thread_group threads = {0};
-    int64_t stored_us = object_written_us(index_key(index_name(packing->parent_id).text).text, err);
+    int64_t stored_us;
 
-    if (stored_us < 0)
-        return failed(err);
+    TRY(object_stat(index_key(index_name(packing->parent_id).text).text, &stored_us, err));
     TRY(damage_list(&reported, err));
     for (size_t i = 0; i < packing->inherited; i++) {
-        struct key key = chunk_key(packing->chunks.items[i]);
+        struct object_key key = chunk_key(packing->chunks.items[i]);
 
         if (uses[i] == 0)
             continue;
 
-        struct inquiry *inquiry = NEW(struct inquiry);
-        *inquiry = (struct inquiry){key, map_get(&reported, key.text) ? 0 : stored_us, &damaged[i]};
-        TRY(thread_group_start(&threads, check_chunk, inquiry, err));
+        struct chunk_check *check = NEW(struct chunk_check);
+        *check =
+            (struct chunk_check){key, map_get(&reported, key.text) ? 0 : stored_us, &damaged[i]};
+        TRY(thread_group_start(&threads, check_chunk, check, err));
     }
     return thread_group_wait(&threads, err);
 }
 
-/* Ceases to count on the parent's chunks that are damaged, or mostly outdated. */
-static int leave_poor_chunks(struct packing *packing, struct error *err)
+/* Stores again the pages that are in damaged or mostly unused chunks of the parent. */
+static int rewrite_damaged_and_sparse_chunks(struct packing *packing, struct error *err)
 {
     AUTO_FREE int64_t *uses = count_uses(packing);
-    AUTO_FREE bool *leaving = xcalloc(packing->inherited + 1, sizeof(*leaving));
-    int64_t allowance = packing->is_repair ? 0 : MAX_PAGES_MOVED;
+    AUTO_FREE bool *rewrite = xcalloc(packing->inherited + 1, sizeof(*rewrite));
+    int64_t pages_left = packing->is_repair ? 0 : MAX_COMPACTED_PAGES;
 
     if (packing->parent)
-        TRY(find_damaged_chunks(packing, uses, leaving, err));
+        TRY(find_damaged_chunks(packing, uses, rewrite, err));
     for (size_t i = 0; i < packing->inherited; i++) {
         const struct stored_chunk *chunk = packing->chunks.items[i];
 
-        if (leaving[i]) {
+        if (rewrite[i]) {
             packing->found_damage = true;
-        } else if (text_equal(chunk->owner, packing->owner) && uses[i] <= allowance &&
-                   MOSTLY_OUTDATED(uses[i], chunk->pages)) {
-            allowance -= uses[i];
-            leaving[i] = true;
+        } else if (text_equal(chunk->owner, packing->owner) && uses[i] <= pages_left &&
+                   IS_MOSTLY_UNUSED(uses[i], chunk->pages)) {
+            pages_left -= uses[i];
+            rewrite[i] = true;
         }
     }
     for (size_t i = 0; i < packing->files.count; i++) {
         struct packed_file *file = packing->files.items[i];
-        AUTO_EXTENTS struct extents moving = {0};
+        AUTO_EXTENTS struct extents moved = {0};
 
         EXTENTS_EACH (&file->extents, run)
-            if (leaving[MIN(CHUNK_AT(run->address), (int64_t)packing->inherited)])
-                extents_add(&moving, *run);
-        TRY(store_pages(packing, file, &moving, -1, err));
+            if (rewrite[MIN(CHUNK_AT(run->address), (int64_t)packing->inherited)])
+                extents_add(&moved, *run);
+        TRY(store_pages(packing, file, &moved, -1, err));
     }
     return 0;
 }
 
-/* Lists only the chunks that are in use, and so numbers them afresh. */
-static int store_index(struct packing *packing, struct error *err)
+/*
+ * Lists the related snapshots that a download may start from: the parent, and the base snapshots
+ * and templates among its ancestors. A repair keeps the list as it is.
+ */
+static void list_relatives(const struct packing *packing, const char *parent_name,
+                           struct list *names)
+{
+    if (!packing->parent)
+        return;
+    if (!packing->is_repair)
+        list_add(names, parent_name);
+    for (const char *const *name = packing->parent->kin; *name; name++)
+        if (packing->is_repair || text_after(*name, BASE_PREFIX) ||
+            text_after(*name, TEMPLATE_PREFIX))
+            list_add(names, *name);
+}
+
+/* The index lists only the chunks that are in use, so this renumbers them. */
+static int store_index(struct packing *packing, int64_t *index_size, struct error *err)
 {
     AUTO_FREE int64_t *numbers = count_uses(packing);
     AUTO_LIST struct list chunks = {0};
     AUTO_LIST struct list files = {0};
-    AUTO_LIST struct list kin = {0};
+    AUTO_LIST struct list relatives = {0};
     struct id parent_name = index_name(packing->parent_id);
 
     for (size_t i = 0; i < packing->chunks.count; i++) {
@@ -348,47 +387,47 @@ static int store_index(struct packing *packing, struct error *err)
         file->stored.runs = buffer_bytes(&file->runs);
         list_add(&files, &file->stored);
     }
-    if (packing->parent) {
-        if (!packing->is_repair)
-            list_add(&kin, parent_name.text);
-        for (const char *const *name = packing->parent->kin; *name; name++)
-            if (packing->is_repair || text_after(*name, BASE_PREFIX) ||
-                text_after(*name, TEMPLATE_PREFIX))
-                list_add(&kin, *name);
-    }
-    return index_put(index_name(packing->snapshot_id).text,
-                     &(struct snapshot_index){INDEX_VERSION, packing->owner, list_array(&kin),
-                                              list_array(&chunks), list_array(&files),
-                                              packing->stored_bytes},
-                     err);
+    list_relatives(packing, parent_name.text, &relatives);
+
+    const struct snapshot_index index = {
+        .version = INDEX_VERSION,
+        .owner = packing->owner,
+        .kin = list_array(&relatives),
+        .chunks = list_array(&chunks),
+        .files = list_array(&files),
+        .chunk_bytes = packing->stored_bytes,
+    };
+    return index_put(index_name(packing->snapshot_id).text, &index, index_size, err);
 }
 
-int64_t pack(const char *snapshot_id, const char *parent_id, const char *owner, struct error *err)
+int pack(const char *snapshot_id, const char *parent_id, const char *owner, int64_t *stored_bytes,
+         struct error *err)
 {
     AUTO_FREE char *directory = store_path(STORE_SNAPSHOTS, snapshot_id, NULL);
     AUTO_OWNING_LIST struct list names = {0};
     AUTO(packing_done) struct packing packing = {snapshot_id, parent_id};
     const struct snapshot_index *parent = NULL;
-    int size = 0;
+    int64_t index_size = 0;
 
-    /* Without the parent's index, all is stored afresh. */
-    if (parent_id && (size = index_get(index_name(parent_id).text, &parent, err)) < 0)
+    /* If the parent's index cannot be read, store every page. */
+    if (parent_id && index_get(index_name(parent_id).text, &parent, &index_size, err) < 0)
         record_free(TAKE(parent));
     packing.parent = parent;
     packing.is_repair = parent && text_equal(parent_id, snapshot_id);
     packing.stored_bytes = packing.is_repair ? parent->chunk_bytes : 0;
-    packing.owner = owner ?: parent ? parent->owner : BUILT_IN;
+    packing.owner = owner ?: (parent ? parent->owner : BUILT_IN_OWNER);
     for (; parent && parent->chunks[packing.inherited]; packing.inherited++)
         list_add(&packing.chunks, parent->chunks[packing.inherited]);
 
     TRY(directory_list(directory, &names, err));
     for (size_t i = 0; i < names.count; i++)
         TRY(pack_file(&packing, names.items[i], err));
-    TRY(leave_poor_chunks(&packing, err));
-    if (packing.is_repair && !packing.found_damage)
-        return packing.stored_bytes + size;
-    TRY(store_pending(&packing, err));
-    TRY(thread_group_wait(&packing.threads, err));
-    TRY(size = store_index(&packing, err));
-    return packing.stored_bytes + size;
+    TRY(rewrite_damaged_and_sparse_chunks(&packing, err));
+    if (!packing.is_repair || packing.found_damage) {
+        TRY(store_pending(&packing, err));
+        TRY(thread_group_wait(&packing.threads, err));
+        TRY(store_index(&packing, &index_size, err));
+    }
+    *stored_bytes = packing.stored_bytes + index_size;
+    return 0;
 }

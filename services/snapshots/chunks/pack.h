@@ -1,14 +1,20 @@
-/* From a sealed snapshot to chunks and an index, at the cost of what has changed. */
+/*
+ * Writes a sealed snapshot to object storage as chunks and an index. Only the pages that differ
+ * from its parent are read and stored.
+ */
 #pragma once
+
+#include <stdint.h>
 
 #include "lib/error.h"
 
 /*
- * Blocks. `parent_id` is a snapshot on this node that is in object storage, or NULL. Without an
- * `owner` the chunks are the parent's owner's. Returns the bytes that were stored.
+ * Packs a snapshot, and sets `stored_bytes` to the size of what it added to object storage.
+ * `parent_id` is a snapshot that is both on this node and in object storage, or NULL. If `owner` is
+ * NULL, the new chunks belong to the parent's owner. This blocks.
  *
- * A snapshot that is stored already may be given as its own parent. Its index is then replaced if
- * it names a chunk that is found to be damaged.
+ * To repair a snapshot that is already stored, pass it as its own parent. Its index is then
+ * replaced if it refers to a damaged chunk.
  */
-int64_t pack(const char *snapshot_id, const char *parent_id, const char *owner, struct error *err)
-    MUST_CHECK;
+int pack(const char *snapshot_id, const char *parent_id, const char *owner, int64_t *stored_bytes,
+         struct error *err) MUST_CHECK;

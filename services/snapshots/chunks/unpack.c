@@ -13,11 +13,11 @@
 struct unpacking {
     const struct snapshot_index *index, *relative;
     const char *relative_id;
-    struct map chunks; /* the index's, by key: where each is in its list */
+    struct map chunks; /* pointers into `index->chunks`, by chunk key */
 };
 
-/* The runs of a file that are in one chunk. */
-struct share {
+/* A chunk to download, and the runs of one file that it holds. */
+struct chunk_download {
     const struct stored_chunk *chunk;
     const char *path;
     const struct extent *first, *end;
@@ -29,9 +29,12 @@ static void unpacking_done(struct unpacking *unpacking)
     map_done(&unpacking->chunks);
 }
 
-/* A file of the relative's, with the addresses that its pages have in the index. */
-static struct extents relatives_extents(const struct unpacking *unpacking,
-                                        const struct stored_file *file)
+/*
+ * Returns the extents of a file of the relative, translated to addresses in the index being
+ * unpacked.
+ */
+static struct extents relative_extents(const struct unpacking *unpacking,
+                                       const struct stored_file *file)
 {
     if (!unpacking->relative)
         return (struct extents){0};
@@ -55,26 +58,27 @@ static int by_address(const void *left, const void *right)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-/* Through a descriptor of its own, for the sake of its position. */
-static int write_share(void *argument, struct error *err)
+/* Each thread opens the file itself, so that it has its own file position. */
+static int download_chunk(void *argument, struct error *err)
 {
-    const struct share *share = argument;
-    AUTO_CLOSE int fd = open(share->path, O_WRONLY | O_CLOEXEC);
+    const struct chunk_download *download = argument;
+    AUTO_CLOSE int fd = open(download->path, O_WRONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer pages = {0};
 
     if (fd < 0)
-        return fail_errno(err, "%s", share->path);
-    TRY(chunk_get(share->chunk, &pages, err));
+        return fail_errno(err, "%s", download->path);
+    TRY(chunk_get(download->chunk, &pages, err));
     TRY(space_wait_for_room((int64_t)pages.length, err));
-    for (const struct extent *run = share->first; run < share->end; run++) {
-        if (lseek(fd, run->start * PAGE, SEEK_SET) < 0)
+    for (const struct extent *run = download->first; run < download->end; run++) {
+        if (lseek(fd, run->start * PAGE_BYTES, SEEK_SET) < 0)
             return fail_errno(err, "seek");
-        TRY(file_write_all(fd, pages.data + PAGE_AT(run->address) * PAGE, run->count * PAGE, err));
+        TRY(file_write_all(fd, pages.data + PAGE_AT(run->address) * PAGE_BYTES,
+                           run->count * PAGE_BYTES, err));
     }
     return 0;
 }
 
-/* Leaves the runs in the order of their chunks, each of which is then fetched once. */
+/* Sorts the runs by address, so that each chunk is downloaded only once. */
 static int write_runs(const struct snapshot_index *index, struct extents *runs, const char *path,
                       int fd, struct error *err)
 {
@@ -86,16 +90,16 @@ static int write_runs(const struct snapshot_index *index, struct extents *runs, 
 
     const struct extent *run = runs->items, *end = run + runs->count;
     for (; run < end && run->address == HOLE; run++)
-        if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, run->start * PAGE,
-                      run->count * PAGE) < 0)
+        if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, run->start * PAGE_BYTES,
+                      run->count * PAGE_BYTES) < 0)
             return fail_errno(err, "make a hole");
     while (run < end) {
-        struct share *share = NEW(struct share);
+        struct chunk_download *download = NEW(struct chunk_download);
 
-        *share = (struct share){index->chunks[CHUNK_AT(run->address)], path, run};
-        while (run < end && CHUNK_AT(run->address) == CHUNK_AT(share->first->address))
-            share->end = ++run;
-        TRY(thread_group_start(&threads, write_share, share, err));
+        *download = (struct chunk_download){index->chunks[CHUNK_AT(run->address)], path, run};
+        while (run < end && CHUNK_AT(run->address) == CHUNK_AT(download->first->address))
+            download->end = ++run;
+        TRY(thread_group_start(&threads, download_chunk, download, err));
     }
     return thread_group_wait(&threads, err);
 }
@@ -106,7 +110,7 @@ static int unpack_file(const struct unpacking *unpacking, const struct stored_fi
     const struct stored_file *similar = index_file(unpacking->relative, file->name);
     AUTO_FREE char *source = store_path(STORE_SNAPSHOTS, unpacking->relative_id, file->name);
     AUTO_FREE char *path = xasprintf("%s/%s", directory, file->name);
-    AUTO_EXTENTS struct extents present = relatives_extents(unpacking, similar);
+    AUTO_EXTENTS struct extents present = relative_extents(unpacking, similar);
     AUTO_EXTENTS struct extents wanted = runs_decode(file);
     AUTO_EXTENTS struct extents missing = extents_changed(&present, &wanted);
     AUTO_CLOSE int fd = -1;
@@ -125,7 +129,7 @@ int unpack(const struct snapshot_index *index, const char *relative_id, const ch
 {
     AUTO(unpacking_done) struct unpacking unpacking = {index, .relative_id = relative_id};
 
-    if (relative_id && index_get(index_name(relative_id).text, &unpacking.relative, err) < 0)
+    if (relative_id && index_get(index_name(relative_id).text, &unpacking.relative, NULL, err) < 0)
         record_free(TAKE(unpacking.relative));
     for (const struct stored_chunk *const *chunk = index->chunks; *chunk; chunk++)
         map_put(&unpacking.chunks, chunk_key(*chunk).text, (void *)chunk);

@@ -1,11 +1,12 @@
-/* From an index and its chunks to a snapshot's files. */
+/* Rebuilds a snapshot's files from its index and chunks. */
 #pragma once
 
 #include "services/snapshots/chunks/index.h"
 
 /*
- * Blocks. Makes the files in `directory`. They start as clones of those of `relative_id`, a
- * snapshot on this node that may be NULL, so that only what differs is fetched and takes up room.
+ * Creates the files in `directory`. `relative_id` is a related snapshot on this node, or NULL. The
+ * files start as clones of its files, so that only the pages that differ are downloaded and take
+ * space. This blocks.
  */
 int unpack(const struct snapshot_index *index, const char *relative_id, const char *directory,
            struct error *err) MUST_CHECK;

@@ -10,27 +10,32 @@
 #include "services/snapshots/chunks/index.h"
 #include "services/snapshots/chunks/pack.h"
 #include "services/snapshots/gc/markers.h"
+#include "services/snapshots/objects/objects.h"
 #include "services/snapshots/store/cache.h"
+#include "services/snapshots/store/keyed_lock.h"
 
-#define MAX_AT_ONCE 4
-/* Ancestors further back are not stored for a descendant's sake. */
+#define MAX_CONCURRENT_UPLOADS 4
+/* Ancestors further back than this are not uploaded along with a snapshot. */
 #define MAX_ANCESTORS 64
 
 struct job {
     const char *snapshot_id, *parent_id;
-    int64_t stored_bytes;
+    bool is_stored;
+    int64_t stored_bytes; /* what the snapshot added to object storage when it was uploaded */
 };
 
-struct errand {
+struct background_upload {
     struct id snapshot_id;
     struct bus_event *cause;
 };
 
-static struct map uploading, errands;
-static size_t busy_count;
+static struct map upload_locks, background_uploads;
+static size_t active_count;
 static struct condition one_finished;
 
-/* For the caller to free; NULL for a template or a base snapshot. */
+/*
+ * Returns the organization's id, which the caller frees, or NULL for a template or base snapshot.
+ */
 static char *owner_of(const char *snapshot_id)
 {
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_OWNER);
@@ -38,115 +43,127 @@ static char *owner_of(const char *snapshot_id)
     return file_read_line(path);
 }
 
-/* Returns whether it is stored. One whose index cannot be read is not. */
-static int look_up(void *argument, struct error *err)
+/* Sets `is_stored`, and if it is true `stored_bytes`. A corrupt index counts as not stored. */
+static int check_if_stored(void *argument, struct error *err)
 {
     struct job *job = argument;
     AUTO_RECORD const struct snapshot_index *index = NULL;
-    int size = index_get(index_name(job->snapshot_id).text, &index, err);
+    int64_t index_size;
+    int result = index_get(index_name(job->snapshot_id).text, &index, &index_size, err);
 
-    if (size < 0)
-        return size == -ENOENT || size == -EBADMSG ? 0 : size;
-    job->stored_bytes = index->chunk_bytes + size;
-    return 1;
+    if (result == -ENOENT || result == -EBADMSG)
+        return 0;
+    TRY(result);
+    job->is_stored = true;
+    job->stored_bytes = index->chunk_bytes + index_size;
+    return 0;
 }
 
 /*
- * A failure leaves the index alone: it may be that of another node, which has stored the same
- * template. One that this attempt wrote too late may name chunks that were collected, and the next
- * attempt checks for that.
+ * A failure does not delete the index, because another node may have written it for the same
+ * template. If this upload took too long, its index may refer to chunks that have been collected.
+ * The next attempt checks for that.
  */
-static int store(void *argument, struct error *err)
+static int pack_under_marker(void *argument, struct error *err)
 {
     struct job *job = argument;
     AUTO_FREE char *owner = owner_of(job->snapshot_id);
-    AUTO_NOTICE struct notice notice = {0};
+    AUTO_MARKER struct marker marker = {0};
     struct id name = index_name(job->snapshot_id);
 
-    TRY(notice_upload(&notice, name.text, index_name(job->parent_id).text, err));
-    job->stored_bytes = pack(job->snapshot_id, job->parent_id, owner, err);
-    return job->stored_bytes < 0 ? failed(err) : notice_confirm(&notice, err);
+    TRY(marker_begin_upload(&marker, name.text, index_name(job->parent_id).text, err));
+    TRY(pack(job->snapshot_id, job->parent_id, owner, &job->stored_bytes, err));
+    return marker_check_upload(&marker, err);
 }
 
-static int64_t upload_with(const char *snapshot_id, int ancestors, struct error *err)
+static int pack_when_slot_is_free(struct job *job, struct error *err)
 {
-    AUTO_RECORD const struct manifest *manifest = NULL;
-    AUTO_HOLD struct hold own = {0};
-    AUTO_HOLD struct hold parent = {0};
-    bool is_here = cache_hold(&own, snapshot_id);
-    AUTO_TURN struct turn turn = turn_take(&uploading, snapshot_id);
-    struct job job = {snapshot_id};
-    bool is_ancestor = ancestors < MAX_ANCESTORS;
-    int is_stored;
+    while (active_count >= MAX_CONCURRENT_UPLOADS)
+        condition_wait(&one_finished, NO_DEADLINE);
+    active_count++;
+    int result = worker_run(pack_under_marker, job, err);
+    active_count--;
+    condition_broadcast(&one_finished);
+    return result;
+}
 
-    TRY(is_stored = worker_run(look_up, &job, err));
-    if (is_stored && (is_ancestor || !is_here))
-        return job.stored_bytes;
-    if (!is_here)
+/*
+ * The caller sets `job->snapshot_id`. `depth` is 0 for the requested snapshot, 1 for its parent,
+ * and so on.
+ */
+static int upload_with_ancestors(struct job *job, int depth, struct error *err)
+{
+    const char *snapshot_id = job->snapshot_id;
+    AUTO_RECORD const struct manifest *manifest = NULL;
+    AUTO_UNPIN struct cache_pin own_pin = {0};
+    AUTO_UNPIN struct cache_pin parent_pin = {0};
+    bool is_local = cache_pin(&own_pin, snapshot_id);
+    AUTO_KEYED_UNLOCK struct keyed_lock lock = keyed_lock_acquire(&upload_locks, snapshot_id);
+
+    TRY(worker_run(check_if_stored, job, err));
+    if (job->is_stored && (depth > 0 || !is_local))
+        return 0;
+    if (!is_local)
         return fail(err, ENOENT, "this node does not have %s", snapshot_id);
     TRY(store_load_manifest(snapshot_id, &manifest, err));
-    if (is_stored) {
-        job.parent_id = snapshot_id;
-    } else if (ancestors > 0 && text_is_name(manifest->parent_id) &&
-               cache_hold(&parent, manifest->parent_id)) {
-        if (upload_with(manifest->parent_id, ancestors - 1, err) < 0)
-            return failed(err);
-        job.parent_id = manifest->parent_id;
+    if (job->is_stored) {
+        job->parent_id = snapshot_id; /* which makes pack check and repair it */
+    } else if (depth < MAX_ANCESTORS && text_is_name(manifest->parent_id) &&
+               cache_pin(&parent_pin, manifest->parent_id)) {
+        TRY(upload_with_ancestors(&(struct job){manifest->parent_id}, depth + 1, err));
+        job->parent_id = manifest->parent_id;
     }
-
-    while (busy_count >= MAX_AT_ONCE)
-        condition_wait(&one_finished, NO_DEADLINE);
-    busy_count++;
-    int result = worker_run(store, &job, err);
-    busy_count--;
-    condition_broadcast(&one_finished);
-    return result < 0 ? result : job.stored_bytes;
+    return pack_when_slot_is_free(job, err);
 }
 
-int64_t upload(const char *snapshot_id, struct error *err)
+int upload(const char *snapshot_id, struct error *err)
 {
-    return upload_with(snapshot_id, MAX_ANCESTORS, err);
+    return upload_with_ancestors(&(struct job){snapshot_id}, 0, err);
 }
 
-static void run_errand(void *argument)
+static void run_background_upload(void *argument)
 {
-    AUTO_FREE struct errand *errand = argument;
-    AUTO_EVENT struct bus_event *cause = errand->cause;
-    const char *id = errand->snapshot_id.text;
+    AUTO_FREE struct background_upload *task = argument;
+    AUTO_EVENT struct bus_event *cause = task->cause;
+    const char *id = task->snapshot_id.text;
     AUTO_FREE char *owner = owner_of(id);
     struct trace_context trace = event_trace_context(cause);
     struct capture outcome = {id, .org_id = owner ?: trace.org_id};
+    struct job job = {id};
     struct error err;
-    int64_t stored_bytes = upload(id, &err);
 
-    if (stored_bytes < 0)
-        log_warning("store %s: %s", id, outcome.error = err.message);
-    else
-        outcome.stored_bytes = stored_bytes;
+    if (upload_with_ancestors(&job, 0, &err) < 0) {
+        outcome.error = err.message;
+        log_warning("store %s: %s", id, err.message);
+    } else {
+        outcome.stored_bytes = job.stored_bytes;
+    }
     trace.org_id = outcome.org_id;
     bus_publish((struct publication){SNAPSHOT_DURABLE, id, trace, MESSAGE_OF(capture, &outcome)});
-    map_remove(&errands, id);
+    map_remove(&background_uploads, id);
 }
 
 void upload_in_background(const char *snapshot_id, struct bus_event *cause)
 {
-    if (map_get(&errands, snapshot_id))
+    if (map_get(&background_uploads, snapshot_id))
         return;
 
-    struct errand *errand = NEW(struct errand);
-    *errand = (struct errand){id_copy(snapshot_id), cause ? event_ref(cause) : NULL};
-    map_put(&errands, snapshot_id, errand);
-    fiber_spawn(run_errand, errand);
+    struct background_upload *task = NEW(struct background_upload);
+    *task = (struct background_upload){id_copy(snapshot_id), cause ? event_ref(cause) : NULL};
+    map_put(&background_uploads, snapshot_id, task);
+    fiber_spawn(run_background_upload, task);
 }
 
-static int look_for_index(void *name, struct error *err UNUSED)
+static int require_index(void *name, struct error *err)
 {
-    return index_exists(name);
+    int64_t modified_us;
+
+    return object_stat(index_key(name).text, &modified_us, err);
 }
 
-bool upload_is_there(const char *name)
+bool upload_is_confirmed(const char *name)
 {
     struct error err;
 
-    return worker_run(look_for_index, id_copy(name).text, &err) > 0;
+    return worker_run(require_index, id_copy(name).text, &err) == 0;
 }

@@ -1,15 +1,17 @@
-/* Making snapshots durable. For fibers. */
+/* Makes snapshots durable by uploading them to object storage. Call these from a fiber. */
 #pragma once
 
 #include "schemas/events.h"
 
 /*
- * Stores a snapshot, and before it the ancestors that it builds on. Of one that is stored already,
- * only what is found damaged is stored again. Returns the bytes that it added to object storage,
- * now or then.
+ * Uploads a snapshot, after the ancestors that it builds on. If it is already stored, only damaged
+ * parts are uploaded again.
  */
-int64_t upload(const char *snapshot_id, struct error *err) MUST_CHECK;
-/* The same in a fiber of its own, which ends with snapshot.durable. `cause` may be NULL. */
+int upload(const char *snapshot_id, struct error *err) MUST_CHECK;
+/*
+ * Does the same in a new fiber, and then publishes snapshot.durable with the result. `cause`
+ * supplies the trace context, and may be NULL. Does nothing if such an upload is in progress.
+ */
 void upload_in_background(const char *snapshot_id, struct bus_event *cause);
-/* Whether object storage says that it has the index of that name. */
-bool upload_is_there(const char *name);
+/* Returns true if object storage has the index, and false if it does not or cannot be reached. */
+bool upload_is_confirmed(const char *name);

@@ -15,19 +15,20 @@
 #include "services/snapshots/integrity/alarm.h"
 #include "services/snapshots/integrity/damage.h"
 #include "services/snapshots/objects/objects.h"
+#include "services/snapshots/periodic.h"
 #include "services/snapshots/server/build_contexts.h"
 
-#define MIN_PERIOD 100
+/* This object has the id of the database that the storage belongs to. */
 #define OWNER_KEY "cluster"
 
 struct marking {
-    struct list chunks; /* and reports of damage: of `struct object`, by key */
-    bool *needed;       /* for each of them */
-    struct map read;    /* the indexes that have been marked from, by key and time */
-    struct map damaged; /* as alarms_update takes it, with keys to free */
+    struct list chunks; /* `struct object` for each chunk and damage report, sorted by key */
+    bool *needed;       /* one flag for each entry of `chunks` */
+    struct map visited; /* the indexes already marked from, by key and modification time */
+    struct map damaged; /* the argument of alarms_update; owns its values */
 };
 
-static struct sentences sentences;
+static struct grace_timers grace_timers;
 
 static void marking_done(struct marking *marking)
 {
@@ -38,95 +39,104 @@ static void marking_done(struct marking *marking)
     map_done(&marking->damaged);
     list_done_owning(&marking->chunks);
     free(marking->needed);
-    map_done(&marking->read);
+    map_done(&marking->visited);
 }
 
-static int has_key(const void *key, const void *item)
+static int compare_key(const void *key, const void *item)
 {
     return strcmp(key, (*(struct object *const *)item)->key);
 }
 
-/* Returns whether the key was listed. */
+/* Marks a key as needed, and returns whether it was in the listing. */
 static bool mark(struct marking *marking, const char *key)
 {
-    void **found =
-        bsearch(key, list_array(&marking->chunks), marking->chunks.count, sizeof(*found), has_key);
+    void **found = bsearch(key, list_array(&marking->chunks), marking->chunks.count, sizeof(*found),
+                           compare_key);
 
     if (found)
         marking->needed[found - marking->chunks.items] = true;
     return found != NULL;
 }
 
-/* A report of damage is kept for as long as the chunk is needed. */
+/* Marks a chunk of the index `name` and its damage report, if any. Reports a missing chunk. */
 static int mark_chunk(struct marking *marking, const char *name, const char *key, struct error *err)
 {
-    AUTO_FREE char *report = xasprintf(DAMAGE_REPORTS "%s", key);
+    AUTO_FREE char *report = xasprintf(DAMAGE_PREFIX "%s", key);
     bool is_listed = mark(marking, key);
+    int64_t modified_us;
 
     if (mark(marking, report))
         free(map_put(&marking->damaged, name, xstrdup(key)));
-    else if (!is_listed && object_written_us(key, err) == -ENOENT)
+    else if (!is_listed && object_stat(key, &modified_us, err) == -ENOENT)
         return damage_report(key, err);
     return 0;
 }
 
 /*
- * Returns whether the index was there. One that cannot be read might name any chunk, and so stops
- * the collection.
+ * Marks the chunks of one index, and sets `found` unless the index has been deleted. An unreadable
+ * index might refer to any chunk, so it fails the whole collection.
  */
-static int mark_from(struct marking *marking, const char *name, struct error *err)
+static int mark_from(struct marking *marking, const char *name, bool *found, struct error *err)
 {
     AUTO_RECORD const struct snapshot_index *index = NULL;
-    int result = index_get(name, &index, err);
+    int result = index_get(name, &index, NULL, err);
 
     if (result == -EBADMSG) {
-        struct error unreported;
+        struct error report_err;
 
         free(map_put(&marking->damaged, name, xstrdup(index_key(name).text)));
-        if (damage_report(index_key(name).text, &unreported) < 0)
-            log_warning("%s", unreported.message);
+        if (damage_report(index_key(name).text, &report_err) < 0)
+            log_warning("%s", report_err.message);
     }
     if (result < 0)
-        return result == -ENOENT ? false : result;
+        return result == -ENOENT ? 0 : result;
     for (const struct stored_chunk *const *chunk = index->chunks; *chunk; chunk++)
         TRY(mark_chunk(marking, name, chunk_key(*chunk).text, err));
-    return true;
+    *found = true;
+    return 0;
 }
 
 static int mark_from_new_indexes(struct marking *marking, struct error *err)
 {
     AUTO_OWNING_LIST struct list indexes = {0};
 
-    TRY(objects_list(INDEXES, &indexes, err));
+    TRY(objects_list(INDEXES_PREFIX, &indexes, err));
     for (size_t i = 0; i < indexes.count; i++) {
         const struct object *index = indexes.items[i];
-        AUTO_FREE char *version = xasprintf("%s %ld", index->key, index->written_us);
-        const char *name = index->key + strlen(INDEXES);
-        int was_there = false;
+        AUTO_FREE char *version = xasprintf("%s %ld", index->key, index->modified_us);
+        const char *name = index->key + strlen(INDEXES_PREFIX);
+        bool found = false;
 
-        if (text_is_name(name) && !map_get(&marking->read, version))
-            TRY(was_there = mark_from(marking, name, err));
-        if (was_there)
-            map_put(&marking->read, version, marking);
+        if (text_is_name(name) && !map_get(&marking->visited, version))
+            TRY(mark_from(marking, name, &found, err));
+        if (found)
+            map_put(&marking->visited, version, marking);
     }
     return 0;
 }
 
-/* Goes on from chunk `*next` for as long as one sweep may last. */
+/* Deletes unmarked chunks, starting at `*next`, until one sweep's time is up. */
 static int sweep_chunks(struct marking *marking, size_t *next, struct error *err)
 {
     AUTO_SWEEP struct sweep sweep = {0};
 
     TRY(sweep_begin(&sweep, err));
-    /* An upload that the sweep has not seen is either waiting for it, or has written its index. */
+    /*
+     * An upload whose marker the sweep did not see is either waiting for the sweep to end, or has
+     * already written its index.
+     */
     TRY(mark_from_new_indexes(marking, err));
 
-    int64_t young_us = sweep.notice.posted_us - setting_milliseconds(SETTING_COLLECT_AFTER) * 1000;
-    for (; *next < marking->chunks.count && sweep_may_go_on(&sweep); ++*next) {
+    int64_t grace_start_us =
+        sweep.marker.created_us - setting_milliseconds(SETTING_COLLECT_AFTER) * 1000;
+    for (; *next < marking->chunks.count && sweep_has_time_left(&sweep); ++*next) {
         const struct object *chunk = marking->chunks.items[*next];
-        int64_t written_us = marking->needed[*next] ? -1 : object_written_us(chunk->key, err);
+        int64_t modified_us;
 
-        if (written_us >= 0 && written_us < MIN(sweep.spare_from_us, young_us))
+        /* Get the time again, because an upload may have rewritten the chunk since the listing. */
+        if (marking->needed[*next] || object_stat(chunk->key, &modified_us, err) < 0)
+            continue;
+        if (modified_us < MIN(sweep.protect_since_us, grace_start_us))
             TRY(object_delete(chunk->key, err));
     }
     return 0;
@@ -137,8 +147,8 @@ static int collect_chunks(void *argument, struct error *err)
     struct marking *marking = argument;
     struct list *chunks = &marking->chunks;
 
-    TRY(objects_list(CHUNKS, chunks, err));
-    TRY(objects_list(DAMAGE_REPORTS, chunks, err));
+    TRY(objects_list(CHUNKS_PREFIX, chunks, err));
+    TRY(objects_list(DAMAGE_PREFIX, chunks, err));
     objects_sort(chunks);
     marking->needed = xcalloc(chunks->count + 1, sizeof(*marking->needed));
     TRY(mark_from_new_indexes(marking, err));
@@ -159,8 +169,8 @@ static int delete_indexes(void *argument, struct error *err)
         AUTO_SWEEP struct sweep sweep = {0};
 
         TRY(sweep_begin(&sweep, err));
-        for (; next < names->count && sweep_may_go_on(&sweep); next++)
-            if (!map_get(&sweep.spared_names, names->items[next]))
+        for (; next < names->count && sweep_has_time_left(&sweep); next++)
+            if (!map_get(&sweep.protected_indexes, names->items[next]))
                 TRY(index_delete(names->items[next], err));
     }
     return 0;
@@ -170,9 +180,9 @@ static int list_indexes(void *names, struct error *err)
 {
     AUTO_OWNING_LIST struct list indexes = {0};
 
-    TRY(objects_list(INDEXES, &indexes, err));
+    TRY(objects_list(INDEXES_PREFIX, &indexes, err));
     for (size_t i = 0; i < indexes.count; i++) {
-        const char *name = ((struct object *)indexes.items[i])->key + strlen(INDEXES);
+        const char *name = ((struct object *)indexes.items[i])->key + strlen(INDEXES_PREFIX);
 
         if (text_is_name(name))
             list_add(names, xstrdup(name));
@@ -180,16 +190,19 @@ static int list_indexes(void *names, struct error *err)
     return 0;
 }
 
-/* To any other database, all that is stored would seem unneeded. */
+/*
+ * Checks that the storage belongs to this database, and claims it if it has no owner. Any other
+ * database would report every stored snapshot as unneeded.
+ */
 static int check_owner(void *cluster_id, struct error *err)
 {
-    AUTO_BUFFER struct buffer mark = {0};
+    AUTO_BUFFER struct buffer owner = {0};
+    int result = object_get(OWNER_KEY, KIB(1), &owner, err);
 
-    if (object_get(OWNER_KEY, KIB(1), &mark, err) < 0)
-        return err->code == ENOENT
-                   ? object_put(OWNER_KEY, (struct bytes){cluster_id, strlen(cluster_id)}, err)
-                   : failed(err);
-    if (text_equal(mark.data, cluster_id))
+    if (result == -ENOENT)
+        return object_put(OWNER_KEY, (struct bytes){cluster_id, strlen(cluster_id)}, err);
+    TRY(result);
+    if (text_equal(owner.data, cluster_id))
         return 0;
     return fail(err, EPERM,
                 "object storage belongs to another database, so nothing is deleted; restore that "
@@ -199,23 +212,24 @@ static int check_owner(void *cluster_id, struct error *err)
 static int collect(struct error *err)
 {
     AUTO_OWNING_LIST struct list names = {0};
-    AUTO_VERDICT struct verdict verdict = {0};
+    AUTO_SURVEY_RESULT struct survey_result usage = {0};
     AUTO_LIST struct list due = {0};
 
-    TRY(survey(&names, &verdict, err));
-    if (verdict.collector) {
-        TRY(worker_run(check_owner, verdict.cluster_id.text, err));
+    /* The first survey has no names, and only finds out whether this node is the collector. */
+    TRY(survey_run(&names, &usage, err));
+    if (usage.collector) {
+        TRY(worker_run(check_owner, usage.cluster_id.text, err));
         TRY(worker_run(list_indexes, &names, err));
-        TRY(survey(&names, &verdict, err));
+        TRY(survey_run(&names, &usage, err));
     }
-    sentences_update(&sentences, &verdict);
-    if (!verdict.collector)
+    grace_timers_update(&grace_timers, &usage);
+    if (!usage.collector)
         return 0;
     for (size_t i = 0; i < names.count; i++)
-        if (sentence_is_due(&sentences, names.items[i]))
+        if (grace_has_expired(&grace_timers, names.items[i]))
             list_add(&due, names.items[i]);
     TRY(worker_run(delete_indexes, &due, err));
-    TRY(worker_run(contexts_collect, NULL, err));
+    TRY(worker_run(build_contexts_delete_expired, NULL, err));
 
     AUTO(marking_done) struct marking marking = {0};
     int result = worker_run(collect_chunks, &marking, err);
@@ -223,15 +237,7 @@ static int collect(struct error *err)
     return result;
 }
 
-void collect_for_ever(void *argument UNUSED)
+void collect_run(void *argument UNUSED)
 {
-    for (bool was_failing = false;;
-         fiber_sleep(MAX(setting_milliseconds(SETTING_COLLECT_AFTER) / 2, MIN_PERIOD))) {
-        struct error err;
-        bool failing = collect(&err) < 0;
-
-        if (failing && !was_failing)
-            log_warning("collect garbage: %s", err.message);
-        was_failing = failing;
-    }
+    run_periodically("collect garbage", collect, setting_milliseconds(SETTING_COLLECT_AFTER) / 2);
 }

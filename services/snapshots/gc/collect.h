@@ -1,5 +1,9 @@
-/* Deleting from object storage what nothing needs, while this node is the elected collector. */
+/*
+ * The garbage collector for object storage, which runs on the one node that the scheduler elects.
+ * It deletes the indexes of snapshots that are no longer needed, marks the chunks that the
+ * remaining indexes refer to, and sweeps the rest.
+ */
 #pragma once
 
-/* A fiber's whole life. */
-void collect_for_ever(void *argument);
+/* A fiber function that never returns. */
+void collect_run(void *argument);

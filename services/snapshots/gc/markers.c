@@ -10,107 +10,113 @@
 #include "lib/text.h"
 #include "services/snapshots/objects/objects.h"
 
-#define UPLOADS "uploads/"
-#define SWEEPS "sweeps/"
+#define UPLOADS_PREFIX "uploads/"
+#define SWEEPS_PREFIX "sweeps/"
 
-/* A sweep is short, since uploads wait. Older notices than these are of nodes that have died. */
-#define SWEEP_LENGTH SECONDS(2)
-#define SWEEP_ABANDONED_US (MINUTES(2) * 1000)
-#define UPLOAD_ABANDONED_US (MINUTES(6 * 60) * 1000)
-#define POLL_MS 20
+/* Sweeps are short because uploads wait for them. */
+#define MAX_SWEEP_DURATION SECONDS(2)
+/* Markers older than these are assumed to belong to nodes that have died. */
+#define SWEEP_TIMEOUT_US (MINUTES(2) * 1000)
+#define UPLOAD_TIMEOUT_US (MINUTES(6 * 60) * 1000)
+#define POLL_INTERVAL_MS 20
 
-/* This node's notices. */
+/* This node's markers. */
 static struct {
     pthread_mutex_t lock;
-    struct map standing; /* by key */
-    bool has_strays;     /* perhaps */
-} own = {PTHREAD_MUTEX_INITIALIZER, .has_strays = true};
+    struct map active;   /* the set of keys that are in use */
+    bool may_have_stale; /* storage may have markers of this node that are not in use */
+} own = {PTHREAD_MUTEX_INITIALIZER, .may_have_stale = true};
 
-static struct key own_key(const char *kind, const char *name)
+static struct object_key own_key(const char *prefix, const char *name)
 {
-    struct key key;
+    struct object_key key;
 
-    FORMAT(key.text, "%s%s/%s", kind, setting_text(SETTING_NODE_ID), name);
+    FORMAT(key.text, "%s%s/%s", prefix, setting_text(SETTING_NODE_ID), name);
     return key;
 }
 
-static int withdraw_strays(struct error *err)
+static int remove_stale(struct error *err)
 {
     AUTO_OWNING_LIST struct list found = {0};
 
-    TRY(objects_list(own_key(UPLOADS, "").text, &found, err));
-    TRY(objects_list(own_key(SWEEPS, "").text, &found, err));
+    TRY(objects_list(own_key(UPLOADS_PREFIX, "").text, &found, err));
+    TRY(objects_list(own_key(SWEEPS_PREFIX, "").text, &found, err));
     for (size_t i = 0; i < found.count; i++) {
-        const struct object *notice = found.items[i];
+        const struct object *marker = found.items[i];
 
-        if (!map_get(&own.standing, notice->key))
-            TRY(object_delete(notice->key, err));
+        if (!map_get(&own.active, marker->key))
+            TRY(object_delete(marker->key, err));
     }
     return 0;
 }
 
-int notices_tidy(void *argument UNUSED, struct error *err)
+int markers_remove_stale(void *argument UNUSED, struct error *err)
 {
     pthread_mutex_lock(&own.lock);
-    int result = own.has_strays ? withdraw_strays(err) : 0;
-    own.has_strays = result < 0;
+    int result = own.may_have_stale ? remove_stale(err) : 0;
+    own.may_have_stale = result < 0;
     pthread_mutex_unlock(&own.lock);
     return result;
 }
 
-static int post(struct notice *notice, struct key key, const char *text, struct error *err)
+static int write_marker(struct marker *marker, struct object_key key, const char *text,
+                        struct error *err)
 {
-    notice->key = key;
+    marker->key = key;
     pthread_mutex_lock(&own.lock);
-    map_put(&own.standing, key.text, notice);
+    map_put(&own.active, key.text, marker);
     pthread_mutex_unlock(&own.lock);
     TRY(object_put(key.text, (struct bytes){text, strlen(text)}, err));
-    notice->posted_us = object_written_us(key.text, err);
-    return notice->posted_us < 0 ? failed(err) : 0;
+    return object_stat(key.text, &marker->created_us, err);
 }
 
-void notice_withdraw(struct notice *notice)
+void marker_remove(struct marker *marker)
 {
     struct error err;
 
-    if (!*notice->key.text)
+    if (!*marker->key.text)
         return;
 
-    bool stays = object_delete(notice->key.text, &err) < 0;
+    bool left_behind = object_delete(marker->key.text, &err) < 0;
     pthread_mutex_lock(&own.lock);
-    map_remove(&own.standing, notice->key.text);
-    own.has_strays |= stays;
+    map_remove(&own.active, marker->key.text);
+    own.may_have_stale |= left_behind;
     pthread_mutex_unlock(&own.lock);
 }
 
-int notice_upload(struct notice *notice, const char *name, const char *parent_name,
-                  struct error *err)
+int marker_begin_upload(struct marker *marker, const char *name, const char *parent_name,
+                        struct error *err)
 {
-    TRY(post(notice, own_key(UPLOADS, name), parent_name, err));
+    TRY(write_marker(marker, own_key(UPLOADS_PREFIX, name), parent_name, err));
 
-    /* A sweep that begins from now on sees the notice, so only these need be waited for. */
+    /* A sweep that begins from now on will see the marker, so wait only for those listed here. */
     AUTO_OWNING_LIST struct list sweeps = {0};
-    int64_t began_us = now_us();
-    TRY(objects_list(SWEEPS, &sweeps, err));
+    int64_t wait_started_us = now_us();
+    TRY(objects_list(SWEEPS_PREFIX, &sweeps, err));
     for (size_t i = 0; i < sweeps.count; i++) {
         const struct object *sweep = sweeps.items[i];
 
-        while (notice->posted_us + now_us() - began_us < sweep->written_us + SWEEP_ABANDONED_US) {
-            int64_t written_us = object_written_us(sweep->key, err);
+        while (marker->created_us + now_us() - wait_started_us <
+               sweep->modified_us + SWEEP_TIMEOUT_US) {
+            int64_t modified_us;
+            int result = object_stat(sweep->key, &modified_us, err);
 
-            if (written_us < 0 && written_us != -ENOENT)
-                return failed(err);
-            if (written_us != sweep->written_us)
+            if (result < 0 && result != -ENOENT)
+                return result;
+            /* A marker with a different time belongs to a later sweep. */
+            if (result == -ENOENT || modified_us != sweep->modified_us)
                 break;
-            fiber_sleep(POLL_MS);
+            fiber_sleep(POLL_INTERVAL_MS);
         }
     }
     return 0;
 }
 
-int notice_confirm(const struct notice *notice, struct error *err)
+int marker_check_upload(const struct marker *marker, struct error *err)
 {
-    if (object_written_us(notice->key.text, err) >= 0)
+    int64_t modified_us;
+
+    if (object_stat(marker->key.text, &modified_us, err) == 0)
         return 0;
     return err->code == ENOENT ? fail(err, ETIMEDOUT, "the upload took too long") : failed(err);
 }
@@ -119,36 +125,37 @@ int sweep_begin(struct sweep *sweep, struct error *err)
 {
     AUTO_OWNING_LIST struct list uploads = {0};
 
-    sweep->lapses = deadline_in(SWEEP_ABANDONED_US / 1000 / 2);
-    TRY(post(&sweep->notice, own_key(SWEEPS, "sweep"), "", err));
-    sweep->spare_from_us = sweep->notice.posted_us;
-    TRY(objects_list(UPLOADS, &uploads, err));
+    sweep->marker_deadline = deadline_in(SWEEP_TIMEOUT_US / 1000 / 2);
+    TRY(write_marker(&sweep->marker, own_key(SWEEPS_PREFIX, "sweep"), "", err));
+    sweep->protect_since_us = sweep->marker.created_us;
+    TRY(objects_list(UPLOADS_PREFIX, &uploads, err));
     for (size_t i = 0; i < uploads.count; i++) {
         const struct object *upload = uploads.items[i];
         AUTO_BUFFER struct buffer parent_name = {0};
 
-        if (upload->written_us < sweep->notice.posted_us - UPLOAD_ABANDONED_US) {
+        if (upload->modified_us < sweep->marker.created_us - UPLOAD_TIMEOUT_US) {
             TRY(object_delete(upload->key, err));
             continue;
         }
         if (object_get(upload->key, sizeof(struct id), &parent_name, err) < 0 &&
             err->code != ENOENT)
             return failed(err);
-        map_put(&sweep->spared_names, parent_name.data ?: "", sweep);
-        map_put(&sweep->spared_names, basename(upload->key), sweep);
-        sweep->spare_from_us = MIN(sweep->spare_from_us, upload->written_us);
+        map_put(&sweep->protected_indexes, parent_name.data ?: "", sweep);
+        map_put(&sweep->protected_indexes, basename(upload->key), sweep);
+        sweep->protect_since_us = MIN(sweep->protect_since_us, upload->modified_us);
     }
     return 0;
 }
 
-bool sweep_may_go_on(struct sweep *sweep)
+bool sweep_has_time_left(struct sweep *sweep)
 {
-    sweep->ends = sweep->ends ?: deadline_in(SWEEP_LENGTH);
-    return now_ms() < MIN(sweep->ends, sweep->lapses);
+    if (!sweep->delete_deadline)
+        sweep->delete_deadline = deadline_in(MAX_SWEEP_DURATION);
+    return now_ms() < MIN(sweep->delete_deadline, sweep->marker_deadline);
 }
 
 void sweep_end(struct sweep *sweep)
 {
-    notice_withdraw(&sweep->notice);
-    map_done(&sweep->spared_names);
+    marker_remove(&sweep->marker);
+    map_done(&sweep->protected_indexes);
 }

@@ -10,18 +10,18 @@
 #include "lib/service/settings.h"
 #include "services/snapshots/server/server.h"
 
-#define NAMES_PER_EVENT 1000
-#define PATIENCE SECONDS(30)
-#define ANNOUNCE_EVERY SECONDS(5)
+#define MAX_NAMES_PER_EVENT 1000
+#define SURVEY_TIMEOUT SECONDS(30)
+#define HEARTBEAT_INTERVAL SECONDS(5)
 
-static struct list held;
+static struct list in_use;
 
-void survey_set_held(const struct map *names)
+void survey_set_in_use(const struct map *names)
 {
-    list_done_owning(&held);
-    held = (struct list){0};
+    list_done_owning(&in_use);
+    in_use = (struct list){0};
     for (size_t i = 0; i < names->count; i++)
-        list_add(&held, xstrdup(names->entries[i].key));
+        list_add(&in_use, xstrdup(names->entries[i].key));
 }
 
 static void add_all(struct map *set, const char *const *names)
@@ -35,73 +35,74 @@ static int measure(void *space, struct error *err)
     return space_measure(NULL, space, err);
 }
 
-static int ask(const struct list *names, struct verdict *verdict, struct error *err)
+static int survey_batch(const struct list *names, struct survey_result *usage, struct error *err)
 {
     struct id id = id_new("survey-");
     struct space space = {0};
 
-    /* The question matters more than the figures that go with it. */
+    /* Send the survey even if the space cannot be measured. */
     if (worker_run(measure, &space, err) < 0)
         log_warning("%s", err->message);
 
-    /* A copy, since what is held may change during the wait. */
-    AUTO_RECORD const struct store_survey *question =
-        record_copy(MESSAGE(store_survey, door_address(), list_array(&held), list_array(names),
-                            space.size + space.growth, MAX(space.free, 0) + space.growth));
+    /* Copy the record, because the list of snapshots in use may change during the wait. */
+    AUTO_RECORD const struct store_survey *request = record_copy(
+        MESSAGE(store_survey, .data_address = server_address(), .held = list_array(&in_use),
+                .names = list_array(names), .size_bytes = space.size + space.growth,
+                .free_bytes = MAX(space.free, 0) + space.growth));
     struct publication surveyed = {STORE_SURVEYED, id.text,
-                                   .body = MESSAGE_OF(store_survey, question)};
-    AUTO_EVENT struct bus_event *judged = NULL;
+                                   .body = MESSAGE_OF(store_survey, request)};
+    AUTO_EVENT struct bus_event *reply = NULL;
 
-    TRY(bus_publish_until(surveyed, STORE_JUDGED, deadline_in(PATIENCE), &judged, err));
+    TRY(bus_publish_until(surveyed, STORE_JUDGED, deadline_in(SURVEY_TIMEOUT), &reply, err));
 
-    const struct store_verdict *answer = judged->body;
-    add_all(&verdict->unneeded, answer->unneeded);
-    add_all(&verdict->awaited, answer->awaited);
-    verdict->collector = answer->collector;
-    verdict->cluster_id = id_copy(answer->cluster_id);
+    const struct store_verdict *body = reply->body;
+    add_all(&usage->unneeded, body->unneeded);
+    add_all(&usage->awaited, body->awaited);
+    usage->collector = body->collector;
+    usage->cluster_id = id_copy(body->cluster_id);
     return 0;
 }
 
-int survey(const struct list *names, struct verdict *verdict, struct error *err)
+int survey_run(const struct list *names, struct survey_result *usage, struct error *err)
 {
     size_t next = 0;
 
     do {
         AUTO_LIST struct list batch = {0};
 
-        while (next < names->count && batch.count < NAMES_PER_EVENT)
+        while (next < names->count && batch.count < MAX_NAMES_PER_EVENT)
             list_add(&batch, names->items[next++]);
-        TRY(ask(&batch, verdict, err));
+        TRY(survey_batch(&batch, usage, err));
     } while (next < names->count);
     return 0;
 }
 
-void verdict_done(struct verdict *verdict)
+void survey_result_done(struct survey_result *usage)
 {
-    map_done(&verdict->unneeded);
-    map_done(&verdict->awaited);
+    map_done(&usage->unneeded);
+    map_done(&usage->awaited);
 }
 
-void survey_announce_for_ever(void *argument UNUSED)
+void survey_heartbeat_run(void *argument UNUSED)
 {
     for (;;) {
-        AUTO_VERDICT struct verdict verdict = {0};
+        AUTO_SURVEY_RESULT struct survey_result usage = {0};
         struct error err;
 
-        if (survey(&(struct list){0}, &verdict, &err) == 0)
-            fiber_sleep(ANNOUNCE_EVERY);
+        if (survey_run(&(struct list){0}, &usage, &err) == 0)
+            fiber_sleep(HEARTBEAT_INTERVAL);
     }
 }
 
-void sentences_update(struct sentences *sentences, const struct verdict *verdict)
+void grace_timers_update(struct grace_timers *grace_timers, const struct survey_result *usage)
 {
-    struct map *since = &sentences->since;
+    struct map *since = &grace_timers->since;
 
     for (size_t i = since->count; i-- > 0;)
-        if (!map_get(&verdict->unneeded, since->entries[i].key))
+        if (!map_get(&usage->unneeded, since->entries[i].key))
             free(map_remove(since, id_copy(since->entries[i].key).text));
-    for (size_t i = 0; i < verdict->unneeded.count; i++) {
-        const char *name = verdict->unneeded.entries[i].key;
+    for (size_t i = 0; i < usage->unneeded.count; i++) {
+        const char *name = usage->unneeded.entries[i].key;
 
         if (map_get(since, name))
             continue;
@@ -112,9 +113,9 @@ void sentences_update(struct sentences *sentences, const struct verdict *verdict
     }
 }
 
-bool sentence_is_due(const struct sentences *sentences, const char *name)
+bool grace_has_expired(const struct grace_timers *grace_timers, const char *name)
 {
-    const int64_t *since = map_get(&sentences->since, name);
+    const int64_t *since = map_get(&grace_timers->since, name);
 
     return since && now_ms() - *since >= setting_milliseconds(SETTING_COLLECT_AFTER);
 }

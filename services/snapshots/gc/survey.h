@@ -1,4 +1,7 @@
-/* Asking the scheduler which snapshots are needed. For fibers. */
+/*
+ * Surveys, which ask the scheduler which snapshots are still needed. Each survey also reports this
+ * store's address, its free space and the snapshots that it uses. Call these from a fiber.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,28 +11,31 @@
 #include "lib/list.h"
 #include "lib/map.h"
 
-#define AUTO_VERDICT AUTO(verdict_done)
+#define AUTO_SURVEY_RESULT AUTO(survey_result_done)
 
-/* Sets of names, as in `store_verdict`. */
-struct verdict {
+/* The scheduler's reply. The maps are sets of names. See the record `store_verdict`. */
+struct survey_result {
     struct map unneeded, awaited;
     bool collector;
     struct id cluster_id;
 };
 
-/* Names that have been unneeded in every verdict since some time. All zeros is empty. */
-struct sentences {
+/* Tracks how long each name has been continuously unneeded. A zeroed one is empty. */
+struct grace_timers {
     struct map since;
 };
 
-/* A fiber's whole life: tells the scheduler that this store is alive, and where. */
-void survey_announce_for_ever(void *argument);
-/* Replaces the names that every survey reports as held with the keys of `names`. */
-void survey_set_held(const struct map *names);
-/* `names` may be of any length, and empty. */
-int survey(const struct list *names, struct verdict *verdict, struct error *err) MUST_CHECK;
-void verdict_done(struct verdict *verdict);
+/*
+ * A fiber function that sends empty surveys, so that the scheduler knows that this store is alive.
+ */
+void survey_heartbeat_run(void *argument);
+/* Sets the snapshots that every survey reports as in use to the keys of `names`. */
+void survey_set_in_use(const struct map *names);
+/* Asks about `names`, which may be empty or of any length, and adds the replies to `usage`. */
+int survey_run(const struct list *names, struct survey_result *usage, struct error *err) MUST_CHECK;
+void survey_result_done(struct survey_result *usage);
 
-void sentences_update(struct sentences *sentences, const struct verdict *verdict);
-/* Whether the name has been unneeded for the whole grace period. */
-bool sentence_is_due(const struct sentences *sentences, const char *name);
+/* Starts a timer for each name that has become unneeded, and drops the timers of all others. */
+void grace_timers_update(struct grace_timers *grace_timers, const struct survey_result *usage);
+/* Returns whether the name has been unneeded for the whole grace period, --collect-after. */
+bool grace_has_expired(const struct grace_timers *grace_timers, const char *name);

@@ -6,9 +6,9 @@
 #include "lib/service/settings.h"
 #include "services/snapshots/chunks/index.h"
 
-#define REPEAT_MS MINUTES(60)
+#define REPEAT_INTERVAL MINUTES(60)
 
-/* The now_ms() of each one's next alarm, by the name of its index. */
+/* The now_ms() of each snapshot's next alarm, by index name. */
 static struct map due_times;
 
 static void raise_alarm(const char *name, const char *key)
@@ -37,7 +37,7 @@ void alarms_update(const struct map *damaged)
             *due = deadline_in(setting_milliseconds(SETTING_COLLECT_AFTER));
         } else if (now_ms() >= *due) {
             raise_alarm(entry->key, entry->content);
-            *due = deadline_in(REPEAT_MS);
+            *due = deadline_in(REPEAT_INTERVAL);
         }
     }
 }

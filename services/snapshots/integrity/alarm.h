@@ -1,10 +1,11 @@
-/* Telling the operator of snapshots that are damaged, and that no node has repaired. For fibers. */
+/* Alerts the operator to damaged snapshots that no node has repaired. Call this from a fiber. */
 #pragma once
 
 #include "lib/map.h"
 
 /*
- * `damaged` has, by the name of its index, a damaged key of each snapshot that has one. Those that
- * stay in it for --collect-after are logged and published, and again each hour.
+ * `damaged` maps the index name of each damaged snapshot to the key of one of its damaged objects.
+ * A snapshot that stays in the map for --collect-after is logged and published as snapshot.damaged,
+ * and again every hour.
  */
 void alarms_update(const struct map *damaged);

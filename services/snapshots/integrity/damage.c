@@ -8,17 +8,18 @@
 
 int damage_report(const char *key, struct error *err)
 {
-    AUTO_FREE char *report = xasprintf(DAMAGE_REPORTS "%s", key);
+    AUTO_FREE char *report = xasprintf(DAMAGE_PREFIX "%s", key);
+    int64_t modified_us;
 
-    if (object_written_us(report, err) >= 0)
+    if (object_stat(report, &modified_us, err) == 0)
         return 0;
     log_warning("%s is corrupt or missing in object storage", key);
     return object_put(report, (struct bytes){"", 0}, err);
 }
 
-int damage_withdraw(const char *key, struct error *err)
+int damage_clear(const char *key, struct error *err)
 {
-    AUTO_FREE char *report = xasprintf(DAMAGE_REPORTS "%s", key);
+    AUTO_FREE char *report = xasprintf(DAMAGE_PREFIX "%s", key);
 
     return object_delete(report, err);
 }
@@ -27,8 +28,8 @@ int damage_list(struct map *keys, struct error *err)
 {
     AUTO_OWNING_LIST struct list reports = {0};
 
-    TRY(objects_list(DAMAGE_REPORTS, &reports, err));
+    TRY(objects_list(DAMAGE_PREFIX, &reports, err));
     for (size_t i = 0; i < reports.count; i++)
-        map_put(keys, ((struct object *)reports.items[i])->key + strlen(DAMAGE_REPORTS), keys);
+        map_put(keys, ((struct object *)reports.items[i])->key + strlen(DAMAGE_PREFIX), keys);
     return 0;
 }

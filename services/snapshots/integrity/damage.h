@@ -1,17 +1,18 @@
 /*
- * Reports of objects that are corrupt or missing. They are kept in object storage, so that any node
- * with a good copy learns of them. These calls block.
+ * Reports of corrupt or missing objects. The reports are kept in object storage, so that any node
+ * with a good copy can see them and repair the object. These functions block.
  */
 #pragma once
 
 #include "lib/error.h"
 #include "lib/map.h"
 
-/* A report is an empty object, under this prefix and then the key that it is about. */
-#define DAMAGE_REPORTS "damaged/"
+/* A report is an empty object whose key is this prefix followed by the damaged object's key. */
+#define DAMAGE_PREFIX "damaged/"
 
-/* Leaves a report that is there as it is. */
+/* Does nothing if the key is already reported. */
 int damage_report(const char *key, struct error *err) MUST_CHECK;
-int damage_withdraw(const char *key, struct error *err) MUST_CHECK;
-/* Adds the keys that are reported to a set. */
+/* Deletes the key's report, if there is one. */
+int damage_clear(const char *key, struct error *err) MUST_CHECK;
+/* Adds every reported key to the set `keys`. */
 int damage_list(struct map *keys, struct error *err) MUST_CHECK;

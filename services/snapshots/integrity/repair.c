@@ -15,29 +15,32 @@
 #include "services/snapshots/chunks/index.h"
 #include "services/snapshots/chunks/upload.h"
 #include "services/snapshots/integrity/damage.h"
+#include "services/snapshots/periodic.h"
 
-#define MIN_PERIOD_MS 100
-#define MAX_PERIOD_MS SECONDS(30)
+#define MAX_INTERVAL SECONDS(30)
 
-struct inspection {
+struct repair_job {
     const char *snapshot_id;
-    const struct map *reported; /* the keys to look at; NULL for all of its owner's */
+    const struct map *reported; /* the keys to check; NULL means all the chunks of its owner */
+    bool needs_new_index;       /* the result: rewriting chunks was not enough */
 };
 
 struct chunk_job {
     const char *snapshot_id;
     const struct snapshot_index *index;
     int64_t chunk;
-    bool *stays_damaged;
+    bool *unrepaired;
 };
 
-/* Chunks that were read before an eviction. A sandbox's snapshots share most of theirs. */
+/*
+ * Chunks verified for a recent eviction. The snapshots of one sandbox share most of their chunks.
+ */
 static struct map verified;
-static int64_t verified_until;
+static int64_t verified_expiry;
 
-/* Copies into `pages` those of the chunk that a file of the snapshot has. */
-static int gather_pages(const struct chunk_job *job, const struct stored_file *file, char *pages,
-                        struct error *err)
+/* Fills in the pages of the chunk that this file of the local snapshot contains. */
+static int read_chunk_pages(const struct chunk_job *job, const struct stored_file *file,
+                            char *pages, struct error *err)
 {
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, job->snapshot_id, file->name);
     AUTO_EXTENTS struct extents runs = runs_decode(file);
@@ -46,89 +49,91 @@ static int gather_pages(const struct chunk_job *job, const struct stored_file *f
     if (fd < 0)
         return fail_errno(err, "%s", path);
     EXTENTS_EACH (&runs, run)
-        if (CHUNK_AT(run->address) == job->chunk && pread(fd, pages + PAGE_AT(run->address) * PAGE,
-                                                          run->count * PAGE, run->start * PAGE) < 0)
+        if (CHUNK_AT(run->address) == job->chunk &&
+            pread(fd, pages + PAGE_AT(run->address) * PAGE_BYTES, run->count * PAGE_BYTES,
+                  run->start * PAGE_BYTES) < 0)
             return fail_errno(err, "%s", path);
     return 0;
 }
 
-static int mend_chunk(void *argument, struct error *err)
+static int repair_chunk(void *argument, struct error *err)
 {
     const struct chunk_job *job = argument;
     const struct stored_chunk *chunk = job->index->chunks[job->chunk];
-    struct key key = chunk_key(chunk);
-    int result = chunk_verify(key.text, err);
+    struct object_key key = chunk_key(chunk);
+    int result = chunk_verify(key.text, NULL, err);
 
     if (result != -EBADMSG && result != -ENOENT)
-        return MIN(result, 0);
+        return result;
 
-    AUTO_FREE char *pages = xcalloc(chunk->pages, PAGE);
+    AUTO_FREE char *pages = xcalloc(chunk->pages, PAGE_BYTES);
     for (const struct stored_file *const *file = job->index->files; *file; file++)
-        TRY(gather_pages(job, *file, pages, err));
-    *job->stays_damaged = !text_equal(digest_of(pages, chunk->pages * PAGE).text, chunk->digest);
-    if (*job->stays_damaged)
+        TRY(read_chunk_pages(job, *file, pages, err));
+    *job->unrepaired = !text_equal(digest_of(pages, chunk->pages * PAGE_BYTES).text, chunk->digest);
+    if (*job->unrepaired)
         return damage_report(key.text, err);
-    TRY(compressed_put(key.text, (struct bytes){pages, chunk->pages * PAGE}, err));
+    TRY(compressed_put(key.text, (struct bytes){pages, chunk->pages * PAGE_BYTES}, NULL, err));
     log_info("repaired %s from %s", key.text, job->snapshot_id);
-    return damage_withdraw(key.text, err);
+    return damage_clear(key.text, err);
 }
 
-static bool is_in_question(const struct inspection *inspection, const struct snapshot_index *index,
-                           const struct stored_chunk *chunk)
+static bool needs_check(const struct repair_job *job, const struct snapshot_index *index,
+                        const struct stored_chunk *chunk)
 {
-    if (inspection->reported)
-        return map_get(inspection->reported, chunk_key(chunk).text) != NULL;
+    if (job->reported)
+        return map_get(job->reported, chunk_key(chunk).text) != NULL;
     return text_equal(chunk->owner, index->owner) && !map_get(&verified, chunk_key(chunk).text);
 }
 
-/* Returns whether the snapshot needs another index. */
-static int mend_chunks(void *argument, struct error *err)
+static int repair_chunks(void *argument, struct error *err)
 {
-    const struct inspection *inspection = argument;
+    struct repair_job *job = argument;
     AUTO_RECORD const struct snapshot_index *index = NULL;
-    int result = index_get(index_name(inspection->snapshot_id).text, &index, err);
-    bool needs_index = false;
+    int result = index_get(index_name(job->snapshot_id).text, &index, NULL, err);
 
-    if (result < 0)
-        return result == -EBADMSG ? true : result;
+    if (result == -EBADMSG) {
+        job->needs_new_index = true;
+        return 0;
+    }
+    TRY(result);
 
-    AUTO_FREE bool *stays_damaged = xcalloc(array_length(index->chunks) + 1, sizeof(bool));
+    AUTO_FREE bool *unrepaired = xcalloc(array_length(index->chunks) + 1, sizeof(bool));
     AUTO_THREAD_GROUP struct thread_group threads = {0};
     for (int64_t i = 0; index->chunks[i]; i++) {
-        if (!is_in_question(inspection, index, index->chunks[i]))
+        if (!needs_check(job, index, index->chunks[i]))
             continue;
 
-        struct chunk_job *job = NEW(struct chunk_job);
-        *job = (struct chunk_job){inspection->snapshot_id, index, i, &stays_damaged[i]};
-        TRY(thread_group_start(&threads, mend_chunk, job, err));
+        struct chunk_job *chunk_job = NEW(struct chunk_job);
+        *chunk_job = (struct chunk_job){.snapshot_id = job->snapshot_id,
+                                        .index = index,
+                                        .chunk = i,
+                                        .unrepaired = &unrepaired[i]};
+        TRY(thread_group_start(&threads, repair_chunk, chunk_job, err));
     }
     TRY(thread_group_wait(&threads, err));
     for (size_t i = 0; index->chunks[i]; i++) {
-        needs_index |= stays_damaged[i];
-        if (!inspection->reported && !stays_damaged[i] &&
-            is_in_question(inspection, index, index->chunks[i]))
+        job->needs_new_index |= unrepaired[i];
+        if (!job->reported && !unrepaired[i] && needs_check(job, index, index->chunks[i]))
             map_put(&verified, chunk_key(index->chunks[i]).text, &verified);
     }
-    return needs_index;
+    return 0;
 }
 
-static int repair(struct inspection inspection, struct error *err)
+static int repair(struct repair_job job, struct error *err)
 {
-    int needs_index;
-
-    TRY(needs_index = worker_run(mend_chunks, &inspection, err));
-    if (needs_index && upload(inspection.snapshot_id, err) < 0)
-        return fail_context(err, "store %s again", inspection.snapshot_id);
+    TRY(worker_run(repair_chunks, &job, err));
+    if (job.needs_new_index && upload(job.snapshot_id, err) < 0)
+        return fail_context(err, "store %s again", job.snapshot_id);
     return 0;
 }
 
 int repair_before_eviction(const char *snapshot_id, struct error *err)
 {
-    if (now_ms() >= verified_until) {
+    if (now_ms() >= verified_expiry) {
         map_done(&verified);
-        verified_until = deadline_in(setting_milliseconds(SETTING_COLLECT_AFTER));
+        verified_expiry = deadline_in(setting_milliseconds(SETTING_COLLECT_AFTER));
     }
-    return repair((struct inspection){snapshot_id}, err);
+    return repair((struct repair_job){snapshot_id}, err);
 }
 
 static int list_reports(void *keys, struct error *err)
@@ -136,16 +141,16 @@ static int list_reports(void *keys, struct error *err)
     return damage_list(keys, err);
 }
 
-/* Such as those that the operator has put back from a backup. */
-static int withdraw_sound_chunks(void *argument, struct error *err)
+/* Clears the reports of chunks that are intact again, such as those restored from a backup. */
+static int clear_obsolete_reports(void *argument, struct error *err)
 {
     const struct map *reported = argument;
 
     for (size_t i = 0; i < reported->count; i++) {
         const char *key = reported->entries[i].key;
 
-        if (text_after(key, CHUNKS) && chunk_verify(key, err) >= 0)
-            TRY(damage_withdraw(key, err));
+        if (text_after(key, CHUNKS_PREFIX) && chunk_verify(key, NULL, err) == 0)
+            TRY(damage_clear(key, err));
     }
     return 0;
 }
@@ -155,11 +160,11 @@ static int repair_all(struct map *reported, struct error *err)
     AUTO_FREE char *directory = store_path(STORE_SNAPSHOTS, NULL, NULL);
     AUTO_OWNING_LIST struct list ids = {0};
 
-    TRY(worker_run(withdraw_sound_chunks, reported, err));
+    TRY(worker_run(clear_obsolete_reports, reported, err));
     TRY(directory_list(directory, &ids, err));
     for (size_t i = 0; i < ids.count; i++) {
         if (!text_is_name(ids.items[i]) ||
-            repair((struct inspection){ids.items[i], reported}, err) == 0 || err->code == ENOENT)
+            repair((struct repair_job){ids.items[i], reported}, err) == 0 || err->code == ENOENT)
             continue;
         if (err->code == ENOTCONN)
             return failed(err);
@@ -168,7 +173,9 @@ static int repair_all(struct map *reported, struct error *err)
     return 0;
 }
 
-/* Reports that were there at the last attempt are tried again only now and then. */
+/*
+ * A new report triggers a repair at once. Reports that were already tried are retried less often.
+ */
 static int repair_if_due(struct error *err)
 {
     static struct map tried;
@@ -189,17 +196,10 @@ static int repair_if_due(struct error *err)
     return 0;
 }
 
-void repair_for_ever(void *argument UNUSED)
+void repair_run(void *argument UNUSED)
 {
-    int64_t period =
-        MAX(MIN(setting_milliseconds(SETTING_COLLECT_AFTER) / 2, MAX_PERIOD_MS), MIN_PERIOD_MS);
+    int64_t interval = MIN(setting_milliseconds(SETTING_COLLECT_AFTER) / 2, MAX_INTERVAL);
 
-    for (bool was_failing = false; fiber_sleep(period) == 0;) {
-        struct error err;
-        bool failing = repair_if_due(&err) < 0;
-
-        if (failing && !was_failing)
-            log_warning("repair object storage: %s", err.message);
-        was_failing = failing;
-    }
+    fiber_sleep(MAX(interval, MIN_TASK_INTERVAL_MS));
+    run_periodically("repair object storage", repair_if_due, interval);
 }

@@ -1,16 +1,17 @@
 /*
- * Mending object storage from the snapshots in this node's store. A chunk whose pages are all in
- * one of them is written again, which mends every snapshot that names it. Otherwise the snapshot is
- * given an index that does without the chunk. For fibers.
+ * Repairs object storage from the snapshots in this node's store. If a local snapshot has all the
+ * pages of a damaged chunk, the chunk is written again, which repairs every snapshot that uses it.
+ * Otherwise the snapshot gets a new index that does not use the chunk. Call these from a fiber.
  */
 #pragma once
 
 #include "lib/error.h"
 
-/* A fiber's whole life: acts on the reports of damage.h. */
-void repair_for_ever(void *argument);
+/* A fiber function that acts on the reports of damage.h, and never returns. */
+void repair_run(void *argument);
 /*
- * Reads a snapshot's own chunks and mends them, while the store has what may be the only good copy.
- * -ENOENT if it is not in object storage.
+ * Verifies and repairs the chunks of a snapshot that have the same owner as it, while the store
+ * still has what may be the only good copy. Fails with -ENOENT if the snapshot is not in object
+ * storage.
  */
 int repair_before_eviction(const char *snapshot_id, struct error *err) MUST_CHECK;

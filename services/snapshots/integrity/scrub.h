@@ -1,5 +1,8 @@
-/* Reading every stored chunk now and then, while this node is the elected collector. */
+/*
+ * The scrubber, which periodically reads every stored chunk and reports the corrupt ones. It runs
+ * on the node that is elected as the garbage collector.
+ */
 #pragma once
 
-/* A fiber's whole life. */
-void scrub_for_ever(void *argument);
+/* A fiber function that never returns. */
+void scrub_run(void *argument);

@@ -2,43 +2,44 @@
 
 #include <string.h>
 
-#include "lib/alloc.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
+#include "services/snapshots/objects/directory.h"
+#include "services/snapshots/objects/s3/bucket.h"
 
-static const struct object_storage *storage;
+static const struct object_backend *backend;
 
 int objects_open(struct error *err)
 {
-    const char *place = setting_text(SETTING_OBJECTS);
+    const char *location = setting_text(SETTING_OBJECTS);
 
-    storage = text_after(place, S3_SCHEME) ? &s3_storage : &directory_storage;
-    return storage->open(place, err);
+    backend = text_after(location, S3_SCHEME) ? &s3_backend : &directory_backend;
+    return backend->open(location, err);
 }
 
 int object_put(const char *key, struct bytes value, struct error *err)
 {
-    return storage->put(key, value, err);
+    return backend->put(key, value, err);
 }
 
 int object_get(const char *key, size_t limit, struct buffer *value, struct error *err)
 {
-    return storage->get(key, limit, value, err);
+    return backend->get(key, limit, value, err);
 }
 
-int64_t object_written_us(const char *key, struct error *err)
+int object_stat(const char *key, int64_t *modified_us, struct error *err)
 {
-    return storage->written_us(key, err);
+    return backend->stat(key, modified_us, err);
 }
 
 int object_delete(const char *key, struct error *err)
 {
-    return storage->remove(key, err);
+    return backend->remove(key, err);
 }
 
 int objects_list(const char *prefix, struct list *objects, struct error *err)
 {
-    return storage->list(prefix, objects, err);
+    return backend->list(prefix, objects, err);
 }
 
 static int by_key(const void *left, const void *right)
@@ -50,13 +51,4 @@ void objects_sort(struct list *objects)
 {
     if (objects->count > 0)
         qsort(objects->items, objects->count, sizeof(*objects->items), by_key);
-}
-
-struct object *object_new(const char *key, int64_t written_us)
-{
-    struct object *object = xmalloc(sizeof(*object) + strlen(key) + 1);
-
-    object->written_us = written_us;
-    memcpy(object->key, key, strlen(key) + 1);
-    return object;
 }

@@ -6,14 +6,14 @@
 
 #include "lib/alloc.h"
 
-static int send_entry(struct visit *visit, const char *path, const struct file *file,
+static int send_entry(struct session *session, const char *path, const struct file *file,
                       struct error *err)
 {
     AUTO_FREE char *target = NULL;
 
     if (S_ISLNK(file->inode.i_mode))
-        TRY(file_target(file, &target, err));
-    return frame_send(visit->stream,
+        TRY(link_read(file, &target, err));
+    return frame_send(session->stream,
                       MESSAGE(file_entry, .path = path, .mode = file->inode.i_mode,
                               .size = file_size(file), .uid = (uint32_t)inode_uid(file->inode),
                               .gid = (uint32_t)inode_gid(file->inode),
@@ -22,110 +22,116 @@ static int send_entry(struct visit *visit, const char *path, const struct file *
                       err);
 }
 
-static int find(struct visit *visit, const struct place *place, enum last_link last,
-                struct file *file, struct error *err)
+static int resolve(struct session *session, const struct place *place, enum last_link last,
+                   struct file *file, struct error *err)
 {
-    TRY(visit_place(visit, place, err));
-    return path_find(visit->disk, &visit->user, visit->path, last, file, err);
+    TRY(session_set_path(session, place, err));
+    return path_resolve(session->disk, &session->user, session->path, last, file, err);
 }
 
-int browse_stat(struct visit *visit, struct error *err)
+int serve_stat(struct session *session, struct error *err)
 {
-    const struct file_stat *request = visit->request;
+    const struct file_stat *request = session->request;
     struct file file;
 
-    TRY(find(visit, request->place, KEEP_LINK, &file, err));
-    return send_entry(visit, visit->path, &file, err);
+    TRY(resolve(session, request->place, KEEP_LINK, &file, err));
+    return send_entry(session, session->path, &file, err);
 }
 
-static int list(struct visit *visit, const struct file *directory, int64_t depth, int64_t *count,
-                struct error *err)
+static int list_directory(struct session *session, const struct file *directory, int64_t depth,
+                          int64_t *count, struct error *err)
 {
-    const struct file_list *request = visit->request;
+    const struct file_list *request = session->request;
     AUTO_OWNING_LIST struct list children = {0};
-    size_t length = strlen(visit->path);
+    size_t length = strlen(session->path);
 
-    /* What is closed to this user spoils no listing around it. */
-    if (!user_may(&visit->user, directory, R_OK | X_OK))
+    /* Skip a directory that the user cannot read, rather than failing the whole listing. */
+    if (!user_can_access(&session->user, directory, R_OK | X_OK))
         return 0;
-    TRY(file_children(directory, &children, err));
+    TRY(directory_read(directory, &children, err));
     for (size_t i = 0; i < children.count; i++) {
-        const struct child *child = children.items[i];
+        const struct directory_entry *child = children.items[i];
         struct file file;
 
         if (++*count > request->limit)
             return fail(err, E2BIG, "there are more than %ld entries; list less at a time",
                         request->limit);
-        TRY(visit_child(visit, length, child->name, err));
-        TRY(disk_file(visit->disk, child->number, &file, err));
-        TRY(send_entry(visit, visit->path, &file, err));
+        TRY(session_enter_child(session, length, child->name, err));
+        TRY(disk_read_inode(session->disk, child->number, &file, err));
+        TRY(send_entry(session, session->path, &file, err));
         if (S_ISDIR(file.inode.i_mode) && depth > 1)
-            TRY(list(visit, &file, depth - 1, count, err));
+            TRY(list_directory(session, &file, depth - 1, count, err));
     }
     return 0;
 }
 
-int browse_list(struct visit *visit, struct error *err)
+int serve_list(struct session *session, struct error *err)
 {
-    const struct file_list *request = visit->request;
+    const struct file_list *request = session->request;
     struct file directory;
     int64_t count = 0;
 
-    TRY(find(visit, request->place, FOLLOW_LINK, &directory, err));
+    TRY(resolve(session, request->place, FOLLOW_LINK, &directory, err));
     if (!S_ISDIR(directory.inode.i_mode))
-        return fail_result(err, -ENOTDIR, "%s", visit->path);
-    if (!user_may(&visit->user, &directory, R_OK))
-        return fail_result(err, -EACCES, "%s", visit->path);
-    TRY(list(visit, &directory, request->depth, &count, err));
-    return frame_send(visit->stream, MESSAGE(done, count), err);
+        return fail_result(err, -ENOTDIR, "%s", session->path);
+    if (!user_can_access(&session->user, &directory, R_OK))
+        return fail_result(err, -EACCES, "%s", session->path);
+    TRY(list_directory(session, &directory, request->depth, &count, err));
+    return frame_send(session->stream, MESSAGE(done, count), err);
 }
 
-/* Returns how many bytes it has sent. */
-static int64_t send_content(struct visit *visit, const struct file *file, int64_t offset,
-                            int64_t most, bool with_holes, struct error *err)
+/*
+ * Sends part of a file as `chunk` frames, and sets `total` to the number of bytes covered. If
+ * `with_holes` is set, runs of zeros are sent as `file_hole` frames.
+ */
+static int send_content(struct session *session, const struct file *file, int64_t offset,
+                        int64_t max_length, bool with_holes, int64_t *total, struct error *err)
 {
     static char data[CHUNK_SIZE], zeros[CHUNK_SIZE];
     AUTO_CONTENT ext2_file_t content = NULL;
     int64_t sent = 0, hole = 0;
-    int length;
+    size_t length;
 
     TRY(content_open(file, &content, err));
     do {
-        TRY(length = content_read(content, offset + sent, data, MIN(CHUNK_SIZE, most - sent), err));
-        sent += length;
+        TRY(content_read(content, offset + sent, data, MIN(CHUNK_SIZE, max_length - sent), &length,
+                         err));
+        sent += (int64_t)length;
         if (with_holes && length > 0 && memcmp(data, zeros, length) == 0) {
-            int64_t unread = file_next_data(file, offset + sent) - (offset + sent);
+            int64_t skipped = file_next_data(file, offset + sent) - (offset + sent);
 
-            hole += length + unread;
-            sent += unread;
+            hole += (int64_t)length + skipped;
+            sent += skipped;
             continue;
         }
         if (hole > 0)
-            TRY(frame_send(visit->stream, MESSAGE(file_hole, hole), err));
+            TRY(frame_send(session->stream, MESSAGE(file_hole, hole), err));
         hole = 0;
         if (length > 0)
-            TRY(frame_send(visit->stream, MESSAGE(chunk, {data, length}), err));
+            TRY(frame_send(session->stream, MESSAGE(chunk, {data, length}), err));
     } while (length > 0);
-    return sent;
+    *total = sent;
+    return 0;
 }
 
-int browse_read(struct visit *visit, struct error *err)
+int serve_read(struct session *session, struct error *err)
 {
-    const struct file_read *request = visit->request;
+    const struct file_read *request = session->request;
     struct file file;
 
-    TRY(find(visit, request->place, FOLLOW_LINK, &file, err));
-    if (!user_may(&visit->user, &file, R_OK))
-        return fail_result(err, -EACCES, "%s", visit->path);
+    TRY(resolve(session, request->place, FOLLOW_LINK, &file, err));
+    if (!user_can_access(&session->user, &file, R_OK))
+        return fail_result(err, -EACCES, "%s", session->path);
     if (S_ISDIR(file.inode.i_mode))
-        return fail_result(err, -EISDIR, "%s", visit->path);
+        return fail_result(err, -EISDIR, "%s", session->path);
     if (!S_ISREG(file.inode.i_mode))
-        return fail(err, EINVAL, "%s is not a regular file", visit->path);
-    TRY(frame_send(visit->stream, MESSAGE(done, file_size(&file)), err));
+        return fail(err, EINVAL, "%s is not a regular file", session->path);
+    TRY(frame_send(session->stream, MESSAGE(done, file_size(&file)), err));
 
-    int64_t sent =
-        send_content(visit, &file, request->offset, request->length ?: INT64_MAX, false, err);
-    return sent < 0 ? failed(err) : frame_send(visit->stream, MESSAGE(done, sent), err);
+    int64_t sent;
+    TRY(send_content(session, &file, request->offset, request->length ?: INT64_MAX, false, &sent,
+                     err));
+    return frame_send(session->stream, MESSAGE(done, sent), err);
 }
 
 static bool is_exportable(const struct file *file)
@@ -134,39 +140,40 @@ static bool is_exportable(const struct file *file)
            S_ISLNK(file->inode.i_mode);
 }
 
-static int export(struct visit *visit, const struct file *file, struct error *err)
+static int export_tree(struct session *session, const struct file *file, struct error *err)
 {
     AUTO_OWNING_LIST struct list children = {0};
-    size_t length = strlen(visit->path);
+    size_t length = strlen(session->path);
+    int64_t sent;
 
-    TRY(send_entry(visit, visit->path, file, err));
-    if (S_ISREG(file->inode.i_mode) && send_content(visit, file, 0, INT64_MAX, true, err) < 0)
-        return failed(err);
+    TRY(send_entry(session, session->path, file, err));
+    if (S_ISREG(file->inode.i_mode))
+        TRY(send_content(session, file, 0, INT64_MAX, true, &sent, err));
     if (S_ISDIR(file->inode.i_mode))
-        TRY(file_children(file, &children, err));
+        TRY(directory_read(file, &children, err));
     for (size_t i = 0; i < children.count; i++) {
-        const struct child *child = children.items[i];
-        struct file inner;
+        const struct directory_entry *child = children.items[i];
+        struct file child_file;
 
-        TRY(visit_child(visit, length, child->name, err));
-        TRY(disk_file(visit->disk, child->number, &inner, err));
-        if (is_exportable(&inner))
-            TRY(export(visit, &inner, err));
+        TRY(session_enter_child(session, length, child->name, err));
+        TRY(disk_read_inode(session->disk, child->number, &child_file, err));
+        if (is_exportable(&child_file))
+            TRY(export_tree(session, &child_file, err));
     }
     return 0;
 }
 
-int browse_export(struct visit *visit, struct error *err)
+int serve_export(struct session *session, struct error *err)
 {
-    const struct file_export *request = visit->request;
+    const struct file_export *request = session->request;
     struct file file;
 
-    TRY(visit_place(visit, request->place, err));
-    TRY(path_find(visit->disk, NULL, visit->path, KEEP_LINK, &file, err));
+    TRY(session_set_path(session, request->place, err));
+    TRY(path_resolve(session->disk, NULL, session->path, KEEP_LINK, &file, err));
     if (!is_exportable(&file))
-        return fail(err, EINVAL, "%s is not a file, a directory or a link", visit->path);
+        return fail(err, EINVAL, "%s is not a file, a directory or a link", session->path);
     if (file.number == EXT2_ROOT_INO)
         return fail(err, EINVAL, "to restore the whole disk, roll back");
-    TRY(export(visit, &file, err));
-    return frame_send(visit->stream, MESSAGE(done), err);
+    TRY(export_tree(session, &file, err));
+    return frame_send(session->stream, MESSAGE(done), err);
 }

@@ -1,7 +1,7 @@
-/* Comparing the files of two snapshots. */
+/* Compares the files of two snapshots. */
 #pragma once
 
 #include "services/snapshots/reader/path.h"
 
-/* Serves `file_diff`. */
-int diff_serve(struct visit *visit, struct error *err);
+/* Handles file_diff. On failure the caller replies. */
+int serve_diff(struct session *session, struct error *err);

@@ -1,4 +1,4 @@
-/* The ext4 file system on a disk image, read with libext2fs. Any damage is -EIO. */
+/* Reads the ext4 file system on a disk image, using libext2fs. Any damage results in -EIO. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,35 +15,39 @@ struct disk;
 
 struct file {
     struct disk *disk;
-    ext2_ino_t number; /* 0 for no file */
+    ext2_ino_t number; /* 0 if the file does not exist */
     struct ext2_inode_large inode;
 };
 
-struct child {
+struct directory_entry {
     ext2_ino_t number;
     char name[];
 };
 
-/* A disk lasts as long as the process. */
+/* The disk stays open until the process exits. */
 int disk_open(int fd, struct disk **opened, struct error *err) MUST_CHECK;
-int disk_file(struct disk *disk, ext2_ino_t number, struct file *file, struct error *err)
+int disk_read_inode(struct disk *disk, ext2_ino_t number, struct file *file, struct error *err)
     MUST_CHECK;
 
-/* Returns whether the directory has the name. `found` may be `directory`. */
-int file_child(const struct file *directory, const char *name, struct file *found,
-               struct error *err) MUST_CHECK;
-/* Adds a `struct child` for each to an owning list, by name. */
-int file_children(const struct file *directory, struct list *children, struct error *err)
+/* Looks up a name in a directory. Sets `found->number` to 0 if there is no such entry. */
+int directory_lookup(const struct file *directory, const char *name, struct file *found,
+                     struct error *err) MUST_CHECK;
+/* Adds a `struct directory_entry` for each file to an owning list, sorted by name. */
+int directory_read(const struct file *directory, struct list *children, struct error *err)
     MUST_CHECK;
-/* What a link holds, for the caller to free. */
-int file_target(const struct file *link, char **target, struct error *err) MUST_CHECK;
+/* Gets the target of a symbolic link, which the caller frees. */
+int link_read(const struct file *link, char **target, struct error *err) MUST_CHECK;
 int64_t file_size(const struct file *file);
 int64_t file_modified_us(const struct file *file);
-/* The end of the hole that `offset` is known to be in, or else `offset`. */
+/*
+ * Returns the end of the hole that contains `offset`, or `offset` if it is not known to be in one.
+ */
 int64_t file_next_data(const struct file *file, int64_t offset);
 
 int content_open(const struct file *file, ext2_file_t *content, struct error *err) MUST_CHECK;
-/* Returns how many bytes it has read, which is less than `room` only at the end. */
-int content_read(ext2_file_t content, int64_t offset, void *data, size_t room, struct error *err)
-    MUST_CHECK;
+/*
+ * Sets `length` to the number of bytes read, which is less than `size` only at the end of the file.
+ */
+int content_read(ext2_file_t content, int64_t offset, void *data, size_t size, size_t *length,
+                 struct error *err) MUST_CHECK;
 void release_content(ext2_file_t *content);

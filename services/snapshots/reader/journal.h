@@ -1,7 +1,7 @@
 /*
- * The disk of a running guest is as a power cut would leave it: the newest version of a block may
- * be in ext4's journal. libext2fs replays no journal, so this finds those versions, to be read in
- * place of the old. Nothing is written.
+ * Reads a disk as if its ext4 journal had been replayed, without writing to it. A snapshot of a
+ * running guest looks like a power cut, so the newest version of a block may be only in the
+ * journal, and libext2fs does not replay journals. These functions return libext2fs's error codes.
  */
 #pragma once
 
@@ -12,14 +12,16 @@
 
 #include "lib/buffer.h"
 
-/* All zeros is empty. */
+/* A zeroed journal is empty. */
 struct journal {
     struct buffer versions;
     unsigned block_size;
 };
 
-/* Takes in the transactions that were committed. */
+/* Finds the blocks that the committed transactions have written. */
 errcode_t journal_load(ext2_filsys filesystem, struct journal *journal) MUST_CHECK;
-/* pread, of the disk as a replay would leave it. */
-bool journal_read(const struct journal *journal, int disk, void *data, size_t length,
-                  uint64_t offset) MUST_CHECK;
+/*
+ * Reads exactly `length` bytes at `offset`, using the journal's version of any block that has one.
+ */
+errcode_t journal_read(const struct journal *journal, int disk, void *data, size_t length,
+                       uint64_t offset) MUST_CHECK;

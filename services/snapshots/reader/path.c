@@ -10,7 +10,7 @@
 #define MAX_LINKS 40
 #define MAX_ACCOUNT_FILE_SIZE MIB(4)
 
-bool user_may(const struct user *user, const struct file *file, unsigned access)
+bool user_can_access(const struct user *user, const struct file *file, unsigned access)
 {
     unsigned shift = 0;
 
@@ -24,13 +24,13 @@ bool user_may(const struct user *user, const struct file *file, unsigned access)
     return (file->inode.i_mode >> shift & access) == access;
 }
 
-int path_find(struct disk *disk, const struct user *user, const char *path, enum last_link last,
-              struct file *file, struct error *err)
+int path_resolve(struct disk *disk, const struct user *user, const char *path, enum last_link last,
+                 struct file *file, struct error *err)
 {
     AUTO_FREE char *remaining = xstrdup(path);
     int links = 0;
 
-    TRY(disk_file(disk, EXT2_ROOT_INO, file, err));
+    TRY(disk_read_inode(disk, EXT2_ROOT_INO, file, err));
     for (char *rest = remaining, *name; (name = strsep(&rest, "/"));) {
         AUTO_FREE char *target = NULL;
         struct file next = {0};
@@ -39,18 +39,20 @@ int path_find(struct disk *disk, const struct user *user, const char *path, enum
             return fail_result(err, -ENOTDIR, "%s", path);
         if (!*name)
             continue;
-        if (!user_may(user, file, X_OK))
+        if (!user_can_access(user, file, X_OK))
             return fail_result(err, -EACCES, "%s", path);
-        TRY(file_child(file, name, &next, err) ?: fail_result(err, -ENOENT, "%s", path));
+        TRY(directory_lookup(file, name, &next, err));
+        if (!next.number)
+            return fail_result(err, -ENOENT, "%s", path);
         if (!S_ISLNK(next.inode.i_mode) || (!rest && last == KEEP_LINK)) {
             *file = next;
             continue;
         }
         if (++links > MAX_LINKS)
             return fail_result(err, -ELOOP, "%s", path);
-        TRY(file_target(&next, &target, err));
+        TRY(link_read(&next, &target, err));
         if (*target == '/')
-            TRY(disk_file(disk, EXT2_ROOT_INO, file, err));
+            TRY(disk_read_inode(disk, EXT2_ROOT_INO, file, err));
         rest = xasprintf("%s%s%s", target, rest ? "/" : "", rest ?: "");
         free(remaining);
         remaining = rest;
@@ -58,20 +60,23 @@ int path_find(struct disk *disk, const struct user *user, const char *path, enum
     return 0;
 }
 
-/* Returns its length, which is 0 if it cannot be read, as in a guest. The caller frees `*text`. */
+/*
+ * Returns the file's length. As in a guest, an unreadable file counts as empty. The caller frees
+ * `*text`.
+ */
 static size_t read_account_file(struct disk *disk, const char *path, char **text)
 {
     AUTO_CONTENT ext2_file_t content = NULL;
     struct error err;
     struct file file;
 
-    if (path_find(disk, NULL, path, FOLLOW_LINK, &file, &err) < 0 ||
+    if (path_resolve(disk, NULL, path, FOLLOW_LINK, &file, &err) < 0 ||
         content_open(&file, &content, &err) < 0)
         return 0;
 
-    int length = content_read(content, 0, *text = xmalloc(MAX_ACCOUNT_FILE_SIZE),
-                              MAX_ACCOUNT_FILE_SIZE, &err);
-    return length > 0 ? length : 0;
+    size_t length;
+    *text = xmalloc(MAX_ACCOUNT_FILE_SIZE);
+    return content_read(content, 0, *text, MAX_ACCOUNT_FILE_SIZE, &length, &err) < 0 ? 0 : length;
 }
 
 static FILE *open_account_file(struct disk *disk, const char *path, char **text)
@@ -81,7 +86,7 @@ static FILE *open_account_file(struct disk *disk, const char *path, char **text)
     return length ? fmemopen(*text, length, "r") : NULL;
 }
 
-/* For the caller to free; NULL if the template names none. */
+/* Returns the template's default user, which the caller frees, or NULL if it has none. */
 static char *template_user(struct disk *disk)
 {
     AUTO_RECORD const struct defaults *defaults = NULL;
@@ -95,34 +100,34 @@ static char *template_user(struct disk *disk)
     return xstrdup(defaults->user);
 }
 
-int visit_place(struct visit *visit, const struct place *place, struct error *err)
+int session_set_path(struct session *session, const struct place *place, struct error *err)
 {
     AUTO_FREE char *users_text = NULL;
     AUTO_FREE char *groups_text = NULL;
-    AUTO_FCLOSE FILE *users = open_account_file(visit->disk, USERS_FILE, &users_text);
-    AUTO_FCLOSE FILE *groups = open_account_file(visit->disk, GROUPS_FILE, &groups_text);
-    AUTO_FREE char *user = xstrdup(place->user) ?: template_user(visit->disk);
+    AUTO_FCLOSE FILE *users = open_account_file(session->disk, USERS_FILE, &users_text);
+    AUTO_FCLOSE FILE *groups = open_account_file(session->disk, GROUPS_FILE, &groups_text);
+    AUTO_FREE char *user = xstrdup(place->user) ?: template_user(session->disk);
 
-    visit->faulty_field = "user";
-    if (!user_read(user, users, groups, &visit->user))
+    session->error_field = "user";
+    if (!user_read(user, users, groups, &session->user))
         return fail(err, EINVAL, "the snapshot has no user '%s'", user);
-    visit->faulty_field = "path";
+    session->error_field = "path";
 
-    AUTO_FREE char *path = user_path(&visit->user, place->path);
+    AUTO_FREE char *path = user_path(&session->user, place->path);
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';
-    if (strlen(path) >= sizeof(visit->path))
+    if (strlen(path) >= sizeof(session->path))
         return fail_result(err, -ENAMETOOLONG, "%.200s", path);
-    FORMAT(visit->path, "%s", path);
+    FORMAT(session->path, "%s", path);
     return 0;
 }
 
-int visit_child(struct visit *visit, size_t length, const char *name, struct error *err)
+int session_enter_child(struct session *session, size_t length, const char *name, struct error *err)
 {
-    if (length + 1 + strlen(name) >= sizeof(visit->path))
-        return fail_result(err, -ENAMETOOLONG, "%.200s", visit->path);
-    if (visit->path[length - 1] == '/')
+    if (length + 1 + strlen(name) >= sizeof(session->path))
+        return fail_result(err, -ENAMETOOLONG, "%.200s", session->path);
+    if (session->path[length - 1] == '/')
         length--;
-    text_format(visit->path + length, sizeof(visit->path) - length, "/%s", name);
+    text_format(session->path + length, sizeof(session->path) - length, "/%s", name);
     return 0;
 }

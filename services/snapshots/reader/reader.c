@@ -17,13 +17,13 @@
 
 static const struct {
     const struct record_type *(*request)(void);
-    int (*serve)(struct visit *visit, struct error *err);
+    int (*serve)(struct session *session, struct error *err);
 } handlers[] = {
-    {file_stat_type, browse_stat},     {file_list_type, browse_list}, {file_read_type, browse_read},
-    {file_export_type, browse_export}, {file_diff_type, diff_serve},
+    {file_stat_type, serve_stat},     {file_list_type, serve_list}, {file_read_type, serve_read},
+    {file_export_type, serve_export}, {file_diff_type, serve_diff},
 };
 
-static const int allowed_calls[] = {
+static const int allowed_syscalls[] = {
     SCMP_SYS(read),          SCMP_SYS(write),        SCMP_SYS(pread64),    SCMP_SYS(recvfrom),
     SCMP_SYS(sendto),        SCMP_SYS(poll),         SCMP_SYS(ppoll),      SCMP_SYS(brk),
     SCMP_SYS(mmap),          SCMP_SYS(mremap),       SCMP_SYS(munmap),     SCMP_SYS(madvise),
@@ -47,45 +47,47 @@ static int confine(struct error *err)
         setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY, MAX_MEMORY}) < 0 ||
         setrlimit(RLIMIT_CPU, &(struct rlimit){MAX_CPU_SECONDS, MAX_CPU_SECONDS}) < 0)
         return fail_errno(err, "limit the reader");
-    for (size_t i = 0; i < COUNT(allowed_calls) && result == 0; i++)
-        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
-    result = result ?: seccomp_load(filter);
+    for (size_t i = 0; i < COUNT(allowed_syscalls) && result == 0; i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_syscalls[i], 0);
+    if (result == 0)
+        result = seccomp_load(filter);
     return result < 0 ? fail_result(err, result, "confine the reader") : 0;
 }
 
-static int dispatch(struct visit *visit, struct error *err)
+static int dispatch(struct session *session, struct error *err)
 {
-    const struct record_type *type = record_type_of(visit->request);
+    const struct record_type *type = record_type_of(session->request);
 
-    if (!visit->disk)
-        TRY(disk_open(READER_DISK_FD, &visit->disk, err));
+    if (!session->disk)
+        TRY(disk_open(READER_DISK_FD, &session->disk, err));
     for (size_t i = 0; i < COUNT(handlers); i++)
         if (handlers[i].request() == type)
-            return handlers[i].serve(visit, err);
-    return fail(err, ENOSYS, "%s cannot be asked of a snapshot", type->name);
+            return handlers[i].serve(session, err);
+    return fail(err, ENOSYS, "a snapshot does not support the request %s", type->name);
 }
 
-static int send_failure(const struct visit *visit, struct error *err)
+static int send_failure(const struct session *session, struct error *err)
 {
-    /* A disk that cannot be read is not the request's fault. */
-    return frame_send(visit->stream,
+    /* A damaged disk is not caused by any field of the request. */
+    return frame_send(session->stream,
                       MESSAGE(failure, err->code, err->message,
-                              .field = err->code == EIO ? NULL : visit->faulty_field),
+                              .field = err->code == EIO ? NULL : session->error_field),
                       err);
 }
 
 void reader_main(void)
 {
-    struct visit visit = {stream_new(READER_CONNECTION_FD)};
+    struct session session = {.stream = stream_new(READER_CONNECTION_FD),
+                              .other_disk_fd = READER_OTHER_DISK_FD};
     struct error err;
 
     if (confine(&err) < 0)
-        _exit(send_failure(&visit, &err) < 0);
-    if (frame_send(visit.stream, MESSAGE(done), &err) < 0)
+        _exit(send_failure(&session, &err) < 0);
+    if (frame_send(session.stream, MESSAGE(done), &err) < 0)
         _exit(EXIT_FAILURE);
-    while (frame_receive(visit.stream, &visit.request, &err) == 0) {
-        visit.faulty_field = NULL;
-        if (dispatch(&visit, &err) < 0 && send_failure(&visit, &err) < 0)
+    while (frame_receive(session.stream, &session.request, &err) == 0) {
+        session.error_field = NULL;
+        if (dispatch(&session, &err) < 0 && send_failure(&session, &err) < 0)
             break;
     }
     _exit(EXIT_SUCCESS);

@@ -7,11 +7,11 @@
 #include "lib/text.h"
 #include "services/snapshots/objects/objects.h"
 
-#define CONTEXTS "contexts/"
+#define CONTEXTS_PREFIX "contexts/"
 #define PART_SIZE ((size_t)MIB(4))
 #define FRAME_SIZE ((size_t)KIB(256))
 #define API_TIMEOUT MINUTES(10)
-#define KEPT_FOR_US (MINUTES(60) * 1000 * CONTEXT_LIFETIME_HOURS * 2)
+#define RETENTION_US (MINUTES(60) * 1000 * CONTEXT_LIFETIME_HOURS * 2)
 
 struct part {
     const char *upload_id;
@@ -24,14 +24,14 @@ static void part_done(struct part *part)
     buffer_done(&part->bytes);
 }
 
-#define KEY_OF(part) \
-    text_format((char[128]){0}, 128, CONTEXTS "%s-%ld", (part)->upload_id, (part)->number)
+#define PART_KEY(part) \
+    text_format((char[128]){0}, 128, CONTEXTS_PREFIX "%s-%ld", (part)->upload_id, (part)->number)
 
 static int put_part(void *argument, struct error *err)
 {
     struct part *part = argument;
 
-    TRY(object_put(KEY_OF(part), buffer_bytes(&part->bytes), err));
+    TRY(object_put(PART_KEY(part), buffer_bytes(&part->bytes), err));
     buffer_consume(&part->bytes, part->bytes.length);
     part->number++;
     return 0;
@@ -41,10 +41,10 @@ static int get_part(void *argument, struct error *err)
 {
     struct part *part = argument;
 
-    return object_get(KEY_OF(part), PART_SIZE + MAX_FRAME_SIZE, &part->bytes, err);
+    return object_get(PART_KEY(part), PART_SIZE + MAX_FRAME_SIZE, &part->bytes, err);
 }
 
-static int take_in(struct stream *api, struct part *part, struct error *err)
+static int receive_context(struct stream *api, struct part *part, struct error *err)
 {
     AUTO_RECORD const void *frame = NULL;
 
@@ -65,7 +65,7 @@ static int take_in(struct stream *api, struct part *part, struct error *err)
     return frame_send(api, MESSAGE(done, part->number), err);
 }
 
-static int give_out(struct stream *api, struct part *part, int64_t parts, struct error *err)
+static int send_context(struct stream *api, struct part *part, int64_t parts, struct error *err)
 {
     for (; part->number < parts; part->number++) {
         TRY(worker_run(get_part, part, err));
@@ -80,23 +80,24 @@ static int give_out(struct stream *api, struct part *part, int64_t parts, struct
     return frame_send(api, MESSAGE(done), err);
 }
 
-int contexts_serve(struct stream *api, const struct context_ticket *ticket, struct error *err)
+int build_context_serve(struct stream *api, const struct context_ticket *ticket, struct error *err)
 {
     AUTO(part_done) struct part part = {ticket->upload_id};
 
     TRY(frame_send(api, MESSAGE(done), err));
-    return ticket->parts ? give_out(api, &part, ticket->parts, err) : take_in(api, &part, err);
+    return ticket->parts ? send_context(api, &part, ticket->parts, err)
+                         : receive_context(api, &part, err);
 }
 
-int contexts_collect(void *unused UNUSED, struct error *err)
+int build_contexts_delete_expired(void *unused UNUSED, struct error *err)
 {
     AUTO_OWNING_LIST struct list parts = {0};
 
-    TRY(objects_list(CONTEXTS, &parts, err));
+    TRY(objects_list(CONTEXTS_PREFIX, &parts, err));
     for (size_t i = 0; i < parts.count; i++) {
         const struct object *part = parts.items[i];
 
-        if (part->written_us < wall_us() - KEPT_FOR_US)
+        if (part->modified_us < wall_us() - RETENTION_US)
             TRY(object_delete(part->key, err));
     }
     return 0;

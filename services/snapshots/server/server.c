@@ -24,34 +24,32 @@ static int listener = -1;
 static char *address;
 static size_t reader_count;
 
-/* The descriptor keeps the disk's blocks, should the snapshot be removed meanwhile. */
-static int open_disk(const char *snapshot_id, struct error *err)
+/* The open descriptor keeps the disk readable even if the snapshot is removed afterwards. */
+static int open_disk(const char *snapshot_id, int *fd, struct error *err)
 {
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_DISK);
-    AUTO_HOLD struct hold hold = {0};
+    AUTO_UNPIN struct cache_pin pin = {0};
 
-    if (cache_fetch(&hold, snapshot_id, err) < 0)
+    if (cache_fetch(&pin, snapshot_id, err) < 0)
         return fail_context(err, "the snapshot cannot be read");
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? fail_errno(err, "%s", path) : fd;
+    *fd = open(path, O_RDONLY | O_CLOEXEC);
+    return *fd < 0 ? fail_errno(err, "%s", path) : 0;
 }
 
-/* With no environment, for the service's holds its credentials. Returns the process. */
-static pid_t spawn_reader(int connection, int disk, int other_disk, struct error *err)
+/* The reader gets an empty environment, because the service's own contains credentials. */
+static int spawn_reader(int connection, int disk, int other_disk, pid_t *child, struct error *err)
 {
     posix_spawn_file_actions_t actions;
-    pid_t child;
 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, connection, READER_CONNECTION_FD);
     posix_spawn_file_actions_adddup2(&actions, disk, READER_DISK_FD);
     posix_spawn_file_actions_adddup2(&actions, other_disk, READER_OTHER_DISK_FD);
     posix_spawn_file_actions_addclosefrom_np(&actions, READER_FD_COUNT);
-    errno = posix_spawn(&child, "/proc/self/exe", &actions, NULL, (char *[]){READER_NAME, NULL},
+    errno = posix_spawn(child, "/proc/self/exe", &actions, NULL, (char *[]){READER_NAME, NULL},
                         (char *[]){NULL});
 
-    pid_t result = errno ? fail_errno(err, "start a reader") : child;
+    int result = errno ? fail_errno(err, "start a reader") : 0;
     posix_spawn_file_actions_destroy(&actions);
     return result;
 }
@@ -62,9 +60,9 @@ static int run_reader(int connection, const struct snapshot_ticket *ticket, stru
     AUTO_CLOSE int other_disk = -1;
     pid_t reader;
 
-    TRY(disk = open_disk(ticket->snapshot_id, err));
-    TRY(other_disk = open_disk(ticket->other_id ?: ticket->snapshot_id, err));
-    TRY(reader = spawn_reader(connection, disk, other_disk, err));
+    TRY(open_disk(ticket->snapshot_id, &disk, err));
+    TRY(open_disk(ticket->other_id ?: ticket->snapshot_id, &other_disk, err));
+    TRY(spawn_reader(connection, disk, other_disk, &reader, err));
 
     AUTO_WATCH struct event *watch = fiber_cancel_on_hangup(connection);
     int status;
@@ -76,14 +74,14 @@ static int run_reader(int connection, const struct snapshot_ticket *ticket, stru
             return fail(err, EIO, "the reader of the snapshot's disk could not be stopped");
     }
 
-    AUTO_FREE char *end = program_describe_exit(status);
-    return status == 0 ? 0 : fail(err, EIO, "the reader of the snapshot's disk %s", end);
+    AUTO_FREE char *description = program_describe_exit(status);
+    return status == 0 ? 0 : fail(err, EIO, "the reader of the snapshot's disk %s", description);
 }
 
-static int check_ticket(const char *signature, struct digest genuine, int64_t expires_us,
+static int check_ticket(const char *signature, struct digest expected, int64_t expires_us,
                         struct error *err)
 {
-    if (ticket_is_valid(signature, genuine, expires_us))
+    if (ticket_is_valid(signature, expected, expires_us))
         return 0;
     return fail(
         err, EKEYREJECTED,
@@ -93,11 +91,11 @@ static int check_ticket(const char *signature, struct digest genuine, int64_t ex
 
 static void send_failure(struct stream *api, const struct error *err)
 {
-    struct error unheard;
+    struct error ignored;
 
     api->deadline = deadline_in(TICKET_TIMEOUT);
     if (frame_send(api, MESSAGE(failure, err->code == EUSERS ? EUSERS : EIO, err->message),
-                   &unheard) < 0)
+                   &ignored) < 0)
         return;
 }
 
@@ -108,7 +106,7 @@ static void relay(void *argument)
     stream_relay(ends[0], ends[1]);
 }
 
-/* A reader has no keys, so TLS ends here. */
+/* A reader must not have the TLS keys, so this process decrypts and relays its traffic. */
 static int run_reader_behind_tls(struct stream *api, const struct snapshot_ticket *ticket,
                                  struct error *err)
 {
@@ -117,20 +115,20 @@ static int run_reader_behind_tls(struct stream *api, const struct snapshot_ticke
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0, pair) < 0)
         return fail_errno(err, "socketpair");
 
-    AUTO_STREAM struct stream *inner = stream_new(pair[0]);
-    AUTO_STREAM struct stream *readers = stream_new(pair[1]);
-    struct stream *ends[] = {api, inner};
+    AUTO_STREAM struct stream *relay_end = stream_new(pair[0]);
+    AUTO_STREAM struct stream *reader_end = stream_new(pair[1]);
+    struct stream *ends[] = {api, relay_end};
     api->deadline = NO_DEADLINE;
 
     AUTO_STOP struct fiber *relaying = fiber_start(relay, ends);
-    if (run_reader(readers->fd, ticket, err) < 0)
-        send_failure(readers, err);
-    release_stream(&readers);
+    if (run_reader(reader_end->fd, ticket, err) < 0)
+        send_failure(reader_end, err);
+    release_stream(&reader_end);
     fiber_await(relaying, deadline_in(TICKET_TIMEOUT));
     return 0;
 }
 
-static int admit(struct stream *api, struct error *err)
+static int serve_ticket(struct stream *api, struct error *err)
 {
     AUTO_RECORD const void *frame = NULL;
 
@@ -139,10 +137,11 @@ static int admit(struct stream *api, struct error *err)
     TRY(frame_receive(api, &frame, err));
 
     const struct context_ticket *context = RECORD_AS(context_ticket, frame);
-    if (context)
-        return check_ticket(context->signature, context_ticket_signature(context),
-                            context->expires_us, err)
-                   ?: contexts_serve(api, context, err);
+    if (context) {
+        TRY(check_ticket(context->signature, context_ticket_signature(context), context->expires_us,
+                         err));
+        return build_context_serve(api, context, err);
+    }
 
     const struct snapshot_ticket *ticket = frame;
     TRY(frame_check(frame, TYPE(snapshot_ticket), err));
@@ -163,7 +162,7 @@ static void serve(int connection, void *context UNUSED)
     AUTO_STREAM struct stream *api = stream_new(connection);
     struct error err;
 
-    if (admit(api, &err) < 0)
+    if (serve_ticket(api, &err) < 0)
         send_failure(api, &err);
 }
 
@@ -172,7 +171,7 @@ static void accept_connections(void *argument UNUSED)
     socket_serve(listener, serve, NULL);
 }
 
-int door_open(struct error *err)
+int server_start(struct error *err)
 {
     TRY(bus_listen(SETTING_FILES_ADDRESS, &listener, err));
     address = data_path_address(listener);
@@ -180,7 +179,7 @@ int door_open(struct error *err)
     return 0;
 }
 
-const char *door_address(void)
+const char *server_address(void)
 {
     return address;
 }

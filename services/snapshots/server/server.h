@@ -1,7 +1,12 @@
-/* Where the API comes for the files in snapshots. Each connection gets a reader of its own. */
+/*
+ * The server that the API connects to with a signed ticket, either to read the files in a snapshot
+ * or to transfer a build context. Each connection for a snapshot gets its own reader process.
+ */
 #pragma once
 
 #include "lib/error.h"
 
-int door_open(struct error *err) MUST_CHECK;
-const char *door_address(void);
+/* Listens on --files-address, and serves connections in the background. */
+int server_start(struct error *err) MUST_CHECK;
+/* Returns the address at which the API can reach the server, once it has started. */
+const char *server_address(void);

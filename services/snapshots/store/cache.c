@@ -6,11 +6,12 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 #include "services/snapshots/chunks/unpack.h"
-#include "services/snapshots/templates/announce.h"
+#include "services/snapshots/store/keyed_lock.h"
+#include "services/snapshots/templates/images.h"
 
 struct use {
-    size_t holds;
-    int64_t released;
+    size_t pins;
+    int64_t unpinned_at;
 };
 
 struct addition {
@@ -24,55 +25,59 @@ struct download {
     const struct snapshot_index *index;
 };
 
-static struct map uses, changing;
+static struct map uses; /* of `struct use`, by snapshot id */
+/* A snapshot's lock is taken while its subvolume is created or removed. */
+static struct map subvolume_locks;
 
-bool cache_hold(struct hold *hold, const char *snapshot_id)
+bool cache_pin(struct cache_pin *pin, const char *snapshot_id)
 {
     struct use *use = map_get(&uses, snapshot_id);
 
     if (!use)
         map_put(&uses, snapshot_id, use = NEW(struct use));
-    use->holds++;
-    cache_release(hold);
-    hold->snapshot_id = id_copy(snapshot_id);
+    use->pins++;
+    cache_unpin(pin);
+    pin->snapshot_id = id_copy(snapshot_id);
 
-    AUTO_TURN struct turn turn = turn_take(&changing, snapshot_id);
+    AUTO_KEYED_UNLOCK struct keyed_lock lock = keyed_lock_acquire(&subvolume_locks, snapshot_id);
     return store_has_snapshot(snapshot_id);
 }
 
-void cache_release(struct hold *hold)
+void cache_unpin(struct cache_pin *pin)
 {
-    const char *id = hold->snapshot_id.text;
+    const char *id = pin->snapshot_id.text;
     struct use *use = map_get(&uses, id);
 
     if (!use)
         return;
-    use->released = now_ms();
-    if (--use->holds == 0 && !store_has_snapshot(id))
+    use->unpinned_at = now_ms();
+    if (--use->pins == 0 && !store_has_snapshot(id))
         free(map_remove(&uses, id));
-    *hold = (struct hold){0};
+    *pin = (struct cache_pin){0};
 }
 
 int64_t cache_last_use(const char *snapshot_id)
 {
     const struct use *use = map_get(&uses, snapshot_id);
 
-    return !use ? 0 : use->holds > 0 ? NO_DEADLINE : use->released;
+    if (!use)
+        return 0;
+    return use->pins > 0 ? NO_DEADLINE : use->unpinned_at;
 }
 
-static int add(void *argument, struct error *err)
+static int add_job(void *argument, struct error *err)
 {
     const struct addition *addition = argument;
 
-    return subvolume_make(addition->snapshot_id, addition->fill, addition->argument, err);
+    return subvolume_create(addition->snapshot_id, addition->fill, addition->argument, err);
 }
 
 int cache_add(const char *snapshot_id, subvolume_filler *fill, const void *argument,
               struct error *err)
 {
-    AUTO_TURN struct turn turn = turn_take(&changing, snapshot_id);
+    AUTO_KEYED_UNLOCK struct keyed_lock lock = keyed_lock_acquire(&subvolume_locks, snapshot_id);
 
-    return worker_run(add, &(struct addition){snapshot_id, fill, argument}, err);
+    return worker_run(add_job, &(struct addition){snapshot_id, fill, argument}, err);
 }
 
 static int remove_job(void *snapshot_id, struct error *err)
@@ -82,18 +87,18 @@ static int remove_job(void *snapshot_id, struct error *err)
 
 int cache_remove(const char *snapshot_id, int64_t unused_since, struct error *err)
 {
-    AUTO_TURN struct turn turn = turn_take(&changing, snapshot_id);
+    AUTO_KEYED_UNLOCK struct keyed_lock lock = keyed_lock_acquire(&subvolume_locks, snapshot_id);
 
     if (cache_last_use(snapshot_id) >= unused_since)
         return 0;
     free(map_remove(&uses, snapshot_id));
-    return worker_run(remove_job, turn.name.text, err);
+    return worker_run(remove_job, lock.name.text, err);
 }
 
 static int get_index(void *argument, struct error *err)
 {
     struct download *download = argument;
-    int result = index_get(download->snapshot_id, &download->index, err);
+    int result = index_get(download->snapshot_id, &download->index, NULL, err);
 
     return result == -ENOENT ? fail(err, EIO, "it is neither on this node nor in object storage")
                              : result;
@@ -111,22 +116,31 @@ static int download(const char *snapshot_id, struct error *err)
     struct download download = {snapshot_id};
     int result = worker_run(get_index, &download, err);
     AUTO_RECORD const struct snapshot_index *index = download.index;
-    AUTO_HOLD struct hold relative = {0};
+    AUTO_UNPIN struct cache_pin relative = {0};
 
     TRY(result);
+    /* Start from the nearest relative that is on this node, if there is one. */
     for (const char *const *name = index->kin; *name && !download.relative_id; name++)
-        if (cache_hold(&relative, index_snapshot_id(*name).text) &&
+        if (cache_pin(&relative, index_snapshot_id(*name).text) &&
             text_equal(index_name(relative.snapshot_id.text).text, *name))
             download.relative_id = relative.snapshot_id.text;
     return cache_add(snapshot_id, fill_from_chunks, &download, err);
 }
 
-int cache_fetch(struct hold *hold, const char *snapshot_id, struct error *err)
+static int import_template(const char *snapshot_id, struct error *err)
 {
-    if (cache_hold(hold, snapshot_id))
+    AUTO(template_image_close) struct template_image image = {.fd = -1};
+
+    TRY(template_image_open(snapshot_id, &image, err));
+    return cache_add(snapshot_id, template_image_copy, &image, err);
+}
+
+int cache_fetch(struct cache_pin *pin, const char *snapshot_id, struct error *err)
+{
+    if (cache_pin(pin, snapshot_id))
         return 0;
 
-    int result = templates_offer(snapshot_id) ? templates_import(snapshot_id, err)
-                                              : download(snapshot_id, err);
+    int result = template_image_exists(snapshot_id) ? import_template(snapshot_id, err)
+                                                    : download(snapshot_id, err);
     return result < 0 ? fail_context(err, "fetch %s", snapshot_id) : 0;
 }

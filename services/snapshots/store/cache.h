@@ -1,27 +1,37 @@
-/* The snapshots on this node, as a cache of object storage. For fibers. */
+/*
+ * Treats the snapshots in this node's store as a cache of object storage. A snapshot that is pinned
+ * is not removed. Call these functions from a fiber.
+ */
 #pragma once
 
+#include <stdbool.h>
+
+#include "lib/id.h"
 #include "lib/list.h"
-#include "services/snapshots/store/keyed_lock.h"
 #include "services/snapshots/store/subvolume.h"
 
-#define AUTO_HOLD AUTO(cache_release)
+#define AUTO_UNPIN AUTO(cache_unpin)
 
-/* Keeps a snapshot on this node while it lasts. All zeros holds nothing. */
-struct hold {
+/* A zeroed one pins nothing. */
+struct cache_pin {
     struct id snapshot_id;
 };
 
-/* Returns whether the snapshot is here, and holds it in either case. */
-bool cache_hold(struct hold *hold, const char *snapshot_id);
-/* Holds it, and downloads it if it is not here. */
-int cache_fetch(struct hold *hold, const char *snapshot_id, struct error *err) MUST_CHECK;
-void cache_release(struct hold *hold);
+/*
+ * Pins a snapshot, in place of whatever `pin` pinned before. Returns whether the snapshot is on
+ * this node, but pins it in either case.
+ */
+bool cache_pin(struct cache_pin *pin, const char *snapshot_id);
+/* Pins a snapshot. If it is not on this node, gets it from a template image or object storage. */
+int cache_fetch(struct cache_pin *pin, const char *snapshot_id, struct error *err) MUST_CHECK;
+void cache_unpin(struct cache_pin *pin);
 
-/* subvolume_make, in a worker. The caller holds the snapshot. */
+/* Runs subvolume_create on a worker thread. The caller must have pinned the snapshot. */
 int cache_add(const char *snapshot_id, subvolume_filler *fill, const void *argument,
               struct error *err) MUST_CHECK;
-/* Leaves alone a snapshot that has been held at any time from `unused_since`, a now_ms(). */
+/* Removes a snapshot, unless it has been pinned at any time since `unused_since`, a now_ms(). */
 int cache_remove(const char *snapshot_id, int64_t unused_since, struct error *err) MUST_CHECK;
-/* The now_ms() of its last hold; 0 if it has had none, and NO_DEADLINE during one. */
+/*
+ * Returns the now_ms() at which it was last unpinned: 0 if never, or NO_DEADLINE if it is pinned.
+ */
 int64_t cache_last_use(const char *snapshot_id);

@@ -17,30 +17,30 @@
 #include "services/snapshots/gc/markers.h"
 #include "services/snapshots/gc/survey.h"
 #include "services/snapshots/integrity/repair.h"
+#include "services/snapshots/periodic.h"
 #include "services/snapshots/store/cache.h"
 #include "services/snapshots/store/inventory.h"
 
-#define MIN_PERIOD 100
-#define MAX_PERIOD SECONDS(5)
-/* Each name costs the database a look-up, so a store that has many asks about them less often. */
-#define SURVEY_GAP_MS_PER_NAME 100
-#define MAX_SURVEY_GAP MINUTES(1)
-/* A snapshot that was used within this time is likely about to be again. */
-#define RECENTLY SECONDS(30)
-#define RETRY_UPLOADS_EVERY SECONDS(30)
-/* Making one again takes a boot, for which a new sandbox would wait. */
-#define BASE_KEPT_FOR MINUTES(60)
-#define CAPTURE_ABANDONED_US (MINUTES(60) * 1000)
+#define MAX_INTERVAL SECONDS(5)
+/* Each name costs a database lookup, so a store with many snapshots is surveyed less often. */
+#define SURVEY_INTERVAL_MS_PER_NAME 100
+#define MAX_SURVEY_INTERVAL MINUTES(1)
+/* A snapshot that was used this recently is likely to be used again soon. */
+#define MIN_IDLE_TO_EVICT SECONDS(30)
+#define UPLOAD_RETRY_INTERVAL SECONDS(30)
+/* Recreating a base snapshot takes a boot, which a new sandbox would have to wait for. */
+#define MIN_IDLE_TO_EVICT_BASE MINUTES(60)
+#define CAPTURE_TIMEOUT_US (MINUTES(60) * 1000)
 
-struct round {
-    int64_t began;
+struct pass {
+    int64_t started_at;
     struct inventory inventory;
 };
 
-static struct sentences sentences;
-static int64_t started, survey_due_at;
+static struct grace_timers grace_timers;
+static int64_t service_started_at, survey_due_at;
 
-static int64_t at_most_grace(int64_t milliseconds)
+static int64_t cap_to_grace_period(int64_t milliseconds)
 {
     return MIN(milliseconds, setting_milliseconds(SETTING_COLLECT_AFTER));
 }
@@ -50,13 +50,16 @@ static bool is_base(const struct local_snapshot *local)
     return text_after(local->id.text, BASE_PREFIX) != NULL;
 }
 
-static bool is_idle(const struct round *round, const struct local_snapshot *local, int64_t duration)
+static bool is_idle(const struct pass *pass, const struct local_snapshot *local, int64_t duration)
 {
-    return !map_get(&round->inventory.used, local->id.text) &&
-           MAX(cache_last_use(local->id.text), started) < round->began - duration;
+    return !map_get(&pass->inventory.used, local->id.text) &&
+           MAX(cache_last_use(local->id.text), service_started_at) < pass->started_at - duration;
 }
 
-/* Its template has left, or a newer kernel, agent or VMM has made another of the same kind. */
+/*
+ * A base snapshot is outdated when its template has been removed, or when a newer kernel, agent or
+ * VMM has produced another for the same template and size.
+ */
 static bool is_outdated_base(const struct inventory *inventory, const struct local_snapshot *base)
 {
     const struct local_snapshot *other;
@@ -69,60 +72,68 @@ static bool is_outdated_base(const struct inventory *inventory, const struct loc
     return !map_get(&inventory->snapshots, base->parent_id.text);
 }
 
-static void report_held(const struct inventory *inventory)
+static void report_in_use(const struct inventory *inventory)
 {
-    AUTO(map_done) struct map held = {0};
+    AUTO(map_done) struct map in_use = {0};
     const struct local_snapshot *local;
 
     MAP_EACH (&inventory->snapshots, local)
         if (is_base(local) || map_get(&inventory->used, local->id.text) ||
             cache_last_use(local->id.text) == NO_DEADLINE)
-            map_put(&held, local->name.text, &held);
-    survey_set_held(&held);
+            map_put(&in_use, local->name.text, &in_use);
+    survey_set_in_use(&in_use);
 }
 
-static int remove_if_unwanted(const struct round *round, const struct local_snapshot *local,
+static int remove_if_unneeded(const struct pass *pass, const struct local_snapshot *local,
                               struct error *err)
 {
-    bool rested = is_idle(round, local, setting_milliseconds(SETTING_COLLECT_AFTER));
+    bool idle_for_grace_period = is_idle(pass, local, setting_milliseconds(SETTING_COLLECT_AFTER));
     const char *id = local->id.text;
 
-    if (!is_idle(round, local, 0))
+    if (!is_idle(pass, local, 0))
         return 0;
-    if (sentence_is_due(&sentences, id) ||
-        (rested && is_base(local) && is_outdated_base(&round->inventory, local)))
-        return cache_remove(id, round->began, err);
+    if (grace_has_expired(&grace_timers, id) ||
+        (idle_for_grace_period && is_base(local) && is_outdated_base(&pass->inventory, local)))
+        return cache_remove(id, pass->started_at, err);
     /*
-     * The present release of a template is always held. An older one may still be asked for. In a
-     * cluster the present one may be another host's, so each stays until room is short.
+     * The current release of a template is always pinned. An older one may still be requested, so
+     * it is uploaded before removal. In a cluster the current release may be another host's, so all
+     * are kept until space is low.
      */
-    if (rested && text_after(id, TEMPLATE_PREFIX) && !setting_given(SETTING_OBJECTS))
-        return upload(id, err) < 0 ? failed(err) : cache_remove(id, NO_DEADLINE, err);
+    if (idle_for_grace_period && text_after(id, TEMPLATE_PREFIX) &&
+        !setting_given(SETTING_OBJECTS)) {
+        TRY(upload(id, err));
+        return cache_remove(id, NO_DEADLINE, err);
+    }
     return 0;
 }
 
-/* A base snapshot has no row, so only its age shows that its capture has been given up. */
+/*
+ * Removes a capture that will never be sealed. A base snapshot has no row in the database, so only
+ * its age shows that.
+ */
 static int remove_if_abandoned(const char *id, struct error *err)
 {
     AUTO_FREE char *directory = store_path(STORE_INCOMING, id, NULL);
     struct stat status;
 
-    if ((sentence_is_due(&sentences, id) && !text_after(id, BASE_PREFIX)) ||
+    if ((grace_has_expired(&grace_timers, id) && !text_after(id, BASE_PREFIX)) ||
         (stat(directory, &status) == 0 &&
-         status.st_mtime * 1000000 < wall_us() - CAPTURE_ABANDONED_US))
+         status.st_mtime * 1000000 < wall_us() - CAPTURE_TIMEOUT_US))
         return store_remove(STORE_INCOMING, id, err);
     return 0;
 }
 
-/* Returns whether space is short. */
-static int check_for_shortage(void *argument UNUSED, struct error *err)
+static int check_space(void *argument, struct error *err)
 {
+    bool *is_low = argument;
     struct space space;
 
     TRY(space_measure(NULL, &space, err));
-    return space.available < (setting_given(SETTING_STORE_RESERVE)
-                                  ? setting_bytes(SETTING_STORE_RESERVE)
-                                  : (space.size + space.growth) / 10);
+    *is_low = space.available < (setting_given(SETTING_STORE_RESERVE)
+                                     ? setting_bytes(SETTING_STORE_RESERVE)
+                                     : (space.size + space.growth) / 10);
+    return 0;
 }
 
 /* btrfs counts space as free only once the removal is committed. */
@@ -138,26 +149,29 @@ static int by_last_use(const void *left, const void *right)
     const struct local_snapshot *a = *(void *const *)left, *b = *(void *const *)right;
     int64_t a_used = cache_last_use(a->id.text), b_used = cache_last_use(b->id.text);
 
-    return (a_used > b_used) - (a_used < b_used)
-               ?: (a->created_us > b->created_us) - (a->created_us < b->created_us);
+    if (a_used != b_used)
+        return a_used > b_used ? 1 : -1;
+    return (a->created_us > b->created_us) - (a->created_us < b->created_us);
 }
 
-static int make_room(const struct round *round, struct error *err)
+static int evict_while_space_is_low(const struct pass *pass, struct error *err)
 {
     AUTO_LIST struct list evictable = {0};
     const struct local_snapshot *local;
 
-    MAP_EACH (&round->inventory.snapshots, local)
-        if (is_base(local) ? is_idle(round, local, BASE_KEPT_FOR)
-                           : local->stored && is_idle(round, local, at_most_grace(RECENTLY)))
+    MAP_EACH (&pass->inventory.snapshots, local)
+        if (is_base(local)
+                ? is_idle(pass, local, MIN_IDLE_TO_EVICT_BASE)
+                : local->stored && is_idle(pass, local, cap_to_grace_period(MIN_IDLE_TO_EVICT)))
             list_add(&evictable, local);
     if (evictable.count > 0)
         qsort(evictable.items, evictable.count, sizeof(*evictable.items), by_last_use);
     for (size_t i = 0; i < evictable.count; i++) {
-        int is_short = worker_run(check_for_shortage, NULL, err);
+        bool is_low = false;
 
-        if (is_short <= 0)
-            return is_short;
+        TRY(worker_run(check_space, &is_low, err));
+        if (!is_low)
+            return 0;
         local = evictable.items[i];
         if (!is_base(local) && repair_before_eviction(local->id.text, err) < 0) {
             if (err->code == ENOTCONN)
@@ -166,81 +180,75 @@ static int make_room(const struct round *round, struct error *err)
                 log_warning("check %s before evicting it: %s", local->id.text, err->message);
             continue;
         }
-        TRY(cache_remove(local->id.text, round->began, err));
+        TRY(cache_remove(local->id.text, pass->started_at, err));
         TRY(worker_run(commit_store, NULL, err));
     }
     return 0;
 }
 
-/* One that a sandbox rests on must be stored even if its record has been deleted. */
-static bool is_awaited(const struct local_snapshot *local, const struct verdict *verdict)
+/* A snapshot that a sandbox depends on must be uploaded even if the user has deleted it. */
+static bool needs_upload(const struct local_snapshot *local, const struct survey_result *usage)
 {
     const char *id = local->id.text;
 
-    return map_get(&verdict->awaited, id) ||
-           (text_after(id, "snap_") && !local->stored && !map_get(&verdict->unneeded, id));
+    return map_get(&usage->awaited, id) ||
+           (text_after(id, "snap_") && !local->stored && !map_get(&usage->unneeded, id));
 }
 
-/* This also repeats a snapshot.durable that was lost. */
-static void resume_uploads(const struct inventory *inventory, const struct verdict *verdict)
+/* This also publishes snapshot.durable again, in case that event was lost. */
+static void resume_uploads(const struct inventory *inventory, const struct survey_result *usage)
 {
     static int64_t due;
     const struct local_snapshot *local;
 
     if (now_ms() < due)
         return;
-    due = deadline_in(at_most_grace(RETRY_UPLOADS_EVERY));
+    due = deadline_in(cap_to_grace_period(UPLOAD_RETRY_INTERVAL));
     MAP_EACH (&inventory->snapshots, local)
-        if (is_awaited(local, verdict))
+        if (needs_upload(local, usage))
             upload_in_background(local->id.text, NULL);
 }
 
-static int tidy(struct error *err)
+static int clean_up(struct error *err)
 {
     AUTO_INVENTORY struct inventory inventory = {0};
-    AUTO_VERDICT struct verdict verdict = {0};
+    AUTO_SURVEY_RESULT struct survey_result usage = {0};
     AUTO_LIST struct list names = {0};
-    int64_t began = now_ms();
+    int64_t started_at = now_ms();
     const struct local_snapshot *local;
 
     TRY(worker_run(inventory_take, &inventory, err));
-    report_held(&inventory);
+    report_in_use(&inventory);
 
-    /* First, since a full disk may be why the database does not answer. */
-    const struct round round = {began, inventory};
-    TRY(make_room(&round, err));
-    if (began < survey_due_at)
+    /* Evict before the survey, because a full disk may be the reason that the database is down. */
+    const struct pass pass = {started_at, inventory};
+    TRY(evict_while_space_is_low(&pass, err));
+    if (started_at < survey_due_at)
         return 0;
 
     MAP_EACH (&inventory.snapshots, local)
         list_add(&names, local->name.text);
     for (size_t i = 0; i < inventory.incoming.count; i++)
         list_add(&names, inventory.incoming.items[i]);
-    TRY(survey(&names, &verdict, err));
-    survey_due_at = began + MIN((int64_t)names.count * SURVEY_GAP_MS_PER_NAME,
-                                at_most_grace(2 * MAX_SURVEY_GAP) / 2);
-    sentences_update(&sentences, &verdict);
-    resume_uploads(&inventory, &verdict);
+    TRY(survey_run(&names, &usage, err));
+    survey_due_at = started_at + MIN((int64_t)names.count * SURVEY_INTERVAL_MS_PER_NAME,
+                                     cap_to_grace_period(2 * MAX_SURVEY_INTERVAL) / 2);
+    grace_timers_update(&grace_timers, &usage);
+    resume_uploads(&inventory, &usage);
 
-    int result = worker_run(notices_tidy, NULL, err);
+    /* One failure does not stop the rest. The last one is returned. */
+    int result = worker_run(markers_remove_stale, NULL, err);
     for (size_t i = 0; i < inventory.snapshots.count; i++)
-        result = remove_if_unwanted(&round, inventory.snapshots.entries[i].content, err) ?: result;
+        if (remove_if_unneeded(&pass, inventory.snapshots.entries[i].content, err) < 0)
+            result = failed(err);
     for (size_t i = 0; i < inventory.incoming.count; i++)
-        result = remove_if_abandoned(inventory.incoming.items[i], err) ?: result;
+        if (remove_if_abandoned(inventory.incoming.items[i], err) < 0)
+            result = failed(err);
     return result;
 }
 
-void tidy_for_ever(void *argument UNUSED)
+void cleanup_run(void *argument UNUSED)
 {
-    int64_t period = MAX(at_most_grace(2 * MAX_PERIOD) / 2, MIN_PERIOD);
-
-    started = now_ms();
-    for (bool was_failing = false;; fiber_sleep(period)) {
-        struct error err;
-        bool failing = tidy(&err) < 0;
-
-        if (failing && !was_failing)
-            log_warning("tidy the store: %s", err.message);
-        was_failing = failing;
-    }
+    service_started_at = now_ms();
+    run_periodically("clean up the store", clean_up, cap_to_grace_period(2 * MAX_INTERVAL) / 2);
 }

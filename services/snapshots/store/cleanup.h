@@ -1,5 +1,8 @@
-/* Keeping this node's store in order: finishing uploads, removing the unneeded, making room. */
+/*
+ * Maintains this node's store: resumes uploads, removes snapshots that are no longer needed, and
+ * evicts durable ones when space is low.
+ */
 #pragma once
 
-/* A fiber's whole life. */
-void tidy_for_ever(void *argument);
+/* A fiber function that never returns. */
+void cleanup_run(void *argument);

@@ -8,9 +8,9 @@
 #include "lib/text.h"
 #include "services/snapshots/chunks/index.h"
 
-/* Indexes that object storage has been seen to hold, which are asked after again now and then. */
+/* A cache of the indexes that object storage is known to have. It is cleared periodically. */
 static struct map known_stored;
-static int64_t known_until;
+static int64_t known_stored_expiry;
 
 static void mark_used(struct inventory *inventory, const char *snapshot_id)
 {
@@ -18,43 +18,46 @@ static void mark_used(struct inventory *inventory, const char *snapshot_id)
         map_put(&inventory->used, snapshot_id, inventory);
 }
 
-static void note_vm(struct inventory *inventory, const char *vm_id)
+static void add_vm(struct inventory *inventory, const char *vm_id)
 {
-    AUTO_FREE char *origin_path = store_path(STORE_VMS, vm_id, VM_SOURCE_ID);
+    AUTO_FREE char *source_id_path = store_path(STORE_VMS, vm_id, VM_SOURCE_ID);
     AUTO_FREE char *record_path = store_path(STORE_VMS, vm_id, VM_RECORD);
-    AUTO_FREE char *origin = file_read_line(origin_path);
+    AUTO_FREE char *source_id = file_read_line(source_id_path);
     AUTO_RECORD const struct vm_record *record = NULL;
     struct error err;
 
-    mark_used(inventory, origin);
+    mark_used(inventory, source_id);
     if (record_load(TYPE(vm_record), record_path, &record, &err) == 0) {
         mark_used(inventory, record->snapshot_id);
         mark_used(inventory, record->latest_id);
     }
 }
 
-/* Storage that is away costs one wait, and not one for each snapshot. */
+/*
+ * After one failure this stops asking, so that an outage costs one timeout, not one per snapshot.
+ */
 static bool is_stored(struct inventory *inventory, const char *name)
 {
+    struct error err;
+    bool exists = false;
+
     if (map_get(&known_stored, name))
         return true;
-
-    int found = inventory->storage_is_away ? false : index_exists(name);
-    inventory->storage_is_away |= found < 0;
-    if (found > 0)
+    if (!inventory->storage_unreachable && index_exists(name, &exists, &err) < 0)
+        inventory->storage_unreachable = true;
+    if (exists)
         map_put(&known_stored, name, &known_stored);
-    return found > 0;
+    return exists;
 }
 
-static void note_snapshot(struct inventory *inventory, const char *id)
+static void add_snapshot(struct inventory *inventory, const char *id)
 {
     struct local_snapshot *local = NEW(struct local_snapshot);
     AUTO_FREE char *owner = store_path(STORE_SNAPSHOTS, id, FILE_OWNER);
     AUTO_RECORD const struct manifest *manifest = NULL;
     struct error err;
 
-    *local = (struct local_snapshot){id_copy(id), index_name(id)};
-
+    *local = (struct local_snapshot){.id = id_copy(id), .name = index_name(id)};
     map_put(&inventory->snapshots, id, local);
     if (store_load_manifest(id, &manifest, &err) < 0)
         return;
@@ -63,6 +66,10 @@ static void note_snapshot(struct inventory *inventory, const char *id)
     if (manifest->shape)
         local->shape = *manifest->shape;
     local->stored = is_stored(inventory, local->name.text);
+    /*
+     * An upload needs the parent. An organization's snapshot is always uploaded, and any other may
+     * be uploaded while it is in use.
+     */
     if (file_exists(owner) ? !local->stored : map_get(&inventory->used, id) != NULL)
         mark_used(inventory, manifest->parent_id);
 }
@@ -85,16 +92,16 @@ int inventory_take(void *argument, struct error *err)
     AUTO_OWNING_LIST struct list snapshots = {0};
     AUTO_OWNING_LIST struct list vms = {0};
 
-    if (now_ms() >= known_until) {
+    if (now_ms() >= known_stored_expiry) {
         map_done(&known_stored);
-        known_until = deadline_in(setting_milliseconds(SETTING_COLLECT_AFTER));
+        known_stored_expiry = deadline_in(setting_milliseconds(SETTING_COLLECT_AFTER));
     }
     TRY(list_area(STORE_VMS, &vms, err));
     for (size_t i = 0; i < vms.count; i++)
-        note_vm(inventory, vms.items[i]);
+        add_vm(inventory, vms.items[i]);
     TRY(list_area(STORE_SNAPSHOTS, &snapshots, err));
     for (size_t i = 0; i < snapshots.count; i++)
-        note_snapshot(inventory, snapshots.items[i]);
+        add_snapshot(inventory, snapshots.items[i]);
     return list_area(STORE_INCOMING, &inventory->incoming, err);
 }
 

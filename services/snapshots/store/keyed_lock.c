@@ -2,20 +2,20 @@
 
 #include "lib/async/fiber.h"
 
-static struct condition one_ended;
+static struct condition released;
 
-struct turn turn_take(struct map *taken, const char *name)
+struct keyed_lock keyed_lock_acquire(struct map *locked, const char *name)
 {
     AUTO_SHIELD bool shield = fiber_shield();
 
-    while (map_get(taken, name))
-        condition_wait(&one_ended, NO_DEADLINE);
-    map_put(taken, name, taken);
-    return (struct turn){taken, id_copy(name)};
+    while (map_get(locked, name))
+        condition_wait(&released, NO_DEADLINE);
+    map_put(locked, name, locked);
+    return (struct keyed_lock){locked, id_copy(name)};
 }
 
-void turn_end(const struct turn *turn)
+void keyed_lock_release(const struct keyed_lock *lock)
 {
-    map_remove(turn->taken, turn->name.text);
-    condition_broadcast(&one_ended);
+    map_remove(lock->locked, lock->name.text);
+    condition_broadcast(&released);
 }

@@ -1,16 +1,16 @@
-/* Fibers that must not work on one thing at once take turns at its name. */
+/* Locks by name, for fibers that must not work on the same snapshot at the same time. */
 #pragma once
 
 #include "lib/id.h"
 #include "lib/map.h"
 
-#define AUTO_TURN AUTO(turn_end)
+#define AUTO_KEYED_UNLOCK AUTO(keyed_lock_release)
 
-struct turn {
-    struct map *taken;
+struct keyed_lock {
+    struct map *locked;
     struct id name;
 };
 
-/* Waits, past any cancellation, until no other fiber has the name in `taken`. */
-struct turn turn_take(struct map *taken, const char *name);
-void turn_end(const struct turn *turn);
+/* Waits until `name` is not in the set `locked`, and adds it. The wait cannot be canceled. */
+struct keyed_lock keyed_lock_acquire(struct map *locked, const char *name);
+void keyed_lock_release(const struct keyed_lock *lock);

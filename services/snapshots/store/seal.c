@@ -30,14 +30,14 @@ static int clone_files(const char *directory, const void *argument, struct error
     return 0;
 }
 
-/* A capture may be heard of again when its snapshot is sealed, or even evicted. */
+/* The event may be repeated after its snapshot has been sealed, or even uploaded and evicted. */
 static int seal(const struct capture *capture, struct error *err)
 {
     AUTO_FREE char *manifest = store_path(STORE_INCOMING, capture->snapshot_id, FILE_MANIFEST);
-    AUTO_HOLD struct hold hold = {0};
+    AUTO_UNPIN struct cache_pin pin = {0};
 
-    if (cache_hold(&hold, capture->snapshot_id) ||
-        (!file_exists(manifest) && upload_is_there(capture->snapshot_id)))
+    if (cache_pin(&pin, capture->snapshot_id) ||
+        (!file_exists(manifest) && upload_is_confirmed(capture->snapshot_id)))
         return 0;
     return cache_add(capture->snapshot_id, clone_files, capture, err);
 }
@@ -50,7 +50,7 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     capture.error = result < 0 ? err->message : NULL;
     bus_publish((struct publication){SNAPSHOT_SEALED, actor->id.text, event_trace_context(event),
                                      MESSAGE_OF(capture, &capture)});
-    /* A base snapshot is stored when the first snapshot that builds on it is. */
+    /* A base snapshot has no organization, and is uploaded only along with its first descendant. */
     if (capture.org_id && result == 0)
         upload_in_background(capture.snapshot_id, event);
     else if (capture.org_id)
@@ -58,10 +58,11 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
                                          event_trace_context(event),
                                          MESSAGE_OF(capture, &capture)});
     actor_exit_when_idle(actor);
-    return store_remove(STORE_INCOMING, capture.snapshot_id, err) ?: result;
+    TRY(store_remove(STORE_INCOMING, capture.snapshot_id, err));
+    return result;
 }
 
-int seal_deliver(struct bus_event *event, struct error *err UNUSED)
+int seal_handle_captured(struct bus_event *event, struct error *err UNUSED)
 {
     static struct actor_type captures = {.receive = receive};
 

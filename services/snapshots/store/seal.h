@@ -1,7 +1,7 @@
-/* Turning the files in incoming/ID into the snapshot ID, which then becomes durable. */
+/* Turns the captured files in incoming/ID into the read-only snapshot ID, and starts its upload. */
 #pragma once
 
 #include "schemas/events.h"
 
-/* Handles snapshot.captured. */
-int seal_deliver(struct bus_event *event, struct error *err);
+/* Handles snapshot.captured, and replies with snapshot.sealed. */
+int seal_handle_captured(struct bus_event *event, struct error *err);

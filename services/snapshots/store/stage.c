@@ -11,10 +11,13 @@
 #include "lib/os/file.h"
 #include "services/snapshots/store/cache.h"
 
-/* A request that is heard again this long after must not make files for a VM that has gone. */
-#define REMEMBERED MINUTES(1)
+/*
+ * A repeated request gets the same result for this long, so that it cannot recreate the files of a
+ * VM that has been removed.
+ */
+#define RESULT_RETENTION MINUTES(1)
 
-struct staged {
+struct stage_result {
     bool tried;
     struct error failure;
 };
@@ -25,8 +28,8 @@ static int clone_disk(void *argument, struct error *err)
     AUTO_FREE char *source = store_path(STORE_SNAPSHOTS, request->snapshot_id, FILE_DISK);
     AUTO_FREE char *directory = store_path(STORE_VMS, request->vm_id, VM_SHARED);
     AUTO_FREE char *disk = xasprintf("%s/" FILE_DISK, directory);
-    AUTO_FREE char *draft = xasprintf("%s.new", disk);
-    AUTO_FREE char *origin = store_path(STORE_VMS, request->vm_id, VM_SOURCE_ID);
+    AUTO_FREE char *temp_path = xasprintf("%s.new", disk);
+    AUTO_FREE char *source_id_path = store_path(STORE_VMS, request->vm_id, VM_SOURCE_ID);
     struct stat status;
 
     if (file_exists(disk))
@@ -38,53 +41,55 @@ static int clone_disk(void *argument, struct error *err)
                     request->snapshot_id);
     if (mkdir(directory, 0700) < 0 && errno != EEXIST)
         return fail_errno(err, "%s", directory);
-    TRY(file_replace_durably(
-        origin, (struct bytes){request->snapshot_id, strlen(request->snapshot_id)}, 0600, err));
-    TRY(tree_remove(draft, err));
+    TRY(file_replace_durably(source_id_path,
+                             (struct bytes){request->snapshot_id, strlen(request->snapshot_id)},
+                             0600, err));
+    TRY(tree_remove(temp_path, err));
 
     AUTO_CLOSE int clone = -1;
-    TRY(file_clone(source, draft, 0660, &clone, err));
+    TRY(file_clone(source, temp_path, 0660, &clone, err));
     /*
-     * Flushed before it has its name, or a power cut could leave an empty file under that name.
-     * On btrfs the guest's first flush then also makes the name and the directories durable.
+     * Flush the file before renaming it, or a power cut could leave an empty disk under the final
+     * name. On btrfs, the guest's first flush then makes the name and its directories durable too.
      */
     if ((request->disk_mib && ftruncate(clone, MIB(request->disk_mib)) < 0) || fsync(clone) < 0 ||
-        rename(draft, disk) < 0)
+        rename(temp_path, disk) < 0)
         return fail_errno(err, "%s", disk);
     return 0;
 }
 
 static int stage(struct staging *request, struct error *err)
 {
-    AUTO_HOLD struct hold hold = {0};
+    AUTO_UNPIN struct cache_pin pin = {0};
 
-    TRY(cache_fetch(&hold, request->snapshot_id, err));
+    TRY(cache_fetch(&pin, request->snapshot_id, err));
     return worker_run(clone_disk, request, err);
 }
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err UNUSED)
 {
-    struct staged *staged = actor->state;
+    struct stage_result *result = actor->state;
 
+    /* The timer has expired. */
     if (!event) {
         actor_exit_when_idle(actor);
         return 0;
     }
 
     struct staging outcome = *(const struct staging *)event->body;
-    if (!staged->tried && stage(&outcome, &staged->failure) == 0)
-        staged->failure.code = 0;
-    staged->tried = true;
-    outcome.error = staged->failure.code ? staged->failure.message : NULL;
+    if (!result->tried && stage(&outcome, &result->failure) == 0)
+        result->failure.code = 0;
+    result->tried = true;
+    outcome.error = result->failure.code ? result->failure.message : NULL;
     bus_publish((struct publication){SNAPSHOT_STAGED, actor->id.text, event_trace_context(event),
                                      MESSAGE_OF(staging, &outcome)});
-    actor_set_timer(actor, deadline_in(REMEMBERED));
+    actor_set_timer(actor, deadline_in(RESULT_RETENTION));
     return 0;
 }
 
-int stage_deliver(struct bus_event *event, struct error *err UNUSED)
+int stage_handle_wanted(struct bus_event *event, struct error *err UNUSED)
 {
-    static struct actor_type vms = {sizeof(struct staged), receive};
+    static struct actor_type vms = {sizeof(struct stage_result), receive};
 
     actor_post(actor_get(&vms, event->subject_id.text), event);
     return 0;

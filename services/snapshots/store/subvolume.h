@@ -1,13 +1,18 @@
-/* The read-only subvolumes snapshots/ID, which come and go all at once. These calls block. */
+/*
+ * The read-only btrfs subvolumes snapshots/ID, each of which appears and disappears atomically.
+ * These functions block.
+ */
 #pragma once
 
 #include "lib/error.h"
 
+/* Writes a new snapshot's files into `directory`. */
 typedef int subvolume_filler(const char *directory, const void *argument, struct error *err);
 
-/* Makes the store's directories, and removes subvolumes that were left half made or half gone. */
+/* Creates the store's directories, and removes subvolumes that a crash left incomplete. */
 int subvolumes_set_up(struct error *err) MUST_CHECK;
-/* One that is there already is a success. */
-int subvolume_make(const char *snapshot_id, subvolume_filler *fill, const void *argument,
-                   struct error *err) MUST_CHECK;
+/* Creates, fills and seals a subvolume. Succeeds if it already exists. */
+int subvolume_create(const char *snapshot_id, subvolume_filler *fill, const void *argument,
+                     struct error *err) MUST_CHECK;
+/* Succeeds if it does not exist. */
 int subvolume_remove(const char *snapshot_id, struct error *err) MUST_CHECK;

@@ -4,6 +4,7 @@
 #include "lib/async/fiber.h"
 #include "lib/async/worker.h"
 #include "lib/log.h"
+#include "lib/map.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/snapshots/chunks/index.h"
@@ -11,82 +12,84 @@
 #include "services/snapshots/objects/objects.h"
 #include "services/snapshots/store/cache.h"
 
-#define TEMPLATES "templates/"
-#define RETRY_MS SECONDS(5)
+#define TEMPLATES_PREFIX "templates/"
+#define RETRY_DELAY SECONDS(5)
 
-struct agreement {
-    struct key key;
+struct choice {
+    struct object_key key;
     const struct template_release *own, *stored;
-    bool settled;
+    bool stored_is_usable; /* `stored` is set, and its snapshot is in object storage */
+    bool is_final;
 };
 
-/* By key, for good. */
-static struct map agreements;
+/* By object key. Entries are never removed. */
+static struct map choices;
 
-/* Returns whether a release is stored. */
-static int look_up(void *argument, struct error *err)
+static int get_stored_release(void *argument, struct error *err)
 {
-    struct agreement *agreement = argument;
+    struct choice *choice = argument;
     AUTO_BUFFER struct buffer encoded = {0};
 
-    if (object_get(agreement->key.text, KIB(64), &encoded, err) < 0)
-        return err->code == ENOENT ? false : failed(err);
-    TRY(record_decode(TYPE(template_release), buffer_bytes(&encoded), NULL, &agreement->stored,
-                      err));
-
-    int exists = index_exists(agreement->stored->snapshot_id);
-    return exists < 0 ? fail_result(err, exists, "look for %s", agreement->stored->snapshot_id)
-                      : exists;
+    choice->stored_is_usable = false;
+    if (object_get(choice->key.text, KIB(64), &encoded, err) < 0)
+        return err->code == ENOENT ? 0 : failed(err);
+    TRY(record_decode(TYPE(template_release), buffer_bytes(&encoded), NULL, &choice->stored, err));
+    if (index_exists(choice->stored->snapshot_id, &choice->stored_is_usable, err) < 0)
+        return fail_context(err, "look for %s", choice->stored->snapshot_id);
+    return 0;
 }
 
-static int propose(void *argument, struct error *err)
+static int put_own_release(void *argument, struct error *err)
 {
-    const struct agreement *agreement = argument;
+    const struct choice *choice = argument;
     AUTO_BUFFER struct buffer encoded = {0};
 
-    record_encode(&encoded, MESSAGE_OF(template_release, agreement->own));
-    return object_put(agreement->key.text, buffer_bytes(&encoded), err);
+    record_encode(&encoded, MESSAGE_OF(template_release, choice->own));
+    return object_put(choice->key.text, buffer_bytes(&encoded), err);
 }
 
-static int agree(struct agreement *agreement, struct error *err)
+/* Uploads this host's release unless one is stored. Hosts may race, so the result is read back. */
+static int choose(struct choice *choice, struct error *err)
 {
-    AUTO_HOLD struct hold hold = {0};
-    int stored;
+    AUTO_UNPIN struct cache_pin pin = {0};
 
-    while ((stored = worker_run(look_up, agreement, err)) == false) {
-        TRY(cache_fetch(&hold, agreement->own->snapshot_id, err));
-        if (upload(agreement->own->snapshot_id, err) < 0)
-            return failed(err);
-        TRY(worker_run(propose, agreement, err));
+    for (;;) {
+        TRY(worker_run(get_stored_release, choice, err));
+        if (choice->stored_is_usable)
+            return 0;
+        TRY(cache_fetch(&pin, choice->own->snapshot_id, err));
+        TRY(upload(choice->own->snapshot_id, err));
+        TRY(worker_run(put_own_release, choice, err));
     }
-    return stored;
 }
 
-static void settle(void *argument)
+static void choose_with_retries(void *argument)
 {
-    struct agreement *agreement = argument;
+    struct choice *choice = argument;
     struct error err;
 
-    for (; agree(agreement, &err) < 0; fiber_sleep(RETRY_MS))
-        log_error("store the template %s: %s", agreement->own->name, err.message);
-    agreement->settled = true;
+    while (choose(choice, &err) < 0) {
+        log_error("upload the template %s: %s", choice->own->name, err.message);
+        fiber_sleep(RETRY_DELAY);
+    }
+    choice->is_final = true;
 }
 
-const struct template_release *common_release(const struct template_release *own,
-                                              const char *recipe_version)
+const struct template_release *cluster_release_get(const struct template_release *own,
+                                                   const char *recipe_version)
 {
-    struct key key;
+    struct object_key key;
 
     if (!setting_given(SETTING_OBJECTS))
         return own;
-    FORMAT(key.text, TEMPLATES "%s/%s", own->name,
+    FORMAT(key.text, TEMPLATES_PREFIX "%s/%s", own->name,
            text_is_name(recipe_version) ? recipe_version : own->digest);
 
-    struct agreement *agreement = map_get(&agreements, key.text);
-    if (!agreement) {
-        map_put(&agreements, key.text, agreement = NEW(struct agreement));
-        *agreement = (struct agreement){key, record_copy(MESSAGE_OF(template_release, own))};
-        fiber_spawn(settle, agreement);
+    struct choice *choice = map_get(&choices, key.text);
+    if (!choice) {
+        map_put(&choices, key.text, choice = NEW(struct choice));
+        *choice = (struct choice){key, record_copy(MESSAGE_OF(template_release, own))};
+        fiber_spawn(choose_with_retries, choice);
     }
-    return agreement->settled ? agreement->stored : NULL;
+    return choice->is_final ? choice->stored : NULL;
 }

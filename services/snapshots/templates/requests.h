@@ -1,7 +1,7 @@
-/* Passing the wish for a built-in template on to the host's maker, guest/recipes/maker. */
+/* Forwards requests for a built-in template to guest/recipes/maker, which builds it as root. */
 #pragma once
 
 #include "schemas/events.h"
 
-/* Handles template.wanted. */
-int wishes_hear(struct bus_event *event, struct error *err);
+/* Handles template.wanted, and replies with template.awaited. */
+int template_handle_wanted(struct bus_event *event, struct error *err);

@@ -1,4 +1,7 @@
-/* One HTTP request and its answer, on a connection that is kept. Blocks; for any thread. */
+/*
+ * The HTTP client for S3 and STS, which reuses its connections. Requests block, and may be sent
+ * from any thread.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,27 +10,32 @@
 #include "lib/error.h"
 #include "lib/list.h"
 
-#define AUTO_ANSWER AUTO(answer_done)
+#define AUTO_S3_RESPONSE AUTO(s3_http_response_done)
 
-struct exchange {
+struct s3_http_request {
     const char *method, *url;
     const struct list *headers; /* of "Name: value"; may be NULL */
     struct bytes body;
-    size_t limit;       /* of the answer's body */
-    bool without_proxy; /* whatever the environment says */
+    size_t limit;       /* the maximum length of the response's body */
+    bool without_proxy; /* ignore any proxy that the environment names */
 };
 
-struct answer {
+struct s3_http_response {
     long status;
     struct buffer body;
-    int64_t modified_us; /* negative if it does not say */
-    char region[64];     /* the bucket's, or empty if it does not say */
+    int64_t modified_us; /* from Last-Modified; negative if that is absent */
+    char region[64];     /* from x-amz-bucket-region; empty if that is absent */
 };
 
-void exchanges_set_up(void);
-/* Fails with -EFBIG past the limit, and with -ENOTCONN if there is no whole answer. */
-int exchange_run(struct exchange exchange, struct answer *answer, struct error *err) MUST_CHECK;
-void answer_done(struct answer *answer);
+/* Call this once, before any other thread sends a request. */
+void s3_http_set_up(void);
+/*
+ * Succeeds whatever the HTTP status. Fails with -EFBIG if the body is over the limit, and with
+ * -ENOTCONN if no complete response arrives.
+ */
+int s3_http_send(struct s3_http_request request, struct s3_http_response *response,
+                 struct error *err) MUST_CHECK;
+void s3_http_response_done(struct s3_http_response *response);
 
-/* Appends the text as one component of a URL. */
+/* Appends `text` to `url`, escaped as one component. */
 void url_append_escaped(struct buffer *url, const char *text);

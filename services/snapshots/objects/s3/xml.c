@@ -69,7 +69,7 @@ char *xml_find(struct bytes document, const char *name)
 
 int64_t xml_time_us(const char *text)
 {
-    struct tm civil = {0};
+    struct tm utc = {0};
 
-    return text && strptime(text, "%FT%T", &civil) ? timegm(&civil) * 1000000 : -1;
+    return text && strptime(text, "%FT%T", &utc) ? timegm(&utc) * 1000000 : -1;
 }
