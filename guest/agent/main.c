@@ -1,4 +1,11 @@
-/* The guest agent: PID 1 of every VM, and the host's only way in. */
+/*
+ * The guest agent, which is PID 1 of every VM and the host's only way into it. server.c lists the
+ * requests that it serves. Its folders are:
+ *
+ *   process/  running commands, and keeping their output
+ *   files/    reading, writing and watching files
+ *   system/   booting, users, the network, and updating the guest after a restore
+ */
 #include <linux/reboot.h>
 #include <malloc.h>
 #include <signal.h>
@@ -18,10 +25,10 @@
 #include "schemas/guest.h"
 
 /*
- * If PID 1 just ended, the kernel's panic would push the reason off the console's last lines. The
- * text is printed there too, and tells the host that this is no ordinary reboot.
+ * If PID 1 simply exited, the kernel's panic would push the error off the console's last lines. The
+ * kernel prints this text on the console, which tells the host that it is not an ordinary reboot.
  */
-static void end_the_vm(void)
+static void reboot_after_failure(void)
 {
     tcdrain(STDERR_FILENO);
     syscall(SYS_reboot, LINUX_REBOOT_MAGIC1, LINUX_REBOOT_MAGIC2, LINUX_REBOOT_CMD_RESTART2,
@@ -34,8 +41,8 @@ int main(int argc, char **argv)
 
     if (getpid() != 1)
         return shutdown_command(argc, argv);
-    atexit(end_the_vm);
-    /* Returning memory only to fault it in again is slow in a guest. */
+    atexit(reboot_after_failure);
+    /* Keep freed memory, because faulting it in again is slow in a guest. */
     mallopt(M_TRIM_THRESHOLD, MIB(4));
     mallopt(M_MMAP_THRESHOLD, MIB(1));
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){65536, 1048576});

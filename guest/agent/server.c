@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "guest/agent/call.h"
 #include "guest/agent/files/import.h"
 #include "guest/agent/files/operations.h"
 #include "guest/agent/files/transfer.h"
@@ -52,11 +53,6 @@ static const struct {
 
 static int listener = -1;
 
-int call_done(struct call *call, int64_t count, struct error *err)
-{
-    return frame_send(call->stream, MESSAGE(done, .count = count), err);
-}
-
 static int dispatch(struct call *call, struct error *err)
 {
     const struct record_type *type = record_type_of(call->request);
@@ -67,7 +63,7 @@ static int dispatch(struct call *call, struct error *err)
     return fail(err, ENOSYS, "%s is not a request", type->name);
 }
 
-/* Fails only if the connection can serve no more. */
+/* Serves one request. Fails only if the connection can no longer be used. */
 static int serve_one(struct stream *stream, struct error *err)
 {
     AUTO_RECORD void *request = NULL;
@@ -80,11 +76,11 @@ static int serve_one(struct stream *stream, struct error *err)
         return 0;
     return frame_send(
         stream,
-        MESSAGE(failure, .code = err->code, .message = err->message, .field = call.faulty_field),
+        MESSAGE(failure, .code = err->code, .message = err->message, .field = call.error_field),
         err);
 }
 
-/* The agent acts as root for whoever reaches it, so a program in the guest must not. */
+/* The agent runs requests as root for anyone who connects, so programs in the guest are refused. */
 static bool is_from_host(int connection)
 {
     struct sockaddr_in peer = {0};

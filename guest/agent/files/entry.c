@@ -12,16 +12,16 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 
-/* Where E2B keeps a file's metadata, so programs in the guest find it there. */
+/* Labels are extended attributes with E2B's prefix, so that programs written for E2B find them. */
 #define LABEL_PREFIX "user.e2b."
 /* ext4 holds all of a file's attributes in one block. */
 #define MAX_LABELS_SIZE 4096
-#define NAME_KEPT_MS 100
+#define NAME_CACHE_MS 100
 
-/* The last answer, since the files of a listing mostly have one owner. */
-struct known_name {
+/* Caches the last lookup, because most files in a listing have the same owner. */
+struct name_cache {
     id_t id;
-    int64_t stale_at;
+    int64_t expires_at;
     char text[64];
 };
 
@@ -41,21 +41,21 @@ static const char *read_group_name(FILE *file, id_t id)
     return NULL;
 }
 
-static char *name_of(id_t id, struct known_name *known, const char *path,
+static char *name_of(id_t id, struct name_cache *cache, const char *path,
                      const char *(*read_name)(FILE *, id_t))
 {
-    if (known->id != id || now_ms() >= known->stale_at) {
-        AUTO_FCLOSE FILE *file = open_accounts(path);
+    if (cache->id != id || now_ms() >= cache->expires_at) {
+        AUTO_FCLOSE FILE *file = open_account_file(path);
 
-        *known = (struct known_name){id, deadline_in(NAME_KEPT_MS)};
-        FORMAT(known->text, "%s", (file ? read_name(file, id) : NULL) ?: DECIMAL(id));
+        *cache = (struct name_cache){id, deadline_in(NAME_CACHE_MS)};
+        FORMAT(cache->text, "%s", (file ? read_name(file, id) : NULL) ?: DECIMAL(id));
     }
-    return xstrdup(known->text);
+    return xstrdup(cache->text);
 }
 
-static const char *keep(struct entry *entry, char *text)
+static const char *own_string(struct entry *entry, char *text)
 {
-    list_add(&entry->texts, text);
+    list_add(&entry->strings, text);
     return text;
 }
 
@@ -75,17 +75,17 @@ static void read_labels(const char *path, struct list *labels)
 
 static void add_details(struct entry *entry)
 {
-    static struct known_name user, group;
+    static struct name_cache user, group;
     struct file_entry *record = &entry->record;
     struct stat status;
 
-    record->owner = keep(entry, name_of(record->uid, &user, USERS_FILE, read_user_name));
-    record->group = keep(entry, name_of(record->gid, &group, GROUPS_FILE, read_group_name));
+    record->owner = own_string(entry, name_of(record->uid, &user, USERS_FILE, read_user_name));
+    record->group = own_string(entry, name_of(record->gid, &group, GROUPS_FILE, read_group_name));
     read_labels(record->path, &entry->labels);
     record->labels = list_array(&entry->labels);
     if (!S_ISLNK(record->mode) || stat(record->path, &status) < 0)
         return;
-    record->final_path = keep(entry, realpath(record->path, NULL));
+    record->final_path = own_string(entry, realpath(record->path, NULL));
     record->final_mode = status.st_mode;
 }
 
@@ -106,7 +106,7 @@ int entry_read(struct entry *entry, const char *path, bool detailed, struct erro
         .gid = status.st_gid,
         .links = (int64_t)status.st_nlink,
         .modified_us = status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000,
-        .target = length >= 0 ? keep(entry, xstrndup(target, length)) : NULL,
+        .target = length >= 0 ? own_string(entry, xstrndup(target, length)) : NULL,
     };
     if (detailed)
         add_details(entry);
@@ -115,7 +115,7 @@ int entry_read(struct entry *entry, const char *path, bool detailed, struct erro
 
 void entry_done(struct entry *entry)
 {
-    list_done_owning(&entry->texts);
+    list_done_owning(&entry->strings);
     list_done_owning(&entry->labels);
 }
 

@@ -1,4 +1,7 @@
-/* Describing a file to the host. These act with whatever rights the agent has taken on. */
+/*
+ * Builds the `file_entry` record that describes a file, and sets a file's labels. These functions
+ * run with the permissions of the user that the agent has switched to.
+ */
 #pragma once
 
 #include "lib/list.h"
@@ -6,14 +9,16 @@
 
 #define AUTO_ENTRY AUTO(entry_done)
 
-/* A `file_entry`, and the text that it points to. */
+/* A `file_entry`, and the strings that it points to. */
 struct entry {
     struct file_entry record;
-    struct list texts, labels;
+    struct list strings, labels;
 };
 
-/* The entry points to `path`. `detailed` is as in `file_stat`. */
+/*
+ * Fills in a zeroed entry, which borrows `path`. `detailed` has the same meaning as in `file_stat`.
+ */
 int entry_read(struct entry *entry, const char *path, bool detailed, struct error *err) MUST_CHECK;
 void entry_done(struct entry *entry);
-/* Gives an open file these NAME=value labels in place of those that it has. */
+/* Replaces all the labels of an open file. Each of `labels` has the form NAME=value. */
 int labels_replace(int fd, const char *const *labels, struct error *err) MUST_CHECK;

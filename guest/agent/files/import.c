@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "guest/agent/files/operations.h"
+#include "guest/agent/files/location.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/id.h"
@@ -16,14 +16,14 @@
 
 struct import {
     const char *destination;
-    char *source; /* the path of the first entry, which the destination stands for */
+    char *source; /* the path of the first entry, which is restored as `destination` */
     int base;     /* the directory that the destination is in */
     int64_t count;
 
-    /* The file in hand. A draft has no name until it is whole. */
+    /* The current file. It is written to `temp_fd`, and gets a name only when it is complete. */
     const struct file_entry *entry;
     char *path;
-    int directory, draft;
+    int directory, temp_fd;
 };
 
 static void import_done(struct import *import)
@@ -33,98 +33,103 @@ static void import_done(struct import *import)
     record_free(import->entry);
     release_fd(&import->base);
     release_fd(&import->directory);
-    release_fd(&import->draft);
+    release_fd(&import->temp_fd);
 }
 
-/* In this order, since a change of owner clears the set-id bits. */
-static bool give_owner_and_mode(int fd, const struct file_entry *entry)
+/* The owner is set first, because changing it clears the set-id bits. */
+static bool set_owner_and_mode(int fd, const struct file_entry *entry)
 {
     return fchown(fd, entry->uid, entry->gid) == 0 && fchmod(fd, entry->mode & ALLPERMS) == 0;
 }
 
-/* Opens the directory that `path` is in. One that is missing becomes the entry's owner's. */
-static int open_parent(const char *path, const struct file_entry *entry, struct error *err)
+/* Opens the parent directory of `path`. Missing directories are created for the entry's owner. */
+static int open_parent(const char *path, const struct file_entry *entry, int *fd, struct error *err)
 {
     AUTO_FREE char *copy = xstrdup(path);
     const char *parent = dirname(copy);
-    int fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    if (fd < 0 && errno == ENOENT) {
-        AUTO_CLOSE int above = open_parent(parent, entry, err);
+    *fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (*fd < 0 && errno == ENOENT) {
+        AUTO_CLOSE int grandparent = -1;
 
-        TRY(above);
+        TRY(open_parent(parent, entry, &grandparent, err));
         if (mkdir(parent, 0755) == 0 && lchown(parent, entry->uid, entry->gid) == 0)
-            fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+            *fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     }
-    return fd < 0 ? fail_errno(err, "%s", parent) : fd;
+    return *fd < 0 ? fail_errno(err, "%s", parent) : 0;
 }
 
-static const char *name_in_hand(const struct import *import)
+static const char *current_name(const struct import *import)
 {
     return strrchr(import->path, '/') + 1;
 }
 
-/* Puts what has been made under a passing name in the place of the file in hand. */
-static int take_place(struct import *import, const char *made, bool ready, struct error *err)
+/*
+ * Renames `temp_name` over the current file. If `ready` is false, preparing it has failed and errno
+ * has the cause, so this only cleans up and fails.
+ */
+static int move_into_place(struct import *import, const char *temp_name, bool ready,
+                           struct error *err)
 {
     int at = import->directory;
-    const char *name = name_in_hand(import);
+    const char *name = current_name(import);
 
-    if (ready && (renameat(at, made, at, name) == 0 ||
+    if (ready && (renameat(at, temp_name, at, name) == 0 ||
                   (errno == EISDIR && unlinkat(at, name, AT_REMOVEDIR) == 0 &&
-                   renameat(at, made, at, name) == 0))) {
+                   renameat(at, temp_name, at, name) == 0))) {
         import->count++;
         return 0;
     }
 
     int result = fail_errno(err, "%s", import->path);
-    unlinkat(at, made, 0);
+    unlinkat(at, temp_name, 0);
     return result;
 }
 
 static int finish_file(struct import *import, struct error *err)
 {
-    AUTO_CLOSE int draft = take_fd(&import->draft);
-    struct id made = id_new(".restore-");
+    AUTO_CLOSE int temp_fd = take_fd(&import->temp_fd);
+    struct id temp_name = id_new(".restore-");
 
-    if (draft < 0)
+    if (temp_fd < 0)
         return 0;
-    return take_place(import, made.text,
-                      ftruncate(draft, import->entry->size) == 0 &&
-                          give_owner_and_mode(draft, import->entry) &&
-                          linkat(draft, "", import->directory, made.text, AT_EMPTY_PATH) == 0,
-                      err);
+    return move_into_place(
+        import, temp_name.text,
+        ftruncate(temp_fd, import->entry->size) == 0 &&
+            set_owner_and_mode(temp_fd, import->entry) &&
+            linkat(temp_fd, "", import->directory, temp_name.text, AT_EMPTY_PATH) == 0,
+        err);
 }
 
 static int make_link(struct import *import, struct error *err)
 {
     const struct file_entry *entry = import->entry;
-    struct id made = id_new(".restore-");
+    struct id temp_name = id_new(".restore-");
 
-    return take_place(import, made.text,
-                      symlinkat(entry->target ?: "", import->directory, made.text) == 0 &&
-                          fchownat(import->directory, made.text, entry->uid, entry->gid,
-                                   AT_SYMLINK_NOFOLLOW) == 0,
-                      err);
+    return move_into_place(import, temp_name.text,
+                           symlinkat(entry->target ?: "", import->directory, temp_name.text) == 0 &&
+                               fchownat(import->directory, temp_name.text, entry->uid, entry->gid,
+                                        AT_SYMLINK_NOFOLLOW) == 0,
+                           err);
 }
 
 static int make_directory(const struct import *import, struct error *err)
 {
-    const char *name = name_in_hand(import);
+    const char *name = current_name(import);
 
-    /* This removes whatever is in the way, unless it is a directory. */
+    /* Remove any file that is in the way. This fails harmlessly on a directory. */
     unlinkat(import->directory, name, 0);
     if (mkdirat(import->directory, name, 0700) < 0 && errno != EEXIST)
         return fail_errno(err, "%s", import->path);
 
     AUTO_CLOSE int fd =
         openat(import->directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return fd >= 0 && give_owner_and_mode(fd, import->entry) ? 0
-                                                             : fail_errno(err, "%s", import->path);
+    return fd >= 0 && set_owner_and_mode(fd, import->entry) ? 0
+                                                            : fail_errno(err, "%s", import->path);
 }
 
-/* The agent writes as root, so no link inside the tree may lead it elsewhere. */
-static int enter_directory(struct import *import, struct error *err)
+/* The agent writes as root, so it must not follow a symbolic link inside the tree. */
+static int open_current_directory(struct import *import, struct error *err)
 {
     struct open_how how = {O_PATH | O_DIRECTORY | O_CLOEXEC,
                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
@@ -141,7 +146,7 @@ static int begin_entry(struct import *import, const struct file_entry *entry, st
 {
     if (!import->source) {
         import->source = xstrdup(entry->path);
-        TRY(import->base = open_parent(import->destination, entry, err));
+        TRY(open_parent(import->destination, entry, &import->base, err));
     }
 
     const char *inside = text_after(entry->path, import->source);
@@ -151,22 +156,22 @@ static int begin_entry(struct import *import, const struct file_entry *entry, st
     import->entry = record_copy(MESSAGE_OF(file_entry, entry));
     free(import->path);
     import->path = xasprintf("%s%s", import->destination, inside);
-    TRY(enter_directory(import, err));
+    TRY(open_current_directory(import, err));
     if (S_ISDIR(entry->mode))
         return make_directory(import, err);
     if (S_ISLNK(entry->mode))
         return make_link(import, err);
-    import->draft = openat(import->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    return import->draft < 0 ? fail_errno(err, "%s", import->path) : 0;
+    import->temp_fd = openat(import->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    return import->temp_fd < 0 ? fail_errno(err, "%s", import->path) : 0;
 }
 
-static int take_frame(struct import *import, const void *frame, struct error *err)
+static int handle_frame(struct import *import, const void *frame, struct error *err)
 {
     const struct file_hole *hole = RECORD_AS(file_hole, frame);
     const struct chunk *chunk = RECORD_AS(chunk, frame);
 
-    if ((hole && lseek(import->draft, hole->length, SEEK_CUR) < 0) ||
-        (chunk && file_write_all(import->draft, chunk->data.data, chunk->data.length, err) < 0))
+    if ((hole && lseek(import->temp_fd, hole->length, SEEK_CUR) < 0) ||
+        (chunk && file_write_all(import->temp_fd, chunk->data.data, chunk->data.length, err) < 0))
         return fail_errno(err, "%s", import->path ?: import->destination);
     if (hole || chunk)
         return 0;
@@ -175,25 +180,28 @@ static int take_frame(struct import *import, const void *frame, struct error *er
                                         : frame_check(frame, TYPE(done), err);
 }
 
-/* After a failure it reads on to the end, so that the caller hears the cause. */
+/* After a failure this still reads to the end of the input, so that the host receives the error. */
 int serve_file_import(struct call *call, struct error *err)
 {
     const struct file_import *request = call->request;
-    AUTO_SITE struct site site = {0};
+    AUTO_LOCATION struct location location = {0};
     AUTO_RECORD void *frame = NULL;
     int result = 0;
 
-    TRY(site_find(call, request->place, &site, err));
-    call->faulty_field = NULL;
-    if (text_equal(site.path, "/"))
-        return fail(err, EINVAL, "nothing can be restored in the place of /");
-    TRY(call_done(call, 0, err));
+    TRY(location_resolve(call, request->place, &location, err));
+    call->error_field = NULL;
+    if (text_equal(location.path, "/"))
+        return fail(err, EINVAL, "the root directory cannot be replaced");
+    TRY(call_send_done(call, 0, err));
 
-    AUTO(import_done) struct import import = {site.path, .base = -1, .directory = -1, .draft = -1};
+    AUTO(import_done) struct import import = {location.path, .base = -1, .directory = -1,
+                                              .temp_fd = -1};
     do {
         TRY(frame_receive(call->stream, &frame, err));
-        result = result ?: take_frame(&import, frame, err);
+        if (result == 0)
+            result = handle_frame(&import, frame, err);
         fiber_sleep(0);
     } while (!RECORD_AS(done, frame));
-    return result ?: call_done(call, import.count, err);
+    TRY(result);
+    return call_send_done(call, import.count, err);
 }

@@ -1,6 +1,6 @@
-/* Bringing files back from a snapshot, with their modes and owners. */
+/* Restores files that the host sends from a snapshot, with their modes and owners. */
 #pragma once
 
-#include "guest/agent/server.h"
+#include "guest/agent/call.h"
 
 int serve_file_import(struct call *call, struct error *err);

@@ -1,20 +1,7 @@
-/* The requests that look at or rearrange files. */
+/* Serves the requests that inspect, create, remove and rename files and directories. */
 #pragma once
 
-#include "guest/agent/system/user.h"
-
-#define AUTO_SITE AUTO(site_done)
-
-/* A `place`, worked out. */
-struct site {
-    struct user user;
-    char *path;
-};
-
-/* From here on a failure of the call is put down to its path. */
-int site_find(struct call *call, const struct place *place, struct site *site, struct error *err)
-    MUST_CHECK;
-void site_done(struct site *site);
+#include "guest/agent/call.h"
 
 int serve_file_stat(struct call *call, struct error *err);
 int serve_file_list(struct call *call, struct error *err);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "guest/agent/files/entry.h"
-#include "guest/agent/files/operations.h"
+#include "guest/agent/files/location.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/id.h"
@@ -15,47 +15,51 @@
 #include "lib/text.h"
 
 /*
- * A file being written. A draft has no name until it is whole, so a broken upload leaves nothing.
+ * A file being written. Where possible `fd` is an unnamed temporary file, so that an interrupted
+ * upload changes nothing. If neither `replaces` nor `original` is set, the write is in place.
  */
 struct upload {
     int fd;
-    char *replaces; /* the path that a draft will take, if it can */
-    int original;   /* otherwise the file that it will be copied into; -1 when writing in place */
+    char *replaces; /* the path that the temporary file will get, or NULL */
+    int original;   /* the file that the temporary file will be copied into, or -1 */
 };
 
-/* Opening a FIFO or a device could hold the agent up for good. Returns the descriptor. */
-static int open_regular(const char *path, int flags, struct stat *status, struct error *err)
+/* Refuses FIFOs and devices, which could block the agent forever. Sets `*fd` only on success. */
+static int open_regular(const char *path, int flags, int *fd, struct stat *status,
+                        struct error *err)
 {
-    AUTO_CLOSE int fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
+    AUTO_CLOSE int opened = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
 
-    if (fd < 0 || fstat(fd, status) < 0)
+    if (opened < 0 || fstat(opened, status) < 0)
         return fail_errno(err, "%s", path);
     if (S_ISDIR(status->st_mode))
         return fail_result(err, -EISDIR, "%s", path);
-    return S_ISREG(status->st_mode) ? take_fd(&fd)
-                                    : fail(err, EINVAL, "%s is not a regular file", path);
+    if (!S_ISREG(status->st_mode))
+        return fail(err, EINVAL, "%s is not a regular file", path);
+    *fd = take_fd(&opened);
+    return 0;
 }
 
 int serve_file_read(struct call *call, struct error *err)
 {
     const struct file_read *request = call->request;
     AUTO_FREE char *data = xmalloc(CHUNK_SIZE);
-    AUTO_SITE struct site site = {0};
+    AUTO_LOCATION struct location location = {0};
     AUTO_CLOSE int fd = -1;
     int64_t sent = 0, wanted = request->length ?: INT64_MAX;
     struct stat status;
 
-    TRY(site_find(call, request->place, &site, err));
+    TRY(location_resolve(call, request->place, &location, err));
     {
-        AUTO_ACT bool acting = user_act_as(&site.user);
-        TRY(fd = open_regular(site.path, O_RDONLY, &status, err));
+        AUTO_RESTORE_ROOT bool switched = user_switch(&location.user);
+        TRY(open_regular(location.path, O_RDONLY, &fd, &status, err));
     }
-    TRY(call_done(call, status.st_size, err));
+    TRY(call_send_done(call, status.st_size, err));
     while (sent < wanted) {
         ssize_t length = pread(fd, data, MIN(CHUNK_SIZE, wanted - sent), request->offset + sent);
 
         if (length < 0)
-            return fail_errno(err, "%s", site.path);
+            return fail_errno(err, "%s", location.path);
         if (length == 0)
             break;
         TRY(frame_send(call->stream, MESSAGE(chunk, .data = {data, length}), err));
@@ -63,7 +67,7 @@ int serve_file_read(struct call *call, struct error *err)
         if (length == CHUNK_SIZE)
             fiber_sleep(0);
     }
-    return call_done(call, sent, err);
+    return call_send_done(call, sent, err);
 }
 
 static void upload_done(struct upload *upload)
@@ -74,9 +78,10 @@ static void upload_done(struct upload *upload)
 }
 
 /*
- * A draft that can take the place of `path` unnoticed; false where there can be none, as in /proc.
+ * Opens a temporary file that can replace `path` with the same owner and mode. Returns false if
+ * that is impossible, as in /proc or for a file with other hard links.
  */
-static bool open_draft(struct upload *upload, const char *path, const struct stat *old)
+static bool open_temp_to_rename(struct upload *upload, const char *path, const struct stat *old)
 {
     AUTO_FREE char *real = old ? realpath(path, NULL) : xstrdup(path);
     AUTO_FREE char *directory = xstrdup(real);
@@ -90,47 +95,50 @@ static bool open_draft(struct upload *upload, const char *path, const struct sta
     return true;
 }
 
-/* For a file that must stay the same file, as one with other hard links. Takes `old`. */
-static bool open_draft_to_copy(struct upload *upload, const struct site *site, int *old)
+/* For a file that must keep its inode. If this returns true, it has taken ownership of `*old`. */
+static bool open_temp_to_copy(struct upload *upload, const struct location *location, int *old)
 {
-    AUTO_FREE char *real = realpath(site->path, NULL);
+    AUTO_FREE char *real = realpath(location->path, NULL);
 
-    /* As root, since the user may be allowed to write the file and not its directory. */
-    user_stop_acting(NULL);
+    /*
+     * Create it as root, because the user may be allowed to write the file but not its directory.
+     */
+    user_restore_root(NULL);
     int fd = real ? open(dirname(real), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600) : -1;
-    user_act_as(&site->user);
+    user_switch(&location->user);
 
     if (fd >= 0)
         *upload = (struct upload){.fd = fd, .original = take_fd(old)};
     return fd >= 0;
 }
 
-static int upload_open(struct upload *upload, const struct site *site,
+static int upload_open(struct upload *upload, const struct location *location,
                        const struct file_write *request, struct error *err)
 {
-    AUTO_ACT bool acting = user_act_as(&site->user);
-    AUTO_FREE char *directory = xstrdup(site->path);
+    AUTO_RESTORE_ROOT bool switched = user_switch(&location->user);
+    AUTO_FREE char *directory = xstrdup(location->path);
     struct stat status;
 
     if (request->parents)
         TRY(directory_make(dirname(directory), 0777, err));
     if (!request->append && !request->in_place) {
-        AUTO_CLOSE int old = open_regular(site->path, O_WRONLY, &status, err);
+        AUTO_CLOSE int old = -1;
+        int result = open_regular(location->path, O_WRONLY, &old, &status, err);
 
-        if (old < 0 && old != -ENOENT)
-            return old;
-        if ((old >= 0 || lstat(site->path, &status) < 0) &&
-            open_draft(upload, site->path, old >= 0 ? &status : NULL))
+        if (result < 0 && result != -ENOENT)
+            return result;
+        /* A dangling symbolic link is written through, in place. */
+        if ((old >= 0 || lstat(location->path, &status) < 0) &&
+            open_temp_to_rename(upload, location->path, old >= 0 ? &status : NULL))
             return 0;
-        if (old >= 0 && open_draft_to_copy(upload, site, &old))
+        if (old >= 0 && open_temp_to_copy(upload, location, &old))
             return 0;
     }
-    upload->fd = open_regular(
-        site->path, O_WRONLY | O_CREAT | (request->append ? O_APPEND : O_TRUNC), &status, err);
-    return MIN(upload->fd, 0);
+    return open_regular(location->path, O_WRONLY | O_CREAT | (request->append ? O_APPEND : O_TRUNC),
+                        &upload->fd, &status, err);
 }
 
-/* The space is taken first, so that a full disk leaves the old content whole. */
+/* Allocates the space first, so that a full disk leaves the old content intact. */
 static int copy_into_original(const struct upload *upload, struct error *err)
 {
     off_t size = lseek(upload->fd, 0, SEEK_END), copied = 0;
@@ -152,24 +160,24 @@ static int upload_finish(const struct upload *upload, struct error *err)
         return 0;
 
     AUTO_FREE char *directory = xstrdup(upload->replaces);
-    AUTO_FREE char *beside = xasprintf("%s/.%s", dirname(directory), id_new("upload-").text);
+    AUTO_FREE char *temp_path = xasprintf("%s/.%s", dirname(directory), id_new("upload-").text);
     if (linkat(upload->fd, "", AT_FDCWD, upload->replaces, AT_EMPTY_PATH) == 0)
         return 0;
-    if (errno == EEXIST && linkat(upload->fd, "", AT_FDCWD, beside, AT_EMPTY_PATH) == 0 &&
-        rename(beside, upload->replaces) == 0)
+    if (errno == EEXIST && linkat(upload->fd, "", AT_FDCWD, temp_path, AT_EMPTY_PATH) == 0 &&
+        rename(temp_path, upload->replaces) == 0)
         return 0;
 
     int result = fail_errno(err, "%s", upload->replaces);
-    unlink(beside);
+    unlink(temp_path);
     return result;
 }
 
-/* After a failure to write, it reads on to the end, so that the caller hears the cause. */
-static int64_t receive(struct call *call, const struct site *site, int fd, struct error *err)
+/* After a failed write this still reads to the end, so that the host receives the error. */
+static int receive_content(struct call *call, const struct location *location, int fd,
+                           int64_t *written, struct error *err)
 {
     AUTO_RECORD void *frame = NULL;
-    int64_t written = 0;
-    int refusal = 0;
+    int write_result = 0;
 
     for (;;) {
         TRY(frame_receive(call->stream, &frame, err));
@@ -177,22 +185,22 @@ static int64_t receive(struct call *call, const struct site *site, int fd, struc
         const struct chunk *chunk = RECORD_AS(chunk, frame);
         if (!chunk)
             break;
-        if (refusal == 0)
-            refusal = file_write_all(fd, chunk->data.data, chunk->data.length, err);
-        written += (int64_t)chunk->data.length;
+        if (write_result == 0)
+            write_result = file_write_all(fd, chunk->data.data, chunk->data.length, err);
+        *written += (int64_t)chunk->data.length;
     }
     TRY(frame_check(frame, TYPE(done), err));
-    return refusal < 0 ? fail_result(err, refusal, "%s", site->path) : written;
+    return write_result < 0 ? fail_result(err, write_result, "%s", location->path) : 0;
 }
 
-static int set_attributes(int fd, const struct site *site, const struct file_write *request,
+static int set_attributes(int fd, const struct location *location, const struct file_write *request,
                           struct error *err)
 {
-    AUTO_ACT bool acting = user_act_as(&site->user);
+    AUTO_RESTORE_ROOT bool switched = user_switch(&location->user);
 
     if ((request->mode && fchmod(fd, request->mode & ACCESSPERMS) < 0) ||
-        (request->place->as_root && fchown(fd, site->user.uid, site->user.gid) < 0))
-        return fail_errno(err, "%s", site->path);
+        (request->place->as_root && fchown(fd, location->user.uid, location->user.gid) < 0))
+        return fail_errno(err, "%s", location->path);
     return request->labels ? labels_replace(fd, request->labels, err) : 0;
 }
 
@@ -200,16 +208,16 @@ int serve_file_write(struct call *call, struct error *err)
 {
     const struct file_write *request = call->request;
     AUTO(upload_done) struct upload upload = {.fd = -1, .original = -1};
-    AUTO_SITE struct site site = {0};
+    AUTO_LOCATION struct location location = {0};
 
-    TRY(site_find(call, request->place, &site, err));
-    TRY(upload_open(&upload, &site, request, err));
-    TRY(set_attributes(upload.original >= 0 ? upload.original : upload.fd, &site, request, err));
-    TRY(call_done(call, 0, err));
+    TRY(location_resolve(call, request->place, &location, err));
+    TRY(upload_open(&upload, &location, request, err));
+    TRY(set_attributes(upload.original >= 0 ? upload.original : upload.fd, &location, request,
+                       err));
+    TRY(call_send_done(call, 0, err));
 
-    int64_t written = receive(call, &site, upload.fd, err);
-    if (written < 0)
-        return failed(err);
+    int64_t written = 0;
+    TRY(receive_content(call, &location, upload.fd, &written, err));
     TRY(upload_finish(&upload, err));
-    return frame_send(call->stream, MESSAGE(done, written, site.path), err);
+    return frame_send(call->stream, MESSAGE(done, written, location.path), err);
 }

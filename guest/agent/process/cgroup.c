@@ -6,27 +6,30 @@
 #include "lib/os/file.h"
 #include "lib/text.h"
 
-#define ROOT "/sys/fs/cgroup"
-#define COMMANDS ROOT "/commands"
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define COMMANDS_CGROUP CGROUP_ROOT "/commands"
 #define RESERVED_MEMORY MIB(16)
 #define RESERVED_TASKS 200
 
 struct cgroup {
     size_t number;
-    int members; /* cgroup.procs */
-    int64_t memory_kills;
+    int procs_fd;
+    int64_t oom_kills;
     bool in_use, known_empty;
 };
 
 static struct list cgroups;
-/* Kept open: a checkpoint waits for each write, and the guest may unmount or cover the path. */
+/*
+ * This file stays open, because a checkpoint waits for it and the guest may unmount or hide its
+ * path.
+ */
 static int freezer = -1;
 
 static const char *path_of(const struct cgroup *cgroup, const char *file)
 {
     static char path[96];
 
-    return FORMAT(path, COMMANDS "/%zu/%s", cgroup->number, file);
+    return FORMAT(path, COMMANDS_CGROUP "/%zu/%s", cgroup->number, file);
 }
 
 int cgroups_set_up(struct error *err)
@@ -34,14 +37,14 @@ int cgroups_set_up(struct error *err)
     int64_t memory = KIB(file_read_number("/proc/meminfo", "MemAvailable:")) - RESERVED_MEMORY;
     int64_t tasks = file_read_number("/proc/sys/kernel/threads-max", "") - RESERVED_TASKS;
 
-    TRY(file_write_control(ROOT "/cgroup.subtree_control", "+memory +pids", err));
-    TRY(directory_make(COMMANDS, 0755, err));
-    TRY(file_write_control(COMMANDS "/memory.max", DECIMAL(memory), err));
-    TRY(file_write_control(COMMANDS "/pids.max", DECIMAL(tasks), err));
-    freezer = open(COMMANDS "/cgroup.freeze", O_WRONLY | O_CLOEXEC);
+    TRY(file_write_control(CGROUP_ROOT "/cgroup.subtree_control", "+memory +pids", err));
+    TRY(directory_make(COMMANDS_CGROUP, 0755, err));
+    TRY(file_write_control(COMMANDS_CGROUP "/memory.max", DECIMAL(memory), err));
+    TRY(file_write_control(COMMANDS_CGROUP "/pids.max", DECIMAL(tasks), err));
+    freezer = open(COMMANDS_CGROUP "/cgroup.freeze", O_WRONLY | O_CLOEXEC);
     if (freezer < 0)
         return fail_errno(err, "open the cgroup freezer");
-    return file_write_control(COMMANDS "/cgroup.subtree_control", "+memory", err);
+    return file_write_control(COMMANDS_CGROUP "/cgroup.subtree_control", "+memory", err);
 }
 
 int cgroups_set_frozen(bool frozen, struct error *err)
@@ -51,20 +54,20 @@ int cgroups_set_frozen(bool frozen, struct error *err)
 
 bool cgroups_are_empty(void)
 {
-    return file_read_number(COMMANDS "/cgroup.events", "populated ") <= 0;
+    return file_read_number(COMMANDS_CGROUP "/cgroup.events", "populated ") <= 0;
 }
 
-static int cgroup_make(struct cgroup **made, struct error *err)
+static int cgroup_create(struct cgroup **created, struct error *err)
 {
     AUTO_FREE struct cgroup *cgroup = NEW(struct cgroup);
 
     cgroup->number = cgroups.count;
     TRY(directory_make(path_of(cgroup, ""), 0755, err));
-    cgroup->members = open(path_of(cgroup, "cgroup.procs"), O_WRONLY | O_CLOEXEC);
-    if (cgroup->members < 0)
+    cgroup->procs_fd = open(path_of(cgroup, "cgroup.procs"), O_WRONLY | O_CLOEXEC);
+    if (cgroup->procs_fd < 0)
         return fail_errno(err, "open a cgroup");
     list_add(&cgroups, cgroup);
-    *made = TAKE(cgroup);
+    *created = TAKE(cgroup);
     return 0;
 }
 
@@ -79,7 +82,7 @@ int cgroup_acquire(struct cgroup **acquired, struct error *err)
             found = cgroup;
     }
     if (!found)
-        TRY(cgroup_make(&found, err));
+        TRY(cgroup_create(&found, err));
     found->in_use = true;
     found->known_empty = false;
     *acquired = found;
@@ -94,7 +97,7 @@ void cgroup_release(struct cgroup *cgroup)
 
 int cgroup_join(const struct cgroup *cgroup)
 {
-    return write(cgroup->members, "0", 1) < 0 ? -1 : 0;
+    return write(cgroup->procs_fd, "0", 1) < 0 ? -1 : 0;
 }
 
 bool cgroup_is_empty(struct cgroup *cgroup)
@@ -102,7 +105,7 @@ bool cgroup_is_empty(struct cgroup *cgroup)
     if (!cgroup->known_empty &&
         file_read_number(path_of(cgroup, "cgroup.events"), "populated ") == 0) {
         cgroup->known_empty = true;
-        /* Kills that nobody asked about are not the next command's. */
+        /* Reset the count, so that earlier OOM kills are not attributed to the next command. */
         cgroup_ran_out_of_memory(cgroup);
     }
     return cgroup->known_empty;
@@ -115,8 +118,8 @@ int cgroup_kill(const struct cgroup *cgroup, struct error *err)
 
 bool cgroup_ran_out_of_memory(struct cgroup *cgroup)
 {
-    int64_t before = cgroup->memory_kills;
+    int64_t before = cgroup->oom_kills;
 
-    cgroup->memory_kills = file_read_number(path_of(cgroup, "memory.events"), "oom_kill ");
-    return cgroup->memory_kills > before;
+    cgroup->oom_kills = file_read_number(path_of(cgroup, "memory.events"), "oom_kill ");
+    return cgroup->oom_kills > before;
 }

@@ -1,6 +1,7 @@
 /*
- * A cgroup for each command, so that its whole tree can be ended. Together they are kept short of
- * the guest's memory and process table, which leaves room for the agent.
+ * Gives each command its own cgroup, so that its whole process tree can be killed. Their common
+ * parent limits memory and processes to a little less than the guest has, to leave room for the
+ * agent.
  */
 #pragma once
 
@@ -11,21 +12,25 @@
 struct cgroup;
 
 int cgroups_set_up(struct error *err) MUST_CHECK;
-/* Stops or restarts the processes of all commands, as SIGSTOP would but unknown to their parents.
- */
+/* Freezes or thaws the processes of all commands. Unlike SIGSTOP, their parents cannot see this. */
 int cgroups_set_frozen(bool frozen, struct error *err) MUST_CHECK;
 
-/* Whether no command, and nothing that one has started, is running. */
+/* Returns true if no command, and no process that a command started, is running. */
 bool cgroups_are_empty(void);
 
-/* An empty one. They are reused, since making one costs more than starting a small program. */
+/*
+ * Gets an empty cgroup. They are reused, because creating one costs more than starting a program.
+ */
 int cgroup_acquire(struct cgroup **acquired, struct error *err) MUST_CHECK;
-/* What still runs in it runs on. NULL is fine. */
+/* Processes that are still in the cgroup keep running. Accepts NULL. */
 void cgroup_release(struct cgroup *cgroup);
 
-/* Moves the caller in. Safe in a child that shares the agent's memory. */
+/*
+ * Moves the calling process into the cgroup. Returns 0, or -1 and sets errno. This is safe in a
+ * child that shares the agent's memory.
+ */
 int cgroup_join(const struct cgroup *cgroup);
 bool cgroup_is_empty(struct cgroup *cgroup);
 int cgroup_kill(const struct cgroup *cgroup, struct error *err) MUST_CHECK;
-/* Whether the kernel has killed anything in it for memory since this was last asked. */
+/* Returns whether the OOM killer has killed a process in the cgroup since the previous call. */
 bool cgroup_ran_out_of_memory(struct cgroup *cgroup);

@@ -5,44 +5,47 @@
 #include "lib/log.h"
 #include "lib/net/socket.h"
 
-/* In case the host's refresh is lost. */
-#define TIMEOUT_SECONDS 60
+/* Programs thaw by themselves after this long, in case the host's refresh request is lost. */
+#define FREEZE_TIMEOUT_SECONDS 60
 
 static bool frozen, timer_running;
 static int seconds_left;
 static struct condition thawed;
 
 /*
- * Counts single seconds, since the guest's clock may jump by the length of a pause, and that must
- * not thaw a copy before its refresh.
+ * Counts one second at a time, because the guest's clock may jump forward after a pause, and that
+ * must not thaw a restored VM before its refresh.
  */
 static void run_timer(void *argument UNUSED)
 {
     while (frozen && seconds_left-- > 0)
         fiber_sleep(SECONDS(1));
     timer_running = false;
-    freeze_end();
+    freeze_thaw();
 }
 
 /*
- * There is no need to wait until the kernel calls the cgroup frozen, which a process stuck in a
- * system call could put off for ever: from now on none of them returns to its own code.
+ * This does not wait for the kernel to report the cgroup as frozen, which a process stuck in a
+ * system call could delay forever. It is enough that no process can return to user space.
  */
 int serve_freeze(struct call *call, struct error *err)
 {
-    /* A host that has stopped waiting may have sent its refresh already. */
+    /*
+     * If the host has given up on this request, it may already have sent the refresh that follows
+     * it.
+     */
     if (!socket_is_idle(call->stream->fd))
-        return fail(err, ECANCELED, "the request has been withdrawn");
+        return fail(err, ECANCELED, "the host has canceled the request");
     TRY(cgroups_set_frozen(true, err));
     frozen = true;
     freeze_restart_timeout();
     if (!timer_running)
         fiber_spawn(run_timer, NULL);
     timer_running = true;
-    return call_done(call, 0, err);
+    return call_send_done(call, 0, err);
 }
 
-void freeze_end(void)
+void freeze_thaw(void)
 {
     struct error err;
 
@@ -56,10 +59,10 @@ void freeze_end(void)
 
 void freeze_restart_timeout(void)
 {
-    seconds_left = TIMEOUT_SECONDS;
+    seconds_left = FREEZE_TIMEOUT_SECONDS;
 }
 
-void freeze_await_end(void)
+void freeze_wait_for_thaw(void)
 {
     while (frozen)
         condition_wait(&thawed, NO_DEADLINE);

@@ -1,15 +1,15 @@
 /*
- * Keeps the guest's programs from running across a snapshot. Each copy of the guest then starts
- * with them frozen, and they go on only once it has its own time, entropy and name.
+ * Freezes the guest's programs before a snapshot. Every VM restored from the snapshot then starts
+ * with them frozen, and thaws them only after it has its own time, entropy and host name.
  */
 #pragma once
 
-#include "guest/agent/server.h"
+#include "guest/agent/call.h"
 
 int serve_freeze(struct call *call, struct error *err);
 
-/* These three do nothing unless programs are frozen. */
-void freeze_end(void);
+/* The following functions do nothing unless the programs are frozen. */
+void freeze_thaw(void);
 void freeze_restart_timeout(void);
-/* A process that was started meanwhile would freeze before its exec, and the agent with it. */
-void freeze_await_end(void);
+/* Call this before spawning. A new process would freeze before its exec, and block the agent. */
+void freeze_wait_for_thaw(void);

@@ -8,22 +8,23 @@
 
 #define MAX_UNREAD KIB(256)
 
-struct piece {
-    TAILQ_ENTRY(piece) in_output, by_age;
+struct output_chunk {
+    TAILQ_ENTRY(output_chunk) in_output, by_age;
     struct output *output;
     int64_t seq, stream;
     size_t length;
     char data[];
 };
 
-static TAILQ_HEAD(, piece) all_pieces = TAILQ_HEAD_INITIALIZER(all_pieces);
+static TAILQ_HEAD(, output_chunk) all_chunks = TAILQ_HEAD_INITIALIZER(all_chunks);
 static int64_t retained_bytes;
 
-static int64_t cost_of(const struct piece *piece)
+static int64_t cost_of(const struct output_chunk *chunk)
 {
-    return (int64_t)(sizeof(*piece) + piece->length);
+    return (int64_t)(sizeof(*chunk) + chunk->length);
 }
 
+/* Retained output may use an eighth of the guest's memory. */
 static int64_t budget(void)
 {
     static int64_t bytes;
@@ -34,66 +35,66 @@ static int64_t budget(void)
     return bytes;
 }
 
-static void piece_free(struct piece *piece)
+static void chunk_free(struct output_chunk *chunk)
 {
-    TAILQ_REMOVE(&piece->output->pieces, piece, in_output);
-    TAILQ_REMOVE(&all_pieces, piece, by_age);
-    retained_bytes -= cost_of(piece);
-    free(piece);
+    TAILQ_REMOVE(&chunk->output->chunks, chunk, in_output);
+    TAILQ_REMOVE(&all_chunks, chunk, by_age);
+    retained_bytes -= cost_of(chunk);
+    free(chunk);
 }
 
-static bool is_awaited(const struct piece *piece)
+static bool is_unread(const struct output_chunk *chunk)
 {
     const struct reader *reader;
 
-    LIST_FOREACH (reader, &piece->output->readers, link)
-        if (reader->next && reader->next->seq <= piece->seq)
+    LIST_FOREACH (reader, &chunk->output->readers, link)
+        if (reader->next && reader->next->seq <= chunk->seq)
             return true;
     return false;
 }
 
-static void keep_to_budget(void)
+static void trim_to_budget(void)
 {
-    struct piece *piece = TAILQ_FIRST(&all_pieces);
+    struct output_chunk *chunk = TAILQ_FIRST(&all_chunks);
 
-    while (piece && retained_bytes > budget()) {
-        struct piece *newer = TAILQ_NEXT(piece, by_age);
+    while (chunk && retained_bytes > budget()) {
+        struct output_chunk *newer = TAILQ_NEXT(chunk, by_age);
 
-        if (!is_awaited(piece))
-            piece_free(piece);
-        piece = newer;
+        if (!is_unread(chunk))
+            chunk_free(chunk);
+        chunk = newer;
     }
 }
 
 void output_init(struct output *output)
 {
-    TAILQ_INIT(&output->pieces);
+    TAILQ_INIT(&output->chunks);
 }
 
 void output_done(struct output *output)
 {
-    for (struct piece *piece = TAILQ_FIRST(&output->pieces), *next; piece; piece = next) {
-        next = TAILQ_NEXT(piece, in_output);
-        piece_free(piece);
+    for (struct output_chunk *chunk = TAILQ_FIRST(&output->chunks), *next; chunk; chunk = next) {
+        next = TAILQ_NEXT(chunk, in_output);
+        chunk_free(chunk);
     }
 }
 
 void output_append(struct output *output, int64_t stream, struct bytes data)
 {
-    struct piece *piece = xmalloc(sizeof(*piece) + data.length);
+    struct output_chunk *chunk = xmalloc(sizeof(*chunk) + data.length);
     struct reader *reader;
 
-    *piece = (struct piece){
+    *chunk = (struct output_chunk){
         .output = output, .seq = ++output->last_seq, .stream = stream, .length = data.length};
-    memcpy(piece->data, data.data, data.length);
-    TAILQ_INSERT_TAIL(&output->pieces, piece, in_output);
-    TAILQ_INSERT_TAIL(&all_pieces, piece, by_age);
-    retained_bytes += cost_of(piece);
+    memcpy(chunk->data, data.data, data.length);
+    TAILQ_INSERT_TAIL(&output->chunks, chunk, in_output);
+    TAILQ_INSERT_TAIL(&all_chunks, chunk, by_age);
+    retained_bytes += cost_of(chunk);
     LIST_FOREACH (reader, &output->readers, link) {
-        reader->next = reader->next ?: piece;
-        reader->unread_bytes += cost_of(piece);
+        reader->next = reader->next ?: chunk;
+        reader->unread_bytes += cost_of(chunk);
     }
-    keep_to_budget();
+    trim_to_budget();
     condition_broadcast(&output->changed);
 }
 
@@ -109,26 +110,26 @@ bool output_is_congested(const struct output *output)
 
 int64_t reader_attach(struct reader *reader, struct output *output, int64_t after)
 {
-    struct piece *piece;
+    struct output_chunk *chunk;
 
     *reader = (struct reader){.output = output};
-    TAILQ_FOREACH_REVERSE (piece, &output->pieces, piece_list, in_output) {
-        if (piece->seq <= after)
+    TAILQ_FOREACH_REVERSE (chunk, &output->chunks, chunk_list, in_output) {
+        if (chunk->seq <= after)
             break;
-        reader->next = piece;
-        reader->unread_bytes += cost_of(piece);
+        reader->next = chunk;
+        reader->unread_bytes += cost_of(chunk);
     }
     LIST_INSERT_HEAD(&output->readers, reader, link);
     return reader->next ? reader->next->seq - 1 : output->last_seq;
 }
 
-void reader_take(struct reader *reader, struct buffer *frames, size_t limit)
+void reader_read(struct reader *reader, struct buffer *frames, size_t limit)
 {
-    for (const struct piece *piece; (piece = reader->next) && frames->length < limit;) {
-        frame_append(frames, MESSAGE(process_output, .seq = piece->seq, .stream = piece->stream,
-                                     .data = {piece->data, piece->length}));
-        reader->next = TAILQ_NEXT(piece, in_output);
-        reader->unread_bytes -= cost_of(piece);
+    for (const struct output_chunk *chunk; (chunk = reader->next) && frames->length < limit;) {
+        frame_append(frames, MESSAGE(process_output, .seq = chunk->seq, .stream = chunk->stream,
+                                     .data = {chunk->data, chunk->length}));
+        reader->next = TAILQ_NEXT(chunk, in_output);
+        reader->unread_bytes -= cost_of(chunk);
         condition_broadcast(&reader->output->changed);
     }
 }

@@ -1,6 +1,7 @@
 /*
- * The numbered output of each process. All processes share one budget, and the oldest output goes
- * first, but never any that an attached reader has yet to get: a slow reader slows the writer.
+ * Retains the output of processes as numbered chunks. All processes share one memory budget, and
+ * the oldest chunks are dropped first. A chunk that an attached reader has not read yet is never
+ * dropped, so a slow reader slows the process down.
  */
 #pragma once
 
@@ -11,19 +12,19 @@
 
 #define AUTO_READER AUTO(reader_detach)
 
-struct piece;
+struct output_chunk;
 
 struct output {
-    TAILQ_HEAD(piece_list, piece) pieces;
+    TAILQ_HEAD(chunk_list, output_chunk) chunks;
     LIST_HEAD(, reader) readers;
     int64_t last_seq;
-    struct condition changed; /* more has come, or a reader has moved */
+    struct condition changed; /* signaled when output is appended or a reader advances */
 };
 
 struct reader {
     LIST_ENTRY(reader) link;
     struct output *output;
-    struct piece *next; /* NULL when it has all there is */
+    struct output_chunk *next; /* NULL when it has read everything */
     int64_t unread_bytes;
 };
 
@@ -31,11 +32,14 @@ void output_init(struct output *output);
 /* No reader may be attached. */
 void output_done(struct output *output);
 void output_append(struct output *output, int64_t stream, struct bytes data);
-/* Whether a reader is so far behind that nothing should be appended for now. */
+/* Returns whether a reader is so far behind that the caller should wait before appending. */
 bool output_is_congested(const struct output *output);
 
-/* Returns the last `seq` that the reader will not get, which is past `after` if some is lost. */
+/*
+ * Starts reading after the chunk numbered `after`. Returns the number of the last chunk that the
+ * reader skips, which is greater than `after` if output has been dropped.
+ */
 int64_t reader_attach(struct reader *reader, struct output *output, int64_t after);
-/* Appends the frames of the next pieces to `frames`, up to about `limit` bytes. */
-void reader_take(struct reader *reader, struct buffer *frames, size_t limit);
+/* Appends a frame for each unread chunk, until `frames` is about `limit` bytes long. */
+void reader_read(struct reader *reader, struct buffer *frames, size_t limit);
 void reader_detach(struct reader *reader);

@@ -15,9 +15,9 @@
 #define ENDED_PROCESS_RETENTION MINUTES(15)
 #define MAX_ENDED 1000
 #define MAX_RECORDS_SIZE MIB(4)
-/* How long half a character is held back, in case it is not text at all. */
-#define HOLD_MS 2000
-/* More than any pipe holds, so that a child left writing cannot put the end off for ever. */
+/* An incomplete character is sent anyway after this long, because the output may not be text. */
+#define PARTIAL_CHARACTER_TIMEOUT_MS 2000
+/* Enough to drain any pipe, but bounded so that a child that keeps writing cannot delay the end. */
 #define MAX_FINAL_READS 32
 
 struct map processes;
@@ -63,72 +63,76 @@ static size_t size_of_record(const struct process *process)
     return size;
 }
 
-void process_forget(struct process *process)
+void process_remove(struct process *process)
 {
     if (map_get(&processes, process->request->process_id) != process)
         return;
     map_remove(&processes, process->request->process_id);
-    TAILQ_REMOVE(&ended, process, by_end);
+    TAILQ_REMOVE(&ended, process, ended_link);
     ended_count--;
     ended_size -= size_of_record(process);
     release_process(&process);
 }
 
-static void forget_the_old(void)
+static void remove_expired(void)
 {
     for (struct process *oldest;
          (oldest = TAILQ_FIRST(&ended)) &&
          (ended_count > MAX_ENDED || ended_size > MAX_RECORDS_SIZE || oldest->expires < now_ms());)
-        process_forget(oldest);
+        process_remove(oldest);
 }
 
-static void pass_on_held(struct outlet *outlet)
+static void flush_partial(struct output_pipe *output_pipe)
 {
-    if (outlet->held_length)
-        output_append(&outlet->process->output, outlet->stream,
-                      (struct bytes){outlet->held, outlet->held_length});
-    outlet->held_length = 0;
+    if (output_pipe->partial_length)
+        output_append(&output_pipe->process->output, output_pipe->stream,
+                      (struct bytes){output_pipe->partial, output_pipe->partial_length});
+    output_pipe->partial_length = 0;
 }
 
-/* Reads once, and returns as read does. Output that comes after the end is dropped. */
-static ssize_t read_outlet(struct outlet *outlet)
+/*
+ * Reads once, and returns what read(2) did. Output that arrives after the process ended is dropped.
+ */
+static ssize_t read_pipe(struct output_pipe *output_pipe)
 {
     static char data[CHUNK_SIZE];
-    size_t length = outlet->held_length;
-    ssize_t got = read(outlet->fd, data + length, sizeof(data) - length);
+    size_t length = output_pipe->partial_length;
+    ssize_t got = read(output_pipe->fd, data + length, sizeof(data) - length);
 
-    if (got <= 0 || outlet->process->ended)
+    if (got <= 0 || output_pipe->process->ended)
         return got;
-    memcpy(data, outlet->held, length);
+    memcpy(data, output_pipe->partial, length);
     length += got;
-    outlet->held_length = text_incomplete_utf8_length(data, length);
-    length -= outlet->held_length;
-    memcpy(outlet->held, data + length, outlet->held_length);
+    output_pipe->partial_length = text_incomplete_utf8_length(data, length);
+    length -= output_pipe->partial_length;
+    memcpy(output_pipe->partial, data + length, output_pipe->partial_length);
     if (length)
-        output_append(&outlet->process->output, outlet->stream, (struct bytes){data, length});
+        output_append(&output_pipe->process->output, output_pipe->stream,
+                      (struct bytes){data, length});
     return got;
 }
 
-/* Outlives the process if that left a child behind, which would die of SIGPIPE otherwise. */
-static void pump(void *argument)
+/* Keeps reading after the process ends, or any child that it left behind would die of SIGPIPE. */
+static void copy_output(void *argument)
 {
-    struct outlet *outlet = argument;
-    AUTO_PROCESS struct process *process = outlet->process;
+    struct output_pipe *output_pipe = argument;
+    AUTO_PROCESS struct process *process = output_pipe->process;
 
-    for (bool open = outlet->fd >= 0; open;) {
+    for (bool open = output_pipe->fd >= 0; open;) {
         while (!process->ended && output_is_congested(&process->output))
             condition_wait(&process->output.changed, NO_DEADLINE);
-        if (fiber_wait_fd(outlet->fd, POLLIN,
-                          outlet->held_length ? deadline_in(HOLD_MS) : NO_DEADLINE) < 0) {
-            pass_on_held(outlet);
+        if (fiber_wait_fd(output_pipe->fd, POLLIN,
+                          output_pipe->partial_length ? deadline_in(PARTIAL_CHARACTER_TIMEOUT_MS)
+                                                      : NO_DEADLINE) < 0) {
+            flush_partial(output_pipe);
             continue;
         }
 
-        ssize_t got = read_outlet(outlet);
+        ssize_t got = read_pipe(output_pipe);
         open = got > 0 || (got < 0 && errno == EAGAIN);
     }
-    pass_on_held(outlet);
-    release_fd(&outlet->fd);
+    flush_partial(output_pipe);
+    release_fd(&output_pipe->fd);
 }
 
 static void close_input(struct process *process)
@@ -139,18 +143,19 @@ static void close_input(struct process *process)
 
 static void record_end(struct process *process)
 {
-    for (struct outlet *outlet = process->outlets;
-         outlet < process->outlets + COUNT(process->outlets); outlet++) {
-        for (int i = 0; i < MAX_FINAL_READS && outlet->fd >= 0 && read_outlet(outlet) > 0; i++)
+    for (struct output_pipe *output_pipe = process->pipes;
+         output_pipe < process->pipes + COUNT(process->pipes); output_pipe++) {
+        for (int i = 0; i < MAX_FINAL_READS && output_pipe->fd >= 0 && read_pipe(output_pipe) > 0;
+             i++)
             continue;
-        pass_on_held(outlet);
+        flush_partial(output_pipe);
     }
     process->end.ended_us = wall_us();
     process->end.out_of_memory =
         process->end.exit_code != 0 && cgroup_ran_out_of_memory(process->cgroup);
     process->ended = true;
     process->expires = deadline_in(ENDED_PROCESS_RETENTION);
-    TAILQ_INSERT_TAIL(&ended, process, by_end);
+    TAILQ_INSERT_TAIL(&ended, process, ended_link);
     ended_count++;
     ended_size += size_of_record(process);
     condition_broadcast(&process->output.changed);
@@ -174,14 +179,14 @@ static void supervise(void *argument)
     }
     record_end(process);
 
-    /* Its readers come before the tidying. */
+    /* Let the readers send the result before cleaning up. */
     fiber_sleep(0);
     close_input(process);
-    for (size_t i = 0; i < COUNT(process->outlets); i++)
-        release_fd(&process->outlets[i].childs_fd);
+    for (size_t i = 0; i < COUNT(process->pipes); i++)
+        release_fd(&process->pipes[i].child_fd);
     if (cgroup_is_empty(process->cgroup))
         cgroup_release(TAKE(process->cgroup));
-    forget_the_old();
+    remove_expired();
 }
 
 static int write_input(struct process *process, struct bytes data, bool close, struct error *err)
@@ -192,11 +197,11 @@ static int write_input(struct process *process, struct bytes data, bool close, s
     return 0;
 }
 
-int process_feed(struct process *process, struct bytes data, bool close, struct error *err)
+int process_write_input(struct process *process, struct bytes data, bool close, struct error *err)
 {
     while (process->input_busy)
         if (condition_wait(&process->output.changed, NO_DEADLINE) < 0)
-            return fail(err, ECANCELED, "the caller has gone");
+            return fail(err, ECANCELED, "the host has closed the connection");
     if (!process->input)
         return close && data.length == 0
                    ? 0
@@ -211,17 +216,17 @@ int process_feed(struct process *process, struct bytes data, bool close, struct 
     return result < 0 ? fail_context(err, "the process's standard input") : 0;
 }
 
-static void feed_given_input(void *argument)
+static void write_initial_input(void *argument)
 {
     AUTO_PROCESS struct process *process = argument;
     const struct process_start *request = process->request;
     struct error err;
 
-    /* A program is free not to read its input. */
-    if (process_feed(process, buffer_bytes(&process->given_input),
-                     !request->keep_input_open && !request->columns, &err) < 0)
+    /* It is not an error if the program does not read its input. */
+    if (process_write_input(process, buffer_bytes(&process->initial_input),
+                            !request->keep_input_open && !request->columns, &err) < 0)
         close_input(process);
-    buffer_done(&process->given_input);
+    buffer_done(&process->initial_input);
 }
 
 int process_create(struct call *call, struct process **created, struct error *err)
@@ -239,30 +244,34 @@ int process_create(struct call *call, struct process **created, struct error *er
     TRY(cgroup_acquire(&process->cgroup, err));
     TRY(spawn(call, &user, process->cwd, process->cgroup, &spawned, err));
 
-    /* The record lasts, so it keeps nothing that only the start needed. */
-    struct process_start kept = *request;
-    kept.env = NULL;
-    kept.input = (struct bytes){0};
-    process->request = record_copy(MESSAGE_OF(process_start, &kept));
-    buffer_append(&process->given_input, request->input.data, request->input.length);
+    /* The record is retained for a long time, so leave out what was needed only to start. */
+    struct process_start retained = *request;
+    retained.env = NULL;
+    retained.input = (struct bytes){0};
+    process->request = record_copy(MESSAGE_OF(process_start, &retained));
+    buffer_append(&process->initial_input, request->input.data, request->input.length);
     process->user_name = xstrdup(user.name);
     process->pid = spawned.pid;
     process->input = stream_new(spawned.input);
-    for (size_t i = 0; i < COUNT(process->outlets); i++)
-        process->outlets[i] = (struct outlet){process_ref(process), spawned.outputs[i],
-                                              spawned.childs_outputs[i], OUTPUT_STDOUT + (int)i};
+    for (size_t i = 0; i < COUNT(process->pipes); i++)
+        process->pipes[i] = (struct output_pipe){
+            .process = process_ref(process),
+            .fd = spawned.outputs[i],
+            .child_fd = spawned.child_outputs[i],
+            .stream = OUTPUT_STDOUT + (int)i,
+        };
     map_put(&processes, request->process_id, process_ref(process));
     map_put(&running, DECIMAL(process->pid), process);
 
-    fiber_spawn(feed_given_input, process_ref(process));
-    fiber_spawn(pump, &process->outlets[0]);
-    fiber_spawn(pump, &process->outlets[1]);
+    fiber_spawn(write_initial_input, process_ref(process));
+    fiber_spawn(copy_output, &process->pipes[0]);
+    fiber_spawn(copy_output, &process->pipes[1]);
     fiber_spawn(supervise, process_ref(process));
     *created = TAKE(process);
     return 0;
 }
 
-/* As PID 1, also of every orphan. */
+/* Reaps the agent's children. As PID 1, it also inherits every orphan. */
 static void reap(void *argument UNUSED)
 {
     for (;;) {
@@ -271,7 +280,7 @@ static void reap(void *argument UNUSED)
 
         if (fiber_wait_fd(child_signals, POLLIN, deadline_in(MINUTES(1))) < 0 ||
             read(child_signals, &signal, sizeof(signal)) < 0)
-            forget_the_old();
+            remove_expired();
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
             struct process *process = map_remove(&running, DECIMAL(pid));
 

@@ -1,4 +1,4 @@
-/* The processes that the host has started, from their start until their record expires. */
+/* Tracks each process that the host has started, from its start until its record expires. */
 #pragma once
 
 #include "guest/agent/process/output.h"
@@ -7,49 +7,56 @@
 
 #define AUTO_PROCESS AUTO(release_process)
 
-/* One of a process's two streams of output. */
-struct outlet {
+/* The agent's end of a process's stdout or stderr. */
+struct output_pipe {
     struct process *process;
     int fd;
-    int childs_fd; /* kept open until the end, so that an exit wakes the agent only once */
+    int child_fd; /* the child's end; kept open so that an exit wakes the agent only once */
     int64_t stream;
-    char held[3]; /* the start of a character whose rest has not come */
-    size_t held_length;
+    char partial[3]; /* an incomplete UTF-8 character, waiting for its other bytes */
+    size_t partial_length;
 };
 
 struct process {
     const struct process_start *request;
     char *cwd, *user_name;
     pid_t pid;
-    struct cgroup *cgroup; /* NULL once nothing of it runs */
+    struct cgroup *cgroup; /* NULL once it is known to be empty */
 
-    struct stream *input;      /* NULL once closed */
-    struct buffer given_input; /* until it has been written */
+    struct stream *input;        /* NULL once closed */
+    struct buffer initial_input; /* the request's input, until it has been written */
     bool input_busy;
-    struct outlet outlets[2];
-    struct output output; /* whose `changed` announces every other change too */
+    struct output_pipe pipes[2];
+    struct output output; /* its `changed` condition is also signaled for every other change */
 
-    bool reaped, ended; /* it has ended once its last output is in `output` as well */
+    bool reaped, ended; /* `ended` is set once its last output is in `output` too */
     struct process_exited end;
     int64_t expires;
-    TAILQ_ENTRY(process) by_end;
+    TAILQ_ENTRY(process) ended_link;
     unsigned references;
 };
 
-/* By id. */
+/* The running processes and the retained ended ones, by id. */
 extern struct map processes;
 
+/* Starts reaping child processes. */
 int processes_set_up(struct error *err) MUST_CHECK;
 
-/* `call` holds the `process_start`. The caller gets a reference. */
+/* Starts the process that the call's `process_start` describes. The caller gets a reference. */
 int process_create(struct call *call, struct process **created, struct error *err) MUST_CHECK;
-/* By its id, or by its pid in decimal while it runs. */
+/*
+ * Finds a process by its id or, while it runs, by its pid in decimal. Returns NULL if there is
+ * none.
+ */
 struct process *process_find(const char *id);
 struct process *process_ref(struct process *process);
 void release_process(struct process **reference);
-/* Takes an ended process off the record before its time. */
-void process_forget(struct process *process);
+/* Removes an ended process's record before it expires. */
+void process_remove(struct process *process);
 
-/* Waits for its turn and for room. After `close` the process reads end of file. */
-int process_feed(struct process *process, struct bytes data, bool close, struct error *err)
+/*
+ * Writes to a process's stdin, after any earlier write has finished. If `close` is set, the process
+ * then reads end of file.
+ */
+int process_write_input(struct process *process, struct bytes data, bool close, struct error *err)
     MUST_CHECK;

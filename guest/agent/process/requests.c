@@ -7,9 +7,9 @@
 #include "guest/agent/process/process.h"
 #include "lib/text.h"
 
-#define QUICK_END_MS 30
-/* Too few to pass the budget of retained output, while no reader holds on to them. */
-#define QUICK_END_PIECES 4
+#define QUICK_EXIT_WAIT_MS 30
+/* No reader is attached during that wait, so this must stay well within the output budget. */
+#define QUICK_EXIT_MAX_CHUNKS 4
 
 static int find(const char *id, struct process **process, struct error *err)
 {
@@ -24,32 +24,35 @@ static int send_output(struct call *call, struct process *process, int64_t after
     AUTO_READER struct reader reader = {0};
     AUTO_BUFFER struct buffer frames = {0};
     int64_t wanted_after = after < 0 ? process->output.last_seq : after;
-    int64_t given_after = reader_attach(&reader, &process->output, wanted_after);
+    int64_t actual_after = reader_attach(&reader, &process->output, wanted_after);
 
     frame_append(&frames, MESSAGE(process_started, .pid = process->pid));
-    if (given_after > wanted_after)
-        frame_append(&frames, MESSAGE(process_gap, .seq = given_after));
+    if (actual_after > wanted_after)
+        frame_append(&frames, MESSAGE(process_gap, .seq = actual_after));
     for (bool finished = false; !finished;) {
-        reader_take(&reader, &frames, CHUNK_SIZE);
+        reader_read(&reader, &frames, CHUNK_SIZE);
         finished = process->ended && !reader.next;
         if (finished)
             frame_append(&frames, MESSAGE_OF(process_exited, &process->end));
         if (frames.length == 0 && condition_wait(&process->output.changed, NO_DEADLINE) < 0)
-            return fail(err, ECANCELED, "the reader has gone");
+            return fail(err, ECANCELED, "the host has closed the connection");
         TRY(stream_write(call->stream, frames.data, frames.length, err));
         buffer_consume(&frames, frames.length);
     }
     if (process->request->unrecorded)
-        process_forget(process);
+        process_remove(process);
     return 0;
 }
 
-/* Each packet costs an emulated guest half a millisecond, so a short command is told in one. */
-static void await_quick_end(struct process *process)
+/*
+ * Waits briefly for the process to end, so that a short command's whole reply fits in one packet.
+ * Each packet costs an emulated guest half a millisecond.
+ */
+static void wait_for_quick_exit(struct process *process)
 {
-    int64_t deadline = deadline_in(QUICK_END_MS);
+    int64_t deadline = deadline_in(QUICK_EXIT_WAIT_MS);
 
-    while (!process->ended && process->output.last_seq < QUICK_END_PIECES &&
+    while (!process->ended && process->output.last_seq < QUICK_EXIT_MAX_CHUNKS &&
            condition_wait(&process->output.changed, deadline) == 0)
         continue;
 }
@@ -59,11 +62,12 @@ int serve_process_start(struct call *call, struct error *err)
     const struct process_start *request = call->request;
     AUTO_PROCESS struct process *process = NULL;
 
-    freeze_await_end();
+    freeze_wait_for_thaw();
+    /* A repeated request attaches to the process that the first one started. */
     if (find(request->process_id, &process, err) < 0)
         TRY(process_create(call, &process, err));
     if (request->awaited)
-        await_quick_end(process);
+        wait_for_quick_exit(process);
     return send_output(call, process, 0, err);
 }
 
@@ -108,7 +112,7 @@ int serve_process_signal(struct call *call, struct error *err)
         return fail(err, ESRCH, "process %s has ended", request->process_id);
     if (!request->kill_tree && kill(-process->pid, (int)request->signal) < 0)
         return fail_errno(err, "signal %s", request->process_id);
-    return call_done(call, 0, err);
+    return call_send_done(call, 0, err);
 }
 
 int serve_process_input(struct call *call, struct error *err)
@@ -118,8 +122,8 @@ int serve_process_input(struct call *call, struct error *err)
     AUTO_PROCESS struct process *process = NULL;
 
     TRY(find(request->process_id, &process, err));
-    TRY(process_feed(process, request->data, request->close, err));
-    return call_done(call, 0, err);
+    TRY(process_write_input(process, request->data, request->close, err));
+    return call_send_done(call, 0, err);
 }
 
 int serve_process_resize(struct call *call, struct error *err)
@@ -129,7 +133,7 @@ int serve_process_resize(struct call *call, struct error *err)
     AUTO_PROCESS struct process *process = NULL;
 
     TRY(find(request->process_id, &process, err));
-    if (ioctl(process->outlets[0].fd, TIOCSWINSZ, &size) < 0)
+    if (ioctl(process->pipes[0].fd, TIOCSWINSZ, &size) < 0)
         return fail(err, EINVAL, "process %s has no terminal", request->process_id);
-    return call_done(call, 0, err);
+    return call_send_done(call, 0, err);
 }

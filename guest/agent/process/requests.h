@@ -1,7 +1,7 @@
-/* The requests that are about processes. */
+/* Serves the requests that start, attach to, list, signal and write to processes. */
 #pragma once
 
-#include "guest/agent/server.h"
+#include "guest/agent/call.h"
 
 int serve_process_start(struct call *call, struct error *err);
 int serve_process_attach(struct call *call, struct error *err);

@@ -16,27 +16,27 @@
 #include "lib/text.h"
 #include "schemas/guest.h"
 
-#define AUTO_ENDS AUTO(close_ends)
+#define AUTO_CLOSE_STDIO AUTO(close_stdio)
 
-/* Descriptors, in the order stdin, stdout, stderr. */
-struct ends {
+/* Descriptors for stdin, stdout and stderr, in that order. */
+struct stdio_fds {
     int fds[3];
 };
 
 enum step { STEP_SET_UP, STEP_CWD, STEP_EXEC };
 
-/* Shared with the child, which leaves its failure here. */
+/* The child shares this memory, and records the step and errno of its failure here. */
 struct child {
     const struct process_start *request;
     const struct user *user;
     const char *cwd;
     const struct cgroup *cgroup;
-    const struct ends *ends;
+    const struct stdio_fds *ends;
     enum step step;
     int failure;
 };
 
-static void close_ends(struct ends *ends)
+static void close_stdio(struct stdio_fds *ends)
 {
     for (size_t i = 0; i < COUNT(ends->fds); i++)
         release_fd(&ends->fds[i]);
@@ -55,40 +55,45 @@ static void set_variable(struct list *environment, const char *entry)
     list_add(environment, entry);
 }
 
-static int open_terminal(const struct process_start *request, struct ends *own, struct ends *childs)
+/* This and open_pipes return 0, or -1 and set errno. */
+static int open_terminal(const struct process_start *request, struct stdio_fds *agent_side,
+                         struct stdio_fds *child_side)
 {
     struct winsize size = {.ws_col = request->columns, .ws_row = request->rows};
 
-    own->fds[1] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (own->fds[1] < 0 || unlockpt(own->fds[1]) < 0 || ioctl(own->fds[1], TIOCSWINSZ, &size) < 0)
+    agent_side->fds[1] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (agent_side->fds[1] < 0 || unlockpt(agent_side->fds[1]) < 0 ||
+        ioctl(agent_side->fds[1], TIOCSWINSZ, &size) < 0)
         return -1;
-    own->fds[0] = fcntl(own->fds[1], F_DUPFD_CLOEXEC, 0);
-    for (size_t i = 0; i < COUNT(childs->fds); i++)
-        if ((childs->fds[i] = ioctl(own->fds[1], TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
+    agent_side->fds[0] = fcntl(agent_side->fds[1], F_DUPFD_CLOEXEC, 0);
+    for (size_t i = 0; i < COUNT(child_side->fds); i++)
+        if ((child_side->fds[i] =
+                 ioctl(agent_side->fds[1], TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
             return -1;
-    return fcntl(own->fds[1], F_SETFL, O_NONBLOCK);
+    return fcntl(agent_side->fds[1], F_SETFL, O_NONBLOCK);
 }
 
-static int open_pipes(struct ends *own, struct ends *childs)
+static int open_pipes(struct stdio_fds *agent_side, struct stdio_fds *child_side)
 {
-    for (int i = 0; i < (int)COUNT(own->fds); i++) {
+    for (int i = 0; i < (int)COUNT(agent_side->fds); i++) {
         int ends[2];
 
         if (pipe2(ends, O_CLOEXEC) < 0)
             return -1;
-        own->fds[i] = ends[i == STDIN_FILENO];
-        childs->fds[i] = ends[i != STDIN_FILENO];
-        fcntl(own->fds[i], F_SETFL, O_NONBLOCK);
+        agent_side->fds[i] = ends[i == STDIN_FILENO];
+        child_side->fds[i] = ends[i != STDIN_FILENO];
+        fcntl(agent_side->fds[i], F_SETFL, O_NONBLOCK);
     }
     return 0;
 }
 
-/* As the user, who can then open them again as /dev/stdout and the like. */
-static int open_ends(const struct process_start *request, const struct user *user, struct ends *own,
-                     struct ends *childs, struct error *err)
+/* Creates them as the user, so that the program can reopen them as /dev/stdout and so on. */
+static int open_stdio(const struct process_start *request, const struct user *user,
+                      struct stdio_fds *agent_side, struct stdio_fds *child_side, struct error *err)
 {
     setfsuid(user->uid);
-    int result = request->columns ? open_terminal(request, own, childs) : open_pipes(own, childs);
+    int result = request->columns ? open_terminal(request, agent_side, child_side)
+                                  : open_pipes(agent_side, child_side);
     setfsuid(0);
     return result < 0 ? fail_errno(err, "open standard input and output") : 0;
 }
@@ -107,12 +112,17 @@ static int set_up_child(const struct child *child)
             return -1;
     if (child->request->columns && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
         return -1;
-    /* The C library's wrappers take a child that shares memory for a thread. */
-    return (int)(syscall(SYS_setgroups, user->group_count, user->groups) ?: syscall(SYS_setgid, user->gid)
-                                                                         ?: syscall(SYS_setuid, user->uid));
+    /*
+     * Use raw system calls, because the C library would treat a child that shares memory as a
+     * thread.
+     */
+    if (syscall(SYS_setgroups, user->group_count, user->groups) < 0 ||
+        syscall(SYS_setgid, user->gid) < 0 || syscall(SYS_setuid, user->uid) < 0)
+        return -1;
+    return 0;
 }
 
-/* An exec that fails has built a new address space first, so looking beforehand is quicker. */
+/* Searches PATH with access(2) first, because each failed exec builds a new address space. */
 static void exec_program(char *const *argv)
 {
     const char *rest = strchr(argv[0], '/') ? NULL : getenv("PATH");
@@ -136,7 +146,7 @@ static int child_main(void *argument)
 
     if (set_up_child(child) == 0) {
         child->step = STEP_CWD;
-        /* A user such as nobody has no home, and still runs commands. */
+        /* A user such as nobody has no home directory, but must still be able to run commands. */
         if (chdir(child->cwd) == 0 || !child->request->cwd) {
             child->step = STEP_EXEC;
             exec_program((char *const *)child->request->argv);
@@ -146,7 +156,7 @@ static int child_main(void *argument)
     _exit(EXIT_FAILURE);
 }
 
-/* Sharing memory until the exec saves copying the page tables of all retained output. */
+/* The child shares memory until its exec, which avoids copying the agent's page tables. */
 static pid_t run_child(struct child *child, const struct list *environment)
 {
     static alignas(16) char stack[KIB(256)];
@@ -158,17 +168,17 @@ static pid_t run_child(struct child *child, const struct list *environment)
     return pid;
 }
 
-static int explain(struct call *call, const struct child *child, struct error *err)
+static int fail_from_child(struct call *call, const struct child *child, struct error *err)
 {
     int failure = child->failure;
 
     if (child->step == STEP_CWD) {
-        call->faulty_field = "cwd";
+        call->error_field = "cwd";
         return fail(err, EINVAL, "cannot change to %s: %s", child->cwd, strerror(failure));
     }
     if (child->step == STEP_SET_UP)
         return fail_result(err, -failure, "start a process");
-    call->faulty_field = "command";
+    call->error_field = "command";
     return fail_result(err, -failure, "cannot run '%s'", child->request->argv[0]);
 }
 
@@ -176,10 +186,11 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
           struct spawned *spawned, struct error *err)
 {
     const struct process_start *request = call->request;
-    AUTO_ENDS struct ends own = {{-1, -1, -1}};
-    AUTO_ENDS struct ends childs = {{-1, -1, -1}};
+    AUTO_CLOSE_STDIO struct stdio_fds agent_side = {{-1, -1, -1}};
+    AUTO_CLOSE_STDIO struct stdio_fds child_side = {{-1, -1, -1}};
     AUTO_LIST struct list environment = {0};
-    struct child child = {request, user, cwd, cgroup, &childs};
+    struct child child = {
+        .request = request, .user = user, .cwd = cwd, .cgroup = cgroup, .ends = &child_side};
     char home[300], name[80], login[80], shell[160];
 
     for (const char *const *entry =
@@ -194,15 +205,17 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
         set_variable(&environment, *entry);
     for (const char *const *entry = request->env; entry && *entry; entry++)
         set_variable(&environment, *entry);
-    TRY(open_ends(request, user, &own, &childs, err));
+    TRY(open_stdio(request, user, &agent_side, &child_side, err));
 
     pid_t pid = run_child(&child, &environment);
     if (pid < 0)
         return fail_errno(err, "start a process");
     if (child.failure)
-        return explain(call, &child, err);
+        return fail_from_child(call, &child, err);
     *spawned = (struct spawned){
-        pid, take_fd(&own.fds[0]), .outputs = {take_fd(&own.fds[1]), take_fd(&own.fds[2])},
-        .childs_outputs = {take_fd(&childs.fds[1]), take_fd(&childs.fds[2])}};
+        .pid = pid,
+        .input = take_fd(&agent_side.fds[0]),
+        .outputs = {take_fd(&agent_side.fds[1]), take_fd(&agent_side.fds[2])},
+        .child_outputs = {take_fd(&child_side.fds[1]), take_fd(&child_side.fds[2])}};
     return 0;
 }

@@ -17,21 +17,21 @@
 #define DISK "/dev/vda"
 #define NEW_ROOT "/root"
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
-#define SPECIAL (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+#define RESTRICTED_FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
 static const struct {
     const char *type, *target;
     unsigned long flags;
     const char *options;
 } mounts[] = {
-    {"proc", "/proc", SPECIAL},
-    {"sysfs", "/sys", SPECIAL},
+    {"proc", "/proc", RESTRICTED_FLAGS},
+    {"sysfs", "/sys", RESTRICTED_FLAGS},
     {"devtmpfs", "/dev", MS_NOSUID},
     {"devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
     {"tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777"},
     {"tmpfs", "/run", MS_NOSUID | MS_NODEV, "mode=755,size=10%"},
     /* Without favordynmods, joining a cgroup waits milliseconds for RCU. */
-    {"cgroup2", "/sys/fs/cgroup", SPECIAL, "favordynmods"},
+    {"cgroup2", "/sys/fs/cgroup", RESTRICTED_FLAGS, "favordynmods"},
 };
 
 static const struct {
@@ -43,7 +43,7 @@ static const struct {
     {"/proc/self/fd/2", "/dev/stderr"},
 };
 
-static int mount_specials(struct error *err)
+static int mount_kernel_filesystems(struct error *err)
 {
     for (size_t i = 0; i < COUNT(mounts); i++) {
         TRY(directory_make(mounts[i].target, 0755, err));
@@ -57,7 +57,7 @@ static int mount_specials(struct error *err)
     return 0;
 }
 
-/* Their names sort in the order of their dependencies. */
+/* The recipe names the modules so that each sorts after its dependencies. */
 static int load_modules(struct error *err)
 {
     AUTO_OWNING_LIST struct list names = {0};
@@ -75,7 +75,7 @@ static int load_modules(struct error *err)
 
 int boot_devices(struct error *err)
 {
-    TRY(mount_specials(err));
+    TRY(mount_kernel_filesystems(err));
     TRY(load_modules(err));
     return network_set_up(err);
 }
@@ -106,7 +106,7 @@ int boot_disk(struct error *err)
     TRY(directory_make(NEW_ROOT, 0755, err));
     if (mount(DISK, NEW_ROOT, "ext4", MS_NOATIME, NULL) < 0)
         return fail_errno(err, "mount " DISK);
-    /* The kernel will not resize a file system that has errors, but its owner must get at it. */
+    /* The kernel refuses to resize a file system that has errors, but it must still boot. */
     if (grow_to_disk(err) < 0 && err->code != EPERM)
         return failed(err);
 
@@ -114,9 +114,9 @@ int boot_disk(struct error *err)
     if (chdir(NEW_ROOT) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||
         chdir("/") < 0)
         return fail_errno(err, "switch to the disk");
-    TRY(mount_specials(err));
+    TRY(mount_kernel_filesystems(err));
 
-    /* A disk that is full must still boot, so that its owner can make room. */
+    /* A full disk must still boot, so that its owner can free space. */
     if (directory_make("/etc", 0755, err) < 0 ||
         file_replace("/etc/resolv.conf", (struct bytes){resolver, strlen(resolver)}, 0644, err) < 0)
         log_warning("%s", err->message);

@@ -1,9 +1,9 @@
-/* From the initramfs to a system that programs can run on. */
+/* Boots the guest, from the initramfs to a system that can run programs. */
 #pragma once
 
 #include "lib/error.h"
 
-/* Loads the drivers and brings the network up. */
+/* Mounts the kernel's file systems, loads the drivers and brings up the network. */
 int boot_devices(struct error *err) MUST_CHECK;
-/* Makes the disk the root, grown to its full size. The agent itself stays in memory. */
+/* Mounts the disk as the root, and grows its file system to fill it. The agent stays in memory. */
 int boot_disk(struct error *err) MUST_CHECK;

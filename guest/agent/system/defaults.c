@@ -18,7 +18,7 @@ const struct defaults *defaults_get(void)
         memcmp(&now.st_ctim, &seen.st_ctim, sizeof(now.st_ctim)) != 0) {
         seen = now;
         record_free(TAKE(loaded));
-        /* The file is the guest's to break, and commands must still run. */
+        /* The guest may have damaged the file, and commands must still run. */
         if (S_ISREG(now.st_mode) && record_load(TYPE(defaults), DEFAULTS_FILE, &loaded, &err) < 0)
             log_warning("%s", err.message);
     }

@@ -1,7 +1,9 @@
-/* The template's user, directory and variables, which a build leaves in a file on the disk. */
+/*
+ * The template's default user, directory and variables, which a build saves in a file on the disk.
+ */
 #pragma once
 
 #include "schemas/codec/record.h"
 
-/* Never NULL, and good until the caller next waits. */
+/* Never returns NULL. The result is valid until the caller next waits. */
 const struct defaults *defaults_get(void);

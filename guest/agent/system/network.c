@@ -46,21 +46,21 @@ int network_set_up(struct error *err)
                             .rt_genmask = ipv4(0),
                             .rt_gateway = ipv4(inet_addr(HOST_ADDRESS)),
                             .rt_flags = RTF_UP | RTF_GATEWAY};
-    struct arpreq neighbour = {.arp_pa = route.rt_gateway,
-                               .arp_ha.sa_family = ARPHRD_ETHER,
-                               .arp_flags = ATF_COM | ATF_PERM,
-                               .arp_dev = INTERFACE};
+    struct arpreq neighbor = {.arp_pa = route.rt_gateway,
+                              .arp_ha.sa_family = ARPHRD_ETHER,
+                              .arp_flags = ATF_COM | ATF_PERM,
+                              .arp_dev = INTERFACE};
 
-    memcpy(neighbour.arp_ha.sa_data, ether_aton(HOST_MAC), ETH_ALEN);
+    memcpy(neighbor.arp_ha.sa_data, ether_aton(HOST_MAC), ETH_ALEN);
     TRY(file_write_control("/proc/sys/net/ipv6/conf/" INTERFACE "/disable_ipv6", "1", err));
     if (ioctl(fd, SIOCSIFFLAGS, &loopback_up) < 0 || ioctl(fd, SIOCSIFADDR, &address) < 0 ||
         ioctl(fd, SIOCSIFNETMASK, &mask) < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 ||
-        ioctl(fd, SIOCADDRT, &route) < 0 || ioctl(fd, SIOCSARP, &neighbour) < 0)
+        ioctl(fd, SIOCADDRT, &route) < 0 || ioctl(fd, SIOCSARP, &neighbor) < 0)
         return fail_errno(err, "set up " INTERFACE);
     return 0;
 }
 
-static void ask(int diag, uint16_t type, uint16_t flags, struct inet_diag_req_v2 body)
+static void send_diag_request(int diag, uint16_t type, uint16_t flags, struct inet_diag_req_v2 body)
 {
     struct diag_request request = {{sizeof(request), type, NLM_F_REQUEST | flags}, body};
 
@@ -68,7 +68,7 @@ static void ask(int diag, uint16_t type, uint16_t flags, struct inet_diag_req_v2
     send(diag, &request, sizeof(request), 0);
 }
 
-/* An IPv6 socket reaches the outside only through a mapped address, which ends in the IPv4 one. */
+/* An IPv6 socket can leave the guest only by a mapped address, whose last word is the IPv4 one. */
 static bool leaves_the_guest(const struct inet_diag_msg *connection)
 {
     size_t word = connection->idiag_family == AF_INET ? 0 : 3;
@@ -78,14 +78,14 @@ static bool leaves_the_guest(const struct inet_diag_msg *connection)
            ntohl(peer) >> 24 != IN_LOOPBACKNET;
 }
 
-static int drop_family(uint8_t family, uint64_t kept_cookie, struct error *err)
+static int reset_family(uint8_t family, uint64_t kept_cookie, struct error *err)
 {
     AUTO_CLOSE int lister = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     AUTO_CLOSE int destroyer = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     AUTO_FREE struct nlmsghdr *dump = xmalloc(DUMP_SIZE);
 
-    ask(lister, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP,
-        (struct inet_diag_req_v2){family, .idiag_states = LIVE_STATES});
+    send_diag_request(lister, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP,
+                      (struct inet_diag_req_v2){family, .idiag_states = LIVE_STATES});
     for (ssize_t left; (left = recv(lister, dump, DUMP_SIZE, MSG_DONTWAIT)) > 0;) {
         for (struct nlmsghdr *header = dump; NLMSG_OK(header, (size_t)left);
              header = NLMSG_NEXT(header, left)) {
@@ -95,19 +95,19 @@ static int drop_family(uint8_t family, uint64_t kept_cookie, struct error *err)
                 return 0;
             if (leaves_the_guest(connection) &&
                 memcmp(connection->id.idiag_cookie, &kept_cookie, sizeof(kept_cookie)) != 0)
-                ask(destroyer, SOCK_DESTROY, 0,
-                    (struct inet_diag_req_v2){family, .id = connection->id});
+                send_diag_request(destroyer, SOCK_DESTROY, 0,
+                                  (struct inet_diag_req_v2){family, .id = connection->id});
         }
     }
     return fail_errno(err, "list connections");
 }
 
-int network_drop_connections(int kept, struct error *err)
+int network_reset_connections(int kept, struct error *err)
 {
     uint64_t cookie;
 
     if (getsockopt(kept, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)}) < 0)
         return fail_errno(err, "identify a connection");
-    TRY(drop_family(AF_INET, cookie, err));
-    return drop_family(AF_INET6, cookie, err);
+    TRY(reset_family(AF_INET, cookie, err));
+    return reset_family(AF_INET6, cookie, err);
 }

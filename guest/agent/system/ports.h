@@ -1,6 +1,8 @@
-/* Joining the host to a port in the guest, from inside, so that loopback ones are in reach too. */
+/*
+ * Relays a connection from the host to a port in the guest, including ports bound only to loopback.
+ */
 #pragma once
 
-#include "guest/agent/server.h"
+#include "guest/agent/call.h"
 
 int serve_port_connect(struct call *call, struct error *err);

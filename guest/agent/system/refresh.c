@@ -30,7 +30,7 @@ static int reseed(struct bytes entropy, struct error *err)
     return 0;
 }
 
-/* Overwrites in place: that needs no new block, so it is quick and works on a full disk. */
+/* Overwrites in place, which needs no new block, so it is quick and works on a full disk. */
 static int overwrite(const char *path, const char *text, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0644);
@@ -65,7 +65,9 @@ static int write_hosts(const char *hostname, struct error *err)
     return overwrite("/etc/hosts", new.data, err);
 }
 
-/* The files are the guest's to break, and that must not stop it from waking. */
+/*
+ * Failures are only logged, because files that the guest has damaged must not stop it from waking.
+ */
 static void write_identity(const struct refresh *request)
 {
     struct error err;
@@ -77,7 +79,7 @@ static void write_identity(const struct refresh *request)
         log_warning("%s", err.message);
 }
 
-static bool is_named(const char *hostname)
+static bool has_hostname(const char *hostname)
 {
     struct utsname system;
 
@@ -88,7 +90,7 @@ int serve_refresh(struct call *call, struct error *err)
 {
     const struct refresh *request = call->request;
     struct timespec now = {request->time_us / 1000000, request->time_us % 1000000 * 1000};
-    bool renamed = request->hostname && !is_named(request->hostname);
+    bool renamed = request->hostname && !has_hostname(request->hostname);
 
     if (clock_settime(CLOCK_REALTIME, &now) < 0)
         return fail_errno(err, "set the clock");
@@ -97,18 +99,18 @@ int serve_refresh(struct call *call, struct error *err)
     if (renamed && sethostname(request->hostname, strlen(request->hostname)) < 0)
         return fail_errno(err, "set the host name");
     if (request->drop_connections)
-        TRY(network_drop_connections(call->stream->fd, err));
+        TRY(network_reset_connections(call->stream->fd, err));
 
     if (request->keep_frozen)
         freeze_restart_timeout();
     else if (!renamed)
-        freeze_end();
+        freeze_thaw();
 
-    /* The host need not wait for the files: no other request is served until they are written. */
-    int result = call_done(call, 0, err);
+    /* Reply before writing the files. No other request is served until they are written. */
+    int result = call_send_done(call, 0, err);
     if (renamed) {
         write_identity(request);
-        freeze_end();
+        freeze_thaw();
     }
     return result;
 }
@@ -116,5 +118,5 @@ int serve_refresh(struct call *call, struct error *err)
 int serve_flush(struct call *call, struct error *err)
 {
     sync();
-    return call_done(call, 0, err);
+    return call_send_done(call, 0, err);
 }

@@ -13,11 +13,14 @@
 #include "lib/text.h"
 
 #define COMMAND_DIRECTORY "/usr/local/sbin"
-/* Lets the command that asked end by itself, and its exit status reach the host. */
+/*
+ * Gives the command that asked for the shutdown time to exit, and its status time to reach the
+ * host.
+ */
 #define START_DELAY_MS 500
 #define TERMINATE_TIMEOUT SECONDS(10)
 #define KILL_TIMEOUT SECONDS(2)
-#define POLL_MS 20
+#define POLL_INTERVAL_MS 20
 
 static const struct action {
     const char *command;
@@ -28,35 +31,35 @@ static const struct action {
     {"halt", SIGUSR1, RB_POWER_OFF},
 };
 
-static int requests = -1;
+static int signal_fd = -1;
 
-static void end_processes(int signal, int64_t timeout)
+static void kill_all(int signal, int64_t timeout)
 {
     int64_t deadline = deadline_in(timeout);
 
     kill(-1, signal);
     kill(-1, SIGCONT);
     while (!cgroups_are_empty() && now_ms() < deadline)
-        fiber_sleep(POLL_MS);
+        fiber_sleep(POLL_INTERVAL_MS);
 }
 
 static void shut_down(int how)
 {
     fiber_sleep(START_DELAY_MS);
-    end_processes(SIGTERM, TERMINATE_TIMEOUT);
-    end_processes(SIGKILL, KILL_TIMEOUT);
+    kill_all(SIGTERM, TERMINATE_TIMEOUT);
+    kill_all(SIGKILL, KILL_TIMEOUT);
     sync();
     /* If this fails, the next boot replays the journal. */
     mount(NULL, "/", NULL, MS_REMOUNT | MS_RDONLY, NULL);
     reboot(how);
 }
 
-static void await_request(void *argument UNUSED)
+static void wait_for_signals(void *argument UNUSED)
 {
     struct signalfd_siginfo request;
 
-    while (fiber_wait_fd(requests, POLLIN, NO_DEADLINE) == 0) {
-        if (read(requests, &request, sizeof(request)) < 0)
+    while (fiber_wait_fd(signal_fd, POLLIN, NO_DEADLINE) == 0) {
+        if (read(signal_fd, &request, sizeof(request)) < 0)
             continue;
         for (size_t i = 0; i < COUNT(actions); i++)
             if ((int)request.ssi_signo == actions[i].signal)
@@ -64,7 +67,9 @@ static void await_request(void *argument UNUSED)
     }
 }
 
-/* An image's own commands would ask an init that is not running, so these come first in PATH. */
+/*
+ * These links come first in PATH, because an image's own commands need an init that is not running.
+ */
 static int link_commands(struct error *err)
 {
     char path[64];
@@ -85,12 +90,12 @@ int shutdown_set_up(struct error *err)
     for (size_t i = 0; i < COUNT(actions); i++)
         sigaddset(&signals, actions[i].signal);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    requests = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (requests < 0)
+    signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (signal_fd < 0)
         return fail_errno(err, "listen for a reboot");
-    fiber_spawn(await_request, NULL);
+    fiber_spawn(wait_for_signals, NULL);
 
-    /* A disk that is full must still boot. */
+    /* A full disk must still boot. */
     if (link_commands(err) < 0)
         log_warning("%s", err->message);
     return 0;

@@ -1,6 +1,7 @@
 /*
- * Rebooting and powering off. The agent takes the signals that BusyBox's init takes: SIGTERM
- * reboots, and SIGUSR1 and SIGUSR2 power off. It is also the commands that send them.
+ * Reboots and powers off the guest. The agent accepts the same signals as BusyBox's init: SIGTERM
+ * reboots, and SIGUSR1 and SIGUSR2 power off. Its binary also serves as the commands that send
+ * them.
  */
 #pragma once
 

@@ -1,9 +1,11 @@
-/* Making the guest's programs trust the gateway's certificate authority. */
+/* Makes the guest's programs trust the gateway's certificate authority (CA). */
 #pragma once
 
-#include "guest/agent/server.h"
+#include "guest/agent/call.h"
 #include "lib/list.h"
 
 int serve_trust(struct call *call, struct error *err);
-/* Adds the variables for programs that bring roots of their own, once there is an authority. */
+/*
+ * Once a CA is installed, adds the variables for programs that do not use the system's CA bundle.
+ */
 void trust_add_variables(struct list *environment);

@@ -6,13 +6,13 @@
 #include "lib/async/fiber.h"
 #include "lib/os/file.h"
 
-#define PERIOD_MS SECONDS(5)
-#define KEPT_SAMPLES 720
-/* A query takes a sample of its own unless there is one this new. */
-#define FRESH_US 1000000
+#define SAMPLE_INTERVAL SECONDS(5)
+#define MAX_SAMPLES 720
+/* A query takes a new sample if the latest is older than this. */
+#define MAX_SAMPLE_AGE_US 1000000
 
-static struct usage_sample samples[KEPT_SAMPLES];
-static size_t taken;
+static struct usage_sample samples[MAX_SAMPLES];
+static size_t sample_count;
 
 static char *read_text(const char *path)
 {
@@ -34,7 +34,7 @@ static void take_sample(void)
     struct statvfs disk = {0};
 
     statvfs("/", &disk);
-    samples[taken++ % KEPT_SAMPLES] = (struct usage_sample){
+    samples[sample_count++ % MAX_SAMPLES] = (struct usage_sample){
         .time_us = wall_us(),
         .cpu_millicores = (cpu_us - last_cpu_us) * 1000 / (at_us - last_at_us ?: 1),
         .memory_used = memory_total - KIB(procfs_number(memory, "MemAvailable:", 0)),
@@ -47,29 +47,30 @@ static void take_sample(void)
     last_cpu_us = cpu_us;
 }
 
-static void sample_for_ever(void *argument UNUSED)
+static void sample_periodically(void *argument UNUSED)
 {
     do
         take_sample();
-    while (fiber_sleep(PERIOD_MS) == 0);
+    while (fiber_sleep(SAMPLE_INTERVAL) == 0);
 }
 
 void usage_start(void)
 {
-    fiber_spawn(sample_for_ever, NULL);
+    fiber_spawn(sample_periodically, NULL);
 }
 
 int serve_usage_query(struct call *call, struct error *err)
 {
     const struct usage_query *request = call->request;
-    int64_t newest_us = samples[(taken - 1) % KEPT_SAMPLES].time_us;
+    int64_t newest_us = samples[(sample_count - 1) % MAX_SAMPLES].time_us;
     AUTO_BUFFER struct buffer frames = {0};
 
-    if (newest_us < request->since_us || newest_us < wall_us() - FRESH_US)
+    if (newest_us < request->since_us || newest_us < wall_us() - MAX_SAMPLE_AGE_US)
         take_sample();
-    for (size_t i = taken > KEPT_SAMPLES ? taken - KEPT_SAMPLES : 0; i < taken; i++)
-        if (samples[i % KEPT_SAMPLES].time_us >= request->since_us)
-            frame_append(&frames, MESSAGE_OF(usage_sample, &samples[i % KEPT_SAMPLES]));
+    for (size_t i = sample_count > MAX_SAMPLES ? sample_count - MAX_SAMPLES : 0; i < sample_count;
+         i++)
+        if (samples[i % MAX_SAMPLES].time_us >= request->since_us)
+            frame_append(&frames, MESSAGE_OF(usage_sample, &samples[i % MAX_SAMPLES]));
     frame_append(&frames, MESSAGE(done));
     return stream_write(call->stream, frames.data, frames.length, err);
 }

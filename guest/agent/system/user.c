@@ -13,31 +13,31 @@
 
 static const char *const account_files[] = {USERS_FILE, GROUPS_FILE};
 
-/* The last answer, good for as long as neither file changes. */
+/* Caches the last lookup, until either file changes. */
 static struct {
-    char *asked;
+    char *query;
     struct user user;
     struct stat seen[COUNT(account_files)];
-} remembered;
+} cache;
 
-static void forget_if_changed(void)
+static void invalidate_if_changed(void)
 {
     for (size_t i = 0; i < COUNT(account_files); i++) {
-        struct stat now = {0}, *seen = &remembered.seen[i];
+        struct stat now = {0}, *seen = &cache.seen[i];
 
         stat(account_files[i], &now);
         if (now.st_ino != seen->st_ino || now.st_size != seen->st_size ||
             memcmp(&now.st_ctim, &seen->st_ctim, sizeof(now.st_ctim)) != 0)
-            free(TAKE(remembered.asked));
+            free(TAKE(cache.query));
         *seen = now;
     }
 }
 
-FILE *open_accounts(const char *path)
+FILE *open_account_file(const char *path)
 {
     FILE *file = fopen(path, "re");
 
-    /* The C library asks the kernel for the offset at every line, unless a seek has told it. */
+    /* Without an initial seek, the C library asks the kernel for the offset at every line. */
     if (file)
         fseek(file, 0, SEEK_SET);
     return file;
@@ -46,26 +46,26 @@ FILE *open_accounts(const char *path)
 int user_find(struct call *call, const char *name, struct user *user, struct error *err)
 {
     name = name ?: defaults_get()->user;
-    forget_if_changed();
-    if (!text_equal(remembered.asked, name ?: "")) {
-        AUTO_FCLOSE FILE *users = open_accounts(USERS_FILE);
-        AUTO_FCLOSE FILE *groups = open_accounts(GROUPS_FILE);
+    invalidate_if_changed();
+    if (!text_equal(cache.query, name ?: "")) {
+        AUTO_FCLOSE FILE *users = open_account_file(USERS_FILE);
+        AUTO_FCLOSE FILE *groups = open_account_file(GROUPS_FILE);
 
         if (!user_read(name, users, groups, user)) {
-            call->faulty_field = "user";
+            call->error_field = "user";
             return fail(err, EINVAL, "the sandbox has no user '%s'", name);
         }
-        free(remembered.asked);
-        remembered.asked = xstrdup(name ?: "");
-        remembered.user = *user;
+        free(cache.query);
+        cache.query = xstrdup(name ?: "");
+        cache.user = *user;
     }
-    *user = remembered.user;
+    *user = cache.user;
     return 0;
 }
 
-bool user_act_as(const struct user *user)
+bool user_switch(const struct user *user)
 {
-    /* Changing the user for files drops root's rights over them, unless this is set meanwhile. */
+    /* Changing the fsuid drops root's file capabilities, unless this bit is set at the time. */
     if (user->has_root_rights)
         prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP);
     setgroups(user->group_count, user->groups);
@@ -76,7 +76,7 @@ bool user_act_as(const struct user *user)
     return true;
 }
 
-void user_stop_acting(const bool *acting UNUSED)
+void user_restore_root(const bool *switched UNUSED)
 {
     setfsuid(0);
     setfsgid(0);

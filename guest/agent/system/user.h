@@ -1,21 +1,21 @@
-/* Finding the guest's users, and acting as one. */
+/* Looks up the guest's users, and lets the agent access files with a user's permissions. */
 #pragma once
 
 #include <limits.h>
 
-#include "guest/agent/server.h"
+#include "guest/agent/call.h"
 #include "lib/os/users.h"
 
-#define AUTO_ACT AUTO(user_stop_acting)
+#define AUTO_RESTORE_ROOT AUTO(user_restore_root)
 
-/* USERS_FILE or GROUPS_FILE; NULL if it cannot be read. */
-FILE *open_accounts(const char *path);
-/* `name` as for user_read, but NULL is the template's user if it names one. */
+/* Opens USERS_FILE or GROUPS_FILE. Returns NULL if it cannot be read. */
+FILE *open_account_file(const char *path);
+/* Looks up `name` as user_read does, except that NULL means the template's user if it has one. */
 int user_find(struct call *call, const char *name, struct user *user, struct error *err) MUST_CHECK;
 
 /*
- * Gives the agent the user's rights over files until the end of the scope, in which it must not
- * wait: `AUTO_ACT bool acting = user_act_as(&user);`
+ * Switches to the user's file permissions until the end of the scope, in which the fiber must not
+ * wait: `AUTO_RESTORE_ROOT bool switched = user_switch(&user);`
  */
-bool user_act_as(const struct user *user);
-void user_stop_acting(const bool *acting);
+bool user_switch(const struct user *user);
+void user_restore_root(const bool *switched);
