@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by the recipes. Each makes one image under the cache directory, unless it is there.
+# Shared by the recipes. Each builds one image in the cache directory, unless it already exists.
 set -euo pipefail
 umask 022
 export LC_ALL=C PATH=$PATH:/usr/sbin:/sbin
@@ -12,10 +12,10 @@ say() { echo "$*" >&2; }
 die() { say "$*"; exit 1; }
 need() { command -v "$1" > /dev/null || die "$1 is missing; install the package $2, or run scripts/quickstart."; }
 
-# A short name for the content of some files.
+# Prints a short hash of the content of some files.
 fingerprint() { cat "$@" | sha256sum | cut -c1-16; }
 
-# Takes a directory's lock, and makes $work beside what it will become.
+# Locks a directory, and creates the temporary directory $work in it, which is removed on exit.
 begin_work() {
     mkdir -p "$1"
     exec 9< "$1"
@@ -26,7 +26,8 @@ begin_work() {
     trap 'rm -rf --one-file-system "$work"' EXIT
 }
 
-# The packages of the distribution's latest kernel for VMs. Ubuntu has the modules in one of their own.
+# Prints the packages of the distribution's latest kernel for VMs. Ubuntu has a separate package
+# for the modules.
 kernel_packages() {
     local name
     name=$(apt-cache depends "linux-image-cloud-$(dpkg --print-architecture)" linux-image-virtual 2> /dev/null |
@@ -36,9 +37,9 @@ kernel_packages() {
     apt-cache depends "$name" | awk '/Depends: linux-modules/ { print $2 }'
 }
 
-# read_template NAME: sources templates/NAME.sh, which sets `description`, `packages` and the default
-# size, adds the files that it is made from to `inputs`, and defines `customize ROOT`. It may source
-# another. `recipe_version` changes whenever one of the inputs does.
+# read_template NAME: sources templates/NAME.sh. That file sets `description`, `packages` and the
+# default size, adds its source files to `inputs`, and defines `customize ROOT`. It may source
+# another template. `recipe_version` is a hash of the inputs and of the script `template`.
 # shellcheck disable=SC2034 # for the recipes
 read_template() {
     [ -f "$recipes/templates/$1.sh" ] || die "There is no built-in template named $1."
@@ -48,10 +49,10 @@ read_template() {
     recipe_version=$(fingerprint "$recipes/template" "${inputs[@]}")
 }
 
-# Whether the template in a directory was made by the recipe that was last read.
+# Succeeds if the template in a directory was built by the recipe that read_template last read.
 follows_recipe() { [ "$(cut -d- -f1 "$1/version" 2> /dev/null)" = "$recipe_version" ]; }
 
-# The distribution's own archives among the host's package sources, as lines of a sources.list.
+# Prints the host's package sources that are the distribution's own, as lines of a sources.list.
 distribution_sources() {
     # shellcheck disable=SC2016
     apt-get indextargets --format '$(ORIGIN)|$(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' |

@@ -7,23 +7,25 @@
 #include "lib/service/settings.h"
 #include "services/builder/build.h"
 
-#define REPORT_MS 1000
+#define REPORT_INTERVAL_MS 1000
 #define SCHEDULER_TIMEOUT MINUTES(10)
-/* Longer than the scheduler goes on telling of an attempt that is no longer reported. */
-#define REMEMBERED MINUTES(1)
+/* A finished attempt is remembered for longer than the scheduler may repeat its assignment. */
+#define FINISHED_RETENTION MINUTES(1)
 
 static struct id builder_id;
-static struct map in_hand, over;
-static struct condition news;
+static struct map running, finished;
+static struct condition report_due;
 
-int attempts_hear_request(struct bus_event *event UNUSED, struct error *err UNUSED)
+int attempts_handle_requested(struct bus_event *event UNUSED, struct error *err UNUSED)
 {
-    condition_broadcast(&news);
+    condition_broadcast(&report_due);
     return 0;
 }
 
-/* An attempt that was interrupted is simply dropped: it lapses, and another is made. */
-static int make_attempt(struct bus_event *event, struct error *err)
+/*
+ * An interrupted attempt publishes no result. The scheduler notices that it has gone, and retries.
+ */
+static int run_attempt(struct bus_event *event, struct error *err)
 {
     const struct build_attempt *attempt = event->body;
     AUTO_JOB struct job job = {.attempt_id = attempt->attempt_id};
@@ -47,33 +49,33 @@ static int make_attempt(struct bus_event *event, struct error *err)
                              BUILD_RECORDED, deadline_in(SCHEDULER_TIMEOUT), &recorded, err);
 }
 
-int attempts_hear_assignment(struct bus_event *event, struct error *err)
+int attempts_handle_assigned(struct bus_event *event, struct error *err)
 {
     const struct build_attempt *attempt = event->body;
     const char *id = attempt->attempt_id;
 
-    if (!text_equal(attempt->builder_id, builder_id.text) || map_get(&in_hand, id) ||
-        map_get(&over, id))
+    if (!text_equal(attempt->builder_id, builder_id.text) || map_get(&running, id) ||
+        map_get(&finished, id))
         return 0;
-    map_put(&in_hand, id, event);
-    condition_broadcast(&news);
-    if (make_attempt(event, err) < 0)
+    map_put(&running, id, event);
+    condition_broadcast(&report_due);
+    if (run_attempt(event, err) < 0)
         log_warning("%s: %s", event->subject_id.text, err->message);
-    map_put(&over, id, map_remove(&in_hand, id));
-    condition_broadcast(&news);
-    fiber_sleep(REMEMBERED);
-    map_remove(&over, id);
+    map_put(&finished, id, map_remove(&running, id));
+    condition_broadcast(&report_due);
+    fiber_sleep(FINISHED_RETENTION);
+    map_remove(&finished, id);
     return 0;
 }
 
-void attempts_report_for_ever(void)
+void attempts_report_run(void)
 {
     builder_id = id_new("builder_");
-    for (;; condition_wait(&news, deadline_in(REPORT_MS))) {
+    for (;; condition_wait(&report_due, deadline_in(REPORT_INTERVAL_MS))) {
         AUTO_LIST struct list attempts = {0};
 
-        for (size_t i = 0; i < in_hand.count; i++)
-            list_add(&attempts, in_hand.entries[i].key);
+        for (size_t i = 0; i < running.count; i++)
+            list_add(&attempts, running.entries[i].key);
         bus_publish((struct publication){BUILDER_REPORTED, builder_id.text,
                                          .body = MESSAGE(builder_report, list_array(&attempts),
                                                          setting_integer(SETTING_BUILDS))});

@@ -38,7 +38,7 @@ int defaults_load(struct job *job, struct error *err)
     return 0;
 }
 
-/* /etc/profile sets PATH afresh, so a login shell would lose the template's. */
+/* /etc/profile resets PATH, so a login shell would otherwise lose the template's. */
 static int save_login_path(struct job *job, const char *path, struct error *err)
 {
     AUTO_BUFFER struct buffer script = {0};
@@ -65,8 +65,10 @@ int defaults_save(struct job *job, struct error *err)
 
     json_object_foreach (env, name, value)
         list_add_format(&entries, "%s=%s", name, json_string_value(value));
-    record_encode(&file, MESSAGE(defaults, DEFAULTS_VERSION, json_get_text(job->defaults, "user"),
-                                 json_get_text(job->defaults, "workdir"), list_array(&entries)));
+    record_encode(&file, MESSAGE(defaults, .version = DEFAULTS_VERSION,
+                                 .user = json_get_text(job->defaults, "user"),
+                                 .workdir = json_get_text(job->defaults, "workdir"),
+                                 .env = list_array(&entries)));
     TRY(defaults_check_size(file.length, err));
     if (json_get_text(env, "PATH"))
         TRY(save_login_path(job, json_get_text(env, "PATH"), err));

@@ -6,29 +6,30 @@
 
 void job_done(struct job *job)
 {
-    json_decref(job->brief);
+    json_decref(job->description);
     json_decref(job->defaults);
 }
 
-static int call_with(int (*make)(const struct api_server *, struct api_request, struct error *),
-                     const struct job *job, struct api_request call, struct error *err)
+static int call_with_token(int (*send)(const struct api_server *, struct api_request,
+                                       struct error *),
+                           const struct job *job, struct api_request call, struct error *err)
 {
     AUTO_FREE char *token = build_token_new(job->attempt_id);
 
-    return make(&(struct api_server){setting_text(SETTING_URL), token}, call, err);
+    return send(&(struct api_server){setting_text(SETTING_URL), token}, call, err);
 }
 
 int job_call(struct job *job, struct api_request call, struct error *err)
 {
-    return call_with(api_client_send, job, call, err);
+    return call_with_token(api_client_send, job, call, err);
 }
 
-int job_operate(struct job *job, struct api_request call, struct error *err)
+int job_run_operation(struct job *job, struct api_request call, struct error *err)
 {
-    return call_with(api_client_run_operation, job, call, err);
+    return call_with_token(api_client_run_operation, job, call, err);
 }
 
-int job_say(struct job *job, struct error *err, const char *format, ...)
+int job_log(struct job *job, struct error *err, const char *format, ...)
 {
     va_list arguments;
 

@@ -1,4 +1,4 @@
-/* One attempt at a build, and the calls that it makes to the API. All of them block. */
+/* The state of one attempt at a build, and its calls to the API. The calls block. */
 #pragma once
 
 #include "common/api_client.h"
@@ -8,28 +8,28 @@
 
 #define AUTO_JOB AUTO(job_done)
 
-/* Set `attempt_id`. */
+/* To initialize one, set `attempt_id` and zero the rest. */
 struct job {
     const char *attempt_id;
-    json_t *brief; /* {recipe, attempt, template, resources} */
+    json_t *description; /* from the API: {recipe, attempt, template, resources} */
     const json_t *recipe;
     struct shape shape;
-    char step[16]; /* base, a number or finalize */
+    char step[16]; /* "base", a step's number or "finalize" */
 
-    struct digest key;     /* in the cache, of the last stage that is done */
-    struct id snapshot_id; /* what came of that; empty before the first */
+    struct digest key;     /* the cache key of the latest stage */
+    struct id snapshot_id; /* the result of the last finished stage; empty before the first */
     bool skips_cache;
-    bool relies_on_cache; /* no sandbox has started from what the cache gave yet */
+    bool cache_untested; /* the snapshot is from the cache, and has not been started yet */
 
     struct id sandbox_id; /* empty while there is none */
     bool has_tools;
-    json_t *defaults; /* the sandbox's: {user?, workdir?, env} */
+    json_t *defaults; /* read from the sandbox: {user?, workdir?, env} */
 };
 
 void job_done(struct job *job);
 
-/* As api_client_send and api_client_run_operation, with the attempt's token. */
+/* These call api_client_send and api_client_run_operation with the attempt's token. */
 int job_call(struct job *job, struct api_request call, struct error *err) MUST_CHECK;
-int job_operate(struct job *job, struct api_request call, struct error *err) MUST_CHECK;
+int job_run_operation(struct job *job, struct api_request call, struct error *err) MUST_CHECK;
 /* Adds a line to the build's log. */
-int job_say(struct job *job, struct error *err, const char *format, ...) PRINTF(3, 4) MUST_CHECK;
+int job_log(struct job *job, struct error *err, const char *format, ...) PRINTF(3, 4) MUST_CHECK;

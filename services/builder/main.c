@@ -1,6 +1,6 @@
 /*
- * The builder: makes templates, by running their steps in sandboxes that it asks the API for. It
- * keeps nothing, and runs nothing of a recipe itself.
+ * The builder service. It builds templates by running their steps in sandboxes, which it gets from
+ * the API. It has no state of its own, and never runs any part of a recipe on the host.
  */
 #include "bus/bus.h"
 #include "lib/log.h"
@@ -9,8 +9,8 @@
 #include "services/builder/tools.h"
 
 static const struct bus_handler handlers[] = {
-    {BUILD_REQUESTED, attempts_hear_request},
-    {BUILD_ASSIGNED, attempts_hear_assignment},
+    {BUILD_REQUESTED, attempts_handle_requested},
+    {BUILD_ASSIGNED, attempts_handle_assigned},
     {0},
 };
 
@@ -24,7 +24,7 @@ static void start(void *argument UNUSED)
         die("%s", err.message);
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
-    attempts_report_for_ever();
+    attempts_report_run();
 }
 
 int main(int argc, char **argv)

@@ -4,60 +4,60 @@
 #include "lib/async/fiber.h"
 
 #define STEP_TIMEOUT "1h"
-#define MAX_DENIALS 5
-/* For the gateway's last decisions to be recorded. */
-#define AUDIT_LAG_MS 500
+#define MAX_LOGGED_DENIALS 5
+/* How long to wait for the gateway's last decisions to be recorded. */
+#define AUDIT_DELAY_MS 500
 
-#define OWN_PATH(job, rest, ...) \
+#define SANDBOX_PATH(job, rest, ...) \
     API_PATH("/sandboxes/%s" rest, (job)->sandbox_id.text, ##__VA_ARGS__)
 
-int sandbox_open(struct job *job, const json_t *network_policy, struct error *err)
+int sandbox_create(struct job *job, const json_t *network_policy, struct error *err)
 {
     const char *snapshot_id = job->snapshot_id.text;
     const struct shape *shape = &job->shape;
     json_auto_t *operation = NULL;
 
-    TRY(sandbox_close(job, err));
+    TRY(sandbox_delete(job, err));
 
     json_t *request =
         json_pack("{s:s,s:{s:I,s:I,s:I},s:O*}", *snapshot_id ? "snapshot_id" : "template",
-                  *snapshot_id ? snapshot_id : json_get_text(job->brief, "template"), "resources",
-                  "vcpu", shape->vcpu, "memory_mib", shape->memory_mib, "disk_mib", shape->disk_mib,
-                  "network_policy", network_policy);
-    TRY(job_operate(job, (struct api_request){"POST", "/sandboxes", request, .reply = &operation},
-                    err));
+                  *snapshot_id ? snapshot_id : json_get_text(job->description, "template"),
+                  "resources", "vcpu", shape->vcpu, "memory_mib", shape->memory_mib, "disk_mib",
+                  shape->disk_mib, "network_policy", network_policy);
+    TRY(job_run_operation(
+        job, (struct api_request){"POST", "/sandboxes", request, .reply = &operation}, err));
     job->sandbox_id = id_copy(json_get_text(operation, "target_id"));
     return 0;
 }
 
-int sandbox_close(struct job *job, struct error *err)
+int sandbox_delete(struct job *job, struct error *err)
 {
     if (*job->sandbox_id.text)
-        TRY(job_operate(job, (struct api_request){"DELETE", OWN_PATH(job, "")}, err));
+        TRY(job_run_operation(job, (struct api_request){"DELETE", SANDBOX_PATH(job, "")}, err));
     job->sandbox_id = id_copy(NULL);
     job->has_tools = false;
     json_decref(TAKE(job->defaults));
     return 0;
 }
 
-int sandbox_keep(struct job *job, struct error *err)
+int sandbox_checkpoint(struct job *job, struct error *err)
 {
     json_auto_t *operation = NULL;
 
-    TRY(job_operate(job,
-                    (struct api_request){"POST", OWN_PATH(job, ":checkpoint"),
-                                         json_pack("{s:s}", "label", job->key.text),
-                                         .reply = &operation},
-                    err));
+    TRY(job_run_operation(job,
+                          (struct api_request){"POST", SANDBOX_PATH(job, ":checkpoint"),
+                                               json_pack("{s:s}", "label", job->key.text),
+                                               .reply = &operation},
+                          err));
     job->snapshot_id = id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
     return 0;
 }
 
-int sandbox_keep_disk(struct job *job, struct error *err)
+int sandbox_checkpoint_disk(struct job *job, struct error *err)
 {
-    TRY(job_operate(job, (struct api_request){"POST", OWN_PATH(job, ":stop")}, err));
-    TRY(sandbox_keep(job, err));
-    return sandbox_close(job, err);
+    TRY(job_run_operation(job, (struct api_request){"POST", SANDBOX_PATH(job, ":stop")}, err));
+    TRY(sandbox_checkpoint(job, err));
+    return sandbox_delete(job, err);
 }
 
 int sandbox_run(struct job *job, json_t *request, struct error *err)
@@ -83,11 +83,11 @@ int sandbox_run(struct job *job, json_t *request, struct error *err)
 int sandbox_write(struct job *job, const char *path, struct bytes content, int mode,
                   struct error *err)
 {
-    return job_call(job,
-                    (struct api_request){"PUT",
-                                         OWN_PATH(job, "/files?user=0&path=%s&mode=%d", path, mode),
-                                         .upload = content},
-                    err);
+    return job_call(
+        job,
+        (struct api_request){"PUT", SANDBOX_PATH(job, "/files?user=0&path=%s&mode=%d", path, mode),
+                             .upload = content},
+        err);
 }
 
 int sandbox_read(struct job *job, const char *path, struct buffer *content, struct error *err)
@@ -96,37 +96,39 @@ int sandbox_read(struct job *job, const char *path, struct buffer *content, stru
     size_t length = 0;
     FILE *download = check_allocation(open_memstream(&bytes, &length));
     json_t *request = json_pack("{s:s,s:s,s:I}", "path", path, "user", "0", "length", MIB(1));
-    int result = job_call(
-        job,
-        (struct api_request){"POST", OWN_PATH(job, "/files:read"), request, .download = download},
-        err);
+    int result = job_call(job,
+                          (struct api_request){"POST", SANDBOX_PATH(job, "/files:read"), request,
+                                               .download = download},
+                          err);
 
     fclose(download);
     buffer_append(content, bytes, length);
     return result;
 }
 
-void sandbox_explain_denials(struct job *job)
+void sandbox_log_denials(struct job *job)
 {
-    json_auto_t *told = json_object();
+    json_auto_t *logged = json_object();
     json_auto_t *page = NULL;
     const json_t *decision;
     struct error err;
     size_t i;
 
-    if (!*job->sandbox_id.text || fiber_sleep(AUDIT_LAG_MS) < 0 ||
-        job_call(job,
-                 (struct api_request){"GET", OWN_PATH(job, "/egress?limit=1000"), .reply = &page},
-                 &err) < 0)
+    if (!*job->sandbox_id.text || fiber_sleep(AUDIT_DELAY_MS) < 0 ||
+        job_call(
+            job,
+            (struct api_request){"GET", SANDBOX_PATH(job, "/egress?limit=1000"), .reply = &page},
+            &err) < 0)
         return;
     json_array_foreach (json_object_get(page, "data"), i, decision) {
         const char *host = json_get_text(decision, "host");
 
-        if (!text_equal(json_get_text(decision, "verdict"), "deny") || json_object_get(told, host))
+        if (!text_equal(json_get_text(decision, "verdict"), "deny") ||
+            json_object_get(logged, host))
             continue;
-        json_object_set_new(told, host, json_true());
-        if (json_object_size(told) > MAX_DENIALS ||
-            job_say(job, &err, "The network policy denied %s (%s)", host,
+        json_object_set_new(logged, host, json_true());
+        if (json_object_size(logged) > MAX_LOGGED_DENIALS ||
+            job_log(job, &err, "The network policy denied %s (%s)", host,
                     json_get_text(decision, "rule")) < 0)
             return;
     }

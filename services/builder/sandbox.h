@@ -1,22 +1,27 @@
-/* The sandbox that a job works in. One that is left over goes when the attempt ends. */
+/* The sandbox in which a job runs its steps. Any that is left is deleted when the attempt ends. */
 #pragma once
 
 #include "services/builder/job.h"
 
-/* From the job's snapshot, or else its template, in place of any that it has. */
-int sandbox_open(struct job *job, const json_t *network_policy, struct error *err) MUST_CHECK;
-int sandbox_close(struct job *job, struct error *err) MUST_CHECK;
-/* Makes the job's snapshot one of the sandbox as it is now, cached under the job's key. */
-int sandbox_keep(struct job *job, struct error *err) MUST_CHECK;
-/* The same with just the disk, which is durable on return. Closes the sandbox. */
-int sandbox_keep_disk(struct job *job, struct error *err) MUST_CHECK;
+/*
+ * Creates a sandbox from the job's snapshot, or else its template. Deletes the previous one first.
+ */
+int sandbox_create(struct job *job, const json_t *network_policy, struct error *err) MUST_CHECK;
+int sandbox_delete(struct job *job, struct error *err) MUST_CHECK;
+/* Takes a snapshot, caches it under the job's key, and makes it the job's snapshot. */
+int sandbox_checkpoint(struct job *job, struct error *err) MUST_CHECK;
+/* Does the same for the disk alone, which is durable on return. Then deletes the sandbox. */
+int sandbox_checkpoint_disk(struct job *job, struct error *err) MUST_CHECK;
 
-/* Takes a command request, which may name a `context` for input. Fails unless it exits with 0. */
+/*
+ * Runs a command, and fails unless it exits with 0. Takes ownership of `request`, which may name a
+ * build `context` as the command's input.
+ */
 int sandbox_run(struct job *job, json_t *request, struct error *err) MUST_CHECK;
-/* These act as root. A read appends at most a MiB. */
+/* These access files as root. A read appends at most 1 MiB. */
 int sandbox_write(struct job *job, const char *path, struct bytes content, int mode,
                   struct error *err) MUST_CHECK;
 int sandbox_read(struct job *job, const char *path, struct buffer *content, struct error *err)
     MUST_CHECK;
-/* Logs the hosts that the sandbox was kept from, as far as that can be done. */
-void sandbox_explain_denials(struct job *job);
+/* Adds the hosts that the network policy denied to the build's log. Ignores errors. */
+void sandbox_log_denials(struct job *job);

@@ -21,7 +21,7 @@ char *shell_describe(const json_t *command)
 {
     const char *option = json_string_value(json_array_get(command, 1));
 
-    /* Of a shell's command, the last word says it all. */
+    /* For `sh -c SCRIPT`, show only the script. */
     if (text_equal(option, "-c"))
         command = json_array_get(command, json_array_size(command) - 1);
     return json_is_array(command) ? json_serialize(command) : xstrdup(json_string_value(command));

@@ -1,11 +1,13 @@
-/* A recipe's commands, each of which is text for /bin/sh or an array of words. */
+/*
+ * Helpers for a recipe's commands. A command is either a string for /bin/sh or an array of words.
+ */
 #pragma once
 
 #include "lib/json.h"
 
-/* Appends the text as one word of a shell script. */
+/* Appends `text` to a shell script, quoted as one word. */
 void shell_quote(struct buffer *script, const char *text);
-/* A new array: the program and its arguments. */
+/* Returns a new array of the program and its arguments. */
 json_t *shell_argv(const json_t *command);
-/* For a person, and for the caller to free. */
+/* Returns the command as text for the build's log. The caller frees it. */
 char *shell_describe(const json_t *command);

@@ -10,7 +10,7 @@
 #include "services/builder/shell.h"
 #include "services/builder/tools.h"
 
-/* The packages are the scripts' arguments. */
+/* Each script gets the packages as its arguments. */
 static const struct {
     const char *manager, *script;
 } installers[] = {
@@ -25,7 +25,7 @@ static json_t *template_env(const struct job *job)
     return json_object_get(job->defaults, "env");
 }
 
-/* With the template's variables, and the step's own over those. The caller frees it. */
+/* Expands the template's variables and the step's, which take precedence. The caller frees it. */
 static char *expand(const struct job *job, const json_t *step, const char *text)
 {
     json_auto_t *variables = json_pack("{s:s}", "PATH", DEFAULT_PATH);
@@ -35,7 +35,10 @@ static char *expand(const struct job *job, const json_t *step, const char *text)
     return expand_variables(text, variables);
 }
 
-/* A field that is a path, from the working directory if there is one and else from a home. */
+/*
+ * Expands a path, and joins it to the working directory. Without one, it stays relative to the
+ * home.
+ */
 static char *expand_path(const struct job *job, const json_t *step, const char *field)
 {
     AUTO_FREE char *path = expand(job, step, json_get_text(step, field));
@@ -73,7 +76,7 @@ static int install_packages(struct job *job, const json_t *step, struct error *e
                                      json_object_get(step, "variables")),
                            err);
     }
-    return fail(err, ENOSYS, "this builder does not know %s", manager);
+    return fail(err, ENOSYS, "this builder does not support the package manager %s", manager);
 }
 
 static int copy_files(struct job *job, const json_t *step, struct error *err)
@@ -109,7 +112,7 @@ static int set_variables(struct job *job, const json_t *step, struct error *err)
     return defaults_save(job, err);
 }
 
-static int enter_directory(struct job *job, const char *path, struct error *err)
+static int create_workdir(struct job *job, const char *path, struct error *err)
 {
     AUTO_BUFFER struct buffer absolute = {0};
 
@@ -124,7 +127,7 @@ static int set_workdir(struct job *job, const json_t *step, struct error *err)
 {
     AUTO_FREE char *path = expand_path(job, step, "path");
 
-    return enter_directory(job, path, err);
+    return create_workdir(job, path, err);
 }
 
 static int set_user(struct job *job, const json_t *step, struct error *err)
@@ -139,7 +142,7 @@ static int set_user(struct job *job, const json_t *step, struct error *err)
     return defaults_save(job, err);
 }
 
-/* `subject` is the field that says most about such a step. */
+/* `subject` is the field of the step that its description shows. */
 static const struct step_type {
     const char *type, *title, *subject;
     int (*run)(struct job *job, const json_t *step, struct error *err);
@@ -182,7 +185,7 @@ int step_run(struct job *job, const json_t *step, struct error *err)
     const struct step_type *type = type_of(step);
 
     if (!type)
-        return fail(err, ENOSYS, "this builder does not know that type of step");
+        return fail(err, ENOSYS, "this builder does not support that type of step");
     TRY(defaults_load(job, err));
     return type->run(job, step, err);
 }
@@ -204,7 +207,7 @@ int step_import(struct job *job, const json_t *from, struct error *err)
 
     AUTO_FREE char *workdir = xstrdup(json_get_text(job->defaults, "workdir"));
     json_auto_t *account = json_pack("{s:s,s:b}", "user", "user", "add", true);
-    TRY(enter_directory(job, workdir, err));
+    TRY(create_workdir(job, workdir, err));
     if (!json_is_true(json_object_get(from, "add_user")))
         return 0;
     if (text_equal(json_get_text(job->defaults, "workdir"), "/"))
@@ -212,7 +215,9 @@ int step_import(struct job *job, const json_t *from, struct error *err)
     return set_user(job, account, err);
 }
 
-/* A new string: the words of one of the recipe's commands, for a script. */
+/*
+ * Returns a new string with the words of the recipe's start or ready command, quoted for a script.
+ */
 static json_t *quoted_command(const struct job *job, const char *field)
 {
     const json_t *command = json_object_get(job->recipe, field), *word;

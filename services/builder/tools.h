@@ -1,6 +1,6 @@
 /*
- * The builder's own scripts, and the static BusyBox that runs them in a sandbox, so that a step
- * needs nothing of the image. BusyBox is put in the guest's memory, not on its disk.
+ * Runs the builder's own scripts in a sandbox. They use a static BusyBox, so they need nothing from
+ * the image. BusyBox is copied to a tmpfs, so it does not end up on the template's disk.
  */
 #pragma once
 
@@ -8,12 +8,13 @@
 
 #define TOOLS_DIRECTORY "/run/berth-build"
 
+/* Reads BusyBox from the host. Call this once, at startup. */
 int tools_load(struct error *err) MUST_CHECK;
-/* The text of a file in scripts/. */
+/* Returns the text of a file in scripts/, which must exist. */
 const char *tools_script(const char *name);
 /*
- * Runs a script as root. Takes `variables`, an object of strings. `context`, which
- * may be NULL, is its input.
+ * Runs a script as root. Takes ownership of `variables`, an object of strings that becomes its
+ * environment. `context` is the build context to use as its input, or NULL.
  */
 int tools_run(struct job *job, const char *name, json_t *variables, const char *context,
               struct error *err) MUST_CHECK;

@@ -1,4 +1,7 @@
-/* Asks NATS about the event history, since its core may answer while JetStream hangs or is off. */
+/*
+ * A health check for NATS. It queries the event history, because core NATS may still answer when
+ * JetStream is stuck or disabled.
+ */
 #include "bus/bus.h"
 #include "bus/history.h"
 #include "lib/service/service.h"

@@ -1,8 +1,8 @@
-/* What each event means for the metrics. */
+/* Updates the metrics from each event. */
 #pragma once
 
 #include "schemas/events.h"
 
-/* Makes the counters that alerts watch exist at zero, so that their first rise is seen. */
-void measure_start(void);
-void measure_event(const struct bus_event *event);
+/* Creates the counters that alerts use, at zero, so that their first increase is noticed. */
+void event_metrics_start(void);
+void event_metrics_record(const struct bus_event *event);

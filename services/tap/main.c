@@ -1,6 +1,6 @@
 /*
- * The event tap: logs, metrics and traces, all from what it hears. It publishes nothing, and
- * nothing waits for it: one that falls behind loses events.
+ * The event tap, which turns the events on the bus into logs, metrics and traces. It publishes
+ * nothing and no service waits for it, so if it falls behind it loses events.
  */
 #include "bus/bus.h"
 #include "lib/log.h"
@@ -10,7 +10,7 @@
 #include "services/tap/operations.h"
 #include "services/tap/otlp.h"
 
-/* The lines of the events that have been heard in this turn of the loop. */
+/* The log lines of the events received in this iteration of the event loop. */
 static struct buffer lines;
 
 static void write_lines(void *argument UNUSED)
@@ -26,14 +26,14 @@ static int append(const char *text, size_t length, void *buffer)
     return 0;
 }
 
-static int hear(struct bus_event *event, struct error *err UNUSED)
+static int handle_event(struct bus_event *event, struct error *err UNUSED)
 {
-    measure_event(event);
+    event_metrics_record(event);
     if (event_types[event->kind].history != EVENT_PERSISTENT)
         return 0;
 
     json_auto_t *view = event_view(event);
-    operations_note(event, view);
+    operations_add_event(event, view);
     if (lines.length == 0)
         fiber_spawn(write_lines, NULL);
     json_dump_callback(view, append, &lines, JSON_COMPACT | JSON_ENSURE_ASCII);
@@ -46,17 +46,19 @@ static void start(void *argument UNUSED)
     struct error err;
 
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        handlers[kind] = (struct bus_handler){kind, hear};
-    measure_start();
+        handlers[kind] = (struct bus_handler){kind, handle_event};
+    event_metrics_start();
     if (metrics_serve(&err) < 0)
         die("%s", err.message);
     otlp_start();
-    /* Others may write to the same file, so no line is to be split between two writes. */
+    /*
+     * Other processes may write to the same file, so a line must never be split between two writes.
+     */
     setvbuf(stdout, NULL, _IONBF, 0);
     bus_receive_in_batches();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
-    operations_conclude_for_ever();
+    operations_run();
 }
 
 int main(int argc, char **argv)

@@ -12,23 +12,23 @@
 
 #define PREFIX "berth_"
 #define MAX_LABELS 2
-/* Of one metric. */
+/* The maximum number of series of one metric. */
 #define MAX_SERIES 4096
-/* A gauge of a node that has gone. */
-#define STALE_AFTER MINUTES(60)
-#define PATIENCE_SECONDS 10
+/* A gauge that is not updated for this long is removed, because its node has gone. */
+#define GAUGE_EXPIRY MINUTES(60)
+#define REQUEST_TIMEOUT_SECONDS 10
 #define METRICS_PORT 9464
 
 enum kind { COUNTER, GAUGE, HISTOGRAM };
 
 static const char *const kind_names[] = {"counter", "gauge", "histogram"};
-static const double bounds[] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
-                                0.5,    1,     2.5,    5,     10,   30,    60,   300};
+static const double bucket_bounds[] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
+                                       0.5,    1,     2.5,    5,     10,   30,    60,   300};
 
 struct series {
-    double value; /* of a histogram, the sum */
-    uint64_t count, within[COUNT(bounds)];
-    int64_t noted_at;
+    double value; /* for a histogram, the sum of its samples */
+    uint64_t count, buckets[COUNT(bucket_bounds)];
+    int64_t updated_at;
 };
 
 static struct family {
@@ -36,14 +36,14 @@ static struct family {
     enum kind kind;
     const char *help;
     const char *labels[MAX_LABELS + 1];
-    struct map series; /* by their labels as the page has them, each followed by a comma */
+    struct map series; /* keyed by their formatted labels, each followed by a comma */
 } families[] = {
 #define METRIC(constant, name, kind, help, ...) {PREFIX name, kind, help, {__VA_ARGS__}},
 #include "services/tap/metrics.def"
 #undef METRIC
 };
 
-void metric_note(enum metric metric, const char *const *labels, double value)
+void metric_record(enum metric metric, const char *const *labels, double value)
 {
     struct family *family = &families[metric];
     AUTO_BUFFER struct buffer key = {0};
@@ -53,16 +53,16 @@ void metric_note(enum metric metric, const char *const *labels, double value)
 
     struct series *series = map_get(&family->series, key.data ?: "");
     if (!series && family->series.count == MAX_SERIES) {
-        metric_note(METRIC_TAP_DROPS, TEXTS("series"), 1);
+        metric_record(METRIC_TAP_DROPS, TEXTS("series"), 1);
         return;
     }
     if (!series)
         map_put(&family->series, key.data ?: "", series = NEW(struct series));
     series->value = family->kind == GAUGE ? value : series->value + value;
     series->count++;
-    series->noted_at = now_ms();
-    for (size_t i = 0; i < COUNT(bounds); i++)
-        series->within[i] += value <= bounds[i];
+    series->updated_at = now_ms();
+    for (size_t i = 0; i < COUNT(bucket_bounds); i++)
+        series->buckets[i] += value <= bucket_bounds[i];
 }
 
 static void write_series(struct evbuffer *page, const struct family *family, const char *labels,
@@ -74,30 +74,30 @@ static void write_series(struct evbuffer *page, const struct family *family, con
         evbuffer_add_printf(page, "%s{%s} %.15g\n", name, labels, series->value);
         return;
     }
-    for (size_t i = 0; i < COUNT(bounds); i++)
-        evbuffer_add_printf(page, "%s_bucket{%sle=\"%g\"} %lu\n", name, labels, bounds[i],
-                            series->within[i]);
+    for (size_t i = 0; i < COUNT(bucket_bounds); i++)
+        evbuffer_add_printf(page, "%s_bucket{%sle=\"%g\"} %lu\n", name, labels, bucket_bounds[i],
+                            series->buckets[i]);
     evbuffer_add_printf(page, "%s_bucket{%sle=\"+Inf\"} %lu\n", name, labels, series->count);
     evbuffer_add_printf(page, "%s_sum{%s} %.15g\n", name, labels, series->value);
     evbuffer_add_printf(page, "%s_count{%s} %lu\n", name, labels, series->count);
 }
 
-static void forget_stale_gauges(struct family *family)
+static void remove_expired_gauges(struct family *family)
 {
     for (size_t i = family->series.count; family->kind == GAUGE && i-- > 0;) {
         const struct map_entry *entry = &family->series.entries[i];
 
-        if (now_ms() > ((const struct series *)entry->content)->noted_at + STALE_AFTER)
+        if (now_ms() > ((const struct series *)entry->content)->updated_at + GAUGE_EXPIRY)
             free(map_remove(&family->series, entry->key));
     }
 }
 
-static void answer(struct evhttp_request *request, void *argument UNUSED)
+static void handle_scrape(struct evhttp_request *request, void *argument UNUSED)
 {
     struct evbuffer *page = evhttp_request_get_output_buffer(request);
 
     for (struct family *family = families; family < families + METRIC_COUNT; family++) {
-        forget_stale_gauges(family);
+        remove_expired_gauges(family);
         evbuffer_add_printf(page, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help,
                             family->name, kind_names[family->kind]);
         for (size_t i = 0; i < family->series.count; i++)
@@ -122,9 +122,9 @@ int metrics_serve(struct error *err)
         return fail_context(err, "--metrics-address %s", text);
 
     struct evhttp *server = check_allocation(evhttp_new(loop_base()));
-    evhttp_set_timeout(server, PATIENCE_SECONDS);
+    evhttp_set_timeout(server, REQUEST_TIMEOUT_SECONDS);
     evhttp_set_max_headers_size(server, KIB(16));
     evhttp_set_max_body_size(server, 0);
-    evhttp_set_cb(server, "/metrics", answer, NULL);
+    evhttp_set_cb(server, "/metrics", handle_scrape, NULL);
     return evhttp_accept_socket(server, listener) < 0 ? fail_errno(err, "serve metrics") : 0;
 }

@@ -1,4 +1,4 @@
-/* The metrics of metrics.def, and their page in Prometheus's text format. */
+/* Keeps the metrics that metrics.def declares, and serves them in Prometheus's text format. */
 #pragma once
 
 #include "lib/error.h"
@@ -12,9 +12,9 @@ enum metric {
 };
 
 /*
- * Adds to a counter, sets a gauge, or adds a sample to a histogram. `labels` has a value for each
- * label, as TEXTS makes; all are names, which need no quoting.
+ * Adds to a counter, sets a gauge, or adds a sample to a histogram. `labels` is a NULL-terminated
+ * array with a value for each label. The values must not need escaping.
  */
-void metric_note(enum metric metric, const char *const *labels, double value);
-/* Serves /metrics from now on, if the settings give an address. */
+void metric_record(enum metric metric, const char *const *labels, double value);
+/* Starts serving /metrics, if --metrics-address is set. */
 int metrics_serve(struct error *err) MUST_CHECK;

@@ -9,12 +9,12 @@
 #include "services/tap/metrics.h"
 #include "services/tap/otlp.h"
 
-#define MAX_OPEN 20000
-#define MAX_EVENTS 128
-/* Events of different kinds may overtake each other on their way to a handler. */
-#define STRAGGLER_MS 200
-/* Longer than the scheduler lets an operation take, so its end has been missed. */
-#define FORGOTTEN_AFTER MINUTES(30)
+#define MAX_OPEN_OPERATIONS 20000
+#define MAX_EVENTS_PER_OPERATION 128
+/* Events may arrive out of order, so wait this long after an operation's last event. */
+#define LATE_EVENT_WAIT_MS 200
+/* This is longer than the scheduler allows, so the operation's last event must have been missed. */
+#define OPERATION_TIMEOUT MINUTES(30)
 
 struct operation {
     json_t *events;
@@ -24,8 +24,7 @@ struct operation {
 
 static struct map operations;
 
-/* In the order of their times. */
-static void insert(json_t *events, json_t *view)
+static void insert_by_time(json_t *events, json_t *view)
 {
     size_t at = json_array_size(events);
 
@@ -35,18 +34,18 @@ static void insert(json_t *events, json_t *view)
     json_array_insert(events, at, view);
 }
 
-void operations_note(const struct bus_event *event, json_t *view)
+void operations_add_event(const struct bus_event *event, json_t *view)
 {
     const char *id = event->envelope->trace;
     struct operation *operation = id ? map_get(&operations, id) : NULL;
 
     if (id && !operation && event->kind == SANDBOX_REQUESTED) {
-        if (operations.count == MAX_OPEN) {
-            metric_note(METRIC_TAP_DROPS, TEXTS("traces"), 1);
+        if (operations.count == MAX_OPEN_OPERATIONS) {
+            metric_record(METRIC_TAP_DROPS, TEXTS("traces"), 1);
             return;
         }
         operation = NEW(struct operation);
-        *operation = (struct operation){json_array(), .due = deadline_in(FORGOTTEN_AFTER)};
+        *operation = (struct operation){json_array(), .due = deadline_in(OPERATION_TIMEOUT)};
         map_put(&operations, id, operation);
     }
     if (!operation ||
@@ -55,39 +54,39 @@ void operations_note(const struct bus_event *event, json_t *view)
 
     bool ends = event->kind == OPERATION_FINISHED && !operation->outcome &&
                 text_equal(event->subject_id.text, id);
-    if (ends || json_array_size(operation->events) < MAX_EVENTS)
-        insert(operation->events, view);
+    if (ends || json_array_size(operation->events) < MAX_EVENTS_PER_OPERATION)
+        insert_by_time(operation->events, view);
     if (ends) {
         operation->outcome = event_ref((struct bus_event *)event);
-        operation->due = deadline_in(STRAGGLER_MS);
+        operation->due = deadline_in(LATE_EVENT_WAIT_MS);
     }
 }
 
-static void conclude(const struct operation *operation)
+static void finish(const struct operation *operation)
 {
     const struct operation_outcome *outcome = operation->outcome->body;
     size_t count;
-    AUTO_FREE struct trace_span *hops = trace_spans_from_events(operation->events, &count);
+    AUTO_FREE struct trace_span *spans = trace_spans_from_events(operation->events, &count);
 
-    metric_note(METRIC_OPERATION_TIME,
-                TEXTS(operation_kind_name(outcome->kind), operation_state_name(outcome->state)),
-                (double)(hops[count - 1].ended_us - hops[0].began_us) / 1e6);
-    for (const struct trace_span *hop = hops + 1; hop < hops + count; hop++)
-        metric_note(METRIC_HOP_TIME, TEXTS(hop->service, hop->type),
-                    (double)(hop->ended_us - hop->began_us) / 1e6);
-    otlp_add(outcome, hops, count);
+    metric_record(METRIC_OPERATION_TIME,
+                  TEXTS(operation_kind_name(outcome->kind), operation_state_name(outcome->state)),
+                  (double)(spans[count - 1].ended_us - spans[0].began_us) / 1e6);
+    for (const struct trace_span *span = spans + 1; span < spans + count; span++)
+        metric_record(METRIC_HOP_TIME, TEXTS(span->service, span->type),
+                      (double)(span->ended_us - span->began_us) / 1e6);
+    otlp_add(outcome, spans, count);
 }
 
-void operations_conclude_for_ever(void)
+void operations_run(void)
 {
-    for (;; fiber_sleep(STRAGGLER_MS)) {
+    for (;; fiber_sleep(LATE_EVENT_WAIT_MS)) {
         for (size_t i = operations.count; i-- > 0;) {
             struct operation *operation = operations.entries[i].content;
 
             if (now_ms() < operation->due)
                 continue;
             if (operation->outcome)
-                conclude(operation);
+                finish(operation);
             json_decref(operation->events);
             release_event(&operation->outcome);
             free(map_remove(&operations, id_copy(operations.entries[i].key).text));

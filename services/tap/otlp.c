@@ -13,9 +13,9 @@
 #include "lib/service/settings.h"
 #include "services/tap/metrics.h"
 
-#define PERIOD_MS 1000
-#define PATIENCE_SECONDS 10L
-/* Traces. Past the second, the oldest that a collector has not taken are dropped. */
+#define EXPORT_INTERVAL_MS 1000
+#define REQUEST_TIMEOUT_SECONDS 10L
+/* Both count traces. When more than MAX_WAITING are queued, the oldest are dropped. */
 #define MAX_BATCH_SIZE 256
 #define MAX_WAITING 8192
 #define SPAN_ID_DIGITS 16
@@ -23,10 +23,10 @@
 enum { SPAN_KIND_INTERNAL = 1 };
 enum { STATUS_UNSET = 0, STATUS_ERROR = 2 };
 
-/* For each trace, an array of ResourceSpans. */
-static json_t *waiting;
+/* The traces to export. Each is an array of ResourceSpans. */
+static json_t *queue;
 
-/* `pairs` are names and values in turn, up to a NULL name. A NULL value is left out. */
+/* `pairs` alternates names and values, and ends with a NULL name. A NULL value is omitted. */
 static json_t *attributes_of(const char *const *pairs)
 {
     json_t *attributes = json_array();
@@ -48,47 +48,54 @@ static json_t *nanoseconds(int64_t microseconds)
     return json_sprintf("%ld000", microseconds);
 }
 
-/* `hop` is the operation's own if `id` is. Takes `attributes`. */
-static json_t *span_of(const char *operation_id, const char *id, const struct trace_span *hop,
+/*
+ * Encodes a span. It is the root if `id` is `operation_id` itself. Takes ownership of `attributes`.
+ */
+static json_t *span_of(const char *operation_id, const char *id, const struct trace_span *span,
                        const char *error, json_t *attributes)
 {
-    json_t *span =
-        json_pack("{s:s,s:o,s:o*,s:s,s:i,s:o,s:o,s:o,s:{s:i,s:o}}", "traceId",
-                  id_digits(operation_id).text, "spanId", span_id_of(id), "parentSpanId",
-                  id == operation_id ? NULL : span_id_of(operation_id), "name", hop->type, "kind",
-                  SPAN_KIND_INTERNAL, "startTimeUnixNano", nanoseconds(hop->began_us),
-                  "endTimeUnixNano", nanoseconds(hop->ended_us), "attributes", attributes, "status",
-                  "code", error ? STATUS_ERROR : STATUS_UNSET, "message", json_text(error ?: ""));
+    json_t *encoded = json_pack(
+        "{s:s,s:o,s:o*,s:s,s:i,s:o,s:o,s:o,s:{s:i,s:o}}", "traceId", id_digits(operation_id).text,
+        "spanId", span_id_of(id), "parentSpanId",
+        id == operation_id ? NULL : span_id_of(operation_id), "name", span->type, "kind",
+        SPAN_KIND_INTERNAL, "startTimeUnixNano", nanoseconds(span->began_us), "endTimeUnixNano",
+        nanoseconds(span->ended_us), "attributes", attributes, "status", "code",
+        error ? STATUS_ERROR : STATUS_UNSET, "message", json_text(error ?: ""));
 
     return json_pack(
         "{s:{s:o},s:[{s:{s:s,s:s},s:[o]}]}", "resource", "attributes",
-        attributes_of(TEXTS("service.name", hop->service, "service.namespace", "berth")),
-        "scopeSpans", "scope", "name", "berth-tap", "version", BERTH_VERSION, "spans", span);
+        attributes_of(TEXTS("service.name", span->service, "service.namespace", "berth")),
+        "scopeSpans", "scope", "name", "berth-tap", "version", BERTH_VERSION, "spans", encoded);
 }
 
-void otlp_add(const struct operation_outcome *outcome, const struct trace_span *hops, size_t count)
+void otlp_add(const struct operation_outcome *outcome, const struct trace_span *spans, size_t count)
 {
     const char *id = outcome->operation_id;
-    const struct trace_span whole = {NULL, hops->service, operation_kind_name(outcome->kind),
-                                     hops->began_us, hops[count - 1].ended_us};
+    const struct trace_span root = {
+        .service = spans->service,
+        .type = operation_kind_name(outcome->kind),
+        .began_us = spans->began_us,
+        .ended_us = spans[count - 1].ended_us,
+    };
 
-    if (!waiting || !id_is_valid(id, "op_"))
+    if (!queue || !id_is_valid(id, "op_"))
         return;
 
-    json_t *spans = json_pack(
-        "[o]", span_of(id, id, &whole, outcome->error,
+    json_t *encoded_spans = json_pack(
+        "[o]", span_of(id, id, &root, outcome->error,
                        attributes_of(TEXTS("berth.operation.id", id, "berth.operation.state",
                                            operation_state_name(outcome->state), "berth.sandbox.id",
                                            outcome->sandbox_id, "berth.org.id",
-                                           json_get_text(hops->event, "org_id"), "error.type",
+                                           json_get_text(spans->event, "org_id"), "error.type",
                                            outcome->error_code))));
-    for (const struct trace_span *hop = hops + 1; hop < hops + count; hop++)
+    for (const struct trace_span *span = spans + 1; span < spans + count; span++)
         json_array_append_new(
-            spans, span_of(id, json_get_text(hop->event, "id"), hop,
-                           json_get_text(json_object_get(hop->event, "body"), "error"),
-                           attributes_of(TEXTS("berth.scope", json_get_text(hop->event, "scope"),
-                                               "berth.cause", hop->cause->type))));
-    json_array_append_new(waiting, spans);
+            encoded_spans,
+            span_of(id, json_get_text(span->event, "id"), span,
+                    json_get_text(json_object_get(span->event, "body"), "error"),
+                    attributes_of(TEXTS("berth.scope", json_get_text(span->event, "scope"),
+                                        "berth.cause", span->cause->type))));
+    json_array_append_new(queue, encoded_spans);
 }
 
 static size_t discard(char *data UNUSED, size_t size, size_t count, void *argument UNUSED)
@@ -96,7 +103,7 @@ static size_t discard(char *data UNUSED, size_t size, size_t count, void *argume
     return size * count;
 }
 
-/* On a worker. -EAGAIN means that the same may be tried again. */
+/* A worker_job. Fails with -EAGAIN if the same request may be retried. */
 static int post(void *body, struct error *err)
 {
     static CURL *curl;
@@ -110,7 +117,7 @@ static int post(void *body, struct error *err)
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, PATIENCE_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, REQUEST_TIMEOUT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 
     CURLcode result = curl_easy_perform(curl);
@@ -124,11 +131,11 @@ static int post(void *body, struct error *err)
                 "the collector answered %ld", status);
 }
 
-static void take_oldest(size_t count, bool delivered)
+static void dequeue(size_t count, bool delivered)
 {
     for (size_t i = 0; i < count; i++)
-        json_array_remove(waiting, 0);
-    metric_note(METRIC_TAP_DROPS, TEXTS("traces"), delivered ? 0 : (double)count);
+        json_array_remove(queue, 0);
+    metric_record(METRIC_TAP_DROPS, TEXTS("traces"), delivered ? 0 : (double)count);
 }
 
 static int send_batch(struct error *err)
@@ -136,26 +143,26 @@ static int send_batch(struct error *err)
     json_auto_t *request = json_pack("{s:[]}", "resourceSpans");
     size_t count = 0;
 
-    while (count < MAX_BATCH_SIZE && count < json_array_size(waiting))
+    while (count < MAX_BATCH_SIZE && count < json_array_size(queue))
         json_array_extend(json_object_get(request, "resourceSpans"),
-                          json_array_get(waiting, count++));
+                          json_array_get(queue, count++));
 
     AUTO_FREE char *body = json_serialize(request);
     int result = worker_run(post, body, err);
     if (result != -EAGAIN)
-        take_oldest(count, result == 0);
-    else if (json_array_size(waiting) > MAX_WAITING)
-        take_oldest(json_array_size(waiting) - MAX_WAITING, false);
+        dequeue(count, result == 0);
+    else if (json_array_size(queue) > MAX_WAITING)
+        dequeue(json_array_size(queue) - MAX_WAITING, false);
     return result;
 }
 
-static void export_for_ever(void *argument UNUSED)
+static void export_periodically(void *argument UNUSED)
 {
-    for (bool was_failing = false; fiber_sleep(PERIOD_MS) == 0;) {
+    for (bool was_failing = false; fiber_sleep(EXPORT_INTERVAL_MS) == 0;) {
         struct error err;
         int result = 0;
 
-        while (json_array_size(waiting) > 0 && (result = send_batch(&err)) == 0)
+        while (json_array_size(queue) > 0 && (result = send_batch(&err)) == 0)
             was_failing = false;
         if (result < 0 && !was_failing)
             log_warning("export traces: %s", err.message);
@@ -167,6 +174,6 @@ void otlp_start(void)
 {
     if (!setting_given(SETTING_OTLP_URL))
         return;
-    waiting = json_array();
-    fiber_spawn(export_for_ever, NULL);
+    queue = json_array();
+    fiber_spawn(export_periodically, NULL);
 }

@@ -1,12 +1,14 @@
 /*
- * Exporting operations as OpenTelemetry traces, by OTLP over HTTP in JSON. A trace's id is the UUID
- * of its operation. It has one span for the whole, and under that one for each hop.
+ * Exports operations as OpenTelemetry traces, using OTLP's JSON encoding over HTTP. A trace's id is
+ * the UUID of its operation. It has a root span for the operation, with a child span for each
+ * event.
  */
 #pragma once
 
 #include "common/trace_spans.h"
 #include "schemas/codec/record.h"
 
-/* Both do nothing unless the settings name a collector. */
+/* Both functions do nothing unless --otlp-url is set. */
 void otlp_start(void);
-void otlp_add(const struct operation_outcome *outcome, const struct trace_span *hops, size_t count);
+void otlp_add(const struct operation_outcome *outcome, const struct trace_span *spans,
+              size_t count);

@@ -1,6 +1,7 @@
 # shellcheck shell=dash disable=SC2034
-# Comes before each script but hook.sh. They run as root in a build's sandbox, under a BusyBox whose
-# shell finds its own applets first, and take their arguments as variables.
+# The builder puts this before every script except hook.sh. The scripts run as root in a build's
+# sandbox, in a BusyBox shell that prefers its own applets. Their arguments are environment
+# variables.
 set -eu
 umask 022
 tools=/run/berth-build
@@ -23,7 +24,7 @@ number_of() {
     esac
 }
 
-# Sets uid, gid and home from USER or USER:GROUP. Nothing is the user that the agent would choose.
+# Sets uid, gid and home from USER or USER:GROUP. An empty argument means the default user.
 find_account() {
     local account=${1:-$(lookup /etc/passwd user 1)}
     account=${account:-root}
@@ -36,7 +37,7 @@ find_account() {
 
 absolute() { case $1 in /*) echo "$1" ;; '~' | '~'/*) echo "$home${1#?}" ;; *) echo "$home/$1" ;; esac; }
 
-# Makes what is missing of a directory, for the account that was last found.
+# Creates a directory and its missing parents, owned by the account that find_account last found.
 make_directory() {
     [ ! -d "$1" ] || return 0
     make_directory "$(dirname "$1")"

@@ -1,8 +1,9 @@
 # shellcheck shell=dash disable=SC2154
-# Puts `source`, from the tar archive on standard input, at `destination`: a file as it or in it,
-# and a directory's content in it. Takes `user`, `owner` and `mode` too.
+# Copies `source`, from the tar archive on standard input, to `destination`. A file becomes
+# `destination`, or goes into it if that is a directory. For a directory, its contents are copied.
+# Also takes `user`, `owner` and `mode`.
 
-# A directory that is there keeps its owner and mode, and a link to one is followed.
+# An existing directory keeps its owner and mode, and a link to a directory is followed.
 merge() {
     local entry
     if [ -d "$1" ] && [ ! -L "$1" ] && [ -d "$2" ]; then
@@ -21,20 +22,20 @@ find_account "$user"
 destination=$(absolute "$destination")
 [ -z "$owner" ] || find_account "$owner"
 
-stage=$(mktemp -d /.berth-XXXXXX)
+unpacked=$(mktemp -d /.berth-XXXXXX)
 magic=$(dd bs=1 count=2 2> /dev/null | xxd -p)
 if [ "$magic" = 1f8b ]; then compression=-z; else compression=; fi
-{ echo "$magic" | xxd -r -p && cat; } | tar -x -m -o $compression -C "$stage"
+{ echo "$magic" | xxd -r -p && cat; } | tar -x -m -o $compression -C "$unpacked"
 
-exists "$stage/$source" || die "the context has no $source"
-chown -hR "$uid:$gid" "$stage"
-[ -z "$mode" ] || find "$stage" ! -type l -exec chmod "$mode" {} +
-if [ -d "$stage/$source" ] && [ ! -L "$stage/$source" ]; then
+exists "$unpacked/$source" || die "the context has no $source"
+chown -hR "$uid:$gid" "$unpacked"
+[ -z "$mode" ] || find "$unpacked" ! -type l -exec chmod "$mode" {} +
+if [ -d "$unpacked/$source" ] && [ ! -L "$unpacked/$source" ]; then
     make_directory "$destination"
 else
     case $destination in */ | */.) make_directory "$destination" ;; esac
     [ ! -d "$destination" ] || destination=$destination/${source##*/}
     make_directory "$(dirname "$destination")"
 fi
-merge "$stage/$source" "$destination"
-rm -rf "$stage"
+merge "$unpacked/$source" "$destination"
+rm -rf "$unpacked"

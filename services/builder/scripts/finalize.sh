@@ -1,15 +1,16 @@
 # shellcheck shell=dash disable=SC2154,SC2164,SC2016
-# Installs `hook`, with the quoted words of `start` and `ready` as programs that run as `user` in
-# the quoted `workdir`. A ready command alone goes with whatever the base starts.
+# Installs `hook` as the template's start hook. `start` and `ready` are quoted command lines, which
+# switch_user programs that run as `user` in `workdir` (also quoted). If only `ready` is given, the base
+# template's start command is kept.
 
 write_command() {
-    local name become
+    local name switch_user
     name=$(lookup /etc/passwd "$uid" 1)
-    become="nsenter -S $uid -G $gid --"
+    switch_user="nsenter -S $uid -G $gid --"
     if [ "$name" ] && [ "$user" = "${user%:*}" ]; then
-        become="su -m -s /etc/berth/busybox -- $name sh -c 'exec \"\$@\"' sh"
+        switch_user="su -m -s /etc/berth/busybox -- $name sh -c 'exec \"\$@\"' sh"
     fi
-    # A bare name is looked up here, since this shell would take its own applet for it.
+    # The program is looked up with `which`, or this shell would run its own applet of that name.
     cat > "$1" << END
 #!/etc/berth/busybox sh
 [ $uid = 0 ] || export HOME='$home' USER='${name:-$uid}' LOGNAME='${name:-$uid}'
@@ -17,7 +18,7 @@ cd ${workdir:-"'$home'"}
 set -- $2
 program=\$(which "\$1") || { echo "\$1: not found"; exit 127; }
 shift
-exec $become "\$program" "\$@"
+exec $switch_user "\$program" "\$@"
 END
     chmod 755 "$1"
 }

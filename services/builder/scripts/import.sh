@@ -1,22 +1,22 @@
 # shellcheck shell=dash disable=SC2154
-# Fetches `image`, with `credentials` and `verify`, or else reads an archive from standard input;
-# then puts it in the place of all that is on this disk. An image can reach no further than that.
+# Fetches `image`, using `credentials` and `verify`, or reads an image archive from standard input.
+# Then replaces everything on this disk with it. A malicious image can affect only this sandbox.
 work=$(mktemp -d /.berth-XXXXXX)
 
 fetch() {
-    local origin=docker://$image layers=--dest-oci-accept-uncompressed-layers
+    local source=docker://$image layers=--dest-oci-accept-uncompressed-layers
     if [ -z "$image" ]; then
         cat > "$work/archive"
         tar -t -f "$work/archive" > "$work/listing" || die "the image archive is not a tar file"
-        origin=oci-archive:$work/archive
-        # Its layers are plain, and skopeo would label them as gzip all the same.
+        source=oci-archive:$work/archive
+        # A Docker archive's layers are uncompressed, but skopeo would label them as gzip.
         if grep -qxE '(\./)?manifest\.json' "$work/listing"; then
-            origin=docker-archive:$work/archive layers=--dest-compress-level=1
+            source=docker-archive:$work/archive layers=--dest-compress-level=1
         fi
     fi
     skopeo --insecure-policy copy --remove-signatures --retry-times 2 --src-tls-verify="$verify" \
         ${credentials:+"--src-creds=$credentials"} "$layers" \
-        "$origin" "oci:$work/image:image"
+        "$source" "oci:$work/image:image"
     rm -f "$work/archive"
     skopeo inspect --config "oci:$work/image:image" > "$tools/config.json"
 
@@ -28,16 +28,17 @@ fetch() {
     umoci raw unpack --image "$work/image:image" "$work/root"
 }
 
-is_the_vms() { case ${1##*/} in dev | proc | run | sys | lost+found | "${work#/}") ;; *) return 1 ;; esac; }
+must_keep() { case ${1##*/} in dev | proc | run | sys | lost+found | "${work#/}") ;; *) return 1 ;; esac; }
 
 if [ "$image" = scratch ]; then echo '{}' > "$tools/config.json"; else fetch; fi
-for entry in /* /.[!.]*; do is_the_vms "$entry" || rm -rf "$entry"; done
+for entry in /* /.[!.]*; do must_keep "$entry" || rm -rf "$entry"; done
 for entry in "$work"/root/* "$work"/root/.[!.]* "$work"/root/..?*; do
-    if exists "$entry" && ! is_the_vms "$entry"; then mv "$entry" /; fi
+    if exists "$entry" && ! must_keep "$entry"; then mv "$entry" /; fi
 done
 rm -rf "$work"
 mkdir -p /etc
 exists /tmp || mkdir -m 1777 /tmp
-# So that the snapshot does not hold the layers too. Not every VMM can.
+# Discard the deleted layers, so that the snapshot does not store them. Not every VMM supports
+# this.
 sync
 fstrim / 2> /dev/null || true

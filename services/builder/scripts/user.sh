@@ -1,8 +1,8 @@
 # shellcheck shell=dash disable=SC2154
-# Fails unless `user` exists. With `add`, one that does not is made, with a home and sudo's rights.
+# Fails unless `user` exists. If `add` is set, creates a missing user, with a home and sudo rights.
 add_account() {
     local number=1000 shell=/bin/sh
-    case $user in '' | [!a-z_]* | *[!a-z0-9_-]*) die "'$user' will not do as the name of a user" ;; esac
+    case $user in '' | [!a-z_]* | *[!a-z0-9_-]*) die "'$user' is not a valid user name" ;; esac
     while [ "$(lookup /etc/passwd $number 1)$(lookup /etc/group $number 1)" ]; do
         number=$((number + 1))
     done

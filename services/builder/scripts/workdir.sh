@@ -1,5 +1,6 @@
 # shellcheck shell=dash disable=SC2154,SC2164
-# Makes the directory `path` for `user` if it is missing, and leaves its plain name for the builder.
+# Creates the directory `path` for `user` if it is missing, and saves its absolute path for the
+# builder.
 find_account "$user"
 path=$(absolute "$path")
 make_directory "$path"
