@@ -2,9 +2,9 @@
 #include <sys/prctl.h>
 
 #include "bus/bus.h"
-#include "gateway/enforce.h"
-#include "gateway/origin.h"
-#include "gateway/resolver.h"
+#include "gateway/dns/resolver.h"
+#include "gateway/enforcer.h"
+#include "gateway/flow/upstream.h"
 #include "lib/log.h"
 #include "lib/net/ca.h"
 #include "lib/service/service.h"

@@ -90,15 +90,15 @@ SOURCES = {
     "E2B's network rules": "api/e2b/network.c:MAX_ENTRIES MAX_ENTRY_LENGTH MAX_TRANSFORMS",
     "Policy": "api/policy.c:MAX_POLICY_SIZE common/network/policy.c:MAX_RULES MAX_PORTS MAX_TEXT_LENGTH",
     "Credential rules": "common/network/policy.c:MAX_CREDENTIAL_RULES MAX_BINDINGS MAX_METHODS",
-    "TCP connections": "gateway/flow.c:'[FLOW_TCP] = {512'",
-    "UDP mappings": "gateway/flow.c:'[FLOW_UDP] = {128' gateway/udp.c:IDLE_LIFE",
-    "Look-ups in progress": "gateway/flow.c:'[FLOW_LOOKUP] = {128'",
-    "Flows on a node": "gateway/flow.c:MAX_ON_NODE DESCRIPTORS_PER_FLOW",
-    "DNS names remembered": "gateway/names.c:MAX_NAMES",
+    "TCP connections": "gateway/flow/flow_table.c:'[FLOW_TCP] = {512'",
+    "UDP mappings": "gateway/flow/flow_table.c:'[FLOW_UDP] = {128' gateway/transport/udp.c:MAPPING_IDLE_TIMEOUT",
+    "Look-ups in progress": "gateway/flow/flow_table.c:'[FLOW_LOOKUP] = {128'",
+    "Flows on a node": "gateway/flow/flow_table.c:MAX_FLOWS_ON_NODE DESCRIPTORS_PER_FLOW",
+    "DNS names remembered": "gateway/sandbox/synthetic_names.c:MAX_NAMES",
     "HTTP headers; TLS ClientHello": (
-        "gateway/message.c:MAX_HEAD_LENGTH MAX_HEADERS gateway/hello.c:MAX_HELLO_LENGTH"
+        "gateway/http/strict_http.c:MAX_HEAD_LENGTH MAX_HEADERS gateway/transport/client_hello.c:MAX_HELLO_LENGTH"
     ),
-    "Rate of audit records": "gateway/sandbox.c:ALLOWANCE_BURST ALLOWANCE_COST_MS",
+    "Rate of audit records": "gateway/sandbox/rate_limit.c:RATE_LIMIT_BURST RATE_LIMIT_INTERVAL_MS",
     "Audit records kept": "scheduler/egress.c:DECISIONS_KEPT",
     "History of events": "bus/history.c:MAX_HISTORY_SIZE",
     "Events queued for a service": "bus/connection.c:MAX_INBOX_MESSAGES",

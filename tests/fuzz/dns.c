@@ -1,14 +1,14 @@
 /*
  * A guest's DNS queries, each after its length as on TCP.
- * Covers gateway/dns.c
+ * Covers gateway/dns/dns_server.c
  */
 #include <stdbool.h>
 
 #include <ldns/ldns.h>
 
 #include "bus/bus.h"
-#include "gateway/dns.h"
-#include "gateway/names.h"
+#include "gateway/dns/dns_server.h"
+#include "gateway/sandbox/synthetic_names.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 #define QUERY(name, type) \

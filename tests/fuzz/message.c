@@ -1,9 +1,9 @@
 /*
  * The gateway's HTTP messages, read as a guest's requests and as an origin's responses.
- * Covers gateway/message.c lib/net/http_message.c
+ * Covers gateway/http/strict_http.c lib/net/http_message.c
  */
-#include "gateway/message.h"
-#include "gateway/sniff.h"
+#include "gateway/http/strict_http.h"
+#include "gateway/transport/sniff.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 static enum llhttp_type type;

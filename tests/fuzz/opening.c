@@ -1,10 +1,10 @@
 /*
  * The first bytes of a guest's connection: which protocol they are, and a ClientHello's name.
- * Covers gateway/hello.c gateway/sniff.c
+ * Covers gateway/transport/client_hello.c gateway/transport/sniff.c
  */
-#include "gateway/hello.h"
-#include "gateway/message.h"
-#include "gateway/sniff.h"
+#include "gateway/http/strict_http.h"
+#include "gateway/transport/client_hello.h"
+#include "gateway/transport/sniff.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 /* The rest of a handshake message whose extensions have that length. */

@@ -1,10 +1,10 @@
 /*
  * A network policy in JSON; or else a host to allow, as `--allow` takes it.
  * Covers common/network/policy.c common/network/domain.c common/network/policy_shorthand.c
- * gateway/decide.c
+ * gateway/policy/decide.c
  */
 #include "common/network/policy_shorthand.h"
-#include "gateway/decide.h"
+#include "gateway/policy/decide.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void fuzz_set_up(void)

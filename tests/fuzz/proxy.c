@@ -1,12 +1,12 @@
 /*
  * An intercepted connection, with a credential: what the guest sends, and after each @@ what the
  * origin sends on one connection.
- * Covers gateway/proxy.c gateway/credentials.c
+ * Covers gateway/http/proxy.c gateway/http/credentials.c
  */
-#include "gateway/proxy.h"
+#include "gateway/http/proxy.h"
 #include "bus/bus.h"
-#include "gateway/message.h"
-#include "gateway/origin.h"
+#include "gateway/flow/upstream.h"
+#include "gateway/http/strict_http.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 #define SITE "a.test"

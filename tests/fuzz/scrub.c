@@ -1,8 +1,8 @@
 /*
  * Two secrets, each on a line, and a reply that must come out as if it had been blanked whole.
- * Covers gateway/scrub.c
+ * Covers gateway/http/scrub.c
  */
-#include "gateway/scrub.h"
+#include "gateway/http/scrub.h"
 #include "common/network/policy.h"
 #include "tests/fuzz/harness/fuzz.h"
 

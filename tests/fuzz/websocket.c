@@ -1,10 +1,10 @@
 /*
  * An origin's WebSocket frames. To wslay, what the gateway passes on is the same, but blanked.
- * Covers gateway/websocket.c lib/net/websocket.c
+ * Covers gateway/http/websocket_scrub.c lib/net/websocket.c
  */
 #include "lib/net/websocket.h"
-#include "gateway/scrub.h"
-#include "gateway/websocket.h"
+#include "gateway/http/scrub.h"
+#include "gateway/http/websocket_scrub.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 #define SECRET "sesame"

@@ -1,5 +1,5 @@
 /* The decision function. No packet is sent, so the metadata addresses are tested here. */
-#include "gateway/decide.h"
+#include "gateway/policy/decide.h"
 
 #include <string.h>
 

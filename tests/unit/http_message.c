@@ -2,7 +2,7 @@
  */
 #include <string.h>
 
-#include "gateway/message.h"
+#include "gateway/http/strict_http.h"
 #include "lib/alloc.h"
 #include "tests/unit/unit.h"
 

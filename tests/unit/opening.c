@@ -1,8 +1,8 @@
 /* The gateway's readers of what a guest sends first: its protocol, and a ClientHello. */
 #include <string.h>
 
-#include "gateway/hello.h"
-#include "gateway/sniff.h"
+#include "gateway/transport/client_hello.h"
+#include "gateway/transport/sniff.h"
 #include "tests/unit/unit.h"
 
 #define BYTES(literal) ((struct bytes){literal, sizeof(literal) - 1})

@@ -1,0 +1,163 @@
+#include "gateway/dns/resolver.h"
+
+#include <ares.h>
+#include <arpa/nameser.h>
+#include <event2/event.h>
+#include <sys/param.h>
+
+#include "lib/alloc.h"
+#include "lib/async/fiber.h"
+#include "lib/map.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+
+#define MAX_CACHED 8192
+#define MIN_LIFE SECONDS(1)
+#define MAX_LIFE MINUTES(5)
+#define FIRST_TIMEOUT_MS 1000 /* doubles with each try */
+#define TRIES 3
+/* c-ares 1.32 and later shorten the timeouts of a server that has been quick, to a quarter. */
+#define MIN_LOOKUP_TIMEOUT SECONDS(6)
+#define TICK_MS 250
+
+struct entry {
+    bool pending;
+    int status;
+    struct addresses addresses;
+    int64_t asked_at, expires;
+    int readers; /* it stays while it has any, or is pending */
+    struct condition answered;
+    char name[NS_MAXCDNAME + 1];
+};
+
+static ares_channel channel;
+static struct map cache, watches;
+
+static void on_ready(evutil_socket_t fd, short what, void *argument UNUSED)
+{
+    ares_process_fd(channel, what & EV_READ ? fd : ARES_SOCKET_BAD,
+                    what & EV_WRITE ? fd : ARES_SOCKET_BAD);
+}
+
+/* Each watch also fires now and then, for c-ares to see to its timeouts. */
+static void on_socket(void *argument UNUSED, ares_socket_t fd, int readable, int writable)
+{
+    AUTO_WATCH struct event *former = map_remove(&watches, DECIMAL(fd));
+
+    if (!readable && !writable)
+        return;
+
+    short what = (short)(EV_PERSIST | (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0));
+    struct event *watch = check_allocation(event_new(loop_base(), fd, what, on_ready, NULL));
+    event_add(watch, &(struct timeval){.tv_usec = TICK_MS * 1000L});
+    map_put(&watches, DECIMAL(fd), watch);
+}
+
+int resolver_set_up(struct error *err)
+{
+    /*
+     * The name that is asked must be the name that was allowed, with no search domain added. That
+     * takes both the flag and the empty list: c-ares 1.18 ignores the flag in ares_getaddrinfo, and
+     * 1.27 and later fill an empty list from the host's name.
+     */
+    struct ares_options options = {.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
+                                   .timeout = FIRST_TIMEOUT_MS,
+                                   .tries = TRIES,
+                                   .sock_state_cb = on_socket};
+    int given = ARES_OPT_FLAGS | ARES_OPT_DOMAINS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
+                ARES_OPT_SOCK_STATE_CB;
+#ifdef ARES_OPT_QUERY_CACHE
+    /* Turns its own cache off, which would keep answers, and missing names, for up to an hour. */
+    given |= ARES_OPT_QUERY_CACHE;
+#endif
+    const char *server = setting_text(SETTING_DNS);
+    int status = ares_init_options(&channel, &options, given);
+
+    if (status == ARES_SUCCESS && server)
+        status = ares_set_servers_ports_csv(channel, server);
+    return status == ARES_SUCCESS ? 0
+                                  : fail(err, EINVAL, "the resolver: %s", ares_strerror(status));
+}
+
+static void ask(struct entry *entry);
+
+static void on_answer(void *argument, int status, int timeouts UNUSED, struct ares_addrinfo *answer)
+{
+    struct entry *entry = argument;
+    struct addresses *addresses = &entry->addresses;
+    int64_t life = status == ARES_SUCCESS ? MAX_LIFE : 0;
+
+    if (status == ARES_ETIMEOUT && now_ms() < entry->asked_at + MIN_LOOKUP_TIMEOUT) {
+        ask(entry);
+        return;
+    }
+    addresses->count = 0;
+    for (const struct ares_addrinfo_node *node = answer ? answer->nodes : NULL;
+         node && addresses->count < MAX_ADDRESSES; node = node->ai_next) {
+        if (node->ai_family != AF_INET)
+            continue;
+        addresses->items[addresses->count++] =
+            ntohl(((const struct sockaddr_in *)node->ai_addr)->sin_addr.s_addr);
+        life = MIN(life, SECONDS(node->ai_ttl));
+    }
+    if (answer)
+        ares_freeaddrinfo(answer);
+    entry->status = status == ARES_SUCCESS && addresses->count == 0 ? ARES_ENODATA : status;
+    entry->expires = deadline_in(MAX(life, MIN_LIFE));
+    entry->pending = false;
+    condition_broadcast(&entry->answered);
+}
+
+static void ask(struct entry *entry)
+{
+    ares_getaddrinfo(channel, entry->name, NULL,
+                     &(struct ares_addrinfo_hints){ARES_AI_NOSORT, .ai_family = AF_INET}, on_answer,
+                     entry);
+}
+
+static void evict_one(void)
+{
+    const struct entry *entry = cache.entries[arc4random_uniform(cache.count)].content;
+
+    if (!entry->pending && entry->readers == 0)
+        free(map_remove(&cache, entry->name));
+}
+
+static struct entry *look_up(const char *name)
+{
+    struct entry *entry = map_get(&cache, name);
+
+    if (!entry) {
+        /* Two tries, so that the cache shrinks again after a time when none could go. */
+        for (int i = 0; i < 2 && cache.count >= MAX_CACHED; i++)
+            evict_one();
+        entry = NEW(struct entry);
+        FORMAT(entry->name, "%s", name);
+        map_put(&cache, name, entry);
+    }
+    if (!entry->pending && now_ms() >= entry->expires) {
+        entry->pending = true;
+        entry->asked_at = now_ms();
+        ask(entry);
+    }
+    return entry;
+}
+
+int resolver_find(const char *name, struct addresses *addresses, struct error *err)
+{
+    struct entry *entry = look_up(name);
+    int waited = 0;
+
+    entry->readers++;
+    while (entry->pending && waited == 0)
+        waited = condition_wait(&entry->answered, NO_DEADLINE);
+    entry->readers--;
+    if (waited < 0)
+        return fail_result(err, waited, "look up %s", name);
+    if (entry->status != ARES_SUCCESS)
+        return fail(err,
+                    entry->status == ARES_ENOTFOUND || entry->status == ARES_ENODATA ? ENOENT : EIO,
+                    "look up %s: %s", name, ares_strerror(entry->status));
+    *addresses = entry->addresses;
+    return 0;
+}

@@ -1,0 +1,155 @@
+#include "gateway/http/credentials.h"
+
+#include <string.h>
+
+#include "bus/bus.h"
+#include "common/security/credential_cipher.h"
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/text.h"
+
+#define RETRY_PERIOD SECONDS(1)
+/* A rotation is told at once; this bounds the delay if that event is lost. */
+#define REFRESH_PERIOD SECONDS(30)
+#define ARRIVAL_TIMEOUT SECONDS(15)
+
+/* Adds the credentials' bindings in the rules for `question`, or of all rules if that is NULL. */
+static void list_bindings(const struct policy *policy, const struct question *question,
+                          struct list *bindings)
+{
+    for (size_t i = 0; policy && i < policy->credential_rules.count; i++) {
+        const struct credential_rule *rule = policy->credential_rules.items[i];
+
+        for (size_t j = 0; j < rule->bindings.count; j++)
+            if (((struct header_binding *)rule->bindings.items[j])->credential_id &&
+                (!question || credential_rule_binds(rule, question)))
+                list_add(bindings, rule->bindings.items[j]);
+    }
+}
+
+static bool is_used(const struct sandbox *sandbox, const char *credential_id)
+{
+    AUTO_LIST struct list bindings = {0};
+
+    list_bindings(sandbox->policy, NULL, &bindings);
+    for (size_t i = 0; i < bindings.count; i++)
+        if (text_equal(((struct header_binding *)bindings.items[i])->credential_id, credential_id))
+            return true;
+    return false;
+}
+
+static bool any_is_missing(const struct sandbox *sandbox, const struct question *question)
+{
+    AUTO_LIST struct list bindings = {0};
+
+    list_bindings(sandbox->policy, question, &bindings);
+    for (size_t i = 0; i < bindings.count; i++)
+        if (!map_get(&sandbox->credentials,
+                     ((struct header_binding *)bindings.items[i])->credential_id))
+            return true;
+    return false;
+}
+
+int64_t credentials_refresh(struct sandbox *sandbox)
+{
+    if (!sandbox->policy || sandbox->policy->credential_rules.count == 0)
+        return NO_DEADLINE;
+    bus_publish((struct publication){CREDENTIAL_WANTED, sandbox->id.text,
+                                     .body = MESSAGE(network_query, sandbox->id.text)});
+    return deadline_in(any_is_missing(sandbox, NULL) ? RETRY_PERIOD : REFRESH_PERIOD);
+}
+
+int credentials_receive(struct sandbox *sandbox, const struct sealed_credential *sealed,
+                        struct error *err)
+{
+    const char *id = sealed->credential_id;
+    const struct credential *held = map_get(&sandbox->credentials, id);
+    AUTO_RECORD const struct credential *credential = NULL;
+
+    TRY(credential_decrypt((struct cipher_scope){SETTING_GATEWAY_KEY, sandbox->id.text, id},
+                           sealed->sealed, &credential, err));
+    if (is_used(sandbox, id) && (!held || held->version < credential->version))
+        record_free(map_put(&sandbox->credentials, id, (void *)TAKE(credential)));
+    condition_broadcast(&sandbox->credential_arrived);
+    return 0;
+}
+
+void credentials_forget_unused(struct sandbox *sandbox)
+{
+    struct map *credentials = &sandbox->credentials;
+
+    for (size_t i = credentials->count; i-- > 0;) {
+        struct id id = id_copy(credentials->entries[i].key);
+
+        if (!is_used(sandbox, id.text))
+            record_free(map_remove(credentials, id.text));
+    }
+    if (credentials->count == 0)
+        map_done(credentials);
+}
+
+/* The header's value, for the caller to free. */
+static char *spell(const struct header_binding *binding, const char *secret,
+                   struct scrubber *scrubber)
+{
+    scrubber_add(scrubber, secret);
+    if (!binding->basic_user)
+        return xasprintf("%s%s", binding->prefix ?: "", secret);
+
+    AUTO_FREE char *pair = xasprintf("%s:%s", binding->basic_user, secret);
+    AUTO_BUFFER struct buffer encoded = {0};
+    base64_encode(&encoded, (struct bytes){pair, strlen(pair)});
+    scrubber_add(scrubber, encoded.data);
+    return xasprintf("Basic %s", encoded.data);
+}
+
+static int apply_rule(struct flow *flow, const struct credential_rule *rule,
+                      struct http_message *request, struct scrubber *scrubber, struct error *err)
+{
+    bool covered =
+        credential_rule_covers(rule, llhttp_method_name(request->method), request->target);
+
+    for (size_t i = 0; i < rule->bindings.count; i++) {
+        const struct header_binding *binding = rule->bindings.items[i];
+        const struct credential *credential =
+            binding->value ? NULL : map_get(&flow->sandbox->credentials, binding->credential_id);
+        AUTO_FREE char *value =
+            credential ? spell(binding, credential->value, scrubber) : xstrdup(binding->value);
+
+        if (covered && credential && !credential_rule_matches_hosts(rule, credential->hosts))
+            return flow_deny(flow, "the hosts of the credential", err);
+        if (covered)
+            http_message_set_header(request, binding->header_name, value);
+    }
+    if (!covered)
+        return 0;
+    free(flow->credential_rule);
+    flow->credential_rule = xstrdup(rule->id);
+    /* Some servers take these in place of the method and path that were checked. */
+    for (const char *const *name = TEXTS("X-HTTP-Method-Override", "X-HTTP-Method",
+                                         "X-Method-Override", "X-Original-URL", "X-Rewrite-URL");
+         *name && (rule->methods || rule->path_prefix); name++)
+        http_message_set_header(request, *name, NULL);
+    return 0;
+}
+
+int credentials_apply(struct flow *flow, struct http_message *request, struct scrubber *scrubber,
+                      struct error *err)
+{
+    struct sandbox *sandbox = flow->sandbox;
+    int64_t deadline = deadline_in(ARRIVAL_TIMEOUT);
+
+    while (any_is_missing(sandbox, &flow->question)) {
+        int waited = condition_wait(&sandbox->credential_arrived, deadline);
+
+        if (waited < 0)
+            return fail_result(err, waited, "get the credential from the API");
+    }
+
+    /* From the last, so that the first rule that sets a header has its way. */
+    const struct list *rules = &sandbox->policy->credential_rules;
+    for (size_t i = rules->count; i-- > 0;)
+        if (credential_rule_binds(rules->items[i], &flow->question))
+            TRY(apply_rule(flow, rules->items[i], request, scrubber, err));
+    return 0;
+}

@@ -1,0 +1,91 @@
+#include "gateway/http/websocket_scrub.h"
+
+#include <sys/param.h>
+
+#include "gateway/http/scrub.h"
+
+/* RFC 6455, section 5.2. */
+#define FINAL 0x80
+#define RESERVED 0x70
+#define CONTROL 0x08
+#define OPCODE 0x0f
+#define MASKED 0x80
+#define LENGTH_IN_TWO_BYTES 126
+#define LENGTH_IN_EIGHT_BYTES 127
+/* A longer frame is passed on as fragments of this size. */
+#define MAX_PART_LENGTH KIB(256)
+
+static size_t extension_size(uint8_t length_code)
+{
+    return length_code == LENGTH_IN_EIGHT_BYTES ? 8 : length_code == LENGTH_IN_TWO_BYTES ? 2 : 0;
+}
+
+static int read_header(struct stream *from, uint8_t *flags, uint64_t *length, struct error *err)
+{
+    uint8_t bytes[8];
+
+    TRY(stream_require(from, 2, err));
+    buffer_drain(&from->input, bytes, 2);
+    *flags = bytes[0];
+    *length = bytes[1];
+    if (*flags & RESERVED || *length & MASKED || (*flags & CONTROL && extension_size(*length)))
+        return fail(err, EPROTO, "the origin sent a WebSocket frame that cannot be read");
+
+    size_t size = extension_size(*length);
+    TRY(stream_require(from, size, err));
+    buffer_drain(&from->input, bytes, size);
+    for (size_t i = 0; i < size; i++)
+        *length = (i ? *length << 8 : 0) | bytes[i];
+    return 0;
+}
+
+static int write_frame(struct flow *flow, uint8_t flags, struct bytes payload, struct error *err)
+{
+    uint8_t code = payload.length > UINT16_MAX ? LENGTH_IN_EIGHT_BYTES
+                                               : MIN(payload.length, LENGTH_IN_TWO_BYTES);
+    AUTO_BUFFER struct buffer frame = {0};
+
+    buffer_append(&frame, (uint8_t[]){flags, code}, 2);
+    for (size_t i = extension_size(code); i-- > 0;)
+        buffer_append(&frame, &(uint8_t){payload.length >> 8 * i}, 1);
+    buffer_append(&frame, payload.data, payload.length);
+    return flow_write(flow, flow->guest, buffer_bytes(&frame), err);
+}
+
+static int carry_frame(struct flow *flow, struct stream *from, struct scrubber *scrubber,
+                       struct error *err)
+{
+    uint64_t left;
+    uint8_t flags;
+
+    TRY(read_header(from, &flags, &left, err));
+    do {
+        AUTO_BUFFER struct buffer part = {0};
+        size_t length = MIN(left, (uint64_t)MAX_PART_LENGTH);
+
+        TRY(stream_require(from, length, err));
+        buffer_commit(&part, buffer_drain(&from->input, buffer_reserve(&part, length), length));
+        left -= length;
+        if (flags & CONTROL)
+            scrub_whole(scrubber, &part);
+        else
+            scrub_part(scrubber, &part, flags & FINAL && left == 0);
+        TRY(write_frame(flow, left ? flags & ~FINAL : flags, buffer_bytes(&part), err));
+        flags &= ~OPCODE;
+    } while (left > 0);
+    return 0;
+}
+
+int websocket_scrub(struct flow *flow, struct stream *from, struct stream *to UNUSED, void *context,
+                    struct error *err)
+{
+    for (;;) {
+        bool ended = false;
+
+        if (from->input.length == 0)
+            TRY(stream_fill(from, &ended, err));
+        if (ended)
+            return 0;
+        TRY(carry_frame(flow, from, context, err));
+    }
+}

@@ -1,0 +1,115 @@
+#include "gateway/sandbox/synthetic_names.h"
+
+#include "bus/bus.h"
+#include "lib/alloc.h"
+#include "lib/text.h"
+
+/* Past this many, a new name takes the place of one picked at random. */
+#define MAX_NAMES 4096
+#define SHARE_EVERY MINUTES(1)
+#define RECALL_TIMEOUT SECONDS(5)
+
+struct entry {
+    struct domain name;
+    int64_t share_again_at; /* the event may have been lost */
+};
+
+static struct entry *entry_at(const struct sandbox *sandbox, uint32_t address)
+{
+    return map_get(&sandbox->names, ipv4_format(address).text);
+}
+
+uint32_t names_add(struct sandbox *sandbox, const struct domain *name)
+{
+    struct map *names = &sandbox->names;
+    uint32_t address = domain_address(name->text);
+    struct entry *entry = entry_at(sandbox, address);
+
+    if (entry && text_equal(entry->name.text, name->text))
+        return address;
+    if (names->count == MAX_NAMES) {
+        struct id victim = id_copy(names->entries[arc4random_uniform(MAX_NAMES)].key);
+
+        free(map_remove(names, victim.text));
+    }
+    entry = NEW(struct entry);
+    entry->name = *name;
+    free(map_put(names, ipv4_format(address).text, entry));
+    return address;
+}
+
+static void publish(const struct sandbox *sandbox, enum event_kind kind, uint32_t address,
+                    const char *name)
+{
+    bus_publish((struct publication){kind,
+                                     sandbox->id.text,
+                                     {.org_id = sandbox->org_id.text},
+                                     MESSAGE(synthetic_name, address, name)});
+}
+
+void names_share(struct sandbox *sandbox, const struct domain *name)
+{
+    uint32_t address = domain_address(name->text);
+    struct entry *entry = entry_at(sandbox, address);
+
+    if (!entry || now_ms() < entry->share_again_at || !allowance_take(&sandbox->name_sharing))
+        return;
+    entry->share_again_at = deadline_in(SHARE_EVERY);
+    publish(sandbox, NAME_LEARNED, address, entry->name.text);
+}
+
+bool names_find(const struct sandbox *sandbox, uint32_t address, struct domain *name)
+{
+    const struct entry *entry = entry_at(sandbox, address);
+
+    if (entry)
+        *name = entry->name;
+    return entry;
+}
+
+static bool find_in_policy(const struct policy *policy, uint32_t address, struct domain *name)
+{
+    for (size_t i = 0; i < policy->allow.count; i++) {
+        const struct policy_rule *rule = policy->allow.items[i];
+
+        if (rule->kind == RULE_DOMAIN && rule->synthetic_address == address) {
+            *name = rule->domain;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_in_database(struct sandbox *sandbox, uint32_t address, struct domain *name)
+{
+    AUTO_UNWATCH struct bus_watch *watch = bus_watch(NAME_RECALLED, sandbox->id.text);
+    AUTO_EVENT struct bus_event *event = NULL;
+
+    if (!allowance_take(&sandbox->name_sharing))
+        return false;
+    publish(sandbox, NAME_WANTED, address, NULL);
+    for (int64_t deadline = deadline_in(RECALL_TIMEOUT);
+         bus_watch_next(watch, deadline, &event) == 0;) {
+        const struct synthetic_name *answer = event->body;
+
+        if (answer->address == address)
+            return answer->name && domain_parse(answer->name, name);
+    }
+    return false;
+}
+
+bool names_recall(struct sandbox *sandbox, uint32_t address, struct domain *name)
+{
+    return names_find(sandbox, address, name) || ((find_in_policy(sandbox->policy, address, name) ||
+                                                   find_in_database(sandbox, address, name)) &&
+                                                  names_add(sandbox, name) == address);
+}
+
+void names_forget(struct sandbox *sandbox)
+{
+    struct entry *entry;
+
+    MAP_EACH (&sandbox->names, entry)
+        free(entry);
+    map_done(&sandbox->names);
+}

@@ -1,0 +1,86 @@
+#include "gateway/transport/client_hello.h"
+
+#include <openssl/err.h>
+#include <string.h>
+
+#include "lib/alloc.h"
+#include "lib/text.h"
+
+#define MAX_HELLO_LENGTH KIB(64)
+/* A list's length, and its one entry's type and length. */
+#define NAME_OFFSET 5
+
+/* Encrypted ClientHello, and the encrypted SNI that came before it. */
+static const unsigned concealing_extensions[] = {0xfe0d, 0xffce};
+
+static size_t length_at(const uint8_t *bytes)
+{
+    return bytes[0] << 8 | bytes[1];
+}
+
+static bool read_server_name(const uint8_t *extension, size_t length, struct domain *name)
+{
+    if (length <= NAME_OFFSET || length_at(extension) != length - 2 ||
+        extension[2] != TLSEXT_NAMETYPE_host_name ||
+        length_at(extension + 3) != length - NAME_OFFSET)
+        return false;
+
+    AUTO_FREE char *text = xstrndup((const char *)extension + NAME_OFFSET, length - NAME_OFFSET);
+    return strlen(text) == length - NAME_OFFSET && text_is_ascii(text) &&
+           (ipv4_parse(text, &(uint32_t){0}) || domain_parse(text, name));
+}
+
+static int on_hello(SSL *reader, int *alert UNUSED, void *argument UNUSED)
+{
+    struct client_hello *hello = SSL_get_app_data(reader);
+    const uint8_t *extension;
+    size_t length;
+
+    if (SSL_client_hello_get0_ext(reader, TLSEXT_TYPE_server_name, &extension, &length))
+        hello->hides_name = !read_server_name(extension, length, &hello->server_name);
+    for (size_t i = 0; i < COUNT(concealing_extensions); i++)
+        hello->hides_name |=
+            SSL_client_hello_get0_ext(reader, concealing_extensions[i], &extension, &length);
+    return SSL_CLIENT_HELLO_RETRY;
+}
+
+static SSL *reader_new(struct client_hello *hello)
+{
+    static SSL_CTX *context;
+
+    if (!context) {
+        context = check_allocation(SSL_CTX_new(TLS_server_method()));
+        SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
+        /* OpenSSL shows only the extensions that it knows of. */
+        for (size_t i = 0; i < COUNT(concealing_extensions); i++)
+            SSL_CTX_add_custom_ext(context, concealing_extensions[i], SSL_EXT_CLIENT_HELLO, NULL,
+                                   NULL, NULL, NULL, NULL);
+    }
+
+    SSL *reader = check_allocation(SSL_new(context));
+    SSL_set_app_data(reader, hello);
+    SSL_set_bio(reader, check_allocation(BIO_new(BIO_s_mem())),
+                check_allocation(BIO_new(BIO_s_null())));
+    return reader;
+}
+
+enum hello_outcome hello_read(struct client_hello *hello, struct bytes input)
+{
+    hello->reader = hello->reader ?: reader_new(hello);
+    BIO_write(SSL_get_rbio(hello->reader), (const char *)input.data + hello->fed,
+              (int)(input.length - hello->fed));
+    hello->fed = input.length;
+    ERR_clear_error();
+
+    int need = SSL_get_error(hello->reader, SSL_accept(hello->reader));
+    ERR_clear_error();
+    if (need == SSL_ERROR_WANT_CLIENT_HELLO_CB)
+        return HELLO_READ;
+    return need == SSL_ERROR_WANT_READ && input.length < MAX_HELLO_LENGTH ? HELLO_INCOMPLETE
+                                                                          : HELLO_MALFORMED;
+}
+
+void hello_done(struct client_hello *hello)
+{
+    SSL_free(hello->reader);
+}
