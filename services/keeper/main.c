@@ -15,13 +15,13 @@
 #include "lib/service/heartbeat.h"
 #include "lib/service/settings.h"
 #include "schemas/codec/frame.h"
-#include "services/keeper/cgroup.h"
-#include "services/keeper/disk.h"
-#include "services/keeper/divert.h"
-#include "services/keeper/lease.h"
-#include "services/keeper/leave.h"
+#include "services/keeper/drain.h"
+#include "services/keeper/jail/cgroup.h"
+#include "services/keeper/jail/divert.h"
 #include "services/keeper/operations.h"
-#include "services/keeper/vmm.h"
+#include "services/keeper/vmm/disk_watch.h"
+#include "services/keeper/vmm/lease.h"
+#include "services/keeper/vmm/vmm.h"
 
 #define REQUEST_TIMEOUT SECONDS(10)
 

@@ -6,12 +6,12 @@
 #include "lib/list.h"
 #include "lib/os/program.h"
 #include "schemas/codec/frame.h"
-#include "services/keeper/cgroup.h"
-#include "services/keeper/lease.h"
-#include "services/keeper/leave.h"
-#include "services/keeper/network.h"
-#include "services/keeper/seccomp.h"
-#include "services/keeper/vmm.h"
+#include "services/keeper/drain.h"
+#include "services/keeper/jail/cgroup.h"
+#include "services/keeper/jail/network.h"
+#include "services/keeper/jail/seccomp.h"
+#include "services/keeper/vmm/lease.h"
+#include "services/keeper/vmm/vmm.h"
 
 int perform_describe(struct call *call, struct error *err UNUSED)
 {

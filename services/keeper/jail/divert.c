@@ -1,0 +1,110 @@
+/*
+ * Every address in a VM's namespace is local. A BPF program on the namespace's socket look-up makes
+ * every port lead to one of two sockets, which still see where each packet was meant to go.
+ * Established connections, such as those to the agent, are found before the program runs.
+ */
+#include "services/keeper/jail/divert.h"
+
+#include <linux/bpf.h>
+#include <netinet/in.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "services/keeper/jail/network.h"
+#include "services/keeper/vmm/vmm.h"
+
+#define BACKLOG 1024
+
+#define LOAD_WORD(to, from, offset) {BPF_LDX | BPF_MEM | BPF_W, to, from, offset}
+#define STORE_WORD(to, offset, from) {BPF_STX | BPF_MEM | BPF_W, to, from, offset}
+#define LOAD_MAP(to, fd) {BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, .imm = (fd)}, {0}
+#define COPY(to, from) {BPF_ALU64 | BPF_MOV | BPF_X, to, from}
+#define SET(to, value) {BPF_ALU64 | BPF_MOV, to, .imm = (value)}
+#define ADD(to, value) {BPF_ALU64 | BPF_ADD, to, .imm = (value)}
+#define SKIP_IF_ZERO(tested, count) {BPF_JMP | BPF_JEQ, tested, .off = (count)}
+#define CALL(helper) {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper}
+#define EXIT {BPF_JMP | BPF_EXIT}
+
+/* The kernel wants the bytes that a command does not use to be zero, padding too. */
+#define BPF(command, ...) \
+    ({ \
+        union bpf_attr with; \
+        memset(&with, 0, sizeof(with)); \
+        __VA_ARGS__; \
+        (int)syscall(SYS_bpf, command, &with, sizeof(with)); \
+    })
+
+static int load_program(int sockets_by_protocol)
+{
+    const struct bpf_insn program[] = {
+        /* socket = sockets_by_protocol[lookup->protocol]; */
+        COPY(BPF_REG_6, BPF_REG_1),
+        LOAD_WORD(BPF_REG_2, BPF_REG_6, offsetof(struct bpf_sk_lookup, protocol)),
+        STORE_WORD(BPF_REG_10, -4, BPF_REG_2),
+        LOAD_MAP(BPF_REG_1, sockets_by_protocol),
+        COPY(BPF_REG_2, BPF_REG_10),
+        ADD(BPF_REG_2, -4),
+        CALL(map_lookup_elem),
+        /* if (socket) { sk_assign(lookup, socket, 0); sk_release(socket); } */
+        SKIP_IF_ZERO(BPF_REG_0, 7),
+        COPY(BPF_REG_7, BPF_REG_0),
+        COPY(BPF_REG_1, BPF_REG_6),
+        COPY(BPF_REG_2, BPF_REG_7),
+        SET(BPF_REG_3, 0),
+        CALL(sk_assign),
+        COPY(BPF_REG_1, BPF_REG_7),
+        CALL(sk_release),
+        /* return SK_PASS; */
+        SET(BPF_REG_0, SK_PASS),
+        EXIT,
+    };
+
+    return BPF(BPF_PROG_LOAD, with.prog_type = BPF_PROG_TYPE_SK_LOOKUP,
+               with.insn_cnt = COUNT(program), with.insns = (uintptr_t)program,
+               with.license = (uintptr_t)"Apache-2.0", with.expected_attach_type = BPF_SK_LOOKUP);
+}
+
+static int add_socket(struct call *call, int namespace, uint32_t protocol, int sockets_by_protocol,
+                      struct error *err)
+{
+    struct sockaddr_in anywhere = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int fd = network_socket(namespace, protocol == IPPROTO_TCP ? SOCK_STREAM : SOCK_DGRAM, 0, err);
+
+    TRY(fd);
+    passed_fds_add(&call->fds, fd);
+    if (bind(fd, (struct sockaddr *)&anywhere, sizeof(anywhere)) < 0 ||
+        (protocol == IPPROTO_TCP && listen(fd, BACKLOG) < 0) ||
+        BPF(BPF_MAP_UPDATE_ELEM, with.map_fd = sockets_by_protocol, with.key = (uintptr_t)&protocol,
+            with.value = (uintptr_t)&fd) < 0)
+        return fail_errno(err, "listen in the VM's network");
+    return 0;
+}
+
+int perform_divert(struct call *call, struct error *err)
+{
+    const struct keeper_divert *request = call->request;
+    struct vmm *vmm;
+    int raw;
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+
+    AUTO_CLOSE int sockets =
+        BPF(BPF_MAP_CREATE, with.map_type = BPF_MAP_TYPE_SOCKMAP, with.key_size = sizeof(uint32_t),
+            with.value_size = sizeof(int), with.max_entries = IPPROTO_UDP + 1);
+    AUTO_CLOSE int program = sockets < 0 ? -1 : load_program(sockets);
+    if (program < 0)
+        return fail_errno(err, "load a BPF sk_lookup program, which needs Linux 5.9 or later");
+    TRY(add_socket(call, vmm->network, IPPROTO_TCP, sockets, err));
+    TRY(add_socket(call, vmm->network, IPPROTO_UDP, sockets, err));
+    TRY(raw = network_socket(vmm->network, SOCK_RAW, IPPROTO_RAW, err));
+    passed_fds_add(&call->fds, raw);
+
+    int link = BPF(BPF_LINK_CREATE, with.link_create.prog_fd = program,
+                   with.link_create.target_fd = vmm->network,
+                   with.link_create.attach_type = BPF_SK_LOOKUP);
+    if (link < 0)
+        return fail_errno(err, "attach a BPF program to the VM's network");
+    passed_fds_add(&call->fds, link);
+    return 0;
+}

@@ -1,0 +1,243 @@
+#include "services/keeper/jail/jail.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/keeper_client.h"
+#include "common/storage/store.h"
+#include "lib/alloc.h"
+#include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+#include "services/keeper/jail/cgroup.h"
+#include "services/keeper/jail/network.h"
+
+/* A VMM's user and group are this plus its process id, which no other process on the host has. */
+#define FIRST_VMM_UID 0x70000000
+#define MAX_FILES 1024
+#define JAILER_ROOT_OPTIONS "size=32m,nr_inodes=64,mode=700"
+#define DATA (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+
+static uid_t own_uid(void)
+{
+    char pid[16] = "";
+
+    /* getpid would answer for the VMMs' own namespace. */
+    if (readlink("/proc/self", pid, sizeof(pid) - 1) < 0)
+        abort();
+    return FIRST_VMM_UID + strtoul(pid, NULL, 10);
+}
+
+/* The node service owns the store, so no link there may lead root elsewhere. */
+static int open_beneath(const char *top, const char *relative, struct error *err)
+{
+    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    AUTO_CLOSE int parent = open(top, O_PATH | O_CLOEXEC);
+    int fd = (int)syscall(SYS_openat2, parent, relative, &how, sizeof(how));
+
+    return fd < 0 ? fail_errno(err, "%s/%s", top, relative) : fd;
+}
+
+int jail_open_vm_directory(const char *vm_id, const char *name, struct error *err)
+{
+    char path[256];
+
+    return open_beneath(setting_text(SETTING_STATE),
+                        FORMAT(path, "store/" STORE_VMS "/%s/%s", vm_id, name), err);
+}
+
+static int open_snapshot(const char *snapshot_id, struct error *err)
+{
+    char path[256];
+
+    return open_beneath(setting_text(SETTING_STATE),
+                        FORMAT(path, "store/" STORE_SNAPSHOTS "/%s", snapshot_id), err);
+}
+
+/* Returns a mount of it that is attached nowhere yet. `directory` may be a failure to open one. */
+static int detached_mount(int directory, uint64_t attributes, struct error *err)
+{
+    TRY(directory);
+
+    AUTO_CLOSE int tree =
+        open_tree(directory, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    struct mount_attr change = {.attr_set = attributes, .propagation = MS_PRIVATE};
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0)
+        return fail_errno(err, "make a mount");
+    return take_fd(&tree);
+}
+
+static int attach(int tree, const char *target, struct error *err)
+{
+    return move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0
+               ? fail_errno(err, "mount %s", target)
+               : 0;
+}
+
+static int bind_directory(int directory, const char *target, uint64_t attributes, struct error *err)
+{
+    AUTO_CLOSE int tree = detached_mount(directory, attributes, err);
+
+    return tree < 0 ? tree : attach(tree, target, err);
+}
+
+/* The VMM may use the files and add its own, but the sticky bit keeps it from replacing any. */
+static int share_with(int directory, gid_t group, struct error *err)
+{
+    AUTO_CLOSEDIR DIR *listing = fdopendir(fcntl(directory, F_DUPFD_CLOEXEC, 0));
+
+    if (!listing || fchown(directory, -1, group) < 0 || fchmod(directory, 01770) < 0)
+        return fail_errno(err, "share the VM's directory");
+    for (struct dirent *entry; (entry = readdir(listing));)
+        if (entry->d_type == DT_REG &&
+            fchownat(directory, entry->d_name, -1, group, AT_SYMLINK_NOFOLLOW) < 0)
+            return fail_errno(err, "share %s", entry->d_name);
+    return 0;
+}
+
+/* Puts the VM's files under the working directory, which will be its root. */
+static int mount_files(const struct keeper_launch *request, uid_t uid, struct error *err)
+{
+    char path[256];
+    int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
+
+    TRY(bind_directory(shared, "." JAIL_VM, DATA, err));
+    TRY(share_with(shared, uid, err));
+    if (request->snapshot_id)
+        TRY(bind_directory(open_snapshot(request->snapshot_id, err), "." JAIL_SNAPSHOT,
+                           DATA | MOUNT_ATTR_RDONLY, err));
+    if (request->boot_image)
+        TRY(bind_directory(open_beneath(setting_text(SETTING_CACHE),
+                                        FORMAT(path, "boot/%s", request->boot_image), err),
+                           "." JAIL_BOOT, DATA | MOUNT_ATTR_RDONLY, err));
+    return 0;
+}
+
+static int make_devices(bool kvm, struct error *err)
+{
+    if (mount("tmpfs", "dev", "tmpfs", MS_NOSUID | MS_NOEXEC, "size=4k,mode=755") < 0)
+        return fail_errno(err, "mount dev");
+    for (const char *const *name = TEXTS("/dev/null", "/dev/urandom", kvm ? "/dev/kvm" : NULL);
+         *name; name++) {
+        struct stat device;
+
+        if (stat(*name, &device) < 0 || mknod(*name + 1, S_IFCHR | 0666, device.st_rdev) < 0)
+            return fail_errno(err, "%s", *name);
+    }
+    return 0;
+}
+
+static int enter_root(const struct keeper_launch *request, const char *root, uid_t uid,
+                      struct error *err)
+{
+    TRY(bind_directory(open_beneath(root, ".", err), root,
+                       MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err));
+    if (chdir(root) < 0)
+        return fail_errno(err, "%s", root);
+    TRY(mount_files(request, uid, err));
+    TRY(make_devices(request->kvm, err));
+    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return fail_errno(err, "enter the jail");
+    return 0;
+}
+
+/* `program` is the start of the command line, which the request's arguments end. */
+static int run(const char *const *program, const char *const *environment,
+               const struct keeper_launch *request, struct error *err)
+{
+    AUTO_OWNING_LIST struct list argv = {0};
+
+    list_add_copies(&argv, program);
+    list_add_copies(&argv, request->arguments);
+    execve(argv.items[0], (char **)argv.items, (char **)environment);
+    return fail_errno(err, "run %s", request->build);
+}
+
+/* QEMU's root is its build, and it is handed the tap. */
+static int exec_qemu(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
+                     struct error *err)
+{
+    TRY(enter_root(request, build, uid, err));
+    if (dup2(tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_FILES, MAX_FILES}) < 0)
+        return fail_errno(err, "limit the VMM");
+    TRY(program_drop_privileges(uid, uid, err));
+    /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
+    return run(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin"), request, err);
+}
+
+/*
+ * The jailer copies Firecracker into the root that is laid out here, makes its devices, enters it
+ * and gives up root. It does not fork, and reads nothing after "--". That root is in memory, and in
+ * this mount namespace alone, so it ends with the VMM.
+ */
+static int exec_jailer(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
+                       struct error *err)
+{
+    AUTO_FREE char *jailer = xasprintf("%s/bin/jailer", build);
+    AUTO_FREE char *firecracker = xasprintf("%s/bin/firecracker", build);
+    AUTO_FREE char *base = xasprintf("%s/jails", build);
+    AUTO_FREE char *root = xasprintf("%s/firecracker/%s/root", base, request->vm_id);
+    char limit[32];
+
+    TRY(network_leave_tap(tap, uid, err));
+    if (mount("tmpfs", base, "tmpfs", MS_NOSUID, JAILER_ROOT_OPTIONS) < 0)
+        return fail_errno(err, "mount %s", base);
+    TRY(directory_make(root, 0700, err));
+    if (chdir(root) < 0 || mkdir("." JAIL_VM, 0) < 0 || mkdir("." JAIL_SNAPSHOT, 0) < 0 ||
+        mkdir("." JAIL_BOOT, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail_errno(err, "prepare the jail");
+    TRY(mount_files(request, uid, err));
+    return run(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
+                     DECIMAL(uid), "--gid", DECIMAL(uid), "--chroot-base-dir", base,
+                     "--resource-limit", FORMAT(limit, "no-file=%d", MAX_FILES), "--"),
+               TEXTS(NULL), request, err);
+}
+
+int jail_exec(const struct keeper_launch *request, struct error *err)
+{
+    AUTO_FREE char *build =
+        xasprintf("%s/" VMMS_DIRECTORY "/%s", setting_text(SETTING_STATE), request->build);
+    uid_t uid = own_uid();
+    int tap;
+
+    if (!file_exists(build))
+        return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
+    /* What the VMM makes in its directory is for the node service; nobody else can get there. */
+    umask(0);
+    TRY(cgroup_limit(request->vm_id, request->vcpu, request->memory_mib, err));
+    TRY(cgroup_enter(request->vm_id, err));
+    TRY(tap = network_create(err));
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(err, "make a mount namespace");
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
+        return fail_errno(err, "limit the VMM");
+    return text_after(request->build, "firecracker-") ? exec_jailer(request, build, uid, tap, err)
+                                                      : exec_qemu(request, build, uid, tap, err);
+}
+
+int jail_furnish(pid_t vmm, const struct keeper_furnish *request, struct error *err)
+{
+    AUTO_CLOSE int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
+    AUTO_CLOSE int snapshot = shared < 0 ? shared : open_snapshot(request->snapshot_id, err);
+    AUTO_CLOSE int tree = detached_mount(snapshot, DATA | MOUNT_ATTR_RDONLY, err);
+    char path[64];
+
+    TRY(tree);
+    TRY(share_with(shared, FIRST_VMM_UID + vmm, err));
+    TRY(cgroup_limit(request->vm_id, request->vcpu, request->memory_mib, err));
+
+    AUTO_CLOSE int namespace = open(FORMAT(path, "/proc/%d/ns/mnt", vmm), O_RDONLY | O_CLOEXEC);
+    if (namespace < 0 || setns(namespace, CLONE_NEWNS) < 0)
+        return fail_errno(err, "enter the jail");
+    return attach(tree, JAIL_SNAPSHOT, err);
+}

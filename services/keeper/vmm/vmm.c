@@ -1,0 +1,229 @@
+#include "services/keeper/vmm/vmm.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "common/storage/store.h"
+#include "lib/alloc.h"
+#include "lib/net/stream.h"
+#include "lib/os/program.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+#include "services/keeper/jail/cgroup.h"
+#include "services/keeper/jail/jail.h"
+#include "services/keeper/store_image.h"
+#include "services/keeper/vmm/disk_watch.h"
+#include "services/keeper/vmm/lease.h"
+
+struct map vmms;
+struct list vmm_builds;
+
+static pid_t warden;
+
+static int keep_builds(struct error *err)
+{
+    AUTO_FREE char *recipe = program_data("recipes/vmm");
+    AUTO_FREE char *directory = xasprintf("%s/" VMMS_DIRECTORY, setting_text(SETTING_STATE));
+    AUTO_BUFFER struct buffer names = {0};
+
+    TRY(program_run(TEXTS(recipe, directory), &names, err));
+    for (char *rest = names.data, *name; (name = strsep(&rest, "\n")) && *name;)
+        list_add(&vmm_builds, xstrdup(name));
+    return 0;
+}
+
+/*
+ * Every later child is born into a PID namespace whose first process ends when the keeper does, and
+ * the kernel then kills them all. A parent-death signal would not last through a change of user.
+ */
+static int start_warden(struct error *err)
+{
+    int lifeline[2];
+
+    if (pipe2(lifeline, O_CLOEXEC) < 0 || unshare(CLONE_NEWPID) < 0 || (warden = fork()) < 0)
+        return fail_errno(err, "make a PID namespace");
+    if (warden == 0) {
+        dup2(lifeline[0], STDIN_FILENO);
+        close_range(STDOUT_FILENO, ~0U, 0);
+        _exit(read(STDIN_FILENO, &(char){0}, 1) < 0);
+    }
+    close(lifeline[0]);
+    return 0;
+}
+
+int vmms_set_up(struct error *err)
+{
+    TRY(keep_builds(err));
+    TRY(start_warden(err));
+    fiber_spawn(image_resize_for_ever, NULL);
+    return 0;
+}
+
+void vmms_kill_all(void)
+{
+    AUTO_CLOSE int own = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+
+    kill(warden, SIGKILL);
+    while (wait(NULL) > 0)
+        continue;
+    /* No child can be born into the dead namespace, and LeakSanitizer needs one at exit. */
+    setns(own, CLONE_NEWPID);
+}
+
+/* A guest that halts leaves its VMM running, and on Firecracker so does one that powers off. */
+static void kill_halted(void *vmm)
+{
+    vmm_kill(vmm);
+}
+
+static void oversee(void *argument)
+{
+    struct vmm *vmm = argument;
+    struct fiber *follower = fiber_start(console_follow, &vmm->console);
+    int status;
+    bool reaped = program_wait(vmm->pid, NO_DEADLINE, &status) == 0;
+    const char *known = cgroup_ran_out_of_memory(vmm->id.text)
+                            ? "was killed for passing its memory limit"
+                            : vmm->verdict;
+    char *cause = known || !reaped ? xstrdup(known ?: "could not be waited for")
+                                   : program_describe_exit(status);
+
+    vmm->pid = 0;
+    release_fd(&vmm->network);
+    disk_unwatch(vmm);
+    fiber_stop(follower);
+    cgroup_remove(vmm->id.text);
+    vmm->cause = cause;
+    condition_broadcast(&vmm->ended);
+}
+
+/* A failure goes to `complaints`, which otherwise closes with nothing said. */
+static _Noreturn void become_vmm(const struct keeper_launch *request, int console, int complaints)
+{
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct error err;
+
+    program_reset_signals();
+    if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(console, STDOUT_FILENO) < 0 ||
+        dup2(console, STDERR_FILENO) < 0)
+        error_set_errno(&err, errno, "connect the console");
+    else
+        jail_exec(request, &err);
+    dprintf(complaints, "%s", err.message);
+    _exit(EXIT_FAILURE);
+}
+
+static int fork_vmm(const struct keeper_launch *request, int complaints, struct error *err)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "pipe");
+
+    AUTO_CLOSE int console = ends[0];
+    AUTO_CLOSE int childs_console = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return fail_errno(err, "fork");
+    if (pid == 0)
+        become_vmm(request, childs_console, complaints);
+
+    struct vmm *vmm = NEW(struct vmm);
+    *vmm = (struct vmm){.id = id_copy(request->vm_id), .pid = pid, .network = -1};
+    vmm->console = (struct console){.fd = take_fd(&console), .on_halt = kill_halted, .owner = vmm};
+    vmm->tenure = id_copy(request->tenure);
+    vmm->bare = !request->snapshot_id && !request->boot_image;
+    disk_watch(vmm);
+    map_put(&vmms, vmm->id.text, vmm);
+    lease_extend(request->tenure, request->lease_end_ms);
+    fiber_spawn(oversee, vmm);
+    return 0;
+}
+
+int vmm_launch(const struct keeper_launch *request, struct error *err)
+{
+    int ends[2];
+
+    if (map_get(&vmms, request->vm_id))
+        return fail(err, EEXIST, "VM %s has been launched already", request->vm_id);
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "pipe");
+
+    AUTO_STREAM struct stream *complaints = stream_new(ends[0]);
+    int forked = fork_vmm(request, ends[1], err);
+    close(ends[1]);
+    TRY(forked);
+    if (stream_read_more(complaints, err) == 0)
+        return fail(err, EIO, "%s", complaints->input.data);
+
+    /* If it has ended already, whoever waits for it learns why. */
+    struct vmm *vmm = map_get(&vmms, request->vm_id);
+    if (vmm && vmm->pid)
+        vmm->network = vmm_open_proc(vmm, "ns/net", err);
+    return 0;
+}
+
+int vmm_furnish(const struct keeper_furnish *request, struct error *err)
+{
+    struct vmm *vmm;
+    int ends[2];
+
+    TRY(vmm_find_running(request->vm_id, &vmm, err));
+    if (!vmm->bare)
+        return fail(err, EEXIST, "VM %s has its files already", request->vm_id);
+    vmm->bare = false;
+    release_fd(&vmm->disk);
+    disk_watch(vmm);
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "pipe");
+
+    AUTO_STREAM struct stream *complaints = stream_new(ends[0]);
+    AUTO_CLOSE int childs_end = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return fail_errno(err, "fork");
+    if (pid == 0)
+        _exit(jail_furnish(vmm->pid, request, err) < 0 && dprintf(childs_end, "%s", err->message));
+    release_fd(&childs_end);
+
+    int status;
+    if (program_wait(pid, NO_DEADLINE, &status) == 0 && status == 0)
+        return 0;
+    return fail(err, EIO, "%s",
+                stream_read_more(complaints, err) == 0 ? complaints->input.data
+                                                       : "the helper was killed");
+}
+
+int vmm_find_running(const char *vm_id, struct vmm **vmm, struct error *err)
+{
+    *vmm = map_get(&vmms, vm_id);
+    return *vmm && (*vmm)->network >= 0 ? 0 : fail(err, ESRCH, "VM %s is not running", vm_id);
+}
+
+int vmm_open_proc(const struct vmm *vmm, const char *name, struct error *err)
+{
+    char path[64];
+    int fd = open(FORMAT(path, "/proc/%d/%s", vmm->pid, name), O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? fail_errno(err, "%s", path) : fd;
+}
+
+void vmm_kill(struct vmm *vmm)
+{
+    if (vmm && vmm->pid)
+        kill(vmm->pid, SIGKILL);
+}
+
+void vmm_free(struct vmm *vmm)
+{
+    if (!vmm)
+        return;
+    map_remove(&vmms, vmm->id.text);
+    console_done(&vmm->console);
+    free(vmm->verdict);
+    free(vmm->cause);
+    free(vmm);
+}

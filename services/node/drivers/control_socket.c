@@ -1,0 +1,53 @@
+#include "services/node/drivers/control_socket.h"
+#include "services/node/host/lease.h"
+
+#define RETRY_MS 1
+
+static int connect_to_vmm(struct vm *vm, int64_t deadline, struct error *err)
+{
+    AUTO_FREE char *path = vm_shared_path(vm, VM_CONTROL);
+    int fd;
+
+    while (socket_dial_unix(path, SOCK_STREAM, &fd, err) < 0)
+        if (vm->end || now_ms() > deadline || fiber_sleep(RETRY_MS) < 0)
+            return failed(err);
+    vm->control = stream_new(fd);
+    return 0;
+}
+
+static int take_turn(struct vm *vm, struct control_exchange exchange, struct error *err)
+{
+    int64_t deadline = deadline_in(exchange.patience);
+    bool is_new = !vm->control;
+
+    if (is_new)
+        TRY(connect_to_vmm(vm, deadline, err));
+    vm->control->deadline = deadline;
+    if (is_new && exchange.greet)
+        TRY(exchange.greet(vm->control, err));
+    return exchange.run(vm->control, exchange.argument, err);
+}
+
+int control_exchange(struct vm *vm, struct control_exchange exchange, struct error *err)
+{
+    /* A VMM that the keeper has stopped would be taken for one that hangs. */
+    TRY(lease_await(err));
+    /* Otherwise exchanges that wait on a hung VMM would keep out the one that is to notice. */
+    while (vm->control_taken) {
+        int waited = condition_wait(
+            &vm->control_freed, vm->control_lengthy ? NO_DEADLINE : deadline_in(exchange.patience));
+
+        if (waited < 0)
+            return fail_result(err, waited, "wait for an earlier request");
+    }
+
+    vm->control_taken = true;
+    vm->control_lengthy = exchange.patience > CONTROL_TIMEOUT;
+    int result = take_turn(vm, exchange, err);
+    /* A late answer would be taken for the next one. */
+    if (result < 0)
+        release_stream(&vm->control);
+    vm->control_taken = false;
+    condition_broadcast(&vm->control_freed);
+    return result;
+}

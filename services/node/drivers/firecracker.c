@@ -1,0 +1,212 @@
+/* The driver for Firecracker. */
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+
+#include "common/storage/store.h"
+#include "lib/alloc.h"
+#include "lib/list.h"
+#include "lib/map.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+#include "schemas/guest.h"
+#include "services/node/drivers/control_socket.h"
+#include "services/node/drivers/firecracker_api.h"
+#include "services/node/drivers/firecracker_diff.h"
+#include "services/node/host/arch.h"
+#include "services/node/vm/driver.h"
+
+#define DRIVE "disk"
+#define INTERFACE "net"
+/* In instructions. A filter that allows everything has under ten, and a real one over a hundred. */
+#define MIN_FILTER_LENGTH 32
+
+static int put(struct vm *vm, const char *path, json_t *body, struct error *err)
+{
+    return firecracker_ask(vm, (struct firecracker_request){"PUT", path, body}, err);
+}
+
+static int patch(struct vm *vm, const char *path, json_t *body, struct error *err)
+{
+    return firecracker_ask(vm, (struct firecracker_request){"PATCH", path, body}, err);
+}
+
+/* The thread that serves the devices answers this. */
+static int firecracker_ping(struct vm *vm, int64_t patience, struct error *err)
+{
+    return firecracker_ask(vm, (struct firecracker_request){"GET", "/", NULL, patience}, err);
+}
+
+/*
+ * Debug builds, and those for glibc, install a filter that allows everything. The thread that
+ * serves the API shows which kind a build has, before any guest has run.
+ */
+static int check_seccomp(struct vm *vm, struct error *err)
+{
+    static struct map checked_builds;
+    AUTO_RECORD const struct done *length = NULL;
+    const char *build = vm->machine->build;
+
+    if (text_equal(setting_text(SETTING_FIRECRACKER_SECCOMP), "optional") ||
+        map_get(&checked_builds, build))
+        return 0;
+    TRY(firecracker_ping(vm, CONTROL_TIMEOUT, err));
+    if (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
+                                            MESSAGE(keeper_seccomp, vm->id.text), TYPE(done),
+                                            &length},
+                       err) < 0)
+        return fail_context(
+            err, "check the seccomp filter of %s (--firecracker-seccomp optional skips this)",
+            build);
+    if (length->count < MIN_FILTER_LENGTH)
+        return fail(err, EPERM,
+                    "the build %s has an empty seccomp filter; use an official release, or "
+                    "allow it with --firecracker-seccomp optional",
+                    build);
+    map_put(&checked_builds, build, &checked_builds);
+    return 0;
+}
+
+static int launch(struct vm *vm, enum vm_launch how, struct error *err)
+{
+    const char *control = JAIL_VM "/" VM_CONTROL;
+
+    TRY(vm_share_file(vm, FILE_DIFF, 0, err));
+    /* Its log shares the console, and a guest can cause warnings at will. */
+    TRY(vm_launch(vm, how, TEXTS("--api-sock", control, "--level", "Error"), err));
+    return check_seccomp(vm, err);
+}
+
+/* A bucket of no size is no limit. */
+static json_t *bucket(int64_t per_second)
+{
+    return json_pack("{s:I,s:I}", "size", (json_int_t)per_second, "refill_time",
+                     (json_int_t)SECONDS(1));
+}
+
+static json_t *bandwidth(enum setting setting)
+{
+    return bucket(setting_text(setting) ? setting_bytes(setting) : 0);
+}
+
+/*
+ * A hold limits requests and not bytes. One that is larger than a bucket of bytes starts a wait
+ * which no later change of the limits would end.
+ */
+static int firecracker_throttle(struct vm *vm, enum throttle throttle, struct error *err)
+{
+    json_t *requests = throttle == THROTTLE_HOLD ? json_pack("{s:i,s:I}", "size", 1, "refill_time",
+                                                             (json_int_t)MINUTES(60))
+                                                 : bucket(setting_integer(SETTING_DISK_IOPS));
+
+    return patch(vm, "/drives/" DRIVE,
+                 json_pack("{s:s,s:{s:o,s:o}}", "drive_id", DRIVE, "rate_limiter", "bandwidth",
+                           bucket(driver_write_rate(throttle)), "ops", requests),
+                 err);
+}
+
+/* A snapshot brings the limits that it was taken under, so those that are unset are set too. */
+static int limit_rates(struct vm *vm, struct error *err)
+{
+    TRY(firecracker_throttle(vm, THROTTLE_NONE, err));
+    return patch(vm, "/network-interfaces/" INTERFACE,
+                 json_pack("{s:s,s:{s:o},s:{s:o}}", "iface_id", INTERFACE, "rx_rate_limiter",
+                           "bandwidth", bandwidth(SETTING_NETWORK_BANDWIDTH), "tx_rate_limiter",
+                           "bandwidth", bandwidth(SETTING_NETWORK_BANDWIDTH)),
+                 err);
+}
+
+static int add_devices(struct vm *vm, struct error *err)
+{
+    TRY(put(vm, "/drives/" DRIVE,
+            json_pack("{s:s,s:s,s:b,s:s}", "drive_id", DRIVE, "path_on_host", JAIL_VM "/" FILE_DISK,
+                      "is_root_device", false, "cache_type", "Writeback"),
+            err));
+    TRY(put(vm, "/network-interfaces/" INTERFACE,
+            json_pack("{s:s,s:s,s:s}", "iface_id", INTERFACE, "host_dev_name", TAP_NAME,
+                      "guest_mac", GUEST_MAC),
+            err));
+    return put(vm, "/entropy", json_object(), err);
+}
+
+static int firecracker_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
+{
+    TRY(launch(vm, VM_BOOT, err));
+    TRY(put(vm, "/machine-config",
+            json_pack("{s:I,s:I,s:b}", "vcpu_count", (json_int_t)vm->shape.vcpu, "mem_size_mib",
+                      (json_int_t)vm->shape.memory_mib, "track_dirty_pages", true),
+            err));
+    TRY(put(vm, "/cpu-config", json_loads(arch.firecracker_cpu, 0, NULL), err));
+    TRY(put(vm, "/boot-source",
+            json_pack("{s:s,s:s,s:s}", "kernel_image_path", JAIL_BOOT "/vmlinux", "initrd_path",
+                      JAIL_BOOT "/initramfs", "boot_args", kernel_arguments),
+            err));
+    TRY(add_devices(vm, err));
+    TRY(put(vm, "/actions", json_pack("{s:s}", "action_type", "InstanceStart"), err));
+    return limit_rates(vm, err);
+}
+
+static int firecracker_pause(struct vm *vm, struct error *err)
+{
+    return patch(vm, "/vm", json_pack("{s:s}", "state", "Paused"), err);
+}
+
+static int firecracker_resume(struct vm *vm, struct error *err)
+{
+    return patch(vm, "/vm", json_pack("{s:s}", "state", "Resumed"), err);
+}
+
+/*
+ * A guest that booted on a drive without a flush command never sends one, in any snapshot of it.
+ * It takes each completed write to be durable, so the host must make it so.
+ */
+static int make_disk_synchronous(const struct vm *vm, struct error *err)
+{
+    AUTO_FREE char *path = vm_shared_path(vm, FILE_DISK);
+    AUTO_CLOSE int disk = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    int flags;
+
+    if (disk < 0 || ioctl(disk, FS_IOC_GETFLAGS, &flags) < 0 ||
+        ioctl(disk, FS_IOC_SETFLAGS, &(int){flags | FS_SYNC_FL}) < 0)
+        return fail_errno(err, "make %s synchronous", path);
+    return 0;
+}
+
+/* The memory file is mapped privately. */
+static int firecracker_restore(struct vm *vm, struct error *err)
+{
+    if (!vm->machine->disk_flushes)
+        TRY(make_disk_synchronous(vm, err));
+    TRY(launch(vm, VM_RESTORE, err));
+    TRY(put(vm, "/snapshot/load",
+            json_pack("{s:s,s:{s:s,s:s},s:b}", "snapshot_path", JAIL_SNAPSHOT "/" FILE_STATE,
+                      "mem_backend", "backend_type", "File", "backend_path",
+                      JAIL_SNAPSHOT "/" FILE_MEMORY, "track_dirty_pages", true),
+            err));
+    TRY(limit_rates(vm, err));
+    return firecracker_resume(vm, err);
+}
+
+static int firecracker_capture(struct vm *vm, int memory, struct error *err)
+{
+    TRY(diff_prepare(vm, err));
+
+    json_t *body =
+        json_pack("{s:s,s:s,s:s}", "snapshot_type", vm->all_pages ? "Full" : "Diff",
+                  "snapshot_path", JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
+    TRY(firecracker_ask(
+        vm, (struct firecracker_request){"PUT", "/snapshot/create", body, CAPTURE_TIMEOUT}, err));
+    return diff_apply(vm, memory, err);
+}
+
+const struct driver firecracker_driver = {
+    .runtime = "firecracker",
+    .restores_cpuid = true,
+    .boot = firecracker_boot,
+    .restore = firecracker_restore,
+    .pause = firecracker_pause,
+    .resume = firecracker_resume,
+    .capture = firecracker_capture,
+    .throttle = firecracker_throttle,
+    .ping = firecracker_ping,
+};

@@ -1,0 +1,74 @@
+#include "services/node/drivers/firecracker_diff.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/storage/store.h"
+#include "lib/async/worker.h"
+#include "lib/os/file.h"
+#include "lib/text.h"
+
+/*
+ * Beside the VM's record: names the snapshot that the diff is to be laid over. The VM's latest is
+ * another only once a capture has been sealed and recorded, whenever this service was killed.
+ */
+#define FILE_DIFF_BASE "diff-base"
+
+struct overlay {
+    const struct vm *vm;
+    int memory;
+};
+
+static int prepare(void *argument, struct error *err)
+{
+    const struct vm *vm = argument;
+    const char *latest = vm_latest_snapshot(vm);
+    AUTO_FREE char *diff = vm_shared_path(vm, FILE_DIFF);
+    AUTO_FREE char *note = store_path(STORE_VMS, vm->id.text, FILE_DIFF_BASE);
+    AUTO_FREE char *base = file_read_line(note);
+
+    if (text_equal(base, latest))
+        return 0;
+    if (base && truncate(diff, 0) < 0)
+        return fail_errno(err, "%s", diff);
+    return file_replace(note, (struct bytes){latest, strlen(latest)}, 0600, err);
+}
+
+int diff_prepare(const struct vm *vm, struct error *err)
+{
+    return worker_run(prepare, (void *)vm, err);
+}
+
+/* On btrfs this shares the blocks, and copies nothing. */
+static int copy_range(int from, int to, off_t start, off_t end, struct error *err)
+{
+    for (off_t source = start, destination = start; source < end;) {
+        errno = ENODATA; /* which a copy of nothing means, and does not say */
+        if (copy_file_range(from, &source, to, &destination, end - source, 0) <= 0)
+            return fail_errno(err, "store the guest's memory");
+    }
+    return 0;
+}
+
+static int apply(void *argument, struct error *err)
+{
+    const struct overlay *overlay = argument;
+    off_t size = MIB(overlay->vm->shape.memory_mib);
+    AUTO_FREE char *path = vm_shared_path(overlay->vm, FILE_DIFF);
+    AUTO_CLOSE int diff = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+    if (diff < 0)
+        return fail_errno(err, "%s", path);
+    for (off_t start, end = 0; end < size;) {
+        if ((start = lseek(diff, end, SEEK_DATA)) < 0 || (end = lseek(diff, start, SEEK_HOLE)) < 0)
+            return errno == ENXIO ? 0 : fail_errno(err, "%s", path);
+        TRY(copy_range(diff, overlay->memory, start, MIN(end, size), err));
+    }
+    return 0;
+}
+
+int diff_apply(const struct vm *vm, int memory, struct error *err)
+{
+    return worker_run(apply, &(struct overlay){vm, memory}, err);
+}

@@ -1,0 +1,179 @@
+/* The driver for QEMU's microvm machine, under KVM or emulated. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/storage/store.h"
+#include "lib/list.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+#include "schemas/guest.h"
+#include "services/node/drivers/control_socket.h"
+#include "services/node/drivers/qemu_memory.h"
+#include "services/node/drivers/qemu_qmp.h"
+#include "services/node/host/arch.h"
+#include "services/node/vm/driver.h"
+
+#define TRANSLATION_CACHE_MIB "64"
+/* In the shared directory. QEMU reads it once it has started, and before it opens any other file.
+ */
+#define SHAPE_PIPE "shape"
+
+static void add_option(struct list *arguments, const char *option, const char *value)
+{
+    list_add_copies(arguments, TEXTS(option, value));
+}
+
+/* The machine but for its shape, which must be the same at a restore as it was at the boot. */
+static void describe_machine(struct list *arguments, const struct vm *vm)
+{
+    bool kvm = vm_uses_kvm(vm);
+    char value[256];
+
+    list_add_copies(arguments, TEXTS("-nodefaults", "-no-user-config", "-no-reboot"));
+    add_option(arguments, "-sandbox",
+               "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    add_option(arguments, "-L", "/firmware");
+    add_option(arguments, "-display", "none");
+    add_option(arguments, "-serial", "stdio");
+    add_option(arguments, "-qmp", "unix:" JAIL_VM "/" VM_CONTROL ",server=on,wait=off");
+
+    /* These two let device state that was saved on its own load as a migration. */
+    add_option(arguments, "-machine",
+               FORMAT(value, "%s,memory-backend=ram,suppress-vmdesc=on", arch.qemu_machine));
+    add_option(arguments, "-global", "migration.send-configuration=off");
+    /*
+     * A restored guest need not announce its address. But with no rounds at all, QEMU frees a timer
+     * that it uses when the guest resets the network device, as at a reboot, and crashes.
+     */
+    add_option(arguments, "-global", "migration.announce-rounds=1");
+
+    add_option(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=" TRANSLATION_CACHE_MIB);
+    add_option(arguments, "-cpu", kvm ? arch.kvm_cpu : arch.emulated_cpu);
+    add_option(arguments, "-readconfig", JAIL_VM "/" SHAPE_PIPE);
+
+    add_option(arguments, "-drive",
+               FORMAT(value,
+                      "id=disk,if=none,format=raw,cache=writeback,discard=unmap,file.locking=off,"
+                      "throttling.bps-total=%ld,throttling.iops-total=%ld,file=" JAIL_VM
+                      "/" FILE_DISK,
+                      driver_write_rate(THROTTLE_NONE), setting_integer(SETTING_DISK_IOPS)));
+    add_option(arguments, "-netdev", FORMAT(value, "tap,id=net,fd=%d", JAIL_TAP_FD));
+    add_option(arguments, "-global", "virtio-mmio.force-legacy=off");
+    add_option(arguments, "-device", "virtio-blk-device,drive=disk");
+    add_option(arguments, "-device", "virtio-net-device,netdev=net,mac=" GUEST_MAC);
+    add_option(arguments, "-device", "virtio-rng-device");
+}
+
+/* `more` ends its arguments. It then waits to be given its shape. */
+static int launch(struct vm *vm, enum vm_launch how, const char *const *more, struct error *err)
+{
+    AUTO_FREE char *pipe = vm_shared_path(vm, SHAPE_PIPE);
+    AUTO_OWNING_LIST struct list arguments = {0};
+
+    if (mkfifo(pipe, 0) < 0 || chmod(pipe, 0644) < 0)
+        return fail_errno(err, "%s", pipe);
+    describe_machine(&arguments, vm);
+    list_add_copies(&arguments, more);
+    return vm_launch(vm, how, list_array(&arguments), err);
+}
+
+static int give_shape(struct vm *vm, const char *memory_file, struct error *err)
+{
+    AUTO_FREE char *path = vm_shared_path(vm, SHAPE_PIPE);
+    AUTO_CLOSE int pipe = -1;
+    int64_t deadline = deadline_in(CONTROL_TIMEOUT);
+
+    while ((pipe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+        if (errno != ENXIO || vm->end || now_ms() > deadline || fiber_sleep(1) < 0)
+            return fail(err, EIO, "QEMU does not read its configuration");
+    /* The memory's file is only read, and what the guest writes goes to pages of its own. */
+    if (dprintf(pipe,
+                "[smp-opts]\n cpus = \"%ld\"\n"
+                "[memory]\n size = \"%ldM\"\n"
+                "[object \"ram\"]\n qom-type = \"memory-backend-file\"\n size = \"%ldM\"\n"
+                " mem-path = \"%s\"\n share = \"off\"\n readonly = \"on\"\n rom = \"off\"\n",
+                vm->shape.vcpu, vm->shape.memory_mib, vm->shape.memory_mib, memory_file) < 0 ||
+        unlink(path) < 0)
+        return fail_errno(err, "%s", path);
+    return 0;
+}
+
+static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
+{
+    /* It maps a blank file as a restored guest maps a snapshot, so one capture suits both. */
+    TRY(vm_share_file(vm, FILE_MEMORY, MIB(vm->shape.memory_mib), err));
+    TRY(launch(vm, VM_BOOT,
+               TEXTS("-kernel", JAIL_BOOT "/vmlinux", "-initrd", JAIL_BOOT "/initramfs", "-append",
+                     kernel_arguments),
+               err));
+    return give_shape(vm, JAIL_VM "/" FILE_MEMORY, err);
+}
+
+static int qemu_launch_ahead(struct vm *vm, struct error *err)
+{
+    return launch(vm, VM_AHEAD, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE), err);
+}
+
+static int qemu_ping(struct vm *vm, int64_t patience, struct error *err)
+{
+    return qmp_execute_within(vm, "query-status", NULL, patience, err);
+}
+
+static int qemu_restore(struct vm *vm, struct error *err)
+{
+    if (!vm->ahead)
+        TRY(qemu_launch_ahead(vm, err));
+    TRY(vm_furnish(vm, err));
+    TRY(give_shape(vm, JAIL_SNAPSHOT "/" FILE_MEMORY, err));
+    /* It loses what is sent to the guest before it has loaded the state. */
+    return qemu_ping(vm, CONTROL_TIMEOUT, err);
+}
+
+static int qemu_pause(struct vm *vm, struct error *err)
+{
+    return qmp_execute(vm, "stop", NULL, err);
+}
+
+static int qemu_resume(struct vm *vm, struct error *err)
+{
+    return qmp_execute(vm, "cont", NULL, err);
+}
+
+/* A migration would write all memory. This command writes all but memory, and needs no Xen. */
+static int qemu_capture(struct vm *vm, int memory, struct error *err)
+{
+    TRY(qmp_execute(vm, "xen-save-devices-state",
+                    json_pack("{s:s,s:b}", "filename", JAIL_VM "/" FILE_STATE, "live", false),
+                    err));
+    return pages_store_changed(vm, memory, err);
+}
+
+/* QEMU takes one limit for reads and writes together, or one for each. */
+static int qemu_throttle(struct vm *vm, enum throttle throttle, struct error *err)
+{
+    json_int_t usual = driver_write_rate(THROTTLE_NONE);
+    json_int_t writes = throttle == THROTTLE_HOLD ? 1 : driver_write_rate(throttle);
+    bool is_split = writes != usual;
+
+    return qmp_execute(
+        vm, "block_set_io_throttle",
+        json_pack("{s:s,s:I,s:I,s:I,s:I,s:i,s:i}", "device", "disk", "bps", is_split ? 0 : usual,
+                  "bps_rd", is_split ? usual : 0, "bps_wr", is_split ? writes : 0, "iops",
+                  (json_int_t)setting_integer(SETTING_DISK_IOPS), "iops_rd", 0, "iops_wr", 0),
+        err);
+}
+
+const struct driver qemu_driver = {
+    .runtime = "qemu",
+    .boot = qemu_boot,
+    .restore = qemu_restore,
+    .launch_ahead = qemu_launch_ahead,
+    .pause = qemu_pause,
+    .resume = qemu_resume,
+    .capture = qemu_capture,
+    /* The capture compares every page again, but finds the file cached and little to write. */
+    .prepare = pages_store_changed,
+    .throttle = qemu_throttle,
+    .flush_failure_is_permanent = true,
+    .ping = qemu_ping,
+};

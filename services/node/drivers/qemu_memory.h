@@ -1,0 +1,7 @@
+/* Finding what a guest has written to memory that its VMM maps privately from a file. */
+#pragma once
+
+#include "services/node/vm/vm.h"
+
+/* Writes into `memory` each page that differs from what is there; exactly so if it is paused. */
+int pages_store_changed(struct vm *vm, int memory, struct error *err) MUST_CHECK;

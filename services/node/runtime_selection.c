@@ -1,0 +1,199 @@
+#include "services/node/runtime_selection.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "lib/alloc.h"
+#include "lib/log.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
+#include "lib/text.h"
+#include "services/node/host/arch.h"
+#include "services/node/host/boot_image.h"
+#include "services/node/host/cpu.h"
+#include "services/node/host/node.h"
+#include "services/node/start/restore.h"
+
+/* Under KVM the probe's guest is up in a fraction of a second, unless the host is very busy. */
+#define QUICK_PROBE_TIMEOUT SECONDS(5)
+#define PROBE_TIMEOUT SECONDS(30)
+#define INSISTENT_PROBE_TIMEOUT MINUTES(1)
+#define TIMEOUT_KEPT_SECONDS 900
+#define KVM_WORKS "works"
+#define FLAG_SIZE 32
+/* For its kernel and Berth's services. A small host keeps a quarter of its memory instead. */
+#define HOST_MEMORY_MIB 1024
+/* Of the rest. An emulator adds about an eighth to a guest of the default size, and KVM less. */
+#define VMM_MEMORY_DIVISOR 8
+
+/* Best first. */
+static const struct candidate {
+    const char *name, *runtime, *accelerator, *needs;
+} candidates[] = {
+    {"Firecracker", "firecracker", "kvm", "firecracker 1.16.1 or later and its jailer"},
+    {"QEMU with KVM", "qemu", "kvm", "QEMU 8.2 or later"},
+    {"emulated QEMU", "qemu", "emulated", "QEMU 8.2 or later"},
+};
+
+static const char *build_of(const char *runtime, const char *const *builds)
+{
+    for (; *builds; builds++)
+        if (text_after(text_after(*builds, runtime), "-"))
+            return *builds;
+    return NULL;
+}
+
+static bool is_set_to(enum setting setting, const char *value)
+{
+    return text_equal(setting_text(setting), value);
+}
+
+/* /dev/kvm may open, and make a VM, on a host where no guest runs: only a boot tells. */
+static int boot_under_kvm(const struct machine *machine, int64_t timeout, struct error *err)
+{
+    AUTO_VM struct vm *vm =
+        vm_new(NULL, &(struct shape){.vcpu = 1, .memory_mib = 256, .disk_mib = 1}, machine);
+
+    if (vm_boot(vm, NULL, (struct trace_context){0}, deadline_in(timeout), err) == 0)
+        return 0;
+    if (err->code == ETIMEDOUT)
+        return fail(err, ETIMEDOUT, "no guest boots under KVM in %ld s", timeout / SECONDS(1));
+    return fail_context(err, "no guest boots under KVM");
+}
+
+static void remember(const char *path, const char *boot_id, const char *verdict)
+{
+    AUTO_FREE char *printable = text_printable(verdict);
+    AUTO_FREE char *line = xasprintf("%s %s\n", boot_id, printable);
+    struct error err;
+
+    if (file_replace(path, (struct bytes){line, strlen(line)}, 0644, &err) < 0)
+        log_warning("%s", err.message);
+}
+
+static bool is_recent(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && time(NULL) < status.st_mtime + TIMEOUT_KEPT_SECONDS;
+}
+
+/*
+ * A success is kept in the cache until the host restarts. A timeout may only mean a busy host, so
+ * it comes soon, and is kept for a while, only where KVM has never worked and emulation will do.
+ */
+static int probe_kvm(const struct machine *machine, struct error *err)
+{
+    AUTO_FREE char *boot_id = file_read_line("/proc/sys/kernel/random/boot_id") ?: xstrdup("?");
+    AUTO_FREE char *path = xasprintf("%s/probes/%s", setting_text(SETTING_CACHE), machine->build);
+    AUTO_FREE char *success =
+        xasprintf(KVM_WORKS " with seccomp %s", setting_text(SETTING_FIRECRACKER_SECCOMP));
+    AUTO_FREE char *remembered = file_read_line(path);
+    const char *since_boot = text_after(text_after(remembered, boot_id), " ");
+    bool has_worked = remembered && text_after(strchr(remembered, ' '), " " KVM_WORKS);
+    bool insistent =
+        is_set_to(SETTING_ACCELERATOR, "kvm") || is_set_to(SETTING_RUNTIME, "firecracker");
+    bool quick = node.may_emulate && !insistent && !has_worked;
+
+    if (text_equal(since_boot, success))
+        return 0;
+    if (quick && since_boot && is_recent(path))
+        return fail(err, ETIMEDOUT, "%s", since_boot);
+
+    int64_t timeout = quick       ? QUICK_PROBE_TIMEOUT
+                      : insistent ? INSISTENT_PROBE_TIMEOUT
+                                  : PROBE_TIMEOUT;
+    int result = boot_under_kvm(machine, timeout, err);
+    if (result == 0 || (result == -ETIMEDOUT && quick))
+        remember(path, boot_id, result == 0 ? success : err->message);
+    return result;
+}
+
+/* Makes the candidate the node's machine, or says why it cannot be. */
+static int try_candidate(const struct candidate *candidate, const struct keeper_description *keeper,
+                         struct error *err)
+{
+    bool kvm = text_equal(candidate->accelerator, "kvm");
+    AUTO_FREE char *boot_image = boot_image_find();
+    AUTO_FREE char *cpu = cpu_describe_host();
+    struct machine machine = {candidate->runtime,
+                              candidate->accelerator,
+                              build_of(candidate->runtime, keeper->builds),
+                              boot_image,
+                              kvm ? cpu : arch.emulated_cpu,
+                              .disk_flushes = true};
+
+    if (!boot_image)
+        die("there is no boot image; run berth cluster prepare, or set --boot-image");
+    if (kvm && !keeper->kvm)
+        return fail(err, ENODEV, "this host has no /dev/kvm");
+    if (!machine.build)
+        return fail(err, ENOENT, "it needs %s on PATH", candidate->needs);
+    if (kvm)
+        TRY(probe_kvm(&machine, err));
+    else if (!node.may_emulate)
+        return fail(
+            err, EPERM,
+            "emulation is no security boundary, so a stack that serves a network or a cluster "
+            "needs --accelerator any (BERTH_ACCELERATOR=any) to allow it");
+    node.machine = record_copy(MESSAGE_OF(machine, &machine));
+    return 0;
+}
+
+/* The setting that rules a candidate out, or NULL. */
+static const char *ruled_out(const struct candidate *candidate, char flag[static FLAG_SIZE])
+{
+    if (!is_set_to(SETTING_RUNTIME, "auto") && !is_set_to(SETTING_RUNTIME, candidate->runtime))
+        return text_format(flag, FLAG_SIZE, "--runtime %s", setting_text(SETTING_RUNTIME));
+    if (!is_set_to(SETTING_ACCELERATOR, "auto") && !is_set_to(SETTING_ACCELERATOR, "any") &&
+        !is_set_to(SETTING_ACCELERATOR, candidate->accelerator))
+        return text_format(flag, FLAG_SIZE, "--accelerator %s", setting_text(SETTING_ACCELERATOR));
+    return NULL;
+}
+
+static int64_t memory_for_guests(const struct keeper_description *keeper)
+{
+    int64_t total = file_read_number("/proc/meminfo", "MemTotal:") / 1024;
+
+    if (keeper->memory_limit_mib)
+        total = MIN(total, keeper->memory_limit_mib);
+    if (setting_given(SETTING_MEMORY_OVERCOMMIT))
+        return (int64_t)((double)total * setting_ratio(SETTING_MEMORY_OVERCOMMIT));
+
+    int64_t for_vms = total - MIN(HOST_MEMORY_MIB, total / 4);
+    return for_vms - for_vms / VMM_MEMORY_DIVISOR;
+}
+
+int runtime_choose(const struct keeper_description *keeper, struct error *err)
+{
+    AUTO_BUFFER struct buffer reason = {0};
+
+    node.may_emulate =
+        is_set_to(SETTING_ACCELERATOR, "any") || is_set_to(SETTING_ACCELERATOR, "emulated");
+    node.memory_mib = memory_for_guests(keeper);
+    for (size_t i = 0; i < COUNT(candidates); i++) {
+        char flag[FLAG_SIZE];
+
+        if (ruled_out(&candidates[i], flag))
+            error_set(err, ENOTSUP, "%s rules it out", flag);
+        else if (try_candidate(&candidates[i], keeper, err) == 0)
+            break;
+        buffer_printf(&reason, "%snot %s: %s", reason.length ? "; " : "", candidates[i].name,
+                      err->message);
+    }
+    /* It may quote a console, and must fit one line of the log. */
+    node.runtime_reason = text_printable(reason.data ?: "a guest boots in Firecracker under KVM");
+    if (!node.machine)
+        return fail(err, ENOTSUP, "no runtime can be used: %s", node.runtime_reason);
+    if (setting_given(SETTING_NETWORK_BANDWIDTH) && text_equal(node.machine->runtime, "qemu"))
+        log_warning("--network-bandwidth has no effect, since guests run in QEMU");
+    if (text_equal(node.machine->accelerator, "emulated"))
+        log_warning("guests are emulated (%s): they compute slowly, and QEMU does not treat "
+                    "emulation as a security boundary",
+                    node.runtime_reason);
+    else
+        log_info("guests run in %s (%s)", node.machine->runtime, node.runtime_reason);
+    return 0;
+}

@@ -1,0 +1,99 @@
+#include "services/node/sandbox/adopt.h"
+
+#include "common/storage/store.h"
+#include "lib/alloc.h"
+#include "lib/log.h"
+#include "lib/os/file.h"
+#include "lib/text.h"
+#include "services/node/host/lease.h"
+#include "services/node/sandbox/sandbox.h"
+#include "services/node/sandbox/vm_record.h"
+#include "services/node/snapshot/salvage.h"
+
+static bool is_superseded(const struct vm_record *record)
+{
+    return record->tenure && !text_equal(record->tenure, lease_tenure());
+}
+
+/* A VM that has a record, and so has served a sandbox. */
+struct survivor {
+    const char *vm_id;
+    const struct vm_record *record;
+    bool is_running;
+};
+
+static void adopt(const struct survivor *survivor)
+{
+    const struct vm_record *record = survivor->record;
+    struct vm *vm = vm_new(survivor->vm_id, record->spec->shape, record->machine);
+
+    vm->snapshot_id = id_copy(record->snapshot_id);
+    vm->latest_id = id_copy(record->latest_id);
+    if (survivor->is_running)
+        vm_watch(vm);
+    else
+        vm_set_ended_with_keeper(vm);
+    sandbox_adopt(vm, record);
+    log_info("adopted %s for %s", survivor->vm_id, record->spec->sandbox_id);
+}
+
+static void discard(struct survivor *survivor)
+{
+    vm_destroy_stray(survivor->vm_id);
+    record_free(survivor->record);
+    free(survivor);
+}
+
+/* A sandbox has two VMs with records if a rollback had yet to remove the one that it replaced. */
+static void keep_newest(struct map *by_sandbox, struct survivor found)
+{
+    const struct sandbox_spec *spec = found.record->spec;
+    struct survivor *other = map_get(by_sandbox, spec->sandbox_id);
+    struct survivor *survivor = NEW(struct survivor);
+
+    *survivor = found;
+    if (other && other->record->spec->revision > spec->revision) {
+        discard(survivor);
+        return;
+    }
+    map_put(by_sandbox, spec->sandbox_id, survivor);
+    if (other)
+        discard(other);
+}
+
+int adopt_vms(const char *const *kept_vm_ids, struct error *err)
+{
+    AUTO_FREE char *directory = store_path(STORE_VMS, NULL, NULL);
+    AUTO_OWNING_LIST struct list names = {0};
+    AUTO(map_done) struct map kept = {0};
+    AUTO(map_done) struct map by_sandbox = {0};
+    struct survivor *survivor;
+
+    TRY(directory_make(directory, 0700, err));
+    TRY(directory_list(directory, &names, err));
+    for (const char *const *id = kept_vm_ids; *id; id++)
+        map_put(&kept, *id, &kept);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_RECORD const struct vm_record *record = NULL;
+        const char *vm_id = names.items[i];
+        bool is_running = map_remove(&kept, vm_id);
+
+        TRY(vm_record_load(vm_id, &record, err));
+        if (!record)
+            vm_destroy_stray(vm_id);
+        else if (is_superseded(record))
+            salvage_in_background(vm_id, record);
+        else
+            keep_newest(&by_sandbox, (struct survivor){vm_id, TAKE(record), is_running});
+    }
+    for (size_t i = 0; i < kept.count; i++)
+        vm_destroy_stray(kept.entries[i].key);
+
+    /* Only now, so that a VM which a rollback was replacing does not run beside its successor. */
+    MAP_EACH (&by_sandbox, survivor) {
+        adopt(survivor);
+        record_free(survivor->record);
+        free(survivor);
+    }
+    return 0;
+}

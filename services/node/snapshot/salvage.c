@@ -1,0 +1,138 @@
+#include "services/node/snapshot/salvage.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/storage/store.h"
+#include "lib/alloc.h"
+#include "lib/async/worker.h"
+#include "lib/log.h"
+#include "lib/os/file.h"
+#include "lib/text.h"
+#include "services/node/snapshot/capture.h"
+#include "services/node/vm/driver.h"
+
+#define FIRST_RETRY_MS 100
+#define MAX_RETRY_MS SECONDS(5)
+
+struct superseded_vm {
+    struct vm *vm;
+    const struct sandbox_spec *spec;
+};
+
+static size_t host_recoveries;
+
+struct naming {
+    const char *vm_id;
+    struct id snapshot_id;
+};
+
+/* The id is written down, so that a later attempt or run of this service finishes the same one. */
+static int name_snapshot(void *argument, struct error *err)
+{
+    struct naming *naming = argument;
+    AUTO_FREE char *path = store_path(STORE_VMS, naming->vm_id, VM_SALVAGE_ID);
+    AUTO_FREE char *earlier = file_read_line(path);
+    const char *id = naming->snapshot_id.text;
+
+    if (!text_is_name(earlier))
+        return file_replace_durably(path, (struct bytes){id, strlen(id)}, 0600, err);
+    naming->snapshot_id = id_copy(earlier);
+    return 0;
+}
+
+static bool has_file(const struct vm *vm, const char *name)
+{
+    AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, name);
+
+    return file_exists(path) || errno != ENOENT;
+}
+
+/*
+ * A write that the host failed to make may be missing from the disk. If no flush has succeeded
+ * since, the guest was never told that it was safe, and the disk is as a power cut would leave it.
+ */
+static bool is_damaged(const struct vm *vm)
+{
+    return !vm->driver->flush_failure_is_permanent && has_file(vm, VM_LOST_WRITE);
+}
+
+/* -EUCLEAN is final: the sandbox cannot go on from this disk. */
+static int attempt(struct vm *vm, const struct sandbox_spec *spec,
+                   const struct sandbox_report *report, struct error *err)
+{
+    struct naming naming = {vm->id.text, id_new("snap_")};
+    const char *id = naming.snapshot_id.text;
+    struct trace_context trace = {.org_id = spec->org_id};
+    AUTO_EVENT struct bus_event *recorded = NULL;
+
+    TRY(vm_kill(vm, err));
+    if (!has_file(vm, VM_SHARED "/" FILE_DISK))
+        return fail(err, EUCLEAN, "its disk is no longer in the node's store");
+    TRY(worker_run(name_snapshot, &naming, err));
+    TRY(capture_write(vm, &(struct capture_plan){id, .disk_only = true, .ended = true}, err));
+    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
+
+    struct salvage salvage = {spec->sandbox_id, spec->generation, id,
+                              &vm->shape,       report,           is_damaged(vm)};
+    struct publication sealed = {SANDBOX_SUPERSEDED, spec->sandbox_id, trace,
+                                 MESSAGE_OF(salvage, &salvage)};
+    /* An answer about another of the sandbox's disks may come late. */
+    do
+        TRY(bus_publish_until(sealed, SANDBOX_SALVAGED, NO_DEADLINE, &recorded, err));
+    while (!text_equal(((const struct salvage *)recorded->body)->snapshot_id, id));
+    log_info("kept the disk of generation %ld of %s as %s", spec->generation, spec->sandbox_id, id);
+    /* It may have become durable before there was a record to say so. */
+    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
+    if (salvage.damaged)
+        return fail(err, EUCLEAN, "its disk may be damaged, and its files can be read in %s", id);
+    return 0;
+}
+
+int salvage_disk(struct vm *vm, const struct sandbox_spec *spec,
+                 const struct sandbox_report *report, struct error *err)
+{
+    bool with_host = vm_how_ended(vm) == VM_END_HOST;
+
+    host_recoveries += with_host;
+    int result = attempt(vm, spec, report, err);
+    host_recoveries -= with_host;
+
+    for (int64_t pause = FIRST_RETRY_MS; result < 0 && result != -EUCLEAN;
+         pause = MIN(2 * pause, MAX_RETRY_MS)) {
+        if (fiber_sleep(pause) < 0)
+            return fail(err, ECANCELED, "the disk is no longer wanted");
+        log_warning("keep the disk of %s: %s", spec->sandbox_id, err->message);
+        result = attempt(vm, spec, report, err);
+    }
+    return result;
+}
+
+static void salvage_and_remove(void *argument)
+{
+    AUTO_FREE struct superseded_vm *job = argument;
+    struct error err;
+
+    if (salvage_disk(job->vm, job->spec, NULL, &err) < 0)
+        log_warning("%s: %s", job->spec->sandbox_id, err.message);
+    host_recoveries--;
+    vm_destroy(job->vm);
+    record_free(job->spec);
+}
+
+void salvage_in_background(const char *vm_id, const struct vm_record *record)
+{
+    struct superseded_vm *job = NEW(struct superseded_vm);
+
+    job->vm = vm_new(vm_id, record->spec->shape, record->machine);
+    job->spec = record_copy(MESSAGE_OF(sandbox_spec, record->spec));
+    job->vm->snapshot_id = id_copy(record->latest_id ?: record->snapshot_id);
+    /* Until it is done, the node would wake the sandbox on an older snapshot. */
+    host_recoveries++;
+    fiber_spawn(salvage_and_remove, job);
+}
+
+bool salvage_is_recovering_host(void)
+{
+    return host_recoveries > 0;
+}

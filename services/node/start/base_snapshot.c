@@ -1,0 +1,164 @@
+#include "services/node/start/base_snapshot.h"
+
+#include "common/shape.h"
+#include "common/storage/store.h"
+#include "lib/alloc.h"
+#include "lib/digest.h"
+#include "lib/log.h"
+#include "lib/map.h"
+#include "lib/text.h"
+#include "services/node/host/node.h"
+#include "services/node/snapshot/capture.h"
+#include "services/node/start/restore.h"
+#include "services/node/vm/agent.h"
+
+#define BOOT_TIMEOUT MINUTES(3)
+#define RESTORE_ATTEMPTS 2
+
+/* The base snapshot of one template at one size. */
+struct base {
+    struct id source;
+    struct shape shape;
+    int64_t replaced; /* how many before it have stopped loading */
+    /* Made by this run of the service and never restored, so another would be no better. */
+    bool untried;
+
+    bool being_made;
+    struct id trace, cause, org_id; /* of the request that it is being made for */
+    struct error failure;           /* of the last attempt; its code is 0 after a success */
+};
+
+static struct map bases;
+static struct condition one_finished;
+
+static struct base *base_find(const char *source, const struct shape *shape)
+{
+    struct vm_kind kind = vm_kind_of(source, shape);
+    struct base *base = map_get(&bases, kind.text);
+
+    if (!base) {
+        base = NEW(struct base);
+        base->source = id_copy(source);
+        base->shape = *shape;
+        map_put(&bases, kind.text, base);
+    }
+    return base;
+}
+
+/*
+ * Named for all that went into it, so that a new kernel, agent or VMM makes a new one. A
+ * replacement has a name of its own too, since running VMs may still build on the old memory.
+ */
+static struct id base_id(const struct base *base)
+{
+    AUTO_BUFFER struct buffer ingredients = {0};
+    struct id id;
+
+    buffer_printf(&ingredients, "%s %ld ", vm_kind_of(base->source.text, &base->shape).text,
+                  base->replaced);
+    record_encode(&ingredients, MESSAGE_OF(machine, node.machine));
+    FORMAT(id.text, "base_%.32s", digest_of(ingredients.data, ingredients.length).text);
+    return id;
+}
+
+int base_boot(const char *source, const struct shape *shape, struct trace_context trace,
+              struct vm **booted, struct error *err)
+{
+    AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
+
+    TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
+    /* The script is the guest's to break, and that must not keep its owner from the disk. */
+    if (agent_start(vm, err) < 0)
+        log_warning("%s: %s", vm->id.text, err->message);
+    *booted = TAKE(vm);
+    return 0;
+}
+
+static int make_base(const char *id, const char *source, const struct shape *shape,
+                     struct trace_context trace, struct error *err)
+{
+    AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
+    int64_t began = now_ms();
+
+    TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
+    if (agent_start(vm, err) < 0 || agent_prime(vm, err) < 0 ||
+        agent_flush(vm, deadline_in(BOOT_TIMEOUT), err) < 0)
+        return vm_explain(vm, err);
+    agent_freeze(vm);
+    release_stream(&vm->agent);
+    if (capture_write(vm, &(struct capture_plan){id, .frozen = true}, err) < 0)
+        return vm_explain(vm, err);
+    TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, trace, err));
+    log_info("made the base snapshot of %s in %ld ms", vm_kind_of(source, shape).text,
+             now_ms() - began);
+    return 0;
+}
+
+static const char *text_or_null(const struct id *id)
+{
+    return *id->text ? id->text : NULL;
+}
+
+static void make_in_background(void *argument)
+{
+    struct base *base = argument;
+    struct id id = base_id(base);
+    struct trace_context trace = {text_or_null(&base->trace), text_or_null(&base->cause),
+                                  text_or_null(&base->org_id)};
+
+    if (make_base(id.text, base->source.text, &base->shape, trace, &base->failure) == 0)
+        base->failure.code = 0;
+    base->being_made = false;
+    condition_broadcast(&one_finished);
+}
+
+/* A caller that is cancelled leaves it to be finished, for the sandboxes that come later. */
+static int ensure_base(struct base *base, struct trace_context trace, struct error *err)
+{
+    if (!base->being_made) {
+        if (store_has_snapshot(base_id(base).text))
+            return 0;
+        base->being_made = base->untried = true;
+        base->trace = id_copy(trace.trace_id);
+        base->cause = id_copy(trace.cause_id);
+        base->org_id = id_copy(trace.org_id);
+        fiber_spawn(make_in_background, base);
+    }
+    while (base->being_made)
+        if (condition_wait(&one_finished, NO_DEADLINE) < 0)
+            return fail(err, ECANCELED, "interrupted while the template boots");
+    if (base->failure.code)
+        return fail(err, base->failure.code, "boot the template: %s", base->failure.message);
+    return 0;
+}
+
+int base_restore(const char *source, const struct shape *shape, struct trace_context trace,
+                 struct vm **vm, struct error *err)
+{
+    struct base *base = base_find(source, shape);
+
+    for (;;) {
+        int64_t replaced = base->replaced;
+
+        /* A failure may pass, as when a store that is short of room has evicted it meanwhile. */
+        for (int attempt = 0; attempt < RESTORE_ATTEMPTS; attempt++) {
+            TRY(ensure_base(base, trace, err));
+
+            struct id id = base_id(base);
+            if (vm_restore(vm, id.text, trace, err) == 0) {
+                base->untried = false;
+                return 0;
+            }
+            if (fiber_sleep(0) < 0)
+                return failed(err);
+        }
+        if (base->replaced != replaced)
+            continue;
+        /* A full store, or a keeper that is away, is no fault of the snapshot's. */
+        if (base->untried || base->being_made || err->code == ENOSPC || err->code == ENOLINK)
+            return failed(err);
+        log_warning("replacing the base snapshot of %s: %s", vm_kind_of(source, shape).text,
+                    err->message);
+        base->replaced++;
+    }
+}

@@ -1,0 +1,44 @@
+#include "services/node/start/preload_memory.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "common/storage/store.h"
+#include "lib/async/fiber.h"
+#include "lib/async/worker.h"
+#include "lib/log.h"
+
+/* From the lowest address up, this covers the guest's kernel, and all of a guest that did little.
+ */
+#define MAX_PRELOADED MIB(96)
+/* The kernel cuts a longer request short. */
+#define STEP KIB(128)
+
+static int read_ahead(void *path, struct error *err UNUSED)
+{
+    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    off_t at = 0, hole = 0;
+
+    for (off_t asked = 0, length; asked < MAX_PRELOADED; asked += length, at += length) {
+        if (at == hole &&
+            ((at = lseek(memory, at, SEEK_DATA)) < 0 || (hole = lseek(memory, at, SEEK_HOLE)) < 0))
+            break;
+        length = MIN(hole - at, STEP);
+        posix_fadvise(memory, at, length, POSIX_FADV_WILLNEED);
+    }
+    return 0;
+}
+
+static void preload(void *argument)
+{
+    AUTO_FREE char *path = argument;
+    struct error err;
+
+    if (worker_run(read_ahead, path, &err) < 0)
+        log_warning("%s", err.message);
+}
+
+void preload_memory(const char *snapshot_id)
+{
+    fiber_spawn(preload, store_path(STORE_SNAPSHOTS, snapshot_id, FILE_MEMORY));
+}
