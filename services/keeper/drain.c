@@ -6,18 +6,18 @@ static size_t waiting;
 static bool vacated;
 static struct condition changed;
 
-bool leave_is_wanted(void)
+bool drain_is_requested(void)
 {
     return waiting > 0 || vacated;
 }
 
-void leave_note_vacated(void)
+void drain_mark_complete(void)
 {
-    vacated = leave_is_wanted();
+    vacated = drain_is_requested();
     condition_broadcast(&changed);
 }
 
-int leave(int64_t deadline, struct error *err)
+int drain_node(int64_t deadline, struct error *err)
 {
     int waited = 0;
 
@@ -28,10 +28,10 @@ int leave(int64_t deadline, struct error *err)
     return vacated ? 0 : fail_result(err, waited, "wait for the node's sandboxes to be suspended");
 }
 
-int perform_vacate(struct call *call, struct error *err)
+int handle_vacate(struct call *call, struct error *err)
 {
     const struct keeper_vacate *request = call->request;
     AUTO_WATCH struct event *hangup = fiber_cancel_on_hangup(call->connection);
 
-    return leave(deadline_in(request->patience_ms), err);
+    return drain_node(deadline_in(request->patience_ms), err);
 }

@@ -6,9 +6,9 @@
 
 #include "services/keeper/operations.h"
 
-bool leave_is_wanted(void);
-void leave_note_vacated(void);
+bool drain_is_requested(void);
+void drain_mark_complete(void);
 /* Returns once the node has no sandbox. After a failure it takes sandboxes again. */
-int leave(int64_t deadline, struct error *err) MUST_CHECK;
+int drain_node(int64_t deadline, struct error *err) MUST_CHECK;
 
-int perform_vacate(struct call *call, struct error *err);
+int handle_vacate(struct call *call, struct error *err);

@@ -37,17 +37,17 @@ struct door {
 };
 
 static const struct operation node_operations[] = {
-    {keeper_describe_type, perform_describe}, {keeper_launch_type, perform_launch},
-    {keeper_socket_type, perform_socket},     {keeper_memory_type, perform_memory},
-    {keeper_wait_type, perform_wait},         {keeper_kill_type, perform_kill},
-    {keeper_destroy_type, perform_destroy},   {keeper_lease_type, perform_lease},
-    {keeper_vacate_type, perform_vacate},     {keeper_furnish_type, perform_furnish},
-    {keeper_cpu_type, perform_cpu},           {keeper_usage_type, perform_usage},
-    {keeper_seccomp_type, perform_seccomp},   {0},
+    {keeper_describe_type, handle_describe}, {keeper_launch_type, handle_launch},
+    {keeper_socket_type, handle_socket},     {keeper_memory_type, handle_memory},
+    {keeper_wait_type, handle_wait},         {keeper_kill_type, handle_kill},
+    {keeper_destroy_type, handle_destroy},   {keeper_lease_type, handle_lease},
+    {keeper_vacate_type, handle_vacate},     {keeper_furnish_type, handle_furnish},
+    {keeper_cpu_type, handle_cpu},           {keeper_usage_type, handle_usage},
+    {keeper_seccomp_type, handle_seccomp},   {0},
 };
 
 static const struct operation gateway_operations[] = {
-    {keeper_divert_type, perform_divert},
+    {keeper_divert_type, handle_divert},
     {0},
 };
 
@@ -104,11 +104,12 @@ static void keep_door(void *argument)
     socket_serve(listener, serve, door);
 }
 
-static void leave_and_stop(void *argument UNUSED)
+static void drain_and_stop(void *argument UNUSED)
 {
     struct error err;
 
-    if (vmms.count > 0 && leave(deadline_in(setting_milliseconds(SETTING_STOP_TIMEOUT)), &err) < 0)
+    if (vmms.count > 0 &&
+        drain_node(deadline_in(setting_milliseconds(SETTING_STOP_TIMEOUT)), &err) < 0)
         log_error("%s; those that are left lose their processes, and keep their disks",
                   err.message);
     loop_stop();
@@ -117,7 +118,7 @@ static void leave_and_stop(void *argument UNUSED)
 static void on_signal(evutil_socket_t number, short what UNUSED, void *argument UNUSED)
 {
     if (number == SIGTERM)
-        fiber_spawn(leave_and_stop, NULL);
+        fiber_spawn(drain_and_stop, NULL);
     else
         loop_stop();
 }
@@ -155,7 +156,7 @@ int main(int argc, char **argv)
         die("the keeper must run as root");
     if (probe_only)
         return probe();
-    cgroups_sweep();
+    cgroups_remove_all();
     if (sweep_only)
         return EXIT_SUCCESS;
 
@@ -171,7 +172,7 @@ int main(int argc, char **argv)
         die("%s", err.message);
     for (size_t i = 0; i < COUNT(doors); i++)
         fiber_spawn(keep_door, &doors[i]);
-    fiber_spawn(lease_enforce_for_ever, NULL);
+    fiber_spawn(vmms_enforce_lease_loop, NULL);
     fiber_spawn(heartbeat_run, NULL);
 
     AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_signal, NULL);
@@ -181,6 +182,6 @@ int main(int argc, char **argv)
     sigprocmask(SIG_UNBLOCK, &stops, NULL);
     loop_run();
     vmms_kill_all();
-    cgroups_sweep();
+    cgroups_remove_all();
     return EXIT_SUCCESS;
 }

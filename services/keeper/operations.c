@@ -13,7 +13,7 @@
 #include "services/keeper/vmm/lease.h"
 #include "services/keeper/vmm/vmm.h"
 
-int perform_describe(struct call *call, struct error *err UNUSED)
+int handle_describe(struct call *call, struct error *err UNUSED)
 {
     AUTO_LIST struct list ids = {0};
     struct vmm *vmm;
@@ -24,33 +24,33 @@ int perform_describe(struct call *call, struct error *err UNUSED)
         list_add(&ids, vmm->id.text);
     frame_encode(&call->reply,
                  MESSAGE(keeper_description, .builds = list_array(&vmm_builds), .kvm = kvm,
-                         .vm_ids = list_array(&ids), .leaving = leave_is_wanted(),
+                         .vm_ids = list_array(&ids), .leaving = drain_is_requested(),
                          .memory_limit_mib = cgroups_memory_limit_mib()));
     return 0;
 }
 
-int perform_lease(struct call *call, struct error *err UNUSED)
+int handle_lease(struct call *call, struct error *err UNUSED)
 {
     const struct keeper_lease *lease = call->request;
 
     lease_extend(lease->tenure, lease->end_ms);
     if (lease->vacated)
-        leave_note_vacated();
-    frame_encode(&call->reply, MESSAGE(keeper_status, leave_is_wanted()));
+        drain_mark_complete();
+    frame_encode(&call->reply, MESSAGE(keeper_status, drain_is_requested()));
     return 0;
 }
 
-int perform_launch(struct call *call, struct error *err)
+int handle_launch(struct call *call, struct error *err)
 {
     return vmm_launch(call->request, err);
 }
 
-int perform_furnish(struct call *call, struct error *err)
+int handle_furnish(struct call *call, struct error *err)
 {
-    return vmm_furnish(call->request, err);
+    return vmm_attach_snapshot(call->request, err);
 }
 
-int perform_socket(struct call *call, struct error *err)
+int handle_socket(struct call *call, struct error *err)
 {
     const struct keeper_socket *request = call->request;
     struct vmm *vmm;
@@ -62,7 +62,7 @@ int perform_socket(struct call *call, struct error *err)
     return 0;
 }
 
-int perform_memory(struct call *call, struct error *err)
+int handle_memory(struct call *call, struct error *err)
 {
     const struct keeper_memory *request = call->request;
     struct vmm *vmm;
@@ -77,7 +77,7 @@ int perform_memory(struct call *call, struct error *err)
     return 0;
 }
 
-int perform_cpu(struct call *call, struct error *err)
+int handle_cpu(struct call *call, struct error *err)
 {
     const struct keeper_cpu *request = call->request;
     struct vmm *vmm;
@@ -87,7 +87,7 @@ int perform_cpu(struct call *call, struct error *err)
     return 0;
 }
 
-int perform_seccomp(struct call *call, struct error *err)
+int handle_seccomp(struct call *call, struct error *err)
 {
     const struct keeper_seccomp *request = call->request;
     struct vmm *vmm;
@@ -113,25 +113,25 @@ static int await_end(struct call *call, const char *vm_id, struct error *err)
     return 0;
 }
 
-int perform_wait(struct call *call, struct error *err)
+int handle_wait(struct call *call, struct error *err)
 {
     AUTO_WATCH struct event *hangup = fiber_cancel_on_hangup(call->connection);
 
     return await_end(call, ((const struct keeper_wait *)call->request)->vm_id, err);
 }
 
-int perform_kill(struct call *call, struct error *err)
+int handle_kill(struct call *call, struct error *err)
 {
     const struct keeper_kill *request = call->request;
     struct vmm *vmm;
 
     TRY(vmm_find_running(request->vm_id, &vmm, err));
-    vmm->verdict = vmm->verdict ?: xstrdup(request->cause);
+    vmm->kill_reason = vmm->kill_reason ?: xstrdup(request->cause);
     vmm_kill(vmm);
     return 0;
 }
 
-int perform_destroy(struct call *call, struct error *err)
+int handle_destroy(struct call *call, struct error *err)
 {
     const struct keeper_destroy *request = call->request;
 

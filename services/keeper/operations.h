@@ -11,14 +11,14 @@ struct call {
     struct passed_fds fds;
 };
 
-int perform_describe(struct call *call, struct error *err);
-int perform_lease(struct call *call, struct error *err);
-int perform_launch(struct call *call, struct error *err);
-int perform_furnish(struct call *call, struct error *err);
-int perform_socket(struct call *call, struct error *err);
-int perform_memory(struct call *call, struct error *err);
-int perform_cpu(struct call *call, struct error *err);
-int perform_seccomp(struct call *call, struct error *err);
-int perform_wait(struct call *call, struct error *err);
-int perform_kill(struct call *call, struct error *err);
-int perform_destroy(struct call *call, struct error *err);
+int handle_describe(struct call *call, struct error *err);
+int handle_lease(struct call *call, struct error *err);
+int handle_launch(struct call *call, struct error *err);
+int handle_furnish(struct call *call, struct error *err);
+int handle_socket(struct call *call, struct error *err);
+int handle_memory(struct call *call, struct error *err);
+int handle_cpu(struct call *call, struct error *err);
+int handle_seccomp(struct call *call, struct error *err);
+int handle_wait(struct call *call, struct error *err);
+int handle_kill(struct call *call, struct error *err);
+int handle_destroy(struct call *call, struct error *err);

@@ -17,18 +17,18 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-#define PERIOD_MS 200
-#define RETRY_MS SECONDS(5)
+#define POLL_INTERVAL_MS 200
+#define RETRY_INTERVAL SECONDS(5)
 /* Shrinking moves data, so it waits to see that the space is not wanted again. */
 #define SHRINK_DELAY MINUTES(1)
-#define COMMIT_PERIOD SECONDS(2)
+#define COMMIT_INTERVAL SECONDS(2)
 
 /* The store grows when its spare space is under the low mark, and shrinks over the high one. */
 #define SPARE_LOW MIB(1536)
-#define SPARE_WANTED MIB(2304)
+#define SPARE_TARGET MIB(2304)
 #define SPARE_HIGH MIB(6144)
 /* For a host that is short, it shrinks as far as this. */
-#define SPARE_MINIMUM MIB(768)
+#define MIN_SPARE MIB(768)
 #define SIZE_UNIT MIB(32)
 
 struct image {
@@ -108,19 +108,19 @@ static int resize(const struct space *space, int64_t size, struct error *err)
     return 0;
 }
 
-static int64_t wanted_size(const struct space *space)
+static int64_t target_size(const struct space *space)
 {
     int64_t spare = space->store_spare;
 
     if (spare < SPARE_LOW && space->growth >= SIZE_UNIT)
-        return space->size + MIN(SPARE_WANTED - spare, space->growth) / SIZE_UNIT * SIZE_UNIT;
+        return space->size + MIN(SPARE_TARGET - spare, space->growth) / SIZE_UNIT * SIZE_UNIT;
 
     /* The store and the host's disk get equal shares of the space that is really there. */
     int64_t host_spare = space->host_spare - space->holes;
-    int64_t surplus = spare - MAX(SPARE_MINIMUM, MIN((spare + host_spare) / 2, SPARE_WANTED));
-    bool host_is_short = host_spare < SPARE_MINIMUM && surplus > SPARE_MINIMUM / 2;
+    int64_t surplus = spare - MAX(MIN_SPARE, MIN((spare + host_spare) / 2, SPARE_TARGET));
+    bool host_is_short = host_spare < MIN_SPARE && surplus > MIN_SPARE / 2;
 
-    if (spare > SPARE_HIGH || host_is_short || (space->holes > 0 && spare > 2 * SPARE_WANTED))
+    if (spare > SPARE_HIGH || host_is_short || (space->holes > 0 && spare > 2 * SPARE_TARGET))
         return space->size - surplus / SIZE_UNIT * SIZE_UNIT;
     return space->size;
 }
@@ -136,7 +136,7 @@ static void commit_if_due(void)
 
     AUTO_CLOSE int directory = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     ioctl(directory, BTRFS_IOC_START_SYNC, NULL);
-    due_at = deadline_in(COMMIT_PERIOD);
+    due_at = deadline_in(COMMIT_INTERVAL);
 }
 
 static int adjust(struct error *err)
@@ -150,7 +150,7 @@ static int adjust(struct error *err)
     if (!space.has_image)
         return 0;
 
-    int64_t size = wanted_size(&space);
+    int64_t size = target_size(&space);
     if (size < space.size && space.holes == 0 && now_ms() < shrink_at)
         return 0;
     shrink_at = deadline_in(SHRINK_DELAY);
@@ -158,21 +158,21 @@ static int adjust(struct error *err)
     if (size <= space.size && space.holes > 0) {
         if (now_ms() < fill_holes_at)
             return 0;
-        fill_holes_at = deadline_in(RETRY_MS);
+        fill_holes_at = deadline_in(RETRY_INTERVAL);
     } else if (size == space.size) {
         return 0;
     }
     return resize(&space, size, err);
 }
 
-static _Noreturn void adjust_for_ever(void)
+static _Noreturn void run_resizer(void)
 {
     struct error err, last = {0};
 
     program_reset_signals();
     prctl(PR_SET_NAME, "berth-store");
     close_range(STDERR_FILENO + 1, ~0U, 0);
-    for (;; poll(NULL, 0, PERIOD_MS)) {
+    for (;; poll(NULL, 0, POLL_INTERVAL_MS)) {
         if (adjust(&err) == 0 || text_equal(err.message, last.message))
             continue;
         log_warning("%s", err.message);
@@ -180,17 +180,17 @@ static _Noreturn void adjust_for_ever(void)
     }
 }
 
-void image_resize_for_ever(void *argument UNUSED)
+void store_image_resize_loop(void *argument UNUSED)
 {
     do {
         pid_t child = fork();
 
         if (child == 0)
-            adjust_for_ever();
+            run_resizer();
 
         int status;
         bool ran = child > 0 && program_wait(child, NO_DEADLINE, &status) == 0;
         AUTO_FREE char *end = ran ? program_describe_exit(status) : xstrdup("could not be started");
         log_warning("the process that resizes the store %s", end);
-    } while (fiber_sleep(RETRY_MS) == 0);
+    } while (fiber_sleep(RETRY_INTERVAL) == 0);
 }

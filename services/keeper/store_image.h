@@ -2,4 +2,4 @@
 #pragma once
 
 /* A fiber's whole life. The work blocks, so a child does it, which ends with the VMMs. */
-void image_resize_for_ever(void *argument);
+void store_image_resize_loop(void *argument);

@@ -10,7 +10,7 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-#define ROOT "/sys/fs/cgroup"
+#define CGROUP_ROOT "/sys/fs/cgroup"
 /* Beyond the guest's own: for the VMM, its translated code, and dirty pages of the disk. */
 #define EXTRA_MEMORY_MIB 384
 #define EXTRA_CPUS 1
@@ -19,7 +19,7 @@
 #define CPU_PERIOD 100000
 #define REMOVAL_TIMEOUT SECONDS(5)
 /* Where a container's own processes are moved to. They may fork while that is done. */
-#define CONTAINER_PROCESSES ROOT "/init"
+#define CONTAINER_PROCESSES CGROUP_ROOT "/init"
 #define MAX_ENABLE_ATTEMPTS 20
 
 enum controller { CPU, MEMORY, PIDS, CONTROLLER_COUNT };
@@ -32,34 +32,34 @@ static const struct {
     [PIDS] = {"pids", "pids.max", "pids.max"},
 };
 
-static bool is_unified(void)
+static bool is_cgroup_v2(void)
 {
-    return file_exists(ROOT "/cgroup.controllers");
+    return file_exists(CGROUP_ROOT "/cgroup.controllers");
 }
 
 /* The node's cgroup is named for its state directory, wherever that is mounted. */
-static char *path_of(enum controller controller, const char *vm_id, const char *file)
+static char *cgroup_path(enum controller controller, const char *vm_id, const char *file)
 {
     static struct stat state;
 
     if (!state.st_ino)
         stat(setting_text(SETTING_STATE), &state);
-    return xasprintf(ROOT "/%s/berth-%lx-%lx/%s/%s",
-                     is_unified() ? "" : controllers[controller].name, state.st_dev, state.st_ino,
+    return xasprintf(CGROUP_ROOT "/%s/berth-%lx-%lx/%s/%s",
+                     is_cgroup_v2() ? "" : controllers[controller].name, state.st_dev, state.st_ino,
                      vm_id, file);
 }
 
-static int write_to(enum controller controller, const char *vm_id, const char *file,
-                    const char *value, struct error *err)
+static int write_control_file(enum controller controller, const char *vm_id, const char *file,
+                              const char *value, struct error *err)
 {
-    AUTO_FREE char *path = path_of(controller, vm_id, file);
+    AUTO_FREE char *path = cgroup_path(controller, vm_id, file);
 
     return file_write_control(path, value, err);
 }
 
-static int make(enum controller controller, const char *vm_id, struct error *err)
+static int make_cgroup(enum controller controller, const char *vm_id, struct error *err)
 {
-    AUTO_FREE char *path = path_of(controller, vm_id, "");
+    AUTO_FREE char *path = cgroup_path(controller, vm_id, "");
 
     return mkdir(path, 0755) < 0 && errno != EEXIST ? fail_errno(err, "make the cgroup %s", path)
                                                     : 0;
@@ -71,7 +71,7 @@ static int empty_top_cgroup(struct error *err)
     AUTO_BUFFER struct buffer processes = {0};
 
     TRY(directory_make(CONTAINER_PROCESSES, 0755, err));
-    TRY(file_read(ROOT "/cgroup.procs", MIB(32), &processes, err));
+    TRY(file_read(CGROUP_ROOT "/cgroup.procs", MIB(32), &processes, err));
     for (char *rest = processes.data, *pid; (pid = strsep(&rest, "\n")) && *pid;)
         if (file_write_control(CONTAINER_PROCESSES "/cgroup.procs", pid, err) < 0 &&
             err->code != ESRCH)
@@ -90,64 +90,64 @@ static int enable_controllers(struct error *err)
 
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
         buffer_printf(&all, "+%s ", controllers[controller].name);
-    for (int attempt = 1; file_write_control(ROOT "/cgroup.subtree_control", all.data, err) < 0;
-         attempt++) {
+    for (int attempt = 1;
+         file_write_control(CGROUP_ROOT "/cgroup.subtree_control", all.data, err) < 0; attempt++) {
         if (err->code != EBUSY || attempt == MAX_ENABLE_ATTEMPTS)
             return fail_context(err, "enable the cpu, memory and pids controllers");
         TRY(empty_top_cgroup(err));
     }
-    return write_to(CPU, "", "cgroup.subtree_control", all.data, err);
+    return write_control_file(CPU, "", "cgroup.subtree_control", all.data, err);
 }
 
 int cgroups_set_up(struct error *err)
 {
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        TRY(make(controller, "", err));
-    return is_unified() ? enable_controllers(err) : 0;
+        TRY(make_cgroup(controller, "", err));
+    return is_cgroup_v2() ? enable_controllers(err) : 0;
 }
 
 int64_t cgroups_memory_limit_mib(void)
 {
-    int64_t bytes =
-        is_unified() ? file_read_number(ROOT "/memory.max", "")
-                     : file_read_number(ROOT "/memory/memory.stat", "hierarchical_memory_limit ");
+    int64_t bytes = is_cgroup_v2() ? file_read_number(CGROUP_ROOT "/memory.max", "")
+                                   : file_read_number(CGROUP_ROOT "/memory/memory.stat",
+                                                      "hierarchical_memory_limit ");
 
     return bytes > 0 ? bytes / MIB(1) : 0;
 }
 
-int cgroup_limit(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct error *err)
+int cgroup_set_limits(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct error *err)
 {
     const char *limits[] = {
         [CPU] = DECIMAL((vcpu + EXTRA_CPUS) * CPU_PERIOD),
         [MEMORY] = DECIMAL(MIB(memory_mib + EXTRA_MEMORY_MIB)),
         [PIDS] = MAX_TASKS,
     };
-    bool unified = is_unified();
+    bool is_v2 = is_cgroup_v2();
 
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
         const char *limit =
-            unified ? controllers[controller].limit_v2 : controllers[controller].limit_v1;
+            is_v2 ? controllers[controller].limit_v2 : controllers[controller].limit_v1;
 
-        TRY(make(controller, vm_id, err));
-        TRY(write_to(controller, vm_id, limit, limits[controller], err));
+        TRY(make_cgroup(controller, vm_id, err));
+        TRY(write_control_file(controller, vm_id, limit, limits[controller], err));
     }
     return 0;
 }
 
 int cgroup_enter(const char *vm_id, struct error *err)
 {
-    if (is_unified())
-        return write_to(CPU, vm_id, "cgroup.procs", "0", err);
+    if (is_cgroup_v2())
+        return write_control_file(CPU, vm_id, "cgroup.procs", "0", err);
     /* Moving only the calling thread, which is all there is, spares a wait for RCU. */
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
-        TRY(write_to(controller, vm_id, "tasks", "0", err));
+        TRY(write_control_file(controller, vm_id, "tasks", "0", err));
     return 0;
 }
 
 bool cgroup_ran_out_of_memory(const char *vm_id)
 {
     AUTO_FREE char *path =
-        path_of(MEMORY, vm_id, is_unified() ? "memory.events" : "memory.oom_control");
+        cgroup_path(MEMORY, vm_id, is_cgroup_v2() ? "memory.events" : "memory.oom_control");
 
     return file_read_number(path, "oom_kill ") > 0;
 }
@@ -157,7 +157,7 @@ void cgroup_remove(const char *vm_id)
     int64_t deadline = deadline_in(REMOVAL_TIMEOUT);
 
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
-        AUTO_FREE char *path = path_of(controller, vm_id, "");
+        AUTO_FREE char *path = cgroup_path(controller, vm_id, "");
         int result;
 
         /* A killed process leaves its cgroup a moment later. */
@@ -168,10 +168,10 @@ void cgroup_remove(const char *vm_id)
     }
 }
 
-void cgroups_sweep(void)
+void cgroups_remove_all(void)
 {
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++) {
-        AUTO_FREE char *path = path_of(controller, "", "");
+        AUTO_FREE char *path = cgroup_path(controller, "", "");
         AUTO_CLOSEDIR DIR *node = opendir(path);
 
         for (struct dirent *entry; node && (entry = readdir(node));)

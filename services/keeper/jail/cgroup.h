@@ -11,12 +11,13 @@
 
 int cgroups_set_up(struct error *err) MUST_CHECK;
 /* Removes the node's cgroups. No VMM may be running. */
-void cgroups_sweep(void);
+void cgroups_remove_all(void);
 /* What a container allows the node's VMs together; 0 if there is no limit. */
 int64_t cgroups_memory_limit_mib(void);
 
 /* Makes the VM's cgroup if need be, and gives it the limits for a guest of this size. */
-int cgroup_limit(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct error *err) MUST_CHECK;
+int cgroup_set_limits(const char *vm_id, int64_t vcpu, int64_t memory_mib, struct error *err)
+    MUST_CHECK;
 /* Moves the caller in. */
 int cgroup_enter(const char *vm_id, struct error *err) MUST_CHECK;
 /* Whether the host's kernel killed the VMM for passing its memory limit. */

@@ -29,10 +29,10 @@
 /* The kernel wants the bytes that a command does not use to be zero, padding too. */
 #define BPF(command, ...) \
     ({ \
-        union bpf_attr with; \
-        memset(&with, 0, sizeof(with)); \
+        union bpf_attr attr; \
+        memset(&attr, 0, sizeof(attr)); \
         __VA_ARGS__; \
-        (int)syscall(SYS_bpf, command, &with, sizeof(with)); \
+        (int)syscall(SYS_bpf, command, &attr, sizeof(attr)); \
     })
 
 static int load_program(int sockets_by_protocol)
@@ -60,9 +60,9 @@ static int load_program(int sockets_by_protocol)
         EXIT,
     };
 
-    return BPF(BPF_PROG_LOAD, with.prog_type = BPF_PROG_TYPE_SK_LOOKUP,
-               with.insn_cnt = COUNT(program), with.insns = (uintptr_t)program,
-               with.license = (uintptr_t)"Apache-2.0", with.expected_attach_type = BPF_SK_LOOKUP);
+    return BPF(BPF_PROG_LOAD, attr.prog_type = BPF_PROG_TYPE_SK_LOOKUP,
+               attr.insn_cnt = COUNT(program), attr.insns = (uintptr_t)program,
+               attr.license = (uintptr_t)"Apache-2.0", attr.expected_attach_type = BPF_SK_LOOKUP);
 }
 
 static int add_socket(struct call *call, int namespace, uint32_t protocol, int sockets_by_protocol,
@@ -75,13 +75,13 @@ static int add_socket(struct call *call, int namespace, uint32_t protocol, int s
     passed_fds_add(&call->fds, fd);
     if (bind(fd, (struct sockaddr *)&anywhere, sizeof(anywhere)) < 0 ||
         (protocol == IPPROTO_TCP && listen(fd, BACKLOG) < 0) ||
-        BPF(BPF_MAP_UPDATE_ELEM, with.map_fd = sockets_by_protocol, with.key = (uintptr_t)&protocol,
-            with.value = (uintptr_t)&fd) < 0)
+        BPF(BPF_MAP_UPDATE_ELEM, attr.map_fd = sockets_by_protocol, attr.key = (uintptr_t)&protocol,
+            attr.value = (uintptr_t)&fd) < 0)
         return fail_errno(err, "listen in the VM's network");
     return 0;
 }
 
-int perform_divert(struct call *call, struct error *err)
+int handle_divert(struct call *call, struct error *err)
 {
     const struct keeper_divert *request = call->request;
     struct vmm *vmm;
@@ -90,8 +90,8 @@ int perform_divert(struct call *call, struct error *err)
     TRY(vmm_find_running(request->vm_id, &vmm, err));
 
     AUTO_CLOSE int sockets =
-        BPF(BPF_MAP_CREATE, with.map_type = BPF_MAP_TYPE_SOCKMAP, with.key_size = sizeof(uint32_t),
-            with.value_size = sizeof(int), with.max_entries = IPPROTO_UDP + 1);
+        BPF(BPF_MAP_CREATE, attr.map_type = BPF_MAP_TYPE_SOCKMAP, attr.key_size = sizeof(uint32_t),
+            attr.value_size = sizeof(int), attr.max_entries = IPPROTO_UDP + 1);
     AUTO_CLOSE int program = sockets < 0 ? -1 : load_program(sockets);
     if (program < 0)
         return fail_errno(err, "load a BPF sk_lookup program, which needs Linux 5.9 or later");
@@ -100,9 +100,9 @@ int perform_divert(struct call *call, struct error *err)
     TRY(raw = network_socket(vmm->network, SOCK_RAW, IPPROTO_RAW, err));
     passed_fds_add(&call->fds, raw);
 
-    int link = BPF(BPF_LINK_CREATE, with.link_create.prog_fd = program,
-                   with.link_create.target_fd = vmm->network,
-                   with.link_create.attach_type = BPF_SK_LOOKUP);
+    int link = BPF(BPF_LINK_CREATE, attr.link_create.prog_fd = program,
+                   attr.link_create.target_fd = vmm->network,
+                   attr.link_create.attach_type = BPF_SK_LOOKUP);
     if (link < 0)
         return fail_errno(err, "attach a BPF program to the VM's network");
     passed_fds_add(&call->fds, link);

@@ -3,4 +3,4 @@
 
 #include "services/keeper/operations.h"
 
-int perform_divert(struct call *call, struct error *err);
+int handle_divert(struct call *call, struct error *err);

@@ -23,7 +23,7 @@
 #define FIRST_VMM_UID 0x70000000
 #define MAX_FILES 1024
 #define JAILER_ROOT_OPTIONS "size=32m,nr_inodes=64,mode=700"
-#define DATA (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+#define DATA_MOUNT_FLAGS (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
 
 static uid_t own_uid(void)
 {
@@ -75,7 +75,7 @@ static int detached_mount(int directory, uint64_t attributes, struct error *err)
     return take_fd(&tree);
 }
 
-static int attach(int tree, const char *target, struct error *err)
+static int attach_mount(int tree, const char *target, struct error *err)
 {
     return move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0
                ? fail_errno(err, "mount %s", target)
@@ -86,11 +86,11 @@ static int bind_directory(int directory, const char *target, uint64_t attributes
 {
     AUTO_CLOSE int tree = detached_mount(directory, attributes, err);
 
-    return tree < 0 ? tree : attach(tree, target, err);
+    return tree < 0 ? tree : attach_mount(tree, target, err);
 }
 
 /* The VMM may use the files and add its own, but the sticky bit keeps it from replacing any. */
-static int share_with(int directory, gid_t group, struct error *err)
+static int share_with_group(int directory, gid_t group, struct error *err)
 {
     AUTO_CLOSEDIR DIR *listing = fdopendir(fcntl(directory, F_DUPFD_CLOEXEC, 0));
 
@@ -109,15 +109,15 @@ static int mount_files(const struct keeper_launch *request, uid_t uid, struct er
     char path[256];
     int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
 
-    TRY(bind_directory(shared, "." JAIL_VM, DATA, err));
-    TRY(share_with(shared, uid, err));
+    TRY(bind_directory(shared, "." JAIL_VM, DATA_MOUNT_FLAGS, err));
+    TRY(share_with_group(shared, uid, err));
     if (request->snapshot_id)
         TRY(bind_directory(open_snapshot(request->snapshot_id, err), "." JAIL_SNAPSHOT,
-                           DATA | MOUNT_ATTR_RDONLY, err));
+                           DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
     if (request->boot_image)
         TRY(bind_directory(open_beneath(setting_text(SETTING_CACHE),
                                         FORMAT(path, "boot/%s", request->boot_image), err),
-                           "." JAIL_BOOT, DATA | MOUNT_ATTR_RDONLY, err));
+                           "." JAIL_BOOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
     return 0;
 }
 
@@ -150,8 +150,8 @@ static int enter_root(const struct keeper_launch *request, const char *root, uid
 }
 
 /* `program` is the start of the command line, which the request's arguments end. */
-static int run(const char *const *program, const char *const *environment,
-               const struct keeper_launch *request, struct error *err)
+static int exec_program(const char *const *program, const char *const *environment,
+                        const struct keeper_launch *request, struct error *err)
 {
     AUTO_OWNING_LIST struct list argv = {0};
 
@@ -171,7 +171,7 @@ static int exec_qemu(const struct keeper_launch *request, const char *build, uid
         return fail_errno(err, "limit the VMM");
     TRY(program_drop_privileges(uid, uid, err));
     /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
-    return run(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin"), request, err);
+    return exec_program(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin"), request, err);
 }
 
 /*
@@ -188,7 +188,7 @@ static int exec_jailer(const struct keeper_launch *request, const char *build, u
     AUTO_FREE char *root = xasprintf("%s/firecracker/%s/root", base, request->vm_id);
     char limit[32];
 
-    TRY(network_leave_tap(tap, uid, err));
+    TRY(network_persist_tap(tap, uid, err));
     if (mount("tmpfs", base, "tmpfs", MS_NOSUID, JAILER_ROOT_OPTIONS) < 0)
         return fail_errno(err, "mount %s", base);
     TRY(directory_make(root, 0700, err));
@@ -196,10 +196,10 @@ static int exec_jailer(const struct keeper_launch *request, const char *build, u
         mkdir("." JAIL_BOOT, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "prepare the jail");
     TRY(mount_files(request, uid, err));
-    return run(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
-                     DECIMAL(uid), "--gid", DECIMAL(uid), "--chroot-base-dir", base,
-                     "--resource-limit", FORMAT(limit, "no-file=%d", MAX_FILES), "--"),
-               TEXTS(NULL), request, err);
+    return exec_program(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
+                              DECIMAL(uid), "--gid", DECIMAL(uid), "--chroot-base-dir", base,
+                              "--resource-limit", FORMAT(limit, "no-file=%d", MAX_FILES), "--"),
+                        TEXTS(NULL), request, err);
 }
 
 int jail_exec(const struct keeper_launch *request, struct error *err)
@@ -213,7 +213,7 @@ int jail_exec(const struct keeper_launch *request, struct error *err)
         return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
     /* What the VMM makes in its directory is for the node service; nobody else can get there. */
     umask(0);
-    TRY(cgroup_limit(request->vm_id, request->vcpu, request->memory_mib, err));
+    TRY(cgroup_set_limits(request->vm_id, request->vcpu, request->memory_mib, err));
     TRY(cgroup_enter(request->vm_id, err));
     TRY(tap = network_create(err));
     if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
@@ -225,19 +225,19 @@ int jail_exec(const struct keeper_launch *request, struct error *err)
                                                       : exec_qemu(request, build, uid, tap, err);
 }
 
-int jail_furnish(pid_t vmm, const struct keeper_furnish *request, struct error *err)
+int jail_attach_snapshot(pid_t vmm, const struct keeper_furnish *request, struct error *err)
 {
     AUTO_CLOSE int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
     AUTO_CLOSE int snapshot = shared < 0 ? shared : open_snapshot(request->snapshot_id, err);
-    AUTO_CLOSE int tree = detached_mount(snapshot, DATA | MOUNT_ATTR_RDONLY, err);
+    AUTO_CLOSE int tree = detached_mount(snapshot, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err);
     char path[64];
 
     TRY(tree);
-    TRY(share_with(shared, FIRST_VMM_UID + vmm, err));
-    TRY(cgroup_limit(request->vm_id, request->vcpu, request->memory_mib, err));
+    TRY(share_with_group(shared, FIRST_VMM_UID + vmm, err));
+    TRY(cgroup_set_limits(request->vm_id, request->vcpu, request->memory_mib, err));
 
     AUTO_CLOSE int namespace = open(FORMAT(path, "/proc/%d/ns/mnt", vmm), O_RDONLY | O_CLOEXEC);
     if (namespace < 0 || setns(namespace, CLONE_NEWNS) < 0)
         return fail_errno(err, "enter the jail");
-    return attach(tree, JAIL_SNAPSHOT, err);
+    return attach_mount(tree, JAIL_SNAPSHOT, err);
 }

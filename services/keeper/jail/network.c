@@ -19,7 +19,7 @@
 #define LOOPBACK_INDEX 1
 
 /* Only a child that is about to exec calls what follows, so it frees nothing. */
-static struct nl_addr *parse(const char *text, int family)
+static struct nl_addr *parse_address(const char *text, int family)
 {
     struct nl_addr *address = NULL;
 
@@ -35,7 +35,7 @@ static int bring_up(struct nl_sock *netlink, int index, const char *mac)
     rtnl_link_set_ifindex(link, index);
     rtnl_link_set_flags(change, IFF_UP);
     if (mac)
-        rtnl_link_set_addr(change, parse(mac, AF_LLC));
+        rtnl_link_set_addr(change, parse_address(mac, AF_LLC));
     return rtnl_link_change(netlink, link, change, 0);
 }
 
@@ -44,7 +44,7 @@ static int add_address(struct nl_sock *netlink, int tap)
     struct rtnl_addr *address = check_allocation(rtnl_addr_alloc());
 
     rtnl_addr_set_ifindex(address, tap);
-    rtnl_addr_set_local(address, parse(HOST_ADDRESS, AF_INET));
+    rtnl_addr_set_local(address, parse_address(HOST_ADDRESS, AF_INET));
     return rtnl_addr_add(netlink, address, 0);
 }
 
@@ -53,8 +53,8 @@ static int add_guest_as_neighbour(struct nl_sock *netlink, int tap)
     struct rtnl_neigh *neighbour = check_allocation(rtnl_neigh_alloc());
 
     rtnl_neigh_set_ifindex(neighbour, tap);
-    rtnl_neigh_set_dst(neighbour, parse(GUEST_ADDRESS, AF_INET));
-    rtnl_neigh_set_lladdr(neighbour, parse(GUEST_MAC, AF_LLC));
+    rtnl_neigh_set_dst(neighbour, parse_address(GUEST_ADDRESS, AF_INET));
+    rtnl_neigh_set_lladdr(neighbour, parse_address(GUEST_MAC, AF_LLC));
     rtnl_neigh_set_state(neighbour, NUD_PERMANENT);
     return rtnl_neigh_add(netlink, neighbour, NLM_F_CREATE);
 }
@@ -70,11 +70,11 @@ static int add_route(struct nl_sock *netlink, const char *destination, uint8_t t
     rtnl_route_set_table(route, RT_TABLE_LOCAL);
     rtnl_route_set_type(route, type);
     rtnl_route_set_scope(route, type == RTN_LOCAL ? RT_SCOPE_HOST : RT_SCOPE_LINK);
-    rtnl_route_set_dst(route, parse(destination, AF_INET));
+    rtnl_route_set_dst(route, parse_address(destination, AF_INET));
     return rtnl_route_add(netlink, route, 0);
 }
 
-static int configure(int tap, struct error *err)
+static int configure_interfaces(int tap, struct error *err)
 {
     struct nl_sock *netlink = check_allocation(nl_socket_alloc());
     int result = nl_connect(netlink, NETLINK_ROUTE);
@@ -105,11 +105,11 @@ int network_create(struct error *err)
     AUTO_CLOSE int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
     if (tap < 0 || ioctl(tap, TUNSETIFF, &request) < 0)
         return fail_errno(err, "make a tap with /dev/net/tun");
-    TRY(configure((int)if_nametoindex(TAP_NAME), err));
+    TRY(configure_interfaces((int)if_nametoindex(TAP_NAME), err));
     return take_fd(&tap);
 }
 
-int network_leave_tap(int tap, uid_t user, struct error *err)
+int network_persist_tap(int tap, uid_t user, struct error *err)
 {
     if (ioctl(tap, TUNSETOWNER, (unsigned long)user) < 0 || ioctl(tap, TUNSETPERSIST, 1UL) < 0)
         return fail_errno(err, "hand the tap over");

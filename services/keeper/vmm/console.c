@@ -5,9 +5,9 @@
 #include "common/vm_end.h"
 #include "lib/async/fiber.h"
 
-#define KEPT_BYTES KIB(4)
+#define MAX_TAIL_SIZE KIB(4)
 #define READ_SIZE KIB(64)
-#define PAUSE_MS 20
+#define READ_INTERVAL_MS 20
 
 /* Returns as read does. */
 static ssize_t read_some(struct console *console)
@@ -15,11 +15,11 @@ static ssize_t read_some(struct console *console)
     static char data[READ_SIZE];
     ssize_t length = read(console->fd, data, sizeof(data));
 
-    for (ssize_t i = length > KEPT_BYTES ? length - KEPT_BYTES : 0; i < length; i++)
+    for (ssize_t i = length > MAX_TAIL_SIZE ? length - MAX_TAIL_SIZE : 0; i < length; i++)
         if (data[i] != '\0' && data[i] != '\r')
             buffer_append(&console->tail, &data[i], 1);
-    if (console->tail.length > KEPT_BYTES)
-        buffer_consume(&console->tail, console->tail.length - KEPT_BYTES);
+    if (console->tail.length > MAX_TAIL_SIZE)
+        buffer_consume(&console->tail, console->tail.length - MAX_TAIL_SIZE);
     return length;
 }
 
@@ -34,14 +34,14 @@ static bool has_halted(const struct console *console)
     return vm_end_from_console(last_line) == VM_END_POWEROFF;
 }
 
-void console_follow(void *argument)
+void console_read_loop(void *argument)
 {
     struct console *console = argument;
 
     while (fiber_wait_fd(console->fd, POLLIN, NO_DEADLINE) == 0 && read_some(console) != 0) {
         if (has_halted(console))
             console->on_halt(console->owner);
-        fiber_sleep(PAUSE_MS);
+        fiber_sleep(READ_INTERVAL_MS);
     }
     read_some(console);
 }
@@ -51,7 +51,7 @@ const char *console_tail(const struct console *console)
     const char *text = console->tail.data ?: "";
     const char *first_break = strchr(text, '\n');
 
-    return console->tail.length == KEPT_BYTES && first_break ? first_break + 1 : text;
+    return console->tail.length == MAX_TAIL_SIZE && first_break ? first_break + 1 : text;
 }
 
 void console_done(struct console *console)

@@ -13,7 +13,7 @@ struct console {
 /*
  * A fiber: reads until the end of the pipe or its cancellation, at a pace that no guest can raise.
  */
-void console_follow(void *argument);
+void console_read_loop(void *argument);
 /* The last lines. */
 const char *console_tail(const struct console *console);
 void console_done(struct console *console);

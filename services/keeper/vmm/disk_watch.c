@@ -62,7 +62,7 @@ static int64_t process_figure(const struct vmm *vmm, const char *file, const cha
     return MAX(file_read_number(FORMAT(path, "/proc/%d/%s", vmm->pid, file), key), 0);
 }
 
-int perform_usage(struct call *call, struct error *err)
+int handle_usage(struct call *call, struct error *err)
 {
     const struct keeper_usage *request = call->request;
     struct stat disk = {0};
@@ -71,7 +71,7 @@ int perform_usage(struct call *call, struct error *err)
     TRY(vmm_find_running(request->vm_id, &vmm, err));
     /* The guest's memory says that its disk holds what it does not. Only a boot mends that. */
     if (has_lost_a_write(vmm)) {
-        vmm->verdict = vmm->verdict ?: xstrdup(VERDICT);
+        vmm->kill_reason = vmm->kill_reason ?: xstrdup(VERDICT);
         vmm_kill(vmm);
         return fail(err, EUCLEAN, "the host has failed to write to the guest's disk");
     }

@@ -13,4 +13,4 @@ void disk_watch(struct vmm *vmm);
 /* Once the VMM has ended. */
 void disk_unwatch(struct vmm *vmm);
 
-int perform_usage(struct call *call, struct error *err);
+int handle_usage(struct call *call, struct error *err);

@@ -38,7 +38,7 @@ static void enforce(struct vmm *vmm, bool lapsed)
                 must_stop ? "is paused, since the node's lease has lapsed" : "runs again");
 }
 
-void lease_enforce_for_ever(void *argument UNUSED)
+void vmms_enforce_lease_loop(void *argument UNUSED)
 {
     for (;;) {
         int64_t left = ends_ms - boot_ms();

@@ -9,4 +9,4 @@
 /* `until_ms` is a reading of boot_ms(). A NULL tenure changes nothing. */
 void lease_extend(const char *tenure, int64_t until_ms);
 /* A fiber's whole life. */
-void lease_enforce_for_ever(void *argument);
+void vmms_enforce_lease_loop(void *argument);

@@ -21,9 +21,9 @@
 struct map vmms;
 struct list vmm_builds;
 
-static pid_t warden;
+static pid_t namespace_init;
 
-static int keep_builds(struct error *err)
+static int copy_builds(struct error *err)
 {
     AUTO_FREE char *recipe = program_data("recipes/vmm");
     AUTO_FREE char *directory = xasprintf("%s/" VMMS_DIRECTORY, setting_text(SETTING_STATE));
@@ -39,26 +39,27 @@ static int keep_builds(struct error *err)
  * Every later child is born into a PID namespace whose first process ends when the keeper does, and
  * the kernel then kills them all. A parent-death signal would not last through a change of user.
  */
-static int start_warden(struct error *err)
+static int start_pid_namespace(struct error *err)
 {
-    int lifeline[2];
+    int keeper_alive[2];
 
-    if (pipe2(lifeline, O_CLOEXEC) < 0 || unshare(CLONE_NEWPID) < 0 || (warden = fork()) < 0)
+    if (pipe2(keeper_alive, O_CLOEXEC) < 0 || unshare(CLONE_NEWPID) < 0 ||
+        (namespace_init = fork()) < 0)
         return fail_errno(err, "make a PID namespace");
-    if (warden == 0) {
-        dup2(lifeline[0], STDIN_FILENO);
+    if (namespace_init == 0) {
+        dup2(keeper_alive[0], STDIN_FILENO);
         close_range(STDOUT_FILENO, ~0U, 0);
         _exit(read(STDIN_FILENO, &(char){0}, 1) < 0);
     }
-    close(lifeline[0]);
+    close(keeper_alive[0]);
     return 0;
 }
 
 int vmms_set_up(struct error *err)
 {
-    TRY(keep_builds(err));
-    TRY(start_warden(err));
-    fiber_spawn(image_resize_for_ever, NULL);
+    TRY(copy_builds(err));
+    TRY(start_pid_namespace(err));
+    fiber_spawn(store_image_resize_loop, NULL);
     return 0;
 }
 
@@ -66,7 +67,7 @@ void vmms_kill_all(void)
 {
     AUTO_CLOSE int own = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
 
-    kill(warden, SIGKILL);
+    kill(namespace_init, SIGKILL);
     while (wait(NULL) > 0)
         continue;
     /* No child can be born into the dead namespace, and LeakSanitizer needs one at exit. */
@@ -79,29 +80,29 @@ static void kill_halted(void *vmm)
     vmm_kill(vmm);
 }
 
-static void oversee(void *argument)
+static void supervise(void *argument)
 {
     struct vmm *vmm = argument;
-    struct fiber *follower = fiber_start(console_follow, &vmm->console);
+    struct fiber *console_reader = fiber_start(console_read_loop, &vmm->console);
     int status;
     bool reaped = program_wait(vmm->pid, NO_DEADLINE, &status) == 0;
     const char *known = cgroup_ran_out_of_memory(vmm->id.text)
                             ? "was killed for passing its memory limit"
-                            : vmm->verdict;
+                            : vmm->kill_reason;
     char *cause = known || !reaped ? xstrdup(known ?: "could not be waited for")
                                    : program_describe_exit(status);
 
     vmm->pid = 0;
     release_fd(&vmm->network);
     disk_unwatch(vmm);
-    fiber_stop(follower);
+    fiber_stop(console_reader);
     cgroup_remove(vmm->id.text);
     vmm->cause = cause;
     condition_broadcast(&vmm->ended);
 }
 
 /* A failure goes to `complaints`, which otherwise closes with nothing said. */
-static _Noreturn void become_vmm(const struct keeper_launch *request, int console, int complaints)
+static _Noreturn void become_vmm(const struct keeper_launch *request, int console, int error_pipe)
 {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct error err;
@@ -112,11 +113,11 @@ static _Noreturn void become_vmm(const struct keeper_launch *request, int consol
         error_set_errno(&err, errno, "connect the console");
     else
         jail_exec(request, &err);
-    dprintf(complaints, "%s", err.message);
+    dprintf(error_pipe, "%s", err.message);
     _exit(EXIT_FAILURE);
 }
 
-static int fork_vmm(const struct keeper_launch *request, int complaints, struct error *err)
+static int fork_vmm(const struct keeper_launch *request, int error_pipe, struct error *err)
 {
     int ends[2];
 
@@ -124,22 +125,22 @@ static int fork_vmm(const struct keeper_launch *request, int complaints, struct 
         return fail_errno(err, "pipe");
 
     AUTO_CLOSE int console = ends[0];
-    AUTO_CLOSE int childs_console = ends[1];
+    AUTO_CLOSE int child_console = ends[1];
     pid_t pid = fork();
     if (pid < 0)
         return fail_errno(err, "fork");
     if (pid == 0)
-        become_vmm(request, childs_console, complaints);
+        become_vmm(request, child_console, error_pipe);
 
     struct vmm *vmm = NEW(struct vmm);
     *vmm = (struct vmm){.id = id_copy(request->vm_id), .pid = pid, .network = -1};
     vmm->console = (struct console){.fd = take_fd(&console), .on_halt = kill_halted, .owner = vmm};
     vmm->tenure = id_copy(request->tenure);
-    vmm->bare = !request->snapshot_id && !request->boot_image;
+    vmm->awaits_snapshot = !request->snapshot_id && !request->boot_image;
     disk_watch(vmm);
     map_put(&vmms, vmm->id.text, vmm);
     lease_extend(request->tenure, request->lease_end_ms);
-    fiber_spawn(oversee, vmm);
+    fiber_spawn(supervise, vmm);
     return 0;
 }
 
@@ -152,12 +153,12 @@ int vmm_launch(const struct keeper_launch *request, struct error *err)
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(err, "pipe");
 
-    AUTO_STREAM struct stream *complaints = stream_new(ends[0]);
+    AUTO_STREAM struct stream *error_pipe = stream_new(ends[0]);
     int forked = fork_vmm(request, ends[1], err);
     close(ends[1]);
     TRY(forked);
-    if (stream_read_more(complaints, err) == 0)
-        return fail(err, EIO, "%s", complaints->input.data);
+    if (stream_read_more(error_pipe, err) == 0)
+        return fail(err, EIO, "%s", error_pipe->input.data);
 
     /* If it has ended already, whoever waits for it learns why. */
     struct vmm *vmm = map_get(&vmms, request->vm_id);
@@ -166,34 +167,35 @@ int vmm_launch(const struct keeper_launch *request, struct error *err)
     return 0;
 }
 
-int vmm_furnish(const struct keeper_furnish *request, struct error *err)
+int vmm_attach_snapshot(const struct keeper_furnish *request, struct error *err)
 {
     struct vmm *vmm;
     int ends[2];
 
     TRY(vmm_find_running(request->vm_id, &vmm, err));
-    if (!vmm->bare)
+    if (!vmm->awaits_snapshot)
         return fail(err, EEXIST, "VM %s has its files already", request->vm_id);
-    vmm->bare = false;
+    vmm->awaits_snapshot = false;
     release_fd(&vmm->disk);
     disk_watch(vmm);
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(err, "pipe");
 
-    AUTO_STREAM struct stream *complaints = stream_new(ends[0]);
-    AUTO_CLOSE int childs_end = ends[1];
+    AUTO_STREAM struct stream *error_pipe = stream_new(ends[0]);
+    AUTO_CLOSE int child_end = ends[1];
     pid_t pid = fork();
     if (pid < 0)
         return fail_errno(err, "fork");
     if (pid == 0)
-        _exit(jail_furnish(vmm->pid, request, err) < 0 && dprintf(childs_end, "%s", err->message));
-    release_fd(&childs_end);
+        _exit(jail_attach_snapshot(vmm->pid, request, err) < 0 &&
+              dprintf(child_end, "%s", err->message));
+    release_fd(&child_end);
 
     int status;
     if (program_wait(pid, NO_DEADLINE, &status) == 0 && status == 0)
         return 0;
     return fail(err, EIO, "%s",
-                stream_read_more(complaints, err) == 0 ? complaints->input.data
+                stream_read_more(error_pipe, err) == 0 ? error_pipe->input.data
                                                        : "the helper was killed");
 }
 
@@ -223,7 +225,7 @@ void vmm_free(struct vmm *vmm)
         return;
     map_remove(&vmms, vmm->id.text);
     console_done(&vmm->console);
-    free(vmm->verdict);
+    free(vmm->kill_reason);
     free(vmm->cause);
     free(vmm);
 }

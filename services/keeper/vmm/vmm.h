@@ -15,11 +15,11 @@ struct vmm {
     int disk;    /* these two are disk.c's */
     bool lost_write;
     struct console console;
-    struct id tenure; /* whose lease it runs under; empty if it needs none */
-    bool stopped;     /* for want of that lease */
-    bool bare;        /* it has neither a snapshot nor a boot image yet */
-    char *verdict;    /* why it is being killed, if that was given */
-    char *cause;      /* of its end; NULL until then */
+    struct id tenure;     /* whose lease it runs under; empty if it needs none */
+    bool stopped;         /* for want of that lease */
+    bool awaits_snapshot; /* it has neither a snapshot nor a boot image yet */
+    char *kill_reason;    /* why it is being killed, if that was given */
+    char *cause;          /* of its end; NULL until then */
     struct condition ended;
 };
 
@@ -34,7 +34,7 @@ void vmms_kill_all(void);
 
 /* Returns once the VMM's program is running. */
 int vmm_launch(const struct keeper_launch *request, struct error *err) MUST_CHECK;
-int vmm_furnish(const struct keeper_furnish *request, struct error *err) MUST_CHECK;
+int vmm_attach_snapshot(const struct keeper_furnish *request, struct error *err) MUST_CHECK;
 int vmm_find_running(const char *vm_id, struct vmm **vmm, struct error *err) MUST_CHECK;
 /* Opens one of its files in /proc for reading. */
 int vmm_open_proc(const struct vmm *vmm, const char *name, struct error *err) MUST_CHECK;
