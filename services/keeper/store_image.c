@@ -19,15 +19,15 @@
 
 #define POLL_INTERVAL_MS 200
 #define RETRY_INTERVAL SECONDS(5)
-/* Shrinking moves data, so it waits to see that the space is not wanted again. */
+/* Shrinking moves data, so it waits this long in case the space is needed again. */
 #define SHRINK_DELAY MINUTES(1)
 #define COMMIT_INTERVAL SECONDS(2)
 
-/* The store grows when its spare space is under the low mark, and shrinks over the high one. */
+/* The store grows when its spare space is below SPARE_LOW, and shrinks above SPARE_HIGH. */
 #define SPARE_LOW MIB(1536)
 #define SPARE_TARGET MIB(2304)
 #define SPARE_HIGH MIB(6144)
-/* For a host that is short, it shrinks as far as this. */
+/* If the host's disk is short of space, the store shrinks until only this much is spare. */
 #define MIN_SPARE MIB(768)
 #define SIZE_UNIT MIB(32)
 
@@ -60,7 +60,8 @@ static int image_open(struct image *image, int64_t size, struct error *err)
         ioctl(image->loop, LOOP_GET_STATUS64, &loop) < 0)
         return fail_errno(err, "%s", (char *)device.path);
     if (loop.lo_inode != file.st_ino || (int64_t)device.total_bytes != size)
-        return fail(err, EINVAL, "%s cannot be resized: it is not just the image %s", store, path);
+        return fail(err, EINVAL, "%s cannot be resized: it does not match the image %s", store,
+                    path);
     return 0;
 }
 
@@ -69,9 +70,9 @@ static int resize_filesystem(const struct image *image, int64_t size, struct err
     struct btrfs_ioctl_vol_args arguments = {0};
 
     FORMAT(arguments.name, "%ld", size);
-    return ioctl(image->store, BTRFS_IOC_RESIZE, &arguments) < 0
-               ? fail_errno(err, "resize the store to %ld MiB", size / MIB(1))
-               : 0;
+    if (ioctl(image->store, BTRFS_IOC_RESIZE, &arguments) < 0)
+        return fail_errno(err, "resize the store to %ld MiB", size / MIB(1));
+    return 0;
 }
 
 static int resize_device(const struct image *image, int64_t size, struct error *err)
@@ -82,20 +83,21 @@ static int resize_device(const struct image *image, int64_t size, struct error *
     return 0;
 }
 
-/* A file system that cannot allocate ahead leaves holes, which space_measure allows for. */
+/* A file system without fallocate leaves holes, which space_measure takes into account. */
 static int allocate(const struct image *image, int64_t start, int64_t end, struct error *err)
 {
-    return space_allocate(image->file, start, end, err) < 0 && err->code != EOPNOTSUPP ? failed(err)
-                                                                                       : 0;
+    if (space_allocate(image->file, start, end, err) < 0 && err->code != EOPNOTSUPP)
+        return failed(err);
+    return 0;
 }
 
-/* At every step the image is at least as large as the file system, so a crash harms nothing. */
+/* The image is at least as large as the file system at every step, so a crash is harmless. */
 static int resize(const struct space *space, int64_t size, struct error *err)
 {
     AUTO(image_close) struct image image = {-1, -1, -1};
 
     TRY(image_open(&image, space->size, err));
-    /* Before a shrink too, which moves data to the start. */
+    /* Holes are filled before shrinking too, because shrinking moves data into them. */
     TRY(allocate(&image, space->holes > 0 ? 0 : space->size, size, err));
     if (size == space->size)
         return 0;
@@ -125,7 +127,7 @@ static int64_t target_size(const struct space *space)
     return space->size;
 }
 
-/* btrfs counts space as free only once its release is committed, which is otherwise every 30 s. */
+/* btrfs counts freed space only after a commit, which by default happens every 30 s. */
 static void commit_if_due(void)
 {
     static int64_t due_at;
@@ -139,7 +141,7 @@ static void commit_if_due(void)
     due_at = deadline_in(COMMIT_INTERVAL);
 }
 
-static int adjust(struct error *err)
+static int resize_if_needed(struct error *err)
 {
     static int64_t shrink_at, fill_holes_at;
     struct space space;
@@ -154,7 +156,7 @@ static int adjust(struct error *err)
     if (size < space.size && space.holes == 0 && now_ms() < shrink_at)
         return 0;
     shrink_at = deadline_in(SHRINK_DELAY);
-    /* An image from before it was allocated has holes, and so has one that fstrim has visited. */
+    /* Images made by older versions have holes, and so does one after fstrim. */
     if (size <= space.size && space.holes > 0) {
         if (now_ms() < fill_holes_at)
             return 0;
@@ -173,7 +175,7 @@ static _Noreturn void run_resizer(void)
     prctl(PR_SET_NAME, "berth-store");
     close_range(STDERR_FILENO + 1, ~0U, 0);
     for (;; poll(NULL, 0, POLL_INTERVAL_MS)) {
-        if (adjust(&err) == 0 || text_equal(err.message, last.message))
+        if (resize_if_needed(&err) == 0 || text_equal(err.message, last.message))
             continue;
         log_warning("%s", err.message);
         last = err;

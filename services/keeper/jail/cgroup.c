@@ -11,14 +11,17 @@
 #include "lib/text.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
-/* Beyond the guest's own: for the VMM, its translated code, and dirty pages of the disk. */
+/*
+ * What a VM gets on top of its guest's size, for the VMM, its translated code and the disk's dirty
+ * pages.
+ */
 #define EXTRA_MEMORY_MIB 384
 #define EXTRA_CPUS 1
 #define MAX_TASKS "256"
 /* The kernel's default period, in microseconds. */
 #define CPU_PERIOD 100000
 #define REMOVAL_TIMEOUT SECONDS(5)
-/* Where a container's own processes are moved to. They may fork while that is done. */
+/* In a container, its own processes are moved here. They may fork meanwhile, so that is retried. */
 #define CONTAINER_PROCESSES CGROUP_ROOT "/init"
 #define MAX_ENABLE_ATTEMPTS 20
 
@@ -37,7 +40,10 @@ static bool is_cgroup_v2(void)
     return file_exists(CGROUP_ROOT "/cgroup.controllers");
 }
 
-/* The node's cgroup is named for its state directory, wherever that is mounted. */
+/*
+ * Returns the path of a file in a VM's cgroup, or in the node's if `vm_id` is empty. The node's
+ * cgroup is named after the state directory's inode, which is the same wherever that is mounted.
+ */
 static char *cgroup_path(enum controller controller, const char *vm_id, const char *file)
 {
     static struct stat state;
@@ -61,11 +67,12 @@ static int make_cgroup(enum controller controller, const char *vm_id, struct err
 {
     AUTO_FREE char *path = cgroup_path(controller, vm_id, "");
 
-    return mkdir(path, 0755) < 0 && errno != EEXIST ? fail_errno(err, "make the cgroup %s", path)
-                                                    : 0;
+    if (mkdir(path, 0755) < 0 && errno != EEXIST)
+        return fail_errno(err, "make the cgroup %s", path);
+    return 0;
 }
 
-/* Moves the processes of the top cgroup into a child of it. One that ends meanwhile is no loss. */
+/* Moves the top cgroup's processes into a child cgroup, ignoring any that have exited. */
 static int empty_top_cgroup(struct error *err)
 {
     AUTO_BUFFER struct buffer processes = {0};
@@ -138,7 +145,7 @@ int cgroup_enter(const char *vm_id, struct error *err)
 {
     if (is_cgroup_v2())
         return write_control_file(CPU, vm_id, "cgroup.procs", "0", err);
-    /* Moving only the calling thread, which is all there is, spares a wait for RCU. */
+    /* The caller has one thread. Moving just that thread avoids a wait for RCU. */
     for (enum controller controller = 0; controller < CONTROLLER_COUNT; controller++)
         TRY(write_control_file(controller, vm_id, "tasks", "0", err));
     return 0;

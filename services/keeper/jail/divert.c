@@ -1,7 +1,7 @@
 /*
- * Every address in a VM's namespace is local. A BPF program on the namespace's socket look-up makes
- * every port lead to one of two sockets, which still see where each packet was meant to go.
- * Established connections, such as those to the agent, are found before the program runs.
+ * Every address in a VM's namespace is local. A BPF sk_lookup program directs every port to one of
+ * two sockets, which can still see each packet's original destination. Established connections,
+ * such as those to the agent, are matched before the program runs.
  */
 #include "services/keeper/jail/divert.h"
 
@@ -12,9 +12,9 @@
 #include <sys/syscall.h>
 
 #include "services/keeper/jail/network.h"
-#include "services/keeper/vmm/vmm.h"
 
 #define BACKLOG 1024
+#define CANNOT_LOAD "load a BPF sk_lookup program, which needs Linux 5.9 or later"
 
 #define LOAD_WORD(to, from, offset) {BPF_LDX | BPF_MEM | BPF_W, to, from, offset}
 #define STORE_WORD(to, offset, from) {BPF_STX | BPF_MEM | BPF_W, to, from, offset}
@@ -26,7 +26,7 @@
 #define CALL(helper) {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper}
 #define EXIT {BPF_JMP | BPF_EXIT}
 
-/* The kernel wants the bytes that a command does not use to be zero, padding too. */
+/* Calls bpf(2). The kernel requires all unused bytes of the attributes to be zero, padding too. */
 #define BPF(command, ...) \
     ({ \
         union bpf_attr attr; \
@@ -35,7 +35,7 @@
         (int)syscall(SYS_bpf, command, &attr, sizeof(attr)); \
     })
 
-static int load_program(int sockets_by_protocol)
+static int load_program(int sockets_by_protocol, int *program_fd, struct error *err)
 {
     const struct bpf_insn program[] = {
         /* socket = sockets_by_protocol[lookup->protocol]; */
@@ -60,20 +60,24 @@ static int load_program(int sockets_by_protocol)
         EXIT,
     };
 
-    return BPF(BPF_PROG_LOAD, attr.prog_type = BPF_PROG_TYPE_SK_LOOKUP,
-               attr.insn_cnt = COUNT(program), attr.insns = (uintptr_t)program,
-               attr.license = (uintptr_t)"Apache-2.0", attr.expected_attach_type = BPF_SK_LOOKUP);
+    *program_fd =
+        BPF(BPF_PROG_LOAD, attr.prog_type = BPF_PROG_TYPE_SK_LOOKUP, attr.insn_cnt = COUNT(program),
+            attr.insns = (uintptr_t)program, attr.license = (uintptr_t)"Apache-2.0",
+            attr.expected_attach_type = BPF_SK_LOOKUP);
+    return *program_fd < 0 ? fail_errno(err, CANNOT_LOAD) : 0;
 }
 
-static int add_socket(struct call *call, int namespace, uint32_t protocol, int sockets_by_protocol,
-                      struct error *err)
+static int add_socket(struct passed_fds *fds, int namespace, uint32_t protocol,
+                      int sockets_by_protocol, struct error *err)
 {
-    struct sockaddr_in anywhere = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    int fd = network_socket(namespace, protocol == IPPROTO_TCP ? SOCK_STREAM : SOCK_DGRAM, 0, err);
+    struct sockaddr_in loopback = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int type = protocol == IPPROTO_TCP ? SOCK_STREAM : SOCK_DGRAM;
+    int fd;
 
-    TRY(fd);
-    passed_fds_add(&call->fds, fd);
-    if (bind(fd, (struct sockaddr *)&anywhere, sizeof(anywhere)) < 0 ||
+    TRY(network_socket(namespace, type, 0, &fd, err));
+    passed_fds_add(fds, fd);
+
+    if (bind(fd, (struct sockaddr *)&loopback, sizeof(loopback)) < 0 ||
         (protocol == IPPROTO_TCP && listen(fd, BACKLOG) < 0) ||
         BPF(BPF_MAP_UPDATE_ELEM, attr.map_fd = sockets_by_protocol, attr.key = (uintptr_t)&protocol,
             attr.value = (uintptr_t)&fd) < 0)
@@ -81,30 +85,27 @@ static int add_socket(struct call *call, int namespace, uint32_t protocol, int s
     return 0;
 }
 
-int handle_divert(struct call *call, struct error *err)
+int divert_guest_traffic(int namespace, struct passed_fds *fds, struct error *err)
 {
-    const struct keeper_divert *request = call->request;
-    struct vmm *vmm;
-    int raw;
-
-    TRY(vmm_find_running(request->vm_id, &vmm, err));
-
     AUTO_CLOSE int sockets =
         BPF(BPF_MAP_CREATE, attr.map_type = BPF_MAP_TYPE_SOCKMAP, attr.key_size = sizeof(uint32_t),
             attr.value_size = sizeof(int), attr.max_entries = IPPROTO_UDP + 1);
-    AUTO_CLOSE int program = sockets < 0 ? -1 : load_program(sockets);
-    if (program < 0)
-        return fail_errno(err, "load a BPF sk_lookup program, which needs Linux 5.9 or later");
-    TRY(add_socket(call, vmm->network, IPPROTO_TCP, sockets, err));
-    TRY(add_socket(call, vmm->network, IPPROTO_UDP, sockets, err));
-    TRY(raw = network_socket(vmm->network, SOCK_RAW, IPPROTO_RAW, err));
-    passed_fds_add(&call->fds, raw);
+    AUTO_CLOSE int program = -1;
+    int raw;
 
-    int link = BPF(BPF_LINK_CREATE, attr.link_create.prog_fd = program,
-                   attr.link_create.target_fd = vmm->network,
-                   attr.link_create.attach_type = BPF_SK_LOOKUP);
+    if (sockets < 0)
+        return fail_errno(err, CANNOT_LOAD);
+    TRY(load_program(sockets, &program, err));
+    TRY(add_socket(fds, namespace, IPPROTO_TCP, sockets, err));
+    TRY(add_socket(fds, namespace, IPPROTO_UDP, sockets, err));
+    TRY(network_socket(namespace, SOCK_RAW, IPPROTO_RAW, &raw, err));
+    passed_fds_add(fds, raw);
+
+    int link =
+        BPF(BPF_LINK_CREATE, attr.link_create.prog_fd = program,
+            attr.link_create.target_fd = namespace, attr.link_create.attach_type = BPF_SK_LOOKUP);
     if (link < 0)
         return fail_errno(err, "attach a BPF program to the VM's network");
-    passed_fds_add(&call->fds, link);
+    passed_fds_add(fds, link);
     return 0;
 }

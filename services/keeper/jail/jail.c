@@ -29,64 +29,74 @@ static uid_t own_uid(void)
 {
     char pid[16] = "";
 
-    /* getpid would answer for the VMMs' own namespace. */
+    /*
+     * getpid would return the id within the VMMs' PID namespace, which is not unique on the host.
+     */
     if (readlink("/proc/self", pid, sizeof(pid) - 1) < 0)
         abort();
     return FIRST_VMM_UID + strtoul(pid, NULL, 10);
 }
 
-/* The node service owns the store, so no link there may lead root elsewhere. */
-static int open_beneath(const char *top, const char *relative, struct error *err)
+/* The unprivileged node service owns the store, so root must not follow any link in it. */
+static int open_beneath(const char *top, const char *relative, int *fd, struct error *err)
 {
     struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
     AUTO_CLOSE int parent = open(top, O_PATH | O_CLOEXEC);
-    int fd = (int)syscall(SYS_openat2, parent, relative, &how, sizeof(how));
 
-    return fd < 0 ? fail_errno(err, "%s/%s", top, relative) : fd;
+    *fd = (int)syscall(SYS_openat2, parent, relative, &how, sizeof(how));
+    return *fd < 0 ? fail_errno(err, "%s/%s", top, relative) : 0;
 }
 
-int jail_open_vm_directory(const char *vm_id, const char *name, struct error *err)
+int jail_open_vm_directory(const char *vm_id, const char *name, int *fd, struct error *err)
 {
     char path[256];
 
     return open_beneath(setting_text(SETTING_STATE),
-                        FORMAT(path, "store/" STORE_VMS "/%s/%s", vm_id, name), err);
+                        FORMAT(path, "store/" STORE_VMS "/%s/%s", vm_id, name), fd, err);
 }
 
-static int open_snapshot(const char *snapshot_id, struct error *err)
+static int open_snapshot(const char *snapshot_id, int *fd, struct error *err)
 {
     char path[256];
 
     return open_beneath(setting_text(SETTING_STATE),
-                        FORMAT(path, "store/" STORE_SNAPSHOTS "/%s", snapshot_id), err);
+                        FORMAT(path, "store/" STORE_SNAPSHOTS "/%s", snapshot_id), fd, err);
 }
 
-/* Returns a mount of it that is attached nowhere yet. `directory` may be a failure to open one. */
-static int detached_mount(int directory, uint64_t attributes, struct error *err)
+static int open_boot_image(const char *name, int *fd, struct error *err)
 {
-    TRY(directory);
+    char path[256];
 
+    return open_beneath(setting_text(SETTING_CACHE), FORMAT(path, "boot/%s", name), fd, err);
+}
+
+/* Creates a bind mount of `directory` that is not attached anywhere yet. */
+static int make_detached_mount(int directory, uint64_t attributes, int *mount_fd, struct error *err)
+{
     AUTO_CLOSE int tree =
         open_tree(directory, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
     struct mount_attr change = {.attr_set = attributes, .propagation = MS_PRIVATE};
+
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0)
         return fail_errno(err, "make a mount");
-    return take_fd(&tree);
+    *mount_fd = take_fd(&tree);
+    return 0;
 }
 
 static int attach_mount(int tree, const char *target, struct error *err)
 {
-    return move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0
-               ? fail_errno(err, "mount %s", target)
-               : 0;
+    if (move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return fail_errno(err, "mount %s", target);
+    return 0;
 }
 
 static int bind_directory(int directory, const char *target, uint64_t attributes, struct error *err)
 {
-    AUTO_CLOSE int tree = detached_mount(directory, attributes, err);
+    AUTO_CLOSE int tree = -1;
 
-    return tree < 0 ? tree : attach_mount(tree, target, err);
+    TRY(make_detached_mount(directory, attributes, &tree, err));
+    return attach_mount(tree, target, err);
 }
 
 /* The VMM may use the files and add its own, but the sticky bit keeps it from replacing any. */
@@ -103,21 +113,24 @@ static int share_with_group(int directory, gid_t group, struct error *err)
     return 0;
 }
 
-/* Puts the VM's files under the working directory, which will be its root. */
+/* Mounts the VM's files under the working directory, which will become the VMM's root. */
 static int mount_files(const struct keeper_launch *request, uid_t uid, struct error *err)
 {
-    char path[256];
-    int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
+    AUTO_CLOSE int shared = -1;
+    AUTO_CLOSE int snapshot = -1;
+    AUTO_CLOSE int boot_image = -1;
 
+    TRY(jail_open_vm_directory(request->vm_id, VM_SHARED, &shared, err));
     TRY(bind_directory(shared, "." JAIL_VM, DATA_MOUNT_FLAGS, err));
     TRY(share_with_group(shared, uid, err));
-    if (request->snapshot_id)
-        TRY(bind_directory(open_snapshot(request->snapshot_id, err), "." JAIL_SNAPSHOT,
-                           DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
-    if (request->boot_image)
-        TRY(bind_directory(open_beneath(setting_text(SETTING_CACHE),
-                                        FORMAT(path, "boot/%s", request->boot_image), err),
-                           "." JAIL_BOOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+    if (request->snapshot_id) {
+        TRY(open_snapshot(request->snapshot_id, &snapshot, err));
+        TRY(bind_directory(snapshot, "." JAIL_SNAPSHOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+    }
+    if (request->boot_image) {
+        TRY(open_boot_image(request->boot_image, &boot_image, err));
+        TRY(bind_directory(boot_image, "." JAIL_BOOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+    }
     return 0;
 }
 
@@ -138,8 +151,11 @@ static int make_devices(bool kvm, struct error *err)
 static int enter_root(const struct keeper_launch *request, const char *root, uid_t uid,
                       struct error *err)
 {
-    TRY(bind_directory(open_beneath(root, ".", err), root,
-                       MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err));
+    AUTO_CLOSE int directory = -1;
+
+    TRY(open_beneath(root, ".", &directory, err));
+    TRY(bind_directory(directory, root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+                       err));
     if (chdir(root) < 0)
         return fail_errno(err, "%s", root);
     TRY(mount_files(request, uid, err));
@@ -149,7 +165,7 @@ static int enter_root(const struct keeper_launch *request, const char *root, uid
     return 0;
 }
 
-/* `program` is the start of the command line, which the request's arguments end. */
+/* Executes the command line `program`, followed by the request's arguments. */
 static int exec_program(const char *const *program, const char *const *environment,
                         const struct keeper_launch *request, struct error *err)
 {
@@ -161,7 +177,7 @@ static int exec_program(const char *const *program, const char *const *environme
     return fail_errno(err, "run %s", request->build);
 }
 
-/* QEMU's root is its build, and it is handed the tap. */
+/* QEMU's root is the directory of its build, and it receives the tap as JAIL_TAP_FD. */
 static int exec_qemu(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
                      struct error *err)
 {
@@ -175,9 +191,9 @@ static int exec_qemu(const struct keeper_launch *request, const char *build, uid
 }
 
 /*
- * The jailer copies Firecracker into the root that is laid out here, makes its devices, enters it
- * and gives up root. It does not fork, and reads nothing after "--". That root is in memory, and in
- * this mount namespace alone, so it ends with the VMM.
+ * The jailer copies Firecracker into the root that is prepared here, creates its devices, enters it
+ * and drops privileges. It does not fork, and does not interpret the arguments after "--". The root
+ * is a tmpfs that exists only in this mount namespace, so it disappears with the VMM.
  */
 static int exec_jailer(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
                        struct error *err)
@@ -211,28 +227,34 @@ int jail_exec(const struct keeper_launch *request, struct error *err)
 
     if (!file_exists(build))
         return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
-    /* What the VMM makes in its directory is for the node service; nobody else can get there. */
+    /*
+     * The node service must be able to use the files that the VMM creates. No other user can reach
+     * their directory.
+     */
     umask(0);
     TRY(cgroup_set_limits(request->vm_id, request->vcpu, request->memory_mib, err));
     TRY(cgroup_enter(request->vm_id, err));
-    TRY(tap = network_create(err));
+    TRY(network_create(&tap, err));
     if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(err, "make a mount namespace");
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
         return fail_errno(err, "limit the VMM");
-    return text_after(request->build, "firecracker-") ? exec_jailer(request, build, uid, tap, err)
-                                                      : exec_qemu(request, build, uid, tap, err);
+    if (text_after(request->build, "firecracker-"))
+        return exec_jailer(request, build, uid, tap, err);
+    return exec_qemu(request, build, uid, tap, err);
 }
 
 int jail_attach_snapshot(pid_t vmm, const struct keeper_furnish *request, struct error *err)
 {
-    AUTO_CLOSE int shared = jail_open_vm_directory(request->vm_id, VM_SHARED, err);
-    AUTO_CLOSE int snapshot = shared < 0 ? shared : open_snapshot(request->snapshot_id, err);
-    AUTO_CLOSE int tree = detached_mount(snapshot, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err);
+    AUTO_CLOSE int shared = -1;
+    AUTO_CLOSE int snapshot = -1;
+    AUTO_CLOSE int tree = -1;
     char path[64];
 
-    TRY(tree);
+    TRY(jail_open_vm_directory(request->vm_id, VM_SHARED, &shared, err));
+    TRY(open_snapshot(request->snapshot_id, &snapshot, err));
+    TRY(make_detached_mount(snapshot, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, &tree, err));
     TRY(share_with_group(shared, FIRST_VMM_UID + vmm, err));
     TRY(cgroup_set_limits(request->vm_id, request->vcpu, request->memory_mib, err));
 

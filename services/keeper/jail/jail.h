@@ -1,4 +1,7 @@
-/* Turning a child of the keeper into a confined VMM. */
+/*
+ * Turns a child of the keeper into a confined VMM, with its own user, root directory, namespaces
+ * and cgroup.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -6,10 +9,17 @@
 #include "lib/error.h"
 #include "schemas/codec/record.h"
 
-/* Returns only if it fails. Standard output and error must be the console already. */
+/*
+ * Confines the calling process and executes the VMM. Returns only on failure. Standard output and
+ * standard error must already be connected to the console.
+ */
 int jail_exec(const struct keeper_launch *request, struct error *err);
-/* For another child, which it leaves inside the jail of the VMM with that process id. */
+/*
+ * Mounts a snapshot in the jail of a running VMM, and sets the VMM's limits. Call it in a child
+ * process, because it leaves the caller inside the jail.
+ */
 int jail_attach_snapshot(pid_t vmm, const struct keeper_furnish *request, struct error *err)
     MUST_CHECK;
-/* Opens a directory within the VM's own in the store, following no link. */
-int jail_open_vm_directory(const char *vm_id, const char *name, struct error *err) MUST_CHECK;
+/* Opens the directory `name` under a VM's directory in the store, without following links. */
+int jail_open_vm_directory(const char *vm_id, const char *name, int *fd, struct error *err)
+    MUST_CHECK;

@@ -18,7 +18,10 @@
 
 #define LOOPBACK_INDEX 1
 
-/* Only a child that is about to exec calls what follows, so it frees nothing. */
+/*
+ * The netlink helpers below run only in a child that is about to exec, so they free nothing. They
+ * return zero or a negative libnl error.
+ */
 static struct nl_addr *parse_address(const char *text, int family)
 {
     struct nl_addr *address = NULL;
@@ -59,7 +62,7 @@ static int add_guest_as_neighbour(struct nl_sock *netlink, int tap)
     return rtnl_neigh_add(netlink, neighbour, NLM_F_CREATE);
 }
 
-/* Into the local table, which is looked at first. */
+/* Adds a route to the local table, which is consulted first. */
 static int add_route(struct nl_sock *netlink, const char *destination, uint8_t type, int index)
 {
     struct rtnl_route *route = check_allocation(rtnl_route_alloc());
@@ -74,22 +77,27 @@ static int add_route(struct nl_sock *netlink, const char *destination, uint8_t t
     return rtnl_route_add(netlink, route, 0);
 }
 
+static int send_configuration(struct nl_sock *netlink, int tap)
+{
+    TRY(nl_connect(netlink, NETLINK_ROUTE));
+    TRY(bring_up(netlink, LOOPBACK_INDEX, NULL));
+    TRY(bring_up(netlink, tap, HOST_MAC));
+    TRY(add_address(netlink, tap));
+    TRY(add_guest_as_neighbour(netlink, tap));
+    TRY(add_route(netlink, GUEST_ADDRESS "/32", RTN_UNICAST, tap));
+    return add_route(netlink, "0.0.0.0/0", RTN_LOCAL, LOOPBACK_INDEX);
+}
+
 static int configure_interfaces(int tap, struct error *err)
 {
     struct nl_sock *netlink = check_allocation(nl_socket_alloc());
-    int result = nl_connect(netlink, NETLINK_ROUTE);
+    int result = send_configuration(netlink, tap);
 
-    result = result ?: bring_up(netlink, LOOPBACK_INDEX, NULL);
-    result = result ?: bring_up(netlink, tap, HOST_MAC);
-    result = result ?: add_address(netlink, tap);
-    result = result ?: add_guest_as_neighbour(netlink, tap);
-    result = result ?: add_route(netlink, GUEST_ADDRESS "/32", RTN_UNICAST, tap);
-    result = result ?: add_route(netlink, "0.0.0.0/0", RTN_LOCAL, LOOPBACK_INDEX);
     nl_socket_free(netlink);
     return result < 0 ? fail(err, EIO, "set up the VM's network: %s", nl_geterror(result)) : 0;
 }
 
-int network_create(struct error *err)
+int network_create(int *tap_fd, struct error *err)
 {
     struct ifreq request = {.ifr_name = TAP_NAME, .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
 
@@ -97,37 +105,39 @@ int network_create(struct error *err)
         return fail_errno(err, "make a network namespace");
     if (file_exists("/proc/sys/net/ipv6"))
         TRY(file_write_control("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1", err));
-    /* A refusal that is rate-limited away would leave the guest waiting. */
+    /* If an ICMP refusal were dropped by rate limiting, the guest would wait for a timeout. */
     TRY(file_write_control("/proc/sys/net/ipv4/icmp_ratemask", "0", err));
-    /* With every address local, an answer to ping would claim that any host is in reach. */
+    /* Every address is local, so replying to pings would make every host seem reachable. */
     TRY(file_write_control("/proc/sys/net/ipv4/icmp_echo_ignore_all", "1", err));
 
     AUTO_CLOSE int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
     if (tap < 0 || ioctl(tap, TUNSETIFF, &request) < 0)
         return fail_errno(err, "make a tap with /dev/net/tun");
     TRY(configure_interfaces((int)if_nametoindex(TAP_NAME), err));
-    return take_fd(&tap);
+    *tap_fd = take_fd(&tap);
+    return 0;
 }
 
 int network_persist_tap(int tap, uid_t user, struct error *err)
 {
     if (ioctl(tap, TUNSETOWNER, (unsigned long)user) < 0 || ioctl(tap, TUNSETPERSIST, 1UL) < 0)
-        return fail_errno(err, "hand the tap over");
+        return fail_errno(err, "make the tap persistent");
     return 0;
 }
 
-int network_socket(int namespace, int type, int protocol, struct error *err)
+int network_socket(int namespace, int type, int protocol, int *fd, struct error *err)
 {
-    static int home = -1;
+    static int host_namespace = -1;
 
-    if (home < 0)
-        home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    if (home < 0 || setns(namespace, CLONE_NEWNET) < 0)
+    if (host_namespace < 0)
+        host_namespace = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (host_namespace < 0 || setns(namespace, CLONE_NEWNET) < 0)
         return fail_errno(err, "enter the VM's network");
 
-    int fd = socket(AF_INET, type | SOCKET_FLAGS, protocol);
-    int result = fd < 0 ? fail_errno(err, "socket") : fd;
-    if (setns(home, CLONE_NEWNET) < 0)
+    *fd = socket(AF_INET, type | SOCKET_FLAGS, protocol);
+
+    int result = *fd < 0 ? fail_errno(err, "socket") : 0;
+    if (setns(host_namespace, CLONE_NEWNET) < 0)
         die("cannot leave a VM's network: %m");
     return result;
 }

@@ -8,8 +8,8 @@
 #include "lib/os/file.h"
 #include "lib/text.h"
 
-/* The kernel shows a filter only to the tracer of a stopped thread. */
-static int read_length(pid_t thread, struct error *err)
+/* Only the tracer of a stopped thread can read its filter. */
+static int read_length(pid_t thread, int *length, struct error *err)
 {
     AUTO_SHIELD bool shield = fiber_shield();
     int status = 0;
@@ -22,33 +22,35 @@ static int read_length(pid_t thread, struct error *err)
     if (!WIFSTOPPED(status))
         return fail(err, ESRCH, "the VMM has ended");
 
-    int length = (int)ptrace(PTRACE_SECCOMP_GET_FILTER, thread, NULL, NULL);
-    if (length < 0)
-        length = errno == EINVAL ? 0 : fail_errno(err, "read the VMM's seccomp filter");
+    /* EINVAL means that the thread has no filter. */
+    int count = (int)ptrace(PTRACE_SECCOMP_GET_FILTER, thread, NULL, NULL);
+    int result =
+        count < 0 && errno != EINVAL ? fail_errno(err, "read the VMM's seccomp filter") : 0;
+    *length = MAX(count, 0);
 
-    /* A signal that came first is passed on. A thread that was killed meanwhile must be reaped. */
+    /* If a signal stopped the thread first, deliver it. If it was killed meanwhile, reap it. */
     long signal = status >> 16 == PTRACE_EVENT_STOP ? 0 : WSTOPSIG(status);
     if (ptrace(PTRACE_DETACH, thread, NULL, signal) < 0)
         waitpid(thread, NULL, __WALL);
-    return length;
+    return result;
 }
 
-int seccomp_filter_length(pid_t child, struct error *err)
+int seccomp_filter_length(pid_t child, int *longest, struct error *err)
 {
     AUTO_OWNING_LIST struct list threads = {0};
     char path[64];
-    int longest = 0;
 
+    *longest = 0;
     TRY(directory_list(FORMAT(path, "/proc/%d/task", child), &threads, err));
     for (size_t i = 0; i < threads.count; i++) {
         int64_t thread;
         int length;
 
-        /* Waiting for the first thread could take the child's exit status from its owner. */
+        /* Waiting for the main thread could consume the exit status that vmm.c is waiting for. */
         if (!text_to_integer(threads.items[i], 1, INT32_MAX, &thread) || thread == child)
             continue;
-        TRY(length = read_length((pid_t)thread, err));
-        longest = MAX(longest, length);
+        TRY(read_length((pid_t)thread, &length, err));
+        *longest = MAX(*longest, length);
     }
-    return longest;
+    return 0;
 }

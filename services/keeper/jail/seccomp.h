@@ -1,4 +1,4 @@
-/* Looking at the system-call filters that a VMM has put on itself. */
+/* Inspects the seccomp filters that a VMM has installed on itself. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,7 +6,7 @@
 #include "lib/error.h"
 
 /*
- * Returns how many instructions the longest filter has, among all threads of a child but its first;
- * 0 if they have none. Each thread is stopped for a moment.
+ * Finds the number of instructions in the longest filter of a child's threads, other than its main
+ * thread. The result is 0 if they have none. Each thread is stopped briefly.
  */
-int seccomp_filter_length(pid_t child, struct error *err) MUST_CHECK;
+int seccomp_filter_length(pid_t child, int *longest, struct error *err) MUST_CHECK;

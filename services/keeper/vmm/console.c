@@ -9,8 +9,8 @@
 #define READ_SIZE KIB(64)
 #define READ_INTERVAL_MS 20
 
-/* Returns as read does. */
-static ssize_t read_some(struct console *console)
+/* Reads what is available into the tail. Returns false at the end of the pipe. */
+static bool read_some(struct console *console)
 {
     static char data[READ_SIZE];
     ssize_t length = read(console->fd, data, sizeof(data));
@@ -20,7 +20,7 @@ static ssize_t read_some(struct console *console)
             buffer_append(&console->tail, &data[i], 1);
     if (console->tail.length > MAX_TAIL_SIZE)
         buffer_consume(&console->tail, console->tail.length - MAX_TAIL_SIZE);
-    return length;
+    return length != 0;
 }
 
 static bool has_halted(const struct console *console)
@@ -38,7 +38,7 @@ void console_read_loop(void *argument)
 {
     struct console *console = argument;
 
-    while (fiber_wait_fd(console->fd, POLLIN, NO_DEADLINE) == 0 && read_some(console) != 0) {
+    while (fiber_wait_fd(console->fd, POLLIN, NO_DEADLINE) == 0 && read_some(console)) {
         if (has_halted(console))
             console->on_halt(console->owner);
         fiber_sleep(READ_INTERVAL_MS);

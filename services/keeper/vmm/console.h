@@ -1,4 +1,4 @@
-/* The end of what a VMM and its guest's console have printed. */
+/* Keeps the last few lines printed by a VMM and its guest's console, to explain why it ended. */
 #pragma once
 
 #include "lib/buffer.h"
@@ -11,9 +11,10 @@ struct console {
 };
 
 /*
- * A fiber: reads until the end of the pipe or its cancellation, at a pace that no guest can raise.
+ * A fiber's entry point, given a console. Reads until the pipe closes or the fiber is canceled. The
+ * read rate is limited, so a guest cannot keep the keeper busy.
  */
 void console_read_loop(void *argument);
-/* The last lines. */
+/* Returns the last lines that were printed. */
 const char *console_tail(const struct console *console);
 void console_done(struct console *console);

@@ -1,16 +1,22 @@
 /*
- * Watching a VM's disk for writes that the host has failed to make. The kernel reports such a
- * failure once to each descriptor that was open at the time, so the keeper holds one for as long as
- * the VMM runs: it does not matter who else has seen the failure, or has been restarted since.
+ * Detects writes to a VM's disk that the host has failed to complete.
+ *
+ * The kernel reports a writeback error once to each descriptor that was open at the time. The
+ * keeper therefore keeps its own descriptor open for as long as the VMM runs, and sees the error
+ * even if another process has already seen it or has been restarted since.
  */
 #pragma once
 
-#include "services/keeper/operations.h"
-#include "services/keeper/vmm/vmm.h"
+#include <stdbool.h>
 
-/* Before the guest runs. A VM that has no disk yet is left unwatched. */
-void disk_watch(struct vmm *vmm);
-/* Once the VMM has ended. */
-void disk_unwatch(struct vmm *vmm);
+struct disk_watch {
+    int fd; /* -1 if the disk is not watched */
+    bool lost_write;
+};
 
-int handle_usage(struct call *call, struct error *err);
+/* Call this before the guest runs. Does nothing if the VM has no disk yet. */
+void disk_watch_start(struct disk_watch *watch, const char *vm_id);
+/* Returns whether a write has ever failed. If so, also creates the VM's VM_LOST_WRITE file. */
+bool disk_watch_check(struct disk_watch *watch, const char *vm_id);
+/* Call this once the VMM has exited. It checks one last time. */
+void disk_watch_stop(struct disk_watch *watch, const char *vm_id);

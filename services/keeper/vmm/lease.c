@@ -1,13 +1,12 @@
 #include "services/keeper/vmm/lease.h"
 
-#include <signal.h>
 #include <sys/param.h>
 
-#include "lib/log.h"
+#include "lib/async/fiber.h"
+#include "lib/id.h"
 #include "lib/text.h"
-#include "services/keeper/vmm/vmm.h"
 
-/* Timers stand still while the host sleeps, and the lease's clock does not. */
+/* Timers stop while the host sleeps but the lease's clock does not, so it is checked this often. */
 #define MAX_SLEEP_MS 250
 
 static struct id current_tenure;
@@ -25,30 +24,15 @@ void lease_extend(const char *tenure, int64_t until_ms)
     condition_broadcast(&extended);
 }
 
-static void enforce(struct vmm *vmm, bool lapsed)
+bool lease_allows(const char *tenure, int64_t time_ms)
 {
-    bool must_stop =
-        *vmm->tenure.text && (lapsed || !text_equal(vmm->tenure.text, current_tenure.text));
-
-    if (!vmm->pid || must_stop == vmm->stopped)
-        return;
-    kill(vmm->pid, must_stop ? SIGSTOP : SIGCONT);
-    vmm->stopped = must_stop;
-    log_warning("%s %s", vmm->id.text,
-                must_stop ? "is paused, since the node's lease has lapsed" : "runs again");
+    return !*tenure || (time_ms < ends_ms && text_equal(tenure, current_tenure.text));
 }
 
-void vmms_enforce_lease_loop(void *argument UNUSED)
+void lease_wait_for_change(int64_t time_ms)
 {
-    for (;;) {
-        int64_t left = ends_ms - boot_ms();
-        struct vmm *vmm;
+    int64_t left = ends_ms - time_ms;
+    int64_t sleep_ms = left > 0 ? MIN(left, MAX_SLEEP_MS) : MAX_SLEEP_MS;
 
-        MAP_EACH (&vmms, vmm)
-            enforce(vmm, left <= 0);
-        condition_wait(&extended,
-                       ends_ms == NO_DEADLINE
-                           ? NO_DEADLINE
-                           : deadline_in(left > 0 ? MIN(left, MAX_SLEEP_MS) : MAX_SLEEP_MS));
-    }
+    condition_wait(&extended, ends_ms == NO_DEADLINE ? NO_DEADLINE : deadline_in(sleep_ms));
 }

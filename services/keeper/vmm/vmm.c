@@ -8,14 +8,13 @@
 
 #include "common/storage/store.h"
 #include "lib/alloc.h"
+#include "lib/log.h"
 #include "lib/net/stream.h"
 #include "lib/os/program.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/keeper/jail/cgroup.h"
 #include "services/keeper/jail/jail.h"
-#include "services/keeper/store_image.h"
-#include "services/keeper/vmm/disk_watch.h"
 #include "services/keeper/vmm/lease.h"
 
 struct map vmms;
@@ -36,8 +35,8 @@ static int copy_builds(struct error *err)
 }
 
 /*
- * Every later child is born into a PID namespace whose first process ends when the keeper does, and
- * the kernel then kills them all. A parent-death signal would not last through a change of user.
+ * Every later child is created in a PID namespace whose init process exits when the keeper does.
+ * The kernel then kills them all. A parent-death signal would not survive a change of user.
  */
 static int start_pid_namespace(struct error *err)
 {
@@ -58,9 +57,7 @@ static int start_pid_namespace(struct error *err)
 int vmms_set_up(struct error *err)
 {
     TRY(copy_builds(err));
-    TRY(start_pid_namespace(err));
-    fiber_spawn(store_image_resize_loop, NULL);
-    return 0;
+    return start_pid_namespace(err);
 }
 
 void vmms_kill_all(void)
@@ -70,8 +67,32 @@ void vmms_kill_all(void)
     kill(namespace_init, SIGKILL);
     while (wait(NULL) > 0)
         continue;
-    /* No child can be born into the dead namespace, and LeakSanitizer needs one at exit. */
+    /* No process can be created in the dead namespace, and LeakSanitizer forks one at exit. */
     setns(own, CLONE_NEWPID);
+}
+
+static void enforce_lease(struct vmm *vmm, int64_t time_ms)
+{
+    bool must_stop = !lease_allows(vmm->tenure.text, time_ms);
+
+    if (!vmm->pid || must_stop == vmm->stopped)
+        return;
+    kill(vmm->pid, must_stop ? SIGSTOP : SIGCONT);
+    vmm->stopped = must_stop;
+    log_warning("%s %s", vmm->id.text,
+                must_stop ? "is paused, since the node's lease has expired" : "runs again");
+}
+
+void vmms_enforce_lease_loop(void *argument UNUSED)
+{
+    for (;;) {
+        int64_t time_ms = boot_ms();
+        struct vmm *vmm;
+
+        MAP_EACH (&vmms, vmm)
+            enforce_lease(vmm, time_ms);
+        lease_wait_for_change(time_ms);
+    }
 }
 
 /* A guest that halts leaves its VMM running, and on Firecracker so does one that powers off. */
@@ -80,35 +101,36 @@ static void kill_halted(void *vmm)
     vmm_kill(vmm);
 }
 
+/* Waits for the VMM to exit, releases what it used, and records why it ended. */
 static void supervise(void *argument)
 {
     struct vmm *vmm = argument;
     struct fiber *console_reader = fiber_start(console_read_loop, &vmm->console);
     int status;
     bool reaped = program_wait(vmm->pid, NO_DEADLINE, &status) == 0;
-    const char *known = cgroup_ran_out_of_memory(vmm->id.text)
-                            ? "was killed for passing its memory limit"
-                            : vmm->kill_reason;
-    char *cause = known || !reaped ? xstrdup(known ?: "could not be waited for")
-                                   : program_describe_exit(status);
+    const char *known_cause = cgroup_ran_out_of_memory(vmm->id.text)
+                                  ? "was killed for passing its memory limit"
+                                  : vmm->kill_reason;
+    char *cause = known_cause || !reaped ? xstrdup(known_cause ?: "could not be waited for")
+                                         : program_describe_exit(status);
 
     vmm->pid = 0;
     release_fd(&vmm->network);
-    disk_unwatch(vmm);
+    disk_watch_stop(&vmm->disk, vmm->id.text);
     fiber_stop(console_reader);
     cgroup_remove(vmm->id.text);
     vmm->cause = cause;
     condition_broadcast(&vmm->ended);
 }
 
-/* A failure goes to `complaints`, which otherwise closes with nothing said. */
+/* Runs in the child. Writes any failure to `error_pipe`, which a successful exec closes. */
 static _Noreturn void become_vmm(const struct keeper_launch *request, int console, int error_pipe)
 {
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct error err;
 
     program_reset_signals();
-    if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(console, STDOUT_FILENO) < 0 ||
+    if (setsid() < 0 || dup2(dev_null, STDIN_FILENO) < 0 || dup2(console, STDOUT_FILENO) < 0 ||
         dup2(console, STDERR_FILENO) < 0)
         error_set_errno(&err, errno, "connect the console");
     else
@@ -137,7 +159,7 @@ static int fork_vmm(const struct keeper_launch *request, int error_pipe, struct 
     vmm->console = (struct console){.fd = take_fd(&console), .on_halt = kill_halted, .owner = vmm};
     vmm->tenure = id_copy(request->tenure);
     vmm->awaits_snapshot = !request->snapshot_id && !request->boot_image;
-    disk_watch(vmm);
+    disk_watch_start(&vmm->disk, vmm->id.text);
     map_put(&vmms, vmm->id.text, vmm);
     lease_extend(request->tenure, request->lease_end_ms);
     fiber_spawn(supervise, vmm);
@@ -160,10 +182,10 @@ int vmm_launch(const struct keeper_launch *request, struct error *err)
     if (stream_read_more(error_pipe, err) == 0)
         return fail(err, EIO, "%s", error_pipe->input.data);
 
-    /* If it has ended already, whoever waits for it learns why. */
+    /* If the VMM has already exited, keeper_wait will report why. */
     struct vmm *vmm = map_get(&vmms, request->vm_id);
     if (vmm && vmm->pid)
-        vmm->network = vmm_open_proc(vmm, "ns/net", err);
+        vmm_open_proc(vmm, "ns/net", &vmm->network, err);
     return 0;
 }
 
@@ -174,10 +196,10 @@ int vmm_attach_snapshot(const struct keeper_furnish *request, struct error *err)
 
     TRY(vmm_find_running(request->vm_id, &vmm, err));
     if (!vmm->awaits_snapshot)
-        return fail(err, EEXIST, "VM %s has its files already", request->vm_id);
+        return fail(err, EEXIST, "VM %s already has a snapshot or a boot image", request->vm_id);
     vmm->awaits_snapshot = false;
-    release_fd(&vmm->disk);
-    disk_watch(vmm);
+    release_fd(&vmm->disk.fd);
+    disk_watch_start(&vmm->disk, vmm->id.text);
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(err, "pipe");
 
@@ -186,9 +208,12 @@ int vmm_attach_snapshot(const struct keeper_furnish *request, struct error *err)
     pid_t pid = fork();
     if (pid < 0)
         return fail_errno(err, "fork");
-    if (pid == 0)
-        _exit(jail_attach_snapshot(vmm->pid, request, err) < 0 &&
-              dprintf(child_end, "%s", err->message));
+    if (pid == 0) {
+        if (jail_attach_snapshot(vmm->pid, request, err) == 0)
+            _exit(EXIT_SUCCESS);
+        dprintf(child_end, "%s", err->message);
+        _exit(EXIT_FAILURE);
+    }
     release_fd(&child_end);
 
     int status;
@@ -205,18 +230,25 @@ int vmm_find_running(const char *vm_id, struct vmm **vmm, struct error *err)
     return *vmm && (*vmm)->network >= 0 ? 0 : fail(err, ESRCH, "VM %s is not running", vm_id);
 }
 
-int vmm_open_proc(const struct vmm *vmm, const char *name, struct error *err)
+int vmm_open_proc(const struct vmm *vmm, const char *name, int *fd, struct error *err)
 {
     char path[64];
-    int fd = open(FORMAT(path, "/proc/%d/%s", vmm->pid, name), O_RDONLY | O_CLOEXEC);
 
-    return fd < 0 ? fail_errno(err, "%s", path) : fd;
+    *fd = open(FORMAT(path, "/proc/%d/%s", vmm->pid, name), O_RDONLY | O_CLOEXEC);
+    return *fd < 0 ? fail_errno(err, "%s", path) : 0;
 }
 
 void vmm_kill(struct vmm *vmm)
 {
     if (vmm && vmm->pid)
         kill(vmm->pid, SIGKILL);
+}
+
+void vmm_kill_with_reason(struct vmm *vmm, const char *reason)
+{
+    if (!vmm->kill_reason)
+        vmm->kill_reason = xstrdup(reason);
+    vmm_kill(vmm);
 }
 
 void vmm_free(struct vmm *vmm)

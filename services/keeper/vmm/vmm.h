@@ -1,4 +1,4 @@
-/* The VMM processes. They are the keeper's children, and none outlives it. */
+/* Launches and supervises the VMM processes. They are the keeper's children, and die with it. */
 #pragma once
 
 #include "lib/async/fiber.h"
@@ -7,37 +7,45 @@
 #include "lib/map.h"
 #include "schemas/codec/record.h"
 #include "services/keeper/vmm/console.h"
+#include "services/keeper/vmm/disk_watch.h"
 
 struct vmm {
-    struct id id;
-    pid_t pid;
-    int network; /* its namespace, while it runs */
-    int disk;    /* these two are disk.c's */
-    bool lost_write;
+    struct id id; /* of its VM */
+    pid_t pid;    /* 0 once it has exited */
+    int network;  /* its network namespace, or -1 if it is not running */
+    struct disk_watch disk;
     struct console console;
-    struct id tenure;     /* whose lease it runs under; empty if it needs none */
-    bool stopped;         /* for want of that lease */
-    bool awaits_snapshot; /* it has neither a snapshot nor a boot image yet */
-    char *kill_reason;    /* why it is being killed, if that was given */
-    char *cause;          /* of its end; NULL until then */
+    struct id tenure;     /* of the lease that it runs under; empty if it needs no lease */
+    bool stopped;         /* by SIGSTOP, because that lease is not valid */
+    bool awaits_snapshot; /* it was launched with neither a snapshot nor a boot image */
+    char *kill_reason;    /* why it is being killed, if a reason was given */
+    char *cause;          /* why it ended; NULL until it has */
     struct condition ended;
 };
 
-/* By VM id, until freed. */
+/* Every VMM that has not been freed, by VM id. */
 extern struct map vmms;
-/* The build of each VMM that the host has now. */
+/* The names of the builds of the VMMs that are installed on the host now. */
 extern struct list vmm_builds;
 
+/* Copies the host's VMMs into the state directory, and creates the PID namespace for children. */
 int vmms_set_up(struct error *err) MUST_CHECK;
-/* Blocks until all are gone. */
+/* Kills all of the keeper's children, and blocks until they have exited. */
 void vmms_kill_all(void);
+/* A fiber's entry point. Stops each VMM while its lease is not valid, and continues it after. */
+void vmms_enforce_lease_loop(void *argument);
 
-/* Returns once the VMM's program is running. */
+/* Starts a VMM in a jail, and returns once its program has been executed. */
 int vmm_launch(const struct keeper_launch *request, struct error *err) MUST_CHECK;
+/* Gives a snapshot to a VMM that was launched without one. */
 int vmm_attach_snapshot(const struct keeper_furnish *request, struct error *err) MUST_CHECK;
+/* Fails with -ESRCH if the VM's VMM is not running. */
 int vmm_find_running(const char *vm_id, struct vmm **vmm, struct error *err) MUST_CHECK;
-/* Opens one of its files in /proc for reading. */
-int vmm_open_proc(const struct vmm *vmm, const char *name, struct error *err) MUST_CHECK;
-/* Both take NULL. Only one that has ended may be freed. */
+/* Opens one of the VMM's files in /proc for reading. Sets `*fd` to -1 on failure. */
+int vmm_open_proc(const struct vmm *vmm, const char *name, int *fd, struct error *err);
+/* Sends SIGKILL, unless the VMM has exited. Accepts NULL. */
 void vmm_kill(struct vmm *vmm);
+/* Like vmm_kill. The first reason given is reported as the cause of the VMM's end. */
+void vmm_kill_with_reason(struct vmm *vmm, const char *reason);
+/* Frees a VMM that has ended. Accepts NULL. */
 void vmm_free(struct vmm *vmm);
