@@ -20,7 +20,8 @@
 
 static int listener = -1;
 
-static int admit(struct stream *api, struct vm_user *user, struct stream **agent, struct error *err)
+static int authorize_and_connect(struct stream *api, struct vm_user *user, struct stream **agent,
+                                 struct error *err)
 {
     AUTO_RECORD const struct ticket *ticket = NULL;
 
@@ -32,15 +33,16 @@ static int admit(struct stream *api, struct vm_user *user, struct stream **agent
                     "the node refused the ticket: compare its ticket key and clock with the API's");
 
     const struct sandbox *sandbox = sandbox_find(ticket->sandbox_id);
-    if (!sandbox || sandbox->phase != RUNNING || sandbox->spec->generation != ticket->generation)
+    if (!sandbox || sandbox->phase != PHASE_RUNNING ||
+        sandbox->spec->generation != ticket->generation)
         return fail(err, ESTALE, "the sandbox is not running on this node");
     TRY(lease_check(err));
     if (sandbox->vm->user_count >= MAX_CONNECTIONS_PER_VM)
         return fail(err, EUSERS, "the sandbox has %d connections already", MAX_CONNECTIONS_PER_VM);
-    vm_enter(sandbox->vm, user);
+    vm_add_user(sandbox->vm, user);
     /* What a client has the guest sync must be found again after a power cut. */
-    while (!user->vm->recorded)
-        if (condition_wait(&user->vm->became_recorded, NO_DEADLINE) < 0)
+    while (!user->vm->record_is_durable)
+        if (condition_wait(&user->vm->record_flushed, NO_DEADLINE) < 0)
             return fail(err, ESTALE, "the sandbox is not running on this node");
     return agent_connect(user->vm, deadline_in(AGENT_TIMEOUT), agent, err);
 }
@@ -57,15 +59,15 @@ static void await_delivery(const struct stream *agent)
 
 static void serve(int connection, void *context UNUSED)
 {
-    AUTO(vm_leave) struct vm_user user = {0};
+    AUTO(vm_remove_user) struct vm_user user = {0};
     AUTO_STREAM struct stream *api = stream_new(connection);
     AUTO_STREAM struct stream *agent = NULL;
     struct error err;
-    bool admitted = admit(api, &user, &agent, &err) == 0;
-    struct message answer = admitted ? MESSAGE(done) : MESSAGE(failure, err.code, err.message);
+    bool connected = authorize_and_connect(api, &user, &agent, &err) == 0;
+    struct message reply = connected ? MESSAGE(done) : MESSAGE(failure, err.code, err.message);
 
     api->deadline = NO_DEADLINE;
-    if (frame_send(api, answer, &err) < 0 || !admitted)
+    if (frame_send(api, reply, &err) < 0 || !connected)
         return;
     agent->deadline = NO_DEADLINE;
     stream_relay(api, agent);
@@ -77,7 +79,7 @@ static void accept_connections(void *argument UNUSED)
     socket_serve(listener, serve, NULL);
 }
 
-int data_listen(struct error *err)
+int data_server_start(struct error *err)
 {
     TRY(bus_listen(SETTING_DATA_ADDRESS, &listener, err));
     node.data_address = data_path_address(listener);

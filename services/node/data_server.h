@@ -4,4 +4,4 @@
 #include "lib/error.h"
 
 /* Sets the node's data address. */
-int data_listen(struct error *err) MUST_CHECK;
+int data_server_start(struct error *err) MUST_CHECK;

@@ -19,14 +19,14 @@
 #define KEEPER_RETRY_MS 50
 
 static const struct bus_handler handlers[] = {
-    {SANDBOX_PLACED, sandbox_deliver},
-    {SANDBOX_CHANGED, sandbox_deliver},
-    {SANDBOX_REVOKED, sandbox_deliver},
-    {GATEWAY_STARTED, sandboxes_tell_gateway},
-    {NETWORK_READY, sandbox_hear_gateway},
-    {GATEWAY_REPORTED, node_health_hear_gateway},
-    {POOL_RESIZED, warm_resize},
-    {SNAPSHOT_DURABLE, space_hear_durable},
+    {SANDBOX_PLACED, sandbox_handle_event},
+    {SANDBOX_CHANGED, sandbox_handle_event},
+    {SANDBOX_REVOKED, sandbox_handle_event},
+    {GATEWAY_STARTED, sandboxes_handle_gateway_started},
+    {NETWORK_READY, sandbox_handle_network_ready},
+    {GATEWAY_REPORTED, node_health_handle_gateway_report},
+    {POOL_RESIZED, warm_pool_handle_resize},
+    {SNAPSHOT_DURABLE, space_monitor_handle_durable},
     {0},
 };
 
@@ -43,7 +43,7 @@ static void start(void *argument UNUSED)
 
     setting_required(SETTING_NODE_KEY);
     health_require(check_readiness);
-    node.incarnation = id_new("run_");
+    node.instance_id = id_new("run_");
     bus_open(setting_text(SETTING_NODE_ID));
     while (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
                                                TYPE(keeper_description), &keeper},
@@ -51,15 +51,15 @@ static void start(void *argument UNUSED)
         fiber_sleep(KEEPER_RETRY_MS);
 
     if (lease_acquire(keeper->leaving, &err) < 0 || adopt_vms(keeper->vm_ids, &err) < 0 ||
-        runtime_choose(keeper, &err) < 0 || data_listen(&err) < 0)
+        runtime_choose(keeper, &err) < 0 || data_server_start(&err) < 0)
         die("%s", err.message);
     log_info(NODE_READY_MESSAGE);
     bus_handle(handlers);
-    fiber_spawn(boot_image_follow, NULL);
-    fiber_spawn(warm_keep_stock, NULL);
-    fiber_spawn(space_watch_for_ever, NULL);
-    fiber_spawn(activity_sample_for_ever, NULL);
-    report_for_ever();
+    fiber_spawn(boot_image_watch_loop, NULL);
+    fiber_spawn(warm_pool_loop, NULL);
+    fiber_spawn(space_monitor_loop, NULL);
+    fiber_spawn(activity_monitor_loop, NULL);
+    node_report_loop();
 }
 
 int main(int argc, char **argv)

@@ -19,8 +19,8 @@
 /* Under KVM the probe's guest is up in a fraction of a second, unless the host is very busy. */
 #define QUICK_PROBE_TIMEOUT SECONDS(5)
 #define PROBE_TIMEOUT SECONDS(30)
-#define INSISTENT_PROBE_TIMEOUT MINUTES(1)
-#define TIMEOUT_KEPT_SECONDS 900
+#define REQUIRED_PROBE_TIMEOUT MINUTES(1)
+#define FAILURE_CACHE_SECONDS 900
 #define KVM_WORKS "works"
 #define FLAG_SIZE 32
 /* For its kernel and Berth's services. A small host keeps a quarter of its memory instead. */
@@ -63,9 +63,9 @@ static int boot_under_kvm(const struct machine *machine, int64_t timeout, struct
     return fail_context(err, "no guest boots under KVM");
 }
 
-static void remember(const char *path, const char *boot_id, const char *verdict)
+static void cache_result(const char *path, const char *boot_id, const char *result)
 {
-    AUTO_FREE char *printable = text_printable(verdict);
+    AUTO_FREE char *printable = text_printable(result);
     AUTO_FREE char *line = xasprintf("%s %s\n", boot_id, printable);
     struct error err;
 
@@ -77,7 +77,7 @@ static bool is_recent(const char *path)
 {
     struct stat status;
 
-    return stat(path, &status) == 0 && time(NULL) < status.st_mtime + TIMEOUT_KEPT_SECONDS;
+    return stat(path, &status) == 0 && time(NULL) < status.st_mtime + FAILURE_CACHE_SECONDS;
 }
 
 /*
@@ -90,24 +90,24 @@ static int probe_kvm(const struct machine *machine, struct error *err)
     AUTO_FREE char *path = xasprintf("%s/probes/%s", setting_text(SETTING_CACHE), machine->build);
     AUTO_FREE char *success =
         xasprintf(KVM_WORKS " with seccomp %s", setting_text(SETTING_FIRECRACKER_SECCOMP));
-    AUTO_FREE char *remembered = file_read_line(path);
-    const char *since_boot = text_after(text_after(remembered, boot_id), " ");
-    bool has_worked = remembered && text_after(strchr(remembered, ' '), " " KVM_WORKS);
-    bool insistent =
+    AUTO_FREE char *cached = file_read_line(path);
+    const char *since_boot = text_after(text_after(cached, boot_id), " ");
+    bool has_worked = cached && text_after(strchr(cached, ' '), " " KVM_WORKS);
+    bool kvm_is_required =
         is_set_to(SETTING_ACCELERATOR, "kvm") || is_set_to(SETTING_RUNTIME, "firecracker");
-    bool quick = node.may_emulate && !insistent && !has_worked;
+    bool quick = node.may_emulate && !kvm_is_required && !has_worked;
 
     if (text_equal(since_boot, success))
         return 0;
     if (quick && since_boot && is_recent(path))
         return fail(err, ETIMEDOUT, "%s", since_boot);
 
-    int64_t timeout = quick       ? QUICK_PROBE_TIMEOUT
-                      : insistent ? INSISTENT_PROBE_TIMEOUT
-                                  : PROBE_TIMEOUT;
+    int64_t timeout = quick             ? QUICK_PROBE_TIMEOUT
+                      : kvm_is_required ? REQUIRED_PROBE_TIMEOUT
+                                        : PROBE_TIMEOUT;
     int result = boot_under_kvm(machine, timeout, err);
     if (result == 0 || (result == -ETIMEDOUT && quick))
-        remember(path, boot_id, result == 0 ? success : err->message);
+        cache_result(path, boot_id, result == 0 ? success : err->message);
     return result;
 }
 

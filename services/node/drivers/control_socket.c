@@ -15,16 +15,16 @@ static int connect_to_vmm(struct vm *vm, int64_t deadline, struct error *err)
     return 0;
 }
 
-static int take_turn(struct vm *vm, struct control_exchange exchange, struct error *err)
+static int run_exchange(struct vm *vm, struct control_exchange exchange, struct error *err)
 {
-    int64_t deadline = deadline_in(exchange.patience);
+    int64_t deadline = deadline_in(exchange.timeout);
     bool is_new = !vm->control;
 
     if (is_new)
         TRY(connect_to_vmm(vm, deadline, err));
     vm->control->deadline = deadline;
-    if (is_new && exchange.greet)
-        TRY(exchange.greet(vm->control, err));
+    if (is_new && exchange.handshake)
+        TRY(exchange.handshake(vm->control, err));
     return exchange.run(vm->control, exchange.argument, err);
 }
 
@@ -33,21 +33,22 @@ int control_exchange(struct vm *vm, struct control_exchange exchange, struct err
     /* A VMM that the keeper has stopped would be taken for one that hangs. */
     TRY(lease_await(err));
     /* Otherwise exchanges that wait on a hung VMM would keep out the one that is to notice. */
-    while (vm->control_taken) {
-        int waited = condition_wait(
-            &vm->control_freed, vm->control_lengthy ? NO_DEADLINE : deadline_in(exchange.patience));
+    while (vm->control_in_use) {
+        int waited =
+            condition_wait(&vm->control_released,
+                           vm->control_is_slow ? NO_DEADLINE : deadline_in(exchange.timeout));
 
         if (waited < 0)
             return fail_result(err, waited, "wait for an earlier request");
     }
 
-    vm->control_taken = true;
-    vm->control_lengthy = exchange.patience > CONTROL_TIMEOUT;
-    int result = take_turn(vm, exchange, err);
+    vm->control_in_use = true;
+    vm->control_is_slow = exchange.timeout > CONTROL_TIMEOUT;
+    int result = run_exchange(vm, exchange, err);
     /* A late answer would be taken for the next one. */
     if (result < 0)
         release_stream(&vm->control);
-    vm->control_taken = false;
-    condition_broadcast(&vm->control_freed);
+    vm->control_in_use = false;
+    condition_broadcast(&vm->control_released);
     return result;
 }

@@ -7,10 +7,10 @@
 
 struct control_exchange {
     /* What a new connection needs before its first exchange, or NULL. */
-    int (*greet)(struct stream *control, struct error *err);
+    int (*handshake)(struct stream *control, struct error *err);
     int (*run)(struct stream *control, void *argument, struct error *err);
     void *argument;
-    int64_t patience; /* for its turn, unless a lengthy one has that, and again for its answer */
+    int64_t timeout; /* for its turn, unless a lengthy one has that, and again for its answer */
 };
 
 /* Waits its turn and connects if need be, which waits for a new VMM to open its socket. */

@@ -5,7 +5,7 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-const struct driver *driver_named(const char *runtime)
+const struct driver *driver_find(const char *runtime)
 {
     static const struct driver *const drivers[] = {&firecracker_driver, &qemu_driver};
 
@@ -15,7 +15,7 @@ const struct driver *driver_named(const char *runtime)
     return NULL;
 }
 
-int64_t driver_write_rate(enum throttle throttle)
+int64_t throttle_write_rate(enum throttle throttle)
 {
     int64_t rate = setting_text(SETTING_DISK_BANDWIDTH) ? setting_bytes(SETTING_DISK_BANDWIDTH) : 0;
 

@@ -32,9 +32,9 @@ static int patch(struct vm *vm, const char *path, json_t *body, struct error *er
 }
 
 /* The thread that serves the devices answers this. */
-static int firecracker_ping(struct vm *vm, int64_t patience, struct error *err)
+static int firecracker_ping(struct vm *vm, int64_t timeout, struct error *err)
 {
-    return firecracker_ask(vm, (struct firecracker_request){"GET", "/", NULL, patience}, err);
+    return firecracker_ask(vm, (struct firecracker_request){"GET", "/", NULL, timeout}, err);
 }
 
 /*
@@ -71,7 +71,7 @@ static int launch(struct vm *vm, enum vm_launch how, struct error *err)
 {
     const char *control = JAIL_VM "/" VM_CONTROL;
 
-    TRY(vm_share_file(vm, FILE_DIFF, 0, err));
+    TRY(vm_create_shared_file(vm, FILE_DIFF, 0, err));
     /* Its log shares the console, and a guest can cause warnings at will. */
     TRY(vm_launch(vm, how, TEXTS("--api-sock", control, "--level", "Error"), err));
     return check_seccomp(vm, err);
@@ -95,13 +95,13 @@ static json_t *bandwidth(enum setting setting)
  */
 static int firecracker_throttle(struct vm *vm, enum throttle throttle, struct error *err)
 {
-    json_t *requests = throttle == THROTTLE_HOLD ? json_pack("{s:i,s:I}", "size", 1, "refill_time",
-                                                             (json_int_t)MINUTES(60))
-                                                 : bucket(setting_integer(SETTING_DISK_IOPS));
+    json_t *requests = throttle == THROTTLE_BLOCK ? json_pack("{s:i,s:I}", "size", 1, "refill_time",
+                                                              (json_int_t)MINUTES(60))
+                                                  : bucket(setting_integer(SETTING_DISK_IOPS));
 
     return patch(vm, "/drives/" DRIVE,
                  json_pack("{s:s,s:{s:o,s:o}}", "drive_id", DRIVE, "rate_limiter", "bandwidth",
-                           bucket(driver_write_rate(throttle)), "ops", requests),
+                           bucket(throttle_write_rate(throttle)), "ops", requests),
                  err);
 }
 

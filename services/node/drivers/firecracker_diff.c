@@ -25,14 +25,14 @@ static int prepare(void *argument, struct error *err)
     const struct vm *vm = argument;
     const char *latest = vm_latest_snapshot(vm);
     AUTO_FREE char *diff = vm_shared_path(vm, FILE_DIFF);
-    AUTO_FREE char *note = store_path(STORE_VMS, vm->id.text, FILE_DIFF_BASE);
-    AUTO_FREE char *base = file_read_line(note);
+    AUTO_FREE char *base_path = store_path(STORE_VMS, vm->id.text, FILE_DIFF_BASE);
+    AUTO_FREE char *base = file_read_line(base_path);
 
     if (text_equal(base, latest))
         return 0;
     if (base && truncate(diff, 0) < 0)
         return fail_errno(err, "%s", diff);
-    return file_replace(note, (struct bytes){latest, strlen(latest)}, 0600, err);
+    return file_replace(base_path, (struct bytes){latest, strlen(latest)}, 0600, err);
 }
 
 int diff_prepare(const struct vm *vm, struct error *err)

@@ -56,7 +56,7 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
                       "id=disk,if=none,format=raw,cache=writeback,discard=unmap,file.locking=off,"
                       "throttling.bps-total=%ld,throttling.iops-total=%ld,file=" JAIL_VM
                       "/" FILE_DISK,
-                      driver_write_rate(THROTTLE_NONE), setting_integer(SETTING_DISK_IOPS)));
+                      throttle_write_rate(THROTTLE_NONE), setting_integer(SETTING_DISK_IOPS)));
     add_option(arguments, "-netdev", FORMAT(value, "tap,id=net,fd=%d", JAIL_TAP_FD));
     add_option(arguments, "-global", "virtio-mmio.force-legacy=off");
     add_option(arguments, "-device", "virtio-blk-device,drive=disk");
@@ -77,7 +77,7 @@ static int launch(struct vm *vm, enum vm_launch how, const char *const *more, st
     return vm_launch(vm, how, list_array(&arguments), err);
 }
 
-static int give_shape(struct vm *vm, const char *memory_file, struct error *err)
+static int send_shape(struct vm *vm, const char *memory_file, struct error *err)
 {
     AUTO_FREE char *path = vm_shared_path(vm, SHAPE_PIPE);
     AUTO_CLOSE int pipe = -1;
@@ -101,30 +101,30 @@ static int give_shape(struct vm *vm, const char *memory_file, struct error *err)
 static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
 {
     /* It maps a blank file as a restored guest maps a snapshot, so one capture suits both. */
-    TRY(vm_share_file(vm, FILE_MEMORY, MIB(vm->shape.memory_mib), err));
+    TRY(vm_create_shared_file(vm, FILE_MEMORY, MIB(vm->shape.memory_mib), err));
     TRY(launch(vm, VM_BOOT,
                TEXTS("-kernel", JAIL_BOOT "/vmlinux", "-initrd", JAIL_BOOT "/initramfs", "-append",
                      kernel_arguments),
                err));
-    return give_shape(vm, JAIL_VM "/" FILE_MEMORY, err);
+    return send_shape(vm, JAIL_VM "/" FILE_MEMORY, err);
 }
 
-static int qemu_launch_ahead(struct vm *vm, struct error *err)
+static int qemu_prestart(struct vm *vm, struct error *err)
 {
-    return launch(vm, VM_AHEAD, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE), err);
+    return launch(vm, VM_PRESTART, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE), err);
 }
 
-static int qemu_ping(struct vm *vm, int64_t patience, struct error *err)
+static int qemu_ping(struct vm *vm, int64_t timeout, struct error *err)
 {
-    return qmp_execute_within(vm, "query-status", NULL, patience, err);
+    return qmp_execute_within(vm, "query-status", NULL, timeout, err);
 }
 
 static int qemu_restore(struct vm *vm, struct error *err)
 {
-    if (!vm->ahead)
-        TRY(qemu_launch_ahead(vm, err));
-    TRY(vm_furnish(vm, err));
-    TRY(give_shape(vm, JAIL_SNAPSHOT "/" FILE_MEMORY, err));
+    if (!vm->prestarted)
+        TRY(qemu_prestart(vm, err));
+    TRY(vm_attach_snapshot(vm, err));
+    TRY(send_shape(vm, JAIL_SNAPSHOT "/" FILE_MEMORY, err));
     /* It loses what is sent to the guest before it has loaded the state. */
     return qemu_ping(vm, CONTROL_TIMEOUT, err);
 }
@@ -145,14 +145,14 @@ static int qemu_capture(struct vm *vm, int memory, struct error *err)
     TRY(qmp_execute(vm, "xen-save-devices-state",
                     json_pack("{s:s,s:b}", "filename", JAIL_VM "/" FILE_STATE, "live", false),
                     err));
-    return pages_store_changed(vm, memory, err);
+    return qemu_store_changed_pages(vm, memory, err);
 }
 
 /* QEMU takes one limit for reads and writes together, or one for each. */
 static int qemu_throttle(struct vm *vm, enum throttle throttle, struct error *err)
 {
-    json_int_t usual = driver_write_rate(THROTTLE_NONE);
-    json_int_t writes = throttle == THROTTLE_HOLD ? 1 : driver_write_rate(throttle);
+    json_int_t usual = throttle_write_rate(THROTTLE_NONE);
+    json_int_t writes = throttle == THROTTLE_BLOCK ? 1 : throttle_write_rate(throttle);
     bool is_split = writes != usual;
 
     return qmp_execute(
@@ -167,12 +167,12 @@ const struct driver qemu_driver = {
     .runtime = "qemu",
     .boot = qemu_boot,
     .restore = qemu_restore,
-    .launch_ahead = qemu_launch_ahead,
+    .prestart = qemu_prestart,
     .pause = qemu_pause,
     .resume = qemu_resume,
     .capture = qemu_capture,
     /* The capture compares every page again, but finds the file cached and little to write. */
-    .prepare = pages_store_changed,
+    .prepare = qemu_store_changed_pages,
     .throttle = qemu_throttle,
     .flush_failure_is_permanent = true,
     .ping = qemu_ping,

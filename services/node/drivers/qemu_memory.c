@@ -97,7 +97,7 @@ static int visit_runs(const struct scan *scan, off_t offset, const uint64_t *ent
     return 0;
 }
 
-static int store_share(void *argument, struct error *err)
+static int store_blocks(void *argument, struct error *err)
 {
     struct scan *scan = argument;
     AUTO_FREE uint64_t *entries = xcalloc(PAGES_PER_SCAN, sizeof(*entries));
@@ -128,12 +128,12 @@ static int scan_and_store(void *argument, struct error *err)
     posix_fadvise(scan->stored, 0, 0, POSIX_FADV_RANDOM);
     scan->stride = MIN(sysconf(_SC_NPROCESSORS_ONLN), THREAD_GROUP_SIZE);
     for (; scan->first_block < scan->stride; scan->first_block++)
-        TRY(thread_group_start(&threads, store_share, memcpy(NEW(struct scan), scan, sizeof(*scan)),
-                               err));
+        TRY(thread_group_start(&threads, store_blocks,
+                               memcpy(NEW(struct scan), scan, sizeof(*scan)), err));
     return thread_group_wait(&threads, err);
 }
 
-int pages_store_changed(struct vm *vm, int memory, struct error *err)
+int qemu_store_changed_pages(struct vm *vm, int memory, struct error *err)
 {
     AUTO_FDS struct passed_fds files = {0};
 

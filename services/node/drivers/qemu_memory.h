@@ -4,4 +4,4 @@
 #include "services/node/vm/vm.h"
 
 /* Writes into `memory` each page that differs from what is there; exactly so if it is paused. */
-int pages_store_changed(struct vm *vm, int memory, struct error *err) MUST_CHECK;
+int qemu_store_changed_pages(struct vm *vm, int memory, struct error *err) MUST_CHECK;

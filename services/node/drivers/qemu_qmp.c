@@ -15,10 +15,10 @@ static int read_line(struct stream *control, struct error *err)
     TRY(stream_require_delimiter(control, "\n", MAX_LINE_LENGTH, &length, err));
 
     json_auto_t *line = json_parse_untrusted((struct bytes){control->input.data, length}, 0, NULL);
-    const json_t *refusal = json_object_get(line, "error");
+    const json_t *error = json_object_get(line, "error");
     buffer_consume(&control->input, length);
-    if (refusal)
-        return fail(err, EIO, "%s", json_get_text(refusal, "desc") ?: "refused");
+    if (error)
+        return fail(err, EIO, "%s", json_get_text(error, "desc") ?: "refused");
     return json_object_get(line, "return") != NULL;
 }
 
@@ -33,20 +33,21 @@ static int exchange(struct stream *control, void *request, struct error *err)
     return answered < 0 ? answered : 0;
 }
 
-static int greet(struct stream *control, struct error *err)
+static int negotiate_capabilities(struct stream *control, struct error *err)
 {
     json_auto_t *request = json_pack("{s:s}", "execute", "qmp_capabilities");
 
     return exchange(control, request, err);
 }
 
-int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, int64_t patience,
+int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, int64_t timeout,
                        struct error *err)
 {
     json_auto_t *request = json_pack("{s:s,s:o*}", "execute", command, "arguments", arguments);
 
-    if (control_exchange(vm, (struct control_exchange){greet, exchange, request, patience}, err) <
-        0)
+    if (control_exchange(
+            vm, (struct control_exchange){negotiate_capabilities, exchange, request, timeout},
+            err) < 0)
         return fail_context(err, "QEMU's %s", command);
     return 0;
 }

@@ -7,5 +7,5 @@
 /* Connects if need be, and runs a command. Takes `arguments`, which may be NULL. */
 int qmp_execute(struct vm *vm, const char *command, json_t *arguments, struct error *err)
     MUST_CHECK;
-int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, int64_t patience,
+int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, int64_t timeout,
                        struct error *err) MUST_CHECK;

@@ -13,13 +13,13 @@
 
 char *boot_image_find(void)
 {
-    AUTO_FREE char *note = xasprintf("%s/" BOOT_IMAGE_FILE, setting_text(SETTING_STATE));
-    AUTO_FREE char *name = xstrdup(setting_given(SETTING_BOOT_IMAGE)) ?: file_read_line(note);
+    AUTO_FREE char *path = xasprintf("%s/" BOOT_IMAGE_FILE, setting_text(SETTING_STATE));
+    AUTO_FREE char *name = xstrdup(setting_given(SETTING_BOOT_IMAGE)) ?: file_read_line(path);
 
     return text_is_name(name) ? TAKE(name) : NULL;
 }
 
-void boot_image_follow(void *argument UNUSED)
+void boot_image_watch_loop(void *argument UNUSED)
 {
     /* Other fibers may be using the machine of a moment ago, so none is ever freed. */
     static struct list replaced;

@@ -5,4 +5,4 @@
 char *boot_image_find(void);
 /* A fiber's whole life: keeps node.machine's boot image current, since `berth refresh` changes it.
  */
-void boot_image_follow(void *argument);
+void boot_image_watch_loop(void *argument);

@@ -13,8 +13,8 @@
 #include "services/node/host/node.h"
 #include "services/node/monitor/health.h"
 
-#define PERIOD_MS 1000
-#define SHORT_PERIOD_MS 100
+#define RENEWAL_INTERVAL_MS 1000
+#define FAULT_POLL_INTERVAL_MS 100
 #define KEEPER_TIMEOUT SECONDS(10)
 
 static struct {
@@ -27,10 +27,10 @@ static struct {
 static int load_host_id(struct error *err)
 {
     AUTO_FREE char *path = store_path(STORE_HOST_ID, NULL, NULL);
-    AUTO_FREE char *kept = file_read_line(path);
+    AUTO_FREE char *saved = file_read_line(path);
 
-    lease.host_id = text_is_name(kept) ? id_copy(kept) : id_new("host_");
-    return text_is_name(kept)
+    lease.host_id = text_is_name(saved) ? id_copy(saved) : id_new("host_");
+    return text_is_name(saved)
                ? 0
                : file_replace_durably(
                      path, (struct bytes){lease.host_id.text, strlen(lease.host_id.text)}, 0600,
@@ -38,33 +38,33 @@ static int load_host_id(struct error *err)
 }
 
 /* The request also carries the node's health, so a change in that is told at once. */
-static void ask_for_ever(void *argument UNUSED)
+static void request_loop(void *argument UNUSED)
 {
-    const char *told_fault = NULL;
+    const char *last_fault = NULL;
     int64_t due_at = 0;
 
-    for (;; fiber_sleep(told_fault ? SHORT_PERIOD_MS : PERIOD_MS)) {
+    for (;; fiber_sleep(last_fault ? FAULT_POLL_INTERVAL_MS : RENEWAL_INTERVAL_MS)) {
         const char *fault = node_health_fault();
 
-        if (*lease.tenure.text && fault && fault == told_fault && now_ms() < due_at)
+        if (*lease.tenure.text && fault && fault == last_fault && now_ms() < due_at)
             continue;
         bus_publish((struct publication){LEASE_WANTED, setting_text(SETTING_NODE_ID),
-                                         .body = MESSAGE(lease_request, node.incarnation.text,
+                                         .body = MESSAGE(lease_request, node.instance_id.text,
                                                          lease.host_id.text, boot_ms(),
                                                          lease.leaving, fault)});
-        told_fault = fault;
-        due_at = deadline_in(PERIOD_MS);
+        last_fault = fault;
+        due_at = deadline_in(RENEWAL_INTERVAL_MS);
     }
 }
 
 /* It counts from the asking, so a grant that comes late or twice gives no more than the first. */
-static int hear_grant(struct bus_event *event, struct error *err)
+static int handle_grant(struct bus_event *event, struct error *err)
 {
     const struct lease_grant *grant = event->body;
     int64_t end_ms = grant->length_ms ? grant->asked_ms + grant->length_ms : NO_DEADLINE;
     AUTO_RECORD const struct keeper_status *keeper = NULL;
 
-    if (!text_equal(grant->incarnation, node.incarnation.text) || grant->asked_ms <= lease.asked_ms)
+    if (!text_equal(grant->incarnation, node.instance_id.text) || grant->asked_ms <= lease.asked_ms)
         return 0;
     lease.asked_ms = grant->asked_ms;
     if (!grant->tenure)
@@ -80,7 +80,7 @@ static int hear_grant(struct bus_event *event, struct error *err)
                              MESSAGE(keeper_lease, grant->tenure, end_ms, grant->vacated),
                              TYPE(keeper_status), &keeper, .deadline = deadline_in(KEEPER_TIMEOUT)},
         err);
-    node_health_note_keeper(result == 0);
+    node_health_set_keeper_answered(result == 0);
     if (result == 0)
         lease.leaving = keeper->leaving;
     else if (result != -ENOLINK)
@@ -92,12 +92,12 @@ static int hear_grant(struct bus_event *event, struct error *err)
 
 int lease_acquire(bool leaving, struct error *err)
 {
-    static const struct bus_handler handlers[] = {{LEASE_GRANTED, hear_grant}, {0}};
+    static const struct bus_handler handlers[] = {{LEASE_GRANTED, handle_grant}, {0}};
 
     lease.leaving = leaving;
     TRY(load_host_id(err));
     bus_handle(handlers);
-    fiber_spawn(ask_for_ever, NULL);
+    fiber_spawn(request_loop, NULL);
     return lease_await(err);
 }
 

@@ -5,7 +5,7 @@
 #include "schemas/codec/record.h"
 
 struct node {
-    struct id incarnation;
+    struct id instance_id;
     const struct machine *machine; /* what a newly booted VM runs on */
     char *runtime_reason;          /* why that, and nothing better */
     bool may_emulate;

@@ -5,15 +5,15 @@
 #include "services/node/sandbox/sandbox.h"
 #include "services/node/vm/agent.h"
 
-#define PERIOD_MS SECONDS(5)
+#define SAMPLE_INTERVAL SECONDS(5)
 /* A tenth of one CPU. An idle guest stays well below, even emulated and answering these questions.
  */
-#define BUSY_US (PERIOD_MS * 1000 / 10)
+#define BUSY_US (SAMPLE_INTERVAL * 1000 / 10)
 /* Even one that must be idle is asked this often, to notice that it has halted. */
-#define IDLE_PERIOD_MS SECONDS(30)
+#define IDLE_POLL_INTERVAL SECONDS(30)
 
 /* The guest can have used no more than its VMM, and a question would wake it. */
-static bool must_be_idle(struct vm *vm)
+static bool vmm_is_idle(struct vm *vm)
 {
     AUTO_RECORD const struct done *used = NULL;
     int64_t before = vm->vmm_cpu_us;
@@ -31,38 +31,38 @@ static void sample(void *argument)
 {
     AUTO_FREE char *sandbox_id = argument;
     struct sandbox *sandbox = sandbox_find(sandbox_id);
-    AUTO(vm_leave) struct vm_user user = {0};
+    AUTO(vm_remove_user) struct vm_user user = {0};
     AUTO_BUFFER struct buffer stat = {0};
     struct error err;
 
-    if (!sandbox || sandbox->phase != RUNNING || sandbox->vm->paused)
+    if (!sandbox || sandbox->phase != PHASE_RUNNING || sandbox->vm->paused)
         return;
 
     struct vm *vm = sandbox->vm;
-    vm_enter(vm, &user);
+    vm_add_user(vm, &user);
 
-    bool is_idle = must_be_idle(vm);
-    if (is_idle && now_ms() < vm->ask_by) {
+    bool is_idle = vmm_is_idle(vm);
+    if (is_idle && now_ms() < vm->next_poll_at) {
         vm->busy = false;
         return;
     }
-    vm->ask_by = 0;
-    if (agent_read_start(vm, "/proc/stat", deadline_in(PERIOD_MS), &stat, &err) < 0) {
+    vm->next_poll_at = 0;
+    if (agent_read_file_head(vm, "/proc/stat", deadline_in(SAMPLE_INTERVAL), &stat, &err) < 0) {
         vm->busy = false;
         if (sandbox->vm == vm)
-            sandbox_note_silence(sandbox);
+            sandbox_mark_unresponsive(sandbox);
         return;
     }
 
     int64_t used_us = procfs_cpu_us(stat.data ?: "");
     vm->busy = !is_idle && !vm->paused && vm->guest_cpu_us && used_us - vm->guest_cpu_us > BUSY_US;
     vm->guest_cpu_us = used_us;
-    vm->ask_by = deadline_in(IDLE_PERIOD_MS);
+    vm->next_poll_at = deadline_in(IDLE_POLL_INTERVAL);
 }
 
-void activity_sample_for_ever(void *argument UNUSED)
+void activity_monitor_loop(void *argument UNUSED)
 {
-    while (fiber_sleep(PERIOD_MS) == 0) {
+    while (fiber_sleep(SAMPLE_INTERVAL) == 0) {
         AUTO_OWNING_LIST struct list activations = {0};
 
         sandboxes_list(&activations);

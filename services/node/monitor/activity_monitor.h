@@ -2,4 +2,4 @@
 #pragma once
 
 /* A fiber: keeps `busy` up to date in the VM of every running sandbox. */
-void activity_sample_for_ever(void *argument);
+void activity_monitor_loop(void *argument);

@@ -8,19 +8,19 @@
 #include "services/node/host/node.h"
 #include "services/node/snapshot/salvage.h"
 
-#define GATEWAY_SILENCE_TIMEOUT SECONDS(10)
+#define GATEWAY_REPORT_TIMEOUT SECONDS(10)
 
 static bool keeper_answered;
 static int64_t gateway_alive_until;
 
-void node_health_note_keeper(bool answered)
+void node_health_set_keeper_answered(bool answered)
 {
     keeper_answered = answered;
 }
 
-int node_health_hear_gateway(struct bus_event *event UNUSED, struct error *err UNUSED)
+int node_health_handle_gateway_report(struct bus_event *event UNUSED, struct error *err UNUSED)
 {
-    gateway_alive_until = deadline_in(GATEWAY_SILENCE_TIMEOUT);
+    gateway_alive_until = deadline_in(GATEWAY_REPORT_TIMEOUT);
     return 0;
 }
 

@@ -12,7 +12,7 @@
 #include "services/node/sandbox/sandbox.h"
 #include "services/node/start/warm_pool.h"
 
-#define PERIOD_MS 1000
+#define INTERVAL_MS 1000
 /* A report costs its hearers by the sandbox, so a long one is not brought forward as far. */
 #define MIN_GAP_MS_PER_SANDBOX 10
 
@@ -37,7 +37,7 @@ static void list_machines(struct list *names)
         }
 }
 
-static void report(void)
+static void publish_report(void)
 {
     AUTO_OWNING_LIST struct list machines = {0};
     AUTO_OWNING_LIST struct list sandboxes = {0};
@@ -45,11 +45,11 @@ static void report(void)
 
     list_machines(&machines);
     sandboxes_list(&sandboxes);
-    warm_list(&warm);
+    warm_pool_list(&warm);
 
     struct shape used = sandboxes_total();
     struct node_report body = {
-        .incarnation = node.incarnation.text,
+        .incarnation = node.instance_id.text,
         .data_address = node.data_address,
         .runtime = node.machine->runtime,
         .accelerator = node.machine->accelerator,
@@ -62,24 +62,24 @@ static void report(void)
         .machines = list_array(&machines),
         .used_vcpu = used.vcpu,
         .used_memory_mib = used.memory_mib,
-        .no_space = space_refusal(),
+        .no_space = space_shortage_reason(),
     };
     bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE_OF(node_report, &body)});
-    due_at = deadline_in(PERIOD_MS);
+    due_at = deadline_in(INTERVAL_MS);
     earliest_at = deadline_in((int64_t)sandboxes.count * MIN_GAP_MS_PER_SANDBOX);
 }
 
-void report_for_ever(void)
+void node_report_loop(void)
 {
     for (;;) {
-        report();
+        publish_report();
         while (now_ms() < due_at)
             condition_wait(&brought_forward, due_at);
     }
 }
 
-void report_soon(void)
+void report_timer_advance(void)
 {
     due_at = MIN(due_at, earliest_at);
     condition_broadcast(&brought_forward);

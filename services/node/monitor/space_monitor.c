@@ -11,10 +11,10 @@
 #include "services/node/sandbox/sandbox.h"
 #include "services/node/vm/driver.h"
 
-#define PERIOD_MS 250
-#define SLOWED_PERIOD_MS 100
+#define INTERVAL_MS 250
+#define SLOWED_INTERVAL_MS 100
 /* Memory grows without a change in free space, so VMs are sampled this often in any case. */
-#define SAMPLE_PERIOD SECONDS(5)
+#define SAMPLE_INTERVAL SECONDS(5)
 #define MIN_CHANGE_SIZE MIB(2)
 #define RESERVE_PRECISION MIB(16)
 #define GROWTH_TIMEOUT SECONDS(30)
@@ -35,7 +35,7 @@ struct measurement {
 
 static struct measurement latest;
 static bool is_measured, is_slowed;
-static int64_t writers_reserve; /* the part of the store's reserve that is for held writers */
+static int64_t blocked_reserve; /* the part of the store's reserve that is for held writers */
 
 /* The ids of the sandboxes that have a VM, as an owning list. A pointer would not last a wait. */
 static void list_ids(struct list *ids)
@@ -72,14 +72,14 @@ static int measure(const struct list *ids, struct error *err)
 {
     struct measurement measurement = {0};
 
-    writers_reserve = 0;
+    blocked_reserve = 0;
     for (size_t i = 0; i < ids->count; i++) {
         const struct vm *vm = vm_of(ids->items[i]);
         struct space_reserve reserve = vm ? usage_reserve(vm) : (struct space_reserve){0};
 
         measurement.reserve.store_bytes += reserve.store_bytes;
         measurement.reserve.objects_bytes += reserve.objects_bytes;
-        writers_reserve += vm && vm->hold.is_writer ? reserve.store_bytes : 0;
+        blocked_reserve += vm && vm->throttle.is_over_allowance ? reserve.store_bytes : 0;
     }
     TRY(worker_run(measure_in_worker, &measurement, err));
     latest = measurement;
@@ -90,13 +90,13 @@ static int measure(const struct list *ids, struct error *err)
 /* In a fiber of its own, since the end of a VM cancels those who use it. */
 static void sample_one(void *sandbox_id)
 {
-    AUTO(vm_leave) struct vm_user user = {0};
+    AUTO(vm_remove_user) struct vm_user user = {0};
     struct vm *vm = vm_of(sandbox_id);
     struct error err;
 
     if (!vm)
         return;
-    vm_enter(vm, &user);
+    vm_add_user(vm, &user);
     if (usage_sample(vm, &err) < 0 && err.code == EUCLEAN)
         log_error("%s: %s", (char *)sandbox_id, err.message);
 }
@@ -104,18 +104,19 @@ static void sample_one(void *sandbox_id)
 /* Sampling costs by the sandbox, so it waits until a good part of what is left has gone. */
 static bool sample_if_due(const struct list *ids)
 {
-    static int64_t due_at, used_then;
+    static int64_t due_at, used_at_last_sample;
     const struct space *space = &latest.space;
     int64_t used = space->size - space->free;
 
-    if (now_ms() < due_at && used - used_then < MAX(space->available / 8, MIN_CHANGE_SIZE)) {
-        used_then = MIN(used_then, used);
+    if (now_ms() < due_at &&
+        used - used_at_last_sample < MAX(space->available / 8, MIN_CHANGE_SIZE)) {
+        used_at_last_sample = MIN(used_at_last_sample, used);
         return false;
     }
     for (size_t i = 0; i < ids->count; i++)
         fiber_join(fiber_start(sample_one, ids->items[i]));
-    due_at = deadline_in(SAMPLE_PERIOD);
-    used_then = used;
+    due_at = deadline_in(SAMPLE_INTERVAL);
+    used_at_last_sample = used;
     return true;
 }
 
@@ -123,26 +124,27 @@ static bool sample_if_due(const struct list *ids)
  * Writes count against a sandbox only as far as they deepen the shortage, so one that rewrites the
  * same blocks, or wrote before the shortage, is not taken for its cause.
  */
-static void find_writers(const struct list *ids)
+static void charge_writers(const struct list *ids)
 {
     static int64_t lowest;
     const struct space *space = &latest.space;
-    int64_t deepened = MAX(lowest - space->available, 0);
+    int64_t shortage_growth = MAX(lowest - space->available, 0);
     int64_t allowance = MIN(ALLOWANCE, space->free / FREE_PER_ALLOWANCE);
-    bool is_over = space->available >= ALLOWANCE;
+    bool shortage_is_over = space->available >= ALLOWANCE;
 
-    lowest = is_over ? 0 : MIN(lowest, space->available);
+    lowest = shortage_is_over ? 0 : MIN(lowest, space->available);
     for (size_t i = 0; i < ids->count; i++) {
         struct vm *vm = vm_of(ids->items[i]);
 
         if (!vm)
             continue;
 
-        int64_t taken = MIN(vm->usage.recent, deepened);
+        int64_t charged = MIN(vm->usage.recent, shortage_growth);
         vm->usage.recent = 0;
-        vm->hold.taken = is_over ? 0 : vm->hold.taken + taken;
-        vm->hold.is_writer =
-            !is_over && (vm->hold.is_writer || (taken > 0 && vm->hold.taken > allowance));
+        vm->throttle.charged = shortage_is_over ? 0 : vm->throttle.charged + charged;
+        vm->throttle.is_over_allowance =
+            !shortage_is_over &&
+            (vm->throttle.is_over_allowance || (charged > 0 && vm->throttle.charged > allowance));
     }
 }
 
@@ -155,8 +157,8 @@ static enum throttle throttle_for(const struct sandbox *sandbox)
                      (!sandbox->report || sandbox->spec->revision > sandbox->report->revision) &&
                      space->store_spare + usage_reserve(vm).store_bytes > 0;
 
-    if (space->free < EXHAUSTED_BELOW || (vm->hold.is_writer && !may_flush))
-        return THROTTLE_HOLD;
+    if (space->free < EXHAUSTED_BELOW || (vm->throttle.is_over_allowance && !may_flush))
+        return THROTTLE_BLOCK;
     return is_slowed ? THROTTLE_SLOW : THROTTLE_NONE;
 }
 
@@ -164,18 +166,19 @@ static enum throttle throttle_for(const struct sandbox *sandbox)
 static void apply_throttle(void *argument)
 {
     AUTO_FREE char *sandbox_id = argument;
-    AUTO(vm_leave) struct vm_user user = {0};
+    AUTO(vm_remove_user) struct vm_user user = {0};
     struct vm *vm = vm_of(sandbox_id);
     struct error err;
 
-    if (!vm || vm->hold.is_applying)
+    if (!vm || vm->throttle.is_applying)
         return;
-    vm_enter(vm, &user);
+    vm_add_user(vm, &user);
 
-    enum throttle throttle = vm->hold.wanted;
-    vm->hold.is_applying = true;
-    vm->hold.applied = vm->driver->throttle(vm, throttle, &err) == 0 ? throttle : THROTTLE_UNKNOWN;
-    vm->hold.is_applying = false;
+    enum throttle throttle = vm->throttle.wanted;
+    vm->throttle.is_applying = true;
+    vm->throttle.applied =
+        vm->driver->throttle(vm, throttle, &err) == 0 ? throttle : THROTTLE_UNKNOWN;
+    vm->throttle.is_applying = false;
 }
 
 static void set_throttles(const struct list *ids)
@@ -191,18 +194,18 @@ static void set_throttles(const struct list *ids)
             continue;
 
         enum throttle wanted = throttle_for(sandbox_find(id));
-        bool was_held = vm->hold.wanted == THROTTLE_HOLD;
-        vm->hold.wanted = wanted;
-        if (was_held != (wanted == THROTTLE_HOLD)) {
-            log_info("%s: %s", id, space_hold_reason(vm) ?: "its writes are no longer held");
-            report_soon();
+        bool was_blocked = vm->throttle.wanted == THROTTLE_BLOCK;
+        vm->throttle.wanted = wanted;
+        if (was_blocked != (wanted == THROTTLE_BLOCK)) {
+            log_info("%s: %s", id, space_block_reason(vm) ?: "its writes are no longer held");
+            report_timer_advance();
         }
-        if (wanted != vm->hold.applied && !vm->hold.is_applying)
+        if (wanted != vm->throttle.applied && !vm->throttle.is_applying)
             fiber_spawn(apply_throttle, xstrdup(id));
     }
 }
 
-static int watch(struct error *err)
+static int check_space(struct error *err)
 {
     AUTO_OWNING_LIST struct list ids = {0};
 
@@ -210,17 +213,17 @@ static int watch(struct error *err)
     TRY(measure(&ids, err));
     if (sample_if_due(&ids)) {
         TRY(measure(&ids, err));
-        find_writers(&ids);
+        charge_writers(&ids);
     }
     set_throttles(&ids);
     return 0;
 }
 
-void space_watch_for_ever(void *argument UNUSED)
+void space_monitor_loop(void *argument UNUSED)
 {
-    for (bool was_failing = false;; fiber_sleep(is_slowed ? SLOWED_PERIOD_MS : PERIOD_MS)) {
+    for (bool was_failing = false;; fiber_sleep(is_slowed ? SLOWED_INTERVAL_MS : INTERVAL_MS)) {
         struct error err;
-        bool failing = watch(&err) < 0;
+        bool failing = check_space(&err) < 0;
 
         if (failing && !was_failing)
             log_warning("%s", err.message);
@@ -228,7 +231,7 @@ void space_watch_for_ever(void *argument UNUSED)
     }
 }
 
-int space_hear_durable(struct bus_event *event, struct error *err UNUSED)
+int space_monitor_handle_durable(struct bus_event *event, struct error *err UNUSED)
 {
     const struct capture *capture = event->body;
     AUTO_OWNING_LIST struct list ids = {0};
@@ -238,7 +241,7 @@ int space_hear_durable(struct bus_event *event, struct error *err UNUSED)
     list_ids(&ids);
     for (size_t i = 0; i < ids.count; i++)
         if (vm_of(ids.items[i]))
-            usage_note_durable(vm_of(ids.items[i]), capture->snapshot_id);
+            usage_mark_durable(vm_of(ids.items[i]), capture->snapshot_id);
     return 0;
 }
 
@@ -246,31 +249,31 @@ int space_hear_durable(struct bus_event *event, struct error *err UNUSED)
 #define HOST_IS_SHORT "the node's disk is short of space"
 #define WRITES_WAIT "its writes wait until there is room: "
 
-const char *space_hold_reason(const struct vm *vm)
+const char *space_block_reason(const struct vm *vm)
 {
-    if (vm->hold.wanted != THROTTLE_HOLD)
+    if (vm->throttle.wanted != THROTTLE_BLOCK)
         return NULL;
     return latest.space.host_is_limit ? WRITES_WAIT HOST_IS_SHORT : WRITES_WAIT STORE_IS_SHORT;
 }
 
-const char *space_refusal(void)
+const char *space_shortage_reason(void)
 {
     const struct space *space = &latest.space;
     /* A writer overdraws a little before it is held, which is no reason to turn others away. */
-    int64_t left = space->available + space->margin + MIN(writers_reserve, 2 * space->margin);
+    int64_t left = space->available + space->margin + MIN(blocked_reserve, 2 * space->margin);
 
     if (!is_measured || (left >= ALLOWANCE && space->free + space->growth >= 2 * ALLOWANCE))
         return NULL;
     return space->host_is_limit ? HOST_IS_SHORT : STORE_IS_SHORT;
 }
 
-int space_prepare_capture(struct vm *vm, bool runs_on, struct error *err)
+int space_prepare_capture(struct vm *vm, bool keeps_running, struct error *err)
 {
     const struct space *space = &latest.space;
     int64_t deadline = deadline_in(GROWTH_TIMEOUT);
 
-    if (runs_on && vm->hold.is_writer)
-        return fail(err, ENOSPC, "%s", space_hold_reason(vm) ?: STORE_IS_SHORT);
+    if (keeps_running && vm->throttle.is_over_allowance)
+        return fail(err, ENOSPC, "%s", space_block_reason(vm) ?: STORE_IS_SHORT);
     if (!is_measured || space->store_spare > MIB(vm->shape.memory_mib))
         return 0;
     TRY(usage_sample(vm, err));
@@ -279,16 +282,16 @@ int space_prepare_capture(struct vm *vm, bool runs_on, struct error *err)
     int64_t needed = usage_reserve(vm).store_bytes;
     while (space->free < needed + SLOW_BELOW && space->growth >= 2 * ALLOWANCE &&
            now_ms() < deadline)
-        if (fiber_sleep(SLOWED_PERIOD_MS) < 0)
+        if (fiber_sleep(SLOWED_INTERVAL_MS) < 0)
             return fail(err, ECANCELED, "the capture was interrupted");
-    if (runs_on && space->free < MAX(needed, latest.reserve.store_bytes - writers_reserve))
+    if (keeps_running && space->free < MAX(needed, latest.reserve.store_bytes - blocked_reserve))
         return fail(err, ENOSPC, "what is left of the node's store is kept for suspending");
     return 0;
 }
 
 int space_check_pause(const struct vm *vm, struct error *err)
 {
-    if (vm->paused || !vm->hold.is_writer || !space_refusal())
+    if (vm->paused || !vm->throttle.is_over_allowance || !space_shortage_reason())
         return 0;
-    return fail(err, ENOSPC, "%s; suspend or stop the sandbox instead", space_refusal());
+    return fail(err, ENOSPC, "%s; suspend or stop the sandbox instead", space_shortage_reason());
 }

@@ -9,12 +9,13 @@
 
 struct vm;
 
-enum throttle { THROTTLE_UNKNOWN, THROTTLE_NONE, THROTTLE_SLOW, THROTTLE_HOLD };
+enum throttle { THROTTLE_UNKNOWN, THROTTLE_NONE, THROTTLE_SLOW, THROTTLE_BLOCK };
 
 /* Each VM's part of this. */
-struct hold_state {
-    int64_t taken;  /* the bytes of the present shortage that its writes have caused */
-    bool is_writer; /* it has taken more than its allowance, and waits for the shortage to end */
+struct throttle_state {
+    int64_t charged;        /* the bytes of the present shortage that its writes have caused */
+    bool is_over_allowance; /* it has taken more than its allowance, and waits for the shortage to
+                               end */
     enum throttle wanted, applied;
     bool is_applying;
 };
@@ -22,19 +23,19 @@ struct hold_state {
 /* Bytes a second, for THROTTLE_SLOW: little enough that a writer is seen before it does harm. */
 #define SLOW_WRITE_RATE MIB(64)
 
-void space_watch_for_ever(void *argument);
+void space_monitor_loop(void *argument);
 /* The handler of snapshot.durable. */
-int space_hear_durable(struct bus_event *event, struct error *err);
+int space_monitor_handle_durable(struct bus_event *event, struct error *err);
 
 /* Why the VM's writes are held, or NULL. */
-const char *space_hold_reason(const struct vm *vm);
+const char *space_block_reason(const struct vm *vm);
 /* Why the node can take no more sandboxes, or NULL. */
-const char *space_refusal(void);
+const char *space_shortage_reason(void);
 
 /*
  * Waits until the store has grown enough for a capture. One after which the VM runs on is refused
  * with -ENOSPC if it would take what other sandboxes need.
  */
-int space_prepare_capture(struct vm *vm, bool runs_on, struct error *err) MUST_CHECK;
+int space_prepare_capture(struct vm *vm, bool keeps_running, struct error *err) MUST_CHECK;
 /* Pausing lets a held VM's pending writes through, so doing that again and again is refused. */
 int space_check_pause(const struct vm *vm, struct error *err) MUST_CHECK;

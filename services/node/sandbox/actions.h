@@ -4,17 +4,17 @@
 #include "services/node/sandbox/sandbox.h"
 
 enum input {
-    PLACED,
-    WANT_RUNNING,
-    WANT_PAUSED,
-    WANT_SUSPENDED,
-    WANT_STOPPED,
-    WANT_DELETED,
-    VM_ENDED,
-    REVOKED,
-    ADOPTED,          /* by a new run of this service, perhaps in the middle of an action */
-    SILENT,           /* its guest does not answer */
-    GATEWAY_ANSWERED, /* late, about a policy that it was given before */
+    INPUT_PLACED,
+    INPUT_RUN,
+    INPUT_PAUSE,
+    INPUT_SUSPEND,
+    INPUT_STOP,
+    INPUT_DELETE,
+    INPUT_VM_ENDED,
+    INPUT_REVOKED,
+    INPUT_ADOPTED,            /* by a new run of this service, perhaps in the middle of an action */
+    INPUT_GUEST_UNRESPONSIVE, /* its guest does not answer */
+    INPUT_NETWORK_READY,      /* late, about a policy that it was given before */
     INPUT_COUNT
 };
 

@@ -12,11 +12,11 @@
 #include "services/node/sandbox/vm_record.h"
 
 /* How long an actor outlives its VM, to ignore what comes late and to repeat its last report. */
-#define REMEMBERED MINUTES(10)
+#define ACTOR_LINGER_TIME MINUTES(10)
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err);
 
-static void finish(void *state)
+static void free_sandbox(void *state)
 {
     struct sandbox *sandbox = state;
 
@@ -24,7 +24,7 @@ static void finish(void *state)
     record_free(sandbox->report);
 }
 
-static struct actor_type sandboxes = {sizeof(struct sandbox), receive, finish};
+static struct actor_type sandboxes = {sizeof(struct sandbox), receive, free_sandbox};
 
 static struct sandbox *sandbox_get(const char *id)
 {
@@ -64,7 +64,7 @@ bool sandbox_is_interrupted(const struct sandbox *sandbox)
     return sandbox->spec->revision < sandbox->deleted_revision;
 }
 
-void sandbox_save(const struct sandbox *sandbox)
+void sandbox_save_record(const struct sandbox *sandbox)
 {
     const struct vm *vm = sandbox->vm;
     struct vm_record record = {sandbox->spec,
@@ -96,7 +96,7 @@ void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report)
     report.machine = name;
     sandbox->report = record_copy(MESSAGE_OF(sandbox_report, &report));
     if (sandbox->vm)
-        sandbox_save(sandbox);
+        sandbox_save_record(sandbox);
 }
 
 void sandbox_report(struct sandbox *sandbox, struct sandbox_report report,
@@ -111,7 +111,7 @@ static void on_vm_end(void *actor)
     actor_set_timer(actor, now_ms());
 }
 
-void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm)
+void sandbox_attach_vm(struct sandbox *sandbox, struct vm *vm)
 {
     sandbox->vm = vm;
     vm->on_end = on_vm_end;
@@ -119,7 +119,7 @@ void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm)
     actor_set_timer(sandbox->actor, vm->end ? now_ms() : NO_DEADLINE);
 }
 
-void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context trace)
+void sandbox_destroy_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context trace)
 {
     if (!vm)
         return;
@@ -133,8 +133,8 @@ void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_c
 
 void sandbox_release_vm(struct sandbox *sandbox, struct trace_context trace)
 {
-    sandbox->phase = ABSENT;
-    sandbox_end_vm(sandbox, TAKE(sandbox->vm), trace);
+    sandbox->phase = PHASE_NO_VM;
+    sandbox_destroy_vm(sandbox, TAKE(sandbox->vm), trace);
 }
 
 static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct error *err)
@@ -146,7 +146,7 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
     if (lease_check(err) < 0)
         return 0;
     /* What was meant for an earlier run may be older than a deletion that this one never saw. */
-    if (!text_equal(spec->incarnation, node.incarnation.text) || spec->revision < known ||
+    if (!text_equal(spec->incarnation, node.instance_id.text) || spec->revision < known ||
         spec->revision < sandbox->deleted_revision)
         return 0;
     if (spec->revision == known) {
@@ -155,13 +155,13 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
         return 0;
     }
 
-    int input = event->kind == SANDBOX_PLACED ? PLACED : lifecycle_input_for(spec->desired);
+    int input = event->kind == SANDBOX_PLACED ? INPUT_PLACED : lifecycle_input_for(spec->desired);
     if (input < 0)
         return fail(err, ENOSYS, "this node does not know the state '%s'",
                     sandbox_state_name(spec->desired));
     if (sandbox->vm && spec->generation != sandbox->spec->generation + spec->replaces)
-        lifecycle_step(sandbox, REVOKED, event_trace_context(event));
-    network_note_revision(sandbox, spec);
+        lifecycle_step(sandbox, INPUT_REVOKED, event_trace_context(event));
+    network_policy_track(sandbox, spec);
     record_free(sandbox->spec);
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, spec));
     lifecycle_step(sandbox, input, event_trace_context(event));
@@ -179,33 +179,33 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     }
     if (sandbox->adopted) {
         sandbox->adopted = false;
-        lifecycle_step(sandbox, ADOPTED, (struct trace_context){0});
+        lifecycle_step(sandbox, INPUT_ADOPTED, (struct trace_context){0});
     }
-    if (sandbox->silent) {
-        sandbox->silent = false;
-        lifecycle_step(sandbox, SILENT, (struct trace_context){0});
+    if (sandbox->unresponsive) {
+        sandbox->unresponsive = false;
+        lifecycle_step(sandbox, INPUT_GUEST_UNRESPONSIVE, (struct trace_context){0});
     }
-    if (sandbox->gateway_answered) {
-        lifecycle_step(sandbox, GATEWAY_ANSWERED, (struct trace_context){0});
-        sandbox->gateway_answered = false;
+    if (sandbox->network_ready) {
+        lifecycle_step(sandbox, INPUT_NETWORK_READY, (struct trace_context){0});
+        sandbox->network_ready = false;
     }
     if (sandbox->vm && sandbox->vm->end)
-        lifecycle_step(sandbox, VM_ENDED, (struct trace_context){0});
+        lifecycle_step(sandbox, INPUT_VM_ENDED, (struct trace_context){0});
     if (event && event->kind != SANDBOX_REVOKED)
         result = receive_spec(sandbox, event, err);
     else if (event && sandbox->vm &&
              ((const struct activation *)event->body)->generation == sandbox->spec->generation)
-        lifecycle_step(sandbox, REVOKED, event_trace_context(event));
+        lifecycle_step(sandbox, INPUT_REVOKED, event_trace_context(event));
     if (!sandbox->vm)
-        actor_set_timer(actor, deadline_in(REMEMBERED));
+        actor_set_timer(actor, deadline_in(ACTOR_LINGER_TIME));
     return result;
 }
 
 /* A deletion does not wait for its turn in the mailbox: it cancels the step that is being taken. */
 static void interrupt_if_deleted(struct sandbox *sandbox, const struct sandbox_spec *spec)
 {
-    if (lifecycle_input_for(spec->desired) != WANT_DELETED ||
-        !text_equal(spec->incarnation, node.incarnation.text))
+    if (lifecycle_input_for(spec->desired) != INPUT_DELETE ||
+        !text_equal(spec->incarnation, node.instance_id.text))
         return;
     sandbox->deleted_revision = MAX(sandbox->deleted_revision, spec->revision);
     if (sandbox->step && sandbox_is_interrupted(sandbox))
@@ -213,7 +213,7 @@ static void interrupt_if_deleted(struct sandbox *sandbox, const struct sandbox_s
 }
 
 /* An order is repeated each second, which would fill the mailbox during a long step. */
-static bool is_in_hand(const struct sandbox *sandbox, const struct bus_event *event)
+static bool is_being_applied(const struct sandbox *sandbox, const struct bus_event *event)
 {
     const struct sandbox_spec *spec = event->body;
 
@@ -221,25 +221,25 @@ static bool is_in_hand(const struct sandbox *sandbox, const struct bus_event *ev
            spec->revision == sandbox->spec->revision;
 }
 
-int sandbox_deliver(struct bus_event *event, struct error *err UNUSED)
+int sandbox_handle_event(struct bus_event *event, struct error *err UNUSED)
 {
     struct sandbox *sandbox = sandbox_get(event->subject_id.text);
 
     if (event->kind == SANDBOX_CHANGED)
         interrupt_if_deleted(sandbox, event->body);
-    if (!is_in_hand(sandbox, event))
+    if (!is_being_applied(sandbox, event))
         actor_post(sandbox->actor, event);
     return 0;
 }
 
-int sandbox_hear_gateway(struct bus_event *event, struct error *err UNUSED)
+int sandbox_handle_network_ready(struct bus_event *event, struct error *err UNUSED)
 {
     const struct network_state *network = event->body;
     struct sandbox *sandbox = sandbox_find(network->sandbox_id);
 
-    if (sandbox && sandbox->phase == RUNNING && sandbox->network_pending && !sandbox->step &&
+    if (sandbox && sandbox->phase == PHASE_RUNNING && sandbox->network_pending && !sandbox->step &&
         !network->error) {
-        sandbox->gateway_answered = true;
+        sandbox->network_ready = true;
         actor_set_timer(sandbox->actor, now_ms());
     }
     return 0;
@@ -251,22 +251,22 @@ void sandbox_adopt(struct vm *vm, const struct vm_record *record)
 
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, record->spec));
     sandbox->report = record_copy(MESSAGE_OF(sandbox_report, record->report));
-    sandbox->phase = record->report->state == STATE_PAUSED ? PAUSED : RUNNING;
+    sandbox->phase = record->report->state == STATE_PAUSED ? PHASE_PAUSED : PHASE_RUNNING;
     sandbox->policy_revision = record->policy_revision;
     sandbox->network_pending = record->spec->network_policy != NULL;
     sandbox->adopted = true;
-    vm->recorded = true;
-    sandbox_take_vm(sandbox, vm);
+    vm->record_is_durable = true;
+    sandbox_attach_vm(sandbox, vm);
     actor_set_timer(sandbox->actor, now_ms());
 }
 
-void sandbox_note_silence(struct sandbox *sandbox)
+void sandbox_mark_unresponsive(struct sandbox *sandbox)
 {
-    sandbox->silent = true;
+    sandbox->unresponsive = true;
     actor_set_timer(sandbox->actor, now_ms());
 }
 
-int sandboxes_tell_gateway(struct bus_event *event, struct error *err UNUSED)
+int sandboxes_handle_gateway_started(struct bus_event *event, struct error *err UNUSED)
 {
     const struct actor *actor;
 
@@ -301,7 +301,7 @@ void sandboxes_list(struct list *activations)
                                           sandbox->vm->id.text,
                                           sandbox->vm->busy,
                                           .policy_revision = sandbox->policy_revision,
-                                          .disk_hold = space_hold_reason(sandbox->vm)};
+                                          .disk_hold = space_block_reason(sandbox->vm)};
         list_add(activations, activation);
     }
 }

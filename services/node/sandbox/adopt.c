@@ -16,84 +16,84 @@ static bool is_superseded(const struct vm_record *record)
 }
 
 /* A VM that has a record, and so has served a sandbox. */
-struct survivor {
+struct found_vm {
     const char *vm_id;
     const struct vm_record *record;
     bool is_running;
 };
 
-static void adopt(const struct survivor *survivor)
+static void adopt(const struct found_vm *candidate)
 {
-    const struct vm_record *record = survivor->record;
-    struct vm *vm = vm_new(survivor->vm_id, record->spec->shape, record->machine);
+    const struct vm_record *record = candidate->record;
+    struct vm *vm = vm_new(candidate->vm_id, record->spec->shape, record->machine);
 
     vm->snapshot_id = id_copy(record->snapshot_id);
     vm->latest_id = id_copy(record->latest_id);
-    if (survivor->is_running)
+    if (candidate->is_running)
         vm_watch(vm);
     else
         vm_set_ended_with_keeper(vm);
     sandbox_adopt(vm, record);
-    log_info("adopted %s for %s", survivor->vm_id, record->spec->sandbox_id);
+    log_info("adopted %s for %s", candidate->vm_id, record->spec->sandbox_id);
 }
 
-static void discard(struct survivor *survivor)
+static void discard_vm(struct found_vm *candidate)
 {
-    vm_destroy_stray(survivor->vm_id);
-    record_free(survivor->record);
-    free(survivor);
+    vm_destroy_by_id(candidate->vm_id);
+    record_free(candidate->record);
+    free(candidate);
 }
 
 /* A sandbox has two VMs with records if a rollback had yet to remove the one that it replaced. */
-static void keep_newest(struct map *by_sandbox, struct survivor found)
+static void keep_newest(struct map *by_sandbox, struct found_vm found)
 {
     const struct sandbox_spec *spec = found.record->spec;
-    struct survivor *other = map_get(by_sandbox, spec->sandbox_id);
-    struct survivor *survivor = NEW(struct survivor);
+    struct found_vm *other = map_get(by_sandbox, spec->sandbox_id);
+    struct found_vm *candidate = NEW(struct found_vm);
 
-    *survivor = found;
+    *candidate = found;
     if (other && other->record->spec->revision > spec->revision) {
-        discard(survivor);
+        discard_vm(candidate);
         return;
     }
-    map_put(by_sandbox, spec->sandbox_id, survivor);
+    map_put(by_sandbox, spec->sandbox_id, candidate);
     if (other)
-        discard(other);
+        discard_vm(other);
 }
 
-int adopt_vms(const char *const *kept_vm_ids, struct error *err)
+int adopt_vms(const char *const *keeper_vm_ids, struct error *err)
 {
     AUTO_FREE char *directory = store_path(STORE_VMS, NULL, NULL);
     AUTO_OWNING_LIST struct list names = {0};
-    AUTO(map_done) struct map kept = {0};
+    AUTO(map_done) struct map keeper_vms = {0};
     AUTO(map_done) struct map by_sandbox = {0};
-    struct survivor *survivor;
+    struct found_vm *candidate;
 
     TRY(directory_make(directory, 0700, err));
     TRY(directory_list(directory, &names, err));
-    for (const char *const *id = kept_vm_ids; *id; id++)
-        map_put(&kept, *id, &kept);
+    for (const char *const *id = keeper_vm_ids; *id; id++)
+        map_put(&keeper_vms, *id, &keeper_vms);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_RECORD const struct vm_record *record = NULL;
         const char *vm_id = names.items[i];
-        bool is_running = map_remove(&kept, vm_id);
+        bool is_running = map_remove(&keeper_vms, vm_id);
 
         TRY(vm_record_load(vm_id, &record, err));
         if (!record)
-            vm_destroy_stray(vm_id);
+            vm_destroy_by_id(vm_id);
         else if (is_superseded(record))
             salvage_in_background(vm_id, record);
         else
-            keep_newest(&by_sandbox, (struct survivor){vm_id, TAKE(record), is_running});
+            keep_newest(&by_sandbox, (struct found_vm){vm_id, TAKE(record), is_running});
     }
-    for (size_t i = 0; i < kept.count; i++)
-        vm_destroy_stray(kept.entries[i].key);
+    for (size_t i = 0; i < keeper_vms.count; i++)
+        vm_destroy_by_id(keeper_vms.entries[i].key);
 
     /* Only now, so that a VM which a rollback was replacing does not run beside its successor. */
-    MAP_EACH (&by_sandbox, survivor) {
-        adopt(survivor);
-        record_free(survivor->record);
-        free(survivor);
+    MAP_EACH (&by_sandbox, candidate) {
+        adopt(candidate);
+        record_free(candidate->record);
+        free(candidate);
     }
     return 0;
 }

@@ -11,12 +11,12 @@
 /* For the gateway to notice that a policy has lapsed, or to answer when it is running. */
 #define GATEWAY_MARGIN SECONDS(3)
 
-void network_note_revision(struct sandbox *sandbox, const struct sandbox_spec *next)
+void network_policy_track(struct sandbox *sandbox, const struct sandbox_spec *next)
 {
     if (sandbox->spec && text_equal(sandbox->spec->network_policy, next->network_policy))
         return;
     sandbox->policy_revision = next->revision;
-    sandbox->old_policy_lapses_at = deadline_in(POLICY_LEASE);
+    sandbox->old_policy_expires_at = deadline_in(POLICY_LEASE);
     sandbox->network_pending = true;
 }
 
@@ -37,8 +37,8 @@ static int await_gateway(struct sandbox *sandbox, struct vm_claim claim, int64_t
     return network->error ? fail(err, EIO, "set up the network: %s", network->error) : 0;
 }
 
-int network_connect(struct sandbox *sandbox, bool warm, struct trace_context trace,
-                    struct bus_event **ready, struct error *err)
+int network_policy_apply(struct sandbox *sandbox, bool warm, struct trace_context trace,
+                         struct bus_event **ready, struct error *err)
 {
     return await_gateway(sandbox, (struct vm_claim){.warm = warm}, deadline_in(CONNECT_TIMEOUT),
                          trace, ready, err);
@@ -46,19 +46,19 @@ int network_connect(struct sandbox *sandbox, bool warm, struct trace_context tra
 
 static int try_update(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
-    int64_t deadline = MAX(sandbox->old_policy_lapses_at, now_ms()) + GATEWAY_MARGIN;
+    int64_t deadline = MAX(sandbox->old_policy_expires_at, now_ms()) + GATEWAY_MARGIN;
     AUTO_EVENT struct bus_event *ready = NULL;
 
     TRY(await_gateway(sandbox, (struct vm_claim){.repeated = true}, deadline, trace, &ready, err));
     /* A paused guest cannot be told, and a snapshot must not wait for one that will not listen. */
     if (sandbox->vm->paused || sandbox_is_capturing(sandbox))
         return 0;
-    TRY(agent_trust(sandbox->vm, ready->body, err));
+    TRY(agent_install_ca(sandbox->vm, ready->body, err));
     sandbox->network_pending = false;
     return 0;
 }
 
-int network_update(struct sandbox *sandbox, struct trace_context trace, struct error *err)
+int network_policy_update(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
     int result = sandbox->network_pending ? try_update(sandbox, trace, err) : 0;
 

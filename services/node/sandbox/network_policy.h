@@ -4,14 +4,14 @@
 #include "services/node/sandbox/sandbox.h"
 
 /* Call it before `sandbox->spec` is replaced by `next`. */
-void network_note_revision(struct sandbox *sandbox, const struct sandbox_spec *next);
+void network_policy_track(struct sandbox *sandbox, const struct sandbox_spec *next);
 /* For a new VM: returns once the gateway enforces the policy, with the gateway's answer. */
-int network_connect(struct sandbox *sandbox, bool warm, struct trace_context trace,
-                    struct bus_event **ready, struct error *err) MUST_CHECK;
+int network_policy_apply(struct sandbox *sandbox, bool warm, struct trace_context trace,
+                         struct bus_event **ready, struct error *err) MUST_CHECK;
 /*
  * If the policy has changed, returns once nothing can get out that it forbids: either the gateway
  * enforces it, or has been silent for so long that it denies everything. What is left undone is
  * done by a later call. Fails only if it is cancelled.
  */
-int network_update(struct sandbox *sandbox, struct trace_context trace, struct error *err)
+int network_policy_update(struct sandbox *sandbox, struct trace_context trace, struct error *err)
     MUST_CHECK;

@@ -6,9 +6,9 @@
 #include "services/node/vm/vm.h"
 
 enum phase {
-    ABSENT, /* no VM serves it: not yet, or no longer */
-    RUNNING,
-    PAUSED,
+    PHASE_NO_VM, /* no VM serves it: not yet, or no longer */
+    PHASE_RUNNING,
+    PHASE_PAUSED,
     PHASE_COUNT
 };
 
@@ -20,25 +20,25 @@ struct sandbox {
     const struct sandbox_report *report; /* on the last that was finished; told again if asked */
 
     /* Inputs that no event brings, until they are acted on. */
-    bool adopted, silent, gateway_answered;
+    bool adopted, unresponsive, network_ready;
 
     struct fiber *step;       /* of its lifecycle, while one is being taken */
     int64_t deleted_revision; /* once it is known to be deleted, earlier revisions are skipped */
 
     /* These three are network.c's. */
-    int64_t policy_revision, old_policy_lapses_at;
+    int64_t policy_revision, old_policy_expires_at;
     bool network_pending;
 };
 
 /* Handlers: of the events for one sandbox, of gateway.started and of network.ready. */
-int sandbox_deliver(struct bus_event *event, struct error *err);
-int sandboxes_tell_gateway(struct bus_event *event, struct error *err);
-int sandbox_hear_gateway(struct bus_event *event, struct error *err);
+int sandbox_handle_event(struct bus_event *event, struct error *err);
+int sandboxes_handle_gateway_started(struct bus_event *event, struct error *err);
+int sandbox_handle_network_ready(struct bus_event *event, struct error *err);
 
 /* Takes a VM that an earlier run of this service left, with the sandbox that it serves. */
 void sandbox_adopt(struct vm *vm, const struct vm_record *record);
 /* Its guest has failed to answer. */
-void sandbox_note_silence(struct sandbox *sandbox);
+void sandbox_mark_unresponsive(struct sandbox *sandbox);
 /* NULL if this node knows nothing of it. */
 struct sandbox *sandbox_find(const char *id);
 /* Adds a `struct activation`, for the list to own, for each sandbox that has a VM. */
@@ -47,16 +47,16 @@ void sandboxes_list(struct list *activations);
 struct shape sandboxes_total(void);
 
 /* For the actions of lifecycle.c. */
-void sandbox_take_vm(struct sandbox *sandbox, struct vm *vm);
+void sandbox_attach_vm(struct sandbox *sandbox, struct vm *vm);
 void sandbox_release_vm(struct sandbox *sandbox, struct trace_context trace);
 /* For one that it has had, and no longer has. NULL is fine. */
-void sandbox_end_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context trace);
+void sandbox_destroy_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context trace);
 /* Whether the revision in hand takes a snapshot, and has not been reported on yet. */
 bool sandbox_is_capturing(const struct sandbox *sandbox);
 /* Whether a deletion has arrived that makes the revision in hand pointless. */
 bool sandbox_is_interrupted(const struct sandbox *sandbox);
 /* Writes down, durably, what a new run of this service needs to adopt the VM. */
-void sandbox_save(const struct sandbox *sandbox);
+void sandbox_save_record(const struct sandbox *sandbox);
 /* Sets and saves what came of the revision, without publishing it. Fills in whose report it is. */
 void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report);
 void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context trace);

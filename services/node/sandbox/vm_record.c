@@ -25,14 +25,14 @@ int vm_record_save(const struct vm *vm, const struct vm_record *record, struct e
     AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_RECORD);
     AUTO_BUFFER struct buffer encoded = {0};
 
-    if (!vm->recorded)
+    if (!vm->record_is_durable)
         return record_save(path, MESSAGE_OF(vm_record, record), err);
     record_encode(&encoded, MESSAGE_OF(vm_record, record));
     return worker_run(replace_durably, &(struct replacement){path, buffer_bytes(&encoded)}, err);
 }
 
 /* On btrfs this also makes the file's name durable. */
-static int flush(void *path, struct error *err)
+static int flush_file(void *path, struct error *err)
 {
     return file_flush(path, err);
 }
@@ -42,10 +42,10 @@ void vm_record_flush_first(struct vm *vm)
     AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_RECORD);
     struct error err;
 
-    if (worker_run(flush, path, &err) < 0)
+    if (worker_run(flush_file, path, &err) < 0)
         log_error("%s would not outlive a power cut: %s", vm->id.text, err.message);
-    vm->recorded = true;
-    condition_broadcast(&vm->became_recorded);
+    vm->record_is_durable = true;
+    condition_broadcast(&vm->record_flushed);
 }
 
 int vm_record_load(const char *vm_id, const struct vm_record **record, struct error *err)

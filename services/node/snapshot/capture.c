@@ -11,61 +11,61 @@
 #include "services/node/vm/agent.h"
 #include "services/node/vm/driver.h"
 
-#define STORE_TIMEOUT MINUTES(10)
+#define STORAGE_TIMEOUT MINUTES(10)
 
-struct taking {
+struct capture_job {
     struct vm *vm;
     struct capture_plan *plan;
     const char *parent_id;
     int memory;
 };
 
-static void taking_done(struct taking *taking)
+static void job_done(struct capture_job *job)
 {
-    release_fd(&taking->memory);
+    release_fd(&job->memory);
 }
 
-static char *incoming_path(const struct taking *taking, const char *name)
+static char *incoming_path(const struct capture_job *job, const char *name)
 {
-    return store_path(STORE_INCOMING, taking->plan->snapshot_id, name);
+    return store_path(STORE_INCOMING, job->plan->snapshot_id, name);
 }
 
-static int open_memory(struct taking *taking, struct error *err)
+static int open_memory(struct capture_job *job, struct error *err)
 {
-    struct vm *vm = taking->vm;
-    AUTO_FREE char *memory = incoming_path(taking, FILE_MEMORY);
+    struct vm *vm = job->vm;
+    AUTO_FREE char *memory = incoming_path(job, FILE_MEMORY);
 
     vm->all_pages = false;
     if (*vm->latest_id.text) {
         AUTO_FREE char *latest = store_path(STORE_SNAPSHOTS, vm->latest_id.text, FILE_MEMORY);
 
-        int result = file_clone(latest, memory, 0644, &taking->memory, err);
+        int result = file_clone(latest, memory, 0644, &job->memory, err);
         if (result != -ENOENT)
             return result;
         vm->all_pages = true;
-        taking->parent_id = NULL;
+        job->parent_id = NULL;
     }
-    taking->memory = open(memory, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (taking->memory < 0 || ftruncate(taking->memory, MIB(vm->shape.memory_mib)) < 0)
+    job->memory = open(memory, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (job->memory < 0 || ftruncate(job->memory, MIB(vm->shape.memory_mib)) < 0)
         return fail_errno(err, "%s", memory);
     return 0;
 }
 
 static int make_files(void *argument, struct error *err)
 {
-    struct taking *taking = argument;
-    AUTO_FREE char *directory = incoming_path(taking, NULL);
+    struct capture_job *job = argument;
+    AUTO_FREE char *directory = incoming_path(job, NULL);
 
     TRY(tree_remove(directory, err));
     TRY(directory_make(directory, 0700, err));
-    return taking->plan->disk_only ? 0 : open_memory(taking, err);
+    return job->plan->disk_only ? 0 : open_memory(job, err);
 }
 
 /* Pausing a VMM flushes its disk. Most of that is done here, so that the guest need not wait. */
 static int write_disk_back(void *argument, struct error *err)
 {
-    const struct taking *taking = argument;
-    AUTO_FREE char *path = vm_shared_path(taking->vm, FILE_DISK);
+    const struct capture_job *job = argument;
+    AUTO_FREE char *path = vm_shared_path(job->vm, FILE_DISK);
     AUTO_CLOSE int disk = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
     if (disk < 0 || fdatasync(disk) < 0)
@@ -73,80 +73,79 @@ static int write_disk_back(void *argument, struct error *err)
     return 0;
 }
 
-static int clone_live_file(const struct taking *taking, const char *name, struct error *err)
+static int clone_live_file(const struct capture_job *job, const char *name, struct error *err)
 {
-    AUTO_FREE char *live = vm_shared_path(taking->vm, name);
-    AUTO_FREE char *taken = incoming_path(taking, name);
+    AUTO_FREE char *live = vm_shared_path(job->vm, name);
+    AUTO_FREE char *copy = incoming_path(job, name);
 
-    return file_clone(live, taken, 0644, NULL, err);
+    return file_clone(live, copy, 0644, NULL, err);
 }
 
-static int clone_disk(void *taking, struct error *err)
+static int clone_disk(void *job, struct error *err)
 {
-    return clone_live_file(taking, FILE_DISK, err);
+    return clone_live_file(job, FILE_DISK, err);
 }
 
 /* The manifest comes last, and so marks a capture as whole. */
 static int finish_files(void *argument, struct error *err)
 {
-    const struct taking *taking = argument;
-    const struct capture_plan *plan = taking->plan;
-    const struct vm *vm = taking->vm;
-    AUTO_FREE char *manifest = incoming_path(taking, FILE_MANIFEST);
+    const struct capture_job *job = argument;
+    const struct capture_plan *plan = job->plan;
+    const struct vm *vm = job->vm;
+    AUTO_FREE char *manifest = incoming_path(job, FILE_MANIFEST);
 
     /* btrfs commits in order, so no crash can then keep the manifest and lose these pages. */
-    if (!plan->disk_only &&
-        sync_file_range(taking->memory, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) < 0)
+    if (!plan->disk_only && sync_file_range(job->memory, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) < 0)
         return fail_errno(err, "write the guest's memory back");
     if (!plan->disk_only)
-        TRY(clone_live_file(taking, FILE_STATE, err));
+        TRY(clone_live_file(job, FILE_STATE, err));
     return record_save(manifest,
                        MESSAGE(manifest, MANIFEST_VERSION, plan->snapshot_id,
-                               .parent_id = taking->parent_id, .created_us = wall_us(),
+                               .parent_id = job->parent_id, .created_us = wall_us(),
                                .shape = &vm->shape,
                                .machine = plan->disk_only ? NULL : vm->machine),
                        err);
 }
 
-static int take(struct taking *taking, struct error *err)
+static int run_job(struct capture_job *job, struct error *err)
 {
-    struct capture_plan *plan = taking->plan;
-    struct vm *vm = taking->vm;
+    struct capture_plan *plan = job->plan;
+    struct vm *vm = job->vm;
 
-    if (!plan->ended)
+    if (!plan->vmm_ended)
         TRY(space_prepare_capture(vm, plan->resume, err));
-    TRY(worker_run(make_files, taking, err));
+    TRY(worker_run(make_files, job, err));
     if (!plan->disk_only && !vm->paused && vm->driver->prepare)
-        TRY(vm->driver->prepare(vm, taking->memory, err));
-    TRY(worker_run(write_disk_back, taking, err));
+        TRY(vm->driver->prepare(vm, job->memory, err));
+    TRY(worker_run(write_disk_back, job, err));
     if (!plan->disk_only && !plan->frozen)
         agent_freeze(vm);
 
     int64_t began = now_us();
     vm->usage.is_capturing = true;
-    if (!plan->ended)
+    if (!plan->vmm_ended)
         TRY(vm_pause(vm, err));
     if (!plan->disk_only)
-        TRY(vm->driver->capture(vm, taking->memory, err));
-    TRY(worker_run(clone_disk, taking, err));
+        TRY(vm->driver->capture(vm, job->memory, err));
+    TRY(worker_run(clone_disk, job, err));
     if (plan->resume)
         TRY(vm_resume(vm, err));
     plan->stopped_us = now_us() - began;
     if (plan->resume)
         agent_thaw(vm);
     /* Cloning wrote the disk back, so by now the keeper knows of any write that the clone lacks. */
-    if (!plan->ended)
+    if (!plan->vmm_ended)
         TRY(usage_end_capture(vm, plan->snapshot_id, err));
-    return worker_run(finish_files, taking, err);
+    return worker_run(finish_files, job, err);
 }
 
 int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err)
 {
-    AUTO(taking_done) struct taking taking = {vm, plan, vm_latest_snapshot(vm), -1};
+    AUTO(job_done) struct capture_job job = {vm, plan, vm_latest_snapshot(vm), -1};
 
     if (capture_is_written(plan->snapshot_id))
         return 0;
-    if (take(&taking, err) < 0) {
+    if (run_job(&job, err) < 0) {
         usage_abandon_capture(vm);
         capture_discard(plan->snapshot_id);
         return failed(err);
@@ -169,20 +168,20 @@ bool capture_is_written(const char *snapshot_id)
 static int await_stage(struct publication captured, enum event_kind stage, int64_t deadline,
                        struct error *err)
 {
-    AUTO_EVENT struct bus_event *heard = NULL;
+    AUTO_EVENT struct bus_event *reply = NULL;
 
-    TRY(bus_publish_until(captured, stage, deadline, &heard, err));
+    TRY(bus_publish_until(captured, stage, deadline, &reply, err));
 
-    const struct capture *outcome = heard->body;
+    const struct capture *outcome = reply->body;
     return outcome->error ? fail(err, EIO, "%s", outcome->error) : 0;
 }
 
-int capture_hand_over(const char *snapshot_id, const char *org_id, enum event_kind stage,
-                      struct trace_context trace, struct error *err)
+int capture_submit(const char *snapshot_id, const char *org_id, enum event_kind stage,
+                   struct trace_context trace, struct error *err)
 {
     struct publication captured = {SNAPSHOT_CAPTURED, snapshot_id, trace,
                                    MESSAGE(capture, snapshot_id, .org_id = org_id)};
-    int64_t deadline = deadline_in(STORE_TIMEOUT);
+    int64_t deadline = deadline_in(STORAGE_TIMEOUT);
 
     TRY(await_stage(captured, SNAPSHOT_SEALED, deadline, err));
     return stage == SNAPSHOT_SEALED ? 0 : await_stage(captured, stage, deadline, err);

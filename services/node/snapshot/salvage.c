@@ -22,22 +22,22 @@ struct superseded_vm {
 
 static size_t host_recoveries;
 
-struct naming {
+struct id_choice {
     const char *vm_id;
     struct id snapshot_id;
 };
 
 /* The id is written down, so that a later attempt or run of this service finishes the same one. */
-static int name_snapshot(void *argument, struct error *err)
+static int choose_snapshot_id(void *argument, struct error *err)
 {
-    struct naming *naming = argument;
-    AUTO_FREE char *path = store_path(STORE_VMS, naming->vm_id, VM_SALVAGE_ID);
+    struct id_choice *id_choice = argument;
+    AUTO_FREE char *path = store_path(STORE_VMS, id_choice->vm_id, VM_SALVAGE_ID);
     AUTO_FREE char *earlier = file_read_line(path);
-    const char *id = naming->snapshot_id.text;
+    const char *id = id_choice->snapshot_id.text;
 
     if (!text_is_name(earlier))
         return file_replace_durably(path, (struct bytes){id, strlen(id)}, 0600, err);
-    naming->snapshot_id = id_copy(earlier);
+    id_choice->snapshot_id = id_copy(earlier);
     return 0;
 }
 
@@ -58,20 +58,20 @@ static bool is_damaged(const struct vm *vm)
 }
 
 /* -EUCLEAN is final: the sandbox cannot go on from this disk. */
-static int attempt(struct vm *vm, const struct sandbox_spec *spec,
-                   const struct sandbox_report *report, struct error *err)
+static int try_salvage(struct vm *vm, const struct sandbox_spec *spec,
+                       const struct sandbox_report *report, struct error *err)
 {
-    struct naming naming = {vm->id.text, id_new("snap_")};
-    const char *id = naming.snapshot_id.text;
+    struct id_choice id_choice = {vm->id.text, id_new("snap_")};
+    const char *id = id_choice.snapshot_id.text;
     struct trace_context trace = {.org_id = spec->org_id};
-    AUTO_EVENT struct bus_event *recorded = NULL;
+    AUTO_EVENT struct bus_event *reply = NULL;
 
     TRY(vm_kill(vm, err));
     if (!has_file(vm, VM_SHARED "/" FILE_DISK))
         return fail(err, EUCLEAN, "its disk is no longer in the node's store");
-    TRY(worker_run(name_snapshot, &naming, err));
-    TRY(capture_write(vm, &(struct capture_plan){id, .disk_only = true, .ended = true}, err));
-    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
+    TRY(worker_run(choose_snapshot_id, &id_choice, err));
+    TRY(capture_write(vm, &(struct capture_plan){id, .disk_only = true, .vmm_ended = true}, err));
+    TRY(capture_submit(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
 
     struct salvage salvage = {spec->sandbox_id, spec->generation, id,
                               &vm->shape,       report,           is_damaged(vm)};
@@ -79,11 +79,11 @@ static int attempt(struct vm *vm, const struct sandbox_spec *spec,
                                  MESSAGE_OF(salvage, &salvage)};
     /* An answer about another of the sandbox's disks may come late. */
     do
-        TRY(bus_publish_until(sealed, SANDBOX_SALVAGED, NO_DEADLINE, &recorded, err));
-    while (!text_equal(((const struct salvage *)recorded->body)->snapshot_id, id));
+        TRY(bus_publish_until(sealed, SANDBOX_SALVAGED, NO_DEADLINE, &reply, err));
+    while (!text_equal(((const struct salvage *)reply->body)->snapshot_id, id));
     log_info("kept the disk of generation %ld of %s as %s", spec->generation, spec->sandbox_id, id);
     /* It may have become durable before there was a record to say so. */
-    TRY(capture_hand_over(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
+    TRY(capture_submit(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
     if (salvage.damaged)
         return fail(err, EUCLEAN, "its disk may be damaged, and its files can be read in %s", id);
     return 0;
@@ -95,15 +95,15 @@ int salvage_disk(struct vm *vm, const struct sandbox_spec *spec,
     bool with_host = vm_how_ended(vm) == VM_END_HOST;
 
     host_recoveries += with_host;
-    int result = attempt(vm, spec, report, err);
+    int result = try_salvage(vm, spec, report, err);
     host_recoveries -= with_host;
 
-    for (int64_t pause = FIRST_RETRY_MS; result < 0 && result != -EUCLEAN;
-         pause = MIN(2 * pause, MAX_RETRY_MS)) {
-        if (fiber_sleep(pause) < 0)
+    for (int64_t retry_ms = FIRST_RETRY_MS; result < 0 && result != -EUCLEAN;
+         retry_ms = MIN(2 * retry_ms, MAX_RETRY_MS)) {
+        if (fiber_sleep(retry_ms) < 0)
             return fail(err, ECANCELED, "the disk is no longer wanted");
         log_warning("keep the disk of %s: %s", spec->sandbox_id, err->message);
-        result = attempt(vm, spec, report, err);
+        result = try_salvage(vm, spec, report, err);
     }
     return result;
 }

@@ -49,7 +49,7 @@ void usage_abandon_capture(struct vm *vm)
     vm->usage.is_capturing = false;
 }
 
-void usage_note_durable(struct vm *vm, const char *snapshot_id)
+void usage_mark_durable(struct vm *vm, const char *snapshot_id)
 {
     if (text_equal(vm->usage.captured_id.text, snapshot_id))
         vm->usage.stored = vm->usage.captured;

@@ -23,6 +23,6 @@ int usage_sample(struct vm *vm, struct error *err) MUST_CHECK;
 /* The same, once the disk has been cloned. */
 int usage_end_capture(struct vm *vm, const char *snapshot_id, struct error *err) MUST_CHECK;
 void usage_abandon_capture(struct vm *vm);
-void usage_note_durable(struct vm *vm, const char *snapshot_id);
+void usage_mark_durable(struct vm *vm, const char *snapshot_id);
 /* An upper bound, as of the last sample. */
 struct space_reserve usage_reserve(const struct vm *vm);

@@ -13,7 +13,7 @@
 #include "services/node/vm/agent.h"
 
 #define BOOT_TIMEOUT MINUTES(3)
-#define RESTORE_ATTEMPTS 2
+#define MAX_RESTORE_ATTEMPTS 2
 
 /* The base snapshot of one template at one size. */
 struct base {
@@ -21,17 +21,17 @@ struct base {
     struct shape shape;
     int64_t replaced; /* how many before it have stopped loading */
     /* Made by this run of the service and never restored, so another would be no better. */
-    bool untried;
+    bool never_restored;
 
-    bool being_made;
+    bool in_progress;
     struct id trace, cause, org_id; /* of the request that it is being made for */
     struct error failure;           /* of the last attempt; its code is 0 after a success */
 };
 
 static struct map bases;
-static struct condition one_finished;
+static struct condition base_finished;
 
-static struct base *base_find(const char *source, const struct shape *shape)
+static struct base *base_get(const char *source, const struct shape *shape)
 {
     struct vm_kind kind = vm_kind_of(source, shape);
     struct base *base = map_get(&bases, kind.text);
@@ -51,44 +51,44 @@ static struct base *base_find(const char *source, const struct shape *shape)
  */
 static struct id base_id(const struct base *base)
 {
-    AUTO_BUFFER struct buffer ingredients = {0};
+    AUTO_BUFFER struct buffer inputs = {0};
     struct id id;
 
-    buffer_printf(&ingredients, "%s %ld ", vm_kind_of(base->source.text, &base->shape).text,
+    buffer_printf(&inputs, "%s %ld ", vm_kind_of(base->source.text, &base->shape).text,
                   base->replaced);
-    record_encode(&ingredients, MESSAGE_OF(machine, node.machine));
-    FORMAT(id.text, "base_%.32s", digest_of(ingredients.data, ingredients.length).text);
+    record_encode(&inputs, MESSAGE_OF(machine, node.machine));
+    FORMAT(id.text, "base_%.32s", digest_of(inputs.data, inputs.length).text);
     return id;
 }
 
-int base_boot(const char *source, const struct shape *shape, struct trace_context trace,
-              struct vm **booted, struct error *err)
+int vm_boot_from_disk(const char *source, const struct shape *shape, struct trace_context trace,
+                      struct vm **booted, struct error *err)
 {
     AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
 
     TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
     /* The script is the guest's to break, and that must not keep its owner from the disk. */
-    if (agent_start(vm, err) < 0)
+    if (agent_run_start_script(vm, err) < 0)
         log_warning("%s: %s", vm->id.text, err->message);
     *booted = TAKE(vm);
     return 0;
 }
 
-static int make_base(const char *id, const char *source, const struct shape *shape,
-                     struct trace_context trace, struct error *err)
+static int create_base(const char *id, const char *source, const struct shape *shape,
+                       struct trace_context trace, struct error *err)
 {
     AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
     int64_t began = now_ms();
 
     TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
-    if (agent_start(vm, err) < 0 || agent_prime(vm, err) < 0 ||
+    if (agent_run_start_script(vm, err) < 0 || agent_prime(vm, err) < 0 ||
         agent_flush(vm, deadline_in(BOOT_TIMEOUT), err) < 0)
-        return vm_explain(vm, err);
+        return vm_explain_failure(vm, err);
     agent_freeze(vm);
     release_stream(&vm->agent);
     if (capture_write(vm, &(struct capture_plan){id, .frozen = true}, err) < 0)
-        return vm_explain(vm, err);
-    TRY(capture_hand_over(id, NULL, SNAPSHOT_SEALED, trace, err));
+        return vm_explain_failure(vm, err);
+    TRY(capture_submit(id, NULL, SNAPSHOT_SEALED, trace, err));
     log_info("made the base snapshot of %s in %ld ms", vm_kind_of(source, shape).text,
              now_ms() - began);
     return 0;
@@ -99,54 +99,54 @@ static const char *text_or_null(const struct id *id)
     return *id->text ? id->text : NULL;
 }
 
-static void make_in_background(void *argument)
+static void create_in_background(void *argument)
 {
     struct base *base = argument;
     struct id id = base_id(base);
     struct trace_context trace = {text_or_null(&base->trace), text_or_null(&base->cause),
                                   text_or_null(&base->org_id)};
 
-    if (make_base(id.text, base->source.text, &base->shape, trace, &base->failure) == 0)
+    if (create_base(id.text, base->source.text, &base->shape, trace, &base->failure) == 0)
         base->failure.code = 0;
-    base->being_made = false;
-    condition_broadcast(&one_finished);
+    base->in_progress = false;
+    condition_broadcast(&base_finished);
 }
 
 /* A caller that is cancelled leaves it to be finished, for the sandboxes that come later. */
 static int ensure_base(struct base *base, struct trace_context trace, struct error *err)
 {
-    if (!base->being_made) {
+    if (!base->in_progress) {
         if (store_has_snapshot(base_id(base).text))
             return 0;
-        base->being_made = base->untried = true;
+        base->in_progress = base->never_restored = true;
         base->trace = id_copy(trace.trace_id);
         base->cause = id_copy(trace.cause_id);
         base->org_id = id_copy(trace.org_id);
-        fiber_spawn(make_in_background, base);
+        fiber_spawn(create_in_background, base);
     }
-    while (base->being_made)
-        if (condition_wait(&one_finished, NO_DEADLINE) < 0)
+    while (base->in_progress)
+        if (condition_wait(&base_finished, NO_DEADLINE) < 0)
             return fail(err, ECANCELED, "interrupted while the template boots");
     if (base->failure.code)
         return fail(err, base->failure.code, "boot the template: %s", base->failure.message);
     return 0;
 }
 
-int base_restore(const char *source, const struct shape *shape, struct trace_context trace,
-                 struct vm **vm, struct error *err)
+int base_snapshot_restore(const char *source, const struct shape *shape, struct trace_context trace,
+                          struct vm **vm, struct error *err)
 {
-    struct base *base = base_find(source, shape);
+    struct base *base = base_get(source, shape);
 
     for (;;) {
         int64_t replaced = base->replaced;
 
         /* A failure may pass, as when a store that is short of room has evicted it meanwhile. */
-        for (int attempt = 0; attempt < RESTORE_ATTEMPTS; attempt++) {
+        for (int attempt = 0; attempt < MAX_RESTORE_ATTEMPTS; attempt++) {
             TRY(ensure_base(base, trace, err));
 
             struct id id = base_id(base);
             if (vm_restore(vm, id.text, trace, err) == 0) {
-                base->untried = false;
+                base->never_restored = false;
                 return 0;
             }
             if (fiber_sleep(0) < 0)
@@ -155,7 +155,8 @@ int base_restore(const char *source, const struct shape *shape, struct trace_con
         if (base->replaced != replaced)
             continue;
         /* A full store, or a keeper that is away, is no fault of the snapshot's. */
-        if (base->untried || base->being_made || err->code == ENOSPC || err->code == ENOLINK)
+        if (base->never_restored || base->in_progress || err->code == ENOSPC ||
+            err->code == ENOLINK)
             return failed(err);
         log_warning("replacing the base snapshot of %s: %s", vm_kind_of(source, shape).text,
                     err->message);

@@ -10,21 +10,22 @@
 
 /* From the lowest address up, this covers the guest's kernel, and all of a guest that did little.
  */
-#define MAX_PRELOADED MIB(96)
+#define MAX_PRELOAD_SIZE MIB(96)
 /* The kernel cuts a longer request short. */
-#define STEP KIB(128)
+#define REQUEST_SIZE KIB(128)
 
 static int read_ahead(void *path, struct error *err UNUSED)
 {
     AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
-    off_t at = 0, hole = 0;
+    off_t offset = 0, hole = 0;
 
-    for (off_t asked = 0, length; asked < MAX_PRELOADED; asked += length, at += length) {
-        if (at == hole &&
-            ((at = lseek(memory, at, SEEK_DATA)) < 0 || (hole = lseek(memory, at, SEEK_HOLE)) < 0))
+    for (off_t requested = 0, length; requested < MAX_PRELOAD_SIZE;
+         requested += length, offset += length) {
+        if (offset == hole && ((offset = lseek(memory, offset, SEEK_DATA)) < 0 ||
+                               (hole = lseek(memory, offset, SEEK_HOLE)) < 0))
             break;
-        length = MIN(hole - at, STEP);
-        posix_fadvise(memory, at, length, POSIX_FADV_WILLNEED);
+        length = MIN(hole - offset, REQUEST_SIZE);
+        posix_fadvise(memory, offset, length, POSIX_FADV_WILLNEED);
     }
     return 0;
 }

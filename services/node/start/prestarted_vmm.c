@@ -6,19 +6,19 @@
 #include "services/node/host/node.h"
 #include "services/node/vm/driver.h"
 
-static struct vm *spare;
+static struct vm *prestarted;
 static bool launching;
 
-struct vm *spare_take(const char *snapshot_id)
+struct vm *prestarted_vmm_take(const char *snapshot_id)
 {
     AUTO_RECORD const struct manifest *manifest = NULL;
     struct error err;
 
-    if (!spare || spare->end || store_load_manifest(snapshot_id, &manifest, &err) < 0 ||
-        !manifest->machine || !text_equal(manifest->machine->build, spare->machine->build) ||
-        !text_equal(manifest->machine->accelerator, spare->machine->accelerator))
+    if (!prestarted || prestarted->end || store_load_manifest(snapshot_id, &manifest, &err) < 0 ||
+        !manifest->machine || !text_equal(manifest->machine->build, prestarted->machine->build) ||
+        !text_equal(manifest->machine->accelerator, prestarted->machine->accelerator))
         return NULL;
-    return TAKE(spare);
+    return TAKE(prestarted);
 }
 
 static void launch(void *argument UNUSED)
@@ -26,17 +26,18 @@ static void launch(void *argument UNUSED)
     AUTO_VM struct vm *vm = vm_new(NULL, &(struct shape){0}, node.machine);
     struct error err;
 
-    release_vm(&spare);
-    if (vm_make_directory(vm, &err) < 0 || vm->driver->launch_ahead(vm, &err) < 0)
+    release_vm(&prestarted);
+    if (vm_make_directory(vm, &err) < 0 || vm->driver->prestart(vm, &err) < 0)
         log_warning("cannot launch a VMM ahead: %s", err.message);
     else
-        spare = TAKE(vm);
+        prestarted = TAKE(vm);
     launching = false;
 }
 
-void spare_replace(void)
+void prestarted_vmm_refill(void)
 {
-    if (launching || (spare && !spare->end) || !driver_named(node.machine->runtime)->launch_ahead)
+    if (launching || (prestarted && !prestarted->end) ||
+        !driver_find(node.machine->runtime)->prestart)
         return;
     launching = true;
     fiber_spawn(launch, NULL);

@@ -4,6 +4,6 @@
 #include "services/node/vm/vm.h"
 
 /* NULL unless there is one, and the snapshot is on this node and can be restored by it. */
-struct vm *spare_take(const char *snapshot_id);
+struct vm *prestarted_vmm_take(const char *snapshot_id);
 /* Launches one in the background, unless there is one. */
-void spare_replace(void);
+void prestarted_vmm_refill(void);

@@ -49,7 +49,8 @@ static int stage(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
 
 static int make_blank_disk(const struct vm *vm, struct error *err)
 {
-    return vm_make_directory(vm, err) ?: vm_share_file(vm, FILE_DISK, MIB(vm->shape.disk_mib), err);
+    return vm_make_directory(vm, err)
+               ?: vm_create_shared_file(vm, FILE_DISK, MIB(vm->shape.disk_mib), err);
 }
 
 int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, int64_t deadline,
@@ -63,7 +64,7 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, 
     TRY(snapshot_id ? stage(vm->id.text, snapshot_id, vm->shape.disk_mib, trace, err)
                     : make_blank_disk(vm, err));
     if (vm->driver->boot(vm, arguments, err) < 0 || agent_await_boot(vm, deadline, err) < 0)
-        return vm_explain(vm, err);
+        return vm_explain_failure(vm, err);
     return 0;
 }
 
@@ -78,22 +79,22 @@ static int check_machine(const struct machine *needed, struct error *err)
         return fail(err, ENOEXEC, "it needs the accelerator '%s', and this node's is '%s'",
                     needed->accelerator, node.machine->accelerator);
     TRY(cpu_check(needed->cpu, node_cpu(needed->accelerator), err));
-    if (!driver_named(needed->runtime) || (!file_exists(build) && errno == ENOENT))
+    if (!driver_find(needed->runtime) || (!file_exists(build) && errno == ENOENT))
         return fail(err, ENOEXEC, "it needs the VMM build %s, which this node does not have",
                     needed->build);
     return 0;
 }
 
-static int restore_in_turn(struct vm *vm, const char *org_id, struct error *err)
+static int restore_within_limit(struct vm *vm, const char *org_id, struct error *err)
 {
-    AUTO_TURN struct turn turn = {0};
+    AUTO_RESTORE_SLOT struct restore_slot slot = {0};
 
-    TRY(turn_take(&turn, org_id, err));
+    TRY(restore_slot_acquire(&slot, org_id, err));
     /* A base snapshot is restored too often to have left the host's memory. */
     if (!text_after(vm->snapshot_id.text, BASE_PREFIX))
         preload_memory(vm->snapshot_id.text);
     TRY(vm->driver->restore(vm, err));
-    spare_replace();
+    prestarted_vmm_refill();
     return agent_await_restore(vm, deadline_in(RESTORE_TIMEOUT), err);
 }
 
@@ -109,22 +110,22 @@ static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_con
 
     /* Programs will use whatever features they find, so the guest's next snapshot needs those. */
     struct machine machine = *manifest->machine;
-    if (!driver_named(machine.runtime)->restores_cpuid)
+    if (!driver_find(machine.runtime)->restores_cpuid)
         machine.cpu = node_cpu(machine.accelerator);
-    vm_describe(vm, manifest->shape, &machine);
+    vm_configure(vm, manifest->shape, &machine);
     vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
-    return restore_in_turn(vm, trace.org_id, err) < 0 ? vm_explain(vm, err) : 0;
+    return restore_within_limit(vm, trace.org_id, err) < 0 ? vm_explain_failure(vm, err) : 0;
 }
 
 int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_context trace,
                struct error *err)
 {
-    AUTO_VM struct vm *vm = spare_take(snapshot_id);
+    AUTO_VM struct vm *vm = prestarted_vmm_take(snapshot_id);
 
     if (vm && restore_into(vm, snapshot_id, trace, err) < 0) {
         /* A spare that ended before it had a guest says nothing of the snapshot. */
-        if (!vm->ahead || !vm->end)
+        if (!vm->prestarted || !vm->end)
             return failed(err);
         release_vm(&vm);
     }

@@ -5,46 +5,46 @@
 #include "lib/async/fiber.h"
 #include "lib/text.h"
 
-#define TURNS_PER_CPU 2
-#define TURN_LENGTH SECONDS(10)
+#define SLOTS_PER_CPU 2
+#define SLOT_TIMEOUT SECONDS(10)
 /* Nothing announces that a turn has lapsed. */
-#define LOOK_AGAIN_AFTER SECONDS(1)
+#define POLL_INTERVAL SECONDS(1)
 
-static LIST_HEAD(, turn) turns;
-static struct condition one_ended;
+static LIST_HEAD(, restore_slot) slots;
+static struct condition slot_released;
 
 /* Those that have not lapsed; of one organization, or with NULL of all. */
-static long count_turns(const struct id *org_id)
+static long count_slots(const struct id *org_id)
 {
-    const struct turn *turn;
+    const struct restore_slot *slot;
     long count = 0;
 
-    LIST_FOREACH (turn, &turns, link)
+    LIST_FOREACH (slot, &slots, link)
         count +=
-            turn->lapses_at > now_ms() && (!org_id || text_equal(turn->org_id.text, org_id->text));
+            slot->expires_at > now_ms() && (!org_id || text_equal(slot->org_id.text, org_id->text));
     return count;
 }
 
-bool turns_are_all_taken(void)
+bool restore_limit_is_reached(void)
 {
-    return count_turns(NULL) >= TURNS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+    return count_slots(NULL) >= SLOTS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-int turn_take(struct turn *turn, const char *org_id, struct error *err)
+int restore_slot_acquire(struct restore_slot *slot, const char *org_id, struct error *err)
 {
-    turn->org_id = id_copy(org_id);
-    while (turns_are_all_taken() && (!org_id || count_turns(&turn->org_id) > 0))
-        if (condition_wait(&one_ended, deadline_in(LOOK_AGAIN_AFTER)) == -ECANCELED)
+    slot->org_id = id_copy(org_id);
+    while (restore_limit_is_reached() && (!org_id || count_slots(&slot->org_id) > 0))
+        if (condition_wait(&slot_released, deadline_in(POLL_INTERVAL)) == -ECANCELED)
             return fail(err, ECANCELED, "the VM is no longer wanted");
-    turn->lapses_at = deadline_in(TURN_LENGTH);
-    LIST_INSERT_HEAD(&turns, turn, link);
+    slot->expires_at = deadline_in(SLOT_TIMEOUT);
+    LIST_INSERT_HEAD(&slots, slot, link);
     return 0;
 }
 
-void turn_end(struct turn *turn)
+void restore_slot_release(struct restore_slot *slot)
 {
-    if (!turn->lapses_at)
+    if (!slot->expires_at)
         return;
-    LIST_REMOVE(turn, link);
-    condition_broadcast(&one_ended);
+    LIST_REMOVE(slot, link);
+    condition_broadcast(&slot_released);
 }

@@ -10,16 +10,17 @@
 #include "lib/error.h"
 #include "lib/id.h"
 
-#define AUTO_TURN AUTO(turn_end)
+#define AUTO_RESTORE_SLOT AUTO(restore_slot_release)
 
 /* All zeros until it is taken. */
-struct turn {
-    LIST_ENTRY(turn) link;
+struct restore_slot {
+    LIST_ENTRY(restore_slot) link;
     struct id org_id;
-    int64_t lapses_at;
+    int64_t expires_at;
 };
 
 /* Waits for it. `org_id` is NULL for the node's own restores. */
-int turn_take(struct turn *turn, const char *org_id, struct error *err) MUST_CHECK;
-void turn_end(struct turn *turn);
-bool turns_are_all_taken(void);
+int restore_slot_acquire(struct restore_slot *slot, const char *org_id, struct error *err)
+    MUST_CHECK;
+void restore_slot_release(struct restore_slot *slot);
+bool restore_limit_is_reached(void);

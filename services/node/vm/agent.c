@@ -16,19 +16,19 @@
 #define FREEZE_TIMEOUT SECONDS(10)
 #define PRIME_TIMEOUT MINUTES(2)
 /* A first attempt that is lost is made again sooner than TCP would. */
-#define ATTEMPT_MS 250
+#define CONNECT_ATTEMPT_TIMEOUT 250
 #define RETRY_MS 10
-#define LOOK_FOR_END_MS 500
-#define START_TIMEOUT MINUTES(10)
+#define VM_END_POLL_MS 500
+#define START_SCRIPT_TIMEOUT MINUTES(10)
 #define START_SCRIPT "/etc/berth/start"
 #define PRIME_SCRIPT "/etc/berth/prime"
 #define MACHINE_ID_LENGTH 32
-#define START_LENGTH 256
-#define LAST_WORDS_LENGTH 600
+#define FILE_HEAD_LENGTH 256
+#define MAX_OUTPUT_IN_ERROR 600
 
 int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
 {
-    AUTO_FDS struct passed_fds given = {0};
+    AUTO_FDS struct passed_fds received = {0};
     struct address address;
 
     if (vm->agent && !socket_is_idle(vm->agent->fd))
@@ -38,14 +38,15 @@ int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struc
     } else {
         TRY(address_parse(&address, GUEST_ADDRESS, AGENT_PORT, err));
         TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
-                                                MESSAGE(keeper_socket, vm->id.text), .fds = &given},
+                                                MESSAGE(keeper_socket, vm->id.text),
+                                                .fds = &received},
                            err));
         /* A socket that lingered after its close would keep the namespace alive. */
-        setsockopt(given.fds[0], SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+        setsockopt(received.fds[0], SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
-        if (socket_connect(given.fds[0], &address, deadline, err) < 0)
+        if (socket_connect(received.fds[0], &address, deadline, err) < 0)
             return fail_context(err, "the guest's agent does not answer");
-        *stream = stream_new(take_fd(&given.fds[0]));
+        *stream = stream_new(take_fd(&received.fds[0]));
     }
     (*stream)->deadline = deadline;
     return 0;
@@ -62,7 +63,7 @@ static int receive(struct vm *vm, struct stream *stream, int64_t deadline, void 
                    struct error *err)
 {
     while (!vm->end && now_ms() < deadline) {
-        stream->deadline = MIN(deadline, deadline_in(LOOK_FOR_END_MS));
+        stream->deadline = MIN(deadline, deadline_in(VM_END_POLL_MS));
 
         int result = frame_receive(stream, frame, err);
         if (result != -ETIMEDOUT)
@@ -72,8 +73,8 @@ static int receive(struct vm *vm, struct stream *stream, int64_t deadline, void 
 }
 
 /* Sends a request, and reads up to the frame that ends its answer. */
-static int ask(struct vm *vm, struct message request, const struct record_type *last,
-               int64_t deadline, struct error *err)
+static int call_agent(struct vm *vm, struct message request, const struct record_type *last,
+                      int64_t deadline, struct error *err)
 {
     AUTO_STREAM struct stream *stream = NULL;
     AUTO_RECORD void *frame = NULL;
@@ -94,7 +95,7 @@ static int await_connection(struct vm *vm, int64_t deadline, struct error *err)
 {
     AUTO_STREAM struct stream *stream = NULL;
 
-    while (agent_connect(vm, MIN(deadline, deadline_in(ATTEMPT_MS)), &stream, err) < 0)
+    while (agent_connect(vm, MIN(deadline, deadline_in(CONNECT_ATTEMPT_TIMEOUT)), &stream, err) < 0)
         if (vm->end || now_ms() >= deadline || fiber_sleep(RETRY_MS) < 0)
             return failed(err);
     keep_idle(vm, &stream);
@@ -104,7 +105,7 @@ static int await_connection(struct vm *vm, int64_t deadline, struct error *err)
 int agent_await_boot(struct vm *vm, int64_t deadline, struct error *err)
 {
     TRY(await_connection(vm, deadline, err));
-    return ask(vm, MESSAGE(hello), TYPE(greeting), deadline, err);
+    return call_agent(vm, MESSAGE(hello), TYPE(greeting), deadline, err);
 }
 
 int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err)
@@ -113,13 +114,13 @@ int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err)
 
     TRY(await_connection(vm, deadline, err));
     random_bytes(entropy, sizeof(entropy));
-    vm->unnamed = true;
+    vm->awaits_identity = true;
     /* A base snapshot is taken with no connection open. */
-    return ask(vm,
-               MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
-                       .drop_connections = !text_after(vm->snapshot_id.text, BASE_PREFIX),
-                       .keep_frozen = true),
-               TYPE(done), deadline, err);
+    return call_agent(vm,
+                      MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
+                              .drop_connections = !text_after(vm->snapshot_id.text, BASE_PREFIX),
+                              .keep_frozen = true),
+                      TYPE(done), deadline, err);
 }
 
 int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
@@ -132,13 +133,13 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
     for (char *underscore; (underscore = strchr(hostname.text, '_'));)
         *underscore = '-';
     random_bytes(entropy, sizeof(entropy));
-    vm->unnamed = false;
+    vm->awaits_identity = false;
     /* A restore has reseeded it already. */
-    return ask(vm,
-               MESSAGE(refresh, .time_us = wall_us(),
-                       .entropy = {entropy, vm->restored ? 0 : sizeof(entropy)},
-                       .hostname = hostname.text, .machine_id = machine_id.text),
-               TYPE(done), deadline_in(REFRESH_TIMEOUT), err);
+    return call_agent(vm,
+                      MESSAGE(refresh, .time_us = wall_us(),
+                              .entropy = {entropy, vm->restored ? 0 : sizeof(entropy)},
+                              .hostname = hostname.text, .machine_id = machine_id.text),
+                      TYPE(done), deadline_in(REFRESH_TIMEOUT), err);
 }
 
 void agent_freeze(struct vm *vm)
@@ -146,7 +147,7 @@ void agent_freeze(struct vm *vm)
     struct error err;
 
     if (!vm->paused &&
-        ask(vm, MESSAGE(freeze), TYPE(done), deadline_in(FREEZE_TIMEOUT), &err) < 0 &&
+        call_agent(vm, MESSAGE(freeze), TYPE(done), deadline_in(FREEZE_TIMEOUT), &err) < 0 &&
         err.code != ENOSYS)
         log_warning("%s: %s", vm->id.text, err.message);
 }
@@ -155,17 +156,17 @@ void agent_thaw(struct vm *vm)
 {
     struct error err;
 
-    if (ask(vm, MESSAGE(refresh, .time_us = wall_us(), .keep_frozen = vm->unnamed), TYPE(done),
-            deadline_in(CLOCK_TIMEOUT), &err) < 0)
+    if (call_agent(vm, MESSAGE(refresh, .time_us = wall_us(), .keep_frozen = vm->awaits_identity),
+                   TYPE(done), deadline_in(CLOCK_TIMEOUT), &err) < 0)
         log_warning("%s: %s", vm->id.text, err.message);
 }
 
-int agent_start(struct vm *vm, struct error *err)
+int agent_run_start_script(struct vm *vm, struct error *err)
 {
     struct id id = id_new("start_");
-    int64_t deadline = deadline_in(START_TIMEOUT);
+    int64_t deadline = deadline_in(START_SCRIPT_TIMEOUT);
     AUTO_STREAM struct stream *stream = NULL;
-    AUTO_BUFFER struct buffer said = {0};
+    AUTO_BUFFER struct buffer output_tail = {0};
     AUTO_RECORD void *frame = NULL;
 
     TRY(agent_connect(vm, deadline, &stream, err));
@@ -179,16 +180,17 @@ int agent_start(struct vm *vm, struct error *err)
 
         const struct process_output *output = RECORD_AS(process_output, frame);
         if (output)
-            buffer_append(&said, output->data.data, output->data.length);
-        buffer_consume(&said, said.length - MIN(said.length, LAST_WORDS_LENGTH));
+            buffer_append(&output_tail, output->data.data, output->data.length);
+        buffer_consume(&output_tail,
+                       output_tail.length - MIN(output_tail.length, MAX_OUTPUT_IN_ERROR));
     } while (!RECORD_AS(process_exited, frame) && !RECORD_AS(failure, frame));
     keep_idle(vm, &stream);
     if (frame_check(frame, TYPE(process_exited), err) < 0)
         return err->code == ENOENT ? 0 : failed(err);
 
     int64_t status = ((const struct process_exited *)frame)->exit_code;
-    AUTO_FREE char *last_words = text_printable(said.data ?: "");
-    return status ? fail(err, EIO, START_SCRIPT " exited with %ld: %s", status, last_words) : 0;
+    AUTO_FREE char *printable_tail = text_printable(output_tail.data ?: "");
+    return status ? fail(err, EIO, START_SCRIPT " exited with %ld: %s", status, printable_tail) : 0;
 }
 
 int agent_prime(struct vm *vm, struct error *err)
@@ -202,36 +204,37 @@ int agent_prime(struct vm *vm, struct error *err)
             .process_id = id.text, .argv = TEXTS(*program), .unrecorded = true, .awaited = true};
 
         /* An image need have neither program. */
-        if (ask(vm, MESSAGE_OF(process_start, &start), TYPE(process_exited), deadline, err) < 0 &&
+        if (call_agent(vm, MESSAGE_OF(process_start, &start), TYPE(process_exited), deadline, err) <
+                0 &&
             err->code != ENOENT)
             return failed(err);
     }
     return 0;
 }
 
-int agent_trust(struct vm *vm, const struct network_state *network, struct error *err)
+int agent_install_ca(struct vm *vm, const struct network_state *network, struct error *err)
 {
     if (!network->authority)
         return 0;
-    return ask(vm, MESSAGE(trust, network->authority), TYPE(done), deadline_in(REFRESH_TIMEOUT),
-               err);
+    return call_agent(vm, MESSAGE(trust, network->authority), TYPE(done),
+                      deadline_in(REFRESH_TIMEOUT), err);
 }
 
 int agent_flush(struct vm *vm, int64_t deadline, struct error *err)
 {
-    return ask(vm, MESSAGE(flush), TYPE(done), deadline, err);
+    return call_agent(vm, MESSAGE(flush), TYPE(done), deadline, err);
 }
 
-int agent_read_start(struct vm *vm, const char *path, int64_t deadline, struct buffer *content,
-                     struct error *err)
+int agent_read_file_head(struct vm *vm, const char *path, int64_t deadline, struct buffer *content,
+                         struct error *err)
 {
     AUTO_STREAM struct stream *stream = NULL;
     AUTO_RECORD const struct chunk *chunk = NULL;
     AUTO_RECORD const struct done *done = NULL;
 
     TRY(agent_connect(vm, deadline, &stream, err));
-    TRY(frame_call(stream, MESSAGE(file_read, &(struct place){path, "0"}, .length = START_LENGTH),
-                   err));
+    TRY(frame_call(
+        stream, MESSAGE(file_read, &(struct place){path, "0"}, .length = FILE_HEAD_LENGTH), err));
     TRY(frame_expect(stream, TYPE(chunk), &chunk, err));
     TRY(frame_expect(stream, TYPE(done), &done, err));
     buffer_append(content, chunk->data.data, chunk->data.length);

@@ -24,12 +24,13 @@ void agent_freeze(struct vm *vm);
 /* After every resume: sets the clock, and lets the programs go on. */
 void agent_thaw(struct vm *vm);
 /* After a boot: runs the image's start script as root, if it has one. What that starts lives on. */
-int agent_start(struct vm *vm, struct error *err) MUST_CHECK;
+int agent_run_start_script(struct vm *vm, struct error *err) MUST_CHECK;
 /* Runs what a sandbox's first requests will, so that they find it in memory and translated. */
 int agent_prime(struct vm *vm, struct error *err) MUST_CHECK;
 /* Has the guest trust the gateway's certificate authority, if the policy intercepts TLS. */
-int agent_trust(struct vm *vm, const struct network_state *network, struct error *err) MUST_CHECK;
+int agent_install_ca(struct vm *vm, const struct network_state *network, struct error *err)
+    MUST_CHECK;
 int agent_flush(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
 /* Appends the first line or so of a file. */
-int agent_read_start(struct vm *vm, const char *path, int64_t deadline, struct buffer *content,
-                     struct error *err) MUST_CHECK;
+int agent_read_file_head(struct vm *vm, const char *path, int64_t deadline, struct buffer *content,
+                         struct error *err) MUST_CHECK;

@@ -14,7 +14,7 @@ struct driver {
     int (*boot)(struct vm *vm, const char *kernel_arguments, struct error *err);
     int (*restore)(struct vm *vm, struct error *err);
     /* May be NULL. Launches the VMM for a restore to come, of any snapshot and shape. */
-    int (*launch_ahead)(struct vm *vm, struct error *err);
+    int (*prestart)(struct vm *vm, struct error *err);
     int (*pause)(struct vm *vm, struct error *err);
     int (*resume)(struct vm *vm, struct error *err);
     /*
@@ -32,12 +32,12 @@ struct driver {
     /* Once the host has failed to write to the disk, the guest sees no flush succeed. */
     bool flush_failure_is_permanent;
     /* Succeeds if the VMM answers, whatever the guest is doing. */
-    int (*ping)(struct vm *vm, int64_t patience, struct error *err);
+    int (*ping)(struct vm *vm, int64_t timeout, struct error *err);
 };
 
 extern const struct driver firecracker_driver, qemu_driver;
 
 /* NULL if there is none of that name. */
-const struct driver *driver_named(const char *runtime);
+const struct driver *driver_find(const char *runtime);
 /* The bytes a second that a guest may write when it is not held; 0 is no limit. */
-int64_t driver_write_rate(enum throttle throttle);
+int64_t throttle_write_rate(enum throttle throttle);

@@ -16,15 +16,15 @@
 #define KEEPER_TIMEOUT SECONDS(30)
 #define KEEPER_RETRY_MS 100
 /* How long after a connection breaks the keeper may take to tell that the VMM has ended. */
-#define END_TIMEOUT 250
-#define CONSOLE_IN_ERROR 700
+#define END_NOTICE_TIMEOUT 250
+#define MAX_CONSOLE_IN_ERROR 700
 
-void vm_describe(struct vm *vm, const struct shape *shape, const struct machine *machine)
+void vm_configure(struct vm *vm, const struct shape *shape, const struct machine *machine)
 {
     record_free(vm->machine);
     vm->shape = *shape;
     vm->machine = record_copy(MESSAGE_OF(machine, machine));
-    vm->driver = driver_named(machine->runtime);
+    vm->driver = driver_find(machine->runtime);
 }
 
 struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine)
@@ -32,7 +32,7 @@ struct vm *vm_new(const char *id, const struct shape *shape, const struct machin
     struct vm *vm = NEW(struct vm);
 
     vm->id = id ? id_copy(id) : id_new("vm-");
-    vm_describe(vm, shape, machine);
+    vm_configure(vm, shape, machine);
     return vm;
 }
 
@@ -55,7 +55,7 @@ int vm_make_directory(const struct vm *vm, struct error *err)
     return directory_make(directory, 0700, err);
 }
 
-int vm_share_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
+int vm_create_shared_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
 {
     AUTO_FREE char *path = vm_shared_path(vm, name);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -78,16 +78,16 @@ enum vm_end vm_how_ended(const struct vm *vm)
     return vm->end->with_keeper ? VM_END_HOST : vm_end_from_console(vm->end->console);
 }
 
-static void watch(void *argument)
+static void watch_vmm(void *argument)
 {
     struct vm *vm = argument;
-    AUTO_STOP struct fiber *pulse = fiber_start(pulse_follow, vm);
+    AUTO_STOP struct fiber *watchdog = fiber_start(vmm_watchdog_loop, vm);
     struct keeper_call call = {KEEPER_NODE_SOCKET, MESSAGE(keeper_wait, vm->id.text),
                                TYPE(keeper_ended), &vm->end, .deadline = NO_DEADLINE};
     struct error err;
     int result = keeper_request(call, &err);
 
-    fiber_cancel(pulse);
+    fiber_cancel(watchdog);
     if (result == -ECANCELED)
         return;
     if (result < 0)
@@ -98,11 +98,11 @@ static void watch(void *argument)
 
 void vm_watch(struct vm *vm)
 {
-    vm->watcher = fiber_start(watch, vm);
+    vm->watcher = fiber_start(watch_vmm, vm);
 }
 
 /* A keeper that is being replaced is waited for. The new one knows nothing of the last attempt. */
-static int ask_to_launch(struct keeper_launch *launch, struct error *err)
+static int request_launch(struct keeper_launch *launch, struct error *err)
 {
     int64_t deadline = deadline_in(KEEPER_TIMEOUT);
     int result;
@@ -130,14 +130,14 @@ int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, s
         .memory_mib = vm->shape.memory_mib,
     };
 
-    TRY(vm_share_file(vm, FILE_STATE, 0, err));
-    TRY(ask_to_launch(&launch, err));
-    vm->ahead = how == VM_AHEAD;
+    TRY(vm_create_shared_file(vm, FILE_STATE, 0, err));
+    TRY(request_launch(&launch, err));
+    vm->prestarted = how == VM_PRESTART;
     vm_watch(vm);
     return 0;
 }
 
-int vm_furnish(struct vm *vm, struct error *err)
+int vm_attach_snapshot(struct vm *vm, struct error *err)
 {
     TRY(lease_await(err));
     TRY(keeper_request(
@@ -145,14 +145,14 @@ int vm_furnish(struct vm *vm, struct error *err)
                              MESSAGE(keeper_furnish, vm->id.text, vm->snapshot_id.text,
                                      vm->shape.vcpu, vm->shape.memory_mib)},
         err));
-    vm->ahead = false;
+    vm->prestarted = false;
     return 0;
 }
 
-int vm_explain(struct vm *vm, struct error *err)
+int vm_explain_failure(struct vm *vm, struct error *err)
 {
     if (vm->watcher)
-        fiber_await(vm->watcher, deadline_in(END_TIMEOUT));
+        fiber_await(vm->watcher, deadline_in(END_NOTICE_TIMEOUT));
     if (!vm->end)
         return failed(err);
     if (vm_how_ended(vm) == VM_END_REBOOT)
@@ -168,9 +168,9 @@ int vm_explain(struct vm *vm, struct error *err)
     /* The trace that follows a panic pushes its cause out of the last lines. */
     if (panic)
         FORMAT(headline, " after \"%.*s\"", (int)strcspn(panic, "\n"), panic);
-    if (length > CONSOLE_IN_ERROR)
-        console = strchr(console + length - CONSOLE_IN_ERROR, '\n')
-                      ?: console + length - CONSOLE_IN_ERROR;
+    if (length > MAX_CONSOLE_IN_ERROR)
+        console = strchr(console + length - MAX_CONSOLE_IN_ERROR, '\n')
+                      ?: console + length - MAX_CONSOLE_IN_ERROR;
     return fail(err, EIO, "the VM's %s %s%s%s%s", vm->machine->runtime, vm->end->cause, headline,
                 length ? "; its console ended with:\n" : "", console + (*console == '\n'));
 }
@@ -195,14 +195,14 @@ const char *vm_latest_snapshot(const struct vm *vm)
     return *vm->latest_id.text ? vm->latest_id.text : vm->snapshot_id.text;
 }
 
-void vm_enter(struct vm *vm, struct vm_user *user)
+void vm_add_user(struct vm *vm, struct vm_user *user)
 {
     *user = (struct vm_user){.vm = vm, .fiber = fiber_self()};
     LIST_INSERT_HEAD(&vm->users, user, link);
     vm->user_count++;
 }
 
-void vm_leave(struct vm_user *user)
+void vm_remove_user(struct vm_user *user)
 {
     if (!user->vm)
         return;
@@ -218,7 +218,7 @@ static int destroy_vmm(const char *vm_id, struct error *err)
                           err);
 }
 
-void vm_destroy_stray(const char *id)
+void vm_destroy_by_id(const char *id)
 {
     AUTO_SHIELD bool shield = fiber_shield();
     struct error err;
@@ -259,7 +259,7 @@ void vm_destroy(struct vm *vm)
     vm_disconnect(vm);
     stream_free(vm->agent);
     stream_free(vm->control);
-    vm_destroy_stray(vm->id.text);
+    vm_destroy_by_id(vm->id.text);
     record_free(vm->machine);
     record_free(vm->end);
     free(vm);

@@ -14,8 +14,8 @@
 /* The VMM's control socket, in the VM's shared directory. */
 #define VM_CONTROL "control"
 
-/* A VMM that is launched ahead has no guest until vm_furnish. */
-enum vm_launch { VM_BOOT, VM_RESTORE, VM_AHEAD };
+/* A VMM that is launched ahead has no guest until vm_attach_snapshot. */
+enum vm_launch { VM_BOOT, VM_RESTORE, VM_PRESTART };
 
 /* A fiber that uses a VM without owning it. It is cancelled, and waited for, before the VM goes. */
 struct vm_user {
@@ -32,25 +32,26 @@ struct vm {
     struct id snapshot_id; /* that it started from */
     bool restored;         /* with that snapshot's memory, and not just its disk */
     struct id latest_id;   /* whose memory it last restored or captured; empty after a boot */
-    bool ahead;            /* its VMM runs, and waits for a snapshot */
+    bool prestarted;       /* its VMM runs, and waits for a snapshot */
     bool all_pages;        /* that snapshot has gone, so the capture in hand cannot build on it */
     bool paused;           /* or possibly so */
-    bool unnamed;          /* restored, and its programs are frozen until it has an identity */
+    bool awaits_identity;  /* restored, and its programs are frozen until it has an identity */
     bool busy;             /* in the last few seconds */
 
-    bool recorded; /* its record is on the host's disk, so a power cut would not orphan it */
-    struct condition became_recorded;
+    bool record_is_durable; /* its record is on the host's disk, so a power cut would not orphan it
+                             */
+    struct condition record_flushed;
 
     int64_t guest_cpu_us, vmm_cpu_us; /* these three are activity.c's */
-    int64_t ask_by;
+    int64_t next_poll_at;
 
     struct space_usage usage;
-    struct hold_state hold;
+    struct throttle_state throttle;
 
     struct stream *control; /* these four are control.c's */
-    bool control_taken;
-    bool control_lengthy; /* the exchange in hand may take long */
-    struct condition control_freed;
+    bool control_in_use;
+    bool control_is_slow; /* the exchange in hand may take long */
+    struct condition control_released;
 
     struct stream *agent; /* an idle connection to the agent */
     LIST_HEAD(, vm_user) users;
@@ -66,7 +67,7 @@ struct vm {
 /* A VM with no files and no VMM yet. `id` is new if NULL. */
 struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine);
 /* Gives it another shape and machine, before it has a guest. */
-void vm_describe(struct vm *vm, const struct shape *shape, const struct machine *machine);
+void vm_configure(struct vm *vm, const struct shape *shape, const struct machine *machine);
 /* For a VM that will not run again: ends its users, and stops watching its VMM. */
 void vm_disconnect(struct vm *vm);
 /* The same, and kills the VMM. Succeeds only if a keeper confirms that. The VM's files stay. */
@@ -75,7 +76,7 @@ int vm_kill(struct vm *vm, struct error *err) MUST_CHECK;
 void vm_destroy(struct vm *vm);
 void release_vm(struct vm **vm);
 /* The same for a VM that nothing stands for. */
-void vm_destroy_stray(const char *id);
+void vm_destroy_by_id(const char *id);
 
 int vm_pause(struct vm *vm, struct error *err) MUST_CHECK;
 /* Does nothing unless it is paused. */
@@ -88,11 +89,11 @@ void vm_watch(struct vm *vm);
 void vm_set_ended_with_keeper(struct vm *vm);
 enum vm_end vm_how_ended(const struct vm *vm);
 /* Puts the VMM's end and last words in place of a failure that they explain. */
-int vm_explain(struct vm *vm, struct error *err);
+int vm_explain_failure(struct vm *vm, struct error *err);
 
-/* `AUTO(vm_leave) struct vm_user user = {0}; vm_enter(vm, &user);` */
-void vm_enter(struct vm *vm, struct vm_user *user);
-void vm_leave(struct vm_user *user);
+/* `AUTO(vm_remove_user) struct vm_user user = {0}; vm_add_user(vm, &user);` */
+void vm_add_user(struct vm *vm, struct vm_user *user);
+void vm_remove_user(struct vm_user *user);
 
 /* Makes the directory of a VM that has not been staged. */
 int vm_make_directory(const struct vm *vm, struct error *err) MUST_CHECK;
@@ -101,8 +102,8 @@ int vm_make_directory(const struct vm *vm, struct error *err) MUST_CHECK;
 bool vm_uses_kvm(const struct vm *vm);
 char *vm_shared_path(const struct vm *vm, const char *name);
 /* Before the launch: a blank file that the VMM can write, but not replace or hide. */
-int vm_share_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
+int vm_create_shared_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
     MUST_CHECK;
 int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
     MUST_CHECK;
-int vm_furnish(struct vm *vm, struct error *err) MUST_CHECK;
+int vm_attach_snapshot(struct vm *vm, struct error *err) MUST_CHECK;

@@ -7,33 +7,33 @@
 #include "services/node/vm/driver.h"
 
 /* Several in a row, so that a stall of this service itself condemns no VM. */
-#define FATAL_MISSES 3
+#define MAX_MISSED_PINGS 3
 
-static bool is_own_trouble(int result)
+static bool is_local_failure(int result)
 {
     return result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ECANCELED ||
            lease_check(&(struct error){0}) < 0;
 }
 
-void pulse_follow(void *argument)
+void vmm_watchdog_loop(void *argument)
 {
     struct vm *vm = argument;
-    int64_t period = setting_milliseconds(SETTING_HANG_TIMEOUT) / FATAL_MISSES;
+    int64_t interval = setting_milliseconds(SETTING_HANG_TIMEOUT) / MAX_MISSED_PINGS;
     struct error err;
     char cause[96];
 
-    for (int misses = 0; misses < FATAL_MISSES;) {
-        if (fiber_sleep(misses ? 0 : period) < 0)
+    for (int misses = 0; misses < MAX_MISSED_PINGS;) {
+        if (fiber_sleep(misses ? 0 : interval) < 0)
             return;
 
-        int result = vm->ahead ? 0 : vm->driver->ping(vm, period, &err);
-        misses = result < 0 && !is_own_trouble(result) ? misses + 1 : 0;
+        int result = vm->prestarted ? 0 : vm->driver->ping(vm, interval, &err);
+        misses = result < 0 && !is_local_failure(result) ? misses + 1 : 0;
     }
     FORMAT(cause, "hung, and was killed after %s without an answer",
            setting_text(SETTING_HANG_TIMEOUT));
     while (keeper_request(
                (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_kill, vm->id.text, cause)},
                &err) < 0 &&
-           !vm->end && fiber_sleep(period) == 0)
+           !vm->end && fiber_sleep(interval) == 0)
         log_warning("kill %s, which hangs: %s", vm->id.text, err.message);
 }

@@ -2,4 +2,4 @@
 #pragma once
 
 /* A fiber, given a VM: has the keeper kill its VMM once that stops answering. */
-void pulse_follow(void *argument);
+void vmm_watchdog_loop(void *argument);
