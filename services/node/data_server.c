@@ -10,7 +10,7 @@
 #include "schemas/codec/frame.h"
 #include "services/node/host/lease.h"
 #include "services/node/host/node.h"
-#include "services/node/sandbox/sandbox.h"
+#include "services/node/sandbox/actor.h"
 #include "services/node/vm/agent.h"
 
 #define TICKET_TIMEOUT SECONDS(10)
@@ -40,14 +40,19 @@ static int authorize_and_connect(struct stream *api, struct vm_user *user, struc
     if (sandbox->vm->user_count >= MAX_CONNECTIONS_PER_VM)
         return fail(err, EUSERS, "the sandbox has %d connections already", MAX_CONNECTIONS_PER_VM);
     vm_add_user(sandbox->vm, user);
-    /* What a client has the guest sync must be found again after a power cut. */
+    /*
+     * Whatever a client makes the guest fsync must survive a power cut, so the VM's record must
+     * too.
+     */
     while (!user->vm->record_is_durable)
         if (condition_wait(&user->vm->record_flushed, NO_DEADLINE) < 0)
             return fail(err, ESTALE, "the sandbox is not running on this node");
     return agent_connect(user->vm, deadline_in(AGENT_TIMEOUT), agent, err);
 }
 
-/* Its socket does not linger, so closing that drops whatever the guest has yet to take. */
+/*
+ * Waits until the guest has received everything, because closing this socket discards unsent data.
+ */
 static void await_delivery(const struct stream *agent)
 {
     int64_t deadline = deadline_in(AGENT_TIMEOUT);

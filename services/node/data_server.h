@@ -1,7 +1,10 @@
-/* The data path: a connection from the API that shows a ticket is joined to one to the agent. */
+/*
+ * The node's end of the data path. Accepts connections from the API, checks their tickets, and
+ * relays each one to the agent of its sandbox.
+ */
 #pragma once
 
 #include "lib/error.h"
 
-/* Sets the node's data address. */
+/* Starts listening, and sets node.data_address. */
 int data_server_start(struct error *err) MUST_CHECK;

@@ -1,4 +1,16 @@
-/* The node service: an actor for each sandbox on this host, its warm VMs, and the data path. */
+/*
+ * The node service runs the sandboxes that are placed on this host. Each of these folders depends
+ * only on those below it:
+ *
+ *     monitor/   background loops: the lease, the node's report, free space, guests' activity
+ *     sandbox/   each sandbox's actor, its transitions, and their actions
+ *     start/     booting and restoring VMs, and the warm pool
+ *     snapshot/  capturing a VM, and salvaging the disk of one that has ended
+ *     space/     how much space is free, and how much each VM needs
+ *     drivers/   QEMU and Firecracker
+ *     vm/        one VM: its files, its VMM process and its agent
+ *     host/      this node's identity, CPU and lease
+ */
 #include "bus/bus.h"
 #include "lib/log.h"
 #include "lib/service/health.h"
@@ -9,11 +21,12 @@
 #include "services/node/host/node.h"
 #include "services/node/monitor/activity_monitor.h"
 #include "services/node/monitor/health.h"
+#include "services/node/monitor/lease_renewal.h"
 #include "services/node/monitor/node_report.h"
 #include "services/node/monitor/space_monitor.h"
 #include "services/node/runtime_selection.h"
+#include "services/node/sandbox/actor.h"
 #include "services/node/sandbox/adopt.h"
-#include "services/node/sandbox/sandbox.h"
 #include "services/node/start/warm_pool.h"
 
 #define KEEPER_RETRY_MS 50
@@ -50,7 +63,7 @@ static void start(void *argument UNUSED)
                           &err) < 0)
         fiber_sleep(KEEPER_RETRY_MS);
 
-    if (lease_acquire(keeper->leaving, &err) < 0 || adopt_vms(keeper->vm_ids, &err) < 0 ||
+    if (lease_renewal_start(keeper->leaving, &err) < 0 || adopt_vms(keeper->vm_ids, &err) < 0 ||
         runtime_choose(keeper, &err) < 0 || data_server_start(&err) < 0)
         die("%s", err.message);
     log_info(NODE_READY_MESSAGE);

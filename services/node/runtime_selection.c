@@ -10,11 +10,12 @@
 #include "lib/os/file.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
+#include "services/node/drivers/drivers.h"
 #include "services/node/host/arch.h"
 #include "services/node/host/boot_image.h"
 #include "services/node/host/cpu.h"
 #include "services/node/host/node.h"
-#include "services/node/start/restore.h"
+#include "services/node/start/boot.h"
 
 /* Under KVM the probe's guest is up in a fraction of a second, unless the host is very busy. */
 #define QUICK_PROBE_TIMEOUT SECONDS(5)
@@ -23,18 +24,21 @@
 #define FAILURE_CACHE_SECONDS 900
 #define KVM_WORKS "works"
 #define FLAG_SIZE 32
-/* For its kernel and Berth's services. A small host keeps a quarter of its memory instead. */
+/* Kept for the host's kernel and Berth's services. A small host keeps a quarter of its memory. */
 #define HOST_MEMORY_MIB 1024
-/* Of the rest. An emulator adds about an eighth to a guest of the default size, and KVM less. */
+/*
+ * VMMs get an eighth of the rest. That is what an emulator adds to a default guest; KVM adds less.
+ */
 #define VMM_MEMORY_DIVISOR 8
 
-/* Best first. */
+/* In order of preference. */
 static const struct candidate {
     const char *name, *runtime, *accelerator, *needs;
 } candidates[] = {
-    {"Firecracker", "firecracker", "kvm", "firecracker 1.16.1 or later and its jailer"},
-    {"QEMU with KVM", "qemu", "kvm", "QEMU 8.2 or later"},
-    {"emulated QEMU", "qemu", "emulated", "QEMU 8.2 or later"},
+    {"Firecracker", RUNTIME_FIRECRACKER, ACCELERATOR_KVM,
+     "firecracker 1.16.1 or later and its jailer"},
+    {"QEMU with KVM", RUNTIME_QEMU, ACCELERATOR_KVM, "QEMU 8.2 or later"},
+    {"emulated QEMU", RUNTIME_QEMU, ACCELERATOR_EMULATED, "QEMU 8.2 or later"},
 };
 
 static const char *build_of(const char *runtime, const char *const *builds)
@@ -50,11 +54,11 @@ static bool is_set_to(enum setting setting, const char *value)
     return text_equal(setting_text(setting), value);
 }
 
-/* /dev/kvm may open, and make a VM, on a host where no guest runs: only a boot tells. */
+/* On some hosts /dev/kvm opens and creates VMs, but no guest runs. Only a boot shows that. */
 static int boot_under_kvm(const struct machine *machine, int64_t timeout, struct error *err)
 {
     AUTO_VM struct vm *vm =
-        vm_new(NULL, &(struct shape){.vcpu = 1, .memory_mib = 256, .disk_mib = 1}, machine);
+        driver_new_vm(NULL, &(struct shape){.vcpu = 1, .memory_mib = 256, .disk_mib = 1}, machine);
 
     if (vm_boot(vm, NULL, (struct trace_context){0}, deadline_in(timeout), err) == 0)
         return 0;
@@ -81,8 +85,9 @@ static bool is_recent(const char *path)
 }
 
 /*
- * A success is kept in the cache until the host restarts. A timeout may only mean a busy host, so
- * it comes soon, and is kept for a while, only where KVM has never worked and emulation will do.
+ * Tests whether guests boot under KVM. A success is cached until the host restarts. A timeout may
+ * only mean that the host is busy, so a short timeout is used, and its result cached, only if KVM
+ * has never worked here and emulation is acceptable.
  */
 static int probe_kvm(const struct machine *machine, struct error *err)
 {
@@ -93,8 +98,8 @@ static int probe_kvm(const struct machine *machine, struct error *err)
     AUTO_FREE char *cached = file_read_line(path);
     const char *since_boot = text_after(text_after(cached, boot_id), " ");
     bool has_worked = cached && text_after(strchr(cached, ' '), " " KVM_WORKS);
-    bool kvm_is_required =
-        is_set_to(SETTING_ACCELERATOR, "kvm") || is_set_to(SETTING_RUNTIME, "firecracker");
+    bool kvm_is_required = is_set_to(SETTING_ACCELERATOR, ACCELERATOR_KVM) ||
+                           is_set_to(SETTING_RUNTIME, RUNTIME_FIRECRACKER);
     bool quick = node.may_emulate && !kvm_is_required && !has_worked;
 
     if (text_equal(since_boot, success))
@@ -111,19 +116,21 @@ static int probe_kvm(const struct machine *machine, struct error *err)
     return result;
 }
 
-/* Makes the candidate the node's machine, or says why it cannot be. */
+/* Makes the candidate the node's machine, or fails with the reason why it cannot be used. */
 static int try_candidate(const struct candidate *candidate, const struct keeper_description *keeper,
                          struct error *err)
 {
-    bool kvm = text_equal(candidate->accelerator, "kvm");
+    bool kvm = text_equal(candidate->accelerator, ACCELERATOR_KVM);
     AUTO_FREE char *boot_image = boot_image_find();
     AUTO_FREE char *cpu = cpu_describe_host();
-    struct machine machine = {candidate->runtime,
-                              candidate->accelerator,
-                              build_of(candidate->runtime, keeper->builds),
-                              boot_image,
-                              kvm ? cpu : arch.emulated_cpu,
-                              .disk_flushes = true};
+    struct machine machine = {
+        .runtime = candidate->runtime,
+        .accelerator = candidate->accelerator,
+        .build = build_of(candidate->runtime, keeper->builds),
+        .boot_image = boot_image,
+        .cpu = kvm ? cpu : arch.emulated_cpu,
+        .disk_flushes = true,
+    };
 
     if (!boot_image)
         die("there is no boot image; run berth cluster prepare, or set --boot-image");
@@ -142,7 +149,7 @@ static int try_candidate(const struct candidate *candidate, const struct keeper_
     return 0;
 }
 
-/* The setting that rules a candidate out, or NULL. */
+/* Returns the setting that excludes a candidate, formatted in `flag`, or NULL if none does. */
 static const char *ruled_out(const struct candidate *candidate, char flag[static FLAG_SIZE])
 {
     if (!is_set_to(SETTING_RUNTIME, "auto") && !is_set_to(SETTING_RUNTIME, candidate->runtime))
@@ -170,8 +177,8 @@ int runtime_choose(const struct keeper_description *keeper, struct error *err)
 {
     AUTO_BUFFER struct buffer reason = {0};
 
-    node.may_emulate =
-        is_set_to(SETTING_ACCELERATOR, "any") || is_set_to(SETTING_ACCELERATOR, "emulated");
+    node.may_emulate = is_set_to(SETTING_ACCELERATOR, "any") ||
+                       is_set_to(SETTING_ACCELERATOR, ACCELERATOR_EMULATED);
     node.memory_mib = memory_for_guests(keeper);
     for (size_t i = 0; i < COUNT(candidates); i++) {
         char flag[FLAG_SIZE];
@@ -183,13 +190,13 @@ int runtime_choose(const struct keeper_description *keeper, struct error *err)
         buffer_printf(&reason, "%snot %s: %s", reason.length ? "; " : "", candidates[i].name,
                       err->message);
     }
-    /* It may quote a console, and must fit one line of the log. */
+    /* The reason may quote a console, and must fit on one line of the log. */
     node.runtime_reason = text_printable(reason.data ?: "a guest boots in Firecracker under KVM");
     if (!node.machine)
         return fail(err, ENOTSUP, "no runtime can be used: %s", node.runtime_reason);
-    if (setting_given(SETTING_NETWORK_BANDWIDTH) && text_equal(node.machine->runtime, "qemu"))
+    if (setting_given(SETTING_NETWORK_BANDWIDTH) && text_equal(node.machine->runtime, RUNTIME_QEMU))
         log_warning("--network-bandwidth has no effect, since guests run in QEMU");
-    if (text_equal(node.machine->accelerator, "emulated"))
+    if (text_equal(node.machine->accelerator, ACCELERATOR_EMULATED))
         log_warning("guests are emulated (%s): they compute slowly, and QEMU does not treat "
                     "emulation as a security boundary",
                     node.runtime_reason);

@@ -1,8 +1,10 @@
-/* Deciding what this node's VMs run on. */
+/* Chooses the VMM and the accelerator for this node's VMs. */
 #pragma once
 
 #include "schemas/codec/record.h"
 
-/* Sets the node's machine and memory from the settings, the keeper's builds, and whether KVM really
- * works. */
+/*
+ * Sets node.machine and node.memory_mib. The choice depends on the settings, on the VMMs that the
+ * keeper has, and on whether a guest really boots under KVM.
+ */
 int runtime_choose(const struct keeper_description *keeper, struct error *err) MUST_CHECK;

@@ -1,4 +1,5 @@
 #include "services/node/drivers/control_socket.h"
+
 #include "services/node/host/lease.h"
 
 #define RETRY_MS 1
@@ -30,9 +31,9 @@ static int run_exchange(struct vm *vm, struct control_exchange exchange, struct 
 
 int control_exchange(struct vm *vm, struct control_exchange exchange, struct error *err)
 {
-    /* A VMM that the keeper has stopped would be taken for one that hangs. */
+    /* Without a lease the keeper stops the VMM, which would then seem to hang. */
     TRY(lease_await(err));
-    /* Otherwise exchanges that wait on a hung VMM would keep out the one that is to notice. */
+    /* The wait has a timeout, or exchanges queued on a hung VMM would block the watchdog's ping. */
     while (vm->control_in_use) {
         int waited =
             condition_wait(&vm->control_released,
@@ -45,7 +46,7 @@ int control_exchange(struct vm *vm, struct control_exchange exchange, struct err
     vm->control_in_use = true;
     vm->control_is_slow = exchange.timeout > CONTROL_TIMEOUT;
     int result = run_exchange(vm, exchange, err);
-    /* A late answer would be taken for the next one. */
+    /* Disconnect after a failure, so that a late response is not mistaken for the next one. */
     if (result < 0)
         release_stream(&vm->control);
     vm->control_in_use = false;

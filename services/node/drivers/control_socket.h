@@ -1,4 +1,4 @@
-/* A VMM's control socket, which carries one exchange at a time. */
+/* A VMM's control socket, which carries one request and its response at a time. */
 #pragma once
 
 #include "services/node/vm/vm.h"
@@ -6,12 +6,17 @@
 #define CONTROL_TIMEOUT SECONDS(60)
 
 struct control_exchange {
-    /* What a new connection needs before its first exchange, or NULL. */
+    /* Runs on each new connection, before its first exchange. May be NULL. */
     int (*handshake)(struct stream *control, struct error *err);
     int (*run)(struct stream *control, void *argument, struct error *err);
     void *argument;
-    int64_t timeout; /* for its turn, unless a lengthy one has that, and again for its answer */
+    /* Applies to the wait for the socket, unless a slow exchange has it, and again to the response.
+     */
+    int64_t timeout;
 };
 
-/* Waits its turn and connects if need be, which waits for a new VMM to open its socket. */
+/*
+ * Waits until the socket is free, and runs the exchange. Connects first if necessary, which
+ * includes waiting for a new VMM to open its socket.
+ */
 int control_exchange(struct vm *vm, struct control_exchange exchange, struct error *err) MUST_CHECK;

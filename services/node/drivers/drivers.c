@@ -1,9 +1,8 @@
-#include "services/node/vm/driver.h"
+#include "services/node/drivers/drivers.h"
 
-#include <sys/param.h>
-
-#include "lib/service/settings.h"
 #include "lib/text.h"
+#include "services/node/drivers/firecracker.h"
+#include "services/node/drivers/qemu.h"
 
 const struct driver *driver_find(const char *runtime)
 {
@@ -15,9 +14,7 @@ const struct driver *driver_find(const char *runtime)
     return NULL;
 }
 
-int64_t throttle_write_rate(enum throttle throttle)
+struct vm *driver_new_vm(const char *id, const struct shape *shape, const struct machine *machine)
 {
-    int64_t rate = setting_text(SETTING_DISK_BANDWIDTH) ? setting_bytes(SETTING_DISK_BANDWIDTH) : 0;
-
-    return throttle == THROTTLE_NONE ? rate : MIN(rate ?: SLOW_WRITE_RATE, SLOW_WRITE_RATE);
+    return vm_new(id, shape, machine, driver_find(machine->runtime));
 }

@@ -1,4 +1,5 @@
-/* The driver for Firecracker. */
+#include "services/node/drivers/firecracker.h"
+
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -14,7 +15,8 @@
 #include "services/node/drivers/firecracker_api.h"
 #include "services/node/drivers/firecracker_diff.h"
 #include "services/node/host/arch.h"
-#include "services/node/vm/driver.h"
+#include "services/node/host/node.h"
+#include "services/node/vm/vmm.h"
 
 #define DRIVE "disk"
 #define INTERFACE "net"
@@ -23,18 +25,18 @@
 
 static int put(struct vm *vm, const char *path, json_t *body, struct error *err)
 {
-    return firecracker_ask(vm, (struct firecracker_request){"PUT", path, body}, err);
+    return firecracker_call(vm, (struct firecracker_request){"PUT", path, body}, err);
 }
 
 static int patch(struct vm *vm, const char *path, json_t *body, struct error *err)
 {
-    return firecracker_ask(vm, (struct firecracker_request){"PATCH", path, body}, err);
+    return firecracker_call(vm, (struct firecracker_request){"PATCH", path, body}, err);
 }
 
-/* The thread that serves the devices answers this. */
+/* The thread that emulates the devices answers this request, so it shows whether that one hangs. */
 static int firecracker_ping(struct vm *vm, int64_t timeout, struct error *err)
 {
-    return firecracker_ask(vm, (struct firecracker_request){"GET", "/", NULL, timeout}, err);
+    return firecracker_call(vm, (struct firecracker_request){"GET", "/", .timeout = timeout}, err);
 }
 
 /*
@@ -72,12 +74,14 @@ static int launch(struct vm *vm, enum vm_launch how, struct error *err)
     const char *control = JAIL_VM "/" VM_CONTROL;
 
     TRY(vm_create_shared_file(vm, FILE_DIFF, 0, err));
-    /* Its log shares the console, and a guest can cause warnings at will. */
+    /*
+     * Log only errors, because the log shares the console and a guest can cause warnings at will.
+     */
     TRY(vm_launch(vm, how, TEXTS("--api-sock", control, "--level", "Error"), err));
     return check_seccomp(vm, err);
 }
 
-/* A bucket of no size is no limit. */
+/* Returns a rate limiter's token bucket. A size of zero means no limit. */
 static json_t *bucket(int64_t per_second)
 {
     return json_pack("{s:I,s:I}", "size", (json_int_t)per_second, "refill_time",
@@ -90,8 +94,8 @@ static json_t *bandwidth(enum setting setting)
 }
 
 /*
- * A hold limits requests and not bytes. One that is larger than a bucket of bytes starts a wait
- * which no later change of the limits would end.
+ * Blocking limits requests rather than bytes. A request larger than the byte bucket would start a
+ * wait that no later change of the limits could end.
  */
 static int firecracker_throttle(struct vm *vm, enum throttle throttle, struct error *err)
 {
@@ -105,7 +109,7 @@ static int firecracker_throttle(struct vm *vm, enum throttle throttle, struct er
                  err);
 }
 
-/* A snapshot brings the limits that it was taken under, so those that are unset are set too. */
+/* A snapshot restores the limits that it was captured with, so even unused limits must be set. */
 static int limit_rates(struct vm *vm, struct error *err)
 {
     TRY(firecracker_throttle(vm, THROTTLE_NONE, err));
@@ -157,8 +161,8 @@ static int firecracker_resume(struct vm *vm, struct error *err)
 }
 
 /*
- * A guest that booted on a drive without a flush command never sends one, in any snapshot of it.
- * It takes each completed write to be durable, so the host must make it so.
+ * A guest that booted with a drive that has no flush command never sends one, even after a restore.
+ * It assumes that each completed write is durable, so the host must make that true.
  */
 static int make_disk_synchronous(const struct vm *vm, struct error *err)
 {
@@ -172,7 +176,7 @@ static int make_disk_synchronous(const struct vm *vm, struct error *err)
     return 0;
 }
 
-/* The memory file is mapped privately. */
+/* Firecracker maps the snapshot's memory file privately, so the guest cannot change it. */
 static int firecracker_restore(struct vm *vm, struct error *err)
 {
     if (!vm->machine->disk_flushes)
@@ -194,13 +198,15 @@ static int firecracker_capture(struct vm *vm, int memory, struct error *err)
     json_t *body =
         json_pack("{s:s,s:s,s:s}", "snapshot_type", vm->all_pages ? "Full" : "Diff",
                   "snapshot_path", JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
-    TRY(firecracker_ask(
-        vm, (struct firecracker_request){"PUT", "/snapshot/create", body, CAPTURE_TIMEOUT}, err));
+    TRY(firecracker_call(
+        vm,
+        (struct firecracker_request){"PUT", "/snapshot/create", body, .timeout = CAPTURE_TIMEOUT},
+        err));
     return diff_apply(vm, memory, err);
 }
 
 const struct driver firecracker_driver = {
-    .runtime = "firecracker",
+    .runtime = RUNTIME_FIRECRACKER,
     .restores_cpuid = true,
     .boot = firecracker_boot,
     .restore = firecracker_restore,

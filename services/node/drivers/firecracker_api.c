@@ -40,11 +40,12 @@ static int exchange(struct stream *control, void *argument, struct error *err)
     return fail(err, EIO, "%s", json_get_text(fault, "fault_message") ?: "refused");
 }
 
-int firecracker_ask(struct vm *vm, struct firecracker_request request, struct error *err)
+int firecracker_call(struct vm *vm, struct firecracker_request request, struct error *err)
 {
     int result = control_exchange(
         vm,
-        (struct control_exchange){NULL, exchange, &request, request.patience ?: CONTROL_TIMEOUT},
+        (struct control_exchange){
+            .run = exchange, .argument = &request, .timeout = request.timeout ?: CONTROL_TIMEOUT},
         err);
 
     json_decref(request.body);

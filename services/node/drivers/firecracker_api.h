@@ -1,4 +1,4 @@
-/* Firecracker's control protocol: JSON over HTTP. */
+/* A client for Firecracker's API, which is JSON over HTTP on the control socket. */
 #pragma once
 
 #include "lib/json.h"
@@ -6,10 +6,10 @@
 
 struct firecracker_request {
     const char *method, *path;
-    json_t *body;     /* taken; may be NULL */
-    int64_t patience; /* CONTROL_TIMEOUT if 0 */
+    json_t *body;    /* firecracker_call frees it; may be NULL */
+    int64_t timeout; /* CONTROL_TIMEOUT if 0 */
 };
 
-/* Fails with Firecracker's own words if it refuses. */
-int firecracker_ask(struct vm *vm, struct firecracker_request request, struct error *err)
+/* Sends a request and waits for the response. A refusal fails with Firecracker's own message. */
+int firecracker_call(struct vm *vm, struct firecracker_request request, struct error *err)
     MUST_CHECK;

@@ -10,8 +10,9 @@
 #include "lib/text.h"
 
 /*
- * Beside the VM's record: names the snapshot that the diff is to be laid over. The VM's latest is
- * another only once a capture has been sealed and recorded, whenever this service was killed.
+ * A file in the VM's directory that names the snapshot to which the diff applies. The VM's latest
+ * snapshot differs from it only once a capture has been sealed and recorded, even if this service
+ * was killed in between.
  */
 #define FILE_DIFF_BASE "diff-base"
 
@@ -44,7 +45,7 @@ int diff_prepare(const struct vm *vm, struct error *err)
 static int copy_range(int from, int to, off_t start, off_t end, struct error *err)
 {
     for (off_t source = start, destination = start; source < end;) {
-        errno = ENODATA; /* which a copy of nothing means, and does not say */
+        errno = ENODATA; /* the cause of an empty copy, which does not set errno */
         if (copy_file_range(from, &source, to, &destination, end - source, 0) <= 0)
             return fail_errno(err, "store the guest's memory");
     }

@@ -1,6 +1,6 @@
 /*
- * The sparse file into which Firecracker writes the pages that have changed. It forgets them once
- * they are written, so the file gathers them until a snapshot has been made of them.
+ * The sparse file into which Firecracker writes the pages that have changed. Firecracker clears its
+ * dirty bitmap after each write, so the file accumulates pages until a capture succeeds.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* In the VM's shared directory. */
 #define FILE_DIFF "diff"
 
-/* Before a capture: empties the file if the VM's latest snapshot has all that is in it. */
+/* Call this before a capture. Empties the file if the VM's latest snapshot has all of its pages. */
 int diff_prepare(const struct vm *vm, struct error *err) MUST_CHECK;
-/* After one: puts its pages into `memory`. */
+/* Call this after a capture. Copies the file's pages into `memory`. */
 int diff_apply(const struct vm *vm, int memory, struct error *err) MUST_CHECK;

@@ -1,4 +1,5 @@
-/* The driver for QEMU's microvm machine, under KVM or emulated. */
+#include "services/node/drivers/qemu.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -11,10 +12,13 @@
 #include "services/node/drivers/qemu_memory.h"
 #include "services/node/drivers/qemu_qmp.h"
 #include "services/node/host/arch.h"
-#include "services/node/vm/driver.h"
+#include "services/node/host/node.h"
+#include "services/node/vm/vmm.h"
 
 #define TRANSLATION_CACHE_MIB "64"
-/* In the shared directory. QEMU reads it once it has started, and before it opens any other file.
+/*
+ * A named pipe in the shared directory, from which QEMU reads the VM's size. QEMU blocks on it
+ * before opening any other file, which is what allows it to be prestarted.
  */
 #define SHAPE_PIPE "shape"
 
@@ -23,7 +27,9 @@ static void add_option(struct list *arguments, const char *option, const char *v
     list_add_copies(arguments, TEXTS(option, value));
 }
 
-/* The machine but for its shape, which must be the same at a restore as it was at the boot. */
+/*
+ * Adds the options that describe all but the VM's size. A restore needs the same ones as the boot.
+ */
 static void describe_machine(struct list *arguments, const struct vm *vm)
 {
     bool kvm = vm_uses_kvm(vm);
@@ -64,7 +70,7 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
     add_option(arguments, "-device", "virtio-rng-device");
 }
 
-/* `more` ends its arguments. It then waits to be given its shape. */
+/* Launches QEMU with `more` as its last arguments. It then waits for send_shape. */
 static int launch(struct vm *vm, enum vm_launch how, const char *const *more, struct error *err)
 {
     AUTO_FREE char *pipe = vm_shared_path(vm, SHAPE_PIPE);
@@ -86,7 +92,7 @@ static int send_shape(struct vm *vm, const char *memory_file, struct error *err)
     while ((pipe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
         if (errno != ENXIO || vm->end || now_ms() > deadline || fiber_sleep(1) < 0)
             return fail(err, EIO, "QEMU does not read its configuration");
-    /* The memory's file is only read, and what the guest writes goes to pages of its own. */
+    /* The memory file is mapped privately, so the guest's writes never reach it. */
     if (dprintf(pipe,
                 "[smp-opts]\n cpus = \"%ld\"\n"
                 "[memory]\n size = \"%ldM\"\n"
@@ -100,7 +106,10 @@ static int send_shape(struct vm *vm, const char *memory_file, struct error *err)
 
 static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *err)
 {
-    /* It maps a blank file as a restored guest maps a snapshot, so one capture suits both. */
+    /*
+     * A booted guest maps a blank file as a restored one maps a snapshot, so both are captured
+     * alike.
+     */
     TRY(vm_create_shared_file(vm, FILE_MEMORY, MIB(vm->shape.memory_mib), err));
     TRY(launch(vm, VM_BOOT,
                TEXTS("-kernel", JAIL_BOOT "/vmlinux", "-initrd", JAIL_BOOT "/initramfs", "-append",
@@ -125,7 +134,7 @@ static int qemu_restore(struct vm *vm, struct error *err)
         TRY(qemu_prestart(vm, err));
     TRY(vm_attach_snapshot(vm, err));
     TRY(send_shape(vm, JAIL_SNAPSHOT "/" FILE_MEMORY, err));
-    /* It loses what is sent to the guest before it has loaded the state. */
+    /* Wait until QEMU has loaded the state, because it drops packets for the guest until then. */
     return qemu_ping(vm, CONTROL_TIMEOUT, err);
 }
 
@@ -139,7 +148,7 @@ static int qemu_resume(struct vm *vm, struct error *err)
     return qmp_execute(vm, "cont", NULL, err);
 }
 
-/* A migration would write all memory. This command writes all but memory, and needs no Xen. */
+/* A migration would write all memory. This command saves only device state, and needs no Xen. */
 static int qemu_capture(struct vm *vm, int memory, struct error *err)
 {
     TRY(qmp_execute(vm, "xen-save-devices-state",
@@ -164,14 +173,14 @@ static int qemu_throttle(struct vm *vm, enum throttle throttle, struct error *er
 }
 
 const struct driver qemu_driver = {
-    .runtime = "qemu",
+    .runtime = RUNTIME_QEMU,
     .boot = qemu_boot,
     .restore = qemu_restore,
     .prestart = qemu_prestart,
     .pause = qemu_pause,
     .resume = qemu_resume,
     .capture = qemu_capture,
-    /* The capture compares every page again, but finds the file cached and little to write. */
+    /* The capture compares every page again, but then finds the file cached and little to write. */
     .prepare = qemu_store_changed_pages,
     .throttle = qemu_throttle,
     .flush_failure_is_permanent = true,

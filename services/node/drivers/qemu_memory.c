@@ -25,7 +25,7 @@ struct scan {
     bool all_pages;
     bool is_cold; /* `stored` has not been read since it was cloned */
 
-    /* Each thread has a copy of all this, and takes every so many blocks of the memory. */
+    /* Each thread has its own copy of this struct, and handles every `stride`-th block. */
     off_t first_block, stride;
     char *live_pages, *stored_pages;
 };
@@ -46,7 +46,7 @@ static int find_mapping(struct scan *scan, struct error *err)
     return fail(err, EIO, "the VMM does not map the guest's memory");
 }
 
-/* A page that was written has become the process's own. */
+/* Writing to a page of a private mapping turns it into an anonymous page. */
 static bool may_differ(const struct scan *scan, uint64_t entry)
 {
     return scan->all_pages || (entry & (PRESENT | SWAPPED) && !(entry & FROM_FILE));
@@ -68,7 +68,7 @@ static int store_run(const struct scan *scan, off_t offset, size_t count, struct
         for (end = first; end < count && differs(scan, end);)
             end++;
         size = (ssize_t)(end - first) * PAGE;
-        errno = ENOSPC; /* which a short write means, and does not say */
+        errno = ENOSPC; /* the cause of a short write, which does not set errno */
         if (size && pwrite(scan->stored, scan->live_pages + first * PAGE, size,
                            offset + (off_t)first * PAGE) != size)
             return fail_errno(err, "store the guest's memory");
@@ -82,7 +82,7 @@ static int read_ahead(const struct scan *scan, off_t offset, size_t count, struc
     return 0;
 }
 
-/* Visits each run of the pages from `offset` on that may differ. */
+/* Calls `visit` for each run of consecutive pages that may differ, starting at `offset`. */
 static int visit_runs(const struct scan *scan, off_t offset, const uint64_t *entries, size_t count,
                       int (*visit)(const struct scan *, off_t, size_t, struct error *),
                       struct error *err)
@@ -141,10 +141,10 @@ int qemu_store_changed_pages(struct vm *vm, int memory, struct error *err)
                                             .fds = &files},
                        err));
 
-    struct scan scan = {files.fds[0],
-                        files.fds[1],
-                        files.fds[2],
-                        memory,
+    struct scan scan = {.maps = files.fds[0],
+                        .pagemap = files.fds[1],
+                        .live = files.fds[2],
+                        .stored = memory,
                         .size = MIB(vm->shape.memory_mib),
                         .all_pages = vm->all_pages,
                         .is_cold = !vm->paused};

@@ -1,7 +1,12 @@
-/* Finding what a guest has written to memory that its VMM maps privately from a file. */
+/*
+ * Captures a QEMU guest's memory. QEMU maps it privately from a file, so /proc/PID/pagemap shows
+ * which pages the guest has written.
+ */
 #pragma once
 
 #include "services/node/vm/vm.h"
 
-/* Writes into `memory` each page that differs from what is there; exactly so if it is paused. */
+/*
+ * Writes each page that differs into the file `memory`. The copy is exact only if the VM is paused.
+ */
 int qemu_store_changed_pages(struct vm *vm, int memory, struct error *err) MUST_CHECK;

@@ -7,8 +7,8 @@
 
 #define MAX_LINE_LENGTH KIB(64)
 
-/* Returns 1 for the answer to a command, and 0 for a greeting or an event. */
-static int read_line(struct stream *control, struct error *err)
+/* Reads one message. `is_response` is set to false for QEMU's greeting and for events. */
+static int read_message(struct stream *control, bool *is_response, struct error *err)
 {
     size_t length;
 
@@ -19,18 +19,18 @@ static int read_line(struct stream *control, struct error *err)
     buffer_consume(&control->input, length);
     if (error)
         return fail(err, EIO, "%s", json_get_text(error, "desc") ?: "refused");
-    return json_object_get(line, "return") != NULL;
+    *is_response = json_object_get(line, "return") != NULL;
+    return 0;
 }
 
 static int exchange(struct stream *control, void *request, struct error *err)
 {
     AUTO_FREE char *text = json_serialize(request);
-    int answered;
 
     TRY(stream_write(control, text, strlen(text), err));
-    while ((answered = read_line(control, err)) == 0)
-        continue;
-    return answered < 0 ? answered : 0;
+    for (bool is_response = false; !is_response;)
+        TRY(read_message(control, &is_response, err));
+    return 0;
 }
 
 static int negotiate_capabilities(struct stream *control, struct error *err)
@@ -44,10 +44,12 @@ int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, in
                        struct error *err)
 {
     json_auto_t *request = json_pack("{s:s,s:o*}", "execute", command, "arguments", arguments);
+    struct control_exchange qmp = {.handshake = negotiate_capabilities,
+                                   .run = exchange,
+                                   .argument = request,
+                                   .timeout = timeout};
 
-    if (control_exchange(
-            vm, (struct control_exchange){negotiate_capabilities, exchange, request, timeout},
-            err) < 0)
+    if (control_exchange(vm, qmp, err) < 0)
         return fail_context(err, "QEMU's %s", command);
     return 0;
 }

@@ -1,11 +1,12 @@
-/* QEMU's control protocol. */
+/* A client for QMP, QEMU's control protocol. */
 #pragma once
 
 #include "lib/json.h"
 #include "services/node/vm/vm.h"
 
-/* Connects if need be, and runs a command. Takes `arguments`, which may be NULL. */
+/* Runs a command, with CONTROL_TIMEOUT. Takes ownership of `arguments`, which may be NULL. */
 int qmp_execute(struct vm *vm, const char *command, json_t *arguments, struct error *err)
     MUST_CHECK;
+/* The same, with another timeout. */
 int qmp_execute_within(struct vm *vm, const char *command, json_t *arguments, int64_t timeout,
                        struct error *err) MUST_CHECK;

@@ -38,7 +38,7 @@ const struct arch arch = {
               "pdpe1gb", "ibrs", "ibpb", "stibp", "ssbd"),
 };
 
-/* An emulated guest reads the host's own counter, but cannot time it on a busy host. */
+/* An emulated guest reads the host's TSC, but cannot calibrate it if the host is busy. */
 const char *arch_emulation_arguments(void)
 {
     static char arguments[128];

@@ -1,4 +1,4 @@
-/* All that depends on the host's architecture. */
+/* Everything in the node service that depends on the host's CPU architecture. */
 #pragma once
 
 #include <stdint.h>
@@ -11,12 +11,11 @@ struct arch {
     /* The lines of /proc/cpuinfo that give a CPU's model, and the one that lists its features. */
     const char *const *cpu_keys;
     const char *cpu_features_key;
-    /* Those that one machine of a model may have and another lack, and a guest cannot do without.
-     */
+    /* The features that may differ between CPUs of one model, and that a guest may depend on. */
     const char *const *cpu_features;
 };
 
 extern const struct arch arch;
 
-/* Kernel arguments that an emulated guest needs besides the usual ones. */
+/* Returns the extra kernel arguments that an emulated guest needs. */
 const char *arch_emulation_arguments(void);

@@ -21,7 +21,7 @@ char *boot_image_find(void)
 
 void boot_image_watch_loop(void *argument UNUSED)
 {
-    /* Other fibers may be using the machine of a moment ago, so none is ever freed. */
+    /* Other fibers may still be using an earlier machine record, so none is ever freed. */
     static struct list replaced;
 
     for (;; fiber_sleep(POLL_INTERVAL)) {

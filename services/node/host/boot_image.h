@@ -1,8 +1,10 @@
-/* The kernel and agent that newly booted VMs get. */
+/* Finds the boot image, which contains the kernel and the agent for newly booted VMs. */
 #pragma once
 
-/* --boot-image, or else the one last prepared; NULL if there is none. For the caller to free. */
-char *boot_image_find(void);
-/* A fiber's whole life: keeps node.machine's boot image current, since `berth refresh` changes it.
+/*
+ * Returns the name given by --boot-image, or else that of the image last prepared, or else NULL.
+ * The caller frees it.
  */
+char *boot_image_find(void);
+/* A fiber's entry point. Updates node.machine when `berth refresh` changes the boot image. */
 void boot_image_watch_loop(void *argument);

@@ -1,13 +1,14 @@
 /*
- * A CPU as far as a guest's memory depends on it: words, the first for the model and one for each
- * feature that machines of a model may lack. Memory can be restored where none of its words is
- * missing, so new features strand nothing. Snapshots of release 0.1.0 name only the model.
+ * Decides whether a snapshot's memory can be restored on this host's CPU. A CPU is described by a
+ * list of words: its model, and then each feature that some CPUs of that model lack. Memory can be
+ * restored if no word is missing, so extra features do no harm. Snapshots made by release 0.1.0
+ * name only the model.
  */
 #pragma once
 
 #include "lib/error.h"
 
-/* For the caller to free. */
+/* Returns the description of the host's CPU, which the caller frees. */
 char *cpu_describe_host(void);
-/* Fails with ENOEXEC, naming the first thing that `offered` lacks. */
+/* Fails with -ENOEXEC, naming the first word of `needed` that `offered` lacks. */
 int cpu_check(const char *needed, const char *offered, struct error *err) MUST_CHECK;

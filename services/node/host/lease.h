@@ -1,22 +1,26 @@
 /*
- * The lease under which this node runs VMs. The scheduler grants it, and the keeper stops every VMM
- * when it lapses. One run of this service has one tenure: when it learns that the node has been
- * given up for lost it ends, and with it whatever was under way, and the next run salvages the
- * disks.
+ * The lease under which this node runs VMs. The scheduler grants it, monitor/lease_renewal.c renews
+ * it, and the keeper stops every VMM when it expires.
+ *
+ * A tenure is one unbroken series of renewals. The scheduler starts a new tenure after it has
+ * declared the node lost. An instance of this service has only one tenure: it exits when the tenure
+ * changes, and the next instance salvages the disks of the old VMs.
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "lib/error.h"
 
-/* Returns once there is a lease, which is renewed from then on. */
-int lease_acquire(bool leaving, struct error *err) MUST_CHECK;
+/* Returns the tenure's id, which is empty until the first grant. */
 const char *lease_tenure(void);
-/* A reading of boot_ms(), or NO_DEADLINE. */
+/* Returns when the lease expires, on the boot_ms() clock, or NO_DEADLINE. */
 int64_t lease_end(void);
-/* Fails if it has lapsed. */
+/* Fails with -ENOLINK if there is no valid lease. */
 int lease_check(struct error *err);
-/* Waits, for as long as it takes, until it has not. */
+/* Waits, with no timeout, until there is a valid lease. */
 int lease_await(struct error *err) MUST_CHECK;
+
+void lease_set_tenure(const char *tenure);
+/* Moves the expiry to `end_ms`. A lease that has an expiry is never shortened. */
+void lease_set_end(int64_t end_ms);

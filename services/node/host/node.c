@@ -6,12 +6,13 @@
 
 struct node node;
 
-/* What was emulated when KVM did not work can go on so, once it does. */
+/* A guest that was emulated while KVM did not work can still be restored once KVM works. */
 const char *node_cpu(const char *accelerator)
 {
     if (text_equal(accelerator, node.machine->accelerator))
         return node.machine->cpu;
-    return node.may_emulate && text_equal(accelerator, "emulated") ? arch.emulated_cpu : NULL;
+    return node.may_emulate && text_equal(accelerator, ACCELERATOR_EMULATED) ? arch.emulated_cpu
+                                                                             : NULL;
 }
 
 char *machine_name(const struct machine *machine, const char *build)

@@ -2,17 +2,16 @@
 
 #include "common/procfs.h"
 #include "lib/alloc.h"
-#include "services/node/sandbox/sandbox.h"
+#include "services/node/sandbox/actor.h"
 #include "services/node/vm/agent.h"
 
 #define SAMPLE_INTERVAL SECONDS(5)
-/* A tenth of one CPU. An idle guest stays well below, even emulated and answering these questions.
- */
+/* A tenth of one CPU. An idle guest stays well below this, even if it is emulated and polled. */
 #define BUSY_US (SAMPLE_INTERVAL * 1000 / 10)
-/* Even one that must be idle is asked this often, to notice that it has halted. */
+/* Even an idle guest is polled this often, to detect that it has halted. */
 #define IDLE_POLL_INTERVAL SECONDS(30)
 
-/* The guest can have used no more than its VMM, and a question would wake it. */
+/* A guest cannot use more CPU than its VMM. Checking the VMM first avoids waking an idle guest. */
 static bool vmm_is_idle(struct vm *vm)
 {
     AUTO_RECORD const struct done *used = NULL;

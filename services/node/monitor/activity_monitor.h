@@ -1,5 +1,8 @@
-/* Noticing which guests are computing, for the idle clocks, and which have fallen silent. */
+/*
+ * Detects which guests are using the CPU, for the scheduler's idle timers, and which do not
+ * respond.
+ */
 #pragma once
 
-/* A fiber: keeps `busy` up to date in the VM of every running sandbox. */
+/* A fiber's entry point. Keeps `busy` up to date in the VM of every running sandbox. */
 void activity_monitor_loop(void *argument);

@@ -1,7 +1,5 @@
 #include "services/node/monitor/node_report.h"
 
-#include <sys/param.h>
-
 #include "common/storage/store.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
@@ -9,17 +7,12 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/node/host/node.h"
-#include "services/node/sandbox/sandbox.h"
+#include "services/node/host/report_timer.h"
+#include "services/node/sandbox/actor.h"
+#include "services/node/space/free_space.h"
 #include "services/node/start/warm_pool.h"
 
-#define INTERVAL_MS 1000
-/* A report costs its hearers by the sandbox, so a long one is not brought forward as far. */
-#define MIN_GAP_MS_PER_SANDBOX 10
-
-static struct condition brought_forward;
-static int64_t due_at, earliest_at;
-
-/* One for each VMM build that is kept here, and each accelerator that may be used. */
+/* Adds a machine name for each pair of a kept VMM build and an accelerator that can be used. */
 static void list_machines(struct list *names)
 {
     AUTO_FREE char *directory = xasprintf("%s/" VMMS_DIRECTORY, setting_text(SETTING_STATE));
@@ -29,7 +22,8 @@ static void list_machines(struct list *names)
     if (directory_list(directory, &builds, &err) < 0)
         log_warning("%s", err.message);
     for (size_t i = 0; i < builds.count; i++)
-        for (const char *const *name = TEXTS("kvm", "emulated"); *name; name++) {
+        for (const char *const *name = TEXTS(ACCELERATOR_KVM, ACCELERATOR_EMULATED); *name;
+             name++) {
             struct machine machine = {.accelerator = *name, .cpu = node_cpu(*name)};
 
             if (machine.cpu && text_is_name(builds.items[i]))
@@ -37,7 +31,8 @@ static void list_machines(struct list *names)
         }
 }
 
-static void publish_report(void)
+/* Returns the number of sandboxes in the report. */
+static size_t publish_report(void)
 {
     AUTO_OWNING_LIST struct list machines = {0};
     AUTO_OWNING_LIST struct list sandboxes = {0};
@@ -47,7 +42,6 @@ static void publish_report(void)
     sandboxes_list(&sandboxes);
     warm_pool_list(&warm);
 
-    struct shape used = sandboxes_total();
     struct node_report body = {
         .incarnation = node.instance_id.text,
         .data_address = node.data_address,
@@ -60,27 +54,17 @@ static void publish_report(void)
         .sandboxes = list_array(&sandboxes),
         .warm = list_array(&warm),
         .machines = list_array(&machines),
-        .used_vcpu = used.vcpu,
-        .used_memory_mib = used.memory_mib,
+        .used_vcpu = node.used_vcpu,
+        .used_memory_mib = node.used_memory_mib,
         .no_space = space_shortage_reason(),
     };
     bus_publish((struct publication){NODE_REPORTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE_OF(node_report, &body)});
-    due_at = deadline_in(INTERVAL_MS);
-    earliest_at = deadline_in((int64_t)sandboxes.count * MIN_GAP_MS_PER_SANDBOX);
+    return sandboxes.count;
 }
 
 void node_report_loop(void)
 {
-    for (;;) {
-        publish_report();
-        while (now_ms() < due_at)
-            condition_wait(&brought_forward, due_at);
-    }
-}
-
-void report_timer_advance(void)
-{
-    due_at = MIN(due_at, earliest_at);
-    condition_broadcast(&brought_forward);
+    for (;;)
+        report_timer_wait(publish_report());
 }

@@ -1,27 +1,14 @@
-/* What a sandbox does, in each phase, about each thing that can happen to it. */
+/* Carries out the actions that transitions.c chooses: starting, pausing, suspending and so on. */
 #pragma once
 
 #include "services/node/sandbox/sandbox.h"
 
-enum input {
-    INPUT_PLACED,
-    INPUT_RUN,
-    INPUT_PAUSE,
-    INPUT_SUSPEND,
-    INPUT_STOP,
-    INPUT_DELETE,
-    INPUT_VM_ENDED,
-    INPUT_REVOKED,
-    INPUT_ADOPTED,            /* by a new run of this service, perhaps in the middle of an action */
-    INPUT_GUEST_UNRESPONSIVE, /* its guest does not answer */
-    INPUT_NETWORK_READY,      /* late, about a policy that it was given before */
-    INPUT_COUNT
-};
+/* The API's error code for a failure on the node. */
+#define RUNTIME_FAILURE "runtime_failure"
 
-/* The input for a desired state; negative if there is none. */
-int lifecycle_input_for(enum sandbox_state desired);
 /*
- * Acts, and reports. An action that fails leaves the sandbox in the phase that it was in, or else
- * with no VM and its disk kept. One that a deletion interrupts reports nothing.
+ * Runs any action but ACTION_NONE. One that applies a spec publishes a report if it succeeds. A
+ * failure is not reported, so pass it to sandbox_handle_failure.
  */
-void lifecycle_step(struct sandbox *sandbox, enum input input, struct trace_context trace);
+int sandbox_run_action(struct sandbox *sandbox, enum action action, struct trace_context trace,
+                       struct error *err) MUST_CHECK;

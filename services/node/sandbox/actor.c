@@ -1,17 +1,17 @@
-#include "services/node/sandbox/sandbox.h"
+#include "services/node/sandbox/actor.h"
 
 #include <sys/param.h>
 
 #include "lib/alloc.h"
-#include "lib/log.h"
-#include "lib/text.h"
 #include "services/node/host/lease.h"
 #include "services/node/host/node.h"
 #include "services/node/sandbox/actions.h"
+#include "services/node/sandbox/failure.h"
 #include "services/node/sandbox/network_policy.h"
-#include "services/node/sandbox/vm_record.h"
+#include "services/node/sandbox/report.h"
+#include "services/node/space/free_space.h"
 
-/* How long an actor outlives its VM, to ignore what comes late and to repeat its last report. */
+/* An actor outlives its VM by this long, to ignore late specs and to repeat its last report. */
 #define ACTOR_LINGER_TIME MINUTES(10)
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err);
@@ -42,132 +42,83 @@ struct sandbox *sandbox_find(const char *id)
     return actor ? actor->state : NULL;
 }
 
-/* Each state has the event of its name. */
-void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context trace)
-{
-    struct message report = MESSAGE_OF(sandbox_report, sandbox->report);
+struct transition {
+    struct sandbox *sandbox;
+    enum input input;
+    enum action action;
+    struct trace_context trace;
+};
 
-    trace.org_id = sandbox->spec->org_id;
-    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        if (event_types[kind].body() == report.type &&
-            text_equal(event_types[kind].name, sandbox_state_name(sandbox->report->state)))
-            bus_publish((struct publication){kind, sandbox->spec->sandbox_id, trace, report});
-}
-
-bool sandbox_is_capturing(const struct sandbox *sandbox)
+static void run_transition(void *argument)
 {
-    return sandbox->spec->snapshot_id && sandbox->spec->revision > sandbox->report->revision;
-}
-
-bool sandbox_is_interrupted(const struct sandbox *sandbox)
-{
-    return sandbox->spec->revision < sandbox->deleted_revision;
-}
-
-void sandbox_save_record(const struct sandbox *sandbox)
-{
-    const struct vm *vm = sandbox->vm;
-    struct vm_record record = {sandbox->spec,
-                               sandbox->report,
-                               vm->machine,
-                               vm->snapshot_id.text,
-                               *vm->latest_id.text ? vm->latest_id.text : NULL,
-                               lease_tenure(),
-                               .policy_revision = sandbox->policy_revision};
+    const struct transition *transition = argument;
+    struct sandbox *sandbox = transition->sandbox;
     struct error err;
 
-    if (vm_record_save(vm, &record, &err) < 0)
-        log_error("%s would not outlive a restart of this service: %s", sandbox->spec->sandbox_id,
-                  err.message);
+    if (sandbox_run_action(sandbox, transition->action, transition->trace, &err) < 0 &&
+        !sandbox_is_interrupted(sandbox))
+        sandbox_handle_failure(sandbox, transition->input, transition->trace, &err);
 }
 
-void sandbox_set_report(struct sandbox *sandbox, struct sandbox_report report)
+/* Runs the action for an input, in a separate fiber so that a deletion can cancel it. */
+static void handle_input(struct sandbox *sandbox, enum input input, struct trace_context trace)
 {
-    /* An adopted VM can end before the node has chosen its own machine. */
-    const struct machine *machine = sandbox->vm ? sandbox->vm->machine : node.machine;
-    AUTO_FREE char *name = sandbox->vm ? machine_name(machine, machine->build) : NULL;
-    AUTO_RECORD const struct sandbox_report *previous = sandbox->report;
+    struct transition transition = {
+        .sandbox = sandbox,
+        .input = input,
+        .action = node_action_for(sandbox->phase, input),
+        .trace = trace,
+    };
 
-    report.sandbox_id = sandbox->spec->sandbox_id;
-    report.revision = sandbox->spec->revision;
-    report.generation = sandbox->spec->generation;
-    report.runtime = machine ? machine->runtime : NULL;
-    report.accelerator = machine ? machine->accelerator : NULL;
-    report.machine = name;
-    sandbox->report = record_copy(MESSAGE_OF(sandbox_report, &report));
-    if (sandbox->vm)
-        sandbox_save_record(sandbox);
-}
-
-void sandbox_report(struct sandbox *sandbox, struct sandbox_report report,
-                    struct trace_context trace)
-{
-    sandbox_set_report(sandbox, report);
-    sandbox_publish_report(sandbox, trace);
-}
-
-static void on_vm_end(void *actor)
-{
-    actor_set_timer(actor, now_ms());
-}
-
-void sandbox_attach_vm(struct sandbox *sandbox, struct vm *vm)
-{
-    sandbox->vm = vm;
-    vm->on_end = on_vm_end;
-    vm->owner = sandbox->actor;
-    actor_set_timer(sandbox->actor, vm->end ? now_ms() : NO_DEADLINE);
-}
-
-void sandbox_destroy_vm(const struct sandbox *sandbox, struct vm *vm, struct trace_context trace)
-{
-    if (!vm)
+    if (transition.action == ACTION_NONE || sandbox_is_interrupted(sandbox))
         return;
-
-    struct id vm_id = vm->id;
-    vm_destroy(vm);
-    trace.org_id = sandbox->spec->org_id;
-    bus_publish((struct publication){VM_RELEASED, vm_id.text, trace,
-                                     MESSAGE(vm_release, vm_id.text, sandbox->spec->sandbox_id)});
+    sandbox->action = fiber_start(run_transition, &transition);
+    fiber_await(sandbox->action, NO_DEADLINE);
+    fiber_join(TAKE(sandbox->action));
 }
 
-void sandbox_release_vm(struct sandbox *sandbox, struct trace_context trace)
+static struct sandbox_progress progress_of(const struct sandbox *sandbox)
 {
-    sandbox->phase = PHASE_NO_VM;
-    sandbox_destroy_vm(sandbox, TAKE(sandbox->vm), trace);
+    return (struct sandbox_progress){
+        .instance_id = node.instance_id.text,
+        .reported_revision = sandbox->report ? sandbox->report->revision : 0,
+        .deleted_revision = sandbox->deleted_revision,
+        .has_vm = sandbox->vm != NULL,
+        .generation = sandbox->vm ? sandbox->spec->generation : 0,
+    };
 }
 
 static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct error *err)
 {
     const struct sandbox_spec *spec = event->body;
-    int64_t known = sandbox->report ? sandbox->report->revision : 0;
+    enum spec_status status = node_spec_status(spec, progress_of(sandbox));
+    struct trace_context trace = event_trace_context(event);
 
-    /* Without a lease the order may be of a later tenure. It will be told again. */
-    if (lease_check(err) < 0)
+    /* Without a lease, the spec may belong to a later tenure. The scheduler will repeat it. */
+    if (lease_check(err) < 0 || status == SPEC_STALE)
         return 0;
-    /* What was meant for an earlier run may be older than a deletion that this one never saw. */
-    if (!text_equal(spec->incarnation, node.instance_id.text) || spec->revision < known ||
-        spec->revision < sandbox->deleted_revision)
-        return 0;
-    if (spec->revision == known) {
+    if (status == SPEC_REPEAT) {
         if (sandbox->report)
-            sandbox_publish_report(sandbox, event_trace_context(event));
+            sandbox_publish_report(sandbox, trace);
         return 0;
     }
 
-    int input = event->kind == SANDBOX_PLACED ? INPUT_PLACED : lifecycle_input_for(spec->desired);
-    if (input < 0)
+    enum input input = event->kind == SANDBOX_PLACED ? INPUT_PLACED : node_input_for(spec->desired);
+    if (input == INPUT_NONE)
         return fail(err, ENOSYS, "this node does not know the state '%s'",
                     sandbox_state_name(spec->desired));
-    if (sandbox->vm && spec->generation != sandbox->spec->generation + spec->replaces)
-        lifecycle_step(sandbox, INPUT_REVOKED, event_trace_context(event));
+    if (status == SPEC_NEW_GENERATION)
+        handle_input(sandbox, INPUT_REVOKED, trace);
     network_policy_track(sandbox, spec);
     record_free(sandbox->spec);
     sandbox->spec = record_copy(MESSAGE_OF(sandbox_spec, spec));
-    lifecycle_step(sandbox, input, event_trace_context(event));
+    handle_input(sandbox, input, trace);
     return 0;
 }
 
+/*
+ * Handles any pending inputs, and then the event. `event` is NULL if the actor's timer has fired.
+ */
 static int receive(struct actor *actor, struct bus_event *event, struct error *err)
 {
     struct sandbox *sandbox = actor->state;
@@ -179,45 +130,44 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     }
     if (sandbox->adopted) {
         sandbox->adopted = false;
-        lifecycle_step(sandbox, INPUT_ADOPTED, (struct trace_context){0});
+        handle_input(sandbox, INPUT_ADOPTED, (struct trace_context){0});
     }
     if (sandbox->unresponsive) {
         sandbox->unresponsive = false;
-        lifecycle_step(sandbox, INPUT_GUEST_UNRESPONSIVE, (struct trace_context){0});
+        handle_input(sandbox, INPUT_GUEST_UNRESPONSIVE, (struct trace_context){0});
     }
     if (sandbox->network_ready) {
-        lifecycle_step(sandbox, INPUT_NETWORK_READY, (struct trace_context){0});
+        handle_input(sandbox, INPUT_NETWORK_READY, (struct trace_context){0});
         sandbox->network_ready = false;
     }
     if (sandbox->vm && sandbox->vm->end)
-        lifecycle_step(sandbox, INPUT_VM_ENDED, (struct trace_context){0});
+        handle_input(sandbox, INPUT_VM_ENDED, (struct trace_context){0});
     if (event && event->kind != SANDBOX_REVOKED)
         result = receive_spec(sandbox, event, err);
     else if (event && sandbox->vm &&
              ((const struct activation *)event->body)->generation == sandbox->spec->generation)
-        lifecycle_step(sandbox, INPUT_REVOKED, event_trace_context(event));
+        handle_input(sandbox, INPUT_REVOKED, event_trace_context(event));
     if (!sandbox->vm)
         actor_set_timer(actor, deadline_in(ACTOR_LINGER_TIME));
     return result;
 }
 
-/* A deletion does not wait for its turn in the mailbox: it cancels the step that is being taken. */
+/* A deletion does not wait in the mailbox for the current action to finish, but cancels it. */
 static void interrupt_if_deleted(struct sandbox *sandbox, const struct sandbox_spec *spec)
 {
-    if (lifecycle_input_for(spec->desired) != INPUT_DELETE ||
-        !text_equal(spec->incarnation, node.instance_id.text))
+    if (!node_spec_is_deletion(spec, node.instance_id.text))
         return;
     sandbox->deleted_revision = MAX(sandbox->deleted_revision, spec->revision);
-    if (sandbox->step && sandbox_is_interrupted(sandbox))
-        fiber_cancel(sandbox->step);
+    if (sandbox->action && sandbox_is_interrupted(sandbox))
+        fiber_cancel(sandbox->action);
 }
 
-/* An order is repeated each second, which would fill the mailbox during a long step. */
+/* The scheduler repeats a spec every second, which would fill the mailbox during a long action. */
 static bool is_being_applied(const struct sandbox *sandbox, const struct bus_event *event)
 {
     const struct sandbox_spec *spec = event->body;
 
-    return event->kind != SANDBOX_REVOKED && sandbox->step &&
+    return event->kind != SANDBOX_REVOKED && sandbox->action &&
            spec->revision == sandbox->spec->revision;
 }
 
@@ -237,8 +187,8 @@ int sandbox_handle_network_ready(struct bus_event *event, struct error *err UNUS
     const struct network_state *network = event->body;
     struct sandbox *sandbox = sandbox_find(network->sandbox_id);
 
-    if (sandbox && sandbox->phase == PHASE_RUNNING && sandbox->network_pending && !sandbox->step &&
-        !network->error) {
+    if (sandbox && sandbox->phase == PHASE_RUNNING && sandbox->network_pending &&
+        !sandbox->action && !network->error) {
         sandbox->network_ready = true;
         actor_set_timer(sandbox->actor, now_ms());
     }
@@ -295,29 +245,16 @@ void sandboxes_list(struct list *activations)
             continue;
 
         struct activation *activation = NEW(struct activation);
-        *activation = (struct activation){actor->id.text,
-                                          sandbox->spec->generation,
-                                          sandbox->spec->revision,
-                                          sandbox->vm->id.text,
-                                          sandbox->vm->busy,
-                                          .policy_revision = sandbox->policy_revision,
-                                          .disk_hold = space_block_reason(sandbox->vm)};
+        *activation = (struct activation){
+            .sandbox_id = actor->id.text,
+            .generation = sandbox->spec->generation,
+            .revision = sandbox->spec->revision,
+            .vm_id = sandbox->vm->id.text,
+            .busy = sandbox->vm->busy,
+            .policy_revision = sandbox->policy_revision,
+            .disk_hold = space_block_reason(sandbox->vm),
+        };
+
         list_add(activations, activation);
     }
-}
-
-struct shape sandboxes_total(void)
-{
-    const struct actor *actor;
-    struct shape total = {0};
-
-    MAP_EACH (&sandboxes.actors, actor) {
-        const struct sandbox *sandbox = actor->state;
-
-        if (!sandbox->vm)
-            continue;
-        total.vcpu += sandbox->vm->shape.vcpu;
-        total.memory_mib += sandbox->vm->shape.memory_mib;
-    }
-    return total;
 }

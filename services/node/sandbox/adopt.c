@@ -5,17 +5,19 @@
 #include "lib/log.h"
 #include "lib/os/file.h"
 #include "lib/text.h"
+#include "services/node/drivers/drivers.h"
 #include "services/node/host/lease.h"
-#include "services/node/sandbox/sandbox.h"
+#include "services/node/sandbox/actor.h"
 #include "services/node/sandbox/vm_record.h"
 #include "services/node/snapshot/salvage.h"
+#include "services/node/vm/vmm.h"
 
-static bool is_superseded(const struct vm_record *record)
+static bool is_from_earlier_tenure(const struct vm_record *record)
 {
     return record->tenure && !text_equal(record->tenure, lease_tenure());
 }
 
-/* A VM that has a record, and so has served a sandbox. */
+/* A VM that has a record, which means that it has served a sandbox. */
 struct found_vm {
     const char *vm_id;
     const struct vm_record *record;
@@ -25,7 +27,7 @@ struct found_vm {
 static void adopt(const struct found_vm *candidate)
 {
     const struct vm_record *record = candidate->record;
-    struct vm *vm = vm_new(candidate->vm_id, record->spec->shape, record->machine);
+    struct vm *vm = driver_new_vm(candidate->vm_id, record->spec->shape, record->machine);
 
     vm->snapshot_id = id_copy(record->snapshot_id);
     vm->latest_id = id_copy(record->latest_id);
@@ -44,7 +46,9 @@ static void discard_vm(struct found_vm *candidate)
     free(candidate);
 }
 
-/* A sandbox has two VMs with records if a rollback had yet to remove the one that it replaced. */
+/*
+ * A sandbox has two VMs with records if a rollback was interrupted before it destroyed the old one.
+ */
 static void keep_newest(struct map *by_sandbox, struct found_vm found)
 {
     const struct sandbox_spec *spec = found.record->spec;
@@ -81,7 +85,7 @@ int adopt_vms(const char *const *keeper_vm_ids, struct error *err)
         TRY(vm_record_load(vm_id, &record, err));
         if (!record)
             vm_destroy_by_id(vm_id);
-        else if (is_superseded(record))
+        else if (is_from_earlier_tenure(record))
             salvage_in_background(vm_id, record);
         else
             keep_newest(&by_sandbox, (struct found_vm){vm_id, TAKE(record), is_running});
@@ -89,7 +93,7 @@ int adopt_vms(const char *const *keeper_vm_ids, struct error *err)
     for (size_t i = 0; i < keeper_vms.count; i++)
         vm_destroy_by_id(keeper_vms.entries[i].key);
 
-    /* Only now, so that a VM which a rollback was replacing does not run beside its successor. */
+    /* Adopt last, so that a VM which a rollback replaced never runs beside its successor. */
     MAP_EACH (&by_sandbox, candidate) {
         adopt(candidate);
         record_free(candidate->record);

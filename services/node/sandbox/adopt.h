@@ -1,7 +1,10 @@
-/* Picking up after an earlier run of this service. */
+/* Takes over the VMs that an earlier instance of this service left in the store. */
 #pragma once
 
 #include "lib/error.h"
 
-/* Gives each VM that served a sandbox back to it, or salvages it; and removes every other VM. */
+/*
+ * Returns each VM that served a sandbox to that sandbox, or salvages it if it is from an earlier
+ * tenure. Destroys every other VM. `keeper_vm_ids` lists the VMs that the keeper has.
+ */
 int adopt_vms(const char *const *keeper_vm_ids, struct error *err) MUST_CHECK;

@@ -8,7 +8,7 @@
 #include "services/node/vm/agent.h"
 
 #define CONNECT_TIMEOUT SECONDS(60)
-/* For the gateway to notice that a policy has lapsed, or to answer when it is running. */
+/* The time allowed for the gateway to notice that a policy has expired, or to reply. */
 #define GATEWAY_MARGIN SECONDS(3)
 
 void network_policy_track(struct sandbox *sandbox, const struct sandbox_spec *next)
@@ -50,7 +50,7 @@ static int try_update(struct sandbox *sandbox, struct trace_context trace, struc
     AUTO_EVENT struct bus_event *ready = NULL;
 
     TRY(await_gateway(sandbox, (struct vm_claim){.repeated = true}, deadline, trace, &ready, err));
-    /* A paused guest cannot be told, and a snapshot must not wait for one that will not listen. */
+    /* A paused guest cannot install the CA, and an unresponsive one must not delay a snapshot. */
     if (sandbox->vm->paused || sandbox_is_capturing(sandbox))
         return 0;
     TRY(agent_install_ca(sandbox->vm, ready->body, err));

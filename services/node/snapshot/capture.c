@@ -8,8 +8,10 @@
 #include "lib/async/worker.h"
 #include "lib/log.h"
 #include "lib/os/file.h"
+#include "services/node/space/free_space.h"
+#include "services/node/space/usage.h"
 #include "services/node/vm/agent.h"
-#include "services/node/vm/driver.h"
+#include "services/node/vm/vmm.h"
 
 #define STORAGE_TIMEOUT MINUTES(10)
 
@@ -30,6 +32,7 @@ static char *incoming_path(const struct capture_job *job, const char *name)
     return store_path(STORE_INCOMING, job->plan->snapshot_id, name);
 }
 
+/* Creates the memory file, as a clone of the VM's latest snapshot's if that still exists. */
 static int open_memory(struct capture_job *job, struct error *err)
 {
     struct vm *vm = job->vm;
@@ -61,7 +64,7 @@ static int make_files(void *argument, struct error *err)
     return job->plan->disk_only ? 0 : open_memory(job, err);
 }
 
-/* Pausing a VMM flushes its disk. Most of that is done here, so that the guest need not wait. */
+/* Pausing a VMM flushes its disk. Doing most of that beforehand shortens the pause. */
 static int write_disk_back(void *argument, struct error *err)
 {
     const struct capture_job *job = argument;
@@ -86,7 +89,7 @@ static int clone_disk(void *job, struct error *err)
     return clone_live_file(job, FILE_DISK, err);
 }
 
-/* The manifest comes last, and so marks a capture as whole. */
+/* The manifest is written last, so its presence shows that a capture is complete. */
 static int finish_files(void *argument, struct error *err)
 {
     const struct capture_job *job = argument;
@@ -94,7 +97,7 @@ static int finish_files(void *argument, struct error *err)
     const struct vm *vm = job->vm;
     AUTO_FREE char *manifest = incoming_path(job, FILE_MANIFEST);
 
-    /* btrfs commits in order, so no crash can then keep the manifest and lose these pages. */
+    /* btrfs commits in order, so after this no crash can keep the manifest but lose these pages. */
     if (!plan->disk_only && sync_file_range(job->memory, 0, 0, SYNC_FILE_RANGE_WRITE_AND_WAIT) < 0)
         return fail_errno(err, "write the guest's memory back");
     if (!plan->disk_only)
@@ -107,7 +110,7 @@ static int finish_files(void *argument, struct error *err)
                        err);
 }
 
-static int run_job(struct capture_job *job, struct error *err)
+static int write_snapshot(struct capture_job *job, struct error *err)
 {
     struct capture_plan *plan = job->plan;
     struct vm *vm = job->vm;
@@ -141,11 +144,12 @@ static int run_job(struct capture_job *job, struct error *err)
 
 int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err)
 {
-    AUTO(job_done) struct capture_job job = {vm, plan, vm_latest_snapshot(vm), -1};
+    AUTO(job_done) struct capture_job job = {
+        .vm = vm, .plan = plan, .parent_id = vm_latest_snapshot(vm), .memory = -1};
 
     if (capture_is_written(plan->snapshot_id))
         return 0;
-    if (run_job(&job, err) < 0) {
+    if (write_snapshot(&job, err) < 0) {
         usage_abandon_capture(vm);
         capture_discard(plan->snapshot_id);
         return failed(err);
@@ -155,7 +159,7 @@ int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err)
     return 0;
 }
 
-/* In this order, because sealing makes the second before it removes the first. */
+/* Checks `incoming` first, because sealing creates the snapshot before it removes that. */
 bool capture_is_written(const char *snapshot_id)
 {
     AUTO_FREE char *manifest = store_path(STORE_INCOMING, snapshot_id, FILE_MANIFEST);
@@ -165,26 +169,26 @@ bool capture_is_written(const char *snapshot_id)
     return (stat(manifest, &status) == 0 && status.st_size > 0) || store_has_snapshot(snapshot_id);
 }
 
-static int await_stage(struct publication captured, enum event_kind stage, int64_t deadline,
-                       struct error *err)
+static int publish_and_await(struct publication captured, enum event_kind until, int64_t deadline,
+                             struct error *err)
 {
     AUTO_EVENT struct bus_event *reply = NULL;
 
-    TRY(bus_publish_until(captured, stage, deadline, &reply, err));
+    TRY(bus_publish_until(captured, until, deadline, &reply, err));
 
     const struct capture *outcome = reply->body;
     return outcome->error ? fail(err, EIO, "%s", outcome->error) : 0;
 }
 
-int capture_submit(const char *snapshot_id, const char *org_id, enum event_kind stage,
+int capture_submit(const char *snapshot_id, const char *org_id, enum event_kind until,
                    struct trace_context trace, struct error *err)
 {
     struct publication captured = {SNAPSHOT_CAPTURED, snapshot_id, trace,
                                    MESSAGE(capture, snapshot_id, .org_id = org_id)};
     int64_t deadline = deadline_in(STORAGE_TIMEOUT);
 
-    TRY(await_stage(captured, SNAPSHOT_SEALED, deadline, err));
-    return stage == SNAPSHOT_SEALED ? 0 : await_stage(captured, stage, deadline, err);
+    TRY(publish_and_await(captured, SNAPSHOT_SEALED, deadline, err));
+    return until == SNAPSHOT_SEALED ? 0 : publish_and_await(captured, until, deadline, err);
 }
 
 void capture_discard(const char *snapshot_id)

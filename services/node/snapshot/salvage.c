@@ -9,8 +9,9 @@
 #include "lib/log.h"
 #include "lib/os/file.h"
 #include "lib/text.h"
+#include "services/node/drivers/drivers.h"
 #include "services/node/snapshot/capture.h"
-#include "services/node/vm/driver.h"
+#include "services/node/vm/vmm.h"
 
 #define FIRST_RETRY_MS 100
 #define MAX_RETRY_MS SECONDS(5)
@@ -27,7 +28,7 @@ struct id_choice {
     struct id snapshot_id;
 };
 
-/* The id is written down, so that a later attempt or run of this service finishes the same one. */
+/* Saves the id, or loads the one saved earlier, so that every retry completes the same snapshot. */
 static int choose_snapshot_id(void *argument, struct error *err)
 {
     struct id_choice *id_choice = argument;
@@ -49,15 +50,18 @@ static bool has_file(const struct vm *vm, const char *name)
 }
 
 /*
- * A write that the host failed to make may be missing from the disk. If no flush has succeeded
- * since, the guest was never told that it was safe, and the disk is as a power cut would leave it.
+ * A failed write may be missing from the disk. If no flush can have succeeded since, the guest was
+ * never told that the data was safe, so the disk is no worse than after a power cut.
  */
 static bool is_damaged(const struct vm *vm)
 {
     return !vm->driver->flush_failure_is_permanent && has_file(vm, VM_LOST_WRITE);
 }
 
-/* -EUCLEAN is final: the sandbox cannot go on from this disk. */
+/*
+ * Makes one attempt. -EUCLEAN means that the sandbox cannot continue from this disk, so do not
+ * retry.
+ */
 static int try_salvage(struct vm *vm, const struct sandbox_spec *spec,
                        const struct sandbox_report *report, struct error *err)
 {
@@ -73,16 +77,20 @@ static int try_salvage(struct vm *vm, const struct sandbox_spec *spec,
     TRY(capture_write(vm, &(struct capture_plan){id, .disk_only = true, .vmm_ended = true}, err));
     TRY(capture_submit(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
 
-    struct salvage salvage = {spec->sandbox_id, spec->generation, id,
-                              &vm->shape,       report,           is_damaged(vm)};
+    struct salvage salvage = {.sandbox_id = spec->sandbox_id,
+                              .generation = spec->generation,
+                              .snapshot_id = id,
+                              .shape = &vm->shape,
+                              .report = report,
+                              .damaged = is_damaged(vm)};
     struct publication sealed = {SANDBOX_SUPERSEDED, spec->sandbox_id, trace,
                                  MESSAGE_OF(salvage, &salvage)};
-    /* An answer about another of the sandbox's disks may come late. */
+    /* Skip late replies about other disks of the same sandbox. */
     do
         TRY(bus_publish_until(sealed, SANDBOX_SALVAGED, NO_DEADLINE, &reply, err));
     while (!text_equal(((const struct salvage *)reply->body)->snapshot_id, id));
     log_info("kept the disk of generation %ld of %s as %s", spec->generation, spec->sandbox_id, id);
-    /* It may have become durable before there was a record to say so. */
+    /* Submit it again, in case it became durable before the scheduler had a record to update. */
     TRY(capture_submit(id, spec->org_id, SNAPSHOT_SEALED, trace, err));
     if (salvage.damaged)
         return fail(err, EUCLEAN, "its disk may be damaged, and its files can be read in %s", id);
@@ -124,10 +132,13 @@ void salvage_in_background(const char *vm_id, const struct vm_record *record)
 {
     struct superseded_vm *job = NEW(struct superseded_vm);
 
-    job->vm = vm_new(vm_id, record->spec->shape, record->machine);
+    job->vm = driver_new_vm(vm_id, record->spec->shape, record->machine);
     job->spec = record_copy(MESSAGE_OF(sandbox_spec, record->spec));
     job->vm->snapshot_id = id_copy(record->latest_id ?: record->snapshot_id);
-    /* Until it is done, the node would wake the sandbox on an older snapshot. */
+    /*
+     * The node reports a fault until this is done, or the sandbox could be woken from an older
+     * snapshot.
+     */
     host_recoveries++;
     fiber_spawn(salvage_and_remove, job);
 }

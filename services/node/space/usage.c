@@ -4,9 +4,8 @@
 
 #include "lib/log.h"
 #include "lib/text.h"
-#include "services/node/vm/vm.h"
 
-/* Linux lets a fifth of its memory hold writes that have not reached the disk. */
+/* Linux lets dirty pages fill up to a fifth of memory. */
 #define MEMORY_PER_DIRTY_BYTE 5
 
 int usage_sample(struct vm *vm, struct error *err)
@@ -60,7 +59,7 @@ struct space_reserve usage_reserve(const struct vm *vm)
     const struct space_usage *usage = &vm->usage;
     int64_t memory = MIB(vm->shape.memory_mib);
     int64_t unstored = MIN(usage->written - usage->stored, usage->last.disk_bytes);
-    /* A guest that writes may have as much again on its way, which pausing it lets through. */
+    /* A guest that writes may have as much again in its page cache, which a pause flushes. */
     int64_t pending = MIN(unstored, memory / MEMORY_PER_DIRTY_BYTE);
     int64_t captured = MIN(usage->last.memory_bytes, memory) + pending;
 

@@ -7,24 +7,26 @@
 #include "lib/log.h"
 #include "lib/map.h"
 #include "lib/text.h"
+#include "services/node/drivers/drivers.h"
 #include "services/node/host/node.h"
 #include "services/node/snapshot/capture.h"
+#include "services/node/start/boot.h"
 #include "services/node/start/restore.h"
 #include "services/node/vm/agent.h"
+#include "services/node/vm/vmm.h"
 
-#define BOOT_TIMEOUT MINUTES(3)
 #define MAX_RESTORE_ATTEMPTS 2
 
 /* The base snapshot of one template at one size. */
 struct base {
     struct id source;
     struct shape shape;
-    int64_t replaced; /* how many before it have stopped loading */
-    /* Made by this run of the service and never restored, so another would be no better. */
+    int64_t replaced; /* how many earlier ones have failed to restore */
+    /* It was just created and has never been restored, so replacing it would not help. */
     bool never_restored;
 
     bool in_progress;
-    struct id trace, cause, org_id; /* of the request that it is being made for */
+    struct id trace, cause, org_id; /* of the request that it is being created for */
     struct error failure;           /* of the last attempt; its code is 0 after a success */
 };
 
@@ -46,8 +48,8 @@ static struct base *base_get(const char *source, const struct shape *shape)
 }
 
 /*
- * Named for all that went into it, so that a new kernel, agent or VMM makes a new one. A
- * replacement has a name of its own too, since running VMs may still build on the old memory.
+ * The id is a digest of everything that the snapshot depends on, so a new kernel, agent or VMM gets
+ * a new one. So does a replacement, because running VMs may still map the old memory.
  */
 static struct id base_id(const struct base *base)
 {
@@ -61,23 +63,10 @@ static struct id base_id(const struct base *base)
     return id;
 }
 
-int vm_boot_from_disk(const char *source, const struct shape *shape, struct trace_context trace,
-                      struct vm **booted, struct error *err)
-{
-    AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
-
-    TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
-    /* The script is the guest's to break, and that must not keep its owner from the disk. */
-    if (agent_run_start_script(vm, err) < 0)
-        log_warning("%s: %s", vm->id.text, err->message);
-    *booted = TAKE(vm);
-    return 0;
-}
-
 static int create_base(const char *id, const char *source, const struct shape *shape,
                        struct trace_context trace, struct error *err)
 {
-    AUTO_VM struct vm *vm = vm_new(NULL, shape, node.machine);
+    AUTO_VM struct vm *vm = driver_new_vm(NULL, shape, node.machine);
     int64_t began = now_ms();
 
     TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
@@ -112,7 +101,10 @@ static void create_in_background(void *argument)
     condition_broadcast(&base_finished);
 }
 
-/* A caller that is cancelled leaves it to be finished, for the sandboxes that come later. */
+/*
+ * Creates the snapshot if it is missing. If the caller is canceled, that continues for later
+ * sandboxes.
+ */
 static int ensure_base(struct base *base, struct trace_context trace, struct error *err)
 {
     if (!base->in_progress) {
@@ -140,7 +132,9 @@ int base_snapshot_restore(const char *source, const struct shape *shape, struct 
     for (;;) {
         int64_t replaced = base->replaced;
 
-        /* A failure may pass, as when a store that is short of room has evicted it meanwhile. */
+        /*
+         * A failure may be temporary: for example, a full store may just have evicted the snapshot.
+         */
         for (int attempt = 0; attempt < MAX_RESTORE_ATTEMPTS; attempt++) {
             TRY(ensure_base(base, trace, err));
 
@@ -154,7 +148,7 @@ int base_snapshot_restore(const char *source, const struct shape *shape, struct 
         }
         if (base->replaced != replaced)
             continue;
-        /* A full store, or a keeper that is away, is no fault of the snapshot's. */
+        /* A full store or an unreachable keeper does not mean that the snapshot is bad. */
         if (base->never_restored || base->in_progress || err->code == ENOSPC ||
             err->code == ENOLINK)
             return failed(err);

@@ -1,11 +1,14 @@
-/* Base snapshots: a template boots once for each shape, and every sandbox is restored from that. */
+/*
+ * Base snapshots. A template is booted once for each shape and captured, and every sandbox of that
+ * template and shape is then restored from the result.
+ */
 #pragma once
 
+#include "bus/bus.h"
 #include "services/node/vm/vm.h"
 
-/* Restores a VM from the base snapshot of a template's image, making that first if need be. */
+/*
+ * Restores a VM from the base snapshot of the template image `source`, creating that if necessary.
+ */
 int base_snapshot_restore(const char *source, const struct shape *shape, struct trace_context trace,
                           struct vm **vm, struct error *err) MUST_CHECK;
-/* A VM that has booted the disk of a template or snapshot. */
-int vm_boot_from_disk(const char *source, const struct shape *shape, struct trace_context trace,
-                      struct vm **booted, struct error *err) MUST_CHECK;

@@ -8,10 +8,11 @@
 #include "lib/async/worker.h"
 #include "lib/log.h"
 
-/* From the lowest address up, this covers the guest's kernel, and all of a guest that did little.
+/*
+ * Counted from the lowest address, this covers the kernel, and all of a guest that has done little.
  */
 #define MAX_PRELOAD_SIZE MIB(96)
-/* The kernel cuts a longer request short. */
+/* The kernel truncates a longer readahead request. */
 #define REQUEST_SIZE KIB(128)
 
 static int read_ahead(void *path, struct error *err UNUSED)

@@ -1,4 +1,4 @@
-/* Reading a snapshot's memory while its VMM starts, so that the guest seldom waits for the disk. */
+/* Reads a snapshot's memory into the page cache while its VMM starts, to avoid slow page faults. */
 #pragma once
 
 /* Returns at once. It is only a hint, so it cannot fail. */

@@ -3,8 +3,8 @@
 #include "common/storage/store.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "services/node/drivers/drivers.h"
 #include "services/node/host/node.h"
-#include "services/node/vm/driver.h"
 
 static struct vm *prestarted;
 static bool launching;
@@ -23,12 +23,12 @@ struct vm *prestarted_vmm_take(const char *snapshot_id)
 
 static void launch(void *argument UNUSED)
 {
-    AUTO_VM struct vm *vm = vm_new(NULL, &(struct shape){0}, node.machine);
+    AUTO_VM struct vm *vm = driver_new_vm(NULL, &(struct shape){0}, node.machine);
     struct error err;
 
     release_vm(&prestarted);
     if (vm_make_directory(vm, &err) < 0 || vm->driver->prestart(vm, &err) < 0)
-        log_warning("cannot launch a VMM ahead: %s", err.message);
+        log_warning("cannot prestart a VMM: %s", err.message);
     else
         prestarted = TAKE(vm);
     launching = false;

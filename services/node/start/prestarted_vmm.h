@@ -1,9 +1,15 @@
-/* One VMM that is launched ahead, so that the next restore need not wait for its jail or start. */
+/*
+ * Keeps one VMM started in advance, so that the next restore does not wait for a jail and a
+ * process.
+ */
 #pragma once
 
 #include "services/node/vm/vm.h"
 
-/* NULL unless there is one, and the snapshot is on this node and can be restored by it. */
+/*
+ * Takes the prestarted VMM, if there is one that can restore the snapshot and the snapshot is
+ * already on this node. Otherwise returns NULL.
+ */
 struct vm *prestarted_vmm_take(const char *snapshot_id);
-/* Launches one in the background, unless there is one. */
+/* Starts a VMM in the background, unless there already is one or the driver cannot prestart. */
 void prestarted_vmm_refill(void);

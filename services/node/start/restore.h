@@ -1,10 +1,12 @@
-/* From a snapshot to a VM whose agent answers. */
+/* Restores a VM from a snapshot that has both a disk and memory. */
 #pragma once
 
+#include "bus/bus.h"
 #include "services/node/vm/vm.h"
 
-/* With no snapshot it has a blank disk, and only shows that a guest runs. */
-int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, int64_t deadline,
-            struct error *err) MUST_CHECK;
+/*
+ * Creates a VM from the snapshot, and waits for its agent to answer. The guest's programs stay
+ * frozen until agent_refresh. Fails with -ENOEXEC if this node cannot run the snapshot's machine.
+ */
 int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_context trace,
                struct error *err) MUST_CHECK;

@@ -7,13 +7,13 @@
 
 #define SLOTS_PER_CPU 2
 #define SLOT_TIMEOUT SECONDS(10)
-/* Nothing announces that a turn has lapsed. */
+/* Nothing signals that a slot has expired, so waiters poll. */
 #define POLL_INTERVAL SECONDS(1)
 
 static LIST_HEAD(, restore_slot) slots;
 static struct condition slot_released;
 
-/* Those that have not lapsed; of one organization, or with NULL of all. */
+/* Counts the unexpired slots of one organization, or of all if `org_id` is NULL. */
 static long count_slots(const struct id *org_id)
 {
     const struct restore_slot *slot;

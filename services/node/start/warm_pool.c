@@ -8,22 +8,23 @@
 #include "lib/map.h"
 #include "lib/text.h"
 #include "services/node/host/node.h"
-#include "services/node/monitor/node_report.h"
-#include "services/node/sandbox/sandbox.h"
+#include "services/node/host/report_timer.h"
 #include "services/node/start/base_snapshot.h"
+#include "services/node/start/boot.h"
 #include "services/node/start/restore.h"
 #include "services/node/start/restore_limit.h"
 #include "services/node/vm/agent.h"
+#include "services/node/vm/vmm.h"
 
 #define RETRY_INTERVAL SECONDS(5)
-/* Leaves the CPUs to the first command of the VM that was taken. */
+/* Refilling waits this long, to leave the CPUs free for the new sandbox's first command. */
 #define REFILL_DELAY_MS 100
-/* Replicas of the pool service may disagree, and each repeats itself. The largest plan holds. */
+/* Replicas of the pool service may disagree, so the largest recent target applies for this long. */
 #define SHRINK_DELAY SECONDS(3)
 
-/* The VMs of one kind. */
+/* The warm VMs of one source and shape. */
 struct pool {
-    struct stock *stock; /* whose count is how many are ready */
+    struct stock *stock; /* its `count` is the number that are ready */
     struct vm **vms;     /* oldest first */
     int64_t target, starting;
     int64_t retry_at, shrinks_at;
@@ -32,7 +33,7 @@ struct pool {
 static struct map pools;
 static struct condition changed;
 static long starting;
-static int64_t cold_start_mib; /* of the VMs that are being started for sandboxes */
+static int64_t cold_start_mib; /* memory of the VMs that are being started for sandboxes */
 
 static void destroy_in_background(void *vm)
 {
@@ -87,10 +88,10 @@ static void add_warm_vm(void *argument)
     condition_broadcast(&changed);
 }
 
-/* Memory that no sandbox or warm VM has. Below zero, warm VMs must go. */
+/* Returns the memory that no VM uses. If it is negative, warm VMs must be destroyed. */
 static int64_t unallocated_mib(void)
 {
-    int64_t unallocated = node.memory_mib - sandboxes_total().memory_mib - cold_start_mib;
+    int64_t unallocated = node.memory_mib - node.used_memory_mib - cold_start_mib;
     const struct pool *pool;
 
     MAP_EACH (&pools, pool)
@@ -98,7 +99,7 @@ static int64_t unallocated_mib(void)
     return unallocated;
 }
 
-/* The newest VM of the kind that has most; NULL if none need go. */
+/* If memory is overcommitted, takes the newest VM of the largest pool. Otherwise returns NULL. */
 static struct vm *take_surplus(void)
 {
     struct pool *pool, *fullest = NULL;
@@ -125,7 +126,9 @@ static void adjust_pool(struct pool *pool)
     for (int64_t i = stock->count; i-- > 0;)
         if (pool->vms[i]->end || stock->count > pool->target || has_old_kernel(stock, pool->vms[i]))
             fiber_spawn(destroy_in_background, take_at(pool, i));
-    /* Each kind may always make one, or a template's first boot would hold up all other pools. */
+    /*
+     * Each pool may always start one VM, or one template's first boot would delay all the others.
+     */
     while (stock->count + pool->starting < pool->target &&
            (starting < max_starting || pool->starting == 0) && now_ms() >= pool->retry_at &&
            unallocated_mib() >= stock->shape->memory_mib && !restore_limit_is_reached()) {
@@ -202,14 +205,16 @@ static struct vm *take_warm_vm(const struct stock *kind)
 }
 
 int warm_pool_get_vm(const struct sandbox_spec *spec, struct trace_context trace, struct vm **vm,
-                     struct error *err)
+                     bool *was_warm, struct error *err)
 {
     struct stock kind = {spec->source, spec->shape, .source_type = spec->source_type};
     int64_t memory_mib = spec->shape->memory_mib;
 
-    if ((*vm = take_warm_vm(&kind))) {
+    *vm = take_warm_vm(&kind);
+    *was_warm = *vm != NULL;
+    if (*was_warm) {
         fiber_spawn(refill_soon, NULL);
-        return 1;
+        return 0;
     }
     cold_start_mib += memory_mib;
     for (struct vm *surplus; (surplus = take_surplus());)

@@ -10,12 +10,13 @@
 #include "lib/text.h"
 #include "schemas/codec/frame.h"
 #include "schemas/guest.h"
+#include "services/node/vm/vmm.h"
 
 #define REFRESH_TIMEOUT SECONDS(60)
 #define CLOCK_TIMEOUT SECONDS(10)
 #define FREEZE_TIMEOUT SECONDS(10)
 #define PRIME_TIMEOUT MINUTES(2)
-/* A first attempt that is lost is made again sooner than TCP would. */
+/* This is shorter than TCP's own timeout for retransmitting a lost SYN. */
 #define CONNECT_ATTEMPT_TIMEOUT 250
 #define RETRY_MS 10
 #define VM_END_POLL_MS 500
@@ -58,7 +59,9 @@ static void keep_idle(struct vm *vm, struct stream **stream)
     vm->agent = TAKE(*stream);
 }
 
-/* A VMM that ends takes its guest's connections with it, and does not close them. */
+/*
+ * Receives a frame. Polls for the VMM's end, because that does not close the guest's connections.
+ */
 static int receive(struct vm *vm, struct stream *stream, int64_t deadline, void *frame,
                    struct error *err)
 {
@@ -69,10 +72,10 @@ static int receive(struct vm *vm, struct stream *stream, int64_t deadline, void 
         if (result != -ETIMEDOUT)
             return result;
     }
-    return fail(err, ETIMEDOUT, "no end to its answer");
+    return fail(err, ETIMEDOUT, "no complete answer arrived");
 }
 
-/* Sends a request, and reads up to the frame that ends its answer. */
+/* Sends a request, and reads frames until one of the type `last`, or a failure. */
 static int call_agent(struct vm *vm, struct message request, const struct record_type *last,
                       int64_t deadline, struct error *err)
 {
@@ -87,8 +90,9 @@ static int call_agent(struct vm *vm, struct message request, const struct record
         keep_idle(vm, &stream);
         result = frame_check(frame, last, err);
     }
-    return result < 0 ? fail_context(err, "the guest's agent, asked for %s", request.type->name)
-                      : 0;
+    if (result < 0)
+        return fail_context(err, "the guest's agent, asked for %s", request.type->name);
+    return 0;
 }
 
 static int await_connection(struct vm *vm, int64_t deadline, struct error *err)
@@ -115,7 +119,7 @@ int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err)
     TRY(await_connection(vm, deadline, err));
     random_bytes(entropy, sizeof(entropy));
     vm->awaits_identity = true;
-    /* A base snapshot is taken with no connection open. */
+    /* A base snapshot is captured with no connection open, so there is none to close. */
     return call_agent(vm,
                       MESSAGE(refresh, .time_us = wall_us(), .entropy = {entropy, sizeof(entropy)},
                               .drop_connections = !text_after(vm->snapshot_id.text, BASE_PREFIX),
@@ -134,7 +138,7 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
         *underscore = '-';
     random_bytes(entropy, sizeof(entropy));
     vm->awaits_identity = false;
-    /* A restore has reseeded it already. */
+    /* A restored guest has already been reseeded by agent_await_restore. */
     return call_agent(vm,
                       MESSAGE(refresh, .time_us = wall_us(),
                               .entropy = {entropy, vm->restored ? 0 : sizeof(entropy)},
@@ -159,6 +163,13 @@ void agent_thaw(struct vm *vm)
     if (call_agent(vm, MESSAGE(refresh, .time_us = wall_us(), .keep_frozen = vm->awaits_identity),
                    TYPE(done), deadline_in(CLOCK_TIMEOUT), &err) < 0)
         log_warning("%s: %s", vm->id.text, err.message);
+}
+
+int vm_resume_and_thaw(struct vm *vm, struct error *err)
+{
+    TRY(vm_resume(vm, err));
+    agent_thaw(vm);
+    return 0;
 }
 
 int agent_run_start_script(struct vm *vm, struct error *err)
@@ -203,7 +214,7 @@ int agent_prime(struct vm *vm, struct error *err)
         struct process_start start = {
             .process_id = id.text, .argv = TEXTS(*program), .unrecorded = true, .awaited = true};
 
-        /* An image need have neither program. */
+        /* An image may lack either program. */
         if (call_agent(vm, MESSAGE_OF(process_start, &start), TYPE(process_exited), deadline, err) <
                 0 &&
             err->code != ENOENT)

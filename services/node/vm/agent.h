@@ -1,36 +1,51 @@
-/* What the node itself asks of a guest's agent, which it does not trust to answer. */
+/*
+ * The node's own requests to a guest's agent. The guest is untrusted, so every request has a
+ * timeout.
+ */
 #pragma once
 
 #include "services/node/vm/vm.h"
 
-/* The VM's idle connection, or a new one, for the caller to own. */
+/* Takes the VM's idle connection to the agent, or opens a new one. The caller owns it. */
 int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
     MUST_CHECK;
 
-/*
- * Both give up early if the VMM ends. The second also reseeds the guest's kernel and drops its
- * former connections; its programs stay frozen until agent_refresh or agent_prime.
- */
+/* Waits until a booted guest's agent answers. Fails early if the VMM ends. */
 int agent_await_boot(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
+/*
+ * The same for a restored guest. Also reseeds its kernel and closes the connections that it had in
+ * the snapshot. Its programs stay frozen until agent_refresh or agent_prime.
+ */
 int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
 
-/* Sets the clock, reseeds the kernel, and gives the guest the identity of a sandbox. */
+/* Sets the clock, reseeds the kernel, and gives the guest a sandbox's hostname and machine id. */
 int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err) MUST_CHECK;
 /*
- * Before any pause in which the guest's memory may be captured: stops its programs, so that none
- * runs in a copy before that has been refreshed. A guest that does not comply is captured as it is.
+ * Freezes the guest's programs, so that none runs in a restored copy before that has been
+ * refreshed. Call it before any pause in which memory may be captured. A failure is only logged,
+ * and the guest is then captured as it is.
  */
 void agent_freeze(struct vm *vm);
-/* After every resume: sets the clock, and lets the programs go on. */
+/*
+ * Sets the clock and unfreezes the programs. Call it after every resume. A failure is only logged.
+ */
 void agent_thaw(struct vm *vm);
-/* After a boot: runs the image's start script as root, if it has one. What that starts lives on. */
+/*
+ * Resumes the VM if it is paused, and calls agent_thaw. Succeeds even if the guest does not answer.
+ */
+int vm_resume_and_thaw(struct vm *vm, struct error *err) MUST_CHECK;
+/* Runs the image's start script as root, if it has one. Processes that it starts keep running. */
 int agent_run_start_script(struct vm *vm, struct error *err) MUST_CHECK;
-/* Runs what a sandbox's first requests will, so that they find it in memory and translated. */
+/*
+ * Exercises the code that a sandbox's first requests need, so that it is in memory and, under
+ * emulation, already translated.
+ */
 int agent_prime(struct vm *vm, struct error *err) MUST_CHECK;
-/* Has the guest trust the gateway's certificate authority, if the policy intercepts TLS. */
+/* Makes the guest trust the gateway's certificate authority, if the policy intercepts TLS. */
 int agent_install_ca(struct vm *vm, const struct network_state *network, struct error *err)
     MUST_CHECK;
+/* Has the guest write its cached file data to its disk. */
 int agent_flush(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
-/* Appends the first line or so of a file. */
+/* Appends up to the first 256 bytes of a file in the guest to `content`. */
 int agent_read_file_head(struct vm *vm, const char *path, int64_t deadline, struct buffer *content,
                          struct error *err) MUST_CHECK;

@@ -1,7 +1,6 @@
 #include "services/node/vm/vm.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "common/storage/store.h"
@@ -9,36 +8,30 @@
 #include "lib/log.h"
 #include "lib/os/file.h"
 #include "lib/text.h"
-#include "services/node/host/lease.h"
-#include "services/node/vm/driver.h"
-#include "services/node/vm/vmm_watchdog.h"
+#include "services/node/host/node.h"
 
-#define KEEPER_TIMEOUT SECONDS(30)
-#define KEEPER_RETRY_MS 100
-/* How long after a connection breaks the keeper may take to tell that the VMM has ended. */
-#define END_NOTICE_TIMEOUT 250
-#define MAX_CONSOLE_IN_ERROR 700
-
-void vm_configure(struct vm *vm, const struct shape *shape, const struct machine *machine)
+void vm_configure(struct vm *vm, const struct shape *shape, const struct machine *machine,
+                  const struct driver *driver)
 {
     record_free(vm->machine);
     vm->shape = *shape;
     vm->machine = record_copy(MESSAGE_OF(machine, machine));
-    vm->driver = driver_find(machine->runtime);
+    vm->driver = driver;
 }
 
-struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine)
+struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine,
+                  const struct driver *driver)
 {
     struct vm *vm = NEW(struct vm);
 
     vm->id = id ? id_copy(id) : id_new("vm-");
-    vm_configure(vm, shape, machine);
+    vm_configure(vm, shape, machine, driver);
     return vm;
 }
 
 bool vm_uses_kvm(const struct vm *vm)
 {
-    return text_equal(vm->machine->accelerator, "kvm");
+    return text_equal(vm->machine->accelerator, ACCELERATOR_KVM);
 }
 
 char *vm_shared_path(const struct vm *vm, const char *name)
@@ -60,133 +53,8 @@ int vm_create_shared_file(const struct vm *vm, const char *name, int64_t size, s
     AUTO_FREE char *path = vm_shared_path(vm, name);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 
-    return fd < 0 || fchmod(fd, 0660) < 0 || ftruncate(fd, size) < 0 ? fail_errno(err, "%s", path)
-                                                                     : 0;
-}
-
-void vm_set_ended_with_keeper(struct vm *vm)
-{
-    record_free(vm->end);
-    vm->end = record_copy(MESSAGE(keeper_ended, .cause = "ended with its keeper or its host",
-                                  .console = "", .with_keeper = true));
-}
-
-enum vm_end vm_how_ended(const struct vm *vm)
-{
-    if (!vm->end)
-        return VM_END_CRASH;
-    return vm->end->with_keeper ? VM_END_HOST : vm_end_from_console(vm->end->console);
-}
-
-static void watch_vmm(void *argument)
-{
-    struct vm *vm = argument;
-    AUTO_STOP struct fiber *watchdog = fiber_start(vmm_watchdog_loop, vm);
-    struct keeper_call call = {KEEPER_NODE_SOCKET, MESSAGE(keeper_wait, vm->id.text),
-                               TYPE(keeper_ended), &vm->end, .deadline = NO_DEADLINE};
-    struct error err;
-    int result = keeper_request(call, &err);
-
-    fiber_cancel(watchdog);
-    if (result == -ECANCELED)
-        return;
-    if (result < 0)
-        vm_set_ended_with_keeper(vm);
-    if (vm->on_end)
-        vm->on_end(vm->owner);
-}
-
-void vm_watch(struct vm *vm)
-{
-    vm->watcher = fiber_start(watch_vmm, vm);
-}
-
-/* A keeper that is being replaced is waited for. The new one knows nothing of the last attempt. */
-static int request_launch(struct keeper_launch *launch, struct error *err)
-{
-    int64_t deadline = deadline_in(KEEPER_TIMEOUT);
-    int result;
-
-    do {
-        TRY(lease_await(err));
-        launch->tenure = lease_tenure();
-        launch->lease_end_ms = lease_end();
-        result = keeper_request(
-            (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE_OF(keeper_launch, launch)}, err);
-    } while (result == -ENOLINK && now_ms() < deadline && fiber_sleep(KEEPER_RETRY_MS) == 0);
-    return result;
-}
-
-int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
-{
-    struct keeper_launch launch = {
-        .vm_id = vm->id.text,
-        .build = vm->machine->build,
-        .arguments = arguments,
-        .snapshot_id = how == VM_RESTORE ? vm->snapshot_id.text : NULL,
-        .boot_image = how == VM_BOOT ? vm->machine->boot_image : NULL,
-        .kvm = vm_uses_kvm(vm),
-        .vcpu = vm->shape.vcpu,
-        .memory_mib = vm->shape.memory_mib,
-    };
-
-    TRY(vm_create_shared_file(vm, FILE_STATE, 0, err));
-    TRY(request_launch(&launch, err));
-    vm->prestarted = how == VM_PRESTART;
-    vm_watch(vm);
-    return 0;
-}
-
-int vm_attach_snapshot(struct vm *vm, struct error *err)
-{
-    TRY(lease_await(err));
-    TRY(keeper_request(
-        (struct keeper_call){KEEPER_NODE_SOCKET,
-                             MESSAGE(keeper_furnish, vm->id.text, vm->snapshot_id.text,
-                                     vm->shape.vcpu, vm->shape.memory_mib)},
-        err));
-    vm->prestarted = false;
-    return 0;
-}
-
-int vm_explain_failure(struct vm *vm, struct error *err)
-{
-    if (vm->watcher)
-        fiber_await(vm->watcher, deadline_in(END_NOTICE_TIMEOUT));
-    if (!vm->end)
-        return failed(err);
-    if (vm_how_ended(vm) == VM_END_REBOOT)
-        return fail(err, EIO, "the guest rebooted");
-    if (vm_how_ended(vm) == VM_END_POWEROFF)
-        return fail(err, EIO, "the guest powered off");
-
-    const char *console = vm->end->console;
-    const char *panic = strstr(console, "Kernel panic");
-    size_t length = strlen(console);
-    char headline[128] = "";
-
-    /* The trace that follows a panic pushes its cause out of the last lines. */
-    if (panic)
-        FORMAT(headline, " after \"%.*s\"", (int)strcspn(panic, "\n"), panic);
-    if (length > MAX_CONSOLE_IN_ERROR)
-        console = strchr(console + length - MAX_CONSOLE_IN_ERROR, '\n')
-                      ?: console + length - MAX_CONSOLE_IN_ERROR;
-    return fail(err, EIO, "the VM's %s %s%s%s%s", vm->machine->runtime, vm->end->cause, headline,
-                length ? "; its console ended with:\n" : "", console + (*console == '\n'));
-}
-
-int vm_pause(struct vm *vm, struct error *err)
-{
-    vm->paused = true;
-    vm->busy = false;
-    return vm->driver->pause(vm, err);
-}
-
-int vm_resume(struct vm *vm, struct error *err)
-{
-    if (vm->paused)
-        TRY(vm->driver->resume(vm, err));
-    vm->paused = false;
+    if (fd < 0 || fchmod(fd, 0660) < 0 || ftruncate(fd, size) < 0)
+        return fail_errno(err, "%s", path);
     return 0;
 }
 
@@ -223,7 +91,7 @@ void vm_destroy_by_id(const char *id)
     AUTO_SHIELD bool shield = fiber_shield();
     struct error err;
 
-    /* A keeper that is out of reach has ended, and its VMMs with it. */
+    /* An unreachable keeper has exited, and its VMMs have died with it. */
     if (destroy_vmm(id, &err) < 0 && err.code != ENOLINK)
         log_warning("destroy %s: %s", id, err.message);
     if (store_remove(STORE_VMS, id, &err) < 0)

@@ -1,27 +1,43 @@
-/* One VM, from its files to its end. It has one owner, and serves at most one sandbox. */
+/*
+ * One VM: its description, its files, and its destruction. A VM has one owner at a time, and serves
+ * at most one sandbox in its life. This layer knows nothing about sandboxes.
+ */
 #pragma once
 
 #include <sys/queue.h>
 
-#include "bus/bus.h"
 #include "common/keeper_client.h"
 #include "common/vm_end.h"
+#include "lib/async/fiber.h"
+#include "lib/id.h"
 #include "lib/net/stream.h"
-#include "services/node/monitor/space_monitor.h"
-#include "services/node/space/usage.h"
+#include "services/node/vm/driver.h"
+#include "services/node/vm/throttle.h"
 
 #define AUTO_VM AUTO(release_vm)
 /* The VMM's control socket, in the VM's shared directory. */
 #define VM_CONTROL "control"
 
-/* A VMM that is launched ahead has no guest until vm_attach_snapshot. */
-enum vm_launch { VM_BOOT, VM_RESTORE, VM_PRESTART };
-
-/* A fiber that uses a VM without owning it. It is cancelled, and waited for, before the VM goes. */
+/* A fiber that uses a VM without owning it. It is canceled and awaited before the VM is freed. */
 struct vm_user {
     LIST_ENTRY(vm_user) link;
     struct vm *vm;
     struct fiber *fiber;
+};
+
+/*
+ * What a VM has written, in bytes. space/usage.c maintains it. It is zeroed until the first sample.
+ */
+struct space_usage {
+    bool is_sampled;
+    bool is_capturing; /* the VMM is writing memory, which must not count as disk writes */
+    struct vm_usage last;
+    int64_t recent;  /* written to the disk since the space monitor last reset this */
+    int64_t written; /* written to the disk in total */
+
+    /* The values of `written` at the latest capture, and at the latest durable one. */
+    int64_t captured, stored;
+    struct id captured_id;
 };
 
 struct vm {
@@ -29,81 +45,82 @@ struct vm {
     struct shape shape;
     const struct machine *machine;
     const struct driver *driver;
-    struct id snapshot_id; /* that it started from */
-    bool restored;         /* with that snapshot's memory, and not just its disk */
-    struct id latest_id;   /* whose memory it last restored or captured; empty after a boot */
-    bool prestarted;       /* its VMM runs, and waits for a snapshot */
-    bool all_pages;        /* that snapshot has gone, so the capture in hand cannot build on it */
-    bool paused;           /* or possibly so */
-    bool awaits_identity;  /* restored, and its programs are frozen until it has an identity */
-    bool busy;             /* in the last few seconds */
+    struct id snapshot_id; /* the snapshot that it started from */
+    bool restored;         /* it got that snapshot's memory as well as its disk */
+    struct id latest_id;   /* the full snapshot last restored or captured; empty after a boot */
+    bool prestarted;       /* its VMM is running, but has no snapshot yet */
+    bool all_pages;        /* `latest_id` is deleted, so the current capture needs every page */
+    bool paused;           /* it is paused, or may be */
+    bool awaits_identity;  /* it is restored, and its programs are frozen until agent_refresh */
+    bool busy;             /* it has used the CPU in the last few seconds */
 
-    bool record_is_durable; /* its record is on the host's disk, so a power cut would not orphan it
-                             */
+    /* Used by sandbox/vm_record.c. Once the record is durable, the VM survives a power cut. */
+    bool record_is_durable;
     struct condition record_flushed;
 
-    int64_t guest_cpu_us, vmm_cpu_us; /* these three are activity.c's */
+    /* Used by monitor/activity_monitor.c. */
+    int64_t guest_cpu_us, vmm_cpu_us;
     int64_t next_poll_at;
 
     struct space_usage usage;
     struct throttle_state throttle;
 
-    struct stream *control; /* these four are control.c's */
+    /* Used by drivers/control_socket.c. */
+    struct stream *control;
     bool control_in_use;
-    bool control_is_slow; /* the exchange in hand may take long */
+    bool control_is_slow; /* the current exchange has a long timeout */
     struct condition control_released;
 
-    struct stream *agent; /* an idle connection to the agent */
+    struct stream *agent; /* an idle connection to the agent, or NULL */
     LIST_HEAD(, vm_user) users;
     size_t user_count;
     struct condition user_left;
 
     struct fiber *watcher;
     const struct keeper_ended *end; /* NULL while the VMM runs */
-    void (*on_end)(void *owner);    /* called when it ends by itself; must not wait */
+    void (*on_end)(void *owner);    /* called if the VMM ends unexpectedly; must not wait */
     void *owner;
 };
 
-/* A VM with no files and no VMM yet. `id` is new if NULL. */
-struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine);
-/* Gives it another shape and machine, before it has a guest. */
-void vm_configure(struct vm *vm, const struct shape *shape, const struct machine *machine);
-/* For a VM that will not run again: ends its users, and stops watching its VMM. */
-void vm_disconnect(struct vm *vm);
-/* The same, and kills the VMM. Succeeds only if a keeper confirms that. The VM's files stay. */
-int vm_kill(struct vm *vm, struct error *err) MUST_CHECK;
-/* Kills the VMM and removes the VM's files, whatever befalls the caller. NULL is fine. */
-void vm_destroy(struct vm *vm);
-void release_vm(struct vm **vm);
-/* The same for a VM that nothing stands for. */
-void vm_destroy_by_id(const char *id);
-
-int vm_pause(struct vm *vm, struct error *err) MUST_CHECK;
-/* Does nothing unless it is paused. */
-int vm_resume(struct vm *vm, struct error *err) MUST_CHECK;
-/* The one that it last captured, or else started from. */
+/* Creates a VM that has no files and no VMM yet. If `id` is NULL, it gets a new id. */
+struct vm *vm_new(const char *id, const struct shape *shape, const struct machine *machine,
+                  const struct driver *driver);
+/* Changes the description of a VM that has no guest yet. */
+void vm_configure(struct vm *vm, const struct shape *shape, const struct machine *machine,
+                  const struct driver *driver);
+bool vm_uses_kvm(const struct vm *vm);
+/*
+ * Returns the id of the full snapshot that it last captured, or else of the one that it started
+ * from.
+ */
 const char *vm_latest_snapshot(const struct vm *vm);
-/* Starts to watch a VMM that is running. */
-void vm_watch(struct vm *vm);
-/* For a VM whose VMM the present keeper does not have. */
-void vm_set_ended_with_keeper(struct vm *vm);
-enum vm_end vm_how_ended(const struct vm *vm);
-/* Puts the VMM's end and last words in place of a failure that they explain. */
-int vm_explain_failure(struct vm *vm, struct error *err);
 
-/* `AUTO(vm_remove_user) struct vm_user user = {0}; vm_add_user(vm, &user);` */
+/* Returns a path in the directory that the VMM can see. The caller frees it. */
+char *vm_shared_path(const struct vm *vm, const char *name);
+/* Creates the directory of a VM that has not been staged. */
+int vm_make_directory(const struct vm *vm, struct error *err) MUST_CHECK;
+/* Creates a blank file that the VMM can write, but not replace. Call it before the launch. */
+int vm_create_shared_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
+    MUST_CHECK;
+
+/*
+ * Registers the calling fiber: `AUTO(vm_remove_user) struct vm_user user = {0}; vm_add_user(vm,
+ * &user);`
+ */
 void vm_add_user(struct vm *vm, struct vm_user *user);
 void vm_remove_user(struct vm_user *user);
 
-/* Makes the directory of a VM that has not been staged. */
-int vm_make_directory(const struct vm *vm, struct error *err) MUST_CHECK;
-
-/* For drivers. */
-bool vm_uses_kvm(const struct vm *vm);
-char *vm_shared_path(const struct vm *vm, const char *name);
-/* Before the launch: a blank file that the VMM can write, but not replace or hide. */
-int vm_create_shared_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
-    MUST_CHECK;
-int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
-    MUST_CHECK;
-int vm_attach_snapshot(struct vm *vm, struct error *err) MUST_CHECK;
+/* Cancels the users of a VM that will not run again, and stops watching its VMM. */
+void vm_disconnect(struct vm *vm);
+/*
+ * Disconnects the VM and kills its VMM, but keeps its files. Succeeds only if the keeper confirms
+ * it.
+ */
+int vm_kill(struct vm *vm, struct error *err) MUST_CHECK;
+/*
+ * Kills the VMM, removes the VM's files and frees it, even if the caller is canceled. Accepts NULL.
+ */
+void vm_destroy(struct vm *vm);
+/* Kills the VMM and removes the files of a VM that has no `struct vm`. */
+void vm_destroy_by_id(const char *id);
+void release_vm(struct vm **vm);

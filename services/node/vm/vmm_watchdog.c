@@ -4,11 +4,12 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 #include "services/node/host/lease.h"
-#include "services/node/vm/driver.h"
+#include "services/node/vm/vm.h"
 
-/* Several in a row, so that a stall of this service itself condemns no VM. */
+/* It takes several misses in a row, so that a stall in this service does not get a VM killed. */
 #define MAX_MISSED_PINGS 3
 
+/* Returns whether a ping failed for a reason that is not the VMM's fault. */
 static bool is_local_failure(int result)
 {
     return result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ECANCELED ||

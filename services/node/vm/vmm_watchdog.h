@@ -1,5 +1,8 @@
-/* Noticing a VMM that hangs. */
+/* Detects a VMM that hangs. */
 #pragma once
 
-/* A fiber, given a VM: has the keeper kill its VMM once that stops answering. */
+/*
+ * A fiber's entry point, given a VM. Pings its VMM, and has the keeper kill it if it stops
+ * answering.
+ */
 void vmm_watchdog_loop(void *argument);
