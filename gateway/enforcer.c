@@ -4,70 +4,74 @@
 
 #include "bus/actor.h"
 #include "bus/bus.h"
-#include "gateway/flow/flow.h"
+#include "gateway/attach.h"
+#include "gateway/flow/flow_table.h"
 #include "gateway/http/credentials.h"
 #include "lib/net/ca.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-/* Longer than a report can be overtaken by a claim that followed it. */
-#define UNLISTED_GRACE SECONDS(5)
-/* For the claim that brings a new policy, which a report of it may overtake. */
-#define OUTDATED_GRACE SECONDS(2)
-#define LAPSE_CHECK_MS 1000
+/*
+ * A VM is detached once the node's reports have not listed it for this long. The delay is needed
+ * because a report may arrive after a vm.claimed that was published later.
+ */
+#define UNLISTED_GRACE_PERIOD SECONDS(5)
+/* When a report names a newer policy, the vm.claimed that carries it has this long to arrive. */
+#define OUTDATED_GRACE_PERIOD SECONDS(2)
+#define LEASE_CHECK_INTERVAL_MS 1000
 
-struct post {
+struct enforcer {
     struct sandbox sandbox;
-    bool unlisted;
-    bool faulty; /* its policy could not be put in force */
+    bool unlisted;      /* the node no longer reports the VM */
+    bool policy_failed; /* its policy could not be put in force */
 };
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err);
 
-static struct actor_type posts = {sizeof(struct post), receive};
+static struct actor_type enforcers = {sizeof(struct enforcer), receive};
 
-static int apply(struct sandbox *sandbox, const struct vm_claim *claim, struct error *err)
+static int apply_claim(struct sandbox *sandbox, const struct vm_claim *claim, struct error *err)
 {
     const struct sandbox_spec *spec = claim->spec;
     json_auto_t *document = json_parse(spec->network_policy);
-    struct policy_path fault;
+    struct policy_path bad_field;
     struct policy *policy;
 
     sandbox->id = id_copy(spec->sandbox_id);
     sandbox->org_id = id_copy(spec->org_id);
     sandbox->revision = spec->revision;
-    if (spec->network_policy && policy_parse(document, &policy, &fault, err) == 0)
-        return sandbox_open(sandbox, claim->vm_id, policy, err);
+    if (spec->network_policy && policy_parse(document, &policy, &bad_field, err) == 0)
+        return sandbox_attach(sandbox, claim->vm_id, policy, err);
     /* With no socket in the VM's namespace, its kernel refuses whatever the guest sends. */
-    sandbox_close(sandbox);
-    return spec->network_policy ? fail_context(err, "network_policy.%s", fault.field) : 0;
+    sandbox_detach(sandbox);
+    return spec->network_policy ? fail_context(err, "network_policy.%s", bad_field.field) : 0;
 }
 
-/* It counts from the publication, so an event that was held up on its way confirms less. */
-static void confirm_policy(struct sandbox *sandbox, const struct bus_event *event)
+/* The lease starts when the event was published, so a delayed event renews it by less. */
+static void renew_lease(struct sandbox *sandbox, const struct bus_event *event)
 {
     int64_t age_ms = MAX(wall_us() - event->envelope->time_us, 0) / 1000;
 
-    sandbox->confirmed_until = MAX(sandbox->confirmed_until, deadline_in(POLICY_LEASE - age_ms));
+    sandbox->lease_expires_at = MAX(sandbox->lease_expires_at, deadline_in(POLICY_LEASE - age_ms));
 }
 
-static bool has_lapsed(const struct sandbox *sandbox)
+static bool lease_has_expired(const struct sandbox *sandbox)
 {
-    return now_ms() >= sandbox->confirmed_until;
+    return now_ms() >= sandbox->lease_expires_at;
 }
 
-static int hear_claim(struct post *post, struct bus_event *event, struct error *err)
+static int handle_claim(struct enforcer *enforcer, struct bus_event *event, struct error *err)
 {
     const struct vm_claim *claim = event->body;
-    struct sandbox *sandbox = &post->sandbox;
+    struct sandbox *sandbox = &enforcer->sandbox;
     int result = 0;
 
     if (claim->spec->revision < sandbox->revision)
         return 0;
-    confirm_policy(sandbox, event);
-    if (claim->spec->revision > sandbox->revision || post->faulty)
-        result = apply(sandbox, claim, err);
-    post->faulty = result < 0;
+    renew_lease(sandbox, event);
+    if (claim->spec->revision > sandbox->revision || enforcer->policy_failed)
+        result = apply_claim(sandbox, claim, err);
+    enforcer->policy_failed = result < 0;
 
     const struct policy *policy = sandbox->policy;
     bool intercepts = policy && (policy->intercepts_all || policy->credential_rules.count > 0);
@@ -79,99 +83,105 @@ static int hear_claim(struct post *post, struct bus_event *event, struct error *
     return result;
 }
 
+/* `event` is NULL when the actor's timer has fired. */
 static int receive(struct actor *actor, struct bus_event *event, struct error *err)
 {
-    struct post *post = actor->state;
+    struct enforcer *enforcer = actor->state;
 
-    if (event ? event->kind == VM_RELEASED : post->unlisted) {
-        sandbox_close(&post->sandbox);
-        post->sandbox.revision = 0;
+    if (event ? event->kind == VM_RELEASED : enforcer->unlisted) {
+        sandbox_detach(&enforcer->sandbox);
+        enforcer->sandbox.revision = 0;
         actor_exit_when_idle(actor);
         return 0;
     }
 
-    int result = event ? hear_claim(post, event, err) : 0;
-    if (has_lapsed(&post->sandbox))
-        flows_end(&post->sandbox);
-    actor_set_timer(actor, credentials_refresh(&post->sandbox));
+    int result = event ? handle_claim(enforcer, event, err) : 0;
+    if (lease_has_expired(&enforcer->sandbox))
+        flows_cancel_all(&enforcer->sandbox);
+    actor_set_timer(actor, credentials_refresh(&enforcer->sandbox));
     return result;
 }
 
-static void note_listed(struct actor *actor)
+static void mark_listed(struct actor *actor)
 {
-    struct post *post = actor->state;
+    struct enforcer *enforcer = actor->state;
 
-    post->sandbox.listed_at = now_ms();
-    post->unlisted = false;
+    enforcer->sandbox.listed_at = now_ms();
+    enforcer->unlisted = false;
 }
 
-int enforce_deliver(struct bus_event *event, struct error *err UNUSED)
+int enforcer_handle_vm_event(struct bus_event *event, struct error *err UNUSED)
 {
-    struct actor *actor = actor_get(&posts, event->subject_id.text);
+    struct actor *actor = actor_get(&enforcers, event->subject_id.text);
 
-    note_listed(actor);
+    mark_listed(actor);
     actor_post(actor, event);
     return 0;
 }
 
-void enforce_announce(void)
+void enforcer_announce_start(void)
 {
     bus_publish((struct publication){GATEWAY_STARTED, setting_text(SETTING_NODE_ID),
                                      .body = MESSAGE(announcement)});
 }
 
-void enforce_lapses_for_ever(void)
+void enforcer_run_lease_checks(void)
 {
-    for (;; fiber_sleep(LAPSE_CHECK_MS)) {
+    for (;; fiber_sleep(LEASE_CHECK_INTERVAL_MS)) {
         struct actor *actor;
 
-        MAP_EACH (&posts.actors, actor) {
-            const struct sandbox *sandbox = &((struct post *)actor->state)->sandbox;
+        MAP_EACH (&enforcers.actors, actor) {
+            const struct sandbox *sandbox = &((struct enforcer *)actor->state)->sandbox;
 
-            if (has_lapsed(sandbox) && !LIST_EMPTY(&sandbox->flows))
+            if (lease_has_expired(sandbox) && !LIST_EMPTY(&sandbox->flows))
                 actor_set_timer(actor, now_ms());
         }
     }
 }
 
-/* Returns whether the VM's present policy is in force here. */
-static bool check_listed(const struct activation *listed, const struct bus_event *report)
+/*
+ * Renews the VM's lease if the gateway has the policy that the report names. Returns whether that
+ * policy is in force.
+ */
+static bool reconcile_vm(const struct activation *listed, const struct bus_event *report)
 {
-    struct actor *actor = actor_find(&posts, listed->vm_id ?: "");
+    struct actor *actor = actor_find(&enforcers, listed->vm_id ?: "");
 
     if (!actor)
         return !listed->vm_id;
 
-    struct post *post = actor->state;
-    struct sandbox *sandbox = &post->sandbox;
-    note_listed(actor);
+    struct enforcer *enforcer = actor->state;
+    struct sandbox *sandbox = &enforcer->sandbox;
+    mark_listed(actor);
     if (sandbox->revision < listed->policy_revision) {
-        sandbox->confirmed_until = MIN(sandbox->confirmed_until, deadline_in(OUTDATED_GRACE));
+        sandbox->lease_expires_at =
+            MIN(sandbox->lease_expires_at, deadline_in(OUTDATED_GRACE_PERIOD));
         return false;
     }
-    confirm_policy(sandbox, report);
-    return !post->faulty;
+    renew_lease(sandbox, report);
+    return !enforcer->policy_failed;
 }
 
-int enforce_reconcile(struct bus_event *event, struct error *err UNUSED)
+int enforcer_handle_node_report(struct bus_event *event, struct error *err UNUSED)
 {
-    static int64_t complete_at;
+    static int64_t all_in_force_at;
     const struct node_report *report = event->body;
-    bool complete = true;
+    bool all_in_force = true;
     struct actor *actor;
 
     for (const struct activation *const *listed = report->sandboxes; *listed; listed++)
-        complete &= check_listed(*listed, event);
-    if (!complete && now_ms() > complete_at + UNLISTED_GRACE)
-        enforce_announce();
-    if (complete || now_ms() > complete_at + UNLISTED_GRACE)
-        complete_at = now_ms();
+        all_in_force &= reconcile_vm(*listed, event);
+    /* If a vm.claimed seems to have been lost, ask the node to send them all again. */
+    if (!all_in_force && now_ms() > all_in_force_at + UNLISTED_GRACE_PERIOD)
+        enforcer_announce_start();
+    if (all_in_force || now_ms() > all_in_force_at + UNLISTED_GRACE_PERIOD)
+        all_in_force_at = now_ms();
 
-    MAP_EACH (&posts.actors, actor) {
-        struct post *post = actor->state;
+    MAP_EACH (&enforcers.actors, actor) {
+        struct enforcer *enforcer = actor->state;
 
-        post->unlisted = now_ms() > post->sandbox.listed_at + UNLISTED_GRACE;
-        if (post->unlisted)
+        enforcer->unlisted = now_ms() > enforcer->sandbox.listed_at + UNLISTED_GRACE_PERIOD;
+        if (enforcer->unlisted)
             actor_set_timer(actor, now_ms());
     }
     bus_publish((struct publication){GATEWAY_REPORTED, setting_text(SETTING_NODE_ID),
@@ -179,14 +189,14 @@ int enforce_reconcile(struct bus_event *event, struct error *err UNUSED)
     return 0;
 }
 
-/* Of the VMs that have served it, the last. */
+/* A sandbox may have had several VMs on this node. Returns the state of the latest, or NULL. */
 static struct sandbox *find_sandbox(const char *id)
 {
     struct sandbox *found = NULL;
     struct actor *actor;
 
-    MAP_EACH (&posts.actors, actor) {
-        struct sandbox *sandbox = &((struct post *)actor->state)->sandbox;
+    MAP_EACH (&enforcers.actors, actor) {
+        struct sandbox *sandbox = &((struct enforcer *)actor->state)->sandbox;
 
         if (text_equal(sandbox->id.text, id) && (!found || sandbox->revision > found->revision))
             found = sandbox;
@@ -194,14 +204,14 @@ static struct sandbox *find_sandbox(const char *id)
     return found;
 }
 
-int enforce_hear_credential(struct bus_event *event, struct error *err)
+int enforcer_handle_credential(struct bus_event *event, struct error *err)
 {
     struct sandbox *sandbox = find_sandbox(event->subject_id.text);
 
     return sandbox ? credentials_receive(sandbox, event->body, err) : 0;
 }
 
-int enforce_tell_totals(struct bus_event *event, struct error *err UNUSED)
+int enforcer_handle_totals_query(struct bus_event *event, struct error *err UNUSED)
 {
     const struct sandbox *sandbox = find_sandbox(event->subject_id.text);
     struct network_totals totals = {0};

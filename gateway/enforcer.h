@@ -1,17 +1,24 @@
-/* An actor for each VM that serves a sandbox, which keeps its policy in force. */
+/*
+ * Keeps each sandbox's network policy in force, with one actor for each VM.
+ *
+ * The node sends a policy in vm.claimed, and the gateway holds it under a lease that each
+ * node.reported renews. When the lease expires, the gateway denies all of the sandbox's traffic,
+ * because it may have missed a newer policy.
+ */
 #pragma once
 
 #include "schemas/events.h"
 
-/* Tells the node that this gateway must be told its sandboxes. */
-void enforce_announce(void);
+/* Publishes gateway.started, which makes the node send vm.claimed again for each of its VMs. */
+void enforcer_announce_start(void);
+/* Cancels the flows of each sandbox whose lease expires. Never returns. */
+void enforcer_run_lease_checks(void);
 
 /* Handles vm.claimed and vm.released. */
-int enforce_deliver(struct bus_event *event, struct error *err);
-/* Cuts the connections of each sandbox whose policy the node has not confirmed in time. */
-void enforce_lapses_for_ever(void);
-/* Handles node.reported, which confirms policies and makes up for any event that was lost. */
-int enforce_reconcile(struct bus_event *event, struct error *err);
-/* Handlers of credential.sealed and network.queried. */
-int enforce_hear_credential(struct bus_event *event, struct error *err);
-int enforce_tell_totals(struct bus_event *event, struct error *err);
+int enforcer_handle_vm_event(struct bus_event *event, struct error *err);
+/* Handles node.reported: renews the leases, and makes up for any VM event that was lost. */
+int enforcer_handle_node_report(struct bus_event *event, struct error *err);
+/* Handles credential.sealed. */
+int enforcer_handle_credential(struct bus_event *event, struct error *err);
+/* Handles network.queried, by publishing the sandbox's traffic counters. */
+int enforcer_handle_totals_query(struct bus_event *event, struct error *err);

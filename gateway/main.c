@@ -1,4 +1,11 @@
-/* The gateway: the only way out of a sandbox. */
+/*
+ * The gateway, through which all of a sandbox's outgoing traffic passes. It listens inside each
+ * VM's network namespace, checks each connection and DNS query against the sandbox's policy, and
+ * connects to the allowed destinations from the host.
+ *
+ * enforcer.c receives the policies. A connection starts in transport/tcp.c, and policy/decide.c
+ * decides whether it is allowed.
+ */
 #include <sys/prctl.h>
 
 #include "bus/bus.h"
@@ -11,25 +18,31 @@
 #include "lib/service/settings.h"
 
 static const struct bus_handler handlers[] = {
-    {VM_CLAIMED, enforce_deliver},          {VM_RELEASED, enforce_deliver},
-    {NODE_REPORTED, enforce_reconcile},     {CREDENTIAL_SEALED, enforce_hear_credential},
-    {NETWORK_QUERIED, enforce_tell_totals}, {0},
+    {VM_CLAIMED, enforcer_handle_vm_event},
+    {VM_RELEASED, enforcer_handle_vm_event},
+    {NODE_REPORTED, enforcer_handle_node_report},
+    {CREDENTIAL_SEALED, enforcer_handle_credential},
+    {NETWORK_QUERIED, enforcer_handle_totals_query},
+    {0},
 };
 
 static void start(void *argument UNUSED)
 {
     struct error err;
 
-    /* Its memory holds secrets, and what guests send must not lead it to a set-uid program. */
+    /*
+     * The process holds secrets and parses hostile input, so forbid core dumps, tracing and gaining
+     * privileges.
+     */
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (ca_init(setting_required(SETTING_GATEWAY_KEY), "Berth gateway", NULL, &err) < 0 ||
-        origins_set_up(&err) < 0 || resolver_set_up(&err) < 0)
+        upstream_init(&err) < 0 || resolver_init(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
     bus_handle(handlers);
-    enforce_announce();
-    enforce_lapses_for_ever();
+    enforcer_announce_start();
+    enforcer_run_lease_checks();
 }
 
 int main(int argc, char **argv)

@@ -10,7 +10,7 @@
 #include "lib/alloc.h"
 
 #define MAX_QUERY_LENGTH 4096
-#define ANSWER_SECONDS 60
+#define ANSWER_TTL_SECONDS 60
 #define STREAM_TIMEOUT SECONDS(10)
 #define AUTO_PACKET AUTO(release_packet)
 
@@ -24,39 +24,41 @@ static void add_address(ldns_pkt *reply, const ldns_rr *question, uint32_t addre
     ldns_rr *answer = check_allocation(ldns_rr_clone(question));
 
     ldns_rr_set_question(answer, false);
-    ldns_rr_set_ttl(answer, ANSWER_SECONDS);
+    ldns_rr_set_ttl(answer, ANSWER_TTL_SECONDS);
     ldns_rr_push_rdf(answer, ldns_native2rdf_int32(LDNS_RDF_TYPE_A, address));
     ldns_pkt_push_rr(reply, LDNS_SECTION_ANSWER, answer);
 }
 
-/* A denied name gets an address too, so that the connection that follows can be told why. */
+/* A denied name gets an address too. The guest then connects, and can be told why it is denied. */
 static ldns_pkt_rcode answer_question(struct flow *flow, const ldns_rr *question, ldns_pkt *reply)
 {
-    AUTO_FREE char *spelling = ldns_rdf2str(ldns_rr_owner(question));
-    struct domain *name = &flow->question.name;
+    AUTO_FREE char *text = ldns_rdf2str(ldns_rr_owner(question));
+    struct domain *name = &flow->facts.name;
     struct error err;
 
-    if (!spelling || !domain_parse(spelling, name))
+    if (!text || !domain_parse(text, name))
         return LDNS_RCODE_NXDOMAIN;
-    /* One comes with every look-up, and would only double the audit. */
+    /*
+     * Clients send an AAAA query with every A query. Checking it would only double the audit log.
+     */
     if (ldns_rr_get_type(question) == LDNS_RR_TYPE_AAAA)
         return LDNS_RCODE_NOERROR;
 
-    bool allowed = flow_judge(flow, &err) == 0;
+    bool allowed = flow_check_policy(flow, &err) == 0;
     if (ldns_rr_get_type(question) != LDNS_RR_TYPE_A)
         return LDNS_RCODE_NOERROR;
-    if (allowed && resolver_find(name->text, &flow->candidates, &err) < 0) {
+    if (allowed && resolver_lookup(name->text, &flow->candidates, &err) < 0) {
         audit_end(flow, &err);
         return err.code == ENOENT ? LDNS_RCODE_NXDOMAIN : LDNS_RCODE_SERVFAIL;
     }
-    add_address(reply, question, names_add(flow->sandbox, name));
+    add_address(reply, question, synthetic_names_add(flow->sandbox, name));
     if (allowed)
-        names_share(flow->sandbox, name);
+        synthetic_names_persist(flow->sandbox, name);
     return LDNS_RCODE_NOERROR;
 }
 
-/* Appends nothing for what is not a query. */
-static void answer(struct flow *flow, struct bytes wire, struct buffer *out)
+/* Appends the reply to `out`, or nothing if `wire` is not a valid query. */
+static void answer_query(struct flow *flow, struct bytes wire, struct buffer *out)
 {
     AUTO_PACKET ldns_pkt *query = NULL;
     AUTO_PACKET ldns_pkt *reply = check_allocation(ldns_pkt_new());
@@ -87,7 +89,7 @@ void dns_serve_datagram(struct flow *flow)
     const struct datagram *query = flow->datagrams.items[0];
     AUTO_BUFFER struct buffer reply = {0};
 
-    answer(flow, (struct bytes){query->data, query->length}, &reply);
+    answer_query(flow, (struct bytes){query->data, query->length}, &reply);
     if (reply.length > 0)
         packet_send_udp(flow, buffer_bytes(&reply));
 }
@@ -104,7 +106,7 @@ static int serve_next(struct flow *flow, struct error *err)
 
     size_t length = ldns_read_uint16(prefix);
     TRY(stream_require(guest, length, err));
-    answer(flow, (struct bytes){guest->input.data, length}, &reply);
+    answer_query(flow, (struct bytes){guest->input.data, length}, &reply);
     buffer_consume(&guest->input, length);
     if (reply.length == 0)
         return fail(err, EBADMSG, "not a DNS query");
@@ -117,7 +119,7 @@ void dns_serve_stream(struct flow *flow)
 {
     struct error err;
 
-    /* The next query may have arrived already, and other fibers must still have their turn. */
+    /* The next query may have arrived already, so yield to let other fibers run. */
     while (serve_next(flow, &err) == 0 && fiber_sleep(0) == 0)
         audit_next(flow);
 }

@@ -1,10 +1,14 @@
-/* The resolver that guests see, at port 53 of any address. It passes no query on. */
+/*
+ * The DNS server that a guest reaches at port 53 of any address. It answers with synthetic
+ * addresses, and never forwards a guest's query.
+ */
 #pragma once
 
 #include "gateway/flow/flow.h"
 
 #define DNS_PORT 53
 
-/* Both serve a flow: one datagram, or a TCP connection. */
+/* Answers the query in the flow's one datagram. */
 void dns_serve_datagram(struct flow *flow);
+/* Answers the queries on the flow's TCP connection until it ends. */
 void dns_serve_stream(struct flow *flow);

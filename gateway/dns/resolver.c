@@ -11,21 +11,24 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-#define MAX_CACHED 8192
-#define MIN_LIFE SECONDS(1)
-#define MAX_LIFE MINUTES(5)
+#define MAX_CACHE_ENTRIES 8192
+#define MIN_TTL SECONDS(1)
+#define MAX_TTL MINUTES(5)
 #define FIRST_TIMEOUT_MS 1000 /* doubles with each try */
 #define TRIES 3
-/* c-ares 1.32 and later shorten the timeouts of a server that has been quick, to a quarter. */
+/*
+ * c-ares 1.32 and later cut the timeouts to a quarter for a server that has been fast, so a query
+ * that times out sooner than this is sent again.
+ */
 #define MIN_LOOKUP_TIMEOUT SECONDS(6)
-#define TICK_MS 250
+#define TIMEOUT_CHECK_INTERVAL_MS 250
 
 struct entry {
     bool pending;
     int status;
-    struct addresses addresses;
-    int64_t asked_at, expires;
-    int readers; /* it stays while it has any, or is pending */
+    struct resolved_addresses addresses;
+    int64_t started_at, expires_at;
+    int waiters; /* an entry is not evicted while it has waiters or is pending */
     struct condition answered;
     char name[NS_MAXCDNAME + 1];
 };
@@ -39,21 +42,21 @@ static void on_ready(evutil_socket_t fd, short what, void *argument UNUSED)
                     what & EV_WRITE ? fd : ARES_SOCKET_BAD);
 }
 
-/* Each watch also fires now and then, for c-ares to see to its timeouts. */
+/* Each watch also has a timer, so that c-ares can handle its timeouts. */
 static void on_socket(void *argument UNUSED, ares_socket_t fd, int readable, int writable)
 {
-    AUTO_WATCH struct event *former = map_remove(&watches, DECIMAL(fd));
+    AUTO_WATCH struct event *old_watch = map_remove(&watches, DECIMAL(fd));
 
     if (!readable && !writable)
         return;
 
     short what = (short)(EV_PERSIST | (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0));
     struct event *watch = check_allocation(event_new(loop_base(), fd, what, on_ready, NULL));
-    event_add(watch, &(struct timeval){.tv_usec = TICK_MS * 1000L});
+    event_add(watch, &(struct timeval){.tv_usec = TIMEOUT_CHECK_INTERVAL_MS * 1000L});
     map_put(&watches, DECIMAL(fd), watch);
 }
 
-int resolver_set_up(struct error *err)
+int resolver_init(struct error *err)
 {
     /*
      * The name that is asked must be the name that was allowed, with no search domain added. That
@@ -64,31 +67,34 @@ int resolver_set_up(struct error *err)
                                    .timeout = FIRST_TIMEOUT_MS,
                                    .tries = TRIES,
                                    .sock_state_cb = on_socket};
-    int given = ARES_OPT_FLAGS | ARES_OPT_DOMAINS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-                ARES_OPT_SOCK_STATE_CB;
+    int option_mask = ARES_OPT_FLAGS | ARES_OPT_DOMAINS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
+                      ARES_OPT_SOCK_STATE_CB;
 #ifdef ARES_OPT_QUERY_CACHE
-    /* Turns its own cache off, which would keep answers, and missing names, for up to an hour. */
-    given |= ARES_OPT_QUERY_CACHE;
+    /*
+     * Turn off the cache in c-ares, which would keep answers and missing names for up to an hour.
+     */
+    option_mask |= ARES_OPT_QUERY_CACHE;
 #endif
     const char *server = setting_text(SETTING_DNS);
-    int status = ares_init_options(&channel, &options, given);
+    int status = ares_init_options(&channel, &options, option_mask);
 
     if (status == ARES_SUCCESS && server)
         status = ares_set_servers_ports_csv(channel, server);
-    return status == ARES_SUCCESS ? 0
-                                  : fail(err, EINVAL, "the resolver: %s", ares_strerror(status));
+    if (status != ARES_SUCCESS)
+        return fail(err, EINVAL, "the resolver: %s", ares_strerror(status));
+    return 0;
 }
 
-static void ask(struct entry *entry);
+static void send_query(struct entry *entry);
 
 static void on_answer(void *argument, int status, int timeouts UNUSED, struct ares_addrinfo *answer)
 {
     struct entry *entry = argument;
-    struct addresses *addresses = &entry->addresses;
-    int64_t life = status == ARES_SUCCESS ? MAX_LIFE : 0;
+    struct resolved_addresses *addresses = &entry->addresses;
+    int64_t ttl = status == ARES_SUCCESS ? MAX_TTL : 0;
 
-    if (status == ARES_ETIMEOUT && now_ms() < entry->asked_at + MIN_LOOKUP_TIMEOUT) {
-        ask(entry);
+    if (status == ARES_ETIMEOUT && now_ms() < entry->started_at + MIN_LOOKUP_TIMEOUT) {
+        send_query(entry);
         return;
     }
     addresses->count = 0;
@@ -98,17 +104,17 @@ static void on_answer(void *argument, int status, int timeouts UNUSED, struct ar
             continue;
         addresses->items[addresses->count++] =
             ntohl(((const struct sockaddr_in *)node->ai_addr)->sin_addr.s_addr);
-        life = MIN(life, SECONDS(node->ai_ttl));
+        ttl = MIN(ttl, SECONDS(node->ai_ttl));
     }
     if (answer)
         ares_freeaddrinfo(answer);
     entry->status = status == ARES_SUCCESS && addresses->count == 0 ? ARES_ENODATA : status;
-    entry->expires = deadline_in(MAX(life, MIN_LIFE));
+    entry->expires_at = deadline_in(MAX(ttl, MIN_TTL));
     entry->pending = false;
     condition_broadcast(&entry->answered);
 }
 
-static void ask(struct entry *entry)
+static void send_query(struct entry *entry)
 {
     ares_getaddrinfo(channel, entry->name, NULL,
                      &(struct ares_addrinfo_hints){ARES_AI_NOSORT, .ai_family = AF_INET}, on_answer,
@@ -119,41 +125,45 @@ static void evict_one(void)
 {
     const struct entry *entry = cache.entries[arc4random_uniform(cache.count)].content;
 
-    if (!entry->pending && entry->readers == 0)
+    if (!entry->pending && entry->waiters == 0)
         free(map_remove(&cache, entry->name));
 }
 
-static struct entry *look_up(const char *name)
+/* Returns the name's cache entry, and starts a query if it is new or has expired. */
+static struct entry *get_entry(const char *name)
 {
     struct entry *entry = map_get(&cache, name);
 
     if (!entry) {
-        /* Two tries, so that the cache shrinks again after a time when none could go. */
-        for (int i = 0; i < 2 && cache.count >= MAX_CACHED; i++)
+        /*
+         * Try twice, so that the cache shrinks again after a period in which nothing could be
+         * evicted.
+         */
+        for (int i = 0; i < 2 && cache.count >= MAX_CACHE_ENTRIES; i++)
             evict_one();
         entry = NEW(struct entry);
         FORMAT(entry->name, "%s", name);
         map_put(&cache, name, entry);
     }
-    if (!entry->pending && now_ms() >= entry->expires) {
+    if (!entry->pending && now_ms() >= entry->expires_at) {
         entry->pending = true;
-        entry->asked_at = now_ms();
-        ask(entry);
+        entry->started_at = now_ms();
+        send_query(entry);
     }
     return entry;
 }
 
-int resolver_find(const char *name, struct addresses *addresses, struct error *err)
+int resolver_lookup(const char *name, struct resolved_addresses *addresses, struct error *err)
 {
-    struct entry *entry = look_up(name);
-    int waited = 0;
+    struct entry *entry = get_entry(name);
+    int result = 0;
 
-    entry->readers++;
-    while (entry->pending && waited == 0)
-        waited = condition_wait(&entry->answered, NO_DEADLINE);
-    entry->readers--;
-    if (waited < 0)
-        return fail_result(err, waited, "look up %s", name);
+    entry->waiters++;
+    while (entry->pending && result == 0)
+        result = condition_wait(&entry->answered, NO_DEADLINE);
+    entry->waiters--;
+    if (result < 0)
+        return fail_result(err, result, "look up %s", name);
     if (entry->status != ARES_SUCCESS)
         return fail(err,
                     entry->status == ARES_ENOTFOUND || entry->status == ARES_ENODATA ? ENOENT : EIO,

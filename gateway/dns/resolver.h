@@ -1,4 +1,4 @@
-/* The gateway's own look-ups, by c-ares, with a cache. */
+/* Resolves names to their real IPv4 addresses, with c-ares and a cache that all sandboxes share. */
 #pragma once
 
 #include <stdint.h>
@@ -7,11 +7,13 @@
 
 #define MAX_ADDRESSES 8
 
-struct addresses {
+struct resolved_addresses {
     uint32_t items[MAX_ADDRESSES];
     int count;
 };
 
-int resolver_set_up(struct error *err) MUST_CHECK;
-/* Gives one address at least. A name that has none is -ENOENT. */
-int resolver_find(const char *name, struct addresses *addresses, struct error *err) MUST_CHECK;
+/* Call it once, at startup. */
+int resolver_init(struct error *err) MUST_CHECK;
+/* Waits for at least one address. Fails with -ENOENT if the name has none. */
+int resolver_lookup(const char *name, struct resolved_addresses *addresses, struct error *err)
+    MUST_CHECK;

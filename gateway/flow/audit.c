@@ -3,11 +3,11 @@
 #include "bus/bus.h"
 #include "lib/alloc.h"
 
-static const char *protocol_of(const struct flow *flow)
+static const char *protocol_name(const struct flow *flow)
 {
     if (flow->kind != FLOW_TCP)
         return flow->kind == FLOW_UDP ? "udp" : "dns";
-    switch (flow->question.content) {
+    switch (flow->facts.content) {
     case CONTENT_HTTP:
         return "http";
     case CONTENT_TLS:
@@ -25,25 +25,26 @@ static void publish(const struct flow *flow, struct egress_decision decision)
     struct ipv4_text address = ipv4_format(flow->destination);
 
     decision.sandbox_id = sandbox->id.text;
-    decision.protocol = protocol_of(flow);
-    decision.host = *flow->question.name.text ? flow->question.name.text : address.text;
+    decision.protocol = protocol_name(flow);
+    decision.host = *flow->facts.name.text ? flow->facts.name.text : address.text;
     decision.port = flow->kind == FLOW_LOOKUP ? 0 : flow->port;
     bus_publish((struct publication){EGRESS_DECIDED,
                                      sandbox->id.text,
                                      {.org_id = sandbox->org_id.text},
-                                     MESSAGE_OF(egress_decision, &decision)});
+                                     .body = MESSAGE_OF(egress_decision, &decision)});
 }
 
-static int64_t take_skipped(struct allowance *allowance)
+/* Returns how many records the rate limit has dropped since the last call. */
+static int64_t take_skipped(struct rate_limit *limit)
 {
-    int64_t skipped = allowance->refused;
+    int64_t skipped = limit->refused;
 
-    allowance->refused = 0;
+    limit->refused = 0;
     return skipped;
 }
 
-static void publish_allowance(const struct flow *flow, const char *error, int64_t skipped,
-                              bool repeated)
+static void publish_allowed(const struct flow *flow, const char *error, int64_t skipped,
+                            bool repeated)
 {
     publish(flow, (struct egress_decision){.decision_id = flow->decision_id.text,
                                            .time_us = flow->decided_us,
@@ -54,26 +55,26 @@ static void publish_allowance(const struct flow *flow, const char *error, int64_
                                            .bytes_sent = flow->bytes_sent,
                                            .bytes_received = flow->bytes_received,
                                            .skipped = skipped,
-                                           .is_open = !flow->recorded,
+                                           .is_open = !flow->audit_ended,
                                            .repeated = repeated});
 }
 
-/* Returns whether this is news, and within the limit. */
-static bool note_allowance(struct flow *flow)
+/* Returns true if the flow had no "allow" record yet, and the rate limit permits one. */
+static bool start_allowed_record(struct flow *flow)
 {
     if (flow->allowed_by)
         return false;
     flow->allowed_by = xstrdup(flow->verdict.rule);
     flow->decided_us = wall_us();
-    if (allowance_take(&flow->sandbox->audit_allowed))
+    if (rate_limit_take(&flow->sandbox->allow_record_limit))
         flow->decision_id = id_new("egr_");
     return *flow->decision_id.text;
 }
 
 void audit_begin(struct flow *flow)
 {
-    if (note_allowance(flow))
-        publish_allowance(flow, NULL, take_skipped(&flow->sandbox->audit_allowed), false);
+    if (start_allowed_record(flow))
+        publish_allowed(flow, NULL, take_skipped(&flow->sandbox->allow_record_limit), false);
 }
 
 void audit_end(struct flow *flow, const struct error *failure)
@@ -81,23 +82,25 @@ void audit_end(struct flow *flow, const struct error *failure)
     struct sandbox *sandbox = flow->sandbox;
     bool allowed = flow->verdict.allowed;
 
-    if (flow->recorded || !*flow->verdict.rule)
+    if (flow->audit_ended || !*flow->verdict.rule)
         return;
-    flow->recorded = true;
+    flow->audit_ended = true;
 
-    bool is_news = allowed && note_allowance(flow);
-    int64_t skipped = is_news ? take_skipped(&sandbox->audit_allowed) : 0;
+    bool is_first_event = allowed && start_allowed_record(flow);
+    int64_t skipped = is_first_event ? take_skipped(&sandbox->allow_record_limit) : 0;
     if (*flow->decision_id.text)
-        publish_allowance(flow, allowed && failure ? failure->message : NULL, skipped, !is_news);
+        publish_allowed(flow, allowed && failure ? failure->message : NULL, skipped,
+                        !is_first_event);
     if (allowed)
         return;
     sandbox->totals.tcp_denied_connections += flow->kind == FLOW_TCP;
-    if (allowance_take(&sandbox->audit_denied))
-        publish(flow, (struct egress_decision){.decision_id = id_new("egr_").text,
-                                               .time_us = wall_us(),
-                                               .verdict = "deny",
-                                               .rule = flow->verdict.rule,
-                                               .skipped = take_skipped(&sandbox->audit_denied)});
+    if (rate_limit_take(&sandbox->deny_record_limit))
+        publish(flow,
+                (struct egress_decision){.decision_id = id_new("egr_").text,
+                                         .time_us = wall_us(),
+                                         .verdict = "deny",
+                                         .rule = flow->verdict.rule,
+                                         .skipped = take_skipped(&sandbox->deny_record_limit)});
 }
 
 void audit_next(struct flow *flow)
@@ -106,5 +109,5 @@ void audit_next(struct flow *flow)
     free(TAKE(flow->allowed_by));
     flow->decision_id = id_copy(NULL);
     flow->verdict = (struct verdict){0};
-    flow->recorded = false;
+    flow->audit_ended = false;
 }

@@ -1,11 +1,14 @@
-/* Decisions as events, within each sandbox's rate limit. */
+/* Publishes the gateway's decisions as egress.decided events, within each sandbox's rate limit. */
 #pragma once
 
 #include "gateway/flow/flow.h"
 
-/* Once bytes are about to pass; later calls do nothing. */
+/* Records that the flow was allowed, just before data first passes. Later calls do nothing. */
 void audit_begin(struct flow *flow);
-/* With the bytes, any denial, and `failure` if that is not NULL; later calls do nothing. */
+/*
+ * Records the byte counts of an allowed flow, with `failure` unless that is NULL. If the flow was
+ * denied in the end, records the denial. Later calls do nothing.
+ */
 void audit_end(struct flow *flow, const struct error *failure);
-/* Ends the decision, for a flow that goes on to another. */
+/* Ends the current record and resets the verdict, for a flow that goes on to another DNS query. */
 void audit_next(struct flow *flow);

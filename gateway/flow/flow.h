@@ -1,4 +1,7 @@
-/* A flow is a TCP connection, a UDP mapping or a look-up, with a fiber and a verdict of its own. */
+/*
+ * A flow is one TCP connection, UDP mapping or DNS lookup of a guest's. This module checks a flow
+ * against the policy and counts its bytes. flow_table.h starts and cancels flows.
+ */
 #pragma once
 
 #include "gateway/dns/resolver.h"
@@ -10,49 +13,44 @@ struct flow {
     LIST_ENTRY(flow) link;
     struct sandbox *sandbox;
     enum flow_kind kind;
-    void (*serve)(struct flow *flow);
+    void (*serve)(struct flow *flow); /* runs in `fiber`; the flow ends when it returns */
     struct fiber *fiber;
 
-    uint32_t destination; /* as the guest has it, so perhaps synthetic */
+    uint32_t destination; /* the address that the guest used, which may be synthetic */
     int port, guest_port;
-    struct stream *guest, *origin;
-    struct list datagrams; /* of struct datagram: those that wait to be sent or answered */
+    struct stream *guest, *upstream;
+    struct list datagrams; /* of struct datagram, queued to be sent or answered */
 
-    struct question question; /* all that is known so far */
-    struct verdict verdict;
-    struct addresses candidates;
-    bool cut;
-    bool answering; /* the guest has part of an answer, so a refusal cannot follow */
+    struct flow_facts facts;              /* filled in as the gateway learns them */
+    struct verdict verdict;               /* the latest decision */
+    struct resolved_addresses candidates; /* the real addresses of `destination` */
+    bool cancelled;
+    bool response_started; /* it is too late to send the guest an error response */
 
-    /* For the audit. */
-    struct id decision_id; /* of the allowance, if that was published */
+    /* For the audit log. */
+    struct id decision_id; /* of the "allow" record, if one was published */
     int64_t decided_us, bytes_sent, bytes_received;
     char *allowed_by, *credential_rule;
-    bool recorded;
+    bool audit_ended;
 };
 
-/*
- * Takes what `model` holds, and serves a copy of it in a new fiber. Past the sandbox's cap for its
- * kind, or the node's, the flow is denied at once.
- */
-void flow_start(struct flow model);
+/* Each function that checks the policy updates `verdict`, and fails with -EACCES on a denial. */
 
-/* Puts `question` to the policy. A denial is -EACCES, here and in all that calls this. */
-int flow_judge(struct flow *flow, struct error *err) MUST_CHECK;
-/* A denial that is not the policy's. */
-int flow_deny(struct flow *flow, const char *reason, struct error *err);
-/* Finds the name and the real addresses behind `destination`, and judges the flow as `content`. */
+/* Checks the flow's current facts against the policy. */
+int flow_check_policy(struct flow *flow, struct error *err) MUST_CHECK;
+/* Finds the name and the real addresses behind `destination`, and selects the first allowed one. */
 int flow_route(struct flow *flow, enum content content, struct error *err) MUST_CHECK;
-/* Judges the flow with one of its candidates for its address. */
-int flow_aim(struct flow *flow, int candidate, struct error *err) MUST_CHECK;
+/* Makes one of the candidates the flow's address, and checks the policy. */
+int flow_select_address(struct flow *flow, int candidate, struct error *err) MUST_CHECK;
+/* Denies the flow for a reason other than the policy's rules. Always returns -EACCES. */
+int flow_deny(struct flow *flow, const char *reason, struct error *err);
+/* Fills in the error for a flow that has been cancelled. Always returns -ECANCELED. */
+int flow_fail_cancelled(struct error *err);
 
-/* Adds to the bytes that have gone to `to`, which is `guest` or `origin`. */
-void flow_count(struct flow *flow, const struct stream *to, size_t length);
+/* Counts bytes that were sent to `to`, which is the flow's `guest` or `upstream`. */
+void flow_count_bytes(struct flow *flow, const struct stream *to, size_t length);
+/* Writes to `to`, and counts the bytes. */
 int flow_write(struct flow *flow, struct stream *to, struct bytes data, struct error *err)
     MUST_CHECK;
-/* Has the connections reset when they close, so that neither end takes a part for the whole. */
-void flow_abort(struct flow *flow);
-
-/* Both return once the flows have ended: those that the policy now denies, or all. */
-void flows_reconsider(struct sandbox *sandbox);
-void flows_end(struct sandbox *sandbox);
+/* Makes both connections end with a reset, so that no peer takes partial data for complete. */
+void flow_reset_on_close(struct flow *flow);

@@ -9,12 +9,12 @@
 
 #include "schemas/guest.h"
 
-/* What fits an MTU of 1500, and is a multiple of FRAGMENT_UNIT. */
+/* The largest payload that fits an MTU of 1500 and is a multiple of FRAGMENT_UNIT. */
 #define FRAGMENT_SIZE 1480
 #define FRAGMENT_UNIT 8
 #define MORE_FRAGMENTS 0x2000
 
-static struct iphdr header_of(uint8_t protocol, in_addr_t from, in_addr_t to)
+static struct iphdr make_ip_header(uint8_t protocol, in_addr_t from, in_addr_t to)
 {
     return (struct iphdr){.version = IPVERSION,
                           .ihl = sizeof(struct iphdr) / sizeof(uint32_t),
@@ -28,18 +28,21 @@ static struct iphdr header_of(uint8_t protocol, in_addr_t from, in_addr_t to)
 static void send_packet(const struct flow *flow, uint8_t protocol, struct bytes payload)
 {
     struct sockaddr_in guest = {AF_INET, .sin_addr = {inet_addr(GUEST_ADDRESS)}};
-    struct iphdr header = header_of(protocol, htonl(flow->destination), guest.sin_addr.s_addr);
+    struct iphdr header = make_ip_header(protocol, htonl(flow->destination), guest.sin_addr.s_addr);
 
     header.id = 1 + arc4random_uniform(UINT16_MAX);
     for (size_t offset = 0; offset < payload.length; offset += FRAGMENT_SIZE) {
-        size_t left = payload.length - offset;
+        size_t remaining = payload.length - offset;
         struct iovec parts[] = {{&header, sizeof(header)},
-                                {(char *)payload.data + offset, MIN(left, FRAGMENT_SIZE)}};
+                                {(char *)payload.data + offset, MIN(remaining, FRAGMENT_SIZE)}};
+        struct msghdr message = {.msg_name = &guest,
+                                 .msg_namelen = sizeof(guest),
+                                 .msg_iov = parts,
+                                 .msg_iovlen = COUNT(parts)};
 
         header.frag_off =
-            htons(offset / FRAGMENT_UNIT | (left > FRAGMENT_SIZE ? MORE_FRAGMENTS : 0));
-        sendmsg(flow->sandbox->doors.fds[DOOR_RAW],
-                &(struct msghdr){&guest, sizeof(guest), parts, COUNT(parts)}, 0);
+            htons(offset / FRAGMENT_UNIT | (remaining > FRAGMENT_SIZE ? MORE_FRAGMENTS : 0));
+        sendmsg(flow->sandbox->sockets.fds[GUEST_SOCKET_RAW], &message, 0);
     }
 }
 
@@ -55,7 +58,7 @@ void packet_send_udp(const struct flow *flow, struct bytes payload)
     send_packet(flow, IPPROTO_UDP, buffer_bytes(&datagram));
 }
 
-static uint16_t checksum_of(const void *data, size_t length)
+static uint16_t internet_checksum(const void *data, size_t length)
 {
     uint32_t sum = 0;
     uint16_t word;
@@ -68,18 +71,18 @@ static uint16_t checksum_of(const void *data, size_t length)
     return ~sum;
 }
 
-void packet_send_refusal(const struct flow *flow)
+void packet_send_port_unreachable(const struct flow *flow)
 {
     struct {
         struct icmphdr icmp;
         struct iphdr ip;
         struct udphdr udp;
-    } refusal = {
+    } packet = {
         {ICMP_DEST_UNREACH, ICMP_PORT_UNREACH},
-        header_of(IPPROTO_UDP, inet_addr(GUEST_ADDRESS), htonl(flow->destination)),
+        make_ip_header(IPPROTO_UDP, inet_addr(GUEST_ADDRESS), htonl(flow->destination)),
         {.source = htons(flow->guest_port), .dest = htons(flow->port)},
     };
 
-    refusal.icmp.checksum = checksum_of(&refusal, sizeof(refusal));
-    send_packet(flow, IPPROTO_ICMP, (struct bytes){&refusal, sizeof(refusal)});
+    packet.icmp.checksum = internet_checksum(&packet, sizeof(packet));
+    send_packet(flow, IPPROTO_ICMP, (struct bytes){&packet, sizeof(packet)});
 }

@@ -1,4 +1,7 @@
-/* Datagrams for a guest, from whatever address it sent its own to. */
+/*
+ * Builds IP packets for the guest. They go through a raw socket, so that they appear to come from
+ * the address that the guest sent to. Like any packet, they may be lost.
+ */
 #pragma once
 
 #include "gateway/flow/flow.h"
@@ -10,7 +13,7 @@ struct datagram {
     char data[];
 };
 
-/* Either may be lost, as any packet may. */
+/* Sends a UDP datagram from the flow's destination, in fragments if necessary. */
 void packet_send_udp(const struct flow *flow, struct bytes payload);
-/* Says that the flow's port is unreachable. */
-void packet_send_refusal(const struct flow *flow);
+/* Sends the ICMP error "port unreachable" for the flow's destination. */
+void packet_send_port_unreachable(const struct flow *flow);

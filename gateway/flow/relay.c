@@ -5,7 +5,8 @@
 
 #define PIPE_SIZE KIB(512)
 
-struct outward {
+/* The direction from the guest to the upstream server, which has a fiber of its own. */
+struct upload {
     struct flow *flow;
     int result;
     struct error err;
@@ -21,86 +22,95 @@ static int drain_pipe(int pipe, struct stream *to, size_t length, struct error *
         else if (errno != EAGAIN)
             return fail(err, EPIPE, "write: %m");
         else if (fiber_wait_fd(to->fd, POLLOUT, NO_DEADLINE) < 0)
-            return fail(err, ECANCELED, "the connection was cut");
+            return flow_fail_cancelled(err);
     }
     return 0;
 }
 
-int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint64_t *left,
-                 struct error *err)
+int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint64_t *remaining,
+                 bool *spliced, struct error *err)
 {
     int ends[2];
 
+    *spliced = false;
     if (from->transport || to->transport || pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0)
         return 0;
 
-    AUTO_CLOSE int outlet = ends[0];
-    AUTO_CLOSE int inlet = ends[1];
-    /* Past the user's allowance a pipe has two pages, and copying is quicker. */
-    if (fcntl(inlet, F_SETPIPE_SZ, (int)PIPE_SIZE) < 0)
+    AUTO_CLOSE int read_end = ends[0];
+    AUTO_CLOSE int write_end = ends[1];
+    /*
+     * Once the user's quota of pipe memory is used up, a pipe has only two pages, and copying is
+     * faster.
+     */
+    if (fcntl(write_end, F_SETPIPE_SZ, (int)PIPE_SIZE) < 0)
         return 0;
+    *spliced = true;
     buffer_done(&from->input);
-    while (*left > 0) {
+    while (*remaining > 0) {
         if (fiber_wait_fd(from->fd, POLLIN, NO_DEADLINE) < 0)
-            return fail(err, ECANCELED, "the connection was cut");
+            return flow_fail_cancelled(err);
 
-        ssize_t length =
-            splice(from->fd, NULL, inlet, NULL, MIN(*left, (uint64_t)PIPE_SIZE), SPLICE_F_NONBLOCK);
+        ssize_t length = splice(from->fd, NULL, write_end, NULL,
+                                MIN(*remaining, (uint64_t)PIPE_SIZE), SPLICE_F_NONBLOCK);
         if (length == 0)
             break;
         if (length < 0 && errno != EAGAIN)
             return fail_errno(err, "read");
         if (length < 0)
             continue;
-        *left -= length;
-        flow_count(flow, to, length);
-        TRY(drain_pipe(outlet, to, length, err));
+        *remaining -= length;
+        flow_count_bytes(flow, to, length);
+        TRY(drain_pipe(read_end, to, length, err));
     }
-    return 1;
+    return 0;
 }
 
 int relay_copy(struct flow *flow, struct stream *from, struct stream *to, void *context UNUSED,
                struct error *err)
 {
-    int64_t carried = 0;
+    int64_t copied = 0;
 
     for (bool ended = false; !ended;) {
         if (flow_write(flow, to, buffer_bytes(&from->input), err) < 0)
-            return err->code == ECANCELED ? failed(err) : fail(err, EPIPE, "the peer has gone");
-        carried += (int64_t)from->input.length;
+            return err->code == ECANCELED ? failed(err)
+                                          : fail(err, EPIPE, "the peer closed the connection");
+        copied += (int64_t)from->input.length;
         buffer_consume(&from->input, from->input.length);
 
-        int spliced =
-            carried < BULK ? 0 : relay_splice(flow, from, to, &(uint64_t){UINT64_MAX}, err);
+        bool spliced = false;
+        if (copied >= MIN_SPLICE_LENGTH)
+            TRY(relay_splice(flow, from, to, &(uint64_t){UINT64_MAX}, &spliced, err));
         if (spliced)
-            return MIN(spliced, 0);
+            return 0;
         TRY(stream_fill(from, &ended, err));
     }
     return 0;
 }
 
-static void carry_outward(void *argument)
+static void run_upload(void *argument)
 {
-    struct outward *outward = argument;
-    struct flow *flow = outward->flow;
+    struct upload *upload = argument;
+    struct flow *flow = upload->flow;
 
-    outward->result = relay_copy(flow, flow->guest, flow->origin, NULL, &outward->err);
-    /* An origin that has stopped reading may still have something to say. */
-    if (outward->result == 0)
-        stream_shutdown(flow->origin);
-    else if (outward->result != -EPIPE)
+    upload->result = relay_copy(flow, flow->guest, flow->upstream, NULL, &upload->err);
+    /*
+     * After -EPIPE the other direction continues: a server that stopped reading may still respond.
+     */
+    if (upload->result == 0)
+        stream_shutdown(flow->upstream);
+    else if (upload->result != -EPIPE)
         fiber_cancel(flow->fiber);
 }
 
-int relay_run(struct flow *flow, relay_carrier *back, void *context, struct error *err)
+int relay_run(struct flow *flow, relay_function *to_guest, void *context, struct error *err)
 {
-    struct outward outward = {flow};
+    struct upload upload = {flow};
 
-    flow->answering = true;
-    flow->guest->deadline = flow->origin->deadline = NO_DEADLINE;
+    flow->response_started = true;
+    flow->guest->deadline = flow->upstream->deadline = NO_DEADLINE;
 
-    AUTO_STOP struct fiber *other = fiber_start(carry_outward, &outward);
-    TRY(back(flow, flow->origin, flow->guest, context, err));
+    AUTO_STOP struct fiber *uploader = fiber_start(run_upload, &upload);
+    TRY(to_guest(flow, flow->upstream, flow->guest, context, err));
     stream_shutdown(flow->guest);
-    return fiber_await(other, NO_DEADLINE) < 0 ? fail(err, ECANCELED, "the connection was cut") : 0;
+    return fiber_await(uploader, NO_DEADLINE) < 0 ? flow_fail_cancelled(err) : 0;
 }

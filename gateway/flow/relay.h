@@ -1,23 +1,29 @@
-/* Carrying bytes between a flow's two streams without reading them. */
+/* Copies bytes between a flow's two streams without inspecting them. */
 #pragma once
 
 #include "gateway/flow/flow.h"
 
-/* So many bytes are worth a pipe, through which nothing is copied. */
-#define BULK KIB(256)
+/* From this many bytes on, it is faster to set up a pipe and splice than to copy. */
+#define MIN_SPLICE_LENGTH KIB(256)
 
-/* Carries what `from` sends until it ends. A failure to write to `to` is -EPIPE. */
-typedef int relay_carrier(struct flow *flow, struct stream *from, struct stream *to, void *context,
-                          struct error *err);
+/* Forwards what `from` sends until it ends. A failure to write to `to` is -EPIPE. */
+typedef int relay_function(struct flow *flow, struct stream *from, struct stream *to, void *context,
+                           struct error *err);
 
-relay_carrier relay_copy;
+/* Forwards the bytes unchanged. It needs no context. */
+relay_function relay_copy;
 
 /*
- * Carries `left` bytes through a pipe, counting them off, or fewer if `from` ends; its input must
- * be empty. Returns 1, or 0 with nothing done if these streams cannot have a pipe.
+ * Splices up to `*remaining` bytes, or fewer if `from` ends, and subtracts them from `*remaining`.
+ * The input buffer of `from` must be empty. If the streams use TLS or no large pipe is available,
+ * does nothing and sets `*spliced` to false.
  */
-int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint64_t *left,
-                 struct error *err) MUST_CHECK;
+int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint64_t *remaining,
+                 bool *spliced, struct error *err) MUST_CHECK;
 
-/* Copies to the origin, while `back` carries to the guest, until both have ended or one fails. */
-int relay_run(struct flow *flow, relay_carrier *back, void *context, struct error *err) MUST_CHECK;
+/*
+ * Copies from the guest to the upstream server, while `to_guest` forwards the other direction.
+ * Returns when both directions have ended or one has failed.
+ */
+int relay_run(struct flow *flow, relay_function *to_guest, void *context, struct error *err)
+    MUST_CHECK;

@@ -6,19 +6,19 @@
 #include "lib/net/tls.h"
 #include "lib/service/settings.h"
 
-#define DIAL_TIMEOUT SECONDS(30) /* shared among the addresses */
+#define CONNECT_TIMEOUT SECONDS(30) /* divided among the addresses */
 #define HANDSHAKE_TIMEOUT SECONDS(30)
 
-static SSL_CTX *context;
+static SSL_CTX *tls_context;
 
-int origins_set_up(struct error *err)
+int upstream_init(struct error *err)
 {
-    const char *more_roots = setting_text(SETTING_UPSTREAM_CA);
+    const char *extra_roots = setting_text(SETTING_UPSTREAM_CA);
 
-    context = tls_context_new(TLS_client_method());
-    SSL_CTX_set_default_verify_paths(context);
-    if (more_roots && !SSL_CTX_load_verify_file(context, more_roots))
-        return fail(err, EINVAL, "--upstream-ca: %s cannot be read as certificates", more_roots);
+    tls_context = tls_context_new(TLS_client_method());
+    SSL_CTX_set_default_verify_paths(tls_context);
+    if (extra_roots && !SSL_CTX_load_verify_file(tls_context, extra_roots))
+        return fail(err, EINVAL, "--upstream-ca: %s cannot be read as certificates", extra_roots);
     return 0;
 }
 
@@ -27,50 +27,50 @@ static struct address address_of(const struct flow *flow)
     struct address address = {.length = sizeof(struct sockaddr_in)};
 
     *(struct sockaddr_in *)&address.storage =
-        (struct sockaddr_in){AF_INET, htons(flow->port), {htonl(flow->question.address)}};
+        (struct sockaddr_in){AF_INET, htons(flow->port), {htonl(flow->facts.address)}};
     return address;
 }
 
-int origin_dial(struct flow *flow, struct error *err)
+int upstream_connect(struct flow *flow, struct error *err)
 {
     int last_tried = -1;
     struct error denial;
 
     for (int i = 0; i < flow->candidates.count; i++) {
-        if (flow_aim(flow, i, &denial) < 0)
+        if (flow_select_address(flow, i, &denial) < 0)
             continue;
 
         struct address address = address_of(flow);
         int fd;
-        if (socket_dial(&address, deadline_in(DIAL_TIMEOUT / flow->candidates.count), &fd, err) ==
-            0) {
-            flow->origin = stream_new(fd);
+        if (socket_dial(&address, deadline_in(CONNECT_TIMEOUT / flow->candidates.count), &fd,
+                        err) == 0) {
+            flow->upstream = stream_new(fd);
             return 0;
         }
         last_tried = i;
     }
-    /* A failure to connect says more than the denial of another address. */
-    if (last_tried < 0 || flow_aim(flow, last_tried, &denial) < 0)
+    /* If one address was unreachable and another denied, report the failure to connect. */
+    if (last_tried < 0 || flow_select_address(flow, last_tried, &denial) < 0)
         *err = denial;
     return failed(err);
 }
 
-int origin_open_datagrams(struct flow *flow, struct error *err)
+int upstream_open_udp(struct flow *flow, struct error *err)
 {
     struct address address = address_of(flow);
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCKET_FLAGS, 0);
 
     if (fd < 0 || connect(fd, (struct sockaddr *)&address.storage, address.length) < 0)
         return fail_errno(err, "connect");
-    flow->origin = stream_new(take_fd(&fd));
+    flow->upstream = stream_new(take_fd(&fd));
     return 0;
 }
 
-int origin_secure(struct flow *flow, const char *host, struct error *err)
+int upstream_start_tls(struct flow *flow, const char *host, struct error *err)
 {
-    flow->origin->deadline = deadline_in(HANDSHAKE_TIMEOUT);
-    if (tls_connect(flow->origin, check_allocation(SSL_new(context)), host, err) < 0)
+    flow->upstream->deadline = deadline_in(HANDSHAKE_TIMEOUT);
+    if (tls_connect(flow->upstream, check_allocation(SSL_new(tls_context)), host, err) < 0)
         return fail_context(err, "verify %s", host);
-    flow->origin->deadline = NO_DEADLINE;
+    flow->upstream->deadline = NO_DEADLINE;
     return 0;
 }

@@ -1,12 +1,14 @@
-/* A flow's outer half, made from the host's network to an address that the policy allows. */
+/* Opens the upstream side of a flow: a socket in the host's network, to an allowed address. */
 #pragma once
 
 #include "gateway/flow/flow.h"
 
-int origins_set_up(struct error *err) MUST_CHECK;
+/* Loads the root certificates. Call it once, at startup. */
+int upstream_init(struct error *err) MUST_CHECK;
 
-/* Each sets `flow->origin`. The first tries the flow's candidates in turn. */
-int origin_dial(struct flow *flow, struct error *err) MUST_CHECK;
-int origin_open_datagrams(struct flow *flow, struct error *err) MUST_CHECK;
-/* Starts TLS on it, and verifies that the origin is `host`. */
-int origin_secure(struct flow *flow, const char *host, struct error *err) MUST_CHECK;
+/* Sets `flow->upstream` to a TCP connection to the first allowed candidate that accepts one. */
+int upstream_connect(struct flow *flow, struct error *err) MUST_CHECK;
+/* Sets `flow->upstream` to a UDP socket for the address that flow_route selected. */
+int upstream_open_udp(struct flow *flow, struct error *err) MUST_CHECK;
+/* Starts TLS on `flow->upstream`, and verifies that the server's certificate is for `host`. */
+int upstream_start_tls(struct flow *flow, const char *host, struct error *err) MUST_CHECK;

@@ -8,13 +8,16 @@
 #include "lib/digest.h"
 #include "lib/text.h"
 
-#define RETRY_PERIOD SECONDS(1)
-/* A rotation is told at once; this bounds the delay if that event is lost. */
-#define REFRESH_PERIOD SECONDS(30)
+#define RETRY_INTERVAL SECONDS(1)
+/* The API publishes a rotated credential at once. This bounds the delay if that event is lost. */
+#define REFRESH_INTERVAL SECONDS(30)
 #define ARRIVAL_TIMEOUT SECONDS(15)
 
-/* Adds the credentials' bindings in the rules for `question`, or of all rules if that is NULL. */
-static void list_bindings(const struct policy *policy, const struct question *question,
+/*
+ * Lists the header bindings that refer to a credential, from the rules that match `facts`, or from
+ * all rules if `facts` is NULL.
+ */
+static void list_bindings(const struct policy *policy, const struct flow_facts *facts,
                           struct list *bindings)
 {
     for (size_t i = 0; policy && i < policy->credential_rules.count; i++) {
@@ -22,7 +25,7 @@ static void list_bindings(const struct policy *policy, const struct question *qu
 
         for (size_t j = 0; j < rule->bindings.count; j++)
             if (((struct header_binding *)rule->bindings.items[j])->credential_id &&
-                (!question || credential_rule_binds(rule, question)))
+                (!facts || credential_rule_matches_flow(rule, facts)))
                 list_add(bindings, rule->bindings.items[j]);
     }
 }
@@ -38,11 +41,11 @@ static bool is_used(const struct sandbox *sandbox, const char *credential_id)
     return false;
 }
 
-static bool any_is_missing(const struct sandbox *sandbox, const struct question *question)
+static bool any_is_missing(const struct sandbox *sandbox, const struct flow_facts *facts)
 {
     AUTO_LIST struct list bindings = {0};
 
-    list_bindings(sandbox->policy, question, &bindings);
+    list_bindings(sandbox->policy, facts, &bindings);
     for (size_t i = 0; i < bindings.count; i++)
         if (!map_get(&sandbox->credentials,
                      ((struct header_binding *)bindings.items[i])->credential_id))
@@ -56,25 +59,25 @@ int64_t credentials_refresh(struct sandbox *sandbox)
         return NO_DEADLINE;
     bus_publish((struct publication){CREDENTIAL_WANTED, sandbox->id.text,
                                      .body = MESSAGE(network_query, sandbox->id.text)});
-    return deadline_in(any_is_missing(sandbox, NULL) ? RETRY_PERIOD : REFRESH_PERIOD);
+    return deadline_in(any_is_missing(sandbox, NULL) ? RETRY_INTERVAL : REFRESH_INTERVAL);
 }
 
 int credentials_receive(struct sandbox *sandbox, const struct sealed_credential *sealed,
                         struct error *err)
 {
     const char *id = sealed->credential_id;
-    const struct credential *held = map_get(&sandbox->credentials, id);
+    const struct credential *known = map_get(&sandbox->credentials, id);
     AUTO_RECORD const struct credential *credential = NULL;
 
     TRY(credential_decrypt((struct cipher_scope){SETTING_GATEWAY_KEY, sandbox->id.text, id},
                            sealed->sealed, &credential, err));
-    if (is_used(sandbox, id) && (!held || held->version < credential->version))
+    if (is_used(sandbox, id) && (!known || known->version < credential->version))
         record_free(map_put(&sandbox->credentials, id, (void *)TAKE(credential)));
     condition_broadcast(&sandbox->credential_arrived);
     return 0;
 }
 
-void credentials_forget_unused(struct sandbox *sandbox)
+void credentials_remove_unused(struct sandbox *sandbox)
 {
     struct map *credentials = &sandbox->credentials;
 
@@ -88,9 +91,11 @@ void credentials_forget_unused(struct sandbox *sandbox)
         map_done(credentials);
 }
 
-/* The header's value, for the caller to free. */
-static char *spell(const struct header_binding *binding, const char *secret,
-                   struct scrubber *scrubber)
+/*
+ * Returns the header's value, which the caller frees. Adds each form of the secret to `scrubber`.
+ */
+static char *format_header_value(const struct header_binding *binding, const char *secret,
+                                 struct scrubber *scrubber)
 {
     scrubber_add(scrubber, secret);
     if (!binding->basic_user)
@@ -106,26 +111,27 @@ static char *spell(const struct header_binding *binding, const char *secret,
 static int apply_rule(struct flow *flow, const struct credential_rule *rule,
                       struct http_message *request, struct scrubber *scrubber, struct error *err)
 {
-    bool covered =
-        credential_rule_covers(rule, llhttp_method_name(request->method), request->target);
+    bool matches =
+        credential_rule_matches_request(rule, llhttp_method_name(request->method), request->target);
 
     for (size_t i = 0; i < rule->bindings.count; i++) {
         const struct header_binding *binding = rule->bindings.items[i];
         const struct credential *credential =
             binding->value ? NULL : map_get(&flow->sandbox->credentials, binding->credential_id);
-        AUTO_FREE char *value =
-            credential ? spell(binding, credential->value, scrubber) : xstrdup(binding->value);
+        AUTO_FREE char *value = credential
+                                    ? format_header_value(binding, credential->value, scrubber)
+                                    : xstrdup(binding->value);
 
-        if (covered && credential && !credential_rule_matches_hosts(rule, credential->hosts))
+        if (matches && credential && !credential_rule_matches_hosts(rule, credential->hosts))
             return flow_deny(flow, "the hosts of the credential", err);
-        if (covered)
+        if (matches)
             http_message_set_header(request, binding->header_name, value);
     }
-    if (!covered)
+    if (!matches)
         return 0;
     free(flow->credential_rule);
     flow->credential_rule = xstrdup(rule->id);
-    /* Some servers take these in place of the method and path that were checked. */
+    /* Some servers let these headers override the method and the path that were checked. */
     for (const char *const *name = TEXTS("X-HTTP-Method-Override", "X-HTTP-Method",
                                          "X-Method-Override", "X-Original-URL", "X-Rewrite-URL");
          *name && (rule->methods || rule->path_prefix); name++)
@@ -139,17 +145,17 @@ int credentials_apply(struct flow *flow, struct http_message *request, struct sc
     struct sandbox *sandbox = flow->sandbox;
     int64_t deadline = deadline_in(ARRIVAL_TIMEOUT);
 
-    while (any_is_missing(sandbox, &flow->question)) {
-        int waited = condition_wait(&sandbox->credential_arrived, deadline);
+    while (any_is_missing(sandbox, &flow->facts)) {
+        int result = condition_wait(&sandbox->credential_arrived, deadline);
 
-        if (waited < 0)
-            return fail_result(err, waited, "get the credential from the API");
+        if (result < 0)
+            return fail_result(err, result, "get the credential from the API");
     }
 
-    /* From the last, so that the first rule that sets a header has its way. */
+    /* Apply the rules in reverse, so that the first rule that sets a header wins. */
     const struct list *rules = &sandbox->policy->credential_rules;
     for (size_t i = rules->count; i-- > 0;)
-        if (credential_rule_binds(rules->items[i], &flow->question))
+        if (credential_rule_matches_flow(rules->items[i], &flow->facts))
             TRY(apply_rule(flow, rules->items[i], request, scrubber, err));
     return 0;
 }

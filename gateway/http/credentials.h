@@ -1,22 +1,25 @@
 /*
- * A sandbox's credentials: had from the API under seal, and added to the requests that they are
- * for.
+ * Injects credentials into intercepted HTTPS requests. The API sends each credential to the gateway
+ * encrypted, and the guest never sees it.
  */
 #pragma once
 
 #include "gateway/flow/flow.h"
 #include "gateway/http/scrub.h"
-#include "gateway/http/strict_http.h"
+#include "lib/net/http_message.h"
 
-/* Asks for those that the policy uses, and returns when to do so again. */
+/* Asks the API for the credentials that the policy uses. Returns the time at which to ask again. */
 int64_t credentials_refresh(struct sandbox *sandbox);
+/* Decrypts a credential, and keeps it if the policy uses it and no newer version is known. */
 int credentials_receive(struct sandbox *sandbox, const struct sealed_credential *sealed,
                         struct error *err) MUST_CHECK;
-void credentials_forget_unused(struct sandbox *sandbox);
+/* Frees the credentials that the current policy does not use. */
+void credentials_remove_unused(struct sandbox *sandbox);
 
 /*
- * For a request on an intercepted flow: adds the headers of the rules that cover it, and teaches
- * `scrubber` every value that this origin may have been sent.
+ * Sets the headers of the rules that match the request, after waiting for any credential that has
+ * not arrived yet. Adds to `scrubber` every secret that this origin may ever have been sent, even
+ * if this request gets none.
  */
 int credentials_apply(struct flow *flow, struct http_message *request, struct scrubber *scrubber,
                       struct error *err) MUST_CHECK;

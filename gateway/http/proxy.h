@@ -1,9 +1,12 @@
-/* HTTP, plain or intercepted: each request is judged, and each reply scrubbed as it passes. */
+/*
+ * Proxies HTTP, whether plain or inside intercepted TLS. Each request is checked against the policy
+ * and given its credentials, and each response is scrubbed of secrets.
+ */
 #pragma once
 
 #include "gateway/flow/flow.h"
 
-/* Serves requests until either side has had enough. */
+/* Serves requests until either side ends the connection, or a request fails or is denied. */
 int proxy_serve(struct flow *flow, struct error *err) MUST_CHECK;
-/* Tells the guest why its request went nowhere. */
-int proxy_refuse(struct flow *flow, const struct error *reason, struct error *err) MUST_CHECK;
+/* Sends the guest a 400, 403 or 502 response that explains `reason`. */
+int proxy_send_error(struct flow *flow, const struct error *reason, struct error *err) MUST_CHECK;

@@ -7,8 +7,8 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-#define BLANK '*'
-/* Those of a bearer token (RFC 6750), and the colon that joins the halves of some keys. */
+#define MASK '*'
+/* The characters of a bearer token (RFC 6750), and the colon that joins the halves of some keys. */
 #define TOKEN_CHARACTERS LETTERS DIGITS "-._~+/=:"
 
 void scrubber_add(struct scrubber *scrubber, const char *secret)
@@ -22,49 +22,53 @@ void scrubber_add(struct scrubber *scrubber, const char *secret)
 void scrubber_done(struct scrubber *scrubber)
 {
     list_done_owning(&scrubber->secrets);
-    buffer_done(&scrubber->held);
+    buffer_done(&scrubber->withheld);
 }
 
 /*
- * Blanks the first `settled` bytes, and returns how far past those a secret reaches that starts
- * among them. Secrets may overlap, so all are found before any is blanked.
+ * Masks the secrets in the first `ready` bytes. Returns how far beyond those bytes a secret extends
+ * that starts among them. Secrets may overlap, so all are found before any is masked.
  */
-static size_t blank(const struct scrubber *scrubber, struct buffer *bytes, size_t settled)
+static size_t mask_secrets(const struct scrubber *scrubber, struct buffer *bytes, size_t ready)
 {
-    AUTO_FREE char *blanked = NULL;
+    AUTO_FREE char *masked = NULL;
     char *data = bytes->data;
-    size_t reach = settled;
+    size_t mask_end = ready;
 
-    for (size_t i = 0; i < scrubber->secrets.count && settled > 0; i++) {
+    for (size_t i = 0; i < scrubber->secrets.count && ready > 0; i++) {
         const char *secret = scrubber->secrets.items[i];
         size_t size = strlen(secret);
 
         for (char *at = data;
-             (at = memmem(at, data + bytes->length - at, secret, size)) && at < data + settled;
+             (at = memmem(at, data + bytes->length - at, secret, size)) && at < data + ready;
              at++) {
-            blanked = blanked ?: memcpy(xmalloc(bytes->length), data, bytes->length);
-            memset(blanked + (at - data), BLANK, size);
-            reach = MAX(reach, at - data + size);
+            if (!masked)
+                masked = memcpy(xmalloc(bytes->length), data, bytes->length);
+            memset(masked + (at - data), MASK, size);
+            mask_end = MAX(mask_end, at - data + size);
         }
     }
-    if (blanked)
-        memcpy(data, blanked, settled);
-    return reach - settled;
+    if (masked)
+        memcpy(data, masked, ready);
+    return mask_end - ready;
 }
 
 void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes)
 {
-    blank(scrubber, bytes, bytes->length);
+    mask_secrets(scrubber, bytes, bytes->length);
 }
 
-/* There are two kinds of secret: a token, and any other line of text. */
-static bool fits_kind(char byte, bool is_token)
+/* There are two classes of secret: tokens, and any other text without control characters. */
+static bool is_in_class(char byte, bool is_token)
 {
     return !iscntrl((unsigned char)byte) && (!is_token || strchr(TOKEN_CHARACTERS, byte));
 }
 
-/* The longest end of `part` that could begin some secret of the length and kind of one of ours. */
-static size_t unfinished_length(const struct scrubber *scrubber, const struct buffer *part)
+/*
+ * The length of the longest suffix of `part` that could begin a secret with the same length and
+ * character class as one of ours.
+ */
+static size_t length_to_withhold(const struct scrubber *scrubber, const struct buffer *part)
 {
     size_t longest = 0;
 
@@ -73,7 +77,7 @@ static size_t unfinished_length(const struct scrubber *scrubber, const struct bu
         size_t size = strlen(secret), maximum = MIN(size - 1, part->length), length = 0;
         bool is_token = text_made_of(secret, TOKEN_CHARACTERS, size);
 
-        while (length < maximum && fits_kind(part->data[part->length - length - 1], is_token))
+        while (length < maximum && is_in_class(part->data[part->length - length - 1], is_token))
             length++;
         longest = MAX(longest, length);
     }
@@ -82,21 +86,22 @@ static size_t unfinished_length(const struct scrubber *scrubber, const struct bu
 
 void scrub_part(struct scrubber *scrubber, struct buffer *part, bool is_last)
 {
-    struct buffer *held = &scrubber->held;
+    struct buffer *withheld = &scrubber->withheld;
 
-    if (held->length > 0) {
-        buffer_append(held, part->data, part->length);
+    if (withheld->length > 0) {
+        buffer_append(withheld, part->data, part->length);
         buffer_done(part);
-        *part = *held;
-        *held = (struct buffer){0};
+        *part = *withheld;
+        *withheld = (struct buffer){0};
     }
 
-    size_t settled = part->length - (is_last ? 0 : unfinished_length(scrubber, part));
-    size_t owed = MIN(scrubber->owed, settled), reach = blank(scrubber, part, settled);
-    if (owed > 0)
-        memset(part->data, BLANK, owed);
-    scrubber->owed = MAX(scrubber->owed - owed, reach);
-    if (settled < part->length)
-        buffer_append(held, part->data + settled, part->length - settled);
-    part->length = settled;
+    size_t ready = part->length - (is_last ? 0 : length_to_withhold(scrubber, part));
+    size_t carried_over = MIN(scrubber->pending_mask, ready);
+    size_t overhang = mask_secrets(scrubber, part, ready);
+    if (carried_over > 0)
+        memset(part->data, MASK, carried_over);
+    scrubber->pending_mask = MAX(scrubber->pending_mask - carried_over, overhang);
+    if (ready < part->length)
+        buffer_append(withheld, part->data + ready, part->length - ready);
+    part->length = ready;
 }

@@ -1,4 +1,7 @@
-/* Blanking secrets out of what an origin sends. Lengths stay as they are, and so does framing. */
+/*
+ * Replaces secrets with asterisks in what an origin sends to the guest. Lengths do not change, so
+ * the message's framing stays valid.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,22 +9,23 @@
 #include "lib/buffer.h"
 #include "lib/list.h"
 
-/* All zeros knows no secret, and changes nothing. */
+/* All zeros is a scrubber without secrets, which changes nothing. */
 struct scrubber {
     struct list secrets;
-    struct buffer held;
-    size_t owed; /* how many of the held bytes belong to a secret that has been found */
+    struct buffer withheld; /* the end of the previous part, which may begin a secret */
+    size_t pending_mask;    /* how many of those bytes belong to a secret that was already found */
 };
 
-/* A secret is not empty, and has no control character. */
+/* The secret must not be empty or contain a control character. It is copied. */
 void scrubber_add(struct scrubber *scrubber, const char *secret);
 void scrubber_done(struct scrubber *scrubber);
 
-/* For bytes that are complete in themselves. */
+/* Scrubs data that is not part of a stream, such as a response's head. */
 void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes);
 /*
- * For the next part of a stream. An end that could be a secret's start moves to the part after.
- * That is judged by the secret's length and kind, never by its bytes: a guest can have an origin
- * echo a guess, and would see how much of that was held back.
+ * Scrubs the next part of a stream. Bytes at its end that could begin a secret are withheld, and
+ * put before the next part. How many depends only on the secret's length and character class, never
+ * on its bytes. Otherwise a guest could have the origin echo a guess, and learn from the delay how
+ * much of the guess was right.
  */
 void scrub_part(struct scrubber *scrubber, struct buffer *part, bool is_last);

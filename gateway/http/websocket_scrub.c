@@ -15,9 +15,11 @@
 /* A longer frame is passed on as fragments of this size. */
 #define MAX_PART_LENGTH KIB(256)
 
-static size_t extension_size(uint8_t length_code)
+static size_t extended_length_size(uint8_t length_code)
 {
-    return length_code == LENGTH_IN_EIGHT_BYTES ? 8 : length_code == LENGTH_IN_TWO_BYTES ? 2 : 0;
+    if (length_code == LENGTH_IN_EIGHT_BYTES)
+        return 8;
+    return length_code == LENGTH_IN_TWO_BYTES ? 2 : 0;
 }
 
 static int read_header(struct stream *from, uint8_t *flags, uint64_t *length, struct error *err)
@@ -28,14 +30,17 @@ static int read_header(struct stream *from, uint8_t *flags, uint64_t *length, st
     buffer_drain(&from->input, bytes, 2);
     *flags = bytes[0];
     *length = bytes[1];
-    if (*flags & RESERVED || *length & MASKED || (*flags & CONTROL && extension_size(*length)))
+    if (*flags & RESERVED || *length & MASKED ||
+        (*flags & CONTROL && extended_length_size(*length)))
         return fail(err, EPROTO, "the origin sent a WebSocket frame that cannot be read");
 
-    size_t size = extension_size(*length);
+    size_t size = extended_length_size(*length);
     TRY(stream_require(from, size, err));
     buffer_drain(&from->input, bytes, size);
+    if (size > 0)
+        *length = 0;
     for (size_t i = 0; i < size; i++)
-        *length = (i ? *length << 8 : 0) | bytes[i];
+        *length = *length << 8 | bytes[i];
     return 0;
 }
 
@@ -46,33 +51,33 @@ static int write_frame(struct flow *flow, uint8_t flags, struct bytes payload, s
     AUTO_BUFFER struct buffer frame = {0};
 
     buffer_append(&frame, (uint8_t[]){flags, code}, 2);
-    for (size_t i = extension_size(code); i-- > 0;)
+    for (size_t i = extended_length_size(code); i-- > 0;)
         buffer_append(&frame, &(uint8_t){payload.length >> 8 * i}, 1);
     buffer_append(&frame, payload.data, payload.length);
     return flow_write(flow, flow->guest, buffer_bytes(&frame), err);
 }
 
-static int carry_frame(struct flow *flow, struct stream *from, struct scrubber *scrubber,
-                       struct error *err)
+static int forward_frame(struct flow *flow, struct stream *from, struct scrubber *scrubber,
+                         struct error *err)
 {
-    uint64_t left;
+    uint64_t remaining;
     uint8_t flags;
 
-    TRY(read_header(from, &flags, &left, err));
+    TRY(read_header(from, &flags, &remaining, err));
     do {
         AUTO_BUFFER struct buffer part = {0};
-        size_t length = MIN(left, (uint64_t)MAX_PART_LENGTH);
+        size_t length = MIN(remaining, (uint64_t)MAX_PART_LENGTH);
 
         TRY(stream_require(from, length, err));
         buffer_commit(&part, buffer_drain(&from->input, buffer_reserve(&part, length), length));
-        left -= length;
+        remaining -= length;
         if (flags & CONTROL)
             scrub_whole(scrubber, &part);
         else
-            scrub_part(scrubber, &part, flags & FINAL && left == 0);
-        TRY(write_frame(flow, left ? flags & ~FINAL : flags, buffer_bytes(&part), err));
+            scrub_part(scrubber, &part, flags & FINAL && remaining == 0);
+        TRY(write_frame(flow, remaining ? flags & ~FINAL : flags, buffer_bytes(&part), err));
         flags &= ~OPCODE;
-    } while (left > 0);
+    } while (remaining > 0);
     return 0;
 }
 
@@ -86,6 +91,6 @@ int websocket_scrub(struct flow *flow, struct stream *from, struct stream *to UN
             TRY(stream_fill(from, &ended, err));
         if (ended)
             return 0;
-        TRY(carry_frame(flow, from, context, err));
+        TRY(forward_frame(flow, from, context, err));
     }
 }

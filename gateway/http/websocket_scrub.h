@@ -1,9 +1,7 @@
-/*
- * Scrubbing what an origin sends on a WebSocket, where a secret may span the frames of a message.
- */
+/* Scrubs secrets from what an origin sends on a WebSocket, where one may span several frames. */
 #pragma once
 
 #include "gateway/flow/relay.h"
 
-/* Its context is a struct scrubber. */
-relay_carrier websocket_scrub;
+/* Forwards the origin's frames to the guest. The context is a struct scrubber. */
+relay_function websocket_scrub;

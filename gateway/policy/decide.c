@@ -6,14 +6,21 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-/* In rising order of what they permit. */
-enum grant { NO_GRANT, GRANT_WEB, GRANT_NAMED_PORT, GRANT_ADDRESS };
+/* What an allow rule permits. Each value permits more than the one before. */
+enum grant {
+    NO_GRANT,
+    GRANT_WEB,        /* HTTP and TLS to a name */
+    GRANT_NAMED_PORT, /* any TCP protocol to a name, on a listed port other than 80 and 443 */
+    GRANT_ADDRESS,    /* anything to an address */
+};
 
-static const struct block {
+/* No policy can allow these, unless the operator lists them in --allow-private. */
+
+static const struct blocked_range {
     struct cidr range;
-    const char *what;
-    bool for_good; /* not even the operator can open it */
-} blocks[] = {
+    const char *description;
+    bool always; /* --allow-private has no effect on it */
+} blocked_ranges[] = {
     {{IPV4(0, 0, 0, 0), 8}, "reserved", true},
     {{IPV4(192, 0, 0, 0), 29}, "sandbox", true},
     {{IPV4(224, 0, 0, 0), 3}, "multicast or reserved", true},
@@ -28,25 +35,28 @@ static const struct block {
     {{IPV4(168, 63, 129, 16), 32}, "cloud platform"}, /* Azure's, though it looks public */
 };
 
-static const char *platform_objection(const struct cidr_list *opened,
-                                      const struct question *question)
+/* Returns the kind of blocked address that the flow is for, or NULL if it is not blocked. */
+static const char *find_platform_block(const struct cidr_list *allowed_private,
+                                       const struct flow_facts *facts)
 {
-    bool is_open = false;
+    bool operator_allows = false;
 
-    for (int i = 0; i < opened->count; i++)
-        is_open |= cidr_contains(opened->items[i], question->address);
-    for (const struct block *block = blocks; block < blocks + COUNT(blocks); block++)
-        if (cidr_contains(block->range, question->address) && (block->for_good || !is_open))
-            return block->what;
-    return question->is_own_address && !is_open ? "host" : NULL;
+    for (int i = 0; i < allowed_private->count; i++)
+        operator_allows |= cidr_contains(allowed_private->items[i], facts->address);
+    for (const struct blocked_range *block = blocked_ranges;
+         block < blocked_ranges + COUNT(blocked_ranges); block++)
+        if (cidr_contains(block->range, facts->address) && (block->always || !operator_allows))
+            return block->description;
+    return facts->is_host_address && !operator_allows ? "host" : NULL;
 }
 
-static bool is_about_names(const struct policy_rule *rule)
+static bool is_name_rule(const struct policy_rule *rule)
 {
     return rule->kind == RULE_DOMAIN || rule->kind == RULE_WILDCARD;
 }
 
-static bool has_port(const struct policy_rule *rule, int port)
+/* A rule that lists no ports matches every port. */
+static bool matches_port(const struct policy_rule *rule, int port)
 {
     for (size_t i = 0; i < json_array_size(rule->ports); i++)
         if (json_integer_value(json_array_get(rule->ports, i)) == port)
@@ -54,56 +64,55 @@ static bool has_port(const struct policy_rule *rule, int port)
     return !rule->ports;
 }
 
-static bool has_name(const struct policy_rule *rule, const struct domain *name)
+static bool matches_name(const struct policy_rule *rule, const struct domain *name)
 {
     return (rule->kind == RULE_DOMAIN && text_equal(name->text, rule->domain.text)) ||
            (rule->kind == RULE_WILDCARD && domain_is_under(name->text, rule->domain.text));
 }
 
-/* Before a look-up, only a range that holds every address is known to hold the answer. */
-static bool has_address(const struct policy_rule *rule, const struct question *question)
+/* The address of a lookup is not known yet, so only a rule for all addresses matches it. */
+static bool matches_address(const struct policy_rule *rule, const struct flow_facts *facts)
 {
     return rule->kind == RULE_ADDRESSES &&
-           (question->content == CONTENT_LOOKUP
-                ? rule->addresses.length == 0
-                : cidr_contains(rule->addresses, question->address));
+           (facts->content == CONTENT_LOOKUP ? rule->addresses.length == 0
+                                             : cidr_contains(rule->addresses, facts->address));
 }
 
-static const struct policy_rule *find_denial(const struct policy *policy,
-                                             const struct question *question)
+static const struct policy_rule *find_deny_rule(const struct policy *policy,
+                                                const struct flow_facts *facts)
 {
     for (size_t i = 0; i < policy->deny.count; i++) {
         const struct policy_rule *rule = policy->deny.items[i];
 
-        if (has_port(rule, question->port) &&
-            (has_address(rule, question) || has_name(rule, &question->name) ||
-             has_name(rule, &question->server_name) || has_name(rule, &question->host)))
+        if (matches_port(rule, facts->port) &&
+            (matches_address(rule, facts) || matches_name(rule, &facts->name) ||
+             matches_name(rule, &facts->server_name) || matches_name(rule, &facts->host)))
             return rule;
     }
     return NULL;
 }
 
-static enum grant grant_of(const struct policy_rule *rule, const struct question *question)
+static enum grant grant_of(const struct policy_rule *rule, const struct flow_facts *facts)
 {
-    if (question->content != CONTENT_LOOKUP && !has_port(rule, question->port))
+    if (facts->content != CONTENT_LOOKUP && !matches_port(rule, facts->port))
         return NO_GRANT;
-    if (has_address(rule, question))
+    if (matches_address(rule, facts))
         return GRANT_ADDRESS;
-    if (!has_name(rule, &question->name) || question->content == CONTENT_UDP)
+    if (!matches_name(rule, &facts->name) || facts->content == CONTENT_UDP)
         return NO_GRANT;
-    return rule->ports && question->port != HTTP_PORT && question->port != HTTPS_PORT
-               ? GRANT_NAMED_PORT
-               : GRANT_WEB;
+    return rule->ports && facts->port != HTTP_PORT && facts->port != HTTPS_PORT ? GRANT_NAMED_PORT
+                                                                                : GRANT_WEB;
 }
 
-static enum grant find_grant(const struct policy *policy, const struct question *question,
-                             const char **label)
+/* Sets `*label` to that of the best allow rule, if any matches. */
+static enum grant find_best_grant(const struct policy *policy, const struct flow_facts *facts,
+                                  const char **label)
 {
     enum grant best = NO_GRANT;
 
     for (size_t i = 0; i < policy->allow.count; i++) {
         const struct policy_rule *rule = policy->allow.items[i];
-        enum grant grant = grant_of(rule, question);
+        enum grant grant = grant_of(rule, facts);
 
         if (grant > best) {
             best = grant;
@@ -113,99 +122,101 @@ static enum grant find_grant(const struct policy *policy, const struct question 
     return best;
 }
 
-static bool denies_names(const struct policy *policy, int port)
+static bool has_name_deny_rule(const struct policy *policy, int port)
 {
     for (size_t i = 0; i < policy->deny.count; i++)
-        if (is_about_names(policy->deny.items[i]) && has_port(policy->deny.items[i], port))
+        if (is_name_rule(policy->deny.items[i]) && matches_port(policy->deny.items[i], port))
             return true;
     return false;
 }
 
-bool credential_rule_binds(const struct credential_rule *rule, const struct question *question)
+bool credential_rule_matches_flow(const struct credential_rule *rule,
+                                  const struct flow_facts *facts)
 {
-    return rule->port == question->port && text_equal(rule->host.text, question->name.text) &&
-           text_equal(rule->host.text, question->server_name.text);
+    return rule->port == facts->port && text_equal(rule->host.text, facts->name.text) &&
+           text_equal(rule->host.text, facts->server_name.text);
 }
 
-static bool intercepts(const struct policy *policy, const struct question *question)
+static bool should_intercept(const struct policy *policy, const struct flow_facts *facts)
 {
     for (size_t i = 0; i < policy->credential_rules.count; i++)
-        if (credential_rule_binds(policy->credential_rules.items[i], question))
+        if (credential_rule_matches_flow(policy->credential_rules.items[i], facts))
             return true;
     for (size_t i = 0; i < policy->exemptions.count; i++) {
         const struct policy_rule *rule = policy->exemptions.items[i];
 
-        if (has_port(rule, question->port) &&
-            (has_address(rule, question) ||
-             (has_name(rule, &question->name) &&
-              text_equal(question->name.text, question->server_name.text))))
+        if (matches_port(rule, facts->port) &&
+            (matches_address(rule, facts) ||
+             (matches_name(rule, &facts->name) &&
+              text_equal(facts->name.text, facts->server_name.text))))
             return false;
     }
     return policy->intercepts_all;
 }
 
-static const char *content_objection(const struct question *question, enum grant grant,
-                                     const struct verdict *verdict)
+/* Returns why the content is denied although its destination is allowed, or NULL. */
+static const char *find_content_violation(const struct flow_facts *facts, enum grant grant,
+                                          const struct verdict *verdict)
 {
-    const char *name = question->name.text, *server_name = question->server_name.text;
+    const char *name = facts->name.text, *server_name = facts->server_name.text;
     bool by_name = grant != GRANT_ADDRESS;
 
-    switch (question->content) {
+    switch (facts->content) {
     case CONTENT_UDP:
-        return verdict->guarded && question->port == HTTPS_PORT ? "QUIC hides its name" : NULL;
+        return verdict->checks_names && facts->port == HTTPS_PORT ? "QUIC hides its name" : NULL;
     case CONTENT_OPAQUE:
         return verdict->any_protocol ? NULL : "the protocol is neither HTTP nor TLS";
-    case CONTENT_UNREAD:
-        return verdict->guarded ? "the connection's name could not be read" : NULL;
+    case CONTENT_UNINSPECTED:
+        return verdict->checks_names ? "the connection's name could not be read" : NULL;
     case CONTENT_TLS:
-        if (verdict->guarded && question->hides_name && !verdict->intercept)
+        if (verdict->checks_names && facts->hides_name && !verdict->intercept)
             return "the ClientHello hides its name";
         return by_name && !text_equal(server_name, name) ? "SNI is not that name" : NULL;
     case CONTENT_HTTPS:
-        if (*server_name && !text_equal(server_name, question->host.text))
+        if (*server_name && !text_equal(server_name, facts->host.text))
             return "Host is not the name in SNI";
         return by_name && !text_equal(server_name, name) ? "SNI is not that name" : NULL;
     case CONTENT_HTTP:
-        return by_name && !text_equal(question->host.text, name) ? "Host is not that name" : NULL;
+        return by_name && !text_equal(facts->host.text, name) ? "Host is not that name" : NULL;
     default:
         return NULL;
     }
 }
 
-struct verdict decide(const struct policy *policy, const struct cidr_list *opened,
-                      const struct question *question)
+struct verdict decide(const struct policy *policy, const struct cidr_list *allowed_private,
+                      const struct flow_facts *facts)
 {
     const char *blocked =
-        question->content == CONTENT_LOOKUP ? NULL : platform_objection(opened, question);
+        facts->content == CONTENT_LOOKUP ? NULL : find_platform_block(allowed_private, facts);
     const char *label = "egress.default_action";
-    const struct policy_rule *denial = find_denial(policy, question);
-    enum grant grant = find_grant(policy, question, &label);
+    const struct policy_rule *deny_rule = find_deny_rule(policy, facts);
+    enum grant grant = find_best_grant(policy, facts, &label);
     struct verdict verdict = {0};
 
-    /* Denial and grant are found apart, so that their precedence is settled here alone. */
+    /* This is the only place that decides the precedence of allow rules and deny rules. */
     if (blocked) {
         FORMAT(verdict.rule, "platform (%s address)", blocked);
         return verdict;
     }
-    if (policy->allows_by_default && !denial)
+    if (policy->allows_by_default && !deny_rule)
         grant = GRANT_ADDRESS;
-    if (grant == NO_GRANT || (denial && !policy->allow_beats_deny)) {
-        FORMAT(verdict.rule, "%s", denial ? denial->label : label);
+    if (grant == NO_GRANT || (deny_rule && !policy->allow_beats_deny)) {
+        FORMAT(verdict.rule, "%s", deny_rule ? deny_rule->label : label);
         return verdict;
     }
 
     verdict.any_protocol = grant >= GRANT_NAMED_PORT;
-    verdict.intercept = intercepts(policy, question);
-    verdict.guarded =
-        grant != GRANT_ADDRESS || verdict.intercept || denies_names(policy, question->port);
+    verdict.intercept = should_intercept(policy, facts);
+    verdict.checks_names =
+        grant != GRANT_ADDRESS || verdict.intercept || has_name_deny_rule(policy, facts->port);
 
-    const char *objection = content_objection(question, grant, &verdict);
-    verdict.allowed = !objection;
-    FORMAT(verdict.rule, "%s%s%s", label, objection ? ": " : "", objection ?: "");
+    const char *violation = find_content_violation(facts, grant, &verdict);
+    verdict.allowed = !violation;
+    FORMAT(verdict.rule, "%s%s%s", label, violation ? ": " : "", violation ?: "");
     return verdict;
 }
 
-/* Undoes every layer of percent-encoding, in place. */
+/* Undoes every layer of percent-encoding, in place. An encoded NUL becomes a slash. */
 static void unescape_fully(char *text)
 {
     char *end = text;
@@ -221,8 +232,8 @@ static void unescape_fully(char *text)
     *end = '\0';
 }
 
-/* By the reading of any server: some decode twice, and some take \ for /. */
-static bool may_climb(const char *target)
+/* Whether any server could find ".." in the path. Some decode twice, and some treat \ as /. */
+static bool may_have_parent_segment(const char *target)
 {
     AUTO_FREE char *path = xstrndup(target, strcspn(target, "?"));
 
@@ -230,20 +241,20 @@ static bool may_climb(const char *target)
     return strstr(path, "/..") || strstr(path, "\\..");
 }
 
-static bool is_below(const char *target, const char *prefix)
+static bool is_under_prefix(const char *target, const char *prefix)
 {
     const char *rest = text_after(target, prefix);
 
     return rest && (rest[-1] == '/' || strchr("/?", *rest)) &&
-           (text_equal(prefix, "/") || !may_climb(target));
+           (text_equal(prefix, "/") || !may_have_parent_segment(target));
 }
 
-bool credential_rule_covers(const struct credential_rule *rule, const char *method,
-                            const char *target)
+bool credential_rule_matches_request(const struct credential_rule *rule, const char *method,
+                                     const char *target)
 {
     bool listed = !rule->methods;
 
     for (size_t i = 0; i < json_array_size(rule->methods); i++)
         listed |= strcasecmp(json_string_value(json_array_get(rule->methods, i)), method) == 0;
-    return listed && (!rule->path_prefix || is_below(target, rule->path_prefix));
+    return listed && (!rule->path_prefix || is_under_prefix(target, rule->path_prefix));
 }

@@ -1,45 +1,51 @@
-/* The decision function: what a policy says of one look-up or flow. It reads nothing else. */
+/* Decides what a network policy allows. These are pure functions of their arguments. */
 #pragma once
 
 #include "common/network/policy.h"
 
+/* What a flow carries, as far as the gateway knows yet. */
 enum content {
-    CONTENT_LOOKUP, /* only the name is known */
+    CONTENT_LOOKUP, /* a DNS lookup: only the name is known */
     CONTENT_UDP,
-    CONTENT_UNKNOWN, /* TCP on which nothing has been said yet */
-    CONTENT_OPAQUE,  /* neither HTTP nor TLS */
-    CONTENT_UNREAD,  /* may be either, and passes without being read */
+    CONTENT_UNKNOWN,     /* TCP, before enough has been sent to recognize the protocol */
+    CONTENT_OPAQUE,      /* TCP that is neither HTTP nor TLS */
+    CONTENT_UNINSPECTED, /* may be HTTP or TLS, but the gateway has not read the name in it */
     CONTENT_HTTP,
     CONTENT_TLS,
-    CONTENT_HTTPS, /* intercepted */
+    CONTENT_HTTPS, /* TLS that the gateway intercepts */
 };
 
-struct question {
+/* The input of a decision. */
+struct flow_facts {
     enum content content;
-    /* The gateway's own knowledge. `name` is empty if the guest gave a real address. */
-    struct domain name;
+
+    /* What the gateway has established itself. */
+    struct domain name; /* empty if the guest connected to a real address */
     uint32_t address;
     int port;
-    bool is_own_address; /* it is one of this host's */
-    /* What the guest says, which can count against it but never for it. */
-    struct domain server_name, host;
-    bool hides_name;
+    bool is_host_address; /* `address` belongs to this host */
+
+    /* What the guest claims. It can cause a denial, but never grants access. */
+    struct domain server_name; /* SNI */
+    struct domain host;        /* the Host header */
+    bool hides_name;           /* the ClientHello's name is encrypted or invalid */
 };
 
 struct verdict {
     bool allowed;
-    bool any_protocol; /* not just HTTP and TLS */
-    bool guarded;      /* the names in HTTP and TLS matter */
-    bool intercept;    /* if it is TLS */
-    char rule[640];
+    bool any_protocol; /* protocols other than HTTP and TLS are allowed too */
+    bool checks_names; /* the verdict depends on SNI and Host, so they must be read */
+    bool intercept;    /* TLS must be intercepted */
+    char rule[640];    /* the rule that decided, for the audit log and for errors */
 };
 
-/* `opened` are the ranges that the operator lets policies reach. */
-struct verdict decide(const struct policy *policy, const struct cidr_list *opened,
-                      const struct question *question);
+/* `allowed_private` are the otherwise blocked ranges that the operator lets policies allow. */
+struct verdict decide(const struct policy *policy, const struct cidr_list *allowed_private,
+                      const struct flow_facts *facts);
 
-/* Whether a credential rule is for the flow's name and port. */
-bool credential_rule_binds(const struct credential_rule *rule, const struct question *question);
-/* Whether it is for this request too. */
-bool credential_rule_covers(const struct credential_rule *rule, const char *method,
-                            const char *target);
+/* Whether a credential rule applies to the flow's name, SNI and port. */
+bool credential_rule_matches_flow(const struct credential_rule *rule,
+                                  const struct flow_facts *facts);
+/* Whether a credential rule applies to a request's method and path. */
+bool credential_rule_matches_request(const struct credential_rule *rule, const char *method,
+                                     const char *target);

@@ -1,9 +1,12 @@
-/* What the decision function needs to know of this host. */
+/* The facts about this host that a policy decision needs. */
 #pragma once
 
 #include "lib/net/cidr.h"
 
-/* As of the last second. True of any address if the host's cannot be listed. */
+/*
+ * Whether one of the host's interfaces has the address. The answer may be a second old. If the
+ * interfaces cannot be listed, it is true for every address, so that the gateway fails closed.
+ */
 bool host_has_address(uint32_t address);
-/* Those of --allow-private. */
-const struct cidr_list *host_opened_ranges(void);
+/* Returns the ranges of --allow-private. */
+const struct cidr_list *host_allowed_private_ranges(void);

@@ -4,14 +4,14 @@
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-/* Past this many, a new name takes the place of one picked at random. */
+/* When the table is full, a new name replaces a random one. */
 #define MAX_NAMES 4096
-#define SHARE_EVERY MINUTES(1)
-#define RECALL_TIMEOUT SECONDS(5)
+#define REPUBLISH_INTERVAL MINUTES(1)
+#define LOAD_TIMEOUT SECONDS(5)
 
 struct entry {
     struct domain name;
-    int64_t share_again_at; /* the event may have been lost */
+    int64_t republish_at; /* name.learned is repeated, because it may have been lost */
 };
 
 static struct entry *entry_at(const struct sandbox *sandbox, uint32_t address)
@@ -19,7 +19,7 @@ static struct entry *entry_at(const struct sandbox *sandbox, uint32_t address)
     return map_get(&sandbox->names, ipv4_format(address).text);
 }
 
-uint32_t names_add(struct sandbox *sandbox, const struct domain *name)
+uint32_t synthetic_names_add(struct sandbox *sandbox, const struct domain *name)
 {
     struct map *names = &sandbox->names;
     uint32_t address = domain_address(name->text);
@@ -28,9 +28,9 @@ uint32_t names_add(struct sandbox *sandbox, const struct domain *name)
     if (entry && text_equal(entry->name.text, name->text))
         return address;
     if (names->count == MAX_NAMES) {
-        struct id victim = id_copy(names->entries[arc4random_uniform(MAX_NAMES)].key);
+        struct id evicted = id_copy(names->entries[arc4random_uniform(MAX_NAMES)].key);
 
-        free(map_remove(names, victim.text));
+        free(map_remove(names, evicted.text));
     }
     entry = NEW(struct entry);
     entry->name = *name;
@@ -47,24 +47,24 @@ static void publish(const struct sandbox *sandbox, enum event_kind kind, uint32_
                                      MESSAGE(synthetic_name, address, name)});
 }
 
-void names_share(struct sandbox *sandbox, const struct domain *name)
+void synthetic_names_persist(struct sandbox *sandbox, const struct domain *name)
 {
     uint32_t address = domain_address(name->text);
     struct entry *entry = entry_at(sandbox, address);
 
-    if (!entry || now_ms() < entry->share_again_at || !allowance_take(&sandbox->name_sharing))
+    if (!entry || now_ms() < entry->republish_at || !rate_limit_take(&sandbox->name_event_limit))
         return;
-    entry->share_again_at = deadline_in(SHARE_EVERY);
+    entry->republish_at = deadline_in(REPUBLISH_INTERVAL);
     publish(sandbox, NAME_LEARNED, address, entry->name.text);
 }
 
-bool names_find(const struct sandbox *sandbox, uint32_t address, struct domain *name)
+bool synthetic_names_find(const struct sandbox *sandbox, uint32_t address, struct domain *name)
 {
     const struct entry *entry = entry_at(sandbox, address);
 
     if (entry)
         *name = entry->name;
-    return entry;
+    return entry != NULL;
 }
 
 static bool find_in_policy(const struct policy *policy, uint32_t address, struct domain *name)
@@ -85,27 +85,30 @@ static bool find_in_database(struct sandbox *sandbox, uint32_t address, struct d
     AUTO_UNWATCH struct bus_watch *watch = bus_watch(NAME_RECALLED, sandbox->id.text);
     AUTO_EVENT struct bus_event *event = NULL;
 
-    if (!allowance_take(&sandbox->name_sharing))
+    if (!rate_limit_take(&sandbox->name_event_limit))
         return false;
     publish(sandbox, NAME_WANTED, address, NULL);
-    for (int64_t deadline = deadline_in(RECALL_TIMEOUT);
+    for (int64_t deadline = deadline_in(LOAD_TIMEOUT);
          bus_watch_next(watch, deadline, &event) == 0;) {
-        const struct synthetic_name *answer = event->body;
+        const struct synthetic_name *reply = event->body;
 
-        if (answer->address == address)
-            return answer->name && domain_parse(answer->name, name);
+        if (reply->address == address)
+            return reply->name && domain_parse(reply->name, name);
     }
     return false;
 }
 
-bool names_recall(struct sandbox *sandbox, uint32_t address, struct domain *name)
+bool synthetic_names_load(struct sandbox *sandbox, uint32_t address, struct domain *name)
 {
-    return names_find(sandbox, address, name) || ((find_in_policy(sandbox->policy, address, name) ||
-                                                   find_in_database(sandbox, address, name)) &&
-                                                  names_add(sandbox, name) == address);
+    if (synthetic_names_find(sandbox, address, name))
+        return true;
+    if (!find_in_policy(sandbox->policy, address, name) &&
+        !find_in_database(sandbox, address, name))
+        return false;
+    return synthetic_names_add(sandbox, name) == address;
 }
 
-void names_forget(struct sandbox *sandbox)
+void synthetic_names_clear(struct sandbox *sandbox)
 {
     struct entry *entry;
 

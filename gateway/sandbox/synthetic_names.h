@@ -1,17 +1,19 @@
 /*
- * From a synthetic address back to its name. The address is a hash of the name, so the names that a
- * policy spells out need no memory. Others are remembered here, and in the database for a later VM
- * or gateway.
+ * Maps synthetic addresses back to names. The gateway answers a guest's DNS query with a synthetic
+ * address, which is a hash of the name, so the address of a later connection identifies the name.
+ * Names that the policy lists can be found by hashing them. Other names are kept in memory, and in
+ * the database for a later VM or gateway process.
  */
 #pragma once
 
 #include "gateway/sandbox/sandbox.h"
 
-/* Returns the name's address. */
-uint32_t names_add(struct sandbox *sandbox, const struct domain *name);
-/* Has the database keep a name that was added, and that the policy allows. */
-void names_share(struct sandbox *sandbox, const struct domain *name);
-bool names_find(const struct sandbox *sandbox, uint32_t address, struct domain *name);
-/* names_find, which asks the database if it must. */
-bool names_recall(struct sandbox *sandbox, uint32_t address, struct domain *name);
-void names_forget(struct sandbox *sandbox);
+/* Remembers the name, and returns its synthetic address. */
+uint32_t synthetic_names_add(struct sandbox *sandbox, const struct domain *name);
+/* Asks for a name that was added, and that the policy allows, to be stored in the database. */
+void synthetic_names_persist(struct sandbox *sandbox, const struct domain *name);
+/* Looks for the address in memory only. Returns whether it was found. */
+bool synthetic_names_find(const struct sandbox *sandbox, uint32_t address, struct domain *name);
+/* Looks in memory, in the policy, and then in the database, for which it waits. */
+bool synthetic_names_load(struct sandbox *sandbox, uint32_t address, struct domain *name);
+void synthetic_names_clear(struct sandbox *sandbox);

@@ -7,22 +7,23 @@
 #include "lib/text.h"
 
 #define MAX_HELLO_LENGTH KIB(64)
-/* A list's length, and its one entry's type and length. */
+/* In the SNI extension, the name follows the list's length and its one entry's type and length. */
 #define NAME_OFFSET 5
 
 /* Encrypted ClientHello, and the encrypted SNI that came before it. */
-static const unsigned concealing_extensions[] = {0xfe0d, 0xffce};
+static const unsigned encrypted_name_extensions[] = {0xfe0d, 0xffce};
 
-static size_t length_at(const uint8_t *bytes)
+static size_t read_uint16(const uint8_t *bytes)
 {
     return bytes[0] << 8 | bytes[1];
 }
 
+/* Returns whether the extension is valid. An IPv4 address is valid, but leaves `name` empty. */
 static bool read_server_name(const uint8_t *extension, size_t length, struct domain *name)
 {
-    if (length <= NAME_OFFSET || length_at(extension) != length - 2 ||
+    if (length <= NAME_OFFSET || read_uint16(extension) != length - 2 ||
         extension[2] != TLSEXT_NAMETYPE_host_name ||
-        length_at(extension + 3) != length - NAME_OFFSET)
+        read_uint16(extension + 3) != length - NAME_OFFSET)
         return false;
 
     AUTO_FREE char *text = xstrndup((const char *)extension + NAME_OFFSET, length - NAME_OFFSET);
@@ -38,9 +39,9 @@ static int on_hello(SSL *reader, int *alert UNUSED, void *argument UNUSED)
 
     if (SSL_client_hello_get0_ext(reader, TLSEXT_TYPE_server_name, &extension, &length))
         hello->hides_name = !read_server_name(extension, length, &hello->server_name);
-    for (size_t i = 0; i < COUNT(concealing_extensions); i++)
+    for (size_t i = 0; i < COUNT(encrypted_name_extensions); i++)
         hello->hides_name |=
-            SSL_client_hello_get0_ext(reader, concealing_extensions[i], &extension, &length);
+            SSL_client_hello_get0_ext(reader, encrypted_name_extensions[i], &extension, &length);
     return SSL_CLIENT_HELLO_RETRY;
 }
 
@@ -51,10 +52,10 @@ static SSL *reader_new(struct client_hello *hello)
     if (!context) {
         context = check_allocation(SSL_CTX_new(TLS_server_method()));
         SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
-        /* OpenSSL shows only the extensions that it knows of. */
-        for (size_t i = 0; i < COUNT(concealing_extensions); i++)
-            SSL_CTX_add_custom_ext(context, concealing_extensions[i], SSL_EXT_CLIENT_HELLO, NULL,
-                                   NULL, NULL, NULL, NULL);
+        /* OpenSSL reports only the extensions that are registered with it. */
+        for (size_t i = 0; i < COUNT(encrypted_name_extensions); i++)
+            SSL_CTX_add_custom_ext(context, encrypted_name_extensions[i], SSL_EXT_CLIENT_HELLO,
+                                   NULL, NULL, NULL, NULL, NULL);
     }
 
     SSL *reader = check_allocation(SSL_new(context));
@@ -64,23 +65,24 @@ static SSL *reader_new(struct client_hello *hello)
     return reader;
 }
 
-enum hello_outcome hello_read(struct client_hello *hello, struct bytes input)
+enum client_hello_result client_hello_read(struct client_hello *hello, struct bytes input)
 {
-    hello->reader = hello->reader ?: reader_new(hello);
-    BIO_write(SSL_get_rbio(hello->reader), (const char *)input.data + hello->fed,
-              (int)(input.length - hello->fed));
-    hello->fed = input.length;
+    if (!hello->reader)
+        hello->reader = reader_new(hello);
+    BIO_write(SSL_get_rbio(hello->reader), (const char *)input.data + hello->parsed_length,
+              (int)(input.length - hello->parsed_length));
+    hello->parsed_length = input.length;
     ERR_clear_error();
 
-    int need = SSL_get_error(hello->reader, SSL_accept(hello->reader));
+    int status = SSL_get_error(hello->reader, SSL_accept(hello->reader));
     ERR_clear_error();
-    if (need == SSL_ERROR_WANT_CLIENT_HELLO_CB)
-        return HELLO_READ;
-    return need == SSL_ERROR_WANT_READ && input.length < MAX_HELLO_LENGTH ? HELLO_INCOMPLETE
-                                                                          : HELLO_MALFORMED;
+    if (status == SSL_ERROR_WANT_CLIENT_HELLO_CB)
+        return HELLO_COMPLETE;
+    return status == SSL_ERROR_WANT_READ && input.length < MAX_HELLO_LENGTH ? HELLO_INCOMPLETE
+                                                                            : HELLO_MALFORMED;
 }
 
-void hello_done(struct client_hello *hello)
+void client_hello_done(struct client_hello *hello)
 {
     SSL_free(hello->reader);
 }

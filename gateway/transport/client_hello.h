@@ -1,4 +1,4 @@
-/* Reading a ClientHello, by OpenSSL, without answering it. */
+/* Reads the server name from a TLS ClientHello. OpenSSL parses it, but sends no reply. */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -6,19 +6,19 @@
 #include "common/network/domain.h"
 #include "lib/buffer.h"
 
-#define AUTO_HELLO AUTO(hello_done)
+#define AUTO_CLIENT_HELLO AUTO(client_hello_done)
 
-enum hello_outcome { HELLO_INCOMPLETE, HELLO_READ, HELLO_MALFORMED };
+enum client_hello_result { HELLO_INCOMPLETE, HELLO_COMPLETE, HELLO_MALFORMED };
 
-/* All zeros is ready for use. */
+/* Initialize it to all zeros. */
 struct client_hello {
-    struct domain server_name; /* empty if it has none */
-    bool hides_name;           /* it has an encrypted one, or one that is no name */
+    struct domain server_name; /* empty if there is none */
+    bool hides_name;           /* the name is encrypted or invalid */
 
     SSL *reader;
-    size_t fed;
+    size_t parsed_length;
 };
 
-/* Give it all the bytes so far, each time that there are more. */
-enum hello_outcome hello_read(struct client_hello *hello, struct bytes input);
-void hello_done(struct client_hello *hello);
+/* `input` is everything that the client has sent so far. Call it again when there is more. */
+enum client_hello_result client_hello_read(struct client_hello *hello, struct bytes input);
+void client_hello_done(struct client_hello *hello);

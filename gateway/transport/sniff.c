@@ -10,14 +10,17 @@
 #include "lib/text.h"
 
 #define MAX_LINE_LENGTH KIB(16)
-/* How long the start of a line is held, in case it is all that another protocol has to say. */
-#define HOLD_MS 200
+/*
+ * How long an incomplete first line is buffered before it is forwarded. It may be the whole
+ * greeting of another protocol, whose client then waits for the server.
+ */
+#define FORWARD_DELAY_MS 200
 #define HELLO_TIMEOUT SECONDS(30)
-#define HTTP_MARK "HTTP/"
+#define HTTP_PREFIX "HTTP/"
 
-struct race {
-    struct condition decided;
-    int winner;
+struct read_wait {
+    struct condition readable;
+    int fd;
 };
 
 static bool starts_tls_record(const uint8_t *bytes, size_t length, uint8_t type)
@@ -43,112 +46,119 @@ enum content sniff_request(struct bytes input)
     if (at < length && !isblank(start[at]))
         return CONTENT_OPAQUE;
     for (; at < length && start[at] != '\n' && start[at] != '\0'; at++)
-        if (length - at >= strlen(HTTP_MARK) && isspace(start[at - 1]) &&
-            strncasecmp((const char *)start + at, HTTP_MARK, strlen(HTTP_MARK)) == 0)
+        if (length - at >= strlen(HTTP_PREFIX) && isspace(start[at - 1]) &&
+            strncasecmp((const char *)start + at, HTTP_PREFIX, strlen(HTTP_PREFIX)) == 0)
             return CONTENT_HTTP;
-    /* HTTP/0.9 has no mark, in the request or the reply. */
+    /* An HTTP/0.9 request has no version, and neither has its response. */
     if (at < length && memchr(method, '/', start + at - method) &&
         strncasecmp((const char *)method, "GET", strlen("GET")) == 0 &&
         isblank(method[strlen("GET")]))
         return CONTENT_HTTP;
-    return at < length                 ? CONTENT_OPAQUE
-           : length == MAX_LINE_LENGTH ? CONTENT_HTTP
-                                       : CONTENT_UNKNOWN;
+    if (at < length)
+        return CONTENT_OPAQUE;
+    return length == MAX_LINE_LENGTH ? CONTENT_HTTP : CONTENT_UNKNOWN;
 }
 
-bool sniff_is_web_reply(struct bytes input)
+bool sniff_is_http_or_tls_response(struct bytes input)
 {
     return starts_tls_record(input.data, input.length, SSL3_RT_HANDSHAKE) ||
-           (input.length >= strlen(HTTP_MARK) &&
-            memcmp(input.data, HTTP_MARK, strlen(HTTP_MARK)) == 0);
+           (input.length >= strlen(HTTP_PREFIX) &&
+            memcmp(input.data, HTTP_PREFIX, strlen(HTTP_PREFIX)) == 0);
 }
 
-static void on_word(evutil_socket_t fd, short what UNUSED, void *argument)
+static void on_readable(evutil_socket_t fd, short what UNUSED, void *argument)
 {
-    struct race *race = argument;
+    struct read_wait *wait = argument;
 
-    race->winner = fd;
-    condition_broadcast(&race->decided);
+    wait->fd = fd;
+    condition_broadcast(&wait->readable);
 }
 
-/* Returns the descriptor that has something to read. */
-static int await_word(const struct flow *flow, int64_t deadline)
+/* Waits until the guest or the server has sent something. Returns 0, -ETIMEDOUT or -ECANCELED. */
+static int wait_for_either(const struct flow *flow, int64_t deadline, bool *is_guest)
 {
-    struct race race = {0};
+    struct read_wait wait = {0};
 
-    if (!flow->origin)
-        return fiber_wait_fd(flow->guest->fd, POLLIN, deadline) ?: flow->guest->fd;
+    *is_guest = true;
+    if (!flow->upstream)
+        return fiber_wait_fd(flow->guest->fd, POLLIN, deadline);
 
     AUTO_WATCH struct event *guest =
-        check_allocation(event_new(loop_base(), flow->guest->fd, EV_READ, on_word, &race));
-    AUTO_WATCH struct event *origin =
-        check_allocation(event_new(loop_base(), flow->origin->fd, EV_READ, on_word, &race));
+        check_allocation(event_new(loop_base(), flow->guest->fd, EV_READ, on_readable, &wait));
+    AUTO_WATCH struct event *upstream =
+        check_allocation(event_new(loop_base(), flow->upstream->fd, EV_READ, on_readable, &wait));
     event_add(guest, NULL);
-    event_add(origin, NULL);
-    return condition_wait(&race.decided, deadline) ?: race.winner;
+    event_add(upstream, NULL);
+    TRY(condition_wait(&wait.readable, deadline));
+    *is_guest = wait.fd == flow->guest->fd;
+    return 0;
 }
 
 static int read_hello(struct flow *flow, struct error *err)
 {
     struct stream *guest = flow->guest;
-    AUTO_HELLO struct client_hello hello = {0};
-    enum hello_outcome outcome;
+    AUTO_CLIENT_HELLO struct client_hello hello = {0};
+    enum client_hello_result result;
 
     guest->deadline = deadline_in(HELLO_TIMEOUT);
-    while ((outcome = hello_read(&hello, buffer_bytes(&guest->input))) == HELLO_INCOMPLETE)
+    while ((result = client_hello_read(&hello, buffer_bytes(&guest->input))) == HELLO_INCOMPLETE)
         TRY(stream_require(guest, guest->input.length + 1, err));
     guest->deadline = NO_DEADLINE;
-    flow->question.content = outcome == HELLO_READ ? CONTENT_TLS : CONTENT_UNREAD;
-    flow->question.server_name = hello.server_name;
-    flow->question.hides_name = hello.hides_name;
+    flow->facts.content = result == HELLO_COMPLETE ? CONTENT_TLS : CONTENT_UNINSPECTED;
+    flow->facts.server_name = hello.server_name;
+    flow->facts.hides_name = hello.hides_name;
     return 0;
 }
 
 /*
- * Bytes that are held for too long go on to the origin, but the line is still watched: if it turns
- * out to be HTTP or TLS after all, its name was not read in time. Returns the content.
+ * Bytes that have been buffered for too long are forwarded, but the rest of the line is still
+ * examined. If it then turns out to be HTTP or TLS, it is too late to check the name in it.
  */
-static int read_opening(struct flow *flow, int64_t deadline, struct error *err)
+static int detect_content(struct flow *flow, int64_t deadline, enum content *content,
+                          struct error *err)
 {
     struct buffer *input = &flow->guest->input;
-    enum content content;
     size_t sent = 0;
 
-    while ((content = sniff_request(buffer_bytes(input))) == CONTENT_UNKNOWN) {
-        bool holding = flow->origin && input->length > sent;
+    while ((*content = sniff_request(buffer_bytes(input))) == CONTENT_UNKNOWN) {
+        bool has_unsent = flow->upstream && input->length > sent;
+        bool is_guest, ended = false;
 
-        if (holding && !flow->verdict.guarded)
-            return CONTENT_UNREAD;
+        if (has_unsent && !flow->verdict.checks_names) {
+            *content = CONTENT_UNINSPECTED;
+            return 0;
+        }
 
-        int speaker = await_word(flow, holding ? MIN(deadline, deadline_in(HOLD_MS)) : deadline);
-        if (speaker == -ETIMEDOUT && holding) {
-            TRY(flow_write(flow, flow->origin,
+        int result = wait_for_either(
+            flow, has_unsent ? MIN(deadline, deadline_in(FORWARD_DELAY_MS)) : deadline, &is_guest);
+        if (result == -ETIMEDOUT && has_unsent) {
+            TRY(flow_write(flow, flow->upstream,
                            (struct bytes){input->data + sent, input->length - sent}, err));
             sent = input->length;
             continue;
         }
-        if (speaker < 0)
-            return fail_result(err, speaker, "wait for the guest to speak");
-
-        bool ended = false;
-        if (speaker == flow->guest->fd)
+        if (result < 0)
+            return fail_result(err, result, "wait for the guest's first bytes");
+        if (is_guest)
             TRY(stream_fill(flow->guest, &ended, err));
-        if (speaker != flow->guest->fd || ended) {
-            content = CONTENT_OPAQUE;
+        if (!is_guest || ended) {
+            *content = CONTENT_OPAQUE;
             break;
         }
     }
     buffer_consume(input, sent);
-    return sent && content != CONTENT_OPAQUE ? CONTENT_UNREAD : (int)content;
+    if (sent > 0 && *content != CONTENT_OPAQUE)
+        *content = CONTENT_UNINSPECTED;
+    return 0;
 }
 
 int sniff_flow(struct flow *flow, int64_t deadline, struct error *err)
 {
-    int content = read_opening(flow, deadline, err);
+    enum content content;
 
-    TRY(content);
+    TRY(detect_content(flow, deadline, &content, err));
     if (content == CONTENT_TLS)
         return read_hello(flow, err);
-    flow->question.content = content;
+    flow->facts.content = content;
     return 0;
 }

@@ -1,17 +1,19 @@
-/* Telling HTTP and TLS from other protocols by their first bytes. */
+/* Recognizes HTTP and TLS by the first bytes of a TCP connection. */
 #pragma once
 
 #include "gateway/flow/flow.h"
 
 /*
- * What a client's bytes so far are to the most lenient server: CONTENT_UNKNOWN until that is clear.
+ * Classifies the bytes that a client has sent so far. Anything that the most lenient server could
+ * take for HTTP counts as HTTP. Returns CONTENT_UNKNOWN if more bytes are needed.
  */
 enum content sniff_request(struct bytes input);
 /* Whether a server's first bytes are those of HTTP or TLS. */
-bool sniff_is_web_reply(struct bytes input);
+bool sniff_is_http_or_tls_response(struct bytes input);
 
 /*
- * Reads until the flow's content is known, and its SNI if it has one; an origin that has been
- * dialled may speak first. What was read stays in the streams' inputs.
+ * Reads from the guest until the flow's content, and its SNI if it has one, can be set in its
+ * facts. If the flow is already connected and the server sends first, the content is opaque. Bytes
+ * that have not been forwarded stay in the guest stream's input.
  */
 int sniff_flow(struct flow *flow, int64_t deadline, struct error *err) MUST_CHECK;

@@ -6,6 +6,7 @@
 
 #include "gateway/dns/dns_server.h"
 #include "gateway/flow/audit.h"
+#include "gateway/flow/flow_table.h"
 #include "gateway/flow/relay.h"
 #include "gateway/flow/upstream.h"
 #include "gateway/http/proxy.h"
@@ -14,78 +15,88 @@
 #include "lib/net/tls.h"
 #include "lib/text.h"
 
-/* For a client that must name its site, to do so. */
-#define OPENING_TIMEOUT SECONDS(10)
-/* For a client that is refused, to show how it can be told; only the web's are sure to speak. */
-#define WEB_REFUSAL_TIMEOUT SECONDS(2)
-#define REFUSAL_TIMEOUT_MS 250
-#define FAREWELL_TIMEOUT SECONDS(2)
+/* How long a client that is allowed only HTTP and TLS may take to send its first bytes. */
+#define FIRST_BYTES_TIMEOUT SECONDS(10)
+/*
+ * How long to wait for a refused client's first bytes, which show in what protocol to send the
+ * error. Only on the web's ports is the client sure to send first.
+ */
+#define WEB_PORT_SNIFF_TIMEOUT SECONDS(2)
+#define OTHER_PORT_SNIFF_TIMEOUT_MS 250
+#define LINGER_TIMEOUT SECONDS(2)
+#define HANDSHAKE_TIMEOUT MINUTES(1)
 
-/* A server that answers in HTTP or TLS has been asked in a way that the gateway could not read. */
-static int carry_unless_web(struct flow *flow, struct stream *from, struct stream *to,
-                            void *context, struct error *err)
+/*
+ * If the server responds in HTTP or TLS, the guest has sent a request that the gateway did not
+ * recognize. The policy is then checked again, before any of the response is forwarded.
+ */
+static int relay_opaque_response(struct flow *flow, struct stream *from, struct stream *to,
+                                 void *context, struct error *err)
 {
     bool ended;
 
     TRY(stream_fill(from, &ended, err));
-    if (sniff_is_web_reply(buffer_bytes(&from->input))) {
-        flow->question.content = CONTENT_UNREAD;
-        TRY(flow_judge(flow, err));
+    if (sniff_is_http_or_tls_response(buffer_bytes(&from->input))) {
+        flow->facts.content = CONTENT_UNINSPECTED;
+        TRY(flow_check_policy(flow, err));
     }
     return relay_copy(flow, from, to, context, err);
 }
 
-static int intercept(struct flow *flow, struct error *err)
+static int intercept_tls(struct flow *flow, struct error *err)
 {
-    struct question *question = &flow->question;
+    struct flow_facts *facts = &flow->facts;
     struct ipv4_text address = ipv4_format(flow->destination);
-    const char *subject = *question->server_name.text ? question->server_name.text : address.text;
+    const char *subject = *facts->server_name.text ? facts->server_name.text : address.text;
 
-    question->content = CONTENT_HTTPS;
-    question->host = question->server_name;
-    flow->answering = true;
-    flow->guest->deadline = deadline_in(MINUTES(1));
+    facts->content = CONTENT_HTTPS;
+    facts->host = facts->server_name;
+    flow->response_started = true;
+    flow->guest->deadline = deadline_in(HANDSHAKE_TIMEOUT);
     if (tls_accept(flow->guest, ca_session_new(subject), err) < 0)
-        return fail_context(err, "the guest, offered the gateway's certificate");
+        return fail_context(err, "TLS handshake with the guest, using the gateway's certificate");
     return proxy_serve(flow, err);
 }
 
-static int carry(struct flow *flow, struct error *err)
+static int forward(struct flow *flow, struct error *err)
 {
-    enum content *content = &flow->question.content;
+    enum content *content = &flow->facts.content;
 
     TRY(flow_route(flow, CONTENT_UNKNOWN, err));
+    /* In some protocols the server sends first, so connect before waiting for the guest. */
     if (flow->verdict.any_protocol)
-        TRY(origin_dial(flow, err));
+        TRY(upstream_connect(flow, err));
 
-    int heard = sniff_flow(flow, flow->origin ? NO_DEADLINE : deadline_in(OPENING_TIMEOUT), err);
-    if (heard < 0 && (heard != -ETIMEDOUT || flow->guest->input.length > 0))
-        return heard;
-    if (heard < 0)
+    int result =
+        sniff_flow(flow, flow->upstream ? NO_DEADLINE : deadline_in(FIRST_BYTES_TIMEOUT), err);
+    if (result < 0 && (result != -ETIMEDOUT || flow->guest->input.length > 0))
+        return result;
+    if (result < 0)
         *content = CONTENT_OPAQUE;
-    if (*content == CONTENT_HTTP && flow->verdict.guarded) {
-        /* For a policy that changes before the first request has been read. */
-        flow->question.host = flow->question.name;
+    if (*content == CONTENT_HTTP && flow->verdict.checks_names) {
+        /* Assume a matching Host until one is read, in case a new policy is checked before then. */
+        flow->facts.host = flow->facts.name;
         return proxy_serve(flow, err);
     }
     if (*content == CONTENT_HTTP)
-        *content = CONTENT_UNREAD;
+        *content = CONTENT_UNINSPECTED;
 
-    TRY(flow_judge(flow, err));
+    TRY(flow_check_policy(flow, err));
     if (*content == CONTENT_TLS && flow->verdict.intercept)
-        return intercept(flow, err);
-    if (!flow->origin)
-        TRY(origin_dial(flow, err));
+        return intercept_tls(flow, err);
+    if (!flow->upstream)
+        TRY(upstream_connect(flow, err));
     audit_begin(flow);
-    return relay_run(flow, *content == CONTENT_OPAQUE ? carry_unless_web : relay_copy, NULL, err);
+    return relay_run(flow, *content == CONTENT_OPAQUE ? relay_opaque_response : relay_copy, NULL,
+                     err);
 }
 
 /* Closing with input unread would reset the connection, and could lose what was just written. */
-static void take_leave(struct stream *guest)
+static void close_gracefully(struct stream *guest)
 {
     struct error err;
 
-    guest->deadline = deadline_in(FAREWELL_TIMEOUT);
+    guest->deadline = deadline_in(LINGER_TIMEOUT);
     stream_shutdown(guest);
     while (now_ms() < guest->deadline && stream_read_more(guest, &err) == 0)
         buffer_consume(&guest->input, guest->input.length);
@@ -104,49 +115,55 @@ static int send_alert(struct flow *flow, struct error *err)
     return stream_write(flow->guest, alert, sizeof(alert), err);
 }
 
-/* Fails if the guest's protocol has no way to be told. */
-static int explain(struct flow *flow, const struct error *reason, struct error *err)
+/* Sends the guest an HTTP error or a TLS alert. Fails if neither is possible. */
+static int send_error(struct flow *flow, const struct error *reason, struct error *err)
 {
     struct stream *guest = flow->guest;
-    enum content *content = &flow->question.content;
+    enum content *content = &flow->facts.content;
     bool is_web_port = flow->port == HTTP_PORT || flow->port == HTTPS_PORT;
 
-    if (flow->answering || reason->code == ECANCELED)
-        return fail(err, EALREADY, "too late");
-    guest->deadline = deadline_in(is_web_port ? WEB_REFUSAL_TIMEOUT : REFUSAL_TIMEOUT_MS);
+    if (flow->response_started || reason->code == ECANCELED)
+        return fail(err, EALREADY, "it is too late to send an error");
+    guest->deadline =
+        deadline_in(is_web_port ? WEB_PORT_SNIFF_TIMEOUT : OTHER_PORT_SNIFF_TIMEOUT_MS);
     if (*content == CONTENT_LOOKUP || *content == CONTENT_UNKNOWN)
         while ((*content = sniff_request(buffer_bytes(&guest->input))) == CONTENT_UNKNOWN)
             TRY(stream_require(guest, guest->input.length + 1, err));
     audit_end(flow, reason);
     if (*content == CONTENT_HTTP || *content == CONTENT_HTTPS)
-        return proxy_refuse(flow, reason, err);
-    return *content == CONTENT_TLS ? send_alert(flow, err) : fail(err, ENOTSUP, "not the web");
+        return proxy_send_error(flow, reason, err);
+    if (*content == CONTENT_TLS)
+        return send_alert(flow, err);
+    return fail(err, ENOTSUP, "the protocol is neither HTTP nor TLS");
 }
 
-static void serve(struct flow *flow)
+static void serve_connection(struct flow *flow)
 {
     struct error reason, err;
-    int result = carry(flow, &reason);
+    int result = forward(flow, &reason);
 
-    if (result == 0 || explain(flow, &reason, &err) == 0) {
+    if (result == 0 || send_error(flow, &reason, &err) == 0) {
         audit_end(flow, NULL);
-        release_stream(&flow->origin);
-        take_leave(flow->guest);
+        release_stream(&flow->upstream);
+        close_gracefully(flow->guest);
         return;
     }
     audit_end(flow, reason.code == ECANCELED ? NULL : &reason);
-    flow_abort(flow);
+    flow_reset_on_close(flow);
 }
 
-void tcp_receive_all(void *argument)
+void tcp_accept_loop(void *argument)
 {
     struct sandbox *sandbox = argument;
-    int door = sandbox->doors.fds[DOOR_TCP];
+    int listener = sandbox->sockets.fds[GUEST_SOCKET_TCP];
 
-    setsockopt(door, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    /* A tap has no congestion, and a host's default may spend much on pacing. */
-    setsockopt(door, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
-    for (int fd; socket_accept(door, &fd) == 0;) {
+    setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /*
+     * A tap device has no congestion, and the host's default algorithm may spend much CPU on
+     * pacing.
+     */
+    setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
+    for (int fd; socket_accept(listener, &fd) == 0;) {
         struct sockaddr_in to = {0};
 
         getsockname(fd, (struct sockaddr *)&to, &(socklen_t){sizeof(to)});
@@ -155,7 +172,7 @@ void tcp_receive_all(void *argument)
         sandbox->totals.tcp_total_connections += !is_lookup;
         flow_start((struct flow){.sandbox = sandbox,
                                  .kind = is_lookup ? FLOW_LOOKUP : FLOW_TCP,
-                                 .serve = is_lookup ? dns_serve_stream : serve,
+                                 .serve = is_lookup ? dns_serve_stream : serve_connection,
                                  .destination = ntohl(to.sin_addr.s_addr),
                                  .port = ntohs(to.sin_port),
                                  .guest = stream_new(fd)});

@@ -1,5 +1,8 @@
-/* A guest's TCP connections, from their arrival to the way that each is carried or refused. */
+/*
+ * Serves a guest's TCP connections. Each is checked against the policy, and then relayed, proxied
+ * as HTTP, intercepted as TLS, or refused.
+ */
 #pragma once
 
-/* A fiber's function, which takes the sandbox and runs until it is cancelled. */
-void tcp_receive_all(void *argument);
+/* The main function of a fiber. `argument` is a struct sandbox. Runs until it is cancelled. */
+void tcp_accept_loop(void *argument);

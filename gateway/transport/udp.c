@@ -5,44 +5,45 @@
 
 #include "gateway/dns/dns_server.h"
 #include "gateway/flow/audit.h"
+#include "gateway/flow/flow_table.h"
 #include "gateway/flow/packet.h"
 #include "gateway/flow/upstream.h"
 #include "lib/alloc.h"
 
-#define MAX_WAITING 8 /* datagrams, while a mapping is made */
+#define MAX_QUEUED_DATAGRAMS 8 /* while a mapping is being set up */
 #define MAPPING_IDLE_TIMEOUT SECONDS(30)
 
-/* Nothing waits while it is in use. */
+/* All fibers share this buffer, so none may wait while it uses the contents. */
 static char scratch[MAX_DATAGRAM_SIZE];
 
-static void send_out(struct flow *flow, const void *data, size_t length)
+static void send_upstream(struct flow *flow, const void *data, size_t length)
 {
-    flow->origin->deadline = deadline_in(MAPPING_IDLE_TIMEOUT);
-    if (send(flow->origin->fd, data, length, 0) >= 0)
-        flow_count(flow, flow->origin, length);
+    flow->upstream->deadline = deadline_in(MAPPING_IDLE_TIMEOUT);
+    if (send(flow->upstream->fd, data, length, 0) >= 0)
+        flow_count_bytes(flow, flow->upstream, length);
 }
 
 /* Returns 0 once the mapping has been idle for long enough. */
-static int carry(struct flow *flow, struct error *err)
+static int forward(struct flow *flow, struct error *err)
 {
     TRY(flow_route(flow, CONTENT_UDP, err));
-    TRY(origin_open_datagrams(flow, err));
+    TRY(upstream_open_udp(flow, err));
     audit_begin(flow);
     for (size_t i = 0; i < flow->datagrams.count; i++) {
         const struct datagram *datagram = flow->datagrams.items[i];
 
-        send_out(flow, datagram->data, datagram->length);
+        send_upstream(flow, datagram->data, datagram->length);
     }
-    while (now_ms() < flow->origin->deadline &&
-           fiber_wait_fd(flow->origin->fd, POLLIN, flow->origin->deadline) != -ECANCELED) {
-        ssize_t length = recv(flow->origin->fd, scratch, sizeof(scratch), 0);
+    while (now_ms() < flow->upstream->deadline &&
+           fiber_wait_fd(flow->upstream->fd, POLLIN, flow->upstream->deadline) != -ECANCELED) {
+        ssize_t length = recv(flow->upstream->fd, scratch, sizeof(scratch), 0);
 
         if (length < 0 && errno != EAGAIN)
             return fail_errno(err, "receive");
         if (length < 0)
             continue;
-        flow->origin->deadline = deadline_in(MAPPING_IDLE_TIMEOUT);
-        flow_count(flow, flow->guest, length);
+        flow->upstream->deadline = deadline_in(MAPPING_IDLE_TIMEOUT);
+        flow_count_bytes(flow, flow->guest, length);
         packet_send_udp(flow, (struct bytes){scratch, length});
     }
     return 0;
@@ -52,24 +53,24 @@ static void serve(struct flow *flow)
 {
     struct error err;
 
-    if (carry(flow, &err) == 0)
+    if (forward(flow, &err) == 0)
         return;
     audit_end(flow, &err);
-    packet_send_refusal(flow);
+    packet_send_port_unreachable(flow);
 }
 
-static struct flow *find_mapping(const struct flow *like)
+static struct flow *find_mapping(const struct flow *key)
 {
     struct flow *flow;
 
-    LIST_FOREACH (flow, &like->sandbox->flows, link)
-        if (flow->kind == FLOW_UDP && flow->destination == like->destination &&
-            flow->port == like->port && flow->guest_port == like->guest_port)
+    LIST_FOREACH (flow, &key->sandbox->flows, link)
+        if (flow->kind == FLOW_UDP && flow->destination == key->destination &&
+            flow->port == key->port && flow->guest_port == key->guest_port)
             break;
     return flow;
 }
 
-static void keep(struct flow *flow, size_t length)
+static void queue_datagram(struct flow *flow, size_t length)
 {
     struct datagram *datagram = xmalloc(sizeof(*datagram) + length);
 
@@ -78,36 +79,43 @@ static void keep(struct flow *flow, size_t length)
     list_add(&flow->datagrams, datagram);
 }
 
-static void dispatch(struct flow arrival, size_t length)
+/* Handles the datagram of `length` bytes that is in `scratch`. */
+static void dispatch(struct flow incoming, size_t length)
 {
-    struct flow *mapping = find_mapping(&arrival);
+    struct flow *mapping = find_mapping(&incoming);
 
     if (!mapping) {
-        arrival.kind = arrival.port == DNS_PORT ? FLOW_LOOKUP : FLOW_UDP;
-        arrival.serve = arrival.port == DNS_PORT ? dns_serve_datagram : serve;
-        keep(&arrival, length);
-        flow_start(arrival);
-    } else if (mapping->origin && !mapping->cut) {
-        send_out(mapping, scratch, length);
-    } else if (mapping->datagrams.count < MAX_WAITING) {
-        keep(mapping, length);
+        incoming.kind = incoming.port == DNS_PORT ? FLOW_LOOKUP : FLOW_UDP;
+        incoming.serve = incoming.port == DNS_PORT ? dns_serve_datagram : serve;
+        queue_datagram(&incoming, length);
+        flow_start(incoming);
+    } else if (mapping->upstream && !mapping->cancelled) {
+        send_upstream(mapping, scratch, length);
+    } else if (mapping->datagrams.count < MAX_QUEUED_DATAGRAMS) {
+        queue_datagram(mapping, length);
     }
 }
 
-void udp_receive_all(void *sandbox)
+void udp_receive_loop(void *argument)
 {
-    int door = ((struct sandbox *)sandbox)->doors.fds[DOOR_UDP];
+    struct sandbox *sandbox = argument;
+    int listener = sandbox->sockets.fds[GUEST_SOCKET_UDP];
 
-    setsockopt(door, SOL_IP, IP_RECVORIGDSTADDR, &(int){1}, sizeof(int));
-    while (fiber_wait_fd(door, POLLIN, NO_DEADLINE) == 0) {
+    setsockopt(listener, SOL_IP, IP_RECVORIGDSTADDR, &(int){1}, sizeof(int));
+    while (fiber_wait_fd(listener, POLLIN, NO_DEADLINE) == 0) {
         struct sockaddr_in from, to;
         union {
             struct cmsghdr header;
             char space[CMSG_SPACE(sizeof(to))];
         } control;
         struct iovec part = {scratch, sizeof(scratch)};
-        struct msghdr message = {&from, sizeof(from), &part, 1, &control, sizeof(control)};
-        ssize_t length = recvmsg(door, &message, 0);
+        struct msghdr message = {.msg_name = &from,
+                                 .msg_namelen = sizeof(from),
+                                 .msg_iov = &part,
+                                 .msg_iovlen = 1,
+                                 .msg_control = &control,
+                                 .msg_controllen = sizeof(control)};
+        ssize_t length = recvmsg(listener, &message, 0);
 
         if (length < 0 || !CMSG_FIRSTHDR(&message))
             continue;

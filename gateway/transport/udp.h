@@ -1,5 +1,8 @@
-/* A guest's UDP: each pair of ports and destination is mapped to a socket of the host's. */
+/*
+ * Serves a guest's UDP traffic. Each combination of source port, destination address and
+ * destination port is mapped to one socket on the host, as a NAT would do.
+ */
 #pragma once
 
-/* A fiber's function, which takes the sandbox and runs until it is cancelled. */
-void udp_receive_all(void *sandbox);
+/* The main function of a fiber. `argument` is a struct sandbox. Runs until it is cancelled. */
+void udp_receive_loop(void *argument);

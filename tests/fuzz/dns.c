@@ -22,11 +22,11 @@ void bus_publish(struct publication publication UNUSED)
 {
 }
 
-/* No other name may leave the host, for its name servers would see it. */
-int resolver_find(const char *name, struct addresses *addresses, struct error *err)
+/* Only allowed names may be looked up, because their name servers see the query. */
+int resolver_lookup(const char *name, struct resolved_addresses *addresses, struct error *err)
 {
     assert(domain_is_under(name, "a.test"));
-    *addresses = (struct addresses){{IPV4(203, 0, 113, 1)}, 1};
+    *addresses = (struct resolved_addresses){{IPV4(203, 0, 113, 1)}, 1};
     return *name == 'n' ? fail(err, ENOENT, "no such name") : 0;
 }
 
@@ -68,5 +68,5 @@ void fuzz(struct bytes input)
     run_in_fiber(serve, &flow);
     for (struct bytes rest = buffer_bytes(&replies); rest.length > 0;)
         check_reply(take(&rest, ldns_read_uint16(take(&rest, 2).data)));
-    names_forget(&sandbox);
+    synthetic_names_clear(&sandbox);
 }

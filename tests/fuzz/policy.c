@@ -25,9 +25,9 @@ void fuzz_set_up(void)
     SEED("203.0.113.0/24");
 }
 
-static bool allows(const struct policy *policy, struct question question)
+static bool allows(const struct policy *policy, struct flow_facts facts)
 {
-    struct verdict verdict = decide(policy, &(struct cidr_list){0}, &question);
+    struct verdict verdict = decide(policy, &(struct cidr_list){0}, &facts);
 
     assert(*verdict.rule);
     return verdict.allowed;
@@ -35,23 +35,23 @@ static bool allows(const struct policy *policy, struct question question)
 
 static void check_decisions(const struct policy *policy, enum content content)
 {
-    struct question question = {content, {"a.test"}, IPV4(127, 0, 0, 1), 443};
+    struct flow_facts facts = {content, {"a.test"}, IPV4(127, 0, 0, 1), 443};
 
-    question.server_name = question.host = question.name;
-    assert(!allows(policy, question));
-    question.address = IPV4(203, 0, 113, 1);
-    assert(!allows(policy, question) || policy->allows_by_default || policy->allow.count > 0);
+    facts.server_name = facts.host = facts.name;
+    assert(!allows(policy, facts));
+    facts.address = IPV4(203, 0, 113, 1);
+    assert(!allows(policy, facts) || policy->allows_by_default || policy->allow.count > 0);
     for (size_t i = 0; i < policy->deny.count && !policy->allow_beats_deny; i++) {
         const struct policy_rule *rule = policy->deny.items[i];
 
-        question.host = rule->domain;
-        assert(rule->kind != RULE_DOMAIN || rule->ports || !allows(policy, question));
+        facts.host = rule->domain;
+        assert(rule->kind != RULE_DOMAIN || rule->ports || !allows(policy, facts));
     }
 }
 
 static void check_credential_rule(const struct credential_rule *rule)
 {
-    assert(!credential_rule_covers(rule, "GET", "/api/%2e%2e/x") || !rule->path_prefix ||
+    assert(!credential_rule_matches_request(rule, "GET", "/api/%2e%2e/x") || !rule->path_prefix ||
            text_equal(rule->path_prefix, "/"));
     for (size_t i = 0; i < rule->bindings.count; i++) {
         const struct header_binding *binding = rule->bindings.items[i];

@@ -23,7 +23,7 @@ void bus_publish(struct publication publication UNUSED)
 {
 }
 
-static bool holds_dots(const char *target)
+static bool has_parent_segment(const char *target)
 {
     return holds((struct bytes){target, strcspn(target, "?")}, "/..");
 }
@@ -40,7 +40,7 @@ static void check_what_reached_the_origin(void)
     if (sent.length == 0)
         return;
     strict_http_init_request(&request, stream);
-    /* A head that is just within the limits may pass them with what the gateway adds. */
+    /* The gateway's own headers may push a head that was just within the limits over them. */
     if (strict_http_read_head(&request, &err) < 0) {
         assert(sent.length > 1024);
         return;
@@ -51,15 +51,15 @@ static void check_what_reached_the_origin(void)
     assert(!request.complete || request.upgrade || stream->input.length == 0);
     assert(!text_equal(http_message_header(&request, "Authorization"), SECRET) ||
            guest_knows_secret ||
-           (text_after(request.target, "/api") && !holds_dots(request.target)));
+           (text_after(request.target, "/api") && !has_parent_segment(request.target)));
 }
 
-int origin_dial(struct flow *flow, struct error *err UNUSED)
+int upstream_connect(struct flow *flow, struct error *err UNUSED)
 {
     struct bytes script = take_until(&rest, "@@");
 
     check_what_reached_the_origin();
-    flow->origin = stream_of(script, 8 * piece_size(script), &to_origin);
+    flow->upstream = stream_of(script, 8 * piece_size(script), &to_origin);
     return 0;
 }
 
@@ -123,7 +123,7 @@ void fuzz(struct bytes input)
         .sandbox = &sandbox,
         .port = 443,
         .guest = stream_of(script, 8 * piece_size(script), &to_guest),
-        .question = {CONTENT_HTTPS, {SITE}, IPV4(203, 0, 113, 1), 443, .server_name = {SITE}},
+        .facts = {CONTENT_HTTPS, {SITE}, IPV4(203, 0, 113, 1), 443, .server_name = {SITE}},
     };
 
     rest = input;
@@ -132,7 +132,7 @@ void fuzz(struct bytes input)
     check_what_reached_the_origin();
     check_what_reached_the_guest(buffer_bytes(&to_guest));
     stream_free(flow.guest);
-    stream_free(flow.origin);
+    stream_free(flow.upstream);
     free(flow.allowed_by);
     free(flow.credential_rule);
 }

@@ -1,5 +1,5 @@
 /*
- * Two secrets, each on a line, and a reply that must come out as if it had been blanked whole.
+ * Two secrets, each on a line, and a response that must be masked alike however it is split.
  * Covers gateway/http/scrub.c
  */
 #include "gateway/http/scrub.h"

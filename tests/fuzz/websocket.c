@@ -1,5 +1,5 @@
 /*
- * An origin's WebSocket frames. To wslay, what the gateway passes on is the same, but blanked.
+ * An origin's WebSocket frames. wslay must read the same messages after scrubbing, but masked.
  * Covers gateway/http/websocket_scrub.c lib/net/websocket.c
  */
 #include "lib/net/websocket.h"
@@ -23,7 +23,8 @@ static void transcribe(struct stream *origin, struct buffer *to_guest)
 {
     AUTO(scrubber_done) struct scrubber scrubber = {0};
     AUTO_STREAM struct stream *guest = stream_of(BYTES(""), WHOLE, to_guest);
-    struct flow flow = {.sandbox = &(struct sandbox){0}, .guest = guest, .origin = origin};
+    struct sandbox sandbox = {0};
+    struct flow flow = {.sandbox = &sandbox, .guest = guest, .upstream = origin};
     struct error err;
 
     scrubber_add(&scrubber, SECRET);
@@ -43,10 +44,10 @@ void fuzz(struct bytes input)
 
     AUTO_STREAM struct stream *direct = stream_of(input, WHOLE, NULL);
     AUTO_STREAM struct stream *scrubbed = stream_of(buffer_bytes(&passed), WHOLE, NULL);
-    AUTO_WEBSOCKET struct websocket *witness = websocket_new(direct, WEBSOCKET_CLIENT);
+    AUTO_WEBSOCKET struct websocket *reference = websocket_new(direct, WEBSOCKET_CLIENT);
     AUTO_WEBSOCKET struct websocket *guest = websocket_new(scrubbed, WEBSOCKET_CLIENT);
     enum websocket_message kind, scrubbed_kind;
-    while (websocket_receive(witness, &kind, &before, &err) == 0 && kind != WEBSOCKET_CLOSED) {
+    while (websocket_receive(reference, &kind, &before, &err) == 0 && kind != WEBSOCKET_CLOSED) {
         AUTO_BUFFER struct buffer expected = {0};
 
         blank_plainly(buffer_bytes(&before), TEXTS(SECRET), &expected);

@@ -1,4 +1,6 @@
-/* The decision function. No packet is sent, so the metadata addresses are tested here. */
+/*
+ * Tests the policy decision. No packet is sent, so this is where the metadata addresses are tested.
+ */
 #include "gateway/policy/decide.h"
 
 #include <string.h>
@@ -9,7 +11,7 @@
 #define PUBLIC "203.0.113.10"
 #define EVERYTHING "{'egress': {'default_action': 'allow', 'allow': [{'cidr': '0.0.0.0/0'}]}}"
 
-/* In JSON with ' for ". */
+/* Parses a policy that is written in JSON with single quotes. */
 static struct policy *policy_of(const char *text)
 {
     AUTO_FREE char *copy = xstrdup(text);
@@ -25,74 +27,76 @@ static struct policy *policy_of(const char *text)
     return policy;
 }
 
-static struct verdict ask(const char *text, const char *opened, const char *address,
-                          struct question question)
+static struct verdict decide_with(const char *text, const char *allowed_private,
+                                  const char *address, struct flow_facts facts)
 {
     AUTO_POLICY struct policy *policy = policy_of(text);
     struct cidr_list ranges;
 
-    assert_true(cidr_parse_list(opened, &ranges) && ipv4_parse(address, &question.address));
-    return decide(policy, &ranges, &question);
+    assert_true(cidr_parse_list(allowed_private, &ranges) && ipv4_parse(address, &facts.address));
+    return decide(policy, &ranges, &facts);
 }
 
-static struct question tls(const char *name, const char *server_name, int port)
+static struct flow_facts tls(const char *name, const char *server_name, int port)
 {
-    struct question question = {CONTENT_TLS, .port = port};
+    struct flow_facts facts = {CONTENT_TLS, .port = port};
 
-    FORMAT(question.name.text, "%s", name);
-    FORMAT(question.server_name.text, "%s", server_name);
-    return question;
+    FORMAT(facts.name.text, "%s", name);
+    FORMAT(facts.server_name.text, "%s", server_name);
+    return facts;
 }
 
-static bool may_look_up(const char *policy, const char *name)
+static bool allows_lookup(const char *policy, const char *name)
 {
-    struct question question = {CONTENT_LOOKUP};
+    struct flow_facts facts = {CONTENT_LOOKUP};
 
-    assert_true(domain_parse(name, &question.name));
-    return ask(policy, "", "0.0.0.0", question).allowed;
+    assert_true(domain_parse(name, &facts.name));
+    return decide_with(policy, "", "0.0.0.0", facts).allowed;
 }
 
-TEST(the_platform_blocks_come_before_any_policy)
+TEST(blocked_ranges_override_any_policy)
 {
     for (const char *const *address =
              TEXTS("169.254.169.254", "169.254.170.2", "100.100.100.200", "168.63.129.16",
                    "192.0.0.192", "127.0.0.53", "0.0.0.0", "10.0.0.1", "172.31.255.255",
                    "192.168.1.1", "192.0.0.2", "224.0.0.251", "255.255.255.255");
          *address; address++) {
-        struct verdict verdict = ask(EVERYTHING, "", *address, tls("a.test", "a.test", 443));
+        struct verdict verdict =
+            decide_with(EVERYTHING, "", *address, tls("a.test", "a.test", 443));
 
         assert_false(verdict.allowed);
         assert_non_null(text_after(verdict.rule, "platform"));
         assert_false(
-            ask(EVERYTHING, "", *address, (struct question){CONTENT_UDP, .port = 123}).allowed);
+            decide_with(EVERYTHING, "", *address, (struct flow_facts){CONTENT_UDP, .port = 123})
+                .allowed);
     }
     for (const char *const *address = TEXTS("172.32.0.0", "169.255.0.0", "11.0.0.0", PUBLIC);
          *address; address++)
-        assert_true(ask(EVERYTHING, "", *address, tls("", "", 443)).allowed);
+        assert_true(decide_with(EVERYTHING, "", *address, tls("", "", 443)).allowed);
 }
 
-TEST(the_operator_opens_a_range_for_policies_and_no_more)
+TEST(allow_private_only_lets_a_policy_allow_the_range)
 {
-    struct question question = tls("", "", 443), own = question;
+    struct flow_facts facts = tls("", "", 443), host_facts = facts;
 
-    own.is_own_address = true;
-    assert_true(ask(EVERYTHING, "10.1.0.0/16", "10.1.2.3", question).allowed);
-    assert_false(ask(EVERYTHING, "10.1.0.0/16", "10.2.0.0", question).allowed);
-    assert_false(ask(EVERYTHING, "10.1.0.0/16", "169.254.169.254", question).allowed);
-    assert_false(ask("{}", "10.1.0.0/16", "10.1.2.3", question).allowed);
-    assert_false(ask(EVERYTHING, "0.0.0.0/0", "192.0.0.2", question).allowed);
-    assert_false(ask(EVERYTHING, "", PUBLIC, own).allowed);
-    assert_true(ask(EVERYTHING, PUBLIC, PUBLIC, own).allowed);
+    host_facts.is_host_address = true;
+    assert_true(decide_with(EVERYTHING, "10.1.0.0/16", "10.1.2.3", facts).allowed);
+    assert_false(decide_with(EVERYTHING, "10.1.0.0/16", "10.2.0.0", facts).allowed);
+    assert_false(decide_with(EVERYTHING, "10.1.0.0/16", "169.254.169.254", facts).allowed);
+    assert_false(decide_with("{}", "10.1.0.0/16", "10.1.2.3", facts).allowed);
+    assert_false(decide_with(EVERYTHING, "0.0.0.0/0", "192.0.0.2", facts).allowed);
+    assert_false(decide_with(EVERYTHING, "", PUBLIC, host_facts).allowed);
+    assert_true(decide_with(EVERYTHING, PUBLIC, PUBLIC, host_facts).allowed);
 }
 
-TEST(deny_beats_allow_and_is_named)
+TEST(deny_overrides_allow_and_the_verdict_names_the_rule)
 {
     const char *policy = "{'egress': {'allow': [{'domain': 'a.test'}],"
                          " 'deny': [{'ip': '::1'}, {'cidr': '203.0.113.0/28', 'ports': [8443]}]}}";
 
-    assert_string_equal(ask(policy, "", PUBLIC, tls("a.test", "a.test", 443)).rule,
+    assert_string_equal(decide_with(policy, "", PUBLIC, tls("a.test", "a.test", 443)).rule,
                         "egress.allow.0 (a.test)");
-    assert_string_equal(ask(policy, "", PUBLIC, tls("a.test", "a.test", 8443)).rule,
+    assert_string_equal(decide_with(policy, "", PUBLIC, tls("a.test", "a.test", 8443)).rule,
                         "egress.deny.1 (203.0.113.0/28)");
 }
 
@@ -101,56 +105,56 @@ TEST(only_a_name_that_could_be_allowed_is_looked_up)
     const char *wild = "{'egress': {'allow': [{'wildcard_domain': '*.A.test.', 'ports': [22]},"
                        " {'cidr': '203.0.113.0/24'}], 'deny': [{'domain': 'bad.a.test'}]}}";
 
-    assert_true(may_look_up(wild, "x.y.a.TEST."));
+    assert_true(allows_lookup(wild, "x.y.a.TEST."));
     for (const char *const *name = TEXTS("a.test", "xa.test", "x.a.test.b.test", "bad.a.test");
          *name; name++)
-        assert_false(may_look_up(wild, *name));
-    assert_true(may_look_up("{'egress': {'allow': [{'cidr': '0.0.0.0/0'}]}}", "any.test"));
+        assert_false(allows_lookup(wild, *name));
+    assert_true(allows_lookup("{'egress': {'allow': [{'cidr': '0.0.0.0/0'}]}}", "any.test"));
 }
 
-TEST(what_the_guest_says_never_grants)
+TEST(names_claimed_by_the_guest_never_grant_access)
 {
     const char *policy = "{'egress': {'allow': [{'domain': 'a.test', 'ports': [443, 22]},"
                          " {'domain': 'b.test'}]}}";
-    struct question hidden = tls("a.test", "a.test", 443), opaque = tls("a.test", "", 22);
+    struct flow_facts hidden = tls("a.test", "a.test", 443), opaque = tls("a.test", "", 22);
 
-    assert_false(ask(policy, "", PUBLIC, tls("", "a.test", 443)).allowed);
-    assert_false(ask(policy, "", PUBLIC, tls("a.test", "b.test", 443)).allowed);
-    assert_false(ask(policy, "", PUBLIC, tls("a.test", "", 22)).allowed);
+    assert_false(decide_with(policy, "", PUBLIC, tls("", "a.test", 443)).allowed);
+    assert_false(decide_with(policy, "", PUBLIC, tls("a.test", "b.test", 443)).allowed);
+    assert_false(decide_with(policy, "", PUBLIC, tls("a.test", "", 22)).allowed);
     hidden.hides_name = true;
-    assert_false(ask(policy, "", PUBLIC, hidden).allowed);
-    assert_true(ask(EVERYTHING, "", PUBLIC, hidden).allowed);
+    assert_false(decide_with(policy, "", PUBLIC, hidden).allowed);
+    assert_true(decide_with(EVERYTHING, "", PUBLIC, hidden).allowed);
     opaque.content = CONTENT_OPAQUE;
-    assert_true(ask(policy, "", PUBLIC, opaque).allowed);
+    assert_true(decide_with(policy, "", PUBLIC, opaque).allowed);
     opaque.port = 443;
-    assert_false(ask(policy, "", PUBLIC, opaque).allowed);
+    assert_false(decide_with(policy, "", PUBLIC, opaque).allowed);
 }
 
-TEST(an_exemption_goes_by_the_name_that_was_looked_up)
+TEST(an_exemption_matches_the_name_that_was_looked_up)
 {
     const char *policy = "{'egress': {'default_action': 'allow'}, 'tls_interception': 'on',"
                          " 'tls_interception_exemptions': [{'domain': 'a.test'}]}";
 
-    assert_false(ask(policy, "", PUBLIC, tls("a.test", "a.test", 443)).intercept);
-    assert_true(ask(policy, "", PUBLIC, tls("", "a.test", 443)).intercept);
-    assert_true(ask(policy, "", PUBLIC, tls("a.test", "b.test", 443)).intercept);
+    assert_false(decide_with(policy, "", PUBLIC, tls("a.test", "a.test", 443)).intercept);
+    assert_true(decide_with(policy, "", PUBLIC, tls("", "a.test", 443)).intercept);
+    assert_true(decide_with(policy, "", PUBLIC, tls("a.test", "b.test", 443)).intercept);
 }
 
-TEST(a_path_prefix_cannot_be_climbed_out_of)
+TEST(a_path_cannot_escape_its_prefix)
 {
     const struct credential_rule rule = {.path_prefix = "/v1"};
 
     for (const char *const *path = TEXTS("/v1", "/v1/", "/v1?a=/../b", "/v1/a%2Fb", "/v1/a..b");
          *path; path++)
-        assert_true(credential_rule_covers(&rule, "GET", *path));
+        assert_true(credential_rule_matches_request(&rule, "GET", *path));
     for (const char *const *path =
              TEXTS("/", "/v10", "/V1", "//v1", "/v1/../a", "/v1/%2e%2E/a", "/v1/.%252e/a",
                    "/v1/a%2f..%2f..", "/v1/a\\..\\..", "/v1/..;/a", "/v1/%00/../..", "*");
          *path; path++)
-        assert_false(credential_rule_covers(&rule, "GET", *path));
+        assert_false(credential_rule_matches_request(&rule, "GET", *path));
 }
 
-TEST(names_have_one_spelling_and_one_address)
+TEST(names_are_normalized_and_their_synthetic_address_is_stable)
 {
     struct domain name;
 
@@ -159,21 +163,21 @@ TEST(names_have_one_spelling_and_one_address)
     for (const char *const *text = TEXTS("", ".", "a..b", "a.b..", "a b", "192.0.2.1", "a\\.b");
          *text; text++)
         assert_false(domain_parse(*text, &name));
-    /* Snapshots hold these. */
+    /* Guests in stored snapshots have cached these addresses, so the hash must never change. */
     assert_string_equal(ipv4_format(domain_address("example.com")).text, "245.27.205.55");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_platform_blocks_come_before_any_policy),
-        cmocka_unit_test(the_operator_opens_a_range_for_policies_and_no_more),
-        cmocka_unit_test(deny_beats_allow_and_is_named),
+        cmocka_unit_test(blocked_ranges_override_any_policy),
+        cmocka_unit_test(allow_private_only_lets_a_policy_allow_the_range),
+        cmocka_unit_test(deny_overrides_allow_and_the_verdict_names_the_rule),
         cmocka_unit_test(only_a_name_that_could_be_allowed_is_looked_up),
-        cmocka_unit_test(what_the_guest_says_never_grants),
-        cmocka_unit_test(an_exemption_goes_by_the_name_that_was_looked_up),
-        cmocka_unit_test(a_path_prefix_cannot_be_climbed_out_of),
-        cmocka_unit_test(names_have_one_spelling_and_one_address),
+        cmocka_unit_test(names_claimed_by_the_guest_never_grant_access),
+        cmocka_unit_test(an_exemption_matches_the_name_that_was_looked_up),
+        cmocka_unit_test(a_path_cannot_escape_its_prefix),
+        cmocka_unit_test(names_are_normalized_and_their_synthetic_address_is_stable),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

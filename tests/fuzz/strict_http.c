@@ -41,7 +41,7 @@ static bool rewrite(struct stream *stream, struct buffer *out)
     return true;
 }
 
-/* If the next reader saw other bounds, the guest could slip a request past the policy. */
+/* If a server found other message boundaries, the guest could smuggle a request past the policy. */
 static void assert_reads_the_same_again(struct bytes written)
 {
     AUTO_STREAM struct stream *stream = stream_of(written, WHOLE, NULL);
@@ -50,7 +50,7 @@ static void assert_reads_the_same_again(struct bytes written)
     assert(rewrite(stream, &again) && stream->input.length == 0);
     assert(same_bytes(written, buffer_bytes(&again)));
     assert(type == HTTP_REQUEST ? sniff_request(written) == CONTENT_HTTP
-                                : sniff_is_web_reply(written));
+                                : sniff_is_http_or_tls_response(written));
 }
 
 static void transcribe(struct stream *stream, struct buffer *transcript)

@@ -2,9 +2,9 @@
  * The first bytes of a guest's connection: which protocol they are, and a ClientHello's name.
  * Covers gateway/transport/client_hello.c gateway/transport/sniff.c
  */
+#include "gateway/transport/sniff.h"
 #include "gateway/http/strict_http.h"
 #include "gateway/transport/client_hello.h"
-#include "gateway/transport/sniff.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 /* The rest of a handshake message whose extensions have that length. */
@@ -39,13 +39,13 @@ void fuzz_set_up(void)
 
 static void transcribe_hello(struct stream *guest, struct buffer *transcript)
 {
-    AUTO_HELLO struct client_hello hello = {0};
-    enum hello_outcome outcome = HELLO_INCOMPLETE;
+    AUTO_CLIENT_HELLO struct client_hello hello = {0};
+    enum client_hello_result outcome = HELLO_INCOMPLETE;
     struct domain again;
     struct error err;
 
     while (outcome == HELLO_INCOMPLETE && stream_read_more(guest, &err) == 0)
-        outcome = hello_read(&hello, buffer_bytes(&guest->input));
+        outcome = client_hello_read(&hello, buffer_bytes(&guest->input));
     buffer_printf(transcript, "%d %d %s", outcome, hello.hides_name, hello.server_name.text);
     assert(!*hello.server_name.text || (domain_parse(hello.server_name.text, &again) &&
                                         text_equal(again.text, hello.server_name.text)));
@@ -71,7 +71,7 @@ void fuzz(struct bytes input)
     assert_splitting_changes_nothing(input, transcribe_content);
     if (content == CONTENT_TLS)
         assert_splitting_changes_nothing(input, transcribe_hello);
-    /* What a server would take for a request must not pass as some other protocol. */
+    /* Whatever parses as an HTTP request must be recognized as HTTP. */
     strict_http_init_request(&request, guest);
     if (strict_http_read_head(&request, &err) == 0)
         assert(content == CONTENT_HTTP);
