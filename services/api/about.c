@@ -3,6 +3,7 @@
 #include "bus/bus.h"
 #include "lib/embedded.h"
 #include "lib/net/ca.h"
+#include "lib/postgres/connection.h"
 
 extern const struct embedded_file document_files[];
 

@@ -11,7 +11,7 @@
 #include "services/api/network/credential_uses.h"
 
 static const struct bus_handler handlers[] = {
-    {CREDENTIAL_WANTED, credentials_hear_want},
+    {CREDENTIAL_WANTED, credential_handle_wanted},
     {0},
 };
 

@@ -1,24 +1,16 @@
 #include "services/api/admin/drain.h"
 
 #include "bus/bus.h"
-#include "db/expressions.h"
-#include "lib/alloc.h"
+#include "db/nodes.h"
+#include "db/operations.h"
+#include "db/snapshots.h"
 
-/* A call that comes this long after the last operation has ended tries those that failed again. */
-#define ROUND_ENDS_AFTER "interval '5 seconds'"
-
-/* Of sandbox `s`: its newest operation of cause $2 since the node last closed or opened. */
-#define WITH_ATTEMPT \
-    "SELECT s.id, s.org_id, o.id IS NOT NULL begun, o.completed_at IS NOT NULL ended, o.error" \
-    " FROM sandboxes s LEFT JOIN LATERAL (SELECT * FROM operations" \
-    "  WHERE sandbox_id = s.id AND cause = $2 AND state <> 'succeeded'" \
-    "    AND created_at >= (SELECT turned_at FROM nodes WHERE id = $1)" \
-    "  ORDER BY position DESC LIMIT 1) o ON true WHERE "
-
-/* Operations on each sandbox that the query gives, which are those that have yet to move. */
+/* An operation to run on every sandbox that a query finds. */
 struct step {
-    const char *kind, *cause, *query;
-    bool moves; /* the scheduler wakes it again at once */
+    int (*list_sandboxes)(const char *node_id, struct drain_sandbox_row **rows, struct error *err);
+    enum operation_kind kind;
+    const char *cause;
+    bool moves; /* the scheduler wakes each sandbox on another node at once */
 };
 
 struct progress {
@@ -26,82 +18,95 @@ struct progress {
     json_t *failures;
 };
 
-#define ON_THE_NODE WITH_ATTEMPT "s.node_id = $1 AND s.desired <> 'deleted'"
-
-static const struct step suspending = {"suspend_sandbox", "closing", ON_THE_NODE};
-static const struct step moving = {"suspend_sandbox", "closing", ON_THE_NODE, true};
-static const struct step waking = {"wake_sandbox", "opening",
-                                   WITH_ATTEMPT "s.wakes_with = $1 AND s.state <> 'deleted'"};
-
-static int begin(const struct step *step, const char *node_id, const char *sandbox_id,
-                 const char *org_id, struct error *err)
+static int start_operation(const struct step *step, const char *node_id,
+                           const struct drain_sandbox_row *sandbox, struct error *err)
 {
+    json_auto_t *arguments =
+        json_pack("{s:s,s:o*}", "node_id", node_id, "moves", step->moves ? json_true() : NULL);
     struct id id = id_new("op_");
+    struct new_operation operation = {
+        .id = id.text,
+        .org_id = sandbox->org_id,
+        .sandbox_id = sandbox->id,
+        .kind = step->kind,
+        .arguments = arguments,
+        .cause = step->cause,
+    };
+    enum enqueue_outcome outcome;
 
-    TRY(untyped_query(
-        NULL, NULL, err,
-        "INSERT INTO operations (id, org_id, sandbox_id, kind, cause, arguments)"
-        " VALUES ($1, $2, $3, $4, $5, "
-        "  jsonb_strip_nulls(jsonb_build_object('node_id', $6::text, 'moves', $7::bool)))",
-        id.text, org_id, sandbox_id, step->kind, step->cause, node_id,
-        step->moves ? "true" : NULL));
-    bus_publish((struct publication){SANDBOX_REQUESTED,
-                                     sandbox_id,
-                                     {.trace_id = id.text, .org_id = org_id},
-                                     MESSAGE(sandbox_request, sandbox_id, id.text,
-                                             operation_kind_parse(step->kind), step->cause)});
+    TRY(db_operation_enqueue(&operation, &outcome, err));
+    if (outcome == ENQUEUE_DONE)
+        bus_publish((struct publication){
+            SANDBOX_REQUESTED,
+            sandbox->id,
+            {.trace_id = id.text, .org_id = sandbox->org_id},
+            MESSAGE(sandbox_request, sandbox->id, id.text, step->kind, step->cause)});
     return 0;
 }
 
-static int carry_on(const struct step *step, const char *node_id, struct progress *progress,
+/* Starts the operation on each sandbox that has had no attempt yet, and adds to the progress. */
+static int run_step(const struct step *step, const char *node_id, struct progress *progress,
                     struct error *err)
 {
-    AUTO_RESULT PGresult *rows = NULL;
-    int count = untyped_query(NULL, &rows, err, step->query, node_id, step->cause);
+    AUTO_ROWS struct drain_sandbox_row *sandboxes = NULL;
 
-    for (int row = 0; row < count; row++) {
-        const char *id = untyped_text(rows, row, "id");
+    TRY(step->list_sandboxes(node_id, &sandboxes, err));
+    for (size_t i = 0; i < db_row_count(sandboxes); i++) {
+        const struct drain_sandbox_row *sandbox = &sandboxes[i];
 
-        if (!untyped_boolean(rows, row, "begun"))
-            TRY(begin(step, node_id, id, untyped_text(rows, row, "org_id"), err));
-        if (untyped_boolean(rows, row, "ended"))
-            json_array_append_new(progress->failures,
-                                  json_pack("{s:s,s:s}", "sandbox_id", id, "message",
-                                            untyped_text(rows, row, "error")));
+        if (!sandbox->is_attempted)
+            TRY(start_operation(step, node_id, sandbox, err));
+        if (sandbox->has_failed)
+            json_array_append_new(
+                progress->failures,
+                json_pack("{s:s,s:s}", "sandbox_id", sandbox->id, "message", sandbox->error));
         else
             progress->remaining++;
     }
-    return count;
+    return 0;
 }
 
-/* The first step, which may be NULL, takes sandboxes off the node; the second may be too. */
-static int turn(struct request *request, const struct step *first, const struct step *second,
-                struct error *err)
+/* The node is not done until the snapshots of its suspended sandboxes are durable. */
+static int suspend_sandboxes(const char *node_id, bool moves, struct progress *progress,
+                             struct error *err)
+{
+    struct step step = {
+        .list_sandboxes = db_node_list_sandboxes_to_suspend,
+        .kind = OP_SUSPEND,
+        .cause = NODE_CLOSING_CAUSE,
+        .moves = moves,
+    };
+    int uploads;
+
+    TRY(run_step(&step, node_id, progress, err));
+    TRY(db_snapshot_count_pending_uploads(node_id, &uploads, err));
+    progress->remaining += uploads;
+    return 0;
+}
+
+static int wake_sandboxes(const char *node_id, struct progress *progress, struct error *err)
+{
+    struct step step = {db_node_list_sandboxes_to_wake, OP_WAKE, NODE_OPENING_CAUSE};
+
+    return run_step(&step, node_id, progress, err);
+}
+
+enum node_mode { MODE_OPEN, MODE_CLOSED, MODE_DRAINING };
+
+static int set_mode(struct request *request, enum node_mode mode, struct error *err)
 {
     const char *node_id = request_parameter(request, "node_id");
     json_auto_t *failures = json_array();
-    struct progress progress = {0, failures};
-    int found = untyped_query(
-        NULL, NULL, err,
-        "UPDATE nodes SET closed = $2, draining = $3, turned_at = CASE"
-        "  WHEN (closed, draining) = ($2, $3) AND EXISTS (SELECT FROM operations"
-        "    WHERE arguments ->> 'node_id' = $1 AND (completed_at IS NULL"
-        "      OR completed_at > now() - " ROUND_ENDS_AFTER ")) THEN turned_at ELSE now() END"
-        " WHERE id = $1",
-        node_id, DECIMAL(first != NULL), DECIMAL(first && first->moves));
+    struct progress progress = {.failures = failures};
+    bool found;
 
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "there is no such node");
-    if (first)
-        TRY(carry_on(first, node_id, &progress, err));
-    if (first) {
-        int uploads = untyped_query(NULL, NULL, err, SOURCES_TO_UPLOAD, node_id);
-
-        TRY(uploads);
-        progress.remaining += uploads;
-    }
-    if (second)
-        TRY(carry_on(second, node_id, &progress, err));
+    TRY(db_node_set_closed(node_id, mode != MODE_OPEN, mode == MODE_DRAINING, &found, err));
+    if (!found)
+        return refuse(request, err, NOT_FOUND, "there is no such node");
+    if (mode != MODE_OPEN)
+        TRY(suspend_sandboxes(node_id, mode == MODE_DRAINING, &progress, err));
+    if (mode != MODE_CLOSED)
+        TRY(wake_sandboxes(node_id, &progress, err));
     return reply_json(
         request, 200,
         json_pack("{s:i,s:O}", "remaining", progress.remaining, "failures", failures));
@@ -109,15 +114,15 @@ static int turn(struct request *request, const struct step *first, const struct 
 
 int node_close(struct request *request, struct error *err)
 {
-    return turn(request, &suspending, NULL, err);
+    return set_mode(request, MODE_CLOSED, err);
 }
 
 int node_drain(struct request *request, struct error *err)
 {
-    return turn(request, &moving, &waking, err);
+    return set_mode(request, MODE_DRAINING, err);
 }
 
 int node_open(struct request *request, struct error *err)
 {
-    return turn(request, NULL, &waking, err);
+    return set_mode(request, MODE_OPEN, err);
 }

@@ -1,5 +1,7 @@
 #include "services/api/admin/orgs.h"
 
+#include "db/api_keys.h"
+#include "db/orgs.h"
 #include "lib/digest.h"
 #include "lib/service/settings.h"
 #include "services/api/http/input.h"
@@ -7,20 +9,10 @@
 #include "services/api/limits/quota.h"
 
 #define MAX_NAME_LENGTH 128
-#define ORG_ITEM \
-    "json_build_object('id', id, 'name', name, 'created_at', created_at," \
-    " 'limits', json_build_object('sandboxes', max_sandboxes, 'vcpu', max_vcpu," \
-    "  'memory_mib', max_memory_mib, 'stored_gib', max_stored_gib," \
-    "  'requests_per_second', requests_per_second)," \
-    " 'used', (SELECT to_json(used) FROM org_usage(orgs.id) used)) item"
-#define KEY_ITEM \
-    "json_build_object('id', id, 'org_id', org_id, 'name', name, 'operator', operator," \
-    " 'org_name', (SELECT name FROM orgs WHERE id = org_id), 'created_at', created_at) item"
-#define LIMIT_COLUMNS "max_sandboxes, max_vcpu, max_memory_mib, max_stored_gib, requests_per_second"
 
 static const struct {
     const char *field, *column;
-    int64_t least, most;
+    int64_t minimum, maximum;
 } limits[] = {
     {"sandboxes", "max_sandboxes", 0, INT32_MAX},
     {"vcpu", "max_vcpu", 0, INT32_MAX},
@@ -29,133 +21,105 @@ static const struct {
     {"requests_per_second", "requests_per_second", 1, 1000000},
 };
 
-/* `columns` gets a JSON object of those that are given. A null lifts a limit. */
-static int read_limits(const struct input *body, char **columns, struct error *err)
+/* Adds each limit that is given to `columns`, under its column's name. A null removes a limit. */
+static int read_limits(const struct input *body, json_t *columns, struct error *err)
 {
-    json_auto_t *object = json_object();
     struct input given;
 
     TRY(input_object(body, "limits", &given, err));
     for (size_t i = 0; i < COUNT(limits); i++) {
-        TRY(input_integer(&given, limits[i].field, MAY, limits[i].least, limits[i].most,
+        TRY(input_integer(&given, limits[i].field, MAY, limits[i].minimum, limits[i].maximum,
                           &(int64_t){0}, err));
-        json_object_set(object, limits[i].column, json_object_get(given.object, limits[i].field));
+        json_object_set(columns, limits[i].column, json_object_get(given.object, limits[i].field));
     }
-    if (json_object_size(object) < json_object_size(given.object))
+    if (json_object_size(columns) < json_object_size(given.object))
         return input_refuse(
             body, "limits", err,
             "may have sandboxes, vcpu, memory_mib, stored_gib and requests_per_second");
-    *columns = json_serialize(object);
     return 0;
 }
 
 int org_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *row = NULL;
-    AUTO_FREE char *columns = NULL;
+    json_auto_t *columns = json_object();
+    json_t *view = NULL;
     const char *name;
-    int made;
 
     TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &name, err));
-    TRY(read_limits(&body, &columns, err));
-    TRY(made = untyped_query(NULL, &row, err,
-                             "INSERT INTO orgs (id, name, " LIMIT_COLUMNS
-                             ") SELECT $1, $2, " LIMIT_COLUMNS
-                             " FROM jsonb_populate_record(NULL::orgs, $3)"
-                             " ON CONFLICT DO NOTHING RETURNING " ORG_ITEM,
-                             id_new("org_").text, name, columns));
-    if (!made)
+    TRY(read_limits(&body, columns, err));
+    TRY(db_org_insert(id_new("org_").text, name, columns, &view, err));
+    if (!view)
         return refuse(request, err, CONFLICT, "there is an organization named '%s' already", name);
-    return reply_json(request, 201, untyped_json(row, 0, "item"));
+    return reply_json(request, 201, view);
 }
 
 int org_update(struct request *request, struct error *err)
 {
     const char *org = request_parameter(request, "org");
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *row = NULL;
-    AUTO_FREE char *columns = NULL;
-    int found;
+    json_auto_t *columns = json_object();
+    json_t *view = NULL;
 
-    TRY(read_limits(&body, &columns, err));
-    TRY(found = untyped_query(NULL, &row, err,
-                              "UPDATE orgs SET (" LIMIT_COLUMNS ") ="
-                              "  (SELECT " LIMIT_COLUMNS " FROM jsonb_populate_record(orgs, $2))"
-                              " WHERE id = (SELECT id FROM orgs WHERE $1 IN (id, name)"
-                              "  ORDER BY id = $1 DESC LIMIT 1) RETURNING " ORG_ITEM,
-                              org, columns));
-    if (!found)
+    TRY(read_limits(&body, columns, err));
+    TRY(db_org_set_limits(org, columns, &view, err));
+    if (!view)
         return refuse(request, err, NOT_FOUND, "there is no organization '%s'", org);
-    return reply_json(request, 200, untyped_json(row, 0, "item"));
-}
-
-static int list_by_id(struct request *request, const char *sql, struct error *err)
-{
-    AUTO_PAGE struct page page = {0};
-    AUTO_RESULT PGresult *rows = NULL;
-
-    TRY(page_read(request, &page, err));
-    TRY(untyped_query(NULL, &rows, err, sql, page.after ?: "", DECIMAL(page.limit + 1)));
-    return page_reply_rows(&page, rows, err);
+    return reply_json(request, 200, view);
 }
 
 int orgs_list(struct request *request, struct error *err)
 {
-    return list_by_id(request,
-                      "SELECT id AS key, " ORG_ITEM " FROM orgs WHERE id > $1 ORDER BY id LIMIT $2",
-                      err);
+    AUTO_PAGE struct page page = {0};
+    AUTO_ROWS struct page_row *rows = NULL;
+
+    TRY(page_read(request, &page, err));
+    TRY(db_org_list(page_range(&page), &rows, err));
+    return page_reply_rows(&page, rows, err);
 }
 
 int api_keys_list(struct request *request, struct error *err)
 {
-    return list_by_id(
-        request, "SELECT id AS key, " KEY_ITEM " FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2",
-        err);
+    AUTO_PAGE struct page page = {0};
+    AUTO_ROWS struct page_row *rows = NULL;
+
+    TRY(page_read(request, &page, err));
+    TRY(db_api_key_list(page_range(&page), &rows, err));
+    return page_reply_rows(&page, rows, err);
 }
 
 int api_key_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *row = NULL;
-    const char *name, *org = request->org_id.text;
+    struct id id = id_new("key_");
     struct token secret = token_new();
-    bool is_operator = false;
-    int made;
+    struct digest hash = digest_of_text(secret.text);
+    struct new_api_key key = {.id = id.text, .secret_hash = hash.text, .org = request->org_id.text};
+    json_t *view = NULL;
 
-    TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &name, err));
-    TRY(input_text(&body, "org", MAY, MAX_NAME_LENGTH, &org, err));
-    TRY(input_boolean(&body, "operator", &is_operator, err));
-    TRY(quota_check(request, QUOTA_KEYS, org, NULL, err));
-    TRY(made = untyped_query(
-            NULL, &row, err,
-            "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
-            " SELECT $1, id, $3, $4, $5 FROM orgs WHERE $2 IN (id, name) ORDER BY id = "
-            "$2 DESC LIMIT 1"
-            " RETURNING " KEY_ITEM,
-            id_new("key_").text, org, name, digest_of_text(secret.text).text,
-            DECIMAL(is_operator)));
-    if (!made)
-        return input_refuse(&body, "org", err, "there is no organization '%s'", org);
-    return reply_json(
-        request, 201,
-        json_pack("{s:o,s:s}", "api_key", untyped_json(row, 0, "item"), "secret", secret.text));
+    TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &key.name, err));
+    TRY(input_text(&body, "org", MAY, MAX_NAME_LENGTH, &key.org, err));
+    TRY(input_boolean(&body, "operator", &key.is_operator, err));
+    TRY(quota_check(request, QUOTA_KEYS, key.org, NULL, err));
+    TRY(db_api_key_insert(&key, &view, err));
+    if (!view)
+        return input_refuse(&body, "org", err, "there is no organization '%s'", key.org);
+    return reply_json(request, 201, json_pack("{s:o,s:s}", "api_key", view, "secret", secret.text));
 }
 
 int api_key_delete(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "api_key_id");
-    int is_setting, deleted;
+    struct digest setting_hash = digest_of_text(setting_text(SETTING_OPERATOR_KEY) ?: "");
+    bool is_from_settings, deleted;
 
-    TRY(is_setting = untyped_query(NULL, NULL, err,
-                                   "SELECT FROM api_keys WHERE id = $1 AND secret_hash = $2", id,
-                                   digest_of_text(setting_text(SETTING_OPERATOR_KEY) ?: "").text));
-    if (is_setting)
+    TRY(db_api_key_has_secret(id, setting_hash.text, &is_from_settings, err));
+    if (is_from_settings)
         return refuse(request, err, CONFLICT,
                       "that key is --operator-key, and would come back; replace "
                       "secrets/operator-key instead");
-    deleted = untyped_query(NULL, NULL, err, "DELETE FROM api_keys WHERE id = $1", id);
-    if (deleted <= 0)
-        return deleted ?: refuse(request, err, NOT_FOUND, "there is no API key %s", id);
+    TRY(db_api_key_delete(id, &deleted, err));
+    if (!deleted)
+        return refuse(request, err, NOT_FOUND, "there is no API key %s", id);
     return reply_nothing(request);
 }

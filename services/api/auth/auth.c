@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "common/security/build_token.h"
+#include "db/api_keys.h"
+#include "db/orgs.h"
+#include "db/sessions.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/service/settings.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/signature.h"
-#include "services/api/sessions/session.h"
 #include "services/api/templates/builder_routes.h"
 
 #define MIN_OPERATOR_KEY_LENGTH 32
@@ -24,16 +26,8 @@ int auth_install_operator_key(struct error *err)
     if (strlen(key) < MIN_OPERATOR_KEY_LENGTH)
         return fail(err, EINVAL, "--operator-key must have at least %d characters",
                     MIN_OPERATOR_KEY_LENGTH);
-    TRY(untyped_query(NULL, NULL, err,
-                      "INSERT INTO orgs (id, name) VALUES ($1, 'default') ON CONFLICT DO NOTHING",
-                      id_new("org_").text));
-    /* Without the lock, replicas that start together would collide on the hash. */
-    return untyped_query(
-        NULL, NULL, err,
-        "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
-        " SELECT 'key_' || substr(id, 5), id, 'operator', $1, true FROM orgs WHERE name = 'default'"
-        " FOR NO KEY UPDATE ON CONFLICT (id) DO UPDATE SET secret_hash = $1",
-        digest_of_text(key).text);
+    TRY(db_org_insert_default(id_new("org_").text, err));
+    return db_api_key_set_operator(digest_of_text(key).text, err);
 }
 
 static const char *bearer_token(const struct request *request)
@@ -48,21 +42,15 @@ static const char *bearer_token(const struct request *request)
 static int check_key(struct request *request, const char *key, struct error *err)
 {
     struct digest hash = digest_of_text(key);
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
+    AUTO_ROWS struct api_key_owner_row *owner = NULL;
 
-    TRY(found = untyped_query(NULL, &row, err,
-                              "SELECT org_id, operator, requests_per_second FROM api_keys"
-                              " JOIN orgs ON orgs.id = org_id WHERE secret_hash = coalesce("
-                              "  (SELECT key_hash FROM sign_ins"
-                              "   WHERE secret_hash = $1 AND redeemed AND expires_at > now()), $1)",
-                              hash.text));
-    if (!found)
+    TRY(db_api_key_authenticate(hash.text, &owner, err));
+    if (!owner)
         return refuse(request, err, UNAUTHORIZED, "the API key is not valid");
-    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
+    request->org_id = id_copy(owner->org_id);
     request->key_hash = hash;
-    request->is_operator = untyped_boolean(row, 0, "operator");
-    request->key_rate = untyped_integer(row, 0, "requests_per_second");
+    request->is_operator = owner->is_operator;
+    request->key_rate = owner->requests_per_second;
     return 0;
 }
 
@@ -79,8 +67,7 @@ char *auth_token_subprotocol(const struct request *request)
 int auth_check_attach_token(struct request *request, const char *token, struct error *err)
 {
     const char *digits = text_after(token, ATTACH_TOKEN_PREFIX);
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
+    AUTO_ROWS struct session_owner_row *session = NULL;
 
     if (!digits)
         return refuse(request, err, UNAUTHORIZED,
@@ -88,18 +75,13 @@ int auth_check_attach_token(struct request *request, const char *token, struct e
     if (!text_made_of(digits, HEX_DIGITS, TOKEN_DIGITS) || strlen(digits) != TOKEN_DIGITS)
         return refuse_field(request, err, "Authorization",
                             "an attach token is " ATTACH_TOKEN_PREFIX " and 64 hex digits");
-    TRY(found = untyped_query(
-            NULL, &row, err,
-            "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id), key_hash"
-            " FROM sessions WHERE token_hash = $1 AND token_expires_at > now()"
-            "  AND NOT " SESSION_KEY_HAS_ENDED,
-            digest_of_text(token).text));
-    if (!found)
+    TRY(db_session_authenticate(digest_of_text(token).text, &session, err));
+    if (!session)
         return refuse(request, err, UNAUTHORIZED, "the attach token is not valid, or has expired");
-    if (!text_equal(untyped_text(row, 0, "id"), request_parameter(request, "session_id")))
+    if (!text_equal(session->id, request_parameter(request, "session_id")))
         return refuse(request, err, FORBIDDEN, "the attach token is for another session");
-    FORMAT(request->key_hash.text, "%s", untyped_text(row, 0, "key_hash") ?: "");
-    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
+    FORMAT(request->key_hash.text, "%s", session->key_hash ?: "");
+    request->org_id = id_copy(session->org_id);
     return 0;
 }
 

@@ -1,6 +1,6 @@
 #include "services/api/auth/revocation.h"
 
-#include "lib/alloc.h"
+#include "db/api_keys.h"
 #include "lib/log.h"
 
 #define CHECK_INTERVAL_MS 500
@@ -21,7 +21,8 @@ void revocable_done(struct revocable *revocable)
 static int end_revoked(struct error *err)
 {
     json_auto_t *in_use = json_object();
-    AUTO_RESULT PGresult *row = NULL;
+    json_auto_t *revoked = json_object();
+    AUTO_ROWS struct key_hash_row *rows = NULL;
     struct revocable *each;
 
     LIST_FOREACH (each, &revocables, link)
@@ -30,15 +31,11 @@ static int end_revoked(struct error *err)
     if (json_object_size(in_use) == 0)
         return 0;
 
-    AUTO_FREE char *hashes = json_serialize(in_use);
-    TRY(untyped_query(NULL, &row, err,
-                      "SELECT json_object_agg(hash, true) ended FROM json_object_keys($1) hash"
-                      " WHERE NOT key_is_valid(hash)",
-                      hashes));
-
-    json_auto_t *ended = untyped_json(row, 0, "ended");
+    TRY(db_api_key_list_revoked(in_use, &rows, err));
+    for (size_t i = 0; i < db_row_count(rows); i++)
+        json_object_set_new(revoked, rows[i].hash, json_true());
     LIST_FOREACH (each, &revocables, link) {
-        if (!json_object_get(ended, each->request->key_hash.text))
+        if (!json_object_get(revoked, each->request->key_hash.text))
             continue;
         each->request->is_revoked = true;
         fiber_cancel(each->fiber);

@@ -41,37 +41,30 @@ struct e2b_token e2b_token_of(enum e2b_token_kind kind, const char *sandbox_id,
 
 int e2b_grant_tokens(const struct request *request, const char *sandbox_id, struct error *err)
 {
-    return untyped_query(NULL, NULL, err,
-                         "INSERT INTO e2b_token_holders VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                         sandbox_id, request->key_hash.text);
+    return db_e2b_token_holder_insert(sandbox_id, request->key_hash.text, err);
 }
 
-int e2b_find_holders(const char *sandbox_id, PGresult **rows, struct error *err)
+void e2b_act_as_holder(struct request *request, const struct token_holder_row *holder)
 {
-    return untyped_query(NULL, rows, err, E2B_TOKEN_HOLDERS " AND sandbox_id = $1", sandbox_id);
-}
-
-void e2b_act_as_holder(struct request *request, const PGresult *rows, int row)
-{
-    set_sandbox(request, untyped_text(rows, row, "sandbox_id"));
-    request->org_id = id_copy(untyped_text(rows, row, "org_id"));
-    FORMAT(request->key_hash.text, "%s", untyped_text(rows, row, "key_hash"));
+    set_sandbox(request, holder->sandbox_id);
+    request->org_id = id_copy(holder->org_id);
+    FORMAT(request->key_hash.text, "%s", holder->key_hash);
 }
 
 int e2b_accept_token(struct request *request, enum e2b_token_kind kind, const char *sandbox_id,
                      const char *token, struct error *err)
 {
-    AUTO_RESULT PGresult *rows = NULL;
-    int count = token && *sandbox_id ? e2b_find_holders(sandbox_id, &rows, err) : 0;
+    AUTO_ROWS struct token_holder_row *holders = NULL;
 
-    for (int row = 0; row < count; row++) {
-        if (!secrets_match(
-                token, e2b_token_of(kind, sandbox_id, untyped_text(rows, row, "key_hash")).text))
+    if (token && *sandbox_id)
+        TRY(db_e2b_token_holder_list(sandbox_id, &holders, err));
+    for (size_t i = 0; i < db_row_count(holders); i++) {
+        if (!secrets_match(token, e2b_token_of(kind, sandbox_id, holders[i].key_hash).text))
             continue;
-        e2b_act_as_holder(request, rows, row);
+        e2b_act_as_holder(request, &holders[i]);
         return 1;
     }
-    return count < 0 ? count : 0;
+    return 0;
 }
 
 int e2b_check_access_token(struct request *request, struct error *err)

@@ -1,15 +1,11 @@
 /* How E2B's clients name a sandbox, prove their right to it, and find its ports. */
 #pragma once
 
+#include "db/e2b_token_holders.h"
 #include "services/api/http/request.h"
 
 /* The port that E2B's clients take its in-guest daemon to be on. */
 #define ENVD_PORT 49983
-
-/* The keys whose tokens are valid. Further conditions may follow, and may use the sandbox `s`. */
-#define E2B_TOKEN_HOLDERS \
-    "SELECT sandbox_id, org_id, key_hash FROM e2b_token_holders" \
-    " JOIN sandboxes s ON s.id = sandbox_id WHERE key_is_valid(key_hash)"
 
 enum e2b_token_kind {
     E2B_ACCESS_TOKEN,  /* grants commands, files and the interpreter */
@@ -40,10 +36,8 @@ struct e2b_token e2b_token_of(enum e2b_token_kind kind, const char *sandbox_id,
 int e2b_grant_tokens(const struct request *request, const char *sandbox_id, struct error *err)
     MUST_CHECK;
 
-/* One sandbox's rows of E2B_TOKEN_HOLDERS. */
-int e2b_find_holders(const char *sandbox_id, PGresult **rows, struct error *err) MUST_CHECK;
-/* Sets the request's organization, key and `sandbox_id` from such a row. */
-void e2b_act_as_holder(struct request *request, const PGresult *rows, int row);
+/* Sets the request's organization, key and `sandbox_id` to those of a token's holder. */
+void e2b_act_as_holder(struct request *request, const struct token_holder_row *holder);
 /* Does that and returns 1 if `token`, which may be NULL, is valid; otherwise returns 0. */
 int e2b_accept_token(struct request *request, enum e2b_token_kind kind, const char *sandbox_id,
                      const char *token, struct error *err) MUST_CHECK;

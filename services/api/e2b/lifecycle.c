@@ -37,7 +37,7 @@ static int read_retention(const struct input *body, int64_t *retention_ms, struc
 }
 
 /* Returns whether traffic resumes the sandbox. */
-static int read_term(const struct input *body, struct term *term, struct error *err)
+static int read_term(const struct input *body, struct sandbox_term *term, struct error *err)
 {
     bool pauses = false, keeps_memory = true, resumes = false;
     struct input resume;
@@ -70,7 +70,7 @@ static int commit_create(struct request *request, struct operation *operation, c
 {
     struct input body = input_of_body(request);
     AUTO_NETWORK struct e2b_network network = {0};
-    struct term term;
+    struct sandbox_term term;
     int resumes;
 
     TRY(e2b_refuse_unsupported(&body, TEXTS("mcp", "volumeMounts", "iam"), err));
@@ -107,33 +107,20 @@ int e2b_create(struct request *request, struct error *err)
     const char *template = DEFAULT_TEMPLATE;
     AUTO_CLAIM struct claim claim = {0};
     struct operation operation;
-    int made;
+    bool is_committed;
 
     TRY(input_text(&body, "templateID", MAY, MAX_REFERENCE_LENGTH, &template, err));
-    TRY(made = create_claim(request, &claim, &operation, err));
-    if (!made)
+    TRY(create_claim(request, &claim, &operation, &is_committed, err));
+    if (!is_committed)
         TRY(commit_create(request, &operation, template, err));
     TRY(create_await(request, &operation, err));
     return reply_handle(request, 201, operation.sandbox_id.text, template, err);
 }
 
-/* Returns whether the sandbox is running; only then is its term changed. */
-static int set_term(struct request *request, const char *sandbox_id, int64_t length_ms,
-                    bool may_shorten, struct error *err)
-{
-    return untyped_query(NULL, NULL, err,
-                         "UPDATE sandboxes s SET term_ms = $3, term_ends_at = new.ends_at"
-                         " FROM (SELECT now() + $3::bigint * interval '1 ms' ends_at) new"
-                         " WHERE id = $1 AND org_id = $2 AND " E2B_IS_RUNNING
-                         "  AND ($4 OR term_ends_at < new.ends_at)",
-                         sandbox_id, request->org_id.text, DECIMAL(length_ms),
-                         DECIMAL(may_shorten));
-}
-
 int e2b_connect(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct e2b_sandbox_row *row = NULL;
     bool keeps_memory = true;
     int64_t timeout_ms;
     struct id id;
@@ -143,17 +130,15 @@ int e2b_connect(struct request *request, struct error *err)
     TRY(input_boolean(&body, "memory", &keeps_memory, err));
     TRY(e2b_load(request, &id, &row, err));
 
-    bool was_running = untyped_boolean(row, 0, "is_running");
-    bool boots =
-        text_equal(untyped_text(row, 0, "desired"), "stopped") || (!was_running && !keeps_memory);
-    if (!was_running || !text_equal(untyped_text(row, 0, "state"), "running"))
-        TRY(operation_run(request, id, boots ? "start_sandbox" : "restore_sandbox", NULL, NULL,
-                          err));
+    bool was_running = row->is_running, changed;
+    bool boots = row->desired == STATE_STOPPED || (!was_running && !keeps_memory);
+    if (!was_running || row->state != STATE_RUNNING)
+        TRY(operation_run(request, id, boots ? OP_START : OP_RESTORE, NULL, NULL, err));
     /* A sandbox that was made natively has no term, and connecting gives it none. */
-    if (untyped_text(row, 0, "term_ms"))
-        TRY(set_term(request, id.text, timeout_ms, !was_running, err));
-    return reply_handle(request, was_running ? 200 : 201, id.text, untyped_text(row, 0, "template"),
-                        err);
+    if (row->has_term)
+        TRY(db_sandbox_restart_term(request->org_id.text, id.text, timeout_ms, !was_running,
+                                    &changed, err));
+    return reply_handle(request, was_running ? 200 : 201, id.text, row->template, err);
 }
 
 int e2b_kill(struct request *request, struct error *err)
@@ -161,23 +146,22 @@ int e2b_kill(struct request *request, struct error *err)
     struct id id;
 
     TRY(e2b_take_sandbox(request, &id, err));
-    TRY(operation_run(request, id, "delete_sandbox", NULL, NULL, err));
+    TRY(operation_run(request, id, OP_DELETE, NULL, NULL, err));
     return reply_nothing(request);
 }
 
 int e2b_pause(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct e2b_sandbox_row *row = NULL;
     bool keeps_memory = true;
     struct id id;
 
     TRY(input_boolean(&body, "memory", &keeps_memory, err));
     TRY(e2b_load(request, &id, &row, err));
-    if (!untyped_boolean(row, 0, "is_running"))
+    if (!row->is_running)
         return refuse(request, err, CONFLICT, "the sandbox is already paused");
-    TRY(operation_run(request, id, keeps_memory ? "suspend_sandbox" : "stop_sandbox", NULL, NULL,
-                      err));
+    TRY(operation_run(request, id, keeps_memory ? OP_SUSPEND : OP_STOP, NULL, NULL, err));
     return reply_nothing(request);
 }
 
@@ -186,7 +170,7 @@ int e2b_fork(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     json_auto_t *forks = json_array();
     json_auto_t *result = NULL;
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct e2b_sandbox_row *row = NULL;
     int64_t count = 1, timeout_ms;
     json_t *child;
     size_t index;
@@ -198,12 +182,11 @@ int e2b_fork(struct request *request, struct error *err)
 
     json_auto_t *arguments =
         json_pack("{s:I,s:I}", "count", (json_int_t)count, "term_ms", (json_int_t)timeout_ms);
-    TRY(operation_run(request, id, "fork_sandbox", arguments, &result, err));
+    TRY(operation_run(request, id, OP_FORK, arguments, &result, err));
     json_array_foreach (json_object_get(result, "sandbox_ids"), index, child) {
         json_t *handle;
 
-        TRY(e2b_handle_view(request, json_string_value(child), untyped_text(row, 0, "template"),
-                            &handle, err));
+        TRY(e2b_handle_view(request, json_string_value(child), row->template, &handle, err));
         json_array_append_new(forks, json_pack("{s:o}", "sandbox", handle));
     }
     return reply_json(request, 201, TAKE(forks));
@@ -214,11 +197,11 @@ int e2b_set_timeout(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     int64_t timeout_ms;
     struct id id;
-    int is_running;
+    bool is_running;
 
     TRY(read_timeout(&body, MUST, &timeout_ms, err));
     TRY(e2b_take_sandbox(request, &id, err));
-    TRY(is_running = set_term(request, id.text, timeout_ms, true, err));
+    TRY(db_sandbox_restart_term(request->org_id.text, id.text, timeout_ms, true, &is_running, err));
     return is_running ? reply_nothing(request)
                       : refuse(request, err, NOT_FOUND, "there is no running sandbox %s",
                                request_parameter(request, "sandbox"));
@@ -227,14 +210,12 @@ int e2b_set_timeout(struct request *request, struct error *err)
 int e2b_set_retention(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct e2b_sandbox_row *row = NULL;
     int64_t retention_ms;
     struct id id;
 
     TRY(read_retention(&body, &retention_ms, err));
     TRY(e2b_load(request, &id, &row, err));
-    TRY(untyped_query(NULL, NULL, err,
-                      "UPDATE sandboxes SET retention_ms = nullif($2::bigint, 0) WHERE id = $1",
-                      id.text, DECIMAL(retention_ms)));
+    TRY(db_sandbox_set_retention(id.text, retention_ms, err));
     return reply_nothing(request);
 }

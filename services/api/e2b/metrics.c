@@ -23,7 +23,7 @@ int e2b_metrics(struct request *request, struct error *err)
     struct input query = input_of_query(request);
     json_auto_t *metrics = json_array();
     AUTO_USAGE struct usage_reader reader = {0};
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct e2b_sandbox_row *row = NULL;
     int64_t start = 0, end = LAST_SECOND;
     const struct usage_sample *sample;
     struct id id;
@@ -32,13 +32,12 @@ int e2b_metrics(struct request *request, struct error *err)
     TRY(input_integer(&query, "start", MAY, 0, LAST_SECOND, &start, err));
     TRY(input_integer(&query, "end", MAY, 0, LAST_SECOND, &end, err));
     TRY(e2b_load(request, &id, &row, err));
-    if (!untyped_boolean(row, 0, "is_running"))
+    if (!row->is_running)
         return reply_json(request, 200, TAKE(metrics));
 
     TRY(usage_open(&reader, request, id.text, start * 1000000, err));
     while ((more = usage_next(&reader, &sample, err)) > 0)
         if (sample->time_us / 1000000 <= end)
-            TRY(request_gather(request, metrics,
-                               metric_view(sample, untyped_integer(row, 0, "vcpu")), err));
+            TRY(request_gather(request, metrics, metric_view(sample, row->vcpu), err));
     return more ?: reply_json(request, 200, TAKE(metrics));
 }

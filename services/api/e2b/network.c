@@ -185,14 +185,14 @@ int e2b_network_update(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_NETWORK struct e2b_network network = {0};
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct e2b_sandbox_row *row = NULL;
     struct id id;
 
     TRY(e2b_load(request, &id, &row, err));
     TRY(read_egress(&body, &body, &network, err));
 
     /* What concerns ingress stays. */
-    json_auto_t *old = untyped_json(row, 0, "e2b");
+    const json_t *old = row->e2b;
     for (const char *const *name = TEXTS("allowPublicTraffic", "maskRequestHost"); *name; name++)
         json_object_set(json_object_get(network.settings, "network"), *name,
                         json_object_get(json_object_get(old, "network"), *name));
@@ -200,6 +200,6 @@ int e2b_network_update(struct request *request, struct error *err)
     json_auto_t *columns =
         json_pack("{s:O,s:O}", "network_policy", network.policy, "e2b", network.settings);
     TRY(input_network_policy(&(struct input){request, columns}, "network_policy", err));
-    TRY(operation_run(request, id, "update_sandbox", columns, NULL, err));
+    TRY(operation_run(request, id, OP_UPDATE, columns, NULL, err));
     return reply_nothing(request);
 }

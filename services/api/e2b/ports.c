@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "db/sandbox_views.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "services/api/e2b/envd.h"
@@ -37,27 +38,22 @@ static int admit_traffic(struct request *request, const struct e2b_address *addr
                          struct error *err)
 {
     const char *id = address->sandbox_id.text;
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
+    AUTO_ROWS struct e2b_ingress_row *row = NULL;
 
-    TRY(found = untyped_query(NULL, &row, err,
-                              "SELECT org_id, e2b #>> '{network,maskRequestHost}' mask,"
-                              "  e2b #> '{network,allowPublicTraffic}' = 'true' is_public"
-                              " FROM sandboxes WHERE id = $1 AND state <> 'deleted'",
-                              id));
-    if (!found)
+    TRY(db_sandbox_get_e2b_ingress(id, &row, err));
+    if (!row)
         return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found");
 
-    int is_admitted = untyped_boolean(row, 0, "is_public") && address->port != INTERPRETER_PORT;
+    int is_admitted = row->is_public && address->port != INTERPRETER_PORT;
     if (!is_admitted)
         TRY(is_admitted = e2b_accept_token(request, E2B_TRAFFIC_TOKEN, id,
                                            http_header(request->http, TRAFFIC_HEADER), err));
     if (!is_admitted)
         return refuse(request, err, FORBIDDEN,
                       "this sandbox takes traffic only with its E2B-Traffic-Access-Token");
-    if (untyped_text(row, 0, "mask"))
-        mask_host(request->http, untyped_text(row, 0, "mask"), address->port);
-    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
+    if (row->host_mask)
+        mask_host(request->http, row->host_mask, address->port);
+    request->org_id = id_copy(row->org_id);
     return json_object_set_new(request->parameters, "sandbox_id", json_string(id));
 }
 

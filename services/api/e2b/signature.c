@@ -10,7 +10,7 @@
 #include "services/api/limits/rate_limit.h"
 
 /* A URL under E2B_SANDBOX_URL names no sandbox, so the tokens of the newest are tried. */
-#define MAX_TRIED "1000"
+#define MAX_TRIED 1000
 #define MAX_SEARCHES_A_SECOND 100
 #define TRIED_AT_ONCE 50
 #define MAX_URL_LENGTH KIB(8)
@@ -34,29 +34,24 @@ static bool is_signed_with(const struct http *http, const char *token)
 
 static int find_signer(struct request *request, struct error *err)
 {
-    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_ROWS struct token_holder_row *holders = NULL;
     struct e2b_address address;
-    int count;
 
-    if (e2b_address_read(request->http, &address))
-        count = e2b_find_holders(address.sandbox_id.text, &rows, err);
-    else
-        count =
-            admit_at_rate(request, "signatures", MAX_SEARCHES_A_SECOND, err)
-                ?: untyped_query(NULL, &rows, err,
-                                 E2B_TOKEN_HOLDERS " AND s.state <> 'deleted'"
-                                                   " ORDER BY sandbox_id DESC LIMIT " MAX_TRIED);
-    TRY(count);
-    for (int row = 0; row < count; row++) {
+    if (e2b_address_read(request->http, &address)) {
+        TRY(db_e2b_token_holder_list(address.sandbox_id.text, &holders, err));
+    } else {
+        TRY(admit_at_rate(request, "signatures", MAX_SEARCHES_A_SECOND, err));
+        TRY(db_e2b_token_holder_list_newest(MAX_TRIED, &holders, err));
+    }
+    for (size_t row = 0; row < db_row_count(holders); row++) {
         struct e2b_token token =
-            e2b_token_of(E2B_ACCESS_TOKEN, untyped_text(rows, row, "sandbox_id"),
-                         untyped_text(rows, row, "key_hash"));
+            e2b_token_of(E2B_ACCESS_TOKEN, holders[row].sandbox_id, holders[row].key_hash);
 
         if (row % TRIED_AT_ONCE == TRIED_AT_ONCE - 1 && fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
         if (!is_signed_with(request->http, token.text))
             continue;
-        e2b_act_as_holder(request, rows, row);
+        e2b_act_as_holder(request, &holders[row]);
         return 0;
     }
     return refuse(request, err, UNAUTHORIZED, "invalid signature");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/template.h"
+#include "db/api_keys.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/service/settings.h"
@@ -15,13 +16,6 @@
 
 #define E2B_DEFAULT_TAG "default"
 #define UPLOAD_LIFE_US (MINUTES(60) * 1000)
-
-/* For a built-in release, which no build made. */
-#define NO_BUILD "00000000-0000-0000-0000-000000000000"
-/* Of a row `r` that names a release: the newest build that gave it. */
-#define BUILD_OF_RELEASE \
-    "coalesce((SELECT right(max(id), 36) FROM builds WHERE org_id = r.org_id" \
-    "  AND template = r.name AND digest = r.digest), '" NO_BUILD "')"
 
 /*
  * A new array from the field `tags`, each of which may be NAME:TAG too, and `more` unless that is
@@ -87,9 +81,9 @@ static int offer_upload(struct request *request, struct error *err)
 {
     const char *hash = request_parameter(request, "hash"), *org_id = request->org_id.text;
     int64_t expires_us = wall_us() + UPLOAD_LIFE_US;
-    int present;
+    bool present;
 
-    TRY(present = context_find(request, hash, NULL, err));
+    TRY(context_exists(request, hash, &present, err));
 
     AUTO_FREE char *url =
         xasprintf("%s://%s%s?org=%s&expires=%ld&signature=%s", http_scheme(request->http),
@@ -104,21 +98,15 @@ static int find_uploader(struct request *request, struct error *err)
 {
     const json_t *query = request->http->query;
     const char *org_id = json_get_text(query, "org"), *hash = request_parameter(request, "hash");
-    AUTO_RESULT PGresult *keys = NULL;
+    AUTO_ROWS struct key_hash_row *keys = NULL;
     int64_t expires_us;
-    int count;
 
     if (!text_is_name(org_id) ||
         !text_to_integer(json_get_text(query, "expires") ?: "", wall_us(), INT64_MAX, &expires_us))
         return false;
-    TRY(count = untyped_query(
-            NULL, &keys, err,
-            "SELECT hash FROM api_keys k, LATERAL (SELECT k.secret_hash hash UNION ALL"
-            "  SELECT secret_hash FROM sign_ins WHERE key_hash = k.secret_hash) held"
-            " WHERE org_id = $1 AND key_is_valid(hash)",
-            org_id));
-    for (int row = 0; row < count; row++) {
-        const char *key_hash = untyped_text(keys, row, "hash");
+    TRY(db_api_key_list_valid(org_id, &keys, err));
+    for (size_t i = 0; i < db_row_count(keys); i++) {
+        const char *key_hash = keys[i].hash;
 
         if (!secrets_match(json_get_text(query, "signature"),
                            upload_signature(key_hash, hash, expires_us).text))
@@ -176,20 +164,20 @@ static int report(struct request *request, struct error *err)
     const char *template = request_parameter(request, "template");
     struct input query = input_of_query(request);
     struct id id = build_in_path(request);
-    AUTO_RESULT PGresult *lines = NULL;
+    AUTO_ROWS struct build_log_row *lines = NULL;
     json_auto_t *build = NULL;
     int64_t seen = 0;
-    int count;
 
     TRY(input_integer(&query, "logsOffset", MAY, 0, INT32_MAX, &seen, err));
     TRY(build_load(request, template, id.text, &build, err));
-    TRY(count = build_read_log(id.text, seen, &lines, err));
+    TRY(build_read_log(id.text, seen, &lines, err));
+
+    size_t count = db_row_count(lines);
 
     json_t *entries = json_array(), *error = json_object_get(build, "error");
-    for (int row = 0; row < count; row++)
-        json_array_append_new(entries, json_pack("{s:s,s:s,s:s}", "timestamp",
-                                                 untyped_text(lines, row, "time"), "level", "info",
-                                                 "message", untyped_text(lines, row, "message")));
+    for (size_t row = 0; row < count; row++)
+        json_array_append_new(entries, json_pack("{s:s,s:s,s:s}", "timestamp", lines[row].time,
+                                                 "level", "info", "message", lines[row].message));
     return reply_json(request, 200,
                       json_pack("{s:s,s:s,s:s,s:[],s:o,s:o*}", "templateID", template, "buildID",
                                 text_after(id.text, BUILD_PREFIX), "status",
@@ -205,13 +193,9 @@ static int find_alias(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template");
     const char *tag = request_parameter(request, "tag");
-    int found = untyped_query(NULL, NULL, err,
-                              "SELECT FROM template_releases LEFT JOIN template_tags"
-                              " USING (org_id, name, digest) WHERE org_id IN ('', $1) AND name = $2"
-                              "  AND ($3::text IS NULL OR tag = $3) LIMIT 1",
-                              request->org_id.text, name, tag);
+    bool found;
 
-    TRY(found);
+    TRY(db_template_release_exists(request->org_id.text, name, tag, &found, err));
     if (!found && (tag || !template_built_in(name)))
         return refuse(request, err, NOT_FOUND, "there is no template '%s'", name);
     return reply_json(
@@ -222,8 +206,8 @@ static int find_alias(struct request *request, struct error *err)
 static int assign_tags(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *release = NULL;
-    AUTO_RESULT PGresult *build = NULL;
+    AUTO_ROWS struct release_row *release = NULL;
+    struct id build_uuid;
     json_auto_t *tags = NULL;
     const char *target;
 
@@ -231,14 +215,10 @@ static int assign_tags(struct request *request, struct error *err)
     TRY(read_tags(&body, NULL, &tags, err));
     TRY(template_resolve(request, target, &release, err));
     TRY(release_tag(request, release, tags, err));
-    TRY(untyped_query(NULL, &build, err,
-                      "SELECT " BUILD_OF_RELEASE
-                      " id FROM (VALUES ($1, $2, $3)) r (org_id, name, digest)",
-                      request->org_id.text, untyped_text(release, 0, "name"),
-                      untyped_text(release, 0, "digest")));
-    return reply_json(
-        request, 201,
-        json_pack("{s:s,s:O}", "buildID", untyped_text(build, 0, "id"), "tags", tags));
+    TRY(db_template_release_find_build(request->org_id.text, release->name, release->digest,
+                                       &build_uuid, err));
+    return reply_json(request, 201,
+                      json_pack("{s:s,s:O}", "buildID", build_uuid.text, "tags", tags));
 }
 
 static int remove_tags(struct request *request, struct error *err)
@@ -256,21 +236,12 @@ static int remove_tags(struct request *request, struct error *err)
 static int list_tags(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template");
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
+    json_t *tags = NULL;
 
     TRY(release_check_name(request, "templateID", name, err));
-    TRY(found = untyped_query(
-            NULL, &row, err,
-            "SELECT coalesce(json_agg(json_build_object('tag', tag, 'createdAt', tagged_at,"
-            "  'buildID', " BUILD_OF_RELEASE ") ORDER BY tag)"
-            "  FILTER (WHERE tag IS NOT NULL), '[]') tags"
-            " FROM template_releases r LEFT JOIN template_tags USING (org_id, name, digest)"
-            " WHERE org_id IN ('', $1) AND name = $2 GROUP BY org_id"
-            " ORDER BY org_id DESC LIMIT 1",
-            request->org_id.text, name));
-    return found ? reply_json(request, 200, untyped_json(row, 0, "tags"))
-                 : refuse(request, err, NOT_FOUND, "there is no template '%s'", name);
+    TRY(db_template_view_e2b_tags(request->org_id.text, name, &tags, err));
+    return tags ? reply_json(request, 200, tags)
+                : refuse(request, err, NOT_FOUND, "there is no template '%s'", name);
 }
 
 /* clang-format off */

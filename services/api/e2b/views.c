@@ -4,33 +4,10 @@
 
 #include "lib/alloc.h"
 #include "services/api/e2b/identity.h"
-#include "services/api/sandboxes/idle_policy.h"
-#include "services/api/sandboxes/metadata.h"
 
-/* Clients judge by this which features they may use. */
-#define ENVD_VERSION "0.6.4"
-#define CLIENT_ID "berth"
 #define MAX_PAGE_SIZE 100
 #define MAX_WORD_LENGTH 384
 #define MAX_FILTER_LENGTH KIB(32)
-
-/* clang-format off */
-#define IS_VISIBLE "s.state NOT IN ('creating', 'deleted') AND desired <> 'deleted' AND attempt_id IS NULL"
-#define LISTED_ITEM \
-    "jsonb_build_object('sandboxID', replace(substr(id, 5), '-', '')," \
-    " 'templateID', coalesce(template, ''), 'alias', coalesce(template, '')," \
-    " 'clientID', '" CLIENT_ID "', 'envdVersion', '" ENVD_VERSION "'," \
-    " 'startedAt', created_at, 'endAt', coalesce(" EXPIRES_AT ", rested_at, 'now')," \
-    " 'cpuCount', vcpu, 'memoryMB', memory_mib, 'diskSizeMB', disk_mib," \
-    " 'state', CASE WHEN " E2B_IS_RUNNING " THEN 'running' ELSE 'paused' END," \
-    " 'metadata', (SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each_text(metadata))," \
-    " 'pausedRetentionSeconds', retention_ms / 1000, 'expiresAt', " RETENTION_ENDS_AT ")"
-#define DETAILS \
-    "coalesce(e2b, '{}') || jsonb_strip_nulls(jsonb_build_object(" \
-    " 'pauseMode', CASE s.state WHEN 'suspended' THEN 'full' WHEN 'stopped' THEN 'filesystem' END," \
-    " 'lifecycle', jsonb_build_object('autoResume', idle_policy -> 'wake_on' ? 'access'," \
-    "  'onTimeout', CASE term_action WHEN 'delete' THEN 'kill' ELSE 'pause' END)))"
-/* clang-format on */
 
 static int refuse_unknown(struct request *request, struct error *err)
 {
@@ -38,17 +15,13 @@ static int refuse_unknown(struct request *request, struct error *err)
                   request_parameter(request, "sandbox"));
 }
 
-int e2b_load(struct request *request, struct id *sandbox_id, PGresult **row, struct error *err)
+int e2b_load(struct request *request, struct id *sandbox_id, struct e2b_sandbox_row **row,
+             struct error *err)
 {
     TRY(e2b_take_sandbox(request, sandbox_id, err));
 
-    int found = untyped_query(NULL, row, err,
-                              "SELECT state, desired, template, term_ms, vcpu, e2b,"
-                              "  (extract(epoch FROM created_at) * 1e6)::bigint created_us,"
-                              "  " E2B_IS_RUNNING " is_running"
-                              " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND " IS_VISIBLE,
-                              sandbox_id->text, request->org_id.text);
-    return found ?: refuse_unknown(request, err);
+    TRY(db_sandbox_get_e2b(request->org_id.text, sandbox_id->text, row, err));
+    return *row ? 0 : refuse_unknown(request, err);
 }
 
 int e2b_handle_view(const struct request *request, const char *sandbox_id, const char *template,
@@ -60,8 +33,8 @@ int e2b_handle_view(const struct request *request, const char *sandbox_id, const
     TRY(e2b_grant_tokens(request, sandbox_id, err));
     *view =
         json_pack("{s:s,s:s,s:s*,s:s,s:s,s:o,s:s,s:s}", "sandboxID", id_digits(sandbox_id).text,
-                  "templateID", template ?: "", "alias", template, "clientID", CLIENT_ID,
-                  "envdVersion", ENVD_VERSION, "domain", json_text(domain), "envdAccessToken",
+                  "templateID", template ?: "", "alias", template, "clientID", E2B_CLIENT_ID,
+                  "envdVersion", E2B_ENVD_VERSION, "domain", json_text(domain), "envdAccessToken",
                   e2b_token_of(E2B_ACCESS_TOKEN, sandbox_id, key_hash).text, "trafficAccessToken",
                   e2b_token_of(E2B_TRAFFIC_TOKEN, sandbox_id, key_hash).text);
     return 0;
@@ -69,21 +42,17 @@ int e2b_handle_view(const struct request *request, const char *sandbox_id, const
 
 int e2b_get(struct request *request, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct e2b_sandbox_view_row *row = NULL;
     json_t *handle;
     struct id id;
-    int found;
 
     TRY(e2b_take_sandbox(request, &id, err));
-    TRY(found = untyped_query(NULL, &row, err,
-                              "SELECT template, " LISTED_ITEM " || " DETAILS " item"
-                              " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND " IS_VISIBLE,
-                              id.text, request->org_id.text));
-    if (!found)
+    TRY(db_sandbox_view_e2b(request->org_id.text, id.text, &row, err));
+    if (!row)
         return refuse_unknown(request, err);
-    TRY(e2b_handle_view(request, id.text, untyped_text(row, 0, "template"), &handle, err));
+    TRY(e2b_handle_view(request, id.text, row->template, &handle, err));
 
-    json_t *view = untyped_json(row, 0, "item");
+    json_t *view = json_incref(row->item);
     json_object_update_new(view, handle);
     json_object_del(view, "trafficAccessToken");
     return reply_json(request, 200, view);
@@ -116,7 +85,7 @@ int e2b_list(struct request *request, struct error *err)
 {
     const char *metadata = NULL, *states = NULL, *order = "desc", *since = NULL, *template = NULL;
     struct input query = input_of_query(request);
-    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_ROWS struct page_row *rows = NULL;
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
@@ -126,21 +95,16 @@ int e2b_list(struct request *request, struct error *err)
     TRY(input_text(&query, "startedAfter", MAY, MAX_WORD_LENGTH, &since, err));
     TRY(input_text(&query, "template", MAY, MAX_WORD_LENGTH, &template, err));
 
-    AUTO_METADATA_FILTER struct metadata_filter filter =
-        metadata_filter_of(wanted_metadata(metadata));
-    int result = untyped_search(
-        &rows, err,
-        "SELECT id AS key, " LISTED_ITEM " item FROM sandboxes s"
-        " WHERE org_id = $1 AND s.state <> 'deleted' AND " IS_VISIBLE
-        "  AND ($2::text IS NULL OR CASE $4 WHEN 'asc' THEN id > $2 ELSE id < $2 END)"
-        "  AND (CASE WHEN " E2B_IS_RUNNING " THEN 'running' ELSE 'paused' END"
-        "    = ANY (string_to_array($5, ','))) IS NOT false"
-        "  AND (created_at > $6) IS NOT false"
-        "  AND ($7::text IS NULL OR $7 IN (template, split_part(template, ':', 1), snapshot_id))"
-        "  AND " HAS_METADATA("$8",
-                              "$9") " ORDER BY CASE $4 WHEN 'asc' THEN id END, id DESC LIMIT $3",
-        request->org_id.text, page.after, DECIMAL(page.limit + 1), order, states, since, template,
-        filter.pairs, filter.path);
+    json_auto_t *pairs = wanted_metadata(metadata);
+    struct e2b_sandbox_filter filter = {
+        .states = states,
+        .created_after = since,
+        .template = template,
+        .metadata = pairs,
+        .oldest_first = text_equal(order, "asc"),
+    };
+    int result =
+        db_sandbox_list_e2b(request->org_id.text, &filter, e2b_page_range(&page), &rows, err);
     if (result == -EINVAL)
         return refuse(request, err, INVALID_REQUEST,
                       "startedAfter must be a time in RFC 3339, and each filter UTF-8");
@@ -159,16 +123,21 @@ int e2b_page_read(struct request *request, struct e2b_page *page, struct error *
                : input_refuse(&query, "nextToken", err, "is not one that a page gave");
 }
 
-int e2b_page_reply(struct request *request, const struct e2b_page *page, const PGresult *rows,
-                   struct error *err)
+struct db_page e2b_page_range(const struct e2b_page *page)
+{
+    return (struct db_page){page->after, page->limit + 1};
+}
+
+int e2b_page_reply(struct request *request, const struct e2b_page *page,
+                   const struct page_row *rows, struct error *err)
 {
     json_auto_t *items = json_array();
+    int64_t count = (int64_t)db_row_count(rows);
 
-    for (int row = 0; row < PQntuples(rows) && row < page->limit; row++)
-        TRY(request_gather(request, items, untyped_json(rows, row, "item"), err));
-    if (PQntuples(rows) > page->limit)
-        http_set_header(request->http, "X-Next-Token",
-                        untyped_text(rows, (int)page->limit - 1, "key"));
+    for (int64_t i = 0; i < count && i < page->limit; i++)
+        TRY(request_gather(request, items, json_parse(rows[i].item), err));
+    if (count > page->limit)
+        http_set_header(request->http, "X-Next-Token", rows[page->limit - 1].key);
     return reply_json(request, 200, TAKE(items));
 }
 

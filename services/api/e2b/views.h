@@ -1,10 +1,8 @@
 /* Sandboxes as E2B's clients see them, and what its control routes share. */
 #pragma once
 
+#include "db/sandbox_views.h"
 #include "services/api/http/input.h"
-
-/* Of a row `s` of `sandboxes`. To E2B one that is not running is paused. */
-#define E2B_IS_RUNNING "(desired = 'running' AND s.state <> 'failed')"
 
 /* A page in E2B's form: an array, and a header that says where the next one starts. */
 struct e2b_page {
@@ -16,16 +14,17 @@ int e2b_get(struct request *request, struct error *err);
 int e2b_list(struct request *request, struct error *err);
 
 /* The caller's sandbox in the path: its row, with `is_running`. */
-int e2b_load(struct request *request, struct id *sandbox_id, PGresult **row, struct error *err)
-    MUST_CHECK;
+int e2b_load(struct request *request, struct id *sandbox_id, struct e2b_sandbox_row **row,
+             struct error *err) MUST_CHECK;
 /* `view` gets a new reference to what a client needs to use one of the caller's sandboxes. */
 int e2b_handle_view(const struct request *request, const char *sandbox_id, const char *template,
                     json_t **view, struct error *err) MUST_CHECK;
 
 int e2b_page_read(struct request *request, struct e2b_page *page, struct error *err) MUST_CHECK;
-/* `rows` have the columns `key` and `item`; select one more than the limit. */
-int e2b_page_reply(struct request *request, const struct e2b_page *page, const PGresult *rows,
-                   struct error *err);
+/* Returns the rows to read: one more than the limit, which shows whether another page follows. */
+struct db_page e2b_page_range(const struct e2b_page *page);
+int e2b_page_reply(struct request *request, const struct e2b_page *page,
+                   const struct page_row *rows, struct error *err);
 /* Refuses if any of these fields asks for something. */
 int e2b_refuse_unsupported(const struct input *input, const char *const *names, struct error *err)
     MUST_CHECK;

@@ -4,14 +4,15 @@
 #include <sys/param.h>
 
 #include "bus/history.h"
+#include "db/operations.h"
 #include "lib/async/fiber.h"
 #include "services/api/events/event_feed.h"
 #include "services/api/http/input.h"
 #include "services/api/http/sse.h"
 
 #define MAX_FILTER_LENGTH 128
-/* For the clocks of the database and the bus to differ by. */
-#define SLACK "interval '5 seconds'"
+/* How far apart the clocks of the database and the bus may be. */
+#define CLOCK_SKEW_US (SECONDS(5) * 1000)
 
 struct filter {
     const char *sandbox_id, *operation_id, *type;
@@ -146,26 +147,18 @@ static int relay(struct event_stream *stream, struct error *err)
     return 0;
 }
 
-/* Spares a replay the parts of the history in which its sandbox or operation did not exist. */
+/* Lets a replay skip the parts of the history in which its sandbox or operation did not exist. */
 static int narrow(struct request *request, struct filter *filter, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
+    const char *operation_id =
+        id_is_valid(filter->operation_id, "op_") ? filter->operation_id : NULL;
+    const char *sandbox_id = id_is_valid(filter->sandbox_id, "sbx_") ? filter->sandbox_id : NULL;
+    AUTO_ROWS struct time_span_row *span = NULL;
 
-    TRY(found = untyped_query(
-            NULL, &row, err,
-            "SELECT (extract(epoch FROM created_at - " SLACK ") * 1e6)::bigint since_us,"
-            "  (extract(epoch FROM completed_at + " SLACK ") * 1e6)::bigint until_us FROM ("
-            "  SELECT created_at, completed_at FROM operations WHERE id = $2 AND org_id = $1"
-            "  UNION ALL SELECT created_at, NULL FROM sandboxes WHERE id = $3 AND org_id = $1) "
-            "known"
-            " ORDER BY created_at DESC",
-            request->org_id.text,
-            id_is_valid(filter->operation_id, "op_") ? filter->operation_id : NULL,
-            id_is_valid(filter->sandbox_id, "sbx_") ? filter->sandbox_id : NULL));
-    if (found) {
-        filter->since_us = MAX(filter->since_us, untyped_integer(row, 0, "since_us"));
-        filter->until_us = untyped_integer(row, 0, "until_us");
+    TRY(db_operation_find_time_span(request->org_id.text, operation_id, sandbox_id, &span, err));
+    if (span) {
+        filter->since_us = MAX(filter->since_us, span->start_us - CLOCK_SKEW_US);
+        filter->until_us = span->end_us ? span->end_us + CLOCK_SKEW_US : 0;
     }
     return 0;
 }

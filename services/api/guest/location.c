@@ -1,99 +1,94 @@
 #include "services/api/guest/location.h"
 
+#include "db/sandboxes.h"
 #include "lib/alloc.h"
 #include "lib/clock.h"
-#include "lib/list.h"
 #include "services/api/sandboxes/operations.h"
 
 #define WAKE_TIMEOUT MINUTES(5)
 
-static int refuse_not_running(struct request *request, const char *id, const PGresult *row,
-                              const char *failure, struct error *err)
+static int refuse_not_running(struct request *request, const char *id,
+                              const struct sandbox_location_row *sandbox, const char *failure,
+                              struct error *err)
 {
-    const char *state = untyped_text(row, 0, "state"), *desired = untyped_text(row, 0, "desired");
+    const char *state = sandbox_state_name(sandbox->state);
+    enum sandbox_state desired = sandbox->desired;
     int result = refuse(request, err, CONFLICT, "sandbox %s is %s%s%s", id, state,
                         failure ? ": " : "", failure ?: "");
-    AUTO_FREE char *remedy = xasprintf("POST /v1/sandboxes/%s:%s", id,
-                                       text_equal(desired, "stopped") ? "start" : "wake");
+    AUTO_FREE char *remedy =
+        xasprintf("POST /v1/sandboxes/%s:%s", id, desired == STATE_STOPPED ? "start" : "wake");
 
     request_add_detail(request, "reason", "sandbox_not_running");
     request_add_detail(request, "state", state);
-    if (text_is_one_of(desired, TEXTS("paused", "suspended", "stopped")))
+    if (desired == STATE_PAUSED || desired == STATE_SUSPENDED || desired == STATE_STOPPED)
         request_add_detail(request, "wake", remedy);
     return result;
 }
 
-static int load(struct request *request, const char *id, PGresult **row, struct error *err)
+static int load(struct request *request, const char *id, struct sandbox_location_row **sandbox,
+                struct error *err)
 {
-    int found = untyped_query(
-        NULL, row, err,
-        "SELECT s.state, desired, failure, generation, timeline, env, node_id, data_address,"
-        "  idle_policy -> 'wake_on' ? 'access' wakes_on_access,"
-        "  idle_policy -> 'wake_on' ? 'command' wakes_on_command,"
-        "  CASE WHEN s.state <> 'running' THEN dozing OR EXISTS (SELECT FROM operations"
-        "    WHERE sandbox_id = s.id AND completed_at IS NULL AND (cause = 'idle' OR arguments ? "
-        "'moves' AND prior_state = 'running')) END dozing,"
-        "  CASE WHEN s.state <> 'running' THEN (SELECT id FROM operations WHERE sandbox_id = s.id"
-        "    AND completed_at IS NULL AND kind ~ '^(wake|resume|restore|start|rollback)_'"
-        "    ORDER BY position LIMIT 1) END waking_id"
-        " FROM sandboxes s LEFT JOIN nodes n ON n.id = node_id"
-        " WHERE s.id = $1 AND org_id = $2 AND s.state <> 'deleted'",
-        id, request->org_id.text);
-
-    return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
+    TRY(db_sandbox_locate(request->org_id.text, id, sandbox, err));
+    return *sandbox ? 0 : refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
 }
 
-static bool may_wake(const PGresult *row, enum use use, bool by_policy)
+/* Without `by_policy`, only a sandbox that Berth itself paused or suspended may be woken. */
+static bool may_wake(const struct sandbox_location_row *sandbox, enum use use, bool by_policy)
 {
-    bool allowed = untyped_boolean(row, 0, "wakes_on_access") ||
-                   (use == FOR_COMMAND && untyped_boolean(row, 0, "wakes_on_command"));
+    bool policy_allows =
+        sandbox->wakes_on_access || (use == FOR_COMMAND && sandbox->wakes_on_command);
 
-    return use != FOR_WATCHING &&
-           text_is_one_of(untyped_text(row, 0, "desired"), TEXTS("paused", "suspended")) &&
-           (untyped_boolean(row, 0, "dozing") || (by_policy && allowed));
+    if (use == FOR_WATCHING)
+        return false;
+    if (sandbox->desired != STATE_PAUSED && sandbox->desired != STATE_SUSPENDED)
+        return false;
+    return sandbox->auto_wake || (by_policy && policy_allows);
 }
 
-/* Waits for the operation that brings the sandbox back, which it begins if there is none. */
-static int await_waking(struct request *request, struct id id, int64_t deadline, PGresult **row,
-                        struct error *err)
+/* Waits for the operation that wakes the sandbox, starting one if needed, and reloads the row. */
+static int wait_for_wake(struct request *request, struct id id, int64_t deadline,
+                         struct sandbox_location_row **sandbox, struct error *err)
 {
-    const char *under_way = untyped_text(*row, 0, "waking_id");
-    struct operation waking = {under_way ? id_copy(under_way) : id_new("op_"), id, "wake_sandbox",
-                               under_way != NULL};
-    json_auto_t *outcome = NULL;
+    const char *existing_id = (*sandbox)->waking_id;
+    struct operation wake = {
+        .id = existing_id ? id_copy(existing_id) : id_new("op_"),
+        .sandbox_id = id,
+        .kind = OP_WAKE,
+        .is_repeat = existing_id != NULL,
+    };
+    AUTO_ROWS struct operation_view_row *outcome = NULL;
 
-    if (!under_way)
-        TRY(operation_commit(request, &waking, NULL, err));
-    TRY(operation_follow(request, &waking, deadline, &outcome, err));
-    TRY(load(request, id.text, row, err));
-    if (text_equal(untyped_text(*row, 0, "state"), "running") ||
-        text_equal(json_get_text(outcome, "state"), "succeeded"))
+    if (!existing_id)
+        TRY(operation_commit(request, &wake, NULL, err));
+    TRY(operation_follow(request, &wake, deadline, &outcome, err));
+    TRY(load(request, id.text, sandbox, err));
+    if ((*sandbox)->state == STATE_RUNNING || (outcome && outcome->state == OP_STATE_SUCCEEDED))
         return 0;
-    return refuse_not_running(request, id.text, *row,
-                              json_get_text(json_object_get(outcome, "terminal_error"), "message"),
-                              err);
+    return refuse_not_running(request, id.text, *sandbox, outcome ? outcome->error : NULL, err);
 }
 
 static int find(struct request *request, struct id id, bool by_policy, struct target *target,
                 struct error *err)
 {
     int64_t deadline = deadline_in(WAKE_TIMEOUT);
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct sandbox_location_row *sandbox = NULL;
 
-    TRY(load(request, id.text, &row, err));
-    while (!text_equal(untyped_text(row, 0, "state"), "running")) {
-        if (!untyped_text(row, 0, "waking_id") && !may_wake(row, target->use, by_policy))
-            return refuse_not_running(request, id.text, row, untyped_text(row, 0, "failure"), err);
-        TRY(await_waking(request, id, deadline, &row, err));
+    TRY(load(request, id.text, &sandbox, err));
+    while (sandbox->state != STATE_RUNNING) {
+        if (!sandbox->waking_id && !may_wake(sandbox, target->use, by_policy))
+            return refuse_not_running(request, id.text, sandbox, sandbox->failure, err);
+        TRY(wait_for_wake(request, id, deadline, &sandbox, err));
     }
     target_done(target);
-    *target = (struct target){target->use,
-                              id,
-                              id_copy(untyped_text(row, 0, "node_id")),
-                              untyped_integer(row, 0, "generation"),
-                              untyped_integer(row, 0, "timeline"),
-                              xstrdup(untyped_text(row, 0, "data_address")),
-                              untyped_json(row, 0, "env")};
+    *target = (struct target){
+        .use = target->use,
+        .sandbox_id = id,
+        .node_id = id_copy(sandbox->node_id),
+        .generation = sandbox->generation,
+        .timeline = sandbox->timeline,
+        .data_address = xstrdup(sandbox->data_address),
+        .env = json_incref(sandbox->env),
+    };
     hold_take(&target->hold, id.text, target->use);
     return 0;
 }
@@ -112,23 +107,14 @@ int target_find_again(struct request *request, struct target *target, struct err
 int target_refuse_rewound(struct request *request, const struct target *target,
                           enum refusal refusal, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
+    AUTO_ROWS struct sandbox_rewind_row *rewind = NULL;
 
-    TRY(found = untyped_query(
-            NULL, &row, err,
-            "SELECT cause FROM (SELECT recovery ->> 'cause' cause,"
-            "    (recovery ->> 'recovered_at')::timestamptz happened_at"
-            "    FROM sandboxes WHERE id = $1"
-            "  UNION ALL SELECT NULL, completed_at FROM operations WHERE sandbox_id = $1"
-            "    AND kind = 'rollback_sandbox' AND state = 'succeeded') changes"
-            " WHERE happened_at IS NOT NULL ORDER BY happened_at DESC LIMIT 1",
-            target->sandbox_id.text));
-    if (!found)
+    TRY(db_sandbox_find_last_rewind(target->sandbox_id.text, &rewind, err));
+    if (!rewind)
         return refuse(request, err, refusal, "the sandbox was restarted while the command ran");
-    if (untyped_text(row, 0, "cause"))
+    if (rewind->recovery_cause)
         return refuse(request, err, refusal, "the sandbox was recovered while the command ran: %s",
-                      untyped_text(row, 0, "cause"));
+                      rewind->recovery_cause);
     return refuse(request, err, refusal, "the sandbox was rolled back while the command ran");
 }
 

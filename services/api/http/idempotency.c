@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "db/expressions.h"
+#include "db/idempotency_keys.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/digest.h"
@@ -42,7 +42,7 @@ static bool is_valid_key(const char *key)
 int claim_take(struct request *request, struct claim *claim, struct error *err)
 {
     const char *key = http_header(request->http, HEADER);
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct idempotency_key_row *row = NULL;
 
     claim->uuid = id_new("");
     if (!key)
@@ -51,30 +51,22 @@ int claim_take(struct request *request, struct claim *claim, struct error *err)
         return refuse_field(request, err, "Idempotency-Key",
                             "must be 1 to %d printable ASCII characters", MAX_KEY_LENGTH);
 
-    /* No flush of its own: the commit of whatever the request goes on to do flushes this too. */
     struct digest hash = request_hash(request);
-    TRY(untyped_query(NULL, &row, err,
-                      "INSERT INTO idempotency_keys AS k (org_id, key_hash, request_hash, uuid)"
-                      " SELECT $1, $2, $3, $4 FROM " UNHURRIED
-                      " ON CONFLICT (org_id, key_hash) DO UPDATE SET uuid = k.uuid"
-                      " RETURNING request_hash, uuid, reply",
-                      request->org_id.text, key_hash(request).text, hash.text, claim->uuid.text));
-    if (!text_equal(untyped_text(row, 0, "request_hash"), hash.text))
+    TRY(db_idempotency_key_insert(request->org_id.text, key_hash(request).text, hash.text,
+                                  claim->uuid.text, &row, err));
+    if (!text_equal(row->request_hash, hash.text))
         return refuse(request, err, IDEMPOTENCY_CONFLICT,
                       "this Idempotency-Key was used for a different request");
-    claim->repeated = !text_equal(untyped_text(row, 0, "uuid"), claim->uuid.text);
-    claim->uuid = id_copy(untyped_text(row, 0, "uuid"));
-    claim->reply = untyped_json(row, 0, "reply");
+    claim->repeated = !text_equal(row->uuid, claim->uuid.text);
+    claim->uuid = id_copy(row->uuid);
+    claim->reply = json_incref(row->reply);
     return 0;
 }
 
 int claim_record(struct request *request, const char *json, struct error *err)
 {
     if (http_header(request->http, HEADER))
-        TRY(untyped_query(
-            NULL, NULL, err,
-            "UPDATE idempotency_keys SET reply = $3 WHERE org_id = $1 AND key_hash = $2",
-            request->org_id.text, key_hash(request).text, json));
+        TRY(db_idempotency_key_set_reply(request->org_id.text, key_hash(request).text, json, err));
     return 0;
 }
 
@@ -112,9 +104,6 @@ void claim_done(struct claim *claim)
 
     json_decref(claim->reply);
     if (holder && !http_has_answered(holder->http) &&
-        untyped_query(
-            NULL, NULL, &err,
-            "DELETE FROM idempotency_keys WHERE org_id = $1 AND key_hash = $2 AND reply IS NULL",
-            holder->org_id.text, key_hash(holder).text) < 0)
+        db_idempotency_key_release(holder->org_id.text, key_hash(holder).text, &err) < 0)
         log_warning("%s", err.message);
 }

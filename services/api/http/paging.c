@@ -69,10 +69,15 @@ int page_reply(const struct page *page)
                       json_pack("{s:O,s:s?}", "data", page->items, "next_cursor", cursor));
 }
 
-int page_reply_rows(struct page *page, const PGresult *rows, struct error *err)
+struct db_page page_range(const struct page *page)
 {
-    for (int row = 0; row < PQntuples(rows) && !page->more; row++)
-        TRY(page_add(page, untyped_text(rows, row, "key"), untyped_json(rows, row, "item"), err));
+    return (struct db_page){page->after, page->limit + 1};
+}
+
+int page_reply_rows(struct page *page, const struct page_row *rows, struct error *err)
+{
+    for (size_t i = 0; i < db_row_count(rows) && !page->more; i++)
+        TRY(page_add(page, rows[i].key, json_parse(rows[i].item), err));
     return page_reply(page);
 }
 

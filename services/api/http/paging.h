@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "db/results.h"
 #include "services/api/http/request.h"
 
 #define AUTO_PAGE AUTO(page_done)
@@ -22,6 +23,8 @@ int page_read(struct request *request, struct page *page, struct error *err) MUS
 /* Offer items in order, from after `after`, until this returns 0. Takes `item`. */
 int page_add(struct page *page, const char *key, json_t *item, struct error *err) MUST_CHECK;
 int page_reply(const struct page *page);
-/* The same for rows with the columns `key` and `item`; select one more than `limit`. */
-int page_reply_rows(struct page *page, const PGresult *rows, struct error *err);
+/* Returns the rows to read: one more than the limit, which shows whether another page follows. */
+struct db_page page_range(const struct page *page);
+/* Adds as many of those rows as fit, and replies. */
+int page_reply_rows(struct page *page, const struct page_row *rows, struct error *err);
 void page_done(struct page *page);

@@ -3,7 +3,7 @@
 
 #include "lib/digest.h"
 #include "lib/id.h"
-#include "lib/postgres/query.h"
+#include "lib/text.h"
 #include "services/api/http/server.h"
 
 #define JSON_TYPE "application/json"

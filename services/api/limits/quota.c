@@ -1,6 +1,15 @@
 #include "services/api/limits/quota.h"
 
-#include "lib/list.h"
+#include "db/api_keys.h"
+#include "db/build_contexts.h"
+#include "db/credentials.h"
+#include "db/exposures.h"
+#include "db/orgs.h"
+#include "db/sessions.h"
+#include "db/sign_ins.h"
+#include "db/snapshots.h"
+#include "db/template_releases.h"
+#include "db/template_tags.h"
 
 #define MAX_KEYS 1000
 #define MAX_SIGN_INS 1000
@@ -14,79 +23,62 @@
 #define MAX_CONTEXTS 10000
 #define MAX_CONTEXT_GIB 256
 
-#define BUT_FOR(column) " AND " column " IS DISTINCT FROM $2"
-
-/* Each statement takes the owner and the name, and gives `count`. */
 static const struct {
-    int64_t most;
-    const char *owner, *what, *sql;
+    int64_t maximum;
+    int (*count)(const char *owner, const char *except, int64_t *count, struct error *err);
+    const char *owner, *things; /* for the error message */
 } quotas[] = {
     /* clang-format off */
-    [QUOTA_KEYS] = {MAX_KEYS, "an organization", "API keys",
-        "SELECT count(*) FROM api_keys k JOIN orgs o ON o.id = org_id"
-        " WHERE $1 IN (o.id, o.name)" BUT_FOR("k.id")},
-    [QUOTA_SIGN_INS] = {MAX_SIGN_INS, "a key", "sign-ins",
-        "SELECT count(*) FROM sign_ins WHERE key_hash = $1 AND expires_at > now()" BUT_FOR("secret_hash")},
-    [QUOTA_CREDENTIALS] = {MAX_CREDENTIALS, "an organization", "credentials",
-        "SELECT count(*) FROM credentials WHERE org_id = $1" BUT_FOR("name")},
-    [QUOTA_SESSIONS] = {MAX_SESSIONS, "a sandbox", "sessions that are pending or open",
-        "SELECT count(*) FROM sessions WHERE sandbox_id = $1 AND state IN ('pending', 'open')"
-        " AND token_expires_at > now()" BUT_FOR("id")},
-    [QUOTA_OPEN_PORTS] = {MAX_OPEN_PORTS, "a sandbox", "open ports",
-        "SELECT count(*) FROM exposures WHERE sandbox_id = $1 AND open" BUT_FOR("port")},
-    [QUOTA_CHECKPOINTS] = {MAX_CHECKPOINTS, "a sandbox", "snapshots",
-        "SELECT count(*) FROM snapshots WHERE sandbox_id = $1 AND org_id = $2"},
-    [QUOTA_LABELLED_SNAPSHOTS] = {MAX_LABELLED_SNAPSHOTS, "an organization", "labelled snapshots",
-        "SELECT count(*) FROM snapshots WHERE org_id = $1 AND label IS NOT NULL AND cached_at IS NULL" BUT_FOR("id")},
-    [QUOTA_RELEASES] = {MAX_RELEASES, "an organization", "releases of templates",
-        "SELECT count(*) FROM template_releases WHERE org_id = $1" BUT_FOR("digest")},
-    [QUOTA_TAGS] = {MAX_TAGS, "an organization", "tags of templates",
-        "SELECT count(*) FROM template_tags WHERE org_id = $1" BUT_FOR("name || ':' || tag")},
-    [QUOTA_CONTEXTS] = {MAX_CONTEXTS, "an organization", "build contexts",
-        "SELECT count(*) FROM build_contexts WHERE org_id = $1 AND expires_at > now()" BUT_FOR("hash")},
-    [QUOTA_CONTEXT_GIB] = {MAX_CONTEXT_GIB, "an organization", "GiB of build contexts",
-        "SELECT sum(size_bytes)::bigint >> 30 AS count FROM build_contexts"
-        " WHERE org_id = $1 AND expires_at > now()" BUT_FOR("hash")},
+    [QUOTA_KEYS] = {MAX_KEYS, db_api_key_count, "an organization", "API keys"},
+    [QUOTA_SIGN_INS] = {MAX_SIGN_INS, db_sign_in_count, "a key", "sign-ins"},
+    [QUOTA_CREDENTIALS] = {MAX_CREDENTIALS, db_credential_count, "an organization", "credentials"},
+    [QUOTA_SESSIONS] = {MAX_SESSIONS, db_session_count_active,
+                        "a sandbox", "sessions that are pending or open"},
+    [QUOTA_OPEN_PORTS] = {MAX_OPEN_PORTS, db_exposure_count_open, "a sandbox", "open ports"},
+    [QUOTA_CHECKPOINTS] = {MAX_CHECKPOINTS, db_snapshot_count_of_sandbox, "a sandbox", "snapshots"},
+    [QUOTA_LABELLED_SNAPSHOTS] = {MAX_LABELLED_SNAPSHOTS, db_snapshot_count_labelled,
+                                  "an organization", "labelled snapshots"},
+    [QUOTA_RELEASES] = {MAX_RELEASES, db_template_release_count,
+                        "an organization", "releases of templates"},
+    [QUOTA_TAGS] = {MAX_TAGS, db_template_tag_count, "an organization", "tags of templates"},
+    [QUOTA_CONTEXTS] = {MAX_CONTEXTS, db_build_context_count, "an organization", "build contexts"},
+    [QUOTA_CONTEXT_GIB] = {MAX_CONTEXT_GIB, db_build_context_sum_gib,
+                           "an organization", "GiB of build contexts"},
     /* clang-format on */
 };
 
 int quota_check(struct request *request, enum quota quota, const char *owner, const char *name,
                 struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
+    int64_t count;
 
-    TRY(untyped_query(NULL, &row, err, quotas[quota].sql, owner, name));
-    if (untyped_integer(row, 0, "count") < quotas[quota].most)
+    TRY(quotas[quota].count(owner, name, &count, err));
+    if (count < quotas[quota].maximum)
         return 0;
     return refuse(request, err, QUOTA_EXCEEDED, "%s may have %ld %s, and this one has that many",
-                  quotas[quota].owner, quotas[quota].most, quotas[quota].what);
+                  quotas[quota].owner, quotas[quota].maximum, quotas[quota].things);
 }
 
 int quota_check_storage(struct request *request, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
-    int is_full = untyped_query(
-        NULL, &row, err,
-        "SELECT max_stored_gib FROM orgs WHERE id = $1"
-        " AND CASE WHEN max_stored_gib IS NOT NULL THEN max_stored_gib::bigint << 30"
-        "  <= (SELECT coalesce(sum(stored_bytes), 0) FROM snapshots WHERE org_id = $1) END",
-        request->org_id.text);
+    AUTO_ROWS struct storage_limit_row *full = NULL;
 
-    if (is_full <= 0)
-        return is_full;
+    TRY(db_org_find_full_storage(request->org_id.text, &full, err));
+    if (!full)
+        return 0;
     return refuse(request, err, QUOTA_EXCEEDED,
-                  "the organization's snapshots may take %s GiB, and do; delete some",
-                  untyped_text(row, 0, "max_stored_gib"));
+                  "the organization's snapshots may take %ld GiB, and do; delete some",
+                  full->max_stored_gib);
 }
 
-int quota_check_operation(struct request *request, const char *sandbox_id, const char *kind,
+int quota_check_operation(struct request *request, const char *sandbox_id, enum operation_kind kind,
                           const json_t *arguments, struct error *err)
 {
     const char *org_id = request->org_id.text;
 
     /* A builder's snapshots are a cache, and a fork of a named snapshot takes none. */
-    if (!text_is_one_of(kind, TEXTS("checkpoint_sandbox", "fork_sandbox")) ||
-        *request->attempt_id.text || json_get_text(arguments, "snapshot_name"))
+    if ((kind != OP_CHECKPOINT && kind != OP_FORK) || *request->attempt_id.text ||
+        json_get_text(arguments, "snapshot_name"))
         return 0;
     TRY(quota_check_storage(request, err));
     if (json_get_text(arguments, "label"))

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "schemas/lifecycle.h"
 #include "services/api/http/request.h"
 
 /* With what owns them. */
@@ -31,5 +32,5 @@ int quota_check(struct request *request, enum quota quota, const char *owner, co
 /* The same unless its snapshots take less than an operator has allowed the organization. */
 int quota_check_storage(struct request *request, struct error *err) MUST_CHECK;
 /* Both, for any snapshot that an operation will keep. `arguments` may be NULL. */
-int quota_check_operation(struct request *request, const char *sandbox_id, const char *kind,
+int quota_check_operation(struct request *request, const char *sandbox_id, enum operation_kind kind,
                           const json_t *arguments, struct error *err) MUST_CHECK;

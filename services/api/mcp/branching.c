@@ -1,5 +1,7 @@
 #include "services/api/mcp/branching.h"
 
+#include "db/sandbox_views.h"
+#include "db/snapshots.h"
 #include "lib/async/fiber.h"
 #include "lib/log.h"
 #include "services/api/sandboxes/create.h"
@@ -13,7 +15,7 @@
 int mcp_create(struct tool_call *call, struct error *err)
 {
     struct request *request = call->arguments.request;
-    struct operation operation = {id_new("op_"), id_new("sbx_"), "create_sandbox"};
+    struct operation operation = {id_new("op_"), id_new("sbx_"), OP_CREATE};
     AUTO_SCOPE struct scope scope = {0};
 
     TRY(scope_read(request, &scope, err));
@@ -29,28 +31,18 @@ int mcp_list(struct tool_call *call, struct error *err)
 {
     struct request *request = call->arguments.request;
     AUTO_EXCERPT struct excerpt lines = {0};
-    AUTO_RESULT PGresult *rows = NULL;
-    int count;
+    AUTO_ROWS struct sandbox_summary_row *rows = NULL;
 
-    TRY(count = untyped_search(
-            &rows, err,
-            "SELECT concat(id, ' ', state, ' ', template, ', forked from ' || parent_id,"
-            "  ', checkpoints: ' || (SELECT string_agg(id, ' ' ORDER BY id) FROM snapshots"
-            "    WHERE sandbox_id = s.id AND origin = 'checkpoint' AND state = 'ready'), "
-            "E'\\n') line"
-            " FROM sandboxes s WHERE org_id = $1 AND state <> 'deleted'"
-            "  AND metadata <> '{}' AND metadata @> jsonb_build_object('" SCOPE_KEY "', $2::text)"
-            " ORDER BY id LIMIT $3",
-            request->org_id.text, scope_mark(request).text, DECIMAL(MAX_LISTED + 1)));
-    for (int row = 0; row < count; row++)
-        excerpt_add_text(&lines, row < MAX_LISTED ? untyped_text(rows, row, "line")
-                                                  : "[… the rest is cut …]");
-    return count ? tool_show(call, &lines) : tool_say(call, "You have no sandboxes.");
+    TRY(db_sandbox_summarize(request->org_id.text, SCOPE_KEY, scope_mark(request).text,
+                             MAX_LISTED + 1, &rows, err));
+    for (size_t row = 0; row < db_row_count(rows); row++)
+        excerpt_add_text(&lines, row < MAX_LISTED ? rows[row].line : "[… the rest is cut …]");
+    return rows ? tool_show(call, &lines) : tool_say(call, "You have no sandboxes.");
 }
 
 /* Takes `arguments`. */
-static int operate(struct tool_call *call, const char *kind, json_t *arguments, json_t **result,
-                   struct error *err)
+static int operate(struct tool_call *call, enum operation_kind kind, json_t *arguments,
+                   json_t **result, struct error *err)
 {
     json_auto_t *owned = arguments;
 
@@ -61,7 +53,7 @@ static int take_checkpoint(struct tool_call *call, struct id *id, struct error *
 {
     json_auto_t *result = NULL;
 
-    TRY(operate(call, "checkpoint_sandbox", NULL, &result, err));
+    TRY(operate(call, OP_CHECKPOINT, NULL, &result, err));
     *id = id_copy(json_get_text(result, "snapshot_id"));
     return 0;
 }
@@ -101,21 +93,15 @@ int mcp_diff(struct tool_call *call, struct error *err)
 {
     struct request *request = call->arguments.request;
     const char *from = tool_text(call, "checkpoint");
-    AUTO_RESULT PGresult *known = NULL;
+    AUTO_ROWS struct id_value_row *known = NULL;
     struct error unforgotten;
     struct id now;
-    int count;
 
-    TRY(count =
-            untyped_query(NULL, &known, err,
-                          "SELECT p.id FROM snapshots p JOIN sandboxes s ON p.sandbox_id = s.id OR "
-                          "p.id = s.snapshot_id"
-                          " WHERE s.id = $1",
-                          call->sandbox_id.text));
+    TRY(db_snapshot_list_related(call->sandbox_id.text, &known, err));
 
     AUTO_LIST struct list ids = {0};
-    for (int row = 0; row < count; row++)
-        list_add(&ids, untyped_text(known, row, "id"));
+    for (size_t i = 0; i < db_row_count(known); i++)
+        list_add(&ids, known[i].id);
     if (!text_is_one_of(from, list_array(&ids)))
         return refuse(request, err, NOT_FOUND, "%s has no checkpoint %s", call->sandbox_id.text,
                       from);
@@ -132,7 +118,7 @@ int mcp_diff(struct tool_call *call, struct error *err)
 
 int mcp_rollback(struct tool_call *call, struct error *err)
 {
-    TRY(operate(call, "rollback_sandbox",
+    TRY(operate(call, OP_ROLLBACK,
                 json_pack("{s:s}", "snapshot_name", tool_text(call, "checkpoint")), NULL, err));
     return tool_say(call, "Rolled back.");
 }
@@ -143,7 +129,7 @@ int mcp_fork(struct tool_call *call, struct error *err)
     json_t *id;
     size_t index;
 
-    TRY(operate(call, "fork_sandbox",
+    TRY(operate(call, OP_FORK,
                 json_pack("{s:I,s:s*}", "count", (json_int_t)tool_integer(call, "count", 1),
                           "snapshot_name", tool_text(call, "checkpoint")),
                 &result, err));
@@ -154,6 +140,6 @@ int mcp_fork(struct tool_call *call, struct error *err)
 
 int mcp_delete(struct tool_call *call, struct error *err)
 {
-    TRY(operate(call, "delete_sandbox", NULL, NULL, err));
+    TRY(operate(call, OP_DELETE, NULL, NULL, err));
     return tool_say(call, "Deleted.");
 }

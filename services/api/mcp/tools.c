@@ -1,5 +1,6 @@
 #include "services/api/mcp/tools.h"
 
+#include "db/sandboxes.h"
 #include "lib/alloc.h"
 #include "services/api/mcp/branching.h"
 #include "services/api/mcp/code.h"
@@ -102,16 +103,15 @@ static int check_arguments(const struct tool *tool, const struct input *argument
 static int check_sandbox(struct tool_call *call, const char *id, struct error *err)
 {
     struct request *request = call->arguments.request;
-    int found =
-        untyped_query(NULL, NULL, err,
-                      "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'"
-                      " AND metadata ->> '" SCOPE_KEY "' = $3",
-                      id, request->org_id.text, scope_mark(request).text);
+    bool found;
+
+    TRY(db_sandbox_has_metadata(request->org_id.text, id, SCOPE_KEY, scope_mark(request).text,
+                                &found, err));
 
     call->sandbox_id = id_copy(id);
-    return found
-               ?: refuse(request, err, NOT_FOUND,
-                         "you have no sandbox %s; list_sandboxes shows yours", id);
+    return found ? 0
+                 : refuse(request, err, NOT_FOUND,
+                          "you have no sandbox %s; list_sandboxes shows yours", id);
 }
 
 int tool_run(const struct tool *tool, struct tool_call *call, struct error *err)

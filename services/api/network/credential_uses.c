@@ -3,75 +3,57 @@
 #include <string.h>
 
 #include "bus/bus.h"
+#include "db/credentials.h"
 #include "lib/digest.h"
 
-/* Each use of a credential by a sandbox that is not deleted. */
-#define SELECT_USES \
-    "SELECT c.id, c.org_id, sealed, s.id sandbox_id, node_id FROM credentials c JOIN sandboxes s" \
-    " ON s.org_id = c.org_id AND credentials_of(network_policy) ? c.id AND state <> 'deleted'"
-
-int credential_open_stored(const PGresult *rows, int row, const struct credential **credential,
-                           struct error *err)
+int credential_decrypt_stored(const char *org_id, const char *id, const char *stored,
+                              const struct credential **credential, struct error *err)
 {
-    const char *id = untyped_text(rows, row, "id"), *stored = untyped_text(rows, row, "sealed");
-    AUTO_BUFFER struct buffer sealed = {0};
+    AUTO_BUFFER struct buffer encrypted = {0};
 
-    if (!base64_decode(&sealed, stored, strlen(stored)))
+    if (!base64_decode(&encrypted, stored, strlen(stored)))
         return fail(err, EBADMSG, "credential %s is damaged", id);
-    return credential_decrypt(
-        (struct cipher_scope){SETTING_CREDENTIAL_KEY, untyped_text(rows, row, "org_id"), id},
-        buffer_bytes(&sealed), credential, err);
+    return credential_decrypt((struct cipher_scope){SETTING_CREDENTIAL_KEY, org_id, id},
+                              buffer_bytes(&encrypted), credential, err);
 }
 
-/* `uses` is from SELECT_USES. */
-static int tell_gateway(const PGresult *uses, int row, struct error *err)
+static int publish_one(const struct credential_use_row *use, struct error *err)
 {
-    const char *id = untyped_text(uses, row, "id"),
-               *sandbox_id = untyped_text(uses, row, "sandbox_id");
     AUTO_RECORD const struct credential *credential = NULL;
-    AUTO_BUFFER struct buffer sealed = {0};
+    AUTO_BUFFER struct buffer encrypted = {0};
 
-    TRY(credential_open_stored(uses, row, &credential, err));
-    credential_encrypt((struct cipher_scope){SETTING_GATEWAY_KEY, sandbox_id, id}, credential,
-                       &sealed);
+    TRY(credential_decrypt_stored(use->org_id, use->id, use->sealed, &credential, err));
+    credential_encrypt((struct cipher_scope){SETTING_GATEWAY_KEY, use->sandbox_id, use->id},
+                       credential, &encrypted);
     bus_publish((struct publication){
-        CREDENTIAL_SEALED, sandbox_id, .scope = untyped_text(uses, row, "node_id"),
-        .body = MESSAGE(sealed_credential, sandbox_id, id, buffer_bytes(&sealed))});
+        CREDENTIAL_SEALED, use->sandbox_id, .scope = use->node_id,
+        .body = MESSAGE(sealed_credential, use->sandbox_id, use->id, buffer_bytes(&encrypted))});
     return 0;
 }
 
-static int tell_gateways(const PGresult *uses, struct error *err)
+/* One damaged credential does not keep the others from being sent. */
+static int publish_all(const struct credential_use_row *uses, struct error *err)
 {
     int result = 0;
 
-    for (int row = 0; row < PQntuples(uses); row++)
-        result = tell_gateway(uses, row, err) ?: result;
+    for (size_t i = 0; i < db_row_count(uses); i++)
+        if (publish_one(&uses[i], err) < 0)
+            result = failed(err);
     return result;
 }
 
-int credentials_hear_want(struct bus_event *event, struct error *err)
+int credential_handle_wanted(struct bus_event *event, struct error *err)
 {
-    AUTO_RESULT PGresult *uses = NULL;
+    AUTO_ROWS struct credential_use_row *uses = NULL;
 
-    TRY(untyped_query(NULL, &uses, err, SELECT_USES " WHERE s.id = $1 AND node_id = $2",
-                      event->subject_id.text, event->scope.text));
-    return tell_gateways(uses, err);
+    TRY(db_credential_list_uses_by_sandbox(event->subject_id.text, event->scope.text, &uses, err));
+    return publish_all(uses, err);
 }
 
-int credential_tell_gateways(const char *id, struct error *err)
+int credential_publish_to_gateways(const char *id, struct error *err)
 {
-    AUTO_RESULT PGresult *uses = NULL;
+    AUTO_ROWS struct credential_use_row *uses = NULL;
 
-    TRY(untyped_query(NULL, &uses, err, SELECT_USES " WHERE c.id = $1 AND node_id IS NOT NULL",
-                      id));
-    return tell_gateways(uses, err);
-}
-
-int credential_find_use(struct db *transaction, const char *id, PGresult **use, struct error *err)
-{
-    return untyped_query(transaction, use, err,
-                         SELECT_USES
-                         " WHERE c.id = $1 AND NOT EXISTS (SELECT FROM operations"
-                         " WHERE sandbox_id = s.id AND kind = 'delete_sandbox') LIMIT 1",
-                         id);
+    TRY(db_credential_list_active_uses(id, &uses, err));
+    return publish_all(uses, err);
 }

@@ -1,18 +1,17 @@
-/* Which sandboxes use a stored credential, and sealing it for their gateways. */
+/*
+ * Delivers stored credentials to gateways. Each is decrypted, and encrypted again for one sandbox
+ * under the gateways' key.
+ */
 #pragma once
 
 #include "common/security/credential_cipher.h"
-#include "lib/postgres/query.h"
 #include "schemas/events.h"
 
-/* From the columns `id`, `org_id` and `sealed`. */
-int credential_open_stored(const PGresult *rows, int row, const struct credential **credential,
-                           struct error *err) MUST_CHECK;
-/* Returns whether a sandbox that is not being deleted uses it; `use` gets its `sandbox_id`. */
-int credential_find_use(struct db *transaction, const char *id, PGresult **use, struct error *err)
-    MUST_CHECK;
-/* Sends its present version for each sandbox that uses it and is on a node. */
-int credential_tell_gateways(const char *id, struct error *err) MUST_CHECK;
+/* Decrypts the column `sealed` of a credential. The caller frees the record. */
+int credential_decrypt_stored(const char *org_id, const char *id, const char *stored,
+                              const struct credential **credential, struct error *err) MUST_CHECK;
+/* Publishes a credential's current version for each sandbox that uses it and is on a node. */
+int credential_publish_to_gateways(const char *id, struct error *err) MUST_CHECK;
 
-/* Handles credential.wanted. */
-int credentials_hear_want(struct bus_event *event, struct error *err);
+/* Handles credential.wanted, by which a gateway asks for all the credentials of one sandbox. */
+int credential_handle_wanted(struct bus_event *event, struct error *err);

@@ -4,6 +4,7 @@
 
 #include "common/network/policy.h"
 #include "common/security/credential_cipher.h"
+#include "db/credentials.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "services/api/http/input.h"
@@ -17,23 +18,11 @@
 #define MIN_VALUE_LENGTH 4
 #define MAX_VALUE_LENGTH 8192
 
-#define CREDENTIAL_ITEM \
-    "header || jsonb_build_object('credential_reference_id', id, 'provider', 'berth'," \
-    " 'name', name, 'hosts', hosts, 'created_at', created_at, 'updated_at', updated_at) item"
-
-/* What a request says of a credential, as it is stored. */
-struct columns {
-    json_t *hosts;
-    bool may_lack_hosts;
-    char *hosts_text, *header, *sealed;
-};
-
-static void columns_done(struct columns *columns)
+static void contents_done(struct credential_contents *contents)
 {
-    json_decref(columns->hosts);
-    free(columns->hosts_text);
-    free(columns->header);
-    free(columns->sealed);
+    free(contents->sealed);
+    json_decref(contents->hosts);
+    json_decref(contents->header);
 }
 
 static int refuse_strangers(const struct input *body, const char *const *known, struct error *err)
@@ -47,16 +36,17 @@ static int refuse_strangers(const struct input *body, const char *const *known, 
     return 0;
 }
 
-/* Keeps the hosts that `columns` has if the request gives none. */
-static int read_hosts(const struct input *body, struct columns *columns, struct error *err)
+/* Replaces the hosts in `contents` only if the request has the field. */
+static int read_hosts(const struct input *body, struct credential_contents *contents,
+                      struct error *err)
 {
     struct input hosts;
     int count;
 
     TRY(count = input_array(body, "hosts", MAX_HOSTS, &hosts, err));
     if (hosts.object) {
-        json_decref(columns->hosts);
-        columns->hosts = json_array();
+        json_decref(contents->hosts);
+        contents->hosts = json_array();
     }
     for (int i = 0; i < count; i++) {
         struct domain host;
@@ -67,16 +57,15 @@ static int read_hosts(const struct input *body, struct columns *columns, struct 
         if (!domain_parse_with_port(text, &host, &port))
             return input_refuse(&hosts, DECIMAL(i), err,
                                 "must be an exact name such as api.example.com, or NAME:PORT");
-        json_array_append_new(columns->hosts, port ? json_sprintf("%s:%d", host.text, port)
-                                                   : json_string(host.text));
+        json_array_append_new(contents->hosts, port ? json_sprintf("%s:%d", host.text, port)
+                                                    : json_string(host.text));
     }
-    if (json_array_size(columns->hosts) == 0 && !columns->may_lack_hosts)
-        return input_refuse(body, "hosts", err, "must list the hosts that may receive the value");
-    columns->hosts_text = json_serialize(columns->hosts) ?: xstrdup("[]");
+
     return 0;
 }
 
-static int read_header(const struct input *body, struct columns *columns, struct error *err)
+static int read_header(const struct input *body, struct credential_contents *contents,
+                       struct error *err)
 {
     json_auto_t *header =
         json_pack("{s:O*,s:O*,s:O*}", "header_name", input_get(body, "header_name"), "prefix",
@@ -91,12 +80,13 @@ static int read_header(const struct input *body, struct columns *columns, struct
         json_object_set_new(header, "header_name", json_string("Authorization"));
     if (header_binding_parse(header, &binding, &fault, &reason) < 0)
         return input_refuse(body, fault.field, err, "%s", reason.message);
-    columns->header = json_serialize(header);
+    contents->header = TAKE(header);
     return 0;
 }
 
-static int read_columns(const struct input *body, const char *id, int64_t version,
-                        struct columns *columns, struct error *err)
+/* Reads and encrypts one version of a credential. One from E2B's API may have no hosts. */
+static int read_contents(const struct input *body, const char *id, int64_t version,
+                         bool is_from_e2b, struct credential_contents *contents, struct error *err)
 {
     AUTO_BUFFER struct buffer sealed = {0};
     AUTO_BUFFER struct buffer text = {0};
@@ -109,15 +99,17 @@ static int read_columns(const struct input *body, const char *id, int64_t versio
         return input_refuse(body, "value", err,
                             "must be %d bytes or more, on one line, with no space at either end",
                             MIN_VALUE_LENGTH);
-    TRY(read_hosts(body, columns, err));
-    TRY(read_header(body, columns, err));
-    for (size_t i = 0; i < json_array_size(columns->hosts); i++)
-        list_add(&hosts, json_string_value(json_array_get(columns->hosts, i)));
+    TRY(read_hosts(body, contents, err));
+    if (json_array_size(contents->hosts) == 0 && !is_from_e2b)
+        return input_refuse(body, "hosts", err, "must list the hosts that may receive the value");
+    TRY(read_header(body, contents, err));
+    for (size_t i = 0; i < json_array_size(contents->hosts); i++)
+        list_add(&hosts, json_string_value(json_array_get(contents->hosts, i)));
     credential_encrypt(
         (struct cipher_scope){SETTING_CREDENTIAL_KEY, body->request->org_id.text, id},
         &(struct credential){version, value, list_array(&hosts)}, &sealed);
     base64_encode(&text, buffer_bytes(&sealed));
-    columns->sealed = buffer_take_text(&text);
+    contents->sealed = buffer_take_text(&text);
     return 0;
 }
 
@@ -131,11 +123,8 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
 {
     struct request *request = body->request;
     const char *key = http_header(request->http, "idempotency-key"), *provider = "berth", *name;
-    AUTO(columns_done) struct columns columns = {.may_lack_hosts = e2b};
-    AUTO_FREE char *e2b_text = json_serialize(e2b);
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO(contents_done) struct credential_contents contents = {0};
     struct id id = id_new("");
-    int made;
 
     TRY(input_text(body, "provider", MAY, MAX_CREDENTIAL_NAME_LENGTH, &provider, err));
     if (!text_equal(provider, "berth"))
@@ -148,22 +137,21 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
     TRY(input_text(body, "name", MUST, MAX_CREDENTIAL_NAME_LENGTH, &name, err));
     if (!text_made_of(name, LETTERS DIGITS "_-.", MAX_CREDENTIAL_NAME_LENGTH))
         return input_refuse(body, "name", err, "must be letters, digits, _, - and .");
-    TRY(read_columns(body, id.text, 1, &columns, err));
+    TRY(read_contents(body, id.text, 1, e2b != NULL, &contents, err));
     TRY(quota_check(request, QUOTA_CREDENTIALS, request->org_id.text, name, err));
 
     struct digest key_hash = digest_of_text(key ?: id.text);
-    TRY(made = untyped_query(
-            NULL, &row, err,
-            "INSERT INTO credentials AS c"
-            "  (id, org_id, name, sealed, hosts, header, request_key, e2b)"
-            " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (org_id, name)"
-            " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
-            id.text, request->org_id.text, name, columns.sealed, columns.hosts_text,
-            columns.header ?: "{\"header_name\":\"Authorization\",\"prefix\":\"Bearer \"}",
-            key_hash.text, e2b_text));
-    if (!made)
+    struct new_credential credential = {
+        .id = id.text,
+        .org_id = request->org_id.text,
+        .name = name,
+        .request_key = key_hash.text,
+        .contents = &contents,
+        .e2b = e2b,
+    };
+    TRY(db_credential_insert(&credential, made_id, err));
+    if (!*made_id->text)
         return refuse(request, err, CONFLICT, "there is a credential named %s already", name);
-    *made_id = id_copy(untyped_text(row, 0, "id"));
     return 0;
 }
 
@@ -179,71 +167,51 @@ int credential_create(struct request *request, struct error *err)
 int credentials_list(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_ROWS struct page_row *rows = NULL;
 
     TRY(page_read(request, &page, err));
-    TRY(untyped_query(NULL, &rows, err,
-                      "SELECT name AS key, " CREDENTIAL_ITEM
-                      " FROM credentials WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
-                      request->org_id.text, page.after ?: "", DECIMAL(page.limit + 1)));
+    TRY(db_credential_list(request->org_id.text, page_range(&page), &rows, err));
     return page_reply_rows(&page, rows, err);
 }
 
 int credential_find(struct request *request, const char *name, json_t **view, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
-    int found = 0;
-
+    *view = NULL;
     if (text_is_ascii(name))
-        TRY(found = untyped_query(NULL, &row, err,
-                                  "SELECT " CREDENTIAL_ITEM
-                                  " FROM credentials WHERE org_id = $1 AND name = $2",
-                                  request->org_id.text, name));
-    if (!found)
-        return refuse(request, err, NOT_FOUND, "there is no secret named %s", name);
-    *view = untyped_json(row, 0, "item");
-    return 0;
+        TRY(db_credential_view(request->org_id.text, name, view, err));
+    return *view ? 0 : refuse(request, err, NOT_FOUND, "there is no secret named %s", name);
 }
 
-static int lock(struct request *request, const char *id, struct db **transaction, PGresult **row,
-                struct error *err)
+/* Begins a transaction, and locks one of the caller's credentials in it. */
+static int begin_and_lock(struct request *request, const char *id, struct db **transaction,
+                          struct credential_row **row, struct error *err)
 {
-    int found;
-
     TRY(db_begin(transaction, err));
-    TRY(found = untyped_query(*transaction, row, err,
-                              "SELECT * FROM credentials WHERE id = $1 AND org_id = $2 FOR UPDATE",
-                              id, request->org_id.text));
-    return found ? 0 : refuse(request, err, NOT_FOUND, "there is no credential %s", id);
+    TRY(db_credential_lock(*transaction, request->org_id.text, id, row, err));
+    return *row ? 0 : refuse(request, err, NOT_FOUND, "there is no credential %s", id);
 }
 
-/* Commits the next version of a locked row, and tells the gateways that use it. */
-static int rewrite(struct db **transaction, const PGresult *row, const struct input *body,
-                   struct error *err)
+/* Commits the next version of a locked credential, and sends it to the gateways that use it. */
+static int commit_next_version(struct db **transaction, const struct credential_row *row,
+                               const struct input *body, struct error *err)
 {
-    AUTO(columns_done) struct columns columns = {untyped_json(row, 0, "hosts"),
-                                                 untyped_text(row, 0, "e2b")};
-    const char *id = untyped_text(row, 0, "id");
+    AUTO(contents_done) struct credential_contents contents = {.hosts = json_incref(row->hosts)};
 
-    TRY(read_columns(body, id, untyped_integer(row, 0, "version") + 1, &columns, err));
-    TRY(untyped_query(
-        *transaction, NULL, err,
-        "UPDATE credentials SET sealed = $2, hosts = $3, header = coalesce($4, header),"
-        "  version = version + 1, updated_at = now() WHERE id = $1",
-        id, columns.sealed, columns.hosts_text, columns.header));
+    TRY(read_contents(body, row->id, row->version + 1, row->is_from_e2b, &contents, err));
+    TRY(db_credential_update(*transaction, row->id, &contents, err));
     TRY(db_commit(transaction, err));
-    return credential_tell_gateways(id, err);
+    return credential_publish_to_gateways(row->id, err);
 }
 
 int credential_replace(const struct input *body, const char *id, struct error *err)
 {
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct credential_row *row = NULL;
 
     TRY(refuse_strangers(body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
                          err));
-    TRY(lock(body->request, id, &transaction, &row, err));
-    return rewrite(&transaction, row, body, err);
+    TRY(begin_and_lock(body->request, id, &transaction, &row, err));
+    return commit_next_version(&transaction, row, body, err);
 }
 
 int credential_add_host(struct request *request, const char *id, const char *host,
@@ -251,32 +219,31 @@ int credential_add_host(struct request *request, const char *id, const char *hos
 {
     AUTO_RECORD const struct credential *credential = NULL;
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct credential_row *row = NULL;
 
-    TRY(lock(request, id, &transaction, &row, err));
-    TRY(credential_open_stored(row, 0, &credential, err));
+    TRY(begin_and_lock(request, id, &transaction, &row, err));
+    TRY(credential_decrypt_stored(request->org_id.text, row->id, row->sealed, &credential, err));
     if (text_is_one_of(host, credential->hosts))
         return 0;
 
     json_auto_t *body =
-        json_pack("{s:s,s:o}", "value", credential->value, "hosts", untyped_json(row, 0, "hosts"));
+        json_pack("{s:s,s:o}", "value", credential->value, "hosts", json_copy(row->hosts));
     json_array_append_new(json_object_get(body, "hosts"), json_string(host));
-    return rewrite(&transaction, row, &(struct input){request, body}, err);
+    return commit_next_version(&transaction, row, &(struct input){request, body}, err);
 }
 
 int credential_remove(struct request *request, const char *id, struct error *err)
 {
     AUTO_ROLLBACK struct db *transaction = NULL;
-    AUTO_RESULT PGresult *row = NULL;
-    AUTO_RESULT PGresult *use = NULL;
-    int used;
+    AUTO_ROWS struct credential_row *row = NULL;
+    AUTO_ROWS struct credential_use_row *use = NULL;
 
-    TRY(lock(request, id, &transaction, &row, err));
-    TRY(used = credential_find_use(transaction, id, &use, err));
-    if (used)
+    TRY(begin_and_lock(request, id, &transaction, &row, err));
+    TRY(db_credential_find_use(transaction, id, &use, err));
+    if (use)
         return refuse(request, err, FAILED_PRECONDITION, "the network policy of %s uses %s",
-                      untyped_text(use, 0, "sandbox_id"), untyped_text(row, 0, "name"));
-    TRY(untyped_query(transaction, NULL, err, "DELETE FROM credentials WHERE id = $1", id));
+                      use->sandbox_id, row->name);
+    TRY(db_credential_delete(transaction, id, err));
     return db_commit(&transaction, err);
 }
 

@@ -1,31 +1,25 @@
 #include "services/api/network/egress.h"
 
 #include "bus/bus.h"
+#include "db/egress_decisions.h"
+#include "db/sandboxes.h"
 #include "services/api/http/paging.h"
 
 #define GATEWAY_TIMEOUT SECONDS(3)
 
 int egress_list(struct request *request, struct error *err)
 {
-    struct id id = id_copy(request_parameter(request, "sandbox_id"));
+    const char *id = request_parameter(request, "sandbox_id");
     AUTO_PAGE struct page page = {0};
-    AUTO_RESULT PGresult *rows = NULL;
-    /* The record of a deleted sandbox can be read for as long as that is remembered. */
-    int found =
-        untyped_query(NULL, NULL, err, "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2",
-                      id.text, request->org_id.text);
+    AUTO_ROWS struct page_row *rows = NULL;
+    bool exists;
 
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id.text);
+    /* The log of a deleted sandbox can be read for as long as the sandbox's row is kept. */
+    TRY(db_sandbox_exists_or_was_deleted(request->org_id.text, id, &exists, err));
+    if (!exists)
+        return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
     TRY(page_read(request, &page, err));
-    TRY(untyped_query(
-        NULL, &rows, err,
-        "SELECT id AS key, json_build_object('time', decided_at, 'protocol', protocol,"
-        "  'host', host, 'port', port, 'verdict', verdict, 'rule', rule,"
-        "  'credential_rule', credential_rule, 'error', error, 'bytes_sent', bytes_sent,"
-        "  'bytes_received', bytes_received, 'skipped', skipped) item"
-        " FROM egress_decisions WHERE sandbox_id = $1 AND id > $2 ORDER BY id LIMIT $3",
-        id.text, page.after ?: "", DECIMAL(page.limit + 1)));
+    TRY(db_egress_decision_list(id, page_range(&page), &rows, err));
     return page_reply_rows(&page, rows, err);
 }
 

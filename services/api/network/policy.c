@@ -1,7 +1,8 @@
 #include "services/api/network/policy.h"
 
 #include "common/network/policy.h"
-#include "lib/alloc.h"
+#include "db/credentials.h"
+#include "db/sandboxes.h"
 #include "lib/digest.h"
 
 /* It travels in every event about its sandbox. */
@@ -10,24 +11,20 @@
 static int check_binding(struct request *request, const struct credential_rule *rule,
                          const struct header_binding *binding, const char *field, struct error *err)
 {
-    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_ROWS struct credential_host_row *rows = NULL;
     AUTO_LIST struct list hosts = {0};
-    int count;
 
     if (binding->value)
         return 0;
-    TRY(count = untyped_query(NULL, &rows, err,
-                              "SELECT name, jsonb_array_elements_text(hosts) host FROM credentials"
-                              " WHERE id = $1 AND org_id = $2",
-                              binding->credential_id, request->org_id.text));
-    if (count == 0)
+    TRY(db_credential_list_hosts(request->org_id.text, binding->credential_id, &rows, err));
+    if (!rows)
         return refuse_field(request, err, field, "there is no credential %s",
                             binding->credential_id);
-    for (int row = 0; row < count; row++)
-        list_add(&hosts, untyped_text(rows, row, "host"));
+    for (size_t i = 0; i < db_row_count(rows); i++)
+        list_add(&hosts, rows[i].host);
     if (!credential_rule_matches_hosts(rule, list_array(&hosts)))
         return refuse_field(request, err, field, "%s:%d is not among the hosts of credential %s",
-                            rule->host.text, rule->port, untyped_text(rows, 0, "name"));
+                            rule->host.text, rule->port, rows->name);
     return 0;
 }
 
@@ -63,21 +60,16 @@ int input_network_policy(const struct input *input, const char *name, struct err
 
 int network_policy_get(struct request *request, struct error *err)
 {
-    struct id id = id_copy(request_parameter(request, "sandbox_id"));
-    AUTO_RESULT PGresult *row = NULL;
-    char tag[40];
-    int found = untyped_query(NULL, &row, err,
-                              "SELECT network_policy FROM sandboxes"
-                              " WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
-                              id.text, request->org_id.text);
+    const char *id = request_parameter(request, "sandbox_id");
+    AUTO_ROWS struct sandbox_policy_row *row = NULL;
+    char etag[40];
 
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id.text);
-
-    const char *policy = untyped_text(row, 0, "network_policy");
-    if (!policy)
-        return refuse(request, err, NOT_FOUND, "%s has no network policy, so nothing gets out",
-                      id.text);
-    http_set_header(request->http, "ETag", FORMAT(tag, "\"%.32s\"", digest_of_text(policy).text));
-    return reply_json(request, 200, json_parse(policy));
+    TRY(db_sandbox_get_network_policy(request->org_id.text, id, &row, err));
+    if (!row)
+        return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
+    if (!row->network_policy)
+        return refuse(request, err, NOT_FOUND, "%s has no network policy, so nothing gets out", id);
+    FORMAT(etag, "\"%.32s\"", digest_of_text(row->network_policy).text);
+    http_set_header(request->http, "ETag", etag);
+    return reply_json(request, 200, json_parse(row->network_policy));
 }

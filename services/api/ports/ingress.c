@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "db/exposures.h"
 #include "lib/alloc.h"
 #include "services/api/limits/rate_limit.h"
 #include "services/api/ports/ingress_revocation.h"
@@ -71,11 +72,11 @@ static int sign_browser_in(struct request *request, const char *key, const char 
 }
 
 /* Takes every form of the key out of the request. Returns 1 if it has answered that itself. */
-static int admit(struct request *request, const PGresult *exposure, struct buffer *target,
-                 struct error *err)
+static int admit(struct request *request, const struct open_port_row *exposure,
+                 struct buffer *target, struct error *err)
 {
     struct http *http = request->http;
-    struct digest key = port_key(untyped_text(exposure, 0, "id"));
+    struct digest key = port_key(exposure->id);
     AUTO_BUFFER struct buffer query = {0};
     AUTO_BUFFER struct buffer cookies = {0};
     bool by_link = take_key(text_after(strchr(http->target, '?'), "?"), "&", key.text, &query);
@@ -92,8 +93,7 @@ static int admit(struct request *request, const PGresult *exposure, struct buffe
     if (by_link && text_equal(http->method, "GET") &&
         strstr(http_header(http, "accept") ?: "", "text/html"))
         return sign_browser_in(request, key.text, target->data) ?: 1;
-    if (by_link || by_cookie || by_header ||
-        text_equal(untyped_text(exposure, 0, "visibility"), "public"))
+    if (by_link || by_cookie || by_header || exposure->is_public)
         return 0;
     return refuse(request, err, UNAUTHORIZED,
                   "this port is private; use the whole URL that opening it gave");
@@ -102,27 +102,22 @@ static int admit(struct request *request, const PGresult *exposure, struct buffe
 static int serve(struct request *request, struct error *err)
 {
     AUTO_BUFFER struct buffer target = {0};
-    AUTO_RESULT PGresult *exposure = NULL;
+    AUTO_ROWS struct open_port_row *exposure = NULL;
     struct id sandbox_id = {""};
     int64_t port = 0;
     int result;
 
     read_host(request->http, &port, &sandbox_id);
-    TRY(result = untyped_query(
-            NULL, &exposure, err,
-            "SELECT e.id, visibility, org_id FROM exposures e JOIN sandboxes s ON s.id = sandbox_id"
-            " WHERE sandbox_id = $1 AND port = $2 AND open AND s.state <> 'deleted'",
-            sandbox_id.text, DECIMAL(port)));
-    if (result == 0)
+    TRY(db_exposure_find_open(sandbox_id.text, port, &exposure, err));
+    if (!exposure)
         return refuse(request, err, NOT_FOUND, "no port is open at this name");
     TRY(result = admit(request, exposure, &target, err));
     if (result > 0)
         return 0;
 
-    AUTO_GUARD struct guard guard = {untyped_text(exposure, 0, "id"),
-                                     "SELECT FROM exposures WHERE id = $1"};
+    AUTO_GUARD struct guard guard = {exposure->id, db_exposure_exists};
     guard_start(&guard);
-    request->org_id = id_copy(untyped_text(exposure, 0, "org_id"));
+    request->org_id = id_copy(exposure->org_id);
     TRY(admit_visitor(request, err));
 
     AUTO_TARGET struct target sandbox = {0};

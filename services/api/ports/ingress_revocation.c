@@ -1,7 +1,6 @@
 #include "services/api/ports/ingress_revocation.h"
 
 #include "bus/bus.h"
-#include "lib/postgres/query.h"
 
 /* In case the event is lost. */
 #define LOOK_MS SECONDS(30)
@@ -13,7 +12,9 @@ static void stand_guard(void *argument)
     struct error err;
 
     while (bus_watch_next(watch, deadline_in(LOOK_MS), NULL) != -ECANCELED) {
-        if (untyped_query(NULL, NULL, &err, guard->sql, guard->id) != 0)
+        bool is_open;
+
+        if (guard->check(guard->id, &is_open, &err) < 0 || is_open)
             continue;
         if (guard->reason)
             *guard->reason = "revoked";

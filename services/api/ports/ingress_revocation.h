@@ -2,12 +2,14 @@
 #pragma once
 
 #include "lib/async/fiber.h"
+#include "lib/error.h"
 
 #define AUTO_GUARD AUTO(guard_done)
 
-/* Set `id`, and `sql` to a statement that finds or changes a row for as long as $1 stands. */
+/* Set `id`, and `check` to a function that tells whether it is still open. */
 struct guard {
-    const char *id, *sql;
+    const char *id;
+    int (*check)(const char *id, bool *is_open, struct error *err);
     const char **reason; /* set to "revoked" when it strikes; may be NULL */
     struct fiber *ward, *sentry;
 };

@@ -12,7 +12,8 @@
 #define MAX_LABEL_LENGTH 256
 
 /* Takes `arguments`. */
-static int submit(struct request *request, const char *kind, json_t *arguments, struct error *err)
+static int submit(struct request *request, enum operation_kind kind, json_t *arguments,
+                  struct error *err)
 {
     json_auto_t *owned = arguments;
 
@@ -23,7 +24,7 @@ int action_plain(struct request *request, struct error *err)
 {
     AUTO_FREE char *kind = xasprintf("%s_sandbox", strrchr(request->route->pattern, ':') + 1);
 
-    return submit(request, kind, NULL, err);
+    return submit(request, operation_kind_parse(kind), NULL, err);
 }
 
 int action_checkpoint(struct request *request, struct error *err)
@@ -34,7 +35,7 @@ int action_checkpoint(struct request *request, struct error *err)
     TRY(input_text(&body, "label", MAY, MAX_LABEL_LENGTH, &label, err));
     if (label && (!*label || id_is_valid(label, "snap_")))
         return input_refuse(&body, "label", err, "must not be empty, or look like an id");
-    return submit(request, "checkpoint_sandbox", json_pack("{s:s*}", "label", label), err);
+    return submit(request, OP_CHECKPOINT, json_pack("{s:s*}", "label", label), err);
 }
 
 int action_rollback(struct request *request, struct error *err)
@@ -43,7 +44,7 @@ int action_rollback(struct request *request, struct error *err)
     const char *name = NULL;
 
     TRY(input_text(&body, "snapshot_name", MUST, MAX_LABEL_LENGTH, &name, err));
-    return submit(request, "rollback_sandbox", json_pack("{s:s}", "snapshot_name", name), err);
+    return submit(request, OP_ROLLBACK, json_pack("{s:s}", "snapshot_name", name), err);
 }
 
 int action_fork(struct request *request, struct error *err)
@@ -55,7 +56,7 @@ int action_fork(struct request *request, struct error *err)
     TRY(input_integer(&body, "count", MAY, 1, MAX_COPIES, &count, err));
     TRY(input_text(&body, "snapshot_id", MAY, MAX_LABEL_LENGTH, &name, err));
     TRY(input_metadata(&body, "metadata", err));
-    return submit(request, "fork_sandbox",
+    return submit(request, OP_FORK,
                   json_pack("{s:I,s:s*,s:O*}", "count", (json_int_t)count, "snapshot_name", name,
                             "metadata", input_get(&body, "metadata")),
                   err);
@@ -63,12 +64,12 @@ int action_fork(struct request *request, struct error *err)
 
 int action_enable_snapshots(struct request *request, struct error *err)
 {
-    return submit(request, "enable_sandbox_snapshots", json_pack("{s:b}", "rolling", true), err);
+    return submit(request, OP_ENABLE_SNAPSHOTS, json_pack("{s:b}", "rolling", true), err);
 }
 
 int action_disable_snapshots(struct request *request, struct error *err)
 {
-    return submit(request, "disable_sandbox_snapshots", json_pack("{s:b}", "rolling", false), err);
+    return submit(request, OP_DISABLE_SNAPSHOTS, json_pack("{s:b}", "rolling", false), err);
 }
 
 /*
@@ -135,5 +136,5 @@ int action_update(struct request *request, struct error *err)
     TRY(input_metadata(&body, "metadata", err));
     TRY(read_resources(&body, columns, err));
     TRY(read_policies(&body, columns, err));
-    return operation_submit(request, "update_sandbox", columns, err);
+    return operation_submit(request, OP_UPDATE, columns, err);
 }

@@ -1,11 +1,10 @@
 #include "services/api/sandboxes/activity.h"
 
-#include "db/expressions.h"
+#include "db/sandboxes.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/log.h"
 #include "lib/map.h"
-#include "lib/postgres/query.h"
 
 /* Use is written down in the background, so that no request waits for that. */
 #define GATHER_MS 100
@@ -55,15 +54,7 @@ static int write_down(struct error *err)
     if (json_array_size(readings) == 0)
         return 0;
 
-    AUTO_FREE char *text = json_serialize(readings);
-    return untyped_query(
-        NULL, NULL, err,
-        "UPDATE sandboxes s SET"
-        "  accessed_at = greatest(accessed_at, now() + access * interval '1 ms'),"
-        "  commanded_at = greatest(commanded_at, now() + command * interval '1 ms')"
-        " FROM json_to_recordset($1) reading (id text, access int, command int),"
-        " " UNHURRIED " WHERE s.id = reading.id",
-        text);
+    return db_sandbox_record_uses(readings, err);
 }
 
 static void write_while_in_use(void *argument UNUSED)

@@ -1,27 +1,22 @@
 /* Creating a sandbox. */
 #pragma once
 
+#include "db/sandboxes.h"
 #include "services/api/http/idempotency.h"
 #include "services/api/http/input.h"
 #include "services/api/sandboxes/operations.h"
 
-/* The columns of `sandboxes` that go by these names. */
-struct term {
-    int64_t length_ms, retention_ms;
-    const char *action;
-};
-
 struct creation {
-    struct input body;       /* in the native form */
-    const struct term *term; /* may be NULL, as may the next */
+    struct input body;               /* in the native form */
+    const struct sandbox_term *term; /* may be NULL, as may the next */
     const json_t *e2b;
 };
 
 int sandbox_create(struct request *request, struct error *err);
 
-/* Names the operation. Returns whether an earlier attempt with the same key has committed it. */
+/* Gives the operation its ids, and tells whether an earlier request with the key committed it. */
 int create_claim(struct request *request, struct claim *claim, struct operation *operation,
-                 struct error *err) MUST_CHECK;
+                 bool *is_committed, struct error *err) MUST_CHECK;
 int create_commit(const struct creation *creation, struct operation *operation, struct error *err)
     MUST_CHECK;
 /* For a caller who learns the id only if the sandbox starts: one that does not is deleted. */

@@ -1,5 +1,6 @@
 #include "services/api/sandboxes/idle_policy.h"
 
+#include "db/sandboxes.h"
 #include "lib/clock.h"
 #include "services/api/http/idempotency.h"
 
@@ -99,28 +100,19 @@ int idle_set_timeout(struct request *request, struct error *err)
     const char *id = request_parameter(request, "sandbox_id");
     struct input body = input_of_body(request);
     AUTO_CLAIM struct claim claim = {0};
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct idle_timeout_row *row = NULL;
     int64_t timeout_ms = 0;
-    int found;
 
     TRY(read_timeout(&body, &timeout_ms, err));
     int answered = claim_once(request, &claim, err);
     if (answered)
         return answered;
-    TRY(found = untyped_query(
-            NULL, &row, err,
-            "WITH changed AS (UPDATE sandboxes s SET accessed_at = now(), updated_at = now(),"
-            "    idle_policy = jsonb_set(idle_policy, '{stages,0,at_ms}', $3)"
-            "  WHERE id = $1 AND org_id = $2 AND " IDLE_TIMEOUT " IS NOT NULL RETURNING *)"
-            " SELECT (SELECT json_build_object('sandbox_id', id, 'idle_timeout', " IDLE_TIMEOUT ","
-            "  'expires_at', " EXPIRES_AT ") FROM changed s) item"
-            " FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
-            id, request->org_id.text, DECIMAL(timeout_ms)));
-    if (!found)
+    TRY(db_sandbox_set_idle_timeout(request->org_id.text, id, timeout_ms, &row, err));
+    if (!row)
         return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
-    if (!untyped_text(row, 0, "item"))
+    if (!row->item)
         return refuse(
             request, err, FAILED_PRECONDITION,
             "the sandbox's auto_lifecycle is not one access_idle stage; PATCH it instead");
-    return claim_reply(request, untyped_json(row, 0, "item"), err);
+    return claim_reply(request, json_incref(row->item), err);
 }

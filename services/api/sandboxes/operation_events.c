@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "bus/bus.h"
+#include "db/operations.h"
 #include "services/api/http/paging.h"
 #include "services/api/http/sse.h"
 #include "services/api/sandboxes/sandboxes.h"
@@ -12,23 +13,10 @@
 /* In case the event that tells of a new operation is lost. */
 #define IDLE_POLL_MS 2000
 
-#define SELECT_MILESTONES \
-    "SELECT id, position, sequence, sequence AS key, completed_at IS NOT NULL ended, type," \
-    "  json_build_object('operation_id', id, 'sequence', sequence, 'event_type', type, " \
-    "'created_at', at," \
-    "    'event', json_strip_nulls(json_build_object('kind', kind, 'sandbox_id', sandbox_id," \
-    "      'error_code', CASE sequence WHEN 3 THEN error_code END," \
-    "      'message', CASE sequence WHEN 3 THEN error END," \
-    "      'result', CASE sequence WHEN 3 THEN result END))) item" \
-    " FROM operations, LATERAL (VALUES (1, 'operation.created', created_at)," \
-    "  (2, 'operation.claimed', started_at)," \
-    "  (3, 'operation.' || replace(state, 'succeeded', 'completed'), completed_at))" \
-    "  milestone (sequence, type, at) WHERE at IS NOT NULL AND org_id = $1"
-
-static int send_row(struct request *request, const PGresult *rows, int row, struct error *err)
+static int send_event(struct request *request, const struct operation_event_row *event,
+                      struct error *err)
 {
-    return sse_send(request, untyped_text(rows, row, "type"),
-                    untyped_integer(rows, row, "sequence"), untyped_json(rows, row, "item"), err);
+    return sse_send(request, event->type, event->sequence, json_incref(event->item), err);
 }
 
 /* Waits to look again, and keeps the stream alive meanwhile. */
@@ -43,36 +31,36 @@ static int await_news(struct request *request, struct bus_watch *watch, int64_t 
     return sse_keep_alive(request, err);
 }
 
-static int load_operation(struct request *request, PGresult **rows, struct error *err)
+static int load_events(struct request *request, struct operation_event_row **events,
+                       struct error *err)
 {
     const char *id = request_parameter(request, "operation_id");
-    int count = untyped_query(NULL, rows, err, SELECT_MILESTONES " AND id = $2 ORDER BY sequence",
-                              request->org_id.text, id);
 
-    return count ?: refuse(request, err, NOT_FOUND, "there is no operation %s", id);
+    TRY(db_operation_list_events(request->org_id.text, id, events, err));
+    return *events ? 0 : refuse(request, err, NOT_FOUND, "there is no operation %s", id);
 }
 
 static int stream_operation(struct request *request, struct error *err)
 {
     AUTO_UNWATCH struct bus_watch *watch =
         bus_watch(OPERATION_FINISHED, request_parameter(request, "operation_id"));
-    AUTO_RESULT PGresult *rows = NULL;
-    int64_t after = 0, quiet_until = 0;
+    AUTO_ROWS struct operation_event_row *events = NULL;
+    int64_t last_sent = 0, keep_alive_at = 0;
 
-    TRY(sse_last_id(request, &after, err));
-    TRY(load_operation(request, &rows, err));
+    TRY(sse_last_id(request, &last_sent, err));
+    TRY(load_events(request, &events, err));
     sse_begin(request, 200);
     for (;;) {
-        for (int row = 0; row < PQntuples(rows); row++) {
-            if (untyped_integer(rows, row, "sequence") <= after)
+        for (size_t i = 0; i < db_row_count(events); i++) {
+            if (events[i].sequence <= last_sent)
                 continue;
-            after = untyped_integer(rows, row, "sequence");
-            TRY(send_row(request, rows, row, err));
+            last_sent = events[i].sequence;
+            TRY(send_event(request, &events[i], err));
         }
-        if (untyped_boolean(rows, 0, "ended"))
+        if (events->has_ended)
             break;
-        TRY(await_news(request, watch, BUSY_POLL_MS, &quiet_until, err));
-        TRY(load_operation(request, &rows, err));
+        TRY(await_news(request, watch, BUSY_POLL_MS, &keep_alive_at, err));
+        TRY(load_events(request, &events, err));
     }
     http_end(request->http);
     return 0;
@@ -81,77 +69,71 @@ static int stream_operation(struct request *request, struct error *err)
 int milestones_of_operation(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
-    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_ROWS struct operation_event_row *events = NULL;
     int64_t after = 0;
 
     if (request_accepts_events(request))
         return stream_operation(request, err);
     TRY(page_read(request, &page, err));
-    TRY(load_operation(request, &rows, err));
+    TRY(load_events(request, &events, err));
     text_to_integer(page.after, 0, LAST_SEQUENCE, &after);
-    for (int row = 0; row < PQntuples(rows); row++)
-        if (untyped_integer(rows, row, "sequence") > after)
-            TRY(page_add(&page, untyped_text(rows, row, "key"), untyped_json(rows, row, "item"),
-                         err));
+    for (size_t i = 0; i < db_row_count(events); i++)
+        if (events[i].sequence > after)
+            TRY(page_add(&page, DECIMAL(events[i].sequence), json_incref(events[i].item), err));
     return page_reply(&page);
 }
 
-/* `sent` has the last sequence of each operation from the position `first` on. */
-static int send_news(struct request *request, int64_t *first, json_t *sent, struct error *err)
+/*
+ * Sends the new events of the operations from queue position `*first` on, and moves that position
+ * past those that have ended. `sent` maps the id of each other one to the last sequence number that
+ * was sent. `is_busy` tells whether any is unfinished.
+ */
+static int send_new_events(struct request *request, int64_t *first, json_t *sent, bool *is_busy,
+                           struct error *err)
 {
-    AUTO_RESULT PGresult *rows = NULL;
-    int64_t oldest_open = INT64_MAX, newest = *first - 1;
-    int count;
+    AUTO_ROWS struct operation_event_row *events = NULL;
+    int64_t oldest_unfinished = INT64_MAX, newest = *first - 1;
 
-    TRY(count = untyped_query(
-            NULL, &rows, err,
-            SELECT_MILESTONES " AND sandbox_id = $2 AND position >= $3 ORDER BY at, sequence",
-            request->org_id.text, request_parameter(request, "sandbox_id"), DECIMAL(*first)));
-    for (int row = 0; row < count; row++) {
-        int64_t sequence = untyped_integer(rows, row, "sequence"),
-                position = untyped_integer(rows, row, "position");
+    TRY(db_operation_list_sandbox_events(
+        request->org_id.text, request_parameter(request, "sandbox_id"), *first, &events, err));
+    for (size_t i = 0; i < db_row_count(events); i++) {
+        const struct operation_event_row *event = &events[i];
 
-        newest = MAX(newest, position);
-        oldest_open =
-            untyped_boolean(rows, row, "ended") ? oldest_open : MIN(oldest_open, position);
-        if (sequence <= json_get_integer(sent, untyped_text(rows, row, "id")))
+        newest = MAX(newest, event->position);
+        if (!event->has_ended)
+            oldest_unfinished = MIN(oldest_unfinished, event->position);
+        if (event->sequence <= json_get_integer(sent, event->operation_id))
             continue;
-        json_object_set_new(sent, untyped_text(rows, row, "id"), json_integer(sequence));
-        TRY(send_row(request, rows, row, err));
+        json_object_set_new(sent, event->operation_id, json_integer(event->sequence));
+        TRY(send_event(request, event, err));
     }
-    *first = MIN(oldest_open, newest + 1);
-    for (int row = 0; row < count; row++)
-        if (untyped_integer(rows, row, "position") < *first)
-            json_object_del(sent, untyped_text(rows, row, "id"));
-    return oldest_open != INT64_MAX;
+    *first = MIN(oldest_unfinished, newest + 1);
+    for (size_t i = 0; i < db_row_count(events); i++)
+        if (events[i].position < *first)
+            json_object_del(sent, events[i].operation_id);
+    *is_busy = oldest_unfinished != INT64_MAX;
+    return 0;
 }
 
-/* From the operations that are under way, until the sandbox is gone. */
 int milestones_of_sandbox(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
     AUTO_UNWATCH struct bus_watch *watch = bus_watch(SANDBOX_REQUESTED, id);
     json_auto_t *sent = json_object();
-    AUTO_RESULT PGresult *row = NULL;
-    int64_t quiet_until = deadline_in(SSE_QUIET_MS);
+    int64_t first, keep_alive_at = deadline_in(SSE_QUIET_MS);
 
     TRY(sandbox_check_owner(request, err));
-    TRY(untyped_query(
-        NULL, &row, err,
-        "SELECT coalesce(min(position) FILTER (WHERE completed_at IS NULL), max(position) "
-        "+ 1) first"
-        " FROM operations WHERE sandbox_id = $1",
-        id));
+    TRY(db_operation_find_open_position(id, &first, err));
     sse_begin(request, 200);
     TRY(sse_keep_alive(request, err));
-    for (int64_t first = untyped_integer(row, 0, "first");;) {
-        int is_there = sandbox_check_owner(request, err) == 0 || request->refusal != NOT_FOUND,
-            is_busy;
+    for (;;) {
+        bool is_deleted = sandbox_check_owner(request, err) < 0 && request->refusal == NOT_FOUND;
+        bool is_busy;
 
-        TRY(is_busy = send_news(request, &first, sent, err));
-        if (!is_there && !is_busy)
+        TRY(send_new_events(request, &first, sent, &is_busy, err));
+        if (is_deleted && !is_busy)
             break;
-        TRY(await_news(request, watch, is_busy ? BUSY_POLL_MS : IDLE_POLL_MS, &quiet_until, err));
+        TRY(await_news(request, watch, is_busy ? BUSY_POLL_MS : IDLE_POLL_MS, &keep_alive_at, err));
     }
     http_end(request->http);
     return 0;

@@ -2,52 +2,35 @@
 
 #include <string.h>
 
+#include "db/sandbox_views.h"
+#include "db/sandboxes.h"
 #include "lib/alloc.h"
 #include "services/api/http/paging.h"
-#include "services/api/sandboxes/idle_policy.h"
-#include "services/api/sandboxes/metadata.h"
 #include "services/api/sandboxes/operations.h"
 
-/* clang-format off */
-#define CONDITION(type, status, reason, message) \
-    "json_build_object('condition_type', '" type "', 'status', (" status ")::text," \
-    " 'reason', " reason ", 'message', " message ")"
-#define CONDITION_OF_STATE(type) \
-    CONDITION(type, "state = 'running'", "state", "coalesce(failure, 'the sandbox is ' || state)")
-/* NULL unless its node holds its writes. */
-#define CONDITION_OF_HOLD \
-    "CASE state WHEN 'running' THEN (SELECT " \
-    CONDITION("ready", "false", "'out_of_space'", "disk_holds ->> s.id") \
-    " FROM nodes n WHERE n.id = s.node_id AND disk_holds ? s.id) END"
+/* SPACE's API has this state, so a filter may name it. No sandbox is ever in it here. */
+#define UNUSED_STATE "migrating"
 
-#define SANDBOX_ITEM \
-    "json_build_object('id', id, 'name', name, 'state', state," \
-    " 'failure_code', CASE state WHEN 'failed' THEN 'runtime_failure' END," \
-    " 'conditions', json_build_array(coalesce(" CONDITION_OF_HOLD ", " \
-        CONDITION_OF_STATE("ready") "), " CONDITION_OF_STATE("network_ready") ")," \
-    " 'template', template, 'template_digest', template_digest," \
-    " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib, 'disk_mib', disk_mib)," \
-    " 'metadata', metadata, 'runtime', runtime, 'accelerator', accelerator, 'node_id', node_id," \
-    " 'parent_id', parent_id, 'snapshot_id', snapshot_id, 'recovery', recovery," \
-    " 'latest_snapshot_id', CASE WHEN source_type <> 'template' THEN nearest_snapshot(source) END," \
-    " 'rolling_checkpoints', rolling, 'expires_at', " EXPIRES_AT "," \
-    " 'idle_timeout', " IDLE_TIMEOUT ", 'idle_action', " SOLE_STAGE("action") "," \
-    " 'created_at', created_at, 'updated_at', updated_at) item"
-/* clang-format on */
-
-#define STATES \
-    "creating,starting,running,pausing,paused,resuming,suspending,suspended,restoring,migrating," \
-    "stopping,stopped,failed,deleting"
-
-static int check_states(struct request *request, const char *wanted, struct error *err)
+static int refuse_states(struct request *request, struct error *err)
 {
-    AUTO_FREE char *copy = xstrdup(wanted);
+    AUTO_BUFFER struct buffer names = {0};
 
-    for (char *rest = copy, *state; (state = strsep(&rest, ","));) {
-        AUTO_FREE char *between_commas = xasprintf(",%s,", state);
+    for (enum sandbox_state state = STATE_CREATING; state < STATE_DELETED; state++)
+        buffer_printf(&names, "%s,", sandbox_state_name(state));
+    return refuse_field(request, err, "state", "must be one or more of %s" UNUSED_STATE,
+                        names.data);
+}
 
-        if (!strstr("," STATES ",", between_commas))
-            return refuse_field(request, err, "state", "must be one or more of " STATES);
+/* `filter` is NULL, or names of states with commas between them. */
+static int check_states(struct request *request, const char *filter, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(filter);
+
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        enum sandbox_state state = sandbox_state_parse(name);
+
+        if (state == STATE_DELETED || (state == STATE_NONE && !text_equal(name, UNUSED_STATE)))
+            return refuse_states(request, err);
     }
     return 0;
 }
@@ -73,51 +56,37 @@ static json_t *wanted_metadata(const struct request *request)
 int sandboxes_list(struct request *request, struct error *err)
 {
     const char *states = json_get_text(request->http->query, "state");
-    AUTO_METADATA_FILTER struct metadata_filter filter =
-        metadata_filter_of(wanted_metadata(request));
+    json_auto_t *metadata = wanted_metadata(request);
     AUTO_PAGE struct page page = {0};
-    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_ROWS struct page_row *rows = NULL;
 
     TRY(page_read(request, &page, err));
     TRY(check_states(request, states, err));
-    TRY(untyped_search(
-        &rows, err,
-        "SELECT id AS key, " SANDBOX_ITEM " FROM sandboxes s"
-        " WHERE org_id = $1 AND state <> 'deleted' AND id < coalesce($2, '~')"
-        "  AND attempt_id IS NULL AND ($4::text IS NULL OR state = ANY (string_to_array($4, ',')))"
-        "  AND " HAS_METADATA("$5", "$6") " ORDER BY id DESC LIMIT $3",
-        request->org_id.text, page.after, DECIMAL(page.limit + 1), states, filter.pairs,
-        filter.path));
+    TRY(db_sandbox_list(request->org_id.text, states, metadata, page_range(&page), &rows, err));
     return page_reply_rows(&page, rows, err);
 }
 
 int sandbox_get(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
-    AUTO_RESULT PGresult *row = NULL;
-    int found =
-        untyped_query(NULL, &row, err,
-                      "SELECT " SANDBOX_ITEM
-                      " FROM sandboxes s WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
-                      id, request->org_id.text);
+    json_t *view = NULL;
 
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
-    return reply_json(request, 200, untyped_json(row, 0, "item"));
+    TRY(db_sandbox_view(request->org_id.text, id, &view, err));
+    if (!view)
+        return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
+    return reply_json(request, 200, view);
 }
 
 int sandbox_delete(struct request *request, struct error *err)
 {
-    return operation_submit(request, "delete_sandbox", NULL, err);
+    return operation_submit(request, OP_DELETE, NULL, err);
 }
 
 int sandbox_check_owner(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
-    int found =
-        untyped_query(NULL, NULL, err,
-                      "SELECT FROM sandboxes WHERE id = $1 AND org_id = $2 AND state <> 'deleted'",
-                      id, request->org_id.text);
+    bool exists;
 
-    return found > 0 ? 0 : found ?: refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
+    TRY(db_sandbox_exists(request->org_id.text, id, &exists, err));
+    return exists ? 0 : refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
 }

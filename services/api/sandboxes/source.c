@@ -6,64 +6,77 @@
 #include "common/template.h"
 #include "services/api/templates/templates.h"
 
-static int read_shape(const struct input *body, struct origin *origin, struct error *err)
+static int find_release(struct request *request, struct vm_source *source, struct error *err)
 {
-    const PGresult *release = origin->row;
-    int64_t least_disk_mib = (untyped_integer(release, 0, "size_bytes") + MIB(1) - 1) / MIB(1);
-    struct shape *shape = &origin->shape;
+    TRY(template_resolve(request, source->template, &source->release, err));
+
+    const struct release_row *release = source->release;
+    source->template_digest = release->digest;
+    source->image_id = release->snapshot_id;
+    source->type = SNAPSHOT_TYPE_TEMPLATE;
+    source->default_shape = (struct shape){release->vcpu, release->memory_mib, release->disk_mib};
+    return 0;
+}
+
+static int find_snapshot(const struct input *body, struct vm_source *source, struct error *err)
+{
+    struct request *request = body->request;
+    const char *id = NULL;
+
+    TRY(input_text(body, "snapshot_id", MUST, MAX_REFERENCE_LENGTH, &id, err));
+    if (input_get(body, "template"))
+        return input_refuse(body, "snapshot_id", err, "cannot be given with template");
+    TRY(db_snapshot_get_source(request->org_id.text, id, &source->snapshot, err));
+
+    const struct snapshot_source_row *snapshot = source->snapshot;
+    if (!snapshot)
+        return refuse(request, err, NOT_FOUND, "there is no snapshot %s that is ready", id);
+    source->template = snapshot->template;
+    source->template_digest = snapshot->template_digest;
+    source->image_id = snapshot->id;
+    source->type = snapshot->type;
+    source->default_shape =
+        (struct shape){snapshot->vcpu, snapshot->memory_mib, snapshot->disk_mib};
+    /* A builder's disk snapshot is an unfinished template, so it starts the way a release does. */
+    if (*request->attempt_id.text && source->type == SNAPSHOT_TYPE_DISK)
+        source->type = SNAPSHOT_TYPE_TEMPLATE;
+    return 0;
+}
+
+static int read_shape(const struct input *body, struct vm_source *source, struct error *err)
+{
+    int64_t min_disk_mib = source->release ? (source->release->size_bytes + MIB(1) - 1) / MIB(1)
+                                           : source->snapshot->disk_mib;
+    struct shape *shape = &source->shape;
     struct input resources;
 
-    *shape = (struct shape){untyped_integer(release, 0, "vcpu"),
-                            untyped_integer(release, 0, "memory_mib"),
-                            untyped_integer(release, 0, "disk_mib")};
-
-    const struct shape usual = *shape;
+    *shape = source->default_shape;
     TRY(input_object(body, "resources", &resources, err));
     TRY(input_integer(&resources, "vcpu", MAY, 1, MAX_VCPUS, &shape->vcpu, err));
     TRY(input_integer(&resources, "memory_mib", MAY, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
                       &shape->memory_mib, err));
-    TRY(input_integer(&resources, "disk_mib", MAY, least_disk_mib, MAX_DISK_MIB, &shape->disk_mib,
+    TRY(input_integer(&resources, "disk_mib", MAY, min_disk_mib, MAX_DISK_MIB, &shape->disk_mib,
                       err));
-    if (text_equal(origin->source_type, "full") && memcmp(shape, &usual, sizeof(usual)) != 0)
+    if (source->type == SNAPSHOT_TYPE_FULL &&
+        memcmp(shape, &source->default_shape, sizeof(*shape)) != 0)
         return input_refuse(body, "resources", err,
                             "must be those of a snapshot that holds memory");
     return 0;
 }
 
-static int find_snapshot(const struct input *body, struct origin *origin, struct error *err)
+int vm_source_read(const struct input *body, struct vm_source *source, struct error *err)
 {
-    const char *id = NULL;
-    int found;
-
-    TRY(input_text(body, "snapshot_id", MUST, MAX_REFERENCE_LENGTH, &id, err));
-    if (input_get(body, "template"))
-        return input_refuse(body, "snapshot_id", err, "cannot be given with template");
-    TRY(found = untyped_query(NULL, &origin->row, err,
-                              "SELECT *, id snapshot_id, disk_mib::bigint << 20 size_bytes,"
-                              "  replace(template_digest, 'sha256:', '') digest"
-                              " FROM snapshots WHERE id = $1 AND org_id = $2 AND state = 'ready'",
-                              id, body->request->org_id.text));
-    if (!found)
-        return refuse(body->request, err, NOT_FOUND, "there is no snapshot %s that is ready", id);
-    origin->template = untyped_text(origin->row, 0, "template");
-    origin->source_type = untyped_text(origin->row, 0, "type");
-    /* A builder's disk is a template in the making, and starts as the release will. */
-    if (*body->request->attempt_id.text && text_equal(origin->source_type, "disk"))
-        origin->source_type = "template";
-    return 0;
+    source->template = DEFAULT_TEMPLATE;
+    TRY(input_text(body, "template", MAY, MAX_REFERENCE_LENGTH, &source->template, err));
+    if (input_get(body, "snapshot_id"))
+        TRY(find_snapshot(body, source, err));
+    else
+        TRY(find_release(body->request, source, err));
+    return read_shape(body, source, err);
 }
 
-int origin_read(const struct input *body, struct origin *origin, struct error *err)
+void vm_source_done(struct vm_source *source)
 {
-    *origin = (struct origin){DEFAULT_TEMPLATE, input_get(body, "snapshot_id") != NULL,
-                              .source_type = "template"};
-    TRY(input_text(body, "template", MAY, MAX_REFERENCE_LENGTH, &origin->template, err));
-    TRY(origin->is_snapshot ? find_snapshot(body, origin, err)
-                            : template_resolve(body->request, origin->template, &origin->row, err));
-    return read_shape(body, origin, err);
-}
-
-void origin_done(struct origin *origin)
-{
-    PQclear(origin->row);
+    release_rows(&source->release);
+    release_rows(&source->snapshot);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/procfs.h"
+#include "db/sandbox_views.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/list.h"
@@ -13,7 +14,6 @@
 
 #define PERIOD_MS 1000
 #define MAX_FILE_LENGTH KIB(16)
-#define CPU_PERIOD_US 100000
 
 enum { STAT, MEMINFO, LOADAVG, PID_MAX, NET_DEV, FILE_COUNT };
 enum { RECEIVED_BYTES = 0, SENT_BYTES = 8 };
@@ -56,18 +56,13 @@ static int measure(struct request *request, json_t **stats, struct error *err)
     AUTO_TARGET struct target target = {FOR_WATCHING};
     AUTO_LINK struct link link = {0};
     AUTO_OWNING_LIST struct list texts = {0};
-    AUTO_RESULT PGresult *row = NULL;
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
     TRY(link_open(&link, request, &target, err));
     for (size_t i = 0; i < FILE_COUNT; i++)
         TRY(read_file(&link, paths[i], &texts, err));
-    TRY(untyped_query(
-        NULL, &row, err,
-        "SELECT json_build_object('sandbox_id', id, 'cpu_max', vcpu * $2::int || ' ' || $2,"
-        "  'memory_max', memory_mib::bigint << 20) item FROM sandboxes WHERE id = $1",
-        target.sandbox_id.text, DECIMAL(CPU_PERIOD_US)));
-    *stats = untyped_json(row, 0, "item");
+    *stats = NULL;
+    TRY(db_sandbox_view_limits(target.sandbox_id.text, stats, err));
     add_guest_figures(*stats, list_array(&texts));
     egress_add_totals(target.node_id.text, target.sandbox_id.text, *stats);
     return 0;

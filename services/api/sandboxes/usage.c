@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "db/sandboxes.h"
+
 /* Far more than an agent keeps. */
 #define MAX_SAMPLES 10000
 
@@ -9,17 +11,12 @@ int usage_open(struct usage_reader *reader, struct request *request, const char 
                int64_t since_us, struct error *err)
 {
     AUTO_TARGET struct target target = {FOR_WATCHING};
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
+    int64_t created_us;
 
     TRY(target_find(request, sandbox_id, &target, err));
-    TRY(found = untyped_query(NULL, &row, err,
-                              "SELECT (extract(epoch FROM created_at) * 1e6)::bigint created_us"
-                              " FROM sandboxes WHERE id = $1",
-                              sandbox_id));
-    /* Earlier samples are those of the snapshot that the sandbox came from. */
-    if (found)
-        since_us = MAX(since_us, untyped_integer(row, 0, "created_us"));
+    /* Samples from before the sandbox was created belong to the snapshot that it came from. */
+    TRY(db_sandbox_get_creation_time(sandbox_id, &created_us, err));
+    since_us = MAX(since_us, created_us);
     TRY(link_open(&reader->link, request, &target, err));
     return link_send(&reader->link, MESSAGE(usage_query, since_us), err);
 }

@@ -2,19 +2,11 @@
 
 #include <string.h>
 
-#include "db/expressions.h"
+#include "db/sessions.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "schemas/codec/frame.h"
 #include "services/api/auth/auth.h"
-
-#define TOKEN_LIFE "interval '5 minutes'"
-#define SESSION_LIFE "interval '24 hours'"
-#define RENEW "expires_at = now() + " SESSION_LIFE ", token_expires_at = now() + " SESSION_LIFE
-/*
- * For an update that is harmless to lose: a later attach only sends a start that the agent knows.
- */
-#define UNFLUSHED " FROM " UNHURRIED
 
 static json_t *attach_view(const struct session *session, const char *token, json_t *expires_at)
 {
@@ -41,61 +33,56 @@ int session_issue(struct request *request, const struct session *session, json_t
     AUTO_FREE char *token = xasprintf(ATTACH_TOKEN_PREFIX "%s", token_new().text);
     AUTO_BUFFER struct buffer frame = {0};
     AUTO_BUFFER struct buffer encoded = {0};
-    AUTO_RESULT PGresult *row = NULL;
-    int issued;
+    AUTO_ROWS struct issued_session_row *row = NULL;
 
     if (session->request) {
         frame_encode(&frame, (struct message){record_type_of(session->request), session->request});
         base64_encode(&encoded, buffer_bytes(&frame));
     }
-    TRY(issued = untyped_query(
-            NULL, &row, err,
-            "INSERT INTO sessions AS s (id, sandbox_id, kind, request, token_hash, port,"
-            "  protocol, path, takes_input, key_hash, token_expires_at, expires_at)"
-            " VALUES ($1, $2, $3, $4, $5, nullif($6, 0), nullif($7, ''), $8, $9,"
-            "  nullif($10, ''), now() + " TOKEN_LIFE ", now() + " SESSION_LIFE ")"
-            " ON CONFLICT (id) DO UPDATE SET token_hash = $5, updated_at = now(),"
-            "  key_hash = excluded.key_hash, token_expires_at = excluded.token_expires_at"
-            "  WHERE s.state IN ('pending', 'open')"
-            " RETURNING to_json(token_expires_at) expiry, " SESSION_ITEM " item",
-            session->id.text, session->sandbox_id.text, session->kind.text, encoded.data,
-            digest_of_text(token).text, DECIMAL(session->port), session->protocol.text, path,
-            DECIMAL(session->takes_input), request->key_hash.text));
-    if (!issued) {
+    struct digest token_hash = digest_of_text(token);
+    struct new_session columns = {
+        .id = session->id.text,
+        .sandbox_id = session->sandbox_id.text,
+        .kind = session->kind.text,
+        .token_hash = token_hash.text,
+        .key_hash = request->key_hash.text,
+        .request = encoded.data,
+        .takes_input = session->takes_input,
+        .port = session->port,
+        .protocol = session->protocol.text,
+        .path = path,
+    };
+    TRY(db_session_issue(&columns, &row, err));
+    if (!row) {
         int result = refuse(request, err, CONFLICT, "session %s has ended", session->id.text);
 
         request_add_detail(request, "reason", "session_ended");
         return result;
     }
-    *view = untyped_json(row, 0, "item");
+    *view = json_incref(row->item);
     json_object_set_new(*view, "attach",
-                        attach_view(session, token, untyped_json(row, 0, "expiry")));
+                        attach_view(session, token, json_incref(row->token_expires_at)));
     return 0;
 }
 
 int session_load(struct request *request, struct session *session, struct error *err)
 {
     const char *id = request_parameter(request, "session_id");
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct session_row *row = NULL;
     AUTO_BUFFER struct buffer frame = {0};
-    int found =
-        untyped_query(NULL, &row, err,
-                      "SELECT sandbox_id, kind, protocol, port, takes_input, request, timeline"
-                      " FROM sessions WHERE id = $1",
-                      id);
-
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "session %s has expired", id);
+    TRY(db_session_get(id, &row, err));
+    if (!row)
+        return refuse(request, err, NOT_FOUND, "session %s has expired", id);
     *session = (struct session){id_copy(id),
-                                id_copy(untyped_text(row, 0, "sandbox_id")),
-                                id_copy(untyped_text(row, 0, "kind")),
-                                id_copy(untyped_text(row, 0, "protocol")),
-                                untyped_integer(row, 0, "port"),
-                                untyped_boolean(row, 0, "takes_input"),
-                                .has_timeline = untyped_text(row, 0, "timeline") != NULL,
-                                .timeline = untyped_integer(row, 0, "timeline")};
+                                id_copy(row->sandbox_id),
+                                id_copy(row->kind),
+                                id_copy(row->protocol),
+                                row->port,
+                                row->takes_input,
+                                .has_timeline = row->has_timeline,
+                                .timeline = row->timeline};
 
-    const char *encoded = untyped_text(row, 0, "request");
+    const char *encoded = row->request;
     if (!encoded)
         return 0;
     if (!base64_decode(&frame, encoded, strlen(encoded)))
@@ -106,28 +93,17 @@ int session_load(struct request *request, struct session *session, struct error 
 int session_mark_attached(const struct session *session, const struct target *target,
                           struct error *err)
 {
-    return untyped_query(
-        NULL, NULL, err,
-        "UPDATE sessions SET state = replace(state, 'pending', 'open'), updated_at = now(),"
-        "  request = CASE kind WHEN 'file_watch' THEN request END,"
-        "  attach_count = attach_count + 1, timeline = coalesce(timeline, $2), " RENEW UNFLUSHED
-        " WHERE id = $1 AND state <> 'revoked'",
-        session->id.text, DECIMAL(target->timeline));
+    return db_session_mark_attached(session->id.text, target->timeline, err);
 }
 
 int session_mark_closed(const struct session *session, struct error *err)
 {
-    return untyped_query(NULL, NULL, err,
-                         "UPDATE sessions SET state = 'closed', updated_at = now()" UNFLUSHED
-                         " WHERE id = $1 AND state = 'open'",
-                         session->id.text);
+    return db_session_mark_closed(session->id.text, err);
 }
 
 struct guard session_guard(const struct session *session, const char **reason)
 {
-    return (struct guard){
-        session->id.text,
-        "UPDATE sessions SET " RENEW UNFLUSHED " WHERE id = $1 AND state <> 'revoked'", reason};
+    return (struct guard){session->id.text, db_session_renew, reason};
 }
 
 void session_done(struct session *session)

@@ -7,19 +7,6 @@
 
 #define AUTO_SESSION AUTO(session_done)
 
-#define SESSION_KEY_HAS_ENDED "(key_hash IS NOT NULL AND NOT key_is_valid(key_hash))"
-/* A row of `sessions` as the API shows it, with no way to attach. */
-#define SESSION_ITEM \
-    "jsonb_build_object('id', s.id, 'sandbox_id', sandbox_id, 'kind', kind, 'state'," \
-    " CASE WHEN s.state <> 'closed' AND " SESSION_KEY_HAS_ENDED \
-    " THEN 'revoked' ELSE s.state END," \
-    " 'reconnect_count', greatest(attach_count - 1, 0), 'last_reconnect_reason', null," \
-    " 'scopes', json_build_array(kind || ':connect'), 'target_port', port, 'target_protocol', " \
-    "protocol," \
-    " 'target_path', path, 'attach', null, 'created_at', s.created_at, 'updated_at', " \
-    "s.updated_at," \
-    " 'expires_at', s.expires_at)"
-
 struct session {
     struct id id, sandbox_id;
     struct id kind, protocol;
@@ -31,7 +18,7 @@ struct session {
 };
 
 /*
- * Records a session, or gives the one with that id a new token. `view` gets a new SESSION_ITEM with
+ * Records a session, or gives the one with that id a new token. `view` gets a new view of it, with
  * its `attach`.
  */
 int session_issue(struct request *request, const struct session *session, json_t **view,

@@ -1,5 +1,6 @@
 #include "services/api/sessions/sessions.h"
 
+#include "db/sessions.h"
 #include "lib/log.h"
 #include "services/api/guest/agent_connection.h"
 #include "services/api/guest/command_request.h"
@@ -153,44 +154,36 @@ int sessions_list(struct request *request, struct error *err)
     const char *sandbox_id = request_parameter(request, "sandbox_id"), *kind = NULL;
     struct input query = input_of_query(request);
     AUTO_PAGE struct page page = {0};
-    AUTO_RESULT PGresult *rows = NULL;
+    AUTO_ROWS struct page_row *rows = NULL;
 
     TRY(sandbox_check_owner(request, err));
     TRY(page_read(request, &page, err));
     TRY(input_text(&query, "kind", MAY, MAX_WORD_LENGTH, &kind, err));
     if (kind && !text_is_name(kind))
         return input_refuse(&query, "kind", err, "must be process, terminal, port or file_watch");
-    TRY(untyped_query(
-        NULL, &rows, err,
-        "SELECT id AS key, " SESSION_ITEM " item FROM sessions s"
-        " WHERE sandbox_id = $1 AND id > $2 AND kind = coalesce($4, kind) ORDER BY id LIMIT $3",
-        sandbox_id, page.after ?: "", DECIMAL(page.limit + 1), kind));
+    TRY(db_session_list(sandbox_id, kind, page_range(&page), &rows, err));
     return page_reply_rows(&page, rows, err);
 }
 
-/* `sql` takes the sandbox and the session, and gives `item`. */
-static int find(struct request *request, const char *sql, json_t **view, struct error *err)
+/* `query` reads or changes the session in the path, and gives its view. */
+static int find(struct request *request,
+                int (*query)(const char *sandbox_id, const char *id, json_t **view,
+                             struct error *err),
+                json_t **view, struct error *err)
 {
     const char *id = request_parameter(request, "session_id");
-    AUTO_RESULT PGresult *row = NULL;
-    int found;
 
     TRY(sandbox_check_owner(request, err));
-    TRY(found = untyped_query(NULL, &row, err, sql, request_parameter(request, "sandbox_id"), id));
-    if (!found)
-        return refuse(request, err, NOT_FOUND, "the sandbox has no session %s", id);
-    *view = untyped_json(row, 0, "item");
-    return 0;
+    TRY(query(request_parameter(request, "sandbox_id"), id, view, err));
+    return *view ? 0 : refuse(request, err, NOT_FOUND, "the sandbox has no session %s", id);
 }
 
 int session_get(struct request *request, struct error *err)
 {
-    json_t *view;
+    json_t *view = NULL;
 
-    return find(request,
-                "SELECT " SESSION_ITEM " item FROM sessions s WHERE sandbox_id = $1 AND id = $2",
-                &view, err)
-               ?: reply_json(request, 200, view);
+    TRY(find(request, db_session_view, &view, err));
+    return reply_json(request, 200, view);
 }
 
 static int end_process(struct request *request, const char *session_id, struct error *err)
@@ -208,11 +201,7 @@ int session_revoke(struct request *request, struct error *err)
     const char *id = request_parameter(request, "session_id");
     json_auto_t *view = NULL;
 
-    TRY(find(request,
-             "UPDATE sessions s SET state = 'revoked', request = NULL, token_expires_at = now(), "
-             "updated_at = now()"
-             " WHERE sandbox_id = $1 AND id = $2 RETURNING " SESSION_ITEM " item",
-             &view, err));
+    TRY(find(request, db_session_revoke, &view, err));
     guard_alert(id, request_parameter(request, "sandbox_id"), request->org_id.text);
 
     /*

@@ -1,8 +1,8 @@
 #include "services/api/templates/build_contexts.h"
 
-#include "common/security/build_token.h"
 #include "common/security/ticket.h"
-#include "db/expressions.h"
+#include "db/build_contexts.h"
+#include "db/stores.h"
 #include "services/api/guest/transfer.h"
 #include "services/api/limits/quota.h"
 
@@ -14,53 +14,51 @@ static int open_link(struct link *link, struct request *request, const char *upl
 {
     struct context_ticket ticket = {upload_id, parts, wall_us() + TICKET_LIFETIME_US};
     struct digest signature = context_ticket_signature(&ticket);
-    AUTO_RESULT PGresult *store = NULL;
-    int found;
+    AUTO_ROWS struct store_address_row *store = NULL;
 
-    TRY(found = untyped_query(NULL, &store, err,
-                              "SELECT data_address FROM stores WHERE " STORE_IS_ALIVE
-                              " ORDER BY seen_at DESC LIMIT 1"));
-    if (!found)
+    TRY(db_store_find_alive(&store, err));
+    if (!store)
         return refuse(request, err, SERVICE_UNAVAILABLE, "no node's snapshot service is alive");
     ticket.signature = signature.text;
-    return link_open_store(link, request, untyped_text(store, 0, "data_address"),
-                           MESSAGE_OF(context_ticket, &ticket), err);
+    return link_open_store(link, request, store->data_address, MESSAGE_OF(context_ticket, &ticket),
+                           err);
 }
 
-int context_find(struct request *request, const char *hash, PGresult **row, struct error *err)
+static int find_view(struct request *request, const char *hash, json_t **view, struct error *err)
 {
     if (!text_made_of(hash, HEX_DIGITS, HASH_DIGITS))
         return 0;
-    return untyped_query(
-        NULL, row, err,
-        "SELECT json_build_object('hash', hash, 'size_bytes', size_bytes,"
-        "  'expires_at', expires_at) item"
-        " FROM build_contexts WHERE org_id = $1 AND hash = $2 AND expires_at > now()",
-        request->org_id.text, hash);
+    return db_build_context_view(request->org_id.text, hash, view, err);
+}
+
+int context_exists(struct request *request, const char *hash, bool *exists, struct error *err)
+{
+    json_auto_t *view = NULL;
+
+    TRY(find_view(request, hash, &view, err));
+    *exists = view != NULL;
+    return 0;
 }
 
 int context_open(struct link *link, struct request *request, const char *hash, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
-    int found = untyped_query(NULL, &row, err,
-                              "SELECT * FROM build_contexts WHERE org_id = $1 AND hash = $2",
-                              request->org_id.text, hash);
+    AUTO_ROWS struct context_upload_row *upload = NULL;
 
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "the context %s has expired", hash);
-    return open_link(link, request, untyped_text(row, 0, "upload_id"),
-                     untyped_integer(row, 0, "parts"), err);
+    TRY(db_build_context_get_upload(request->org_id.text, hash, &upload, err));
+    if (!upload)
+        return refuse(request, err, NOT_FOUND, "the context %s has expired", hash);
+    return open_link(link, request, upload->upload_id, upload->parts, err);
 }
 
 int context_get(struct request *request, struct error *err)
 {
     const char *hash = request_parameter(request, "hash");
-    AUTO_RESULT PGresult *row = NULL;
-    int found = context_find(request, hash, &row, err);
+    json_t *view = NULL;
 
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "there is no context %s", hash);
-    return reply_json(request, 200, untyped_json(row, 0, "item"));
+    TRY(find_view(request, hash, &view, err));
+    if (!view)
+        return refuse(request, err, NOT_FOUND, "there is no context %s", hash);
+    return reply_json(request, 200, view);
 }
 
 /* Returns the size of the body. */
@@ -97,13 +95,13 @@ int context_put(struct request *request, struct error *err)
     int64_t size = relay_body(request, &link, err);
     if (size < 0)
         return failed(err);
-    TRY(untyped_query(
-        NULL, NULL, err,
-        "INSERT INTO build_contexts VALUES ($1, $2, $3, $4, $5, now() + $6 * interval '1 hour')"
-        " ON CONFLICT (org_id, hash) DO UPDATE SET upload_id = $3, parts = $4,"
-        "  size_bytes = $5, expires_at = excluded.expires_at",
-        request->org_id.text, hash, upload_id.text,
-        DECIMAL(((const struct done *)link.frame)->count), DECIMAL(size),
-        DECIMAL(CONTEXT_LIFETIME_HOURS)));
+    struct new_build_context context = {
+        .org_id = request->org_id.text,
+        .hash = hash,
+        .upload_id = upload_id.text,
+        .parts = ((const struct done *)link.frame)->count,
+        .size_bytes = size,
+    };
+    TRY(db_build_context_upsert(&context, err));
     return context_get(request, err);
 }

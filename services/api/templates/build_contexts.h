@@ -9,8 +9,8 @@
 int context_get(struct request *request, struct error *err);
 int context_put(struct request *request, struct error *err);
 
-/* Returns whether the caller has it, for long enough to start a build. `row` may be NULL. */
-int context_find(struct request *request, const char *hash, PGresult **row, struct error *err)
+/* Tells whether the caller has a context with that hash that has not expired. */
+int context_exists(struct request *request, const char *hash, bool *exists, struct error *err)
     MUST_CHECK;
 /* Opens a link that gives the context as a series of `chunk`s. */
 int context_open(struct link *link, struct request *request, const char *hash, struct error *err)

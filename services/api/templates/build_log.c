@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "db/build_logs.h"
 #include "lib/alloc.h"
-#include "lib/postgres/query.h"
 
 #define MAX_OUTPUT_MIB 2
 #define MAX_LINE_LENGTH 4096
@@ -12,30 +12,13 @@
 #define TAIL_SIZE 600
 #define TAB_WIDTH 8
 
-/* Returns 1 if these lines have filled the log. */
-static int append(const char *attempt_id, const char *source, const json_t *lines, size_t bytes,
-                  struct error *err)
-{
-    AUTO_FREE char *text = json_serialize(lines);
-
-    return untyped_query(
-        NULL, NULL, err,
-        "WITH b AS (UPDATE builds SET log_lines = log_lines + $6,"
-        "    log_bytes = log_bytes + $4 WHERE attempt_id = $1"
-        "    AND ($2 = 'builder' OR log_bytes < $5) RETURNING id, log_lines, log_bytes),"
-        " added AS (INSERT INTO build_logs (build_id, line, source, message)"
-        "  SELECT id, log_lines - $6 + place, $2, message"
-        "  FROM b, json_array_elements_text($3) WITH ORDINALITY lines (message, place))"
-        " SELECT FROM b WHERE log_bytes >= $5",
-        attempt_id, source, text, DECIMAL((int64_t)bytes), DECIMAL(MIB(MAX_OUTPUT_MIB)),
-        DECIMAL((int64_t)json_array_size(lines)));
-}
-
 int build_log_note(const char *attempt_id, const char *message, struct error *err)
 {
     json_auto_t *lines = json_pack("[o]", json_text(message));
+    struct new_log_lines note = {attempt_id, lines, .max_size = MIB(MAX_OUTPUT_MIB)};
+    bool filled;
 
-    return append(attempt_id, "builder", lines, 0, err);
+    return db_build_log_append(&note, &filled, err);
 }
 
 static void end_line(struct build_output *output)
@@ -78,13 +61,22 @@ void build_output_add(struct build_output *output, struct bytes printed)
 int build_output_flush(struct build_output *output, struct error *err)
 {
     json_auto_t *lines = TAKE(output->pending);
-    int filled =
-        lines ? append(output->attempt_id, "output", lines, output->pending_bytes, err) : 0;
+    struct new_log_lines batch = {
+        .attempt_id = output->attempt_id,
+        .lines = lines,
+        .is_output = true,
+        .size = (int64_t)output->pending_bytes,
+        .max_size = MIB(MAX_OUTPUT_MIB),
+    };
+    bool filled = false;
 
     output->pending_bytes = 0;
-    return filled > 0 ? build_log_note(output->attempt_id,
-                                       "The log is full, and leaves out further output", err)
-                      : filled;
+    if (lines)
+        TRY(db_build_log_append(&batch, &filled, err));
+    if (!filled)
+        return 0;
+    return build_log_note(output->attempt_id, "The log is full, and leaves out further output",
+                          err);
 }
 
 int build_output_finish(struct build_output *output, struct error *err)

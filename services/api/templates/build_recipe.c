@@ -61,10 +61,10 @@ static int check_command(const struct input *input, const char *name, enum prese
 static int check_context(const struct input *input, const char *name, struct error *err)
 {
     const char *hash;
-    int found;
+    bool found;
 
     TRY(input_text(input, name, MUST, MAX_WORD_LENGTH, &hash, err));
-    TRY(found = context_find(input->request, hash, NULL, err));
+    TRY(context_exists(input->request, hash, &found, err));
     return found ? 0
                  : input_refuse(input, name, err,
                                 "names no context; PUT /v1/build-contexts/HASH first");

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "common/security/build_token.h"
-#include "db/expressions.h"
+#include "db/builds.h"
+#include "db/snapshots.h"
 #include "lib/alloc.h"
 #include "services/api/guest/command_request.h"
 #include "services/api/guest/process_output.h"
@@ -38,48 +39,36 @@ static bool is_open_to_builders(const struct route *route)
 int builder_admit(struct request *request, const char *token, struct error *err)
 {
     const char *sandbox_id = request_parameter(request, "sandbox_id");
-    AUTO_RESULT PGresult *row = NULL;
+    AUTO_ROWS struct build_owner_row *build = NULL;
     struct id attempt_id;
-    int found = 0;
 
     if (build_token_read(token, &attempt_id))
-        TRY(found = untyped_query(NULL, &row, err,
-                                  "SELECT org_id, EXISTS (SELECT FROM sandboxes WHERE id = $2"
-                                  "    AND attempt_id = $1) owns FROM builds WHERE attempt_id = $1",
-                                  attempt_id.text, sandbox_id));
-    if (!found)
+        TRY(db_build_get_owner(attempt_id.text, sandbox_id, &build, err));
+    if (!build)
         return refuse(request, err, UNAUTHORIZED,
                       "the build token is not valid, or its attempt is over");
-    if (!is_open_to_builders(request->route) || (sandbox_id && !untyped_boolean(row, 0, "owns")))
+    if (!is_open_to_builders(request->route) || (sandbox_id && !build->owns_sandbox))
         return refuse(request, err, FORBIDDEN, "a build token is for that build's own sandboxes");
-    request->org_id = id_copy(untyped_text(row, 0, "org_id"));
+    request->org_id = id_copy(build->org_id);
     request->attempt_id = attempt_id;
     return 0;
 }
 
-/* The recipe, with the release that its first sandbox comes from. */
+/* Replies with the recipe, and the release that the build's first sandbox starts from. */
 static int job_get(struct request *request, struct error *err)
 {
-    AUTO_RESULT PGresult *build = NULL;
-    AUTO_RESULT PGresult *base = NULL;
-    int found =
-        untyped_query(NULL, &build, err,
-                      "SELECT recipe, attempts, recipe #>> '{from,template}' base FROM builds"
-                      " WHERE attempt_id = $1",
-                      request->attempt_id.text);
+    AUTO_ROWS struct build_job_row *job = NULL;
+    AUTO_ROWS struct release_row *base = NULL;
 
-    if (found <= 0)
-        return found ?: refuse(request, err, UNAUTHORIZED, "the attempt is over");
-    TRY(template_resolve(request, untyped_text(build, 0, "base") ?: IMPORTER_TEMPLATE, &base, err));
-    return reply_json(request, 200,
-                      json_pack("{s:o,s:I,s:o,s:{s:I,s:I,s:I}}", "recipe",
-                                untyped_json(build, 0, "recipe"), "attempt",
-                                untyped_integer(build, 0, "attempts"), "template",
-                                json_sprintf("%s@sha256:%s", untyped_text(base, 0, "name"),
-                                             untyped_text(base, 0, "digest")),
-                                "resources", "vcpu", untyped_integer(base, 0, "vcpu"), "memory_mib",
-                                untyped_integer(base, 0, "memory_mib"), "disk_mib",
-                                untyped_integer(base, 0, "disk_mib")));
+    TRY(db_build_get_job(request->attempt_id.text, &job, err));
+    if (!job)
+        return refuse(request, err, UNAUTHORIZED, "the attempt is over");
+    TRY(template_resolve(request, job->base_template ?: IMPORTER_TEMPLATE, &base, err));
+    return reply_json(
+        request, 200,
+        json_pack("{s:O,s:I,s:o,s:{s:I,s:I,s:I}}", "recipe", job->recipe, "attempt", job->attempts,
+                  "template", json_sprintf("%s@sha256:%s", base->name, base->digest), "resources",
+                  "vcpu", base->vcpu, "memory_mib", base->memory_mib, "disk_mib", base->disk_mib));
 }
 
 static int log_post(struct request *request, struct error *err)
@@ -92,25 +81,18 @@ static int log_post(struct request *request, struct error *err)
     return reply_ok(request);
 }
 
-/* A release is the cache entry of its last step: its digest is that key. */
+/* Replies with the snapshot that a step with this cache key produced, or with an empty object. */
 static int cache_get(struct request *request, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
-    int found = untyped_query(
-        NULL, &row, err,
-        "WITH used AS (UPDATE snapshots SET cached_at = now() WHERE id = (SELECT max(id)"
-        "    FROM snapshots WHERE org_id = $1 AND label = $2 AND cached_at IS NOT NULL"
-        "    AND state = 'ready' AND (durable OR node_id IN (SELECT id FROM nodes"
-        "      WHERE NOT closed AND " NODE_IS_ALIVE "))) RETURNING id)"
-        " SELECT id, false released FROM used UNION ALL"
-        " SELECT snapshot_id, true FROM template_releases WHERE org_id = $1 AND digest = $2",
-        request->org_id.text, request_parameter(request, "key"));
+    AUTO_ROWS struct cached_step_row *step = NULL;
 
-    TRY(found);
-    return reply_json(request, 200,
-                      found ? json_pack("{s:s,s:b}", "snapshot_id", untyped_text(row, 0, "id"),
-                                        "released", untyped_boolean(row, 0, "released"))
-                            : json_object());
+    TRY(db_snapshot_use_cached_step(request->org_id.text, request_parameter(request, "key"), &step,
+                                    err));
+    if (!step)
+        return reply_json(request, 200, json_object());
+    return reply_json(
+        request, 200,
+        json_pack("{s:s,s:b}", "snapshot_id", step->snapshot_id, "released", step->is_released));
 }
 
 /* A command that stops reading is no failure here: its exit status says why it did. */

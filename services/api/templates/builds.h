@@ -1,9 +1,10 @@
 /* Builds of templates, as their owners see them. */
 #pragma once
 
+#include "db/build_logs.h"
+#include "db/builds.h"
 #include "services/api/http/request.h"
 
-#define BUILD_PREFIX "bld_"
 #define MAX_LOG_LINES 1000 /* that are read at a time */
 
 int build_create(struct request *request, struct error *err);
@@ -24,5 +25,6 @@ int build_start(struct request *request, const char *template, const char *id, j
 /* Replaces `build` with the caller's build, as the API shows it. */
 int build_load(struct request *request, const char *template, const char *id, json_t **build,
                struct error *err) MUST_CHECK;
-/* The next lines of the log, as rows of `line`, `time`, `source` and `message`. Counts them. */
-int build_read_log(const char *id, int64_t after, PGresult **lines, struct error *err) MUST_CHECK;
+/* Reads up to MAX_LOG_LINES lines that follow line number `after`. */
+int build_read_log(const char *id, int64_t after, struct build_log_row **lines, struct error *err)
+    MUST_CHECK;

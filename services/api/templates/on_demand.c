@@ -2,8 +2,8 @@
 
 #include "bus/bus.h"
 #include "common/template.h"
-#include "db/expressions.h"
-#include "lib/alloc.h"
+#include "db/nodes.h"
+#include "db/template_tags.h"
 #include "services/api/sandboxes/operations.h"
 
 #define ANSWER_TIMEOUT SECONDS(5)
@@ -13,16 +13,14 @@
 static int ask_a_node(struct request *request, const char *name, struct error *err)
 {
     AUTO_EVENT struct bus_event *answer = NULL;
-    AUTO_RESULT PGresult *node = NULL;
     const char *obstacle = "no node answers";
-    int found;
+    struct id node_id;
 
-    TRY(found = untyped_query(NULL, &node, err,
-                              "SELECT id FROM nodes WHERE " NODE_IS_ALIVE " ORDER BY id LIMIT 1"));
-    if (found &&
+    TRY(db_node_find_alive(&node_id, err));
+    if (*node_id.text &&
         bus_publish_until((struct publication){TEMPLATE_WANTED, name,
                                                .body = MESSAGE(template_wish, name),
-                                               .scope = untyped_text(node, 0, "id")},
+                                               .scope = node_id.text},
                           TEMPLATE_AWAITED, deadline_in(ANSWER_TIMEOUT), &answer, err) == 0)
         obstacle = ((const struct template_wish *)answer->body)->obstacle;
     if (!obstacle)
@@ -37,14 +35,12 @@ int first_use_make(struct request *request, const char *reference, struct error 
 {
     const char *name = template_built_in(reference);
     int64_t deadline = operation_preferred_deadline(request);
-    int made;
+    bool made;
 
     if (!name)
         return 0;
     do {
-        TRY(made =
-                untyped_query(NULL, NULL, err,
-                              "SELECT FROM template_tags WHERE org_id = '' AND name = $1", name));
+        TRY(db_template_tag_exists_built_in(name, &made, err));
         if (made)
             return 1;
         TRY(ask_a_node(request, name, err));

@@ -1,7 +1,8 @@
 #include "services/api/templates/releases.h"
 
 #include "common/template.h"
-#include "db/expressions.h"
+#include "db/builds.h"
+#include "db/template_tags.h"
 #include "lib/alloc.h"
 #include "services/api/limits/quota.h"
 #include "services/api/templates/templates.h"
@@ -48,19 +49,13 @@ static int refuse_built_in(struct request *request, const char *template, struct
 
 static int check_owner(struct request *request, const char *template, struct error *err)
 {
-    AUTO_RESULT PGresult *row = NULL;
-    int found = !is_name(template)
-                    ? 0
-                    : untyped_query(NULL, &row, err,
-                                    "SELECT org_id FROM template_releases WHERE name = $2"
-                                    "  AND org_id IN ('', $1) UNION SELECT org_id FROM builds"
-                                    " WHERE org_id = $1 AND template = $2 AND completed_at IS NULL"
-                                    " ORDER BY org_id DESC LIMIT 1",
-                                    request->org_id.text, template);
+    AUTO_ROWS struct template_owner_row *owner = NULL;
 
-    if (found <= 0)
-        return found ?: refuse(request, err, NOT_FOUND, "there is no template '%s'", template);
-    return *untyped_text(row, 0, "org_id") ? 0 : refuse_built_in(request, template, err);
+    if (is_name(template))
+        TRY(db_template_release_find_owner(request->org_id.text, template, &owner, err));
+    if (!owner)
+        return refuse(request, err, NOT_FOUND, "there is no template '%s'", template);
+    return owner->is_built_in ? refuse_built_in(request, template, err) : 0;
 }
 
 int release_check_room(struct request *request, const char *template, const json_t *tags,
@@ -75,58 +70,42 @@ int release_check_room(struct request *request, const char *template, const json
     return 0;
 }
 
-int release_tag(struct request *request, const PGresult *release, const json_t *tags,
+int release_tag(struct request *request, const struct release_row *release, const json_t *tags,
                 struct error *err)
 {
-    const char *template = untyped_text(release, 0, "name");
-    AUTO_FREE char *text = json_serialize(tags);
-
-    if (!*untyped_text(release, 0, "org_id"))
-        return refuse_built_in(request, template, err);
-    TRY(release_check_room(request, template, tags, err));
-    return untyped_query(
-        NULL, NULL, err,
-        "INSERT INTO template_tags (org_id, name, tag, digest)"
-        "  SELECT DISTINCT $1, $2, jsonb_array_elements_text($3), $4"
-        " ON CONFLICT (org_id, name, tag) DO UPDATE SET digest = $4, tagged_at = now()",
-        request->org_id.text, template, text, untyped_text(release, 0, "digest"));
+    if (!*release->org_id)
+        return refuse_built_in(request, release->name, err);
+    TRY(release_check_room(request, release->name, tags, err));
+    return db_template_tag_set(request->org_id.text, release->name, tags, release->digest, err);
 }
 
 int release_untag(struct request *request, const char *template, const json_t *tags,
                   struct error *err)
 {
-    AUTO_FREE char *text = json_serialize(tags);
+    bool deleted;
 
     TRY(check_owner(request, template, err));
-    return untyped_query(
-               NULL, NULL, err,
-               "DELETE FROM template_tags WHERE org_id = $1 AND name = $2 AND $3::jsonb ? tag",
-               request->org_id.text, template, text)
-               ?: refuse(request, err, NOT_FOUND, "the template '%s' has no such tag", template);
+    TRY(db_template_tag_delete(request->org_id.text, template, tags, &deleted, err));
+    if (!deleted)
+        return refuse(request, err, NOT_FOUND, "the template '%s' has no such tag", template);
+    return 0;
 }
 
-/* Builds first: one that is being recorded holds its row until its release is there to delete. */
+/*
+ * Builds are canceled first. One that is just finishing keeps its row locked until it has inserted
+ * its release, so that release is deleted too.
+ */
 int releases_delete(struct request *request, const char *template, struct error *err)
 {
     TRY(check_owner(request, template, err));
-    TRY(untyped_query(NULL, NULL, err,
-                      "UPDATE builds SET " BUILD_ENDS ", state = 'canceled',"
-                      "  error = 'the template was deleted'"
-                      " WHERE org_id = $1 AND template = $2 AND completed_at IS NULL",
-                      request->org_id.text, template));
-    return untyped_query(NULL, NULL, err,
-                         "DELETE FROM template_releases WHERE org_id = $1 AND name = $2",
-                         request->org_id.text, template);
+    TRY(db_build_cancel_for_deleted_template(request->org_id.text, template, err));
+    return db_template_release_delete_all(request->org_id.text, template, err);
 }
 
 static int delete_untagged(struct request *request, const char *template, struct error *err)
 {
     TRY(check_owner(request, template, err));
-    return untyped_query(
-        NULL, NULL, err,
-        "DELETE FROM template_releases WHERE org_id = $1 AND name = $2 AND digest NOT IN"
-        " (SELECT digest FROM template_tags WHERE org_id = $1 AND name = $2)",
-        request->org_id.text, template);
+    return db_template_release_delete_untagged(request->org_id.text, template, err);
 }
 
 int template_delete(struct request *request, struct error *err)
@@ -145,13 +124,13 @@ int template_tag_put(struct request *request, struct error *err)
     const char *template = request_parameter(request, "template_name");
     const char *tag = request_parameter(request, "tag"), *reference;
     struct input body = input_of_body(request);
-    AUTO_RESULT PGresult *release = NULL;
+    AUTO_ROWS struct release_row *release = NULL;
 
     TRY(release_check_name(request, "tag", tag, err));
     TRY(input_text(&body, "release", MUST, MAX_PATH_LENGTH, &reference, err));
     TRY(check_owner(request, template, err));
     TRY(template_resolve(request, reference, &release, err));
-    if (!text_equal(untyped_text(release, 0, "name"), template))
+    if (!text_equal(release->name, template))
         return input_refuse(&body, "release", err, "must be a release of '%s'", template);
 
     json_auto_t *tags = json_pack("[s]", tag);

@@ -1,6 +1,7 @@
 /* Changing an organization's own templates: moving tags, and deleting. */
 #pragma once
 
+#include "db/template_releases.h"
 #include "services/api/http/input.h"
 
 int template_delete(struct request *request, struct error *err);
@@ -17,7 +18,7 @@ int release_check_room(struct request *request, const char *template, const json
                        struct error *err) MUST_CHECK;
 
 /* `release` is from template_resolve, and `tags` an array that has been checked. */
-int release_tag(struct request *request, const PGresult *release, const json_t *tags,
+int release_tag(struct request *request, const struct release_row *release, const json_t *tags,
                 struct error *err) MUST_CHECK;
 /* Refuses if the template has none of them. */
 int release_untag(struct request *request, const char *template, const json_t *tags,

@@ -1,6 +1,7 @@
 /* Finding and listing templates: the organization's own, and the built-in ones. */
 #pragma once
 
+#include "db/template_releases.h"
 #include "services/api/http/request.h"
 
 #define MAX_REFERENCE_LENGTH 384
@@ -9,5 +10,5 @@ int templates_list(struct request *request, struct error *err);
 int template_get(struct request *request, struct error *err);
 
 /* The one row of template_releases that `name`, `name:tag` or `name@sha256:…` stands for. */
-int template_resolve(struct request *request, const char *reference, PGresult **release,
+int template_resolve(struct request *request, const char *reference, struct release_row **release,
                      struct error *err) MUST_CHECK;

@@ -1,0 +1,15 @@
+/* The table `stores`: the snapshot service of each node. */
+#pragma once
+
+#include "db/results.h"
+
+DB_ROW(store_address_row, DB_TEXT(data_address));
+
+/* Finds the live store that reported last. */
+int db_store_find_alive(struct store_address_row **row, struct error *err) MUST_CHECK;
+/*
+ * Finds a live store that can read one or two snapshots; `other_id` may be NULL. Any store can
+ * download a durable snapshot, but one that already has it is preferred.
+ */
+int db_store_find_for_snapshots(const char *snapshot_id, const char *other_id,
+                                struct store_address_row **row, struct error *err) MUST_CHECK;

@@ -1,0 +1,124 @@
+#include "db/template_releases.h"
+
+#include "db/builds.h"
+
+/* Whether organization $1 sees the release `r`. */
+#define IS_VISIBLE \
+    "org_id = (SELECT max(org_id) FROM template_releases" \
+    " WHERE name = r.name AND org_id IN ('', $1))"
+
+#define TEMPLATE_VIEW \
+    "json_build_object('name', name, 'description', max(description)," \
+    " 'created_at', min(built_at), 'updated_at', max(built_at)," \
+    " 'variants', json_agg(json_build_object(" \
+    "  'reference', name || coalesce(':' || tag, '@sha256:' || digest)," \
+    "  'content_hash', 'sha256:' || digest, 'runtime', 'fc', 'arch', 'x86_64'," \
+    "  'built_at', built_at, 'artifact_size_bytes', size_bytes," \
+    "  'has_base_snapshot', true, 'base_snapshot_size_bytes', null, 'snapshots', '[]'::json," \
+    "  'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib," \
+    "   'disk_mib', disk_mib))" \
+    "  ORDER BY built_at DESC, tag)) item"
+#define FROM_TAGGED_RELEASES \
+    " FROM template_releases r LEFT JOIN template_tags USING (org_id, name, digest)"
+
+/* The UUID of the newest build that produced the release `r`. No build made a built-in one. */
+#define BUILD_UUID \
+    "coalesce((SELECT right(max(id), 36) FROM builds WHERE org_id = r.org_id" \
+    "  AND template = r.name AND digest = r.digest), '00000000-0000-0000-0000-000000000000')"
+
+int db_template_release_delete_all(const char *org_id, const char *name, struct error *err)
+{
+    return db_execute(NULL, err, "DELETE FROM template_releases WHERE org_id = $1 AND name = $2",
+                      org_id, name);
+}
+
+int db_template_release_delete_untagged(const char *org_id, const char *name, struct error *err)
+{
+    return db_execute(
+        NULL, err,
+        "DELETE FROM template_releases WHERE org_id = $1 AND name = $2 AND digest NOT IN"
+        " (SELECT digest FROM template_tags WHERE org_id = $1 AND name = $2)",
+        org_id, name);
+}
+
+int db_template_release_find(const char *org_id, const char *name, const char *tag,
+                             const char *digest_prefix, struct release_row **rows,
+                             struct error *err)
+{
+    return db_query(
+        NULL, release_row, rows, err,
+        "SELECT org_id, name, digest, snapshot_id, size_bytes, vcpu, memory_mib, disk_mib"
+        " FROM template_releases r WHERE " IS_VISIBLE " AND name = $2 AND (starts_with(digest, $4)"
+        "  OR digest = (SELECT digest FROM template_tags"
+        "    WHERE org_id = r.org_id AND name = $2 AND tag = $3)"
+        "  OR digest = (SELECT digest FROM builds WHERE id = '" BUILD_PREFIX "' || $3))",
+        org_id, name, tag, digest_prefix);
+}
+
+int db_template_release_exists(const char *org_id, const char *name, const char *tag, bool *exists,
+                               struct error *err)
+{
+    return db_exists(NULL, exists, err,
+                     "SELECT" FROM_TAGGED_RELEASES " WHERE org_id IN ('', $1) AND name = $2"
+                     "  AND ($3::text IS NULL OR tag = $3) LIMIT 1",
+                     org_id, name, tag);
+}
+
+int db_template_release_find_owner(const char *org_id, const char *name,
+                                   struct template_owner_row **row, struct error *err)
+{
+    return db_query(NULL, template_owner_row, row, err,
+                    "SELECT org_id = '' is_built_in FROM ("
+                    "  SELECT org_id FROM template_releases WHERE name = $2 AND org_id IN ('', $1)"
+                    "  UNION SELECT org_id FROM builds"
+                    "    WHERE org_id = $1 AND template = $2 AND completed_at IS NULL"
+                    "  ORDER BY org_id DESC LIMIT 1) owner",
+                    org_id, name);
+}
+
+int db_template_release_find_build(const char *org_id, const char *name, const char *digest,
+                                   struct id *uuid, struct error *err)
+{
+    return db_query_id(NULL, uuid, err,
+                       "SELECT " BUILD_UUID " id"
+                       " FROM (VALUES ($1, $2, $3)) r (org_id, name, digest)",
+                       org_id, name, digest);
+}
+
+int db_template_release_count(const char *org_id, const char *except_digest, int64_t *count,
+                              struct error *err)
+{
+    return db_query_integer(count, err,
+                            "SELECT count(*) AS number FROM template_releases"
+                            " WHERE org_id = $1 AND digest IS DISTINCT FROM $2",
+                            org_id, except_digest);
+}
+
+int db_template_view(const char *org_id, const char *name, json_t **view, struct error *err)
+{
+    return db_query_view(view, err,
+                         "SELECT " TEMPLATE_VIEW FROM_TAGGED_RELEASES " WHERE " IS_VISIBLE
+                         " AND name = $2 GROUP BY name",
+                         org_id, name);
+}
+
+int db_template_list(const char *org_id, struct db_page page, struct page_row **rows,
+                     struct error *err)
+{
+    return db_query(NULL, page_row, rows, err,
+                    "SELECT name AS key, " TEMPLATE_VIEW FROM_TAGGED_RELEASES " WHERE " IS_VISIBLE
+                    " AND name > $2 GROUP BY name ORDER BY name LIMIT $3",
+                    org_id, page.after ?: "", DECIMAL(page.limit));
+}
+
+int db_template_view_e2b_tags(const char *org_id, const char *name, json_t **view,
+                              struct error *err)
+{
+    return db_query_view(
+        view, err,
+        "SELECT coalesce(json_agg(json_build_object('tag', tag, 'createdAt', tagged_at,"
+        "  'buildID', " BUILD_UUID ") ORDER BY tag)"
+        "  FILTER (WHERE tag IS NOT NULL), '[]') item" FROM_TAGGED_RELEASES
+        " WHERE org_id IN ('', $1) AND name = $2 GROUP BY org_id ORDER BY org_id DESC LIMIT 1",
+        org_id, name);
+}
