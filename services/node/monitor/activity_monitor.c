@@ -64,7 +64,7 @@ void activity_monitor_loop(void *argument UNUSED)
     while (fiber_sleep(SAMPLE_INTERVAL) == 0) {
         AUTO_OWNING_LIST struct list activations = {0};
 
-        sandboxes_list(&activations);
+        sandboxes_list_activations(&activations);
         for (size_t i = 0; i < activations.count; i++)
             fiber_spawn(sample, xstrdup(((struct activation *)activations.items[i])->sandbox_id));
     }

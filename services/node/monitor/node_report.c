@@ -39,7 +39,7 @@ static size_t publish_report(void)
     AUTO_LIST struct list warm = {0};
 
     list_machines(&machines);
-    sandboxes_list(&sandboxes);
+    sandboxes_list_activations(&sandboxes);
     warm_pool_list(&warm);
 
     struct node_report body = {

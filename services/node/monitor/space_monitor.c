@@ -32,7 +32,7 @@ static void list_ids(struct list *ids)
 {
     AUTO_OWNING_LIST struct list activations = {0};
 
-    sandboxes_list(&activations);
+    sandboxes_list_activations(&activations);
     for (size_t i = 0; i < activations.count; i++)
         list_add(ids, xstrdup(((struct activation *)activations.items[i])->sandbox_id));
 }

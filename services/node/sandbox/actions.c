@@ -244,8 +244,8 @@ static int resume_halted_vm(struct sandbox *sandbox, struct error *err)
     return 0;
 }
 
-int sandbox_run_action(struct sandbox *sandbox, enum action action, struct trace_context trace,
-                       struct error *err)
+int sandbox_perform_action(struct sandbox *sandbox, enum action action, struct trace_context trace,
+                           struct error *err)
 {
     switch (action) {
     case ACTION_START_VM:

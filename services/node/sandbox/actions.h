@@ -10,5 +10,5 @@
  * Runs any action but ACTION_NONE. One that applies a spec publishes a report if it succeeds. A
  * failure is not reported, so pass it to sandbox_handle_failure.
  */
-int sandbox_run_action(struct sandbox *sandbox, enum action action, struct trace_context trace,
-                       struct error *err) MUST_CHECK;
+int sandbox_perform_action(struct sandbox *sandbox, enum action action, struct trace_context trace,
+                           struct error *err) MUST_CHECK;

@@ -55,7 +55,7 @@ static void run_transition(void *argument)
     struct sandbox *sandbox = transition->sandbox;
     struct error err;
 
-    if (sandbox_run_action(sandbox, transition->action, transition->trace, &err) < 0 &&
+    if (sandbox_perform_action(sandbox, transition->action, transition->trace, &err) < 0 &&
         !sandbox_is_interrupted(sandbox))
         sandbox_handle_failure(sandbox, transition->input, transition->trace, &err);
 }
@@ -234,7 +234,7 @@ int sandboxes_handle_gateway_started(struct bus_event *event, struct error *err 
     return 0;
 }
 
-void sandboxes_list(struct list *activations)
+void sandboxes_list_activations(struct list *activations)
 {
     const struct actor *actor;
 

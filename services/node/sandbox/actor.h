@@ -22,4 +22,4 @@ void sandbox_mark_unresponsive(struct sandbox *sandbox);
 /* Returns NULL if this node does not know the sandbox. */
 struct sandbox *sandbox_find(const char *id);
 /* Adds a `struct activation` for each sandbox that has a VM. The list must own them. */
-void sandboxes_list(struct list *activations);
+void sandboxes_list_activations(struct list *activations);
