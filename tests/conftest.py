@@ -2,12 +2,12 @@ import os
 import socket
 
 import pytest
-from support import coverage, sanitizers
+from support.plugins import api_coverage, sanitizers
 from support.stack import SANITIZED, Stack
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(coverage)
+    config.pluginmanager.register(api_coverage)
     if SANITIZED:
         config.pluginmanager.register(sanitizers)
 

@@ -14,7 +14,7 @@ import requests
 import yaml
 from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from support.bus import Bus
+from support.clients.bus import Bus
 from support.contract import REPOSITORY
 from support.stack import Stack, free_port
 from support.waiting import eventually

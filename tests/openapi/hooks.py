@@ -1,4 +1,4 @@
-"""Schemathesis's hooks, for tests/e2e/test_schemathesis.py, which says what exists in WORLD.
+"""Schemathesis's hooks, for tests/e2e/api/test_schemathesis.py, which says what exists in WORLD.
 
 They put real ids in place of generated ones, so that requests get past 404, and pin whatever names
 a host, so that nothing generated is ever dialled.

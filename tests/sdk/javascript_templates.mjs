@@ -1,4 +1,4 @@
-// Builds a template with E2B's JavaScript SDK. tests/e2e/test_e2b_templates.py runs this.
+// Builds a template with E2B's JavaScript SDK. tests/e2e/e2b/test_templates.py runs this.
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";

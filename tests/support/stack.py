@@ -14,7 +14,7 @@ from pathlib import Path
 
 from support.api import Api
 from support.contract import REPOSITORY
-from support.sanitizers import keep_reports_in
+from support.plugins.sanitizers import keep_reports_in
 from support.waiting import eventually
 
 BIN = Path(os.environ.get("BERTH_TEST_BIN", REPOSITORY / "build/bin"))

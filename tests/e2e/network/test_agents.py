@@ -1,8 +1,8 @@
 """What an agent, by MCP, and the example with a key can do with the network."""
 
 import pytest
-from support.agent import Agent
-from support.programs import EXAMPLES, run_with_env
+from support.clients.mcp import Agent
+from support.clients.programs import EXAMPLES, run_with_env
 
 KEY = "a-key-for-agents-0123"
 

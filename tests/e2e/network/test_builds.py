@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import requests
-from support.programs import python_with, run_with_env
+from support.clients.programs import python_with, run_with_env
 from support.templates import Build, Image, busybox, run
 from support.waiting import eventually
 

@@ -10,9 +10,9 @@ from functools import partial
 
 import pytest
 from support.api import details
-from support.bus import Bus
+from support.clients.bus import Bus
+from support.clients.programs import NODE
 from support.guest import checkpoint
-from support.programs import NODE
 from support.store import durable
 from support.waiting import eventually
 

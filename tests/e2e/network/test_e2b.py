@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.programs import SDK_TESTS, node_running, python_with, run_with_env
+from support.clients.programs import SDK_TESTS, node_running, python_with, run_with_env
 
 from .guests import policy
 from .internet import make_npm_package, make_wheel
