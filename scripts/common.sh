@@ -27,13 +27,20 @@ quietly() {
     output=$("$@" 2>&1) || { echo "$output" >&2; return 1; }
 }
 
+# concurrently COMMAND COMMAND: runs both in subshells, waits for both, and fails if either does.
+# Unlike a background job, a pipeline is reached by Ctrl-C. Nothing goes through the pipe.
+concurrently() { "$1" >&2 | "$2" < /dev/null; }
+
+# Runs a command in a network namespace that has only loopback.
+without_route_out() { unshare --net sh -c 'busybox ip link set lo up && exec "$@"' sh "$@"; }
+
 # build DIRECTORY [CMAKE OPTION...]
 build() {
     [ -f "$1/build.ninja" ] || [ -f "$1/Makefile" ] || quietly as_owner cmake -G Ninja -B "$@"
     quietly as_owner cmake --build "$1"
 }
 
-# python_environment REQUIREMENTS: prints a directory that has those packages, made if need be.
+# python_environment REQUIREMENTS: prints a directory that has those packages, and makes it if it is missing.
 python_environment() {
     local environment
     environment=$cache/tests/python-$(sha256sum < "$1" | cut -c1-16)
@@ -76,13 +83,13 @@ kvm_works() {
         -append 'panic=-1 reboot=t' &> /dev/null
 }
 
-# Puts SeaweedFS on PATH, from conda-forge. Without it the tests of S3 and of clusters are skipped.
+# Puts SeaweedFS on PATH. Debian packages no S3 server, so it comes from conda-forge.
 use_s3_server() {
     local prefix=$cache/tests/seaweedfs
     PATH=$PATH:$prefix/bin
     if command -v weed > /dev/null; then return; fi
     if ! command -v micromamba > /dev/null; then
-        echo "Without micromamba, the tests of S3 and of clusters will be skipped." >&2
+        echo "The tests of S3 and of clusters will fail: they need SeaweedFS's weed on PATH, or micromamba to install it." >&2
         return
     fi
     step "Installing SeaweedFS, the tests' S3 server"

@@ -1,13 +1,25 @@
+"""Fixtures for all tests. docs/testing.md says how to run them."""
+
 import os
 import socket
 
 import pytest
-from support.plugins import api_coverage, sanitizers
-from support.stack import SANITIZED, Stack
+from support.plugins import api_coverage, sanitizers, workers
+from support.prepared import PreparedStack
+from support.stack import SANITIZED
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-api-coverage",
+        action="store_true",
+        help="fail unless the tests that are not slow see each operation of the API succeed",
+    )
 
 
 def pytest_configure(config):
     config.pluginmanager.register(api_coverage)
+    config.pluginmanager.register(workers)
     if SANITIZED:
         config.pluginmanager.register(sanitizers)
 
@@ -26,30 +38,32 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def stack():
-    """The stack that tests share. One that kills or reconfigures a stack starts its own."""
-    with Stack("--pool", "1") as running:
+    """The stack that one worker's tests share. A test that reconfigures a stack starts another."""
+    with PreparedStack("--pool", "1") as running:
         yield running
 
 
 @pytest.fixture(scope="session")
 def api(stack):
+    """A client with the operator's key."""
     return stack.api
 
 
 @pytest.fixture
 def sandbox(api):
-    with api.create() as fresh:
-        yield fresh
+    """A new sandbox for one test."""
+    with api.create() as created:
+        yield created
 
 
 @pytest.fixture(scope="module")
 def shared(api):
-    """One sandbox for all of a module's tests that leave it fit for use."""
-    with api.create() as lasting:
-        yield lasting
+    """One sandbox for a module's tests, each of which must leave it usable."""
+    with api.create() as created:
+        yield created
 
 
 @pytest.fixture(scope="session")
-def stranger(stack):
+def other_org(stack):
     """A client in another organization."""
-    return stack.new_organization("strangers")
+    return stack.new_organization("other-org")

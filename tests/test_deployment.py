@@ -33,7 +33,9 @@ def test_compose_and_kubernetes_run_every_service_with_flags_that_it_has():
                 usage = subprocess.check_output([BIN / program, "--help"], text=True)
                 flags = {word.split("=")[0] for word in words if word.startswith("--")}
                 assert flags <= set(re.findall(r"--[a-z0-9-]+", usage)), (path, command)
-    assert run["compose"] == run["base"] == {path.name for path in BIN.glob("berth-*")}
+    # berth-probe is no service: `berth up` runs it to check its own NATS server.
+    services = {path.name for path in BIN.glob("berth-*")} - {"berth-probe"}
+    assert run["compose"] == run["base"] == services
 
 
 def test_images_are_tagged_with_this_version():

@@ -45,7 +45,9 @@ def check_cycles(sources: Sources) -> Iterator[str]:
     graph: dict[Path, set[Path]] = {}
     for path, text in sources.items():
         module = path.with_suffix("")
-        headers = {Path(name).with_suffix("") for name in INCLUDE.findall(text) if name[-2:] == ".h"}
+        headers = {
+            Path(name).with_suffix("") for name in INCLUDE.findall(text) if name[-2:] == ".h"
+        }
         graph.setdefault(module, set()).update(headers - {module})
     while True:
         try:

@@ -50,8 +50,9 @@ def validate(value, schema):
 
 def promised(method, url, status):
     """The media types of that reply; None if the contract does not have the route."""
+    path = urlsplit(url).path
     for (known_method, template), operation in operations().items():
-        if known_method != method or not pattern_of(template).fullmatch(urlsplit(url).path):
+        if known_method != method or not pattern_of(template).fullmatch(path):
             continue
         replies = operation["responses"]
         reply = replies.get(str(status)) or replies.get(

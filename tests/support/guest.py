@@ -56,12 +56,12 @@ def checkpoint(sandbox, **body):
 
 
 def await_state(sandbox, state):
-    eventually(lambda: sandbox.record()["state"] == state, 180, 0.1)
+    eventually(lambda: sandbox.record()["state"] == state, 180)
 
 
 def await_recovery(sandbox, before=None):
     """Returns the first recovery that is not `before`, once the sandbox runs again."""
-    eventually(lambda: sandbox.record()["recovery"] != before, 180, 0.1)
+    eventually(lambda: sandbox.record()["recovery"] != before, 180)
     await_state(sandbox, "running")
     return sandbox.record()["recovery"]
 

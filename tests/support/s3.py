@@ -24,7 +24,8 @@ HOME_AS_TMP = ["unshare", "--mount", "sh", "-c", 'mount --bind . /tmp && exec "$
 def weed():
     path = shutil.which("weed")
     if not path:
-        pytest.skip("needs SeaweedFS's weed on PATH; scripts/test installs it if it has micromamba")
+        cause = "needs SeaweedFS's weed on PATH, or micromamba for scripts/test to install it"
+        pytest.fail(cause, pytrace=False)
     return path
 
 

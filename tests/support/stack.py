@@ -18,6 +18,9 @@ from support.plugins.sanitizers import keep_reports_in
 from support.waiting import eventually
 
 BIN = Path(os.environ.get("BERTH_TEST_BIN", REPOSITORY / "build/bin"))
+# Not through /usr/bin, where Debian has wrappers that are slow to start.
+POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
+# Where a stack's processes see its state directory, in their own mount namespace.
 VIEW = "run/berth/state"
 # A sanitizer holds freed memory back, so that a service's resident size says nothing of Berth.
 SANITIZED = BIN.parent.name == "sanitized"
@@ -139,6 +142,10 @@ class Stack:
     def down(self):
         self.cli("down")
 
+    def doctor(self, status=0):
+        """Returns what `berth doctor` prints. It is given no images, as checking them is slow."""
+        return self.cli("doctor", "--cache", self.home, status=status).stdout.decode()
+
     def log(self):
         path = self.state / "berth.log"
         return path.read_text(errors="replace") if path.exists() else ""
@@ -184,7 +191,16 @@ class Stack:
 
     def psql(self, *arguments):
         sockets = f"/proc/{self.supervisor()}/root/{VIEW}/run/postgres"
-        command = ["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-h", sockets, "-U", "berth"]
+        command = [
+            POSTGRES / "psql",
+            "-XqAt",
+            "-v",
+            "ON_ERROR_STOP=1",
+            "-h",
+            sockets,
+            "-U",
+            "berth",
+        ]
         command += [*arguments, "postgres"]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 

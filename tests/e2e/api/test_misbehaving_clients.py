@@ -18,7 +18,8 @@ from support.api import Api, Sandbox
 from support.clients.sessions import Attached
 from support.guest import serve_any_method
 from support.limits import limit
-from support.stack import SANITIZED, Stack
+from support.prepared import PreparedStack
+from support.stack import SANITIZED
 from support.waiting import eventually
 
 MIB = 1 << 20
@@ -40,7 +41,7 @@ def hasty(api):
 @pytest.fixture(scope="module")
 def small():
     shares = ("--api-memory", f"{MEMORY // MIB}M", "--api-connections", str(CONNECTIONS))
-    with Stack("--pool", "0", "--client-timeout", "5s", *shares) as stack:
+    with PreparedStack("--pool", "0", "--client-timeout", "5s", *shares) as stack:
         stack.own_epolls = min(stack.descriptors_of("berth-api").count(EPOLL) for _ in range(9))
         stack.api = hasty(stack.api)
         stack.neighbour = hasty(stack.new_organization("neighbours"))
@@ -230,6 +231,7 @@ def test_visitors_to_a_port_leave_the_interpreter_its_share(small, clients):
         clients.close()
 
 
+@pytest.mark.slow
 def test_output_beyond_a_share_of_memory_is_cut(small, clients):
     sandbox, most, count = small.sandbox, limit("Output of `:exec`"), 8
     script = f"head -c {most} /dev/zero; touch /tmp/said.$$; until [ -e /tmp/go ]; do sleep 1; done"
@@ -280,6 +282,7 @@ def test_a_body_that_is_far_too_large_is_refused_before_it_is_sent(clients):
     assert answer_of(clients.ask("POST /sandboxes", b"{", 1 << 40))[0] == 413
 
 
+@pytest.mark.slow
 def test_a_reader_that_reads_nothing_is_let_go(small):
     """Last, for it starts the stack again."""
     small.down()

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 import pytest
 from support import contract
 from support.guest import act, checkpoint, serve_any_method
-from support.stack import Stack
+from support.prepared import PreparedStack
 from support.templates import copy_seed, tar, upload
 
-pytestmark = [pytest.mark.sweep, pytest.mark.heavy]
+pytestmark = [pytest.mark.slow, pytest.mark.sweep, pytest.mark.heavy]
 
 # scripts/test --schemathesis sets these.
 IS_LONG = "BERTH_TEST_EXAMPLES" in os.environ
@@ -132,7 +132,7 @@ def test_generated_requests_get_only_what_the_contract_promises(tmp_path):
     resolver.bind(("127.0.0.1", 0))
     options = ("--pool", "0", "--dns", f"127.0.0.1:{resolver.getsockname()[1]}")
     # No recipe is carried out and no pool is filled: the API's replies do not wait for either.
-    with resolver, Stack(*options) as stack, halted(stack, "berth-builder", "berth-pool"):
+    with resolver, PreparedStack(*options) as stack, halted(stack, "berth-builder", "berth-pool"):
         world = make_world(stack)
         (tmp_path / "world.json").write_text(json.dumps(world))
         server = stack.pid_of("berth-api")

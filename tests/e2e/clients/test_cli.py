@@ -167,7 +167,7 @@ def test_the_client_file_is_private_and_found(stack):
     assert (
         f"export BERTH_TOKEN='{stack.api.token}'" in stack.cli("env", env=from_home).stdout.decode()
     )
-    assert b"the API" in stack.cli("doctor").stdout
+    assert "the API" in stack.doctor()
 
 
 @pytest.mark.parametrize(

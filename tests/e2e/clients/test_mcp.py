@@ -1,6 +1,5 @@
 """Sandboxes through MCP, with its official client."""
 
-import base64
 import json
 
 import pytest
@@ -91,25 +90,6 @@ def test_a_mistake_is_explained_to_the_model(agent, mine, shared):
         ("create_sandbox", {"template": "nonesuch"}, "no template"),
     ]:
         assert cause in agent.refusal(tool, **arguments)
-
-
-@pytest.mark.heavy
-@pytest.mark.timeout(1200)
-def test_code_keeps_its_variables_and_returns_charts(api):
-    with Agent.by_http(api, template="code-interpreter-v1") as agent:
-        sandbox = agent.call("create_sandbox")
-
-        def run(code, **more):
-            return agent.call("run_code", sandbox=sandbox, code=code, **more)
-
-        assert run("x = 6") == "Done, with no output."
-        assert run("print('a'); x * 7") == "a\n42\n"
-        assert "ZeroDivisionError" in run("1 / 0")
-        assert run("import time; time.sleep(600)", timeout=1).startswith("Interrupted")
-        plot = "import matplotlib.pyplot as plt; plt.plot([x, 1]); plt.show()"
-        [image] = agent.result("run_code", sandbox=sandbox, code=plot, timeout=600)["content"]
-        assert base64.b64decode(image["data"]).startswith(b"\x89PNG")
-        agent.call("delete_sandbox", sandbox=sandbox)
 
 
 def test_wrong_terms_and_messages(stack, api):

@@ -16,13 +16,13 @@ import requests
 from support.api import Api, Sandbox
 from support.cluster import Host
 from support.guest import act, ask_keeper, start_keeper
+from support.prepared import PreparedStack
 from support.s3 import S3
-from support.stack import BIN, Stack
+from support.stack import BIN, POSTGRES, Stack
 from support.waiting import eventually
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.slow, pytest.mark.heavy]
 
-POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"))
 SERVICES = {"api": 1001, "scheduler": 1001, "pool": 1002, "builder": 1003}
 OF_NODE = {"node": 60701, "snapshots": 60701, "gateway": 60702}
 
@@ -145,7 +145,8 @@ class Apart(ExitStack):
             name, []
         )
         if name == "node":
-            command += ["--runtime", os.environ.get("BERTH_RUNTIME", "auto"), "--accelerator=any"]
+            command += ["--runtime", os.environ.get("BERTH_RUNTIME", "auto")]
+            command += ["--accelerator", os.environ.get("BERTH_ACCELERATOR", "any")]
         self.start(name, *command, user=user, group=user, cwd="/")
 
     def probe(self, name, path="readyz"):
@@ -264,7 +265,7 @@ def test_a_stack_is_restored_from_its_backup_and_upgraded():
 
 
 def test_a_new_database_deletes_nothing_from_anothers_object_storage():
-    stack = Stack("--pool", "0", "--collect-after", "1s")
+    stack = PreparedStack("--pool", "0", "--collect-after", "1s")
     with stack:
         with stack.api.create() as sandbox:
             snapshot = act(sandbox, "checkpoint", label="precious")["snapshot_id"]

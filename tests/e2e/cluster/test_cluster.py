@@ -25,6 +25,7 @@ pytestmark = pytest.mark.heavy
 def cluster():
     with Cluster("--collect-after", "5s") as running:
         yield running
+        check_nothing_is_left(running)
 
 
 @pytest.fixture
@@ -63,6 +64,7 @@ def test_sandboxes_spread_over_nodes_that_fetch_the_template_from_s3(cluster, ke
     ]
 
 
+@pytest.mark.slow
 def test_a_template_that_is_built_on_one_node_runs_on_both(cluster, tmp_path):
     (tmp_path / "Dockerfile").write_text("FROM seed\nCOPY word /word\n")
     (tmp_path / "word").write_text("built")
@@ -72,7 +74,7 @@ def test_a_template_that_is_built_on_one_node_runs_on_both(cluster, tmp_path):
         assert cluster.head.cli("run", "--template", "own", "cat", "/word").stdout == b"built"
         cluster.head.cli("node", "open", node)
     cluster.api.request("DELETE", "/templates/own", 204)
-    # The steps' cache outlasts the template by a week, and the last test is a search for leaks.
+    # The steps' cache outlasts the template by a week, and would look like a leak at the end.
     cluster.head.sql("UPDATE snapshots SET cached_at = cached_at - interval '8 days'")
 
 
@@ -169,6 +171,7 @@ def test_a_node_that_is_cut_off_is_fenced_and_its_disk_is_kept(cluster, kept):
     durable(cluster.api, stranded)
 
 
+@pytest.mark.slow
 def test_a_sandbox_that_has_not_run_elsewhere_goes_on_from_its_disk_when_its_node_returns(
     cluster, kept
 ):
@@ -181,6 +184,7 @@ def test_a_sandbox_that_has_not_run_elsewhere_goes_on_from_its_disk_when_its_nod
     eventually(lambda: home.record()["state"] == "ready")
 
 
+@pytest.mark.slow
 def test_a_suspend_that_is_durable_stands_though_its_node_is_lost_before_saying_so(cluster, kept):
     home, sql = cluster.node_of(kept), cluster.head.sql
     ask_keeper(kept, "newest")
@@ -207,6 +211,7 @@ def test_a_suspend_that_is_durable_stands_though_its_node_is_lost_before_saying_
     eventually(lambda: home.record()["state"] == "ready", 180)
 
 
+@pytest.mark.slow
 def test_an_outage_of_the_bus_pauses_vms_and_rolls_nobody_back(cluster, kept):
     (vmm,) = cluster.node_of(kept).vmms().values()
     bus = cluster.head.pid_of("nats-server")
@@ -227,6 +232,7 @@ def test_an_outage_of_the_bus_pauses_vms_and_rolls_nobody_back(cluster, kept):
     assert (ask_keeper(kept), kept.record()["recovery"]) == ("word", None)
 
 
+@pytest.mark.slow
 def test_nodes_that_return_from_a_common_outage_one_by_one_roll_nobody_back(cluster, kept):
     home, first_back = cluster.node_of(kept), cluster.head.pid_of("berth-node")
 
@@ -293,6 +299,7 @@ def test_the_data_path_takes_only_tls_with_the_nodes_own_key(cluster, kept):
     eventually(lambda: past(cluster.api, snapshot, "list", path="/"))
 
 
+@pytest.mark.slow
 def test_a_name_is_one_hosts_and_a_hosts_own_image_makes_no_new_release(cluster):
     digest = cluster.api.get("/templates/seed")
     twin = Node(cluster.head, "a", 9, templates=["seed"])
@@ -318,6 +325,7 @@ def test_a_name_is_one_hosts_and_a_hosts_own_image_makes_no_new_release(cluster)
     eventually(lambda: cluster.head.cli("node", "rm", "c", status=None).returncode == 0)
 
 
+@pytest.mark.slow
 def test_the_collector_reads_past_the_first_page_of_a_listing(cluster):
     s3, needed = cluster.s3, cluster.s3.keys("cluster/chunks/built-in/")
     strangers, bait = "cluster/snapshots/a.[1-1001]", "cluster/chunks/bait/"
@@ -326,7 +334,3 @@ def test_the_collector_reads_past_the_first_page_of_a_listing(cluster):
     eventually(lambda: not s3.keys(bait), 180, 0.5)
     assert needed and needed <= s3.keys("cluster/chunks/built-in/")
     s3.curl(strangers, "-X", "DELETE")
-
-
-def test_nothing_is_left(cluster):
-    check_nothing_is_left(cluster)

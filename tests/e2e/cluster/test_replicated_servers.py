@@ -13,10 +13,11 @@ import pytest
 import requests
 from support.api import Api
 from support.clients import jetstream
-from support.stack import BIN
+from support.stack import BIN, POSTGRES
 from support.waiting import eventually
 
-POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"))
+pytestmark = pytest.mark.slow
+
 BUS_HOSTS = ["127.0.0.11", "127.0.0.12", "127.0.0.13"]
 # Below those that the kernel hands out to connections.
 BUS, ROUTES, PRIMARY, STANDBY, HTTP, HEALTH = range(8450, 8456)

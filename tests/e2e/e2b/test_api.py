@@ -13,8 +13,8 @@ import uuid
 import pytest
 import requests
 from support.api import Sandbox
-from support.clients.programs import SDK_TESTS, node_running, python_with, run_with_env
-from support.stack import Stack
+from support.clients.programs import run_with_env
+from support.prepared import PreparedStack
 from support.waiting import eventually
 
 NAME_SERVER = "127.0.0.53"
@@ -204,17 +204,6 @@ def test_a_broken_stream_ends_with_its_cause(api, made, body):
     assert json.loads(reply.content[5:])["error"]["code"] == "invalid_argument"
 
 
-@pytest.mark.heavy
-@pytest.mark.timeout(1200)
-@pytest.mark.parametrize("sdk", ["baseline", "newest", "javascript"])
-def test_each_sdk_runs_code(stack, sdk, tmp_path):
-    if sdk == "javascript":
-        command = node_running("javascript_interpreter.mjs", tmp_path)
-    else:
-        command = python_with(sdk), SDK_TESTS / "python_interpreter.py"
-    assert "all is well" in run_with_env(stack, *command)
-
-
 def test_the_exported_roots_keep_the_systems_and_vouch_only_for_loopback(stack, api):
     show = 'import os; print(open(os.environ["SSL_CERT_FILE"]).read())'
     roots = run_with_env(stack, sys.executable, "-c", show)
@@ -240,6 +229,7 @@ def test_hosts_have_real_names_where_the_resolver_knows_localhost(stack, resolvi
     assert output == f"https://8000-ID.sbx.localhost:{stack.port}/page served served\n"
 
 
+@pytest.mark.slow
 def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(resolving, tmp_path):
     certificate, key = tmp_path / "chain.pem", tmp_path / "key.pem"
     make = "openssl req -x509 -noenc -newkey rsa -subj /CN=Test"
@@ -248,7 +238,7 @@ def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(resolving, tmp
         [*make.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
     )
     tls = ("--tls-cert", certificate, "--tls-key", key, "--listen", "0.0.0.0")
-    stack = Stack("--pool", "0", "--domain", "example.com", "--e2b-egress", "closed", *tls)
+    stack = PreparedStack("--pool", "0", "--domain", "example.com", "--e2b-egress", "closed", *tls)
     stack.port = 443
     stack.environment.setdefault("BERTH_ACCELERATOR", "any")
     with stack:

@@ -6,6 +6,8 @@ import os
 import pytest
 from support.disks import MIB, DiskStack
 
+pytestmark = pytest.mark.slow
+
 
 def write_synced(path, data):
     with path.open("wb") as file:

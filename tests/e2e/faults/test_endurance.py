@@ -10,8 +10,11 @@ from pathlib import Path
 
 import pytest
 from support.api import Api
-from support.stack import SANITIZED, Stack
+from support.prepared import PreparedStack
+from support.stack import SANITIZED
 from support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 CYCLES = int(os.environ.get("BERTH_TEST_CYCLES", 30))
 STAGES = 10
@@ -74,7 +77,7 @@ def measure(stack):
 @pytest.mark.timeout(600 + CYCLES * 2)
 def test_memory_descriptors_and_disk_stay_flat():
     with (
-        Stack("--pool", "0", "--keep-records", "1m") as stack,
+        PreparedStack("--pool", "0", "--keep-records", "1m") as stack,
         ThreadPoolExecutor(AT_ONCE) as threads,
     ):
         stages, ends = [], []

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 from contextlib import contextmanager
 
 import msgpack
@@ -17,7 +16,8 @@ from support.guest import (
     kill_vmm,
     start_keeper,
 )
-from support.stack import VIEW, Stack, stalled
+from support.prepared import PreparedStack
+from support.stack import VIEW, stalled
 from support.store import run_inside
 from support.waiting import eventually
 
@@ -25,7 +25,7 @@ from support.waiting import eventually
 @pytest.fixture(scope="module")
 def own():
     """Has room for three sandboxes, and no pool."""
-    with Stack(
+    with PreparedStack(
         "--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "3s"
     ) as stack:
         yield stack
@@ -53,34 +53,6 @@ def unwritable(directory):
         yield
     finally:
         directory.chmod(mode)
-
-
-@contextmanager
-def no_room_in(directory):
-    ballast = directory / "ballast"
-    try:
-        with ballast.open("wb", buffering=0) as file:
-            size, step = 0, 1 << 30
-            while step >= 4096:
-                try:
-                    os.posix_fallocate(file.fileno(), size, step)
-                    size += step
-                except OSError:
-                    step //= 4
-        yield
-    finally:
-        ballast.unlink()
-
-
-def test_a_full_store_fails_a_suspend_and_the_guest_goes_on_once_there_is_room(own, kept):
-    """Comes first, while there is nothing that the store could evict to make room."""
-    kept.sh("head -c 16M /dev/urandom > /dev/shm/data")
-    subprocess.run(["sync", "--file-system", own.store], check=True)
-    with no_room_in(own.store):
-        assert "No space left on device" in act(kept, "suspend", "failed")["message"]
-        assert kept.record()["state"] == "running"
-    assert ask_keeper(kept) == "word"
-    act(kept, "suspend")
 
 
 def test_down_and_up_lose_nothing(own, kept):
@@ -118,6 +90,7 @@ def test_down_by_force_keeps_what_was_synced(own, kept):
     assert kept.sh("cat file") == "newer"
 
 
+@pytest.mark.slow
 def test_a_failed_snapshot_leaves_the_sandbox_running_and_the_stack_up(own, kept):
     checkpoint(kept)
     ask_keeper(kept, "before")
@@ -180,6 +153,7 @@ def test_a_capture_needs_no_earlier_snapshot(own, kept):
     assert ask_keeper(kept) == "word"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["checkpoint", "suspend"])
 @pytest.mark.parametrize("moment", ["memory", "manifest"])
 def test_an_action_is_redone_when_the_node_is_killed_in_it(own, kept, verb, moment):
@@ -220,6 +194,7 @@ def test_a_pause_and_a_fork_outlast_their_services(own, kept):
     assert ask_keeper(kept) == "word"
 
 
+@pytest.mark.slow
 def test_an_operation_waits_for_a_stalled_node_however_long_that_takes(own, kept):
     with stalled(own, "berth-node"):
         operation = own.api.post(f"{kept.path}:suspend", status=202)["operation_id"]
@@ -274,6 +249,7 @@ def test_a_rollback_whose_new_vm_dies_after_answering_keeps_the_old_one(own, kep
     assert (ask_keeper(kept), kept.record()["recovery"]) == ("newer", None)
 
 
+@pytest.mark.slow
 def test_a_vm_that_is_lost_during_down_is_woken_by_up(own, kept):
     kept.sh("echo synced > file; sync")
     vmm, node = own.vmm_of(kept), own.pid_of("berth-node")

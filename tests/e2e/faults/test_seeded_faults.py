@@ -11,7 +11,7 @@ from support.chaos.runner import Chaos
 from support.cluster import Cluster, Standalone
 from support.disks import GIB
 
-pytestmark = [pytest.mark.heavy, pytest.mark.timeout(0)]
+pytestmark = [pytest.mark.slow, pytest.mark.heavy, pytest.mark.timeout(0)]
 
 COUNT = int(os.environ.get("BERTH_TEST_FAULTS", 0))
 SEED = int(os.environ.get("BERTH_TEST_SEED", 1))

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import msgpack
@@ -12,7 +13,8 @@ import requests
 from support.api import WAIT, Sandbox, output_of
 from support.clients.bus import Bus
 from support.guest import await_recovery
-from support.stack import VIEW, Stack, free_port, read_or_empty
+from support.prepared import PreparedStack
+from support.stack import VIEW, free_port, read_or_empty
 from support.waiting import eventually
 
 SERVICES = [
@@ -28,7 +30,7 @@ SERVICES = [
 @pytest.fixture(scope="module")
 def own():
     """Has room for three sandboxes, and no pool."""
-    with Stack(
+    with PreparedStack(
         "--pool", "0", "--cpu-overcommit", str(3.5 / os.cpu_count()), "--queue-timeout", "5s"
     ) as stack:
         yield stack
@@ -83,16 +85,18 @@ def await_fault(stack, fault):
     assert stack.api.get("/nodes")["data"][0]["state"] == ("unhealthy" if fault else "ready")
 
 
+@pytest.mark.slow
 def test_a_node_is_ready_only_while_its_store_can_be_written(own):
     (own.store / "vms").chmod(0o500)
     try:
         await_fault(own, "its store cannot be written")
-        assert b"its store cannot be written" in own.cli("doctor", status=1).stdout
+        assert "its store cannot be written" in own.doctor(status=1)
     finally:
         (own.store / "vms").chmod(0o700)
     await_fault(own, None)
 
 
+@pytest.mark.slow
 def test_a_node_whose_keeper_is_out_of_reach_is_given_no_sandbox(own):
     door = Path(f"/proc/{own.supervisor()}/root/{VIEW}/run/keeper-node")
     hidden = door.rename(door.with_suffix(".hidden"))
@@ -177,11 +181,15 @@ def test_the_data_path_wants_a_signed_ticket(own, survivor):
         assert b"refused the ticket" in node.makefile("rb").read()
 
 
-def test_a_stack_that_is_killed_or_purged_leaves_nothing():
-    with Stack("--pool", "0") as stack:
+@pytest.mark.slow
+def test_a_stack_that_is_killed_or_purged_leaves_nothing(request):
+    with PreparedStack("--pool", "0") as stack:
         sandbox = stack.api.create()
         vmm, image = stack.vmm_of(sandbox), str((stack.state / "store.img").stat().st_ino)
         group = stack.cgroups()[0].parent
+        # Keeping these open stops another worker's stack from getting their inode numbers.
+        for path in stack.state, stack.state / "store.img":
+            request.addfinalizer(partial(os.close, os.open(path, os.O_PATH)))
         os.kill(stack.supervisor(), signal.SIGKILL)
         eventually(lambda: not Path(f"/proc/{vmm}").exists())
         eventually(lambda: image not in subprocess.getoutput("losetup -nO BACK-INO").split())

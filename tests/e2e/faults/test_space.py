@@ -8,11 +8,13 @@ from contextlib import contextmanager
 
 import pytest
 from support.api import Sandbox
-from support.disks import GIB, MIB, DiskStack
-from support.guest import act, checkpoint
-from support.stack import children_of, read_or_empty
+from support.disks import GIB, MIB, DiskStack, take_all_space
+from support.guest import act, ask_keeper, checkpoint, start_keeper
+from support.stack import Stack, children_of, read_or_empty
 from support.store import durable, run_inside
 from support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 SYNC_FILE_RANGE_WRITE_AND_WAIT = 7
 UNFINISHED_OPERATIONS = "SELECT count(*) FROM operations WHERE completed_at IS NULL"
@@ -194,3 +196,18 @@ class TestFullHostDisk:
                 assert damaged in recovery["cause"]
                 stack.cli("restore", sandbox.id, damaged, "synced")
                 assert sandbox.sh("md5sum synced") == total
+
+
+def test_a_full_store_fails_a_suspend_and_the_guest_continues_once_there_is_room():
+    """The store is at its maximum size, and has nothing that it could evict."""
+    with Stack("--pool", "0", "--store-size", "2G") as stack, stack.api.create() as sandbox:
+        start_keeper(sandbox, "word")
+        sandbox.sh("head -c 16M /dev/urandom > /dev/shm/data")
+        eventually(lambda: image_size(stack) == 2 * GIB)
+        subprocess.run(["sync", "--file-system", stack.store], check=True)
+        take_all_space(stack.store / "filler")
+        assert "No space left on device" in act(sandbox, "suspend", "failed")["message"]
+        assert sandbox.record()["state"] == "running"
+        (stack.store / "filler").unlink()
+        assert ask_keeper(sandbox) == "word"
+        act(sandbox, "suspend")

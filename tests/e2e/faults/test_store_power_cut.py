@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from support.disks import BLOCK, GIB, DiskStack
 
+pytestmark = pytest.mark.slow
+
 FILES = 4000
 
 

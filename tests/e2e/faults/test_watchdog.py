@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 from support.clients import jetstream
 from support.clients.bus import Bus
+from support.prepared import PreparedStack
 from support.stack import VIEW, Program, Stack, children_of
 from support.store import run_inside
 from support.waiting import eventually
@@ -18,7 +19,7 @@ TIMEOUT = 4
 
 @pytest.fixture(scope="module")
 def stack():
-    with Stack("--pool", "0", "--watchdog-timeout", f"{TIMEOUT}s") as running:
+    with PreparedStack("--pool", "0", "--watchdog-timeout", f"{TIMEOUT}s") as running:
         yield running
 
 
@@ -38,6 +39,7 @@ def stopped(*pids):
             os.kill(pid, signal.SIGCONT)
 
 
+@pytest.mark.slow
 def test_a_stack_that_was_frozen_as_a_whole_loses_no_member(stack):
     """The supervisor goes on first, and finds that all have been silent for too long."""
     names = ["postgres", "nats-server", "berth-api", "berth-node", "berth-keeper"]
@@ -49,6 +51,7 @@ def test_a_stack_that_was_frozen_as_a_whole_loses_no_member(stack):
     assert "has not answered" not in stack.log()
 
 
+@pytest.mark.slow
 def test_a_member_that_waits_for_its_disk_is_left_alone(stack):
     """The snapshot service writes to its store as it starts, before its first heartbeat."""
     store = f"/{VIEW}/store"
@@ -76,6 +79,7 @@ def test_members_that_hang_are_restarted_and_the_keeper_last(stack):
         assert sandbox.sh("echo works") == "works"
 
 
+@pytest.mark.slow
 def test_nats_is_restarted_when_a_full_disk_has_ended_its_jetstream(stack):
     """Its core goes on answering, whether JetStream then turns itself off or deadlocks."""
     directory = f"/{VIEW}/nats/jetstream"
@@ -96,9 +100,11 @@ def test_nats_is_restarted_when_a_full_disk_has_ended_its_jetstream(stack):
     eventually(lambda: jetstream.is_kept(settings))
 
 
+@pytest.mark.slow
 def test_the_bus_of_a_cluster_is_probed_over_tls():
     leader = Stack("--pool", "0", "--watchdog-timeout", "2s", "--advertise", "localhost")
     leader.options += ("--objects", f"/{VIEW}/objects")
+    leader.environment.setdefault("BERTH_ACCELERATOR", "any")
     with leader:
         time.sleep(TIMEOUT)
         assert "nats-server has not answered" not in leader.log()

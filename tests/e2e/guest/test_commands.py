@@ -102,6 +102,7 @@ def test_a_character_written_byte_by_byte_arrives_whole(shared):
     assert "".join(frame.decode() for frame in frames[:-1]) == "🙂é" and frames[-1] == b"\303"
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_100_mb_reaches_a_slow_reader_and_a_late_one_is_told_of_the_cut(sandbox):
     block = hashlib.shake_128().digest(1_000_000)
@@ -268,6 +269,7 @@ def test_the_guests_clock_is_right(sandbox):
     assert before - 1 < guest < time.time() + 1
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_the_agent_survives_a_guest_out_of_memory_processes_and_disk(api):
     with api.create(resources={"disk_mib": 512}) as sandbox:

@@ -35,6 +35,7 @@ def test_round_trip(shared, size):
     assert response.content == content and response.headers["Content-Security-Policy"] == "sandbox"
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_a_gibibyte_passes_in_bounded_memory(stack, sandbox):
     def peak_mib(name):

@@ -82,6 +82,7 @@ def sandbox_of_run(api, name):
     return Sandbox(api, eventually(running, 300)[0]["id"])
 
 
+@pytest.mark.slow
 def test_the_sandbox_of_berth_run_goes_only_once_that_is_killed(stack, api):
     arguments = "run", "--name", "killed", "--idle-timeout", "4s", "--"
     script = "sleep 10; echo outlived; sleep 1000"

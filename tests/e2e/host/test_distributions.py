@@ -9,7 +9,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support.stack import BIN, Stack
+from support.prepared import PreparedStack
+from support.stack import BIN
 from support.waiting import eventually
 
 SLOW_SECONDS = 3
@@ -27,6 +28,7 @@ def wheel_of(name):
     return archive.getvalue()
 
 
+@pytest.mark.slow
 def test_pip_upgrades_packages_that_apt_installed(sandbox):
     """`wheel` comes with the template, and `egg` stands for one that a user installs later."""
     for name in "wheel", "egg":
@@ -47,7 +49,7 @@ def test_pip_upgrades_packages_that_apt_installed(sandbox):
 
 def stack_inside(tmp_path, namespaces, preparation, *options):
     """A stack whose `berth up` runs in new namespaces, after a shell command."""
-    stack = Stack("--pool", "0", *options)
+    stack = PreparedStack("--pool", "0", *options)
     stack.program = tmp_path / "berth"
     stack.program.write_text(f"""#!/bin/bash
         [ "$1" = up ] || exec {BIN}/berth "$@"

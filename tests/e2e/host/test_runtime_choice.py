@@ -73,6 +73,7 @@ def test_a_node_can_refuse_emulation(unstarted, tmp_path):
     assert "not emulated QEMU: --accelerator kvm rules it out" in said
 
 
+@pytest.mark.slow
 def test_emulation_is_automatic_only_on_loopback(unstarted, tmp_path):
     (tmp_path / "plain").touch()
     no_kvm = {"/dev/kvm": tmp_path / "plain"}
@@ -84,6 +85,7 @@ def test_emulation_is_automatic_only_on_loopback(unstarted, tmp_path):
         unstarted.down()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/kvm").exists(), reason="needs /dev/kvm, working or not")
 def test_an_earlier_timeout_of_the_probe_is_not_held_against_a_stack_that_needs_kvm():
     host = Host("--pool", "0")
@@ -119,6 +121,7 @@ def test_a_containers_memory_limit_counts_as_the_hosts_memory(unstarted, tmp_pat
     unstarted.down()
 
 
+@pytest.mark.slow
 def test_a_snapshot_survives_new_cpu_features_and_is_refused_where_one_is_missing(stack, tmp_path):
     if stack.api.get("/nodes")["data"][0]["accelerator"] != "kvm":
         pytest.skip("needs KVM")
@@ -166,7 +169,7 @@ def test_a_broken_firecracker_is_passed_over_unless_it_was_asked_for(unstarted, 
     unstarted.up()
     (node,) = unstarted.api.get("/nodes")["data"]
     assert node["runtime"] == "qemu" and cause in node["runtime_reason"]
-    assert f"why: {node['runtime_reason']}\n" in unstarted.cli("doctor").stdout.decode()
+    assert f"why: {node['runtime_reason']}\n" in unstarted.doctor()
     unstarted.down()
 
 
@@ -197,9 +200,8 @@ def test_the_suite_does_not_pretend_to_run_on_firecracker():
 )
 def test_doctor_gives_advice_without_failing(stack, tmp_path, active, line):
     (tmp_path / "active").write_text(f"{active}\n")
-    command = with_files_replaced(
-        {"/sys/devices/system/cpu/smt/active": tmp_path / "active"}, BIN / "berth", "doctor"
-    )
+    smt = {"/sys/devices/system/cpu/smt/active": tmp_path / "active"}
+    command = with_files_replaced(smt, BIN / "berth", "doctor", "--cache", tmp_path)
     assert line in subprocess.check_output(command, env=stack.environment, text=True)
 
 
@@ -207,4 +209,4 @@ def test_doctor_gives_advice_without_failing(stack, tmp_path, active, line):
 def test_sandboxes_run_in_firecracker(stack, sandbox):
     assert (sandbox.record()["runtime"], sandbox.record()["accelerator"]) == ("firecracker", "kvm")
     assert Path(f"/proc/{stack.vmm_of(sandbox)}/root/firecracker.pid").exists(), "the jailer's mark"
-    assert b"why: a guest boots in Firecracker under KVM" in stack.cli("doctor").stdout
+    assert "why: a guest boots in Firecracker under KVM" in stack.doctor()

@@ -16,7 +16,8 @@ from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from support.clients.bus import Bus
 from support.contract import REPOSITORY
-from support.stack import Stack, free_port
+from support.prepared import PreparedStack
+from support.stack import free_port
 from support.waiting import eventually
 
 MONITORING = REPOSITORY / "k8s/monitoring"
@@ -62,7 +63,7 @@ def tapped():
         address = f"127.0.0.1:{free_port()}"
         url = f"http://127.0.0.1:{collector.server_port}/v1/traces"
         options = ("--metrics-address", address, "--otlp-url", url, "--otlp-header", "X-Key: k")
-        with Stack("--pool", "1", *options) as stack:
+        with PreparedStack("--pool", "1", *options) as stack:
             stack.metrics = address
             stack.created = stack.api.operate(
                 "POST", "/sandboxes", {"env": {"A": VARIABLE}, "network_policy": {}}

@@ -15,7 +15,7 @@ from support.waiting import eventually
 from e2e.network.guests import policy
 from e2e.network.internet import RESOLVER, Internet
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.slow, pytest.mark.heavy]
 
 SECRET = f"sk-{secrets.token_hex(16)}"
 # The release gives a sandbox up when it loses its VM once more than this.

@@ -145,6 +145,7 @@ def test_a_chart_of_a_time_series(interpreter):
     ]
 
 
+@pytest.mark.slow
 def test_the_other_libraries_work(interpreter):
     (figure,) = interpreter.results(
         "import openpyxl, plotly.graph_objects as go, scipy, seaborn, sklearn.linear_model\n"
@@ -254,6 +255,7 @@ def test_the_traffic_token_manages_contexts_but_runs_no_code(api, interpreter):
     assert status("/execute", reply["trafficAccessToken"]) == 401
 
 
+@pytest.mark.slow
 def test_a_killed_server_comes_back(interpreter):
     sandbox = interpreter.sandbox
     sandbox.sh("kill -9 $(pgrep -fx 'python3 -m interpreter')", user="root")

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support.stack import Stack
+from support.prepared import PreparedStack
 
 from .guests import start_probe
 from .internet import RESOLVER, Internet
@@ -17,7 +17,7 @@ def internet(tmp_path_factory):
 def stack(internet):
     """In place of the shared one: a stack that is wired to the tests' internet."""
     wiring = ("--dns", RESOLVER, "--allow-private", "10.9.0.0/24", "--upstream-ca", internet.roots)
-    with Stack("--pool", "1", *wiring) as running:
+    with PreparedStack("--pool", "1", *wiring) as running:
         yield running
         # The supervisor would start a gateway that crashed again, and a test might not notice.
         assert not re.search("Sanitizer|runtime error|SIGSEGV|SIGABRT", running.log())

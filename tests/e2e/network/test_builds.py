@@ -66,6 +66,7 @@ def test_an_image_from_a_registry_that_wants_a_password(stack, api, registry, tm
     assert not any(PASSWORD in text for text in kept)
 
 
+@pytest.mark.slow
 def test_e2bs_sdk_builds_on_an_image_with_no_bash_and_runs_commands_in_it(stack, registry):
     assert run_with_env(stack, python_with("baseline"), "-c", FROM_IMAGE) == "/home/user\nuser\n"
 
@@ -92,6 +93,7 @@ def test_a_step_installs_from_a_host_that_the_policy_allows(api, internet):
     assert "denied other.test" in build.log[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_steps_install_with_apt_and_npm(api, internet):
     archive = internet.home / "static/debian"

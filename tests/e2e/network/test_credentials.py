@@ -183,6 +183,7 @@ def test_git_clones_a_private_repository(guest, secret, internet):
     assert echoed == "<Basic " + "*" * (len(internet.expected) - len("Basic ")) + ">"
 
 
+@pytest.mark.slow
 def test_pip_and_requests_work_unmodified(guest, secret, internet):
     name = make_wheel(internet.home, "private")
     guest.sh(f"pip install --no-index https://api.test/packages/{name}")
@@ -191,6 +192,7 @@ def test_pip_and_requests_work_unmodified(guest, secret, internet):
     assert guest.sh(f'python3 -c "{script}"') == "installed 200"
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_node_works_unmodified(guest, secret):
     with open(NODE, "rb") as node:

@@ -17,7 +17,7 @@ def client_of(stack, name):
     return {"BERTH_URL": api.url, "BERTH_TOKEN": api.token}
 
 
-@pytest.mark.parametrize("sdk", ["baseline", "newest"])
+@pytest.mark.parametrize("sdk", [pytest.param("baseline", marks=pytest.mark.slow), "newest"])
 def test_python_sdk(stack, sdk):
     pytest_alone = ("-m", "pytest", "--noconftest", "-p", "no:cacheprovider", "--tb=short")
     output = run_with_env(
@@ -35,6 +35,7 @@ def test_javascript_sdk(stack, tmp_path):
     assert "# pass 5" in run_with_env(stack, *command, variables=client_of(stack, "javascript"))
 
 
+@pytest.mark.slow
 def test_base_installs_from_indexes_and_compiles(api, internet):
     index = internet.home / "static"
     (index / "simple/public").mkdir(parents=True)

@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
 from support.guest import checkpoint
 from support.waiting import eventually
 
 from .guests import policy, probe, set_policy
 from .internet import ECHO_PORT, ELSEWHERE, SHARED
+
+pytestmark = pytest.mark.slow
 
 
 @contextmanager

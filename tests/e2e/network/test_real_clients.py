@@ -1,6 +1,5 @@
 """OpenSSH and psql in a guest, against real servers, under domain rules that name their ports."""
 
-import glob
 import io
 import re
 import shutil
@@ -13,13 +12,13 @@ from pathlib import Path
 
 import paramiko
 import pytest
+from support.stack import POSTGRES
 from support.waiting import eventually
 
 from .guests import decision, policy
 from .internet import SHARED, Streams, run
 
 SSH_PORT, POSTGRES_PORT = 22, 5432
-POSTGRES = Path(max(glob.glob("/usr/lib/postgresql/*/bin")))
 
 
 class Shouter(paramiko.ServerInterface, socketserver.BaseRequestHandler):

@@ -53,6 +53,7 @@ def assert_clock_is_right(sandbox):
     assert before - 1 < said < time.time() + 1
 
 
+@pytest.mark.slow
 def test_ten_rounds_of_suspend_and_wake_keep_files_and_processes(stack, sandbox):
     start_keeper(sandbox, "first")
     for turn in range(10):

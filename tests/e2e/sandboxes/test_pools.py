@@ -28,10 +28,8 @@ def cache(tmp_path_factory):
     directory = tmp_path_factory.mktemp("cache")
     directory.chmod(0o755)
     (directory / "templates").mkdir()
-    for name in ("boot/packages", "probes"):
-        shutil.copytree(CACHE / name, directory / name, ignore=shutil.ignore_patterns(".*"))
-    for path in (directory / "probes").iterdir():
-        shutil.chown(path, (CACHE / "probes").stat().st_uid)
+    hidden = shutil.ignore_patterns(".*")
+    shutil.copytree(CACHE / "boot/packages", directory / "boot/packages", ignore=hidden)
     lend("seed", directory)
     return directory
 
@@ -76,6 +74,7 @@ def was_warm(sandbox):
     return claims[0]["body"].get("warm", False)
 
 
+@pytest.mark.slow
 def test_a_pool_grows_with_demand_and_shrinks_without(api):
     put(api, template="seed", minimum=0, maximum=2)
     with api.create() as first:
@@ -92,6 +91,7 @@ def test_a_pool_grows_with_demand_and_shrinks_without(api):
     await_ready(api, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_warm_vms_make_way_for_sandboxes(stack, api):
     put(api, template="seed", minimum=9)
@@ -124,6 +124,7 @@ def test_a_pool_of_a_snapshot_stands_still_and_goes_with_it(stack, api):
     await_warm(api, 0)
 
 
+@pytest.mark.slow
 def test_a_pool_follows_its_tag(stack, api):
     """The second release is the first with another default size."""
     stack.sql(
@@ -181,6 +182,7 @@ def test_a_template_that_cannot_be_made_says_why(stack, api):
     assert b"no built-in template" in stack.cli("template", "pull", "../x", status=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_base_is_made_on_first_use(stack, api, cache):
     """Holding the recipe's lock stands in for the minutes that it takes."""

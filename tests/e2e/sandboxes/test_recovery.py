@@ -72,6 +72,7 @@ def test_a_guest_that_powers_off_stops_its_sandbox(sandbox, command):
     assert sandbox.sh("cat file") == "file"
 
 
+@pytest.mark.slow
 def test_a_guest_that_keeps_crashing_fails_with_its_disk_kept(stack, api, sandbox):
     older = checkpoint(sandbox)
     recovery = None
@@ -135,6 +136,7 @@ def lasting(own):
         yield sandbox
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("disaster", ["cut_power", "kill_all"])
 def test_a_synced_file_outlives_its_host(own, lasting, disaster):
     before = lasting.record()["recovery"]
@@ -145,6 +147,7 @@ def test_a_synced_file_outlives_its_host(own, lasting, disaster):
     assert lasting.sh(f"cat {disaster}") == disaster
 
 
+@pytest.mark.slow
 def test_a_disk_is_kept_although_the_node_is_killed_while_keeping_it(own, lasting):
     before = lasting.record()["recovery"]
     write_and_sync(lasting, "twice")
@@ -160,6 +163,7 @@ def test_a_disk_is_kept_although_the_node_is_killed_while_keeping_it(own, lastin
     assert lasting.sh("cat twice") == "twice"
 
 
+@pytest.mark.slow
 def test_a_suspend_whose_report_a_power_cut_has_taken_stands(own):
     with own.api.create() as sandbox:
         start_keeper(sandbox, "word")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.api import WAIT
 from support.guest import act
-from support.stack import Stack
+from support.prepared import PreparedStack
 from support.waiting import eventually
 
 MIB = 1 << 20
@@ -68,7 +68,7 @@ def test_a_vmm_that_ends_is_explained_by_the_end_of_its_console(stack, sandbox, 
 @pytest.fixture(scope="module")
 def strict():
     limits = ("--disk-bandwidth", "16M", "--disk-iops", "5000", "--network-bandwidth", "128K")
-    with Stack("--pool", "0", "--hang-timeout", HANG_TIMEOUT, *limits) as running:
+    with PreparedStack("--pool", "0", "--hang-timeout", HANG_TIMEOUT, *limits) as running:
         yield running
 
 
@@ -91,6 +91,7 @@ def test_a_vmm_that_hangs_is_killed_and_a_paused_one_is_not(strict, limited):
     assert limited.sh("echo well") == "well"
 
 
+@pytest.mark.slow
 def test_a_vmm_that_is_still_capturing_for_a_killed_node_is_waited_for(strict, limited):
     """A stopped VMM stands in for one that is writing, and answers nothing meanwhile."""
     vmm, snapshots = strict.vmm_of(limited), strict.pid_of("berth-snapshots")

@@ -287,6 +287,7 @@ def test_lies_to_the_node_fail_only_what_needs_the_guest(stack, shared, liar, an
         assert liar.record()["state"] == "running"
 
 
+@pytest.mark.slow
 def test_silent_copies_do_not_hold_up_other_restores(stack, api, shared, liar, sound):
     liar.says(play(frame("done")), refresh=play())
     snapshot = checkpoint(liar)
@@ -367,6 +368,7 @@ def test_a_corrupt_disk_fails_only_requests_for_its_own_files(stack, api, shared
     eventually(lambda: not children_of(stack.pid_of("berth-snapshots")))
 
 
+@pytest.mark.slow
 def test_a_corrupt_disk_fails_only_its_own_boot(stack, api, shared, sound):
     with api.create(snapshot_id=sound) as victim, unharmed(stack, shared):
         snapshot = act(victim, "stop")["snapshot_id"]

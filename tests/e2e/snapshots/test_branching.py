@@ -123,6 +123,7 @@ def test_children_are_their_own_and_outlive_their_parent(api, cleanup):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_twenty_clones_of_one_snapshot_differ_in_entropy(api, sandbox, cleanup):
     children = fork(cleanup, sandbox, count=20)
@@ -207,6 +208,7 @@ def test_rolling_checkpoints_are_taken_of_sandboxes_in_use_and_thinned(stack, ap
     assert api.get(f"/snapshots/{first_of_hour}")["parent_id"] == manual
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_a_large_guests_memory_hashes_the_same_after_a_chain_of_diffs(api):
     with api.create(resources={"memory_mib": 4096}) as sandbox:
@@ -367,6 +369,7 @@ class Model:
         await_state(self.sandbox, self.state)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", os.environ.get("BERTH_TEST_SEEDS", "1 2").split())
 def test_random_actions_agree_with_a_model(stack, sandbox, cleanup, seed):
     weights = {

@@ -10,7 +10,8 @@ import msgpack
 import pytest
 from support.api import Sandbox
 from support.guest import act, ask_keeper, start_keeper
-from support.stack import VIEW, Stack
+from support.prepared import PreparedStack
+from support.stack import VIEW
 from support.store import run_inside
 from support.templates import Build
 from support.waiting import eventually
@@ -38,7 +39,7 @@ with socket.create_connection(("192.0.0.2", 1023)) as agent:
 
 @pytest.fixture(scope="module")
 def own():
-    with Stack("--pool", "0", "--queue-timeout", "3s") as stack:
+    with PreparedStack("--pool", "0", "--queue-timeout", "3s") as stack:
         yield stack
 
 
@@ -93,6 +94,7 @@ def test_a_failed_capture_leaves_no_guest_frozen(stack, sandbox):
     assert not is_frozen(sandbox)
 
 
+@pytest.mark.slow
 def test_a_new_node_service_thaws_a_guest_that_the_last_one_froze(own):
     with own.api.create() as sandbox:
         freeze(own, sandbox)
@@ -108,6 +110,7 @@ def test_a_guest_is_not_offered_nested_virtualization(shared):
     assert "sse2" in flags and not {"vmx", "svm"} & set(flags)
 
 
+@pytest.mark.slow
 def test_a_base_snapshot_that_stops_loading_is_made_again(own):
     with own.api.create() as older:
         start_keeper(older, "word")
@@ -139,6 +142,7 @@ def test_memory_is_not_restored_where_a_cpu_feature_is_missing(own):
         assert "the CPU feature 'avx1024'" in failure["message"]
 
 
+@pytest.mark.slow
 def test_a_delete_does_not_wait_for_the_boot_of_a_template(own):
     """Comes last, since that boot goes on."""
     ready = "[ $(nproc) = 1 ]"

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 from support.guest import act, checkpoint
-from support.stack import VIEW, Stack
+from support.prepared import PreparedStack
+from support.stack import VIEW
 from support.store import durable, run_inside
 from support.waiting import eventually
 
@@ -16,7 +17,9 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def stack():
     """It evicts whatever it can, so a wake reads from object storage. It is not due to scrub."""
-    with Stack("--pool", "0", "--collect-after", "1s", "--store-reserve", "1000G") as running:
+    with PreparedStack(
+        "--pool", "0", "--collect-after", "1s", "--store-reserve", "1000G"
+    ) as running:
         yield running
 
 
@@ -84,6 +87,7 @@ def test_a_sandbox_that_is_suspended_after_its_chunks_were_damaged_wakes(stack, 
     assert sandbox.sh("md5sum /dev/shm/data") == total
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_has_only_part_of_a_damaged_chunk_is_stored_without_it(stack, sandbox):
     first = durable(stack.api, checkpoint(sandbox))["id"]
     older = chunks(stack)
@@ -132,6 +136,7 @@ def test_a_failed_upload_leaves_the_index_that_another_node_stored_meanwhile(sta
     durable(stack.api, child)
 
 
+@pytest.mark.slow
 def test_the_scrub_resumes_and_has_damage_repaired_or_reported(stack, sandbox):
     snapshot = act(sandbox, "suspend")["snapshot_id"]
     await_eviction(stack)

@@ -100,6 +100,7 @@ def offer_updates(archive):
     publish(archive)
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_new_sandboxes_get_the_updates_and_older_ones_keep_working(host, tmp_path):
     def news(name):

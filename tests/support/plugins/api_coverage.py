@@ -1,46 +1,42 @@
-"""A pytest plugin: a whole run fails unless each operation of the contract was seen to succeed.
+"""A pytest plugin for --require-api-coverage: each operation of the API must be seen to succeed.
 
-What a test marked `sweep` sees does not count, for it knows nothing of what a route is for.
+Tests marked `slow` do not count, so that plain scripts/test covers the whole API. Neither do tests
+marked `sweep`, which send much the same request to every route and do not check its effect.
 """
-
-import os
 
 import pytest
 
 from support import contract
 
-proven = set()
+covered = set()
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
+def pytest_runtest_makereport(item):
+    """Runs in a worker. The report carries the operations to the main process."""
+    report = yield
+    counts = not item.get_closest_marker("slow") and not item.get_closest_marker("sweep")
+    report.api_operations = list(contract.succeeded.copy()) if counts else []
     contract.succeeded.clear()
-    try:
-        return (yield)
-    finally:
-        if not item.get_closest_marker("sweep"):
-            proven.update(contract.succeeded)
+    return report
 
 
-def is_whole_run(config):
-    """Any argument but those of scripts/test itself may leave tests out, as a nested VM does."""
-    return (
-        set(config.invocation_params.args) <= {"-p", "no:cacheprovider"}
-        and not os.environ.get("PYTEST_ADDOPTS")
-        and not os.environ.get("BERTH_TEST_NESTED")
-    )
+def pytest_runtest_logreport(report):
+    covered.update(map(tuple, getattr(report, "api_operations", [])))
 
 
-def unproven(config, status):
-    is_due = status == pytest.ExitCode.OK and is_whole_run(config)
-    return sorted(contract.operations().keys() - proven) if is_due else []
+def uncovered(config, status):
+    is_main_process = not hasattr(config, "workerinput")
+    if is_main_process and config.option.require_api_coverage and status == pytest.ExitCode.OK:
+        return sorted(contract.operations().keys() - covered)
+    return []
 
 
 def pytest_sessionfinish(session, exitstatus):
-    if unproven(session.config, exitstatus):
+    if uncovered(session.config, exitstatus):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_terminal_summary(terminalreporter, exitstatus, config):
-    for method, path in unproven(config, exitstatus):
-        terminalreporter.line(f"FAILED: no test has seen {method} {path} succeed", red=True)
+    for method, path in uncovered(config, exitstatus):
+        terminalreporter.line(f"FAILED: no quick test has seen {method} {path} succeed", red=True)
