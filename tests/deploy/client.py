@@ -25,7 +25,7 @@ class Client:
         eventually(lambda: "seed" in self("template", "ls"), 900, 2)
 
 
-class Witness:
+class DuplicateVmCheck:
     def __init__(self, berth, name):
         self.berth = berth
         self.id = berth("create", "--name", name).strip()

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from support.docker import APART, remove_cgroups, run, spawn
+from support.docker import IN_OWN_NAMESPACES, remove_cgroups, run, spawn
 from support.stack import BIN
 from support.waiting import eventually
 
@@ -142,7 +142,9 @@ class Kubernetes(ExitStack):
         state = self.home / "root/var/lib/berth"
         self.callback(subprocess.run, [BIN / "berth-keeper", "--sweep", "--state", state])
         self.write("node.sh", "\n".join(script) + NODE_SCRIPT)
-        spawn(self, self.home / "node.log", *APART, "sh", "-e", "node.sh", cwd=self.home)
+        spawn(
+            self, self.home / "node.log", *IN_OWN_NAMESPACES, "sh", "-e", "node.sh", cwd=self.home
+        )
 
         docker(
             "build", "--tag", "pause:1", "-", input='FROM berth:0.1.0\nCMD ["sleep", "infinity"]'

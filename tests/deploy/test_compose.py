@@ -7,7 +7,7 @@ from support.contract import REPOSITORY
 from support.docker import run
 from support.waiting import eventually
 
-from deploy.client import Client, Witness
+from deploy.client import Client, DuplicateVmCheck
 from deploy.docker import PROXY
 
 pytestmark = pytest.mark.timeout(3600)
@@ -47,7 +47,7 @@ def berth(compose):
 
 @pytest.fixture(scope="module")
 def witness(berth):
-    return Witness(berth, "work")
+    return DuplicateVmCheck(berth, "work")
 
 
 def test_the_api_container_is_a_client(compose, berth):

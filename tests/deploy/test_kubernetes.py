@@ -9,7 +9,7 @@ from support.contract import REPOSITORY
 from support.docker import run
 from support.stack import BIN
 
-from deploy.client import Client, Witness
+from deploy.client import Client, DuplicateVmCheck
 from deploy.docker import PROXY
 from deploy.kubernetes import Kubernetes
 
@@ -66,7 +66,7 @@ def berth(kubectl, docker, images):
 
 @pytest.fixture(scope="module")
 def witness(berth):
-    return Witness(berth, "work")
+    return DuplicateVmCheck(berth, "work")
 
 
 def test_the_api_server_takes_the_overlay_for_eks():

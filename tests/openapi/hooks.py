@@ -1,4 +1,4 @@
-"""Schemathesis's hooks, for tests/e2e/api/test_schemathesis.py, which says what exists in WORLD.
+"""Schemathesis's hooks, for tests/e2e/api/test_schemathesis.py, which lists the real resources.
 
 They put real ids in place of generated ones, so that requests get past 404, and pin whatever names
 a host, so that nothing generated is ever dialled.
@@ -12,8 +12,8 @@ from pathlib import Path
 
 import schemathesis
 
-HOME = Path(os.environ["BERTH_TEST_WORLD"])
-WORLD = json.loads((HOME / "world.json").read_text())
+HOME = Path(os.environ["BERTH_TEST_RESOURCES"])
+RESOURCES = json.loads((HOME / "resources.json").read_text())
 REAL_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7|'local'|'default'")
 HOSTS = {
     "allow": "mcp.test",
@@ -40,7 +40,7 @@ def known_for(case):
     """The real values that fit this operation, by name. A later row beats an earlier one."""
     label = f"{case.operation.method.upper()} {case.operation.path}"
     known = {}
-    for endings, values in WORLD:
+    for endings, values in RESOURCES:
         if any(label.endswith(ending) or label.startswith(ending) for ending in endings):
             known |= values
     return known
@@ -51,8 +51,8 @@ def is_left_wrong(case, location):
     return any(key.value == location and part.mode.is_negative for key, part in parts.items())
 
 
-def tame(case):
-    """Keeps a request from taking the world with it, or from lasting for ever."""
+def make_harmless(case):
+    """Keeps a request from destroying what others need, and from lasting forever."""
     body = case.body if isinstance(case.body, dict) else {}
     if isinstance(body.get("count"), int) and 2 < body["count"] <= 100:
         body["count"] = 2
@@ -67,22 +67,22 @@ def tame(case):
 @schemathesis.hook
 def before_call(context, case, kwargs):
     known = known_for(case)
-    luck = zlib.crc32(ascii([case.path_parameters, case.query, case.body]).encode())
-    is_wild = luck % 4 == 0
+    checksum = zlib.crc32(ascii([case.path_parameters, case.query, case.body]).encode())
+    keeps_generated_text = checksum % 4 == 0
 
     def pin(name, text):
-        return HOSTS.get(name) or (text if is_wild else known.get(name, text))
+        return HOSTS.get(name) or (text if keeps_generated_text else known.get(name, text))
 
     # Schemathesis also takes ids from replies, and so might close or delete what others need.
-    is_borrowed = REAL_ID.search(str(case.path_parameters))
-    if is_borrowed or (luck % 8 and not is_left_wrong(case, "path")):
+    has_real_id = REAL_ID.search(str(case.path_parameters))
+    if has_real_id or (checksum % 8 and not is_left_wrong(case, "path")):
         case.path_parameters = {
             name: known.get(name, value) for name, value in case.path_parameters.items()
         }
     case.query = rewrite(case.query, pin)
     if isinstance(case.body, dict | list):
         case.body = rewrite(case.body, pin)
-    tame(case)
+    make_harmless(case)
     case.headers["Authorization"] = f"Bearer {known['token']}"
 
 

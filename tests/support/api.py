@@ -1,4 +1,4 @@
-"""A client of the native API. The replies that pass through it are held against the contract."""
+"""A client of the native API. It checks every reply against the OpenAPI contract."""
 
 import base64
 import json

@@ -27,7 +27,7 @@ def shared_cache():
 
 
 def link_images(source, cache, templates):
-    """Gives a cache the boot images of another, and those of its templates, in place of its own."""
+    """Replaces the boot images and the named templates in `cache` with those of `source`."""
     boot_images = [image.parent.relative_to(source) for image in source.glob("boot/*/vmlinux")]
     for name in "boot/packages", *boot_images, *(f"templates/{each}" for each in templates):
         shutil.rmtree(cache / name, ignore_errors=True)
@@ -37,7 +37,7 @@ def link_images(source, cache, templates):
 
 
 class Host(Stack):
-    """A stack whose cache no other shares. That starts with images from another, or the host's."""
+    """A stack with a cache of its own, which is filled from `images` or from the shared cache."""
 
     def __init__(self, *options, templates=("seed",), images=None):
         super().__init__(*options)
@@ -79,11 +79,12 @@ class Node(Host):
         self.address = HEAD.removesuffix("1") + str(number)
         self.invitation = self.home / "invitation"
         self.invitation.write_bytes(head.cli("cluster", "invite", name).stdout)
-        self.holder = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
-        namespace = f"/proc/{self.holder.pid}/ns/net"
+        self.namespace_owner = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
+        namespace = f"/proc/{self.namespace_owner.pid}/ns/net"
         eventually(lambda: os.readlink(namespace) != os.readlink("/proc/self/ns/net"))
         self.inside = ["nsenter", f"--net={namespace}"]
-        ip(f"link add {self.link} up master {BRIDGE} type veth peer cable netns {self.holder.pid}")
+        peer = f"peer cable netns {self.namespace_owner.pid}"
+        ip(f"link add {self.link} up master {BRIDGE} type veth {peer}")
         for command in f"address add {self.address}/24 dev cable", "link set cable up":
             ip(command, self.inside)
 
@@ -92,8 +93,8 @@ class Node(Host):
             super().__exit__()
         finally:
             ip(f"link delete {self.link}")
-            self.holder.kill()
-            self.holder.wait()
+            self.namespace_owner.kill()
+            self.namespace_owner.wait()
 
     def try_up(self, *options):
         command = [*self.inside, self.program, "up", "-d", "--join", self.invitation]
@@ -110,7 +111,7 @@ class Node(Host):
 
     @contextmanager
     def cut_off(self):
-        """Its packets vanish, with no word to either side."""
+        """Drops the node's packets without telling either side."""
         ip(f"link set {self.link} nomaster")
         try:
             yield
@@ -127,7 +128,7 @@ class DiskNode(DiskStack, Node):
 
 
 class Replica:
-    """One more of a service of the head's control plane."""
+    """A second instance of one of the head's control plane services."""
 
     def __init__(self, head, name):
         self.name, self.port = name, free_port()
@@ -203,7 +204,7 @@ class Cluster(ExitStack):
 
 
 class Standalone(DiskHost):
-    """A stack that is no cluster, for code that works on either."""
+    """A single stack with the attributes of a Cluster, for code that works on either."""
 
     def __init__(self, *options, **keywords):
         super().__init__("--pool", "0", *options, **keywords)

@@ -1,4 +1,4 @@
-"""Holds replies against schemas/openapi.yaml."""
+"""Checks replies against schemas/openapi.yaml."""
 
 import re
 from functools import cache
@@ -48,7 +48,7 @@ def validate(value, schema):
     jsonschema.Draft202012Validator(whole).validate(value)
 
 
-def promised(method, url, status):
+def media_types_for(method, url, status):
     """The media types of that reply; None if the contract does not have the route."""
     path = urlsplit(url).path
     for (known_method, template), operation in operations().items():
@@ -66,7 +66,7 @@ def promised(method, url, status):
 
 
 def check(response):
-    content = promised(response.request.method, response.request.url, response.status_code)
+    content = media_types_for(response.request.method, response.request.url, response.status_code)
     if content is None or "*/*" in content:
         return
     media_type = response.headers.get("Content-Type", "").partition(";")[0]

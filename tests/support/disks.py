@@ -61,7 +61,7 @@ class Disk:
             self.mount(image.name, "loop")
         self.device = run("findmnt", "--noheadings", "--output", "SOURCE", self.path)
         # The loop device lasts until this is closed, so its number stays over a power cut.
-        self.holder = os.open(self.device, os.O_RDONLY)
+        self.device_fd = os.open(self.device, os.O_RDONLY)
 
     def mount(self, source, *options):
         # With no timed commits, what nobody has synced is seldom saved by luck.
@@ -76,13 +76,13 @@ class Disk:
 
     def close(self):
         self.unmount()
-        os.close(self.holder)
+        os.close(self.device_fd)
 
     def free_bytes(self):
         return shutil.disk_usage(self.path).free
 
     def fill(self, leaving=0):
-        """Takes all the free space, but for so many bytes."""
+        """Takes all the free space except `leaving` bytes."""
         take_all_space(self.filler)
         os.truncate(self.filler, max(0, self.filler.stat().st_size - leaving))
 
@@ -97,7 +97,7 @@ class Disk:
         """From now on nothing reaches the device, not even what has been written and not synced."""
         directory = os.open(self.path, os.O_RDONLY)
         try:
-            assert os.fstat(directory).st_dev == os.fstat(self.holder).st_rdev
+            assert os.fstat(directory).st_dev == os.fstat(self.device_fd).st_rdev
             fcntl.ioctl(directory, EXT4_IOC_SHUTDOWN, struct.pack("I", EXT4_GOING_FLAGS_NOLOGFLUSH))
         finally:
             os.close(directory)

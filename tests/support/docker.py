@@ -10,8 +10,8 @@ from pathlib import Path
 
 from support.waiting import eventually
 
-# Its /run and mounts are its own, and whatever it starts ends with it.
-APART = [
+# A prefix that gives a command its own /run and mounts, and ends all that it starts with it.
+IN_OWN_NAMESPACES = [
     *("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "tini", "--", "sh", "-ec"),
     "for each in /run /etc/docker; do mount -t tmpfs tmpfs $each; done;"
     ' mount --make-rshared /; exec "$@"',
@@ -49,11 +49,11 @@ def remove_cgroups(name):
 
 
 class Engine(ExitStack):
-    def __init__(self, kept):
-        """Images stay in `kept` afterwards."""
+    def __init__(self, image_directory):
+        """Images stay in `image_directory` afterwards."""
         super().__init__()
-        self.kept = kept
-        self.home = Path(tempfile.mkdtemp(prefix="docker-", dir=kept))
+        self.image_directory = image_directory
+        self.home = Path(tempfile.mkdtemp(prefix="docker-", dir=image_directory))
         self.callback(shutil.rmtree, self.home)
         self.callback(remove_cgroups, self.home.name)
         self.environment = {
@@ -68,14 +68,14 @@ class Engine(ExitStack):
     def start(self, **more_settings):
         settings = {
             "hosts": [self.environment["DOCKER_HOST"]],
-            "data-root": str(self.kept / "docker"),
+            "data-root": str(self.image_directory / "docker"),
             "cgroup-parent": f"/{self.home.name}",
             "exec-opts": ["native.cgroupdriver=cgroupfs"],
             **more_settings,
         }
         (self.home / "daemon.json").write_text(json.dumps(settings))
         engine = ["dockerd", "--config-file", self.home / "daemon.json"]
-        spawn(self, self.home / "log", *APART, *engine)
+        spawn(self, self.home / "log", *IN_OWN_NAMESPACES, *engine)
         probe = {"env": self.environment, "capture_output": True}
         eventually(lambda: subprocess.run(["docker", "version"], **probe).returncode == 0, 120, 0.5)
         self.callback(self.remove_containers)

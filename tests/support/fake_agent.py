@@ -1,7 +1,8 @@
-"""Run as root in a guest, this stops the agent and answers in its place, as it is told to.
+"""Run as root in a guest, this stops the agent and answers in its place.
 
-A file written to /lie is JSON that gives a play for each kind of request, or for "*": bytes to send
-`first`, bytes to send `again` for ever with a `pause` between, and whether to `hang_up`.
+A test says how by writing JSON to the file /replies. It has a reply for each kind of request, or
+for "*": bytes to send `first`, bytes to send `again` forever with a `pause` in between, and whether
+to `close` the connection afterwards.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ PTRACE_ATTACH, SYS_PIDFD_GETFD = 16, 438
 DONE = b"\0\0\0\6done\0\x80"
 CHUNK_START = b"chunk\0\x81\xa4data"
 libc = ctypes.CDLL(None)
-plays = {"*": {"first": "", "again": "", "pause": 0, "hang_up": True}}
+replies = {"*": {"first": "", "again": "", "pause": 0, "close": True}}
 
 
 def frames(connection):
@@ -27,14 +28,14 @@ def frames(connection):
             yield reader.read(*struct.unpack(">I", head))
 
 
-def learn(connection, incoming):
-    global plays
+def receive_replies(connection, incoming):
+    global replies
     text = b""
     connection.sendall(DONE)
     while (frame := next(incoming)).startswith(CHUNK_START):
         value = frame.removeprefix(CHUNK_START)
         text += value[{0xC4: 2, 0xC5: 3}[value[0]] :]
-    plays = json.loads(text)
+    replies = json.loads(text)
     connection.sendall(DONE)
 
 
@@ -44,16 +45,16 @@ def serve(connection):
         incoming = frames(connection)
         for frame in incoming:
             name = frame.partition(b"\0")[0].decode()
-            if name == "file_write" and b"/lie" in frame:
-                learn(connection, incoming)
+            if name == "file_write" and b"/replies" in frame:
+                receive_replies(connection, incoming)
                 continue
-            play = plays.get(name) or plays["*"]
-            connection.sendall(b64decode(play["first"]))
-            again = b64decode(play["again"])
+            reply = replies.get(name) or replies["*"]
+            connection.sendall(b64decode(reply["first"]))
+            again = b64decode(reply["again"])
             while again:
-                time.sleep(play["pause"])
+                time.sleep(reply["pause"])
                 connection.sendall(again)
-            if play["hang_up"]:
+            if reply["close"]:
                 return
 
 

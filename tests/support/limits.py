@@ -14,7 +14,7 @@ QUANTITY = re.compile(rf"(?<![\w.])(\d+(?:,\d{{3}})*)(?: ?({'|'.join(UNITS)})s?\
 
 
 def quantities(text):
-    """In bytes, milliseconds or pieces."""
+    """Returns each number in the text, in bytes, in milliseconds or as a count."""
     return [int(n.replace(",", "")) * UNITS.get(unit, 1) for n, unit in QUANTITY.findall(text)]
 
 

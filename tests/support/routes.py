@@ -1,4 +1,4 @@
-"""The API's route tables, read from its source, so that a sweep can forget none."""
+"""The API's route tables, read from its source, so that a test of every route misses none."""
 
 import re
 from functools import cache
@@ -22,7 +22,7 @@ class Route(NamedTuple):
 
 @cache
 def routes():
-    """Each under the first prefix of its table."""
+    """Returns every route. One that is served under several prefixes gets the first."""
     source = "".join(path.read_text() for path in (REPOSITORY / "services/api").rglob("*.c"))
     tables = dict(TABLE.findall(source))
     surfaces = re.search(r"surfaces\[\] = \{(.*?)\n\};", source, re.S)[1]

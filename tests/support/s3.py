@@ -125,7 +125,7 @@ class S3:
         )
 
     def keys(self, prefix):
-        """The first thousand."""
+        """Returns the first thousand keys that have the prefix."""
         listing = self.curl(f"?list-type=2&prefix={prefix.replace('/', '%2F')}")
         assert listing.returncode == 0, listing.stderr
         return {key.text for key in ElementTree.fromstring(listing.stdout).iterfind(".//{*}Key")}

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from support.api import Api
 from support.contract import REPOSITORY
-from support.plugins.sanitizers import keep_reports_in
+from support.plugins.sanitizers import collect_reports_from
 from support.waiting import eventually
 
 BIN = Path(os.environ.get("BERTH_TEST_BIN", REPOSITORY / "build/bin"))
@@ -22,7 +22,7 @@ BIN = Path(os.environ.get("BERTH_TEST_BIN", REPOSITORY / "build/bin"))
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
 # Where a stack's processes see its state directory, in their own mount namespace.
 VIEW = "run/berth/state"
-# A sanitizer holds freed memory back, so that a service's resident size says nothing of Berth.
+# A sanitizer delays the reuse of freed memory, so a service's resident size then means nothing.
 SANITIZED = BIN.parent.name == "sanitized"
 
 
@@ -33,7 +33,7 @@ def free_port():
 
 
 def read_or_empty(path):
-    """For a file in /proc, whose process may end at any moment."""
+    """Reads a file that may disappear at any moment, such as one in /proc."""
     try:
         return Path(path).read_text()
     except OSError:
@@ -69,6 +69,7 @@ def kill_each(pids):
 
 @contextmanager
 def stalled(stack, member):
+    """Stops one of a stack's processes with SIGSTOP until the block ends."""
     pid = stack.pid_of(member)
     os.kill(pid, signal.SIGSTOP)
     try:
@@ -78,7 +79,7 @@ def stalled(stack, member):
 
 
 class Program(subprocess.Popen):
-    """Is killed when its `with` ends in a failure, which would otherwise wait for it for ever."""
+    """A process that is killed if its `with` block fails. Popen would wait for it forever."""
 
     def __exit__(self, kind, *rest):
         if kind:
@@ -94,10 +95,10 @@ class Stack:
         self.state = self.home / "state"
         self.port = free_port()
         self.options = options
-        kept = {
+        inherited = {
             k: v for k, v in os.environ.items() if k not in ("SUDO_UID", "BERTH_URL", "BERTH_TOKEN")
         }
-        self.environment = {**kept, "HOME": str(self.home), "BERTH_STATE": str(self.state)}
+        self.environment = {**inherited, "HOME": str(self.home), "BERTH_STATE": str(self.state)}
         self.api = None
 
     def __enter__(self):
@@ -110,7 +111,7 @@ class Stack:
 
     def __exit__(self, *_):
         print(self.log()[-6000:])
-        keep_reports_in(self.log())
+        collect_reports_from(self.log())
         self.cli("down", "--purge")
         shutil.rmtree(self.home)
 
@@ -127,7 +128,7 @@ class Stack:
         return done
 
     def cli_as_nobody(self, *arguments):
-        """Through a descriptor, since the checkout may be closed to other users."""
+        """Runs `berth` through a descriptor, as other users may be unable to read the checkout."""
         with open(self.program, "rb") as program:
             command = [f"/proc/self/fd/{program.fileno()}", *arguments]
             return subprocess.run(
@@ -160,7 +161,7 @@ class Stack:
         return pid
 
     def pid_of(self, name):
-        """Of a member such as berth-node, postgres or nats-server; None while it is down."""
+        """`name` is a member such as berth-node or postgres. Returns None while it is down."""
         members = children_of(self.supervisor())
         return next(
             (p for p in members if read_or_empty(f"/proc/{p}/comm").strip() == name[:15]), None
@@ -215,11 +216,11 @@ class Stack:
         return [procs.parent for procs in (*root.glob(pattern), *root.glob(f"*/{pattern}"))]
 
     def spare_vm(self):
-        """The id of the one VM whose VMM may be running ahead, with no guest."""
+        """The id of the VM whose VMM was started in advance and has no guest yet, if any."""
         return next((pipe.parents[1].name for pipe in self.store.glob("vms/*/shared/shape")), None)
 
     def vms(self):
-        """The ids of all others that have left a trace."""
+        """The ids of all VMs that have a directory or a cgroup, except the spare one."""
         traces = [*(self.store / "vms").iterdir(), *self.cgroups()]
         return {path.name for path in traces} - {self.spare_vm()}
 
@@ -236,7 +237,7 @@ class Stack:
         return self.vmm_named(self.vm_of(sandbox))
 
     def add_lost_node(self, name):
-        """Puts a node on record that has not been heard of for an hour."""
+        """Adds a row for a node whose last report was an hour ago."""
         self.sql(
             "INSERT INTO nodes (id, incarnation, data_address, runtime, accelerator,"
             " runtime_reason, vcpu, memory_mib, warm, seen_at)"

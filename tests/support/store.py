@@ -7,12 +7,13 @@ from support.waiting import eventually
 
 
 def durable(api, snapshot_id):
-    """The snapshot's record, once it is durable."""
+    """Waits until a snapshot is durable, and returns its record."""
     eventually(lambda: api.get(f"/snapshots/{snapshot_id}")["durable"], timeout=300)
     return api.get(f"/snapshots/{snapshot_id}")
 
 
-def past(api, snapshot_id, verb, status=200, stream=False, **body):
+def snapshot_files(api, snapshot_id, verb, status=200, stream=False, **body):
+    """Calls one of the routes that read the files in a snapshot."""
     path = f"/snapshots/{snapshot_id}/files:{verb}"
     response = api.request("POST", path, json=body, stream=stream)
     assert status in (None, response.status_code), response.text
@@ -26,7 +27,7 @@ def run_inside(stack, *command):
 
 @contextmanager
 def tampered_disk(stack, snapshot_id):
-    """The path of a snapshot's disk, writable for the while."""
+    """The path of a snapshot's disk, writable until the block ends."""
     durable(stack.api, snapshot_id)
     subvolume = f"/run/berth/state/store/snapshots/{snapshot_id}"
     run_inside(stack, "btrfs", "property", "set", "-ts", subvolume, "ro", "false")

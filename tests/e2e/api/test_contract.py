@@ -40,10 +40,10 @@ def test_a_revoked_key_stops_working(api):
     api.request("GET", "/sandboxes", 401, token=made["secret"])
 
 
-def test_keys_are_stored_as_hashes(stack, stranger):
+def test_keys_are_stored_as_hashes(stack, other_org):
     stored = stack.sql("SELECT * FROM api_keys")
-    assert "strangers" in stored and stack.api.token not in stored and stranger.token not in stored
-    assert "strangers" in [org["name"] for org in stack.api.all_of("/orgs")]
+    assert "other-org" in stored and stack.api.token not in stored and other_org.token not in stored
+    assert "other-org" in [org["name"] for org in stack.api.all_of("/orgs")]
 
 
 @pytest.mark.parametrize(
@@ -111,6 +111,6 @@ def test_request_ids(api):
     )
 
 
-def test_the_key_that_a_setting_gives_is_not_revoked_in_vain(api):
+def test_the_operator_key_from_the_settings_cannot_be_revoked(api):
     [own] = [key for key in api.all_of("/api-keys") if key["name"] == "operator"]
     assert "operator-key" in api.request("DELETE", f"/api-keys/{own['id']}", 409).text

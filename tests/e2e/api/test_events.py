@@ -27,14 +27,14 @@ def test_a_trace_shows_each_services_part(stack, api, sandbox):
 def test_filters(stack, api, sandbox):
     operation = api.operate("POST", f"{sandbox.path}:pause")["id"]
     sandbox.delete()
-    own = api.history(operation_id=operation)
-    assert {event["trace"] for event in own} == {operation} and len(own) >= 4
+    own_org = api.history(operation_id=operation)
+    assert {event["trace"] for event in own_org} == {operation} and len(own_org) >= 4
     lines = stack.cli("events", "--no-follow", "--since", "1h", "--type", "operation", sandbox.id)
     assert f"{sandbox.id}  pause_sandbox  succeeded  {operation}\n" in lines.stdout.decode()
     assert api.history(since="0.001s", sandbox_id=sandbox.id, type="sandbox.running") == []
 
 
-def test_an_operations_milestones(api, sandbox):
+def test_an_operations_events_are_streamed_and_listed(api, sandbox):
     accepted = api.post(f"{sandbox.path}:checkpoint", status=202)
     path = f"/operations/{accepted['operation_id']}/events"
     followed = list(read_events(api.request("GET", path, 200, headers=STREAM, stream=True)))
@@ -46,7 +46,7 @@ def test_an_operations_milestones(api, sandbox):
     assert list(read_events(rest)) == followed[2:]
 
 
-def test_a_sandboxs_milestones_come_until_it_is_gone(api, sandbox):
+def test_a_sandboxs_lifecycle_events_stream_until_it_is_deleted(api, sandbox):
     with api.request("GET", f"{sandbox.path}/lifecycle-events", 200, stream=True) as stream:
         api.operate("POST", f"{sandbox.path}:rollback", {"snapshot_name": "none"}, "failed")
         sandbox.delete()
@@ -59,12 +59,14 @@ def test_a_sandboxs_milestones_come_until_it_is_gone(api, sandbox):
     ]
 
 
-def test_another_organization_sees_none_of_it(api, stranger, sandbox):
+def test_another_organization_sees_no_events(api, other_org, sandbox):
     operation = api.operate("POST", f"{sandbox.path}:pause")["id"]
-    stranger.request("GET", f"/operations/{operation}/events", 404)
-    stranger.request("GET", f"/operations/{operation}/events", 404, headers=STREAM)
-    stranger.request("GET", f"{sandbox.path}/lifecycle-events", 404)
-    assert stranger.history(operation_id=operation) == stranger.history(sandbox_id=sandbox.id) == []
+    other_org.request("GET", f"/operations/{operation}/events", 404)
+    other_org.request("GET", f"/operations/{operation}/events", 404, headers=STREAM)
+    other_org.request("GET", f"{sandbox.path}/lifecycle-events", 404)
+    assert (
+        other_org.history(operation_id=operation) == other_org.history(sandbox_id=sandbox.id) == []
+    )
 
 
 def consumers(stack):
@@ -88,18 +90,18 @@ def read_until_end_of(stream, operation):
     raise AssertionError(f"the stream ended after {seen[-1:]}")
 
 
-def test_streams_share_one_reader_and_each_gets_all_of_its_own(stack, api, stranger, sandbox):
+def test_streams_share_one_reader_and_each_gets_all_of_its_own(stack, api, other_org, sandbox):
     with ExitStack() as streams:
-        own = [streams.enter_context(follow(api)) for _ in range(10)]
-        foreign = streams.enter_context(follow(stranger))
+        own_org = [streams.enter_context(follow(api)) for _ in range(10)]
+        foreign = streams.enter_context(follow(other_org))
         eventually(lambda: consumers(stack) == 1)
         paused = api.operate("POST", f"{sandbox.path}:pause")
         seen = [
             [event.id for event in read_until_end_of(stream, paused) if paused["id"] in str(event)]
-            for stream in own
+            for stream in own_org
         ]
-        assert len(seen[0]) >= 4 and seen == [seen[0]] * len(own)
-        with stranger.create() as other:
+        assert len(seen[0]) >= 4 and seen == [seen[0]] * len(own_org)
+        with other_org.create() as other:
             assert sandbox.id not in str(read_until_end_of(foreign, other.delete()))
 
 

@@ -12,7 +12,7 @@ from support.templates import copy_seed, run, tar
 from support.waiting import eventually
 
 TRUE = {"command": ["true"]}
-NOWHERE = {"template": "none"}
+NO_TEMPLATE = {"template": "none"}
 STAGE = {"condition_set": "access_idle", "at": "9d", "action": "none"}
 
 
@@ -20,7 +20,7 @@ def many(count, value=""):
     return {f"K{number}": value for number in range(count)}
 
 
-def in_all(size, part):
+def of_total_size(size, part):
     """Names and values of `size` bytes together."""
     return {f"K{at // part:03}": "x" * (min(part, size - at) - 4) for at in range(0, size, part)}
 
@@ -34,7 +34,7 @@ def padded(size):
 
 
 def policy(**fields):
-    return {**NOWHERE, "network_policy": fields}
+    return {**NO_TEMPLATE, "network_policy": fields}
 
 
 def credential_rules(rules=1, headers=1, methods=1):
@@ -47,7 +47,7 @@ def credential_rules(rules=1, headers=1, methods=1):
 
 
 def recipe(**fields):
-    return {"from": NOWHERE, **fields}
+    return {"from": NO_TEMPLATE, **fields}
 
 
 def secret(**fields):
@@ -68,24 +68,24 @@ SIZES = [
     ("JSON body", 1, FILES + "write", padded, 400),
     ("JSON structure", 0, EXEC, lambda n: TRUE | nested(n), 200),
     ("JSON structure", 1, EXEC, lambda n: TRUE | {"unknown": [0] * (n - 3)}, 200),
-    (NAMES, 0, CREATE, lambda n: NOWHERE | {"name": "x" * n}, 404),
+    (NAMES, 0, CREATE, lambda n: NO_TEMPLATE | {"name": "x" * n}, 404),
     (NAMES, 1, "{}:rollback", lambda n: {"snapshot_name": "x" * n}, 202),
     ("Reference to a template", 0, CREATE, lambda n: {"snapshot_id": "x" * n}, 404),
     ("Variables", 0, EXEC, lambda n: TRUE | {"env": many(n)}, 200),
     ("Variables", 1, EXEC, lambda n: TRUE | {"env": {"K" * n: ""}}, 200),
     ("Variables", 2, EXEC, lambda n: TRUE | {"env": {"K": "x" * n}}, 200),
-    ("Variables", 3, EXEC, lambda n: TRUE | {"env": in_all(n, 8000)}, 200),
-    ("Metadata", 0, CREATE, lambda n: NOWHERE | {"metadata": many(n)}, 404),
-    ("Metadata", 1, CREATE, lambda n: NOWHERE | {"metadata": {"K" * n: ""}}, 404),
-    ("Metadata", 2, CREATE, lambda n: NOWHERE | {"metadata": {"K": "x" * n}}, 404),
-    ("Metadata", 3, CREATE, lambda n: NOWHERE | {"metadata": in_all(n, 1000)}, 404),
+    ("Variables", 3, EXEC, lambda n: TRUE | {"env": of_total_size(n, 8000)}, 200),
+    ("Metadata", 0, CREATE, lambda n: NO_TEMPLATE | {"metadata": many(n)}, 404),
+    ("Metadata", 1, CREATE, lambda n: NO_TEMPLATE | {"metadata": {"K" * n: ""}}, 404),
+    ("Metadata", 2, CREATE, lambda n: NO_TEMPLATE | {"metadata": {"K": "x" * n}}, 404),
+    ("Metadata", 3, CREATE, lambda n: NO_TEMPLATE | {"metadata": of_total_size(n, 1000)}, 404),
     ("Duration", 0, EXEC, lambda n: TRUE | {"timeout": f"{n / 1000}s"}, 200),
     ("Size", 0, BUILD, lambda n: recipe(resources={"vcpu": n}), 202),
     ("Size", 2, BUILD, lambda n: recipe(resources={"memory_mib": -(-n >> 20)}), 202),
     ("Size", 3, BUILD, lambda n: recipe(resources={"disk_mib": -(-n >> 20)}), 202),
     ("Copies in a fork", 0, "{}:fork", lambda n: {"count": n, "snapshot_id": "none"}, 202),
     ("Stages of an idle policy", 0, CREATE,
-     lambda n: NOWHERE | {"auto_lifecycle": {"stages": [STAGE] * n}}, 404),
+     lambda n: NO_TEMPLATE | {"auto_lifecycle": {"stages": [STAGE] * n}}, 404),
     ("Command", 0, EXEC, lambda n: {"command": ["true"] * n}, 200),
     ("Command", 1, EXEC,
      lambda n: {"command": ["true", "x" * 100000, "x" * 100000, "x" * (n - 200004)]}, 200),
@@ -162,7 +162,7 @@ def send(sandbox, method, path, body, status=None):
 
 
 @pytest.fixture(scope="module")
-def sized(stack):
+def size_sandbox(stack):
     with stack.new_organization("sized").create() as sandbox:
         yield sandbox
 
@@ -183,53 +183,55 @@ def counted(stack):
 @pytest.mark.parametrize(
     "row, index, path, body, status", SIZES, ids=[f"{row}-{index}" for row, index, *_ in SIZES]
 )
-def test_a_size_is_taken_at_its_limit_and_not_past_it(sized, row, index, path, body, status):
-    send(sized, "POST", path, body(limit(row, index)), status)
-    send(sized, "POST", path, body(limit(row, index) + 1), 413 if body is padded else 400)
+def test_a_size_is_accepted_at_its_limit_and_refused_above_it(
+    size_sandbox, row, index, path, body, status
+):
+    send(size_sandbox, "POST", path, body(limit(row, index)), status)
+    send(size_sandbox, "POST", path, body(limit(row, index) + 1), 413 if body is padded else 400)
 
 
 @pytest.mark.parametrize(
     "row, index, rows, more", COUNTS, ids=[f"{row}-{index}" for row, index, *_ in COUNTS]
 )
-def test_a_count_is_reached_and_not_passed(stack, counted, row, index, rows, more):
-    most, table = limit(row, index), rows.split()[0]
+def test_a_count_can_reach_its_limit_and_not_exceed_it(stack, counted, row, index, rows, more):
+    maximum, table = limit(row, index), rows.split()[0]
     caller = Sandbox(stack.api, counted.id) if table == "api_keys" else counted
     stack.sql(
         "WITH known AS (SELECT n, 'filler' || n filler, now() + interval '1 hour' later,"
-        f" id sandbox, org_id org FROM generate_series(1, {most - 1}) n, sandboxes"
+        f" id sandbox, org_id org FROM generate_series(1, {maximum - 1}) n, sandboxes"
         f" WHERE id = '{counted.id}') INSERT INTO {rows}"
     )
     try:
         assert send(caller, *more(1)).ok
         refusal = send(caller, *more(2), 429).json()
-        assert refusal["code"] == "quota_exceeded" and f"may have {most} " in refusal["message"]
+        assert refusal["code"] == "quota_exceeded" and f"may have {maximum} " in refusal["message"]
     finally:
         stack.sql(f"DELETE FROM {table} t WHERE t::text ~ 'filler[0-9]'")
     assert send(caller, *more(2)).ok
 
 
 def test_closed_ports_are_forgotten(counted):
-    kept = limit("Open ports", 1)
-    for port in range(3000, 3000 + kept + 1):
+    maximum_closed = limit("Open ports", 1)
+    for port in range(3000, 3000 + maximum_closed + 1):
         counted.api.post(f"{counted.path}/ports/{port}/close")
     listed = counted.api.get(f"{counted.path}/ports")["exposures"]
     closed = [exposure["port"] for exposure in listed if exposure["desired_state"] == "closed"]
-    assert closed == list(range(3001, 3001 + kept))
+    assert closed == list(range(3001, 3001 + maximum_closed))
 
 
 def test_a_head_past_its_limit_is_refused(api):
-    most = limit("Request line and headers")
-    api.get("/sandboxes", headers={"X-Long": "x" * (most // 4)})
-    assert api.session.get(api.url, headers={"X-Long": "x" * most}).status_code == 431
-    assert api.session.get(f"{api.url}/?{'x' * most}").status_code == 414
+    maximum = limit("Request line and headers")
+    api.get("/sandboxes", headers={"X-Long": "x" * (maximum // 4)})
+    assert api.session.get(api.url, headers={"X-Long": "x" * maximum}).status_code == 431
+    assert api.session.get(f"{api.url}/?{'x' * maximum}").status_code == 414
 
 
-def test_one_organization_has_half_of_the_event_streams(tenant, stranger):
+def test_one_organization_has_half_of_the_event_streams(tenant, other_org):
     with ExitStack() as streams:
         for _ in range(limit("Streams of `/v1/events`") // 2 + 1):
             last = streams.enter_context(tenant.request("GET", "/events", stream=True))
         assert last.status_code == 429 and "event streams" in last.json()["message"]
-        stranger.history()
+        other_org.history()
     eventually(lambda: tenant.request("GET", "/events", 200, params={"follow": "false"}))
 
 
@@ -298,13 +300,13 @@ def test_full_storage_refuses_new_snapshots_but_never_a_suspend(stack, tenant):
     checkpoint(sandbox)
 
 
-def test_a_rate_holds_one_organization_back_and_no_other(tenant, stranger):
+def test_a_rate_limit_applies_to_one_organization_only(tenant, other_org):
     tenant.limit("--rate", "1")
     refusal = eventually(lambda: [r for r in [tenant.request("GET", "/sandboxes")] if not r.ok])[0]
     assert (refusal.status_code, refusal.json()["code"]) == (429, "rate_limited")
     assert refusal.headers["Retry-After"]
     for _ in range(5):
-        stranger.get("/sandboxes")
+        other_org.get("/sandboxes")
     eventually(lambda: tenant.get("/sandboxes"))
 
 

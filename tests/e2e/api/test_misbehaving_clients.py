@@ -1,4 +1,4 @@
-"""Greedy, slow and vanished clients hold little of the API, and nothing for long."""
+"""Greedy, slow and vanished clients take few of the API's resources, and none for long."""
 
 import ctypes
 import json
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from support.api import Api, Sandbox
-from support.clients.sessions import Attached
+from support.clients.sessions import AttachedSession
 from support.guest import serve_any_method
 from support.limits import limit
 from support.prepared import PreparedStack
@@ -31,7 +31,7 @@ UPGRADE = "Connection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 1
 UPGRADE += "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
 
 
-def hasty(api):
+def without_keep_alive(api):
     """A client that never meets a connection that the API is just closing."""
     client = Api(api.url, api.token)
     client.session.headers["Connection"] = "close"
@@ -39,12 +39,12 @@ def hasty(api):
 
 
 @pytest.fixture(scope="module")
-def small():
+def stack():
     shares = ("--api-memory", f"{MEMORY // MIB}M", "--api-connections", str(CONNECTIONS))
     with PreparedStack("--pool", "0", "--client-timeout", "5s", *shares) as stack:
-        stack.own_epolls = min(stack.descriptors_of("berth-api").count(EPOLL) for _ in range(9))
-        stack.api = hasty(stack.api)
-        stack.neighbour = hasty(stack.new_organization("neighbours"))
+        stack.idle_epolls = min(stack.descriptors_of("berth-api").count(EPOLL) for _ in range(9))
+        stack.api = without_keep_alive(stack.api)
+        stack.neighbour = without_keep_alive(stack.new_organization("neighbours"))
         stack.sandbox = stack.api.create()
         yield stack
 
@@ -69,8 +69,8 @@ class Clients(ExitStack):
         return SANITIZED or self.memory(name) - self.memory_at_first < size
 
     def requests(self):
-        """Each has an epoll of its own until it is a WebSocket."""
-        return self.stack.descriptors_of("berth-api").count(EPOLL) - self.stack.own_epolls
+        """Counts the requests in progress. Each has an epoll until it becomes a WebSocket."""
+        return self.stack.descriptors_of("berth-api").count(EPOLL) - self.stack.idle_epolls
 
     def connect(self, data=b"", secure=False):
         peer = self.enter_context(socket.socket())
@@ -82,7 +82,7 @@ class Clients(ExitStack):
         peer.sendall(data)
         return peer
 
-    def ask(self, line, body=b"", length=None, token=None, more="", secure=False):
+    def send_request(self, line, body=b"", length=None, token=None, more="", secure=False):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         head = f"{line.replace(' ', ' /v1', 1)} HTTP/1.1\r\nHost: localhost\r\n{more}"
         head += f"Authorization: Bearer {token or self.stack.api.token}\r\n"
@@ -92,7 +92,7 @@ class Clients(ExitStack):
     def attach(self, kind, **body):
         attach = self.stack.api.post(f"{self.stack.sandbox.path}/{kind}-sessions", body, 201)
         path, token = f"/sessions/{attach['id']}/attach", attach["attach"]["token"]
-        peer = self.ask(f"GET {path}", token=token, more=UPGRADE)
+        peer = self.send_request(f"GET {path}", token=token, more=UPGRADE)
         assert peer.recv(12) == b"HTTP/1.1 101"
         return peer
 
@@ -106,21 +106,21 @@ class Clients(ExitStack):
     def await_release(self, ends, meanwhile=lambda: None):
         def check():
             meanwhile()
-            held = self.stack.descriptors_of("berth-api")
-            assert [name for name, end in ends.items() if end in held] == []
+            descriptors = self.stack.descriptors_of("berth-api")
+            assert [name for name, end in ends.items() if end in descriptors] == []
             return self.requests() == 0
 
         eventually(check, 120, 0.3)
 
 
 @pytest.fixture
-def clients(small):
-    with Clients(small) as opened:
+def clients(stack):
+    with Clients(stack) as opened:
         yield opened
-    assert small.pid_of("berth-api") == opened.pid
+    assert stack.pid_of("berth-api") == opened.pid
 
 
-def answer_of(peer):
+def read_response(peer):
     response = HTTPResponse(peer)
     response.begin()
     return response.status, json.load(response)
@@ -134,11 +134,11 @@ def vanish(peer):
     )
 
 
-def test_slow_clients_are_let_go(small, clients):
-    execute = f"POST {small.sandbox.path}:exec"
-    upload = f"PUT {small.sandbox.path}/files?path=x"
+def test_slow_clients_are_disconnected(stack, clients):
+    execute = f"POST {stack.sandbox.path}:exec"
+    upload = f"PUT {stack.sandbox.path}/files?path=x"
     page = b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    much = {"command": ["head", "-c", str(12 * MIB), "/dev/zero"]}
+    large_output = {"command": ["head", "-c", str(12 * MIB), "/dev/zero"]}
     ends, dripping = {}, []
     for name, drips, begin in (
         ("silent", False, lambda: clients.connect()),
@@ -146,11 +146,15 @@ def test_slow_clients_are_let_go(small, clients):
         ("half a head", True, lambda: clients.connect(b"GET / HTTP/1.1\r\nX: ")),
         ("half a head by TLS", True, lambda: clients.connect(b"GET / HTTP/1.1\r\nX: ", True)),
         ("a second head", True, lambda: clients.connect(page + b"GET /")),
-        ("a body", True, lambda: clients.ask(execute, b"{", 1000)),
-        ("a body with no key", True, lambda: clients.ask(execute, b"{", 1000, "wrong")),
-        ("a body that nothing reads", True, lambda: clients.ask("GET /sandboxes", b"{", 1000)),
-        ("half an upload", False, lambda: clients.ask(upload, b"x", 9)),
-        ("an unread answer", False, lambda: clients.ask(execute, much)),
+        ("a body", True, lambda: clients.send_request(execute, b"{", 1000)),
+        ("a body with no key", True, lambda: clients.send_request(execute, b"{", 1000, "wrong")),
+        (
+            "a body that nothing reads",
+            True,
+            lambda: clients.send_request("GET /sandboxes", b"{", 1000),
+        ),
+        ("half an upload", False, lambda: clients.send_request(upload, b"x", 9)),
+        ("an unread answer", False, lambda: clients.send_request(execute, large_output)),
         ("unread pages", False, lambda: clients.connect(page * 200)),
     ):
         peer = begin()
@@ -163,22 +167,26 @@ def test_slow_clients_are_let_go(small, clients):
                 peer.send(b"x")
 
     clients.await_release(ends, drip)
-    small.sandbox.fetch("x", 404)
+    stack.sandbox.fetch("x", 404)
 
 
-def test_vanished_clients_are_let_go_and_quiet_ones_are_not(small, clients):
-    sandbox, stream = small.sandbox, "Accept: text/event-stream\r\n"
+def test_vanished_clients_are_disconnected_and_quiet_ones_are_not(stack, clients):
+    sandbox, stream = stack.sandbox, "Accept: text/event-stream\r\n"
     sleeper = {"command": ["sleep", "1d"]}
-    talker = {"command": ["sh", "-c", "for i in $(seq 100); do echo; sleep 1; done"]}
-    quiet = small.api.post(
+    slow_output = {"command": ["sh", "-c", "for i in $(seq 100); do echo; sleep 1; done"]}
+    quiet = stack.api.post(
         f"{sandbox.path}/process-sessions", {"command": ["cat"], "stdin": True}, 201
     )
-    with Attached(small.api, quiet) as patient:
+    with AttachedSession(stack.api, quiet) as quiet_session:
         peers = {
-            "a waiter": clients.ask(f"POST {sandbox.path}:exec", sleeper),
-            "a waiter by TLS": clients.ask(f"POST {sandbox.path}:exec", sleeper, secure=True),
-            "a stream": clients.ask(f"POST {sandbox.path}/commands", talker, more=stream),
-            "events": clients.ask("GET /events"),
+            "a waiter": clients.send_request(f"POST {sandbox.path}:exec", sleeper),
+            "a waiter by TLS": clients.send_request(
+                f"POST {sandbox.path}:exec", sleeper, secure=True
+            ),
+            "a stream": clients.send_request(
+                f"POST {sandbox.path}/commands", slow_output, more=stream
+            ),
+            "events": clients.send_request("GET /events"),
             "a terminal": clients.attach("terminal"),
             "a watch": clients.attach("file-watch", path="/tmp"),
             "a tunnel": clients.attach("port", port=serve_any_method(sandbox), protocol="tcp"),
@@ -187,86 +195,97 @@ def test_vanished_clients_are_let_go_and_quiet_ones_are_not(small, clients):
         for peer in peers.values():
             vanish(peer)
         clients.await_release(ends)
-        patient.type("still here\n")
-        patient.until_shown(b"still here")
+        quiet_session.type("still here\n")
+        quiet_session.until_output(b"still here")
 
 
-def test_idle_connections_make_way(small, clients):
-    before = len(small.descriptors_of("berth-api"))
+def test_idle_connections_are_closed_to_admit_new_ones(stack, clients):
+    before = len(stack.descriptors_of("berth-api"))
     for number in range(3 * CONNECTIONS):
         clients.connect(b"GET / HTTP/1.1\r\n" * (number % 2))
-    small.neighbour.get("/sandboxes")
-    eventually(lambda: len(small.descriptors_of("berth-api")) <= before + CONNECTIONS + 8)
+    stack.neighbour.get("/sandboxes")
+    eventually(lambda: len(stack.descriptors_of("berth-api")) <= before + CONNECTIONS + 8)
 
 
-def test_one_organization_has_half_of_the_requests(small, clients):
+def test_one_organization_has_half_of_the_requests(stack, clients):
     for _ in range(CONNECTIONS // 2):
-        assert clients.ask(f"GET {small.sandbox.path}/lifecycle-events").recv(12) == b"HTTP/1.1 200"
-    refusal = small.api.request("GET", "/sandboxes", 429)
+        assert (
+            clients.send_request(f"GET {stack.sandbox.path}/lifecycle-events").recv(12)
+            == b"HTTP/1.1 200"
+        )
+    refusal = stack.api.request("GET", "/sandboxes", 429)
     assert "--api-connections" in refusal.json()["message"] and refusal.headers["Retry-After"]
-    small.neighbour.get("/sandboxes")
+    stack.neighbour.get("/sandboxes")
     clients.close()
-    eventually(lambda: small.api.get("/sandboxes"))
+    eventually(lambda: stack.api.get("/sandboxes"))
 
 
 @pytest.mark.heavy
-def test_visitors_to_a_port_leave_the_interpreter_its_share(small, clients):
+def test_visitors_to_a_port_leave_the_interpreter_its_share(stack, clients):
     def call(method, path, headers, **arguments):
-        return small.api.session.request(method, small.api.url + path, headers=headers, **arguments)
+        return stack.api.session.request(method, stack.api.url + path, headers=headers, **arguments)
 
-    key = {"X-API-Key": small.api.token}
+    key = {"X-API-Key": stack.api.token}
     made = call("POST", "/v2/sandboxes", key, json={"templateID": "seed"}).json()
     port, interpreter = (f"{number}-{made['sandboxID']}.example.com" for number in (8000, 49999))
-    mute = "import socket, signal; s = socket.create_server(('', 8000)); print(); signal.pause()"
-    with Sandbox(small.api, f"sbx_{uuid.UUID(made['sandboxID'])}") as sandbox:
-        next(e for e in sandbox.command("python3", "-uc", mute).events() if e.name == "stdout")
+    silent_server = (
+        "import socket, signal; s = socket.create_server(('', 8000)); print(); signal.pause()"
+    )
+    with Sandbox(stack.api, f"sbx_{uuid.UUID(made['sandboxID'])}") as sandbox:
+        next(
+            e
+            for e in sandbox.command("python3", "-uc", silent_server).events()
+            if e.name == "stdout"
+        )
         eventually(lambda: clients.requests() == 0)
         visitors = [
             clients.connect(f"GET / HTTP/1.1\r\nHost: {port}\r\n\r\n".encode())
             for _ in range(CONNECTIONS // 2 + 1)
         ]
-        assert answer_of(select.select(visitors, [], [], 300)[0][0])[0] == 429
+        assert read_response(select.select(visitors, [], [], 300)[0][0])[0] == 429
         owner = {"Host": interpreter, "X-Access-Token": made["envdAccessToken"]}
         assert "port is not open" in call("POST", "/execute", owner, json={}).text
         clients.close()
 
 
 @pytest.mark.slow
-def test_output_beyond_a_share_of_memory_is_cut(small, clients):
-    sandbox, most, count = small.sandbox, limit("Output of `:exec`"), 8
-    script = f"head -c {most} /dev/zero; touch /tmp/said.$$; until [ -e /tmp/go ]; do sleep 1; done"
+def test_output_beyond_a_share_of_memory_is_cut(stack, clients):
+    sandbox, maximum, count = stack.sandbox, limit("Output of `:exec`"), 8
+    script = (
+        f"head -c {maximum} /dev/zero; touch /tmp/said.$$; until [ -e /tmp/go ]; do sleep 1; done"
+    )
     with ThreadPoolExecutor(count) as threads:
-        callers = [Sandbox(hasty(small.api), sandbox.id) for _ in range(count)]
+        callers = [Sandbox(without_keep_alive(stack.api), sandbox.id) for _ in range(count)]
         calls = [threads.submit(caller.exec, "sh", "-c", script) for caller in callers]
         try:
             eventually(lambda: int(sandbox.sh("ls /tmp | grep -c said")) == count, 400, 0.5)
-            small.neighbour.get("/sandboxes")
+            stack.neighbour.get("/sandboxes")
         finally:
             sandbox.put("/tmp/go", b"")
         results = [call.result() for call in calls]
     for result in results:
         assert result.exit_code == 0
-        assert result.reply["output_truncated"] == (len(result.stdout) < most)
+        assert result.reply["output_truncated"] == (len(result.stdout) < maximum)
     assert MEMORY / 4 < sum(len(result.stdout) for result in results) < MEMORY * 3 / 4
     assert clients.has_grown_by_less_than(MEMORY)
     eventually(lambda: clients.has_grown_by_less_than(16 * MIB, "VmRSS"), interval=1)
-    assert len(sandbox.exec("head", "-c", str(most), "/dev/zero").stdout) == most
+    assert len(sandbox.exec("head", "-c", str(maximum), "/dev/zero").stdout) == maximum
 
 
-def test_bodies_beyond_a_share_of_memory_are_refused(small, clients):
+def test_bodies_beyond_a_share_of_memory_are_refused(stack, clients):
     size = 12 * MIB
-    line = f"POST {small.sandbox.path}/files:write"
-    peers = [clients.ask(line, b" " * (size - 2), size) for _ in range(16)]
-    small.api.get("/sandboxes")
+    line = f"POST {stack.sandbox.path}/files:write"
+    peers = [clients.send_request(line, b" " * (size - 2), size) for _ in range(16)]
+    stack.api.get("/sandboxes")
     for peer in peers:
         peer.sendall(b"{}")
-    answers = [answer_of(peer) for peer in peers]
+    answers = [read_response(peer) for peer in peers]
     assert sum(status == 400 for status, _ in answers) >= 1
     assert sum(status == 429 and "--api-memory" in body["message"] for status, body in answers) >= 8
     assert clients.has_grown_by_less_than(MEMORY)
 
 
-def test_websockets_with_no_token_share_too(small, clients):
+def test_websockets_with_no_token_count_against_the_memory_limit(stack, clients):
     head = f"GET /v1/sessions/any/attach HTTP/1.1\r\nHost: localhost\r\n{UPGRADE}\r\n".encode()
     size = limit("WebSocket message")
     for _ in range(2 * CONNECTIONS // 3):
@@ -274,26 +293,26 @@ def test_websockets_with_no_token_share_too(small, clients):
         if peer.recv(12) == b"HTTP/1.1 101":
             with suppress(OSError):
                 peer.sendall(struct.pack("!BBQI", 0x81, 0xFF, size, 0) + b" " * (size - 1))
-    assert small.sandbox.sh("echo served") == "served"
+    assert stack.sandbox.sh("echo served") == "served"
     assert clients.has_grown_by_less_than(MEMORY)
 
 
 def test_a_body_that_is_far_too_large_is_refused_before_it_is_sent(clients):
-    assert answer_of(clients.ask("POST /sandboxes", b"{", 1 << 40))[0] == 413
+    assert read_response(clients.send_request("POST /sandboxes", b"{", 1 << 40))[0] == 413
 
 
 @pytest.mark.slow
-def test_a_reader_that_reads_nothing_is_let_go(small):
-    """Last, for it starts the stack again."""
-    small.down()
-    small.up("--stall-timeout", "5s")
-    small.api = hasty(small.api)
-    sandbox = small.sandbox = Sandbox(small.api, small.sandbox.id)
+def test_a_client_that_reads_nothing_is_disconnected(stack):
+    """Comes last, because it restarts the stack."""
+    stack.down()
+    stack.up("--stall-timeout", "5s")
+    stack.api = without_keep_alive(stack.api)
+    sandbox = stack.sandbox = Sandbox(stack.api, stack.sandbox.id)
     endless, stream = {"command": ["cat", "/dev/zero"]}, "Accept: text/event-stream\r\n"
-    with Clients(small) as clients:
+    with Clients(stack) as clients:
         peers = {
-            "a stream": clients.ask(f"POST {sandbox.path}/commands", endless, more=stream),
-            "by TLS": clients.ask(
+            "a stream": clients.send_request(f"POST {sandbox.path}/commands", endless, more=stream),
+            "by TLS": clients.send_request(
                 f"POST {sandbox.path}/commands", endless, more=stream, secure=True
             ),
             "a WebSocket": clients.attach("process", **endless),

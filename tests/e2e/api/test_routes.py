@@ -8,13 +8,13 @@ from support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
-def mirror(shared):
+def echo_session(shared):
     return shared.api.post(f"{shared.path}/port-sessions", {"port": serve_any_method(shared)}, 201)
 
 
 @pytest.mark.parametrize("method", [method.upper() for method in contract.METHODS])
-def test_a_port_session_passes_each_method_on(api, mirror, method):
-    path, token = f"/sessions/{mirror['id']}/proxy", mirror["attach"]["token"]
+def test_a_port_session_passes_each_method_on(api, echo_session, method):
+    path, token = f"/sessions/{echo_session['id']}/proxy", echo_session["attach"]["token"]
     assert api.request(method, path, 200, token=token, data="body").text == f"{method} / body"
 
 
@@ -94,8 +94,8 @@ def test_a_tag_and_a_pool_come_and_go(stack, api):
     member = stack.new_organization("taggers")
     copy_seed(stack, "taggers", "tagged")
     member.request("PUT", "/templates/tagged/tags/v1", 200, json={"release": "tagged"})
-    terms = {"org": "taggers", "template": "tagged:v1", "minimum": 0, "maximum": 1}
-    pool = api.request("PUT", "/pools", 200, json=terms).json()["pool"]
+    body = {"org": "taggers", "template": "tagged:v1", "minimum": 0, "maximum": 1}
+    pool = api.request("PUT", "/pools", 200, json=body).json()["pool"]
     assert pool in api.all_of("/pools") and pool["template"] == "tagged:v1"
     member.request("DELETE", "/templates/tagged/tags/v1", 204)
     assert [each["reference"] for each in member.get("/templates/tagged")["variants"]] == [

@@ -43,13 +43,13 @@ def halted(stack, *members):
             os.kill(pid, signal.SIGCONT)
 
 
-def make_world(stack):
+def make_resources(stack):
     """Rows of (beginnings or endings of `METHOD path`, the real values for those operations)."""
     api = stack.api
-    running, resting = api.create(network_policy={"version": "v1"}), api.create()
+    running, stopped = api.create(network_policy={"version": "v1"}), api.create()
     expiring = api.create()
-    snapshots = [checkpoint(resting) for _ in range(3)]
-    act(resting, "stop")
+    snapshots = [checkpoint(stopped) for _ in range(3)]
+    act(stopped, "stop")
     # What is created, forked or started from here on fails for want of memory, and costs no VM.
     api.request("PATCH", "/orgs/default", 200, json={"limits": {"memory_mib": 512}})
     failed = api.operate("POST", "/sandboxes", {}, "failed")
@@ -99,13 +99,13 @@ def make_world(stack):
         (["/files:restore"], {"path": "/etc/hostname", "user": "root"}),
         (
             [*changes, "PATCH /v1/sandboxes", "/snapshots", "/snapshots/{snapshot_id}"],
-            {"sandbox_id": resting.id},
+            {"sandbox_id": stopped.id},
         ),
         ([":set_timeout"], {"sandbox_id": expiring.id}),
         (["{process_id}:kill"], {"sandbox_id": running.id}),
         (["{process_id}:kill"], {"process_id": running.command("sleep", "1d").start().id}),
         # These would last for as long as a sandbox that runs.
-        (["/metrics-stream"], {"sandbox_id": resting.id}),
+        (["/metrics-stream"], {"sandbox_id": stopped.id}),
         (["/lifecycle-events"], {"sandbox_id": f"sbx_{failed['id'][3:-4]}0000"}),
         (["{session_id}/events", "/attach"], attaching(session("process", command=["true"]))),
         (["/proxy"], attaching(session("port", port=serve_any_method(running)))),
@@ -133,8 +133,8 @@ def test_generated_requests_get_only_what_the_contract_promises(tmp_path):
     options = ("--pool", "0", "--dns", f"127.0.0.1:{resolver.getsockname()[1]}")
     # No recipe is carried out and no pool is filled: the API's replies do not wait for either.
     with resolver, PreparedStack(*options) as stack, halted(stack, "berth-builder", "berth-pool"):
-        world = make_world(stack)
-        (tmp_path / "world.json").write_text(json.dumps(world))
+        resources = make_resources(stack)
+        (tmp_path / "resources.json").write_text(json.dumps(resources))
         server = stack.pid_of("berth-api")
         done = subprocess.run(
             [f"{os.environ['BERTH_TEST_SCHEMATHESIS']}/bin/schemathesis", "run"]
@@ -145,7 +145,7 @@ def test_generated_requests_get_only_what_the_contract_promises(tmp_path):
             cwd=tmp_path,
             env={
                 "SCHEMATHESIS_HOOKS": str(contract.REPOSITORY / "tests/openapi/hooks.py"),
-                "BERTH_TEST_WORLD": str(tmp_path),
+                "BERTH_TEST_RESOURCES": str(tmp_path),
                 "PYTHONDONTWRITEBYTECODE": "1",
                 "PYTHONHASHSEED": "0",
             },
@@ -155,7 +155,7 @@ def test_generated_requests_get_only_what_the_contract_promises(tmp_path):
         )
         assert done.returncode == 0, done.stdout
         assert stack.pid_of("berth-api") == server
-        _, everywhere = world[0]
+        _, everywhere = resources[0]
         assert stack.api.get(f"/sandboxes/{everywhere['sandbox_id']}")["state"] == "running"
 
     replies = [line.split() for line in (tmp_path / "replies").read_text().splitlines()]

@@ -58,7 +58,7 @@ def test_run_streams_exits_with_the_code_and_deletes(stack):
     eventually(lambda: ids(stack) <= before)
 
 
-def test_input_that_is_held_open_holds_nothing_up(stack, shared):
+def test_exec_exits_although_its_stdin_stays_open(stack, shared):
     with stack.popen(
         "exec", shared.id, "echo", "-n", "hi", stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as process:
@@ -179,5 +179,5 @@ def test_the_client_file_is_private_and_found(stack):
         ({"BERTH_URL": "http://127.0.0.1:1", "BERTH_TOKEN": "x"}, "connect"),
     ],
 )
-def test_a_client_that_cannot_get_in_says_why(stack, variables, cause):
+def test_a_client_that_cannot_connect_or_authenticate_says_why(stack, variables, cause):
     assert cause in stack.cli("ls", env=stack.environment | variables, status=125).stderr.decode()

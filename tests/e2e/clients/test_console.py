@@ -15,7 +15,7 @@ from support.stack import read_or_empty
 from support.waiting import eventually
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'\x1b[2J\u202egnp.exe"
-SPELLED = "<img src=x onerror=alert(1)>\"'\\x1b[2J\\u202egnp.exe"
+ESCAPED = "<img src=x onerror=alert(1)>\"'\\x1b[2J\\u202egnp.exe"
 PAGE = "<script>alert(1)</script><img src=http://example.com/x>"
 
 
@@ -26,17 +26,19 @@ def browser():
 
 
 @pytest.fixture
-def visitor(browser, api):
+def signed_out(browser, api):
     console = Console(browser, api.url)
     yield console
     console.close()
 
 
 @pytest.fixture
-def console(visitor, api):
-    visitor.sign_in(api)
-    yield visitor
-    expect(visitor.page.locator("main img:not(.gate *), dialog img, body script")).to_have_count(0)
+def console(signed_out, api):
+    signed_out.sign_in(api)
+    yield signed_out
+    expect(signed_out.page.locator("main img:not(.gate *), dialog img, body script")).to_have_count(
+        0
+    )
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +99,7 @@ def test_codes_and_tokens_expire(stack, api):
     api.request("GET", "/sandboxes", 401, token=token)
 
 
-def test_berth_open_signs_in_without_the_key(stack, api, visitor, hostile, tmp_path):
+def test_berth_open_signs_in_without_the_key(stack, api, signed_out, hostile, tmp_path):
     opener = tmp_path / "xdg-open"
     opener.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/link\n')
     opener.chmod(0o755)
@@ -106,16 +108,16 @@ def test_berth_open_signs_in_without_the_key(stack, api, visitor, hostile, tmp_p
     opened = Path(eventually(lambda: read_or_empty(tmp_path / "link")).strip())
     assert opened.stat().st_mode & 0o777 == 0o600 and api.token not in link
 
-    page = visitor.page
+    page = signed_out.page
     page.goto(opened.as_uri(), wait_until="commit")
-    expect(page.get_by_role("heading", level=1)).to_contain_text(SPELLED)
-    visitor.requested.remove(opened.as_uri())
-    assert page.url == f"{api.url}/#/sandboxes/{hostile.id}" and not visitor.context.cookies()
+    expect(page.get_by_role("heading", level=1)).to_contain_text(ESCAPED)
+    signed_out.requested.remove(opened.as_uri())
+    assert page.url == f"{api.url}/#/sandboxes/{hostile.id}" and not signed_out.context.cookies()
     [stored] = page.evaluate("Object.values(localStorage).map((text) => JSON.parse(text))")
     assert api.token not in str(stored)
 
-    visitor.expected.append("status of 401")
-    visitor.press("Sign out")
+    signed_out.expected.append("status of 401")
+    signed_out.press("Sign out")
     expect(page.get_by_label("API key")).to_be_focused()
     api.request("GET", "/sandboxes", 401, token=stored["token"])
     page.goto(link.strip())
@@ -128,9 +130,9 @@ def test_a_link_into_another_organization_is_noticed(stack, api, console):
     expect(console.page.get_by_title("Organization")).to_have_text("console-others")
 
 
-def test_a_member_pastes_a_key_and_sees_only_its_own(stack, api, visitor, hostile):
-    member, page = stack.new_organization("console-members"), visitor.page
-    visitor.expected += ["status of 401", f"status of 404.*{hostile.id}"]
+def test_a_member_pastes_a_key_and_sees_only_its_own(stack, api, signed_out, hostile):
+    member, page = stack.new_organization("console-members"), signed_out.page
+    signed_out.expected += ["status of 401", f"status of 404.*{hostile.id}"]
     page.goto(api.url)
     page.get_by_label("API key").fill("wrong")
     page.keyboard.press("Enter")
@@ -142,11 +144,11 @@ def test_a_member_pastes_a_key_and_sees_only_its_own(stack, api, visitor, hostil
     expect(page.get_by_label("Sections").get_by_role("link")).to_have_text(
         ["Sandboxes", "Templates"]
     )
-    visitor.go("/templates")
+    signed_out.go("/templates")
     expect(page.get_by_text("No builds yet")).to_be_visible()
-    visitor.go("/nodes")
+    signed_out.go("/nodes")
     expect(page.get_by_text("There is no such page")).to_be_visible()
-    visitor.go(f"/sandboxes/{hostile.id}")
+    signed_out.go(f"/sandboxes/{hostile.id}")
     expect(page.get_by_role("alert")).to_contain_text("There is no sandbox")
 
     [key] = [key for key in api.all_of("/api-keys") if key["name"] == "console-members"]
@@ -193,7 +195,7 @@ def test_the_terminal_keeps_output_as_text(api, console, hostile):
     console.context.new_cdp_session(page).send("Input.dispatchKeyEvent", keypress)
     page.keyboard.press("Enter")
     expect(console.screen).to_contain_text(re.compile(r"alert\(1\)</script><img.*é.*42ü"))
-    assert page.title() == f"{SPELLED} · Berth"
+    assert page.title() == f"{ESCAPED} · Berth"
 
     def columns():
         console.shell("stty size > /tmp/size; echo done-$((++n))")
@@ -237,7 +239,7 @@ def test_files_of_any_name_are_shown_saved_and_deleted(console, hostile):
     console.go(f"/sandboxes/{hostile.id}/files")
     console.press("\ufffd<b>/")
     expect(console.row("two\\x0alines")).to_be_visible()
-    console.press(SPELLED)
+    console.press(ESCAPED)
     expect(console.dialog.locator("pre")).to_have_text(PAGE)
     with page.expect_download() as saved:
         console.press("Download", console.dialog)
@@ -251,7 +253,7 @@ def test_files_of_any_name_are_shown_saved_and_deleted(console, hostile):
     page.keyboard.press("Escape")
     assert hostile.fetch(directory + "/é &+#.bin".encode()).content == b"\0\xff"
 
-    console.press("Delete", console.row(SPELLED))
+    console.press("Delete", console.row(ESCAPED))
     console.confirm("Delete")
     expect(page.locator("tbody tr")).to_have_count(2)
 
@@ -275,15 +277,15 @@ def test_checkpoints_are_compared_restored_forked_and_rolled_back(api, console, 
 
     expect(page.locator(f'[data-key="{second}"] button')).to_have_attribute("aria-pressed", "true")
     page.get_by_label("Changes since").select_option(first)
-    page.locator("summary").filter(has_text=SPELLED).click()
+    page.locator("summary").filter(has_text=ESCAPED).click()
     expect(page.locator(".diff div")).to_have_text(["kept", f"− {PAGE}", "+ new", "also kept"])
-    console.press(f"Restore from {SPELLED}")
+    console.press(f"Restore from {ESCAPED}")
     console.confirm("Restore")
     assert PAGE in hostile.fetch(HOSTILE).text
 
     page.locator(f'[data-key="{first}"] button').click()
     console.press("Browse files")
-    expect(console.row(SPELLED)).to_be_visible()
+    expect(console.row(ESCAPED)).to_be_visible()
     expect(console.row("later")).to_have_count(0)
     page.keyboard.press("Escape")
 
@@ -305,8 +307,8 @@ def test_checkpoints_are_compared_restored_forked_and_rolled_back(api, console, 
 def test_usage_egress_and_events_are_shown_as_they_happen(api, console, hostile):
     page = console.page
     samples = eventually(lambda: api.get(f"{hostile.path}/usage")["samples"])
-    born = datetime.fromisoformat(hostile.record()["created_at"])
-    assert all(datetime.fromisoformat(sample["time"]) >= born for sample in samples)
+    created = datetime.fromisoformat(hostile.record()["created_at"])
+    assert all(datetime.fromisoformat(sample["time"]) >= created for sample in samples)
     assert 0 < samples[-1]["memory_used_bytes"] < samples[-1]["memory_total_bytes"] <= 512 << 20
     metrics = requests.get(api.url + hostile.path + "/metrics", headers={"X-API-Key": api.token})
     assert metrics.json()[0]["memUsed"] == samples[0]["memory_used_bytes"]
@@ -315,7 +317,7 @@ def test_usage_egress_and_events_are_shown_as_they_happen(api, console, hostile)
     expect(page.locator("figcaption")).to_have_text(
         [re.compile(r"CPU\d+%of 100%"), re.compile(r"Memory\d+ MiB"), re.compile(r"Disk\d")]
     )
-    expect(page.get_by_text(f"note={SPELLED}")).to_be_visible()
+    expect(page.get_by_text(f"note={ESCAPED}")).to_be_visible()
     page.keyboard.press("5")
     hostile.exec("getent", "hosts", "denied.example.com")
     expect(console.row("denied.example.com").first).to_contain_text("deny")
@@ -350,12 +352,12 @@ def test_the_theme_lasts_and_an_outage_is_shown_and_survived(console, hostile):
     console.press("Theme")
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 20, 27)")
-    expect(console.row(SPELLED)).to_be_visible()
+    expect(console.row(ESCAPED)).to_be_visible()
 
     console.expected.append("ERR_INTERNET_DISCONNECTED")
     console.context.set_offline(True)
     expect(page.get_by_role("alert")).to_have_text("Berth cannot be reached.")
-    expect(console.row(SPELLED)).to_be_visible()
+    expect(console.row(ESCAPED)).to_be_visible()
     console.context.set_offline(False)
     expect(page.get_by_role("alert")).to_have_count(0)
 
@@ -380,6 +382,6 @@ def test_the_clis_listings_keep_a_guests_names_as_text(stack, api, hostile):
         assert not re.search("[\x1b\x9b\u202e]", printed), command
         if command[0] != "log":
             assert stack.cli(*command, "--json").stdout.isascii()
-    complaint = stack.cli("peek", after, f"listed/{HOSTILE}", status=125).stderr.decode()
-    assert "onerror" in complaint and not re.search("[\x1b\u202e]", complaint)
+    error = stack.cli("peek", after, f"listed/{HOSTILE}", status=125).stderr.decode()
+    assert "onerror" in error and not re.search("[\x1b\u202e]", error)
     api.request("DELETE", f"/snapshots/{after}", 204)

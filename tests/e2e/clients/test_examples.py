@@ -8,7 +8,7 @@ from support.clients.programs import EXAMPLES, run_with_env
 
 def test_two_fixes(stack, api):
     lines = run_with_env(stack, EXAMPLES / "two-fixes.sh")
-    kept = re.fullmatch(r"s\|//\|%\| fails\ns\|//\|/\| passes; it is kept in (\S+)\n", lines)
-    assert kept, lines
-    with Sandbox(api, kept[1]) as winner:
+    match = re.fullmatch(r"s\|//\|%\| fails\ns\|//\|/\| passes; it is kept in (\S+)\n", lines)
+    assert match, lines
+    with Sandbox(api, match[1]) as winner:
         assert " / " in winner.sh("cat stats.py")

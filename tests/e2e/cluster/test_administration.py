@@ -15,7 +15,7 @@ import pytest
 import requests
 from support.api import Api, Sandbox
 from support.cluster import Host
-from support.guest import act, ask_keeper, start_keeper
+from support.guest import act, put_word_in_memory, word_in_memory
 from support.prepared import PreparedStack
 from support.s3 import S3
 from support.stack import BIN, POSTGRES, Stack
@@ -24,7 +24,7 @@ from support.waiting import eventually
 pytestmark = [pytest.mark.slow, pytest.mark.heavy]
 
 SERVICES = {"api": 1001, "scheduler": 1001, "pool": 1002, "builder": 1003}
-OF_NODE = {"node": 60701, "snapshots": 60701, "gateway": 60702}
+NODE_SERVICES = {"node": 60701, "snapshots": 60701, "gateway": 60702}
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ class TokenService(http.server.BaseHTTPRequestHandler):
         )
 
 
-class Apart(ExitStack):
+class SeparateServices(ExitStack):
     """Each service and server as a process of its own, with nothing but its file of settings."""
 
     def __init__(self, s3):
@@ -59,7 +59,7 @@ class Apart(ExitStack):
         self.s3, self.host = s3, Host()
         self.home, self.files = self.host.home, self.host.home / "cluster"
         # Below those that the kernel hands out to connections.
-        names = ("http", "database", "bus", *SERVICES, *OF_NODE)
+        names = ("http", "database", "bus", *SERVICES, *NODE_SERVICES)
         self.ports = {name: port for port, name in enumerate(names, 8400)}
         self.processes = {}
 
@@ -119,23 +119,27 @@ class Apart(ExitStack):
         return done.stdout.decode().strip()
 
     def start_servers(self):
-        own, data = self.files / "postgres", self.home / "db"
+        settings, data = self.files / "postgres", self.home / "db"
         data.mkdir(0o700)
-        for path in data, *own.iterdir():
+        for path in data, *settings.iterdir():
             shutil.chown(path, "postgres")
-        initdb = [POSTGRES / "initdb", "-N", "-U", "berth", "--pwfile", own / "password", data]
+        initdb = [POSTGRES / "initdb", "-N", "-U", "berth", "--pwfile", settings / "password", data]
         subprocess.run(initdb, user="postgres", cwd="/", check=True, capture_output=True)
         (data / "pg_hba.conf").write_text(
             "local all all trust\nhostssl all all all scram-sha-256\n"
         )
-        tls = ["--ssl=on", f"--ssl_cert_file={own}/server.crt", f"--ssl_key_file={own}/server.key"]
+        tls = [
+            "--ssl=on",
+            f"--ssl_cert_file={settings}/server.crt",
+            f"--ssl_key_file={settings}/server.key",
+        ]
         self.start("postgres", POSTGRES / "postgres", "-D", data, "-k", data, *tls, user="postgres")
         eventually(lambda: not self.database("createdb", "berth"))
         bus = ["nats-server", "--config", "server.conf", "--store_dir", self.home / "bus"]
         self.start("nats", *bus, cwd=self.files / "nats")
 
     def start_service(self, name, state=None):
-        user, settings = {**SERVICES, **OF_NODE}[name], self.files / f"{name}.env"
+        user, settings = {**SERVICES, **NODE_SERVICES}[name], self.files / f"{name}.env"
         os.chown(settings, user, user)
         command = [self.home / f"bin/berth-{name}", "--settings", settings]
         command += ["--health-address", f"127.0.0.1:{self.ports[name]}"]
@@ -162,55 +166,55 @@ class Apart(ExitStack):
         try:
             assert subprocess.run([*keeper, "--probe"], capture_output=True).returncode == 1
             self.start("keeper", *keeper)
-            for name in OF_NODE:
+            for name in NODE_SERVICES:
                 self.start_service(name, state)
             yield keeper
         finally:
             self.processes["keeper"].send_signal(signal.SIGINT)
-            self.stop("keeper", *OF_NODE)
+            self.stop("keeper", *NODE_SERVICES)
             subprocess.run(["umount", state / "store"], capture_output=True)
 
     def await_ready(self):
-        for name in *SERVICES, *OF_NODE:
+        for name in *SERVICES, *NODE_SERVICES:
             eventually(lambda: self.probe(name).ok, 120)  # noqa: B023
         eventually(lambda: self.api.get("/templates/seed"), 300)
 
 
 def test_services_run_apart_and_a_dump_restores_the_cluster_on_a_new_host(s3):
-    with Apart(s3) as apart:
-        apart.configure()
-        apart.start_service("scheduler")
-        assert eventually(lambda: apart.probe("scheduler", "healthz").ok)
-        assert "database" in apart.probe("scheduler").text and not apart.probe("scheduler").ok
+    with SeparateServices(s3) as services:
+        services.configure()
+        services.start_service("scheduler")
+        assert eventually(lambda: services.probe("scheduler", "healthz").ok)
+        assert "database" in services.probe("scheduler").text and not services.probe("scheduler").ok
 
-        apart.start_servers()
+        services.start_servers()
         for name in "api", "pool", "builder":
-            apart.start_service(name)
-        with apart.node(apart.home / "first") as keeper:
-            apart.await_ready()
+            services.start_service(name)
+        with services.node(services.home / "first") as keeper:
+            services.await_ready()
             subprocess.run([*keeper, "--probe"], check=True)
-            sandbox = apart.api.create()
-            start_keeper(sandbox, "word")
-            (apart.home / "token").write_text("second+token\n")
-            apart.stop("keeper")
+            sandbox = services.api.create()
+            put_word_in_memory(sandbox, "word")
+            (services.home / "token").write_text("second+token\n")
+            services.stop("keeper")
             assert sandbox.record()["state"] in ("suspended", "restoring")
 
-        apart.database("pg_dump", "--format=custom", "--file", apart.home / "dump", "berth")
-        apart.stop(*SERVICES)
-        apart.database("dropdb", "berth")
-        apart.database("createdb", "berth")
-        apart.database("pg_restore", "--dbname=berth", apart.home / "dump")
-        apart.host.cli(
-            *("cluster", "invite", "two", "--into", apart.files),
-            *("--from", apart.files / "secrets/invite.env"),
+        services.database("pg_dump", "--format=custom", "--file", services.home / "dump", "berth")
+        services.stop(*SERVICES)
+        services.database("dropdb", "berth")
+        services.database("createdb", "berth")
+        services.database("pg_restore", "--dbname=berth", services.home / "dump")
+        services.host.cli(
+            *("cluster", "invite", "two", "--into", services.files),
+            *("--from", services.files / "secrets/invite.env"),
         )
         for name in SERVICES:
-            apart.start_service(name)
-        with apart.node(apart.home / "second"):
-            apart.await_ready()
-            assert (ask_keeper(sandbox), sandbox.record()["node_id"]) == ("word", "two")
+            services.start_service(name)
+        with services.node(services.home / "second"):
+            services.await_ready()
+            assert (word_in_memory(sandbox), sandbox.record()["node_id"]) == ("word", "two")
 
-        tokens = [form["WebIdentityToken"][0] for form in apart.sts.forms]
+        tokens = [form["WebIdentityToken"][0] for form in services.sts.forms]
         assert (tokens[0], tokens[-1]) == ("first+token", "second+token")
 
 
@@ -239,14 +243,14 @@ def test_a_stack_is_restored_from_its_backup_and_upgraded():
     with Host("--pool", "0") as old:
         running, suspended = old.api.create(), old.api.create()
         for sandbox in running, suspended:
-            start_keeper(sandbox, sandbox.id)
+            put_word_in_memory(sandbox, sandbox.id)
         act(suspended, "suspend")
         old.down()
 
         new = Stack("--pool", "0")
         new.state.mkdir(0o755)
-        kept = ["berth-state", "postgres", "secrets", "objects", "vmms"]
-        subprocess.run(["cp", "-a", *kept, new.state], cwd=old.state, check=True)
+        backup = ["berth-state", "postgres", "secrets", "objects", "vmms"]
+        subprocess.run(["cp", "-a", *backup, new.state], cwd=old.state, check=True)
         programs = upgraded(new.home)
         new.program = programs / "berth"
         new.environment |= {
@@ -257,7 +261,7 @@ def test_a_stack_is_restored_from_its_backup_and_upgraded():
             assert Sandbox(new.api, running.id).record()["state"] == "running"
             act(Sandbox(new.api, suspended.id), "wake")
             for each in Sandbox(new.api, running.id), Sandbox(new.api, suspended.id):
-                assert ask_keeper(each) == each.id
+                assert word_in_memory(each) == each.id
                 assert each.record()["recovery"] is None
             assert new.api.create().sh("echo new") == "new"
             assert new.sql("SELECT count(DISTINCT machine) FROM sandboxes") == "2"

@@ -144,14 +144,14 @@ def test_the_history_is_replicated_and_outlasts_the_server_that_all_use(plane):
     expected = {**config, "description": "the operator's"}
     eventually(lambda: jetstream.stream_info(settings)["config"] == expected)
 
-    eventually(lambda: jetstream.is_kept(settings))
-    kept = jetstream.stream_info(settings)["state"]["messages"]
+    eventually(lambda: jetstream.accepts_events(settings))
+    stored = jetstream.stream_info(settings)["state"]["messages"]
     plane.processes[first].kill()
     plane.processes["api"].kill()
     plane.start_service("api", "--port", str(HTTP))
     eventually(lambda: readiness() == [200, 200])
-    eventually(lambda: jetstream.is_kept(settings), 120)
-    assert eventually(lambda: jetstream.stream_info(settings))["state"]["messages"] > kept
+    eventually(lambda: jetstream.accepts_events(settings), 120)
+    assert eventually(lambda: jetstream.stream_info(settings))["state"]["messages"] > stored
 
     def history_is_readable():
         """Until the cluster notices the loss, a read may be cut short."""

@@ -61,15 +61,15 @@ def refusal(host, s3, *options, **variables):
 )
 def test_a_bucket_in_another_region_is_named_with_the_setting(host, answer):
     with serving(lambda _: answer) as s3:
-        said = refusal(host, s3, AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="secret")
-    assert "the bucket is in eu-west-1, not us-east-1; give --s3-region eu-west-1" in said
+        message = refusal(host, s3, AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="secret")
+    assert "the bucket is in eu-west-1, not us-east-1; give --s3-region eu-west-1" in message
 
 
 def test_a_stack_that_had_a_bucket_does_not_start_without_it(host):
     with serving(lambda _: (403, {}, "")) as s3:
         refusal(host, s3, AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="secret")
-    said = host.cli("up", "-d", "--port", str(host.port), status=125).stderr
-    assert b"keeps its snapshots in s3://bucket, so give --objects" in said
+    message = host.cli("up", "-d", "--port", str(host.port), status=125).stderr
+    assert b"keeps its snapshots in s3://bucket, so give --objects" in message
 
 
 def test_up_takes_the_region_and_temporary_keys_from_variables_or_flags(host):
@@ -115,11 +115,11 @@ def test_pod_identity_gives_keys_that_are_renewed_with_the_newest_token(host):
         return 403 if "Credential=second/" in headers["Authorization"] else 503, {}, ""
 
     with serving(agent) as endpoint, serving(bucket) as s3:
-        said = refusal(
+        message = refusal(
             host,
             s3,
             AWS_CONTAINER_CREDENTIALS_FULL_URI=f"{endpoint}/v1/credentials",
             AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=str(token),
         )
-    assert "403" in said
+    assert "403" in message
     assert (sessions[0], sessions[-1]) == ("first-session", "second-session")

@@ -58,7 +58,7 @@ def test_an_express_create_records_what_a_change_would(plane):
     assert records_of(plane.stack.api) == by_change
 
 
-def test_creates_that_are_committed_together_keep_their_own_text_and_fate(plane):
+def test_creates_that_are_committed_together_keep_their_own_text_and_outcome(plane):
     api = plane.stack.new_organization("crowded")
     plane.stack.cli("org", "set", "crowded", "--sandboxes", "30")
     names = [f"{odd}{n or ''}" for n in range(8) for odd in ("NULL", '"', "\\", "{a,b}", " é ")]
@@ -88,7 +88,7 @@ def test_creates_that_are_placed_together_do_not_overfill_a_node(plane):
         assert plane.stack.api.get(path, headers=WAIT)["state"] == "succeeded"
 
 
-def test_what_is_due_is_found_among_what_is_not(plane):
+def test_an_idle_sandbox_is_found_among_many_that_are_not_idle(plane):
     api, sql = plane.stack.api, plane.stack.sql
     idle, used = api.create(idle_timeout="1h"), api.create(idle_timeout="1h")
     for sandbox in (idle, used):
@@ -101,7 +101,7 @@ def test_what_is_due_is_found_among_what_is_not(plane):
     assert used.record()["state"] == "running"
 
 
-def test_old_records_go_and_the_tallies_stay_true(plane):
+def test_old_records_are_deleted_and_the_usage_totals_stay_correct(plane):
     api, sql = plane.stack.api, plane.stack.sql
     for reply in at_once(api, [{}] * 10):
         Sandbox(api, reply.json()["sandbox_id"]).delete()
@@ -121,6 +121,6 @@ def test_old_records_go_and_the_tallies_stay_true(plane):
         "SELECT count(*), sum(vcpu) FILTER (WHERE node_id > ''),"
         " sum(memory_mib) FILTER (WHERE node_id > '') FROM sandboxes WHERE org_id = orgs.id"
     )
-    kept = "(u.sandboxes, u.vcpu, u.memory_mib)"
-    wrong = f"SELECT name FROM orgs, org_usage(id) u WHERE {kept} <> ({counted})"
+    tallied = "(u.sandboxes, u.vcpu, u.memory_mib)"
+    wrong = f"SELECT name FROM orgs, org_usage(id) u WHERE {tallied} <> ({counted})"
     assert sql(wrong) == ""

@@ -44,59 +44,59 @@ def create(api, **body):
     return reply.json()
 
 
-def envd(api, made, path, headers=None, **arguments):
+def envd(api, e2b_sandbox, path, headers=None, **arguments):
     return call(
         api,
         "POST",
         path,
-        {"X-Access-Token": made["envdAccessToken"], **(headers or {})},
+        {"X-Access-Token": e2b_sandbox["envdAccessToken"], **(headers or {})},
         **arguments,
     )
 
 
 @pytest.fixture(scope="module")
-def made(api):
-    made = create(api, timeout=900)
-    yield made
-    assert call(api, "DELETE", f"/sandboxes/{made['sandboxID']}").status_code == 204
+def e2b_sandbox(api):
+    e2b_sandbox = create(api, timeout=900)
+    yield e2b_sandbox
+    assert call(api, "DELETE", f"/sandboxes/{e2b_sandbox['sandboxID']}").status_code == 204
 
 
 @pytest.fixture(scope="module")
-def resolving(tmp_path_factory):
+def loopback_resolver(tmp_path_factory):
     """Shell that gives a mount namespace a resolver for which every name is loopback."""
 
-    def answer(door):
-        while query := (received := door.recvfrom(512))[0]:
+    def answer(udp):
+        while query := (received := udp.recvfrom(512))[0]:
             question = query[12 : query.index(b"\0", 12) + 5]
             is_address = question[-4:-2] == b"\0\1"
             record = struct.pack("!3HIH4B", 0xC00C, 1, 1, 60, 4, 127, 0, 0, 1) * is_address
             head = query[:2] + struct.pack("!5H", 0x8180, 1, is_address, 0, 0)
-            door.sendto(head + question + record, received[1])
+            udp.sendto(head + question + record, received[1])
 
     configuration = tmp_path_factory.mktemp("resolver") / "resolv.conf"
     configuration.write_text(f"nameserver {NAME_SERVER}\n")
-    with socket.socket(type=socket.SOCK_DGRAM) as door:
-        door.bind((NAME_SERVER, 53))
-        thread = threading.Thread(target=answer, args=[door])
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind((NAME_SERVER, 53))
+        thread = threading.Thread(target=answer, args=[udp])
         thread.start()
         yield f"mount --bind {configuration} /etc/resolv.conf"
-        door.sendto(b"", (NAME_SERVER, 53))
+        udp.sendto(b"", (NAME_SERVER, 53))
         thread.join()
 
 
-def test_a_token_opens_only_its_own_sandbox(stack, api, made, sandbox):
+def test_a_token_opens_only_its_own_sandbox(stack, api, e2b_sandbox, sandbox):
     other = call(api, "POST", f"/sandboxes/{sandbox.id}/connect", json={"timeout": 1}).json()
     address = {"E2b-Sandbox-Id": other["sandboxID"], "E2b-Sandbox-Port": "49983"}
-    assert envd(api, made, "/process.Process/List", address, json={}).status_code == 401
+    assert envd(api, e2b_sandbox, "/process.Process/List", address, json={}).status_code == 401
     assert envd(api, other, "/process.Process/List", address, json={}).json() == {"processes": []}
     assert stack.sql(f"SELECT term_ends_at FROM sandboxes WHERE id = '{sandbox.id}'") == ""
 
     # A sandbox that was made natively is not public, and no interpreter or agent ever is.
     for who, port, status in (
         (other, 80, 403),
-        (made, 49999, 401),
-        (made, 1023, 400),
-        (made, 80, 502),
+        (e2b_sandbox, 49999, 401),
+        (e2b_sandbox, 1023, 400),
+        (e2b_sandbox, 80, 502),
     ):
         reply = call(api, "GET", "/", {"Host": f"{port}-{who['sandboxID']}.example.com"})
         assert reply.status_code == status, reply.text
@@ -119,7 +119,7 @@ def test_a_token_opens_only_its_own_sandbox(stack, api, made, sandbox):
         ),
     ],
 )
-def test_a_wrong_create_names_its_fault(api, body, status, cause):
+def test_an_invalid_create_names_the_cause(api, body, status, cause):
     reply = call(api, "POST", "/sandboxes", json={"templateID": "seed", **body})
     assert (reply.status_code, reply.json()["code"]) == (status, status) and cause in reply.text
 
@@ -137,8 +137,8 @@ def test_a_repeated_create_makes_one_sandbox_which_its_retention_ends(api, stack
 
 
 def test_a_star_denies_every_port_and_a_native_pause_stops_the_timeout(api):
-    made = create(api, network={"denyOut": ["*"]})
-    path = f"/sandboxes/sbx_{uuid.UUID(made['sandboxID'])}"
+    e2b_sandbox = create(api, network={"denyOut": ["*"]})
+    path = f"/sandboxes/sbx_{uuid.UUID(e2b_sandbox['sandboxID'])}"
     assert api.get(f"{path}/network-policy")["egress"]["default_action"] == "deny"
     assert api.get(path)["expires_at"]
     api.operate("POST", f"{path}:pause")
@@ -146,7 +146,7 @@ def test_a_star_denies_every_port_and_a_native_pause_stops_the_timeout(api):
     api.operate("DELETE", path)
 
 
-def test_a_port_gets_no_credential_and_an_interim_answer_has_no_body(api, made):
+def test_a_port_gets_no_credential_and_an_interim_response_has_no_body(api, e2b_sandbox):
     serve = (
         "import socket; s = socket.create_server(('', 8081))\n"
         "while c := s.accept()[0]: asked = c.recv(9999); c.sendall("
@@ -154,19 +154,21 @@ def test_a_port_gets_no_credential_and_an_interim_answer_has_no_body(api, made):
         "HTTP/1.1 200 OK\\r\\n\\r\\n' + asked)"
         "; c.close()"
     )
-    Sandbox(api, f"sbx_{uuid.UUID(made['sandboxID'])}").command("python3", "-c", serve).start()
+    Sandbox(api, f"sbx_{uuid.UUID(e2b_sandbox['sandboxID'])}").command(
+        "python3", "-c", serve
+    ).start()
     headers = {
-        "E2b-Sandbox-Id": made["sandboxID"],
+        "E2b-Sandbox-Id": e2b_sandbox["sandboxID"],
         "E2b-Sandbox-Port": "8081",
         "X-API-Key": api.token,
-        "X-Access-Token": made["envdAccessToken"],
+        "X-Access-Token": e2b_sandbox["envdAccessToken"],
     }
     eventually(lambda: call(api, "GET", "/", headers).ok)
     asked = call(api, "GET", "/", headers).text
     assert asked.startswith("GET / ") and "-Key" not in asked and "-Token" not in asked
 
 
-def test_a_tls_client_that_never_closes_is_let_go(stack, api):
+def test_a_tls_client_that_never_closes_is_disconnected(stack, api):
     context = ssl.create_default_context(cadata=api.get("/loopback-authority")["certificate"])
     plain = socket.create_connection(("127.0.0.1", stack.port))
     with context.wrap_socket(plain, server_hostname="localhost") as client:
@@ -176,7 +178,7 @@ def test_a_tls_client_that_never_closes_is_let_go(stack, api):
         eventually(lambda: b"berth-api" not in subprocess.check_output(own))
 
 
-def test_a_form_arrives_whole_however_it_is_cut(api, made):
+def test_a_form_arrives_whole_however_it_is_cut(api, e2b_sandbox):
     files = {"a": b"", "b/c": b"\r\n--boundar\r\n--", "d": b"last"}
     form = requests.Request(
         "POST", api.url, files=[("file", item) for item in files.items()]
@@ -186,25 +188,28 @@ def test_a_form_arrives_whole_however_it_is_cut(api, made):
     def bytewise():
         yield from (bytes([byte]) for byte in form.body)
 
-    reply = envd(api, made, "/files", kind, data=bytewise())
+    reply = envd(api, e2b_sandbox, "/files", kind, data=bytewise())
     assert [entry["path"] for entry in reply.json()] == [f"/home/user/{name}" for name in files]
     for name, content in files.items():
-        token = {"X-Access-Token": made["envdAccessToken"]}
+        token = {"X-Access-Token": e2b_sandbox["envdAccessToken"]}
         assert call(api, "GET", "/files", token, params={"path": name}).content == content
-    assert envd(api, made, "/files", kind, data=form.body[:-20]).status_code == 400
+    assert envd(api, e2b_sandbox, "/files", kind, data=form.body[:-20]).status_code == 400
     cut = gzip.compress(b"x" * 1000)[:-4]
-    assert "gzip" in envd(api, made, "/files?path=z", {"Content-Encoding": "gzip"}, data=cut).text
+    assert (
+        "gzip"
+        in envd(api, e2b_sandbox, "/files?path=z", {"Content-Encoding": "gzip"}, data=cut).text
+    )
 
 
 @pytest.mark.parametrize("body", [b"", b"\0\0\0\0\x09{}", b"\0\x7f\0\0\0", b"\0\0\0\0\x02[]"])
-def test_a_broken_stream_ends_with_its_cause(api, made, body):
+def test_a_broken_stream_ends_with_its_cause(api, e2b_sandbox, body):
     kind = {"Content-Type": "application/connect+json"}
-    reply = envd(api, made, "/process.Process/Start", kind, data=body)
+    reply = envd(api, e2b_sandbox, "/process.Process/Start", kind, data=body)
     assert reply.content[0] == 2
     assert json.loads(reply.content[5:])["error"]["code"] == "invalid_argument"
 
 
-def test_the_exported_roots_keep_the_systems_and_vouch_only_for_loopback(stack, api):
+def test_the_exported_roots_include_the_systems_and_add_trust_only_for_loopback(stack, api):
     show = 'import os; print(open(os.environ["SSL_CERT_FILE"]).read())'
     roots = run_with_env(stack, sys.executable, "-c", show)
     assert roots.count("BEGIN CERTIFICATE") > 100
@@ -224,13 +229,13 @@ def test_the_exported_roots_keep_the_systems_and_vouch_only_for_loopback(stack, 
         context.wrap_socket(plain, server_hostname="80-a.sbx.localhost").close()
 
 
-def test_hosts_have_real_names_where_the_resolver_knows_localhost(stack, resolving):
-    output = run_with_env(stack, sys.executable, "-c", USES_NAMES, before=resolving)
+def test_hosts_have_real_names_where_the_resolver_knows_localhost(stack, loopback_resolver):
+    output = run_with_env(stack, sys.executable, "-c", USES_NAMES, before=loopback_resolver)
     assert output == f"https://8000-ID.sbx.localhost:{stack.port}/page served served\n"
 
 
 @pytest.mark.slow
-def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(resolving, tmp_path):
+def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(loopback_resolver, tmp_path):
     certificate, key = tmp_path / "chain.pem", tmp_path / "key.pem"
     make = "openssl req -x509 -noenc -newkey rsa -subj /CN=Test"
     make += " -addext subjectAltName=DNS:*.example.com"
@@ -249,7 +254,7 @@ def test_a_wildcard_domain_with_tls_needs_only_e2bs_own_variables(resolving, tmp
             f"E2B_API_KEY={stack.api.token}",
         ]
         command = [*alone, f"SSL_CERT_FILE={certificate}", sys.executable, "-c", USES_NAMES]
-        output = run_with_env(stack, *command, before=resolving)
+        output = run_with_env(stack, *command, before=loopback_resolver)
         assert output == "https://8000-ID.example.com/page served served\n"
 
         create(stack.api)

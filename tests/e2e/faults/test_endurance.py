@@ -26,7 +26,7 @@ SERVICES = [
 MEMORY_SLACK_KIB = 1024
 DESCRIPTOR_SLACK = 8
 DISK_SLACK_KIB = 8192
-# A node remembers each sandbox for a while after its end, to ignore orders that come late.
+# A node remembers each sandbox for a while after its end, to ignore events that come late.
 REMEMBERED_SECONDS = 600
 REMEMBERED_KIB = 4
 
@@ -37,7 +37,7 @@ def cycle(stack):
     return time.monotonic()
 
 
-def most_remembered(ends):
+def peak_remembered(ends):
     ends = sorted(ends)
     return max(i - bisect(ends, end - REMEMBERED_SECONDS) for i, end in enumerate(ends))
 
@@ -89,7 +89,7 @@ def test_memory_descriptors_and_disk_stay_flat():
 
         half, end = stages[STAGES // 2 - 1], stages[-1]
         assert end["pids"] == stages[0]["pids"]
-        remembered = most_remembered(ends) - most_remembered(ends[: CYCLES // 2])
+        remembered = peak_remembered(ends) - peak_remembered(ends[: CYCLES // 2])
         for i, name in enumerate(SERVICES):
             slack = MEMORY_SLACK_KIB + (name == "berth-node") * remembered * REMEMBERED_KIB
             assert SANITIZED or end["memory"][i] <= half["memory"][i] + slack, name

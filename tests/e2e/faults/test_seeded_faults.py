@@ -1,5 +1,5 @@
 """
-Short runs of support.chaos.runner. scripts/test --faults makes long ones, of every kind of fault or of
+Short runs of support.chaos. scripts/test --faults makes long ones, of every kind of fault or of
 those that BERTH_TEST_FAULT_KINDS lists.
 """
 

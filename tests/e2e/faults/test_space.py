@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from support.api import Sandbox
 from support.disks import GIB, MIB, DiskStack, take_all_space
-from support.guest import act, ask_keeper, checkpoint, start_keeper
+from support.guest import act, checkpoint, put_word_in_memory, word_in_memory
 from support.stack import Stack, children_of, read_or_empty
 from support.store import durable, run_inside
 from support.waiting import eventually
@@ -31,8 +31,8 @@ def start_filling(sandbox, mib):
     sandbox.sh(f"({FILL.format(mib)}) > /dev/null 2>&1 &")
 
 
-def hold_of(sandbox):
-    """Why its writes are held, or None."""
+def block_reason(sandbox):
+    """Returns why its writes are blocked, or None."""
     ready = sandbox.record()["conditions"][0]
     return ready["message"] if ready["reason"] == "out_of_space" else None
 
@@ -58,7 +58,7 @@ def has_holes(stack):
 
 
 @contextmanager
-def store_left_alone(stack):
+def resizer_stopped(stack):
     """Stops the keeper's child that would fill the image's holes."""
     children = children_of(stack.pid_of("berth-keeper"))
     (resizer,) = (p for p in children if read_or_empty(f"/proc/{p}/comm") == "berth-store\n")
@@ -75,35 +75,35 @@ class TestFullStore:
         with DiskStack("--pool", "0", "--store-size", "1G", "--collect-after", "2s") as running:
             yield running
 
-    def test_a_held_sandbox_takes_no_checkpoint_and_can_be_stopped(self, stack):
+    def test_a_blocked_sandbox_takes_no_checkpoint_and_can_be_stopped(self, stack):
         with create(stack.api) as writer:
             start_filling(writer, 7000)
-            eventually(lambda: hold_of(writer), timeout=180)
+            eventually(lambda: block_reason(writer), timeout=180)
             assert "short of space" in str(act(writer, "checkpoint", "failed"))
             act(writer, "stop")
         # Its snapshot is evicted, or collected, before the next test has any room.
         eventually(lambda: not list(stack.store.glob("snapshots/*snap_*")))
 
-    def test_only_the_writer_is_held_and_it_can_still_be_suspended(self, stack):
+    def test_only_the_writer_is_blocked_and_it_can_still_be_suspended(self, stack):
         with create(stack.new_organization("other")) as neighbour, create(stack.api) as writer:
             total = write_synced(writer, "early", 4)
             start_filling(writer, 7000)
-            assert "--store-size" in eventually(lambda: hold_of(writer), timeout=180)
+            assert "--store-size" in eventually(lambda: block_reason(writer), timeout=180)
             assert f"{writer.id}: its writes wait".encode() in stack.cli("ls").stderr
 
-            # A hold outlasts the node service, or is soon made again.
+            # The block survives a restart of the node service, or is soon applied again.
             stack.kill("berth-node")
             eventually(lambda: stack.log().count(f"{writer.id}: its writes wait") == 2)
 
-            kept = write_synced(neighbour, "kept", 4)
+            checksum = write_synced(neighbour, "kept", 4)
             durable(neighbour.api, checkpoint(neighbour))
             act(neighbour, "suspend")
             act(neighbour, "wake")
-            assert read_from_disk(neighbour, "kept") == kept and not hold_of(neighbour)
+            assert read_from_disk(neighbour, "kept") == checksum and not block_reason(neighbour)
 
-            assert hold_of(writer)
+            assert block_reason(writer)
             act(writer, "suspend")
-            assert not hold_of(writer)
+            assert not block_reason(writer)
             stack.down()
             stack.up("--store-size", "3G")
             writer.api = stack.api
@@ -130,21 +130,21 @@ class TestFullHostDisk:
             run_inside(stack, "fstrim", "/run/berth/state/store")
             eventually(lambda: not has_holes(stack))
 
-    def test_a_writer_is_held_and_goes_on_when_there_is_room(self, stack):
+    def test_a_writer_is_blocked_and_continues_when_there_is_room(self, stack):
         with create(stack.api) as writer, create(stack.api) as stopped:
             stack.fill(leaving=300 * MIB)
             try:
                 for each in (writer, stopped):
                     start_filling(each, 200)
                 for each in (writer, stopped):
-                    assert "node's disk" in eventually(lambda e=each: hold_of(e), timeout=180)
+                    assert "node's disk" in eventually(lambda e=each: block_reason(e), timeout=180)
                 refused = stack.api.operate("POST", "/sandboxes", {}, "failed")
                 assert "the node's disk is short of space" in str(refused)
                 Sandbox(stack.api, refused["target_id"]).delete()
                 stopped.delete()
             finally:
                 stack.make_room()
-            eventually(lambda: not hold_of(writer))
+            eventually(lambda: not block_reason(writer))
             eventually(lambda: writer.sh("cat dd.status || true") == "0", timeout=180)
 
     def test_a_full_disk_loses_nothing_and_all_recovers(self, stack):
@@ -174,7 +174,7 @@ class TestFullHostDisk:
             durable(stack.api, checkpoint(sandbox))  # for Firecracker to go back to
             total = write_synced(sandbox, "synced", 4)
             disk = stack.store / "vms" / stack.vm_of(sandbox) / "shared/disk"
-            with open(disk, "r+b", buffering=0) as file, store_left_alone(stack):
+            with open(disk, "r+b", buffering=0) as file, resizer_stopped(stack):
                 run_inside(stack, "btrfs", "filesystem", "sync", "/run/berth/state/store")
                 run_inside(stack, "fstrim", "/run/berth/state/store")
                 # As the VMM would write it, to the end of the disk, where the guest has nothing.
@@ -201,7 +201,7 @@ class TestFullHostDisk:
 def test_a_full_store_fails_a_suspend_and_the_guest_continues_once_there_is_room():
     """The store is at its maximum size, and has nothing that it could evict."""
     with Stack("--pool", "0", "--store-size", "2G") as stack, stack.api.create() as sandbox:
-        start_keeper(sandbox, "word")
+        put_word_in_memory(sandbox, "word")
         sandbox.sh("head -c 16M /dev/urandom > /dev/shm/data")
         eventually(lambda: image_size(stack) == 2 * GIB)
         subprocess.run(["sync", "--file-system", stack.store], check=True)
@@ -209,5 +209,5 @@ def test_a_full_store_fails_a_suspend_and_the_guest_continues_once_there_is_room
         assert "No space left on device" in act(sandbox, "suspend", "failed")["message"]
         assert sandbox.record()["state"] == "running"
         (stack.store / "filler").unlink()
-        assert ask_keeper(sandbox) == "word"
+        assert word_in_memory(sandbox) == "word"
         act(sandbox, "suspend")

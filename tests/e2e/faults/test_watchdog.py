@@ -86,7 +86,7 @@ def test_nats_is_restarted_when_a_full_disk_has_ended_its_jetstream(stack):
     run_inside(stack, "mount", "-t", "tmpfs", "-o", "size=4m,mode=777", "tmpfs", directory)
     stack.kill("nats-server")
     settings = stack.environment_of("berth-scheduler")
-    eventually(lambda: jetstream.is_kept(settings))
+    eventually(lambda: jetstream.accepts_events(settings))
     server = stack.pid_of("nats-server")
     filler = stack.store.parent / "nats/jetstream/filler"
     with pytest.raises(OSError, match="No space"):
@@ -94,10 +94,10 @@ def test_nats_is_restarted_when_a_full_disk_has_ended_its_jetstream(stack):
     with Bus(settings) as bus:
         for _ in range(8):
             bus.publish(jetstream.SUBJECT, bytes(1 << 16))
-        eventually(lambda: not jetstream.is_kept(settings))
+        eventually(lambda: not jetstream.accepts_events(settings))
     filler.unlink()
     await_restart(stack, "nats-server", server)
-    eventually(lambda: jetstream.is_kept(settings))
+    eventually(lambda: jetstream.accepts_events(settings))
 
 
 @pytest.mark.slow

@@ -104,7 +104,7 @@ def test_a_character_written_byte_by_byte_arrives_whole(shared):
 
 @pytest.mark.slow
 @pytest.mark.heavy
-def test_100_mb_reaches_a_slow_reader_and_a_late_one_is_told_of_the_cut(sandbox):
+def test_100_mb_reaches_a_slow_reader_and_is_truncated_for_a_late_one(sandbox):
     block = hashlib.shake_128().digest(1_000_000)
     sandbox.put("block", block)
     command = sandbox.command(
@@ -127,8 +127,8 @@ def test_100_mb_reaches_a_slow_reader_and_a_late_one_is_told_of_the_cut(sandbox)
         "cursor_out_of_window"
     ]
     assert exit_of(replay)["output_truncated"] is True
-    kept = output_of(replay)
-    assert 40_000_000 < len(kept) < 512 * 2**20 / 8 and (block * 100).endswith(kept)
+    retained = output_of(replay)
+    assert 40_000_000 < len(retained) < 512 * 2**20 / 8 and (block * 100).endswith(retained)
 
 
 @pytest.mark.heavy
@@ -141,7 +141,7 @@ def test_exec_flags_output_past_its_limit(shared):
     )
 
 
-def test_a_background_child_does_not_hold_the_command_and_lives_on(shared):
+def test_a_command_exits_while_its_background_child_runs_on(shared):
     assert (
         shared.sh(
             "(while echo tick; do sleep 0.1; touch ticked; done) & sleep 601 & echo started"
@@ -273,10 +273,10 @@ def test_the_guests_clock_is_right(sandbox):
 @pytest.mark.heavy
 def test_the_agent_survives_a_guest_out_of_memory_processes_and_disk(api):
     with api.create(resources={"disk_mib": 512}) as sandbox:
-        hog = sandbox.exec(
+        allocator = sandbox.exec(
             "python3", "-c", "hoard = []\nwhile True: hoard.append(b'x' * (8 << 20))"
         )
-        assert (hog.exit_code, hog.reply["reason"]) == (137, "out_of_memory")
+        assert (allocator.exit_code, allocator.reply["reason"]) == (137, "out_of_memory")
         assert "reason" not in sandbox.exec("false").reply
 
         limit = "/sys/fs/cgroup/commands/pids.max"
@@ -302,7 +302,7 @@ def test_a_repeated_exec_runs_once(shared):
     assert [reply["stdout_base64"] for reply in replies] == [b64("x\n")] * 2
 
 
-def test_a_client_that_resets_is_let_go_of_all_the_way_to_the_agent(sandbox):
+def test_a_clients_reset_closes_the_connection_to_the_agent(sandbox):
     def readers():
         return int(sandbox.sh("ls -l /proc/1/fd | grep -c eventpoll", user="root"))
 

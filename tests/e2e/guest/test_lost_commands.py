@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.api import Sandbox
 from support.clients.e2b import start_process
-from support.clients.mcp import Agent
+from support.clients.mcp import McpClient
 from support.guest import act, checkpoint, kill_vmm
 from support.waiting import eventually
 
@@ -25,7 +25,7 @@ def post_exec(sandbox, script, status, key=None):
 @pytest.mark.parametrize("event", ["rollback to before", "rollback to during", "dead VMM", "reset"])
 def test_every_way_of_waiting_says_what_became_of_a_silent_command(stack, api, event):
     with (
-        Agent.by_http(api) as agent,
+        McpClient.by_http(api) as agent,
         ThreadPoolExecutor(2) as threads,
         Sandbox(api, agent.call("create_sandbox")) as sandbox,
     ):
@@ -50,10 +50,10 @@ def test_every_way_of_waiting_says_what_became_of_a_silent_command(stack, api, e
             assert b"rolled back or recovered" in cli.communicate(timeout=300)[1]
             assert cli.returncode == 125
 
-        said = "was rolled back" if "rollback" in event else "was recovered"
-        assert said in by_exec.result()["message"]
-        assert said in by_mcp.result()
-        assert said in list(by_e2b)[-1]["error"]["message"]
+        expected = "was rolled back" if "rollback" in event else "was recovered"
+        assert expected in by_exec.result()["message"]
+        assert expected in by_mcp.result()
+        assert expected in list(by_e2b)[-1]["error"]["message"]
         sandbox.put("go", "")
         for events in by_stream, command.events():
             frames = {each.name: each.data for each in events}
@@ -61,7 +61,7 @@ def test_every_way_of_waiting_says_what_became_of_a_silent_command(stack, api, e
             if event == "rollback to during":
                 assert frames["process_exited"]["exit_code"] == 0
             else:
-                assert said in frames["error"]["message"] and "process_exited" not in frames
+                assert expected in frames["error"]["message"] and "process_exited" not in frames
 
 
 def test_a_repeated_exec_does_not_run_again_when_its_process_is_forgotten(sandbox):
@@ -83,7 +83,7 @@ def sandbox_of_run(api, name):
 
 
 @pytest.mark.slow
-def test_the_sandbox_of_berth_run_goes_only_once_that_is_killed(stack, api):
+def test_berth_runs_sandbox_is_deleted_only_after_the_client_is_killed(stack, api):
     arguments = "run", "--name", "killed", "--idle-timeout", "4s", "--"
     script = "sleep 10; echo outlived; sleep 1000"
     with stack.popen(
@@ -95,7 +95,7 @@ def test_the_sandbox_of_berth_run_goes_only_once_that_is_killed(stack, api):
     eventually(lambda: api.request("GET", sandbox.path).status_code == 404)
 
 
-def test_berth_run_needs_no_option_for_that(stack, api):
+def test_berth_run_sets_an_idle_timeout_by_default(stack, api):
     with stack.popen("run", "--name", "plain", "--", "cat", stdin=subprocess.PIPE) as cli:
         record = sandbox_of_run(api, "plain").record()
         assert (record["idle_timeout"], record["idle_action"]) == ("60s", "delete")

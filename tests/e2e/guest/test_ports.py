@@ -17,7 +17,7 @@ import tornado
 import websocket
 from playwright.sync_api import expect, sync_playwright
 from support.api import details, output_of
-from support.clients.sessions import Attached
+from support.clients.sessions import AttachedSession
 from support.waiting import eventually
 
 HTTP_PORT, DIGEST_PORT = 8000, 8001
@@ -65,7 +65,7 @@ asyncio.run(main())
 
 
 @pytest.fixture(scope="module")
-def served(api):
+def web_sandbox(api):
     """A sandbox whose servers listen on loopback only."""
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as packages:
@@ -110,10 +110,10 @@ def visit(url, headers=None, **arguments):
     )
 
 
-def test_a_session_proxies_http_and_keeps_the_apis_origin_safe(served):
-    session, body = port_session(served), hashlib.shake_128().digest(1 << 20)
+def test_a_session_proxies_http_and_keeps_the_apis_origin_safe(web_sandbox):
+    session, body = port_session(web_sandbox), hashlib.shake_128().digest(1 << 20)
     response = through(
-        served,
+        web_sandbox,
         session,
         "POST",
         "/a%2Fb/c?x=1&x=%26+y",
@@ -135,27 +135,27 @@ def test_a_session_proxies_http_and_keeps_the_apis_origin_safe(served):
     )
 
     assert (
-        through(served, session, "PUT", "", data=iter([body[:9], body[9:]])).json()["digest"]
+        through(web_sandbox, session, "PUT", "", data=iter([body[:9], body[9:]])).json()["digest"]
         == seen["digest"]
     )
-    assert int(through(served, session, "HEAD", "/").headers["Content-Length"]) > 0
-    assert through(served, session, "DELETE", "/").status_code == 405
-    assert requests.get(served.api.url + session["attach"]["url"]).status_code == 401
+    assert int(through(web_sandbox, session, "HEAD", "/").headers["Content-Length"]) > 0
+    assert through(web_sandbox, session, "DELETE", "/").status_code == 405
+    assert requests.get(web_sandbox.api.url + session["attach"]["url"]).status_code == 401
 
 
-def test_an_answer_streams_as_it_comes(served):
-    session = port_session(served)
-    parts = through(served, session, "GET", "/drip", stream=True).iter_content(None)
+def test_an_answer_streams_as_it_comes(web_sandbox):
+    session = port_session(web_sandbox)
+    parts = through(web_sandbox, session, "GET", "/drip", stream=True).iter_content(None)
     assert next(parts) == b"first"
-    through(served, session, "POST", "/drip")
+    through(web_sandbox, session, "POST", "/drip")
     assert b"".join(parts) == b"second"
 
 
-def test_a_websocket_passes_through(served):
-    session = port_session(served)
+def test_a_websocket_passes_through(web_sandbox):
+    session = port_session(web_sandbox)
     session["attach"]["url"] += "/socket"
     for transport in session["attach"]["token_transport"]:
-        url = served.api.url.replace("http", "ws") + session["attach"]["url"]
+        url = web_sandbox.api.url.replace("http", "ws") + session["attach"]["url"]
         token = session["attach"]["token"]
         options = (
             {"subprotocols": [token]}
@@ -168,36 +168,38 @@ def test_a_websocket_passes_through(served):
         connection.close()
 
 
-def test_raw_tcp_with_a_half_close(served):
-    with Attached(served.api, port_session(served, DIGEST_PORT, "tcp")) as tunnel:
+def test_raw_tcp_with_a_half_close(web_sandbox):
+    with AttachedSession(web_sandbox.api, port_session(web_sandbox, DIGEST_PORT, "tcp")) as tunnel:
         assert tunnel.socket.recv() == b"hello\n"
         tunnel.socket.send_binary(b"\0\xff")
         tunnel.send(type="eof")
         assert tunnel.socket.recv() == hashlib.sha256(b"\0\xff").digest()
 
 
-def test_ports_that_cannot_be_reached(served):
-    closed = through(served, port_session(served, 9), "GET", "/")
+def test_ports_that_cannot_be_reached(web_sandbox):
+    closed = through(web_sandbox, port_session(web_sandbox, 9), "GET", "/")
     assert closed.status_code == 502 and "port 9 is not open" in closed.json()["error"]["message"]
     assert (
         "does not answer in HTTP"
-        in through(served, port_session(served, DIGEST_PORT), "GET", "/").text
+        in through(web_sandbox, port_session(web_sandbox, DIGEST_PORT), "GET", "/").text
     )
     for port in (0, 1023, 65536):
         assert details(
-            served.api.request("POST", f"{served.path}/port-sessions", 400, json={"port": port})
+            web_sandbox.api.request(
+                "POST", f"{web_sandbox.path}/port-sessions", 400, json={"port": port}
+            )
         ) == {"field": "port"}
-        assert details(served.api.request("POST", f"{served.path}/ports/{port}/open", 400)) == {
-            "field": "port"
-        }
+        assert details(
+            web_sandbox.api.request("POST", f"{web_sandbox.path}/ports/{port}/open", 400)
+        ) == {"field": "port"}
 
 
-def test_an_open_port_is_private_until_it_is_made_public(served):
-    link = expose(served)
+def test_an_open_port_is_private_until_it_is_made_public(web_sandbox):
+    link = expose(web_sandbox)
     origin, key = re.fullmatch(
         r"(http://8000-sbx-[-0-9a-f]+\.localhost:\d+)/\?berth_key=(\w+)", link
     ).groups()
-    assert expose(served) == link
+    assert expose(web_sandbox) == link
     assert [
         visit(url).status_code
         for url in (origin, f"{origin}/?berth_key={'0' * 64}", f"{origin}/v1/sandboxes")
@@ -217,32 +219,38 @@ def test_an_open_port_is_private_until_it_is_made_public(served):
     assert visit(origin, cookie).json()["headers"]["Cookie"] == "mine=1"
     assert visit(origin, {**cookie, "Origin": "http://80-other.localhost"}).status_code == 401
 
-    assert expose(served, visibility="public") == f"{origin}/" and visit(origin).status_code == 200
-    assert expose(served) != link and visit(link).status_code == 401
+    assert (
+        expose(web_sandbox, visibility="public") == f"{origin}/"
+        and visit(origin).status_code == 200
+    )
+    assert expose(web_sandbox) != link and visit(link).status_code == 401
 
 
-def test_closing_a_port_cuts_its_connections(stack, served):
-    link = stack.cli("expose", served.id, str(HTTP_PORT)).stdout.decode().strip()
+def test_closing_a_port_cuts_its_connections(stack, web_sandbox):
+    link = stack.cli("expose", web_sandbox.id, str(HTTP_PORT)).stdout.decode().strip()
     url = urlsplit(link)
     connection = websocket.create_connection(
         f"ws://127.0.0.1:{url.port}/socket?{url.query}", host=url.netloc, suppress_origin=True
     )
     connection.send("ab")
     assert connection.recv() == "ba"
-    assert link in stack.cli("expose", served.id).stdout.decode()
+    assert link in stack.cli("expose", web_sandbox.id).stdout.decode()
 
-    stack.cli("expose", "--close", served.id, str(HTTP_PORT))
+    stack.cli("expose", "--close", web_sandbox.id, str(HTTP_PORT))
     with pytest.raises((websocket.WebSocketConnectionClosedException, ConnectionError)):
         connection.recv()
     assert visit(link).status_code == 404
     assert [
-        (e["desired_state"], e["url"]) for e in served.api.get(f"{served.path}/ports")["exposures"]
+        (e["desired_state"], e["url"])
+        for e in web_sandbox.api.get(f"{web_sandbox.path}/ports")["exposures"]
     ] == [("closed", None)]
 
 
-def test_berth_forward(stack, served):
+def test_berth_forward(stack, web_sandbox):
     data = hashlib.shake_128().digest(3 << 20)
-    with stack.popen("forward", served.id, f"0:{DIGEST_PORT}", stdout=subprocess.PIPE) as forwarder:
+    with stack.popen(
+        "forward", web_sandbox.id, f"0:{DIGEST_PORT}", stdout=subprocess.PIPE
+    ) as forwarder:
         try:
             port = int(re.search(rb":(\d+)", forwarder.stdout.readline())[1])
             connections = [socket.create_connection(("127.0.0.1", port)) for _ in range(2)]
@@ -254,7 +262,7 @@ def test_berth_forward(stack, served):
                 )
             assert (
                 b"choose another"
-                in stack.cli("forward", served.id, f"{port}:80", status=125).stderr
+                in stack.cli("forward", web_sandbox.id, f"{port}:80", status=125).stderr
             )
         finally:
             forwarder.terminate()
@@ -276,12 +284,12 @@ def test_a_visit_wakes_a_sandbox_whose_policy_says_so(api):
 
 
 @pytest.mark.heavy
-def test_a_dev_server_reloads_a_page_in_chromium(served):
+def test_a_dev_server_reloads_a_page_in_chromium(web_sandbox):
     page_of = "<html><head></head><body><h1>{}</h1></body></html>".format
-    served.put("site/index.html", page_of("Before"))
+    web_sandbox.put("site/index.html", page_of("Before"))
     script = "import livereload as l; s = l.Server(); s.watch('site'); s.serve(5500, root='site')"
-    log = served.command("python3", "-c", script).start()
-    link = expose(served, 5500)
+    log = web_sandbox.command("python3", "-c", script).start()
+    link = expose(web_sandbox, 5500)
     eventually(lambda: visit(link).status_code == 200)
 
     with sync_playwright() as playwright:
@@ -296,23 +304,23 @@ def test_a_dev_server_reloads_a_page_in_chromium(served):
         assert urlsplit(reloader.value.url).netloc == urlsplit(link).netloc
 
         def edit_shows():
-            served.put("site/index.html", page_of("After"))
+            web_sandbox.put("site/index.html", page_of("After"))
             expect(page.locator("h1")).to_have_text("After", timeout=5000)
             return True
 
         eventually(edit_shows, timeout=120)
         browser.close()
-    served.api.post(f"{log.path}:kill")
+    web_sandbox.api.post(f"{log.path}:kill")
 
 
-def test_a_service_that_has_finished_writing_still_gets_its_input(stack, served):
+def test_a_service_that_has_finished_writing_still_gets_its_input(stack, web_sandbox):
     script = """import socket
 connection, _ = socket.create_server(("127.0.0.1", 8002)).accept()
 connection.shutdown(socket.SHUT_WR)
 print(len(connection.makefile("rb").read()))"""
-    service = served.command("python3", "-c", script).start()
-    eventually(lambda: served.sh("ss -Hltn sport = 8002"))
-    with stack.popen("forward", served.id, "0:8002", stdout=subprocess.PIPE) as forwarder:
+    service = web_sandbox.command("python3", "-c", script).start()
+    eventually(lambda: web_sandbox.sh("ss -Hltn sport = 8002"))
+    with stack.popen("forward", web_sandbox.id, "0:8002", stdout=subprocess.PIPE) as forwarder:
         try:
             port = int(re.search(rb":(\d+)", forwarder.stdout.readline())[1])
             with socket.create_connection(("127.0.0.1", port)) as connection:

@@ -9,7 +9,7 @@ import termios
 import pytest
 import websocket
 from support.api import details, read_events
-from support.clients.sessions import Attached
+from support.clients.sessions import AttachedSession
 from support.waiting import eventually
 
 
@@ -20,10 +20,10 @@ def open_session(sandbox, kind, **body):
 @pytest.mark.parametrize(
     "transport", ["authorization_header", "sec_websocket_protocol", "first_frame"]
 )
-def test_a_process_takes_input_by_each_way_of_showing_the_token(shared, transport):
+def test_a_process_takes_input_with_each_token_transport(shared, transport):
     session = open_session(shared, "process", command=["rev"], stdin=True)
     assert transport in session["attach"]["token_transport"]
-    with Attached(shared.api, session, transport) as process:
+    with AttachedSession(shared.api, session, transport) as process:
         assert [process.receive()["type"] for _ in range(2)] == ["attached", "process_started"]
         process.type("desserts\n", seq=5)
         assert process.until("input_accepted")["seq"] == 5
@@ -51,7 +51,7 @@ def test_read_as_events_the_same_process_gets_no_input(shared):
 )
 def test_a_socket_with_no_good_token_starts_nothing(shared, first, code):
     session = open_session(shared, "process", command=["true"])
-    with Attached(shared.api, session, "first_frame", first) as refused:
+    with AttachedSession(shared.api, session, "first_frame", first) as refused:
         assert (refused.receive()["code"], refused.receive()["type"]) == (code, "closed")
     shared.api.request("GET", f"{shared.path}/processes/{session['id']}", 404)
 
@@ -60,11 +60,11 @@ def test_a_terminal_resizes_interrupts_and_outlives_its_socket(shared):
     session = open_session(
         shared, "terminal", command=["bash", "--norc"], size={"cols": 90, "rows": 20}
     )
-    with Attached(shared.api, session) as terminal:
+    with AttachedSession(shared.api, session) as terminal:
         terminal.type("kept=forty; stty size\n")
-        terminal.until_shown(b"20 90")
+        terminal.until_output(b"20 90")
         with pytest.raises(websocket.WebSocketBadStatusException, match="409"):
-            Attached(shared.api, session)
+            AttachedSession(shared.api, session)
 
         terminal.send(type="resize", cols=0, rows=1)
         while (frame := terminal.receive())["type"] != "error":
@@ -72,13 +72,13 @@ def test_a_terminal_resizes_interrupts_and_outlives_its_socket(shared):
         assert frame["code"] == "invalid_resize"
         terminal.send(type="resize", cols=120, rows=40)
         terminal.type("stty size; sh -c 'echo asleep$((1+1)); exec sleep 600'\n")
-        terminal.until_shown(b"asleep2")
+        terminal.until_output(b"asleep2")
         assert b"40 120" in terminal.output
         terminal.type("\x03")
         terminal.send(type="close")
         assert terminal.until("closed")["reason"] == "client_closed"
 
-    with Attached(shared.api, session) as terminal:
+    with AttachedSession(shared.api, session) as terminal:
         terminal.type("echo $kept-two; exit 4\n")
         assert terminal.until("process_exited")["exit_code"] == 4
     assert b"20 90" in terminal.output and b"forty-two" in terminal.output
@@ -86,7 +86,9 @@ def test_a_terminal_resizes_interrupts_and_outlives_its_socket(shared):
 
 
 def test_signals_heartbeats_and_wrong_frames(shared):
-    with Attached(shared.api, open_session(shared, "process", command=["sleep", "600"])) as process:
+    with AttachedSession(
+        shared.api, open_session(shared, "process", command=["sleep", "600"])
+    ) as process:
         process.until("process_started")
         process.socket.send("not JSON")
         process.send(type="dance")
@@ -103,7 +105,7 @@ def test_signals_heartbeats_and_wrong_frames(shared):
 def test_revoking_a_terminal_cuts_its_socket_and_ends_its_shell(shared):
     session = open_session(shared, "terminal")
     path = f"{shared.path}/sessions"
-    with Attached(shared.api, session) as terminal:
+    with AttachedSession(shared.api, session) as terminal:
         pid = terminal.until("process_started")["pid"]
         assert session["id"] in [
             each["id"] for each in shared.api.all_of(path, kind="terminal", limit=1)
@@ -115,7 +117,7 @@ def test_revoking_a_terminal_cuts_its_socket_and_ends_its_shell(shared):
         terminal.until("closed")
     eventually(lambda: shared.exec("test", "-e", f"/proc/{pid}").exit_code == 1)
     with pytest.raises(websocket.WebSocketBadStatusException, match="401"):
-        Attached(shared.api, session)
+        AttachedSession(shared.api, session)
     shared.api.request("GET", f"{path}/term_nonesuch", 404)
 
 
@@ -148,7 +150,7 @@ def test_a_watch_reports_changes_in_new_directories_too(shared):
 
 
 def test_a_watch_by_socket_and_of_what_is_not_there(shared):
-    with Attached(shared.api, open_session(shared, "file-watch", path="/tmp")) as watch:
+    with AttachedSession(shared.api, open_session(shared, "file-watch", path="/tmp")) as watch:
         watch.until("attached")
         shared.sh("touch /tmp/seen")
         assert watch.until("file_event")["path"] == "/tmp/seen"
@@ -166,7 +168,7 @@ def test_berth_shell_is_raw_follows_the_size_and_restores_the_terminal(stack, sh
     def resize(rows, columns):
         fcntl.ioctl(keyboard, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
-    def until_shown(text):
+    def until_output(text):
         while text not in screen:
             screen.extend(os.read(keyboard, 4096))
 
@@ -179,17 +181,17 @@ def test_berth_shell_is_raw_follows_the_size_and_restores_the_terminal(stack, sh
     with stack.popen(
         "shell", shared.id, **streams, start_new_session=True, preexec_fn=take_terminal
     ) as shell:
-        until_shown(b"$ ")
+        until_output(b"$ ")
         # A Ctrl-C that finds the loop between two commands would be lost, so it is kept for cat.
         loop = b"until stty size | tee /dev/tty | grep -q ^42; do sleep 0.2; done"
         os.write(keyboard, loop + b"; cat /proc/version -\r")
-        until_shown(b"31 101")
+        until_output(b"31 101")
         resize(42, 132)
-        until_shown(b"42 132")
-        until_shown(b"Linux version")
+        until_output(b"42 132")
+        until_output(b"Linux version")
         screen.clear()
         os.write(keyboard, b"\x03")
-        until_shown(b"$ ")
+        until_output(b"$ ")
         os.write(keyboard, b"exit 9\r")
         assert shell.wait() == 9
     assert termios.tcgetattr(terminal) == cooked
@@ -197,7 +199,7 @@ def test_berth_shell_is_raw_follows_the_size_and_restores_the_terminal(stack, sh
 
 
 def test_a_signal_overtakes_input_that_nothing_reads(shared):
-    with Attached(
+    with AttachedSession(
         shared.api, open_session(shared, "process", command=["sleep", "600"], stdin=True)
     ) as process:
         process.type(bytes(100_000))

@@ -64,7 +64,7 @@ def test_a_release_that_matches_its_checksum_is_installed(mirror):
 
 
 @pytest.mark.parametrize(
-    "spoil, cause",
+    "damage, cause",
     [
         (lambda m: m.archive.write_bytes(m.archive.read_bytes() + b"\0"), "does not match"),
         (lambda m: m.checksum.write_text(""), "does not match"),
@@ -74,8 +74,8 @@ def test_a_release_that_matches_its_checksum_is_installed(mirror):
     ],
     ids=["altered", "empty checksum", "no checksum", "no archive", "incomplete"],
 )
-def test_any_other_installs_nothing_and_says_why(mirror, spoil, cause):
-    spoil(mirror)
+def test_a_bad_release_installs_nothing_and_says_why(mirror, damage, cause):
+    damage(mirror)
     done = mirror.install()
     assert done.returncode == 1 and cause in done.stderr
     assert not mirror.bin.exists()

@@ -26,7 +26,7 @@ def with_files_replaced(replacements, *command):
     return ["unshare", "--mount", "sh", "-c", mounts + 'exec "$@"', "sh", *command]
 
 
-def path_with_stand_ins(folder, **versions):
+def path_with_fakes(folder, **versions):
     """Programs that tell their version, and can do nothing else."""
     for name, version in versions.items():
         script = f'[ "$1" = --version ] && echo "{name} v{version}" || ! echo "out of order"'
@@ -68,17 +68,19 @@ def node_of(stack, *options, replacements=None):
 
 def test_a_node_can_refuse_emulation(unstarted, tmp_path):
     (tmp_path / "plain").touch()
-    said = refusal(unstarted, "--accelerator", "kvm", replacements={"/dev/kvm": tmp_path / "plain"})
-    assert "not QEMU with KVM: this host has no /dev/kvm" in said
-    assert "not emulated QEMU: --accelerator kvm rules it out" in said
+    message = refusal(
+        unstarted, "--accelerator", "kvm", replacements={"/dev/kvm": tmp_path / "plain"}
+    )
+    assert "not QEMU with KVM: this host has no /dev/kvm" in message
+    assert "not emulated QEMU: --accelerator kvm rules it out" in message
 
 
 @pytest.mark.slow
 def test_emulation_is_automatic_only_on_loopback(unstarted, tmp_path):
     (tmp_path / "plain").touch()
     no_kvm = {"/dev/kvm": tmp_path / "plain"}
-    said = refusal(unstarted, "--listen", "0.0.0.0", replacements=no_kvm)
-    assert "this host has no /dev/kvm" in said and "needs --accelerator any" in said
+    message = refusal(unstarted, "--listen", "0.0.0.0", replacements=no_kvm)
+    assert "this host has no /dev/kvm" in message and "needs --accelerator any" in message
 
     for options in (), ("--listen", "0.0.0.0", "--accelerator", "any"):
         assert node_of(unstarted, *options, replacements=no_kvm)["accelerator"] == "emulated"
@@ -87,7 +89,7 @@ def test_emulation_is_automatic_only_on_loopback(unstarted, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/kvm").exists(), reason="needs /dev/kvm, working or not")
-def test_an_earlier_timeout_of_the_probe_is_not_held_against_a_stack_that_needs_kvm():
+def test_a_stack_that_needs_kvm_probes_again_after_an_earlier_timeout():
     host = Host("--pool", "0")
     host.environment.update(BERTH_RUNTIME="qemu", BERTH_ACCELERATOR="auto")
     with host:
@@ -126,19 +128,19 @@ def test_a_snapshot_survives_new_cpu_features_and_is_refused_where_one_is_missin
     if stack.api.get("/nodes")["data"][0]["accelerator"] != "kvm":
         pytest.skip("needs KVM")
     (tmp_path / "cpuinfo").write_text(Path("/proc/cpuinfo").read_text().replace(" aes ", " "))
-    poorer = {"/proc/cpuinfo": tmp_path / "cpuinfo"}
+    without_aes = {"/proc/cpuinfo": tmp_path / "cpuinfo"}
 
     with Stack("--pool", "0") as own:
-        rich = own.api.create()
-        act(rich, "suspend")
+        with_aes = own.api.create()
+        act(with_aes, "suspend")
         own.down()
-        node_of(own, "--queue-timeout", "3s", replacements=poorer)
-        assert " aes " in act(rich, "wake", "failed")["message"]
-        poor = own.api.create()
-        act(poor, "suspend")
+        node_of(own, "--queue-timeout", "3s", replacements=without_aes)
+        assert " aes " in act(with_aes, "wake", "failed")["message"]
+        made_without_aes = own.api.create()
+        act(made_without_aes, "suspend")
         own.down()
         own.up()
-        for each in rich, poor:
+        for each in with_aes, made_without_aes:
             act(each, "wake")
             assert each.sh("echo awake") == "awake"
 
@@ -153,18 +155,16 @@ def test_a_firecracker_with_an_empty_seccomp_filter_is_refused_unless_it_is_allo
     with host:
         assert host.api.get("/nodes")["data"][0]["runtime"] == "firecracker"
         host.down()
-        said = refusal(host)
-        assert "empty seccomp filter" in said and "--firecracker-seccomp optional" in said
+        message = refusal(host)
+        assert "empty seccomp filter" in message and "--firecracker-seccomp optional" in message
 
 
-def test_a_broken_firecracker_is_passed_over_unless_it_was_asked_for(unstarted, tmp_path):
-    unstarted.environment["PATH"] = path_with_stand_ins(
-        tmp_path, firecracker="1.16.1", jailer="1.16.1"
-    )
+def test_a_broken_firecracker_is_skipped_unless_it_was_asked_for(unstarted, tmp_path):
+    unstarted.environment["PATH"] = path_with_fakes(tmp_path, firecracker="1.16.1", jailer="1.16.1")
     cause = "out of order" if Path("/dev/kvm").exists() else "no /dev/kvm"
 
-    said = refusal(unstarted, "--runtime", "firecracker")
-    assert cause in said and "not emulated QEMU: --runtime firecracker rules it out" in said
+    message = refusal(unstarted, "--runtime", "firecracker")
+    assert cause in message and "not emulated QEMU: --runtime firecracker rules it out" in message
 
     unstarted.up()
     (node,) = unstarted.api.get("/nodes")["data"]
@@ -182,7 +182,7 @@ def test_a_broken_firecracker_is_passed_over_unless_it_was_asked_for(unstarted, 
 )
 def test_an_unfit_firecracker_is_not_kept(tmp_path_factory, tmp_path, versions, cause):
     command = [BIN / "../share/berth/recipes/vmm", tmp_path_factory.getbasetemp() / "vmms"]
-    path = path_with_stand_ins(tmp_path, **versions)
+    path = path_with_fakes(tmp_path, **versions)
     done = subprocess.run(command, env={"PATH": path}, capture_output=True, text=True, check=True)
     assert cause in done.stderr and "firecracker" not in done.stdout
 

@@ -157,18 +157,18 @@ def test_the_alerts_and_the_dashboard_ask_for_metrics_that_exist(tapped, prometh
 
 
 def test_dropped_events_are_logged_and_counted(tapped):
-    """The scheduler hears one decision again and again, faster than it can write."""
+    """The scheduler receives one decision again and again, faster than it can write."""
     sandbox = tapped.created["target_id"]
     with Bus(tapped.environment_of("berth-scheduler")) as bus:
         bus.subscribe("berth.*.egress.*.decided")
-        assert not bus.complaints()
+        assert not bus.errors()
         tapped.cli("exec", sandbox, "--", "curl", "-s", "203.0.113.2")
         decision = next(bus.messages())
 
         def counted():
             for _ in range(4000):
                 bus.publish(*decision)
-            assert not bus.complaints()
+            assert not bus.errors()
             page = tapped.api.session.get(f"http://{tapped.metrics}/metrics").text
             return 'dropped_events_total{service="berth-scheduler",cause="audit_full",}' in page
 
@@ -242,7 +242,7 @@ def test_the_log_is_json_and_nothing_shows_a_variable(tapped):
     assert VARIABLE not in tapped.log() + "".join(Collector.exports)
 
 
-def test_the_tap_can_neither_hold_the_system_up_nor_speak(tapped):
+def test_the_tap_can_neither_block_the_system_nor_publish(tapped):
     tap = tapped.pid_of("berth-tap")
     with open(f"/proc/{tap}/environ") as environment:
         token = re.search(r"BERTH_NATS_CREDENTIAL=[^.]+\.([^.]+)", environment.read())[1]

@@ -6,9 +6,17 @@ from types import SimpleNamespace
 import pytest
 from support.api import Api, Sandbox
 from support.disks import DiskStack
-from support.guest import act, ask_keeper, await_state, checkpoint, kill_vmm, start_keeper
+from support.guest import (
+    act,
+    await_state,
+    change_word_in_memory,
+    checkpoint,
+    kill_vmm,
+    put_word_in_memory,
+    word_in_memory,
+)
 from support.release import ReleaseStack, release_directory
-from support.store import durable, past
+from support.store import durable, snapshot_files
 from support.templates import Build, run
 from support.waiting import eventually
 
@@ -33,18 +41,18 @@ class UpgradedStack(DiskStack, ReleaseStack):
 def create(api, word, **body):
     """A sandbox that has the word in a synced file, and in a process's memory."""
     sandbox = api.create(**body)
-    start_keeper(sandbox, word)
+    put_word_in_memory(sandbox, word)
     write(sandbox, word)
     return sandbox
 
 
 def write(sandbox, word):
     sandbox.sh(f"echo {word} > word; sync word .")
-    ask_keeper(sandbox, word)
+    change_word_in_memory(sandbox, word)
 
 
 def words(sandbox):
-    return sandbox.sh("cat word"), ask_keeper(sandbox)
+    return sandbox.sh("cat word"), word_in_memory(sandbox)
 
 
 def await_recovery(sandbox, before=None):
@@ -123,7 +131,7 @@ def stored(stack):
     Build(api, "own", steps=[run("echo built > /tmp/built")]).finish()
     stored.key, stored.revoked = (api.post("/api-keys", {"name": name}, 201) for name in "ab")
     api.request("DELETE", f"/api-keys/{stored.revoked['api_key']['id']}", 204)
-    stored.strangers_key = stack.new_organization("strangers").token
+    stored.other_orgs_key = stack.new_organization("other-org").token
     stack.down()
     stack.upgrade()
     return stored
@@ -174,7 +182,7 @@ def test_checkpoints_and_forks_are_read_restored_and_built_on(stack, stored, old
     assert words(old.fork) == words(old.branched) == ("forked",) * 2
     for label, snapshot in stored.snapshots.items():
         assert api.get(f"/snapshots/{snapshot}")["label"] == label
-        assert past(api, snapshot, "read", path="word", length=99).text == f"{label}\n"
+        assert snapshot_files(api, snapshot, "read", path="word", length=99).text == f"{label}\n"
     write(old.branched, "third")
     durable(api, checkpoint(old.branched, label="third"))
     for label in "first", "third", "second":
@@ -209,7 +217,7 @@ def test_keys_keep_their_rights(stack, stored, old):
     url = stack.api.url
     Api(url, stored.key["secret"]).get(old.running.path)
     Api(url, stored.revoked["secret"]).request("GET", old.running.path, 401)
-    Api(url, stored.strangers_key).request("GET", old.running.path, 404)
+    Api(url, stored.other_orgs_key).request("GET", old.running.path, 404)
 
 
 def test_sandboxes_with_the_old_agent_keep_what_they_sync(stack, old):

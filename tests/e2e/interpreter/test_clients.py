@@ -4,7 +4,7 @@ import base64
 import sys
 
 import pytest
-from support.clients.mcp import Agent
+from support.clients.mcp import McpClient
 from support.clients.programs import EXAMPLES, SDK_TESTS, node_running, python_with, run_with_env
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
@@ -22,7 +22,7 @@ def test_each_sdk_runs_code(stack, sdk, tmp_path):
 
 
 def test_mcp_keeps_variables_and_returns_charts(api):
-    with Agent.by_http(api, template="code-interpreter-v1") as agent:
+    with McpClient.by_http(api, template="code-interpreter-v1") as agent:
         sandbox = agent.call("create_sandbox")
 
         def run(code, **more):

@@ -205,7 +205,7 @@ def test_environment(interpreter, language, code):
         ("bash", "kept=1; echo 1; while :; do sleep 1000; done", "echo $kept"),
     ],
 )
-def test_output_streams_and_hanging_up_interrupts(interpreter, language, code, check):
+def test_output_streams_and_disconnecting_interrupts(interpreter, language, code, check):
     with interpreter.open(code, language=language) as response:
         events = (json.loads(line) for line in response.iter_lines(chunk_size=None))
         assert any(event["type"] == "stdout" for event in events)

@@ -29,8 +29,8 @@ def api(stack):
 
 
 @pytest.fixture(scope="package")
-def stranger(stack):
-    return stack.new_organization("strangers")
+def other_org(stack):
+    return stack.new_organization("other-org")
 
 
 @pytest.fixture(scope="package")

@@ -78,7 +78,7 @@ class Site(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
     def serve(self):
-        self.world.seen.append((self.command, self.path, self.headers))
+        self.internet.requests.append((self.command, self.path, self.headers))
         self.url = urlsplit(self.path)
         self.query = {name: values[0] for name, values in parse_qs(self.url.query).items()}
         self.credential = (self.headers["Authorization"] or "").encode()
@@ -98,7 +98,7 @@ class Site(BaseHTTPRequestHandler):
         self.answer(b"hello from " + self.headers["Host"].encode())
 
     def serve_big(self):
-        self.answer(self.world.big)
+        self.answer(self.internet.big)
 
     def serve_dribble(self):
         self.answer_in_parts(bytes([byte]) for byte in b"<" + self.credential + b">")
@@ -116,28 +116,28 @@ class Site(BaseHTTPRequestHandler):
         self.end_headers()
         length = self.rfile.read(2)[1] & 0x7F
         mask = self.rfile.read(4)
-        said = bytes(byte ^ mask[i % 4] for i, byte in enumerate(self.rfile.read(length)))
-        first, second = said + self.credential[:12], self.credential[12:]
+        message = bytes(byte ^ mask[i % 4] for i, byte in enumerate(self.rfile.read(length)))
+        first, second = message + self.credential[:12], self.credential[12:]
         self.wfile.write(bytes([0x01, len(first)]) + first + bytes([0x80, len(second)]) + second)
         self.close_connection = True
 
     def serve_static(self):
-        path = self.world.home / self.url.path.strip("/")
+        path = self.internet.home / self.url.path.strip("/")
         if path.is_dir():
             return self.answer((path / "index.html").read_bytes(), Content_Type="text/html")
         return self.answer(path.read_bytes()) if path.exists() else self.answer(b"", 404)
 
     def serve_packages(self):
-        if self.credential != self.world.expected:
+        if self.credential != self.internet.expected:
             return self.answer(b"", 401)
-        return self.answer((self.world.home / self.url.path.split("/")[2]).read_bytes())
+        return self.answer((self.internet.home / self.url.path.split("/")[2]).read_bytes())
 
     def serve_git(self):
-        if self.credential != self.world.expected:
+        if self.credential != self.internet.expected:
             return self.answer(b"", 401, WWW_Authenticate='Basic realm="git"')
         variables = {
             "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(self.world.home),
+            "GIT_PROJECT_ROOT": str(self.internet.home),
             "GIT_HTTP_EXPORT_ALL": "1",
             "PATH_INFO": self.url.path.removeprefix("/git"),
             "QUERY_STRING": self.url.query,
@@ -151,7 +151,7 @@ class Site(BaseHTTPRequestHandler):
 
 class SecureSite(Site):
     def setup(self):
-        self.request = self.world.tls.wrap_socket(self.request, server_side=True)
+        self.request = self.internet.tls.wrap_socket(self.request, server_side=True)
         super().setup()
 
     def finish(self):
@@ -169,28 +169,28 @@ class Echo(socketserver.BaseRequestHandler):
 
 class DatagramEcho(socketserver.BaseRequestHandler):
     def handle(self):
-        data, door = self.request
-        self.world.datagrams.append(data)
-        door.sendto(data, self.client_address)
+        data, server_socket = self.request
+        self.internet.datagrams.append(data)
+        server_socket.sendto(data, self.client_address)
 
 
 class Resolver(socketserver.BaseRequestHandler):
     def handle(self):
-        query, door = self.request
+        query, server_socket = self.request
         labels, at = [], 12
         while length := query[at]:
             labels.append(query[at + 1 : at + 1 + length].decode())
             at += length + 1
         name = ".".join(labels)
-        self.world.lookups.append(name)
+        self.internet.lookups.append(name)
         address = ADDRESSES.get(name, SHARED)
         head = struct.pack("!5H", 0x8180 if address else 0x8183, 1, bool(address), 0, 0)
         record = struct.pack("!3HIH", 0xC00C, 1, 1, 60, 4)
         answer = record + socket.inet_aton(address) if address else b""
-        door.sendto(query[:2] + head + query[12 : at + 5] + answer, self.client_address)
+        server_socket.sendto(query[:2] + head + query[12 : at + 5] + answer, self.client_address)
 
 
-class Quiet:
+class QuietServer:
     daemon_threads = allow_reuse_address = True
     block_on_close = False
     request_queue_size = 1024
@@ -200,11 +200,11 @@ class Quiet:
         """Connections are cut on purpose all the time."""
 
 
-class Streams(Quiet, socketserver.ThreadingTCPServer):
+class Streams(QuietServer, socketserver.ThreadingTCPServer):
     pass
 
 
-class Datagrams(Quiet, socketserver.UDPServer):
+class Datagrams(QuietServer, socketserver.UDPServer):
     pass
 
 
@@ -212,25 +212,25 @@ class Internet:
     def __init__(self, home):
         self.home = home
         self.roots = home / "ca.pem"
-        self.seen, self.lookups, self.datagrams, self.servers = [], [], [], []
+        self.requests, self.lookups, self.datagrams, self.servers = [], [], [], []
         self.big = os.urandom(3 << 20)
         self.expected = None  # the Authorization that private things need
 
     def __enter__(self):
         self.make_certificates()
-        self.holder = subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE)
-        self.namespace = f"/proc/{self.holder.pid}/ns/net"
+        self.namespace_owner = subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE)
+        self.namespace = f"/proc/{self.namespace_owner.pid}/ns/net"
         eventually(lambda: os.readlink(self.namespace) != os.readlink("/proc/self/ns/net"))
-        near = f"""link add wire type veth peer name wire netns {self.holder.pid}
+        host_commands = f"""link add wire type veth peer name wire netns {self.namespace_owner.pid}
             address add {HOST}/24 dev wire
             link set wire up
             route add 10.8.0.0/15 dev wire"""
-        far = [
+        internet_commands = [
             f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PRIVATE, OPENED)
         ]
-        run("ip", "-batch", "-", input=near.encode())
-        far = "\n".join([*far, "link set wire up"]).encode()
-        run("nsenter", f"--net={self.namespace}", "ip", "-batch", "-", input=far)
+        run("ip", "-batch", "-", input=host_commands.encode())
+        internet_commands = "\n".join([*internet_commands, "link set wire up"]).encode()
+        run("nsenter", f"--net={self.namespace}", "ip", "-batch", "-", input=internet_commands)
         self.inside(self.listen_as_origins)
         self.own_port = self.listen(Streams, "0.0.0.0", 0, Site)
         return self
@@ -241,7 +241,7 @@ class Internet:
                 threads.map(lambda server: (server.shutdown(), server.server_close()), self.servers)
             )
         run("ip", "link", "delete", "wire")
-        self.holder.communicate()
+        self.namespace_owner.communicate()
 
     def make_certificates(self):
         def make(name, subject, *more):
@@ -259,7 +259,7 @@ class Internet:
         self.tls.load_cert_chain(self.home / "site.pem", self.home / "site.key")
 
     def listen(self, kind, address, port, handler):
-        server = kind((address, port), type(handler.__name__, (handler,), {"world": self}))
+        server = kind((address, port), type(handler.__name__, (handler,), {"internet": self}))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.servers.append(server)
         return server.server_address[1]
@@ -284,7 +284,7 @@ class Internet:
 
     def requests_for(self, marker):
         """The headers of each request whose path holds the marker."""
-        return [headers for _, path, headers in self.seen if marker in path]
+        return [headers for _, path, headers in self.requests if marker in path]
 
 
 def basic(user, password):

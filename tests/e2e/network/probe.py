@@ -7,23 +7,23 @@ import ssl
 import struct
 import time
 
-PATIENCE = 60
-kept = {}
+TIMEOUT = 60
+connections = {}
 
 
 def dial(host, port):
-    return socket.create_connection((host, port), PATIENCE)
+    return socket.create_connection((host, port), TIMEOUT)
 
 
 def read_to_end(connection):
     """A reset shows as <reset>."""
-    heard = b""
+    received = b""
     try:
         while data := connection.recv(1 << 16):
-            heard += data
+            received += data
     except ConnectionError:
-        heard += b"<reset>"
-    return heard.decode("latin-1")
+        received += b"<reset>"
+    return received.decode("latin-1")
 
 
 def talk(host, port, *parts, pause=0.05):
@@ -102,12 +102,12 @@ def resolve(name):
 
 
 def datagram(host, port, data):
-    with socket.socket(type=socket.SOCK_DGRAM) as door:
-        door.settimeout(PATIENCE)
-        door.connect((host, port))
-        door.send(data)
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.settimeout(TIMEOUT)
+        udp.connect((host, port))
+        udp.send(data)
         try:
-            return door.recv(1 << 16).decode("latin-1")
+            return udp.recv(1 << 16).decode("latin-1")
         except ConnectionRefusedError:
             return "<refused>"
 
@@ -144,14 +144,14 @@ def send_frame(frame):
 
 
 def keep(name, host, port):
-    kept[name] = dial(host, port)
+    connections[name] = dial(host, port)
     return echo(name)
 
 
 def echo(name):
     try:
-        kept[name].sendall(b"\0ping")
-        return kept[name].recv(100).decode()
+        connections[name].sendall(b"\0ping")
+        return connections[name].recv(100).decode()
     except ConnectionError:
         return "<reset>"
 
@@ -163,12 +163,12 @@ def duplex(host, *parts):
         connection.sendall(head.encode())
         response = http.client.HTTPResponse(connection)
         response.begin()
-        heard = []
+        received = []
         for part in parts:
             connection.sendall(f"{len(part):x}\r\n{part}\r\n".encode())
-            heard.append(response.read1().decode())
+            received.append(response.read1().decode())
         connection.sendall(b"0\r\n\r\n")
-        return [*heard, response.read().decode()]
+        return [*received, response.read().decode()]
 
 
 def websocket(host, text):

@@ -1,7 +1,7 @@
 """What an agent, by MCP, and the example with a key can do with the network."""
 
 import pytest
-from support.clients.mcp import Agent
+from support.clients.mcp import McpClient
 from support.clients.programs import EXAMPLES, run_with_env
 
 KEY = "a-key-for-agents-0123"
@@ -23,7 +23,7 @@ def test_the_example_calls_an_api_with_a_hidden_key(stack, key):
 
 def test_an_agent_has_the_network_that_it_was_given_and_no_more(stack, key):
     stack.cli("secret", "set", "API_KEY", "--host", "api.test", input=KEY.encode())
-    with Agent.by_stdio(stack, "--allow", "allowed.test", "--secret", "API_KEY") as agent:
+    with McpClient.by_stdio(stack, "--allow", "allowed.test", "--secret", "API_KEY") as agent:
         first = agent.call("create_sandbox")
         sandbox = agent.call("fork", sandbox=first)
 
@@ -36,7 +36,7 @@ def test_an_agent_has_the_network_that_it_was_given_and_no_more(stack, key):
         assert KEY not in run("curl -i https://api.test/; env; sudo cat /proc/1/environ")
         assert "not a parameter" in agent.refusal("create_sandbox", allow="all")
 
-        with Agent.by_http(stack.api) as without_network:
+        with McpClient.by_http(stack.api) as without_network:
             assert "you have no sandbox" in without_network.refusal("fork", sandbox=sandbox)
         for made in (first, sandbox):
             agent.call("delete_sandbox", sandbox=made)

@@ -62,8 +62,8 @@ def test_an_image_from_a_registry_that_wants_a_password(stack, api, registry, tm
         b"0",
         b"etc/Dockerfile",
     ]
-    kept = [stack.log(), stack.sql("SELECT * FROM builds, build_logs"), json.dumps(api.history())]
-    assert not any(PASSWORD in text for text in kept)
+    stored = [stack.log(), stack.sql("SELECT * FROM builds, build_logs"), json.dumps(api.history())]
+    assert not any(PASSWORD in text for text in stored)
 
 
 @pytest.mark.slow

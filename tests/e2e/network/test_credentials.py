@@ -57,24 +57,28 @@ def secret(api, guest, internet):
     return made
 
 
-def test_a_value_is_write_only_and_its_organizations_own(api, stranger, guest, secret, stack):
+def test_a_value_is_write_only_and_private_to_its_organization(
+    api, other_org, guest, secret, stack
+):
     listed = next(found for found in api.all_of(ROUTE) if found["name"] == secret.name)
     assert listed["hosts"][0] == "api.test" and secret.value not in json.dumps(listed)
     assert secret.value not in stack.sql("TABLE credentials")
     assert guest.id in api.request("DELETE", f"{ROUTE}/{secret.id}", 412).text
-    assert list(stranger.all_of(ROUTE)) == []
-    stranger.request("PUT", f"{ROUTE}/{secret.id}", 404, json={"value": "theirs"})
-    stranger.request("DELETE", f"{ROUTE}/{secret.id}", 404)
+    assert list(other_org.all_of(ROUTE)) == []
+    other_org.request("PUT", f"{ROUTE}/{secret.id}", 404, json={"value": "theirs"})
+    other_org.request("DELETE", f"{ROUTE}/{secret.id}", 404)
     stolen = {"network_policy": with_rules(secret.rule())}
-    assert "there is no credential" in stranger.request("POST", "/sandboxes", 400, json=stolen).text
-    astray = {"network_policy": with_rules(secret.rule("other.test"))}
-    assert "not among the hosts" in api.request("POST", "/sandboxes", 400, json=astray).text
+    assert (
+        "there is no credential" in other_org.request("POST", "/sandboxes", 400, json=stolen).text
+    )
+    wrong_host = {"network_policy": with_rules(secret.rule("other.test"))}
+    assert "not among the hosts" in api.request("POST", "/sandboxes", 400, json=wrong_host).text
     set_policy(guest, None)
     api.request("DELETE", f"{ROUTE}/{secret.id}", 204)
 
 
 def test_a_wrong_credential_is_refused_and_a_repeat_makes_no_other(api):
-    sound = {"name": "sound", "value": "swordfish", "hosts": ["API.test."], "request_id": "one"}
+    valid = {"name": "sound", "value": "swordfish", "hosts": ["API.test."], "request_id": "one"}
     for wrong, field in (
         ({"value": "swordfish\r\nHost: other.test"}, "value"),
         ({"hosts": []}, "hosts"),
@@ -83,10 +87,10 @@ def test_a_wrong_credential_is_refused_and_a_repeat_makes_no_other(api):
         ({"header_name": "Host"}, "header_name"),
         ({"secret": "swordfish"}, "secret"),
     ):
-        refusal = api.request("POST", ROUTE, 400, json=sound | wrong)
+        refusal = api.request("POST", ROUTE, 400, json=valid | wrong)
         assert details(refusal)["field"] == field and "swordfish" not in refusal.text
-    assert api.post(ROUTE, sound, 201) == api.post(ROUTE, sound, 201)
-    api.post(ROUTE, sound | {"request_id": "two"}, 409)
+    assert api.post(ROUTE, valid, 201) == api.post(ROUTE, valid, 201)
+    api.post(ROUTE, valid | {"request_id": "two"}, 409)
 
 
 def test_the_header_goes_only_to_the_exact_host_port_path_and_method(guest, secret, internet):
@@ -117,8 +121,8 @@ def test_the_header_goes_only_to_the_exact_host_port_path_and_method(guest, secr
 
 def test_an_origin_that_cannot_be_verified_gets_nothing(guest, secret, internet):
     set_policy(guest, with_rules(secret.rule("uncertified.test")))
-    heard = probe(guest, "get_secure('uncertified.test', 'uncertified.test', path='/unverified')")
-    assert "502" in heard and "hostname mismatch" in heard
+    reply = probe(guest, "get_secure('uncertified.test', 'uncertified.test', path='/unverified')")
+    assert "502" in reply and "hostname mismatch" in reply
     assert not internet.requests_for("unverified")
 
 
@@ -148,7 +152,7 @@ def test_bodies_keep_their_length_and_pass_unbuffered(guest, secret, internet):
     assert probe(guest, f"duplex('api.test', *{parts})") == [*parts, ""]
 
 
-def test_an_echoed_guess_is_held_back_whether_it_is_right_or_wrong(guest, secret):
+def test_an_echoed_guess_is_delayed_whether_it_is_right_or_wrong(guest, secret):
     for guess in secret.value[:12], "not-at-all-1":
         assert probe(guest, f"duplex('api.test', 'guess {guess}')") == ["guess ", guess]
 
@@ -211,7 +215,7 @@ def test_interception_of_everything_has_exemptions_and_keeps_the_systems_roots(g
     assert bundle.count("BEGIN CERTIFICATE") > 100 and "KEY-----" not in bundle
 
 
-def test_the_command_line_makes_it_one_line(stack, internet):
+def test_the_cli_sets_a_secret_and_runs_with_it(stack, internet):
     value = secrets.token_hex(16)
     stack.cli("secret", "set", "TOKEN", "--host", "api.test", "--header", "X-Key", input=b"first")
     stack.cli("secret", "set", "TOKEN", input=f"\ufeff{value}\r\n".encode())
@@ -229,25 +233,28 @@ def bus_tap(stack):
     """Gives a function that returns all that has been published since."""
     with Bus(stack.environment_of("berth-api")) as bus:
 
-        def heard():
+        def received_so_far():
             bus.send("PING")
-            said = b""
-            while b"PONG\r\n" not in said:
-                said += bus.reader.read1(1 << 20)
-            return said
+            received = b""
+            while b"PONG\r\n" not in received:
+                received += bus.reader.read1(1 << 20)
+            return received
 
         bus.subscribe("berth.>")
-        heard()
-        yield heard
+        received_so_far()
+        yield received_so_far
 
 
 @pytest.mark.heavy
 def test_the_value_is_in_no_guest_snapshot_store_event_or_log(api, stack):
-    secret, witness = Secret(api, "api.test"), secrets.token_hex(16)
+    secret, marker = Secret(api, "api.test"), secrets.token_hex(16)
     spellings = [secret.value, base64.b64encode(secret.value.encode()).decode()]
-    with bus_tap(stack) as heard, api.create(network_policy=with_rules(secret.rule())) as sandbox:
-        sandbox.sh(f"curl -isS -H 'Witness: {witness}' https://api.test/{{,dribble}} > reply; sync")
-        published = heard()
+    with (
+        bus_tap(stack) as received_so_far,
+        api.create(network_policy=with_rules(secret.rule())) as sandbox,
+    ):
+        sandbox.sh(f"curl -isS -H 'Marker: {marker}' https://api.test/{{,dribble}} > reply; sync")
+        published = received_so_far()
         snapshot = stack.store / "snapshots" / durable(api, checkpoint(sandbox))["id"]
         live_disk = stack.store / "vms" / stack.vm_of(sandbox)
 
@@ -256,8 +263,8 @@ def test_the_value_is_in_no_guest_snapshot_store_event_or_log(api, stack):
             command = ["grep", "-rlzF", "--devices=skip", *patterns, *places]
             return subprocess.run(command, capture_output=True, text=True).stdout.split()
 
-        # The witness went the same way as the secret's echo, so the search would find that.
-        assert len(files_with([witness], snapshot)) == 2
+        # The marker went the same way as the secret's echo, so the search would find that.
+        assert len(files_with([marker], snapshot)) == 2
         others = [stack.state / name for name in ("nats", "postgres", "berth.log")]
         assert files_with(spellings, snapshot, live_disk, *others) == []
     assert b"credential" in published and b".sealed" in published

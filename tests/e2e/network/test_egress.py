@@ -53,7 +53,7 @@ def test_an_allowed_name_works_at_once_and_a_denied_one_says_why(api, internet):
         assert (stats["tcp_total_connections"], stats["tcp_denied_connections"]) == (6, 3)
 
 
-def test_long_plain_replies_arrive_whole_on_a_kept_connection(guest, internet):
+def test_long_plain_replies_arrive_whole_on_a_persistent_connection(guest, internet):
     set_policy(guest, policy("allowed.test", {"ip": ELSEWHERE}))
     fetched = guest.sh(
         f"curl -fsS http://{{allowed.test,allowed.test,{ELSEWHERE}}}/big | sha256sum"
@@ -61,7 +61,7 @@ def test_long_plain_replies_arrive_whole_on_a_kept_connection(guest, internet):
     assert fetched.split()[0] == hashlib.sha256(internet.big * 3).hexdigest()
 
 
-def test_names_mean_what_a_person_expects(guest):
+def test_names_match_despite_case_a_final_dot_or_unicode(guest):
     set_policy(guest, policy("Allowed.TEST.", "Bücher.test", "missing.test"))
     for name in ("allowed.test", "ALLOWED.test.", "xn--bcher-kva.test"):
         assert probe(guest, f"get('{name}')").endswith(f"hello from {name}")
@@ -121,8 +121,8 @@ def test_policy_and_addresses_outlive_a_restart_a_wake_and_a_fork(api, stack):
         addresses = [probe(sandbox, f"resolve('{name}')") for name in names]
 
         def works_with_no_new_lookup(guest):
-            said = [probe(guest, rf"talk('{a}', {ECHO_PORT}, '\0hi')") for a in addresses]
-            return said == ["\0hi"] * 2 and "403" in probe(guest, f"get('{SHARED}')")
+            replies = [probe(guest, rf"talk('{a}', {ECHO_PORT}, '\0hi')") for a in addresses]
+            return replies == ["\0hi"] * 2 and "403" in probe(guest, f"get('{SHARED}')")
 
         stack.kill("berth-gateway")
         eventually(lambda: works_with_no_new_lookup(sandbox))
@@ -133,7 +133,7 @@ def test_policy_and_addresses_outlive_a_restart_a_wake_and_a_fork(api, stack):
             assert works_with_no_new_lookup(child)
 
 
-def test_sockets_are_closed_even_if_the_release_is_never_heard(api, stack):
+def test_sockets_are_closed_even_if_the_release_event_never_comes(api, stack):
     def links():
         return stack.descriptors_of("berth-gateway").count("anon_inode:bpf_link")
 
@@ -153,7 +153,8 @@ def test_one_sandbox_cannot_take_every_connection_or_flood_the_audit(api, guest)
     set_policy(guest, policy({"ip": SHARED}))
     with start_probe(api.create(network_policy=policy({"ip": SHARED}))) as greedy:
         probe(
-            greedy, f"len(kept.setdefault(0, [dial('{SHARED}', {ECHO_PORT}) for _ in range(512)]))"
+            greedy,
+            f"len(connections.setdefault(0, [dial('{SHARED}', {ECHO_PORT}) for _ in range(512)]))",
         )
         assert probe(greedy, f"talk('{SHARED}', {ECHO_PORT}, 'x')") == "<reset>"
         assert decision(greedy, verdict="deny")["rule"] == "limit (512 connections)"
@@ -193,7 +194,7 @@ def test_a_wrong_policy_is_refused_with_the_rule_named(api, guest, wrong, field)
     assert details(refusal)["field"] == f"network_policy.policy.{field}"
 
 
-def test_the_command_line(stack, stranger):
+def test_the_command_line(stack, other_org):
     stack.cli("create", "--name", "web", "--allow", "allowed.test:80", "--allow", "*.wild.test")
     urls = "http://{allowed,a.wild,other}.test/hello"
     assert stack.cli("exec", "web", "--", "curl", "-s", urls).stdout.count(b"hello from") == 2
@@ -201,7 +202,7 @@ def test_the_command_line(stack, stranger):
     assert json.loads(stack.cli("egress", "--json", "web").stdout)[0]["protocol"] == "dns"
     sandbox_id = next(s["id"] for s in stack.api.all_of("/sandboxes") if s["name"] == "web")
     for route in ("egress", "network-policy"):
-        stranger.request("GET", f"/sandboxes/{sandbox_id}/{route}", 404)
+        other_org.request("GET", f"/sandboxes/{sandbox_id}/{route}", 404)
     stack.cli("rm", "web")
     assert b"--allow takes" in stack.cli("create", "--allow", "https://a.test/", status=2).stderr
     for option in ("--dns", "--allow-private"):

@@ -1,4 +1,4 @@
-"""The ways that a guest's root might get past a policy, each held shut."""
+"""The ways that a guest's root might get past a policy, each of which is blocked."""
 
 from pathlib import Path
 
@@ -53,12 +53,12 @@ def test_an_allowed_address_serves_no_other_site(confined):
     assert decision(confined, protocol="tls", verdict="deny", host="allowed.test")
 
 
-def test_each_request_on_a_kept_connection_is_judged(confined):
+def test_each_request_on_a_persistent_connection_is_checked(confined):
     first = "GET /hello HTTP/1.1\r\nHost: allowed.test\r\n\r\n"
     upgrade = first[:-2] + "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
     for parts in ([first, SMUGGLED], [first + SMUGGLED], [upgrade, SMUGGLED]):
-        heard = probe(confined, f"talk('allowed.test', 80, *{parts!r})")
-        assert "hello from allowed.test" in heard and "403 Forbidden" in heard
+        reply = probe(confined, f"talk('allowed.test', 80, *{parts!r})")
+        assert "hello from allowed.test" in reply and "403 Forbidden" in reply
 
 
 def test_a_client_hello_is_read_however_it_is_split_and_may_not_hide_its_name(confined):
@@ -93,15 +93,15 @@ def test_ambiguous_framing_is_refused(confined):
 
 def test_http_cannot_pass_for_another_protocol_on_a_named_port(confined):
     for parts in ([SMUGGLED[:2], SMUGGLED[2:]], ["\r\n" + SMUGGLED], [SMUGGLED.replace(" ", "\t")]):
-        heard = probe(confined, f"talk('allowed.test', 8080, *{parts!r}, pause=0.5)")
-        assert "200 OK" not in heard
+        reply = probe(confined, f"talk('allowed.test', 8080, *{parts!r}, pause=0.5)")
+        assert "200 OK" not in reply
 
 
 def test_http_with_no_version_is_still_http(confined):
-    heard = probe(
+    reply = probe(
         confined, "talk('allowed.test', 8080, 'GET http://other.test/forbidden\\r\\n\\r\\n')"
     )
-    assert "400 Bad Request" in heard
+    assert "400 Bad Request" in reply
 
 
 def test_a_name_that_only_folds_to_the_allowed_one_is_refused(confined):
@@ -149,8 +149,8 @@ def test_private_ranges_and_the_host_are_closed_whatever_the_policy(guest, inter
         (HOST, internet.own_port, "host"),
         ("192.0.0.1", internet.own_port, "sandbox"),
     ):
-        heard = probe(guest, f"get('{target}', {port}, path='/forbidden')")
-        assert f"denied by platform ({kind} address)" in heard
+        reply = probe(guest, f"get('{target}', {port}, path='/forbidden')")
+        assert f"denied by platform ({kind} address)" in reply
     assert probe(guest, f"datagram('{PRIVATE}', {ECHO_PORT}, b'forbidden')") == "<refused>"
     for target in ("opened.test", OPENED):
         assert "hello" in probe(guest, f"get('{target}')")
@@ -159,7 +159,7 @@ def test_private_ranges_and_the_host_are_closed_whatever_the_policy(guest, inter
 def test_another_sandbox_is_out_of_reach(api, guest):
     set_policy(guest, policy(default="allow"))
     with start_probe(api.create(network_policy=policy(default="allow"))) as neighbour:
-        probe(neighbour, "kept.update(door=socket.create_server(('', 8000)))")
+        probe(neighbour, "connections.update(listener=socket.create_server(('', 8000)))")
         assert probe(neighbour, "bool(dial('192.0.0.2', 8000))")
         # Every guest has that address, so here it is this guest's own.
         assert probe(guest, "talk('192.0.0.2', 8000)") == "<refused>"

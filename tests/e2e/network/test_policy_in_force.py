@@ -25,8 +25,8 @@ def gateway_cut_off(stack):
     listing = subprocess.check_output(["ss", "--tcp", "--numeric", "--extended"], text=True)
     ends = [line.split()[3:5] for line in listing.splitlines() if f"uid:{uid} " in line]
     (own_end,) = (near for near, far in ends if far.endswith(f":{port}"))
-    deaf = f"add rule inet cut out tcp dport {own_end.rpartition(':')[2]} drop"
-    subprocess.run(["nft", deaf], check=True)
+    drop_replies = f"add rule inet cut out tcp dport {own_end.rpartition(':')[2]} drop"
+    subprocess.run(["nft", drop_replies], check=True)
     try:
         yield
     finally:

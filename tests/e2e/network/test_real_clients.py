@@ -21,7 +21,7 @@ from .internet import SHARED, Streams, run
 SSH_PORT, POSTGRES_PORT = 22, 5432
 
 
-class Shouter(paramiko.ServerInterface, socketserver.BaseRequestHandler):
+class UppercaseServer(paramiko.ServerInterface, socketserver.BaseRequestHandler):
     """An SSH server that answers any command with its text in capitals."""
 
     def check_auth_none(self, _):
@@ -104,7 +104,7 @@ def install_psql(sandbox):
 
 
 def test_ssh(client, internet):
-    internet.inside(internet.listen, Streams, SHARED, SSH_PORT, Shouter)
+    internet.inside(internet.listen, Streams, SHARED, SSH_PORT, UppercaseServer)
     ssh = "ssh -n -o StrictHostKeyChecking=no -o BatchMode=yes"
     assert client.sh(f"{ssh} allowed.test hello there") == "HELLO THERE"
     assert client.exec(*ssh.split(), "other.test", "true").exit_code == 255

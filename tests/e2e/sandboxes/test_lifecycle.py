@@ -8,7 +8,13 @@ from pathlib import Path
 
 import pytest
 from support.api import WAIT, Api, Sandbox, details, output_of, read_events
-from support.guest import act, ask_keeper, await_state, start_keeper
+from support.guest import (
+    act,
+    await_state,
+    change_word_in_memory,
+    put_word_in_memory,
+    word_in_memory,
+)
 from support.waiting import eventually
 
 TRUE = {"command": ["true"]}
@@ -33,8 +39,8 @@ def set_policy(sandbox, policy):
     )
 
 
-def age(stack, sandbox, **clocks):
-    """Sets clocks back, once the API has written down its last use."""
+def set_clocks_back(stack, sandbox, **clocks):
+    """Waits until the API has recorded the last use, and then moves the given times back."""
     eventually(
         lambda: stack.sql(
             f"SELECT accessed_at < now() - '1s'::interval FROM sandboxes WHERE id = '{sandbox.id}'"
@@ -49,24 +55,24 @@ def age(stack, sandbox, **clocks):
 
 def assert_clock_is_right(sandbox):
     before = time.time()
-    said = float(sandbox.sh("date +%s.%N"))
-    assert before - 1 < said < time.time() + 1
+    guest_time = float(sandbox.sh("date +%s.%N"))
+    assert before - 1 < guest_time < time.time() + 1
 
 
 @pytest.mark.slow
 def test_ten_rounds_of_suspend_and_wake_keep_files_and_processes(stack, sandbox):
-    start_keeper(sandbox, "first")
-    for turn in range(10):
-        sandbox.sh(f"echo {turn} > file-{turn}")
-        ask_keeper(sandbox, f"word-{turn}")
+    put_word_in_memory(sandbox, "first")
+    for number in range(10):
+        sandbox.sh(f"echo {number} > file-{number}")
+        change_word_in_memory(sandbox, f"word-{number}")
         vmm = stack.vmm_of(sandbox)
         snapshot = act(sandbox, "suspend")["snapshot_id"]
         assert not Path(f"/proc/{vmm}").exists()
         assert sandbox.record()["node_id"] is None
         eventually(lambda s=snapshot: stack.api.get(f"/snapshots/{s}")["durable"])
         act(sandbox, "wake")
-        assert ask_keeper(sandbox) == f"word-{turn}"
-    assert sandbox.sh("cat file-*").split() == [str(turn) for turn in range(10)]
+        assert word_in_memory(sandbox) == f"word-{number}"
+    assert sandbox.sh("cat file-*").split() == [str(number) for number in range(10)]
 
 
 def test_a_stream_outlasts_a_pause_and_the_clock_is_set(stack, sandbox):
@@ -119,7 +125,7 @@ def test_output_is_reattached_after_a_wake(sandbox):
 
 
 def test_stop_and_kill_keep_the_disk_only(api, sandbox):
-    start_keeper(sandbox, "word")
+    put_word_in_memory(sandbox, "word")
     sandbox.sh("echo stopped > kept; echo x > /dev/shm/lost")
     resize = {"resources": {"memory_mib": 640}}
     assert api.operate("PATCH", sandbox.path, resize, "failed")["terminal_error_code"] == "conflict"
@@ -134,15 +140,15 @@ def test_stop_and_kill_keep_the_disk_only(api, sandbox):
         sandbox.sh("cat kept; ls /dev/shm; grep -ls 'word[=]' /proc/*/cmdline || true") == "stopped"
     )
     assert int(sandbox.sh("awk '/MemTotal/ {print $2}' /proc/meminfo")) > 512 * 1024
-    start_keeper(sandbox, "booted")
+    put_word_in_memory(sandbox, "booted")
     act(sandbox, "suspend")
     act(sandbox, "wake")
-    assert ask_keeper(sandbox) == "booted"
+    assert word_in_memory(sandbox) == "booted"
     assert act(sandbox, "kill")["state"] == "stopped"
 
 
 def test_conflicting_actions_run_in_the_order_given(api, sandbox):
-    start_keeper(sandbox, "word")
+    put_word_in_memory(sandbox, "word")
     verbs = [
         "pause",
         "checkpoint",
@@ -168,16 +174,16 @@ def test_conflicting_actions_run_in_the_order_given(api, sandbox):
         "running",
     ]
     assert [(each["result"] or {}).get("state") for each in ended] == states
-    assert ask_keeper(sandbox) == "word"
+    assert word_in_memory(sandbox) == "word"
 
 
 def test_an_idle_sandbox_is_suspended_and_wakes_on_its_next_use(stack, sandbox):
-    start_keeper(sandbox, "word")
+    put_word_in_memory(sandbox, "word")
     assert (sandbox.record()["idle_timeout"], sandbox.record()["idle_action"]) == (
         "21600s",
         "suspend",
     )
-    age(stack, sandbox, accessed="6 hours")
+    set_clocks_back(stack, sandbox, accessed="6 hours")
     await_state(sandbox, "suspended")
     assert sandbox.api.request("GET", f"{sandbox.path}/stats").status_code == 409
 
@@ -186,7 +192,7 @@ def test_an_idle_sandbox_is_suspended_and_wakes_on_its_next_use(stack, sandbox):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(use, range(4))) == ["awake"] * 4
-    assert ask_keeper(sandbox) == "word"
+    assert word_in_memory(sandbox) == "word"
     act(sandbox, "suspend")
     assert refusal(sandbox)["state"] == "suspended"
 
@@ -221,15 +227,15 @@ def test_stages_follow_their_own_clocks(stack, sandbox):
         ("accessed", "2h", "suspended"),
         ("accessed", "3h", "stopped"),
     ):
-        age(stack, sandbox, **{clock: span})
+        set_clocks_back(stack, sandbox, **{clock: span})
         await_state(sandbox, state)
-    age(stack, sandbox, accessed="4h")
+    set_clocks_back(stack, sandbox, accessed="4h")
     eventually(lambda: sandbox.api.request("GET", sandbox.path).status_code == 404)
 
 
-def test_a_busy_guest_puts_its_stage_off_up_to_a_limit(stack, sandbox):
+def test_a_busy_guest_postpones_its_idle_stage_up_to_a_limit(stack, sandbox):
     sandbox.sh("(while :; do :; done) &> /dev/null &")
-    age(stack, sandbox, accessed="90m", busy="90m")
+    set_clocks_back(stack, sandbox, accessed="90m", busy="90m")
     eventually(
         lambda: stack.sql(f"SELECT busy_at > accessed_at FROM sandboxes WHERE id = '{sandbox.id}'")
         == "t"
@@ -238,7 +244,7 @@ def test_a_busy_guest_puts_its_stage_off_up_to_a_limit(stack, sandbox):
     set_policy(sandbox, stages(("guest_activity", "1h", "pause"), condition_sets=limit))
     expiry = sandbox.record()["expires_at"]
     assert stack.sql(f"SELECT '{expiry}' BETWEEN now() + '20m' AND now() + '31m'") == "t"
-    age(stack, sandbox, accessed="2h")
+    set_clocks_back(stack, sandbox, accessed="2h")
     await_state(sandbox, "paused")
 
 

@@ -17,8 +17,8 @@ CACHE = Path(os.environ.get("BERTH_CACHE", "/var/cache/berth"))
 ROOM_MIB = 2300  # for four VMs of the default size
 
 
-def lend(template, cache):
-    """Puts a template of the host's into another cache, at one stroke."""
+def link_template(template, cache):
+    """Makes one of the shared cache's templates appear in another cache, atomically."""
     (cache / "templates" / template).symlink_to(CACHE / "templates" / template)
 
 
@@ -30,13 +30,13 @@ def cache(tmp_path_factory):
     (directory / "templates").mkdir()
     hidden = shutil.ignore_patterns(".*")
     shutil.copytree(CACHE / "boot/packages", directory / "boot/packages", ignore=hidden)
-    lend("seed", directory)
+    link_template("seed", directory)
     return directory
 
 
 @pytest.fixture(scope="module")
 def stack(cache, tmp_path_factory):
-    """Has little memory and a short one, and a host on which making any template fails."""
+    """Has little memory and a short pool window. On its host, making any template fails."""
     programs = tmp_path_factory.mktemp("programs")
     (programs / "mmdebstrap").write_text("#!/bin/sh\necho 'E: out of bricks' >&2; exit 1\n")
     (programs / "mmdebstrap").chmod(0o755)
@@ -93,7 +93,7 @@ def test_a_pool_grows_with_demand_and_shrinks_without(api):
 
 @pytest.mark.slow
 @pytest.mark.heavy
-def test_warm_vms_make_way_for_sandboxes(stack, api):
+def test_warm_vms_are_evicted_for_sandboxes(stack, api):
     put(api, template="seed", minimum=9)
     await_ready(api, 4)
     with ExitStack() as exits:
@@ -105,15 +105,15 @@ def test_warm_vms_make_way_for_sandboxes(stack, api):
     await_ready(api, 4)
 
 
-def test_a_pool_of_a_snapshot_stands_still_and_goes_with_it(stack, api):
-    with api.create() as origin:
-        origin.sh("setsid sh -c 'while sleep 0.1; do echo >> /tmp/ticks; done' &> /dev/null &")
-        snapshot = checkpoint(origin, label="golden")
+def test_a_snapshots_warm_vms_are_paused_and_are_deleted_with_it(stack, api):
+    with api.create() as source:
+        source.sh("setsid sh -c 'while sleep 0.1; do echo >> /tmp/ticks; done' &> /dev/null &")
+        snapshot = checkpoint(source, label="golden")
         stack.cli("pool", "set", "--snapshot", snapshot)
         await_ready(api, 1)
         ticks = "wc -l < /tmp/ticks"
-        waited = int(origin.sh(ticks)) + 40
-        eventually(lambda: int(origin.sh(ticks)) > waited, 120, 0.5)
+        waited = int(source.sh(ticks)) + 40
+        eventually(lambda: int(source.sh(ticks)) > waited, 120, 0.5)
     with api.create(snapshot_id=snapshot) as copy:
         assert was_warm(copy)
         assert copy.sh("hostname") == copy.id.replace("_", "-")
@@ -144,7 +144,7 @@ def test_a_pool_follows_its_tag(stack, api):
         assert was_warm(sandbox) and sandbox.record()["resources"]["memory_mib"] == 1536
 
 
-def test_the_command_and_refusals(stack, api):
+def test_the_cli_sets_pools_and_invalid_ones_are_refused(stack, api):
     stack.cli("pool", "set", "seed", "--memory", "640", "--min", "0", "--max", "3")
     stack.cli("pool", "set", "seed:latest", "--memory", "640", "--min", "0", "--max", "5")
     (pool,) = json.loads(stack.cli("pool", "--json").stdout)
@@ -197,7 +197,7 @@ def test_base_is_made_on_first_use(stack, api, cache):
     command = ("run", "--template", "base", "--", "sh", "-c", script + "node -p 6*7")
     with stack.popen(*command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as run:
         assert b"being made" in run.stderr.readline()
-        lend("base", cache)
+        link_template("base", cache)
         os.close(lock)
         assert run.communicate()[0] == b"42\n"
     eventually(lambda: not making.exists())

@@ -8,12 +8,13 @@ from support.api import WAIT, Sandbox
 from support.disks import DiskStack
 from support.guest import (
     act,
-    ask_keeper,
     await_recovery,
     await_state,
+    change_word_in_memory,
     checkpoint,
     kill_vmm,
-    start_keeper,
+    put_word_in_memory,
+    word_in_memory,
 )
 from support.stack import stalled
 from support.waiting import eventually
@@ -38,8 +39,8 @@ def read_from_snapshot(api, snapshot, path):
 def test_reboot_ends_programs_in_order_and_keeps_all_else(api):
     with api.create(name="rebooted", env={"WORD": "kept"}, network_policy=POLICY) as sandbox:
         earlier = checkpoint(sandbox)
-        farewell = "trap 'echo goodbye > said; exit' TERM; touch ready; sleep 999 & wait"
-        sandbox.command("bash", "-c", farewell).start()
+        script = "trap 'echo goodbye > said; exit' TERM; touch ready; sleep 999 & wait"
+        sandbox.command("bash", "-c", script).start()
         sandbox.sh("until test -e ready; do sleep 0.1; done; echo unsynced > file")
         assert b"Permission denied" in sandbox.exec("bash", "-c", "/usr/local/sbin/reboot").stderr
         assert b"unknown argument" in sandbox.exec("sudo", "reboot", "--soon").stderr
@@ -109,75 +110,75 @@ def test_a_paused_sandbox_keeps_its_disk_and_does_not_run_until_it_is_woken(stac
 
 
 def test_only_a_sandbox_whose_disk_is_gone_goes_back_to_a_snapshot(stack, sandbox):
-    start_keeper(sandbox, "older")
+    put_word_in_memory(sandbox, "older")
     older = checkpoint(sandbox)
-    ask_keeper(sandbox, "abandoned")
+    change_word_in_memory(sandbox, "abandoned")
     checkpoint(sandbox)
     act(sandbox, "rollback", snapshot_name=older)
-    ask_keeper(sandbox, "lost")
+    change_word_in_memory(sandbox, "lost")
 
     (stack.store / "vms" / stack.vm_of(sandbox) / "shared/disk").unlink()
     kill_vmm(stack, sandbox)
     recovery = await_recovery(sandbox)
     assert (recovery["source"], recovery["snapshot_id"]) == ("snapshot", older)
     assert "SIGKILL" in recovery["cause"] and "no longer in the node's store" in recovery["cause"]
-    assert ask_keeper(sandbox) == "older"
+    assert word_in_memory(sandbox) == "older"
 
 
 @pytest.fixture(scope="module")
-def own():
+def disk_stack():
     with DiskStack("--pool", "0") as stack:
         yield stack
 
 
 @pytest.fixture(scope="module")
-def lasting(own):
-    with own.api.create() as sandbox:
+def disk_sandbox(disk_stack):
+    with disk_stack.api.create() as sandbox:
         yield sandbox
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("disaster", ["cut_power", "kill_all"])
-def test_a_synced_file_outlives_its_host(own, lasting, disaster):
-    before = lasting.record()["recovery"]
-    write_and_sync(lasting, disaster)
-    getattr(own, disaster)()
-    own.up()
-    assert await_recovery(lasting, before)["source"] == "disk"
-    assert lasting.sh(f"cat {disaster}") == disaster
+def test_a_synced_file_outlives_its_host(disk_stack, disk_sandbox, disaster):
+    before = disk_sandbox.record()["recovery"]
+    write_and_sync(disk_sandbox, disaster)
+    getattr(disk_stack, disaster)()
+    disk_stack.up()
+    assert await_recovery(disk_sandbox, before)["source"] == "disk"
+    assert disk_sandbox.sh(f"cat {disaster}") == disaster
 
 
 @pytest.mark.slow
-def test_a_disk_is_kept_although_the_node_is_killed_while_keeping_it(own, lasting):
-    before = lasting.record()["recovery"]
-    write_and_sync(lasting, "twice")
-    vm = own.vm_of(lasting)
-    with stalled(own, "berth-scheduler"):
-        os.kill(own.vmm_named(vm), signal.SIGKILL)
-        named = own.store / "vms" / vm / "salvage-id"
+def test_a_disk_is_salvaged_although_the_node_is_killed_meanwhile(disk_stack, disk_sandbox):
+    before = disk_sandbox.record()["recovery"]
+    write_and_sync(disk_sandbox, "twice")
+    vm = disk_stack.vm_of(disk_sandbox)
+    with stalled(disk_stack, "berth-scheduler"):
+        os.kill(disk_stack.vmm_named(vm), signal.SIGKILL)
+        named = disk_stack.store / "vms" / vm / "salvage-id"
         eventually(
-            lambda: named.exists() and (own.store / "snapshots" / named.read_text()).exists()
+            lambda: named.exists() and (disk_stack.store / "snapshots" / named.read_text()).exists()
         )
-        own.kill("berth-node")
-    assert await_recovery(lasting, before)["source"] == "disk"
-    assert lasting.sh("cat twice") == "twice"
+        disk_stack.kill("berth-node")
+    assert await_recovery(disk_sandbox, before)["source"] == "disk"
+    assert disk_sandbox.sh("cat twice") == "twice"
 
 
 @pytest.mark.slow
-def test_a_suspend_whose_report_a_power_cut_has_taken_stands(own):
-    with own.api.create() as sandbox:
-        start_keeper(sandbox, "word")
-        with stalled(own, "berth-snapshots"):
-            operation = own.api.post(f"{sandbox.path}:suspend", status=202)["operation_id"]
-            (manifest,) = eventually(lambda: list(own.store.glob("incoming/*/manifest")))
-            own.sql(
+def test_a_suspend_succeeds_although_a_power_cut_loses_its_report(disk_stack):
+    with disk_stack.api.create() as sandbox:
+        put_word_in_memory(sandbox, "word")
+        with stalled(disk_stack, "berth-snapshots"):
+            operation = disk_stack.api.post(f"{sandbox.path}:suspend", status=202)["operation_id"]
+            (manifest,) = eventually(lambda: list(disk_stack.store.glob("incoming/*/manifest")))
+            disk_stack.sql(
                 "UPDATE operations SET started_at = now() + '-1 day' WHERE completed_at IS NULL"
             )
-            os.kill(own.pid_of("berth-scheduler"), signal.SIGSTOP)
-        eventually((own.state / "objects/snapshots" / manifest.parent.name).exists, 180)
-        own.cut_power()
-        own.up()
-        assert own.api.get(f"/operations/{operation}", headers=WAIT)["state"] == "succeeded"
-        woken = Sandbox(own.api, sandbox.id)
+            os.kill(disk_stack.pid_of("berth-scheduler"), signal.SIGSTOP)
+        eventually((disk_stack.state / "objects/snapshots" / manifest.parent.name).exists, 180)
+        disk_stack.cut_power()
+        disk_stack.up()
+        assert disk_stack.api.get(f"/operations/{operation}", headers=WAIT)["state"] == "succeeded"
+        woken = Sandbox(disk_stack.api, sandbox.id)
         act(woken, "wake")
-        assert ask_keeper(woken) == "word"
+        assert word_in_memory(woken) == "word"

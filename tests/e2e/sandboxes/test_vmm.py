@@ -16,7 +16,7 @@ MIB = 1 << 20
 HANG_TIMEOUT = "20s" if os.environ.get("BERTH_TEST_NESTED") else "6s"
 
 
-def say_on_console(sandbox, command):
+def write_to_console(sandbox, command):
     sandbox.sh(f"({command}; stty onlcr <&1) > /dev/ttyS0", user="root")
 
 
@@ -58,7 +58,7 @@ def test_a_guest_has_an_entropy_device(shared):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGABRT], ids=["killed", "crashed"])
 def test_a_vmm_that_ends_is_explained_by_the_end_of_its_console(stack, sandbox, number):
     vm, vmm = stack.vm_of(sandbox), stack.vmm_of(sandbox)
-    say_on_console(sandbox, r"seq 1500; printf 'last \377 words\n'")
+    write_to_console(sandbox, r"seq 1500; printf 'last \377 words\n'")
     os.kill(vmm, number)
     reason = await_end(stack, sandbox, vm, vmm)
     assert f"was killed by {number.name}" in reason and "\n1500\nlast \ufffd words" in reason
@@ -66,47 +66,49 @@ def test_a_vmm_that_ends_is_explained_by_the_end_of_its_console(stack, sandbox, 
 
 
 @pytest.fixture(scope="module")
-def strict():
+def limited_stack():
     limits = ("--disk-bandwidth", "16M", "--disk-iops", "5000", "--network-bandwidth", "128K")
     with PreparedStack("--pool", "0", "--hang-timeout", HANG_TIMEOUT, *limits) as running:
         yield running
 
 
 @pytest.fixture(scope="module")
-def limited(strict):
-    with strict.api.create() as lasting:
-        yield lasting
+def limited_sandbox(limited_stack):
+    with limited_stack.api.create() as created:
+        yield created
 
 
-def test_a_vmm_that_hangs_is_killed_and_a_paused_one_is_not(strict, limited):
-    act(limited, "pause")
-    with strict.api.create() as sandbox:
-        vm, vmm = strict.vm_of(sandbox), strict.vmm_of(sandbox)
-        say_on_console(sandbox, "echo last words")
+def test_a_vmm_that_hangs_is_killed_and_a_paused_one_is_not(limited_stack, limited_sandbox):
+    act(limited_sandbox, "pause")
+    with limited_stack.api.create() as sandbox:
+        vm, vmm = limited_stack.vm_of(sandbox), limited_stack.vmm_of(sandbox)
+        write_to_console(sandbox, "echo last words")
         os.kill(vmm, signal.SIGSTOP)
-        strict.api.post(f"{sandbox.path}:pause", {}, 202)  # which must not hide the hang
-        reason = await_end(strict, sandbox, vm, vmm)
+        limited_stack.api.post(f"{sandbox.path}:pause", {}, 202)  # which must not hide the hang
+        reason = await_end(limited_stack, sandbox, vm, vmm)
     assert f"hung, and was killed after {HANG_TIMEOUT}" in reason and "last words" in reason
-    act(limited, "resume")
-    assert limited.sh("echo well") == "well"
+    act(limited_sandbox, "resume")
+    assert limited_sandbox.sh("echo well") == "well"
 
 
 @pytest.mark.slow
-def test_a_vmm_that_is_still_capturing_for_a_killed_node_is_waited_for(strict, limited):
+def test_a_vmm_that_is_still_capturing_for_a_killed_node_is_waited_for(
+    limited_stack, limited_sandbox
+):
     """A stopped VMM stands in for one that is writing, and answers nothing meanwhile."""
-    vmm, snapshots = strict.vmm_of(limited), strict.pid_of("berth-snapshots")
+    vmm, snapshots = limited_stack.vmm_of(limited_sandbox), limited_stack.pid_of("berth-snapshots")
     os.kill(snapshots, signal.SIGSTOP)
     try:
-        accepted = strict.api.post(f"{limited.path}:checkpoint", {}, 202)
-        eventually(lambda: list(strict.store.glob("incoming/*/manifest")))
+        accepted = limited_stack.api.post(f"{limited_sandbox.path}:checkpoint", {}, 202)
+        eventually(lambda: list(limited_stack.store.glob("incoming/*/manifest")))
         os.kill(vmm, signal.SIGSTOP)
-        strict.kill("berth-node")
+        limited_stack.kill("berth-node")
         time.sleep(1.5 * float(HANG_TIMEOUT[:-1]))
         os.kill(vmm, signal.SIGCONT)
     finally:
         os.kill(snapshots, signal.SIGCONT)
-    strict.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)
-    assert (limited.sh("echo well"), strict.vmm_of(limited)) == ("well", vmm)
+    limited_stack.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)
+    assert (limited_sandbox.sh("echo well"), limited_stack.vmm_of(limited_sandbox)) == ("well", vmm)
 
 
 def seconds_taken(action):
@@ -116,13 +118,13 @@ def seconds_taken(action):
 
 
 # These are floors, which a busy machine cannot break. A second's worth may pass at once.
-def test_a_disk_is_no_faster_than_its_limit(limited):
+def test_a_disk_is_no_faster_than_its_limit(limited_sandbox):
     read = "dd if=/dev/vda of=/dev/null bs=1M count=64 iflag=direct"
-    assert seconds_taken(lambda: limited.sh(read, user="root")) > 2.5
+    assert seconds_taken(lambda: limited_sandbox.sh(read, user="root")) > 2.5
 
 
 @pytest.mark.firecracker
-def test_a_network_is_no_faster_than_its_limit(limited):
+def test_a_network_is_no_faster_than_its_limit(limited_sandbox):
     data = os.urandom(MIB)
-    assert seconds_taken(lambda: limited.put("/tmp/data", data)) > 6
-    assert seconds_taken(lambda: limited.fetch("/tmp/data")) > 6
+    assert seconds_taken(lambda: limited_sandbox.put("/tmp/data", data)) > 6
+    assert seconds_taken(lambda: limited_sandbox.fetch("/tmp/data")) > 6

@@ -14,21 +14,21 @@ from support.waiting import eventually
 
 pytestmark = pytest.mark.sweep
 
-# Each checks for itself what it needs, if anything. A new one must be thought about here.
+# These routes need no key, or check their own credentials. A new one must be added here on purpose.
 OPEN = {
     *("GET /", "GET /console/{file}", "GET /healthz", "GET /readyz", "GET /llms.txt"),
     *("GET /openapi.json", "GET /openapi-m1.json", "GET /openapi-full.json", "* /volumecontent*"),
     *("POST /v1/sign-ins:redeem", "PUT /templates/{template}/files/{hash}", "* *"),
 }
 # Each organization has names of its own, so these find nothing rather than refuse.
-OWN_NAMES = {
+PER_ORG_NAMES = {
     "GET /templates/{template}/files/{hash}": 201,
     "GET /v1/templates/{template_name}/builds": 200,
     "POST /v1/templates/{template_name}/builds": 400,
     "PUT /v1/build-contexts/{hash}": 400,
 }
 # What clocks and the node change by themselves.
-RESTLESS = "{accessed_at,commanded_at,busy_at,expires_at,token_expires_at}"
+VOLATILE_COLUMNS = "{accessed_at,commanded_at,busy_at,expires_at,token_expires_at}"
 
 
 def call(tenant, method, path, headers=None, **arguments):
@@ -50,7 +50,7 @@ def use_tool(tenant, name, **arguments):
     return result["isError"], "".join(part["text"] for part in result["content"])
 
 
-def settle(stack, name):
+def populated_org(stack, name):
     """An organization with one of everything. `names` has them by their parameters in a path."""
     tenant = SimpleNamespace(api=stack.new_organization(name))
     api = tenant.api
@@ -90,14 +90,15 @@ def records_of(stack, tenant):
     )
     rows = " UNION ALL ".join(f"SELECT to_jsonb(t) r FROM {table} t" for table in tables.split())
     return stack.sql(
-        f"SELECT r - '{RESTLESS}'::text[] FROM ({rows}) rows WHERE r ->> 'sandbox_id' = '{sandbox}'"
-        f" OR '{org}' IN (r ->> 'org_id', r ->> 'id') ORDER BY 1"
+        f"SELECT r - '{VOLATILE_COLUMNS}'::text[] FROM ({rows}) rows"
+        f" WHERE r ->> 'sandbox_id' = '{sandbox}' OR '{org}' IN (r ->> 'org_id', r ->> 'id')"
+        " ORDER BY 1"
     ).splitlines()
 
 
 @pytest.fixture(scope="module")
-def settled(stack):
-    owner, intruder = settle(stack, "owner"), settle(stack, "intruder")
+def orgs(stack):
+    owner, intruder = populated_org(stack, "owner"), populated_org(stack, "intruder")
     with owner.sandbox, intruder.sandbox:
         owner.port = serve_any_method(owner.sandbox)
         opened = owner.api.post(f"{owner.sandbox.path}/ports/{owner.port}/open")
@@ -109,9 +110,9 @@ def settled(stack):
 
 
 @pytest.fixture
-def owner(stack, settled):
-    """Is as it was after each test."""
-    owner = settled[0]
+def owner(stack, orgs):
+    """The organization whose resources the tests ask for. Each must leave it unchanged."""
+    owner = orgs[0]
     before = records_of(stack, owner)
     yield owner
     assert records_of(stack, owner) == before and len(before) > 12
@@ -122,11 +123,11 @@ def owner(stack, settled):
 
 
 @pytest.fixture
-def intruder(settled):
-    return settled[1]
+def intruder(orgs):
+    return orgs[1]
 
 
-def aim(route, names, **query):
+def request_for(route, names, **query):
     """The arguments of a request that would be valid, and about these things."""
     names = {"port": "80", "tag": "latest", "node_id": "local", "key": "k", "file": "x", **names}
     body = {
@@ -166,9 +167,9 @@ def test_no_route_takes_a_missing_or_wrong_key(owner):
         ({"X-Access-Token": owner.access_token}, ("E2B_ACCESS", "E2B_SIGNED", "ATTACHING")),
     ]
     for route in routes():
-        for headers, fits in kinds:
-            if route.access not in ("ANYONE", *fits):
-                reply = call(owner, headers=headers, **aim(route, owner.names))
+        for headers, accepted_by in kinds:
+            if route.access not in ("ANYONE", *accepted_by):
+                reply = call(owner, headers=headers, **request_for(route, owner.names))
                 assert reply.status_code == 401, (route, headers, reply.text)
 
 
@@ -182,20 +183,20 @@ def test_no_route_gives_another_organization_anything(owner, intruder):
     }
     for route in (route for route in routes() if route.access != "ANYONE"):
         headers, status = ways[route.access]
-        reply = call(intruder, headers=headers, **aim(route, owner.names))
+        reply = call(intruder, headers=headers, **request_for(route, owner.names))
         if route.access != "MEMBER" or "{" in route.pattern:
-            assert reply.status_code == OWN_NAMES.get(str(route), status), (route, reply.text)
+            assert reply.status_code == PER_ORG_NAMES.get(str(route), status), (route, reply.text)
         if reply.ok:
-            told = re.sub(r'"url":"[^"]*"', "", reply.text)
-            assert [name for name in owner.names.values() if name in told] == [], route
-            assert '"present":true' not in told
+            text = re.sub(r'"url":"[^"]*"', "", reply.text)
+            assert [name for name in owner.names.values() if name in text] == [], route
+            assert '"present":true' not in text
 
 
-def test_nor_does_one_that_names_something_of_each(owner, intruder):
+def test_no_request_can_mix_resources_of_two_organizations(owner, intruder):
     theirs, sandbox = owner.names, intruder.sandbox
     for route in routes():
         if route.access == "MEMBER" and "{sandbox_id}" in route.pattern:
-            request = aim(route, {**theirs, "sandbox_id": sandbox.id})
+            request = request_for(route, {**theirs, "sandbox_id": sandbox.id})
             if route.pattern.count("_id}") > 1 or route.pattern.endswith("files:restore"):
                 assert call(intruder, **request).status_code == 404, route
     for verb, field in (("rollback", "snapshot_name"), ("fork", "snapshot_id")):
@@ -222,7 +223,7 @@ def test_nor_does_one_that_names_something_of_each(owner, intruder):
     assert "there is no template" in error
 
 
-def test_nor_does_a_port(owner, intruder):
+def test_no_port_is_open_to_another_organization(owner, intruder):
     theirs = {
         "Authorization": f"Bearer {intruder.api.token}",
         "X-Access-Token": intruder.access_token,
@@ -237,7 +238,7 @@ def test_nor_does_a_port(owner, intruder):
     assert call(owner, "GET", "/x", own).text == "GET /x "
 
 
-def test_nor_does_any_tool_of_mcp(owner, intruder):
+def test_no_mcp_tool_reaches_another_organization(owner, intruder):
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     tools = call(intruder, "POST", "/mcp", json=listing).json()["result"]["tools"]
     theirs = {"checkpoint": owner.names["snapshot_id"], "template": owner.names["template"]}
@@ -258,7 +259,7 @@ def test_nor_does_any_tool_of_mcp(owner, intruder):
     "odd", ["%FF", "%00", "%27%22%5C%0A", "%E2%82%AC" * 2000], ids=lambda odd: odd[:12]
 )
 def test_odd_text_in_a_path_or_query_is_no_failure_of_the_server(api, intruder, odd):
-    """Which Schemathesis does not try: it keeps to UTF-8, and to the native routes."""
+    """Schemathesis does not try this: it keeps to UTF-8, and to the native routes."""
     words = {"username", "metadata", "metadata.KEY", "nextToken", "sandboxID", "startedAfter"}
     words |= {"name", "start", "logsOffset", "signature", "cursor", "limit", "path", "to", "user"}
     words |= {"state", "kind", "type", "template", "sandbox_id", "operation_id", "since"}
@@ -266,12 +267,12 @@ def test_odd_text_in_a_path_or_query_is_no_failure_of_the_server(api, intruder, 
     for route in routes():
         key = {"X-API-Key": api.token} if route.access == "OPERATOR" else {}
         tries = [
-            aim(route, {**intruder.names, name: odd})
+            request_for(route, {**intruder.names, name: odd})
             for name in re.findall(r"\{(\w+)\}", route.pattern)
             if name != "tag" or route.method == "GET"
         ]
         if route.method == "GET" and not route.pattern.endswith(("events", "stream")):
-            plain = aim(route, intruder.names)
+            plain = request_for(route, intruder.names)
             tries += [{**plain, "params": f"{word}={odd}"} for word in words]
         for request in tries:
             reply = call(intruder, headers=headers | key, **request)

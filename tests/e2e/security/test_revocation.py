@@ -12,8 +12,8 @@ import urllib3
 import websocket
 from support.api import Api, Sandbox, read_events
 from support.clients.e2b import connect, start_process
-from support.clients.mcp import Agent
-from support.clients.sessions import Attached
+from support.clients.mcp import McpClient
+from support.clients.sessions import AttachedSession
 from support.guest import serve_any_method
 from support.waiting import eventually
 
@@ -21,9 +21,9 @@ CUT = requests.exceptions.ChunkedEncodingError, urllib3.exceptions.ProtocolError
 
 
 @pytest.fixture(scope="module")
-def served(api):
+def web_sandbox(api):
     """A sandbox that MCP's tools reach too, with a web server on `port`."""
-    with Agent.by_http(api) as agent, Sandbox(api, agent.call("create_sandbox")) as sandbox:
+    with McpClient.by_http(api) as agent, Sandbox(api, agent.call("create_sandbox")) as sandbox:
         sandbox.port = serve_any_method(sandbox)
         yield sandbox
 
@@ -39,56 +39,60 @@ def signed_url(api, handle, path):
 
 
 @pytest.mark.parametrize("end", ["revoked", "revoked elsewhere", "signed out", "expired"])
-def test_the_end_of_a_key_ends_its_streams_and_tokens(stack, api, served, end):
+def test_the_end_of_a_key_ends_its_streams_and_tokens(stack, api, web_sandbox, end):
     made = api.post("/api-keys", {"name": end}, 201)
-    holder = Api(api.url, made["secret"])
+    key_user = Api(api.url, made["secret"])
     if end != "revoked":
-        code = holder.post("/sign-ins", status=201)["code"]
-        holder = Api(api.url, holder.post("/sign-ins:redeem", {"code": code})["token"])
-    theirs, marker = Sandbox(holder, served.id), f"sleep 999 # {end}"
-    call = {"name": "run_command", "arguments": {"sandbox": served.id, "command": marker}}
+        code = key_user.post("/sign-ins", status=201)["code"]
+        key_user = Api(api.url, key_user.post("/sign-ins:redeem", {"code": code})["token"])
+    theirs, marker = Sandbox(key_user, web_sandbox.id), f"sleep 999 # {end}"
+    call = {"name": "run_command", "arguments": {"sandbox": web_sandbox.id, "command": marker}}
     session = open_session(theirs, "terminal")
-    handle = connect(api, holder.token, served)
+    handle = connect(api, key_user.token, web_sandbox)
     signed = signed_url(api, handle, "/etc/hostname")
     port = {
-        "Host": f"{served.port}-{handle['sandboxID']}",
+        "Host": f"{web_sandbox.port}-{handle['sandboxID']}",
         "E2B-Traffic-Access-Token": handle["trafficAccessToken"],
     }
     offer = f"{api.url}/templates/any/files/{'0' * 64}"
-    upload = requests.get(offer, headers={"X-API-Key": holder.token}).json()["url"]
+    upload = requests.get(offer, headers={"X-API-Key": key_user.token}).json()["url"]
     assert requests.put(upload, bytes(1024)).ok
     assert requests.get(signed).ok and requests.get(api.url, headers=port).ok
 
     with (
         ThreadPoolExecutor(2) as threads,
-        Attached(api, open_session(served, "terminal")) as bystander,
-        Attached(holder, session) as terminal,
-        Attached(holder, open_session(theirs, "file-watch", path="/etc")) as watch,
-        Attached(holder, open_session(theirs, "port", port=served.port, protocol="tcp")) as tunnel,
+        AttachedSession(api, open_session(web_sandbox, "terminal")) as bystander,
+        AttachedSession(key_user, session) as terminal,
+        AttachedSession(key_user, open_session(theirs, "file-watch", path="/etc")) as watch,
+        AttachedSession(
+            key_user, open_session(theirs, "port", port=web_sandbox.port, protocol="tcp")
+        ) as tunnel,
     ):
         output = theirs.command("sleep", "999").events()
         assert next(output).name == "attached"
-        events = holder.request("GET", "/events", 200, stream=True)
-        metrics = holder.request("GET", f"{served.path}/metrics-stream", 200, stream=True)
-        e2b = start_process(api, holder.token, served, "sleep 999")
+        events = key_user.request("GET", "/events", 200, stream=True)
+        metrics = key_user.request("GET", f"{web_sandbox.path}/metrics-stream", 200, stream=True)
+        e2b = start_process(api, key_user.token, web_sandbox, "sleep 999")
         waiters = [
-            threads.submit(holder.session.post, api.url + path, json=body, headers=key, timeout=300)
-            for key in [{"X-API-Key": holder.token}]
+            threads.submit(
+                key_user.session.post, api.url + path, json=body, headers=key, timeout=300
+            )
+            for key in [{"X-API-Key": key_user.token}]
             for path, body in [
-                (f"/v1{served.path}:exec", {"command": ["sh", "-c", marker]}),
+                (f"/v1{web_sandbox.path}:exec", {"command": ["sh", "-c", marker]}),
                 ("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}),
             ]
         ]
-        eventually(lambda: str(api.get(f"{served.path}/processes")).count(f"{marker}'") == 2)
+        eventually(lambda: str(api.get(f"{web_sandbox.path}/processes")).count(f"{marker}'") == 2)
 
         if end == "revoked":
             api.request("DELETE", f"/api-keys/{made['api_key']['id']}", 204)
         elif end == "revoked elsewhere":
             stack.sql(f"DELETE FROM api_keys WHERE id = '{made['api_key']['id']}'")
         elif end == "signed out":
-            holder.request("DELETE", "/sign-ins/current", 204)
+            key_user.request("DELETE", "/sign-ins/current", 204)
         else:
-            token_hash = hashlib.sha256(holder.token.encode()).hexdigest()
+            token_hash = hashlib.sha256(key_user.token.encode()).hexdigest()
             stack.sql(f"UPDATE sign_ins SET expires_at = now() WHERE secret_hash = '{token_hash}'")
 
         assert terminal.until("closed")["reason"] == watch.until("closed")["reason"] == "revoked"
@@ -101,11 +105,11 @@ def test_the_end_of_a_key_ends_its_streams_and_tokens(stack, api, served, end):
         with pytest.raises(websocket.WebSocketConnectionClosedException):
             tunnel.socket.recv()
         bystander.type("echo $((6 * 7))\n")
-        bystander.until_shown(b"42")
+        bystander.until_output(b"42")
 
     with pytest.raises(websocket.WebSocketBadStatusException, match="401"):
-        Attached(holder, session)
-    assert api.get(f"{served.path}/sessions/{session['id']}")["state"] == "revoked"
+        AttachedSession(key_user, session)
+    assert api.get(f"{web_sandbox.path}/sessions/{session['id']}")["state"] == "revoked"
     access = {"X-Access-Token": handle["envdAccessToken"]}
     assert requests.get(f"{api.url}/health", headers=access).status_code == 401
     assert requests.get(signed).status_code == requests.put(upload, bytes(1024)).status_code == 401
@@ -130,9 +134,9 @@ class Source:
         eventually(lambda: self.status(**headers) == 429, 300, 0)
 
 
-def test_wrong_keys_are_held_to_a_rate_and_lock_nobody_out(api, served):
-    opened = api.post(f"{served.path}/ports/{served.port}/open", {"visibility": "public"})
-    signed = signed_url(api, connect(api, api.token, served), "/etc/hostname")
+def test_wrong_keys_are_rate_limited_and_lock_nobody_out(api, web_sandbox):
+    opened = api.post(f"{web_sandbox.path}/ports/{web_sandbox.port}/open", {"visibility": "public"})
+    signed = signed_url(api, connect(api, api.token, web_sandbox), "/etc/hostname")
     guesser = Source(api, "127.0.0.2", "192.0.2.1")
     assert guesser.status() == 401
 

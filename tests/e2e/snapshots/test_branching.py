@@ -10,7 +10,15 @@ from contextlib import ExitStack
 
 import pytest
 from support.api import Api, Sandbox, output_of
-from support.guest import act, ask_keeper, await_state, checkpoint, kill_vmm, start_keeper
+from support.guest import (
+    act,
+    await_state,
+    change_word_in_memory,
+    checkpoint,
+    kill_vmm,
+    put_word_in_memory,
+    word_in_memory,
+)
 from support.waiting import eventually
 
 
@@ -28,10 +36,10 @@ def cleanup():
 
 
 def test_rolling_back_and_forward_through_a_chain(api, sandbox):
-    start_keeper(sandbox, "none")
+    put_word_in_memory(sandbox, "none")
     chain = []
     for step in range(5):
-        ask_keeper(sandbox, f"memory-{step}")
+        change_word_in_memory(sandbox, f"memory-{step}")
         sandbox.sh(f"echo disk-{step} > file")
         chain.append(checkpoint(sandbox, label=f"step {step}"))
     records = list(api.all_of(f"{sandbox.path}/snapshots"))[::-1]
@@ -43,14 +51,17 @@ def test_rolling_back_and_forward_through_a_chain(api, sandbox):
         act(sandbox, "rollback", snapshot_name=name)
         before = time.time()
         assert before - 1 < float(sandbox.sh("date +%s.%N")) < time.time() + 1
-        assert (ask_keeper(sandbox), sandbox.sh("cat file")) == (f"memory-{step}", f"disk-{step}")
+        assert (word_in_memory(sandbox), sandbox.sh("cat file")) == (
+            f"memory-{step}",
+            f"disk-{step}",
+        )
     assert act(sandbox, "rollback", "failed", snapshot_name="step 9")["code"] == "not_found"
 
-    for doomed in chain[1:4]:
-        api.request("DELETE", f"/snapshots/{doomed}", 204)
+    for middle in chain[1:4]:
+        api.request("DELETE", f"/snapshots/{middle}", 204)
     assert api.get(f"/snapshots/{chain[4]}")["parent_id"] == chain[0]
     act(sandbox, "rollback", snapshot_name=chain[4])
-    assert ask_keeper(sandbox) == "memory-4"
+    assert word_in_memory(sandbox) == "memory-4"
 
 
 def test_a_file_that_is_on_the_disk_and_in_the_page_cache_is_stored_once(api, sandbox):
@@ -60,7 +71,7 @@ def test_a_file_that_is_on_the_disk_and_in_the_page_cache_is_stored_once(api, sa
     assert 5 << 20 < eventually(lambda: api.get(path)["stored_bytes"]) < 10 << 20
 
 
-def test_an_old_cursor_is_told_to_resync(sandbox):
+def test_a_stream_resyncs_after_a_rollback(sandbox):
     script = "echo one; until test -e go; do sleep 0.1; done; cat go; sleep 1000"
     older = sandbox.command("bash", "-c", script)
     live = older.events()
@@ -93,24 +104,24 @@ def test_an_old_cursor_is_told_to_resync(sandbox):
     ]
 
 
-def test_children_are_their_own_and_outlive_their_parent(api, cleanup):
+def test_forks_are_independent_and_outlive_their_parent(api, cleanup):
     parent = cleanup.enter_context(
         api.create(env={"INHERITED": "yes"}, metadata={"of": "parent"}, idle_timeout="2h")
     )
-    start_keeper(parent, "shared")
+    put_word_in_memory(parent, "shared")
     children = fork(cleanup, parent, count=2, metadata={"of": "child"})
     family = [parent, *children]
-    assert [ask_keeper(member) for member in family] == ["shared"] * 3
+    assert [word_in_memory(member) for member in family] == ["shared"] * 3
     for member in family:
         member.sh(f"echo {member.id} > path")
-        ask_keeper(member, member.id)
+        change_word_in_memory(member, member.id)
     assert len({member.sh("hostname") for member in family}) == 3
     assert len({member.sh("cat /etc/machine-id") for member in family}) == 3
 
     parent.delete()
     for child in children:
         act(child, "suspend")
-        assert (child.sh("cat path"), ask_keeper(child), child.sh("echo $INHERITED")) == (
+        assert (child.sh("cat path"), word_in_memory(child), child.sh("echo $INHERITED")) == (
             child.id,
             child.id,
             "yes",
@@ -155,20 +166,22 @@ def test_streams_and_transfers_carry_on_through_a_checkpoint_and_a_fork(stack, s
     assert [event.name for event in seen if event.name != "stdout"] == ["process_exited", "closed"]
 
 
-def test_a_labelled_snapshot_outlives_its_sandbox_and_is_its_organizations(api, stranger, sandbox):
-    start_keeper(sandbox, "word")
+def test_a_labelled_snapshot_outlives_its_sandbox_and_is_private_to_its_organization(
+    api, other_org, sandbox
+):
+    put_word_in_memory(sandbox, "word")
     plain, labelled = checkpoint(sandbox), checkpoint(sandbox, label="keep")
     sandbox.delete()
     api.request("GET", f"/snapshots/{plain}", 404)
     for method in "GET", "DELETE":
-        stranger.request(method, f"/snapshots/{labelled}", 404)
-    stranger.post("/sandboxes", {"snapshot_id": labelled}, 404)
+        other_org.request(method, f"/snapshots/{labelled}", 404)
+    other_org.post("/sandboxes", {"snapshot_id": labelled}, 404)
     api.post("/sandboxes", {"snapshot_id": labelled, "resources": {"memory_mib": 1024}}, 400)
 
-    with api.create(snapshot_id=labelled) as heir:
+    with api.create(snapshot_id=labelled) as copy:
         api.request("DELETE", f"/snapshots/{labelled}", 204)
-        assert ask_keeper(heir) == "word"
-        assert heir.sh("hostname") == heir.id.replace("_", "-")
+        assert word_in_memory(copy) == "word"
+        assert copy.sh("hostname") == copy.id.replace("_", "-")
 
 
 def test_rolling_checkpoints_are_taken_of_sandboxes_in_use_and_thinned(stack, api, cleanup):
@@ -228,7 +241,7 @@ def test_a_large_guests_memory_hashes_the_same_after_a_chain_of_diffs(api):
         assert sandbox.sh("md5sum /dev/shm/data") == expected
 
 
-def test_the_commands_as_a_newcomer_uses_them(stack, api, cleanup):
+def test_the_cli_checkpoints_rolls_back_forks_and_updates(stack, api, cleanup):
     def berth(*arguments, **options):
         return stack.cli(*arguments, **options).stdout.decode().strip()
 
@@ -383,12 +396,12 @@ def test_random_actions_agree_with_a_model(stack, sandbox, cleanup, seed):
         "crash": 2,
     }
     weights |= {"start": 1, "stop": 0.5}
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     family = [Model(sandbox, None, None)]
     family[0].write("first")
     for step in range(35):
-        model = chance.choice(family)
-        (verb,) = chance.choices(list(weights), list(weights.values()))
+        model = rng.choice(family)
+        (verb,) = rng.choices(list(weights), list(weights.values()))
         print(step, verb, model.sandbox.id, model.state)
         if verb == "write":
             model.write(step)
@@ -396,11 +409,11 @@ def test_random_actions_agree_with_a_model(stack, sandbox, cleanup, seed):
             model.checkpoint()
         elif verb == "rollback":
             if model.snapshots:
-                model.roll_back(chance.choice(list(model.snapshots)))
+                model.roll_back(rng.choice(list(model.snapshots)))
         elif verb == "fork":
             family.append(model.fork(cleanup))
             if len(family) > 2:
-                family.pop(chance.randrange(3)).sandbox.delete()
+                family.pop(rng.randrange(3)).sandbox.delete()
         elif verb == "crash":
             model.crash(stack)
         else:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import msgpack
 import pytest
 from support.api import Sandbox
-from support.guest import act, ask_keeper, start_keeper
+from support.guest import act, put_word_in_memory, word_in_memory
 from support.prepared import PreparedStack
 from support.stack import VIEW
 from support.store import run_inside
@@ -18,7 +18,7 @@ from support.waiting import eventually
 
 # Draws random bytes without a break. Under a new name, it tells how often it drew under the old
 # one, and what it drew next.
-DRAWER = """
+DRAW_RANDOM_BYTES = """
 import json, os
 name, draws = os.uname().nodename, 0
 open("started", "w").close()
@@ -29,7 +29,7 @@ with open("drawn.part", "w") as file:
     json.dump([draws, [os.getrandom(8).hex() for _ in range(100)]], file)
 os.rename("drawn.part", "drawn")
 """
-FREEZER = r"""
+FREEZE_GUEST = r"""
 import socket
 with socket.create_connection(("192.0.0.2", 1023)) as agent:
     agent.sendall(b"\0\0\0\x08freeze\0\x80")
@@ -38,7 +38,7 @@ with socket.create_connection(("192.0.0.2", 1023)) as agent:
 
 
 @pytest.fixture(scope="module")
-def own():
+def private_stack():
     with PreparedStack("--pool", "0", "--queue-timeout", "3s") as stack:
         yield stack
 
@@ -56,7 +56,13 @@ def await_file(sandbox, name):
 def freeze(stack, sandbox):
     """Asks the agent as the node does before a capture."""
     subprocess.run(
-        ["nsenter", f"--net=/proc/{stack.vmm_of(sandbox)}/ns/net", sys.executable, "-c", FREEZER],
+        [
+            "nsenter",
+            f"--net=/proc/{stack.vmm_of(sandbox)}/ns/net",
+            sys.executable,
+            "-c",
+            FREEZE_GUEST,
+        ],
         check=True,
     )
 
@@ -69,7 +75,7 @@ def is_frozen(sandbox):
 @pytest.mark.parametrize("paused", [False, True], ids=["running", "paused"])
 def test_no_program_runs_in_a_fork_before_it_is_reseeded_and_named(api, paused):
     with api.create(resources={"vcpu": min(2, os.cpu_count())}) as parent, ExitStack() as cleanup:
-        parent.put("drawer.py", DRAWER.encode())
+        parent.put("drawer.py", DRAW_RANDOM_BYTES.encode())
         parent.sh("python3 drawer.py > /dev/null 2>&1 &")
         await_file(parent, "started")
         if paused:
@@ -95,11 +101,11 @@ def test_a_failed_capture_leaves_no_guest_frozen(stack, sandbox):
 
 
 @pytest.mark.slow
-def test_a_new_node_service_thaws_a_guest_that_the_last_one_froze(own):
-    with own.api.create() as sandbox:
-        freeze(own, sandbox)
+def test_a_new_node_service_thaws_a_guest_that_the_last_one_froze(private_stack):
+    with private_stack.api.create() as sandbox:
+        freeze(private_stack, sandbox)
         assert is_frozen(sandbox)
-        own.kill("berth-node")
+        private_stack.kill("berth-node")
         # Sooner than the agent would by itself.
         eventually(lambda: not is_frozen(sandbox), timeout=45)
         assert sandbox.sh("echo running") == "running"
@@ -111,30 +117,30 @@ def test_a_guest_is_not_offered_nested_virtualization(shared):
 
 
 @pytest.mark.slow
-def test_a_base_snapshot_that_stops_loading_is_made_again(own):
-    with own.api.create() as older:
-        start_keeper(older, "word")
-        for base in own.store.glob("snapshots/base_*"):
-            (unsealed(own, base.name) / "state").write_bytes(b"of another host kernel")
-        with own.api.create() as newer:
+def test_a_base_snapshot_that_stops_loading_is_made_again(private_stack):
+    with private_stack.api.create() as older:
+        put_word_in_memory(older, "word")
+        for base in private_stack.store.glob("snapshots/base_*"):
+            (unsealed(private_stack, base.name) / "state").write_bytes(b"of another host kernel")
+        with private_stack.api.create() as newer:
             assert newer.sh("echo running") == "running"
-        assert "replacing the base snapshot" in own.log()
+        assert "replacing the base snapshot" in private_stack.log()
         act(older, "suspend")
         act(older, "wake")
-        assert ask_keeper(older) == "word"
+        assert word_in_memory(older) == "word"
 
 
-def test_memory_is_not_restored_where_a_cpu_feature_is_missing(own):
-    with own.api.create() as sandbox:
+def test_memory_is_not_restored_where_a_cpu_feature_is_missing(private_stack):
+    with private_stack.api.create() as sandbox:
         snapshot = act(sandbox, "suspend")["snapshot_id"]
         alter = f"UPDATE snapshots SET machine = %s WHERE id = '{snapshot}'"
-        own.sql(alter % "machine || ' avx1024'")
+        private_stack.sql(alter % "machine || ' avx1024'")
         assert "which no open node has" in act(sandbox, "wake", "failed")["message"]
         # As release 0.1.0 wrote it: a build, an accelerator and a model.
-        own.sql(alter % "array_to_string((string_to_array(machine, ' '))[:3], ' ')")
+        private_stack.sql(alter % "array_to_string((string_to_array(machine, ' '))[:3], ' ')")
         act(sandbox, "wake")
 
-        path = unsealed(own, snapshot) / "manifest"
+        path = unsealed(private_stack, snapshot) / "manifest"
         manifest = msgpack.unpackb(path.read_bytes())
         manifest["machine"]["cpu"] += " avx1024"
         path.write_bytes(msgpack.packb(manifest))
@@ -143,13 +149,15 @@ def test_memory_is_not_restored_where_a_cpu_feature_is_missing(own):
 
 
 @pytest.mark.slow
-def test_a_delete_does_not_wait_for_the_boot_of_a_template(own):
+def test_a_delete_does_not_wait_for_the_boot_of_a_template(private_stack):
     """Comes last, since that boot goes on."""
     ready = "[ $(nproc) = 1 ]"
-    Build(own.api, "picky", start_command="sleep infinity", ready_command=ready).finish()
-    eventually(lambda: not own.vms())
-    made = own.api.post("/sandboxes", {"template": "picky", "resources": {"vcpu": 2}}, 202)
-    eventually(own.vms)
-    Sandbox(own.api, made["sandbox_id"]).delete()
-    assert own.api.get(f"/operations/{made['operation_id']}")["state"] == "canceled"
-    assert own.vms()
+    Build(private_stack.api, "picky", start_command="sleep infinity", ready_command=ready).finish()
+    eventually(lambda: not private_stack.vms())
+    made = private_stack.api.post(
+        "/sandboxes", {"template": "picky", "resources": {"vcpu": 2}}, 202
+    )
+    eventually(private_stack.vms)
+    Sandbox(private_stack.api, made["sandbox_id"]).delete()
+    assert private_stack.api.get(f"/operations/{made['operation_id']}")["state"] == "canceled"
+    assert private_stack.vms()

@@ -57,11 +57,11 @@ def damage(path, silently):
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def is_sound(path):
+def is_intact(path):
     return subprocess.run(["zstd", "-tq", path], capture_output=True).returncode == 0
 
 
-def names(stack, snapshot, chunk):
+def index_names(stack, snapshot, chunk):
     index = stack.state / "objects/snapshots" / snapshot
     unpacked = subprocess.run(["zstd", "-dc", index], capture_output=True, check=True).stdout
     return chunk.name.encode() in unpacked
@@ -80,7 +80,7 @@ def test_a_sandbox_that_is_suspended_after_its_chunks_were_damaged_wakes(stack, 
 
     snapshot = act(sandbox, "suspend")["snapshot_id"]
     if not silently:
-        assert not names(stack, snapshot, chunk) or is_sound(chunk)
+        assert not index_names(stack, snapshot, chunk) or is_intact(chunk)
     assert stack.api.get(f"/snapshots/{snapshot}")["stored_bytes"] < 12 * MIB
     await_eviction(stack)
     act(sandbox, "wake")
@@ -102,13 +102,13 @@ def test_a_snapshot_that_has_only_part_of_a_damaged_chunk_is_stored_without_it(s
         sandbox.delete()
         eventually(lambda: not (stack.store / "snapshots" / first).exists())
         chunk = largest(older & chunks(stack))
-        assert names(stack, second, chunk)
+        assert index_names(stack, second, chunk)
         chunk.unlink()
-        eventually(lambda: not names(stack, second, chunk))
+        eventually(lambda: not index_names(stack, second, chunk))
         assert not chunk.exists()
 
         (stack.state / "objects/snapshots" / second).write_bytes(b"not an index")
-        eventually(lambda: is_sound(stack.state / "objects/snapshots" / second))
+        eventually(lambda: is_intact(stack.state / "objects/snapshots" / second))
         assert copy.sh("md5sum /dev/shm/data") == total
     await_eviction(stack)
     with stack.api.create(snapshot_id=second) as copy:
@@ -153,14 +153,14 @@ def test_the_scrub_resumes_and_has_damage_repaired_or_reported(stack, sandbox):
     shutil.chown(progress, progress.parent.stat().st_uid)
 
     stack.up("--scrub-rate", "1G")
-    eventually(lambda: is_sound(ahead))
+    eventually(lambda: is_intact(ahead))
     eventually(lambda: f"{snapshot} cannot be restored: chunks/" in stack.log())
     assert reports(stack) == {lost.name}
-    assert not is_sound(passed)
+    assert not is_intact(passed)
     lost.write_bytes(good)
     eventually(lambda: not reports(stack))
 
     stack.down()
     stack.up("--scrub-rate", "1G", "--scrub-interval", "1s")
-    eventually(lambda: is_sound(passed))
+    eventually(lambda: is_intact(passed))
     act(sandbox, "wake")

@@ -11,7 +11,7 @@ import pytest
 from support.api import b64, details
 from support.guest import checkpoint
 from support.stack import SANITIZED, children_of
-from support.store import debugfs, past, tampered_disk
+from support.store import debugfs, snapshot_files, tampered_disk
 from support.waiting import eventually
 
 BLOB = os.urandom(300_000)
@@ -49,7 +49,7 @@ CHANGES = [
 
 
 @pytest.fixture(scope="module")
-def taken(shared):
+def snapshots(shared):
     shared.sh(FIRST)
     shared.sh(AS_ROOT, user="root")
     shared.put("work/blob", BLOB)
@@ -66,25 +66,34 @@ def changes(api, old, new, path="/", **parameters):
     return [(item["change"], item["path"].removeprefix("/home/user/work/")) for item in found]
 
 
-def test_a_snapshot_lists_as_its_sandbox_did(api, taken):
-    assert past(api, taken.first, "list", path="work", depth=9).json() == taken.listing
-    entry = past(api, taken.first, "stat", path="~/work/link").json()["entry"]
-    assert entry in taken.listing["entries"] and entry["symlink_target"] == "src/main.c"
+def test_a_snapshot_lists_as_its_sandbox_did(api, snapshots):
+    assert (
+        snapshot_files(api, snapshots.first, "list", path="work", depth=9).json()
+        == snapshots.listing
+    )
+    entry = snapshot_files(api, snapshots.first, "stat", path="~/work/link").json()["entry"]
+    assert entry in snapshots.listing["entries"] and entry["symlink_target"] == "src/main.c"
 
 
-def test_reading(api, taken):
+def test_reading(api, snapshots):
     def read(snapshot, path, **fields):
-        return past(api, snapshot, "read", **{"path": path, "length": 1 << 24, **fields}).content
+        return snapshot_files(
+            api, snapshot, "read", **{"path": path, "length": 1 << 24, **fields}
+        ).content
 
-    assert read(taken.first, "work/src/main.c") == b"one\n"
-    assert read(taken.second, "work/src/main.c") == b"two\n"
-    assert read(taken.first, "work/link") == read(taken.first, "work/up/deep/../main.c") == b"one\n"
-    assert read(taken.first, "work/blob") == BLOB
-    assert read(taken.first, "work/blob", offset=4000, length=70_000) == BLOB[4000:74_000]
-    assert read(taken.first, "work/blob", offset=1 << 40) == b""
-    assert read(taken.first, "work/sparse", offset=(300 << 20) - 2) == b"\0\0end\n"
-    assert read(taken.first, "/home/user/work/private", user="root") == b"secret\n"
-    assert read(taken.first, None, path_base64=b64(b"work/caf\xe9")) == b"odd\n"
+    assert read(snapshots.first, "work/src/main.c") == b"one\n"
+    assert read(snapshots.second, "work/src/main.c") == b"two\n"
+    assert (
+        read(snapshots.first, "work/link")
+        == read(snapshots.first, "work/up/deep/../main.c")
+        == b"one\n"
+    )
+    assert read(snapshots.first, "work/blob") == BLOB
+    assert read(snapshots.first, "work/blob", offset=4000, length=70_000) == BLOB[4000:74_000]
+    assert read(snapshots.first, "work/blob", offset=1 << 40) == b""
+    assert read(snapshots.first, "work/sparse", offset=(300 << 20) - 2) == b"\0\0end\n"
+    assert read(snapshots.first, "/home/user/work/private", user="root") == b"secret\n"
+    assert read(snapshots.first, None, path_base64=b64(b"work/caf\xe9")) == b"odd\n"
 
 
 @pytest.mark.parametrize(
@@ -102,35 +111,39 @@ def test_reading(api, taken):
         ("read", {"path": "work/private"}),
     ],
 )
-def test_refusals_are_the_sandboxs_own(api, shared, taken, verb, fields):
+def test_a_snapshot_gives_the_same_errors_as_its_sandbox(api, shared, snapshots, verb, fields):
     live = shared.files(verb, None, length=1, **fields)
-    stored = past(api, taken.second, verb, None, length=1, **fields)
+    stored = snapshot_files(api, snapshots.second, verb, None, length=1, **fields)
     assert 400 <= stored.status_code == live.status_code
     assert details(stored) == details(live)
 
 
-def test_diff(api, taken):
-    assert changes(api, taken.first, taken.second, path="work") == CHANGES
-    assert changes(api, taken.first, taken.second, path="work", limit=1) == CHANGES
-    assert changes(api, taken.first, taken.second, limit=5) == CHANGES
-    assert changes(api, taken.second, taken.first, path="work/gone") == [("added", "gone/file")]
-    assert changes(api, taken.first, taken.first) == []
-    odd = api.get(f"/snapshots/{taken.first}/diff?to={taken.second}&path=work")["data"][0]
+def test_diff(api, snapshots):
+    assert changes(api, snapshots.first, snapshots.second, path="work") == CHANGES
+    assert changes(api, snapshots.first, snapshots.second, path="work", limit=1) == CHANGES
+    assert changes(api, snapshots.first, snapshots.second, limit=5) == CHANGES
+    assert changes(api, snapshots.second, snapshots.first, path="work/gone") == [
+        ("added", "gone/file")
+    ]
+    assert changes(api, snapshots.first, snapshots.first) == []
+    odd = api.get(f"/snapshots/{snapshots.first}/diff?to={snapshots.second}&path=work")["data"][0]
     assert base64.b64decode(odd["path_base64"]) == b"/home/user/work/caf\xe9"
-    api.request("GET", f"/snapshots/{taken.first}/diff", 400)
-    api.request("GET", f"/snapshots/{taken.first}/diff?to={taken.second}&path=/nowhere", 404)
+    api.request("GET", f"/snapshots/{snapshots.first}/diff", 400)
+    api.request(
+        "GET", f"/snapshots/{snapshots.first}/diff?to={snapshots.second}&path=/nowhere", 404
+    )
 
 
-def test_snapshots_are_closed_to_other_organizations(api, stranger, taken):
-    past(stranger, taken.first, "list", 404, path="/")
-    with stranger.create() as theirs:
+def test_snapshots_are_closed_to_other_organizations(api, other_org, snapshots):
+    snapshot_files(other_org, snapshots.first, "list", 404, path="/")
+    with other_org.create() as theirs:
         own = checkpoint(theirs)
-        stranger.request("GET", f"/snapshots/{own}/diff?to={taken.first}", 404)
-        theirs.files("restore", 404, snapshot_id=taken.first, path="work")
+        other_org.request("GET", f"/snapshots/{own}/diff?to={snapshots.first}", 404)
+        theirs.files("restore", 404, snapshot_id=snapshots.first, path="work")
 
 
-def test_restoring_a_tree_elsewhere_gives_the_same_tree(shared, taken):
-    def essence(entries, root):
+def test_restoring_a_tree_elsewhere_gives_the_same_tree(shared, snapshots):
+    def comparable(entries, root):
         fields = ("file_type", "mode", "owner_uid", "owner_gid", "symlink_target")
         return [
             (e["path"].removeprefix(root), *(e[field] for field in fields))
@@ -138,29 +151,33 @@ def test_restoring_a_tree_elsewhere_gives_the_same_tree(shared, taken):
             if e["file_type"] != "other"
         ]
 
-    reply = shared.files("restore", snapshot_id=taken.first, path="work", destination="/srv/a/b")
+    reply = shared.files(
+        "restore", snapshot_id=snapshots.first, path="work", destination="/srv/a/b"
+    )
     restored = shared.files("list", path="/srv/a/b", depth=9).json()["entries"]
-    assert essence(restored, "/srv/a/b") == essence(taken.listing["entries"], "/home/user/work")
+    assert comparable(restored, "/srv/a/b") == comparable(
+        snapshots.listing["entries"], "/home/user/work"
+    )
     assert reply.json()["files_restored"] == sum(e["file_type"] != "directory" for e in restored)
     assert shared.fetch("/srv/a/b/blob").content == BLOB
     size, blocks, end = shared.sh("cd /srv/a/b; stat -c '%s %b' sparse; tail -c4 sparse").split()
     assert (int(size), end) == ((300 << 20) + 4, "end") and int(blocks) < 1000
 
 
-def test_restoring_in_place_changes_nothing_else(api, shared, taken):
+def test_restoring_in_place_changes_nothing_else(api, shared, snapshots):
     shared.sh("cd work/src; rm -r deep; mkdir ~/elsewhere; ln -s ~/elsewhere deep")
-    assert shared.files("restore", snapshot_id=taken.first, path="work/src").json() == {
+    assert shared.files("restore", snapshot_id=snapshots.first, path="work/src").json() == {
         "files_restored": 4
     }
-    assert changes(api, taken.second, checkpoint(shared), path="work") == [
+    assert changes(api, snapshots.second, checkpoint(shared), path="work") == [
         ("modified", "src/main.c")
     ]
     assert shared.sh("cat work/src/main.c; ls elsewhere") == "one"
 
 
-def test_a_restore_that_cannot_be_done_loses_nothing(shared, taken):
+def test_a_restore_that_cannot_be_done_loses_nothing(shared, snapshots):
     def restore(status, path, **fields):
-        return shared.files("restore", status, snapshot_id=taken.first, path=path, **fields)
+        return shared.files("restore", status, snapshot_id=snapshots.first, path=path, **fields)
 
     assert "work/new" in restore(409, "work/blob", destination="work/new").json()["message"]
     restore(404, "work/new")
@@ -170,7 +187,7 @@ def test_a_restore_that_cannot_be_done_loses_nothing(shared, taken):
     assert shared.sh("cat work/new/inner/file; ls -A work | grep restore || true") == "n"
 
 
-def test_holes_are_passed_over_however_large(api, sandbox):
+def test_holes_are_skipped_however_large(api, sandbox):
     """Read as zeros, they would take the reader more CPU than it may have."""
     write = "for at in {}; do echo $at | dd of={} seek=${{at}}G oflag=seek_bytes conv=notrunc; done"
     places = "1 2 3 500 7000 7001 9000"  # more extents than an inode holds
@@ -187,22 +204,24 @@ def test_holes_are_passed_over_however_large(api, sandbox):
     assert sandbox.sh("stat -c %s back/*").split() == [str(15 << 40)] * 3
 
 
-def test_the_commands(stack, shared, taken):
-    lines = stack.cli("diff", "past-first", taken.second, "work").stdout.decode().splitlines()
+def test_the_cli_diffs_peeks_and_restores(stack, shared, snapshots):
+    lines = stack.cli("diff", "past-first", snapshots.second, "work").stdout.decode().splitlines()
     assert lines[0] == "D\t/home/user/work/caf\\xe9"
     assert lines[3:5] == ["M\t/home/user/work/link", "A\t/home/user/work/new/inner/file"]
     assert stack.cli("peek", "past-first", "work/blob").stdout == BLOB
     assert b"main.c" in stack.cli("peek", "past-first", "work/up").stdout
     assert b"No such file" in stack.cli("peek", "past-first", "nothing", status=125).stderr
-    assert b"'no-label'" in stack.cli("diff", "no-label", taken.first, status=125).stderr
+    assert b"'no-label'" in stack.cli("diff", "no-label", snapshots.first, status=125).stderr
     restored = stack.cli("restore", shared.id, "past-first", "work/gone/file", "back")
     assert (restored.stdout, shared.sh("cat back")) == (b"Restored 1 file\n", "x")
 
 
-def test_the_reader_is_confined_and_ends_with_its_request(stack, api, taken):
+def test_the_reader_is_confined_and_ends_with_its_request(stack, api, snapshots):
     service = stack.pid_of("berth-snapshots")
     eventually(lambda: not children_of(service))
-    with past(api, taken.first, "read", stream=True, path="work/sparse", length=1 << 24):
+    with snapshot_files(
+        api, snapshots.first, "read", stream=True, path="work/sparse", length=1 << 24
+    ):
         reader = Path(f"/proc/{children_of(service)[0]}")
         status = dict(line.split(":\t") for line in (reader / "status").read_text().splitlines())
         assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapEff"], 16)) == ("2", "1", 0)
@@ -232,20 +251,20 @@ def test_the_journal_is_replayed(stack, api, shared, tmp_path):
         ]
         debugfs(disk, "\n".join(["jo -c", *(f"jw {t}" for t in transactions), "jc"]))
     for name, content in {"newest": escaped, "revoked": b"old.", "uncommitted": b"old."}.items():
-        assert past(api, snapshot, "read", path=name, length=9).content == content
+        assert snapshot_files(api, snapshot, "read", path=name, length=9).content == content
 
 
-def test_a_damaged_disk_harms_only_its_own_requests(stack, api, shared, taken):
+def test_a_damaged_disk_harms_only_its_own_requests(stack, api, shared, snapshots):
     snapshot = checkpoint(shared)
     service = stack.pid_of("berth-snapshots")
     with tampered_disk(stack, snapshot) as disk:
         subprocess.run(["e2fsck", "-y", "-E", "journal_only", disk], capture_output=True)
         debugfs(disk, "ln /home/user/work /home/user/work/src/cycle\nzap -f /etc -p 0x55 0")
-    assert "damaged" in past(api, snapshot, "list", 412, path="/etc").json()["message"]
+    assert "damaged" in snapshot_files(api, snapshot, "list", 412, path="/etc").json()["message"]
     circle = {"to": snapshot, "path": "/home/user/work/src/cycle/src/cycle"}
     api.request("GET", f"/snapshots/{snapshot}/diff", 400, params=circle)
     with tampered_disk(stack, snapshot) as disk, open(disk, "r+b") as image:
         image.write(os.urandom(8192))
-    assert "damaged" in past(api, snapshot, "stat", 412, path="/").json()["message"]
-    past(api, taken.first, "stat", path="/etc")
+    assert "damaged" in snapshot_files(api, snapshot, "stat", 412, path="/").json()["message"]
+    snapshot_files(api, snapshots.first, "stat", path="/etc")
     assert stack.pid_of("berth-snapshots") == service

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 from support.guest import checkpoint
 from support.stack import Stack
-from support.store import durable, past, run_inside
+from support.store import durable, run_inside, snapshot_files
 from support.waiting import eventually
 
 MIB = 1 << 20
@@ -44,7 +44,7 @@ def sandbox(api):
 
 
 @pytest.fixture(autouse=True)
-def all_is_returned(stack, api):
+def nothing_is_left(stack, api):
     yield
     for snapshot in list(api.all_of("/snapshots")):
         api.request("DELETE", f"/snapshots/{snapshot['id']}")
@@ -90,11 +90,11 @@ def hashes(stack, snapshot):
     return found
 
 
-def let_the_collector_pass(stack):
+def await_collection(stack):
     """Returns once it has taken a chunk that is younger than all the others."""
-    bait = stack.state / "objects/chunks/built-in" / os.urandom(32).hex()
-    bait.write_bytes(b"left by an upload that died")
-    eventually(lambda: not bait.exists())
+    unused = stack.state / "objects/chunks/built-in" / os.urandom(32).hex()
+    unused.write_bytes(b"left by an upload that died")
+    eventually(lambda: not unused.exists())
 
 
 @contextmanager
@@ -152,7 +152,7 @@ def test_a_snapshot_comes_back_whole_without_its_ancestors(stack, api):
     for ancestor in ancestors:
         api.request("DELETE", f"/snapshots/{ancestor}")
     eventually(lambda: indexes(stack) == {last} and not cached(stack))
-    let_the_collector_pass(stack)
+    await_collection(stack)
 
     with create(api, snapshot_id=last) as copy:
         assert hashes(stack, last) == original
@@ -161,7 +161,7 @@ def test_a_snapshot_comes_back_whole_without_its_ancestors(stack, api):
         # What a VM runs on stays, with no record of its own, and later snapshots build on it.
         api.request("DELETE", f"/snapshots/{last}")
         for _ in range(2):
-            let_the_collector_pass(stack)
+            await_collection(stack)
         assert last in cached(stack) & indexes(stack)
         assert durable(api, checkpoint(copy))["stored_bytes"] < 10 * MIB
 
@@ -177,16 +177,16 @@ def test_a_damaged_chunk_is_named_and_nothing_is_lost(stack, api, sandbox):
     for content in (good[:-99] + bytes(99), good[:10], other, None):
         chunk.write_bytes(content) if content else chunk.unlink()
         cause = f"chunk {chunk.name} is {'corrupt' if content else 'missing'}"
-        assert cause in past(api, snapshot, "stat", 412, path="note").json()["message"]
+        assert cause in snapshot_files(api, snapshot, "stat", 412, path="note").json()["message"]
     assert cause in str(act(sandbox, "wake", "failed"))
 
     chunk.write_bytes(good)
-    assert past(api, snapshot, "read", path="note", length=99).content == b"written\n"
+    assert snapshot_files(api, snapshot, "read", path="note", length=99).content == b"written\n"
     act(sandbox, "wake")
     assert sandbox.sh("cat /dev/shm/note") == "kept"
 
 
-def test_a_new_snapshot_counts_on_no_chunk_that_is_lost(stack, api, sandbox):
+def test_a_new_snapshot_depends_on_no_lost_chunk(stack, api, sandbox):
     sandbox.sh("head -c 6M /dev/urandom > /dev/shm/data")
     total = sandbox.sh("md5sum /dev/shm/data")
     durable(api, checkpoint(sandbox))
@@ -225,7 +225,7 @@ def test_a_full_store_fails_a_capture_or_a_download_and_loses_nothing(stack, api
 
 
 def test_an_upload_is_spared_by_the_collector_and_resumes_after_a_crash(stack, api, sandbox):
-    """The notices of another node, which shares the object storage, hold things still."""
+    """The notices of another node, which shares the object storage, make this node wait."""
     objects = stack.state / "objects"
     parent = durable(api, checkpoint(sandbox))["id"]
     sweep, upload = objects / "sweeps/other-node", objects / "uploads/other-node"
@@ -258,8 +258,8 @@ def test_an_upload_is_spared_by_the_collector_and_resumes_after_a_crash(stack, a
 def test_only_the_elected_node_collects(stack, api):
     stack.sql("INSERT INTO stores VALUES ('other', '127.0.0.1:1', '{}', now() + '1 hour')")
     stack.sql("UPDATE collector SET node_id = 'other'")
-    heard = stack.sql("SELECT now() + '3 seconds'")
-    eventually(lambda: stack.sql(f"SELECT 1 FROM stores WHERE seen_at BETWEEN '{heard}' AND now()"))
+    later = stack.sql("SELECT now() + '3 seconds'")
+    eventually(lambda: stack.sql(f"SELECT 1 FROM stores WHERE seen_at BETWEEN '{later}' AND now()"))
     assert stack.sql("SELECT node_id FROM collector") == "other"
     stack.sql("UPDATE stores SET seen_at = now() - interval '1 minute' WHERE node_id = 'other'")
     eventually(lambda: stack.sql("SELECT node_id FROM collector") == "local")

@@ -193,7 +193,7 @@ def test_an_interrupt_cancels_and_a_token_opens_only_its_own_sandbox(stack, api,
     arguments = ["template", "build", "slow", "--from", "seed", "--run", "echo on; sleep 1000"]
     with stack.popen(*arguments, stderr=subprocess.PIPE) as cli:
         assert b"    on\n" in cli.stderr
-        own = sandboxes_of_builds(stack)
+        build_sandbox = sandboxes_of_builds(stack)
         key = (stack.state / "secrets/build-key").read_bytes().strip()
         attempt = stack.sql("SELECT attempt_id FROM builds WHERE template = 'slow'")
 
@@ -201,11 +201,11 @@ def test_an_interrupt_cancels_and_a_token_opens_only_its_own_sandbox(stack, api,
             claim = f"{attempt}.{int((time.time() + seconds) * 1e6)}"
             return f"{claim}.{hmac.new(key, claim.encode(), hashlib.sha256).hexdigest()}"
 
-        api.request("GET", f"/sandboxes/{own}/egress", 200, token=token())
+        api.request("GET", f"/sandboxes/{build_sandbox}/egress", 200, token=token())
         api.request("GET", f"{shared.path}/egress", 403, token=token())
         api.request("GET", "/credential-references", 403, token=token())
-        api.request("GET", f"/sandboxes/{own}/egress", 401, token=token(-1))
-        api.request("GET", f"/sandboxes/{own}/egress", 401, token=token(key=b"another"))
+        api.request("GET", f"/sandboxes/{build_sandbox}/egress", 401, token=token(-1))
+        api.request("GET", f"/sandboxes/{build_sandbox}/egress", 401, token=token(key=b"another"))
         api.request("GET", "/builder/job", 401)
 
         cli.send_signal(signal.SIGINT)
@@ -214,7 +214,9 @@ def test_an_interrupt_cancels_and_a_token_opens_only_its_own_sandbox(stack, api,
     eventually(lambda: not sandboxes_of_builds(stack))
 
 
-def test_tags_move_and_releases_are_the_organizations(stack, api, stranger, project, web):
+def test_tags_move_and_releases_are_private_to_their_organization(
+    stack, api, other_org, project, web
+):
     digest = web.partition("@")[2]
     build(stack, "tagged:v1", project, "--tag", "old", "--description", "Mine")
     api.request("POST", "/sandboxes", 404, json={"template": "tagged"})
@@ -225,10 +227,10 @@ def test_tags_move_and_releases_are_the_organizations(stack, api, stranger, proj
 
     path = f"/templates/tagged/builds/{next(api.all_of('/templates/tagged/builds'))['id']}"
     for method, each in [("GET", path), ("GET", f"{path}/events"), ("POST", f"{path}:cancel")]:
-        stranger.request(method, each, 404)
-    stranger.request("DELETE", "/templates/tagged", 404)
-    stranger.request("GET", f"/build-contexts/{upload(api, b'mine')}", 404)
-    foreign = Build(stranger, "theirs", **{"from": {"template": "tagged"}}).finish("failed")
+        other_org.request(method, each, 404)
+    other_org.request("DELETE", "/templates/tagged", 404)
+    other_org.request("GET", f"/build-contexts/{upload(api, b'mine')}", 404)
+    foreign = Build(other_org, "theirs", **{"from": {"template": "tagged"}}).finish("failed")
     assert (foreign["failed_step"], "no template 'tagged'" in foreign["error"]) == ("base", True)
     api.request("DELETE", "/templates/seed", 403)
     api.request("PUT", "/templates/tagged/tags/x", 400, json={"release": "web"})

@@ -1,4 +1,4 @@
-"""What a sandbox has been promised that it holds, and a writer that keeps adding to it."""
+"""What a sandbox must contain after a fault, and a writer that keeps adding to it."""
 
 import base64
 import hashlib
@@ -22,12 +22,12 @@ def sha256(data):
 
 
 def content_of(number):
-    """Of two blocks, the second in part."""
+    """Returns text that fills one disk block and part of a second."""
     return hashlib.shake_128(str(number).encode()).hexdigest(3000)
 
 
 def hashes_in(sandbox):
-    """By path."""
+    """Returns the hash of each of the test's files, by its path."""
     return dict(line.split()[::-1] for line in sandbox.sh(LIST).splitlines())
 
 
@@ -68,11 +68,11 @@ class Writer(threading.Thread):
         response = self.api.request("POST", f"{self.path}:exec", json=body)
         if not response.ok:
             return
-        complaint = base64.b64decode(response.json()["stderr_base64"])
+        stderr = base64.b64decode(response.json()["stderr_base64"])
         if response.json()["exit_code"] == 0:
             self.writes.append(Write(number, began, time.time()))
-        elif any(error in complaint for error in DISK_ERRORS):
-            self.disk_errors.append(complaint)
+        elif any(error in stderr for error in DISK_ERRORS):
+            self.disk_errors.append(stderr)
 
     def between(self, start, end):
         """The numbers of the files that were both begun and acknowledged in that time."""
@@ -87,13 +87,13 @@ class Writer(threading.Thread):
 @dataclass(frozen=True)
 class Contents:
     """
-    Of a sandbox or a snapshot. A file that was being written while a snapshot was taken or gone
-    back to may be on either side, and nothing is asked of it.
+    The expected files of a sandbox or a snapshot. A file that was being written while a snapshot
+    was taken or restored may be present or not.
     """
 
     writer: Writer = field(repr=False)
     # Numbered files that must be there, as must all that were begun after `since`.
-    kept: frozenset = frozenset()
+    required: frozenset = frozenset()
     since: float = 0
     # Those that must not be there.
     undone: frozenset = frozenset()
@@ -101,11 +101,11 @@ class Contents:
     unsynced: str | None = None
     # The hash of a file in its memory; None if it must be gone.
     memory: str | None = None
-    # Of a snapshot: a time by which it had been taken.
+    # For a snapshot, a time by which it had been taken.
     taken_by: float | None = None
 
     def files(self, at):
-        return self.kept | self.writer.between(self.since, at)
+        return self.required | self.writer.between(self.since, at)
 
     def booted(self):
         return replace(self, memory=None)
@@ -114,7 +114,9 @@ class Contents:
         return replace(self, memory=None, unsynced=None)
 
     def captured(self, not_before):
-        return replace(self, kept=self.files(not_before), since=float("inf"), taken_by=time.time())
+        return replace(
+            self, required=self.files(not_before), since=float("inf"), taken_by=time.time()
+        )
 
     def restored(self, not_before, by):
         """A sandbox that went back to this snapshot between those times."""

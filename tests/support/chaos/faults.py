@@ -1,4 +1,4 @@
-"""The faults that support.chaos.runner injects, and the most that each may cost."""
+"""The faults that the runner injects, and the worst effect that each is allowed to have."""
 
 import itertools
 import os
@@ -30,7 +30,7 @@ HEAD_OPTIONS = [
     # Every snapshot is then of a moment that the test knows.
     "--checkpoint-interval=1d",
 ]
-OF_HEAD = "berth-api berth-scheduler berth-pool postgres nats-server".split()
+HEAD_MEMBERS = "berth-api berth-scheduler berth-pool postgres nats-server".split()
 
 
 class Cost(IntEnum):
@@ -45,12 +45,12 @@ class Cost(IntEnum):
     NODE = 3
 
 
-class Echo(threading.Thread):
-    """Hears every event, to publish some again: doubled, late and in any order."""
+class EventRecorder(threading.Thread):
+    """Records every event, to publish some again: duplicated, late and in any order."""
 
     def __init__(self, head):
         super().__init__(daemon=True)
-        self.head, self.heard, self.done = head, [], False
+        self.head, self.received, self.done = head, [], False
 
     def __enter__(self):
         self.start()
@@ -68,17 +68,17 @@ class Echo(threading.Thread):
             with suppress(OSError, ValueError, KeyError), self.connect() as bus:
                 bus.subscribe("berth.>")
                 for message in itertools.takewhile(lambda _: not self.done, bus.messages()):
-                    self.heard.append(message)
+                    self.received.append(message)
             time.sleep(0.1)
 
-    def replay(self, chance):
+    def replay(self, rng):
         with self.connect() as bus:
             for _ in range(10):
-                heard = list(self.heard)
-                chosen = heard[-30:] + chance.sample(heard, min(len(heard), 30))
-                for subject, payload in chance.sample(chosen, len(chosen)):
+                received = list(self.received)
+                chosen = received[-30:] + rng.sample(received, min(len(received), 30))
+                for subject, payload in rng.sample(chosen, len(chosen)):
                     bus.publish(subject, payload)
-                assert bus.complaints() == []
+                assert bus.errors() == []
                 time.sleep(0.1)
 
 
@@ -91,31 +91,31 @@ class Injection:
     def __init__(self, chaos, node, submit):
         """`submit` sends the operation's request from another thread, and returns a future."""
         self.cluster, self.head, self.node = chaos.cluster, chaos.head, node
-        self.chaos, self.chance, self.submit = chaos, chaos.chance, submit
+        self.chaos, self.rng, self.submit = chaos, chaos.rng, submit
         self.request = None
 
     def begin(self):
         """Returns a moment after the operation has been accepted."""
         self.request = self.submit()
         self.request.result()
-        time.sleep(self.chance.choice([0, 0.01, 0.05, 0.15, 0.4]))
+        time.sleep(self.rng.choice([0, 0.01, 0.05, 0.15, 0.4]))
 
     @contextmanager
     def during(self, condition):
         """The operation is asked for just before the condition begins, or just after."""
-        if self.chance.random() < 0.5:
+        if self.rng.random() < 0.5:
             self.begin()
         with condition:
             self.request = self.request or self.submit()
             yield
 
     def host_of(self, member):
-        return self.head if member in OF_HEAD else self.node
+        return self.head if member in HEAD_MEMBERS else self.node
 
     def kill(self, member):
         self.begin()
         replica = self.cluster.replicas.get(member)
-        if replica and self.chance.random() < 0.5:
+        if replica and self.rng.random() < 0.5:
             replica.__exit__()
             replica.__enter__()
         if member == "postgres":
@@ -161,23 +161,23 @@ class Injection:
 
     def replay_events(self):
         self.begin()
-        self.chaos.echo.replay(self.chance)
+        self.chaos.recorder.replay(self.rng)
 
     def brief_partition(self):
         self.begin()
         with self.node.cut_off():
-            time.sleep(self.chance.uniform(1, LEASE))
+            time.sleep(self.rng.uniform(1, LEASE))
 
     def long_partition(self):
         lost = f"SELECT lost FROM leases WHERE node_id = '{self.node.name}'"
         self.begin()
         with self.node.cut_off():
             eventually(lambda: self.head.sql(lost) == "t", TIMEOUT, 0.5)
-            time.sleep(self.chance.uniform(0, 3))
+            time.sleep(self.rng.uniform(0, 3))
 
     def no_s3(self):
         with self.during(self.cluster.without_s3()):
-            time.sleep(self.chance.uniform(1, 14))
+            time.sleep(self.rng.uniform(1, 14))
 
     def kill_stack(self):
         self.begin()
@@ -210,14 +210,14 @@ class Injection:
 
         with self.during(full()):
             # What is freed meanwhile, or added, is taken too.
-            end = time.monotonic() + self.chance.uniform(1, 5)
+            end = time.monotonic() + self.rng.uniform(1, 5)
             while time.monotonic() < end:
                 time.sleep(0.2)
                 take_all_space(filler)
 
     def full_store(self):
         filler = self.node.store / "filler"
-        # Else it would grow to its maximum first, which takes minutes.
+        # Otherwise it would grow to its maximum first, which takes minutes.
         self.node.fill(leaving=512 * MIB)
         self.keep_full(filler, filler.unlink)
         self.node.make_room()
@@ -229,7 +229,7 @@ class Injection:
         self.keep_full(self.head.disk.filler, self.head.make_room)
 
     def stall(self, member):
-        """It goes on late; or at other times it stands still until the supervisor replaces it."""
+        """Stops a member for a while, or sometimes until the supervisor replaces it."""
         host, replica = self.host_of(member), self.cluster.replicas.get(member)
         pid = host.pid_of(member)
         pids = [pid, *([replica.process.pid] if replica else [])]
@@ -240,7 +240,7 @@ class Injection:
 
         with self.during(stopped((lambda: stop_tree(pid)) if member == "postgres" else stop)):
             time.sleep(STALL)
-            if self.chance.random() < 0.5:
+            if self.rng.random() < 0.5:
                 eventually(lambda: host.pid_of(member) not in (None, pid), TIMEOUT, 0.2)
 
     def stall_vmms(self):
@@ -281,20 +281,20 @@ class Fault:
     cost: Cost
     method: Callable
     arguments: tuple = ()
-    # As what it counts towards the ends after which a sandbox is left failed.
+    # "crash" or "reboot", if it counts towards the limit after which a sandbox is left failed.
     guest_end: str | None = None
 
 
-def of_member(method, member, cost):
+def member_fault(method, member, cost):
     return {f"{method.__name__}_{member.removeprefix('berth-')}": Fault(cost, method, (member,))}
 
 
 def kill(member, cost=Cost.NOTHING):
-    return of_member(Injection.kill, member, cost)
+    return member_fault(Injection.kill, member, cost)
 
 
 def stall(member, cost=Cost.OPERATION):
-    return of_member(Injection.stall, member, cost)
+    return member_fault(Injection.stall, member, cost)
 
 
 COMMON_FAULTS = {

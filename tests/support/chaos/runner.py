@@ -17,7 +17,7 @@ import requests
 
 from support.api import Sandbox
 from support.chaos.contents import Contents, Writer, hashes_in, sha256
-from support.chaos.faults import TIMEOUT, Cost, Echo, Fault, Injection
+from support.chaos.faults import TIMEOUT, Cost, EventRecorder, Fault, Injection
 from support.stack import children_of, state_of
 from support.waiting import eventually
 
@@ -28,13 +28,13 @@ GOALS = {"pause": "paused", "suspend": "suspended", "stop": "stopped"}
 RECOVERED_ENDS = {"crash": 3, "reboot": 10}
 
 
-class Witness(threading.Thread):
+class DuplicateVmCheck(threading.Thread):
     """Watches for two VMMs of one sandbox that can both run. It knows a VM by its record."""
 
     def __init__(self, cluster):
         super().__init__(daemon=True)
-        self.cluster, self.done, self.twice = cluster, threading.Event(), []
-        self.sandbox_of, self.looks = {}, 0
+        self.cluster, self.done, self.duplicates = cluster, threading.Event(), []
+        self.sandbox_of, self.vms_seen = {}, 0
 
     def __enter__(self):
         self.start()
@@ -43,7 +43,7 @@ class Witness(threading.Thread):
     def __exit__(self, *_):
         self.done.set()
         self.join()
-        assert self.twice == [] and self.looks > 0
+        assert self.duplicates == [] and self.vms_seen > 0
 
     def runnable(self):
         found = set()
@@ -62,21 +62,21 @@ class Witness(threading.Thread):
         return found
 
     def run(self):
-        # Only what two looks in a row have seen was there at one moment.
+        # One scan is not atomic, but what two scans in a row have seen did exist at one moment.
         before = set()
         while not self.done.wait(0.1):
             now = self.runnable()
-            self.twice += [
+            self.duplicates += [
                 (one, other)
                 for one, other in itertools.combinations(before & now, 2)
                 if one[0] == other[0]
             ]
             before = now
-        self.looks = len(self.sandbox_of)
+        self.vms_seen = len(self.sandbox_of)
 
 
-def patiently(action):
-    """For a request that may find its service still down."""
+def with_retries(action):
+    """Repeats a request until it succeeds, as its service may still be down."""
 
     def attempt():
         try:
@@ -91,18 +91,18 @@ def seconds(timestamp):
     return datetime.fromisoformat(timestamp).timestamp()
 
 
-def pairs(chance, faults, verbs):
+def pairs(rng, faults, verbs):
     """Every fault comes before any comes again, and so does every pair of a fault and a verb."""
-    faults, verbs = chance.sample(faults, len(faults)), chance.sample(verbs, len(verbs))
+    faults, verbs = rng.sample(faults, len(faults)), rng.sample(verbs, len(verbs))
     for shift in itertools.count():
         for place, fault in enumerate(faults):
             yield fault, verbs[(place + shift) % len(verbs)]
 
 
 def check_contents(sandbox, alternatives):
-    """Returns the one that the sandbox has."""
+    """Asserts that the sandbox has one of the alternative contents, and returns it."""
     now = time.time()
-    hashes = patiently(lambda: hashes_in(sandbox))
+    hashes = with_retries(lambda: hashes_in(sandbox))
     differences = [each.differences(hashes, now) for each in alternatives]
     assert {} in differences, (differences, sandbox.record())
     return alternatives[differences.index({})]
@@ -122,8 +122,8 @@ def check_nothing_is_left(cluster):
             # The first of its PID namespace, and the one that resizes the store.
             found += children_of(keeper)[2 + bool(node.spare_vm()) :]
             own = [os.readlink(f"/proc/{each}/ns/net") for each in (keeper, *children_of(keeper))]
-            held = node.descriptors_of("berth-keeper")
-            found += [each for each in held if each.startswith("net:") and each not in own]
+            descriptors = node.descriptors_of("berth-keeper")
+            found += [each for each in descriptors if each.startswith("net:") and each not in own]
         assert found == [], found
         return True
 
@@ -132,7 +132,7 @@ def check_nothing_is_left(cluster):
 
 
 @dataclass
-class Round:
+class Trial:
     fault: Fault
     verb: str
     began: float
@@ -157,7 +157,7 @@ class Chaos:
 
     def __init__(self, cluster, faults, seed):
         self.cluster, self.api, self.head = cluster, cluster.api, cluster.head
-        self.faults, self.seed, self.chance = faults, seed, random.Random(seed)
+        self.faults, self.seed, self.rng = faults, seed, random.Random(seed)
         self.is_cluster = len(cluster.nodes) > 1
         self.sandbox = self.writer = self.contents = None
         self.guest_ends = Counter()
@@ -166,14 +166,14 @@ class Chaos:
 
     def run(self, count):
         verbs = OPERATIONS + ["drain"] * self.is_cluster
-        plan = itertools.islice(pairs(self.chance, list(self.faults), verbs), count)
+        plan = itertools.islice(pairs(self.rng, list(self.faults), verbs), count)
         self.threads = ThreadPoolExecutor()
         print(f"\nseed {self.seed}")
         try:
-            with Witness(self.cluster), Echo(self.head) as self.echo:
+            with DuplicateVmCheck(self.cluster), EventRecorder(self.head) as self.recorder:
                 for number, (name, verb) in enumerate(plan, 1):
                     print(f"{number}/{count} {name} in {verb}:", end=" ", flush=True)
-                    self.run_round(name, verb)
+                    self.run_trial(name, verb)
                 self.check_snapshots()
             if self.sandbox:
                 self.sandbox.delete()
@@ -193,7 +193,7 @@ class Chaos:
 
     def begin(self, method, path, body=None):
         headers = {"Idempotency-Key": os.urandom(16).hex()}
-        return patiently(lambda: self.api.request(method, path, 202, json=body, headers=headers))
+        return with_retries(lambda: self.api.request(method, path, 202, json=body, headers=headers))
 
     def finish(self, accepted):
         path = f"/operations/{accepted.json()['operation_id']}"
@@ -203,35 +203,35 @@ class Chaos:
             assert operation["completed_at"], operation
             return operation
 
-        return patiently(ended)
+        return with_retries(ended)
 
-    def must(self, method, path, body=None):
+    def operate(self, method, path, body=None):
         operation = self.finish(self.begin(method, path, body))
         assert operation["state"] == "succeeded", operation
         return operation
 
     def record(self):
-        return patiently(self.sandbox.record)
+        return with_retries(self.sandbox.record)
 
     def sql(self, statement):
-        return patiently(lambda: self.head.sql(statement))
+        return with_retries(lambda: self.head.sql(statement))
 
     def tenures(self):
         return self.sql("SELECT tenure FROM leases ORDER BY node_id")
 
     def own_snapshots(self):
-        return patiently(lambda: list(self.api.all_of(f"{self.sandbox.path}/snapshots")))
+        return with_retries(lambda: list(self.api.all_of(f"{self.sandbox.path}/snapshots")))
 
     def create_sandbox(self):
         # With no automatic lifecycle, the writer's commands cannot wake it.
-        created = self.must("POST", "/sandboxes", {"auto_lifecycle": {}})
+        created = self.operate("POST", "/sandboxes", {"auto_lifecycle": {}})
         self.sandbox = Sandbox(self.api, created["target_id"])
         self.sandbox.sh("mkdir numbered; sync .")
         self.writer, self.guest_ends = Writer(self.sandbox), Counter()
         self.writer.start()
         self.contents = Contents(self.writer)
         self.write_unsynced()
-        self.must("POST", f"{self.sandbox.path}:checkpoint", {"label": "first"})
+        self.operate("POST", f"{self.sandbox.path}:checkpoint", {"label": "first"})
         (self.first,) = self.note_snapshots([self.contents])
 
     def forget_sandbox(self):
@@ -241,9 +241,9 @@ class Chaos:
             self.sandbox = None
 
     def write_unsynced(self):
-        data = self.chance.randbytes(1 << 16)
+        data = self.rng.randbytes(1 << 16)
         for path in "unsynced", "/dev/shm/memory":
-            patiently(lambda path=path: self.sandbox.put(path, data))
+            with_retries(lambda path=path: self.sandbox.put(path, data))
         self.contents = replace(self.contents, unsynced=sha256(data), memory=sha256(data))
 
     def note_snapshots(self, alternatives):
@@ -263,7 +263,7 @@ class Chaos:
         self.write_unsynced()
         node = self.cluster.nodes[self.record()["node_id"]]
         if verb in PREPARED_BY:
-            self.must("POST", f"{self.sandbox.path}:{PREPARED_BY[verb]}")
+            self.operate("POST", f"{self.sandbox.path}:{PREPARED_BY[verb]}")
             self.note_snapshots([self.contents])
         if verb == "start":
             self.contents = self.contents.booted()
@@ -277,28 +277,28 @@ class Chaos:
         if verb == "delete":
             return self.begin("DELETE", self.sandbox.path)
         if verb == "drain":
-            return patiently(lambda: self.api.post(f"/nodes/{node.name}:drain")) and None
+            return with_retries(lambda: self.api.post(f"/nodes/{node.name}:drain")) and None
         bodies = {"rollback": {"snapshot_name": "first"}, "checkpoint": {"label": "kept"}}
         return self.begin("POST", f"{self.sandbox.path}:{verb}", bodies.get(verb, {}))
 
-    def await_calm(self):
-        """Every node is well and has the VMs that it should, and every operation has ended."""
+    def await_steady_state(self):
+        """Every node is healthy and has the VMs that it should, and every operation has ended."""
 
-        def is_calm():
-            well = self.sql(
+        def is_steady():
+            healthy = self.sql(
                 "SELECT n.id, (SELECT count(*) FROM sandboxes s"
                 "   WHERE s.node_id = n.id AND s.state IN ('running', 'paused'))"
                 " FROM nodes n JOIN leases l ON l.node_id = n.id"
                 f" WHERE NOT lost AND fault IS NULL AND least(seen_at, renewed_at) > '{since}'"
                 "  AND NOT EXISTS (SELECT FROM operations WHERE completed_at IS NULL)"
             )
-            counts = dict(line.split("|") for line in well.splitlines())
+            counts = dict(line.split("|") for line in healthy.splitlines())
             found = {name: str(len(node.vmms())) for name, node in self.cluster.nodes.items()}
             assert found.items() <= counts.items(), (found, counts)
             return True
 
         since = self.sql("SELECT now()")
-        eventually(is_calm, TIMEOUT, 0.3)
+        eventually(is_steady, TIMEOUT, 0.3)
 
     def finish_drain(self, node):
         """Opens the node again, and returns the drain as if it were an operation."""
@@ -308,7 +308,7 @@ class Chaos:
             assert progress["remaining"] == 0
             return progress
 
-        failures = patiently(ended)["failures"]
+        failures = with_retries(ended)["failures"]
         record = self.record()
         self.head.cli("node", "open", node.name)
         if failures:
@@ -316,129 +316,129 @@ class Chaos:
         assert record["node_id"] != node.name or record["state"] == "failed", record
         return {"state": "succeeded"}
 
-    def run_round(self, name, verb):
+    def run_trial(self, name, verb):
         started = time.monotonic()
         node, fault = self.prepare(verb), self.faults[name]
-        this = Round(fault, verb, time.time(), self.record(), set(self.snapshots), self.tenures())
+        trial = Trial(fault, verb, time.time(), self.record(), set(self.snapshots), self.tenures())
         injection = Injection(self, node, lambda: self.threads.submit(self.start, verb, node))
         fault.method(injection, *fault.arguments)
         accepted = injection.request.result()
-        this.operation = accepted and self.finish(accepted)
-        self.await_calm()
+        trial.operation = accepted and self.finish(accepted)
+        self.await_steady_state()
         if verb == "drain":
-            this.operation = self.finish_drain(node)
+            trial.operation = self.finish_drain(node)
 
-        tally = Counter(["faults", this.operation["state"]])
-        print(this.operation["state"], end="", flush=True)
-        if error := this.operation.get("terminal_error"):
+        tally = Counter(["faults", trial.operation["state"]])
+        print(trial.operation["state"], end="", flush=True)
+        if error := trial.operation.get("terminal_error"):
             print(f" ({error['message'][:120]})", end="", flush=True)
-        self.check_outcome(this)
+        self.check_outcome(trial)
         if verb == "delete":
             self.forget_sandbox()
         else:
-            this.after = self.record()
-            if this.recovery:
-                tally[f"from_{this.recovery['source']}"] = 1
-                print(f", recovered from its {this.recovery['source']}", end="", flush=True)
-            self.check_sandbox(this)
+            trial.after = self.record()
+            if trial.recovery:
+                tally[f"from_{trial.recovery['source']}"] = 1
+                print(f", recovered from its {trial.recovery['source']}", end="", flush=True)
+            self.check_sandbox(trial)
         tally["seconds"] = time.monotonic() - started
         self.tallies[name] += tally
         print(f", {tally['seconds']:.0f} s", flush=True)
 
-    def check_outcome(self, this):
-        operation = this.operation
-        may_fail = this.fault.cost >= Cost.OPERATION and this.verb != "delete"
+    def check_outcome(self, trial):
+        operation = trial.operation
+        may_fail = trial.fault.cost >= Cost.OPERATION and trial.verb != "delete"
         assert operation["state"] in ("succeeded", "failed" if may_fail else None), operation
-        assert this.fault.cost >= Cost.NODE or self.tenures() == this.tenures
+        assert trial.fault.cost >= Cost.NODE or self.tenures() == trial.tenures
 
-    def check_recovery(self, this):
-        assert this.fault.cost >= Cost.PROCESSES, this.after
-        if this.recovery["source"] == "snapshot":
-            assert self.tenures() != this.tenures, ("its disk was not lost", this.after)
-            source = this.recovery["snapshot_id"]
-            is_newest = source == this.before["latest_snapshot_id"] or source not in this.older
-            assert is_newest or (this.verb == "rollback" and source == self.first), this.after
+    def check_recovery(self, trial):
+        assert trial.fault.cost >= Cost.PROCESSES, trial.after
+        if trial.recovery["source"] == "snapshot":
+            assert self.tenures() != trial.tenures, ("its disk was not lost", trial.after)
+            source = trial.recovery["snapshot_id"]
+            is_newest = source == trial.before["latest_snapshot_id"] or source not in trial.older
+            assert is_newest or (trial.verb == "rollback" and source == self.first), trial.after
 
-    def check_state(self, this):
-        before, outcome = this.before["state"], this.operation["state"]
-        allowed = {GOALS.get(this.verb, "running") if outcome == "succeeded" else before}
-        if this.recovery and "paused" in allowed:
+    def check_state(self, trial):
+        before, outcome = trial.before["state"], trial.operation["state"]
+        allowed = {GOALS.get(trial.verb, "running") if outcome == "succeeded" else before}
+        if trial.recovery and "paused" in allowed:
             allowed.add("suspended")
-        if this.verb == "drain" and outcome != "succeeded":
+        if trial.verb == "drain" and outcome != "succeeded":
             allowed.add("suspended")
-        if (end := this.fault.guest_end) and self.guest_ends[end] > RECOVERED_ENDS[end]:
+        if (end := trial.fault.guest_end) and self.guest_ends[end] > RECOVERED_ENDS[end]:
             allowed.add("failed")
-        assert this.after["state"] in allowed, (allowed, this.after, this.operation)
+        assert trial.after["state"] in allowed, (allowed, trial.after, trial.operation)
 
-    def histories(self, this):
+    def histories(self, trial):
         """
-        Each way that the round may have gone, as the contents that the sandbox had in turn. The
+        Each way that the trial may have gone, as the contents that the sandbox had in turn. The
         operation and a recovery may have come in either order.
         """
-        outcome, recovery = this.operation["state"], this.recovery
+        outcome, recovery = trial.operation["state"], trial.recovery
 
-        def going_back(snapshot, by):
-            return lambda _: [each.restored(this.began, by) for each in self.snapshots[snapshot]]
+        def restoring(snapshot, by):
+            return lambda _: [each.restored(trial.began, by) for each in self.snapshots[snapshot]]
 
         losses, effects = [], []
         if recovery and recovery["source"] == "snapshot":
-            losses = [going_back(recovery["snapshot_id"], seconds(recovery["recovered_at"]))]
-        elif recovery or this.after["state"] == "failed":
+            losses = [restoring(recovery["snapshot_id"], seconds(recovery["recovered_at"]))]
+        elif recovery or trial.after["state"] == "failed":
             losses = [lambda contents: [contents.crashed()]]
-        if this.verb == "rollback" and outcome == "succeeded":
-            effects = [going_back(self.first, seconds(this.operation["completed_at"]))]
-        elif this.verb == "stop" and this.after["state"] == "stopped":
+        if trial.verb == "rollback" and outcome == "succeeded":
+            effects = [restoring(self.first, seconds(trial.operation["completed_at"]))]
+        elif trial.verb == "stop" and trial.after["state"] == "stopped":
             effects = [lambda contents: [contents.booted()]]
 
         for steps in itertools.permutations(losses + effects):
             histories = [[self.contents]]
             for step in steps:
-                histories = [[*past, now] for past in histories for now in step(past[-1])]
+                histories = [[*earlier, now] for earlier in histories for now in step(earlier[-1])]
             yield from histories
 
-    def check_sandbox(self, this):
-        self.guest_ends[this.fault.guest_end] += 1
-        self.check_state(this)
-        if this.recovery:
-            self.check_recovery(this)
-            if this.recovery["source"] == "snapshot":
-                self.note_snapshot_gone_back_to(this)
-        histories = list(self.histories(this))
+    def check_sandbox(self, trial):
+        self.guest_ends[trial.fault.guest_end] += 1
+        self.check_state(trial)
+        if trial.recovery:
+            self.check_recovery(trial)
+            if trial.recovery["source"] == "snapshot":
+                self.note_restored_snapshot(trial)
+        histories = list(self.histories(trial))
         ever = [contents for history in histories for contents in history]
         # The disk of a VM that was superseded has only what that had synced.
-        self.note_snapshots(ever + [self.contents.crashed()] * (self.tenures() != this.tenures))
-        self.check_others(this, ever)
+        self.note_snapshots(ever + [self.contents.crashed()] * (self.tenures() != trial.tenures))
+        self.check_others(trial, ever)
 
-        if this.after["state"] != "running":
-            verb = "wake" if this.after["state"] in ("paused", "suspended") else "start"
-            self.must("POST", f"{self.sandbox.path}:{verb}")
+        if trial.after["state"] != "running":
+            verb = "wake" if trial.after["state"] in ("paused", "suspended") else "start"
+            self.operate("POST", f"{self.sandbox.path}:{verb}")
         running_since = time.time()
         eventually(lambda: self.writer.has_written_since(running_since), TIMEOUT)
         earlier = self.contents
         self.contents = check_contents(self.sandbox, [history[-1] for history in histories])
-        if this.recovery and this.recovery["source"] == "snapshot" and this.verb != "rollback":
-            self.check_lost_disk(this, earlier)
+        if trial.recovery and trial.recovery["source"] == "snapshot" and trial.verb != "rollback":
+            self.check_lost_disk(trial, earlier)
 
-    def note_snapshot_gone_back_to(self, this):
-        """It may have been taken in this round, before the node was lost."""
-        snapshot = self.api.get(f"/snapshots/{this.recovery['snapshot_id']}")
+    def note_restored_snapshot(self, trial):
+        """It may have been taken in this trial, before the node was lost."""
+        snapshot = self.api.get(f"/snapshots/{trial.recovery['snapshot_id']}")
         taken = self.contents.captured(seconds(snapshot["created_at"]))
         is_full = snapshot["snapshot_type"] == "full"
         self.snapshots.setdefault(snapshot["id"], [taken if is_full else taken.crashed()])
 
-    def check_lost_disk(self, this, earlier):
+    def check_lost_disk(self, trial, earlier):
         """The node has returned, so what the recovery undid must be in a snapshot of its own."""
-        lost = earlier.crashed().captured(seconds(this.recovery["recovered_at"]))
-        if lost.kept <= self.contents.kept:
+        lost = earlier.crashed().captured(seconds(trial.recovery["recovered_at"]))
+        if lost.required <= self.contents.required:
             return
 
         def salvaged():
             ready = [each for each in self.own_snapshots() if each["state"] == "ready"]
-            new = [each for each in ready if each["id"] not in this.older]
+            new = [each for each in ready if each["id"] not in trial.older]
             superseded = [each for each in new if each["origin"] == "superseded"]
-            # A VM that its node had put to rest has left no disk but that snapshot's.
-            at_rest = new if this.verb in ("suspend", "stop", "drain") else []
-            return [each["id"] for each in superseded or at_rest if each["durable"]]
+            # A VM that its node had suspended or stopped has left no disk but that snapshot's.
+            final = new if trial.verb in ("suspend", "stop", "drain") else []
+            return [each["id"] for each in superseded or final if each["durable"]]
 
         snapshot = eventually(salvaged, TIMEOUT, 0.5)[0]
         self.snapshots[snapshot] = [lost, replace(lost, memory=earlier.memory)]
@@ -446,23 +446,23 @@ class Chaos:
             check_contents(copy, self.snapshots[snapshot])
         self.totals["disks of lost nodes checked"] += 1
 
-    def check_others(self, this, ever):
+    def check_others(self, trial, ever):
         """The sandboxes that the operation has made are checked, and deleted."""
-        for record in patiently(lambda: list(self.api.all_of("/sandboxes"))):
+        for record in with_retries(lambda: list(self.api.all_of("/sandboxes"))):
             other = Sandbox(self.api, record["id"])
             if other.id == self.sandbox.id:
                 continue
-            assert this.verb == "create" or this.operation["state"] == "succeeded", record
-            if this.operation["state"] == "succeeded":
-                is_lost = this.verb == "create" and this.fault.cost == Cost.NODE
+            assert trial.verb == "create" or trial.operation["state"] == "succeeded", record
+            if trial.operation["state"] == "succeeded":
+                is_lost = trial.verb == "create" and trial.fault.cost == Cost.NODE
                 assert record["state"] == "running" or is_lost, record
-            if this.verb == "fork":
-                copies = [each.captured(seconds(this.operation["created_at"])) for each in ever]
+            if trial.verb == "fork":
+                copies = [each.captured(seconds(trial.operation["created_at"])) for each in ever]
                 if record["recovery"] and record["recovery"]["source"] == "disk":
-                    assert this.fault.cost >= Cost.PROCESSES, record
+                    assert trial.fault.cost >= Cost.PROCESSES, record
                     copies = [each.crashed() for each in copies]
                 check_contents(other, copies)
-            self.must("DELETE", other.path)
+            self.operate("DELETE", other.path)
 
     def check_snapshots(self):
         """Each is restored: in a cluster, on the node that did not take it."""
@@ -472,13 +472,13 @@ class Chaos:
             eventually(lambda id=snapshot: self.api.get(f"/snapshots/{id}")["durable"], TIMEOUT)
         if self.sandbox:
             # Its snapshots go with it, so it stays until they are checked.
-            self.must("POST", f"{self.sandbox.path}:suspend")
+            self.operate("POST", f"{self.sandbox.path}:suspend")
         for snapshot in ids:
-            taker = self.sql(f"SELECT node_id FROM snapshots WHERE id = '{snapshot}'")
+            source_node = self.sql(f"SELECT node_id FROM snapshots WHERE id = '{snapshot}'")
             if self.is_cluster:
-                self.head.cli("node", "close", taker)
+                self.head.cli("node", "close", source_node)
             with self.api.create(snapshot_id=snapshot) as copy:
                 check_contents(copy, self.snapshots[snapshot])
             if self.is_cluster:
-                self.head.cli("node", "open", taker)
+                self.head.cli("node", "open", source_node)
             self.totals["snapshots restored and checked"] += 1

@@ -1,43 +1,43 @@
-"""The console in Chromium, watched for anything that a browser complains of."""
+"""The console in Chromium, watched for any error that the browser reports."""
 
 import re
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 120_000
+TIMEOUT_MS = 120_000
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
     console.error(`violation of ${event.violatedDirective} by ${event.blockedURI}`))"""
 
-expect.set_options(timeout=PATIENCE_MS)
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 class Console:
     def __init__(self, browser, url, **options):
         self.url = url
-        self.complaints = []
+        self.errors = []
         self.requested = []
         # Chromium logs each refusal as an error; a test adds those that it provokes.
         self.expected = []
         self.context = browser.new_context(**options)
-        self.context.set_default_timeout(PATIENCE_MS)
+        self.context.set_default_timeout(TIMEOUT_MS)
         self.context.add_init_script(REPORT_VIOLATIONS)
         self.context.on("request", lambda request: self.requested.append(request.url))
         self.page = self.context.new_page()
         self.page.on("websocket", lambda socket: self.requested.append(socket.url))
-        self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
-        self.page.on("dialog", lambda dialog: self.complaints.append(f"dialog {dialog.message}"))
-        self.page.on("console", self.hear)
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.on("dialog", lambda dialog: self.errors.append(f"dialog {dialog.message}"))
+        self.page.on("console", self.on_message)
 
-    def hear(self, message):
+    def on_message(self, message):
         if message.type == "error":
-            self.complaints.append(f"{message.text} at {message.location['url']}")
+            self.errors.append(f"{message.text} at {message.location['url']}")
 
     def close(self):
         self.context.close()
         hosts = {urlsplit(url.removeprefix("blob:")).netloc for url in self.requested}
         assert hosts == {urlsplit(self.url).netloc}
-        assert [c for c in self.complaints if not any(re.search(e, c) for e in self.expected)] == []
+        assert [c for c in self.errors if not any(re.search(e, c) for e in self.expected)] == []
 
     def sign_in(self, api):
         self.page.goto(f"{self.url}/#code={api.post('/sign-ins', status=201)['code']}")
@@ -55,9 +55,9 @@ class Console:
 
     def confirm(self, verb):
         """Submits the dialog on top, and waits for its action to succeed."""
-        asking = self.page.locator("dialog:has(form)")
-        self.press(verb, asking)
-        expect(asking).to_have_count(0)
+        form = self.page.locator("dialog:has(form)")
+        self.press(verb, form)
+        expect(form).to_have_count(0)
 
     def row(self, text):
         return self.page.get_by_role("row").filter(has_text=text)

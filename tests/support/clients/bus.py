@@ -39,8 +39,8 @@ class Bus:
     def subscribe(self, subject):
         self.send(f"SUB {subject} {abs(hash(subject))}")
 
-    def complaints(self):
-        """What the server has refused of all that was sent so far."""
+    def errors(self):
+        """Returns the errors with which the server has answered all that was sent so far."""
         self.send("PING")
         lines = []
         while (line := self.reader.readline()) not in (b"PONG\r\n", b""):

@@ -7,7 +7,7 @@ import requests
 
 
 def connect(api, key, sandbox):
-    """The handle, with that key's tokens."""
+    """Returns E2B's description of the sandbox, with tokens that belong to that key."""
     url = f"{api.url}/sandboxes/{sandbox.id}/connect"
     reply = api.session.post(url, headers={"X-API-Key": key}, json={"timeout": 900}, timeout=300)
     assert reply.ok, reply.text

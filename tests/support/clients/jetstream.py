@@ -5,12 +5,12 @@ import secrets
 
 from support.clients.bus import Bus
 
-# That of an event that is kept, and that no service minds.
+# The subject of an event that the history stores, and that no service handles.
 SUBJECT = "berth.nowhere.gateway.nowhere.started"
 
 
 def request(settings, subject, payload=b""):
-    """The answer's JSON. Having none within a few seconds is a failed assertion."""
+    """Returns the reply's JSON. No reply within a few seconds is a failed assertion."""
     inbox = f"_INBOX.{secrets.token_hex(8)}"
     try:
         with Bus(settings) as bus:
@@ -29,8 +29,8 @@ def stream_info(settings):
     return info
 
 
-def is_kept(settings):
-    """Whether the stream takes an event now."""
+def accepts_events(settings):
+    """Whether the stream stores an event that is published now."""
     try:
         return "error" not in request(settings, SUBJECT)
     except AssertionError:

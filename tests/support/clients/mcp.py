@@ -10,7 +10,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 
 
-class Agent:
+class McpClient:
     def __init__(self, portal, client):
         self.portal = portal
         self.client = client
@@ -25,11 +25,11 @@ class Agent:
             yield cls(portal, client)
 
     @classmethod
-    def by_http(cls, api, **terms):
+    def by_http(cls, api, **options):
         http = create_mcp_http_client({"Authorization": f"Bearer {api.token}"})
         http.timeout = 900
         return cls.connect(
-            streamable_http_client(f"{api.url}/mcp?{urlencode(terms)}", http_client=http)
+            streamable_http_client(f"{api.url}/mcp?{urlencode(options)}", http_client=http)
         )
 
     @classmethod
@@ -56,4 +56,5 @@ class Agent:
         return self.text(tool, arguments, False)
 
     def refusal(self, tool, **arguments):
+        """Calls a tool that must fail, and returns its message."""
         return self.text(tool, arguments, True)

@@ -9,7 +9,7 @@ from support import contract
 from support.api import b64
 
 
-class Attached:
+class AttachedSession:
     def __init__(self, api, session, transport="authorization_header", first=None):
         attach = session["attach"]
         options = {
@@ -19,7 +19,7 @@ class Attached:
         }[transport]
         url = api.url.replace("http", "ws", 1) + attach["url"]
         self.socket = websocket.create_connection(url, timeout=300, **options)
-        contract.promised("GET", url, self.socket.status)
+        contract.media_types_for("GET", url, self.socket.status)
         self.output = b""
         if transport == "first_frame":
             self.send(**(first or {"type": "attach", "token": attach["token"]}))
@@ -46,6 +46,6 @@ class Attached:
             assert frame["type"] not in ("error", "closed"), frame
         return frame
 
-    def until_shown(self, text):
+    def until_output(self, text):
         while text not in self.output:
             assert self.receive()["type"] not in ("error", "closed"), self.output

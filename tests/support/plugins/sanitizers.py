@@ -1,6 +1,6 @@
 """The pytest plugin of `scripts/test --sanitize`: any sanitizer's report is an error of the run.
 
-An exit status would not do, since the supervisor starts again whatever ends. So each program
+Exit statuses are not enough, since the supervisor restarts whatever ends. So each program
 writes its reports to one directory, which is read after each test.
 """
 
@@ -18,7 +18,7 @@ directory = None
 logged = []
 
 
-def keep_reports_in(log):
+def collect_reports_from(log):
     """A snapshot's reader has no environment and can open no file, so it reports to the log."""
     if found := REPORT_IN_LOG.search(log):
         logged.append(log[max(found.start() - 200, 0) :][:8000])
@@ -53,7 +53,7 @@ def pytest_unconfigure():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown():
-    """Outside the fixtures, so that the last test answers for the shared stack's end."""
+    """Runs after the fixtures, so that the last test also covers the shared stack's shutdown."""
     try:
         return (yield)
     finally:
