@@ -29,7 +29,7 @@ quietly() {
 
 # concurrently COMMAND COMMAND: runs both in subshells, waits for both, and fails if either does.
 # Unlike a background job, a pipeline is reached by Ctrl-C. Nothing goes through the pipe.
-concurrently() { "$1" >&2 | "$2" < /dev/null; }
+concurrently() { "$1" >&2 | "$2"; }
 
 # Runs a command in a network namespace that has only loopback.
 without_route_out() { unshare --net sh -c 'busybox ip link set lo up && exec "$@"' sh "$@"; }
