@@ -1,11 +1,13 @@
-// What can be done to a sandbox.
-import { all, operate } from "./api.js";
-import { ask, field } from "./dialog.js";
+// The buttons and dialogs that act on a sandbox.
+import { all, runOperation } from "./api.js";
+import { confirmAction, field } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { counted, labelOf, nameOf } from "./format.js";
+import { plural, labelOf, nameOf } from "./format.js";
 import { button } from "./widgets.js";
 
-/** The changes of state that each state offers, the likeliest first. @type {Record<string, string[]>} */
+/**
+ * The transitions that each state offers, the most common first. @type {Record<string, string[]>}
+ */
 const TRANSITIONS = {
   running: ["Pause", "Suspend", "Stop"],
   paused: ["Wake", "Suspend", "Stop"],
@@ -14,7 +16,7 @@ const TRANSITIONS = {
   failed: ["Restore", "Start"],
 };
 
-export function askToCreate() {
+export function showCreateDialog() {
   const name = h("input", { maxlength: 256, placeholder: "Optional" });
   const template = h("input", { value: "seed", required: true, list: "templates" });
   const known = h("datalist", { id: "templates" });
@@ -31,7 +33,7 @@ export function askToCreate() {
       ),
     () => {},
   );
-  ask({
+  confirmAction({
     title: "New sandbox",
     verb: "Create",
     content: [
@@ -46,7 +48,7 @@ export function askToCreate() {
         .split(/[\s,]+/)
         .filter(Boolean)
         .map((host) => ({ [host.startsWith("*") ? "wildcard_domain" : "domain"]: host }));
-      const { target_id } = await operate("POST", "/sandboxes", {
+      const { target_id } = await runOperation("POST", "/sandboxes", {
         name: name.value || undefined,
         template: template.value.trim(),
         resources: {
@@ -62,9 +64,9 @@ export function askToCreate() {
 }
 
 /** @param {Sandbox} sandbox */
-export function askToCheckpoint(sandbox) {
+export function showCheckpointDialog(sandbox) {
   const label = h("input", { maxlength: 256, placeholder: "Optional" });
-  ask({
+  confirmAction({
     title: `Checkpoint ${nameOf(sandbox)}`,
     verb: "Checkpoint",
     content: field(
@@ -73,7 +75,7 @@ export function askToCheckpoint(sandbox) {
       "A labelled checkpoint is kept even after its sandbox is deleted.",
     ),
     async action() {
-      await operate("POST", `/sandboxes/${sandbox.id}:checkpoint`, {
+      await runOperation("POST", `/sandboxes/${sandbox.id}:checkpoint`, {
         label: label.value || undefined,
       });
       return "The checkpoint is taken.";
@@ -81,54 +83,56 @@ export function askToCheckpoint(sandbox) {
   });
 }
 
-/** @param {Sandbox} sandbox @param {Snapshot} [snapshot] By default, the sandbox as it is. */
-export function askToFork(sandbox, snapshot) {
+/** @param {Sandbox} sandbox @param {Snapshot} [snapshot] The default is the current state. */
+export function showForkDialog(sandbox, snapshot) {
   const count = h("input", { type: "number", min: 1, max: 100, value: 1, required: true });
-  ask({
+  confirmAction({
     title: `Fork ${snapshot ? labelOf(snapshot) : nameOf(sandbox)}`,
     verb: "Fork",
     content: field("Copies", count, "Each has the same files, memory and running processes."),
     async action() {
-      await operate("POST", `/sandboxes/${sandbox.id}:fork`, {
+      await runOperation("POST", `/sandboxes/${sandbox.id}:fork`, {
         count: count.valueAsNumber,
         snapshot_id: snapshot?.id,
       });
-      return `Made ${counted(count.valueAsNumber, "copy", "copies")}.`;
+      return `Made ${plural(count.valueAsNumber, "copy", "copies")}.`;
     },
   });
 }
 
 /** @param {Sandbox} sandbox @param {Snapshot} snapshot */
-export function askToRollBack(sandbox, snapshot) {
-  ask({
+export function showRollbackDialog(sandbox, snapshot) {
+  confirmAction({
     title: `Roll back to ${labelOf(snapshot)}?`,
     verb: "Roll back",
-    destroys: true,
+    destructive: true,
     content: h(
       "p",
       {},
       `What ${nameOf(sandbox)} has done since its last checkpoint will be lost. Newer checkpoints stay.`,
     ),
     async action() {
-      await operate("POST", `/sandboxes/${sandbox.id}:rollback`, { snapshot_name: snapshot.id });
+      await runOperation("POST", `/sandboxes/${sandbox.id}:rollback`, {
+        snapshot_name: snapshot.id,
+      });
       return `Rolled back to ${labelOf(snapshot)}.`;
     },
   });
 }
 
 /** @param {Sandbox} sandbox */
-function askToDelete(sandbox) {
-  ask({
+function showDeleteDialog(sandbox) {
+  confirmAction({
     title: `Delete ${nameOf(sandbox)}?`,
     verb: "Delete",
-    destroys: true,
+    destructive: true,
     content: h(
       "p",
       {},
       "Its memory, its disk and its checkpoints that have no label will be lost.",
     ),
     async action() {
-      await operate("DELETE", `/sandboxes/${sandbox.id}`);
+      await runOperation("DELETE", `/sandboxes/${sandbox.id}`);
       if (location.hash.includes(sandbox.id)) location.hash = "#/sandboxes";
       return `Deleted ${nameOf(sandbox)}.`;
     },
@@ -138,30 +142,33 @@ function askToDelete(sandbox) {
 /** @param {Sandbox} sandbox @param {string} verb */
 function transition(sandbox, verb) {
   const change = async () =>
-    void (await operate("POST", `/sandboxes/${sandbox.id}:${verb.toLowerCase()}`));
+    void (await runOperation("POST", `/sandboxes/${sandbox.id}:${verb.toLowerCase()}`));
   if (verb !== "Stop") return change();
-  return ask({
+  return confirmAction({
     title: `Stop ${nameOf(sandbox)}?`,
     verb,
-    destroys: true,
+    destructive: true,
     content: h("p", {}, "Its processes will end, and its disk will be kept."),
     action: () => change().then(() => `Stopped ${nameOf(sandbox)}.`),
   });
 }
 
-/** The buttons that fit its state. @param {Sandbox} sandbox @param {boolean} [few] For a row of a list. */
-export function actionsOf(sandbox, few) {
+/**
+ * The buttons that apply in the sandbox's state.
+ * @param {Sandbox} sandbox @param {boolean} [compact] Fewer buttons, for a row of a list.
+ */
+export function actionsOf(sandbox, compact) {
   const verbs = TRANSITIONS[sandbox.state] ?? [];
   const canBranch = verbs.length > 0 && sandbox.state !== "failed";
-  const style = { class: few && "quiet" };
+  const style = { class: compact && "quiet" };
   return h(
     "div",
     { class: "tools" },
     verbs
-      .filter((verb) => !few || verb !== "Stop")
+      .filter((verb) => !compact || verb !== "Stop")
       .map((verb) => button(verb, () => transition(sandbox, verb), style)),
-    canBranch && !few && button("Checkpoint", () => askToCheckpoint(sandbox)),
-    canBranch && button("Fork", () => askToFork(sandbox), style),
-    button("Delete", () => askToDelete(sandbox), { class: few ? "quiet risky" : "risky" }),
+    canBranch && !compact && button("Checkpoint", () => showCheckpointDialog(sandbox)),
+    canBranch && button("Fork", () => showForkDialog(sandbox), style),
+    button("Delete", () => showDeleteDialog(sandbox), { class: compact ? "quiet risky" : "risky" }),
   );
 }

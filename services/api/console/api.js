@@ -1,8 +1,9 @@
-// Calls to the API. The token travels in a header: a cookie would also serve guests' pages.
+// Calls the API. The token is sent in a header, because a browser would also send a cookie with
+// requests made by a guest's pages.
 
-const STORED = "berth.sign-in";
+const STORAGE_KEY = "berth.sign-in";
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
     super(message);
@@ -10,23 +11,26 @@ export class Refusal extends Error {
   }
 }
 
-/** Whoever is signed in. @returns {SignIn | null} */
+/** The current sign-in, or null if there is none or it has expired. @returns {SignIn | null} */
 export function signedIn() {
-  const signIn = JSON.parse(localStorage.getItem(STORED) ?? "null");
+  const signIn = JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "null");
   return signIn && Date.parse(signIn.expires_at) > Date.now() ? signIn : null;
 }
 
-/** Keeps a sign-in, or with null drops it, and fires `signinchange`. @param {SignIn | null} signIn */
-export function remember(signIn) {
-  if (signIn) localStorage.setItem(STORED, JSON.stringify(signIn));
-  else localStorage.removeItem(STORED);
+/**
+ * Stores a sign-in, or removes it if given null, and fires `signinchange`.
+ * @param {SignIn | null} signIn
+ */
+export function storeSignIn(signIn) {
+  if (signIn) localStorage.setItem(STORAGE_KEY, JSON.stringify(signIn));
+  else localStorage.removeItem(STORAGE_KEY);
   dispatchEvent(new Event("signinchange"));
 }
 
 /**
  * Throws unless the API accepts the request.
  * @param {string} method @param {string} path Under /v1.
- * @param {RequestInit & { json?: object, key?: string }} options `key` stands in for the sign-in.
+ * @param {RequestInit & { json?: object, key?: string }} options `key` replaces the token.
  */
 export async function send(method, path, { json, key, ...options } = {}) {
   const headers = new Headers(options.headers);
@@ -45,10 +49,10 @@ export async function send(method, path, { json, key, ...options } = {}) {
   });
   if (response.ok) return response;
 
-  // A proxy before the API refuses in its own words.
+  // An error from a proxy in front of the API may not be JSON.
   const { message } = await response.json().catch(() => ({}));
-  if (response.status === 401 && key === undefined) remember(null);
-  throw new Refusal(response.status, message ?? `The server answered ${response.status}.`);
+  if (response.status === 401 && key === undefined) storeSignIn(null);
+  throw new ApiError(response.status, message ?? `The server answered ${response.status}.`);
 }
 
 /** @template Reply @param {string} path @param {AbortSignal} [signal] @returns {Promise<Reply>} */
@@ -66,7 +70,7 @@ export async function post(path, json) {
  * @template Item @param {string} path @param {AbortSignal} [signal] @param {string[][]} [filters]
  * @returns {Promise<Page<Item>>}
  */
-export function newest(path, signal, filters = []) {
+export function firstPage(path, signal, filters = []) {
   return get(`${path}?${new URLSearchParams([["limit", "1000"], ...filters])}`, signal);
 }
 
@@ -84,10 +88,10 @@ export async function all(path, signal) {
 }
 
 /**
- * Begins an operation, waits for its end, and throws unless it succeeded.
+ * Starts an operation, waits until it ends, and throws unless it succeeded.
  * @param {string} method @param {string} path @param {object} [json] @returns {Promise<Operation>}
  */
-export async function operate(method, path, json) {
+export async function runOperation(method, path, json) {
   const headers = { Prefer: "wait=30" };
   const accepted = await (await send(method, path, { json, headers })).json();
   let { operation } = accepted;

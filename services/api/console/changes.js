@@ -1,12 +1,12 @@
-// The files that differ between two snapshots, and bringing one back.
+// Lists the files that differ between two snapshots, and restores a file from either.
 import { get, post } from "./api.js";
 import { readText } from "./content.js";
-import { ask } from "./dialog.js";
+import { confirmAction } from "./dialog.js";
 import { h } from "./dom.js";
-import { counted, labelOf, nameOf } from "./format.js";
+import { plural, labelOf, nameOf } from "./format.js";
 import { diffLines } from "./lines.js";
-import { pathOf, placeOf, readable } from "./raw.js";
-import { awaited, badge, button } from "./widgets.js";
+import { pathOf, pathField, displayPath } from "./raw.js";
+import { asyncRegion, badge, button } from "./widgets.js";
 
 const SIGNS = { added: "+", removed: "−", same: " ", skipped: " " };
 
@@ -15,24 +15,24 @@ export function restoreButton(label, sandbox, snapshot, path, kind) {
   return button(
     label,
     () =>
-      ask({
+      confirmAction({
         title: `Restore from ${labelOf(snapshot)}?`,
         verb: "Restore",
-        destroys: true,
+        destructive: true,
         content: h(
           "p",
           {},
           "This replaces ",
-          h("code", {}, readable(path)),
+          h("code", {}, displayPath(path)),
           ` in ${nameOf(sandbox)}.`,
         ),
         async action() {
           /** @type {{ files_restored: number }} */
           const reply = await post(`/sandboxes/${sandbox.id}/files:restore`, {
-            ...placeOf(path),
+            ...pathField(path),
             snapshot_id: snapshot.id,
           });
-          return `Restored ${counted(reply.files_restored, "file")}.`;
+          return `Restored ${plural(reply.files_restored, "file")}.`;
         },
       }),
     { class: kind },
@@ -43,14 +43,14 @@ export function restoreButton(label, sandbox, snapshot, path, kind) {
 async function textIn(snapshot, path) {
   if (!snapshot) return "";
   /** @type {{ entry: FileEntry }} */
-  const { entry } = await post(`/snapshots/${snapshot.id}/files:stat`, placeOf(path));
+  const { entry } = await post(`/snapshots/${snapshot.id}/files:stat`, pathField(path));
   if (entry.file_type !== "file") return entry.symlink_target && `→ ${entry.symlink_target}`;
-  const { text, isCut } = await readText(`/snapshots/${snapshot.id}`, path);
-  return isCut ? null : text;
+  const { text, isTruncated } = await readText(`/snapshots/${snapshot.id}`, path);
+  return isTruncated ? null : text;
 }
 
 /** @param {RawPath} path @param {(Snapshot | false)[]} sides Before and after; false where it is missing. */
-async function differenceOf(path, sides) {
+async function fileDiff(path, sides) {
   const [before, after] = await Promise.all(sides.map((side) => textIn(side, path)));
   if (before === null || after === null)
     return h("p", { class: "muted" }, "Only short text files are compared line by line.");
@@ -71,7 +71,7 @@ function rowOf(sandbox, from, to, change) {
   const row = h(
     "details",
     { "data-key": btoa(path) },
-    h("summary", {}, h("code", {}, readable(path)), badge(change.change)),
+    h("summary", {}, h("code", {}, displayPath(path)), badge(change.change)),
   );
   row.addEventListener(
     "toggle",
@@ -80,7 +80,7 @@ function rowOf(sandbox, from, to, change) {
         h(
           "div",
           { class: "stack" },
-          awaited(() => differenceOf(path, sides)),
+          asyncRegion(() => fileDiff(path, sides)),
           h(
             "div",
             { class: "tools" },
@@ -97,7 +97,7 @@ function rowOf(sandbox, from, to, change) {
 
 /** @param {Sandbox} sandbox @param {Snapshot} from @param {Snapshot} to @returns {HTMLElement} */
 export function changesBetween(sandbox, from, to, cursor = "") {
-  return awaited(async () => {
+  return asyncRegion(async () => {
     /** @type {Page<Change>} */
     const { data, next_cursor } = await get(
       `/snapshots/${from.id}/diff?to=${to.id}${cursor && `&cursor=${encodeURIComponent(cursor)}`}`,

@@ -1,8 +1,8 @@
-// Nodes and warm pools, which are an operator's to see.
+// The pages for nodes and warm pools, which only operators can see.
 import { all } from "./api.js";
 import { h } from "./dom.js";
 import { mebibytes, shortId, size } from "./format.js";
-import { badge, empty, heading, liveRegion, meter, table, when } from "./widgets.js";
+import { badge, empty, heading, liveRegion, meter, table, relativeTime } from "./widgets.js";
 
 /** @param {ClusterNode[]} nodes */
 function nodeTable(nodes) {
@@ -25,7 +25,7 @@ function nodeTable(nodes) {
       ),
     Sandboxes: ({ sandboxes }) => sandboxes,
     Warm: ({ warm_vms }) => warm_vms,
-    Seen: ({ seen_at }) => when(seen_at),
+    Seen: ({ seen_at }) => relativeTime(seen_at),
   });
 }
 

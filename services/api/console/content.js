@@ -1,32 +1,35 @@
-// The content of a file. `owner` is the path of a sandbox or a snapshot in the API.
+// Reads and downloads files. `owner` is the API path of a sandbox or a snapshot.
 import { send } from "./api.js";
 import { h } from "./dom.js";
-import { baseName, placeOf, readable } from "./raw.js";
+import { baseName, pathField, displayPath } from "./raw.js";
 
-export const LONGEST_TEXT = 256 * 1024;
-const LARGEST_READ = 16 * 2 ** 20;
+export const MAX_TEXT_LENGTH = 256 * 1024;
+const MAX_READ_LENGTH = 16 * 2 ** 20;
 
 /** @param {string} owner @param {RawPath} path @param {number} offset @param {number} length */
 async function read(owner, path, offset, length) {
   return (
-    await send("POST", `${owner}/files:read`, { json: { ...placeOf(path), offset, length } })
+    await send("POST", `${owner}/files:read`, { json: { ...pathField(path), offset, length } })
   ).blob();
 }
 
 /** The start of a file; `text` is null if it is binary. @param {string} owner @param {RawPath} path */
 export async function readText(owner, path) {
-  const start = await read(owner, path, 0, LONGEST_TEXT + 1);
-  const text = await start.slice(0, LONGEST_TEXT).text();
-  return { text: text.includes("\0") ? null : text, isCut: start.size > LONGEST_TEXT };
+  const start = await read(owner, path, 0, MAX_TEXT_LENGTH + 1);
+  const text = await start.slice(0, MAX_TEXT_LENGTH).text();
+  return { text: text.includes("\0") ? null : text, isTruncated: start.size > MAX_TEXT_LENGTH };
 }
 
-/** Has the browser save it, under a type that it never displays. @param {string} owner @param {RawPath} path */
+/**
+ * Downloads a file, with a content type that the browser never renders.
+ * @param {string} owner @param {RawPath} path
+ */
 export async function download(owner, path) {
   const parts = [];
-  do parts.push(await read(owner, path, parts.length * LARGEST_READ, LARGEST_READ));
-  while (parts.at(-1)?.size === LARGEST_READ);
+  do parts.push(await read(owner, path, parts.length * MAX_READ_LENGTH, MAX_READ_LENGTH));
+  while (parts.at(-1)?.size === MAX_READ_LENGTH);
 
   const href = URL.createObjectURL(new Blob(parts, { type: "application/octet-stream" }));
-  h("a", { href, download: readable(baseName(path)) }).click();
+  h("a", { href, download: displayPath(baseName(path)) }).click();
   URL.revokeObjectURL(href);
 }

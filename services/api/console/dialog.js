@@ -1,7 +1,7 @@
-// Modal dialogs. The browser keeps the focus inside, closes them on Escape, and gives the focus back.
+// Modal dialogs. The browser keeps the focus inside, closes them on Escape, and restores the focus.
 import { fill, h } from "./dom.js";
 import { refresh } from "./live.js";
-import { problem, toast } from "./widgets.js";
+import { errorMessage, toast } from "./widgets.js";
 
 /** @param {string} title @param {Child} content @param {string} [kind] */
 export function showDialog(title, content, kind) {
@@ -35,21 +35,21 @@ export function field(label, control, hint) {
 }
 
 /**
- * A form that is busy while `submit` runs, and shows its failure with the entries intact.
+ * A form that is busy while `submit` runs, and keeps its values if that fails.
  * @param {Child} content @param {HTMLElement} footer @param {() => Promise<void>} submit
  */
 export function form(content, footer, submit) {
-  const trouble = h("div");
-  const element = h("form", { class: "stack" }, content, trouble, footer);
+  const errorArea = h("div");
+  const element = h("form", { class: "stack" }, content, errorArea, footer);
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (element.ariaBusy) return;
     element.ariaBusy = "true";
-    fill(trouble);
+    fill(errorArea);
     await submit().catch((error) =>
       element.isConnected
-        ? fill(trouble, problem(error))
-        : toast(problem(error).textContent ?? "", "bad"),
+        ? fill(errorArea, errorMessage(error))
+        : toast(errorMessage(error).textContent ?? "", "bad"),
     );
     element.ariaBusy = null;
   });
@@ -57,19 +57,19 @@ export function form(content, footer, submit) {
 }
 
 /**
- * Asks before doing something.
- * @param {object} question
- * @param {string} question.title @param {Child} question.content @param {string} question.verb
- * @param {boolean} [question.destroys] The focus then starts on Cancel.
- * @param {() => Promise<string>} question.action Gives the news of its success.
+ * Shows a dialog, and runs an action if the user confirms it.
+ * @param {object} options
+ * @param {string} options.title @param {Child} options.content @param {string} options.verb
+ * @param {boolean} [options.destructive] The focus then starts on Cancel.
+ * @param {() => Promise<string>} options.action Resolves to the message to show on success.
  */
-export function ask({ title, content, verb, destroys, action }) {
+export function confirmAction({ title, content, verb, destructive, action }) {
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const footer = h(
     "footer",
     {},
     cancel,
-    h("button", { class: destroys ? "danger" : "primary" }, verb),
+    h("button", { class: destructive ? "danger" : "primary" }, verb),
   );
   const dialog = showDialog(
     title,

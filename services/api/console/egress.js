@@ -1,16 +1,16 @@
 // What a sandbox has tried to reach, and what the gateway decided.
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { bytes, clock, counted, oneLine } from "./format.js";
+import { bytes, clock, plural, oneLine } from "./format.js";
 import { refresh } from "./live.js";
 import { badge, empty, liveRegion, table } from "./widgets.js";
 
-const MOST_ROWS = 200;
+const MAX_ROWS = 200;
 
 /** @param {EgressDecision[]} decisions Oldest first. */
 function tableOf(decisions) {
   return [
-    table(decisions.slice(-MOST_ROWS).reverse(), {
+    table(decisions.slice(-MAX_ROWS).reverse(), {
       Time: ({ time }) => h("time", { title: new Date(time).toLocaleString() }, clock(time)),
       Verdict: ({ verdict }) => badge(verdict),
       Destination: ({ host, port, error }) => [
@@ -28,8 +28,8 @@ function tableOf(decisions) {
     h(
       "p",
       { class: "muted" },
-      `${counted(decisions.length, "decision")}.`,
-      decisions.length > MOST_ROWS && ` These are the newest ${MOST_ROWS}.`,
+      `${plural(decisions.length, "decision")}.`,
+      decisions.length > MAX_ROWS && ` These are the newest ${MAX_ROWS}.`,
     ),
   ];
 }
@@ -37,8 +37,8 @@ function tableOf(decisions) {
 /** @param {AbortSignal} signal @param {string} sandboxId */
 export function egressPanel(signal, sandboxId) {
   const onlyDenied = h("input", { type: "checkbox", onchange: refresh });
-  /** The pages before the last, which are not asked for again. @type {EgressDecision[]} */
-  const settled = [];
+  /** The pages before the last one, which no longer change. @type {EgressDecision[]} */
+  const earlierPages = [];
   let query = "";
 
   async function load() {
@@ -48,8 +48,8 @@ export function egressPanel(signal, sandboxId) {
         `/sandboxes/${sandboxId}/egress?limit=1000${query}`,
         signal,
       );
-      if (!next_cursor) return [...settled, ...data];
-      settled.push(...data);
+      if (!next_cursor) return [...earlierPages, ...data];
+      earlierPages.push(...data);
       query = `&cursor=${encodeURIComponent(next_cursor)}`;
     }
   }

@@ -1,21 +1,30 @@
 // Browsing the files of a sandbox or a snapshot.
 import { post, send } from "./api.js";
-import { download, LONGEST_TEXT, readText } from "./content.js";
-import { ask, showDialog } from "./dialog.js";
+import { download, MAX_TEXT_LENGTH, readText } from "./content.js";
+import { confirmAction, showDialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { bytes, counted, messageOf, oneLine } from "./format.js";
-import { baseName, pathOf, percentEncoded, placeOf, rawOf, readable } from "./raw.js";
-import { awaited, button, empty, loading, problem, table, toast, when } from "./widgets.js";
+import { bytes, plural, messageOf, oneLine } from "./format.js";
+import { baseName, pathOf, percentEncoded, pathField, rawOf, displayPath } from "./raw.js";
+import {
+  asyncRegion,
+  button,
+  empty,
+  loading,
+  errorMessage,
+  table,
+  toast,
+  relativeTime,
+} from "./widgets.js";
 
 /** How many entries of a sandbox's directory the API gives at a time. */
-const PAGE = 500;
+const PAGE_SIZE = 500;
 
 /** @param {string} owner @param {RawPath} path */
 function showFile(owner, path) {
   showDialog(
-    readable(path),
-    awaited(async () => {
-      const { text, isCut } = await readText(owner, path);
+    displayPath(path),
+    asyncRegion(async () => {
+      const { text, isTruncated } = await readText(owner, path);
       return [
         text
           ? h("pre", { class: "text", tabindex: 0 }, text.replaceAll("\r\n", "\n"))
@@ -24,8 +33,8 @@ function showFile(owner, path) {
           "footer",
           {},
           text &&
-            isCut &&
-            h("span", { class: "muted" }, `This is its first ${bytes(LONGEST_TEXT)}.`),
+            isTruncated &&
+            h("span", { class: "muted" }, `This is its first ${bytes(MAX_TEXT_LENGTH)}.`),
           button("Download", () => download(owner, path)),
         ),
       ];
@@ -34,14 +43,14 @@ function showFile(owner, path) {
   );
 }
 
-/** @param {RawPath} directory @param {(path: RawPath) => unknown} go */
-function trailTo(directory, go) {
+/** @param {RawPath} directory @param {(path: RawPath) => unknown} navigate */
+function breadcrumbs(directory, navigate) {
   const names = directory.split("/").filter(Boolean);
   return [
-    button("/", () => go("/"), { class: "link", "aria-label": "The root directory" }),
+    button("/", () => navigate("/"), { class: "link", "aria-label": "The root directory" }),
     names.map((name, index) => [
       index > 0 && "/",
-      button(readable(name), () => go(`/${names.slice(0, index + 1).join("/")}`), {
+      button(displayPath(name), () => navigate(`/${names.slice(0, index + 1).join("/")}`), {
         class: "link",
       }),
     ]),
@@ -64,7 +73,7 @@ export function fileBrowser(owner, snapshotActions) {
   let directory = "/";
 
   /** @param {RawPath} path @param {FileEntry[]} earlier The pages that are shown already. */
-  async function go(path, earlier = []) {
+  async function navigate(path, earlier = []) {
     const last = earlier.at(-1);
     const paging = snapshotActions
       ? {}
@@ -72,18 +81,18 @@ export function fileBrowser(owner, snapshotActions) {
         ? { after_base64: btoa(baseName(pathOf(last))) }
         : { after: "" };
     /** @type {{ entries: FileEntry[] }} */
-    const page = await post(`${owner}/files:list`, { ...placeOf(path), ...paging });
+    const page = await post(`${owner}/files:list`, { ...pathField(path), ...paging });
     const entries = [...earlier, ...page.entries];
     const hadFocus = element.contains(document.activeElement);
 
     directory = path;
-    fill(trail, trailTo(path, go));
+    fill(trail, breadcrumbs(path, navigate));
     fill(
       listing,
       entries.length ? tableOf(entries) : empty("This directory is empty"),
       !snapshotActions &&
-        page.entries.length === PAGE &&
-        button("Show more", () => go(path, entries)),
+        page.entries.length === PAGE_SIZE &&
+        button("Show more", () => navigate(path, entries)),
     );
     if (hadFocus) listing.focus({ preventScroll: true });
   }
@@ -91,22 +100,27 @@ export function fileBrowser(owner, snapshotActions) {
   /** @param {FileEntry} entry */
   async function open(entry) {
     const path = pathOf(entry);
-    if (entry.file_type === "directory") await go(path);
-    else if (entry.file_type === "symlink") await go(path).catch(() => showFile(owner, path));
+    if (entry.file_type === "directory") await navigate(path);
+    else if (entry.file_type === "symlink") await navigate(path).catch(() => showFile(owner, path));
     else showFile(owner, path);
   }
 
   /** @param {RawPath} path */
-  function askToRemove(path) {
-    ask({
-      title: `Delete ${readable(baseName(path))}?`,
+  function showRemoveDialog(path) {
+    confirmAction({
+      title: `Delete ${displayPath(baseName(path))}?`,
       verb: "Delete",
-      destroys: true,
-      content: h("p", {}, h("code", {}, readable(path)), " will be lost, with all that is in it."),
+      destructive: true,
+      content: h(
+        "p",
+        {},
+        h("code", {}, displayPath(path)),
+        " will be lost, with all that is in it.",
+      ),
       async action() {
-        await post(`${owner}/files:remove`, { ...placeOf(path), recursive: true });
-        await go(directory);
-        return `Deleted ${readable(baseName(path))}.`;
+        await post(`${owner}/files:remove`, { ...pathField(path), recursive: true });
+        await navigate(directory);
+        return `Deleted ${displayPath(baseName(path))}.`;
       },
     });
   }
@@ -118,7 +132,7 @@ export function fileBrowser(owner, snapshotActions) {
       entries.toSorted((left, right) => rank(left) - rank(right)),
       {
         Name: (entry) => [
-          button(readable(baseName(pathOf(entry))), () => open(entry), {
+          button(displayPath(baseName(pathOf(entry))), () => open(entry), {
             class: `link name ${entry.file_type}`,
             disabled: entry.file_type === "other",
           }),
@@ -126,7 +140,7 @@ export function fileBrowser(owner, snapshotActions) {
         ],
         Size: (entry) => entry.file_type === "file" && bytes(entry.size_bytes),
         Mode: ({ mode }) => h("code", {}, mode.toString(8).padStart(3, "0")),
-        Modified: ({ modified_at }) => when(modified_at),
+        Modified: ({ modified_at }) => relativeTime(modified_at),
         Actions: (entry) =>
           h(
             "div",
@@ -134,7 +148,7 @@ export function fileBrowser(owner, snapshotActions) {
             entry.file_type === "file" &&
               button("Download", () => download(owner, pathOf(entry)), { class: "quiet" }),
             snapshotActions?.(pathOf(entry)) ??
-              button("Delete", () => askToRemove(pathOf(entry)), { class: "quiet risky" }),
+              button("Delete", () => showRemoveDialog(pathOf(entry)), { class: "quiet risky" }),
           ),
       },
       (entry) => btoa(pathOf(entry)),
@@ -151,14 +165,14 @@ export function fileBrowser(owner, snapshotActions) {
         { body: file },
       );
     }
-    toast(`Uploaded ${counted(files.length, "file")}.`);
-    await go(directory);
+    toast(`Uploaded ${plural(files.length, "file")}.`);
+    await navigate(directory);
   }
 
-  async function goHome() {
+  async function openHome() {
     /** @type {{ entry: FileEntry }} */
     const { entry } = await post(`${owner}/files:stat`, { path: "~" });
-    await go(pathOf(entry));
+    await navigate(pathOf(entry));
   }
 
   const element = h(
@@ -173,7 +187,7 @@ export function fileBrowser(owner, snapshotActions) {
           "div",
           { class: "tools" },
           picker,
-          button("Refresh", () => go(directory)),
+          button("Refresh", () => navigate(directory)),
           button("Upload", () => picker.click()),
         ),
     ),
@@ -182,8 +196,8 @@ export function fileBrowser(owner, snapshotActions) {
   picker.addEventListener("change", () =>
     upload().catch((error) => toast(messageOf(error), "bad")),
   );
-  goHome()
-    .catch(() => go("/"))
-    .catch((error) => fill(listing, problem(error)));
+  openHome()
+    .catch(() => navigate("/"))
+    .catch((error) => fill(listing, errorMessage(error)));
   return element;
 }

@@ -1,25 +1,25 @@
-// Values as people read them.
+// Formats values for display.
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 
 /** @param {string} character */
-function spell(character) {
+function escapeCharacter(character) {
   const code = character.charCodeAt(0).toString(16);
   return code.length > 2 ? `\\u${code}` : `\\x${code.padStart(2, "0")}`;
 }
 
-/** Spells out controls, and what would reorder the text around it. @param {string} text */
-export function visible(text) {
-  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, spell);
+/** Escapes control characters and bidirectional overrides. @param {string} text */
+export function escapeControls(text) {
+  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, escapeCharacter);
 }
 
-/** The same for a name, which has no business breaking its line. @param {string} text */
+/** Like `escapeControls`, but also escapes tabs and line breaks. @param {string} text */
 export function oneLine(text) {
-  return visible(text).replace(/[\n\t]/g, spell);
+  return escapeControls(text).replace(/[\n\t]/g, escapeCharacter);
 }
 
-/** The end of an id, which the CLI also takes for the whole. @param {string} id */
+/** The end of an id, which the CLI accepts in place of the full id. @param {string} id */
 export function shortId(id) {
   return id.slice(-8);
 }
@@ -52,7 +52,7 @@ export function size(resources) {
 }
 
 /** @param {number} count @param {string} one @param {string} many */
-export function counted(count, one, many = `${one}s`) {
+export function plural(count, one, many = `${one}s`) {
   return `${count} ${count === 1 ? one : many}`;
 }
 

@@ -1,8 +1,8 @@
-// One quantity over time.
+// Draws a graph of one value over time.
 import { h, svg } from "./dom.js";
 import { clock } from "./format.js";
 
-const SHORTEST_SPAN_MS = 60_000;
+const MIN_SPAN_MS = 60_000;
 
 /**
  * @param {string} title @param {{ time: number, value: number }[]} points At least one, oldest first.
@@ -10,9 +10,9 @@ const SHORTEST_SPAN_MS = 60_000;
  */
 export function graph(title, points, limit, format) {
   const last = points[points.length - 1];
-  const span = Math.max(last.time - points[0].time, SHORTEST_SPAN_MS);
+  const span = Math.max(last.time - points[0].time, MIN_SPAN_MS);
   const peak = Math.max(...points.map(({ value }) => value));
-  // The figures are the guest's own, so they are kept within the frame.
+  // The guest reports these values, so they may be out of range and are clamped.
   const percent = (/** @type {number} */ share) =>
     (100 * Math.min(Math.max(share || 0, 0), 1)).toFixed(2);
   const x = (/** @type {number} */ time) => percent(1 - (last.time - time) / span);

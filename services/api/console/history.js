@@ -1,16 +1,19 @@
-// A sandbox's checkpoints and forks, and what can be done with the one that is chosen.
-import { askToCheckpoint, askToFork, askToRollBack } from "./actions.js";
-import { all, get, newest, send } from "./api.js";
+// The Checkpoints tab: the tree of checkpoints and forks, and the details of the selected one.
+import { showCheckpointDialog, showForkDialog, showRollbackDialog } from "./actions.js";
+import { all, get, firstPage, send } from "./api.js";
 import { changesBetween, restoreButton } from "./changes.js";
-import { ask, showDialog } from "./dialog.js";
+import { confirmAction, showDialog } from "./dialog.js";
 import { fill, h, redraw } from "./dom.js";
 import { fileBrowser } from "./files.js";
 import { bytes, labelOf } from "./format.js";
-import { drawTree, familyOf, snapshotsIn } from "./tree.js";
-import { button, empty, facts, liveRegion, when } from "./widgets.js";
+import { drawTree, buildTrees, snapshotsIn } from "./tree.js";
+import { button, empty, facts, liveRegion, relativeTime } from "./widgets.js";
 
-/** Each item once, newest first. @template {{ id: string }} Item @param {Item[]} first @param {Item[]} more */
-function joined(first, more) {
+/**
+ * Merges two lists without duplicates, newest first.
+ * @template {{ id: string }} Item @param {Item[]} first @param {Item[]} more
+ */
+function mergeById(first, more) {
   const known = new Set(first.map(({ id }) => id));
   return [...first, ...more.filter(({ id }) => !known.has(id))].sort((a, b) =>
     a.id < b.id ? 1 : -1,
@@ -18,11 +21,11 @@ function joined(first, more) {
 }
 
 /** @param {Snapshot} snapshot */
-function askToForget(snapshot) {
-  ask({
+function showDeleteCheckpointDialog(snapshot) {
+  confirmAction({
     title: `Forget ${labelOf(snapshot)}?`,
     verb: "Forget",
-    destroys: true,
+    destructive: true,
     content: h(
       "p",
       {},
@@ -56,13 +59,13 @@ function summaryOf(sandbox, snapshot) {
         "div",
         { class: "tools" },
         button("Browse files", browse),
-        button("Fork from here", () => askToFork(sandbox, snapshot), ownOnly),
-        button("Roll back", () => askToRollBack(sandbox, snapshot), ownOnly),
-        button("Forget", () => askToForget(snapshot), { class: "risky" }),
+        button("Fork from here", () => showForkDialog(sandbox, snapshot), ownOnly),
+        button("Roll back", () => showRollbackDialog(sandbox, snapshot), ownOnly),
+        button("Forget", () => showDeleteCheckpointDialog(snapshot), { class: "risky" }),
       ),
     ),
     facts({
-      Taken: when(snapshot.created_at),
+      Taken: relativeTime(snapshot.created_at),
       Holds: snapshot.snapshot_type === "full" ? "Memory and disk" : "The disk",
       Stored: snapshot.durable ? bytes(snapshot.stored_bytes ?? 0) : "Only on its node so far",
     }),
@@ -76,7 +79,7 @@ export function historyPanel(signal, sandbox) {
   /** @type {HTMLSelectElement} */
   const base = h("select", { onchange: () => choose(shownId, base.value) });
   const changes = h("div");
-  // Until something is touched, the choice follows the sandbox's newest checkpoint.
+  // The selection follows the newest checkpoint until the user interacts with this panel.
   const details = h(
     "div",
     { class: "card padded stack", onfocusin: () => (chosenId = shownId) },
@@ -92,7 +95,7 @@ export function historyPanel(signal, sandbox) {
   let shownId = "";
   let compared = "";
 
-  /** @param {string} id @param {string} against By default, its parent. */
+  /** @param {string} id @param {string} against The checkpoint to compare with; the default is the parent. */
   function choose(id, against = "") {
     [chosenId, baseId] = [id, against];
     draw();
@@ -129,18 +132,22 @@ export function historyPanel(signal, sandbox) {
     const [fresh, own, snapshots, sandboxes] = await Promise.all([
       get(`/sandboxes/${sandbox.id}`, signal),
       all(`/sandboxes/${sandbox.id}/snapshots`, signal),
-      newest("/snapshots", signal),
-      newest("/sandboxes", signal),
+      firstPage("/snapshots", signal),
+      firstPage("/sandboxes", signal),
     ]);
     sandbox = fresh;
-    roots = familyOf(sandbox, joined(snapshots.data, own), joined(sandboxes.data, [sandbox]));
+    roots = buildTrees(
+      sandbox,
+      mergeById(snapshots.data, own),
+      mergeById(sandboxes.data, [sandbox]),
+    );
     draw();
     return (
       !roots.length &&
       empty(
         "No checkpoints yet",
         "A checkpoint keeps memory and disk, to compare, fork or go back to.",
-        button("Take a checkpoint", () => askToCheckpoint(sandbox), { class: "primary" }),
+        button("Take a checkpoint", () => showCheckpointDialog(sandbox), { class: "primary" }),
       )
     );
   });

@@ -1,4 +1,4 @@
-// Keyboard shortcuts. An element names its own in `aria-keyshortcuts`.
+// Keyboard shortcuts. An element declares its shortcut in `aria-keyshortcuts`.
 import { showDialog } from "./dialog.js";
 import { h } from "./dom.js";
 

@@ -1,8 +1,8 @@
 // Comparing two texts line by line.
 
 const CONTEXT = 3;
-/** Past this many pairs of lines, what lies between the common ends counts as replaced whole. */
-const MOST_PAIRS = 4_000_000;
+/** Above this many pairs of lines, all lines between the common start and end count as replaced. */
+const MAX_PAIRS = 4_000_000;
 
 /** @typedef {{ kind: "added" | "removed" | "same" | "skipped", text: string }} Line */
 
@@ -11,12 +11,12 @@ function marked(kind, texts) {
   return texts.map((text) => ({ kind, text }));
 }
 
-/** By their longest common subsequence. @param {string[]} before @param {string[]} after */
+/** Aligns by longest common subsequence. @param {string[]} before @param {string[]} after */
 function align(before, after) {
   /** @type {Line[]} */
   const lines = [];
   let [i, j] = [0, 0];
-  if (before.length * after.length <= MOST_PAIRS) {
+  if (before.length * after.length <= MAX_PAIRS) {
     const common = Array.from(
       { length: before.length + 1 },
       () => new Uint16Array(after.length + 1),

@@ -1,11 +1,11 @@
-// Keeping a page current. A tab that is out of sight asks for nothing, since a browser gives all of
-// an origin's tabs only six connections.
-import { Refusal, send } from "./api.js";
+// Keeps a page up to date. A hidden tab makes no requests, because a browser allows only six
+// connections to an origin across all tabs.
+import { ApiError, send } from "./api.js";
 
 const RETRY_MS = 2000;
-const LEAST_GAP_MS = 400;
+const MIN_RELOAD_INTERVAL_MS = 400;
 /** Some things change with no event, such as a node's load. */
-const LONGEST_GAP_MS = 5000;
+const MAX_RELOAD_INTERVAL_MS = 5000;
 
 const changes = new EventTarget();
 
@@ -28,8 +28,8 @@ function sleep(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
 
-/** Waits to be in sight; false once the signal has fired. @param {AbortSignal} signal */
-async function wanted(signal) {
+/** Waits until the tab is visible. Resolves to false once aborted. @param {AbortSignal} signal */
+async function waitUntilVisible(signal) {
   if (document.hidden) await next(document, "visibilitychange", signal);
   return !signal.aborted;
 }
@@ -47,16 +47,16 @@ async function* eventsOf(response) {
 }
 
 /**
- * Reads a stream of events across breaks, until the signal fires or `finished` has come.
+ * Reads an event stream, reconnecting as needed, until it is aborted or `finished` arrives.
  * @template Data
  * @param {string} path @param {AbortSignal} signal
  * @param {object} listener
  * @param {string} [listener.after] The id to start after.
  * @param {(data: Data, name: string) => void} listener.onEvent
- * @param {(error: unknown) => void} listener.onHealth Gets null whenever the stream is open.
+ * @param {(error: unknown) => void} listener.onStatus Gets an error, or null when connected.
  */
-export async function follow(path, signal, { after = "", onEvent, onHealth }) {
-  while (await wanted(signal)) {
+export async function followEvents(path, signal, { after = "", onEvent, onStatus }) {
+  while (await waitUntilVisible(signal)) {
     const attempt = new AbortController();
     next(document, "visibilitychange", AbortSignal.any([signal, attempt.signal])).then(() =>
       attempt.abort(),
@@ -66,7 +66,7 @@ export async function follow(path, signal, { after = "", onEvent, onHealth }) {
         headers: { "Last-Event-ID": after },
         signal: attempt.signal,
       });
-      onHealth(null);
+      onStatus(null);
       for await (const { id, event, data } of eventsOf(response)) {
         after = id ?? after;
         if (data) onEvent(JSON.parse(data), event);
@@ -74,8 +74,8 @@ export async function follow(path, signal, { after = "", onEvent, onHealth }) {
       }
     } catch (error) {
       if (attempt.signal.aborted) continue;
-      onHealth(error);
-      if (error instanceof Refusal && error.status < 429) return;
+      onStatus(error);
+      if (error instanceof ApiError && error.status < 429) return;
     } finally {
       attempt.abort();
     }
@@ -83,16 +83,16 @@ export async function follow(path, signal, { after = "", onEvent, onHealth }) {
   }
 }
 
-/** Has all that is kept fresh load again soon. */
+/** Makes everything that uses `reloadOnChange` reload soon. */
 export function refresh() {
   changes.dispatchEvent(new Event("change"));
 }
 
 /** Calls `load` now and after every change, one call at a time. @param {AbortSignal} signal @param {() => Promise<void>} load */
-export async function keepFresh(signal, load) {
-  while (await wanted(signal)) {
-    const changed = next(changes, "change", AbortSignal.timeout(LONGEST_GAP_MS));
+export async function reloadOnChange(signal, load) {
+  while (await waitUntilVisible(signal)) {
+    const changed = next(changes, "change", AbortSignal.timeout(MAX_RELOAD_INTERVAL_MS));
     await load();
-    await Promise.all([changed, sleep(LEAST_GAP_MS)]);
+    await Promise.all([changed, sleep(MIN_RELOAD_INTERVAL_MS)]);
   }
 }

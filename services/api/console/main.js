@@ -1,10 +1,10 @@
-// The frame around every page, and which page an address shows.
+// The console's entry point: the header bar, and the routing from addresses to pages.
 import { signedIn } from "./api.js";
 import { nodesPage, poolsPage } from "./cluster.js";
 import { fill, h } from "./dom.js";
 import { oneLine } from "./format.js";
 import { onKey, showKeys } from "./keys.js";
-import { follow, refresh } from "./live.js";
+import { followEvents, refresh } from "./live.js";
 import { sandboxPage } from "./sandbox.js";
 import { sandboxesPage } from "./sandboxes.js";
 import { redeem, signInPage, signOut } from "./sign_in.js";
@@ -19,7 +19,7 @@ const SECTIONS = [
   { title: "Pools", key: "p", forOperators: true },
 ];
 
-/** A pattern's groups are safe in a path of the API. @type {[RegExp, (signal: AbortSignal, ...groups: string[]) => View][]} */
+/** What a pattern captures is safe to use in an API path. @type {[RegExp, (signal: AbortSignal, ...groups: string[]) => View][]} */
 const ROUTES = [
   [/^#\/sandboxes$/, sandboxesPage],
   [/^#\/sandboxes\/([\w-]+)(?=$|\/(?<tab>\w+)$)/, sandboxPage],
@@ -31,9 +31,9 @@ const ROUTES = [
 
 const main = h("main", { tabindex: -1 });
 const navigation = h("nav", { "aria-label": "Sections" });
-let rights = "";
-let visit = new AbortController();
-/** @type {{ address?: string, view?: View, leaving?: AbortController }} */
+let identity = "";
+let signInLifetime = new AbortController();
+/** @type {{ address?: string, view?: View, lifetime?: AbortController }} */
 let shown = {};
 
 function missingPage() {
@@ -54,10 +54,10 @@ function showPage(signIn) {
   const [address, ...groups] = match ?? [hash];
 
   if (address !== shown.address) {
-    const leaving = new AbortController();
-    shown.leaving?.abort();
+    const lifetime = new AbortController();
+    shown.lifetime?.abort();
     document.title = `${section?.title ?? "Not found"} · Berth`;
-    shown = { address, leaving, view: route?.[1](leaving.signal, ...groups) ?? missingPage() };
+    shown = { address, lifetime, view: route?.[1](lifetime.signal, ...groups) ?? missingPage() };
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     fill(
       navigation,
@@ -73,7 +73,7 @@ function showPage(signIn) {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  shown.view?.turn?.(match?.groups?.tab);
+  shown.view?.showTab?.(match?.groups?.tab);
 }
 
 function switchTheme() {
@@ -85,9 +85,9 @@ function switchTheme() {
   localStorage.setItem(THEME, dataset.theme);
 }
 
-/** The page goes first, while it still has the right to end its shell. */
-function leave() {
-  shown.leaving?.abort();
+/** Closes the page first, because ending its shell needs the sign-in. */
+function closePageAndSignOut() {
+  shown.lifetime?.abort();
   return signOut();
 }
 
@@ -117,15 +117,15 @@ function showFrame(signIn) {
           title: "Keyboard shortcuts",
         }),
         button("Theme", switchTheme, { class: "quiet" }),
-        button("Sign out", leave, { class: "quiet" }),
+        button("Sign out", closePageAndSignOut, { class: "quiet" }),
       ),
     ),
     main,
     toasts,
   );
-  follow("/events", visit.signal, {
+  followEvents("/events", signInLifetime.signal, {
     onEvent: refresh,
-    onHealth(error) {
+    onStatus(error) {
       health.className = `badge ${error ? "bad" : "good"}`;
       health.textContent = error ? "reconnecting" : "live";
       refresh();
@@ -134,17 +134,17 @@ function showFrame(signIn) {
 }
 
 /** @param {SignIn | null} signIn */
-function rightsOf(signIn) {
+function identityOf(signIn) {
   return JSON.stringify([signIn?.org_name, signIn?.operator]);
 }
 
 /** @param {unknown} [error] Why signing in failed. */
 function start(error) {
   const signIn = signedIn();
-  rights = rightsOf(signIn);
-  visit.abort();
-  visit = new AbortController();
-  shown.leaving?.abort();
+  identity = identityOf(signIn);
+  signInLifetime.abort();
+  signInLifetime = new AbortController();
+  shown.lifetime?.abort();
   shown = {};
   if (signIn) {
     showFrame(signIn);
@@ -156,14 +156,14 @@ function start(error) {
   }
 }
 
-/** `berth open` gives the address #code=CODE, and perhaps a page's after it. */
+/** `berth open` uses the address #code=CODE, optionally followed by the path of a page. */
 function navigate() {
   const [, code, page] = /^#code=(\w+)(.*)/.exec(location.hash) ?? [];
   const signIn = signedIn();
   if (code) {
     history.replaceState(null, "", page ? `#${page}` : "/");
     redeem(code).then(() => {
-      // Anyone can send a link, so a change of organization must not pass unseen.
+      // Anyone can send a link, so warn the user if it has changed the organization.
       if (signIn && signIn.org_name !== signedIn()?.org_name)
         toast(
           `That link has signed you out of ${oneLine(signIn.org_name)}, and in to another.`,
@@ -181,6 +181,6 @@ document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
 addEventListener("hashchange", navigate);
 addEventListener("signinchange", () => start());
 // Another tab has signed in or out. This one keeps its page, and its shell, if that changes nothing.
-addEventListener("storage", () => rightsOf(signedIn()) !== rights && start());
+addEventListener("storage", () => identityOf(signedIn()) !== identity && start());
 addEventListener("keydown", onKey);
 navigate();

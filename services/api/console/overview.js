@@ -1,9 +1,9 @@
-// What a sandbox is, and what it has used in the last hour.
+// The Overview tab: a sandbox's properties, and its resource usage in the last hour.
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, mebibytes, oneLine, size } from "./format.js";
 import { graph } from "./graph.js";
-import { empty, facts, liveRegion, problem, sandboxLink, when } from "./widgets.js";
+import { empty, facts, liveRegion, errorMessage, sandboxLink, relativeTime } from "./widgets.js";
 
 /** @param {Sandbox} sandbox */
 function factsOf(sandbox) {
@@ -18,13 +18,13 @@ function factsOf(sandbox) {
       Id: h("code", {}, sandbox.id),
       Template: sandbox.template,
       Size: `${size(resources)} · ${mebibytes(resources.disk_mib)} disk`,
-      Created: when(sandbox.created_at),
+      Created: relativeTime(sandbox.created_at),
       Node: sandbox.node_id,
       Runtime: sandbox.runtime && `${sandbox.runtime}, ${sandbox.accelerator}`,
       "When idle": sandbox.idle_timeout && `${sandbox.idle_action} after ${sandbox.idle_timeout}`,
       "Forked from": sandbox.parent_id && sandboxLink(sandbox.parent_id),
       Recovered: recovery && [
-        when(recovery.recovered_at),
+        relativeTime(recovery.recovered_at),
         `: ${recovery.cause}. Lost: ${recovery.lost}.`,
       ],
       Metadata: metadata.length > 0 && h("span", { class: "tags" }, metadata),
@@ -71,7 +71,7 @@ async function graphsOf({ id, state, resources }, signal) {
 /** @param {AbortSignal} signal @param {Sandbox} sandbox */
 export function overviewPanel(signal, sandbox) {
   return liveRegion(signal, async () => [
-    await graphsOf(sandbox, signal).catch(problem),
+    await graphsOf(sandbox, signal).catch(errorMessage),
     factsOf(sandbox),
   ]);
 }

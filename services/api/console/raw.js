@@ -1,4 +1,4 @@
-// Bytes as strings of one byte to a character, which is what `atob` and `btoa` work on.
+// Converts raw bytes, held as strings with one character per byte, as `atob` and `btoa` use them.
 import { oneLine } from "./format.js";
 
 /** @param {string} text @returns {RawPath} */
@@ -11,17 +11,17 @@ export function bytesOf(raw) {
   return Uint8Array.from(raw, (character) => character.charCodeAt(0));
 }
 
-/** @param {Place} place @returns {RawPath} */
-export function pathOf(place) {
-  return place.path_base64 ? atob(place.path_base64) : rawOf(place.path);
+/** @param {PathFields} fields @returns {RawPath} */
+export function pathOf(fields) {
+  return fields.path_base64 ? atob(fields.path_base64) : rawOf(fields.path);
 }
 
-/** For a request's body. @param {RawPath} path */
-export function placeOf(path) {
+/** The path as a field of a request's body. @param {RawPath} path */
+export function pathField(path) {
   return { path_base64: btoa(path) };
 }
 
-/** For a query. @param {RawPath} path */
+/** The path as a query parameter's value. @param {RawPath} path */
 export function percentEncoded(path) {
   return path.replace(/\W/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`);
 }
@@ -32,6 +32,6 @@ export function baseName(path) {
 }
 
 /** @param {RawPath} path */
-export function readable(path) {
+export function displayPath(path) {
   return oneLine(new TextDecoder().decode(bytesOf(path)));
 }

@@ -1,6 +1,6 @@
 // One sandbox: its heading, and the tabs below.
 import { actionsOf } from "./actions.js";
-import { get, Refusal } from "./api.js";
+import { get, ApiError } from "./api.js";
 import { egressPanel } from "./egress.js";
 import { fill, h, redraw } from "./dom.js";
 import { fileBrowser } from "./files.js";
@@ -9,7 +9,7 @@ import { historyPanel } from "./history.js";
 import { overviewPanel } from "./overview.js";
 import { terminalPanel } from "./terminal.js";
 import { timelinePanel } from "./timeline.js";
-import { badge, empty, heading, liveRegion, problem } from "./widgets.js";
+import { badge, empty, heading, liveRegion, errorMessage } from "./widgets.js";
 
 const TABS = ["Overview", "Terminal", "Files", "Checkpoints", "Egress", "Events"];
 
@@ -22,7 +22,7 @@ function headingOf(sandbox) {
       [h("span", { class: "name" }, nameOf(sandbox)), badge(sandbox.state)],
       actionsOf(sandbox),
     ),
-    cause && problem(cause),
+    cause && errorMessage(cause),
   ];
 }
 
@@ -30,15 +30,15 @@ function headingOf(sandbox) {
 export function sandboxPage(signal, id) {
   const tabs = h("nav", { class: "tabs", "aria-label": "Sandbox" });
   const panel = h("div");
-  // A frame that leaves the document loses its content, so the terminal is only ever hidden.
+  // An iframe loses its content when it is removed, so the terminal is hidden instead.
   const terminal = h("div");
   /** @type {Sandbox | undefined} */
   let sandbox;
   let tab = "overview";
-  let leavingTab = new AbortController();
-  let drawnFor = "";
+  let tabLifetime = new AbortController();
+  let drawnKey = "";
 
-  /** Looking at a sandbox must not wake it. @param {Sandbox} record */
+  /** Whether showing the tab would wake the sandbox, which it must not. @param {Sandbox} record */
   const needsWaking = ({ state }) =>
     state !== "running" && (tab === "files" || (tab === "terminal" && !terminal.hasChildNodes()));
 
@@ -76,10 +76,10 @@ export function sandboxPage(signal, id) {
         : needsWaking(sandbox)
           ? `${tab} ${sandbox.state}`
           : tab;
-    if (wanted === drawnFor) return;
-    drawnFor = wanted;
-    leavingTab.abort();
-    leavingTab = new AbortController();
+    if (wanted === drawnKey) return;
+    drawnKey = wanted;
+    tabLifetime.abort();
+    tabLifetime = new AbortController();
     redraw(
       tabs,
       TABS.map((title, index) =>
@@ -95,13 +95,13 @@ export function sandboxPage(signal, id) {
       ),
     );
     terminal.hidden = tab !== "terminal";
-    fill(panel, panelOf(sandbox, AbortSignal.any([signal, leavingTab.signal])));
+    fill(panel, panelOf(sandbox, AbortSignal.any([signal, tabLifetime.signal])));
   }
 
   const top = liveRegion(signal, async () => {
     const record = await get(`/sandboxes/${id}`, signal).catch((error) => {
-      if (error instanceof Refusal && error.status === 404) {
-        leavingTab.abort();
+      if (error instanceof ApiError && error.status === 404) {
+        tabLifetime.abort();
         for (const part of [tabs, panel, terminal]) part.remove();
       }
       throw error;
@@ -113,7 +113,7 @@ export function sandboxPage(signal, id) {
   });
   return {
     element: h("div", { class: "stack" }, top, tabs, panel, terminal),
-    turn(name = "overview") {
+    showTab(name = "overview") {
       tab = name;
       draw();
     },

@@ -1,15 +1,24 @@
 // The list of sandboxes.
-import { actionsOf, askToCreate } from "./actions.js";
-import { newest } from "./api.js";
+import { actionsOf, showCreateDialog } from "./actions.js";
+import { firstPage } from "./api.js";
 import { h } from "./dom.js";
-import { counted, shortId, size } from "./format.js";
+import { plural, shortId, size } from "./format.js";
 import { refresh } from "./live.js";
-import { badge, button, empty, heading, liveRegion, sandboxLink, table, when } from "./widgets.js";
+import {
+  badge,
+  button,
+  empty,
+  heading,
+  liveRegion,
+  sandboxLink,
+  table,
+  relativeTime,
+} from "./widgets.js";
 
-const MOST_ROWS = 200;
+const MAX_ROWS = 200;
 
 /** @param {Sandbox} sandbox @param {string} filter Words, all of which must occur. */
-function passes({ id, name, state, template, metadata }, filter) {
+function matchesFilter({ id, name, state, template, metadata }, filter) {
   const pairs = Object.entries(metadata).map((pair) => pair.join("="));
   const text = [id, name, state, template, ...pairs].join(" ").toLowerCase();
   return filter
@@ -19,7 +28,7 @@ function passes({ id, name, state, template, metadata }, filter) {
 }
 
 /**
- * Where there are too many to load, the API picks by each word of the form KEY=VALUE.
+ * If there are too many sandboxes to load, has the API filter by the words of the form KEY=VALUE.
  * @param {string} filter @param {AbortSignal} signal @returns {Promise<Page<Sandbox>>}
  */
 async function load(filter, signal) {
@@ -28,11 +37,11 @@ async function load(filter, signal) {
     value,
   ]);
   /** @type {Page<Sandbox>} */
-  const page = await newest("/sandboxes", signal);
+  const page = await firstPage("/sandboxes", signal);
   if (!page.next_cursor || !pairs.length) return page;
 
   /** @type {Page<Sandbox>} */
-  const picked = await newest("/sandboxes", signal, pairs);
+  const picked = await firstPage("/sandboxes", signal, pairs);
   return picked.data.length ? picked : page;
 }
 
@@ -41,7 +50,7 @@ function listOf({ data: sandboxes, next_cursor }, filter) {
   const partial =
     next_cursor &&
     ` Only the newest ${sandboxes.length} are looked at; KEY=VALUE finds older ones.`;
-  const matching = sandboxes.filter((sandbox) => passes(sandbox, filter));
+  const matching = sandboxes.filter((sandbox) => matchesFilter(sandbox, filter));
   const running = matching.filter(({ state }) => state === "running");
   if (!sandboxes.length) {
     return empty("No sandboxes yet", [
@@ -57,7 +66,7 @@ function listOf({ data: sandboxes, next_cursor }, filter) {
     ]);
   return [
     table(
-      matching.slice(0, MOST_ROWS),
+      matching.slice(0, MAX_ROWS),
       {
         Name: (sandbox) => [
           sandboxLink(sandbox),
@@ -66,7 +75,7 @@ function listOf({ data: sandboxes, next_cursor }, filter) {
         State: ({ state }) => badge(state),
         Template: ({ template }) => template,
         Size: ({ resources }) => size(resources),
-        Created: ({ created_at }) => when(created_at),
+        Created: ({ created_at }) => relativeTime(created_at),
         Actions: (sandbox) => actionsOf(sandbox, true),
       },
       ({ id }) => id,
@@ -74,8 +83,8 @@ function listOf({ data: sandboxes, next_cursor }, filter) {
     h(
       "p",
       { class: "muted" },
-      `${counted(matching.length, "sandbox", "sandboxes")}, ${running.length} running.`,
-      matching.length > MOST_ROWS && ` These are the newest ${MOST_ROWS}; filter to find others.`,
+      `${plural(matching.length, "sandbox", "sandboxes")}, ${running.length} running.`,
+      matching.length > MAX_ROWS && ` These are the newest ${MAX_ROWS}; filter to find others.`,
       partial,
     ),
   ];
@@ -97,7 +106,7 @@ export function sandboxesPage(signal) {
       heading(
         "Sandboxes",
         filter,
-        button("New sandbox", askToCreate, { class: "primary", "aria-keyshortcuts": "n" }),
+        button("New sandbox", showCreateDialog, { class: "primary", "aria-keyshortcuts": "n" }),
       ),
       liveRegion(signal, async () => listOf(await load(filter.value, signal), filter.value)),
     ),

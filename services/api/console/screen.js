@@ -1,4 +1,4 @@
-// xterm.js in its frame, screen.html.
+// Runs xterm.js inside its iframe, screen.html.
 
 const SCROLLBAR_PX = 16;
 const OPTIONS = {
@@ -6,7 +6,7 @@ const OPTIONS = {
   fontFamily: 'ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace',
   fontSize: 13,
   scrollback: 5000,
-  // A guest's links lead nowhere.
+  // Links in a guest's output must not be followed.
   linkHandler: { activate() {} },
   theme: {
     background: "#0d1219",
@@ -18,7 +18,7 @@ const OPTIONS = {
 };
 
 /**
- * Waits for the frame to load, and puts a terminal in it that keeps filling it.
+ * Waits for the frame to load, and opens a terminal in it that resizes with the frame.
  * @param {HTMLIFrameElement} frame
  * @param {{ onKeys: (keys: string) => void, onResize: () => void, onLeave: () => void }} listener
  */

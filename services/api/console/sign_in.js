@@ -1,16 +1,16 @@
-// Signing in. A pasted key is traded for a token at once, so the browser never stores a key.
-import { remember, send } from "./api.js";
+// Signing in. A pasted key is exchanged for a token at once, so the browser never stores a key.
+import { storeSignIn, send } from "./api.js";
 import { field, form } from "./dialog.js";
 import { h } from "./dom.js";
-import { problem } from "./widgets.js";
+import { errorMessage } from "./widgets.js";
 
 /** @param {string} code From `berth open`, or made with a key. */
 export async function redeem(code) {
-  remember(await (await send("POST", "/sign-ins:redeem", { json: { code }, key: "" })).json());
+  storeSignIn(await (await send("POST", "/sign-ins:redeem", { json: { code }, key: "" })).json());
 }
 
 export async function signOut() {
-  await send("DELETE", "/sign-ins/current").finally(() => remember(null));
+  await send("DELETE", "/sign-ins/current").finally(() => storeSignIn(null));
 }
 
 /** @param {unknown} [error] Why a code did not work. */
@@ -30,7 +30,7 @@ export function signInPage(error) {
       h("img", { src: "/console/icon.svg", alt: "", width: 40, height: 40 }),
       h("h1", {}, "Sign in to Berth"),
       h("p", {}, "Run ", h("code", {}, "berth open"), " in a terminal, or paste an API key."),
-      Boolean(error) && problem(error),
+      Boolean(error) && errorMessage(error),
       form(field("API key", key), h("button", { class: "primary" }, "Sign in"), async () => {
         const { code } = await (await send("POST", "/sign-ins", { key: key.value.trim() })).json();
         await redeem(code);

@@ -2,10 +2,19 @@
 import { all, get, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { bytes, clock, shortId } from "./format.js";
-import { follow, refresh } from "./live.js";
-import { badge, button, empty, heading, liveRegion, problem, table, when } from "./widgets.js";
+import { followEvents, refresh } from "./live.js";
+import {
+  badge,
+  button,
+  empty,
+  heading,
+  liveRegion,
+  errorMessage,
+  table,
+  relativeTime,
+} from "./widgets.js";
 
-const MOST_LINES = 10_000;
+const MAX_LINES = 10_000;
 
 /** @param {Template[]} templates */
 function templateTable(templates) {
@@ -21,7 +30,7 @@ function templateTable(templates) {
           .map(({ reference }) => h("code", {}, reference.split(":")[1])),
       ),
     Size: ({ variants }) => bytes(variants[0].artifact_size_bytes),
-    Built: ({ updated_at }) => when(updated_at),
+    Built: ({ updated_at }) => relativeTime(updated_at),
   });
 }
 
@@ -41,7 +50,7 @@ function buildTable(builds) {
           { class: "tags" },
           tags.map((tag) => h("code", {}, tag)),
         ),
-      Started: ({ created_at }) => when(created_at),
+      Started: ({ created_at }) => relativeTime(created_at),
       Took: ({ created_at, completed_at }) =>
         completed_at &&
         `${Math.round((Date.parse(completed_at) - Date.parse(created_at)) / 1000)} s`,
@@ -83,7 +92,7 @@ export function templatesPage(signal) {
 /** @param {AbortSignal} signal @param {string} template @param {string} id @returns {View} */
 export function buildPage(signal, template, id) {
   const path = `/templates/${template}/builds/${id}`;
-  const trouble = h("div");
+  const errorArea = h("div");
   const log = h("pre", {
     class: "text log",
     tabindex: 0,
@@ -91,12 +100,12 @@ export function buildPage(signal, template, id) {
     "aria-label": "The build's log",
   });
 
-  follow(`${path}/events`, signal, {
-    onHealth: (error) => fill(trouble, Boolean(error) && problem(error)),
+  followEvents(`${path}/events`, signal, {
+    onStatus: (error) => fill(errorArea, Boolean(error) && errorMessage(error)),
     onEvent(/** @type {LogLine} */ line, name) {
       if (name === "finished") return refresh();
       log.append(h("div", { class: line.source }, h("time", {}, clock(line.time)), line.message));
-      if (log.childElementCount > MOST_LINES) log.firstChild?.remove();
+      if (log.childElementCount > MAX_LINES) log.firstChild?.remove();
     },
   });
   const top = liveRegion(signal, async () => {
@@ -108,10 +117,10 @@ export function buildPage(signal, template, id) {
         !build.completed_at &&
           button("Cancel the build", () => post(`${path}:cancel`, {}), { class: "risky" }),
       ),
-      build.error && problem(build.error),
+      build.error && errorMessage(build.error),
     ];
   });
   return {
-    element: h("div", { class: "stack" }, top, trouble, h("div", { class: "card tail" }, log)),
+    element: h("div", { class: "stack" }, top, errorArea, h("div", { class: "card tail" }, log)),
   };
 }

@@ -1,15 +1,15 @@
 // The family tree of a sandbox's checkpoints and forks, oldest first.
 import { h } from "./dom.js";
 import { labelOf } from "./format.js";
-import { badge, sandboxLink, when } from "./widgets.js";
+import { badge, sandboxLink, relativeTime } from "./widgets.js";
 
 /** @typedef {{ snapshot: Snapshot, children: Branch[], heads: Sandbox[], isOwn: boolean }} Branch */
 
 /**
- * The trees that hold a snapshot of the sandbox, or the one that it goes on from.
+ * Builds the trees that contain a snapshot of the sandbox, or the snapshot that it started from.
  * @param {Sandbox} sandbox @param {Snapshot[]} snapshots Newest first. @param {Sandbox[]} sandboxes
  */
-export function familyOf(sandbox, snapshots, sandboxes) {
+export function buildTrees(sandbox, snapshots, sandboxes) {
   /** @type {Map<string | null, Branch>} */
   const branches = new Map();
   const ready = snapshots.filter(({ state }) => state === "ready");
@@ -39,7 +39,7 @@ export function snapshotsIn(branches) {
 }
 
 /**
- * One child goes on in its parent's column, so that a chain does not drift to the right.
+ * One child continues in its parent's column, so that a chain does not drift to the right.
  * @param {Branch} root
  * @param {{ sandboxId: string, chosenId?: string, choose: (id: string) => void }} view
  * @returns {HTMLElement}
@@ -67,7 +67,7 @@ export function drawTree(root, view) {
               onclick: () => view.choose(snapshot.id),
             },
             h("span", { class: "name" }, labelOf(snapshot)),
-            when(snapshot.created_at),
+            relativeTime(snapshot.created_at),
           ),
         ),
         heads.map((head) =>

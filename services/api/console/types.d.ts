@@ -57,14 +57,14 @@ interface Snapshot {
   stored_bytes: number | null;
   created_at: string;
 }
-interface Place {
+interface PathFields {
   path: string;
   path_base64?: string;
 }
-interface Change extends Place {
+interface Change extends PathFields {
   change: "added" | "removed" | "modified";
 }
-interface FileEntry extends Place {
+interface FileEntry extends PathFields {
   file_type: string;
   size_bytes: number;
   mode: number;
@@ -151,13 +151,15 @@ interface ClusterNode {
   seen_at: string;
 }
 
-/** What a hash route shows. With `turn`, it stays while only the route's last part changes. */
+/** What a route shows. A view with `showTab` is kept when only the route's last part changes. */
 interface View {
   element: HTMLElement;
-  turn?: (tab: string | undefined) => void;
+  showTab?: (tab: string | undefined) => void;
 }
 
-/** Of xterm.js. Debian 12 has version 3, with `on`; later releases have `onData`. */
+/**
+ * The part of xterm.js that is used. Version 3, in Debian 12, has `on`; later ones have `onData`.
+ */
 interface Xterm {
   cols: number;
   rows: number;

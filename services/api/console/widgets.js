@@ -1,8 +1,8 @@
-// The parts that pages share.
-import { Refusal } from "./api.js";
+// The UI components that the pages share.
+import { ApiError } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
 import { ago, messageOf, nameOf, shortId } from "./format.js";
-import { keepFresh, refresh } from "./live.js";
+import { reloadOnChange, refresh } from "./live.js";
 
 const TOAST_MS = 6000;
 const TONES = {
@@ -28,7 +28,7 @@ export function toast(message, tone = "good") {
 }
 
 /**
- * A button that is busy while its action runs, and reports the failure or the text that it ends in.
+ * A button that is busy while its action runs. A toast shows the action's error or returned text.
  * @param {Child} label @param {() => unknown} action @param {import("./dom.js").Attributes} attributes
  */
 export function button(label, action, attributes = {}) {
@@ -55,7 +55,7 @@ export function badge(state) {
 }
 
 /** @param {string} time */
-export function when(time) {
+export function relativeTime(time) {
   return h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
 }
 
@@ -82,7 +82,7 @@ export function empty(title, ...advice) {
 }
 
 /** @param {unknown} error */
-export function problem(error) {
+export function errorMessage(error) {
   return h("p", { class: "problem", role: "alert" }, messageOf(error));
 }
 
@@ -144,31 +144,31 @@ export function table(items, columns, keyOf) {
 }
 
 /**
- * An element that shows what `draw` gives, and stays current. A failure is shown above what was
- * there before, unless that is gone.
+ * An element that shows the result of `draw`, and redraws it on every change. An error is shown
+ * above the previous content, unless the resource no longer exists.
  * @param {AbortSignal} signal @param {() => Promise<Child>} draw
  */
 export function liveRegion(signal, draw) {
-  const trouble = h("div");
+  const errorArea = h("div");
   const content = h("div", { class: "stack" }, loading());
-  keepFresh(signal, async () => {
+  reloadOnChange(signal, async () => {
     try {
       redraw(content, await draw());
-      fill(trouble);
+      fill(errorArea);
     } catch (error) {
-      const isGone = error instanceof Refusal && error.status === 404;
+      const isGone = error instanceof ApiError && error.status === 404;
       if (isGone || content.querySelector(":scope > .loading")) fill(content);
-      redraw(trouble, problem(error));
+      redraw(errorArea, errorMessage(error));
     }
   });
-  return h("div", { class: "stack" }, trouble, content);
+  return h("div", { class: "stack" }, errorArea, content);
 }
 
-/** An element that shows what `draw` gives, once. @param {() => Promise<Child>} draw */
-export function awaited(draw) {
+/** An element that shows the result of `draw`, once. @param {() => Promise<Child>} draw */
+export function asyncRegion(draw) {
   const element = h("div", { class: "stack" }, loading());
   draw()
-    .catch(problem)
+    .catch(errorMessage)
     .then((content) => fill(element, content));
   return element;
 }
