@@ -31,7 +31,7 @@ SOURCES = {
     "Unread body of a refused request": "api/http.c:MAX_UNWANTED",
     "WebSocket message": "lib/net/websocket.c:MAX_MESSAGE_SIZE api/channel.c:MAX_FRAME_STRUCTURE_SIZE",
     "`Idempotency-Key`": "api/idempotency.c:MAX_KEY_LENGTH scheduler/retention.c:'24 hours'",
-    "Page": "api/paging.c:HIGHEST_LIMIT MAX_PAGE_SIZE api/e2b/views.c:MAX_PAGE_SIZE",
+    "Page": "api/paging.c:MAX_LIMIT MAX_PAGE_SIZE api/e2b/views.c:MAX_PAGE_SIZE",
     "Name of a sandbox; label of a snapshot; E2B's name for one": (
         "api/create.c:MAX_NAME_LENGTH api/actions.c:MAX_LABEL_LENGTH api/e2b/snapshots.c:MAX_NAME_LENGTH"
     ),

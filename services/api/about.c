@@ -28,17 +28,17 @@ int about_readiness(struct request *request, struct error *err)
                               : refuse(request, err, SERVICE_UNAVAILABLE, "the bus is unreachable");
 }
 
-int about_for_models(struct request *request, struct error *err UNUSED)
+int about_llms_txt(struct request *request, struct error *err UNUSED)
 {
     return reply_document(request, "api.md", "text/plain; charset=utf-8");
 }
 
-int about_authority(struct request *request, struct error *err UNUSED)
+int about_ca_certificate(struct request *request, struct error *err UNUSED)
 {
     return reply_json(request, 200, json_pack("{s:s}", "certificate", ca_certificate()));
 }
 
-int about_contract(struct request *request, struct error *err UNUSED)
+int about_openapi(struct request *request, struct error *err UNUSED)
 {
     return reply_document(request, "openapi.json", JSON_TYPE);
 }

@@ -5,6 +5,6 @@
 
 int about_health(struct request *request, struct error *err);
 int about_readiness(struct request *request, struct error *err);
-int about_for_models(struct request *request, struct error *err);
-int about_authority(struct request *request, struct error *err);
-int about_contract(struct request *request, struct error *err);
+int about_llms_txt(struct request *request, struct error *err);
+int about_ca_certificate(struct request *request, struct error *err);
+int about_openapi(struct request *request, struct error *err);

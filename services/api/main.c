@@ -26,7 +26,7 @@ static void start(void *argument UNUSED)
     database_open();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
-    budget_start();
+    fair_share_start();
     fiber_spawn(revocation_watch, NULL);
     http_serve(router_dispatch);
     if (auth_install_operator_key(&err) < 0 || front_open(&err) < 0)

@@ -125,7 +125,7 @@ int auth_check(struct request *request, enum access access, struct error *err)
     if (!key)
         return refuse(request, err, UNAUTHORIZED, NO_TOKEN);
     if (access == BUILDER || text_after(key, ATTEMPT_PREFIX))
-        return builder_admit(request, key, err);
+        return builder_token_check(request, key, err);
     TRY(check_key(request, key, err));
     if (access == OPERATOR && !request->is_operator)
         return refuse(request, err, FORBIDDEN, "this route takes an operator's key");

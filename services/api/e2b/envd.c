@@ -190,7 +190,8 @@ static int serve_stream(struct envd *envd, envd_streamer *serve, struct error *e
     return result;
 }
 
-int envd_stream(struct request *request, enum use use, envd_streamer *serve, struct error *err)
+int envd_stream(struct request *request, enum sandbox_use use, envd_streamer *serve,
+                struct error *err)
 {
     AUTO_ENVD struct envd envd = {{use}};
     json_t *end = NULL;

@@ -9,7 +9,7 @@
 
 #define AUTO_ENVD AUTO(envd_done)
 
-/* Set `target.use`, unless it is FOR_ACCESS. */
+/* Set `target.use`, unless it is USE_ACCESS. */
 struct envd {
     struct target target;
     struct request *request;
@@ -34,8 +34,8 @@ int envd_open(struct envd *envd, struct request *request, struct error *err) MUS
 void envd_done(struct envd *envd);
 
 /* Begins the call, makes the stream's first message the request's body, and ends the stream. */
-int envd_stream(struct request *request, enum use use, envd_streamer *serve, struct error *err)
-    MUST_CHECK;
+int envd_stream(struct request *request, enum sandbox_use use, envd_streamer *serve,
+                struct error *err) MUST_CHECK;
 /* Makes the stream's next message the request's body. Returns 0 at its end, else 1. */
 int envd_receive(struct envd *envd, struct error *err) MUST_CHECK;
 /* Takes `message`. */

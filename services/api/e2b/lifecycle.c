@@ -78,7 +78,7 @@ static int commit_create(struct request *request, struct operation *operation, c
     TRY(e2b_network_read(&body, &network, err));
 
     json_auto_t *native = native_create(&body, template, network.policy, resumes);
-    struct creation creation = {{request, native}, &term, network.settings};
+    struct create_request creation = {{request, native}, &term, network.settings};
     int result = create_commit(&creation, operation, err);
     if (result >= 0 || request->refusal != NOT_FOUND)
         return result;
@@ -105,12 +105,12 @@ int e2b_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     const char *template = DEFAULT_TEMPLATE;
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     struct operation operation;
     bool is_committed;
 
     TRY(input_text(&body, "templateID", MAY, MAX_REFERENCE_LENGTH, &template, err));
-    TRY(create_claim(request, &claim, &operation, &is_committed, err));
+    TRY(create_assign_ids(request, &claim, &operation, &is_committed, err));
     if (!is_committed)
         TRY(commit_create(request, &operation, template, err));
     TRY(create_await(request, &operation, err));

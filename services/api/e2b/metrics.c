@@ -22,7 +22,7 @@ int e2b_metrics(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
     json_auto_t *metrics = json_array();
-    AUTO_USAGE struct usage_reader reader = {0};
+    AUTO_USAGE_READER struct usage_reader reader = {0};
     AUTO_ROWS struct e2b_sandbox_row *row = NULL;
     int64_t start = 0, end = LAST_SECOND;
     const struct usage_sample *sample;
@@ -35,7 +35,7 @@ int e2b_metrics(struct request *request, struct error *err)
     if (!row->is_running)
         return reply_json(request, 200, TAKE(metrics));
 
-    TRY(usage_open(&reader, request, id.text, start * 1000000, err));
+    TRY(usage_reader_open(&reader, request, id.text, start * 1000000, err));
     while ((more = usage_next(&reader, &sample, err)) > 0)
         if (sample->time_us / 1000000 <= end)
             TRY(request_gather(request, metrics, metric_view(sample, row->vcpu), err));

@@ -77,10 +77,10 @@ static int serve(struct request *request, struct error *err)
     TRY(port_check(request, address.port, err));
 
     bool interprets = address.port == INTERPRETER_PORT;
-    target.use = interprets ? FOR_COMMAND : FOR_ACCESS;
+    target.use = interprets ? USE_COMMAND : USE_ACCESS;
     TRY(needs_access_token(http, address.port) ? e2b_check_access_token(request, err)
                                                : admit_traffic(request, &address, err));
-    TRY(interprets ? admit_request(request, err) : admit_visitor(request, err));
+    TRY(interprets ? rate_limit_request(request, err) : rate_limit_port_traffic(request, err));
     TRY(envd_find(request, &target, err));
     json_object_del(http->headers, TRAFFIC_HEADER);
     for (const char *const *name = TEXTS("authorization", "cookie", "x-api-key", "x-access-token");

@@ -119,7 +119,7 @@ static int start(struct envd *envd, struct error *err)
 
 int envd_process_start(struct request *request, struct error *err)
 {
-    return envd_stream(request, FOR_COMMAND, start, err);
+    return envd_stream(request, USE_COMMAND, start, err);
 }
 
 struct listing {
@@ -215,7 +215,7 @@ static int attach(struct envd *envd, struct error *err)
 
 int envd_process_connect(struct request *request, struct error *err)
 {
-    return envd_stream(request, FOR_ACCESS, attach, err);
+    return envd_stream(request, USE_ACCESS, attach, err);
 }
 
 /* Begins a unary call about the process that its body selects. */
@@ -252,7 +252,7 @@ static int give_input(struct envd *envd, const struct input *holder, const char 
 int envd_process_send_input(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_ENVD struct envd envd = {{FOR_COMMAND}};
+    AUTO_ENVD struct envd envd = {{USE_COMMAND}};
     struct selection selection;
 
     TRY(begin(&envd, request, &selection, err));
@@ -279,7 +279,7 @@ static int take_stream_of_input(struct envd *envd, struct error *err)
 
 int envd_process_stream_input(struct request *request, struct error *err)
 {
-    return envd_stream(request, FOR_COMMAND, take_stream_of_input, err);
+    return envd_stream(request, USE_COMMAND, take_stream_of_input, err);
 }
 
 int envd_process_close_stdin(struct request *request, struct error *err)

@@ -24,7 +24,7 @@ static int delete_template(struct request *request, struct error *err)
 
     TRY(count = e2b_snapshots_delete(request, reference, err));
     if (count == 0)
-        TRY(releases_delete(request, reference, err));
+        TRY(template_remove(request, reference, err));
     return reply_nothing(request);
 }
 

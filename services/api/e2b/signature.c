@@ -40,7 +40,7 @@ static int find_signer(struct request *request, struct error *err)
     if (e2b_address_read(request->http, &address)) {
         TRY(db_e2b_token_holder_list(address.sandbox_id.text, &holders, err));
     } else {
-        TRY(admit_at_rate(request, "signatures", MAX_SEARCHES_A_SECOND, err));
+        TRY(rate_limit_by_name(request, "signatures", MAX_SEARCHES_A_SECOND, err));
         TRY(db_e2b_token_holder_list_newest(MAX_TRIED, &holders, err));
     }
     for (size_t row = 0; row < db_row_count(holders); row++) {

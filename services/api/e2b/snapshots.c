@@ -101,6 +101,6 @@ int e2b_snapshots_delete(struct request *request, const char *reference, struct 
 
     TRY(find(request, reference, &rows, err));
     for (size_t i = 0; i < db_row_count(rows); i++)
-        TRY(snapshot_forget(request, rows[i].id, err));
+        TRY(snapshot_remove(request, rows[i].id, err));
     return (int)db_row_count(rows);
 }

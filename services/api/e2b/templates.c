@@ -40,7 +40,7 @@ static int read_tags(const struct input *body, const char *more, json_t **tags, 
         if (text_equal(tag, E2B_DEFAULT_TAG))
             json_array_append_new(list, json_string(DEFAULT_TAG));
     }
-    TRY(release_check_tags(&(struct input){body->request, native}, "tags", err));
+    TRY(template_check_tags(&(struct input){body->request, native}, "tags", err));
     *tags = json_incref(list);
     return 0;
 }
@@ -126,7 +126,7 @@ static int upload(struct request *request, struct error *err)
     TRY(found = find_uploader(request, err));
     if (!found)
         return refuse(request, err, UNAUTHORIZED, "the upload's URL is not valid, or has expired");
-    TRY(admit_request(request, err));
+    TRY(rate_limit_request(request, err));
     return context_put(request, err);
 }
 
@@ -238,7 +238,7 @@ static int list_tags(struct request *request, struct error *err)
     const char *name = request_parameter(request, "template");
     json_t *tags = NULL;
 
-    TRY(release_check_name(request, "templateID", name, err));
+    TRY(template_check_name(request, "templateID", name, err));
     TRY(db_template_view_e2b_tags(request->org_id.text, name, &tags, err));
     return tags ? reply_json(request, 200, tags)
                 : refuse(request, err, NOT_FOUND, "there is no template '%s'", name);

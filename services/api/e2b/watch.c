@@ -66,7 +66,7 @@ static int send_changes(struct envd *envd, struct error *err)
 
 int envd_watch(struct request *request, struct error *err)
 {
-    return envd_stream(request, FOR_ACCESS, send_changes, err);
+    return envd_stream(request, USE_ACCESS, send_changes, err);
 }
 
 int envd_watcher_create(struct request *request, struct error *err)

@@ -126,7 +126,7 @@ int link_open(struct link *link, struct request *request, const struct target *t
     if (!link->stream && dial(link, target, err) < 0)
         return lose(link, err);
     link->idle = true;
-    hold_take(&link->hold, target->sandbox_id.text, target->use);
+    activity_begin(&link->hold, target->sandbox_id.text, target->use);
     return 0;
 }
 
@@ -145,7 +145,8 @@ int link_open_for(struct link *link, struct request *request, struct error *err)
     AUTO_TARGET struct target target = {0};
 
     if (!request_parameter(request, "sandbox_id"))
-        return store_link_open(link, request, request_parameter(request, "snapshot_id"), NULL, err);
+        return store_connection_open(link, request, request_parameter(request, "snapshot_id"), NULL,
+                                     err);
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
     return link_open(link, request, &target, err);
 }
@@ -153,7 +154,7 @@ int link_open_for(struct link *link, struct request *request, struct error *err)
 void link_close(struct link *link)
 {
     record_free(TAKE(link->frame));
-    hold_release(&link->hold);
+    activity_end(&link->hold);
     if (link->stream && link->idle && !link->to_snapshot && link->stream->input.length == 0) {
         struct kept *kept = NEW(struct kept);
 

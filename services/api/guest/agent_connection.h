@@ -14,7 +14,7 @@ struct link {
     struct request *request;
     struct stream *stream;
     char key[128];
-    struct hold hold;
+    struct activity hold;
     bool to_snapshot;
     bool idle;   /* set by whoever has read the last frame of an answer */
     void *frame; /* the last one received */

@@ -42,7 +42,7 @@ static int collect(struct follower *follower, struct collected *collected, struc
             output->stream == OUTPUT_STDERR ? &collected->stderr_bytes : &collected->stdout_bytes;
         size_t length = MIN(output->data.length, MAX_OUTPUT - bytes->length);
         if (collected->starved ||
-            holding_take(&follower->request->http->holding, MEMORY, (int64_t)length, err) < 0) {
+            share_reserve(&follower->request->http->holding, MEMORY, (int64_t)length, err) < 0) {
             collected->starved = true;
             length = 0;
         }
@@ -101,7 +101,7 @@ static int start(struct follower *follower, struct error *err)
 
     TRY(follower_attach(follower, err));
     FORMAT(started, "{\"timeline\":%ld}", follower->timeline);
-    return claim_record(follower->request, started, err);
+    return idempotency_save_reply(follower->request, started, err);
 }
 
 /* A repeat must not run the command again, even if the agent no longer knows of it. */
@@ -122,14 +122,14 @@ static int rejoin(struct follower *follower, const json_t *started, struct error
 int exec_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_TARGET struct target target = {FOR_COMMAND};
+    AUTO_TARGET struct target target = {USE_COMMAND};
     AUTO_INVOCATION struct invocation invocation = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO(collected_done) struct collected collected = {0};
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    TRY(claim_take(request, &claim, err));
+    TRY(idempotency_begin(request, &claim, err));
 
     /* A repeat names the same process, which the agent does not start again. */
     struct id id = id_with_prefix("proc_", claim.uuid.text);

@@ -87,7 +87,7 @@ int files_remove(struct request *request, struct error *err)
 int files_rename(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     struct place old = {0}, new = {0};
 
     int answered = claim_once(request, &claim, err);
@@ -96,5 +96,5 @@ int files_rename(struct request *request, struct error *err)
     TRY(place_read(&body, "old_path", &old, err));
     TRY(place_read(&body, "new_path", &new, err));
     TRY(ask(request, MESSAGE(file_rename, &old, new.path), err));
-    return claim_reply(request, json_pack("{s:b}", "ok", true), err);
+    return idempotency_reply(request, json_pack("{s:b}", "ok", true), err);
 }

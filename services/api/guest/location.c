@@ -33,12 +33,13 @@ static int load(struct request *request, const char *id, struct sandbox_location
 }
 
 /* Without `by_policy`, only a sandbox that Berth itself paused or suspended may be woken. */
-static bool may_wake(const struct sandbox_location_row *sandbox, enum use use, bool by_policy)
+static bool may_wake(const struct sandbox_location_row *sandbox, enum sandbox_use use,
+                     bool by_policy)
 {
     bool policy_allows =
-        sandbox->wakes_on_access || (use == FOR_COMMAND && sandbox->wakes_on_command);
+        sandbox->wakes_on_access || (use == USE_COMMAND && sandbox->wakes_on_command);
 
-    if (use == FOR_WATCHING)
+    if (use == USE_MONITOR)
         return false;
     if (sandbox->desired != STATE_PAUSED && sandbox->desired != STATE_SUSPENDED)
         return false;
@@ -89,7 +90,7 @@ static int find(struct request *request, struct id id, bool by_policy, struct ta
         .data_address = xstrdup(sandbox->data_address),
         .env = json_incref(sandbox->env),
     };
-    hold_take(&target->hold, id.text, target->use);
+    activity_begin(&target->hold, id.text, target->use);
     return 0;
 }
 
@@ -120,7 +121,7 @@ int target_refuse_rewound(struct request *request, const struct target *target,
 
 void target_done(struct target *target)
 {
-    hold_release(&target->hold);
+    activity_end(&target->hold);
     free(target->data_address);
     json_decref(target->env);
 }

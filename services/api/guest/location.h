@@ -6,14 +6,14 @@
 
 #define AUTO_TARGET AUTO(target_done)
 
-/* Set `use`, unless it is FOR_ACCESS. The sandbox is not idle while this is held. */
+/* Set `use`, unless it is USE_ACCESS. The sandbox is not idle while this is held. */
 struct target {
-    enum use use;
+    enum sandbox_use use;
     struct id sandbox_id, node_id;
     int64_t generation, timeline;
     char *data_address;
     json_t *env; /* for every command; it never travels on the bus */
-    struct hold hold;
+    struct activity hold;
 };
 
 /*

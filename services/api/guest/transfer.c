@@ -138,7 +138,7 @@ static int read_entry(const struct input *entry, struct place *place, struct fil
 int files_write(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     AUTO_LINK struct link link = {0};
     AUTO_BUFFER struct buffer data = {0};
     struct file_write write = {0};
@@ -153,7 +153,7 @@ int files_write(struct request *request, struct error *err)
 
     json_int_t length = (json_int_t)data.length;
     TRY(write_whole(&link, &write, &data, err));
-    return claim_reply(request, json_pack("{s:I}", "bytes_written", length), err);
+    return idempotency_reply(request, json_pack("{s:I}", "bytes_written", length), err);
 }
 
 /* Without a link this only checks the batch, so that a bad entry stops it before any is written. */
@@ -188,7 +188,7 @@ static int walk_batch(struct request *request, struct link *link, struct error *
 
 int files_write_batch(struct request *request, struct error *err)
 {
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     AUTO_LINK struct link link = {0};
     int count;
 
@@ -198,5 +198,5 @@ int files_write_batch(struct request *request, struct error *err)
     TRY(walk_batch(request, NULL, err));
     TRY(link_open_for(&link, request, err));
     TRY(count = walk_batch(request, &link, err));
-    return claim_reply(request, json_pack("{s:i}", "files_written", count), err);
+    return idempotency_reply(request, json_pack("{s:i}", "files_written", count), err);
 }

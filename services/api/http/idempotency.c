@@ -39,7 +39,7 @@ static bool is_valid_key(const char *key)
     return *key && strlen(key) <= MAX_KEY_LENGTH;
 }
 
-int claim_take(struct request *request, struct claim *claim, struct error *err)
+int idempotency_begin(struct request *request, struct idempotency *claim, struct error *err)
 {
     const char *key = http_header(request->http, HEADER);
     AUTO_ROWS struct idempotency_key_row *row = NULL;
@@ -63,32 +63,32 @@ int claim_take(struct request *request, struct claim *claim, struct error *err)
     return 0;
 }
 
-int claim_record(struct request *request, const char *json, struct error *err)
+int idempotency_save_reply(struct request *request, const char *json, struct error *err)
 {
     if (http_header(request->http, HEADER))
         TRY(db_idempotency_key_set_reply(request->org_id.text, key_hash(request).text, json, err));
     return 0;
 }
 
-int claim_reply(struct request *request, json_t *reply, struct error *err)
+int idempotency_reply(struct request *request, json_t *reply, struct error *err)
 {
     json_auto_t *owned = reply;
     AUTO_FREE char *text = json_serialize(owned);
 
-    TRY(claim_record(request, text, err));
+    TRY(idempotency_save_reply(request, text, err));
     return reply_text(request, 200, JSON_TYPE, text);
 }
 
-int claim_once(struct request *request, struct claim *claim, struct error *err)
+int claim_once(struct request *request, struct idempotency *claim, struct error *err)
 {
     /* After this the first attempt is taken to have died with its API service. */
     int64_t deadline = deadline_in(FIRST_ATTEMPT_TIMEOUT);
 
-    TRY(claim_take(request, claim, err));
+    TRY(idempotency_begin(request, claim, err));
     while (claim->repeated && !claim->reply && now_ms() < deadline) {
         if (fiber_sleep(POLL_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");
-        TRY(claim_take(request, claim, err));
+        TRY(idempotency_begin(request, claim, err));
     }
     if (claim->reply)
         return reply_json(request, 200, TAKE(claim->reply)) ?: 1;
@@ -96,7 +96,7 @@ int claim_once(struct request *request, struct claim *claim, struct error *err)
     return 0;
 }
 
-void claim_done(struct claim *claim)
+void idempotency_done(struct idempotency *claim)
 {
     AUTO_SHIELD bool shield = fiber_shield();
     const struct request *holder = claim->holder;

@@ -6,9 +6,9 @@
 
 #include "services/api/http/request.h"
 
-#define AUTO_CLAIM AUTO(claim_done)
+#define AUTO_IDEMPOTENCY AUTO(idempotency_done)
 
-struct claim {
+struct idempotency {
     struct id uuid;
     bool repeated;
     json_t *reply;                /* what the first attempt kept, if anything */
@@ -16,14 +16,16 @@ struct claim {
 };
 
 /* Refuses a key that came with another request before. Call it before anything alters the body. */
-int claim_take(struct request *request, struct claim *claim, struct error *err) MUST_CHECK;
+int idempotency_begin(struct request *request, struct idempotency *claim, struct error *err)
+    MUST_CHECK;
 /*
  * The same for a request that makes nothing with an id. Returns 1 if it has answered as the first
- * attempt did, having waited for that if need be. On 0 the handler acts, and ends with claim_reply,
- * which takes `reply`, keeps it and answers 200. An attempt that fails gives the key back.
+ * attempt did, having waited for that if need be. On 0 the handler acts, and ends with
+ * idempotency_reply, which takes `reply`, keeps it and answers 200. An attempt that fails gives the
+ * key back.
  */
-int claim_once(struct request *request, struct claim *claim, struct error *err) MUST_CHECK;
-int claim_reply(struct request *request, json_t *reply, struct error *err) MUST_CHECK;
+int claim_once(struct request *request, struct idempotency *claim, struct error *err) MUST_CHECK;
+int idempotency_reply(struct request *request, json_t *reply, struct error *err) MUST_CHECK;
 /* Keeps JSON text as the `reply` that a repeat finds, without answering. */
-int claim_record(struct request *request, const char *json, struct error *err) MUST_CHECK;
-void claim_done(struct claim *claim);
+int idempotency_save_reply(struct request *request, const char *json, struct error *err) MUST_CHECK;
+void idempotency_done(struct idempotency *claim);

@@ -7,7 +7,7 @@
 #include "services/api/http/input.h"
 
 #define DEFAULT_LIMIT 100
-#define HIGHEST_LIMIT 1000
+#define MAX_LIMIT 1000
 #define MAX_PAGE_SIZE MIB(8)
 #define MAX_CURSOR_LENGTH 16384
 #define CURSOR_PREFIX "pc1_"
@@ -30,7 +30,7 @@ int page_read(struct request *request, struct page *page, struct error *err)
     page->items = json_array();
     TRY(input_integer(&query, "limit", MAY, 0, UINT16_MAX, &page->limit, err));
     TRY(input_text(&query, "cursor", MAY, MAX_CURSOR_LENGTH, &cursor, err));
-    page->limit = page->limit > HIGHEST_LIMIT ? HIGHEST_LIMIT : page->limit ?: DEFAULT_LIMIT;
+    page->limit = page->limit > MAX_LIMIT ? MAX_LIMIT : page->limit ?: DEFAULT_LIMIT;
     if (!*cursor)
         return 0;
 

@@ -35,7 +35,7 @@ bool request_accepts_events(const struct request *request)
 
 int request_hold(struct request *request, enum resource resource, size_t amount, struct error *err)
 {
-    if (holding_take(&request->http->holding, resource, (int64_t)amount, err) == 0)
+    if (share_reserve(&request->http->holding, resource, (int64_t)amount, err) == 0)
         return 0;
     request_mark(request, RATE_LIMITED);
     return failed(err);
@@ -43,7 +43,7 @@ int request_hold(struct request *request, enum resource resource, size_t amount,
 
 void request_release_memory(struct request *request, size_t bytes)
 {
-    holding_give_back(&request->http->holding, MEMORY, (int64_t)bytes);
+    share_release(&request->http->holding, MEMORY, (int64_t)bytes);
 }
 
 int request_gather(struct request *request, json_t *array, json_t *item, struct error *err)

@@ -132,7 +132,7 @@ static int serve(struct request *request, const struct surface **surface, struct
     TRY(auth_check(request, request->route->access, err));
     /* An open route admits the request itself if it finds whose it is, or answers at once. */
     if (request->route->access != ANYONE)
-        TRY(admit_request(request, err));
+        TRY(rate_limit_request(request, err));
     TRY(check_parameters(request, err));
     if (request->route->json_limit)
         TRY(read_json(request, err));

@@ -62,7 +62,7 @@ static void free_if_done(struct exchange *exchange)
 {
     if (exchange->connection || !exchange->fiber_done)
         return;
-    holding_done(&exchange->http.holding);
+    share_done(&exchange->http.holding);
     free(exchange->http.method);
     free(exchange->http.target);
     free(exchange->http.path);
@@ -116,7 +116,7 @@ static void run_handler(void *argument)
     }
     if (exchange->client)
         client_set_servant(exchange->client, NULL);
-    holding_keep_only(&exchange->http.holding, (int64_t)exchange->output.length);
+    share_release_except(&exchange->http.holding, (int64_t)exchange->output.length);
     release_watch(&exchange->hangup);
     exchange->fiber = NULL;
     exchange->fiber_done = true;
@@ -472,7 +472,7 @@ int http_gather(struct http *http, size_t length, struct buffer *body, struct er
     await_client(exchange, 0);
     for (size_t before;
          (before = body->length) < length && (more = http_read(http, body, err)) > 0;) {
-        TRY(holding_take(&http->holding, MEMORY, (int64_t)(body->length - before), err));
+        TRY(share_reserve(&http->holding, MEMORY, (int64_t)(body->length - before), err));
         if (exchange->client)
             client_allow(exchange->client, body->length - before);
     }

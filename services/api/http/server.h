@@ -16,12 +16,12 @@
 
 struct http {
     char *method;
-    char *target;           /* the path and query as they were sent, not decoded */
-    char *path;             /* the same without the query */
-    json_t *query;          /* decoded; values may hold any bytes */
-    json_t *headers;        /* by lower-case name; repeats are joined */
-    json_t *reply_headers;  /* to send: [name, value] */
-    struct holding holding; /* lasts, for the answer's size, until that has been sent */
+    char *target;          /* the path and query as they were sent, not decoded */
+    char *path;            /* the same without the query */
+    json_t *query;         /* decoded; values may hold any bytes */
+    json_t *headers;       /* by lower-case name; repeats are joined */
+    json_t *reply_headers; /* to send: [name, value] */
+    struct share holding;  /* lasts, for the answer's size, until that has been sent */
     struct peer peer;
 };
 

@@ -48,7 +48,7 @@ static void trim_after_peaks(void *argument UNUSED)
     }
 }
 
-void budget_start(void)
+void fair_share_start(void)
 {
     resources[REQUESTS].unheld = clients_most();
     resources[MEMORY].unheld = least_unheld_memory = setting_bytes(SETTING_API_MEMORY);
@@ -61,7 +61,7 @@ static int64_t cost_of(enum resource resource, int64_t amount)
 }
 
 /* How much the account's figure changes if the holding's does. */
-static int64_t cost_of_change(const struct holding *holding, enum resource resource, int64_t change)
+static int64_t cost_of_change(const struct share *holding, enum resource resource, int64_t change)
 {
     int64_t before = holding->amounts[resource];
 
@@ -108,9 +108,9 @@ static void forget_if_idle(struct account *account)
     free(account);
 }
 
-int holding_open(struct holding *holding, const char *account_name, struct error *err)
+int share_open(struct share *holding, const char *account_name, struct error *err)
 {
-    holding_done(holding);
+    share_done(holding);
 
     struct account *account = find_account(account_name);
     if (check_share(account, REQUESTS, 1, 4, err) < 0 ||
@@ -118,13 +118,13 @@ int holding_open(struct holding *holding, const char *account_name, struct error
         forget_if_idle(account);
         return failed(err);
     }
-    *holding = (struct holding){account, {[REQUESTS] = 1}};
+    *holding = (struct share){account, {[REQUESTS] = 1}};
     book(account, REQUESTS, 1);
     book(account, MEMORY, REQUEST_COST);
     return 0;
 }
 
-int holding_take(struct holding *holding, enum resource resource, int64_t amount, struct error *err)
+int share_reserve(struct share *holding, enum resource resource, int64_t amount, struct error *err)
 {
     int64_t cost = cost_of_change(holding, resource, amount);
 
@@ -137,7 +137,7 @@ int holding_take(struct holding *holding, enum resource resource, int64_t amount
     return 0;
 }
 
-void holding_give_back(struct holding *holding, enum resource resource, int64_t amount)
+void share_release(struct share *holding, enum resource resource, int64_t amount)
 {
     int64_t change = -MIN(amount, holding->amounts[resource]);
 
@@ -147,19 +147,19 @@ void holding_give_back(struct holding *holding, enum resource resource, int64_t 
     holding->amounts[resource] += change;
 }
 
-void holding_keep_only(struct holding *holding, int64_t memory)
+void share_release_except(struct share *holding, int64_t memory)
 {
-    holding_give_back(holding, MEMORY, MAX(holding->amounts[MEMORY] - memory, 0));
-    holding_give_back(holding, EVENT_STREAMS, INT64_MAX);
-    holding_give_back(holding, SNAPSHOT_READS, INT64_MAX);
+    share_release(holding, MEMORY, MAX(holding->amounts[MEMORY] - memory, 0));
+    share_release(holding, EVENT_STREAMS, INT64_MAX);
+    share_release(holding, SNAPSHOT_READS, INT64_MAX);
 }
 
-void holding_done(struct holding *holding)
+void share_done(struct share *holding)
 {
     if (!holding->account)
         return;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
         book(holding->account, resource, -cost_of(resource, holding->amounts[resource]));
     forget_if_idle(holding->account);
-    *holding = (struct holding){0};
+    *holding = (struct share){0};
 }

@@ -11,19 +11,19 @@
 enum resource { REQUESTS, MEMORY, EVENT_STREAMS, SNAPSHOT_READS, RESOURCE_COUNT };
 
 /* One request's part of an account. All zeros holds nothing, and counts nothing. */
-struct holding {
+struct share {
     struct account *account;
     int64_t amounts[RESOURCE_COUNT];
 };
 
-void budget_start(void);
+void fair_share_start(void);
 
 /* Counts a request against the named account, and no longer against any other. */
-int holding_open(struct holding *holding, const char *account, struct error *err) MUST_CHECK;
+int share_open(struct share *holding, const char *account, struct error *err) MUST_CHECK;
 /* Fails with -EUSERS, and takes nothing, if the account may not have so much more. */
-int holding_take(struct holding *holding, enum resource resource, int64_t amount, struct error *err)
+int share_reserve(struct share *holding, enum resource resource, int64_t amount, struct error *err)
     MUST_CHECK;
-void holding_give_back(struct holding *holding, enum resource resource, int64_t amount);
+void share_release(struct share *holding, enum resource resource, int64_t amount);
 /* Gives back all but the request itself and at most so much memory. */
-void holding_keep_only(struct holding *holding, int64_t memory);
-void holding_done(struct holding *holding);
+void share_release_except(struct share *holding, int64_t memory);
+void share_done(struct share *holding);

@@ -13,7 +13,8 @@
 /* By name: the now_us() by which its requests so far would have been made at its rate. */
 static struct map due_times;
 
-int admit_at_rate(struct request *request, const char *name, int64_t per_second, struct error *err)
+int rate_limit_by_name(struct request *request, const char *name, int64_t per_second,
+                       struct error *err)
 {
     int64_t *due_us = map_get(&due_times, name);
 
@@ -36,25 +37,26 @@ static int check_rate(struct request *request, const char *account, struct error
 
     if (request->is_operator || *request->attempt_id.text)
         return 0;
-    return admit_at_rate(request, access == MEMBER ? account : FORMAT(name, "%s keyless", account),
-                         request->key_rate ?: setting_integer(SETTING_API_RATE), err);
+    return rate_limit_by_name(request,
+                              access == MEMBER ? account : FORMAT(name, "%s keyless", account),
+                              request->key_rate ?: setting_integer(SETTING_API_RATE), err);
 }
 
 static int admit_to(struct request *request, const char *account, struct error *err)
 {
     TRY(check_rate(request, account, err));
-    if (holding_open(&request->http->holding, account, err) == 0)
+    if (share_open(&request->http->holding, account, err) == 0)
         return 0;
     request_mark(request, RATE_LIMITED);
     return failed(err);
 }
 
-int admit_request(struct request *request, struct error *err)
+int rate_limit_request(struct request *request, struct error *err)
 {
     return admit_to(request, request->org_id.text, err);
 }
 
-int admit_visitor(struct request *request, struct error *err)
+int rate_limit_port_traffic(struct request *request, struct error *err)
 {
     char account[96];
 

@@ -10,9 +10,9 @@
  * Counts the request, or refuses it, once it is known whose it is. All who have yet to say who they
  * are have one share together.
  */
-int admit_request(struct request *request, struct error *err) MUST_CHECK;
+int rate_limit_request(struct request *request, struct error *err) MUST_CHECK;
 /* The same for traffic to an organization's ports, which has a share apart from its own. */
-int admit_visitor(struct request *request, struct error *err) MUST_CHECK;
+int rate_limit_port_traffic(struct request *request, struct error *err) MUST_CHECK;
 /* Counts a request against the rate of that name. A second's worth may come at once. */
-int admit_at_rate(struct request *request, const char *name, int64_t per_second, struct error *err)
-    MUST_CHECK;
+int rate_limit_by_name(struct request *request, const char *name, int64_t per_second,
+                       struct error *err) MUST_CHECK;

@@ -22,7 +22,7 @@ int mcp_create(struct tool_call *call, struct error *err)
     json_object_update_new(scope.create,
                            json_pack("{s:s*,s:s}", "template", tool_text(call, "template"),
                                      "idle_timeout", IDLE_TIMEOUT));
-    TRY(create_commit(&(struct creation){{request, scope.create}}, &operation, err));
+    TRY(create_commit(&(struct create_request){{request, scope.create}}, &operation, err));
     TRY(create_await(request, &operation, err));
     return tool_say(call, "%s", operation.sandbox_id.text);
 }
@@ -73,7 +73,7 @@ static int list_changes(struct tool_call *call, const char *from, const char *to
     AUTO_LINK struct link link = {0};
     int count = 0, more;
 
-    TRY(store_link_open(&link, call->arguments.request, from, to, err));
+    TRY(store_connection_open(&link, call->arguments.request, from, to, err));
     TRY(link_send(&link, MESSAGE(file_diff, &place, .limit = MAX_LISTED + 1), err));
     while ((more = link_next(&link, TYPE(file_change), err)) > 0 && count++ < MAX_LISTED) {
         const struct file_change *change = link.frame;
@@ -111,7 +111,7 @@ int mcp_diff(struct tool_call *call, struct error *err)
 
     int result = list_changes(call, from, now.text, err);
     if (!text_is_one_of(now.text, list_array(&ids)) &&
-        snapshot_forget(request, now.text, &unforgotten) < 0)
+        snapshot_remove(request, now.text, &unforgotten) < 0)
         log_warning("forget %s: %s", now.text, unforgotten.message);
     return result;
 }

@@ -123,7 +123,7 @@ int mcp_run_code(struct tool_call *call, struct error *err)
     struct request *request = call->arguments.request;
     int64_t timeout_s = tool_integer(call, "timeout", DEFAULT_TIMEOUT_S);
     AUTO(outcome_done) struct outcome outcome = {.images = json_array()};
-    AUTO_TARGET struct target target = {FOR_COMMAND};
+    AUTO_TARGET struct target target = {USE_COMMAND};
     AUTO_PORT_LINK struct port_link port = {0};
 
     TRY(target_find(request, call->sandbox_id.text, &target, err));

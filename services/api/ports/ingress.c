@@ -118,7 +118,7 @@ static int serve(struct request *request, struct error *err)
     AUTO_GUARD struct guard guard = {exposure->id, db_exposure_exists};
     guard_start(&guard);
     request->org_id = id_copy(exposure->org_id);
-    TRY(admit_visitor(request, err));
+    TRY(rate_limit_port_traffic(request, err));
 
     AUTO_TARGET struct target sandbox = {0};
     TRY(target_find(request, sandbox_id.text, &sandbox, err));

@@ -20,7 +20,7 @@ static int submit(struct request *request, enum operation_kind kind, json_t *arg
     return operation_submit(request, kind, owned, err);
 }
 
-int action_plain(struct request *request, struct error *err)
+int action_without_arguments(struct request *request, struct error *err)
 {
     AUTO_FREE char *kind = xasprintf("%s_sandbox", strrchr(request->route->pattern, ':') + 1);
 
@@ -101,7 +101,7 @@ static int read_policies(const struct input *body, json_t *columns, struct error
 
     TRY(given = read_mode(body, "auto_lifecycle", "idle_policy", &setting, columns, err));
     if (given) {
-        TRY(idle_read_stages(&setting, "policy", &policy, err));
+        TRY(idle_policy_read_field(&setting, "policy", &policy, err));
         json_object_set_new(columns, "idle_policy", policy);
     }
     TRY(given = read_mode(body, "network_policy", "network_policy", &setting, columns, err));

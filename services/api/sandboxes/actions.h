@@ -6,7 +6,7 @@
 #define MAX_COPIES 100
 
 /* For an action with no arguments, which the route's pattern ends in. */
-int action_plain(struct request *request, struct error *err);
+int action_without_arguments(struct request *request, struct error *err);
 int action_checkpoint(struct request *request, struct error *err);
 int action_rollback(struct request *request, struct error *err);
 int action_fork(struct request *request, struct error *err);

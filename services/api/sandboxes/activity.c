@@ -17,14 +17,14 @@ struct user {
         size_t holds;
         bool used;           /* since it was last written down */
         int64_t renewal_due; /* of the lease, while there is one */
-    } clocks[FOR_WATCHING];
+    } clocks[USE_MONITOR];
 };
 
 static struct map users;
 static bool writing;
 
 /* How far ahead of now a clock is to be set, in milliseconds; NULL to leave it. */
-static json_t *take_reading(struct user *user, enum use use)
+static json_t *take_reading(struct user *user, enum sandbox_use use)
 {
     __auto_type clock = &user->clocks[use];
     bool lasting = !clock->used && clock->holds && now_ms() >= clock->renewal_due;
@@ -42,13 +42,13 @@ static int write_down(struct error *err)
     struct user *user;
 
     MAP_EACH (&users, user) {
-        json_t *access = take_reading(user, FOR_ACCESS), *command = take_reading(user, FOR_COMMAND);
+        json_t *access = take_reading(user, USE_ACCESS), *command = take_reading(user, USE_COMMAND);
 
         if (access || command)
             json_array_append_new(readings,
                                   json_pack("{s:s,s:o*,s:o*}", "id", user->sandbox_id.text,
                                             "access", access, "command", command));
-        if (!user->clocks[FOR_ACCESS].holds)
+        if (!user->clocks[USE_ACCESS].holds)
             free(map_remove(&users, user->sandbox_id.text));
     }
     if (json_array_size(readings) == 0)
@@ -67,18 +67,18 @@ static void write_while_in_use(void *argument UNUSED)
     writing = false;
 }
 
-static void count(const struct hold *hold, int change)
+static void count(const struct activity *hold, int change)
 {
     struct user *user = map_get(&users, hold->sandbox_id.text);
 
-    if (!*hold->sandbox_id.text || hold->use == FOR_WATCHING)
+    if (!*hold->sandbox_id.text || hold->use == USE_MONITOR)
         return;
     if (!user) {
         user = NEW(struct user);
         user->sandbox_id = hold->sandbox_id;
         map_put(&users, user->sandbox_id.text, user);
     }
-    for (enum use use = FOR_ACCESS; use <= hold->use; use++) {
+    for (enum sandbox_use use = USE_ACCESS; use <= hold->use; use++) {
         user->clocks[use].holds += change;
         user->clocks[use].used = true;
     }
@@ -87,17 +87,17 @@ static void count(const struct hold *hold, int change)
     writing = true;
 }
 
-void hold_take(struct hold *hold, const char *sandbox_id, enum use use)
+void activity_begin(struct activity *hold, const char *sandbox_id, enum sandbox_use use)
 {
-    struct hold taken = {id_copy(sandbox_id), use};
+    struct activity taken = {id_copy(sandbox_id), use};
 
-    hold_release(hold);
+    activity_end(hold);
     *hold = taken;
     count(hold, 1);
 }
 
-void hold_release(struct hold *hold)
+void activity_end(struct activity *hold)
 {
     count(hold, -1);
-    *hold = (struct hold){0};
+    *hold = (struct activity){0};
 }

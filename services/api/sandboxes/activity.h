@@ -3,18 +3,18 @@
 
 #include "lib/id.h"
 
-enum use {
-    FOR_ACCESS,
-    FOR_COMMAND,  /* which is access too */
-    FOR_WATCHING, /* neither winds a clock nor wakes the sandbox */
+enum sandbox_use {
+    USE_ACCESS,
+    USE_COMMAND, /* which is access too */
+    USE_MONITOR, /* neither winds a clock nor wakes the sandbox */
 };
 
 /* All zeros holds nothing. */
-struct hold {
+struct activity {
     struct id sandbox_id;
-    enum use use;
+    enum sandbox_use use;
 };
 
 /* Lets go first of what it held. */
-void hold_take(struct hold *hold, const char *sandbox_id, enum use use);
-void hold_release(struct hold *hold);
+void activity_begin(struct activity *hold, const char *sandbox_id, enum sandbox_use use);
+void activity_end(struct activity *hold);

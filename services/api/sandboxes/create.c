@@ -29,7 +29,8 @@ static int check_fields(const struct input *body, struct error *err)
     return check_runtime(body, err);
 }
 
-int create_commit(const struct creation *creation, struct operation *operation, struct error *err)
+int create_commit(const struct create_request *creation, struct operation *operation,
+                  struct error *err)
 {
     const struct input *body = &creation->body;
     struct request *request = body->request;
@@ -41,7 +42,7 @@ int create_commit(const struct creation *creation, struct operation *operation, 
 
     TRY(input_text(body, "name", MAY, MAX_NAME_LENGTH, &name, err));
     TRY(check_fields(body, err));
-    TRY(idle_read(body, &idle_policy, err));
+    TRY(idle_policy_read(body, &idle_policy, err));
     TRY(input_duration(body, "max_lifetime", MAY, &max_lifetime_ms, err));
     TRY(vm_source_read(body, &source, err));
     if (source.type == SNAPSHOT_TYPE_TEMPLATE) {
@@ -72,10 +73,10 @@ int create_commit(const struct creation *creation, struct operation *operation, 
     return exceeded ? refuse(request, err, QUOTA_EXCEEDED, "%s", exceeded->refusal) : 0;
 }
 
-int create_claim(struct request *request, struct claim *claim, struct operation *operation,
-                 bool *is_committed, struct error *err)
+int create_assign_ids(struct request *request, struct idempotency *claim,
+                      struct operation *operation, bool *is_committed, struct error *err)
 {
-    TRY(claim_take(request, claim, err));
+    TRY(idempotency_begin(request, claim, err));
     *operation = (struct operation){
         .id = id_with_prefix("op_", claim->uuid.text),
         .sandbox_id = id_with_prefix("sbx_", claim->uuid.text),
@@ -101,12 +102,12 @@ int create_await(struct request *request, const struct operation *operation, str
 
 int sandbox_create(struct request *request, struct error *err)
 {
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     struct operation operation;
     bool is_committed;
 
-    TRY(create_claim(request, &claim, &operation, &is_committed, err));
+    TRY(create_assign_ids(request, &claim, &operation, &is_committed, err));
     if (!is_committed)
-        TRY(create_commit(&(struct creation){input_of_body(request)}, &operation, err));
+        TRY(create_commit(&(struct create_request){input_of_body(request)}, &operation, err));
     return operation_accept(request, &operation, err);
 }

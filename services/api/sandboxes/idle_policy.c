@@ -45,8 +45,8 @@ static int read_stage(const struct input *stage, const struct input *sets, json_
     return 0;
 }
 
-int idle_read_stages(const struct input *input, const char *name, json_t **policy,
-                     struct error *err)
+int idle_policy_read_field(const struct input *input, const char *name, json_t **policy,
+                           struct error *err)
 {
     json_auto_t *uses = json_array();
     json_auto_t *stages = json_array();
@@ -65,7 +65,7 @@ int idle_read_stages(const struct input *input, const char *name, json_t **polic
     return 0;
 }
 
-int idle_read(const struct input *body, json_t **policy, struct error *err)
+int idle_policy_read(const struct input *body, json_t **policy, struct error *err)
 {
     const char *action = "suspend";
     int64_t timeout_ms = 0;
@@ -76,7 +76,7 @@ int idle_read(const struct input *body, json_t **policy, struct error *err)
     if (input_get(body, "auto_lifecycle"))
         return timeout_ms
                    ? input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle")
-                   : idle_read_stages(body, "auto_lifecycle", policy, err);
+                   : idle_policy_read_field(body, "auto_lifecycle", policy, err);
     if (timeout_ms)
         *policy = json_pack("{s:[s*],s:[{s:s,s:I,s:s}]}", "wake_on",
                             text_equal(action, "suspend") ? "access" : NULL, "stages", "clock",
@@ -95,11 +95,11 @@ static int read_timeout(const struct input *body, int64_t *timeout_ms, struct er
     return 0;
 }
 
-int idle_set_timeout(struct request *request, struct error *err)
+int idle_policy_set_timeout(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
     struct input body = input_of_body(request);
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     AUTO_ROWS struct idle_timeout_row *row = NULL;
     int64_t timeout_ms = 0;
 
@@ -114,5 +114,5 @@ int idle_set_timeout(struct request *request, struct error *err)
         return refuse(
             request, err, FAILED_PRECONDITION,
             "the sandbox's auto_lifecycle is not one access_idle stage; PATCH it instead");
-    return claim_reply(request, json_incref(row->item), err);
+    return idempotency_reply(request, json_incref(row->item), err);
 }

@@ -66,7 +66,7 @@ static int stream_operation(struct request *request, struct error *err)
     return 0;
 }
 
-int milestones_of_operation(struct request *request, struct error *err)
+int operation_events_get(struct request *request, struct error *err)
 {
     AUTO_PAGE struct page page = {0};
     AUTO_ROWS struct operation_event_row *events = NULL;
@@ -115,7 +115,7 @@ static int send_new_events(struct request *request, int64_t *first, json_t *sent
     return 0;
 }
 
-int milestones_of_sandbox(struct request *request, struct error *err)
+int sandbox_lifecycle_events_stream(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
     AUTO_UNWATCH struct bus_watch *watch = bus_watch(SANDBOX_REQUESTED, id);

@@ -6,5 +6,5 @@
 
 #include "services/api/http/request.h"
 
-int milestones_of_operation(struct request *request, struct error *err);
-int milestones_of_sandbox(struct request *request, struct error *err);
+int operation_events_get(struct request *request, struct error *err);
+int sandbox_lifecycle_events_stream(struct request *request, struct error *err);

@@ -139,9 +139,9 @@ int operation_accept(struct request *request, const struct operation *operation,
 int operation_submit(struct request *request, enum operation_kind kind, const json_t *arguments,
                      struct error *err)
 {
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
 
-    TRY(claim_take(request, &claim, err));
+    TRY(idempotency_begin(request, &claim, err));
 
     struct operation operation = {
         .id = id_with_prefix("op_", claim.uuid.text),

@@ -53,7 +53,7 @@ static void add_guest_figures(json_t *stats, const char *const *file)
 
 static int measure(struct request *request, json_t **stats, struct error *err)
 {
-    AUTO_TARGET struct target target = {FOR_WATCHING};
+    AUTO_TARGET struct target target = {USE_MONITOR};
     AUTO_LINK struct link link = {0};
     AUTO_OWNING_LIST struct list texts = {0};
 

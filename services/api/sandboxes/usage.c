@@ -7,10 +7,10 @@
 /* Far more than an agent keeps. */
 #define MAX_SAMPLES 10000
 
-int usage_open(struct usage_reader *reader, struct request *request, const char *sandbox_id,
-               int64_t since_us, struct error *err)
+int usage_reader_open(struct usage_reader *reader, struct request *request, const char *sandbox_id,
+                      int64_t since_us, struct error *err)
 {
-    AUTO_TARGET struct target target = {FOR_WATCHING};
+    AUTO_TARGET struct target target = {USE_MONITOR};
     int64_t created_us;
 
     TRY(target_find(request, sandbox_id, &target, err));
@@ -29,7 +29,7 @@ int usage_next(struct usage_reader *reader, const struct usage_sample **sample, 
     return more > 0 && ++reader->count > MAX_SAMPLES ? link_distrust(&reader->link, err) : more;
 }
 
-void usage_done(struct usage_reader *reader)
+void usage_reader_done(struct usage_reader *reader)
 {
     link_close(&reader->link);
 }
@@ -46,12 +46,12 @@ static json_t *sample_view(const struct usage_sample *sample)
 
 int usage_get(struct request *request, struct error *err)
 {
-    AUTO_USAGE struct usage_reader reader = {0};
+    AUTO_USAGE_READER struct usage_reader reader = {0};
     json_auto_t *samples = json_array();
     const struct usage_sample *sample;
     int more;
 
-    TRY(usage_open(&reader, request, request_parameter(request, "sandbox_id"), 0, err));
+    TRY(usage_reader_open(&reader, request, request_parameter(request, "sandbox_id"), 0, err));
     while ((more = usage_next(&reader, &sample, err)) > 0)
         TRY(request_gather(request, samples, sample_view(sample), err));
     return more ?: reply_json(request, 200, json_pack("{s:O}", "samples", samples));

@@ -53,7 +53,7 @@ int attach_session(struct channel *channel, const struct session *session, struc
     struct attachment attachment = {channel, session, fiber_self()};
 
     attachment.target.use =
-        session->port || RECORD_AS(file_watch, session->request) ? FOR_ACCESS : FOR_COMMAND;
+        session->port || RECORD_AS(file_watch, session->request) ? USE_ACCESS : USE_COMMAND;
     guard_start(&guard);
 
     int result = target_find(channel->request, session->sandbox_id.text, &attachment.target, err);
@@ -102,7 +102,7 @@ static int read_first_frame(struct channel *channel, struct error *err)
         json_object_set_new(request->http->headers, "last-event-id",
                             json_string(DECIMAL(json_get_integer(frame, "last_event_id"))));
     TRY(auth_check_attach_token(request, json_get_text(frame, "token") ?: "", err));
-    return admit_request(request, err);
+    return rate_limit_request(request, err);
 }
 
 int attach_socket(struct request *request, struct error *err)

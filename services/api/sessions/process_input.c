@@ -25,7 +25,7 @@ struct control {
 static int ask(const struct control *control, struct message message, struct error *err)
 {
     AUTO_LINK struct link link = {0};
-    AUTO_TARGET struct target target = {FOR_COMMAND};
+    AUTO_TARGET struct target target = {USE_COMMAND};
 
     /* Looked up each time, since that is what counts as activity and wakes a sandbox. */
     TRY(target_find(control->frame.request, control->attachment->session->sandbox_id.text, &target,

@@ -16,7 +16,7 @@
 
 struct kind {
     const char *name, *prefix;
-    enum use use;
+    enum sandbox_use use;
     /* Fills in what is particular to the kind from the request's body. */
     int (*read)(struct request *request, const struct target *target, struct session *session,
                 struct error *err);
@@ -80,16 +80,16 @@ static int read_watch(struct request *request, const struct target *target UNUSE
     return 0;
 }
 
-static const struct kind process_kind = {"process", "proc_", FOR_COMMAND, read_process};
+static const struct kind process_kind = {"process", "proc_", USE_COMMAND, read_process};
 
 static int create(struct request *request, const struct kind *kind, struct session *session,
                   json_t **view, struct error *err)
 {
     AUTO_TARGET struct target target = {kind->use};
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    TRY(claim_take(request, &claim, err));
+    TRY(idempotency_begin(request, &claim, err));
     *session = (struct session){id_with_prefix(kind->prefix, claim.uuid.text), target.sandbox_id,
                                 id_copy(kind->name)};
     TRY(kind->read(request, &target, session, err));
@@ -113,17 +113,17 @@ int process_session_create(struct request *request, struct error *err)
 int terminal_session_create(struct request *request, struct error *err)
 {
     return create_and_reply(request,
-                            &(struct kind){"terminal", "term_", FOR_COMMAND, read_terminal}, err);
+                            &(struct kind){"terminal", "term_", USE_COMMAND, read_terminal}, err);
 }
 
 int port_session_create(struct request *request, struct error *err)
 {
-    return create_and_reply(request, &(struct kind){"port", "port_", FOR_ACCESS, read_port}, err);
+    return create_and_reply(request, &(struct kind){"port", "port_", USE_ACCESS, read_port}, err);
 }
 
 int watch_session_create(struct request *request, struct error *err)
 {
-    return create_and_reply(request, &(struct kind){"file_watch", "watch_", FOR_ACCESS, read_watch},
+    return create_and_reply(request, &(struct kind){"file_watch", "watch_", USE_ACCESS, read_watch},
                             err);
 }
 

@@ -10,7 +10,7 @@
 #define MAX_ID_LENGTH 79
 #define READER_TIMEOUT MINUTES(5)
 
-int past_diff(struct request *request, struct error *err)
+int snapshot_diff(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
     AUTO_PAGE struct page page = {0};
@@ -23,7 +23,7 @@ int past_diff(struct request *request, struct error *err)
     if (input_get(&query, "path"))
         TRY(place_read(&query, "path", &place, err));
     TRY(page_read(request, &page, err));
-    TRY(store_link_open(&link, request, request_parameter(request, "snapshot_id"), to, err));
+    TRY(store_connection_open(&link, request, request_parameter(request, "snapshot_id"), to, err));
     TRY(link_send(&link, MESSAGE(file_diff, &place, page.after, page.limit + 1), err));
     while ((more = link_next(&link, TYPE(file_change), err)) > 0) {
         const struct file_change *change = link.frame;
@@ -51,10 +51,10 @@ static int relay_files(struct link *from, struct link *to, struct error *err)
     return link_ask(to, MESSAGE(done), TYPE(done), err);
 }
 
-int past_restore(struct request *request, struct error *err)
+int snapshot_restore_files(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     AUTO_LINK struct link snapshot = {0};
     AUTO_LINK struct link sandbox = {0};
     struct place source = {0};
@@ -70,11 +70,12 @@ int past_restore(struct request *request, struct error *err)
     if (input_get(&body, "destination") || input_get(&body, "destination_base64"))
         TRY(place_read(&body, "destination", &destination, err));
     TRY(link_open_for(&sandbox, request, err));
-    TRY(store_link_open(&snapshot, request, snapshot_id, NULL, err));
+    TRY(store_connection_open(&snapshot, request, snapshot_id, NULL, err));
     TRY(link_ask(&snapshot, MESSAGE(file_export, &source), TYPE(file_entry), err));
     TRY(link_ask(&sandbox, MESSAGE(file_import, &destination), TYPE(done), err));
     TRY(relay_files(&snapshot, &sandbox, err));
 
     const struct done *done = sandbox.frame;
-    return claim_reply(request, json_pack("{s:I}", "files_restored", (json_int_t)done->count), err);
+    return idempotency_reply(request, json_pack("{s:I}", "files_restored", (json_int_t)done->count),
+                             err);
 }

@@ -3,5 +3,5 @@
 
 #include "services/api/http/request.h"
 
-int past_diff(struct request *request, struct error *err);
-int past_restore(struct request *request, struct error *err);
+int snapshot_diff(struct request *request, struct error *err);
+int snapshot_restore_files(struct request *request, struct error *err);

@@ -31,7 +31,7 @@ int snapshot_get(struct request *request, struct error *err)
 }
 
 /* An operation that starts to use a snapshot locks its row too, so the check cannot miss one. */
-int snapshot_forget(struct request *request, const char *id, struct error *err)
+int snapshot_remove(struct request *request, const char *id, struct error *err)
 {
     AUTO_ROLLBACK struct db *transaction = NULL;
     bool found, in_use;
@@ -49,6 +49,6 @@ int snapshot_forget(struct request *request, const char *id, struct error *err)
 
 int snapshot_delete(struct request *request, struct error *err)
 {
-    TRY(snapshot_forget(request, request_parameter(request, "snapshot_id"), err));
+    TRY(snapshot_remove(request, request_parameter(request, "snapshot_id"), err));
     return reply_nothing(request);
 }

@@ -8,4 +8,4 @@ int snapshots_list(struct request *request, struct error *err);
 int snapshot_get(struct request *request, struct error *err);
 int snapshot_delete(struct request *request, struct error *err);
 /* The same for one of the caller's, with no reply. */
-int snapshot_forget(struct request *request, const char *id, struct error *err) MUST_CHECK;
+int snapshot_remove(struct request *request, const char *id, struct error *err) MUST_CHECK;

@@ -17,8 +17,8 @@ static int check_snapshot(struct request *request, const char *id, struct error 
     return 0;
 }
 
-int store_link_open(struct link *link, struct request *request, const char *snapshot_id,
-                    const char *other_id, struct error *err)
+int store_connection_open(struct link *link, struct request *request, const char *snapshot_id,
+                          const char *other_id, struct error *err)
 {
     struct snapshot_ticket ticket = {snapshot_id, other_id, wall_us() + TICKET_LIFETIME_US};
     struct digest signature = snapshot_ticket_signature(&ticket);

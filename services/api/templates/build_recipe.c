@@ -155,12 +155,12 @@ static int check_base(const struct input *recipe, struct error *err)
     return input_get(&from, "archive") ? check_context(&from, "archive", err) : 0;
 }
 
-int recipe_check_beginning(const struct input *recipe, struct error *err)
+int recipe_check_tags_and_resources(const struct input *recipe, struct error *err)
 {
     struct input resources;
     int64_t number;
 
-    TRY(release_check_tags(recipe, "tags", err));
+    TRY(template_check_tags(recipe, "tags", err));
     TRY(input_object(recipe, "resources", &resources, err));
     TRY(input_integer(&resources, "vcpu", MAY, 1, MAX_VCPUS, &number, err));
     TRY(input_integer(&resources, "memory_mib", MAY, MIN_MEMORY_MIB, MAX_MEMORY_MIB, &number, err));
@@ -172,7 +172,7 @@ int recipe_check(const struct input *recipe, struct error *err)
     struct input steps, step;
     int count;
 
-    TRY(recipe_check_beginning(recipe, err));
+    TRY(recipe_check_tags_and_resources(recipe, err));
     TRY(check_base(recipe, err));
     TRY(count = input_array(recipe, "steps", MAX_STEPS, &steps, err));
     for (int i = 0; i < count; i++) {

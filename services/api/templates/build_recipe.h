@@ -8,5 +8,5 @@
 #define MAX_COMMAND_LENGTH 65536
 
 /* Just `tags` and `resources`. */
-int recipe_check_beginning(const struct input *recipe, struct error *err) MUST_CHECK;
+int recipe_check_tags_and_resources(const struct input *recipe, struct error *err) MUST_CHECK;
 int recipe_check(const struct input *recipe, struct error *err) MUST_CHECK;

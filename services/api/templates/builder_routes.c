@@ -36,7 +36,7 @@ static bool is_open_to_builders(const struct route *route)
     return route->access == BUILDER;
 }
 
-int builder_admit(struct request *request, const char *token, struct error *err)
+int builder_token_check(struct request *request, const char *token, struct error *err)
 {
     const char *sandbox_id = request_parameter(request, "sandbox_id");
     AUTO_ROWS struct build_owner_row *build = NULL;
@@ -145,7 +145,7 @@ static int log_until_exit(struct follower *follower, struct build_output *output
 static int command_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_TARGET struct target target = {FOR_COMMAND};
+    AUTO_TARGET struct target target = {USE_COMMAND};
     AUTO_INVOCATION struct invocation invocation = {0};
     AUTO_BUILD_OUTPUT struct build_output output = {request->attempt_id.text};
     AUTO_LINK struct link link = {0};

@@ -9,4 +9,4 @@
 extern const struct route builder_routes[];
 
 /* Sets the request's organization and attempt, or refuses. */
-int builder_admit(struct request *request, const char *token, struct error *err) MUST_CHECK;
+int builder_token_check(struct request *request, const char *token, struct error *err) MUST_CHECK;

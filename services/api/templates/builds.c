@@ -34,7 +34,7 @@ static int commit_build(struct request *request, const char *template, const cha
 
     TRY(quota_check_storage(request, err));
     TRY(quota_check(request, QUOTA_RELEASES, request->org_id.text, NULL, err));
-    TRY(release_check_room(request, template, json_object_get(recipe, "tags"), err));
+    TRY(template_check_tag_quota(request, template, json_object_get(recipe, "tags"), err));
     TRY(db_build_insert(&build, &has_room, err));
     if (!has_room)
         return refuse(request, err, RATE_LIMITED,
@@ -45,8 +45,8 @@ static int commit_build(struct request *request, const char *template, const cha
 int build_reserve(struct request *request, const char *template, const char *id, json_t *beginning,
                   struct error *err)
 {
-    TRY(release_check_name(request, "name", template, err));
-    TRY(recipe_check_beginning(&(struct input){request, beginning}, err));
+    TRY(template_check_name(request, "name", template, err));
+    TRY(recipe_check_tags_and_resources(&(struct input){request, beginning}, err));
     return commit_build(request, template, id, beginning, true, err);
 }
 
@@ -86,11 +86,11 @@ int build_create(struct request *request, struct error *err)
 {
     const char *template = request_parameter(request, "template_name");
     struct input body = input_of_body(request);
-    AUTO_CLAIM struct claim claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency claim = {0};
     json_t *build = NULL;
 
-    TRY(release_check_name(request, "template_name", template, err));
-    TRY(claim_take(request, &claim, err));
+    TRY(template_check_name(request, "template_name", template, err));
+    TRY(idempotency_begin(request, &claim, err));
     TRY(recipe_check(&body, err));
     TRY(input_check_storable(&body, err));
 
@@ -108,7 +108,7 @@ int builds_list(struct request *request, struct error *err)
     AUTO_ROWS struct page_row *rows = NULL;
 
     if (template)
-        TRY(release_check_name(request, "template_name", template, err));
+        TRY(template_check_name(request, "template_name", template, err));
     TRY(page_read(request, &page, err));
     TRY(db_build_list(request->org_id.text, template, page_range(&page), &rows, err));
     return page_reply_rows(&page, rows, err);

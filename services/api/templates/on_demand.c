@@ -31,7 +31,7 @@ static int ask_a_node(struct request *request, const char *name, struct error *e
                   name, obstacle, name);
 }
 
-int first_use_make(struct request *request, const char *reference, struct error *err)
+int built_in_template_make(struct request *request, const char *reference, struct error *err)
 {
     const char *name = template_built_in(reference);
     int64_t deadline = operation_preferred_deadline(request);

@@ -7,4 +7,5 @@
  * For a reference that names no release. If it is of a built-in template, has that made, and
  * returns 1 once it is there; a request that will not wait so long is refused. Otherwise returns 0.
  */
-int first_use_make(struct request *request, const char *reference, struct error *err) MUST_CHECK;
+int built_in_template_make(struct request *request, const char *reference, struct error *err)
+    MUST_CHECK;

@@ -16,8 +16,8 @@ static bool is_name(const char *name)
     return text_made_of(name, NAME_CHARACTERS, MAX_NAME_LENGTH) && name[0] != '.' && name[0] != '-';
 }
 
-int release_check_name(struct request *request, const char *field, const char *name,
-                       struct error *err)
+int template_check_name(struct request *request, const char *field, const char *name,
+                        struct error *err)
 {
     if (is_name(name))
         return 0;
@@ -27,7 +27,7 @@ int release_check_name(struct request *request, const char *field, const char *n
                         MAX_NAME_LENGTH);
 }
 
-int release_check_tags(const struct input *input, const char *name, struct error *err)
+int template_check_tags(const struct input *input, const char *name, struct error *err)
 {
     struct input tags;
     const char *tag;
@@ -36,7 +36,7 @@ int release_check_tags(const struct input *input, const char *name, struct error
     TRY(count = input_array(input, name, MAX_TAGS, &tags, err));
     for (int i = 0; i < count; i++) {
         TRY(input_text(&tags, DECIMAL(i), MUST, MAX_NAME_LENGTH, &tag, err));
-        TRY(release_check_name(input->request, name, tag, err));
+        TRY(template_check_name(input->request, name, tag, err));
     }
     return count;
 }
@@ -58,8 +58,8 @@ static int check_owner(struct request *request, const char *template, struct err
     return owner->is_built_in ? refuse_built_in(request, template, err) : 0;
 }
 
-int release_check_room(struct request *request, const char *template, const json_t *tags,
-                       struct error *err)
+int template_check_tag_quota(struct request *request, const char *template, const json_t *tags,
+                             struct error *err)
 {
     for (size_t i = 0; i == 0 || i < json_array_size(tags); i++) {
         AUTO_FREE char *name =
@@ -75,7 +75,7 @@ int release_tag(struct request *request, const struct release_row *release, cons
 {
     if (!*release->org_id)
         return refuse_built_in(request, release->name, err);
-    TRY(release_check_room(request, release->name, tags, err));
+    TRY(template_check_tag_quota(request, release->name, tags, err));
     return db_template_tag_set(request->org_id.text, release->name, tags, release->digest, err);
 }
 
@@ -95,7 +95,7 @@ int release_untag(struct request *request, const char *template, const json_t *t
  * Builds are canceled first. One that is just finishing keeps its row locked until it has inserted
  * its release, so that release is deleted too.
  */
-int releases_delete(struct request *request, const char *template, struct error *err)
+int template_remove(struct request *request, const char *template, struct error *err)
 {
     TRY(check_owner(request, template, err));
     TRY(db_build_cancel_for_deleted_template(request->org_id.text, template, err));
@@ -115,7 +115,7 @@ int template_delete(struct request *request, struct error *err)
     bool untagged = false;
 
     TRY(input_boolean(&query, "untagged", &untagged, err));
-    TRY((untagged ? delete_untagged : releases_delete)(request, template, err));
+    TRY((untagged ? delete_untagged : template_remove)(request, template, err));
     return reply_nothing(request);
 }
 
@@ -126,7 +126,7 @@ int template_tag_put(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     AUTO_ROWS struct release_row *release = NULL;
 
-    TRY(release_check_name(request, "tag", tag, err));
+    TRY(template_check_name(request, "tag", tag, err));
     TRY(input_text(&body, "release", MUST, MAX_PATH_LENGTH, &reference, err));
     TRY(check_owner(request, template, err));
     TRY(template_resolve(request, reference, &release, err));

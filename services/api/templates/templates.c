@@ -48,7 +48,7 @@ int template_resolve(struct request *request, const char *reference, struct rele
 
     TRY(find_release(request, reference, release, err));
     if (!*release && built_in) {
-        TRY(first_use_make(request, reference, err));
+        TRY(built_in_template_make(request, reference, err));
         TRY(find_release(request, reference, release, err));
     }
     return *release ? 0 : refuse_unknown(request, reference, err);
