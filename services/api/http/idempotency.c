@@ -12,6 +12,7 @@
 
 #define HEADER "idempotency-key"
 #define MAX_KEY_LENGTH 1024
+/* After this long without a reply, a repeat assumes that the first attempt's service has died. */
 #define FIRST_ATTEMPT_TIMEOUT MINUTES(1)
 #define POLL_MS 50
 
@@ -22,7 +23,7 @@ static struct digest key_hash(const struct request *request)
     return digest_sign(scope, http_header(request->http, HEADER));
 }
 
-/* Of the parsed request, so that spacing and the order of members do not count. */
+/* Hashes the parsed request, so that spacing and the order of members do not matter. */
 static struct digest request_hash(const struct request *request)
 {
     json_auto_t *whole = json_pack("[O,O?]", request->parameters, request->body);
@@ -39,12 +40,12 @@ static bool is_valid_key(const char *key)
     return *key && strlen(key) <= MAX_KEY_LENGTH;
 }
 
-int idempotency_begin(struct request *request, struct idempotency *claim, struct error *err)
+int idempotency_begin(struct request *request, struct idempotency *idempotency, struct error *err)
 {
     const char *key = http_header(request->http, HEADER);
     AUTO_ROWS struct idempotency_key_row *row = NULL;
 
-    claim->uuid = id_new("");
+    idempotency->uuid = id_new("");
     if (!key)
         return 0;
     if (!is_valid_key(key))
@@ -53,13 +54,13 @@ int idempotency_begin(struct request *request, struct idempotency *claim, struct
 
     struct digest hash = request_hash(request);
     TRY(db_idempotency_key_insert(request->org_id.text, key_hash(request).text, hash.text,
-                                  claim->uuid.text, &row, err));
+                                  idempotency->uuid.text, &row, err));
     if (!text_equal(row->request_hash, hash.text))
         return refuse(request, err, IDEMPOTENCY_CONFLICT,
                       "this Idempotency-Key was used for a different request");
-    claim->repeated = !text_equal(row->uuid, claim->uuid.text);
-    claim->uuid = id_copy(row->uuid);
-    claim->reply = json_incref(row->reply);
+    idempotency->repeated = !text_equal(row->uuid, idempotency->uuid.text);
+    idempotency->uuid = id_copy(row->uuid);
+    idempotency->reply = json_incref(row->reply);
     return 0;
 }
 
@@ -79,31 +80,40 @@ int idempotency_reply(struct request *request, json_t *reply, struct error *err)
     return reply_text(request, 200, JSON_TYPE, text);
 }
 
-int claim_once(struct request *request, struct idempotency *claim, struct error *err)
+int idempotency_replay_or_begin(struct request *request, struct idempotency *idempotency,
+                                bool *replayed, struct error *err)
 {
-    /* After this the first attempt is taken to have died with its API service. */
     int64_t deadline = deadline_in(FIRST_ATTEMPT_TIMEOUT);
 
-    TRY(idempotency_begin(request, claim, err));
-    while (claim->repeated && !claim->reply && now_ms() < deadline) {
+    TRY(idempotency_begin(request, idempotency, err));
+    while (idempotency->repeated && !idempotency->reply && now_ms() < deadline) {
         if (fiber_sleep(POLL_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");
-        TRY(idempotency_begin(request, claim, err));
+        TRY(idempotency_begin(request, idempotency, err));
     }
-    if (claim->reply)
-        return reply_json(request, 200, TAKE(claim->reply)) ?: 1;
-    claim->holder = http_header(request->http, HEADER) ? request : NULL;
+    *replayed = idempotency->reply != NULL;
+    if (*replayed)
+        return reply_json(request, 200, TAKE(idempotency->reply));
+    idempotency->owner = http_header(request->http, HEADER) ? request : NULL;
     return 0;
 }
 
-void idempotency_done(struct idempotency *claim)
+int claim_once(struct request *request, struct idempotency *idempotency, struct error *err)
+{
+    bool replayed;
+
+    TRY(idempotency_replay_or_begin(request, idempotency, &replayed, err));
+    return replayed;
+}
+
+void idempotency_done(struct idempotency *idempotency)
 {
     AUTO_SHIELD bool shield = fiber_shield();
-    const struct request *holder = claim->holder;
+    const struct request *owner = idempotency->owner;
     struct error err;
 
-    json_decref(claim->reply);
-    if (holder && !http_has_answered(holder->http) &&
-        db_idempotency_key_release(holder->org_id.text, key_hash(holder).text, &err) < 0)
-        log_warning("%s", err.message);
+    json_decref(idempotency->reply);
+    if (owner && !http_has_answered(owner->http) &&
+        db_idempotency_key_release(owner->org_id.text, key_hash(owner).text, &err) < 0)
+        log_warning("release an idempotency key: %s", err.message);
 }

@@ -1,6 +1,7 @@
 /*
- * Idempotency-Key. A key stands for a UUID, from which a handler derives the ids of what it makes,
- * so a repeat finds them, however far the first attempt got. No key means a new UUID each time.
+ * Implements the header Idempotency-Key. Each key stands for one UUID, from which a handler derives
+ * the ids of what it creates. A repeated request therefore finds them, however far the first
+ * attempt got. A request without a key gets a new UUID.
  */
 #pragma once
 
@@ -10,22 +11,30 @@
 
 struct idempotency {
     struct id uuid;
-    bool repeated;
-    json_t *reply;                /* what the first attempt kept, if anything */
-    const struct request *holder; /* set by claim_once */
+    bool repeated; /* an earlier request had the same key */
+    json_t *reply; /* what that request saved, or NULL */
+    /* The request, if idempotency_replay_or_begin has let it act under a key. */
+    const struct request *owner;
 };
 
-/* Refuses a key that came with another request before. Call it before anything alters the body. */
-int idempotency_begin(struct request *request, struct idempotency *claim, struct error *err)
+/*
+ * Records the request's key, and refuses one that was used for a different request. Call this
+ * before anything modifies the body.
+ */
+int idempotency_begin(struct request *request, struct idempotency *idempotency, struct error *err)
     MUST_CHECK;
 /*
- * The same for a request that makes nothing with an id. Returns 1 if it has answered as the first
- * attempt did, having waited for that if need be. On 0 the handler acts, and ends with
- * idempotency_reply, which takes `reply`, keeps it and answers 200. An attempt that fails gives the
- * key back.
+ * Like idempotency_begin, for a request that creates nothing with an id. For a repeat, this waits
+ * for the first attempt's reply, sends it, and sets `replayed`. Otherwise the handler acts, and
+ * ends with idempotency_reply. If it fails instead, the key is released for a retry.
  */
-int claim_once(struct request *request, struct idempotency *claim, struct error *err) MUST_CHECK;
+int idempotency_replay_or_begin(struct request *request, struct idempotency *idempotency,
+                                bool *replayed, struct error *err) MUST_CHECK;
+/* Its callers are to move to idempotency_replay_or_begin. Returns 1 if it has replayed. */
+int claim_once(struct request *request, struct idempotency *idempotency, struct error *err)
+    MUST_CHECK;
+/* Takes `reply`, saves it for repeats, and sends it with status 200. */
 int idempotency_reply(struct request *request, json_t *reply, struct error *err) MUST_CHECK;
-/* Keeps JSON text as the `reply` that a repeat finds, without answering. */
+/* Saves JSON text as the `reply` that a repeat finds, without sending it. */
 int idempotency_save_reply(struct request *request, const char *json, struct error *err) MUST_CHECK;
-void idempotency_done(struct idempotency *claim);
+void idempotency_done(struct idempotency *idempotency);

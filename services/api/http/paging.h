@@ -1,6 +1,6 @@
 /*
- * Pages of a collection, {data, next_cursor}. A cursor is the last key, bound to the request's
- * path.
+ * Replies with one page of a collection, as {data, next_cursor}. A cursor encodes the page's last
+ * key, with a checksum that ties it to the request's path.
  */
 #pragma once
 
@@ -12,15 +12,19 @@
 struct page {
     struct request *request;
     int64_t limit;
-    char *after; /* the last key of the page before; NULL on the first */
+    char *after; /* the last key of the previous page; NULL for the first page */
     json_t *items;
     char *last_key;
-    size_t size;
-    bool more;
+    size_t size; /* of the items, as JSON */
+    bool more;   /* an item did not fit, so another page follows */
 };
 
+/* Reads the query parameters `limit` and `cursor` into a page that is all zeros. */
 int page_read(struct request *request, struct page *page, struct error *err) MUST_CHECK;
-/* Offer items in order, from after `after`, until this returns 0. Takes `item`. */
+/* Takes `item`, and adds it if it fits. Offer the items after `after` in order, until `more` is
+ * set. */
+int page_append(struct page *page, const char *key, json_t *item, struct error *err) MUST_CHECK;
+/* Its callers are to move to page_append. Returns 1 if the item was added. */
 int page_add(struct page *page, const char *key, json_t *item, struct error *err) MUST_CHECK;
 int page_reply(const struct page *page);
 /* Returns the rows to read: one more than the limit, which shows whether another page follows. */

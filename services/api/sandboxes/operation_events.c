@@ -79,7 +79,7 @@ int operation_events_get(struct request *request, struct error *err)
     text_to_integer(page.after, 0, LAST_SEQUENCE, &after);
     for (size_t i = 0; i < db_row_count(events); i++)
         if (events[i].sequence > after)
-            TRY(page_add(&page, DECIMAL(events[i].sequence), json_incref(events[i].item), err));
+            TRY(page_append(&page, DECIMAL(events[i].sequence), json_incref(events[i].item), err));
     return page_reply(&page);
 }
 

@@ -4,7 +4,7 @@
 
 #include "db/sandboxes.h"
 
-/* Far more than an agent keeps. */
+/* An agent keeps far fewer than this, so one that sends more is misbehaving. */
 #define MAX_SAMPLES 10000
 
 int usage_reader_open(struct usage_reader *reader, struct request *request, const char *sandbox_id,
@@ -21,12 +21,20 @@ int usage_reader_open(struct usage_reader *reader, struct request *request, cons
     return link_send(&reader->link, MESSAGE(usage_query, since_us), err);
 }
 
+int usage_reader_next(struct usage_reader *reader, const struct usage_sample **sample,
+                      struct error *err)
+{
+    TRY(link_next(&reader->link, TYPE(usage_sample), err));
+    *sample = RECORD_AS(usage_sample, reader->link.frame);
+    if (*sample && ++reader->count > MAX_SAMPLES)
+        return link_distrust(&reader->link, err);
+    return 0;
+}
+
 int usage_next(struct usage_reader *reader, const struct usage_sample **sample, struct error *err)
 {
-    int more = link_next(&reader->link, TYPE(usage_sample), err);
-
-    *sample = reader->link.frame;
-    return more > 0 && ++reader->count > MAX_SAMPLES ? link_distrust(&reader->link, err) : more;
+    TRY(usage_reader_next(reader, sample, err));
+    return *sample != NULL;
 }
 
 void usage_reader_done(struct usage_reader *reader)
@@ -49,10 +57,12 @@ int usage_get(struct request *request, struct error *err)
     AUTO_USAGE_READER struct usage_reader reader = {0};
     json_auto_t *samples = json_array();
     const struct usage_sample *sample;
-    int more;
 
     TRY(usage_reader_open(&reader, request, request_parameter(request, "sandbox_id"), 0, err));
-    while ((more = usage_next(&reader, &sample, err)) > 0)
+    TRY(usage_reader_next(&reader, &sample, err));
+    while (sample) {
         TRY(request_gather(request, samples, sample_view(sample), err));
-    return more ?: reply_json(request, 200, json_pack("{s:O}", "samples", samples));
+        TRY(usage_reader_next(&reader, &sample, err));
+    }
+    return reply_json(request, 200, json_pack("{s:O}", "samples", samples));
 }

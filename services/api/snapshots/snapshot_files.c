@@ -30,7 +30,7 @@ int snapshot_diff(struct request *request, struct error *err)
 
         if (strlen(change->path) > MAX_PATH_LENGTH)
             return link_distrust(&link, err);
-        TRY(page_add(&page, change->path, file_change_view(change), err));
+        TRY(page_append(&page, change->path, file_change_view(change), err));
         if (page.more)
             break;
     }
