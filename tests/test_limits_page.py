@@ -16,10 +16,10 @@ SOURCES = {
     "Requests with no valid key or token": "api/anonymous.c:CLIENT_RATE ADDRESS_RATE BURST",
     "Delay of a client that exceeds that rate": "api/anonymous.c:MAX_DELAY",
     "E2B's signed URLs that name no sandbox": (
-        "api/e2b/signature.c:MAX_SEARCHES_A_SECOND MAX_TRIED"
+        "api/e2b/signature.c:MAX_SEARCHES_PER_SECOND MAX_TOKENS_TRIED"
     ),
     "Time to transfer a buffered or refused body": (
-        "api/client.c:MIN_BYTES_A_SECOND"
+        "api/client.c:MIN_BYTES_PER_SECOND"
     ),
     "Time to send a WebSocket's `attach` frame": "api/attach.c:FIRST_FRAME_TIMEOUT",
     "A request that a port's service does not read": "api/proxy.c:UPLOAD_TIMEOUT",
@@ -28,7 +28,7 @@ SOURCES = {
     "Request line and headers": "api/http.c:CONNECTION_MEMORY",
     "JSON body": "api/router.h:JSON_BODY LARGE_BODY",
     "JSON structure": "lib/json.c:MAX_DEPTH MAX_VALUES",
-    "Unread body of a refused request": "api/http.c:MAX_UNWANTED",
+    "Unread body of a refused request": "api/http.c:MAX_DISCARDED_BODY_SIZE",
     "WebSocket message": "lib/net/websocket.c:MAX_MESSAGE_SIZE api/channel.c:MAX_FRAME_STRUCTURE_SIZE",
     "`Idempotency-Key`": "api/idempotency.c:MAX_KEY_LENGTH scheduler/retention.c:'24 hours'",
     "Page": "api/paging.c:MAX_LIMIT MAX_PAGE_SIZE api/e2b/views.c:MAX_PAGE_SIZE",
@@ -41,7 +41,7 @@ SOURCES = {
     ),
     "Reference to a template": "api/templates.h:MAX_REFERENCE_LENGTH",
     "Variables": "api/input.c:MAX_VARIABLES MAX_KEY_LENGTH MAX_VARIABLE_LENGTH MAX_ENVIRONMENT_SIZE",
-    "Metadata": "api/input.c:MAX_METADATA MAX_KEY_LENGTH MAX_METADATUM_LENGTH MAX_METADATA_SIZE",
+    "Metadata": "api/input.c:MAX_METADATA MAX_KEY_LENGTH MAX_METADATA_VALUE_LENGTH MAX_METADATA_SIZE",
     "Duration": "lib/clock.c:MAX_DURATION_MS",
     "Size": "common/shape.h:MAX_VCPUS MIN_MEMORY_MIB MAX_MEMORY_MIB MAX_DISK_MIB",
     "Unfinished operations": "api/operations.c:MAX_UNFINISHED",
@@ -63,7 +63,7 @@ SOURCES = {
     "`files:write_batch`": "api/transfer.c:MAX_BATCH_ENTRIES MAX_BATCH_SIZE",
     "`files:list`": "api/files.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST PAGE_ENTRIES",
     "E2B's list of processes": "api/e2b/process.c:MAX_LISTING_SIZE",
-    "E2B's directory listing": "api/e2b/filesystem.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST_LISTING",
+    "E2B's directory listing": "api/e2b/filesystem.c:MAX_ENTRIES MAX_LISTING_SIZE MAX_LISTING_DEPTH",
     "Files in an E2B upload": "api/e2b/transfer.c:MAX_FILES",
     "Changes that wait for E2B's polling watcher": "guest/agent/files/watch.c:MAX_BACKLOG_SIZE",
     "Reading files in a snapshot": "snapshots/reader/reader.c:MAX_MEMORY MAX_CPU_SECONDS",
@@ -109,14 +109,14 @@ SOURCES = {
 OUT_OF_REACH = """
     build_work.c:MAX_KEY_LENGTH builds.h:MAX_LOG_LINES controls.c:MAX_BACKLOG_SIZE
     credentials.c:MAX_HOST_LENGTH events.c:MAX_FILTER_LENGTH idle.c:MAX_USES MAX_TIMEOUT_S
-    input.h:HIGHEST_SIGNAL link.c:MAX_KEPT paging.c:MAX_CURSOR_LENGTH past.c:MAX_ID_LENGTH
+    input.h:MAX_SIGNAL_NUMBER link.c:MAX_POOLED_CONNECTIONS paging.c:MAX_CURSOR_LENGTH past.c:MAX_ID_LENGTH
     pools.c:MAX_ORG_LENGTH processes.c:MAX_PROCESSES sessions.c:MAX_WORD_LENGTH stats.c:MAX_FILE_LENGTH
     templates.c:MAX_NAME_LENGTH usage.c:MAX_SAMPLES
     e2b/envd.c:MAX_TIMEOUT_MS e2b/lifecycle.c:MAX_TERM_S
     e2b/process.c:MAX_WORD_LENGTH
     e2b/recipe.c:MAX_ARGUMENTS MAX_LABEL_LENGTH e2b/signature.c:MAX_URL_LENGTH
     e2b/views.c:MAX_WORD_LENGTH MAX_FILTER_LENGTH e2b/watch.c:MAX_ID_LENGTH MAX_COLLECTION_SIZE
-    mcp/code.c:MAX_LINE_LENGTH mcp/scope.c:MAX_TERMS_LENGTH mcp/tools.h:MAX_TOOL_PARAMETERS
+    mcp/code.c:MAX_LINE_LENGTH mcp/scope.c:MAX_SCOPE_LIST_LENGTH mcp/tools.h:MAX_TOOL_PARAMETERS
 """
 MACROS = {
     "KIB": lambda n: n << 10,

@@ -7,7 +7,7 @@
 #include "services/api/auth/revocation.h"
 #include "services/api/guest/agent_connection.h"
 #include "services/api/http/listener.h"
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 #include "services/api/network/credential_uses.h"
 
 static const struct bus_handler handlers[] = {
@@ -29,9 +29,9 @@ static void start(void *argument UNUSED)
     fair_share_start();
     fiber_spawn(revocation_watch, NULL);
     http_serve(router_dispatch);
-    if (auth_install_operator_key(&err) < 0 || front_open(&err) < 0)
+    if (auth_install_operator_key(&err) < 0 || listener_start(&err) < 0)
         die("%s", err.message);
-    links_expire_for_ever();
+    agent_connections_expire_loop();
 }
 
 int main(int argc, char **argv)

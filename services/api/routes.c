@@ -15,7 +15,7 @@
 #include "services/api/guest/files.h"
 #include "services/api/guest/processes.h"
 #include "services/api/guest/transfer.h"
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 #include "services/api/mcp/server.h"
 #include "services/api/network/credentials.h"
 #include "services/api/network/egress.h"
@@ -172,7 +172,7 @@ static const struct route top[] = {
 };
 /* clang-format on */
 
-static json_t *flat_failure(const struct request *request, const struct refusal_row *refusal,
+static json_t *flat_failure(const struct request *request, const struct refusal_info *refusal,
                             const char *message)
 {
     return json_pack("{s:s,s:o,s:s,s:b,s:O}", "code", refusal->code, "message", json_text(message),
@@ -180,7 +180,7 @@ static json_t *flat_failure(const struct request *request, const struct refusal_
                      request->details);
 }
 
-static json_t *nested_failure(const struct request *request, const struct refusal_row *refusal,
+static json_t *nested_failure(const struct request *request, const struct refusal_info *refusal,
                               const char *message)
 {
     return json_pack("{s:{s:s,s:o,s:b,s:O*}}", "error", "code", refusal->code, "message",

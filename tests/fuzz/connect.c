@@ -17,7 +17,7 @@ int http_read(struct http *http UNUSED, struct buffer *body, struct error *err)
     return !ended;
 }
 
-int http_gather(struct http *http, size_t length, struct buffer *body, struct error *err)
+int http_read_at_least(struct http *http, size_t length, struct buffer *body, struct error *err)
 {
     int more = 1;
 

@@ -94,9 +94,9 @@ static void converse(struct bytes sent, bool awaits_answer)
 
     assert(socketpair(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0, ends) == 0);
 
-    AUTO_CLIENT struct client *client = client_admit(ends[0]);
+    AUTO_CLIENT struct client *client = client_register(ends[0]);
     AUTO_STREAM struct stream *server = stream_new(ends[1]);
-    http_adopt(ends[0], client);
+    http_add_connection(ends[0], client);
     for (struct bytes next; (next = take(&sent, piece)).length > 0; fiber_sleep(0))
         if (stream_write(server, next.data, next.length, &err) < 0)
             break;

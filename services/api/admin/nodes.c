@@ -25,5 +25,5 @@ int node_forget(struct request *request, struct error *err)
     if (!node->deleted)
         return refuse(request, err, CONFLICT,
                       "node %s is alive, or still has sandboxes; drain it and stop it first", id);
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

@@ -121,5 +121,5 @@ int api_key_delete(struct request *request, struct error *err)
     TRY(db_api_key_delete(id, &deleted, err));
     if (!deleted)
         return refuse(request, err, NOT_FOUND, "there is no API key %s", id);
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

@@ -1,7 +1,7 @@
 /* Who is calling. Only hashes of keys and tokens are stored. */
 #pragma once
 
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 
 #define ATTACH_TOKEN_PREFIX "dpt_"
 

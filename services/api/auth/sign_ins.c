@@ -49,5 +49,5 @@ int sign_in_end(struct request *request, struct error *err)
     TRY(db_sign_in_delete(request->key_hash.text, &deleted, err));
     if (!deleted)
         return refuse(request, err, NOT_FOUND, "this is an API key, not a sign-in");
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

@@ -6,7 +6,7 @@
 
 #include "lib/alloc.h"
 #include "services/api/e2b/identity.h"
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 
 #define STREAM_TYPE "application/connect+json"
 #define DEFAULT_QUIET_S 90
@@ -70,7 +70,7 @@ int envd_begin(struct envd *envd, struct request *request, struct error *err)
 int envd_open(struct envd *envd, struct request *request, struct error *err)
 {
     TRY(envd_begin(envd, request, err));
-    return link_open(&envd->link, request, &envd->target, err);
+    return agent_connection_open(&envd->link, request, &envd->target, err);
 }
 
 /* The agent blames an unknown user on its field; to E2B that is a failure to authenticate. */
@@ -84,7 +84,7 @@ void envd_done(struct envd *envd)
 {
     if (envd->request)
         restate_unknown_user(envd->request);
-    link_close(&envd->link);
+    agent_connection_close(&envd->link);
     target_done(&envd->target);
     buffer_done(&envd->input);
     free(envd->user);
@@ -95,15 +95,15 @@ static int await_message(struct envd *envd, struct error *err)
 {
     int more = http_read(envd->request->http, &envd->input, err);
 
-    return more <= 0 ? more : request_hold(envd->request, MEMORY, envd->input.length, err) ?: 1;
+    return more <= 0 ? more : request_reserve(envd->request, MEMORY, envd->input.length, err) ?: 1;
 }
 
 static int require(struct envd *envd, size_t length, struct error *err)
 {
-    int more = http_gather(envd->request->http, length, &envd->input, err);
+    int more = http_read_at_least(envd->request->http, length, &envd->input, err);
 
     if (more == -EUSERS)
-        request_mark(envd->request, RATE_LIMITED);
+        request_set_refusal(envd->request, RATE_LIMITED);
     if (more == 0)
         return refuse(envd->request, err, INVALID_REQUEST, "the body ends inside a frame");
     return more;
@@ -142,7 +142,7 @@ static int send_frame(struct http *http, uint8_t flags, json_t *message, struct 
     AUTO_FREE char *text = json_serialize(owned);
     struct frame_head head = {flags, htonl(strlen(text))};
 
-    if (!http_has_answered(http))
+    if (!http_has_responded(http))
         http_begin(http, 200, STREAM_TYPE, UNKNOWN_LENGTH);
     return http_write(http, &head, sizeof(head), err) ?: http_write(http, text, strlen(text), err);
 }
@@ -152,7 +152,7 @@ int envd_send(struct envd *envd, json_t *message, struct error *err)
     return send_frame(envd->request->http, 0, message, err);
 }
 
-int64_t envd_wait_until(const struct envd *envd)
+int64_t envd_next_deadline(const struct envd *envd)
 {
     return MIN(envd->deadline, deadline_in(envd->quiet_ms));
 }
@@ -171,7 +171,7 @@ int envd_keep_alive(struct envd *envd, json_t *message, struct error *err)
                                       : envd_send(envd, TAKE(owned), err);
 }
 
-static int serve_stream(struct envd *envd, envd_streamer *serve, struct error *err)
+static int serve_stream(struct envd *envd, envd_stream_handler *serve, struct error *err)
 {
     struct request *request = envd->request;
     int result;
@@ -184,13 +184,13 @@ static int serve_stream(struct envd *envd, envd_streamer *serve, struct error *e
     result = serve(envd, err);
     restate_unknown_user(request);
     /* Once a stream has begun, only the sandbox itself can turn out to be missing. */
-    if (result < 0 && http_has_answered(request->http) && says_sandbox_is_away(request) &&
+    if (result < 0 && http_has_responded(request->http) && says_sandbox_is_away(request) &&
         !request->guest_errno)
         return refuse_missing(request, err);
     return result;
 }
 
-int envd_stream(struct request *request, enum sandbox_use use, envd_streamer *serve,
+int envd_stream(struct request *request, enum sandbox_use use, envd_stream_handler *serve,
                 struct error *err)
 {
     AUTO_ENVD struct envd envd = {{use}};
@@ -211,7 +211,7 @@ int envd_stream(struct request *request, enum sandbox_use use, envd_streamer *se
     return 0;
 }
 
-json_t *envd_failure(const struct request *request, const struct refusal_row *refusal UNUSED,
+json_t *envd_failure(const struct request *request, const struct refusal_info *refusal UNUSED,
                      const char *message)
 {
     const char *code =
@@ -226,5 +226,5 @@ int envd_health(struct request *request, struct error *err)
     AUTO_TARGET struct target target = {0};
 
     TRY(envd_find(request, &target, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

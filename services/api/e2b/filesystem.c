@@ -7,7 +7,7 @@
 
 #define MAX_ENTRIES 100000
 #define MAX_LISTING_SIZE MIB(32)
-#define DEEPEST_LISTING 256
+#define MAX_LISTING_DEPTH 256
 
 int envd_read_place(const struct envd *envd, const char *name, struct place *place,
                     struct error *err)
@@ -62,8 +62,8 @@ json_t *envd_entry_view(const struct file_entry *entry)
 
 static int look_at(struct envd *envd, const struct place *place, struct error *err)
 {
-    return link_ask(&envd->link, MESSAGE(file_stat, place, .detailed = true), TYPE(file_entry),
-                    err);
+    return agent_connection_call(&envd->link, MESSAGE(file_stat, place, .detailed = true),
+                                 TYPE(file_entry), err);
 }
 
 static int reply_entry(struct envd *envd, const struct place *place, struct error *err)
@@ -100,15 +100,15 @@ int envd_list_directory(struct request *request, struct error *err)
 
     TRY(input_integer(&body, "depth", MAY, 0, UINT32_MAX, &depth, err));
     TRY(open_at(&envd, request, "path", &place, err));
-    TRY(link_send(&envd.link,
-                  MESSAGE(file_list, &place, depth > DEEPEST_LISTING ? DEEPEST_LISTING : depth ?: 1,
+    TRY(agent_connection_send(&envd.link,
+                  MESSAGE(file_list, &place, depth > MAX_LISTING_DEPTH ? MAX_LISTING_DEPTH : depth ?: 1,
                           MAX_ENTRIES, .detailed = true),
                   err));
     while ((more = link_next(&envd.link, TYPE(file_entry), err)) > 0) {
         json_t *entry = envd_entry_view(envd.link.frame);
 
         size += json_dumpb(entry, NULL, 0, JSON_COMPACT);
-        TRY(request_gather(request, entries, entry, err));
+        TRY(request_append_item(request, entries, entry, err));
         if (size > MAX_LISTING_SIZE)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
@@ -132,8 +132,9 @@ int envd_make_directory(struct request *request, struct error *err)
     }
     if (request->refusal != NOT_FOUND)
         return failed(err);
-    request_mark(request, NOT_REFUSED);
-    TRY(link_ask(&envd.link, MESSAGE(file_mkdir, &place, .parents = true), TYPE(done), err));
+    request_set_refusal(request, NOT_REFUSED);
+    TRY(agent_connection_call(&envd.link, MESSAGE(file_mkdir, &place, .parents = true), TYPE(done),
+                              err));
     return reply_entry(&envd, &place, err);
 }
 
@@ -144,8 +145,8 @@ int envd_move(struct request *request, struct error *err)
 
     TRY(open_at(&envd, request, "source", &from, err));
     TRY(envd_read_place(&envd, "destination", &to, err));
-    TRY(link_ask(&envd.link, MESSAGE(file_rename, &from, to.path, .parents = true), TYPE(done),
-                 err));
+    TRY(agent_connection_call(&envd.link, MESSAGE(file_rename, &from, to.path, .parents = true),
+                              TYPE(done), err));
     return reply_entry(&envd, &to, err);
 }
 
@@ -155,6 +156,7 @@ int envd_remove(struct request *request, struct error *err)
     struct place place;
 
     TRY(open_at(&envd, request, "path", &place, err));
-    TRY(link_ask(&envd.link, MESSAGE(file_remove, &place, .recursive = true), TYPE(done), err));
+    TRY(agent_connection_call(&envd.link, MESSAGE(file_remove, &place, .recursive = true),
+                              TYPE(done), err));
     return reply_json(request, 200, json_object());
 }

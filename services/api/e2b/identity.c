@@ -14,7 +14,7 @@ static void set_sandbox(struct request *request, const char *sandbox_id)
 }
 
 /* A native id is taken too, so that E2B's clients can connect to any sandbox. */
-int e2b_take_sandbox(struct request *request, struct id *sandbox_id, struct error *err)
+int e2b_read_sandbox_id(struct request *request, struct id *sandbox_id, struct error *err)
 {
     const char *given = request_parameter(request, "sandbox");
 

@@ -27,7 +27,8 @@ struct e2b_address {
  * Makes the sandbox in an E2B path the request's `sandbox_id`, as a native route has it. E2B's ids
  * are letters and digits, so a sandbox's is the digits of its UUID.
  */
-int e2b_take_sandbox(struct request *request, struct id *sandbox_id, struct error *err) MUST_CHECK;
+int e2b_read_sandbox_id(struct request *request, struct id *sandbox_id, struct error *err)
+    MUST_CHECK;
 
 /* Each key has tokens of its own for a sandbox. They are valid from e2b_grant_tokens until it ends.
  */

@@ -85,10 +85,10 @@ static int commit_create(struct request *request, struct operation *operation, c
 
     /* To E2B a snapshot is a template too. */
     struct error unknown_template = *err;
-    TRY(result = e2b_snapshot_instead(request, native, err));
+    TRY(result = e2b_substitute_snapshot(request, native, err));
     if (result == 0)
         return refuse(request, err, NOT_FOUND, "%s", unknown_template.message);
-    request_mark(request, NOT_REFUSED);
+    request_set_refusal(request, NOT_REFUSED);
     return create_commit(&creation, operation, err);
 }
 
@@ -97,7 +97,7 @@ static int reply_handle(struct request *request, unsigned status, const char *sa
 {
     json_t *handle;
 
-    TRY(e2b_handle_view(request, sandbox_id, template, &handle, err));
+    TRY(e2b_connection_view(request, sandbox_id, template, &handle, err));
     return reply_json(request, status, handle);
 }
 
@@ -145,9 +145,9 @@ int e2b_kill(struct request *request, struct error *err)
 {
     struct id id;
 
-    TRY(e2b_take_sandbox(request, &id, err));
+    TRY(e2b_read_sandbox_id(request, &id, err));
     TRY(operation_run(request, id, OP_DELETE, NULL, NULL, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }
 
 int e2b_pause(struct request *request, struct error *err)
@@ -162,7 +162,7 @@ int e2b_pause(struct request *request, struct error *err)
     if (!row->is_running)
         return refuse(request, err, CONFLICT, "the sandbox is already paused");
     TRY(operation_run(request, id, keeps_memory ? OP_SUSPEND : OP_STOP, NULL, NULL, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }
 
 int e2b_fork(struct request *request, struct error *err)
@@ -186,7 +186,7 @@ int e2b_fork(struct request *request, struct error *err)
     json_array_foreach (json_object_get(result, "sandbox_ids"), index, child) {
         json_t *handle;
 
-        TRY(e2b_handle_view(request, json_string_value(child), row->template, &handle, err));
+        TRY(e2b_connection_view(request, json_string_value(child), row->template, &handle, err));
         json_array_append_new(forks, json_pack("{s:o}", "sandbox", handle));
     }
     return reply_json(request, 201, TAKE(forks));
@@ -200,9 +200,9 @@ int e2b_set_timeout(struct request *request, struct error *err)
     bool is_running;
 
     TRY(read_timeout(&body, MUST, &timeout_ms, err));
-    TRY(e2b_take_sandbox(request, &id, err));
+    TRY(e2b_read_sandbox_id(request, &id, err));
     TRY(db_sandbox_restart_term(request->org_id.text, id.text, timeout_ms, true, &is_running, err));
-    return is_running ? reply_nothing(request)
+    return is_running ? reply_no_content(request)
                       : refuse(request, err, NOT_FOUND, "there is no running sandbox %s",
                                request_parameter(request, "sandbox"));
 }
@@ -217,5 +217,5 @@ int e2b_set_retention(struct request *request, struct error *err)
     TRY(read_retention(&body, &retention_ms, err));
     TRY(e2b_load(request, &id, &row, err));
     TRY(db_sandbox_set_retention(id.text, retention_ms, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

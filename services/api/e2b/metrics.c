@@ -38,6 +38,6 @@ int e2b_metrics(struct request *request, struct error *err)
     TRY(usage_reader_open(&reader, request, id.text, start * 1000000, err));
     while ((more = usage_next(&reader, &sample, err)) > 0)
         if (sample->time_us / 1000000 <= end)
-            TRY(request_gather(request, metrics, metric_view(sample, row->vcpu), err));
+            TRY(request_append_item(request, metrics, metric_view(sample, row->vcpu), err));
     return more ?: reply_json(request, 200, TAKE(metrics));
 }

@@ -201,5 +201,5 @@ int e2b_network_update(struct request *request, struct error *err)
         json_pack("{s:O,s:O}", "network_policy", network.policy, "e2b", network.settings);
     TRY(input_network_policy(&(struct input){request, columns}, "network_policy", err));
     TRY(operation_run(request, id, OP_UPDATE, columns, NULL, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

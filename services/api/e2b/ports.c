@@ -92,7 +92,8 @@ static int serve(struct request *request, struct error *err)
                             interpreter_environment(&target));
     }
 
-    struct passage passage = {address.port, http->target, .shares_origin = !address.has_own_origin};
+    struct proxy_options passage = {address.port, http->target,
+                                    .shares_origin = !address.has_own_origin};
     if (proxy_forward(request, &target, &passage, err) == 0)
         return 0;
     /* Clients look for these words. */

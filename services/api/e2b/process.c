@@ -33,13 +33,13 @@ static json_t *end_view(const struct process_exited *end)
                      "exited", !end->signal, "status", status, "error", error);
 }
 
-static int send_events(struct envd *envd, struct follower *follower, bool has_terminal,
+static int send_events(struct envd *envd, struct process_reader *follower, bool has_terminal,
                        struct error *err)
 {
     TRY(envd_send(envd, event_of("start", json_pack("{s:I}", "pid", (json_int_t)follower->pid)),
                   err));
     for (;;) {
-        int result = follower_next(follower, envd_wait_until(envd), err);
+        int result = process_reader_next(follower, envd_next_deadline(envd), err);
         const struct process_output *output = RECORD_AS(process_output, follower->link.frame);
         const struct process_exited *end = RECORD_AS(process_exited, follower->link.frame);
 
@@ -84,8 +84,8 @@ static int read_start(struct envd *envd, struct invocation *invocation, struct e
     TRY(input_object(&body, "process", &process, err));
     TRY(input_text(&process, "cmd", MUST, MAX_PATH_LENGTH, &word, err));
     list_add(&invocation->argv, word);
-    TRY(invocation_read_words(invocation, &process, "args", err));
-    invocation_inherit(invocation, &envd->target);
+    TRY(command_request_read_arguments(invocation, &process, "args", err));
+    command_request_inherit_env(invocation, &envd->target);
     TRY(input_environment(&process, "envs", &invocation->env, err));
     *start = (struct process_start){.argv = list_array(&invocation->argv),
                                     .env = list_array(&invocation->env),
@@ -101,18 +101,19 @@ static int read_start(struct envd *envd, struct invocation *invocation, struct e
 static int start(struct envd *envd, struct error *err)
 {
     struct request *request = envd->request;
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
     struct id id = id_new("proc_");
-    AUTO_FOLLOWER struct follower follower = {request, &envd->target, id.text, &invocation.start};
+    AUTO_PROCESS_READER struct process_reader follower = {request, &envd->target, id.text,
+                                                          &invocation.start};
 
     TRY(read_start(envd, &invocation, err));
     invocation.start.process_id = id.text;
 
-    int result = follower_attach(&follower, err);
+    int result = process_reader_attach(&follower, err);
     if (result < 0 && request->refusal == NOT_FOUND &&
         text_equal(invocation.argv.items[0], USUAL_SHELL)) {
         invocation.argv.items[0] = OTHER_SHELL;
-        result = follower_attach(&follower, err);
+        result = process_reader_attach(&follower, err);
     }
     return result ?: send_events(envd, &follower, invocation.start.columns, err);
 }
@@ -141,7 +142,7 @@ static int keep_info(const struct process_info *info, void *context, struct erro
                              json_text(info->argv[0] ?: ""), "args", arguments, "envs", "cwd",
                              json_text(info->cwd));
     listing->size += json_footprint(view);
-    TRY(request_gather(listing->request, listing->views, view, err));
+    TRY(request_append_item(listing->request, listing->views, view, err));
     return listing->size > MAX_LISTING_SIZE ? refuse(listing->request, err, FAILED_PRECONDITION,
                                                      "the list of processes is too large")
                                             : 0;
@@ -153,7 +154,7 @@ int envd_process_list(struct request *request, struct error *err)
     json_auto_t *views = json_array();
 
     TRY(envd_open(&envd, request, err));
-    TRY(processes_visit(&envd.link, NULL, keep_info, &(struct listing){request, views}, err));
+    TRY(processes_for_each(&envd.link, NULL, keep_info, &(struct listing){request, views}, err));
     return reply_json(request, 200, json_pack("{s:O}", "processes", views));
 }
 
@@ -188,9 +189,9 @@ static int select_process(struct envd *envd, const struct input *holder, bool in
     TRY(input_text(&process, "tag", MAY, MAX_WORD_LENGTH, &selection->tag, err));
     TRY(input_integer(&process, "pid", selection->tag ? MAY : MUST, 0, UINT32_MAX, &selection->pid,
                       err));
-    TRY(link_open(&envd->link, envd->request, &envd->target, err));
+    TRY(agent_connection_open(&envd->link, envd->request, &envd->target, err));
     if (selection->tag || in_full)
-        TRY(processes_visit(&envd->link, NULL, keep_if_selected, selection, err));
+        TRY(processes_for_each(&envd->link, NULL, keep_if_selected, selection, err));
     else
         selection->id = id_copy(DECIMAL(selection->pid));
     return *selection->id.text
@@ -205,11 +206,11 @@ static int attach(struct envd *envd, struct error *err)
     struct selection selection;
 
     TRY(select_process(envd, &body, true, &selection, err));
-    link_close(&envd->link);
+    agent_connection_close(&envd->link);
 
-    AUTO_FOLLOWER struct follower follower = {envd->request, &envd->target, selection.id.text,
-                                              .after = -1};
-    return follower_attach(&follower, err)
+    AUTO_PROCESS_READER struct process_reader follower = {envd->request, &envd->target,
+                                                          selection.id.text, .after = -1};
+    return process_reader_attach(&follower, err)
                ?: send_events(envd, &follower, selection.has_terminal, err);
 }
 
@@ -229,7 +230,7 @@ static int begin(struct envd *envd, struct request *request, struct selection *s
 
 static int ask_and_reply(struct envd *envd, struct message message, struct error *err)
 {
-    TRY(link_ask(&envd->link, message, TYPE(done), err));
+    TRY(agent_connection_call(&envd->link, message, TYPE(done), err));
     return reply_json(envd->request, 200, json_object());
 }
 
@@ -242,10 +243,10 @@ static int give_input(struct envd *envd, const struct input *holder, const char 
     TRY(input_object(holder, "input", &input, err));
     TRY(input_base64(&input, input_get(&input, "pty") ? "pty" : "stdin", MAY, SIZE_MAX, &data,
                      err));
-    if (process_feed(&envd->link, process_id, &data, false, err) == 0)
+    if (process_send_input(&envd->link, process_id, &data, false, err) == 0)
         return 0;
     if (envd->request->refusal == CONFLICT)
-        request_mark(envd->request, FAILED_PRECONDITION);
+        request_set_refusal(envd->request, FAILED_PRECONDITION);
     return failed(err);
 }
 

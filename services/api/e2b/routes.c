@@ -25,7 +25,7 @@ static int delete_template(struct request *request, struct error *err)
     TRY(count = e2b_snapshots_delete(request, reference, err));
     if (count == 0)
         TRY(template_remove(request, reference, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }
 
 /* clang-format off */
@@ -86,7 +86,7 @@ const struct route e2b_connect_routes[] = {
 };
 /* clang-format on */
 
-json_t *e2b_failure(const struct request *request UNUSED, const struct refusal_row *refusal,
+json_t *e2b_failure(const struct request *request UNUSED, const struct refusal_info *refusal,
                     const char *message)
 {
     return json_pack("{s:i,s:o}", "code", refusal->status, "message", json_text(message));

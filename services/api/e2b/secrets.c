@@ -85,7 +85,7 @@ int e2b_secret_delete(struct request *request, struct error *err)
 
     TRY(load(request, request_parameter(request, "secret"), &row, err));
     TRY(credential_remove(request, row->id, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }
 
 int e2b_secret_use(struct request *request, const char *name, const char *host,

@@ -10,8 +10,8 @@
 #include "services/api/limits/rate_limit.h"
 
 /* A URL under E2B_SANDBOX_URL names no sandbox, so the tokens of the newest are tried. */
-#define MAX_TRIED 1000
-#define MAX_SEARCHES_A_SECOND 100
+#define MAX_TOKENS_TRIED 1000
+#define MAX_SEARCHES_PER_SECOND 100
 #define TRIED_AT_ONCE 50
 #define MAX_URL_LENGTH KIB(8)
 
@@ -40,8 +40,8 @@ static int find_signer(struct request *request, struct error *err)
     if (e2b_address_read(request->http, &address)) {
         TRY(db_e2b_token_holder_list(address.sandbox_id.text, &holders, err));
     } else {
-        TRY(rate_limit_by_name(request, "signatures", MAX_SEARCHES_A_SECOND, err));
-        TRY(db_e2b_token_holder_list_newest(MAX_TRIED, &holders, err));
+        TRY(rate_limit_by_name(request, "signatures", MAX_SEARCHES_PER_SECOND, err));
+        TRY(db_e2b_token_holder_list_newest(MAX_TOKENS_TRIED, &holders, err));
     }
     for (size_t row = 0; row < db_row_count(holders); row++) {
         struct e2b_token token =

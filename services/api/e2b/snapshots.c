@@ -39,7 +39,7 @@ int e2b_snapshot_create(struct request *request, struct error *err)
 
     TRY(read_name(&body, &name, err));
     TRY(input_boolean(&body, "memory", &keeps_memory, err));
-    TRY(e2b_take_sandbox(request, &id, err));
+    TRY(e2b_read_sandbox_id(request, &id, err));
 
     AUTO_FREE char *label = label_of(name);
     json_auto_t *arguments = json_pack("{s:s}", "label", label);
@@ -79,7 +79,7 @@ static int find(struct request *request, const char *reference, struct e2b_snaps
     return db_snapshot_find_e2b(request->org_id.text, reference, label, rows, err);
 }
 
-int e2b_snapshot_instead(struct request *request, json_t *create, struct error *err)
+int e2b_substitute_snapshot(struct request *request, json_t *create, struct error *err)
 {
     AUTO_ROWS struct e2b_snapshot_row *rows = NULL;
 

@@ -230,7 +230,7 @@ static int remove_tags(struct request *request, struct error *err)
     TRY(input_text(&body, "name", MUST, MAX_REFERENCE_LENGTH, &name, err));
     TRY(read_tags(&body, NULL, &tags, err));
     TRY(release_untag(request, name, tags, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }
 
 static int list_tags(struct request *request, struct error *err)

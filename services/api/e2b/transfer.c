@@ -57,27 +57,27 @@ static int begin_file(void *context, const char *name, struct error *err)
     if (json_array_size(upload->written) == (upload->place.path ? 1 : MAX_FILES))
         return refuse(request, err, INVALID_REQUEST,
                       "an upload takes one file with a path, and at most %d without", MAX_FILES);
-    return transfer_begin(&upload->envd.link,
-                          &(struct file_write){&place, .parents = true, .in_place = true,
-                                               .labels = list_array(&upload->labels)},
-                          err);
+    return transfer_begin_write(&upload->envd.link,
+                                &(struct file_write){&place, .parents = true, .in_place = true,
+                                                     .labels = list_array(&upload->labels)},
+                                err);
 }
 
 static int add_to_file(void *context, struct bytes data, struct error *err)
 {
-    return transfer_add(&((struct upload *)context)->envd.link, data, err);
+    return transfer_write(&((struct upload *)context)->envd.link, data, err);
 }
 
 static int end_file(void *context, struct error *err)
 {
     struct upload *upload = context;
-    struct link *link = &upload->envd.link;
+    struct agent_connection *link = &upload->envd.link;
 
-    TRY(link_ask(link, MESSAGE(done), TYPE(done), err));
+    TRY(agent_connection_call(link, MESSAGE(done), TYPE(done), err));
 
     const char *path = ((const struct done *)link->frame)->path ?: "";
     if (strlen(path) > (size_t)2 * MAX_PATH_LENGTH)
-        return link_distrust(link, err);
+        return agent_connection_reject_frame(link, err);
 
     json_t *metadata =
         envd_metadata_view(&(struct file_entry){.labels = list_array(&upload->labels)});
@@ -102,6 +102,6 @@ int envd_upload(struct request *request, struct error *err)
                         err) == 0)
         return reply_json(request, 200, json_incref(upload.written));
     if (request->guest_errno == ENOSPC)
-        request_mark(request, NO_SPACE);
+        request_set_refusal(request, NO_SPACE);
     return failed(err);
 }

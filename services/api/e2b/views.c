@@ -18,14 +18,14 @@ static int refuse_unknown(struct request *request, struct error *err)
 int e2b_load(struct request *request, struct id *sandbox_id, struct e2b_sandbox_row **row,
              struct error *err)
 {
-    TRY(e2b_take_sandbox(request, sandbox_id, err));
+    TRY(e2b_read_sandbox_id(request, sandbox_id, err));
 
     TRY(db_sandbox_get_e2b(request->org_id.text, sandbox_id->text, row, err));
     return *row ? 0 : refuse_unknown(request, err);
 }
 
-int e2b_handle_view(const struct request *request, const char *sandbox_id, const char *template,
-                    json_t **view, struct error *err)
+int e2b_connection_view(const struct request *request, const char *sandbox_id, const char *template,
+                        json_t **view, struct error *err)
 {
     AUTO_FREE char *domain = e2b_domain(request->http);
     const char *key_hash = request->key_hash.text;
@@ -46,11 +46,11 @@ int e2b_get(struct request *request, struct error *err)
     json_t *handle;
     struct id id;
 
-    TRY(e2b_take_sandbox(request, &id, err));
+    TRY(e2b_read_sandbox_id(request, &id, err));
     TRY(db_sandbox_view_e2b(request->org_id.text, id.text, &row, err));
     if (!row)
         return refuse_unknown(request, err);
-    TRY(e2b_handle_view(request, id.text, row->template, &handle, err));
+    TRY(e2b_connection_view(request, id.text, row->template, &handle, err));
 
     json_t *view = json_incref(row->item);
     json_object_update_new(view, handle);
@@ -135,7 +135,7 @@ int e2b_page_reply(struct request *request, const struct e2b_page *page,
     int64_t count = (int64_t)db_row_count(rows);
 
     for (int64_t i = 0; i < count && i < page->limit; i++)
-        TRY(request_gather(request, items, json_parse(rows[i].item), err));
+        TRY(request_append_item(request, items, json_parse(rows[i].item), err));
     if (count > page->limit)
         http_set_header(request->http, "X-Next-Token", rows[page->limit - 1].key);
     return reply_json(request, 200, TAKE(items));

@@ -17,8 +17,8 @@ int e2b_list(struct request *request, struct error *err);
 int e2b_load(struct request *request, struct id *sandbox_id, struct e2b_sandbox_row **row,
              struct error *err) MUST_CHECK;
 /* `view` gets a new reference to what a client needs to use one of the caller's sandboxes. */
-int e2b_handle_view(const struct request *request, const char *sandbox_id, const char *template,
-                    json_t **view, struct error *err) MUST_CHECK;
+int e2b_connection_view(const struct request *request, const char *sandbox_id, const char *template,
+                        json_t **view, struct error *err) MUST_CHECK;
 
 int e2b_page_read(struct request *request, struct e2b_page *page, struct error *err) MUST_CHECK;
 /* Returns the rows to read: one more than the limit, which shows whether another page follows. */

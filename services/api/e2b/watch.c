@@ -20,7 +20,7 @@ static int read_event(struct envd *envd, json_t **event, struct error *err)
     const struct file_changed *change = RECORD_AS(file_changed, envd->link.frame);
 
     if (!change)
-        return link_distrust(&envd->link, err);
+        return agent_connection_reject_frame(&envd->link, err);
     for (size_t i = 0; i < COUNT(event_types); i++) {
         if (!text_equal(event_types[i].kind, change->kind))
             continue;
@@ -42,8 +42,8 @@ static int set_watch(struct envd *envd, const char *watch_id, struct error *err)
     TRY(envd_read_place(envd, "path", &place, err));
     TRY(input_boolean(&body, "recursive", &watch.recursive, err));
     TRY(input_boolean(&body, "includeEntry", &watch.with_entries, err));
-    TRY(link_open(&envd->link, envd->request, &envd->target, err));
-    return link_ask(&envd->link, MESSAGE_OF(file_watch, &watch), TYPE(done), err);
+    TRY(agent_connection_open(&envd->link, envd->request, &envd->target, err));
+    return agent_connection_call(&envd->link, MESSAGE_OF(file_watch, &watch), TYPE(done), err);
 }
 
 static int send_changes(struct envd *envd, struct error *err)
@@ -52,7 +52,7 @@ static int send_changes(struct envd *envd, struct error *err)
     envd->link.idle = false;
     TRY(envd_send(envd, json_pack("{s:{}}", "start"), err));
     for (;;) {
-        int result = link_receive_by(&envd->link, envd_wait_until(envd), err);
+        int result = agent_connection_receive(&envd->link, envd_next_deadline(envd), err);
         json_t *event = NULL;
 
         if (result == -ETIMEDOUT) {
@@ -92,15 +92,15 @@ static int collect(struct request *request, bool end, struct error *err)
     if (!text_is_name(question.watch_id))
         return refuse(request, err, NOT_FOUND, "the sandbox has no such watch");
     TRY(envd_open(&envd, request, err));
-    TRY(link_send(&envd.link, MESSAGE_OF(watch_collect, &question), err));
+    TRY(agent_connection_send(&envd.link, MESSAGE_OF(watch_collect, &question), err));
     while ((more = link_next(&envd.link, TYPE(file_changed), err)) > 0) {
         json_t *event = NULL;
 
         TRY(read_event(&envd, &event, err));
         size += json_dumpb(event, NULL, 0, JSON_COMPACT);
-        TRY(request_gather(request, events, event, err));
+        TRY(request_append_item(request, events, event, err));
         if (size > MAX_COLLECTION_SIZE)
-            return link_distrust(&envd.link, err);
+            return agent_connection_reject_frame(&envd.link, err);
     }
     return more ?: reply_json(request, 200, json_pack("{s:O*}", "events", end ? NULL : events));
 }

@@ -50,9 +50,9 @@ static int keep_alive_if_due(struct event_stream *stream, struct error *err)
 {
     if (now_ms() < stream->keep_alive_at)
         return 0;
-    if (!http_has_answered(stream->request->http))
+    if (!http_has_responded(stream->request->http))
         sse_begin(stream->request, 200);
-    stream->keep_alive_at = deadline_in(SSE_QUIET_MS);
+    stream->keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
     return sse_keep_alive(stream->request, err);
 }
 
@@ -68,7 +68,7 @@ static int send_if_wanted(struct event_stream *stream, const json_t *item, struc
     stream->position = sequence;
     if (!passes(&stream->filter, view))
         return 0;
-    stream->keep_alive_at = deadline_in(SSE_QUIET_MS);
+    stream->keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
     return sse_send_text(stream->request, json_get_text(view, "type"), sequence,
                          (struct bytes){text, strlen(text)}, err);
 }
@@ -141,7 +141,7 @@ static int relay(struct event_stream *stream, struct error *err)
     do
         result = stream->follows ? follow_feed(stream, err) : catch_up(stream, err);
     while (result == -ENOBUFS);
-    if (result < 0 && !(request->is_revoked && http_has_answered(request->http)))
+    if (result < 0 && !(request->is_revoked && http_has_responded(request->http)))
         return result;
     http_end(request->http);
     return 0;
@@ -182,6 +182,6 @@ int events_stream(struct request *request, struct error *err)
     TRY(sse_last_id(request, &after, err));
     if (after == 0)
         TRY(narrow(request, &filter, err));
-    TRY(request_hold(request, EVENT_STREAMS, 1, err));
+    TRY(request_reserve(request, EVENT_STREAMS, 1, err));
     return relay(&(struct event_stream){request, filter, follow, after}, err);
 }

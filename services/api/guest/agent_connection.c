@@ -13,11 +13,11 @@
 /* For a guest that takes in, or gives out, nothing at all in the middle of an exchange. */
 #define GUEST_TIMEOUT MINUTES(5)
 #define KEPT_FOR SECONDS(30)
-#define MAX_KEPT 512
+#define MAX_POOLED_CONNECTIONS 512
 
 struct kept {
     TAILQ_ENTRY(kept) by_age;
-    struct link link;
+    struct agent_connection link;
     int64_t expires;
 };
 
@@ -70,7 +70,7 @@ static void close_useless(void)
     }
 }
 
-void links_expire_for_ever(void)
+void agent_connections_expire_loop(void)
 {
     for (;; fiber_sleep(SECONDS(2)))
         close_useless();
@@ -90,22 +90,22 @@ static struct stream *take_kept(const char *key)
     return NULL;
 }
 
-static int lose(struct link *link, struct error *err)
+static int lose(struct agent_connection *link, struct error *err)
 {
     link->idle = false;
     if (err->code == ECANCELED)
         return failed(err);
-    request_mark(link->request, err->code == EUSERS ? RATE_LIMITED : SERVICE_UNAVAILABLE);
+    request_set_refusal(link->request, err->code == EUSERS ? RATE_LIMITED : SERVICE_UNAVAILABLE);
     return fail(err, ENOLINK, "the %s is out of reach: %s",
                 link->to_snapshot ? "snapshot" : "sandbox", err->message);
 }
 
-static int connect_to(struct link *link, const char *address, struct error *err)
+static int connect_to(struct agent_connection *link, const char *address, struct error *err)
 {
     return data_path_dial(address, deadline_in(OPEN_TIMEOUT), &link->stream, err);
 }
 
-static int dial(struct link *link, const struct target *target, struct error *err)
+static int dial(struct agent_connection *link, const struct target *target, struct error *err)
 {
     struct ticket ticket = {target->sandbox_id.text, target->generation,
                             wall_us() + TICKET_LIFETIME_US};
@@ -116,10 +116,10 @@ static int dial(struct link *link, const struct target *target, struct error *er
     return frame_call(link->stream, MESSAGE_OF(ticket, &ticket), err);
 }
 
-int link_open(struct link *link, struct request *request, const struct target *target,
-              struct error *err)
+int agent_connection_open(struct agent_connection *link, struct request *request,
+                          const struct target *target, struct error *err)
 {
-    link_close(link);
+    agent_connection_close(link);
     link->request = request;
     FORMAT(link->key, "%s/%ld", target->sandbox_id.text, target->generation);
     link->stream = take_kept(link->key);
@@ -130,17 +130,18 @@ int link_open(struct link *link, struct request *request, const struct target *t
     return 0;
 }
 
-int link_open_store(struct link *link, struct request *request, const char *address,
-                    struct message ticket, struct error *err)
+int agent_connection_open_store(struct agent_connection *link, struct request *request,
+                                const char *address, struct message ticket, struct error *err)
 {
-    link_close(link);
-    *link = (struct link){request, .to_snapshot = true};
+    agent_connection_close(link);
+    *link = (struct agent_connection){request, .to_snapshot = true};
     if (connect_to(link, address, err) < 0)
         return lose(link, err);
-    return link_ask(link, ticket, TYPE(done), err);
+    return agent_connection_call(link, ticket, TYPE(done), err);
 }
 
-int link_open_for(struct link *link, struct request *request, struct error *err)
+int agent_connection_open_path(struct agent_connection *link, struct request *request,
+                               struct error *err)
 {
     AUTO_TARGET struct target target = {0};
 
@@ -148,10 +149,10 @@ int link_open_for(struct link *link, struct request *request, struct error *err)
         return store_connection_open(link, request, request_parameter(request, "snapshot_id"), NULL,
                                      err);
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    return link_open(link, request, &target, err);
+    return agent_connection_open(link, request, &target, err);
 }
 
-void link_close(struct link *link)
+void agent_connection_close(struct agent_connection *link)
 {
     record_free(TAKE(link->frame));
     activity_end(&link->hold);
@@ -161,22 +162,23 @@ void link_close(struct link *link)
         buffer_done(&link->stream->input);
         *kept = (struct kept){.link = *link, .expires = deadline_in(KEPT_FOR)};
         TAILQ_INSERT_HEAD(&kept_links, kept, by_age);
-        if (++kept_count > MAX_KEPT)
+        if (++kept_count > MAX_POOLED_CONNECTIONS)
             stream_free(unkeep(TAILQ_LAST(&kept_links, kept_list)));
     } else {
         stream_free(link->stream);
     }
-    *link = (struct link){0};
+    *link = (struct agent_connection){0};
 }
 
-int link_send(struct link *link, struct message message, struct error *err)
+int agent_connection_send(struct agent_connection *link, struct message message, struct error *err)
 {
     link->idle = false;
     link->stream->deadline = deadline_in(GUEST_TIMEOUT);
     return frame_send(link->stream, message, err) < 0 ? lose(link, err) : 0;
 }
 
-static int pass_refusal_on(struct link *link, const struct failure *failure, struct error *err)
+static int pass_refusal_on(struct agent_connection *link, const struct failure *failure,
+                           struct error *err)
 {
     enum refusal refusal = INVALID_REQUEST;
 
@@ -196,14 +198,14 @@ static int pass_refusal_on(struct link *link, const struct failure *failure, str
 }
 
 /* Unlike a broken connection, this is not worth another try. */
-static int refuse_breach(struct link *link, const char *how, struct error *err)
+static int refuse_breach(struct agent_connection *link, const char *how, struct error *err)
 {
     link->idle = false;
     return refuse(link->request, err, FAILED_PRECONDITION, "the %s broke its protocol: %s",
                   link->to_snapshot ? "snapshot's reader" : "sandbox's agent", how);
 }
 
-int link_receive_by(struct link *link, int64_t deadline, struct error *err)
+int agent_connection_receive(struct agent_connection *link, int64_t deadline, struct error *err)
 {
     link->idle = false;
     link->stream->deadline = deadline;
@@ -216,41 +218,41 @@ int link_receive_by(struct link *link, int64_t deadline, struct error *err)
     return RECORD_AS(failure, link->frame) ? pass_refusal_on(link, link->frame, err) : 0;
 }
 
-int link_distrust(struct link *link, struct error *err)
+int agent_connection_reject_frame(struct agent_connection *link, struct error *err)
 {
     char how[64];
 
     return refuse_breach(link, FORMAT(how, "a wrong %s", record_type_of(link->frame)->name), err);
 }
 
-int link_await_done(struct link *link, struct error *err)
+int agent_connection_wait_done(struct agent_connection *link, struct error *err)
 {
-    TRY(link_receive_by(link, NO_DEADLINE, err));
+    TRY(agent_connection_receive(link, NO_DEADLINE, err));
     link->idle = true;
-    return RECORD_AS(done, link->frame) ? 0 : link_distrust(link, err);
+    return RECORD_AS(done, link->frame) ? 0 : agent_connection_reject_frame(link, err);
 }
 
-static int receive(struct link *link, struct error *err)
+static int receive(struct agent_connection *link, struct error *err)
 {
-    int result = link_receive_by(link, deadline_in(GUEST_TIMEOUT), err);
+    int result = agent_connection_receive(link, deadline_in(GUEST_TIMEOUT), err);
 
     return result == -ETIMEDOUT ? lose(link, err) : result;
 }
 
-int link_next(struct link *link, const struct record_type *type, struct error *err)
+int link_next(struct agent_connection *link, const struct record_type *type, struct error *err)
 {
     TRY(receive(link, err));
     link->idle = RECORD_AS(done, link->frame) != NULL;
     if (link->idle)
         return 0;
-    return record_type_of(link->frame) == type ? 1 : link_distrust(link, err);
+    return record_type_of(link->frame) == type ? 1 : agent_connection_reject_frame(link, err);
 }
 
-int link_ask(struct link *link, struct message message, const struct record_type *type,
-             struct error *err)
+int agent_connection_call(struct agent_connection *link, struct message message,
+                          const struct record_type *type, struct error *err)
 {
-    TRY(link_send(link, message, err));
+    TRY(agent_connection_send(link, message, err));
     TRY(receive(link, err));
     link->idle = true;
-    return record_type_of(link->frame) == type ? 0 : link_distrust(link, err);
+    return record_type_of(link->frame) == type ? 0 : agent_connection_reject_frame(link, err);
 }

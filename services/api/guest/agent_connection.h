@@ -8,9 +8,9 @@
 #include "schemas/codec/frame.h"
 #include "services/api/guest/location.h"
 
-#define AUTO_LINK AUTO(link_close)
+#define AUTO_AGENT_CONNECTION AUTO(agent_connection_close)
 
-struct link {
+struct agent_connection {
     struct request *request;
     struct stream *stream;
     char key[128];
@@ -20,29 +20,34 @@ struct link {
     void *frame; /* the last one received */
 };
 
-int link_open(struct link *link, struct request *request, const struct target *target,
-              struct error *err) MUST_CHECK;
+int agent_connection_open(struct agent_connection *link, struct request *request,
+                          const struct target *target, struct error *err) MUST_CHECK;
 /* To a snapshot service, with a `snapshot_ticket` or a `context_ticket`. Never kept. */
-int link_open_store(struct link *link, struct request *request, const char *address,
-                    struct message ticket, struct error *err) MUST_CHECK;
+int agent_connection_open_store(struct agent_connection *link, struct request *request,
+                                const char *address, struct message ticket, struct error *err)
+    MUST_CHECK;
 /* To the sandbox in the request's path, or else the snapshot. */
-int link_open_for(struct link *link, struct request *request, struct error *err) MUST_CHECK;
-void link_close(struct link *link);
+int agent_connection_open_path(struct agent_connection *link, struct request *request,
+                               struct error *err) MUST_CHECK;
+void agent_connection_close(struct agent_connection *link);
 
-int link_send(struct link *link, struct message message, struct error *err) MUST_CHECK;
+int agent_connection_send(struct agent_connection *link, struct message message, struct error *err)
+    MUST_CHECK;
 /* Reads the next frame. -ETIMEDOUT at the deadline leaves the link as it was. */
-int link_receive_by(struct link *link, int64_t deadline, struct error *err) MUST_CHECK;
+int agent_connection_receive(struct agent_connection *link, int64_t deadline, struct error *err)
+    MUST_CHECK;
 /*
  * Reads the next of a series: 1 for a frame of `type`, and 0 for the `done` that ends the answer.
  */
-int link_next(struct link *link, const struct record_type *type, struct error *err) MUST_CHECK;
+int link_next(struct agent_connection *link, const struct record_type *type, struct error *err)
+    MUST_CHECK;
 /* Sends a request whose whole answer is one frame of `type`. */
-int link_ask(struct link *link, struct message message, const struct record_type *type,
-             struct error *err) MUST_CHECK;
+int agent_connection_call(struct agent_connection *link, struct message message,
+                          const struct record_type *type, struct error *err) MUST_CHECK;
 /* Waits for a `done` that may take as long as a program in the guest likes. */
-int link_await_done(struct link *link, struct error *err) MUST_CHECK;
+int agent_connection_wait_done(struct agent_connection *link, struct error *err) MUST_CHECK;
 /* Refuses the request because the agent has sent what it should not. */
-int link_distrust(struct link *link, struct error *err);
+int agent_connection_reject_frame(struct agent_connection *link, struct error *err);
 
 /* A fiber's whole life: closes kept connections that have not been wanted. */
-_Noreturn void links_expire_for_ever(void);
+_Noreturn void agent_connections_expire_loop(void);

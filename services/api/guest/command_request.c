@@ -5,8 +5,8 @@
 #define MAX_ARGUMENTS 4096
 #define MAX_COMMAND_SIZE 262144
 
-int invocation_read_words(struct invocation *invocation, const struct input *input,
-                          const char *name, struct error *err)
+int command_request_read_arguments(struct invocation *invocation, const struct input *input,
+                                   const char *name, struct error *err)
 {
     struct input words;
     size_t size = 0;
@@ -27,8 +27,8 @@ int invocation_read_words(struct invocation *invocation, const struct input *inp
 
 static int read_command(const struct input *body, struct invocation *invocation, struct error *err)
 {
-    TRY(input_decode_twin(body, "command", err));
-    TRY(invocation_read_words(invocation, body, "command", err));
+    TRY(input_decode_base64_variant(body, "command", err));
+    TRY(command_request_read_arguments(invocation, body, "command", err));
     if (invocation->argv.count > 0 && *(char *)invocation->argv.items[0])
         return 0;
     return input_refuse(body, "command", err, "must name a program, as in [\"sh\", \"-c\", \"…\"]");
@@ -43,7 +43,7 @@ static int read_terminal(const struct input *body, struct process_start *start, 
     return input_integer(&pty, "rows", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->rows, err);
 }
 
-void invocation_inherit(struct invocation *invocation, const struct target *target)
+void command_request_inherit_env(struct invocation *invocation, const struct target *target)
 {
     const char *name;
     json_t *value;
@@ -52,15 +52,15 @@ void invocation_inherit(struct invocation *invocation, const struct target *targ
         list_add_format(&invocation->env, "%s=%s", name, json_string_value(value));
 }
 
-int invocation_read(struct request *request, const struct target *target,
-                    struct invocation *invocation, struct error *err)
+int command_request_read(struct request *request, const struct target *target,
+                         struct invocation *invocation, struct error *err)
 {
     struct process_start *start = &invocation->start;
     struct input body = input_of_body(request);
 
-    invocation_inherit(invocation, target);
+    command_request_inherit_env(invocation, target);
     TRY(read_command(&body, invocation, err));
-    TRY(input_decode_twin(&body, "env", err));
+    TRY(input_decode_base64_variant(&body, "env", err));
     TRY(input_environment(&body, "env", &invocation->env, err));
     TRY(input_raw_text(&body, "cwd", MAY, MAX_PATH_LENGTH, &start->cwd, err));
     TRY(input_text(&body, "user", MAY, MAX_USER_LENGTH, &start->user, err));
@@ -70,7 +70,7 @@ int invocation_read(struct request *request, const struct target *target,
     return read_terminal(&body, start, err);
 }
 
-void invocation_done(struct invocation *invocation)
+void command_request_done(struct invocation *invocation)
 {
     list_done(&invocation->argv);
     list_done_owning(&invocation->env);

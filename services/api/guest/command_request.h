@@ -5,7 +5,7 @@
 #include "services/api/guest/location.h"
 #include "services/api/http/input.h"
 
-#define AUTO_INVOCATION AUTO(invocation_done)
+#define AUTO_COMMAND_REQUEST AUTO(command_request_done)
 
 struct invocation {
     struct process_start start; /* all but its id; points into the request and the lists */
@@ -13,11 +13,11 @@ struct invocation {
 };
 
 /* The sandbox's environment comes first, and the request's overrides it. */
-int invocation_read(struct request *request, const struct target *target,
-                    struct invocation *invocation, struct error *err) MUST_CHECK;
+int command_request_read(struct request *request, const struct target *target,
+                         struct invocation *invocation, struct error *err) MUST_CHECK;
 /* Adds the words of an array, which may be absent, to `argv`. */
-int invocation_read_words(struct invocation *invocation, const struct input *input,
-                          const char *name, struct error *err) MUST_CHECK;
+int command_request_read_arguments(struct invocation *invocation, const struct input *input,
+                                   const char *name, struct error *err) MUST_CHECK;
 /* Adds the sandbox's environment. */
-void invocation_inherit(struct invocation *invocation, const struct target *target);
-void invocation_done(struct invocation *invocation);
+void command_request_inherit_env(struct invocation *invocation, const struct target *target);
+void command_request_done(struct invocation *invocation);

@@ -28,10 +28,10 @@ static void collected_done(struct collected *collected)
     buffer_done(&collected->stderr_bytes);
 }
 
-static int collect(struct follower *follower, struct collected *collected, struct error *err)
+static int collect(struct process_reader *follower, struct collected *collected, struct error *err)
 {
     do {
-        TRY(follower_next_unless_rewound(follower, err));
+        TRY(process_reader_next_unless_rewound(follower, err));
 
         const struct process_output *output = RECORD_AS(process_output, follower->link.frame);
         collected->truncated |= RECORD_AS(process_gap, follower->link.frame) != NULL;
@@ -95,23 +95,23 @@ static int reply_result(struct request *request, const struct process_exited *en
     return 0;
 }
 
-static int start(struct follower *follower, struct error *err)
+static int start(struct process_reader *follower, struct error *err)
 {
     char started[64];
 
-    TRY(follower_attach(follower, err));
+    TRY(process_reader_attach(follower, err));
     FORMAT(started, "{\"timeline\":%ld}", follower->timeline);
     return idempotency_save_reply(follower->request, started, err);
 }
 
 /* A repeat must not run the command again, even if the agent no longer knows of it. */
-static int rejoin(struct follower *follower, const json_t *started, struct error *err)
+static int rejoin(struct process_reader *follower, const json_t *started, struct error *err)
 {
     follower->start = NULL;
     follower->has_timeline = true;
     follower->timeline = json_get_integer(started, "timeline");
 
-    int result = follower_attach(follower, err);
+    int result = process_reader_attach(follower, err);
     if (result < 0 && follower->request->guest_errno == ESRCH)
         return refuse(
             follower->request, err, CONFLICT,
@@ -123,7 +123,7 @@ int exec_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO(collected_done) struct collected collected = {0};
     AUTO_IDEMPOTENCY struct idempotency claim = {0};
@@ -133,13 +133,14 @@ int exec_run(struct request *request, struct error *err)
 
     /* A repeat names the same process, which the agent does not start again. */
     struct id id = id_with_prefix("proc_", claim.uuid.text);
-    TRY(invocation_read(request, &target, &invocation, err));
+    TRY(command_request_read(request, &target, &invocation, err));
     TRY(input_base64(&body, "stdin_base64", MAY, SIZE_MAX, &input, err));
     invocation.start.process_id = id.text;
     invocation.start.awaited = true;
     invocation.start.input = buffer_bytes(&input);
 
-    AUTO_FOLLOWER struct follower follower = {request, &target, id.text, &invocation.start};
+    AUTO_PROCESS_READER struct process_reader follower = {request, &target, id.text,
+                                                          &invocation.start};
     TRY(claim.reply ? rejoin(&follower, claim.reply, err) : start(&follower, err));
     TRY(collect(&follower, &collected, err));
 

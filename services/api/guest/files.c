@@ -15,40 +15,40 @@
 /* For a request whose whole answer is `done`. */
 static int ask(struct request *request, struct message message, struct error *err)
 {
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
 
-    TRY(link_open_for(&link, request, err));
-    return link_ask(&link, message, TYPE(done), err);
+    TRY(agent_connection_open_path(&link, request, err));
+    return agent_connection_call(&link, message, TYPE(done), err);
 }
 
 int files_stat(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     struct place place = {0};
 
-    TRY(place_read(&body, "path", &place, err));
-    TRY(link_open_for(&link, request, err));
-    TRY(link_ask(&link, MESSAGE(file_stat, &place), TYPE(file_entry), err));
+    TRY(guest_path_read(&body, "path", &place, err));
+    TRY(agent_connection_open_path(&link, request, err));
+    TRY(agent_connection_call(&link, MESSAGE(file_stat, &place), TYPE(file_entry), err));
     return reply_json(request, 200, json_pack("{s:o}", "entry", file_entry_view(link.frame)));
 }
 
 int files_list(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     json_auto_t *entries = json_array();
     struct place place = {0};
     const char *after = NULL;
     int64_t depth = 1, size = 0;
     int more;
 
-    TRY(place_read(&body, "path", &place, err));
+    TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_integer(&body, "depth", MAY, 0, DEEPEST, &depth, err));
     if (request_parameter(request, "sandbox_id") && depth <= 1)
         TRY(input_raw_text(&body, "after", MAY, NAME_MAX, &after, err));
-    TRY(link_open_for(&link, request, err));
-    TRY(link_send(
+    TRY(agent_connection_open_path(&link, request, err));
+    TRY(agent_connection_send(
         &link, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MAX_ENTRIES, after), err));
     while ((more = link_next(&link, TYPE(file_entry), err)) > 0) {
         const struct file_entry *entry = link.frame;
@@ -57,7 +57,7 @@ int files_list(struct request *request, struct error *err)
         if (json_array_size(entries) == MAX_ENTRIES || size > MAX_LISTING_SIZE)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
-        TRY(request_gather(request, entries, file_entry_view(entry), err));
+        TRY(request_append_item(request, entries, file_entry_view(entry), err));
     }
     return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
 }
@@ -68,7 +68,7 @@ int files_mkdir(struct request *request, struct error *err)
     struct place place = {0};
     bool parents = true;
 
-    TRY(place_read(&body, "path", &place, err));
+    TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_boolean(&body, "parents", &parents, err));
     return ask(request, MESSAGE(file_mkdir, &place, parents), err) ?: reply_ok(request);
 }
@@ -79,7 +79,7 @@ int files_remove(struct request *request, struct error *err)
     struct place place = {0};
     bool recursive = false;
 
-    TRY(place_read(&body, "path", &place, err));
+    TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_boolean(&body, "recursive", &recursive, err));
     return ask(request, MESSAGE(file_remove, &place, recursive), err) ?: reply_ok(request);
 }
@@ -93,8 +93,8 @@ int files_rename(struct request *request, struct error *err)
     int answered = claim_once(request, &claim, err);
     if (answered)
         return answered;
-    TRY(place_read(&body, "old_path", &old, err));
-    TRY(place_read(&body, "new_path", &new, err));
+    TRY(guest_path_read(&body, "old_path", &old, err));
+    TRY(guest_path_read(&body, "new_path", &new, err));
     TRY(ask(request, MESSAGE(file_rename, &old, new.path), err));
     return idempotency_reply(request, json_pack("{s:b}", "ok", true), err);
 }

@@ -5,7 +5,8 @@
 
 #include "lib/clock.h"
 
-int place_read(const struct input *input, const char *name, struct place *place, struct error *err)
+int guest_path_read(const struct input *input, const char *name, struct place *place,
+                    struct error *err)
 {
     TRY(input_raw_text(input, name, MUST, MAX_PATH_LENGTH, &place->path, err));
     if (!*place->path)

@@ -9,22 +9,22 @@
 /* A cursor is the agent's `seq` in this many bits, below the sandbox's timeline. */
 #define SEQ_BITS 36
 
-static int64_t timeline_start(const struct follower *follower)
+static int64_t timeline_start(const struct process_reader *follower)
 {
     return follower->target->timeline << SEQ_BITS;
 }
 
 /* Whether the guest's processes are no longer those that were followed so far. */
-static bool timeline_has_changed(const struct follower *follower)
+static bool timeline_has_changed(const struct process_reader *follower)
 {
     if (follower->after > 0)
         return follower->after < timeline_start(follower);
     return follower->has_timeline && follower->timeline != follower->target->timeline;
 }
 
-static int attach_once(struct follower *follower, struct error *err)
+static int attach_once(struct process_reader *follower, struct error *err)
 {
-    struct link *link = &follower->link;
+    struct agent_connection *link = &follower->link;
     int64_t start = timeline_start(follower);
 
     if (timeline_has_changed(follower)) {
@@ -34,22 +34,23 @@ static int attach_once(struct follower *follower, struct error *err)
     }
     if (follower->after >= 0 && follower->after < start)
         follower->after = start;
-    TRY(link_open(link, follower->request, follower->target, err));
+    TRY(agent_connection_open(link, follower->request, follower->target, err));
     follower->has_timeline = true;
     follower->timeline = follower->target->timeline;
 
     /* Starting is safe to repeat: the agent knows the id. */
     int64_t seq = follower->after < 0 ? -1 : follower->after - start;
-    int result = link_ask(link,
-                          follower->start ? MESSAGE_OF(process_start, follower->start)
-                                          : MESSAGE(process_attach, follower->process_id, seq),
-                          TYPE(process_started), err);
+    int result =
+        agent_connection_call(link,
+                              follower->start ? MESSAGE_OF(process_start, follower->start)
+                                              : MESSAGE(process_attach, follower->process_id, seq),
+                              TYPE(process_started), err);
     /* An agent that has forgotten a process is in another VM, whatever the record says yet. */
     if (result < 0 && (follower->owes_gap || follower->pid) &&
         follower->request->refusal == NOT_FOUND) {
         follower->owes_gap = true;
         follower->pid = 0;
-        link_close(link);
+        agent_connection_close(link);
         return 0;
     }
     TRY(result);
@@ -59,13 +60,13 @@ static int attach_once(struct follower *follower, struct error *err)
     return 0;
 }
 
-static bool may_pass(const struct follower *follower, int result)
+static bool may_pass(const struct process_reader *follower, int result)
 {
     return result == -ENOTCONN ||
            (result == -ENOLINK && follower->request->refusal != RATE_LIMITED);
 }
 
-int follower_attach(struct follower *follower, struct error *err)
+int process_reader_attach(struct process_reader *follower, struct error *err)
 {
     int64_t deadline = deadline_in(RECONNECT_TIMEOUT);
     int result = attach_once(follower, err);
@@ -77,11 +78,11 @@ int follower_attach(struct follower *follower, struct error *err)
                      ?: attach_once(follower, err);
     }
     if (result == 0)
-        request_mark(follower->request, NOT_REFUSED);
+        request_set_refusal(follower->request, NOT_REFUSED);
     return result;
 }
 
-static int give_gap(struct follower *follower)
+static int give_gap(struct process_reader *follower)
 {
     follower->owes_gap = false;
     follower->rewound = true;
@@ -90,9 +91,9 @@ static int give_gap(struct follower *follower)
     return 0;
 }
 
-int follower_next(struct follower *follower, int64_t deadline, struct error *err)
+int process_reader_next(struct process_reader *follower, int64_t deadline, struct error *err)
 {
-    struct link *link = &follower->link;
+    struct agent_connection *link = &follower->link;
 
     if (follower->owes_gap)
         return give_gap(follower);
@@ -100,9 +101,9 @@ int follower_next(struct follower *follower, int64_t deadline, struct error *err
         return target_refuse_rewound(follower->request, follower->target, NOT_FOUND, err);
     follower->rewound = false;
 
-    int result = link->stream ? link_receive_by(link, deadline, err) : -ENOLINK;
+    int result = link->stream ? agent_connection_receive(link, deadline, err) : -ENOLINK;
     if (result == -ENOLINK) {
-        TRY(follower_attach(follower, err));
+        TRY(process_reader_attach(follower, err));
         return follower->owes_gap ? give_gap(follower) : 0;
     }
     TRY(result);
@@ -115,25 +116,25 @@ int follower_next(struct follower *follower, int64_t deadline, struct error *err
 
     int64_t seq = output ? output->seq : gap ? gap->seq : 0;
     if (seq <= 0 || seq >> SEQ_BITS || timeline_start(follower) + seq <= follower->after)
-        return link_distrust(link, err);
+        return agent_connection_reject_frame(link, err);
     follower->after = timeline_start(follower) + seq;
     return 0;
 }
 
-int follower_next_unless_rewound(struct follower *follower, struct error *err)
+int process_reader_next_unless_rewound(struct process_reader *follower, struct error *err)
 {
-    TRY(follower_next(follower, NO_DEADLINE, err));
+    TRY(process_reader_next(follower, NO_DEADLINE, err));
     if (follower->rewound)
         return target_refuse_rewound(follower->request, follower->target, CONFLICT, err);
     return 0;
 }
 
-void follower_done(struct follower *follower)
+void process_reader_done(struct process_reader *follower)
 {
-    link_close(&follower->link);
+    agent_connection_close(&follower->link);
 }
 
-const char *gap_reason_of(const struct follower *follower)
+const char *gap_reason_of(const struct process_reader *follower)
 {
     return follower->rewound ? "cursor_replay_unavailable" : "cursor_out_of_window";
 }

@@ -33,15 +33,15 @@ static json_t *process_view(const struct process_info *info)
     return view;
 }
 
-int processes_visit(struct link *link, const char *id, process_visitor *visit, void *context,
-                    struct error *err)
+int processes_for_each(struct agent_connection *link, const char *id, process_callback *visit,
+                       void *context, struct error *err)
 {
     int more;
 
-    TRY(link_send(link, MESSAGE(process_query, id), err));
+    TRY(agent_connection_send(link, MESSAGE(process_query, id), err));
     for (int count = 0; (more = link_next(link, TYPE(process_info), err)) > 0; count++) {
         if (count == MAX_PROCESSES)
-            return link_distrust(link, err);
+            return agent_connection_reject_frame(link, err);
         TRY(visit(link->frame, context, err));
     }
     return more;
@@ -58,9 +58,10 @@ static int add_to_page(const struct process_info *info, void *context, struct er
 
 static int query(struct request *request, const char *id, struct page *page, struct error *err)
 {
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
 
-    return link_open_for(&link, request, err) ?: processes_visit(&link, id, add_to_page, page, err);
+    return agent_connection_open_path(&link, request, err)
+               ?: processes_for_each(&link, id, add_to_page, page, err);
 }
 
 int processes_list(struct request *request, struct error *err)
@@ -85,11 +86,11 @@ int process_get(struct request *request, struct error *err)
 
 static int send_signal(struct request *request, struct process_signal signal, struct error *err)
 {
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
 
     signal.process_id = request_parameter(request, "process_id");
-    TRY(link_open_for(&link, request, err));
-    TRY(link_ask(&link, MESSAGE_OF(process_signal, &signal), TYPE(done), err));
+    TRY(agent_connection_open_path(&link, request, err));
+    TRY(agent_connection_call(&link, MESSAGE_OF(process_signal, &signal), TYPE(done), err));
     return reply_ok(request);
 }
 
@@ -98,7 +99,7 @@ int process_send_signal(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     struct process_signal signal = {0};
 
-    TRY(input_integer(&body, "signal", MUST, 1, HIGHEST_SIGNAL, &signal.signal, err));
+    TRY(input_integer(&body, "signal", MUST, 1, MAX_SIGNAL_NUMBER, &signal.signal, err));
     return send_signal(request, signal, err);
 }
 
@@ -107,16 +108,16 @@ int process_kill(struct request *request, struct error *err)
     return send_signal(request, (struct process_signal){.kill_tree = true}, err);
 }
 
-int process_feed(struct link *link, const char *id, struct buffer *data, bool close,
-                 struct error *err)
+int process_send_input(struct agent_connection *link, const char *id, struct buffer *data,
+                       bool close, struct error *err)
 {
     do {
         size_t length = MIN(data->length, CHUNK_SIZE);
 
-        TRY(link_send(
+        TRY(agent_connection_send(
             link, MESSAGE(process_input, id, {data->data, length}, close && length == data->length),
             err));
-        TRY(link_await_done(link, err));
+        TRY(agent_connection_wait_done(link, err));
         buffer_consume(data, length);
     } while (data->length > 0);
     return 0;
@@ -126,15 +127,15 @@ int process_write_stdin(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "process_id");
     struct input query = input_of_query(request);
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     AUTO_BUFFER struct buffer data = {0};
     bool close = false;
 
     TRY(input_boolean(&query, "close", &close, err));
-    TRY(link_open_for(&link, request, err));
+    TRY(agent_connection_open_path(&link, request, err));
     for (int more = 1; more;) {
         TRY(more = http_read(request->http, &data, err));
-        TRY(process_feed(&link, id, &data, close && !more, err));
+        TRY(process_send_input(&link, id, &data, close && !more, err));
     }
     return reply_ok(request);
 }

@@ -13,11 +13,12 @@ int files_write_batch(struct request *request, struct error *err);
  * Answers the link's request with the file. A failure in the middle cuts the connection, so that no
  * client takes a part for the whole.
  */
-int transfer_send_file(struct link *link, const struct file_read *read, struct error *err)
-    MUST_CHECK;
+int transfer_send_file(struct agent_connection *link, const struct file_read *read,
+                       struct error *err) MUST_CHECK;
 /* Reads a part of a given `length` into an empty buffer. */
-int transfer_fetch(struct link *link, const struct file_read *read, struct buffer *data,
-                   struct error *err) MUST_CHECK;
+int transfer_read(struct agent_connection *link, const struct file_read *read, struct buffer *data,
+                  struct error *err) MUST_CHECK;
 /* Writing a file in parts, which asking `done` ends. */
-int transfer_begin(struct link *link, const struct file_write *write, struct error *err) MUST_CHECK;
-int transfer_add(struct link *link, struct bytes data, struct error *err) MUST_CHECK;
+int transfer_begin_write(struct agent_connection *link, const struct file_write *write,
+                         struct error *err) MUST_CHECK;
+int transfer_write(struct agent_connection *link, struct bytes data, struct error *err) MUST_CHECK;

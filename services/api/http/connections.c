@@ -12,7 +12,7 @@
 
 /* With TLS, a WebSocket and a link to a guest. */
 #define DESCRIPTORS_PER_CLIENT 6
-#define MIN_BYTES_A_SECOND KIB(16)
+#define MIN_BYTES_PER_SECOND KIB(16)
 /* A timeout is this many rounds of the watch, or of TCP's probes. */
 #define ROUNDS 12
 /* A peer that is there, even one that reads nothing, answers one of so many tries. */
@@ -39,7 +39,7 @@ static int64_t timeout_ms(void)
     return timeout ?: (timeout = setting_milliseconds(SETTING_CLIENT_TIMEOUT));
 }
 
-int64_t clients_most(void)
+int64_t clients_maximum(void)
 {
     struct rlimit descriptors = {0};
 
@@ -48,36 +48,36 @@ int64_t clients_most(void)
                (int64_t)(descriptors.rlim_cur / DESCRIPTORS_PER_CLIENT));
 }
 
-void client_excuse(struct client *client)
+void client_stop_timeout(struct client *client)
 {
     if (client->due_us)
         TAILQ_REMOVE(&awaited, client, among_awaited);
     client->due_us = 0;
 }
 
-void client_await(struct client *client)
+void client_start_timeout(struct client *client)
 {
-    client_excuse(client);
+    client_stop_timeout(client);
     if (!client->is_counted)
         return;
     client->due_us = now_us() + timeout_ms() * 1000;
     TAILQ_INSERT_TAIL(&awaited, client, among_awaited);
 }
 
-void client_allow(struct client *client, size_t bytes)
+void client_extend_timeout(struct client *client, size_t bytes)
 {
     if (client->due_us)
-        client->due_us += (int64_t)bytes * 1000000 / MIN_BYTES_A_SECOND;
+        client->due_us += (int64_t)bytes * 1000000 / MIN_BYTES_PER_SECOND;
 }
 
-void client_set_servant(struct client *client, struct fiber *servant)
+void client_set_handler(struct client *client, struct fiber *servant)
 {
     client->servant = servant;
 }
 
 static void stop_counting(struct client *client)
 {
-    client_excuse(client);
+    client_stop_timeout(client);
     if (!client->is_counted)
         return;
     client->is_counted = false;
@@ -104,7 +104,7 @@ static bool has_gone(const struct client *client)
             MAX(tcp.tcpi_retransmits, tcp.tcpi_probes) >= UNANSWERED_TRIES);
 }
 
-void clients_watch(void *argument UNUSED)
+void clients_run_timeouts(void *argument UNUSED)
 {
     while (fiber_sleep(timeout_ms() / ROUNDS + 1) == 0) {
         int64_t now = now_us();
@@ -161,9 +161,9 @@ struct peer client_peer(const struct client *client)
     return client->peer;
 }
 
-struct client *client_admit(int socket)
+struct client *client_register(int socket)
 {
-    if (count >= clients_most()) {
+    if (count >= clients_maximum()) {
         if (TAILQ_EMPTY(&awaited))
             return NULL;
         cut(TAILQ_FIRST(&awaited));
@@ -175,11 +175,11 @@ struct client *client_admit(int socket)
     TAILQ_INSERT_TAIL(&all, client, among_all);
     count++;
     keep_in_touch(socket);
-    client_await(client);
+    client_start_timeout(client);
     return client;
 }
 
-struct client *client_share(struct client *client)
+struct client *client_add_reference(struct client *client)
 {
     client->references++;
     return client;

@@ -21,24 +21,24 @@ struct peer {
 };
 
 /* A fiber's whole life: cuts the connections that are due. */
-void clients_watch(void *argument);
+void clients_run_timeouts(void *argument);
 /* How many there may be. */
-int64_t clients_most(void);
+int64_t clients_maximum(void);
 
 /* Watches the socket, which stays the caller's, and awaits its first move. NULL if all are busy. */
-struct client *client_admit(int socket);
+struct client *client_register(int socket);
 struct peer client_peer(const struct client *client);
 /* Another reference. The connection counts until the last is released. */
-struct client *client_share(struct client *client);
+struct client *client_add_reference(struct client *client);
 void release_client(struct client **reference);
 /* Before the socket is closed, unless by the last reference's holder and with no wait between. */
 void client_forget_socket(struct client *client);
 
 /* The next move is the client's, and is due within --client-timeout. */
-void client_await(struct client *client);
+void client_start_timeout(struct client *client);
 /* Gives it time for this many more bytes, at the slowest rate that is borne. */
-void client_allow(struct client *client, size_t bytes);
+void client_extend_timeout(struct client *client, size_t bytes);
 /* The next move is the API's. */
-void client_excuse(struct client *client);
+void client_stop_timeout(struct client *client);
 /* The fiber to cancel if the connection is cut, or NULL. */
-void client_set_servant(struct client *client, struct fiber *servant);
+void client_set_handler(struct client *client, struct fiber *servant);

@@ -8,7 +8,7 @@
 #include "lib/async/fiber.h"
 #include "lib/digest.h"
 #include "lib/log.h"
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 
 #define HEADER "idempotency-key"
 #define MAX_KEY_LENGTH 1024
@@ -113,7 +113,7 @@ void idempotency_done(struct idempotency *idempotency)
     struct error err;
 
     json_decref(idempotency->reply);
-    if (owner && !http_has_answered(owner->http) &&
+    if (owner && !http_has_responded(owner->http) &&
         db_idempotency_key_release(owner->org_id.text, key_hash(owner).text, &err) < 0)
         log_warning("release an idempotency key: %s", err.message);
 }

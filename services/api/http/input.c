@@ -11,7 +11,7 @@
 #define MAX_VARIABLE_LENGTH 8192
 #define MAX_ENVIRONMENT_SIZE 65536
 #define MAX_METADATA 64
-#define MAX_METADATUM_LENGTH 1024
+#define MAX_METADATA_VALUE_LENGTH 1024
 #define MAX_METADATA_SIZE 16384
 
 struct input input_of_body(struct request *request)
@@ -123,7 +123,7 @@ static json_t *decode_string(const json_t *value)
     return json_stringn_nocheck(bytes.data, bytes.length);
 }
 
-int input_decode_twin(const struct input *input, const char *name, struct error *err)
+int input_decode_base64_variant(const struct input *input, const char *name, struct error *err)
 {
     AUTO_FREE char *twin = xasprintf("%s_base64", name);
     json_t *encoded = input_get(input, twin), *member;
@@ -148,7 +148,7 @@ int input_decode_twin(const struct input *input, const char *name, struct error 
 int input_raw_text(const struct input *input, const char *name, enum presence presence,
                    size_t longest, const char **text, struct error *err)
 {
-    TRY(input_decode_twin(input, name, err));
+    TRY(input_decode_base64_variant(input, name, err));
     return input_text(input, name, presence, longest, text, err);
 }
 
@@ -251,7 +251,7 @@ int input_metadata(const struct input *input, const char *name, struct error *er
         if (!json_is_string(value) && !json_is_integer(value) && !json_is_boolean(value))
             return input_refuse(&metadata, key, err, "must be a string, an integer or a boolean");
         if (json_is_string(value))
-            TRY(input_text(&metadata, key, MUST, MAX_METADATUM_LENGTH, &text, err));
+            TRY(input_text(&metadata, key, MUST, MAX_METADATA_VALUE_LENGTH, &text, err));
         size += strlen(key) + strlen(text);
     }
     if (json_object_size(metadata.object) > MAX_METADATA || size > MAX_METADATA_SIZE)

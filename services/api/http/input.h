@@ -9,7 +9,7 @@
 
 #define MAX_PATH_LENGTH 4096
 #define MAX_USER_LENGTH 63
-#define HIGHEST_SIGNAL 64
+#define MAX_SIGNAL_NUMBER 64
 
 /* An object in a request. `prefix` is "" at the top, and such as "resources." further in. */
 struct input {
@@ -46,7 +46,8 @@ int input_choice(const struct input *input, const char *name, enum presence pres
  * NAME_base64 may stand in for a string, or an array or object of strings, with bytes that JSON
  * cannot hold. This gives the field what that twin spells, if it is there.
  */
-int input_decode_twin(const struct input *input, const char *name, struct error *err) MUST_CHECK;
+int input_decode_base64_variant(const struct input *input, const char *name, struct error *err)
+    MUST_CHECK;
 /* input_text for a field that may have a twin. */
 int input_raw_text(const struct input *input, const char *name, enum presence presence,
                    size_t longest, const char **text, struct error *err) MUST_CHECK;

@@ -76,7 +76,7 @@ static void carry_tls(struct stream *peer, struct client *client)
         return;
 
     AUTO_STREAM struct stream *server = stream_new(pair[0]);
-    http_adopt(pair[1], client);
+    http_add_connection(pair[1], client);
     stream_relay_with_linger(server, peer, FAREWELL_MS);
 }
 
@@ -109,7 +109,7 @@ static void refuse_plain(struct stream *peer)
 static void receive(int connection, void *context UNUSED)
 {
     AUTO_STREAM struct stream *peer = stream_new(connection);
-    AUTO_CLIENT struct client *client = client_admit(connection);
+    AUTO_CLIENT struct client *client = client_register(connection);
     uint8_t first;
 
     if (!client || fiber_wait_fd(connection, POLLIN, NO_DEADLINE) < 0 ||
@@ -121,7 +121,7 @@ static void receive(int connection, void *context UNUSED)
     } else if (operators_context && !is_from_this_host(connection)) {
         refuse_plain(peer);
     } else {
-        http_adopt(take_fd(&peer->fd), client);
+        http_add_connection(take_fd(&peer->fd), client);
     }
 }
 
@@ -130,7 +130,7 @@ static void accept_connections(void *argument UNUSED)
     socket_serve(listener, receive, NULL);
 }
 
-int front_open(struct error *err)
+int listener_start(struct error *err)
 {
     const char *host = setting_text(SETTING_LISTEN);
     int port = (int)setting_integer(SETTING_PORT);
@@ -141,7 +141,7 @@ int front_open(struct error *err)
         TRY(load_certificate(err));
     if (address_parse(&address, host, port, err) < 0 || socket_listen(&address, &listener, err) < 0)
         return fail_context(err, "%s, port %d", host, port);
-    fiber_spawn(clients_watch, NULL);
+    fiber_spawn(clients_run_timeouts, NULL);
     fiber_spawn(accept_connections, NULL);
     return 0;
 }

@@ -8,4 +8,4 @@
 #include "lib/error.h"
 
 /* Accepts from now on, and hands each connection to the HTTP server. */
-int front_open(struct error *err) MUST_CHECK;
+int listener_start(struct error *err) MUST_CHECK;

@@ -66,7 +66,7 @@ int page_append(struct page *page, const char *key, json_t *item, struct error *
     page->more |= (int64_t)count == page->limit || (count > 0 && page->size > MAX_PAGE_SIZE);
     if (page->more)
         return 0;
-    TRY(request_gather(page->request, page->items, TAKE(owned), err));
+    TRY(request_append_item(page->request, page->items, TAKE(owned), err));
     free(page->last_key);
     page->last_key = xstrdup(key);
     return 0;

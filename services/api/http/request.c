@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const struct refusal_row refusal_rows[] = {
+const struct refusal_info refusal_table[] = {
     [NOT_REFUSED] = {"internal", 500, true},
     [INVALID_REQUEST] = {"invalid_request", 400},
     [WRONG_METHOD] = {"invalid_request", 405},
@@ -33,11 +33,12 @@ bool request_accepts_events(const struct request *request)
     return strcasestr(http_header(request->http, "accept") ?: "", "text/event-stream") != NULL;
 }
 
-int request_hold(struct request *request, enum resource resource, size_t amount, struct error *err)
+int request_reserve(struct request *request, enum resource resource, size_t amount,
+                    struct error *err)
 {
     if (share_reserve(&request->http->holding, resource, (int64_t)amount, err) == 0)
         return 0;
-    request_mark(request, RATE_LIMITED);
+    request_set_refusal(request, RATE_LIMITED);
     return failed(err);
 }
 
@@ -46,10 +47,10 @@ void request_release_memory(struct request *request, size_t bytes)
     share_release(&request->http->holding, MEMORY, (int64_t)bytes);
 }
 
-int request_gather(struct request *request, json_t *array, json_t *item, struct error *err)
+int request_append_item(struct request *request, json_t *array, json_t *item, struct error *err)
 {
     json_array_append_new(array, item);
-    return request_hold(request, MEMORY, json_footprint(item), err);
+    return request_reserve(request, MEMORY, json_footprint(item), err);
 }
 
 /* As much again as the body takes, for what is decoded or copied out of it. */
@@ -59,7 +60,7 @@ static int hold_body(struct request *request, struct error *err)
 
     request_release_memory(request, request->body_cost);
     request->body_cost = 0;
-    TRY(request_hold(request, MEMORY, cost, err));
+    TRY(request_reserve(request, MEMORY, cost, err));
     request->body_cost = cost;
     return 0;
 }
@@ -83,16 +84,16 @@ int request_parse_body(struct request *request, struct bytes text, struct error 
                         fault.line, fault.column, (int)(quotation - fault.text), fault.text);
 }
 
-void request_mark(struct request *request, enum refusal refusal)
+void request_set_refusal(struct request *request, enum refusal refusal)
 {
     request->refusal = refusal;
     request->guest_errno = 0;
     json_array_clear(request->details);
 }
 
-void request_blame(struct request *request, const char *field, struct error *err)
+void request_set_invalid_field(struct request *request, const char *field, struct error *err)
 {
-    request_mark(request, INVALID_REQUEST);
+    request_set_refusal(request, INVALID_REQUEST);
     request_add_detail(request, "field", field);
     error_prefix(err, "%s", field);
 }
@@ -119,13 +120,13 @@ int reply_text(struct request *request, unsigned status, const char *content_typ
     struct buffer body = {0};
 
     buffer_append(&body, text, strlen(text));
-    http_answer(request->http, status, content_type, &body);
+    http_respond(request->http, status, content_type, &body);
     return 0;
 }
 
 int reply_constant(struct request *request, const char *content_type, const char *text)
 {
-    http_answer(request->http, 200, content_type, &(struct buffer){(char *)text, strlen(text)});
+    http_respond(request->http, 200, content_type, &(struct buffer){(char *)text, strlen(text)});
     return 0;
 }
 
@@ -142,7 +143,7 @@ int reply_ok(struct request *request)
     return reply_text(request, 200, JSON_TYPE, "{\"ok\":true}");
 }
 
-int reply_nothing(struct request *request)
+int reply_no_content(struct request *request)
 {
     return reply_text(request, 204, NULL, "");
 }

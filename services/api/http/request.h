@@ -10,10 +10,11 @@
 
 /* Fails the request with a status and code of the API's; the message is the error's. */
 #define refuse(request, err, refusal, ...) \
-    (request_mark(request, refusal), fail(err, EINVAL, __VA_ARGS__))
+    (request_set_refusal(request, refusal), fail(err, EINVAL, __VA_ARGS__))
 /* Refuses what is wrong with one field, and names it in the message and the details. */
 #define refuse_field(request, err, field, ...) \
-    (error_set(err, EINVAL, __VA_ARGS__), request_blame(request, field, err), failed(err))
+    (error_set(err, EINVAL, __VA_ARGS__), request_set_invalid_field(request, field, err), \
+     failed(err))
 
 enum refusal {
     NOT_REFUSED, /* a failure is then the server's own */
@@ -36,7 +37,7 @@ enum refusal {
     SERVICE_UNAVAILABLE,
 };
 
-struct refusal_row {
+struct refusal_info {
     const char *code;
     unsigned status;
     bool retryable;
@@ -63,24 +64,24 @@ struct request {
     int guest_errno; /* if the refusal is an agent's */
 };
 
-extern const struct refusal_row refusal_rows[];
+extern const struct refusal_info refusal_table[];
 
 const char *request_parameter(const struct request *request, const char *name);
 bool request_accepts_events(const struct request *request);
 
 /* These two count against the caller's share of the API, until its handler returns. */
-int request_hold(struct request *request, enum resource resource, size_t amount, struct error *err)
-    MUST_CHECK;
+int request_reserve(struct request *request, enum resource resource, size_t amount,
+                    struct error *err) MUST_CHECK;
 /* Appends an item, which it takes, to an array that is gathered for the answer. */
-int request_gather(struct request *request, json_t *array, json_t *item, struct error *err)
+int request_append_item(struct request *request, json_t *array, json_t *item, struct error *err)
     MUST_CHECK;
 void request_release_memory(struct request *request, size_t bytes);
 
 /* Makes `text`, which must be a JSON object, the body. */
 int request_parse_body(struct request *request, struct bytes text, struct error *err) MUST_CHECK;
 
-void request_mark(struct request *request, enum refusal refusal);
-void request_blame(struct request *request, const char *field, struct error *err);
+void request_set_refusal(struct request *request, enum refusal refusal);
+void request_set_invalid_field(struct request *request, const char *field, struct error *err);
 /* After a refusal, which clears them. */
 void request_add_detail(struct request *request, const char *key, const char *value);
 const char *request_detail(const struct request *request, const char *key);
@@ -92,4 +93,4 @@ int reply_text(struct request *request, unsigned status, const char *content_typ
 /* With no copy, so the text must last for ever. */
 int reply_constant(struct request *request, const char *content_type, const char *text);
 int reply_ok(struct request *request);
-int reply_nothing(struct request *request);
+int reply_no_content(struct request *request);

@@ -18,7 +18,7 @@
 /* How far a body may run ahead of whoever consumes it. */
 #define WINDOW KIB(256)
 /* How much of a body that nobody has asked for is read, in order to answer after it. */
-#define MAX_UNWANTED MIB(32)
+#define MAX_DISCARDED_BODY_SIZE MIB(32)
 
 /* One request: shared by libmicrohttpd and a fiber, and freed when both are done with it. */
 struct exchange {
@@ -111,11 +111,11 @@ static void run_handler(void *argument)
 
         /* A suspended connection would notice nothing by itself. */
         exchange->hangup = fiber_cancel_on_hangup(info->connect_fd);
-        client_set_servant(exchange->client, exchange->fiber);
+        client_set_handler(exchange->client, exchange->fiber);
         handle_request(&exchange->http);
     }
     if (exchange->client)
-        client_set_servant(exchange->client, NULL);
+        client_set_handler(exchange->client, NULL);
     share_release_except(&exchange->http.holding, (int64_t)exchange->output.length);
     release_watch(&exchange->hangup);
     exchange->fiber = NULL;
@@ -193,9 +193,10 @@ static void exchange_start(struct exchange *exchange, const char *method, const 
     exchange->is_secure =
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
             ->client_addr->sa_family == AF_UNIX;
-    exchange->at_door = http_header(http, "expect") || declared_length(http) > MAX_UNWANTED;
+    exchange->at_door =
+        http_header(http, "expect") || declared_length(http) > MAX_DISCARDED_BODY_SIZE;
     exchange->fiber_done = false;
-    client_excuse(exchange->client);
+    client_stop_timeout(exchange->client);
     fiber_spawn(run_handler, exchange);
 }
 
@@ -256,7 +257,7 @@ static enum MHD_Result queue_answer(struct exchange *exchange)
                                 json_string_value(json_array_get(header, 1)));
 
     if (exchange->streamed || exchange->status == MHD_HTTP_SWITCHING_PROTOCOLS)
-        client_excuse(exchange->client);
+        client_stop_timeout(exchange->client);
 
     enum MHD_Result result = MHD_queue_response(exchange->connection, exchange->status, response);
     MHD_destroy_response(response);
@@ -269,11 +270,11 @@ static enum MHD_Result queue_answer(struct exchange *exchange)
 static enum MHD_Result take_input(struct exchange *exchange, const char *data, size_t *length)
 {
     if (exchange->status || exchange->fiber_done) {
-        client_allow(exchange->client, *length);
+        client_extend_timeout(exchange->client, *length);
         exchange->unwanted +=
             exchange->body_wanted && exchange->status != MHD_HTTP_CONTENT_TOO_LARGE ? 0 : *length;
         *length = 0;
-        return exchange->status && exchange->unwanted <= MAX_UNWANTED ? MHD_YES : MHD_NO;
+        return exchange->status && exchange->unwanted <= MAX_DISCARDED_BODY_SIZE ? MHD_YES : MHD_NO;
     }
     if (exchange->input.length >= WINDOW) {
         suspend(exchange);
@@ -324,8 +325,8 @@ static void on_completed(void *context UNUSED, struct MHD_Connection *connection
     if (exchange->streamed)
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds);
     release_watch(&exchange->hangup);
-    client_set_servant(exchange->client, NULL);
-    client_await(exchange->client);
+    client_set_handler(exchange->client, NULL);
+    client_start_timeout(exchange->client);
     exchange->client = NULL;
     exchange->connection = NULL;
     condition_broadcast(&exchange->changed);
@@ -338,7 +339,7 @@ static void on_connection(void *context UNUSED, struct MHD_Connection *connectio
                           void **client, enum MHD_ConnectionNotificationCode code)
 {
     if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *client = client_share(newcomer);
+        *client = client_add_reference(newcomer);
     else
         release_client((struct client **)client);
 }
@@ -380,7 +381,7 @@ void http_serve(void (*handle)(struct http *http))
     event_add(server_turn, NULL);
 }
 
-void http_adopt(int connection, struct client *client)
+void http_add_connection(int connection, struct client *client)
 {
     struct sockaddr_storage peer = {0};
     socklen_t length = sizeof(peer);
@@ -460,11 +461,11 @@ static void await_client(struct exchange *exchange, size_t bytes)
 {
     if (!exchange->client)
         return;
-    client_await(exchange->client);
-    client_allow(exchange->client, bytes);
+    client_start_timeout(exchange->client);
+    client_extend_timeout(exchange->client, bytes);
 }
 
-int http_gather(struct http *http, size_t length, struct buffer *body, struct error *err)
+int http_read_at_least(struct http *http, size_t length, struct buffer *body, struct error *err)
 {
     struct exchange *exchange = exchange_of(http);
     int more = 1;
@@ -474,26 +475,26 @@ int http_gather(struct http *http, size_t length, struct buffer *body, struct er
          (before = body->length) < length && (more = http_read(http, body, err)) > 0;) {
         TRY(share_reserve(&http->holding, MEMORY, (int64_t)(body->length - before), err));
         if (exchange->client)
-            client_allow(exchange->client, body->length - before);
+            client_extend_timeout(exchange->client, body->length - before);
     }
     if (exchange->client)
-        client_excuse(exchange->client);
+        client_stop_timeout(exchange->client);
     return more;
 }
 
 int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
 {
-    int more = declared_length(http) > limit ? 1 : http_gather(http, limit + 1, body, err);
+    int more = declared_length(http) > limit ? 1 : http_read_at_least(http, limit + 1, body, err);
 
     return more > 0 ? fail(err, EFBIG, "the body is larger than %zu bytes", limit) : more;
 }
 
-bool http_has_answered(const struct http *http)
+bool http_has_responded(const struct http *http)
 {
     return exchange_of(http)->status != 0;
 }
 
-void http_answer(struct http *http, unsigned status, const char *content_type, struct buffer *body)
+void http_respond(struct http *http, unsigned status, const char *content_type, struct buffer *body)
 {
     struct exchange *exchange = exchange_of(http);
 

@@ -28,7 +28,7 @@ struct http {
 /* `handle` should answer; one that does not, or leaves a stream open, has its connection cut. */
 void http_serve(void (*handle)(struct http *http));
 /* Takes a connection to the client. One on a Unix socket is taken to have come by TLS. */
-void http_adopt(int connection, struct client *client);
+void http_add_connection(int connection, struct client *client);
 /* For libmicrohttpd's other parts, until the next wait. NULL once the client has gone. */
 struct MHD_Connection *http_connection(const struct http *http);
 
@@ -48,15 +48,16 @@ int http_read(struct http *http, struct buffer *body, struct error *err) MUST_CH
  * Appends until `body` has `length` bytes, and returns 1, or until the end, and returns 0. This is
  * for what is held whole: the client may not dawdle, and the holding takes what is added (-EUSERS).
  */
-int http_gather(struct http *http, size_t length, struct buffer *body, struct error *err)
+int http_read_at_least(struct http *http, size_t length, struct buffer *body, struct error *err)
     MUST_CHECK;
 /* The same for all of it; -EFBIG past `limit`. */
 int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
     MUST_CHECK;
 
-bool http_has_answered(const struct http *http);
+bool http_has_responded(const struct http *http);
 /* Takes the body's bytes. `content_type` may be NULL. */
-void http_answer(struct http *http, unsigned status, const char *content_type, struct buffer *body);
+void http_respond(struct http *http, unsigned status, const char *content_type,
+                  struct buffer *body);
 /* An answer in parts. */
 void http_begin(struct http *http, unsigned status, const char *content_type, int64_t length);
 int http_write(struct http *http, const void *data, size_t length, struct error *err) MUST_CHECK;

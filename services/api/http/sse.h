@@ -4,7 +4,7 @@
 #include "services/api/http/request.h"
 
 /* Send a comment when there has been nothing else for this long. */
-#define SSE_QUIET_MS SECONDS(15)
+#define SSE_KEEPALIVE_INTERVAL SECONDS(15)
 #define NO_EVENT_ID 0
 
 /* Leaves `id` alone if the request has no Last-Event-ID. */

@@ -103,8 +103,8 @@ void anonymous_count(struct request *request, struct error *err)
 
     bool is_past_rate = add_request(source.address, ADDRESS_RATE);
     is_past_rate |= add_request(source.client, CLIENT_RATE);
-    if (!is_past_rate || request->refusal != UNAUTHORIZED || http_has_answered(request->http))
+    if (!is_past_rate || request->refusal != UNAUTHORIZED || http_has_responded(request->http))
         return;
-    request_mark(request, RATE_LIMITED);
+    request_set_refusal(request, RATE_LIMITED);
     error_prefix(err, "too many requests with no valid key");
 }

@@ -50,7 +50,7 @@ static void trim_after_peaks(void *argument UNUSED)
 
 void fair_share_start(void)
 {
-    resources[REQUESTS].unheld = clients_most();
+    resources[REQUESTS].unheld = clients_maximum();
     resources[MEMORY].unheld = least_unheld_memory = setting_bytes(SETTING_API_MEMORY);
     fiber_spawn(trim_after_peaks, NULL);
 }

@@ -6,7 +6,7 @@
 #include "lib/clock.h"
 #include "lib/map.h"
 #include "lib/service/settings.h"
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 
 #define SECOND_US 1000000
 
@@ -47,7 +47,7 @@ static int admit_to(struct request *request, const char *account, struct error *
     TRY(check_rate(request, account, err));
     if (share_open(&request->http->holding, account, err) == 0)
         return 0;
-    request_mark(request, RATE_LIMITED);
+    request_set_refusal(request, RATE_LIMITED);
     return failed(err);
 }
 

@@ -24,7 +24,7 @@ int mcp_create(struct tool_call *call, struct error *err)
                                      "idle_timeout", IDLE_TIMEOUT));
     TRY(create_commit(&(struct create_request){{request, scope.create}}, &operation, err));
     TRY(create_await(request, &operation, err));
-    return tool_say(call, "%s", operation.sandbox_id.text);
+    return tool_add_text(call, "%s", operation.sandbox_id.text);
 }
 
 int mcp_list(struct tool_call *call, struct error *err)
@@ -33,11 +33,11 @@ int mcp_list(struct tool_call *call, struct error *err)
     AUTO_EXCERPT struct excerpt lines = {0};
     AUTO_ROWS struct sandbox_summary_row *rows = NULL;
 
-    TRY(db_sandbox_summarize(request->org_id.text, SCOPE_KEY, scope_mark(request).text,
+    TRY(db_sandbox_summarize(request->org_id.text, SCOPE_KEY, scope_digest(request).text,
                              MAX_LISTED + 1, &rows, err));
     for (size_t row = 0; row < db_row_count(rows); row++)
         excerpt_add_text(&lines, row < MAX_LISTED ? rows[row].line : "[… the rest is cut …]");
-    return rows ? tool_show(call, &lines) : tool_say(call, "You have no sandboxes.");
+    return rows ? tool_add_excerpt(call, &lines) : tool_add_text(call, "You have no sandboxes.");
 }
 
 /* Takes `arguments`. */
@@ -63,18 +63,18 @@ int mcp_checkpoint(struct tool_call *call, struct error *err)
     struct id id;
 
     TRY(take_checkpoint(call, &id, err));
-    return tool_say(call, "%s", id.text);
+    return tool_add_text(call, "%s", id.text);
 }
 
 static int list_changes(struct tool_call *call, const char *from, const char *to, struct error *err)
 {
     struct place place = {tool_text(call, "path") ?: "~"};
     AUTO_EXCERPT struct excerpt lines = {0};
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     int count = 0, more;
 
     TRY(store_connection_open(&link, call->arguments.request, from, to, err));
-    TRY(link_send(&link, MESSAGE(file_diff, &place, .limit = MAX_LISTED + 1), err));
+    TRY(agent_connection_send(&link, MESSAGE(file_diff, &place, .limit = MAX_LISTED + 1), err));
     while ((more = link_next(&link, TYPE(file_change), err)) > 0 && count++ < MAX_LISTED) {
         const struct file_change *change = link.frame;
 
@@ -85,7 +85,7 @@ static int list_changes(struct tool_call *call, const char *from, const char *to
     TRY(more);
     if (more)
         excerpt_add_text(&lines, "[… the rest is cut; give a narrower path …]");
-    return count ? tool_show(call, &lines) : tool_say(call, "Nothing has changed.");
+    return count ? tool_add_excerpt(call, &lines) : tool_add_text(call, "Nothing has changed.");
 }
 
 /* Only snapshots can be compared, so it takes one of the present, and forgets that again. */
@@ -120,7 +120,7 @@ int mcp_rollback(struct tool_call *call, struct error *err)
 {
     TRY(operate(call, OP_ROLLBACK,
                 json_pack("{s:s}", "snapshot_name", tool_text(call, "checkpoint")), NULL, err));
-    return tool_say(call, "Rolled back.");
+    return tool_add_text(call, "Rolled back.");
 }
 
 int mcp_fork(struct tool_call *call, struct error *err)
@@ -134,12 +134,12 @@ int mcp_fork(struct tool_call *call, struct error *err)
                           "snapshot_name", tool_text(call, "checkpoint")),
                 &result, err));
     json_array_foreach (json_object_get(result, "sandbox_ids"), index, id)
-        tool_say(call, "%s", json_string_value(id));
+        tool_add_text(call, "%s", json_string_value(id));
     return 0;
 }
 
 int mcp_delete(struct tool_call *call, struct error *err)
 {
     TRY(operate(call, OP_DELETE, NULL, NULL, err));
-    return tool_say(call, "Deleted.");
+    return tool_add_text(call, "Deleted.");
 }

@@ -90,7 +90,7 @@ static int read_outcome(struct request *request, struct stream *guest, struct ou
     for (;;) {
         /* For the longest line so far, as much again once it is parsed, and each image. */
         if (body->length > held) {
-            TRY(request_hold(request, MEMORY, (body->length - held) * (2 + MAX_IMAGES), err));
+            TRY(request_reserve(request, MEMORY, (body->length - held) * (2 + MAX_IMAGES), err));
             held = body->length;
         }
         if (response.status == HTTP_STATUS_OK && body->length > seen &&
@@ -124,10 +124,10 @@ int mcp_run_code(struct tool_call *call, struct error *err)
     int64_t timeout_s = tool_integer(call, "timeout", DEFAULT_TIMEOUT_S);
     AUTO(outcome_done) struct outcome outcome = {.images = json_array()};
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_PORT_LINK struct port_link port = {0};
+    AUTO_PORT_CONNECTION struct port_connection port = {0};
 
     TRY(target_find(request, call->sandbox_id.text, &target, err));
-    if (port_dial(&port, request, &target, INTERPRETER_PORT, err) < 0)
+    if (port_connection_open(&port, request, &target, INTERPRETER_PORT, err) < 0)
         return request->guest_errno != ECONNREFUSED
                    ? failed(err)
                    : refuse(request, err, FAILED_PRECONDITION,
@@ -138,11 +138,13 @@ int mcp_run_code(struct tool_call *call, struct error *err)
     guest->deadline = deadline_in(SECONDS(timeout_s));
     int result =
         send_cell(call, &target, guest, err) ?: read_outcome(request, guest, &outcome, err);
-    tool_show(call, &outcome.text);
+    tool_add_excerpt(call, &outcome.text);
     json_array_extend(call->content, outcome.images);
     if (result < 0 && now_ms() >= guest->deadline)
-        return tool_say(call, "Interrupted at its timeout of %ld s.", timeout_s);
+        return tool_add_text(call, "Interrupted at its timeout of %ld s.", timeout_s);
     if (result < 0 && was_rewound(request, &target))
         return target_refuse_rewound(request, &target, CONFLICT, err);
-    return result ?: json_array_size(call->content) ? 0 : tool_say(call, "Done, with no output.");
+    return result
+               ?: json_array_size(call->content) ? 0
+                                                 : tool_add_text(call, "Done, with no output.");
 }

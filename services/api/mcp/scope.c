@@ -7,9 +7,9 @@
 #include "services/api/network/credentials.h"
 #include "services/api/templates/templates.h"
 
-#define MAX_TERMS_LENGTH KIB(16)
+#define MAX_SCOPE_LIST_LENGTH KIB(16)
 
-struct digest scope_mark(const struct request *request)
+struct digest scope_digest(const struct request *request)
 {
     const json_t *query = request->http->query;
     AUTO_FREE char *terms =
@@ -25,7 +25,7 @@ static int read_list(struct request *request, const char *name, struct list *ite
     struct input query = input_of_query(request);
     const char *text = NULL;
 
-    TRY(input_text(&query, name, MAY, MAX_TERMS_LENGTH, &text, err));
+    TRY(input_text(&query, name, MAY, MAX_SCOPE_LIST_LENGTH, &text, err));
 
     AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy, *item; (item = strsep(&rest, ","));)
@@ -51,7 +51,7 @@ int scope_read(struct request *request, struct scope *scope, struct error *err)
         TRY(credential_find(request, names.items[i], &secret, err));
         json_array_append_new(secrets, secret);
     }
-    scope->mark = scope_mark(request);
+    scope->mark = scope_digest(request);
     scope->create = json_pack("{s:o,s:{},s:{s:s}}", "template", json_text(template), "env",
                               "metadata", SCOPE_KEY, scope->mark.text);
     if (policy_shorthand_apply(list_array(&allowed), secrets, scope->create, err) < 0)

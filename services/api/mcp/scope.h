@@ -17,6 +17,6 @@ struct scope {
     struct digest mark;
 };
 
-struct digest scope_mark(const struct request *request);
+struct digest scope_digest(const struct request *request);
 int scope_read(struct request *request, struct scope *scope, struct error *err) MUST_CHECK;
 void scope_done(struct scope *scope);

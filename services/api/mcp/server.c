@@ -78,7 +78,7 @@ static int call_tool(struct request *request, const json_t *parameters, struct e
     if (result < 0 && request->refusal == NOT_REFUSED)
         log_error("the tool %s (%s): %s", name, request->id, err->message);
     if (result < 0)
-        tool_say(&call, "%s", err->message);
+        tool_add_text(&call, "%s", err->message);
     return answer(request, "result",
                   json_pack("{s:O,s:b}", "content", content, "isError", result < 0));
 }

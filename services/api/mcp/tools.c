@@ -105,7 +105,7 @@ static int check_sandbox(struct tool_call *call, const char *id, struct error *e
     struct request *request = call->arguments.request;
     bool found;
 
-    TRY(db_sandbox_has_metadata(request->org_id.text, id, SCOPE_KEY, scope_mark(request).text,
+    TRY(db_sandbox_has_metadata(request->org_id.text, id, SCOPE_KEY, scope_digest(request).text,
                                 &found, err));
 
     call->sandbox_id = id_copy(id);
@@ -133,7 +133,7 @@ int64_t tool_integer(const struct tool_call *call, const char *name, int64_t fal
                                              : fallback;
 }
 
-int tool_say(struct tool_call *call, const char *format, ...)
+int tool_add_text(struct tool_call *call, const char *format, ...)
 {
     va_list arguments;
 
@@ -144,9 +144,9 @@ int tool_say(struct tool_call *call, const char *format, ...)
                                  json_pack("{s:s,s:o}", "type", "text", "text", json_text(text)));
 }
 
-int tool_show(struct tool_call *call, const struct excerpt *excerpt)
+int tool_add_excerpt(struct tool_call *call, const struct excerpt *excerpt)
 {
     AUTO_FREE char *text = excerpt_text(excerpt);
 
-    return *text ? tool_say(call, "%s", text) : 0;
+    return *text ? tool_add_text(call, "%s", text) : 0;
 }

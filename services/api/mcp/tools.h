@@ -41,5 +41,5 @@ int tool_run(const struct tool *tool, struct tool_call *call, struct error *err)
 const char *tool_text(const struct tool_call *call, const char *name);
 int64_t tool_integer(const struct tool_call *call, const char *name, int64_t fallback);
 /* These add to the result, and return 0. */
-int tool_say(struct tool_call *call, const char *format, ...) PRINTF(2, 3);
-int tool_show(struct tool_call *call, const struct excerpt *excerpt);
+int tool_add_text(struct tool_call *call, const char *format, ...) PRINTF(2, 3);
+int tool_add_excerpt(struct tool_call *call, const struct excerpt *excerpt);

@@ -259,5 +259,5 @@ int credential_rotate(struct request *request, struct error *err)
 int credential_delete(struct request *request, struct error *err)
 {
     TRY(credential_remove(request, request_parameter(request, "credential_reference_id"), err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

@@ -115,14 +115,14 @@ static int serve(struct request *request, struct error *err)
     if (result > 0)
         return 0;
 
-    AUTO_GUARD struct guard guard = {exposure->id, db_exposure_exists};
-    guard_start(&guard);
+    AUTO_INGRESS_WATCH struct ingress_watch guard = {exposure->id, db_exposure_exists};
+    ingress_watch_start(&guard);
     request->org_id = id_copy(exposure->org_id);
     TRY(rate_limit_port_traffic(request, err));
 
     AUTO_TARGET struct target sandbox = {0};
     TRY(target_find(request, sandbox_id.text, &sandbox, err));
-    return proxy_forward(request, &sandbox, &(struct passage){port, target.data}, err);
+    return proxy_forward(request, &sandbox, &(struct proxy_options){port, target.data}, err);
 }
 
 const struct route open_port_routes[] = {{"*", "*", serve, ANYONE}, {0}};

@@ -7,7 +7,7 @@
 
 static void stand_guard(void *argument)
 {
-    struct guard *guard = argument;
+    struct ingress_watch *guard = argument;
     AUTO_UNWATCH struct bus_watch *watch = bus_watch(INGRESS_CLOSED, guard->id);
     struct error err;
 
@@ -23,18 +23,18 @@ static void stand_guard(void *argument)
     }
 }
 
-void guard_start(struct guard *guard)
+void ingress_watch_start(struct ingress_watch *guard)
 {
     guard->ward = fiber_self();
     guard->sentry = fiber_start(stand_guard, guard);
 }
 
-void guard_done(struct guard *guard)
+void ingress_watch_done(struct ingress_watch *guard)
 {
     fiber_stop(TAKE(guard->sentry));
 }
 
-void guard_alert(const char *id, const char *sandbox_id, const char *org_id)
+void ingress_publish_closed(const char *id, const char *sandbox_id, const char *org_id)
 {
     bus_publish(
         (struct publication){INGRESS_CLOSED, id, {.org_id = org_id}, MESSAGE(ingress, sandbox_id)});

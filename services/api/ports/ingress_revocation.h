@@ -4,10 +4,10 @@
 #include "lib/async/fiber.h"
 #include "lib/error.h"
 
-#define AUTO_GUARD AUTO(guard_done)
+#define AUTO_INGRESS_WATCH AUTO(ingress_watch_done)
 
 /* Set `id`, and `check` to a function that tells whether it is still open. */
-struct guard {
+struct ingress_watch {
     const char *id;
     int (*check)(const char *id, bool *is_open, struct error *err);
     const char **reason; /* set to "revoked" when it strikes; may be NULL */
@@ -15,7 +15,7 @@ struct guard {
 };
 
 /* From now on, the end of `id` cancels the calling fiber. */
-void guard_start(struct guard *guard);
-void guard_done(struct guard *guard);
+void ingress_watch_start(struct ingress_watch *guard);
+void ingress_watch_done(struct ingress_watch *guard);
 /* Tells every API service's guards of `id` to look, once its end has been committed. */
-void guard_alert(const char *id, const char *sandbox_id, const char *org_id);
+void ingress_publish_closed(const char *id, const char *sandbox_id, const char *org_id);

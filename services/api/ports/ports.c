@@ -74,7 +74,7 @@ static int set_exposure(struct request *request, bool open, const char *visibili
 
     const char *former_id = row->former_id;
     if (former_id && !text_equal(former_id, row->id))
-        guard_alert(former_id, sandbox_id, request->org_id.text);
+        ingress_publish_closed(former_id, sandbox_id, request->org_id.text);
     return reply_json(request, 200, json_pack("{s:o}", "exposure", exposure_view(request, row)));
 }
 

@@ -55,35 +55,35 @@ int port_read(const struct input *input, int64_t *port, struct error *err)
                ?: port_check(input->request, *port, err);
 }
 
-int port_dial(struct port_link *connection, struct request *request, const struct target *target,
-              int64_t port, struct error *err)
+int port_connection_open(struct port_connection *connection, struct request *request,
+                         const struct target *target, int64_t port, struct error *err)
 {
     size_t *count = map_get(&connection_counts, target->sandbox_id.text) ?: NEW(size_t);
-    struct link *link = &connection->link;
+    struct agent_connection *link = &connection->link;
 
     map_put(&connection_counts, target->sandbox_id.text, count);
     connection->counted_for = target->sandbox_id;
     if (++*count > MAX_CONNECTIONS)
         return refuse(request, err, RATE_LIMITED, "the sandbox's ports have %d connections already",
                       MAX_CONNECTIONS);
-    TRY(link_open(link, request, target, err));
-    TRY(link_ask(link, MESSAGE(port_connect, port), TYPE(done), err));
+    TRY(agent_connection_open(link, request, target, err));
+    TRY(agent_connection_call(link, MESSAGE(port_connect, port), TYPE(done), err));
     link->idle = false;
     link->stream->deadline = NO_DEADLINE;
     return 0;
 }
 
-void port_link_close(struct port_link *connection)
+void port_connection_close(struct port_connection *connection)
 {
     size_t *count = map_get(&connection_counts, connection->counted_for.text);
-    struct link *link = &connection->link;
+    struct agent_connection *link = &connection->link;
 
     if (count && --*count == 0)
         free(map_remove(&connection_counts, connection->counted_for.text));
     if (link->stream && !link->idle && !connection->delivered)
         setsockopt(link->stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
-    link_close(link);
+    agent_connection_close(link);
 }
 
 static char *without_token(const char *offered, const char *token_subprotocol)
@@ -107,7 +107,8 @@ static void write_header(struct buffer *head, const char *name, const char *valu
     buffer_printf(head, ": %s\r\n", value);
 }
 
-static void write_head(const struct http *http, const struct passage *passage, struct buffer *head)
+static void write_head(const struct http *http, const struct proxy_options *passage,
+                       struct buffer *head)
 {
     const char *name;
     json_t *value;
@@ -131,7 +132,7 @@ static void write_head(const struct http *http, const struct passage *passage, s
 }
 
 /* A service may answer before it has read the body, so a failure to send it is not the end. */
-static int send_request(struct request *request, const struct passage *passage,
+static int send_request(struct request *request, const struct proxy_options *passage,
                         struct stream *guest, struct error *err)
 {
     struct http *http = request->http;
@@ -160,7 +161,7 @@ static int send_request(struct request *request, const struct passage *passage,
     }
 }
 
-static void copy_headers(struct http *http, const struct passage *passage,
+static void copy_headers(struct http *http, const struct proxy_options *passage,
                          const struct http_message *response)
 {
     if (passage->shares_origin)
@@ -179,7 +180,7 @@ static void copy_headers(struct http *http, const struct passage *passage,
     }
 }
 
-static int relay_socket(struct request *request, const struct passage *passage,
+static int relay_socket(struct request *request, const struct proxy_options *passage,
                         struct stream *guest, struct error *err)
 {
     struct http *http = request->http;
@@ -198,13 +199,13 @@ static int relay_socket(struct request *request, const struct passage *passage,
 }
 
 int proxy_forward(struct request *request, const struct target *target,
-                  const struct passage *passage, struct error *err)
+                  const struct proxy_options *passage, struct error *err)
 {
     struct http *http = request->http;
     AUTO_HTTP_MESSAGE struct http_message response = {0};
-    AUTO_PORT_LINK struct port_link port = {0};
+    AUTO_PORT_CONNECTION struct port_connection port = {0};
 
-    TRY(port_dial(&port, request, target, passage->port, err));
+    TRY(port_connection_open(&port, request, target, passage->port, err));
     TRY(send_request(request, passage, port.link.stream, err));
     TRY(port_response_read_head(request, port.link.stream, http->method, &response, err));
     copy_headers(http, passage, &response);

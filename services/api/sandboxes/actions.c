@@ -4,7 +4,7 @@
 
 #include "common/shape.h"
 #include "lib/alloc.h"
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 #include "services/api/network/policy.h"
 #include "services/api/sandboxes/idle_policy.h"
 #include "services/api/sandboxes/operations.h"

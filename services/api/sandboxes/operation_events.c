@@ -27,7 +27,7 @@ static int await_news(struct request *request, struct bus_watch *watch, int64_t 
         return fail(err, ECANCELED, "the client has gone");
     if (now_ms() < *quiet_until)
         return 0;
-    *quiet_until = deadline_in(SSE_QUIET_MS);
+    *quiet_until = deadline_in(SSE_KEEPALIVE_INTERVAL);
     return sse_keep_alive(request, err);
 }
 
@@ -120,7 +120,7 @@ int sandbox_lifecycle_events_stream(struct request *request, struct error *err)
     const char *id = request_parameter(request, "sandbox_id");
     AUTO_UNWATCH struct bus_watch *watch = bus_watch(SANDBOX_REQUESTED, id);
     json_auto_t *sent = json_object();
-    int64_t first, keep_alive_at = deadline_in(SSE_QUIET_MS);
+    int64_t first, keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
 
     TRY(sandbox_check_owner(request, err));
     TRY(db_operation_find_open_position(id, &first, err));

@@ -156,7 +156,7 @@ int operation_submit(struct request *request, enum operation_kind kind, const js
 static enum refusal refusal_for(const char *error_code)
 {
     for (enum refusal refusal = INVALID_REQUEST; refusal <= SERVICE_UNAVAILABLE; refusal++)
-        if (text_equal(refusal_rows[refusal].code, error_code))
+        if (text_equal(refusal_table[refusal].code, error_code))
             return refusal;
     return text_equal(error_code, "capacity_unavailable") ? SERVICE_UNAVAILABLE : NOT_REFUSED;
 }

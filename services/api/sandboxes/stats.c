@@ -22,13 +22,14 @@ static const char *const paths[FILE_COUNT] = {
     "/proc/stat", "/proc/meminfo", "/proc/loadavg", "/proc/sys/kernel/pid_max", "/proc/net/dev",
 };
 
-static int read_file(struct link *link, const char *path, struct list *texts, struct error *err)
+static int read_file(struct agent_connection *link, const char *path, struct list *texts,
+                     struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
 
-    TRY(transfer_fetch(link,
-                       &(struct file_read){&(struct place){path, "0"}, .length = MAX_FILE_LENGTH},
-                       &text, err));
+    TRY(transfer_read(link,
+                      &(struct file_read){&(struct place){path, "0"}, .length = MAX_FILE_LENGTH},
+                      &text, err));
     list_add(texts, buffer_take_text(&text));
     return 0;
 }
@@ -54,11 +55,11 @@ static void add_guest_figures(json_t *stats, const char *const *file)
 static int measure(struct request *request, json_t **stats, struct error *err)
 {
     AUTO_TARGET struct target target = {USE_MONITOR};
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     AUTO_OWNING_LIST struct list texts = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    TRY(link_open(&link, request, &target, err));
+    TRY(agent_connection_open(&link, request, &target, err));
     for (size_t i = 0; i < FILE_COUNT; i++)
         TRY(read_file(&link, paths[i], &texts, err));
     *stats = NULL;

@@ -17,8 +17,8 @@ int usage_reader_open(struct usage_reader *reader, struct request *request, cons
     /* Samples from before the sandbox was created belong to the snapshot that it came from. */
     TRY(db_sandbox_get_creation_time(sandbox_id, &created_us, err));
     since_us = MAX(since_us, created_us);
-    TRY(link_open(&reader->link, request, &target, err));
-    return link_send(&reader->link, MESSAGE(usage_query, since_us), err);
+    TRY(agent_connection_open(&reader->link, request, &target, err));
+    return agent_connection_send(&reader->link, MESSAGE(usage_query, since_us), err);
 }
 
 int usage_reader_next(struct usage_reader *reader, const struct usage_sample **sample,
@@ -27,7 +27,7 @@ int usage_reader_next(struct usage_reader *reader, const struct usage_sample **s
     TRY(link_next(&reader->link, TYPE(usage_sample), err));
     *sample = RECORD_AS(usage_sample, reader->link.frame);
     if (*sample && ++reader->count > MAX_SAMPLES)
-        return link_distrust(&reader->link, err);
+        return agent_connection_reject_frame(&reader->link, err);
     return 0;
 }
 
@@ -39,7 +39,7 @@ int usage_next(struct usage_reader *reader, const struct usage_sample **sample, 
 
 void usage_reader_done(struct usage_reader *reader)
 {
-    link_close(&reader->link);
+    agent_connection_close(&reader->link);
 }
 
 static json_t *sample_view(const struct usage_sample *sample)
@@ -61,7 +61,7 @@ int usage_get(struct request *request, struct error *err)
     TRY(usage_reader_open(&reader, request, request_parameter(request, "sandbox_id"), 0, err));
     TRY(usage_reader_next(&reader, &sample, err));
     while (sample) {
-        TRY(request_gather(request, samples, sample_view(sample), err));
+        TRY(request_append_item(request, samples, sample_view(sample), err));
         TRY(usage_reader_next(&reader, &sample, err));
     }
     return reply_json(request, 200, json_pack("{s:O}", "samples", samples));

@@ -7,7 +7,7 @@
 #include "services/api/guest/agent_connection.h"
 
 struct usage_reader {
-    struct link link;
+    struct agent_connection link;
     int count;
 };
 

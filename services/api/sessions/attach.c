@@ -30,14 +30,15 @@ static int tunnel(struct attachment *attachment, struct error *err)
 {
     struct channel *channel = attachment->channel;
     struct input query = input_of_query(channel->request);
-    AUTO_PORT_LINK struct port_link port = {0};
+    AUTO_PORT_CONNECTION struct port_connection port = {0};
     bool half_close = false;
 
     if (!channel->wants_socket)
         return refuse(channel->request, err, INVALID_REQUEST,
                       "a port session has no events; use its attach.url");
     TRY(input_boolean(&query, "half_close", &half_close, err));
-    TRY(port_dial(&port, channel->request, &attachment->target, attachment->session->port, err));
+    TRY(port_connection_open(&port, channel->request, &attachment->target,
+                             attachment->session->port, err));
     TRY(session_mark_attached(attachment->session, &attachment->target, err));
     TRY(channel_open(channel, err));
 
@@ -49,20 +50,21 @@ static int tunnel(struct attachment *attachment, struct error *err)
 
 int attach_session(struct channel *channel, const struct session *session, struct error *err)
 {
-    AUTO_GUARD struct guard guard = session_guard(session, &channel->closing_reason);
+    AUTO_INGRESS_WATCH struct ingress_watch guard =
+        session_ingress_watch(session, &channel->closing_reason);
     struct attachment attachment = {channel, session, fiber_self()};
 
     attachment.target.use =
         session->port || RECORD_AS(file_watch, session->request) ? USE_ACCESS : USE_COMMAND;
-    guard_start(&guard);
+    ingress_watch_start(&guard);
 
     int result = target_find(channel->request, session->sandbox_id.text, &attachment.target, err);
     if (result == 0 && session->port)
         result = tunnel(&attachment, err);
     else if (result == 0 && RECORD_AS(file_watch, session->request))
-        result = attachment_follow_changes(&attachment, err);
+        result = attach_file_watch(&attachment, err);
     else if (result == 0)
-        result = attachment_follow_process(&attachment, err);
+        result = attach_process(&attachment, err);
     target_done(&attachment.target);
     if (channel->request->is_revoked && !session->port)
         channel->closing_reason = "revoked";
@@ -129,8 +131,8 @@ int attach_proxy(struct request *request, struct error *err)
 
     const char *rest = strstr(http->target, "/proxy") + strlen("/proxy");
     AUTO_FREE char *target = xasprintf("%s%s", *rest == '/' ? "" : "/", rest);
-    AUTO_GUARD struct guard guard = session_guard(&session, NULL);
-    guard_start(&guard);
+    AUTO_INGRESS_WATCH struct ingress_watch guard = session_ingress_watch(&session, NULL);
+    ingress_watch_start(&guard);
 
     /*
      * This is the API's origin: its credentials stay here, and the guest's pages get none of its
@@ -146,5 +148,5 @@ int attach_proxy(struct request *request, struct error *err)
     TRY(session_mark_attached(&session, &sandbox, err));
     return proxy_forward(
         request, &sandbox,
-        &(struct passage){session.port, target, subprotocol, .shares_origin = true}, err);
+        &(struct proxy_options){session.port, target, subprotocol, .shares_origin = true}, err);
 }

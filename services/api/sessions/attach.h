@@ -24,5 +24,5 @@ int attach_session(struct channel *channel, const struct session *session, struc
 int attachment_begin(struct attachment *attachment, struct error *err) MUST_CHECK;
 
 /* The kinds that speak in frames. */
-int attachment_follow_process(struct attachment *attachment, struct error *err) MUST_CHECK;
-int attachment_follow_changes(struct attachment *attachment, struct error *err) MUST_CHECK;
+int attach_process(struct attachment *attachment, struct error *err) MUST_CHECK;
+int attach_file_watch(struct attachment *attachment, struct error *err) MUST_CHECK;

@@ -11,7 +11,8 @@
 static struct map writers;
 
 /* Written by hand: base64 needs no escaping, and this is where all the bytes pass. */
-static int send_output(struct channel *channel, const struct follower *follower, struct error *err)
+static int send_output(struct channel *channel, const struct process_reader *follower,
+                       struct error *err)
 {
     const struct process_output *output = follower->link.frame;
     const char *type = output->stream == OUTPUT_STDERR ? "stderr" : "stdout";
@@ -26,7 +27,8 @@ static int send_output(struct channel *channel, const struct follower *follower,
     return channel_send_text(channel, type, follower->after, buffer_bytes(&frame), err);
 }
 
-static int send_started(struct channel *channel, const struct follower *follower, struct error *err)
+static int send_started(struct channel *channel, const struct process_reader *follower,
+                        struct error *err)
 {
     json_t *frame = json_pack("{s:s,s:s,s:I}", "type", "process_started", "process_id",
                               follower->process_id, "pid", (json_int_t)follower->pid);
@@ -34,7 +36,8 @@ static int send_started(struct channel *channel, const struct follower *follower
     return channel_send(channel, NO_EVENT_ID, frame, err);
 }
 
-static int send_gap(struct channel *channel, const struct follower *follower, struct error *err)
+static int send_gap(struct channel *channel, const struct process_reader *follower,
+                    struct error *err)
 {
     json_t *frame =
         json_pack("{s:s,s:s}", "type", "resync_required", "reason", gap_reason_of(follower));
@@ -42,7 +45,7 @@ static int send_gap(struct channel *channel, const struct follower *follower, st
     return channel_send(channel, follower->after, frame, err);
 }
 
-static int send_exit(struct channel *channel, const struct follower *follower, bool truncated,
+static int send_exit(struct channel *channel, const struct process_reader *follower, bool truncated,
                      struct error *err)
 {
     const struct process_exited *end = follower->link.frame;
@@ -54,12 +57,13 @@ static int send_exit(struct channel *channel, const struct follower *follower, b
     return channel_send(channel, NO_EVENT_ID, frame, err);
 }
 
-static int relay_to_exit(struct channel *channel, struct follower *follower, struct error *err)
+static int relay_to_exit(struct channel *channel, struct process_reader *follower,
+                         struct error *err)
 {
     bool truncated = false;
 
     for (;;) {
-        int result = follower_next(follower, deadline_in(SSE_QUIET_MS), err);
+        int result = process_reader_next(follower, deadline_in(SSE_KEEPALIVE_INTERVAL), err);
         const void *frame = follower->link.frame;
 
         if (result == -ETIMEDOUT) {
@@ -84,8 +88,8 @@ static int follow(struct attachment *attachment, struct error *err)
     struct channel *channel = attachment->channel;
     const struct session *session = attachment->session;
     struct id process_id = id_with_prefix("proc_", session->id.text);
-    AUTO_FOLLOWER struct follower follower = {channel->request, &attachment->target,
-                                              process_id.text};
+    AUTO_PROCESS_READER struct process_reader follower = {channel->request, &attachment->target,
+                                                          process_id.text};
     struct process_start start;
 
     TRY(sse_last_id(channel->request, &follower.after, err));
@@ -100,13 +104,13 @@ static int follow(struct attachment *attachment, struct error *err)
         follower.start = &start;
         follower.after = 0;
     }
-    TRY(follower_attach(&follower, err));
+    TRY(process_reader_attach(&follower, err));
     TRY(attachment_begin(attachment, err));
     if (follower.pid)
         TRY(send_started(channel, &follower, err));
 
     AUTO_STOP struct fiber *controls =
-        channel->socket ? fiber_start(controls_serve, attachment) : NULL;
+        channel->socket ? fiber_start(process_input_serve, attachment) : NULL;
     TRY(relay_to_exit(channel, &follower, err));
     return session_mark_closed(session, err) < 0 ? failed(err) : 0;
 }
@@ -117,14 +121,14 @@ static bool gives_way(struct attachment *writer)
     struct channel *channel = writer->channel;
 
     if (!channel->socket ||
-        now_ms() < websocket_last_received_at(channel->socket) + 2 * SSE_QUIET_MS)
+        now_ms() < websocket_last_received_at(channel->socket) + 2 * SSE_KEEPALIVE_INTERVAL)
         return false;
     channel->closing_reason = "idle_timeout";
     fiber_cancel(writer->fiber);
     return true;
 }
 
-int attachment_follow_process(struct attachment *attachment, struct error *err)
+int attach_process(struct attachment *attachment, struct error *err)
 {
     struct channel *channel = attachment->channel;
     const char *id = attachment->session->id.text;

@@ -7,15 +7,18 @@
 #define REWATCH_TIMEOUT SECONDS(30)
 #define REWATCH_MS 100
 
-static int start_watch(struct attachment *attachment, struct link *link, struct error *err)
+static int start_watch(struct attachment *attachment, struct agent_connection *link,
+                       struct error *err)
 {
-    TRY(link_open(link, attachment->channel->request, &attachment->target, err));
-    TRY(link_ask(link, MESSAGE_OF(file_watch, attachment->session->request), TYPE(done), err));
+    TRY(agent_connection_open(link, attachment->channel->request, &attachment->target, err));
+    TRY(agent_connection_call(link, MESSAGE_OF(file_watch, attachment->session->request),
+                              TYPE(done), err));
     link->idle = false;
     return 0;
 }
 
-static int watch_again(struct attachment *attachment, struct link *link, struct error *err)
+static int watch_again(struct attachment *attachment, struct agent_connection *link,
+                       struct error *err)
 {
     int64_t deadline = deadline_in(REWATCH_TIMEOUT);
     int result;
@@ -36,18 +39,18 @@ static int send_restart(struct channel *channel, struct error *err)
         json_pack("{s:s,s:s}", "type", "resync_required", "reason", "file_watch_restarted"), err);
 }
 
-int attachment_follow_changes(struct attachment *attachment, struct error *err)
+int attach_file_watch(struct attachment *attachment, struct error *err)
 {
     struct channel *channel = attachment->channel;
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
 
     TRY(start_watch(attachment, &link, err));
     TRY(attachment_begin(attachment, err));
 
     AUTO_STOP struct fiber *listener =
-        channel->socket ? fiber_start(controls_serve, attachment) : NULL;
+        channel->socket ? fiber_start(process_input_serve, attachment) : NULL;
     for (json_int_t seq = 0;;) {
-        int result = link_receive_by(&link, deadline_in(SSE_QUIET_MS), err);
+        int result = agent_connection_receive(&link, deadline_in(SSE_KEEPALIVE_INTERVAL), err);
         const struct file_changed *change = RECORD_AS(file_changed, link.frame);
 
         if (result == -ETIMEDOUT)
@@ -55,7 +58,7 @@ int attachment_follow_changes(struct attachment *attachment, struct error *err)
         else if (result == -ENOLINK)
             TRY(watch_again(attachment, &link, err) ?: send_restart(channel, err));
         else if (result < 0 || !change)
-            return result ?: link_distrust(&link, err);
+            return result ?: agent_connection_reject_frame(&link, err);
         else if (text_equal(change->kind, "lost"))
             TRY(send_restart(channel, err));
         else

@@ -15,7 +15,7 @@
 static int meter(void *request, int64_t change, struct error *err)
 {
     if (change > 0)
-        return request_hold(request, MEMORY, (size_t)change * MESSAGE_COPIES, err);
+        return request_reserve(request, MEMORY, (size_t)change * MESSAGE_COPIES, err);
     request_release_memory(request, (size_t)-change * MESSAGE_COPIES);
     return 0;
 }
@@ -121,7 +121,7 @@ static const char *code_of_failure(const struct request *request)
     case FORBIDDEN:
     case NOT_FOUND:
     case RATE_LIMITED:
-        return refusal_rows[request->refusal].code;
+        return refusal_table[request->refusal].code;
     default:
         return "backend_stream_error";
     }
@@ -137,7 +137,7 @@ static int say_farewell(struct channel *channel, int result, const struct error 
 
     if (is_failure)
         TRY(channel_send_error(channel, channel->error_code ?: code_of_failure(request),
-                               cause->message, refusal_rows[request->refusal].retryable, err));
+                               cause->message, refusal_table[request->refusal].retryable, err));
     TRY(channel_send(channel, NO_EVENT_ID,
                      json_pack("{s:s,s:s}", "type", "closed", "reason", reason), err));
     if (!channel->socket) {

@@ -24,15 +24,15 @@ struct control {
 
 static int ask(const struct control *control, struct message message, struct error *err)
 {
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     AUTO_TARGET struct target target = {USE_COMMAND};
 
     /* Looked up each time, since that is what counts as activity and wakes a sandbox. */
     TRY(target_find(control->frame.request, control->attachment->session->sandbox_id.text, &target,
                     err));
-    TRY(link_open(&link, control->frame.request, &target, err));
-    TRY(link_send(&link, message, err));
-    return link_await_done(&link, err);
+    TRY(agent_connection_open(&link, control->frame.request, &target, err));
+    TRY(agent_connection_send(&link, message, err));
+    return agent_connection_wait_done(&link, err);
 }
 
 static int give_input(const struct control *control, struct error *err)
@@ -52,7 +52,7 @@ static int send_signal(const struct control *control, struct error *err)
 {
     int64_t number;
 
-    TRY(input_integer(&control->frame, "signal", MUST, 1, HIGHEST_SIGNAL, &number, err));
+    TRY(input_integer(&control->frame, "signal", MUST, 1, MAX_SIGNAL_NUMBER, &number, err));
     return ask(control, MESSAGE(process_signal, control->process_id, number), err);
 }
 
@@ -102,7 +102,7 @@ static int serve_frame(struct attachment *attachment, json_t *frame, struct erro
         if (!actions[i].act || actions[i].act(&control, err) == 0)
             return acknowledge(attachment->channel, actions[i].acceptance, frame, err);
 
-        const struct refusal_row *refusal = &refusal_rows[request.refusal];
+        const struct refusal_info *refusal = &refusal_table[request.refusal];
         if (err->code == ECANCELED)
             return failed(err);
         return channel_send_error(attachment->channel, actions[i].error_code ?: refusal->code,
@@ -160,15 +160,15 @@ static int serve_frames(struct backlog *backlog, struct error *err)
             continue;
         }
         /* As it is, and decoded. */
-        TRY(request_hold(backlog->attachment->channel->request, MEMORY, 2 * json_footprint(frame),
-                         err));
+        TRY(request_reserve(backlog->attachment->channel->request, MEMORY,
+                            2 * json_footprint(frame), err));
         backlog->size += json_footprint(frame);
         json_array_append(backlog->frames, frame);
         condition_broadcast(&backlog->changed);
     }
 }
 
-void controls_serve(void *argument)
+void process_input_serve(void *argument)
 {
     struct attachment *attachment = argument;
     json_auto_t *frames = json_array();
@@ -178,7 +178,7 @@ void controls_serve(void *argument)
     if (result == -EUSERS) {
         struct error unsent;
 
-        result = channel_send_error(attachment->channel, refusal_rows[RATE_LIMITED].code,
+        result = channel_send_error(attachment->channel, refusal_table[RATE_LIMITED].code,
                                     err.message, true, &unsent)
                      ?: result;
     }

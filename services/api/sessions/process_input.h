@@ -2,4 +2,4 @@
 #pragma once
 
 /* A fiber, whose argument is the `struct attachment`. It ends that when the client goes. */
-void controls_serve(void *argument);
+void process_input_serve(void *argument);

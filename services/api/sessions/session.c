@@ -101,9 +101,9 @@ int session_mark_closed(const struct session *session, struct error *err)
     return db_session_mark_closed(session->id.text, err);
 }
 
-struct guard session_guard(const struct session *session, const char **reason)
+struct ingress_watch session_ingress_watch(const struct session *session, const char **reason)
 {
-    return (struct guard){session->id.text, db_session_renew, reason};
+    return (struct ingress_watch){session->id.text, db_session_renew, reason};
 }
 
 void session_done(struct session *session)

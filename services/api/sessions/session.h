@@ -29,6 +29,6 @@ int session_load(struct request *request, struct session *session, struct error 
 int session_mark_attached(const struct session *session, const struct target *target,
                           struct error *err) MUST_CHECK;
 int session_mark_closed(const struct session *session, struct error *err) MUST_CHECK;
-/* For guard_start. It also keeps the session from expiring while it is in use. */
-struct guard session_guard(const struct session *session, const char **reason);
+/* For ingress_watch_start. It also keeps the session from expiring while it is in use. */
+struct ingress_watch session_ingress_watch(const struct session *session, const char **reason);
 void session_done(struct session *session);

@@ -26,10 +26,10 @@ static int read_process(struct request *request, const struct target *target,
                         struct session *session, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
     struct process_start *start = &invocation.start;
 
-    TRY(invocation_read(request, target, &invocation, err));
+    TRY(command_request_read(request, target, &invocation, err));
     TRY(input_boolean(&body, "keep_stdin_open", &start->keep_input_open, err));
     TRY(input_boolean(&body, "stdin", &session->takes_input, err));
     /* The agent knows a terminal's process by the same UUID. */
@@ -74,7 +74,7 @@ static int read_watch(struct request *request, const struct target *target UNUSE
     struct place place = {0};
     bool recursive = false;
 
-    TRY(place_read(&body, "path", &place, err));
+    TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_boolean(&body, "recursive", &recursive, err));
     session->request = record_copy(MESSAGE(file_watch, &place, recursive));
     return 0;
@@ -189,11 +189,11 @@ int session_get(struct request *request, struct error *err)
 static int end_process(struct request *request, const char *session_id, struct error *err)
 {
     struct id process_id = id_with_prefix("proc_", session_id);
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
 
-    TRY(link_open_for(&link, request, err));
-    return link_ask(&link, MESSAGE(process_signal, process_id.text, .kill_tree = true), TYPE(done),
-                    err);
+    TRY(agent_connection_open_path(&link, request, err));
+    return agent_connection_call(&link, MESSAGE(process_signal, process_id.text, .kill_tree = true),
+                                 TYPE(done), err);
 }
 
 int session_revoke(struct request *request, struct error *err)
@@ -202,7 +202,7 @@ int session_revoke(struct request *request, struct error *err)
     json_auto_t *view = NULL;
 
     TRY(find(request, db_session_revoke, &view, err));
-    guard_alert(id, request_parameter(request, "sandbox_id"), request->org_id.text);
+    ingress_publish_closed(id, request_parameter(request, "sandbox_id"), request->org_id.text);
 
     /*
      * A shell that nobody can reach again is of no use. Any other process is the caller's to kill.

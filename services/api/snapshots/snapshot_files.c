@@ -14,22 +14,22 @@ int snapshot_diff(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
     AUTO_PAGE struct page page = {0};
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     struct place place = {"/"};
     const char *to = NULL;
     int more;
 
     TRY(input_text(&query, "to", MUST, MAX_ID_LENGTH, &to, err));
     if (input_get(&query, "path"))
-        TRY(place_read(&query, "path", &place, err));
+        TRY(guest_path_read(&query, "path", &place, err));
     TRY(page_read(request, &page, err));
     TRY(store_connection_open(&link, request, request_parameter(request, "snapshot_id"), to, err));
-    TRY(link_send(&link, MESSAGE(file_diff, &place, page.after, page.limit + 1), err));
+    TRY(agent_connection_send(&link, MESSAGE(file_diff, &place, page.after, page.limit + 1), err));
     while ((more = link_next(&link, TYPE(file_change), err)) > 0) {
         const struct file_change *change = link.frame;
 
         if (strlen(change->path) > MAX_PATH_LENGTH)
-            return link_distrust(&link, err);
+            return agent_connection_reject_frame(&link, err);
         TRY(page_append(&page, change->path, file_change_view(change), err));
         if (page.more)
             break;
@@ -38,25 +38,26 @@ int snapshot_diff(struct request *request, struct error *err)
 }
 
 /* Passes on the frame in hand and all that follow it, up to `done`. */
-static int relay_files(struct link *from, struct link *to, struct error *err)
+static int relay_files(struct agent_connection *from, struct agent_connection *to,
+                       struct error *err)
 {
     while (!RECORD_AS(done, from->frame)) {
         const struct record_type *type = record_type_of(from->frame);
 
         if (type != TYPE(file_entry) && type != TYPE(chunk) && type != TYPE(file_hole))
-            return link_distrust(from, err);
-        TRY(link_send(to, (struct message){type, from->frame}, err));
-        TRY(link_receive_by(from, deadline_in(READER_TIMEOUT), err));
+            return agent_connection_reject_frame(from, err);
+        TRY(agent_connection_send(to, (struct message){type, from->frame}, err));
+        TRY(agent_connection_receive(from, deadline_in(READER_TIMEOUT), err));
     }
-    return link_ask(to, MESSAGE(done), TYPE(done), err);
+    return agent_connection_call(to, MESSAGE(done), TYPE(done), err);
 }
 
 int snapshot_restore_files(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_IDEMPOTENCY struct idempotency claim = {0};
-    AUTO_LINK struct link snapshot = {0};
-    AUTO_LINK struct link sandbox = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection snapshot = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection sandbox = {0};
     struct place source = {0};
     const char *snapshot_id = NULL;
 
@@ -64,15 +65,15 @@ int snapshot_restore_files(struct request *request, struct error *err)
     if (answered)
         return answered;
     TRY(input_text(&body, "snapshot_id", MUST, MAX_ID_LENGTH, &snapshot_id, err));
-    TRY(place_read(&body, "path", &source, err));
+    TRY(guest_path_read(&body, "path", &source, err));
 
     struct place destination = source;
     if (input_get(&body, "destination") || input_get(&body, "destination_base64"))
-        TRY(place_read(&body, "destination", &destination, err));
-    TRY(link_open_for(&sandbox, request, err));
+        TRY(guest_path_read(&body, "destination", &destination, err));
+    TRY(agent_connection_open_path(&sandbox, request, err));
     TRY(store_connection_open(&snapshot, request, snapshot_id, NULL, err));
-    TRY(link_ask(&snapshot, MESSAGE(file_export, &source), TYPE(file_entry), err));
-    TRY(link_ask(&sandbox, MESSAGE(file_import, &destination), TYPE(done), err));
+    TRY(agent_connection_call(&snapshot, MESSAGE(file_export, &source), TYPE(file_entry), err));
+    TRY(agent_connection_call(&sandbox, MESSAGE(file_import, &destination), TYPE(done), err));
     TRY(relay_files(&snapshot, &sandbox, err));
 
     const struct done *done = sandbox.frame;

@@ -50,5 +50,5 @@ int snapshot_remove(struct request *request, const char *id, struct error *err)
 int snapshot_delete(struct request *request, struct error *err)
 {
     TRY(snapshot_remove(request, request_parameter(request, "snapshot_id"), err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

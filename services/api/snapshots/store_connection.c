@@ -17,8 +17,8 @@ static int check_snapshot(struct request *request, const char *id, struct error 
     return 0;
 }
 
-int store_connection_open(struct link *link, struct request *request, const char *snapshot_id,
-                          const char *other_id, struct error *err)
+int store_connection_open(struct agent_connection *link, struct request *request,
+                          const char *snapshot_id, const char *other_id, struct error *err)
 {
     struct snapshot_ticket ticket = {snapshot_id, other_id, wall_us() + TICKET_LIFETIME_US};
     struct digest signature = snapshot_ticket_signature(&ticket);
@@ -27,13 +27,13 @@ int store_connection_open(struct link *link, struct request *request, const char
     TRY(check_snapshot(request, snapshot_id, err));
     if (other_id)
         TRY(check_snapshot(request, other_id, err));
-    TRY(request_hold(request, SNAPSHOT_READS, 1, err));
+    TRY(request_reserve(request, SNAPSHOT_READS, 1, err));
 
     TRY(db_store_find_for_snapshots(snapshot_id, other_id, &store, err));
     if (!store)
         return refuse(request, err, SERVICE_UNAVAILABLE,
                       "no node that can read the snapshot is alive");
     ticket.signature = signature.text;
-    return link_open_store(link, request, store->data_address, MESSAGE_OF(snapshot_ticket, &ticket),
-                           err);
+    return agent_connection_open_store(link, request, store->data_address,
+                                       MESSAGE_OF(snapshot_ticket, &ticket), err);
 }

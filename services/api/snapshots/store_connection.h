@@ -4,5 +4,6 @@
 #include "services/api/guest/agent_connection.h"
 
 /* Refuses unless the snapshots are the caller's and ready. `other_id` may be NULL. */
-int store_connection_open(struct link *link, struct request *request, const char *snapshot_id,
-                          const char *other_id, struct error *err) MUST_CHECK;
+int store_connection_open(struct agent_connection *link, struct request *request,
+                          const char *snapshot_id, const char *other_id, struct error *err)
+    MUST_CHECK;

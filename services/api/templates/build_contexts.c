@@ -9,7 +9,7 @@
 #define HASH_DIGITS 64
 #define MAX_CONTEXT_MIB 16384
 
-static int open_link(struct link *link, struct request *request, const char *upload_id,
+static int open_link(struct agent_connection *link, struct request *request, const char *upload_id,
                      int64_t parts, struct error *err)
 {
     struct context_ticket ticket = {upload_id, parts, wall_us() + TICKET_LIFETIME_US};
@@ -20,8 +20,8 @@ static int open_link(struct link *link, struct request *request, const char *upl
     if (!store)
         return refuse(request, err, SERVICE_UNAVAILABLE, "no node's snapshot service is alive");
     ticket.signature = signature.text;
-    return link_open_store(link, request, store->data_address, MESSAGE_OF(context_ticket, &ticket),
-                           err);
+    return agent_connection_open_store(link, request, store->data_address,
+                                       MESSAGE_OF(context_ticket, &ticket), err);
 }
 
 static int find_view(struct request *request, const char *hash, json_t **view, struct error *err)
@@ -40,7 +40,8 @@ int context_exists(struct request *request, const char *hash, bool *exists, stru
     return 0;
 }
 
-int context_open(struct link *link, struct request *request, const char *hash, struct error *err)
+int context_open(struct agent_connection *link, struct request *request, const char *hash,
+                 struct error *err)
 {
     AUTO_ROWS struct context_upload_row *upload = NULL;
 
@@ -62,7 +63,7 @@ int context_get(struct request *request, struct error *err)
 }
 
 /* Returns the size of the body. */
-static int64_t relay_body(struct request *request, struct link *link, struct error *err)
+static int64_t relay_body(struct request *request, struct agent_connection *link, struct error *err)
 {
     AUTO_BUFFER struct buffer data = {0};
     int64_t size = 0;
@@ -72,11 +73,11 @@ static int64_t relay_body(struct request *request, struct link *link, struct err
         if ((size += (int64_t)data.length) > MIB(MAX_CONTEXT_MIB))
             return refuse(request, err, BODY_TOO_LARGE, "a context may have at most %d MiB",
                           MAX_CONTEXT_MIB);
-        TRY(transfer_add(link, buffer_bytes(&data), err));
+        TRY(transfer_write(link, buffer_bytes(&data), err));
         buffer_consume(&data, data.length);
     }
     TRY(more);
-    TRY(link_ask(link, MESSAGE(done), TYPE(done), err));
+    TRY(agent_connection_call(link, MESSAGE(done), TYPE(done), err));
     return size ?: refuse_field(request, err, "body", "must be an archive, and is empty");
 }
 
@@ -84,7 +85,7 @@ int context_put(struct request *request, struct error *err)
 {
     const char *hash = request_parameter(request, "hash");
     struct id upload_id = id_new("ctx_");
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
 
     if (!text_made_of(hash, HEX_DIGITS, HASH_DIGITS))
         return refuse_field(request, err, "hash", "must be up to %d hex digits", HASH_DIGITS);

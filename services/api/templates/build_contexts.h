@@ -13,5 +13,5 @@ int context_put(struct request *request, struct error *err);
 int context_exists(struct request *request, const char *hash, bool *exists, struct error *err)
     MUST_CHECK;
 /* Opens a link that gives the context as a series of `chunk`s. */
-int context_open(struct link *link, struct request *request, const char *hash, struct error *err)
-    MUST_CHECK;
+int context_open(struct agent_connection *link, struct request *request, const char *hash,
+                 struct error *err) MUST_CHECK;

@@ -96,29 +96,30 @@ static int cache_get(struct request *request, struct error *err)
 }
 
 /* A command that stops reading is no failure here: its exit status says why it did. */
-static int feed(struct follower *follower, const char *hash, struct error *err)
+static int feed(struct process_reader *follower, const char *hash, struct error *err)
 {
-    AUTO_LINK struct link store = {0};
-    AUTO_LINK struct link guest = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection store = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection guest = {0};
 
     TRY(context_open(&store, follower->request, hash, err));
-    TRY(link_open(&guest, follower->request, follower->target, err));
+    TRY(agent_connection_open(&guest, follower->request, follower->target, err));
     for (int more = 1; more;) {
         TRY(more = link_next(&store, TYPE(chunk), err));
 
         struct process_input input = {follower->process_id, .close = !more};
         if (more)
             input.data = ((const struct chunk *)store.frame)->data;
-        if (link_ask(&guest, MESSAGE_OF(process_input, &input), TYPE(done), err) < 0)
+        if (agent_connection_call(&guest, MESSAGE_OF(process_input, &input), TYPE(done), err) < 0)
             return RECORD_AS(failure, guest.frame) ? 0 : failed(err);
     }
     return 0;
 }
 
-static int log_until_exit(struct follower *follower, struct build_output *output, struct error *err)
+static int log_until_exit(struct process_reader *follower, struct build_output *output,
+                          struct error *err)
 {
     for (int64_t flush_at = NO_DEADLINE;;) {
-        int result = follower_next(follower, flush_at, err);
+        int result = process_reader_next(follower, flush_at, err);
         const struct process_output *printed = RECORD_AS(process_output, follower->link.frame);
 
         if (result < 0 && result != -ETIMEDOUT)
@@ -146,25 +147,27 @@ static int command_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_INVOCATION struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
     AUTO_BUILD_OUTPUT struct build_output output = {request->attempt_id.text};
-    AUTO_LINK struct link link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     struct id id = id_new("proc_");
     const char *context = NULL;
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    TRY(invocation_read(request, &target, &invocation, err));
+    TRY(command_request_read(request, &target, &invocation, err));
     TRY(input_text(&body, "context", MAY, MAX_KEY_LENGTH, &context, err));
     invocation.start.process_id = id.text;
     invocation.start.keep_input_open = context != NULL;
 
-    AUTO_FOLLOWER struct follower follower = {request, &target, id.text, &invocation.start};
-    TRY(follower_attach(&follower, err));
+    AUTO_PROCESS_READER struct process_reader follower = {request, &target, id.text,
+                                                          &invocation.start};
+    TRY(process_reader_attach(&follower, err));
     if (context)
         TRY(feed(&follower, context, err));
     TRY(log_until_exit(&follower, &output, err));
-    TRY(link_open(&link, request, &target, err));
-    TRY(link_ask(&link, MESSAGE(process_signal, id.text, .kill_tree = true), TYPE(done), err));
+    TRY(agent_connection_open(&link, request, &target, err));
+    TRY(agent_connection_call(&link, MESSAGE(process_signal, id.text, .kill_tree = true),
+                              TYPE(done), err));
 
     const struct process_exited *end = follower.link.frame;
     return reply_json(request, 200,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 
 extern const struct route builder_routes[];
 

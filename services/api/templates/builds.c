@@ -169,7 +169,7 @@ int build_events(struct request *request, struct error *err)
             break;
         if (now_ms() >= quiet_until) {
             TRY(sse_keep_alive(request, err));
-            quiet_until = deadline_in(SSE_QUIET_MS);
+            quiet_until = deadline_in(SSE_KEEPALIVE_INTERVAL);
         }
         if (fiber_sleep(POLL_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");

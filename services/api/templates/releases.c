@@ -116,7 +116,7 @@ int template_delete(struct request *request, struct error *err)
 
     TRY(input_boolean(&query, "untagged", &untagged, err));
     TRY((untagged ? delete_untagged : template_remove)(request, template, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }
 
 int template_tag_put(struct request *request, struct error *err)
@@ -143,5 +143,5 @@ int template_tag_delete(struct request *request, struct error *err)
     json_auto_t *tags = json_pack("[o]", json_text(request_parameter(request, "tag")));
 
     TRY(release_untag(request, request_parameter(request, "template_name"), tags, err));
-    return reply_nothing(request);
+    return reply_no_content(request);
 }

@@ -35,7 +35,7 @@ struct surface {
     const char *prefix;
     const struct route *routes;
     /* Returns a new reference. */
-    json_t *(*describe_failure)(const struct request *request, const struct refusal_row *refusal,
+    json_t *(*describe_failure)(const struct request *request, const struct refusal_info *refusal,
                                 const char *message);
     /* For a surface that serves only some hosts; NULL for all. */
     bool (*serves)(const struct http *http);

@@ -1,4 +1,4 @@
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 
 #include <string.h>
 
@@ -163,10 +163,10 @@ static void answer_failure(struct request *request, const struct surface *surfac
     if (request->refusal == NOT_REFUSED)
         log_error("%s %s (%s): %s", request->route->method, request->route->pattern, request->id,
                   err->message);
-    if (http_has_answered(request->http))
+    if (http_has_responded(request->http))
         return;
 
-    const struct refusal_row *refusal = &refusal_rows[request->refusal];
+    const struct refusal_info *refusal = &refusal_table[request->refusal];
     if (refusal->retryable)
         http_set_header(request->http, "Retry-After", "1");
     reply_json(request, refusal->status, surface->describe_failure(request, refusal, err->message));
