@@ -1,4 +1,5 @@
-/* The API service: Berth's HTTP surface. */
+/* berth-api serves the HTTP API. routes.c lists the routes, and says which function handles each.
+ */
 #include "bus/bus.h"
 #include "db/migrate.h"
 #include "lib/log.h"

@@ -1,4 +1,4 @@
-/* Every route. schemas/openapi.yaml is the contract, and a test holds these tables against it. */
+/* The API's routes. schemas/openapi.yaml is the contract, and a test compares these with it. */
 #include "services/api/e2b/routes.h"
 #include "services/api/about.h"
 #include "services/api/admin/drain.h"
@@ -45,20 +45,20 @@ static const struct route management[] = {
     {"POST",   "/sandboxes", sandbox_create, MEMBER, JSON_BODY},
     {"GET",    "/sandboxes", sandboxes_list, MEMBER},
     {"GET",    "/sandboxes/{sandbox_id}", sandbox_get, MEMBER},
-    {"DELETE", "/sandboxes/{sandbox_id}", sandbox_delete, MEMBER},
+    {"DELETE", "/sandboxes/{sandbox_id}", action_delete, MEMBER},
     {"GET",    "/operations/{operation_id}", operation_get, MEMBER},
     {"GET",    "/operations/{operation_id}/events", operation_events_get, MEMBER},
     {"GET",    "/sandboxes/{sandbox_id}/lifecycle-events", sandbox_lifecycle_events_stream, MEMBER},
 
     {"PATCH",  "/sandboxes/{sandbox_id}", action_update, MEMBER, JSON_BODY},
-    {"POST",   "/sandboxes/{sandbox_id}:pause", action_without_arguments, MEMBER},
-    {"POST",   "/sandboxes/{sandbox_id}:suspend", action_without_arguments, MEMBER},
-    {"POST",   "/sandboxes/{sandbox_id}:wake", action_without_arguments, MEMBER},
-    {"POST",   "/sandboxes/{sandbox_id}:resume", action_without_arguments, MEMBER},
-    {"POST",   "/sandboxes/{sandbox_id}:restore", action_without_arguments, MEMBER},
-    {"POST",   "/sandboxes/{sandbox_id}:stop", action_without_arguments, MEMBER},
-    {"POST",   "/sandboxes/{sandbox_id}:start", action_without_arguments, MEMBER},
-    {"POST",   "/sandboxes/{sandbox_id}:kill", action_without_arguments, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:pause", action_pause, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:suspend", action_suspend, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:wake", action_wake, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:resume", action_resume, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:restore", action_restore, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:stop", action_stop, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:start", action_start, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:kill", action_kill, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}:checkpoint", action_checkpoint, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}:rollback", action_rollback, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}:fork", action_fork, MEMBER, JSON_BODY},
@@ -138,7 +138,7 @@ static const struct route management[] = {
     {"GET",    "/nodes", nodes_list, OPERATOR},
     {"POST",   "/nodes/{node_id}:close", node_close, OPERATOR},
     {"POST",   "/nodes/{node_id}:drain", node_drain, OPERATOR},
-    {"DELETE", "/nodes/{node_id}", node_forget, OPERATOR},
+    {"DELETE", "/nodes/{node_id}", node_delete, OPERATOR},
     {"POST",   "/nodes/{node_id}:open", node_open, OPERATOR},
     {"GET",    "/pools", pools_list, OPERATOR},
     {"PUT",    "/pools", pool_put, OPERATOR, JSON_BODY},
@@ -172,6 +172,7 @@ static const struct route top[] = {
 };
 /* clang-format on */
 
+/* The two forms of an error's body: that of the management routes, and that of the data plane. */
 static json_t *flat_failure(const struct request *request, const struct refusal_info *refusal,
                             const char *message)
 {

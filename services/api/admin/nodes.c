@@ -13,8 +13,8 @@ int nodes_list(struct request *request, struct error *err)
     return page_reply_rows(&page, rows, err);
 }
 
-/* Its lease stays, so that VMs which it may still have are known to be superseded. */
-int node_forget(struct request *request, struct error *err)
+/* The node's lease is kept, so that any VMs it still has are recognized as superseded. */
+int node_delete(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "node_id");
     AUTO_ROWS struct node_deletion_row *node = NULL;

@@ -116,8 +116,8 @@ int api_key_delete(struct request *request, struct error *err)
     TRY(db_api_key_has_secret(id, setting_hash.text, &is_from_settings, err));
     if (is_from_settings)
         return refuse(request, err, CONFLICT,
-                      "that key is --operator-key, and would come back; replace "
-                      "secrets/operator-key instead");
+                      "that key is --operator-key, which is installed again at every start; "
+                      "replace secrets/operator-key instead");
     TRY(db_api_key_delete(id, &deleted, err));
     if (!deleted)
         return refuse(request, err, NOT_FOUND, "there is no API key %s", id);

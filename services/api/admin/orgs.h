@@ -1,4 +1,4 @@
-/* Organizations and their keys, for operators. */
+/* The routes by which operators manage organizations, their limits and their API keys. */
 #pragma once
 
 #include "services/api/http/request.h"

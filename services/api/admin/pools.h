@@ -1,8 +1,8 @@
-/* Warm pools, for operators. */
+/* The routes by which operators list and configure warm pools. */
 #pragma once
 
 #include "services/api/http/request.h"
 
 int pools_list(struct request *request, struct error *err);
-/* Makes, changes or removes the pool of one template or snapshot at one size. */
+/* Creates, resizes or removes the pool for one template or snapshot at one VM size. */
 int pool_put(struct request *request, struct error *err);

@@ -9,9 +9,9 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/service/settings.h"
+#include "services/api/auth/builder_token.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/signature.h"
-#include "services/api/templates/builder_routes.h"
 
 #define MIN_OPERATOR_KEY_LENGTH 32
 #define TOKEN_DIGITS 64
@@ -85,6 +85,7 @@ int auth_check_attach_token(struct request *request, const char *token, struct e
     return 0;
 }
 
+/* Finds an attach token in the subprotocol or the Authorization header, and checks it. */
 static int check_attaching(struct request *request, enum access access, struct error *err)
 {
     AUTO_FREE char *subprotocol = auth_token_subprotocol(request);
@@ -101,18 +102,20 @@ static int check_attaching(struct request *request, enum access access, struct e
     return access == ATTACHING ? 0 : refuse(request, err, UNAUTHORIZED, NO_TOKEN);
 }
 
-/* The API key that the request shows, or the token of a sign-in; NULL if there is none. */
-static const char *shown_key(const struct request *request)
+/* Returns the request's API key or sign-in token, or NULL if it has none. */
+static const char *find_key(const struct request *request)
 {
-    /* E2B's clients send this header, and some insist that a key has their prefix. */
     const char *e2b_key = http_header(request->http, "x-api-key");
 
-    return text_after(e2b_key, "e2b_") ?: e2b_key ?: bearer_token(request);
+    if (!e2b_key)
+        return bearer_token(request);
+    /* Some of E2B's clients accept only a key with this prefix, so users may add it. */
+    return text_after(e2b_key, "e2b_") ?: e2b_key;
 }
 
 int auth_check(struct request *request, enum access access, struct error *err)
 {
-    const char *key = shown_key(request);
+    const char *key = find_key(request);
 
     if (access == ANYONE)
         return 0;

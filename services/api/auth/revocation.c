@@ -18,7 +18,7 @@ void revocable_done(struct revocable *revocable)
     LIST_REMOVE(revocable, link);
 }
 
-static int end_revoked(struct error *err)
+static int cancel_revoked(struct error *err)
 {
     json_auto_t *in_use = json_object();
     json_auto_t *revoked = json_object();
@@ -48,6 +48,6 @@ void revocation_watch(void *argument UNUSED)
     struct error err;
 
     while (fiber_sleep(CHECK_INTERVAL_MS) == 0)
-        if (end_revoked(&err) < 0 && err.code != ENOTCONN)
-            log_warning("look for revoked keys: %s", err.message);
+        if (cancel_revoked(&err) < 0 && err.code != ENOTCONN)
+            log_warning("check for revoked keys: %s", err.message);
 }

@@ -1,6 +1,6 @@
 /*
- * Ending the requests that are under way when their key is revoked, or their sign-in ends or
- * expires. Each API service asks the database, so this depends on no event.
+ * Cancels requests in progress when their API key is revoked, or their sign-in ends or expires.
+ * Each API service polls the database for this, so a lost event cannot keep a request alive.
  */
 #pragma once
 
@@ -17,11 +17,11 @@ struct revocable {
 };
 
 /*
- * From now on, the end of the request's `key_hash`, whenever that is set, sets its `is_revoked` and
- * cancels the calling fiber.
+ * Registers the calling fiber's request. If the key in its `key_hash`, which may be set later,
+ * stops being valid, then its `is_revoked` is set and the fiber is canceled.
  */
 void revocable_start(struct revocable *revocable, struct request *request);
 void revocable_done(struct revocable *revocable);
 
-/* A fiber's whole life: makes one query for all requests, twice a second. */
+/* Runs as a fiber, and checks all registered requests with one query, twice a second. */
 void revocation_watch(void *argument);

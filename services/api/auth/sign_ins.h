@@ -1,6 +1,7 @@
 /*
- * How a browser comes to act as an API key without holding it. The key makes a code, which is safe
- * in a link because it works once and briefly; the code is traded for a token that expires.
+ * The routes that let a browser act with an API key's rights without knowing the key. The key's
+ * holder creates a code, which is safe in a link because it works once and expires soon. The
+ * browser redeems the code for a token, which also expires.
  */
 #pragma once
 

@@ -24,7 +24,7 @@ void feed_unsubscribe(struct subscription *subscription)
     json_decref(TAKE(subscription->queue));
 }
 
-static void end_with(struct subscription *subscription, const struct error *failure)
+static void fail_subscription(struct subscription *subscription, const struct error *failure)
 {
     feed_unsubscribe(subscription);
     subscription->failure = *failure;
@@ -40,7 +40,7 @@ static void fan_out(const struct bus_event *event, int64_t sequence)
         if (!text_equal(each->org_id, event->envelope->org_id))
             continue;
         if (json_array_size(each->queue) == QUEUE_SIZE) {
-            end_with(each, &(struct error){ENOBUFS, "the stream has fallen behind"});
+            fail_subscription(each, &(struct error){ENOBUFS, "the stream has fallen behind"});
             continue;
         }
         item = item ?: feed_item(event, sequence);
@@ -49,8 +49,11 @@ static void fan_out(const struct bus_event *event, int64_t sequence)
     }
 }
 
-/* A reader does not survive every restart of the server, and then merely falls silent. */
-static int revive(struct history **history, struct error *err)
+/*
+ * A restart of the server can break a reader without any error. So when no event arrives although
+ * the history has grown, this opens a new reader.
+ */
+static int reopen_if_stalled(struct history **history, struct error *err)
 {
     int64_t position = history_position(*history), end;
 
@@ -63,7 +66,7 @@ static int revive(struct history **history, struct error *err)
     return history_open(history, position, 0, err);
 }
 
-static int read_while_wanted(struct history **history, struct error *err)
+static int read_while_subscribed(struct history **history, struct error *err)
 {
     AUTO_EVENT struct bus_event *event = NULL;
     struct subscription *each;
@@ -77,7 +80,7 @@ static int read_while_wanted(struct history **history, struct error *err)
 
         TRY(history_next(*history, &event, &sequence, err));
         if (sequence == 0)
-            TRY(revive(history, err));
+            TRY(reopen_if_stalled(history, err));
         else
             fan_out(event, sequence);
     }
@@ -89,9 +92,9 @@ static void run_feed(void *argument UNUSED)
     AUTO_HISTORY struct history *history = NULL;
     struct error err;
 
-    if (read_while_wanted(&history, &err) < 0)
+    if (read_while_subscribed(&history, &err) < 0)
         while (!LIST_EMPTY(&subscriptions))
-            end_with(LIST_FIRST(&subscriptions), &err);
+            fail_subscription(LIST_FIRST(&subscriptions), &err);
     state = STOPPED;
 }
 

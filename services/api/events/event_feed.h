@@ -1,4 +1,7 @@
-/* An API service's one reader of new events, which hands each to its organization's streams. */
+/*
+ * Reads new events from the bus's history once for the whole service, and queues each for the
+ * streams of its organization.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -8,7 +11,7 @@
 
 #define AUTO_SUBSCRIPTION AUTO(feed_unsubscribe)
 
-/* All zeros is not subscribed. */
+/* One that is all zeros is not subscribed. */
 struct subscription {
     LIST_ENTRY(subscription) link;
     const char *org_id; /* NULL unless it is subscribed */
@@ -17,10 +20,10 @@ struct subscription {
     struct condition changed;
 };
 
-/* A new object with the event's `sequence` number, its `view`, and that view as `text`. */
+/* Returns a new object with the event's `sequence` number, its `view`, and that view as `text`. */
 json_t *feed_item(const struct bus_event *event, int64_t sequence);
 
-/* Once this returns, every event that the history gains is queued. Some earlier ones may be too. */
+/* Queues every event that is published after this returns, and possibly some earlier ones. */
 int feed_subscribe(struct subscription *subscription, const char *org_id, struct error *err)
     MUST_CHECK;
 /*

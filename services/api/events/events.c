@@ -16,18 +16,18 @@
 
 struct filter {
     const char *sandbox_id, *operation_id, *type;
-    int64_t since_us, until_us; /* nothing outside them can pass; 0 for no bound */
+    int64_t since_us, until_us; /* no event outside these can match; 0 for no bound */
 };
 
 struct event_stream {
     struct request *request;
     struct filter filter;
     bool follows;
-    int64_t position; /* the sequence number of the last event that was sent or passed over */
+    int64_t position; /* the sequence number of the last event that was sent or skipped */
     int64_t keep_alive_at;
 };
 
-static bool concerns(const json_t *view, const char *sandbox_id)
+static bool is_about_sandbox(const json_t *view, const char *sandbox_id)
 {
     const json_t *body = json_object_get(view, "body");
 
@@ -35,15 +35,18 @@ static bool concerns(const json_t *view, const char *sandbox_id)
                       sandbox_id);
 }
 
-/* A type is an event's whole name, or its entity alone. */
-static bool passes(const struct filter *filter, const json_t *view)
+/* The filter's type is a whole name such as sandbox.started, or only the part before the dot. */
+static bool matches_filter(const struct filter *filter, const json_t *view)
 {
-    const char *rest = filter->type ? text_after(json_get_text(view, "type"), filter->type) : "";
+    if (filter->type) {
+        const char *rest = text_after(json_get_text(view, "type"), filter->type);
 
-    return rest && (!*rest || *rest == '.') &&
-           (!filter->operation_id ||
-            text_equal(json_get_text(view, "trace"), filter->operation_id)) &&
-           (!filter->sandbox_id || concerns(view, filter->sandbox_id));
+        if (!rest || (*rest && *rest != '.'))
+            return false;
+    }
+    if (filter->operation_id && !text_equal(json_get_text(view, "trace"), filter->operation_id))
+        return false;
+    return !filter->sandbox_id || is_about_sandbox(view, filter->sandbox_id);
 }
 
 static int keep_alive_if_due(struct event_stream *stream, struct error *err)
@@ -56,7 +59,7 @@ static int keep_alive_if_due(struct event_stream *stream, struct error *err)
     return sse_keep_alive(stream->request, err);
 }
 
-/* `item` is as feed_item makes it. */
+/* `item` is from feed_item. */
 static int send_if_wanted(struct event_stream *stream, const json_t *item, struct error *err)
 {
     const json_t *view = json_object_get(item, "view");
@@ -66,7 +69,7 @@ static int send_if_wanted(struct event_stream *stream, const json_t *item, struc
     if (sequence <= stream->position)
         return 0;
     stream->position = sequence;
-    if (!passes(&stream->filter, view))
+    if (!matches_filter(&stream->filter, view))
         return 0;
     stream->keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
     return sse_send_text(stream->request, json_get_text(view, "type"), sequence,
@@ -74,13 +77,13 @@ static int send_if_wanted(struct event_stream *stream, const json_t *item, struc
 }
 
 /*
- * Sends what the history has after the stream's position, with a reader of the stream's own.
- * -ENOBUFS means that the reader has stalled, and another should go on from there.
+ * Sends the stored events after the stream's position, using a reader of its own. Fails with
+ * -ENOBUFS if that reader stalls; calling this again continues with a new one.
  */
 static int replay(struct event_stream *stream, struct error *err)
 {
     const struct filter *filter = &stream->filter;
-    /* Until the first event comes, silence may mean that there has been none since that time. */
+    /* Until an event arrives, a timeout may just mean that there is none since `since_us`. */
     bool may_be_empty = stream->position == 0 && filter->since_us;
     AUTO_HISTORY struct history *history = NULL;
     AUTO_EVENT struct bus_event *event = NULL;
@@ -95,7 +98,7 @@ static int replay(struct event_stream *stream, struct error *err)
         if (fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
         if (sequence == 0 && !may_be_empty)
-            return fail(err, ENOBUFS, "the event history is silent");
+            return fail(err, ENOBUFS, "reading the event history timed out");
         if (!stream->follows &&
             (sequence == 0 || (filter->until_us && event->envelope->time_us > filter->until_us)))
             break;
@@ -111,8 +114,10 @@ static int replay(struct event_stream *stream, struct error *err)
 
 static int catch_up(struct event_stream *stream, struct error *err)
 {
-    TRY(stream->position == HISTORY_NOW ? history_end(&stream->position, err)
-                                        : replay(stream, err));
+    if (stream->position == HISTORY_NOW)
+        TRY(history_end(&stream->position, err));
+    else
+        TRY(replay(stream, err));
     return keep_alive_if_due(stream, err);
 }
 
@@ -133,7 +138,8 @@ static int follow_feed(struct event_stream *stream, struct error *err)
     }
 }
 
-static int relay(struct event_stream *stream, struct error *err)
+/* Starts again from the stream's position whenever it falls behind or its reader stalls. */
+static int run_stream(struct event_stream *stream, struct error *err)
 {
     struct request *request = stream->request;
     int result;
@@ -141,6 +147,7 @@ static int relay(struct event_stream *stream, struct error *err)
     do
         result = stream->follows ? follow_feed(stream, err) : catch_up(stream, err);
     while (result == -ENOBUFS);
+    /* A stream whose key has been revoked ends cleanly. */
     if (result < 0 && !(request->is_revoked && http_has_responded(request->http)))
         return result;
     http_end(request->http);
@@ -148,7 +155,7 @@ static int relay(struct event_stream *stream, struct error *err)
 }
 
 /* Lets a replay skip the parts of the history in which its sandbox or operation did not exist. */
-static int narrow(struct request *request, struct filter *filter, struct error *err)
+static int narrow_time_span(struct request *request, struct filter *filter, struct error *err)
 {
     const char *operation_id =
         id_is_valid(filter->operation_id, "op_") ? filter->operation_id : NULL;
@@ -181,7 +188,13 @@ int events_stream(struct request *request, struct error *err)
     }
     TRY(sse_last_id(request, &after, err));
     if (after == 0)
-        TRY(narrow(request, &filter, err));
+        TRY(narrow_time_span(request, &filter, err));
     TRY(request_reserve(request, EVENT_STREAMS, 1, err));
-    return relay(&(struct event_stream){request, filter, follow, after}, err);
+    struct event_stream stream = {
+        .request = request,
+        .filter = filter,
+        .follows = follow,
+        .position = after,
+    };
+    return run_stream(&stream, err);
 }

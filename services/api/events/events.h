@@ -1,4 +1,4 @@
-/* An organization's events, from the bus's history. */
+/* The route GET /events, which streams an organization's past and new events from the bus. */
 #pragma once
 
 #include "services/api/http/request.h"

@@ -90,7 +90,7 @@ static int find(struct request *request, struct id id, bool by_policy, struct ta
         .data_address = xstrdup(sandbox->data_address),
         .env = json_incref(sandbox->env),
     };
-    activity_begin(&target->hold, id.text, target->use);
+    activity_begin(&target->activity, id.text, target->use);
     return 0;
 }
 
@@ -121,7 +121,7 @@ int target_refuse_rewound(struct request *request, const struct target *target,
 
 void target_done(struct target *target)
 {
-    activity_end(&target->hold);
+    activity_end(&target->activity);
     free(target->data_address);
     json_decref(target->env);
 }

@@ -1,4 +1,5 @@
-/* Where a sandbox is, for a request that must reach its guest. */
+/* Finds the node that runs a sandbox, for a request to its guest, and wakes the sandbox if needed.
+ */
 #pragma once
 
 #include "services/api/http/request.h"
@@ -6,25 +7,31 @@
 
 #define AUTO_TARGET AUTO(target_done)
 
-/* Set `use`, unless it is USE_ACCESS. The sandbox is not idle while this is held. */
+/*
+ * A running sandbox that a request is addressed to. Set `use`, and leave the rest zero. The sandbox
+ * counts as in use until target_done.
+ */
 struct target {
     enum sandbox_use use;
     struct id sandbox_id, node_id;
-    int64_t generation, timeline;
-    char *data_address;
-    json_t *env; /* for every command; it never travels on the bus */
-    struct activity hold;
+    int64_t generation;
+    int64_t timeline;   /* increases whenever the guest is rolled back or recovered */
+    char *data_address; /* where the node accepts connections to its guests */
+    json_t *env;        /* for every command; it is never sent on the bus */
+    struct activity activity;
 };
 
 /*
- * Refuses unless the sandbox is the caller's, and is running or soon will be: it waits for one that
- * is on its way back, and wakes one whose policy says so. May be called again on the same target.
+ * Fills in the target, or refuses unless the sandbox is the caller's and is running. This waits for
+ * a sandbox that is being woken, and wakes one that Berth itself paused or suspended, or whose idle
+ * policy asks for that. It may be called again on the same target.
  */
 int target_find(struct request *request, const char *sandbox_id, struct target *target,
                 struct error *err) MUST_CHECK;
-/* The same after a connection has broken, which does not undo a pause or suspend that was asked. */
+/* The same after a connection has broken. It never undoes a pause or suspend that a user asked for.
+ */
 int target_find_again(struct request *request, struct target *target, struct error *err) MUST_CHECK;
-/* Refuses a request that waited for a command, since the sandbox was rolled back or recovered. */
+/* Refuses a request whose command was lost in a rollback or recovery, and says which it was. */
 int target_refuse_rewound(struct request *request, const struct target *target,
                           enum refusal refusal, struct error *err);
 void target_done(struct target *target);

@@ -14,7 +14,7 @@
 #define MAX_KEY_LENGTH 1024
 /* After this long without a reply, a repeat assumes that the first attempt's service has died. */
 #define FIRST_ATTEMPT_TIMEOUT MINUTES(1)
-#define POLL_MS 50
+#define POLL_INTERVAL_MS 50
 
 static struct digest key_hash(const struct request *request)
 {
@@ -87,7 +87,7 @@ int idempotency_replay_or_begin(struct request *request, struct idempotency *ide
 
     TRY(idempotency_begin(request, idempotency, err));
     while (idempotency->repeated && !idempotency->reply && now_ms() < deadline) {
-        if (fiber_sleep(POLL_MS) < 0)
+        if (fiber_sleep(POLL_INTERVAL_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");
         TRY(idempotency_begin(request, idempotency, err));
     }

@@ -7,27 +7,31 @@
 #include "lib/list.h"
 #include "lib/map.h"
 
-#define CLIENT_RATE 100
-/* For an address as a whole. X-Forwarded-For may be forged, so it only divides this among clients.
+/*
+ * Requests per second. A client is identified by X-Forwarded-For, which can be forged, so the
+ * address that the connection comes from has a limit too.
  */
+#define CLIENT_RATE 100
 #define ADDRESS_RATE 1000
-/* So many seconds' worth may come at once. */
+/* A burst may use this much time's worth of requests. */
 #define BURST SECONDS(10)
 #define MAX_DELAY SECONDS(5)
 #define SWEEP_INTERVAL SECONDS(1)
 
+/* The names of the two buckets that a request counts against. */
 struct source {
     char address[96], client[192];
 };
 
+/* A leaky bucket, which drains at the permitted rate. */
 struct bucket {
-    int64_t empty_at; /* when its requests so far would have been made at its rate */
+    int64_t empty_at;
     char name[];
 };
 
 static struct map buckets;
 
-/* A probe has its own allowance, so that no flood from its address holds it up. */
+/* Health probes have their own buckets, so that a flood from their address cannot delay them. */
 static struct source source_of(const struct http *http)
 {
     const char *forwarded = http_header(http, "x-forwarded-for") ?: "";
@@ -55,7 +59,7 @@ int anonymous_throttle(struct request *request, struct error *err)
 
     if (delay <= 0)
         return 0;
-    /* All who wait have one share of the API together, and so leave room for everyone else. */
+    /* All delayed requests are charged to one account, so they leave room for everyone else. */
     if (share_open(&request->http->holding, "throttled", err) < 0)
         return refuse(request, err, RATE_LIMITED,
                       "too many requests from this address have had no valid key; slow down");
@@ -65,7 +69,7 @@ int anonymous_throttle(struct request *request, struct error *err)
     return result < 0 ? fail(err, ECANCELED, "the client has gone") : 0;
 }
 
-static void sweep(void)
+static void free_empty_buckets(void)
 {
     static int64_t due;
     int64_t now = now_ms();
@@ -79,7 +83,7 @@ static void sweep(void)
             free(map_remove(&buckets, bucket->name));
 }
 
-/* Returns whether the bucket is past its rate. */
+/* Adds a request to a bucket, and returns whether that now exceeds its rate. */
 static bool add_request(const char *name, int64_t per_second)
 {
     struct bucket *bucket = map_get(&buckets, name);
@@ -99,11 +103,11 @@ void anonymous_count(struct request *request, struct error *err)
 {
     struct source source = source_of(request->http);
 
-    sweep();
+    free_empty_buckets();
 
-    bool is_past_rate = add_request(source.address, ADDRESS_RATE);
-    is_past_rate |= add_request(source.client, CLIENT_RATE);
-    if (!is_past_rate || request->refusal != UNAUTHORIZED || http_has_responded(request->http))
+    bool exceeds_rate = add_request(source.address, ADDRESS_RATE);
+    exceeds_rate |= add_request(source.client, CLIENT_RATE);
+    if (!exceeds_rate || request->refusal != UNAUTHORIZED || http_has_responded(request->http))
         return;
     request_set_refusal(request, RATE_LIMITED);
     error_prefix(err, "too many requests with no valid key");

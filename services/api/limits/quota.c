@@ -66,9 +66,10 @@ int quota_check_storage(struct request *request, struct error *err)
     TRY(db_org_find_full_storage(request->org_id.text, &full, err));
     if (!full)
         return 0;
-    return refuse(request, err, QUOTA_EXCEEDED,
-                  "the organization's snapshots may take %ld GiB, and do; delete some",
-                  full->max_stored_gib);
+    return refuse(
+        request, err, QUOTA_EXCEEDED,
+        "the organization's snapshots may take %ld GiB, and have reached that; delete some",
+        full->max_stored_gib);
 }
 
 int quota_check_operation(struct request *request, const char *sandbox_id, enum operation_kind kind,
@@ -76,9 +77,11 @@ int quota_check_operation(struct request *request, const char *sandbox_id, enum 
 {
     const char *org_id = request->org_id.text;
 
-    /* A builder's snapshots are a cache, and a fork of a named snapshot takes none. */
-    if ((kind != OP_CHECKPOINT && kind != OP_FORK) || *request->attempt_id.text ||
-        json_get_text(arguments, "snapshot_name"))
+    if (kind != OP_CHECKPOINT && kind != OP_FORK)
+        return 0;
+    /* A builder's snapshots are only a cache, and a fork of an existing snapshot takes no new one.
+     */
+    if (*request->attempt_id.text || json_get_text(arguments, "snapshot_name"))
         return 0;
     TRY(quota_check_storage(request, err));
     if (json_get_text(arguments, "label"))

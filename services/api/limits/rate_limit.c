@@ -10,7 +10,8 @@
 
 #define SECOND_US 1000000
 
-/* By name: the now_us() by which its requests so far would have been made at its rate. */
+/* For each name, the now_us() at which its requests so far would have ended at the permitted rate.
+ */
 static struct map due_times;
 
 int rate_limit_by_name(struct request *request, const char *name, int64_t per_second,
@@ -29,7 +30,11 @@ int rate_limit_by_name(struct request *request, const char *name, int64_t per_se
     return 0;
 }
 
-/* An operator must be able to lift a limit, and a build must not fail for its owner's haste. */
+/*
+ * Operators are exempt so that they can always raise a limit, and builders so that an
+ * organization's other requests cannot fail its builds. Requests made with a token rather than a
+ * key have a separate rate.
+ */
 static int check_rate(struct request *request, const char *account, struct error *err)
 {
     enum access access = request->route->access;
@@ -37,12 +42,13 @@ static int check_rate(struct request *request, const char *account, struct error
 
     if (request->is_operator || *request->attempt_id.text)
         return 0;
-    return rate_limit_by_name(request,
-                              access == MEMBER ? account : FORMAT(name, "%s keyless", account),
+    if (access != MEMBER)
+        account = FORMAT(name, "%s keyless", account);
+    return rate_limit_by_name(request, account,
                               request->key_rate ?: setting_integer(SETTING_API_RATE), err);
 }
 
-static int admit_to(struct request *request, const char *account, struct error *err)
+static int charge_to_account(struct request *request, const char *account, struct error *err)
 {
     TRY(check_rate(request, account, err));
     if (share_open(&request->http->holding, account, err) == 0)
@@ -53,12 +59,12 @@ static int admit_to(struct request *request, const char *account, struct error *
 
 int rate_limit_request(struct request *request, struct error *err)
 {
-    return admit_to(request, request->org_id.text, err);
+    return charge_to_account(request, request->org_id.text, err);
 }
 
 int rate_limit_port_traffic(struct request *request, struct error *err)
 {
     char account[96];
 
-    return admit_to(request, FORMAT(account, "%s visitors", request->org_id.text), err);
+    return charge_to_account(request, FORMAT(account, "%s ports", request->org_id.text), err);
 }

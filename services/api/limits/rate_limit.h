@@ -1,18 +1,19 @@
 /*
- * Holding each caller to a rate of requests, and to a share of the API (budget.h). Every replica
- * counts for itself.
+ * Limits each caller's rate of requests, and charges each request to the caller's share of the
+ * service (fair_share.h). Every API service counts separately.
  */
 #pragma once
 
 #include "services/api/http/request.h"
 
 /*
- * Counts the request, or refuses it, once it is known whose it is. All who have yet to say who they
- * are have one share together.
+ * Counts or refuses a request, once it has been authenticated. Requests that will authenticate
+ * later, in a WebSocket frame, all have one account until then.
  */
 int rate_limit_request(struct request *request, struct error *err) MUST_CHECK;
-/* The same for traffic to an organization's ports, which has a share apart from its own. */
+/* The same for traffic to an organization's ports, which has a separate account. */
 int rate_limit_port_traffic(struct request *request, struct error *err) MUST_CHECK;
-/* Counts a request against the rate of that name. A second's worth may come at once. */
+/* Counts or refuses a request under a named rate limit, which allows a burst of one second's worth.
+ */
 int rate_limit_by_name(struct request *request, const char *name, int64_t per_second,
                        struct error *err) MUST_CHECK;

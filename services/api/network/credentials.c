@@ -14,7 +14,7 @@
 
 #define MAX_HOST_LENGTH 1024
 #define MAX_HOSTS 64
-/* A shorter one would be found in, and blanked out of, replies that have nothing to do with it. */
+/* Gateways redact the value from responses, and a shorter one would match unrelated text. */
 #define MIN_VALUE_LENGTH 4
 #define MAX_VALUE_LENGTH 8192
 
@@ -25,7 +25,8 @@ static void contents_done(struct credential_contents *contents)
     json_decref(contents->header);
 }
 
-static int refuse_strangers(const struct input *body, const char *const *known, struct error *err)
+static int refuse_unknown_fields(const struct input *body, const char *const *known,
+                                 struct error *err)
 {
     const char *name;
     json_t *value;
@@ -118,7 +119,7 @@ static int reply_id(struct request *request, unsigned status, const char *id)
     return reply_json(request, status, json_pack("{s:s}", "credential_reference_id", id));
 }
 
-int credential_add(const struct input *body, const json_t *e2b, struct id *made_id,
+int credential_add(const struct input *body, const json_t *e2b, struct id *new_id,
                    struct error *err)
 {
     struct request *request = body->request;
@@ -129,10 +130,10 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
     TRY(input_text(body, "provider", MAY, MAX_CREDENTIAL_NAME_LENGTH, &provider, err));
     if (!text_equal(provider, "berth"))
         return input_refuse(body, "provider", err, "must be berth, which stores the value itself");
-    TRY(refuse_strangers(body,
-                         TEXTS("provider", "request_id", "name", "value", "hosts", "header_name",
-                               "prefix", "basic_user"),
-                         err));
+    TRY(refuse_unknown_fields(body,
+                              TEXTS("provider", "request_id", "name", "value", "hosts",
+                                    "header_name", "prefix", "basic_user"),
+                              err));
     TRY(input_text(body, "request_id", MAY, MAX_CREDENTIAL_NAME_LENGTH, &key, err));
     TRY(input_text(body, "name", MUST, MAX_CREDENTIAL_NAME_LENGTH, &name, err));
     if (!text_made_of(name, LETTERS DIGITS "_-.", MAX_CREDENTIAL_NAME_LENGTH))
@@ -149,8 +150,8 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *made_
         .contents = &contents,
         .e2b = e2b,
     };
-    TRY(db_credential_insert(&credential, made_id, err));
-    if (!*made_id->text)
+    TRY(db_credential_insert(&credential, new_id, err));
+    if (!*new_id->text)
         return refuse(request, err, CONFLICT, "there is a credential named %s already", name);
     return 0;
 }
@@ -208,8 +209,8 @@ int credential_replace(const struct input *body, const char *id, struct error *e
     AUTO_ROLLBACK struct db *transaction = NULL;
     AUTO_ROWS struct credential_row *row = NULL;
 
-    TRY(refuse_strangers(body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
-                         err));
+    TRY(refuse_unknown_fields(body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
+                              err));
     TRY(begin_and_lock(body->request, id, &transaction, &row, err));
     return commit_next_version(&transaction, row, body, err);
 }

@@ -1,4 +1,7 @@
-/* /credential-references: secrets that can be written and used, but never read. */
+/*
+ * The routes under /credential-references. A credential is a secret that gateways add to sandboxes'
+ * requests. It can be written and used, but never read back.
+ */
 #pragma once
 
 #include "services/api/http/input.h"
@@ -10,17 +13,18 @@ int credentials_list(struct request *request, struct error *err);
 int credential_rotate(struct request *request, struct error *err);
 int credential_delete(struct request *request, struct error *err);
 
-/*
- * The same with no reply, for a body in the native form. `e2b` is for the column of that name; with
- * one, the credential may start with no hosts.
- */
-int credential_add(const struct input *body, const json_t *e2b, struct id *made_id,
+/* The rest act on the caller's credentials without replying. A `body` has the native API's form. */
+
+/* `e2b` is NULL, or the metadata of one of E2B's secrets, which may start with no hosts. */
+int credential_add(const struct input *body, const json_t *e2b, struct id *new_id,
                    struct error *err) MUST_CHECK;
+/* Stores a new value, and sends it to the gateways that use the credential. */
 int credential_replace(const struct input *body, const char *id, struct error *err) MUST_CHECK;
+/* Refuses if a sandbox's network policy uses the credential. */
 int credential_remove(struct request *request, const char *id, struct error *err) MUST_CHECK;
+/* Lets the credential be sent to one more host. */
 int credential_add_host(struct request *request, const char *id, const char *host,
                         struct error *err) MUST_CHECK;
-
-/* The caller's credential of that name, as it is listed. */
+/* `view` gets a new reference to the credential with that name, as it is listed. */
 int credential_find(struct request *request, const char *name, json_t **view, struct error *err)
     MUST_CHECK;

@@ -33,9 +33,12 @@ void egress_add_totals(const char *node_id, const char *sandbox_id, json_t *stat
                                        &answer, &err) == 0;
 
     json_object_set_new(stats, "net_gateway_reachable", json_boolean(reachable));
-    for (const struct field *field = TYPE(network_totals)->fields; field->name; field++)
-        json_object_set_new(
-            stats, field->name,
-            json_integer(reachable ? *(const int64_t *)((const char *)answer->body + field->offset)
-                                   : 0));
+    for (const struct field *field = TYPE(network_totals)->fields; field->name; field++) {
+        int64_t total = 0;
+
+        /* Every field of this record is an integer. */
+        if (reachable)
+            total = *(const int64_t *)((const char *)answer->body + field->offset);
+        json_object_set_new(stats, field->name, json_integer(total));
+    }
 }

@@ -5,9 +5,10 @@
 #include "db/sandboxes.h"
 #include "lib/digest.h"
 
-/* It travels in every event about its sandbox. */
+/* The policy is sent in every event that carries its sandbox's desired state. */
 #define MAX_POLICY_SIZE KIB(128)
 
+/* Refuses `field` unless the binding's credential exists, and may be sent to the rule's host. */
 static int check_binding(struct request *request, const struct credential_rule *rule,
                          const struct header_binding *binding, const char *field, struct error *err)
 {

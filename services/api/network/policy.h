@@ -1,12 +1,14 @@
-/* Network policies in requests and replies. */
+/* Validates the network policies in requests, and serves a sandbox's policy. */
 #pragma once
 
 #include "services/api/http/input.h"
 
 /*
- * Refuses, naming the rule, unless the field is absent or a sound policy whose credentials are the
- * caller's and may go where it sends them. What is stored is the field as it stands.
+ * Refuses the request, naming the rule at fault, unless the field is absent or a valid policy. Each
+ * credential that it uses must be the caller's, and must allow the rule's host. A valid field is
+ * stored unchanged.
  */
 int input_network_policy(const struct input *input, const char *name, struct error *err) MUST_CHECK;
 
+/* The route GET /sandboxes/{sandbox_id}/network-policy. */
 int network_policy_get(struct request *request, struct error *err);

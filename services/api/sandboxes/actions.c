@@ -1,9 +1,6 @@
 #include "services/api/sandboxes/actions.h"
 
-#include <string.h>
-
 #include "common/shape.h"
-#include "lib/alloc.h"
 #include "services/api/http/route.h"
 #include "services/api/network/policy.h"
 #include "services/api/sandboxes/idle_policy.h"
@@ -11,7 +8,7 @@
 
 #define MAX_LABEL_LENGTH 256
 
-/* Takes `arguments`. */
+/* Like operation_submit, but takes the reference to `arguments`. */
 static int submit(struct request *request, enum operation_kind kind, json_t *arguments,
                   struct error *err)
 {
@@ -20,11 +17,49 @@ static int submit(struct request *request, enum operation_kind kind, json_t *arg
     return operation_submit(request, kind, owned, err);
 }
 
-int action_without_arguments(struct request *request, struct error *err)
+int action_pause(struct request *request, struct error *err)
 {
-    AUTO_FREE char *kind = xasprintf("%s_sandbox", strrchr(request->route->pattern, ':') + 1);
+    return operation_submit(request, OP_PAUSE, NULL, err);
+}
 
-    return submit(request, operation_kind_parse(kind), NULL, err);
+int action_suspend(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_SUSPEND, NULL, err);
+}
+
+int action_wake(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_WAKE, NULL, err);
+}
+
+int action_resume(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_RESUME, NULL, err);
+}
+
+int action_restore(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_RESTORE, NULL, err);
+}
+
+int action_stop(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_STOP, NULL, err);
+}
+
+int action_start(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_START, NULL, err);
+}
+
+int action_kill(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_KILL, NULL, err);
+}
+
+int action_delete(struct request *request, struct error *err)
+{
+    return operation_submit(request, OP_DELETE, NULL, err);
 }
 
 int action_checkpoint(struct request *request, struct error *err)
@@ -73,39 +108,44 @@ int action_disable_snapshots(struct request *request, struct error *err)
 }
 
 /*
- * Reads {mode: "set", policy} or {mode: "inherit_template_default"}; the second sets the column to
- * null. Returns whether `setting` holds a policy to read.
+ * Reads a field that is {mode: "set", policy} or {mode: "inherit_template_default"} into `setting`.
+ * The second sets the column to null. `has_policy` tells whether it was the first.
  */
 static int read_mode(const struct input *body, const char *name, const char *column,
-                     struct input *setting, json_t *columns, struct error *err)
+                     json_t *columns, struct input *setting, bool *has_policy, struct error *err)
 {
     const char *mode = NULL;
 
+    *has_policy = false;
     TRY(input_object(body, name, setting, err));
     if (!setting->object)
-        return false;
+        return 0;
     TRY(input_text(setting, "mode", MUST, MAX_LABEL_LENGTH, &mode, err));
-    if (text_equal(mode, "inherit_template_default"))
-        return json_object_set_new(columns, column, json_null());
+    if (text_equal(mode, "inherit_template_default")) {
+        json_object_set_new(columns, column, json_null());
+        return 0;
+    }
     if (!text_equal(mode, "set"))
         return input_refuse(setting, "mode", err, "must be set or inherit_template_default");
-    return input_get(setting, "policy") ? true
-                                        : input_refuse(setting, "policy", err, "is required");
+    if (!input_get(setting, "policy"))
+        return input_refuse(setting, "policy", err, "is required");
+    *has_policy = true;
+    return 0;
 }
 
 static int read_policies(const struct input *body, json_t *columns, struct error *err)
 {
     struct input setting;
     json_t *policy = NULL;
-    int given;
+    bool has_policy;
 
-    TRY(given = read_mode(body, "auto_lifecycle", "idle_policy", &setting, columns, err));
-    if (given) {
+    TRY(read_mode(body, "auto_lifecycle", "idle_policy", columns, &setting, &has_policy, err));
+    if (has_policy) {
         TRY(idle_policy_read_field(&setting, "policy", &policy, err));
         json_object_set_new(columns, "idle_policy", policy);
     }
-    TRY(given = read_mode(body, "network_policy", "network_policy", &setting, columns, err));
-    if (given) {
+    TRY(read_mode(body, "network_policy", "network_policy", columns, &setting, &has_policy, err));
+    if (has_policy) {
         TRY(input_network_policy(&setting, "policy", err));
         json_object_set(columns, "network_policy", input_get(&setting, "policy"));
     }
@@ -127,7 +167,7 @@ static int read_resources(const struct input *body, json_t *columns, struct erro
     return 0;
 }
 
-/* The operation's arguments are the columns to change. */
+/* The operation's arguments are the columns of `sandboxes` to change, with their new values. */
 int action_update(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);

@@ -1,12 +1,23 @@
-/* The routes that move a sandbox through its lifecycle. Each commits an operation. */
+/*
+ * The routes that ask for a change to a sandbox, such as POST /sandboxes/{sandbox_id}:suspend. Each
+ * checks its arguments and submits an operation (operations.h), which the scheduler then runs.
+ */
 #pragma once
 
 #include "services/api/http/request.h"
 
+/* How many sandboxes one fork may create. */
 #define MAX_COPIES 100
 
-/* For an action with no arguments, which the route's pattern ends in. */
-int action_without_arguments(struct request *request, struct error *err);
+int action_pause(struct request *request, struct error *err);
+int action_suspend(struct request *request, struct error *err);
+int action_wake(struct request *request, struct error *err);
+int action_resume(struct request *request, struct error *err);
+int action_restore(struct request *request, struct error *err);
+int action_stop(struct request *request, struct error *err);
+int action_start(struct request *request, struct error *err);
+int action_kill(struct request *request, struct error *err);
+int action_delete(struct request *request, struct error *err);
 int action_checkpoint(struct request *request, struct error *err);
 int action_rollback(struct request *request, struct error *err);
 int action_fork(struct request *request, struct error *err);

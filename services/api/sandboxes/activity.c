@@ -6,98 +6,105 @@
 #include "lib/log.h"
 #include "lib/map.h"
 
-/* Use is written down in the background, so that no request waits for that. */
-#define GATHER_MS 100
-/* A hold that lasts sets the clock this far ahead, and renews that when half of it has passed. */
-#define LEASE_MS 2000
+#define FLUSH_INTERVAL_MS 100
+/*
+ * A long use sets its clock this far into the future, and does so again halfway there. The clock
+ * then starts soon even if this service dies.
+ */
+#define ADVANCE_MS 2000
 
-struct user {
-    struct id sandbox_id;
-    struct {
-        size_t holds;
-        bool used;           /* since it was last written down */
-        int64_t renewal_due; /* of the lease, while there is one */
-    } clocks[USE_MONITOR];
+struct idle_clock {
+    size_t active_uses;
+    bool is_dirty;    /* a use has begun or ended since the last flush */
+    int64_t renew_at; /* when a use that is still active must advance the clock again */
 };
 
-static struct map users;
-static bool writing;
+struct used_sandbox {
+    struct id id;
+    struct idle_clock access, command;
+};
 
-/* How far ahead of now a clock is to be set, in milliseconds; NULL to leave it. */
-static json_t *take_reading(struct user *user, enum sandbox_use use)
+static struct map used_sandboxes;
+static bool is_flusher_running;
+
+/* Returns how many milliseconds ahead of now to set the clock, or NULL if it needs no change. */
+static json_t *take_update(struct idle_clock *clock)
 {
-    __auto_type clock = &user->clocks[use];
-    bool lasting = !clock->used && clock->holds && now_ms() >= clock->renewal_due;
-    bool used = clock->used;
-
-    clock->used = false;
-    if (lasting)
-        clock->renewal_due = deadline_in(LEASE_MS / 2);
-    return lasting || used ? json_integer(lasting ? LEASE_MS : 0) : NULL;
+    if (clock->is_dirty) {
+        clock->is_dirty = false;
+        return json_integer(0);
+    }
+    if (clock->active_uses == 0 || now_ms() < clock->renew_at)
+        return NULL;
+    clock->renew_at = deadline_in(ADVANCE_MS / 2);
+    return json_integer(ADVANCE_MS);
 }
 
-static int write_down(struct error *err)
+static int flush(struct error *err)
 {
-    json_auto_t *readings = json_array();
-    struct user *user;
+    json_auto_t *updates = json_array();
+    struct used_sandbox *sandbox;
 
-    MAP_EACH (&users, user) {
-        json_t *access = take_reading(user, USE_ACCESS), *command = take_reading(user, USE_COMMAND);
+    MAP_EACH (&used_sandboxes, sandbox) {
+        json_t *access = take_update(&sandbox->access), *command = take_update(&sandbox->command);
 
         if (access || command)
-            json_array_append_new(readings,
-                                  json_pack("{s:s,s:o*,s:o*}", "id", user->sandbox_id.text,
-                                            "access", access, "command", command));
-        if (!user->clocks[USE_ACCESS].holds)
-            free(map_remove(&users, user->sandbox_id.text));
+            json_array_append_new(updates, json_pack("{s:s,s:o*,s:o*}", "id", sandbox->id.text,
+                                                     "access", access, "command", command));
+        if (sandbox->access.active_uses == 0)
+            free(map_remove(&used_sandboxes, sandbox->id.text));
     }
-    if (json_array_size(readings) == 0)
-        return 0;
-
-    return db_sandbox_record_uses(readings, err);
+    return json_array_size(updates) > 0 ? db_sandbox_record_uses(updates, err) : 0;
 }
 
-static void write_while_in_use(void *argument UNUSED)
+static void run_flusher(void *argument UNUSED)
 {
     struct error err;
 
-    while (users.count > 0 && fiber_sleep(GATHER_MS) == 0)
-        if (write_down(&err) < 0 && err.code != ENOTCONN)
-            log_warning("wind the idle clocks: %s", err.message);
-    writing = false;
+    while (used_sandboxes.count > 0 && fiber_sleep(FLUSH_INTERVAL_MS) == 0)
+        if (flush(&err) < 0 && err.code != ENOTCONN)
+            log_warning("record the use of sandboxes: %s", err.message);
+    is_flusher_running = false;
 }
 
-static void count(const struct activity *hold, int change)
+static void adjust_clock(struct idle_clock *clock, int change)
 {
-    struct user *user = map_get(&users, hold->sandbox_id.text);
+    clock->active_uses += change;
+    clock->is_dirty = true;
+}
 
-    if (!*hold->sandbox_id.text || hold->use == USE_MONITOR)
+/* `change` is 1 when the use begins, and -1 when it ends. */
+static void count_use(const struct activity *activity, int change)
+{
+    if (!*activity->sandbox_id.text || activity->use == USE_MONITOR)
         return;
-    if (!user) {
-        user = NEW(struct user);
-        user->sandbox_id = hold->sandbox_id;
-        map_put(&users, user->sandbox_id.text, user);
+
+    struct used_sandbox *sandbox = map_get(&used_sandboxes, activity->sandbox_id.text);
+    if (!sandbox) {
+        sandbox = NEW(struct used_sandbox);
+        sandbox->id = activity->sandbox_id;
+        map_put(&used_sandboxes, sandbox->id.text, sandbox);
     }
-    for (enum sandbox_use use = USE_ACCESS; use <= hold->use; use++) {
-        user->clocks[use].holds += change;
-        user->clocks[use].used = true;
-    }
-    if (!writing)
-        fiber_spawn(write_while_in_use, NULL);
-    writing = true;
+    adjust_clock(&sandbox->access, change);
+    if (activity->use == USE_COMMAND)
+        adjust_clock(&sandbox->command, change);
+    if (!is_flusher_running)
+        fiber_spawn(run_flusher, NULL);
+    is_flusher_running = true;
 }
 
-void activity_begin(struct activity *hold, const char *sandbox_id, enum sandbox_use use)
+void activity_begin(struct activity *activity, const char *sandbox_id, enum sandbox_use use)
 {
-    struct activity taken = {id_copy(sandbox_id), use};
+    /* Copied first, because `sandbox_id` may point into `activity`. */
+    struct activity next = {id_copy(sandbox_id), use};
 
-    activity_end(hold);
-    *hold = taken;
-    count(hold, 1);
+    activity_end(activity);
+    *activity = next;
+    count_use(activity, 1);
 }
 
-void activity_end(struct activity *hold)
+void activity_end(struct activity *activity)
 {
-    count(hold, -1);
-    *hold = (struct activity){0};
+    count_use(activity, -1);
+    *activity = (struct activity){0};
 }

@@ -7,7 +7,7 @@
 
 #define MAX_NAME_LENGTH 256
 
-/* SPACE's `fc` stands for any microVM. */
+/* SPACE calls its microVM runtime `fc`. Here that means whichever VMM the node uses. */
 static int check_runtime(const struct input *body, struct error *err)
 {
     const char *runtime = "fc";
@@ -29,10 +29,10 @@ static int check_fields(const struct input *body, struct error *err)
     return check_runtime(body, err);
 }
 
-int create_commit(const struct create_request *creation, struct operation *operation,
+int create_commit(const struct create_request *create, struct operation *operation,
                   struct error *err)
 {
-    const struct input *body = &creation->body;
+    const struct input *body = &create->body;
     struct request *request = body->request;
     AUTO_VM_SOURCE struct vm_source source = {0};
     AUTO_ROWS struct sandbox_quota_row *exceeded = NULL;
@@ -64,49 +64,55 @@ int create_commit(const struct create_request *creation, struct operation *opera
         .metadata = input_get(body, "metadata"),
         .idle_policy = idle_policy,
         .network_policy = input_get(body, "network_policy"),
-        .e2b = creation->e2b,
+        .e2b = create->e2b,
         .max_lifetime_ms = max_lifetime_ms,
-        .term = creation->term,
+        .term = create->term,
         .attempt_id = request->attempt_id.text,
     };
     TRY(db_sandbox_insert(&sandbox, &exceeded, err));
     return exceeded ? refuse(request, err, QUOTA_EXCEEDED, "%s", exceeded->refusal) : 0;
 }
 
-int create_assign_ids(struct request *request, struct idempotency *claim,
+int create_assign_ids(struct request *request, struct idempotency *idempotency,
                       struct operation *operation, bool *is_committed, struct error *err)
 {
-    TRY(idempotency_begin(request, claim, err));
+    TRY(idempotency_begin(request, idempotency, err));
     *operation = (struct operation){
-        .id = id_with_prefix("op_", claim->uuid.text),
-        .sandbox_id = id_with_prefix("sbx_", claim->uuid.text),
+        .id = id_with_prefix("op_", idempotency->uuid.text),
+        .sandbox_id = id_with_prefix("sbx_", idempotency->uuid.text),
         .kind = OP_CREATE,
-        .is_repeat = claim->repeated,
+        .is_repeat = idempotency->repeated,
     };
     return operation_is_committed(operation, is_committed, err);
 }
 
+static int start_deletion(struct request *request, struct id sandbox_id, struct error *err)
+{
+    struct operation deletion = {id_new("op_"), sandbox_id, OP_DELETE};
+
+    TRY(operation_commit(request, &deletion, NULL, err));
+    return operation_follow(request, &deletion, 0, NULL, err);
+}
+
 int create_await(struct request *request, const struct operation *operation, struct error *err)
 {
-    struct operation deletion = {id_new("op_"), operation->sandbox_id, OP_DELETE};
     int result = operation_await(request, operation, NULL, err);
-    struct error undeleted;
+    struct error delete_err;
 
     if (result < 0 && result != -ECANCELED &&
-        (operation_commit(request, &deletion, NULL, &undeleted) < 0 ||
-         operation_follow(request, &deletion, 0, NULL, &undeleted) < 0))
-        log_warning("delete %s, which did not start: %s", deletion.sandbox_id.text,
-                    undeleted.message);
+        start_deletion(request, operation->sandbox_id, &delete_err) < 0)
+        log_warning("delete %s, which did not start: %s", operation->sandbox_id.text,
+                    delete_err.message);
     return result;
 }
 
 int sandbox_create(struct request *request, struct error *err)
 {
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
     struct operation operation;
     bool is_committed;
 
-    TRY(create_assign_ids(request, &claim, &operation, &is_committed, err));
+    TRY(create_assign_ids(request, &idempotency, &operation, &is_committed, err));
     if (!is_committed)
         TRY(create_commit(&(struct create_request){input_of_body(request)}, &operation, err));
     return operation_accept(request, &operation, err);

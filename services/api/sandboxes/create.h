@@ -1,4 +1,4 @@
-/* Creating a sandbox. */
+/* Creates sandboxes, for the native API, E2B's API and the MCP tools alike. */
 #pragma once
 
 #include "db/sandboxes.h"
@@ -7,19 +7,28 @@
 #include "services/api/sandboxes/operations.h"
 
 struct create_request {
-    struct input body;               /* in the native form */
-    const struct sandbox_term *term; /* may be NULL, as may the next */
+    struct input body; /* in the form of POST /v1/sandboxes */
+    /* Only E2B's API sets these two. */
+    const struct sandbox_term *term;
     const json_t *e2b;
 };
 
+/* The route POST /sandboxes. */
 int sandbox_create(struct request *request, struct error *err);
 
-/* Gives the operation its ids, and tells whether an earlier request with the key committed it. */
-int create_assign_ids(struct request *request, struct idempotency *claim,
+/*
+ * Fills in a create operation, with ids that derive from the request's Idempotency-Key. Tells
+ * whether an earlier request with that key has committed it.
+ */
+int create_assign_ids(struct request *request, struct idempotency *idempotency,
                       struct operation *operation, bool *is_committed, struct error *err)
     MUST_CHECK;
-int create_commit(const struct create_request *creation, struct operation *operation,
+/* Checks the request, and commits the sandbox together with its create operation. */
+int create_commit(const struct create_request *create, struct operation *operation,
                   struct error *err) MUST_CHECK;
-/* For a caller who learns the id only if the sandbox starts: one that does not is deleted. */
+/*
+ * Waits for the sandbox to start, and deletes it if it fails to. This is for a client that learns
+ * the sandbox's id only on success.
+ */
 int create_await(struct request *request, const struct operation *operation, struct error *err)
     MUST_CHECK;

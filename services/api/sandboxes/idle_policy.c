@@ -24,7 +24,7 @@ static int read_wake(const struct input *given, json_t *uses, struct error *err)
     return 0;
 }
 
-/* A condition set's name says all that its `kind` and `activity_source` could. */
+/* A condition set's `kind` and `activity_source` are not read, because its name implies them. */
 static int read_stage(const struct input *stage, const struct input *sets, json_t *stages,
                       struct error *err)
 {
@@ -73,10 +73,10 @@ int idle_policy_read(const struct input *body, json_t **policy, struct error *er
     TRY(input_duration(body, "idle_timeout", input_get(body, "idle_action") ? MUST : MAY,
                        &timeout_ms, err));
     TRY(input_choice(body, "idle_action", MAY, TEXTS("suspend", "delete"), &action, err));
+    if (input_get(body, "auto_lifecycle") && timeout_ms)
+        return input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle");
     if (input_get(body, "auto_lifecycle"))
-        return timeout_ms
-                   ? input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle")
-                   : idle_policy_read_field(body, "auto_lifecycle", policy, err);
+        return idle_policy_read_field(body, "auto_lifecycle", policy, err);
     if (timeout_ms)
         *policy = json_pack("{s:[s*],s:[{s:s,s:I,s:s}]}", "wake_on",
                             text_equal(action, "suspend") ? "access" : NULL, "stages", "clock",
@@ -84,6 +84,7 @@ int idle_policy_read(const struct input *body, json_t **policy, struct error *er
     return 0;
 }
 
+/* The timeout is a duration, or an integer number of seconds. */
 static int read_timeout(const struct input *body, int64_t *timeout_ms, struct error *err)
 {
     int64_t seconds = 0;
@@ -99,14 +100,15 @@ int idle_policy_set_timeout(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "sandbox_id");
     struct input body = input_of_body(request);
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
     AUTO_ROWS struct idle_timeout_row *row = NULL;
     int64_t timeout_ms = 0;
+    bool replayed;
 
     TRY(read_timeout(&body, &timeout_ms, err));
-    int answered = claim_once(request, &claim, err);
-    if (answered)
-        return answered;
+    TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
+    if (replayed)
+        return 0;
     TRY(db_sandbox_set_idle_timeout(request->org_id.text, id, timeout_ms, &row, err));
     if (!row)
         return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);

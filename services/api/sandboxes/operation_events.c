@@ -10,7 +10,7 @@
 
 #define LAST_SEQUENCE 3
 #define BUSY_POLL_MS 100
-/* In case the event that tells of a new operation is lost. */
+/* With no operation in progress, polling only covers for a lost sandbox.requested event. */
 #define IDLE_POLL_MS 2000
 
 static int send_event(struct request *request, const struct operation_event_row *event,
@@ -19,15 +19,15 @@ static int send_event(struct request *request, const struct operation_event_row 
     return sse_send(request, event->type, event->sequence, json_incref(event->item), err);
 }
 
-/* Waits to look again, and keeps the stream alive meanwhile. */
-static int await_news(struct request *request, struct bus_watch *watch, int64_t milliseconds,
-                      int64_t *quiet_until, struct error *err)
+/* Waits for an event on the bus or until the next poll, and keeps the stream alive. */
+static int wait_for_change(struct request *request, struct bus_watch *watch, int64_t milliseconds,
+                           int64_t *keep_alive_at, struct error *err)
 {
     if (bus_watch_next(watch, deadline_in(milliseconds), NULL) == -ECANCELED)
         return fail(err, ECANCELED, "the client has gone");
-    if (now_ms() < *quiet_until)
+    if (now_ms() < *keep_alive_at)
         return 0;
-    *quiet_until = deadline_in(SSE_KEEPALIVE_INTERVAL);
+    *keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
     return sse_keep_alive(request, err);
 }
 
@@ -59,7 +59,7 @@ static int stream_operation(struct request *request, struct error *err)
         }
         if (events->has_ended)
             break;
-        TRY(await_news(request, watch, BUSY_POLL_MS, &keep_alive_at, err));
+        TRY(wait_for_change(request, watch, BUSY_POLL_MS, &keep_alive_at, err));
         TRY(load_events(request, &events, err));
     }
     http_end(request->http);
@@ -133,7 +133,8 @@ int sandbox_lifecycle_events_stream(struct request *request, struct error *err)
         TRY(send_new_events(request, &first, sent, &is_busy, err));
         if (is_deleted && !is_busy)
             break;
-        TRY(await_news(request, watch, is_busy ? BUSY_POLL_MS : IDLE_POLL_MS, &keep_alive_at, err));
+        TRY(wait_for_change(request, watch, is_busy ? BUSY_POLL_MS : IDLE_POLL_MS, &keep_alive_at,
+                            err));
     }
     http_end(request->http);
     return 0;

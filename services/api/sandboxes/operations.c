@@ -9,7 +9,7 @@
 
 #define MAX_WAIT SECONDS(3600)
 /* How often the database is polled, in case the event that ends a wait is lost. */
-#define POLL_MS 1000
+#define POLL_INTERVAL_MS 1000
 #define MAX_UNFINISHED 100
 
 int64_t operation_preferred_deadline(const struct request *request)
@@ -35,7 +35,7 @@ static int wait_for_end(struct request *request, const char *id, struct bus_watc
     bool should_retry;
 
     do {
-        if (bus_watch_next(watch, MIN(deadline, deadline_in(POLL_MS)), NULL) == -ECANCELED)
+        if (bus_watch_next(watch, MIN(deadline, deadline_in(POLL_INTERVAL_MS)), NULL) == -ECANCELED)
             return fail(err, ECANCELED, "the client has gone");
         result = load(request, id, row, err);
         should_retry = result == 0 ? !(*row)->has_ended : result == -ENOTCONN;
@@ -139,20 +139,21 @@ int operation_accept(struct request *request, const struct operation *operation,
 int operation_submit(struct request *request, enum operation_kind kind, const json_t *arguments,
                      struct error *err)
 {
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
 
-    TRY(idempotency_begin(request, &claim, err));
+    TRY(idempotency_begin(request, &idempotency, err));
 
     struct operation operation = {
-        .id = id_with_prefix("op_", claim.uuid.text),
+        .id = id_with_prefix("op_", idempotency.uuid.text),
         .sandbox_id = id_copy(request_parameter(request, "sandbox_id")),
         .kind = kind,
-        .is_repeat = claim.repeated,
+        .is_repeat = idempotency.repeated,
     };
     TRY(operation_commit(request, &operation, arguments, err));
     return operation_accept(request, &operation, err);
 }
 
+/* Returns how to refuse a request whose operation has failed with that error code. */
 static enum refusal refusal_for(const char *error_code)
 {
     for (enum refusal refusal = INVALID_REQUEST; refusal <= SERVICE_UNAVAILABLE; refusal++)

@@ -6,7 +6,6 @@
 #include "db/sandboxes.h"
 #include "lib/alloc.h"
 #include "services/api/http/paging.h"
-#include "services/api/sandboxes/operations.h"
 
 /* SPACE's API has this state, so a filter may name it. No sandbox is ever in it here. */
 #define UNUSED_STATE "migrating"
@@ -35,7 +34,7 @@ static int check_states(struct request *request, const char *filter, struct erro
     return 0;
 }
 
-/* The metadata.KEY filters, as a JSON object of text. */
+/* Returns the query parameters metadata.KEY as a new object of strings. */
 static json_t *wanted_metadata(const struct request *request)
 {
     json_t *filter = json_object();
@@ -43,12 +42,13 @@ static json_t *wanted_metadata(const struct request *request)
     json_t *value;
 
     json_object_foreach (request->http->query, name, value) {
-        AUTO_FREE char *key = text_after(name, "metadata.")
-                                  ? text_to_valid_utf8(text_after(name, "metadata."))
-                                  : NULL;
+        const char *raw_key = text_after(name, "metadata.");
 
-        if (key)
-            json_object_set_new(filter, key, json_text(json_string_value(value)));
+        if (!raw_key)
+            continue;
+
+        AUTO_FREE char *key = text_to_valid_utf8(raw_key);
+        json_object_set_new(filter, key, json_text(json_string_value(value)));
     }
     return filter;
 }
@@ -75,11 +75,6 @@ int sandbox_get(struct request *request, struct error *err)
     if (!view)
         return refuse(request, err, NOT_FOUND, "there is no sandbox %s", id);
     return reply_json(request, 200, view);
-}
-
-int sandbox_delete(struct request *request, struct error *err)
-{
-    return operation_submit(request, OP_DELETE, NULL, err);
 }
 
 int sandbox_check_owner(struct request *request, struct error *err)

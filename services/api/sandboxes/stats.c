@@ -12,10 +12,12 @@
 #include "services/api/http/sse.h"
 #include "services/api/network/egress.h"
 
-#define PERIOD_MS 1000
+#define STREAM_INTERVAL_MS 1000
 #define MAX_FILE_LENGTH KIB(16)
 
+/* The files that are read from the guest. */
 enum { STAT, MEMINFO, LOADAVG, PID_MAX, NET_DEV, FILE_COUNT };
+/* Columns of /proc/net/dev. */
 enum { RECEIVED_BYTES = 0, SENT_BYTES = 8 };
 
 static const char *const paths[FILE_COUNT] = {
@@ -39,7 +41,7 @@ static void set_number(json_t *stats, const char *name, int64_t number)
     json_object_set_new(stats, name, json_integer(number));
 }
 
-static void add_guest_figures(json_t *stats, const char *const *file)
+static void add_guest_stats(json_t *stats, const char *const *file)
 {
     int64_t total_kib = procfs_number(file[MEMINFO], "MemTotal:", 0);
 
@@ -64,7 +66,9 @@ static int measure(struct request *request, json_t **stats, struct error *err)
         TRY(read_file(&link, paths[i], &texts, err));
     *stats = NULL;
     TRY(db_sandbox_view_limits(target.sandbox_id.text, stats, err));
-    add_guest_figures(*stats, list_array(&texts));
+    if (!*stats)
+        return refuse(request, err, NOT_FOUND, "there is no sandbox %s", target.sandbox_id.text);
+    add_guest_stats(*stats, list_array(&texts));
     egress_add_totals(target.node_id.text, target.sandbox_id.text, *stats);
     return 0;
 }
@@ -77,7 +81,6 @@ int stats_get(struct request *request, struct error *err)
     return reply_json(request, 200, stats);
 }
 
-/* Ends when the sandbox stops running. */
 int stats_stream(struct request *request, struct error *err)
 {
     json_t *stats = NULL;
@@ -86,7 +89,7 @@ int stats_stream(struct request *request, struct error *err)
     sse_begin(request, 200);
     do {
         TRY(sse_send(request, "metrics", NO_EVENT_ID, stats, err));
-        if (fiber_sleep(PERIOD_MS) < 0)
+        if (fiber_sleep(STREAM_INTERVAL_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");
     } while (measure(request, &stats, err) == 0);
     http_end(request->http);

@@ -37,7 +37,7 @@ int snapshot_diff(struct request *request, struct error *err)
     return more < 0 ? more : page_reply(&page);
 }
 
-/* Passes on the frame in hand and all that follow it, up to `done`. */
+/* Forwards the frame that was last received and all that follow it, up to `done`. */
 static int relay_files(struct agent_connection *from, struct agent_connection *to,
                        struct error *err)
 {
@@ -55,15 +55,16 @@ static int relay_files(struct agent_connection *from, struct agent_connection *t
 int snapshot_restore_files(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
     AUTO_AGENT_CONNECTION struct agent_connection snapshot = {0};
     AUTO_AGENT_CONNECTION struct agent_connection sandbox = {0};
     struct place source = {0};
     const char *snapshot_id = NULL;
+    bool replayed;
 
-    int answered = claim_once(request, &claim, err);
-    if (answered)
-        return answered;
+    TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
+    if (replayed)
+        return 0;
     TRY(input_text(&body, "snapshot_id", MUST, MAX_ID_LENGTH, &snapshot_id, err));
     TRY(guest_path_read(&body, "path", &source, err));
 

@@ -1,4 +1,4 @@
-/* The routes that compare snapshots, or bring files back from one. */
+/* The routes that compare the files of two snapshots, or copy files from one into a sandbox. */
 #pragma once
 
 #include "services/api/http/request.h"

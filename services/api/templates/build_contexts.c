@@ -9,6 +9,8 @@
 #define HASH_DIGITS 64
 #define MAX_CONTEXT_MIB 16384
 
+/* Connects to a snapshot service, to download a context of so many parts, or with 0 to upload one.
+ */
 static int open_link(struct agent_connection *link, struct request *request, const char *upload_id,
                      int64_t parts, struct error *err)
 {
@@ -62,15 +64,18 @@ int context_get(struct request *request, struct error *err)
     return reply_json(request, 200, view);
 }
 
-/* Returns the size of the body. */
-static int64_t relay_body(struct request *request, struct agent_connection *link, struct error *err)
+/* Sends the request's body to the snapshot service, and gives its size. */
+static int relay_body(struct request *request, struct agent_connection *link, int64_t *size,
+                      struct error *err)
 {
     AUTO_BUFFER struct buffer data = {0};
-    int64_t size = 0;
     int more;
 
+    *size = 0;
+
     while ((more = http_read(request->http, &data, err)) > 0) {
-        if ((size += (int64_t)data.length) > MIB(MAX_CONTEXT_MIB))
+        *size += (int64_t)data.length;
+        if (*size > MIB(MAX_CONTEXT_MIB))
             return refuse(request, err, BODY_TOO_LARGE, "a context may have at most %d MiB",
                           MAX_CONTEXT_MIB);
         TRY(transfer_write(link, buffer_bytes(&data), err));
@@ -78,7 +83,9 @@ static int64_t relay_body(struct request *request, struct agent_connection *link
     }
     TRY(more);
     TRY(agent_connection_call(link, MESSAGE(done), TYPE(done), err));
-    return size ?: refuse_field(request, err, "body", "must be an archive, and is empty");
+    if (*size == 0)
+        return refuse_field(request, err, "body", "must be an archive, and is empty");
+    return 0;
 }
 
 int context_put(struct request *request, struct error *err)
@@ -93,9 +100,8 @@ int context_put(struct request *request, struct error *err)
     TRY(quota_check(request, QUOTA_CONTEXT_GIB, request->org_id.text, hash, err));
     TRY(open_link(&link, request, upload_id.text, 0, err));
 
-    int64_t size = relay_body(request, &link, err);
-    if (size < 0)
-        return failed(err);
+    int64_t size;
+    TRY(relay_body(request, &link, &size, err));
     struct new_build_context context = {
         .org_id = request->org_id.text,
         .hash = hash,

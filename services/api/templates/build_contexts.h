@@ -1,6 +1,7 @@
 /*
- * Build contexts: archives under a hash of their owner's choosing. The bytes go through a snapshot
- * service to object storage, where every API service finds them.
+ * Stores and finds build contexts. A context is an archive of files for a build, named by a hash
+ * that its owner chooses. Its bytes pass through a snapshot service to object storage, so any API
+ * service can read them later.
  */
 #pragma once
 
@@ -12,6 +13,6 @@ int context_put(struct request *request, struct error *err);
 /* Tells whether the caller has a context with that hash that has not expired. */
 int context_exists(struct request *request, const char *hash, bool *exists, struct error *err)
     MUST_CHECK;
-/* Opens a link that gives the context as a series of `chunk`s. */
+/* Opens a connection on which the context arrives as a series of `chunk` frames. */
 int context_open(struct agent_connection *link, struct request *request, const char *hash,
                  struct error *err) MUST_CHECK;

@@ -7,7 +7,7 @@
 
 #define MAX_OUTPUT_MIB 2
 #define MAX_LINE_LENGTH 4096
-/* What a line counts for besides its text, so that empty ones are bounded too. */
+/* Each line counts for this many bytes besides its text, so that empty lines are limited too. */
 #define LINE_COST 64
 #define TAIL_SIZE 600
 #define TAB_WIDTH 8
@@ -39,15 +39,14 @@ static void end_line(struct build_output *output)
     }
 }
 
-/* Of a line that is drawn again and again, as a progress bar is, the last state is kept. */
 void build_output_add(struct build_output *output, struct bytes printed)
 {
     const char *bytes = printed.data;
 
     for (const char *byte = bytes; byte < bytes + printed.length; byte++) {
-        if (output->returned && *byte != '\n' && *byte != '\r')
+        if (output->after_carriage_return && *byte != '\n' && *byte != '\r')
             buffer_consume(&output->line, output->line.length);
-        output->returned = *byte == '\r';
+        output->after_carriage_return = *byte == '\r';
         if (*byte == '\t')
             buffer_printf(&output->line, "%*s", TAB_WIDTH - (int)output->line.length % TAB_WIDTH,
                           "");

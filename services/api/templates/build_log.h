@@ -1,4 +1,4 @@
-/* Writing a build's log. It is bounded, and an attempt that is over adds nothing. */
+/* Writes a build's log. Its size is limited, and an attempt that is over can add nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,22 +8,24 @@
 
 #define AUTO_BUILD_OUTPUT AUTO(build_output_done)
 
-/* A command's output on its way into the log. Set `attempt_id`. */
+/* Splits a command's output into lines for the log. Set `attempt_id`, and leave the rest zero. */
 struct build_output {
     const char *attempt_id;
-    struct buffer tail; /* the last few lines */
+    struct buffer tail; /* the last few lines, for an error message */
 
-    struct buffer line;
-    json_t *pending;
+    struct buffer line; /* the line that has not ended yet */
+    json_t *pending;    /* complete lines that have not been written yet */
     size_t pending_bytes;
-    bool returned; /* a carriage return was the last byte */
+    bool after_carriage_return;
 };
 
-/* A line of the builder's own. */
+/* Writes a line of the builder's own, even if the log is full. */
 int build_log_note(const char *attempt_id, const char *message, struct error *err) MUST_CHECK;
 
+/* Buffers output. Of a line that is redrawn, as a progress bar is, only the last state is kept. */
 void build_output_add(struct build_output *output, struct bytes printed);
-/* Writes the lines that are whole; the second also the one that is not. */
+/* Writes the complete lines. */
 int build_output_flush(struct build_output *output, struct error *err) MUST_CHECK;
+/* Writes everything, including a last line that has no newline. */
 int build_output_finish(struct build_output *output, struct error *err) MUST_CHECK;
 void build_output_done(struct build_output *output);

@@ -47,7 +47,7 @@ static int check_words(const struct input *input, const char *name, struct error
                  : input_refuse(input, name, err, "must not be empty");
 }
 
-/* Text for the shell, or a program and its arguments. */
+/* A command is a string for the shell, or an array with a program and its arguments. */
 static int check_command(const struct input *input, const char *name, enum presence presence,
                          struct error *err)
 {
@@ -140,9 +140,10 @@ static int check_base(const struct input *recipe, struct error *err)
     struct input from;
 
     TRY(input_object(recipe, "from", &from, err));
-    if (!!input_get(&from, "template") + !!input_get(&from, "image") +
-            !!input_get(&from, "archive") !=
-        1)
+    int base_count = 0;
+    for (const char *const *name = TEXTS("template", "image", "archive"); *name; name++)
+        base_count += input_get(&from, *name) != NULL;
+    if (base_count != 1)
         return input_refuse(recipe, "from", err, "must have one of template, image and archive");
     TRY(check_word(&from, "template", MAY, err));
     TRY(input_text(&from, "image", MAY, MAX_WORD_LENGTH, &image, err));

@@ -1,5 +1,4 @@
-/* Checking a build's recipe, which is stored as it stands. docs/reference/recipes.md describes it.
- */
+/* Validates a build's recipe, which is stored unchanged. docs/reference/recipes.md describes it. */
 #pragma once
 
 #include "services/api/http/input.h"
@@ -7,6 +6,6 @@
 #define MAX_STEPS 256
 #define MAX_COMMAND_LENGTH 65536
 
-/* Just `tags` and `resources`. */
-int recipe_check_tags_and_resources(const struct input *recipe, struct error *err) MUST_CHECK;
+/* These refuse the request, naming the field at fault. */
 int recipe_check(const struct input *recipe, struct error *err) MUST_CHECK;
+int recipe_check_tags_and_resources(const struct input *recipe, struct error *err) MUST_CHECK;

@@ -1,58 +1,16 @@
 #include "services/api/templates/builder_routes.h"
 
-#include <string.h>
-
 #include "common/security/build_token.h"
 #include "db/builds.h"
 #include "db/snapshots.h"
-#include "lib/alloc.h"
 #include "services/api/guest/command_request.h"
 #include "services/api/guest/process_output.h"
 #include "services/api/templates/build_contexts.h"
 #include "services/api/templates/build_log.h"
 #include "services/api/templates/templates.h"
 
-#define FLUSH_MS 100
+#define FLUSH_DELAY_MS 100
 #define MAX_KEY_LENGTH 64
-
-static const char *const public_routes[] = {
-    "POST /sandboxes",
-    "DELETE /sandboxes/{sandbox_id}",
-    "POST /sandboxes/{sandbox_id}:checkpoint",
-    "POST /sandboxes/{sandbox_id}:stop",
-    "PUT /sandboxes/{sandbox_id}/files",
-    "POST /sandboxes/{sandbox_id}/files:read",
-    "GET /sandboxes/{sandbox_id}/egress",
-    "GET /operations/{operation_id}",
-};
-
-static bool is_open_to_builders(const struct route *route)
-{
-    AUTO_FREE char *name = xasprintf("%s %s", route->method, route->pattern);
-
-    for (size_t i = 0; i < COUNT(public_routes); i++)
-        if (text_equal(name, public_routes[i]))
-            return true;
-    return route->access == BUILDER;
-}
-
-int builder_token_check(struct request *request, const char *token, struct error *err)
-{
-    const char *sandbox_id = request_parameter(request, "sandbox_id");
-    AUTO_ROWS struct build_owner_row *build = NULL;
-    struct id attempt_id;
-
-    if (build_token_read(token, &attempt_id))
-        TRY(db_build_get_owner(attempt_id.text, sandbox_id, &build, err));
-    if (!build)
-        return refuse(request, err, UNAUTHORIZED,
-                      "the build token is not valid, or its attempt is over");
-    if (!is_open_to_builders(request->route) || (sandbox_id && !build->owns_sandbox))
-        return refuse(request, err, FORBIDDEN, "a build token is for that build's own sandboxes");
-    request->org_id = id_copy(build->org_id);
-    request->attempt_id = attempt_id;
-    return 0;
-}
 
 /* Replies with the recipe, and the release that the build's first sandbox starts from. */
 static int job_get(struct request *request, struct error *err)
@@ -95,8 +53,11 @@ static int cache_get(struct request *request, struct error *err)
         json_pack("{s:s,s:b}", "snapshot_id", step->snapshot_id, "released", step->is_released));
 }
 
-/* A command that stops reading is no failure here: its exit status says why it did. */
-static int feed(struct process_reader *follower, const char *hash, struct error *err)
+/*
+ * Writes a context to the command's standard input. It is not an error here if the command stops
+ * reading, because its exit status will say why.
+ */
+static int send_context(struct process_reader *follower, const char *hash, struct error *err)
 {
     AUTO_AGENT_CONNECTION struct agent_connection store = {0};
     AUTO_AGENT_CONNECTION struct agent_connection guest = {0};
@@ -130,7 +91,7 @@ static int log_until_exit(struct process_reader *follower, struct build_output *
             return refuse(follower->request, err, SERVICE_UNAVAILABLE, "the sandbox lost its VM");
         if (result == 0 && printed) {
             build_output_add(output, printed->data);
-            flush_at = flush_at == NO_DEADLINE ? deadline_in(FLUSH_MS) : flush_at;
+            flush_at = flush_at == NO_DEADLINE ? deadline_in(FLUSH_DELAY_MS) : flush_at;
         }
         if (now_ms() >= flush_at) {
             TRY(build_output_flush(output, err));
@@ -140,8 +101,8 @@ static int log_until_exit(struct process_reader *follower, struct build_output *
 }
 
 /*
- * As `:exec`, but the input is a `context` and the output goes to the build's log, so that neither
- * passes through the builder. What the command leaves running is killed.
+ * Runs a command like `:exec`, but its input is a `context` and its output goes to the build's log,
+ * so that neither passes through the builder. Any process that it leaves running is killed.
  */
 static int command_run(struct request *request, struct error *err)
 {
@@ -163,7 +124,7 @@ static int command_run(struct request *request, struct error *err)
                                                           &invocation.start};
     TRY(process_reader_attach(&follower, err));
     if (context)
-        TRY(feed(&follower, context, err));
+        TRY(send_context(&follower, context, err));
     TRY(log_until_exit(&follower, &output, err));
     TRY(agent_connection_open(&link, request, &target, err));
     TRY(agent_connection_call(&link, MESSAGE(process_signal, id.text, .kill_tree = true),

@@ -9,9 +9,9 @@
 #include "services/api/templates/releases.h"
 
 #define MAX_UNFINISHED 100
-#define POLL_MS 200
+#define POLL_INTERVAL_MS 200
 
-static void announce(struct request *request, const char *template, const char *id)
+static void publish_requested(struct request *request, const char *template, const char *id)
 {
     bus_publish((struct publication){BUILD_REQUESTED,
                                      id,
@@ -42,12 +42,12 @@ static int commit_build(struct request *request, const char *template, const cha
     return 0;
 }
 
-int build_reserve(struct request *request, const char *template, const char *id, json_t *beginning,
-                  struct error *err)
+int build_reserve(struct request *request, const char *template, const char *id,
+                  json_t *partial_recipe, struct error *err)
 {
     TRY(template_check_name(request, "name", template, err));
-    TRY(recipe_check_tags_and_resources(&(struct input){request, beginning}, err));
-    return commit_build(request, template, id, beginning, true, err);
+    TRY(recipe_check_tags_and_resources(&(struct input){request, partial_recipe}, err));
+    return commit_build(request, template, id, partial_recipe, true, err);
 }
 
 int build_start(struct request *request, const char *template, const char *id, json_t *rest,
@@ -58,7 +58,7 @@ int build_start(struct request *request, const char *template, const char *id, j
     TRY(build_load(request, template, id, &build, err));
     TRY(recipe_check(&(struct input){request, rest}, err));
     TRY(db_build_complete_recipe(id, rest, err));
-    announce(request, template, id);
+    publish_requested(request, template, id);
     return 0;
 }
 
@@ -86,17 +86,17 @@ int build_create(struct request *request, struct error *err)
 {
     const char *template = request_parameter(request, "template_name");
     struct input body = input_of_body(request);
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
     json_t *build = NULL;
 
     TRY(template_check_name(request, "template_name", template, err));
-    TRY(idempotency_begin(request, &claim, err));
+    TRY(idempotency_begin(request, &idempotency, err));
     TRY(recipe_check(&body, err));
     TRY(input_check_storable(&body, err));
 
-    struct id id = id_with_prefix(BUILD_PREFIX, claim.uuid.text);
+    struct id id = id_with_prefix(BUILD_PREFIX, idempotency.uuid.text);
     TRY(commit_build(request, template, id.text, request->body, false, err));
-    announce(request, template, id.text);
+    publish_requested(request, template, id.text);
     TRY(build_load(request, template, id.text, &build, err));
     return reply_json(request, 202, build);
 }
@@ -154,11 +154,11 @@ static int send_log(struct request *request, const char *id, int64_t *after, str
     return 0;
 }
 
-/* The log of a build that has ended is whole, so the record is read first. */
+/* The build is read before its log, so that if it has ended, the log that is read is complete. */
 int build_events(struct request *request, struct error *err)
 {
     json_auto_t *build = NULL;
-    int64_t after = 0, quiet_until = 0;
+    int64_t after = 0, keep_alive_at = 0;
 
     TRY(sse_last_id(request, &after, err));
     TRY(load_from_path(request, &build, err));
@@ -167,11 +167,11 @@ int build_events(struct request *request, struct error *err)
         TRY(send_log(request, json_get_text(build, "id"), &after, err));
         if (json_get_text(build, "completed_at"))
             break;
-        if (now_ms() >= quiet_until) {
+        if (now_ms() >= keep_alive_at) {
             TRY(sse_keep_alive(request, err));
-            quiet_until = deadline_in(SSE_KEEPALIVE_INTERVAL);
+            keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
         }
-        if (fiber_sleep(POLL_MS) < 0)
+        if (fiber_sleep(POLL_INTERVAL_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");
         TRY(load_from_path(request, &build, err));
     }

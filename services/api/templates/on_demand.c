@@ -1,15 +1,15 @@
 #include "services/api/templates/on_demand.h"
 
 #include "bus/bus.h"
-#include "common/template.h"
 #include "db/nodes.h"
 #include "db/template_tags.h"
 #include "services/api/sandboxes/operations.h"
 
 #define ANSWER_TIMEOUT SECONDS(5)
-#define POLL_MS 1000
+#define POLL_INTERVAL_MS 1000
 #define ADVICE "sudo berth template pull %s, on the host, "
 
+/* Asks a node to start making the template, unless it already has. Refuses if it cannot. */
 static int ask_a_node(struct request *request, const char *name, struct error *err)
 {
     AUTO_EVENT struct bus_event *answer = NULL;
@@ -31,20 +31,17 @@ static int ask_a_node(struct request *request, const char *name, struct error *e
                   name, obstacle, name);
 }
 
-int built_in_template_make(struct request *request, const char *reference, struct error *err)
+int built_in_template_make(struct request *request, const char *name, struct error *err)
 {
-    const char *name = template_built_in(reference);
     int64_t deadline = operation_preferred_deadline(request);
     bool made;
 
-    if (!name)
-        return 0;
     do {
         TRY(db_template_tag_exists_built_in(name, &made, err));
         if (made)
-            return 1;
+            return 0;
         TRY(ask_a_node(request, name, err));
-    } while (now_ms() < deadline && fiber_sleep(POLL_MS) == 0);
+    } while (now_ms() < deadline && fiber_sleep(POLL_INTERVAL_MS) == 0);
     return refuse(request, err, SERVICE_UNAVAILABLE,
                   "the built-in template %s is being made, which happens once and takes a few "
                   "minutes; try again then. " ADVICE "waits for it",

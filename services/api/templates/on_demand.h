@@ -1,11 +1,10 @@
-/* Built-in templates are made on a node's host when they are first asked for. */
+/* Has a node make a built-in template when a request first needs it. */
 #pragma once
 
 #include "services/api/http/request.h"
 
 /*
- * For a reference that names no release. If it is of a built-in template, has that made, and
- * returns 1 once it is there; a request that will not wait so long is refused. Otherwise returns 0.
+ * Succeeds once the built-in template with that name exists. Refuses the request if no node can
+ * make it, or if that takes longer than `Prefer: wait` allows.
  */
-int built_in_template_make(struct request *request, const char *reference, struct error *err)
-    MUST_CHECK;
+int built_in_template_make(struct request *request, const char *name, struct error *err) MUST_CHECK;

@@ -38,7 +38,7 @@ int template_check_tags(const struct input *input, const char *name, struct erro
         TRY(input_text(&tags, DECIMAL(i), MUST, MAX_NAME_LENGTH, &tag, err));
         TRY(template_check_name(input->request, name, tag, err));
     }
-    return count;
+    return 0;
 }
 
 static int refuse_built_in(struct request *request, const char *template, struct error *err)
@@ -47,6 +47,7 @@ static int refuse_built_in(struct request *request, const char *template, struct
                   template);
 }
 
+/* Refuses unless the template exists, and is the organization's own. */
 static int check_owner(struct request *request, const char *template, struct error *err)
 {
     AUTO_ROWS struct template_owner_row *owner = NULL;
@@ -61,6 +62,7 @@ static int check_owner(struct request *request, const char *template, struct err
 int template_check_tag_quota(struct request *request, const char *template, const json_t *tags,
                              struct error *err)
 {
+    /* With no tags, this runs once, for the default tag. */
     for (size_t i = 0; i == 0 || i < json_array_size(tags); i++) {
         AUTO_FREE char *name =
             xasprintf("%s:%s", template, json_string_value(json_array_get(tags, i)) ?: DEFAULT_TAG);
@@ -115,7 +117,10 @@ int template_delete(struct request *request, struct error *err)
     bool untagged = false;
 
     TRY(input_boolean(&query, "untagged", &untagged, err));
-    TRY((untagged ? delete_untagged : template_remove)(request, template, err));
+    if (untagged)
+        TRY(delete_untagged(request, template, err));
+    else
+        TRY(template_remove(request, template, err));
     return reply_no_content(request);
 }
 

@@ -9,6 +9,7 @@
 
 #define DIGEST_MARK "@sha256:"
 #define MIN_DIGEST_LENGTH 12
+#define MAX_DIGEST_LENGTH 64
 #define NAME_CHARACTERS LETTERS DIGITS "._-/"
 #define MAX_NAME_LENGTH 255
 
@@ -20,6 +21,7 @@ static int refuse_unknown(struct request *request, const char *reference, struct
     return result;
 }
 
+/* Gives NULL if the reference is valid, but there is no such release. */
 static int find_release(struct request *request, const char *reference,
                         struct release_row **release, struct error *err)
 {
@@ -28,16 +30,18 @@ static int find_release(struct request *request, const char *reference,
     const char *digest = text_after(rest, DIGEST_MARK),
                *tag = *rest ? text_after(rest, ":") : DEFAULT_TAG;
 
-    if (!text_made_of(name, NAME_CHARACTERS, MAX_NAME_LENGTH) ||
-        (digest ? !text_made_of(digest, HEX_DIGITS, 64) || strlen(digest) < MIN_DIGEST_LENGTH
-                : !text_made_of(tag, NAME_CHARACTERS, MAX_NAME_LENGTH)))
+    bool is_version_valid = digest ? text_made_of(digest, HEX_DIGITS, MAX_DIGEST_LENGTH) &&
+                                         strlen(digest) >= MIN_DIGEST_LENGTH
+                                   : text_made_of(tag, NAME_CHARACTERS, MAX_NAME_LENGTH);
+
+    if (!text_made_of(name, NAME_CHARACTERS, MAX_NAME_LENGTH) || !is_version_valid)
         return refuse_field(request, err, "template",
                             "must be name, name:tag or name" DIGEST_MARK
                             " and 12 to 64 hex digits");
     TRY(db_template_release_find(request->org_id.text, name, tag, digest, release, err));
     if (db_row_count(*release) > 1)
         return refuse_field(request, err, "template",
-                            "more than one release has a digest that starts so");
+                            "more than one release has a digest with that prefix");
     return 0;
 }
 
@@ -48,7 +52,7 @@ int template_resolve(struct request *request, const char *reference, struct rele
 
     TRY(find_release(request, reference, release, err));
     if (!*release && built_in) {
-        TRY(built_in_template_make(request, reference, err));
+        TRY(built_in_template_make(request, built_in, err));
         TRY(find_release(request, reference, release, err));
     }
     return *release ? 0 : refuse_unknown(request, reference, err);

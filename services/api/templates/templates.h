@@ -1,4 +1,4 @@
-/* Finding and listing templates: the organization's own, and the built-in ones. */
+/* Finds and lists templates: the organization's own, and the built-in ones. */
 #pragma once
 
 #include "db/template_releases.h"
@@ -6,9 +6,13 @@
 
 #define MAX_REFERENCE_LENGTH 384
 
+/* The routes. */
 int templates_list(struct request *request, struct error *err);
 int template_get(struct request *request, struct error *err);
 
-/* The one row of template_releases that `name`, `name:tag` or `name@sha256:…` stands for. */
+/*
+ * Finds the release that `name`, `name:tag` or `name@sha256:…` refers to, or refuses the request. A
+ * built-in template that does not exist yet is made first.
+ */
 int template_resolve(struct request *request, const char *reference, struct release_row **release,
                      struct error *err) MUST_CHECK;
