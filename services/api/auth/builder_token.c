@@ -3,7 +3,7 @@
 #include "common/security/build_token.h"
 #include "db/builds.h"
 #include "lib/alloc.h"
-#include "services/api/http/router.h"
+#include "services/api/http/route.h"
 
 static const char *const public_routes[] = {
     "POST /sandboxes",
