@@ -135,7 +135,7 @@ CALLS = {
     "E2B's upload": lambda s: s.e2b("POST", "/files", s.access, params=PATH, data=b"a"),
     "E2B's metrics": lambda s: s.e2b("GET", f"/sandboxes/{s.id}/metrics"),
 }
-SENT_BY_THE_NODE = {"hello", "refresh", "flush", "trust"}
+SENT_BY_THE_NODE = {"hello", "refresh", "flush", "freeze", "trust"}
 
 BROKEN = {
     "another record": frame("greeting", protocol=1),
