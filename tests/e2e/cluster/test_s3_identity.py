@@ -9,6 +9,8 @@ from contextlib import contextmanager
 import pytest
 from support.cluster import Host
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def serving(answer):

@@ -24,6 +24,7 @@ def post_exec(sandbox, script, status, key=None):
 
 @pytest.mark.parametrize("event", ["rollback to before", "rollback to during", "dead VMM", "reset"])
 def test_every_way_of_waiting_says_what_became_of_a_silent_command(stack, api, event):
+    expected = "was rolled back" if "rollback" in event else "was recovered"
     with (
         McpClient.by_http(api) as agent,
         ThreadPoolExecutor(2) as threads,
@@ -47,10 +48,9 @@ def test_every_way_of_waiting_says_what_became_of_a_silent_command(stack, api, e
                 post_exec(sandbox, "echo b | sudo tee /proc/sysrq-trigger", 409)
             else:
                 act(sandbox, "rollback", snapshot_name=snapshot)
-            assert b"rolled back or recovered" in cli.communicate(timeout=300)[1]
+            assert expected in cli.communicate(timeout=300)[1].decode()
             assert cli.returncode == 125
 
-        expected = "was rolled back" if "rollback" in event else "was recovered"
         assert expected in by_exec.result()["message"]
         assert expected in by_mcp.result()
         assert expected in list(by_e2b)[-1]["error"]["message"]

@@ -159,6 +159,7 @@ def test_a_firecracker_with_an_empty_seccomp_filter_is_refused_unless_it_is_allo
         assert "empty seccomp filter" in message and "--firecracker-seccomp optional" in message
 
 
+@pytest.mark.slow
 def test_a_broken_firecracker_is_skipped_unless_it_was_asked_for(unstarted, tmp_path):
     unstarted.environment["PATH"] = path_with_fakes(tmp_path, firecracker="1.16.1", jailer="1.16.1")
     cause = "out of order" if Path("/dev/kvm").exists() else "no /dev/kvm"

@@ -154,6 +154,7 @@ def test_the_other_libraries_work(interpreter):
     assert figure["extra"]["application/vnd.plotly.v1+json"]["data"][0]["y"] == [1, 2]
 
 
+@pytest.mark.slow
 def test_javascript_and_typescript(interpreter):
     interpreter.results(
         "import os, { EOL as end } from 'os'\nconst { a, b: [c] } = { a: 1, b: [2] }\n"

@@ -34,9 +34,11 @@ VOLATILE_COLUMNS = "{accessed_at,commanded_at,busy_at,expires_at,token_expires_a
 def call(tenant, method, path, headers=None, **arguments):
     """With the tenant's key, unless there are other headers."""
     headers = {"Authorization": f"Bearer {tenant.api.token}"} if headers is None else headers
-    response = requests.request(
-        method.replace("*", "GET"), tenant.api.url + path, headers=headers, timeout=300, **arguments
-    )
+    method, url = method.replace("*", "GET"), tenant.api.url + path
+    with requests.Session() as session:
+        # Searching the environment for proxies would take longer than the request.
+        session.trust_env = False
+        response = session.request(method, url, headers=headers, timeout=300, **arguments)
     contract.check(response)
     return response
 
@@ -255,6 +257,7 @@ def test_no_mcp_tool_reaches_another_organization(owner, intruder):
                 assert intruder.sandbox.id in text and owner.sandbox.id not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "odd", ["%FF", "%00", "%27%22%5C%0A", "%E2%82%AC" * 2000], ids=lambda odd: odd[:12]
 )
