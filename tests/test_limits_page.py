@@ -1,4 +1,4 @@
-"""Holds docs/reference/limits.md against the code, both ways."""
+"""Checks docs/reference/limits.md against the code, both ways."""
 
 import re
 
@@ -7,117 +7,207 @@ from support.contract import REPOSITORY
 from support.limits import SECOND, quantities, rows
 
 # For each row that has numbers, where each comes from, in order: FILE:CONSTANT, or FILE:'TEXT' for
-# the last number in some text of that file. A file may be named once for several that follow.
+# the last number in some text of that file. Several names may follow one file.
 SOURCES = {
-    "Connections": "api/client.c:DESCRIPTORS_PER_CLIENT",
-    "Memory charged for a request": "api/budget.c:REQUEST_COST ALLOWANCE",
-    "Streams of `/v1/events`": "bus/history.h:MAX_HISTORY_READERS",
-    "Reads of files in snapshots": "api/budget.c:MAX_SNAPSHOT_READS snapshots/door.c:MAX_READERS",
-    "Requests with no valid key or token": "api/anonymous.c:CLIENT_RATE ADDRESS_RATE BURST",
-    "Delay of a client that exceeds that rate": "api/anonymous.c:MAX_DELAY",
-    "E2B's signed URLs that name no sandbox": (
-        "api/e2b/signature.c:MAX_SEARCHES_PER_SECOND MAX_TOKENS_TRIED"
-    ),
-    "Time to transfer a buffered or refused body": (
-        "api/client.c:MIN_BYTES_PER_SECOND"
-    ),
-    "Time to send a WebSocket's `attach` frame": "api/attach.c:FIRST_FRAME_TIMEOUT",
-    "A request that a port's service does not read": "api/proxy.c:UPLOAD_TIMEOUT",
-    "Pause in a guest's response": "api/link.c:GUEST_TIMEOUT",
-    "`Prefer: wait`, and E2B calls that wait": "api/operations.c:MAX_WAIT",
-    "Request line and headers": "api/http.c:CONNECTION_MEMORY",
-    "JSON body": "api/router.h:JSON_BODY LARGE_BODY",
-    "JSON structure": "lib/json.c:MAX_DEPTH MAX_VALUES",
-    "Unread body of a refused request": "api/http.c:MAX_DISCARDED_BODY_SIZE",
-    "WebSocket message": "lib/net/websocket.c:MAX_MESSAGE_SIZE api/channel.c:MAX_FRAME_STRUCTURE_SIZE",
-    "`Idempotency-Key`": "api/idempotency.c:MAX_KEY_LENGTH scheduler/retention.c:'24 hours'",
-    "Page": "api/paging.c:MAX_LIMIT MAX_PAGE_SIZE api/e2b/views.c:MAX_PAGE_SIZE",
-    "Name of a sandbox; label of a snapshot; E2B's name for one": (
-        "api/create.c:MAX_NAME_LENGTH api/actions.c:MAX_LABEL_LENGTH api/e2b/snapshots.c:MAX_NAME_LENGTH"
-    ),
-    "Name of an organization or key; of a credential; of a template or tag": (
-        "api/orgs.c:MAX_NAME_LENGTH api/credentials.h:MAX_CREDENTIAL_NAME_LENGTH"
-        " api/releases.c:MAX_NAME_LENGTH"
-    ),
-    "Reference to a template": "api/templates.h:MAX_REFERENCE_LENGTH",
-    "Variables": "api/input.c:MAX_VARIABLES MAX_KEY_LENGTH MAX_VARIABLE_LENGTH MAX_ENVIRONMENT_SIZE",
-    "Metadata": "api/input.c:MAX_METADATA MAX_KEY_LENGTH MAX_METADATA_VALUE_LENGTH MAX_METADATA_SIZE",
-    "Duration": "lib/clock.c:MAX_DURATION_MS",
-    "Size": "common/shape.h:MAX_VCPUS MIN_MEMORY_MIB MAX_MEMORY_MIB MAX_DISK_MIB",
-    "Unfinished operations": "api/operations.c:MAX_UNFINISHED",
-    "Copies in a fork": "api/actions.h:MAX_COPIES",
-    "Stages of an idle policy": "api/idle.c:MAX_STAGES",
-    "Snapshots": "api/quota.c:MAX_CHECKPOINTS",
-    "Sessions that are pending or open": "api/quota.c:MAX_SESSIONS",
-    "Open ports": "api/quota.c:MAX_OPEN_PORTS api/ports.c:MAX_CLOSED_KEPT",
-    "Connections to the guest": (
-        "node/data.c:MAX_CONNECTIONS_PER_VM api/proxy.c:MAX_CONNECTIONS"
-    ),
-    "Warm VMs in a pool": "api/pools.c:MAX_VMS",
-    "Command": "api/invocation.c:MAX_ARGUMENTS MAX_COMMAND_SIZE",
-    "Path; user": "api/input.h:MAX_PATH_LENGTH MAX_USER_LENGTH",
-    "Output of `:exec`": "api/exec.c:MAX_OUTPUT",
-    "Records of processes that have ended": "guest/agent/process/process.c:MAX_ENDED ENDED_PROCESS_RETENTION",
-    "Processes and their memory": "guest/agent/process/cgroup.c:RESERVED_TASKS RESERVED_MEMORY",
-    "`files:read`, `files:write`": "api/transfer.c:MAX_PART_SIZE",
-    "`files:write_batch`": "api/transfer.c:MAX_BATCH_ENTRIES MAX_BATCH_SIZE",
-    "`files:list`": "api/files.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST PAGE_ENTRIES",
-    "E2B's list of processes": "api/e2b/process.c:MAX_LISTING_SIZE",
-    "E2B's directory listing": "api/e2b/filesystem.c:MAX_ENTRIES MAX_LISTING_SIZE MAX_LISTING_DEPTH",
-    "Files in an E2B upload": "api/e2b/transfer.c:MAX_FILES",
-    "Changes that wait for E2B's polling watcher": "guest/agent/files/watch.c:MAX_BACKLOG_SIZE",
-    "Reading files in a snapshot": "snapshots/reader/reader.c:MAX_MEMORY MAX_CPU_SECONDS",
-    "The interpreter's requests": "guest/interpreter/web.py:LARGEST_BODY",
-    "MCP's text": "api/mcp/tools.c:MAX_ARGUMENT_LENGTH api/mcp/excerpt.h:EXCERPT_SIZE",
-    "MCP's images and lists": (
-        "api/mcp/code.c:MAX_IMAGES MAX_IMAGE_SIZE api/mcp/branching.c:MAX_LISTED"
-    ),
-    "API keys; sign-ins of each": "api/quota.c:MAX_KEYS MAX_SIGN_INS",
-    "Credentials": "api/quota.c:MAX_CREDENTIALS",
-    "A credential": "api/credentials.c:MAX_VALUE_LENGTH MAX_HOSTS",
-    "Labelled snapshots": "api/quota.c:MAX_LABELLED_SNAPSHOTS",
-    "Releases of templates; tags": "api/quota.c:MAX_RELEASES MAX_TAGS",
-    "Build contexts": "api/quota.c:MAX_CONTEXTS MAX_CONTEXT_GIB",
-    "Unfinished builds": "api/builds.c:MAX_UNFINISHED",
-    "Recipe": "api/build_recipe.h:MAX_STEPS api/releases.c:MAX_TAGS",
-    "A step's command": "api/build_recipe.c:MAX_WORDS api/build_recipe.h:MAX_COMMAND_LENGTH",
-    "Other text in a recipe; a registry's password": (
-        "api/build_recipe.c:MAX_WORD_LENGTH MAX_PASSWORD_LENGTH"
-    ),
-    "One context": "api/build_contexts.c:MAX_CONTEXT_MIB",
-    "Time for a step; for a build": "builder/sandbox.c:STEP_TIMEOUT scheduler/builds.c:'6 hours'",
-    "Log": "api/build_log.c:MAX_OUTPUT_MIB MAX_LINE_LENGTH scheduler/builds.c:KEPT_FOR",
-    "E2B's network rules": "api/e2b/network.c:MAX_ENTRIES MAX_ENTRY_LENGTH MAX_TRANSFORMS",
-    "Policy": "api/policy.c:MAX_POLICY_SIZE common/network/policy.c:MAX_RULES MAX_PORTS MAX_TEXT_LENGTH",
-    "Credential rules": "common/network/policy.c:MAX_CREDENTIAL_RULES MAX_BINDINGS MAX_METHODS",
-    "TCP connections": "gateway/flow/flow_table.c:'[FLOW_TCP] = {512'",
-    "UDP mappings": "gateway/flow/flow_table.c:'[FLOW_UDP] = {128' gateway/transport/udp.c:MAPPING_IDLE_TIMEOUT",
-    "Look-ups in progress": "gateway/flow/flow_table.c:'[FLOW_LOOKUP] = {128'",
-    "Flows on a node": "gateway/flow/flow_table.c:MAX_FLOWS_ON_NODE DESCRIPTORS_PER_FLOW",
-    "DNS names remembered": "gateway/sandbox/synthetic_names.c:MAX_NAMES",
-    "HTTP headers; TLS ClientHello": (
-        "gateway/http/strict_http.c:MAX_HEAD_LENGTH MAX_HEADERS gateway/transport/client_hello.c:MAX_HELLO_LENGTH"
-    ),
-    "Rate of audit records": "gateway/sandbox/rate_limit.c:RATE_LIMIT_BURST RATE_LIMIT_INTERVAL_MS",
-    "Audit records kept": "scheduler/egress.c:DECISIONS_KEPT",
-    "History of events": "bus/history.c:MAX_HISTORY_SIZE",
-    "Events queued for a service": "bus/connection.c:MAX_INBOX_MESSAGES",
-    "Traces queued for the collector": "tap/otlp.c:MAX_WAITING",
-    "Series of a metric": "tap/metrics.c:MAX_SERIES",
+    "Connections": ["services/api/http/connections.c:DESCRIPTORS_PER_CLIENT"],
+    "Memory charged for a request": ["services/api/limits/fair_share.c:REQUEST_COST ALLOWANCE"],
+    "Streams of `/v1/events`": ["bus/history.h:MAX_HISTORY_READERS"],
+    "Reads of files in snapshots": [
+        "services/api/limits/fair_share.c:MAX_SNAPSHOT_READS",
+        "services/snapshots/server/server.c:MAX_READERS",
+    ],
+    "Requests with no valid key or token": [
+        "services/api/limits/anonymous_rate_limit.c:CLIENT_RATE ADDRESS_RATE BURST"
+    ],
+    "Delay of a client that exceeds that rate": [
+        "services/api/limits/anonymous_rate_limit.c:MAX_DELAY"
+    ],
+    "E2B's signed URLs that name no sandbox": [
+        "services/api/e2b/signature.c:MAX_SEARCHES_PER_SECOND MAX_TOKENS_TRIED"
+    ],
+    "Time to transfer a buffered or refused body": [
+        "services/api/http/connections.c:MIN_BYTES_PER_SECOND"
+    ],
+    "Time to send a WebSocket's `attach` frame": [
+        "services/api/sessions/attach.c:FIRST_FRAME_TIMEOUT"
+    ],
+    "A request that a port's service does not read": ["services/api/ports/proxy.c:UPLOAD_TIMEOUT"],
+    "Pause in a guest's response": ["services/api/guest/agent_connection.c:GUEST_TIMEOUT"],
+    "`Prefer: wait`, and E2B calls that wait": ["services/api/sandboxes/operations.c:MAX_WAIT"],
+    "Request line and headers": ["services/api/http/server.c:CONNECTION_MEMORY"],
+    "Headers of a port's response": ["services/api/ports/response_parser.c:MAX_HEAD_LENGTH"],
+    "JSON body": ["services/api/http/route.h:JSON_BODY LARGE_BODY"],
+    "JSON structure": ["lib/json.c:MAX_DEPTH MAX_VALUES"],
+    "Unread body of a refused request": ["services/api/http/server.c:MAX_DISCARDED_BODY_SIZE"],
+    "WebSocket message": [
+        "lib/net/websocket.c:MAX_MESSAGE_SIZE",
+        "services/api/sessions/channel.c:MAX_FRAME_STRUCTURE_SIZE",
+    ],
+    "`Idempotency-Key`": [
+        "services/api/http/idempotency.c:MAX_KEY_LENGTH",
+        "services/scheduler/retention.c:'24 hours'",
+    ],
+    "Page": [
+        "services/api/http/paging.c:MAX_LIMIT MAX_PAGE_SIZE",
+        "services/api/e2b/views.c:MAX_PAGE_SIZE",
+    ],
+    "Name of a sandbox; label of a snapshot; E2B's name for one": [
+        "services/api/sandboxes/create.c:MAX_NAME_LENGTH",
+        "services/api/sandboxes/actions.c:MAX_LABEL_LENGTH",
+        "services/api/e2b/snapshots.c:MAX_NAME_LENGTH",
+    ],
+    "Name of an organization or key; of a credential; of a template or tag": [
+        "services/api/admin/orgs.c:MAX_NAME_LENGTH",
+        "services/api/network/credentials.h:MAX_CREDENTIAL_NAME_LENGTH",
+        "services/api/templates/releases.c:MAX_NAME_LENGTH",
+    ],
+    "Reference to a template": ["services/api/templates/templates.h:MAX_REFERENCE_LENGTH"],
+    "Variables": [
+        "services/api/http/input.c:MAX_VARIABLES MAX_KEY_LENGTH MAX_VARIABLE_LENGTH",
+        "services/api/http/input.c:MAX_ENVIRONMENT_SIZE",
+    ],
+    "Metadata": [
+        "services/api/http/input.c:MAX_METADATA MAX_KEY_LENGTH MAX_METADATA_VALUE_LENGTH",
+        "services/api/http/input.c:MAX_METADATA_SIZE",
+    ],
+    "Duration": ["lib/clock.c:MAX_DURATION_MS"],
+    "Size": ["common/shape.h:MAX_VCPUS MIN_MEMORY_MIB MAX_MEMORY_MIB MAX_DISK_MIB"],
+    "Unfinished operations": ["services/api/sandboxes/operations.c:MAX_UNFINISHED"],
+    "Copies in a fork": ["services/api/sandboxes/actions.h:MAX_COPIES"],
+    "Stages of an idle policy": ["services/api/sandboxes/idle_policy.c:MAX_STAGES"],
+    "Snapshots": ["services/api/limits/quota.c:MAX_CHECKPOINTS"],
+    "Sessions that are pending or open": ["services/api/limits/quota.c:MAX_SESSIONS"],
+    "Open ports": [
+        "services/api/limits/quota.c:MAX_OPEN_PORTS",
+        "services/api/ports/ports.c:MAX_CLOSED_KEPT",
+    ],
+    "Connections to the guest": [
+        "services/node/data_server.c:MAX_CONNECTIONS_PER_VM",
+        "services/api/ports/proxy.c:MAX_CONNECTIONS",
+    ],
+    "Warm VMs in a pool": ["services/api/admin/pools.c:MAX_VMS"],
+    "Command": ["services/api/guest/command_request.c:MAX_ARGUMENTS MAX_COMMAND_SIZE"],
+    "Path; user": ["services/api/http/input.h:MAX_PATH_LENGTH MAX_USER_LENGTH"],
+    "Output of `:exec`": ["services/api/guest/exec.c:MAX_OUTPUT"],
+    "Records of processes that have ended": [
+        "guest/agent/process/process.c:MAX_ENDED ENDED_PROCESS_RETENTION"
+    ],
+    "Processes and their memory": ["guest/agent/process/cgroup.c:RESERVED_TASKS RESERVED_MEMORY"],
+    "`files:read`, `files:write`": ["services/api/guest/transfer.c:MAX_PART_SIZE"],
+    "`files:write_batch`": ["services/api/guest/transfer.c:MAX_BATCH_ENTRIES MAX_BATCH_SIZE"],
+    "`files:list`": [
+        "services/api/guest/files.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST PAGE_ENTRIES"
+    ],
+    "E2B's list of processes": ["services/api/e2b/process.c:MAX_LISTING_SIZE"],
+    "E2B's directory listing": [
+        "services/api/e2b/filesystem.c:MAX_ENTRIES MAX_LISTING_SIZE MAX_LISTING_DEPTH"
+    ],
+    "Files in an E2B upload": ["services/api/e2b/transfer.c:MAX_FILES"],
+    "Changes that wait for E2B's polling watcher": ["guest/agent/files/watch.c:MAX_BACKLOG_SIZE"],
+    "Reading files in a snapshot": [
+        "services/snapshots/reader/reader.c:MAX_MEMORY MAX_CPU_SECONDS"
+    ],
+    "The interpreter's requests": ["guest/interpreter/web.py:LARGEST_BODY"],
+    "MCP's text": [
+        "services/api/mcp/tools.c:MAX_ARGUMENT_LENGTH",
+        "services/api/mcp/excerpt.h:EXCERPT_SIZE",
+    ],
+    "MCP's images and lists": [
+        "services/api/mcp/code.c:MAX_IMAGES MAX_IMAGE_SIZE",
+        "services/api/mcp/branching.c:MAX_LISTED",
+    ],
+    "API keys; sign-ins of each": ["services/api/limits/quota.c:MAX_KEYS MAX_SIGN_INS"],
+    "Credentials": ["services/api/limits/quota.c:MAX_CREDENTIALS"],
+    "A credential": ["services/api/network/credentials.c:MAX_VALUE_LENGTH MAX_HOSTS"],
+    "Labelled snapshots": ["services/api/limits/quota.c:MAX_LABELLED_SNAPSHOTS"],
+    "Releases of templates; tags": ["services/api/limits/quota.c:MAX_RELEASES MAX_TAGS"],
+    "Build contexts": ["services/api/limits/quota.c:MAX_CONTEXTS MAX_CONTEXT_GIB"],
+    "Unfinished builds": ["services/api/templates/builds.c:MAX_UNFINISHED"],
+    "Recipe": [
+        "services/api/templates/build_recipe.h:MAX_STEPS",
+        "services/api/templates/releases.c:MAX_TAGS",
+    ],
+    "A step's command": [
+        "services/api/templates/build_recipe.c:MAX_WORDS",
+        "services/api/templates/build_recipe.h:MAX_COMMAND_LENGTH",
+    ],
+    "Other text in a recipe; a registry's password": [
+        "services/api/templates/build_recipe.c:MAX_WORD_LENGTH MAX_PASSWORD_LENGTH"
+    ],
+    "One context": ["services/api/templates/build_contexts.c:MAX_CONTEXT_MIB"],
+    "Time for a step; for a build": [
+        "services/builder/sandbox.c:STEP_TIMEOUT",
+        "services/scheduler/builds.c:'6 hours'",
+    ],
+    "Log": [
+        "services/api/templates/build_log.c:MAX_OUTPUT_MIB MAX_LINE_LENGTH",
+        "services/scheduler/builds.c:KEPT_FOR",
+    ],
+    "E2B's network rules": [
+        "services/api/e2b/network.c:MAX_ENTRIES MAX_ENTRY_LENGTH MAX_TRANSFORMS"
+    ],
+    "Policy": [
+        "services/api/network/policy.c:MAX_POLICY_SIZE",
+        "common/network/policy.c:MAX_RULES MAX_PORTS MAX_TEXT_LENGTH",
+    ],
+    "Credential rules": ["common/network/policy.c:MAX_CREDENTIAL_RULES MAX_BINDINGS MAX_METHODS"],
+    "TCP connections": ["gateway/flow/flow_table.c:'[FLOW_TCP] = {512'"],
+    "UDP mappings": [
+        "gateway/flow/flow_table.c:'[FLOW_UDP] = {128'",
+        "gateway/transport/udp.c:MAPPING_IDLE_TIMEOUT",
+    ],
+    "Look-ups in progress": ["gateway/flow/flow_table.c:'[FLOW_LOOKUP] = {128'"],
+    "Flows on a node": ["gateway/flow/flow_table.c:MAX_FLOWS_ON_NODE DESCRIPTORS_PER_FLOW"],
+    "DNS names remembered": ["gateway/sandbox/synthetic_names.c:MAX_NAMES"],
+    "HTTP headers; TLS ClientHello": [
+        "gateway/http/strict_http.c:MAX_HEAD_LENGTH MAX_HEADERS",
+        "gateway/transport/client_hello.c:MAX_HELLO_LENGTH",
+    ],
+    "Rate of audit records": [
+        "gateway/sandbox/rate_limit.c:RATE_LIMIT_BURST RATE_LIMIT_INTERVAL_MS"
+    ],
+    "Audit records kept": ["services/scheduler/egress.c:DECISIONS_KEPT"],
+    "History of events": ["bus/history.c:MAX_HISTORY_SIZE"],
+    "Events queued for a service": ["bus/connection.c:MAX_INBOX_MESSAGES"],
+    "Traces queued for the collector": ["services/tap/otlp.c:MAX_WAITING"],
+    "Series of a metric": ["services/tap/metrics.c:MAX_SERIES"],
 }
-# Bounds of the API's that are not on the page, since no caller meets them before another.
-OUT_OF_REACH = """
-    build_work.c:MAX_KEY_LENGTH builds.h:MAX_LOG_LINES controls.c:MAX_BACKLOG_SIZE
-    credentials.c:MAX_HOST_LENGTH events.c:MAX_FILTER_LENGTH idle.c:MAX_USES MAX_TIMEOUT_S
-    input.h:MAX_SIGNAL_NUMBER link.c:MAX_POOLED_CONNECTIONS paging.c:MAX_CURSOR_LENGTH past.c:MAX_ID_LENGTH
-    pools.c:MAX_ORG_LENGTH processes.c:MAX_PROCESSES sessions.c:MAX_WORD_LENGTH stats.c:MAX_FILE_LENGTH
-    templates.c:MAX_NAME_LENGTH usage.c:MAX_SAMPLES
-    e2b/envd.c:MAX_TIMEOUT_MS e2b/lifecycle.c:MAX_TERM_S
-    e2b/process.c:MAX_WORD_LENGTH
-    e2b/recipe.c:MAX_ARGUMENTS MAX_LABEL_LENGTH e2b/signature.c:MAX_URL_LENGTH
-    e2b/views.c:MAX_WORD_LENGTH MAX_FILTER_LENGTH e2b/watch.c:MAX_ID_LENGTH MAX_COLLECTION_SIZE
-    mcp/code.c:MAX_LINE_LENGTH mcp/scope.c:MAX_SCOPE_LIST_LENGTH mcp/tools.h:MAX_TOOL_PARAMETERS
-"""
+# The API's limits that are not on the page, because a caller always meets another limit first.
+OUT_OF_REACH = [
+    "services/api/admin/pools.c:MAX_ORG_LENGTH",
+    "services/api/e2b/envd.c:MAX_TIMEOUT_MS",
+    "services/api/e2b/lifecycle.c:MAX_TERM_S",
+    "services/api/e2b/process.c:MAX_WORD_LENGTH",
+    "services/api/e2b/recipe.c:MAX_ARGUMENTS MAX_LABEL_LENGTH",
+    "services/api/e2b/signature.c:MAX_URL_LENGTH",
+    "services/api/e2b/views.c:MAX_WORD_LENGTH MAX_FILTER_LENGTH",
+    "services/api/e2b/watch.c:MAX_ID_LENGTH MAX_COLLECTION_SIZE",
+    "services/api/events/events.c:MAX_FILTER_LENGTH",
+    "services/api/guest/agent_connection.c:MAX_POOLED_CONNECTIONS",
+    "services/api/guest/processes.c:MAX_PROCESSES",
+    "services/api/http/input.h:MAX_SIGNAL_NUMBER",
+    "services/api/http/paging.c:MAX_CURSOR_LENGTH",
+    "services/api/mcp/code.c:MAX_LINE_LENGTH",
+    "services/api/mcp/scope.c:MAX_SCOPE_LIST_LENGTH",
+    "services/api/mcp/tools.h:MAX_TOOL_PARAMETERS",
+    "services/api/network/credentials.c:MAX_HOST_LENGTH",
+    "services/api/sandboxes/idle_policy.c:MAX_USES MAX_TIMEOUT_S",
+    "services/api/sandboxes/stats.c:MAX_FILE_LENGTH",
+    "services/api/sandboxes/usage.c:MAX_SAMPLES",
+    "services/api/sessions/process_input.c:MAX_BACKLOG_SIZE",
+    "services/api/sessions/sessions.c:MAX_WORD_LENGTH",
+    "services/api/snapshots/snapshot_files.c:MAX_ID_LENGTH",
+    "services/api/templates/builder_routes.c:MAX_KEY_LENGTH",
+    "services/api/templates/builds.h:MAX_LOG_LINES",
+    "services/api/templates/templates.c:MAX_NAME_LENGTH",
+]
+# These are part of the format of one field or setting, rather than limits.
+MINIMUMS = [
+    "services/api/auth/auth.c:MIN_OPERATOR_KEY_LENGTH",
+    "services/api/e2b/lifecycle.c:MIN_RETENTION_S",
+    "services/api/network/credentials.c:MIN_VALUE_LENGTH",
+    "services/api/templates/templates.c:MIN_DIGEST_LENGTH",
+]
 MACROS = {
     "KIB": lambda n: n << 10,
     "MIB": lambda n: n << 20,
@@ -127,12 +217,11 @@ MACROS = {
 SCALES = {"_MIB": 1 << 20, "_GIB": 1 << 30, "_SECONDS": SECOND}
 
 
-def places(sources):
-    path = None
-    for file, name in re.findall(r"(?:(\S+):)?('[^']+'|\w+)", sources):
-        homes = [REPOSITORY / home / file for home in ("", "services", "services/api")]
-        path = next(home for home in homes if home.exists()) if file else path
-        yield path, name
+def definitions(sources):
+    for source in sources:
+        file, _, names = source.partition(":")
+        for name in re.findall(r"'[^']+'|\w+", names):
+            yield REPOSITORY / file, name
 
 
 def value_of(path, name):
@@ -149,7 +238,9 @@ def value_of(path, name):
 
 @pytest.mark.parametrize("row", sorted(rows().keys() | SOURCES.keys()))
 def test_a_row_gives_the_numbers_that_the_code_has(row):
-    assert quantities(rows()[row]) == [value_of(*place) for place in places(SOURCES.get(row, ""))]
+    assert quantities(rows()[row]) == [
+        value_of(*each) for each in definitions(SOURCES.get(row, []))
+    ]
 
 
 def test_a_setting_that_the_page_names_exists():
@@ -159,10 +250,11 @@ def test_a_setting_that_the_page_names_exists():
 
 
 def test_every_bound_of_the_api_is_on_the_page():
-    bound = re.compile(r"^#define ((?:MOST|LONGEST|LARGEST|DEEPEST|HIGHEST)\w*)", re.M)
+    bound = re.compile(r"^#define ((?:MAX|MIN)_\w*)", re.M)
     bounds = {
         (path, name)
         for path in (REPOSITORY / "services/api").rglob("*.[ch]")
         for name in bound.findall(path.read_text())
     }
-    assert bounds - set(places(" ".join(SOURCES.values()))) == set(places(OUT_OF_REACH))
+    on_page = {each for sources in SOURCES.values() for each in definitions(sources)}
+    assert bounds - on_page == set(definitions(OUT_OF_REACH + MINIMUMS))
