@@ -17,8 +17,7 @@ DB_ROW(build_log_row,
     DB_TEXT(source)
     DB_TEXT(message));
 
-/* Appends lines unless the attempt is over. `filled` says that they went in, and the log is full.
- */
+/* Appends lines unless the attempt is over. `filled` tells whether they have filled the log. */
 int db_build_log_append(const struct new_log_lines *lines, bool *filled, struct error *err)
     MUST_CHECK;
 /* Reads the lines after number `after`, in order. */

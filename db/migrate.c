@@ -7,7 +7,10 @@
 #include "lib/service/health.h"
 #include "lib/service/settings.h"
 
-#define RETRY_MS 200
+#define RETRY_INTERVAL_MS 200
+/* While the server is unreachable, a warning is logged after 2 s, and then every 10 s. */
+#define FIRST_WARNING_ATTEMPT 10
+#define ATTEMPTS_PER_WARNING 50
 
 static bool is_migrated;
 
@@ -45,9 +48,9 @@ void database_open(void)
     for (int attempt = 0; migrate(&err) < 0; attempt++) {
         if (err.code != ENOTCONN)
             die("%s", err.message);
-        if (attempt % 50 == 10)
+        if (attempt % ATTEMPTS_PER_WARNING == FIRST_WARNING_ATTEMPT)
             log_warning("%s", err.message);
-        fiber_sleep(RETRY_MS);
+        fiber_sleep(RETRY_INTERVAL_MS);
     }
     is_migrated = true;
 }

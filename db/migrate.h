@@ -1,6 +1,4 @@
-/*
- * The database's schema: the files in migrations/, each applied once, in the order of their names.
- */
+/* Applies the files in schemas/migrations/ to the database, once each and in order of name. */
 #pragma once
 
 #include "lib/embedded.h"
@@ -12,7 +10,5 @@
 
 extern const struct embedded_file migration_files[];
 
-/*
- * Connects as the settings say and brings the schema up to date, waiting for the server if need be.
- */
+/* Connects as the settings say, waiting for the server if needed, and updates the schema. */
 void database_open(void);

@@ -37,7 +37,7 @@ DB_ROW(operation_view_row,
 DB_ROW(operation_event_row,
     DB_TEXT(operation_id)
     DB_INT(position)   /* of the operation in its sandbox's queue */
-    DB_BOOL(has_ended) /* the operation has */
+    DB_BOOL(has_ended) /* whether the operation has ended */
     DB_INT(sequence)
     DB_TEXT(type)
     DB_JSON(item));

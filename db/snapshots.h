@@ -39,7 +39,9 @@ int db_snapshot_delete(struct db *transaction, const char *id, struct error *err
  */
 int db_snapshot_use_cached_step(const char *org_id, const char *key, struct cached_step_row **rows,
                                 struct error *err) MUST_CHECK;
-/* Copies the sandbox's environment to a snapshot, drops its memory if asked, and gives E2B's view.
+/*
+ * Stores the sandbox's environment in the snapshot, and makes it a disk snapshot unless
+ * `keeps_memory` is set. The view has E2B's form.
  */
 int db_snapshot_adapt_for_e2b(const char *id, const char *sandbox_id, bool keeps_memory,
                               json_t **view, struct error *err) MUST_CHECK;

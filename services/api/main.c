@@ -1,5 +1,4 @@
-/* berth-api serves the HTTP API. routes.c lists the routes, and says which function handles each.
- */
+/* berth-api serves the HTTP API. routes.c lists each route with the function that handles it. */
 #include "bus/bus.h"
 #include "db/migrate.h"
 #include "lib/log.h"

@@ -16,6 +16,5 @@ int auth_check(struct request *request, enum access access, struct error *err) M
 /* The same for an attach token, which a WebSocket's client may send in its first frame. */
 int auth_check_attach_token(struct request *request, const char *token, struct error *err)
     MUST_CHECK;
-/* Returns the offered WebSocket subprotocol that has an attach token, or NULL. The caller frees it.
- */
+/* Returns the WebSocket subprotocol that has an attach token, or NULL. The caller frees it. */
 char *auth_token_subprotocol(const struct request *request);

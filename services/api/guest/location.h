@@ -1,5 +1,4 @@
-/* Finds the node that runs a sandbox, for a request to its guest, and wakes the sandbox if needed.
- */
+/* Finds where a sandbox runs, for a request to its guest, and wakes the sandbox if needed. */
 #pragma once
 
 #include "services/api/http/request.h"
@@ -28,8 +27,7 @@ struct target {
  */
 int target_find(struct request *request, const char *sandbox_id, struct target *target,
                 struct error *err) MUST_CHECK;
-/* The same after a connection has broken. It never undoes a pause or suspend that a user asked for.
- */
+/* The same after a connection has broken. It never undoes a user's own pause or suspend. */
 int target_find_again(struct request *request, struct target *target, struct error *err) MUST_CHECK;
 /* Refuses a request whose command was lost in a rollback or recovery, and says which it was. */
 int target_refuse_rewound(struct request *request, const struct target *target,

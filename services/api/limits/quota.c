@@ -79,8 +79,7 @@ int quota_check_operation(struct request *request, const char *sandbox_id, enum 
 
     if (kind != OP_CHECKPOINT && kind != OP_FORK)
         return 0;
-    /* A builder's snapshots are only a cache, and a fork of an existing snapshot takes no new one.
-     */
+    /* A builder's snapshots are only a cache, and a fork of a named snapshot takes no new one. */
     if (*request->attempt_id.text || json_get_text(arguments, "snapshot_name"))
         return 0;
     TRY(quota_check_storage(request, err));

@@ -10,23 +10,22 @@
 
 #define SECOND_US 1000000
 
-/* For each name, the now_us() at which its requests so far would have ended at the permitted rate.
- */
-static struct map due_times;
+/* Maps each name to the now_us() at which its leaky bucket will be empty. */
+static struct map buckets;
 
 int rate_limit_by_name(struct request *request, const char *name, int64_t per_second,
                        struct error *err)
 {
-    int64_t *due_us = map_get(&due_times, name);
+    int64_t *empty_at_us = map_get(&buckets, name);
 
-    if (!due_us)
-        map_put(&due_times, name, due_us = NEW(int64_t));
+    if (!empty_at_us)
+        map_put(&buckets, name, empty_at_us = NEW(int64_t));
 
-    int64_t now = now_us(), next_us = MAX(*due_us, now) + SECOND_US / per_second;
+    int64_t now = now_us(), next_us = MAX(*empty_at_us, now) + SECOND_US / per_second;
     if (next_us > now + SECOND_US)
         return refuse(request, err, RATE_LIMITED,
-                      "there may be %ld such requests a second; slow down", per_second);
-    *due_us = next_us;
+                      "the limit is %ld such requests a second; slow down", per_second);
+    *empty_at_us = next_us;
     return 0;
 }
 

@@ -13,7 +13,6 @@
 int rate_limit_request(struct request *request, struct error *err) MUST_CHECK;
 /* The same for traffic to an organization's ports, which has a separate account. */
 int rate_limit_port_traffic(struct request *request, struct error *err) MUST_CHECK;
-/* Counts or refuses a request under a named rate limit, which allows a burst of one second's worth.
- */
+/* Counts or refuses a request under a named limit. A burst may use one second's worth. */
 int rate_limit_by_name(struct request *request, const char *name, int64_t per_second,
                        struct error *err) MUST_CHECK;

@@ -61,7 +61,6 @@ static int read_hosts(const struct input *body, struct credential_contents *cont
         json_array_append_new(contents->hosts, port ? json_sprintf("%s:%d", host.text, port)
                                                     : json_string(host.text));
     }
-
     return 0;
 }
 

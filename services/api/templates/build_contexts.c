@@ -9,8 +9,7 @@
 #define HASH_DIGITS 64
 #define MAX_CONTEXT_MIB 16384
 
-/* Connects to a snapshot service, to download a context of so many parts, or with 0 to upload one.
- */
+/* Connects to a snapshot service. `parts` is the stored context's count, or 0 for an upload. */
 static int open_link(struct agent_connection *link, struct request *request, const char *upload_id,
                      int64_t parts, struct error *err)
 {

@@ -7,7 +7,6 @@
 
 #define ANSWER_TIMEOUT SECONDS(5)
 #define POLL_INTERVAL_MS 1000
-#define ADVICE "sudo berth template pull %s, on the host, "
 
 /* Asks a node to start making the template, unless it already has. Refuses if it cannot. */
 static int ask_a_node(struct request *request, const char *name, struct error *err)
@@ -26,8 +25,8 @@ static int ask_a_node(struct request *request, const char *name, struct error *e
     if (!obstacle)
         return 0;
     return refuse(request, err, FAILED_PRECONDITION,
-                  "the built-in template %s is not made yet, and %s; " ADVICE
-                  "makes it or shows the cause",
+                  "the built-in template %s is not made yet, and %s; run sudo berth template pull "
+                  "%s on the host to make it or see the cause",
                   name, obstacle, name);
 }
 
@@ -42,8 +41,9 @@ int built_in_template_make(struct request *request, const char *name, struct err
             return 0;
         TRY(ask_a_node(request, name, err));
     } while (now_ms() < deadline && fiber_sleep(POLL_INTERVAL_MS) == 0);
-    return refuse(request, err, SERVICE_UNAVAILABLE,
-                  "the built-in template %s is being made, which happens once and takes a few "
-                  "minutes; try again then. " ADVICE "waits for it",
-                  name, name);
+    return refuse(
+        request, err, SERVICE_UNAVAILABLE,
+        "the built-in template %s is being made, which happens once and takes a few "
+        "minutes; try again then, or run sudo berth template pull %s on the host to wait for it",
+        name, name);
 }
