@@ -75,7 +75,7 @@ static int read_size(const struct input *body, enum presence presence, int64_t *
     return input_integer(&size, "rows", pty.object ? MUST : presence, 1, UINT16_MAX, rows, err);
 }
 
-static int read_start(struct envd *envd, struct invocation *invocation, struct error *err)
+static int read_start(struct envd *envd, struct command_request *invocation, struct error *err)
 {
     struct input body = input_of_body(envd->request), process;
     struct process_start *start = &invocation->start;
@@ -101,7 +101,7 @@ static int read_start(struct envd *envd, struct invocation *invocation, struct e
 static int start(struct envd *envd, struct error *err)
 {
     struct request *request = envd->request;
-    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
     struct id id = id_new("proc_");
     AUTO_PROCESS_READER struct process_reader follower = {request, &envd->target, id.text,
                                                           &invocation.start};

@@ -5,7 +5,7 @@
 #define MAX_ARGUMENTS 4096
 #define MAX_COMMAND_SIZE 262144
 
-int command_request_read_arguments(struct invocation *invocation, const struct input *input,
+int command_request_read_arguments(struct command_request *invocation, const struct input *input,
                                    const char *name, struct error *err)
 {
     struct input words;
@@ -25,7 +25,8 @@ int command_request_read_arguments(struct invocation *invocation, const struct i
                : 0;
 }
 
-static int read_command(const struct input *body, struct invocation *invocation, struct error *err)
+static int read_command(const struct input *body, struct command_request *invocation,
+                        struct error *err)
 {
     TRY(input_decode_base64_variant(body, "command", err));
     TRY(command_request_read_arguments(invocation, body, "command", err));
@@ -43,7 +44,7 @@ static int read_terminal(const struct input *body, struct process_start *start, 
     return input_integer(&pty, "rows", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->rows, err);
 }
 
-void command_request_inherit_env(struct invocation *invocation, const struct target *target)
+void command_request_inherit_env(struct command_request *invocation, const struct target *target)
 {
     const char *name;
     json_t *value;
@@ -53,7 +54,7 @@ void command_request_inherit_env(struct invocation *invocation, const struct tar
 }
 
 int command_request_read(struct request *request, const struct target *target,
-                         struct invocation *invocation, struct error *err)
+                         struct command_request *invocation, struct error *err)
 {
     struct process_start *start = &invocation->start;
     struct input body = input_of_body(request);
@@ -70,7 +71,7 @@ int command_request_read(struct request *request, const struct target *target,
     return read_terminal(&body, start, err);
 }
 
-void command_request_done(struct invocation *invocation)
+void command_request_done(struct command_request *invocation)
 {
     list_done(&invocation->argv);
     list_done_owning(&invocation->env);

@@ -123,7 +123,7 @@ int exec_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO(collected_done) struct collected collected = {0};
     AUTO_IDEMPOTENCY struct idempotency claim = {0};

@@ -25,7 +25,7 @@ int mcp_run_command(struct tool_call *call, struct error *err)
     struct request *request = call->arguments.request;
     int64_t timeout_s = tool_integer(call, "timeout", DEFAULT_TIMEOUT_S);
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
     AUTO_EXCERPT struct excerpt output = {0};
     struct id id = id_new("proc_");
 

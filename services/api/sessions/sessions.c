@@ -26,7 +26,7 @@ static int read_process(struct request *request, const struct target *target,
                         struct session *session, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
     struct process_start *start = &invocation.start;
 
     TRY(command_request_read(request, target, &invocation, err));

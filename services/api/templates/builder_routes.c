@@ -108,7 +108,7 @@ static int command_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_COMMAND_REQUEST struct invocation invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
     AUTO_BUILD_OUTPUT struct build_output output = {request->attempt_id.text};
     AUTO_AGENT_CONNECTION struct agent_connection link = {0};
     struct id id = id_new("proc_");
