@@ -10,7 +10,7 @@
     COMMON_POLICY \
     "style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; " \
     "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
-/* xterm.js writes style elements. They can load nothing, and reach only its own frame. */
+/* xterm.js needs inline styles. They can load nothing, and affect only the terminal's frame. */
 #define SCREEN_POLICY COMMON_POLICY "style-src 'self' 'unsafe-inline'; frame-ancestors 'self'"
 
 extern const struct embedded_file console_files[];

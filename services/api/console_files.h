@@ -1,4 +1,4 @@
-/* The console's files, which are those in console/ and xterm.js. */
+/* Serves the web console: the files of console/ and xterm.js, which are embedded in the program. */
 #pragma once
 
 #include "services/api/http/request.h"

@@ -7,23 +7,19 @@
 
 static struct stream *client;
 
-int http_read(struct http *http UNUSED, struct buffer *body, struct error *err)
+int http_read_body(struct http *http UNUSED, struct buffer *body, bool *ended, struct error *err)
 {
-    bool ended;
-
-    TRY(stream_fill(client, &ended, err));
+    TRY(stream_fill(client, ended, err));
     buffer_append(body, client->input.data, client->input.length);
     buffer_consume(&client->input, client->input.length);
-    return !ended;
+    return 0;
 }
 
 int http_read_at_least(struct http *http, size_t length, struct buffer *body, struct error *err)
 {
-    int more = 1;
-
-    while (body->length < length && more > 0)
-        more = http_read(http, body, err);
-    return more;
+    for (bool ended = false; body->length < length && !ended;)
+        TRY(http_read_body(http, body, &ended, err));
+    return 0;
 }
 
 void fuzz_set_up(void)
@@ -36,17 +32,18 @@ static void transcribe(struct stream *stream, struct buffer *transcript)
     struct request request = {&(struct http){0}, .details = json_array()};
     struct envd envd = {.request = &request};
     struct error err;
-    int more;
+    bool ended;
+    int result;
 
     client = stream;
-    while ((more = envd_receive(&envd, &err)) > 0) {
+    while ((result = envd_receive(&envd, &ended, &err)) == 0 && !ended) {
         AUTO_FREE char *message = json_serialize(request.body);
 
         assert(json_is_object(request.body));
         buffer_printf(transcript, "%s\n", message);
     }
-    assert(more == 0 || request.refusal == INVALID_REQUEST);
-    buffer_printf(transcript, "%s", more ? err.message : "the end");
+    assert(result == 0 || request.refusal == INVALID_REQUEST);
+    buffer_printf(transcript, "%s", result ? err.message : "the end");
     buffer_done(&envd.input);
     json_decref(request.body);
     json_decref(request.details);

@@ -28,7 +28,7 @@ static int begin_file(void *context UNUSED, const char *name, struct error *err 
 static int add_to_file(void *context UNUSED, struct bytes data, struct error *err)
 {
     buffer_append(&received, data.data, data.length);
-    /* A real one waits for the guest here, and the client may go meanwhile. */
+    /* The real sink waits for the guest here, and the client may disconnect meanwhile. */
     return fiber_sleep(0) < 0 || received.length > MIB(1) ? fail(err, ECANCELED, "enough") : 0;
 }
 
@@ -86,7 +86,7 @@ void fuzz_set_up(void)
 }
 
 /* Returns once the server is done with all that it was sent. */
-static void converse(struct bytes sent, bool awaits_answer)
+static void send_to_server(struct bytes sent, bool waits_for_response)
 {
     size_t piece = 1 + sent.length / 8 + piece_size(sent);
     struct error err;
@@ -100,7 +100,7 @@ static void converse(struct bytes sent, bool awaits_answer)
     for (struct bytes next; (next = take(&sent, piece)).length > 0; fiber_sleep(0))
         if (stream_write(server, next.data, next.length, &err) < 0)
             break;
-    if (awaits_answer)
+    if (waits_for_response)
         assert(stream_require_delimiter(server, "\r\n", KIB(1), NULL, &err) == 0);
     for (int i = 0; i < 8; i++)
         fiber_sleep(0);
@@ -123,7 +123,7 @@ static void compress_in_place(struct buffer *body)
     deflateEnd(&deflater);
 }
 
-static void assert_a_form_brings(struct bytes first, struct bytes second, bool in_gzip)
+static void assert_form_delivers(struct bytes first, struct bytes second, bool in_gzip)
 {
     AUTO_BUFFER struct buffer body = {0};
     AUTO_BUFFER struct buffer request = {0};
@@ -147,7 +147,7 @@ static void assert_a_form_brings(struct bytes first, struct bytes second, bool i
     buffer_printf(&expected, ">");
 
     buffer_done(&received);
-    converse(buffer_bytes(&request), true);
+    send_to_server(buffer_bytes(&request), true);
     assert(same_bytes(buffer_bytes(&received), buffer_bytes(&expected)));
 }
 
@@ -156,11 +156,11 @@ static void run(void *argument)
     struct bytes input = *(const struct bytes *)argument;
     bool fits_a_form = !holds(input, "--edge"), in_gzip = input.length % 4 == 0;
 
-    converse(input, false);
+    send_to_server(input, false);
 
     struct bytes first = take_until(&input, " ");
     if (fits_a_form)
-        assert_a_form_brings(first, input, in_gzip);
+        assert_form_delivers(first, input, in_gzip);
     buffer_done(&received);
 }
 

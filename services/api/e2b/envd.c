@@ -9,7 +9,7 @@
 #include "services/api/http/route.h"
 
 #define STREAM_TYPE "application/connect+json"
-#define DEFAULT_QUIET_S 90
+#define DEFAULT_KEEPALIVE_S 90
 #define MAX_TIMEOUT_MS 9999999999LL
 
 enum { FLAG_END = 2 };
@@ -35,13 +35,13 @@ static const char *const connect_codes[] = {
     [SERVICE_UNAVAILABLE] = "unavailable",
 };
 
-/* Clients look for these words. */
+/* E2B's clients match this text. */
 static int refuse_missing(struct request *request, struct error *err)
 {
     return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found: %s", err->message);
 }
 
-static bool says_sandbox_is_away(const struct request *request)
+static bool is_missing_or_not_running(const struct request *request)
 {
     return request->refusal == NOT_FOUND || request->refusal == CONFLICT;
 }
@@ -50,19 +50,20 @@ int envd_find(struct request *request, struct target *target, struct error *err)
 {
     int result = target_find(request, request_parameter(request, "sandbox_id"), target, err);
 
-    return result < 0 && says_sandbox_is_away(request) ? refuse_missing(request, err) : result;
+    return result < 0 && is_missing_or_not_running(request) ? refuse_missing(request, err) : result;
 }
 
 int envd_begin(struct envd *envd, struct request *request, struct error *err)
 {
     const struct http *http = request->http;
-    int64_t quiet_s = DEFAULT_QUIET_S;
+    int64_t keepalive_s = DEFAULT_KEEPALIVE_S;
 
-    text_to_integer(http_header(http, "keepalive-ping-interval"), 1, DEFAULT_QUIET_S, &quiet_s);
+    text_to_integer(http_header(http, "keepalive-ping-interval"), 1, DEFAULT_KEEPALIVE_S,
+                    &keepalive_s);
     text_to_integer(http_header(http, "connect-timeout-ms"), 1, MAX_TIMEOUT_MS, &envd->timeout_ms);
     envd->request = request;
     envd->user = e2b_basic_user(http);
-    envd->quiet_ms = SECONDS(quiet_s);
+    envd->keepalive_ms = SECONDS(keepalive_s);
     envd->deadline = envd->timeout_ms ? deadline_in(envd->timeout_ms) : NO_DEADLINE;
     return envd_find(request, &envd->target, err);
 }
@@ -70,11 +71,11 @@ int envd_begin(struct envd *envd, struct request *request, struct error *err)
 int envd_open(struct envd *envd, struct request *request, struct error *err)
 {
     TRY(envd_begin(envd, request, err));
-    return agent_connection_open(&envd->link, request, &envd->target, err);
+    return agent_connection_open(&envd->connection, request, &envd->target, err);
 }
 
-/* The agent blames an unknown user on its field; to E2B that is a failure to authenticate. */
-static void restate_unknown_user(struct request *request)
+/* The agent reports an unknown user as an invalid field, but E2B reports it as unauthenticated. */
+static void translate_unknown_user(struct request *request)
 {
     if (request->refusal == INVALID_REQUEST && text_equal(request_detail(request, "field"), "user"))
         request->refusal = UNAUTHORIZED;
@@ -83,40 +84,43 @@ static void restate_unknown_user(struct request *request)
 void envd_done(struct envd *envd)
 {
     if (envd->request)
-        restate_unknown_user(envd->request);
-    agent_connection_close(&envd->link);
+        translate_unknown_user(envd->request);
+    agent_connection_close(&envd->connection);
     target_done(&envd->target);
     buffer_done(&envd->input);
     free(envd->user);
 }
 
-/* Between messages a client may take its time. Returns 0 at the end. */
-static int await_message(struct envd *envd, struct error *err)
+/* Waits for the start of a message. There is no timeout between messages. */
+static int wait_for_message(struct envd *envd, bool *ended, struct error *err)
 {
-    int more = http_read(envd->request->http, &envd->input, err);
-
-    return more <= 0 ? more : request_reserve(envd->request, MEMORY, envd->input.length, err) ?: 1;
+    *ended = false;
+    if (envd->input.length > 0)
+        return 0;
+    TRY(http_read_body(envd->request->http, &envd->input, ended, err));
+    return *ended ? 0 : request_reserve(envd->request, MEMORY, envd->input.length, err);
 }
 
 static int require(struct envd *envd, size_t length, struct error *err)
 {
-    int more = http_read_at_least(envd->request->http, length, &envd->input, err);
+    int result = http_read_at_least(envd->request->http, length, &envd->input, err);
 
-    if (more == -EUSERS)
+    if (result == -EUSERS)
         request_set_refusal(envd->request, RATE_LIMITED);
-    if (more == 0)
+    TRY(result);
+    if (envd->input.length < length)
         return refuse(envd->request, err, INVALID_REQUEST, "the body ends inside a frame");
-    return more;
+    return 0;
 }
 
-int envd_receive(struct envd *envd, struct error *err)
+int envd_receive(struct envd *envd, bool *ended, struct error *err)
 {
     struct request *request = envd->request;
     struct frame_head head;
-    int more = envd->input.length ? 1 : await_message(envd, err);
 
-    if (more <= 0)
-        return more;
+    TRY(wait_for_message(envd, ended, err));
+    if (*ended)
+        return 0;
     TRY(require(envd, sizeof(head), err));
     memcpy(&head, envd->input.data, sizeof(head));
 
@@ -129,11 +133,14 @@ int envd_receive(struct envd *envd, struct error *err)
     TRY(request_parse_body(request, (struct bytes){envd->input.data + sizeof(head), length}, err));
     buffer_consume(&envd->input, sizeof(head) + length);
 
-    /* So that a stream does not keep the room of its largest message. */
+    /*
+     * Move the rest to a new buffer, so that a stream does not keep the memory of its largest
+     * message.
+     */
     AUTO_BUFFER struct buffer used = envd->input;
     envd->input = (struct buffer){0};
     buffer_append(&envd->input, used.data, used.length);
-    return 1;
+    return 0;
 }
 
 static int send_frame(struct http *http, uint8_t flags, json_t *message, struct error *err)
@@ -144,7 +151,8 @@ static int send_frame(struct http *http, uint8_t flags, json_t *message, struct 
 
     if (!http_has_responded(http))
         http_begin(http, 200, STREAM_TYPE, UNKNOWN_LENGTH);
-    return http_write(http, &head, sizeof(head), err) ?: http_write(http, text, strlen(text), err);
+    TRY(http_write(http, &head, sizeof(head), err));
+    return http_write(http, text, strlen(text), err);
 }
 
 int envd_send(struct envd *envd, json_t *message, struct error *err)
@@ -154,7 +162,7 @@ int envd_send(struct envd *envd, json_t *message, struct error *err)
 
 int64_t envd_next_deadline(const struct envd *envd)
 {
-    return MIN(envd->deadline, deadline_in(envd->quiet_ms));
+    return MIN(envd->deadline, deadline_in(envd->keepalive_ms));
 }
 
 int envd_time_out(struct envd *envd, struct error *err)
@@ -174,17 +182,18 @@ int envd_keep_alive(struct envd *envd, json_t *message, struct error *err)
 static int serve_stream(struct envd *envd, envd_stream_handler *serve, struct error *err)
 {
     struct request *request = envd->request;
-    int result;
+    bool ended;
 
     if (!strcasestr(http_header(request->http, "content-type") ?: "", STREAM_TYPE))
         return refuse(request, err, NOT_JSON, "Content-Type must be " STREAM_TYPE);
-    TRY(result = envd_receive(envd, err));
-    if (result == 0)
-        return refuse(request, err, INVALID_REQUEST, "the body holds no frame");
-    result = serve(envd, err);
-    restate_unknown_user(request);
+    TRY(envd_receive(envd, &ended, err));
+    if (ended)
+        return refuse(request, err, INVALID_REQUEST, "the body contains no frame");
+
+    int result = serve(envd, err);
+    translate_unknown_user(request);
     /* Once a stream has begun, only the sandbox itself can turn out to be missing. */
-    if (result < 0 && http_has_responded(request->http) && says_sandbox_is_away(request) &&
+    if (result < 0 && http_has_responded(request->http) && is_missing_or_not_running(request) &&
         !request->guest_errno)
         return refuse_missing(request, err);
     return result;
@@ -220,7 +229,7 @@ json_t *envd_failure(const struct request *request, const struct refusal_info *r
     return json_pack("{s:s,s:o}", "code", code ?: "internal", "message", json_text(message));
 }
 
-/* As on E2B, asking resumes a sandbox that resumes on traffic. */
+/* As on E2B, a health check wakes a sandbox that is set to resume on traffic. */
 int envd_health(struct request *request, struct error *err)
 {
     AUTO_TARGET struct target target = {0};

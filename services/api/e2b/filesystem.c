@@ -9,8 +9,8 @@
 #define MAX_LISTING_SIZE MIB(32)
 #define MAX_LISTING_DEPTH 256
 
-int envd_read_place(const struct envd *envd, const char *name, struct place *place,
-                    struct error *err)
+int envd_read_path(const struct envd *envd, const char *name, struct place *place,
+                   struct error *err)
 {
     struct input body = input_of_body(envd->request);
 
@@ -43,7 +43,7 @@ json_t *envd_metadata_view(const struct file_entry *entry)
     return metadata;
 }
 
-/* A link shows the type and mode of what it leads to. */
+/* A symbolic link is shown with the type and mode of its target. */
 json_t *envd_entry_view(const struct file_entry *entry)
 {
     int64_t mode = entry->final_mode ?: entry->mode;
@@ -60,23 +60,24 @@ json_t *envd_entry_view(const struct file_entry *entry)
         "isSymlink", S_ISLNK(entry->mode), "metadata", envd_metadata_view(entry));
 }
 
-static int look_at(struct envd *envd, const struct place *place, struct error *err)
+static int stat_path(struct envd *envd, const struct place *place, struct error *err)
 {
-    return agent_connection_call(&envd->link, MESSAGE(file_stat, place, .detailed = true),
+    return agent_connection_call(&envd->connection, MESSAGE(file_stat, place, .detailed = true),
                                  TYPE(file_entry), err);
 }
 
 static int reply_entry(struct envd *envd, const struct place *place, struct error *err)
 {
-    TRY(look_at(envd, place, err));
+    TRY(stat_path(envd, place, err));
     return reply_json(envd->request, 200,
-                      json_pack("{s:o}", "entry", envd_entry_view(envd->link.frame)));
+                      json_pack("{s:o}", "entry", envd_entry_view(envd->connection.frame)));
 }
 
-static int open_at(struct envd *envd, struct request *request, const char *name,
-                   struct place *place, struct error *err)
+static int open_and_read_path(struct envd *envd, struct request *request, const char *name,
+                              struct place *place, struct error *err)
 {
-    return envd_open(envd, request, err) ?: envd_read_place(envd, name, place, err);
+    TRY(envd_open(envd, request, err));
+    return envd_read_path(envd, name, place, err);
 }
 
 int envd_stat(struct request *request, struct error *err)
@@ -84,7 +85,7 @@ int envd_stat(struct request *request, struct error *err)
     AUTO_ENVD struct envd envd = {0};
     struct place place;
 
-    TRY(open_at(&envd, request, "path", &place, err));
+    TRY(open_and_read_path(&envd, request, "path", &place, err));
     return reply_entry(&envd, &place, err);
 }
 
@@ -96,24 +97,26 @@ int envd_list_directory(struct request *request, struct error *err)
     struct place place;
     int64_t depth = 0;
     size_t size = 0;
-    int more;
+    bool ended;
 
     TRY(input_integer(&body, "depth", MAY, 0, UINT32_MAX, &depth, err));
-    TRY(open_at(&envd, request, "path", &place, err));
-    TRY(agent_connection_send(&envd.link,
+    TRY(open_and_read_path(&envd, request, "path", &place, err));
+    TRY(agent_connection_send(&envd.connection,
                   MESSAGE(file_list, &place, depth > MAX_LISTING_DEPTH ? MAX_LISTING_DEPTH : depth ?: 1,
                           MAX_ENTRIES, .detailed = true),
                   err));
-    while ((more = link_next(&envd.link, TYPE(file_entry), err)) > 0) {
-        json_t *entry = envd_entry_view(envd.link.frame);
+    for (;;) {
+        TRY(agent_connection_next(&envd.connection, TYPE(file_entry), &ended, err));
+        if (ended)
+            return reply_json(request, 200, json_pack("{s:O}", "entries", entries));
 
+        json_t *entry = envd_entry_view(envd.connection.frame);
         size += json_dumpb(entry, NULL, 0, JSON_COMPACT);
         TRY(request_append_item(request, entries, entry, err));
         if (size > MAX_LISTING_SIZE)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
     }
-    return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
 }
 
 int envd_make_directory(struct request *request, struct error *err)
@@ -121,20 +124,19 @@ int envd_make_directory(struct request *request, struct error *err)
     AUTO_ENVD struct envd envd = {0};
     struct place place;
 
-    TRY(open_at(&envd, request, "path", &place, err));
-    if (look_at(&envd, &place, err) == 0) {
-        const struct file_entry *entry = envd.link.frame;
+    TRY(open_and_read_path(&envd, request, "path", &place, err));
+    if (stat_path(&envd, &place, err) == 0) {
+        const struct file_entry *entry = envd.connection.frame;
 
         if (S_ISDIR(entry->final_mode ?: entry->mode))
             return refuse(request, err, CONFLICT, "directory already exists: %s", entry->path);
-        return refuse_field(request, err, "path", "%s is there, and is not a directory",
-                            entry->path);
+        return refuse_field(request, err, "path", "%s exists and is not a directory", entry->path);
     }
     if (request->refusal != NOT_FOUND)
         return failed(err);
     request_set_refusal(request, NOT_REFUSED);
-    TRY(agent_connection_call(&envd.link, MESSAGE(file_mkdir, &place, .parents = true), TYPE(done),
-                              err));
+    TRY(agent_connection_call(&envd.connection, MESSAGE(file_mkdir, &place, .parents = true),
+                              TYPE(done), err));
     return reply_entry(&envd, &place, err);
 }
 
@@ -143,10 +145,10 @@ int envd_move(struct request *request, struct error *err)
     AUTO_ENVD struct envd envd = {0};
     struct place from, to;
 
-    TRY(open_at(&envd, request, "source", &from, err));
-    TRY(envd_read_place(&envd, "destination", &to, err));
-    TRY(agent_connection_call(&envd.link, MESSAGE(file_rename, &from, to.path, .parents = true),
-                              TYPE(done), err));
+    TRY(open_and_read_path(&envd, request, "source", &from, err));
+    TRY(envd_read_path(&envd, "destination", &to, err));
+    TRY(agent_connection_call(
+        &envd.connection, MESSAGE(file_rename, &from, to.path, .parents = true), TYPE(done), err));
     return reply_entry(&envd, &to, err);
 }
 
@@ -155,8 +157,8 @@ int envd_remove(struct request *request, struct error *err)
     AUTO_ENVD struct envd envd = {0};
     struct place place;
 
-    TRY(open_at(&envd, request, "path", &place, err));
-    TRY(agent_connection_call(&envd.link, MESSAGE(file_remove, &place, .recursive = true),
+    TRY(open_and_read_path(&envd, request, "path", &place, err));
+    TRY(agent_connection_call(&envd.connection, MESSAGE(file_remove, &place, .recursive = true),
                               TYPE(done), err));
     return reply_json(request, 200, json_object());
 }

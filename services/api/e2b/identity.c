@@ -13,7 +13,7 @@ static void set_sandbox(struct request *request, const char *sandbox_id)
     json_object_set_new(request->parameters, "sandbox_id", json_string(sandbox_id));
 }
 
-/* A native id is taken too, so that E2B's clients can connect to any sandbox. */
+/* A native id is accepted too, so that E2B's clients can connect to any sandbox. */
 int e2b_read_sandbox_id(struct request *request, struct id *sandbox_id, struct error *err)
 {
     const char *given = request_parameter(request, "sandbox");
@@ -25,7 +25,7 @@ int e2b_read_sandbox_id(struct request *request, struct id *sandbox_id, struct e
     return 0;
 }
 
-/* An access token begins with its sandbox, since some requests name that in no other way. */
+/* An access token starts with its sandbox's id, because some requests name it in no other way. */
 struct e2b_token e2b_token_of(enum e2b_token_kind kind, const char *sandbox_id,
                               const char *key_hash)
 {
@@ -52,17 +52,19 @@ void e2b_act_as_holder(struct request *request, const struct token_holder_row *h
 }
 
 int e2b_accept_token(struct request *request, enum e2b_token_kind kind, const char *sandbox_id,
-                     const char *token, struct error *err)
+                     const char *token, bool *accepted, struct error *err)
 {
     AUTO_ROWS struct token_holder_row *holders = NULL;
 
+    *accepted = false;
     if (token && *sandbox_id)
         TRY(db_e2b_token_holder_list(sandbox_id, &holders, err));
     for (size_t i = 0; i < db_row_count(holders); i++) {
         if (!secrets_match(token, e2b_token_of(kind, sandbox_id, holders[i].key_hash).text))
             continue;
         e2b_act_as_holder(request, &holders[i]);
-        return 1;
+        *accepted = true;
+        break;
     }
     return 0;
 }
@@ -73,15 +75,15 @@ int e2b_check_access_token(struct request *request, struct error *err)
     AUTO_FREE char *digits = xstrndup(token ?: "", UUID_DIGITS);
     struct id sandbox_id = id_from_digits("sbx_", digits);
     struct e2b_address address;
-    int accepted = 0;
+    bool accepted = false;
 
     if (!e2b_address_read(request->http, &address) ||
         text_equal(address.sandbox_id.text, sandbox_id.text))
-        TRY(accepted = e2b_accept_token(request, E2B_ACCESS_TOKEN, sandbox_id.text, token, err));
-    return accepted
-               ? 0
-               : refuse(request, err, UNAUTHORIZED,
-                        "X-Access-Token is missing, is not this sandbox's, or has been revoked");
+        TRY(e2b_accept_token(request, E2B_ACCESS_TOKEN, sandbox_id.text, token, &accepted, err));
+    if (accepted)
+        return 0;
+    return refuse(request, err, UNAUTHORIZED,
+                  "X-Access-Token is missing, is not this sandbox's, or has been revoked");
 }
 
 char *e2b_basic_user(const struct http *http)
@@ -100,7 +102,7 @@ static bool read_parts(const char *port, const char *e2b_id, struct e2b_address 
     return *address->sandbox_id.text && text_to_integer(port, 1, UINT16_MAX, &address->port);
 }
 
-/* PORT-ID, up to any dot. */
+/* Parses PORT-ID, up to the first dot or colon. */
 static bool read_label(const char *name, struct e2b_address *address)
 {
     AUTO_FREE char *label = xstrndup(name ?: "", strcspn(name ?: "", ".:"));
@@ -121,9 +123,10 @@ bool e2b_address_read(const struct http *http, struct e2b_address *address)
 }
 
 /*
- * A client that came by api.NAME can resolve names under that. With no such name to go by, Python's
- * clients get one that makes PORT-ID the user in a URL of this same host, and so needs no DNS.
- * JavaScript's fetch refuses such a URL; it gets the name that at least browsers and curl resolve.
+ * A client that used api.NAME can resolve other names under NAME. If there is no usable domain, a
+ * Python client gets "sbx@HOST", which turns PORT-ID into the user name of a URL for this same host
+ * and needs no DNS. JavaScript's fetch rejects such a URL, so other clients get a name under
+ * localhost, which at least browsers and curl resolve.
  */
 char *e2b_domain(const struct http *http)
 {

@@ -36,8 +36,9 @@ static int read_retention(const struct input *body, int64_t *retention_ms, struc
     return 0;
 }
 
-/* Returns whether traffic resumes the sandbox. */
-static int read_term(const struct input *body, struct sandbox_term *term, struct error *err)
+/* Sets `*auto_resume` to whether traffic should resume the paused sandbox. */
+static int read_term(const struct input *body, struct sandbox_term *term, bool *auto_resume,
+                     struct error *err)
 {
     bool pauses = false, keeps_memory = true, resumes = false;
     struct input resume;
@@ -51,10 +52,11 @@ static int read_term(const struct input *body, struct sandbox_term *term, struct
     if (resumes && !keeps_memory)
         return input_refuse(body, "autoResume", err, "needs autoPauseMemory");
     term->action = !pauses ? "delete" : keeps_memory ? "suspend" : "stop";
-    return resumes;
+    *auto_resume = resumes;
+    return 0;
 }
 
-/* E2B's ids of templates are their names here. */
+/* Builds a native create request. An E2B template id is the template's name. */
 static json_t *native_create(const struct input *body, const char *template, json_t *policy,
                              bool resumes)
 {
@@ -71,10 +73,10 @@ static int commit_create(struct request *request, struct operation *operation, c
     struct input body = input_of_body(request);
     AUTO_NETWORK struct e2b_network network = {0};
     struct sandbox_term term;
-    int resumes;
+    bool resumes;
 
     TRY(e2b_refuse_unsupported(&body, TEXTS("mcp", "volumeMounts", "iam"), err));
-    TRY(resumes = read_term(&body, &term, err));
+    TRY(read_term(&body, &term, &resumes, err));
     TRY(e2b_network_read(&body, &network, err));
 
     json_auto_t *native = native_create(&body, template, network.policy, resumes);
@@ -83,22 +85,23 @@ static int commit_create(struct request *request, struct operation *operation, c
     if (result >= 0 || request->refusal != NOT_FOUND)
         return result;
 
-    /* To E2B a snapshot is a template too. */
+    /* E2B also accepts a snapshot as a template. */
     struct error unknown_template = *err;
-    TRY(result = e2b_substitute_snapshot(request, native, err));
-    if (result == 0)
+    bool is_snapshot;
+    TRY(e2b_substitute_snapshot(request, native, &is_snapshot, err));
+    if (!is_snapshot)
         return refuse(request, err, NOT_FOUND, "%s", unknown_template.message);
     request_set_refusal(request, NOT_REFUSED);
     return create_commit(&creation, operation, err);
 }
 
-static int reply_handle(struct request *request, unsigned status, const char *sandbox_id,
-                        const char *template, struct error *err)
+static int reply_connection(struct request *request, unsigned status, const char *sandbox_id,
+                            const char *template, struct error *err)
 {
-    json_t *handle;
+    json_t *view;
 
-    TRY(e2b_connection_view(request, sandbox_id, template, &handle, err));
-    return reply_json(request, status, handle);
+    TRY(e2b_connection_view(request, sandbox_id, template, &view, err));
+    return reply_json(request, status, view);
 }
 
 int e2b_create(struct request *request, struct error *err)
@@ -114,7 +117,7 @@ int e2b_create(struct request *request, struct error *err)
     if (!is_committed)
         TRY(commit_create(request, &operation, template, err));
     TRY(create_await(request, &operation, err));
-    return reply_handle(request, 201, operation.sandbox_id.text, template, err);
+    return reply_connection(request, 201, operation.sandbox_id.text, template, err);
 }
 
 int e2b_connect(struct request *request, struct error *err)
@@ -134,11 +137,11 @@ int e2b_connect(struct request *request, struct error *err)
     bool boots = row->desired == STATE_STOPPED || (!was_running && !keeps_memory);
     if (!was_running || row->state != STATE_RUNNING)
         TRY(operation_run(request, id, boots ? OP_START : OP_RESTORE, NULL, NULL, err));
-    /* A sandbox that was made natively has no term, and connecting gives it none. */
+    /* A sandbox from the native API has no term, and connecting does not give it one. */
     if (row->has_term)
         TRY(db_sandbox_restart_term(request->org_id.text, id.text, timeout_ms, !was_running,
                                     &changed, err));
-    return reply_handle(request, was_running ? 200 : 201, id.text, row->template, err);
+    return reply_connection(request, was_running ? 200 : 201, id.text, row->template, err);
 }
 
 int e2b_kill(struct request *request, struct error *err)
@@ -184,10 +187,10 @@ int e2b_fork(struct request *request, struct error *err)
         json_pack("{s:I,s:I}", "count", (json_int_t)count, "term_ms", (json_int_t)timeout_ms);
     TRY(operation_run(request, id, OP_FORK, arguments, &result, err));
     json_array_foreach (json_object_get(result, "sandbox_ids"), index, child) {
-        json_t *handle;
+        json_t *view;
 
-        TRY(e2b_connection_view(request, json_string_value(child), row->template, &handle, err));
-        json_array_append_new(forks, json_pack("{s:o}", "sandbox", handle));
+        TRY(e2b_connection_view(request, json_string_value(child), row->template, &view, err));
+        json_array_append_new(forks, json_pack("{s:o}", "sandbox", view));
     }
     return reply_json(request, 201, TAKE(forks));
 }

@@ -1,4 +1,7 @@
-/* E2B's sandbox lifecycle. Its pause is a suspend, and its timeout is the sandbox's term. */
+/*
+ * E2B's routes for a sandbox's lifecycle. E2B's pause is Berth's suspend, and its timeout is the
+ * sandbox's term, after which the sandbox is deleted, suspended or stopped.
+ */
 #pragma once
 
 #include "services/api/http/request.h"

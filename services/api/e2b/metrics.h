@@ -1,4 +1,4 @@
-/* A sandbox's metrics: the samples that its agent keeps. */
+/* E2B's route for a sandbox's metrics, which are the usage samples that its agent keeps. */
 #pragma once
 
 #include "services/api/http/request.h"

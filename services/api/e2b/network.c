@@ -17,7 +17,7 @@
 #define PLACEHOLDER_START "${e2b."
 #define SECRET_START PLACEHOLDER_START "secrets."
 
-/* NULL if the text is none of the things that an entry can be. */
+/* Returns the native rule for an entry of allowOut or denyOut, or NULL if the entry is invalid. */
 static json_t *rule_for(const char *entry)
 {
     struct domain domain;
@@ -31,30 +31,29 @@ static json_t *rule_for(const char *entry)
     return json_pack("{s:s}", *entry == '*' ? "wildcard_domain" : "domain", entry);
 }
 
-/* Returns whether the list has every address, which is then left out of `rules`. */
-static int read_entries(const struct input *given, const char *name, json_t *rules,
+/* Adds the list's entries to `rules`. An entry for all addresses sets `*has_all` instead. */
+static int read_entries(const struct input *given, const char *name, json_t *rules, bool *has_all,
                         struct error *err)
 {
-    bool has_all = false;
     struct input entries;
-    int count;
 
-    TRY(count = input_array(given, name, MAX_ENTRIES, &entries, err));
-    for (int i = 0; i < count; i++) {
+    *has_all = false;
+    TRY(input_items(given, name, MAX_ENTRIES, &entries, err));
+    for (int i = 0; i < input_count(&entries); i++) {
         const char *entry = NULL;
 
         TRY(input_text(&entries, DECIMAL(i), MUST, MAX_ENTRY_LENGTH, &entry, err));
         if (text_equal(entry, ALL_ADDRESSES) ||
             (text_equal(entry, "*") && text_equal(name, "denyOut")))
-            has_all = true;
+            *has_all = true;
         else if (json_array_append_new(rules, rule_for(entry)) < 0)
             return input_refuse(&entries, DECIMAL(i), err,
                                 "must be an IP address, a CIDR, a domain, or *. and a domain");
     }
-    return has_all;
+    return 0;
 }
 
-/* A value is plain text, or ends in the one placeholder of a secret. */
+/* A header's value is plain text, optionally followed by one placeholder for a secret. */
 static int read_header(const struct input *headers, const char *name, const char *host,
                        json_t *bindings, struct error *err)
 {
@@ -88,13 +87,12 @@ static int read_transforms(const struct input *rules, const char *host, json_t *
     struct domain domain;
     const char *name;
     json_t *ignored;
-    int count;
 
     if (!domain_parse(host, &domain))
         return refuse(rules->request, err, NOT_SUPPORTED,
                       "%s%s: rules are supported only for an exact domain", rules->prefix, host);
-    TRY(count = input_array(rules, host, MAX_TRANSFORMS, &list, err));
-    for (int i = 0; i < count; i++) {
+    TRY(input_items(rules, host, MAX_TRANSFORMS, &list, err));
+    for (int i = 0; i < input_count(&list); i++) {
         TRY(input_object(&list, DECIMAL(i), &rule, err));
         TRY(input_object(&rule, "transform", &transform, err));
         TRY(input_object(&transform, "headers", &headers, err));
@@ -125,27 +123,30 @@ static int read_rules(const struct input *given, json_t *credential_rules, struc
     return 0;
 }
 
-/* `given` has the lists and rules, which in an update lie beside allow_internet_access. */
+/*
+ * `given` is the object with the lists and rules: `network` in a create, and the body in an update.
+ */
 static int read_egress(const struct input *body, const struct input *given,
                        struct e2b_network *network, struct error *err)
 {
     json_auto_t *allow = json_array();
     json_auto_t *deny = json_array();
     json_auto_t *credential_rules = json_array();
-    bool has_internet = text_equal(setting_text(SETTING_E2B_EGRESS), "open"), is_asked = true;
-    int allows_all, denies_all;
+    bool has_internet = text_equal(setting_text(SETTING_E2B_EGRESS), "open"), wants_internet = true;
+    bool allows_all, denies_all;
 
     TRY(e2b_refuse_unsupported(given, TEXTS("egressProxy"), err));
-    TRY(input_boolean(body, "allow_internet_access", &is_asked, err));
-    TRY(allows_all = read_entries(given, "allowOut", allow, err));
-    TRY(denies_all = read_entries(given, "denyOut", deny, err));
+    TRY(input_boolean(body, "allow_internet_access", &wants_internet, err));
+    TRY(read_entries(given, "allowOut", allow, &allows_all, err));
+    TRY(read_entries(given, "denyOut", deny, &denies_all, err));
     TRY(read_rules(given, credential_rules, err));
     if (allows_all)
         json_array_clear(deny);
-    network->policy = json_pack(
-        "{s:{s:s,s:s,s:O,s:O},s:O}", "egress", "default_action",
-        allows_all || (has_internet && is_asked && !denies_all) ? "allow" : "deny", "precedence",
-        "allow", "allow", allow, "deny", deny, "network_credential_rules", credential_rules);
+    network->policy =
+        json_pack("{s:{s:s,s:s,s:O,s:O},s:O}", "egress", "default_action",
+                  allows_all || (has_internet && wants_internet && !denies_all) ? "allow" : "deny",
+                  "precedence", "allow", "allow", allow, "deny", deny, "network_credential_rules",
+                  credential_rules);
     network->settings = json_pack("{s:O?,s:{s:O*,s:O*,s:O*}}", "allowInternetAccess",
                                   input_get(body, "allow_internet_access"), "network", "allowOut",
                                   input_get(given, "allowOut"), "denyOut",
@@ -155,16 +156,16 @@ static int read_egress(const struct input *body, const struct input *given,
 
 int e2b_network_read(const struct input *body, struct e2b_network *network, struct error *err)
 {
-    bool is_public = true, shows_loopback = true;
+    bool is_public = true, exposes_localhost = true;
     const char *mask = NULL;
     struct input given;
 
     TRY(input_object(body, "network", &given, err));
     TRY(e2b_refuse_unsupported(&given, TEXTS("httpsPorts"), err));
     TRY(input_boolean(&given, "allowPublicTraffic", &is_public, err));
-    TRY(input_boolean(&given, "exposeLocalhostPorts", &shows_loopback, err));
+    TRY(input_boolean(&given, "exposeLocalhostPorts", &exposes_localhost, err));
     TRY(input_text(&given, "maskRequestHost", MAY, MAX_ENTRY_LENGTH, &mask, err));
-    if (!shows_loopback)
+    if (!exposes_localhost)
         return e2b_refuse_unsupported(&given, TEXTS("exposeLocalhostPorts"), err);
     if (mask && !text_made_of(mask, LETTERS DIGITS ".-_:[]${}", MAX_ENTRY_LENGTH))
         return input_refuse(&given, "maskRequestHost", err,
@@ -191,7 +192,7 @@ int e2b_network_update(struct request *request, struct error *err)
     TRY(e2b_load(request, &id, &row, err));
     TRY(read_egress(&body, &body, &network, err));
 
-    /* What concerns ingress stays. */
+    /* An update changes only egress, so keep the ingress settings. */
     const json_t *old = row->e2b;
     for (const char *const *name = TEXTS("allowPublicTraffic", "maskRequestHost"); *name; name++)
         json_object_set(json_object_get(network.settings, "network"), *name,

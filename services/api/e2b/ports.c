@@ -12,7 +12,7 @@
 #include "services/api/ports/proxy.h"
 
 #define TRAFFIC_HEADER "e2b-traffic-access-token"
-#define PORT_MARK "${PORT}"
+#define PORT_PLACEHOLDER "${PORT}"
 
 bool e2b_port_is_addressed(const struct http *http)
 {
@@ -25,17 +25,18 @@ static void mask_host(struct http *http, const char *mask, int64_t port)
 {
     AUTO_BUFFER struct buffer host = {0};
 
-    for (const char *mark; (mark = strstr(mask, PORT_MARK)); mask = mark + strlen(PORT_MARK))
-        buffer_printf(&host, "%.*s%ld", (int)(mark - mask), mask, port);
+    for (const char *placeholder; (placeholder = strstr(mask, PORT_PLACEHOLDER));
+         mask = placeholder + strlen(PORT_PLACEHOLDER))
+        buffer_printf(&host, "%.*s%ld", (int)(placeholder - mask), mask, port);
     buffer_printf(&host, "%s", mask);
     json_object_set_new(http->headers, "host", json_string(host.data));
 }
 
 /*
- * Only a sandbox that was made through this surface is public by default, and no interpreter is.
+ * Only a sandbox created through E2B's API is public by default. The interpreter is never public.
  */
-static int admit_traffic(struct request *request, const struct e2b_address *address,
-                         struct error *err)
+static int authorize_traffic(struct request *request, const struct e2b_address *address,
+                             struct error *err)
 {
     const char *id = address->sandbox_id.text;
     AUTO_ROWS struct e2b_ingress_row *row = NULL;
@@ -44,11 +45,11 @@ static int admit_traffic(struct request *request, const struct e2b_address *addr
     if (!row)
         return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found");
 
-    int is_admitted = row->is_public && address->port != INTERPRETER_PORT;
-    if (!is_admitted)
-        TRY(is_admitted = e2b_accept_token(request, E2B_TRAFFIC_TOKEN, id,
-                                           http_header(request->http, TRAFFIC_HEADER), err));
-    if (!is_admitted)
+    bool is_allowed = row->is_public && address->port != INTERPRETER_PORT;
+    if (!is_allowed)
+        TRY(e2b_accept_token(request, E2B_TRAFFIC_TOKEN, id,
+                             http_header(request->http, TRAFFIC_HEADER), &is_allowed, err));
+    if (!is_allowed)
         return refuse(request, err, FORBIDDEN,
                       "this sandbox takes traffic only with its E2B-Traffic-Access-Token");
     if (row->host_mask)
@@ -58,8 +59,8 @@ static int admit_traffic(struct request *request, const struct e2b_address *addr
 }
 
 /*
- * The interpreter runs code, so unlike E2B's it takes the access token even in a public sandbox. To
- * manage contexts the traffic token will do, since some clients send no other.
+ * The interpreter runs code, so unlike on E2B it needs the access token even in a public sandbox.
+ * The traffic token is enough to manage contexts, because some clients send no other.
  */
 static bool needs_access_token(const struct http *http, int64_t port)
 {
@@ -76,27 +77,27 @@ static int serve(struct request *request, struct error *err)
     e2b_address_read(http, &address);
     TRY(port_check(request, address.port, err));
 
-    bool interprets = address.port == INTERPRETER_PORT;
-    target.use = interprets ? USE_COMMAND : USE_ACCESS;
+    bool is_interpreter = address.port == INTERPRETER_PORT;
+    target.use = is_interpreter ? USE_COMMAND : USE_ACCESS;
     TRY(needs_access_token(http, address.port) ? e2b_check_access_token(request, err)
-                                               : admit_traffic(request, &address, err));
-    TRY(interprets ? rate_limit_request(request, err) : rate_limit_port_traffic(request, err));
+                                               : authorize_traffic(request, &address, err));
+    TRY(is_interpreter ? rate_limit_request(request, err) : rate_limit_port_traffic(request, err));
     TRY(envd_find(request, &target, err));
     json_object_del(http->headers, TRAFFIC_HEADER);
     for (const char *const *name = TEXTS("authorization", "cookie", "x-api-key", "x-access-token");
          *name && !address.has_own_origin; name++)
         json_object_del(http->headers, *name);
-    if (interprets) {
+    if (is_interpreter) {
         json_object_del(http->headers, "x-access-token");
         json_object_set_new(http->headers, INTERPRETER_ENVIRONMENT_HEADER,
                             interpreter_environment(&target));
     }
 
-    struct proxy_options passage = {address.port, http->target,
+    struct proxy_options options = {address.port, http->target,
                                     .shares_origin = !address.has_own_origin};
-    if (proxy_forward(request, &target, &passage, err) == 0)
+    if (proxy_forward(request, &target, &options, err) == 0)
         return 0;
-    /* Clients look for these words. */
+    /* E2B's clients match this text. */
     return request->guest_errno == ECONNREFUSED
                ? refuse(request, err, UPSTREAM_ERROR,
                         "The sandbox is running but port is not open: %s", err->message)

@@ -1,8 +1,9 @@
-/* A sandbox's ports by E2B's addresses, the code interpreter's among them. */
+/* Proxies requests to a sandbox's ports, including the code interpreter's, at E2B's addresses. */
 #pragma once
 
 #include "services/api/http/route.h"
 
-/* Whether the request is for such a port, and the route that then takes every path. */
+/* Whether the request is addressed to such a port. */
 bool e2b_port_is_addressed(const struct http *http);
+/* One route, which matches every method and path. */
 extern const struct route e2b_port_routes[];

@@ -13,11 +13,11 @@
 
 #define MAX_WORD_LENGTH 256
 #define MAX_LISTING_SIZE MIB(32)
-/* What the SDKs run every command with, and what stands in for it in an image without one. */
-#define USUAL_SHELL "/bin/bash"
-#define OTHER_SHELL "/bin/sh"
+/* The SDKs run every command with bash. An image without bash gets the fallback. */
+#define SDK_SHELL "/bin/bash"
+#define FALLBACK_SHELL "/bin/sh"
 
-/* Takes `event`. */
+/* Takes ownership of `event`. */
 static json_t *event_of(const char *kind, json_t *event)
 {
     return json_pack("{s:{s:o}}", "event", kind, event);
@@ -33,21 +33,21 @@ static json_t *end_view(const struct process_exited *end)
                      "exited", !end->signal, "status", status, "error", error);
 }
 
-static int send_events(struct envd *envd, struct process_reader *follower, bool has_terminal,
+static int send_events(struct envd *envd, struct process_reader *reader, bool has_terminal,
                        struct error *err)
 {
-    TRY(envd_send(envd, event_of("start", json_pack("{s:I}", "pid", (json_int_t)follower->pid)),
+    TRY(envd_send(envd, event_of("start", json_pack("{s:I}", "pid", (json_int_t)reader->pid)),
                   err));
     for (;;) {
-        int result = process_reader_next(follower, envd_next_deadline(envd), err);
-        const struct process_output *output = RECORD_AS(process_output, follower->link.frame);
-        const struct process_exited *end = RECORD_AS(process_exited, follower->link.frame);
+        int result = process_reader_next(reader, envd_next_deadline(envd), err);
+        const struct process_output *output = RECORD_AS(process_output, reader->connection.frame);
+        const struct process_exited *end = RECORD_AS(process_exited, reader->connection.frame);
 
         if (result == -ETIMEDOUT)
             TRY(envd_keep_alive(envd, event_of("keepalive", json_object()), err));
         else if (result < 0)
             return result;
-        else if (follower->rewound)
+        else if (reader->rewound)
             return target_refuse_rewound(envd->request, &envd->target, SERVICE_UNAVAILABLE, err);
         else if (end)
             return end->timed_out ? envd_time_out(envd, err)
@@ -75,20 +75,20 @@ static int read_size(const struct input *body, enum presence presence, int64_t *
     return input_integer(&size, "rows", pty.object ? MUST : presence, 1, UINT16_MAX, rows, err);
 }
 
-static int read_start(struct envd *envd, struct command_request *invocation, struct error *err)
+static int read_start(struct envd *envd, struct command_request *command, struct error *err)
 {
     struct input body = input_of_body(envd->request), process;
-    struct process_start *start = &invocation->start;
-    const char *word = NULL;
+    struct process_start *start = &command->start;
+    const char *program = NULL;
 
     TRY(input_object(&body, "process", &process, err));
-    TRY(input_text(&process, "cmd", MUST, MAX_PATH_LENGTH, &word, err));
-    list_add(&invocation->argv, word);
-    TRY(command_request_read_arguments(invocation, &process, "args", err));
-    command_request_inherit_env(invocation, &envd->target);
-    TRY(input_environment(&process, "envs", &invocation->env, err));
-    *start = (struct process_start){.argv = list_array(&invocation->argv),
-                                    .env = list_array(&invocation->env),
+    TRY(input_text(&process, "cmd", MUST, MAX_PATH_LENGTH, &program, err));
+    list_add(&command->argv, program);
+    TRY(command_request_read_arguments(command, &process, "args", err));
+    command_request_inherit_env(command, &envd->target);
+    TRY(input_environment(&process, "envs", &command->env, err));
+    *start = (struct process_start){.argv = list_array(&command->argv),
+                                    .env = list_array(&command->env),
                                     .user = envd->user,
                                     .timeout_ms = envd->timeout_ms,
                                     .keep_input_open = true};
@@ -101,21 +101,24 @@ static int read_start(struct envd *envd, struct command_request *invocation, str
 static int start(struct envd *envd, struct error *err)
 {
     struct request *request = envd->request;
-    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request command = {0};
     struct id id = id_new("proc_");
-    AUTO_PROCESS_READER struct process_reader follower = {request, &envd->target, id.text,
-                                                          &invocation.start};
+    AUTO_PROCESS_READER struct process_reader reader = {.request = request,
+                                                        .target = &envd->target,
+                                                        .process_id = id.text,
+                                                        .start = &command.start};
 
-    TRY(read_start(envd, &invocation, err));
-    invocation.start.process_id = id.text;
+    TRY(read_start(envd, &command, err));
+    command.start.process_id = id.text;
 
-    int result = process_reader_attach(&follower, err);
+    int result = process_reader_attach(&reader, err);
     if (result < 0 && request->refusal == NOT_FOUND &&
-        text_equal(invocation.argv.items[0], USUAL_SHELL)) {
-        invocation.argv.items[0] = OTHER_SHELL;
-        result = process_reader_attach(&follower, err);
+        text_equal(command.argv.items[0], SDK_SHELL)) {
+        command.argv.items[0] = FALLBACK_SHELL;
+        result = process_reader_attach(&reader, err);
     }
-    return result ?: send_events(envd, &follower, invocation.start.columns, err);
+    TRY(result);
+    return send_events(envd, &reader, command.start.columns, err);
 }
 
 int envd_process_start(struct request *request, struct error *err)
@@ -129,7 +132,7 @@ struct listing {
     size_t size; /* in memory */
 };
 
-static int keep_info(const struct process_info *info, void *context, struct error *err)
+static int add_to_listing(const struct process_info *info, void *context, struct error *err)
 {
     struct listing *listing = context;
     json_t *arguments = json_array();
@@ -143,9 +146,10 @@ static int keep_info(const struct process_info *info, void *context, struct erro
                              json_text(info->cwd));
     listing->size += json_footprint(view);
     TRY(request_append_item(listing->request, listing->views, view, err));
-    return listing->size > MAX_LISTING_SIZE ? refuse(listing->request, err, FAILED_PRECONDITION,
-                                                     "the list of processes is too large")
-                                            : 0;
+    if (listing->size > MAX_LISTING_SIZE)
+        return refuse(listing->request, err, FAILED_PRECONDITION,
+                      "the list of processes is too large");
+    return 0;
 }
 
 int envd_process_list(struct request *request, struct error *err)
@@ -154,7 +158,8 @@ int envd_process_list(struct request *request, struct error *err)
     json_auto_t *views = json_array();
 
     TRY(envd_open(&envd, request, err));
-    TRY(processes_for_each(&envd.link, NULL, keep_info, &(struct listing){request, views}, err));
+    TRY(processes_for_each(&envd.connection, NULL, add_to_listing,
+                           &(struct listing){request, views}, err));
     return reply_json(request, 200, json_pack("{s:O}", "processes", views));
 }
 
@@ -166,8 +171,8 @@ struct selection {
     bool has_terminal;
 };
 
-static int keep_if_selected(const struct process_info *info, void *argument,
-                            struct error *err UNUSED)
+static int record_if_selected(const struct process_info *info, void *argument,
+                              struct error *err UNUSED)
 {
     struct selection *selection = argument;
 
@@ -178,26 +183,29 @@ static int keep_if_selected(const struct process_info *info, void *argument,
     return 0;
 }
 
-/* Unless `in_full`, a pid is left for the agent to look up with the request that follows. */
-static int select_process(struct envd *envd, const struct input *holder, bool in_full,
+/*
+ * Finds the process that the field `process` selects. Unless `needs_details` is set, a pid is used
+ * as the id, which saves a query: the agent resolves it with the next message.
+ */
+static int select_process(struct envd *envd, const struct input *parent, bool needs_details,
                           struct selection *selection, struct error *err)
 {
     struct input process;
 
     *selection = (struct selection){0};
-    TRY(input_object(holder, "process", &process, err));
+    TRY(input_object(parent, "process", &process, err));
     TRY(input_text(&process, "tag", MAY, MAX_WORD_LENGTH, &selection->tag, err));
     TRY(input_integer(&process, "pid", selection->tag ? MAY : MUST, 0, UINT32_MAX, &selection->pid,
                       err));
-    TRY(agent_connection_open(&envd->link, envd->request, &envd->target, err));
-    if (selection->tag || in_full)
-        TRY(processes_for_each(&envd->link, NULL, keep_if_selected, selection, err));
+    TRY(agent_connection_open(&envd->connection, envd->request, &envd->target, err));
+    if (selection->tag || needs_details)
+        TRY(processes_for_each(&envd->connection, NULL, record_if_selected, selection, err));
     else
         selection->id = id_copy(DECIMAL(selection->pid));
-    return *selection->id.text
-               ? 0
-               : refuse(envd->request, err, NOT_FOUND, "the sandbox has no process %s",
-                        selection->tag ?: DECIMAL(selection->pid));
+    if (*selection->id.text)
+        return 0;
+    return refuse(envd->request, err, NOT_FOUND, "the sandbox has no process %s",
+                  selection->tag ?: DECIMAL(selection->pid));
 }
 
 static int attach(struct envd *envd, struct error *err)
@@ -206,12 +214,12 @@ static int attach(struct envd *envd, struct error *err)
     struct selection selection;
 
     TRY(select_process(envd, &body, true, &selection, err));
-    agent_connection_close(&envd->link);
+    agent_connection_close(&envd->connection);
 
-    AUTO_PROCESS_READER struct process_reader follower = {envd->request, &envd->target,
-                                                          selection.id.text, .after = -1};
-    return process_reader_attach(&follower, err)
-               ?: send_events(envd, &follower, selection.has_terminal, err);
+    AUTO_PROCESS_READER struct process_reader reader = {envd->request, &envd->target,
+                                                        selection.id.text, .after = -1};
+    TRY(process_reader_attach(&reader, err));
+    return send_events(envd, &reader, selection.has_terminal, err);
 }
 
 int envd_process_connect(struct request *request, struct error *err)
@@ -225,25 +233,26 @@ static int begin(struct envd *envd, struct request *request, struct selection *s
 {
     struct input body = input_of_body(request);
 
-    return envd_begin(envd, request, err) ?: select_process(envd, &body, false, selection, err);
+    TRY(envd_begin(envd, request, err));
+    return select_process(envd, &body, false, selection, err);
 }
 
-static int ask_and_reply(struct envd *envd, struct message message, struct error *err)
+static int call_and_reply(struct envd *envd, struct message message, struct error *err)
 {
-    TRY(agent_connection_call(&envd->link, message, TYPE(done), err));
+    TRY(agent_connection_call(&envd->connection, message, TYPE(done), err));
     return reply_json(envd->request, 200, json_object());
 }
 
-static int give_input(struct envd *envd, const struct input *holder, const char *process_id,
+static int send_input(struct envd *envd, const struct input *parent, const char *process_id,
                       struct error *err)
 {
     AUTO_BUFFER struct buffer data = {0};
     struct input input;
 
-    TRY(input_object(holder, "input", &input, err));
+    TRY(input_object(parent, "input", &input, err));
     TRY(input_base64(&input, input_get(&input, "pty") ? "pty" : "stdin", MAY, SIZE_MAX, &data,
                      err));
-    if (process_send_input(&envd->link, process_id, &data, false, err) == 0)
+    if (process_send_input(&envd->connection, process_id, &data, false, err) == 0)
         return 0;
     if (envd->request->refusal == CONFLICT)
         request_set_refusal(envd->request, FAILED_PRECONDITION);
@@ -257,30 +266,32 @@ int envd_process_send_input(struct request *request, struct error *err)
     struct selection selection;
 
     TRY(begin(&envd, request, &selection, err));
-    TRY(give_input(&envd, &body, selection.id.text, err));
+    TRY(send_input(&envd, &body, selection.id.text, err));
     return reply_json(request, 200, json_object());
 }
 
-static int take_stream_of_input(struct envd *envd, struct error *err)
+static int receive_input_stream(struct envd *envd, struct error *err)
 {
     struct input message = input_of_body(envd->request), part;
     struct selection selection;
-    int more;
+    bool ended;
 
     TRY(input_object(&message, "start", &part, err));
     TRY(select_process(envd, &part, true, &selection, err));
-    while ((more = envd_receive(envd, err)) > 0) {
+    for (;;) {
+        TRY(envd_receive(envd, &ended, err));
+        if (ended)
+            return envd_send(envd, json_object(), err);
         message = input_of_body(envd->request);
         TRY(input_object(&message, "data", &part, err));
         if (part.object)
-            TRY(give_input(envd, &part, selection.id.text, err));
+            TRY(send_input(envd, &part, selection.id.text, err));
     }
-    return more ?: envd_send(envd, json_object(), err);
 }
 
 int envd_process_stream_input(struct request *request, struct error *err)
 {
-    return envd_stream(request, USE_COMMAND, take_stream_of_input, err);
+    return envd_stream(request, USE_COMMAND, receive_input_stream, err);
 }
 
 int envd_process_close_stdin(struct request *request, struct error *err)
@@ -289,7 +300,7 @@ int envd_process_close_stdin(struct request *request, struct error *err)
     struct selection selection;
 
     TRY(begin(&envd, request, &selection, err));
-    return ask_and_reply(&envd, MESSAGE(process_input, selection.id.text, .close = true), err);
+    return call_and_reply(&envd, MESSAGE(process_input, selection.id.text, .close = true), err);
 }
 
 int envd_process_send_signal(struct request *request, struct error *err)
@@ -301,10 +312,10 @@ int envd_process_send_signal(struct request *request, struct error *err)
 
     TRY(input_choice(&body, "signal", MUST, TEXTS("SIGNAL_SIGKILL", "SIGNAL_SIGTERM"), &name, err));
     TRY(begin(&envd, request, &selection, err));
-    return ask_and_reply(&envd,
-                         MESSAGE(process_signal, selection.id.text,
-                                 text_equal(name, "SIGNAL_SIGKILL") ? SIGKILL : SIGTERM),
-                         err);
+    return call_and_reply(&envd,
+                          MESSAGE(process_signal, selection.id.text,
+                                  text_equal(name, "SIGNAL_SIGKILL") ? SIGKILL : SIGTERM),
+                          err);
 }
 
 int envd_process_update(struct request *request, struct error *err)
@@ -316,5 +327,5 @@ int envd_process_update(struct request *request, struct error *err)
 
     TRY(read_size(&body, MUST, &columns, &rows, err));
     TRY(begin(&envd, request, &selection, err));
-    return ask_and_reply(&envd, MESSAGE(process_resize, selection.id.text, columns, rows), err);
+    return call_and_reply(&envd, MESSAGE(process_resize, selection.id.text, columns, rows), err);
 }

@@ -1,4 +1,4 @@
-/* envd's service process.Process. */
+/* envd's service process.Process, which starts, lists and controls processes. */
 #pragma once
 
 #include "services/api/http/request.h"

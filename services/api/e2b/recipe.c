@@ -11,7 +11,7 @@
 #define MAX_ARGUMENTS 2048
 #define MAX_LABEL_LENGTH 1000
 
-/* E2B runs commands in a login shell of bash, which an image may lack. */
+/* E2B runs commands in a bash login shell. An image without bash gets sh. */
 static json_t *command_of(const char *text)
 {
     return json_pack("[s,s,s,s]", "/bin/sh", "-c",
@@ -19,7 +19,7 @@ static json_t *command_of(const char *text)
                      text);
 }
 
-/* NULL if it is absent or empty. */
+/* Returns NULL if the argument is absent or empty. */
 static const char *argument(const json_t *arguments, size_t index)
 {
     const char *text = json_string_value(json_array_get(arguments, index));
@@ -33,7 +33,10 @@ static json_t *run_step(const json_t *arguments)
                      "user", argument(arguments, 1));
 }
 
-/* The archive has what the pattern matched, so the directory above its wildcards is copied. */
+/*
+ * The uploaded archive contains only what the pattern matched, so copy the directory above the
+ * pattern's first wildcard.
+ */
 static json_t *copy_step(const json_t *arguments)
 {
     const char *pattern = argument(arguments, 0), *mode = argument(arguments, 3);
@@ -80,13 +83,12 @@ static int read_step(const struct input *given, json_t *steps, struct error *err
     const char *type, *hash = NULL, *text;
     struct input arguments;
     bool force = false;
-    int count;
 
     TRY(input_text(given, "type", MUST, MAX_PATH_LENGTH, &type, err));
     TRY(input_text(given, "filesHash", MAY, MAX_PATH_LENGTH, &hash, err));
     TRY(input_boolean(given, "force", &force, err));
-    TRY(count = input_array(given, "args", MAX_ARGUMENTS, &arguments, err));
-    for (int i = 0; i < count; i++)
+    TRY(input_items(given, "args", MAX_ARGUMENTS, &arguments, err));
+    for (int i = 0; i < input_count(&arguments); i++)
         TRY(input_text(&arguments, DECIMAL(i), MUST, MAX_COMMAND_LENGTH, &text, err));
 
     const json_t *words = input_get(given, "args");
@@ -154,19 +156,18 @@ int e2b_recipe_read(const struct input *body, json_t *recipe, struct error *err)
     json_t *from = json_object(), *steps = json_array();
     struct input given, step;
     bool force = false;
-    int count;
 
     json_object_update_new(recipe, json_pack("{s:o,s:o}", "from", from, "steps", steps));
     TRY(read_base(body, from, err));
-    TRY(count = input_array(body, "steps", MAX_STEPS, &given, err));
-    for (int i = 0; i < count; i++) {
+    TRY(input_items(body, "steps", MAX_STEPS, &given, err));
+    for (int i = 0; i < input_count(&given); i++) {
         TRY(input_object(&given, DECIMAL(i), &step, err));
         TRY(read_step(&step, steps, err));
     }
     TRY(read_command(body, "startCmd", recipe, "start_command", err));
     TRY(read_command(body, "readyCmd", recipe, "ready_command", err));
     TRY(input_boolean(body, "force", &force, err));
-    /* That of a sandbox which asks for nothing. */
+    /* The build gets the network policy of an E2B sandbox with default settings. */
     TRY(e2b_network_read(&(struct input){body->request}, &network, err));
     return json_object_update_new(
         recipe, json_pack("{s:b,s:O}", "no_cache", force, "network_policy", network.policy));

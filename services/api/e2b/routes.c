@@ -20,10 +20,10 @@ static int refuse_volumes(struct request *request, struct error *err)
 static int delete_template(struct request *request, struct error *err)
 {
     const char *reference = request_parameter(request, "template");
-    int count;
+    bool found;
 
-    TRY(count = e2b_snapshots_delete(request, reference, err));
-    if (count == 0)
+    TRY(e2b_snapshots_delete(request, reference, &found, err));
+    if (!found)
         TRY(template_remove(request, reference, err));
     return reply_no_content(request);
 }

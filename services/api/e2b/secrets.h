@@ -1,6 +1,7 @@
 /*
- * E2B's secrets, as credentials. E2B names no hosts with a secret, so one made here gains each host
- * that the organization's rules send it to. One made natively keeps the hosts that it was given.
+ * E2B's secrets, which are stored as credentials. An E2B secret lists no hosts, so one created here
+ * gains each host that the organization's rules send it to. A credential from the native API keeps
+ * the hosts that it was given.
  */
 #pragma once
 
@@ -12,6 +13,6 @@ int e2b_secret_get(struct request *request, struct error *err);
 int e2b_secret_update(struct request *request, struct error *err);
 int e2b_secret_delete(struct request *request, struct error *err);
 
-/* Finds the credential that a rule for `host` names. */
+/* Finds the credential that a rule for `host` refers to, and adds the host to an E2B secret. */
 int e2b_secret_use(struct request *request, const char *name, const char *host,
                    struct id *credential_id, struct error *err) MUST_CHECK;

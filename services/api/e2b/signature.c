@@ -9,10 +9,10 @@
 #include "services/api/e2b/identity.h"
 #include "services/api/limits/rate_limit.h"
 
-/* A URL under E2B_SANDBOX_URL names no sandbox, so the tokens of the newest are tried. */
+/* A URL under E2B_SANDBOX_URL names no sandbox, so the newest sandboxes' tokens are tried. */
 #define MAX_TOKENS_TRIED 1000
 #define MAX_SEARCHES_PER_SECOND 100
-#define TRIED_AT_ONCE 50
+#define TOKENS_PER_YIELD 50
 #define MAX_URL_LENGTH KIB(8)
 
 static bool is_signed_with(const struct http *http, const char *token)
@@ -47,8 +47,8 @@ static int find_signer(struct request *request, struct error *err)
         struct e2b_token token =
             e2b_token_of(E2B_ACCESS_TOKEN, holders[row].sandbox_id, holders[row].key_hash);
 
-        if (row % TRIED_AT_ONCE == TRIED_AT_ONCE - 1 && fiber_sleep(0) < 0)
-            return fail(err, ECANCELED, "the client has gone");
+        if (row % TOKENS_PER_YIELD == TOKENS_PER_YIELD - 1 && fiber_sleep(0) < 0)
+            return fail(err, ECANCELED, "the client disconnected");
         if (!is_signed_with(request->http, token.text))
             continue;
         e2b_act_as_holder(request, &holders[row]);

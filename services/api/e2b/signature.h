@@ -1,7 +1,7 @@
-/* E2B's signed URLs, which clients make themselves from a sandbox's access token. */
+/* Verifies E2B's signed URLs, which clients derive from a sandbox's access token. */
 #pragma once
 
 #include "services/api/http/request.h"
 
-/* As e2b_check_access_token, for a request to read or write a file that may be signed instead. */
+/* Like e2b_check_access_token, but also accepts a signed URL for reading or writing a file. */
 int e2b_check_signature(struct request *request, struct error *err) MUST_CHECK;

@@ -13,7 +13,7 @@
 #define DEFAULT_TAG ":default"
 #define MAX_NAME_LENGTH 200
 
-/* NULL gives the label of those that have no name. */
+/* A NULL name gives the label of unnamed snapshots. */
 static char *label_of(const char *name)
 {
     return xasprintf(E2B_LABEL_PREFIX "%s%s", name ?: "",
@@ -43,7 +43,7 @@ int e2b_snapshot_create(struct request *request, struct error *err)
 
     AUTO_FREE char *label = label_of(name);
     json_auto_t *arguments = json_pack("{s:s}", "label", label);
-    /* The snapshot is taken even if the client leaves, and must then be completed too. */
+    /* The checkpoint is taken even if the client disconnects, so the step after it must run too. */
     AUTO_SHIELD bool shield = fiber_shield();
     TRY(operation_run(request, id, OP_CHECKPOINT, arguments, &result, err));
     TRY(db_snapshot_adapt_for_e2b(json_get_text(result, "snapshot_id"), id.text, keeps_memory,
@@ -79,12 +79,13 @@ static int find(struct request *request, const char *reference, struct e2b_snaps
     return db_snapshot_find_e2b(request->org_id.text, reference, label, rows, err);
 }
 
-int e2b_substitute_snapshot(struct request *request, json_t *create, struct error *err)
+int e2b_substitute_snapshot(struct request *request, json_t *create, bool *found, struct error *err)
 {
     AUTO_ROWS struct e2b_snapshot_row *rows = NULL;
 
     TRY(find(request, json_get_text(create, "template"), &rows, err));
-    if (!rows)
+    *found = rows != NULL;
+    if (!*found)
         return 0;
 
     json_t *env = json_incref(rows->env) ?: json_object();
@@ -92,15 +93,17 @@ int e2b_substitute_snapshot(struct request *request, json_t *create, struct erro
     json_object_set_new(create, "env", env);
     json_object_set_new(create, "snapshot_id", json_string(rows->id));
     json_object_del(create, "template");
-    return 1;
+    return 0;
 }
 
-int e2b_snapshots_delete(struct request *request, const char *reference, struct error *err)
+int e2b_snapshots_delete(struct request *request, const char *reference, bool *found,
+                         struct error *err)
 {
     AUTO_ROWS struct e2b_snapshot_row *rows = NULL;
 
     TRY(find(request, reference, &rows, err));
     for (size_t i = 0; i < db_row_count(rows); i++)
         TRY(snapshot_remove(request, rows[i].id, err));
-    return (int)db_row_count(rows);
+    *found = db_row_count(rows) > 0;
+    return 0;
 }

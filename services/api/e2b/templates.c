@@ -15,13 +15,14 @@
 #include "services/api/templates/templates.h"
 
 #define E2B_DEFAULT_TAG "default"
-#define UPLOAD_LIFE_US (MINUTES(60) * 1000)
+#define UPLOAD_URL_LIFETIME_US (MINUTES(60) * 1000)
 
 /*
- * A new array from the field `tags`, each of which may be NAME:TAG too, and `more` unless that is
- * NULL. What E2B calls `default` is `latest` here, so the one brings the other.
+ * Sets `*tags` to a new array of `extra_tag`, unless that is NULL, and the field `tags`, whose
+ * items may also be NAME:TAG. E2B's `default` is Berth's `latest`, so the first adds the second.
  */
-static int read_tags(const struct input *body, const char *more, json_t **tags, struct error *err)
+static int read_tags(const struct input *body, const char *extra_tag, json_t **tags,
+                     struct error *err)
 {
     json_auto_t *given = json_copy(input_get(body, "tags")) ?: json_array();
     json_auto_t *native = json_pack("{s:[]}", "tags");
@@ -30,8 +31,8 @@ static int read_tags(const struct input *body, const char *more, json_t **tags, 
 
     if (!json_is_array(given))
         return input_refuse(body, "tags", err, "must be an array");
-    if (more)
-        json_array_insert_new(given, 0, json_string(more));
+    if (extra_tag)
+        json_array_insert_new(given, 0, json_string(extra_tag));
     json_array_foreach (given, i, item) {
         const char *text = json_string_value(item) ?: "", *colon = strchr(text, ':');
         const char *tag = colon && colon != text ? colon + 1 : text;
@@ -45,7 +46,7 @@ static int read_tags(const struct input *body, const char *more, json_t **tags, 
     return 0;
 }
 
-static int reserve(struct request *request, struct error *err)
+static int reserve_build(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     struct id id = id_new(BUILD_PREFIX);
@@ -60,10 +61,10 @@ static int reserve(struct request *request, struct error *err)
     TRY(read_tags(&body, tag || json_array_size(input_get(&body, "tags")) ? tag : E2B_DEFAULT_TAG,
                   &tags, err));
 
-    json_auto_t *beginning =
+    json_auto_t *initial_recipe =
         json_pack("{s:O,s:{s:O*,s:O*}}", "tags", tags, "resources", "vcpu",
                   input_get(&body, "cpuCount"), "memory_mib", input_get(&body, "memoryMB"));
-    TRY(build_reserve(request, name, id.text, beginning, err));
+    TRY(build_reserve(request, name, id.text, initial_recipe, err));
     return reply_json(request, 202,
                       json_pack("{s:s,s:s,s:b,s:[s],s:[s],s:O}", "templateID", name, "buildID",
                                 text_after(id.text, BUILD_PREFIX), "public", false, "names", name,
@@ -77,10 +78,10 @@ static struct digest upload_signature(const char *key_hash, const char *hash, in
     return digest_sign(setting_required(SETTING_TICKET_KEY), claim);
 }
 
-static int offer_upload(struct request *request, struct error *err)
+static int get_upload_url(struct request *request, struct error *err)
 {
     const char *hash = request_parameter(request, "hash"), *org_id = request->org_id.text;
-    int64_t expires_us = wall_us() + UPLOAD_LIFE_US;
+    int64_t expires_us = wall_us() + UPLOAD_URL_LIFETIME_US;
     bool present;
 
     TRY(context_exists(request, hash, &present, err));
@@ -93,8 +94,13 @@ static int offer_upload(struct request *request, struct error *err)
                       json_pack("{s:b,s:o}", "present", present, "url", json_text(url)));
 }
 
-/* Returns whether the URL was given to a key that is still valid, which the request then has. */
-static int find_uploader(struct request *request, struct error *err)
+static int refuse_upload_url(struct request *request, struct error *err)
+{
+    return refuse(request, err, UNAUTHORIZED, "the upload's URL is not valid, or has expired");
+}
+
+/* Checks that the URL was signed for a key that is still valid, and gives the request that key. */
+static int authenticate_upload(struct request *request, struct error *err)
 {
     const json_t *query = request->http->query;
     const char *org_id = json_get_text(query, "org"), *hash = request_parameter(request, "hash");
@@ -103,7 +109,7 @@ static int find_uploader(struct request *request, struct error *err)
 
     if (!text_is_name(org_id) ||
         !text_to_integer(json_get_text(query, "expires") ?: "", wall_us(), INT64_MAX, &expires_us))
-        return false;
+        return refuse_upload_url(request, err);
     TRY(db_api_key_list_valid(org_id, &keys, err));
     for (size_t i = 0; i < db_row_count(keys); i++) {
         const char *key_hash = keys[i].hash;
@@ -113,19 +119,15 @@ static int find_uploader(struct request *request, struct error *err)
             continue;
         request->org_id = id_copy(org_id);
         FORMAT(request->key_hash.text, "%s", key_hash);
-        return true;
+        return 0;
     }
-    return false;
+    return refuse_upload_url(request, err);
 }
 
-/* Some clients send no key here, since E2B's own URL leads to another service. */
+/* Some clients send no API key here, because on E2B this URL points to another service. */
 static int upload(struct request *request, struct error *err)
 {
-    int found;
-
-    TRY(found = find_uploader(request, err));
-    if (!found)
-        return refuse(request, err, UNAUTHORIZED, "the upload's URL is not valid, or has expired");
+    TRY(authenticate_upload(request, err));
     TRY(rate_limit_request(request, err));
     return context_put(request, err);
 }
@@ -138,7 +140,7 @@ static struct id build_in_path(const struct request *request)
     return id;
 }
 
-static int start(struct request *request, struct error *err)
+static int start_build(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     json_auto_t *recipe = json_object();
@@ -158,19 +160,21 @@ static const char *status_of(const json_t *build)
     return text_equal(state, "succeeded") ? "ready" : "error";
 }
 
-/* Some clients stop at the first final status, so that comes only with the last of the log. */
-static int report(struct request *request, struct error *err)
+/*
+ * Some clients stop polling at the first final status, so it is sent only with the end of the log.
+ */
+static int get_build_status(struct request *request, struct error *err)
 {
     const char *template = request_parameter(request, "template");
     struct input query = input_of_query(request);
     struct id id = build_in_path(request);
     AUTO_ROWS struct build_log_row *lines = NULL;
     json_auto_t *build = NULL;
-    int64_t seen = 0;
+    int64_t offset = 0;
 
-    TRY(input_integer(&query, "logsOffset", MAY, 0, INT32_MAX, &seen, err));
+    TRY(input_integer(&query, "logsOffset", MAY, 0, INT32_MAX, &offset, err));
     TRY(build_load(request, template, id.text, &build, err));
-    TRY(build_read_log(id.text, seen, &lines, err));
+    TRY(build_read_log(id.text, offset, &lines, err));
 
     size_t count = db_row_count(lines);
 
@@ -246,11 +250,11 @@ static int list_tags(struct request *request, struct error *err)
 
 /* clang-format off */
 const struct route e2b_template_routes[] = {
-    {"POST",   "/v3/templates", reserve, MEMBER, JSON_BODY},
-    {"GET",    "/templates/{template}/files/{hash}", offer_upload, MEMBER},
+    {"POST",   "/v3/templates", reserve_build, MEMBER, JSON_BODY},
+    {"GET",    "/templates/{template}/files/{hash}", get_upload_url, MEMBER},
     {"PUT",    "/templates/{template}/files/{hash}", upload, ANYONE},
-    {"POST",   "/v2/templates/{template}/builds/{build}", start, MEMBER, JSON_BODY},
-    {"GET",    "/templates/{template}/builds/{build}/status", report, MEMBER},
+    {"POST",   "/v2/templates/{template}/builds/{build}", start_build, MEMBER, JSON_BODY},
+    {"GET",    "/templates/{template}/builds/{build}/status", get_build_status, MEMBER},
     {"GET",    "/templates/aliases/{template}", find_alias, MEMBER},
     {"GET",    "/templates/aliases/{template}:{tag}", find_alias, MEMBER},
     {"POST",   "/templates/tags", assign_tags, MEMBER, JSON_BODY},

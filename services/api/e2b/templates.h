@@ -1,4 +1,4 @@
-/* E2B's template builds and tags. A template's id is its name. */
+/* E2B's routes for template builds and tags. A template's id is its name. */
 #pragma once
 
 #include "services/api/http/route.h"

@@ -24,8 +24,8 @@ static void upload_done(struct upload *upload)
     json_decref(upload->written);
 }
 
-static int read_place(struct request *request, enum presence presence, struct place *place,
-                      struct error *err)
+static int read_path(struct request *request, enum presence presence, struct place *place,
+                     struct error *err)
 {
     struct input query = input_of_query(request);
 
@@ -39,25 +39,26 @@ int envd_download(struct request *request, struct error *err)
     AUTO_ENVD struct envd envd = {0};
     struct place place;
 
-    TRY(read_place(request, MUST, &place, err));
+    TRY(read_path(request, MUST, &place, err));
     TRY(envd_open(&envd, request, err));
-    return transfer_send_file(&envd.link, &(struct file_read){&place}, err);
+    return transfer_send_file(&envd.connection, &(struct file_read){&place}, err);
 }
 
-/* In place, so that a watcher sees the file made and written, as it does on E2B. */
+/* Writes in place, so that a watcher sees the same events as on E2B. */
 static int begin_file(void *context, const char *name, struct error *err)
 {
     struct upload *upload = context;
     struct request *request = upload->envd.request;
     struct place place = upload->place;
 
-    place.path = place.path ?: name;
+    if (!place.path)
+        place.path = name;
     if (!place.path)
         return refuse_field(request, err, "path", "is required, unless each part has a filename");
     if (json_array_size(upload->written) == (upload->place.path ? 1 : MAX_FILES))
         return refuse(request, err, INVALID_REQUEST,
                       "an upload takes one file with a path, and at most %d without", MAX_FILES);
-    return transfer_begin_write(&upload->envd.link,
+    return transfer_begin_write(&upload->envd.connection,
                                 &(struct file_write){&place, .parents = true, .in_place = true,
                                                      .labels = list_array(&upload->labels)},
                                 err);
@@ -65,19 +66,19 @@ static int begin_file(void *context, const char *name, struct error *err)
 
 static int add_to_file(void *context, struct bytes data, struct error *err)
 {
-    return transfer_write(&((struct upload *)context)->envd.link, data, err);
+    return transfer_write(&((struct upload *)context)->envd.connection, data, err);
 }
 
 static int end_file(void *context, struct error *err)
 {
     struct upload *upload = context;
-    struct agent_connection *link = &upload->envd.link;
+    struct agent_connection *connection = &upload->envd.connection;
 
-    TRY(agent_connection_call(link, MESSAGE(done), TYPE(done), err));
+    TRY(agent_connection_call(connection, MESSAGE(done), TYPE(done), err));
 
-    const char *path = ((const struct done *)link->frame)->path ?: "";
+    const char *path = ((const struct done *)connection->frame)->path ?: "";
     if (strlen(path) > (size_t)2 * MAX_PATH_LENGTH)
-        return agent_connection_reject_frame(link, err);
+        return agent_connection_reject_frame(connection, err);
 
     json_t *metadata =
         envd_metadata_view(&(struct file_entry){.labels = list_array(&upload->labels)});
@@ -92,7 +93,7 @@ int envd_upload(struct request *request, struct error *err)
     const char *name;
     json_t *value;
 
-    TRY(read_place(request, MAY, &upload.place, err));
+    TRY(read_path(request, MAY, &upload.place, err));
     json_object_foreach (request->http->headers, name, value)
         if (text_after(name, METADATA_HEADER))
             list_add_format(&upload.labels, "%s=%s", text_after(name, METADATA_HEADER),

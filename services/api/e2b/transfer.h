@@ -1,4 +1,4 @@
-/* envd's /files: a file's content each way, streamed. */
+/* envd's /files route, which streams downloads and uploads. */
 #pragma once
 
 #include "services/api/http/request.h"

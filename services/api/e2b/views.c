@@ -43,17 +43,17 @@ int e2b_connection_view(const struct request *request, const char *sandbox_id, c
 int e2b_get(struct request *request, struct error *err)
 {
     AUTO_ROWS struct e2b_sandbox_view_row *row = NULL;
-    json_t *handle;
+    json_t *connection_view;
     struct id id;
 
     TRY(e2b_read_sandbox_id(request, &id, err));
     TRY(db_sandbox_view_e2b(request->org_id.text, id.text, &row, err));
     if (!row)
         return refuse_unknown(request, err);
-    TRY(e2b_connection_view(request, id.text, row->template, &handle, err));
+    TRY(e2b_connection_view(request, id.text, row->template, &connection_view, err));
 
     json_t *view = json_incref(row->item);
-    json_object_update_new(view, handle);
+    json_object_update_new(view, connection_view);
     json_object_del(view, "trafficAccessToken");
     return reply_json(request, 200, view);
 }
@@ -67,7 +67,7 @@ static json_t *decode_part(const char *text)
     return json_text(json_string_value(twice));
 }
 
-static json_t *wanted_metadata(const char *pairs)
+static json_t *parse_metadata_filter(const char *pairs)
 {
     AUTO_FREE char *copy = xstrdup(pairs);
     json_t *filter = json_object();
@@ -95,7 +95,7 @@ int e2b_list(struct request *request, struct error *err)
     TRY(input_text(&query, "startedAfter", MAY, MAX_WORD_LENGTH, &since, err));
     TRY(input_text(&query, "template", MAY, MAX_WORD_LENGTH, &template, err));
 
-    json_auto_t *pairs = wanted_metadata(metadata);
+    json_auto_t *pairs = parse_metadata_filter(metadata);
     struct e2b_sandbox_filter filter = {
         .states = states,
         .created_after = since,
@@ -120,7 +120,7 @@ int e2b_page_read(struct request *request, struct e2b_page *page, struct error *
     TRY(input_text(&query, "nextToken", MAY, MAX_WORD_LENGTH, &page->after, err));
     return text_is_ascii(page->after ?: "")
                ? 0
-               : input_refuse(&query, "nextToken", err, "is not one that a page gave");
+               : input_refuse(&query, "nextToken", err, "is not a token from a previous page");
 }
 
 struct db_page e2b_page_range(const struct e2b_page *page)

@@ -1,4 +1,4 @@
-/* Sandboxes as E2B's clients see them, and what its control routes share. */
+/* E2B's routes that get and list sandboxes, and helpers that its other control routes share. */
 #pragma once
 
 #include "db/sandbox_views.h"
@@ -13,10 +13,13 @@ struct e2b_page {
 int e2b_get(struct request *request, struct error *err);
 int e2b_list(struct request *request, struct error *err);
 
-/* The caller's sandbox in the path: its row, with `is_running`. */
+/* Loads the caller's sandbox that the request's path names. */
 int e2b_load(struct request *request, struct id *sandbox_id, struct e2b_sandbox_row **row,
              struct error *err) MUST_CHECK;
-/* `view` gets a new reference to what a client needs to use one of the caller's sandboxes. */
+/*
+ * Grants the caller's key tokens for the sandbox. Sets `*view` to a new reference to what a client
+ * needs to connect to it.
+ */
 int e2b_connection_view(const struct request *request, const char *sandbox_id, const char *template,
                         json_t **view, struct error *err) MUST_CHECK;
 
@@ -25,6 +28,6 @@ int e2b_page_read(struct request *request, struct e2b_page *page, struct error *
 struct db_page e2b_page_range(const struct e2b_page *page);
 int e2b_page_reply(struct request *request, const struct e2b_page *page,
                    const struct page_row *rows, struct error *err);
-/* Refuses if any of these fields asks for something. */
+/* Refuses the request if any of these fields is set to anything but null or an empty array. */
 int e2b_refuse_unsupported(const struct input *input, const char *const *names, struct error *err)
     MUST_CHECK;

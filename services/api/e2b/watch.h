@@ -1,4 +1,4 @@
-/* Watching a directory through envd: as a stream, or by polling a watch that the agent keeps. */
+/* envd's directory watches: either streamed, or kept by the agent and polled. */
 #pragma once
 
 #include "services/api/http/request.h"

@@ -1,7 +1,10 @@
 /*
- * A connection through a node to a sandbox's agent, on behalf of one request. Whatever the agent
- * refuses refuses that request; a broken connection does too, and is -ENOLINK. One whose exchange
- * has ended is kept for the next request to the same sandbox.
+ * A connection to a sandbox's agent, through its node, on behalf of one API request. Snapshot
+ * services speak the same protocol, so it can also lead to one of those.
+ *
+ * If the agent reports a failure, these functions refuse the API request with it. A broken
+ * connection also refuses the request, and is -ENOLINK. An idle connection is returned to a pool
+ * when it is closed, for the next request to the same sandbox.
  */
 #pragma once
 
@@ -13,41 +16,50 @@
 struct agent_connection {
     struct request *request;
     struct stream *stream;
-    char key[128];
-    struct activity hold;
+    char key[128];        /* the sandbox and its generation, which identify it in the pool */
+    struct activity hold; /* keeps the sandbox from counting as idle */
     bool to_snapshot;
-    bool idle;   /* set by whoever has read the last frame of an answer */
-    void *frame; /* the last one received */
+    bool idle;   /* no reply is outstanding; whoever reads a reply's last frame sets this */
+    void *frame; /* the last frame received */
 };
 
-int agent_connection_open(struct agent_connection *link, struct request *request,
+/* Each of these three closes the connection first if it is open. */
+int agent_connection_open(struct agent_connection *connection, struct request *request,
                           const struct target *target, struct error *err) MUST_CHECK;
-/* To a snapshot service, with a `snapshot_ticket` or a `context_ticket`. Never kept. */
-int agent_connection_open_store(struct agent_connection *link, struct request *request,
+/* Connects to the sandbox that the request's path names. */
+int agent_connection_open_path(struct agent_connection *connection, struct request *request,
+                               struct error *err) MUST_CHECK;
+/* Connects to a snapshot service, with a `snapshot_ticket` or a `context_ticket`. Never pooled. */
+int agent_connection_open_store(struct agent_connection *connection, struct request *request,
                                 const char *address, struct message ticket, struct error *err)
     MUST_CHECK;
-/* To the sandbox in the request's path, or else the snapshot. */
-int agent_connection_open_path(struct agent_connection *link, struct request *request,
-                               struct error *err) MUST_CHECK;
-void agent_connection_close(struct agent_connection *link);
+void agent_connection_close(struct agent_connection *connection);
 
-int agent_connection_send(struct agent_connection *link, struct message message, struct error *err)
-    MUST_CHECK;
-/* Reads the next frame. -ETIMEDOUT at the deadline leaves the link as it was. */
-int agent_connection_receive(struct agent_connection *link, int64_t deadline, struct error *err)
-    MUST_CHECK;
-/*
- * Reads the next of a series: 1 for a frame of `type`, and 0 for the `done` that ends the answer.
+int agent_connection_send(struct agent_connection *connection, struct message message,
+                          struct error *err) MUST_CHECK;
+/* Receives the next frame. After -ETIMEDOUT at the deadline, the connection is still usable. */
+int agent_connection_receive(struct agent_connection *connection, int64_t deadline,
+                             struct error *err) MUST_CHECK;
+/* Receives the next frame of a series of `type`. Sets `*ended` if it is the final `done` instead.
  */
-int link_next(struct agent_connection *link, const struct record_type *type, struct error *err)
-    MUST_CHECK;
-/* Sends a request whose whole answer is one frame of `type`. */
-int agent_connection_call(struct agent_connection *link, struct message message,
-                          const struct record_type *type, struct error *err) MUST_CHECK;
-/* Waits for a `done` that may take as long as a program in the guest likes. */
-int agent_connection_wait_done(struct agent_connection *link, struct error *err) MUST_CHECK;
-/* Refuses the request because the agent has sent what it should not. */
-int agent_connection_reject_frame(struct agent_connection *link, struct error *err);
+int agent_connection_next(struct agent_connection *connection, const struct record_type *type,
+                          bool *ended, struct error *err) MUST_CHECK;
+/* The former interface of agent_connection_next, which returns 0 at the end and otherwise 1. */
+static inline int link_next(struct agent_connection *connection, const struct record_type *type,
+                            struct error *err)
+{
+    bool ended;
 
-/* A fiber's whole life: closes kept connections that have not been wanted. */
+    TRY(agent_connection_next(connection, type, &ended, err));
+    return !ended;
+}
+/* Sends a message, and receives its reply, which must be one frame of `type`. */
+int agent_connection_call(struct agent_connection *connection, struct message message,
+                          const struct record_type *type, struct error *err) MUST_CHECK;
+/* Waits for `done` without a timeout, for a reply that depends on a program in the guest. */
+int agent_connection_wait_done(struct agent_connection *connection, struct error *err) MUST_CHECK;
+/* Refuses the request because the last frame violates the protocol. Always returns an error. */
+int agent_connection_reject_frame(struct agent_connection *connection, struct error *err);
+
+/* Closes pooled connections that have been unused for too long. */
 _Noreturn void agent_connections_expire_loop(void);

@@ -5,32 +5,31 @@
 #define MAX_ARGUMENTS 4096
 #define MAX_COMMAND_SIZE 262144
 
-int command_request_read_arguments(struct command_request *invocation, const struct input *input,
+int command_request_read_arguments(struct command_request *command, const struct input *input,
                                    const char *name, struct error *err)
 {
-    struct input words;
+    struct input arguments;
     size_t size = 0;
-    int count;
 
-    TRY(count = input_array(input, name, MAX_ARGUMENTS, &words, err));
-    for (int i = 0; i < count; i++) {
-        const char *word;
+    TRY(input_items(input, name, MAX_ARGUMENTS, &arguments, err));
+    for (int i = 0; i < input_count(&arguments); i++) {
+        const char *argument;
 
-        TRY(input_text(&words, DECIMAL(i), MUST, MAX_COMMAND_SIZE, &word, err));
-        size += strlen(word);
-        list_add(&invocation->argv, word);
+        TRY(input_text(&arguments, DECIMAL(i), MUST, MAX_COMMAND_SIZE, &argument, err));
+        size += strlen(argument);
+        list_add(&command->argv, argument);
     }
-    return size > MAX_COMMAND_SIZE
-               ? input_refuse(input, name, err, "must be at most %d bytes", MAX_COMMAND_SIZE)
-               : 0;
+    if (size > MAX_COMMAND_SIZE)
+        return input_refuse(input, name, err, "must be at most %d bytes", MAX_COMMAND_SIZE);
+    return 0;
 }
 
-static int read_command(const struct input *body, struct command_request *invocation,
+static int read_command(const struct input *body, struct command_request *command,
                         struct error *err)
 {
     TRY(input_decode_base64_variant(body, "command", err));
-    TRY(command_request_read_arguments(invocation, body, "command", err));
-    if (invocation->argv.count > 0 && *(char *)invocation->argv.items[0])
+    TRY(command_request_read_arguments(command, body, "command", err));
+    if (command->argv.count > 0 && *(char *)command->argv.items[0])
         return 0;
     return input_refuse(body, "command", err, "must name a program, as in [\"sh\", \"-c\", \"…\"]");
 }
@@ -44,35 +43,35 @@ static int read_terminal(const struct input *body, struct process_start *start, 
     return input_integer(&pty, "rows", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->rows, err);
 }
 
-void command_request_inherit_env(struct command_request *invocation, const struct target *target)
+void command_request_inherit_env(struct command_request *command, const struct target *target)
 {
     const char *name;
     json_t *value;
 
     json_object_foreach (target->env, name, value)
-        list_add_format(&invocation->env, "%s=%s", name, json_string_value(value));
+        list_add_format(&command->env, "%s=%s", name, json_string_value(value));
 }
 
 int command_request_read(struct request *request, const struct target *target,
-                         struct command_request *invocation, struct error *err)
+                         struct command_request *command, struct error *err)
 {
-    struct process_start *start = &invocation->start;
+    struct process_start *start = &command->start;
     struct input body = input_of_body(request);
 
-    command_request_inherit_env(invocation, target);
-    TRY(read_command(&body, invocation, err));
+    command_request_inherit_env(command, target);
+    TRY(read_command(&body, command, err));
     TRY(input_decode_base64_variant(&body, "env", err));
-    TRY(input_environment(&body, "env", &invocation->env, err));
+    TRY(input_environment(&body, "env", &command->env, err));
     TRY(input_raw_text(&body, "cwd", MAY, MAX_PATH_LENGTH, &start->cwd, err));
     TRY(input_text(&body, "user", MAY, MAX_USER_LENGTH, &start->user, err));
     TRY(input_duration(&body, "timeout", MAY, &start->timeout_ms, err));
-    start->argv = list_array(&invocation->argv);
-    start->env = list_array(&invocation->env);
+    start->argv = list_array(&command->argv);
+    start->env = list_array(&command->env);
     return read_terminal(&body, start, err);
 }
 
-void command_request_done(struct command_request *invocation)
+void command_request_done(struct command_request *command)
 {
-    list_done(&invocation->argv);
-    list_done_owning(&invocation->env);
+    list_done(&command->argv);
+    list_done_owning(&command->env);
 }

@@ -1,4 +1,4 @@
-/* The command request that `:exec` and commands share. */
+/* Reads the description of a command from a request, for `:exec`, sessions and E2B. */
 #pragma once
 
 #include "schemas/codec/record.h"
@@ -8,16 +8,16 @@
 #define AUTO_COMMAND_REQUEST AUTO(command_request_done)
 
 struct command_request {
-    struct process_start start; /* all but its id; points into the request and the lists */
+    struct process_start start; /* without the process id; points into the request and the lists */
     struct list argv, env;
 };
 
-/* The sandbox's environment comes first, and the request's overrides it. */
+/* Reads the request's body. Its variables override those of the sandbox. */
 int command_request_read(struct request *request, const struct target *target,
-                         struct command_request *invocation, struct error *err) MUST_CHECK;
-/* Adds the words of an array, which may be absent, to `argv`. */
-int command_request_read_arguments(struct command_request *invocation, const struct input *input,
+                         struct command_request *command, struct error *err) MUST_CHECK;
+/* Appends the strings of an optional array field to `argv`. */
+int command_request_read_arguments(struct command_request *command, const struct input *input,
                                    const char *name, struct error *err) MUST_CHECK;
-/* Adds the sandbox's environment. */
-void command_request_inherit_env(struct command_request *invocation, const struct target *target);
-void command_request_done(struct command_request *invocation);
+/* Appends the sandbox's environment variables to `env`. */
+void command_request_inherit_env(struct command_request *command, const struct target *target);
+void command_request_done(struct command_request *command);

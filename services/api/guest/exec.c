@@ -11,15 +11,15 @@
 #include "services/api/guest/process_output.h"
 #include "services/api/http/idempotency.h"
 
-/* Of each stream. The rest is read and dropped, so that the program still runs to its end. */
+/* The limit for each stream. The rest is read and dropped, so that the program can finish. */
 #define MAX_OUTPUT ((size_t)MIB(16))
-/* A multiple of three, so that the pieces of base64 join up. */
+/* A multiple of three, so that the base64 pieces can be concatenated without padding. */
 #define PIECE_SIZE ((size_t)KIB(48))
 
 struct collected {
     struct buffer stdout_bytes, stderr_bytes;
     bool truncated;
-    bool starved; /* of memory; what comes later is dropped too, so that there is no hole */
+    bool out_of_memory; /* all later output is dropped too, so that there is no gap */
 };
 
 static void collected_done(struct collected *collected)
@@ -28,27 +28,27 @@ static void collected_done(struct collected *collected)
     buffer_done(&collected->stderr_bytes);
 }
 
-static int collect(struct process_reader *follower, struct collected *collected, struct error *err)
+static int collect(struct process_reader *reader, struct collected *collected, struct error *err)
 {
     do {
-        TRY(process_reader_next_unless_rewound(follower, err));
+        TRY(process_reader_next_unless_rewound(reader, err));
 
-        const struct process_output *output = RECORD_AS(process_output, follower->link.frame);
-        collected->truncated |= RECORD_AS(process_gap, follower->link.frame) != NULL;
+        const struct process_output *output = RECORD_AS(process_output, reader->connection.frame);
+        collected->truncated |= RECORD_AS(process_gap, reader->connection.frame) != NULL;
         if (!output)
             continue;
 
         struct buffer *bytes =
             output->stream == OUTPUT_STDERR ? &collected->stderr_bytes : &collected->stdout_bytes;
         size_t length = MIN(output->data.length, MAX_OUTPUT - bytes->length);
-        if (collected->starved ||
-            share_reserve(&follower->request->http->holding, MEMORY, (int64_t)length, err) < 0) {
-            collected->starved = true;
+        if (collected->out_of_memory ||
+            share_reserve(&reader->request->http->holding, MEMORY, (int64_t)length, err) < 0) {
+            collected->out_of_memory = true;
             length = 0;
         }
         buffer_append(bytes, output->data.data, length);
         collected->truncated |= length < output->data.length;
-    } while (!RECORD_AS(process_exited, follower->link.frame));
+    } while (!RECORD_AS(process_exited, reader->connection.frame));
     return 0;
 }
 
@@ -57,7 +57,7 @@ static size_t encoded_length(const struct buffer *bytes)
     return (bytes->length + 2) / 3 * 4;
 }
 
-/* In pieces, so that no second copy of the output is ever held. */
+/* Encodes in pieces, so that there is never a second copy of the whole output. */
 static int write_encoded(struct http *http, struct buffer *bytes, const char *after,
                          struct error *err)
 {
@@ -95,26 +95,26 @@ static int reply_result(struct request *request, const struct process_exited *en
     return 0;
 }
 
-static int start(struct process_reader *follower, struct error *err)
+static int start(struct process_reader *reader, struct error *err)
 {
     char started[64];
 
-    TRY(process_reader_attach(follower, err));
-    FORMAT(started, "{\"timeline\":%ld}", follower->timeline);
-    return idempotency_save_reply(follower->request, started, err);
+    TRY(process_reader_attach(reader, err));
+    FORMAT(started, "{\"timeline\":%ld}", reader->timeline);
+    return idempotency_save_reply(reader->request, started, err);
 }
 
-/* A repeat must not run the command again, even if the agent no longer knows of it. */
-static int rejoin(struct process_reader *follower, const json_t *started, struct error *err)
+/* A repeated request must not run the command again, even if the agent has forgotten it. */
+static int reattach(struct process_reader *reader, const json_t *started, struct error *err)
 {
-    follower->start = NULL;
-    follower->has_timeline = true;
-    follower->timeline = json_get_integer(started, "timeline");
+    reader->start = NULL;
+    reader->has_timeline = true;
+    reader->timeline = json_get_integer(started, "timeline");
 
-    int result = process_reader_attach(follower, err);
-    if (result < 0 && follower->request->guest_errno == ESRCH)
+    int result = process_reader_attach(reader, err);
+    if (result < 0 && reader->request->guest_errno == ESRCH)
         return refuse(
-            follower->request, err, CONFLICT,
+            reader->request, err, CONFLICT,
             "the command of this Idempotency-Key has run, and its result is no longer kept");
     return result;
 }
@@ -123,7 +123,7 @@ int exec_run(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request command = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO(collected_done) struct collected collected = {0};
     AUTO_IDEMPOTENCY struct idempotency claim = {0};
@@ -131,18 +131,18 @@ int exec_run(struct request *request, struct error *err)
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
     TRY(idempotency_begin(request, &claim, err));
 
-    /* A repeat names the same process, which the agent does not start again. */
+    /* A repeated request derives the same process id, which the agent does not start again. */
     struct id id = id_with_prefix("proc_", claim.uuid.text);
-    TRY(command_request_read(request, &target, &invocation, err));
+    TRY(command_request_read(request, &target, &command, err));
     TRY(input_base64(&body, "stdin_base64", MAY, SIZE_MAX, &input, err));
-    invocation.start.process_id = id.text;
-    invocation.start.awaited = true;
-    invocation.start.input = buffer_bytes(&input);
+    command.start.process_id = id.text;
+    command.start.awaited = true;
+    command.start.input = buffer_bytes(&input);
 
-    AUTO_PROCESS_READER struct process_reader follower = {request, &target, id.text,
-                                                          &invocation.start};
-    TRY(claim.reply ? rejoin(&follower, claim.reply, err) : start(&follower, err));
-    TRY(collect(&follower, &collected, err));
+    AUTO_PROCESS_READER struct process_reader reader = {
+        .request = request, .target = &target, .process_id = id.text, .start = &command.start};
+    TRY(claim.reply ? reattach(&reader, claim.reply, err) : start(&reader, err));
+    TRY(collect(&reader, &collected, err));
 
-    return reply_result(request, follower.link.frame, &collected, err);
+    return reply_result(request, reader.connection.frame, &collected, err);
 }

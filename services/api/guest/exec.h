@@ -1,4 +1,6 @@
-/* Running a command to its end in one call. */
+/*
+ * The `:exec` route, which runs a command and responds with all of its output once it has exited.
+ */
 #pragma once
 
 #include "services/api/http/request.h"

@@ -3,55 +3,60 @@
 #include <limits.h>
 #include <string.h>
 
-#include "services/api/guest/agent_connection.h"
 #include "services/api/guest/guest_path.h"
+#include "services/api/guest/transfer.h"
 #include "services/api/http/idempotency.h"
 
 #define MAX_ENTRIES 10000
 #define PAGE_ENTRIES 500
 #define MAX_LISTING_SIZE MIB(4)
-#define DEEPEST 64
+#define MAX_DEPTH 64
 
-/* For a request whose whole answer is `done`. */
-static int ask(struct request *request, struct message message, struct error *err)
+/* Sends a message whose reply is only `done`. */
+static int call_agent(struct request *request, struct message message, struct error *err)
 {
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
-    TRY(agent_connection_open_path(&link, request, err));
-    return agent_connection_call(&link, message, TYPE(done), err);
+    TRY(files_connect(&connection, request, err));
+    return agent_connection_call(&connection, message, TYPE(done), err);
 }
 
 int files_stat(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     struct place place = {0};
 
     TRY(guest_path_read(&body, "path", &place, err));
-    TRY(agent_connection_open_path(&link, request, err));
-    TRY(agent_connection_call(&link, MESSAGE(file_stat, &place), TYPE(file_entry), err));
-    return reply_json(request, 200, json_pack("{s:o}", "entry", file_entry_view(link.frame)));
+    TRY(files_connect(&connection, request, err));
+    TRY(agent_connection_call(&connection, MESSAGE(file_stat, &place), TYPE(file_entry), err));
+    return reply_json(request, 200, json_pack("{s:o}", "entry", file_entry_view(connection.frame)));
 }
 
 int files_list(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     json_auto_t *entries = json_array();
     struct place place = {0};
     const char *after = NULL;
     int64_t depth = 1, size = 0;
-    int more;
+    bool ended;
 
     TRY(guest_path_read(&body, "path", &place, err));
-    TRY(input_integer(&body, "depth", MAY, 0, DEEPEST, &depth, err));
+    TRY(input_integer(&body, "depth", MAY, 0, MAX_DEPTH, &depth, err));
     if (request_parameter(request, "sandbox_id") && depth <= 1)
         TRY(input_raw_text(&body, "after", MAY, NAME_MAX, &after, err));
-    TRY(agent_connection_open_path(&link, request, err));
+    TRY(files_connect(&connection, request, err));
     TRY(agent_connection_send(
-        &link, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MAX_ENTRIES, after), err));
-    while ((more = link_next(&link, TYPE(file_entry), err)) > 0) {
-        const struct file_entry *entry = link.frame;
+        &connection, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MAX_ENTRIES, after),
+        err));
+    for (;;) {
+        TRY(agent_connection_next(&connection, TYPE(file_entry), &ended, err));
+        if (ended)
+            return reply_json(request, 200, json_pack("{s:O}", "entries", entries));
+
+        const struct file_entry *entry = connection.frame;
 
         size += (int64_t)(strlen(entry->path) + strlen(entry->target ?: ""));
         if (json_array_size(entries) == MAX_ENTRIES || size > MAX_LISTING_SIZE)
@@ -59,7 +64,6 @@ int files_list(struct request *request, struct error *err)
                                 "the listing is too large; list less at a time");
         TRY(request_append_item(request, entries, file_entry_view(entry), err));
     }
-    return more ?: reply_json(request, 200, json_pack("{s:O}", "entries", entries));
 }
 
 int files_mkdir(struct request *request, struct error *err)
@@ -70,7 +74,8 @@ int files_mkdir(struct request *request, struct error *err)
 
     TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_boolean(&body, "parents", &parents, err));
-    return ask(request, MESSAGE(file_mkdir, &place, parents), err) ?: reply_ok(request);
+    TRY(call_agent(request, MESSAGE(file_mkdir, &place, parents), err));
+    return reply_ok(request);
 }
 
 int files_remove(struct request *request, struct error *err)
@@ -81,7 +86,8 @@ int files_remove(struct request *request, struct error *err)
 
     TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_boolean(&body, "recursive", &recursive, err));
-    return ask(request, MESSAGE(file_remove, &place, recursive), err) ?: reply_ok(request);
+    TRY(call_agent(request, MESSAGE(file_remove, &place, recursive), err));
+    return reply_ok(request);
 }
 
 int files_rename(struct request *request, struct error *err)
@@ -95,6 +101,6 @@ int files_rename(struct request *request, struct error *err)
         return answered;
     TRY(guest_path_read(&body, "old_path", &old, err));
     TRY(guest_path_read(&body, "new_path", &new, err));
-    TRY(ask(request, MESSAGE(file_rename, &old, new.path), err));
+    TRY(call_agent(request, MESSAGE(file_rename, &old, new.path), err));
     return idempotency_reply(request, json_pack("{s:b}", "ok", true), err);
 }

@@ -1,4 +1,7 @@
-/* The routes that look at or rearrange a sandbox's files. */
+/*
+ * The routes that inspect, create, remove and rename files in a sandbox. transfer.h has those for
+ * file contents.
+ */
 #pragma once
 
 #include "services/api/http/request.h"

@@ -16,10 +16,11 @@ int guest_path_read(const struct input *input, const char *name, struct place *p
 
 static const char *type_of(int64_t mode)
 {
-    return S_ISREG(mode)   ? "file"
-           : S_ISDIR(mode) ? "directory"
-           : S_ISLNK(mode) ? "symlink"
-                           : "other";
+    if (S_ISREG(mode))
+        return "file";
+    if (S_ISDIR(mode))
+        return "directory";
+    return S_ISLNK(mode) ? "symlink" : "other";
 }
 
 static json_t *with_raw_path(json_t *view, const char *path)

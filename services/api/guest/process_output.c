@@ -2,141 +2,145 @@
 
 #include "lib/async/fiber.h"
 
-/* Long enough for a node service to be replaced. */
+/* Long enough for a node service to be restarted. */
 #define RECONNECT_TIMEOUT SECONDS(30)
-#define RECONNECT_MS 100
+#define RECONNECT_INTERVAL_MS 100
 
-/* A cursor is the agent's `seq` in this many bits, below the sandbox's timeline. */
+/* A cursor has the agent's `seq` in this many low bits, and the sandbox's timeline above them. */
 #define SEQ_BITS 36
 
-static int64_t timeline_start(const struct process_reader *follower)
+static int64_t timeline_start(const struct process_reader *reader)
 {
-    return follower->target->timeline << SEQ_BITS;
+    return reader->target->timeline << SEQ_BITS;
 }
 
-/* Whether the guest's processes are no longer those that were followed so far. */
-static bool timeline_has_changed(const struct process_reader *follower)
+/* Whether the sandbox has been rolled back or recovered since the last read. */
+static bool timeline_has_changed(const struct process_reader *reader)
 {
-    if (follower->after > 0)
-        return follower->after < timeline_start(follower);
-    return follower->has_timeline && follower->timeline != follower->target->timeline;
+    if (reader->after > 0)
+        return reader->after < timeline_start(reader);
+    return reader->has_timeline && reader->timeline != reader->target->timeline;
 }
 
-static int attach_once(struct process_reader *follower, struct error *err)
+static int attach_once(struct process_reader *reader, struct error *err)
 {
-    struct agent_connection *link = &follower->link;
-    int64_t start = timeline_start(follower);
+    struct agent_connection *connection = &reader->connection;
+    int64_t start = timeline_start(reader);
 
-    if (timeline_has_changed(follower)) {
-        follower->owes_gap = true;
-        /* It may have run already, and this agent would not know. */
-        follower->start = NULL;
+    if (timeline_has_changed(reader)) {
+        reader->gap_pending = true;
+        /* Do not start it: it may already have run in the old timeline, unknown to this agent. */
+        reader->start = NULL;
     }
-    if (follower->after >= 0 && follower->after < start)
-        follower->after = start;
-    TRY(agent_connection_open(link, follower->request, follower->target, err));
-    follower->has_timeline = true;
-    follower->timeline = follower->target->timeline;
+    if (reader->after >= 0 && reader->after < start)
+        reader->after = start;
+    TRY(agent_connection_open(connection, reader->request, reader->target, err));
+    reader->has_timeline = true;
+    reader->timeline = reader->target->timeline;
 
     /* Starting is safe to repeat: the agent knows the id. */
-    int64_t seq = follower->after < 0 ? -1 : follower->after - start;
+    int64_t seq = reader->after < 0 ? -1 : reader->after - start;
     int result =
-        agent_connection_call(link,
-                              follower->start ? MESSAGE_OF(process_start, follower->start)
-                                              : MESSAGE(process_attach, follower->process_id, seq),
+        agent_connection_call(connection,
+                              reader->start ? MESSAGE_OF(process_start, reader->start)
+                                            : MESSAGE(process_attach, reader->process_id, seq),
                               TYPE(process_started), err);
-    /* An agent that has forgotten a process is in another VM, whatever the record says yet. */
-    if (result < 0 && (follower->owes_gap || follower->pid) &&
-        follower->request->refusal == NOT_FOUND) {
-        follower->owes_gap = true;
-        follower->pid = 0;
-        agent_connection_close(link);
+    /*
+     * If the agent no longer knows the process, the VM has been replaced, even if the database does
+     * not say so yet.
+     */
+    if (result < 0 && (reader->gap_pending || reader->pid) &&
+        reader->request->refusal == NOT_FOUND) {
+        reader->gap_pending = true;
+        reader->pid = 0;
+        agent_connection_close(connection);
         return 0;
     }
     TRY(result);
-    link->idle = false;
-    follower->pid = ((const struct process_started *)link->frame)->pid;
-    follower->start = NULL;
+    connection->idle = false;
+    reader->pid = ((const struct process_started *)connection->frame)->pid;
+    reader->start = NULL;
     return 0;
 }
 
-static bool may_pass(const struct process_reader *follower, int result)
+static bool is_transient(const struct process_reader *reader, int result)
 {
-    return result == -ENOTCONN ||
-           (result == -ENOLINK && follower->request->refusal != RATE_LIMITED);
+    return result == -ENOTCONN || (result == -ENOLINK && reader->request->refusal != RATE_LIMITED);
 }
 
-int process_reader_attach(struct process_reader *follower, struct error *err)
+int process_reader_attach(struct process_reader *reader, struct error *err)
 {
     int64_t deadline = deadline_in(RECONNECT_TIMEOUT);
-    int result = attach_once(follower, err);
+    int result = attach_once(reader, err);
 
-    while (may_pass(follower, result) && now_ms() < deadline) {
-        if (fiber_sleep(RECONNECT_MS) < 0)
-            return fail(err, ECANCELED, "the client has gone");
-        result = target_find_again(follower->request, follower->target, err)
-                     ?: attach_once(follower, err);
+    while (is_transient(reader, result) && now_ms() < deadline) {
+        if (fiber_sleep(RECONNECT_INTERVAL_MS) < 0)
+            return fail(err, ECANCELED, "the client disconnected");
+        result = target_find_again(reader->request, reader->target, err);
+        if (result == 0)
+            result = attach_once(reader, err);
     }
     if (result == 0)
-        request_set_refusal(follower->request, NOT_REFUSED);
+        request_set_refusal(reader->request, NOT_REFUSED);
     return result;
 }
 
-static int give_gap(struct process_reader *follower)
+static int report_gap(struct process_reader *reader)
 {
-    follower->owes_gap = false;
-    follower->rewound = true;
-    record_free(follower->link.frame);
-    follower->link.frame = record_copy(MESSAGE(process_gap, follower->after));
+    reader->gap_pending = false;
+    reader->rewound = true;
+    record_free(reader->connection.frame);
+    reader->connection.frame = record_copy(MESSAGE(process_gap, reader->after));
     return 0;
 }
 
-int process_reader_next(struct process_reader *follower, int64_t deadline, struct error *err)
+int process_reader_next(struct process_reader *reader, int64_t deadline, struct error *err)
 {
-    struct agent_connection *link = &follower->link;
+    struct agent_connection *connection = &reader->connection;
 
-    if (follower->owes_gap)
-        return give_gap(follower);
-    if (follower->rewound && !follower->pid)
-        return target_refuse_rewound(follower->request, follower->target, NOT_FOUND, err);
-    follower->rewound = false;
+    if (reader->gap_pending)
+        return report_gap(reader);
+    if (reader->rewound && !reader->pid)
+        return target_refuse_rewound(reader->request, reader->target, NOT_FOUND, err);
+    reader->rewound = false;
 
-    int result = link->stream ? agent_connection_receive(link, deadline, err) : -ENOLINK;
+    int result =
+        connection->stream ? agent_connection_receive(connection, deadline, err) : -ENOLINK;
     if (result == -ENOLINK) {
-        TRY(process_reader_attach(follower, err));
-        return follower->owes_gap ? give_gap(follower) : 0;
+        TRY(process_reader_attach(reader, err));
+        return reader->gap_pending ? report_gap(reader) : 0;
     }
     TRY(result);
 
-    const struct process_output *output = RECORD_AS(process_output, link->frame);
-    const struct process_gap *gap = RECORD_AS(process_gap, link->frame);
-    link->idle = RECORD_AS(process_exited, link->frame) != NULL;
-    if (link->idle)
+    const struct process_output *output = RECORD_AS(process_output, connection->frame);
+    const struct process_gap *gap = RECORD_AS(process_gap, connection->frame);
+    connection->idle = RECORD_AS(process_exited, connection->frame) != NULL;
+    if (connection->idle)
         return 0;
 
     int64_t seq = output ? output->seq : gap ? gap->seq : 0;
-    if (seq <= 0 || seq >> SEQ_BITS || timeline_start(follower) + seq <= follower->after)
-        return agent_connection_reject_frame(link, err);
-    follower->after = timeline_start(follower) + seq;
+    if (seq <= 0 || seq >> SEQ_BITS || timeline_start(reader) + seq <= reader->after)
+        return agent_connection_reject_frame(connection, err);
+    reader->after = timeline_start(reader) + seq;
     return 0;
 }
 
-int process_reader_next_unless_rewound(struct process_reader *follower, struct error *err)
+int process_reader_next_unless_rewound(struct process_reader *reader, struct error *err)
 {
-    TRY(process_reader_next(follower, NO_DEADLINE, err));
-    if (follower->rewound)
-        return target_refuse_rewound(follower->request, follower->target, CONFLICT, err);
+    TRY(process_reader_next(reader, NO_DEADLINE, err));
+    if (reader->rewound)
+        return target_refuse_rewound(reader->request, reader->target, CONFLICT, err);
     return 0;
 }
 
-void process_reader_done(struct process_reader *follower)
+void process_reader_done(struct process_reader *reader)
 {
-    agent_connection_close(&follower->link);
+    agent_connection_close(&reader->connection);
 }
 
-const char *gap_reason_of(const struct process_reader *follower)
+const char *gap_reason_of(const struct process_reader *reader)
 {
-    return follower->rewound ? "cursor_replay_unavailable" : "cursor_out_of_window";
+    return reader->rewound ? "cursor_replay_unavailable" : "cursor_out_of_window";
 }
 
 const char *exit_status_of(const struct process_exited *end)

@@ -8,7 +8,7 @@
 #include "services/api/http/input.h"
 #include "services/api/http/paging.h"
 
-/* More than a guest's process table holds: an agent that sends so many is lying. */
+/* More than a guest can have, so an agent that lists this many is violating the protocol. */
 #define MAX_PROCESSES 100000
 
 static json_t *process_view(const struct process_info *info)
@@ -33,18 +33,20 @@ static json_t *process_view(const struct process_info *info)
     return view;
 }
 
-int processes_for_each(struct agent_connection *link, const char *id, process_callback *visit,
-                       void *context, struct error *err)
+int processes_for_each(struct agent_connection *connection, const char *id,
+                       process_callback *callback, void *context, struct error *err)
 {
-    int more;
+    TRY(agent_connection_send(connection, MESSAGE(process_query, id), err));
+    for (int count = 0;; count++) {
+        bool ended;
 
-    TRY(agent_connection_send(link, MESSAGE(process_query, id), err));
-    for (int count = 0; (more = link_next(link, TYPE(process_info), err)) > 0; count++) {
+        TRY(agent_connection_next(connection, TYPE(process_info), &ended, err));
+        if (ended)
+            return 0;
         if (count == MAX_PROCESSES)
-            return agent_connection_reject_frame(link, err);
-        TRY(visit(link->frame, context, err));
+            return agent_connection_reject_frame(connection, err);
+        TRY(callback(connection->frame, context, err));
     }
-    return more;
 }
 
 static int add_to_page(const struct process_info *info, void *context, struct error *err)
@@ -58,10 +60,10 @@ static int add_to_page(const struct process_info *info, void *context, struct er
 
 static int query(struct request *request, const char *id, struct page *page, struct error *err)
 {
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
-    return agent_connection_open_path(&link, request, err)
-               ?: processes_for_each(&link, id, add_to_page, page, err);
+    TRY(agent_connection_open_path(&connection, request, err));
+    return processes_for_each(&connection, id, add_to_page, page, err);
 }
 
 int processes_list(struct request *request, struct error *err)
@@ -86,11 +88,11 @@ int process_get(struct request *request, struct error *err)
 
 static int send_signal(struct request *request, struct process_signal signal, struct error *err)
 {
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
     signal.process_id = request_parameter(request, "process_id");
-    TRY(agent_connection_open_path(&link, request, err));
-    TRY(agent_connection_call(&link, MESSAGE_OF(process_signal, &signal), TYPE(done), err));
+    TRY(agent_connection_open_path(&connection, request, err));
+    TRY(agent_connection_call(&connection, MESSAGE_OF(process_signal, &signal), TYPE(done), err));
     return reply_ok(request);
 }
 
@@ -108,16 +110,17 @@ int process_kill(struct request *request, struct error *err)
     return send_signal(request, (struct process_signal){.kill_tree = true}, err);
 }
 
-int process_send_input(struct agent_connection *link, const char *id, struct buffer *data,
+int process_send_input(struct agent_connection *connection, const char *id, struct buffer *data,
                        bool close, struct error *err)
 {
     do {
         size_t length = MIN(data->length, CHUNK_SIZE);
 
         TRY(agent_connection_send(
-            link, MESSAGE(process_input, id, {data->data, length}, close && length == data->length),
+            connection,
+            MESSAGE(process_input, id, {data->data, length}, close && length == data->length),
             err));
-        TRY(agent_connection_wait_done(link, err));
+        TRY(agent_connection_wait_done(connection, err));
         buffer_consume(data, length);
     } while (data->length > 0);
     return 0;
@@ -127,15 +130,15 @@ int process_write_stdin(struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "process_id");
     struct input query = input_of_query(request);
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_BUFFER struct buffer data = {0};
     bool close = false;
 
     TRY(input_boolean(&query, "close", &close, err));
-    TRY(agent_connection_open_path(&link, request, err));
-    for (int more = 1; more;) {
-        TRY(more = http_read(request->http, &data, err));
-        TRY(process_send_input(&link, id, &data, close && !more, err));
+    TRY(agent_connection_open_path(&connection, request, err));
+    for (bool ended = false; !ended;) {
+        TRY(http_read_body(request->http, &data, &ended, err));
+        TRY(process_send_input(&connection, id, &data, close && ended, err));
     }
     return reply_ok(request);
 }

@@ -1,4 +1,4 @@
-/* The processes that a sandbox's agent has on record. */
+/* The routes that list, signal and write to the processes that a sandbox's agent has started. */
 #pragma once
 
 #include "services/api/guest/agent_connection.h"
@@ -11,9 +11,11 @@ int process_write_stdin(struct request *request, struct error *err);
 
 typedef int process_callback(const struct process_info *info, void *context, struct error *err);
 
-/* Shows `visit` what the agent has of one process, or of all that run if `id` is NULL. */
-int processes_for_each(struct agent_connection *link, const char *id, process_callback *visit,
-                       void *context, struct error *err) MUST_CHECK;
-/* Consumes `data` into a process's input, at the pace at which the process reads. */
-int process_send_input(struct agent_connection *link, const char *id, struct buffer *data,
+/* Calls `callback` for the process `id`, or for every running process if `id` is NULL. */
+int processes_for_each(struct agent_connection *connection, const char *id,
+                       process_callback *callback, void *context, struct error *err) MUST_CHECK;
+/*
+ * Writes all of `data` to a process's input, as fast as it reads. `close` then closes that input.
+ */
+int process_send_input(struct agent_connection *connection, const char *id, struct buffer *data,
                        bool close, struct error *err) MUST_CHECK;

@@ -6,54 +6,69 @@
 #include "services/api/guest/agent_connection.h"
 #include "services/api/guest/guest_path.h"
 #include "services/api/http/idempotency.h"
+#include "services/api/snapshots/store_connection.h"
 
 #define MAX_PART_SIZE MIB(16)
 #define MAX_BATCH_ENTRIES 256
 #define MAX_BATCH_SIZE MIB(3)
 
-int transfer_send_file(struct agent_connection *link, const struct file_read *read,
+int files_connect(struct agent_connection *connection, struct request *request, struct error *err)
+{
+    if (request_parameter(request, "sandbox_id"))
+        return agent_connection_open_path(connection, request, err);
+    return store_connection_open(connection, request, request_parameter(request, "snapshot_id"),
+                                 NULL, err);
+}
+
+int transfer_send_file(struct agent_connection *connection, const struct file_read *read,
                        struct error *err)
 {
-    struct http *http = link->request->http;
-    int64_t room = read->length ?: INT64_MAX;
-    int more;
+    struct http *http = connection->request->http;
+    int64_t remaining = read->length ?: INT64_MAX;
+    bool ended;
 
-    TRY(agent_connection_call(link, MESSAGE_OF(file_read, read), TYPE(done), err));
+    TRY(agent_connection_call(connection, MESSAGE_OF(file_read, read), TYPE(done), err));
     http_set_header(http, "Content-Security-Policy", "sandbox");
     http_begin(http, 200, "application/octet-stream", UNKNOWN_LENGTH);
-    while ((more = link_next(link, TYPE(chunk), err)) > 0) {
-        const struct chunk *chunk = link->frame;
+    for (;;) {
+        TRY(agent_connection_next(connection, TYPE(chunk), &ended, err));
+        if (ended)
+            break;
 
-        if (chunk->data.length == 0 || (room -= (int64_t)chunk->data.length) < 0)
-            return agent_connection_reject_frame(link, err);
+        const struct chunk *chunk = connection->frame;
+        remaining -= (int64_t)chunk->data.length;
+        if (chunk->data.length == 0 || remaining < 0)
+            return agent_connection_reject_frame(connection, err);
         TRY(http_write(http, chunk->data.data, chunk->data.length, err));
     }
-    TRY(more);
     http_end(http);
     return 0;
 }
 
-int transfer_read(struct agent_connection *link, const struct file_read *read, struct buffer *data,
-                  struct error *err)
+int transfer_read(struct agent_connection *connection, const struct file_read *read,
+                  struct buffer *data, struct error *err)
 {
-    int more;
+    bool ended;
 
-    TRY(agent_connection_call(link, MESSAGE_OF(file_read, read), TYPE(done), err));
-    while ((more = link_next(link, TYPE(chunk), err)) > 0) {
-        const struct chunk *chunk = link->frame;
+    TRY(agent_connection_call(connection, MESSAGE_OF(file_read, read), TYPE(done), err));
+    for (;;) {
+        TRY(agent_connection_next(connection, TYPE(chunk), &ended, err));
+        if (ended)
+            return 0;
 
+        const struct chunk *chunk = connection->frame;
         buffer_append(data, chunk->data.data, chunk->data.length);
         if (chunk->data.length == 0 || (int64_t)data->length > read->length)
-            return agent_connection_reject_frame(link, err);
+            return agent_connection_reject_frame(connection, err);
     }
-    return more;
 }
 
 static int send_file(struct request *request, const struct file_read *read, struct error *err)
 {
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
-    return agent_connection_open_path(&link, request, err) ?: transfer_send_file(&link, read, err);
+    TRY(files_connect(&connection, request, err));
+    return transfer_send_file(&connection, read, err);
 }
 
 int files_download(struct request *request, struct error *err)
@@ -77,57 +92,56 @@ int files_read(struct request *request, struct error *err)
     return send_file(request, &read, err);
 }
 
-int transfer_write(struct agent_connection *link, struct bytes data, struct error *err)
+int transfer_write(struct agent_connection *connection, struct bytes data, struct error *err)
 {
     for (size_t sent = 0; sent < data.length; sent += CHUNK_SIZE)
         TRY(agent_connection_send(
-            link,
+            connection,
             MESSAGE(chunk, {(const char *)data.data + sent, MIN(data.length - sent, CHUNK_SIZE)}),
             err));
     return 0;
 }
 
-int transfer_begin_write(struct agent_connection *link, const struct file_write *write,
+int transfer_begin_write(struct agent_connection *connection, const struct file_write *write,
                          struct error *err)
 {
-    TRY(agent_connection_call(link, MESSAGE_OF(file_write, write), TYPE(done), err));
-    link->idle = false;
+    TRY(agent_connection_call(connection, MESSAGE_OF(file_write, write), TYPE(done), err));
+    connection->idle = false;
     return 0;
 }
 
-static int write_whole(struct agent_connection *link, const struct file_write *write,
+static int write_whole(struct agent_connection *connection, const struct file_write *write,
                        struct buffer *data, struct error *err)
 {
-    TRY(transfer_begin_write(link, write, err));
-    TRY(transfer_write(link, buffer_bytes(data), err));
-    return agent_connection_call(link, MESSAGE(done), TYPE(done), err);
+    TRY(transfer_begin_write(connection, write, err));
+    TRY(transfer_write(connection, buffer_bytes(data), err));
+    return agent_connection_call(connection, MESSAGE(done), TYPE(done), err);
 }
 
 int files_upload(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_BUFFER struct buffer data = {0};
     struct place place = {0};
     struct file_write write = {&place, .parents = true};
     json_int_t written = 0;
-    int more;
 
     TRY(guest_path_read(&query, "path", &place, err));
     TRY(input_integer(&query, "mode", MAY, 0, ACCESSPERMS, &write.mode, err));
-    TRY(agent_connection_open_path(&link, request, err));
-    TRY(transfer_begin_write(&link, &write, err));
-    while ((more = http_read(request->http, &data, err)) > 0) {
+    TRY(files_connect(&connection, request, err));
+    TRY(transfer_begin_write(&connection, &write, err));
+    for (bool ended = false; !ended;) {
+        TRY(http_read_body(request->http, &data, &ended, err));
         written += (json_int_t)data.length;
-        TRY(transfer_write(&link, buffer_bytes(&data), err));
+        TRY(transfer_write(&connection, buffer_bytes(&data), err));
         buffer_consume(&data, data.length);
     }
-    TRY(more);
-    TRY(agent_connection_call(&link, MESSAGE(done), TYPE(done), err));
+    TRY(agent_connection_call(&connection, MESSAGE(done), TYPE(done), err));
     return reply_json(request, 200, json_pack("{s:I}", "bytes_written", written));
 }
 
-/* One file of a write or a batch. */
+/* Reads the description of one file, from a single write or from a batch. */
 static int read_entry(const struct input *entry, struct place *place, struct file_write *write,
                       struct buffer *data, struct error *err)
 {
@@ -141,7 +155,7 @@ int files_write(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     AUTO_IDEMPOTENCY struct idempotency claim = {0};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_BUFFER struct buffer data = {0};
     struct file_write write = {0};
     struct place place = {0};
@@ -151,54 +165,59 @@ int files_write(struct request *request, struct error *err)
         return answered;
     TRY(read_entry(&body, &place, &write, &data, err));
     TRY(input_boolean(&body, "parents", &write.parents, err));
-    TRY(agent_connection_open_path(&link, request, err));
+    TRY(files_connect(&connection, request, err));
 
     json_int_t length = (json_int_t)data.length;
-    TRY(write_whole(&link, &write, &data, err));
+    TRY(write_whole(&connection, &write, &data, err));
     return idempotency_reply(request, json_pack("{s:I}", "bytes_written", length), err);
 }
 
-/* Without a link this only checks the batch, so that a bad entry stops it before any is written. */
-static int walk_batch(struct request *request, struct agent_connection *link, struct error *err)
+/*
+ * With a NULL connection this only validates the batch, so that a bad entry can stop it before any
+ * file is written.
+ */
+static int process_batch(struct request *request, struct agent_connection *connection,
+                         struct error *err)
 {
     struct input body = input_of_body(request), entries, entry;
     const char *user = NULL;
     bool parents = false;
     size_t size = 0;
-    int count;
 
     TRY(input_text(&body, "user", MAY, MAX_USER_LENGTH, &user, err));
     TRY(input_boolean(&body, "parents", &parents, err));
-    TRY(count = input_array(&body, "entries", MAX_BATCH_ENTRIES, &entries, err));
+    TRY(input_items(&body, "entries", MAX_BATCH_ENTRIES, &entries, err));
     if (!entries.object)
         return input_refuse(&body, "entries", err, "is required");
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < input_count(&entries); i++) {
         AUTO_BUFFER struct buffer data = {0};
         struct file_write write = {.parents = parents};
         struct place place = {.user = user};
 
         TRY(input_object(&entries, DECIMAL(i), &entry, err));
         TRY(read_entry(&entry, &place, &write, &data, err));
-        if ((size += data.length) > MAX_BATCH_SIZE)
-            return input_refuse(&body, "entries", err, "must hold at most %ld bytes in all",
+        size += data.length;
+        if (size > MAX_BATCH_SIZE)
+            return input_refuse(&body, "entries", err, "must total at most %ld bytes",
                                 MAX_BATCH_SIZE);
-        if (link && write_whole(link, &write, &data, err) < 0)
+        if (connection && write_whole(connection, &write, &data, err) < 0)
             return fail_context(err, "entries.%d", i);
     }
-    return count;
+    return 0;
 }
 
 int files_write_batch(struct request *request, struct error *err)
 {
     AUTO_IDEMPOTENCY struct idempotency claim = {0};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
-    int count;
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
     int answered = claim_once(request, &claim, err);
     if (answered)
         return answered;
-    TRY(walk_batch(request, NULL, err));
-    TRY(agent_connection_open_path(&link, request, err));
-    TRY(count = walk_batch(request, &link, err));
+    TRY(process_batch(request, NULL, err));
+    TRY(files_connect(&connection, request, err));
+    TRY(process_batch(request, &connection, err));
+
+    int count = (int)json_array_size(json_object_get(request->body, "entries"));
     return idempotency_reply(request, json_pack("{s:i}", "files_written", count), err);
 }

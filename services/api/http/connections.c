@@ -10,33 +10,35 @@
 #include "lib/alloc.h"
 #include "lib/service/settings.h"
 
-/* With TLS, a WebSocket and a link to a guest. */
+/* The worst case is a WebSocket over TLS, with a connection to a guest. */
 #define DESCRIPTORS_PER_CLIENT 6
 #define MIN_BYTES_PER_SECOND KIB(16)
-/* A timeout is this many rounds of the watch, or of TCP's probes. */
-#define ROUNDS 12
-/* A peer that is there, even one that reads nothing, answers one of so many tries. */
-#define UNANSWERED_TRIES 3
+/* How often deadlines are checked, and TCP keepalive probes sent, during one timeout. */
+#define CHECKS_PER_TIMEOUT 12
+/* A live peer, even one that reads nothing, answers at least one of this many probes. */
+#define MAX_UNANSWERED_PROBES 3
 
 struct client {
-    TAILQ_ENTRY(client) among_all, among_awaited;
+    TAILQ_ENTRY(client) all_entry, waiting_entry;
     int socket, references;
     struct peer peer;
     bool is_counted;
-    int64_t due_us; /* 0 unless it is awaited */
-    struct fiber *servant;
+    int64_t deadline_us; /* 0 while the timeout is not running */
+    struct fiber *handler;
 };
 
-static TAILQ_HEAD(, client) all = TAILQ_HEAD_INITIALIZER(all);
-/* The one that has been for longest comes first. */
-static TAILQ_HEAD(, client) awaited = TAILQ_HEAD_INITIALIZER(awaited);
-static int64_t count;
+static TAILQ_HEAD(, client) all_clients = TAILQ_HEAD_INITIALIZER(all_clients);
+/* The clients whose timeout is running, in the order in which it was started. */
+static TAILQ_HEAD(, client) waiting_clients = TAILQ_HEAD_INITIALIZER(waiting_clients);
+static int64_t client_count;
 
 static int64_t timeout_ms(void)
 {
     static int64_t timeout;
 
-    return timeout ?: (timeout = setting_milliseconds(SETTING_CLIENT_TIMEOUT));
+    if (!timeout)
+        timeout = setting_milliseconds(SETTING_CLIENT_TIMEOUT);
+    return timeout;
 }
 
 int64_t clients_maximum(void)
@@ -50,9 +52,9 @@ int64_t clients_maximum(void)
 
 void client_stop_timeout(struct client *client)
 {
-    if (client->due_us)
-        TAILQ_REMOVE(&awaited, client, among_awaited);
-    client->due_us = 0;
+    if (client->deadline_us)
+        TAILQ_REMOVE(&waiting_clients, client, waiting_entry);
+    client->deadline_us = 0;
 }
 
 void client_start_timeout(struct client *client)
@@ -60,19 +62,19 @@ void client_start_timeout(struct client *client)
     client_stop_timeout(client);
     if (!client->is_counted)
         return;
-    client->due_us = now_us() + timeout_ms() * 1000;
-    TAILQ_INSERT_TAIL(&awaited, client, among_awaited);
+    client->deadline_us = now_us() + timeout_ms() * 1000;
+    TAILQ_INSERT_TAIL(&waiting_clients, client, waiting_entry);
 }
 
 void client_extend_timeout(struct client *client, size_t bytes)
 {
-    if (client->due_us)
-        client->due_us += (int64_t)bytes * 1000000 / MIN_BYTES_PER_SECOND;
+    if (client->deadline_us)
+        client->deadline_us += (int64_t)bytes * 1000000 / MIN_BYTES_PER_SECOND;
 }
 
-void client_set_handler(struct client *client, struct fiber *servant)
+void client_set_handler(struct client *client, struct fiber *handler)
 {
-    client->servant = servant;
+    client->handler = handler;
 }
 
 static void stop_counting(struct client *client)
@@ -81,19 +83,19 @@ static void stop_counting(struct client *client)
     if (!client->is_counted)
         return;
     client->is_counted = false;
-    TAILQ_REMOVE(&all, client, among_all);
-    count--;
+    TAILQ_REMOVE(&all_clients, client, all_entry);
+    client_count--;
 }
 
-/* Whoever holds the socket finds it at its end, and closes it. */
-static void cut(struct client *client)
+/* The socket's owner then reads the end of the stream, and closes it. */
+static void disconnect(struct client *client)
 {
     stop_counting(client);
     shutdown(client->socket, SHUT_RDWR);
-    fiber_cancel(client->servant);
+    fiber_cancel(client->handler);
 }
 
-static bool has_gone(const struct client *client)
+static bool is_unreachable(const struct client *client)
 {
     struct tcp_info tcp;
 
@@ -101,18 +103,18 @@ static bool has_gone(const struct client *client)
         return false;
     return tcp.tcpi_state == TCP_CLOSE ||
            (tcp.tcpi_last_ack_recv > timeout_ms() &&
-            MAX(tcp.tcpi_retransmits, tcp.tcpi_probes) >= UNANSWERED_TRIES);
+            MAX(tcp.tcpi_retransmits, tcp.tcpi_probes) >= MAX_UNANSWERED_PROBES);
 }
 
 void clients_run_timeouts(void *argument UNUSED)
 {
-    while (fiber_sleep(timeout_ms() / ROUNDS + 1) == 0) {
+    while (fiber_sleep(timeout_ms() / CHECKS_PER_TIMEOUT + 1) == 0) {
         int64_t now = now_us();
 
-        for (struct client *client = TAILQ_FIRST(&all), *next; client; client = next) {
-            next = TAILQ_NEXT(client, among_all);
-            if (client->due_us ? now > client->due_us : has_gone(client))
-                cut(client);
+        for (struct client *client = TAILQ_FIRST(&all_clients), *next; client; client = next) {
+            next = TAILQ_NEXT(client, all_entry);
+            if (client->deadline_us ? now > client->deadline_us : is_unreachable(client))
+                disconnect(client);
         }
     }
 }
@@ -124,14 +126,14 @@ static void set_tcp_option(int socket, int option, int64_t value)
 }
 
 /*
- * TCP's own timeout cannot tell a peer that reads nothing from one that has gone. So it is set for
- * the first, and has_gone finds the second sooner by the probes that go unanswered.
+ * TCP_USER_TIMEOUT cannot distinguish a peer that reads nothing from one that is unreachable. It is
+ * set to the long timeout for the first case, and is_unreachable detects the second sooner.
  */
-static void keep_in_touch(int socket)
+static void enable_keepalive(int socket)
 {
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){true}, sizeof(int));
     set_tcp_option(socket, TCP_KEEPIDLE, timeout_ms() / SECONDS(2));
-    set_tcp_option(socket, TCP_KEEPINTVL, timeout_ms() / SECONDS(ROUNDS));
+    set_tcp_option(socket, TCP_KEEPINTVL, timeout_ms() / SECONDS(CHECKS_PER_TIMEOUT));
     set_tcp_option(socket, TCP_USER_TIMEOUT, setting_milliseconds(SETTING_STALL_TIMEOUT));
 }
 
@@ -163,18 +165,18 @@ struct peer client_peer(const struct client *client)
 
 struct client *client_register(int socket)
 {
-    if (count >= clients_maximum()) {
-        if (TAILQ_EMPTY(&awaited))
+    if (client_count >= clients_maximum()) {
+        if (TAILQ_EMPTY(&waiting_clients))
             return NULL;
-        cut(TAILQ_FIRST(&awaited));
+        disconnect(TAILQ_FIRST(&waiting_clients));
     }
 
     struct client *client = NEW(struct client);
     *client = (struct client){
         .socket = socket, .peer = peer_of(socket), .references = 1, .is_counted = true};
-    TAILQ_INSERT_TAIL(&all, client, among_all);
-    count++;
-    keep_in_touch(socket);
+    TAILQ_INSERT_TAIL(&all_clients, client, all_entry);
+    client_count++;
+    enable_keepalive(socket);
     client_start_timeout(client);
     return client;
 }

@@ -1,7 +1,9 @@
 /*
- * The API's TCP connections. One is cut if its client is late with its next move, has stopped
- * reading or has vanished; and when there are too many, the one that has owed a move for longest
- * makes way.
+ * Tracks the API's client connections, and limits how long and how many there are.
+ *
+ * A connection is closed if its client is too slow to send a request or to read a response, or no
+ * longer acknowledges TCP segments. At the limit, a new connection replaces the one that the API
+ * has been waiting on for longest.
  */
 #pragma once
 
@@ -15,30 +17,33 @@
 
 struct client;
 
-/* An IPv4 address, or the /64 of an IPv6 one, since a single host commonly has all of that. */
+/* An IPv4 address, or the /64 of an IPv6 one, because a single host often has a whole /64. */
 struct peer {
     char text[INET6_ADDRSTRLEN];
 };
 
-/* A fiber's whole life: cuts the connections that are due. */
+/* The main function of a fiber that closes connections when they time out. */
 void clients_run_timeouts(void *argument);
-/* How many there may be. */
+/* Returns the maximum number of connections. */
 int64_t clients_maximum(void);
 
-/* Watches the socket, which stays the caller's, and awaits its first move. NULL if all are busy. */
+/*
+ * Starts tracking a socket, which the caller still owns, and starts its timeout. Returns NULL if
+ * the limit has been reached and every connection is busy.
+ */
 struct client *client_register(int socket);
 struct peer client_peer(const struct client *client);
-/* Another reference. The connection counts until the last is released. */
+/* Returns `client`. The connection counts against the limit until all references are released. */
 struct client *client_add_reference(struct client *client);
 void release_client(struct client **reference);
-/* Before the socket is closed, unless by the last reference's holder and with no wait between. */
+/* Call this before closing the socket, unless the last reference is released before any wait. */
 void client_forget_socket(struct client *client);
 
-/* The next move is the client's, and is due within --client-timeout. */
+/* The API is waiting for the client, which has --client-timeout from now. */
 void client_start_timeout(struct client *client);
-/* Gives it time for this many more bytes, at the slowest rate that is borne. */
+/* Adds the time that `bytes` take at the minimum transfer rate, if the timeout is running. */
 void client_extend_timeout(struct client *client, size_t bytes);
-/* The next move is the API's. */
+/* The API is no longer waiting for the client. */
 void client_stop_timeout(struct client *client);
-/* The fiber to cancel if the connection is cut, or NULL. */
-void client_set_handler(struct client *client, struct fiber *servant);
+/* Sets the fiber to cancel if the connection is closed. It may be NULL. */
+void client_set_handler(struct client *client, struct fiber *handler);

@@ -1,4 +1,4 @@
-#include "services/api/http/route.h"
+#include "services/api/http/dispatcher.h"
 
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "lib/log.h"
 #include "services/api/auth/auth.h"
 #include "services/api/auth/revocation.h"
+#include "services/api/http/route.h"
 #include "services/api/limits/anonymous_rate_limit.h"
 #include "services/api/limits/rate_limit.h"
 
@@ -68,14 +69,14 @@ static int find_route(struct request *request, const struct surface **found, str
                   http->method);
 }
 
-static int check_texts(struct request *request, json_t *texts, struct error *err)
+static int check_no_nul(struct request *request, json_t *texts, struct error *err)
 {
     const char *name;
     json_t *value;
 
     json_object_foreach (texts, name, value)
         if (strlen(json_string_value(value)) != json_string_length(value))
-            return refuse_field(request, err, name, "must not hold a NUL");
+            return refuse_field(request, err, name, "must not contain a NUL");
     return 0;
 }
 
@@ -84,17 +85,17 @@ static int check_parameters(struct request *request, struct error *err)
     const char *name;
     json_t *given;
 
-    TRY(check_texts(request, request->parameters, err));
-    /* So that any of them may be looked up in the database. */
+    TRY(check_no_nul(request, request->parameters, err));
+    /* Any parameter may be used in a database query, which requires UTF-8. */
     json_object_foreach (request->parameters, name, given) {
         AUTO_FREE char *valid = text_to_valid_utf8(json_string_value(given));
 
         if (!text_equal(valid, json_string_value(given)))
             return refuse_field(request, err, name, "must be UTF-8");
     }
-    /* What is passed on to a guest is for that to judge. */
+    /* A catch-all route proxies the query to a guest, so it is not checked here. */
     if (!text_equal(request->route->method, "*"))
-        TRY(check_texts(request, request->http->query, err));
+        TRY(check_no_nul(request, request->http->query, err));
     for (size_t i = 0; i < COUNT(id_parameters); i++) {
         const char *value = request_parameter(request, id_parameters[i].parameter);
 
@@ -130,7 +131,10 @@ static int serve(struct request *request, const struct surface **surface, struct
 {
     TRY(find_route(request, surface, err));
     TRY(auth_check(request, request->route->access, err));
-    /* An open route admits the request itself if it finds whose it is, or answers at once. */
+    /*
+     * A route that needs no credentials either responds at once, or applies the limits itself once
+     * it knows the organization.
+     */
     if (request->route->access != ANYONE)
         TRY(rate_limit_request(request, err));
     TRY(check_parameters(request, err));
@@ -139,7 +143,7 @@ static int serve(struct request *request, const struct surface **surface, struct
     return request->route->handle(request, err);
 }
 
-static void name_request(struct request *request)
+static void assign_request_id(struct request *request)
 {
     const char *given = http_header(request->http, "x-request-id")
                             ?: http_header(request->http, "x-correlation-id");
@@ -151,8 +155,8 @@ static void name_request(struct request *request)
     http_set_header(request->http, "X-Request-Id", request->id);
 }
 
-static void answer_failure(struct request *request, const struct surface *surface,
-                           const struct error *err)
+static void send_error_response(struct request *request, const struct surface *surface,
+                                const struct error *err)
 {
     if (request->refusal == NOT_REFUSED && err->code == ENOTCONN)
         request->refusal = SERVICE_UNAVAILABLE;
@@ -179,17 +183,19 @@ void router_dispatch(struct http *http)
     AUTO_REVOCABLE struct revocable revocable = {0};
     struct error err;
 
-    name_request(&request);
+    assign_request_id(&request);
     http_set_header(http, "X-Content-Type-Options", "nosniff");
     revocable_start(&revocable, &request);
 
-    int result = anonymous_throttle(&request, &err) ?: serve(&request, &surface, &err);
+    int result = anonymous_throttle(&request, &err);
+    if (result == 0)
+        result = serve(&request, &surface, &err);
     if (result < 0 && request.is_revoked)
         result = refuse(&request, &err, UNAUTHORIZED, "the API key or sign-in has been revoked");
     if (!*request.org_id.text && result != -ECANCELED)
         anonymous_count(&request, &err);
     if (result < 0 && err.code != ECANCELED)
-        answer_failure(&request, surface, &err);
+        send_error_response(&request, surface, &err);
     json_decref(request.parameters);
     json_decref(request.body);
     json_decref(request.details);

@@ -56,7 +56,7 @@ static int check_absence(const struct input *input, const char *name, enum prese
     return presence == MUST ? input_refuse(input, name, err, "is required") : 0;
 }
 
-static void descend(const struct input *input, const char *name, struct input *inner)
+static void enter_field(const struct input *input, const char *name, struct input *inner)
 {
     *inner = (struct input){input->request, input_get(input, name)};
     FORMAT(inner->prefix, "%s%s.", input->prefix, name);
@@ -65,23 +65,29 @@ static void descend(const struct input *input, const char *name, struct input *i
 int input_object(const struct input *input, const char *name, struct input *inner,
                  struct error *err)
 {
-    descend(input, name, inner);
-    return !inner->object || json_is_object(inner->object)
-               ? 0
-               : input_refuse(input, name, err, "must be an object");
+    enter_field(input, name, inner);
+    if (inner->object && !json_is_object(inner->object))
+        return input_refuse(input, name, err, "must be an object");
+    return 0;
 }
 
-int input_array(const struct input *input, const char *name, size_t most, struct input *inner,
+int input_items(const struct input *input, const char *name, size_t maximum, struct input *inner,
                 struct error *err)
 {
-    descend(input, name, inner);
-    if (inner->object && (!json_is_array(inner->object) || json_array_size(inner->object) > most))
-        return input_refuse(input, name, err, "must be an array of at most %zu items", most);
-    return (int)json_array_size(inner->object);
+    enter_field(input, name, inner);
+    if (inner->object &&
+        (!json_is_array(inner->object) || json_array_size(inner->object) > maximum))
+        return input_refuse(input, name, err, "must be an array of at most %zu items", maximum);
+    return 0;
 }
 
-int input_text(const struct input *input, const char *name, enum presence presence, size_t longest,
-               const char **text, struct error *err)
+int input_count(const struct input *items)
+{
+    return (int)json_array_size(items->object);
+}
+
+int input_text(const struct input *input, const char *name, enum presence presence,
+               size_t max_length, const char **text, struct error *err)
 {
     const json_t *value = input_get(input, name);
 
@@ -89,10 +95,10 @@ int input_text(const struct input *input, const char *name, enum presence presen
         return check_absence(input, name, presence, err);
     if (!json_is_string(value))
         return input_refuse(input, name, err, "must be a string");
-    if (json_string_length(value) > longest)
-        return input_refuse(input, name, err, "must be at most %zu bytes", longest);
+    if (json_string_length(value) > max_length)
+        return input_refuse(input, name, err, "must be at most %zu bytes", max_length);
     if (strlen(json_string_value(value)) != json_string_length(value))
-        return input_refuse(input, name, err, "must not hold a NUL");
+        return input_refuse(input, name, err, "must not contain a NUL");
     *text = json_string_value(value);
     return 0;
 }
@@ -108,11 +114,12 @@ int input_choice(const struct input *input, const char *name, enum presence pres
             return 0;
         buffer_printf(&all, "%s%s", all.length ? ", " : "", *choices);
     }
-    return input_get(input, name) ? input_refuse(input, name, err, "must be one of %s", all.data)
-                                  : 0;
+    if (input_get(input, name))
+        return input_refuse(input, name, err, "must be one of %s", all.data);
+    return 0;
 }
 
-/* NULL unless it is a string of base64. */
+/* Returns NULL unless the value is a string in base64. */
 static json_t *decode_string(const json_t *value)
 {
     AUTO_BUFFER struct buffer bytes = {0};
@@ -125,11 +132,11 @@ static json_t *decode_string(const json_t *value)
 
 int input_decode_base64_variant(const struct input *input, const char *name, struct error *err)
 {
-    AUTO_FREE char *twin = xasprintf("%s_base64", name);
-    json_t *encoded = input_get(input, twin), *member;
+    AUTO_FREE char *variant = xasprintf("%s_base64", name);
+    json_t *encoded = input_get(input, variant), *member;
     const char *key;
     size_t index;
-    int faults = 0;
+    int failures = 0;
 
     if (!encoded)
         return 0;
@@ -138,22 +145,22 @@ int input_decode_base64_variant(const struct input *input, const char *name, str
                       : json_is_object(encoded) ? json_object()
                                                 : decode_string(encoded);
     json_array_foreach (encoded, index, member)
-        faults |= json_array_append_new(decoded, decode_string(member));
+        failures |= json_array_append_new(decoded, decode_string(member));
     json_object_foreach (encoded, key, member)
-        faults |= json_object_set_new(decoded, key, decode_string(member));
-    faults |= json_object_set_new(input->object, name, decoded);
-    return faults ? input_refuse(input, twin, err, "must be standard, padded base64") : 0;
+        failures |= json_object_set_new(decoded, key, decode_string(member));
+    failures |= json_object_set_new(input->object, name, decoded);
+    return failures ? input_refuse(input, variant, err, "must be standard, padded base64") : 0;
 }
 
 int input_raw_text(const struct input *input, const char *name, enum presence presence,
-                   size_t longest, const char **text, struct error *err)
+                   size_t max_length, const char **text, struct error *err)
 {
     TRY(input_decode_base64_variant(input, name, err));
-    return input_text(input, name, presence, longest, text, err);
+    return input_text(input, name, presence, max_length, text, err);
 }
 
 int input_base64(const struct input *input, const char *name, enum presence presence,
-                 size_t longest, struct buffer *bytes, struct error *err)
+                 size_t max_length, struct buffer *bytes, struct error *err)
 {
     const json_t *value = input_get(input, name);
 
@@ -162,13 +169,13 @@ int input_base64(const struct input *input, const char *name, enum presence pres
     if (!json_is_string(value) ||
         !base64_decode(bytes, json_string_value(value), json_string_length(value)))
         return input_refuse(input, name, err, "must be standard, padded base64");
-    return bytes->length > longest
-               ? input_refuse(input, name, err, "must spell at most %zu bytes", longest)
-               : 0;
+    if (bytes->length > max_length)
+        return input_refuse(input, name, err, "must decode to at most %zu bytes", max_length);
+    return 0;
 }
 
 int input_integer(const struct input *input, const char *name, enum presence presence,
-                  int64_t least, int64_t most, int64_t *number, struct error *err)
+                  int64_t minimum, int64_t maximum, int64_t *number, struct error *err)
 {
     const json_t *value = input_get(input, name);
 
@@ -176,13 +183,14 @@ int input_integer(const struct input *input, const char *name, enum presence pre
         return check_absence(input, name, presence, err);
 
     const char *digits = is_query(input) ? json_string_value(value) : NULL;
-    if (text_to_integer(json_is_integer(value) ? DECIMAL(json_integer_value(value)) : digits, least,
-                        most, number))
+    if (text_to_integer(json_is_integer(value) ? DECIMAL(json_integer_value(value)) : digits,
+                        minimum, maximum, number))
         return 0;
-    return input_refuse(input, name, err, "must be a whole number from %ld to %ld", least, most);
+    return input_refuse(input, name, err, "must be a whole number from %ld to %ld", minimum,
+                        maximum);
 }
 
-int input_boolean(const struct input *input, const char *name, bool *truth, struct error *err)
+int input_boolean(const struct input *input, const char *name, bool *flag, struct error *err)
 {
     const json_t *value = input_get(input, name);
     const char *word = is_query(input) ? json_string_value(value) : NULL;
@@ -191,7 +199,7 @@ int input_boolean(const struct input *input, const char *name, bool *truth, stru
         return 0;
     if (!json_is_boolean(value) && !text_equal(word, "true") && !text_equal(word, "false"))
         return input_refuse(input, name, err, "must be true or false");
-    *truth = json_is_true(value) || text_equal(word, "true");
+    *flag = json_is_true(value) || text_equal(word, "true");
     return 0;
 }
 
@@ -223,7 +231,7 @@ int input_environment(const struct input *input, const char *name, struct list *
         if (!text_made_of(key, LETTERS DIGITS "_", MAX_KEY_LENGTH) || strchr(DIGITS, *key))
             return input_refuse(
                 &variables, key, err,
-                "a name is up to %d letters, digits and _, and no digit comes first",
+                "a name is up to %d letters, digits and _, and cannot start with a digit",
                 MAX_KEY_LENGTH);
         TRY(input_text(&variables, key, MUST, MAX_VARIABLE_LENGTH, &value, err));
         size += strlen(key) + strlen(value);
@@ -264,7 +272,7 @@ static int check_member(const struct input *input, const char *name, struct erro
 {
     struct input inner;
 
-    descend(input, name, &inner);
+    enter_field(input, name, &inner);
     return json_is_string(inner.object)
                ? input_text(input, name, MAY, SIZE_MAX, &(const char *){0}, err)
                : input_check_storable(&inner, err);

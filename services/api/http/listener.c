@@ -16,18 +16,18 @@
 #include "lib/service/settings.h"
 #include "services/api/http/server.h"
 
-/* For a TLS client to close after the server has. */
-#define FAREWELL_MS SECONDS(5)
+/* How long a TLS client may take to close its side after the server has closed. */
+#define TLS_LINGER_TIMEOUT SECONDS(5)
 
 #define LOCAL_NAMES "DNS:localhost,DNS:*." LOCAL_DOMAIN ",IP:127.0.0.1,IP:::1"
 #define LOCAL_CONSTRAINTS \
     "critical,permitted;DNS:localhost,permitted;IP:127.0.0.0/255.0.0.0," \
     "permitted;IP:::1/ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff"
 
-static SSL_CTX *operators_context;
+static SSL_CTX *configured_context;
 static int listener = -1;
 
-/* Again whenever the file has changed, so that renewing a certificate needs no restart. */
+/* Reloads the certificate if its file has changed, so that renewing it needs no restart. */
 static int load_certificate(struct error *err)
 {
     static struct timespec loaded;
@@ -37,7 +37,7 @@ static int load_certificate(struct error *err)
     if (stat(chain, &status) < 0)
         return fail_errno(err, "--tls-cert %s", chain);
     if (status.st_mtim.tv_sec == loaded.tv_sec && status.st_mtim.tv_nsec == loaded.tv_nsec &&
-        operators_context)
+        configured_context)
         return 0;
 
     SSL_CTX *context = tls_context_new(TLS_server_method());
@@ -48,8 +48,8 @@ static int load_certificate(struct error *err)
         return fail(err, EINVAL, "--tls-cert and --tls-key must be a chain and its key, in PEM: %s",
                     ERR_reason_error_string(ERR_get_error()) ?: "unreadable");
     }
-    SSL_CTX_free(operators_context);
-    operators_context = context;
+    SSL_CTX_free(configured_context);
+    configured_context = context;
     loaded = status.st_mtim;
     return 0;
 }
@@ -58,15 +58,18 @@ static SSL *session_new(void)
 {
     struct error err;
 
-    if (!operators_context)
+    if (!configured_context)
         return ca_session_new_for_names(LOCAL_NAMES);
     if (load_certificate(&err) < 0)
-        log_warning("%s; the earlier certificate stays", err.message);
-    return check_allocation(SSL_new(operators_context));
+        log_warning("%s; still using the previous certificate", err.message);
+    return check_allocation(SSL_new(configured_context));
 }
 
-/* The server reads plain text from a socket pair, so it upgrades and hangs up as on any socket. */
-static void carry_tls(struct stream *peer, struct client *client)
+/*
+ * Relays the decrypted stream through a socket pair, so that the HTTP server can handle upgrades
+ * and disconnects as on any other socket.
+ */
+static void terminate_tls(struct stream *peer, struct client *client)
 {
     struct error err;
     int pair[2];
@@ -77,36 +80,35 @@ static void carry_tls(struct stream *peer, struct client *client)
 
     AUTO_STREAM struct stream *server = stream_new(pair[0]);
     http_add_connection(pair[1], client);
-    stream_relay_with_linger(server, peer, FAREWELL_MS);
+    stream_relay_with_linger(server, peer, TLS_LINGER_TIMEOUT);
 }
 
-/* A connection from this host has the same address at both ends, unless its client chose otherwise.
- */
+/* A local connection has the same address at both ends, unless its client bound another. */
 static bool is_from_this_host(int connection)
 {
-    struct sockaddr_storage peer = {0}, own = {0};
+    struct sockaddr_storage peer = {0}, local = {0};
 
     getpeername(connection, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
-    getsockname(connection, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
-    /* The port is at the same place in either family. */
-    ((struct sockaddr_in *)&peer)->sin_port = ((struct sockaddr_in *)&own)->sin_port;
-    return memcmp(&peer, &own, sizeof(peer)) == 0;
+    getsockname(connection, (struct sockaddr *)&local, &(socklen_t){sizeof(local)});
+    /* The port has the same offset in both address families. */
+    ((struct sockaddr_in *)&peer)->sin_port = ((struct sockaddr_in *)&local)->sin_port;
+    return memcmp(&peer, &local, sizeof(peer)) == 0;
 }
 
-static void refuse_plain(struct stream *peer)
+static void refuse_plain_http(struct stream *peer)
 {
-    static const char answer[] = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"
-                                 "This port takes HTTPS.\n";
+    static const char response[] = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n"
+                                   "This port takes HTTPS.\n";
     struct error err;
 
-    /* Closing with the request unread would reset the connection, and lose the answer. */
+    /* Closing with the request unread would reset the connection, and lose the response. */
     if (stream_read_more(peer, &err) == 0 &&
-        stream_write(peer, answer, sizeof(answer) - 1, &err) == 0)
+        stream_write(peer, response, sizeof(response) - 1, &err) == 0)
         stream_shutdown(peer);
 }
 
-/* No wait here has a deadline: the socket of a client that is late is shut under it. */
-static void receive(int connection, void *context UNUSED)
+/* These waits need no deadline, because connections.c shuts down a socket that times out. */
+static void handle_connection(int connection, void *context UNUSED)
 {
     AUTO_STREAM struct stream *peer = stream_new(connection);
     AUTO_CLIENT struct client *client = client_register(connection);
@@ -116,10 +118,10 @@ static void receive(int connection, void *context UNUSED)
         recv(connection, &first, 1, MSG_PEEK) != 1)
         return;
     if (first == SSL3_RT_HANDSHAKE) {
-        carry_tls(peer, client);
+        terminate_tls(peer, client);
         client_forget_socket(client);
-    } else if (operators_context && !is_from_this_host(connection)) {
-        refuse_plain(peer);
+    } else if (configured_context && !is_from_this_host(connection)) {
+        refuse_plain_http(peer);
     } else {
         http_add_connection(take_fd(&peer->fd), client);
     }
@@ -127,7 +129,7 @@ static void receive(int connection, void *context UNUSED)
 
 static void accept_connections(void *argument UNUSED)
 {
-    socket_serve(listener, receive, NULL);
+    socket_serve(listener, handle_connection, NULL);
 }
 
 int listener_start(struct error *err)

@@ -1,11 +1,13 @@
 /*
- * The API's one port, which takes both HTTP and HTTPS. With no certificate of the operator's, HTTPS
- * is for loopback names, under an authority that can vouch for no others. With one, HTTP is for
- * this host only.
+ * Listens on the API's port, which serves both HTTP and HTTPS.
+ *
+ * Without --tls-cert, HTTPS works only for loopback names, with a CA that is constrained to those
+ * names. With --tls-cert, plain HTTP is accepted only from this host.
  */
 #pragma once
 
 #include "lib/error.h"
+#include "services/api/http/dispatcher.h"
 
-/* Accepts from now on, and hands each connection to the HTTP server. */
+/* Starts accepting connections, and passes each to the HTTP server. */
 int listener_start(struct error *err) MUST_CHECK;

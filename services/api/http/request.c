@@ -53,8 +53,8 @@ int request_append_item(struct request *request, json_t *array, json_t *item, st
     return request_reserve(request, MEMORY, json_footprint(item), err);
 }
 
-/* As much again as the body takes, for what is decoded or copied out of it. */
-static int hold_body(struct request *request, struct error *err)
+/* Reserves twice the body's size, to cover what handlers decode or copy from it. */
+static int reserve_for_body(struct request *request, struct error *err)
 {
     size_t cost = 2 * json_footprint(request->body);
 
@@ -67,21 +67,22 @@ static int hold_body(struct request *request, struct error *err)
 
 int request_parse_body(struct request *request, struct bytes text, struct error *err)
 {
-    json_error_t fault;
+    json_error_t parse_error;
 
     json_decref(request->body);
-    /* A NUL gets through, for the reader of its field to name that. */
+    /* NUL is allowed here, so that the error can later name the field that contains it. */
     request->body = json_parse_untrusted(
-        text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
+        text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &parse_error);
+    if (json_is_object(request->body))
+        return reserve_for_body(request, err);
     if (request->body)
-        return json_is_object(request->body)
-                   ? hold_body(request, err)
-                   : refuse_field(request, err, "body", "must be a JSON object");
+        return refuse_field(request, err, "body", "must be a JSON object");
 
     /* What follows "near" quotes the body, which may hold a secret. */
-    const char *quotation = strstr(fault.text, " near '") ?: strchr(fault.text, '\0');
+    const char *quotation = strstr(parse_error.text, " near '") ?: strchr(parse_error.text, '\0');
     return refuse_field(request, err, "body", "not valid JSON at line %d, column %d: %.*s",
-                        fault.line, fault.column, (int)(quotation - fault.text), fault.text);
+                        parse_error.line, parse_error.column, (int)(quotation - parse_error.text),
+                        parse_error.text);
 }
 
 void request_set_refusal(struct request *request, enum refusal refusal)

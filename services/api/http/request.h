@@ -1,4 +1,4 @@
-/* A request that has been routed, and the ways to answer or refuse it. */
+/* A routed API request, and the functions that respond to it or refuse it. */
 #pragma once
 
 #include "lib/digest.h"
@@ -8,16 +8,20 @@
 
 #define JSON_TYPE "application/json"
 
-/* Fails the request with a status and code of the API's; the message is the error's. */
+/*
+ * Fails the request. `refusal` selects the HTTP status and the error code, and the remaining
+ * arguments format the message. Evaluates to a negative errno.
+ */
 #define refuse(request, err, refusal, ...) \
     (request_set_refusal(request, refusal), fail(err, EINVAL, __VA_ARGS__))
-/* Refuses what is wrong with one field, and names it in the message and the details. */
+/* Like refuse, for an invalid field, which it names in the message and in the details. */
 #define refuse_field(request, err, field, ...) \
     (error_set(err, EINVAL, __VA_ARGS__), request_set_invalid_field(request, field, err), \
      failed(err))
 
+/* Why a request failed. refusal_table gives the error code and the HTTP status of each. */
 enum refusal {
-    NOT_REFUSED, /* a failure is then the server's own */
+    NOT_REFUSED, /* a failure is then an internal error */
     INVALID_REQUEST,
     WRONG_METHOD,
     BODY_TOO_LARGE,
@@ -49,48 +53,59 @@ struct request {
     char id[129];
     json_t *parameters; /* from the path, decoded */
     json_t *body;       /* an object, if the route takes JSON */
-    size_t body_cost;   /* of the memory that the request holds */
+    size_t body_cost;   /* how much of the request's reserved memory is for the body */
 
-    struct id org_id; /* of whoever is calling */
+    struct id org_id; /* of the caller */
     bool is_operator;
-    int64_t key_rate;     /* the requests a second that the organization's keys may make, or 0 */
-    struct id attempt_id; /* of a build, if that is a builder; else empty */
-    /* Of the key or sign-in that it shows, or that got the token which it shows; or empty. */
+    int64_t key_rate;     /* the organization's limit of requests per second, or 0 */
+    struct id attempt_id; /* the build attempt, if the caller is a builder */
+    /*
+     * The hash of the caller's key or sign-in, or of the one that obtained its token. May be empty.
+     */
     struct digest key_hash;
-    bool is_revoked; /* that has ended since */
+    bool is_revoked; /* that key or sign-in was revoked during the request */
 
     enum refusal refusal;
     json_t *details; /* [{key, value}] */
-    int guest_errno; /* if the refusal is an agent's */
+    int guest_errno; /* set if the guest's agent refused the request */
 };
 
 extern const struct refusal_info refusal_table[];
 
+/* Returns a parameter from the route's path, or NULL. */
 const char *request_parameter(const struct request *request, const char *name);
+/* Whether the client asked for server-sent events. */
 bool request_accepts_events(const struct request *request);
 
-/* These two count against the caller's share of the API, until its handler returns. */
+/*
+ * Reserves a resource from the caller's fair share until the handler returns. Refuses the request
+ * as rate limited if the share is used up.
+ */
 int request_reserve(struct request *request, enum resource resource, size_t amount,
                     struct error *err) MUST_CHECK;
-/* Appends an item, which it takes, to an array that is gathered for the answer. */
+/* Appends `item` to an array for the response, takes ownership of it, and reserves its memory. */
 int request_append_item(struct request *request, json_t *array, json_t *item, struct error *err)
     MUST_CHECK;
 void request_release_memory(struct request *request, size_t bytes);
 
-/* Makes `text`, which must be a JSON object, the body. */
+/* Parses `text`, which must be a JSON object, and makes it the request's body. */
 int request_parse_body(struct request *request, struct bytes text, struct error *err) MUST_CHECK;
 
+/* Sets the refusal and clears its details. Handlers normally use the `refuse` macro instead. */
 void request_set_refusal(struct request *request, enum refusal refusal);
 void request_set_invalid_field(struct request *request, const char *field, struct error *err);
-/* After a refusal, which clears them. */
+/* Adds a detail to the error response. Call it after refusing, which clears the details. */
 void request_add_detail(struct request *request, const char *key, const char *value);
 const char *request_detail(const struct request *request, const char *key);
 
-/* These return 0, for a handler to return. The first takes `body`. */
+/*
+ * These send the response and return 0, so that a handler can return their result. reply_json takes
+ * ownership of `body`.
+ */
 int reply_json(struct request *request, unsigned status, json_t *body);
 int reply_text(struct request *request, unsigned status, const char *content_type,
                const char *text);
-/* With no copy, so the text must last for ever. */
+/* Does not copy the text, which must therefore be static. */
 int reply_constant(struct request *request, const char *content_type, const char *text);
 int reply_ok(struct request *request);
 int reply_no_content(struct request *request);

@@ -1,8 +1,12 @@
-/* The files in a request's body, as they arrive: a multipart form's, or the whole body as one. */
+/*
+ * Streams the files in a request's body: the parts of a multipart form, or else the whole body as
+ * one file.
+ */
 #pragma once
 
 #include "services/api/http/request.h"
 
+/* Receives the files one after another. An error from any callback ends the upload. */
 struct file_sink {
     /* `name` is a part's filename, or NULL. */
     int (*begin)(void *context, const char *name, struct error *err);
@@ -11,6 +15,6 @@ struct file_sink {
     void *context;
 };
 
-/* Of a form, only the parts named `file` count. A body in gzip is inflated. */
+/* Only the parts of a form that are named `file` are used. A gzipped body is decompressed. */
 int body_read_files(struct request *request, const struct file_sink *sink, struct error *err)
     MUST_CHECK;

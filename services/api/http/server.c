@@ -15,28 +15,28 @@
 #include "lib/text.h"
 
 #define CONNECTION_MEMORY ((size_t)KIB(64))
-/* How far a body may run ahead of whoever consumes it. */
-#define WINDOW KIB(256)
-/* How much of a body that nobody has asked for is read, in order to answer after it. */
+/* How much of a request or response body is buffered before its producer must wait. */
+#define MAX_BUFFERED_BODY KIB(256)
+/* How much of a body that the handler did not read is discarded, so that a response can follow. */
 #define MAX_DISCARDED_BODY_SIZE MIB(32)
 
 /* One request: shared by libmicrohttpd and a fiber, and freed when both are done with it. */
 struct exchange {
     struct http http;
-    struct MHD_Connection *connection; /* NULL once that is done */
-    struct client *client;             /* the same */
+    struct MHD_Connection *connection; /* NULL once libmicrohttpd is done with the request */
+    struct client *client;             /* NULL from the same time on */
     struct fiber *fiber;               /* NULL before it starts and after it returns */
     bool fiber_done, suspended, is_secure;
-    struct event *hangup;
+    struct event *disconnect_watch;
     struct condition changed;
 
-    /* Between the headers and the body, where a refusal spares the client sending it. */
-    bool at_door;
+    /* Reading is stopped after the headers, so a refusal saves the client from sending the body. */
+    bool before_body;
     bool body_wanted, body_ended;
-    size_t unwanted;
+    size_t discarded;
     struct buffer input;
 
-    unsigned status; /* 0 until there is an answer */
+    unsigned status; /* 0 until there is a response */
     int64_t length;
     bool streamed, output_ended;
     struct buffer output;
@@ -46,12 +46,12 @@ struct exchange {
 };
 
 static struct MHD_Daemon *server;
-static struct event *server_turn;
+static struct event *server_event;
 static void (*handle_request)(struct http *http);
-/* How long a connection may be silent: as a rule, and while it carries a stream. */
+/* How long a connection may be inactive: normally, and while a response is being streamed. */
 static unsigned idle_seconds, stalled_seconds;
-/* Whose connection is being added. */
-static struct client *newcomer;
+/* The client whose connection is being added, for on_connection. */
+static struct client *adding_client;
 
 static struct exchange *exchange_of(const struct http *http)
 {
@@ -88,8 +88,10 @@ static void resume(struct exchange *exchange)
         return;
     exchange->suspended = false;
     MHD_resume_connection(exchange->connection);
-    /* Neither its descriptor nor its timeout tells of a resumption. */
-    event_active(server_turn, EV_TIMEOUT, 0);
+    /*
+     * Resuming triggers neither libmicrohttpd's descriptor nor its timeout, so run it explicitly.
+     */
+    event_active(server_event, EV_TIMEOUT, 0);
 }
 
 static void close_upgrade(struct exchange *exchange)
@@ -97,7 +99,7 @@ static void close_upgrade(struct exchange *exchange)
     if (!exchange->upgrade)
         return;
     MHD_upgrade_action(TAKE(exchange->upgrade), MHD_UPGRADE_ACTION_CLOSE);
-    event_active(server_turn, EV_TIMEOUT, 0);
+    event_active(server_event, EV_TIMEOUT, 0);
 }
 
 static void run_handler(void *argument)
@@ -109,15 +111,15 @@ static void run_handler(void *argument)
         const union MHD_ConnectionInfo *info =
             MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
 
-        /* A suspended connection would notice nothing by itself. */
-        exchange->hangup = fiber_cancel_on_hangup(info->connect_fd);
+        /* libmicrohttpd does not notice a disconnect while a connection is suspended. */
+        exchange->disconnect_watch = fiber_cancel_on_hangup(info->connect_fd);
         client_set_handler(exchange->client, exchange->fiber);
         handle_request(&exchange->http);
     }
     if (exchange->client)
         client_set_handler(exchange->client, NULL);
     share_release_except(&exchange->http.holding, (int64_t)exchange->output.length);
-    release_watch(&exchange->hangup);
+    release_watch(&exchange->disconnect_watch);
     exchange->fiber = NULL;
     exchange->fiber_done = true;
     close_upgrade(exchange);
@@ -132,15 +134,15 @@ json_t *http_unescape(const char *text, size_t length)
     return json_stringn_nocheck(copy, MHD_http_unescape(copy));
 }
 
-/* libmicrohttpd's own would turn %2F into a slash before routing, and cut a path at %00. */
+/* The default would turn %2F into a slash before routing, and truncate a path at %00. */
 static size_t keep_escapes(void *context UNUSED, struct MHD_Connection *connection UNUSED,
                            char *text)
 {
     return strlen(text);
 }
 
-static enum MHD_Result note_value(void *argument, enum MHD_ValueKind kind, const char *key,
-                                  const char *value)
+static enum MHD_Result add_query_or_header(void *argument, enum MHD_ValueKind kind, const char *key,
+                                           const char *value)
 {
     struct http *http = argument;
     AUTO_FREE char *name = xstrdup(key);
@@ -154,15 +156,15 @@ static enum MHD_Result note_value(void *argument, enum MHD_ValueKind kind, const
     for (char *letter = name; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
 
-    const char *earlier = http_header(http, name);
+    const char *previous = http_header(http, name);
     AUTO_FREE char *joined =
-        earlier ? xasprintf("%s%s %s", earlier, text_equal(name, "cookie") ? ";" : ",", value)
-                : NULL;
+        previous ? xasprintf("%s%s %s", previous, text_equal(name, "cookie") ? ";" : ",", value)
+                 : NULL;
     json_object_set_new_nocheck(http->headers, name, json_string_nocheck(joined ?: value));
     return MHD_YES;
 }
 
-/* At the request line, which is the only time that the query can be seen whole. */
+/* Called with the request line, which is the only time that the raw query is available. */
 static void *exchange_new(void *context UNUSED, const char *target,
                           struct MHD_Connection *connection)
 {
@@ -185,25 +187,32 @@ static void exchange_start(struct exchange *exchange, const char *method, const 
 {
     struct http *http = &exchange->http;
 
-    *http = (struct http){xstrdup(method), http->target,  xstrdup(path),
-                          json_object(),   json_object(), json_array()};
-    http->peer = client_peer(exchange->client);
-    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, note_value, http);
-    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, note_value, http);
+    *http = (struct http){
+        .method = xstrdup(method),
+        .target = http->target,
+        .path = xstrdup(path),
+        .query = json_object(),
+        .headers = json_object(),
+        .reply_headers = json_array(),
+        .peer = client_peer(exchange->client),
+    };
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_query_or_header,
+                              http);
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, add_query_or_header, http);
     exchange->is_secure =
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
             ->client_addr->sa_family == AF_UNIX;
-    exchange->at_door =
+    exchange->before_body =
         http_header(http, "expect") || declared_length(http) > MAX_DISCARDED_BODY_SIZE;
     exchange->fiber_done = false;
     client_stop_timeout(exchange->client);
     fiber_spawn(run_handler, exchange);
 }
 
-static ssize_t give_output(void *argument, uint64_t position UNUSED, char *room, size_t size)
+static ssize_t on_output_wanted(void *argument, uint64_t position UNUSED, char *space, size_t size)
 {
     struct exchange *exchange = argument;
-    size_t length = buffer_drain(&exchange->output, room, size);
+    size_t length = buffer_drain(&exchange->output, space, size);
 
     condition_broadcast(&exchange->changed);
     if (length > 0)
@@ -223,7 +232,7 @@ static void on_upgraded(void *argument, struct MHD_Connection *connection UNUSED
 {
     struct exchange *exchange = argument;
 
-    release_watch(&exchange->hangup);
+    release_watch(&exchange->disconnect_watch);
     exchange->upgrade = upgrade;
     exchange->upgraded = stream_new(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     buffer_append(&exchange->upgraded->input, early, early_length);
@@ -242,11 +251,11 @@ static struct MHD_Response *make_response(struct exchange *exchange)
     if (exchange->length == UNKNOWN_LENGTH)
         MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
                                   stalled_seconds);
-    return MHD_create_response_from_callback(exchange->length, CONNECTION_MEMORY, give_output,
+    return MHD_create_response_from_callback(exchange->length, CONNECTION_MEMORY, on_output_wanted,
                                              exchange, NULL);
 }
 
-static enum MHD_Result queue_answer(struct exchange *exchange)
+static enum MHD_Result queue_response(struct exchange *exchange)
 {
     struct MHD_Response *response = check_allocation(make_response(exchange));
     json_t *header;
@@ -264,19 +273,18 @@ static enum MHD_Result queue_answer(struct exchange *exchange)
     return result;
 }
 
-/*
- * No answer can be queued in the middle of a body, so the rest of one that is refused is dropped.
- */
-static enum MHD_Result take_input(struct exchange *exchange, const char *data, size_t *length)
+/* No response can be queued in the middle of a body, so the rest of a refused one is discarded. */
+static enum MHD_Result handle_input(struct exchange *exchange, const char *data, size_t *length)
 {
     if (exchange->status || exchange->fiber_done) {
         client_extend_timeout(exchange->client, *length);
-        exchange->unwanted +=
-            exchange->body_wanted && exchange->status != MHD_HTTP_CONTENT_TOO_LARGE ? 0 : *length;
+        if (!exchange->body_wanted || exchange->status == MHD_HTTP_CONTENT_TOO_LARGE)
+            exchange->discarded += *length;
         *length = 0;
-        return exchange->status && exchange->unwanted <= MAX_DISCARDED_BODY_SIZE ? MHD_YES : MHD_NO;
+        return exchange->status && exchange->discarded <= MAX_DISCARDED_BODY_SIZE ? MHD_YES
+                                                                                  : MHD_NO;
     }
-    if (exchange->input.length >= WINDOW) {
+    if (exchange->input.length >= MAX_BUFFERED_BODY) {
         suspend(exchange);
         return MHD_YES;
     }
@@ -295,20 +303,20 @@ static enum MHD_Result on_progress(void *context UNUSED, struct MHD_Connection *
 
     if (!exchange->http.method) {
         exchange_start(exchange, method, path);
-        if (!exchange->at_door)
+        if (!exchange->before_body)
             return MHD_YES;
     }
-    if (exchange->at_door && exchange->body_wanted) {
-        exchange->at_door = false;
+    if (exchange->before_body && exchange->body_wanted) {
+        exchange->before_body = false;
         return MHD_YES;
     }
     if (*length > 0)
-        return take_input(exchange, data, length);
+        return handle_input(exchange, data, length);
 
-    exchange->body_ended = !exchange->at_door;
+    exchange->body_ended = !exchange->before_body;
     condition_broadcast(&exchange->changed);
     if (exchange->status)
-        return queue_answer(exchange);
+        return queue_response(exchange);
     if (exchange->fiber_done)
         return MHD_NO;
     suspend(exchange);
@@ -324,7 +332,7 @@ static void on_completed(void *context UNUSED, struct MHD_Connection *connection
         return;
     if (exchange->streamed)
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds);
-    release_watch(&exchange->hangup);
+    release_watch(&exchange->disconnect_watch);
     client_set_handler(exchange->client, NULL);
     client_start_timeout(exchange->client);
     exchange->client = NULL;
@@ -339,19 +347,19 @@ static void on_connection(void *context UNUSED, struct MHD_Connection *connectio
                           void **client, enum MHD_ConnectionNotificationCode code)
 {
     if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *client = client_add_reference(newcomer);
+        *client = client_add_reference(adding_client);
     else
         release_client((struct client **)client);
 }
 
-static void take_server_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *argument UNUSED)
+static void run_server(evutil_socket_t fd UNUSED, short what UNUSED, void *argument UNUSED)
 {
     MHD_UNSIGNED_LONG_LONG wait_ms;
 
     MHD_run(server);
     if (MHD_get_timeout(server, &wait_ms) == MHD_NO)
         wait_ms = SECONDS(idle_seconds);
-    event_add(server_turn,
+    event_add(server_event,
               &(struct timeval){(time_t)(wait_ms / 1000), (suseconds_t)(wait_ms % 1000 * 1000)});
 }
 
@@ -360,7 +368,7 @@ static unsigned whole_seconds(enum setting duration)
     return (unsigned)howmany(setting_milliseconds(duration), SECONDS(1));
 }
 
-/* Connections are counted before they come here. */
+/* libmicrohttpd has no connection limit here, because connections.c enforces one. */
 void http_serve(void (*handle)(struct http *http))
 {
     handle_request = handle;
@@ -375,10 +383,10 @@ void http_serve(void (*handle)(struct http *http))
         NULL, MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL, MHD_OPTION_END);
     if (!server)
         die("cannot start the HTTP server");
-    server_turn = check_allocation(
+    server_event = check_allocation(
         event_new(loop_base(), MHD_get_daemon_info(server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
-                  EV_READ, take_server_turn, NULL));
-    event_add(server_turn, NULL);
+                  EV_READ, run_server, NULL));
+    event_add(server_event, NULL);
 }
 
 void http_add_connection(int connection, struct client *client)
@@ -387,11 +395,11 @@ void http_add_connection(int connection, struct client *client)
     socklen_t length = sizeof(peer);
 
     getpeername(connection, (struct sockaddr *)&peer, &length);
-    newcomer = client;
+    adding_client = client;
     MHD_add_connection(server, connection, (struct sockaddr *)&peer, length);
     /* Since 1.0, libmicrohttpd calls on_connection in its next run, and not while adding. */
-    take_server_turn(-1, 0, NULL);
-    newcomer = NULL;
+    run_server(-1, 0, NULL);
+    adding_client = NULL;
 }
 
 struct MHD_Connection *http_connection(const struct http *http)
@@ -431,33 +439,36 @@ void http_set_header(struct http *http, const char *name, const char *value)
                           json_pack("[s,o]", name, json_string_nocheck(value)));
 }
 
-static int await_change(struct exchange *exchange, struct error *err)
+static int wait_for_change(struct exchange *exchange, struct error *err)
 {
     if (!exchange->connection || condition_wait(&exchange->changed, NO_DEADLINE) < 0)
-        return fail(err, ECANCELED, "the client has gone");
+        return fail(err, ECANCELED, "the client disconnected");
     return 0;
 }
 
-int http_read(struct http *http, struct buffer *body, struct error *err)
+int http_read_body(struct http *http, struct buffer *body, bool *ended, struct error *err)
 {
     struct exchange *exchange = exchange_of(http);
 
     exchange->body_wanted = true;
+    *ended = false;
     while (exchange->input.length == 0) {
-        if (exchange->body_ended)
+        if (exchange->body_ended) {
+            *ended = true;
             return 0;
+        }
         resume(exchange);
-        TRY(await_change(exchange, err));
+        TRY(wait_for_change(exchange, err));
     }
     buffer_append(body, exchange->input.data, exchange->input.length);
     buffer_consume(&exchange->input, exchange->input.length);
     if (!exchange->body_ended)
         resume(exchange);
-    return 1;
+    return 0;
 }
 
-/* The client may go at any wait. */
-static void await_client(struct exchange *exchange, size_t bytes)
+/* Does nothing if the client has disconnected, which can happen during any wait. */
+static void start_client_timeout(struct exchange *exchange, size_t bytes)
 {
     if (!exchange->client)
         return;
@@ -468,25 +479,33 @@ static void await_client(struct exchange *exchange, size_t bytes)
 int http_read_at_least(struct http *http, size_t length, struct buffer *body, struct error *err)
 {
     struct exchange *exchange = exchange_of(http);
-    int more = 1;
+    int result = 0;
 
-    await_client(exchange, 0);
-    for (size_t before;
-         (before = body->length) < length && (more = http_read(http, body, err)) > 0;) {
+    start_client_timeout(exchange, 0);
+    while (body->length < length) {
+        size_t before = body->length;
+        bool ended;
+
+        result = http_read_body(http, body, &ended, err);
+        if (result < 0 || ended)
+            break;
         TRY(share_reserve(&http->holding, MEMORY, (int64_t)(body->length - before), err));
         if (exchange->client)
             client_extend_timeout(exchange->client, body->length - before);
     }
     if (exchange->client)
         client_stop_timeout(exchange->client);
-    return more;
+    return result;
 }
 
 int http_read_all(struct http *http, size_t limit, struct buffer *body, struct error *err)
 {
-    int more = declared_length(http) > limit ? 1 : http_read_at_least(http, limit + 1, body, err);
-
-    return more > 0 ? fail(err, EFBIG, "the body is larger than %zu bytes", limit) : more;
+    if (declared_length(http) <= limit) {
+        TRY(http_read_at_least(http, limit + 1, body, err));
+        if (body->length <= limit)
+            return 0;
+    }
+    return fail(err, EFBIG, "the body is larger than %zu bytes", limit);
 }
 
 bool http_has_responded(const struct http *http)
@@ -503,7 +522,7 @@ void http_respond(struct http *http, unsigned status, const char *content_type, 
     exchange->output = *body;
     exchange->output_ended = true;
     *body = (struct buffer){0};
-    await_client(exchange, exchange->output.length);
+    start_client_timeout(exchange, exchange->output.length);
     resume(exchange);
 }
 
@@ -515,7 +534,7 @@ void http_begin(struct http *http, unsigned status, const char *content_type, in
     exchange->status = status;
     exchange->length = length;
     exchange->streamed = true;
-    await_client(exchange, 0); /* for the rest of its body */
+    start_client_timeout(exchange, 0); /* for the rest of the request's body */
     resume(exchange);
 }
 
@@ -523,8 +542,8 @@ int http_write(struct http *http, const void *data, size_t length, struct error 
 {
     struct exchange *exchange = exchange_of(http);
 
-    while (!exchange->connection || exchange->output.length >= WINDOW)
-        TRY(await_change(exchange, err));
+    while (!exchange->connection || exchange->output.length >= MAX_BUFFERED_BODY)
+        TRY(wait_for_change(exchange, err));
     buffer_append(&exchange->output, data, length);
     resume(exchange);
     return 0;
@@ -547,10 +566,10 @@ int http_upgrade(struct http *http, struct stream **connection, struct error *er
     struct exchange *exchange = exchange_of(http);
 
     exchange->status = MHD_HTTP_SWITCHING_PROTOCOLS;
-    await_client(exchange, 0);
+    start_client_timeout(exchange, 0);
     resume(exchange);
     while (!exchange->upgraded)
-        TRY(await_change(exchange, err));
+        TRY(wait_for_change(exchange, err));
     *connection = TAKE(exchange->upgraded);
     return 0;
 }

@@ -1,19 +1,20 @@
-/* Server-sent events. */
+/* Sends a response as a stream of server-sent events. */
 #pragma once
 
 #include "services/api/http/request.h"
 
-/* Send a comment when there has been nothing else for this long. */
+/* Call sse_keep_alive when nothing has been sent for this long. */
 #define SSE_KEEPALIVE_INTERVAL SECONDS(15)
 #define NO_EVENT_ID 0
 
-/* Leaves `id` alone if the request has no Last-Event-ID. */
+/* Reads the Last-Event-ID header. `*id` keeps its value if there is none. */
 int sse_last_id(struct request *request, int64_t *id, struct error *err) MUST_CHECK;
 void sse_begin(struct request *request, unsigned status);
-/* Takes `data`. */
+/* Sends one event, and takes ownership of `data`. `id` may be NO_EVENT_ID. */
 int sse_send(struct request *request, const char *name, int64_t id, json_t *data, struct error *err)
     MUST_CHECK;
-/* `data` is JSON on one line. */
+/* Like sse_send, for JSON that is already serialized on one line. */
 int sse_send_text(struct request *request, const char *name, int64_t id, struct bytes data,
                   struct error *err) MUST_CHECK;
+/* Sends a comment, so that proxies keep the connection open. */
 int sse_keep_alive(struct request *request, struct error *err) MUST_CHECK;

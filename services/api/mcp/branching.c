@@ -4,12 +4,15 @@
 #include "db/snapshots.h"
 #include "lib/async/fiber.h"
 #include "lib/log.h"
+#include "services/api/mcp/scope.h"
 #include "services/api/sandboxes/create.h"
 #include "services/api/snapshots/snapshots.h"
 #include "services/api/snapshots/store_connection.h"
 
 #define MAX_LISTED 200
-/* Agents forget to delete. One that is left is suspended, and costs only its storage. */
+/*
+ * Agents often forget to delete a sandbox. An idle one is suspended, and then costs only storage.
+ */
 #define IDLE_TIMEOUT "15m"
 
 int mcp_create(struct tool_call *call, struct error *err)
@@ -40,9 +43,9 @@ int mcp_list(struct tool_call *call, struct error *err)
     return rows ? tool_add_excerpt(call, &lines) : tool_add_text(call, "You have no sandboxes.");
 }
 
-/* Takes `arguments`. */
-static int operate(struct tool_call *call, enum operation_kind kind, json_t *arguments,
-                   json_t **result, struct error *err)
+/* Takes ownership of `arguments`. */
+static int run_operation(struct tool_call *call, enum operation_kind kind, json_t *arguments,
+                         json_t **result, struct error *err)
 {
     json_auto_t *owned = arguments;
 
@@ -53,7 +56,7 @@ static int take_checkpoint(struct tool_call *call, struct id *id, struct error *
 {
     json_auto_t *result = NULL;
 
-    TRY(operate(call, OP_CHECKPOINT, NULL, &result, err));
+    TRY(run_operation(call, OP_CHECKPOINT, NULL, &result, err));
     *id = id_copy(json_get_text(result, "snapshot_id"));
     return 0;
 }
@@ -70,32 +73,37 @@ static int list_changes(struct tool_call *call, const char *from, const char *to
 {
     struct place place = {tool_text(call, "path") ?: "~"};
     AUTO_EXCERPT struct excerpt lines = {0};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
-    int count = 0, more;
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
+    int count = 0;
+    bool ended;
 
-    TRY(store_connection_open(&link, call->arguments.request, from, to, err));
-    TRY(agent_connection_send(&link, MESSAGE(file_diff, &place, .limit = MAX_LISTED + 1), err));
-    while ((more = link_next(&link, TYPE(file_change), err)) > 0 && count++ < MAX_LISTED) {
-        const struct file_change *change = link.frame;
+    TRY(store_connection_open(&connection, call->arguments.request, from, to, err));
+    TRY(agent_connection_send(&connection, MESSAGE(file_diff, &place, .limit = MAX_LISTED + 1),
+                              err));
+    for (;; count++) {
+        TRY(agent_connection_next(&connection, TYPE(file_change), &ended, err));
+        if (ended || count == MAX_LISTED)
+            break;
+
+        const struct file_change *change = connection.frame;
 
         for (const char *const *part = TEXTS(change->change, " ", change->path, "\n"); *part;
              part++)
             excerpt_add_text(&lines, *part);
     }
-    TRY(more);
-    if (more)
+    if (!ended)
         excerpt_add_text(&lines, "[… the rest is cut; give a narrower path …]");
     return count ? tool_add_excerpt(call, &lines) : tool_add_text(call, "Nothing has changed.");
 }
 
-/* Only snapshots can be compared, so it takes one of the present, and forgets that again. */
+/* Only snapshots can be compared, so this takes a temporary checkpoint of the current state. */
 int mcp_diff(struct tool_call *call, struct error *err)
 {
     struct request *request = call->arguments.request;
     const char *from = tool_text(call, "checkpoint");
     AUTO_ROWS struct id_value_row *known = NULL;
-    struct error unforgotten;
-    struct id now;
+    struct error delete_error;
+    struct id current;
 
     TRY(db_snapshot_list_related(call->sandbox_id.text, &known, err));
 
@@ -107,19 +115,21 @@ int mcp_diff(struct tool_call *call, struct error *err)
                       from);
 
     AUTO_SHIELD bool shield = fiber_shield();
-    TRY(take_checkpoint(call, &now, err));
+    TRY(take_checkpoint(call, &current, err));
 
-    int result = list_changes(call, from, now.text, err);
-    if (!text_is_one_of(now.text, list_array(&ids)) &&
-        snapshot_remove(request, now.text, &unforgotten) < 0)
-        log_warning("forget %s: %s", now.text, unforgotten.message);
+    int result = list_changes(call, from, current.text, err);
+    if (!text_is_one_of(current.text, list_array(&ids)) &&
+        snapshot_remove(request, current.text, &delete_error) < 0)
+        log_warning("cannot delete the temporary checkpoint %s: %s", current.text,
+                    delete_error.message);
     return result;
 }
 
 int mcp_rollback(struct tool_call *call, struct error *err)
 {
-    TRY(operate(call, OP_ROLLBACK,
-                json_pack("{s:s}", "snapshot_name", tool_text(call, "checkpoint")), NULL, err));
+    TRY(run_operation(call, OP_ROLLBACK,
+                      json_pack("{s:s}", "snapshot_name", tool_text(call, "checkpoint")), NULL,
+                      err));
     return tool_add_text(call, "Rolled back.");
 }
 
@@ -129,10 +139,10 @@ int mcp_fork(struct tool_call *call, struct error *err)
     json_t *id;
     size_t index;
 
-    TRY(operate(call, OP_FORK,
-                json_pack("{s:I,s:s*}", "count", (json_int_t)tool_integer(call, "count", 1),
-                          "snapshot_name", tool_text(call, "checkpoint")),
-                &result, err));
+    TRY(run_operation(call, OP_FORK,
+                      json_pack("{s:I,s:s*}", "count", (json_int_t)tool_integer(call, "count", 1),
+                                "snapshot_name", tool_text(call, "checkpoint")),
+                      &result, err));
     json_array_foreach (json_object_get(result, "sandbox_ids"), index, id)
         tool_add_text(call, "%s", json_string_value(id));
     return 0;
@@ -140,6 +150,6 @@ int mcp_fork(struct tool_call *call, struct error *err)
 
 int mcp_delete(struct tool_call *call, struct error *err)
 {
-    TRY(operate(call, OP_DELETE, NULL, NULL, err));
+    TRY(run_operation(call, OP_DELETE, NULL, NULL, err));
     return tool_add_text(call, "Deleted.");
 }

@@ -1,7 +1,7 @@
-/* The tools that make, save, compare, copy and delete sandboxes. */
+/* The MCP tools that create, list, checkpoint, compare, roll back, fork and delete sandboxes. */
 #pragma once
 
-#include "services/api/mcp/tools.h"
+#include "services/api/mcp/tool_call.h"
 
 int mcp_create(struct tool_call *call, struct error *err);
 int mcp_list(struct tool_call *call, struct error *err);

@@ -13,7 +13,7 @@ void excerpt_add(struct excerpt *excerpt, struct bytes data)
     buffer_append(&excerpt->end, (const char *)data.data + to_start, data.length - to_start);
     if (excerpt->end.length <= HALF)
         return;
-    excerpt->cut += (int64_t)(excerpt->end.length - HALF);
+    excerpt->omitted += (int64_t)(excerpt->end.length - HALF);
     buffer_consume(&excerpt->end, excerpt->end.length - HALF);
 }
 
@@ -28,10 +28,12 @@ char *excerpt_text(const struct excerpt *excerpt)
     struct buffer text = {0};
 
     buffer_append(&text, excerpt->start.data, excerpt->start.length);
-    if (excerpt->cut)
-        buffer_printf(&text, "\n[… %ld bytes cut …]\n", excerpt->cut);
+    if (excerpt->omitted)
+        buffer_printf(&text, "\n[… %ld bytes cut …]\n", excerpt->omitted);
     buffer_append(&text, excerpt->end.data, excerpt->end.length);
-    /* A NUL would end the text; this byte is shown as U+FFFD, as any other stray one is. */
+    /*
+     * A NUL would end the text, so replace it with an invalid byte, which is later shown as U+FFFD.
+     */
     for (size_t i = 0; i < text.length; i++)
         text.data[i] = (char)(text.data[i] ?: 0xff);
     return buffer_take_text(&text);

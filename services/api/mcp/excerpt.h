@@ -1,4 +1,4 @@
-/* As much of a long output as a model can use: its start and its end, with the cut marked. */
+/* Shortens long output for a model. It keeps the start and the end, and marks what was omitted. */
 #pragma once
 
 #include "lib/buffer.h"
@@ -9,11 +9,11 @@
 /* All zeros is empty. */
 struct excerpt {
     struct buffer start, end;
-    int64_t cut;
+    int64_t omitted;
 };
 
 void excerpt_add(struct excerpt *excerpt, struct bytes data);
 void excerpt_add_text(struct excerpt *excerpt, const char *text);
-/* For the caller to free. It may not be valid UTF-8. */
+/* Returns the text, which the caller frees. It may not be valid UTF-8. */
 char *excerpt_text(const struct excerpt *excerpt);
 void excerpt_done(struct excerpt *excerpt);

@@ -10,13 +10,13 @@
 #define SHELL_SCRIPT \
     "exec 2>&1; [ -x /bin/bash ] && exec /bin/bash -c \"$0\"; exec /bin/sh -c \"$0\""
 
-static int gather_output(struct process_reader *follower, struct excerpt *output, struct error *err)
+static int collect_output(struct process_reader *reader, struct excerpt *output, struct error *err)
 {
     do {
-        TRY(process_reader_next_unless_rewound(follower, err));
-        if (RECORD_AS(process_output, follower->link.frame))
-            excerpt_add(output, ((const struct process_output *)follower->link.frame)->data);
-    } while (!RECORD_AS(process_exited, follower->link.frame));
+        TRY(process_reader_next_unless_rewound(reader, err));
+        if (RECORD_AS(process_output, reader->connection.frame))
+            excerpt_add(output, ((const struct process_output *)reader->connection.frame)->data);
+    } while (!RECORD_AS(process_exited, reader->connection.frame));
     return 0;
 }
 
@@ -25,21 +25,26 @@ int mcp_run_command(struct tool_call *call, struct error *err)
     struct request *request = call->arguments.request;
     int64_t timeout_s = tool_integer(call, "timeout", DEFAULT_TIMEOUT_S);
     AUTO_TARGET struct target target = {USE_COMMAND};
-    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
+    AUTO_COMMAND_REQUEST struct command_request command = {0};
     AUTO_EXCERPT struct excerpt output = {0};
     struct id id = id_new("proc_");
 
     TRY(target_find(request, call->sandbox_id.text, &target, err));
-    command_request_inherit_env(&invocation, &target);
+    command_request_inherit_env(&command, &target);
 
     struct process_start start = {
-        id.text, TEXTS("/bin/sh", "-c", SHELL_SCRIPT, tool_text(call, "command")),
-        list_array(&invocation.env), tool_text(call, "cwd"), .timeout_ms = SECONDS(timeout_s)};
-    AUTO_PROCESS_READER struct process_reader follower = {request, &target, id.text, &start};
-    TRY(process_reader_attach(&follower, err));
-    TRY(gather_output(&follower, &output, err));
+        .process_id = id.text,
+        .argv = TEXTS("/bin/sh", "-c", SHELL_SCRIPT, tool_text(call, "command")),
+        .env = list_array(&command.env),
+        .cwd = tool_text(call, "cwd"),
+        .timeout_ms = SECONDS(timeout_s),
+    };
+    AUTO_PROCESS_READER struct process_reader reader = {
+        .request = request, .target = &target, .process_id = id.text, .start = &start};
+    TRY(process_reader_attach(&reader, err));
+    TRY(collect_output(&reader, &output, err));
 
-    const struct process_exited *end = follower.link.frame;
+    const struct process_exited *end = reader.connection.frame;
     if (end->timed_out)
         tool_add_text(call, "Ended at its timeout of %ld s.", timeout_s);
     else
@@ -48,12 +53,13 @@ int mcp_run_command(struct tool_call *call, struct error *err)
     return tool_add_excerpt(call, &output);
 }
 
-static int open_link(struct tool_call *call, struct agent_connection *link, struct error *err)
+static int connect_to_sandbox(struct tool_call *call, struct agent_connection *connection,
+                              struct error *err)
 {
     AUTO_TARGET struct target target = {0};
 
     TRY(target_find(call->arguments.request, call->sandbox_id.text, &target, err));
-    return agent_connection_open(link, call->arguments.request, &target, err);
+    return agent_connection_open(connection, call->arguments.request, &target, err);
 }
 
 int mcp_read_file(struct tool_call *call, struct error *err)
@@ -61,12 +67,13 @@ int mcp_read_file(struct tool_call *call, struct error *err)
     struct place place = {tool_text(call, "path")};
     int64_t offset = tool_integer(call, "offset", 0);
     AUTO_BUFFER struct buffer data = {0};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
-    TRY(open_link(call, &link, err));
-    TRY(transfer_read(&link, &(struct file_read){&place, offset, EXCERPT_SIZE + 1}, &data, err));
+    TRY(connect_to_sandbox(call, &connection, err));
+    TRY(transfer_read(&connection, &(struct file_read){&place, offset, EXCERPT_SIZE + 1}, &data,
+                      err));
     if (memchr(data.data ?: "", '\0', data.length))
-        return refuse(link.request, err, INVALID_REQUEST,
+        return refuse(connection.request, err, INVALID_REQUEST,
                       "%s is not text; look at it with a command", place.path);
     if (data.length <= EXCERPT_SIZE)
         return tool_add_text(call, "%s", data.data ?: "");
@@ -80,11 +87,11 @@ int mcp_write_file(struct tool_call *call, struct error *err)
 {
     const char *content = tool_text(call, "content");
     struct place place = {tool_text(call, "path")};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
-    TRY(open_link(call, &link, err));
-    TRY(transfer_begin_write(&link, &(struct file_write){&place, .parents = true}, err));
-    TRY(transfer_write(&link, (struct bytes){content, strlen(content)}, err));
-    TRY(agent_connection_call(&link, MESSAGE(done), TYPE(done), err));
+    TRY(connect_to_sandbox(call, &connection, err));
+    TRY(transfer_begin_write(&connection, &(struct file_write){&place, .parents = true}, err));
+    TRY(transfer_write(&connection, (struct bytes){content, strlen(content)}, err));
+    TRY(agent_connection_call(&connection, MESSAGE(done), TYPE(done), err));
     return tool_add_text(call, "Wrote %zu bytes.", strlen(content));
 }

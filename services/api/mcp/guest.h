@@ -1,9 +1,7 @@
-/* The tools that run commands and move files. */
+/* The MCP tools that run commands, and read and write files. */
 #pragma once
 
-#include "services/api/mcp/tools.h"
-
-#define DEFAULT_TIMEOUT_S 120
+#include "services/api/mcp/tool_call.h"
 
 int mcp_run_command(struct tool_call *call, struct error *err);
 int mcp_read_file(struct tool_call *call, struct error *err);

@@ -12,11 +12,11 @@
 struct digest scope_digest(const struct request *request)
 {
     const json_t *query = request->http->query;
-    AUTO_FREE char *terms =
+    AUTO_FREE char *parameters =
         xasprintf("%s\n%s\n%s", json_get_text(query, "allow") ?: "",
                   json_get_text(query, "secret") ?: "", json_get_text(query, "scope") ?: "");
 
-    return digest_of_text(terms);
+    return digest_of_text(parameters);
 }
 
 static int read_list(struct request *request, const char *name, struct list *items,
@@ -51,9 +51,9 @@ int scope_read(struct request *request, struct scope *scope, struct error *err)
         TRY(credential_find(request, names.items[i], &secret, err));
         json_array_append_new(secrets, secret);
     }
-    scope->mark = scope_digest(request);
+    scope->digest = scope_digest(request);
     scope->create = json_pack("{s:o,s:{},s:{s:s}}", "template", json_text(template), "env",
-                              "metadata", SCOPE_KEY, scope->mark.text);
+                              "metadata", SCOPE_KEY, scope->digest.text);
     if (policy_shorthand_apply(list_array(&allowed), secrets, scope->create, err) < 0)
         return refuse_field(request, err, "allow", "%s", err->message);
     return 0;

@@ -1,6 +1,7 @@
 #include "services/api/mcp/server.h"
 
 #include "lib/log.h"
+#include "services/api/mcp/scope.h"
 #include "services/api/mcp/tools.h"
 
 enum { INVALID_MESSAGE = -32600, UNKNOWN_METHOD = -32601, INVALID_PARAMETERS = -32602 };
@@ -16,37 +17,37 @@ static const char instructions[] =
     "keep running processes. What a sandbox can reach on the network is fixed by whoever connected "
     "you. Delete a sandbox when you are done with it.";
 
-/* Takes `value`, which is the `result` or the `error`. */
-static int answer(struct request *request, const char *kind, json_t *value)
+/* `kind` is "result" or "error". Takes ownership of `value`. */
+static int respond(struct request *request, const char *kind, json_t *value)
 {
     return reply_json(request, 200,
                       json_pack("{s:s,s:O?,s:o}", "jsonrpc", "2.0", "id",
                                 json_object_get(request->body, "id"), kind, value));
 }
 
-static int answer_error(struct request *request, int code, const char *what, const char *name)
+static int respond_with_error(struct request *request, int code, const char *what, const char *name)
 {
-    return answer(request, "error",
-                  json_pack("{s:i,s:s++}", "code", code, "message", what, ": ", name ?: "none"));
+    return respond(request, "error",
+                   json_pack("{s:i,s:s++}", "code", code, "message", what, ": ", name ?: "none"));
 }
 
 static int initialize(struct request *request, const json_t *parameters, struct error *err)
 {
-    const char *asked = json_get_text(parameters, "protocolVersion");
+    const char *requested = json_get_text(parameters, "protocolVersion");
     AUTO_SCOPE struct scope scope = {0};
 
-    /* So that whoever sets a client up hears of a mistake at once. */
+    /* Validate the scope now, so that a mistake in the URL shows when the client is set up. */
     TRY(scope_read(request, &scope, err));
-    return answer(request, "result",
-                  json_pack("{s:s,s:{s:{}},s:{s:s,s:s},s:s}", "protocolVersion",
-                            text_is_one_of(asked, versions) ? asked : versions[0], "capabilities",
-                            "tools", "serverInfo", "name", "berth", "version", BERTH_VERSION,
-                            "instructions", instructions));
+    return respond(request, "result",
+                   json_pack("{s:s,s:{s:{}},s:{s:s,s:s},s:s}", "protocolVersion",
+                             text_is_one_of(requested, versions) ? requested : versions[0],
+                             "capabilities", "tools", "serverInfo", "name", "berth", "version",
+                             BERTH_VERSION, "instructions", instructions));
 }
 
 static int ping(struct request *request, const json_t *parameters UNUSED, struct error *err UNUSED)
 {
-    return answer(request, "result", json_object());
+    return respond(request, "result", json_object());
 }
 
 static int list_tools(struct request *request, const json_t *parameters UNUSED,
@@ -56,10 +57,10 @@ static int list_tools(struct request *request, const json_t *parameters UNUSED,
 
     for (const struct tool *tool = tools; tool->name; tool++)
         json_array_append_new(views, tool_view(tool));
-    return answer(request, "result", json_pack("{s:o}", "tools", views));
+    return respond(request, "result", json_pack("{s:o}", "tools", views));
 }
 
-/* A tool's failure is its result, for the model to read and act on. */
+/* A tool's failure is reported in its result, so that the model can read it and react. */
 static int call_tool(struct request *request, const json_t *parameters, struct error *err)
 {
     const char *name = json_get_text(parameters, "name");
@@ -70,7 +71,7 @@ static int call_tool(struct request *request, const json_t *parameters, struct e
     while (tool->name && !text_equal(tool->name, name))
         tool++;
     if (!tool->name)
-        return answer_error(request, INVALID_PARAMETERS, "there is no such tool", name);
+        return respond_with_error(request, INVALID_PARAMETERS, "there is no such tool", name);
 
     int result = tool_run(tool, &call, err);
     if (result == -ECANCELED)
@@ -79,8 +80,8 @@ static int call_tool(struct request *request, const json_t *parameters, struct e
         log_error("the tool %s (%s): %s", name, request->id, err->message);
     if (result < 0)
         tool_add_text(&call, "%s", err->message);
-    return answer(request, "result",
-                  json_pack("{s:O,s:b}", "content", content, "isError", result < 0));
+    return respond(request, "result",
+                   json_pack("{s:O,s:b}", "content", content, "isError", result < 0));
 }
 
 static const struct {
@@ -102,13 +103,13 @@ int mcp_serve(struct request *request, struct error *err)
         return refuse_field(request, err, "MCP-Protocol-Version", "must be from %s to %s",
                             versions[COUNT(versions) - 2], versions[0]);
     if (!text_equal(json_get_text(request->body, "jsonrpc"), "2.0"))
-        return answer_error(request, INVALID_MESSAGE, "jsonrpc must be 2.0, and is",
-                            json_get_text(request->body, "jsonrpc"));
-    /* Notifications and responses need no answer, and none changes anything here. */
+        return respond_with_error(request, INVALID_MESSAGE, "jsonrpc must be 2.0, and is",
+                                  json_get_text(request->body, "jsonrpc"));
+    /* Notifications and responses need no reply, and this server ignores them. */
     if (!name || !json_object_get(request->body, "id"))
         return reply_text(request, 202, NULL, "");
     for (size_t i = 0; i < COUNT(methods); i++)
         if (text_equal(methods[i].name, name))
             return methods[i].serve(request, json_object_get(request->body, "params"), err);
-    return answer_error(request, UNKNOWN_METHOD, "there is no such method", name);
+    return respond_with_error(request, UNKNOWN_METHOD, "there is no such method", name);
 }

@@ -1,6 +1,6 @@
 /*
- * The Model Context Protocol over streamable HTTP. It keeps no session: each POST is one message,
- * and is answered in JSON. See docs/guides/mcp.md.
+ * Serves the Model Context Protocol over streamable HTTP. It is stateless: each POST carries one
+ * message, and gets a JSON response. See docs/guides/mcp.md.
  */
 #pragma once
 

@@ -1,10 +1,10 @@
 #include "services/api/mcp/tools.h"
 
 #include "db/sandboxes.h"
-#include "lib/alloc.h"
 #include "services/api/mcp/branching.h"
 #include "services/api/mcp/code.h"
 #include "services/api/mcp/guest.h"
+#include "services/api/mcp/scope.h"
 
 #define MAX_ARGUMENT_LENGTH MIB(1)
 
@@ -49,11 +49,11 @@ const struct tool tools[] = {
 
 static json_t *parameter_view(const struct parameter *parameter)
 {
-    if (!parameter->most)
+    if (!parameter->maximum)
         return json_pack("{s:s,s:s}", "type", "string", "description", parameter->description);
     return json_pack("{s:s,s:s,s:I,s:I}", "type", "integer", "description", parameter->description,
-                     "minimum", (json_int_t)parameter->least, "maximum",
-                     (json_int_t)parameter->most);
+                     "minimum", (json_int_t)parameter->minimum, "maximum",
+                     (json_int_t)parameter->maximum);
 }
 
 json_t *tool_view(const struct tool *tool)
@@ -93,10 +93,10 @@ static int check_arguments(const struct tool *tool, const struct input *argument
         if (!find_parameter(tool, name))
             return input_refuse(arguments, name, err, "is not a parameter of %s", tool->name);
     for (const struct parameter *row = tool->parameters; row->name; row++)
-        TRY(row->most ? input_integer(arguments, row->name, row->presence, row->least, row->most,
-                                      &(int64_t){0}, err)
-                      : input_text(arguments, row->name, row->presence, MAX_ARGUMENT_LENGTH,
-                                   &(const char *){0}, err));
+        TRY(row->maximum ? input_integer(arguments, row->name, row->presence, row->minimum,
+                                         row->maximum, &(int64_t){0}, err)
+                         : input_text(arguments, row->name, row->presence, MAX_ARGUMENT_LENGTH,
+                                      &(const char *){0}, err));
     return 0;
 }
 
@@ -109,9 +109,10 @@ static int check_sandbox(struct tool_call *call, const char *id, struct error *e
                                 &found, err));
 
     call->sandbox_id = id_copy(id);
-    return found ? 0
-                 : refuse(request, err, NOT_FOUND,
-                          "you have no sandbox %s; list_sandboxes shows yours", id);
+    if (!found)
+        return refuse(request, err, NOT_FOUND, "you have no sandbox %s; list_sandboxes shows yours",
+                      id);
+    return 0;
 }
 
 int tool_run(const struct tool *tool, struct tool_call *call, struct error *err)
@@ -120,33 +121,4 @@ int tool_run(const struct tool *tool, struct tool_call *call, struct error *err)
     if (tool_text(call, "sandbox"))
         TRY(check_sandbox(call, tool_text(call, "sandbox"), err));
     return tool->run(call, err);
-}
-
-const char *tool_text(const struct tool_call *call, const char *name)
-{
-    return json_get_text(call->arguments.object, name);
-}
-
-int64_t tool_integer(const struct tool_call *call, const char *name, int64_t fallback)
-{
-    return input_get(&call->arguments, name) ? json_get_integer(call->arguments.object, name)
-                                             : fallback;
-}
-
-int tool_add_text(struct tool_call *call, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    return json_array_append_new(call->content,
-                                 json_pack("{s:s,s:o}", "type", "text", "text", json_text(text)));
-}
-
-int tool_add_excerpt(struct tool_call *call, const struct excerpt *excerpt)
-{
-    AUTO_FREE char *text = excerpt_text(excerpt);
-
-    return *text ? tool_add_text(call, "%s", text) : 0;
 }

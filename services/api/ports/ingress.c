@@ -11,7 +11,8 @@
 
 #define KEY_HEADER "berth-key"
 
-static bool read_host(const struct http *http, int64_t *port, struct id *sandbox_id)
+/* Parses a Host header of the form PORT-sbx-UUID.DOMAIN. */
+static bool parse_host(const struct http *http, int64_t *port, struct id *sandbox_id)
 {
     const char *host = http_header(http, "host") ?: "";
     AUTO_FREE char *label = xstrndup(host, strcspn(host, ".:"));
@@ -25,11 +26,14 @@ static bool read_host(const struct http *http, int64_t *port, struct id *sandbox
 
 bool port_is_addressed(const struct http *http)
 {
-    return read_host(http, &(int64_t){0}, &(struct id){""});
+    return parse_host(http, &(int64_t){0}, &(struct id){""});
 }
 
-/* Removes the key from a list of NAME=VALUE, and says whether it was the right one. */
-static bool take_key(const char *list, const char *separator, const char *key, struct buffer *rest)
+/*
+ * Copies a list of NAME=VALUE pairs to `rest` without the key. Returns whether the key was right.
+ */
+static bool extract_key(const char *list, const char *separator, const char *key,
+                        struct buffer *rest)
 {
     AUTO_FREE char *copy = xstrdup(list);
     bool matched = false;
@@ -45,8 +49,8 @@ static bool take_key(const char *list, const char *separator, const char *key, s
 }
 
 /*
- * Sandboxes under one domain count as one site, so a browser would send one's cookie for another's
- * page.
+ * All sandboxes under one domain are the same site to a browser, so SameSite does not stop it from
+ * sending one sandbox's cookie with a request made by another sandbox's page.
  */
 static bool is_from_own_page(const struct http *http)
 {
@@ -58,7 +62,7 @@ static bool is_from_own_page(const struct http *http)
            text_equal(http_header(http, "sec-fetch-mode"), "navigate");
 }
 
-/* The key moves from the address bar into a cookie, where the page cannot read it. */
+/* Redirects, to move the key from the URL into a cookie, where the page cannot read it. */
 static int sign_browser_in(struct request *request, const char *key, const char *target)
 {
     struct http *http = request->http;
@@ -71,17 +75,21 @@ static int sign_browser_in(struct request *request, const char *key, const char 
     return reply_text(request, 303, NULL, "");
 }
 
-/* Takes every form of the key out of the request. Returns 1 if it has answered that itself. */
-static int admit(struct request *request, const struct open_port_row *exposure,
-                 struct buffer *target, struct error *err)
+/*
+ * Checks the key, removes every form of it from the request, and writes the path and query to
+ * forward into `target`. A browser is sent a redirect instead, so the caller must check whether
+ * there is a response already.
+ */
+static int authorize(struct request *request, const struct open_port_row *exposure,
+                     struct buffer *target, struct error *err)
 {
     struct http *http = request->http;
     struct digest key = port_key(exposure->id);
     AUTO_BUFFER struct buffer query = {0};
     AUTO_BUFFER struct buffer cookies = {0};
-    bool by_link = take_key(text_after(strchr(http->target, '?'), "?"), "&", key.text, &query);
-    bool by_cookie =
-        take_key(http_header(http, "cookie"), "; ", key.text, &cookies) && is_from_own_page(http);
+    bool by_url = extract_key(text_after(strchr(http->target, '?'), "?"), "&", key.text, &query);
+    bool by_cookie = extract_key(http_header(http, "cookie"), "; ", key.text, &cookies) &&
+                     is_from_own_page(http);
     bool by_header = secrets_match(http_header(http, KEY_HEADER), key.text);
 
     buffer_printf(target, "%s%s%s", http->path, query.length ? "?" : "", query.data ?: "");
@@ -90,13 +98,13 @@ static int admit(struct request *request, const struct open_port_row *exposure,
     if (cookies.length)
         json_object_set_new(http->headers, "cookie", json_string_nocheck(cookies.data));
 
-    if (by_link && text_equal(http->method, "GET") &&
+    if (by_url && text_equal(http->method, "GET") &&
         strstr(http_header(http, "accept") ?: "", "text/html"))
-        return sign_browser_in(request, key.text, target->data) ?: 1;
-    if (by_link || by_cookie || by_header || exposure->is_public)
+        return sign_browser_in(request, key.text, target->data);
+    if (by_url || by_cookie || by_header || exposure->is_public)
         return 0;
     return refuse(request, err, UNAUTHORIZED,
-                  "this port is private; use the whole URL that opening it gave");
+                  "this port is private; use the full URL that was returned when it was opened");
 }
 
 static int serve(struct request *request, struct error *err)
@@ -105,18 +113,17 @@ static int serve(struct request *request, struct error *err)
     AUTO_ROWS struct open_port_row *exposure = NULL;
     struct id sandbox_id = {""};
     int64_t port = 0;
-    int result;
 
-    read_host(request->http, &port, &sandbox_id);
+    parse_host(request->http, &port, &sandbox_id);
     TRY(db_exposure_find_open(sandbox_id.text, port, &exposure, err));
     if (!exposure)
         return refuse(request, err, NOT_FOUND, "no port is open at this name");
-    TRY(result = admit(request, exposure, &target, err));
-    if (result > 0)
+    TRY(authorize(request, exposure, &target, err));
+    if (http_has_responded(request->http))
         return 0;
 
-    AUTO_INGRESS_WATCH struct ingress_watch guard = {exposure->id, db_exposure_exists};
-    ingress_watch_start(&guard);
+    AUTO_INGRESS_WATCH struct ingress_watch watch = {exposure->id, db_exposure_exists};
+    ingress_watch_start(&watch);
     request->org_id = id_copy(exposure->org_id);
     TRY(rate_limit_port_traffic(request, err));
 

@@ -1,8 +1,12 @@
-/* Requests to an open port's host name, which are passed to the guest if they have its key. */
+/*
+ * Serves requests to an open port's host name. They are proxied to the guest if the port is public
+ * or the request has its key.
+ */
 #pragma once
 
 #include "services/api/http/route.h"
 
-/* Whether the request is for such a name, and the route that then takes every path. */
+/* Whether the request's Host is that of an open port. */
 bool port_is_addressed(const struct http *http);
+/* One route, which matches every method and path. */
 extern const struct route open_port_routes[];

@@ -2,36 +2,36 @@
 
 #include "bus/bus.h"
 
-/* In case the event is lost. */
-#define LOOK_MS SECONDS(30)
+/* The database is also polled, in case the event is lost. */
+#define POLL_INTERVAL SECONDS(30)
 
-static void stand_guard(void *argument)
+static void watch_until_closed(void *argument)
 {
-    struct ingress_watch *guard = argument;
-    AUTO_UNWATCH struct bus_watch *watch = bus_watch(INGRESS_CLOSED, guard->id);
+    struct ingress_watch *watch = argument;
+    AUTO_UNWATCH struct bus_watch *events = bus_watch(INGRESS_CLOSED, watch->id);
     struct error err;
 
-    while (bus_watch_next(watch, deadline_in(LOOK_MS), NULL) != -ECANCELED) {
+    while (bus_watch_next(events, deadline_in(POLL_INTERVAL), NULL) != -ECANCELED) {
         bool is_open;
 
-        if (guard->check(guard->id, &is_open, &err) < 0 || is_open)
+        if (watch->check(watch->id, &is_open, &err) < 0 || is_open)
             continue;
-        if (guard->reason)
-            *guard->reason = "revoked";
-        fiber_cancel(guard->ward);
+        if (watch->reason)
+            *watch->reason = "revoked";
+        fiber_cancel(watch->handler);
         return;
     }
 }
 
-void ingress_watch_start(struct ingress_watch *guard)
+void ingress_watch_start(struct ingress_watch *watch)
 {
-    guard->ward = fiber_self();
-    guard->sentry = fiber_start(stand_guard, guard);
+    watch->handler = fiber_self();
+    watch->watcher = fiber_start(watch_until_closed, watch);
 }
 
-void ingress_watch_done(struct ingress_watch *guard)
+void ingress_watch_done(struct ingress_watch *watch)
 {
-    fiber_stop(TAKE(guard->sentry));
+    fiber_stop(TAKE(watch->watcher));
 }
 
 void ingress_publish_closed(const char *id, const char *sandbox_id, const char *org_id)

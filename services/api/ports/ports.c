@@ -47,7 +47,7 @@ int ports_list(struct request *request, struct error *err)
     return reply_json(request, 200, json_pack("{s:o}", "exposures", exposures));
 }
 
-/* `visibility` is NULL to leave it as it is. */
+/* A NULL `visibility` leaves it unchanged. */
 static int set_exposure(struct request *request, bool open, const char *visibility,
                         struct error *err)
 {

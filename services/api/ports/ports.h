@@ -1,5 +1,6 @@
 /*
- * Open ports. Each has a host name of its own, PORT-sbx-UUID.DOMAIN, and so an origin of its own.
+ * The routes that open, close and list a sandbox's ports. Each open port has its own host name,
+ * PORT-sbx-UUID.DOMAIN, and therefore its own browser origin. The database calls one an exposure.
  */
 #pragma once
 
@@ -14,6 +15,7 @@ int port_open(struct request *request, struct error *err);
 int port_close(struct request *request, struct error *err);
 
 /*
- * An exposure gets a new id when it is opened again or changes visibility, which voids the old key.
+ * Returns a private port's key. Reopening a port or changing its visibility gives the exposure a
+ * new id, which invalidates the old key.
  */
 struct digest port_key(const char *exposure_id);

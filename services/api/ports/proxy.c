@@ -9,34 +9,37 @@
 #include "schemas/guest.h"
 #include "services/api/ports/response_parser.h"
 
-/* Well under what a node allows a VM, so that visitors to a port cannot shut commands out. */
+/* Well below a node's limit for a VM, so that a port's clients cannot block commands. */
 #define MAX_CONNECTIONS 512
-/* No answer can be passed on before the request has ended, so a service must not wait for that. */
+/*
+ * No response can be forwarded before the request has ended, so a service that stops reading it
+ * would block forever.
+ */
 #define UPLOAD_TIMEOUT MINUTES(1)
 
-/* By sandbox. */
+/* The number of open port connections, by sandbox id. */
 static struct map connection_counts;
 
-/* Each side of the proxy frames its own messages. */
-static const char *const hop_by_hop[] = {"connection",
-                                         "keep-alive",
-                                         "transfer-encoding",
-                                         "te",
-                                         "trailer",
-                                         "upgrade",
-                                         "expect",
-                                         "proxy-authorization",
-                                         "proxy-connection",
-                                         "content-length",
-                                         NULL};
-/* What, from a guest on the API's origin, would outlast the one answer. */
-static const char *const origin_wide[] = {"set-cookie",
-                                          "clear-site-data",
-                                          "service-worker-allowed",
-                                          "strict-transport-security",
-                                          "alt-svc",
-                                          "x-content-type-options",
-                                          NULL};
+/* These are not forwarded, because each side of the proxy frames its own messages. */
+static const char *const hop_by_hop_headers[] = {"connection",
+                                                 "keep-alive",
+                                                 "transfer-encoding",
+                                                 "te",
+                                                 "trailer",
+                                                 "upgrade",
+                                                 "expect",
+                                                 "proxy-authorization",
+                                                 "proxy-connection",
+                                                 "content-length",
+                                                 NULL};
+/* These affect the whole origin, so a guest may not send them on the API's origin. */
+static const char *const origin_wide_headers[] = {"set-cookie",
+                                                  "clear-site-data",
+                                                  "service-worker-allowed",
+                                                  "strict-transport-security",
+                                                  "alt-svc",
+                                                  "x-content-type-options",
+                                                  NULL};
 
 int port_check(struct request *request, int64_t port, struct error *err)
 {
@@ -51,39 +54,39 @@ int port_check(struct request *request, int64_t port, struct error *err)
 
 int port_read(const struct input *input, int64_t *port, struct error *err)
 {
-    return input_integer(input, "port", MUST, 1, UINT16_MAX, port, err)
-               ?: port_check(input->request, *port, err);
+    TRY(input_integer(input, "port", MUST, 1, UINT16_MAX, port, err));
+    return port_check(input->request, *port, err);
 }
 
 int port_connection_open(struct port_connection *connection, struct request *request,
                          const struct target *target, int64_t port, struct error *err)
 {
     size_t *count = map_get(&connection_counts, target->sandbox_id.text) ?: NEW(size_t);
-    struct agent_connection *link = &connection->link;
+    struct agent_connection *agent = &connection->agent;
 
     map_put(&connection_counts, target->sandbox_id.text, count);
     connection->counted_for = target->sandbox_id;
     if (++*count > MAX_CONNECTIONS)
         return refuse(request, err, RATE_LIMITED, "the sandbox's ports have %d connections already",
                       MAX_CONNECTIONS);
-    TRY(agent_connection_open(link, request, target, err));
-    TRY(agent_connection_call(link, MESSAGE(port_connect, port), TYPE(done), err));
-    link->idle = false;
-    link->stream->deadline = NO_DEADLINE;
+    TRY(agent_connection_open(agent, request, target, err));
+    TRY(agent_connection_call(agent, MESSAGE(port_connect, port), TYPE(done), err));
+    agent->idle = false;
+    agent->stream->deadline = NO_DEADLINE;
     return 0;
 }
 
 void port_connection_close(struct port_connection *connection)
 {
     size_t *count = map_get(&connection_counts, connection->counted_for.text);
-    struct agent_connection *link = &connection->link;
+    struct agent_connection *agent = &connection->agent;
 
     if (count && --*count == 0)
         free(map_remove(&connection_counts, connection->counted_for.text));
-    if (link->stream && !link->idle && !connection->delivered)
-        setsockopt(link->stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+    if (agent->stream && !agent->idle && !connection->close_gracefully)
+        setsockopt(agent->stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
-    agent_connection_close(link);
+    agent_connection_close(agent);
 }
 
 static char *without_token(const char *offered, const char *token_subprotocol)
@@ -97,7 +100,7 @@ static char *without_token(const char *offered, const char *token_subprotocol)
     return buffer_take_text(&others);
 }
 
-/* In its usual spelling, which some services insist on. */
+/* Capitalizes the name in the usual way, because some services require that. */
 static void write_header(struct buffer *head, const char *name, const char *value)
 {
     for (const char *letter = name; *letter; letter++)
@@ -107,20 +110,20 @@ static void write_header(struct buffer *head, const char *name, const char *valu
     buffer_printf(head, ": %s\r\n", value);
 }
 
-static void write_head(const struct http *http, const struct proxy_options *passage,
+static void write_head(const struct http *http, const struct proxy_options *options,
                        struct buffer *head)
 {
     const char *name;
     json_t *value;
 
-    buffer_printf(head, "%s %s HTTP/1.1\r\n", http->method, passage->target);
+    buffer_printf(head, "%s %s HTTP/1.1\r\n", http->method, options->target);
     json_object_foreach (http->headers, name, value) {
         AUTO_FREE char *offers =
             text_equal(name, "sec-websocket-protocol")
-                ? without_token(json_string_value(value), passage->token_subprotocol)
+                ? without_token(json_string_value(value), options->token_subprotocol)
                 : NULL;
 
-        if (!text_is_one_of_ignoring_case(name, hop_by_hop) && (!offers || *offers))
+        if (!text_is_one_of_ignoring_case(name, hop_by_hop_headers) && (!offers || *offers))
             write_header(head, name, offers ?: json_string_value(value));
     }
     if (http_header(http, "transfer-encoding"))
@@ -131,8 +134,8 @@ static void write_head(const struct http *http, const struct proxy_options *pass
                   http_asks_for_websocket(http) ? "upgrade\r\nUpgrade: websocket" : "close");
 }
 
-/* A service may answer before it has read the body, so a failure to send it is not the end. */
-static int send_request(struct request *request, const struct proxy_options *passage,
+/* A service may respond without reading the whole body, so a write error is not a failure. */
+static int send_request(struct request *request, const struct proxy_options *options,
                         struct stream *guest, struct error *err)
 {
     struct http *http = request->http;
@@ -140,8 +143,8 @@ static int send_request(struct request *request, const struct proxy_options *pas
     AUTO_BUFFER struct buffer out = {0};
     AUTO_BUFFER struct buffer part = {0};
 
-    write_head(http, passage, &out);
-    for (int more = 1;;) {
+    write_head(http, options, &out);
+    for (bool ended = false;;) {
         guest->deadline = deadline_in(UPLOAD_TIMEOUT);
 
         int sent = stream_write(guest, out.data, out.length, err);
@@ -149,10 +152,10 @@ static int send_request(struct request *request, const struct proxy_options *pas
         if (sent == -ETIMEDOUT)
             return refuse(request, err, UPSTREAM_ERROR,
                           "the sandbox's service stopped reading the request");
-        if (sent < 0 || !more)
+        if (sent < 0 || ended)
             return 0;
         buffer_consume(&out, out.length);
-        TRY(more = http_read(http, &part, err));
+        TRY(http_read_body(http, &part, &ended, err));
         if (chunked)
             buffer_printf(&out, "%zx\r\n", part.length);
         buffer_append(&out, part.data, part.length);
@@ -161,10 +164,10 @@ static int send_request(struct request *request, const struct proxy_options *pas
     }
 }
 
-static void copy_headers(struct http *http, const struct proxy_options *passage,
+static void copy_headers(struct http *http, const struct proxy_options *options,
                          const struct http_message *response)
 {
-    if (passage->shares_origin)
+    if (options->shares_origin)
         http_set_header(http, "Content-Security-Policy", "sandbox");
     else
         json_array_clear(http->reply_headers);
@@ -172,46 +175,46 @@ static void copy_headers(struct http *http, const struct proxy_options *passage,
         const struct http_header *header = response->headers.items[i];
         const char *name = header->name;
 
-        if (!text_is_one_of_ignoring_case(name, hop_by_hop) &&
-            !(passage->shares_origin && text_is_one_of_ignoring_case(name, origin_wide)))
+        if (!text_is_one_of_ignoring_case(name, hop_by_hop_headers) &&
+            !(options->shares_origin && text_is_one_of_ignoring_case(name, origin_wide_headers)))
             json_array_append_new(
                 http->reply_headers,
                 json_pack("[o,o]", json_string_nocheck(name), json_string_nocheck(header->value)));
     }
 }
 
-static int relay_socket(struct request *request, const struct proxy_options *passage,
-                        struct stream *guest, struct error *err)
+static int relay_websocket(struct request *request, const struct proxy_options *options,
+                           struct stream *guest, struct error *err)
 {
     struct http *http = request->http;
     AUTO_STREAM struct stream *client = NULL;
 
     if (!http_asks_for_websocket(http))
         return refuse(request, err, UPSTREAM_ERROR,
-                      "the sandbox's service switched protocols unasked");
+                      "the sandbox's service switched protocols without being asked to");
     http_set_header(http, "Upgrade", "websocket");
-    /* A browser that offered any wants one confirmed. */
-    if (text_equal(http_header(http, "sec-websocket-protocol"), passage->token_subprotocol))
-        http_set_header(http, "Sec-WebSocket-Protocol", passage->token_subprotocol);
+    /* A browser that offered a subprotocol fails unless one is confirmed. */
+    if (text_equal(http_header(http, "sec-websocket-protocol"), options->token_subprotocol))
+        http_set_header(http, "Sec-WebSocket-Protocol", options->token_subprotocol);
     TRY(http_upgrade(http, &client, err));
     stream_relay(client, guest);
     return 0;
 }
 
 int proxy_forward(struct request *request, const struct target *target,
-                  const struct proxy_options *passage, struct error *err)
+                  const struct proxy_options *options, struct error *err)
 {
     struct http *http = request->http;
     AUTO_HTTP_MESSAGE struct http_message response = {0};
     AUTO_PORT_CONNECTION struct port_connection port = {0};
 
-    TRY(port_connection_open(&port, request, target, passage->port, err));
-    TRY(send_request(request, passage, port.link.stream, err));
-    TRY(port_response_read_head(request, port.link.stream, http->method, &response, err));
-    copy_headers(http, passage, &response);
-    port.delivered = response.status == HTTP_STATUS_SWITCHING_PROTOCOLS;
-    if (port.delivered)
-        return relay_socket(request, passage, port.link.stream, err);
+    TRY(port_connection_open(&port, request, target, options->port, err));
+    TRY(send_request(request, options, port.agent.stream, err));
+    TRY(port_response_read_head(request, port.agent.stream, http->method, &response, err));
+    copy_headers(http, options, &response);
+    port.close_gracefully = response.status == HTTP_STATUS_SWITCHING_PROTOCOLS;
+    if (port.close_gracefully)
+        return relay_websocket(request, options, port.agent.stream, err);
 
     http_begin(http, response.status, NULL,
                response.content_length == HTTP_NO_CONTENT_LENGTH ? UNKNOWN_LENGTH

@@ -1,4 +1,7 @@
-/* Reaching a port in a guest: as a byte stream, or with an HTTP request, WebSockets included. */
+/*
+ * Connects to a port in a guest, either as a byte stream or to proxy an HTTP request or a
+ * WebSocket.
+ */
 #pragma once
 
 #include "services/api/guest/agent_connection.h"
@@ -6,28 +9,29 @@
 
 #define AUTO_PORT_CONNECTION AUTO(port_connection_close)
 
-/* A link that has become a connection to a port. */
+/* An agent connection that has been turned into a byte stream to a port. */
 struct port_connection {
-    struct agent_connection link;
-    struct id counted_for; /* its sandbox */
-    bool delivered; /* close it in good order; otherwise it is reset, which frees it at once */
+    struct agent_connection agent;
+    struct id counted_for; /* the sandbox whose connection limit it counts against */
+    bool close_gracefully; /* otherwise it is reset, which frees it in the guest at once */
 };
 
 struct proxy_options {
     int64_t port;
     const char *target;            /* the path and query to ask for */
-    const char *token_subprotocol; /* one that the client offered and the guest must not see */
-    bool shares_origin;            /* with the API, so that the guest's answer must be fenced in */
+    const char *token_subprotocol; /* offered by the client as its token; hidden from the guest */
+    bool shares_origin;            /* the response has the API's origin, so it must be sandboxed */
 };
 
-/* Refuses unless a guest may be reached on the port. */
+/* Refuses the request unless clients may connect to this port number. */
 int port_check(struct request *request, int64_t port, struct error *err) MUST_CHECK;
-/* Reads such a one from the field `port`. */
+/* Reads and checks the field `port`. */
 int port_read(const struct input *input, int64_t *port, struct error *err) MUST_CHECK;
 
 void port_connection_close(struct port_connection *connection);
+/* Call port_connection_close even if this fails. */
 int port_connection_open(struct port_connection *connection, struct request *request,
                          const struct target *target, int64_t port, struct error *err) MUST_CHECK;
-/* Sends the request with the headers that it has now, and passes the answer back as it comes. */
+/* Forwards the request with its current headers, and streams the response back. */
 int proxy_forward(struct request *request, const struct target *target,
-                  const struct proxy_options *passage, struct error *err) MUST_CHECK;
+                  const struct proxy_options *options, struct error *err) MUST_CHECK;

@@ -5,28 +5,15 @@
 #include "lib/alloc.h"
 #include "lib/net/websocket_tunnel.h"
 #include "services/api/auth/auth.h"
-#include "services/api/http/sse.h"
 #include "services/api/limits/rate_limit.h"
 #include "services/api/ports/proxy.h"
+#include "services/api/sessions/attach_process.h"
+#include "services/api/sessions/attach_watch.h"
 
 #define FIRST_FRAME_TIMEOUT SECONDS(10)
 
-int attachment_begin(struct attachment *attachment, struct error *err)
-{
-    const struct target *target = &attachment->target;
-
-    TRY(session_mark_attached(attachment->session, target, err));
-    TRY(channel_open(attachment->channel, err));
-    return channel_send(attachment->channel, NO_EVENT_ID,
-                        json_pack("{s:s,s:s,s:I,s:s}", "type", "attached", "session_id",
-                                  attachment->session->id.text, "route_generation",
-                                  (json_int_t)target->generation, "current_node_id",
-                                  target->node_id.text),
-                        err);
-}
-
-/* Its bytes are all that the socket carries, so it ends with no frame of farewell. */
-static int tunnel(struct attachment *attachment, struct error *err)
+/* The WebSocket carries only the port's bytes, so it ends without a `closed` frame. */
+static int attach_tunnel(struct attachment *attachment, struct error *err)
 {
     struct channel *channel = attachment->channel;
     struct input query = input_of_query(channel->request);
@@ -42,25 +29,25 @@ static int tunnel(struct attachment *attachment, struct error *err)
     TRY(session_mark_attached(attachment->session, &attachment->target, err));
     TRY(channel_open(channel, err));
 
-    int result = websocket_tunnel(channel->socket, port.link.stream, half_close, err);
-    port.delivered = result == 0;
+    int result = websocket_tunnel(channel->socket, port.agent.stream, half_close, err);
+    port.close_gracefully = result == 0;
     channel->closing_reason = NULL;
     return fail(err, ECANCELED, "the tunnel has %s", result < 0 ? "broken" : "ended");
 }
 
 int attach_session(struct channel *channel, const struct session *session, struct error *err)
 {
-    AUTO_INGRESS_WATCH struct ingress_watch guard =
+    AUTO_INGRESS_WATCH struct ingress_watch watch =
         session_ingress_watch(session, &channel->closing_reason);
     struct attachment attachment = {channel, session, fiber_self()};
 
     attachment.target.use =
         session->port || RECORD_AS(file_watch, session->request) ? USE_ACCESS : USE_COMMAND;
-    ingress_watch_start(&guard);
+    ingress_watch_start(&watch);
 
     int result = target_find(channel->request, session->sandbox_id.text, &attachment.target, err);
     if (result == 0 && session->port)
-        result = tunnel(&attachment, err);
+        result = attach_tunnel(&attachment, err);
     else if (result == 0 && RECORD_AS(file_watch, session->request))
         result = attach_file_watch(&attachment, err);
     else if (result == 0)
@@ -86,7 +73,10 @@ int attach_events(struct request *request, struct error *err)
     return channel_finish(&channel, load_and_attach(&channel, err), err);
 }
 
-/* For a client that can set no header. Its `last_event_id` stands in for that one too. */
+/*
+ * Authenticates a client that cannot set headers, such as a browser. The frame's `last_event_id`
+ * likewise replaces the Last-Event-ID header.
+ */
 static int read_first_frame(struct channel *channel, struct error *err)
 {
     struct request *request = channel->request;
@@ -113,7 +103,9 @@ int attach_socket(struct request *request, struct error *err)
     AUTO_CHANNEL struct channel channel = {request, true, subprotocol};
     int result = *request->org_id.text ? 0 : read_first_frame(&channel, err);
 
-    return channel_finish(&channel, result ?: load_and_attach(&channel, err), err);
+    if (result == 0)
+        result = load_and_attach(&channel, err);
+    return channel_finish(&channel, result, err);
 }
 
 int attach_proxy(struct request *request, struct error *err)
@@ -126,17 +118,17 @@ int attach_proxy(struct request *request, struct error *err)
     TRY(session_load(request, &session, err));
     if (!session.port)
         return refuse(request, err, INVALID_REQUEST, "only a port session can be proxied");
-    if (text_equal(session.protocol.text, "tcp"))
+    if (session.protocol == PORT_PROTOCOL_TCP)
         return attach_socket(request, err);
 
     const char *rest = strstr(http->target, "/proxy") + strlen("/proxy");
     AUTO_FREE char *target = xasprintf("%s%s", *rest == '/' ? "" : "/", rest);
-    AUTO_INGRESS_WATCH struct ingress_watch guard = session_ingress_watch(&session, NULL);
-    ingress_watch_start(&guard);
+    AUTO_INGRESS_WATCH struct ingress_watch watch = session_ingress_watch(&session, NULL);
+    ingress_watch_start(&watch);
 
     /*
-     * This is the API's origin: its credentials stay here, and the guest's pages get none of its
-     * powers.
+     * This request is for the API's own origin. Its credentials must not reach the guest, and the
+     * guest's pages must not run with that origin's privileges.
      */
     json_object_del(http->headers, "authorization");
     json_object_del(http->headers, "cookie");
@@ -146,7 +138,10 @@ int attach_proxy(struct request *request, struct error *err)
     AUTO_TARGET struct target sandbox = {0};
     TRY(target_find(request, session.sandbox_id.text, &sandbox, err));
     TRY(session_mark_attached(&session, &sandbox, err));
-    return proxy_forward(
-        request, &sandbox,
-        &(struct proxy_options){session.port, target, subprotocol, .shares_origin = true}, err);
+    return proxy_forward(request, &sandbox,
+                         &(struct proxy_options){.port = session.port,
+                                                 .target = target,
+                                                 .token_subprotocol = subprotocol,
+                                                 .shares_origin = true},
+                         err);
 }

@@ -6,13 +6,13 @@
 #include "lib/async/fiber.h"
 #include "services/api/http/sse.h"
 
-#define FAREWELL_TIMEOUT SECONDS(30)
-/* A message is held as it came, parsed, and decoded. */
+#define CLOSE_TIMEOUT SECONDS(30)
+/* A message is in memory three times: as received, parsed and decoded. */
 #define MESSAGE_COPIES 3
-/* What a frame may take once parsed, beyond its text. */
+/* How much more memory than its text a parsed frame may use. */
 #define MAX_FRAME_STRUCTURE_SIZE ((size_t)KIB(16))
 
-static int meter(void *request, int64_t change, struct error *err)
+static int account_memory(void *request, int64_t change, struct error *err)
 {
     if (change > 0)
         return request_reserve(request, MEMORY, (size_t)change * MESSAGE_COPIES, err);
@@ -36,7 +36,7 @@ static int open_socket(struct channel *channel, struct error *err)
     http_set_header(http, "Sec-WebSocket-Protocol", channel->subprotocol);
     TRY(http_upgrade(http, &channel->stream, err));
     channel->socket = websocket_new(channel->stream, WEBSOCKET_SERVER);
-    websocket_set_meter(channel->socket, meter, channel->request);
+    websocket_set_meter(channel->socket, account_memory, channel->request);
     return 0;
 }
 
@@ -127,13 +127,13 @@ static const char *code_of_failure(const struct request *request)
     }
 }
 
-static int say_farewell(struct channel *channel, int result, const struct error *cause,
-                        struct error *err)
+static int send_final_frames(struct channel *channel, int result, const struct error *cause,
+                             struct error *err)
 {
     const struct request *request = channel->request;
     bool is_failure = result < 0 && !channel->closing_reason;
     const char *reason = channel->closing_reason ?: is_failure ? "error" : "backend_closed";
-    AUTO_BUFFER struct buffer unwanted = {0};
+    AUTO_BUFFER struct buffer discarded = {0};
 
     if (is_failure)
         TRY(channel_send_error(channel, channel->error_code ?: code_of_failure(request),
@@ -144,10 +144,10 @@ static int say_farewell(struct channel *channel, int result, const struct error 
         http_end(request->http);
         return 0;
     }
-    /* Closing with input unread would reset the connection, and take the last frames with it. */
+    /* Closing with input unread would reset the connection, and could lose the last frames. */
     TRY(websocket_send(channel->socket, WEBSOCKET_CLOSED, (struct bytes){0}, err));
     for (enum websocket_message kind = WEBSOCKET_TEXT; kind != WEBSOCKET_CLOSED;)
-        TRY(websocket_receive(channel->socket, &kind, &unwanted, err));
+        TRY(websocket_receive(channel->socket, &kind, &discarded, err));
     return 0;
 }
 
@@ -159,10 +159,10 @@ int channel_finish(struct channel *channel, int result, struct error *err)
     AUTO_SHIELD bool shield = fiber_shield();
     struct error cause = *err;
     if (channel->stream)
-        channel->stream->deadline = deadline_in(FAREWELL_TIMEOUT);
-    return say_farewell(channel, result, &cause, err) < 0
-               ? fail(err, ECANCELED, "the client has gone")
-               : 0;
+        channel->stream->deadline = deadline_in(CLOSE_TIMEOUT);
+    if (send_final_frames(channel, result, &cause, err) < 0)
+        return fail(err, ECANCELED, "the client disconnected");
+    return 0;
 }
 
 void channel_done(struct channel *channel)

@@ -3,12 +3,12 @@
 #include "services/api/guest/agent_connection.h"
 #include "services/api/http/input.h"
 #include "services/api/http/sse.h"
-#include "services/api/sessions/attach.h"
+#include "services/api/sessions/attachment.h"
 
 #define MAX_BACKLOG_SIZE ((size_t)KIB(256))
-#define OVERTAKE_MS SECONDS(2)
+#define INPUT_FLUSH_TIMEOUT SECONDS(2)
 
-/* Input that the program has yet to take. */
+/* Input frames that the program has not read yet. */
 struct backlog {
     struct attachment *attachment;
     json_t *frames;
@@ -16,61 +16,66 @@ struct backlog {
     struct condition changed;
 };
 
-struct control {
+/* A frame that is being handled. */
+struct client_frame {
     struct attachment *attachment;
     const char *process_id;
-    struct input frame;
+    struct input fields;
 };
 
-static int ask(const struct control *control, struct message message, struct error *err)
+static int call_agent(const struct client_frame *client_frame, struct message message,
+                      struct error *err)
 {
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_TARGET struct target target = {USE_COMMAND};
 
-    /* Looked up each time, since that is what counts as activity and wakes a sandbox. */
-    TRY(target_find(control->frame.request, control->attachment->session->sandbox_id.text, &target,
-                    err));
-    TRY(agent_connection_open(&link, control->frame.request, &target, err));
-    TRY(agent_connection_send(&link, message, err));
-    return agent_connection_wait_done(&link, err);
+    /* Look the sandbox up each time, because that counts as activity and wakes it. */
+    TRY(target_find(client_frame->fields.request,
+                    client_frame->attachment->session->sandbox_id.text, &target, err));
+    TRY(agent_connection_open(&connection, client_frame->fields.request, &target, err));
+    TRY(agent_connection_send(&connection, message, err));
+    return agent_connection_wait_done(&connection, err);
 }
 
-static int give_input(const struct control *control, struct error *err)
+static int send_input(const struct client_frame *client_frame, struct error *err)
 {
     AUTO_BUFFER struct buffer data = {0};
 
-    TRY(input_base64(&control->frame, "data_base64", MUST, SIZE_MAX, &data, err));
-    return ask(control, MESSAGE(process_input, control->process_id, buffer_bytes(&data)), err);
+    TRY(input_base64(&client_frame->fields, "data_base64", MUST, SIZE_MAX, &data, err));
+    return call_agent(client_frame,
+                      MESSAGE(process_input, client_frame->process_id, buffer_bytes(&data)), err);
 }
 
-static int close_input(const struct control *control, struct error *err)
+static int close_input(const struct client_frame *client_frame, struct error *err)
 {
-    return ask(control, MESSAGE(process_input, control->process_id, .close = true), err);
+    return call_agent(client_frame, MESSAGE(process_input, client_frame->process_id, .close = true),
+                      err);
 }
 
-static int send_signal(const struct control *control, struct error *err)
+static int send_signal(const struct client_frame *client_frame, struct error *err)
 {
     int64_t number;
 
-    TRY(input_integer(&control->frame, "signal", MUST, 1, MAX_SIGNAL_NUMBER, &number, err));
-    return ask(control, MESSAGE(process_signal, control->process_id, number), err);
+    TRY(input_integer(&client_frame->fields, "signal", MUST, 1, MAX_SIGNAL_NUMBER, &number, err));
+    return call_agent(client_frame, MESSAGE(process_signal, client_frame->process_id, number), err);
 }
 
-static int resize(const struct control *control, struct error *err)
+static int resize(const struct client_frame *client_frame, struct error *err)
 {
     int64_t columns, rows;
 
-    TRY(input_integer(&control->frame, "cols", MUST, 1, UINT16_MAX, &columns, err));
-    TRY(input_integer(&control->frame, "rows", MUST, 1, UINT16_MAX, &rows, err));
-    return ask(control, MESSAGE(process_resize, control->process_id, columns, rows), err);
+    TRY(input_integer(&client_frame->fields, "cols", MUST, 1, UINT16_MAX, &columns, err));
+    TRY(input_integer(&client_frame->fields, "rows", MUST, 1, UINT16_MAX, &rows, err));
+    return call_agent(client_frame,
+                      MESSAGE(process_resize, client_frame->process_id, columns, rows), err);
 }
 
 static const struct {
     const char *type;
-    int (*act)(const struct control *control, struct error *err);
-    const char *acceptance, *error_code;
-} actions[] = {
-    {"input", give_input, "input_accepted"},     {"close_stdin", close_input, "control_accepted"},
+    int (*handle)(const struct client_frame *client_frame, struct error *err);
+    const char *acknowledgement, *error_code;
+} frame_handlers[] = {
+    {"input", send_input, "input_accepted"},     {"close_stdin", close_input, "control_accepted"},
     {"signal", send_signal, "control_accepted"}, {"resize", resize, NULL, "invalid_resize"},
     {"heartbeat", NULL, "control_accepted"},     {"attach"},
 };
@@ -80,39 +85,44 @@ static int acknowledge(struct channel *channel, const char *type, const json_t *
 {
     json_int_t seq = json_get_integer(frame, "seq");
 
-    return type ? channel_send(channel, NO_EVENT_ID,
-                               json_pack("{s:s,s:I}", "type", type, "seq", seq), err)
-                : 0;
+    if (!type)
+        return 0;
+    return channel_send(channel, NO_EVENT_ID, json_pack("{s:s,s:I}", "type", type, "seq", seq),
+                        err);
 }
 
-/* A frame that is refused ends nothing. Fails only if the client cannot be told. */
-static int serve_frame(struct attachment *attachment, json_t *frame, struct error *err)
+/*
+ * An invalid frame gets an error frame, and the session continues. Fails only if that reply cannot
+ * be sent.
+ */
+static int handle_frame(struct attachment *attachment, json_t *frame, struct error *err)
 {
     const char *type = json_get_text(frame, "type");
     struct id process_id = id_with_prefix("proc_", attachment->session->id.text);
     json_auto_t *details = json_array();
-    /* A request of its own, so that its refusals are not taken for the stream's. */
+    /* Use a copy of the request, so that refusing this frame does not refuse the whole stream. */
     struct request request = *attachment->channel->request;
-    struct control control = {attachment, process_id.text, {&request, frame}};
+    struct client_frame client_frame = {attachment, process_id.text, {&request, frame}};
 
     request.details = details;
-    for (size_t i = 0; i < COUNT(actions); i++) {
-        if (!text_equal(actions[i].type, type))
+    for (size_t i = 0; i < COUNT(frame_handlers); i++) {
+        if (!text_equal(frame_handlers[i].type, type))
             continue;
-        if (!actions[i].act || actions[i].act(&control, err) == 0)
-            return acknowledge(attachment->channel, actions[i].acceptance, frame, err);
+        if (!frame_handlers[i].handle || frame_handlers[i].handle(&client_frame, err) == 0)
+            return acknowledge(attachment->channel, frame_handlers[i].acknowledgement, frame, err);
 
         const struct refusal_info *refusal = &refusal_table[request.refusal];
         if (err->code == ECANCELED)
             return failed(err);
-        return channel_send_error(attachment->channel, actions[i].error_code ?: refusal->code,
-                                  err->message, refusal->retryable, err);
+        return channel_send_error(attachment->channel,
+                                  frame_handlers[i].error_code ?: refusal->code, err->message,
+                                  refusal->retryable, err);
     }
     return channel_send_error(attachment->channel, "invalid_request",
                               "there is no such type of frame", false, err);
 }
 
-static void feed(void *argument)
+static void forward_input(void *argument)
 {
     struct backlog *backlog = argument;
     struct error err;
@@ -121,7 +131,7 @@ static void feed(void *argument)
         while (json_array_size(backlog->frames) > 0) {
             json_t *frame = json_array_get(backlog->frames, 0);
 
-            if (serve_frame(backlog->attachment, frame, &err) == -ECANCELED)
+            if (handle_frame(backlog->attachment, frame, &err) == -ECANCELED)
                 return;
             backlog->size -= json_footprint(frame);
             request_release_memory(backlog->attachment->channel->request,
@@ -132,16 +142,17 @@ static void feed(void *argument)
     } while (condition_wait(&backlog->changed, NO_DEADLINE) == 0);
 }
 
-static int await_room(struct backlog *backlog, size_t size, int64_t deadline)
+/* Waits until the backlog is at most `size` bytes. */
+static int wait_for_backlog(struct backlog *backlog, size_t size, int64_t deadline)
 {
     while (backlog->size > size)
         TRY(condition_wait(&backlog->changed, deadline));
     return 0;
 }
 
-static int serve_frames(struct backlog *backlog, struct error *err)
+static int receive_frames(struct backlog *backlog, struct error *err)
 {
-    AUTO_STOP struct fiber *feeder = fiber_start(feed, backlog);
+    AUTO_STOP struct fiber *forwarder = fiber_start(forward_input, backlog);
     json_auto_t *frame = NULL;
 
     for (;;) {
@@ -149,17 +160,18 @@ static int serve_frames(struct backlog *backlog, struct error *err)
 
         const char *type = json_get_text(frame, "type");
         bool is_input = text_equal(type, "input") || text_equal(type, "close_stdin");
-        /* Other frames keep their place behind input, unless the program is not reading that. */
-        if (await_room(backlog, is_input ? MAX_BACKLOG_SIZE : 0,
-                       is_input ? NO_DEADLINE : deadline_in(OVERTAKE_MS)) == -ECANCELED)
+        /* Other frames wait for earlier input, but overtake it if the program is not reading. */
+        if (wait_for_backlog(backlog, is_input ? MAX_BACKLOG_SIZE : 0,
+                             is_input ? NO_DEADLINE : deadline_in(INPUT_FLUSH_TIMEOUT)) ==
+            -ECANCELED)
             return -ECANCELED;
         if (!frame || text_equal(type, "close"))
             return 0;
         if (!is_input) {
-            TRY(serve_frame(backlog->attachment, frame, err));
+            TRY(handle_frame(backlog->attachment, frame, err));
             continue;
         }
-        /* As it is, and decoded. */
+        /* Reserve memory for the frame and for its decoded data. */
         TRY(request_reserve(backlog->attachment->channel->request, MEMORY,
                             2 * json_footprint(frame), err));
         backlog->size += json_footprint(frame);
@@ -174,13 +186,14 @@ void process_input_serve(void *argument)
     json_auto_t *frames = json_array();
     struct error err;
 
-    int result = serve_frames(&(struct backlog){attachment, frames}, &err);
+    int result = receive_frames(&(struct backlog){attachment, frames}, &err);
     if (result == -EUSERS) {
-        struct error unsent;
+        struct error send_error;
+        int sent = channel_send_error(attachment->channel, refusal_table[RATE_LIMITED].code,
+                                      err.message, true, &send_error);
 
-        result = channel_send_error(attachment->channel, refusal_table[RATE_LIMITED].code,
-                                    err.message, true, &unsent)
-                     ?: result;
+        if (sent < 0)
+            result = sent;
     }
     if (result == -ECANCELED)
         return;

@@ -1,5 +1,8 @@
-/* What a WebSocket's client sends to a process: input, signals and a terminal's size. */
+/* Handles the frames that a WebSocket client sends to a process: input, signals and resizes. */
 #pragma once
 
-/* A fiber, whose argument is the `struct attachment`. It ends that when the client goes. */
+/*
+ * The main function of a fiber. `argument` is a struct attachment, which it ends when the client
+ * disconnects.
+ */
 void process_input_serve(void *argument);

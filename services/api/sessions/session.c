@@ -8,10 +8,13 @@
 #include "schemas/codec/frame.h"
 #include "services/api/auth/auth.h"
 
+const struct enum_type session_kind_enum = ENUM_TYPE("session kind", SESSION_KINDS);
+const struct enum_type port_protocol_enum = ENUM_TYPE("port protocol", PORT_PROTOCOLS);
+
 static json_t *attach_view(const struct session *session, const char *token, json_t *expires_at)
 {
     const char *id = session->id.text;
-    bool is_http = text_equal(session->protocol.text, "http");
+    bool is_http = session->protocol == PORT_PROTOCOL_HTTP;
     json_t *transports = json_pack("[s,s]", "sec_websocket_protocol", "authorization_header");
 
     if (!session->port)
@@ -19,7 +22,7 @@ static json_t *attach_view(const struct session *session, const char *token, jso
     return json_pack("{s:o,s:o,s:s,s:o,s:o}", "url",
                      json_sprintf("/v1/sessions/%s/%s", id, is_http ? "proxy" : "attach"),
                      "events_url",
-                     session->port || text_equal(session->kind.text, "terminal")
+                     session->port || session->kind == SESSION_TERMINAL
                          ? json_null()
                          : json_sprintf("/v1/sessions/%s/events", id),
                      "token", token, "expires_at", expires_at, "token_transport", transports);
@@ -43,13 +46,13 @@ int session_issue(struct request *request, const struct session *session, json_t
     struct new_session columns = {
         .id = session->id.text,
         .sandbox_id = session->sandbox_id.text,
-        .kind = session->kind.text,
+        .kind = enum_name(&session_kind_enum, session->kind),
         .token_hash = token_hash.text,
         .key_hash = request->key_hash.text,
         .request = encoded.data,
         .takes_input = session->takes_input,
         .port = session->port,
-        .protocol = session->protocol.text,
+        .protocol = enum_name(&port_protocol_enum, session->protocol),
         .path = path,
     };
     TRY(db_session_issue(&columns, &row, err));
@@ -70,17 +73,20 @@ int session_load(struct request *request, struct session *session, struct error 
     const char *id = request_parameter(request, "session_id");
     AUTO_ROWS struct session_row *row = NULL;
     AUTO_BUFFER struct buffer frame = {0};
+
     TRY(db_session_get(id, &row, err));
     if (!row)
         return refuse(request, err, NOT_FOUND, "session %s has expired", id);
-    *session = (struct session){id_copy(id),
-                                id_copy(row->sandbox_id),
-                                id_copy(row->kind),
-                                id_copy(row->protocol),
-                                row->port,
-                                row->takes_input,
-                                .has_timeline = row->has_timeline,
-                                .timeline = row->timeline};
+    *session = (struct session){
+        .id = id_copy(id),
+        .sandbox_id = id_copy(row->sandbox_id),
+        .kind = enum_parse(&session_kind_enum, row->kind),
+        .protocol = enum_parse(&port_protocol_enum, row->protocol),
+        .port = row->port,
+        .takes_input = row->takes_input,
+        .has_timeline = row->has_timeline,
+        .timeline = row->timeline,
+    };
 
     const char *encoded = row->request;
     if (!encoded)

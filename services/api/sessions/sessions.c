@@ -14,10 +14,11 @@
 
 #define MAX_WORD_LENGTH 32
 
-struct kind {
-    const char *name, *prefix;
+struct session_type {
+    enum session_kind kind;
+    const char *id_prefix;
     enum sandbox_use use;
-    /* Fills in what is particular to the kind from the request's body. */
+    /* Reads the fields that are specific to this kind of session from the request's body. */
     int (*read)(struct request *request, const struct target *target, struct session *session,
                 struct error *err);
 };
@@ -26,13 +27,13 @@ static int read_process(struct request *request, const struct target *target,
                         struct session *session, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_COMMAND_REQUEST struct command_request invocation = {0};
-    struct process_start *start = &invocation.start;
+    AUTO_COMMAND_REQUEST struct command_request command = {0};
+    struct process_start *start = &command.start;
 
-    TRY(command_request_read(request, target, &invocation, err));
+    TRY(command_request_read(request, target, &command, err));
     TRY(input_boolean(&body, "keep_stdin_open", &start->keep_input_open, err));
     TRY(input_boolean(&body, "stdin", &session->takes_input, err));
-    /* The agent knows a terminal's process by the same UUID. */
+    /* A terminal's process id has the same UUID as its session id. */
     struct id process_id = id_with_prefix("proc_", session->id.text);
     start->process_id = process_id.text;
     session->request = record_copy(MESSAGE_OF(process_start, start));
@@ -62,8 +63,8 @@ static int read_port(struct request *request, const struct target *target UNUSED
     const char *protocol = "http";
 
     TRY(port_read(&body, &session->port, err));
-    TRY(input_choice(&body, "protocol", MAY, TEXTS("http", "tcp"), &protocol, err));
-    session->protocol = id_copy(protocol);
+    TRY(input_choice(&body, "protocol", MAY, port_protocol_enum.names, &protocol, err));
+    session->protocol = enum_parse(&port_protocol_enum, protocol);
     return 0;
 }
 
@@ -80,51 +81,57 @@ static int read_watch(struct request *request, const struct target *target UNUSE
     return 0;
 }
 
-static const struct kind process_kind = {"process", "proc_", USE_COMMAND, read_process};
+static const struct session_type process_type = {SESSION_PROCESS, "proc_", USE_COMMAND,
+                                                 read_process};
+static const struct session_type terminal_type = {SESSION_TERMINAL, "term_", USE_COMMAND,
+                                                  read_terminal};
+static const struct session_type port_type = {SESSION_PORT, "port_", USE_ACCESS, read_port};
+static const struct session_type watch_type = {SESSION_FILE_WATCH, "watch_", USE_ACCESS,
+                                               read_watch};
 
-static int create(struct request *request, const struct kind *kind, struct session *session,
+static int create(struct request *request, const struct session_type *type, struct session *session,
                   json_t **view, struct error *err)
 {
-    AUTO_TARGET struct target target = {kind->use};
+    AUTO_TARGET struct target target = {type->use};
     AUTO_IDEMPOTENCY struct idempotency claim = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
     TRY(idempotency_begin(request, &claim, err));
-    *session = (struct session){id_with_prefix(kind->prefix, claim.uuid.text), target.sandbox_id,
-                                id_copy(kind->name)};
-    TRY(kind->read(request, &target, session, err));
+    *session = (struct session){id_with_prefix(type->id_prefix, claim.uuid.text), target.sandbox_id,
+                                type->kind};
+    TRY(type->read(request, &target, session, err));
     TRY(quota_check(request, QUOTA_SESSIONS, target.sandbox_id.text, session->id.text, err));
     return session_issue(request, session, view, err);
 }
 
-static int create_and_reply(struct request *request, const struct kind *kind, struct error *err)
+static int create_and_reply(struct request *request, const struct session_type *type,
+                            struct error *err)
 {
     AUTO_SESSION struct session session = {0};
     json_t *view;
 
-    return create(request, kind, &session, &view, err) ?: reply_json(request, 201, view);
+    TRY(create(request, type, &session, &view, err));
+    return reply_json(request, 201, view);
 }
 
 int process_session_create(struct request *request, struct error *err)
 {
-    return create_and_reply(request, &process_kind, err);
+    return create_and_reply(request, &process_type, err);
 }
 
 int terminal_session_create(struct request *request, struct error *err)
 {
-    return create_and_reply(request,
-                            &(struct kind){"terminal", "term_", USE_COMMAND, read_terminal}, err);
+    return create_and_reply(request, &terminal_type, err);
 }
 
 int port_session_create(struct request *request, struct error *err)
 {
-    return create_and_reply(request, &(struct kind){"port", "port_", USE_ACCESS, read_port}, err);
+    return create_and_reply(request, &port_type, err);
 }
 
 int watch_session_create(struct request *request, struct error *err)
 {
-    return create_and_reply(request, &(struct kind){"file_watch", "watch_", USE_ACCESS, read_watch},
-                            err);
+    return create_and_reply(request, &watch_type, err);
 }
 
 int command_create(struct request *request, struct error *err)
@@ -132,7 +139,7 @@ int command_create(struct request *request, struct error *err)
     AUTO_SESSION struct session session = {0};
     json_auto_t *view = NULL;
 
-    TRY(create(request, &process_kind, &session, &view, err));
+    TRY(create(request, &process_type, &session, &view, err));
 
     json_auto_t *command =
         json_pack("{s:s,s:s}", "session_id", session.id.text, "process_id", session.id.text);
@@ -165,11 +172,11 @@ int sessions_list(struct request *request, struct error *err)
     return page_reply_rows(&page, rows, err);
 }
 
-/* `query` reads or changes the session in the path, and gives its view. */
-static int find(struct request *request,
-                int (*query)(const char *sandbox_id, const char *id, json_t **view,
-                             struct error *err),
-                json_t **view, struct error *err)
+/* Runs `query`, which reads or changes the session in the request's path and gives its view. */
+static int query_session(struct request *request,
+                         int (*query)(const char *sandbox_id, const char *id, json_t **view,
+                                      struct error *err),
+                         json_t **view, struct error *err)
 {
     const char *id = request_parameter(request, "session_id");
 
@@ -182,18 +189,18 @@ int session_get(struct request *request, struct error *err)
 {
     json_t *view = NULL;
 
-    TRY(find(request, db_session_view, &view, err));
+    TRY(query_session(request, db_session_view, &view, err));
     return reply_json(request, 200, view);
 }
 
-static int end_process(struct request *request, const char *session_id, struct error *err)
+static int kill_process(struct request *request, const char *session_id, struct error *err)
 {
     struct id process_id = id_with_prefix("proc_", session_id);
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
-    TRY(agent_connection_open_path(&link, request, err));
-    return agent_connection_call(&link, MESSAGE(process_signal, process_id.text, .kill_tree = true),
-                                 TYPE(done), err);
+    TRY(agent_connection_open_path(&connection, request, err));
+    return agent_connection_call(
+        &connection, MESSAGE(process_signal, process_id.text, .kill_tree = true), TYPE(done), err);
 }
 
 int session_revoke(struct request *request, struct error *err)
@@ -201,14 +208,12 @@ int session_revoke(struct request *request, struct error *err)
     const char *id = request_parameter(request, "session_id");
     json_auto_t *view = NULL;
 
-    TRY(find(request, db_session_revoke, &view, err));
+    TRY(query_session(request, db_session_revoke, &view, err));
     ingress_publish_closed(id, request_parameter(request, "sandbox_id"), request->org_id.text);
 
-    /*
-     * A shell that nobody can reach again is of no use. Any other process is the caller's to kill.
-     */
-    if (text_equal(json_get_text(view, "kind"), "terminal") && end_process(request, id, err) < 0 &&
+    /* Kill a terminal's shell, which nobody can reach any more. Other processes keep running. */
+    if (text_equal(json_get_text(view, "kind"), "terminal") && kill_process(request, id, err) < 0 &&
         request->refusal != NOT_FOUND)
-        log_warning("the shell of %s runs on: %s", id, err->message);
+        log_warning("cannot kill the shell of %s: %s", id, err->message);
     return reply_json(request, 200, TAKE(view));
 }

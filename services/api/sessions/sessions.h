@@ -1,4 +1,7 @@
-/* Making, listing and revoking sessions. A command is a process session in an older form. */
+/*
+ * The routes that create, list and revoke sessions. A command is a process session whose response
+ * has a different format.
+ */
 #pragma once
 
 #include "services/api/http/request.h"

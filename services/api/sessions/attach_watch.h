@@ -1,0 +1,7 @@
+/* Streams the file changes of a file-watch session. */
+#pragma once
+
+#include "services/api/sessions/attachment.h"
+
+/* Runs until it fails or is cancelled. */
+int attach_file_watch(struct attachment *attachment, struct error *err) MUST_CHECK;
