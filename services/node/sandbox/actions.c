@@ -5,6 +5,7 @@
 #include "services/node/sandbox/report.h"
 #include "services/node/sandbox/vm_record.h"
 #include "services/node/snapshot/capture.h"
+#include "services/node/snapshot/salvage.h"
 #include "services/node/space/free_space.h"
 #include "services/node/start/warm_pool.h"
 #include "services/node/vm/agent.h"
@@ -202,10 +203,17 @@ static int destroy_vm(struct sandbox *sandbox, struct trace_context trace)
     return report_success(sandbox, 0, trace);
 }
 
+/* The sandbox has gone on without this VM, whose disk may still have files that nothing else has.
+ */
 static int revoke_vm(struct sandbox *sandbox, struct trace_context trace)
 {
+    struct error err;
+
     log_warning("ending generation %ld of %s, which has been revoked", sandbox->spec->generation,
                 sandbox->spec->sandbox_id);
+    sandbox->phase = PHASE_NO_VM;
+    if (salvage_disk(sandbox->vm, sandbox->spec, NULL, &err) < 0)
+        log_warning("%s: %s", sandbox->spec->sandbox_id, err.message);
     sandbox_release_vm(sandbox, trace);
     return 0;
 }

@@ -116,6 +116,19 @@ static int receive_spec(struct sandbox *sandbox, struct bus_event *event, struct
     return 0;
 }
 
+static void receive_revocation(struct sandbox *sandbox, struct bus_event *event)
+{
+    const struct activation *revoked = event->body;
+    struct error no_lease;
+
+    /* A node that was declared lost restarts when it next gets a lease, and saves its disks then.
+     */
+    if (lease_check(&no_lease) < 0)
+        return;
+    if (sandbox->vm && revoked->generation == sandbox->spec->generation)
+        handle_input(sandbox, INPUT_REVOKED, event_trace_context(event));
+}
+
 /*
  * Handles any pending inputs, and then the event. `event` is NULL if the actor's timer has fired.
  */
@@ -142,11 +155,10 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
     }
     if (sandbox->vm && sandbox->vm->end)
         handle_input(sandbox, INPUT_VM_ENDED, (struct trace_context){0});
-    if (event && event->kind != SANDBOX_REVOKED)
+    if (event && event->kind == SANDBOX_REVOKED)
+        receive_revocation(sandbox, event);
+    else if (event)
         result = receive_spec(sandbox, event, err);
-    else if (event && sandbox->vm &&
-             ((const struct activation *)event->body)->generation == sandbox->spec->generation)
-        handle_input(sandbox, INPUT_REVOKED, event_trace_context(event));
     if (!sandbox->vm)
         actor_set_timer(actor, deadline_in(ACTOR_LINGER_TIME));
     return result;
