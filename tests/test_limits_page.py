@@ -96,7 +96,7 @@ SOURCES = {
     "`files:read`, `files:write`": ["services/api/guest/transfer.c:MAX_PART_SIZE"],
     "`files:write_batch`": ["services/api/guest/transfer.c:MAX_BATCH_ENTRIES MAX_BATCH_SIZE"],
     "`files:list`": [
-        "services/api/guest/files.c:MAX_ENTRIES MAX_LISTING_SIZE DEEPEST PAGE_ENTRIES"
+        "services/api/guest/files.c:MAX_ENTRIES MAX_LISTING_SIZE MAX_DEPTH PAGE_ENTRIES"
     ],
     "E2B's list of processes": ["services/api/e2b/process.c:MAX_LISTING_SIZE"],
     "E2B's directory listing": [

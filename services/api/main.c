@@ -6,8 +6,8 @@
 #include "services/api/auth/auth.h"
 #include "services/api/auth/revocation.h"
 #include "services/api/guest/agent_connection.h"
+#include "services/api/http/dispatcher.h"
 #include "services/api/http/listener.h"
-#include "services/api/http/route.h"
 #include "services/api/network/credential_uses.h"
 
 static const struct bus_handler handlers[] = {

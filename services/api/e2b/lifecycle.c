@@ -108,12 +108,12 @@ int e2b_create(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     const char *template = DEFAULT_TEMPLATE;
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
     struct operation operation;
     bool is_committed;
 
     TRY(input_text(&body, "templateID", MAY, MAX_REFERENCE_LENGTH, &template, err));
-    TRY(create_assign_ids(request, &claim, &operation, &is_committed, err));
+    TRY(create_assign_ids(request, &idempotency, &operation, &is_committed, err));
     if (!is_committed)
         TRY(commit_create(request, &operation, template, err));
     TRY(create_await(request, &operation, err));

@@ -27,7 +27,6 @@ int e2b_metrics(struct request *request, struct error *err)
     int64_t start = 0, end = LAST_SECOND;
     const struct usage_sample *sample;
     struct id id;
-    int more;
 
     TRY(input_integer(&query, "start", MAY, 0, LAST_SECOND, &start, err));
     TRY(input_integer(&query, "end", MAY, 0, LAST_SECOND, &end, err));
@@ -36,8 +35,11 @@ int e2b_metrics(struct request *request, struct error *err)
         return reply_json(request, 200, TAKE(metrics));
 
     TRY(usage_reader_open(&reader, request, id.text, start * 1000000, err));
-    while ((more = usage_next(&reader, &sample, err)) > 0)
+    for (;;) {
+        TRY(usage_reader_next(&reader, &sample, err));
+        if (!sample)
+            return reply_json(request, 200, TAKE(metrics));
         if (sample->time_us / 1000000 <= end)
             TRY(request_append_item(request, metrics, metric_view(sample, row->vcpu), err));
-    return more ?: reply_json(request, 200, TAKE(metrics));
+    }
 }

@@ -44,15 +44,6 @@ int agent_connection_receive(struct agent_connection *connection, int64_t deadli
  */
 int agent_connection_next(struct agent_connection *connection, const struct record_type *type,
                           bool *ended, struct error *err) MUST_CHECK;
-/* The former interface of agent_connection_next, which returns 0 at the end and otherwise 1. */
-static inline int link_next(struct agent_connection *connection, const struct record_type *type,
-                            struct error *err)
-{
-    bool ended;
-
-    TRY(agent_connection_next(connection, type, &ended, err));
-    return !ended;
-}
 /* Sends a message, and receives its reply, which must be one frame of `type`. */
 int agent_connection_call(struct agent_connection *connection, struct message message,
                           const struct record_type *type, struct error *err) MUST_CHECK;

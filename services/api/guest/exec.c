@@ -126,13 +126,13 @@ int exec_run(struct request *request, struct error *err)
     AUTO_COMMAND_REQUEST struct command_request command = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO(collected_done) struct collected collected = {0};
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    TRY(idempotency_begin(request, &claim, err));
+    TRY(idempotency_begin(request, &idempotency, err));
 
     /* A repeated request derives the same process id, which the agent does not start again. */
-    struct id id = id_with_prefix("proc_", claim.uuid.text);
+    struct id id = id_with_prefix("proc_", idempotency.uuid.text);
     TRY(command_request_read(request, &target, &command, err));
     TRY(input_base64(&body, "stdin_base64", MAY, SIZE_MAX, &input, err));
     command.start.process_id = id.text;
@@ -141,7 +141,7 @@ int exec_run(struct request *request, struct error *err)
 
     AUTO_PROCESS_READER struct process_reader reader = {
         .request = request, .target = &target, .process_id = id.text, .start = &command.start};
-    TRY(claim.reply ? reattach(&reader, claim.reply, err) : start(&reader, err));
+    TRY(idempotency.reply ? reattach(&reader, idempotency.reply, err) : start(&reader, err));
     TRY(collect(&reader, &collected, err));
 
     return reply_result(request, reader.connection.frame, &collected, err);

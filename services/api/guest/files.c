@@ -93,12 +93,13 @@ int files_remove(struct request *request, struct error *err)
 int files_rename(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
+    bool replayed;
     struct place old = {0}, new = {0};
 
-    int answered = claim_once(request, &claim, err);
-    if (answered)
-        return answered;
+    TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
+    if (replayed)
+        return 0;
     TRY(guest_path_read(&body, "old_path", &old, err));
     TRY(guest_path_read(&body, "new_path", &new, err));
     TRY(call_agent(request, MESSAGE(file_rename, &old, new.path), err));

@@ -23,10 +23,7 @@ struct process_reader {
     bool has_timeline;
     int64_t timeline;
 
-    union {
-        struct agent_connection connection;
-        struct agent_connection link; /* its former name */
-    };
+    struct agent_connection connection;
     int64_t pid;  /* 0 if the process does not exist in the current timeline */
     bool rewound; /* the current frame is a gap caused by a rollback or a recovery */
     bool gap_pending;

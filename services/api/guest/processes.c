@@ -55,7 +55,7 @@ static int add_to_page(const struct process_info *info, void *context, struct er
 
     if (page->more || strcmp(info->process_id, page->after ?: "") <= 0)
         return 0;
-    return page_add(page, info->process_id, process_view(info), err);
+    return page_append(page, info->process_id, process_view(info), err);
 }
 
 static int query(struct request *request, const char *id, struct page *page, struct error *err)

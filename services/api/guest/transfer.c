@@ -154,15 +154,16 @@ static int read_entry(const struct input *entry, struct place *place, struct fil
 int files_write(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
+    bool replayed;
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_BUFFER struct buffer data = {0};
     struct file_write write = {0};
     struct place place = {0};
 
-    int answered = claim_once(request, &claim, err);
-    if (answered)
-        return answered;
+    TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
+    if (replayed)
+        return 0;
     TRY(read_entry(&body, &place, &write, &data, err));
     TRY(input_boolean(&body, "parents", &write.parents, err));
     TRY(files_connect(&connection, request, err));
@@ -208,12 +209,13 @@ static int process_batch(struct request *request, struct agent_connection *conne
 
 int files_write_batch(struct request *request, struct error *err)
 {
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
+    bool replayed;
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
-    int answered = claim_once(request, &claim, err);
-    if (answered)
-        return answered;
+    TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
+    if (replayed)
+        return 0;
     TRY(process_batch(request, NULL, err));
     TRY(files_connect(&connection, request, err));
     TRY(process_batch(request, &connection, err));

@@ -98,14 +98,6 @@ int idempotency_replay_or_begin(struct request *request, struct idempotency *ide
     return 0;
 }
 
-int claim_once(struct request *request, struct idempotency *idempotency, struct error *err)
-{
-    bool replayed;
-
-    TRY(idempotency_replay_or_begin(request, idempotency, &replayed, err));
-    return replayed;
-}
-
 void idempotency_done(struct idempotency *idempotency)
 {
     AUTO_SHIELD bool shield = fiber_shield();

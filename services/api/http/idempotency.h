@@ -30,9 +30,6 @@ int idempotency_begin(struct request *request, struct idempotency *idempotency, 
  */
 int idempotency_replay_or_begin(struct request *request, struct idempotency *idempotency,
                                 bool *replayed, struct error *err) MUST_CHECK;
-/* Its callers are to move to idempotency_replay_or_begin. Returns 1 if it has replayed. */
-int claim_once(struct request *request, struct idempotency *idempotency, struct error *err)
-    MUST_CHECK;
 /* Takes `reply`, saves it for repeats, and sends it with status 200. */
 int idempotency_reply(struct request *request, json_t *reply, struct error *err) MUST_CHECK;
 /* Saves JSON text as the `reply` that a repeat finds, without sending it. */

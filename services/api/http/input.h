@@ -43,13 +43,6 @@ int input_items(const struct input *input, const char *name, size_t maximum, str
                 struct error *err) MUST_CHECK;
 /* Returns the number of items in an array that input_items has read. */
 int input_count(const struct input *items);
-/* The former interface of input_items, which returns the count. */
-static inline int input_array(const struct input *input, const char *name, size_t maximum,
-                              struct input *inner, struct error *err)
-{
-    TRY(input_items(input, name, maximum, inner, err));
-    return input_count(inner);
-}
 
 /* Reads a string without NUL bytes. It is valid as long as the request's body is. */
 int input_text(const struct input *input, const char *name, enum presence presence,

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "lib/error.h"
-#include "services/api/http/dispatcher.h"
 
 /* Starts accepting connections, and passes each to the HTTP server. */
 int listener_start(struct error *err) MUST_CHECK;

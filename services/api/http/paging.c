@@ -72,12 +72,6 @@ int page_append(struct page *page, const char *key, json_t *item, struct error *
     return 0;
 }
 
-int page_add(struct page *page, const char *key, json_t *item, struct error *err)
-{
-    TRY(page_append(page, key, item, err));
-    return !page->more;
-}
-
 int page_reply(const struct page *page)
 {
     struct request *request = page->request;

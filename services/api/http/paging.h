@@ -24,8 +24,6 @@ int page_read(struct request *request, struct page *page, struct error *err) MUS
 /* Takes `item`, and adds it if it fits. Offer the items after `after` in order, until `more` is
  * set. */
 int page_append(struct page *page, const char *key, json_t *item, struct error *err) MUST_CHECK;
-/* Its callers are to move to page_append. Returns 1 if the item was added. */
-int page_add(struct page *page, const char *key, json_t *item, struct error *err) MUST_CHECK;
 int page_reply(const struct page *page);
 /* Returns the rows to read: one more than the limit, which shows whether another page follows. */
 struct db_page page_range(const struct page *page);

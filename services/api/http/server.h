@@ -47,14 +47,6 @@ json_t *http_unescape(const char *text, size_t length);
 /* Appends the next part of the request's body. At its end, appends nothing and sets `*ended`. */
 int http_read_body(struct http *http, struct buffer *body, bool *ended, struct error *err)
     MUST_CHECK;
-/* The former interface of http_read_body, which returns 0 at the end and otherwise 1. */
-static inline int http_read(struct http *http, struct buffer *body, struct error *err)
-{
-    bool ended;
-
-    TRY(http_read_body(http, body, &ended, err));
-    return !ended;
-}
 /*
  * Reads until `body` has at least `length` bytes, or the request's body ends. Because these bytes
  * are buffered, the client must keep up a minimum rate, and their memory is reserved from the

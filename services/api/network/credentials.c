@@ -42,14 +42,13 @@ static int read_hosts(const struct input *body, struct credential_contents *cont
                       struct error *err)
 {
     struct input hosts;
-    int count;
 
-    TRY(count = input_array(body, "hosts", MAX_HOSTS, &hosts, err));
+    TRY(input_items(body, "hosts", MAX_HOSTS, &hosts, err));
     if (hosts.object) {
         json_decref(contents->hosts);
         contents->hosts = json_array();
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < input_count(&hosts); i++) {
         struct domain host;
         const char *text;
         int port;

@@ -11,11 +11,10 @@
 static int read_wake(const struct input *given, json_t *uses, struct error *err)
 {
     struct input wake, on;
-    int count;
 
     TRY(input_object(given, "wake", &wake, err));
-    TRY(count = input_array(&wake, "on", MAX_USES, &on, err));
-    for (int i = 0; i < count; i++) {
+    TRY(input_items(&wake, "on", MAX_USES, &on, err));
+    for (int i = 0; i < input_count(&on); i++) {
         const char *use = NULL;
 
         TRY(input_choice(&on, DECIMAL(i), MUST, TEXTS("access", "command"), &use, err));
@@ -51,13 +50,12 @@ int idle_policy_read_field(const struct input *input, const char *name, json_t *
     json_auto_t *uses = json_array();
     json_auto_t *stages = json_array();
     struct input given, sets, list, stage;
-    int count;
 
     TRY(input_object(input, name, &given, err));
     TRY(read_wake(&given, uses, err));
     TRY(input_object(&given, "condition_sets", &sets, err));
-    TRY(count = input_array(&given, "stages", MAX_STAGES, &list, err));
-    for (int i = 0; i < count; i++) {
+    TRY(input_items(&given, "stages", MAX_STAGES, &list, err));
+    for (int i = 0; i < input_count(&list); i++) {
         TRY(input_object(&list, DECIMAL(i), &stage, err));
         TRY(read_stage(&stage, &sets, stages, err));
     }

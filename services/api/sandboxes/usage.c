@@ -17,29 +17,25 @@ int usage_reader_open(struct usage_reader *reader, struct request *request, cons
     /* Samples from before the sandbox was created belong to the snapshot that it came from. */
     TRY(db_sandbox_get_creation_time(sandbox_id, &created_us, err));
     since_us = MAX(since_us, created_us);
-    TRY(agent_connection_open(&reader->link, request, &target, err));
-    return agent_connection_send(&reader->link, MESSAGE(usage_query, since_us), err);
+    TRY(agent_connection_open(&reader->connection, request, &target, err));
+    return agent_connection_send(&reader->connection, MESSAGE(usage_query, since_us), err);
 }
 
 int usage_reader_next(struct usage_reader *reader, const struct usage_sample **sample,
                       struct error *err)
 {
-    TRY(link_next(&reader->link, TYPE(usage_sample), err));
-    *sample = RECORD_AS(usage_sample, reader->link.frame);
-    if (*sample && ++reader->count > MAX_SAMPLES)
-        return agent_connection_reject_frame(&reader->link, err);
-    return 0;
-}
+    bool ended;
 
-int usage_next(struct usage_reader *reader, const struct usage_sample **sample, struct error *err)
-{
-    TRY(usage_reader_next(reader, sample, err));
-    return *sample != NULL;
+    TRY(agent_connection_next(&reader->connection, TYPE(usage_sample), &ended, err));
+    *sample = RECORD_AS(usage_sample, reader->connection.frame);
+    if (*sample && ++reader->count > MAX_SAMPLES)
+        return agent_connection_reject_frame(&reader->connection, err);
+    return 0;
 }
 
 void usage_reader_done(struct usage_reader *reader)
 {
-    agent_connection_close(&reader->link);
+    agent_connection_close(&reader->connection);
 }
 
 static json_t *sample_view(const struct usage_sample *sample)

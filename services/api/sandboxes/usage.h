@@ -7,7 +7,7 @@
 #include "services/api/guest/agent_connection.h"
 
 struct usage_reader {
-    struct agent_connection link;
+    struct agent_connection connection;
     int count;
 };
 
@@ -19,9 +19,6 @@ int usage_reader_open(struct usage_reader *reader, struct request *request, cons
 /* Gives the samples oldest first, and then NULL. Each is valid until the next call. */
 int usage_reader_next(struct usage_reader *reader, const struct usage_sample **sample,
                       struct error *err) MUST_CHECK;
-/* Its callers are to move to usage_reader_next. Returns 1 with a sample. */
-int usage_next(struct usage_reader *reader, const struct usage_sample **sample, struct error *err)
-    MUST_CHECK;
 void usage_reader_done(struct usage_reader *reader);
 
 /* The route GET /sandboxes/{sandbox_id}/usage. */

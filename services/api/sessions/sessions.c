@@ -93,12 +93,12 @@ static int create(struct request *request, const struct session_type *type, stru
                   json_t **view, struct error *err)
 {
     AUTO_TARGET struct target target = {type->use};
-    AUTO_IDEMPOTENCY struct idempotency claim = {0};
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    TRY(idempotency_begin(request, &claim, err));
-    *session = (struct session){id_with_prefix(type->id_prefix, claim.uuid.text), target.sandbox_id,
-                                type->kind};
+    TRY(idempotency_begin(request, &idempotency, err));
+    *session = (struct session){id_with_prefix(type->id_prefix, idempotency.uuid.text),
+                                target.sandbox_id, type->kind};
     TRY(type->read(request, &target, session, err));
     TRY(quota_check(request, QUOTA_SESSIONS, target.sandbox_id.text, session->id.text, err));
     return session_issue(request, session, view, err);

@@ -14,27 +14,30 @@ int snapshot_diff(struct request *request, struct error *err)
 {
     struct input query = input_of_query(request);
     AUTO_PAGE struct page page = {0};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     struct place place = {"/"};
     const char *to = NULL;
-    int more;
+    bool ended;
 
     TRY(input_text(&query, "to", MUST, MAX_ID_LENGTH, &to, err));
     if (input_get(&query, "path"))
         TRY(guest_path_read(&query, "path", &place, err));
     TRY(page_read(request, &page, err));
-    TRY(store_connection_open(&link, request, request_parameter(request, "snapshot_id"), to, err));
-    TRY(agent_connection_send(&link, MESSAGE(file_diff, &place, page.after, page.limit + 1), err));
-    while ((more = link_next(&link, TYPE(file_change), err)) > 0) {
-        const struct file_change *change = link.frame;
-
-        if (strlen(change->path) > MAX_PATH_LENGTH)
-            return agent_connection_reject_frame(&link, err);
-        TRY(page_append(&page, change->path, file_change_view(change), err));
-        if (page.more)
+    TRY(store_connection_open(&connection, request, request_parameter(request, "snapshot_id"), to,
+                              err));
+    TRY(agent_connection_send(&connection, MESSAGE(file_diff, &place, page.after, page.limit + 1),
+                              err));
+    while (!page.more) {
+        TRY(agent_connection_next(&connection, TYPE(file_change), &ended, err));
+        if (ended)
             break;
+
+        const struct file_change *change = connection.frame;
+        if (strlen(change->path) > MAX_PATH_LENGTH)
+            return agent_connection_reject_frame(&connection, err);
+        TRY(page_append(&page, change->path, file_change_view(change), err));
     }
-    return more < 0 ? more : page_reply(&page);
+    return page_reply(&page);
 }
 
 /* Forwards the frame that was last received and all that follow it, up to `done`. */

@@ -10,8 +10,8 @@
 #define MAX_CONTEXT_MIB 16384
 
 /* Connects to a snapshot service. `parts` is the stored context's count, or 0 for an upload. */
-static int open_link(struct agent_connection *link, struct request *request, const char *upload_id,
-                     int64_t parts, struct error *err)
+static int open_link(struct agent_connection *connection, struct request *request,
+                     const char *upload_id, int64_t parts, struct error *err)
 {
     struct context_ticket ticket = {upload_id, parts, wall_us() + TICKET_LIFETIME_US};
     struct digest signature = context_ticket_signature(&ticket);
@@ -21,7 +21,7 @@ static int open_link(struct agent_connection *link, struct request *request, con
     if (!store)
         return refuse(request, err, SERVICE_UNAVAILABLE, "no node's snapshot service is alive");
     ticket.signature = signature.text;
-    return agent_connection_open_store(link, request, store->data_address,
+    return agent_connection_open_store(connection, request, store->data_address,
                                        MESSAGE_OF(context_ticket, &ticket), err);
 }
 
@@ -41,7 +41,7 @@ int context_exists(struct request *request, const char *hash, bool *exists, stru
     return 0;
 }
 
-int context_open(struct agent_connection *link, struct request *request, const char *hash,
+int context_open(struct agent_connection *connection, struct request *request, const char *hash,
                  struct error *err)
 {
     AUTO_ROWS struct context_upload_row *upload = NULL;
@@ -49,7 +49,7 @@ int context_open(struct agent_connection *link, struct request *request, const c
     TRY(db_build_context_get_upload(request->org_id.text, hash, &upload, err));
     if (!upload)
         return refuse(request, err, NOT_FOUND, "the context %s has expired", hash);
-    return open_link(link, request, upload->upload_id, upload->parts, err);
+    return open_link(connection, request, upload->upload_id, upload->parts, err);
 }
 
 int context_get(struct request *request, struct error *err)
@@ -64,24 +64,22 @@ int context_get(struct request *request, struct error *err)
 }
 
 /* Sends the request's body to the snapshot service, and gives its size. */
-static int relay_body(struct request *request, struct agent_connection *link, int64_t *size,
+static int relay_body(struct request *request, struct agent_connection *connection, int64_t *size,
                       struct error *err)
 {
     AUTO_BUFFER struct buffer data = {0};
-    int more;
 
     *size = 0;
-
-    while ((more = http_read(request->http, &data, err)) > 0) {
+    for (bool ended = false; !ended;) {
+        TRY(http_read_body(request->http, &data, &ended, err));
         *size += (int64_t)data.length;
         if (*size > MIB(MAX_CONTEXT_MIB))
             return refuse(request, err, BODY_TOO_LARGE, "a context may have at most %d MiB",
                           MAX_CONTEXT_MIB);
-        TRY(transfer_write(link, buffer_bytes(&data), err));
+        TRY(transfer_write(connection, buffer_bytes(&data), err));
         buffer_consume(&data, data.length);
     }
-    TRY(more);
-    TRY(agent_connection_call(link, MESSAGE(done), TYPE(done), err));
+    TRY(agent_connection_call(connection, MESSAGE(done), TYPE(done), err));
     if (*size == 0)
         return refuse_field(request, err, "body", "must be an archive, and is empty");
     return 0;
@@ -91,21 +89,21 @@ int context_put(struct request *request, struct error *err)
 {
     const char *hash = request_parameter(request, "hash");
     struct id upload_id = id_new("ctx_");
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
     if (!text_made_of(hash, HEX_DIGITS, HASH_DIGITS))
         return refuse_field(request, err, "hash", "must be up to %d hex digits", HASH_DIGITS);
     TRY(quota_check(request, QUOTA_CONTEXTS, request->org_id.text, hash, err));
     TRY(quota_check(request, QUOTA_CONTEXT_GIB, request->org_id.text, hash, err));
-    TRY(open_link(&link, request, upload_id.text, 0, err));
+    TRY(open_link(&connection, request, upload_id.text, 0, err));
 
     int64_t size;
-    TRY(relay_body(request, &link, &size, err));
+    TRY(relay_body(request, &connection, &size, err));
     struct new_build_context context = {
         .org_id = request->org_id.text,
         .hash = hash,
         .upload_id = upload_id.text,
-        .parts = ((const struct done *)link.frame)->count,
+        .parts = ((const struct done *)connection.frame)->count,
         .size_bytes = size,
     };
     TRY(db_build_context_upsert(&context, err));

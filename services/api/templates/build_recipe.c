@@ -38,13 +38,12 @@ static int check_words(const struct input *input, const char *name, struct error
 {
     struct input words;
     const char *word;
-    int count;
 
-    TRY(count = input_array(input, name, MAX_WORDS, &words, err));
-    for (int i = 0; i < count; i++)
+    TRY(input_items(input, name, MAX_WORDS, &words, err));
+    for (int i = 0; i < input_count(&words); i++)
         TRY(input_text(&words, DECIMAL(i), MUST, MAX_COMMAND_LENGTH, &word, err));
-    return count ? check_word(&words, "0", MUST, err)
-                 : input_refuse(input, name, err, "must not be empty");
+    return input_count(&words) ? check_word(&words, "0", MUST, err)
+                               : input_refuse(input, name, err, "must not be empty");
 }
 
 /* A command is a string for the shell, or an array with a program and its arguments. */
@@ -171,12 +170,11 @@ int recipe_check_tags_and_resources(const struct input *recipe, struct error *er
 int recipe_check(const struct input *recipe, struct error *err)
 {
     struct input steps, step;
-    int count;
 
     TRY(recipe_check_tags_and_resources(recipe, err));
     TRY(check_base(recipe, err));
-    TRY(count = input_array(recipe, "steps", MAX_STEPS, &steps, err));
-    for (int i = 0; i < count; i++) {
+    TRY(input_items(recipe, "steps", MAX_STEPS, &steps, err));
+    for (int i = 0; i < input_count(&steps); i++) {
         TRY(input_object(&steps, DECIMAL(i), &step, err));
         TRY(check_step(&step, err));
     }

@@ -57,18 +57,18 @@ static int cache_get(struct request *request, struct error *err)
  * Writes a context to the command's standard input. It is not an error here if the command stops
  * reading, because its exit status will say why.
  */
-static int send_context(struct process_reader *follower, const char *hash, struct error *err)
+static int send_context(struct process_reader *reader, const char *hash, struct error *err)
 {
     AUTO_AGENT_CONNECTION struct agent_connection store = {0};
     AUTO_AGENT_CONNECTION struct agent_connection guest = {0};
 
-    TRY(context_open(&store, follower->request, hash, err));
-    TRY(agent_connection_open(&guest, follower->request, follower->target, err));
-    for (int more = 1; more;) {
-        TRY(more = link_next(&store, TYPE(chunk), err));
+    TRY(context_open(&store, reader->request, hash, err));
+    TRY(agent_connection_open(&guest, reader->request, reader->target, err));
+    for (bool ended = false; !ended;) {
+        TRY(agent_connection_next(&store, TYPE(chunk), &ended, err));
 
-        struct process_input input = {follower->process_id, .close = !more};
-        if (more)
+        struct process_input input = {reader->process_id, .close = ended};
+        if (!ended)
             input.data = ((const struct chunk *)store.frame)->data;
         if (agent_connection_call(&guest, MESSAGE_OF(process_input, &input), TYPE(done), err) < 0)
             return RECORD_AS(failure, guest.frame) ? 0 : failed(err);
@@ -76,19 +76,19 @@ static int send_context(struct process_reader *follower, const char *hash, struc
     return 0;
 }
 
-static int log_until_exit(struct process_reader *follower, struct build_output *output,
+static int log_until_exit(struct process_reader *reader, struct build_output *output,
                           struct error *err)
 {
     for (int64_t flush_at = NO_DEADLINE;;) {
-        int result = process_reader_next(follower, flush_at, err);
-        const struct process_output *printed = RECORD_AS(process_output, follower->link.frame);
+        int result = process_reader_next(reader, flush_at, err);
+        const struct process_output *printed = RECORD_AS(process_output, reader->connection.frame);
 
         if (result < 0 && result != -ETIMEDOUT)
             return result;
-        if (result == 0 && RECORD_AS(process_exited, follower->link.frame))
+        if (result == 0 && RECORD_AS(process_exited, reader->connection.frame))
             return build_output_finish(output, err);
-        if (result == 0 && follower->rewound)
-            return refuse(follower->request, err, SERVICE_UNAVAILABLE, "the sandbox lost its VM");
+        if (result == 0 && reader->rewound)
+            return refuse(reader->request, err, SERVICE_UNAVAILABLE, "the sandbox lost its VM");
         if (result == 0 && printed) {
             build_output_add(output, printed->data);
             flush_at = flush_at == NO_DEADLINE ? deadline_in(FLUSH_DELAY_MS) : flush_at;
@@ -110,7 +110,7 @@ static int command_run(struct request *request, struct error *err)
     AUTO_TARGET struct target target = {USE_COMMAND};
     AUTO_COMMAND_REQUEST struct command_request invocation = {0};
     AUTO_BUILD_OUTPUT struct build_output output = {request->attempt_id.text};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     struct id id = id_new("proc_");
     const char *context = NULL;
 
@@ -120,17 +120,17 @@ static int command_run(struct request *request, struct error *err)
     invocation.start.process_id = id.text;
     invocation.start.keep_input_open = context != NULL;
 
-    AUTO_PROCESS_READER struct process_reader follower = {request, &target, id.text,
-                                                          &invocation.start};
-    TRY(process_reader_attach(&follower, err));
+    AUTO_PROCESS_READER struct process_reader reader = {request, &target, id.text,
+                                                        &invocation.start};
+    TRY(process_reader_attach(&reader, err));
     if (context)
-        TRY(send_context(&follower, context, err));
-    TRY(log_until_exit(&follower, &output, err));
-    TRY(agent_connection_open(&link, request, &target, err));
-    TRY(agent_connection_call(&link, MESSAGE(process_signal, id.text, .kill_tree = true),
+        TRY(send_context(&reader, context, err));
+    TRY(log_until_exit(&reader, &output, err));
+    TRY(agent_connection_open(&connection, request, &target, err));
+    TRY(agent_connection_call(&connection, MESSAGE(process_signal, id.text, .kill_tree = true),
                               TYPE(done), err));
 
-    const struct process_exited *end = follower.link.frame;
+    const struct process_exited *end = reader.connection.frame;
     return reply_json(request, 200,
                       json_pack("{s:I,s:b,s:b,s:o}", "exit_code", end->exit_code, "timed_out",
                                 end->timed_out, "out_of_memory", end->out_of_memory, "last_output",

@@ -31,10 +31,9 @@ int template_check_tags(const struct input *input, const char *name, struct erro
 {
     struct input tags;
     const char *tag;
-    int count;
 
-    TRY(count = input_array(input, name, MAX_TAGS, &tags, err));
-    for (int i = 0; i < count; i++) {
+    TRY(input_items(input, name, MAX_TAGS, &tags, err));
+    for (int i = 0; i < input_count(&tags); i++) {
         TRY(input_text(&tags, DECIMAL(i), MUST, MAX_NAME_LENGTH, &tag, err));
         TRY(template_check_name(input->request, name, tag, err));
     }
