@@ -16,7 +16,7 @@
     "id\1\0\0\1\0\0\0\0\0\0" name "\4test\0" \
     "\0" type "\0\1"
 
-static struct sandbox sandbox;
+static struct sandbox sandbox = {.lease_expires_at = NO_DEADLINE};
 
 void bus_publish(struct publication publication UNUSED)
 {

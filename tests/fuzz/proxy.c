@@ -14,7 +14,7 @@
 #define CREDENTIAL "00000000-0000-0000-0000-000000000000"
 #define REQUEST(line) line " HTTP/1.1\r\nHost: " SITE "\r\n"
 
-static struct sandbox sandbox;
+static struct sandbox sandbox = {.lease_expires_at = NO_DEADLINE};
 static struct bytes rest;
 static bool guest_knows_secret;
 static struct buffer to_origin;
