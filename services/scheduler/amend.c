@@ -1,5 +1,5 @@
 #include "services/scheduler/amend.h"
-#include "services/scheduler/settle.h"
+#include "services/scheduler/lifecycle/sandbox.h"
 
 /* The arguments are columns, and one that is null goes back to its default. */
 int amend_record(struct change *change, struct error *err)

@@ -3,7 +3,7 @@
 #include "common/security/build_token.h"
 #include "db/expressions.h"
 #include "lib/alloc.h"
-#include "services/scheduler/change.h"
+#include "services/scheduler/lifecycle/transaction.h"
 
 #define LAPSED "state = 'building' AND seen_at < now() - interval '10 seconds'"
 #define KEPT_FOR "interval '7 days'"

@@ -3,8 +3,8 @@
 #include "common/shape.h"
 #include "lib/alloc.h"
 #include "lib/postgres/query.h"
-#include "services/scheduler/place.h"
-#include "services/scheduler/shortlist.h"
+#include "services/scheduler/placement/placement.h"
+#include "services/scheduler/placement/shortlist.h"
 
 /* Of a row `asked`. */
 #define HAS_ONE_OPERATION \

@@ -2,7 +2,7 @@
 
 #include "lib/postgres/query.h"
 #include "lib/service/settings.h"
-#include "services/scheduler/recover.h"
+#include "services/scheduler/lifecycle/recovery.h"
 
 /* However much has gathered, no statement takes long or holds many locks. */
 #define AT_ONCE 500

@@ -1,8 +1,8 @@
-#include "services/scheduler/recover.h"
+#include "services/scheduler/lifecycle/recovery.h"
 
 #include "lib/alloc.h"
-#include "services/scheduler/settle.h"
-#include "services/scheduler/snapshots.h"
+#include "services/scheduler/lifecycle/sandbox.h"
+#include "services/scheduler/snapshots/thinning.h"
 
 /* Within RECOVERY_WINDOW, and since the sandbox's user last started it. */
 #define MAX_CRASHES 3

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "schemas/events.h"
-#include "services/scheduler/recover.h"
+#include "services/scheduler/lifecycle/recovery.h"
 
 /* Handles each event that carries a `sandbox_report`. */
 int record_report(struct bus_event *event, struct error *err);

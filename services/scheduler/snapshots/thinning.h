@@ -1,7 +1,7 @@
 /* The rows of `snapshots`, as a sandbox's operations make and use them. */
 #pragma once
 
-#include "services/scheduler/change.h"
+#include "services/scheduler/lifecycle/transaction.h"
 
 /* What a VM can start from. */
 struct snapshot {

@@ -1,9 +1,9 @@
-#include "services/scheduler/clocks.h"
+#include "services/scheduler/lifecycle/timers.h"
 
 #include "db/expressions.h"
 #include "lib/log.h"
 #include "lib/service/settings.h"
-#include "services/scheduler/advance.h"
+#include "services/scheduler/lifecycle/transitions.h"
 
 /* A gap between checks that suggests an outage, and how long the API then needs to record use. */
 #define OUTAGE SECONDS(10)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/vm_end.h"
-#include "services/scheduler/change.h"
+#include "services/scheduler/lifecycle/transaction.h"
 
 /* Recoveries are counted over this time, so their operations must be kept for it. */
 #define RECOVERY_WINDOW "interval '10 minutes'"

@@ -1,4 +1,4 @@
-#include "services/scheduler/stores.h"
+#include "services/scheduler/snapshots/stores.h"
 
 #include "bus/bus.h"
 #include "db/expressions.h"

@@ -1,10 +1,10 @@
-#include "services/scheduler/leases.h"
+#include "services/scheduler/nodes/leases.h"
 
 #include "db/expressions.h"
 #include "lib/postgres/query.h"
 #include "lib/service/settings.h"
-#include "services/scheduler/advance.h"
-#include "services/scheduler/upkeep.h"
+#include "services/scheduler/lifecycle/transitions.h"
+#include "services/scheduler/periodic.h"
 
 #define PACE_MS 50
 /* Of a request with that time, which may have been overtaken, or come from a clock set back. */

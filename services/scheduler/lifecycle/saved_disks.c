@@ -1,6 +1,6 @@
-#include "services/scheduler/salvage.h"
+#include "services/scheduler/lifecycle/saved_disks.h"
 
-#include "services/scheduler/record.h"
+#include "services/scheduler/lifecycle/node_reports.h"
 
 /* Whether the VM is the one that the sandbox is on record as having. */
 static bool is_present_vm(const struct change *change, const char *node_id, int64_t generation)

@@ -1,7 +1,7 @@
-#include "services/scheduler/copies.h"
+#include "services/scheduler/lifecycle/fork.h"
 
 #include "lib/alloc.h"
-#include "services/scheduler/settle.h"
+#include "services/scheduler/lifecycle/sandbox.h"
 
 #define CHILDREN \
     "ANY (ARRAY(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE " \

@@ -1,4 +1,4 @@
-#include "services/scheduler/settle.h"
+#include "services/scheduler/lifecycle/sandbox.h"
 
 #include "lib/alloc.h"
 

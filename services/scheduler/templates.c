@@ -1,4 +1,4 @@
-#include "services/scheduler/catalog.h"
+#include "services/scheduler/templates.h"
 
 #include "bus/bus.h"
 #include "common/template.h"

@@ -1,8 +1,8 @@
-#include "services/scheduler/change.h"
+#include "services/scheduler/lifecycle/transaction.h"
 
 #include "lib/alloc.h"
-#include "services/scheduler/place.h"
-#include "services/scheduler/upkeep.h"
+#include "services/scheduler/periodic.h"
+#include "services/scheduler/placement/placement.h"
 
 struct letter {
     struct publication publication;

@@ -1,10 +1,10 @@
-#include "services/scheduler/place.h"
+#include "services/scheduler/placement/placement.h"
 
 #include "common/shape.h"
 #include "lib/alloc.h"
 #include "lib/service/settings.h"
-#include "services/scheduler/shortlist.h"
-#include "services/scheduler/upkeep.h"
+#include "services/scheduler/periodic.h"
+#include "services/scheduler/placement/shortlist.h"
 
 /*
  * Of a row `n` of `nodes`, for a VM of $1 vCPUs and $2 MiB, from a snapshot that only node $3 has

@@ -1,4 +1,4 @@
-#include "services/scheduler/nodes.h"
+#include "services/scheduler/nodes/heartbeats.h"
 
 #include <sys/param.h>
 
@@ -8,7 +8,7 @@
 #include "lib/alloc.h"
 #include "lib/map.h"
 #include "lib/postgres/query.h"
-#include "services/scheduler/advance.h"
+#include "services/scheduler/lifecycle/transitions.h"
 
 #define PACE_MS 50
 /* A round is longer the more there is to reconcile, so that the work in each second is bounded. */

@@ -1,10 +1,10 @@
-#include "services/scheduler/record.h"
+#include "services/scheduler/lifecycle/node_reports.h"
 
-#include "services/scheduler/advance.h"
-#include "services/scheduler/copies.h"
 #include "services/scheduler/express.h"
-#include "services/scheduler/recover.h"
-#include "services/scheduler/settle.h"
+#include "services/scheduler/lifecycle/fork.h"
+#include "services/scheduler/lifecycle/recovery.h"
+#include "services/scheduler/lifecycle/sandbox.h"
+#include "services/scheduler/lifecycle/transitions.h"
 
 bool record_is_current(const struct change *change, const char *node_id,
                        const struct sandbox_report *report)

@@ -1,7 +1,7 @@
 /* The second half of a fork: making the children, all of them or none. */
 #pragma once
 
-#include "services/scheduler/snapshots.h"
+#include "services/scheduler/snapshots/thinning.h"
 
 /*
  * Records the children, each with an operation that creates it, and leaves the fork waiting.

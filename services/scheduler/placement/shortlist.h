@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "services/scheduler/snapshots.h"
+#include "services/scheduler/snapshots/thinning.h"
 
 /* Handles node.reported and store.surveyed. */
 int shortlist_hear(struct bus_event *event, struct error *err);

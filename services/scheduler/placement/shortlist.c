@@ -1,4 +1,4 @@
-#include "services/scheduler/shortlist.h"
+#include "services/scheduler/placement/shortlist.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Starting a sandbox's operations, one at a time and in order. */
 #pragma once
 
-#include "services/scheduler/change.h"
+#include "services/scheduler/lifecycle/transaction.h"
 
 /* Ends those that need no node, and starts the first that does, unless one is in flight already. */
 int advance(struct change *change, struct error *err) MUST_CHECK;

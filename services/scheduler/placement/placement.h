@@ -2,7 +2,7 @@
 #pragma once
 
 #include "db/expressions.h"
-#include "services/scheduler/snapshots.h"
+#include "services/scheduler/snapshots/thinning.h"
 
 /* Of a row `n` of `nodes`. */
 #define NODE_IS_OPEN \

@@ -1,12 +1,12 @@
-#include "services/scheduler/losses.h"
+#include "services/scheduler/nodes/node_failure.h"
 
 #include "lib/alloc.h"
 #include "lib/list.h"
 #include "lib/log.h"
-#include "services/scheduler/advance.h"
-#include "services/scheduler/leases.h"
-#include "services/scheduler/record.h"
-#include "services/scheduler/settle.h"
+#include "services/scheduler/lifecycle/node_reports.h"
+#include "services/scheduler/lifecycle/sandbox.h"
+#include "services/scheduler/lifecycle/transitions.h"
+#include "services/scheduler/nodes/leases.h"
 
 /* Between two checks of a scheduler that is well. */
 #define MAX_GAP SECONDS(5)

@@ -1,12 +1,12 @@
-#include "services/scheduler/advance.h"
+#include "services/scheduler/lifecycle/transitions.h"
 
 #include "services/scheduler/amend.h"
-#include "services/scheduler/copies.h"
 #include "services/scheduler/express.h"
-#include "services/scheduler/losses.h"
-#include "services/scheduler/place.h"
-#include "services/scheduler/settle.h"
-#include "services/scheduler/snapshots.h"
+#include "services/scheduler/lifecycle/fork.h"
+#include "services/scheduler/lifecycle/sandbox.h"
+#include "services/scheduler/nodes/node_failure.h"
+#include "services/scheduler/placement/placement.h"
+#include "services/scheduler/snapshots/thinning.h"
 
 /* A deletion that a node has not confirmed is recorded after this long. */
 #define DELETE_TIMEOUT MINUTES(15)

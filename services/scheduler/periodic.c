@@ -1,14 +1,14 @@
-#include "services/scheduler/upkeep.h"
+#include "services/scheduler/periodic.h"
 
 #include "bus/history.h"
 #include "lib/log.h"
-#include "services/scheduler/advance.h"
 #include "services/scheduler/builds.h"
-#include "services/scheduler/catalog.h"
-#include "services/scheduler/clocks.h"
-#include "services/scheduler/losses.h"
+#include "services/scheduler/lifecycle/timers.h"
+#include "services/scheduler/lifecycle/transitions.h"
+#include "services/scheduler/nodes/node_failure.h"
 #include "services/scheduler/retention.h"
-#include "services/scheduler/snapshots.h"
+#include "services/scheduler/snapshots/thinning.h"
+#include "services/scheduler/templates.h"
 
 #define QUEUE_REMEMBERED SECONDS(5)
 

@@ -1,7 +1,7 @@
 /* Recording where a change leaves its sandbox, and how the operation in hand has ended. */
 #pragma once
 
-#include "services/scheduler/change.h"
+#include "services/scheduler/lifecycle/transaction.h"
 
 /* Records a state; one that has no VM takes the sandbox off its node. `failure` may be NULL. */
 void change_settle(struct change *change, const char *state, const char *failure);

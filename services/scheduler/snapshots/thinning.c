@@ -1,7 +1,7 @@
-#include "services/scheduler/snapshots.h"
+#include "services/scheduler/snapshots/thinning.h"
 
 #include "lib/service/settings.h"
-#include "services/scheduler/settle.h"
+#include "services/scheduler/lifecycle/sandbox.h"
 
 #define THINNED_AT_ONCE "500"
 
