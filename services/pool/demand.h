@@ -1,12 +1,11 @@
-/* How many sandboxes of each pooled kind have lately been started. */
+/* Sizes each pool by how many sandboxes of its kind were started within --pool-window. */
 #pragma once
 
 #include "schemas/codec/record.h"
 
-/* Counts a VM once, however often its claim is heard. */
-void demand_note(const struct stock *pool, const char *vm_id);
-/* How many VMs the pool should hold: as many as were started within the window, within its limits.
- */
-int64_t demand_size(const struct stock *pool);
-/* Forgets claims that have left the window. */
+/* Counts a VM that a sandbox has claimed. A repeated claim is counted once. */
+void demand_record_claim(const struct stock *pool, const char *vm_id);
+/* Returns the number of recent claims, limited to the pool's minimum and maximum. */
+int64_t demand_pool_size(const struct stock *pool);
+/* Forgets the claims that are older than the window. */
 void demand_expire(void);

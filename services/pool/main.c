@@ -1,16 +1,16 @@
 /*
- * The pool service: how many warm VMs each node should hold. It keeps nothing that it cannot hear
- * again.
+ * The pool service decides how many warm VMs each node should keep. It stores nothing, because the
+ * events that it needs are repeated.
  */
 #include "bus/bus.h"
 #include "lib/service/service.h"
 #include "services/pool/plan.h"
 
 static const struct bus_handler handlers[] = {
-    {POOL_CONFIGURED, plan_configure},
-    {NODE_REPORTED, plan_hear_node},
-    {VM_CLAIMED, plan_hear_claim},
-    {LEASE_GRANTED, plan_hear_lease},
+    {POOL_CONFIGURED, plan_handle_configuration},
+    {NODE_REPORTED, plan_handle_node_report},
+    {VM_CLAIMED, plan_handle_claim},
+    {LEASE_GRANTED, plan_handle_lease},
     {0},
 };
 

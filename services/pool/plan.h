@@ -1,11 +1,16 @@
-/* Shares the cluster's stock out among the living nodes, with an actor for each. */
+/*
+ * Divides each pool's warm VMs among the live nodes, and publishes each node's share as
+ * pool.resized. There is an actor for each node.
+ */
 #pragma once
 
 #include "schemas/events.h"
 
-/* Handlers of pool.configured, node.reported and vm.claimed. */
-int plan_configure(struct bus_event *event, struct error *err);
-int plan_hear_node(struct bus_event *event, struct error *err);
-int plan_hear_claim(struct bus_event *event, struct error *err);
-/* Handles lease.granted, which says whether a node is open. */
-int plan_hear_lease(struct bus_event *event, struct error *err);
+/* Handles pool.configured. */
+int plan_handle_configuration(struct bus_event *event, struct error *err);
+/* Handles node.reported. */
+int plan_handle_node_report(struct bus_event *event, struct error *err);
+/* Handles lease.granted, which says whether a node is closed. */
+int plan_handle_lease(struct bus_event *event, struct error *err);
+/* Handles vm.claimed. */
+int plan_handle_claim(struct bus_event *event, struct error *err);

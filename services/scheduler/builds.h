@@ -1,12 +1,16 @@
-/* Gives builds to builders, records how they end, and clears up after them. */
+/* Assigns template builds to builders, records how they end, and cleans up after them. */
 #pragma once
 
 #include "schemas/events.h"
 
-/* Renews the builder's attempts, gives it more if it has room, and tells it of those it lacks. */
-int builds_hear_builder(struct bus_event *event, struct error *err);
-int builds_hear_outcome(struct bus_event *event, struct error *err);
-
-/* Chores. The first ends builds that cannot go on, and the sandboxes of attempts that are over. */
-int builds_supervise(struct error *err);
-int builds_forget_the_old(struct error *err);
+/*
+ * Handles builder.reported. Renews the builder's attempts, assigns it another if it has room, and
+ * publishes build.assigned for each one that it is not yet running.
+ */
+int builds_handle_builder_report(struct bus_event *event, struct error *err);
+/* Handles build.finished, and answers with build.recorded. */
+int builds_handle_outcome(struct bus_event *event, struct error *err);
+/* A periodic task that fails stuck builds, and deletes the sandboxes of ended attempts. */
+int builds_supervise(struct error *err) MUST_CHECK;
+/* A periodic task. */
+int builds_delete_old(struct error *err) MUST_CHECK;

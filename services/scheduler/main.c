@@ -1,6 +1,10 @@
 /*
- * The scheduler: turns operations into desired states, places sandboxes, and records what nodes
- * report.
+ * The scheduler runs each sandbox's operations: it turns them into commands for nodes, and records
+ * what the nodes report. Several schedulers can run at once.
+ *
+ * A suspend, for example, arrives as sandbox.requested in lifecycle/operations.c, and is decided
+ * in lifecycle/transitions.c. lifecycle/transaction.c saves the result and sends sandbox.changed
+ * to the node. The node's sandbox.suspended arrives in lifecycle/node_reports.c, which ends it.
  */
 #include "bus/bus.h"
 #include "db/migrate.h"
@@ -8,11 +12,10 @@
 #include "services/scheduler/builds.h"
 #include "services/scheduler/egress.h"
 #include "services/scheduler/lifecycle/node_reports.h"
+#include "services/scheduler/lifecycle/operations.h"
 #include "services/scheduler/lifecycle/saved_disks.h"
-#include "services/scheduler/lifecycle/transitions.h"
 #include "services/scheduler/nodes/heartbeats.h"
 #include "services/scheduler/nodes/leases.h"
-#include "services/scheduler/nodes/node_failure.h"
 #include "services/scheduler/periodic.h"
 #include "services/scheduler/placement/shortlist.h"
 #include "services/scheduler/snapshots/stores.h"
@@ -20,30 +23,30 @@
 
 static const struct bus_handler handlers[] = {
     /* clang-format off */
-    {SANDBOX_REQUESTED,  advance_requested},
-    {OPERATION_FINISHED, advance_parent},
-    {SANDBOX_RUNNING,    record_report},
-    {SANDBOX_PAUSED,     record_report},
-    {SANDBOX_SUSPENDED,  record_report},
-    {SANDBOX_STOPPED,    record_report},
-    {SANDBOX_DELETED,    record_report},
-    {SANDBOX_FAILED,     record_report},
-    {SANDBOX_SUPERSEDED, salvage_hear},
+    {SANDBOX_REQUESTED,  operations_handle_request},
+    {OPERATION_FINISHED, operations_handle_finished},
+    {SANDBOX_RUNNING,    node_reports_handle_event},
+    {SANDBOX_PAUSED,     node_reports_handle_event},
+    {SANDBOX_SUSPENDED,  node_reports_handle_event},
+    {SANDBOX_STOPPED,    node_reports_handle_event},
+    {SANDBOX_DELETED,    node_reports_handle_event},
+    {SANDBOX_FAILED,     node_reports_handle_event},
+    {SANDBOX_SUPERSEDED, saved_disks_handle_event},
 
-    {NODE_REPORTED,      nodes_hear_report},
-    {NODE_REPORTED,      shortlist_hear},
-    {LEASE_WANTED,       leases_hear_request},
-    {STORE_SURVEYED,     stores_hear_survey},
-    {STORE_SURVEYED,     shortlist_hear},
-    {SNAPSHOT_DURABLE,   stores_hear_durable},
+    {NODE_REPORTED,      heartbeats_handle_report},
+    {NODE_REPORTED,      shortlist_handle_report},
+    {LEASE_WANTED,       leases_handle_request},
+    {STORE_SURVEYED,     stores_handle_survey},
+    {STORE_SURVEYED,     shortlist_handle_report},
+    {SNAPSHOT_DURABLE,   stores_handle_durable},
 
-    {EGRESS_DECIDED,     egress_record},
-    {NAME_LEARNED,       egress_record},
-    {NAME_WANTED,        egress_recall_name},
+    {EGRESS_DECIDED,     egress_handle_record},
+    {NAME_LEARNED,       egress_handle_record},
+    {NAME_WANTED,        egress_handle_name_query},
 
-    {TEMPLATE_IMPORTED,  catalog_hear_template},
-    {BUILDER_REPORTED,   builds_hear_builder},
-    {BUILD_FINISHED,     builds_hear_outcome},
+    {TEMPLATE_IMPORTED,  templates_handle_imported},
+    {BUILDER_REPORTED,   builds_handle_builder_report},
+    {BUILD_FINISHED,     builds_handle_outcome},
     {0},
     /* clang-format on */
 };
@@ -53,7 +56,7 @@ static void start(void *argument UNUSED)
     database_open();
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
-    upkeep_start();
+    periodic_start();
 }
 
 int main(int argc, char **argv)

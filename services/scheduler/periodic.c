@@ -1,91 +1,60 @@
 #include "services/scheduler/periodic.h"
 
 #include "bus/history.h"
+#include "lib/async/fiber.h"
 #include "lib/log.h"
 #include "services/scheduler/builds.h"
+#include "services/scheduler/lifecycle/operations.h"
 #include "services/scheduler/lifecycle/timers.h"
-#include "services/scheduler/lifecycle/transitions.h"
 #include "services/scheduler/nodes/node_failure.h"
+#include "services/scheduler/placement/retry.h"
 #include "services/scheduler/retention.h"
 #include "services/scheduler/snapshots/thinning.h"
 #include "services/scheduler/templates.h"
 
-#define QUEUE_REMEMBERED SECONDS(5)
-
-struct chore {
+struct periodic_task {
     const char *name;
     int (*run)(struct error *err);
-    int64_t period_ms;
-    bool due;
-    struct condition brought_forward;
+    int64_t interval_ms;
+    bool runs_when_room_is_freed;
 };
 
-/* When an operation was last left to wait for room. One that still waits is tried each second. */
-static int64_t queued_at;
-
-/* Oldest first, so that those who wait for room get it in turn. */
-static int resume_operations(struct error *err)
-{
-    AUTO_RESULT PGresult *rows = NULL;
-    int count =
-        untyped_query(NULL, &rows, err,
-                      "SELECT sandbox_id FROM operations WHERE completed_at IS NULL"
-                      "  AND (coalesce(started_at, created_at) < now() - interval '1 second'"
-                      "    OR (state = 'queued' AND progress <> 'queued'))"
-                      " GROUP BY sandbox_id ORDER BY min(position) LIMIT 1000");
-
-    for (int row = 0; row < count; row++)
-        if (advance_sandbox(untyped_text(rows, row, "sandbox_id"), err) < 0)
-            log_warning("%s: %s", untyped_text(rows, row, "sandbox_id"), err->message);
-    return count;
-}
-
-static struct chore chores[] = {
-    {"resume operations", resume_operations, SECONDS(1)},
-    {"look for lost nodes", losses_check, SECONDS(1)},
-    {"check idle clocks", clocks_check_idleness, SECONDS(1)},
-    {"take rolling checkpoints", clocks_roll_checkpoints, SECONDS(1)},
-    {"thin snapshots", snapshots_thin, SECONDS(1)},
-    {"announce pools", catalog_announce_pools, SECONDS(1)},
+static const struct periodic_task tasks[] = {
+    {"retry unfinished operations", operations_retry_unfinished, SECONDS(1),
+     .runs_when_room_is_freed = true},
+    {"look for lost nodes", node_failure_check, SECONDS(1)},
+    {"check idle timers", timers_check_deadlines, SECONDS(1)},
+    {"take rolling checkpoints", timers_take_rolling_checkpoints, SECONDS(1)},
+    {"thin snapshots", thinning_run, SECONDS(1)},
+    {"announce pools", templates_announce_pools, SECONDS(1)},
     {"supervise builds", builds_supervise, SECONDS(1)},
-    {"forget old builds", builds_forget_the_old, SECONDS(10)},
+    {"delete old builds", builds_delete_old, SECONDS(10)},
     {"keep event history", history_ensure, SECONDS(5)},
-    {"forget old records", retention_enforce, SECONDS(10)},
+    {"delete old records", retention_delete_old_records, SECONDS(10)},
 };
 
-static void repeat(void *argument)
+/* Logs only the first of a series of failures. */
+static void run_task(void *argument)
 {
-    struct chore *chore = argument;
+    const struct periodic_task *task = argument;
+    bool was_failing = false;
 
-    for (bool was_failing = false;;) {
+    for (;;) {
         struct error err;
+        bool is_failing = task->run(&err) < 0;
 
-        chore->due = false;
-
-        bool failing = chore->run(&err) < 0;
-        if (failing && !was_failing)
-            log_warning("%s: %s", chore->name, err.message);
-        was_failing = failing;
-        if (!chore->due)
-            condition_wait(&chore->brought_forward, deadline_in(chore->period_ms));
+        if (is_failing && !was_failing)
+            log_warning("%s: %s", task->name, err.message);
+        was_failing = is_failing;
+        if (task->runs_when_room_is_freed)
+            placement_wait_for_retry(deadline_in(task->interval_ms));
+        else
+            fiber_sleep(task->interval_ms);
     }
 }
 
-void upkeep_start(void)
+void periodic_start(void)
 {
-    for (size_t i = 0; i < COUNT(chores); i++)
-        fiber_spawn(repeat, &chores[i]);
-}
-
-void upkeep_note_queue(void)
-{
-    queued_at = now_ms();
-}
-
-void upkeep_retry_queued(void)
-{
-    if (now_ms() > queued_at + QUEUE_REMEMBERED)
-        return;
-    chores[0].due = true;
-    condition_broadcast(&chores[0].brought_forward);
+    for (size_t i = 0; i < COUNT(tasks); i++)
+        fiber_spawn(run_task, (void *)&tasks[i]);
 }

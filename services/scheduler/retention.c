@@ -1,43 +1,34 @@
 #include "services/scheduler/retention.h"
 
-#include "lib/postgres/query.h"
+#include <sys/param.h>
+
+#include "db/scheduler/deleted_snapshots.h"
+#include "db/scheduler/idempotency_keys.h"
+#include "db/scheduler/nodes.h"
+#include "db/scheduler/operations.h"
+#include "db/scheduler/org_tallies.h"
+#include "db/scheduler/sandboxes.h"
+#include "db/scheduler/sessions.h"
+#include "db/scheduler/sign_ins.h"
+#include "db/scheduler/stores.h"
 #include "lib/service/settings.h"
-#include "services/scheduler/lifecycle/recovery.h"
+#include "services/scheduler/lifecycle/recovery_rules.h"
 
-/* However much has gathered, no statement takes long or holds many locks. */
-#define AT_ONCE 500
+#define IDEMPOTENCY_KEY_LIFETIME "24 hours"
 
-/* The condition may use `kept`, the time for which records are. */
-#define FORGET(table, condition) \
-    "DELETE FROM " table " WHERE ctid = ANY (ARRAY(SELECT t.ctid FROM " table " t," \
-    "  (SELECT $2::bigint * interval '1 ms' kept) setting WHERE " condition " LIMIT $1))"
-
-/* A deleted sandbox takes its operations, sessions, ports and egress log with it. */
-static const char *const deletions[] = {
-    /* No key outlasts its operation, which is how a repeat is known. */
-    FORGET("idempotency_keys", "created_at < now() - least(interval '24 hours', kept)"),
-    FORGET("sessions", "expires_at < now()"),
-    FORGET("sign_ins", "expires_at < now()"),
-    FORGET("operations", "completed_at < now() - greatest(kept, " RECOVERY_WINDOW ")"),
-    FORGET("sandboxes", "state = 'deleted' AND updated_at < now() - kept"),
-    FORGET("deleted_snapshots", "NOT is_a_source(id)"),
-    FORGET("nodes", "seen_at < now() - interval '7 days' AND used_vcpu = 0"),
-    FORGET("stores", "seen_at < now() - interval '7 days'"),
-};
-
-int retention_enforce(struct error *err)
+int retention_delete_old_records(struct error *err)
 {
-    for (size_t i = 0; i < COUNT(deletions); i++)
-        for (int count = AT_ONCE; count == AT_ONCE;)
-            TRY(count = untyped_query(NULL, NULL, err, deletions[i], DECIMAL(AT_ONCE),
-                                      DECIMAL(setting_milliseconds(SETTING_KEEP_RECORDS))));
-    return untyped_query(
-        NULL, NULL, err,
-        "WITH gone AS (DELETE FROM org_tallies WHERE process <> 0"
-        "  AND process NOT IN (SELECT pid FROM pg_stat_activity) RETURNING *)"
-        " INSERT INTO org_tallies AS t SELECT org_id, 0, sum(sandboxes), sum(vcpu),"
-        "  sum(memory_mib) FROM gone GROUP BY org_id ORDER BY org_id"
-        " ON CONFLICT (org_id, process) DO UPDATE SET"
-        "  sandboxes = t.sandboxes + excluded.sandboxes, vcpu = t.vcpu + excluded.vcpu,"
-        "  memory_mib = t.memory_mib + excluded.memory_mib");
+    int64_t max_age_ms = setting_milliseconds(SETTING_KEEP_RECORDS);
+
+    /* A repeated request is recognized by its operation, so no key may outlive that. */
+    TRY(db_idempotency_key_purge_expired(IDEMPOTENCY_KEY_LIFETIME, max_age_ms, err));
+    TRY(db_session_purge_expired(err));
+    TRY(db_sign_in_purge_expired(err));
+    /* Recent recoveries are counted from their operations. */
+    TRY(db_operation_purge_finished(MAX(max_age_ms, RECOVERY_WINDOW), err));
+    TRY(db_sandbox_purge_deleted(max_age_ms, err));
+    TRY(db_deleted_snapshot_purge_unused(err));
+    TRY(db_node_purge_silent(err));
+    TRY(db_store_purge_silent(err));
+    return db_org_tally_merge_ended(err);
 }

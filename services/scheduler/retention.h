@@ -1,7 +1,7 @@
-/* Deleting the rows that would otherwise only accumulate. */
+/* Deletes the rows that would otherwise accumulate without limit. */
 #pragma once
 
 #include "lib/error.h"
 
-/* A chore. */
-int retention_enforce(struct error *err);
+/* A periodic task. */
+int retention_delete_old_records(struct error *err) MUST_CHECK;

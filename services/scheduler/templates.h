@@ -1,9 +1,9 @@
-/* The built-in templates, and the warm stock that the cluster should hold of them. */
+/* Records the built-in templates, and announces which warm VMs the cluster should keep. */
 #pragma once
 
 #include "schemas/events.h"
 
+/* A periodic task that publishes pool.configured. */
+int templates_announce_pools(struct error *err) MUST_CHECK;
 /* Handles template.imported. */
-int catalog_hear_template(struct bus_event *event, struct error *err);
-/* Publishes pool.configured. */
-int catalog_announce_pools(struct error *err);
+int templates_handle_imported(struct bus_event *event, struct error *err);

@@ -1,98 +1,66 @@
 #include "services/scheduler/lifecycle/fork.h"
 
-#include "lib/alloc.h"
-#include "services/scheduler/lifecycle/sandbox.h"
+#include "db/scheduler/operations.h"
+#include "db/scheduler/orgs.h"
 
-#define CHILDREN \
-    "ANY (ARRAY(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE " \
-    "id = $1))"
-
-static void add_child(struct change *change, const struct snapshot *snapshot, const char *id)
+int fork_create_children(struct change *change, const struct snapshot *snapshot, struct error *err)
 {
-    db_defer(
-        change->transaction,
-        "INSERT INTO sandboxes (id, source, source_type, snapshot_id, state, desired, parent_id,"
-        "    metadata, org_id, template, template_digest, vcpu, memory_mib, disk_mib, env,"
-        "    network_policy, idle_policy, max_lifetime_ms, rolling, e2b, term_action,"
-        "    retention_ms, term_ms)"
-        "  SELECT $2, $3, $4, $3, 'creating', 'running', id,"
-        "    coalesce($5::jsonb -> 'metadata', metadata), org_id, template, template_digest, vcpu,"
-        "    memory_mib, disk_mib, env, network_policy, idle_policy, max_lifetime_ms, rolling, e2b,"
-        "    term_action, retention_ms, coalesce(($5 ->> 'term_ms')::bigint, term_ms)"
-        "  FROM sandboxes WHERE id = $1",
-        change->sandbox_id, id, snapshot->id.text, snapshot->type,
-        change_text(change, "op_arguments"));
-    change_request(change, id, "create_sandbox", NULL);
-}
+    struct db *db = change->transaction->db;
+    struct sandbox *sandbox = &change->sandbox;
+    struct operation *fork = &sandbox->operation;
+    AUTO_ROWS struct org_refusal_row *refusal = NULL;
+    AUTO_OWNING_LIST struct list child_ids = {0};
 
-int copies_make(struct change *change, const struct snapshot *snapshot, struct error *err)
-{
-    json_auto_t *arguments = untyped_json(change->row, 0, "op_arguments");
-    json_auto_t *ids = json_array();
-    AUTO_RESULT PGresult *quota = NULL;
-
-    TRY(untyped_query(change->transaction, &quota, err,
-                      "SELECT sandbox_quota_refusal($1, $2) refusal", change_text(change, "org_id"),
-                      DECIMAL(json_get_integer(arguments, "count"))));
-    if (untyped_text(quota, 0, "refusal"))
-        return change_refuse(change, "quota_exceeded", "%s", untyped_text(quota, 0, "refusal"));
-
-    for (int64_t left = json_get_integer(arguments, "count"); left > 0; left--) {
+    TRY(db_org_check_sandbox_quota(db, sandbox->org_id, fork->fork_count, &refusal, err));
+    if (refusal) {
+        sandbox_fail_operation(sandbox, "quota_exceeded", "%s", refusal->reason);
+        return 0;
+    }
+    for (int64_t i = 0; i < fork->fork_count; i++) {
         struct id id = id_new("sbx_");
 
-        add_child(change, snapshot, id.text);
-        json_array_append_new(ids, json_string(id.text));
+        db_sandbox_insert_child(db, id.text, fork->id, snapshot->id.text, snapshot->type);
+        change_request_operation(change, id.text, OP_CREATE, CAUSE_NONE);
+        list_add_format(&child_ids, "%s", id.text);
     }
-
-    AUTO_FREE char *ids_text = json_serialize(ids);
-    db_defer(change->transaction,
-             "UPDATE operations SET state = 'running', progress = 'starting the copies',"
-             "  started_at = coalesce(started_at, clock_timestamp()),"
-             "  result = coalesce(result, '{}') || jsonb_build_object('type', 'fork',"
-             "    'snapshot_id', $2::text, 'sandbox_ids', $3::jsonb) WHERE id = $1",
-             change_text(change, "op_id"), snapshot->id.text, ids_text);
-    TRY(change_reload(change, err));
+    db_operation_set_children(db, fork->id, list_array(&child_ids), snapshot->id.text,
+                              fork->guest_stopped_us);
+    fork->state = OP_STATE_RUNNING;
+    fork->has_children = true;
     return 0;
 }
 
-/* Returns how many are not gone yet. */
-static int delete_children(struct change *change, struct error *err)
+static int delete_children(struct change *change, bool *all_are_deleted, struct error *err)
 {
-    AUTO_RESULT PGresult *rows = NULL;
-    int count = untyped_query(change->transaction, &rows, err,
-                              "SELECT id, EXISTS (SELECT FROM operations WHERE sandbox_id = s.id"
-                              "    AND kind = 'delete_sandbox') doomed"
-                              " FROM sandboxes s WHERE id = " CHILDREN " AND state <> 'deleted'",
-                              change_text(change, "op_id"));
+    AUTO_ROWS struct forked_sandbox *children = NULL;
 
-    for (int row = 0; row < count; row++)
-        if (!untyped_boolean(rows, row, "doomed"))
-            change_request(change, untyped_text(rows, row, "id"), "delete_sandbox", NULL);
-    return count;
+    TRY(db_sandbox_list_children(change->transaction->db, change->sandbox.operation.id, &children,
+                                 err));
+    for (size_t i = 0; i < db_row_count(children); i++)
+        if (!children[i].has_delete_operation)
+            change_request_operation(change, children[i].id, OP_DELETE, CAUSE_NONE);
+    *all_are_deleted = !children;
+    return 0;
 }
 
-int copies_await(struct change *change, struct error *err)
+int fork_check_children(struct change *change, struct error *err)
 {
-    AUTO_RESULT PGresult *worst = NULL;
-    int found, left;
+    struct sandbox *sandbox = &change->sandbox;
+    AUTO_ROWS struct operation_error_row *unstarted = NULL;
+    bool all_are_deleted;
 
-    TRY(found =
-            untyped_query(change->transaction, &worst, err,
-                          "SELECT error_code, error FROM operations WHERE sandbox_id = " CHILDREN
-                          "  AND kind = 'create_sandbox' AND state <> 'succeeded'"
-                          " ORDER BY completed_at LIMIT 1",
-                          change_text(change, "op_id")));
-    if (!found)
-        return change_succeed(change, NULL);
-    if (untyped_boolean(change->row, 0, "op_superseded")) {
-        TRY(delete_children(change, err));
-        return change_cancel(change);
+    TRY(db_operation_find_unstarted_child(change->transaction->db, sandbox->operation.id,
+                                          &unstarted, err));
+    if (!unstarted) {
+        sandbox_complete_operation(sandbox, STATE_NONE);
+    } else if (sandbox->delete_is_queued) {
+        TRY(delete_children(change, &all_are_deleted, err));
+        sandbox_cancel_operation(sandbox);
+    } else if (unstarted->error) {
+        TRY(delete_children(change, &all_are_deleted, err));
+        if (all_are_deleted)
+            sandbox_fail_operation(sandbox, unstarted->error_code,
+                                   "a copy did not start, so none is kept: %s", unstarted->error);
     }
-    if (!untyped_text(worst, 0, "error"))
-        return 0;
-    TRY(left = delete_children(change, err));
-    return left ? 0
-                : change_refuse(change, untyped_text(worst, 0, "error_code"),
-                                "a copy did not start, so none is kept: %s",
-                                untyped_text(worst, 0, "error"));
+    return 0;
 }

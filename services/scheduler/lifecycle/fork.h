@@ -1,13 +1,16 @@
-/* The second half of a fork: making the children, all of them or none. */
+/* The second half of a fork, once it has a snapshot: starting all of its children, or none. */
 #pragma once
 
-#include "services/scheduler/snapshots/thinning.h"
+#include "services/scheduler/lifecycle/transaction.h"
 
 /*
- * Records the children, each with an operation that creates it, and leaves the fork waiting.
- * Returns 1 if it has refused the fork instead.
+ * Records the children, each with an operation that creates it, and leaves the fork running. Fails
+ * the fork instead if the children would exceed the organization's quota.
  */
-int copies_make(struct change *change, const struct snapshot *snapshot, struct error *err)
+int fork_create_children(struct change *change, const struct snapshot *snapshot, struct error *err)
     MUST_CHECK;
-/* Returns 1 if the fork has ended: with every child running, or every child deleted. */
-int copies_await(struct change *change, struct error *err) MUST_CHECK;
+/*
+ * Completes the fork if every child has started. If one has failed, this deletes the children, and
+ * a later call fails the fork once they are gone.
+ */
+int fork_check_children(struct change *change, struct error *err) MUST_CHECK;

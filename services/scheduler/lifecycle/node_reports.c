@@ -1,86 +1,73 @@
 #include "services/scheduler/lifecycle/node_reports.h"
 
-#include "services/scheduler/express.h"
-#include "services/scheduler/lifecycle/fork.h"
+#include "db/scheduler/nodes.h"
+#include "services/scheduler/lifecycle/batching.h"
+#include "services/scheduler/lifecycle/completion.h"
+#include "services/scheduler/lifecycle/operations.h"
 #include "services/scheduler/lifecycle/recovery.h"
-#include "services/scheduler/lifecycle/sandbox.h"
-#include "services/scheduler/lifecycle/transitions.h"
+#include "services/scheduler/lifecycle/report_rules.h"
 
-bool record_is_current(const struct change *change, const char *node_id,
-                       const struct sandbox_report *report)
+static int recover_vm(struct change *change, const struct sandbox_report *report, struct error *err)
 {
-    return text_equal(change_text(change, "node_id"), node_id) &&
-           change_integer(change, "generation") == report->generation &&
-           change_integer(change, "revision") == report->revision;
+    struct vm_loss loss = {
+        .end = vm_end_parse(report->vm_end),
+        .error_code = report->error_code,
+        .cause = report->error ?: "the VM has ended",
+    };
+
+    report_note_machine(&change->sandbox, report);
+    return recovery_from_vm_loss(change, &loss, err);
 }
 
-int record_outcome(struct change *change, const struct sandbox_report *report, struct error *err)
+int node_reports_apply(struct change *change, const char *node_id,
+                       const struct sandbox_report *report, struct error *err)
 {
-    bool awaited = change_awaits_node(change);
-
-    if (!sandbox_state_has_vm(report->state) && (report->error_code || !awaited))
-        return record_loss(change,
-                           (struct vm_loss){vm_end_parse(report->vm_end), report->error_code,
-                                            report->error ?: "the VM has ended"},
-                           err);
-    if (!awaited)
-        return 0;
-    if (report->error_code) {
-        change_settle(change, sandbox_state_name(report->state), NULL);
-        return change_fail_on_node(change, report->error_code, report->error);
+    switch (report_classify(&change->sandbox, node_id, report)) {
+    case REPORT_IS_STALE:
+    case REPORT_IS_REPEAT:
+        break;
+    case REPORT_OPERATION_DONE:
+        return completion_record(change, report, err);
+    case REPORT_OPERATION_FAILED:
+        report_apply_failure(&change->sandbox, report);
+        break;
+    case REPORT_VM_LOST:
+        return recover_vm(change, report, err);
     }
-    snapshot_adopt(change, report->stopped_us);
-    if (text_equal(change_text(change, "op_kind"), "fork_sandbox")) {
-        change_settle(change, sandbox_state_name(report->state), NULL);
-        return copies_make(change, &(struct snapshot){id_copy(report->snapshot_id), "full"}, err);
+    return 0;
+}
+
+/*
+ * When a sandbox leaves a node, a trigger updates the node's row. Two batches that did that for
+ * several nodes in different orders would deadlock, so the rows are locked in order first.
+ */
+static void lock_nodes_being_left(struct transaction *transaction)
+{
+    AUTO_LIST struct list node_ids = {0};
+
+    for (struct change *change = NULL; transaction_next(transaction, &change);) {
+        const struct sandbox_report *report = change->event->body;
+
+        if (sandbox_is_on_node(&change->sandbox) && !sandbox_state_has_vm(report->state))
+            list_add(&node_ids, change->sandbox.node_id.text);
     }
-
-    bool moves = untyped_boolean(change->row, 0, "op_moves") &&
-                 text_equal(change_text(change, "op_prior_state"), "running");
-    change_succeed(change, sandbox_state_name(report->state));
-    return moves ? change_wake_first(change, "wake_sandbox", "opening", "{}", err) : 0;
+    if (node_ids.count > 1)
+        db_node_lock_in_order(transaction->db, list_array(&node_ids));
 }
 
-/* Returns whether all that is missing of a suspend or a stop is the node's report of it. */
-static int is_shelved(struct change *change, struct error *err)
+static int apply_reports(struct transaction *transaction, struct error *err)
 {
-    if (!change_awaits_node(change) || recover_has_disk(change) ||
-        !text_is_one_of(change_text(change, "desired"), TEXTS("suspended", "stopped")))
-        return false;
-    return untyped_query(change->transaction, NULL, err,
-                         "SELECT FROM snapshots WHERE id = $1 AND durable",
-                         change_text(change, "op_snapshot_id"));
+    lock_nodes_being_left(transaction);
+    for (struct change *change = NULL; transaction_next(transaction, &change);)
+        if (!change->retry_alone)
+            TRY(node_reports_apply(change, change->event->scope.text, change->event->body, err));
+    return operations_advance(transaction, err);
 }
 
-int record_loss(struct change *change, struct vm_loss loss, struct error *err)
+int node_reports_handle_event(struct bus_event *event, struct error *err)
 {
-    struct id desired = id_copy(change_text(change, "desired"));
-    int shelved = is_shelved(change, err);
-
-    TRY(shelved);
-    return shelved ? record_outcome(
-                         change,
-                         &(struct sandbox_report){.state = sandbox_state_parse(desired.text)}, err)
-                   : recover_from_loss(change, loss, err);
-}
-
-static int record_in_change(const struct bus_event *event, struct error *err)
-{
+    static struct batch_queue queue = BATCH_QUEUE(queue, apply_reports);
     const struct sandbox_report *report = event->body;
-    AUTO_CHANGE struct change change = {0};
-    int found = change_begin(&change, report->sandbox_id, event, err);
 
-    if (found <= 0)
-        return found;
-    if (!record_is_current(&change, event->scope.text, report))
-        return 0;
-    change.report = report;
-    TRY(record_outcome(&change, report, err));
-    TRY(advance(&change, err));
-    return change_commit(&change, err);
-}
-
-int record_report(struct bus_event *event, struct error *err)
-{
-    return express_record(event, err) ?: record_in_change(event, err);
+    return batching_submit(&queue, report->sandbox_id, event, err);
 }

@@ -1,145 +1,208 @@
 #include "services/scheduler/lifecycle/sandbox.h"
 
-#include "lib/alloc.h"
+#include <stdarg.h>
 
-/* What an operation that has succeeded says of how its sandbox is to wake, and of its use. */
-struct intent {
-    bool is_known, dozes, wakes_with_node, is_use;
-};
+#include "lib/text.h"
 
-/* Whether the kind of the operation in hand starts with one of these words. */
-static bool is_one_of(const struct change *change, const char *const *verbs)
+bool snapshot_is_of_sandbox(const struct snapshot *snapshot)
 {
-    while (*verbs && !text_after(change_text(change, "op_kind"), *verbs))
-        verbs++;
-    return *verbs;
+    return snapshot->type == SNAPSHOT_TYPE_DISK || snapshot->type == SNAPSHOT_TYPE_FULL;
 }
 
-/*
- * A sandbox that Berth has put to sleep by itself wakes on any use, until its user asks for a
- * state; and one that its user has woken has been used.
- */
-static struct intent intent_of_operation(const struct change *change)
+bool sandbox_is_on_node(const struct sandbox *sandbox)
 {
-    const char *cause = change_text(change, "op_cause");
-    const char *prior_state = change_text(change, "op_prior_state");
-    bool closing = text_equal(cause, "closing");
-    bool interrupted = closing && text_equal(prior_state, "running");
+    return *sandbox->node_id.text != '\0';
+}
 
-    if ((closing && !prior_state) ||
-        is_one_of(change, TEXTS("checkpoint", "fork", "update", "enable", "disable", "delete")))
-        return (struct intent){0};
-    return (struct intent){
-        .is_known = true,
-        .dozes = interrupted || text_equal(cause, "idle") ||
-                 (closing && untyped_boolean(change->row, 0, "dozing")),
-        .wakes_with_node = interrupted,
-        .is_use = !cause && !is_one_of(change, TEXTS("pause", "suspend", "stop", "kill")),
+bool sandbox_awaits_node(const struct sandbox *sandbox)
+{
+    return sandbox->operation.state == OP_STATE_RUNNING && !sandbox->operation.has_children;
+}
+
+bool sandbox_awaits_new_vm(const struct sandbox *sandbox)
+{
+    return sandbox_awaits_node(sandbox) && sandbox->operation.starts_vm;
+}
+
+bool sandbox_is_replacing_vm(const struct sandbox *sandbox)
+{
+    return sandbox_awaits_new_vm(sandbox) && sandbox_state_has_vm(sandbox->operation.prior_state);
+}
+
+struct sandbox_spec sandbox_node_command(const struct sandbox *sandbox)
+{
+    const struct operation *operation = &sandbox->operation;
+    bool in_flight = sandbox_awaits_node(sandbox), starts_vm = sandbox_awaits_new_vm(sandbox);
+    bool captures = in_flight && !starts_vm && *operation->snapshot.id.text;
+    const struct snapshot *source = starts_vm ? &operation->snapshot : &sandbox->source;
+
+    return (struct sandbox_spec){
+        .sandbox_id = sandbox->id,
+        .org_id = sandbox->org_id,
+        .revision = sandbox->revision,
+        .generation = sandbox->generation,
+        .incarnation = sandbox->node_instance_id.text,
+        .operation_id = in_flight ? operation->id : NULL,
+        .desired = sandbox->desired,
+        .source = source->id.text,
+        .source_type = source->type,
+        .shape = &sandbox->shape,
+        .network_policy = sandbox->network_policy,
+        .replaces = sandbox_is_replacing_vm(sandbox),
+        .snapshot_id = captures ? operation->snapshot.id.text : NULL,
+        .forced = in_flight && operation->kind == OP_KILL,
     };
 }
 
-/* One statement for all that may have changed, since each costs a new version of the row. */
-static void settle(struct change *change, const char *state, const char *failure,
-                   struct intent intent)
+static void set_states(struct sandbox *sandbox, enum sandbox_state state,
+                       enum sandbox_state desired)
 {
-    const struct sandbox_report *report = change->report ?: &(struct sandbox_report){0};
-    AUTO_FREE char *valid_failure = failure ? text_to_valid_utf8(failure) : NULL;
-    bool leaves = state && !state_is_resident(state);
-
-    change->freed_room |= leaves && change_text(change, "node_id");
-    if (text_equal(state, "deleted"))
-        db_defer(change->transaction,
-                 "SELECT forget_snapshot(id) FROM snapshots WHERE sandbox_id = $1"
-                 "  AND (label IS NULL OR state <> 'ready') ORDER BY id",
-                 change->sandbox_id);
-    db_defer(change->transaction,
-             "UPDATE sandboxes SET state = coalesce($2, state), desired = coalesce($2, desired),"
-             "  failure = CASE WHEN $2 IS NULL THEN failure ELSE $3 END,"
-             "  updated_at = CASE WHEN $2 IS NULL THEN updated_at ELSE now() END,"
-             "  node_id = CASE WHEN NOT $4 THEN node_id END,"
-             "  source_type = CASE $2 WHEN 'stopped' THEN 'disk' ELSE source_type END,"
-             "  env = CASE $2 WHEN 'deleted' THEN '{}' ELSE env END,"
-             "  runtime = coalesce($5, runtime), accelerator = coalesce($6, accelerator),"
-             "  machine = coalesce($7, machine), dozing = coalesce($8, dozing),"
-             "  wakes_with = CASE WHEN $8 IS NULL THEN wakes_with ELSE $9::jsonb ->> 'node_id' END,"
-             "  accessed_at = greatest(accessed_at, CASE WHEN $10 THEN now() END),"
-             "  commanded_at = greatest(commanded_at, CASE WHEN $10 THEN now() END) WHERE id = $1",
-             change->sandbox_id, state, valid_failure, DECIMAL(leaves), report->runtime,
-             report->accelerator, report->machine, intent.is_known ? DECIMAL(intent.dozes) : NULL,
-             intent.wakes_with_node ? change_text(change, "op_arguments") : NULL,
-             DECIMAL(intent.is_use));
+    sandbox->state = state;
+    sandbox->desired = desired;
+    sandbox->unsaved.columns = sandbox->unsaved.state = true;
 }
 
-void change_settle(struct change *change, const char *state, const char *failure)
+static void leave_node(struct sandbox *sandbox)
 {
-    settle(change, state, failure, (struct intent){0});
+    sandbox->node_id = sandbox->node_instance_id = (struct id){0};
+    sandbox->node_is_closed = false;
 }
 
-static int finish(struct change *change, struct operation_outcome outcome, const char *state)
+void sandbox_settle(struct sandbox *sandbox, enum sandbox_state state, const char *failure)
 {
-    outcome.operation_id = change_text(change, "op_id");
-    outcome.sandbox_id = change->sandbox_id;
-    outcome.kind = operation_kind_parse(change_text(change, "op_kind"));
-    outcome.parent_id = change_text(change, "parent_id");
-    db_defer(change->transaction,
-             "UPDATE operations SET state = $2, progress = coalesce($4, $2), error_code = $3,"
-             "  error = $4, completed_at = clock_timestamp(),"
-             "  result = CASE WHEN $2 = 'succeeded' THEN jsonb_build_object('type', 'sandbox',"
-             "    'sandbox_id', sandbox_id, 'state', $5::text,"
-             "    'action', nullif(replace(kind, '_sandbox', ''), 'create'))"
-             "    || coalesce(result, '{}') END WHERE id = $1",
-             outcome.operation_id, operation_state_name(outcome.state), outcome.error_code,
-             outcome.error, state);
-    change_publish(change, (struct publication){OPERATION_FINISHED, outcome.operation_id,
-                                                .body = MESSAGE_OF(operation_outcome, &outcome)});
-    change->op_has_ended = true;
-    return 1;
+    set_states(sandbox, state, state);
+    FORMAT(sandbox->failure, "%s", failure ?: "");
+    if (!sandbox_state_has_vm(state))
+        leave_node(sandbox);
+    if (state == STATE_STOPPED)
+        sandbox->source.type = SNAPSHOT_TYPE_DISK;
 }
 
-int change_succeed(struct change *change, const char *state)
+void sandbox_set_source(struct sandbox *sandbox, const struct snapshot *source,
+                        enum last_disk last_disk)
 {
-    struct intent intent = intent_of_operation(change);
-
-    if (state || intent.is_known)
-        settle(change, state, NULL, intent);
-    return finish(change, (struct operation_outcome){.state = OP_STATE_SUCCEEDED},
-                  state ?: change_text(change, "state"));
+    sandbox->source = *source;
+    sandbox->last_disk = last_disk;
+    sandbox->unsaved.columns = true;
 }
 
-int change_fail(struct change *change, const char *outcome, const char *error_code,
-                const char *error)
+void sandbox_send_operation(struct sandbox *sandbox, enum sandbox_state meanwhile,
+                            enum sandbox_state goal, const struct snapshot *capture)
 {
-    AUTO_FREE char *valid_error = error ? text_to_valid_utf8(error) : NULL;
+    struct operation *operation = &sandbox->operation;
 
-    db_defer(
-        change->transaction,
-        "UPDATE snapshots SET state = 'failed', failure = $2 WHERE id = $1 AND state = 'creating'",
-        change_text(change, "op_snapshot_id"), valid_error);
-    return finish(change,
-                  (struct operation_outcome){.state = operation_state_parse(outcome),
-                                             .error_code = error_code,
-                                             .error = valid_error},
-                  NULL);
+    operation->state = OP_STATE_RUNNING;
+    operation->prior_state = sandbox->state;
+    operation->starts_vm = false;
+    operation->snapshot = capture ? *capture : (struct snapshot){0};
+    sandbox->unsaved.operation = true;
+    sandbox->revision++;
+    set_states(sandbox, meanwhile ?: sandbox->state, goal ?: sandbox->state);
 }
 
-int change_cancel(struct change *change)
+void sandbox_send_new_vm(struct sandbox *sandbox, enum sandbox_state meanwhile,
+                         const struct snapshot *source)
 {
-    return change_fail(change, "canceled", "conflict", "the sandbox was deleted first");
+    sandbox_send_operation(sandbox, meanwhile, STATE_RUNNING, NULL);
+    sandbox->operation.starts_vm = true;
+    sandbox->operation.snapshot = *source;
+    sandbox->generation++;
 }
 
-int change_fail_on_node(struct change *change, const char *error_code, const char *error)
+void sandbox_requeue_operation(struct sandbox *sandbox)
 {
-    if (text_equal(change_text(change, "op_kind"), "update_sandbox"))
-        return change_succeed(change, NULL);
-    return change_fail(change, "failed", error_code, error);
+    enum sandbox_state prior = sandbox->operation.prior_state;
+
+    set_states(sandbox, prior, prior == STATE_CREATING ? sandbox->desired : prior);
+    leave_node(sandbox);
+    sandbox->operation.state = OP_STATE_QUEUED;
+    sandbox->operation.age_ms = 0;
+    sandbox->unsaved.operation = true;
 }
 
-int change_refuse(struct change *change, const char *error_code, const char *format, ...)
+static bool starts_guest(enum operation_kind kind)
 {
+    return kind == OP_CREATE || kind == OP_WAKE || kind == OP_RESUME || kind == OP_RESTORE ||
+           kind == OP_START || kind == OP_ROLLBACK;
+}
+
+static bool halts_guest(enum operation_kind kind)
+{
+    return kind == OP_PAUSE || kind == OP_SUSPEND || kind == OP_STOP || kind == OP_KILL;
+}
+
+/*
+ * A sandbox that Berth has paused or suspended by itself wakes on any use, until its user asks for
+ * a state. One that was running when its node closed also wakes when that node opens.
+ */
+static void update_auto_wake(struct sandbox *sandbox)
+{
+    const struct operation *operation = &sandbox->operation;
+    bool is_closing = operation->cause == CAUSE_CLOSING;
+    bool was_interrupted = is_closing && operation->prior_state == STATE_RUNNING;
+
+    if (!starts_guest(operation->kind) && !halts_guest(operation->kind))
+        return;
+    /* The sandbox was already suspended when its node closed. */
+    if (is_closing && operation->prior_state == STATE_NONE)
+        return;
+    sandbox->auto_wake =
+        was_interrupted || operation->cause == CAUSE_IDLE || (is_closing && sandbox->auto_wake);
+    sandbox->wakes_with = id_copy(was_interrupted ? operation->closing_node_id : NULL);
+    sandbox->unsaved.columns = true;
+    if (operation->cause == CAUSE_NONE && starts_guest(operation->kind))
+        sandbox->unsaved.access = true;
+}
+
+void sandbox_complete_operation(struct sandbox *sandbox, enum sandbox_state state)
+{
+    if (state != STATE_NONE)
+        sandbox_settle(sandbox, state, NULL);
+    update_auto_wake(sandbox);
+    sandbox->operation.state = OP_STATE_SUCCEEDED;
+    sandbox->unsaved.operation = true;
+}
+
+void sandbox_fail_operation(struct sandbox *sandbox, const char *error_code, const char *format,
+                            ...)
+{
+    struct operation *operation = &sandbox->operation;
     va_list arguments;
 
     va_start(arguments, format);
-    AUTO_FREE char *reason = xvasprintf(format, arguments);
+    vsnprintf(operation->error, sizeof(operation->error), format, arguments);
     va_end(arguments);
-    return change_fail(change, "failed", error_code, reason);
+    FORMAT(operation->error_code, "%s", error_code ?: "");
+    operation->state = OP_STATE_FAILED;
+    sandbox->unsaved.operation = true;
+}
+
+void sandbox_fail_operation_on_node(struct sandbox *sandbox, const char *error_code,
+                                    const char *error)
+{
+    /* An update has already changed the record, from which every later VM takes its settings. */
+    if (sandbox->operation.kind == OP_UPDATE)
+        sandbox_complete_operation(sandbox, STATE_NONE);
+    else
+        sandbox_fail_operation(sandbox, error_code, "%s", error ?: "");
+}
+
+void sandbox_fail_placement(struct sandbox *sandbox, const char *error_code, const char *error)
+{
+    if (sandbox->state == STATE_CREATING)
+        sandbox_settle(sandbox, STATE_FAILED, error);
+    sandbox_fail_operation(sandbox, error_code, "%s", error);
+}
+
+void sandbox_cancel_operation(struct sandbox *sandbox)
+{
+    sandbox_fail_operation(sandbox, "conflict", "the sandbox was deleted first");
+    sandbox->operation.state = OP_STATE_CANCELED;
+}
+
+bool sandbox_operation_has_ended(const struct sandbox *sandbox)
+{
+    enum operation_state state = sandbox->operation.state;
+
+    return state == OP_STATE_SUCCEEDED || state == OP_STATE_FAILED || state == OP_STATE_CANCELED;
 }

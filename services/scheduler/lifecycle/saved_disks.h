@@ -1,7 +1,10 @@
-/* Recording the disk of a VM that has ended, which its node has sealed as a snapshot. */
+/*
+ * Records the disk of an ended VM, which its node has sealed as a snapshot. The node waits for the
+ * answer before it reports the VM's end, so the recovery can boot that disk.
+ */
 #pragma once
 
 #include "schemas/events.h"
 
 /* Handles sandbox.superseded, and answers with sandbox.salvaged. */
-int salvage_hear(struct bus_event *event, struct error *err);
+int saved_disks_handle_event(struct bus_event *event, struct error *err);

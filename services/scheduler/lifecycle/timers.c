@@ -1,115 +1,74 @@
 #include "services/scheduler/lifecycle/timers.h"
 
-#include "db/expressions.h"
 #include "lib/log.h"
 #include "lib/service/settings.h"
-#include "services/scheduler/lifecycle/transitions.h"
+#include "services/scheduler/lifecycle/operations.h"
 
-/* A gap between checks that suggests an outage, and how long the API then needs to record use. */
-#define OUTAGE SECONDS(10)
-#define OUTAGE_GRACE SECONDS(3)
+/* A gap this long between two checks suggests that the database was unreachable. */
+#define OUTAGE_THRESHOLD SECONDS(10)
+/* After an outage, the API needs this long to record which sandboxes were used meanwhile. */
+#define OUTAGE_GRACE_PERIOD SECONDS(3)
 
-/*
- * Nothing is under way, and nothing that Berth began for a cause that `counts` has just failed.
- * `IS true` keeps the planner from going through all that has just ended, on any sandbox.
- */
-#define AT_REST(counts) \
-    "NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND completed_at IS NULL)" \
-    " AND NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id AND " counts \
-    "  AND state <> 'succeeded' AND (completed_at > now() - interval '1 minute') IS true)"
+/* Lists the operations that are due, of one sandbox or, if `sandbox_id` is NULL, of all. */
+typedef int due_query(struct db *transaction, const char *sandbox_id, struct due_operation **rows,
+                      struct error *err);
 
-/* clang-format off */
-/* For a FROM clause: what will befall sandbox `s` and change its state, why and when. */
-#define DEADLINES \
-    "LATERAL (SELECT * FROM (" \
-    "  SELECT action, 'idle' cause, " STAGE_DUE_AT " due_at FROM " IDLE_STAGES \
-    "  UNION ALL SELECT 'delete', 'lifetime', " LIFETIME_ENDS_AT \
-    "  UNION ALL SELECT s.term_action, 'term', s.term_ends_at" \
-    "  UNION ALL SELECT 'delete', 'retention', " RETENTION_ENDS_AT ") deadline" \
-    " WHERE s.state <> 'deleted' AND " STAGE_APPLIES ") due"
-
-/*
- * These two give the `id`, `kind` and `cause` of what is due, of the sandboxes that are `asked`.
- * Of the deadlines that have passed the most final applies. A lifetime's end waits for nothing.
- */
-#define PAST_DEADLINE(asked) \
-    "SELECT DISTINCT ON (s.id) s.id, action || '_sandbox' kind, due.cause" \
-    " FROM sandboxes s, " DEADLINES " WHERE " asked " AND due_at <= now() AND CASE due.cause" \
-    "  WHEN 'lifetime' THEN NOT EXISTS (SELECT FROM operations WHERE sandbox_id = s.id" \
-    "    AND kind = 'delete_sandbox')" \
-    "  ELSE " AT_REST("cause = CASE due.cause WHEN 'term' THEN 'term' ELSE cause END") " END" \
-    " ORDER BY s.id, array_position('{delete,stop,suspend,pause}', action)"
-#define OWED_CHECKPOINT(asked) \
-    "SELECT id, 'checkpoint_sandbox' kind, 'rolling' cause FROM sandboxes s WHERE " asked \
-    "  AND unsaved_since < now() - $1::bigint * interval '1 ms' AND " AT_REST("cause IS NOT NULL")
-/* clang-format on */
-
-/* Asks again under the sandbox's lock, since it may have been used meanwhile. */
-static int begin_if_due(const char *sandbox_id, struct statement question, struct error *err)
+/* Checks again under the sandbox's lock, since the sandbox may have been used meanwhile. */
+static int start_if_due(const char *sandbox_id, due_query *list_due, struct error *err)
 {
-    AUTO_CHANGE struct change change = {0};
-    AUTO_RESULT PGresult *due = NULL;
+    AUTO_TRANSACTION struct transaction transaction = {0};
+    AUTO_ROWS struct due_operation *due = NULL;
+    struct change *change;
 
-    TRY(change_begin(&change, sandbox_id, NULL, err));
-
-    int found = db_run(change.transaction, &due, err, question);
-    if (found <= 0)
-        return found;
-    change_request(&change, sandbox_id, untyped_text(due, 0, "kind"),
-                   untyped_text(due, 0, "cause"));
-    TRY(change_reload(&change, err));
-    TRY(advance(&change, err));
-    return change_commit(&change, err);
+    TRY(transaction_begin(&transaction, sandbox_id, NULL, &change, err));
+    TRY(list_due(transaction.db, sandbox_id, &due, err));
+    if (!change || !due)
+        return 0;
+    change_request_operation(change, sandbox_id, due->kind, due->cause);
+    TRY(change_reload(change, err));
+    TRY(operations_advance(&transaction, err));
+    return transaction_commit(&transaction, err);
 }
 
-/* For each check that reaches the database. Use that went on while that was away is not in it yet.
- */
-static bool follows_outage(void)
+static int start_all_due(due_query *list_due, struct error *err)
+{
+    AUTO_ROWS struct due_operation *due = NULL;
+
+    TRY(list_due(NULL, NULL, &due, err));
+    for (size_t i = 0; i < db_row_count(due); i++)
+        if (start_if_due(due[i].sandbox_id, list_due, err) < 0)
+            log_warning("%s: %s", due[i].sandbox_id, err->message);
+    return 0;
+}
+
+/* Call this once for each check that has reached the database. */
+static bool is_just_after_outage(void)
 {
     static int64_t checked_at, grace_ends_at;
 
-    if (now_ms() > checked_at + OUTAGE)
-        grace_ends_at = deadline_in(OUTAGE_GRACE);
+    if (now_ms() > checked_at + OUTAGE_THRESHOLD)
+        grace_ends_at = deadline_in(OUTAGE_GRACE_PERIOD);
     checked_at = now_ms();
     return checked_at < grace_ends_at;
 }
 
-int clocks_check_idleness(struct error *err)
+int timers_check_deadlines(struct error *err)
 {
-    AUTO_RESULT PGresult *rows = NULL;
-    int count;
-
-    /* Those that have been used since, or have changed state, are not due after all. */
-    TRY(untyped_query(NULL, NULL, err,
-                      "UPDATE sandboxes s SET check_at = (SELECT min(due_at) FROM " DEADLINES ")"
-                      " FROM " UNHURRIED " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
-                      "  WHERE check_at <= now() FOR NO KEY UPDATE SKIP LOCKED))"
-                      "  AND NOT EXISTS (SELECT FROM " DEADLINES " WHERE due_at <= now())"));
-    if (follows_outage())
+    TRY(db_sandbox_postpone_checks(err));
+    if (is_just_after_outage())
         return 0;
-    TRY(count = untyped_query(
-            NULL, &rows, err,
-            PAST_DEADLINE("id = ANY (ARRAY(SELECT id FROM sandboxes WHERE check_at <= now()))")));
-    for (int row = 0; row < count; row++) {
-        const char *id = untyped_text(rows, row, "id");
-
-        if (begin_if_due(id, STATEMENT(PAST_DEADLINE("id = $1"), id), err) < 0)
-            log_warning("%s: %s", id, err->message);
-    }
-    return 0;
+    return start_all_due(db_sandbox_list_past_deadline, err);
 }
 
-int clocks_roll_checkpoints(struct error *err)
+static int list_due_checkpoints(struct db *transaction, const char *sandbox_id,
+                                struct due_operation **rows, struct error *err)
 {
-    const char *interval = DECIMAL(setting_milliseconds(SETTING_CHECKPOINT_INTERVAL));
-    AUTO_RESULT PGresult *rows = NULL;
-    int count = untyped_query(NULL, &rows, err, OWED_CHECKPOINT("true"), interval);
+    int64_t interval_ms = setting_milliseconds(SETTING_CHECKPOINT_INTERVAL);
 
-    for (int row = 0; row < count; row++) {
-        const char *id = untyped_text(rows, row, "id");
+    return db_sandbox_list_due_checkpoints(transaction, sandbox_id, interval_ms, rows, err);
+}
 
-        if (begin_if_due(id, STATEMENT(OWED_CHECKPOINT("id = $2"), interval, id), err) < 0)
-            log_warning("%s: %s", id, err->message);
-    }
-    return count;
+int timers_take_rolling_checkpoints(struct error *err)
+{
+    return start_all_due(list_due_checkpoints, err);
 }

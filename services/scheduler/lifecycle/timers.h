@@ -1,8 +1,8 @@
-/* The operations that Berth begins by the clock. Each of these is a chore. */
+/* Periodic tasks that start the operations which Berth runs on a timer. */
 #pragma once
 
 #include "lib/error.h"
 
-/* Idle stages, and the end of a lifetime. */
-int clocks_check_idleness(struct error *err);
-int clocks_roll_checkpoints(struct error *err);
+/* Acts on idle stages, and on the end of a sandbox's lifetime, term or retention. */
+int timers_check_deadlines(struct error *err) MUST_CHECK;
+int timers_take_rolling_checkpoints(struct error *err) MUST_CHECK;

@@ -1,52 +1,70 @@
 /*
- * A change to one sandbox: a transaction that holds the lock on its row, and the events that are
- * published if it commits. The lock is what lets several schedulers run at once. Writes are
- * deferred, so one that fails makes the next reload or the commit fail.
+ * A database transaction that changes sandboxes. It locks their rows, which lets several schedulers
+ * run at once, and loads each as a `struct sandbox`. Code changes those structs, and the
+ * transaction saves them. Events are published only after the commit.
+ *
+ * A transaction has either one sandbox, in which case it may wait for any lock, or a batch of them
+ * (see batching.h).
  */
 #pragma once
 
 #include "bus/bus.h"
+#include "db/scheduler/sandboxes.h"
 #include "lib/list.h"
-#include "lib/postgres/query.h"
+#include "services/scheduler/lifecycle/sandbox.h"
 
-#define AUTO_CHANGE AUTO(change_done)
+/* Rolls back at the end of the scope, unless the transaction has been committed. */
+#define AUTO_TRANSACTION AUTO(transaction_done)
 
+/* One sandbox within a transaction. */
 struct change {
-    const char *sandbox_id;
-    struct db *transaction;
-    /* The sandbox and its node, and its oldest unfinished operation as `op_…`. */
-    PGresult *row;
-    const char *cause;                   /* the id of the event that is being handled, if any */
-    const struct sandbox_report *report; /* that event's, if it has a current one */
-    struct list outbox;
-    bool op_has_ended; /* since `row` was read */
-    bool tells_node;   /* the whole desired state, as it is at the commit */
-    bool freed_room;
+    struct transaction *transaction;
+    const struct bus_event *event; /* the event that is being handled, or NULL */
+    struct sandbox sandbox;
+    const struct sandbox_lifecycle_row *row; /* as it was last loaded */
+
+    bool sends_command; /* after the commit, send the sandbox's desired state to its node */
+    bool needs_reload;  /* its operation has ended, and another is queued */
+    bool is_decided;    /* operations_advance has dealt with the loaded operation */
+    bool retry_alone;   /* the rest of the work could make the batch wait for a lock */
 };
 
-/* Returns 0 if there is no such sandbox, and 1 if there is. */
-int change_begin(struct change *change, const char *sandbox_id, const struct bus_event *cause,
-                 struct error *err) MUST_CHECK;
-/* Reads `row` again after a write. */
+struct transaction {
+    struct db *db;
+    bool is_batch;
+    struct change *changes;
+    size_t count;
+
+    struct list row_arrays; /* which the changes point into */
+    struct list outbox;
+    bool frees_capacity;
+};
+
+/*
+ * Begins a transaction on one sandbox, waiting for its lock. `transaction` must be zeroed, and
+ * `event` may be NULL. `*change` is NULL if there is no such sandbox.
+ */
+int transaction_begin(struct transaction *transaction, const char *sandbox_id,
+                      const struct bus_event *event, struct change **change, struct error *err)
+    MUST_CHECK;
+/* Begins a transaction on those of the sandboxes that can be locked without waiting. */
+int transaction_begin_batch(struct transaction *transaction, const char *const *sandbox_ids,
+                            struct error *err) MUST_CHECK;
+/* Steps `*change`, which starts as NULL, through the changes. Returns false after the last. */
+bool transaction_next(struct transaction *transaction, struct change **change);
+/* Queues an event about `subject_id`, to be published after the commit. */
+void change_publish(struct change *change, enum event_kind kind, const char *subject_id,
+                    struct message body);
+/*
+ * Queues the writes for all that has changed in memory, as one statement for each table. Call it
+ * between two changes of a sandbox's state, because the database's triggers must see each of them.
+ */
+void transaction_save(struct transaction *transaction);
+/* Saves the transaction, and reads the sandbox again with its oldest unfinished operation. */
 int change_reload(struct change *change, struct error *err) MUST_CHECK;
-int change_commit(struct change *change, struct error *err) MUST_CHECK;
-void change_done(struct change *change);
-
-const char *change_text(const struct change *change, const char *column);
-int64_t change_integer(const struct change *change, const char *column);
-/* Whether the oldest unfinished operation has been told to the node, whose report will end it. */
-bool change_awaits_node(const struct change *change);
-
-/* Queues an event, in the sandbox's organization, for after the commit. */
-void change_publish(struct change *change, struct publication publication);
-/* Adds an operation on this sandbox or another of its organization. `cause` may be NULL. */
-void change_request(struct change *change, const char *sandbox_id, const char *kind,
-                    const char *cause);
-
-/* Adds one ahead of whatever is queued, which was asked of a running sandbox; and reloads.
- * `arguments` is a JSON object. */
-int change_wake_first(struct change *change, const char *kind, const char *cause,
-                      const char *arguments, struct error *err) MUST_CHECK;
-
-/* Whether a sandbox in this state has a VM. */
-bool state_is_resident(const char *state);
+/* Queues an operation on this sandbox, or on another of its organization. */
+void change_request_operation(struct change *change, const char *sandbox_id,
+                              enum operation_kind kind, enum operation_cause cause);
+/* Saves and commits, and then publishes the queued events and the commands to nodes. */
+int transaction_commit(struct transaction *transaction, struct error *err) MUST_CHECK;
+void transaction_done(struct transaction *transaction);

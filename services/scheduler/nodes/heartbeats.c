@@ -4,173 +4,152 @@
 
 #include "bus/actor.h"
 #include "common/shape.h"
-#include "db/expressions.h"
-#include "lib/alloc.h"
-#include "lib/map.h"
-#include "lib/postgres/query.h"
-#include "services/scheduler/lifecycle/transitions.h"
+#include "db/scheduler/nodes.h"
+#include "services/scheduler/lifecycle/operations.h"
 
-#define PACE_MS 50
-/* A round is longer the more there is to reconcile, so that the work in each second is bounded. */
-#define ROUND_MS_PER_SANDBOX 100
-#define ROUND_MS_PER_NODE 25
-#define MAX_ROUND SECONDS(20)
-#define FORGOTTEN_AFTER MINUTES(1)
+/* A node is reconciled less often in a larger cluster, so that the work per second is bounded. */
+#define RECONCILE_MS_PER_SANDBOX 100
+#define RECONCILE_MS_PER_NODE 25
+#define MAX_RECONCILE_INTERVAL SECONDS(20)
+#define ACTOR_IDLE_TIMEOUT MINUTES(1)
 
-/* Its inventory is reconciled as a round begins. */
+/* The state of a node's actor. */
 struct node {
-    struct id incarnation;
-    int64_t round_ends_at;
-    struct map busy; /* the sandboxes that are recorded as busy to the end of the round */
+    struct id instance_id;
+    int64_t next_reconcile_at;
+    struct map busy; /* the sandboxes that are recorded as busy until then */
 };
 
-/* Where only the time and the warm VMs are new. A row that is locked is left to the caller. */
-static int record_routine(const struct bus_event *event, const char *machines, const char *warm,
-                          const char *holds, struct error *err)
+static char *warm_vms_as_json(const struct node_report *report)
 {
-    const struct node_report *report = event->body;
+    json_auto_t *counts = json_object();
 
-    return untyped_gather(
-        NULL, err, PACE_MS,
-        "WITH routine AS MATERIALIZED (SELECT told.*"
-        "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[], $6::text[],"
-        "      $7::jsonb[])"
-        "    WITH ORDINALITY told (node_id, incarnation, machines, warm, time_us, no_space, holds,"
-        "      place),"
-        "  LATERAL (SELECT FROM nodes WHERE id = node_id AND reported_us <= time_us"
-        "    AND incarnation = told.incarnation AND machines = told.machines"
-        "    AND no_space = told.no_space AND disk_holds = holds"
-        "    FOR NO KEY UPDATE SKIP LOCKED) n)"
-        " UPDATE nodes SET warm = routine.warm, reported_us = time_us, seen_at = now()"
-        " FROM routine, " UNHURRIED " WHERE id = ANY ($1) AND id = node_id RETURNING place",
-        event->scope.text, report->incarnation, machines, warm, DECIMAL(event->envelope->time_us),
-        report->no_space ?: "", holds);
+    for (const struct stock *const *warm = report->warm; *warm; warm++)
+        if ((*warm)->count > 0)
+            json_object_set_new(counts, vm_kind_of((*warm)->source, (*warm)->shape).text,
+                                json_integer((*warm)->count));
+    return json_serialize(counts);
 }
 
-/* Returns whether the report is news: not overtaken, nor from a clock that was just set back. */
-static int record_node(const struct bus_event *event, struct error *err)
+static char *machines_as_json(const struct node_report *report)
+{
+    json_auto_t *machines = json_array();
+
+    for (size_t i = 0; i < array_length(report->machines); i++)
+        json_array_append_new(machines, json_text(report->machines[i]));
+    return json_serialize(machines);
+}
+
+static char *blocked_writes_as_json(const struct node_report *report)
+{
+    json_auto_t *reasons = json_object();
+
+    for (const struct activation *const *vm = report->sandboxes; *vm; vm++)
+        if ((*vm)->disk_hold)
+            json_object_set_new(reasons, (*vm)->sandbox_id, json_text((*vm)->disk_hold));
+    return json_serialize(reasons);
+}
+
+/* `*is_newest` is false if a later report has been recorded already. */
+static int record_node(const struct bus_event *event, bool *is_newest, struct error *err)
 {
     const struct node_report *report = event->body;
-    json_auto_t *warm = json_object();
-    json_auto_t *machines = json_array();
-    json_auto_t *holds = json_object();
+    AUTO_FREE char *warm = warm_vms_as_json(report);
+    AUTO_FREE char *machines = machines_as_json(report);
+    AUTO_FREE char *blocked_writes = blocked_writes_as_json(report);
+    struct node_heartbeat heartbeat = {
+        .node_id = event->scope.text,
+        .report = report,
+        .time_us = event->envelope->time_us,
+        .machines = machines,
+        .warm = warm,
+        .disk_holds = blocked_writes,
+    };
 
-    for (const struct stock *const *stock = report->warm; *stock; stock++)
-        if ((*stock)->count > 0)
-            json_object_set_new(warm, vm_kind_of((*stock)->source, (*stock)->shape).text,
-                                json_integer((*stock)->count));
-    for (const char *const *name = report->machines; name && *name; name++)
-        json_array_append_new(machines, json_text(*name));
-    for (const struct activation *const *each = report->sandboxes; *each; each++)
-        if ((*each)->disk_hold)
-            json_object_set_new(holds, (*each)->sandbox_id, json_text((*each)->disk_hold));
-
-    /* A heartbeat is not worth a flush, during which the row would hold placements up. */
-    AUTO_FREE char *warm_text = json_serialize(warm);
-    AUTO_FREE char *machines_text = json_serialize(machines);
-    AUTO_FREE char *holds_text = json_serialize(holds);
-    int is_routine = record_routine(event, machines_text, warm_text, holds_text, err);
-    if (is_routine)
-        return is_routine;
-    return untyped_query(
-        NULL, NULL, err,
-        "INSERT INTO nodes AS n (id, incarnation, data_address, runtime, accelerator, vcpu,"
-        "  memory_mib, warm, runtime_reason, machines, reported_us, no_space, disk_holds)"
-        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"
-        "  FROM " UNHURRIED
-        " ON CONFLICT (id) DO UPDATE SET incarnation = $2, data_address = $3, runtime = $4,"
-        "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8, runtime_reason = $9,"
-        "  machines = $10, reported_us = $11, no_space = $12, disk_holds = $13, seen_at = now()"
-        " WHERE n.reported_us <= $11 OR n.seen_at < now() - interval '5 seconds'",
-        event->scope.text, report->incarnation, report->data_address, report->runtime,
-        report->accelerator, DECIMAL(report->vcpu), DECIMAL(report->memory_mib), warm_text,
-        report->runtime_reason, machines_text, DECIMAL(event->envelope->time_us),
-        report->no_space ?: "", holds_text);
+    return db_node_record_heartbeat(&heartbeat, is_newest, err);
 }
 
 /*
- * An inventory may be stale, so nothing is concluded from it. A sandbox that is missing, or held in
- * another generation or an older revision, is told to the node again, which knows; and a generation
- * is never given out twice, so revoking is safe.
+ * The report may be stale, so no sandbox's state is concluded from it. If a VM is missing or out of
+ * date, its command is sent again, and the node answers with what really happened. A VM that
+ * belongs to no sandbox on the node is revoked, which is safe since no generation is used twice.
  */
 static int reconcile(const struct bus_event *event, struct error *err)
 {
     const struct node_report *report = event->body;
-    AUTO(map_done) struct map unexplained = {0};
-    AUTO_RESULT PGresult *rows = NULL;
-    const struct activation *held;
-    int count;
+    AUTO(map_done) struct map unexpected = {0};
+    AUTO_ROWS struct sandbox_on_node *sandboxes = NULL;
+    const struct activation *vm;
 
-    TRY(count =
-            untyped_query(NULL, &rows, err,
-                          "SELECT id, generation, revision, state = desired settled FROM sandboxes"
-                          " WHERE node_id = $1",
-                          event->scope.text));
-    for (const struct activation *const *activation = report->sandboxes; *activation; activation++)
-        map_put(&unexplained, (*activation)->sandbox_id, (void *)*activation);
-    for (int row = 0; row < count; row++) {
-        const char *id = untyped_text(rows, row, "id");
+    TRY(db_sandbox_list_on_node(event->scope.text, &sandboxes, err));
+    for (size_t i = 0; report->sandboxes[i]; i++)
+        map_put(&unexpected, report->sandboxes[i]->sandbox_id, (void *)report->sandboxes[i]);
+    for (size_t i = 0; i < db_row_count(sandboxes); i++) {
+        const struct sandbox_on_node *sandbox = &sandboxes[i];
 
-        held = map_remove(&unexplained, id);
-        if (held && held->generation == untyped_integer(rows, row, "generation") &&
-            held->revision >= untyped_integer(rows, row, "revision"))
+        vm = map_remove(&unexpected, sandbox->id);
+        if (vm && vm->generation == sandbox->generation && vm->revision >= sandbox->revision)
             continue;
-        if (untyped_boolean(rows, row, "settled"))
-            TRY(advance_sandbox(id, err));
+        /* Any other sandbox has an unfinished operation, which is sent again each second. */
+        if (sandbox->is_in_desired_state)
+            TRY(operations_resend(sandbox->id, err));
     }
-    MAP_EACH (&unexplained, held)
-        bus_publish((struct publication){SANDBOX_REVOKED, held->sandbox_id,
-                                         event_trace_context(event), MESSAGE_OF(activation, held),
-                                         event->scope.text});
+    MAP_EACH (&unexpected, vm)
+        bus_publish((struct publication){
+            .kind = SANDBOX_REVOKED,
+            .id = vm->sandbox_id,
+            .trace = event_trace_context(event),
+            .body = MESSAGE_OF(activation, vm),
+            .scope = event->scope.text,
+        });
     return 0;
 }
 
+/* A busy guest counts as busy until the next reconciliation, so that its row is written only once.
+ */
 static int record_busy_guests(struct node *node, const struct node_report *report,
                               struct error *err)
 {
-    AUTO_BUFFER struct buffer ids = {0};
-    AUTO_RESULT PGresult *rows = NULL;
-    int count;
+    AUTO_LIST struct list ids = {0};
+    AUTO_ROWS struct id_row *marked = NULL;
 
-    for (const struct activation *const *held = report->sandboxes; *held; held++)
-        if ((*held)->busy && !map_get(&node->busy, (*held)->sandbox_id))
-            buffer_printf(&ids, "%s ", (*held)->sandbox_id);
-    if (ids.length == 0)
+    for (const struct activation *const *vm = report->sandboxes; *vm; vm++)
+        if ((*vm)->busy && !map_get(&node->busy, (*vm)->sandbox_id))
+            list_add(&ids, (*vm)->sandbox_id);
+    if (ids.count == 0)
         return 0;
-    TRY(count = untyped_query(
-            NULL, &rows, err,
-            "UPDATE sandboxes SET busy_at = now() + $2::int * interval '1 ms' FROM " UNHURRIED
-            " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
-            "  WHERE id = ANY (string_to_array($1, ' ')) FOR NO KEY UPDATE SKIP LOCKED))"
-            " RETURNING id",
-            ids.data, DECIMAL(MAX(node->round_ends_at - now_ms(), 0))));
-    for (int row = 0; row < count; row++)
-        map_put(&node->busy, untyped_text(rows, row, "id"), node);
+    TRY(db_sandbox_mark_busy(list_array(&ids), MAX(node->next_reconcile_at - now_ms(), 0), &marked,
+                             err));
+    for (size_t i = 0; i < db_row_count(marked); i++)
+        map_put(&node->busy, marked[i].id, node);
     return 0;
 }
 
-static int64_t round_length_ms(size_t sandboxes, size_t nodes)
+static int64_t reconcile_interval_ms(size_t sandboxes, size_t nodes)
 {
-    uint32_t most = MIN(sandboxes * ROUND_MS_PER_SANDBOX + nodes * ROUND_MS_PER_NODE, MAX_ROUND);
+    uint32_t longest = MIN(sandboxes * RECONCILE_MS_PER_SANDBOX + nodes * RECONCILE_MS_PER_NODE,
+                           MAX_RECONCILE_INTERVAL);
 
-    /* At random, or all the nodes that were first heard in one second would stay in step. */
-    return most - arc4random_uniform(most / 2);
+    /* The jitter keeps nodes that first reported together from always being reconciled together. */
+    return longest - arc4random_uniform(longest / 2);
 }
 
-static int hear_report(struct actor *actor, const struct bus_event *event, struct error *err)
+static int process_report(struct actor *actor, const struct bus_event *event, struct error *err)
 {
     struct node *node = actor->state;
     const struct node_report *report = event->body;
-    int is_news = record_node(event, err);
+    bool is_newest;
 
-    if (is_news <= 0)
-        return is_news;
-    if (now_ms() < node->round_ends_at && text_equal(node->incarnation.text, report->incarnation))
+    TRY(record_node(event, &is_newest, err));
+    if (!is_newest)
+        return 0;
+    if (now_ms() < node->next_reconcile_at &&
+        text_equal(node->instance_id.text, report->incarnation))
         return record_busy_guests(node, report, err);
 
-    node->incarnation = id_copy(report->incarnation);
-    node->round_ends_at =
-        deadline_in(round_length_ms(array_length(report->sandboxes), actor->type->actors.count));
+    node->instance_id = id_copy(report->incarnation);
+    node->next_reconcile_at = deadline_in(
+        reconcile_interval_ms(array_length(report->sandboxes), actor->type->actors.count));
     map_done(&node->busy);
     TRY(record_busy_guests(node, report, err));
     return reconcile(event, err);
@@ -182,9 +161,9 @@ static int receive(struct actor *actor, struct bus_event *event, struct error *e
         actor_exit_when_idle(actor);
         return 0;
     }
-    actor_set_timer(actor, deadline_in(FORGOTTEN_AFTER));
-    /* A database that has fallen behind is spared the reports that have been overtaken. */
-    return actor->mailbox.count > 0 ? 0 : hear_report(actor, event, err);
+    actor_set_timer(actor, deadline_in(ACTOR_IDLE_TIMEOUT));
+    /* If the database has fallen behind, only the newest report in the mailbox is recorded. */
+    return actor->mailbox.count > 0 ? 0 : process_report(actor, event, err);
 }
 
 static void finish(void *state)
@@ -192,7 +171,7 @@ static void finish(void *state)
     map_done(&((struct node *)state)->busy);
 }
 
-int nodes_hear_report(struct bus_event *event, struct error *err UNUSED)
+int heartbeats_handle_report(struct bus_event *event, struct error *err UNUSED)
 {
     static struct actor_type nodes = {sizeof(struct node), receive, finish};
 

@@ -1,7 +1,10 @@
-/* Recording the nodes, and squaring what each holds with what it should. */
+/*
+ * Records each node's periodic report, and reconciles the VMs that it lists with the sandboxes that
+ * the database has on that node.
+ */
 #pragma once
 
 #include "schemas/events.h"
 
 /* Handles node.reported. */
-int nodes_hear_report(struct bus_event *event, struct error *err);
+int heartbeats_handle_report(struct bus_event *event, struct error *err);

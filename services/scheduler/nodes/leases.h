@@ -1,9 +1,7 @@
-/* Granting nodes their leases, and clearing a node whose keeper is about to stop. */
+/* Grants nodes their leases, and drains a node whose keeper is about to stop. */
 #pragma once
 
 #include "schemas/events.h"
 
 /* Handles lease.wanted, and answers with lease.granted. */
-int leases_hear_request(struct bus_event *event, struct error *err);
-/* 0 if leases never lapse. */
-int64_t lease_length_ms(void);
+int leases_handle_request(struct bus_event *event, struct error *err);

@@ -1,9 +1,7 @@
-/* Giving a silent node up for lost, and what becomes of its sandboxes. */
+/* Declares a node lost when its lease has expired, and takes its sandboxes off it. */
 #pragma once
 
-#include "schemas/events.h"
+#include "lib/error.h"
 
-/* A chore. */
-int losses_check(struct error *err);
-/* Whether this service has been in touch for long enough to blame a node's silence on the node. */
-bool losses_are_known(void);
+/* A periodic task. */
+int node_failure_check(struct error *err) MUST_CHECK;

@@ -1,175 +1,214 @@
 #include "services/scheduler/placement/placement.h"
 
+#include <stdarg.h>
+
 #include "common/shape.h"
-#include "lib/alloc.h"
+#include "db/scheduler/nodes.h"
+#include "db/scheduler/orgs.h"
+#include "db/scheduler/snapshots.h"
 #include "lib/service/settings.h"
-#include "services/scheduler/periodic.h"
+#include "services/scheduler/placement/retry.h"
 #include "services/scheduler/placement/shortlist.h"
 
-/*
- * Of a row `n` of `nodes`, for a VM of $1 vCPUs and $2 MiB, from a snapshot that only node $3 has
- * (NULL if any can fetch it), of machine $4. That is a list of words, and a node needs them all.
- */
-#define CAN_FETCH "($3::text IS NULL OR id = $3)"
-#define CAN_RESTORE \
-    "($4::text IS NULL OR EXISTS (SELECT FROM jsonb_array_elements_text(machines) offered" \
-    "  WHERE string_to_array(offered, ' ') @> string_to_array($4, ' ')))"
-/* The VM is of kind $5. Its snapshot $6 was taken on node $7; both are NULL for a template. */
-/* clang-format off */
-#define BEST_NODE(among) \
-    "SELECT id FROM nodes n WHERE " among " AND " NODE_IS_OPEN " AND " CAN_FETCH " AND " CAN_RESTORE \
-    " AND " NODE_HAS_ROOM("$1", "$2") " ORDER BY (id = $7 OR $6::text IS NOT NULL" \
-    "    AND (SELECT $6 = ANY (held) FROM stores WHERE node_id = n.id)) IS true DESC, " \
-    NODE_MERITS("$5") " LIMIT 1 FOR NO KEY UPDATE"
-/* clang-format on */
-
-struct need {
-    struct shape shape;
-    const struct snapshot *source;
-    const char *machine, *taken_on, *only_on;
+/* A placement's requirements, together with the memory that they point into. */
+struct search {
+    struct node_requirements requirements;
+    struct snapshot_location_row *snapshot;
+    struct vm_kind vm_kind;
+    char *shortlist;
 };
 
-static int wait_for_room(struct change *change)
+static void search_done(struct search *search)
 {
-    db_defer(change->transaction,
-             "UPDATE operations SET progress = $2 WHERE id = $1 AND progress <> $2",
-             change_text(change, "op_id"), "waiting for room on a node");
-    upkeep_note_queue();
+    release_rows(&search->snapshot);
+    free(search->shortlist);
+}
+
+static int search_init(struct search *search, struct db *db, const struct placement *placement,
+                       struct error *err)
+{
+    struct node_requirements *requirements = &search->requirements;
+    bool is_template = placement->source_type == SNAPSHOT_TYPE_TEMPLATE;
+
+    if (!is_template)
+        TRY(db_snapshot_find_location(db, placement->source, &search->snapshot, err));
+    search->vm_kind = vm_kind_of(placement->source, &placement->shape);
+    search->shortlist = shortlist_make(placement->source, is_template, &placement->shape);
+    *requirements = (struct node_requirements){
+        .sandbox_id = placement->sandbox_id,
+        .vcpu = placement->shape.vcpu,
+        .memory_mib = placement->shape.memory_mib,
+        .vm_kind = search->vm_kind.text,
+        .snapshot_id = is_template ? NULL : placement->source,
+        .shortlist = search->shortlist,
+    };
+
+    /* A snapshot has no row if it was deleted while it was still a sandbox's source. */
+    const struct snapshot_location_row *snapshot = search->snapshot;
+    if (snapshot) {
+        requirements->snapshot_node_id = snapshot->node_id;
+        requirements->required_node_id = snapshot->durable ? NULL : snapshot->node_id;
+    }
+    if (placement->source_type == SNAPSHOT_TYPE_FULL)
+        requirements->machine =
+            snapshot && snapshot->machine ? snapshot->machine : placement->last_machine;
     return 0;
 }
 
-static int explain_no_open_node(struct change *change, struct error *err)
+static void accept_node(struct placement *placement, const struct chosen_node_row *node)
 {
-    AUTO_RESULT PGresult *node = NULL;
-    int unhealthy = untyped_query(change->transaction, &node, err,
-                                  "SELECT id, " NODE_FAULT
-                                  " fault FROM nodes n WHERE NOT closed AND " NODE_IS_ALIVE
-                                  " AND " NODE_FAULT " IS NOT NULL ORDER BY id LIMIT 1");
-
-    TRY(unhealthy);
-    if (!unhealthy)
-        return fail(err, ENOSPC, "no node is running and open");
-    return fail(err, ENOSPC, "no node is running and open; %s is unhealthy: %s",
-                untyped_text(node, 0, "id"), untyped_text(node, 0, "fault"));
+    placement->result = PLACEMENT_FOUND;
+    placement->node_id = id_copy(node->id);
+    placement->node_instance_id = id_copy(node->instance_id);
 }
 
-static int explain_refusal(struct change *change, const struct need *need, struct error *err)
+PRINTF(3, 4)
+static void refuse(struct placement *placement, enum placement_result result, const char *format,
+                   ...)
 {
-    int64_t vcpu = need->shape.vcpu, memory_mib = need->shape.memory_mib;
-    AUTO_RESULT PGresult *nodes = NULL;
+    va_list arguments;
 
-    TRY(untyped_query(change->transaction, &nodes, err,
-                      "SELECT count(*) alive, bool_or(vcpu >= $1 AND memory_mib >= $2) could_fit,"
-                      "  bool_or(" CAN_FETCH ") could_fetch, bool_or(" CAN_RESTORE
-                      ") could_restore,"
-                      "  CASE WHEN bool_and(no_space <> '') FILTER (WHERE " CAN_FETCH
-                      " AND " CAN_RESTORE "  ) THEN max(no_space) END no_space"
-                      " FROM nodes n WHERE " NODE_IS_OPEN,
-                      DECIMAL(vcpu), DECIMAL(memory_mib), need->only_on, need->machine));
-    if (untyped_integer(nodes, 0, "alive") && !untyped_boolean(nodes, 0, "could_fit"))
-        return fail(err, ENOSPC,
-                    "no node is large enough for %ld vCPUs and %ld MiB; ask for less, or raise a "
-                    "node's --cpu-overcommit or --memory-overcommit",
-                    vcpu, memory_mib);
-    if (change_integer(change, "op_age_ms") < setting_milliseconds(SETTING_QUEUE_TIMEOUT))
-        return wait_for_room(change);
-    if (!untyped_integer(nodes, 0, "alive"))
-        return explain_no_open_node(change, err);
-    if (!untyped_boolean(nodes, 0, "could_fetch"))
-        return fail(err, ENOSPC, "%s is not durable yet, and the one node that has it is away",
-                    need->source->id.text);
-    if (!untyped_boolean(nodes, 0, "could_restore"))
-        return fail(err, ENOSPC,
-                    "%s needs the VMM build, accelerator and CPU '%s', which no open node has",
-                    need->source->id.text, need->machine);
-    if (untyped_text(nodes, 0, "no_space"))
-        return fail(err, ENOSPC, "no node has disk space for another sandbox: %s",
-                    untyped_text(nodes, 0, "no_space"));
-    return fail(err, ENOSPC,
-                "every node is full: none has room for %ld vCPUs and %ld MiB; delete a sandbox, or "
-                "raise a node's --cpu-overcommit or --memory-overcommit",
-                vcpu, memory_mib);
+    va_start(arguments, format);
+    vsnprintf(placement->refusal, sizeof(placement->refusal), format, arguments);
+    va_end(arguments);
+    placement->result = result;
 }
 
-/* The organization's row stays locked. What Berth itself brings back had its share already. */
-static int check_quota(struct change *change, const struct shape *shape, struct error *err)
+static void check_limit(struct placement *placement, int64_t wanted, int64_t used, int64_t maximum,
+                        const char *unit)
 {
-    const char *org_id = change_text(change, "org_id");
-    AUTO_RESULT PGresult *quota = NULL;
-    AUTO_RESULT PGresult *used = NULL;
-    int limited =
-        change_text(change, "op_cause") || !untyped_boolean(change->row, 0, "org_is_limited")
-            ? false
-            : untyped_query(change->transaction, &quota, err,
-                            "SELECT max_vcpu vcpu, max_memory_mib memory_mib FROM orgs"
-                            " WHERE id = $1 FOR NO KEY UPDATE",
-                            org_id);
+    if (placement->result == PLACEMENT_UNDECIDED && maximum >= 0 && used + wanted > maximum)
+        refuse(placement, PLACEMENT_OVER_QUOTA,
+               "the organization may use %ld %s at once, and uses %ld; suspend or delete a "
+               "sandbox, or ask the operator for more",
+               maximum, unit, used);
+}
 
-    if (limited <= 0)
-        return limited;
-    TRY(untyped_query(change->transaction, &used, err, "SELECT * FROM org_usage($1)", org_id));
+/* The organization's row stays locked, so that concurrent placements cannot both pass. */
+static int check_quota(struct db *db, struct placement *placement, struct error *err)
+{
+    const struct shape *shape = &placement->shape;
+    AUTO_ROWS struct org_vm_quota_row *quota = NULL;
 
-    const struct {
-        const char *column, *unit;
-        int64_t wanted;
-    } kinds[] = {{"vcpu", "vCPUs", shape->vcpu},
-                 {"memory_mib", "MiB of memory", shape->memory_mib}};
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        int64_t most = untyped_integer(quota, 0, kinds[i].column);
-        int64_t taken = untyped_integer(used, 0, kinds[i].column);
+    TRY(db_org_lock_vm_quota(db, placement->quota_org_id, &quota, err));
+    if (!quota)
+        return 0;
+    check_limit(placement, shape->vcpu, quota->used_vcpu, quota->max_vcpu, "vCPUs");
+    check_limit(placement, shape->memory_mib, quota->used_memory_mib, quota->max_memory_mib,
+                "MiB of memory");
+    return 0;
+}
 
-        if (untyped_text(quota, 0, kinds[i].column) && taken + kinds[i].wanted > most)
-            return fail(
-                err, EDQUOT,
-                "the organization may use %ld %s at once, and uses %ld; suspend or delete a "
-                "sandbox, or ask the operator for more",
-                most, kinds[i].unit, taken);
+static int explain_no_open_node(struct db *db, struct placement *placement, struct error *err)
+{
+    AUTO_ROWS struct unhealthy_node_row *node = NULL;
+
+    TRY(db_node_find_unhealthy(db, &node, err));
+    if (node)
+        refuse(placement, PLACEMENT_NO_CAPACITY, "no node is running and open; %s is unhealthy: %s",
+               node->id, node->fault);
+    else
+        refuse(placement, PLACEMENT_NO_CAPACITY, "no node is running and open");
+    return 0;
+}
+
+/* No node is suitable now. Decides whether to wait, and otherwise names the cause. */
+static int wait_or_refuse(struct db *db, struct placement *placement,
+                          const struct node_requirements *need, struct error *err)
+{
+    AUTO_ROWS struct open_nodes_summary *nodes = NULL;
+
+    TRY(db_node_summarize_open(db, need, &nodes, err));
+    if (nodes->count > 0 && !nodes->any_is_large_enough) {
+        refuse(placement, PLACEMENT_NO_CAPACITY,
+               "no node is large enough for %ld vCPUs and %ld MiB; ask for less, or raise a "
+               "node's --cpu-overcommit or --memory-overcommit",
+               need->vcpu, need->memory_mib);
+    } else if (placement->waited_ms < setting_milliseconds(SETTING_QUEUE_TIMEOUT)) {
+        placement->result = PLACEMENT_WAIT;
+        placement_note_waiting();
+    } else if (nodes->count == 0) {
+        return explain_no_open_node(db, placement, err);
+    } else if (!nodes->any_can_fetch) {
+        refuse(placement, PLACEMENT_NO_CAPACITY,
+               "%s is not durable yet, and the one node that has it is unavailable",
+               placement->source);
+    } else if (!nodes->any_can_restore) {
+        refuse(placement, PLACEMENT_NO_CAPACITY,
+               "%s needs the VMM build, accelerator and CPU '%s', which no open node has",
+               placement->source, need->machine);
+    } else if (nodes->no_space) {
+        refuse(placement, PLACEMENT_NO_CAPACITY, "no node has disk space for another sandbox: %s",
+               nodes->no_space);
+    } else {
+        refuse(placement, PLACEMENT_NO_CAPACITY,
+               "every node is full: none has room for %ld vCPUs and %ld MiB; delete a sandbox, or "
+               "raise a node's --cpu-overcommit or --memory-overcommit",
+               need->vcpu, need->memory_mib);
     }
     return 0;
 }
 
-static int find_best(struct change *change, const struct need *need, PGresult **node,
-                     struct error *err)
+int placement_choose(struct db *db, struct placement *placement, struct error *err)
 {
-    const struct snapshot *source = need->source;
-    AUTO_FREE char *shortlist = shortlist_make(source, &need->shape);
-    struct vm_kind kind = vm_kind_of(source->id.text, &need->shape);
-    struct statement best = STATEMENT(
-        BEST_NODE("id = ANY (string_to_array($8, ' ') || $7::text)"), DECIMAL(need->shape.vcpu),
-        DECIMAL(need->shape.memory_mib), need->only_on, need->machine, kind.text,
-        snapshot_is_taken(source) ? source->id.text : NULL, need->taken_on, shortlist);
+    AUTO(search_done) struct search search = {0};
+    AUTO_RECORDS struct db_records requirements = {0};
+    AUTO_ROWS struct chosen_node_row *node = NULL;
 
-    return db_run(change->transaction, node, err, best)
-               ?: db_run(change->transaction, node, err,
-                         (struct statement){BEST_NODE("true"), best.parameters, best.count - 1});
+    if (placement->quota_org_id)
+        TRY(check_quota(db, placement, err));
+    if (placement->result == PLACEMENT_OVER_QUOTA)
+        return 0;
+    TRY(search_init(&search, db, placement, err));
+    db_node_add_requirements(&requirements, &search.requirements);
+    TRY(db_node_choose(db, NODE_SEARCH_SHORTLIST, &requirements, &node, err));
+    if (!node)
+        TRY(db_node_choose(db, NODE_SEARCH_ALL, &requirements, &node, err));
+    if (!node)
+        return wait_or_refuse(db, placement, &search.requirements, err);
+    accept_node(placement, node);
+    return 0;
 }
 
-int place_find_node(struct change *change, const struct snapshot *source, struct id *node_id,
-                    struct error *err)
+/* Accepts the node if the VM fits beside the others of the batch that were placed there. */
+static void accept_node_if_it_fits(const struct list *placements,
+                                   const struct chosen_node_row *node)
 {
-    struct need need = {{change_integer(change, "vcpu"), change_integer(change, "memory_mib"),
-                         change_integer(change, "disk_mib")},
-                        source};
-    AUTO_RESULT PGresult *snapshot = NULL;
-    AUTO_RESULT PGresult *node = NULL;
-    int found = 0;
+    int64_t vcpu = 0, memory_mib = 0;
+    struct placement *own = NULL;
 
-    TRY(check_quota(change, &need.shape, err));
-    if (snapshot_is_taken(source))
-        TRY(found = untyped_query(change->transaction, &snapshot, err,
-                                  "SELECT machine, node_id, durable FROM snapshots WHERE id = $1",
-                                  source->id.text));
-    if (found) {
-        need.taken_on = untyped_text(snapshot, 0, "node_id");
-        need.only_on = untyped_boolean(snapshot, 0, "durable") ? NULL : need.taken_on;
+    for (size_t i = 0; i < placements->count; i++) {
+        struct placement *placement = placements->items[i];
+
+        if (text_equal(placement->sandbox_id, node->sandbox_id))
+            own = placement;
+        else if (!text_equal(placement->node_id.text, node->id))
+            continue;
+        vcpu += placement->shape.vcpu;
+        memory_mib += placement->shape.memory_mib;
     }
-    /* A sandbox may rest on a snapshot whose record has been deleted. */
-    if (text_equal(source->type, "full"))
-        need.machine =
-            (found ? untyped_text(snapshot, 0, "machine") : NULL) ?: change_text(change, "machine");
+    if (own && vcpu <= node->free_vcpu && memory_mib <= node->free_memory_mib)
+        accept_node(own, node);
+}
 
-    if ((found = find_best(change, &need, &node, err)) <= 0)
-        return found ?: explain_refusal(change, &need, err);
-    *node_id = id_copy(untyped_text(node, 0, "id"));
-    return 1;
+int placement_choose_without_waiting(struct db *db, const struct list *placements,
+                                     struct error *err)
+{
+    AUTO_RECORDS struct db_records requirements = {0};
+    AUTO_ROWS struct chosen_node_row *nodes = NULL;
+
+    for (size_t i = 0; i < placements->count; i++) {
+        const struct placement *placement = placements->items[i];
+        AUTO(search_done) struct search search = {0};
+
+        if (placement->quota_org_id)
+            continue;
+        TRY(search_init(&search, db, placement, err));
+        db_node_add_requirements(&requirements, &search.requirements);
+    }
+    if (requirements.array)
+        TRY(db_node_choose(db, NODE_SEARCH_NO_WAIT, &requirements, &nodes, err));
+    for (size_t i = 0; i < db_row_count(nodes); i++)
+        accept_node_if_it_fits(placements, &nodes[i]);
+    return 0;
 }

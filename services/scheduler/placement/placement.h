@@ -1,31 +1,40 @@
-/* Choosing a node. */
+/* Chooses the node on which a new VM starts, or explains why there is none. */
 #pragma once
 
-#include "db/expressions.h"
-#include "services/scheduler/snapshots/thinning.h"
+#include "lib/id.h"
+#include "lib/list.h"
+#include "lib/postgres/connection.h"
+#include "schemas/codec/record.h"
 
-/* Of a row `n` of `nodes`. */
-#define NODE_IS_OPEN \
-    "NOT closed AND " NODE_IS_ALIVE \
-    " AND (SELECT ends_at > now() AND leaving_since IS NULL AND fault IS NULL" \
-    "  FROM leases WHERE node_id = n.id)" \
-    " AND (SELECT " STORE_IS_ALIVE " FROM stores WHERE node_id = n.id)"
-#define NODE_HAS_ROOM(vcpu, memory_mib) \
-    "no_space = '' AND used_vcpu + " vcpu " <= vcpu AND used_memory_mib + " memory_mib \
-    " <= memory_mib"
-/* For ORDER BY, given the name of the kind of VM. */
-#define NODE_MERITS(kind) "warm ? " kind " DESC, memory_mib - used_memory_mib DESC, id"
-/* Of a row `s` of `sandboxes`: whether placing it has a quota to meet. */
-#define ORG_IS_LIMITED \
-    "(SELECT num_nonnulls(max_vcpu, max_memory_mib) > 0 FROM orgs WHERE id = s.org_id)"
+enum placement_result {
+    PLACEMENT_UNDECIDED,   /* it could not be decided without waiting for a lock */
+    PLACEMENT_FOUND,       /* the node's row stays locked until the transaction ends */
+    PLACEMENT_WAIT,        /* no node is suitable now, so try again later */
+    PLACEMENT_NO_CAPACITY, /* the VM can never fit, or has waited for --queue-timeout */
+    PLACEMENT_OVER_QUOTA,
+};
 
+struct placement {
+    /* The request. */
+    const char *sandbox_id;
+    struct shape shape;
+    const char *source; /* the snapshot or template image that the VM starts from */
+    enum snapshot_type source_type;
+    const char *last_machine; /* of the sandbox's latest VM, or NULL */
+    const char *quota_org_id; /* the organization whose quota applies, or NULL */
+    int64_t waited_ms;
+
+    /* The answer. */
+    enum placement_result result;
+    struct id node_id, node_instance_id;
+    char refusal[1024];
+};
+
+/* Decides one placement, waiting for locks if necessary. It never stays PLACEMENT_UNDECIDED. */
+int placement_choose(struct db *db, struct placement *placement, struct error *err) MUST_CHECK;
 /*
- * Returns 1 with a node that has room and can start a VM from `source`, and whose row stays locked;
- * 0 if the sandbox should wait; -ENOSPC, with the reason, if it has waited long enough or can never
- * fit; and -EDQUOT if its organization may run no more.
- *
- * A node that has the snapshot comes first, then one with a warm VM, then the most free memory.
- * Only a shortlist is compared, unless none of that will do.
+ * Finds nodes for a list of placements with one query, which waits for no lock. A placement stays
+ * PLACEMENT_UNDECIDED if it has a quota to check, or gets no node from its shortlist.
  */
-int place_find_node(struct change *change, const struct snapshot *source, struct id *node_id,
-                    struct error *err) MUST_CHECK;
+int placement_choose_without_waiting(struct db *db, const struct list *placements,
+                                     struct error *err) MUST_CHECK;

@@ -1,13 +1,16 @@
 /*
- * A few nodes worth asking the database about, from what nodes have said on the bus. It spares a
- * placement the reading of every node, and sends those that run at once to different rows. It may
- * be stale or empty: the database decides.
+ * Picks a few nodes that are worth asking the database about, from the nodes' own reports on the
+ * bus. That saves a placement from reading every node, and sends concurrent placements to different
+ * rows. A shortlist may be stale or empty, because the database makes the decision.
  */
 #pragma once
 
-#include "services/scheduler/snapshots/thinning.h"
+#include "schemas/events.h"
 
 /* Handles node.reported and store.surveyed. */
-int shortlist_hear(struct bus_event *event, struct error *err);
-/* Their ids with spaces between, for the caller to free. Nodes that suit equally take turns. */
-char *shortlist_make(const struct snapshot *source, const struct shape *shape);
+int shortlist_handle_report(struct bus_event *event, struct error *err);
+/*
+ * Returns node ids separated by spaces, which the caller frees. Nodes that suit equally well are
+ * listed in rotation.
+ */
+char *shortlist_make(const char *source, bool is_template, const struct shape *shape);
