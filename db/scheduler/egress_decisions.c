@@ -12,7 +12,7 @@ int db_egress_decision_record(const struct egress_decision *decision, struct err
     return db_execute(
         NULL, err,
         "INSERT INTO egress_decisions AS d SELECT id, $2, $3, $4, $5, nullif($6::int, 0),"
-        "  $7, $8, $9, $10, $11, $12, $13 FROM sandboxes, " UNHURRIED " WHERE id = $1"
+        "  $7, $8, $9, $10, $11, $12, $13 FROM sandboxes, " ASYNC_COMMIT " WHERE id = $1"
         " ON CONFLICT (sandbox_id, id) DO UPDATE SET protocol = $4, error = $10,"
         "  credential_rule = $9, bytes_sent = $11, bytes_received = $12"
         " WHERE d.bytes_sent <= $11 AND d.bytes_received <= $12",

@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include "lib/postgres/query.h"
-
-DB_ROW(id_row, DB_TEXT(id));
+#include "db/results.h"
 
 /* Old rows are deleted this many at a time, so that no statement is slow or takes many locks. */
 #define DELETION_STEP 500

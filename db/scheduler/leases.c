@@ -20,7 +20,7 @@ int db_lease_renew(const struct lease_renewal *renewal, struct renewed_lease_row
         "    coalesce(now() + nullif(length_ms, 0) * interval '1 ms', 'infinity'))"
         " FROM unnest($1::text[], $2::bigint[], $3::text[], $4::bool[], $5::text[], $6::bigint[])"
         "  WITH ORDINALITY input (id, time_us, host, leaving, fault, length_ms, batch_index),"
-        "  " UNHURRIED
+        "  " ASYNC_COMMIT
         " WHERE node_id = ANY (ARRAY(SELECT node_id FROM leases WHERE node_id = ANY ($1)"
         "    ORDER BY node_id FOR NO KEY UPDATE))"
         "  AND node_id = id AND " IS_NEWEST("time_us") " AND host_id = host AND NOT lost"
@@ -64,9 +64,9 @@ void db_lease_accept(struct db *transaction, const struct lease_renewal *renewal
 }
 
 int db_lease_mark_expired_as_lost(int64_t length_ms, int64_t margin_ms, const char *new_tenure,
-                                  struct id_row **nodes, struct error *err)
+                                  struct id_value_row **nodes, struct error *err)
 {
-    return db_query(NULL, id_row, nodes, err,
+    return db_query(NULL, id_value_row, nodes, err,
                     "UPDATE leases SET lost = true, tenure = $2"
                     " WHERE NOT lost AND ends_at < now() - $1::bigint * interval '1 ms'"
                     "  AND (ends_at < now() - interval '10 minutes' OR claimed_at > ends_at"

@@ -45,6 +45,6 @@ void db_lease_accept(struct db *transaction, const struct lease_renewal *renewal
  * nothing is lost by waiting ten minutes more.
  */
 int db_lease_mark_expired_as_lost(int64_t length_ms, int64_t margin_ms, const char *new_tenure,
-                                  struct id_row **nodes, struct error *err) MUST_CHECK;
+                                  struct id_value_row **nodes, struct error *err) MUST_CHECK;
 int db_lease_is_lost(struct db *transaction, const char *node_id, bool *is_lost, struct error *err)
     MUST_CHECK;

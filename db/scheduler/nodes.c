@@ -107,10 +107,10 @@ int db_node_find_unhealthy(struct db *transaction, struct unhealthy_node_row **r
  */
 static int refresh(const struct node_heartbeat *heartbeat, bool *recorded, struct error *err)
 {
-    AUTO_ROWS struct id_row *row = NULL;
+    AUTO_ROWS struct id_value_row *row = NULL;
 
     TRY(db_batch_query(
-        id_row, &row, err, HEARTBEAT_BATCH_INTERVAL_MS,
+        id_value_row, &row, err, HEARTBEAT_BATCH_INTERVAL_MS,
         "WITH unchanged AS MATERIALIZED (SELECT input.*"
         "  FROM unnest($1::text[], $2::text[], $3::jsonb[], $4::jsonb[], $5::bigint[], $6::text[],"
         "      $7::jsonb[]) WITH ORDINALITY"
@@ -120,7 +120,7 @@ static int refresh(const struct node_heartbeat *heartbeat, bool *recorded, struc
         "    AND no_space = input.no_space AND disk_holds = holds"
         "    FOR NO KEY UPDATE SKIP LOCKED) n)"
         " UPDATE nodes SET warm = unchanged.warm, reported_us = time_us, seen_at = now()"
-        " FROM unchanged, " UNHURRIED " WHERE id = ANY ($1) AND id = node_id"
+        " FROM unchanged, " ASYNC_COMMIT " WHERE id = ANY ($1) AND id = node_id"
         " RETURNING batch_index, id",
         heartbeat->node_id, heartbeat->report->incarnation, heartbeat->machines, heartbeat->warm,
         DECIMAL(heartbeat->time_us), heartbeat->report->no_space ?: "", heartbeat->disk_holds));
@@ -140,7 +140,7 @@ int db_node_record_heartbeat(const struct node_heartbeat *heartbeat, bool *recor
         NULL, recorded, err,
         "INSERT INTO nodes AS n (id, incarnation, data_address, runtime, accelerator, vcpu,"
         "  memory_mib, warm, runtime_reason, machines, reported_us, no_space, disk_holds)"
-        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13 FROM " UNHURRIED
+        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13 FROM " ASYNC_COMMIT
         " ON CONFLICT (id) DO UPDATE SET incarnation = $2, data_address = $3, runtime = $4,"
         "  accelerator = $5, vcpu = $6, memory_mib = $7, warm = $8, runtime_reason = $9,"
         "  machines = $10, reported_us = $11, no_space = $12, disk_holds = $13, seen_at = now()"

@@ -154,9 +154,9 @@ int db_operation_count_recoveries(struct db *transaction, const char *sandbox_id
                     sandbox_id, vm_end_name(end), DECIMAL(window_ms));
 }
 
-int db_operation_list_waiting_sandboxes(struct id_row **rows, struct error *err)
+int db_operation_list_waiting_sandboxes(struct id_value_row **rows, struct error *err)
 {
-    return db_query(NULL, id_row, rows, err,
+    return db_query(NULL, id_value_row, rows, err,
                     "SELECT sandbox_id id FROM operations WHERE completed_at IS NULL"
                     "  AND (coalesce(started_at, created_at) < now() - interval '1 second'"
                     "    OR (state = 'queued' AND progress <> 'queued'))"

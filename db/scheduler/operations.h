@@ -89,5 +89,5 @@ int db_operation_count_recoveries(struct db *transaction, const char *sandbox_id
  * Lists the ids of sandboxes with an unfinished operation that is over a second old or is waiting
  * for room. The sandbox with the oldest operation comes first.
  */
-int db_operation_list_waiting_sandboxes(struct id_row **rows, struct error *err) MUST_CHECK;
+int db_operation_list_waiting_sandboxes(struct id_value_row **rows, struct error *err) MUST_CHECK;
 int db_operation_purge_finished(int64_t age_ms, struct error *err) MUST_CHECK;

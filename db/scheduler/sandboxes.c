@@ -219,9 +219,9 @@ int db_sandbox_list_on_node(const char *node_id, struct sandbox_on_node **rows, 
                     node_id);
 }
 
-int db_sandbox_list_on_lost_nodes(struct id_row **rows, struct error *err)
+int db_sandbox_list_on_lost_nodes(struct id_value_row **rows, struct error *err)
 {
-    return db_query(NULL, id_row, rows, err,
+    return db_query(NULL, id_value_row, rows, err,
                     "SELECT id FROM sandboxes"
                     " WHERE node_id = ANY (ARRAY(SELECT node_id FROM leases WHERE lost))");
 }
@@ -236,22 +236,22 @@ int db_sandbox_list_waking_with(struct db *transaction, const char *node_id,
                     node_id);
 }
 
-int db_sandbox_list_left_by_builds(struct id_row **rows, struct error *err)
+int db_sandbox_list_left_by_builds(struct id_value_row **rows, struct error *err)
 {
-    return db_query(NULL, id_row, rows, err,
+    return db_query(NULL, id_value_row, rows, err,
                     "SELECT id FROM sandboxes s WHERE attempt_id IS NOT NULL AND state <> 'deleted'"
                     "  AND NOT EXISTS (SELECT FROM builds WHERE attempt_id = s.attempt_id)"
                     "  AND NOT " HAS_DELETE_OPERATION);
 }
 
-int db_sandbox_mark_busy(const char *const *ids, int64_t duration_ms, struct id_row **marked,
+int db_sandbox_mark_busy(const char *const *ids, int64_t duration_ms, struct id_value_row **marked,
                          struct error *err)
 {
     AUTO_FREE char *names = db_join_names(ids);
 
-    return db_query(NULL, id_row, marked, err,
+    return db_query(NULL, id_value_row, marked, err,
                     "UPDATE sandboxes SET busy_at = now() + $2::int * interval '1 ms'"
-                    " FROM " UNHURRIED " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
+                    " FROM " ASYNC_COMMIT " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
                     "  WHERE id = ANY (string_to_array($1, ' ')) FOR NO KEY UPDATE SKIP LOCKED))"
                     " RETURNING id",
                     names, DECIMAL(duration_ms));
@@ -268,7 +268,7 @@ int db_sandbox_postpone_checks(struct error *err)
 {
     return db_execute(NULL, err,
                       "UPDATE sandboxes s SET check_at = (SELECT min(due_at) FROM " DEADLINES ")"
-                      " FROM " UNHURRIED " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
+                      " FROM " ASYNC_COMMIT " WHERE id = ANY (ARRAY(SELECT id FROM sandboxes"
                       "  WHERE check_at <= now() FOR NO KEY UPDATE SKIP LOCKED))"
                       "  AND NOT EXISTS (SELECT FROM " DEADLINES " WHERE due_at <= now())");
 }

@@ -128,14 +128,14 @@ int db_sandbox_list_children(struct db *transaction, const char *fork_id,
                              struct forked_sandbox **children, struct error *err) MUST_CHECK;
 int db_sandbox_list_on_node(const char *node_id, struct sandbox_on_node **rows, struct error *err)
     MUST_CHECK;
-int db_sandbox_list_on_lost_nodes(struct id_row **rows, struct error *err) MUST_CHECK;
+int db_sandbox_list_on_lost_nodes(struct id_value_row **rows, struct error *err) MUST_CHECK;
 /* Lists the suspended sandboxes that should wake when the node opens, and have no operation. */
 int db_sandbox_list_waking_with(struct db *transaction, const char *node_id,
                                 struct sandbox_to_wake **rows, struct error *err) MUST_CHECK;
 /* Lists the sandboxes of build attempts that have ended, unless they are being deleted. */
-int db_sandbox_list_left_by_builds(struct id_row **rows, struct error *err) MUST_CHECK;
+int db_sandbox_list_left_by_builds(struct id_value_row **rows, struct error *err) MUST_CHECK;
 /* Records the guests as busy for `duration_ms` more. Skips locked rows, and lists the others. */
-int db_sandbox_mark_busy(const char *const *ids, int64_t duration_ms, struct id_row **marked,
+int db_sandbox_mark_busy(const char *const *ids, int64_t duration_ms, struct id_value_row **marked,
                          struct error *err) MUST_CHECK;
 /* Makes the trigger note_durable_source run for the sandboxes that start from this snapshot. */
 int db_sandbox_note_durable_source(const char *snapshot_id, struct error *err) MUST_CHECK;

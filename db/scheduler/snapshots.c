@@ -103,9 +103,9 @@ int db_snapshot_is_unreachable(struct db *transaction, const char *id, bool *is_
 }
 
 int db_snapshot_find_durable_source(struct db *transaction, const char *sandbox_id,
-                                    struct snapshot_source_row **row, struct error *err)
+                                    struct durable_source_row **row, struct error *err)
 {
-    return db_query(transaction, snapshot_source_row, row, err,
+    return db_query(transaction, durable_source_row, row, err,
                     "WITH RECURSIVE ancestors AS (SELECT * FROM snapshots"
                     "    WHERE id = (SELECT source FROM sandboxes WHERE id = $1)"
                     "  UNION SELECT p.* FROM snapshots p JOIN ancestors a ON p.id = a.parent_id"
@@ -160,10 +160,10 @@ int db_snapshot_purge_build_cache(const char *age, struct error *err)
         "SELECT forget_snapshot(id) FROM snapshots WHERE cached_at < now() - $1::interval", age);
 }
 
-int db_snapshot_seek_sandbox(const char *after, int64_t offset, struct id_row **row,
+int db_snapshot_seek_sandbox(const char *after, int64_t offset, struct id_value_row **row,
                              struct error *err)
 {
-    return db_query(NULL, id_row, row, err,
+    return db_query(NULL, id_value_row, row, err,
                     "SELECT sandbox_id id FROM snapshots WHERE sandbox_id > $1"
                     " ORDER BY sandbox_id OFFSET $2 LIMIT 1",
                     after, DECIMAL(offset));

@@ -26,7 +26,7 @@ DB_ROW(snapshot_location_row,
     DB_TEXT(machine)
     DB_BOOL(durable));
 
-DB_ROW(snapshot_source_row,
+DB_ROW(durable_source_row,
     DB_TEXT(id)
     DB_ENUM(type, snapshot_type));
 
@@ -74,7 +74,7 @@ int db_snapshot_is_unreachable(struct db *transaction, const char *id, bool *is_
  * durable source that the sandbox had. `*row` is NULL if there is neither.
  */
 int db_snapshot_find_durable_source(struct db *transaction, const char *sandbox_id,
-                                    struct snapshot_source_row **row, struct error *err) MUST_CHECK;
+                                    struct durable_source_row **row, struct error *err) MUST_CHECK;
 /* Finds out whether the node is still uploading a snapshot that some sandbox would start from. */
 int db_snapshot_node_is_uploading(const char *node_id, bool *is_uploading, struct error *err)
     MUST_CHECK;
@@ -94,7 +94,7 @@ int db_snapshot_purge_build_cache(const char *age, struct error *err) MUST_CHECK
  * Finds the sandbox whose snapshot comes `offset` rows after those of the sandbox `after`, in order
  * of sandbox id. `*row` is NULL if the table ends first.
  */
-int db_snapshot_seek_sandbox(const char *after, int64_t offset, struct id_row **row,
+int db_snapshot_seek_sandbox(const char *after, int64_t offset, struct id_value_row **row,
                              struct error *err) MUST_CHECK;
 /*
  * Deletes old automatic snapshots of the sandboxes whose ids come after `after` and up to `last`,

@@ -6,7 +6,7 @@ int db_synthetic_name_record(const char *org_id, const struct synthetic_name *na
                              struct error *err)
 {
     return db_execute(NULL, err,
-                      "INSERT INTO synthetic_names SELECT $1, $2, $3 FROM " UNHURRIED
+                      "INSERT INTO synthetic_names SELECT $1, $2, $3 FROM " ASYNC_COMMIT
                       " ON CONFLICT (org_id, address) DO UPDATE SET name = $3, learned_at = now()",
                       org_id, DECIMAL(name->address), name->name);
 }

@@ -121,7 +121,7 @@ static int delete_sandbox(const char *sandbox_id, struct error *err)
 
 int builds_supervise(struct error *err)
 {
-    AUTO_ROWS struct id_row *sandboxes = NULL;
+    AUTO_ROWS struct id_value_row *sandboxes = NULL;
 
     TRY(fail_stuck_builds(err));
     TRY(db_sandbox_list_left_by_builds(&sandboxes, err));

@@ -287,7 +287,7 @@ int operations_resend(const char *sandbox_id, struct error *err)
 
 int operations_retry_unfinished(struct error *err)
 {
-    AUTO_ROWS struct id_row *sandboxes = NULL;
+    AUTO_ROWS struct id_value_row *sandboxes = NULL;
 
     TRY(db_operation_list_waiting_sandboxes(&sandboxes, err));
     for (size_t i = 0; i < db_row_count(sandboxes); i++)

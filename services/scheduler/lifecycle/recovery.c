@@ -74,7 +74,7 @@ int recovery_from_vm_loss(struct change *change, const struct vm_loss *loss, str
 static int fall_back_to_durable_source(struct change *change, struct error *err)
 {
     struct sandbox *sandbox = &change->sandbox;
-    AUTO_ROWS struct snapshot_source_row *durable = NULL;
+    AUTO_ROWS struct durable_source_row *durable = NULL;
 
     if (sandbox->last_disk == LAST_DISK_KEPT)
         return 0;

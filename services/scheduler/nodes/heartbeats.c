@@ -111,7 +111,7 @@ static int record_busy_guests(struct node *node, const struct node_report *repor
                               struct error *err)
 {
     AUTO_LIST struct list ids = {0};
-    AUTO_ROWS struct id_row *marked = NULL;
+    AUTO_ROWS struct id_value_row *marked = NULL;
 
     for (const struct activation *const *vm = report->sandboxes; *vm; vm++)
         if ((*vm)->busy && !map_get(&node->busy, (*vm)->sandbox_id))

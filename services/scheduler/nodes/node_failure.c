@@ -8,7 +8,7 @@
 
 static int declare_lost_nodes(struct error *err)
 {
-    AUTO_ROWS struct id_row *nodes = NULL;
+    AUTO_ROWS struct id_value_row *nodes = NULL;
     struct id tenure = id_new("tenure_");
 
     TRY(db_lease_mark_expired_as_lost(failure_detector_lease_ms(), failure_detector_margin_ms(),
@@ -39,7 +39,7 @@ static int recover_sandbox(const char *sandbox_id, struct error *err)
 
 int node_failure_check(struct error *err)
 {
-    AUTO_ROWS struct id_row *sandboxes = NULL;
+    AUTO_ROWS struct id_value_row *sandboxes = NULL;
 
     if (failure_detector_lease_ms() == 0)
         return 0;

@@ -10,7 +10,7 @@ int thinning_run(struct error *err)
 {
     static struct id last_sandbox_id;
     const struct id after = last_sandbox_id;
-    AUTO_ROWS struct id_row *last = NULL;
+    AUTO_ROWS struct id_value_row *last = NULL;
 
     TRY(db_snapshot_seek_sandbox(after.text, SNAPSHOTS_PER_RUN, &last, err));
     last_sandbox_id = id_copy(last ? last->id : NULL);
