@@ -46,6 +46,5 @@ int db_build_read_status(struct db *transaction, const char *id, struct build_st
 /* Fails the unfinished builds that are past a limit, and lists them. */
 int db_build_fail_stuck(const struct build_limits *limits, struct build_status_row **rows,
                         struct error *err) MUST_CHECK;
-/* Deletes the builds that ended more than `age` ago, an SQL interval, unless their release exists.
- */
+/* Deletes the builds without a release that ended more than `age` ago, an SQL interval. */
 int db_build_purge_finished(const char *age, struct error *err) MUST_CHECK;

@@ -28,6 +28,10 @@
     "    AND (SELECT snapshot_id = ANY (held) FROM stores WHERE node_id = n.id)) IS true DESC," \
     "  warm ? vm_kind DESC, n.memory_mib - used_memory_mib DESC, n.id LIMIT 1"
 
+#define FROM_BEST_NODE_UNLESS_LOCKED \
+    " FROM nodes WHERE NOT closed AND id = (SELECT n.id" FROM_BEST_NODE(IS_SHORTLISTED) ")" \
+    " FOR NO KEY UPDATE SKIP LOCKED"
+
 #define CHOOSE_NODES(from_node) \
     "SELECT need.id sandbox_id, chosen.* FROM jsonb_to_recordset($1) need (id text, vcpu int," \
     "  memory_mib int, vm_kind text, snapshot_id text, snapshot_node_id text," \
@@ -56,11 +60,7 @@ int db_node_choose(struct db *transaction, enum node_search search, struct db_re
 
     if (search == NODE_SEARCH_NO_WAIT)
         return db_query(transaction, chosen_node_row, rows, err,
-                        CHOOSE_NODES(" FROM nodes WHERE NOT closed"
-                                     " AND id = (SELECT n.id" FROM_BEST_NODE(
-                                         IS_SHORTLISTED) ")"
-                                                         " FOR NO KEY UPDATE SKIP LOCKED"),
-                        json);
+                        CHOOSE_NODES(FROM_BEST_NODE_UNLESS_LOCKED), json);
     if (search == NODE_SEARCH_SHORTLIST)
         return db_query(transaction, chosen_node_row, rows, err,
                         CHOOSE_NODES(FROM_BEST_NODE(IS_SHORTLISTED) " FOR NO KEY UPDATE"), json);
@@ -103,8 +103,7 @@ int db_node_find_unhealthy(struct db *transaction, struct unhealthy_node_row **r
                     " AND " NODE_IS_ALIVE " AND " NODE_FAULT " IS NOT NULL ORDER BY id LIMIT 1");
 }
 
-/* Handles the usual heartbeat, in which only the time and the warm VMs differ. Skips locked rows.
- */
+/* Records a heartbeat in which only the time and the warm VMs differ. Skips locked rows. */
 static int refresh(const struct node_heartbeat *heartbeat, bool *recorded, struct error *err)
 {
     AUTO_ROWS struct id_value_row *row = NULL;

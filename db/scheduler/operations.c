@@ -127,10 +127,9 @@ int db_operation_find_unstarted_child(struct db *transaction, const char *fork_i
 {
     return db_query(transaction, operation_error_row, row, err,
                     "SELECT error_code, error FROM operations"
-                    " WHERE sandbox_id = ANY (" CHILDREN_OF_FORK(
-                        "$1") ")"
-                              "  AND kind = 'create_sandbox' AND state <> 'succeeded'"
-                              " ORDER BY completed_at LIMIT 1",
+                    " WHERE sandbox_id = ANY (" CHILDREN_OF_FORK ")"
+                    "  AND kind = 'create_sandbox' AND state <> 'succeeded'"
+                    " ORDER BY completed_at LIMIT 1",
                     fork_id);
 }
 

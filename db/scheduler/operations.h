@@ -6,10 +6,10 @@
 #include "schemas/lifecycle.h"
 #include "schemas/scheduling.h"
 
-/* The ids of the children that a fork operation has recorded, as a text[]. */
-#define CHILDREN_OF_FORK(operation_id) \
-    "ARRAY(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations" \
-    " WHERE id = " operation_id ")"
+/* The ids of the children that the fork operation $1 has recorded, as a text[]. */
+#define CHILDREN_OF_FORK \
+    "ARRAY(SELECT jsonb_array_elements_text(result -> 'sandbox_ids') FROM operations WHERE id = " \
+    "$1)"
 
 /* An operation that Berth itself adds to a sandbox's queue. */
 struct scheduled_operation {

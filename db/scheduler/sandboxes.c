@@ -15,7 +15,8 @@
     "  n.*, o.*" \
     " FROM sandboxes s" \
     " LEFT JOIN LATERAL (SELECT incarnation node_instance_id, " NODE_IS_ALIVE " node_is_alive," \
-    "    closed AND NOT draining node_is_closed FROM nodes WHERE id = s.node_id LIMIT 1) n ON true" \
+    "    closed AND NOT draining node_is_closed" \
+    "  FROM nodes WHERE id = s.node_id LIMIT 1) n ON true" \
     " LEFT JOIN LATERAL (SELECT count(*) OVER queue > 1 has_more_operations," \
     "    bool_or(kind = 'delete_sandbox') OVER queue delete_is_queued," \
     "    id op_id, kind op_kind, cause op_cause, state op_state, prior_state op_prior_state," \
@@ -207,7 +208,7 @@ int db_sandbox_list_children(struct db *transaction, const char *fork_id,
 {
     return db_query(transaction, forked_sandbox, children, err,
                     "SELECT id, " HAS_DELETE_OPERATION " has_delete_operation FROM sandboxes s"
-                    " WHERE id = ANY (" CHILDREN_OF_FORK("$1") ") AND state <> 'deleted'",
+                    " WHERE id = ANY (" CHILDREN_OF_FORK ") AND state <> 'deleted'",
                     fork_id);
 }
 

@@ -1,5 +1,4 @@
-/* The table `synthetic_names`: the names behind the addresses that gateways have given to guests.
- */
+/* The table `synthetic_names`: the names behind the addresses that gateways give to guests. */
 #pragma once
 
 #include "lib/postgres/query.h"

@@ -210,7 +210,8 @@ TEST(recovery_follows_the_manuals_table)
         {STATE_RUNNING, STATE_STOPPED,   VM_END_POWEROFF, true,  false},
         {STATE_PAUSED,  STATE_SUSPENDED, VM_END_CRASH,    true,  false},
         {STATE_RUNNING, STATE_SUSPENDED, VM_END_HOST,     false, true},
-        {STATE_RUNNING, STATE_FAILED,    VM_END_HOST,     false, false, {.source_is_unreachable = true}},
+        {STATE_RUNNING, STATE_FAILED,    VM_END_HOST,     false, false,
+         {.source_is_unreachable = true}},
         /* clang-format on */
     };
 

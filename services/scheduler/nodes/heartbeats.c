@@ -105,8 +105,7 @@ static int reconcile(const struct bus_event *event, struct error *err)
     return 0;
 }
 
-/* A busy guest counts as busy until the next reconciliation, so that its row is written only once.
- */
+/* A guest counts as busy until the next reconciliation, so that its row is written only once. */
 static int record_busy_guests(struct node *node, const struct node_report *report,
                               struct error *err)
 {

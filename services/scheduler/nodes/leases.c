@@ -76,8 +76,7 @@ static int move_sandbox(const char *sandbox_id, const char *node_id, struct erro
     return transaction_commit(&transaction, err);
 }
 
-/* Starts moving the node's sandboxes. It is drained once they are gone and their uploads are done.
- */
+/* Starts moving the node's sandboxes. It is drained once they are gone and uploaded. */
 static int drain_node(const char *node_id, bool *is_drained, struct error *err)
 {
     AUTO_ROWS struct sandbox_on_node *sandboxes = NULL;
