@@ -208,7 +208,7 @@ int placement_choose_without_waiting(struct db *db, const struct list *placement
     }
     if (requirements.array)
         TRY(db_node_choose(db, NODE_SEARCH_NO_WAIT, &requirements, &nodes, err));
-    for (size_t i = 0; i < db_row_count(nodes); i++)
+    for (size_t i = 0; nodes && i < db_row_count(nodes); i++)
         accept_node_if_it_fits(placements, &nodes[i]);
     return 0;
 }

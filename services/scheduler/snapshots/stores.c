@@ -37,7 +37,7 @@ int stores_handle_survey(struct bus_event *event, struct error *err)
     TRY(record_store(event->scope.text, survey, &collector, err));
     if (*survey->names)
         TRY(db_snapshot_check_survey(survey, &snapshots, err));
-    for (size_t i = 0; i < db_row_count(snapshots); i++)
+    for (size_t i = 0; snapshots && i < db_row_count(snapshots); i++)
         list_add(snapshots[i].is_needed ? &not_durable : &unneeded, snapshots[i].id);
 
     struct store_verdict verdict = {
