@@ -6,6 +6,7 @@
 
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
+#include "lib/buffer.h"
 #include "lib/list.h"
 #include "lib/map.h"
 
@@ -65,11 +66,12 @@ static void copy_row(struct caller *caller, const PGresult *rows, int row)
 {
     if (!caller->rows)
         caller->rows = check_allocation(PQcopyResult(rows, PG_COPYRES_ATTRS));
+
+    int copy = PQntuples(caller->rows);
     for (int column = 0; column < PQnfields(rows); column++)
-        if (!PQsetvalue(caller->rows, caller->result, column, PQgetvalue(rows, row, column),
+        if (!PQsetvalue(caller->rows, copy, column, PQgetvalue(rows, row, column),
                         PQgetisnull(rows, row, column) ? -1 : PQgetlength(rows, row, column)))
             check_allocation(NULL);
-    caller->result++;
 }
 
 static int execute(struct caller *const *callers, size_t count, struct error *err)
@@ -82,12 +84,13 @@ static int execute(struct caller *const *callers, size_t count, struct error *er
         list_add(&arrays, parameter_array(callers, count, i));
     statement.parameters = list_array(&arrays);
     TRY(db_run(NULL, &rows, err, statement));
-    for (int row = 0; row < PQntuples(rows); row++)
-        copy_row(
-            callers[untyped_integer(rows, row,
-                                    PQfnumber(rows, "place") < 0 ? BATCH_INDEX_COLUMN : "place") -
-                    1],
-            rows, row);
+
+    int index_column = PQfnumber(rows, BATCH_INDEX_COLUMN);
+    for (int row = 0; index_column >= 0 && row < PQntuples(rows); row++) {
+        long index = strtol(PQgetvalue(rows, row, index_column), NULL, 10);
+
+        copy_row(callers[index - 1], rows, row);
+    }
     return 0;
 }
 

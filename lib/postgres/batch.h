@@ -24,9 +24,6 @@
 
 #define BATCH_INDEX_COLUMN "batch_index"
 
-/* Like untyped_query, with only this caller's rows. */
-#define untyped_gather(rows, err, interval_ms, ...) \
-    batch_run(rows, err, interval_ms, STATEMENT(__VA_ARGS__))
-
+/* Like db_run, but gives only this caller's rows, or NULL if it has none. */
 int batch_run(PGresult **rows, struct error *err, int64_t interval_ms, struct statement statement)
     MUST_CHECK;

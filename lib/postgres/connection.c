@@ -241,13 +241,11 @@ static int run_pipeline(struct db *db, size_t wanted, PGresult **rows, struct er
     if (is_read_only(db))
         epoch++;
     TRY(outcome);
-
-    int affected = (int)strtol(PQcmdTuples(kept), NULL, 10);
     if (rows) {
         PQclear(*rows);
         *rows = TAKE(kept);
     }
-    return affected;
+    return 0;
 }
 
 int db_run(struct db *transaction, PGresult **rows, struct error *err, struct statement statement)
@@ -265,22 +263,14 @@ int db_run(struct db *transaction, PGresult **rows, struct error *err, struct st
     return result;
 }
 
-int db_run_planned(PGresult **rows, struct error *err, struct statement statement)
-{
-    AUTO_ROLLBACK struct db *transaction = NULL;
-
-    TRY(db_begin(&transaction, err));
-    db_enqueue(transaction, STATEMENT("SET LOCAL plan_cache_mode = force_custom_plan"));
-    return untyped_commit_after(&transaction, rows, err, statement);
-}
-
 int db_check(struct error *err)
 {
-    int writable;
+    AUTO_RESULT PGresult *writable = NULL;
 
-    TRY(writable = untyped_query(
-            NULL, NULL, err, "SELECT WHERE NOT current_setting('transaction_read_only')::bool"));
-    return writable ? 0 : fail(err, ENOTCONN, "the database is read-only");
+    TRY(db_run(
+        NULL, &writable, err,
+        (struct statement){"SELECT WHERE NOT current_setting('transaction_read_only')::bool"}));
+    return PQntuples(writable) > 0 ? 0 : fail(err, ENOTCONN, "the database is read-only");
 }
 
 int db_script(struct db *db, const char *sql, struct error *err)
@@ -299,7 +289,7 @@ int db_script(struct db *db, const char *sql, struct error *err)
 int db_begin(struct db **transaction, struct error *err)
 {
     TRY(acquire(transaction, err));
-    db_enqueue(*transaction, STATEMENT("BEGIN"));
+    db_enqueue(*transaction, (struct statement){"BEGIN"});
     return 0;
 }
 
@@ -307,22 +297,20 @@ static int commit(struct db **transaction, PGresult **rows, struct error *err)
 {
     AUTO_ROLLBACK struct db *db = TAKE(*transaction);
     size_t last = db->pending.count - 1;
-    int affected;
 
-    db_enqueue(db, STATEMENT("COMMIT"));
-    TRY(affected = run_pipeline(db, last, rows, err));
+    db_enqueue(db, (struct statement){"COMMIT"});
+    TRY(run_pipeline(db, last, rows, err));
     release(TAKE(db));
-    return affected;
+    return 0;
 }
 
 int db_commit(struct db **transaction, struct error *err)
 {
-    TRY(commit(transaction, NULL, err));
-    return 0;
+    return commit(transaction, NULL, err);
 }
 
-int untyped_commit_after(struct db **transaction, PGresult **rows, struct error *err,
-                         struct statement last)
+int db_commit_after(struct db **transaction, PGresult **rows, struct error *err,
+                    struct statement last)
 {
     db_enqueue(*transaction, last);
     return commit(transaction, rows, err);
@@ -335,32 +323,9 @@ void db_rollback(struct db **transaction)
 
     if (!db)
         return;
-    if (untyped_query(db, NULL, &err, "ROLLBACK") < 0)
+    if (db_run(db, NULL, &err, (struct statement){"ROLLBACK"}) < 0)
         drop_connection(db, "a rollback failed", &err);
     release(db);
-}
-
-const char *untyped_text(const PGresult *rows, int row, const char *column)
-{
-    int index = PQfnumber(rows, column);
-
-    assert(index >= 0 && row < PQntuples(rows));
-    return PQgetisnull(rows, row, index) ? NULL : PQgetvalue(rows, row, index);
-}
-
-int64_t untyped_integer(const PGresult *rows, int row, const char *column)
-{
-    return strtoll(untyped_text(rows, row, column) ?: "0", NULL, 10);
-}
-
-bool untyped_boolean(const PGresult *rows, int row, const char *column)
-{
-    return text_equal(untyped_text(rows, row, column), "t");
-}
-
-json_t *untyped_json(const PGresult *rows, int row, const char *column)
-{
-    return json_parse(untyped_text(rows, row, column));
 }
 
 void release_result(PGresult **rows)

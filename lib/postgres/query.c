@@ -45,7 +45,7 @@ int db_run_and_commit(struct db **transaction, const struct db_row_type *type, v
 {
     AUTO_RESULT PGresult *result = NULL;
 
-    TRY(untyped_commit_after(transaction, &result, err, statement));
+    TRY(db_commit_after(transaction, &result, err, statement));
     return db_rows_decode(type, TAKE(result), rows, err);
 }
 
