@@ -38,7 +38,7 @@ static int wait_for_end(struct request *request, const char *id, struct bus_watc
         if (bus_watch_next(watch, MIN(deadline, deadline_in(POLL_INTERVAL_MS)), NULL) == -ECANCELED)
             return fail(err, ECANCELED, "the client has gone");
         result = load(request, id, row, err);
-        should_retry = result == 0 ? !(*row)->has_ended : result == -ENOTCONN;
+        should_retry = result == -ENOTCONN || (result == 0 && *row && !(*row)->has_ended);
     } while (should_retry && now_ms() < deadline);
     return result;
 }

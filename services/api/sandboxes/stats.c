@@ -24,12 +24,12 @@ static const char *const paths[FILE_COUNT] = {
     "/proc/stat", "/proc/meminfo", "/proc/loadavg", "/proc/sys/kernel/pid_max", "/proc/net/dev",
 };
 
-static int read_file(struct agent_connection *link, const char *path, struct list *texts,
+static int read_file(struct agent_connection *connection, const char *path, struct list *texts,
                      struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
 
-    TRY(transfer_read(link,
+    TRY(transfer_read(connection,
                       &(struct file_read){&(struct place){path, "0"}, .length = MAX_FILE_LENGTH},
                       &text, err));
     list_add(texts, buffer_take_text(&text));
@@ -57,13 +57,13 @@ static void add_guest_stats(json_t *stats, const char *const *file)
 static int measure(struct request *request, json_t **stats, struct error *err)
 {
     AUTO_TARGET struct target target = {USE_MONITOR};
-    AUTO_AGENT_CONNECTION struct agent_connection link = {0};
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_OWNING_LIST struct list texts = {0};
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
-    TRY(agent_connection_open(&link, request, &target, err));
+    TRY(agent_connection_open(&connection, request, &target, err));
     for (size_t i = 0; i < FILE_COUNT; i++)
-        TRY(read_file(&link, paths[i], &texts, err));
+        TRY(read_file(&connection, paths[i], &texts, err));
     *stats = NULL;
     TRY(db_sandbox_view_limits(target.sandbox_id.text, stats, err));
     if (!*stats)

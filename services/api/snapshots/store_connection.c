@@ -17,7 +17,7 @@ static int check_snapshot(struct request *request, const char *id, struct error 
     return 0;
 }
 
-int store_connection_open(struct agent_connection *link, struct request *request,
+int store_connection_open(struct agent_connection *connection, struct request *request,
                           const char *snapshot_id, const char *other_id, struct error *err)
 {
     struct snapshot_ticket ticket = {snapshot_id, other_id, wall_us() + TICKET_LIFETIME_US};
@@ -34,6 +34,6 @@ int store_connection_open(struct agent_connection *link, struct request *request
         return refuse(request, err, SERVICE_UNAVAILABLE,
                       "no node that can read the snapshot is alive");
     ticket.signature = signature.text;
-    return agent_connection_open_store(link, request, store->data_address,
+    return agent_connection_open_store(connection, request, store->data_address,
                                        MESSAGE_OF(snapshot_ticket, &ticket), err);
 }

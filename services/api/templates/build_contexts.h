@@ -14,5 +14,5 @@ int context_put(struct request *request, struct error *err);
 int context_exists(struct request *request, const char *hash, bool *exists, struct error *err)
     MUST_CHECK;
 /* Opens a connection on which the context arrives as a series of `chunk` frames. */
-int context_open(struct agent_connection *link, struct request *request, const char *hash,
+int context_open(struct agent_connection *connection, struct request *request, const char *hash,
                  struct error *err) MUST_CHECK;
