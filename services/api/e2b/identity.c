@@ -57,8 +57,9 @@ int e2b_accept_token(struct request *request, enum e2b_token_kind kind, const ch
     AUTO_ROWS struct token_holder_row *holders = NULL;
 
     *accepted = false;
-    if (token && *sandbox_id)
-        TRY(db_e2b_token_holder_list(sandbox_id, &holders, err));
+    if (!token || !*sandbox_id)
+        return 0;
+    TRY(db_e2b_token_holder_list(sandbox_id, &holders, err));
     for (size_t i = 0; i < db_row_count(holders); i++) {
         if (!secrets_match(token, e2b_token_of(kind, sandbox_id, holders[i].key_hash).text))
             continue;

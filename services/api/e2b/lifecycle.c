@@ -73,7 +73,7 @@ static int commit_create(struct request *request, struct operation *operation, c
     struct input body = input_of_body(request);
     AUTO_NETWORK struct e2b_network network = {0};
     struct sandbox_term term;
-    bool resumes;
+    bool resumes = false;
 
     TRY(e2b_refuse_unsupported(&body, TEXTS("mcp", "volumeMounts", "iam"), err));
     TRY(read_term(&body, &term, &resumes, err));

@@ -16,7 +16,7 @@
 /* How often deadlines are checked, and TCP keepalive probes sent, during one timeout. */
 #define CHECKS_PER_TIMEOUT 12
 /* A live peer, even one that reads nothing, answers at least one of this many probes. */
-#define MAX_UNANSWERED_PROBES 3
+#define UNANSWERED_PROBE_THRESHOLD 3
 
 struct client {
     TAILQ_ENTRY(client) all_entry, waiting_entry;
@@ -103,7 +103,7 @@ static bool is_unreachable(const struct client *client)
         return false;
     return tcp.tcpi_state == TCP_CLOSE ||
            (tcp.tcpi_last_ack_recv > timeout_ms() &&
-            MAX(tcp.tcpi_retransmits, tcp.tcpi_probes) >= MAX_UNANSWERED_PROBES);
+            MAX(tcp.tcpi_retransmits, tcp.tcpi_probes) >= UNANSWERED_PROBE_THRESHOLD);
 }
 
 void clients_run_timeouts(void *argument UNUSED)

@@ -86,12 +86,12 @@ static void terminate_tls(struct stream *peer, struct client *client)
 /* A local connection has the same address at both ends, unless its client bound another. */
 static bool is_from_this_host(int connection)
 {
-    struct sockaddr_storage peer = {0}, local = {0};
+    /* This is large enough for either family, and the port has the same offset in both. */
+    struct sockaddr_in6 peer = {0}, local = {0};
 
     getpeername(connection, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
     getsockname(connection, (struct sockaddr *)&local, &(socklen_t){sizeof(local)});
-    /* The port has the same offset in both address families. */
-    ((struct sockaddr_in *)&peer)->sin_port = ((struct sockaddr_in *)&local)->sin_port;
+    peer.sin6_port = local.sin6_port;
     return memcmp(&peer, &local, sizeof(peer)) == 0;
 }
 

@@ -16,7 +16,7 @@
 
 #define CONNECTION_MEMORY ((size_t)KIB(64))
 /* How much of a request or response body is buffered before its producer must wait. */
-#define MAX_BUFFERED_BODY KIB(256)
+#define BODY_BUFFER_SIZE KIB(256)
 /* How much of a body that the handler did not read is discarded, so that a response can follow. */
 #define MAX_DISCARDED_BODY_SIZE MIB(32)
 
@@ -284,7 +284,7 @@ static enum MHD_Result handle_input(struct exchange *exchange, const char *data,
         return exchange->status && exchange->discarded <= MAX_DISCARDED_BODY_SIZE ? MHD_YES
                                                                                   : MHD_NO;
     }
-    if (exchange->input.length >= MAX_BUFFERED_BODY) {
+    if (exchange->input.length >= BODY_BUFFER_SIZE) {
         suspend(exchange);
         return MHD_YES;
     }
@@ -542,7 +542,7 @@ int http_write(struct http *http, const void *data, size_t length, struct error 
 {
     struct exchange *exchange = exchange_of(http);
 
-    while (!exchange->connection || exchange->output.length >= MAX_BUFFERED_BODY)
+    while (!exchange->connection || exchange->output.length >= BODY_BUFFER_SIZE)
         TRY(wait_for_change(exchange, err));
     buffer_append(&exchange->output, data, length);
     resume(exchange);
