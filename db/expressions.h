@@ -24,7 +24,6 @@
  * crash of the server may then lose the change.
  */
 #define ASYNC_COMMIT "set_config('synchronous_commit', 'off', true)"
-#define UNHURRIED ASYNC_COMMIT
 
 /* The rest are expressions on a row `s` of `sandboxes`. */
 #define LIFETIME_ENDS_AT "s.created_at + s.max_lifetime_ms * interval '1 ms'"

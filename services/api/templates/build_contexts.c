@@ -10,8 +10,8 @@
 #define MAX_CONTEXT_MIB 16384
 
 /* Connects to a snapshot service. `parts` is the stored context's count, or 0 for an upload. */
-static int open_link(struct agent_connection *connection, struct request *request,
-                     const char *upload_id, int64_t parts, struct error *err)
+static int open_store(struct agent_connection *connection, struct request *request,
+                      const char *upload_id, int64_t parts, struct error *err)
 {
     struct context_ticket ticket = {upload_id, parts, wall_us() + TICKET_LIFETIME_US};
     struct digest signature = context_ticket_signature(&ticket);
@@ -49,7 +49,7 @@ int context_open(struct agent_connection *connection, struct request *request, c
     TRY(db_build_context_get_upload(request->org_id.text, hash, &upload, err));
     if (!upload)
         return refuse(request, err, NOT_FOUND, "the context %s has expired", hash);
-    return open_link(connection, request, upload->upload_id, upload->parts, err);
+    return open_store(connection, request, upload->upload_id, upload->parts, err);
 }
 
 int context_get(struct request *request, struct error *err)
@@ -95,7 +95,7 @@ int context_put(struct request *request, struct error *err)
         return refuse_field(request, err, "hash", "must be up to %d hex digits", HASH_DIGITS);
     TRY(quota_check(request, QUOTA_CONTEXTS, request->org_id.text, hash, err));
     TRY(quota_check(request, QUOTA_CONTEXT_GIB, request->org_id.text, hash, err));
-    TRY(open_link(&connection, request, upload_id.text, 0, err));
+    TRY(open_store(&connection, request, upload_id.text, 0, err));
 
     int64_t size;
     TRY(relay_body(request, &connection, &size, err));
