@@ -6,31 +6,6 @@
     "json_build_object('id', id, 'org_id', org_id, 'name', name, 'operator', operator," \
     " 'org_name', (SELECT name FROM orgs WHERE id = org_id), 'created_at', created_at) item"
 
-int db_api_key_insert(const struct new_api_key *key, json_t **view, struct error *err)
-{
-    return db_query_view(view, err,
-                         "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
-                         " SELECT $1, id, $3, $4, $5 FROM orgs WHERE $2 IN (id, name)"
-                         " ORDER BY id = $2 DESC LIMIT 1 RETURNING " API_KEY_VIEW,
-                         key->id, key->org, key->name, key->secret_hash, DECIMAL(key->is_operator));
-}
-
-/* Without the lock, replicas that start together would collide on the unique hash. */
-int db_api_key_set_operator(const char *secret_hash, struct error *err)
-{
-    return db_execute(
-        NULL, err,
-        "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
-        " SELECT 'key_' || substr(id, 5), id, 'operator', $1, true FROM orgs WHERE name = 'default'"
-        " FOR NO KEY UPDATE ON CONFLICT (id) DO UPDATE SET secret_hash = $1",
-        secret_hash);
-}
-
-int db_api_key_delete(const char *id, bool *deleted, struct error *err)
-{
-    return db_exists(NULL, deleted, err, "DELETE FROM api_keys WHERE id = $1", id);
-}
-
 int db_api_key_authenticate(const char *hash, struct api_key_owner_row **row, struct error *err)
 {
     return db_query(NULL, api_key_owner_row, row, err,
@@ -79,4 +54,29 @@ int db_api_key_count(const char *org, const char *except_id, int64_t *count, str
                             "SELECT count(*) AS number FROM api_keys k JOIN orgs o ON o.id = org_id"
                             " WHERE $1 IN (o.id, o.name) AND k.id IS DISTINCT FROM $2",
                             org, except_id);
+}
+
+int db_api_key_insert(const struct new_api_key *key, json_t **view, struct error *err)
+{
+    return db_query_view(view, err,
+                         "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
+                         " SELECT $1, id, $3, $4, $5 FROM orgs WHERE $2 IN (id, name)"
+                         " ORDER BY id = $2 DESC LIMIT 1 RETURNING " API_KEY_VIEW,
+                         key->id, key->org, key->name, key->secret_hash, DECIMAL(key->is_operator));
+}
+
+/* Without the lock, replicas that start together would collide on the unique hash. */
+int db_api_key_set_operator(const char *secret_hash, struct error *err)
+{
+    return db_execute(
+        NULL, err,
+        "INSERT INTO api_keys (id, org_id, name, secret_hash, operator)"
+        " SELECT 'key_' || substr(id, 5), id, 'operator', $1, true FROM orgs WHERE name = 'default'"
+        " FOR NO KEY UPDATE ON CONFLICT (id) DO UPDATE SET secret_hash = $1",
+        secret_hash);
+}
+
+int db_api_key_delete(const char *id, bool *deleted, struct error *err)
+{
+    return db_exists(NULL, deleted, err, "DELETE FROM api_keys WHERE id = $1", id);
 }

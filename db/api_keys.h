@@ -6,6 +6,8 @@
 
 #include "db/results.h"
 
+/* Rows */
+
 struct new_api_key {
     const char *id, *name, *secret_hash;
     const char *org; /* an organization's id or name */
@@ -19,11 +21,7 @@ DB_ROW(api_key_owner_row,
 
 DB_ROW(key_hash_row, DB_TEXT(hash));
 
-/* The view is NULL if there is no such organization. */
-int db_api_key_insert(const struct new_api_key *key, json_t **view, struct error *err) MUST_CHECK;
-/* Inserts or replaces the operator's key of the organization named "default". */
-int db_api_key_set_operator(const char *secret_hash, struct error *err) MUST_CHECK;
-int db_api_key_delete(const char *id, bool *deleted, struct error *err) MUST_CHECK;
+/* Reads */
 
 int db_api_key_authenticate(const char *hash, struct api_key_owner_row **row, struct error *err)
     MUST_CHECK;
@@ -39,3 +37,11 @@ int db_api_key_list(struct db_page page, struct page_row **rows, struct error *e
 /* `org` is an organization's id or name. `except_id` may be NULL. */
 int db_api_key_count(const char *org, const char *except_id, int64_t *count, struct error *err)
     MUST_CHECK;
+
+/* Writes */
+
+/* The view is NULL if there is no such organization. */
+int db_api_key_insert(const struct new_api_key *key, json_t **view, struct error *err) MUST_CHECK;
+/* Inserts or replaces the operator's key of the organization named "default". */
+int db_api_key_set_operator(const char *secret_hash, struct error *err) MUST_CHECK;
+int db_api_key_delete(const char *id, bool *deleted, struct error *err) MUST_CHECK;

@@ -6,6 +6,16 @@
 #define COUNT_LINES \
     UPDATE_BUILD_LOG_SIZE("$6", "$4", "attempt_id = $1 AND ($2 = 'builder' OR log_bytes < $5)")
 
+int db_build_log_read(const char *build_id, int64_t after, int64_t limit,
+                      struct build_log_row **rows, struct error *err)
+{
+    return db_query(NULL, build_log_row, rows, err,
+                    "SELECT line, to_json(logged_at) #>> '{}' AS time, source, message"
+                    " FROM build_logs WHERE build_id = $1 AND line > $2::bigint"
+                    " ORDER BY line LIMIT $3",
+                    build_id, DECIMAL(after), DECIMAL(limit));
+}
+
 int db_build_log_append(const struct new_log_lines *lines, bool *filled, struct error *err)
 {
     AUTO_FREE char *text = json_serialize(lines->lines);
@@ -21,12 +31,10 @@ int db_build_log_append(const struct new_log_lines *lines, bool *filled, struct 
         DECIMAL(lines->max_size), DECIMAL((int64_t)json_array_size(lines->lines)));
 }
 
-int db_build_log_read(const char *build_id, int64_t after, int64_t limit,
-                      struct build_log_row **rows, struct error *err)
+int db_build_log_purge_finished(const char *age, struct error *err)
 {
-    return db_query(NULL, build_log_row, rows, err,
-                    "SELECT line, to_json(logged_at) #>> '{}' AS time, source, message"
-                    " FROM build_logs WHERE build_id = $1 AND line > $2::bigint"
-                    " ORDER BY line LIMIT $3",
-                    build_id, DECIMAL(after), DECIMAL(limit));
+    return db_execute(NULL, err,
+                      "DELETE FROM build_logs USING builds"
+                      " WHERE id = build_id AND completed_at < now() - $1::interval",
+                      age);
 }

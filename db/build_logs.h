@@ -3,6 +3,8 @@
 
 #include "db/results.h"
 
+/* Rows */
+
 struct new_log_lines {
     const char *attempt_id;
     const json_t *lines; /* an array of strings */
@@ -17,9 +19,16 @@ DB_ROW(build_log_row,
     DB_TEXT(source)
     DB_TEXT(message));
 
-/* Appends lines unless the attempt is over. `filled` tells whether they have filled the log. */
-int db_build_log_append(const struct new_log_lines *lines, bool *filled, struct error *err)
-    MUST_CHECK;
+/* Reads */
+
 /* Reads the lines after number `after`, in order. */
 int db_build_log_read(const char *build_id, int64_t after, int64_t limit,
                       struct build_log_row **rows, struct error *err) MUST_CHECK;
+
+/* Writes */
+
+/* Appends lines unless the attempt is over. `filled` tells whether they have filled the log. */
+int db_build_log_append(const struct new_log_lines *lines, bool *filled, struct error *err)
+    MUST_CHECK;
+/* Deletes the logs of builds that ended more than `age` ago, which is an SQL interval. */
+int db_build_log_purge_finished(const char *age, struct error *err) MUST_CHECK;

@@ -18,22 +18,6 @@
     "SELECT c.id, c.org_id, sealed, s.id sandbox_id, node_id FROM credentials c JOIN sandboxes s" \
     " ON s.org_id = c.org_id AND credentials_of(network_policy) ? c.id AND state <> 'deleted'"
 
-int db_credential_insert(const struct new_credential *credential, struct id *id, struct error *err)
-{
-    AUTO_FREE char *hosts = json_serialize(credential->contents->hosts);
-    AUTO_FREE char *header = json_serialize(credential->contents->header);
-    AUTO_FREE char *e2b = json_serialize(credential->e2b);
-
-    return db_query_id(NULL, id, err,
-                       "INSERT INTO credentials AS c"
-                       "  (id, org_id, name, sealed, hosts, header, request_key, e2b)"
-                       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (org_id, name)"
-                       " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
-                       credential->id, credential->org_id, credential->name,
-                       credential->contents->sealed, hosts ?: "[]", header ?: DEFAULT_HEADER,
-                       credential->request_key, e2b);
-}
-
 int db_credential_lock(struct db *transaction, const char *org_id, const char *id,
                        struct credential_row **row, struct error *err)
 {
@@ -41,36 +25,6 @@ int db_credential_lock(struct db *transaction, const char *org_id, const char *i
                     "SELECT id, name, sealed, version, hosts, e2b IS NOT NULL is_from_e2b"
                     " FROM credentials WHERE id = $1 AND org_id = $2 FOR UPDATE",
                     id, org_id);
-}
-
-int db_credential_update(struct db *transaction, const char *id,
-                         const struct credential_contents *contents, struct error *err)
-{
-    AUTO_FREE char *hosts = json_serialize(contents->hosts);
-    AUTO_FREE char *header = json_serialize(contents->header);
-
-    return db_execute(
-        transaction, err,
-        "UPDATE credentials SET sealed = $2, hosts = $3, header = coalesce($4, header),"
-        "  version = version + 1, updated_at = now() WHERE id = $1",
-        id, contents->sealed, hosts ?: "[]", header);
-}
-
-int db_credential_delete(struct db *transaction, const char *id, struct error *err)
-{
-    return db_execute(transaction, err, "DELETE FROM credentials WHERE id = $1", id);
-}
-
-int db_credential_update_e2b(const char *id, const json_t *metadata, struct error *err)
-{
-    AUTO_FREE char *text = json_serialize(metadata);
-
-    return db_execute(
-        NULL, err,
-        "UPDATE credentials SET e2b = jsonb_strip_nulls(jsonb_build_object("
-        "  'version', (e2b ->> 'version')::bigint + 1,"
-        "  'metadata', coalesce($2, e2b -> 'metadata'))) WHERE id = $1 AND e2b IS NOT NULL",
-        id, text);
 }
 
 int db_credential_view(const char *org_id, const char *name, json_t **view, struct error *err)
@@ -148,4 +102,50 @@ int db_credential_list_e2b(const char *org_id, struct db_page page, struct page_
                     "SELECT name AS key, " E2B_VIEW " FROM credentials"
                     " WHERE org_id = $1 AND name > $2 ORDER BY name LIMIT $3",
                     org_id, page.after ?: "", DECIMAL(page.limit));
+}
+
+int db_credential_insert(const struct new_credential *credential, struct id *id, struct error *err)
+{
+    AUTO_FREE char *hosts = json_serialize(credential->contents->hosts);
+    AUTO_FREE char *header = json_serialize(credential->contents->header);
+    AUTO_FREE char *e2b = json_serialize(credential->e2b);
+
+    return db_query_id(NULL, id, err,
+                       "INSERT INTO credentials AS c"
+                       "  (id, org_id, name, sealed, hosts, header, request_key, e2b)"
+                       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (org_id, name)"
+                       " DO UPDATE SET name = $3 WHERE c.request_key = $7 RETURNING id",
+                       credential->id, credential->org_id, credential->name,
+                       credential->contents->sealed, hosts ?: "[]", header ?: DEFAULT_HEADER,
+                       credential->request_key, e2b);
+}
+
+int db_credential_update(struct db *transaction, const char *id,
+                         const struct credential_contents *contents, struct error *err)
+{
+    AUTO_FREE char *hosts = json_serialize(contents->hosts);
+    AUTO_FREE char *header = json_serialize(contents->header);
+
+    return db_execute(
+        transaction, err,
+        "UPDATE credentials SET sealed = $2, hosts = $3, header = coalesce($4, header),"
+        "  version = version + 1, updated_at = now() WHERE id = $1",
+        id, contents->sealed, hosts ?: "[]", header);
+}
+
+int db_credential_delete(struct db *transaction, const char *id, struct error *err)
+{
+    return db_execute(transaction, err, "DELETE FROM credentials WHERE id = $1", id);
+}
+
+int db_credential_update_e2b(const char *id, const json_t *metadata, struct error *err)
+{
+    AUTO_FREE char *text = json_serialize(metadata);
+
+    return db_execute(
+        NULL, err,
+        "UPDATE credentials SET e2b = jsonb_strip_nulls(jsonb_build_object("
+        "  'version', (e2b ->> 'version')::bigint + 1,"
+        "  'metadata', coalesce($2, e2b -> 'metadata'))) WHERE id = $1 AND e2b IS NOT NULL",
+        id, text);
 }

@@ -6,6 +6,8 @@
 
 #include "db/results.h"
 
+/* Rows */
+
 struct exposure_change {
     const char *new_id; /* used unless the port stays open with the same visibility */
     const char *sandbox_id;
@@ -27,12 +29,7 @@ DB_ROW(open_port_row,
     DB_TEXT(org_id)
     DB_BOOL(is_public));
 
-/* Always gives a row. */
-int db_exposure_upsert(const struct exposure_change *change, struct exposure_row **row,
-                       struct error *err) MUST_CHECK;
-/* Deletes the rows of closed ports, except for one port and the newest `keep` others. */
-int db_exposure_prune_closed(const char *sandbox_id, int64_t except_port, int64_t keep,
-                             struct error *err) MUST_CHECK;
+/* Reads */
 
 int db_exposure_list(const char *sandbox_id, struct exposure_row **rows, struct error *err)
     MUST_CHECK;
@@ -43,3 +40,12 @@ int db_exposure_exists(const char *id, bool *exists, struct error *err) MUST_CHE
 /* `except_port` is a decimal number, or NULL. */
 int db_exposure_count_open(const char *sandbox_id, const char *except_port, int64_t *count,
                            struct error *err) MUST_CHECK;
+
+/* Writes */
+
+/* Always gives a row. */
+int db_exposure_upsert(const struct exposure_change *change, struct exposure_row **row,
+                       struct error *err) MUST_CHECK;
+/* Deletes the rows of closed ports, except for one port and the newest `keep` others. */
+int db_exposure_prune_closed(const char *sandbox_id, int64_t except_port, int64_t keep,
+                             struct error *err) MUST_CHECK;

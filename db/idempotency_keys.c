@@ -1,6 +1,6 @@
 #include "db/idempotency_keys.h"
 
-#include "db/expressions.h"
+#include "db/purge.h"
 
 /* This need not wait for the disk, because the request's next commit flushes it too. */
 int db_idempotency_key_insert(const char *org_id, const char *key_hash, const char *request_hash,
@@ -28,4 +28,14 @@ int db_idempotency_key_release(const char *org_id, const char *key_hash, struct 
         NULL, err,
         "DELETE FROM idempotency_keys WHERE org_id = $1 AND key_hash = $2 AND reply IS NULL",
         org_id, key_hash);
+}
+
+int db_idempotency_key_purge_expired(const char *lifetime, int64_t max_age_ms, struct error *err)
+{
+    return db_delete_in_steps(
+        err,
+        "DELETE FROM idempotency_keys WHERE " NEXT_STEP_OF(
+            "idempotency_keys",
+            "created_at < now() - least($2::interval, $3::bigint * interval '1 ms')"),
+        lifetime, DECIMAL(max_age_ms));
 }

@@ -7,11 +7,20 @@
  * - A `view` is a record in the form that the HTTP API shows. It replaces the reference that the
  *   caller passes, and is NULL if there is no such record.
  * - An id is empty if there is no such record.
+ *
+ * A function that takes a transaction and returns void only queues its statement. The statement is
+ * sent with the transaction's next query or its commit, which fails if the statement does.
  */
 #pragma once
 
 #include "lib/id.h"
 #include "lib/postgres/query.h"
+
+/*
+ * A FROM item that lets a statement outside a transaction commit without waiting for the disk. A
+ * crash of the server may then lose the change.
+ */
+#define ASYNC_COMMIT "set_config('synchronous_commit', 'off', true)"
 
 /* The part of a listing to read. */
 struct db_page {

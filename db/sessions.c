@@ -1,6 +1,6 @@
 #include "db/sessions.h"
 
-#include "db/expressions.h"
+#include "db/purge.h"
 
 #define TOKEN_LIFETIME "interval '5 minutes'"
 #define SESSION_LIFETIME "interval '24 hours'"
@@ -15,6 +15,51 @@
     " 'scopes', json_build_array(kind || ':connect'), 'target_port', port," \
     " 'target_protocol', protocol, 'target_path', path, 'attach', null," \
     " 'created_at', s.created_at, 'updated_at', s.updated_at, 'expires_at', s.expires_at) item"
+
+int db_session_authenticate(const char *token_hash, struct session_owner_row **row,
+                            struct error *err)
+{
+    return db_query(NULL, session_owner_row, row, err,
+                    "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id), key_hash"
+                    " FROM sessions WHERE token_hash = $1 AND token_expires_at > now()"
+                    "  AND NOT " KEY_IS_REVOKED,
+                    token_hash);
+}
+
+int db_session_get(const char *id, struct session_row **row, struct error *err)
+{
+    return db_query(NULL, session_row, row, err,
+                    "SELECT sandbox_id, kind, protocol, port, takes_input, request, timeline,"
+                    "  timeline IS NOT NULL has_timeline FROM sessions WHERE id = $1",
+                    id);
+}
+
+int db_session_view(const char *sandbox_id, const char *id, json_t **view, struct error *err)
+{
+    return db_query_view(
+        view, err, "SELECT " SESSION_VIEW " FROM sessions s WHERE sandbox_id = $1 AND id = $2",
+        sandbox_id, id);
+}
+
+int db_session_list(const char *sandbox_id, const char *kind, struct db_page page,
+                    struct page_row **rows, struct error *err)
+{
+    return db_query(
+        NULL, page_row, rows, err,
+        "SELECT id AS key, " SESSION_VIEW " FROM sessions s"
+        " WHERE sandbox_id = $1 AND id > $2 AND kind = coalesce($4, kind) ORDER BY id LIMIT $3",
+        sandbox_id, page.after ?: "", DECIMAL(page.limit), kind);
+}
+
+int db_session_count_active(const char *sandbox_id, const char *except_id, int64_t *count,
+                            struct error *err)
+{
+    return db_query_integer(count, err,
+                            "SELECT count(*) AS number FROM sessions WHERE sandbox_id = $1"
+                            " AND state IN ('pending', 'open') AND token_expires_at > now()"
+                            " AND id IS DISTINCT FROM $2",
+                            sandbox_id, except_id);
+}
 
 int db_session_issue(const struct new_session *session, struct issued_session_row **row,
                      struct error *err)
@@ -73,47 +118,8 @@ int db_session_revoke(const char *sandbox_id, const char *id, json_t **view, str
                          sandbox_id, id);
 }
 
-int db_session_authenticate(const char *token_hash, struct session_owner_row **row,
-                            struct error *err)
+int db_session_purge_expired(struct error *err)
 {
-    return db_query(NULL, session_owner_row, row, err,
-                    "SELECT id, (SELECT org_id FROM sandboxes WHERE id = sandbox_id), key_hash"
-                    " FROM sessions WHERE token_hash = $1 AND token_expires_at > now()"
-                    "  AND NOT " KEY_IS_REVOKED,
-                    token_hash);
-}
-
-int db_session_get(const char *id, struct session_row **row, struct error *err)
-{
-    return db_query(NULL, session_row, row, err,
-                    "SELECT sandbox_id, kind, protocol, port, takes_input, request, timeline,"
-                    "  timeline IS NOT NULL has_timeline FROM sessions WHERE id = $1",
-                    id);
-}
-
-int db_session_view(const char *sandbox_id, const char *id, json_t **view, struct error *err)
-{
-    return db_query_view(
-        view, err, "SELECT " SESSION_VIEW " FROM sessions s WHERE sandbox_id = $1 AND id = $2",
-        sandbox_id, id);
-}
-
-int db_session_list(const char *sandbox_id, const char *kind, struct db_page page,
-                    struct page_row **rows, struct error *err)
-{
-    return db_query(
-        NULL, page_row, rows, err,
-        "SELECT id AS key, " SESSION_VIEW " FROM sessions s"
-        " WHERE sandbox_id = $1 AND id > $2 AND kind = coalesce($4, kind) ORDER BY id LIMIT $3",
-        sandbox_id, page.after ?: "", DECIMAL(page.limit), kind);
-}
-
-int db_session_count_active(const char *sandbox_id, const char *except_id, int64_t *count,
-                            struct error *err)
-{
-    return db_query_integer(count, err,
-                            "SELECT count(*) AS number FROM sessions WHERE sandbox_id = $1"
-                            " AND state IN ('pending', 'open') AND token_expires_at > now()"
-                            " AND id IS DISTINCT FROM $2",
-                            sandbox_id, except_id);
+    return db_delete_in_steps(
+        err, "DELETE FROM sessions WHERE " NEXT_STEP_OF("sessions", "expires_at < now()"));
 }

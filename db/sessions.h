@@ -3,6 +3,8 @@
 
 #include "db/results.h"
 
+/* Rows */
+
 struct new_session {
     const char *id, *sandbox_id, *kind, *token_hash;
     const char *key_hash; /* of the key that asked for the token, or "" */
@@ -32,16 +34,7 @@ DB_ROW(session_owner_row,
     DB_TEXT(org_id)
     DB_TEXT(key_hash));
 
-/* Inserts a session, or gives the one with that id a new token. Gives no row if that has ended. */
-int db_session_issue(const struct new_session *session, struct issued_session_row **row,
-                     struct error *err) MUST_CHECK;
-/* Opens and renews the session. The first call records the sandbox's timeline. */
-int db_session_mark_attached(const char *id, int64_t timeline, struct error *err) MUST_CHECK;
-int db_session_mark_closed(const char *id, struct error *err) MUST_CHECK;
-/* Postpones the expiry of the session and its token, unless it is revoked or gone. */
-int db_session_renew(const char *id, bool *renewed, struct error *err) MUST_CHECK;
-int db_session_revoke(const char *sandbox_id, const char *id, json_t **view, struct error *err)
-    MUST_CHECK;
+/* Reads */
 
 /* Finds the session of a token that has not expired, and whose key has not been revoked. */
 int db_session_authenticate(const char *token_hash, struct session_owner_row **row,
@@ -55,3 +48,17 @@ int db_session_list(const char *sandbox_id, const char *kind, struct db_page pag
 /* Counts the sessions that can still be attached to. `except_id` may be NULL. */
 int db_session_count_active(const char *sandbox_id, const char *except_id, int64_t *count,
                             struct error *err) MUST_CHECK;
+
+/* Writes */
+
+/* Inserts a session, or gives the one with that id a new token. Gives no row if that has ended. */
+int db_session_issue(const struct new_session *session, struct issued_session_row **row,
+                     struct error *err) MUST_CHECK;
+/* Opens and renews the session. The first call records the sandbox's timeline. */
+int db_session_mark_attached(const char *id, int64_t timeline, struct error *err) MUST_CHECK;
+int db_session_mark_closed(const char *id, struct error *err) MUST_CHECK;
+/* Postpones the expiry of the session and its token, unless it is revoked or gone. */
+int db_session_renew(const char *id, bool *renewed, struct error *err) MUST_CHECK;
+int db_session_revoke(const char *sandbox_id, const char *id, json_t **view, struct error *err)
+    MUST_CHECK;
+int db_session_purge_expired(struct error *err) MUST_CHECK;

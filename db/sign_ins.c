@@ -1,7 +1,18 @@
 #include "db/sign_ins.h"
 
+#include "db/purge.h"
+
 #define CODE_LIFETIME "interval '2 minutes'"
 #define TOKEN_LIFETIME "interval '12 hours'"
+
+int db_sign_in_count(const char *key_hash, const char *except_hash, int64_t *count,
+                     struct error *err)
+{
+    return db_query_integer(count, err,
+                            "SELECT count(*) AS number FROM sign_ins WHERE key_hash = $1"
+                            " AND expires_at > now() AND secret_hash IS DISTINCT FROM $2",
+                            key_hash, except_hash);
+}
 
 int db_sign_in_insert(const char *code_hash, const char *key_hash, json_t **view, struct error *err)
 {
@@ -35,11 +46,8 @@ int db_sign_in_delete(const char *secret_hash, bool *deleted, struct error *err)
                      secret_hash);
 }
 
-int db_sign_in_count(const char *key_hash, const char *except_hash, int64_t *count,
-                     struct error *err)
+int db_sign_in_purge_expired(struct error *err)
 {
-    return db_query_integer(count, err,
-                            "SELECT count(*) AS number FROM sign_ins WHERE key_hash = $1"
-                            " AND expires_at > now() AND secret_hash IS DISTINCT FROM $2",
-                            key_hash, except_hash);
+    return db_delete_in_steps(
+        err, "DELETE FROM sign_ins WHERE " NEXT_STEP_OF("sign_ins", "expires_at < now()"));
 }

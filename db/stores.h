@@ -2,8 +2,16 @@
 #pragma once
 
 #include "db/results.h"
+#include "schemas/codec/record.h"
+
+/* Whether a row of `stores` has reported lately. */
+#define STORE_IS_ALIVE "seen_at > now() - interval '30 seconds'"
+
+/* Rows */
 
 DB_ROW(store_address_row, DB_TEXT(data_address));
+
+/* Reads */
 
 /* Finds the live store that reported last. */
 int db_store_find_alive(struct store_address_row **row, struct error *err) MUST_CHECK;
@@ -13,3 +21,10 @@ int db_store_find_alive(struct store_address_row **row, struct error *err) MUST_
  */
 int db_store_find_for_snapshots(const char *snapshot_id, const char *other_id,
                                 struct store_address_row **row, struct error *err) MUST_CHECK;
+
+/* Writes */
+
+void db_store_record_survey(struct db *transaction, const char *node_id,
+                            const struct store_survey *survey);
+/* Deletes the stores that have been silent for a week. */
+int db_store_purge_silent(struct error *err) MUST_CHECK;

@@ -5,6 +5,9 @@
 #pragma once
 
 #include "db/results.h"
+#include "schemas/codec/record.h"
+
+/* Rows */
 
 DB_ROW(release_row,
     DB_TEXT(org_id)
@@ -18,11 +21,7 @@ DB_ROW(release_row,
 
 DB_ROW(template_owner_row, DB_BOOL(is_built_in));
 
-/* These two delete releases of one of the organization's own templates. */
-int db_template_release_delete_all(const char *org_id, const char *name, struct error *err)
-    MUST_CHECK;
-int db_template_release_delete_untagged(const char *org_id, const char *name, struct error *err)
-    MUST_CHECK;
+/* Reads */
 
 /*
  * Finds releases by `tag`, which may also be the UUID of a build, or by a prefix of their digest.
@@ -43,7 +42,6 @@ int db_template_release_find_build(const char *org_id, const char *name, const c
 /* `except_digest` may be NULL. */
 int db_template_release_count(const char *org_id, const char *except_digest, int64_t *count,
                               struct error *err) MUST_CHECK;
-
 /* A template's view includes all of its releases. */
 int db_template_view(const char *org_id, const char *name, json_t **view, struct error *err)
     MUST_CHECK;
@@ -52,3 +50,19 @@ int db_template_list(const char *org_id, struct db_page page, struct page_row **
 /* The view is an array of the template's tags, in E2B's form. */
 int db_template_view_e2b_tags(const char *org_id, const char *name, json_t **view,
                               struct error *err) MUST_CHECK;
+
+/* Writes */
+
+/* These two delete releases of one of the organization's own templates. */
+int db_template_release_delete_all(const char *org_id, const char *name, struct error *err)
+    MUST_CHECK;
+int db_template_release_delete_untagged(const char *org_id, const char *name, struct error *err)
+    MUST_CHECK;
+/* Inserts the release that a successful attempt has made. */
+void db_template_release_insert_built(struct db *transaction, const struct build_outcome *outcome);
+/*
+ * Inserts a release of a built-in template, unless it is known. If it is also the newest one, it
+ * gets the default tag, and `*tagged` is true.
+ */
+int db_template_release_insert_built_in(const struct template_release *release, bool *tagged,
+                                        struct error *err) MUST_CHECK;

@@ -4,6 +4,8 @@ const struct enum_type sandbox_state_enum = ENUM_TYPE("sandbox state", SANDBOX_S
 const struct enum_type operation_kind_enum = ENUM_TYPE("operation kind", OPERATION_KINDS);
 const struct enum_type operation_state_enum = ENUM_TYPE("operation state", OPERATION_STATES);
 const struct enum_type snapshot_type_enum = ENUM_TYPE("snapshot type", SNAPSHOT_TYPES);
+const struct enum_type operation_cause_enum = ENUM_TYPE("operation cause", OPERATION_CAUSES);
+const struct enum_type last_disk_enum = ENUM_TYPE("state of a disk", LAST_DISK_VALUES);
 
 const char *sandbox_state_name(enum sandbox_state state)
 {
@@ -23,6 +25,16 @@ const char *operation_state_name(enum operation_state state)
 const char *snapshot_type_name(enum snapshot_type type)
 {
     return enum_name(&snapshot_type_enum, type);
+}
+
+const char *operation_cause_name(enum operation_cause cause)
+{
+    return enum_name(&operation_cause_enum, cause);
+}
+
+const char *last_disk_name(enum last_disk last_disk)
+{
+    return enum_name(&last_disk_enum, last_disk);
 }
 
 enum sandbox_state sandbox_state_parse(const char *name)

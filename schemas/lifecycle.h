@@ -50,24 +50,44 @@
     X(OP_STATE_FAILED, "failed") \
     X(OP_STATE_CANCELED, "canceled")
 
+/* Why Berth started an operation by itself. CAUSE_NONE means that a user asked for it. */
+#define OPERATION_CAUSES(X) \
+    X(CAUSE_IDLE, "idle")           /* a stage of the idle policy is due */ \
+    X(CAUSE_LIFETIME, "lifetime")   /* the sandbox has reached its max_lifetime */ \
+    X(CAUSE_TERM, "term")           /* it has run for as long as its E2B timeout allows */ \
+    X(CAUSE_RETENTION, "retention") /* it has been suspended or stopped for too long */ \
+    X(CAUSE_ROLLING, "rolling")     /* a rolling checkpoint is due */ \
+    X(CAUSE_CLOSING, "closing")     /* its node is being closed or drained */ \
+    X(CAUSE_OPENING, "opening")     /* it can run again after that */ \
+    X(CAUSE_RECOVERY, "recovery")   /* its VM has ended unexpectedly */
+
 #define SNAPSHOT_TYPES(X) \
     X(SNAPSHOT_TYPE_TEMPLATE, "template") /* a disk that many sandboxes start from */ \
     X(SNAPSHOT_TYPE_DISK, "disk")         /* a sandbox's disk, which a new VM boots */ \
     X(SNAPSHOT_TYPE_FULL, "full")         /* its disk and memory, which a new VM restores */
 
+/* What has become of the disk of a sandbox's VM that ended unexpectedly. */
+#define LAST_DISK_VALUES(X) \
+    X(LAST_DISK_KEPT, "kept")       /* it is the sandbox's source; the end is not yet reported */ \
+    X(LAST_DISK_MISSING, "missing") /* the sandbox had to be recovered without it */
+
 enum sandbox_state { STATE_NONE, SANDBOX_STATES(ENUM_VALUE) };
 enum operation_kind { OP_NONE, OPERATION_KINDS(ENUM_VALUE) };
 enum operation_state { OP_STATE_NONE, OPERATION_STATES(ENUM_VALUE) };
+enum operation_cause { CAUSE_NONE, OPERATION_CAUSES(ENUM_VALUE) };
 enum snapshot_type { SNAPSHOT_TYPE_NONE, SNAPSHOT_TYPES(ENUM_VALUE) };
+enum last_disk { LAST_DISK_NONE, LAST_DISK_VALUES(ENUM_VALUE) };
 
 extern const struct enum_type sandbox_state_enum, operation_kind_enum, operation_state_enum,
-    snapshot_type_enum;
+    operation_cause_enum, snapshot_type_enum, last_disk_enum;
 
 /* Each returns NULL for the NONE value. */
 const char *sandbox_state_name(enum sandbox_state state);
 const char *operation_kind_name(enum operation_kind kind);
 const char *operation_state_name(enum operation_state state);
+const char *operation_cause_name(enum operation_cause cause);
 const char *snapshot_type_name(enum snapshot_type type);
+const char *last_disk_name(enum last_disk last_disk);
 
 /* Each returns the NONE value if `name` is NULL or unknown. */
 enum sandbox_state sandbox_state_parse(const char *name);

@@ -21,6 +21,19 @@ INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 QUERY = re.compile(r"\bdb_(execute|count|exists|query\w*|search|defer|batch_\w+)\(")
 TABLE = re.compile(r"^CREATE TABLE (\w+)", re.MULTILINE)
 WRITE = re.compile(r'\b(?:INSERT INTO|UPDATE|DELETE FROM)[\s"\\]+(\w+)')
+ENUM_NAME = re.compile(r'\bX\(\w+, "(\w+)"\)')
+# A lifecycle column that is compared with, or assigned, a quoted name or a list of them.
+COMPARISON = re.compile(
+    r"\b(state|desired|prior_state|kind|type|source_type|snapshot_type)"
+    r"""[\s"\\]*(?:=|<>|(?:NOT )?IN)[\s"\\]*('\w+'|\('[^)]*\))"""
+)
+
+# The states of these tables have no enum, because only SQL decides anything by them.
+OTHER_STATES = {
+    "builds": {"waiting", "queued", "building", "succeeded", "failed", "canceled"},
+    "sessions": {"pending", "open", "closed", "revoked"},
+    "snapshots": {"creating", "ready", "failed"},
+}
 
 Sources = dict[Path, str]
 
@@ -70,11 +83,25 @@ def check_sql(sources: Sources) -> Iterator[str]:
                 yield f"{path}: only db/{table}.c and its header may write to {table}"
 
 
+def check_sql_names(sources: Sources) -> Iterator[str]:
+    """The compiler cannot see a misspelled state, kind or type inside the text of a statement."""
+    names = set(ENUM_NAME.findall(sources[Path("schemas/lifecycle.h")]))
+    states = names.union(*OTHER_STATES.values())
+    for path, text in sources.items():
+        if path.parts[0] != "db":
+            continue
+        for column, values in COMPARISON.findall(text):
+            for value in re.findall(r"'(\w+)'", values):
+                if value not in (states if column == "state" else names):
+                    yield f"{path}: '{value}' is not a known value of the column {column}"
+
+
 def main() -> int:
     directories = [*LIBRARIES, *PROGRAM_DIRECTORIES]
     paths = sorted(path for directory in directories for path in Path(directory).rglob("*.[ch]"))
     sources = {path: path.read_text() for path in paths}
-    problems = [*check_layers(sources), *check_cycles(sources), *check_sql(sources)]
+    checks = [check_layers, check_cycles, check_sql, check_sql_names]
+    problems = [problem for check in checks for problem in check(sources)]
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0

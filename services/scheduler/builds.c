@@ -1,12 +1,12 @@
 #include "services/scheduler/builds.h"
 
 #include "common/security/build_token.h"
-#include "db/scheduler/build_contexts.h"
-#include "db/scheduler/build_logs.h"
-#include "db/scheduler/builds.h"
-#include "db/scheduler/snapshots.h"
-#include "db/scheduler/template_releases.h"
-#include "db/scheduler/template_tags.h"
+#include "db/build_contexts.h"
+#include "db/build_logs.h"
+#include "db/builds.h"
+#include "db/snapshots.h"
+#include "db/template_releases.h"
+#include "db/template_tags.h"
 #include "services/scheduler/lifecycle/transaction.h"
 
 #define BUILD_TIMEOUT "6 hours"

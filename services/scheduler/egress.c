@@ -2,8 +2,8 @@
 
 #include "bus/bus.h"
 #include "bus/drops.h"
-#include "db/scheduler/egress_decisions.h"
-#include "db/scheduler/synthetic_names.h"
+#include "db/egress_decisions.h"
+#include "db/synthetic_names.h"
 
 #define DECISIONS_KEPT 10000 /* for each sandbox */
 #define NAMES_KEPT 65536     /* for each organization */

@@ -1,7 +1,7 @@
 #include "services/scheduler/failure_detector.h"
 
 #include "bus/bus.h"
-#include "db/scheduler/server.h"
+#include "db/server.h"
 #include "lib/service/settings.h"
 
 /* A longer gap between two probes means that this scheduler was stalled. */

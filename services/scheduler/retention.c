@@ -2,15 +2,15 @@
 
 #include <sys/param.h>
 
-#include "db/scheduler/deleted_snapshots.h"
-#include "db/scheduler/idempotency_keys.h"
-#include "db/scheduler/nodes.h"
-#include "db/scheduler/operations.h"
-#include "db/scheduler/org_tallies.h"
-#include "db/scheduler/sandboxes.h"
-#include "db/scheduler/sessions.h"
-#include "db/scheduler/sign_ins.h"
-#include "db/scheduler/stores.h"
+#include "db/deleted_snapshots.h"
+#include "db/idempotency_keys.h"
+#include "db/nodes.h"
+#include "db/operations.h"
+#include "db/org_tallies.h"
+#include "db/sandboxes.h"
+#include "db/sessions.h"
+#include "db/sign_ins.h"
+#include "db/stores.h"
 #include "lib/service/settings.h"
 #include "services/scheduler/lifecycle/recovery_rules.h"
 

@@ -1,8 +1,8 @@
 #include "services/scheduler/templates.h"
 
 #include "bus/bus.h"
-#include "db/scheduler/pools.h"
-#include "db/scheduler/template_releases.h"
+#include "db/pools.h"
+#include "db/template_releases.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
 #include "lib/service/settings.h"

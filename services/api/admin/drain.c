@@ -9,7 +9,7 @@
 struct step {
     int (*list_sandboxes)(const char *node_id, struct drain_sandbox_row **rows, struct error *err);
     enum operation_kind kind;
-    const char *cause;
+    enum operation_cause cause;
     bool moves; /* the scheduler wakes each sandbox on another node at once */
 };
 
@@ -36,11 +36,11 @@ static int start_operation(const struct step *step, const char *node_id,
 
     TRY(db_operation_enqueue(&operation, &outcome, err));
     if (outcome == ENQUEUE_DONE)
-        bus_publish((struct publication){
-            SANDBOX_REQUESTED,
-            sandbox->id,
-            {.trace_id = id.text, .org_id = sandbox->org_id},
-            MESSAGE(sandbox_request, sandbox->id, id.text, step->kind, step->cause)});
+        bus_publish((struct publication){SANDBOX_REQUESTED,
+                                         sandbox->id,
+                                         {.trace_id = id.text, .org_id = sandbox->org_id},
+                                         MESSAGE(sandbox_request, sandbox->id, id.text, step->kind,
+                                                 operation_cause_name(step->cause))});
     return 0;
 }
 
@@ -73,7 +73,7 @@ static int suspend_sandboxes(const char *node_id, bool moves, struct progress *p
     struct step step = {
         .list_sandboxes = db_node_list_sandboxes_to_suspend,
         .kind = OP_SUSPEND,
-        .cause = NODE_CLOSING_CAUSE,
+        .cause = CAUSE_CLOSING,
         .moves = moves,
     };
     int uploads;
@@ -86,7 +86,7 @@ static int suspend_sandboxes(const char *node_id, bool moves, struct progress *p
 
 static int wake_sandboxes(const char *node_id, struct progress *progress, struct error *err)
 {
-    struct step step = {db_node_list_sandboxes_to_wake, OP_WAKE, NODE_OPENING_CAUSE};
+    struct step step = {db_node_list_sandboxes_to_wake, OP_WAKE, CAUSE_OPENING};
 
     return run_step(&step, node_id, progress, err);
 }

@@ -13,7 +13,7 @@ struct operation {
     struct id id, sandbox_id;
     enum operation_kind kind;
     bool is_repeat; /* an earlier request asked for it, so it may have ended already */
-    /* For a create from a template, these let the warm pool look for a VM at once. */
+    /* For a create from a template, these are published for observers of events. */
     struct id template_image;
     struct shape shape;
 };

@@ -1,7 +1,7 @@
 #include "services/scheduler/lifecycle/completion.h"
 
-#include "db/scheduler/operations.h"
-#include "db/scheduler/snapshots.h"
+#include "db/operations.h"
+#include "db/snapshots.h"
 #include "services/scheduler/lifecycle/fork.h"
 #include "services/scheduler/lifecycle/report_rules.h"
 
@@ -16,9 +16,11 @@ int completion_queue_restart(struct change *change, enum operation_kind kind,
         .sandbox_id = change->sandbox.id,
         .kind = kind,
         .cause = cause,
+        .goes_first = true,
+        .vm_end = vm_end,
     };
 
-    db_operation_schedule_first(change->transaction->db, &operation, vm_end);
+    db_operation_schedule(change->transaction->db, &operation);
     return change_reload(change, err);
 }
 

@@ -1,7 +1,7 @@
 #include "services/scheduler/lifecycle/fork.h"
 
-#include "db/scheduler/operations.h"
-#include "db/scheduler/orgs.h"
+#include "db/operations.h"
+#include "db/orgs.h"
 
 int fork_create_children(struct change *change, const struct snapshot *snapshot, struct error *err)
 {

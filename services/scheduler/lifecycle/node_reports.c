@@ -1,6 +1,6 @@
 #include "services/scheduler/lifecycle/node_reports.h"
 
-#include "db/scheduler/nodes.h"
+#include "db/nodes.h"
 #include "services/scheduler/lifecycle/batching.h"
 #include "services/scheduler/lifecycle/completion.h"
 #include "services/scheduler/lifecycle/operations.h"

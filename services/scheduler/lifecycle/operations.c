@@ -1,7 +1,7 @@
 #include "services/scheduler/lifecycle/operations.h"
 
-#include "db/scheduler/operations.h"
-#include "db/scheduler/snapshots.h"
+#include "db/operations.h"
+#include "db/snapshots.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "services/scheduler/failure_detector.h"

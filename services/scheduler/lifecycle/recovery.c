@@ -1,7 +1,7 @@
 #include "services/scheduler/lifecycle/recovery.h"
 
-#include "db/scheduler/operations.h"
-#include "db/scheduler/snapshots.h"
+#include "db/operations.h"
+#include "db/snapshots.h"
 #include "services/scheduler/lifecycle/completion.h"
 
 static int load_facts(struct change *change, enum vm_end end, struct recovery_facts *facts,

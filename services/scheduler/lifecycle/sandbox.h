@@ -7,7 +7,7 @@
 
 #include "lib/id.h"
 #include "schemas/codec/record.h"
-#include "schemas/scheduling.h"
+#include "schemas/lifecycle.h"
 
 #define MAX_FAILURE_SIZE 2048
 

@@ -1,6 +1,6 @@
 #include "services/scheduler/lifecycle/saved_disks.h"
 
-#include "db/scheduler/snapshots.h"
+#include "db/snapshots.h"
 #include "services/scheduler/lifecycle/node_reports.h"
 #include "services/scheduler/lifecycle/recovery.h"
 

@@ -1,5 +1,6 @@
 #include "services/scheduler/lifecycle/timers.h"
 
+#include "db/sandbox_deadlines.h"
 #include "lib/log.h"
 #include "lib/service/settings.h"
 #include "services/scheduler/lifecycle/operations.h"

@@ -1,7 +1,7 @@
 #include "services/scheduler/lifecycle/transaction.h"
 
-#include "db/scheduler/operations.h"
-#include "db/scheduler/snapshots.h"
+#include "db/operations.h"
+#include "db/snapshots.h"
 #include "lib/alloc.h"
 #include "services/scheduler/placement/retry.h"
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "bus/bus.h"
-#include "db/scheduler/sandboxes.h"
+#include "db/sandboxes.h"
 #include "lib/list.h"
 #include "services/scheduler/lifecycle/sandbox.h"
 

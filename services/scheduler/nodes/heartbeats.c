@@ -4,7 +4,7 @@
 
 #include "bus/actor.h"
 #include "common/shape.h"
-#include "db/scheduler/nodes.h"
+#include "db/nodes.h"
 #include "services/scheduler/lifecycle/operations.h"
 
 /* A node is reconciled less often in a larger cluster, so that the work per second is bounded. */

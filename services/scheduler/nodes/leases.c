@@ -1,8 +1,8 @@
 #include "services/scheduler/nodes/leases.h"
 
-#include "db/scheduler/leases.h"
-#include "db/scheduler/operations.h"
-#include "db/scheduler/snapshots.h"
+#include "db/leases.h"
+#include "db/operations.h"
+#include "db/snapshots.h"
 #include "services/scheduler/failure_detector.h"
 #include "services/scheduler/lifecycle/operations.h"
 #include "services/scheduler/placement/retry.h"
@@ -80,15 +80,15 @@ static int move_sandbox(const char *sandbox_id, const char *node_id, struct erro
 static int drain_node(const char *node_id, bool *is_drained, struct error *err)
 {
     AUTO_ROWS struct sandbox_on_node *sandboxes = NULL;
-    bool is_uploading;
+    int uploads;
 
     TRY(db_sandbox_list_on_node(node_id, &sandboxes, err));
     for (size_t i = 0; i < db_row_count(sandboxes); i++)
         TRY(move_sandbox(sandboxes[i].id, node_id, err));
     if (sandboxes)
         return 0;
-    TRY(db_snapshot_node_is_uploading(node_id, &is_uploading, err));
-    *is_drained = !is_uploading;
+    TRY(db_snapshot_count_pending_uploads(node_id, &uploads, err));
+    *is_drained = uploads == 0;
     return 0;
 }
 

@@ -1,6 +1,6 @@
 #include "services/scheduler/nodes/node_failure.h"
 
-#include "db/scheduler/leases.h"
+#include "db/leases.h"
 #include "lib/log.h"
 #include "services/scheduler/failure_detector.h"
 #include "services/scheduler/lifecycle/operations.h"

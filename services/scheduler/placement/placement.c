@@ -3,9 +3,9 @@
 #include <stdarg.h>
 
 #include "common/shape.h"
-#include "db/scheduler/nodes.h"
-#include "db/scheduler/orgs.h"
-#include "db/scheduler/snapshots.h"
+#include "db/nodes.h"
+#include "db/orgs.h"
+#include "db/snapshots.h"
 #include "lib/service/settings.h"
 #include "services/scheduler/placement/retry.h"
 #include "services/scheduler/placement/shortlist.h"

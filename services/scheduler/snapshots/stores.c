@@ -1,10 +1,10 @@
 #include "services/scheduler/snapshots/stores.h"
 
 #include "bus/bus.h"
-#include "db/scheduler/collector.h"
-#include "db/scheduler/sandboxes.h"
-#include "db/scheduler/snapshots.h"
-#include "db/scheduler/stores.h"
+#include "db/collector.h"
+#include "db/sandboxes.h"
+#include "db/snapshots.h"
+#include "db/stores.h"
 #include "lib/list.h"
 
 int stores_handle_durable(struct bus_event *event, struct error *err)

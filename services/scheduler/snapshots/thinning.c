@@ -1,6 +1,6 @@
 #include "services/scheduler/snapshots/thinning.h"
 
-#include "db/scheduler/snapshots.h"
+#include "db/snapshots.h"
 #include "lib/id.h"
 #include "lib/service/settings.h"
 

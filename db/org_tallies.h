@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/postgres/query.h"
+#include "db/results.h"
 
 /* Merges the rows of server processes that have ended into each organization's row 0. */
 int db_org_tally_merge_ended(struct error *err) MUST_CHECK;

@@ -1,4 +1,4 @@
-#include "db/scheduler/org_tallies.h"
+#include "db/org_tallies.h"
 
 int db_org_tally_merge_ended(struct error *err)
 {

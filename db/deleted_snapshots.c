@@ -1,4 +1,6 @@
-#include "db/scheduler/deleted_snapshots.h"
+#include "db/deleted_snapshots.h"
+
+#include "db/purge.h"
 
 int db_deleted_snapshot_purge_unused(struct error *err)
 {

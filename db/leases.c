@@ -1,10 +1,14 @@
-#include "db/scheduler/leases.h"
-
-#include "db/expressions.h"
+#include "db/leases.h"
 
 #define RENEWAL_BATCH_INTERVAL_MS 50
 /* After five seconds an earlier time is accepted, since the node's clock may have been set back. */
 #define IS_NEWEST(time_us) "(asked_us <= " time_us " OR renewed_at < now() - interval '5 seconds')"
+
+int db_lease_is_lost(struct db *transaction, const char *node_id, bool *is_lost, struct error *err)
+{
+    return db_exists(transaction, is_lost, err, "SELECT FROM leases WHERE node_id = $1 AND lost",
+                     node_id);
+}
 
 int db_lease_renew(const struct lease_renewal *renewal, struct renewed_lease_row **lease,
                    struct error *err)
@@ -74,10 +78,4 @@ int db_lease_mark_expired_as_lost(int64_t length_ms, int64_t margin_ms, const ch
                     "      AND held_since < now() - $3::bigint * interval '1 ms'))"
                     " RETURNING node_id id",
                     DECIMAL(margin_ms), new_tenure, DECIMAL(length_ms + margin_ms));
-}
-
-int db_lease_is_lost(struct db *transaction, const char *node_id, bool *is_lost, struct error *err)
-{
-    return db_exists(transaction, is_lost, err, "SELECT FROM leases WHERE node_id = $1 AND lost",
-                     node_id);
 }

@@ -1,4 +1,4 @@
-#include "db/scheduler/helpers.h"
+#include "db/parameters.h"
 
 #include "lib/alloc.h"
 

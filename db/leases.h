@@ -1,8 +1,10 @@
-/* The scheduler's statements on the table `leases`, which holds each node's right to run VMs. */
+/* The table `leases`, which holds each node's right to run VMs. */
 #pragma once
 
-#include "db/scheduler/helpers.h"
+#include "db/results.h"
 #include "schemas/codec/record.h"
+
+/* Rows */
 
 struct lease_renewal {
     const char *node_id;
@@ -20,6 +22,13 @@ DB_ROW(claimed_lease_row,
     DB_BOOL(host_may_have_it)
     DB_BOOL(request_is_newest)
     DB_BOOL(was_unavailable)); /* lost, leaving or unhealthy, but not closed by an operator */
+
+/* Reads */
+
+int db_lease_is_lost(struct db *transaction, const char *node_id, bool *is_lost, struct error *err)
+    MUST_CHECK;
+
+/* Writes */
 
 /*
  * Extends a lease in which nothing else changes; otherwise `*lease` is NULL. The commit does not
@@ -46,5 +55,3 @@ void db_lease_accept(struct db *transaction, const struct lease_renewal *renewal
  */
 int db_lease_mark_expired_as_lost(int64_t length_ms, int64_t margin_ms, const char *new_tenure,
                                   struct id_value_row **nodes, struct error *err) MUST_CHECK;
-int db_lease_is_lost(struct db *transaction, const char *node_id, bool *is_lost, struct error *err)
-    MUST_CHECK;

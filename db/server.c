@@ -1,6 +1,4 @@
-#include "db/scheduler/server.h"
-
-#include "db/results.h"
+#include "db/server.h"
 
 int db_server_start_time(int64_t *seconds, struct error *err)
 {

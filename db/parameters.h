@@ -1,26 +1,7 @@
-/*
- * What the modules of several tables share.
- *
- * A function of these modules that returns void only queues its statement. The statement is sent
- * with the transaction's next query or its commit, which fails if the statement does.
- */
+/* Packs a list of names, or many rows, into the parameters of a single statement. */
 #pragma once
 
 #include "db/results.h"
-
-/* Old rows are deleted this many at a time, so that no statement is slow or takes many locks. */
-#define DELETION_STEP 500
-/* A WHERE condition that selects one step's worth of the rows that match `condition`. */
-#define NEXT_STEP_OF(table, condition) \
-    "ctid = ANY (ARRAY(SELECT ctid FROM " table " WHERE " condition " LIMIT $1))"
-/* Repeats a DELETE that uses NEXT_STEP_OF until no row is left. Its own parameters start at $2. */
-#define db_delete_in_steps(err, sql, ...) \
-    ({ \
-        int deleted_ = DELETION_STEP, status_ = 0; \
-        while (status_ == 0 && deleted_ == DELETION_STEP) \
-            status_ = db_count(NULL, &deleted_, err, sql, DECIMAL(DELETION_STEP), ##__VA_ARGS__); \
-        status_; \
-    })
 
 /* The parameters of a statement that writes many rows at once. A zeroed one has no rows. */
 struct db_records {
