@@ -1,7 +1,7 @@
 # What is installed besides the programs and their data, and the target `package`, a .deb.
 install(FILES packaging/berth.service packaging/berth@.service DESTINATION lib/systemd/system)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(run_list ${CMAKE_SOURCE_DIR}/scripts/packages/run)

@@ -14,7 +14,7 @@ WORKDIR /source
 COPY scripts/common.sh scripts/install-packages scripts/
 COPY scripts/packages/build scripts/packages/
 RUN scripts/install-packages build
-COPY CMakeLists.txt LICENSE README.md ./
+COPY CHANGELOG.md CMakeLists.txt CONTRIBUTING.md LICENSE README.md ./
 COPY bus bus
 COPY cli cli
 COPY cmake cmake
