@@ -203,11 +203,11 @@ OUT_OF_REACH = [
     "services/api/templates/templates.c:MAX_NAME_LENGTH",
 ]
 # These are part of the format of one field or setting, rather than limits.
-MINIMUMS = [
+FORMAT_BOUNDS = [
     "services/api/auth/auth.c:MIN_OPERATOR_KEY_LENGTH",
     "services/api/e2b/lifecycle.c:MIN_RETENTION_S",
     "services/api/network/credentials.c:MIN_VALUE_LENGTH",
-    "services/api/templates/templates.c:MIN_DIGEST_LENGTH",
+    "services/api/templates/templates.c:MIN_DIGEST_LENGTH MAX_DIGEST_LENGTH",
 ]
 MACROS = {
     "KIB": lambda n: n << 10,
@@ -258,4 +258,4 @@ def test_every_bound_of_the_api_is_on_the_page():
         for name in bound.findall(path.read_text())
     }
     on_page = {each for sources in SOURCES.values() for each in definitions(sources)}
-    assert bounds - on_page == set(definitions(OUT_OF_REACH + MINIMUMS))
+    assert bounds - on_page == set(definitions(OUT_OF_REACH + FORMAT_BOUNDS))

@@ -14,8 +14,6 @@ from support.stack import Stack, children_of, read_or_empty
 from support.store import durable, run_inside
 from support.waiting import eventually
 
-pytestmark = pytest.mark.slow
-
 SYNC_FILE_RANGE_WRITE_AND_WAIT = 7
 UNFINISHED_OPERATIONS = "SELECT count(*) FROM operations WHERE completed_at IS NULL"
 FILL = "dd if=/dev/zero of=filler bs=1M count={} conv=fsync 2> dd.log; echo $? > dd.status"
@@ -69,6 +67,7 @@ def resizer_stopped(stack):
         os.kill(resizer, signal.SIGCONT)
 
 
+@pytest.mark.slow
 class TestFullStore:
     @pytest.fixture(scope="class")
     def stack(self):
@@ -119,6 +118,7 @@ class TestFullHostDisk:
         with DiskStack("--pool", "0", "--queue-timeout", "3s", disk_size=8 * GIB) as running:
             yield running
 
+    @pytest.mark.slow
     def test_the_store_starts_small_and_grows_with_no_holes(self, stack):
         with create(stack.api):
             first = image_size(stack)
@@ -147,6 +147,7 @@ class TestFullHostDisk:
             eventually(lambda: not block_reason(writer))
             eventually(lambda: writer.sh("cat dd.status || true") == "0", timeout=180)
 
+    @pytest.mark.slow
     def test_a_full_disk_loses_nothing_and_all_recovers(self, stack):
         with create(stack.api) as sandbox, create(stack.api) as idle:
             total, idle_total = write_synced(sandbox, "data", 64), write_synced(idle, "data", 1)
@@ -169,6 +170,7 @@ class TestFullHostDisk:
                 act(each, "wake")
                 assert read_from_disk(each, "data") == expected
 
+    @pytest.mark.slow
     def test_a_disk_that_lost_a_write_is_not_captured(self, stack):
         with create(stack.api) as sandbox:
             durable(stack.api, checkpoint(sandbox))  # for Firecracker to go back to
@@ -198,6 +200,7 @@ class TestFullHostDisk:
                 assert sandbox.sh("md5sum synced") == total
 
 
+@pytest.mark.slow
 def test_a_full_store_fails_a_suspend_and_the_guest_continues_once_there_is_room():
     """The store is at its maximum size, and has nothing that it could evict."""
     with Stack("--pool", "0", "--store-size", "2G") as stack, stack.api.create() as sandbox:

@@ -137,7 +137,6 @@ def disk_sandbox(disk_stack):
         yield sandbox
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("disaster", ["cut_power", "kill_all"])
 def test_a_synced_file_outlives_its_host(disk_stack, disk_sandbox, disaster):
     before = disk_sandbox.record()["recovery"]
