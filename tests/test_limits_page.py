@@ -196,10 +196,10 @@ OUT_OF_REACH = [
     "services/api/sandboxes/usage.c:MAX_SAMPLES",
     "services/api/sessions/process_input.c:MAX_BACKLOG_SIZE",
     "services/api/sessions/sessions.c:MAX_WORD_LENGTH",
-    "services/api/templates/templates.c:MAX_DIGEST_LENGTH",
     "services/api/snapshots/snapshot_files.c:MAX_ID_LENGTH",
     "services/api/templates/builder_routes.c:MAX_KEY_LENGTH",
     "services/api/templates/builds.h:MAX_LOG_LINES",
+    "services/api/templates/templates.c:MAX_DIGEST_LENGTH",
     "services/api/templates/templates.c:MAX_NAME_LENGTH",
 ]
 # These are part of the format of one field or setting, rather than limits.

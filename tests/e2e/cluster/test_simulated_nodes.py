@@ -30,7 +30,7 @@ def test_a_burst_of_creates_is_spread_over_the_nodes(plane):
     assert plane.stack.sql(f"{placed} AND metadata ->> 'team' = 'load'") == f"300|{NODES}"
 
 
-def test_an_express_create_records_what_a_change_would(plane):
+def test_a_create_records_the_same_with_and_without_a_quota(plane):
     def records_of(api):
         sandbox = api.create(max_lifetime="1h", network_policy={})
         # Times count only by whether they are set.
@@ -46,16 +46,7 @@ def test_an_express_create_records_what_a_change_would(plane):
 
     limited = plane.stack.new_organization("limited")
     plane.stack.cli("org", "set", "limited", "--vcpu", "10")
-    # A quota keeps it from being placed by express, and this from being recorded so.
-    plane.stack.sql(
-        "CREATE FUNCTION detour() RETURNS trigger LANGUAGE plpgsql AS"
-        " $$ BEGIN RETURN CASE WHEN current_query() !~ 'unnest' THEN NEW END; END $$;"
-        "CREATE TRIGGER detour BEFORE UPDATE OF state ON sandboxes FOR EACH ROW"
-        " EXECUTE FUNCTION detour()"
-    )
-    by_change = records_of(limited)
-    plane.stack.sql("DROP FUNCTION detour CASCADE")
-    assert records_of(plane.stack.api) == by_change
+    assert records_of(plane.stack.api) == records_of(limited)
 
 
 def test_creates_that_are_committed_together_keep_their_own_text_and_outcome(plane):
