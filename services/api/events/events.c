@@ -97,7 +97,8 @@ static int replay(struct event_stream *stream, struct error *err)
         TRY(history_next(history, &event, &sequence, err));
         if (fiber_sleep(0) < 0)
             return fail(err, ECANCELED, "the client has gone");
-        if (sequence == 0 && !may_be_empty)
+        /* The reader skips events that it cannot decode, and those may be the last ones. */
+        if (sequence == 0 && !may_be_empty && !history_caught_up(history))
             return fail(err, ENOBUFS, "reading the event history timed out");
         if (!stream->follows &&
             (sequence == 0 || (filter->until_us && event->envelope->time_us > filter->until_us)))
