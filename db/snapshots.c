@@ -20,10 +20,10 @@
     " 'names', CASE label WHEN '" E2B_LABEL_PREFIX "' THEN '[]'" \
     " ELSE json_build_array(substr(label, length('" E2B_LABEL_PREFIX "') + 1)) END) item"
 
-static const char *const saved_disk_origins[] = {
-    [SAVED_DISK_RECOVERY] = "recovery",
-    [SAVED_DISK_SUPERSEDED] = "superseded",
-    [SAVED_DISK_DAMAGED] = "damaged",
+static const char *const salvaged_disk_origins[] = {
+    [SALVAGED_DISK_RECOVERY] = "recovery",
+    [SALVAGED_DISK_SUPERSEDED] = "superseded",
+    [SALVAGED_DISK_DAMAGED] = "damaged",
 };
 
 int db_snapshot_lock(struct db *transaction, const char *org_id, const char *id, bool *found,
@@ -269,8 +269,8 @@ int db_snapshot_record_upload(const char *node_id, const struct capture *upload,
                       upload->snapshot_id, DECIMAL(upload->stored_bytes), upload->error, node_id);
 }
 
-int db_snapshot_insert_saved_disk(struct db *transaction, const struct saved_disk *disk,
-                                  bool *inserted, struct error *err)
+int db_snapshot_insert_salvaged_disk(struct db *transaction, const struct salvaged_disk *disk,
+                                     bool *inserted, struct error *err)
 {
     return db_exists(
         transaction, inserted, err,
@@ -282,7 +282,7 @@ int db_snapshot_insert_saved_disk(struct db *transaction, const struct saved_dis
         " ON CONFLICT DO NOTHING",
         disk->sandbox_id, disk->snapshot_id, disk->node_id, DECIMAL(disk->shape.vcpu),
         DECIMAL(disk->shape.memory_mib), DECIMAL(disk->shape.disk_mib),
-        DECIMAL(disk->follows_source), saved_disk_origins[disk->origin]);
+        DECIMAL(disk->follows_source), salvaged_disk_origins[disk->origin]);
 }
 
 int db_snapshot_make_checkpoint(struct db *transaction, const char *id, const char *operation_id,

@@ -35,16 +35,16 @@ DB_ROW(e2b_snapshot_row,
     DB_JSON(env));
 
 /* Why the disk of an ended VM is kept as a snapshot. */
-enum saved_disk_origin {
-    SAVED_DISK_RECOVERY,   /* the sandbox will boot from it */
-    SAVED_DISK_SUPERSEDED, /* the sandbox has had another VM since */
-    SAVED_DISK_DAMAGED,    /* it may lack a write that the guest had synced */
+enum salvaged_disk_origin {
+    SALVAGED_DISK_RECOVERY,   /* the sandbox will boot from it */
+    SALVAGED_DISK_SUPERSEDED, /* the sandbox has had another VM since */
+    SALVAGED_DISK_DAMAGED,    /* it may lack a write that the guest had synced */
 };
 
-struct saved_disk {
+struct salvaged_disk {
     const char *snapshot_id, *sandbox_id, *node_id;
     struct shape shape;
-    enum saved_disk_origin origin;
+    enum salvaged_disk_origin origin;
     bool follows_source; /* its parent is the sandbox's current source */
 };
 
@@ -156,8 +156,8 @@ void db_snapshot_mark_failed(struct db *transaction, const char *id, const char 
 int db_snapshot_record_upload(const char *node_id, const struct capture *upload, struct error *err)
     MUST_CHECK;
 /* `*inserted` is false if the snapshot is already recorded, or the sandbox has been deleted. */
-int db_snapshot_insert_saved_disk(struct db *transaction, const struct saved_disk *disk,
-                                  bool *inserted, struct error *err) MUST_CHECK;
+int db_snapshot_insert_salvaged_disk(struct db *transaction, const struct salvaged_disk *disk,
+                                     bool *inserted, struct error *err) MUST_CHECK;
 /*
  * Makes a snapshot the checkpoint that an operation asks for, with the operation's label. `*found`
  * is false if the snapshot has been deleted or has a different label.

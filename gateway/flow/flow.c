@@ -4,7 +4,7 @@
 #include "gateway/sandbox/synthetic_names.h"
 #include "lib/text.h"
 
-int flow_fail_cancelled(struct error *err)
+int flow_fail_canceled(struct error *err)
 {
     return fail(err, ECANCELED, "the connection was cancelled");
 }
@@ -17,7 +17,7 @@ static int fail_denied(const struct flow *flow, struct error *err)
 int flow_check_policy(struct flow *flow, struct error *err)
 {
     if (flow->cancelled)
-        return flow_fail_cancelled(err);
+        return flow_fail_canceled(err);
     if (now_ms() >= flow->sandbox->lease_expires_at)
         return flow_deny(flow, "platform (the gateway cannot confirm the policy)", err);
     flow->verdict = decide(flow->sandbox->policy, host_allowed_private_ranges(), &flow->facts);

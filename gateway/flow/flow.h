@@ -45,7 +45,7 @@ int flow_select_address(struct flow *flow, int candidate, struct error *err) MUS
 /* Denies the flow for a reason other than the policy's rules. Always returns -EACCES. */
 int flow_deny(struct flow *flow, const char *reason, struct error *err);
 /* Fills in the error for a flow that has been cancelled. Always returns -ECANCELED. */
-int flow_fail_cancelled(struct error *err);
+int flow_fail_canceled(struct error *err);
 
 /* Counts bytes that were sent to `to`, which is the flow's `guest` or `upstream`. */
 void flow_count_bytes(struct flow *flow, const struct stream *to, size_t length);

@@ -65,7 +65,7 @@ static void run_flow(void *argument)
     LIST_REMOVE(flow, link);
     sandbox->flow_counts[flow->kind]--;
     flows_on_node--;
-    sandbox->cancelled_count -= flow->cancelled;
+    sandbox->canceled_count -= flow->cancelled;
     condition_broadcast(&sandbox->flow_ended);
 }
 
@@ -93,15 +93,15 @@ void flow_start(struct flow initial)
 
 static void cancel(struct flow *flow)
 {
-    flow->sandbox->cancelled_count += !flow->cancelled;
+    flow->sandbox->canceled_count += !flow->cancelled;
     flow->cancelled = true;
     flow_reset_on_close(flow);
     fiber_cancel(flow->fiber);
 }
 
-static void wait_for_cancelled(struct sandbox *sandbox)
+static void wait_for_canceled(struct sandbox *sandbox)
 {
-    while (sandbox->cancelled_count > 0)
+    while (sandbox->canceled_count > 0)
         condition_wait(&sandbox->flow_ended, NO_DEADLINE);
 }
 
@@ -119,7 +119,7 @@ void flows_recheck_policy(struct sandbox *sandbox)
             (flow_check_policy(flow, &err) < 0 ||
              (flow->facts.content == CONTENT_TLS && flow->verdict.intercept)))
             cancel(flow);
-    wait_for_cancelled(sandbox);
+    wait_for_canceled(sandbox);
 }
 
 void flows_cancel_all(struct sandbox *sandbox)
@@ -128,5 +128,5 @@ void flows_cancel_all(struct sandbox *sandbox)
 
     LIST_FOREACH (flow, &sandbox->flows, link)
         cancel(flow);
-    wait_for_cancelled(sandbox);
+    wait_for_canceled(sandbox);
 }

@@ -22,7 +22,7 @@ static int drain_pipe(int pipe, struct stream *to, size_t length, struct error *
         else if (errno != EAGAIN)
             return fail(err, EPIPE, "write: %m");
         else if (fiber_wait_fd(to->fd, POLLOUT, NO_DEADLINE) < 0)
-            return flow_fail_cancelled(err);
+            return flow_fail_canceled(err);
     }
     return 0;
 }
@@ -48,7 +48,7 @@ int relay_splice(struct flow *flow, struct stream *from, struct stream *to, uint
     buffer_done(&from->input);
     while (*remaining > 0) {
         if (fiber_wait_fd(from->fd, POLLIN, NO_DEADLINE) < 0)
-            return flow_fail_cancelled(err);
+            return flow_fail_canceled(err);
 
         ssize_t length = splice(from->fd, NULL, write_end, NULL,
                                 MIN(*remaining, (uint64_t)PIPE_SIZE), SPLICE_F_NONBLOCK);
@@ -112,5 +112,5 @@ int relay_run(struct flow *flow, relay_function *to_guest, void *context, struct
     AUTO_STOP struct fiber *uploader = fiber_start(run_upload, &upload);
     TRY(to_guest(flow, flow->upstream, flow->guest, context, err));
     stream_shutdown(flow->guest);
-    return fiber_await(uploader, NO_DEADLINE) < 0 ? flow_fail_cancelled(err) : 0;
+    return fiber_await(uploader, NO_DEADLINE) < 0 ? flow_fail_canceled(err) : 0;
 }

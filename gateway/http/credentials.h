@@ -5,7 +5,7 @@
 #pragma once
 
 #include "gateway/flow/flow.h"
-#include "gateway/http/scrub.h"
+#include "gateway/http/redact.h"
 #include "lib/net/http_message.h"
 
 /* Asks the API for the credentials that the policy uses. Returns the time at which to ask again. */

@@ -6,7 +6,7 @@
 #include "gateway/flow/upstream.h"
 #include "gateway/http/credentials.h"
 #include "gateway/http/strict_http.h"
-#include "gateway/http/websocket_scrub.h"
+#include "gateway/http/websocket_redact.h"
 #include "lib/alloc.h"
 #include "lib/text.h"
 
@@ -307,7 +307,7 @@ int proxy_serve(struct flow *flow, struct error *err)
     for (bool keep_alive = true; keep_alive;) {
         flow->response_started = false;
         if (guest->input.length == 0 && stream_read_more(guest, err) < 0)
-            return flow->cancelled ? flow_fail_cancelled(err) : 0;
+            return flow->cancelled ? flow_fail_canceled(err) : 0;
         TRY(serve_request(flow, &scrubber, &keep_alive, err));
     }
     return 0;

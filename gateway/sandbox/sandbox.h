@@ -37,7 +37,7 @@ struct sandbox {
 
     LIST_HEAD(, flow) flows;
     int flow_counts[FLOW_KIND_COUNT];
-    int cancelled_count; /* flows that have been cancelled and have not ended yet */
+    int canceled_count; /* flows that have been cancelled and have not ended yet */
     struct condition flow_ended;
     struct network_totals totals;
     struct rate_limit allow_record_limit, deny_record_limit;

@@ -10,7 +10,7 @@
 
 #define HEARTBEAT "WATCHDOG=1"
 
-void heartbeat_run(void *argument UNUSED)
+void heartbeat_loop(void *argument UNUSED)
 {
     const char *path = getenv(HEARTBEAT_SOCKET_VARIABLE);
     const char *timeout = getenv(HEARTBEAT_TIMEOUT_VARIABLE);

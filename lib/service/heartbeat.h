@@ -7,4 +7,4 @@
 #define HEARTBEATS_PER_TIMEOUT 10
 
 /* Run this as a fiber. It sends heartbeats forever, or returns unless both variables are set. */
-void heartbeat_run(void *argument);
+void heartbeat_loop(void *argument);

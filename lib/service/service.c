@@ -46,7 +46,7 @@ void service_main(enum program program, const char *summary, void (*start)(void 
     program_raise_fd_limit();
     fiber_spawn(start, NULL);
     fiber_spawn(health_serve, NULL);
-    fiber_spawn(heartbeat_run, NULL);
+    fiber_spawn(heartbeat_loop, NULL);
     loop_run();
     exit(EXIT_FAILURE);
 }

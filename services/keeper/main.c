@@ -90,7 +90,7 @@ int main(int argc, char **argv)
     fiber_spawn(store_image_resize_loop, NULL);
     operations_serve();
     fiber_spawn(vmms_enforce_lease_loop, NULL);
-    fiber_spawn(heartbeat_run, NULL);
+    fiber_spawn(heartbeat_loop, NULL);
 
     AUTO_WATCH struct event *terminate = evsignal_new(loop_base(), SIGTERM, on_signal, NULL);
     AUTO_WATCH struct event *interrupt = evsignal_new(loop_base(), SIGINT, on_signal, NULL);

@@ -13,7 +13,7 @@
 #include "services/scheduler/egress.h"
 #include "services/scheduler/lifecycle/node_reports.h"
 #include "services/scheduler/lifecycle/operations.h"
-#include "services/scheduler/lifecycle/saved_disks.h"
+#include "services/scheduler/lifecycle/salvaged_disks.h"
 #include "services/scheduler/nodes/heartbeats.h"
 #include "services/scheduler/nodes/leases.h"
 #include "services/scheduler/periodic.h"
@@ -31,7 +31,7 @@ static const struct bus_handler handlers[] = {
     {SANDBOX_STOPPED,    node_reports_handle_event},
     {SANDBOX_DELETED,    node_reports_handle_event},
     {SANDBOX_FAILED,     node_reports_handle_event},
-    {SANDBOX_SUPERSEDED, saved_disks_handle_event},
+    {SANDBOX_SUPERSEDED, salvaged_disks_handle_event},
 
     {NODE_REPORTED,      heartbeats_handle_report},
     {NODE_REPORTED,      shortlist_handle_report},

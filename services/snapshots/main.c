@@ -47,12 +47,12 @@ static void start(void *argument UNUSED)
     if (server_start(&err) < 0)
         die("%s", err.message);
     bus_handle(handlers);
-    fiber_spawn(survey_heartbeat_run, NULL);
-    fiber_spawn(cleanup_run, NULL);
-    fiber_spawn(collect_run, NULL);
-    fiber_spawn(scrub_run, NULL);
-    fiber_spawn(repair_run, NULL);
-    templates_announce_run();
+    fiber_spawn(survey_heartbeat_loop, NULL);
+    fiber_spawn(cleanup_loop, NULL);
+    fiber_spawn(collect_loop, NULL);
+    fiber_spawn(scrub_loop, NULL);
+    fiber_spawn(repair_loop, NULL);
+    templates_announce_loop();
 }
 
 int main(int argc, char **argv)

@@ -1,9 +1,9 @@
 /*
  * Two secrets, each on a line, and a response that must be masked alike however it is split.
- * Covers gateway/http/scrub.c
+ * Covers gateway/http/redact.c
  */
-#include "gateway/http/scrub.h"
 #include "common/network/policy.h"
+#include "gateway/http/redact.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void fuzz_set_up(void)
@@ -26,7 +26,7 @@ void fuzz(struct bytes input)
         if (*secret && is_header_text(secret))
             scrubber_add(&scrubber, secret);
     }
-    blank_plainly(input, list_array(&scrubber.secrets), &expected);
+    redact_naively(input, list_array(&scrubber.secrets), &expected);
     buffer_append(&whole, input.data, input.length);
     scrub_whole(&scrubber, &whole);
     assert(same_bytes(buffer_bytes(&whole), buffer_bytes(&expected)));

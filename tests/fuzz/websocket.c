@@ -1,10 +1,10 @@
 /*
  * An origin's WebSocket frames. wslay must read the same messages after scrubbing, but masked.
- * Covers gateway/http/websocket_scrub.c lib/net/websocket.c
+ * Covers gateway/http/websocket_redact.c lib/net/websocket.c
  */
 #include "lib/net/websocket.h"
-#include "gateway/http/scrub.h"
-#include "gateway/http/websocket_scrub.h"
+#include "gateway/http/redact.h"
+#include "gateway/http/websocket_redact.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 #define SECRET "sesame"
@@ -50,7 +50,7 @@ void fuzz(struct bytes input)
     while (websocket_receive(reference, &kind, &before, &err) == 0 && kind != WEBSOCKET_CLOSED) {
         AUTO_BUFFER struct buffer expected = {0};
 
-        blank_plainly(buffer_bytes(&before), TEXTS(SECRET), &expected);
+        redact_naively(buffer_bytes(&before), TEXTS(SECRET), &expected);
         assert(websocket_receive(guest, &scrubbed_kind, &after, &err) == 0 &&
                scrubbed_kind == kind);
         assert(same_bytes(buffer_bytes(&after), buffer_bytes(&expected)));

@@ -141,7 +141,7 @@ static int node_of_sandbox(void)
 
 static void send_command(void)
 {
-    struct sandbox_spec spec = sandbox_node_command(&world.sandbox);
+    struct sandbox_spec spec = sandbox_spec_for_node(&world.sandbox);
     struct command command = {
         .instance = world.nodes[node_of_sandbox()].instance,
         .revision = spec.revision,

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "common/security/credential_cipher.h"
-#include "gateway/http/scrub.h"
+#include "gateway/http/redact.h"
 #include "tests/unit/unit.h"
 
 #define AUTO_SCRUBBER AUTO(scrubber_done)

@@ -275,7 +275,7 @@ static int resend(struct transaction *transaction, struct error *err)
     for (struct change *change = NULL; transaction_next(transaction, &change);) {
         if (sandbox_awaits_node(&change->sandbox))
             wait_for_node(change);
-        change->sends_command = true;
+        change->sends_spec = true;
     }
     return operations_advance(transaction, err);
 }

@@ -39,7 +39,7 @@ static enum recovery_outcome decide_outcome(const struct sandbox *sandbox, enum 
     if ((!has_disk && !has_snapshot) || sandbox->is_for_build)
         return RECOVERY_FAIL;
     if (ends_too_often(end, facts))
-        return has_disk || is_retry ? RECOVERY_GIVE_UP : RECOVERY_FAIL;
+        return has_disk || is_retry ? RECOVERY_LIMIT_REACHED : RECOVERY_FAIL;
     return RECOVERY_SUSPEND;
 }
 
@@ -103,7 +103,7 @@ void recovery_apply(struct sandbox *sandbox, const struct vm_loss *loss,
         /* It should run again if its node comes back with its disk. */
         sandbox->auto_wake |= decision->was_running;
         break;
-    case RECOVERY_GIVE_UP:
+    case RECOVERY_LIMIT_REACHED:
         give_up(sandbox, loss->cause);
         break;
     case RECOVERY_SUSPEND:
@@ -128,8 +128,8 @@ enum node_loss_action recovery_decide_node_loss(const struct sandbox *sandbox)
     return NODE_LOSS_RECOVER;
 }
 
-enum saved_disk_age recovery_classify_disk(const struct sandbox *sandbox, const char *node_id,
-                                           int64_t generation)
+enum salvaged_disk_age recovery_classify_disk(const struct sandbox *sandbox, const char *node_id,
+                                              int64_t generation)
 {
     bool is_latest = generation == sandbox->generation;
     bool is_being_replaced =

@@ -1,6 +1,6 @@
 /*
  * Decides what becomes of a sandbox whose VM has ended unexpectedly or never started. This module
- * is pure; recovery.c and saved_disks.c use it.
+ * is pure; recovery.c and salvaged_disks.c use it.
  *
  * Before a node reports the end of a VM, it saves the VM's disk as a snapshot, and the sandbox
  * boots from that. The sandbox goes back to an earlier snapshot only if its disk is gone.
@@ -34,7 +34,7 @@ enum recovery_outcome {
     RECOVERY_NOT_STARTED,        /* the sandbox had no VM before the operation */
     RECOVERY_STOP,               /* the guest powered off */
     RECOVERY_FAIL,               /* there is nothing that the sandbox can continue from */
-    RECOVERY_GIVE_UP,            /* the guest has ended too often */
+    RECOVERY_LIMIT_REACHED,      /* the guest has ended too often */
     RECOVERY_SUSPEND, /* treat the sandbox as suspended, with its source as the snapshot */
 };
 
@@ -54,7 +54,7 @@ enum node_loss_action {
 };
 
 /* How a disk that a node has saved relates to the sandbox. */
-enum saved_disk_age {
+enum salvaged_disk_age {
     DISK_IS_CURRENT,  /* it belongs to the VM that the sandbox is recorded as having */
     DISK_WAS_MISSING, /* the sandbox was recovered without it, and has not run since */
     DISK_IS_SUPERSEDED,
@@ -70,8 +70,8 @@ void recovery_apply(struct sandbox *sandbox, const struct vm_loss *loss,
                     const struct recovery_decision *decision);
 enum node_loss_action recovery_decide_node_loss(const struct sandbox *sandbox);
 /* `generation` is that of the VM whose disk the node has saved. */
-enum saved_disk_age recovery_classify_disk(const struct sandbox *sandbox, const char *node_id,
-                                           int64_t generation);
+enum salvaged_disk_age recovery_classify_disk(const struct sandbox *sandbox, const char *node_id,
+                                              int64_t generation);
 /* Makes a disk that is DISK_IS_CURRENT the source, ready for the report of the VM's end. */
 void recovery_keep_disk(struct sandbox *sandbox, const char *snapshot_id);
 /* Makes a disk that is DISK_WAS_MISSING the source, now that its node has come back. */

@@ -29,7 +29,7 @@ bool sandbox_is_replacing_vm(const struct sandbox *sandbox)
     return sandbox_awaits_new_vm(sandbox) && sandbox_state_has_vm(sandbox->operation.prior_state);
 }
 
-struct sandbox_spec sandbox_node_command(const struct sandbox *sandbox)
+struct sandbox_spec sandbox_spec_for_node(const struct sandbox *sandbox)
 {
     const struct operation *operation = &sandbox->operation;
     bool in_flight = sandbox_awaits_node(sandbox), starts_vm = sandbox_awaits_new_vm(sandbox);

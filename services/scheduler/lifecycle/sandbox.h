@@ -93,7 +93,7 @@ bool sandbox_awaits_new_vm(const struct sandbox *sandbox);
 /* Returns whether that new VM is to replace one that the sandbox has, as in a rollback. */
 bool sandbox_is_replacing_vm(const struct sandbox *sandbox);
 /* Returns the command for the sandbox's node, which points into `sandbox`. */
-struct sandbox_spec sandbox_node_command(const struct sandbox *sandbox);
+struct sandbox_spec sandbox_spec_for_node(const struct sandbox *sandbox);
 /* Sets a state that needs no further work. One without a VM takes the sandbox off its node. */
 void sandbox_settle(struct sandbox *sandbox, enum sandbox_state state, const char *failure);
 void sandbox_set_source(struct sandbox *sandbox, const struct snapshot *source,

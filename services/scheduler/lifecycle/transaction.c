@@ -179,7 +179,7 @@ static void save_started_operation(struct change *change, struct pending_writes 
     };
 
     db_operation_add_start(&writes->started_operations, &start);
-    change->sends_command = true;
+    change->sends_spec = true;
 }
 
 static void save_ended_operation(struct change *change, struct pending_writes *writes)
@@ -279,7 +279,7 @@ void change_request_operation(struct change *change, const char *sandbox_id,
 static void send_command(const struct change *change)
 {
     const struct sandbox *sandbox = &change->sandbox;
-    struct sandbox_spec spec = sandbox_node_command(sandbox);
+    struct sandbox_spec spec = sandbox_spec_for_node(sandbox);
 
     bus_publish((struct publication){
         .kind = sandbox_awaits_new_vm(sandbox) ? SANDBOX_PLACED : SANDBOX_CHANGED,
@@ -297,7 +297,7 @@ int transaction_commit(struct transaction *transaction, struct error *err)
     for (size_t i = 0; i < transaction->outbox.count; i++)
         bus_publish(((struct pending_event *)transaction->outbox.items[i])->publication);
     for (struct change *change = NULL; transaction_next(transaction, &change);)
-        if (change->sends_command && *change->sandbox.node_instance_id.text)
+        if (change->sends_spec && *change->sandbox.node_instance_id.text)
             send_command(change);
     if (transaction->frees_capacity)
         placement_retry_now();

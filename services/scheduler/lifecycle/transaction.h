@@ -23,10 +23,10 @@ struct change {
     struct sandbox sandbox;
     const struct sandbox_lifecycle_row *row; /* as it was last loaded */
 
-    bool sends_command; /* after the commit, send the sandbox's desired state to its node */
-    bool needs_reload;  /* its operation has ended, and another is queued */
-    bool is_decided;    /* operations_advance has dealt with the loaded operation */
-    bool retry_alone;   /* the rest of the work could wait for a lock, so the batch leaves it */
+    bool sends_spec;   /* after the commit, send the sandbox's desired state to its node */
+    bool needs_reload; /* its operation has ended, and another is queued */
+    bool is_decided;   /* operations_advance has dealt with the loaded operation */
+    bool retry_alone;  /* the rest of the work could wait for a lock, so the batch leaves it */
 };
 
 struct transaction {

@@ -237,7 +237,7 @@ static int collect(struct error *err)
     return result;
 }
 
-void collect_run(void *argument UNUSED)
+void collect_loop(void *argument UNUSED)
 {
     run_periodically("collect garbage", collect, setting_milliseconds(SETTING_COLLECT_AFTER) / 2);
 }

@@ -6,4 +6,4 @@
 #pragma once
 
 /* A fiber function that never returns. */
-void collect_run(void *argument);
+void collect_loop(void *argument);

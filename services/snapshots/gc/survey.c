@@ -83,7 +83,7 @@ void survey_result_done(struct survey_result *usage)
     map_done(&usage->awaited);
 }
 
-void survey_heartbeat_run(void *argument UNUSED)
+void survey_heartbeat_loop(void *argument UNUSED)
 {
     for (;;) {
         AUTO_SURVEY_RESULT struct survey_result usage = {0};

@@ -28,7 +28,7 @@ struct grace_timers {
 /*
  * A fiber function that sends empty surveys, so that the scheduler knows that this store is alive.
  */
-void survey_heartbeat_run(void *argument);
+void survey_heartbeat_loop(void *argument);
 /* Sets the snapshots that every survey reports as in use to the keys of `names`. */
 void survey_set_in_use(const struct map *names);
 /* Asks about `names`, which may be empty or of any length, and adds the replies to `usage`. */

@@ -196,7 +196,7 @@ static int repair_if_due(struct error *err)
     return 0;
 }
 
-void repair_run(void *argument UNUSED)
+void repair_loop(void *argument UNUSED)
 {
     int64_t interval = MIN(setting_milliseconds(SETTING_COLLECT_AFTER) / 2, MAX_INTERVAL);
 

@@ -8,7 +8,7 @@
 #include "lib/error.h"
 
 /* A fiber function that acts on the reports of damage.h, and never returns. */
-void repair_run(void *argument);
+void repair_loop(void *argument);
 /*
  * Verifies and repairs the chunks of a snapshot that have the same owner as it, while the store
  * still has what may be the only good copy. Fails with -ENOENT if the snapshot is not in object

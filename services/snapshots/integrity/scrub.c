@@ -130,7 +130,7 @@ static int scrub(struct error *err)
     return 0;
 }
 
-void scrub_run(void *argument UNUSED)
+void scrub_loop(void *argument UNUSED)
 {
     run_periodically("check stored chunks", scrub,
                      MIN(setting_milliseconds(SETTING_SCRUB_INTERVAL), MAX_CHECK_INTERVAL));

@@ -5,4 +5,4 @@
 #pragma once
 
 /* A fiber function that never returns. */
-void scrub_run(void *argument);
+void scrub_loop(void *argument);

@@ -247,7 +247,7 @@ static int clean_up(struct error *err)
     return result;
 }
 
-void cleanup_run(void *argument UNUSED)
+void cleanup_loop(void *argument UNUSED)
 {
     service_started_at = now_ms();
     run_periodically("clean up the store", clean_up, cap_to_grace_period(2 * MAX_INTERVAL) / 2);

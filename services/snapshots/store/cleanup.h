@@ -5,4 +5,4 @@
 #pragma once
 
 /* A fiber function that never returns. */
-void cleanup_run(void *argument);
+void cleanup_loop(void *argument);

@@ -90,7 +90,7 @@ static int announce(const char *path, const char *name, struct error *err)
     return 0;
 }
 
-void templates_announce_run(void)
+void templates_announce_loop(void)
 {
     AUTO_FREE char *cache = xasprintf("%s/templates", setting_text(SETTING_CACHE));
 

@@ -2,4 +2,4 @@
 #pragma once
 
 /* Publishes template.imported for each template when it appears or changes, and repeats it. */
-_Noreturn void templates_announce_run(void);
+_Noreturn void templates_announce_loop(void);

@@ -89,7 +89,7 @@ size_t piece_size(struct bytes input)
     return sizes[input.length % COUNT(sizes)];
 }
 
-void blank_plainly(struct bytes text, const char *const *secrets, struct buffer *out)
+void redact_naively(struct bytes text, const char *const *secrets, struct buffer *out)
 {
     size_t start = out->length;
 

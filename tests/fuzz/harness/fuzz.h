@@ -36,7 +36,7 @@ struct bytes take(struct bytes *rest, size_t most);
 /* A small size to split the input by, which differs between inputs. */
 size_t piece_size(struct bytes input);
 /* The slow and plain way: a star for each byte that belongs to an occurrence of a secret. */
-void blank_plainly(struct bytes text, const char *const *secrets, struct buffer *out);
+void redact_naively(struct bytes text, const char *const *secrets, struct buffer *out);
 
 /* Gives `input` in pieces and then ends. What is written goes to `written`, unless that is NULL. */
 struct stream *stream_of(struct bytes input, size_t piece, struct buffer *written);

@@ -1,4 +1,4 @@
-#include "gateway/http/scrub.h"
+#include "gateway/http/redact.h"
 
 #include <ctype.h>
 #include <string.h>

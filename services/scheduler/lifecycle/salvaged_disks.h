@@ -7,4 +7,4 @@
 #include "schemas/events.h"
 
 /* Handles sandbox.superseded, and answers with sandbox.salvaged. */
-int saved_disks_handle_event(struct bus_event *event, struct error *err);
+int salvaged_disks_handle_event(struct bus_event *event, struct error *err);

@@ -1,8 +1,8 @@
-#include "gateway/http/websocket_scrub.h"
+#include "gateway/http/websocket_redact.h"
 
 #include <sys/param.h>
 
-#include "gateway/http/scrub.h"
+#include "gateway/http/redact.h"
 
 /* RFC 6455, section 5.2. */
 #define FINAL 0x80

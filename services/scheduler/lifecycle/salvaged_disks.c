@@ -1,14 +1,15 @@
-#include "services/scheduler/lifecycle/saved_disks.h"
+#include "services/scheduler/lifecycle/salvaged_disks.h"
 
 #include "db/snapshots.h"
 #include "services/scheduler/lifecycle/node_reports.h"
 #include "services/scheduler/lifecycle/recovery.h"
 
-static enum saved_disk_origin origin_of(const struct salvage *salvage, enum saved_disk_age age)
+static enum salvaged_disk_origin origin_of(const struct salvage *salvage,
+                                           enum salvaged_disk_age age)
 {
     if (salvage->damaged)
-        return SAVED_DISK_DAMAGED;
-    return age == DISK_IS_SUPERSEDED ? SAVED_DISK_SUPERSEDED : SAVED_DISK_RECOVERY;
+        return SALVAGED_DISK_DAMAGED;
+    return age == DISK_IS_SUPERSEDED ? SALVAGED_DISK_SUPERSEDED : SALVAGED_DISK_RECOVERY;
 }
 
 static int record_disk(struct change *change, const char *node_id, const struct salvage *salvage,
@@ -21,8 +22,8 @@ static int record_disk(struct change *change, const char *node_id, const struct 
     }
 
     struct sandbox *sandbox = &change->sandbox;
-    enum saved_disk_age age = recovery_classify_disk(sandbox, node_id, salvage->generation);
-    struct saved_disk disk = {
+    enum salvaged_disk_age age = recovery_classify_disk(sandbox, node_id, salvage->generation);
+    struct salvaged_disk disk = {
         .snapshot_id = salvage->snapshot_id,
         .sandbox_id = sandbox->id,
         .node_id = node_id,
@@ -32,8 +33,8 @@ static int record_disk(struct change *change, const char *node_id, const struct 
     };
     bool inserted;
 
-    TRY(db_snapshot_insert_saved_disk(change->transaction->db, &disk, &inserted, err));
-    if (!inserted || disk.origin != SAVED_DISK_RECOVERY)
+    TRY(db_snapshot_insert_salvaged_disk(change->transaction->db, &disk, &inserted, err));
+    if (!inserted || disk.origin != SALVAGED_DISK_RECOVERY)
         return 0;
     if (age == DISK_IS_CURRENT) {
         recovery_keep_disk(sandbox, disk.snapshot_id);
@@ -44,7 +45,7 @@ static int record_disk(struct change *change, const char *node_id, const struct 
     return 0;
 }
 
-int saved_disks_handle_event(struct bus_event *event, struct error *err)
+int salvaged_disks_handle_event(struct bus_event *event, struct error *err)
 {
     const struct salvage *salvage = event->body;
     AUTO_TRANSACTION struct transaction transaction = {0};
