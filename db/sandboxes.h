@@ -12,7 +12,7 @@
 
 /* The next four are expressions on a row `s` of `sandboxes`. */
 
-/* A member of its idle policy's stage. NULL unless that has one stage, on the access clock. */
+/* A member of its idle stage. NULL unless there is only one stage, on the access_idle clock. */
 #define SANDBOX_SOLE_IDLE_STAGE(member) \
     "CASE WHEN jsonb_path_query_array(s.idle_policy, '$.stages[*].clock') = '[\"access_idle\"]'" \
     " THEN s.idle_policy #>> '{stages,0," member "}' END"
@@ -32,7 +32,7 @@
 struct sandbox_term {
     int64_t length_ms;
     const char *action;   /* "delete", "suspend" or "stop" */
-    int64_t retention_ms; /* how long it is kept once suspended or stopped; 0 for ever */
+    int64_t retention_ms; /* how long it is kept once suspended or stopped; 0 for no limit */
 };
 
 /* Unless noted, a pointer may be NULL for the column's default. */
@@ -160,7 +160,7 @@ int db_sandbox_exists(const char *org_id, const char *id, bool *exists, struct e
     MUST_CHECK;
 int db_sandbox_exists_or_was_deleted(const char *org_id, const char *id, bool *exists,
                                      struct error *err) MUST_CHECK;
-/* Tells whether the sandbox exists and its metadata has that value under that key. */
+/* Finds out whether the sandbox exists and its metadata has that value under that key. */
 int db_sandbox_has_metadata(const char *org_id, const char *id, const char *key, const char *value,
                             bool *matches, struct error *err) MUST_CHECK;
 /* Reads where the sandbox runs or, if it does not run, whether a request may wake it. */
@@ -211,10 +211,10 @@ int db_sandbox_record_uses(const json_t *uses, struct error *err) MUST_CHECK;
 /* Changes the timeout of a one-stage idle policy, and restarts its clock. */
 int db_sandbox_set_idle_timeout(const char *org_id, const char *id, int64_t timeout_ms,
                                 struct idle_timeout_row **row, struct error *err) MUST_CHECK;
-/* Starts a new term now, if SANDBOX_SHOULD_RUN holds and the term is longer or may be shorter. */
+/* Starts a new term if SANDBOX_SHOULD_RUN. Without `may_shorten`, only if it would end later. */
 int db_sandbox_restart_term(const char *org_id, const char *id, int64_t length_ms, bool may_shorten,
                             bool *changed, struct error *err) MUST_CHECK;
-/* A retention of 0 keeps the sandbox for ever. */
+/* A retention of 0 keeps the sandbox indefinitely. */
 int db_sandbox_set_retention(const char *id, int64_t retention_ms, struct error *err) MUST_CHECK;
 /* Adds a row to `updates`, for db_sandbox_save_lifecycles. */
 void db_sandbox_add_lifecycle_update(struct db_records *updates,

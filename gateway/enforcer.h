@@ -3,7 +3,7 @@
  *
  * The node sends a policy in vm.claimed, and the gateway holds it under a lease that each
  * node.reported renews. When the lease expires, the gateway denies all of the sandbox's traffic,
- * because it may have missed a newer policy.
+ * because it may have missed a newer policy. This is not the node's lease from the scheduler.
  */
 #pragma once
 

@@ -25,6 +25,11 @@
     X(STATE_DELETING, "deleting") \
     X(STATE_DELETED, "deleted")
 
+/*
+ * services/scheduler/lifecycle/transitions.c says what each does. OP_RESUME is the same as OP_WAKE.
+ * OP_RESTORE is too, but also applies to a failed sandbox. Going back to a checkpoint is
+ * OP_ROLLBACK.
+ */
 #define OPERATION_KINDS(X) \
     X(OP_CREATE, "create_sandbox") \
     X(OP_DELETE, "delete_sandbox") \

@@ -148,7 +148,7 @@ static void report_idle_usage(struct bench *bench, const struct list *services, 
 
     double vmms_ms = processes_cpu_ms(&vmms), services_ms = processes_cpu_ms(services);
     fiber_sleep(IDLE_SAMPLE_MS);
-    bench_report_one(bench, "at rest, each takes in its VMM", "% of a CPU",
+    bench_report_one(bench, "CPU use of each idle VMM", "% of a CPU",
                      (processes_cpu_ms(&vmms) - vmms_ms) / IDLE_SAMPLE_MS / (double)vmms.count *
                          100);
     bench_report_one(bench, "  and in Berth's services", "% of a CPU",

@@ -56,8 +56,8 @@ int bench_memory(struct bench *bench, struct error *err)
     for (size_t i = 0; i < before.count; i++)
         growth = MAX(growth, process_mib(pids.items[i], "status", "VmHWM:") - before.values[i]);
     if (pids.count) {
-        bench_report_one(bench, "all services at rest (PSS)", "MiB", idle);
-        bench_report_one(bench, "most that those transfers add to a service", "MiB", growth);
+        bench_report_one(bench, "all services when idle (PSS)", "MiB", idle);
+        bench_report_one(bench, "largest growth of a service in those transfers", "MiB", growth);
     }
     return 0;
 }

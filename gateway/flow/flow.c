@@ -6,7 +6,7 @@
 
 int flow_fail_canceled(struct error *err)
 {
-    return fail(err, ECANCELED, "the connection was cancelled");
+    return fail(err, ECANCELED, "the connection was canceled");
 }
 
 static int fail_denied(const struct flow *flow, struct error *err)
@@ -16,7 +16,7 @@ static int fail_denied(const struct flow *flow, struct error *err)
 
 int flow_check_policy(struct flow *flow, struct error *err)
 {
-    if (flow->cancelled)
+    if (flow->canceled)
         return flow_fail_canceled(err);
     if (now_ms() >= flow->sandbox->lease_expires_at)
         return flow_deny(flow, "platform (the gateway cannot confirm the policy)", err);

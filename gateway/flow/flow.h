@@ -24,7 +24,7 @@ struct flow {
     struct flow_facts facts;              /* filled in as the gateway learns them */
     struct verdict verdict;               /* the latest decision */
     struct resolved_addresses candidates; /* the real addresses of `destination` */
-    bool cancelled;
+    bool canceled;
     bool response_started; /* it is too late to send the guest an error response */
 
     /* For the audit log. */
@@ -44,7 +44,7 @@ int flow_route(struct flow *flow, enum content content, struct error *err) MUST_
 int flow_select_address(struct flow *flow, int candidate, struct error *err) MUST_CHECK;
 /* Denies the flow for a reason other than the policy's rules. Always returns -EACCES. */
 int flow_deny(struct flow *flow, const char *reason, struct error *err);
-/* Fills in the error for a flow that has been cancelled. Always returns -ECANCELED. */
+/* Fills in the error for a flow that has been canceled. Always returns -ECANCELED. */
 int flow_fail_canceled(struct error *err);
 
 /* Counts bytes that were sent to `to`, which is the flow's `guest` or `upstream`. */

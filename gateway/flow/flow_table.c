@@ -59,13 +59,13 @@ static void run_flow(void *argument)
     struct sandbox *sandbox = flow->sandbox;
 
     flow->fiber = fiber_self();
-    if (!flow->cancelled)
+    if (!flow->canceled)
         flow->serve(flow);
     flow_done(flow);
     LIST_REMOVE(flow, link);
     sandbox->flow_counts[flow->kind]--;
     flows_on_node--;
-    sandbox->canceled_count -= flow->cancelled;
+    sandbox->canceled_count -= flow->canceled;
     condition_broadcast(&sandbox->flow_ended);
 }
 
@@ -93,8 +93,8 @@ void flow_start(struct flow initial)
 
 static void cancel(struct flow *flow)
 {
-    flow->sandbox->canceled_count += !flow->cancelled;
-    flow->cancelled = true;
+    flow->sandbox->canceled_count += !flow->canceled;
+    flow->canceled = true;
     flow_reset_on_close(flow);
     fiber_cancel(flow->fiber);
 }
@@ -112,7 +112,7 @@ void flows_recheck_policy(struct sandbox *sandbox)
 
     /*
      * A flow that has not been allowed yet will be checked against the new policy anyway. TLS that
-     * is being relayed cannot be switched to interception, so it is cancelled.
+     * is being relayed cannot be switched to interception, so it is canceled.
      */
     LIST_FOREACH (flow, &sandbox->flows, link)
         if (flow->verdict.allowed && !flow->audit_ended &&

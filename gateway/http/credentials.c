@@ -92,24 +92,24 @@ void credentials_remove_unused(struct sandbox *sandbox)
 }
 
 /*
- * Returns the header's value, which the caller frees. Adds each form of the secret to `scrubber`.
+ * Returns the header's value, which the caller frees. Adds each form of the secret to `redactor`.
  */
 static char *format_header_value(const struct header_binding *binding, const char *secret,
-                                 struct scrubber *scrubber)
+                                 struct redactor *redactor)
 {
-    scrubber_add(scrubber, secret);
+    redactor_add(redactor, secret);
     if (!binding->basic_user)
         return xasprintf("%s%s", binding->prefix ?: "", secret);
 
     AUTO_FREE char *pair = xasprintf("%s:%s", binding->basic_user, secret);
     AUTO_BUFFER struct buffer encoded = {0};
     base64_encode(&encoded, (struct bytes){pair, strlen(pair)});
-    scrubber_add(scrubber, encoded.data);
+    redactor_add(redactor, encoded.data);
     return xasprintf("Basic %s", encoded.data);
 }
 
 static int apply_rule(struct flow *flow, const struct credential_rule *rule,
-                      struct http_message *request, struct scrubber *scrubber, struct error *err)
+                      struct http_message *request, struct redactor *redactor, struct error *err)
 {
     bool matches =
         credential_rule_matches_request(rule, llhttp_method_name(request->method), request->target);
@@ -119,7 +119,7 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
         const struct credential *credential =
             binding->value ? NULL : map_get(&flow->sandbox->credentials, binding->credential_id);
         AUTO_FREE char *value = credential
-                                    ? format_header_value(binding, credential->value, scrubber)
+                                    ? format_header_value(binding, credential->value, redactor)
                                     : xstrdup(binding->value);
 
         if (matches && credential && !credential_rule_matches_hosts(rule, credential->hosts))
@@ -139,7 +139,7 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
     return 0;
 }
 
-int credentials_apply(struct flow *flow, struct http_message *request, struct scrubber *scrubber,
+int credentials_apply(struct flow *flow, struct http_message *request, struct redactor *redactor,
                       struct error *err)
 {
     struct sandbox *sandbox = flow->sandbox;
@@ -156,6 +156,6 @@ int credentials_apply(struct flow *flow, struct http_message *request, struct sc
     const struct list *rules = &sandbox->policy->credential_rules;
     for (size_t i = rules->count; i-- > 0;)
         if (credential_rule_matches_flow(rules->items[i], &flow->facts))
-            TRY(apply_rule(flow, rules->items[i], request, scrubber, err));
+            TRY(apply_rule(flow, rules->items[i], request, redactor, err));
     return 0;
 }

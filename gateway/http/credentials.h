@@ -18,8 +18,8 @@ void credentials_remove_unused(struct sandbox *sandbox);
 
 /*
  * Sets the headers of the rules that match the request, after waiting for any credential that has
- * not arrived yet. Adds to `scrubber` every secret that this origin may ever have been sent, even
+ * not arrived yet. Adds to `redactor` every secret that this origin may ever have been sent, even
  * if this request gets none.
  */
-int credentials_apply(struct flow *flow, struct http_message *request, struct scrubber *scrubber,
+int credentials_apply(struct flow *flow, struct http_message *request, struct redactor *redactor,
                       struct error *err) MUST_CHECK;

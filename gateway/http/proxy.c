@@ -18,7 +18,7 @@
 /* One request and its response. */
 struct exchange {
     struct flow *flow;
-    struct scrubber *scrubber;
+    struct redactor *redactor;
     struct http_message request, response;
     bool wants_websocket;
     bool reuses_connection;
@@ -36,7 +36,7 @@ static void exchange_done(struct exchange *exchange)
 
 static bool has_secrets(const struct exchange *exchange)
 {
-    return exchange->scrubber->secrets.count > 0;
+    return exchange->redactor->secrets.count > 0;
 }
 
 /* Copies the Host header into the flow's facts. An IP address there leaves `host` empty. */
@@ -106,7 +106,7 @@ static int add_credentials(struct exchange *exchange, struct error *err)
 {
     struct http_message *request = &exchange->request;
 
-    TRY(credentials_apply(exchange->flow, request, exchange->scrubber, err));
+    TRY(credentials_apply(exchange->flow, request, exchange->redactor, err));
     if (!has_secrets(exchange))
         return 0;
     /* An echoed secret can be found only in a response that is complete and not compressed. */
@@ -252,9 +252,9 @@ static int forward_response(struct exchange *exchange, struct error *err)
     TRY(check_response(exchange, err));
     flow->response_started = response->status >= HTTP_STATUS_OK;
     strict_http_write_head(response, &out);
-    scrub_whole(exchange->scrubber, &out);
+    redact_whole(exchange->redactor, &out);
     for (;;) {
-        scrub_part(exchange->scrubber, &response->body, response->complete);
+        redact_part(exchange->redactor, &response->body, response->complete);
         TRY(forward(flow, response, &out, flow->guest, err));
 
         bool spliced;
@@ -266,10 +266,10 @@ static int forward_response(struct exchange *exchange, struct error *err)
 }
 
 /* Serves one request. Sets `*keep_alive` to whether the connection can be used for another. */
-static int serve_request(struct flow *flow, struct scrubber *scrubber, bool *keep_alive,
+static int serve_request(struct flow *flow, struct redactor *redactor, bool *keep_alive,
                          struct error *err)
 {
-    AUTO(exchange_done) struct exchange exchange = {flow, scrubber};
+    AUTO(exchange_done) struct exchange exchange = {flow, redactor};
     const struct http_message *response = &exchange.response;
 
     *keep_alive = false;
@@ -286,7 +286,7 @@ static int serve_request(struct flow *flow, struct scrubber *scrubber, bool *kee
     do {
         TRY(forward_response(&exchange, err));
         if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS)
-            return relay_run(flow, has_secrets(&exchange) ? websocket_scrub : relay_copy, scrubber,
+            return relay_run(flow, has_secrets(&exchange) ? websocket_redact : relay_copy, redactor,
                              err);
     } while (response->status < HTTP_STATUS_OK);
 
@@ -300,15 +300,15 @@ static int serve_request(struct flow *flow, struct scrubber *scrubber, bool *kee
 
 int proxy_serve(struct flow *flow, struct error *err)
 {
-    AUTO(scrubber_done) struct scrubber scrubber = {0};
+    AUTO(redactor_done) struct redactor redactor = {0};
     struct stream *guest = flow->guest;
 
     guest->deadline = NO_DEADLINE;
     for (bool keep_alive = true; keep_alive;) {
         flow->response_started = false;
         if (guest->input.length == 0 && stream_read_more(guest, err) < 0)
-            return flow->cancelled ? flow_fail_canceled(err) : 0;
-        TRY(serve_request(flow, &scrubber, &keep_alive, err));
+            return flow->canceled ? flow_fail_canceled(err) : 0;
+        TRY(serve_request(flow, &redactor, &keep_alive, err));
     }
     return 0;
 }

@@ -1,6 +1,6 @@
 /*
  * Proxies HTTP, whether plain or inside intercepted TLS. Each request is checked against the policy
- * and given its credentials, and each response is scrubbed of secrets.
+ * and given its credentials, and each response has its secrets redacted.
  */
 #pragma once
 

@@ -11,32 +11,32 @@
 /* The characters of a bearer token (RFC 6750), and the colon that joins the halves of some keys. */
 #define TOKEN_CHARACTERS LETTERS DIGITS "-._~+/=:"
 
-void scrubber_add(struct scrubber *scrubber, const char *secret)
+void redactor_add(struct redactor *redactor, const char *secret)
 {
-    for (size_t i = 0; i < scrubber->secrets.count; i++)
-        if (text_equal(scrubber->secrets.items[i], secret))
+    for (size_t i = 0; i < redactor->secrets.count; i++)
+        if (text_equal(redactor->secrets.items[i], secret))
             return;
-    list_add(&scrubber->secrets, xstrdup(secret));
+    list_add(&redactor->secrets, xstrdup(secret));
 }
 
-void scrubber_done(struct scrubber *scrubber)
+void redactor_done(struct redactor *redactor)
 {
-    list_done_owning(&scrubber->secrets);
-    buffer_done(&scrubber->withheld);
+    list_done_owning(&redactor->secrets);
+    buffer_done(&redactor->withheld);
 }
 
 /*
  * Masks the secrets in the first `ready` bytes. Returns how far beyond those bytes a secret extends
  * that starts among them. Secrets may overlap, so all are found before any is masked.
  */
-static size_t mask_secrets(const struct scrubber *scrubber, struct buffer *bytes, size_t ready)
+static size_t mask_secrets(const struct redactor *redactor, struct buffer *bytes, size_t ready)
 {
     AUTO_FREE char *masked = NULL;
     char *data = bytes->data;
     size_t mask_end = ready;
 
-    for (size_t i = 0; i < scrubber->secrets.count && ready > 0; i++) {
-        const char *secret = scrubber->secrets.items[i];
+    for (size_t i = 0; i < redactor->secrets.count && ready > 0; i++) {
+        const char *secret = redactor->secrets.items[i];
         size_t size = strlen(secret);
 
         for (char *at = data;
@@ -53,9 +53,9 @@ static size_t mask_secrets(const struct scrubber *scrubber, struct buffer *bytes
     return mask_end - ready;
 }
 
-void scrub_whole(const struct scrubber *scrubber, struct buffer *bytes)
+void redact_whole(const struct redactor *redactor, struct buffer *bytes)
 {
-    mask_secrets(scrubber, bytes, bytes->length);
+    mask_secrets(redactor, bytes, bytes->length);
 }
 
 /* There are two classes of secret: tokens, and any other text without control characters. */
@@ -68,12 +68,12 @@ static bool is_in_class(char byte, bool is_token)
  * The length of the longest suffix of `part` that could begin a secret with the same length and
  * character class as one of ours.
  */
-static size_t length_to_withhold(const struct scrubber *scrubber, const struct buffer *part)
+static size_t length_to_withhold(const struct redactor *redactor, const struct buffer *part)
 {
     size_t longest = 0;
 
-    for (size_t i = 0; i < scrubber->secrets.count; i++) {
-        const char *secret = scrubber->secrets.items[i];
+    for (size_t i = 0; i < redactor->secrets.count; i++) {
+        const char *secret = redactor->secrets.items[i];
         size_t size = strlen(secret), maximum = MIN(size - 1, part->length), length = 0;
         bool is_token = text_made_of(secret, TOKEN_CHARACTERS, size);
 
@@ -84,9 +84,9 @@ static size_t length_to_withhold(const struct scrubber *scrubber, const struct b
     return longest;
 }
 
-void scrub_part(struct scrubber *scrubber, struct buffer *part, bool is_last)
+void redact_part(struct redactor *redactor, struct buffer *part, bool is_last)
 {
-    struct buffer *withheld = &scrubber->withheld;
+    struct buffer *withheld = &redactor->withheld;
 
     if (withheld->length > 0) {
         buffer_append(withheld, part->data, part->length);
@@ -95,12 +95,12 @@ void scrub_part(struct scrubber *scrubber, struct buffer *part, bool is_last)
         *withheld = (struct buffer){0};
     }
 
-    size_t ready = part->length - (is_last ? 0 : length_to_withhold(scrubber, part));
-    size_t carried_over = MIN(scrubber->pending_mask, ready);
-    size_t overhang = mask_secrets(scrubber, part, ready);
+    size_t ready = part->length - (is_last ? 0 : length_to_withhold(redactor, part));
+    size_t carried_over = MIN(redactor->pending_mask, ready);
+    size_t overhang = mask_secrets(redactor, part, ready);
     if (carried_over > 0)
         memset(part->data, MASK, carried_over);
-    scrubber->pending_mask = MAX(scrubber->pending_mask - carried_over, overhang);
+    redactor->pending_mask = MAX(redactor->pending_mask - carried_over, overhang);
     if (ready < part->length)
         buffer_append(withheld, part->data + ready, part->length - ready);
     part->length = ready;

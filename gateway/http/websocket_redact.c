@@ -57,7 +57,7 @@ static int write_frame(struct flow *flow, uint8_t flags, struct bytes payload, s
     return flow_write(flow, flow->guest, buffer_bytes(&frame), err);
 }
 
-static int forward_frame(struct flow *flow, struct stream *from, struct scrubber *scrubber,
+static int forward_frame(struct flow *flow, struct stream *from, struct redactor *redactor,
                          struct error *err)
 {
     uint64_t remaining;
@@ -72,17 +72,17 @@ static int forward_frame(struct flow *flow, struct stream *from, struct scrubber
         buffer_commit(&part, buffer_drain(&from->input, buffer_reserve(&part, length), length));
         remaining -= length;
         if (flags & CONTROL)
-            scrub_whole(scrubber, &part);
+            redact_whole(redactor, &part);
         else
-            scrub_part(scrubber, &part, flags & FINAL && remaining == 0);
+            redact_part(redactor, &part, flags & FINAL && remaining == 0);
         TRY(write_frame(flow, remaining ? flags & ~FINAL : flags, buffer_bytes(&part), err));
         flags &= ~OPCODE;
     } while (remaining > 0);
     return 0;
 }
 
-int websocket_scrub(struct flow *flow, struct stream *from, struct stream *to UNUSED, void *context,
-                    struct error *err)
+int websocket_redact(struct flow *flow, struct stream *from, struct stream *to UNUSED,
+                     void *context, struct error *err)
 {
     for (;;) {
         bool ended = false;

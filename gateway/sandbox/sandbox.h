@@ -1,5 +1,4 @@
-/* The gateway's state for one VM: its policy, the sockets that receive its traffic, and its flows.
- */
+/* The gateway's state for one VM: its policy, its sockets and its flows. */
 #pragma once
 
 #include <sys/queue.h>
@@ -37,7 +36,7 @@ struct sandbox {
 
     LIST_HEAD(, flow) flows;
     int flow_counts[FLOW_KIND_COUNT];
-    int canceled_count; /* flows that have been cancelled and have not ended yet */
+    int canceled_count; /* flows that have been canceled and have not ended yet */
     struct condition flow_ended;
     struct network_totals totals;
     struct rate_limit allow_record_limit, deny_record_limit;

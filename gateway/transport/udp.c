@@ -89,7 +89,7 @@ static void dispatch(struct flow incoming, size_t length)
         incoming.serve = incoming.port == DNS_PORT ? dns_serve_datagram : serve;
         queue_datagram(&incoming, length);
         flow_start(incoming);
-    } else if (mapping->upstream && !mapping->cancelled) {
+    } else if (mapping->upstream && !mapping->canceled) {
         send_upstream(mapping, scratch, length);
     } else if (mapping->datagrams.count < MAX_QUEUED_DATAGRAMS) {
         queue_datagram(mapping, length);

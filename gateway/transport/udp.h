@@ -4,5 +4,5 @@
  */
 #pragma once
 
-/* The main function of a fiber. `argument` is a struct sandbox. Runs until it is cancelled. */
+/* The main function of a fiber. `argument` is a struct sandbox. Runs until it is canceled. */
 void udp_receive_loop(void *argument);

@@ -24,7 +24,7 @@ groups:
         expr: increase(berth_events_total{type="node.lost"}[10m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A node was given up, and its sandboxes have gone back to their newest durable snapshots."
+          summary: "A node was declared lost, and its sandboxes have gone back to their newest durable snapshots."
       - alert: BerthUploadsFailing
         expr: increase(berth_snapshot_upload_failures_total[5m]) > 0
         for: 10m

@@ -1,6 +1,6 @@
 /*
- * The scheduler runs each sandbox's operations: it turns them into commands for nodes, and records
- * what the nodes report. Several schedulers can run at once.
+ * The scheduler runs each sandbox's operations: it sends the sandbox's desired state (its spec) to
+ * a node, and records what the node reports. Several schedulers can run at once.
  *
  * A suspend, for example, arrives as sandbox.requested in lifecycle/operations.c, and is decided
  * in lifecycle/transitions.c. lifecycle/transaction.c saves the result and sends sandbox.changed

@@ -1,8 +1,9 @@
 /*
- * Creates sandboxes over HTTP, and prints how many microseconds each took, a line each. One counts
- * when the API has said that it runs; any other answer ends the program.
+ * Creates sandboxes over HTTP, and prints how many microseconds each took, one on each line. A
+ * create is finished when the API answers that the sandbox is running. Any other answer is fatal.
  *
- * At a fixed rate, time runs from when a request was due, so a stall is charged to all it delays.
+ * At a fixed rate, each time is measured from when its request was due, so a stall counts against
+ * every request that it delays.
  */
 #include <string.h>
 #include <sys/timerfd.h>
@@ -17,11 +18,11 @@
 #include "lib/text.h"
 
 #define SECOND_US 1000000
-#define PATIENCE SECONDS(60)
+#define REQUEST_TIMEOUT SECONDS(60)
 #define MAX_HEAD_SIZE KIB(16)
 #define MAX_CONNECTIONS 512
 #define LENGTH_HEADER "\r\ncontent-length:"
-#define CREATION "{\"metadata\":{\"task\":\"t%ld\",\"team\":\"load\"}}"
+#define CREATE_BODY "{\"metadata\":{\"task\":\"t%ld\",\"team\":\"load\"}}"
 
 static struct {
     struct address api;
@@ -34,8 +35,8 @@ static struct list fibers, idle;
 static bool is_over;
 
 /* Replaces `operation` with the one in the answer. */
-static int operate(struct stream *api, const char *method, const char *path, const char *body,
-                   json_t **operation, struct error *err)
+static int run_operation(struct stream *api, const char *method, const char *path, const char *body,
+                         json_t **operation, struct error *err)
 {
     AUTO_FREE char *request =
         xasprintf("%s %s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n"
@@ -44,7 +45,7 @@ static int operate(struct stream *api, const char *method, const char *path, con
                   method, path, setting_required(SETTING_TOKEN), strlen(body), body);
     size_t head;
 
-    api->deadline = deadline_in(PATIENCE);
+    api->deadline = deadline_in(REQUEST_TIMEOUT);
     TRY(stream_write(api, request, strlen(request), err));
     TRY(stream_require_delimiter(api, "\r\n\r\n", MAX_HEAD_SIZE, &head, err));
 
@@ -66,16 +67,17 @@ static int create(struct stream *api, int64_t number, int64_t since_us, struct e
     json_auto_t *operation = NULL;
     char text[128];
 
-    TRY(operate(api, "POST", "/v1/sandboxes", FORMAT(text, CREATION, number), &operation, err));
+    TRY(run_operation(api, "POST", "/v1/sandboxes", FORMAT(text, CREATE_BODY, number), &operation,
+                      err));
     if (!text_equal(json_get_text(json_object_get(operation, "result"), "state"), "running"))
         return fail(err, EIO, "%s does not run", json_get_text(operation, "target_id"));
     printf("%ld\n", now_us() - since_us);
     FORMAT(text, "/v1/sandboxes/%s", json_get_text(operation, "target_id"));
-    return plan.deletes ? operate(api, "DELETE", text, "", &operation, err) : 0;
+    return plan.deletes ? run_operation(api, "DELETE", text, "", &operation, err) : 0;
 }
 
 /* Returns whether there is another create to make. */
-static bool await_turn(void)
+static bool wait_for_next_create(void)
 {
     struct condition needed = {0};
 
@@ -88,16 +90,16 @@ static bool await_turn(void)
     return taken_count < due_count;
 }
 
-static void be_client(void *argument UNUSED)
+static void run_client(void *argument UNUSED)
 {
     struct error err;
     int socket;
 
-    if (socket_dial(&plan.api, deadline_in(PATIENCE), &socket, &err) < 0)
+    if (socket_dial(&plan.api, deadline_in(REQUEST_TIMEOUT), &socket, &err) < 0)
         die("%s", err.message);
 
     AUTO_STREAM struct stream *api = stream_new(socket);
-    while (await_turn()) {
+    while (wait_for_next_create()) {
         int64_t number = ++taken_count;
 
         if (create(api, number, plan.rate ? began_us + number * (SECOND_US / plan.rate) : now_us(),
@@ -111,10 +113,10 @@ static void add_client(void)
     if (idle.count > 0)
         condition_broadcast(idle.items[--idle.count]);
     else if (fibers.count < MAX_CONNECTIONS)
-        list_add(&fibers, fiber_start(be_client, NULL));
+        list_add(&fibers, fiber_start(run_client, NULL));
 }
 
-static void keep_pace(void)
+static void create_at_fixed_rate(void)
 {
     AUTO_CLOSE int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     struct timespec period = {.tv_nsec = SECOND_US / plan.rate * 1000};
@@ -136,7 +138,7 @@ static void run(void *argument UNUSED)
     for (int64_t i = 0; i < plan.clients; i++)
         add_client();
     if (plan.rate)
-        keep_pace();
+        create_at_fixed_rate();
     for (size_t i = 0; i < fibers.count; i++)
         fiber_join(fibers.items[i]);
     loop_stop();

@@ -1,8 +1,8 @@
 /*
- * Nodes with no VMs. Each says on the bus what a real node service, snapshot service and gateway
- * would, as often, and those three hear each other through the bus as the real ones do.
+ * Simulates nodes without VMs. Each publishes the events of a real node service, snapshot service
+ * and gateway, at the same rates. As on a real node, those three communicate over the bus.
  *
- * Standard input says what they have at the start, a line each:
+ * Standard input lists their initial VMs and snapshots, one on each line:
  *     NODE vm SANDBOX SOURCE idle|busy
  *     NODE snapshot SNAPSHOT
  */
@@ -26,7 +26,7 @@
 #define TEMPLATE_BEATS 16
 /* About what restoring and priming a VM takes. */
 #define REFILL_MS 350
-#define PATIENCE SECONDS(60)
+#define REPLY_TIMEOUT SECONDS(60)
 
 struct sandbox {
     struct activation activation;
@@ -37,9 +37,9 @@ struct sandbox {
 struct node {
     struct id id;
     struct map sandboxes, snapshots;
-    /* Of the first kind that the pool service names. */
+    /* The warm VMs. Only the first kind that the pool service asks for is simulated. */
     struct stock *stock;
-    int64_t making;
+    int64_t starting_count;
     int64_t report_due_at, report_earliest_at;
     struct condition report_brought_forward;
 };
@@ -47,10 +47,10 @@ struct node {
 static struct map nodes;
 /* The last template.imported of each name that a real node has published. */
 static struct map templates;
-static struct id incarnation;
+static struct id instance_id;
 
-static void say(const struct node *node, enum event_kind kind, const char *id,
-                struct trace_context trace, struct message body)
+static void publish(const struct node *node, enum event_kind kind, const char *id,
+                    struct trace_context trace, struct message body)
 {
     bus_publish((struct publication){kind, id, trace, body, node->id.text});
 }
@@ -79,14 +79,14 @@ static void report(const struct node *node)
         used.vcpu += sandbox->shape.vcpu;
         used.memory_mib += sandbox->shape.memory_mib;
     }
-    say(node, NODE_REPORTED, node->id.text, (struct trace_context){0},
-        MESSAGE(node_report, incarnation.text, "127.0.0.1:1", "qemu", "emulated", "simulated",
-                VCPUS, MEMORY_MIB, list_array(&activations),
-                (const struct stock *[]){node->stock, NULL}, TEXTS(MACHINE), used.vcpu,
-                used.memory_mib));
+    publish(node, NODE_REPORTED, node->id.text, (struct trace_context){0},
+            MESSAGE(node_report, instance_id.text, "127.0.0.1:1", "qemu", "emulated", "simulated",
+                    VCPUS, MEMORY_MIB, list_array(&activations),
+                    (const struct stock *[]){node->stock, NULL}, TEXTS(MACHINE), used.vcpu,
+                    used.memory_mib));
 }
 
-static void report_for_ever(void *argument)
+static void report_loop(void *argument)
 {
     struct node *node = argument;
 
@@ -100,39 +100,39 @@ static void report_for_ever(void *argument)
     }
 }
 
-static void survey(const struct node *node, bool names_all)
+static void survey(const struct node *node, bool lists_all)
 {
-    AUTO_LIST struct list held = {0};
+    AUTO_LIST struct list in_use = {0};
     AUTO_LIST struct list names = {0};
     AUTO(map_done) struct map sources = {0};
     struct sandbox *sandbox;
 
     MAP_EACH (&node->sandboxes, sandbox)
         if (!map_put(&sources, sandbox->source.text, sandbox))
-            list_add(&held, sandbox->source.text);
-    for (size_t i = 0; names_all && i < node->snapshots.count; i++)
+            list_add(&in_use, sandbox->source.text);
+    for (size_t i = 0; lists_all && i < node->snapshots.count; i++)
         list_add(&names, node->snapshots.entries[i].key);
-    say(node, STORE_SURVEYED, id_new("survey-").text, (struct trace_context){0},
-        MESSAGE(store_survey, "127.0.0.1:1", list_array(&held), list_array(&names)));
+    publish(node, STORE_SURVEYED, id_new("survey-").text, (struct trace_context){0},
+            MESSAGE(store_survey, "127.0.0.1:1", list_array(&in_use), list_array(&names)));
 }
 
-/* Hosts do not start together, so each beats at a moment of its own. */
-static void live(void *argument)
+/* Publishes a node's periodic events. A random offset keeps the nodes from doing so together. */
+static void heartbeat_loop(void *argument)
 {
     struct node *node = argument;
     size_t phase = arc4random_uniform(1000);
     const struct bus_event *release;
 
     fiber_sleep(arc4random_uniform(HEARTBEAT_MS));
-    fiber_spawn(report_for_ever, node);
+    fiber_spawn(report_loop, node);
     survey(node, false);
     for (size_t beat = phase;; beat++, fiber_sleep(HEARTBEAT_MS)) {
-        say(node, LEASE_WANTED, node->id.text, (struct trace_context){0},
-            MESSAGE(lease_request, incarnation.text, node->id.text, boot_ms()));
+        publish(node, LEASE_WANTED, node->id.text, (struct trace_context){0},
+                MESSAGE(lease_request, instance_id.text, node->id.text, boot_ms()));
         if (beat % TEMPLATE_BEATS == 0)
             MAP_EACH (&templates, release)
-                say(node, TEMPLATE_IMPORTED, release->subject_id.text, (struct trace_context){0},
-                    MESSAGE_OF(template_release, release->body));
+                publish(node, TEMPLATE_IMPORTED, release->subject_id.text,
+                        (struct trace_context){0}, MESSAGE_OF(template_release, release->body));
         if (beat % SURVEY_BEATS == 0)
             survey(node, false);
         if (beat % MAX(node->snapshots.count / SURVEY_NAMES_PER_BEAT, SURVEY_BEATS) == 1)
@@ -146,7 +146,7 @@ static int stage(const struct node *node, const char *vm_id, const char *source,
     struct publication wanted = {SNAPSHOT_WANTED, vm_id, trace, MESSAGE(staging, vm_id, source),
                                  node->id.text};
 
-    return bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(PATIENCE), NULL, err);
+    return bus_publish_until(wanted, SNAPSHOT_STAGED, deadline_in(REPLY_TIMEOUT), NULL, err);
 }
 
 static void make_warm_vm(void *argument)
@@ -157,7 +157,7 @@ static void make_warm_vm(void *argument)
     if (stage(node, id_new("vm_").text, node->stock->source, (struct trace_context){0}, &err) < 0)
         die("%s", err.message);
     fiber_sleep(REFILL_MS);
-    node->making--;
+    node->starting_count--;
     node->stock->count++;
     node->report_due_at = MIN(node->report_due_at, node->report_earliest_at);
     condition_broadcast(&node->report_brought_forward);
@@ -171,7 +171,8 @@ static void resize_pool(struct node *node, const struct pool_plan *plan)
         node->stock = record_copy(MESSAGE_OF(stock, *plan->stocks));
         node->stock->count = 0;
     }
-    for (; node->stock->count + node->making < (*plan->stocks)->count; node->making++)
+    for (; node->stock->count + node->starting_count < (*plan->stocks)->count;
+         node->starting_count++)
         fiber_spawn(make_warm_vm, node);
 }
 
@@ -181,11 +182,11 @@ static int await_network(const struct node *node, struct vm_claim claim, struct 
     struct publication claimed = {VM_CLAIMED, claim.vm_id, trace, MESSAGE_OF(vm_claim, &claim),
                                   node->id.text};
 
-    return bus_publish_until(claimed, NETWORK_READY, deadline_in(PATIENCE), NULL, err);
+    return bus_publish_until(claimed, NETWORK_READY, deadline_in(REPLY_TIMEOUT), NULL, err);
 }
 
-static int activate(struct node *node, const struct sandbox_spec *spec, struct trace_context trace,
-                    struct error *err)
+static int start_sandbox(struct node *node, const struct sandbox_spec *spec,
+                         struct trace_context trace, struct error *err)
 {
     struct sandbox *sandbox = sandbox_add(node, spec->sandbox_id, spec->source);
     struct id vm_id = sandbox->vm_id;
@@ -210,11 +211,11 @@ static int capture(struct node *node, const struct sandbox_spec *spec, struct tr
                                    node->id.text};
 
     map_put(&node->snapshots, spec->snapshot_id, node);
-    return bus_publish_until(captured, SNAPSHOT_DURABLE, deadline_in(PATIENCE), NULL, err);
+    return bus_publish_until(captured, SNAPSHOT_DURABLE, deadline_in(REPLY_TIMEOUT), NULL, err);
 }
 
-static int change(struct node *node, const struct sandbox_spec *spec, struct trace_context trace,
-                  struct error *err)
+static int change_sandbox(struct node *node, const struct sandbox_spec *spec,
+                          struct trace_context trace, struct error *err)
 {
     struct sandbox *sandbox = map_get(&node->sandboxes, spec->sandbox_id);
     struct id vm_id = sandbox->vm_id;
@@ -228,33 +229,34 @@ static int change(struct node *node, const struct sandbox_spec *spec, struct tra
         return await_network(node, (struct vm_claim){vm_id.text, spec, .repeated = true}, trace,
                              err);
     free(map_remove(&node->sandboxes, spec->sandbox_id));
-    say(node, VM_RELEASED, vm_id.text, trace, MESSAGE(vm_release, vm_id.text, spec->sandbox_id));
+    publish(node, VM_RELEASED, vm_id.text, trace,
+            MESSAGE(vm_release, vm_id.text, spec->sandbox_id));
     return 0;
 }
 
-/* An order that is told again is answered as if it had been carried out, which it soon will be. */
-static int obey(struct node *node, const struct bus_event *order, struct error *err)
+/* Applies a spec and reports. A repeated spec is reported as done, even while in progress. */
+static int handle_spec(struct node *node, const struct bus_event *event, struct error *err)
 {
-    const struct sandbox_spec *spec = order->body;
+    const struct sandbox_spec *spec = event->body;
     const struct sandbox *known = map_get(&node->sandboxes, spec->sandbox_id);
-    bool is_news = !known || known->activation.revision < spec->revision;
-    struct trace_context trace = event_trace_context(order);
+    bool is_new = !known || known->activation.revision < spec->revision;
+    struct trace_context trace = event_trace_context(event);
     struct message report =
         MESSAGE(sandbox_report, spec->sandbox_id, spec->revision, spec->generation, spec->desired,
                 "qemu", "emulated", .snapshot_id = spec->snapshot_id, .machine = MACHINE);
 
-    if (is_news && order->kind == SANDBOX_PLACED)
-        TRY(activate(node, spec, trace, err));
-    else if (is_news && known)
-        TRY(change(node, spec, trace, err));
+    if (is_new && event->kind == SANDBOX_PLACED)
+        TRY(start_sandbox(node, spec, trace, err));
+    else if (is_new && known)
+        TRY(change_sandbox(node, spec, trace, err));
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         if (event_types[kind].body() == report.type &&
             text_equal(event_types[kind].name, sandbox_state_name(spec->desired)))
-            say(node, kind, spec->sandbox_id, trace, report);
+            publish(node, kind, spec->sandbox_id, trace, report);
     return 0;
 }
 
-static int hear(struct bus_event *event, struct error *err)
+static int handle_event(struct bus_event *event, struct error *err)
 {
     struct node *node = map_get(&nodes, event->scope.text);
     const char *id = event->subject_id.text;
@@ -266,27 +268,27 @@ static int hear(struct bus_event *event, struct error *err)
     switch (event->kind) {
     case SANDBOX_PLACED:
     case SANDBOX_CHANGED:
-        return obey(node, event, err);
+        return handle_spec(node, event, err);
     case POOL_RESIZED:
         resize_pool(node, event->body);
         return 0;
     case VM_CLAIMED:
-        say(node, NETWORK_READY, id, trace,
-            MESSAGE(network_state, id, claim->spec->sandbox_id, claim->spec->revision));
+        publish(node, NETWORK_READY, id, trace,
+                MESSAGE(network_state, id, claim->spec->sandbox_id, claim->spec->revision));
         return 0;
     case SNAPSHOT_WANTED:
-        say(node, SNAPSHOT_STAGED, id, trace, MESSAGE_OF(staging, event->body));
+        publish(node, SNAPSHOT_STAGED, id, trace, MESSAGE_OF(staging, event->body));
         return 0;
     case SNAPSHOT_CAPTURED:
-        say(node, SNAPSHOT_SEALED, id, trace, MESSAGE_OF(capture, event->body));
-        say(node, SNAPSHOT_DURABLE, id, trace, MESSAGE_OF(capture, event->body));
+        publish(node, SNAPSHOT_SEALED, id, trace, MESSAGE_OF(capture, event->body));
+        publish(node, SNAPSHOT_DURABLE, id, trace, MESSAGE_OF(capture, event->body));
         return 0;
     default:
         return 0;
     }
 }
 
-static int hear_template(struct bus_event *event, struct error *err UNUSED)
+static int handle_template(struct bus_event *event, struct error *err UNUSED)
 {
     if (map_get(&nodes, event->scope.text))
         return 0;
@@ -299,21 +301,21 @@ static int hear_template(struct bus_event *event, struct error *err UNUSED)
 static void start(void *argument UNUSED)
 {
     static const struct bus_handler handlers[] = {
-        {SANDBOX_PLACED, hear},  {SANDBOX_CHANGED, hear},
-        {POOL_RESIZED, hear},    {VM_CLAIMED, hear},
-        {SNAPSHOT_WANTED, hear}, {SNAPSHOT_CAPTURED, hear},
-        {LEASE_GRANTED, hear},   {TEMPLATE_IMPORTED, hear_template},
-        {STORE_JUDGED, hear},    {0},
+        {SANDBOX_PLACED, handle_event},  {SANDBOX_CHANGED, handle_event},
+        {POOL_RESIZED, handle_event},    {VM_CLAIMED, handle_event},
+        {SNAPSHOT_WANTED, handle_event}, {SNAPSHOT_CAPTURED, handle_event},
+        {LEASE_GRANTED, handle_event},   {TEMPLATE_IMPORTED, handle_template},
+        {STORE_JUDGED, handle_event},    {0},
     };
     struct node *node;
 
     bus_open(ANY_SCOPE);
     bus_handle(handlers);
     MAP_EACH (&nodes, node)
-        fiber_spawn(live, node);
+        fiber_spawn(heartbeat_loop, node);
 }
 
-static void read_holdings(void)
+static void read_initial_state(void)
 {
     for (char line[512], *rest; (rest = fgets(line, sizeof(line), stdin));) {
         const char *words[5];
@@ -343,8 +345,8 @@ int main(int argc, char **argv)
         node->id = id_copy(*name);
         map_put(&nodes, *name, node);
     }
-    incarnation = id_new("run_");
-    read_holdings();
+    instance_id = id_new("run_");
+    read_initial_state();
     fiber_spawn(start, NULL);
     loop_run();
 }

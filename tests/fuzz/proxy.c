@@ -25,7 +25,7 @@ void bus_publish(struct publication publication UNUSED)
 
 static bool has_parent_segment(const char *target)
 {
-    return holds((struct bytes){target, strcspn(target, "?")}, "/..");
+    return contains((struct bytes){target, strcspn(target, "?")}, "/..");
 }
 
 static void check_what_reached_the_origin(void)
@@ -109,10 +109,10 @@ static void check_what_reached_the_guest(struct bytes sent)
     AUTO_HTTP_MESSAGE struct http_message response = {0};
     struct error err;
 
-    assert(!holds(before_any_upgrade, SECRET));
+    assert(!contains(before_any_upgrade, SECRET));
     strict_http_init_response(&response, stream, false);
     if (strict_http_read_head(&response, &err) == 0)
-        assert(!holds(buffer_bytes(&response.body), SECRET));
+        assert(!contains(buffer_bytes(&response.body), SECRET));
 }
 
 void fuzz(struct bytes input)
@@ -127,7 +127,7 @@ void fuzz(struct bytes input)
     };
 
     rest = input;
-    guest_knows_secret = holds(script, SECRET);
+    guest_knows_secret = contains(script, SECRET);
     run_in_fiber(serve, &flow);
     check_what_reached_the_origin();
     check_what_reached_the_guest(buffer_bytes(&to_guest));

@@ -154,7 +154,7 @@ static void assert_form_delivers(struct bytes first, struct bytes second, bool i
 static void run(void *argument)
 {
     struct bytes input = *(const struct bytes *)argument;
-    bool fits_a_form = !holds(input, "--edge"), in_gzip = input.length % 4 == 0;
+    bool fits_a_form = !contains(input, "--edge"), in_gzip = input.length % 4 == 0;
 
     send_to_server(input, false);
 

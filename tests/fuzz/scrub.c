@@ -14,7 +14,7 @@ void fuzz_set_up(void)
 
 void fuzz(struct bytes input)
 {
-    AUTO(scrubber_done) struct scrubber scrubber = {0};
+    AUTO(redactor_done) struct redactor redactor = {0};
     AUTO_BUFFER struct buffer expected = {0};
     AUTO_BUFFER struct buffer whole = {0};
     AUTO_BUFFER struct buffer parts = {0};
@@ -24,11 +24,11 @@ void fuzz(struct bytes input)
         AUTO_FREE char *secret = text_of(take_until(&input, "\n"));
 
         if (*secret && is_header_text(secret))
-            scrubber_add(&scrubber, secret);
+            redactor_add(&redactor, secret);
     }
-    redact_naively(input, list_array(&scrubber.secrets), &expected);
+    redact_naively(input, list_array(&redactor.secrets), &expected);
     buffer_append(&whole, input.data, input.length);
-    scrub_whole(&scrubber, &whole);
+    redact_whole(&redactor, &whole);
     assert(same_bytes(buffer_bytes(&whole), buffer_bytes(&expected)));
 
     while (input.length > 0) {
@@ -36,7 +36,7 @@ void fuzz(struct bytes input)
         AUTO_BUFFER struct buffer part = {0};
 
         buffer_append(&part, next.data, next.length);
-        scrub_part(&scrubber, &part, input.length == 0);
+        redact_part(&redactor, &part, input.length == 0);
         buffer_append(&parts, part.data, part.length);
     }
     assert(same_bytes(buffer_bytes(&parts), buffer_bytes(&expected)));

@@ -1,5 +1,5 @@
 /*
- * A guest's text: what is shown of it, and what is read from its /proc and its account files.
+ * Sanitizes a guest's text for display, and parses it as a /proc file and as an account file.
  * Covers lib/text.c lib/os/users.c common/procfs.c
  */
 #include <sys/param.h>

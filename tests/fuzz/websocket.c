@@ -1,5 +1,5 @@
 /*
- * An origin's WebSocket frames. wslay must read the same messages after scrubbing, but masked.
+ * An origin's WebSocket frames. wslay must read the same messages after redaction, but masked.
  * Covers gateway/http/websocket_redact.c lib/net/websocket.c
  */
 #include "lib/net/websocket.h"
@@ -21,14 +21,14 @@ void fuzz_set_up(void)
 
 static void transcribe(struct stream *origin, struct buffer *to_guest)
 {
-    AUTO(scrubber_done) struct scrubber scrubber = {0};
+    AUTO(redactor_done) struct redactor redactor = {0};
     AUTO_STREAM struct stream *guest = stream_of(BYTES(""), WHOLE, to_guest);
     struct sandbox sandbox = {0};
     struct flow flow = {.sandbox = &sandbox, .guest = guest, .upstream = origin};
     struct error err;
 
-    scrubber_add(&scrubber, SECRET);
-    assert(websocket_scrub(&flow, origin, guest, &scrubber, &err) == 0 || *err.message);
+    redactor_add(&redactor, SECRET);
+    assert(websocket_redact(&flow, origin, guest, &redactor, &err) == 0 || *err.message);
 }
 
 void fuzz(struct bytes input)
@@ -43,18 +43,18 @@ void fuzz(struct bytes input)
     transcribe(origin, &passed);
 
     AUTO_STREAM struct stream *direct = stream_of(input, WHOLE, NULL);
-    AUTO_STREAM struct stream *scrubbed = stream_of(buffer_bytes(&passed), WHOLE, NULL);
+    AUTO_STREAM struct stream *redacted = stream_of(buffer_bytes(&passed), WHOLE, NULL);
     AUTO_WEBSOCKET struct websocket *reference = websocket_new(direct, WEBSOCKET_CLIENT);
-    AUTO_WEBSOCKET struct websocket *guest = websocket_new(scrubbed, WEBSOCKET_CLIENT);
-    enum websocket_message kind, scrubbed_kind;
+    AUTO_WEBSOCKET struct websocket *guest = websocket_new(redacted, WEBSOCKET_CLIENT);
+    enum websocket_message kind, redacted_kind;
     while (websocket_receive(reference, &kind, &before, &err) == 0 && kind != WEBSOCKET_CLOSED) {
         AUTO_BUFFER struct buffer expected = {0};
 
         redact_naively(buffer_bytes(&before), TEXTS(SECRET), &expected);
-        assert(websocket_receive(guest, &scrubbed_kind, &after, &err) == 0 &&
-               scrubbed_kind == kind);
+        assert(websocket_receive(guest, &redacted_kind, &after, &err) == 0 &&
+               redacted_kind == kind);
         assert(same_bytes(buffer_bytes(&after), buffer_bytes(&expected)));
     }
     while (websocket_receive(guest, &kind, &after, &err) == 0 && kind != WEBSOCKET_CLOSED)
-        assert(!holds(buffer_bytes(&after), SECRET));
+        assert(!contains(buffer_bytes(&after), SECRET));
 }

@@ -38,7 +38,7 @@ static void cancel_one_and_wake_the_other(void)
     fiber_join(second);
 }
 
-TEST(a_cancelled_waiter_leaves_the_others_waiting)
+TEST(a_canceled_waiter_leaves_the_others_waiting)
 {
     in_a_fiber(cancel_one_and_wake_the_other);
     assert_int_equal(outcomes[0], -ECANCELED);
@@ -60,7 +60,7 @@ static void cancel_a_shielded_fiber(void)
     fiber_stop(fiber_start(wait_shielded_then_not, NULL));
 }
 
-TEST(a_shield_puts_cancellation_off)
+TEST(a_shield_defers_cancellation)
 {
     in_a_fiber(cancel_a_shielded_fiber);
     assert_int_equal(outcomes[0], -ETIMEDOUT);
@@ -142,8 +142,8 @@ TEST(a_reset_counts_as_a_hangup)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_cancelled_waiter_leaves_the_others_waiting),
-        cmocka_unit_test(a_shield_puts_cancellation_off),
+        cmocka_unit_test(a_canceled_waiter_leaves_the_others_waiting),
+        cmocka_unit_test(a_shield_defers_cancellation),
         cmocka_unit_test(a_reset_counts_as_a_hangup),
         cmocka_unit_test(the_loop_runs_while_a_worker_blocks),
         cmocka_unit_test(a_stream_bounds_a_line_and_reports_an_early_end),

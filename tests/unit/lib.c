@@ -23,7 +23,7 @@ TEST(a_buffer_keeps_order_as_it_is_filled_and_drained)
     }
 }
 
-TEST(a_map_and_a_list_hold_what_was_put)
+TEST(a_map_and_a_list_return_what_was_added)
 {
     AUTO(map_done) struct map map = {0};
     AUTO_OWNING_LIST struct list keys = {0};
@@ -42,7 +42,7 @@ TEST(a_map_and_a_list_hold_what_was_put)
     assert_null(map_get(&map, "420"));
 }
 
-TEST(text_is_mended_and_made_safe)
+TEST(text_is_made_valid_and_printable)
 {
     AUTO_FREE char *valid = text_to_valid_utf8("é\xe9\xed\xa0\x80\xc0\xaf\xf0\x9f");
     AUTO_FREE char *printable = text_printable("é\n\x1b[\xc2\x9b\xff");
@@ -96,8 +96,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_buffer_keeps_order_as_it_is_filled_and_drained),
-        cmocka_unit_test(a_map_and_a_list_hold_what_was_put),
-        cmocka_unit_test(text_is_mended_and_made_safe),
+        cmocka_unit_test(a_map_and_a_list_return_what_was_added),
+        cmocka_unit_test(text_is_made_valid_and_printable),
         cmocka_unit_test(numbers_and_durations_are_read_whole),
         cmocka_unit_test(base64_is_strict),
         cmocka_unit_test(ids_are_version_7_uuids),

@@ -16,7 +16,7 @@ static int decode(const struct record_type *type, struct bytes encoded, struct e
     return record_decode(type, encoded, NULL, &record, err);
 }
 
-TEST(every_kind_of_field_comes_back)
+TEST(every_kind_of_field_survives_a_round_trip)
 {
     struct process_exited end = {.exit_code = INT64_MIN, .timed_out = true};
     AUTO_RECORD const struct process_info *info =
@@ -45,7 +45,7 @@ TEST(an_unknown_field_is_skipped_and_a_wrong_one_named)
     assert_int_equal(decode(TYPE(place), BYTES("\x81\xa4path\xa2/\0"), &err), -EBADMSG);
 }
 
-TEST(counts_that_lie_and_trailing_bytes_are_refused)
+TEST(wrong_counts_and_trailing_bytes_are_refused)
 {
     char deep[4096];
     struct error err;
@@ -59,7 +59,7 @@ TEST(counts_that_lie_and_trailing_bytes_are_refused)
     assert_int_equal(decode(TYPE(done), (struct bytes){deep, sizeof(deep)}, &err), -EBADMSG);
 }
 
-TEST(no_cut_or_changed_byte_of_a_frame_does_harm)
+TEST(truncated_and_corrupt_frames_are_decoded_safely)
 {
     AUTO_BUFFER struct buffer frame = {0};
     AUTO_RECORD void *record = NULL;
@@ -109,10 +109,10 @@ TEST(an_event_keeps_its_subject_and_trace_context)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_kind_of_field_comes_back),
+        cmocka_unit_test(every_kind_of_field_survives_a_round_trip),
         cmocka_unit_test(an_unknown_field_is_skipped_and_a_wrong_one_named),
-        cmocka_unit_test(counts_that_lie_and_trailing_bytes_are_refused),
-        cmocka_unit_test(no_cut_or_changed_byte_of_a_frame_does_harm),
+        cmocka_unit_test(wrong_counts_and_trailing_bytes_are_refused),
+        cmocka_unit_test(truncated_and_corrupt_frames_are_decoded_safely),
         cmocka_unit_test(a_view_leaves_private_fields_out),
         cmocka_unit_test(an_event_keeps_its_subject_and_trace_context),
     };

@@ -201,7 +201,7 @@ static void start_vm(struct transition_decision *decision)
     }
     if (!sandbox_is_on_node(sandbox))
         sandbox->node_id = id_copy(node_ids[random_below(NODES)]);
-    sandbox_send_new_vm(sandbox, decision->meanwhile, &decision->snapshot);
+    sandbox_send_new_vm(sandbox, decision->interim, &decision->snapshot);
 }
 
 static void carry_out(struct transition_decision *decision)
@@ -218,11 +218,11 @@ static void carry_out(struct transition_decision *decision)
         sandbox_cancel_operation(sandbox);
         break;
     case ACTION_SEND:
-        sandbox_send_operation(sandbox, decision->meanwhile, decision->goal, NULL);
+        sandbox_send_operation(sandbox, decision->interim, decision->goal, NULL);
         break;
     case ACTION_CAPTURE:
         decision->snapshot = snapshot_named(new_snapshot(decision->snapshot.type));
-        sandbox_send_operation(sandbox, decision->meanwhile, decision->goal, &decision->snapshot);
+        sandbox_send_operation(sandbox, decision->interim, decision->goal, &decision->snapshot);
         break;
     case ACTION_START_VM:
         start_vm(decision);

@@ -6,28 +6,28 @@
 #include "gateway/http/redact.h"
 #include "tests/unit/unit.h"
 
-#define AUTO_SCRUBBER AUTO(scrubber_done)
+#define AUTO_REDACTOR AUTO(redactor_done)
 
 static void expect_in_any_parts(const char *const *secrets, const char *reply, const char *expected)
 {
     for (size_t size = 1; size <= strlen(reply); size++) {
-        AUTO_SCRUBBER struct scrubber scrubber = {0};
+        AUTO_REDACTOR struct redactor redactor = {0};
         AUTO_BUFFER struct buffer out = {0};
 
         for (const char *const *secret = secrets; *secret; secret++)
-            scrubber_add(&scrubber, *secret);
+            redactor_add(&redactor, *secret);
         for (size_t at = 0; at < strlen(reply); at += size) {
             AUTO_BUFFER struct buffer part = {0};
 
             buffer_append(&part, reply + at, MIN(size, strlen(reply) - at));
-            scrub_part(&scrubber, &part, at + size >= strlen(reply));
+            redact_part(&redactor, &part, at + size >= strlen(reply));
             buffer_append(&out, part.data, part.length);
         }
         assert_string_equal(out.data, expected);
     }
 }
 
-TEST(a_secret_is_blanked_wherever_the_reply_is_cut)
+TEST(a_secret_is_redacted_wherever_the_reply_is_split)
 {
     expect_in_any_parts(TEXTS("sesame"), "sesame, sesesame: sesam", "******, se******: sesam");
     expect_in_any_parts(TEXTS("abab"), "aababab", "a******");
@@ -36,44 +36,44 @@ TEST(a_secret_is_blanked_wherever_the_reply_is_cut)
     expect_in_any_parts(TEXTS("****"), "*****", "*****");
 }
 
-static size_t held_back(const char *secret, const char *text)
+static size_t withheld_length(const char *secret, const char *text)
 {
-    AUTO_SCRUBBER struct scrubber scrubber = {0};
+    AUTO_REDACTOR struct redactor redactor = {0};
     AUTO_BUFFER struct buffer part = {0};
 
-    scrubber_add(&scrubber, secret);
+    redactor_add(&redactor, secret);
     buffer_printf(&part, "%s", text);
-    scrub_part(&scrubber, &part, false);
+    redact_part(&redactor, &part, false);
     return strlen(text) - part.length;
 }
 
-TEST(what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one)
+TEST(the_withheld_length_does_not_reveal_a_correct_guess)
 {
     for (const char *const *echo = TEXTS("a: s", "a: ses", "a: xyz", "xxxxsesam", "a: op", "open ");
          *echo; echo++) {
-        assert_int_equal(held_back("sesame", *echo), held_back("Z9-_.=", *echo));
-        assert_int_equal(held_back("open sesame", *echo),
-                         held_back("{\"p\": \"\xc3\xa9\"}", *echo));
+        assert_int_equal(withheld_length("sesame", *echo), withheld_length("Z9-_.=", *echo));
+        assert_int_equal(withheld_length("open sesame", *echo),
+                         withheld_length("{\"p\": \"\xc3\xa9\"}", *echo));
     }
 }
 
-TEST(a_secret_that_holds_another_is_blanked_whole)
+TEST(a_secret_that_contains_another_is_redacted_whole)
 {
     expect_in_any_parts(TEXTS("token", "my-token-2"), "my-token-2 token", "********** *****");
     expect_in_any_parts(TEXTS("token", "token-2"), "token-2 token", "******* *****");
 }
 
-TEST(only_what_could_start_a_secret_of_that_kind_is_held_back)
+TEST(only_a_possible_start_of_a_secret_is_withheld)
 {
-    assert_int_equal(held_back("sesame", "data: ses\n\n"), 0);
-    assert_int_equal(held_back("sesame", "{\"word\":\"ses\"}"), 0);
-    assert_int_equal(held_back("sesame", "some words"), strlen("words"));
-    assert_int_equal(held_back("sesame", "longer-than-it"), strlen("sesam"));
-    assert_int_equal(held_back("open sesame", "data: open\n\n"), 0);
-    assert_int_equal(held_back("open sesame", "line\na b"), strlen("a b"));
+    assert_int_equal(withheld_length("sesame", "data: ses\n\n"), 0);
+    assert_int_equal(withheld_length("sesame", "{\"word\":\"ses\"}"), 0);
+    assert_int_equal(withheld_length("sesame", "some words"), strlen("words"));
+    assert_int_equal(withheld_length("sesame", "longer-than-it"), strlen("sesam"));
+    assert_int_equal(withheld_length("open sesame", "data: open\n\n"), 0);
+    assert_int_equal(withheld_length("open sesame", "line\na b"), strlen("a b"));
 }
 
-TEST(a_seal_opens_only_unaltered_and_for_its_own_holder)
+TEST(a_credential_decrypts_only_unaltered_and_for_its_owner)
 {
     const struct cipher_scope seal = {SETTING_GATEWAY_KEY, "sbx_a", "one"};
     const struct cipher_scope others[] = {
@@ -104,11 +104,11 @@ TEST(a_seal_opens_only_unaltered_and_for_its_own_holder)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_secret_is_blanked_wherever_the_reply_is_cut),
-        cmocka_unit_test(what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one),
-        cmocka_unit_test(a_secret_that_holds_another_is_blanked_whole),
-        cmocka_unit_test(only_what_could_start_a_secret_of_that_kind_is_held_back),
-        cmocka_unit_test(a_seal_opens_only_unaltered_and_for_its_own_holder),
+        cmocka_unit_test(a_secret_is_redacted_wherever_the_reply_is_split),
+        cmocka_unit_test(the_withheld_length_does_not_reveal_a_correct_guess),
+        cmocka_unit_test(a_secret_that_contains_another_is_redacted_whole),
+        cmocka_unit_test(only_a_possible_start_of_a_secret_is_withheld),
+        cmocka_unit_test(a_credential_decrypts_only_unaltered_and_for_its_owner),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

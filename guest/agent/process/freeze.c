@@ -31,8 +31,7 @@ static void run_timer(void *argument UNUSED)
 int serve_freeze(struct call *call, struct error *err)
 {
     /*
-     * If the host has given up on this request, it may already have sent the refresh that follows
-     * it.
+     * If the host has stopped waiting for this request, it may already have sent the next refresh.
      */
     if (!socket_is_idle(call->stream->fd))
         return fail(err, ECANCELED, "the host has canceled the request");

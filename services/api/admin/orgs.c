@@ -28,8 +28,8 @@ static int read_limits(const struct input *body, json_t *columns, struct error *
 
     TRY(input_object(body, "limits", &given, err));
     for (size_t i = 0; i < COUNT(limits); i++) {
-        TRY(input_integer(&given, limits[i].field, MAY, limits[i].minimum, limits[i].maximum,
-                          &(int64_t){0}, err));
+        TRY(input_integer(&given, limits[i].field, FIELD_OPTIONAL, limits[i].minimum,
+                          limits[i].maximum, &(int64_t){0}, err));
         json_object_set(columns, limits[i].column, json_object_get(given.object, limits[i].field));
     }
     if (json_object_size(columns) < json_object_size(given.object))
@@ -46,7 +46,7 @@ int org_create(struct request *request, struct error *err)
     json_t *view = NULL;
     const char *name;
 
-    TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &name, err));
+    TRY(input_text(&body, "name", FIELD_REQUIRED, MAX_NAME_LENGTH, &name, err));
     TRY(read_limits(&body, columns, err));
     TRY(db_org_insert(id_new("org_").text, name, columns, &view, err));
     if (!view)
@@ -97,8 +97,8 @@ int api_key_create(struct request *request, struct error *err)
     struct new_api_key key = {.id = id.text, .secret_hash = hash.text, .org = request->org_id.text};
     json_t *view = NULL;
 
-    TRY(input_text(&body, "name", MUST, MAX_NAME_LENGTH, &key.name, err));
-    TRY(input_text(&body, "org", MAY, MAX_NAME_LENGTH, &key.org, err));
+    TRY(input_text(&body, "name", FIELD_REQUIRED, MAX_NAME_LENGTH, &key.name, err));
+    TRY(input_text(&body, "org", FIELD_OPTIONAL, MAX_NAME_LENGTH, &key.org, err));
     TRY(input_boolean(&body, "operator", &key.is_operator, err));
     TRY(quota_check(request, QUOTA_KEYS, key.org, NULL, err));
     TRY(db_api_key_insert(&key, &view, err));

@@ -30,7 +30,7 @@ static int act_for_org(const struct input *body, struct error *err)
     const char *org = body->request->org_id.text;
     struct id id;
 
-    TRY(input_text(body, "org", MAY, MAX_ORG_LENGTH, &org, err));
+    TRY(input_text(body, "org", FIELD_OPTIONAL, MAX_ORG_LENGTH, &org, err));
     TRY(db_org_find(org, &id, err));
     if (!*id.text)
         return input_refuse(body, "org", err, "there is no organization '%s'", org);
@@ -90,9 +90,9 @@ int pool_put(struct request *request, struct error *err)
     int64_t minimum = 0, maximum;
     struct id id;
 
-    TRY(input_integer(&body, "minimum", MUST, 0, MAX_VMS, &minimum, err));
+    TRY(input_integer(&body, "minimum", FIELD_REQUIRED, 0, MAX_VMS, &minimum, err));
     maximum = minimum;
-    TRY(input_integer(&body, "maximum", MAY, minimum, MAX_VMS, &maximum, err));
+    TRY(input_integer(&body, "maximum", FIELD_OPTIONAL, minimum, MAX_VMS, &maximum, err));
     TRY(act_for_org(&body, err));
     TRY(vm_source_read(&body, &source, err));
 

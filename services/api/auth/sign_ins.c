@@ -34,7 +34,7 @@ int sign_in_redeem(struct request *request, struct error *err)
     json_t *view = NULL;
     const char *code;
 
-    TRY(input_text(&body, "code", MUST, sizeof(token.text) - 1, &code, err));
+    TRY(input_text(&body, "code", FIELD_REQUIRED, sizeof(token.text) - 1, &code, err));
     TRY(db_sign_in_redeem(digest_of_text(code).text, digest_of_text(token.text).text, &view, err));
     if (!view)
         return refuse(request, err, UNAUTHORIZED,

@@ -15,7 +15,7 @@ int envd_read_path(const struct envd *envd, const char *name, struct place *plac
     struct input body = input_of_body(envd->request);
 
     *place = (struct place){"", envd->user, .as_root = true};
-    return input_text(&body, name, MAY, MAX_PATH_LENGTH, &place->path, err);
+    return input_text(&body, name, FIELD_OPTIONAL, MAX_PATH_LENGTH, &place->path, err);
 }
 
 static json_t *permissions_view(int64_t mode)
@@ -99,7 +99,7 @@ int envd_list_directory(struct request *request, struct error *err)
     size_t size = 0;
     bool ended;
 
-    TRY(input_integer(&body, "depth", MAY, 0, UINT32_MAX, &depth, err));
+    TRY(input_integer(&body, "depth", FIELD_OPTIONAL, 0, UINT32_MAX, &depth, err));
     TRY(open_and_read_path(&envd, request, "path", &place, err));
     TRY(agent_connection_send(&envd.connection,
                   MESSAGE(file_list, &place, depth > MAX_LISTING_DEPTH ? MAX_LISTING_DEPTH : depth ?: 1,

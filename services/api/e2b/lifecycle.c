@@ -30,8 +30,8 @@ static int read_retention(const struct input *body, int64_t *retention_ms, struc
 {
     int64_t seconds = 0;
 
-    TRY(input_integer(body, "pausedRetentionSeconds", MAY, MIN_RETENTION_S, MAX_TERM_S, &seconds,
-                      err));
+    TRY(input_integer(body, "pausedRetentionSeconds", FIELD_OPTIONAL, MIN_RETENTION_S, MAX_TERM_S,
+                      &seconds, err));
     *retention_ms = SECONDS(seconds);
     return 0;
 }
@@ -43,7 +43,7 @@ static int read_term(const struct input *body, struct sandbox_term *term, bool *
     bool pauses = false, keeps_memory = true, resumes = false;
     struct input resume;
 
-    TRY(read_timeout(body, MAY, &term->length_ms, err));
+    TRY(read_timeout(body, FIELD_OPTIONAL, &term->length_ms, err));
     TRY(read_retention(body, &term->retention_ms, err));
     TRY(input_boolean(body, "autoPause", &pauses, err));
     TRY(input_boolean(body, "autoPauseMemory", &keeps_memory, err));
@@ -112,7 +112,7 @@ int e2b_create(struct request *request, struct error *err)
     struct operation operation;
     bool is_committed;
 
-    TRY(input_text(&body, "templateID", MAY, MAX_REFERENCE_LENGTH, &template, err));
+    TRY(input_text(&body, "templateID", FIELD_OPTIONAL, MAX_REFERENCE_LENGTH, &template, err));
     TRY(create_assign_ids(request, &idempotency, &operation, &is_committed, err));
     if (!is_committed)
         TRY(commit_create(request, &operation, template, err));
@@ -129,7 +129,7 @@ int e2b_connect(struct request *request, struct error *err)
     struct id id;
 
     TRY(e2b_refuse_unsupported(&body, TEXTS("cpuCount", "memoryMB"), err));
-    TRY(read_timeout(&body, MAY, &timeout_ms, err));
+    TRY(read_timeout(&body, FIELD_OPTIONAL, &timeout_ms, err));
     TRY(input_boolean(&body, "memory", &keeps_memory, err));
     TRY(e2b_load(request, &id, &row, err));
 
@@ -179,8 +179,8 @@ int e2b_fork(struct request *request, struct error *err)
     size_t index;
     struct id id;
 
-    TRY(read_timeout(&body, MAY, &timeout_ms, err));
-    TRY(input_integer(&body, "count", MAY, 1, MAX_COPIES, &count, err));
+    TRY(read_timeout(&body, FIELD_OPTIONAL, &timeout_ms, err));
+    TRY(input_integer(&body, "count", FIELD_OPTIONAL, 1, MAX_COPIES, &count, err));
     TRY(e2b_load(request, &id, &row, err));
 
     json_auto_t *arguments =
@@ -202,7 +202,7 @@ int e2b_set_timeout(struct request *request, struct error *err)
     struct id id;
     bool is_running;
 
-    TRY(read_timeout(&body, MUST, &timeout_ms, err));
+    TRY(read_timeout(&body, FIELD_REQUIRED, &timeout_ms, err));
     TRY(e2b_read_sandbox_id(request, &id, err));
     TRY(db_sandbox_restart_term(request->org_id.text, id.text, timeout_ms, true, &is_running, err));
     return is_running ? reply_no_content(request)

@@ -28,8 +28,8 @@ int e2b_metrics(struct request *request, struct error *err)
     const struct usage_sample *sample;
     struct id id;
 
-    TRY(input_integer(&query, "start", MAY, 0, LAST_SECOND, &start, err));
-    TRY(input_integer(&query, "end", MAY, 0, LAST_SECOND, &end, err));
+    TRY(input_integer(&query, "start", FIELD_OPTIONAL, 0, LAST_SECOND, &start, err));
+    TRY(input_integer(&query, "end", FIELD_OPTIONAL, 0, LAST_SECOND, &end, err));
     TRY(e2b_load(request, &id, &row, err));
     if (!row->is_running)
         return reply_json(request, 200, TAKE(metrics));

@@ -42,7 +42,7 @@ static int read_entries(const struct input *given, const char *name, json_t *rul
     for (int i = 0; i < input_count(&entries); i++) {
         const char *entry = NULL;
 
-        TRY(input_text(&entries, DECIMAL(i), MUST, MAX_ENTRY_LENGTH, &entry, err));
+        TRY(input_text(&entries, DECIMAL(i), FIELD_REQUIRED, MAX_ENTRY_LENGTH, &entry, err));
         if (text_equal(entry, ALL_ADDRESSES) ||
             (text_equal(entry, "*") && text_equal(name, "denyOut")))
             *has_all = true;
@@ -60,7 +60,7 @@ static int read_header(const struct input *headers, const char *name, const char
     const char *value = NULL;
     struct id id;
 
-    TRY(input_text(headers, name, MUST, MAX_ENTRY_LENGTH, &value, err));
+    TRY(input_text(headers, name, FIELD_REQUIRED, MAX_ENTRY_LENGTH, &value, err));
 
     const char *placeholder = strstr(value, PLACEHOLDER_START);
     if (!placeholder)
@@ -164,7 +164,7 @@ int e2b_network_read(const struct input *body, struct e2b_network *network, stru
     TRY(e2b_refuse_unsupported(&given, TEXTS("httpsPorts"), err));
     TRY(input_boolean(&given, "allowPublicTraffic", &is_public, err));
     TRY(input_boolean(&given, "exposeLocalhostPorts", &exposes_localhost, err));
-    TRY(input_text(&given, "maskRequestHost", MAY, MAX_ENTRY_LENGTH, &mask, err));
+    TRY(input_text(&given, "maskRequestHost", FIELD_OPTIONAL, MAX_ENTRY_LENGTH, &mask, err));
     if (!exposes_localhost)
         return e2b_refuse_unsupported(&given, TEXTS("exposeLocalhostPorts"), err);
     if (mask && !text_made_of(mask, LETTERS DIGITS ".-_:[]${}", MAX_ENTRY_LENGTH))

@@ -71,8 +71,10 @@ static int read_size(const struct input *body, enum presence presence, int64_t *
 
     TRY(input_object(body, "pty", &pty, err));
     TRY(input_object(&pty, "size", &size, err));
-    TRY(input_integer(&size, "cols", pty.object ? MUST : presence, 1, UINT16_MAX, columns, err));
-    return input_integer(&size, "rows", pty.object ? MUST : presence, 1, UINT16_MAX, rows, err);
+    TRY(input_integer(&size, "cols", pty.object ? FIELD_REQUIRED : presence, 1, UINT16_MAX, columns,
+                      err));
+    return input_integer(&size, "rows", pty.object ? FIELD_REQUIRED : presence, 1, UINT16_MAX, rows,
+                         err);
 }
 
 static int read_start(struct envd *envd, struct command_request *command, struct error *err)
@@ -82,7 +84,7 @@ static int read_start(struct envd *envd, struct command_request *command, struct
     const char *program = NULL;
 
     TRY(input_object(&body, "process", &process, err));
-    TRY(input_text(&process, "cmd", MUST, MAX_PATH_LENGTH, &program, err));
+    TRY(input_text(&process, "cmd", FIELD_REQUIRED, MAX_PATH_LENGTH, &program, err));
     list_add(&command->argv, program);
     TRY(command_request_read_arguments(command, &process, "args", err));
     command_request_inherit_env(command, &envd->target);
@@ -92,10 +94,10 @@ static int read_start(struct envd *envd, struct command_request *command, struct
                                     .user = envd->user,
                                     .timeout_ms = envd->timeout_ms,
                                     .keep_input_open = true};
-    TRY(input_text(&process, "cwd", MAY, MAX_PATH_LENGTH, &start->cwd, err));
-    TRY(input_text(&body, "tag", MAY, MAX_WORD_LENGTH, &start->tag, err));
+    TRY(input_text(&process, "cwd", FIELD_OPTIONAL, MAX_PATH_LENGTH, &start->cwd, err));
+    TRY(input_text(&body, "tag", FIELD_OPTIONAL, MAX_WORD_LENGTH, &start->tag, err));
     TRY(input_boolean(&body, "stdin", &start->keep_input_open, err));
-    return read_size(&body, MAY, &start->columns, &start->rows, err);
+    return read_size(&body, FIELD_OPTIONAL, &start->columns, &start->rows, err);
 }
 
 static int start(struct envd *envd, struct error *err)
@@ -194,9 +196,9 @@ static int select_process(struct envd *envd, const struct input *parent, bool ne
 
     *selection = (struct selection){0};
     TRY(input_object(parent, "process", &process, err));
-    TRY(input_text(&process, "tag", MAY, MAX_WORD_LENGTH, &selection->tag, err));
-    TRY(input_integer(&process, "pid", selection->tag ? MAY : MUST, 0, UINT32_MAX, &selection->pid,
-                      err));
+    TRY(input_text(&process, "tag", FIELD_OPTIONAL, MAX_WORD_LENGTH, &selection->tag, err));
+    TRY(input_integer(&process, "pid", selection->tag ? FIELD_OPTIONAL : FIELD_REQUIRED, 0,
+                      UINT32_MAX, &selection->pid, err));
     TRY(agent_connection_open(&envd->connection, envd->request, &envd->target, err));
     if (selection->tag || needs_details)
         TRY(processes_for_each(&envd->connection, NULL, record_if_selected, selection, err));
@@ -250,8 +252,8 @@ static int send_input(struct envd *envd, const struct input *parent, const char 
     struct input input;
 
     TRY(input_object(parent, "input", &input, err));
-    TRY(input_base64(&input, input_get(&input, "pty") ? "pty" : "stdin", MAY, SIZE_MAX, &data,
-                     err));
+    TRY(input_base64(&input, input_get(&input, "pty") ? "pty" : "stdin", FIELD_OPTIONAL, SIZE_MAX,
+                     &data, err));
     if (process_send_input(&envd->connection, process_id, &data, false, err) == 0)
         return 0;
     if (envd->request->refusal == CONFLICT)
@@ -310,7 +312,8 @@ int envd_process_send_signal(struct request *request, struct error *err)
     struct selection selection;
     const char *name = NULL;
 
-    TRY(input_choice(&body, "signal", MUST, TEXTS("SIGNAL_SIGKILL", "SIGNAL_SIGTERM"), &name, err));
+    TRY(input_choice(&body, "signal", FIELD_REQUIRED, TEXTS("SIGNAL_SIGKILL", "SIGNAL_SIGTERM"),
+                     &name, err));
     TRY(begin(&envd, request, &selection, err));
     return call_and_reply(&envd,
                           MESSAGE(process_signal, selection.id.text,
@@ -325,7 +328,7 @@ int envd_process_update(struct request *request, struct error *err)
     struct selection selection;
     int64_t columns, rows;
 
-    TRY(read_size(&body, MUST, &columns, &rows, err));
+    TRY(read_size(&body, FIELD_REQUIRED, &columns, &rows, err));
     TRY(begin(&envd, request, &selection, err));
     return call_and_reply(&envd, MESSAGE(process_resize, selection.id.text, columns, rows), err);
 }

@@ -84,12 +84,12 @@ static int read_step(const struct input *given, json_t *steps, struct error *err
     struct input arguments;
     bool force = false;
 
-    TRY(input_text(given, "type", MUST, MAX_PATH_LENGTH, &type, err));
-    TRY(input_text(given, "filesHash", MAY, MAX_PATH_LENGTH, &hash, err));
+    TRY(input_text(given, "type", FIELD_REQUIRED, MAX_PATH_LENGTH, &type, err));
+    TRY(input_text(given, "filesHash", FIELD_OPTIONAL, MAX_PATH_LENGTH, &hash, err));
     TRY(input_boolean(given, "force", &force, err));
     TRY(input_items(given, "args", MAX_ARGUMENTS, &arguments, err));
     for (int i = 0; i < input_count(&arguments); i++)
-        TRY(input_text(&arguments, DECIMAL(i), MUST, MAX_COMMAND_LENGTH, &text, err));
+        TRY(input_text(&arguments, DECIMAL(i), FIELD_REQUIRED, MAX_COMMAND_LENGTH, &text, err));
 
     const json_t *words = input_get(given, "args");
     if (!argument(words, 0))
@@ -114,7 +114,7 @@ static int read_login(const struct input *body, json_t *from, struct error *err)
     struct input registry;
 
     TRY(input_object(body, "fromImageRegistry", &registry, err));
-    TRY(input_text(&registry, "type", MAY, MAX_PATH_LENGTH, &type, err));
+    TRY(input_text(&registry, "type", FIELD_OPTIONAL, MAX_PATH_LENGTH, &type, err));
     if (text_equal(type, "gcp"))
         return json_object_update_new(from,
                                       json_pack("{s:s,s:O*}", "username", "_json_key", "password",
@@ -132,8 +132,8 @@ static int read_base(const struct input *body, json_t *from, struct error *err)
 {
     const char *template = NULL, *image = DEFAULT_IMAGE;
 
-    TRY(input_text(body, "fromTemplate", MAY, MAX_PATH_LENGTH, &template, err));
-    TRY(input_text(body, "fromImage", MAY, MAX_PATH_LENGTH, &image, err));
+    TRY(input_text(body, "fromTemplate", FIELD_OPTIONAL, MAX_PATH_LENGTH, &template, err));
+    TRY(input_text(body, "fromImage", FIELD_OPTIONAL, MAX_PATH_LENGTH, &image, err));
     if (template || text_equal(image, DEFAULT_IMAGE) || text_equal(image, DEFAULT_IMAGE ":latest"))
         return json_object_set_new(from, "template",
                                    json_string(template ?: DEFAULT_IMAGE_TEMPLATE));
@@ -146,7 +146,7 @@ static int read_command(const struct input *body, const char *name, json_t *reci
 {
     const char *text = "";
 
-    TRY(input_text(body, name, MAY, MAX_COMMAND_LENGTH, &text, err));
+    TRY(input_text(body, name, FIELD_OPTIONAL, MAX_COMMAND_LENGTH, &text, err));
     return *text ? json_object_set_new(recipe, field, command_of(text)) : 0;
 }
 

@@ -33,7 +33,7 @@ int e2b_secret_create(struct request *request, struct error *err)
     TRY(input_boolean(&body, "randomizedPlaceholder", &randomized, err));
     if (randomized)
         return e2b_refuse_unsupported(&body, TEXTS("randomizedPlaceholder"), err);
-    TRY(input_text(&body, "name", MUST, MAX_CREDENTIAL_NAME_LENGTH, &given, err));
+    TRY(input_text(&body, "name", FIELD_REQUIRED, MAX_CREDENTIAL_NAME_LENGTH, &given, err));
     TRY(input_metadata(&body, "metadata", err));
 
     AUTO_FREE char *name = xstrdup(given);

@@ -22,7 +22,7 @@ static char *label_of(const char *name)
 
 static int read_name(const struct input *input, const char **name, struct error *err)
 {
-    TRY(input_text(input, "name", MAY, MAX_NAME_LENGTH, name, err));
+    TRY(input_text(input, "name", FIELD_OPTIONAL, MAX_NAME_LENGTH, name, err));
     return !*name || text_made_of(*name, LETTERS DIGITS "._-/:", MAX_NAME_LENGTH)
                ? 0
                : input_refuse(input, "name", err, "must be letters, digits and . _ - / :");
@@ -61,7 +61,7 @@ int e2b_snapshots_list(struct request *request, struct error *err)
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
-    TRY(input_text(&query, "sandboxID", MAY, MAX_NAME_LENGTH, &sandbox, err));
+    TRY(input_text(&query, "sandboxID", FIELD_OPTIONAL, MAX_NAME_LENGTH, &sandbox, err));
     TRY(read_name(&query, &name, err));
 
     struct id sandbox_id = id_from_digits("sbx_", sandbox);

@@ -53,8 +53,8 @@ static int reserve_build(struct request *request, struct error *err)
     json_auto_t *tags = NULL;
     const char *reference;
 
-    TRY(input_text(&body, input_get(&body, "name") ? "name" : "alias", MUST, MAX_REFERENCE_LENGTH,
-                   &reference, err));
+    TRY(input_text(&body, input_get(&body, "name") ? "name" : "alias", FIELD_REQUIRED,
+                   MAX_REFERENCE_LENGTH, &reference, err));
 
     AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":"));
     const char *tag = text_after(reference + strlen(name), ":");
@@ -172,7 +172,7 @@ static int get_build_status(struct request *request, struct error *err)
     json_auto_t *build = NULL;
     int64_t offset = 0;
 
-    TRY(input_integer(&query, "logsOffset", MAY, 0, INT32_MAX, &offset, err));
+    TRY(input_integer(&query, "logsOffset", FIELD_OPTIONAL, 0, INT32_MAX, &offset, err));
     TRY(build_load(request, template, id.text, &build, err));
     TRY(build_read_log(id.text, offset, &lines, err));
 
@@ -215,7 +215,7 @@ static int assign_tags(struct request *request, struct error *err)
     json_auto_t *tags = NULL;
     const char *target;
 
-    TRY(input_text(&body, "target", MUST, MAX_REFERENCE_LENGTH, &target, err));
+    TRY(input_text(&body, "target", FIELD_REQUIRED, MAX_REFERENCE_LENGTH, &target, err));
     TRY(read_tags(&body, NULL, &tags, err));
     TRY(template_resolve(request, target, &release, err));
     TRY(release_tag(request, release, tags, err));
@@ -231,7 +231,7 @@ static int remove_tags(struct request *request, struct error *err)
     json_auto_t *tags = NULL;
     const char *name;
 
-    TRY(input_text(&body, "name", MUST, MAX_REFERENCE_LENGTH, &name, err));
+    TRY(input_text(&body, "name", FIELD_REQUIRED, MAX_REFERENCE_LENGTH, &name, err));
     TRY(read_tags(&body, NULL, &tags, err));
     TRY(release_untag(request, name, tags, err));
     return reply_no_content(request);

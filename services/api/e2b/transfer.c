@@ -30,7 +30,7 @@ static int read_path(struct request *request, enum presence presence, struct pla
     struct input query = input_of_query(request);
 
     *place = (struct place){.as_root = true};
-    TRY(input_text(&query, "username", MAY, MAX_USER_LENGTH, &place->user, err));
+    TRY(input_text(&query, "username", FIELD_OPTIONAL, MAX_USER_LENGTH, &place->user, err));
     return input_text(&query, "path", presence, MAX_PATH_LENGTH, &place->path, err);
 }
 
@@ -39,7 +39,7 @@ int envd_download(struct request *request, struct error *err)
     AUTO_ENVD struct envd envd = {0};
     struct place place;
 
-    TRY(read_path(request, MUST, &place, err));
+    TRY(read_path(request, FIELD_REQUIRED, &place, err));
     TRY(envd_open(&envd, request, err));
     return transfer_send_file(&envd.connection, &(struct file_read){&place}, err);
 }
@@ -93,7 +93,7 @@ int envd_upload(struct request *request, struct error *err)
     const char *name;
     json_t *value;
 
-    TRY(read_path(request, MAY, &upload.place, err));
+    TRY(read_path(request, FIELD_OPTIONAL, &upload.place, err));
     json_object_foreach (request->http->headers, name, value)
         if (text_after(name, METADATA_HEADER))
             list_add_format(&upload.labels, "%s=%s", text_after(name, METADATA_HEADER),

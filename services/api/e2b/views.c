@@ -89,11 +89,11 @@ int e2b_list(struct request *request, struct error *err)
     struct e2b_page page;
 
     TRY(e2b_page_read(request, &page, err));
-    TRY(input_text(&query, "metadata", MAY, MAX_FILTER_LENGTH, &metadata, err));
-    TRY(input_text(&query, "state", MAY, MAX_WORD_LENGTH, &states, err));
-    TRY(input_choice(&query, "order", MAY, TEXTS("asc", "desc"), &order, err));
-    TRY(input_text(&query, "startedAfter", MAY, MAX_WORD_LENGTH, &since, err));
-    TRY(input_text(&query, "template", MAY, MAX_WORD_LENGTH, &template, err));
+    TRY(input_text(&query, "metadata", FIELD_OPTIONAL, MAX_FILTER_LENGTH, &metadata, err));
+    TRY(input_text(&query, "state", FIELD_OPTIONAL, MAX_WORD_LENGTH, &states, err));
+    TRY(input_choice(&query, "order", FIELD_OPTIONAL, TEXTS("asc", "desc"), &order, err));
+    TRY(input_text(&query, "startedAfter", FIELD_OPTIONAL, MAX_WORD_LENGTH, &since, err));
+    TRY(input_text(&query, "template", FIELD_OPTIONAL, MAX_WORD_LENGTH, &template, err));
 
     json_auto_t *pairs = parse_metadata_filter(metadata);
     struct e2b_sandbox_filter filter = {
@@ -116,8 +116,8 @@ int e2b_page_read(struct request *request, struct e2b_page *page, struct error *
     struct input query = input_of_query(request);
 
     *page = (struct e2b_page){MAX_PAGE_SIZE};
-    TRY(input_integer(&query, "limit", MAY, 1, MAX_PAGE_SIZE, &page->limit, err));
-    TRY(input_text(&query, "nextToken", MAY, MAX_WORD_LENGTH, &page->after, err));
+    TRY(input_integer(&query, "limit", FIELD_OPTIONAL, 1, MAX_PAGE_SIZE, &page->limit, err));
+    TRY(input_text(&query, "nextToken", FIELD_OPTIONAL, MAX_WORD_LENGTH, &page->after, err));
     return text_is_ascii(page->after ?: "")
                ? 0
                : input_refuse(&query, "nextToken", err, "is not a token from a previous page");

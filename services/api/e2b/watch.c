@@ -90,7 +90,7 @@ static int collect(struct request *request, bool end, struct error *err)
     size_t size = 0;
     bool ended;
 
-    TRY(input_text(&body, "watcherId", MUST, MAX_ID_LENGTH, &query.watch_id, err));
+    TRY(input_text(&body, "watcherId", FIELD_REQUIRED, MAX_ID_LENGTH, &query.watch_id, err));
     if (!text_is_name(query.watch_id))
         return refuse(request, err, NOT_FOUND, "the sandbox has no such watch");
     TRY(envd_open(&envd, request, err));

@@ -178,11 +178,13 @@ int events_stream(struct request *request, struct error *err)
     int64_t after = HISTORY_NOW, since_ms = 0;
     bool follow = true;
 
-    TRY(input_text(&query, "sandbox_id", MAY, MAX_FILTER_LENGTH, &filter.sandbox_id, err));
-    TRY(input_text(&query, "type", MAY, MAX_FILTER_LENGTH, &filter.type, err));
+    TRY(input_text(&query, "sandbox_id", FIELD_OPTIONAL, MAX_FILTER_LENGTH, &filter.sandbox_id,
+                   err));
+    TRY(input_text(&query, "type", FIELD_OPTIONAL, MAX_FILTER_LENGTH, &filter.type, err));
     TRY(input_boolean(&query, "follow", &follow, err));
-    TRY(input_text(&query, "operation_id", MAY, MAX_FILTER_LENGTH, &filter.operation_id, err));
-    TRY(input_duration(&query, "since", MAY, &since_ms, err));
+    TRY(input_text(&query, "operation_id", FIELD_OPTIONAL, MAX_FILTER_LENGTH, &filter.operation_id,
+                   err));
+    TRY(input_duration(&query, "since", FIELD_OPTIONAL, &since_ms, err));
     if (since_ms) {
         filter.since_us = wall_us() - since_ms * 1000;
         after = 0;

@@ -127,7 +127,7 @@ int agent_connection_open(struct agent_connection *connection, struct request *r
     if (!connection->stream && dial(connection, target, err) < 0)
         return fail_unreachable(connection, err);
     connection->idle = true;
-    activity_begin(&connection->hold, target->sandbox_id.text, target->use);
+    activity_begin(&connection->activity, target->sandbox_id.text, target->use);
     return 0;
 }
 
@@ -153,7 +153,7 @@ int agent_connection_open_path(struct agent_connection *connection, struct reque
 void agent_connection_close(struct agent_connection *connection)
 {
     record_free(TAKE(connection->frame));
-    activity_end(&connection->hold);
+    activity_end(&connection->activity);
     if (connection->stream && connection->idle && !connection->to_snapshot &&
         connection->stream->input.length == 0) {
         struct pooled *pooled = NEW(struct pooled);

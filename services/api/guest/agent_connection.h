@@ -16,8 +16,8 @@
 struct agent_connection {
     struct request *request;
     struct stream *stream;
-    char key[128];        /* the sandbox and its generation, which identify it in the pool */
-    struct activity hold; /* keeps the sandbox from counting as idle */
+    char key[128];            /* the sandbox and its generation, which identify it in the pool */
+    struct activity activity; /* keeps the sandbox from counting as idle */
     bool to_snapshot;
     bool idle;   /* no reply is outstanding; whoever reads a reply's last frame sets this */
     void *frame; /* the last frame received */

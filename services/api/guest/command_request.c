@@ -15,7 +15,7 @@ int command_request_read_arguments(struct command_request *command, const struct
     for (int i = 0; i < input_count(&arguments); i++) {
         const char *argument;
 
-        TRY(input_text(&arguments, DECIMAL(i), MUST, MAX_COMMAND_SIZE, &argument, err));
+        TRY(input_text(&arguments, DECIMAL(i), FIELD_REQUIRED, MAX_COMMAND_SIZE, &argument, err));
         size += strlen(argument);
         list_add(&command->argv, argument);
     }
@@ -39,8 +39,10 @@ static int read_terminal(const struct input *body, struct process_start *start, 
     struct input pty;
 
     TRY(input_object(body, "pty", &pty, err));
-    TRY(input_integer(&pty, "cols", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->columns, err));
-    return input_integer(&pty, "rows", pty.object ? MUST : MAY, 1, UINT16_MAX, &start->rows, err);
+    TRY(input_integer(&pty, "cols", pty.object ? FIELD_REQUIRED : FIELD_OPTIONAL, 1, UINT16_MAX,
+                      &start->columns, err));
+    return input_integer(&pty, "rows", pty.object ? FIELD_REQUIRED : FIELD_OPTIONAL, 1, UINT16_MAX,
+                         &start->rows, err);
 }
 
 void command_request_inherit_env(struct command_request *command, const struct target *target)
@@ -62,9 +64,9 @@ int command_request_read(struct request *request, const struct target *target,
     TRY(read_command(&body, command, err));
     TRY(input_decode_base64_variant(&body, "env", err));
     TRY(input_environment(&body, "env", &command->env, err));
-    TRY(input_raw_text(&body, "cwd", MAY, MAX_PATH_LENGTH, &start->cwd, err));
-    TRY(input_text(&body, "user", MAY, MAX_USER_LENGTH, &start->user, err));
-    TRY(input_duration(&body, "timeout", MAY, &start->timeout_ms, err));
+    TRY(input_raw_text(&body, "cwd", FIELD_OPTIONAL, MAX_PATH_LENGTH, &start->cwd, err));
+    TRY(input_text(&body, "user", FIELD_OPTIONAL, MAX_USER_LENGTH, &start->user, err));
+    TRY(input_duration(&body, "timeout", FIELD_OPTIONAL, &start->timeout_ms, err));
     start->argv = list_array(&command->argv);
     start->env = list_array(&command->env);
     return read_terminal(&body, start, err);

@@ -42,7 +42,7 @@ static int collect(struct process_reader *reader, struct collected *collected, s
             output->stream == OUTPUT_STDERR ? &collected->stderr_bytes : &collected->stdout_bytes;
         size_t length = MIN(output->data.length, MAX_OUTPUT - bytes->length);
         if (collected->out_of_memory ||
-            share_reserve(&reader->request->http->holding, MEMORY, (int64_t)length, err) < 0) {
+            share_reserve(&reader->request->http->share, MEMORY, (int64_t)length, err) < 0) {
             collected->out_of_memory = true;
             length = 0;
         }
@@ -134,7 +134,7 @@ int exec_run(struct request *request, struct error *err)
     /* A repeated request derives the same process id, which the agent does not start again. */
     struct id id = id_with_prefix("proc_", idempotency.uuid.text);
     TRY(command_request_read(request, &target, &command, err));
-    TRY(input_base64(&body, "stdin_base64", MAY, SIZE_MAX, &input, err));
+    TRY(input_base64(&body, "stdin_base64", FIELD_OPTIONAL, SIZE_MAX, &input, err));
     command.start.process_id = id.text;
     command.start.awaited = true;
     command.start.input = buffer_bytes(&input);

@@ -44,9 +44,9 @@ int files_list(struct request *request, struct error *err)
     bool ended;
 
     TRY(guest_path_read(&body, "path", &place, err));
-    TRY(input_integer(&body, "depth", MAY, 0, MAX_DEPTH, &depth, err));
+    TRY(input_integer(&body, "depth", FIELD_OPTIONAL, 0, MAX_DEPTH, &depth, err));
     if (request_parameter(request, "sandbox_id") && depth <= 1)
-        TRY(input_raw_text(&body, "after", MAY, NAME_MAX, &after, err));
+        TRY(input_raw_text(&body, "after", FIELD_OPTIONAL, NAME_MAX, &after, err));
     TRY(files_connect(&connection, request, err));
     TRY(agent_connection_send(
         &connection, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MAX_ENTRIES, after),

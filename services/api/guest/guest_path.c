@@ -8,10 +8,10 @@
 int guest_path_read(const struct input *input, const char *name, struct place *place,
                     struct error *err)
 {
-    TRY(input_raw_text(input, name, MUST, MAX_PATH_LENGTH, &place->path, err));
+    TRY(input_raw_text(input, name, FIELD_REQUIRED, MAX_PATH_LENGTH, &place->path, err));
     if (!*place->path)
         return input_refuse(input, name, err, "must not be empty");
-    return input_text(input, "user", MAY, MAX_USER_LENGTH, &place->user, err);
+    return input_text(input, "user", FIELD_OPTIONAL, MAX_USER_LENGTH, &place->user, err);
 }
 
 static const char *type_of(int64_t mode)

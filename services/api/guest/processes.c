@@ -101,7 +101,7 @@ int process_send_signal(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     struct process_signal signal = {0};
 
-    TRY(input_integer(&body, "signal", MUST, 1, MAX_SIGNAL_NUMBER, &signal.signal, err));
+    TRY(input_integer(&body, "signal", FIELD_REQUIRED, 1, MAX_SIGNAL_NUMBER, &signal.signal, err));
     return send_signal(request, signal, err);
 }
 

@@ -87,8 +87,9 @@ int files_read(struct request *request, struct error *err)
     struct file_read read = {&place};
 
     TRY(guest_path_read(&body, "path", &place, err));
-    TRY(input_integer(&body, "offset", MAY, 0, INT64_MAX - MAX_PART_SIZE, &read.offset, err));
-    TRY(input_integer(&body, "length", MUST, 1, MAX_PART_SIZE, &read.length, err));
+    TRY(input_integer(&body, "offset", FIELD_OPTIONAL, 0, INT64_MAX - MAX_PART_SIZE, &read.offset,
+                      err));
+    TRY(input_integer(&body, "length", FIELD_REQUIRED, 1, MAX_PART_SIZE, &read.length, err));
     return send_file(request, &read, err);
 }
 
@@ -128,7 +129,7 @@ int files_upload(struct request *request, struct error *err)
     json_int_t written = 0;
 
     TRY(guest_path_read(&query, "path", &place, err));
-    TRY(input_integer(&query, "mode", MAY, 0, ACCESSPERMS, &write.mode, err));
+    TRY(input_integer(&query, "mode", FIELD_OPTIONAL, 0, ACCESSPERMS, &write.mode, err));
     TRY(files_connect(&connection, request, err));
     TRY(transfer_begin_write(&connection, &write, err));
     for (bool ended = false; !ended;) {
@@ -148,7 +149,7 @@ static int read_entry(const struct input *entry, struct place *place, struct fil
     write->place = place;
     TRY(guest_path_read(entry, "path", place, err));
     TRY(input_boolean(entry, "append", &write->append, err));
-    return input_base64(entry, "data_base64", MUST, MAX_PART_SIZE, data, err);
+    return input_base64(entry, "data_base64", FIELD_REQUIRED, MAX_PART_SIZE, data, err);
 }
 
 int files_write(struct request *request, struct error *err)
@@ -185,7 +186,7 @@ static int process_batch(struct request *request, struct agent_connection *conne
     bool parents = false;
     size_t size = 0;
 
-    TRY(input_text(&body, "user", MAY, MAX_USER_LENGTH, &user, err));
+    TRY(input_text(&body, "user", FIELD_OPTIONAL, MAX_USER_LENGTH, &user, err));
     TRY(input_boolean(&body, "parents", &parents, err));
     TRY(input_items(&body, "entries", MAX_BATCH_ENTRIES, &entries, err));
     if (!entries.object)

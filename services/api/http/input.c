@@ -53,7 +53,7 @@ int input_refuse(const struct input *input, const char *name, struct error *err,
 static int check_absence(const struct input *input, const char *name, enum presence presence,
                          struct error *err)
 {
-    return presence == MUST ? input_refuse(input, name, err, "is required") : 0;
+    return presence == FIELD_REQUIRED ? input_refuse(input, name, err, "is required") : 0;
 }
 
 static void enter_field(const struct input *input, const char *name, struct input *inner)
@@ -233,7 +233,7 @@ int input_environment(const struct input *input, const char *name, struct list *
                 &variables, key, err,
                 "a name is up to %d letters, digits and _, and cannot start with a digit",
                 MAX_KEY_LENGTH);
-        TRY(input_text(&variables, key, MUST, MAX_VARIABLE_LENGTH, &value, err));
+        TRY(input_text(&variables, key, FIELD_REQUIRED, MAX_VARIABLE_LENGTH, &value, err));
         size += strlen(key) + strlen(value);
         if (json_object_size(variables.object) > MAX_VARIABLES || size > MAX_ENVIRONMENT_SIZE)
             return input_refuse(input, name, err, "must be at most %d variables and %d bytes",
@@ -259,7 +259,7 @@ int input_metadata(const struct input *input, const char *name, struct error *er
         if (!json_is_string(value) && !json_is_integer(value) && !json_is_boolean(value))
             return input_refuse(&metadata, key, err, "must be a string, an integer or a boolean");
         if (json_is_string(value))
-            TRY(input_text(&metadata, key, MUST, MAX_METADATA_VALUE_LENGTH, &text, err));
+            TRY(input_text(&metadata, key, FIELD_REQUIRED, MAX_METADATA_VALUE_LENGTH, &text, err));
         size += strlen(key) + strlen(text);
     }
     if (json_object_size(metadata.object) > MAX_METADATA || size > MAX_METADATA_SIZE)
@@ -274,7 +274,7 @@ static int check_member(const struct input *input, const char *name, struct erro
 
     enter_field(input, name, &inner);
     return json_is_string(inner.object)
-               ? input_text(input, name, MAY, SIZE_MAX, &(const char *){0}, err)
+               ? input_text(input, name, FIELD_OPTIONAL, SIZE_MAX, &(const char *){0}, err)
                : input_check_storable(&inner, err);
 }
 

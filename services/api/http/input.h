@@ -22,8 +22,7 @@ struct input {
     char prefix[96];
 };
 
-/* Whether a field is optional or required. */
-enum presence { MAY, MUST };
+enum presence { FIELD_OPTIONAL, FIELD_REQUIRED };
 
 struct input input_of_body(struct request *request);
 /* The values of a query are all strings. input_integer and input_boolean parse them. */

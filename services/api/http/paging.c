@@ -44,8 +44,8 @@ int page_read(struct request *request, struct page *page, struct error *err)
 
     page->request = request;
     page->items = json_array();
-    TRY(input_integer(&query, "limit", MAY, 0, UINT16_MAX, &limit, err));
-    TRY(input_text(&query, "cursor", MAY, MAX_CURSOR_LENGTH, &cursor, err));
+    TRY(input_integer(&query, "limit", FIELD_OPTIONAL, 0, UINT16_MAX, &limit, err));
+    TRY(input_text(&query, "cursor", FIELD_OPTIONAL, MAX_CURSOR_LENGTH, &cursor, err));
     page->limit = limit ? MIN(limit, MAX_LIMIT) : DEFAULT_LIMIT;
     if (!*cursor)
         return 0;

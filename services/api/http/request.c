@@ -36,7 +36,7 @@ bool request_accepts_events(const struct request *request)
 int request_reserve(struct request *request, enum resource resource, size_t amount,
                     struct error *err)
 {
-    if (share_reserve(&request->http->holding, resource, (int64_t)amount, err) == 0)
+    if (share_reserve(&request->http->share, resource, (int64_t)amount, err) == 0)
         return 0;
     request_set_refusal(request, RATE_LIMITED);
     return failed(err);
@@ -44,7 +44,7 @@ int request_reserve(struct request *request, enum resource resource, size_t amou
 
 void request_release_memory(struct request *request, size_t bytes)
 {
-    share_release(&request->http->holding, MEMORY, (int64_t)bytes);
+    share_release(&request->http->share, MEMORY, (int64_t)bytes);
 }
 
 int request_append_item(struct request *request, json_t *array, json_t *item, struct error *err)

@@ -62,7 +62,7 @@ static void free_if_done(struct exchange *exchange)
 {
     if (exchange->connection || !exchange->fiber_done)
         return;
-    share_done(&exchange->http.holding);
+    share_done(&exchange->http.share);
     free(exchange->http.method);
     free(exchange->http.target);
     free(exchange->http.path);
@@ -118,7 +118,7 @@ static void run_handler(void *argument)
     }
     if (exchange->client)
         client_set_handler(exchange->client, NULL);
-    share_release_except(&exchange->http.holding, (int64_t)exchange->output.length);
+    share_release_except(&exchange->http.share, (int64_t)exchange->output.length);
     release_watch(&exchange->disconnect_watch);
     exchange->fiber = NULL;
     exchange->fiber_done = true;
@@ -489,7 +489,7 @@ int http_read_at_least(struct http *http, size_t length, struct buffer *body, st
         result = http_read_body(http, body, &ended, err);
         if (result < 0 || ended)
             break;
-        TRY(share_reserve(&http->holding, MEMORY, (int64_t)(body->length - before), err));
+        TRY(share_reserve(&http->share, MEMORY, (int64_t)(body->length - before), err));
         if (exchange->client)
             client_extend_timeout(exchange->client, body->length - before);
     }

@@ -1,5 +1,5 @@
 /*
- * The HTTP server, on libmicrohttpd. Each request has a fiber, which is cancelled if the client
+ * The HTTP server, on libmicrohttpd. Each request has a fiber, which is canceled if the client
  * disconnects. Request and response bodies are streamed with back-pressure.
  */
 #pragma once
@@ -21,7 +21,7 @@ struct http {
     json_t *query;         /* decoded; values may contain any bytes */
     json_t *headers;       /* by lower-case name; repeated headers are joined */
     json_t *reply_headers; /* an array of [name, value] */
-    struct share holding;  /* the response's memory stays reserved until it has been sent */
+    struct share share;    /* the response's memory stays reserved until it has been sent */
     struct peer peer;
 };
 
@@ -70,6 +70,6 @@ void http_end(struct http *http);
 bool http_asks_for_websocket(const struct http *http);
 /*
  * Responds with 101, and gives the connection to the caller. From then on, the calling fiber is not
- * cancelled when the client disconnects.
+ * canceled when the client disconnects.
  */
 int http_upgrade(struct http *http, struct stream **connection, struct error *err) MUST_CHECK;

@@ -60,12 +60,12 @@ int anonymous_throttle(struct request *request, struct error *err)
     if (delay <= 0)
         return 0;
     /* All delayed requests are charged to one account, so they leave room for everyone else. */
-    if (share_open(&request->http->holding, "throttled", err) < 0)
+    if (share_open(&request->http->share, "throttled", err) < 0)
         return refuse(request, err, RATE_LIMITED,
                       "too many requests from this address have had no valid key; slow down");
 
     int result = fiber_sleep(delay);
-    share_done(&request->http->holding);
+    share_done(&request->http->share);
     return result < 0 ? fail(err, ECANCELED, "the client has gone") : 0;
 }
 

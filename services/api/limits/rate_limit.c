@@ -50,7 +50,7 @@ static int check_rate(struct request *request, const char *account, struct error
 static int charge_to_account(struct request *request, const char *account, struct error *err)
 {
     TRY(check_rate(request, account, err));
-    if (share_open(&request->http->holding, account, err) == 0)
+    if (share_open(&request->http->share, account, err) == 0)
         return 0;
     request_set_refusal(request, RATE_LIMITED);
     return failed(err);

@@ -25,7 +25,7 @@ static int read_list(struct request *request, const char *name, struct list *ite
     struct input query = input_of_query(request);
     const char *text = NULL;
 
-    TRY(input_text(&query, name, MAY, MAX_SCOPE_LIST_LENGTH, &text, err));
+    TRY(input_text(&query, name, FIELD_OPTIONAL, MAX_SCOPE_LIST_LENGTH, &text, err));
 
     AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy, *item; (item = strsep(&rest, ","));)
@@ -44,7 +44,7 @@ int scope_read(struct request *request, struct scope *scope, struct error *err)
 
     TRY(read_list(request, "allow", &allowed, err));
     TRY(read_list(request, "secret", &names, err));
-    TRY(input_text(&query, "template", MAY, MAX_REFERENCE_LENGTH, &template, err));
+    TRY(input_text(&query, "template", FIELD_OPTIONAL, MAX_REFERENCE_LENGTH, &template, err));
     for (size_t i = 0; i < names.count; i++) {
         json_t *secret = NULL;
 

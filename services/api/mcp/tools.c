@@ -9,39 +9,39 @@
 #define MAX_ARGUMENT_LENGTH MIB(1)
 
 /* clang-format off */
-#define SANDBOX {"sandbox", MUST, "The sandbox's id"}
-#define PATH {"path", MUST, "Absolute, or from the home directory"}
-#define TIMEOUT {"timeout", MAY, "Seconds after which it is ended; 120 by default", 1, 3600}
+#define SANDBOX {"sandbox", FIELD_REQUIRED, "The sandbox's id"}
+#define PATH {"path", FIELD_REQUIRED, "Absolute, or from the home directory"}
+#define TIMEOUT {"timeout", FIELD_OPTIONAL, "Seconds after which it is ended; 120 by default", 1, 3600}
 
 const struct tool tools[] = {
     {"create_sandbox", mcp_create, CHANGES,
      "Create a sandbox: a Linux VM with bash, Python and git. Returns its id, which the other tools take.",
-     {{"template", MAY, "code-interpreter-v1 for run_code, with pandas and matplotlib; base for Node and a C compiler; or one of the user's"}}},
+     {{"template", FIELD_OPTIONAL, "code-interpreter-v1 for run_code, with pandas and matplotlib; base for Node and a C compiler; or one of the user's"}}},
     {"list_sandboxes", mcp_list, READS, "List your sandboxes and their checkpoints."},
     {"run_command", mcp_run_command, CHANGES,
      "Run a shell command, and return its exit code and output. Long output is cut in the middle. Files last between "
      "commands, but the directory and variables do not. To leave a server running, end with >log 2>&1 &",
-     {SANDBOX, {"command", MUST, "A bash command line"}, {"cwd", MAY, "Where to run it; the home directory by default"}, TIMEOUT}},
+     {SANDBOX, {"command", FIELD_REQUIRED, "A bash command line"}, {"cwd", FIELD_OPTIONAL, "Where to run it; the home directory by default"}, TIMEOUT}},
     {"run_code", mcp_run_code, CHANGES,
      "Run code as a notebook cell: variables last between calls, and the last expression's value and any charts are "
      "returned. Needs a sandbox made from the template code-interpreter-v1.",
-     {SANDBOX, {"code", MUST, "The code"}, {"language", MAY, "python (the default), javascript or bash"}, TIMEOUT}},
+     {SANDBOX, {"code", FIELD_REQUIRED, "The code"}, {"language", FIELD_OPTIONAL, "python (the default), javascript or bash"}, TIMEOUT}},
     {"read_file", mcp_read_file, READS,
      "Read up to 16 KiB of a text file. If there is more, the result says which offset to go on from.",
-     {SANDBOX, PATH, {"offset", MAY, "The byte to start at", 0, INT64_C(1) << 52}}},
+     {SANDBOX, PATH, {"offset", FIELD_OPTIONAL, "The byte to start at", 0, INT64_C(1) << 52}}},
     {"write_file", mcp_write_file, DESTROYS, "Write a text file in place of any that is there, making its directories.",
-     {SANDBOX, PATH, {"content", MUST, "All of its text"}}},
+     {SANDBOX, PATH, {"content", FIELD_REQUIRED, "All of its text"}}},
     {"checkpoint", mcp_checkpoint, CHANGES,
      "Save a sandbox's files, memory and processes while it runs on. Returns an id for rollback, diff and fork.",
      {SANDBOX}},
     {"diff", mcp_diff, READS, "List the files that have been added, removed or modified since a checkpoint.",
-     {SANDBOX, {"checkpoint", MUST, "One of this sandbox's"}, {"path", MAY, "The directory to compare; the home directory by default"}}},
+     {SANDBOX, {"checkpoint", FIELD_REQUIRED, "One of this sandbox's"}, {"path", FIELD_OPTIONAL, "The directory to compare; the home directory by default"}}},
     {"rollback", mcp_rollback, DESTROYS,
      "Set a sandbox's files, memory and processes back to a checkpoint. All that came after is lost.",
-     {SANDBOX, {"checkpoint", MUST, "One of this sandbox's"}}},
+     {SANDBOX, {"checkpoint", FIELD_REQUIRED, "One of this sandbox's"}}},
     {"fork", mcp_fork, CHANGES,
      "Make independent live copies of a sandbox, to try several approaches. Returns their ids.",
-     {SANDBOX, {"count", MAY, "How many; 1 by default", 1, 10}, {"checkpoint", MAY, "Copy it as it was then, and not as it is now"}}},
+     {SANDBOX, {"count", FIELD_OPTIONAL, "How many; 1 by default", 1, 10}, {"checkpoint", FIELD_OPTIONAL, "Copy it as it was then, and not as it is now"}}},
     {"delete_sandbox", mcp_delete, DESTROYS, "Delete a sandbox, with its files and checkpoints.", {SANDBOX}},
     {0},
 };
@@ -62,7 +62,7 @@ json_t *tool_view(const struct tool *tool)
 
     for (const struct parameter *parameter = tool->parameters; parameter->name; parameter++) {
         json_object_set_new(properties, parameter->name, parameter_view(parameter));
-        if (parameter->presence == MUST)
+        if (parameter->presence == FIELD_REQUIRED)
             json_array_append_new(required, json_string(parameter->name));
     }
     return json_pack("{s:s,s:s,s:{s:s,s:o,s:o,s:b},s:{s:b,s:b}}", "name", tool->name, "description",

@@ -53,7 +53,7 @@ static int read_hosts(const struct input *body, struct credential_contents *cont
         const char *text;
         int port;
 
-        TRY(input_text(&hosts, DECIMAL(i), MUST, MAX_HOST_LENGTH, &text, err));
+        TRY(input_text(&hosts, DECIMAL(i), FIELD_REQUIRED, MAX_HOST_LENGTH, &text, err));
         if (!domain_parse_with_port(text, &host, &port))
             return input_refuse(&hosts, DECIMAL(i), err,
                                 "must be an exact name such as api.example.com, or NAME:PORT");
@@ -92,7 +92,7 @@ static int read_contents(const struct input *body, const char *id, int64_t versi
     AUTO_LIST struct list hosts = {0};
     const char *value;
 
-    TRY(input_text(body, "value", MUST, MAX_VALUE_LENGTH, &value, err));
+    TRY(input_text(body, "value", FIELD_REQUIRED, MAX_VALUE_LENGTH, &value, err));
     if (strlen(value) < MIN_VALUE_LENGTH || !is_header_text(value) || *value == ' ' ||
         value[strlen(value) - 1] == ' ')
         return input_refuse(body, "value", err,
@@ -125,15 +125,15 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *new_i
     AUTO(contents_done) struct credential_contents contents = {0};
     struct id id = id_new("");
 
-    TRY(input_text(body, "provider", MAY, MAX_CREDENTIAL_NAME_LENGTH, &provider, err));
+    TRY(input_text(body, "provider", FIELD_OPTIONAL, MAX_CREDENTIAL_NAME_LENGTH, &provider, err));
     if (!text_equal(provider, "berth"))
         return input_refuse(body, "provider", err, "must be berth, which stores the value itself");
     TRY(refuse_unknown_fields(body,
                               TEXTS("provider", "request_id", "name", "value", "hosts",
                                     "header_name", "prefix", "basic_user"),
                               err));
-    TRY(input_text(body, "request_id", MAY, MAX_CREDENTIAL_NAME_LENGTH, &key, err));
-    TRY(input_text(body, "name", MUST, MAX_CREDENTIAL_NAME_LENGTH, &name, err));
+    TRY(input_text(body, "request_id", FIELD_OPTIONAL, MAX_CREDENTIAL_NAME_LENGTH, &key, err));
+    TRY(input_text(body, "name", FIELD_REQUIRED, MAX_CREDENTIAL_NAME_LENGTH, &name, err));
     if (!text_made_of(name, LETTERS DIGITS "_-.", MAX_CREDENTIAL_NAME_LENGTH))
         return input_refuse(body, "name", err, "must be letters, digits, _, - and .");
     TRY(read_contents(body, id.text, 1, e2b != NULL, &contents, err));

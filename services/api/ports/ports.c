@@ -83,7 +83,8 @@ int port_open(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     const char *visibility = "private";
 
-    TRY(input_choice(&body, "visibility", MAY, TEXTS("private", "public"), &visibility, err));
+    TRY(input_choice(&body, "visibility", FIELD_OPTIONAL, TEXTS("private", "public"), &visibility,
+                     err));
     return set_exposure(request, true, visibility, err);
 }
 

@@ -54,7 +54,7 @@ int port_check(struct request *request, int64_t port, struct error *err)
 
 int port_read(const struct input *input, int64_t *port, struct error *err)
 {
-    TRY(input_integer(input, "port", MUST, 1, UINT16_MAX, port, err));
+    TRY(input_integer(input, "port", FIELD_REQUIRED, 1, UINT16_MAX, port, err));
     return port_check(input->request, *port, err);
 }
 

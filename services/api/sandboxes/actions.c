@@ -67,7 +67,7 @@ int action_checkpoint(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     const char *label = NULL;
 
-    TRY(input_text(&body, "label", MAY, MAX_LABEL_LENGTH, &label, err));
+    TRY(input_text(&body, "label", FIELD_OPTIONAL, MAX_LABEL_LENGTH, &label, err));
     if (label && (!*label || id_is_valid(label, "snap_")))
         return input_refuse(&body, "label", err, "must not be empty, or look like an id");
     return submit(request, OP_CHECKPOINT, json_pack("{s:s*}", "label", label), err);
@@ -78,7 +78,7 @@ int action_rollback(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     const char *name = NULL;
 
-    TRY(input_text(&body, "snapshot_name", MUST, MAX_LABEL_LENGTH, &name, err));
+    TRY(input_text(&body, "snapshot_name", FIELD_REQUIRED, MAX_LABEL_LENGTH, &name, err));
     return submit(request, OP_ROLLBACK, json_pack("{s:s}", "snapshot_name", name), err);
 }
 
@@ -88,8 +88,8 @@ int action_fork(struct request *request, struct error *err)
     const char *name = NULL;
     int64_t count = 1;
 
-    TRY(input_integer(&body, "count", MAY, 1, MAX_COPIES, &count, err));
-    TRY(input_text(&body, "snapshot_id", MAY, MAX_LABEL_LENGTH, &name, err));
+    TRY(input_integer(&body, "count", FIELD_OPTIONAL, 1, MAX_COPIES, &count, err));
+    TRY(input_text(&body, "snapshot_id", FIELD_OPTIONAL, MAX_LABEL_LENGTH, &name, err));
     TRY(input_metadata(&body, "metadata", err));
     return submit(request, OP_FORK,
                   json_pack("{s:I,s:s*,s:O*}", "count", (json_int_t)count, "snapshot_name", name,
@@ -120,7 +120,7 @@ static int read_mode(const struct input *body, const char *name, const char *col
     TRY(input_object(body, name, setting, err));
     if (!setting->object)
         return 0;
-    TRY(input_text(setting, "mode", MUST, MAX_LABEL_LENGTH, &mode, err));
+    TRY(input_text(setting, "mode", FIELD_REQUIRED, MAX_LABEL_LENGTH, &mode, err));
     if (text_equal(mode, "inherit_template_default")) {
         json_object_set_new(columns, column, json_null());
         return 0;
@@ -160,8 +160,9 @@ static int read_resources(const struct input *body, json_t *columns, struct erro
     TRY(input_object(body, "resources", &resources, err));
     if (input_get(&resources, "disk_mib"))
         return input_refuse(&resources, "disk_mib", err, "cannot be changed");
-    TRY(input_integer(&resources, "vcpu", MAY, 1, MAX_VCPUS, &number, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, MIN_MEMORY_MIB, MAX_MEMORY_MIB, &number, err));
+    TRY(input_integer(&resources, "vcpu", FIELD_OPTIONAL, 1, MAX_VCPUS, &number, err));
+    TRY(input_integer(&resources, "memory_mib", FIELD_OPTIONAL, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
+                      &number, err));
     json_object_update_new(columns, json_pack("{s:O*,s:O*}", "vcpu", input_get(&resources, "vcpu"),
                                               "memory_mib", input_get(&resources, "memory_mib")));
     return 0;

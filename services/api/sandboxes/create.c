@@ -12,7 +12,7 @@ static int check_runtime(const struct input *body, struct error *err)
 {
     const char *runtime = "fc";
 
-    TRY(input_text(body, "runtime", MAY, MAX_NAME_LENGTH, &runtime, err));
+    TRY(input_text(body, "runtime", FIELD_OPTIONAL, MAX_NAME_LENGTH, &runtime, err));
     if (text_equal(runtime, "fc") || text_equal(runtime, "firecracker"))
         return 0;
     return input_refuse(body, "runtime", err,
@@ -40,10 +40,10 @@ int create_commit(const struct create_request *create, struct operation *operati
     int64_t max_lifetime_ms = 0;
     const char *name = NULL;
 
-    TRY(input_text(body, "name", MAY, MAX_NAME_LENGTH, &name, err));
+    TRY(input_text(body, "name", FIELD_OPTIONAL, MAX_NAME_LENGTH, &name, err));
     TRY(check_fields(body, err));
     TRY(idle_policy_read(body, &idle_policy, err));
-    TRY(input_duration(body, "max_lifetime", MAY, &max_lifetime_ms, err));
+    TRY(input_duration(body, "max_lifetime", FIELD_OPTIONAL, &max_lifetime_ms, err));
     TRY(vm_source_read(body, &source, err));
     if (source.type == SNAPSHOT_TYPE_TEMPLATE) {
         operation->template_image = id_copy(source.image_id);

@@ -17,7 +17,7 @@ static int read_wake(const struct input *given, json_t *uses, struct error *err)
     for (int i = 0; i < input_count(&on); i++) {
         const char *use = NULL;
 
-        TRY(input_choice(&on, DECIMAL(i), MUST, TEXTS("access", "command"), &use, err));
+        TRY(input_choice(&on, DECIMAL(i), FIELD_REQUIRED, TEXTS("access", "command"), &use, err));
         json_array_append_new(uses, json_string(use));
     }
     return 0;
@@ -31,13 +31,13 @@ static int read_stage(const struct input *stage, const struct input *sets, json_
     int64_t at_ms = 0, extension_ms = 0;
     struct input set;
 
-    TRY(input_choice(stage, "condition_set", MUST,
+    TRY(input_choice(stage, "condition_set", FIELD_REQUIRED,
                      TEXTS("access_idle", "command_idle", "guest_activity"), &clock, err));
-    TRY(input_choice(stage, "action", MUST, TEXTS("none", "pause", "suspend", "stop", "delete"),
-                     &action, err));
-    TRY(input_duration(stage, "at", MUST, &at_ms, err));
+    TRY(input_choice(stage, "action", FIELD_REQUIRED,
+                     TEXTS("none", "pause", "suspend", "stop", "delete"), &action, err));
+    TRY(input_duration(stage, "at", FIELD_REQUIRED, &at_ms, err));
     TRY(input_object(sets, clock, &set, err));
-    TRY(input_duration(&set, "max_guest_idle_extension", MAY, &extension_ms, err));
+    TRY(input_duration(&set, "max_guest_idle_extension", FIELD_OPTIONAL, &extension_ms, err));
     json_array_append_new(stages, json_pack("{s:s,s:I,s:s,s:o*}", "clock", clock, "at_ms",
                                             (json_int_t)at_ms, "action", action, "extension_ms",
                                             extension_ms ? json_integer(extension_ms) : NULL));
@@ -68,9 +68,11 @@ int idle_policy_read(const struct input *body, json_t **policy, struct error *er
     const char *action = "suspend";
     int64_t timeout_ms = 0;
 
-    TRY(input_duration(body, "idle_timeout", input_get(body, "idle_action") ? MUST : MAY,
+    TRY(input_duration(body, "idle_timeout",
+                       input_get(body, "idle_action") ? FIELD_REQUIRED : FIELD_OPTIONAL,
                        &timeout_ms, err));
-    TRY(input_choice(body, "idle_action", MAY, TEXTS("suspend", "delete"), &action, err));
+    TRY(input_choice(body, "idle_action", FIELD_OPTIONAL, TEXTS("suspend", "delete"), &action,
+                     err));
     if (input_get(body, "auto_lifecycle") && timeout_ms)
         return input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle");
     if (input_get(body, "auto_lifecycle"))
@@ -88,8 +90,8 @@ static int read_timeout(const struct input *body, int64_t *timeout_ms, struct er
     int64_t seconds = 0;
 
     if (!json_is_integer(input_get(body, "timeout")))
-        return input_duration(body, "timeout", MUST, timeout_ms, err);
-    TRY(input_integer(body, "timeout", MUST, 1, MAX_TIMEOUT_S, &seconds, err));
+        return input_duration(body, "timeout", FIELD_REQUIRED, timeout_ms, err);
+    TRY(input_integer(body, "timeout", FIELD_REQUIRED, 1, MAX_TIMEOUT_S, &seconds, err));
     *timeout_ms = SECONDS(seconds);
     return 0;
 }

@@ -23,7 +23,7 @@ static int find_snapshot(const struct input *body, struct vm_source *source, str
     struct request *request = body->request;
     const char *id = NULL;
 
-    TRY(input_text(body, "snapshot_id", MUST, MAX_REFERENCE_LENGTH, &id, err));
+    TRY(input_text(body, "snapshot_id", FIELD_REQUIRED, MAX_REFERENCE_LENGTH, &id, err));
     if (input_get(body, "template"))
         return input_refuse(body, "snapshot_id", err, "cannot be given with template");
     TRY(db_snapshot_get_source(request->org_id.text, id, &source->snapshot, err));
@@ -52,11 +52,11 @@ static int read_shape(const struct input *body, struct vm_source *source, struct
 
     *shape = source->default_shape;
     TRY(input_object(body, "resources", &resources, err));
-    TRY(input_integer(&resources, "vcpu", MAY, 1, MAX_VCPUS, &shape->vcpu, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
+    TRY(input_integer(&resources, "vcpu", FIELD_OPTIONAL, 1, MAX_VCPUS, &shape->vcpu, err));
+    TRY(input_integer(&resources, "memory_mib", FIELD_OPTIONAL, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
                       &shape->memory_mib, err));
-    TRY(input_integer(&resources, "disk_mib", MAY, min_disk_mib, MAX_DISK_MIB, &shape->disk_mib,
-                      err));
+    TRY(input_integer(&resources, "disk_mib", FIELD_OPTIONAL, min_disk_mib, MAX_DISK_MIB,
+                      &shape->disk_mib, err));
     if (source->type == SNAPSHOT_TYPE_FULL &&
         memcmp(shape, &source->default_shape, sizeof(*shape)) != 0)
         return input_refuse(body, "resources", err,
@@ -67,7 +67,7 @@ static int read_shape(const struct input *body, struct vm_source *source, struct
 int vm_source_read(const struct input *body, struct vm_source *source, struct error *err)
 {
     source->template = DEFAULT_TEMPLATE;
-    TRY(input_text(body, "template", MAY, MAX_REFERENCE_LENGTH, &source->template, err));
+    TRY(input_text(body, "template", FIELD_OPTIONAL, MAX_REFERENCE_LENGTH, &source->template, err));
     if (input_get(body, "snapshot_id"))
         TRY(find_snapshot(body, source, err));
     else

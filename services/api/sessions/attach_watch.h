@@ -3,5 +3,5 @@
 
 #include "services/api/sessions/attachment.h"
 
-/* Runs until it fails or is cancelled. */
+/* Runs until it fails or is canceled. */
 int attach_file_watch(struct attachment *attachment, struct error *err) MUST_CHECK;

@@ -41,7 +41,7 @@ static int send_input(const struct client_frame *client_frame, struct error *err
 {
     AUTO_BUFFER struct buffer data = {0};
 
-    TRY(input_base64(&client_frame->fields, "data_base64", MUST, SIZE_MAX, &data, err));
+    TRY(input_base64(&client_frame->fields, "data_base64", FIELD_REQUIRED, SIZE_MAX, &data, err));
     return call_agent(client_frame,
                       MESSAGE(process_input, client_frame->process_id, buffer_bytes(&data)), err);
 }
@@ -56,7 +56,8 @@ static int send_signal(const struct client_frame *client_frame, struct error *er
 {
     int64_t number;
 
-    TRY(input_integer(&client_frame->fields, "signal", MUST, 1, MAX_SIGNAL_NUMBER, &number, err));
+    TRY(input_integer(&client_frame->fields, "signal", FIELD_REQUIRED, 1, MAX_SIGNAL_NUMBER,
+                      &number, err));
     return call_agent(client_frame, MESSAGE(process_signal, client_frame->process_id, number), err);
 }
 
@@ -64,8 +65,8 @@ static int resize(const struct client_frame *client_frame, struct error *err)
 {
     int64_t columns, rows;
 
-    TRY(input_integer(&client_frame->fields, "cols", MUST, 1, UINT16_MAX, &columns, err));
-    TRY(input_integer(&client_frame->fields, "rows", MUST, 1, UINT16_MAX, &rows, err));
+    TRY(input_integer(&client_frame->fields, "cols", FIELD_REQUIRED, 1, UINT16_MAX, &columns, err));
+    TRY(input_integer(&client_frame->fields, "rows", FIELD_REQUIRED, 1, UINT16_MAX, &rows, err));
     return call_agent(client_frame,
                       MESSAGE(process_resize, client_frame->process_id, columns, rows), err);
 }

@@ -47,8 +47,8 @@ static int read_terminal(struct request *request, const struct target *target,
     int64_t columns = 80, rows = 24;
 
     TRY(input_object(&body, "size", &size, err));
-    TRY(input_integer(&size, "cols", MAY, 1, UINT16_MAX, &columns, err));
-    TRY(input_integer(&size, "rows", MAY, 1, UINT16_MAX, &rows, err));
+    TRY(input_integer(&size, "cols", FIELD_OPTIONAL, 1, UINT16_MAX, &columns, err));
+    TRY(input_integer(&size, "rows", FIELD_OPTIONAL, 1, UINT16_MAX, &rows, err));
     json_object_set_new(request->body, "pty",
                         json_pack("{s:i,s:i}", "cols", (int)columns, "rows", (int)rows));
     if (!input_get(&body, "command"))
@@ -63,7 +63,7 @@ static int read_port(struct request *request, const struct target *target UNUSED
     const char *protocol = "http";
 
     TRY(port_read(&body, &session->port, err));
-    TRY(input_choice(&body, "protocol", MAY, port_protocol_enum.names, &protocol, err));
+    TRY(input_choice(&body, "protocol", FIELD_OPTIONAL, port_protocol_enum.names, &protocol, err));
     session->protocol = enum_parse(&port_protocol_enum, protocol);
     return 0;
 }
@@ -165,7 +165,7 @@ int sessions_list(struct request *request, struct error *err)
 
     TRY(sandbox_check_owner(request, err));
     TRY(page_read(request, &page, err));
-    TRY(input_text(&query, "kind", MAY, MAX_WORD_LENGTH, &kind, err));
+    TRY(input_text(&query, "kind", FIELD_OPTIONAL, MAX_WORD_LENGTH, &kind, err));
     if (kind && !text_is_name(kind))
         return input_refuse(&query, "kind", err, "must be process, terminal, port or file_watch");
     TRY(db_session_list(sandbox_id, kind, page_range(&page), &rows, err));

@@ -19,7 +19,7 @@ int snapshot_diff(struct request *request, struct error *err)
     const char *to = NULL;
     bool ended;
 
-    TRY(input_text(&query, "to", MUST, MAX_ID_LENGTH, &to, err));
+    TRY(input_text(&query, "to", FIELD_REQUIRED, MAX_ID_LENGTH, &to, err));
     if (input_get(&query, "path"))
         TRY(guest_path_read(&query, "path", &place, err));
     TRY(page_read(request, &page, err));
@@ -68,7 +68,7 @@ int snapshot_restore_files(struct request *request, struct error *err)
     TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
     if (replayed)
         return 0;
-    TRY(input_text(&body, "snapshot_id", MUST, MAX_ID_LENGTH, &snapshot_id, err));
+    TRY(input_text(&body, "snapshot_id", FIELD_REQUIRED, MAX_ID_LENGTH, &snapshot_id, err));
     TRY(guest_path_read(&body, "path", &source, err));
 
     struct place destination = source;

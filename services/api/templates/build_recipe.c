@@ -41,8 +41,8 @@ static int check_words(const struct input *input, const char *name, struct error
 
     TRY(input_items(input, name, MAX_WORDS, &words, err));
     for (int i = 0; i < input_count(&words); i++)
-        TRY(input_text(&words, DECIMAL(i), MUST, MAX_COMMAND_LENGTH, &word, err));
-    return input_count(&words) ? check_word(&words, "0", MUST, err)
+        TRY(input_text(&words, DECIMAL(i), FIELD_REQUIRED, MAX_COMMAND_LENGTH, &word, err));
+    return input_count(&words) ? check_word(&words, "0", FIELD_REQUIRED, err)
                                : input_refuse(input, name, err, "must not be empty");
 }
 
@@ -62,7 +62,7 @@ static int check_context(const struct input *input, const char *name, struct err
     const char *hash;
     bool found;
 
-    TRY(input_text(input, name, MUST, MAX_WORD_LENGTH, &hash, err));
+    TRY(input_text(input, name, FIELD_REQUIRED, MAX_WORD_LENGTH, &hash, err));
     TRY(context_exists(input->request, hash, &found, err));
     return found ? 0
                  : input_refuse(input, name, err,
@@ -71,18 +71,18 @@ static int check_context(const struct input *input, const char *name, struct err
 
 static int check_run(const struct input *step, struct error *err)
 {
-    TRY(check_command(step, "command", MUST, err));
-    return check_word(step, "user", MAY, err);
+    TRY(check_command(step, "command", FIELD_REQUIRED, err));
+    return check_word(step, "user", FIELD_OPTIONAL, err);
 }
 
 static int check_copy(const struct input *step, struct error *err)
 {
     int64_t mode;
 
-    TRY(check_word(step, "source", MAY, err));
-    TRY(check_word(step, "destination", MUST, err));
-    TRY(check_word(step, "owner", MAY, err));
-    TRY(input_integer(step, "mode", MAY, 0, 07777, &mode, err));
+    TRY(check_word(step, "source", FIELD_OPTIONAL, err));
+    TRY(check_word(step, "destination", FIELD_REQUIRED, err));
+    TRY(check_word(step, "owner", FIELD_OPTIONAL, err));
+    TRY(input_integer(step, "mode", FIELD_OPTIONAL, 0, 07777, &mode, err));
     return check_context(step, "context", err);
 }
 
@@ -94,20 +94,20 @@ static int check_env(const struct input *step, struct error *err)
 
 static int check_workdir(const struct input *step, struct error *err)
 {
-    return check_word(step, "path", MUST, err);
+    return check_word(step, "path", FIELD_REQUIRED, err);
 }
 
 static int check_user(const struct input *step, struct error *err)
 {
     TRY(check_flag(step, "add", err));
-    return check_word(step, "user", MUST, err);
+    return check_word(step, "user", FIELD_REQUIRED, err);
 }
 
 static int check_install(const struct input *step, struct error *err)
 {
     const char *manager = NULL;
 
-    TRY(input_choice(step, "manager", MUST, TEXTS("apt", "pip", "npm"), &manager, err));
+    TRY(input_choice(step, "manager", FIELD_REQUIRED, TEXTS("apt", "pip", "npm"), &manager, err));
     return check_words(step, "packages", err);
 }
 
@@ -123,8 +123,8 @@ static int check_step(const struct input *step, struct error *err)
 {
     const char *type;
 
-    TRY(input_text(step, "type", MUST, MAX_WORD_LENGTH, &type, err));
-    TRY(check_word(step, "label", MAY, err));
+    TRY(input_text(step, "type", FIELD_REQUIRED, MAX_WORD_LENGTH, &type, err));
+    TRY(check_word(step, "label", FIELD_OPTIONAL, err));
     TRY(check_flag(step, "no_cache", err));
     TRY(check_variables(step, "variables", err));
     for (size_t i = 0; i < COUNT(step_types); i++)
@@ -144,12 +144,13 @@ static int check_base(const struct input *recipe, struct error *err)
         base_count += input_get(&from, *name) != NULL;
     if (base_count != 1)
         return input_refuse(recipe, "from", err, "must have one of template, image and archive");
-    TRY(check_word(&from, "template", MAY, err));
-    TRY(input_text(&from, "image", MAY, MAX_WORD_LENGTH, &image, err));
+    TRY(check_word(&from, "template", FIELD_OPTIONAL, err));
+    TRY(input_text(&from, "image", FIELD_OPTIONAL, MAX_WORD_LENGTH, &image, err));
     if (image && !text_made_of(image, IMAGE_CHARACTERS, MAX_WORD_LENGTH))
         return input_refuse(&from, "image", err, "must be such as registry.example.com/app:1.0");
-    TRY(check_word(&from, "username", input_get(&from, "password") ? MUST : MAY, err));
-    TRY(input_text(&from, "password", MAY, MAX_PASSWORD_LENGTH, &password, err));
+    TRY(check_word(&from, "username",
+                   input_get(&from, "password") ? FIELD_REQUIRED : FIELD_OPTIONAL, err));
+    TRY(input_text(&from, "password", FIELD_OPTIONAL, MAX_PASSWORD_LENGTH, &password, err));
     TRY(check_flag(&from, "insecure", err));
     TRY(check_flag(&from, "add_user", err));
     return input_get(&from, "archive") ? check_context(&from, "archive", err) : 0;
@@ -162,9 +163,10 @@ int recipe_check_tags_and_resources(const struct input *recipe, struct error *er
 
     TRY(template_check_tags(recipe, "tags", err));
     TRY(input_object(recipe, "resources", &resources, err));
-    TRY(input_integer(&resources, "vcpu", MAY, 1, MAX_VCPUS, &number, err));
-    TRY(input_integer(&resources, "memory_mib", MAY, MIN_MEMORY_MIB, MAX_MEMORY_MIB, &number, err));
-    return input_integer(&resources, "disk_mib", MAY, 1, MAX_DISK_MIB, &number, err);
+    TRY(input_integer(&resources, "vcpu", FIELD_OPTIONAL, 1, MAX_VCPUS, &number, err));
+    TRY(input_integer(&resources, "memory_mib", FIELD_OPTIONAL, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
+                      &number, err));
+    return input_integer(&resources, "disk_mib", FIELD_OPTIONAL, 1, MAX_DISK_MIB, &number, err);
 }
 
 int recipe_check(const struct input *recipe, struct error *err)
@@ -178,9 +180,9 @@ int recipe_check(const struct input *recipe, struct error *err)
         TRY(input_object(&steps, DECIMAL(i), &step, err));
         TRY(check_step(&step, err));
     }
-    TRY(check_command(recipe, "start_command", MAY, err));
-    TRY(check_command(recipe, "ready_command", MAY, err));
-    TRY(check_word(recipe, "description", MAY, err));
+    TRY(check_command(recipe, "start_command", FIELD_OPTIONAL, err));
+    TRY(check_command(recipe, "ready_command", FIELD_OPTIONAL, err));
+    TRY(check_word(recipe, "description", FIELD_OPTIONAL, err));
     TRY(check_flag(recipe, "no_cache", err));
     return input_network_policy(recipe, "network_policy", err);
 }

@@ -34,7 +34,7 @@ static int log_post(struct request *request, struct error *err)
     struct input body = input_of_body(request);
     const char *message;
 
-    TRY(input_text(&body, "message", MUST, JSON_BODY, &message, err));
+    TRY(input_text(&body, "message", FIELD_REQUIRED, JSON_BODY, &message, err));
     TRY(build_log_note(request->attempt_id.text, message, err));
     return reply_ok(request);
 }
@@ -116,7 +116,7 @@ static int command_run(struct request *request, struct error *err)
 
     TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
     TRY(command_request_read(request, &target, &invocation, err));
-    TRY(input_text(&body, "context", MAY, MAX_KEY_LENGTH, &context, err));
+    TRY(input_text(&body, "context", FIELD_OPTIONAL, MAX_KEY_LENGTH, &context, err));
     invocation.start.process_id = id.text;
     invocation.start.keep_input_open = context != NULL;
 

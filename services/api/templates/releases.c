@@ -34,7 +34,7 @@ int template_check_tags(const struct input *input, const char *name, struct erro
 
     TRY(input_items(input, name, MAX_TAGS, &tags, err));
     for (int i = 0; i < input_count(&tags); i++) {
-        TRY(input_text(&tags, DECIMAL(i), MUST, MAX_NAME_LENGTH, &tag, err));
+        TRY(input_text(&tags, DECIMAL(i), FIELD_REQUIRED, MAX_NAME_LENGTH, &tag, err));
         TRY(template_check_name(input->request, name, tag, err));
     }
     return 0;
@@ -131,7 +131,7 @@ int template_tag_put(struct request *request, struct error *err)
     AUTO_ROWS struct release_row *release = NULL;
 
     TRY(template_check_name(request, "tag", tag, err));
-    TRY(input_text(&body, "release", MUST, MAX_PATH_LENGTH, &reference, err));
+    TRY(input_text(&body, "release", FIELD_REQUIRED, MAX_PATH_LENGTH, &reference, err));
     TRY(check_owner(request, template, err));
     TRY(template_resolve(request, reference, &release, err));
     if (!text_equal(release->name, template))

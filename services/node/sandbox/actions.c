@@ -104,7 +104,10 @@ static int flush_guest(struct sandbox *sandbox, struct error *err)
     return 0;
 }
 
-/* Takes the snapshot that the spec names, if any, and waits until it is sealed or durable. */
+/*
+ * Takes the snapshot that the spec names, if any, and waits until it is sealed or durable. The VMM
+ * is called from snapshot/capture.c, through vm/driver.h.
+ */
 static int take_snapshot(struct sandbox *sandbox, enum event_kind until, struct trace_context trace,
                          int64_t *stopped_us, struct error *err)
 {
@@ -203,8 +206,7 @@ static int destroy_vm(struct sandbox *sandbox, struct trace_context trace)
     return report_success(sandbox, 0, trace);
 }
 
-/* The sandbox has gone on without this VM, whose disk may still have files that nothing else has.
- */
+/* Ends a superseded VM. Its disk is saved, because it may have the only copy of a file. */
 static int revoke_vm(struct sandbox *sandbox, struct trace_context trace)
 {
     struct error err;

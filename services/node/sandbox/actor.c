@@ -121,8 +121,7 @@ static void receive_revocation(struct sandbox *sandbox, struct bus_event *event)
     const struct activation *revoked = event->body;
     struct error no_lease;
 
-    /* A node that was declared lost restarts when it next gets a lease, and saves its disks then.
-     */
+    /* A node that was declared lost saves its disks later, when a new lease restarts it. */
     if (lease_check(&no_lease) < 0)
         return;
     if (sandbox->vm && revoked->generation == sandbox->spec->generation)

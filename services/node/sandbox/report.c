@@ -11,6 +11,7 @@ void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context 
     struct message report = MESSAGE_OF(sandbox_report, sandbox->report);
 
     trace.org_id = sandbox->spec->org_id;
+    /* This finds SANDBOX_RUNNING, SANDBOX_SUSPENDED or the like by the state's name. */
     for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
         if (event_types[kind].body() == report.type &&
             text_equal(event_types[kind].name, sandbox_state_name(sandbox->report->state)))

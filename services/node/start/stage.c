@@ -14,8 +14,8 @@ int stage_snapshot(const char *vm_id, const char *snapshot_id, int64_t disk_mib,
     AUTO_EVENT struct bus_event *staged = NULL;
 
     /*
-     * The node creates the directory, not the snapshot service. If the node gives up and removes
-     * it, a late staging then fails instead of leaking files.
+     * The node creates the directory, not the snapshot service. If the node stops waiting and
+     * removes it, a late staging then fails instead of leaking files.
      */
     if (directory_make(directory, 0700, err) < 0)
         return err->code == ENOSPC ? fail_context(err, "the node's store is full") : failed(err);

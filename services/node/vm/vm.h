@@ -103,10 +103,7 @@ int vm_make_directory(const struct vm *vm, struct error *err) MUST_CHECK;
 int vm_create_shared_file(const struct vm *vm, const char *name, int64_t size, struct error *err)
     MUST_CHECK;
 
-/*
- * Registers the calling fiber: `AUTO(vm_remove_user) struct vm_user user = {0}; vm_add_user(vm,
- * &user);`
- */
+/* Registers the calling fiber. Declare `user` zeroed, with AUTO(vm_remove_user). */
 void vm_add_user(struct vm *vm, struct vm_user *user);
 void vm_remove_user(struct vm_user *user);
 

@@ -64,7 +64,7 @@ static void start_capture(struct change *change, const struct transition_decisio
     db_sandbox_note_capture(change->transaction->db, sandbox->id);
     db_snapshot_begin(change->transaction->db, snapshot.id.text, snapshot.type,
                       sandbox->operation.id);
-    sandbox_send_operation(sandbox, decision->meanwhile, decision->goal, &snapshot);
+    sandbox_send_operation(sandbox, decision->interim, decision->goal, &snapshot);
 }
 
 static int reuse_snapshot(struct change *change, struct error *err)
@@ -134,14 +134,14 @@ static int start_operation(struct change *change, struct list *starts, struct er
         sandbox_complete_operation(sandbox, decision.goal);
         break;
     case ACTION_SEND:
-        sandbox_send_operation(sandbox, decision.meanwhile, decision.goal, NULL);
+        sandbox_send_operation(sandbox, decision.interim, decision.goal, NULL);
         break;
     case ACTION_CAPTURE:
         start_capture(change, &decision);
         break;
     case ACTION_START_VM:
         if (sandbox_is_on_node(sandbox))
-            sandbox_send_new_vm(sandbox, decision.meanwhile, &decision.snapshot);
+            sandbox_send_new_vm(sandbox, decision.interim, &decision.snapshot);
         else
             list_add(starts, pending_start_new(change, &decision));
         break;
@@ -168,7 +168,7 @@ static void apply_placement(const struct pending_start *start)
     case PLACEMENT_FOUND:
         sandbox->node_id = placement->node_id;
         sandbox->node_instance_id = placement->node_instance_id;
-        sandbox_send_new_vm(sandbox, start->decision.meanwhile, &start->decision.snapshot);
+        sandbox_send_new_vm(sandbox, start->decision.interim, &start->decision.snapshot);
         break;
     case PLACEMENT_WAIT:
         db_operation_set_progress(change->transaction->db, sandbox->operation.id,

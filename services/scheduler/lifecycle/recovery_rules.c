@@ -60,7 +60,7 @@ struct recovery_decision recovery_decide(const struct sandbox *sandbox, enum vm_
     return decision;
 }
 
-static void give_up(struct sandbox *sandbox, const char *cause)
+static void fail_at_limit(struct sandbox *sandbox, const char *cause)
 {
     char failure[MAX_FAILURE_SIZE];
 
@@ -104,7 +104,7 @@ void recovery_apply(struct sandbox *sandbox, const struct vm_loss *loss,
         sandbox->auto_wake |= decision->was_running;
         break;
     case RECOVERY_LIMIT_REACHED:
-        give_up(sandbox, loss->cause);
+        fail_at_limit(sandbox, loss->cause);
         break;
     case RECOVERY_SUSPEND:
         suspend_on_source(sandbox, decision->was_running);

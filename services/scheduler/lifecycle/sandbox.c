@@ -86,7 +86,7 @@ void sandbox_set_source(struct sandbox *sandbox, const struct snapshot *source,
     sandbox->unsaved.columns = true;
 }
 
-void sandbox_send_operation(struct sandbox *sandbox, enum sandbox_state meanwhile,
+void sandbox_send_operation(struct sandbox *sandbox, enum sandbox_state interim,
                             enum sandbox_state goal, const struct snapshot *capture)
 {
     struct operation *operation = &sandbox->operation;
@@ -97,13 +97,13 @@ void sandbox_send_operation(struct sandbox *sandbox, enum sandbox_state meanwhil
     operation->snapshot = capture ? *capture : (struct snapshot){0};
     sandbox->unsaved.operation = true;
     sandbox->revision++;
-    set_states(sandbox, meanwhile ?: sandbox->state, goal ?: sandbox->state);
+    set_states(sandbox, interim ?: sandbox->state, goal ?: sandbox->state);
 }
 
-void sandbox_send_new_vm(struct sandbox *sandbox, enum sandbox_state meanwhile,
+void sandbox_send_new_vm(struct sandbox *sandbox, enum sandbox_state interim,
                          const struct snapshot *source)
 {
-    sandbox_send_operation(sandbox, meanwhile, STATE_RUNNING, NULL);
+    sandbox_send_operation(sandbox, interim, STATE_RUNNING, NULL);
     sandbox->operation.starts_vm = true;
     sandbox->operation.snapshot = *source;
     sandbox->generation++;

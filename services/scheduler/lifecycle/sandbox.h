@@ -59,7 +59,7 @@ struct sandbox {
 
     enum sandbox_state state, desired;
     char failure[MAX_FAILURE_SIZE];
-    int64_t revision;   /* increases with each new command to its node */
+    int64_t revision;   /* increases with each new spec for its node */
     int64_t generation; /* increases with each new VM */
     int64_t timeline;   /* increases each time the guest goes back to an earlier state */
 
@@ -92,7 +92,7 @@ bool sandbox_awaits_node(const struct sandbox *sandbox);
 bool sandbox_awaits_new_vm(const struct sandbox *sandbox);
 /* Returns whether that new VM is to replace one that the sandbox has, as in a rollback. */
 bool sandbox_is_replacing_vm(const struct sandbox *sandbox);
-/* Returns the command for the sandbox's node, which points into `sandbox`. */
+/* Returns the desired state to send to the sandbox's node. It points into `sandbox`. */
 struct sandbox_spec sandbox_spec_for_node(const struct sandbox *sandbox);
 /* Sets a state that needs no further work. One without a VM takes the sandbox off its node. */
 void sandbox_settle(struct sandbox *sandbox, enum sandbox_state state, const char *failure);
@@ -100,13 +100,13 @@ void sandbox_set_source(struct sandbox *sandbox, const struct snapshot *source,
                         enum last_disk last_disk);
 /*
  * Starts the operation as a new revision for the sandbox's node. The sandbox is in the state
- * `meanwhile` until the node reports `goal`. Either may be STATE_NONE for the current state.
+ * `interim` until the node reports `goal`. Either may be STATE_NONE for the current state.
  * `capture` is the snapshot that the node should take first, or NULL.
  */
-void sandbox_send_operation(struct sandbox *sandbox, enum sandbox_state meanwhile,
+void sandbox_send_operation(struct sandbox *sandbox, enum sandbox_state interim,
                             enum sandbox_state goal, const struct snapshot *capture);
 /* Starts the operation as a new generation: the sandbox's node should run a VM from `source`. */
-void sandbox_send_new_vm(struct sandbox *sandbox, enum sandbox_state meanwhile,
+void sandbox_send_new_vm(struct sandbox *sandbox, enum sandbox_state interim,
                          const struct snapshot *source);
 /* Takes back an operation that was sent to a node, so that it can be sent to another. */
 void sandbox_requeue_operation(struct sandbox *sandbox);

@@ -65,6 +65,6 @@ int change_reload(struct change *change, struct error *err) MUST_CHECK;
 /* Queues an operation on this sandbox, or on another of its organization. */
 void change_request_operation(struct change *change, const char *sandbox_id,
                               enum operation_kind kind, enum operation_cause cause);
-/* Saves and commits, and then publishes the queued events and the commands to nodes. */
+/* Saves and commits, and then publishes the queued events and the specs for nodes. */
 int transaction_commit(struct transaction *transaction, struct error *err) MUST_CHECK;
 void transaction_done(struct transaction *transaction);

@@ -12,12 +12,15 @@ typedef void transition_rule(const struct sandbox *sandbox, struct transition_de
 static transition_rule already_done, send_to_node, capture_full, capture_disk, restore_source,
     boot_source, roll_back, reuse_snapshot, fork_sandbox, update_vm, update_record;
 
-/* An operation is refused in a state for which it has no row. */
+/*
+ * An operation is refused in a state for which it has no row. A kill has the same rows as a stop,
+ * and differs only in the spec's `forced`, which sandbox_spec_for_node sets.
+ */
 static const struct transition {
     enum operation_kind kind;
     unsigned from; /* a set of states */
     transition_rule *rule;
-    enum sandbox_state meanwhile, goal; /* omitted if the state does not change */
+    enum sandbox_state interim, goal; /* omitted if the state does not change */
 } transitions[] = {
     /* clang-format off */
     {OP_CREATE,     IN(CREATING),                restore_source, STATE_CREATING,   STATE_RUNNING},
@@ -154,7 +157,7 @@ static struct transition_decision decide_queued_operation(const struct sandbox *
     for (const struct transition *row = transitions; row < transitions + COUNT(transitions);
          row++) {
         if (row->kind == sandbox->operation.kind && (row->from & (1U << sandbox->state))) {
-            decision.meanwhile = row->meanwhile;
+            decision.interim = row->interim;
             decision.goal = row->goal;
             row->rule(sandbox, &decision);
             return decision;

@@ -3,8 +3,9 @@
  * and operations.c carries it out.
  *
  * To add an operation, name it in schemas/lifecycle.h and give it rows in the table in
- * transitions.c. It needs code in operations.c only if none of the actions below fits, and it
- * belongs in starts_guest or halts_guest in sandbox.c if it changes whether the guest runs.
+ * transitions.c. It needs code in operations.c only if none of the actions below fits. It belongs
+ * in starts_guest or halts_guest in sandbox.c if it changes whether the guest runs, and in
+ * adopt_snapshot in report_rules.c if it takes the guest back to an earlier state.
  */
 #pragma once
 
@@ -26,7 +27,7 @@ enum transition_action {
 struct transition_decision {
     enum transition_action action;
     /* The states during and after the operation. STATE_NONE means the current state. */
-    enum sandbox_state meanwhile, goal;
+    enum sandbox_state interim, goal;
     /* What the VM or the children start from. ACTION_CAPTURE gives only the type to capture. */
     struct snapshot snapshot;
     bool needs_named_snapshot; /* look up the operation's snapshot_name for `snapshot` */

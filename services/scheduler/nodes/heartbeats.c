@@ -71,7 +71,7 @@ static int record_node(const struct bus_event *event, bool *is_newest, struct er
 
 /*
  * The report may be stale, so no sandbox's state is concluded from it. If a VM is missing or out of
- * date, its command is sent again, and the node answers with what really happened. A VM that
+ * date, its spec is sent again, and the node answers with what really happened. A VM that
  * belongs to no sandbox on the node is revoked, which is safe since no generation is used twice.
  */
 static int reconcile(const struct bus_event *event, struct error *err)

@@ -206,24 +206,24 @@ static int check_owner(void *cluster_id, struct error *err)
         return 0;
     return fail(err, EPERM,
                 "object storage belongs to another database, so nothing is deleted; restore that "
-                "one, or remove the object '" OWNER_KEY "' to give up what it stored");
+                "one, or remove the object '" OWNER_KEY "' to discard what it stored");
 }
 
 static int collect(struct error *err)
 {
     AUTO_OWNING_LIST struct list names = {0};
-    AUTO_SURVEY_RESULT struct survey_result usage = {0};
+    AUTO_SURVEY_RESULT struct survey_result survey = {0};
     AUTO_LIST struct list due = {0};
 
     /* The first survey has no names, and only finds out whether this node is the collector. */
-    TRY(survey_run(&names, &usage, err));
-    if (usage.collector) {
-        TRY(worker_run(check_owner, usage.cluster_id.text, err));
+    TRY(survey_run(&names, &survey, err));
+    if (survey.collector) {
+        TRY(worker_run(check_owner, survey.cluster_id.text, err));
         TRY(worker_run(list_indexes, &names, err));
-        TRY(survey_run(&names, &usage, err));
+        TRY(survey_run(&names, &survey, err));
     }
-    grace_timers_update(&grace_timers, &usage);
-    if (!usage.collector)
+    grace_timers_update(&grace_timers, &survey);
+    if (!survey.collector)
         return 0;
     for (size_t i = 0; i < names.count; i++)
         if (grace_has_expired(&grace_timers, names.items[i]))

@@ -35,7 +35,7 @@ static int measure(void *space, struct error *err)
     return space_measure(NULL, space, err);
 }
 
-static int survey_batch(const struct list *names, struct survey_result *usage, struct error *err)
+static int survey_batch(const struct list *names, struct survey_result *survey, struct error *err)
 {
     struct id id = id_new("survey-");
     struct space space = {0};
@@ -56,14 +56,14 @@ static int survey_batch(const struct list *names, struct survey_result *usage, s
     TRY(bus_publish_until(surveyed, STORE_JUDGED, deadline_in(SURVEY_TIMEOUT), &reply, err));
 
     const struct store_verdict *body = reply->body;
-    add_all(&usage->unneeded, body->unneeded);
-    add_all(&usage->awaited, body->awaited);
-    usage->collector = body->collector;
-    usage->cluster_id = id_copy(body->cluster_id);
+    add_all(&survey->unneeded, body->unneeded);
+    add_all(&survey->awaited, body->awaited);
+    survey->collector = body->collector;
+    survey->cluster_id = id_copy(body->cluster_id);
     return 0;
 }
 
-int survey_run(const struct list *names, struct survey_result *usage, struct error *err)
+int survey_run(const struct list *names, struct survey_result *survey, struct error *err)
 {
     size_t next = 0;
 
@@ -72,37 +72,37 @@ int survey_run(const struct list *names, struct survey_result *usage, struct err
 
         while (next < names->count && batch.count < MAX_NAMES_PER_EVENT)
             list_add(&batch, names->items[next++]);
-        TRY(survey_batch(&batch, usage, err));
+        TRY(survey_batch(&batch, survey, err));
     } while (next < names->count);
     return 0;
 }
 
-void survey_result_done(struct survey_result *usage)
+void survey_result_done(struct survey_result *survey)
 {
-    map_done(&usage->unneeded);
-    map_done(&usage->awaited);
+    map_done(&survey->unneeded);
+    map_done(&survey->awaited);
 }
 
 void survey_heartbeat_loop(void *argument UNUSED)
 {
     for (;;) {
-        AUTO_SURVEY_RESULT struct survey_result usage = {0};
+        AUTO_SURVEY_RESULT struct survey_result survey = {0};
         struct error err;
 
-        if (survey_run(&(struct list){0}, &usage, &err) == 0)
+        if (survey_run(&(struct list){0}, &survey, &err) == 0)
             fiber_sleep(HEARTBEAT_INTERVAL);
     }
 }
 
-void grace_timers_update(struct grace_timers *grace_timers, const struct survey_result *usage)
+void grace_timers_update(struct grace_timers *grace_timers, const struct survey_result *survey)
 {
     struct map *since = &grace_timers->since;
 
     for (size_t i = since->count; i-- > 0;)
-        if (!map_get(&usage->unneeded, since->entries[i].key))
+        if (!map_get(&survey->unneeded, since->entries[i].key))
             free(map_remove(since, id_copy(since->entries[i].key).text));
-    for (size_t i = 0; i < usage->unneeded.count; i++) {
-        const char *name = usage->unneeded.entries[i].key;
+    for (size_t i = 0; i < survey->unneeded.count; i++) {
+        const char *name = survey->unneeded.entries[i].key;
 
         if (map_get(since, name))
             continue;

@@ -31,11 +31,12 @@ struct grace_timers {
 void survey_heartbeat_loop(void *argument);
 /* Sets the snapshots that every survey reports as in use to the keys of `names`. */
 void survey_set_in_use(const struct map *names);
-/* Asks about `names`, which may be empty or of any length, and adds the replies to `usage`. */
-int survey_run(const struct list *names, struct survey_result *usage, struct error *err) MUST_CHECK;
-void survey_result_done(struct survey_result *usage);
+/* Asks about `names`, which may be empty or of any length, and adds the replies to `survey`. */
+int survey_run(const struct list *names, struct survey_result *survey, struct error *err)
+    MUST_CHECK;
+void survey_result_done(struct survey_result *survey);
 
 /* Starts a timer for each name that has become unneeded, and drops the timers of all others. */
-void grace_timers_update(struct grace_timers *grace_timers, const struct survey_result *usage);
+void grace_timers_update(struct grace_timers *grace_timers, const struct survey_result *survey);
 /* Returns whether the name has been unneeded for the whole grace period, --collect-after. */
 bool grace_has_expired(const struct grace_timers *grace_timers, const char *name);

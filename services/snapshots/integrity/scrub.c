@@ -120,10 +120,10 @@ static int scrub(struct error *err)
     AUTO(pass_done) struct pass pass = {0};
 
     do {
-        AUTO_SURVEY_RESULT struct survey_result usage = {0};
+        AUTO_SURVEY_RESULT struct survey_result survey = {0};
 
-        TRY(survey_run(&(struct list){0}, &usage, err));
-        if (!usage.collector)
+        TRY(survey_run(&(struct list){0}, &survey, err));
+        if (!survey.collector)
             return 0;
         TRY(worker_run(scrub_slice, &pass, err));
     } while (pass.unfinished);

@@ -187,16 +187,16 @@ static int evict_while_space_is_low(const struct pass *pass, struct error *err)
 }
 
 /* A snapshot that a sandbox depends on must be uploaded even if the user has deleted it. */
-static bool needs_upload(const struct local_snapshot *local, const struct survey_result *usage)
+static bool needs_upload(const struct local_snapshot *local, const struct survey_result *survey)
 {
     const char *id = local->id.text;
 
-    return map_get(&usage->awaited, id) ||
-           (text_after(id, "snap_") && !local->stored && !map_get(&usage->unneeded, id));
+    return map_get(&survey->awaited, id) ||
+           (text_after(id, "snap_") && !local->stored && !map_get(&survey->unneeded, id));
 }
 
 /* This also publishes snapshot.durable again, in case that event was lost. */
-static void resume_uploads(const struct inventory *inventory, const struct survey_result *usage)
+static void resume_uploads(const struct inventory *inventory, const struct survey_result *survey)
 {
     static int64_t due;
     const struct local_snapshot *local;
@@ -205,14 +205,14 @@ static void resume_uploads(const struct inventory *inventory, const struct surve
         return;
     due = deadline_in(cap_to_grace_period(UPLOAD_RETRY_INTERVAL));
     MAP_EACH (&inventory->snapshots, local)
-        if (needs_upload(local, usage))
+        if (needs_upload(local, survey))
             upload_in_background(local->id.text, NULL);
 }
 
 static int clean_up(struct error *err)
 {
     AUTO_INVENTORY struct inventory inventory = {0};
-    AUTO_SURVEY_RESULT struct survey_result usage = {0};
+    AUTO_SURVEY_RESULT struct survey_result survey = {0};
     AUTO_LIST struct list names = {0};
     int64_t started_at = now_ms();
     const struct local_snapshot *local;
@@ -230,11 +230,11 @@ static int clean_up(struct error *err)
         list_add(&names, local->name.text);
     for (size_t i = 0; i < inventory.incoming.count; i++)
         list_add(&names, inventory.incoming.items[i]);
-    TRY(survey_run(&names, &usage, err));
+    TRY(survey_run(&names, &survey, err));
     survey_due_at = started_at + MIN((int64_t)names.count * SURVEY_INTERVAL_MS_PER_NAME,
                                      cap_to_grace_period(2 * MAX_SURVEY_INTERVAL) / 2);
-    grace_timers_update(&grace_timers, &usage);
-    resume_uploads(&inventory, &usage);
+    grace_timers_update(&grace_timers, &survey);
+    resume_uploads(&inventory, &survey);
 
     /* One failure does not stop the rest. The last one is returned. */
     int result = worker_run(markers_remove_stale, NULL, err);

@@ -55,7 +55,7 @@ bool same_bytes(struct bytes left, struct bytes right)
            (left.length == 0 || memcmp(left.data, right.data, left.length) == 0);
 }
 
-bool holds(struct bytes bytes, const char *text)
+bool contains(struct bytes bytes, const char *text)
 {
     return bytes.length > 0 && memmem(bytes.data, bytes.length, text, strlen(text));
 }
@@ -65,9 +65,9 @@ char *text_of(struct bytes bytes)
     return xstrndup(bytes.data ?: "", bytes.length);
 }
 
-struct bytes take(struct bytes *rest, size_t most)
+struct bytes take(struct bytes *rest, size_t max_length)
 {
-    struct bytes front = {rest->data ?: "", MIN(most, rest->length)};
+    struct bytes front = {rest->data ?: "", MIN(max_length, rest->length)};
 
     *rest = (struct bytes){(const char *)front.data + front.length, rest->length - front.length};
     return front;
@@ -130,7 +130,7 @@ static void script_finish(struct stream *stream UNUSED)
 struct stream *stream_of(struct bytes input, size_t piece, struct buffer *written)
 {
     static const struct transport scripted = {script_fill, script_write, script_finish, free};
-    /* Whoever looks past the transport finds that there is always more to read. */
+    /* Code that polls the descriptor directly always finds it readable. */
     struct stream *stream = stream_new(eventfd(1, EFD_CLOEXEC));
     struct script *script = NEW(struct script);
 
