@@ -1,6 +1,7 @@
 #include "services/scheduler/lifecycle/transaction.h"
 
 #include "db/operations.h"
+#include "db/server.h"
 #include "db/snapshots.h"
 #include "lib/alloc.h"
 #include "services/scheduler/placement/retry.h"
@@ -102,6 +103,9 @@ int transaction_begin_batch(struct transaction *transaction, const char *const *
 
     transaction->is_batch = true;
     TRY(db_begin(&transaction->db, err));
+    /* The rows of nodes and snapshots cannot be skipped, and waiting would stall the whole queue.
+     */
+    db_server_limit_lock_wait(transaction->db);
     TRY(db_sandbox_try_lock_lifecycles(transaction->db, sandbox_ids, &rows, err));
     add_changes(transaction, TAKE(rows));
     return 0;
