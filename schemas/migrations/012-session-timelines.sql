@@ -1,3 +1,3 @@
--- That of its sandbox at the first attach. A reader that comes back with no cursor learns from it
--- that the sandbox has been rolled back or recovered since.
+-- The sandbox's timeline when a client first attached to the session. If a client attaches again
+-- without a cursor, a different timeline shows that the sandbox was rolled back or recovered meanwhile.
 ALTER TABLE sessions ADD timeline bigint;

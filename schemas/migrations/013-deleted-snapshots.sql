@@ -1,5 +1,6 @@
--- A sandbox's source may be a snapshot that has been deleted. This keeps its place in the tree, so
--- that the sandbox's next snapshot has a parent. Rows go once they are no sandbox's source.
+-- A snapshot can be deleted while it is still a sandbox's source. This table records the parent of
+-- such a snapshot, which then becomes the parent of the sandbox's next snapshot. A row is removed
+-- once no sandbox has that snapshot as its source.
 CREATE TABLE deleted_snapshots (
     id text COLLATE "C" PRIMARY KEY,
     parent_id text COLLATE "C" NOT NULL
@@ -25,7 +26,8 @@ BEGIN
     END IF;
 END $$;
 
--- A sandbox's source or, if that has been deleted, its nearest ancestor that has not. May be NULL.
+-- Returns `source` if that snapshot exists. If it has been deleted, returns its nearest ancestor that
+-- still exists, or NULL if there is none.
 CREATE FUNCTION nearest_snapshot(source text) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN coalesce((SELECT id FROM snapshots WHERE id = source COLLATE "C"),

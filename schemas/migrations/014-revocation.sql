@@ -1,4 +1,5 @@
--- Whether a hash is that of an API key, or of a sign-in's token that may still act as one.
+-- Returns whether `hash` belongs to an existing API key, or to a sign-in that has been redeemed, has
+-- not expired, and was made with an existing API key.
 CREATE FUNCTION key_is_valid(hash text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM api_keys WHERE secret_hash = coalesce(
@@ -6,11 +7,12 @@ BEGIN
         hash));
 END $$;
 
--- The key or sign-in that got the session's token, which ends with it. NULL in older rows.
+-- The hash of the API key or sign-in that obtained the session's token. The token is valid only while
+-- that key or sign-in is. It is NULL in rows from before this migration.
 ALTER TABLE sessions ADD key_hash text;
 
--- The keys and sign-ins that have been given E2B's tokens for a sandbox. The tokens themselves are
--- computed from these two columns, and so end with the key.
+-- The API keys and sign-ins that have been given E2B access tokens for a sandbox. The tokens are not
+-- stored. They are computed from these two columns, and stop working when the key is revoked.
 CREATE TABLE e2b_token_holders (
     sandbox_id text COLLATE "C" NOT NULL REFERENCES sandboxes ON DELETE CASCADE,
     key_hash text NOT NULL,

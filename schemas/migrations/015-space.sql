@@ -1,5 +1,5 @@
 ALTER TABLE nodes
-    -- Why it has no disk space for another sandbox; empty if it has.
+    -- Why the node has no disk space for another sandbox. It is empty if there is enough space.
     ADD no_space text NOT NULL DEFAULT '',
-    -- For each sandbox whose writes it holds, why.
+    -- Maps the id of each sandbox whose disk writes the node is blocking to the reason.
     ADD disk_holds jsonb NOT NULL DEFAULT '{}';
