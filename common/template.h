@@ -7,9 +7,6 @@
 /* Under the state directory. guest/recipes/maker takes requests for built-in templates here. */
 #define MAKER_DIRECTORY "run/maker"
 
-/* SQL that lists every warm pool and its contents. `count` is the size of the default pool. */
-#define POOL_KINDS(count) "pool_kinds('" DEFAULT_TEMPLATE "', '" DEFAULT_TAG "', " count ")"
-
 /* The names, ending with NULL. Each has a recipe in guest/recipes/templates. */
 extern const char *const built_in_templates[];
 /*

@@ -4,6 +4,9 @@
 #include "db/nodes.h"
 #include "lib/alloc.h"
 
+/* SQL that lists every warm pool and its contents. `count` is the size of the default pool. */
+#define POOL_KINDS(count) "pool_kinds('" DEFAULT_TEMPLATE "', '" DEFAULT_TAG "', " count ")"
+
 #define POOL_VIEW \
     "json_build_object('id', id, 'org_id', nullif(org_id, '')," \
     " 'template', template, 'snapshot_id', snapshot_id, 'minimum', minimum, 'maximum', maximum," \
