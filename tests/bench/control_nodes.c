@@ -15,6 +15,7 @@
 #include "lib/map.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
+#include "schemas/report_events.h"
 
 #define MACHINE "simulated"
 #define VCPUS 2048
@@ -244,15 +245,14 @@ static int handle_spec(struct node *node, const struct bus_event *event, struct 
     struct message report =
         MESSAGE(sandbox_report, spec->sandbox_id, spec->revision, spec->generation, spec->desired,
                 "qemu", "emulated", .snapshot_id = spec->snapshot_id, .machine = MACHINE);
+    enum event_kind kind;
 
     if (is_new && event->kind == SANDBOX_PLACED)
         TRY(start_sandbox(node, spec, trace, err));
     else if (is_new && known)
         TRY(change_sandbox(node, spec, trace, err));
-    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        if (event_types[kind].body() == report.type &&
-            text_equal(event_types[kind].name, sandbox_state_name(spec->desired)))
-            publish(node, kind, spec->sandbox_id, trace, report);
+    if (report_event_for_state(spec->desired, &kind))
+        publish(node, kind, spec->sandbox_id, trace, report);
     return 0;
 }
 

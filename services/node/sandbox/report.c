@@ -1,7 +1,7 @@
 #include "services/node/sandbox/report.h"
 
 #include "lib/log.h"
-#include "lib/text.h"
+#include "schemas/report_events.h"
 #include "services/node/host/lease.h"
 #include "services/node/host/node.h"
 #include "services/node/sandbox/vm_record.h"
@@ -9,13 +9,11 @@
 void sandbox_publish_report(const struct sandbox *sandbox, struct trace_context trace)
 {
     struct message report = MESSAGE_OF(sandbox_report, sandbox->report);
+    enum event_kind kind;
 
     trace.org_id = sandbox->spec->org_id;
-    /* This finds SANDBOX_RUNNING, SANDBOX_SUSPENDED or the like by the state's name. */
-    for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        if (event_types[kind].body() == report.type &&
-            text_equal(event_types[kind].name, sandbox_state_name(sandbox->report->state)))
-            bus_publish((struct publication){kind, sandbox->spec->sandbox_id, trace, report});
+    if (report_event_for_state(sandbox->report->state, &kind))
+        bus_publish((struct publication){kind, sandbox->spec->sandbox_id, trace, report});
 }
 
 void sandbox_save_record(const struct sandbox *sandbox)
