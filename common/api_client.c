@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "schemas/lifecycle.h"
 
 #define WAIT_HEADER "Prefer: wait=60"
 #define CONNECT_TIMEOUT_SECONDS 10L
@@ -186,7 +187,7 @@ int api_client_run_operation(const struct api_server *server, struct api_request
         json_decref(*reply);
         *reply = json_incref(operation);
     }
-    if (text_equal(json_get_text(operation, "state"), "succeeded"))
+    if (operation_state_parse(json_get_text(operation, "state")) == OP_STATE_SUCCEEDED)
         return 0;
     return fail(err, EIO, "%s",
                 json_get_text(json_object_get(operation, "terminal_error"), "message")

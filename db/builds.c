@@ -79,6 +79,7 @@ int db_build_read_status(struct db *transaction, const char *id, struct build_st
 int db_build_insert(const struct new_build *build, bool *has_room, struct error *err)
 {
     AUTO_FREE char *recipe = json_serialize(build->recipe);
+    enum build_state state = build->is_incomplete ? BUILD_STATE_WAITING : BUILD_STATE_QUEUED;
 
     return db_exists(NULL, has_room, err,
                      "WITH room AS (SELECT WHERE $6 > (SELECT count(*) FROM builds"
@@ -88,8 +89,7 @@ int db_build_insert(const struct new_build *build, bool *has_room, struct error 
                      "    THEN '[\"" DEFAULT_TAG "\"]' ELSE $5 -> 'tags' END"
                      "  FROM room ON CONFLICT DO NOTHING)"
                      " SELECT FROM room",
-                     build->id, build->org_id, build->template,
-                     build->is_incomplete ? "waiting" : "queued", recipe,
+                     build->id, build->org_id, build->template, build_state_name(state), recipe,
                      DECIMAL(build->max_unfinished));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "db/results.h"
+#include "schemas/build_state.h"
 #include "schemas/codec/record.h"
 
 #define BUILD_PREFIX "bld_"
@@ -36,7 +37,7 @@ DB_ROW(build_status_row,
     DB_TEXT(id)
     DB_TEXT(org_id)
     DB_TEXT(template)
-    DB_TEXT(state)
+    DB_ENUM(state, build_state)
     DB_TEXT(digest));
 
 DB_ROW(assigned_attempt_row,

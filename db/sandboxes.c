@@ -192,7 +192,8 @@ int db_sandbox_list_left_by_builds(struct id_value_row **rows, struct error *err
 int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_quota_row **exceeded,
                       struct error *err)
 {
-    const struct sandbox_term *term = sandbox->term ?: &(struct sandbox_term){.action = "delete"};
+    const struct sandbox_term *term =
+        sandbox->term ?: &(struct sandbox_term){.action = TIMER_ACTION_DELETE};
     AUTO_FREE char *env = json_serialize(sandbox->env);
     AUTO_FREE char *metadata = json_serialize(sandbox->metadata);
     AUTO_FREE char *idle_policy = json_serialize(sandbox->idle_policy);
@@ -228,8 +229,8 @@ int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_quota_ro
         DECIMAL(sandbox->shape.memory_mib), DECIMAL(sandbox->shape.disk_mib), env ?: "{}",
         metadata ?: "{}", snapshot_type_name(sandbox->source_type), idle_policy,
         DECIMAL(sandbox->max_lifetime_ms), network_policy,
-        sandbox->term ? DECIMAL(term->length_ms) : NULL, term->action, DECIMAL(term->retention_ms),
-        e2b, sandbox->attempt_id);
+        sandbox->term ? DECIMAL(term->length_ms) : NULL, timer_action_name(term->action),
+        DECIMAL(term->retention_ms), e2b, sandbox->attempt_id);
 }
 
 int db_sandbox_record_uses(const json_t *uses, struct error *err)

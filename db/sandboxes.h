@@ -9,6 +9,7 @@
 #include "db/sandbox_deadlines.h"
 #include "schemas/codec/record.h"
 #include "schemas/lifecycle.h"
+#include "schemas/timer_action.h"
 
 /* The next four are expressions on a row `s` of `sandboxes`. */
 
@@ -31,8 +32,8 @@
 /* How long a sandbox may run however much it is used, and what happens then. */
 struct sandbox_term {
     int64_t length_ms;
-    const char *action;   /* "delete", "suspend" or "stop" */
-    int64_t retention_ms; /* how long it is kept once suspended or stopped; 0 for no limit */
+    enum timer_action action; /* delete, suspend or stop */
+    int64_t retention_ms;     /* how long it is kept once suspended or stopped; 0 for no limit */
 };
 
 /* Unless noted, a pointer may be NULL for the column's default. */

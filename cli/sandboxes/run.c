@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/sandboxes/remote_command.h"
 #include "lib/async/fiber.h"
+#include "schemas/timer_action.h"
 
 /* If `berth run` is killed, its sandbox is deleted after this long. */
 #define DEFAULT_IDLE_TIMEOUT "1m"
@@ -103,7 +104,7 @@ int command_run(struct invocation *invocation, struct error *err)
     struct id id;
 
     create.idle_timeout = create.idle_timeout ?: DEFAULT_IDLE_TIMEOUT;
-    create.idle_action = "delete";
+    create.idle_action = timer_action_name(TIMER_ACTION_DELETE);
     client_catch_signals();
     TRY(sandbox_create(&create, &id, err));
 

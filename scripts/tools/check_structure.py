@@ -30,7 +30,6 @@ COMPARISON = re.compile(
 
 # The states of these tables have no enum, because only SQL decides anything by them.
 OTHER_STATES = {
-    "builds": {"waiting", "queued", "building", "succeeded", "failed", "canceled"},
     "sessions": {"pending", "open", "closed", "revoked"},
     "snapshots": {"creating", "ready", "failed"},
 }
@@ -86,7 +85,8 @@ def check_sql(sources: Sources) -> Iterator[str]:
 def check_sql_names(sources: Sources) -> Iterator[str]:
     """The compiler cannot see a misspelled state, kind or type inside the text of a statement."""
     names = set(ENUM_NAME.findall(sources[Path("schemas/lifecycle.h")]))
-    states = names.union(*OTHER_STATES.values())
+    build_states = ENUM_NAME.findall(sources[Path("schemas/build_state.h")])
+    states = names.union(build_states, *OTHER_STATES.values())
     for path, text in sources.items():
         if path.parts[0] != "db":
             continue

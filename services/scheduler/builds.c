@@ -23,7 +23,7 @@ static void publish_builds(const struct build_status_row *rows)
         struct build build = {
             .build_id = rows[i].id,
             .template = rows[i].template,
-            .state = rows[i].state,
+            .state = build_state_name(rows[i].state),
             .digest = rows[i].digest,
         };
 

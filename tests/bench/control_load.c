@@ -16,6 +16,7 @@
 #include "lib/net/stream.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
+#include "schemas/lifecycle.h"
 
 #define SECOND_US 1000000
 #define REQUEST_TIMEOUT SECONDS(60)
@@ -56,7 +57,7 @@ static int run_operation(struct stream *api, const char *method, const char *pat
     json_auto_t *answer = json_parse(api->input.data + head);
     json_decref(*operation);
     *operation = json_incref(json_object_get(answer, "operation"));
-    if (!text_equal(json_get_text(*operation, "state"), "succeeded"))
+    if (operation_state_parse(json_get_text(*operation, "state")) != OP_STATE_SUCCEEDED)
         return fail(err, EIO, "%s %s: %s", method, path, api->input.data + head);
     buffer_consume(&api->input, whole);
     return 0;
@@ -69,7 +70,9 @@ static int create(struct stream *api, int64_t number, int64_t since_us, struct e
 
     TRY(run_operation(api, "POST", "/v1/sandboxes", FORMAT(text, CREATE_BODY, number), &operation,
                       err));
-    if (!text_equal(json_get_text(json_object_get(operation, "result"), "state"), "running"))
+
+    const json_t *sandbox = json_object_get(operation, "result");
+    if (sandbox_state_parse(json_get_text(sandbox, "state")) != STATE_RUNNING)
         return fail(err, EIO, "%s does not run", json_get_text(operation, "target_id"));
     printf("%ld\n", now_us() - since_us);
     FORMAT(text, "/v1/sandboxes/%s", json_get_text(operation, "target_id"));

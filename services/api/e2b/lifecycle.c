@@ -51,7 +51,10 @@ static int read_term(const struct input *body, struct sandbox_term *term, bool *
     TRY(input_boolean(&resume, "enabled", &resumes, err));
     if (resumes && !keeps_memory)
         return input_refuse(body, "autoResume", err, "needs autoPauseMemory");
-    term->action = !pauses ? "delete" : keeps_memory ? "suspend" : "stop";
+    if (pauses)
+        term->action = keeps_memory ? TIMER_ACTION_SUSPEND : TIMER_ACTION_STOP;
+    else
+        term->action = TIMER_ACTION_DELETE;
     *auto_resume = resumes;
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/service/settings.h"
+#include "schemas/build_state.h"
 #include "services/api/e2b/recipe.h"
 #include "services/api/limits/rate_limit.h"
 #include "services/api/templates/build_contexts.h"
@@ -151,13 +152,14 @@ static int start_build(struct request *request, struct error *err)
     return reply_json(request, 202, json_object());
 }
 
+/* Returns E2B's name for the build's state. */
 static const char *status_of(const json_t *build)
 {
-    const char *state = json_get_text(build, "state");
+    enum build_state state = build_state_parse(json_get_text(build, "state"));
 
     if (!json_get_text(build, "completed_at"))
-        return text_equal(state, "waiting") ? state : "building";
-    return text_equal(state, "succeeded") ? "ready" : "error";
+        return state == BUILD_STATE_WAITING ? "waiting" : "building";
+    return state == BUILD_STATE_SUCCEEDED ? "ready" : "error";
 }
 
 /*

@@ -2,6 +2,7 @@
 
 #include "db/sandboxes.h"
 #include "lib/clock.h"
+#include "schemas/timer_action.h"
 #include "services/api/http/idempotency.h"
 
 #define MAX_STAGES 100
@@ -33,8 +34,7 @@ static int read_stage(const struct input *stage, const struct input *sets, json_
 
     TRY(input_choice(stage, "condition_set", FIELD_REQUIRED,
                      TEXTS("access_idle", "command_idle", "guest_activity"), &clock, err));
-    TRY(input_choice(stage, "action", FIELD_REQUIRED,
-                     TEXTS("none", "pause", "suspend", "stop", "delete"), &action, err));
+    TRY(input_choice(stage, "action", FIELD_REQUIRED, timer_action_enum.names, &action, err));
     TRY(input_duration(stage, "at", FIELD_REQUIRED, &at_ms, err));
     TRY(input_object(sets, clock, &set, err));
     TRY(input_duration(&set, "max_guest_idle_extension", FIELD_OPTIONAL, &extension_ms, err));
@@ -63,24 +63,36 @@ int idle_policy_read_field(const struct input *input, const char *name, json_t *
     return 0;
 }
 
+/* `idle_action` allows only two of the actions that a stage does. */
+static int read_idle_action(const struct input *body, enum timer_action *action, struct error *err)
+{
+    const char *suspend = timer_action_name(TIMER_ACTION_SUSPEND);
+    const char *name = suspend;
+
+    TRY(input_choice(body, "idle_action", FIELD_OPTIONAL,
+                     TEXTS(suspend, timer_action_name(TIMER_ACTION_DELETE)), &name, err));
+    *action = timer_action_parse(name);
+    return 0;
+}
+
 int idle_policy_read(const struct input *body, json_t **policy, struct error *err)
 {
-    const char *action = "suspend";
+    enum timer_action action = TIMER_ACTION_UNSET;
     int64_t timeout_ms = 0;
 
     TRY(input_duration(body, "idle_timeout",
                        input_get(body, "idle_action") ? FIELD_REQUIRED : FIELD_OPTIONAL,
                        &timeout_ms, err));
-    TRY(input_choice(body, "idle_action", FIELD_OPTIONAL, TEXTS("suspend", "delete"), &action,
-                     err));
+    TRY(read_idle_action(body, &action, err));
     if (input_get(body, "auto_lifecycle") && timeout_ms)
         return input_refuse(body, "idle_timeout", err, "cannot be given with auto_lifecycle");
     if (input_get(body, "auto_lifecycle"))
         return idle_policy_read_field(body, "auto_lifecycle", policy, err);
     if (timeout_ms)
         *policy = json_pack("{s:[s*],s:[{s:s,s:I,s:s}]}", "wake_on",
-                            text_equal(action, "suspend") ? "access" : NULL, "stages", "clock",
-                            "access_idle", "at_ms", (json_int_t)timeout_ms, "action", action);
+                            action == TIMER_ACTION_SUSPEND ? "access" : NULL, "stages", "clock",
+                            "access_idle", "at_ms", (json_int_t)timeout_ms, "action",
+                            timer_action_name(action));
     return 0;
 }
 

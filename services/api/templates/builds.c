@@ -1,6 +1,7 @@
 #include "services/api/templates/builds.h"
 
 #include "bus/bus.h"
+#include "schemas/build_state.h"
 #include "services/api/http/idempotency.h"
 #include "services/api/http/paging.h"
 #include "services/api/http/sse.h"
@@ -13,10 +14,11 @@
 
 static void publish_requested(struct request *request, const char *template, const char *id)
 {
-    bus_publish((struct publication){BUILD_REQUESTED,
-                                     id,
-                                     {.org_id = request->org_id.text},
-                                     MESSAGE(build, id, template, "queued")});
+    bus_publish(
+        (struct publication){BUILD_REQUESTED,
+                             id,
+                             {.org_id = request->org_id.text},
+                             MESSAGE(build, id, template, build_state_name(BUILD_STATE_QUEUED))});
 }
 
 static int commit_build(struct request *request, const char *template, const char *id,
