@@ -9,7 +9,7 @@
 #include "cli/templates/dockerfile.h"
 #include "tests/fuzz/harness/fuzz.h"
 
-int client_call(struct api_request call UNUSED, struct error *err)
+int client_call(struct api_request request UNUSED, struct error *err)
 {
     return fail(err, ENOENT, "no such template");
 }
