@@ -170,6 +170,7 @@ def test_slow_clients_are_disconnected(stack, clients):
     stack.sandbox.fetch("x", 404)
 
 
+@pytest.mark.slow
 def test_vanished_clients_are_disconnected_and_quiet_ones_are_not(stack, clients):
     sandbox, stream = stack.sandbox, "Accept: text/event-stream\r\n"
     sleeper = {"command": ["sleep", "1d"]}

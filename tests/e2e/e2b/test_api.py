@@ -229,6 +229,7 @@ def test_the_exported_roots_include_the_systems_and_add_trust_only_for_loopback(
         context.wrap_socket(plain, server_hostname="80-a.sbx.localhost").close()
 
 
+@pytest.mark.slow
 def test_hosts_have_real_names_where_the_resolver_knows_localhost(stack, loopback_resolver):
     output = run_with_env(stack, sys.executable, "-c", USES_NAMES, before=loopback_resolver)
     assert output == f"https://8000-ID.sbx.localhost:{stack.port}/page served served\n"

@@ -147,6 +147,7 @@ def test_a_wake_that_fails_leaves_the_sandbox_suspended(stack, sandbox):
     assert sandbox.sh("cat file") == "on disk"
 
 
+@pytest.mark.slow
 def test_a_capture_needs_no_earlier_snapshot(stack, sandbox):
     (unseal(stack, checkpoint(sandbox)) / "memory").unlink()
     act(sandbox, "suspend")

@@ -318,6 +318,7 @@ def test_a_clients_reset_closes_the_connection_to_the_agent(sandbox):
     eventually(lambda: readers() == before)
 
 
+@pytest.mark.slow
 def test_the_agent_keeps_no_commands_input(sandbox):
     def resident_mib():
         return int(sandbox.sh("awk '/VmRSS/ {print $2}' /proc/1/status")) / 1024

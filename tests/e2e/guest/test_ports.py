@@ -284,6 +284,7 @@ def test_a_visit_wakes_a_sandbox_whose_policy_says_so(api):
 
 
 @pytest.mark.heavy
+@pytest.mark.slow
 def test_a_dev_server_reloads_a_page_in_chromium(web_sandbox):
     page_of = "<html><head></head><body><h1>{}</h1></body></html>".format
     web_sandbox.put("site/index.html", page_of("Before"))

@@ -11,7 +11,8 @@ pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1200)]
 
 
 @pytest.mark.parametrize(
-    "sdk", ["newest", pytest.param("baseline", marks=pytest.mark.slow), "javascript"]
+    "sdk",
+    [*(pytest.param(sdk, marks=pytest.mark.slow) for sdk in ("newest", "baseline")), "javascript"],
 )
 def test_each_sdk_runs_code(stack, sdk, tmp_path):
     if sdk == "javascript":

@@ -58,6 +58,7 @@ def test_a_new_sandbox_is_loaded_and_unused_and_shares_nothing(api, interpreter)
         assert all(a != b for a, b in zip(mine, theirs, strict=True)), (mine, theirs)
 
 
+@pytest.mark.slow
 def test_variables_survive_suspend_and_fork_but_random_numbers_differ(api):
     with api.create(template=TEMPLATE) as sandbox:
         parent = Interpreter(sandbox)

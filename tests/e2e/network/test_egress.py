@@ -149,6 +149,7 @@ def test_sockets_are_closed_even_if_the_release_event_never_comes(api, stack):
         eventually(lambda: links() == before)
 
 
+@pytest.mark.slow
 def test_one_sandbox_cannot_take_every_connection_or_flood_the_audit(api, guest):
     set_policy(guest, policy({"ip": SHARED}))
     with start_probe(api.create(network_policy=policy({"ip": SHARED}))) as greedy:

@@ -197,6 +197,7 @@ def test_an_idle_sandbox_is_suspended_and_wakes_on_its_next_use(stack, sandbox):
     assert refusal(sandbox)["state"] == "suspended"
 
 
+@pytest.mark.slow
 def test_an_attached_command_is_activity(api):
     with api.create(idle_timeout="1h") as sandbox:
         events = sandbox.command("sleep", "5").events()
@@ -233,6 +234,7 @@ def test_stages_follow_their_own_clocks(stack, sandbox):
     eventually(lambda: sandbox.api.request("GET", sandbox.path).status_code == 404)
 
 
+@pytest.mark.slow
 def test_a_busy_guest_postpones_its_idle_stage_up_to_a_limit(stack, sandbox):
     sandbox.sh("(while :; do :; done) &> /dev/null &")
     set_clocks_back(stack, sandbox, accessed="90m", busy="90m")

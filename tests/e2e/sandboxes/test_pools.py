@@ -107,6 +107,7 @@ def test_warm_vms_are_evicted_for_sandboxes(stack, api):
 
 def test_a_snapshots_warm_vms_are_paused_and_are_deleted_with_it(stack, api):
     with api.create() as source:
+        source.sh("touch /tmp/ticks")
         source.sh("setsid sh -c 'while sleep 0.1; do echo >> /tmp/ticks; done' &> /dev/null &")
         snapshot = checkpoint(source, label="golden")
         stack.cli("pool", "set", "--snapshot", snapshot)

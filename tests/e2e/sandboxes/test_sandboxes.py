@@ -27,6 +27,7 @@ def test_the_seed_template(shared):
     assert 7500 < int(shared.sh("df -m --output=size / | tail -1")) <= 8192
 
 
+@pytest.mark.slow
 def test_pip_installs_with_no_flags(shared):
     shared.put(
         "make_wheel.py",
@@ -42,6 +43,7 @@ with zipfile.ZipFile("tiny-1-py3-none-any.whl", "w") as wheel:
     assert shared.sh("python make_wheel.py && pip install ./tiny-*.whl >&2 && tiny") == "installed"
 
 
+@pytest.mark.slow
 def test_another_shape_is_honoured(api):
     with api.create(resources={"vcpu": 2, "memory_mib": 1024, "disk_mib": 2048}) as sandbox:
         script = "nproc; free -m | awk '/Mem/ {print $2}'; df -m --output=size / | tail -1"

@@ -233,6 +233,7 @@ def test_absurd_numbers_and_names_make_answers_within_the_contract(stack, shared
             assert call(hostile).status_code == 200, name
 
 
+@pytest.mark.slow
 def test_an_endless_answer_is_cut_short(stack, shared, hostile):
     process = {"process_id": "a", "pid": 1, "cwd": "/", "user": "a"}
     hostile.set_replies(
@@ -351,6 +352,7 @@ def write_at(disk, changes):
     return before
 
 
+@pytest.mark.slow
 def test_a_corrupt_disk_fails_only_requests_for_its_own_files(stack, api, shared, good_snapshot):
     replies = []
     with api.create(snapshot_id=good_snapshot) as victim, services_unharmed(stack, shared):

@@ -141,6 +141,7 @@ def test_a_failed_step_shows_itself_and_leaves_the_release(stack, api, project, 
     eventually(lambda: not sandboxes_of_builds(stack))
 
 
+@pytest.mark.slow
 def test_a_start_command_that_fails_fails_the_build(api):
     start = "echo no such port; exit 4"
     record = Build(api, "stillborn", start_command=start, ready_command="false").finish("failed")
@@ -149,6 +150,7 @@ def test_a_start_command_that_fails_fails_the_build(api):
     api.request("GET", "/templates/stillborn", 404)
 
 
+@pytest.mark.slow
 def test_a_template_on_a_template_outlives_it_and_a_killed_builder(stack, api, project, web):
     build(stack, "parent", project)
     context = upload(api, gzip.compress(tar({"a": None, "a/f": b"x", "../../up": b"", "l": "/"})))
@@ -269,6 +271,7 @@ def test_a_log_is_bounded_and_the_error_still_has_the_end(api):
     assert len(flood.log) < 50000 and "The log is full" in flood.log[-1]
 
 
+@pytest.mark.slow
 def test_an_image_archive_with_whiteouts_and_hostile_entries(stack, api, tmp_path):
     victim = tmp_path / "victim"
     victim.mkdir()
@@ -307,6 +310,7 @@ def test_a_release_outlasts_the_cache(stack, api, web):
         assert sandbox.sh("tool") == "tool"
 
 
+@pytest.mark.slow
 def test_a_docker_archive_and_an_empty_disk(stack, tmp_path):
     (tmp_path / "image.tar").write_bytes(Image(busybox(), Env=["MODE=saved"]).docker_archive())
     build(stack, "saved", "--from", f"docker-archive:{tmp_path}/image.tar")
