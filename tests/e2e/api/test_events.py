@@ -112,7 +112,7 @@ def test_a_stream_has_no_gap_after_a_replay_or_after_falling_behind(stack):
     with Bus(stack.environment_of("berth-api")) as bus, follow(tenant) as slow:
         org_id = stack.sql("SELECT id FROM orgs WHERE name = 'slow-readers'")
         for each in ids:
-            body = {"operation_id": each, "sandbox_id": "sbx_0", "kind": "none", "state": "failed"}
+            body = {"operation_id": each, "kind": "pause_sandbox", "state": "failed"}
             event = {"version": 1, "id": each, "time_us": 1, "service": "test", "org_id": org_id}
             event["body"] = body | {"error": "x" * 8000}
             bus.publish(f"berth.cluster.operation.{each}.finished", msgpack.packb(event))
