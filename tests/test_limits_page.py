@@ -107,7 +107,7 @@ SOURCES = {
     "Reading files in a snapshot": [
         "services/snapshots/reader/reader.c:MAX_MEMORY MAX_CPU_SECONDS"
     ],
-    "The interpreter's requests": ["guest/interpreter/web.py:LARGEST_BODY"],
+    "The interpreter's requests": ["guest/interpreter/web.py:MAX_BODY_SIZE"],
     "MCP's text": [
         "services/api/mcp/tools.c:MAX_ARGUMENT_LENGTH",
         "services/api/mcp/excerpt.h:EXCERPT_SIZE",

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# bash_kernel.sh CWD FD: evaluates each command that comes on FD, up to a NUL. kernel.py has the rest.
-# Cells share this shell, so its own variables have names that none would choose.
+# bash_kernel.sh CWD FD: evaluates each NUL-terminated command from FD. kernel.py describes the
+# protocol. Cells run in this same shell, so its own variables have a prefix that avoids clashes.
 cd "$1" || exit
 __berth_control=$2
 set --

@@ -1,4 +1,4 @@
-"""The data of a matplotlib figure, from which a client can draw the chart itself."""
+"""Extracts the data of a matplotlib figure, so that a client can draw the chart itself."""
 
 import functools
 import re
@@ -26,17 +26,17 @@ BOX_FIELDS = {
 
 
 def install() -> None:
-    """A box plot is drawn as loose lines, so its figures are noted as it is made."""
+    """Records each box plot's statistics as it is drawn, because only plain lines remain later."""
     draw = Axes.bxp
 
     @functools.wraps(draw)
-    def draw_and_note(axes: Any, bxpstats: list[Chart], *arguments: Any, **named: Any) -> Any:
-        artists = draw(axes, bxpstats, *arguments, **named)
-        for median, figures in zip(artists["medians"], bxpstats, strict=False):
-            median.box_figures = figures
+    def draw_and_record(axes: Any, bxpstats: list[Chart], *arguments: Any, **keywords: Any) -> Any:
+        artists = draw(axes, bxpstats, *arguments, **keywords)
+        for median, statistics in zip(artists["medians"], bxpstats, strict=False):
+            median.box_statistics = statistics
         return artists
 
-    Axes.bxp = draw_and_note
+    Axes.bxp = draw_and_record
 
 
 def _name(artist: Any, kind: str, index: int) -> str:
@@ -61,31 +61,33 @@ def _scale(axis: Any) -> str:
 
 
 def _tick_labels(axis: Any) -> dict[float, str]:
-    places = [float(place) for place in axis.get_majorticklocs()]
-    return dict(zip(places, axis.get_major_formatter().format_ticks(places), strict=True))
+    positions = [float(position) for position in axis.get_majorticklocs()]
+    return dict(zip(positions, axis.get_major_formatter().format_ticks(positions), strict=True))
 
 
 def _reader(axis: Any) -> Callable[[float], object]:
-    """Turns a place on an axis back into the value that was plotted."""
+    """Returns a function that converts an axis position back to the plotted value."""
     match _scale(axis):
         case "datetime" if getattr(axis, "freq", None):  # pandas counts in periods
-            return lambda place: Period(ordinal=int(place), freq=axis.freq).start_time.isoformat()
+            return lambda position: Period(
+                ordinal=int(position), freq=axis.freq
+            ).start_time.isoformat()
         case "datetime":
-            return lambda place: num2date(place).replace(tzinfo=None).isoformat()
+            return lambda position: num2date(position).replace(tzinfo=None).isoformat()
         case "categorical":
             labels = _tick_labels(axis)
-            return lambda place: labels.get(place, place)
+            return lambda position: labels.get(position, position)
     return float
 
 
-def _category(labels: dict[float, str], place: float) -> str:
-    """The label of the tick that a bar or box stands at, or else its place."""
-    nearest = min(labels, key=lambda tick: abs(tick - place), default=None)
+def _category(labels: dict[float, str], position: float) -> str:
+    """Returns the label of the tick at a bar or box, or else its position."""
+    nearest = min(labels, key=lambda tick: abs(tick - position), default=None)
     if nearest is None:
-        return f"{place:g}"
+        return f"{position:g}"
     is_numeric = re.fullmatch(r"[-\N{MINUS SIGN}]?[\d.]+", labels[nearest])
     is_number_line = is_numeric and float(labels[nearest].replace("\N{MINUS SIGN}", "-")) == nearest
-    return f"{place:g}" if is_number_line else labels[nearest]
+    return f"{position:g}" if is_number_line else labels[nearest]
 
 
 def _points(axes: Any, kind: str, series: list[tuple[str, Any]]) -> Chart | None:
@@ -109,15 +111,15 @@ def _points(axes: Any, kind: str, series: list[tuple[str, Any]]) -> Chart | None
 
 
 def _line(axes: Any) -> Chart | None:
-    # Rules such as axhline's are placed on the axes and not among the data.
+    # Skip lines such as axhline's, which use axes coordinates and are not data.
     lines = [line for line in axes.lines if line.get_transform() == axes.transData]
     series = [(_name(line, "Line", i), line.get_xydata()) for i, line in enumerate(lines)]
     return _points(axes, "line", [(label, points) for label, points in series if len(points)])
 
 
 def _scatter(axes: Any) -> Chart | None:
-    clouds = [each for each in axes.collections if isinstance(each, PathCollection)]
-    series = [(_name(cloud, "Group", i), cloud.get_offsets()) for i, cloud in enumerate(clouds)]
+    groups = [each for each in axes.collections if isinstance(each, PathCollection)]
+    series = [(_name(group, "Group", i), group.get_offsets()) for i, group in enumerate(groups)]
     return _points(axes, "scatter", series)
 
 
@@ -126,14 +128,14 @@ def _bar(axes: Any) -> Chart | None:
     if not groups:
         return None
     elements = []
-    lies = groups[0].orientation == "horizontal"
-    labels = _tick_labels(axes.yaxis if lies else axes.xaxis)
+    is_horizontal = groups[0].orientation == "horizontal"
+    labels = _tick_labels(axes.yaxis if is_horizontal else axes.xaxis)
     for index, group in enumerate(groups):
         for bar, value in zip(group, group.datavalues, strict=True):
-            label = _category(labels, bar.get_center()[1 if lies else 0])
+            label = _category(labels, bar.get_center()[1 if is_horizontal else 0])
             elements.append({"label": label, "group": _name(group, "Group", index), "value": value})
     titles = _axis_titles(axes)
-    if lies:  # a client takes x for the categories
+    if is_horizontal:  # clients expect the categories on x
         titles = {"yx"["xy".index(key[0])] + key[1:]: title for key, title in titles.items()}
     return {"type": "bar", **titles, "elements": elements}
 
@@ -149,18 +151,18 @@ def _pie(axes: Any) -> Chart | None:
 
 def _box(axes: Any) -> Chart | None:
     elements = []
-    for median in (line for line in axes.lines if hasattr(line, "box_figures")):
+    for median in (line for line in axes.lines if hasattr(line, "box_statistics")):
         (x1, y1), (x2, y2) = median.get_xydata()
-        axis, place = (axes.xaxis, (x1 + x2) / 2) if y1 == y2 else (axes.yaxis, (y1 + y2) / 2)
-        figures = {field: median.box_figures.get(key) for field, key in BOX_FIELDS.items()}
-        elements.append({"label": _category(_tick_labels(axis), place), **figures})
+        axis, position = (axes.xaxis, (x1 + x2) / 2) if y1 == y2 else (axes.yaxis, (y1 + y2) / 2)
+        statistics = {field: median.box_statistics.get(key) for field, key in BOX_FIELDS.items()}
+        elements.append({"label": _category(_tick_labels(axis), position), **statistics})
     if not elements:
         return None
     return {"type": "box_and_whisker", **_axis_titles(axes), "elements": elements}
 
 
 def _describe_axes(axes: Any) -> Chart:
-    # Lines come late, since other kinds of chart have some too.
+    # Lines are tried late, because other kinds of chart contain lines too.
     found = (read(axes) for read in (_pie, _box, _bar, _line, _scatter))
     chart = next(filter(None, found), None) or {"type": "unknown", "elements": []}
     return {**chart, "title": axes.get_title() or None}
@@ -169,7 +171,7 @@ def _describe_axes(axes: Any) -> Chart:
 def describe(figure: Any) -> Chart | None:
     try:
         charts = [_describe_axes(axes) for axes in figure.axes if axes.get_label() != "<colorbar>"]
-    except Exception:  # a figure can hold anything, and its picture is still of use
+    except Exception:  # a figure can contain anything, and its image is still useful
         return None
     if len(charts) > 1:
         return {"type": "superchart", "title": figure.get_suptitle() or None, "elements": charts}

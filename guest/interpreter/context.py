@@ -1,4 +1,4 @@
-"""A context: one language's variables, and a queue of cells that run on them in turn."""
+"""A context: one language's variables, and a queue of cells that run one at a time."""
 
 import asyncio
 import uuid
@@ -16,20 +16,20 @@ class Context:
         self.language = language
         self.cwd = cwd
         self.is_default = is_default
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._kernel: Kernel | None = None
         self._is_closed = False
 
     @cached_property
     def id(self) -> str:
-        """Drawn when it is first asked for, which is after the base snapshot."""
+        """Generated on first use, so that sandboxes from one base snapshot get different ids."""
         return str(uuid.uuid4())
 
     def describe(self) -> dict[str, str]:
         return {"id": self.id, "language": self.language.name, "cwd": self.cwd}
 
     def restart(self) -> None:
-        """The next cell starts a new kernel."""
+        """Kills the kernel. The next cell starts a new one."""
         if self._kernel:
             self._kernel.kill("The context was restarted or removed.")
         self._kernel = None
@@ -50,9 +50,9 @@ class Context:
         timer = loop.call_later(KEEPALIVE_SECONDS, keep_alive)
         client.begin_stream()
         try:
-            # A busy kernel needs no rehearsal, and a pool must not wait for it.
-            if not (cell.is_rehearsal and self._turn.locked()):
-                async with self._turn:
+            # A busy kernel needs no warm-up, and the warm pool must not wait for it.
+            if not (cell.is_warm_up and self._lock.locked()):
+                async with self._lock:
                     await self._run(cell, client)
         except OSError as error:
             client.stream(error_event("ContextError", f"The context could not start: {error}"))
@@ -67,5 +67,5 @@ class Context:
         if self._is_closed:
             self.restart()
             client.stream(error_event("ContextError", "The context was removed."))
-        elif self._kernel and not client.has_hung_up:
+        elif self._kernel and not client.is_disconnected:
             await self._kernel.run(cell, client)

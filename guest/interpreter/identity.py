@@ -1,4 +1,4 @@
-"""What a Python kernel must not share with others that were forked or restored from one image."""
+"""Resets the random state that Python kernels restored from one snapshot must not share."""
 
 import functools
 import multiprocessing
@@ -15,24 +15,24 @@ import numpy.random
 
 
 class _Generator:
-    """A module's global generator. One that a cell has seeded is meant to repeat, and is left."""
+    """A module's global random generator. It is not reseeded if a cell has seeded it."""
 
     def __init__(self, module: ModuleType, *setters: str) -> None:
         self._seed = module.seed
-        self._is_chosen = False
+        self._is_seeded = False
         for name in ("seed", *setters):
             setattr(module, name, self._watch(getattr(module, name)))
 
     def _watch(self, setter: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(setter)
-        def watched(*arguments: Any, **named: Any) -> None:
-            setter(*arguments, **named)
-            self._is_chosen = any(value is not None for value in (*arguments, *named.values()))
+        def watched(*arguments: Any, **keywords: Any) -> None:
+            setter(*arguments, **keywords)
+            self._is_seeded = any(value is not None for value in (*arguments, *keywords.values()))
 
         return watched
 
     def reseed(self) -> None:
-        if not self._is_chosen:
+        if not self._is_seeded:
             self._seed()
 
 
@@ -42,8 +42,8 @@ class Identity:
         self._host = ""
         self._is_unused = True
 
-    def refresh(self, is_rehearsal: bool) -> None:
-        """Before each cell. A new host name shows that this is a new sandbox, or a fork of one."""
+    def refresh(self, is_warm_up: bool) -> None:
+        """Call this before each cell. A new host name means a new sandbox, or a fork of one."""
         host = os.uname().nodename
         if host == self._host and not self._is_unused:
             return
@@ -53,7 +53,7 @@ class Identity:
         ssl.RAND_add(os.urandom(32), 32)
         vars(tempfile)["_name_sequence"] = None
         vars(platform)["_uname_cache"] = None
-        # Later, there may be children that know the key.
+        # Once a cell has run, child processes may depend on the existing key.
         if self._is_unused:
             multiprocessing.current_process().authkey = os.urandom(32)
-        self._is_unused &= is_rehearsal
+        self._is_unused &= is_warm_up

@@ -1,8 +1,8 @@
-"""The server's end of a kernel: the process that holds a context's variables.
+"""The server's side of a kernel, which is the process that holds a context's variables.
 
 A kernel reads cells from its control socket and writes events there, one JSON object to a line,
 ready to be sent to the client. An empty line ends a cell. Its standard output and error are pipes,
-so that what its children and native libraries print is caught too.
+so that what its children and native libraries print is captured too.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from .languages import Cell, Language
 from .web import Connection
 
 READ_SIZE = 1 << 16
-INTERRUPT_AGAIN_SECONDS = 2
+INTERRUPT_INTERVAL_SECONDS = 2
 
 
 def event(kind: str, **fields: object) -> bytes:
@@ -32,7 +32,7 @@ def error_event(name: str, value: str) -> bytes:
 class _Output:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.fd, self.kernels_end = os.pipe()
+        self.fd, self.kernel_fd = os.pipe()
         self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
         os.set_blocking(self.fd, False)
 
@@ -43,22 +43,22 @@ class Kernel:
         self._language = language
         self._loop = asyncio.get_running_loop()
         self._outputs = [_Output("stdout"), _Output("stderr")]
-        self._control, self._kernels_control = socket.socketpair()
+        self._control, self._kernel_control = socket.socketpair()
         self._control.setblocking(False)
         self._pid = 0
-        self._cause_of_end = "The context's process ended, by itself or for lack of memory."
+        self._exit_reason = "The context's process ended, by itself or for lack of memory."
         self._count = 0
         self._environment: dict[str, str] = {}
         self._unread = bytearray()
         self._client: Connection | None = None
         self._finished = asyncio.Event()
-        self._interrupter: asyncio.TimerHandle | None = None
-        self._holder: asyncio.Task[None] | None = None
+        self._interrupt_timer: asyncio.TimerHandle | None = None
+        self._resume_task: asyncio.Task[None] | None = None
 
     @classmethod
     async def start(cls, language: Language, cwd: str, environment: dict[str, str]) -> "Kernel":
         kernel = cls(language)
-        fds = [kernel._kernels_control.detach(), *(o.kernels_end for o in kernel._outputs)]
+        fds = [kernel._kernel_control.detach(), *(o.kernel_fd for o in kernel._outputs)]
         try:
             kernel._pid = await language.start(cwd, environment, *fds)
             pidfd = os.pidfd_open(kernel._pid)
@@ -68,35 +68,35 @@ class Kernel:
         finally:
             for fd in fds:
                 os.close(fd)
-        kernel._loop.add_reader(pidfd, kernel._on_end, pidfd)
+        kernel._loop.add_reader(pidfd, kernel._on_exit, pidfd)
         kernel._listen()
         return kernel
 
     async def run(self, cell: Cell, client: Connection) -> None:
-        # What is left in the pipes was printed between cells, for nobody.
+        # Discard any output that was printed between cells.
         self._read_outputs()
-        self._count += not cell.is_rehearsal
+        self._count += not cell.is_warm_up
         self._client = client
         self._finished.clear()
-        client.on_hangup = self._interrupt
+        client.on_disconnect = self._interrupt
         client.stream(event("number_of_executions", execution_count=self._count))
         try:
             request = self._language.encode(cell, self._environment_changes(cell))
-            with contextlib.suppress(OSError):  # its end is reported as such
+            with contextlib.suppress(OSError):  # _on_exit reports a kernel that has died
                 await self._loop.sock_sendall(self._control, request)
             await self._finished.wait()
         finally:
-            client.on_hangup = self._client = None
-            if self._interrupter:
-                self._interrupter.cancel()
+            client.on_disconnect = self._client = None
+            if self._interrupt_timer:
+                self._interrupt_timer.cancel()
 
     def kill(self, cause: str) -> None:
-        self._cause_of_end = cause
+        self._exit_reason = cause
         self._signal(signal.SIGKILL)
 
     def _environment_changes(self, cell: Cell) -> dict[str, str | None]:
-        """Only changes are sent, so that a value that a cell has set stays. None unsets."""
-        if cell.environment is None or cell.is_rehearsal:
+        """Returns only changes, so that a cell's own values are kept. None means unset."""
+        if cell.environment is None or cell.is_warm_up:
             return {}
         old, new = self._environment, cell.environment
         self._environment = new
@@ -108,9 +108,9 @@ class Kernel:
                 os.killpg(self._pid, number)
 
     def _interrupt(self) -> None:
-        """Repeated, since a kernel ignores one that comes before the cell has begun."""
+        """Repeats the signal, because a kernel ignores one that arrives before the cell starts."""
         self._signal(signal.SIGINT)
-        self._interrupter = self._loop.call_later(INTERRUPT_AGAIN_SECONDS, self._interrupt)
+        self._interrupt_timer = self._loop.call_later(INTERRUPT_INTERVAL_SECONDS, self._interrupt)
 
     def _listen(self) -> None:
         self._loop.add_reader(self._control.fileno(), self._on_readable)
@@ -125,10 +125,10 @@ class Kernel:
         self._read_all()
         if self._client and self._client.is_behind:
             self._stop_listening()
-            self._holder = self._loop.create_task(self._listen_after(self._client))
+            self._resume_task = self._loop.create_task(self._listen_after(self._client))
 
     async def _listen_after(self, client: Connection) -> None:
-        await client.await_room()
+        await client.drain()
         if not self.has_ended:
             self._listen()
 
@@ -151,7 +151,7 @@ class Kernel:
                 self._client.stream(event(output.name, text=text, timestamp=now))
 
     def _read_all(self) -> None:
-        """Events are read first and sent last, so that none overtakes what was printed before."""
+        """Reads events first and sends them last, so that none overtakes earlier output."""
         data = self._read(self._control.fileno())
         self._read_outputs()
         self._unread += data
@@ -168,7 +168,7 @@ class Kernel:
         self._client = None
         self._finished.set()
 
-    def _on_end(self, pidfd: int) -> None:
+    def _on_exit(self, pidfd: int) -> None:
         self._loop.remove_reader(pidfd)
         os.close(pidfd)
         self._read_all()
@@ -176,7 +176,7 @@ class Kernel:
         with contextlib.suppress(ChildProcessError):  # a Python kernel is the zygote's child
             os.waitpid(self._pid, 0)
         if self._client:
-            cause = f"{self._cause_of_end} Its variables are lost."
+            cause = f"{self._exit_reason} Its variables are lost."
             self._client.stream(error_event("ContextError", cause))
         self._finish()
         self._close()

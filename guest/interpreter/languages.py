@@ -1,4 +1,4 @@
-"""How each language's kernel is started, and how a cell is put to it."""
+"""Starts each language's kernel, and encodes cells for it."""
 
 import asyncio
 import json
@@ -19,13 +19,13 @@ CONTROL_FD = 200
 @dataclass
 class Cell:
     code: str
-    environment: dict[str, str] | None  # the sandbox's, if the request told it
+    environment: dict[str, str] | None  # the sandbox's variables, if the request had them
     overrides: dict[str, str]  # for this cell alone
-    is_rehearsal: bool  # only to warm the path: it counts for nothing, and leaves no history
+    is_warm_up: bool  # only warms caches; it is not counted, and leaves no history
 
 
 def _spawn(argv: list[str], environment: dict[str, str], fds: dict[int, int]) -> int:
-    """In a session of its own. `fds` maps the child's descriptors to ours."""
+    """Starts a program in a new session. `fds` maps the child's descriptors to ours."""
     return os.posix_spawn(
         argv[0],
         argv,
@@ -49,7 +49,7 @@ class Language(ABC):
             "code": cell.code,
             "changes": changes,
             "overrides": cell.overrides,
-            "rehearsal": cell.is_rehearsal,
+            "rehearsal": cell.is_warm_up,
         }
         return json.dumps(request).encode() + b"\n"
 
@@ -59,11 +59,11 @@ class Python(Language):
 
     _zygote: socket.socket | None = None
     _zygote_pid = 0
-    _turn = asyncio.Lock()
+    _lock = asyncio.Lock()
 
     async def start(self, cwd: str, environment: dict[str, str], *fds: int) -> int:
-        async with self._turn:
-            # A zygote leaves when its libraries have been replaced, and the next one has the new.
+        async with self._lock:
+            # A zygote exits if its libraries were replaced, so try once more with a new one.
             pid = await self._fork(cwd, fds) or await self._fork(cwd, fds)
         if not pid:
             raise OSError("Python's libraries do not load; see /var/log/berth-interpreter.log")
@@ -71,11 +71,11 @@ class Python(Language):
 
     async def _fork(self, cwd: str, fds: tuple[int, ...]) -> int:
         if not self._zygote:
-            self._zygote, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            self._zygote, zygote_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
             self._zygote.setblocking(False)
-            with its_end:
+            with zygote_end:
                 argv = [sys.executable, "-m", f"{__package__}.zygote", str(CONTROL_FD)]
-                self._zygote_pid = _spawn(argv, {}, {CONTROL_FD: its_end.fileno()})
+                self._zygote_pid = _spawn(argv, {}, {CONTROL_FD: zygote_end.fileno()})
         try:
             socket.send_fds(self._zygote, [os.fsencode(cwd)], fds)
             return int(await asyncio.get_running_loop().sock_recv(self._zygote, 32))
@@ -99,7 +99,7 @@ class Script(Language):
 
 class Bash(Script):
     def encode(self, cell: Cell, changes: dict[str, str | None]) -> bytes:
-        """A command for the kernel to evaluate, since bash cannot read JSON."""
+        """Returns a command for the kernel to evaluate, because bash cannot read JSON."""
 
         def settable(variables: dict[str, str | None]) -> list[tuple[str, str | None]]:
             return [item for item in variables.items() if re.fullmatch(r"(?a)(?!\d)\w+", item[0])]

@@ -42,7 +42,7 @@ function refreshIdentity() {
   host = os.hostname();
   process.dlopen({ exports: {} }, path.join(__dirname, "reseed.node"));
   drawn = pool.length;
-  // Node draws this many of each ahead.
+  // Node caches this many random values for each function, so use them up.
   for (let i = 0; i < 128; i++) crypto.randomUUID();
   for (let i = 0; i < 1024; i++) crypto.randomInt(2);
 }
@@ -55,7 +55,7 @@ function stripTypes(code) {
   return done.stdout;
 }
 
-// As a module in the working directory, so that it finds the packages that are installed there.
+// Compiles a cell as a module in the working directory, so that it finds packages installed there.
 function compile(code) {
   const { names, body } = rewrite(language === "typescript" ? stripTypes(code) : code);
   const file = path.join(process.cwd(), "[cell]");
@@ -121,10 +121,10 @@ async function run({ code, changes, overrides }) {
 }
 
 process.chdir(cwd);
-// Output is then in the pipe before the cell's end is told.
+// Blocking writes put all output in the pipe before the end of the cell is reported.
 for (const stream of [process.stdout, process.stderr]) stream._handle.setBlocking(true);
 process.on("SIGINT", () => abandonCell?.(new Error("The execution was interrupted")));
-// What a timer or a stray promise throws must not cost the context its variables.
+// An exception from a timer or a stray promise must not end the process and lose its variables.
 process.on("uncaughtException", (thrown) => {
   process.stderr.write(`Uncaught ${util.inspect(thrown)}\n`);
 });

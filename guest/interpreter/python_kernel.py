@@ -21,7 +21,7 @@ from .identity import Identity
 
 
 class Channel:
-    """Carries events to the server. An interruption waits for a line's end, or it would cut it."""
+    """Sends events to the server. An interrupt is deferred until the current line is complete."""
 
     def __init__(self) -> None:
         self.control: socket.socket | None = None
@@ -37,7 +37,7 @@ class Channel:
             raise KeyboardInterrupt
 
     def send(self, event: dict[str, Any] | None) -> None:
-        """None ends the cell."""
+        """Sends an event, or the end of the cell if `event` is None."""
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(AttributeError, OSError, ValueError):  # a cell may close it
                 stream.flush()
@@ -72,7 +72,7 @@ class ResultHook(DisplayHook):  # type: ignore[misc]
         channel.send(results.event(format_dict, is_main=True))
 
     def update_user_ns(self, result: object) -> None:
-        if not self.shell.is_rehearsing:
+        if not self.shell.is_warming_up:
             super().update_user_ns(result)
 
     def finish_displayhook(self) -> None:
@@ -90,7 +90,7 @@ class Publisher(DisplayPublisher):  # type: ignore[misc]
 
 
 class Shell(InteractiveShell):  # type: ignore[misc]
-    is_rehearsing = False
+    is_warming_up = False
     # `!command` then writes straight to the kernel's pipes, with no terminal between.
     system = InteractiveShell.system_raw
 
@@ -122,12 +122,12 @@ def _set_variables(variables: Mapping[str, str | None]) -> None:
 
 @contextlib.contextmanager
 def _overriding(variables: dict[str, str]) -> Iterator[None]:
-    former = {name: os.environ.get(name) for name in variables}
+    previous = {name: os.environ.get(name) for name in variables}
     _set_variables(variables)
     try:
         yield
     finally:
-        _set_variables(former)
+        _set_variables(previous)
 
 
 class PythonKernel:
@@ -149,7 +149,7 @@ class PythonKernel:
     def warm_up(self, code: str) -> None:
         """Runs code, and forgets its variables."""
         names = set(self._shell.user_ns)
-        self._run(code, is_rehearsal=True).raise_error()
+        self._run(code, is_warm_up=True).raise_error()
         for name in set(self._shell.user_ns) - names:
             del self._shell.user_ns[name]
 
@@ -161,7 +161,7 @@ class PythonKernel:
             stream.reconfigure(line_buffering=True, write_through=False)
         for line in control.makefile("rb"):
             request = json.loads(line)
-            self._identity.refresh(is_rehearsal=request["rehearsal"])
+            self._identity.refresh(is_warm_up=request["rehearsal"])
             _set_variables(request["changes"])
             with _overriding(request["overrides"]), contextlib.suppress(KeyboardInterrupt):
                 try:
@@ -171,6 +171,6 @@ class PythonKernel:
                     channel.is_interruptible = False
             channel.send(None)
 
-    def _run(self, code: str, is_rehearsal: bool) -> Any:
-        self._shell.is_rehearsing = is_rehearsal
-        return self._shell.run_cell(code, store_history=not is_rehearsal)
+    def _run(self, code: str, is_warm_up: bool) -> Any:
+        self._shell.is_warming_up = is_warm_up
+        return self._shell.run_cell(code, store_history=not is_warm_up)

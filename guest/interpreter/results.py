@@ -33,12 +33,12 @@ FIELDS = {
     DATA: "data",
     CHART: "chart",
 }
-# A larger table is shown only by its ends, as text and HTML.
-MOST_CELLS = 1_000_000
+# A larger table is sent only as abbreviated text and HTML, without its data.
+MAX_TABLE_CELLS = 1_000_000
 
 
 def _plain(value: Any) -> Any:
-    """As JSON can hold it."""
+    """Converts a value to types that JSON can represent."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
@@ -78,7 +78,7 @@ def event(bundle: dict[str, Any], is_main: bool) -> dict[str, Any]:
 
 
 def _columns(table: Any) -> dict[Any, Any] | None:
-    if table.size > MOST_CELLS:
+    if table.size > MAX_TABLE_CELLS:
         return None
     return {name: column.tolist() for name, column in table.items()}
 
@@ -91,12 +91,12 @@ def _add_formatter(shell: Any, mime_type: str) -> Any:
 
 
 def _display_images() -> None:
-    """An image that is shown, or saved under a name, is a result."""
+    """Makes PIL send an image as a result when it is shown or saved to a path."""
     save = PIL.Image.Image.save
 
     @functools.wraps(save)
-    def save_and_display(image: Any, fp: Any, *arguments: Any, **named: Any) -> None:
-        save(image, fp, *arguments, **named)
+    def save_and_display(image: Any, fp: Any, *arguments: Any, **keywords: Any) -> None:
+        save(image, fp, *arguments, **keywords)
         if isinstance(fp, str | os.PathLike):
             display(image)
 
@@ -111,5 +111,5 @@ def install(shell: Any) -> None:
         shell.display_formatter.formatters[JSON].for_type(container, lambda value: value)
     charts.install()
     _display_images()
-    # Left to itself, pandas takes this for a terminal, and fits tables to its width.
+    # By default pandas assumes a terminal, and fits tables to its width.
     pandas.set_option("display.max_columns", 20)

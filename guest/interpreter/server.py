@@ -8,7 +8,7 @@ from typing import Any
 
 from .context import Context
 from .languages import LANGUAGES, Cell, Language
-from .web import Connection, Refusal, Request
+from .web import Connection, HttpError, Request
 
 PORT = 49999
 DEFAULT_CWD = "/home/user"
@@ -19,16 +19,16 @@ ENVIRONMENT_HEADER = "X-Berth-Environment"
 def _text(fields: dict[str, Any], name: str) -> str:
     value = fields.get(name)
     if value is not None and not isinstance(value, str):
-        raise Refusal(400, f"{name} must be a string")
+        raise HttpError(400, f"{name} must be a string")
     return value or ""
 
 
 def _variables(value: object, name: str) -> dict[str, str]:
     if not isinstance(value, dict):
-        raise Refusal(400, f"{name} must be an object")
+        raise HttpError(400, f"{name} must be an object")
     for key, text in value.items():
         if not key or "=" in key or not isinstance(text, str) or "\0" in key + text:
-            raise Refusal(400, f"{name}: {key!r} cannot be an environment variable")
+            raise HttpError(400, f"{name}: {key!r} cannot be an environment variable")
     return value
 
 
@@ -37,13 +37,13 @@ def _sandbox_environment(request: Request) -> dict[str, str] | None:
     try:
         return _variables(json.loads(base64.b64decode(header)), "environment") if header else None
     except ValueError:
-        raise Refusal(400, f"{ENVIRONMENT_HEADER} must be a JSON object in base64") from None
+        raise HttpError(400, f"{ENVIRONMENT_HEADER} must be a JSON object in base64") from None
 
 
 def _language(fields: dict[str, Any]) -> Language:
     name = _text(fields, "language").strip().lower() or "python"
     if name not in LANGUAGES:
-        raise Refusal(400, f"The language {name} is not supported; use {', '.join(LANGUAGES)}")
+        raise HttpError(400, f"The language {name} is not supported; use {', '.join(LANGUAGES)}")
     return LANGUAGES[name]
 
 
@@ -64,12 +64,12 @@ class Interpreter:
         for context in self._contexts:
             if context.id == context_id:
                 return context
-        raise Refusal(404, f"Context {context_id} not found")
+        raise HttpError(404, f"Context {context_id} not found")
 
     def _create(self, fields: dict[str, Any]) -> Context:
         cwd = os.path.join(DEFAULT_CWD, _text(fields, "cwd") or DEFAULT_CWD)
         if not os.path.isdir(cwd):
-            raise Refusal(400, f"cwd: {cwd} is not a directory")
+            raise HttpError(400, f"cwd: {cwd} is not a directory")
         self._contexts.append(Context(_language(fields), cwd))
         return self._contexts[-1]
 
@@ -77,9 +77,9 @@ class Interpreter:
         fields = request.fields()
         context_id = _text(fields, "context_id")
         if fields.get("code") is None:
-            raise Refusal(400, "code is required")
+            raise HttpError(400, "code is required")
         if context_id and fields.get("language"):
-            raise Refusal(400, "Only one of context_id or language can be provided")
+            raise HttpError(400, "Only one of context_id or language can be provided")
         cell = Cell(
             _text(fields, "code"),
             _sandbox_environment(request),
@@ -108,7 +108,7 @@ class Interpreter:
                 context.close()
                 client.reply_json(None)
             case _:
-                raise Refusal(404, f"There is no route {request.method} {request.path}")
+                raise HttpError(404, f"There is no route {request.method} {request.path}")
 
 
 async def serve() -> None:

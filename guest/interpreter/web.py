@@ -1,4 +1,4 @@
-"""As much of an HTTP server as five routes need, with replies that stream."""
+"""A minimal HTTP server for the interpreter's routes, with streaming replies."""
 
 import asyncio
 import contextlib
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
-LARGEST_BODY = 64 << 20
-LARGEST_BACKLOG = 1 << 20
-# Output that comes this close together leaves in one packet.
-GATHER_SECONDS = 0.03
+MAX_BODY_SIZE = 64 << 20
+MAX_BACKLOG_SIZE = 1 << 20
+# Output is buffered for this long, so that nearby writes share one packet.
+FLUSH_DELAY_SECONDS = 0.03
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -33,23 +33,23 @@ class Request:
         try:
             fields = json.loads(self.body or b"{}")
         except (ValueError, RecursionError) as error:
-            raise Refusal(400, f"The body is not JSON: {error}") from None
+            raise HttpError(400, f"The body is not JSON: {error}") from None
         if not isinstance(fields, dict):
-            raise Refusal(400, "The body must be a JSON object")
+            raise HttpError(400, "The body must be a JSON object")
         return fields
 
 
 class Connection(asyncio.StreamReaderProtocol):
-    """Serves a client's requests in turn. `on_hangup` is called if it leaves during one."""
+    """Serves a client's requests in order. Calls `on_disconnect` if it leaves during one."""
 
     def __init__(self, handle: "Callable[[Request, Connection], Awaitable[None]]") -> None:
         super().__init__(asyncio.StreamReader(limit=1 << 20), self._serve)
-        self.on_hangup: Callable[[], None] | None = None
-        self.has_hung_up = False
+        self.on_disconnect: Callable[[], None] | None = None
+        self.is_disconnected = False
         self._handle = handle
         self._head = b""
-        self._gathered = bytearray()
-        self._flusher: asyncio.TimerHandle | None = None
+        self._buffered = bytearray()
+        self._flush_timer: asyncio.TimerHandle | None = None
 
     def eof_received(self) -> bool:
         super().eof_received()
@@ -57,9 +57,9 @@ class Connection(asyncio.StreamReaderProtocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         super().connection_lost(error)
-        self.has_hung_up = True
-        if self.on_hangup:
-            self.on_hangup()
+        self.is_disconnected = True
+        if self.on_disconnect:
+            self.on_disconnect()
 
     def reply(self, status: int, content_type: str, body: bytes) -> None:
         self._writer.write(_head(status, content_type, f"Content-Length: {len(body)}") + body)
@@ -71,30 +71,32 @@ class Connection(asyncio.StreamReaderProtocol):
         self._head = _head(200, "application/x-ndjson", "Transfer-Encoding: chunked")
 
     def stream(self, data: bytes | bytearray) -> None:
-        self._gathered += data
-        if not self._flusher:
-            self._flusher = asyncio.get_running_loop().call_later(GATHER_SECONDS, self._flush)
+        self._buffered += data
+        if not self._flush_timer:
+            self._flush_timer = asyncio.get_running_loop().call_later(
+                FLUSH_DELAY_SECONDS, self._flush
+            )
 
     def end_stream(self) -> None:
         self._flush(b"0\r\n\r\n")
 
     @property
     def is_behind(self) -> bool:
-        return self._writer.transport.get_write_buffer_size() > LARGEST_BACKLOG
+        return self._writer.transport.get_write_buffer_size() > MAX_BACKLOG_SIZE
 
-    async def await_room(self) -> None:
+    async def drain(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._writer.drain()
 
     def _flush(self, tail: bytes = b"") -> None:
-        chunk = b"%x\r\n%b\r\n" % (len(self._gathered), self._gathered) if self._gathered else b""
-        if self._flusher:
-            self._flusher.cancel()
+        chunk = b"%x\r\n%b\r\n" % (len(self._buffered), self._buffered) if self._buffered else b""
+        if self._flush_timer:
+            self._flush_timer.cancel()
         if not self._writer.is_closing():
             self._writer.write(self._head + chunk + tail)
-        self._head, self._gathered, self._flusher = b"", bytearray(), None
+        self._head, self._buffered, self._flush_timer = b"", bytearray(), None
 
-    def _refuse(self, status: int, message: str) -> None:
+    def _reply_error(self, status: int, message: str) -> None:
         self.reply(status, "text/plain; charset=utf-8", message.encode(errors="replace"))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -104,12 +106,12 @@ class Connection(asyncio.StreamReaderProtocol):
                 request = await _read_request(reader)
                 try:
                     await self._handle(request, self)
-                except Refusal as refusal:
-                    self._refuse(refusal.status, str(refusal))
+                except HttpError as error:
+                    self._reply_error(error.status, str(error))
                 if request.headers.get("Connection", "").lower() == "close":
                     break
         except (ValueError, http.client.HTTPException, asyncio.LimitOverrunError) as error:
-            self._refuse(400, f"The request cannot be read: {error}")
+            self._reply_error(400, f"The request cannot be read: {error}")
         except (asyncio.IncompleteReadError, ConnectionError):
             pass
         finally:
@@ -128,8 +130,8 @@ async def _read_request(reader: asyncio.StreamReader) -> Request:
     body = bytearray()
 
     async def read(size: int) -> int:
-        if len(body) + size > LARGEST_BODY:
-            raise ValueError(f"its body exceeds {LARGEST_BODY >> 20} MiB")
+        if len(body) + size > MAX_BODY_SIZE:
+            raise ValueError(f"its body exceeds {MAX_BODY_SIZE >> 20} MiB")
         body.extend(await reader.readexactly(size))
         return size
 

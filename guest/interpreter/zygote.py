@@ -20,7 +20,7 @@ pandas.DataFrame({"a": [1.5], "b": ["c"]})
 
 
 def _installed_libraries() -> list[int]:
-    """Changes when pip replaces a package that is loaded."""
+    """Returns a value that changes when pip replaces a package that is loaded."""
     paths = [getattr(m, "__file__", None) for name, m in sys.modules.items() if "." not in name]
     return [os.stat(p).st_ctime_ns if os.path.exists(p) else 0 for p in paths if p]
 
@@ -51,7 +51,7 @@ def main() -> None:
     sys.path[0] = ""
     loaded = _installed_libraries()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    # The collector would otherwise write to every page that kernels share.
+    # The garbage collector would otherwise write to every page that kernels share.
     gc.collect()
     gc.freeze()
 

@@ -12,6 +12,6 @@ customize() { customize_base "$1"; }
 
 customize_base() {
     customize_seed "$1"
-    # As with pip, npm install --global needs no sudo, and neither asks for news of itself.
+    # As with pip, npm install --global needs no sudo, and does not check for its own updates.
     printf 'update-notifier=false\nfund=false\n' > "$1/etc/npmrc"
 }

@@ -12,7 +12,8 @@ packages+=(esbuild node-acorn)
 install_python_packages() {
     local root=$1 wheels=/tmp/wheels
     say "Installing the Python packages"
-    # The guest's pip, with the host's Python and so its index. No package's code runs on the host.
+    # Run the guest's pip with the host's Python, so that it uses the host's package index. Only
+    # wheels are fetched, so no package's code runs on the host.
     /usr/bin/python3 -B "$root/usr/lib/python3/dist-packages/pip" download --quiet --only-binary :all: \
         --no-cache-dir --dest "$root$wheels" --requirement "$interpreter/requirements.txt" >&2
     env -i PATH="$PATH" chroot "$root" sh -c "pip install --quiet --no-index --no-cache-dir $wheels/*" >&2
@@ -26,7 +27,7 @@ customize() {
     install_python_packages "$root"
     install -D -m 644 -t "$root$home" "$interpreter"/*.*
     install -m 755 -t "$root/etc/berth" "$interpreter"/hooks/*
-    # E2B's path for it, which templates with a start command of their own call.
+    # E2B keeps the start script here, and templates with their own start command call it.
     install -D -m 755 "$interpreter/hooks/start" "$root/root/.jupyter/start-up.sh"
     chroot "$root" cc -shared -fPIC -o "$home/reseed.node" "$home/reseed.c"
     chroot "$root" python3 -m compileall -q "$home"

@@ -15,7 +15,7 @@ customize_seed() {
     echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' > "$root/etc/sudoers.d/user"
     chmod 440 "$root/etc/sudoers.d/user"
 
-    # The machine is the user's to break: pip installs for everyone, with no flags and no sudo.
+    # The sandbox belongs to its user, so pip installs system-wide without flags or sudo.
     rm -f "$root"/usr/lib/python3*/EXTERNALLY-MANAGED
     printf '[global]\nbreak-system-packages = true\ndisable-pip-version-check = true\nroot-user-action = ignore\n' > "$root/etc/pip.conf"
     chroot "$root" chown -R user:user /usr/local
@@ -23,7 +23,7 @@ customize_seed() {
     echo 'DPkg::Post-Invoke { "/usr/lib/berth/let-pip-upgrade || true"; };' > "$root/etc/apt/apt.conf.d/90let-pip-upgrade"
     chroot "$root" /usr/lib/berth/let-pip-upgrade
 
-    # Run in each VM before it is handed out, so that these programs start from memory.
+    # Runs in each warm VM, to load these programs into the page cache.
     mkdir "$root/etc/berth"
     printf '#!/bin/sh\nbash -lc true\npython3 -c pass\n' > "$root/etc/berth/prime"
     chmod 755 "$root/etc/berth/prime"
