@@ -2,8 +2,8 @@
  * Two secrets, each on a line, and a response that must be masked alike however it is split.
  * Covers gateway/http/redact.c
  */
-#include "common/network/policy.h"
 #include "gateway/http/redact.h"
+#include "common/network/policy.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 void fuzz_set_up(void)
