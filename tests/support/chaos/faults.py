@@ -19,10 +19,12 @@ from support.disks import MIB, take_all_space
 from support.stack import children_of, kill_each, signal_each, state_of, stop_tree
 from support.waiting import eventually
 
-TIMEOUT = 300
-HANG_TIMEOUT, WATCHDOG_TIMEOUT = 10, 15
-# Longer than a VMM may hang, and than a node may be silent before it is given up.
-STALL = max(HANG_TIMEOUT, LEASE * 1.5) + 2
+HANG_TIMEOUT = 10
+# The default is longer than a VMM may hang, and than a node may be silent before it is given up.
+# It takes more than 15 minutes to outlast the timeouts that have no setting.
+STALL = int(os.environ.get("BERTH_TEST_STALL", max(HANG_TIMEOUT, LEASE * 1.5) + 2))
+WATCHDOG_TIMEOUT = STALL + 1
+TIMEOUT = STALL + 300
 NODE_OPTIONS = [f"--hang-timeout={HANG_TIMEOUT}s", f"--watchdog-timeout={WATCHDOG_TIMEOUT}s"]
 HEAD_OPTIONS = [
     *NODE_OPTIONS,
