@@ -3,6 +3,7 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
@@ -195,6 +196,15 @@ def test_an_idle_sandbox_is_suspended_and_wakes_on_its_next_use(stack, sandbox):
     assert word_in_memory(sandbox) == "word"
     act(sandbox, "suspend")
     assert refusal(sandbox)["state"] == "suspended"
+
+
+def test_setting_the_idle_timeout_restarts_its_timer(stack, api, sandbox):
+    set_clocks_back(stack, sandbox, accessed="5 hours")
+    reply = api.post(f"{sandbox.path}:set_timeout", {"timeout": "2h"})
+    assert reply["idle_timeout"] == sandbox.record()["idle_timeout"] == "7200s"
+    assert datetime.fromisoformat(reply["expires_at"]) > datetime.now(UTC) + timedelta(hours=1)
+    set_clocks_back(stack, sandbox, accessed="2 hours")
+    await_state(sandbox, "suspended")
 
 
 @pytest.mark.slow
