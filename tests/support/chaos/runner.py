@@ -29,12 +29,18 @@ RECOVERED_ENDS = {"crash": 3, "reboot": 10}
 
 
 class DuplicateVmCheck(threading.Thread):
-    """Watches for two VMMs of one sandbox that can both run. It knows a VM by its record."""
+    """
+    Watches for two VMMs of one sandbox that can both run. It knows a VM by its record.
+
+    In a rollback, the node keeps the old VM paused until the new one works. That pause does not
+    show in the process's state, so two VMs on one node are allowed then.
+    """
 
     def __init__(self, cluster):
         super().__init__(daemon=True)
         self.cluster, self.done, self.duplicates = cluster, threading.Event(), []
         self.sandbox_of, self.vms_seen = {}, 0
+        self.verb = None  # of the operation under test
 
     def __enter__(self):
         self.start()
@@ -43,7 +49,8 @@ class DuplicateVmCheck(threading.Thread):
     def __exit__(self, *_):
         self.done.set()
         self.join()
-        assert self.duplicates == [] and self.vms_seen > 0
+        assert self.duplicates == [], self.duplicates
+        assert self.vms_seen > 0
 
     def runnable(self):
         found = set()
@@ -67,9 +74,9 @@ class DuplicateVmCheck(threading.Thread):
         while not self.done.wait(0.1):
             now = self.runnable()
             self.duplicates += [
-                (one, other)
+                (self.verb, one, other)
                 for one, other in itertools.combinations(before & now, 2)
-                if one[0] == other[0]
+                if one[0] == other[0] and not (self.verb == "rollback" and one[1] == other[1])
             ]
             before = now
         self.vms_seen = len(self.sandbox_of)
@@ -170,10 +177,12 @@ class Chaos:
         self.threads = ThreadPoolExecutor()
         print(f"\nseed {self.seed}")
         try:
-            with DuplicateVmCheck(self.cluster), EventRecorder(self.head) as self.recorder:
+            with DuplicateVmCheck(self.cluster) as check, EventRecorder(self.head) as self.recorder:
                 for number, (name, verb) in enumerate(plan, 1):
                     print(f"{number}/{count} {name} in {verb}:", end=" ", flush=True)
+                    check.verb = verb
                     self.run_trial(name, verb)
+                check.verb = None
                 self.check_snapshots()
             if self.sandbox:
                 self.sandbox.delete()
