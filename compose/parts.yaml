@@ -98,8 +98,8 @@ services:
       - SYS_PTRACE # to read which memory a VMM uses
     # Docker's defaults forbid pivot_root, mounts, and the sysctls of a VM's network namespace.
     security_opt: ["seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"]
-    # Allows /dev/net/tun, and /dev/kvm if the host has it.
-    device_cgroup_rules: ["c 10:200 rwm", "c 10:232 rwm"]
+    # Allows /dev/net/tun, /dev/kvm if the host has it, and the loop device of the store it resizes.
+    device_cgroup_rules: ["c 10:200 rwm", "c 10:232 rwm", "b 7:* r"]
     cgroup: host
     volumes: [*cache, "/dev:/dev", "/sys/fs/cgroup:/sys/fs/cgroup"]
     healthcheck: {<<: *patient, test: berth-keeper --probe}

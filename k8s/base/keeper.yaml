@@ -41,10 +41,13 @@ spec:
             - *state
             - {name: cache, mountPath: /var/cache/berth}
             - {name: cgroups, mountPath: /sys/fs/cgroup}
+            # The keeper resizes the store, whose loop device may appear after it has started.
+            - {name: devices, mountPath: /dev}
       volumes:
         - {name: state, hostPath: {path: /var/lib/berth, type: DirectoryOrCreate}}
         - {name: cache, hostPath: {path: /var/cache/berth, type: DirectoryOrCreate}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
+        - {name: devices, hostPath: {path: /dev}}
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

@@ -7,7 +7,7 @@ from support.contract import REPOSITORY
 from support.docker import run
 from support.waiting import eventually
 
-from deploy.client import Client, DuplicateVmCheck
+from deploy.client import Client, MarkedSandbox, await_grown_store
 from deploy.docker import PROXY
 
 pytestmark = pytest.mark.timeout(3600)
@@ -46,41 +46,45 @@ def berth(compose):
 
 
 @pytest.fixture(scope="module")
-def witness(berth):
-    return DuplicateVmCheck(berth, "work")
+def marked(berth):
+    return MarkedSandbox(berth, "work")
+
+
+def test_the_store_grows(compose):
+    await_grown_store(compose.data / "node-1/state")
 
 
 def test_the_api_container_is_a_client(compose, berth):
     assert compose("exec", "api", "berth", "run", "--", "python3", "-c", "print(6 * 7)") == "42\n"
 
 
-def test_a_suspended_sandbox_wakes_after_a_restart(compose, berth, witness):
-    berth("suspend", witness.id)
+def test_a_suspended_sandbox_wakes_after_a_restart(compose, berth, marked):
+    berth("suspend", marked.id)
     compose("down")
     compose(*UP)
-    assert witness["state"] == "suspended"
-    berth("wake", witness.id)
-    witness.assert_whole()
+    assert marked["state"] == "suspended"
+    berth("wake", marked.id)
+    marked.assert_intact()
 
 
-def test_down_suspends_what_runs_and_leaves_no_store_mounted(compose, witness):
+def test_down_suspends_what_runs_and_leaves_no_store_mounted(compose, marked):
     compose("down")
     assert str(compose.data) not in run("losetup", "--list")
     compose(*UP)
-    witness.assert_whole()
+    marked.assert_intact()
 
 
-def test_vms_outlive_the_other_containers_of_their_node(compose, witness):
+def test_vms_outlive_the_other_containers_of_their_node(compose, marked):
     compose(*UP, "--force-recreate", "--no-deps", "node-1", "snapshots-1", "gateway-1")
-    witness.assert_whole()
+    marked.assert_intact()
 
 
-def test_a_second_node_takes_over_from_a_keeper_that_stops(compose, witness):
+def test_a_second_node_takes_over_from_a_keeper_that_stops(compose, marked):
     compose("--profile", "second-node", *UP)
-    assert witness["node_id"] == "node-1"
+    assert marked["node_id"] == "node-1"
     compose("stop", "keeper-1")
-    witness.assert_whole()
-    assert witness["node_id"] == "node-2"
+    marked.assert_intact()
+    assert marked["node_id"] == "node-2"
 
 
 def test_the_builder_builds_and_the_gateway_refuses(berth, tmp_path):
@@ -91,8 +95,8 @@ def test_the_builder_builds_and_the_gateway_refuses(berth, tmp_path):
     assert berth("run", "--", "sh", "-c", lookup) == "refused\n"
 
 
-def test_prometheus_reads_the_tap_and_its_rules(docker, compose, witness):
-    assert witness.id in compose("logs", "tap")
+def test_prometheus_reads_the_tap_and_its_rules(docker, compose, marked):
+    assert marked.id in compose("logs", "tap")
     recipe = f"""FROM berth:0.1.0
         RUN http_proxy={PROXY} apt-get install --yes --no-install-recommends prometheus
         CMD ["prometheus"]"""

@@ -9,7 +9,7 @@ from support.contract import REPOSITORY
 from support.docker import run
 from support.stack import BIN
 
-from deploy.client import Client, DuplicateVmCheck
+from deploy.client import Client, MarkedSandbox, await_grown_store
 from deploy.docker import PROXY
 from deploy.kubernetes import Kubernetes
 
@@ -65,8 +65,8 @@ def berth(kubectl, docker, images):
 
 
 @pytest.fixture(scope="module")
-def witness(berth):
-    return DuplicateVmCheck(berth, "work")
+def marked(berth):
+    return MarkedSandbox(berth, "work")
 
 
 def test_the_api_server_takes_the_overlay_for_eks():
@@ -87,11 +87,15 @@ def test_the_api_server_takes_the_overlay_for_eks():
     }
 
 
-def test_a_sandbox_is_suspended_and_wakes(berth, witness):
-    assert witness["node_id"] == "host-1"
-    berth("suspend", witness.id)
-    berth("wake", witness.id)
-    witness.assert_whole()
+def test_the_store_grows(kubectl, berth):
+    await_grown_store(kubectl.home / "root/var/lib/berth")
+
+
+def test_a_sandbox_is_suspended_and_wakes(berth, marked):
+    assert marked["node_id"] == "host-1"
+    berth("suspend", marked.id)
+    berth("wake", marked.id)
+    marked.assert_intact()
 
 
 @pytest.mark.parametrize(
@@ -102,9 +106,9 @@ def test_a_sandbox_is_suspended_and_wakes(berth, witness):
         "daemonset/node daemonset/keeper deployment/api deployment/scheduler",
     ],
 )
-def test_an_update_loses_nothing(kubectl, witness, updated):
+def test_an_update_loses_nothing(kubectl, marked, updated):
     before = {pod["metadata"]["uid"] for pod in kubectl.items("pods")}
     kubectl("rollout", "restart", *updated.split())
     await_rollouts(kubectl)
     assert {pod["metadata"]["uid"] for pod in kubectl.items("pods")} - before
-    witness.assert_whole()
+    marked.assert_intact()
