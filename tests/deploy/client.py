@@ -41,7 +41,7 @@ class MarkedSandbox:
         self.expected = self.read_marks()
 
     def read_marks(self):
-        """It is changed each time, so that going back to an older snapshot shows."""
+        """Also adds a line to the file, so that going back to an older snapshot shows."""
         script = "pgrep -x sleep; cat /proc/sys/kernel/random/boot_id note; echo again >> note"
         return self.berth("exec", self.id, "--", "sh", "-c", script)
 

@@ -9,6 +9,7 @@ import socket
 import struct
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -47,6 +48,19 @@ def children_of(pid):
 def state_of(pid):
     """The letter that `ps` shows, or nothing if the process is gone."""
     return read_or_empty(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
+
+
+def cpu_ticks_during(pid, seconds):
+    """Returns the CPU time that a process uses in the next seconds, in clock ticks."""
+
+    def total():
+        return sum(
+            map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])
+        )
+
+    before = total()
+    time.sleep(seconds)
+    return total() - before
 
 
 def signal_each(pids, number):

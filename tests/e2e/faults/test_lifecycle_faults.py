@@ -18,7 +18,7 @@ from support.guest import (
     word_in_memory,
 )
 from support.prepared import PreparedStack
-from support.stack import VIEW, stalled
+from support.stack import VIEW, cpu_ticks_during, stalled
 from support.store import run_inside
 from support.waiting import eventually
 
@@ -233,6 +233,19 @@ def test_a_delete_interrupts_a_start_script_that_never_ends(stack, sandbox):
     sandbox.delete()
     assert stack.api.get(f"/operations/{operation}")["state"] == "canceled"
     assert not stack.vms()
+
+
+def test_a_rollback_pauses_the_old_vm_while_the_new_one_starts(stack, sandbox):
+    """With the gateway stopped, the new VM waits for its network."""
+    snapshot, old = checkpoint(sandbox), stack.vm_of(sandbox)
+    old_vmm = stack.vmm_named(old)
+    sandbox.sh("yes &> /dev/null &")
+    with stalled(stack, "berth-gateway"):
+        accepted = stack.api.post(f"{sandbox.path}:rollback", {"snapshot_name": snapshot}, 202)
+        eventually(lambda: stack.vm_of(sandbox) != old, 180)
+        eventually(lambda: cpu_ticks_during(old_vmm, 1) == 0, 10)
+    operation = stack.api.get(f"/operations/{accepted['operation_id']}", headers=WAIT)
+    assert operation["state"] == "succeeded"
 
 
 def test_a_rollback_whose_new_vm_dies_after_answering_keeps_the_old_one(stack, sandbox):

@@ -16,6 +16,7 @@ from support.guest import (
     put_word_in_memory,
     word_in_memory,
 )
+from support.stack import cpu_ticks_during
 from support.waiting import eventually
 
 TRUE = {"command": ["true"]}
@@ -93,18 +94,8 @@ def test_a_stream_outlasts_a_pause_and_the_clock_is_set(stack, sandbox):
     assert_clock_is_right(sandbox)
     assert output_of(seen + list(events)).split() == [str(i).encode() for i in range(1, 41)]
 
-    def is_idling():
-        def ticks():
-            return sum(
-                map(int, Path(f"/proc/{vmm}/stat").read_text().rpartition(")")[2].split()[11:13])
-            )
-
-        before = ticks()
-        time.sleep(0.5)
-        return ticks() - before < 15
-
     vmm = stack.vmm_of(sandbox)
-    eventually(is_idling)
+    eventually(lambda: cpu_ticks_during(vmm, 0.5) < 15)
 
 
 def test_output_is_reattached_after_a_wake(sandbox):

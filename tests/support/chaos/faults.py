@@ -24,8 +24,8 @@ HANG_TIMEOUT = 10
 # It takes more than 15 minutes to outlast the timeouts that have no setting.
 STALL = int(os.environ.get("BERTH_TEST_STALL", max(HANG_TIMEOUT, LEASE * 1.5) + 2))
 WATCHDOG_TIMEOUT = STALL + 1
-# The keeper is replaced only after three times that.
-TIMEOUT = 3 * WATCHDOG_TIMEOUT + 300
+# A stalled keeper is replaced only after three times the watchdog's timeout.
+TIMEOUT = max(300, 4 * WATCHDOG_TIMEOUT)
 NODE_OPTIONS = [f"--hang-timeout={HANG_TIMEOUT}s", f"--watchdog-timeout={WATCHDOG_TIMEOUT}s"]
 HEAD_OPTIONS = [
     *NODE_OPTIONS,

@@ -33,7 +33,8 @@ class DuplicateVmCheck(threading.Thread):
     Watches for two VMMs of one sandbox that can both run. It knows a VM by its record.
 
     In a rollback, the node keeps the old VM paused until the new one works. That pause does not
-    show in the process's state, so two VMs on one node are allowed then.
+    show in the process's state, so two VMs on one node are allowed then. test_lifecycle_faults.py
+    checks that the old one really is paused.
     """
 
     def __init__(self, cluster):
