@@ -12,7 +12,7 @@
 
 #define STREAM "BERTH"
 #define MAX_HISTORY_SIZE MIB(512)
-/* The number of replicas of a new stream, if NATS has that many servers. */
+/* The number of replicas of the stream, once NATS has that many servers. */
 #define CLUSTER_REPLICAS 3
 #define READ_TIMEOUT_MS 1000
 #define PROBE_TIMEOUT MINUTES(1)
@@ -31,7 +31,7 @@ static int check(natsStatus status, struct error *err)
                                     natsStatus_GetText(status));
 }
 
-/* Sets only the fields that Berth manages. The operator controls the rest, such as replicas. */
+/* Sets only the fields that Berth manages. The operator controls the rest. */
 static void configure(jsStreamConfig *config, const struct list *subjects)
 {
     config->Name = STREAM;
@@ -39,6 +39,12 @@ static void configure(jsStreamConfig *config, const struct list *subjects)
     config->SubjectsLen = (int)subjects->count;
     config->MaxBytes = MAX_HISTORY_SIZE;
     config->MaxAge = setting_milliseconds(SETTING_KEEP_RECORDS) * 1000000;
+}
+
+static bool lacks_servers(jsErrCode error_code)
+{
+    return error_code == JSStreamReplicasNotSupportedErr || error_code == JSClusterNoPeersErr ||
+           error_code == JSInsufficientResourcesErr;
 }
 
 static natsStatus create_stream(jsCtx *context, const struct list *subjects)
@@ -51,8 +57,7 @@ static natsStatus create_stream(jsCtx *context, const struct list *subjects)
     config.Replicas = CLUSTER_REPLICAS;
 
     natsStatus status = js_AddStream(NULL, context, &config, NULL, &error_code);
-    if (error_code != JSStreamReplicasNotSupportedErr && error_code != JSClusterNoPeersErr &&
-        error_code != JSInsufficientResourcesErr)
+    if (!lacks_servers(error_code))
         return status;
     config.Replicas = 1;
     return js_AddStream(NULL, context, &config, NULL, NULL);
@@ -60,11 +65,13 @@ static natsStatus create_stream(jsCtx *context, const struct list *subjects)
 
 /*
  * Updates the stream only if it differs, because an update resets the fields that this version of
- * cnats does not know.
+ * cnats does not know. A stream that was created before all of a cluster's servers had joined has
+ * one replica, and gets the others here.
  */
-static natsStatus update_stream(jsCtx *context, const jsStreamConfig *current,
+static natsStatus update_stream(jsCtx *context, const jsStreamInfo *stream,
                                 const struct list *subjects)
 {
+    const jsStreamConfig *current = stream->Config;
     jsStreamConfig config = *current;
 
     configure(&config, subjects);
@@ -75,7 +82,15 @@ static natsStatus update_stream(jsCtx *context, const jsStreamConfig *current,
         same = text_is_one_of(current->Subjects[i], list_array(subjects));
     /* NATS refuses a duplicate window that is longer than the maximum age. */
     config.Duplicates = MIN(config.Duplicates, config.MaxAge);
-    return same ? NATS_OK : js_UpdateStream(NULL, context, &config, NULL, NULL);
+    if (!same)
+        return js_UpdateStream(NULL, context, &config, NULL, NULL);
+    if (config.Replicas > 1 || !stream->Cluster || !stream->Cluster->Name)
+        return NATS_OK;
+
+    jsErrCode error_code = 0;
+    config.Replicas = CLUSTER_REPLICAS;
+    natsStatus status = js_UpdateStream(NULL, context, &config, NULL, &error_code);
+    return lacks_servers(error_code) ? NATS_OK : status;
 }
 
 static int ensure_stream(void *argument UNUSED, struct error *err)
@@ -91,7 +106,7 @@ static int ensure_stream(void *argument UNUSED, struct error *err)
     TRY(check(natsConnection_JetStream(&context, connection_get(), NULL), err));
     natsStatus status = js_GetStreamInfo(&stream, context, STREAM, NULL, NULL);
     if (status == NATS_OK)
-        status = update_stream(context, stream->Config, &subjects);
+        status = update_stream(context, stream, &subjects);
     else if (status == NATS_NOT_FOUND)
         status = create_stream(context, &subjects);
     jsStreamInfo_Destroy(stream);

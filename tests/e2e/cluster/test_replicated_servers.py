@@ -62,10 +62,10 @@ class ControlPlane(ExitStack):
         self.postgres("pg_basebackup", *source, "-NRc", "fast", "-D", self.home / str(STANDBY))
         self.start_database(STANDBY)
 
-    def start_bus(self):
+    def start_bus(self, hosts):
         """As docs/guides/high-availability.md has it."""
         routes = ", ".join(f"nats://{host}:{ROUTES}" for host in BUS_HOSTS)
-        for host in BUS_HOSTS:
+        for host in hosts:
             (self.files / "nats" / host).write_text(
                 f'include server.conf\nserver_name: "{host}"\nhost: "{host}"\n'
                 f'cluster {{ name: berth, listen: "{host}:{ROUTES}", routes: [{routes}] }}\n'
@@ -79,13 +79,16 @@ class ControlPlane(ExitStack):
         command = [BIN / "berth", "cluster", "init", self.files, "--database-url", database]
         command += ["--advertise", ",".join(BUS_HOSTS), "--bus-port", str(BUS)]
         subprocess.run([*command, "--objects", self.home / "objects"], check=True)
-        self.start_bus()
+        self.start_bus(BUS_HOSTS[:2])
         self.start_databases()
         self.start_service("scheduler", "--health-address", f"127.0.0.1:{HEALTH}")
         self.start_service("api", "--port", str(HTTP))
         key = (self.files / "secrets/operator-key").read_text()
         self.api = Api(f"http://127.0.0.1:{HTTP}", key)
         eventually(lambda: readiness() == [200, 200])
+        # The history is created before the third server has joined.
+        eventually(lambda: jetstream.stream_info(self.bus_settings(BUS_HOSTS[0])), 120)
+        self.start_bus(BUS_HOSTS[2:])
 
     def start_service(self, name, *options):
         command = [BIN / f"berth-{name}", "--settings", self.files / f"{name}.env", *options]
@@ -134,8 +137,14 @@ def test_a_database_that_turns_read_only_is_left_for_the_promoted_standby(plane)
 def test_the_history_is_replicated_and_outlasts_the_server_that_all_use(plane):
     first, _, last = BUS_HOSTS
     settings = plane.bus_settings(last)
-    config = eventually(lambda: jetstream.stream_info(settings), 120)["config"]
-    assert config["num_replicas"] == 3
+
+    def replicated_config():
+        info = jetstream.stream_info(settings)
+        assert info["config"]["num_replicas"] == 3
+        assert [each["current"] for each in info["cluster"].get("replicas", [])] == [True, True]
+        return info["config"]
+
+    config = eventually(replicated_config, 120)
 
     # Berth puts back what is its own to decide, and leaves the rest.
     changed = {**config, "max_bytes": 1 << 20, "description": "the operator's"}
