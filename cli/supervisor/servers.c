@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <pwd.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "cli/cluster/keys.h"
@@ -21,6 +22,11 @@
 #define DATABASE_DIRECTORY MOUNTED_STATE "/" STATE_DATABASE
 #define DATABASE_SOCKETS MOUNTED_STATE "/run/postgres"
 #define NATS_DIRECTORY MOUNTED_STATE "/nats"
+/*
+ * NATS 2.9 can deadlock when a write finds the disk full, and then blocks every service. It has no
+ * state that a sandbox needs, so it is restarted sooner than the other children.
+ */
+#define MAX_NATS_TIMEOUT SECONDS(30)
 
 static int create_database(const char *postgres, const struct passwd *owner, struct error *err)
 {
@@ -176,6 +182,7 @@ int servers_add_nats(struct list *children, struct error *err)
     struct child *child = child_new("nats-server", NATS_USER, NATS_USER, SIGINT,
                                     TEXTS(server, "--config", (NATS_DIRECTORY "/server.conf")));
     child->probe = nats_probe();
+    child->timeout_ms = MIN(child->timeout_ms, MAX_NATS_TIMEOUT);
     list_add(children, child);
     return 0;
 }

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 from support.api import Sandbox
+from support.clients import jetstream
+from support.clients.bus import Bus
 from support.disks import GIB, MIB, DiskStack, take_all_space
 from support.guest import act, checkpoint, put_word_in_memory, word_in_memory
 from support.stack import Stack, children_of, read_or_empty
@@ -169,6 +171,18 @@ class TestFullHostDisk:
                 act(each, "suspend")
                 act(each, "wake")
                 assert read_from_disk(each, "data") == expected
+
+    @pytest.mark.slow
+    def test_operations_continue_soon_after_a_full_disk_has_broken_nats(self, stack):
+        settings = stack.environment_of("berth-scheduler")
+        eventually(lambda: jetstream.accepts_events(settings), 120)
+        with create(stack.api) as sandbox:
+            with stack.full_disk(), Bus(settings) as bus:
+                for _ in range(8):
+                    bus.publish(jetstream.SUBJECT, bytes(1 << 16))
+                eventually(lambda: not jetstream.accepts_events(settings))
+            eventually(lambda: jetstream.accepts_events(settings), 180)
+            act(sandbox, "suspend")
 
     @pytest.mark.slow
     def test_a_disk_that_lost_a_write_is_not_captured(self, stack):
