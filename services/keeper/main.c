@@ -18,6 +18,7 @@
 #include "services/keeper/jail/cgroup.h"
 #include "services/keeper/operations.h"
 #include "services/keeper/store_image.h"
+#include "services/keeper/vmm/namespace_init.h"
 #include "services/keeper/vmm/vmm.h"
 
 static void drain_and_stop(void *argument UNUSED)
@@ -98,7 +99,7 @@ int main(int argc, char **argv)
     evsignal_add(interrupt, NULL);
     sigprocmask(SIG_UNBLOCK, &stop_signals, NULL);
     loop_run();
-    vmms_kill_all();
+    namespace_init_kill();
     cgroups_remove_all();
     return EXIT_SUCCESS;
 }

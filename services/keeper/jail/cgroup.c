@@ -1,5 +1,6 @@
 #include "services/keeper/jail/cgroup.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -172,6 +173,20 @@ void cgroup_remove(const char *vm_id)
             fiber_sleep(5);
         if (result < 0 && errno != ENOENT)
             log_warning("cannot remove %s: %m", path);
+    }
+}
+
+void cgroups_signal_all(int signal)
+{
+    AUTO_FREE char *path = cgroup_path(PIDS, "", "");
+    AUTO_CLOSEDIR DIR *node = opendir(path);
+
+    for (struct dirent *entry; node && (entry = readdir(node));) {
+        AUTO_FREE char *processes = cgroup_path(PIDS, entry->d_name, "cgroup.procs");
+        int64_t pid = entry->d_name[0] == '.' ? 0 : file_read_number(processes, "");
+
+        if (pid > 0)
+            kill((pid_t)pid, signal);
     }
 }
 

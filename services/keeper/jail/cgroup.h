@@ -13,6 +13,8 @@
 int cgroups_set_up(struct error *err) MUST_CHECK;
 /* Removes the node's cgroups. No VMM may be running. */
 void cgroups_remove_all(void);
+/* Signals every VMM that the caller's PID namespace can see. */
+void cgroups_signal_all(int signal);
 /* Returns the memory limit of the keeper's container, which all VMs share, or 0 if it has none. */
 int64_t cgroups_memory_limit_mib(void);
 

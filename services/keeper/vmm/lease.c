@@ -5,6 +5,7 @@
 #include "lib/async/fiber.h"
 #include "lib/id.h"
 #include "lib/text.h"
+#include "services/keeper/vmm/namespace_init.h"
 
 /* Timers stop while the host sleeps but the lease's clock does not, so it is checked this often. */
 #define MAX_SLEEP_MS 250
@@ -21,6 +22,7 @@ void lease_extend(const char *tenure, int64_t until_ms)
                   ? MAX(ends_ms, until_ms)
                   : until_ms;
     current_tenure = id_copy(tenure);
+    namespace_init_set_deadline(ends_ms);
     condition_broadcast(&extended);
 }
 

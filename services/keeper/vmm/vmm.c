@@ -1,10 +1,8 @@
 #include "services/keeper/vmm/vmm.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "common/storage/store.h"
 #include "lib/alloc.h"
@@ -16,11 +14,10 @@
 #include "services/keeper/jail/cgroup.h"
 #include "services/keeper/jail/jail.h"
 #include "services/keeper/vmm/lease.h"
+#include "services/keeper/vmm/namespace_init.h"
 
 struct map vmms;
 struct list vmm_builds;
-
-static pid_t namespace_init;
 
 static int copy_builds(struct error *err)
 {
@@ -34,63 +31,35 @@ static int copy_builds(struct error *err)
     return 0;
 }
 
-/*
- * Every later child is created in a PID namespace whose init process exits when the keeper does.
- * The kernel then kills them all. A parent-death signal would not survive a change of user.
- */
-static int start_pid_namespace(struct error *err)
-{
-    int keeper_alive[2];
-
-    if (pipe2(keeper_alive, O_CLOEXEC) < 0 || unshare(CLONE_NEWPID) < 0 ||
-        (namespace_init = fork()) < 0)
-        return fail_errno(err, "make a PID namespace");
-    if (namespace_init == 0) {
-        dup2(keeper_alive[0], STDIN_FILENO);
-        close_range(STDOUT_FILENO, ~0U, 0);
-        _exit(read(STDIN_FILENO, &(char){0}, 1) < 0);
-    }
-    close(keeper_alive[0]);
-    return 0;
-}
-
 int vmms_set_up(struct error *err)
 {
     TRY(copy_builds(err));
-    return start_pid_namespace(err);
+    return namespace_init_start(err);
 }
 
-void vmms_kill_all(void)
-{
-    AUTO_CLOSE int own = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
-
-    kill(namespace_init, SIGKILL);
-    while (wait(NULL) > 0)
-        continue;
-    /* No process can be created in the dead namespace, and LeakSanitizer forks one at exit. */
-    setns(own, CLONE_NEWPID);
-}
-
-static void enforce_lease(struct vmm *vmm, int64_t time_ms)
+/* If `is_unknown`, the namespace's init may have changed the state that the VMM was last put in. */
+static void enforce_lease(struct vmm *vmm, int64_t time_ms, bool is_unknown)
 {
     bool must_stop = !lease_allows(vmm->tenure.text, time_ms);
 
-    if (!vmm->pid || must_stop == vmm->stopped)
+    if (!vmm->pid || (must_stop == vmm->stopped && !is_unknown))
         return;
     kill(vmm->pid, must_stop ? SIGSTOP : SIGCONT);
+    if (must_stop != vmm->stopped)
+        log_warning("%s %s", vmm->id.text,
+                    must_stop ? "is paused, since the node's lease has expired" : "runs again");
     vmm->stopped = must_stop;
-    log_warning("%s %s", vmm->id.text,
-                must_stop ? "is paused, since the node's lease has expired" : "runs again");
 }
 
 void vmms_enforce_lease_loop(void *argument UNUSED)
 {
     for (;;) {
+        bool is_unknown = namespace_init_has_paused_vmms();
         int64_t time_ms = boot_ms();
         struct vmm *vmm;
 
         MAP_EACH (&vmms, vmm)
-            enforce_lease(vmm, time_ms);
+            enforce_lease(vmm, time_ms, is_unknown);
         lease_wait_for_change(time_ms);
     }
 }

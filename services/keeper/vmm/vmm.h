@@ -30,8 +30,6 @@ extern struct list vmm_builds;
 
 /* Copies the host's VMMs into the state directory, and creates the PID namespace for children. */
 int vmms_set_up(struct error *err) MUST_CHECK;
-/* Kills all of the keeper's children, and blocks until they have exited. */
-void vmms_kill_all(void);
 /* A fiber's entry point. Stops each VMM while its lease is not valid, and continues it after. */
 void vmms_enforce_lease_loop(void *argument);
 

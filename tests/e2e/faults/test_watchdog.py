@@ -10,7 +10,7 @@ import pytest
 from support.clients import jetstream
 from support.clients.bus import Bus
 from support.prepared import PreparedStack
-from support.stack import VIEW, Program, Stack, children_of
+from support.stack import VIEW, Program, Stack, children_of, stalled, state_of
 from support.store import run_inside
 from support.waiting import eventually
 
@@ -120,3 +120,13 @@ def test_a_lock_file_from_before_a_power_cut_does_not_keep_the_database_down(sta
         shutil.chown(lock, "postgres")
         stack.up()
         other.kill()
+
+
+def test_vms_are_paused_when_the_lease_expires_under_a_hung_keeper():
+    with PreparedStack("--pool", "0", "--lease", "5s") as stack, stack.api.create() as sandbox:
+        sandbox.sh("echo kept > /dev/shm/word")
+        vmm = stack.vmm_of(sandbox)
+        with stalled(stack, "berth-keeper"):
+            eventually(lambda: state_of(vmm) == "T")
+        eventually(lambda: state_of(vmm) != "T")
+        assert eventually(lambda: sandbox.sh("cat /dev/shm/word")) == "kept"
