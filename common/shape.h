@@ -5,7 +5,7 @@
 
 #define MAX_VCPUS 32
 #define MIN_MEMORY_MIB 512
-#define MAX_MEMORY_MIB 8192
+#define MAX_MEMORY_MIB 524288
 #define MAX_DISK_MIB 131072
 
 struct vm_kind {

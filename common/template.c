@@ -2,7 +2,8 @@
 
 #include "lib/text.h"
 
-const char *const built_in_templates[] = {DEFAULT_TEMPLATE, "base", "code-interpreter-v1",
+const char *const built_in_templates[] = {DEFAULT_TEMPLATE, "base",   "code-interpreter-v1",
+                                          "systemd",        "docker", "desktop",
                                           "image-importer", NULL};
 
 const char *template_built_in(const char *reference)

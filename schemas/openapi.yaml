@@ -1343,7 +1343,7 @@ components:
       type: object
       properties:
         vcpu: {type: integer, minimum: 1, maximum: 32}
-        memory_mib: {type: integer, minimum: 512, maximum: 8192}
+        memory_mib: {type: integer, minimum: 512, maximum: 524288}
         disk_mib: {type: integer, minimum: 1, maximum: 131072, description: "The disk is sparse, and must be at least as large as the template's"}
     CreateSandbox:
       type: object
@@ -1636,6 +1636,7 @@ components:
         steps: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Step"}}
         start_command: {$ref: "#/components/schemas/BuildCommand"}
         ready_command: {$ref: "#/components/schemas/BuildCommand"}
+        systemd: {type: boolean, description: "Whether the template boots with systemd. By default it does if its base template does, or if the start command is /sbin/init"}
         tags: {type: array, default: [latest], maxItems: 32, items: {$ref: "#/components/schemas/TemplateName"}}
         description: {type: string}
         resources: {$ref: "#/components/schemas/Resources", description: "The size of the build's sandbox, and the template's default size"}

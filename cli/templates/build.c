@@ -19,7 +19,7 @@ struct build_options {
     const char *file, *base, *start, *ready, *description, *registry_user;
     struct list tags, arguments, commands;
     struct create_options create;
-    bool no_cache, insecure;
+    bool no_cache, insecure, systemd;
 };
 
 struct log_reader {
@@ -64,6 +64,8 @@ static int add_options(const struct build_options *given, json_t *recipe, struct
                           resource_options(create->vcpu, create->memory, create->disk),
                           "start_command", given->start ? json_text(given->start) : NULL,
                           "ready_command", given->ready ? json_text(given->ready) : NULL));
+    if (given->systemd)
+        json_object_set_new(recipe, "systemd", json_true());
     if (given->insecure)
         json_object_set_new(from, "insecure", json_true());
     if (given->registry_user) {
@@ -160,6 +162,8 @@ int command_template_build(struct invocation *invocation, struct error *err)
          .value = &given.start},
         {"ready", 0, "COMMAND", "A command that succeeds once --start is ready, like HEALTHCHECK",
          .value = &given.ready},
+        {"systemd", .flag = &given.systemd,
+         .help = "Boot with systemd, which the template must have installed"},
         {"build-arg", 0, "NAME[=VALUE]", "Set a variable that ARG declares; may be repeated",
          .values = &given.arguments},
         {"tag", 0, "TAG", "Give the release another tag; may be repeated", .values = &given.tags},

@@ -13,6 +13,7 @@
 #define STORE_SNAPSHOTS "snapshots" /* read-only subvolumes */
 #define STORE_INCOMING "incoming"   /* captures that are not sealed yet */
 #define STORE_VMS "vms"
+#define STORE_MODULES "modules" /* the current boot image's FILE_MODULES, which VMs share */
 
 /* A file in the store with an id that distinguishes two hosts that use the same node name. */
 #define STORE_HOST_ID "host-id"
@@ -25,10 +26,11 @@
 #define FILE_MANIFEST "manifest"
 #define FILE_DISK "disk"
 #define FILE_MEMORY "memory"
+#define FILE_MODULES "modules" /* the read-only disk with the guest kernel's modules */
 #define FILE_STATE "state"
 #define FILE_OWNER "owner" /* the organization's id, if it has one */
 
-/* Files in a VM's directory. The VMM sees only VM_SHARED, which contains its FILE_DISK. */
+/* Files in a VM's directory. The VMM sees only VM_SHARED, which contains its disks. */
 #define VM_RECORD "record"
 #define VM_SOURCE_ID "origin"      /* the id of the snapshot that it was staged from */
 #define VM_SALVAGE_ID "salvage-id" /* the snapshot that its disk becomes, once it has ended */

@@ -39,11 +39,14 @@ kernel_packages() {
 
 # read_template NAME: sources templates/NAME.sh. That file sets `description`, `packages` and the
 # default size, adds its source files to `inputs`, and defines `customize ROOT`. It may source
-# another template. `recipe_version` is a hash of the inputs and of the script `template`.
+# another template, read `distribution` and `suite`, and set `unavailable` to the reason why this
+# host cannot build it. `recipe_version` is a hash of the inputs and of the script `template`.
 # shellcheck disable=SC2034 # for the recipes
 read_template() {
     [ -f "$recipes/templates/$1.sh" ] || die "There is no built-in template named $1."
     description='' packages=() inputs=() takes='about a minute' vcpu=1 memory_mib=512 disk_mib=8192
+    distribution=$(sed -n 's/^ID=//p' /etc/os-release) unavailable=''
+    suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     # shellcheck source=/dev/null
     . "$recipes/templates/$1.sh"
     recipe_version=$(fingerprint "$recipes/template" "${inputs[@]}")

@@ -3,6 +3,7 @@
 #include "common/security/build_token.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
+#include "services/builder/finalize.h"
 #include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
 #include "services/builder/steps.h"
@@ -10,7 +11,7 @@
 /*
  * Increment this when the same step would produce a different result. That invalidates the cache.
  */
-#define CACHE_VERSION 1
+#define CACHE_VERSION 2
 /* How long to wait for the base, which may be a built-in template that is built on first use. */
 #define BASE_TIMEOUT MINUTES(30)
 
@@ -65,10 +66,11 @@ static int ensure_sandbox(struct job *job, struct error *err)
     json_auto_t *deny_all =
         json_pack("{s:s,s:{s:s}}", "version", "v1", "egress", "default_action", "deny");
 
-    if (!*job->sandbox_id.text)
-        TRY(sandbox_create(job, json_is_object(policy) ? policy : deny_all, err));
+    if (*job->sandbox_id.text)
+        return 0;
+    TRY(sandbox_create(job, json_is_object(policy) ? policy : deny_all, err));
     job->cache_untested = false;
-    return 0;
+    return finalize_note_base(job, err);
 }
 
 /*
@@ -120,8 +122,10 @@ static int build_step(struct job *job, size_t index, const json_t *steps, struct
 /* Starts the release once, which proves that it works and creates its base snapshot in advance. */
 static int build_release(struct job *job, struct error *err)
 {
-    json_t *work = json_pack("{s:O?,s:O?}", "start", json_object_get(job->recipe, "start_command"),
-                             "ready", json_object_get(job->recipe, "ready_command"));
+    json_t *work =
+        json_pack("{s:O?,s:O?,s:O?}", "start", json_object_get(job->recipe, "start_command"),
+                  "ready", json_object_get(job->recipe, "ready_command"), "systemd",
+                  json_object_get(job->recipe, "systemd"));
     enum cache_status status;
 
     FORMAT(job->step, "finalize");
@@ -130,7 +134,7 @@ static int build_release(struct job *job, struct error *err)
         return 0;
     if (status == NOT_CACHED) {
         TRY(ensure_sandbox(job, err));
-        TRY(step_finalize(job, err));
+        TRY(finalize_template(job, err));
         TRY(sandbox_checkpoint_disk(job, err));
     }
     job->cache_untested = false;

@@ -214,38 +214,3 @@ int step_import(struct job *job, const json_t *from, struct error *err)
         json_object_del(job->defaults, "workdir");
     return set_user(job, account, err);
 }
-
-/*
- * Returns a new string with the words of the recipe's start or ready command, quoted for a script.
- */
-static json_t *quoted_command(const struct job *job, const char *field)
-{
-    const json_t *command = json_object_get(job->recipe, field), *word;
-    json_auto_t *argv = command && !json_is_null(command) ? shell_argv(command) : NULL;
-    AUTO_BUFFER struct buffer words = {0};
-    size_t i;
-
-    json_array_foreach (argv, i, word) {
-        buffer_printf(&words, " ");
-        shell_quote(&words, json_string_value(word));
-    }
-    return json_string(words.data ?: "");
-}
-
-int step_finalize(struct job *job, struct error *err)
-{
-    json_auto_t *start = quoted_command(job, "start_command");
-    json_auto_t *ready = quoted_command(job, "ready_command");
-    AUTO_BUFFER struct buffer workdir = {0};
-
-    if (json_string_length(start) + json_string_length(ready) == 0)
-        return 0;
-    TRY(defaults_load(job, err));
-    if (json_get_text(job->defaults, "workdir"))
-        shell_quote(&workdir, json_get_text(job->defaults, "workdir"));
-    return tools_run(job, "finalize.sh",
-                     json_pack("{s:s,s:O,s:O,s:s,s:s}", "hook", tools_script("hook.sh"), "start",
-                               start, "ready", ready, "user", template_user(job), "workdir",
-                               workdir.data ?: ""),
-                     NULL, err);
-}

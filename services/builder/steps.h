@@ -9,5 +9,3 @@ int step_run(struct job *job, const json_t *step, struct error *err) MUST_CHECK;
 
 /* Replaces the contents of the importer's disk with the image that the recipe's `from` names. */
 int step_import(struct job *job, const json_t *from, struct error *err) MUST_CHECK;
-/* Installs the recipe's start and ready commands, if it has any, as the template's start hook. */
-int step_finalize(struct job *job, struct error *err) MUST_CHECK;

@@ -130,6 +130,7 @@ static int try_candidate(const struct candidate *candidate, const struct keeper_
         .boot_image = boot_image,
         .cpu = kvm ? cpu : arch.emulated_cpu,
         .disk_flushes = true,
+        .has_modules = true,
     };
 
     if (!boot_image)

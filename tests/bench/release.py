@@ -9,6 +9,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from support.api import Sandbox
@@ -21,8 +22,10 @@ from bench.peers import CHANGE, POOL, POOLED
 from bench.samples import percentile
 
 STOPPED = "guest stopped for a checkpoint"
+MEMORY = "its VMM's memory (MiB, PSS)"
+FIRST_CHECKPOINT, FIRST_STORED = "its first checkpoint, until durable", "stored by that (KiB)"
 # Of this build's median to the release's.
-MAXIMUM_RATIOS = {POOLED: 1.1, STOPPED: 1.1}
+MAXIMUM_RATIOS = dict.fromkeys([POOLED, STOPPED, MEMORY, FIRST_CHECKPOINT, FIRST_STORED], 1.1)
 MAXIMUM_WORKLOAD_ROUNDS = 3
 
 SQLITE = """
@@ -50,7 +53,7 @@ FLUSHES_FIELD = 15
 
 class Side:
     def __init__(self, stack):
-        self.api, self.client = stack.api, Client(stack.api)
+        self.stack, self.api, self.client = stack, stack.api, Client(stack.api)
         self.milliseconds, self.flushes = defaultdict(list), defaultdict(list)
         self.sandbox = None
 
@@ -95,6 +98,24 @@ def compare_creates(sides, rounds):
         side.settle()
 
 
+def proportional_mib(pid):
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+
+def compare_new_sandboxes(sides, rounds):
+    for side in turns(sides, rounds):
+        side.settle()
+        with side.api.create() as sandbox:
+            side.client.run(sandbox.id, "true")
+            side.settle()
+            side.milliseconds[MEMORY].append(proportional_mib(side.stack.vmm_of(sandbox)))
+            with side.timing(FIRST_CHECKPOINT):
+                snapshot = side.client.act(sandbox.id, "checkpoint")["snapshot_id"]
+                record = durable(side.api, snapshot)
+            side.milliseconds[FIRST_STORED].append(record["stored_bytes"] / 1024)
+
+
 def compare_checkpoints(sides, rounds):
     with sandbox_on_each(sides):
         for side in turns(sides, rounds):
@@ -124,6 +145,7 @@ def compare_flushes(sides, rounds):
 
 COMPARISONS = {
     "create": compare_creates,
+    "new": compare_new_sandboxes,
     "checkpoint": compare_checkpoints,
     "flush": compare_flushes,
 }

@@ -39,6 +39,10 @@ def output_of(events, stream="stdout"):
     return b"".join(base64.b64decode(e.data["data_base64"]) for e in events if e.name == stream)
 
 
+def exit_of(events):
+    return next(event.data for event in events if event.name == "process_exited")
+
+
 def details(response):
     body = response.json()
     return {item["key"]: item["value"] for item in body.get("error", body).get("details", [])}

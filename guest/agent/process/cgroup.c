@@ -1,13 +1,15 @@
 #include "guest/agent/process/cgroup.h"
 
 #include <fcntl.h>
+#include <limits.h>
 
 #include "lib/alloc.h"
+#include "lib/log.h"
 #include "lib/os/file.h"
 #include "lib/text.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
-#define COMMANDS_CGROUP CGROUP_ROOT "/commands"
+#define COMMANDS "commands"
 #define RESERVED_MEMORY MIB(16)
 #define RESERVED_TASKS 200
 
@@ -19,42 +21,93 @@ struct cgroup {
 };
 
 static struct list cgroups;
+/* The name of the top-level cgroup that holds the commands, and the path of their parent. */
+static const char *top_name;
+static char commands[64];
+/* The cgroup.freeze files of the other top-level cgroups that the agent has frozen. */
+static struct list frozen_others;
 /*
  * This file stays open, because a checkpoint waits for it and the guest may unmount or hide its
  * path.
  */
 static int freezer = -1;
 
-static const char *path_of(const struct cgroup *cgroup, const char *file)
+static const char *path_in(const char *directory, const char *file)
 {
-    static char path[96];
+    static char path[PATH_MAX];
 
-    return FORMAT(path, COMMANDS_CGROUP "/%zu/%s", cgroup->number, file);
+    return FORMAT(path, "%s/%s", directory, file);
 }
 
-int cgroups_set_up(struct error *err)
+static const char *path_of(const struct cgroup *cgroup, const char *file)
+{
+    char directory[96];
+
+    return path_in(FORMAT(directory, "%s/%zu", commands, cgroup->number), file);
+}
+
+int cgroups_set_up(const char *unit, struct error *err)
 {
     int64_t memory = KIB(file_read_number("/proc/meminfo", "MemAvailable:")) - RESERVED_MEMORY;
     int64_t tasks = file_read_number("/proc/sys/kernel/threads-max", "") - RESERVED_TASKS;
+    char parent[48];
 
-    TRY(file_write_control(CGROUP_ROOT "/cgroup.subtree_control", "+memory +pids", err));
-    TRY(directory_make(COMMANDS_CGROUP, 0755, err));
-    TRY(file_write_control(COMMANDS_CGROUP "/memory.max", DECIMAL(memory), err));
-    TRY(file_write_control(COMMANDS_CGROUP "/pids.max", DECIMAL(tasks), err));
-    freezer = open(COMMANDS_CGROUP "/cgroup.freeze", O_WRONLY | O_CLOEXEC);
+    top_name = unit ?: COMMANDS;
+    FORMAT(commands, "%s/" COMMANDS, FORMAT(parent, CGROUP_ROOT "/%s", unit ?: "."));
+    /* Below the root, a cgroup that has processes cannot give controllers to its children. */
+    if (unit) {
+        TRY(directory_make(path_in(parent, "agent"), 0755, err));
+        TRY(file_write_control(path_in(parent, "agent/cgroup.procs"), "0", err));
+    }
+    TRY(file_write_control(path_in(parent, "cgroup.subtree_control"), "+memory +pids", err));
+    TRY(directory_make(commands, 0755, err));
+    TRY(file_write_control(path_in(commands, "memory.max"), DECIMAL(memory), err));
+    TRY(file_write_control(path_in(commands, "pids.max"), DECIMAL(tasks), err));
+    freezer = open(path_in(commands, "cgroup.freeze"), O_WRONLY | O_CLOEXEC);
     if (freezer < 0)
         return fail_errno(err, "open the cgroup freezer");
-    return file_write_control(COMMANDS_CGROUP "/cgroup.subtree_control", "+memory", err);
+    return file_write_control(path_in(commands, "cgroup.subtree_control"), "+memory", err);
+}
+
+/* The guest may remove a cgroup at any time. One that it has frozen itself is left as it is. */
+static void freeze_others(void)
+{
+    AUTO_CLOSEDIR DIR *root = opendir(CGROUP_ROOT);
+    struct error ignored;
+
+    for (struct dirent *entry; root && (entry = readdir(root));) {
+        if (entry->d_type != DT_DIR || text_is_one_of(entry->d_name, TEXTS(".", "..", top_name)))
+            continue;
+
+        AUTO_FREE char *path = xasprintf(CGROUP_ROOT "/%s/cgroup.freeze", entry->d_name);
+        if (file_read_number(path, "") == 0 && file_write_control(path, "1", &ignored) == 0)
+            list_add(&frozen_others, TAKE(path));
+    }
+}
+
+static void thaw_others(void)
+{
+    struct error err;
+
+    for (size_t i = 0; i < frozen_others.count; i++)
+        if (file_write_control(frozen_others.items[i], "0", &err) < 0)
+            log_warning("%s", err.message);
+    list_done_owning(&frozen_others);
 }
 
 int cgroups_set_frozen(bool frozen, struct error *err)
 {
-    return file_write_all(freezer, frozen ? "1" : "0", 1, err);
+    if (!frozen)
+        thaw_others();
+    TRY(file_write_all(freezer, frozen ? "1" : "0", 1, err));
+    if (frozen)
+        freeze_others();
+    return 0;
 }
 
 bool cgroups_are_empty(void)
 {
-    return file_read_number(COMMANDS_CGROUP "/cgroup.events", "populated ") <= 0;
+    return file_read_number(path_in(commands, "cgroup.events"), "populated ") <= 0;
 }
 
 static int cgroup_create(struct cgroup **created, struct error *err)

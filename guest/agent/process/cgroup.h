@@ -11,8 +11,12 @@
 
 struct cgroup;
 
-int cgroups_set_up(struct error *err) MUST_CHECK;
-/* Freezes or thaws the processes of all commands. Unlike SIGSTOP, their parents cannot see this. */
+/* `unit` is the top-level cgroup that systemd has delegated to the agent, or NULL. */
+int cgroups_set_up(const char *unit, struct error *err) MUST_CHECK;
+/*
+ * Freezes or thaws the processes of all commands, and those that systemd or a container engine
+ * keeps in cgroups of its own. Unlike SIGSTOP, their parents cannot see this.
+ */
 int cgroups_set_frozen(bool frozen, struct error *err) MUST_CHECK;
 
 /* Returns true if no command, and no process that a command started, is running. */

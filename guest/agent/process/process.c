@@ -24,7 +24,7 @@ struct map processes;
 
 static TAILQ_HEAD(, process) ended = TAILQ_HEAD_INITIALIZER(ended);
 static size_t ended_count, ended_size;
-static struct map running; /* by pid */
+static struct map running; /* those that have not ended, by pid */
 static int child_signals = -1;
 
 struct process *process_find(const char *id)
@@ -52,6 +52,23 @@ void release_process(struct process **reference)
     free(process->cwd);
     free(process->user_name);
     free(process);
+}
+
+int process_send_signal(struct process *process, int signal, struct error *err)
+{
+    const char *id = process->request->process_id;
+
+    if (process->ended)
+        return fail(err, ESRCH, "process %s has ended", id);
+
+    process->killed |= signal == SIGKILL;
+    condition_broadcast(&process->output.changed);
+
+    /* It may have started a group of its own, which is named after it. */
+    bool left_group = process->pid != process->session && kill(-process->pid, signal) == 0;
+    if (kill(-process->session, signal) < 0 && !left_group && !process->reaped)
+        return fail_errno(err, "signal %s", id);
+    return 0;
 }
 
 static size_t size_of_record(const struct process *process)
@@ -133,6 +150,7 @@ static void copy_output(void *argument)
     }
     flush_partial(output_pipe);
     release_fd(&output_pipe->fd);
+    condition_broadcast(&process->output.changed);
 }
 
 static void close_input(struct process *process)
@@ -154,11 +172,28 @@ static void record_end(struct process *process)
     process->end.out_of_memory =
         process->end.exit_code != 0 && cgroup_ran_out_of_memory(process->cgroup);
     process->ended = true;
+    if (map_get(&running, DECIMAL(process->pid)) == process)
+        map_remove(&running, DECIMAL(process->pid));
     process->expires = deadline_in(ENDED_PROCESS_RETENTION);
     TAILQ_INSERT_TAIL(&ended, process, ended_link);
     ended_count++;
     ended_size += size_of_record(process);
     condition_broadcast(&process->output.changed);
+}
+
+static void close_child_ends(struct process *process)
+{
+    for (size_t i = 0; i < COUNT(process->pipes); i++)
+        release_fd(&process->pipes[i].child_fd);
+}
+
+/* Once a process has been killed, output that other processes keep open does not delay its end. */
+static bool is_finished(const struct process *process)
+{
+    bool output_is_open = process->pipes[0].fd >= 0 || process->pipes[1].fd >= 0;
+
+    return process->reaped && !(process->request->wait_for_output && output_is_open &&
+                                !process->end.timed_out && !process->killed);
 }
 
 static void supervise(void *argument)
@@ -168,9 +203,11 @@ static void supervise(void *argument)
         process->request->timeout_ms > 0 ? deadline_in(process->request->timeout_ms) : NO_DEADLINE;
     struct error err;
 
-    while (!process->reaped) {
+    while (!is_finished(process)) {
+        if (process->reaped)
+            close_child_ends(process);
         condition_wait(&process->output.changed, deadline);
-        if (process->reaped || now_ms() < deadline)
+        if (is_finished(process) || now_ms() < deadline)
             continue;
         process->end.timed_out = true;
         deadline = NO_DEADLINE;
@@ -182,8 +219,7 @@ static void supervise(void *argument)
     /* Let the readers send the result before cleaning up. */
     fiber_sleep(0);
     close_input(process);
-    for (size_t i = 0; i < COUNT(process->pipes); i++)
-        release_fd(&process->pipes[i].child_fd);
+    close_child_ends(process);
     if (cgroup_is_empty(process->cgroup))
         cgroup_release(TAKE(process->cgroup));
     remove_expired();
@@ -252,6 +288,7 @@ int process_create(struct call *call, struct process **created, struct error *er
     buffer_append(&process->initial_input, request->input.data, request->input.length);
     process->user_name = xstrdup(user.name);
     process->pid = spawned.pid;
+    process->session = spawned.session;
     process->input = stream_new(spawned.input);
     for (size_t i = 0; i < COUNT(process->pipes); i++)
         process->pipes[i] = (struct output_pipe){
@@ -271,7 +308,7 @@ int process_create(struct call *call, struct process **created, struct error *er
     return 0;
 }
 
-/* Reaps the agent's children. As PID 1, it also inherits every orphan. */
+/* Reaps the agent's children. If it is PID 1, they include every orphan. */
 static void reap(void *argument UNUSED)
 {
     for (;;) {
@@ -282,9 +319,9 @@ static void reap(void *argument UNUSED)
             read(child_signals, &signal, sizeof(signal)) < 0)
             remove_expired();
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-            struct process *process = map_remove(&running, DECIMAL(pid));
+            struct process *process = map_get(&running, DECIMAL(pid));
 
-            if (!process)
+            if (!process || process->reaped)
                 continue;
             process->end.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
             process->end.exit_code =

@@ -20,7 +20,7 @@ struct output_pipe {
 struct process {
     const struct process_start *request;
     char *cwd, *user_name;
-    pid_t pid;
+    pid_t pid, session;
     struct cgroup *cgroup; /* NULL once it is known to be empty */
 
     struct stream *input;        /* NULL once closed */
@@ -29,6 +29,7 @@ struct process {
     struct output_pipe pipes[2];
     struct output output; /* its `changed` condition is also signaled for every other change */
 
+    bool killed;        /* the host has sent it SIGKILL */
     bool reaped, ended; /* `ended` is set once its last output is in `output` too */
     struct process_exited end;
     int64_t expires;
@@ -51,6 +52,8 @@ int process_create(struct call *call, struct process **created, struct error *er
 struct process *process_find(const char *id);
 struct process *process_ref(struct process *process);
 void release_process(struct process **reference);
+/* Sends a signal to the process group of a process that has not ended. */
+int process_send_signal(struct process *process, int signal, struct error *err) MUST_CHECK;
 /* Removes an ended process's record before it expires. */
 void process_remove(struct process *process);
 

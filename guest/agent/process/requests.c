@@ -1,6 +1,5 @@
 #include "guest/agent/process/requests.h"
 
-#include <signal.h>
 #include <sys/ioctl.h>
 
 #include "guest/agent/process/freeze.h"
@@ -108,10 +107,8 @@ int serve_process_signal(struct call *call, struct error *err)
     TRY(find(request->process_id, &process, err));
     if (request->kill_tree && process->cgroup)
         TRY(cgroup_kill(process->cgroup, err));
-    if (!request->kill_tree && process->reaped)
-        return fail(err, ESRCH, "process %s has ended", request->process_id);
-    if (!request->kill_tree && kill(-process->pid, (int)request->signal) < 0)
-        return fail_errno(err, "signal %s", request->process_id);
+    if (!request->kill_tree)
+        TRY(process_send_signal(process, (int)request->signal, err));
     return call_send_done(call, 0, err);
 }
 

@@ -10,13 +10,13 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "guest/agent/system/defaults.h"
-#include "guest/agent/system/trust.h"
+#include "guest/agent/process/environment.h"
+#include "guest/agent/system/systemd.h"
 #include "lib/list.h"
 #include "lib/text.h"
-#include "schemas/guest.h"
 
 #define AUTO_CLOSE_STDIO AUTO(close_stdio)
+#define STACK_SIZE KIB(256)
 
 /* Descriptors for stdin, stdout and stderr, in that order. */
 struct stdio_fds {
@@ -32,6 +32,7 @@ struct child {
     const char *cwd;
     const struct cgroup *cgroup;
     const struct stdio_fds *ends;
+    pid_t pid;
     enum step step;
     int failure;
 };
@@ -40,19 +41,6 @@ static void close_stdio(struct stdio_fds *ends)
 {
     for (size_t i = 0; i < COUNT(ends->fds); i++)
         release_fd(&ends->fds[i]);
-}
-
-static void set_variable(struct list *environment, const char *entry)
-{
-    size_t name_length = strcspn(entry, "=") + 1;
-
-    for (size_t i = 0; i < environment->count; i++) {
-        if (strncmp(environment->items[i], entry, name_length) == 0) {
-            environment->items[i] = (void *)entry;
-            return;
-        }
-    }
-    list_add(environment, entry);
 }
 
 /* This and open_pipes return 0, or -1 and set errno. */
@@ -98,6 +86,14 @@ static int open_stdio(const struct process_start *request, const struct user *us
     return result < 0 ? fail_errno(err, "open standard input and output") : 0;
 }
 
+/* The agent's unit is exempt from the OOM killer, and commands must not inherit that. */
+static int reset_oom_score(void)
+{
+    AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+    return score >= 0 && write(score, "0", 1) < 0 ? -1 : 0;
+}
+
 static int set_up_child(const struct child *child)
 {
     const struct user *user = child->user;
@@ -105,12 +101,13 @@ static int set_up_child(const struct child *child)
 
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
-    if (sigprocmask(SIG_SETMASK, &none, NULL) < 0 || cgroup_join(child->cgroup) < 0 || setsid() < 0)
+    if (sigprocmask(SIG_SETMASK, &none, NULL) < 0 || cgroup_join(child->cgroup) < 0 ||
+        (systemd_runs_agent() && reset_oom_score() < 0))
         return -1;
     for (int fd = 0; fd < (int)COUNT(child->ends->fds); fd++)
         if (dup2(child->ends->fds[fd], fd) < 0)
             return -1;
-    if (child->request->columns && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+    if (child->request->columns && (setsid() < 0 || ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
         return -1;
     /*
      * Use raw system calls, because the C library would treat a child that shares memory as a
@@ -156,16 +153,40 @@ static int child_main(void *argument)
     _exit(EXIT_FAILURE);
 }
 
-/* The child shares memory until its exec, which avoids copying the agent's page tables. */
+/*
+ * Starts a session, starts the command in it as the agent's child, and exits. A command that led
+ * its process group would behave differently than in a script: setsid(1), for one, would fork.
+ */
+static int session_leader_main(void *argument)
+{
+    static alignas(16) char stack[STACK_SIZE];
+    struct child *child = argument;
+
+    if (setsid() < 0 ||
+        (child->pid = clone(child_main, stack + sizeof(stack),
+                            CLONE_VM | CLONE_VFORK | CLONE_PARENT | SIGCHLD, child)) < 0)
+        child->failure = errno;
+    _exit(EXIT_SUCCESS);
+}
+
+/*
+ * Returns the id of the command's session, or -1 and sets errno. A command on a terminal leads the
+ * session itself, because the terminal hangs up when its leader exits. The child shares memory
+ * until its exec, which avoids copying the agent's page tables.
+ */
 static pid_t run_child(struct child *child, const struct list *environment)
 {
-    static alignas(16) char stack[KIB(256)];
+    static alignas(16) char stack[STACK_SIZE];
+    bool has_terminal = child->request->columns > 0;
     char **own_environment = environ;
 
     environ = (char **)environment->items;
-    pid_t pid = clone(child_main, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, child);
+    pid_t session = clone(has_terminal ? child_main : session_leader_main, stack + sizeof(stack),
+                          CLONE_VM | CLONE_VFORK | SIGCHLD, child);
     environ = own_environment;
-    return pid;
+    if (has_terminal)
+        child->pid = session;
+    return session;
 }
 
 static int fail_from_child(struct call *call, const struct child *child, struct error *err)
@@ -188,32 +209,21 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
     const struct process_start *request = call->request;
     AUTO_CLOSE_STDIO struct stdio_fds agent_side = {{-1, -1, -1}};
     AUTO_CLOSE_STDIO struct stdio_fds child_side = {{-1, -1, -1}};
-    AUTO_LIST struct list environment = {0};
+    AUTO_OWNING_LIST struct list environment = {0};
     struct child child = {
         .request = request, .user = user, .cwd = cwd, .cgroup = cgroup, .ends = &child_side};
-    char home[300], name[80], login[80], shell[160];
 
-    for (const char *const *entry =
-             TEXTS(("PATH=" DEFAULT_PATH), "LANG=C.UTF-8", FORMAT(home, "HOME=%s", user->home),
-                   FORMAT(name, "USER=%s", user->name), FORMAT(login, "LOGNAME=%s", user->name),
-                   FORMAT(shell, "SHELL=%s", user->shell),
-                   request->columns ? "TERM=xterm-256color" : NULL);
-         *entry; entry++)
-        list_add(&environment, *entry);
-    trust_add_variables(&environment);
-    for (const char *const *entry = defaults_get()->env; entry && *entry; entry++)
-        set_variable(&environment, *entry);
-    for (const char *const *entry = request->env; entry && *entry; entry++)
-        set_variable(&environment, *entry);
+    environment_build(request, user, cwd, &environment);
     TRY(open_stdio(request, user, &agent_side, &child_side, err));
 
-    pid_t pid = run_child(&child, &environment);
-    if (pid < 0)
+    pid_t session = run_child(&child, &environment);
+    if (session < 0)
         return fail_errno(err, "start a process");
     if (child.failure)
         return fail_from_child(call, &child, err);
     *spawned = (struct spawned){
-        .pid = pid,
+        .pid = child.pid,
+        .session = session,
         .input = take_fd(&agent_side.fds[0]),
         .outputs = {take_fd(&agent_side.fds[1]), take_fd(&agent_side.fds[2])},
         .child_outputs = {take_fd(&child_side.fds[1]), take_fd(&child_side.fds[2])}};

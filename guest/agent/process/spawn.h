@@ -9,6 +9,7 @@
  */
 struct spawned {
     pid_t pid;
+    pid_t session; /* also the process group that it starts in */
     int input, outputs[2];
     int child_outputs[2];
 };

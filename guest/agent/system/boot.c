@@ -4,79 +4,25 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 
+#include "guest/agent/system/modules.h"
+#include "guest/agent/system/mounts.h"
 #include "guest/agent/system/network.h"
-#include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/os/file.h"
+#include "lib/os/program.h"
+#include "lib/text.h"
 #include "schemas/guest.h"
 
 #define DISK "/dev/vda"
 #define NEW_ROOT "/root"
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
-#define RESTRICTED_FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
-
-static const struct {
-    const char *type, *target;
-    unsigned long flags;
-    const char *options;
-} mounts[] = {
-    {"proc", "/proc", RESTRICTED_FLAGS},
-    {"sysfs", "/sys", RESTRICTED_FLAGS},
-    {"devtmpfs", "/dev", MS_NOSUID},
-    {"devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
-    {"tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777"},
-    {"tmpfs", "/run", MS_NOSUID | MS_NODEV, "mode=755,size=10%"},
-    /* Without favordynmods, joining a cgroup waits milliseconds for RCU. */
-    {"cgroup2", "/sys/fs/cgroup", RESTRICTED_FLAGS, "favordynmods"},
-};
-
-static const struct {
-    const char *target, *name;
-} links[] = {
-    {"/proc/self/fd", "/dev/fd"},
-    {"/proc/self/fd/0", "/dev/stdin"},
-    {"/proc/self/fd/1", "/dev/stdout"},
-    {"/proc/self/fd/2", "/dev/stderr"},
-};
-
-static int mount_kernel_filesystems(struct error *err)
-{
-    for (size_t i = 0; i < COUNT(mounts); i++) {
-        TRY(directory_make(mounts[i].target, 0755, err));
-        if (mount(mounts[i].type, mounts[i].target, mounts[i].type, mounts[i].flags,
-                  mounts[i].options) < 0)
-            return fail_errno(err, "mount %s", mounts[i].target);
-    }
-    for (size_t i = 0; i < COUNT(links); i++)
-        if (symlink(links[i].target, links[i].name) < 0 && errno != EEXIST)
-            return fail_errno(err, "link %s", links[i].name);
-    return 0;
-}
-
-/* The recipe names the modules so that each sorts after its dependencies. */
-static int load_modules(struct error *err)
-{
-    AUTO_OWNING_LIST struct list names = {0};
-
-    TRY(directory_list("/modules", &names, err));
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = xasprintf("/modules/%s", (char *)names.items[i]);
-        AUTO_CLOSE int module = open(path, O_RDONLY | O_CLOEXEC);
-
-        if (syscall(SYS_finit_module, module, "", 0) < 0 && errno != ENODEV)
-            return fail_errno(err, "load %s", path);
-    }
-    return tree_remove("/modules", err);
-}
 
 int boot_devices(struct error *err)
 {
-    TRY(mount_kernel_filesystems(err));
-    TRY(load_modules(err));
+    TRY(mounts_add_essential(err));
+    TRY(modules_load_drivers(err));
     return network_set_up(err);
 }
 
@@ -99,10 +45,8 @@ static int grow_to_disk(struct error *err)
     return 0;
 }
 
-int boot_disk(struct error *err)
+static int switch_to_disk(struct error *err)
 {
-    static const char resolver[] = "nameserver " HOST_ADDRESS "\n";
-
     TRY(directory_make(NEW_ROOT, 0755, err));
     if (mount(DISK, NEW_ROOT, "ext4", MS_NOATIME, NULL) < 0)
         return fail_errno(err, "mount " DISK);
@@ -114,11 +58,43 @@ int boot_disk(struct error *err)
     if (chdir(NEW_ROOT) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||
         chdir("/") < 0)
         return fail_errno(err, "switch to the disk");
-    TRY(mount_kernel_filesystems(err));
+    return 0;
+}
 
-    /* A full disk must still boot, so that its owner can free space. */
-    if (directory_make("/etc", 0755, err) < 0 ||
-        file_replace("/etc/resolv.conf", (struct bytes){resolver, strlen(resolver)}, 0644, err) < 0)
+/* /run is in memory, and starts with what the template has in the directory that it hides. */
+static int fill_run(int hidden, struct error *err)
+{
+    char source[32];
+
+    FORMAT(source, "/proc/1/fd/%d/.", hidden);
+    return hidden < 0 ? 0 : program_run(TEXTS(BUSYBOX, "cp", "-a", source, "/run"), NULL, err);
+}
+
+static int configure_resolver(struct error *err)
+{
+    static const char resolver[] = "nameserver " HOST_ADDRESS "\n";
+
+    TRY(directory_make("/etc", 0755, err));
+    return file_replace("/etc/resolv.conf", (struct bytes){resolver, strlen(resolver)}, 0644, err);
+}
+
+static void warn_on_failure(int result, const struct error *err)
+{
+    if (result < 0)
         log_warning("%s", err->message);
+}
+
+int boot_disk(struct error *err)
+{
+    TRY(switch_to_disk(err));
+
+    AUTO_CLOSE int hidden_run = open("/run", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    TRY(mounts_add_all(err));
+
+    /* A disk that is full or damaged must still boot, so that its owner can repair it. */
+    warn_on_failure(modules_mount(err), err);
+    warn_on_failure(modules_link(err), err);
+    warn_on_failure(fill_run(hidden_run, err), err);
+    warn_on_failure(configure_resolver(err), err);
     return 0;
 }

@@ -5,5 +5,6 @@
 
 /* Mounts the kernel's file systems, loads the drivers and brings up the network. */
 int boot_devices(struct error *err) MUST_CHECK;
-/* Mounts the disk as the root, and grows its file system to fill it. The agent stays in memory. */
+/* Makes the disk the root, grows its file system, and mounts the rest. The agent stays in memory.
+ */
 int boot_disk(struct error *err) MUST_CHECK;

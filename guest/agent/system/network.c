@@ -53,6 +53,8 @@ int network_set_up(struct error *err)
 
     memcpy(neighbor.arp_ha.sa_data, ether_aton(HOST_MAC), ETH_ALEN);
     TRY(file_write_control("/proc/sys/net/ipv6/conf/" INTERFACE "/disable_ipv6", "1", err));
+    /* Let every user run ping. */
+    TRY(file_write_control("/proc/sys/net/ipv4/ping_group_range", "0 2147483647", err));
     if (ioctl(fd, SIOCSIFFLAGS, &loopback_up) < 0 || ioctl(fd, SIOCSIFADDR, &address) < 0 ||
         ioctl(fd, SIOCSIFNETMASK, &mask) < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 ||
         ioctl(fd, SIOCADDRT, &route) < 0 || ioctl(fd, SIOCSARP, &neighbor) < 0)

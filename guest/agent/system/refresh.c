@@ -9,6 +9,7 @@
 
 #include "guest/agent/process/freeze.h"
 #include "guest/agent/system/network.h"
+#include "guest/agent/system/systemd.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/os/file.h"
@@ -72,6 +73,8 @@ static void write_identity(const struct refresh *request)
 {
     struct error err;
 
+    if (request->machine_id && systemd_link_journal(request->machine_id, &err) < 0)
+        log_warning("%s", err.message);
     if (request->machine_id && write_line("/etc/machine-id", request->machine_id, &err) < 0)
         log_warning("%s", err.message);
     if (write_line("/etc/hostname", request->hostname, &err) < 0 ||

@@ -13,6 +13,7 @@
 #include "lib/text.h"
 
 #define COMMAND_DIRECTORY "/usr/local/sbin"
+#define AGENT_PROGRAM "/proc/1/exe"
 /*
  * Gives the command that asked for the shutdown time to exit, and its status time to reach the
  * host.
@@ -29,6 +30,7 @@ static const struct action {
     {"reboot", SIGTERM, RB_AUTOBOOT},
     {"poweroff", SIGUSR2, RB_POWER_OFF},
     {"halt", SIGUSR1, RB_POWER_OFF},
+    {"shutdown", SIGUSR2, RB_POWER_OFF},
 };
 
 static int signal_fd = -1;
@@ -76,10 +78,21 @@ static int link_commands(struct error *err)
 
     TRY(directory_make(COMMAND_DIRECTORY, 0755, err));
     for (size_t i = 0; i < COUNT(actions); i++)
-        if (symlink("/proc/1/exe", FORMAT(path, COMMAND_DIRECTORY "/%s", actions[i].command)) < 0 &&
+        if (symlink(AGENT_PROGRAM, FORMAT(path, COMMAND_DIRECTORY "/%s", actions[i].command)) < 0 &&
             errno != EEXIST)
             return fail_errno(err, "%s", path);
     return 0;
+}
+
+void shutdown_unlink_commands(void)
+{
+    for (size_t i = 0; i < COUNT(actions); i++) {
+        char path[64], target[64] = "";
+
+        FORMAT(path, COMMAND_DIRECTORY "/%s", actions[i].command);
+        if (readlink(path, target, sizeof(target) - 1) > 0 && text_equal(target, AGENT_PROGRAM))
+            unlink(path);
+    }
 }
 
 int shutdown_set_up(struct error *err)
@@ -101,21 +114,30 @@ int shutdown_set_up(struct error *err)
     return 0;
 }
 
+static const struct action *find_action(const char *command)
+{
+    for (size_t i = 0; i < COUNT(actions); i++)
+        if (text_equal(actions[i].command, command))
+            return &actions[i];
+    die("this is the first process of a Berth guest, and runs nowhere else");
+}
+
 int shutdown_command(int argc, char **argv)
 {
     const char *name = basename(argv[0]);
-    const struct action *action = NULL;
+    const struct action *action = find_action(name);
     bool force = false;
 
-    for (size_t i = 0; i < COUNT(actions); i++)
-        if (text_equal(actions[i].command, name))
-            action = &actions[i];
-    if (!action)
-        die("this is the first process of a Berth guest, and runs nowhere else");
     for (int i = 1; i < argc; i++) {
-        if (!text_is_one_of(argv[i], TEXTS("-f", "--force", "now")))
-            die("unknown argument '%s'; usage: %s [--force] [now]", argv[i], name);
-        force |= argv[i][0] == '-';
+        if (text_is_one_of(argv[i], TEXTS("-f", "--force")))
+            force = true;
+        else if (text_is_one_of(argv[i], TEXTS("-r", "--reboot")))
+            action = find_action("reboot");
+        else if (text_is_one_of(argv[i], TEXTS("-h", "-P", "--poweroff")))
+            action = find_action("poweroff");
+        else if (!text_equal(argv[i], "now"))
+            die("unknown argument '%s'; usage: %s [--force] [--reboot | --poweroff] [now]", argv[i],
+                name);
     }
     if (force)
         sync();

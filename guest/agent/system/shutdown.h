@@ -9,5 +9,7 @@
 
 /* Listens for those signals, and links the commands into the guest's PATH. */
 int shutdown_set_up(struct error *err) MUST_CHECK;
-/* The agent's main function when it is run as `reboot`, `poweroff` or `halt`. */
+/* Removes the links that an earlier boot has made, for an init that has its own commands. */
+void shutdown_unlink_commands(void);
+/* The agent's main function when it is run as `reboot`, `poweroff`, `halt` or `shutdown`. */
 int shutdown_command(int argc, char **argv);

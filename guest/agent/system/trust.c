@@ -60,13 +60,18 @@ int serve_trust(struct call *call, struct error *err)
     return call_send_done(call, 0, err);
 }
 
-void trust_add_variables(struct list *environment)
+const char *const *trust_variables(void)
 {
     static const char *const variables[] = {
-        "SSL_CERT_FILE=" BUNDLE,  "CURL_CA_BUNDLE=" BUNDLE, "REQUESTS_CA_BUNDLE=" BUNDLE,
-        "GIT_SSL_CAINFO=" BUNDLE, "PIP_CERT=" BUNDLE,       "NODE_EXTRA_CA_CERTS=" CA_FILE,
+        "SSL_CERT_FILE=" BUNDLE,
+        "CURL_CA_BUNDLE=" BUNDLE,
+        "REQUESTS_CA_BUNDLE=" BUNDLE,
+        "GIT_SSL_CAINFO=" BUNDLE,
+        "PIP_CERT=" BUNDLE,
+        "NODE_EXTRA_CA_CERTS=" CA_FILE,
+        NULL,
     };
+    static const char *const none[] = {NULL};
 
-    for (size_t i = 0; installed_certificate && i < COUNT(variables); i++)
-        list_add(environment, variables[i]);
+    return installed_certificate ? variables : none;
 }

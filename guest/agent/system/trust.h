@@ -2,10 +2,10 @@
 #pragma once
 
 #include "guest/agent/call.h"
-#include "lib/list.h"
 
 int serve_trust(struct call *call, struct error *err);
 /*
- * Once a CA is installed, adds the variables for programs that do not use the system's CA bundle.
+ * Returns the variables for programs that do not use the system's CA bundle, ending with NULL.
+ * There are none until a CA is installed.
  */
-void trust_add_variables(struct list *environment);
+const char *const *trust_variables(void);

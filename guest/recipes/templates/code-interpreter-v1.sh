@@ -9,22 +9,10 @@ takes='about five minutes'
 memory_mib=2048
 packages+=(esbuild node-acorn)
 
-install_python_packages() {
-    local root=$1 wheels=/tmp/wheels
-    say "Installing the Python packages"
-    # Run the guest's pip with the host's Python, so that it uses the host's package index. Only
-    # wheels are fetched, so no package's code runs on the host.
-    /usr/bin/python3 -B "$root/usr/lib/python3/dist-packages/pip" download --quiet --only-binary :all: \
-        --no-cache-dir --dest "$root$wheels" --requirement "$interpreter/requirements.txt" >&2
-    env -i PATH="$PATH" chroot "$root" sh -c "pip install --quiet --no-index --no-cache-dir $wheels/*" >&2
-    rm -r "${root:?}$wheels"
-    chroot "$root" chown -R user:user /usr/local
-}
-
 customize() {
     local root=$1 home=/opt/berth/interpreter
     customize_base "$root"
-    install_python_packages "$root"
+    install_python_packages "$root" --requirement "$interpreter/requirements.txt"
     install -D -m 644 -t "$root$home" "$interpreter"/*.*
     install -m 755 -t "$root/etc/berth" "$interpreter"/hooks/*
     # E2B keeps the start script here, and templates with their own start command call it.

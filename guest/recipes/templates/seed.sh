@@ -5,6 +5,9 @@ inputs+=("${BASH_SOURCE[0]}" "$pip_hook")
 description='Python, git and curl'
 packages=(adduser ca-certificates curl git iproute2 less netbase passwd procps python-is-python3
     python3-pip python3-venv sudo)
+# What scripts assume that any Debian has.
+packages+=(bzip2 file iputils-ping kmod lsb-release mount nano netcat-openbsd patch psmisc tzdata
+    unzip wget xz-utils)
 
 customize() { customize_seed "$1"; }
 
@@ -14,6 +17,7 @@ customize_seed() {
     chmod 755 "$root/home/user"
     echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' > "$root/etc/sudoers.d/user"
     chmod 440 "$root/etc/sudoers.d/user"
+    ln -sf ../proc/self/mounts "$root/etc/mtab"
 
     # The sandbox belongs to its user, so pip installs system-wide without flags or sudo.
     rm -f "$root"/usr/lib/python3*/EXTERNALLY-MANAGED
@@ -27,4 +31,17 @@ customize_seed() {
     mkdir "$root/etc/berth"
     printf '#!/bin/sh\nbash -lc true\npython3 -c pass\n' > "$root/etc/berth/prime"
     chmod 755 "$root/etc/berth/prime"
+}
+
+# install_python_packages ROOT PIP-ARGUMENT...
+install_python_packages() {
+    local root=$1 wheels=/tmp/wheels
+    say "Installing the Python packages"
+    # Run the guest's pip with the host's Python, so that it uses the host's package index. Only
+    # wheels are fetched, so no package's code runs on the host.
+    /usr/bin/python3 -B "$root/usr/lib/python3/dist-packages/pip" download --quiet --only-binary :all: \
+        --no-cache-dir --dest "$root$wheels" "${@:2}" >&2
+    env -i PATH="$PATH" chroot "$root" sh -c "pip install --quiet --no-index --no-cache-dir $wheels/*" >&2
+    rm -r "${root:?}$wheels"
+    chroot "$root" chown -R user:user /usr/local
 }

@@ -21,7 +21,7 @@ export function showCreateDialog() {
   const template = h("input", { value: "seed", required: true, list: "templates" });
   const known = h("datalist", { id: "templates" });
   const vcpu = h("input", { type: "number", min: 1, max: 32, placeholder: "The template's" });
-  const memory = h("input", { type: "number", min: 512, max: 8192, placeholder: "The template's" });
+  const memory = h("input", { type: "number", min: 512, placeholder: "The template's" });
   const hosts = h("input", { placeholder: "example.com, *.example.org" });
 
   // These are only suggestions, and the form works without them.

@@ -97,7 +97,9 @@ static int read_start(struct envd *envd, struct command_request *command, struct
     TRY(input_text(&process, "cwd", FIELD_OPTIONAL, MAX_PATH_LENGTH, &start->cwd, err));
     TRY(input_text(&body, "tag", FIELD_OPTIONAL, MAX_WORD_LENGTH, &start->tag, err));
     TRY(input_boolean(&body, "stdin", &start->keep_input_open, err));
-    return read_size(&body, FIELD_OPTIONAL, &start->columns, &start->rows, err);
+    TRY(read_size(&body, FIELD_OPTIONAL, &start->columns, &start->rows, err));
+    start->wait_for_output = !start->columns;
+    return 0;
 }
 
 static int start(struct envd *envd, struct error *err)

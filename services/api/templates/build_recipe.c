@@ -183,6 +183,7 @@ int recipe_check(const struct input *recipe, struct error *err)
     TRY(check_command(recipe, "start_command", FIELD_OPTIONAL, err));
     TRY(check_command(recipe, "ready_command", FIELD_OPTIONAL, err));
     TRY(check_word(recipe, "description", FIELD_OPTIONAL, err));
+    TRY(check_flag(recipe, "systemd", err));
     TRY(check_flag(recipe, "no_cache", err));
     return input_network_policy(recipe, "network_policy", err);
 }

@@ -43,3 +43,12 @@ make_directory() {
     make_directory "$(dirname "$1")"
     [ -d "$1" ] || { mkdir "$1" && chown "$uid:$gid" "$1"; }
 }
+
+# /run is in memory. At each boot it is filled from the directory that it hides on the disk, which
+# this makes visible as $saved_run until the script exits.
+show_saved_run() {
+    saved_run=$tools/disk/run
+    mkdir -p "$tools/disk"
+    mount -o bind / "$tools/disk"
+    trap 'umount "$tools/disk"' EXIT
+}

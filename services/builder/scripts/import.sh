@@ -35,6 +35,9 @@ for entry in /* /.[!.]*; do must_keep "$entry" || rm -rf "$entry"; done
 for entry in "$work"/root/* "$work"/root/.[!.]* "$work"/root/..?*; do
     if exists "$entry" && ! must_keep "$entry"; then mv "$entry" /; fi
 done
+show_saved_run
+find "$saved_run" -mindepth 1 -maxdepth 1 -exec rm -rf {} +
+if [ -d "$work/root/run" ] && [ ! -L "$work/root/run" ]; then cp -a "$work/root/run/." "$saved_run"; fi
 rm -rf "$work"
 mkdir -p /etc
 exists /tmp || mkdir -m 1777 /tmp

@@ -19,6 +19,7 @@
 #include "services/node/vm/vmm.h"
 
 #define DRIVE "disk"
+#define MODULES_DRIVE "modules"
 #define INTERFACE "net"
 /* In instructions. A filter that allows everything has under ten, and a real one over a hundred. */
 #define MIN_FILTER_LENGTH 32
@@ -125,6 +126,10 @@ static int add_devices(struct vm *vm, struct error *err)
     TRY(put(vm, "/drives/" DRIVE,
             json_pack("{s:s,s:s,s:b,s:s}", "drive_id", DRIVE, "path_on_host", JAIL_VM "/" FILE_DISK,
                       "is_root_device", false, "cache_type", "Writeback"),
+            err));
+    TRY(put(vm, "/drives/" MODULES_DRIVE,
+            json_pack("{s:s,s:s,s:b,s:b}", "drive_id", MODULES_DRIVE, "path_on_host",
+                      JAIL_VM "/" FILE_MODULES, "is_root_device", false, "is_read_only", true),
             err));
     TRY(put(vm, "/network-interfaces/" INTERFACE,
             json_pack("{s:s,s:s,s:s}", "iface_id", INTERFACE, "host_dev_name", TAP_NAME,

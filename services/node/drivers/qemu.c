@@ -1,10 +1,12 @@
 #include "services/node/drivers/qemu.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "common/storage/store.h"
 #include "lib/list.h"
+#include "lib/os/file.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
 #include "schemas/guest.h"
@@ -15,12 +17,19 @@
 #include "services/node/host/node.h"
 #include "services/node/vm/vmm.h"
 
-#define TRANSLATION_CACHE_MIB "64"
+/* An emulated guest with more memory runs larger programs, so it caches more translated code. */
+#define MEMORY_PER_TRANSLATION_CACHE 8
+#define MAX_TRANSLATION_CACHE_MIB 256
 /*
- * A named pipe in the shared directory, from which QEMU reads the VM's size. QEMU blocks on it
- * before opening any other file, which is what allows it to be prestarted.
+ * A named pipe in the shared directory, from which QEMU reads all that depends on the snapshot,
+ * such as the VM's size. QEMU blocks on it before opening any other file, which is what allows it
+ * to be prestarted.
  */
 #define SHAPE_PIPE "shape"
+#define MODULES_CONFIGURATION \
+    "[drive \"modules\"]\n if = \"none\"\n format = \"raw\"\n read-only = \"on\"\n" \
+    " file.locking = \"off\"\n file = \"" JAIL_VM "/" FILE_MODULES "\"\n" \
+    "[device]\n driver = \"virtio-blk-device\"\n drive = \"modules\"\n"
 
 static void add_option(struct list *arguments, const char *option, const char *value)
 {
@@ -53,9 +62,7 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
      */
     add_option(arguments, "-global", "migration.announce-rounds=1");
 
-    add_option(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=" TRANSLATION_CACHE_MIB);
     add_option(arguments, "-cpu", kvm ? arch.kvm_cpu : arch.emulated_cpu);
-    add_option(arguments, "-readconfig", JAIL_VM "/" SHAPE_PIPE);
 
     add_option(arguments, "-drive",
                FORMAT(value,
@@ -68,6 +75,8 @@ static void describe_machine(struct list *arguments, const struct vm *vm)
     add_option(arguments, "-device", "virtio-blk-device,drive=disk");
     add_option(arguments, "-device", "virtio-net-device,netdev=net,mac=" GUEST_MAC);
     add_option(arguments, "-device", "virtio-rng-device");
+    /* This comes last, so that a device that it adds leaves the others' addresses as they are. */
+    add_option(arguments, "-readconfig", JAIL_VM "/" SHAPE_PIPE);
 }
 
 /* Launches QEMU with `more` as its last arguments. It then waits for send_shape. */
@@ -83,23 +92,42 @@ static int launch(struct vm *vm, enum vm_launch how, const char *const *more, st
     return vm_launch(vm, how, list_array(&arguments), err);
 }
 
+static void configure_accelerator(const struct vm *vm, struct buffer *configuration)
+{
+    buffer_printf(configuration, "[accel]\n accel = \"%s\"\n", vm_uses_kvm(vm) ? "kvm" : "tcg");
+    if (!vm_uses_kvm(vm))
+        buffer_printf(
+            configuration, " tb-size = \"%ld\"\n",
+            MIN(vm->shape.memory_mib / MEMORY_PER_TRANSLATION_CACHE, MAX_TRANSLATION_CACHE_MIB));
+}
+
+/* The memory file is mapped privately, so the guest's writes never reach it. */
+static void configure_size(const struct vm *vm, const char *memory_file,
+                           struct buffer *configuration)
+{
+    buffer_printf(configuration,
+                  "[smp-opts]\n cpus = \"%ld\"\n"
+                  "[memory]\n size = \"%ldM\"\n"
+                  "[object \"ram\"]\n qom-type = \"memory-backend-file\"\n size = \"%ldM\"\n"
+                  " mem-path = \"%s\"\n share = \"off\"\n readonly = \"on\"\n rom = \"off\"\n",
+                  vm->shape.vcpu, vm->shape.memory_mib, vm->shape.memory_mib, memory_file);
+}
+
 static int send_shape(struct vm *vm, const char *memory_file, struct error *err)
 {
     AUTO_FREE char *path = vm_shared_path(vm, SHAPE_PIPE);
+    AUTO_BUFFER struct buffer configuration = {0};
     AUTO_CLOSE int pipe = -1;
     int64_t deadline = deadline_in(CONTROL_TIMEOUT);
 
     while ((pipe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
         if (errno != ENXIO || vm->end || now_ms() > deadline || fiber_sleep(1) < 0)
             return fail(err, EIO, "QEMU does not read its configuration");
-    /* The memory file is mapped privately, so the guest's writes never reach it. */
-    if (dprintf(pipe,
-                "[smp-opts]\n cpus = \"%ld\"\n"
-                "[memory]\n size = \"%ldM\"\n"
-                "[object \"ram\"]\n qom-type = \"memory-backend-file\"\n size = \"%ldM\"\n"
-                " mem-path = \"%s\"\n share = \"off\"\n readonly = \"on\"\n rom = \"off\"\n",
-                vm->shape.vcpu, vm->shape.memory_mib, vm->shape.memory_mib, memory_file) < 0 ||
-        unlink(path) < 0)
+    configure_accelerator(vm, &configuration);
+    configure_size(vm, memory_file, &configuration);
+    if (vm->machine->has_modules)
+        buffer_printf(&configuration, MODULES_CONFIGURATION);
+    if (file_write_all(pipe, configuration.data, configuration.length, err) < 0 || unlink(path) < 0)
         return fail_errno(err, "%s", path);
     return 0;
 }

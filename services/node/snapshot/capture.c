@@ -102,6 +102,8 @@ static int finish_files(void *argument, struct error *err)
         return fail_errno(err, "write the guest's memory back");
     if (!plan->disk_only)
         TRY(clone_live_file(job, FILE_STATE, err));
+    if (!plan->disk_only && vm->machine->has_modules)
+        TRY(clone_live_file(job, FILE_MODULES, err));
     return record_save(manifest,
                        MESSAGE(manifest, MANIFEST_VERSION, plan->snapshot_id,
                                .parent_id = job->parent_id, .created_us = wall_us(),

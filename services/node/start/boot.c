@@ -7,6 +7,7 @@
 #include "services/node/drivers/drivers.h"
 #include "services/node/host/arch.h"
 #include "services/node/host/node.h"
+#include "services/node/start/modules.h"
 #include "services/node/start/stage.h"
 #include "services/node/vm/agent.h"
 #include "services/node/vm/vmm.h"
@@ -20,7 +21,7 @@
 #define KERNEL_ARGUMENTS \
     "quiet loglevel=4 reboot=t panic=-1 pci=off i8042.nokbd i8042.noaux " \
     "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 nowatchdog " \
-    "lsm=landlock,lockdown,yama psi=0 sysctl.vm.compaction_proactiveness=0"
+    "lsm=landlock,lockdown,yama psi=0 net.ifnames=0 sysctl.vm.compaction_proactiveness=0"
 
 static int make_blank_disk(const struct vm *vm, struct error *err)
 {
@@ -38,6 +39,7 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, 
     vm->snapshot_id = id_copy(snapshot_id);
     TRY(snapshot_id ? stage_snapshot(vm->id.text, snapshot_id, vm->shape.disk_mib, trace, err)
                     : make_blank_disk(vm, err));
+    TRY(modules_add_from_boot_image(vm, err));
     if (vm->driver->boot(vm, arguments, err) < 0 || agent_await_boot(vm, deadline, err) < 0)
         return vm_explain_failure(vm, err);
     return 0;

@@ -8,6 +8,7 @@
 #include "services/node/drivers/drivers.h"
 #include "services/node/host/cpu.h"
 #include "services/node/host/node.h"
+#include "services/node/start/modules.h"
 #include "services/node/start/preload_memory.h"
 #include "services/node/start/prestarted_vmm.h"
 #include "services/node/start/restore_limit.h"
@@ -68,6 +69,7 @@ static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_con
     vm_configure(vm, manifest->shape, &machine, driver);
     vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
+    TRY(modules_add_from_snapshot(vm, err));
     return restore_within_limit(vm, trace.org_id, err) < 0 ? vm_explain_failure(vm, err) : 0;
 }
 

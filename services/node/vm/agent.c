@@ -172,7 +172,8 @@ int vm_resume_and_thaw(struct vm *vm, struct error *err)
     return 0;
 }
 
-int agent_run_start_script(struct vm *vm, struct error *err)
+/* Runs a script as root, unless the guest does not have it. */
+static int run_script(struct vm *vm, const char *script, struct error *err)
 {
     struct id id = id_new("start_");
     int64_t deadline = deadline_in(START_SCRIPT_TIMEOUT);
@@ -181,13 +182,12 @@ int agent_run_start_script(struct vm *vm, struct error *err)
     AUTO_RECORD void *frame = NULL;
 
     TRY(agent_connect(vm, deadline, &stream, err));
-    TRY(frame_send(
-        stream,
-        MESSAGE(process_start, id.text, TEXTS(START_SCRIPT), .user = "0", .unrecorded = true),
-        err));
+    TRY(frame_send(stream,
+                   MESSAGE(process_start, id.text, TEXTS(script), .user = "0", .unrecorded = true),
+                   err));
     do {
         if (receive(vm, stream, deadline, &frame, err) < 0)
-            return fail_context(err, START_SCRIPT);
+            return fail_context(err, "%s", script);
 
         const struct process_output *output = RECORD_AS(process_output, frame);
         if (output)
@@ -201,7 +201,13 @@ int agent_run_start_script(struct vm *vm, struct error *err)
 
     int64_t status = ((const struct process_exited *)frame)->exit_code;
     AUTO_FREE char *printable_tail = text_printable(output_tail.data ?: "");
-    return status ? fail(err, EIO, START_SCRIPT " exited with %ld: %s", status, printable_tail) : 0;
+    return status ? fail(err, EIO, "%s exited with %ld: %s", script, status, printable_tail) : 0;
+}
+
+int agent_run_start_script(struct vm *vm, struct error *err)
+{
+    TRY(run_script(vm, BOOT_WAIT_SCRIPT, err));
+    return run_script(vm, START_SCRIPT, err);
 }
 
 int agent_prime(struct vm *vm, struct error *err)

@@ -133,8 +133,10 @@ static int64_t find_address(struct packing *packing, const struct packed_file *f
                             const char *page, int64_t new_address)
 {
     bool is_disk = text_equal(file->stored.name, FILE_DISK);
+    bool is_memory = text_equal(file->stored.name, FILE_MEMORY);
 
-    if (is_disk ? packing->disk_page_count == MAX_DEDUP_PAGES : packing->disk_page_count == 0)
+    if (is_disk ? packing->disk_page_count == MAX_DEDUP_PAGES
+                : !is_memory || packing->disk_page_count == 0)
         return new_address;
 
     struct disk_page sought = {digest_of(page, PAGE_BYTES), new_address};
@@ -257,6 +259,22 @@ static int pack_file(struct packing *packing, const char *name, struct error *er
 
     AUTO_EXTENTS struct extents candidates = extents_changed(&parent_on_disk, &on_disk);
     return store_pages(packing, file, &candidates, old_fd, err);
+}
+
+/*
+ * The kernel's modules are the same in many snapshots that have no common ancestor. Giving them
+ * chunks of their own, which belong to no organization, makes those the same objects each time.
+ */
+static int pack_modules(struct packing *packing, const char *name, struct error *err)
+{
+    const char *owner = packing->owner;
+
+    TRY(store_pending(packing, err));
+    packing->owner = BUILT_IN_OWNER;
+    TRY(pack_file(packing, name, err));
+    TRY(store_pending(packing, err));
+    packing->owner = owner;
+    return 0;
 }
 
 /*
@@ -420,8 +438,13 @@ int pack(const char *snapshot_id, const char *parent_id, const char *owner, int6
         list_add(&packing.chunks, parent->chunks[packing.inherited]);
 
     TRY(directory_list(directory, &names, err));
-    for (size_t i = 0; i < names.count; i++)
-        TRY(pack_file(&packing, names.items[i], err));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+
+        TRY(text_equal(name, FILE_MODULES) && !index_file(parent, name)
+                ? pack_modules(&packing, name, err)
+                : pack_file(&packing, name, err));
+    }
     TRY(rewrite_damaged_and_sparse_chunks(&packing, err));
     if (!packing.is_repair || packing.found_damage) {
         TRY(store_pending(&packing, err));

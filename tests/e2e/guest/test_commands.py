@@ -10,12 +10,8 @@ import uuid
 from urllib.parse import urlsplit
 
 import pytest
-from support.api import b64, details, output_of, read_events
+from support.api import b64, details, exit_of, output_of, read_events
 from support.waiting import eventually
-
-
-def exit_of(events):
-    return next(event.data for event in events if event.name == "process_exited")
 
 
 def is_running(sandbox, pattern):

@@ -5,16 +5,13 @@ import json
 import subprocess
 
 import pytest
-import requests
 from support.clients.programs import python_with, run_with_env
 from support.templates import Build, Image, busybox, run
-from support.waiting import eventually
 
 from .guests import policy
-from .internet import SHARED, make_npm_package, make_wheel
+from .internet import make_npm_package, make_wheel
+from .registry import PASSWORD, USER, serve_registry
 
-USER, PASSWORD = "reader", "open sesame"
-BCRYPT = "$2b$04$YuPBiQxAFxoRizP4Zedo1OAdSrL/QETz/.TzSZHu/ewxxF0F25Pdm"
 FROM_IMAGE = f"""
 from e2b import Sandbox, Template
 image = Template().from_image("allowed.test:5000/team/tiny:1", "{USER}", "{PASSWORD}")
@@ -27,29 +24,8 @@ with Sandbox.create("by-sdk") as sandbox:
 @pytest.fixture(scope="module")
 def registry(internet):
     """Serves team/tiny:1 on port 5000 of each of the internet's addresses. Gives its log."""
-    home = internet.home
-    (home / "htpasswd").write_text(f"{USER}:{BCRYPT}\n")
-    tls = {"certificate": str(home / "site.pem"), "key": str(home / "site.key")}
-    settings = {
-        "version": "0.1",
-        "storage": {"filesystem": {"rootdirectory": str(home / "registry")}},
-        "http": {"addr": ":5000", "tls": tls},
-        "auth": {"htpasswd": {"realm": "test", "path": str(home / "htpasswd")}},
-    }
-    (home / "registry.yml").write_text(json.dumps(settings))
-    session = requests.Session()
-    session.trust_env, session.verify, session.auth = False, internet.roots, (USER, PASSWORD)
-    serve = ["docker-registry", "serve", home / "registry.yml"]
-    with (home / "registry.log").open("w") as log:
-        command = ["nsenter", f"--net={internet.namespace}", *serve]
-        server = subprocess.Popen(command, stdout=log, stderr=log)
-    try:
-        eventually(lambda: "listening on" in (home / "registry.log").read_text())
-        Image(busybox()).push(session, f"https://{SHARED}:5000/v2/team/tiny", "1")
-        yield home / "registry.log"
-    finally:
-        server.kill()
-        server.wait()
+    with serve_registry(internet, {"team/tiny": Image(busybox())}) as log:
+        yield log
 
 
 def test_an_image_from_a_registry_that_wants_a_password(stack, api, registry, tmp_path):

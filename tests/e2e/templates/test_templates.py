@@ -28,6 +28,7 @@ RUN <<END
 echo "$GREETING from $PWD" > ~/built
 head -c 8 /dev/urandom | od -x > ~/chance
 END
+RUN sudo mkdir -p /var/run/sshd && sudo touch /run/sshd/kept /run/stale.pid
 EXPOSE 8000
 CMD ["sh", "-c", "echo $$ > ~/started; exec sleep 1000000"]
 HEALTHCHECK --interval=5s CMD test -s ~/started
@@ -142,6 +143,17 @@ def test_a_failed_step_shows_itself_and_leaves_the_release(stack, api, project, 
 
 
 @pytest.mark.slow
+def test_what_a_step_puts_in_run_is_there_in_the_sandbox(api, web):
+    with api.create(template=web) as sandbox:
+        assert sandbox.sh("ls /run/sshd; ls /run/*.pid /run/berth-build; true") == "kept"
+
+
+def test_a_template_that_asks_for_systemd_must_have_it(api):
+    for recipe in {"systemd": True}, {"start_command": ["/sbin/init"]}:
+        error = Build(api, "initless", **recipe).finish("failed")["error"]
+        assert "asks for systemd, but has no /lib/systemd/systemd" in error
+
+
 def test_a_start_command_that_fails_fails_the_build(api):
     start = "echo no such port; exit 4"
     record = Build(api, "stillborn", start_command=start, ready_command="false").finish("failed")
@@ -276,6 +288,7 @@ def test_an_image_archive_with_whiteouts_and_hostile_entries(stack, api, tmp_pat
     victim = tmp_path / "victim"
     victim.mkdir()
     lower = {**busybox(), "gone": b"", "opaque": None, "opaque/old": b"", "out": str(victim)}
+    lower |= {"run": None, "run/postgresql": None}
     upper = {
         ".wh.gone": b"",
         "opaque/.wh..wh..opq": b"",
@@ -299,6 +312,9 @@ def test_an_image_archive_with_whiteouts_and_hostile_entries(stack, api, tmp_pat
             *(".:", "new", f"{victim}:", "by-dots", "through-a-link"),
             *("uid=1234", "gid=5678"),
         ]
+        # The image has no modprobe, and no /lib.
+        script = "ip link add b type bridge && ls -d /run/postgresql"
+        assert sandbox.exec("sh", "-c", script, user="0").stdout == b"/run/postgresql\n"
 
 
 def test_a_release_outlasts_the_cache(stack, api, web):

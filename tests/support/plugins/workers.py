@@ -21,6 +21,7 @@ WHOLE_FOLDERS = ("tests/e2e/interpreter/", "tests/e2e/network/")
 RUN_FIRST = (
     "tests/e2e/faults/test_seeded_faults.py",
     "tests/e2e/network/",
+    "tests/e2e/machine/",
     "tests/e2e/interpreter/",
     "tests/e2e/host/test_upgrade.py",
     "tests/e2e/cluster/",

@@ -1,0 +1,58 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# A desktop for computer use. E2B's desktop SDKs start this template by default, and then start the
+# display themselves, so nothing is running in it at first.
+# shellcheck source=guest/recipes/templates/seed.sh
+. "${BASH_SOURCE[0]%/*}/seed.sh"
+start_desktop=${BASH_SOURCE[0]%/*}/start-desktop
+inputs+=("${BASH_SOURCE[0]}" "$start_desktop")
+description='An Xfce desktop with Chromium, Playwright and a viewer for browsers'
+takes='about five minutes'
+vcpu=2 memory_mib=2048
+[ "$distribution" = debian ] || unavailable='Ubuntu has Chromium only as a snap'
+packages+=(chromium chromium-headless-shell libatomic1)
+packages+=(dbus-x11 mousepad thunar xfce4-panel xfce4-session xfce4-settings xfce4-terminal
+    xfdesktop4 xfwm4 xvfb)
+packages+=(fonts-dejavu-core fonts-droid-fallback fonts-liberation fonts-noto-color-emoji)
+# The programs that E2B's SDKs run.
+packages+=(libgtk-3-bin net-tools novnc scrot x11-utils x11-xserver-utils x11vnc xdg-utils xdotool)
+
+link_program() { mkdir -p "${1%/*}" && ln -s "/usr/bin/$2" "$1"; }
+
+# Puts the distribution's Chromium where Playwright would download its own.
+link_playwright_browsers() {
+    local root=$1 home revision browsers
+    revision=$(/usr/bin/python3 -c 'import json, sys
+print(next(each["revision"] for each in json.load(sys.stdin)["browsers"] if each["name"] == "chromium"))' \
+        < "$(echo "$root"/usr/local/lib/python3*/dist-packages/playwright/driver/package/browsers.json)")
+    for home in /home/user /root; do
+        browsers=$root$home/.cache/ms-playwright
+        link_program "$browsers/chromium-$revision/chrome-linux64/chrome" chromium
+        link_program "$browsers/chromium_headless_shell-$revision/chrome-headless-shell-linux64/chrome-headless-shell" \
+            chromium-headless-shell
+    done
+    chroot "$root" chown -R user:user /home/user/.cache
+}
+
+customize() {
+    local root=$1
+    customize_seed "$root"
+    install_python_packages "$root" playwright==1.66.1
+    link_playwright_browsers "$root"
+    install -m 755 -t "$root/usr/bin" "$start_desktop"
+    echo DISPLAY=:0 >> "$root/etc/environment"
+    cat > "$root/etc/chromium.d/berth" << 'END'
+export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-first-run --password-store=basic"
+# Even a headless Chromium has no WebGL if DISPLAY names a display that is not running.
+xset q > /dev/null 2>&1 || unset DISPLAY
+END
+
+    # The viewer's front page connects at once.
+    echo '<meta http-equiv="refresh" content="0; vnc.html?autoconnect=true&amp;resize=scale&amp;reconnect=true">' \
+        > "$root/usr/share/novnc/index.html"
+
+    # The names that E2B's SDKs and examples use.
+    ln -s /usr/share/novnc "$root/opt/noVNC"
+    ln -s chromium "$root/usr/bin/google-chrome"
+    sed '/^\[Desktop Entry]/a NoDisplay=true' "$root/usr/share/applications/chromium.desktop" \
+        > "$root/usr/share/applications/google-chrome.desktop"
+}
