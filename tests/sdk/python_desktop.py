@@ -49,12 +49,16 @@ def test_a_launched_program_gets_the_keys(desktop):
 
 
 def test_chromium_shows_a_page_and_gets_a_click(desktop):
+    def title():
+        return desktop.get_window_title(desktop.get_current_window_id())
+
     page = """<html style="background: #0f0; height: 100%" onclick="document.title = 'Clicked'">"""
     desktop.files.write("page.html", page)
     desktop.launch("google-chrome", "file:///home/user/page.html")
+    eventually(lambda: "page.html" in title())
     eventually(lambda: screenshot(desktop).getpixel((400, 450)) == (0, 255, 0))
     desktop.left_click(400, 450)
-    eventually(lambda: "Clicked" in desktop.get_window_title(desktop.get_current_window_id()))
+    eventually(lambda: "Clicked" in title())
 
 
 def test_the_stream_serves_its_viewer(desktop):

@@ -16,19 +16,27 @@ packages+=(fonts-dejavu-core fonts-droid-fallback fonts-liberation fonts-noto-co
 # The programs that E2B's SDKs run.
 packages+=(libgtk-3-bin net-tools novnc scrot x11-utils x11-xserver-utils x11vnc xdg-utils xdotool)
 
-link_program() { mkdir -p "${1%/*}" && ln -s "/usr/bin/$2" "$1"; }
+# Chromium's helpers give up after 15 s otherwise, which an emulated guest can need to start one.
+chromium_flags=--ipc-connection-timeout=300
+
+# wrap_program PATH COMMAND
+wrap_program() {
+    mkdir -p "${1%/*}"
+    printf '#!/bin/sh\nexec %s "$@"\n' "$2" > "$1"
+    chmod 755 "$1"
+}
 
 # Puts the distribution's Chromium where Playwright would download its own.
-link_playwright_browsers() {
+add_playwright_browsers() {
     local root=$1 home revision browsers
     revision=$(/usr/bin/python3 -c 'import json, sys
 print(next(each["revision"] for each in json.load(sys.stdin)["browsers"] if each["name"] == "chromium"))' \
         < "$(echo "$root"/usr/local/lib/python3*/dist-packages/playwright/driver/package/browsers.json)")
     for home in /home/user /root; do
         browsers=$root$home/.cache/ms-playwright
-        link_program "$browsers/chromium-$revision/chrome-linux64/chrome" chromium
-        link_program "$browsers/chromium_headless_shell-$revision/chrome-headless-shell-linux64/chrome-headless-shell" \
-            chromium-headless-shell
+        wrap_program "$browsers/chromium-$revision/chrome-linux64/chrome" /usr/bin/chromium
+        wrap_program "$browsers/chromium_headless_shell-$revision/chrome-headless-shell-linux64/chrome-headless-shell" \
+            "/usr/bin/chromium-headless-shell $chromium_flags"
     done
     chroot "$root" chown -R user:user /home/user/.cache
 }
@@ -37,14 +45,17 @@ customize() {
     local root=$1
     customize_seed "$root"
     install_python_packages "$root" playwright==1.66.1
-    link_playwright_browsers "$root"
+    add_playwright_browsers "$root"
     install -m 755 -t "$root/usr/bin" "$start_desktop"
     echo DISPLAY=:0 >> "$root/etc/environment"
-    cat > "$root/etc/chromium.d/berth" << 'END'
-export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-first-run --password-store=basic"
+    cat > "$root/etc/chromium.d/berth" << END
+export CHROMIUM_FLAGS="\$CHROMIUM_FLAGS $chromium_flags --no-first-run --password-store=basic"
 # Even a headless Chromium has no WebGL if DISPLAY names a display that is not running.
 xset q > /dev/null 2>&1 || unset DISPLAY
 END
+
+    # Without a GPU, shadows and transparency only cost CPU time.
+    sed -i s/^use_compositing=true/use_compositing=false/ "$root/usr/share/xfwm4/defaults"
 
     # The viewer's front page connects at once.
     echo '<meta http-equiv="refresh" content="0; vnc.html?autoconnect=true&amp;resize=scale&amp;reconnect=true">' \
