@@ -16,13 +16,15 @@
 /* A kernel argument that makes the guest boot without a disk, to test that guests can run. */
 #define PROBE_ARGUMENT "berth_probe"
 
-/* The agent's files, which are in memory. The files in guest/recipes/modules have these paths too.
+/*
+ * Berth's files that are in memory. They are not in /run, because scripts empty that or change its
+ * owner. The files in guest/recipes/modules have these paths too.
  */
-#define RUN_DIRECTORY "/run/berth"
+#define AGENT_DIRECTORY "/dev/.berth"
 /* Where the second disk is mounted. guest/recipes/boot says what it holds. */
-#define MODULES_DIRECTORY RUN_DIRECTORY "/modules"
+#define MODULES_DIRECTORY AGENT_DIRECTORY "/modules"
 /* Exists if the guest's boot continues after the agent has started. It exits when the boot ends. */
-#define BOOT_WAIT_SCRIPT RUN_DIRECTORY "/wait-for-boot"
+#define BOOT_WAIT_SCRIPT AGENT_DIRECTORY "/wait-for-boot"
 /* If this file exists, the guest boots with systemd. */
 #define SYSTEMD_MARKER "/etc/berth/systemd"
 #define SYSTEMD_PROGRAM "/lib/systemd/systemd"

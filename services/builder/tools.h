@@ -6,7 +6,7 @@
 
 #include "services/builder/job.h"
 
-#define TOOLS_DIRECTORY "/run/berth-build"
+#define TOOLS_DIRECTORY "/dev/.berth-build"
 
 /* Reads BusyBox from the host. Call this once, at startup. */
 int tools_load(struct error *err) MUST_CHECK;

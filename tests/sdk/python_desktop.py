@@ -39,9 +39,12 @@ def test_the_screen_and_the_mouse(desktop):
     assert desktop.get_cursor_position() == (300, 200)
 
 
-def test_a_launched_program_gets_the_keys(desktop):
+def test_a_launched_program_gets_a_click_and_keys(desktop):
     desktop.launch("xfce4-terminal")
     (window,) = eventually(lambda: desktop.get_application_windows("xfce4-terminal"))
+    place = desktop.commands.run(f"xdotool getwindowgeometry --shell {window}").stdout
+    x, y = (int(line[2:]) for line in place.splitlines() if line.startswith(("X=", "Y=")))
+    desktop.left_click(x + 200, y + 200)
     eventually(lambda: desktop.get_current_window_id() == window)
     desktop.write("echo Typed! > typed; exit")
     desktop.press("enter")

@@ -59,7 +59,10 @@ static void add_login_variables(const struct user *user, struct list *environmen
         add_runtime_directory(user, environment);
 }
 
-/* As PAM reads a line, it may start with "export", its value may be quoted, and nothing expands. */
+/*
+ * A line may start with "export" and end with a comment, and its value may be quoted. One with a $
+ * is skipped: it is meant for a shell, and a literal "$PATH:/opt/bin" would break every command.
+ */
 static void set_from_line(char *line, struct list *environment)
 {
     char *name = line + strspn(line, " \t");
@@ -68,10 +71,13 @@ static void set_from_line(char *line, struct list *environment)
         name += strlen("export ");
 
     char *value = name + strspn(name, LETTERS DIGITS "_");
-    if (value == name || *value++ != '=')
+    if (value == name || *value++ != '=' || strchr(value, '$'))
         return;
 
-    size_t length = strlen(value);
+    size_t length = strcspn(value, "#");
+    while (length > 0 && strchr(" \t", value[length - 1]))
+        length--;
+    value[length] = '\0';
     if (length >= 2 && strchr("'\"", *value) && value[length - 1] == *value) {
         memmove(value, value + 1, length - 2);
         value[length - 2] = '\0';

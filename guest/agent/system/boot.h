@@ -5,6 +5,5 @@
 
 /* Mounts the kernel's file systems, loads the drivers and brings up the network. */
 int boot_devices(struct error *err) MUST_CHECK;
-/* Makes the disk the root, grows its file system, and mounts the rest. The agent stays in memory.
- */
+/* Makes the disk the root, grows it, and mounts the rest. The agent stays in memory. */
 int boot_disk(struct error *err) MUST_CHECK;

@@ -1,7 +1,6 @@
 #include "guest/agent/system/mounts.h"
 
 #include <sys/mount.h>
-#include <sys/stat.h>
 
 #include "lib/os/file.h"
 
@@ -22,6 +21,7 @@ static const struct {
     {REQUIRED, "devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
     {REQUIRED, "tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777"},
     {REQUIRED, "tmpfs", "/run", MS_NOSUID | MS_NODEV, "mode=755,size=10%"},
+    {REQUIRED, "tmpfs", "/run/lock", RESTRICTED_FLAGS, "mode=1777,size=5m"},
     /* Without favordynmods, joining a cgroup waits milliseconds for RCU. */
     {REQUIRED, "cgroup2", "/sys/fs/cgroup", RESTRICTED_FLAGS, "favordynmods"},
     {OPTIONAL, "mqueue", "/dev/mqueue", RESTRICTED_FLAGS},
@@ -69,7 +69,5 @@ int mounts_add_all(struct error *err)
     for (size_t i = 0; i < COUNT(links); i++)
         if (symlink(links[i].target, links[i].name) < 0 && errno != EEXIST)
             return fail_errno(err, "link %s", links[i].name);
-    if (mkdir("/run/lock", 0) < 0 || chmod("/run/lock", 01777) < 0)
-        return fail_errno(err, "make /run/lock");
     return 0;
 }

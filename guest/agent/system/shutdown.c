@@ -133,7 +133,7 @@ int shutdown_command(int argc, char **argv)
             force = true;
         else if (text_is_one_of(argv[i], TEXTS("-r", "--reboot")))
             action = find_action("reboot");
-        else if (text_is_one_of(argv[i], TEXTS("-h", "-P", "--poweroff")))
+        else if (text_is_one_of(argv[i], TEXTS("-h", "-p", "-P", "--poweroff")))
             action = find_action("poweroff");
         else if (!text_equal(argv[i], "now"))
             die("unknown argument '%s'; usage: %s [--force] [--reboot | --poweroff] [now]", argv[i],

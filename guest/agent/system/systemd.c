@@ -15,14 +15,19 @@
 #define MACHINE_ID_FILE "/etc/machine-id"
 #define MACHINE_ID_LENGTH 32
 
-/* The agent starts with every target that a boot can end in. Nobody can log in on the console. */
 static const struct {
     const char *target, *name;
 } links[] = {
+    /* The agent starts with every target that a boot can end in. */
     {UNIT_FILE, UNITS "/sysinit.target.wants/" SYSTEMD_AGENT_UNIT},
     {UNIT_FILE, UNITS "/rescue.target.wants/" SYSTEMD_AGENT_UNIT},
     {UNIT_FILE, UNITS "/emergency.target.wants/" SYSTEMD_AGENT_UNIT},
+    /* Nobody can log in on the console. */
     {"/dev/null", UNITS "/getty.target"},
+    /* Files in /tmp are on the disk, and outlast a boot, as they do without systemd. */
+    {"/dev/null", UNITS "/tmp.mount"},
+    {"/dev/null", "/run/tmpfiles.d/tmp.conf"},
+    {MODULES_DIRECTORY "/logind.conf", "/run/systemd/logind.conf.d/berth.conf"},
     {MODULES_DIRECTORY "/wait-for-systemd", BOOT_WAIT_SCRIPT},
 };
 

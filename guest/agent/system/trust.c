@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "guest/agent/system/systemd.h"
 #include "lib/alloc.h"
 #include "lib/log.h"
 #include "lib/os/file.h"
@@ -13,6 +14,8 @@
 #define BUNDLE_DIRECTORY "/etc/ssl/certs"
 #define BUNDLE BUNDLE_DIRECTORY "/ca-certificates.crt"
 #define RED_HAT_BUNDLE "/etc/pki/tls/certs/ca-bundle.crt"
+/* Tells an agent that systemd has restarted that a CA is installed. */
+#define INSTALLED_MARKER AGENT_DIRECTORY "/trusts-gateway"
 #define MAX_BUNDLE_SIZE MIB(16)
 
 static char *installed_certificate;
@@ -55,6 +58,8 @@ int serve_trust(struct call *call, struct error *err)
     if (!text_equal(installed_certificate, request->certificate) &&
         install(request->certificate, err) < 0)
         log_warning("%s", err->message);
+    if (systemd_runs_agent() && file_replace(INSTALLED_MARKER, (struct bytes){"", 0}, 0644, err) < 0)
+        log_warning("%s", err->message);
     free(installed_certificate);
     installed_certificate = xstrdup(request->certificate);
     return call_send_done(call, 0, err);
@@ -73,5 +78,5 @@ const char *const *trust_variables(void)
     };
     static const char *const none[] = {NULL};
 
-    return installed_certificate ? variables : none;
+    return installed_certificate || (systemd_runs_agent() && file_exists(INSTALLED_MARKER)) ? variables : none;
 }

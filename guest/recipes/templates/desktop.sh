@@ -4,7 +4,8 @@
 # shellcheck source=guest/recipes/templates/seed.sh
 . "${BASH_SOURCE[0]%/*}/seed.sh"
 start_desktop=${BASH_SOURCE[0]%/*}/start-desktop
-inputs+=("${BASH_SOURCE[0]}" "$start_desktop")
+novnc_proxy=${BASH_SOURCE[0]%/*}/novnc_proxy.py
+inputs+=("${BASH_SOURCE[0]}" "$start_desktop" "$novnc_proxy")
 description='An Xfce desktop with Chromium, Playwright and a viewer for browsers'
 takes='about five minutes'
 vcpu=2 memory_mib=2048
@@ -41,11 +42,20 @@ print(next(each["revision"] for each in json.load(sys.stdin)["browsers"] if each
     chroot "$root" chown -R user:user /home/user/.cache
 }
 
+# Puts noVNC where E2B's SDKs expect it, with a front page that connects at once.
+add_viewer() {
+    local viewer=$1/opt/noVNC
+    install -D -m 755 "$novnc_proxy" "$viewer/utils/novnc_proxy"
+    ln -s /usr/share/novnc/{app,core,vendor,vnc.html} "$viewer"
+    echo '<meta http-equiv="refresh" content="0; vnc.html?autoconnect=true&amp;resize=scale">' > "$viewer/index.html"
+}
+
 customize() {
     local root=$1
     customize_seed "$root"
     install_python_packages "$root" playwright==1.66.1
     add_playwright_browsers "$root"
+    add_viewer "$root"
     install -m 755 -t "$root/usr/bin" "$start_desktop"
     echo DISPLAY=:0 >> "$root/etc/environment"
     cat > "$root/etc/chromium.d/berth" << END
@@ -57,12 +67,7 @@ END
     # Without a GPU, shadows and transparency only cost CPU time.
     sed -i s/^use_compositing=true/use_compositing=false/ "$root/usr/share/xfwm4/defaults"
 
-    # The viewer's front page connects at once.
-    echo '<meta http-equiv="refresh" content="0; vnc.html?autoconnect=true&amp;resize=scale&amp;reconnect=true">' \
-        > "$root/usr/share/novnc/index.html"
-
-    # The names that E2B's SDKs and examples use.
-    ln -s /usr/share/novnc "$root/opt/noVNC"
+    # The name that E2B's examples use.
     ln -s chromium "$root/usr/bin/google-chrome"
     sed '/^\[Desktop Entry]/a NoDisplay=true' "$root/usr/share/applications/chromium.desktop" \
         > "$root/usr/share/applications/google-chrome.desktop"

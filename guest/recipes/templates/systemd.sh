@@ -12,4 +12,6 @@ customize_systemd() {
     customize_seed "$1"
     touch "$1/etc/berth/systemd"
     chroot "$1" usermod --append --groups adm,systemd-journal user
+    # This starts the user's own systemd at boot, which a login would otherwise do.
+    install -D -m 644 /dev/null "$1/var/lib/systemd/linger/user"
 }

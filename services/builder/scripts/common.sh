@@ -4,7 +4,7 @@
 # variables.
 set -eu
 umask 022
-tools=/run/berth-build
+tools=/dev/.berth-build
 
 die() { echo "$*" >&2; exit 1; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }

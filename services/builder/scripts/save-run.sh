@@ -3,7 +3,7 @@
 show_saved_run
 
 belongs_to_running_system() {
-    case $1 in berth | berth-* | systemd | user) return 0 ;; esac
+    case $1 in berth-* | systemd | user) return 0 ;; esac
     grep -qxF -- "$1" "$tools/run-before" && ! exists "$saved_run/$1"
 }
 
@@ -17,4 +17,6 @@ for entry in /run/* /run/.[!.]*; do
         cp -a "$entry" "$saved_run" || echo "Not all of $entry is kept in the template." >&2
     fi
 done
+chown "$(stat -c %u:%g /run)" "$saved_run"
+chmod "$(stat -c %a /run)" "$saved_run"
 find "$saved_run" \( -type s -o -type f -name '*.pid' \) -exec rm {} +

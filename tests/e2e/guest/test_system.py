@@ -113,7 +113,8 @@ def test_the_usual_tools_and_time_zones_are_there(shared):
 
 
 def test_a_command_gets_the_variables_of_a_login(sandbox):
-    lines = ["# A=comment", "PLAIN=a b", 'export QUOTED="$x"', " WINDOWS='y'\r", "LANG=C", "=", "B"]
+    lines = ["# A=comment", "PLAIN=a b # c", 'export QUOTED="x" ', " WINDOWS='y'\r", "LANG=C"]
+    lines += ["=", "B", 'PATH="$PATH:/opt/bin"']
     sandbox.put("/etc/environment", "\n".join([*lines, "GIVEN=file"]), user="root")
     printed = sandbox.exec("env", cwd="/tmp", env={"GIVEN": "request"}).stdout.decode()
     assert dict(line.split("=", 1) for line in printed.splitlines()) == {
@@ -126,7 +127,7 @@ def test_a_command_gets_the_variables_of_a_login(sandbox):
         "XDG_RUNTIME_DIR": "/run/user/1000",
         "PWD": "/tmp",
         "PLAIN": "a b",
-        "QUOTED": "$x",
+        "QUOTED": "x",
         "WINDOWS": "y",
         "GIVEN": "request",
     }

@@ -7,7 +7,7 @@ import secrets
 from pathlib import Path
 
 import pytest
-from support.api import Sandbox
+from support.api import Sandbox, exit_of, output_of
 from support.guest import act, checkpoint
 from support.prepared import PreparedStack
 from support.templates import Image, busybox
@@ -22,7 +22,7 @@ from e2e.network.test_guards import *  # noqa: F403
 
 from .images import postgres_image
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
 
 TINY, POSTGRES = "allowed.test:5000/tiny:1", "allowed.test:5000/postgres:1"
 # With interception, Docker must trust the gateway, which verifies the registry.
@@ -76,10 +76,12 @@ def api(stack):
 
 
 @pytest.fixture(scope="module")
-def pulled(api):
+def pulled(stack, api):
     """The id of a snapshot of a sandbox that has logged in to the registry, and pulled an image."""
+    # Unlike a request, the command waits for the template's first boot however long it takes.
+    stack.cli("run", "--template", "docker", "--", "true")
     with api.create(template="docker", network_policy=POLICY) as sandbox:
-        sandbox.sh(f"docker login -u {USER} -p '{PASSWORD}' allowed.test:5000; docker pull {TINY}")
+        sandbox.sh(f"docker login -u {USER} -p '{PASSWORD}' allowed.test:5000; docker pull {TINY}", timeout="5m")
         yield checkpoint(sandbox)
 
 
@@ -161,11 +163,11 @@ def words(sandbox, new=""):
     return started, listed
 
 
-@pytest.mark.heavy
 def test_a_compose_project_is_forked_and_rolled_back(api, engine):
     for name, content in PROJECT.items():
         engine.put(name, content)
-    engine.sh("docker compose --project-name app up --detach", timeout="15m")
+    events = list(engine.command("docker", "compose", "-p", "app", "up", "--detach").events())
+    assert exit_of(events)["exit_code"] == 0, output_of(events, "stderr")
     started, _ = eventually(lambda: words(engine), 300, 1)
     assert visit(expose(engine, 8080, visibility="public")).text == "built\n"
     assert words(engine, "common") == (started, "common")

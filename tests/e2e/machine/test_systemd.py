@@ -7,6 +7,7 @@ from support.templates import Build, run
 from support.waiting import eventually
 
 from e2e.guest.test_ports import port_session, through
+from e2e.network.guests import policy
 
 pytestmark = [pytest.mark.slow, pytest.mark.heavy]
 
@@ -35,7 +36,8 @@ def machine(api):
     steps.append(run("sudo systemctl enable greeter broken tick.timer"))
     recipe = {"from": {"template": "systemd"}, "start_command": "systemctl is-active greeter"}
     Build(api, "with-units", steps=steps, **recipe).finish()
-    with api.create(template="with-units") as sandbox:
+    intercepted = policy(tls_interception="on")
+    with api.create(template="with-units", network_policy=intercepted) as sandbox:
         yield sandbox
 
 
@@ -74,6 +76,7 @@ def test_files_ports_and_snapshots_work(api, machine):
 
 
 def test_units_and_the_journal_outlast_a_stop_and_a_reboot(machine):
+    machine.put("/tmp/kept", b"kept")
     act(machine, "stop")
     act(machine, "start")
     check_units(machine)
@@ -81,6 +84,14 @@ def test_units_and_the_journal_outlast_a_stop_and_a_reboot(machine):
     assert "reboot" in await_recovery(machine)["cause"]
     check_units(machine)
     assert len(set(greetings(machine))) == 3
+    assert machine.fetch("/tmp/kept").text == "kept"
+
+
+def test_a_logout_takes_nothing_from_commands(machine):
+    machine.sh("touch /dev/shm/mine $XDG_RUNTIME_DIR/mine; sudo su - user -c true")
+    eventually(lambda: not machine.sh("loginctl list-sessions --no-legend | grep -v manager; true"))
+    machine.sh("ls /dev/shm/mine $XDG_RUNTIME_DIR/mine && systemctl --user is-active default.target")
+    assert "RemoveIPC=no" in machine.sh("loginctl show-session")
 
 
 def agent_pid(sandbox):
@@ -105,6 +116,7 @@ def test_the_agent_comes_back_after_a_unit_has_killed_every_process(machine):
     later = "--on-active=1 --timer-property=AccuracySec=1"
     machine.sh(f"sudo systemd-run {later} kill -KILL -- -1")
     eventually(lambda: agent_pid(machine) != agent, 180, 1)
+    assert machine.sh("echo $NODE_EXTRA_CA_CERTS").endswith("berth.crt")
 
 
 def test_the_agent_runs_in_emergency_mode_and_poweroff_stops_the_sandbox(machine):

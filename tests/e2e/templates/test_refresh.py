@@ -134,7 +134,7 @@ def test_new_sandboxes_get_the_updates_and_older_ones_keep_working(host, tmp_pat
         assert news("new") == [b"updated"]
         host.cli("wake", "old")
         assert news("old") == [b"kept"]
-        load = "/run/berth/modules/modprobe dummy && ls /sys/module/dummy"
+        load = "/dev/.berth/modules/modprobe dummy && ls /sys/module/dummy"
         host.cli("exec", "--user", "root", "old", "--", "sh", "-c", load)
         for command in ("stop", "old"), ("start", "old"), ("rollback", "old", "before"):
             host.cli(*command)

@@ -28,7 +28,8 @@ RUN <<END
 echo "$GREETING from $PWD" > ~/built
 head -c 8 /dev/urandom | od -x > ~/chance
 END
-RUN sudo mkdir -p /var/run/sshd && sudo touch /run/sshd/kept /run/stale.pid
+RUN sudo sh -c 'find /run/ -mindepth 1 -delete; chown -R user /run'; \\
+    mkdir /var/run/sshd /run/lock/app && touch /run/sshd/kept /run/stale.pid
 EXPOSE 8000
 CMD ["sh", "-c", "echo $$ > ~/started; exec sleep 1000000"]
 HEALTHCHECK --interval=5s CMD test -s ~/started
@@ -145,7 +146,8 @@ def test_a_failed_step_shows_itself_and_leaves_the_release(stack, api, project, 
 @pytest.mark.slow
 def test_what_a_step_puts_in_run_is_there_in_the_sandbox(api, web):
     with api.create(template=web) as sandbox:
-        assert sandbox.sh("ls /run/sshd; ls /run/*.pid /run/berth-build; true") == "kept"
+        script = "ls /run/sshd /run/lock | xargs; find /run -name '*.pid'; stat -c %U /run"
+        assert sandbox.sh(script) == "/run/lock: app /run/sshd: kept\nuser"
 
 
 def test_a_template_that_asks_for_systemd_must_have_it(api):
@@ -295,7 +297,7 @@ def test_an_image_archive_with_whiteouts_and_hostile_entries(stack, api, tmp_pat
         "opaque/new": b"",
         "out/through-a-link": b"",
         f"../../../..{victim}/by-dots": b"",
-        "up": "../../run/berth-build",
+        "up": "../../dev/.berth-build",
         "up/busybox": b"not the builder's",
         "proc": "/tmp",
     }
