@@ -66,7 +66,7 @@ def internet(tmp_path_factory):
 @pytest.fixture(scope="module")
 def stack(internet):
     wiring = ("--dns", RESOLVER, "--allow-private", "10.9.0.0/24", "--upstream-ca", internet.roots)
-    with PreparedStack("--pool", "0", *wiring) as running:
+    with PreparedStack("--pool", "0", "--memory-overcommit", "3", *wiring) as running:
         yield running
 
 

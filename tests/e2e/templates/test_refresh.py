@@ -18,6 +18,7 @@ for argument; do case $argument in */root) root=$argument ;; esac; done
 mkdir "$root"
 debugfs -R "rdump / $root" {CACHE}/templates/{TEMPLATE}/disk
 rmdir "$root/lost+found"
+touch "$root/etc/dpkg/dpkg.cfg.d/99mmdebstrap"
 sed -i '/^Package: skopeo$/,/^$/s/^Version: .*/Version: 99/' "$root/var/lib/dpkg/status"
 echo updated > "$root/etc/news"
 """

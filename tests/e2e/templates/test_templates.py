@@ -93,7 +93,7 @@ def test_a_sandbox_has_what_the_dockerfile_says(api, web):
         assert sandbox.sh("stat -c '%U %a' /opt/tools/tool") == "user 750"
         assert sandbox.exec("bash", "-lc", "tool").stdout == b"tool\n"
         assert sandbox.sh("ps -o user=,args= $(cat ~/started)").split()[:2] == ["user", "sleep"]
-        assert sandbox.sh("ls -A / | grep berth; ls /run | grep build; true") == ""
+        assert sandbox.sh("ls -A / | grep berth; ls -A /dev | grep build; true") == ""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -103,7 +103,7 @@ def test_a_dockerfile_from_windows_builds_the_same(stack, project, web, tmp_path
     os.utime(project / "tool.sh")
     release, log = build(stack, "web", project, "-f", tmp_path / "Dockerfile")
     assert release == web
-    assert log.count("(cached)") == 6
+    assert log.count("(cached)") == 7
 
 
 @pytest.mark.parametrize(
@@ -134,12 +134,12 @@ def test_a_failed_step_shows_itself_and_leaves_the_release(stack, api, project, 
     before = tags_of(api, "web")
     command = "cat ~/built; getent hosts example.com > /dev/null; echo oh no >&2; exit 3"
     log = build(stack, "web", project, "--run", command, status=125)[1]
-    assert log.count("(cached)") == 5
+    assert log.count("(cached)") == 6
     assert "The network policy denied example.com" in log
-    error = f"step 6, RUN {command}, failed: it exited with status 3:\nhello world from /srv/app"
+    error = f"step 7, RUN {command}, failed: it exited with status 3:\nhello world from /srv/app"
     assert log.endswith(f"{error}\noh no\n")
     assert tags_of(api, "web") == before
-    assert next(api.all_of("/templates/web/builds"))["failed_step"] == "6"
+    assert next(api.all_of("/templates/web/builds"))["failed_step"] == "7"
     eventually(lambda: not sandboxes_of_builds(stack))
 
 
