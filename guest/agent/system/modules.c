@@ -54,9 +54,8 @@ static int make_device(char *line, struct error *err)
         return 0;
     TRY(directory_make(dirname(FORMAT(path, "/dev/%s", name)), 0755, err));
     FORMAT(path, "/dev/%s", name);
-    if ((mknod(path, *type_and_major == 'b' ? S_IFBLK : S_IFCHR, makedev(major, minor)) < 0 &&
-         errno != EEXIST) ||
-        chmod(path, text_is_one_of(name, TEXTS("fuse", "net/tun")) ? 0666 : 0600) < 0)
+    if (mknod(path, (*type_and_major == 'b' ? S_IFBLK : S_IFCHR) | 0600, makedev(major, minor)) < 0 &&
+        errno != EEXIST)
         return fail_errno(err, "make %s", path);
     return 0;
 }
@@ -71,6 +70,10 @@ static int make_devices(struct error *err)
     TRY(file_read(path, KIB(64), &table, err));
     for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));)
         TRY(make_device(line, err));
+    /* As udev does, open these to all users. Their drivers may also be built into the kernel. */
+    for (const char *const *device = TEXTS("/dev/fuse", "/dev/net/tun"); *device; device++)
+        if (chmod(*device, 0666) < 0 && errno != ENOENT)
+            return fail_errno(err, "%s", *device);
     return 0;
 }
 
