@@ -54,7 +54,8 @@ static int make_device(char *line, struct error *err)
         return 0;
     TRY(directory_make(dirname(FORMAT(path, "/dev/%s", name)), 0755, err));
     FORMAT(path, "/dev/%s", name);
-    if (mknod(path, (*type_and_major == 'b' ? S_IFBLK : S_IFCHR) | 0600, makedev(major, minor)) < 0 &&
+    if (mknod(path, (*type_and_major == 'b' ? S_IFBLK : S_IFCHR) | 0600, makedev(major, minor)) <
+            0 &&
         errno != EEXIST)
         return fail_errno(err, "make %s", path);
     return 0;

@@ -10,7 +10,7 @@
 #include "schemas/guest.h"
 
 /* The copy of the agent that the unit runs. */
-#define SYSTEMD_AGENT AGENT_DIRECTORY "/agent"
+#define SYSTEMD_AGENT (AGENT_DIRECTORY "/agent")
 #define SYSTEMD_AGENT_UNIT "berth-agent.service"
 
 /* Replaces this process with systemd. Returns only if that fails. */

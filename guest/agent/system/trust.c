@@ -58,7 +58,8 @@ int serve_trust(struct call *call, struct error *err)
     if (!text_equal(installed_certificate, request->certificate) &&
         install(request->certificate, err) < 0)
         log_warning("%s", err->message);
-    if (systemd_runs_agent() && file_replace(INSTALLED_MARKER, (struct bytes){"", 0}, 0644, err) < 0)
+    if (systemd_runs_agent() &&
+        file_replace(INSTALLED_MARKER, (struct bytes){"", 0}, 0644, err) < 0)
         log_warning("%s", err->message);
     free(installed_certificate);
     installed_certificate = xstrdup(request->certificate);
@@ -78,5 +79,7 @@ const char *const *trust_variables(void)
     };
     static const char *const none[] = {NULL};
 
-    return installed_certificate || (systemd_runs_agent() && file_exists(INSTALLED_MARKER)) ? variables : none;
+    return installed_certificate || (systemd_runs_agent() && file_exists(INSTALLED_MARKER))
+               ? variables
+               : none;
 }

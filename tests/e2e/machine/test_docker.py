@@ -81,7 +81,10 @@ def pulled(stack, api):
     # Unlike a request, the command waits for the template's first boot however long it takes.
     stack.cli("run", "--template", "docker", "--", "true")
     with api.create(template="docker", network_policy=POLICY) as sandbox:
-        sandbox.sh(f"docker login -u {USER} -p '{PASSWORD}' allowed.test:5000; docker pull {TINY}", timeout="5m")
+        sandbox.sh(
+            f"docker login -u {USER} -p '{PASSWORD}' allowed.test:5000; docker pull {TINY}",
+            timeout="5m",
+        )
         yield checkpoint(sandbox)
 
 

@@ -90,7 +90,9 @@ def test_units_and_the_journal_outlast_a_stop_and_a_reboot(machine):
 def test_a_logout_takes_nothing_from_commands(machine):
     machine.sh("touch /dev/shm/mine $XDG_RUNTIME_DIR/mine; sudo su - user -c true")
     eventually(lambda: not machine.sh("loginctl list-sessions --no-legend | grep -v manager; true"))
-    machine.sh("ls /dev/shm/mine $XDG_RUNTIME_DIR/mine && systemctl --user is-active default.target")
+    machine.sh(
+        "ls /dev/shm/mine $XDG_RUNTIME_DIR/mine && systemctl --user is-active default.target"
+    )
     assert "RemoveIPC=no" in machine.sh("loginctl show-session")
 
 
