@@ -169,9 +169,11 @@ def words(sandbox, new=""):
 def test_a_compose_project_is_forked_and_rolled_back(api, engine):
     for name, content in PROJECT.items():
         engine.put(name, content)
-    events = list(engine.command("docker", "compose", "-p", "app", "up", "--detach").events())
+    # Compose 1 gives the daemon a minute, which a guest inside an emulated VM exceeds.
+    up = ["docker", "compose", "-p", "app", "up", "--detach"]
+    events = list(engine.command(*up, env={"COMPOSE_HTTP_TIMEOUT": "900"}).events())
     assert exit_of(events)["exit_code"] == 0, output_of(events, "stderr")
-    started, _ = eventually(lambda: words(engine), 300, 1)
+    started, _ = eventually(lambda: words(engine), 600, 1)
     assert visit(expose(engine, 8080, visibility="public")).text == "built\n"
     assert words(engine, "common") == (started, "common")
     checkpoint(engine, label="before")
