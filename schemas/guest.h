@@ -29,6 +29,9 @@
 #define SYSTEMD_MARKER "/etc/berth/systemd"
 #define SYSTEMD_PROGRAM "/lib/systemd/systemd"
 
+#define MACHINE_ID_FILE "/etc/machine-id"
+#define MACHINE_ID_LENGTH 32
+
 /* Holds a `defaults` record, if the template has one. */
 #define DEFAULTS_FILE "/etc/berth/defaults"
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -6,7 +6,10 @@
 
 #define RESTRICTED_FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
-/* A kernel that the operator has chosen may lack the OPTIONAL file systems. */
+/*
+ * The ESSENTIAL file systems are mounted in the initramfs too. A kernel that the operator has
+ * chosen may lack the OPTIONAL ones.
+ */
 enum importance { ESSENTIAL, REQUIRED, OPTIONAL };
 
 static const struct {

@@ -75,7 +75,7 @@ static void write_identity(const struct refresh *request)
 
     if (request->machine_id && systemd_link_journal(request->machine_id, &err) < 0)
         log_warning("%s", err.message);
-    if (request->machine_id && write_line("/etc/machine-id", request->machine_id, &err) < 0)
+    if (request->machine_id && write_line(MACHINE_ID_FILE, request->machine_id, &err) < 0)
         log_warning("%s", err.message);
     if (write_line("/etc/hostname", request->hostname, &err) < 0 ||
         write_hosts(request->hostname, &err) < 0)

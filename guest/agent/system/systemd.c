@@ -12,8 +12,6 @@
 #define UNITS "/run/systemd/system"
 #define UNIT_FILE UNITS "/" SYSTEMD_AGENT_UNIT
 #define JOURNALS "/var/log/journal"
-#define MACHINE_ID_FILE "/etc/machine-id"
-#define MACHINE_ID_LENGTH 32
 
 static const struct {
     const char *target, *name;

@@ -37,12 +37,12 @@ int vmms_set_up(struct error *err)
     return namespace_init_start(err);
 }
 
-/* If `is_unknown`, the namespace's init may have changed the state that the VMM was last put in. */
-static void enforce_lease(struct vmm *vmm, int64_t time_ms, bool is_unknown)
+/* If `paused_by_init`, `vmm->stopped` may be out of date, so the signal is sent regardless. */
+static void enforce_lease(struct vmm *vmm, int64_t time_ms, bool paused_by_init)
 {
     bool must_stop = !lease_allows(vmm->tenure.text, time_ms);
 
-    if (!vmm->pid || (must_stop == vmm->stopped && !is_unknown))
+    if (!vmm->pid || (must_stop == vmm->stopped && !paused_by_init))
         return;
     kill(vmm->pid, must_stop ? SIGSTOP : SIGCONT);
     if (must_stop != vmm->stopped)
@@ -54,12 +54,12 @@ static void enforce_lease(struct vmm *vmm, int64_t time_ms, bool is_unknown)
 void vmms_enforce_lease_loop(void *argument UNUSED)
 {
     for (;;) {
-        bool is_unknown = namespace_init_has_paused_vmms();
+        bool paused_by_init = namespace_init_has_paused_vmms();
         int64_t time_ms = boot_ms();
         struct vmm *vmm;
 
         MAP_EACH (&vmms, vmm)
-            enforce_lease(vmm, time_ms, is_unknown);
+            enforce_lease(vmm, time_ms, paused_by_init);
         lease_wait_for_change(time_ms);
     }
 }

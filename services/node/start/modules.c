@@ -1,9 +1,8 @@
 #include "services/node/start/modules.h"
 
-#include <sys/stat.h>
-
 #include "common/storage/store.h"
 #include "lib/alloc.h"
+#include "lib/async/keyed_lock.h"
 #include "lib/async/worker.h"
 #include "lib/os/file.h"
 #include "lib/service/settings.h"
@@ -16,9 +15,6 @@ struct clone_job {
     const struct vm *vm;
     const char *source;
 };
-
-static bool store_is_busy;
-static struct condition store_released;
 
 static int clone_into_vm(void *argument, struct error *err)
 {
@@ -53,16 +49,13 @@ static int copy_and_clone(void *argument, struct error *err)
 
 int modules_add_from_boot_image(const struct vm *vm, struct error *err)
 {
+    static struct map locks;
+    AUTO_KEYED_UNLOCK struct keyed_lock lock = keyed_lock_acquire(&locks, STORE_MODULES);
     AUTO_FREE char *source = store_path(STORE_MODULES, vm->machine->boot_image, NULL);
 
-    while (store_is_busy)
-        if (condition_wait(&store_released, NO_DEADLINE) < 0)
-            return fail(err, ECANCELED, "the boot was interrupted");
-    store_is_busy = true;
-    int result = worker_run(copy_and_clone, &(struct clone_job){vm, source}, err);
-    store_is_busy = false;
-    condition_broadcast(&store_released);
-    return result < 0 ? fail_context(err, "add the kernel's modules") : 0;
+    if (worker_run(copy_and_clone, &(struct clone_job){vm, source}, err) < 0)
+        return fail_context(err, "add the kernel's modules");
+    return 0;
 }
 
 int modules_add_from_snapshot(const struct vm *vm, struct error *err)

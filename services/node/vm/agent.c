@@ -23,7 +23,6 @@
 #define START_SCRIPT_TIMEOUT MINUTES(10)
 #define START_SCRIPT "/etc/berth/start"
 #define PRIME_SCRIPT "/etc/berth/prime"
-#define MACHINE_ID_LENGTH 32
 #define FILE_HEAD_LENGTH 256
 #define MAX_OUTPUT_IN_ERROR 600
 

@@ -3,6 +3,7 @@
 #include "bus/bus.h"
 #include "common/storage/store.h"
 #include "lib/alloc.h"
+#include "lib/async/keyed_lock.h"
 #include "lib/async/worker.h"
 #include "lib/log.h"
 #include "lib/os/file.h"
@@ -12,7 +13,6 @@
 #include "services/snapshots/gc/markers.h"
 #include "services/snapshots/objects/objects.h"
 #include "services/snapshots/store/cache.h"
-#include "services/snapshots/store/keyed_lock.h"
 
 #define MAX_CONCURRENT_UPLOADS 4
 /* Ancestors further back than this are not uploaded along with a snapshot. */

@@ -2,11 +2,11 @@
 
 #include "common/storage/store.h"
 #include "lib/alloc.h"
+#include "lib/async/keyed_lock.h"
 #include "lib/async/worker.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 #include "services/snapshots/chunks/unpack.h"
-#include "services/snapshots/store/keyed_lock.h"
 #include "services/snapshots/templates/images.h"
 
 struct use {

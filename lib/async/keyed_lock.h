@@ -1,4 +1,4 @@
-/* Locks by name, for fibers that must not work on the same snapshot at the same time. */
+/* Locks by name, for fibers that must not work on the same thing at the same time. */
 #pragma once
 
 #include "lib/id.h"

@@ -1,4 +1,4 @@
-#include "services/snapshots/store/keyed_lock.h"
+#include "lib/async/keyed_lock.h"
 
 #include "lib/async/fiber.h"
 
