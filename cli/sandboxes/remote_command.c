@@ -130,7 +130,9 @@ static int on_frame(void *context, const char *id, const json_t *frame, struct e
     /* If this went on, output would be repeated, and the exit status would be another run's. */
     if (text_equal(reason, "cursor_replay_unavailable")) {
         remote->lost = true;
-        return fail(err, EIO, "the sandbox was rolled back or recovered while the command ran");
+        return fail(err, EIO,
+                    "the sandbox was rolled back or recovered while the command ran, or its agent "
+                    "was restarted");
     }
     if (text_equal(reason, "revoked"))
         return fail(err, EACCES,
