@@ -1,4 +1,5 @@
-# What goes into share/berth: the agent, the code interpreter, and the recipes that make images.
+# What goes into share/berth: the agent, QEMU's preloaded library, the code interpreter, and the
+# recipes that make images.
 
 # The agent is static, which no sanitizer can be: scripts/test gives a sanitized tree the plain one.
 if(NOT BERTH_SANITIZE)
@@ -14,6 +15,10 @@ if(NOT BERTH_SANITIZE)
   endforeach()
   set_target_properties(agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${data_directory}
     LINK_DEPENDS "${CMAKE_BINARY_DIR}/liblib.a;${CMAKE_BINARY_DIR}/libschemas.a;${CMAKE_BINARY_DIR}/libcommon.a")
+
+  # This runs inside QEMU, which has no sanitizer either.
+  add_library(qemu-preload MODULE services/qemu_preload/preload.c)
+  set_target_properties(qemu-preload PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${data_directory})
 endif()
 
 file(GLOB_RECURSE recipes CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/guest guest/recipes/*

@@ -13,6 +13,8 @@
 #define JAIL_SNAPSHOT "/snapshot"
 #define JAIL_BOOT "/boot"
 #define JAIL_TAP_FD 3
+/* QEMU's userfaultfd. The number is above any that QEMU opens itself. */
+#define JAIL_WRITE_TRACKER_FD 255
 
 struct keeper_call {
     const char *socket;

@@ -131,6 +131,13 @@ int file_clone(const char *source, const char *destination, mode_t mode, int *fd
     return 0;
 }
 
+int file_punch_hole(int fd, off_t offset, off_t length, struct error *err)
+{
+    if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length) < 0)
+        return fail_errno(err, "make a hole");
+    return 0;
+}
+
 int directory_make(const char *path, mode_t mode, struct error *err)
 {
     struct stat status;

@@ -33,6 +33,8 @@ int file_replace_durably(const char *path, struct bytes content, mode_t mode, st
  */
 int file_clone(const char *source, const char *destination, mode_t mode, int *fd, struct error *err)
     MUST_CHECK;
+/* Frees a range of a file, which then reads as zeros. */
+int file_punch_hole(int fd, off_t offset, off_t length, struct error *err) MUST_CHECK;
 
 /* Creates a directory and any missing parents. It may exist already. */
 int directory_make(const char *path, mode_t mode, struct error *err) MUST_CHECK;

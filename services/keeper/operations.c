@@ -1,6 +1,7 @@
 #include "services/keeper/operations.h"
 
 #include <sys/param.h>
+#include <sys/pidfd.h>
 #include <sys/stat.h>
 
 #include "common/keeper_client.h"
@@ -57,7 +58,7 @@ static int handle_describe(struct call *call, struct error *err UNUSED)
     frame_encode(&call->reply,
                  MESSAGE(keeper_description, .builds = list_array(&vmm_builds), .kvm = kvm,
                          .vm_ids = list_array(&ids), .leaving = drain_is_requested(),
-                         .memory_limit_mib = cgroups_memory_limit_mib()));
+                         .memory_limit_mib = cgroups_memory_limit_mib(), .preloads_qemu = true));
     return 0;
 }
 
@@ -114,6 +115,11 @@ static int handle_memory(struct call *call, struct error *err)
         TRY(vmm_open_proc(vmm, *name, &fd, err));
         passed_fds_add(&call->fds, fd);
     }
+
+    AUTO_CLOSE int process = pidfd_open(vmm->pid, 0);
+    int tracker = pidfd_getfd(process, JAIL_WRITE_TRACKER_FD, 0);
+    if (tracker >= 0)
+        passed_fds_add(&call->fds, tracker);
     return 0;
 }
 

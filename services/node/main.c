@@ -51,7 +51,6 @@ static int check_readiness(struct error *err)
 
 static void start(void *argument UNUSED)
 {
-    AUTO_RECORD const struct keeper_description *keeper = NULL;
     struct error err;
 
     setting_required(SETTING_NODE_KEY);
@@ -59,12 +58,12 @@ static void start(void *argument UNUSED)
     node.instance_id = id_new("run_");
     bus_open(setting_text(SETTING_NODE_ID));
     while (keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
-                                               TYPE(keeper_description), &keeper},
+                                               TYPE(keeper_description), &node.keeper},
                           &err) < 0)
         fiber_sleep(KEEPER_RETRY_MS);
 
-    if (lease_renewal_start(keeper->leaving, &err) < 0 || adopt_vms(keeper->vm_ids, &err) < 0 ||
-        runtime_choose(keeper, &err) < 0 || data_server_start(&err) < 0)
+    if (lease_renewal_start(node.keeper->leaving, &err) < 0 || adopt_vms(node.keeper->vm_ids, &err) < 0 ||
+        runtime_choose(&err) < 0 || data_server_start(&err) < 0)
         die("%s", err.message);
     log_info(NODE_READY_MESSAGE);
     bus_handle(handlers);

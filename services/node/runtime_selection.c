@@ -117,8 +117,7 @@ static int probe_kvm(const struct machine *machine, struct error *err)
 }
 
 /* Makes the candidate the node's machine, or fails with the reason why it cannot be used. */
-static int try_candidate(const struct candidate *candidate, const struct keeper_description *keeper,
-                         struct error *err)
+static int try_candidate(const struct candidate *candidate, struct error *err)
 {
     bool kvm = text_equal(candidate->accelerator, ACCELERATOR_KVM);
     AUTO_FREE char *boot_image = boot_image_find();
@@ -126,16 +125,17 @@ static int try_candidate(const struct candidate *candidate, const struct keeper_
     struct machine machine = {
         .runtime = candidate->runtime,
         .accelerator = candidate->accelerator,
-        .build = build_of(candidate->runtime, keeper->builds),
+        .build = build_of(candidate->runtime, node.keeper->builds),
         .boot_image = boot_image,
         .cpu = kvm ? cpu : arch.emulated_cpu,
         .disk_flushes = true,
         .has_modules = true,
+        .has_balloon = node.keeper->preloads_qemu || !text_equal(candidate->runtime, RUNTIME_QEMU),
     };
 
     if (!boot_image)
         die("there is no boot image; run berth cluster prepare, or set --boot-image");
-    if (kvm && !keeper->kvm)
+    if (kvm && !node.keeper->kvm)
         return fail(err, ENODEV, "this host has no /dev/kvm");
     if (!machine.build)
         return fail(err, ENOENT, "it needs %s on PATH", candidate->needs);
@@ -161,12 +161,12 @@ static const char *ruled_out(const struct candidate *candidate, char flag[static
     return NULL;
 }
 
-static int64_t memory_for_guests(const struct keeper_description *keeper)
+static int64_t memory_for_guests(void)
 {
     int64_t total = file_read_number("/proc/meminfo", "MemTotal:") / 1024;
 
-    if (keeper->memory_limit_mib)
-        total = MIN(total, keeper->memory_limit_mib);
+    if (node.keeper->memory_limit_mib)
+        total = MIN(total, node.keeper->memory_limit_mib);
     if (setting_given(SETTING_MEMORY_OVERCOMMIT))
         return (int64_t)((double)total * setting_ratio(SETTING_MEMORY_OVERCOMMIT));
 
@@ -174,19 +174,19 @@ static int64_t memory_for_guests(const struct keeper_description *keeper)
     return for_vms - for_vms / VMM_MEMORY_DIVISOR;
 }
 
-int runtime_choose(const struct keeper_description *keeper, struct error *err)
+int runtime_choose(struct error *err)
 {
     AUTO_BUFFER struct buffer reason = {0};
 
     node.may_emulate = is_set_to(SETTING_ACCELERATOR, "any") ||
                        is_set_to(SETTING_ACCELERATOR, ACCELERATOR_EMULATED);
-    node.memory_mib = memory_for_guests(keeper);
+    node.memory_mib = memory_for_guests();
     for (size_t i = 0; i < COUNT(candidates); i++) {
         char flag[FLAG_SIZE];
 
         if (ruled_out(&candidates[i], flag))
             error_set(err, ENOTSUP, "%s rules it out", flag);
-        else if (try_candidate(&candidates[i], keeper, err) == 0)
+        else if (try_candidate(&candidates[i], err) == 0)
             break;
         buffer_printf(&reason, "%snot %s: %s", reason.length ? "; " : "", candidates[i].name,
                       err->message);

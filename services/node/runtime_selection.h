@@ -7,4 +7,4 @@
  * Sets node.machine and node.memory_mib. The choice depends on the settings, on the VMMs that the
  * keeper has, and on whether a guest really boots under KVM.
  */
-int runtime_choose(const struct keeper_description *keeper, struct error *err) MUST_CHECK;
+int runtime_choose(struct error *err) MUST_CHECK;

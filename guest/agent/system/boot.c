@@ -48,7 +48,8 @@ static int grow_to_disk(struct error *err)
 static int switch_to_disk(struct error *err)
 {
     TRY(directory_make(NEW_ROOT, 0755, err));
-    if (mount(DISK, NEW_ROOT, "ext4", MS_NOATIME, NULL) < 0)
+    /* With `discard` the host gets back the blocks of deleted files, if the VMM supports it. */
+    if (mount(DISK, NEW_ROOT, "ext4", MS_NOATIME, "discard") < 0)
         return fail_errno(err, "mount " DISK);
     /* The kernel refuses to resize a file system that has errors, but it must still boot. */
     if (grow_to_disk(err) < 0 && err->code != EPERM)

@@ -23,6 +23,9 @@
 #define FIRST_VMM_UID 0x70000000
 #define MAX_FILES 1024
 #define JAILER_ROOT_OPTIONS "size=32m,nr_inodes=64,mode=700"
+#define PRELOAD_LIBRARY "qemu-preload.so"
+/* This is the only directory in QEMU's jail that is not part of its build. */
+#define JAIL_PRELOAD "/dev/" PRELOAD_LIBRARY
 #define DATA_MOUNT_FLAGS (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
 
 static uid_t own_uid(void)
@@ -91,11 +94,11 @@ static int attach_mount(int tree, const char *target, struct error *err)
     return 0;
 }
 
-static int bind_directory(int directory, const char *target, uint64_t attributes, struct error *err)
+static int bind_mount(int source, const char *target, uint64_t attributes, struct error *err)
 {
     AUTO_CLOSE int tree = -1;
 
-    TRY(make_detached_mount(directory, attributes, &tree, err));
+    TRY(make_detached_mount(source, attributes, &tree, err));
     return attach_mount(tree, target, err);
 }
 
@@ -121,15 +124,15 @@ static int mount_files(const struct keeper_launch *request, uid_t uid, struct er
     AUTO_CLOSE int boot_image = -1;
 
     TRY(jail_open_vm_directory(request->vm_id, VM_SHARED, &shared, err));
-    TRY(bind_directory(shared, "." JAIL_VM, DATA_MOUNT_FLAGS, err));
+    TRY(bind_mount(shared, "." JAIL_VM, DATA_MOUNT_FLAGS, err));
     TRY(share_with_group(shared, uid, err));
     if (request->snapshot_id) {
         TRY(open_snapshot(request->snapshot_id, &snapshot, err));
-        TRY(bind_directory(snapshot, "." JAIL_SNAPSHOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+        TRY(bind_mount(snapshot, "." JAIL_SNAPSHOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
     }
     if (request->boot_image) {
         TRY(open_boot_image(request->boot_image, &boot_image, err));
-        TRY(bind_directory(boot_image, "." JAIL_BOOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+        TRY(bind_mount(boot_image, "." JAIL_BOOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
     }
     return 0;
 }
@@ -148,18 +151,36 @@ static int make_devices(bool kvm, struct error *err)
     return 0;
 }
 
+/* Attaches the file `source` in place of the file `target`. */
+static int bind_file(const char *source, const char *target, uint64_t attributes, struct error *err)
+{
+    AUTO_CLOSE int file = open(source, O_PATH | O_CLOEXEC);
+
+    return file < 0 ? fail_errno(err, "%s", source) : bind_mount(file, target, attributes, err);
+}
+
+static int add_preload_library(struct error *err)
+{
+    AUTO_FREE char *library = program_data(PRELOAD_LIBRARY);
+
+    if (mknod("." JAIL_PRELOAD, S_IFREG, 0) < 0)
+        return fail_errno(err, "%s", JAIL_PRELOAD);
+    return bind_file(library, "." JAIL_PRELOAD, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, err);
+}
+
 static int enter_root(const struct keeper_launch *request, const char *root, uid_t uid,
                       struct error *err)
 {
     AUTO_CLOSE int directory = -1;
 
     TRY(open_beneath(root, ".", &directory, err));
-    TRY(bind_directory(directory, root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+    TRY(bind_mount(directory, root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
                        err));
     if (chdir(root) < 0)
         return fail_errno(err, "%s", root);
     TRY(mount_files(request, uid, err));
     TRY(make_devices(request->kvm, err));
+    TRY(add_preload_library(err));
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return fail_errno(err, "enter the jail");
     return 0;
@@ -187,7 +208,7 @@ static int exec_qemu(const struct keeper_launch *request, const char *build, uid
         return fail_errno(err, "limit the VMM");
     TRY(program_drop_privileges(uid, uid, err));
     /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
-    return exec_program(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin"), request, err);
+    return exec_program(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin", "LD_PRELOAD=" JAIL_PRELOAD), request, err);
 }
 
 /*

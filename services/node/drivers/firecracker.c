@@ -135,6 +135,11 @@ static int add_devices(struct vm *vm, struct error *err)
             json_pack("{s:s,s:s,s:s}", "iface_id", INTERFACE, "host_dev_name", TAP_NAME,
                       "guest_mac", GUEST_MAC),
             err));
+    /* The guest reports its free memory through this device. The balloon is never inflated. */
+    TRY(put(vm, "/balloon",
+            json_pack("{s:i,s:b,s:b}", "amount_mib", 0, "deflate_on_oom", true,
+                      "free_page_reporting", true),
+            err));
     return put(vm, "/entropy", json_object(), err);
 }
 
@@ -196,28 +201,29 @@ static int firecracker_restore(struct vm *vm, struct error *err)
     return firecracker_resume(vm, err);
 }
 
-static int firecracker_capture(struct vm *vm, int memory, struct error *err)
+static int firecracker_capture(struct vm *vm, int memory UNUSED, struct error *err)
 {
-    TRY(diff_prepare(vm, err));
-
     json_t *body =
         json_pack("{s:s,s:s,s:s}", "snapshot_type", vm->all_pages ? "Full" : "Diff",
                   "snapshot_path", JAIL_VM "/" FILE_STATE, "mem_file_path", JAIL_VM "/" FILE_DIFF);
-    TRY(firecracker_call(
+
+    return firecracker_call(
         vm,
         (struct firecracker_request){"PUT", "/snapshot/create", body, .timeout = CAPTURE_TIMEOUT},
-        err));
-    return diff_apply(vm, memory, err);
+        err);
 }
 
 const struct driver firecracker_driver = {
     .runtime = RUNTIME_FIRECRACKER,
     .restores_cpuid = true,
+    .writes_freed_memory = true,
     .boot = firecracker_boot,
     .restore = firecracker_restore,
     .pause = firecracker_pause,
     .resume = firecracker_resume,
+    .prepare = diff_prepare,
     .capture = firecracker_capture,
+    .finish = diff_apply,
     .throttle = firecracker_throttle,
     .ping = firecracker_ping,
 };

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/storage/store.h"
+#include "lib/alloc.h"
 #include "lib/async/worker.h"
 #include "lib/os/file.h"
 #include "lib/text.h"
@@ -15,6 +16,8 @@
  * was killed in between.
  */
 #define FILE_DIFF_BASE "diff-base"
+/* A guest frees memory in blocks of at least twice this size. */
+#define SLICE_SIZE MIB(1)
 
 struct overlay {
     const struct vm *vm;
@@ -36,9 +39,9 @@ static int prepare(void *argument, struct error *err)
     return file_replace(base_path, (struct bytes){latest, strlen(latest)}, 0600, err);
 }
 
-int diff_prepare(const struct vm *vm, struct error *err)
+int diff_prepare(struct vm *vm, int memory UNUSED, struct error *err)
 {
-    return worker_run(prepare, (void *)vm, err);
+    return worker_run(prepare, vm, err);
 }
 
 /* On btrfs this shares the blocks, and copies nothing. */
@@ -48,6 +51,23 @@ static int copy_range(int from, int to, off_t start, off_t end, struct error *er
         errno = ENODATA; /* the cause of an empty copy, which does not set errno */
         if (copy_file_range(from, &source, to, &destination, end - source, 0) <= 0)
             return fail_errno(err, "store the guest's memory");
+    }
+    return 0;
+}
+
+/* Memory that the guest has used and then freed is in the diff as zeros, and becomes a hole. */
+static int apply_range(int diff, int memory, off_t start, off_t end, struct error *err)
+{
+    AUTO_FREE char *slice = xmalloc(SLICE_SIZE);
+
+    for (off_t length; start < end; start += length) {
+        length = MIN(end - start, SLICE_SIZE);
+        errno = ENODATA;
+        if (pread(diff, slice, length, start) != length)
+            return fail_errno(err, "read the guest's memory");
+        TRY(slice[0] == 0 && memcmp(slice, slice + 1, length - 1) == 0
+                ? file_punch_hole(memory, start, length, err)
+                : copy_range(diff, memory, start, start + length, err));
     }
     return 0;
 }
@@ -64,12 +84,12 @@ static int apply(void *argument, struct error *err)
     for (off_t start, end = 0; end < size;) {
         if ((start = lseek(diff, end, SEEK_DATA)) < 0 || (end = lseek(diff, start, SEEK_HOLE)) < 0)
             return errno == ENXIO ? 0 : fail_errno(err, "%s", path);
-        TRY(copy_range(diff, overlay->memory, start, MIN(end, size), err));
+        TRY(apply_range(diff, overlay->memory, start, MIN(end, size), err));
     }
     return 0;
 }
 
-int diff_apply(const struct vm *vm, int memory, struct error *err)
+int diff_apply(struct vm *vm, int memory, struct error *err)
 {
     return worker_run(apply, &(struct overlay){vm, memory}, err);
 }

@@ -10,6 +10,6 @@
 #define FILE_DIFF "diff"
 
 /* Call this before a capture. Empties the file if the VM's latest snapshot has all of its pages. */
-int diff_prepare(const struct vm *vm, struct error *err) MUST_CHECK;
+int diff_prepare(struct vm *vm, int memory, struct error *err) MUST_CHECK;
 /* Call this after a capture. Copies the file's pages into `memory`. */
-int diff_apply(const struct vm *vm, int memory, struct error *err) MUST_CHECK;
+int diff_apply(struct vm *vm, int memory, struct error *err) MUST_CHECK;

@@ -30,6 +30,9 @@
     "[drive \"modules\"]\n if = \"none\"\n format = \"raw\"\n read-only = \"on\"\n" \
     " file.locking = \"off\"\n file = \"" JAIL_VM "/" FILE_MODULES "\"\n" \
     "[device]\n driver = \"virtio-blk-device\"\n drive = \"modules\"\n"
+/* The guest reports its free memory through this device. The balloon itself is never inflated. */
+#define BALLOON_CONFIGURATION \
+    "[device]\n driver = \"virtio-balloon-device\"\n free-page-reporting = \"on\"\n"
 
 static void add_option(struct list *arguments, const char *option, const char *value)
 {
@@ -101,7 +104,10 @@ static void configure_accelerator(const struct vm *vm, struct buffer *configurat
             MIN(vm->shape.memory_mib / MEMORY_PER_TRANSLATION_CACHE, MAX_TRANSLATION_CACHE_MIB));
 }
 
-/* The memory file is mapped privately, so the guest's writes never reach it. */
+/*
+ * The memory file is mapped privately, so the guest's writes never reach it. The preloaded library
+ * sees to that if the keeper has one, and services/qemu_preload says why QEMU is told otherwise.
+ */
 static void configure_size(const struct vm *vm, const char *memory_file,
                            struct buffer *configuration)
 {
@@ -109,8 +115,11 @@ static void configure_size(const struct vm *vm, const char *memory_file,
                   "[smp-opts]\n cpus = \"%ld\"\n"
                   "[memory]\n size = \"%ldM\"\n"
                   "[object \"ram\"]\n qom-type = \"memory-backend-file\"\n size = \"%ldM\"\n"
-                  " mem-path = \"%s\"\n share = \"off\"\n readonly = \"on\"\n rom = \"off\"\n",
-                  vm->shape.vcpu, vm->shape.memory_mib, vm->shape.memory_mib, memory_file);
+                  " mem-path = \"%s\"\n%s",
+                  vm->shape.vcpu, vm->shape.memory_mib, vm->shape.memory_mib, memory_file,
+                  node.keeper->preloads_qemu
+                      ? " share = \"on\"\n"
+                      : " share = \"off\"\n readonly = \"on\"\n rom = \"off\"\n");
 }
 
 static int send_shape(struct vm *vm, const char *memory_file, struct error *err)
@@ -127,6 +136,8 @@ static int send_shape(struct vm *vm, const char *memory_file, struct error *err)
     configure_size(vm, memory_file, &configuration);
     if (vm->machine->has_modules)
         buffer_printf(&configuration, MODULES_CONFIGURATION);
+    if (vm->machine->has_balloon)
+        buffer_printf(&configuration, BALLOON_CONFIGURATION);
     if (file_write_all(pipe, configuration.data, configuration.length, err) < 0 || unlink(path) < 0)
         return fail_errno(err, "%s", path);
     return 0;
@@ -182,7 +193,7 @@ static int qemu_capture(struct vm *vm, int memory, struct error *err)
     TRY(qmp_execute(vm, "xen-save-devices-state",
                     json_pack("{s:s,s:b}", "filename", JAIL_VM "/" FILE_STATE, "live", false),
                     err));
-    return qemu_store_changed_pages(vm, memory, err);
+    return qemu_memory_copy_rest(vm, memory, err);
 }
 
 /* QEMU takes one limit for reads and writes together, or one for each. */
@@ -207,9 +218,8 @@ const struct driver qemu_driver = {
     .prestart = qemu_prestart,
     .pause = qemu_pause,
     .resume = qemu_resume,
+    .prepare = qemu_memory_copy,
     .capture = qemu_capture,
-    /* The capture compares every page again, but then finds the file cached and little to write. */
-    .prepare = qemu_store_changed_pages,
     .throttle = qemu_throttle,
     .flush_failure_is_permanent = true,
     .ping = qemu_ping,

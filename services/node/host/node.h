@@ -13,6 +13,7 @@
 struct node {
     /* These are set during startup. Afterwards only the machine's boot image changes. */
     struct id instance_id;         /* new each time the service starts; `incarnation` in events */
+    const struct keeper_description *keeper; /* as it was at startup */
     const struct machine *machine; /* what a newly booted VM runs on */
     char *runtime_reason;          /* why no better runtime was chosen */
     bool may_emulate;

@@ -91,6 +91,9 @@ static int flush_guest(struct sandbox *sandbox, struct error *err)
 
     if (is_required && vm->paused && !capture_is_written(sandbox->spec->snapshot_id))
         TRY(vm_resume_and_thaw(vm, err));
+    /* Programs that went on writing would prolong the flush, and could use up the store. */
+    if (is_required)
+        agent_freeze(vm);
     /*
      * A guest whose writes are blocked cannot flush, so do not wait for it unless that is required.
      */
@@ -158,7 +161,12 @@ static int pause_vm(struct sandbox *sandbox, struct trace_context trace, struct 
 static int suspend_or_stop_vm(struct sandbox *sandbox, struct trace_context trace,
                               struct error *err)
 {
-    TRY(take_snapshot(sandbox, SNAPSHOT_DURABLE, trace, &(int64_t){0}, err));
+    if (take_snapshot(sandbox, SNAPSHOT_DURABLE, trace, &(int64_t){0}, err) < 0) {
+        /* A stop freezes the guest's programs well before it pauses the VM. */
+        if (sandbox->spec->desired == STATE_STOPPED && !sandbox->vm->paused && !sandbox->vm->end)
+            agent_thaw(sandbox->vm);
+        return failed(err);
+    }
     sandbox_release_vm(sandbox, trace);
     return report_success(sandbox, 0, trace);
 }

@@ -120,7 +120,7 @@ static int write_snapshot(struct capture_job *job, struct error *err)
     if (!plan->vmm_ended)
         TRY(space_prepare_capture(vm, plan->resume, err));
     TRY(worker_run(make_files, job, err));
-    if (!plan->disk_only && !vm->paused && vm->driver->prepare)
+    if (!plan->disk_only)
         TRY(vm->driver->prepare(vm, job->memory, err));
     TRY(worker_run(write_disk_back, job, err));
     if (!plan->disk_only && !plan->frozen)
@@ -138,6 +138,8 @@ static int write_snapshot(struct capture_job *job, struct error *err)
     plan->stopped_us = now_us() - began;
     if (plan->resume)
         agent_thaw(vm);
+    if (!plan->disk_only && vm->driver->finish)
+        TRY(vm->driver->finish(vm, job->memory, err));
     /* Cloning wrote the disk back, so by now the keeper knows of any write that the clone lacks. */
     if (!plan->vmm_ended)
         TRY(usage_end_capture(vm, plan->snapshot_id, err));
@@ -152,12 +154,16 @@ int capture_write(struct vm *vm, struct capture_plan *plan, struct error *err)
     if (capture_is_written(plan->snapshot_id))
         return 0;
     if (write_snapshot(&job, err) < 0) {
+        vm->last_capture_succeeded = false;
         usage_abandon_capture(vm);
         capture_discard(plan->snapshot_id);
         return failed(err);
     }
-    if (!plan->disk_only)
+    if (!plan->disk_only) {
         vm->latest_id = id_copy(plan->snapshot_id);
+        vm->last_capture_succeeded = true;
+        vm->usage.freed = 0;
+    }
     return 0;
 }
 

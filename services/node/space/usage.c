@@ -23,6 +23,7 @@ int usage_sample(struct vm *vm, struct error *err)
         usage->is_capturing ? 0 : MAX(now->written_bytes - usage->last.written_bytes, 0);
     usage->written += usage->is_sampled ? written : now->written_bytes;
     usage->recent += usage->is_sampled ? written : 0;
+    usage->freed += MAX(usage->last.memory_bytes - now->memory_bytes, 0);
     usage->last = *now;
     usage->is_sampled = true;
     return 0;
@@ -61,7 +62,8 @@ struct space_reserve usage_reserve(const struct vm *vm)
     int64_t unstored = MIN(usage->written - usage->stored, usage->last.disk_bytes);
     /* A guest that writes may have as much again in its page cache, which a pause flushes. */
     int64_t pending = MIN(unstored, memory / MEMORY_PER_DIRTY_BYTE);
-    int64_t captured = MIN(usage->last.memory_bytes, memory) + pending;
+    int64_t freed = vm->driver->writes_freed_memory ? usage->freed : 0;
+    int64_t captured = MIN(usage->last.memory_bytes + freed, memory) + pending;
 
     return (struct space_reserve){.store_bytes = captured, .objects_bytes = captured + unstored};
 }

@@ -20,7 +20,7 @@
  */
 #define KERNEL_ARGUMENTS \
     "quiet loglevel=4 reboot=t panic=-1 pci=off i8042.nokbd i8042.noaux " \
-    "rcupdate.rcu_expedited=1 init_on_alloc=0 cryptomgr.notests audit=0 nowatchdog " \
+    "rcupdate.rcu_expedited=1 init_on_alloc=0 init_on_free=0 cryptomgr.notests audit=0 nowatchdog " \
     "lsm=landlock,lockdown,yama psi=0 net.ifnames=0 sysctl.vm.compaction_proactiveness=0"
 
 static int make_blank_disk(const struct vm *vm, struct error *err)

@@ -21,6 +21,8 @@ struct driver {
     bool restores_cpuid;
     /* Once the host has failed to write to the disk, none of the guest's flushes succeeds. */
     bool flush_failure_is_permanent;
+    /* A capture writes out, as zeros, the memory that the guest has used and then freed. */
+    bool writes_freed_memory;
 
     /* These two start the VMM with vm_launch, and leave the guest running or about to run. */
     int (*boot)(struct vm *vm, const char *kernel_arguments, struct error *err);
@@ -29,18 +31,19 @@ struct driver {
     int (*prestart)(struct vm *vm, struct error *err);
     int (*pause)(struct vm *vm, struct error *err);
     int (*resume)(struct vm *vm, struct error *err);
-    /* Does what it can of the next capture while the guest is still running. May be NULL. */
-    int (*prepare)(struct vm *vm, int memory, struct error *err);
     /*
-     * With the guest paused, writes the VMM's FILE_STATE into the VM's shared directory, and
-     * updates the file `memory` to match the guest's. That file starts as a clone of the memory in
-     * the snapshot vm->latest_id, or blank if there is none. If vm->all_pages is set, that snapshot
-     * has been deleted, so the file is blank and every page must be written.
+     * A capture calls these three in turn, and the guest is paused for at least the second.
+     * Together they write the VMM's FILE_STATE into the VM's shared directory, and update the file
+     * `memory` to match the guest's. That file starts as a clone of the memory in the snapshot
+     * vm->latest_id, or blank if there is none. If vm->all_pages is set, that snapshot has been
+     * deleted, so the file is blank and every page must be written. `finish` may be NULL.
      *
      * A capture may be abandoned. The driver must therefore remember the pages that it has written
      * until vm->latest_id changes, which happens only when the last capture has succeeded.
      */
+    int (*prepare)(struct vm *vm, int memory, struct error *err);
     int (*capture)(struct vm *vm, int memory, struct error *err);
+    int (*finish)(struct vm *vm, int memory, struct error *err);
     /* Limits the guest's disk I/O, within the operator's limits. Requests wait, and never fail. */
     int (*throttle)(struct vm *vm, enum throttle throttle, struct error *err);
     /* Succeeds if the VMM answers in time, whatever the guest is doing. */

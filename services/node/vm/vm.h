@@ -34,6 +34,7 @@ struct space_usage {
     struct vm_usage last;
     int64_t recent;  /* written to the disk since the space monitor last reset this */
     int64_t written; /* written to the disk in total */
+    int64_t freed;   /* memory that it has given back since the latest capture */
 
     /* The values of `written` at the latest capture, and at the latest durable one. */
     int64_t captured, stored;
@@ -50,6 +51,7 @@ struct vm {
     struct id latest_id;   /* the full snapshot last restored or captured; empty after a boot */
     bool prestarted;       /* its VMM is running, but has no snapshot yet */
     bool all_pages;        /* `latest_id` is deleted, so the current capture needs every page */
+    bool last_capture_succeeded; /* and was made by this run of the service */
     bool paused;           /* it is paused, or may be */
     bool awaits_identity;  /* it is restored, and its programs are frozen until agent_refresh */
     bool busy;             /* it has used the CPU in the last few seconds */
