@@ -14,16 +14,16 @@
     " 'reason', " reason ", 'message', " message ")"
 #define STATE_CONDITION(type) \
     CONDITION(type, "state = 'running'", "state", "coalesce(failure, 'the sandbox is ' || state)")
-/* NULL unless its node is blocking its writes. */
-#define OUT_OF_SPACE_CONDITION \
+/* NULL unless its disk writes are blocked, or it is waiting for a download. */
+#define WAITING_CONDITION \
     "CASE state WHEN 'running' THEN (SELECT " \
-    CONDITION("ready", "false", "'out_of_space'", "disk_holds ->> s.id") \
+    CONDITION("ready", "false", "disk_holds -> s.id ->> 'reason'", "disk_holds -> s.id ->> 'message'") \
     " FROM nodes n WHERE n.id = s.node_id AND disk_holds ? s.id) END"
 
 #define SANDBOX_VIEW \
     "json_build_object('id', id, 'name', name, 'state', state," \
     " 'failure_code', CASE state WHEN 'failed' THEN 'runtime_failure' END," \
-    " 'conditions', json_build_array(coalesce(" OUT_OF_SPACE_CONDITION ", " \
+    " 'conditions', json_build_array(coalesce(" WAITING_CONDITION ", " \
         STATE_CONDITION("ready") "), " STATE_CONDITION("network_ready") ")," \
     " 'template', template, 'template_digest', template_digest," \
     " 'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib, 'disk_mib', disk_mib)," \

@@ -1431,7 +1431,7 @@ components:
             properties:
               condition_type: {enum: [ready, network_ready]}
               status: {enum: ["true", "false", unknown]}
-              reason: {type: string, description: "The sandbox's state, or `out_of_space` while a running sandbox's writes are blocked"}
+              reason: {type: string, description: "The sandbox's state; or `out_of_space` while a running sandbox's writes are blocked, and `waiting_for_storage` while it waits for part of its snapshot"}
               message: {type: string, description: "The cause, if the sandbox has failed or its writes are blocked"}
         template: *maybe_text
         template_digest: *maybe_text

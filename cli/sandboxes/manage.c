@@ -19,8 +19,8 @@ int command_create(struct invocation *invocation, struct error *err)
     return 0;
 }
 
-/* A sandbox whose writes are blocked for lack of space still shows as running. */
-static void warn_of_blocked_writes(const json_t *sandboxes)
+/* A sandbox that is waiting for space or for a download still shows as running. */
+static void warn_of_waits(const json_t *sandboxes)
 {
     const json_t *sandbox;
     size_t index;
@@ -30,7 +30,7 @@ static void warn_of_blocked_writes(const json_t *sandboxes)
         const json_t *ready = json_array_get(json_object_get(sandbox, "conditions"), 0);
         AUTO_FREE char *message = text_printable(json_get_text(ready, "message") ?: "");
 
-        if (text_equal(json_get_text(ready, "reason"), "out_of_space"))
+        if (text_is_one_of(json_get_text(ready, "reason") ?: "", TEXTS("out_of_space", "waiting_for_storage")))
             fprintf(stderr, "berth: %s: %s\n", json_get_text(sandbox, "id"), message);
     }
 }
@@ -56,7 +56,7 @@ int command_ls(struct invocation *invocation, struct error *err)
     TRY(client_list("/sandboxes", &sandboxes, err));
     table_print(columns, sandboxes, as_json);
     if (!as_json)
-        warn_of_blocked_writes(sandboxes);
+        warn_of_waits(sandboxes);
     return 0;
 }
 

@@ -172,6 +172,22 @@ int space_measure(const struct space_reserve *reserve, struct space *space, stru
     return 0;
 }
 
+/* The reserve is an upper bound, and a guest may have exceeded it before it was throttled. */
+static int check_spare(const struct space *space, int64_t free, int64_t bytes, struct error *err)
+{
+    if (bytes > free || bytes > space->store_spare + space->growth + space->margin)
+        return fail(err, ENOSPC, "the space that is left is kept for running sandboxes");
+    return 0;
+}
+
+int space_check_room(int64_t bytes, struct error *err)
+{
+    struct space space;
+
+    TRY(space_measure(NULL, &space, err));
+    return check_spare(&space, space.free + space.growth, bytes, err);
+}
+
 int space_wait_for_room(int64_t bytes, struct error *err)
 {
     int64_t deadline = deadline_in(GROWTH_TIMEOUT);
@@ -183,10 +199,7 @@ int space_wait_for_room(int64_t bytes, struct error *err)
             now_ms() > deadline)
             break;
     }
-    /* The reserve is an upper bound, and a guest may have exceeded it before it was throttled. */
-    if (bytes > space.free || bytes > space.store_spare + space.growth + space.margin)
-        return fail(err, ENOSPC, "the space that is left is kept for running sandboxes");
-    return 0;
+    return check_spare(&space, space.free, bytes, err);
 }
 
 int space_allocate(int image, int64_t start, int64_t end, struct error *err)

@@ -42,6 +42,8 @@ int space_save_reserve(const struct space_reserve *reserve, struct error *err) M
  * -ENOSPC if the write would use space that running sandboxes need.
  */
 int space_wait_for_room(int64_t bytes, struct error *err) MUST_CHECK;
+/* Like space_wait_for_room, for bytes that will be written over time. Does not wait. */
+int space_check_room(int64_t bytes, struct error *err) MUST_CHECK;
 
 /* Returns how much of the state directory's disk may be used, leaving room for the database. */
 int64_t space_available_on_host(void);

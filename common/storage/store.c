@@ -11,6 +11,11 @@ char *store_path(const char *area, const char *id, const char *name)
                      id ?: "", name ? "/" : "", name ?: "");
 }
 
+int store_explain_failure(struct error *err)
+{
+    return err->code == ENOSPC ? fail_context(err, "the node's store is full") : failed(err);
+}
+
 bool store_has_snapshot(const char *snapshot_id)
 {
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, NULL);
@@ -18,17 +23,22 @@ bool store_has_snapshot(const char *snapshot_id)
     return file_exists(path);
 }
 
+int store_load_manifest_file(const char *path, const struct manifest **manifest, struct error *err)
+{
+    TRY(record_load(TYPE(manifest), path, manifest, err));
+    if ((*manifest)->version > MANIFEST_VERSION)
+        return fail(err, ENOTSUP,
+                    "snapshot %s has format %ld, and this Berth reads up to %d; upgrade it",
+                    (*manifest)->snapshot_id, (*manifest)->version, MANIFEST_VERSION);
+    return 0;
+}
+
 int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,
                         struct error *err)
 {
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_MANIFEST);
 
-    TRY(record_load(TYPE(manifest), path, manifest, err));
-    if ((*manifest)->version > MANIFEST_VERSION)
-        return fail(err, ENOTSUP,
-                    "snapshot %s has format %ld, and this Berth reads up to %d; upgrade it",
-                    snapshot_id, (*manifest)->version, MANIFEST_VERSION);
-    return 0;
+    return store_load_manifest_file(path, manifest, err);
 }
 
 static int remove_tree(void *path, struct error *err)

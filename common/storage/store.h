@@ -17,6 +17,8 @@
 
 /* A file in the store with an id that distinguishes two hosts that use the same node name. */
 #define STORE_HOST_ID "host-id"
+/* A socket in the store, on which the snapshot service answers `snapshot_read`. */
+#define STORE_READ_SOCKET "reads"
 /* A file in the state directory that names the boot image in the cache. */
 #define BOOT_IMAGE_FILE "boot-image"
 /* Under the state directory. It has a subdirectory for each VMM build that the keeper has kept. */
@@ -36,12 +38,23 @@
 #define VM_SALVAGE_ID "salvage-id" /* the snapshot that its disk becomes, once it has ended */
 #define VM_LOST_WRITE "lost-write" /* exists if a write to its disk has failed */
 #define VM_SHARED "shared"
+/*
+ * A directory that exists while the VM's disk is incomplete: its holes then stand for the blocks of
+ * a snapshot that is still being downloaded. It has that snapshot's manifest and modules. Whoever
+ * writes to such a disk must hold its flock.
+ */
+#define VM_INCOMPLETE "incomplete"
+#define VM_WAITING "waiting" /* exists while the guest waits for that download, and says why */
 
 /* Returns a path in the store, which the caller frees. `name`, or both it and `id`, may be NULL. */
 char *store_path(const char *area, const char *id, const char *name);
 /* Removes an entry that is not a subvolume, on a worker thread. */
 int store_remove(const char *area, const char *id, struct error *err) MUST_CHECK;
+/* Returns the failure in `err`, which says that the store is full if it is -ENOSPC. */
+int store_explain_failure(struct error *err);
 bool store_has_snapshot(const char *snapshot_id);
-/* Loads a manifest, as record_decode does. Fails with -ENOTSUP if its format is too new. */
+/* These load a manifest, as record_decode does. They fail with -ENOTSUP if it is too new. */
+int store_load_manifest_file(const char *path, const struct manifest **manifest, struct error *err)
+    MUST_CHECK;
 int store_load_manifest(const char *snapshot_id, const struct manifest **manifest,
                         struct error *err) MUST_CHECK;

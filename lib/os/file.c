@@ -79,6 +79,34 @@ int file_write_all(int fd, const void *data, size_t length, struct error *err)
     return 0;
 }
 
+int file_write_at(int fd, const void *data, size_t length, off_t offset, struct error *err)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t written = pwrite(fd, (const char *)data + done, length - done, offset + (off_t)done);
+
+        if (written < 0)
+            return fail_errno(err, "write");
+        done += written;
+    }
+    return 0;
+}
+
+int file_read_at(int fd, void *data, size_t length, off_t offset, struct error *err)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t got = pread(fd, (char *)data + done, length - done, offset + (off_t)done);
+
+        if (got < 0)
+            return fail_errno(err, "read");
+        if (got == 0) {
+            memset((char *)data + done, 0, length - done);
+            break;
+        }
+        done += got;
+    }
+    return 0;
+}
+
 int file_write_control(const char *path, const char *value, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -128,6 +156,16 @@ int file_clone(const char *source, const char *destination, mode_t mode, int *fd
         return fail_errno(err, "clone %s to %s", source, destination);
     if (fd)
         *fd = take_fd(&to);
+    return 0;
+}
+
+int file_copy_range(int from, int to, off_t start, off_t end, struct error *err)
+{
+    for (off_t source = start, destination = start; source < end;) {
+        errno = ENODATA; /* the cause of an empty copy, which does not set errno */
+        if (copy_file_range(from, &source, to, &destination, end - source, 0) <= 0)
+            return fail_errno(err, "copy part of a file");
+    }
     return 0;
 }
 

@@ -20,6 +20,11 @@ char *file_read_line(const char *path);
 int64_t file_read_number(const char *path, const char *key);
 
 int file_write_all(int fd, const void *data, size_t length, struct error *err) MUST_CHECK;
+/* Like file_write_all, but writes at `offset` and leaves the file's position as it is. */
+int file_write_at(int fd, const void *data, size_t length, off_t offset, struct error *err)
+    MUST_CHECK;
+/* Reads exactly `length` bytes. Those beyond the end of the file are zeros. */
+int file_read_at(int fd, void *data, size_t length, off_t offset, struct error *err) MUST_CHECK;
 /* Writes to an existing file, such as a control file in /proc or /sys. */
 int file_write_control(const char *path, const char *value, struct error *err) MUST_CHECK;
 /* Replaces a file atomically. The result survives a crash of the program, but not of the host. */
@@ -33,6 +38,8 @@ int file_replace_durably(const char *path, struct bytes content, mode_t mode, st
  */
 int file_clone(const char *source, const char *destination, mode_t mode, int *fd, struct error *err)
     MUST_CHECK;
+/* Copies a range to the same place in another file. On btrfs the two then share its blocks. */
+int file_copy_range(int from, int to, off_t start, off_t end, struct error *err) MUST_CHECK;
 /* Frees a range of a file, which then reads as zeros. */
 int file_punch_hole(int fd, off_t offset, off_t length, struct error *err) MUST_CHECK;
 

@@ -18,6 +18,7 @@
 #include "services/keeper/jail/divert.h"
 #include "services/keeper/jail/network.h"
 #include "services/keeper/jail/seccomp.h"
+#include "services/keeper/vmm/file_server.h"
 #include "services/keeper/vmm/lease.h"
 #include "services/keeper/vmm/vmm.h"
 
@@ -58,7 +59,7 @@ static int handle_describe(struct call *call, struct error *err UNUSED)
     frame_encode(&call->reply,
                  MESSAGE(keeper_description, .builds = list_array(&vmm_builds), .kvm = kvm,
                          .vm_ids = list_array(&ids), .leaving = drain_is_requested(),
-                         .memory_limit_mib = cgroups_memory_limit_mib(), .preloads_qemu = true));
+                         .memory_limit_mib = cgroups_memory_limit_mib(), .preloads_qemu = true, .fuse = file_server_is_possible()));
     return 0;
 }
 
@@ -133,11 +134,11 @@ static int handle_cpu(struct call *call, struct error *err)
     return 0;
 }
 
-static int64_t read_proc_number(const struct vmm *vmm, const char *file, const char *key)
+static int64_t read_proc_number(pid_t pid, const char *file, const char *key)
 {
     char path[64];
 
-    return MAX(file_read_number(FORMAT(path, "/proc/%d/%s", vmm->pid, file), key), 0);
+    return MAX(file_read_number(FORMAT(path, "/proc/%d/%s", pid, file), key), 0);
 }
 
 static int handle_usage(struct call *call, struct error *err)
@@ -156,9 +157,9 @@ static int handle_usage(struct call *call, struct error *err)
     fstat(vmm->disk.fd, &disk);
     frame_encode(&call->reply,
                  MESSAGE(vm_usage,
-                         .memory_bytes = KIB(read_proc_number(vmm, "status", "RssAnon:") +
-                                             read_proc_number(vmm, "status", "VmSwap:")),
-                         .written_bytes = read_proc_number(vmm, "io", "write_bytes:"),
+                         .memory_bytes = KIB(read_proc_number(vmm->pid, "status", "RssAnon:") +
+                                             read_proc_number(vmm->pid, "status", "VmSwap:")),
+                         .written_bytes = read_proc_number(vmm->pid, "io", "write_bytes:") + read_proc_number(vmm->file_server, "io", "write_bytes:"),
                          .disk_bytes = disk.st_blocks * S_BLKSIZE));
     return 0;
 }

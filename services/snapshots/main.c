@@ -3,6 +3,7 @@
  *
  *   store/      the node's btrfs store: sealing captures, staging disks for VMs, and eviction
  *   chunks/     uploading and downloading snapshots as chunks and an index
+ *   lazy/       starting a VM before its snapshot has been downloaded
  *   objects/    object storage, in a directory or in S3
  *   gc/         deleting unneeded objects
  *   integrity/  finding and repairing damaged objects
@@ -18,6 +19,7 @@
 #include "services/snapshots/gc/survey.h"
 #include "services/snapshots/integrity/repair.h"
 #include "services/snapshots/integrity/scrub.h"
+#include "services/snapshots/lazy/read_server.h"
 #include "services/snapshots/objects/objects.h"
 #include "services/snapshots/reader/reader.h"
 #include "services/snapshots/server/server.h"
@@ -43,6 +45,7 @@ static void start(void *argument UNUSED)
 
     if (subvolumes_set_up(&err) < 0 || objects_open(&err) < 0)
         die("%s", err.message);
+    fiber_spawn(read_server_loop, NULL);
     bus_open(setting_text(SETTING_NODE_ID));
     if (server_start(&err) < 0)
         die("%s", err.message);

@@ -5,18 +5,25 @@ scripts/test --bench cost [--rounds N] [MEASURE...]
 
 import argparse
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
+from support.guest import act
+from support.s3 import S3
 from support.stack import Stack
 from support.store import durable
+from support.waiting import eventually
 
 from bench.client import REST_SECONDS, Client
+from bench.latency import DelayingRelay
 from bench.release import proportional_mib
 from bench.samples import percentile
 
 MIB = 1 << 20
 LARGE = {"resources": {"memory_mib": 2048}}
 SETTLE_SECONDS = 10
+MAXIMUM_WAKE_ROUNDS = 3
+S3_LATENCY_MS = 20
 # Emulation makes random bytes slowly. These repeat too far apart to be compressed within a chunk.
 FILL = """
 head -c 8M /dev/urandom > /dev/shm/piece
@@ -95,7 +102,53 @@ def measure_stops(rounds):
         report("Their ratio", of_full / of_fresh, 3)
 
 
-MEASURES = {"memory": measure_freed_memory, "files": measure_deleted_files, "stop": measure_stops}
+def time_wake(stack, sandbox, distance):
+    """Wakes it from object storage alone, and suspends it again. Returns milliseconds."""
+    stack.down()
+    (stack.state / "store.img").unlink()
+    stack.up()
+    client = Client(stack.api)
+    eventually(lambda: list(stack.store.glob("snapshots/tpl_*")))
+    time.sleep(SETTLE_SECONDS / 2)
+    with distance():
+        began = time.perf_counter()
+        client.act(sandbox.id, "wake")
+        client.run(sandbox.id, "true")
+        elapsed = time.perf_counter() - began
+    client.act(sandbox.id, "suspend")
+    return elapsed * 1000
+
+
+def compare_wakes(stack, rounds, where, distance=nullcontext):
+    empty, full = stack.api.create(), stack.api.create()
+    fill(full, "data", 1536)
+    times = {empty: [], full: []}
+    for sandbox in times:
+        act(sandbox, "suspend")
+    for _ in range(min(rounds, MAXIMUM_WAKE_ROUNDS)):
+        for sandbox, samples in times.items():
+            samples.append(time_wake(stack, sandbox, distance))
+    print(list(times.values()))
+    of_empty, of_full = (percentile(samples, 50) for samples in times.values())
+    report(f"Wake and first command from {where} alone (ms)", of_empty)
+    report("The same with 1.5 GiB of files that it does not read (ms)", of_full)
+    report("Their ratio", of_full / of_empty, 2)
+
+
+def measure_wakes(rounds):
+    with Stack("--pool", "0") as stack:
+        compare_wakes(stack, rounds, "a directory")
+
+
+def measure_wakes_from_s3(rounds):
+    with S3() as s3, DelayingRelay((s3.host, s3.port)) as relay:
+        endpoint = "https://{}:{}".format(*relay.server_address)
+        with Stack("--pool", "0", *s3.options("bench", s3_endpoint=endpoint)) as stack:
+            distance = partial(relay.delaying, S3_LATENCY_MS / 1000)
+            compare_wakes(stack, rounds, f"S3, {S3_LATENCY_MS} ms away,", distance)
+
+
+MEASURES = {"memory": measure_freed_memory, "files": measure_deleted_files, "stop": measure_stops, "wake": measure_wakes, "wake-s3": measure_wakes_from_s3}
 
 
 def main():

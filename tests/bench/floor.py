@@ -81,7 +81,14 @@ class BareVmm:
         self.arguments = Path(f"/proc/{model}/cmdline").read_text().split("\0")[1:-1]
         at = self.arguments.index("-readconfig")
         memory = "memory-backend-file,id=ram,mem-path=/snapshot/memory,readonly=on,rom=off"
-        self.arguments[at : at + 2] = "-m", f"{mib}M", "-object", f"{memory},size={mib}M"
+        modules = "id=modules,if=none,format=raw,read-only=on,file.locking=off"
+        self.arguments[at : at + 2] = [
+            *("-accel", f"tcg,tb-size={mib // 8}", "-m", f"{mib}M"),
+            *("-object", f"{memory},size={mib}M"),
+            *("-drive", f"{modules},file=/snapshot/modules"),
+            *("-device", "virtio-blk-device,drive=modules"),
+            *("-device", "virtio-balloon-device,free-page-reporting=on"),
+        ]
         self.firmware = f"/proc/{model}/root/firmware"
         self.directory = stack.store / "floor"
         run("ip", "tuntap", "add", "floor", "mode", "tap", "vnet_hdr")

@@ -1,9 +1,35 @@
 """Looking at what a stack stores of snapshots, and damaging it."""
 
+import os
 import subprocess
 from contextlib import contextmanager
 
+from support.prepared import PreparedStack
+from support.stack import children_of, read_or_empty
 from support.waiting import eventually
+
+
+class EvictingStack(PreparedStack):
+    """It evicts whatever it can, so a wake reads from object storage. It is not due to scrub."""
+
+    def __init__(self, *options):
+        super().__init__("--pool=0", "--collect-after=1s", "--store-reserve=1000G", *options)
+
+    def await_eviction(self):
+        eventually(lambda: not list(self.store.glob("snapshots/*snap_*")), 180)
+
+
+def await_collection(stack):
+    """Returns once the collector has taken a chunk that is younger than all the others."""
+    unused = stack.state / "objects/chunks/built-in" / os.urandom(32).hex()
+    unused.write_bytes(b"left by an upload that died")
+    eventually(lambda: not unused.exists())
+
+
+def file_servers(stack):
+    """The process ids of berth-lazyfs, one for each VM that started before its download ended."""
+    children = children_of(stack.pid_of("berth-keeper"))
+    return [pid for pid in children if read_or_empty(f"/proc/{pid}/cmdline").startswith("berth-lazyfs")]
 
 
 def durable(api, snapshot_id):

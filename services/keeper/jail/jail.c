@@ -26,7 +26,14 @@
 #define PRELOAD_LIBRARY "qemu-preload.so"
 /* This is the only directory in QEMU's jail that is not part of its build. */
 #define JAIL_PRELOAD "/dev/" PRELOAD_LIBRARY
-#define DATA_MOUNT_FLAGS (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+
+/* What the steps of making one jail share. */
+struct jail {
+    const struct keeper_launch *request;
+    const char *build; /* its directory */
+    uid_t uid;
+    int tap, lazy_mount;
+};
 
 static uid_t own_uid(void)
 {
@@ -102,6 +109,14 @@ static int bind_mount(int source, const char *target, uint64_t attributes, struc
     return attach_mount(tree, target, err);
 }
 
+/* Attaches the file `source` in place of the file `target`. */
+static int bind_file(const char *source, const char *target, uint64_t attributes, struct error *err)
+{
+    AUTO_CLOSE int file = open(source, O_PATH | O_CLOEXEC);
+
+    return file < 0 ? fail_errno(err, "%s", source) : bind_mount(file, target, attributes, err);
+}
+
 /* The VMM may use the files and add its own, but the sticky bit keeps it from replacing any. */
 static int share_with_group(int directory, gid_t group, struct error *err)
 {
@@ -117,22 +132,28 @@ static int share_with_group(int directory, gid_t group, struct error *err)
 }
 
 /* Mounts the VM's files under the working directory, which will become the VMM's root. */
-static int mount_files(const struct keeper_launch *request, uid_t uid, struct error *err)
+static int mount_files(const struct jail *jail, struct error *err)
 {
+    const struct keeper_launch *request = jail->request;
     AUTO_CLOSE int shared = -1;
     AUTO_CLOSE int snapshot = -1;
     AUTO_CLOSE int boot_image = -1;
 
     TRY(jail_open_vm_directory(request->vm_id, VM_SHARED, &shared, err));
-    TRY(bind_mount(shared, "." JAIL_VM, DATA_MOUNT_FLAGS, err));
-    TRY(share_with_group(shared, uid, err));
+    TRY(bind_mount(shared, "." JAIL_VM, JAIL_DATA_MOUNT_FLAGS, err));
+    TRY(share_with_group(shared, jail->uid, err));
+    if (jail->lazy_mount >= 0) {
+        TRY(attach_mount(jail->lazy_mount, "." JAIL_SNAPSHOT, err));
+        TRY(bind_file("." JAIL_SNAPSHOT "/" FILE_DISK, "." JAIL_VM "/" FILE_DISK,
+                      JAIL_DATA_MOUNT_FLAGS, err));
+    }
     if (request->snapshot_id) {
         TRY(open_snapshot(request->snapshot_id, &snapshot, err));
-        TRY(bind_mount(snapshot, "." JAIL_SNAPSHOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+        TRY(bind_mount(snapshot, "." JAIL_SNAPSHOT, JAIL_DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
     }
     if (request->boot_image) {
         TRY(open_boot_image(request->boot_image, &boot_image, err));
-        TRY(bind_mount(boot_image, "." JAIL_BOOT, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+        TRY(bind_mount(boot_image, "." JAIL_BOOT, JAIL_DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
     }
     return 0;
 }
@@ -151,14 +172,6 @@ static int make_devices(bool kvm, struct error *err)
     return 0;
 }
 
-/* Attaches the file `source` in place of the file `target`. */
-static int bind_file(const char *source, const char *target, uint64_t attributes, struct error *err)
-{
-    AUTO_CLOSE int file = open(source, O_PATH | O_CLOEXEC);
-
-    return file < 0 ? fail_errno(err, "%s", source) : bind_mount(file, target, attributes, err);
-}
-
 static int add_preload_library(struct error *err)
 {
     AUTO_FREE char *library = program_data(PRELOAD_LIBRARY);
@@ -168,9 +181,9 @@ static int add_preload_library(struct error *err)
     return bind_file(library, "." JAIL_PRELOAD, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, err);
 }
 
-static int enter_root(const struct keeper_launch *request, const char *root, uid_t uid,
-                      struct error *err)
+static int enter_root(const struct jail *jail, struct error *err)
 {
+    const char *root = jail->build;
     AUTO_CLOSE int directory = -1;
 
     TRY(open_beneath(root, ".", &directory, err));
@@ -178,8 +191,8 @@ static int enter_root(const struct keeper_launch *request, const char *root, uid
                        err));
     if (chdir(root) < 0)
         return fail_errno(err, "%s", root);
-    TRY(mount_files(request, uid, err));
-    TRY(make_devices(request->kvm, err));
+    TRY(mount_files(jail, err));
+    TRY(make_devices(jail->request->kvm, err));
     TRY(add_preload_library(err));
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return fail_errno(err, "enter the jail");
@@ -199,16 +212,15 @@ static int exec_program(const char *const *program, const char *const *environme
 }
 
 /* QEMU's root is the directory of its build, and it receives the tap as JAIL_TAP_FD. */
-static int exec_qemu(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
-                     struct error *err)
+static int exec_qemu(const struct jail *jail, struct error *err)
 {
-    TRY(enter_root(request, build, uid, err));
-    if (dup2(tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+    TRY(enter_root(jail, err));
+    if (dup2(jail->tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_FILES, MAX_FILES}) < 0)
         return fail_errno(err, "limit the VMM");
-    TRY(program_drop_privileges(uid, uid, err));
+    TRY(program_drop_privileges(jail->uid, jail->uid, err));
     /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
-    return exec_program(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin", "LD_PRELOAD=" JAIL_PRELOAD), request, err);
+    return exec_program(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin", "LD_PRELOAD=" JAIL_PRELOAD), jail->request, err);
 }
 
 /*
@@ -216,35 +228,35 @@ static int exec_qemu(const struct keeper_launch *request, const char *build, uid
  * and drops privileges. It does not fork, and does not interpret the arguments after "--". The root
  * is a tmpfs that exists only in this mount namespace, so it disappears with the VMM.
  */
-static int exec_jailer(const struct keeper_launch *request, const char *build, uid_t uid, int tap,
-                       struct error *err)
+static int exec_jailer(const struct jail *jail, struct error *err)
 {
+    const struct keeper_launch *request = jail->request;
+    const char *build = jail->build;
     AUTO_FREE char *jailer = xasprintf("%s/bin/jailer", build);
     AUTO_FREE char *firecracker = xasprintf("%s/bin/firecracker", build);
     AUTO_FREE char *base = xasprintf("%s/jails", build);
     AUTO_FREE char *root = xasprintf("%s/firecracker/%s/root", base, request->vm_id);
     char limit[32];
 
-    TRY(network_persist_tap(tap, uid, err));
+    TRY(network_persist_tap(jail->tap, jail->uid, err));
     if (mount("tmpfs", base, "tmpfs", MS_NOSUID, JAILER_ROOT_OPTIONS) < 0)
         return fail_errno(err, "mount %s", base);
     TRY(directory_make(root, 0700, err));
     if (chdir(root) < 0 || mkdir("." JAIL_VM, 0) < 0 || mkdir("." JAIL_SNAPSHOT, 0) < 0 ||
         mkdir("." JAIL_BOOT, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "prepare the jail");
-    TRY(mount_files(request, uid, err));
+    TRY(mount_files(jail, err));
     return exec_program(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
-                              DECIMAL(uid), "--gid", DECIMAL(uid), "--chroot-base-dir", base,
+                              DECIMAL(jail->uid), "--gid", DECIMAL(jail->uid), "--chroot-base-dir", base,
                               "--resource-limit", FORMAT(limit, "no-file=%d", MAX_FILES), "--"),
                         TEXTS(NULL), request, err);
 }
 
-int jail_exec(const struct keeper_launch *request, struct error *err)
+int jail_exec(const struct keeper_launch *request, int lazy_mount, struct error *err)
 {
     AUTO_FREE char *build =
         xasprintf("%s/" VMMS_DIRECTORY "/%s", setting_text(SETTING_STATE), request->build);
-    uid_t uid = own_uid();
-    int tap;
+    struct jail jail = {request, build, own_uid(), .lazy_mount = lazy_mount};
 
     if (!file_exists(build))
         return fail(err, ENOENT, "this node does not have the VMM build %s", request->build);
@@ -255,15 +267,15 @@ int jail_exec(const struct keeper_launch *request, struct error *err)
     umask(0);
     TRY(cgroup_set_limits(request->vm_id, request->vcpu, request->memory_mib, err));
     TRY(cgroup_enter(request->vm_id, err));
-    TRY(network_create(&tap, err));
+    TRY(network_create(&jail.tap, err));
     if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(err, "make a mount namespace");
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
         return fail_errno(err, "limit the VMM");
     if (text_after(request->build, "firecracker-"))
-        return exec_jailer(request, build, uid, tap, err);
-    return exec_qemu(request, build, uid, tap, err);
+        return exec_jailer(&jail, err);
+    return exec_qemu(&jail, err);
 }
 
 int jail_attach_snapshot(pid_t vmm, const struct keeper_furnish *request, struct error *err)
@@ -275,7 +287,7 @@ int jail_attach_snapshot(pid_t vmm, const struct keeper_furnish *request, struct
 
     TRY(jail_open_vm_directory(request->vm_id, VM_SHARED, &shared, err));
     TRY(open_snapshot(request->snapshot_id, &snapshot, err));
-    TRY(make_detached_mount(snapshot, DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, &tree, err));
+    TRY(make_detached_mount(snapshot, JAIL_DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, &tree, err));
     TRY(share_with_group(shared, FIRST_VMM_UID + vmm, err));
     TRY(cgroup_set_limits(request->vm_id, request->vcpu, request->memory_mib, err));
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "common/storage/store.h"
 #include "lib/alloc.h"
@@ -13,6 +14,7 @@
 #include "lib/text.h"
 #include "services/keeper/jail/cgroup.h"
 #include "services/keeper/jail/jail.h"
+#include "services/keeper/vmm/file_server.h"
 #include "services/keeper/vmm/lease.h"
 #include "services/keeper/vmm/namespace_init.h"
 
@@ -70,11 +72,24 @@ static void kill_halted(void *vmm)
     vmm_kill(vmm);
 }
 
+/* A VMM cannot go on without its files. The server also exits, with success, after the VMM does. */
+static void supervise_file_server(void *argument)
+{
+    struct vmm *vmm = argument;
+    int status;
+    bool succeeded = program_wait(vmm->file_server, NO_DEADLINE, &status) == 0 && status == 0;
+
+    vmm->file_server = 0;
+    if (!succeeded && !vmm->is_killed)
+        vmm_kill_with_reason(vmm, "was killed, since the server of its files had ended");
+}
+
 /* Waits for the VMM to exit, releases what it used, and records why it ended. */
 static void supervise(void *argument)
 {
     struct vmm *vmm = argument;
     struct fiber *console_reader = fiber_start(console_read_loop, &vmm->console);
+    struct fiber *server = vmm->file_server ? fiber_start(supervise_file_server, vmm) : NULL;
     int status;
     bool reaped = program_wait(vmm->pid, NO_DEADLINE, &status) == 0;
     const char *known_cause = cgroup_ran_out_of_memory(vmm->id.text)
@@ -85,6 +100,9 @@ static void supervise(void *argument)
 
     vmm->pid = 0;
     release_fd(&vmm->network);
+    /* The VM has not ended while its file server could still write to its disk. */
+    vmm_kill(vmm);
+    fiber_join(server);
     disk_watch_stop(&vmm->disk, vmm->id.text);
     fiber_stop(console_reader);
     cgroup_remove(vmm->id.text);
@@ -93,7 +111,7 @@ static void supervise(void *argument)
 }
 
 /* Runs in the child. Writes any failure to `error_pipe`, which a successful exec closes. */
-static _Noreturn void become_vmm(const struct keeper_launch *request, int console, int error_pipe)
+static _Noreturn void become_vmm(const struct keeper_launch *request, int lazy_mount, int console, int error_pipe)
 {
     int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct error err;
@@ -103,7 +121,7 @@ static _Noreturn void become_vmm(const struct keeper_launch *request, int consol
         dup2(console, STDERR_FILENO) < 0)
         error_set_errno(&err, errno, "connect the console");
     else
-        jail_exec(request, &err);
+        jail_exec(request, lazy_mount, &err);
     dprintf(error_pipe, "%s", err.message);
     _exit(EXIT_FAILURE);
 }
@@ -117,17 +135,26 @@ static int fork_vmm(const struct keeper_launch *request, int error_pipe, struct 
 
     AUTO_CLOSE int console = ends[0];
     AUTO_CLOSE int child_console = ends[1];
+    AUTO_CLOSE int lazy_mount = -1;
+    pid_t file_server = 0;
+    if (request->lazy_snapshot_id)
+        TRY(file_server_start(request, &file_server, &lazy_mount, err));
+
     pid_t pid = fork();
-    if (pid < 0)
-        return fail_errno(err, "fork");
     if (pid == 0)
-        become_vmm(request, child_console, error_pipe);
+        become_vmm(request, lazy_mount, child_console, error_pipe);
+    if (pid < 0) {
+        error_set_errno(err, errno, "fork");
+        if (file_server && kill(file_server, SIGKILL) == 0)
+            waitpid(file_server, NULL, 0);
+        return failed(err);
+    }
 
     struct vmm *vmm = NEW(struct vmm);
-    *vmm = (struct vmm){.id = id_copy(request->vm_id), .pid = pid, .network = -1};
+    *vmm = (struct vmm){.id = id_copy(request->vm_id), .pid = pid, .file_server = file_server, .network = -1};
     vmm->console = (struct console){.fd = take_fd(&console), .on_halt = kill_halted, .owner = vmm};
     vmm->tenure = id_copy(request->tenure);
-    vmm->awaits_snapshot = !request->snapshot_id && !request->boot_image;
+    vmm->awaits_snapshot = !request->snapshot_id && !request->lazy_snapshot_id && !request->boot_image;
     disk_watch_start(&vmm->disk, vmm->id.text);
     map_put(&vmms, vmm->id.text, vmm);
     lease_extend(request->tenure, request->lease_end_ms);
@@ -209,8 +236,14 @@ int vmm_open_proc(const struct vmm *vmm, const char *name, int *fd, struct error
 
 void vmm_kill(struct vmm *vmm)
 {
-    if (vmm && vmm->pid)
+    if (!vmm)
+        return;
+    vmm->is_killed = true;
+    if (vmm->pid)
         kill(vmm->pid, SIGKILL);
+    /* A VMM that is waiting for its file server cannot exit until that has. */
+    if (vmm->file_server)
+        kill(vmm->file_server, SIGKILL);
 }
 
 void vmm_kill_with_reason(struct vmm *vmm, const char *reason)

@@ -12,12 +12,14 @@
 struct vmm {
     struct id id; /* of its VM */
     pid_t pid;    /* 0 once it has exited */
+    pid_t file_server; /* its berth-lazyfs; 0 if it has none, or that has exited */
     int network;  /* its network namespace, or -1 if it is not running */
     struct disk_watch disk;
     struct console console;
     struct id tenure;     /* of the lease that it runs under; empty if it needs no lease */
     bool stopped;         /* by SIGSTOP, because that lease is not valid */
     bool awaits_snapshot; /* it was launched with neither a snapshot nor a boot image */
+    bool is_killed;       /* it and its file server have been sent SIGKILL */
     char *kill_reason;    /* why it is being killed, if a reason was given */
     char *cause;          /* why it ended; NULL until it has */
     struct condition ended;

@@ -44,17 +44,6 @@ int diff_prepare(struct vm *vm, int memory UNUSED, struct error *err)
     return worker_run(prepare, vm, err);
 }
 
-/* On btrfs this shares the blocks, and copies nothing. */
-static int copy_range(int from, int to, off_t start, off_t end, struct error *err)
-{
-    for (off_t source = start, destination = start; source < end;) {
-        errno = ENODATA; /* the cause of an empty copy, which does not set errno */
-        if (copy_file_range(from, &source, to, &destination, end - source, 0) <= 0)
-            return fail_errno(err, "store the guest's memory");
-    }
-    return 0;
-}
-
 /* Memory that the guest has used and then freed is in the diff as zeros, and becomes a hole. */
 static int apply_range(int diff, int memory, off_t start, off_t end, struct error *err)
 {
@@ -62,12 +51,10 @@ static int apply_range(int diff, int memory, off_t start, off_t end, struct erro
 
     for (off_t length; start < end; start += length) {
         length = MIN(end - start, SLICE_SIZE);
-        errno = ENODATA;
-        if (pread(diff, slice, length, start) != length)
-            return fail_errno(err, "read the guest's memory");
+        TRY(file_read_at(diff, slice, length, start, err));
         TRY(slice[0] == 0 && memcmp(slice, slice + 1, length - 1) == 0
                 ? file_punch_hole(memory, start, length, err)
-                : copy_range(diff, memory, start, start + length, err));
+                : file_copy_range(diff, memory, start, start + length, err));
     }
     return 0;
 }

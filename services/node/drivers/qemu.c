@@ -26,6 +26,7 @@
  * to be prestarted.
  */
 #define SHAPE_PIPE "shape"
+#define LOAD_STATE TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE)
 #define MODULES_CONFIGURATION \
     "[drive \"modules\"]\n if = \"none\"\n format = \"raw\"\n read-only = \"on\"\n" \
     " file.locking = \"off\"\n file = \"" JAIL_VM "/" FILE_MODULES "\"\n" \
@@ -159,7 +160,7 @@ static int qemu_boot(struct vm *vm, const char *kernel_arguments, struct error *
 
 static int qemu_prestart(struct vm *vm, struct error *err)
 {
-    return launch(vm, VM_PRESTART, TEXTS("-incoming", "file:" JAIL_SNAPSHOT "/" FILE_STATE), err);
+    return launch(vm, VM_PRESTART, LOAD_STATE, err);
 }
 
 static int qemu_ping(struct vm *vm, int64_t timeout, struct error *err)
@@ -169,9 +170,7 @@ static int qemu_ping(struct vm *vm, int64_t timeout, struct error *err)
 
 static int qemu_restore(struct vm *vm, struct error *err)
 {
-    if (!vm->prestarted)
-        TRY(qemu_prestart(vm, err));
-    TRY(vm_attach_snapshot(vm, err));
+    TRY(vm->prestarted ? vm_attach_snapshot(vm, err) : launch(vm, VM_RESTORE, LOAD_STATE, err));
     TRY(send_shape(vm, JAIL_SNAPSHOT "/" FILE_MEMORY, err));
     /* Wait until QEMU has loaded the state, because it drops packets for the guest until then. */
     return qemu_ping(vm, CONTROL_TIMEOUT, err);

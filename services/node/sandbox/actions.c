@@ -7,11 +7,13 @@
 #include "services/node/snapshot/capture.h"
 #include "services/node/snapshot/salvage.h"
 #include "services/node/space/free_space.h"
+#include "services/node/start/stage.h"
 #include "services/node/start/warm_pool.h"
 #include "services/node/vm/agent.h"
 #include "services/node/vm/vmm.h"
 
 #define UPLOAD_RETRY_MS SECONDS(5)
+#define STORAGE_POLL_MS 250
 #define FLUSH_TIMEOUT SECONDS(10)
 /* A stop keeps only what the guest has flushed, so it waits longer. */
 #define STOP_FLUSH_TIMEOUT MINUTES(2)
@@ -75,6 +77,7 @@ static int start_vm(struct sandbox *sandbox, struct trace_context trace, struct 
 /* Rolls the sandbox back to a snapshot. */
 static int replace_vm(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
+    TRY(stage_complete(sandbox->vm, err));
     TRY(vm_pause(sandbox->vm, err));
     return start_vm(sandbox, trace, err);
 }
@@ -89,6 +92,8 @@ static int flush_guest(struct sandbox *sandbox, struct error *err)
     bool is_required = sandbox->spec->desired == STATE_STOPPED && !sandbox->spec->forced;
     struct vm *vm = sandbox->vm;
 
+    /* A VMM that is waiting for a download could be neither flushed nor paused. */
+    TRY(stage_complete(vm, err));
     if (is_required && vm->paused && !capture_is_written(sandbox->spec->snapshot_id))
         TRY(vm_resume_and_thaw(vm, err));
     /* Programs that went on writing would prolong the flush, and could use up the store. */
@@ -238,6 +243,10 @@ static int recover_adopted_vm(struct sandbox *sandbox, struct error *err)
     const struct sandbox_spec *spec = sandbox->spec;
     bool capturing = sandbox_is_capturing(sandbox);
 
+    /* A VMM that is waiting for a download may be unable to answer. */
+    while (vm_storage_wait(sandbox->vm))
+        if (fiber_sleep(STORAGE_POLL_MS) < 0)
+            return fail(err, ECANCELED, "interrupted while the VM waits for its snapshot");
     if (sandbox->vm->end)
         return 0;
     /*

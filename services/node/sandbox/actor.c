@@ -264,6 +264,7 @@ void sandboxes_list_activations(struct list *activations)
             .busy = sandbox->vm->busy,
             .policy_revision = sandbox->policy_revision,
             .disk_hold = space_block_reason(sandbox->vm),
+            .storage_wait = vm_storage_wait(sandbox->vm),
         };
 
         list_add(activations, activation);

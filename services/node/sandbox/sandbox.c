@@ -1,6 +1,7 @@
 #include "services/node/sandbox/sandbox.h"
 
 #include "services/node/host/node.h"
+#include "services/node/start/stage.h"
 
 bool sandbox_is_capturing(const struct sandbox *sandbox)
 {
@@ -33,6 +34,7 @@ void sandbox_attach_vm(struct sandbox *sandbox, struct vm *vm)
     set_vm(sandbox, vm);
     vm->on_end = on_vm_end;
     vm->owner = sandbox->actor;
+    stage_complete_in_background(vm);
     actor_set_timer(sandbox->actor, vm->end ? now_ms() : NO_DEADLINE);
 }
 

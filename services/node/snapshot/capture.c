@@ -10,6 +10,7 @@
 #include "lib/os/file.h"
 #include "services/node/space/free_space.h"
 #include "services/node/space/usage.h"
+#include "services/node/start/stage.h"
 #include "services/node/vm/agent.h"
 #include "services/node/vm/vmm.h"
 
@@ -117,6 +118,7 @@ static int write_snapshot(struct capture_job *job, struct error *err)
     struct capture_plan *plan = job->plan;
     struct vm *vm = job->vm;
 
+    TRY(stage_complete(vm, err));
     if (!plan->vmm_ended)
         TRY(space_prepare_capture(vm, plan->resume, err));
     TRY(worker_run(make_files, job, err));

@@ -139,7 +139,7 @@ int base_snapshot_restore(const char *source, const struct shape *shape, struct 
             TRY(ensure_base(base, trace, err));
 
             struct id id = base_id(base);
-            if (vm_restore(vm, id.text, trace, err) == 0) {
+            if (vm_restore(vm, id.text, false, trace, err) == 0) {
                 base->never_restored = false;
                 return 0;
             }

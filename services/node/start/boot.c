@@ -37,7 +37,7 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, 
                                           snapshot_id ? "" : " " PROBE_ARGUMENT "=1");
 
     vm->snapshot_id = id_copy(snapshot_id);
-    TRY(snapshot_id ? stage_snapshot(vm->id.text, snapshot_id, vm->shape.disk_mib, trace, err)
+    TRY(snapshot_id ? stage_snapshot(vm, vm->shape.disk_mib, trace, err)
                     : make_blank_disk(vm, err));
     TRY(modules_add_from_boot_image(vm, err));
     if (vm->driver->boot(vm, arguments, err) < 0 || agent_await_boot(vm, deadline, err) < 0)
@@ -45,11 +45,12 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, 
     return 0;
 }
 
-int vm_boot_from_disk(const char *source, const struct shape *shape, struct trace_context trace,
+int vm_boot_from_disk(const char *source, const struct shape *shape, bool may_start_lazily, struct trace_context trace,
                       struct vm **booted, struct error *err)
 {
     AUTO_VM struct vm *vm = driver_new_vm(NULL, shape, node.machine);
 
+    vm->may_start_lazily = may_start_lazily;
     TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
     /* The guest can break its own start script, and that must not lock the user out of the disk. */
     if (agent_run_start_script(vm, err) < 0)

@@ -6,6 +6,7 @@
 #include "lib/async/worker.h"
 #include "lib/os/file.h"
 #include "lib/service/settings.h"
+#include "services/node/start/stage.h"
 
 #define MAX_MODULES_SIZE MIB(1024)
 /* The VMM gets the group's permissions. */
@@ -60,7 +61,7 @@ int modules_add_from_boot_image(const struct vm *vm, struct error *err)
 
 int modules_add_from_snapshot(const struct vm *vm, struct error *err)
 {
-    AUTO_FREE char *source = store_path(STORE_SNAPSHOTS, vm->snapshot_id.text, FILE_MODULES);
+    AUTO_FREE char *source = stage_file_path(vm, FILE_MODULES);
 
     return vm->machine->has_modules
                ? worker_run(clone_into_vm, &(struct clone_job){vm, source}, err)

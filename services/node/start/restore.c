@@ -48,13 +48,20 @@ static int restore_within_limit(struct vm *vm, const char *org_id, struct error 
     return agent_await_restore(vm, deadline_in(RESTORE_TIMEOUT), err);
 }
 
+static int load_manifest(const struct vm *vm, const struct manifest **manifest, struct error *err)
+{
+    AUTO_FREE char *path = stage_file_path(vm, FILE_MANIFEST);
+
+    return store_load_manifest_file(path, manifest, err);
+}
+
 static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_context trace,
                         struct error *err)
 {
     AUTO_RECORD const struct manifest *manifest = NULL;
 
-    if (stage_snapshot(vm->id.text, snapshot_id, 0, trace, err) < 0 ||
-        store_load_manifest(snapshot_id, &manifest, err) < 0 ||
+    vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
+    if (stage_snapshot(vm, 0, trace, err) < 0 || load_manifest(vm, &manifest, err) < 0 ||
         check_machine(manifest->machine, err) < 0)
         return fail_context(err, "restore %s", snapshot_id);
 
@@ -67,14 +74,13 @@ static int restore_into(struct vm *vm, const char *snapshot_id, struct trace_con
     if (!driver->restores_cpuid)
         machine.cpu = node_cpu(machine.accelerator);
     vm_configure(vm, manifest->shape, &machine, driver);
-    vm->snapshot_id = vm->latest_id = id_copy(snapshot_id);
     vm->restored = true;
     TRY(modules_add_from_snapshot(vm, err));
     return restore_within_limit(vm, trace.org_id, err) < 0 ? vm_explain_failure(vm, err) : 0;
 }
 
-int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_context trace,
-               struct error *err)
+int vm_restore(struct vm **restored, const char *snapshot_id, bool may_start_lazily,
+               struct trace_context trace, struct error *err)
 {
     AUTO_VM struct vm *vm = prestarted_vmm_take(snapshot_id);
 
@@ -86,6 +92,7 @@ int vm_restore(struct vm **restored, const char *snapshot_id, struct trace_conte
     }
     if (!vm) {
         vm = driver_new_vm(NULL, &(struct shape){0}, node.machine);
+        vm->may_start_lazily = may_start_lazily;
         TRY(restore_into(vm, snapshot_id, trace, err));
     }
     *restored = TAKE(vm);

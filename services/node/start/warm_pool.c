@@ -55,13 +55,14 @@ static struct vm *take_at(struct pool *pool, int64_t index)
     return vm;
 }
 
-static int start_cold(const struct stock *kind, struct trace_context trace, struct vm **vm,
+/* Only a VM that a sandbox is waiting for starts before its snapshot has been downloaded. */
+static int start_cold(const struct stock *kind, bool is_awaited, struct trace_context trace, struct vm **vm,
                       struct error *err)
 {
     if (kind->source_type == SNAPSHOT_TYPE_FULL)
-        return vm_restore(vm, kind->source, trace, err);
+        return vm_restore(vm, kind->source, is_awaited, trace, err);
     if (kind->source_type == SNAPSHOT_TYPE_DISK)
-        return vm_boot_from_disk(kind->source, kind->shape, trace, vm, err);
+        return vm_boot_from_disk(kind->source, kind->shape, is_awaited, trace, vm, err);
     return base_snapshot_restore(kind->source, kind->shape, trace, vm, err);
 }
 
@@ -72,7 +73,7 @@ static void add_warm_vm(void *argument)
     struct vm *vm = NULL;
     struct error err;
 
-    if (start_cold(stock, (struct trace_context){0}, &vm, &err) < 0 ||
+    if (start_cold(stock, false, (struct trace_context){0}, &vm, &err) < 0 ||
         (stock->paused ? vm_pause(vm, &err) : agent_prime(vm, &err)) < 0) {
         log_warning("cannot make a warm VM of %s: %s", stock->source, err.message);
         pool->retry_at = deadline_in(RETRY_INTERVAL);
@@ -220,7 +221,7 @@ int warm_pool_get_vm(const struct sandbox_spec *spec, struct trace_context trace
     for (struct vm *surplus; (surplus = take_surplus());)
         vm_destroy(surplus);
 
-    int result = start_cold(&kind, trace, vm, err);
+    int result = start_cold(&kind, true, trace, vm, err);
     cold_start_mib -= memory_mib;
     return result;
 }

@@ -63,6 +63,23 @@ const char *vm_latest_snapshot(const struct vm *vm)
     return *vm->latest_id.text ? vm->latest_id.text : vm->snapshot_id.text;
 }
 
+bool vm_is_incomplete(const struct vm *vm)
+{
+    AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_INCOMPLETE);
+
+    return file_exists(path) || errno != ENOENT;
+}
+
+const char *vm_storage_wait(struct vm *vm)
+{
+    AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_WAITING);
+    AUTO_FREE char *reason = vm->end ? NULL : file_read_line(path);
+
+    free(vm->storage_wait);
+    vm->storage_wait = reason ? xasprintf("it waits for part of its snapshot: %s", reason) : NULL;
+    return vm->storage_wait;
+}
+
 void vm_add_user(struct vm *vm, struct vm_user *user)
 {
     *user = (struct vm_user){.vm = vm, .fiber = fiber_self()};
@@ -103,6 +120,7 @@ void vm_disconnect(struct vm *vm)
     AUTO_SHIELD bool shield = fiber_shield();
 
     fiber_stop(TAKE(vm->watcher));
+    fiber_stop(TAKE(vm->downloader));
     while (!LIST_EMPTY(&vm->users)) {
         struct vm_user *user;
 
@@ -130,6 +148,7 @@ void vm_destroy(struct vm *vm)
     vm_destroy_by_id(vm->id.text);
     record_free(vm->machine);
     record_free(vm->end);
+    free(vm->storage_wait);
     free(vm);
 }
 

@@ -47,6 +47,7 @@ struct vm {
     const struct machine *machine;
     const struct driver *driver;
     struct id snapshot_id; /* the snapshot that it started from */
+    bool may_start_lazily; /* before that snapshot has been downloaded */
     bool restored;         /* it got that snapshot's memory as well as its disk */
     struct id latest_id;   /* the full snapshot last restored or captured; empty after a boot */
     bool prestarted;       /* its VMM is running, but has no snapshot yet */
@@ -78,6 +79,9 @@ struct vm {
     size_t user_count;
     struct condition user_left;
 
+    struct fiber *downloader; /* see stage_complete_in_background */
+    char *storage_wait;       /* the last result of vm_storage_wait */
+
     struct fiber *watcher;
     const struct keeper_ended *end; /* NULL while the VMM runs */
     void (*on_end)(void *owner);    /* called if the VMM ends unexpectedly; must not wait */
@@ -96,6 +100,10 @@ bool vm_uses_kvm(const struct vm *vm);
  * from.
  */
 const char *vm_latest_snapshot(const struct vm *vm);
+/* Returns whether its disk still depends on a download. See VM_INCOMPLETE. */
+bool vm_is_incomplete(const struct vm *vm);
+/* Returns why the guest is waiting for a download, or NULL. This is valid until the next call. */
+const char *vm_storage_wait(struct vm *vm);
 
 /* Returns a path in the directory that the VMM can see. The caller frees it. */
 char *vm_shared_path(const struct vm *vm, const char *name);

@@ -70,11 +70,13 @@ static int request_launch(struct keeper_launch *launch, struct error *err)
 
 int vm_launch(struct vm *vm, enum vm_launch how, const char *const *arguments, struct error *err)
 {
+    bool is_lazy = vm_is_incomplete(vm);
     struct keeper_launch launch = {
         .vm_id = vm->id.text,
         .build = vm->machine->build,
         .arguments = arguments,
-        .snapshot_id = how == VM_RESTORE ? vm->snapshot_id.text : NULL,
+        .snapshot_id = how == VM_RESTORE && !is_lazy ? vm->snapshot_id.text : NULL,
+        .lazy_snapshot_id = is_lazy ? vm->snapshot_id.text : NULL,
         .boot_image = how == VM_BOOT ? vm->machine->boot_image : NULL,
         .kvm = vm_uses_kvm(vm),
         .vcpu = vm->shape.vcpu,
@@ -104,6 +106,8 @@ int vm_explain_failure(struct vm *vm, struct error *err)
 {
     if (vm->watcher)
         fiber_await(vm->watcher, deadline_in(END_NOTICE_TIMEOUT));
+    if (vm_storage_wait(vm))
+        return fail_context(err, "%s", vm->storage_wait);
     if (!vm->end)
         return failed(err);
     if (vm_how_ended(vm) == VM_END_REBOOT)

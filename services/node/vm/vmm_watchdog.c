@@ -10,10 +10,10 @@
 #define MAX_MISSED_PINGS 3
 
 /* Returns whether a ping failed for a reason that is not the VMM's fault. */
-static bool is_local_failure(int result)
+static bool is_local_failure(struct vm *vm, int result)
 {
     return result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ECANCELED ||
-           lease_check(&(struct error){0}) < 0;
+           lease_check(&(struct error){0}) < 0 || vm_storage_wait(vm);
 }
 
 void vmm_watchdog_loop(void *argument)
@@ -28,7 +28,7 @@ void vmm_watchdog_loop(void *argument)
             return;
 
         int result = vm->prestarted ? 0 : vm->driver->ping(vm, interval, &err);
-        misses = result < 0 && !is_local_failure(result) ? misses + 1 : 0;
+        misses = result < 0 && !is_local_failure(vm, result) ? misses + 1 : 0;
     }
     FORMAT(cause, "hung, and was killed after %s without an answer",
            setting_text(SETTING_HANG_TIMEOUT));

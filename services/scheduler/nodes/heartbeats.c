@@ -40,14 +40,19 @@ static char *machines_as_json(const struct node_report *report)
     return json_serialize(machines);
 }
 
-static char *blocked_writes_as_json(const struct node_report *report)
+/* Returns the reason and message of each sandbox that is running, but is not ready. */
+static char *waits_as_json(const struct node_report *report)
 {
-    json_auto_t *reasons = json_object();
+    json_auto_t *waits = json_object();
 
     for (const struct activation *const *vm = report->sandboxes; *vm; vm++)
-        if ((*vm)->disk_hold)
-            json_object_set_new(reasons, (*vm)->sandbox_id, json_text((*vm)->disk_hold));
-    return json_serialize(reasons);
+        if ((*vm)->storage_wait || (*vm)->disk_hold)
+            json_object_set_new(
+                waits, (*vm)->sandbox_id,
+                json_pack("{s:s,s:o}", "reason",
+                          (*vm)->storage_wait ? "waiting_for_storage" : "out_of_space", "message",
+                          json_text((*vm)->storage_wait ?: (*vm)->disk_hold)));
+    return json_serialize(waits);
 }
 
 /* `*is_newest` is false if a later report has been recorded already. */
@@ -56,14 +61,14 @@ static int record_node(const struct bus_event *event, bool *is_newest, struct er
     const struct node_report *report = event->body;
     AUTO_FREE char *warm = warm_vms_as_json(report);
     AUTO_FREE char *machines = machines_as_json(report);
-    AUTO_FREE char *blocked_writes = blocked_writes_as_json(report);
+    AUTO_FREE char *waits = waits_as_json(report);
     struct node_heartbeat heartbeat = {
         .node_id = event->scope.text,
         .report = report,
         .time_us = event->envelope->time_us,
         .machines = machines,
         .warm = warm,
-        .disk_holds = blocked_writes,
+        .disk_holds = waits,
     };
 
     return db_node_record_heartbeat(&heartbeat, is_newest, err);

@@ -171,17 +171,9 @@ static int add_page(struct packing *packing, const struct packed_file *file, con
     return page_in_chunk + 1 == CHUNK_PAGES ? store_pending(packing, err) : 0;
 }
 
-/* Pages beyond the end of the file read as zeros. */
 static int read_pages(int fd, int64_t first, int64_t count, char *pages, struct error *err)
 {
-    for (int64_t done = 0, length; done < count * PAGE_BYTES; done += length) {
-        length = pread(fd, pages + done, count * PAGE_BYTES - done, first * PAGE_BYTES + done);
-        if (length < 0)
-            return fail_errno(err, "read the snapshot");
-        if (length == 0)
-            memset(pages + done, 0, length = count * PAGE_BYTES - done);
-    }
-    return 0;
+    return file_read_at(fd, pages, count * PAGE_BYTES, first * PAGE_BYTES, err);
 }
 
 /*

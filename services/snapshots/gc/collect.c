@@ -14,6 +14,7 @@
 #include "services/snapshots/gc/survey.h"
 #include "services/snapshots/integrity/alarm.h"
 #include "services/snapshots/integrity/damage.h"
+#include "services/snapshots/lazy/prefetch.h"
 #include "services/snapshots/objects/objects.h"
 #include "services/snapshots/periodic.h"
 #include "services/snapshots/server/build_contexts.h"
@@ -230,6 +231,7 @@ static int collect(struct error *err)
             list_add(&due, names.items[i]);
     TRY(worker_run(delete_indexes, &due, err));
     TRY(worker_run(build_contexts_delete_expired, NULL, err));
+    TRY(worker_run(prefetch_delete_expired, NULL, err));
 
     AUTO(marking_done) struct marking marking = {0};
     int result = worker_run(collect_chunks, &marking, err);

@@ -52,3 +52,17 @@ void objects_sort(struct list *objects)
     if (objects->count > 0)
         qsort(objects->items, objects->count, sizeof(*objects->items), by_key);
 }
+
+int objects_delete_older(const char *prefix, int64_t before_us, struct error *err)
+{
+    AUTO_OWNING_LIST struct list objects = {0};
+
+    TRY(objects_list(prefix, &objects, err));
+    for (size_t i = 0; i < objects.count; i++) {
+        const struct object *object = objects.items[i];
+
+        if (object->modified_us < before_us)
+            TRY(object_delete(object->key, err));
+    }
+    return 0;
+}

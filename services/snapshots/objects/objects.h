@@ -20,5 +20,7 @@ int object_stat(const char *key, int64_t *modified_us, struct error *err) MUST_C
 int object_delete(const char *key, struct error *err) MUST_CHECK;
 /* Adds a `struct object` to an owning list for each key under `prefix`, which ends in a slash. */
 int objects_list(const char *prefix, struct list *objects, struct error *err) MUST_CHECK;
-/* Sorts such a list by key. */
+/* Deletes the objects under `prefix` that were last written before that time. */
+int objects_delete_older(const char *prefix, int64_t before_us, struct error *err) MUST_CHECK;
+/* Sorts a list from objects_list by key. */
 void objects_sort(struct list *objects);

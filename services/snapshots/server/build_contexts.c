@@ -91,14 +91,5 @@ int build_context_serve(struct stream *api, const struct context_ticket *ticket,
 
 int build_contexts_delete_expired(void *unused UNUSED, struct error *err)
 {
-    AUTO_OWNING_LIST struct list parts = {0};
-
-    TRY(objects_list(CONTEXTS_PREFIX, &parts, err));
-    for (size_t i = 0; i < parts.count; i++) {
-        const struct object *part = parts.items[i];
-
-        if (part->modified_us < wall_us() - RETENTION_US)
-            TRY(object_delete(part->key, err));
-    }
-    return 0;
+    return objects_delete_older(CONTEXTS_PREFIX, wall_us() - RETENTION_US, err);
 }

@@ -15,7 +15,7 @@
 #include "schemas/codec/frame.h"
 #include "services/snapshots/reader/reader.h"
 #include "services/snapshots/server/build_contexts.h"
-#include "services/snapshots/store/cache.h"
+#include "services/snapshots/store/download.h"
 
 #define TICKET_TIMEOUT SECONDS(10)
 #define MAX_READERS 64
@@ -30,7 +30,7 @@ static int open_disk(const char *snapshot_id, int *fd, struct error *err)
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_DISK);
     AUTO_UNPIN struct cache_pin pin = {0};
 
-    if (cache_fetch(&pin, snapshot_id, err) < 0)
+    if (download_snapshot(&pin, snapshot_id, err) < 0)
         return fail_context(err, "the snapshot cannot be read");
     *fd = open(path, O_RDONLY | O_CLOEXEC);
     return *fd < 0 ? fail_errno(err, "%s", path) : 0;

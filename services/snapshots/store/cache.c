@@ -5,9 +5,6 @@
 #include "lib/async/keyed_lock.h"
 #include "lib/async/worker.h"
 #include "lib/clock.h"
-#include "lib/text.h"
-#include "services/snapshots/chunks/unpack.h"
-#include "services/snapshots/templates/images.h"
 
 struct use {
     size_t pins;
@@ -18,11 +15,6 @@ struct addition {
     const char *snapshot_id;
     subvolume_filler *fill;
     const void *argument;
-};
-
-struct download {
-    const char *snapshot_id, *relative_id;
-    const struct snapshot_index *index;
 };
 
 static struct map uses; /* of `struct use`, by snapshot id */
@@ -93,54 +85,4 @@ int cache_remove(const char *snapshot_id, int64_t unused_since, struct error *er
         return 0;
     free(map_remove(&uses, snapshot_id));
     return worker_run(remove_job, lock.name.text, err);
-}
-
-static int get_index(void *argument, struct error *err)
-{
-    struct download *download = argument;
-    int result = index_get(download->snapshot_id, &download->index, NULL, err);
-
-    return result == -ENOENT ? fail(err, EIO, "it is neither on this node nor in object storage")
-                             : result;
-}
-
-static int fill_from_chunks(const char *directory, const void *argument, struct error *err)
-{
-    const struct download *download = argument;
-
-    return unpack(download->index, download->relative_id, directory, err);
-}
-
-static int download(const char *snapshot_id, struct error *err)
-{
-    struct download download = {snapshot_id};
-    int result = worker_run(get_index, &download, err);
-    AUTO_RECORD const struct snapshot_index *index = download.index;
-    AUTO_UNPIN struct cache_pin relative = {0};
-
-    TRY(result);
-    /* Start from the nearest relative that is on this node, if there is one. */
-    for (const char *const *name = index->kin; *name && !download.relative_id; name++)
-        if (cache_pin(&relative, index_snapshot_id(*name).text) &&
-            text_equal(index_name(relative.snapshot_id.text).text, *name))
-            download.relative_id = relative.snapshot_id.text;
-    return cache_add(snapshot_id, fill_from_chunks, &download, err);
-}
-
-static int import_template(const char *snapshot_id, struct error *err)
-{
-    AUTO(template_image_close) struct template_image image = {.fd = -1};
-
-    TRY(template_image_open(snapshot_id, &image, err));
-    return cache_add(snapshot_id, template_image_copy, &image, err);
-}
-
-int cache_fetch(struct cache_pin *pin, const char *snapshot_id, struct error *err)
-{
-    if (cache_pin(pin, snapshot_id))
-        return 0;
-
-    int result = template_image_exists(snapshot_id) ? import_template(snapshot_id, err)
-                                                    : download(snapshot_id, err);
-    return result < 0 ? fail_context(err, "fetch %s", snapshot_id) : 0;
 }

@@ -22,8 +22,6 @@ struct cache_pin {
  * this node, but pins it in either case.
  */
 bool cache_pin(struct cache_pin *pin, const char *snapshot_id);
-/* Pins a snapshot. If it is not on this node, gets it from a template image or object storage. */
-int cache_fetch(struct cache_pin *pin, const char *snapshot_id, struct error *err) MUST_CHECK;
 void cache_unpin(struct cache_pin *pin);
 
 /* Runs subvolume_create on a worker thread. The caller must have pinned the snapshot. */

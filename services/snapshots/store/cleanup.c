@@ -78,9 +78,12 @@ static void report_in_use(const struct inventory *inventory)
     const struct local_snapshot *local;
 
     MAP_EACH (&inventory->snapshots, local)
-        if (is_base(local) || map_get(&inventory->used, local->id.text) ||
-            cache_last_use(local->id.text) == NO_DEADLINE)
+        if (is_base(local) || cache_last_use(local->id.text) == NO_DEADLINE)
             map_put(&in_use, local->name.text, &in_use);
+    /* A VM may run on a snapshot that is still being downloaded. */
+    for (size_t i = 0; i < inventory->used.count; i++)
+        if (!text_after(inventory->used.entries[i].key, BASE_PREFIX))
+            map_put(&in_use, inventory->used.entries[i].key, &in_use);
     survey_set_in_use(&in_use);
 }
 

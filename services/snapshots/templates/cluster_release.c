@@ -10,7 +10,7 @@
 #include "services/snapshots/chunks/index.h"
 #include "services/snapshots/chunks/upload.h"
 #include "services/snapshots/objects/objects.h"
-#include "services/snapshots/store/cache.h"
+#include "services/snapshots/store/download.h"
 
 #define TEMPLATES_PREFIX "templates/"
 #define RETRY_DELAY SECONDS(5)
@@ -57,7 +57,7 @@ static int choose(struct choice *choice, struct error *err)
         TRY(worker_run(get_stored_release, choice, err));
         if (choice->stored_is_usable)
             return 0;
-        TRY(cache_fetch(&pin, choice->own->snapshot_id, err));
+        TRY(download_snapshot(&pin, choice->own->snapshot_id, err));
         TRY(upload(choice->own->snapshot_id, err));
         TRY(worker_run(put_own_release, choice, err));
     }

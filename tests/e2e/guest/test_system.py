@@ -105,6 +105,14 @@ def test_the_usual_file_systems_are_mounted(shared):
     shared.sh("touch /run/lock/mine /run/shm/mine $XDG_RUNTIME_DIR/mine; grep -q vda /etc/mtab")
 
 
+def test_the_initramfs_cannot_overwrite_the_acpi_tables(stack, shared):
+    """Under QEMU they share the last page of memory."""
+    image = (stack.state / "boot-image").read_text().strip()
+    initramfs = Path(os.environ["BERTH_CACHE"], "boot", image, "initramfs")
+    assert 0 < initramfs.stat().st_size % 4096 < 512
+    assert "ACPI BIOS" not in shared.sh("sudo dmesg")
+
+
 def test_the_usual_tools_and_time_zones_are_there(shared):
     assert shared.sh("TZ=Asia/Tokyo date -d @0 +%H%Z") == "09JST"
     tools = "bzip2 file killall lsb_release mount nc patch reboot shutdown unzip wget xz"

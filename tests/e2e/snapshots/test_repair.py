@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 from support.guest import act, checkpoint
-from support.prepared import PreparedStack
 from support.stack import VIEW
-from support.store import durable, run_inside
+from support.store import EvictingStack, durable, run_inside
 from support.waiting import eventually
 
 MIB = 1 << 20
@@ -16,10 +15,7 @@ MIB = 1 << 20
 
 @pytest.fixture(scope="module")
 def stack():
-    """It evicts whatever it can, so a wake reads from object storage. It is not due to scrub."""
-    with PreparedStack(
-        "--pool", "0", "--collect-after", "1s", "--store-reserve", "1000G"
-    ) as running:
+    with EvictingStack() as running:
         yield running
 
 
@@ -67,10 +63,6 @@ def index_names(stack, snapshot, chunk):
     return chunk.name.encode() in unpacked
 
 
-def await_eviction(stack):
-    eventually(lambda: not list(stack.store.glob("snapshots/*snap_*")), 120)
-
-
 @pytest.mark.parametrize("silently", [False, True])
 def test_a_sandbox_that_is_suspended_after_its_chunks_were_damaged_wakes(stack, sandbox, silently):
     total = sandbox.sh("md5sum /dev/shm/data")
@@ -82,7 +74,7 @@ def test_a_sandbox_that_is_suspended_after_its_chunks_were_damaged_wakes(stack, 
     if not silently:
         assert not index_names(stack, snapshot, chunk) or is_intact(chunk)
     assert stack.api.get(f"/snapshots/{snapshot}")["stored_bytes"] < 12 * MIB
-    await_eviction(stack)
+    stack.await_eviction()
     act(sandbox, "wake")
     assert sandbox.sh("md5sum /dev/shm/data") == total
 
@@ -110,7 +102,7 @@ def test_a_snapshot_that_has_only_part_of_a_damaged_chunk_is_stored_without_it(s
         (stack.state / "objects/snapshots" / second).write_bytes(b"not an index")
         eventually(lambda: is_intact(stack.state / "objects/snapshots" / second))
         assert copy.sh("md5sum /dev/shm/data") == total
-    await_eviction(stack)
+    stack.await_eviction()
     with stack.api.create(snapshot_id=second) as copy:
         assert copy.sh("md5sum /dev/shm/data") == total
 
@@ -139,7 +131,7 @@ def test_a_failed_upload_leaves_the_index_that_another_node_stored_meanwhile(sta
 @pytest.mark.slow
 def test_the_scrub_resumes_and_has_damage_repaired_or_reported(stack, sandbox):
     snapshot = act(sandbox, "suspend")["snapshot_id"]
-    await_eviction(stack)
+    stack.await_eviction()
     lost = largest(chunks(stack))
     good = lost.read_bytes()
     built_in = sorted(stack.state.glob("objects/chunks/built-in/*"))

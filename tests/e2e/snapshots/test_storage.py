@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 from support.guest import checkpoint
 from support.stack import Stack
-from support.store import durable, run_inside, snapshot_files
+from support.store import await_collection, durable, run_inside, snapshot_files
 from support.waiting import eventually
 
 MIB = 1 << 20
@@ -88,13 +88,6 @@ def hashes(stack, snapshot):
                 at += len(data)
         found[path.name] = digest.hexdigest()
     return found
-
-
-def await_collection(stack):
-    """Returns once it has taken a chunk that is younger than all the others."""
-    unused = stack.state / "objects/chunks/built-in" / os.urandom(32).hex()
-    unused.write_bytes(b"left by an upload that died")
-    eventually(lambda: not unused.exists())
 
 
 @contextmanager
