@@ -10,6 +10,7 @@
 #include "cli/supervisor/join.h"
 #include "cli/supervisor/state_directory.h"
 #include "cli/supervisor/supervisor.h"
+#include "cli/templates/first_boot.h"
 #include "common/template.h"
 #include "lib/async/fiber.h"
 #include "lib/os/program.h"
@@ -151,6 +152,8 @@ int stack_start(bool detach, struct error *err)
     }
     stack_wake_sandboxes();
     announce(node);
+    if (!stack_has_joined())
+        first_boot_run_requested();
     if (detach)
         return 0;
     while (!client_caught_signal &&

@@ -3,37 +3,25 @@
  * this host, from its package sources.
  */
 #include "cli/client/client.h"
-#include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "cli/supervisor/host.h"
 #include "cli/supervisor/images.h"
+#include "cli/templates/first_boot.h"
 #include "common/template.h"
-#include "lib/async/fiber.h"
 #include "lib/os/program.h"
-
-/* How long a running stack needs to notice a new template in its cache. */
-#define DISCOVERY_DELAY_MS 1500
-
-/*
- * Booting a template creates its base snapshot, which the first sandbox would otherwise wait for.
- */
-static int boot_once(const char *name, struct error *err)
-{
-    struct id id;
-
-    fprintf(stderr, "Booting the %s template once\n", name);
-    fiber_sleep(DISCOVERY_DELAY_MS);
-    TRY(sandbox_create(&(struct create_options){.template = name}, &id, err));
-    return sandbox_delete(id.text, err);
-}
 
 static int template_make_built_in(const char *name, bool refresh, struct error *err)
 {
+    struct id old_digest = first_boot_cached_digest(name);
     struct error api_error;
 
     TRY(images_make_template(name, refresh, err));
+    TRY(first_boot_request(name, old_digest.text, err));
     if (client_call((struct api_request){"GET", "/templates"}, &api_error) == 0)
-        TRY(boot_once(name, err));
+        TRY(first_boot_run(name, err));
+    else
+        fprintf(stderr, "No stack answers, so the next berth up boots the %s template once\n",
+                name);
     printf("%s is ready.\n", name);
     return 0;
 }
@@ -44,8 +32,9 @@ int command_template_pull(struct invocation *invocation, struct error *err)
 
     buffer_printf(
         &summary,
-        "Makes built-in templates from this host's package sources, and boots each once if a\n"
-        "stack is running. A template is made again if its recipe has changed. They are:\n"
+        "Makes built-in templates from this host's package sources, and boots each once. If no\n"
+        "stack is running, the next berth up boots them. A template is made again if its recipe\n"
+        "has changed. They are:\n"
         " ");
     for (const char *const *name = built_in_templates; *name; name++)
         buffer_printf(&summary, " %s", *name);
