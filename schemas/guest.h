@@ -2,7 +2,7 @@
 #pragma once
 
 /* Increment this when adding a request. Older agents live on in snapshots, and answer ENOSYS. */
-#define GUEST_PROTOCOL 3
+#define GUEST_PROTOCOL 4
 
 /* Every guest has the same addresses, from a range that is never routed (RFC 7335). */
 #define HOST_ADDRESS "192.0.0.1"

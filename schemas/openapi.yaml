@@ -496,6 +496,13 @@ paths:
                 depth: {type: integer, minimum: 0, maximum: 64, default: 1}
                 after: {type: string, description: "List the next 500 names after this one. It works only in a sandbox, and at depth 1"}
                 after_base64: *base64
+                contents:
+                  type: boolean
+                  default: false
+                  description: >-
+                    With `after`, fill the page with what is in the entries too. A small file then has `data_base64`, and
+                    a directory is followed by its own entries. Either may be left out, and the page may end in the middle
+                    of a subdirectory
       responses:
         "200":
           description: "The entries, sorted by name"
@@ -1597,7 +1604,10 @@ components:
     FileContent:
       $ref: "#/components/schemas/Place"
       required: [data_base64]
-      properties: {data_base64: *base64, append: *no}
+      properties:
+        data_base64: *base64
+        append: *no
+        mode: {type: integer, minimum: 0, maximum: 511, description: "Permissions, in decimal"}
     FileEntry:
       type: object
       required: [path, name, file_type, size_bytes, mode, modified_at, owner_uid, owner_gid, symlink_target, link_count]
@@ -1613,6 +1623,7 @@ components:
         owner_gid: {type: integer}
         symlink_target: *maybe_text
         link_count: {type: integer}
+        data_base64: {type: string, description: "The whole file, in a listing with `contents`"}
 
     TemplateName: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9._-]{0,127}$"}
     BuildCommand:

@@ -185,6 +185,7 @@ OUT_OF_REACH = [
     "services/api/events/events.c:MAX_FILTER_LENGTH",
     "services/api/guest/agent_connection.c:MAX_POOLED_CONNECTIONS",
     "services/api/guest/processes.c:MAX_PROCESSES",
+    "services/api/guest/transfer.c:MAX_FRAME_PATHS_SIZE",
     "services/api/http/input.h:MAX_SIGNAL_NUMBER",
     "services/api/http/paging.c:MAX_CURSOR_LENGTH",
     "services/api/mcp/code.c:MAX_LINE_LENGTH",

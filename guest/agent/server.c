@@ -41,6 +41,7 @@ static const struct {
     {file_list_type, serve_file_list},
     {file_read_type, serve_file_read},
     {file_write_type, serve_file_write},
+    {file_write_batch_type, serve_file_write_batch},
     {file_mkdir_type, serve_file_mkdir},
     {file_remove_type, serve_file_remove},
     {file_rename_type, serve_file_rename},

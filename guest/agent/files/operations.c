@@ -1,5 +1,6 @@
 #include "guest/agent/files/operations.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,11 +11,15 @@
 #include "lib/os/file.h"
 #include "lib/text.h"
 
+/* These bound a page with contents. The caller asks separately for what is left out. */
+#define MAX_CONTENT_SIZE KIB(128)
+#define FULL_PAGE_SIZE MIB(2)
+#define MAX_CONTENTS_DEPTH 32
+
 struct listing {
     struct buffer frames;
     int64_t count, limit;
-    const char *after;
-    bool detailed;
+    bool paged, detailed, contents;
 };
 
 int serve_file_stat(struct call *call, struct error *err)
@@ -34,15 +39,47 @@ int serve_file_stat(struct call *call, struct error *err)
     return stream_write(call->stream, frame.data, frame.length, err);
 }
 
-static int list_directory(struct listing *listing, const char *directory, int64_t depth,
-                          struct error *err)
+/* Fails if the file is not of the size that its entry gives, like most of those in /proc. */
+static bool read_content(const struct file_entry *entry, struct buffer *content)
+{
+    if (!S_ISREG(entry->mode) || entry->size > MAX_CONTENT_SIZE)
+        return false;
+
+    AUTO_CLOSE int fd =
+        open(entry->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 ||
+        pread(fd, buffer_reserve(content, entry->size + 1), entry->size + 1, 0) != entry->size)
+        return false;
+    buffer_commit(content, entry->size);
+    return true;
+}
+
+static void append_entry(struct listing *listing, struct file_entry entry)
+{
+    AUTO_BUFFER struct buffer data = {0};
+    struct chunk content;
+
+    if (listing->contents && read_content(&entry, &data)) {
+        content.data = buffer_bytes(&data);
+        entry.content = &content;
+    }
+    frame_append(&listing->frames, MESSAGE_OF(file_entry, &entry));
+}
+
+static bool page_is_full(const struct listing *listing)
+{
+    return listing->paged && (listing->count == listing->limit ||
+                              (listing->contents && listing->frames.length >= FULL_PAGE_SIZE));
+}
+
+static int list_directory(struct listing *listing, const char *directory, const char *after,
+                          int64_t depth, struct error *err)
 {
     AUTO_OWNING_LIST struct list names = {0};
 
     TRY(directory_list(directory, &names, err));
-    for (size_t i = 0; i < names.count; i++) {
-        if (listing->after &&
-            (listing->count == listing->limit || strcmp(names.items[i], listing->after) <= 0))
+    for (size_t i = 0; i < names.count && !page_is_full(listing); i++) {
+        if (after && strcmp(names.items[i], after) <= 0)
             continue;
 
         AUTO_FREE char *path =
@@ -55,12 +92,12 @@ static int list_directory(struct listing *listing, const char *directory, int64_
          */
         if (entry_read(&entry, path, listing->detailed, err) < 0)
             continue;
-        frame_append(&listing->frames, MESSAGE_OF(file_entry, &entry.record));
+        append_entry(listing, entry.record);
         if (++listing->count > listing->limit)
             return fail(err, E2BIG, "there are more than %ld entries; list less at a time",
                         listing->limit);
         if (S_ISDIR(entry.record.mode) && depth > 1 &&
-            list_directory(listing, path, depth - 1, err) == -E2BIG)
+            list_directory(listing, path, NULL, depth - 1, err) == -E2BIG)
             return failed(err);
     }
     return 0;
@@ -69,15 +106,18 @@ static int list_directory(struct listing *listing, const char *directory, int64_
 int serve_file_list(struct call *call, struct error *err)
 {
     const struct file_list *request = call->request;
-    struct listing listing = {
-        .limit = request->limit, .after = request->after, .detailed = request->detailed};
+    struct listing listing = {.limit = request->limit,
+                              .paged = request->after != NULL,
+                              .detailed = request->detailed,
+                              .contents = request->contents};
     AUTO_LOCATION struct location location = {0};
     int result;
 
     TRY(location_resolve(call, request->place, &location, err));
     {
         AUTO_RESTORE_ROOT bool switched = user_switch(&location.user);
-        result = list_directory(&listing, location.path, request->depth, err);
+        result = list_directory(&listing, location.path, request->after,
+                                request->contents ? MAX_CONTENTS_DEPTH : request->depth, err);
     }
 
     AUTO_BUFFER struct buffer frames = listing.frames;

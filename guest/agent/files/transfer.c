@@ -14,6 +14,9 @@
 #include "lib/os/file.h"
 #include "lib/text.h"
 
+/* A batch lets the agent's other work run after this many files. */
+#define FILES_PER_YIELD 32
+
 /*
  * A file being written. Where possible `fd` is an unnamed temporary file, so that an interrupted
  * upload changes nothing. If neither `replaces` nor `original` is set, the write is in place.
@@ -204,6 +207,14 @@ static int set_attributes(int fd, const struct location *location, const struct 
     return request->labels ? labels_replace(fd, request->labels, err) : 0;
 }
 
+static int upload_begin(struct upload *upload, const struct location *location,
+                        const struct file_write *request, struct error *err)
+{
+    TRY(upload_open(upload, location, request, err));
+    return set_attributes(upload->original >= 0 ? upload->original : upload->fd, location, request,
+                          err);
+}
+
 int serve_file_write(struct call *call, struct error *err)
 {
     const struct file_write *request = call->request;
@@ -211,13 +222,38 @@ int serve_file_write(struct call *call, struct error *err)
     AUTO_LOCATION struct location location = {0};
 
     TRY(location_resolve(call, request->place, &location, err));
-    TRY(upload_open(&upload, &location, request, err));
-    TRY(set_attributes(upload.original >= 0 ? upload.original : upload.fd, &location, request,
-                       err));
+    TRY(upload_begin(&upload, &location, request, err));
     TRY(call_send_done(call, 0, err));
 
     int64_t written = 0;
     TRY(receive_content(call, &location, upload.fd, &written, err));
     TRY(upload_finish(&upload, err));
     return frame_send(call->stream, MESSAGE(done, written, location.path), err);
+}
+
+static int write_whole_file(struct call *call, const struct whole_file *file, struct error *err)
+{
+    const struct file_write *request = file->write;
+    AUTO(upload_done) struct upload upload = {.fd = -1, .original = -1};
+    AUTO_LOCATION struct location location = {0};
+
+    TRY(location_resolve(call, request->place, &location, err));
+    TRY(upload_begin(&upload, &location, request, err));
+
+    int result = file_write_all(upload.fd, file->data.data, file->data.length, err);
+    return result < 0 ? fail_result(err, result, "%s", location.path) : upload_finish(&upload, err);
+}
+
+int serve_file_write_batch(struct call *call, struct error *err)
+{
+    const struct file_write_batch *request = call->request;
+    int64_t count = 0;
+    int result = 0;
+
+    while (request->files[count] &&
+           (result = write_whole_file(call, request->files[count], err)) == 0)
+        if (++count % FILES_PER_YIELD == 0)
+            fiber_sleep(0);
+    TRY(call_send_done(call, count, err));
+    return result;
 }

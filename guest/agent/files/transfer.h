@@ -5,3 +5,4 @@
 
 int serve_file_read(struct call *call, struct error *err);
 int serve_file_write(struct call *call, struct error *err);
+int serve_file_write_batch(struct call *call, struct error *err);

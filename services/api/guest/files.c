@@ -41,28 +41,38 @@ int files_list(struct request *request, struct error *err)
     struct place place = {0};
     const char *after = NULL;
     int64_t depth = 1, size = 0;
-    bool ended;
+    bool contents = false, ended;
 
     TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_integer(&body, "depth", FIELD_OPTIONAL, 0, MAX_DEPTH, &depth, err));
     if (request_parameter(request, "sandbox_id") && depth <= 1)
         TRY(input_raw_text(&body, "after", FIELD_OPTIONAL, NAME_MAX, &after, err));
+    TRY(input_boolean(&body, "contents", &contents, err));
+    if (contents && !after)
+        return input_refuse(&body, "contents", err, "needs after, a sandbox and a depth of 1");
     TRY(files_connect(&connection, request, err));
-    TRY(agent_connection_send(
-        &connection, MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MAX_ENTRIES, after),
-        err));
+    TRY(agent_connection_send(&connection,
+                              MESSAGE(file_list, &place, depth, after ? PAGE_ENTRIES : MAX_ENTRIES,
+                                      after, .contents = contents),
+                              err));
     for (;;) {
         TRY(agent_connection_next(&connection, TYPE(file_entry), &ended, err));
         if (ended)
             return reply_json(request, 200, json_pack("{s:O}", "entries", entries));
 
         const struct file_entry *entry = connection.frame;
+        const struct chunk *content = contents ? entry->content : NULL;
 
-        size += (int64_t)(strlen(entry->path) + strlen(entry->target ?: ""));
+        size += (int64_t)(strlen(entry->path) + strlen(entry->target ?: "") +
+                          (content ? content->data.length : 0));
         if (json_array_size(entries) == MAX_ENTRIES || size > MAX_LISTING_SIZE)
             return refuse_field(request, err, "path",
                                 "the listing is too large; list less at a time");
-        TRY(request_append_item(request, entries, file_entry_view(entry), err));
+
+        json_t *view = file_entry_view(entry);
+        if (content)
+            json_object_set_new(view, "data_base64", json_base64(content->data));
+        TRY(request_append_item(request, entries, view, err));
     }
 }
 

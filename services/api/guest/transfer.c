@@ -1,8 +1,10 @@
 #include "services/api/guest/transfer.h"
 
+#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "lib/alloc.h"
 #include "services/api/guest/agent_connection.h"
 #include "services/api/guest/guest_path.h"
 #include "services/api/http/idempotency.h"
@@ -11,6 +13,19 @@
 #define MAX_PART_SIZE MIB(16)
 #define MAX_BATCH_ENTRIES 256
 #define MAX_BATCH_SIZE MIB(3)
+/* A batch whose paths total more than this might not fit in a frame, and is sent file by file. */
+#define MAX_FRAME_PATHS_SIZE KIB(512)
+
+struct batch {
+    int count;
+    size_t paths_size;
+    struct batch_entry {
+        struct place place;
+        struct file_write write;
+        struct buffer data;
+        struct whole_file file;
+    } *entries;
+};
 
 int files_connect(struct agent_connection *connection, struct request *request, struct error *err)
 {
@@ -148,6 +163,7 @@ static int read_entry(const struct input *entry, struct place *place, struct fil
 {
     write->place = place;
     TRY(guest_path_read(entry, "path", place, err));
+    TRY(input_integer(entry, "mode", FIELD_OPTIONAL, 0, ACCESSPERMS, &write->mode, err));
     TRY(input_boolean(entry, "append", &write->append, err));
     return input_base64(entry, "data_base64", FIELD_REQUIRED, MAX_PART_SIZE, data, err);
 }
@@ -174,37 +190,77 @@ int files_write(struct request *request, struct error *err)
     return idempotency_reply(request, json_pack("{s:I}", "bytes_written", length), err);
 }
 
-/*
- * With a NULL connection this only validates the batch, so that a bad entry can stop it before any
- * file is written.
- */
-static int process_batch(struct request *request, struct agent_connection *connection,
-                         struct error *err)
+static void batch_done(struct batch *batch)
 {
-    struct input body = input_of_body(request), entries, entry;
+    for (int i = 0; i < batch->count; i++)
+        buffer_done(&batch->entries[i].data);
+    free(batch->entries);
+}
+
+static int batch_read(struct request *request, struct batch *batch, struct error *err)
+{
+    struct input body = input_of_body(request), items, item;
     const char *user = NULL;
     bool parents = false;
     size_t size = 0;
 
     TRY(input_text(&body, "user", FIELD_OPTIONAL, MAX_USER_LENGTH, &user, err));
     TRY(input_boolean(&body, "parents", &parents, err));
-    TRY(input_items(&body, "entries", MAX_BATCH_ENTRIES, &entries, err));
-    if (!entries.object)
+    TRY(input_items(&body, "entries", MAX_BATCH_ENTRIES, &items, err));
+    if (!items.object)
         return input_refuse(&body, "entries", err, "is required");
-    for (int i = 0; i < input_count(&entries); i++) {
-        AUTO_BUFFER struct buffer data = {0};
-        struct file_write write = {.parents = parents};
-        struct place place = {.user = user};
+    batch->count = input_count(&items);
+    batch->entries = xcalloc(batch->count + 1, sizeof(*batch->entries));
+    for (int i = 0; i < batch->count; i++) {
+        struct batch_entry *entry = &batch->entries[i];
 
-        TRY(input_object(&entries, DECIMAL(i), &entry, err));
-        TRY(read_entry(&entry, &place, &write, &data, err));
-        size += data.length;
+        *entry = (struct batch_entry){.place.user = user, .write.parents = parents};
+        TRY(input_object(&items, DECIMAL(i), &item, err));
+        TRY(read_entry(&item, &entry->place, &entry->write, &entry->data, err));
+        entry->file = (struct whole_file){&entry->write, buffer_bytes(&entry->data)};
+        batch->paths_size += strlen(entry->place.path);
+        size += entry->data.length;
         if (size > MAX_BATCH_SIZE)
             return input_refuse(&body, "entries", err, "must total at most %ld bytes",
                                 MAX_BATCH_SIZE);
-        if (connection && write_whole(connection, &write, &data, err) < 0)
-            return fail_context(err, "entries.%d", i);
     }
+    return 0;
+}
+
+static int batch_write_at_once(struct agent_connection *connection, const struct batch *batch,
+                               struct error *err)
+{
+    AUTO_LIST struct list files = {0};
+    bool ended;
+
+    for (int i = 0; i < batch->count; i++)
+        list_add(&files, &batch->entries[i].file);
+    TRY(agent_connection_call(connection, MESSAGE(file_write_batch, list_array(&files)), TYPE(done),
+                              err));
+
+    int64_t written = ((const struct done *)connection->frame)->count;
+    if (written == batch->count)
+        return 0;
+    if (written >= 0 && written < batch->count &&
+        agent_connection_next(connection, TYPE(done), &ended, err) < 0)
+        return fail_context(err, "entries.%ld", written);
+    return agent_connection_reject_frame(connection, err);
+}
+
+static int batch_write(struct agent_connection *connection, const struct batch *batch,
+                       struct error *err)
+{
+    if (batch->paths_size <= MAX_FRAME_PATHS_SIZE) {
+        int result = batch_write_at_once(connection, batch, err);
+
+        /* An agent from before protocol 4 takes only one file at a time. */
+        if (result == 0 || connection->request->guest_errno != ENOSYS)
+            return result;
+        request_set_refusal(connection->request, NOT_REFUSED);
+    }
+    for (int i = 0; i < batch->count; i++)
+        if (write_whole(connection, &batch->entries[i].write, &batch->entries[i].data, err) < 0)
+            return fail_context(err, "entries.%d", i);
     return 0;
 }
 
@@ -213,14 +269,13 @@ int files_write_batch(struct request *request, struct error *err)
     AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
     bool replayed;
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
+    AUTO(batch_done) struct batch batch = {0};
 
     TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
     if (replayed)
         return 0;
-    TRY(process_batch(request, NULL, err));
+    TRY(batch_read(request, &batch, err));
     TRY(files_connect(&connection, request, err));
-    TRY(process_batch(request, &connection, err));
-
-    int count = (int)json_array_size(json_object_get(request->body, "entries"));
-    return idempotency_reply(request, json_pack("{s:i}", "files_written", count), err);
+    TRY(batch_write(&connection, &batch, err));
+    return idempotency_reply(request, json_pack("{s:i}", "files_written", batch.count), err);
 }

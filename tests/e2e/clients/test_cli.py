@@ -151,6 +151,50 @@ def test_cp_carries_a_tree_there_and_back(stack, shared, tmp_path):
     )
 
 
+def test_cp_carries_a_tree_of_many_batches_and_pages(stack, shared, tmp_path):
+    tree = tmp_path / "many"
+    sizes = {
+        **{f"a/wide/{number}": number for number in range(520)},
+        **{f"a/with-bulk/{number}": 120_000 for number in range(30)},
+        "a/zero": 0,
+        "b/large": 300_000,
+        "deep/" * 40 + "file": 1,
+        "last": 1,
+    }
+    for name, size in sizes.items():
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        (tree / name).write_bytes(os.urandom(size))
+    (tree / "last").chmod(0o600)
+    (tree / "links").mkdir()
+    (tree / "links/dangling").symlink_to("nothing")
+    (tree / "c/d/empty").mkdir(parents=True)
+    (tmp_path / "back").mkdir()
+
+    for content in b"new", b"replaced":
+        (tree / "a/wide/7").write_bytes(content)
+        stack.cli("cp", tree, f"{shared.id}:")
+        stack.cli("cp", f"{shared.id}:many", tmp_path / "back")
+        assert snapshot_of(tmp_path / "back/many") == snapshot_of(tree)
+
+
+def test_cp_has_the_users_rights_and_names_the_file_that_fails(stack, shared, tmp_path):
+    (tmp_path / "owned/inner").mkdir(parents=True)
+    (tmp_path / "owned/inner/key").touch(0o600)
+
+    def refusal(*operands):
+        return stack.cli("cp", *operands, status=125).stderr
+
+    stack.cli("cp", "--user", "root", tmp_path / "owned", f"{shared.id}:/opt")
+    assert shared.sh("stat -c %U:%a /opt/owned/inner{,/key}").split() == ["root:755", "root:600"]
+    denied = b"berth: path: /opt/owned/inner/key: Permission denied\n"
+    assert refusal(tmp_path / "owned", f"{shared.id}:/opt") == denied
+    assert refusal(f"{shared.id}:/opt/owned", tmp_path / "back").endswith(
+        b"/inner/key: Permission denied\n"
+    )
+    shared.sh("chmod 700 /opt/owned/inner", user="root")
+    assert b"/inner: Permission denied" in refusal(f"{shared.id}:/opt/owned", tmp_path / "closed")
+
+
 def test_cp_follows_no_link_that_a_guest_planted(stack, shared, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
@@ -158,6 +202,7 @@ def test_cp_follows_no_link_that_a_guest_planted(stack, shared, tmp_path):
     stack.cli("cp", f"{shared.id}:trap", tmp_path)
     shared.sh("rm trap/door && mkdir trap/door && touch trap/door/planted")
     stack.cli("cp", f"{shared.id}:trap", tmp_path, status=125)
+    stack.cli("cp", f"{shared.id}:trap/door", tmp_path / "trap", status=125)
     assert list(outside.iterdir()) == []
 
 

@@ -135,6 +135,42 @@ def test_a_batch_is_checked_before_any_of_it_is_written(shared):
     assert shared.sh("cat batch/*") == "ab"
 
 
+def test_a_batch_is_written_in_order_up_to_the_file_that_fails(shared):
+    entries = [
+        {"path": "ordered", "data_base64": b64("a"), "mode": 0o760},
+        {"path": "ordered", "data_base64": b64("b"), "append": True},
+        {"path": "/opt/ordered", "data_base64": "", "user": "root"},
+        {"path": "/opt/refused", "data_base64": ""},
+        {"path": "unreached", "data_base64": ""},
+    ]
+    message = shared.files("write_batch", 403, entries=entries).json()["message"]
+    assert message.startswith("entries.3: ") and "/opt/refused" in message
+    assert shared.sh("cat ordered; stat -c ' %a %U' ordered /opt/ordered").split() == [
+        *("ab", "760", "user", "644", "root")
+    ]
+    shared.files("stat", 404, path="unreached")
+
+
+def test_a_batch_may_have_the_longest_paths_and_the_most_data(shared):
+    directory = "longest/" + "./" * 2030
+    entries = [{"path": f"{directory}{n}", "data_base64": b64(bytes(12 << 10))} for n in range(256)]
+    assert shared.files("write_batch", entries=entries, parents=True).json()["files_written"] == 256
+    assert shared.sh("cat longest/* | wc -c") == str(3 << 20)
+
+
+def test_a_listing_with_contents_has_what_is_small_and_readable(shared):
+    shared.sh(
+        "mkdir -p full/{a,closed}; cd full; printf x | tee a/small closed/hidden secret;"
+        "touch empty; truncate -s 1M large; ln -s a/small link; mkfifo pipe; chmod 0 secret closed"
+    )
+    entries = shared.files("list", path="full", after="", contents=True).json()["entries"]
+    assert [(entry["name"], entry.get("data_base64")) for entry in entries] == [
+        *(("a", None), ("small", b64("x")), ("closed", None), ("empty", "")),
+        *((name, None) for name in ("large", "link", "pipe", "secret")),
+    ]
+    assert details(shared.files("list", 400, path="full", contents=True)) == {"field": "contents"}
+
+
 def test_mkdir_rename_and_remove(shared):
     shared.files("mkdir", 404, path="x/y", parents=False)
     for _ in range(2):

@@ -166,6 +166,17 @@ def test_processes_run_on_in_the_old_agents(old):
     assert old.paused.sh("cat word") == "paused"
 
 
+def test_cp_works_with_an_old_agent(stack, old, tmp_path):
+    (tmp_path / "tree/inner").mkdir(parents=True)
+    (tmp_path / "tree/inner/run").write_text("echo ran")
+    (tmp_path / "tree/inner/run").chmod(0o755)
+    (tmp_path / "tree/link").symlink_to("inner/run")
+    stack.cli("cp", tmp_path / "tree", f"{old.running.id}:")
+    assert old.running.sh("tree/link") == "ran"
+    stack.cli("cp", f"{old.running.id}:tree", tmp_path / "back")
+    assert (tmp_path / "back/link").read_text() == "echo ran"
+
+
 def test_stopped_and_failed_sandboxes_start(old):
     for name in "stopped", "failed":
         sandbox = getattr(old, name)

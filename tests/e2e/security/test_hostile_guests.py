@@ -116,6 +116,9 @@ CALLS = {
     "file_list": lambda s: s.native("POST", "/files:list", json=PATH),
     "file_read": lambda s: s.native("GET", "/stats"),
     "file_write": lambda s: s.native("PUT", "/files", params=PATH, data=b"a"),
+    "file_write_batch": lambda s: s.native(
+        "POST", "/files:write_batch", json={"entries": [{**PATH, "data_base64": ""}]}
+    ),
     "file_mkdir": lambda s: s.native("POST", "/files:mkdir", json=PATH),
     "file_remove": lambda s: s.native("POST", "/files:remove", json=PATH),
     "file_rename": lambda s: s.native(
@@ -220,6 +223,7 @@ def test_absurd_numbers_and_names_make_answers_within_the_contract(stack, shared
         process_start=reply_with(run + frame("process_exited", **end)),
         process_attach=reply_with(run + frame("process_exited", **end)),
         process_query=reply_with(frame("process_info", pid=INT64_MAX >> 32, **info) + done),
+        file_write_batch=reply_with(frame("done", count=1, path=ODD)),
         file_stat=reply_with(entry),
         file_list=reply_with(entry + done),
         file_read=reply_with(done + frame("chunk", data=figures.encode()) + done),
@@ -231,6 +235,44 @@ def test_absurd_numbers_and_names_make_answers_within_the_contract(stack, shared
     with services_unharmed(stack, shared):
         for name, call in CALLS.items():
             assert call(hostile).status_code == 200, name
+
+
+@pytest.mark.parametrize("count", [INT64_MIN, 0, 2])
+def test_a_batch_with_a_wrong_count_is_not_a_success(hostile, count):
+    hostile.set_replies(reply_with(frame("done", count=count) + DONE))
+    assert "broke its protocol" in error_message(CALLS["file_write_batch"](hostile))
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        ["/tree/.."],
+        ["/tree/../outside/planted"],
+        ["/outside/planted"],
+        ["/tree/link@", "/tree/link/planted"],
+        ["/tree/link@", "/tree/link/", "/tree/link/planted"],
+        ["/tree/a/", "/tree/a/../", "/tree/a/../../", "/tree/a/../../planted"],
+    ],
+    ids=" ".join,
+)
+def test_cp_writes_nothing_outside_its_destination(stack, hostile, tmp_path, listing):
+    """The names are marked as `ls -F` marks them."""
+    outside = tmp_path / "outside"
+    outside.mkdir()
+
+    def entry(name):
+        mode = {"@": 0o120777, "/": 0o40755}.get(name[-1], 0o100644)
+        fields = {"path": name.rstrip("@/"), "mode": mode, "target": str(outside)}
+        return raw(b"file_entry\0" + msgpack.packb({**fields, "content": {"data": b"planted"}}))
+
+    hostile.set_replies(
+        reply_with(DONE),
+        file_stat=reply_with(entry("/tree/")),
+        file_list=reply_with(b"".join(map(entry, listing)) + DONE),
+    )
+    refusal = stack.cli("cp", f"{hostile.id}:/tree", tmp_path / "copy", status=125).stderr
+    assert re.search(b"the sandbox lists a file|is not a directory", refusal), refusal
+    assert list(tmp_path.rglob("planted")) == []
 
 
 @pytest.mark.slow
