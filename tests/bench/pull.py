@@ -8,6 +8,7 @@ import os
 import shlex
 import shutil
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 from e2b_code_interpreter import Sandbox
 from support.cluster import Host, shared_cache
@@ -56,6 +57,8 @@ def measure(case, rounds):
     with Host("--pool", "0") as host:
         exports = shlex.split(host.cli("env").stdout.decode(), comments=True)
         os.environ.update(word.split("=", 1) for word in exports if "=" in word)
+        # The SDK's first call is slow, whatever the template.
+        Sandbox.create("seed", request_timeout=TIMEOUT_SECONDS).kill()
         preparation = seconds_of(CASES[case], host)
         return preparation, [time_create(host) for _ in range(1 + rounds)]
 
@@ -78,7 +81,12 @@ def main():
     options = parser.parse_args()
     for name in set(options.chosen) - set(CASES):
         parser.error(f"there is no case '{name}'")
-    report({case: measure(case, options.rounds) for case in options.chosen or CASES})
+    results = {}
+    for case in options.chosen or CASES:
+        # The SDK keeps trusting the first stack's certificate authority, so each has a process.
+        with ProcessPoolExecutor(1) as process:
+            results[case] = process.submit(measure, case, options.rounds).result()
+    report(results)
 
 
 if __name__ == "__main__":
