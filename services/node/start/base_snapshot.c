@@ -12,6 +12,7 @@
 #include "services/node/snapshot/capture.h"
 #include "services/node/start/boot.h"
 #include "services/node/start/restore.h"
+#include "services/node/start/stage.h"
 #include "services/node/vm/agent.h"
 #include "services/node/vm/vmm.h"
 
@@ -25,7 +26,12 @@ struct base {
     /* It was just created and has never been restored, so replacing it would not help. */
     bool never_restored;
 
+    size_t waiting_sandboxes;
+    /* A VM that has booted before the template's download ended, and that one of those can take. */
+    struct vm *early_vm;
+
     bool in_progress;
+    int64_t attempts; /* how many have ended */
     struct id trace, cause, org_id; /* of the request that it is being created for */
     struct error failure;           /* of the last attempt; its code is 0 after a success */
 };
@@ -63,22 +69,30 @@ static struct id base_id(const struct base *base)
     return id;
 }
 
-static int create_base(const char *id, const char *source, const struct shape *shape,
-                       struct trace_context trace, struct error *err)
+/* A capture must wait for the template's download, so a waiting sandbox gets the VM instead. */
+static int create_base(struct base *base, struct trace_context trace, struct error *err)
 {
-    AUTO_VM struct vm *vm = driver_new_vm(NULL, shape, node.machine);
+    AUTO_VM struct vm *vm = driver_new_vm(NULL, &base->shape, node.machine);
+    struct id id = base_id(base);
     int64_t began = now_ms();
 
-    TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
-    if (agent_run_start_script(vm, err) < 0 || agent_prime(vm, err) < 0 ||
-        agent_flush(vm, deadline_in(BOOT_TIMEOUT), err) < 0)
+    vm->may_start_lazily = base->waiting_sandboxes > 0;
+    TRY(vm_boot(vm, base->source.text, trace, deadline_in(BOOT_TIMEOUT), err));
+    if (agent_run_start_script(vm, err) < 0)
+        return vm_explain_failure(vm, err);
+    if (vm_is_incomplete(vm) && base->waiting_sandboxes > 0 && !base->early_vm) {
+        base->early_vm = TAKE(vm);
+        return 0;
+    }
+    if (agent_prime(vm, err) < 0 || agent_flush(vm, deadline_in(BOOT_TIMEOUT), err) < 0 ||
+        stage_complete(vm, err) < 0)
         return vm_explain_failure(vm, err);
     agent_freeze(vm);
     release_stream(&vm->agent);
-    if (capture_write(vm, &(struct capture_plan){id, .frozen = true}, err) < 0)
+    if (capture_write(vm, &(struct capture_plan){id.text, .frozen = true}, err) < 0)
         return vm_explain_failure(vm, err);
-    TRY(capture_submit(id, NULL, SNAPSHOT_SEALED, trace, err));
-    log_info("made the base snapshot of %s in %ld ms", vm_kind_of(source, shape).text,
+    TRY(capture_submit(id.text, NULL, SNAPSHOT_SEALED, trace, err));
+    log_info("made the base snapshot of %s in %ld ms", vm_kind_of(base->source.text, &base->shape).text,
              now_ms() - began);
     return 0;
 }
@@ -91,13 +105,13 @@ static const char *text_or_null(const struct id *id)
 static void create_in_background(void *argument)
 {
     struct base *base = argument;
-    struct id id = base_id(base);
     struct trace_context trace = {text_or_null(&base->trace), text_or_null(&base->cause),
                                   text_or_null(&base->org_id)};
+    struct error err;
 
-    if (create_base(id.text, base->source.text, &base->shape, trace, &base->failure) == 0)
-        base->failure.code = 0;
+    base->failure = create_base(base, trace, &err) < 0 ? err : (struct error){0};
     base->in_progress = false;
+    base->attempts++;
     condition_broadcast(&base_finished);
 }
 
@@ -116,7 +130,7 @@ static int ensure_base(struct base *base, struct trace_context trace, struct err
         base->org_id = id_copy(trace.org_id);
         fiber_spawn(create_in_background, base);
     }
-    while (base->in_progress)
+    for (int64_t attempts = base->attempts; base->attempts == attempts;)
         if (condition_wait(&base_finished, NO_DEADLINE) < 0)
             return fail(err, ECANCELED, "interrupted while the template boots");
     if (base->failure.code)
@@ -124,7 +138,25 @@ static int ensure_base(struct base *base, struct trace_context trace, struct err
     return 0;
 }
 
-int base_snapshot_restore(const char *source, const struct shape *shape, struct trace_context trace,
+/* Waits until the snapshot exists, or until there is an early VM, which it then gives in `*vm`. */
+static int await_base_or_vm(struct base *base, bool is_awaited, struct trace_context trace,
+                            struct vm **vm, struct error *err)
+{
+    int result;
+
+    base->waiting_sandboxes += is_awaited;
+    do {
+        result = ensure_base(base, trace, err);
+        if (result == 0 && is_awaited)
+            *vm = TAKE(base->early_vm);
+    } while (result == 0 && !*vm && !store_has_snapshot(base_id(base).text));
+    base->waiting_sandboxes -= is_awaited;
+    if (base->waiting_sandboxes == 0)
+        release_vm(&base->early_vm);
+    return result;
+}
+
+int base_snapshot_restore(const char *source, const struct shape *shape, bool is_awaited, struct trace_context trace,
                           struct vm **vm, struct error *err)
 {
     struct base *base = base_get(source, shape);
@@ -136,7 +168,9 @@ int base_snapshot_restore(const char *source, const struct shape *shape, struct 
          * A failure may be temporary: for example, a full store may just have evicted the snapshot.
          */
         for (int attempt = 0; attempt < MAX_RESTORE_ATTEMPTS; attempt++) {
-            TRY(ensure_base(base, trace, err));
+            TRY(await_base_or_vm(base, is_awaited, trace, vm, err));
+            if (*vm)
+                return 0;
 
             struct id id = base_id(base);
             if (vm_restore(vm, id.text, false, trace, err) == 0) {

@@ -63,7 +63,7 @@ static int start_cold(const struct stock *kind, bool is_awaited, struct trace_co
         return vm_restore(vm, kind->source, is_awaited, trace, err);
     if (kind->source_type == SNAPSHOT_TYPE_DISK)
         return vm_boot_from_disk(kind->source, kind->shape, is_awaited, trace, vm, err);
-    return base_snapshot_restore(kind->source, kind->shape, trace, vm, err);
+    return base_snapshot_restore(kind->source, kind->shape, is_awaited, trace, vm, err);
 }
 
 static void add_warm_vm(void *argument)

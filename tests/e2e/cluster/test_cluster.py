@@ -23,7 +23,7 @@ from support.guest import (
     word_in_memory,
 )
 from support.stack import read_or_empty
-from support.store import durable, snapshot_files
+from support.store import durable, file_servers, snapshot_files
 from support.waiting import eventually
 
 pytestmark = pytest.mark.heavy
@@ -58,6 +58,8 @@ def await_move(sandbox, node):
 def test_sandboxes_spread_over_nodes_that_fetch_the_template_from_s3(cluster, sandbox):
     with cluster.api.create() as second:
         assert {sandbox.record()["node_id"], second.record()["node_id"]} == {"a", "b"}
+        # Neither waited for the whole template.
+        assert all(file_servers(node) for node in cluster.nodes.values())
         data = os.urandom(4 << 20)
         second.put("blob", data)
         assert Sandbox(cluster.replicas["berth-api"].api, second.id).fetch("blob").content == data

@@ -1,6 +1,7 @@
 """A guest is an ordinary booted Linux, with all of its kernel's modules."""
 
 import os
+from pathlib import Path
 
 import pytest
 from support.api import exit_of

@@ -55,8 +55,10 @@ def snapshot(stack):
 
 
 @contextmanager
-def unreadable(chunks):
+def unreadable(stack, chunks):
+    """An eviction would repair them, so that comes first."""
     assert chunks
+    stack.await_eviction()
     modes = [chunk.stat().st_mode for chunk in chunks]
     for chunk in chunks:
         chunk.chmod(0)
@@ -73,7 +75,6 @@ def start(stack, snapshot):
     started = []
 
     def create():
-        stack.await_eviction()
         started.append(stack.api.create(snapshot_id=snapshot[0]))
         stack.api.operate("POST", f"{started[-1].path}:disable_snapshots")
         assert file_servers(stack)
@@ -99,7 +100,7 @@ def wait_reason(sandbox):
 
 
 def test_a_guest_runs_and_then_waits_for_what_cannot_be_downloaded(stack, snapshot, start):
-    with unreadable(snapshot[1]):
+    with unreadable(stack, snapshot[1]):
         sandbox = start()
         assert word_in_memory(sandbox) == "kept"
         sandbox.sh(OVERWRITE)
@@ -121,7 +122,7 @@ def test_a_guest_runs_and_then_waits_for_what_cannot_be_downloaded(stack, snapsh
 
 @pytest.mark.slow
 def test_a_waiting_guest_survives_the_services(stack, snapshot, start):
-    with unreadable(snapshot[1]):
+    with unreadable(stack, snapshot[1]):
         sandbox = start()
         sandbox.sh(OVERWRITE)
         start_reading(sandbox)
@@ -136,7 +137,7 @@ def test_a_waiting_guest_survives_the_services(stack, snapshot, start):
 @pytest.mark.slow
 @pytest.mark.parametrize("victim", ["vmm", "file server", "stack"])
 def test_an_incomplete_disk_keeps_what_was_synced(stack, snapshot, start, victim):
-    with unreadable(snapshot[1]):
+    with unreadable(stack, snapshot[1]):
         sandbox = start()
         sandbox.sh(f"{OVERWRITE}; echo synced > note; sync")
         if victim == "vmm":
@@ -178,7 +179,7 @@ def test_a_damaged_chunk_is_named_and_never_read(stack, snapshot, start):
 @pytest.mark.slow
 def test_the_collector_keeps_a_deleted_snapshot_that_is_being_downloaded(stack, snapshot, start):
     """This comes last, because it deletes the snapshot."""
-    with unreadable(snapshot[1]):
+    with unreadable(stack, snapshot[1]):
         sandbox = start()
         stack.api.request("DELETE", f"/snapshots/{snapshot[0]}").raise_for_status()
         eventually(lambda: stack.sql(f"SELECT 1 FROM stores WHERE '{snapshot[0]}' = ANY(held)"))
