@@ -30,7 +30,8 @@ static void warn_of_waits(const json_t *sandboxes)
         const json_t *ready = json_array_get(json_object_get(sandbox, "conditions"), 0);
         AUTO_FREE char *message = text_printable(json_get_text(ready, "message") ?: "");
 
-        if (text_is_one_of(json_get_text(ready, "reason") ?: "", TEXTS("out_of_space", "waiting_for_storage")))
+        if (text_is_one_of(json_get_text(ready, "reason") ?: "",
+                           TEXTS("out_of_space", "waiting_for_storage")))
             fprintf(stderr, "berth: %s: %s\n", json_get_text(sandbox, "id"), message);
     }
 }

@@ -82,7 +82,8 @@ int file_write_all(int fd, const void *data, size_t length, struct error *err)
 int file_write_at(int fd, const void *data, size_t length, off_t offset, struct error *err)
 {
     for (size_t done = 0; done < length;) {
-        ssize_t written = pwrite(fd, (const char *)data + done, length - done, offset + (off_t)done);
+        ssize_t written =
+            pwrite(fd, (const char *)data + done, length - done, offset + (off_t)done);
 
         if (written < 0)
             return fail_errno(err, "write");

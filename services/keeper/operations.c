@@ -59,7 +59,8 @@ static int handle_describe(struct call *call, struct error *err UNUSED)
     frame_encode(&call->reply,
                  MESSAGE(keeper_description, .builds = list_array(&vmm_builds), .kvm = kvm,
                          .vm_ids = list_array(&ids), .leaving = drain_is_requested(),
-                         .memory_limit_mib = cgroups_memory_limit_mib(), .preloads_qemu = true, .fuse = file_server_is_possible()));
+                         .memory_limit_mib = cgroups_memory_limit_mib(), .preloads_qemu = true,
+                         .fuse = file_server_is_possible()));
     return 0;
 }
 
@@ -159,7 +160,8 @@ static int handle_usage(struct call *call, struct error *err)
                  MESSAGE(vm_usage,
                          .memory_bytes = KIB(read_proc_number(vmm->pid, "status", "RssAnon:") +
                                              read_proc_number(vmm->pid, "status", "VmSwap:")),
-                         .written_bytes = read_proc_number(vmm->pid, "io", "write_bytes:") + read_proc_number(vmm->file_server, "io", "write_bytes:"),
+                         .written_bytes = read_proc_number(vmm->pid, "io", "write_bytes:") +
+                                          read_proc_number(vmm->file_server, "io", "write_bytes:"),
                          .disk_bytes = disk.st_blocks * S_BLKSIZE));
     return 0;
 }

@@ -62,8 +62,9 @@ static void start(void *argument UNUSED)
                           &err) < 0)
         fiber_sleep(KEEPER_RETRY_MS);
 
-    if (lease_renewal_start(node.keeper->leaving, &err) < 0 || adopt_vms(node.keeper->vm_ids, &err) < 0 ||
-        runtime_choose(&err) < 0 || data_server_start(&err) < 0)
+    if (lease_renewal_start(node.keeper->leaving, &err) < 0 ||
+        adopt_vms(node.keeper->vm_ids, &err) < 0 || runtime_choose(&err) < 0 ||
+        data_server_start(&err) < 0)
         die("%s", err.message);
     log_info(NODE_READY_MESSAGE);
     bus_handle(handlers);

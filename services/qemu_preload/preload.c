@@ -8,8 +8,6 @@
  *
  * It also creates a userfaultfd, with which the node tracks the guest's writes.
  */
-#undef _FORTIFY_SOURCE /* which would define open64 inline */
-
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <stdarg.h>
@@ -26,6 +24,13 @@
 /* From Linux 6.7: a write to a protected page only removes the protection, and waits for nobody. */
 #define FEATURE_WP_ASYNC (1 << 15)
 
+/* These take the place of the C library's functions. A fortified QEMU calls the second as well. */
+int wrap_open(const char *path, int flags, ...) __asm__("open64");
+int wrap_fortified_open(const char *path, int flags) __asm__("__open64_2");
+void *wrap_mmap(void *address, size_t length, int protection, int flags, int fd,
+                off_t offset) __asm__("mmap64");
+int wrap_fallocate(int fd, int mode, off_t offset, off_t length) __asm__("fallocate64");
+
 static int memory_fd = -1;
 static char *memory;
 
@@ -36,7 +41,7 @@ static int open_file(const char *path, int flags, mode_t mode)
     return openat(AT_FDCWD, path, flags, mode);
 }
 
-int open64(const char *path, int flags, ...)
+int wrap_open(const char *path, int flags, ...)
 {
     bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
     va_list arguments;
@@ -47,14 +52,12 @@ int open64(const char *path, int flags, ...)
     return open_file(path, flags, mode);
 }
 
-/* A fortified QEMU calls this in place of open64. */
-int open64_fortified(const char *path, int flags) __asm__("__open64_2");
-int open64_fortified(const char *path, int flags)
+int wrap_fortified_open(const char *path, int flags)
 {
     return open_file(path, flags, 0);
 }
 
-void *mmap64(void *address, size_t length, int protection, int flags, int fd, off64_t offset)
+void *wrap_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
     if (fd < 0 || fd != memory_fd)
         return mmap(address, length, protection, flags, fd, offset);
@@ -63,7 +66,7 @@ void *mmap64(void *address, size_t length, int protection, int flags, int fd, of
 }
 
 /* QEMU has already checked that the range is inside the guest's memory. */
-int fallocate64(int fd, int mode, off64_t offset, off64_t length)
+int wrap_fallocate(int fd, int mode, off_t offset, off_t length)
 {
     if (fd != memory_fd)
         return fallocate(fd, mode, offset, length);
@@ -73,7 +76,8 @@ int fallocate64(int fd, int mode, off64_t offset, off64_t length)
     return zeros == MAP_FAILED ? -1 : 0;
 }
 
-/* On an older kernel there is no tracker, and the node compares every page that was ever written. */
+/* On an older kernel there is no tracker, and the node compares every page that was ever written.
+ */
 __attribute__((constructor)) static void create_write_tracker(void)
 {
     int tracker = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);

@@ -12,7 +12,6 @@ from support.guest import act
 from support.s3 import S3
 from support.stack import Stack
 from support.store import durable
-from support.waiting import eventually
 
 from bench.client import REST_SECONDS, Client
 from bench.latency import DelayingRelay
@@ -108,7 +107,6 @@ def time_wake(stack, sandbox, distance):
     (stack.state / "store.img").unlink()
     stack.up()
     client = Client(stack.api)
-    eventually(lambda: list(stack.store.glob("snapshots/tpl_*")))
     time.sleep(SETTLE_SECONDS / 2)
     with distance():
         began = time.perf_counter()
@@ -148,7 +146,13 @@ def measure_wakes_from_s3(rounds):
             compare_wakes(stack, rounds, f"S3, {S3_LATENCY_MS} ms away,", distance)
 
 
-MEASURES = {"memory": measure_freed_memory, "files": measure_deleted_files, "stop": measure_stops, "wake": measure_wakes, "wake-s3": measure_wakes_from_s3}
+MEASURES = {
+    "memory": measure_freed_memory,
+    "files": measure_deleted_files,
+    "stop": measure_stops,
+    "wake": measure_wakes,
+    "wake-s3": measure_wakes_from_s3,
+}
 
 
 def main():

@@ -29,7 +29,9 @@ def await_collection(stack):
 def file_servers(stack):
     """The process ids of berth-lazyfs, one for each VM that started before its download ended."""
     children = children_of(stack.pid_of("berth-keeper"))
-    return [pid for pid in children if read_or_empty(f"/proc/{pid}/cmdline").startswith("berth-lazyfs")]
+    return [
+        pid for pid in children if read_or_empty(f"/proc/{pid}/cmdline").startswith("berth-lazyfs")
+    ]
 
 
 def durable(api, snapshot_id):

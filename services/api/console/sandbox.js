@@ -16,7 +16,9 @@ const TABS = ["Overview", "Terminal", "Files", "Checkpoints", "Egress", "Events"
 /** @param {Sandbox} sandbox */
 function headingOf(sandbox) {
   const ready = sandbox.conditions[0];
-  const cause = (sandbox.state === "failed" || (sandbox.state === "running" && ready?.status === "false")) && ready?.message;
+  const cause =
+    (sandbox.state === "failed" || (sandbox.state === "running" && ready?.status === "false")) &&
+    ready?.message;
   return [
     heading(
       [h("span", { class: "name" }, nameOf(sandbox)), badge(sandbox.state)],

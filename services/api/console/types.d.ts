@@ -25,7 +25,7 @@ interface Sandbox {
   state: string;
   template: string | null;
   resources: Resources;
-  conditions: { reason: string; message: string }[];
+  conditions: { status: string; reason: string; message: string }[];
   metadata: Record<string, string | number | boolean>;
   runtime: string | null;
   accelerator: string | null;

@@ -149,7 +149,8 @@ static int mount_files(const struct jail *jail, struct error *err)
     }
     if (request->snapshot_id) {
         TRY(open_snapshot(request->snapshot_id, &snapshot, err));
-        TRY(bind_mount(snapshot, "." JAIL_SNAPSHOT, JAIL_DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY, err));
+        TRY(bind_mount(snapshot, "." JAIL_SNAPSHOT, JAIL_DATA_MOUNT_FLAGS | MOUNT_ATTR_RDONLY,
+                       err));
     }
     if (request->boot_image) {
         TRY(open_boot_image(request->boot_image, &boot_image, err));
@@ -187,8 +188,7 @@ static int enter_root(const struct jail *jail, struct error *err)
     AUTO_CLOSE int directory = -1;
 
     TRY(open_beneath(root, ".", &directory, err));
-    TRY(bind_mount(directory, root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
-                       err));
+    TRY(bind_mount(directory, root, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err));
     if (chdir(root) < 0)
         return fail_errno(err, "%s", root);
     TRY(mount_files(jail, err));
@@ -215,12 +215,15 @@ static int exec_program(const char *const *program, const char *const *environme
 static int exec_qemu(const struct jail *jail, struct error *err)
 {
     TRY(enter_root(jail, err));
-    if (dup2(jail->tap, JAIL_TAP_FD) < 0 || close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+    if (dup2(jail->tap, JAIL_TAP_FD) < 0 ||
+        close_range(JAIL_TAP_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_FILES, MAX_FILES}) < 0)
         return fail_errno(err, "limit the VMM");
     TRY(program_drop_privileges(jail->uid, jail->uid, err));
     /* Before QEMU 10 the emulator may be a module, which guest/recipes/vmm puts beside it. */
-    return exec_program(TEXTS("/bin/qemu"), TEXTS("QEMU_MODULE_DIR=/bin", "LD_PRELOAD=" JAIL_PRELOAD), jail->request, err);
+    return exec_program(TEXTS("/bin/qemu"),
+                        TEXTS("QEMU_MODULE_DIR=/bin", "LD_PRELOAD=" JAIL_PRELOAD), jail->request,
+                        err);
 }
 
 /*
@@ -247,8 +250,9 @@ static int exec_jailer(const struct jail *jail, struct error *err)
         return fail_errno(err, "prepare the jail");
     TRY(mount_files(jail, err));
     return exec_program(TEXTS(jailer, "--id", request->vm_id, "--exec-file", firecracker, "--uid",
-                              DECIMAL(jail->uid), "--gid", DECIMAL(jail->uid), "--chroot-base-dir", base,
-                              "--resource-limit", FORMAT(limit, "no-file=%d", MAX_FILES), "--"),
+                              DECIMAL(jail->uid), "--gid", DECIMAL(jail->uid), "--chroot-base-dir",
+                              base, "--resource-limit", FORMAT(limit, "no-file=%d", MAX_FILES),
+                              "--"),
                         TEXTS(NULL), request, err);
 }
 

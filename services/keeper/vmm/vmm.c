@@ -111,7 +111,8 @@ static void supervise(void *argument)
 }
 
 /* Runs in the child. Writes any failure to `error_pipe`, which a successful exec closes. */
-static _Noreturn void become_vmm(const struct keeper_launch *request, int lazy_mount, int console, int error_pipe)
+static _Noreturn void become_vmm(const struct keeper_launch *request, int lazy_mount, int console,
+                                 int error_pipe)
 {
     int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct error err;
@@ -151,10 +152,12 @@ static int fork_vmm(const struct keeper_launch *request, int error_pipe, struct 
     }
 
     struct vmm *vmm = NEW(struct vmm);
-    *vmm = (struct vmm){.id = id_copy(request->vm_id), .pid = pid, .file_server = file_server, .network = -1};
+    *vmm = (struct vmm){
+        .id = id_copy(request->vm_id), .pid = pid, .file_server = file_server, .network = -1};
     vmm->console = (struct console){.fd = take_fd(&console), .on_halt = kill_halted, .owner = vmm};
     vmm->tenure = id_copy(request->tenure);
-    vmm->awaits_snapshot = !request->snapshot_id && !request->lazy_snapshot_id && !request->boot_image;
+    vmm->awaits_snapshot =
+        !request->snapshot_id && !request->lazy_snapshot_id && !request->boot_image;
     disk_watch_start(&vmm->disk, vmm->id.text);
     map_put(&vmms, vmm->id.text, vmm);
     lease_extend(request->tenure, request->lease_end_ms);

@@ -10,10 +10,10 @@
 #include "services/keeper/vmm/disk_watch.h"
 
 struct vmm {
-    struct id id; /* of its VM */
-    pid_t pid;    /* 0 once it has exited */
+    struct id id;      /* of its VM */
+    pid_t pid;         /* 0 once it has exited */
     pid_t file_server; /* its berth-lazyfs; 0 if it has none, or that has exited */
-    int network;  /* its network namespace, or -1 if it is not running */
+    int network;       /* its network namespace, or -1 if it is not running */
     struct disk_watch disk;
     struct console console;
     struct id tenure;     /* of the lease that it runs under; empty if it needs no lease */

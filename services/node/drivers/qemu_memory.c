@@ -255,7 +255,8 @@ static int run_pass(struct vm *vm, int memory, bool is_first, struct error *err)
                         .stored = memory,
                         .size = MIB(vm->shape.memory_mib),
                         .all_pages = vm->all_pages && is_first,
-                        .skips_protected = !is_first || (vm->last_capture_succeeded && !vm->all_pages),
+                        .skips_protected =
+                            !is_first || (vm->last_capture_succeeded && !vm->all_pages),
                         .is_first = is_first};
     return worker_run(scan_and_store, &scan, err);
 }

@@ -12,10 +12,10 @@
 
 struct node {
     /* These are set during startup. Afterwards only the machine's boot image changes. */
-    struct id instance_id;         /* new each time the service starts; `incarnation` in events */
+    struct id instance_id; /* new each time the service starts; `incarnation` in events */
     const struct keeper_description *keeper; /* as it was at startup */
-    const struct machine *machine; /* what a newly booted VM runs on */
-    char *runtime_reason;          /* why no better runtime was chosen */
+    const struct machine *machine;           /* what a newly booted VM runs on */
+    char *runtime_reason;                    /* why no better runtime was chosen */
     bool may_emulate;
     int64_t memory_mib; /* the total that guests may use */
     char *data_address; /* NULL until startup is complete */

@@ -31,7 +31,7 @@ struct base {
     struct vm *early_vm;
 
     bool in_progress;
-    int64_t attempts; /* how many have ended */
+    int64_t attempts;               /* how many have ended */
     struct id trace, cause, org_id; /* of the request that it is being created for */
     struct error failure;           /* of the last attempt; its code is 0 after a success */
 };
@@ -92,8 +92,8 @@ static int create_base(struct base *base, struct trace_context trace, struct err
     if (capture_write(vm, &(struct capture_plan){id.text, .frozen = true}, err) < 0)
         return vm_explain_failure(vm, err);
     TRY(capture_submit(id.text, NULL, SNAPSHOT_SEALED, trace, err));
-    log_info("made the base snapshot of %s in %ld ms", vm_kind_of(base->source.text, &base->shape).text,
-             now_ms() - began);
+    log_info("made the base snapshot of %s in %ld ms",
+             vm_kind_of(base->source.text, &base->shape).text, now_ms() - began);
     return 0;
 }
 
@@ -156,8 +156,8 @@ static int await_base_or_vm(struct base *base, bool is_awaited, struct trace_con
     return result;
 }
 
-int base_snapshot_restore(const char *source, const struct shape *shape, bool is_awaited, struct trace_context trace,
-                          struct vm **vm, struct error *err)
+int base_snapshot_restore(const char *source, const struct shape *shape, bool is_awaited,
+                          struct trace_context trace, struct vm **vm, struct error *err)
 {
     struct base *base = base_get(source, shape);
 

@@ -20,7 +20,8 @@
  */
 #define KERNEL_ARGUMENTS \
     "quiet loglevel=4 reboot=t panic=-1 pci=off i8042.nokbd i8042.noaux " \
-    "rcupdate.rcu_expedited=1 init_on_alloc=0 init_on_free=0 cryptomgr.notests audit=0 nowatchdog " \
+    "rcupdate.rcu_expedited=1 init_on_alloc=0 init_on_free=0 cryptomgr.notests audit=0 " \
+    "nowatchdog " \
     "lsm=landlock,lockdown,yama psi=0 net.ifnames=0 sysctl.vm.compaction_proactiveness=0"
 
 static int make_blank_disk(const struct vm *vm, struct error *err)
@@ -45,8 +46,8 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, 
     return 0;
 }
 
-int vm_boot_from_disk(const char *source, const struct shape *shape, bool may_start_lazily, struct trace_context trace,
-                      struct vm **booted, struct error *err)
+int vm_boot_from_disk(const char *source, const struct shape *shape, bool may_start_lazily,
+                      struct trace_context trace, struct vm **booted, struct error *err)
 {
     AUTO_VM struct vm *vm = driver_new_vm(NULL, shape, node.machine);
 

@@ -56,8 +56,8 @@ static struct vm *take_at(struct pool *pool, int64_t index)
 }
 
 /* Only a VM that a sandbox is waiting for starts before its snapshot has been downloaded. */
-static int start_cold(const struct stock *kind, bool is_awaited, struct trace_context trace, struct vm **vm,
-                      struct error *err)
+static int start_cold(const struct stock *kind, bool is_awaited, struct trace_context trace,
+                      struct vm **vm, struct error *err)
 {
     if (kind->source_type == SNAPSHOT_TYPE_FULL)
         return vm_restore(vm, kind->source, is_awaited, trace, err);

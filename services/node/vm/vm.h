@@ -53,9 +53,9 @@ struct vm {
     bool prestarted;       /* its VMM is running, but has no snapshot yet */
     bool all_pages;        /* `latest_id` is deleted, so the current capture needs every page */
     bool last_capture_succeeded; /* and was made by this run of the service */
-    bool paused;           /* it is paused, or may be */
-    bool awaits_identity;  /* it is restored, and its programs are frozen until agent_refresh */
-    bool busy;             /* it has used the CPU in the last few seconds */
+    bool paused;                 /* it is paused, or may be */
+    bool awaits_identity; /* it is restored, and its programs are frozen until agent_refresh */
+    bool busy;            /* it has used the CPU in the last few seconds */
 
     /* Used by sandbox/vm_record.c. Once the record is durable, the VM survives a power cut. */
     bool record_is_durable;

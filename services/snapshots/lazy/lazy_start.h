@@ -16,4 +16,4 @@ int lazy_start_prepare(const struct staging *request, struct download *download,
  * A worker_job for a `struct staging` whose snapshot is on this node. Fills the holes of the VM's
  * disk if it is incomplete. The guest may be running.
  */
-int lazy_start_complete_disk(void *request, struct error *err);
+int lazy_start_complete_disk(void *argument, struct error *err);

@@ -22,7 +22,7 @@ int download_snapshot(struct cache_pin *pin, const char *snapshot_id, struct err
 int download_open(struct cache_pin *pin, const char *snapshot_id, struct download **download,
                   struct error *err) MUST_CHECK;
 struct download *download_ref(struct download *download);
-void release_download(struct download **download);
+void release_download(struct download **reference);
 /* Keeps the download for a while, even if nobody refers to it. */
 void download_keep(struct download *download);
 

@@ -15,9 +15,9 @@ int subvolumes_set_up(struct error *err) MUST_CHECK;
 int subvolume_create(const char *snapshot_id, subvolume_filler *fill, const void *argument,
                      struct error *err) MUST_CHECK;
 /*
- * These three are for a subvolume that is filled over time. The first sets `*path`, which the caller
- * frees. The second leaves the subvolume unsealed if the snapshot exists already. The third removes
- * the subvolume unless it has been sealed.
+ * These three are for a subvolume that is filled over time. The first sets `*path`, which the
+ * caller frees. The second leaves the subvolume unsealed if the snapshot exists already. The third
+ * removes the subvolume unless it has been sealed.
  */
 int subvolume_begin(const char *snapshot_id, char **path, struct error *err) MUST_CHECK;
 int subvolume_seal(const char *path, const char *snapshot_id, struct error *err) MUST_CHECK;

@@ -34,7 +34,8 @@ def check_against_live_memory(stack, sandbox):
     act(sandbox, "pause")
     memory = stack.store / "snapshots" / checkpoint(sandbox) / "memory"
     vmm = stack.vmm_of(sandbox)
-    line = next(each for each in open(f"/proc/{vmm}/maps") if each.endswith("/memory\n"))
+    mappings = Path(f"/proc/{vmm}/maps").read_text().splitlines()
+    line = next(each for each in mappings if each.endswith("/memory"))
     with open(f"/proc/{vmm}/mem", "rb", buffering=0) as live, open(memory, "rb") as stored:
         live.seek(int(line.split("-")[0], 16) - int(line.split()[2], 16))
         differing = [
