@@ -26,21 +26,37 @@ static int report_success(struct sandbox *sandbox, int64_t stopped_us, struct tr
     return 0;
 }
 
-/* Connects a new VM to the network, and gives its guest the sandbox's identity. */
+/*
+ * Connects a new VM to the network, and gives its guest the sandbox's identity. A primed guest is
+ * already running and has answered before, so its refresh overlaps the gateway's work and the
+ * scheduler's commit. The caller must then await `refresh`.
+ */
 static int initialize_guest(struct sandbox *sandbox, bool warm, struct trace_context trace,
-                            struct bus_event **ready, struct error *err)
+                            struct bus_event **ready, struct agent_call *refresh, struct error *err)
 {
-    if (sandbox->vm->paused)
-        TRY(vm_resume_and_thaw(sandbox->vm, err));
+    struct vm *vm = sandbox->vm;
+    bool is_primed = warm && !vm->paused;
+
+    if (vm->paused)
+        TRY(vm_resume_and_thaw(vm, err));
+    if (is_primed)
+        TRY(agent_refresh(vm, sandbox->spec->sandbox_id, refresh, err));
     TRY(network_policy_apply(sandbox, warm, trace, ready, err));
-    TRY(agent_refresh(sandbox->vm, sandbox->spec->sandbox_id, err));
-    return agent_install_ca(sandbox->vm, (*ready)->body, err);
+    if (!is_primed)
+        TRY(agent_refresh(vm, sandbox->spec->sandbox_id, refresh, err));
+
+    const struct network_state *network = (*ready)->body;
+    if (is_primed && !network->authority)
+        return 0;
+    TRY(agent_await_refresh(vm, refresh, err));
+    return agent_install_ca(vm, network, err);
 }
 
 /* Gives the sandbox a new VM. Any old one is kept until then, so that a failure changes nothing. */
 static int start_vm(struct sandbox *sandbox, struct trace_context trace, struct error *err)
 {
     AUTO_EVENT struct bus_event *ready = NULL;
+    AUTO_AGENT_CALL struct agent_call refresh = {0};
     struct vm *old_vm = sandbox->vm, *new_vm = NULL;
     enum phase old_phase = sandbox->phase;
     bool warm;
@@ -49,7 +65,7 @@ static int start_vm(struct sandbox *sandbox, struct trace_context trace, struct 
     sandbox->phase = PHASE_NO_VM;
     sandbox_attach_vm(sandbox, new_vm);
 
-    bool is_ready = initialize_guest(sandbox, warm, trace, &ready, err) == 0;
+    bool is_ready = initialize_guest(sandbox, warm, trace, &ready, &refresh, err) == 0;
     if (!is_ready && !old_vm)
         return failed(err);
     if (!is_ready) {
@@ -64,6 +80,9 @@ static int start_vm(struct sandbox *sandbox, struct trace_context trace, struct 
     if (old_vm)
         vm_disconnect(old_vm);
     report_success(sandbox, 0, event_trace_context(ready));
+    /* Clients wait for the flush below, so none reaches a guest that is yet to be refreshed. */
+    if (refresh.stream && agent_await_refresh(new_vm, &refresh, err) < 0 && err->code != ECANCELED)
+        log_warning("%s: %s", sandbox->spec->sandbox_id, err->message);
     vm_record_flush_first(new_vm);
     /*
      * This comes last, so that one of the two VMs has a durable record whenever the host may die.

@@ -74,24 +74,47 @@ static int receive(struct vm *vm, struct stream *stream, int64_t deadline, void 
     return fail(err, ETIMEDOUT, "no complete answer arrived");
 }
 
-/* Sends a request, and reads frames until one of the type `last`, or a failure. */
-static int call_agent(struct vm *vm, struct message request, const struct record_type *last,
-                      int64_t deadline, struct error *err)
+static int send_request(struct vm *vm, struct message request, int64_t deadline,
+                        struct agent_call *call, struct error *err)
 {
-    AUTO_STREAM struct stream *stream = NULL;
-    AUTO_RECORD void *frame = NULL;
+    *call = (struct agent_call){.name = request.type->name, .deadline = deadline};
+    TRY(agent_connect(vm, deadline, &call->stream, err));
+    if (frame_send(call->stream, request, err) < 0)
+        return fail_context(err, "the guest's agent, asked for %s", call->name);
+    return 0;
+}
 
-    TRY(agent_connect(vm, deadline, &stream, err));
-    int result = frame_send(stream, request, err);
+/* Reads frames until one of the type `last`, or a failure. */
+static int await_reply(struct vm *vm, struct agent_call *call, const struct record_type *last,
+                       struct error *err)
+{
+    AUTO_STREAM struct stream *stream = TAKE(call->stream);
+    AUTO_RECORD void *frame = NULL;
+    int result = 0;
+
     while (result == 0 && record_type_of(frame) != last && !RECORD_AS(failure, frame))
-        result = receive(vm, stream, deadline, &frame, err);
+        result = receive(vm, stream, call->deadline, &frame, err);
     if (result == 0) {
         keep_idle(vm, &stream);
         result = frame_check(frame, last, err);
     }
     if (result < 0)
-        return fail_context(err, "the guest's agent, asked for %s", request.type->name);
+        return fail_context(err, "the guest's agent, asked for %s", call->name);
     return 0;
+}
+
+void agent_call_done(struct agent_call *call)
+{
+    release_stream(&call->stream);
+}
+
+static int call_agent(struct vm *vm, struct message request, const struct record_type *last,
+                      int64_t deadline, struct error *err)
+{
+    AUTO_AGENT_CALL struct agent_call call = {0};
+
+    TRY(send_request(vm, request, deadline, &call, err));
+    return await_reply(vm, &call, last, err);
 }
 
 static int await_connection(struct vm *vm, int64_t deadline, struct error *err)
@@ -126,7 +149,7 @@ int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err)
                       TYPE(done), deadline, err);
 }
 
-int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
+int agent_refresh(struct vm *vm, const char *sandbox_id, struct agent_call *call, struct error *err)
 {
     struct digest machine_id = digest_of_text(sandbox_id);
     struct id hostname = id_copy(sandbox_id);
@@ -138,11 +161,16 @@ int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err)
     random_bytes(entropy, sizeof(entropy));
     vm->awaits_identity = false;
     /* A restored guest has already been reseeded by agent_await_restore. */
-    return call_agent(vm,
-                      MESSAGE(refresh, .time_us = wall_us(),
-                              .entropy = {entropy, vm->restored ? 0 : sizeof(entropy)},
-                              .hostname = hostname.text, .machine_id = machine_id.text),
-                      TYPE(done), deadline_in(REFRESH_TIMEOUT), err);
+    return send_request(vm,
+                        MESSAGE(refresh, .time_us = wall_us(),
+                                .entropy = {entropy, vm->restored ? 0 : sizeof(entropy)},
+                                .hostname = hostname.text, .machine_id = machine_id.text),
+                        deadline_in(REFRESH_TIMEOUT), call, err);
+}
+
+int agent_await_refresh(struct vm *vm, struct agent_call *call, struct error *err)
+{
+    return await_reply(vm, call, TYPE(done), err);
 }
 
 void agent_freeze(struct vm *vm)
@@ -212,8 +240,10 @@ int agent_run_start_script(struct vm *vm, struct error *err)
 int agent_prime(struct vm *vm, struct error *err)
 {
     int64_t deadline = deadline_in(PRIME_TIMEOUT);
+    AUTO_AGENT_CALL struct agent_call refresh = {0};
 
-    TRY(agent_refresh(vm, id_new("new_").text, err));
+    TRY(agent_refresh(vm, id_new("new_").text, &refresh, err));
+    TRY(agent_await_refresh(vm, &refresh, err));
     for (const char *const *program = TEXTS(PRIME_SCRIPT, "true", "true"); *program; program++) {
         struct id id = id_new("prime_");
         struct process_start start = {

@@ -6,6 +6,17 @@
 
 #include "services/node/vm/vm.h"
 
+#define AUTO_AGENT_CALL AUTO(agent_call_done)
+
+/* A request that has been sent. */
+struct agent_call {
+    struct stream *stream; /* NULL once the reply has been awaited */
+    const char *name;
+    int64_t deadline;
+};
+
+void agent_call_done(struct agent_call *call);
+
 /* Takes the VM's idle connection to the agent, or opens a new one. The caller owns it. */
 int agent_connect(struct vm *vm, int64_t deadline, struct stream **stream, struct error *err)
     MUST_CHECK;
@@ -18,8 +29,13 @@ int agent_await_boot(struct vm *vm, int64_t deadline, struct error *err) MUST_CH
  */
 int agent_await_restore(struct vm *vm, int64_t deadline, struct error *err) MUST_CHECK;
 
-/* Sets the clock, reseeds the kernel, and gives the guest a sandbox's hostname and machine id. */
-int agent_refresh(struct vm *vm, const char *sandbox_id, struct error *err) MUST_CHECK;
+/*
+ * Asks the guest to set its clock, reseed its kernel, and take a sandbox's hostname and machine id.
+ * This only sends the request. The guest has done that once agent_await_refresh returns.
+ */
+int agent_refresh(struct vm *vm, const char *sandbox_id, struct agent_call *call, struct error *err)
+    MUST_CHECK;
+int agent_await_refresh(struct vm *vm, struct agent_call *call, struct error *err) MUST_CHECK;
 /*
  * Freezes the guest's programs, so that none runs in a restored copy before that has been
  * refreshed. Call it before any pause in which memory may be captured. A failure is only logged,
