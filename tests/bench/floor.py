@@ -57,6 +57,10 @@ class Agent:
             if name.decode() == wanted:
                 return msgpack.unpackb(fields)
 
+    def greet(self):
+        self.send("hello")
+        self.until("greeting")
+
     def run(self, *command):
         self.send("process_start", process_id=uuid.uuid4().hex, argv=command, awaited=True)
         assert not self.until("process_exited").get("exit_code")

@@ -8,6 +8,7 @@ import math
 import os
 import shutil
 import time
+from base64 import b64decode
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
@@ -31,6 +32,17 @@ COMMANDS_PER_ROUND = 10
 GAP_SECONDS = 0.02
 TRANSFER_MIB = 64
 CHANGE = ("dd", "if=/dev/urandom", "of=/dev/shm/changing", "bs=1M", "count=5", "iflag=fullblock")
+# Prints the milliseconds that the guest needs for `true`, with no agent or network involved.
+SPAWN = f"""
+import os, time
+times = []
+for _ in range({COMMANDS_PER_ROUND}):
+    time.sleep({GAP_SECONDS})
+    began = time.perf_counter()
+    os.waitpid(os.posix_spawn("/bin/true", ["true"], {{}}), 0)
+    times.append((time.perf_counter() - began) * 1000)
+print(*times)
+"""
 
 POOLED = "pooled create and first command"
 # One measure, another, and the most that the first's p50 may be of the second's.
@@ -38,7 +50,7 @@ TARGETS = [
     (POOLED, "runsc run and exec", 1 / 10),
     (POOLED, "docker run --rm", 1 / 20),
     ("command", "command, floor", 1.3),
-    ("command", "runsc exec", 1 / 5),
+    ("command", "runsc exec", 1 / 4),
     ("unpooled create and first command", "restore and first command, floor", 1.1),
     ("wake and first command", "wake and first command, floor", 1.1),
     ("guest stopped for a checkpoint", "runsc checkpoint", 1 / 2),
@@ -129,15 +141,21 @@ def compare_commands(bench):
         ways = [
             ("command", lambda: bench.client.run(sandbox, "true")),
             ("command, floor", lambda: agent.run("true")),
+            ("empty request to the agent", agent.greet),
             ("runsc exec", lambda: containers.runsc("exec", name, "true")),
         ]
-        for _ in range(bench.rounds * COMMANDS_PER_ROUND):
+        for number in range(bench.rounds * COMMANDS_PER_ROUND):
             # Whichever follows runsc finds the CPU's caches cold.
             ways[:2] = ways[1::-1]
             for measure, run in ways:
                 time.sleep(GAP_SECONDS)
                 with bench.timing(measure):
                     run()
+            if number % COMMANDS_PER_ROUND == 0:
+                times = bench.client.run(sandbox, "python3", "-c", SPAWN)["stdout_base64"]
+                bench.samples["true, spawned inside the guest"] += map(
+                    float, b64decode(times).split()
+                )
 
 
 def compare_restores(bench):

@@ -4,13 +4,14 @@ import fcntl
 import json
 import os
 import shutil
-from contextlib import ExitStack
+import signal
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 import pytest
-from support.guest import act, checkpoint
-from support.stack import Stack
+from support.guest import act, await_recovery, checkpoint
+from support.stack import Stack, kill_each, signal_each
 from support.waiting import eventually
 
 CACHE = Path(os.environ.get("BERTH_CACHE", "/var/cache/berth"))
@@ -123,6 +124,40 @@ def test_a_snapshots_warm_vms_are_paused_and_are_deleted_with_it(stack, api):
     stack.cli("forget", snapshot)
     assert api.get("/pools")["data"] == []
     await_warm(api, 0)
+
+
+@contextmanager
+def created_with_stalled_guest(stack, exits):
+    """Creates a sandbox from the only warm VM, whose VMM is stopped until the block ends."""
+    await_warm(stack.api, 1)
+    (vm,) = eventually(lambda: len(vms := stack.vms()) == 1 and vms, 300)
+    vmm = stack.vmm_named(vm)
+    os.kill(vmm, signal.SIGSTOP)
+    try:
+        sandbox = exits.enter_context(stack.api.create())
+        assert stack.vm_of(sandbox) == vm
+        yield sandbox, vmm
+    finally:
+        signal_each([vmm], signal.SIGCONT)
+
+
+def assert_has_own_name(sandbox):
+    assert sandbox.sh("hostname; cat /etc/hostname").split() == [sandbox.id.replace("_", "-")] * 2
+
+
+@pytest.mark.slow
+def test_a_warm_guest_gets_its_name_despite_a_crash_before_it_answers(stack, api):
+    put(api, template="seed", minimum=1, maximum=1)
+    with ExitStack() as exits:
+        with created_with_stalled_guest(stack, exits) as (sandbox, vmm):
+            kill_each([vmm])
+        await_recovery(sandbox)
+        assert_has_own_name(sandbox)
+    with ExitStack() as exits:
+        with created_with_stalled_guest(stack, exits) as (sandbox, _):
+            stack.kill("berth-node")
+        assert_has_own_name(sandbox)
+        assert not sandbox.record()["recovery"]
 
 
 @pytest.mark.slow
