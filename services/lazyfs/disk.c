@@ -35,8 +35,11 @@ static bool is_complete(void)
 {
     static atomic_bool complete;
 
-    if (!complete && !file_exists(VM_INCOMPLETE) && errno == ENOENT)
+    /* The snapshot service holds the lock until the directory's removal is durable. */
+    if (!complete && !file_exists(VM_INCOMPLETE) && errno == ENOENT && flock(disk, LOCK_EX) == 0) {
+        flock(disk, LOCK_UN);
         complete = true;
+    }
     return complete;
 }
 
