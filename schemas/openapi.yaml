@@ -1622,6 +1622,7 @@ components:
         owner_uid: {type: integer}
         owner_gid: {type: integer}
         symlink_target: *maybe_text
+        symlink_target_base64: {type: string, description: Present only if the target is not UTF-8}
         link_count: {type: integer}
         data_base64: {type: string, description: "The whole file, in a listing with `contents`"}
 

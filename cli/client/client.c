@@ -98,14 +98,20 @@ void client_set_bytes(json_t *object, const char *name, const char *text)
         json_object_set_new(object, base64_name, json_text_base64(text));
 }
 
+char *client_get_bytes(const json_t *item, const char *name)
+{
+    AUTO_FREE char *raw_name = xasprintf("%s_base64", name);
+    const char *encoded = json_get_text(item, raw_name);
+    struct buffer text = {0};
+
+    if (!encoded || !base64_decode(&text, encoded, strlen(encoded)))
+        buffer_printf(&text, "%s", json_get_text(item, name) ?: "");
+    return buffer_take_text(&text);
+}
+
 char *client_get_path(const json_t *item)
 {
-    const char *encoded = json_get_text(item, "path_base64");
-    struct buffer path = {0};
-
-    if (!encoded || !base64_decode(&path, encoded, strlen(encoded)))
-        buffer_printf(&path, "%s", json_get_text(item, "path") ?: "");
-    return buffer_take_text(&path);
+    return client_get_bytes(item, "path");
 }
 
 json_t *json_text_base64(const char *text)

@@ -26,5 +26,7 @@ void client_set_bytes(json_t *object, const char *name, const char *text);
 /* Returns an item's decoded `path_base64` if it has one, or else its `path`. The caller frees it.
  */
 char *client_get_path(const json_t *item);
+/* The same for the member `name`. */
+char *client_get_bytes(const json_t *item, const char *name);
 /* Returns a JSON string with the text in base64. */
 json_t *json_text_base64(const char *text);

@@ -151,6 +151,7 @@ static int download_entry(struct download *download, const json_t *entry, const 
                           struct error *err)
 {
     AUTO_FREE char *from = client_get_path(entry);
+    AUTO_FREE char *target = client_get_bytes(entry, "symlink_target");
     struct stat status;
 
     switch (enum_parse(&entry_type_enum, json_get_text(entry, "file_type"))) {
@@ -160,7 +161,7 @@ static int download_entry(struct download *download, const json_t *entry, const 
         if (depth == 0)
             return download_file(download->remote, entry, DEFFILEMODE, to, err);
         unlink(to);
-        if (symlink(json_get_text(entry, "symlink_target") ?: "", to) < 0)
+        if (symlink(target, to) < 0)
             return fail_errno(err, "%s", to);
         return 0;
     case ENTRY_DIRECTORY:

@@ -1,9 +1,11 @@
 #include "services/lazyfs/disk.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "common/storage/store.h"
@@ -13,7 +15,7 @@
 
 /* The store's block size. Writing part of a block turns all of it from a hole into data. */
 #define BLOCK 4096
-#define MAX_ZEROS_TO_WRITE MIB(4)
+#define ZEROS_SIZE MIB(4)
 
 static int disk = -1;
 static off_t size;
@@ -91,20 +93,54 @@ int disk_write(const char *data, size_t length, off_t offset, struct error *err)
     return write_blocks(blocks, last - first, first, err);
 }
 
+/* Creates a file with no name, whose zeros are data rather than a hole. */
+static int create_zeros(int *zeros, struct error *err)
+{
+    AUTO_CLOSE int file = open(".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    AUTO_FREE char *content = xcalloc(ZEROS_SIZE, 1);
+
+    if (file < 0)
+        return fail_errno(err, "create a file of zeros");
+    TRY(file_write_at(file, content, ZEROS_SIZE, 0, err));
+    *zeros = take_fd(&file);
+    return 0;
+}
+
+static int clone_zeros(off_t length, off_t offset, struct error *err)
+{
+    static int zeros = -1;
+
+    if (zeros < 0)
+        TRY(create_zeros(&zeros, err));
+    if (flock(disk, LOCK_EX) < 0)
+        return fail_errno(err, "lock the disk");
+
+    struct file_clone_range range = {zeros, 0, length, offset};
+    int result = ioctl(disk, FICLONERANGE, &range) < 0 ? fail_errno(err, "zero the disk") : 0;
+    flock(disk, LOCK_UN);
+    return result;
+}
+
 /*
- * In an incomplete disk a hole would bring back the snapshot's blocks, so zeros must be written. A
- * large range is refused, or a trim of all free space would fill the store. QEMU then writes zeros
- * itself where the guest needs them, and ignores its discards from then on.
+ * In an incomplete disk a hole would bring back the snapshot's blocks. The range gets clones of
+ * some zeros instead, which take no space either.
  */
 int disk_zero(off_t length, off_t offset, struct error *err)
 {
+    static const char zero_block[BLOCK];
+
     if (is_complete())
         return file_punch_hole(disk, offset, length, err);
-    if (length > MAX_ZEROS_TO_WRITE)
-        return fail(err, EOPNOTSUPP, "the disk is incomplete");
-
-    AUTO_FREE char *zeros = xcalloc(length, 1);
-    return disk_write(zeros, length, offset, err);
+    for (off_t end = offset + length, step; offset < end; offset += step) {
+        if (offset % BLOCK != 0 || end - offset < BLOCK) {
+            step = MIN(BLOCK - offset % BLOCK, end - offset);
+            TRY(disk_write(zero_block, step, offset, err));
+        } else {
+            step = MIN((end - offset) / BLOCK * BLOCK, ZEROS_SIZE);
+            TRY(clone_zeros(step, offset, err));
+        }
+    }
+    return 0;
 }
 
 int disk_flush(struct error *err)

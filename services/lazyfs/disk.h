@@ -16,6 +16,6 @@ off_t disk_size(void);
 /* A range must be inside the disk. */
 int disk_read(char *data, size_t length, off_t offset, struct error *err) MUST_CHECK;
 int disk_write(const char *data, size_t length, off_t offset, struct error *err) MUST_CHECK;
-/* Makes a range read as zeros, and frees it if it can. */
+/* Makes a range read as zeros, and frees it. */
 int disk_zero(off_t length, off_t offset, struct error *err) MUST_CHECK;
 int disk_flush(struct error *err) MUST_CHECK;

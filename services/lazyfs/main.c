@@ -54,11 +54,13 @@ static int get_attributes(const char *path, struct stat *status, struct fuse_fil
     return 0;
 }
 
-/* The store already caches the disk. The memory needs a cache of its own, in order to be mapped. */
+/*
+ * The disk must not use direct I/O, although the store caches it too. That would pin the guest's
+ * pages and fill them later without a page fault, which the tracking of QEMU's writes would miss.
+ */
 static int open_file(const char *path, struct fuse_file_info *info)
 {
     info->fh = file_at(path);
-    info->direct_io = info->fh == SOURCE_DISK;
     info->keep_cache = true;
     return info->fh == SOURCE_DISK || (info->flags & O_ACCMODE) == O_RDONLY ? 0 : -EROFS;
 }

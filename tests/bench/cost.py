@@ -126,7 +126,6 @@ def compare_wakes(stack, rounds, where, distance=nullcontext):
     for _ in range(min(rounds, MAXIMUM_WAKE_ROUNDS)):
         for sandbox, samples in times.items():
             samples.append(time_wake(stack, sandbox, distance))
-    print(list(times.values()))
     of_empty, of_full = (percentile(samples, 50) for samples in times.values())
     report(f"Wake and first command from {where} alone (ms)", of_empty)
     report("The same with 1.5 GiB of files that it does not read (ms)", of_full)

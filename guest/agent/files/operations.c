@@ -88,10 +88,13 @@ static int list_directory(struct listing *listing, const char *directory, const 
 
         /*
          * Skip a file that has just been removed or is inaccessible, rather than failing the
-         * listing.
+         * listing. But a copy, which asks for contents, must not miss a file in silence.
          */
-        if (entry_read(&entry, path, listing->detailed, err) < 0)
+        if (entry_read(&entry, path, listing->detailed, err) < 0) {
+            if (listing->contents && err->code == EACCES)
+                return failed(err);
             continue;
+        }
         append_entry(listing, entry.record);
         if (++listing->count > listing->limit)
             return fail(err, E2BIG, "there are more than %ld entries; list less at a time",

@@ -23,17 +23,21 @@ static const char *type_of(int64_t mode)
     return S_ISLNK(mode) ? "symlink" : "other";
 }
 
-static json_t *with_raw_path(json_t *view, const char *path)
+/* Adds NAME_base64 to a view whose member NAME could not hold `text`, which is then not UTF-8. */
+static json_t *with_raw_text(json_t *view, const char *name, const char *text)
 {
-    if (!text_equal(json_get_text(view, "path"), path))
-        json_object_set_new(view, "path_base64", json_base64((struct bytes){path, strlen(path)}));
+    char raw_name[32];
+
+    if (text && !text_equal(json_get_text(view, name), text))
+        json_object_set_new(view, FORMAT(raw_name, "%s_base64", name),
+                            json_base64((struct bytes){text, strlen(text)}));
     return view;
 }
 
 json_t *file_change_view(const struct file_change *change)
 {
-    return with_raw_path(
-        json_pack("{s:o,s:s}", "path", json_text(change->path), "change", change->change),
+    return with_raw_text(
+        json_pack("{s:o,s:s}", "path", json_text(change->path), "change", change->change), "path",
         change->path);
 }
 
@@ -48,5 +52,6 @@ json_t *file_entry_view(const struct file_entry *entry)
         (json_int_t)entry->gid, "symlink_target", json_text(entry->target), "link_count",
         (json_int_t)entry->links);
 
-    return with_raw_path(view, entry->path);
+    with_raw_text(view, "symlink_target", entry->target);
+    return with_raw_text(view, "path", entry->path);
 }

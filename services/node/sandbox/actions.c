@@ -263,7 +263,7 @@ static int recover_adopted_vm(struct sandbox *sandbox, struct error *err)
     bool capturing = sandbox_is_capturing(sandbox);
 
     /* A VMM that is waiting for a download may be unable to answer. */
-    while (vm_storage_wait(sandbox->vm))
+    while (!sandbox->vm->end && vm_storage_wait(sandbox->vm))
         if (fiber_sleep(STORAGE_POLL_MS) < 0)
             return fail(err, ECANCELED, "interrupted while the VM waits for its snapshot");
     if (sandbox->vm->end)

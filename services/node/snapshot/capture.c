@@ -118,7 +118,7 @@ static int write_snapshot(struct capture_job *job, struct error *err)
     struct capture_plan *plan = job->plan;
     struct vm *vm = job->vm;
 
-    TRY(stage_complete(vm, err));
+    TRY(plan->vmm_ended ? stage_complete_disk(vm, err) : stage_complete(vm, err));
     if (!plan->vmm_ended)
         TRY(space_prepare_capture(vm, plan->resume, err));
     TRY(worker_run(make_files, job, err));

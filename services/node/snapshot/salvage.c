@@ -11,6 +11,7 @@
 #include "lib/text.h"
 #include "services/node/drivers/drivers.h"
 #include "services/node/snapshot/capture.h"
+#include "services/node/start/stage.h"
 #include "services/node/vm/vmm.h"
 
 #define FIRST_RETRY_MS 100
@@ -121,9 +122,12 @@ static void salvage_and_remove(void *argument)
     AUTO_FREE struct superseded_vm *job = argument;
     struct error err;
 
+    /* A download may fail for good, and that must not keep the whole node out of service. */
+    bool is_stranded = stage_complete_disk(job->vm, &err) < 0;
+    host_recoveries -= is_stranded;
     if (salvage_disk(job->vm, job->spec, NULL, &err) < 0)
         log_warning("%s: %s", job->spec->sandbox_id, err.message);
-    host_recoveries--;
+    host_recoveries -= !is_stranded;
     vm_destroy(job->vm);
     record_free(job->spec);
 }

@@ -48,14 +48,27 @@ char *stage_file_path(const struct vm *vm, const char *name)
                                 : store_path(STORE_SNAPSHOTS, vm->snapshot_id.text, name);
 }
 
-int stage_complete(const struct vm *vm, struct error *err)
+static int complete(struct vm *vm, bool disk_suffices, struct error *err)
 {
-    struct staging request = {vm->id.text, vm->snapshot_id.text};
+    struct staging request = {vm->id.text, vm->snapshot_id.text, .disk_suffices = disk_suffices};
 
     if (vm_is_incomplete(vm) &&
-        request_staging(id_new("fill-").text, &request, (struct trace_context){0}, err) < 0)
+        request_staging(id_new("fill-").text, &request, (struct trace_context){0}, err) < 0) {
+        vm->download_failure = *err;
         return fail_context(err, "finish downloading the snapshot that the sandbox started from");
+    }
+    vm->download_failure.code = 0;
     return 0;
+}
+
+int stage_complete(struct vm *vm, struct error *err)
+{
+    return complete(vm, false, err);
+}
+
+int stage_complete_disk(struct vm *vm, struct error *err)
+{
+    return complete(vm, true, err);
 }
 
 static void complete_with_retries(void *argument)

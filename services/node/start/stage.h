@@ -18,6 +18,8 @@ int stage_snapshot(const struct vm *vm, int64_t disk_mib, struct trace_context t
 char *stage_file_path(const struct vm *vm, const char *name);
 
 /* If the VM's disk is incomplete, waits until it is complete and its snapshot is on this node. */
-int stage_complete(const struct vm *vm, struct error *err) MUST_CHECK;
-/* Does the same in a new fiber, which retries until the VM is destroyed. */
+int stage_complete(struct vm *vm, struct error *err) MUST_CHECK;
+/* The same for a VM that has ended, for which the snapshot's memory need not be available. */
+int stage_complete_disk(struct vm *vm, struct error *err) MUST_CHECK;
+/* Calls stage_complete in a new fiber, which retries until the VM is destroyed. */
 void stage_complete_in_background(struct vm *vm);

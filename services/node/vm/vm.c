@@ -73,7 +73,9 @@ bool vm_is_incomplete(const struct vm *vm)
 const char *vm_storage_wait(struct vm *vm)
 {
     AUTO_FREE char *path = store_path(STORE_VMS, vm->id.text, VM_WAITING);
-    AUTO_FREE char *reason = vm->end ? NULL : file_read_line(path);
+    AUTO_FREE char *of_guest = vm->end ? NULL : file_read_line(path);
+    const char *reason =
+        vm->end && vm->download_failure.code ? vm->download_failure.message : of_guest;
 
     free(vm->storage_wait);
     vm->storage_wait = reason ? xasprintf("it waits for part of its snapshot: %s", reason) : NULL;

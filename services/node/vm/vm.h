@@ -79,8 +79,9 @@ struct vm {
     size_t user_count;
     struct condition user_left;
 
-    struct fiber *downloader; /* see stage_complete_in_background */
-    char *storage_wait;       /* the last result of vm_storage_wait */
+    struct fiber *downloader;      /* see stage_complete_in_background */
+    struct error download_failure; /* of the last stage_complete; its code is 0 if it succeeded */
+    char *storage_wait;            /* the last result of vm_storage_wait */
 
     struct fiber *watcher;
     const struct keeper_ended *end; /* NULL while the VMM runs */
@@ -102,7 +103,10 @@ bool vm_uses_kvm(const struct vm *vm);
 const char *vm_latest_snapshot(const struct vm *vm);
 /* Returns whether its disk still depends on a download. See VM_INCOMPLETE. */
 bool vm_is_incomplete(const struct vm *vm);
-/* Returns why the guest is waiting for a download, or NULL. This is valid until the next call. */
+/*
+ * Returns why the guest, or else the salvage of its disk, is waiting for a download, or NULL. The
+ * text is valid until the next call.
+ */
 const char *vm_storage_wait(struct vm *vm);
 
 /* Returns a path in the directory that the VMM can see. The caller frees it. */

@@ -106,7 +106,7 @@ int vm_explain_failure(struct vm *vm, struct error *err)
 {
     if (vm->watcher)
         fiber_await(vm->watcher, deadline_in(END_NOTICE_TIMEOUT));
-    if (vm_storage_wait(vm))
+    if (!vm->end && vm_storage_wait(vm))
         return fail_context(err, "%s", vm->storage_wait);
     if (!vm->end)
         return failed(err);

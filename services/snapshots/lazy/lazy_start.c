@@ -26,6 +26,11 @@ struct decision {
     bool is_lazy;
 };
 
+struct filling {
+    const char *vm_id;
+    int source;
+};
+
 struct preparation {
     const char *vm_id;
     const struct download *download;
@@ -123,18 +128,16 @@ static int fill_holes(int source, int disk, off_t start, off_t end, struct error
     return 0;
 }
 
-int lazy_start_complete_disk(void *argument, struct error *err)
+static int fill_disk(void *argument, struct error *err)
 {
-    const struct staging *request = argument;
-    AUTO_FREE char *marker = store_path(STORE_VMS, request->vm_id, VM_INCOMPLETE);
-    AUTO_FREE char *directory = store_path(STORE_VMS, request->vm_id, NULL);
-    AUTO_FREE char *source_path = store_path(STORE_SNAPSHOTS, request->snapshot_id, FILE_DISK);
-    AUTO_FREE char *path = store_path(STORE_VMS, request->vm_id, VM_SHARED "/" FILE_DISK);
-    AUTO_CLOSE int source = open(source_path, O_RDONLY | O_CLOEXEC);
+    const struct filling *job = argument;
+    AUTO_FREE char *marker = store_path(STORE_VMS, job->vm_id, VM_INCOMPLETE);
+    AUTO_FREE char *directory = store_path(STORE_VMS, job->vm_id, NULL);
+    AUTO_FREE char *path = store_path(STORE_VMS, job->vm_id, VM_SHARED "/" FILE_DISK);
     AUTO_CLOSE int disk = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
 
-    if (source < 0 || disk < 0 || fstat(source, &status) < 0)
+    if (disk < 0 || fstat(job->source, &status) < 0)
         return fail_errno(err, "complete %s", path);
     for (off_t start = 0; start < status.st_size; start += FILL_STEP) {
         if (flock(disk, LOCK_EX) < 0)
@@ -142,11 +145,27 @@ int lazy_start_complete_disk(void *argument, struct error *err)
         /* Once the disk is complete, a hole is one that the guest has made. */
         if (!file_exists(marker))
             return errno == ENOENT ? 0 : fail_errno(err, "%s", marker);
-        TRY(fill_holes(source, disk, start, MIN(start + FILL_STEP, status.st_size), err));
+        TRY(fill_holes(job->source, disk, start, MIN(start + FILL_STEP, status.st_size), err));
         flock(disk, LOCK_UN);
     }
     if (fsync(disk) < 0 || flock(disk, LOCK_EX) < 0)
         return fail_errno(err, "%s", path);
     TRY(tree_remove(marker, err));
     return file_flush(directory, err);
+}
+
+int lazy_start_complete_disk(const struct staging *request, struct download *download,
+                             struct error *err)
+{
+    const struct file_range *whole_disk[] = {&(struct file_range){FILE_DISK, 0, INT64_MAX}, NULL};
+    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, request->snapshot_id, FILE_DISK);
+    AUTO_CLOSE int source = -1;
+
+    if (download) {
+        TRY(download_ranges(download, whole_disk, err));
+        TRY(download_open_file(download, FILE_DISK, &source, err));
+    } else if ((source = open(path, O_RDONLY | O_CLOEXEC)) < 0) {
+        return fail_errno(err, "%s", path);
+    }
+    return worker_run(fill_disk, &(struct filling){request->vm_id, source}, err);
 }

@@ -13,7 +13,8 @@
 int lazy_start_prepare(const struct staging *request, struct download *download, bool *is_lazy,
                        struct error *err) MUST_CHECK;
 /*
- * A worker_job for a `struct staging` whose snapshot is on this node. Fills the holes of the VM's
- * disk if it is incomplete. The guest may be running.
+ * Fills the holes of the VM's disk, if it is incomplete. The guest may be running. `download` is
+ * NULL if the snapshot is on this node. Call it from a fiber.
  */
-int lazy_start_complete_disk(void *argument, struct error *err);
+int lazy_start_complete_disk(const struct staging *request, struct download *download,
+                             struct error *err) MUST_CHECK;

@@ -73,7 +73,7 @@ static void prefetch_and_record(void *argument)
     while (!recording->has_ended && now_ms() < deadline)
         condition_wait(&recording->ended, deadline);
     map_remove(&recordings, recording->snapshot_id.text);
-    if (recording->has_ended && worker_run(store_recording, recording, &err) < 0)
+    if (worker_run(store_recording, recording, &err) < 0)
         log_warning("%s", err.message);
     for (size_t i = 0; i < recording->ranges.count; i++)
         record_free(recording->ranges.items[i]);

@@ -286,6 +286,8 @@ int download_ranges(struct download *download, const struct file_range *const *r
 int download_open_file(const struct download *download, const char *name, int *fd,
                        struct error *err)
 {
+    if (download->seal_failure.code)
+        return fail(err, EIO, "%s", download->seal_failure.message);
     *fd = openat(download->directory, name, O_RDONLY | O_CLOEXEC);
     return *fd < 0 ? fail_errno(err, "%s of %s", name, download->snapshot_id.text) : 0;
 }

@@ -109,12 +109,15 @@ static int stage(struct staging *request, struct error *err)
         prefetch_end_recording(request->snapshot_id);
         download_keep(download);
     }
-    if (download && download_finish(download, err) < 0)
+    if (download && download_finish(download, err) == 0)
+        release_download(&download);
+    if (download && !(has_disk && request->disk_suffices))
         return fail_context(err, "fetch %s", request->snapshot_id);
     if (!has_disk)
         TRY(worker_run(make_disk, &job, err));
-    return vm_has_file(request, VM_INCOMPLETE) ? worker_run(lazy_start_complete_disk, request, err)
-                                               : 0;
+    if (vm_has_file(request, VM_INCOMPLETE) && lazy_start_complete_disk(request, download, err) < 0)
+        return fail_context(err, "fetch %s", request->snapshot_id);
+    return 0;
 }
 
 static int receive(struct actor *actor, struct bus_event *event, struct error *err UNUSED)

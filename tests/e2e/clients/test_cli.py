@@ -167,6 +167,7 @@ def test_cp_carries_a_tree_of_many_batches_and_pages(stack, shared, tmp_path):
     (tree / "last").chmod(0o600)
     (tree / "links").mkdir()
     (tree / "links/dangling").symlink_to("nothing")
+    (tree / "links/latin-1").symlink_to(os.fsdecode(b"caf\xe9"))
     (tree / "c/d/empty").mkdir(parents=True)
     (tmp_path / "back").mkdir()
 
@@ -193,6 +194,8 @@ def test_cp_has_the_users_rights_and_names_the_file_that_fails(stack, shared, tm
     )
     shared.sh("chmod 700 /opt/owned/inner", user="root")
     assert b"/inner: Permission denied" in refusal(f"{shared.id}:/opt/owned", tmp_path / "closed")
+    shared.sh("chmod 744 /opt/owned/inner", user="root")
+    assert b"Permission denied" in refusal(f"{shared.id}:/opt/owned", tmp_path / "listable")
 
 
 def test_cp_follows_no_link_that_a_guest_planted(stack, shared, tmp_path):

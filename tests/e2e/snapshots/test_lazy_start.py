@@ -8,7 +8,14 @@ from contextlib import contextmanager
 
 import pytest
 from support.api import Sandbox
-from support.guest import act, await_recovery, kill_vmm, put_word_in_memory, word_in_memory
+from support.guest import (
+    act,
+    await_recovery,
+    checkpoint,
+    kill_vmm,
+    put_word_in_memory,
+    word_in_memory,
+)
 from support.store import EvictingStack, await_collection, file_servers
 from support.waiting import eventually
 
@@ -23,6 +30,7 @@ READ_COLD = "dd if=cold bs=1M iflag=direct status=none | md5sum"
 # One sector, so that the rest of its block must come from the snapshot.
 OVERWRITE = "dd if=/dev/zero of=cold bs=512 seek=3 count=1 oflag=direct conv=notrunc,fsync"
 OVERWRITTEN = COLD[: 3 * 512] + bytes(512) + COLD[4 * 512 :]
+DISCARDED_SECTORS_FIELD = 13
 
 
 def md5sum(content):
@@ -36,7 +44,7 @@ def is_full_of_marks(chunk):
 
 @pytest.fixture(scope="module")
 def stack():
-    with EvictingStack("--hang-timeout", "9s") as running:
+    with EvictingStack() as running:
         yield running
 
 
@@ -92,6 +100,10 @@ def start_reading(sandbox):
 
 def finish_reading(sandbox):
     return sandbox.sh("until [ -e sum ]; do sleep 0.2; done; cat sum", timeout="5m")
+
+
+def discarded_mib(sandbox):
+    return int(sandbox.sh("cat /sys/block/vda/stat").split()[DISCARDED_SECTORS_FIELD]) * 512 / MIB
 
 
 def wait_reason(sandbox):
@@ -151,6 +163,46 @@ def test_an_incomplete_disk_keeps_what_was_synced(stack, snapshot, start, victim
         sandbox.api = stack.api
     assert await_recovery(sandbox)["source"] == "disk"
     assert sandbox.sh(f"cat note; {READ_COLD}", timeout="5m") == f"synced\n{md5sum(OVERWRITTEN)}"
+
+
+@pytest.mark.slow
+def test_a_disk_that_cannot_be_recovered_yet_says_why(stack, snapshot, start):
+    with unreadable(stack, snapshot[1]):
+        sandbox = start()
+        kill_vmm(stack, sandbox)
+        eventually(lambda: "Permission denied" in str(wait_reason(sandbox)), 180)
+    assert await_recovery(sandbox)["source"] == "disk"
+
+
+@pytest.mark.slow
+def test_what_a_guest_reads_during_checkpoints_is_in_them(stack, start):
+    stack.await_eviction()
+    sandbox = start()
+    checkpoint(sandbox)
+    sandbox.sh("(md5sum < cold > sum.part; mv sum.part sum) &> /dev/null &")
+    eventually(lambda: checkpoint(sandbox) and sandbox.sh("cat sum || true"), 300)
+    with stack.api.create(snapshot_id=checkpoint(sandbox)) as copy:
+        assert copy.sh("md5sum < cold", timeout="5m") == md5sum(COLD)
+    # That only rarely fails with direct I/O, whose writes to memory are not tracked.
+    disk = f"/proc/{stack.vmm_of(sandbox)}/root/vm/disk"
+    assert int(subprocess.check_output(["fincore", "--noheadings", "--output=PAGES", disk])) > 0
+
+
+@pytest.mark.slow
+def test_discards_work_before_and_after_the_disk_is_complete(stack, snapshot, start):
+    with unreadable(stack, snapshot[1]):
+        sandbox = start()
+        if sandbox.record()["runtime"] != "qemu":
+            pytest.skip("Firecracker's disks have no discard")
+        before = discarded_mib(sandbox)
+        sandbox.sh("fallocate --punch-hole --offset 0 --length 20M cold; sync")
+        eventually(lambda: discarded_mib(sandbox) >= before + 20, 180)
+    checkpoint(sandbox)
+    assert sandbox.sh(READ_COLD, timeout="5m") == md5sum(bytes(20 * MIB) + COLD[20 * MIB :])
+    disk = stack.store / "vms" / stack.vm_of(sandbox) / "shared/disk"
+    blocks = disk.stat().st_blocks
+    sandbox.sh("rm cold; sync")
+    eventually(lambda: (blocks - disk.stat().st_blocks) * 512 > 40 * MIB, 180)
 
 
 @pytest.mark.slow
