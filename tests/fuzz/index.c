@@ -2,6 +2,7 @@
  * The input is a decompressed snapshot index. If it is accepted, it is also unpacked.
  * Covers services/snapshots/chunks/index.c services/snapshots/chunks/unpack.c
  */
+#include "common/storage/space.h"
 #include "lib/os/file.h"
 #include "services/snapshots/chunks/unpack.h"
 #include "tests/fuzz/harness/fuzz.h"
@@ -24,11 +25,16 @@ int chunk_get(const struct stored_chunk *chunk, struct buffer *pages, struct err
     return 0;
 }
 
+int space_wait_for_room(int64_t bytes UNUSED, struct error *err UNUSED)
+{
+    return 0;
+}
+
 /* A small index can describe gigabytes, so only the seed input is really written. */
-int file_write_all(int fd, const void *data, size_t length, struct error *err UNUSED)
+int file_write_at(int fd, const void *data, size_t length, off_t offset, struct error *err UNUSED)
 {
     assert(!__asan_region_is_poisoned(data, length));
-    return stored.data || write(fd, data, length) >= 0 ? 0 : -errno;
+    return stored.data || pwrite(fd, data, length, offset) >= 0 ? 0 : -errno;
 }
 
 void fuzz_set_up(void)
@@ -61,18 +67,33 @@ static void assert_runs_round_trip(const struct stored_file *file)
     assert(changed.count == 0);
 }
 
+static int unpack_all(struct unpacking *unpacking, const char *directory, struct error *err)
+{
+    const struct snapshot_index *index = unpacking->index;
+    AUTO_LIST struct list needed = {0};
+
+    TRY(unpacking_begin(unpacking, NULL, directory, err));
+    for (const struct stored_file *const *file = index->files; *file; file++)
+        unpacking_find_chunks(unpacking, (*file)->name, 0, (*file)->size, &needed);
+    for (size_t i = 0; i < needed.count; i++)
+        assert(*(const struct stored_chunk *const *)needed.items[i]);
+    for (int64_t number = 0; index->chunks[number]; number++)
+        TRY(unpack_chunk(unpacking, "name", number, err));
+    return 0;
+}
+
 void fuzz(struct bytes input)
 {
-    AUTO_RECORD const struct snapshot_index *index = NULL;
+    AUTO(unpacking_done) struct unpacking unpacking = {0};
     char directory[] = "/dev/shm/berth-fuzz-XXXXXX";
     struct error err;
 
     stored = input;
-    if (index_get("name", &index, NULL, &err) < 0)
+    if (index_get("name", &unpacking.index, NULL, &err) < 0)
         return;
-    for (const struct stored_file *const *file = index->files; *file; file++)
+    for (const struct stored_file *const *file = unpacking.index->files; *file; file++)
         assert_runs_round_trip(*file);
     assert(mkdtemp(directory));
-    assert(unpack(index, NULL, directory, &err) == 0 || *err.message);
+    assert(unpack_all(&unpacking, directory, &err) == 0 || *err.message);
     assert(tree_remove(directory, &err) == 0);
 }
