@@ -33,8 +33,8 @@ def test_compose_and_kubernetes_run_every_service_with_flags_that_it_has():
                 usage = subprocess.check_output([BIN / program, "--help"], text=True)
                 flags = {word.split("=")[0] for word in words if word.startswith("--")}
                 assert flags <= set(re.findall(r"--[a-z0-9-]+", usage)), (path, command)
-    # berth-probe is no service: `berth up` runs it to check its own NATS server.
-    services = {path.name for path in BIN.glob("berth-*")} - {"berth-probe"}
+    # These are no services: `berth up` runs one to check NATS, and the keeper the other for a VM.
+    services = {path.name for path in BIN.glob("berth-*")} - {"berth-probe", "berth-lazyfs"}
     assert run["compose"] == run["base"] == services
 
 
