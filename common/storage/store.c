@@ -1,5 +1,7 @@
 #include "common/storage/store.h"
 
+#include <fcntl.h>
+
 #include "lib/alloc.h"
 #include "lib/async/worker.h"
 #include "lib/os/file.h"
@@ -21,6 +23,14 @@ bool store_has_snapshot(const char *snapshot_id)
     AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, NULL);
 
     return file_exists(path);
+}
+
+int store_open_file(const char *snapshot_id, const char *name, int *fd, struct error *err)
+{
+    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, name);
+
+    *fd = open(path, O_RDONLY | O_CLOEXEC);
+    return *fd < 0 ? fail_errno(err, "%s", path) : 0;
 }
 
 int store_load_manifest_file(const char *path, const struct manifest **manifest, struct error *err)

@@ -53,6 +53,9 @@ int store_remove(const char *area, const char *id, struct error *err) MUST_CHECK
 /* Returns the failure in `err`, which says that the store is full if it is -ENOSPC. */
 int store_explain_failure(struct error *err);
 bool store_has_snapshot(const char *snapshot_id);
+/* Opens a file of a sealed snapshot for reading. */
+int store_open_file(const char *snapshot_id, const char *name, int *fd, struct error *err)
+    MUST_CHECK;
 /* These load a manifest, as record_decode does. They fail with -ENOTSUP if it is too new. */
 int store_load_manifest_file(const char *path, const struct manifest **manifest, struct error *err)
     MUST_CHECK;

@@ -3,7 +3,6 @@
 scripts/test --bench cost [--rounds N] [MEASURE...]
 """
 
-import argparse
 import time
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -15,6 +14,7 @@ from support.store import durable
 
 from bench.client import REST_SECONDS, Client
 from bench.latency import DelayingRelay
+from bench.options import parse_options
 from bench.release import proportional_mib
 from bench.samples import percentile
 
@@ -155,13 +155,8 @@ MEASURES = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=9, help="of stops and wakes")
-    parser.add_argument("chosen", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
-    options = parser.parse_args()
-    for name in set(options.chosen) - set(MEASURES):
-        parser.error(f"there is no measure '{name}'")
-    for name in options.chosen or MEASURES:
+    options = parse_options(__doc__, MEASURES, "measure", 9, "of stops and wakes")
+    for name in options.chosen:
         MEASURES[name](options.rounds)
 
 

@@ -3,7 +3,6 @@
 scripts/test --bench peers [--rounds N] [COMPARISON...]
 """
 
-import argparse
 import math
 import os
 import shutil
@@ -21,6 +20,7 @@ from support.store import durable
 from bench.client import REST_SECONDS, Client
 from bench.containers import Containers
 from bench.floor import Agent, BareVmm
+from bench.options import parse_options
 from bench.samples import percentile
 
 POOL = 2
@@ -265,14 +265,9 @@ def report(samples):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("chosen", nargs="*", metavar="COMPARISON", help=", ".join(COMPARISONS))
-    options = parser.parse_args()
-    for name in set(options.chosen) - set(COMPARISONS):
-        parser.error(f"there is no comparison '{name}'")
+    options = parse_options(__doc__, COMPARISONS, "comparison", 20)
     with Stack("--pool", str(POOL)) as stack, Bench(stack, options.rounds) as bench:
-        for name in options.chosen or COMPARISONS:
+        for name in options.chosen:
             COMPARISONS[name](bench)
     report(bench.samples)
 

@@ -3,7 +3,6 @@
 scripts/test --bench pull [--rounds N] [CASE...]
 """
 
-import argparse
 import os
 import shlex
 import shutil
@@ -14,6 +13,7 @@ from e2b_code_interpreter import Sandbox
 from support.cluster import Host, shared_cache
 from support.waiting import eventually
 
+from bench.options import parse_options
 from bench.samples import percentile
 
 TEMPLATE = "code-interpreter-v1"
@@ -75,14 +75,9 @@ def report(results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=5, help="of later sandboxes")
-    parser.add_argument("chosen", nargs="*", metavar="CASE", help=", ".join(CASES))
-    options = parser.parse_args()
-    for name in set(options.chosen) - set(CASES):
-        parser.error(f"there is no case '{name}'")
+    options = parse_options(__doc__, CASES, "case", 5, "of later sandboxes")
     results = {}
-    for case in options.chosen or CASES:
+    for case in options.chosen:
         # The SDK keeps trusting the first stack's certificate authority, so each has a process.
         with ProcessPoolExecutor(1) as process:
             results[case] = process.submit(measure, case, options.rounds).result()

@@ -3,7 +3,6 @@
 scripts/test --bench release [--rounds N] [COMPARISON...]
 """
 
-import argparse
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from support.release import ReleaseStack, release_directory
 from support.store import durable
 
 from bench.client import REST_SECONDS, Client
+from bench.options import parse_options
 from bench.peers import CHANGE, POOL, POOLED
 from bench.samples import percentile
 
@@ -166,15 +166,10 @@ def report(release, build):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=20, help="of creates and checkpoints")
-    parser.add_argument("chosen", nargs="*", metavar="COMPARISON", help=", ".join(COMPARISONS))
-    options = parser.parse_args()
-    for name in set(options.chosen) - set(COMPARISONS):
-        parser.error(f"there is no comparison '{name}'")
+    options = parse_options(__doc__, COMPARISONS, "comparison", 20, "of creates and checkpoints")
     with ReleaseStack("--pool", str(POOL)) as release, Host("--pool", str(POOL)) as build:
         sides = [Side(release), Side(build)]
-        for name in options.chosen or COMPARISONS:
+        for name in options.chosen:
             COMPARISONS[name](sides, options.rounds)
     report(*sides)
 

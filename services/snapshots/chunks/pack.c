@@ -219,11 +219,7 @@ static int store_pages(struct packing *packing, struct packed_file *file,
 static int open_with_extents(const char *snapshot_id, const char *name, int *fd,
                              struct extents *extents, struct error *err)
 {
-    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, name);
-
-    *fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (*fd < 0)
-        return fail_errno(err, "%s", path);
+    TRY(store_open_file(snapshot_id, name, fd, err));
     posix_fadvise(*fd, 0, 0, POSIX_FADV_RANDOM);
     return extents_of_file(*fd, extents, err);
 }

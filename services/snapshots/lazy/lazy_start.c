@@ -158,14 +158,13 @@ int lazy_start_complete_disk(const struct staging *request, struct download *dow
                              struct error *err)
 {
     const struct file_range *whole_disk[] = {&(struct file_range){FILE_DISK, 0, INT64_MAX}, NULL};
-    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, request->snapshot_id, FILE_DISK);
     AUTO_CLOSE int source = -1;
 
     if (download) {
         TRY(download_ranges(download, whole_disk, err));
         TRY(download_open_file(download, FILE_DISK, &source, err));
-    } else if ((source = open(path, O_RDONLY | O_CLOEXEC)) < 0) {
-        return fail_errno(err, "%s", path);
+    } else {
+        TRY(store_open_file(request->snapshot_id, FILE_DISK, &source, err));
     }
     return worker_run(fill_disk, &(struct filling){request->vm_id, source}, err);
 }

@@ -1,7 +1,5 @@
 #include "services/snapshots/lazy/read_server.h"
 
-#include <fcntl.h>
-
 #include "common/storage/store.h"
 #include "lib/async/fiber.h"
 #include "lib/log.h"
@@ -14,14 +12,6 @@
 #define LISTEN_RETRY_MS SECONDS(5)
 
 static int listener = -1;
-
-static int open_sealed(const struct snapshot_read *read, int *fd, struct error *err)
-{
-    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, read->snapshot_id, read->range->name);
-
-    *fd = open(path, O_RDONLY | O_CLOEXEC);
-    return *fd < 0 ? fail_errno(err, "%s", path) : 0;
-}
 
 static int answer(int connection, struct buffer *reply, struct passed_fds *fds, struct error *err)
 {
@@ -41,7 +31,7 @@ static int answer(int connection, struct buffer *reply, struct passed_fds *fds, 
         TRY(download_ranges(download, (const struct file_range *[]){read->range, NULL}, err));
         TRY(download_open_file(download, read->range->name, &fd, err));
     } else {
-        TRY(open_sealed(read, &fd, err));
+        TRY(store_open_file(read->snapshot_id, read->range->name, &fd, err));
     }
     passed_fds_add(fds, fd);
     frame_encode(reply, MESSAGE(snapshot_file, .is_complete = !download));

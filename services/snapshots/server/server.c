@@ -27,13 +27,11 @@ static size_t reader_count;
 /* The open descriptor keeps the disk readable even if the snapshot is removed afterwards. */
 static int open_disk(const char *snapshot_id, int *fd, struct error *err)
 {
-    AUTO_FREE char *path = store_path(STORE_SNAPSHOTS, snapshot_id, FILE_DISK);
     AUTO_UNPIN struct cache_pin pin = {0};
 
     if (download_snapshot(&pin, snapshot_id, err) < 0)
         return fail_context(err, "the snapshot cannot be read");
-    *fd = open(path, O_RDONLY | O_CLOEXEC);
-    return *fd < 0 ? fail_errno(err, "%s", path) : 0;
+    return store_open_file(snapshot_id, FILE_DISK, fd, err);
 }
 
 /* The reader gets an empty environment, because the service's own contains credentials. */
