@@ -459,7 +459,7 @@ paths:
       summary: "Upload a file of any size, and create its parent directories"
       description: The file keeps its old content until all of the new content has arrived.
       parameters:
-        - {name: mode, in: query, description: "Permissions, in decimal", schema: {type: integer, minimum: 0, maximum: 511}}
+        - {name: mode, in: query, description: "Permissions, in decimal. 0 is the same as none; `files:write` can set it", schema: {type: integer, minimum: 0, maximum: 511}}
       requestBody: {content: *bytes}
       responses: &written
         "200":

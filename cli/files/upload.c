@@ -72,12 +72,27 @@ static int send_batch(struct upload *upload, struct error *err)
     return 0;
 }
 
+/* An upload takes a mode of 0 to mean the default, so this sets it by appending nothing. */
+static int remove_permissions(const struct remote *remote, const char *path, struct error *err)
+{
+    json_t *body = json_pack("{s:s,s:b,s:i,s:o}", "data_base64", "", "append", true, "mode", 0,
+                             "user", json_text(remote->user));
+
+    client_set_bytes(body, "path", path);
+    return client_call(
+        (struct api_request){"POST", API_PATH("/sandboxes/%s/files:write", remote->id.text), body},
+        err);
+}
+
 static int upload_file(const struct remote *remote, const char *from, mode_t mode, const char *to,
                        struct error *err)
 {
     AUTO_FCLOSE FILE *file = fopen(from, "re");
 
-    return file ? upload_stream(remote, file, mode, to, err) : fail_errno(err, "%s", from);
+    if (!file)
+        return fail_errno(err, "%s", from);
+    TRY(upload_stream(remote, file, mode, to, err));
+    return mode & ACCESSPERMS ? 0 : remove_permissions(remote, to, err);
 }
 
 static int upload_regular_file(struct upload *upload, const char *from, const struct stat *status,

@@ -161,9 +161,13 @@ int files_upload(struct request *request, struct error *err)
 static int read_entry(const struct input *entry, struct place *place, struct file_write *write,
                       struct buffer *data, struct error *err)
 {
+    int64_t mode = -1;
+
     write->place = place;
     TRY(guest_path_read(entry, "path", place, err));
-    TRY(input_integer(entry, "mode", FIELD_OPTIONAL, 0, ACCESSPERMS, &write->mode, err));
+    TRY(input_integer(entry, "mode", FIELD_OPTIONAL, 0, ACCESSPERMS, &mode, err));
+    /* The type's bit lets the agent tell a mode of 0 from none. */
+    write->mode = mode < 0 ? 0 : S_IFREG | mode;
     TRY(input_boolean(entry, "append", &write->append, err));
     return input_base64(entry, "data_base64", FIELD_REQUIRED, MAX_PART_SIZE, data, err);
 }

@@ -198,6 +198,15 @@ def test_cp_has_the_users_rights_and_names_the_file_that_fails(stack, shared, tm
     assert b"Permission denied" in refusal(f"{shared.id}:/opt/owned", tmp_path / "listable")
 
 
+def test_cp_keeps_a_mode_that_allows_nothing(stack, shared, tmp_path):
+    (tmp_path / "locked").mkdir()
+    for name, size in ("batched", 1), ("streamed", 1 << 20):
+        (tmp_path / "locked" / name).write_bytes(bytes(size))
+        (tmp_path / "locked" / name).chmod(0)
+    stack.cli("cp", tmp_path / "locked", f"{shared.id}:")
+    assert shared.sh("stat -c %a:%s locked/*").split() == ["0:1", "0:1048576"]
+
+
 def test_cp_follows_no_link_that_a_guest_planted(stack, shared, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
