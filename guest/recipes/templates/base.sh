@@ -5,7 +5,7 @@
 inputs+=("${BASH_SOURCE[0]}")
 description='Python, Node, npm, git and a C toolchain'
 takes='a few minutes'
-packages+=(build-essential jq nodejs npm openssh-client pkg-config python3-dev zip)
+packages+=(build-essential jq nodejs npm pkg-config python3-dev zip)
 
 customize() { customize_base "$1"; }
 

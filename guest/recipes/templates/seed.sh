@@ -8,6 +8,8 @@ packages=(adduser ca-certificates curl git iproute2 less netbase passwd procps p
 # What scripts assume that any Debian has.
 packages+=(bzip2 file iputils-ping kmod lsb-release mount nano netcat-openbsd patch psmisc tzdata
     unzip wget xz-utils)
+# For repositories that are handed to a sandbox, and for berth ssh.
+packages+=(git-lfs openssh-client rsync)
 
 customize() { customize_seed "$1"; }
 
