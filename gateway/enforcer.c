@@ -19,6 +19,8 @@
 /* When a report names a newer policy, the vm.claimed that carries it has this long to arrive. */
 #define OUTDATED_GRACE_PERIOD SECONDS(2)
 #define LEASE_CHECK_INTERVAL_MS 1000
+/* For a sandbox that has no policy. It has no rules, and so denies everything. */
+#define DEFAULT_POLICY "{}"
 
 struct enforcer {
     struct sandbox sandbox;
@@ -33,18 +35,18 @@ static struct actor_type enforcers = {sizeof(struct enforcer), receive};
 static int apply_claim(struct sandbox *sandbox, const struct vm_claim *claim, struct error *err)
 {
     const struct sandbox_spec *spec = claim->spec;
-    json_auto_t *document = json_parse(spec->network_policy);
+    json_auto_t *document = json_parse(spec->network_policy ?: DEFAULT_POLICY);
     struct policy_path bad_field;
     struct policy *policy;
 
     sandbox->id = id_copy(spec->sandbox_id);
     sandbox->org_id = id_copy(spec->org_id);
     sandbox->revision = spec->revision;
-    if (spec->network_policy && policy_parse(document, &policy, &bad_field, err) == 0)
+    if (policy_parse(document, &policy, &bad_field, err) == 0)
         return sandbox_attach(sandbox, claim->vm_id, policy, err);
     /* With no socket in the VM's namespace, its kernel refuses whatever the guest sends. */
     sandbox_detach(sandbox);
-    return spec->network_policy ? fail_context(err, "network_policy.%s", bad_field.field) : 0;
+    return fail_context(err, "network_policy.%s", bad_field.field);
 }
 
 /* The lease starts when the event was published, so a delayed event renews it by less. */
@@ -60,26 +62,41 @@ static bool lease_has_expired(const struct sandbox *sandbox)
     return now_ms() >= sandbox->lease_expires_at;
 }
 
+/* `failure` is NULL if the claim's policy is in force. */
+static void publish_ready(const struct sandbox *sandbox, const struct bus_event *event,
+                          const char *failure)
+{
+    const struct vm_claim *claim = event->body;
+    const struct policy *policy = sandbox->policy;
+    bool intercepts = policy && (policy->intercepts_all || policy->credential_rules.count > 0);
+
+    bus_publish((struct publication){NETWORK_READY, claim->vm_id, event_trace_context(event),
+                                     MESSAGE(network_state, claim->vm_id, claim->spec->sandbox_id,
+                                             claim->spec->revision, .error = failure,
+                                             .authority = intercepts ? ca_certificate() : NULL)});
+}
+
 static int handle_claim(struct enforcer *enforcer, struct bus_event *event, struct error *err)
 {
     const struct vm_claim *claim = event->body;
     struct sandbox *sandbox = &enforcer->sandbox;
+    /*
+     * Nothing leaves a VM that the gateway is not attached to, which is all that the default policy
+     * asks for. The gateway attaches only to audit the denials, so the node need not wait for that.
+     */
+    bool is_in_force = !claim->spec->network_policy && !sandbox->policy;
     int result = 0;
 
     if (claim->spec->revision < sandbox->revision)
         return 0;
     renew_lease(sandbox, event);
+    if (is_in_force)
+        publish_ready(sandbox, event, NULL);
     if (claim->spec->revision > sandbox->revision || enforcer->policy_failed)
         result = apply_claim(sandbox, claim, err);
-    enforcer->policy_failed = result < 0;
-
-    const struct policy *policy = sandbox->policy;
-    bool intercepts = policy && (policy->intercepts_all || policy->credential_rules.count > 0);
-    bus_publish(
-        (struct publication){NETWORK_READY, claim->vm_id, event_trace_context(event),
-                             MESSAGE(network_state, claim->vm_id, sandbox->id.text,
-                                     sandbox->revision, .error = result < 0 ? err->message : NULL,
-                                     .authority = intercepts ? ca_certificate() : NULL)});
+    enforcer->policy_failed = result < 0 && !is_in_force;
+    if (!is_in_force)
+        publish_ready(sandbox, event, result < 0 ? err->message : NULL);
     return result;
 }
 

@@ -94,13 +94,14 @@ void audit_end(struct flow *flow, const struct error *failure)
     if (allowed)
         return;
     sandbox->totals.tcp_denied_connections += flow->kind == FLOW_TCP;
-    if (rate_limit_take(&sandbox->deny_record_limit))
-        publish(flow,
-                (struct egress_decision){.decision_id = id_new("egr_").text,
-                                         .time_us = wall_us(),
-                                         .verdict = "deny",
-                                         .rule = flow->verdict.rule,
-                                         .skipped = take_skipped(&sandbox->deny_record_limit)});
+    if (!rate_limit_take(&sandbox->deny_record_limit))
+        return;
+    sandbox->totals.last_denial_us = wall_us();
+    publish(flow, (struct egress_decision){.decision_id = id_new("egr_").text,
+                                           .time_us = sandbox->totals.last_denial_us,
+                                           .verdict = "deny",
+                                           .rule = flow->verdict.rule,
+                                           .skipped = take_skipped(&sandbox->deny_record_limit)});
 }
 
 void audit_next(struct flow *flow)

@@ -59,16 +59,13 @@ static int begin_stage(struct job *job, json_t *work, const char *title, enum ca
     return 0;
 }
 
-/* Without a policy in the recipe, use one that denies everything, so that denials are recorded. */
 static int ensure_sandbox(struct job *job, struct error *err)
 {
     const json_t *policy = json_object_get(job->recipe, "network_policy");
-    json_auto_t *deny_all =
-        json_pack("{s:s,s:{s:s}}", "version", "v1", "egress", "default_action", "deny");
 
     if (*job->sandbox_id.text)
         return 0;
-    TRY(sandbox_create(job, json_is_object(policy) ? policy : deny_all, err));
+    TRY(sandbox_create(job, json_is_object(policy) ? policy : NULL, err));
     job->cache_untested = false;
     return finalize_note_base(job, err);
 }

@@ -91,8 +91,7 @@ def test_the_builder_builds_and_the_gateway_refuses(berth, tmp_path):
     (tmp_path / "Dockerfile").write_text("FROM seed\nRUN echo built > /home/user/proof\n")
     berth("template", "build", "mine", tmp_path)
     assert berth("run", "--template", "mine", "--", "cat", "/home/user/proof") == "built\n"
-    lookup = "getent hosts example.com || echo refused"
-    assert berth("run", "--", "sh", "-c", lookup) == "refused\n"
+    assert "denied by egress.default_action" in berth("run", "--", "curl", "-s", "example.com")
 
 
 def test_prometheus_reads_the_tap_and_its_rules(docker, compose, marked):

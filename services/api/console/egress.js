@@ -67,7 +67,6 @@ export function egressPanel(signal, sandboxId) {
         : empty(
             onlyDenied.checked ? "Nothing has been denied" : "No decisions yet",
             "Each look-up and connection that the network policy decides will be listed here.",
-            "A sandbox with no policy reaches nothing, and has nothing to list.",
           );
     }),
   );

@@ -41,4 +41,5 @@ void egress_add_totals(const char *node_id, const char *sandbox_id, json_t *stat
             total = *(const int64_t *)((const char *)answer->body + field->offset);
         json_object_set_new(stats, field->name, json_integer(total));
     }
+    json_object_del(stats, "last_denial_us");
 }

@@ -14,12 +14,14 @@ from .internet import BANNER_PORT, ECHO_PORT, ELSEWHERE, SHARED
 WILD = {"wildcard_domain": "*.wild.test"}
 
 
-def test_with_no_policy_nothing_gets_out(guest):
+def test_with_no_policy_nothing_gets_out(guest, internet):
     set_policy(guest, policy(default="allow"))
     assert "hello" in probe(guest, f"get('{SHARED}')")
     set_policy(guest, None)
-    assert probe(guest, f"get('{SHARED}')") == "<refused>"
-    assert probe(guest, "resolve('allowed.test')") is None
+    for host in (SHARED, "no-policy.test"):
+        assert "denied by egress.default_action" in probe(guest, f"get('{host}')")
+        assert decision(guest, host=host, protocol="http", verdict="deny")["port"] == 80
+    assert "no-policy.test" not in internet.lookups
     guest.api.request("GET", f"{guest.path}/network-policy", 404)
 
 

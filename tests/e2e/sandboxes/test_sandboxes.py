@@ -216,8 +216,10 @@ for kind, port in [(socket.SOCK_STREAM, 443), (socket.SOCK_DGRAM, 123)] * 10:
             print(type(error).__name__)
 """,
     )
-    assert shared.sh("python reach.py").split() == ["ConnectionRefusedError"] * 20
-    assert shared.exec("curl", "--max-time", "30", "http://example.com").exit_code == 6
+    refusals = ["ConnectionResetError", "ConnectionRefusedError"]
+    assert shared.sh("python reach.py").split() == refusals * 10
+    reply = shared.sh("curl -s --max-time 30 http://example.com")
+    assert reply == "berth: example.com:80: denied by egress.default_action"
 
 
 def test_the_agent_refuses_a_peer_in_the_guest(shared):
