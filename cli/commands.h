@@ -41,6 +41,9 @@ int command_restore(struct invocation *invocation, struct error *err);
 /* network/ */
 int command_forward(struct invocation *invocation, struct error *err);
 int command_expose(struct invocation *invocation, struct error *err);
+int command_allow(struct invocation *invocation, struct error *err);
+int command_deny(struct invocation *invocation, struct error *err);
+int command_hosts(struct invocation *invocation, struct error *err);
 int command_egress(struct invocation *invocation, struct error *err);
 int command_secret(struct invocation *invocation, struct error *err);
 

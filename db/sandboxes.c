@@ -28,6 +28,7 @@
     "    activates op_activates, snapshot_id op_snapshot_id, snapshot_type op_snapshot_type," \
     "    (date_part('epoch', now() - coalesce(started_at, created_at)) * 1000)::bigint op_age_ms," \
     "    arguments ->> 'snapshot_name' op_snapshot_name," \
+    "    arguments -> 'policy_edit' op_policy_edit," \
     "    arguments ->> 'node_id' op_closing_node_id, arguments ? 'moves' op_moves," \
     "    (arguments ->> 'count')::int op_fork_count, result ? 'sandbox_ids' op_has_children" \
     "  FROM operations WHERE sandbox_id = s.id AND completed_at IS NULL" \
@@ -337,6 +338,15 @@ int db_sandbox_apply_arguments(struct db *transaction, const char *id, const cha
         "  AND (s.state = 'stopped' OR (vcpu, memory_mib) ="
         "    (SELECT vcpu, memory_mib FROM jsonb_populate_record(s, o.arguments)))",
         id, operation_id);
+}
+
+void db_sandbox_set_network_policy(struct db *transaction, const char *id, const json_t *policy)
+{
+    AUTO_FREE char *text = json_serialize(policy);
+
+    db_defer(transaction,
+             "UPDATE sandboxes SET network_policy = $2, updated_at = now() WHERE id = $1", id,
+             text);
 }
 
 void db_sandbox_note_capture(struct db *transaction, const char *id)

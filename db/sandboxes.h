@@ -115,6 +115,7 @@ DB_ROW(sandbox_lifecycle_row,
     DB_ENUM(op_snapshot_type, snapshot_type)
     DB_INT(op_age_ms)
     DB_TEXT(op_snapshot_name)
+    DB_JSON(op_policy_edit)
     DB_TEXT(op_closing_node_id)
     DB_INT(op_fork_count)
     DB_BOOL(op_activates)
@@ -229,6 +230,7 @@ void db_sandbox_save_lifecycles(struct db *transaction, struct db_records *updat
  */
 int db_sandbox_apply_arguments(struct db *transaction, const char *id, const char *operation_id,
                                bool *applied, struct error *err) MUST_CHECK;
+void db_sandbox_set_network_policy(struct db *transaction, const char *id, const json_t *policy);
 /* Records that a snapshot is being taken, which postpones the next rolling checkpoint. */
 void db_sandbox_note_capture(struct db *transaction, const char *id);
 void db_sandbox_note_recovery(struct db *transaction, const char *id,

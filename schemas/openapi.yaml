@@ -822,6 +822,74 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {items: {$ref: "#/components/schemas/EgressDecision"}}}
         default: *error
+  /v1/sandboxes/{sandbox_id}/denials:
+    parameters: [{$ref: "#/components/parameters/SandboxId"}]
+    get:
+      summary: Summarize what was denied, and what would allow it. Waits for the audit to catch up with the gateway
+      parameters: [{name: since, in: query, description: Only what was denied within this time, schema: {$ref: "#/components/schemas/Duration"}}]
+      responses:
+        "200":
+          description: The first 20 distinct denials
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [denials, truncated]
+                properties:
+                  denials: {type: array, items: {$ref: "#/components/schemas/Denial"}}
+                  truncated: {type: boolean}
+        default: *error
+  /v1/sandboxes/{sandbox_id}:allow:
+    parameters: *sandbox
+    post:
+      summary: Allow more hosts in the network policy
+      parameters: *operating
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Hosts"
+              properties: {replace: {type: boolean, description: "First remove all egress rules, except those for the hosts of secrets"}}
+      responses: *accepted
+  /v1/sandboxes/{sandbox_id}:deny:
+    parameters: *sandbox
+    post:
+      summary: Deny hosts in the network policy
+      parameters: *operating
+      requestBody: &hosts
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Hosts"}}}
+      responses: *accepted
+  /v1/host-lists:
+    get:
+      summary: List the organization's lists of hosts by name
+      parameters: *paging
+      responses:
+        "200":
+          description: One page of the list
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {items: {$ref: "#/components/schemas/HostList"}}}
+        default: *error
+  /v1/host-lists/{list_name}:
+    parameters: [{name: list_name, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"}}]
+    get:
+      summary: Read a list of hosts
+      responses:
+        "200": &host_list
+          description: The list
+          content: {application/json: {schema: {$ref: "#/components/schemas/HostList"}}}
+        default: *error
+    put:
+      summary: Create a list, or replace its hosts. Existing sandboxes are not affected
+      requestBody: *hosts
+      responses: {"200": *host_list, default: *error}
+    delete:
+      summary: Delete a list. Existing sandboxes are not affected
+      responses: {"204": {description: Deleted}, default: *error}
   /v1/credential-references:
     post:
       summary: Store a secret. No route returns its value
@@ -1823,8 +1891,9 @@ components:
         updated_at: *time
     EgressDecision:
       type: object
-      required: [time, protocol, host, port, verdict, rule, bytes_sent, bytes_received]
+      required: [decision_id, time, protocol, host, port, verdict, rule, bytes_sent, bytes_received]
       properties:
+        decision_id: {type: string, description: The same as in its egress.decided event}
         time: *time
         protocol: {enum: [dns, udp, tcp, http, tls, https], description: https means TLS that was intercepted}
         host: {type: string}
@@ -1836,6 +1905,34 @@ components:
         bytes_sent: {type: integer, description: Known once the connection has ended}
         bytes_received: {type: integer}
         skipped: {type: integer, description: How many decisions with this verdict the rate limit left out just before this one}
+    Denial:
+      type: object
+      required: [host, port, protocol, rule, allow]
+      properties:
+        host: {type: string, description: Chosen by the guest}
+        port: {type: [integer, "null"]}
+        protocol: {type: string, description: As in an EgressDecision}
+        rule: {type: string}
+        allow: {type: [string, "null"], description: "What to give to :allow, or null if allowing a host would not help"}
+    Hosts:
+      type: object
+      required: [hosts]
+      properties:
+        hosts:
+          type: array
+          minItems: 1
+          maxItems: 1024
+          items:
+            type: string
+            description: "A name, *.name, address or range, each with an optional :PORT; or @LIST; or, except in a list, all"
+            examples: [example.com, "*.example.com:443", 192.0.2.0/24]
+    HostList:
+      type: object
+      required: [name, hosts, updated_at]
+      properties:
+        name: {type: string}
+        hosts: {type: array, items: {type: string}}
+        updated_at: *time
     Organization:
       type: object
       required: [id, name, created_at]

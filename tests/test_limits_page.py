@@ -119,6 +119,9 @@ SOURCES = {
     "API keys; sign-ins of each": ["services/api/limits/quota.c:MAX_KEYS MAX_SIGN_INS"],
     "Credentials": ["services/api/limits/quota.c:MAX_CREDENTIALS"],
     "A credential": ["services/api/network/credentials.c:MAX_VALUE_LENGTH MAX_HOSTS"],
+    "Lists of hosts": ["services/api/limits/quota.c:MAX_HOST_LISTS"],
+    "A list of hosts": ["common/network/host_pattern.h:MAX_LISTED_HOSTS MAX_LIST_NAME_LENGTH"],
+    "Summary of denials": ["services/api/network/denials.c:MAX_DENIALS"],
     "Labelled snapshots": ["services/api/limits/quota.c:MAX_LABELLED_SNAPSHOTS"],
     "Releases of templates; tags": ["services/api/limits/quota.c:MAX_RELEASES MAX_TAGS"],
     "Build contexts": ["services/api/limits/quota.c:MAX_CONTEXTS MAX_CONTEXT_GIB"],
@@ -147,7 +150,7 @@ SOURCES = {
         "services/api/e2b/network.c:MAX_ENTRIES MAX_ENTRY_LENGTH MAX_TRANSFORMS"
     ],
     "Policy": [
-        "services/api/network/policy.c:MAX_POLICY_SIZE",
+        "common/network/policy_edit.h:MAX_POLICY_SIZE",
         "common/network/policy.c:MAX_RULES MAX_PORTS MAX_TEXT_LENGTH",
     ],
     "Credential rules": ["common/network/policy.c:MAX_CREDENTIAL_RULES MAX_BINDINGS MAX_METHODS"],
@@ -192,6 +195,7 @@ OUT_OF_REACH = [
     "services/api/mcp/scope.c:MAX_SCOPE_LIST_LENGTH",
     "services/api/mcp/tools.h:MAX_TOOL_PARAMETERS",
     "services/api/network/credentials.c:MAX_HOST_LENGTH",
+    "services/api/network/host_lists.c:MAX_HOST_LENGTH",
     "services/api/sandboxes/idle_policy.c:MAX_USES MAX_TIMEOUT_S",
     "services/api/sandboxes/stats.c:MAX_FILE_LENGTH",
     "services/api/sandboxes/usage.c:MAX_SAMPLES",

@@ -3,23 +3,24 @@
 #include "cli/client/arguments.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/network.h"
 #include "common/network/policy_shorthand.h"
 #include "lib/async/fiber.h"
 
 int sandbox_add_network_policy(const struct create_options *create, json_t *request,
                                struct error *err)
 {
+    AUTO_OWNING_LIST struct list hosts = {0};
     json_auto_t *secrets = json_array();
 
+    TRY(hosts_resolve(list_array(&create->allow), "--allow: ", &hosts, err));
     for (size_t i = 0; i < create->secrets.count; i++) {
         json_t *secret = NULL;
 
         TRY(secret_find(create->secrets.items[i], &secret, err));
         json_array_append_new(secrets, secret);
     }
-    if (policy_shorthand_apply(list_array(&create->allow), secrets, request, err) < 0)
-        usage_error("--allow %s", err->message);
-    return 0;
+    return policy_shorthand_apply(list_array(&hosts), secrets, request, err);
 }
 
 static int make_create_request(const struct create_options *create, json_t **request,

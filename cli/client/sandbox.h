@@ -16,7 +16,7 @@ struct create_options {
 
 /* clang-format off */
 #define NETWORK_OPTIONS(allowed, secrets) \
-    {"allow", 0, "HOST[:PORT]", "Allow access to a name, *.name, address, range, or all; may be repeated", .values = &(allowed)}, \
+    {"allow", 0, "HOST[:PORT]", "Allow access to a name, *.name, address, range, @LIST or all; may be repeated", .values = &(allowed)}, \
     {"secret", 0, "NAME", "Allow use of a secret, and access to its hosts; may be repeated", .values = &(secrets)}
 #define CREATE_OPTIONS(create) \
     {"template", 't', "NAME", "Template to start from; seed by default", .value = &(create).template}, \

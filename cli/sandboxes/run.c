@@ -4,6 +4,7 @@
 #include "cli/client/arguments.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/network.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "cli/sandboxes/remote_command.h"
@@ -75,6 +76,18 @@ static void *renew_idle_timeout(void *argument)
     }
 }
 
+/* Like remote_command_run. If the command fails, this also says what the network policy denied. */
+static int run_and_report_denials(const char *sandbox_id, const char *reference, json_t *request,
+                                  int *exit_status, struct error *err)
+{
+    int64_t started_at = now_ms();
+
+    TRY(remote_command_run(sandbox_id, request, exit_status, err));
+    if (*exit_status != 0)
+        sandbox_report_denials(sandbox_id, reference, started_at);
+    return 0;
+}
+
 static int run_in(const char *sandbox_id, const char *idle_timeout, json_t *request,
                   int *exit_status, struct error *err)
 {
@@ -84,7 +97,7 @@ static int run_in(const char *sandbox_id, const char *idle_timeout, json_t *requ
     renewal = (struct renewal){id_copy(sandbox_id), idle_timeout};
     if ((errno = pthread_create(&renewer, NULL, renew_idle_timeout, &renewal)) != 0)
         return fail_errno(err, "start a thread");
-    return remote_command_run(sandbox_id, json_incref(request), exit_status, err);
+    return run_and_report_denials(sandbox_id, NULL, json_incref(request), exit_status, err);
 }
 
 int command_run(struct invocation *invocation, struct error *err)
@@ -128,6 +141,6 @@ int command_exec(struct invocation *invocation, struct error *err)
 
     TRY(sandbox_resolve(operands[0], &id, err));
     client_catch_signals();
-    return remote_command_run(id.text, command_request(operands + 1, &process),
-                              &invocation->exit_status, err);
+    return run_and_report_denials(id.text, operands[0], command_request(operands + 1, &process),
+                                  &invocation->exit_status, err);
 }

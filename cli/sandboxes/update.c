@@ -2,9 +2,11 @@
 #include "cli/client/arguments.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/network.h"
 #include "cli/client/sandbox.h"
 #include "cli/client/text_file.h"
 #include "cli/commands.h"
+#include "common/network/policy_edit.h"
 
 static int read_json_file(const char *path, json_t **value, struct error *err)
 {
@@ -41,6 +43,8 @@ int command_update(struct invocation *invocation, struct error *err)
     const char *timeout = NULL, *rolling = NULL, *network = NULL, *lifecycle = NULL;
     const char *vcpu = NULL, *memory = NULL;
     AUTO_LIST struct list metadata = {0};
+    AUTO_LIST struct list allow = {0};
+    AUTO_OWNING_LIST struct list hosts = {0};
     const struct usage usage = {"berth update [OPTIONS] SANDBOX", "Changes a sandbox's settings.",
                                 .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
@@ -50,6 +54,9 @@ int command_update(struct invocation *invocation, struct error *err)
          .value = &timeout},
         {"auto-lifecycle", 0, "FILE", "A JSON file of idle stages, or `default`",
          .value = &lifecycle},
+        {"allow", 0, "HOST[:PORT]",
+         "Replace all allowed and denied hosts, except those of secrets; may be repeated",
+         .values = &allow},
         {"network-policy", 0, "FILE", "A JSON file with a network policy, or `default`",
          .value = &network},
         {"rolling", 0, "on|off", "Whether to take rolling checkpoints", .value = &rolling},
@@ -70,13 +77,18 @@ int command_update(struct invocation *invocation, struct error *err)
     TRY(add_policy(body, "network_policy", network, err));
     if (rolling && !text_equal(rolling, "on") && !text_equal(rolling, "off"))
         usage_error("--rolling must be on or off, not '%s'", rolling);
-    if (!json_object_size(body) && !timeout && !rolling)
+    if (network && allow.count > 0)
+        usage_error("give either --allow or --network-policy");
+    if (!json_object_size(body) && !timeout && !rolling && allow.count == 0)
         usage_error("no option says what to change; see berth update --help");
 
+    TRY(hosts_resolve(list_array(&allow), "--allow: ", &hosts, err));
     TRY(sandbox_resolve(operands[0], &id, err));
     if (json_object_size(body))
         TRY(client_run_operation(
             (struct api_request){"PATCH", API_PATH("/sandboxes/%s", id.text), TAKE(body)}, err));
+    if (hosts.count > 0)
+        TRY(sandbox_edit_policy(id.text, EDIT_REPLACE, &hosts, err));
     if (timeout)
         TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:set_timeout", id.text),
                                              json_pack("{s:o}", "timeout", json_text(timeout))},

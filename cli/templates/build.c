@@ -176,7 +176,7 @@ int command_template_build(struct invocation *invocation, struct error *err)
         {"disk", 0, "MIB", "Disk of the build, and the default for its sandboxes",
          .value = &given.create.disk},
         {"allow", 0, "HOST[:PORT]",
-         "Let steps reach a name, *.name, address, range, or all; may be repeated",
+         "Let steps reach a name, *.name, address, range, @LIST or all; may be repeated",
          .values = &given.create.allow},
         {"secret", 0, "NAME", "Let steps use a secret, and reach its hosts; may be repeated",
          .values = &given.create.secrets},

@@ -2,47 +2,22 @@
 
 #include <string.h>
 
+#include "common/network/host_pattern.h"
 #include "common/network/policy.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
-#include "lib/net/cidr.h"
 #include "lib/text.h"
 
-#define ALLOW_ALL "all"
 #define PLACEHOLDER "berth-adds-the-real-value"
-
-/* Removes the port from HOST:PORT and returns it. Returns 0 if there is none. */
-static int64_t split_port(char *text)
-{
-    char *colon = strrchr(text, ':');
-    int64_t port = 0;
-
-    if (colon && text_to_integer(colon + 1, 1, UINT16_MAX, &port))
-        *colon = '\0';
-    return port;
-}
-
-/* Returns NULL if `option` is not a name, an address or a range. */
-static json_t *allow_rule(const char *option)
-{
-    AUTO_FREE char *host = xstrdup(option);
-    int64_t port = split_port(host);
-    const char *key = text_after(host, "*.") ? "wildcard_domain" : "domain";
-
-    if (cidr_parse(host, &(struct cidr){0}))
-        key = strchr(host, '/') ? "cidr" : "ip";
-    else if (!domain_parse(text_after(host, "*.") ?: host, &(struct domain){0}))
-        return NULL;
-    return json_pack("{s:s,s:o*}", key, host, "ports", port ? json_pack("[I]", port) : NULL);
-}
 
 static void add_secret(const json_t *secret, json_t *allow, json_t *rules)
 {
     const json_t *hosts = json_object_get(secret, "hosts");
 
     for (size_t i = 0; i < json_array_size(hosts); i++) {
-        AUTO_FREE char *host = xstrdup(json_string_value(json_array_get(hosts, i)));
-        int64_t port = split_port(host) ?: HTTPS_PORT;
+        const char *text = json_string_value(json_array_get(hosts, i));
+        AUTO_FREE char *host = xstrndup(text, strcspn(text, ":"));
+        int64_t port = strtol(text_after(text + strlen(host), ":") ?: "", NULL, 10) ?: HTTPS_PORT;
         json_t *binding = json_object();
 
         for (const char *const *name =
@@ -76,13 +51,13 @@ int policy_shorthand_apply(const char *const *allowed, const json_t *secrets, js
     if (!*allowed && json_array_size(secrets) == 0)
         return 0;
     for (; *allowed; allowed++) {
-        if (text_equal(*allowed, ALLOW_ALL))
+        struct host_pattern host;
+
+        TRY(host_pattern_parse(*allowed, &host, err));
+        if (host.kind == HOST_ALL)
             action = "allow";
-        else if (json_array_append_new(allow, allow_rule(*allowed)) < 0)
-            return fail(err, EINVAL,
-                        "takes a name, *.name, an IPv4 address or range, each with an optional "
-                        ":PORT, or " ALLOW_ALL "; not '%s'",
-                        *allowed);
+        else
+            json_array_append_new(allow, host_pattern_to_rule(&host));
     }
     json_array_foreach (secrets, index, secret) {
         const char *name = json_get_text(secret, "name");

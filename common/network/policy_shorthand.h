@@ -6,8 +6,8 @@
 
 /*
  * Adds the policy to a request to create a sandbox, and a placeholder in its `env` for each secret.
- * Each entry of `allowed` must be `all`, or a name, *.name, address or range with an optional
- * :PORT. `secrets` is an array of credentials as the API lists them.
+ * Each entry of `allowed` is a pattern of host_pattern.h, and not a list. `secrets` is an array of
+ * credentials as the API lists them.
  */
 int policy_shorthand_apply(const char *const *allowed, const json_t *secrets, json_t *request,
                            struct error *err) MUST_CHECK;

@@ -18,7 +18,9 @@
 #include "services/api/http/route.h"
 #include "services/api/mcp/server.h"
 #include "services/api/network/credentials.h"
+#include "services/api/network/denials.h"
 #include "services/api/network/egress.h"
+#include "services/api/network/host_lists.h"
 #include "services/api/network/policy.h"
 #include "services/api/ports/ingress.h"
 #include "services/api/ports/ports.h"
@@ -111,6 +113,13 @@ static const struct route management[] = {
 
     {"GET",    "/sandboxes/{sandbox_id}/network-policy", network_policy_get, MEMBER},
     {"GET",    "/sandboxes/{sandbox_id}/egress", egress_list, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/denials", denials_list, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}:allow", action_allow, MEMBER, JSON_BODY},
+    {"POST",   "/sandboxes/{sandbox_id}:deny", action_deny, MEMBER, JSON_BODY},
+    {"GET",    "/host-lists", host_lists_list, MEMBER},
+    {"GET",    "/host-lists/{list_name}", host_list_get, MEMBER},
+    {"PUT",    "/host-lists/{list_name}", host_list_put, MEMBER, JSON_BODY},
+    {"DELETE", "/host-lists/{list_name}", host_list_delete, MEMBER},
     {"POST",   "/credential-references", credential_create, MEMBER, JSON_BODY},
     {"GET",    "/credential-references", credentials_list, MEMBER},
     {"PUT",    "/credential-references/{credential_reference_id}", credential_rotate, MEMBER, JSON_BODY},

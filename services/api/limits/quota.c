@@ -4,6 +4,7 @@
 #include "db/build_contexts.h"
 #include "db/credentials.h"
 #include "db/exposures.h"
+#include "db/host_lists.h"
 #include "db/orgs.h"
 #include "db/sessions.h"
 #include "db/sign_ins.h"
@@ -14,6 +15,7 @@
 #define MAX_KEYS 1000
 #define MAX_SIGN_INS 1000
 #define MAX_CREDENTIALS 1000
+#define MAX_HOST_LISTS 100
 #define MAX_SESSIONS 10000
 #define MAX_OPEN_PORTS 256
 #define MAX_CHECKPOINTS 10000
@@ -32,6 +34,7 @@ static const struct {
     [QUOTA_KEYS] = {MAX_KEYS, db_api_key_count, "an organization", "API keys"},
     [QUOTA_SIGN_INS] = {MAX_SIGN_INS, db_sign_in_count, "a key", "sign-ins"},
     [QUOTA_CREDENTIALS] = {MAX_CREDENTIALS, db_credential_count, "an organization", "credentials"},
+    [QUOTA_HOST_LISTS] = {MAX_HOST_LISTS, db_host_list_count, "an organization", "lists of hosts"},
     [QUOTA_SESSIONS] = {MAX_SESSIONS, db_session_count_active,
                         "a sandbox", "sessions that are pending or open"},
     [QUOTA_OPEN_PORTS] = {MAX_OPEN_PORTS, db_exposure_count_open, "a sandbox", "open ports"},

@@ -13,6 +13,7 @@ enum quota {
     QUOTA_KEYS,               /* an organization's id or name */
     QUOTA_SIGN_INS,           /* the hash of a key */
     QUOTA_CREDENTIALS,        /* an organization */
+    QUOTA_HOST_LISTS,         /* an organization */
     QUOTA_SESSIONS,           /* a sandbox */
     QUOTA_OPEN_PORTS,         /* a sandbox */
     QUOTA_CHECKPOINTS,        /* a sandbox; `name` is its organization */

@@ -5,6 +5,7 @@
 #include "common/network/policy_shorthand.h"
 #include "lib/alloc.h"
 #include "services/api/network/credentials.h"
+#include "services/api/network/host_lists.h"
 #include "services/api/templates/templates.h"
 
 #define MAX_SCOPE_LIST_LENGTH KIB(16)
@@ -38,11 +39,13 @@ int scope_read(struct request *request, struct scope *scope, struct error *err)
 {
     struct input query = input_of_query(request);
     AUTO_OWNING_LIST struct list allowed = {0};
+    AUTO_OWNING_LIST struct list hosts = {0};
     AUTO_OWNING_LIST struct list names = {0};
     json_auto_t *secrets = json_array();
     const char *template = NULL;
 
     TRY(read_list(request, "allow", &allowed, err));
+    TRY(hosts_expand(request, "allow", list_array(&allowed), &hosts, err));
     TRY(read_list(request, "secret", &names, err));
     TRY(input_text(&query, "template", FIELD_OPTIONAL, MAX_REFERENCE_LENGTH, &template, err));
     for (size_t i = 0; i < names.count; i++) {
@@ -54,9 +57,7 @@ int scope_read(struct request *request, struct scope *scope, struct error *err)
     scope->digest = scope_digest(request);
     scope->create = json_pack("{s:o,s:{},s:{s:s}}", "template", json_text(template), "env",
                               "metadata", SCOPE_KEY, scope->digest.text);
-    if (policy_shorthand_apply(list_array(&allowed), secrets, scope->create, err) < 0)
-        return refuse_field(request, err, "allow", "%s", err->message);
-    return 0;
+    return policy_shorthand_apply(list_array(&hosts), secrets, scope->create, err);
 }
 
 void scope_done(struct scope *scope)

@@ -23,14 +23,20 @@ int egress_list(struct request *request, struct error *err)
     return page_reply_rows(&page, rows, err);
 }
 
-void egress_add_totals(const char *node_id, const char *sandbox_id, json_t *stats)
+bool egress_ask_gateway(const char *node_id, const char *sandbox_id, struct bus_event **answer)
 {
     struct publication query = {NETWORK_QUERIED, sandbox_id, .scope = node_id,
                                 .body = MESSAGE(network_query, sandbox_id)};
-    AUTO_EVENT struct bus_event *answer = NULL;
     struct error err;
-    bool reachable = bus_publish_until(query, NETWORK_MEASURED, deadline_in(GATEWAY_TIMEOUT),
-                                       &answer, &err) == 0;
+
+    return bus_publish_until(query, NETWORK_MEASURED, deadline_in(GATEWAY_TIMEOUT), answer, &err) ==
+           0;
+}
+
+void egress_add_totals(const char *node_id, const char *sandbox_id, json_t *stats)
+{
+    AUTO_EVENT struct bus_event *answer = NULL;
+    bool reachable = egress_ask_gateway(node_id, sandbox_id, &answer);
 
     json_object_set_new(stats, "net_gateway_reachable", json_boolean(reachable));
     for (const struct field *field = TYPE(network_totals)->fields; field->name; field++) {

@@ -1,12 +1,10 @@
 #include "services/api/network/policy.h"
 
 #include "common/network/policy.h"
+#include "common/network/policy_edit.h"
 #include "db/credentials.h"
 #include "db/sandboxes.h"
 #include "lib/digest.h"
-
-/* The policy is sent in every event that carries its sandbox's desired state. */
-#define MAX_POLICY_SIZE KIB(128)
 
 /* Refuses `field` unless the binding's credential exists, and may be sent to the rule's host. */
 static int check_binding(struct request *request, const struct credential_rule *rule,

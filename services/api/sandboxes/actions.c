@@ -1,7 +1,9 @@
 #include "services/api/sandboxes/actions.h"
 
+#include "common/network/policy_edit.h"
 #include "common/shape.h"
 #include "services/api/http/route.h"
+#include "services/api/network/host_lists.h"
 #include "services/api/network/policy.h"
 #include "services/api/sandboxes/idle_policy.h"
 #include "services/api/sandboxes/operations.h"
@@ -105,6 +107,31 @@ int action_enable_snapshots(struct request *request, struct error *err)
 int action_disable_snapshots(struct request *request, struct error *err)
 {
     return submit(request, OP_DISABLE_SNAPSHOTS, json_pack("{s:b}", "rolling", false), err);
+}
+
+static int edit_network_policy(struct request *request, const char *action, struct error *err)
+{
+    struct input body = input_of_body(request);
+    AUTO_OWNING_LIST struct list hosts = {0};
+
+    TRY(input_hosts(&body, "hosts", &hosts, err));
+    return submit(request, OP_UPDATE,
+                  json_pack("{s:o}", "policy_edit", policy_edit_new(action, list_array(&hosts))),
+                  err);
+}
+
+int action_allow(struct request *request, struct error *err)
+{
+    struct input body = input_of_body(request);
+    bool replace = false;
+
+    TRY(input_boolean(&body, "replace", &replace, err));
+    return edit_network_policy(request, replace ? EDIT_REPLACE : EDIT_ALLOW, err);
+}
+
+int action_deny(struct request *request, struct error *err)
+{
+    return edit_network_policy(request, EDIT_DENY, err);
 }
 
 /*

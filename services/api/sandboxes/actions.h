@@ -23,4 +23,6 @@ int action_rollback(struct request *request, struct error *err);
 int action_fork(struct request *request, struct error *err);
 int action_enable_snapshots(struct request *request, struct error *err);
 int action_disable_snapshots(struct request *request, struct error *err);
+int action_allow(struct request *request, struct error *err);
+int action_deny(struct request *request, struct error *err);
 int action_update(struct request *request, struct error *err);

@@ -1,5 +1,6 @@
 #include "services/scheduler/lifecycle/operations.h"
 
+#include "common/network/policy_edit.h"
 #include "db/operations.h"
 #include "db/snapshots.h"
 #include "lib/alloc.h"
@@ -20,12 +21,30 @@ struct pending_start {
     struct placement placement;
 };
 
+/* The edit is applied only now, to the policy that the earlier operations have left. */
+static int edit_network_policy(struct change *change, struct error *err)
+{
+    struct sandbox *sandbox = &change->sandbox;
+    json_auto_t *policy = json_parse(sandbox->network_policy);
+    json_auto_t *edited = NULL;
+    struct error refusal;
+
+    if (policy_edit_apply(policy, change->row->op_policy_edit, &edited, &refusal) < 0) {
+        sandbox_fail_operation(sandbox, "conflict", "%s", refusal.message);
+        return 0;
+    }
+    db_sandbox_set_network_policy(change->transaction->db, sandbox->id, edited);
+    return change_reload(change, err);
+}
+
 /* Applies the operation's arguments to the sandbox's record, or fails the operation. */
 static int update_record(struct change *change, struct error *err)
 {
     struct sandbox *sandbox = &change->sandbox;
     bool applied;
 
+    if (change->row->op_policy_edit)
+        return edit_network_policy(change, err);
     TRY(db_sandbox_apply_arguments(change->transaction->db, sandbox->id, sandbox->operation.id,
                                    &applied, err));
     if (applied)

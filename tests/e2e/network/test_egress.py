@@ -207,6 +207,6 @@ def test_the_command_line(stack, other_org):
     for route in ("egress", "network-policy"):
         other_org.request("GET", f"/sandboxes/{sandbox_id}/{route}", 404)
     stack.cli("rm", "web")
-    assert b"--allow takes" in stack.cli("create", "--allow", "https://a.test/", status=2).stderr
+    assert b"is a URL" in stack.cli("create", "--allow", "https://a.test/", status=2).stderr
     for option in ("--dns", "--allow-private"):
         assert option.encode() in stack.cli("up", option, "nonsense", status=2).stderr

@@ -210,7 +210,7 @@ for kind, port in [(socket.SOCK_STREAM, 443), (socket.SOCK_DGRAM, 123)] * 10:
         probe.settimeout(30)
         try:
             probe.connect(("192.0.2.1", port))
-            probe.send(b"x")
+            probe.send(bytes(8))
             print(probe.recv(1))
         except OSError as error:
             print(type(error).__name__)
