@@ -1,5 +1,5 @@
-# What goes into share/berth: the agent, QEMU's preloaded library, the code interpreter, and the
-# recipes that make images.
+# What goes into share/berth: the agent, the guest's PKCS #11 module, QEMU's preloaded library, the
+# code interpreter, and the recipes that make images.
 
 # The agent is static, which no sanitizer can be: scripts/test gives a sanitized tree the plain one.
 if(NOT BERTH_SANITIZE)
@@ -8,13 +8,21 @@ if(NOT BERTH_SANITIZE)
   add_dependencies(agent common)
   target_link_libraries(agent PRIVATE -static -s $<TARGET_FILE:common> $<TARGET_FILE:schemas>
     $<TARGET_FILE:lib>
-    event_core ${msgpack_LIBRARIES})
+    event_core jansson nettle ${msgpack_LIBRARIES})
   # libevent refers to glibc's resolver, which the agent never calls and the linker warns of.
   foreach(function getaddrinfo getprotobynumber getservbyname)
     target_link_options(agent PRIVATE LINKER:--wrap=${function},--defsym=__wrap_${function}=abort)
   endforeach()
   set_target_properties(agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${data_directory}
     LINK_DEPENDS "${CMAKE_BINARY_DIR}/liblib.a;${CMAKE_BINARY_DIR}/libschemas.a;${CMAKE_BINARY_DIR}/libcommon.a")
+
+  # The guest's programs load this, with whichever C library they have.
+  pkg_check_modules(p11 REQUIRED QUIET p11-kit-1)
+  add_library(pkcs11 MODULE guest/pkcs11/module.c)
+  target_include_directories(pkcs11 SYSTEM PRIVATE ${p11_INCLUDE_DIRS})
+  target_compile_options(pkcs11 PRIVATE -U_FORTIFY_SOURCE)
+  target_link_options(pkcs11 PRIVATE -nostdlib -s)
+  set_target_properties(pkcs11 PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${data_directory})
 
   # This runs inside QEMU, which has no sanitizer either.
   add_library(qemu-preload MODULE services/qemu_preload/preload.c)

@@ -2,7 +2,9 @@
 #pragma once
 
 /* Increment this when adding a request. Older agents live on in snapshots, and answer ENOSYS. */
-#define GUEST_PROTOCOL 4
+#define GUEST_PROTOCOL 5
+/* The first version that knows `trust.browsers_only`. */
+#define PROTOCOL_WITH_BROWSER_TRUST 5
 
 /* Every guest has the same addresses, from a range that is never routed (RFC 7335). */
 #define HOST_ADDRESS "192.0.0.1"
@@ -35,5 +37,15 @@
 /* Holds a `defaults` record, if the template has one. */
 #define DEFAULTS_FILE "/etc/berth/defaults"
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* Holds a `struct nss_root`, which the agent writes for the module in guest/pkcs11. */
+#define NSS_ROOT_FILE AGENT_DIRECTORY "/nss-root"
+
+struct nss_root {
+    struct nss_field {
+        unsigned long length;
+        unsigned char data[1024];
+    } certificate, subject, serial, sha1;
+};
 
 enum output_stream { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2 };

@@ -5,6 +5,7 @@
  *   process/  running commands, and keeping their output
  *   files/    reading, writing and watching files
  *   system/   booting, users, the network, and updating the guest after a restore
+ *   trust/    making programs trust the gateway's certificate authority
  */
 #include <linux/reboot.h>
 #include <malloc.h>

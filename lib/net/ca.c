@@ -117,6 +117,7 @@ static int choose_http1(SSL *session UNUSED, const uint8_t **chosen, uint8_t *le
 int ca_init(const char *secret, const char *name, const char *constraints, struct error *err)
 {
     AUTO_FREE char *common_name = xasprintf("%s authority", name);
+    char serial[16];
 
     leaf_name = name;
     ca_key = derive_key(secret);
@@ -124,7 +125,9 @@ int ca_init(const char *secret, const char *name, const char *constraints, struc
     if (!ca_key || !leaf_key)
         return fail(err, EIO, "OpenSSL cannot make a P-256 key");
 
-    ca_cert = certificate_new(common_name, ca_key, 1);
+    /* NSS refuses a new key's certificate if it has the old one's name and serial number. */
+    ca_cert = certificate_new(common_name, ca_key,
+                              strtoull(FORMAT(serial, "%s", digest_sign(secret, "serial").text), NULL, 16));
     ASN1_TIME_set_string_X509(X509_getm_notBefore(ca_cert), "20200101000000Z");
     ASN1_TIME_set_string_X509(X509_getm_notAfter(ca_cert), "21200101000000Z");
     sign(ca_cert, TEXTS("basicConstraints", "critical,CA:TRUE,pathlen:0", "keyUsage",

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "guest/agent/system/defaults.h"
-#include "guest/agent/system/trust.h"
+#include "guest/agent/trust/trust.h"
 #include "lib/alloc.h"
 #include "lib/os/file.h"
 #include "lib/text.h"
@@ -13,6 +13,7 @@
 #define SYSTEM_FILE "/etc/environment"
 #define MAX_SYSTEM_FILE_SIZE KIB(64)
 #define RUNTIME_DIRECTORIES "/run/user"
+#define JAVA_OPTIONS "JAVA_TOOL_OPTIONS"
 
 static void set_variable(struct list *environment, const char *entry)
 {
@@ -99,6 +100,20 @@ static void set_from_system_file(struct list *environment)
         set_from_line(line, environment);
 }
 
+/* The user's own options follow, and so override it. An empty variable stays empty. */
+static void add_java_option(const char *option, struct list *environment)
+{
+    const char *own = NULL;
+
+    for (size_t i = 0; option && !own && i < environment->count; i++)
+        own = text_after(environment->items[i], JAVA_OPTIONS "=");
+    if (!option || text_equal(own, ""))
+        return;
+
+    AUTO_FREE char *entry = xasprintf(JAVA_OPTIONS "=%s%s%s", option, own ? " " : "", own ?: "");
+    set_variable(environment, entry);
+}
+
 void environment_build(const struct process_start *request, const struct user *user,
                        const char *cwd, struct list *environment)
 {
@@ -106,8 +121,9 @@ void environment_build(const struct process_start *request, const struct user *u
     list_add_format(environment, "PWD=%s", cwd);
     if (request->columns)
         list_add(environment, xstrdup("TERM=xterm-256color"));
-    list_add_copies(environment, trust_variables());
+    trust_add_variables(environment);
     set_from_system_file(environment);
     set_variables(environment, defaults_get()->env);
     set_variables(environment, request->env);
+    add_java_option(trust_java_option(), environment);
 }

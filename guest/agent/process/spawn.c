@@ -12,6 +12,7 @@
 
 #include "guest/agent/process/environment.h"
 #include "guest/agent/system/systemd.h"
+#include "guest/agent/trust/trust.h"
 #include "lib/list.h"
 #include "lib/text.h"
 
@@ -213,6 +214,7 @@ int spawn(struct call *call, const struct user *user, const char *cwd, const str
     struct child child = {
         .request = request, .user = user, .cwd = cwd, .cgroup = cgroup, .ends = &child_side};
 
+    trust_update();
     environment_build(request, user, cwd, &environment);
     TRY(open_stdio(request, user, &agent_side, &child_side, err));
 

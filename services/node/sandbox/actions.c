@@ -31,7 +31,7 @@ static int report_success(struct sandbox *sandbox, int64_t stopped_us, struct tr
 /*
  * Connects a new VM to the network, and gives its guest the sandbox's identity. A primed guest is
  * already running and has answered before, so its refresh overlaps the gateway's work and the
- * scheduler's commit. The caller must then await `refresh`.
+ * scheduler's commit. `refresh` is then left open, for finish_primed_guest.
  */
 static int initialize_guest(struct sandbox *sandbox, bool warm, struct trace_context trace,
                             struct bus_event **ready, struct agent_call *refresh, struct error *err)
@@ -44,14 +44,22 @@ static int initialize_guest(struct sandbox *sandbox, bool warm, struct trace_con
     if (is_primed)
         TRY(agent_refresh(vm, sandbox->spec->sandbox_id, refresh, err));
     TRY(network_policy_apply(sandbox, warm, trace, ready, err));
-    if (!is_primed)
-        TRY(agent_refresh(vm, sandbox->spec->sandbox_id, refresh, err));
-
-    const struct network_state *network = (*ready)->body;
-    if (is_primed && !network->authority)
+    if (is_primed)
         return 0;
+    TRY(agent_refresh(vm, sandbox->spec->sandbox_id, refresh, err));
     TRY(agent_await_refresh(vm, refresh, err));
-    return agent_install_ca(vm, network, err);
+    return agent_install_ca(vm, (*ready)->body, err);
+}
+
+/* Completes initialize_guest for a primed guest. */
+static int finish_primed_guest(struct sandbox *sandbox, const struct network_state *network,
+                               struct agent_call *refresh, struct error *err)
+{
+    sandbox->network_pending = network->authority != NULL;
+    TRY(agent_await_refresh(sandbox->vm, refresh, err));
+    TRY(agent_install_ca(sandbox->vm, network, err));
+    sandbox->network_pending = false;
+    return 0;
 }
 
 /* Gives the sandbox a new VM. Any old one is kept until then, so that a failure changes nothing. */
@@ -83,7 +91,7 @@ static int start_vm(struct sandbox *sandbox, struct trace_context trace, struct 
         vm_disconnect(old_vm);
     report_success(sandbox, 0, event_trace_context(ready));
     /* Clients wait for the flush below, so none reaches a guest that is yet to be refreshed. */
-    if (refresh.stream && agent_await_refresh(new_vm, &refresh, err) < 0 && err->code != ECANCELED)
+    if (refresh.stream && finish_primed_guest(sandbox, ready->body, &refresh, err) < 0 && err->code != ECANCELED)
         log_warning("%s: %s", sandbox->spec->sandbox_id, err->message);
     vm_record_flush_first(new_vm);
     /*

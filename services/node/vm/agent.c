@@ -7,6 +7,7 @@
 #include "lib/digest.h"
 #include "lib/list.h"
 #include "lib/log.h"
+#include "lib/net/certificate.h"
 #include "lib/text.h"
 #include "schemas/codec/frame.h"
 #include "schemas/guest.h"
@@ -258,12 +259,36 @@ int agent_prime(struct vm *vm, struct error *err)
     return 0;
 }
 
+static int ask_protocol(struct vm *vm, int64_t deadline, int64_t *protocol, struct error *err)
+{
+    AUTO_AGENT_CALL struct agent_call call = {0};
+    AUTO_RECORD const struct greeting *greeting = NULL;
+
+    TRY(send_request(vm, MESSAGE(hello), deadline, &call, err));
+    TRY(receive(vm, call.stream, deadline, &greeting, err));
+    TRY(frame_check(greeting, TYPE(greeting), err));
+    keep_idle(vm, &call.stream);
+    *protocol = greeting->protocol;
+    return 0;
+}
+
 int agent_install_ca(struct vm *vm, const struct network_state *network, struct error *err)
 {
+    int64_t deadline = deadline_in(REFRESH_TIMEOUT), protocol = GUEST_PROTOCOL;
+    AUTO_CERTIFICATE_ID struct certificate_id id = {0};
+
     if (!network->authority)
         return 0;
-    return call_agent(vm, MESSAGE(trust, network->authority), TYPE(done),
-                      deadline_in(REFRESH_TIMEOUT), err);
+    if (network->browsers_only)
+        TRY(ask_protocol(vm, deadline, &protocol, err));
+    /* An older agent would do nothing for browsers, and would set variables that are not needed. */
+    if (protocol < PROTOCOL_WITH_BROWSER_TRUST)
+        return 0;
+    TRY(certificate_identify(network->authority, &id, err));
+    return call_agent(vm,
+                      MESSAGE(trust, network->authority, buffer_bytes(&id.subject),
+                              buffer_bytes(&id.serial), id.subject_hash, network->browsers_only),
+                      TYPE(done), deadline, err);
 }
 
 int agent_flush(struct vm *vm, int64_t deadline, struct error *err)

@@ -60,7 +60,7 @@ int agent_run_start_script(struct vm *vm, struct error *err) MUST_CHECK;
  * emulation, already translated.
  */
 int agent_prime(struct vm *vm, struct error *err) MUST_CHECK;
-/* Makes the guest trust the gateway's certificate authority, if the policy intercepts TLS. */
+/* Makes the guest trust the gateway's certificate authority, if it may intercept TLS. */
 int agent_install_ca(struct vm *vm, const struct network_state *network, struct error *err)
     MUST_CHECK;
 /* Has the guest write its cached file data to its disk. */
