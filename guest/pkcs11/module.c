@@ -25,7 +25,11 @@
 /* The handles of the two objects, which are also bits in a set of objects. */
 enum { CERTIFICATE = 1, TRUST = 2, BOTH = CERTIFICATE | TRUST };
 
-#define CONSTANT(type, value) &(const type){value}, &(const unsigned long){sizeof(type)}
+#define CONSTANT(type, value) \
+    &(const type){value}, &(const unsigned long) \
+    { \
+        sizeof(type) \
+    }
 #define FIELD(name) root.name.data, &root.name.length
 
 static struct nss_root root;

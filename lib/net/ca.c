@@ -126,8 +126,9 @@ int ca_init(const char *secret, const char *name, const char *constraints, struc
         return fail(err, EIO, "OpenSSL cannot make a P-256 key");
 
     /* NSS refuses a new key's certificate if it has the old one's name and serial number. */
-    ca_cert = certificate_new(common_name, ca_key,
-                              strtoull(FORMAT(serial, "%s", digest_sign(secret, "serial").text), NULL, 16));
+    ca_cert = certificate_new(
+        common_name, ca_key,
+        strtoull(FORMAT(serial, "%s", digest_sign(secret, "serial").text), NULL, 16));
     ASN1_TIME_set_string_X509(X509_getm_notBefore(ca_cert), "20200101000000Z");
     ASN1_TIME_set_string_X509(X509_getm_notAfter(ca_cert), "21200101000000Z");
     sign(ca_cert, TEXTS("basicConstraints", "critical,CA:TRUE,pathlen:0", "keyUsage",

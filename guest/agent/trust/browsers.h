@@ -6,9 +6,9 @@
 
 /* Every Firefox reads this file if it exists, and otherwise the one in its own directory. */
 #define FIREFOX_POLICIES "/etc/firefox/policies/policies.json"
-#define FIREFOX_OWN_POLICIES                                                                       \
-    "/usr/lib/firefox-esr/distribution/policies.json",                                             \
-        "/usr/lib/firefox/distribution/policies.json",                                             \
+#define FIREFOX_OWN_POLICIES \
+    "/usr/lib/firefox-esr/distribution/policies.json", \
+        "/usr/lib/firefox/distribution/policies.json", \
         "/usr/lib64/firefox/distribution/policies.json", "/opt/firefox/distribution/policies.json"
 /* Playwright's Firefox reads only the file that a variable names. */
 #define PLAYWRIGHT_POLICIES AGENT_DIRECTORY "/firefox-policies.json"

@@ -12,6 +12,8 @@
 #define PUBLIC_ROOTS MODULES_DIRECTORY "/roots.crt"
 /* As update-ca-certificates would name it. Debian's JREs import *.pem when they are installed. */
 #define CA_LINK "berth.pem"
+#define ROOTS_DIRECTORY "/etc/ssl/certs"
+#define PEM_END "-----END CERTIFICATE-----"
 
 /* Several of these may be links to one file. */
 static const char *const bundles[] = {
@@ -50,7 +52,7 @@ static int add_to_bundle(const char *path, const char *certificate, const char *
     if (strstr(roots.data, certificate))
         return 0;
 
-    const char *old = *previous ? strstr(roots.data, previous) : NULL;
+    const char *old = strstr(previous, PEM_END) ? strstr(roots.data, previous) : NULL;
     if (old) {
         AUTO_FREE char *replaced = xasprintf("%.*s%s%s", (int)(old - roots.data), roots.data,
                                              certificate, old + strlen(previous));
@@ -77,13 +79,20 @@ static int add_links(const struct trust *request, struct error *err)
     return 0;
 }
 
+/* This follows no link at CA_FILE, because /usr/local may belong to an ordinary user. */
+static int write_ca_file(const char *certificate, struct error *err)
+{
+    TRY(directory_make(CA_DIRECTORY, 0755, err));
+    return file_replace(CA_FILE, (struct bytes){certificate, strlen(certificate)}, 0644, err);
+}
+
 int system_install_ca(const struct trust *request, struct error *err)
 {
     AUTO_BUFFER struct buffer previous = {0};
 
     TRY(guest_file_read(CA_FILE, &previous, err));
     if (!text_equal(previous.data, request->certificate))
-        TRY(guest_file_write(CA_FILE, request->certificate, err));
+        TRY(write_ca_file(request->certificate, err));
     TRY(provide_bundle(err));
     for (size_t i = 0; i < COUNT(bundles); i++)
         if (file_exists(bundles[i]))

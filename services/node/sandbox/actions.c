@@ -91,7 +91,8 @@ static int start_vm(struct sandbox *sandbox, struct trace_context trace, struct 
         vm_disconnect(old_vm);
     report_success(sandbox, 0, event_trace_context(ready));
     /* Clients wait for the flush below, so none reaches a guest that is yet to be refreshed. */
-    if (refresh.stream && finish_primed_guest(sandbox, ready->body, &refresh, err) < 0 && err->code != ECANCELED)
+    if (refresh.stream && finish_primed_guest(sandbox, ready->body, &refresh, err) < 0 &&
+        err->code != ECANCELED)
         log_warning("%s: %s", sandbox->spec->sandbox_id, err->message);
     vm_record_flush_first(new_vm);
     /*

@@ -1,4 +1,4 @@
-"""nginx as a site for real clients, and the two ways in which a sandbox may be let through to it."""
+"""nginx as a site for real clients, and the two policies that let a sandbox reach it."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Tools and languages in a guest, against nginx and grpcio: under a domain rule, and with a secret."""
+"""Tools and languages against nginx and grpcio: under a domain rule, and with a secret."""
 
 import gzip
 import hashlib
@@ -76,7 +76,9 @@ def sh(machine, route):
 
     def run_script(script, **fields):
         variables = {} if route.credential else ROOT_VARIABLES
-        return machine.sh(f"set -e; cd $(mktemp -d); {script}", env=variables, timeout="5m", **fields)
+        return machine.sh(
+            f"set -e; cd $(mktemp -d); {script}", env=variables, timeout="5m", **fields
+        )
 
     return run_script
 

@@ -34,7 +34,9 @@ def test_a_domain_rule_prepares_browsers_and_leaves_other_programs_alone(api):
         added = set(sandbox.sh("compgen -e").split()) - set(plain.sh("compgen -e").split())
         assert added == {"SSL_CERT_FILE", "PLAYWRIGHT_FIREFOX_POLICIES_JSON"}
         for path in FIREFOX, "$PLAYWRIGHT_FIREFOX_POLICIES_JSON":
-            assert json.loads(read(sandbox, path))["policies"] == {"Certificates": {"Install": [CA]}}
+            assert json.loads(read(sandbox, path))["policies"] == {
+                "Certificates": {"Install": [CA]}
+            }
 
         sandbox.sh("useradd --create-home late", user="root")
         for user in "user", "root", "late":
