@@ -82,6 +82,8 @@ file(GLOB migrations CONFIGURE_DEPENDS schemas/migrations/*.sql)
 berth_embed(db migration_files ${migrations})
 
 berth_program(berth cli libarchive libbtrfsutil)
+file(GLOB scripts CONFIGURE_DEPENDS cli/repo/scripts/*.sh)
+berth_embed(berth-parts repository_scripts ${scripts})
 berth_program(berth-api services/api libmicrohttpd zlib)
 berth_program(berth-builder services/builder)
 file(GLOB scripts CONFIGURE_DEPENDS services/builder/scripts/*.sh)

@@ -18,6 +18,8 @@ static const struct command commands[] = {
     {"forward", "Forward a local port to a sandbox", command_forward},
     {"expose", "Give a sandbox's HTTP port a URL", command_expose},
     {"cp", "Copy files into or out of a sandbox", command_cp},
+    {"push", "Send a git repository's changes to a sandbox", command_push},
+    {"pull", "Bring a sandbox's work back as a git branch", command_pull},
     {"rm", "Delete sandboxes", command_rm},
     {"pause", "Pause sandboxes, keeping them in memory", command_pause},
     {"suspend", "Save sandboxes' memory and disks, and free their VMs", command_suspend},

@@ -36,6 +36,7 @@
 
 /* Holds a `defaults` record, if the template has one. */
 #define DEFAULTS_FILE "/etc/berth/defaults"
+#define DEFAULTS_VERSION 1
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* Holds a `struct nss_root`, which the agent writes for the module in guest/pkcs11. */

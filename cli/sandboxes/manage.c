@@ -4,17 +4,22 @@
 #include "cli/client/sandbox.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
+#include "cli/repo/create.h"
 
 int command_create(struct invocation *invocation, struct error *err)
 {
     static struct create_options create;
+    const char *repo = NULL;
     const struct usage usage = {"berth create [OPTIONS]",
                                 "Creates a sandbox, and prints its id once it is running."};
-    const struct option_row options[] = {CREATE_OPTIONS(create), ENV_OPTION(create.env), {0}};
+    const struct option_row options[] = {
+        CREATE_OPTIONS(create), REPO_OPTION(repo), ENV_OPTION(create.env), {0}};
     struct id id;
 
     command_parse(invocation, &usage, options);
-    TRY(sandbox_create(&create, &id, err));
+    if (repo)
+        client_catch_signals();
+    TRY(repo_create_sandbox(&create, repo, &id, err));
     puts(id.text);
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "cli/client/network.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
+#include "cli/repo/create.h"
 #include "cli/sandboxes/remote_command.h"
 #include "lib/async/fiber.h"
 #include "schemas/timer_action.h"
@@ -32,7 +33,7 @@ struct process_options {
 /* clang-format off */
 #define PROCESS_OPTIONS(process) \
     {"user", 'u', "USER", "Run the command as this user", .value = &(process).user}, \
-    {"cwd", 'w', "DIR", "Working directory; the user's home by default", .value = &(process).cwd}, \
+    {"cwd", 'w', "DIR", "Working directory; the repository or the user's home by default", .value = &(process).cwd}, \
     {"timeout", 0, "TIME", "Kill the command after this long, such as 30s", .value = &(process).timeout}, \
     ENV_OPTION((process).env)
 /* clang-format on */
@@ -104,13 +105,15 @@ int command_run(struct invocation *invocation, struct error *err)
 {
     static struct create_options create;
     static struct process_options process;
+    const char *repo = NULL;
     const struct usage usage = {
         "berth run [OPTIONS] -- COMMAND [ARGUMENT...]",
         "Runs a command in a new sandbox, and then deletes the sandbox. If berth is killed, the\n"
         "sandbox is deleted after --idle-timeout, which for this command is " DEFAULT_IDLE_TIMEOUT
         " by default.\n" STREAMS_HELP,
         .min_operands = 1, .max_operands = UNLIMITED_OPERANDS, .options_end_after = 1};
-    const struct option_row options[] = {CREATE_OPTIONS(create), PROCESS_OPTIONS(process), {0}};
+    const struct option_row options[] = {
+        CREATE_OPTIONS(create), REPO_OPTION(repo), PROCESS_OPTIONS(process), {0}};
     const char *const *command = command_parse(invocation, &usage, options);
     json_auto_t *request = command_request(command, &process);
     struct error cleanup_error;
@@ -119,7 +122,7 @@ int command_run(struct invocation *invocation, struct error *err)
     create.idle_timeout = create.idle_timeout ?: DEFAULT_IDLE_TIMEOUT;
     create.idle_action = timer_action_name(TIMER_ACTION_DELETE);
     client_catch_signals();
-    TRY(sandbox_create(&create, &id, err));
+    TRY(repo_create_sandbox(&create, repo, &id, err));
 
     int result = run_in(id.text, create.idle_timeout, request, &invocation->exit_status, err);
     int deleted = client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id.text)},

@@ -7,7 +7,6 @@
 #include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
 
-#define DEFAULTS_VERSION 1
 #define LOGIN_PATH_FILE "/etc/profile.d/00-berth-path.sh"
 
 static void set_defaults(struct job *job, const struct defaults *defaults)

@@ -1,0 +1,26 @@
+/*
+ * Receives a sandbox's objects apart from the repository's own, and checks them. They are the only
+ * thing that is taken from its repository, with two object ids.
+ */
+#pragma once
+
+#include "cli/repo/repository.h"
+
+struct quarantine {
+    struct git git; /* sees the received objects as well as the repository's */
+    char *directory;
+    struct oid pack;       /* its checksum */
+    struct oid head, tree; /* as in a work_state. Both are empty for a submodule that is gone */
+};
+
+/*
+ * Fetches the sandbox's HEAD and working files. `known` has revisions that need not be sent. On
+ * success every object has passed git fsck's checks, and nothing that they refer to is missing.
+ */
+int quarantine_receive(struct quarantine *quarantine, struct repository *repository,
+                       const char *sandbox_id, const char *const *known, struct error *err)
+    MUST_CHECK;
+/* Moves the objects into the repository. */
+int quarantine_accept(const struct quarantine *quarantine, const struct repository *repository,
+                      struct error *err) MUST_CHECK;
+void quarantine_done(struct quarantine *quarantine);
