@@ -2,7 +2,7 @@
 
 #include "common/keeper_client.h"
 #include "gateway/flow/flow_table.h"
-#include "gateway/http/credentials.h"
+#include "gateway/secrets/credentials.h"
 #include "gateway/sandbox/synthetic_names.h"
 #include "gateway/transport/tcp.h"
 #include "gateway/transport/udp.h"
@@ -20,12 +20,25 @@ static int start_listening(struct sandbox *sandbox, const char *vm_id, struct er
     return 0;
 }
 
+static bool has_same_proxy(const struct policy *left, const struct policy *right)
+{
+    const struct proxy *one = &left->proxy, *other = &right->proxy;
+
+    return one->endpoint.port == other->endpoint.port && one->uses_tls == other->uses_tls &&
+           text_equal(endpoint_host(&one->endpoint).text, endpoint_host(&other->endpoint).text) &&
+           text_equal(one->username, other->username);
+}
+
 int sandbox_attach(struct sandbox *sandbox, const char *vm_id, struct policy *policy,
                    struct error *err)
 {
+    bool changes_route = sandbox->policy && !has_same_proxy(sandbox->policy, policy);
+
     release_policy(&sandbox->policy);
     sandbox->policy = policy;
     credentials_remove_unused(sandbox);
+    if (changes_route)
+        flows_cancel_all(sandbox);
     flows_recheck_policy(sandbox);
     if (sandbox->sockets.count > 0 || start_listening(sandbox, vm_id, err) == 0)
         return 0;

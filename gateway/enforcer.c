@@ -6,7 +6,8 @@
 #include "bus/bus.h"
 #include "gateway/attach.h"
 #include "gateway/flow/flow_table.h"
-#include "gateway/http/credentials.h"
+#include "gateway/secrets/credentials.h"
+#include "gateway/upstream/operator_proxy.h"
 #include "lib/net/ca.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
@@ -62,6 +63,26 @@ static bool lease_has_expired(const struct sandbox *sandbox)
     return now_ms() >= sandbox->lease_expires_at;
 }
 
+static bool has_name_rule(const struct list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (policy_rule_has_name(rules->items[i]))
+            return true;
+    return false;
+}
+
+/*
+ * Whether some TLS may be intercepted although the policy does not ask for it: a browser's, for its
+ * ECH extension, or any to report that an upstream proxy has failed.
+ */
+static bool may_intercept(const struct policy *policy)
+{
+    bool allows_any = policy->allows_by_default || policy->allow.count > 0;
+
+    return allows_any && (has_name_rule(&policy->allow) || has_name_rule(&policy->deny) ||
+                          policy->proxy.protocol != PROXY_NONE || operator_proxy());
+}
+
 /* `failure` is NULL if the claim's policy is in force. */
 static void publish_ready(const struct sandbox *sandbox, const struct bus_event *event,
                           const char *failure)
@@ -69,11 +90,12 @@ static void publish_ready(const struct sandbox *sandbox, const struct bus_event 
     const struct vm_claim *claim = event->body;
     const struct policy *policy = sandbox->policy;
     bool intercepts = policy && (policy->intercepts_all || policy->credential_rules.count > 0);
+    bool needs_trust = intercepts || (policy && may_intercept(policy));
 
     bus_publish((struct publication){NETWORK_READY, claim->vm_id, event_trace_context(event),
                                      MESSAGE(network_state, claim->vm_id, claim->spec->sandbox_id,
                                              claim->spec->revision, .error = failure,
-                                             .authority = intercepts ? ca_certificate() : NULL)});
+                                             .authority = needs_trust ? ca_certificate() : NULL)});
 }
 
 static int handle_claim(struct enforcer *enforcer, struct bus_event *event, struct error *err)

@@ -11,7 +11,8 @@
 #include "bus/bus.h"
 #include "gateway/dns/resolver.h"
 #include "gateway/enforcer.h"
-#include "gateway/flow/upstream.h"
+#include "gateway/upstream/operator_proxy.h"
+#include "gateway/upstream/verify.h"
 #include "lib/log.h"
 #include "lib/net/ca.h"
 #include "lib/service/service.h"
@@ -37,7 +38,7 @@ static void start(void *argument UNUSED)
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (ca_init(setting_required(SETTING_GATEWAY_KEY), "Berth gateway", NULL, &err) < 0 ||
-        upstream_init(&err) < 0 || resolver_init(&err) < 0)
+        verify_init(&err) < 0 || operator_proxy_init(&err) < 0 || resolver_init(&err) < 0)
         die("%s", err.message);
     bus_open(setting_text(SETTING_NODE_ID));
     bus_handle(handlers);

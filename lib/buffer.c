@@ -78,6 +78,19 @@ size_t buffer_drain(struct buffer *buffer, void *destination, size_t space)
     return length;
 }
 
+void buffer_move(struct buffer *from, struct buffer *to)
+{
+    if (to->length == 0) {
+        struct buffer empty = *to;
+
+        *to = *from;
+        *from = empty;
+        return;
+    }
+    buffer_append(to, from->data, from->length);
+    buffer_consume(from, from->length);
+}
+
 char *buffer_take_text(struct buffer *buffer)
 {
     move_to_front(buffer);

@@ -34,6 +34,8 @@ void buffer_commit(struct buffer *buffer, size_t length);
 void buffer_consume(struct buffer *buffer, size_t length);
 /* Moves up to `space` bytes from the front to `destination`, and returns how many it moved. */
 size_t buffer_drain(struct buffer *buffer, void *destination, size_t space);
+/* Moves all of `from` to the end of `to`. If `to` is empty, nothing is copied. */
+void buffer_move(struct buffer *from, struct buffer *to);
 /* Returns the contents as a string that the caller frees, never NULL, and empties the buffer. */
 char *buffer_take_text(struct buffer *buffer);
 

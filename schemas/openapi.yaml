@@ -1820,6 +1820,20 @@ components:
         tls_interception: {enum: ["off", "on", null], default: "off"}
         tls_interception_exemptions: *egress_rules
         network_credential_rules: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/CredentialRule"}}
+        egress_proxy:
+          type: [object, "null"]
+          description: A SOCKS5 proxy for the TCP connections that the policy allows
+          required: [address]
+          additionalProperties: false
+          properties:
+            address: {type: string, examples: ["proxy.example.com:1080"]}
+            username: *maybe_text
+            password: {type: [string, "null"], description: Is stored and read back as sealed_password}
+            sealed_password: *maybe_text
+            tls:
+              type: [object, "null"]
+              additionalProperties: false
+              properties: {server_name: *maybe_text, ca_cert: *maybe_text}
     Milestone:
       type: object
       required: [operation_id, sequence, event_type, event, created_at]
@@ -1850,12 +1864,11 @@ components:
         rule_id: {type: string}
         destination:
           type: object
-          required: [exact_host]
+          description: Has exactly one of exact_host and wildcard_host
           additionalProperties: false
-          properties: {exact_host: {type: string}, port: {type: [integer, "null"], default: 443}, path_prefix: *maybe_text}
+          properties: {exact_host: *maybe_text, wildcard_host: *maybe_text, port: {type: [integer, "null"], default: 443}, path_prefix: *maybe_text}
         credential_header_bindings:
           type: array
-          minItems: 1
           maxItems: 8
           items:
             $ref: "#/components/schemas/CredentialHeader"

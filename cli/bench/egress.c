@@ -12,10 +12,12 @@
 #include <sys/ioctl.h>
 
 #include "cli/bench/benchmarks.h"
+#include "cli/bench/processes.h"
 #include "cli/supervisor/host.h"
 #include "common/keeper_client.h"
-#include "common/network/domain.h"
+#include "common/network/synthetic_address.h"
 #include "lib/alloc.h"
+#include "lib/async/fiber.h"
 #include "lib/clock.h"
 #include "lib/os/file.h"
 #include "lib/os/program.h"
@@ -26,6 +28,7 @@
 #define BULK_MIB 256
 #define BULK_ROUNDS 5
 #define REQUESTS_PER_ROUND 10
+#define CONNECTIONS_PER_ROUND 1000 /* to see whether they leave anything behind */
 
 /*
  * Both scripts run in a new directory, $0. $1 is the berth program, $2 is nginx and $3 is BULK_MIB.
@@ -44,9 +47,9 @@ static const char set_up[] = PREAMBLE
     "    scgi_temp_path t; keepalive_requests 10000000; ssl_protocols TLSv1.3;"
     "    ssl_certificate cert.pem; ssl_certificate_key key.pem; $2 }\" > $1.conf\n"
     "  \"$nginx\" -p \"$PWD\" -c $1.conf -e $1.log > /dev/null; }; nginx=$2\n"
-    "serve origin 'server { listen 80; listen 81; listen 443 ssl; listen 444 ssl; root html; }'\n"
+    "serve origin 'server { listen 80; listen 81; listen 443 ssl http2; listen 444 ssl; root html; }'\n"
     "serve proxy 'upstream kept { server 127.0.0.1:443; keepalive 4; }"
-    "  server { listen 8443 ssl; proxy_http_version 1.1; proxy_set_header Connection \"\";"
+    "  server { listen 8443 ssl http2; proxy_http_version 1.1; proxy_set_header Connection \"\";"
     "    proxy_set_header Authorization secret; proxy_buffering off; proxy_buffer_size 64k;"
     "    proxy_buffers 8 64k; proxy_ssl_protocols TLSv1.3; proxy_ssl_verify on;"
     "    proxy_ssl_trusted_certificate cert.pem; proxy_ssl_name localhost;"
@@ -69,6 +72,7 @@ static const struct comparison {
     enum traffic kind;
     const char *url; /* for the gateway */
     const char *other, *other_url;
+    bool uses_http2;
 } comparisons[] = {
     {"TCP by address", BULK, "http://127.0.0.1:81/bulk", "direct", "http://localhost:81/bulk"},
     {"HTTP by name", BULK, "http://localhost/bulk", "direct", "http://localhost/bulk"},
@@ -82,6 +86,11 @@ static const struct comparison {
      "https://localhost:8443/once"},
     {"intercepted request", KEEP_ALIVE, "https://localhost/small", "nginx",
      "https://localhost:8443/small"},
+    {"intercepted HTTP/2", BULK, "https://localhost/bulk", "nginx", "https://localhost:8443/bulk", true},
+    {"new intercepted HTTP/2 connection", NEW_CONNECTION, "https://localhost/once", "nginx",
+     "https://localhost:8443/once", true},
+    {"intercepted HTTP/2 request", KEEP_ALIVE, "https://localhost/small", "nginx",
+     "https://localhost:8443/small", true},
 };
 
 struct side {
@@ -104,7 +113,7 @@ static size_t discard(char *data UNUSED, size_t size, size_t count, void *argume
 }
 
 /* `localhost` is the address that this name has inside the namespace. */
-static struct side side_new(int namespace, uint32_t localhost, const char *url, enum traffic kind)
+static struct side side_new(int namespace, uint32_t localhost, const char *url, const struct comparison *comparison)
 {
     char connect_to[64];
     struct side side = {
@@ -120,7 +129,9 @@ static struct side side_new(int namespace, uint32_t localhost, const char *url, 
     curl_easy_setopt(side.curl, CURLOPT_TIMEOUT, 60L);
     curl_easy_setopt(side.curl, CURLOPT_SSL_VERIFYPEER, 0L);
     curl_easy_setopt(side.curl, CURLOPT_SSL_SESSIONID_CACHE, 0L);
-    curl_easy_setopt(side.curl, CURLOPT_FORBID_REUSE, (long)(kind != KEEP_ALIVE));
+    curl_easy_setopt(side.curl, CURLOPT_FORBID_REUSE, (long)(comparison->kind != KEEP_ALIVE));
+    curl_easy_setopt(side.curl, CURLOPT_HTTP_VERSION,
+                     (long)(comparison->uses_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     return side;
 }
 
@@ -143,9 +154,9 @@ static int compare(struct bench *bench, const struct comparison *comparison, int
 {
     enum traffic kind = comparison->kind;
     AUTO(side_done) struct side gateway =
-        side_new(inside, domain_address("localhost"), comparison->url, kind);
+        side_new(inside, synthetic_address_of("localhost"), comparison->url, comparison);
     AUTO(side_done) struct side other =
-        side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, kind);
+        side_new(outside, IPV4(127, 0, 0, 1), comparison->other_url, comparison);
     const char *unit = kind == BULK ? "MiB/s" : "ms";
     char name[128];
 
@@ -157,6 +168,44 @@ static int compare(struct bench *bench, const struct comparison *comparison, int
     bench_report(bench, FORMAT(name, "egress, %s: %s", comparison->measure, comparison->other),
                  unit, &other.samples);
     return 0;
+}
+
+static int report_usage(struct bench *bench, const struct list *gateway, const char *when,
+                        struct error *err)
+{
+    AUTO_OWNING_LIST struct list descriptors = {0};
+    char text[128];
+
+    /* Let the gateway see the last connection close. */
+    fiber_sleep(SECONDS(1));
+    TRY(directory_list(FORMAT(text, "/proc/%s/fd", (char *)gateway->items[0]), &descriptors, err));
+    bench_report_one(bench, FORMAT(text, "egress, gateway's memory %s", when), "MiB",
+                     process_mib(gateway->items[0], "status", "RssAnon:"));
+    bench_report_one(bench, FORMAT(text, "egress, gateway's descriptors %s", when), "",
+                     (double)descriptors.count);
+    return 0;
+}
+
+/* Makes connections one after another, an equal number of each kind. */
+static int measure_leaks(struct bench *bench, int inside, const struct list *gateway,
+                         struct error *err)
+{
+    int64_t count = bench->rounds * CONNECTIONS_PER_ROUND;
+    char when[64];
+
+    TRY(report_usage(bench, gateway, "before", err));
+    for (int64_t made = 0, i = 0; made < count; i++) {
+        const struct comparison *comparison = &comparisons[i % COUNT(comparisons)];
+
+        if (comparison->kind != NEW_CONNECTION)
+            continue;
+
+        AUTO(side_done) struct side side =
+            side_new(inside, synthetic_address_of("localhost"), comparison->url, comparison);
+        TRY(take_sample(&side, NEW_CONNECTION, err));
+        made++;
+    }
+    return report_usage(bench, gateway, FORMAT(when, "after %ld connections", count), err);
 }
 
 /* Opens the network namespace of the stack's only VM. */
@@ -184,15 +233,19 @@ static int compare_all(struct bench *bench, const char *directory, struct error 
     AUTO_FREE char *state = xasprintf("%s/state", directory);
     AUTO_CLOSE int outside = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int inside = -1;
+    AUTO_OWNING_LIST struct list gateway = {0};
 
     setting_override(SETTING_STATE, state);
 
     int result = open_vm_namespace(&inside, err);
+    processes_of_gateway(&gateway);
     setting_override(SETTING_STATE, bench->state);
     TRY(result);
+    if (gateway.count != 1)
+        return fail(err, ESRCH, "the stack's gateway is not running");
     for (size_t i = 0; i < COUNT(comparisons); i++)
         TRY(compare(bench, &comparisons[i], inside, outside, err));
-    return 0;
+    return measure_leaks(bench, inside, &gateway, err);
 }
 
 int bench_egress(struct bench *bench, struct error *err)

@@ -28,6 +28,11 @@ void processes_of_services(struct list *pids)
     add_children(pids, DECIMAL(state_supervisor_pid()), "berth-");
 }
 
+void processes_of_gateway(struct list *pids)
+{
+    add_children(pids, DECIMAL(state_supervisor_pid()), "berth-gateway");
+}
+
 void processes_of_vmms(struct list *pids)
 {
     AUTO_OWNING_LIST struct list keepers = {0};

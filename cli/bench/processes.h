@@ -8,6 +8,7 @@
 
 /* Adds Berth's own services, but not PostgreSQL or NATS. */
 void processes_of_services(struct list *pids);
+void processes_of_gateway(struct list *pids);
 void processes_of_vmms(struct list *pids);
 
 /* Reads the value in kB that follows `key` in /proc/PID/`file`, and returns it in MiB. */

@@ -10,6 +10,7 @@
 #include "cli/supervisor/images.h"
 #include "cli/supervisor/join.h"
 #include "cli/supervisor/state_directory.h"
+#include "common/network/proxy.h"
 #include "lib/net/ca_bundle.h"
 #include "lib/os/file.h"
 #include "lib/service/settings.h"
@@ -64,6 +65,14 @@ static int prepare_node(const char *invitation, struct error *err)
     return images_prepare(false, err);
 }
 
+/* The gateway would refuse them too, but only in the log of a stack that then fails to start. */
+static int check_proxy_settings(struct error *err)
+{
+    AUTO(proxy_settings_done) struct proxy_settings settings = {0};
+
+    return proxy_settings_read(&settings, err);
+}
+
 int command_up(struct invocation *invocation, struct error *err)
 {
     bool detach = false;
@@ -82,6 +91,7 @@ int command_up(struct invocation *invocation, struct error *err)
     };
 
     settings_parse(PROGRAM_UP, &usage, options, invocation->argc, invocation->argv);
+    TRY(check_proxy_settings(err));
     TRY(host_require_root("up", err));
     umask(022);
     for (const struct prerequisite *prerequisite = prerequisites; prerequisite->name;

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/digest.h"
 #include "lib/text.h"
 
 #define MAX_LABEL_LENGTH 63
@@ -65,11 +64,28 @@ bool domain_is_under(const char *name, const char *parent)
            text_equal(name + length - parent_length, parent);
 }
 
-uint32_t domain_address(const char *name)
+bool domain_pattern_parse_with_port(const char *text, struct domain_pattern *pattern, int *port)
 {
-    struct digest digest = digest_of_text(name);
+    const char *parent = text_after(text, "*.");
 
-    digest.text[2 * sizeof(uint32_t)] = '\0';
-    return SYNTHETIC_RANGE.address |
-           (uint32_t)strtoul(digest.text, NULL, 16) >> SYNTHETIC_RANGE.length;
+    pattern->is_wildcard = parent != NULL;
+    return domain_parse_with_port(parent ?: text, &pattern->domain, port);
+}
+
+bool domain_pattern_parse(const char *text, struct domain_pattern *pattern)
+{
+    int port;
+
+    return domain_pattern_parse_with_port(text, pattern, &port) && port == 0;
+}
+
+bool domain_pattern_matches(const struct domain_pattern *pattern, const char *name)
+{
+    return pattern->is_wildcard ? domain_is_under(name, pattern->domain.text)
+                                : text_equal(name, pattern->domain.text);
+}
+
+char *domain_pattern_format(const struct domain_pattern *pattern)
+{
+    return xasprintf("%s%s", pattern->is_wildcard ? "*." : "", pattern->domain.text);
 }

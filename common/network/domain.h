@@ -3,9 +3,6 @@
 
 #include "lib/net/cidr.h"
 
-/* Guests resolve names to synthetic addresses in this range, which is never routed. */
-#define SYNTHETIC_RANGE ((struct cidr){IPV4(240, 0, 0, 0), 5})
-
 /* Lower-case ASCII without a trailing dot. The empty string means no name. */
 struct domain {
     char text[254];
@@ -20,8 +17,17 @@ bool domain_parse(const char *text, struct domain *domain);
 bool domain_parse_with_port(const char *text, struct domain *domain, int *port);
 /* Returns whether `name` is a subdomain of `parent`, at any depth. */
 bool domain_is_under(const char *name, const char *parent);
-/*
- * Returns the synthetic address of a name. Guests keep these addresses in their snapshots, so the
- * result must be the same on every node and in every version.
- */
-uint32_t domain_address(const char *name);
+
+/* A name, or with `is_wildcard` all the names below it. */
+struct domain_pattern {
+    struct domain domain;
+    bool is_wildcard;
+};
+
+/* Parses NAME or *.NAME. */
+bool domain_pattern_parse(const char *text, struct domain_pattern *pattern);
+/* The same with an optional :PORT. Sets `*port` to 0 if there is none. */
+bool domain_pattern_parse_with_port(const char *text, struct domain_pattern *pattern, int *port);
+bool domain_pattern_matches(const struct domain_pattern *pattern, const char *name);
+/* Returns a new string. */
+char *domain_pattern_format(const struct domain_pattern *pattern);

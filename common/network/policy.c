@@ -4,8 +4,10 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/network/synthetic_address.h"
 #include "lib/alloc.h"
 #include "lib/id.h"
+#include "lib/net/ca_bundle.h"
 #include "lib/text.h"
 
 #define MAX_RULES 1024
@@ -15,6 +17,7 @@
 #define MAX_METHODS 32
 #define MAX_TOKEN_LENGTH 128
 #define MAX_TEXT_LENGTH 1024
+#define MAX_CA_BUNDLE_LENGTH 8192
 
 #define invalid(at, ...) (record_error_path(at), fail((at)->err, EINVAL, __VA_ARGS__))
 
@@ -63,13 +66,18 @@ static int check_object(const struct cursor *at, const char *const *known)
     return 0;
 }
 
-static int read_text(const struct cursor *at, const char **text)
+static int read_text_up_to(const struct cursor *at, size_t max_length, const char **text)
 {
     *text = json_string_value(at->value);
-    if (at->value && (!*text || strlen(*text) != json_string_length(at->value) ||
-                      strlen(*text) > MAX_TEXT_LENGTH))
-        return invalid(at, "must be a string of at most %d bytes, with no NUL", MAX_TEXT_LENGTH);
+    if (at->value &&
+        (!*text || strlen(*text) != json_string_length(at->value) || strlen(*text) > max_length))
+        return invalid(at, "must be a string of at most %zu bytes, with no NUL", max_length);
     return 0;
+}
+
+static int read_text(const struct cursor *at, const char **text)
+{
+    return read_text_up_to(at, MAX_TEXT_LENGTH, text);
 }
 
 /* Reads one of two words. An absent member counts as `no`. */
@@ -112,6 +120,13 @@ static int read_domain(const struct cursor *at, const char *text, struct domain 
                    "must be a domain name such as example.com, with no scheme, port, path or *");
 }
 
+static int read_wildcard(const struct cursor *at, const char *text, struct domain *parent)
+{
+    return domain_parse(text_after(text, "*.") ?: "", parent)
+               ? 0
+               : invalid(at, "must be *. and a domain name, such as *.example.com");
+}
+
 bool policy_is_ipv6(const char *text)
 {
     AUTO_FREE char *address = xstrndup(text, strcspn(text, "/"));
@@ -129,14 +144,12 @@ static int read_target(const struct cursor *at, const char *key, const char *tex
     if (text_equal(key, "domain")) {
         rule->kind = RULE_DOMAIN;
         TRY(read_domain(at, text, &rule->domain));
-        rule->synthetic_address = domain_address(rule->domain.text);
+        rule->synthetic_address = synthetic_address_of(rule->domain.text);
         return 0;
     }
     if (text_equal(key, "wildcard_domain")) {
         rule->kind = RULE_WILDCARD;
-        return domain_parse(text_after(text, "*.") ?: "", &rule->domain)
-                   ? 0
-                   : invalid(at, "must be *. and a domain name, such as *.example.com");
+        return read_wildcard(at, text, &rule->domain);
     }
     rule->kind = policy_is_ipv6(text) ? RULE_IPV6 : RULE_ADDRESSES;
     if (is_range == (strchr(text, '/') != NULL) &&
@@ -238,13 +251,17 @@ static int check_method(const struct cursor *at, struct list *items UNUSED)
 
 static int read_destination(const struct cursor *at, struct credential_rule *rule)
 {
-    struct cursor host = member(at, "exact_host"), port = member(at, "port"),
-                  path = member(at, "path_prefix");
+    struct cursor host = member(at, "exact_host"), wildcard = member(at, "wildcard_host"),
+                  port = member(at, "port"), path = member(at, "path_prefix");
     const char *text;
 
-    TRY(check_object(at, TEXTS("exact_host", "port", "path_prefix")));
-    TRY(read_text(&host, &text));
-    TRY(read_domain(&host, text, &rule->host));
+    TRY(check_object(at, TEXTS("exact_host", "wildcard_host", "port", "path_prefix")));
+    if (host.value && wildcard.value)
+        return invalid(at, "must have exactly one of exact_host and wildcard_host");
+    rule->host.is_wildcard = wildcard.value != NULL;
+    TRY(read_text(wildcard.value ? &wildcard : &host, &text));
+    TRY(wildcard.value ? read_wildcard(&wildcard, text, &rule->host.domain)
+                       : read_domain(&host, text, &rule->host.domain));
     if (port.value)
         TRY(check_port(&port, NULL));
     rule->port = (int)json_integer_value(port.value) ?: HTTPS_PORT;
@@ -275,7 +292,7 @@ static int read_credential_rule(const struct cursor *at, struct list *rules)
     TRY(read_each(&methods, 1, MAX_METHODS, check_method, NULL));
     if (!bindings.value)
         return invalid(&bindings, "is required");
-    return read_each(&bindings, 1, MAX_BINDINGS, read_binding, &rule->bindings);
+    return read_each(&bindings, 0, MAX_BINDINGS, read_binding, &rule->bindings);
 }
 
 static int read_egress(const struct cursor *at, struct policy *policy)
@@ -291,18 +308,61 @@ static int read_egress(const struct cursor *at, struct policy *policy)
     return read_each(&deny, 0, MAX_RULES, read_rule, &policy->deny);
 }
 
+static int read_proxy_tls(const struct cursor *at, struct proxy *proxy)
+{
+    struct cursor name = member(at, "server_name"), roots = member(at, "ca_cert");
+    AUTO_BUFFER struct buffer bundle = {0};
+    const char *text;
+
+    TRY(check_object(at, TEXTS("server_name", "ca_cert")));
+    proxy->uses_tls = true;
+    TRY(read_text(&name, &text));
+    if (text)
+        TRY(read_domain(&name, text, &proxy->server_name));
+    TRY(read_text_up_to(&roots, MAX_CA_BUNDLE_LENGTH, &proxy->ca_bundle));
+    if (!proxy->ca_bundle)
+        return 0;
+    buffer_printf(&bundle, "%s", proxy->ca_bundle);
+    return ca_bundle_is_valid(&bundle) ? 0 : invalid(&roots, "must be certificates in PEM");
+}
+
+static int read_proxy(const struct cursor *at, struct policy *policy)
+{
+    struct cursor address = member(at, "address"), username = member(at, "username"),
+                  password = member(at, "password"), sealed = member(at, "sealed_password"),
+                  tls = member(at, "tls");
+    struct proxy *proxy = &policy->proxy;
+    const char *text;
+
+    TRY(check_object(at, TEXTS("address", "username", "password", "sealed_password", "tls")));
+    *proxy = (struct proxy){PROXY_SOCKS5, .takes_names = true};
+    TRY(read_text(&address, &text));
+    if (!text || !endpoint_parse(text, &proxy->endpoint))
+        return invalid(&address, "must be HOST:PORT, such as proxy.example.com:1080");
+    TRY(read_text_up_to(&username, MAX_PROXY_CREDENTIAL_LENGTH, &text));
+    FORMAT(proxy->username, "%s", text ?: "");
+    TRY(read_text_up_to(&password, MAX_PROXY_CREDENTIAL_LENGTH, &text));
+    FORMAT(proxy->password, "%s", text ?: "");
+    TRY(read_text(&sealed, &policy->sealed_proxy_password));
+    if ((*proxy->password || sealed.value) && !*proxy->username)
+        return invalid(&username, "is required with a password");
+    return tls.value ? read_proxy_tls(&tls, proxy) : 0;
+}
+
 static int read_policy(const struct cursor *at, struct policy *policy)
 {
     struct cursor version = member(at, "version"), egress = member(at, "egress"),
                   interception = member(at, "tls_interception"),
                   exemptions = member(at, "tls_interception_exemptions"),
-                  credentials = member(at, "network_credential_rules");
+                  credentials = member(at, "network_credential_rules"), proxy = member(at, "egress_proxy");
 
     TRY(check_object(at, TEXTS("version", "egress", "tls_interception",
-                               "tls_interception_exemptions", "network_credential_rules")));
+                               "tls_interception_exemptions", "network_credential_rules", "egress_proxy")));
     if (version.value && !text_equal(json_string_value(version.value), "v1"))
         return invalid(&version, "must be v1");
     TRY(read_egress(&egress, policy));
+    if (proxy.value)
+        TRY(read_proxy(&proxy, policy));
     TRY(read_choice(&interception, "off", "on", &policy->intercepts_all));
     TRY(read_each(&exemptions, 0, MAX_RULES, read_rule, &policy->exemptions));
     return read_each(&credentials, 0, MAX_CREDENTIAL_RULES, read_credential_rule,
@@ -335,14 +395,21 @@ void release_policy(struct policy **policy)
     json_decref(old->document);
 }
 
+static bool pattern_covers(const struct domain_pattern *outer, const struct domain_pattern *inner)
+{
+    if (text_equal(outer->domain.text, inner->domain.text))
+        return outer->is_wildcard == inner->is_wildcard;
+    return domain_pattern_matches(outer, inner->domain.text);
+}
+
 bool credential_rule_matches_hosts(const struct credential_rule *rule, const char *const *hosts)
 {
-    struct domain host;
+    struct domain_pattern host;
     int port;
 
     for (; *hosts; hosts++)
-        if (domain_parse_with_port(*hosts, &host, &port) &&
-            text_equal(host.text, rule->host.text) && (!port || port == rule->port))
+        if (domain_pattern_parse_with_port(*hosts, &host, &port) &&
+            pattern_covers(&host, &rule->host) && (!port || port == rule->port))
             return true;
     return false;
 }

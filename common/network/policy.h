@@ -1,7 +1,7 @@
 /* Parses a network policy, which the API validates and the gateway enforces. */
 #pragma once
 
-#include "common/network/domain.h"
+#include "common/network/proxy.h"
 #include "lib/error.h"
 #include "lib/json.h"
 #include "lib/list.h"
@@ -34,6 +34,11 @@ struct policy_rule {
     char label[320];            /* such as "egress.deny.0 (example.com)" */
 };
 
+static inline bool policy_rule_has_name(const struct policy_rule *rule)
+{
+    return rule->kind == RULE_DOMAIN || rule->kind == RULE_WILDCARD;
+}
+
 struct header_binding {
     const char *header_name, *credential_id;
     const char *prefix, *basic_user; /* at most one is set */
@@ -42,7 +47,7 @@ struct header_binding {
 
 struct credential_rule {
     const char *id;
-    struct domain host;
+    struct domain_pattern host;
     int port;
     const char *path_prefix; /* NULL for all */
     const json_t *methods;   /* NULL for all */
@@ -54,6 +59,8 @@ struct policy {
     bool allows_by_default, allow_beats_deny, intercepts_all;
     struct list allow, deny, exemptions; /* of struct policy_rule */
     struct list credential_rules;
+    struct proxy proxy;                /* its protocol is PROXY_NONE if there is none */
+    const char *sealed_proxy_password; /* see proxy_password.h */
 };
 
 /* The path of a member of the document, such as "egress.allow.2.domain". */
@@ -74,7 +81,7 @@ void release_policy(struct policy **policy);
 int header_binding_parse(const json_t *object, struct header_binding *binding,
                          struct policy_path *error_path, struct error *err) MUST_CHECK;
 
-/* Returns whether the rule's destination is one of `hosts`, each of which is NAME or NAME:PORT. */
+/* Returns whether `hosts` cover the rule's destination. Each is [*.]NAME[:PORT]. */
 bool credential_rule_matches_hosts(const struct credential_rule *rule, const char *const *hosts);
 /* Returns whether `text` is an IPv6 address or range. A rule may name one, but it has no effect. */
 bool policy_is_ipv6(const char *text);

@@ -271,11 +271,12 @@ static bool is_for_secret(const struct rule *rule, const json_t *document)
 
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *destination = json_object_get(json_array_get(secrets, i), "destination");
-        struct domain host;
+        const char *text = json_get_text(destination, "exact_host") ?: json_get_text(destination, "wildcard_host");
+        struct domain_pattern host;
 
-        if (rule->host.kind == HOST_NAME && ports_of(rule) &&
-            domain_parse(json_get_text(destination, "exact_host") ?: "", &host) &&
-            text_equal(host.text, rule->host.domain.text))
+        if (ports_of(rule) && domain_pattern_parse(text ?: "", &host) &&
+            rule->host.kind == (host.is_wildcard ? HOST_WILDCARD : HOST_NAME) &&
+            text_equal(host.domain.text, rule->host.domain.text))
             return true;
     }
     return false;

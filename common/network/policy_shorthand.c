@@ -18,6 +18,7 @@ static void add_secret(const json_t *secret, json_t *allow, json_t *rules)
         const char *text = json_string_value(json_array_get(hosts, i));
         AUTO_FREE char *host = xstrndup(text, strcspn(text, ":"));
         int64_t port = strtol(text_after(text + strlen(host), ":") ?: "", NULL, 10) ?: HTTPS_PORT;
+        bool is_wildcard = *host == '*';
         json_t *binding = json_object();
 
         for (const char *const *name =
@@ -25,11 +26,11 @@ static void add_secret(const json_t *secret, json_t *allow, json_t *rules)
              *name; name++)
             if (json_object_get(secret, *name))
                 json_object_set(binding, *name, json_object_get(secret, *name));
-        json_array_append_new(allow, json_pack("{s:s,s:[I]}", "domain", host, "ports", port));
+        json_array_append_new(allow, json_pack("{s:s,s:[I]}", is_wildcard ? "wildcard_domain" : "domain", host, "ports", port));
         json_array_append_new(
             rules, json_pack("{s:o,s:{s:s,s:I},s:[o]}", "rule_id",
                              json_sprintf("%s@%s:%ld", json_get_text(secret, "name"), host, port),
-                             "destination", "exact_host", host, "port", port,
+                             "destination", is_wildcard ? "wildcard_host" : "exact_host", host, "port", port,
                              "credential_header_bindings", binding));
     }
 }

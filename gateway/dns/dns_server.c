@@ -1,60 +1,44 @@
 #include "gateway/dns/dns_server.h"
 
-#include <stdbool.h>
+#include <sys/param.h>
 
-#include <ldns/ldns.h>
-
+#include "gateway/dns/answer.h"
 #include "gateway/flow/audit.h"
 #include "gateway/flow/packet.h"
-#include "gateway/sandbox/synthetic_names.h"
 #include "lib/alloc.h"
 
 #define MAX_QUERY_LENGTH 4096
-#define ANSWER_TTL_SECONDS 60
+/* The largest datagrams, for a client without EDNS and with it. */
+#define MAX_PLAIN_DATAGRAM 512
+#define MAX_EDNS_DATAGRAM 1232
 #define STREAM_TIMEOUT SECONDS(10)
-#define AUTO_PACKET AUTO(release_packet)
 
-static void release_packet(ldns_pkt **packet)
+static size_t max_reply_length(const struct flow *flow, const ldns_pkt *query)
 {
-    ldns_pkt_free(*packet);
+    if (flow->guest)
+        return UINT16_MAX;
+    return MAX(MIN(ldns_pkt_edns_udp_size(query), MAX_EDNS_DATAGRAM), MAX_PLAIN_DATAGRAM);
 }
 
-static void add_address(ldns_pkt *reply, const ldns_rr *question, uint32_t address)
+/* Returns false, and appends nothing, if the reply would be too long. */
+static bool encode(const ldns_pkt *reply, size_t max_length, struct buffer *out)
 {
-    ldns_rr *answer = check_allocation(ldns_rr_clone(question));
+    AUTO_FREE uint8_t *encoded = NULL;
+    size_t length;
 
-    ldns_rr_set_question(answer, false);
-    ldns_rr_set_ttl(answer, ANSWER_TTL_SECONDS);
-    ldns_rr_push_rdf(answer, ldns_native2rdf_int32(LDNS_RDF_TYPE_A, address));
-    ldns_pkt_push_rr(reply, LDNS_SECTION_ANSWER, answer);
+    if (ldns_pkt2wire(&encoded, reply, &length) != LDNS_STATUS_OK || length > max_length)
+        return false;
+    buffer_append(out, encoded, length);
+    return true;
 }
 
-/* A denied name gets an address too. The guest then connects, and can be told why it is denied. */
-static ldns_pkt_rcode answer_question(struct flow *flow, const ldns_rr *question, ldns_pkt *reply)
+/* Tells the client to ask again over TCP. */
+static void truncate_reply(ldns_pkt *reply)
 {
-    AUTO_FREE char *text = ldns_rdf2str(ldns_rr_owner(question));
-    struct domain *name = &flow->facts.name;
-    struct error err;
-
-    if (!text || !domain_parse(text, name))
-        return LDNS_RCODE_NXDOMAIN;
-    /*
-     * Clients send an AAAA query with every A query. Checking it would only double the audit log.
-     */
-    if (ldns_rr_get_type(question) == LDNS_RR_TYPE_AAAA)
-        return LDNS_RCODE_NOERROR;
-
-    bool allowed = flow_check_policy(flow, &err) == 0;
-    if (ldns_rr_get_type(question) != LDNS_RR_TYPE_A)
-        return LDNS_RCODE_NOERROR;
-    if (allowed && resolver_lookup(name->text, &flow->candidates, &err) < 0) {
-        audit_end(flow, &err);
-        return err.code == ENOENT ? LDNS_RCODE_NXDOMAIN : LDNS_RCODE_SERVFAIL;
-    }
-    add_address(reply, question, synthetic_names_add(flow->sandbox, name));
-    if (allowed)
-        synthetic_names_persist(flow->sandbox, name);
-    return LDNS_RCODE_NOERROR;
+    for (ldns_rr *record; (record = ldns_rr_list_pop_rr(ldns_pkt_answer(reply)));)
+        ldns_rr_free(record);
+    ldns_pkt_set_ancount(reply, 0);
+    ldns_pkt_set_tc(reply, true);
 }
 
 /* Appends the reply to `out`, or nothing if `wire` is not a valid query. */
@@ -62,8 +46,6 @@ static void answer_query(struct flow *flow, struct bytes wire, struct buffer *ou
 {
     AUTO_PACKET ldns_pkt *query = NULL;
     AUTO_PACKET ldns_pkt *reply = check_allocation(ldns_pkt_new());
-    AUTO_FREE uint8_t *encoded = NULL;
-    size_t length;
 
     if (wire.length > MAX_QUERY_LENGTH ||
         ldns_wire2pkt(&query, wire.data, wire.length) != LDNS_STATUS_OK || ldns_pkt_qr(query))
@@ -73,15 +55,19 @@ static void answer_query(struct flow *flow, struct bytes wire, struct buffer *ou
     ldns_pkt_set_rd(reply, ldns_pkt_rd(query));
     ldns_pkt_set_ra(reply, true);
     ldns_pkt_set_rcode(reply, LDNS_RCODE_NOTIMPL);
+    if (ldns_pkt_edns(query))
+        ldns_pkt_set_edns_udp_size(reply, MAX_EDNS_DATAGRAM);
 
     const ldns_rr *question = ldns_rr_list_rr(ldns_pkt_question(query), 0);
     if (ldns_pkt_get_opcode(query) == LDNS_PACKET_QUERY && ldns_pkt_qdcount(query) == 1 &&
         question && ldns_rr_get_class(question) == LDNS_RR_CLASS_IN) {
         ldns_pkt_push_rr(reply, LDNS_SECTION_QUESTION, ldns_rr_clone(question));
-        ldns_pkt_set_rcode(reply, answer_question(flow, question, reply));
+        ldns_pkt_set_rcode(reply, dns_answer(flow, question, reply));
     }
-    if (ldns_pkt2wire(&encoded, reply, &length) == LDNS_STATUS_OK)
-        buffer_append(out, encoded, length);
+    if (encode(reply, max_reply_length(flow, query), out))
+        return;
+    truncate_reply(reply);
+    encode(reply, max_reply_length(flow, query), out);
 }
 
 void dns_serve_datagram(struct flow *flow)

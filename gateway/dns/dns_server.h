@@ -1,6 +1,6 @@
 /*
- * The DNS server that a guest reaches at port 53 of any address. It answers with synthetic
- * addresses, and never forwards a guest's query.
+ * The DNS server that a guest reaches at port 53 of any address. It never forwards a guest's query,
+ * but asks its own where answer.c needs one.
  */
 #pragma once
 

@@ -1,5 +1,7 @@
 #include "gateway/dns/resolver.h"
 
+/* c-ares 1.28 deprecates ares_query, but the versions before it have no replacement. */
+#define CARES_NO_DEPRECATED
 #include <ares.h>
 #include <arpa/nameser.h>
 #include <event2/event.h>
@@ -31,6 +33,14 @@ struct entry {
     int waiters; /* an entry is not evicted while it has waiters or is pending */
     struct condition answered;
     char name[NS_MAXCDNAME + 1];
+};
+
+/* A query that is not cached. It is freed by its fiber or by c-ares, whichever is done last. */
+struct query {
+    bool pending, abandoned;
+    int status;
+    struct buffer *response;
+    struct condition answered;
 };
 
 static ares_channel channel;
@@ -153,6 +163,14 @@ static struct entry *get_entry(const char *name)
     return entry;
 }
 
+static int fail_with_status(const char *name, int status, struct error *err)
+{
+    int code = status == ARES_ENODATA ? ENODATA : EIO;
+
+    return fail(err, status == ARES_ENOTFOUND ? ENOENT : code, "look up %s: %s", name,
+                ares_strerror(status));
+}
+
 int resolver_lookup(const char *name, struct resolved_addresses *addresses, struct error *err)
 {
     struct entry *entry = get_entry(name);
@@ -165,9 +183,39 @@ int resolver_lookup(const char *name, struct resolved_addresses *addresses, stru
     if (result < 0)
         return fail_result(err, result, "look up %s", name);
     if (entry->status != ARES_SUCCESS)
-        return fail(err,
-                    entry->status == ARES_ENOTFOUND || entry->status == ARES_ENODATA ? ENOENT : EIO,
-                    "look up %s: %s", name, ares_strerror(entry->status));
+        return fail_with_status(name, entry->status, err);
     *addresses = entry->addresses;
     return 0;
+}
+
+static void on_response(void *argument, int status, int timeouts UNUSED, unsigned char *response,
+                        int length)
+{
+    struct query *query = argument;
+
+    if (query->abandoned) {
+        free(query);
+        return;
+    }
+    if (status == ARES_SUCCESS)
+        buffer_append(query->response, response, length);
+    query->status = status;
+    query->pending = false;
+    condition_broadcast(&query->answered);
+}
+
+int resolver_query(const char *name, int type, struct buffer *response, struct error *err)
+{
+    int64_t give_up_at = deadline_in(MIN_LOOKUP_TIMEOUT);
+    AUTO_FREE struct query *query = NEW(struct query);
+
+    do {
+        *query = (struct query){.pending = true, .response = response};
+        ares_query(channel, name, ns_c_in, type, on_response, query);
+        if (query->pending && condition_wait(&query->answered, NO_DEADLINE) < 0 && query->pending) {
+            TAKE(query)->abandoned = true;
+            return fail_result(err, -ECANCELED, "look up %s", name);
+        }
+    } while (query->status == ARES_ETIMEOUT && now_ms() < give_up_at);
+    return query->status == ARES_SUCCESS ? 0 : fail_with_status(name, query->status, err);
 }

@@ -77,6 +77,20 @@ void audit_begin(struct flow *flow)
         publish_allowed(flow, NULL, take_skipped(&flow->sandbox->allow_record_limit), false);
 }
 
+void audit_denial(struct flow *flow)
+{
+    struct sandbox *sandbox = flow->sandbox;
+
+    if (!rate_limit_take(&sandbox->deny_record_limit))
+        return;
+    sandbox->totals.last_denial_us = wall_us();
+    publish(flow, (struct egress_decision){.decision_id = id_new("egr_").text,
+                                           .time_us = sandbox->totals.last_denial_us,
+                                           .verdict = "deny",
+                                           .rule = flow->verdict.rule,
+                                           .skipped = take_skipped(&sandbox->deny_record_limit)});
+}
+
 void audit_end(struct flow *flow, const struct error *failure)
 {
     struct sandbox *sandbox = flow->sandbox;
@@ -94,14 +108,7 @@ void audit_end(struct flow *flow, const struct error *failure)
     if (allowed)
         return;
     sandbox->totals.tcp_denied_connections += flow->kind == FLOW_TCP;
-    if (!rate_limit_take(&sandbox->deny_record_limit))
-        return;
-    sandbox->totals.last_denial_us = wall_us();
-    publish(flow, (struct egress_decision){.decision_id = id_new("egr_").text,
-                                           .time_us = sandbox->totals.last_denial_us,
-                                           .verdict = "deny",
-                                           .rule = flow->verdict.rule,
-                                           .skipped = take_skipped(&sandbox->deny_record_limit)});
+    audit_denial(flow);
 }
 
 void audit_next(struct flow *flow)

@@ -10,5 +10,7 @@ void audit_begin(struct flow *flow);
  * denied in the end, records the denial. Later calls do nothing.
  */
 void audit_end(struct flow *flow, const struct error *failure);
+/* Records the denial that is the flow's verdict, for a flow that goes on to other requests. */
+void audit_denial(struct flow *flow);
 /* Ends the current record and resets the verdict, for a flow that goes on to another DNS query. */
 void audit_next(struct flow *flow);

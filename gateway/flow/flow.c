@@ -1,7 +1,12 @@
 #include "gateway/flow/flow.h"
 
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "common/network/synthetic_address.h"
 #include "gateway/policy/host_addresses.h"
 #include "gateway/sandbox/synthetic_names.h"
+#include "gateway/upstream/operator_proxy.h"
 #include "lib/text.h"
 
 int flow_fail_canceled(struct error *err)
@@ -38,6 +43,51 @@ int flow_select_address(struct flow *flow, int candidate, struct error *err)
     return flow_check_policy(flow, err);
 }
 
+/* A proxy could take other names for its own host or network, or for an address like 0x7f000001. */
+static bool is_fully_qualified(const char *name)
+{
+    return strchr(name, '.') && !domain_is_under(name, "localhost") &&
+           !inet_aton(name, &(struct in_addr){0});
+}
+
+static bool proxy_will_resolve(const struct flow *flow)
+{
+    const struct proxy *proxy = operator_proxy_for(&(struct endpoint){flow->facts.name});
+
+    return flow->kind != FLOW_UDP && is_fully_qualified(flow->facts.name.text) &&
+           (flow->sandbox->policy->proxy.takes_names || (proxy && proxy->takes_names));
+}
+
+int flow_resolve(struct flow *flow, struct error *err)
+{
+    if (resolver_lookup(flow->facts.name.text, &flow->candidates, err) == 0)
+        return 0;
+    if (flow->canceled || !proxy_will_resolve(flow))
+        return failed(err);
+    flow->candidates = (struct resolved_addresses){.count = 1};
+    flow->facts.is_unresolved = true;
+    return 0;
+}
+
+/* An address in a block of synthetic addresses is real only if an allow rule singles it out. */
+static bool is_synthetic(const struct flow *flow)
+{
+    const struct list *rules = &flow->sandbox->policy->allow;
+
+    if (!synthetic_address_to_reserved(flow->destination))
+        return false;
+    if (synthetic_names_find(flow->sandbox, flow->destination, &(struct domain){0}))
+        return true;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct policy_rule *rule = rules->items[i];
+
+        if (rule->kind == RULE_ADDRESSES && rule->addresses.length >= SYNTHETIC_BLOCK_LENGTH &&
+            cidr_contains(rule->addresses, flow->destination))
+            return false;
+    }
+    return true;
+}
+
 /* A name that the policy denies is never looked up, because its name servers would see it. */
 static int resolve_destination(struct flow *flow, struct error *err)
 {
@@ -48,13 +98,13 @@ static int resolve_destination(struct flow *flow, struct error *err)
     facts->content = CONTENT_LOOKUP;
     TRY(flow_check_policy(flow, err));
     synthetic_names_persist(flow->sandbox, &facts->name);
-    return resolver_lookup(facts->name.text, &flow->candidates, err);
+    return flow_resolve(flow, err);
 }
 
 int flow_route(struct flow *flow, enum content content, struct error *err)
 {
     flow->candidates = (struct resolved_addresses){{flow->destination}, 1};
-    if (cidr_contains(SYNTHETIC_RANGE, flow->destination))
+    if (is_synthetic(flow))
         TRY(resolve_destination(flow, err));
     flow->facts.content = content;
     flow->facts.port = flow->port;

@@ -25,6 +25,10 @@ struct flow {
     struct verdict verdict;               /* the latest decision */
     struct resolved_addresses candidates; /* the real addresses of `destination` */
     bool canceled;
+    bool offers_http2;     /* in the guest's ClientHello */
+    bool upstream_is_verified; /* upstream_start_tls has succeeded on this connection */
+    bool proxy_failed;     /* an upstream proxy is why there is no connection */
+    bool counts_twice;     /* see flow_add_fibers */
     bool response_started; /* it is too late to send the guest an error response */
 
     /* For the audit log. */
@@ -38,6 +42,11 @@ struct flow {
 
 /* Checks the flow's current facts against the policy. */
 int flow_check_policy(struct flow *flow, struct error *err) MUST_CHECK;
+/*
+ * Sets the candidates to the real addresses of the flow's name, which the policy must have allowed.
+ * Fails as resolver_lookup does, unless an upstream proxy will look the name up itself.
+ */
+int flow_resolve(struct flow *flow, struct error *err) MUST_CHECK;
 /* Finds the name and the real addresses behind `destination`, and selects the first allowed one. */
 int flow_route(struct flow *flow, enum content content, struct error *err) MUST_CHECK;
 /* Makes one of the candidates the flow's address, and checks the policy. */

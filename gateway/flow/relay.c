@@ -10,6 +10,8 @@ struct upload {
     struct flow *flow;
     int result;
     struct error err;
+    bool download_ended;
+    struct condition changed;
 };
 
 static int drain_pipe(int pipe, struct stream *to, size_t length, struct error *err)
@@ -100,6 +102,12 @@ static void run_upload(void *argument)
         stream_shutdown(flow->upstream);
     else if (upload->result != -EPIPE)
         fiber_cancel(flow->fiber);
+
+    /* Nothing reads from the guest any more, so nothing else would notice that it is gone. */
+    while (!upload->download_ended &&
+           condition_wait(&upload->changed, deadline_in(GUEST_CHECK_INTERVAL)) == -ETIMEDOUT)
+        if (socket_is_dead(flow->guest->fd))
+            fiber_cancel(flow->fiber);
 }
 
 int relay_run(struct flow *flow, relay_function *to_guest, void *context, struct error *err)
@@ -111,6 +119,8 @@ int relay_run(struct flow *flow, relay_function *to_guest, void *context, struct
 
     AUTO_STOP struct fiber *uploader = fiber_start(run_upload, &upload);
     TRY(to_guest(flow, flow->upstream, flow->guest, context, err));
+    upload.download_ended = true;
+    condition_broadcast(&upload.changed);
     stream_shutdown(flow->guest);
     return fiber_await(uploader, NO_DEADLINE) < 0 ? flow_fail_canceled(err) : 0;
 }

@@ -6,6 +6,9 @@
 /* From this many bytes on, it is faster to set up a pipe and splice than to copy. */
 #define MIN_SPLICE_LENGTH KIB(256)
 
+/* While only the server is being read, the guest's socket is checked this often. */
+#define GUEST_CHECK_INTERVAL SECONDS(15)
+
 /* Forwards what `from` sends until it ends. A failure to write to `to` is -EPIPE. */
 typedef int relay_function(struct flow *flow, struct stream *from, struct stream *to, void *context,
                            struct error *err);

@@ -5,8 +5,6 @@
 #include "common/network/policy.h"
 #include "lib/text.h"
 
-#define MAX_HEAD_LENGTH KIB(64)
-#define MAX_HEADERS 256
 /* llhttp's later methods are those of RTSP, and ones that depend on its version. */
 #define LAST_METHOD HTTP_SOURCE
 
@@ -84,26 +82,23 @@ void strict_http_write_head(const struct http_message *message, struct buffer *o
     buffer_printf(out, "\r\n");
 }
 
-void strict_http_write_body(struct http_message *message, struct buffer *out)
+void strict_http_write_body(struct buffer *body, bool chunked, bool is_last, struct buffer *out)
 {
-    struct buffer *body = &message->body;
+    bool has_chunk = chunked && body->length > 0;
 
-    /* In the common case, swapping the buffers saves a copy. */
-    if (!message->chunked && out->length == 0) {
-        struct buffer empty = *out;
-
-        *out = *body;
-        *body = empty;
-        return;
-    }
-    if (body->length > 0) {
-        if (message->chunked)
-            buffer_printf(out, "%zx\r\n", body->length);
-        buffer_append(out, body->data, body->length);
-        buffer_consume(body, body->length);
-        if (message->chunked)
-            buffer_printf(out, "\r\n");
-    }
-    if (message->chunked && message->complete)
+    if (has_chunk)
+        buffer_printf(out, "%zx\r\n", body->length);
+    buffer_move(body, out);
+    if (has_chunk)
+        buffer_printf(out, "\r\n");
+    if (chunked && is_last)
         buffer_printf(out, "0\r\n\r\n");
+}
+
+bool strict_http_parse_method(const char *name, enum llhttp_method *method)
+{
+    for (*method = 0; *method <= LAST_METHOD; (*method)++)
+        if (text_equal(name, llhttp_method_name(*method)))
+            return true;
+    return false;
 }

@@ -7,6 +7,9 @@
 
 #include "lib/net/http_message.h"
 
+#define MAX_HEAD_LENGTH KIB(64)
+#define MAX_HEADERS 256
+
 void strict_http_init_request(struct http_message *request, struct stream *from);
 void strict_http_init_response(struct http_message *response, struct stream *from,
                                bool is_head_response);
@@ -16,5 +19,8 @@ int strict_http_read_head(struct http_message *message, struct error *err) MUST_
 
 /* Appends the start line and the headers to `out`. */
 void strict_http_write_head(const struct http_message *message, struct buffer *out);
-/* Moves `body` to the end of `out`, as a chunk if the message is chunked. */
-void strict_http_write_body(struct http_message *message, struct buffer *out);
+/* Moves `body` to the end of `out`, as a chunk if `chunked` is set. */
+void strict_http_write_body(struct buffer *body, bool chunked, bool is_last, struct buffer *out);
+
+/* Returns false if strict_http_read_head would refuse a method of that name. */
+bool strict_http_parse_method(const char *name, enum llhttp_method *method);

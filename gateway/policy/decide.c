@@ -15,7 +15,6 @@ enum grant {
 };
 
 /* No policy can allow these, unless the operator lists them in --allow-private. */
-
 static const struct blocked_range {
     struct cidr range;
     const char *description;
@@ -35,8 +34,7 @@ static const struct blocked_range {
     {{IPV4(168, 63, 129, 16), 32}, "cloud platform"}, /* Azure's, though it looks public */
 };
 
-/* Returns the kind of blocked address that the flow is for, or NULL if it is not blocked. */
-static const char *find_platform_block(const struct cidr_list *allowed_private,
+const char *find_platform_block(const struct cidr_list *allowed_private,
                                        const struct flow_facts *facts)
 {
     bool operator_allows = false;
@@ -48,11 +46,6 @@ static const char *find_platform_block(const struct cidr_list *allowed_private,
         if (cidr_contains(block->range, facts->address) && (block->always || !operator_allows))
             return block->description;
     return facts->is_host_address && !operator_allows ? "host" : NULL;
-}
-
-static bool is_name_rule(const struct policy_rule *rule)
-{
-    return rule->kind == RULE_DOMAIN || rule->kind == RULE_WILDCARD;
 }
 
 /* A rule that lists no ports matches every port. */
@@ -70,12 +63,23 @@ static bool matches_name(const struct policy_rule *rule, const struct domain *na
            (rule->kind == RULE_WILDCARD && domain_is_under(name->text, rule->domain.text));
 }
 
-/* The address of a lookup is not known yet, so only a rule for all addresses matches it. */
+static bool has_address(const struct flow_facts *facts)
+{
+    return facts->content != CONTENT_LOOKUP && !facts->is_unresolved;
+}
+
+/* While the address is not known, only a rule for all addresses matches. */
 static bool matches_address(const struct policy_rule *rule, const struct flow_facts *facts)
 {
     return rule->kind == RULE_ADDRESSES &&
-           (facts->content == CONTENT_LOOKUP ? rule->addresses.length == 0
-                                             : cidr_contains(rule->addresses, facts->address));
+           (has_address(facts) ? cidr_contains(rule->addresses, facts->address)
+                               : rule->addresses.length == 0);
+}
+
+/* An address that only a proxy will know could be any that a rule denies. */
+static bool may_match_address(const struct policy_rule *rule, const struct flow_facts *facts)
+{
+    return matches_address(rule, facts) || (rule->kind == RULE_ADDRESSES && facts->is_unresolved);
 }
 
 static const struct policy_rule *find_deny_rule(const struct policy *policy,
@@ -85,7 +89,7 @@ static const struct policy_rule *find_deny_rule(const struct policy *policy,
         const struct policy_rule *rule = policy->deny.items[i];
 
         if (matches_port(rule, facts->port) &&
-            (matches_address(rule, facts) || matches_name(rule, &facts->name) ||
+            (may_match_address(rule, facts) || matches_name(rule, &facts->name) ||
              matches_name(rule, &facts->server_name) || matches_name(rule, &facts->host)))
             return rule;
     }
@@ -125,7 +129,7 @@ static enum grant find_best_grant(const struct policy *policy, const struct flow
 static bool has_name_deny_rule(const struct policy *policy, int port)
 {
     for (size_t i = 0; i < policy->deny.count; i++)
-        if (is_name_rule(policy->deny.items[i]) && matches_port(policy->deny.items[i], port))
+        if (policy_rule_has_name(policy->deny.items[i]) && matches_port(policy->deny.items[i], port))
             return true;
     return false;
 }
@@ -133,15 +137,37 @@ static bool has_name_deny_rule(const struct policy *policy, int port)
 bool credential_rule_matches_flow(const struct credential_rule *rule,
                                   const struct flow_facts *facts)
 {
-    return rule->port == facts->port && text_equal(rule->host.text, facts->name.text) &&
-           text_equal(rule->host.text, facts->server_name.text);
+    return rule->port == facts->port && domain_pattern_matches(&rule->host, facts->name.text) &&
+           text_equal(facts->name.text, facts->server_name.text);
 }
 
-static bool should_intercept(const struct policy *policy, const struct flow_facts *facts)
+bool credential_rule_is_overridden(const struct policy *policy, const struct credential_rule *rule,
+                                   const struct flow_facts *facts)
 {
-    for (size_t i = 0; i < policy->credential_rules.count; i++)
-        if (credential_rule_matches_flow(policy->credential_rules.items[i], facts))
+    /* Of two patterns that match one name, the more specific has the longer domain. */
+    for (size_t i = 0; i < policy->credential_rules.count; i++) {
+        const struct credential_rule *other = policy->credential_rules.items[i];
+
+        if (credential_rule_matches_flow(other, facts) &&
+            strlen(other->host.domain.text) > strlen(rule->host.domain.text))
             return true;
+    }
+    return false;
+}
+
+/*
+ * Interception also makes ECH harmless: the gateway ignores the extension, and its own handshake
+ * with the server has none.
+ */
+static bool should_intercept(const struct policy *policy, const struct flow_facts *facts,
+                             bool checks_names)
+{
+    for (size_t i = 0; i < policy->credential_rules.count; i++) {
+        const struct credential_rule *rule = policy->credential_rules.items[i];
+
+        if (rule->bindings.count > 0 && credential_rule_matches_flow(rule, facts))
+            return true;
+    }
     for (size_t i = 0; i < policy->exemptions.count; i++) {
         const struct policy_rule *rule = policy->exemptions.items[i];
 
@@ -151,7 +177,7 @@ static bool should_intercept(const struct policy *policy, const struct flow_fact
               text_equal(facts->name.text, facts->server_name.text))))
             return false;
     }
-    return policy->intercepts_all;
+    return policy->intercepts_all || (checks_names && facts->has_encrypted_name);
 }
 
 /* Returns why the content is denied although its destination is allowed, or NULL. */
@@ -169,7 +195,7 @@ static const char *find_content_violation(const struct flow_facts *facts, enum g
     case CONTENT_UNINSPECTED:
         return verdict->checks_names ? "the connection's name could not be read" : NULL;
     case CONTENT_TLS:
-        if (verdict->checks_names && facts->hides_name && !verdict->intercept)
+        if (verdict->checks_names && (facts->has_invalid_name || facts->has_encrypted_name) && !verdict->intercept)
             return "the ClientHello hides its name";
         return by_name && !text_equal(server_name, name) ? "SNI is not that name" : NULL;
     case CONTENT_HTTPS:
@@ -186,8 +212,7 @@ static const char *find_content_violation(const struct flow_facts *facts, enum g
 struct verdict decide(const struct policy *policy, const struct cidr_list *allowed_private,
                       const struct flow_facts *facts)
 {
-    const char *blocked =
-        facts->content == CONTENT_LOOKUP ? NULL : find_platform_block(allowed_private, facts);
+    const char *blocked = has_address(facts) ? find_platform_block(allowed_private, facts) : NULL;
     const char *label = "egress.default_action";
     const struct policy_rule *deny_rule = find_deny_rule(policy, facts);
     enum grant grant = find_best_grant(policy, facts, &label);
@@ -206,9 +231,9 @@ struct verdict decide(const struct policy *policy, const struct cidr_list *allow
     }
 
     verdict.any_protocol = grant >= GRANT_NAMED_PORT;
-    verdict.intercept = should_intercept(policy, facts);
-    verdict.checks_names =
-        grant != GRANT_ADDRESS || verdict.intercept || has_name_deny_rule(policy, facts->port);
+    verdict.checks_names = grant != GRANT_ADDRESS || has_name_deny_rule(policy, facts->port);
+    verdict.intercept = should_intercept(policy, facts, verdict.checks_names);
+    verdict.checks_names |= verdict.intercept;
 
     const char *violation = find_content_violation(facts, grant, &verdict);
     verdict.allowed = !violation;

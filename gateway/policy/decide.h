@@ -23,12 +23,14 @@ struct flow_facts {
     struct domain name; /* empty if the guest connected to a real address */
     uint32_t address;
     int port;
+    bool is_unresolved;   /* only an upstream proxy can find the address */
     bool is_host_address; /* `address` belongs to this host */
 
     /* What the guest claims. It can cause a denial, but never grants access. */
     struct domain server_name; /* SNI */
     struct domain host;        /* the Host header */
-    bool hides_name;           /* the ClientHello's name is encrypted or invalid */
+    bool has_invalid_name;     /* in the ClientHello */
+    bool has_encrypted_name;   /* the ClientHello has an ECH extension, which may be a dummy */
 };
 
 struct verdict {
@@ -43,9 +45,16 @@ struct verdict {
 struct verdict decide(const struct policy *policy, const struct cidr_list *allowed_private,
                       const struct flow_facts *facts);
 
+/* Returns the kind of blocked address that the facts are about, or NULL if it is not blocked. */
+const char *find_platform_block(const struct cidr_list *allowed_private,
+                                const struct flow_facts *facts);
+
 /* Whether a credential rule applies to the flow's name, SNI and port. */
 bool credential_rule_matches_flow(const struct credential_rule *rule,
                                   const struct flow_facts *facts);
+/* Whether a rule that matches the flow gives way to another, whose host is more specific. */
+bool credential_rule_is_overridden(const struct policy *policy, const struct credential_rule *rule,
+                                   const struct flow_facts *facts);
 /* Whether a credential rule applies to a request's method and path. */
 bool credential_rule_matches_request(const struct credential_rule *rule, const char *method,
                                      const char *target);

@@ -3,6 +3,7 @@
 #include <ifaddrs.h>
 #include <netinet/in.h>
 
+#include "gateway/policy/decide.h"
 #include "lib/clock.h"
 #include "lib/service/settings.h"
 
@@ -34,4 +35,11 @@ const struct cidr_list *host_allowed_private_ranges(void)
     if (!parsed)
         parsed = cidr_parse_list(setting_text(SETTING_ALLOW_PRIVATE), &ranges);
     return &ranges;
+}
+
+const char *host_find_platform_block(uint32_t address)
+{
+    struct flow_facts facts = {.address = address, .is_host_address = host_has_address(address)};
+
+    return find_platform_block(host_allowed_private_ranges(), &facts);
 }

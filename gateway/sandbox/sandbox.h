@@ -38,6 +38,8 @@ struct sandbox {
     int flow_counts[FLOW_KIND_COUNT];
     int canceled_count; /* flows that have been canceled and have not ended yet */
     struct condition flow_ended;
+    int stream_count;      /* of HTTP/2 */
+    size_t charged_memory; /* see memory_charge.h */
     struct network_totals totals;
     struct rate_limit allow_record_limit, deny_record_limit;
 

@@ -1,6 +1,7 @@
 #include "gateway/sandbox/synthetic_names.h"
 
 #include "bus/bus.h"
+#include "common/network/synthetic_address.h"
 #include "lib/alloc.h"
 #include "lib/text.h"
 
@@ -22,7 +23,7 @@ static struct entry *entry_at(const struct sandbox *sandbox, uint32_t address)
 uint32_t synthetic_names_add(struct sandbox *sandbox, const struct domain *name)
 {
     struct map *names = &sandbox->names;
-    uint32_t address = domain_address(name->text);
+    uint32_t address = synthetic_address_of(name->text);
     struct entry *entry = entry_at(sandbox, address);
 
     if (entry && text_equal(entry->name.text, name->text))
@@ -49,7 +50,7 @@ static void publish(const struct sandbox *sandbox, enum event_kind kind, uint32_
 
 void synthetic_names_persist(struct sandbox *sandbox, const struct domain *name)
 {
-    uint32_t address = domain_address(name->text);
+    uint32_t address = synthetic_address_of(name->text);
     struct entry *entry = entry_at(sandbox, address);
 
     if (!entry || now_ms() < entry->republish_at || !rate_limit_take(&sandbox->name_event_limit))
@@ -60,7 +61,7 @@ void synthetic_names_persist(struct sandbox *sandbox, const struct domain *name)
 
 bool synthetic_names_find(const struct sandbox *sandbox, uint32_t address, struct domain *name)
 {
-    const struct entry *entry = entry_at(sandbox, address);
+    const struct entry *entry = entry_at(sandbox, synthetic_address_to_reserved(address));
 
     if (entry)
         *name = entry->name;
@@ -100,6 +101,7 @@ static bool find_in_database(struct sandbox *sandbox, uint32_t address, struct d
 
 bool synthetic_names_load(struct sandbox *sandbox, uint32_t address, struct domain *name)
 {
+    address = synthetic_address_to_reserved(address);
     if (synthetic_names_find(sandbox, address, name))
         return true;
     if (!find_in_policy(sandbox->policy, address, name) &&

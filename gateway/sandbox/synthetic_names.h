@@ -8,7 +8,7 @@
 
 #include "gateway/sandbox/sandbox.h"
 
-/* Remembers the name, and returns its synthetic address. */
+/* Remembers the name, and returns the reserved form of its synthetic address. */
 uint32_t synthetic_names_add(struct sandbox *sandbox, const struct domain *name);
 /* Asks for a name that was added, and that the policy allows, to be stored in the database. */
 void synthetic_names_persist(struct sandbox *sandbox, const struct domain *name);

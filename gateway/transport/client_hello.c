@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "lib/net/tls.h"
 #include "lib/text.h"
 
 #define MAX_HELLO_LENGTH KIB(64)
@@ -31,6 +32,15 @@ static bool read_server_name(const uint8_t *extension, size_t length, struct dom
            (ipv4_parse(text, &(uint32_t){0}) || domain_parse(text, name));
 }
 
+/* The ALPN extension has the list's length, and then each entry after its own length. */
+static bool lists_http2(const uint8_t *extension, size_t length)
+{
+    for (size_t at = 2; at + strlen(ALPN_HTTP2) <= length; at += 1 + extension[at])
+        if (memcmp(extension + at, ALPN_HTTP2, strlen(ALPN_HTTP2)) == 0)
+            return true;
+    return false;
+}
+
 static int on_hello(SSL *reader, int *alert UNUSED, void *argument UNUSED)
 {
     struct client_hello *hello = SSL_get_app_data(reader);
@@ -38,10 +48,13 @@ static int on_hello(SSL *reader, int *alert UNUSED, void *argument UNUSED)
     size_t length;
 
     if (SSL_client_hello_get0_ext(reader, TLSEXT_TYPE_server_name, &extension, &length))
-        hello->hides_name = !read_server_name(extension, length, &hello->server_name);
+        hello->has_invalid_name = !read_server_name(extension, length, &hello->server_name);
     for (size_t i = 0; i < COUNT(encrypted_name_extensions); i++)
-        hello->hides_name |=
+        hello->has_encrypted_name |=
             SSL_client_hello_get0_ext(reader, encrypted_name_extensions[i], &extension, &length);
+    if (SSL_client_hello_get0_ext(reader, TLSEXT_TYPE_application_layer_protocol_negotiation,
+                                  &extension, &length))
+        hello->offers_http2 = lists_http2(extension, length);
     return SSL_CLIENT_HELLO_RETRY;
 }
 

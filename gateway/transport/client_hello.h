@@ -1,4 +1,4 @@
-/* Reads the server name from a TLS ClientHello. OpenSSL parses it, but sends no reply. */
+/* Reads the server name and the offered protocols from a TLS ClientHello. OpenSSL parses it, but sends no reply. */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -13,7 +13,8 @@ enum client_hello_result { HELLO_INCOMPLETE, HELLO_COMPLETE, HELLO_MALFORMED };
 /* Initialize it to all zeros. */
 struct client_hello {
     struct domain server_name; /* empty if there is none */
-    bool hides_name;           /* the name is encrypted or invalid */
+    bool has_invalid_name, has_encrypted_name;
+    bool offers_http2;
 
     SSL *reader;
     size_t parsed_length;

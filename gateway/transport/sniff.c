@@ -82,6 +82,11 @@ static int wait_for_either(const struct flow *flow, int64_t deadline, bool *is_g
     *is_guest = true;
     if (!flow->upstream)
         return fiber_wait_fd(flow->guest->fd, POLLIN, deadline);
+    /* A server's greeting may have arrived together with the reply of an upstream proxy. */
+    if (flow->upstream->input.length > 0) {
+        *is_guest = false;
+        return 0;
+    }
 
     AUTO_WATCH struct event *guest =
         check_allocation(event_new(loop_base(), flow->guest->fd, EV_READ, on_readable, &wait));
@@ -106,7 +111,9 @@ static int read_hello(struct flow *flow, struct error *err)
     guest->deadline = NO_DEADLINE;
     flow->facts.content = result == HELLO_COMPLETE ? CONTENT_TLS : CONTENT_UNINSPECTED;
     flow->facts.server_name = hello.server_name;
-    flow->facts.hides_name = hello.hides_name;
+    flow->facts.has_invalid_name = hello.has_invalid_name;
+    flow->facts.has_encrypted_name = hello.has_encrypted_name;
+    flow->offers_http2 = hello.offers_http2;
     return 0;
 }
 

@@ -8,10 +8,11 @@
 #include "gateway/flow/audit.h"
 #include "gateway/flow/flow_table.h"
 #include "gateway/flow/relay.h"
-#include "gateway/flow/upstream.h"
-#include "gateway/http/proxy.h"
+#include "gateway/http/http1.h"
+#include "gateway/http2/http2.h"
+#include "gateway/transport/intercept.h"
 #include "gateway/transport/sniff.h"
-#include "lib/net/ca.h"
+#include "gateway/upstream/upstream.h"
 #include "lib/net/tls.h"
 #include "lib/text.h"
 
@@ -24,7 +25,12 @@
 #define WEB_PORT_SNIFF_TIMEOUT SECONDS(2)
 #define OTHER_PORT_SNIFF_TIMEOUT_MS 250
 #define LINGER_TIMEOUT SECONDS(2)
-#define HANDSHAKE_TIMEOUT MINUTES(1)
+/*
+ * A guest that has forgotten a connection resets it at the first probe. One that is paused answers
+ * none, and keeps its connections for two hours.
+ */
+#define KEEPALIVE_INTERVAL_S 60
+#define KEEPALIVE_COUNT 120
 
 /*
  * If the server responds in HTTP or TLS, the guest has sent a request that the gateway did not
@@ -35,7 +41,8 @@ static int relay_opaque_response(struct flow *flow, struct stream *from, struct 
 {
     bool ended;
 
-    TRY(stream_fill(from, &ended, err));
+    if (from->input.length == 0)
+        TRY(stream_fill(from, &ended, err));
     if (sniff_is_http_or_tls_response(buffer_bytes(&from->input))) {
         flow->facts.content = CONTENT_UNINSPECTED;
         TRY(flow_check_policy(flow, err));
@@ -43,19 +50,21 @@ static int relay_opaque_response(struct flow *flow, struct stream *from, struct 
     return relay_copy(flow, from, to, context, err);
 }
 
-static int intercept_tls(struct flow *flow, struct error *err)
+static int serve_plain_http(struct flow *flow, struct error *err)
 {
-    struct flow_facts *facts = &flow->facts;
-    struct ipv4_text address = ipv4_format(flow->destination);
-    const char *subject = *facts->server_name.text ? facts->server_name.text : address.text;
+    struct error failure = {0};
 
-    facts->content = CONTENT_HTTPS;
-    facts->host = facts->server_name;
-    flow->response_started = true;
-    flow->guest->deadline = deadline_in(HANDSHAKE_TIMEOUT);
-    if (tls_accept(flow->guest, ca_session_new(subject), err) < 0)
-        return fail_context(err, "TLS handshake with the guest, using the gateway's certificate");
-    return proxy_serve(flow, err);
+    /* Assume a matching Host until one is read, in case a new policy is checked before then. */
+    flow->facts.host = flow->facts.name;
+    if (!http2_is_preface(buffer_bytes(&flow->guest->input)))
+        return http1_serve(flow, err);
+    if (!flow_add_fibers(flow))
+        return flow_deny(flow, NODE_IS_FULL, err);
+    if (!flow->upstream && upstream_connect(flow, &failure) < 0 && !flow->verdict.allowed) {
+        *err = failure;
+        return failed(err);
+    }
+    return http2_serve(flow, flow->upstream ? NULL : &failure, err);
 }
 
 static int forward(struct flow *flow, struct error *err)
@@ -64,7 +73,7 @@ static int forward(struct flow *flow, struct error *err)
 
     TRY(flow_route(flow, CONTENT_UNKNOWN, err));
     /* In some protocols the server sends first, so connect before waiting for the guest. */
-    if (flow->verdict.any_protocol)
+    if (flow->verdict.any_protocol && !(flow->port == HTTP_PORT && upstream_forward_proxy(flow)))
         TRY(upstream_connect(flow, err));
 
     int result =
@@ -73,17 +82,14 @@ static int forward(struct flow *flow, struct error *err)
         return result;
     if (result < 0)
         *content = CONTENT_OPAQUE;
-    if (*content == CONTENT_HTTP && flow->verdict.checks_names) {
-        /* Assume a matching Host until one is read, in case a new policy is checked before then. */
-        flow->facts.host = flow->facts.name;
-        return proxy_serve(flow, err);
-    }
+    if (*content == CONTENT_HTTP && (flow->verdict.checks_names || !flow->upstream))
+        return serve_plain_http(flow, err);
     if (*content == CONTENT_HTTP)
         *content = CONTENT_UNINSPECTED;
 
     TRY(flow_check_policy(flow, err));
     if (*content == CONTENT_TLS && flow->verdict.intercept)
-        return intercept_tls(flow, err);
+        return intercept_serve(flow, err);
     if (!flow->upstream)
         TRY(upstream_connect(flow, err));
     audit_begin(flow);
@@ -130,8 +136,13 @@ static int send_error(struct flow *flow, const struct error *reason, struct erro
         while ((*content = sniff_request(buffer_bytes(&guest->input))) == CONTENT_UNKNOWN)
             TRY(stream_require(guest, guest->input.length + 1, err));
     audit_end(flow, reason);
+    /* An alert cannot say that a proxy is at fault, and its user may not know that there is one. */
+    if (*content == CONTENT_TLS && flow->proxy_failed) {
+        TRY(intercept_for_error(flow, err));
+        *content = CONTENT_HTTPS;
+    }
     if (*content == CONTENT_HTTP || *content == CONTENT_HTTPS)
-        return proxy_send_error(flow, reason, err);
+        return http1_send_error(flow, reason, err);
     if (*content == CONTENT_TLS)
         return send_alert(flow, err);
     return fail(err, ENOTSUP, "the protocol is neither HTTP nor TLS");
@@ -163,6 +174,7 @@ void tcp_accept_loop(void *argument)
      * pacing.
      */
     setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
+    socket_enable_keepalive(listener, KEEPALIVE_INTERVAL_S, KEEPALIVE_COUNT);
     for (int fd; socket_accept(listener, &fd) == 0;) {
         struct sockaddr_in to = {0};
 
@@ -170,6 +182,8 @@ void tcp_accept_loop(void *argument)
 
         bool is_lookup = ntohs(to.sin_port) == DNS_PORT;
         sandbox->totals.tcp_total_connections += !is_lookup;
+        if (!is_lookup)
+            flows_make_room(sandbox);
         flow_start((struct flow){.sandbox = sandbox,
                                  .kind = is_lookup ? FLOW_LOOKUP : FLOW_TCP,
                                  .serve = is_lookup ? dns_serve_stream : serve_connection,

@@ -7,7 +7,7 @@
 #include "gateway/flow/audit.h"
 #include "gateway/flow/flow_table.h"
 #include "gateway/flow/packet.h"
-#include "gateway/flow/upstream.h"
+#include "gateway/upstream/upstream.h"
 #include "lib/alloc.h"
 
 #define MAX_QUEUED_DATAGRAMS 8 /* while a mapping is being set up */

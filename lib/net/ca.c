@@ -103,13 +103,14 @@ static char *pem_of(const X509 *certificate)
     return pem;
 }
 
-static int choose_http1(SSL *session UNUSED, const uint8_t **chosen, uint8_t *length,
-                        const uint8_t *offered, unsigned offered_length, void *argument UNUSED)
+static int choose_protocol(SSL *session, const uint8_t **chosen, uint8_t *length,
+                           const uint8_t *offered, unsigned offered_length, void *argument UNUSED)
 {
-    static const uint8_t supported[] = "\x08http/1.1";
+    const char *supported = SSL_get_app_data(session) ?: ALPN_HTTP1;
 
-    return SSL_select_next_proto((uint8_t **)chosen, length, supported, sizeof(supported) - 1,
-                                 offered, offered_length) == OPENSSL_NPN_NEGOTIATED
+    return SSL_select_next_proto((uint8_t **)chosen, length, (const uint8_t *)supported,
+                                 strlen(supported), offered,
+                                 offered_length) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_NOACK;
 }
@@ -137,7 +138,7 @@ int ca_init(const char *secret, const char *name, const char *constraints, struc
     ca_pem = pem_of(ca_cert);
 
     context = tls_context_new(TLS_server_method());
-    SSL_CTX_set_alpn_select_cb(context, choose_http1, NULL);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
     /* Disable session resumption, which could carry state from one sandbox to another. */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
@@ -189,10 +190,12 @@ SSL *ca_session_new_for_names(const char *names)
     return session;
 }
 
-SSL *ca_session_new(const char *subject)
+SSL *ca_session_new(const char *subject, const char *protocols)
 {
     AUTO_FREE char *name =
         xasprintf("%s:%s", ipv4_parse(subject, &(uint32_t){0}) ? "IP" : "DNS", subject);
+    SSL *session = ca_session_new_for_names(name);
 
-    return ca_session_new_for_names(name);
+    SSL_set_app_data(session, protocols);
+    return session;
 }

@@ -23,6 +23,11 @@ static void add_header(struct http_message *message, char *name, const char *val
     list_add(&message->headers, header);
 }
 
+void http_message_add_header(struct http_message *message, const char *name, const char *value)
+{
+    add_header(message, xstrdup(name), value);
+}
+
 static void header_free(struct http_header *header)
 {
     free(header->name);
@@ -431,5 +436,5 @@ void http_message_set_header(struct http_message *message, const char *name, con
             list_add(&message->headers, old_headers.items[i]);
     }
     if (value)
-        add_header(message, xstrdup(name), value);
+        http_message_add_header(message, name, value);
 }

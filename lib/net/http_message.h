@@ -85,5 +85,6 @@ uint64_t http_message_unread_length(const struct http_message *message);
 /* Header names are compared without regard to case. Returns the first value, or NULL. */
 const char *http_message_header(const struct http_message *message, const char *name);
 int http_message_count_headers(const struct http_message *message, const char *name);
+void http_message_add_header(struct http_message *message, const char *name, const char *value);
 /* Removes every header of that name, and then adds one unless `value` is NULL. */
 void http_message_set_header(struct http_message *message, const char *name, const char *value);

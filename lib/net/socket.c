@@ -128,6 +128,19 @@ bool socket_is_idle(int fd)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 0;
 }
 
+void socket_enable_keepalive(int fd, int interval_s, int count)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &interval_s, sizeof(interval_s));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &interval_s, sizeof(interval_s));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &count, sizeof(count));
+    enable(fd, SOL_SOCKET, SO_KEEPALIVE);
+}
+
+bool socket_is_dead(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd}, 1, 0) > 0;
+}
+
 int socket_accept(int listener, int *connection)
 {
     for (;;) {

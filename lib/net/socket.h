@@ -47,6 +47,13 @@ int socket_connect(int fd, const struct address *address, int64_t deadline, stru
  * Returns whether there is nothing to read. An unused connection that is readable has been closed.
  */
 bool socket_is_idle(int fd);
+/*
+ * Probes the peer after each `interval_s` of silence, and fails the connection once `count` probes
+ * in a row had no answer. The connections that a listener accepts inherit this from it.
+ */
+void socket_enable_keepalive(int fd, int interval_s, int count);
+/* Returns whether the connection was reset or has timed out, or is closed in both directions. */
+bool socket_is_dead(int fd);
 /* Waits for a connection, retrying after errors. Fails only with -ECANCELED. */
 int socket_accept(int listener, int *connection) MUST_CHECK;
 /* Accepts connections until canceled. Runs `serve` in a new fiber for each, which must close it. */

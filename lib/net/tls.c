@@ -1,7 +1,9 @@
 #include "lib/net/tls.h"
 
+#include <assert.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <string.h>
 
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
@@ -52,11 +54,24 @@ static int wait_for_retry(struct stream *stream, int result, struct error *err)
     return waited < 0 ? fail_result(err, waited, "TLS") : 0;
 }
 
+/* Whether input is buffered in the session, or in another session that carries it. */
+static bool has_pending(SSL *session)
+{
+    while (!SSL_has_pending(session)) {
+        BIO *input = SSL_get_rbio(session);
+
+        if (BIO_method_type(input) != BIO_TYPE_SSL)
+            return false;
+        BIO_get_ssl(input, &session);
+    }
+    return true;
+}
+
 static int fill(struct stream *stream, bool *ended, struct error *err)
 {
     SSL *session = stream->session;
     /* Let other fibers run first, as a plain stream does. */
-    int waited = SSL_has_pending(session) || is_reading_buffered_input(session)
+    int waited = has_pending(session) || is_reading_buffered_input(session)
                      ? fiber_sleep(0)
                      : fiber_wait_fd(stream->fd, POLLIN, stream->deadline);
 
@@ -119,6 +134,15 @@ static void attach(struct stream *stream, SSL *session)
         .free = free_session,
     };
 
+    if (stream->transport) {
+        BIO *carrier = check_allocation(BIO_new(BIO_f_ssl()));
+
+        assert(stream->transport == &transport && stream->input.length == 0);
+        BIO_set_ssl(carrier, stream->session, BIO_CLOSE);
+        SSL_set_bio(session, carrier, carrier);
+        stream->session = session;
+        return;
+    }
     stream->transport = &transport;
     stream->session = session;
     SSL_set_fd(session, stream->fd);
@@ -161,4 +185,13 @@ int tls_connect(struct stream *stream, SSL *session, const char *host, struct er
         !(SSL_set1_host(session, host) && SSL_set_tlsext_host_name(session, host)))
         return fail_tls(session, err);
     return handshake(stream, err);
+}
+
+bool tls_chose_http2(const struct stream *stream)
+{
+    const uint8_t *protocol;
+    unsigned length;
+
+    SSL_get0_alpn_selected(stream->session, &protocol, &length);
+    return length == (unsigned)*ALPN_HTTP2 && memcmp(protocol, &ALPN_HTTP2[1], length) == 0;
 }

@@ -1,8 +1,8 @@
 /*
  * Two secrets, each on a line, and a response that must be masked alike however it is split.
- * Covers gateway/http/redact.c
+ * Covers gateway/secrets/redact.c
  */
-#include "gateway/http/redact.h"
+#include "gateway/secrets/redact.h"
 #include "common/network/policy.h"
 #include "tests/fuzz/harness/fuzz.h"
 

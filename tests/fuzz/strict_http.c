@@ -37,7 +37,7 @@ static bool rewrite(struct stream *stream, struct buffer *out)
         if (http_message_read_body(&message, &err) < 0)
             return false;
     strict_http_write_head(&message, out);
-    strict_http_write_body(&message, out);
+    strict_http_write_body(&message.body, message.chunked, true, out);
     return true;
 }
 

@@ -1,10 +1,10 @@
 /*
  * An origin's WebSocket frames. wslay must read the same messages after redaction, but masked.
- * Covers gateway/http/websocket_redact.c lib/net/websocket.c
+ * Covers gateway/secrets/websocket_redact.c lib/net/websocket.c
  */
 #include "lib/net/websocket.h"
-#include "gateway/http/redact.h"
-#include "gateway/http/websocket_redact.h"
+#include "gateway/secrets/redact.h"
+#include "gateway/secrets/websocket_redact.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 #define SECRET "sesame"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/alloc.h"
+#include "common/network/synthetic_address.h"
 #include "tests/unit/unit.h"
 
 #define PUBLIC "203.0.113.10"
@@ -121,7 +122,11 @@ TEST(names_claimed_by_the_guest_never_grant_access)
     assert_false(decide_with(policy, "", PUBLIC, tls("", "a.test", 443)).allowed);
     assert_false(decide_with(policy, "", PUBLIC, tls("a.test", "b.test", 443)).allowed);
     assert_false(decide_with(policy, "", PUBLIC, tls("a.test", "", 22)).allowed);
-    hidden.hides_name = true;
+    hidden.has_encrypted_name = true;
+    assert_true(decide_with(policy, "", PUBLIC, hidden).intercept);
+    assert_false(decide_with(EVERYTHING, "", PUBLIC, hidden).intercept);
+    hidden.has_encrypted_name = false;
+    hidden.has_invalid_name = true;
     assert_false(decide_with(policy, "", PUBLIC, hidden).allowed);
     assert_true(decide_with(EVERYTHING, "", PUBLIC, hidden).allowed);
     opaque.content = CONTENT_OPAQUE;
@@ -164,7 +169,15 @@ TEST(names_are_normalized_and_their_synthetic_address_is_stable)
          *text; text++)
         assert_false(domain_parse(*text, &name));
     /* Guests in stored snapshots have cached these addresses, so the hash must never change. */
-    assert_string_equal(ipv4_format(domain_address("example.com")).text, "245.27.205.55");
+    uint32_t reserved = synthetic_address_of("example.com");
+    assert_string_equal(ipv4_format(reserved).text, "245.27.205.55");
+    assert_string_equal(ipv4_format(synthetic_address_to_public(reserved)).text, "29.27.205.55");
+    for (uint32_t block = 240; block < 248; block++) {
+        reserved = IPV4(block, 1, 2, 3);
+        assert_int_equal(synthetic_address_to_reserved(synthetic_address_to_public(reserved)), reserved);
+        assert_int_equal(synthetic_address_to_reserved(reserved), reserved);
+    }
+    assert_int_equal(synthetic_address_to_reserved(IPV4(203, 0, 113, 1)), 0);
 }
 
 int main(void)

@@ -51,7 +51,7 @@ static int rewrite(enum reader reader, struct source source, struct buffer *out)
         result = http_message_read_body(&message, &err);
     if (result == 0) {
         strict_http_write_head(&message, out);
-        strict_http_write_body(&message, out);
+        strict_http_write_body(&message.body, message.chunked, true, out);
         buffer_printf(out, "|");
         buffer_append(out, stream.input.data, stream.input.length);
         buffer_append(out, source.rest.data, source.rest.length);

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "common/security/credential_cipher.h"
-#include "gateway/http/redact.h"
+#include "gateway/secrets/redact.h"
 #include "tests/unit/unit.h"
 
 #define AUTO_REDACTOR AUTO(redactor_done)

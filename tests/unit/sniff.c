@@ -30,7 +30,7 @@ static void make_hello(const char *server_name, unsigned extension, struct buffe
     SSL_CTX_free(context);
 }
 
-static void expect_hello(const char *sent, unsigned extension, const char *read, bool hides_name)
+static void expect_hello(const char *sent, unsigned extension, const char *read, bool is_invalid)
 {
     AUTO_CLIENT_HELLO struct client_hello hello = {0};
     AUTO_BUFFER struct buffer wire = {0};
@@ -41,7 +41,8 @@ static void expect_hello(const char *sent, unsigned extension, const char *read,
                          HELLO_INCOMPLETE);
     assert_int_equal(client_hello_read(&hello, buffer_bytes(&wire)), HELLO_COMPLETE);
     assert_string_equal(hello.server_name.text, read);
-    assert_int_equal(hello.hides_name, hides_name);
+    assert_int_equal(hello.has_invalid_name, is_invalid);
+    assert_int_equal(hello.has_encrypted_name, extension == ENCRYPTED_CLIENT_HELLO);
 }
 
 TEST(a_hello_is_read_byte_by_byte)
@@ -49,7 +50,7 @@ TEST(a_hello_is_read_byte_by_byte)
     expect_hello("Example.COM.", 0, "example.com", false);
     expect_hello(NULL, 0, "", false);
     expect_hello("example.com", 0x1234, "example.com", false);
-    expect_hello("example.com", ENCRYPTED_CLIENT_HELLO, "example.com", true);
+    expect_hello("example.com", ENCRYPTED_CLIENT_HELLO, "example.com", false);
     expect_hello("example.com/other", 0, "", true);
 }
 
@@ -61,7 +62,7 @@ TEST(a_name_with_a_nul_byte_is_invalid)
     make_hello("example.com.other.test", 0, &wire);
     *(char *)memmem(wire.data, wire.length, ".other", strlen(".other")) = '\0';
     assert_int_equal(client_hello_read(&hello, buffer_bytes(&wire)), HELLO_COMPLETE);
-    assert_true(hello.hides_name);
+    assert_true(hello.has_invalid_name);
 }
 
 TEST(http_is_recognized_in_any_spelling)

@@ -84,20 +84,21 @@ static int read_transforms(const struct input *rules, const char *host, json_t *
                            struct error *err)
 {
     struct input list, rule, transform, headers;
-    struct domain domain;
+    struct domain_pattern pattern;
     const char *name;
     json_t *ignored;
 
-    if (!domain_parse(host, &domain))
-        return refuse(rules->request, err, NOT_SUPPORTED,
-                      "%s%s: rules are supported only for an exact domain", rules->prefix, host);
+    if (!domain_pattern_parse(host, &pattern))
+        return input_refuse(rules, host, err, "must be a domain, or *. and a domain");
+
+    AUTO_FREE char *normalized = domain_pattern_format(&pattern);
     TRY(input_items(rules, host, MAX_TRANSFORMS, &list, err));
     for (int i = 0; i < input_count(&list); i++) {
         TRY(input_object(&list, DECIMAL(i), &rule, err));
         TRY(input_object(&rule, "transform", &transform, err));
         TRY(input_object(&transform, "headers", &headers, err));
         json_object_foreach (headers.object, name, ignored)
-            TRY(read_header(&headers, name, domain.text, bindings, err));
+            TRY(read_header(&headers, name, normalized, bindings, err));
     }
     return 0;
 }
@@ -114,12 +115,42 @@ static int read_rules(const struct input *given, json_t *credential_rules, struc
         json_auto_t *bindings = json_array();
 
         TRY(read_transforms(&rules, host, bindings, err));
-        if (json_array_size(bindings) > 0)
-            json_array_append_new(credential_rules,
-                                  json_pack("{s:s,s:{s:s},s:O}", "rule_id", host, "destination",
-                                            "exact_host", host, "credential_header_bindings",
-                                            bindings));
+        /* Even a rule with no headers matters, because it overrides a wildcard's. */
+        json_array_append_new(credential_rules,
+                              json_pack("{s:s,s:{s:s},s:O}", "rule_id", host, "destination",
+                                        *host == '*' ? "wildcard_host" : "exact_host", host,
+                                        "credential_header_bindings", bindings));
     }
+    return 0;
+}
+
+/*
+ * Adds the proxy to the policy, which is validated later, and to the settings without its password
+ * and certificates.
+ */
+static int read_proxy(const struct input *given, struct e2b_network *network, struct error *err)
+{
+    struct input proxy, tls;
+    bool uses_tls = false;
+
+    TRY(input_object(given, "egressProxy", &proxy, err));
+    if (!proxy.object)
+        return 0;
+    TRY(input_object(&proxy, "tls", &tls, err));
+    TRY(input_boolean(&tls, "enabled", &uses_tls, err));
+
+    const json_t *address = input_get(&proxy, "address"), *username = input_get(&proxy, "username"),
+                 *server_name = input_get(&tls, "serverName"), *roots = input_get(&tls, "caCert");
+    if (!uses_tls && (server_name || roots))
+        return input_refuse(&tls, "enabled", err, "must be true with serverName or caCert");
+
+    json_t *native_tls = uses_tls ? json_pack("{s:O*,s:O*}", "server_name", server_name, "ca_cert", roots) : NULL;
+    json_t *shown_tls = uses_tls ? json_pack("{s:b,s:O*}", "enabled", true, "serverName", server_name) : NULL;
+    json_object_set_new(network->policy, "egress_proxy",
+                        json_pack("{s:O*,s:O*,s:O*,s:o*}", "address", address, "username", username,
+                                  "password", input_get(&proxy, "password"), "tls", native_tls));
+    json_object_set_new(json_object_get(network->settings, "network"), "egressProxy",
+                        json_pack("{s:O*,s:O*,s:o*}", "address", address, "username", username, "tls", shown_tls));
     return 0;
 }
 
@@ -135,7 +166,6 @@ static int read_egress(const struct input *body, const struct input *given,
     bool has_internet = text_equal(setting_text(SETTING_E2B_EGRESS), "open"), wants_internet = true;
     bool allows_all, denies_all;
 
-    TRY(e2b_refuse_unsupported(given, TEXTS("egressProxy"), err));
     TRY(input_boolean(body, "allow_internet_access", &wants_internet, err));
     TRY(read_entries(given, "allowOut", allow, &allows_all, err));
     TRY(read_entries(given, "denyOut", deny, &denies_all, err));
@@ -151,7 +181,7 @@ static int read_egress(const struct input *body, const struct input *given,
                                   input_get(body, "allow_internet_access"), "network", "allowOut",
                                   input_get(given, "allowOut"), "denyOut",
                                   input_get(given, "denyOut"), "rules", input_get(given, "rules"));
-    return 0;
+    return read_proxy(given, network, err);
 }
 
 int e2b_network_read(const struct input *body, struct e2b_network *network, struct error *err)

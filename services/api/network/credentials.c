@@ -49,16 +49,18 @@ static int read_hosts(const struct input *body, struct credential_contents *cont
         contents->hosts = json_array();
     }
     for (int i = 0; i < input_count(&hosts); i++) {
-        struct domain host;
+        struct domain_pattern host;
         const char *text;
         int port;
 
         TRY(input_text(&hosts, DECIMAL(i), FIELD_REQUIRED, MAX_HOST_LENGTH, &text, err));
-        if (!domain_parse_with_port(text, &host, &port))
+        if (!domain_pattern_parse_with_port(text, &host, &port))
             return input_refuse(&hosts, DECIMAL(i), err,
-                                "must be an exact name such as api.example.com, or NAME:PORT");
-        json_array_append_new(contents->hosts, port ? json_sprintf("%s:%d", host.text, port)
-                                                    : json_string(host.text));
+                                "must be a name such as api.example.com or *.example.com, with an optional :PORT");
+
+        AUTO_FREE char *name = domain_pattern_format(&host);
+        json_array_append_new(contents->hosts,
+                              port ? json_sprintf("%s:%d", name, port) : json_string(name));
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "common/network/policy.h"
 #include "common/network/policy_edit.h"
+#include "common/security/proxy_password.h"
 #include "db/credentials.h"
 #include "db/sandboxes.h"
 #include "lib/digest.h"
@@ -21,9 +22,31 @@ static int check_binding(struct request *request, const struct credential_rule *
                             binding->credential_id);
     for (size_t i = 0; i < db_row_count(rows); i++)
         list_add(&hosts, rows[i].host);
-    if (!credential_rule_matches_hosts(rule, list_array(&hosts)))
-        return refuse_field(request, err, field, "%s:%d is not among the hosts of credential %s",
-                            rule->host.text, rule->port, rows->name);
+    if (credential_rule_matches_hosts(rule, list_array(&hosts)))
+        return 0;
+
+    AUTO_FREE char *host = domain_pattern_format(&rule->host);
+    return refuse_field(request, err, field, "%s:%d is not among the hosts of credential %s", host,
+                        rule->port, rows->name);
+}
+
+/* Replaces the proxy's password in the document with its encrypted form, or checks that form. */
+static int seal_proxy_password(const struct input *document, struct policy *policy,
+                               struct error *err)
+{
+    json_t *object = json_object_get(document->object, "egress_proxy");
+    const char *org_id = document->request->org_id.text, *given = policy->sealed_proxy_password;
+    struct error reason;
+
+    if (*policy->proxy.password) {
+        AUTO_FREE char *sealed = proxy_password_seal(&policy->proxy, org_id);
+
+        json_object_set_new(object, "sealed_password", json_string(sealed));
+    } else if (given && proxy_password_open(&policy->proxy, org_id, given, &reason) < 0) {
+        return input_refuse(document, "egress_proxy.sealed_password", err,
+                            "was not made for this proxy; give password instead");
+    }
+    json_object_del(object, "password");
     return 0;
 }
 
@@ -54,7 +77,7 @@ int input_network_policy(const struct input *input, const char *name, struct err
             TRY(check_binding(input->request, rule, rule->bindings.items[j], field, err));
         }
     }
-    return 0;
+    return seal_proxy_password(&document, policy, err);
 }
 
 int network_policy_get(struct request *request, struct error *err)

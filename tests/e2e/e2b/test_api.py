@@ -108,8 +108,8 @@ def test_a_token_opens_only_its_own_sandbox(stack, api, e2b_sandbox, sandbox):
         ({"timeout": -1}, 400, "timeout"),
         ({"network": {"allowOut": ["https://example.com"]}}, 400, "network.allowOut.0"),
         ({"network": {"maskRequestHost": "a\r\nb: c"}}, 400, "network.maskRequestHost"),
-        ({"network": {"rules": {"*.example.com": []}}}, 501, "exact domain"),
-        ({"network": {"egressProxy": {"address": "example.com:1080"}}}, 501, "egressProxy"),
+        ({"network": {"rules": {"a.*.example.com": []}}}, 400, "must be a domain"),
+        ({"network": {"egressProxy": {"address": "example.com"}}}, 400, "must be HOST:PORT"),
         ({"network": {"rules": {"example.com": [{"x": "\0"}]}}}, 400, "rules.example.com.0.x"),
         ({"volumeMounts": [{"name": "a", "path": "/a"}]}, 501, "volumeMounts is not supported"),
         (

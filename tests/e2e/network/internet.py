@@ -13,7 +13,9 @@ import struct
 import subprocess
 import threading
 import zipfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
@@ -24,6 +26,7 @@ HOST = "203.0.113.1"  # the stack's own end of the wire
 SHARED = "203.0.113.10"  # where most names lead
 ELSEWHERE = "203.0.113.11"
 RESOLVER = "203.0.113.53"
+PROXY = "203.0.113.12"
 PRIVATE = "10.8.0.1"
 OPENED = "10.9.0.1"  # private too, but the operator has opened it
 
@@ -33,14 +36,42 @@ ADDRESSES = {
     "opened.test": OPENED,
     "loopback.test": "127.0.0.1",
     "host.test": HOST,
+    "proxy.test": PROXY,
     "missing.test": None,
 }
-CERTIFIED = "allowed.test other.test api.test git.test *.wild.test xn--bcher-kva.test".split()
-BANNER_PORT, ECHO_PORT = 2222, 7
+A, CNAME, MX, TXT, SRV = 1, 5, 15, 16, 33
+LONG_TEXT = [b"x" * 250] * 8  # too long for a datagram
+
+
+def encode_strings(strings):
+    return b"".join(bytes([len(string)]) + string for string in strings)
+
+
+def encode_name(name):
+    return encode_strings([*name.encode().split(b"."), b""])
+
+
+RECORDS = {
+    ("_mongodb._tcp.db.test", SRV): struct.pack("!3H", 0, 0, 27017) + encode_name("one.db.test"),
+    ("_http._tcp.a.wild.test", SRV): struct.pack("!3H", 0, 0, 80) + encode_name("other.test"),
+    ("db.test", TXT): encode_strings([b"authSource=admin"]),
+    ("db.test", MX): struct.pack("!H", 10) + encode_name("mail.db.test"),
+    ("db.test", A): None,
+    ("alias.wild.test", CNAME): encode_name("allowed.test"),
+    ("long.wild.test", TXT): encode_strings(LONG_TEXT),
+}
+CERTIFIED = "allowed.test other.test api.test git.test proxy.test *.wild.test xn--bcher-kva.test".split()
+BANNER_PORT, ECHO_PORT, SILENT_PORT = 2222, 7, 9
 
 
 def run(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, **options).stdout
+
+
+def compress(encoding, data):
+    if encoding in ("br", "zstd"):
+        return run({"br": "brotli"}.get(encoding, encoding), "-c", input=data)
+    return zlib.compress(data) if encoding == "deflate" else gzip.compress(data)
 
 
 class Site(BaseHTTPRequestHandler):
@@ -90,6 +121,7 @@ class Site(BaseHTTPRequestHandler):
         body = b"".join(self.body_parts())
         report = {
             "headers": {name.lower(): value for name, value in self.headers.items()},
+            "peer": self.client_address[0],
             "sha256": hashlib.sha256(body).hexdigest(),
         }
         self.answer(json.dumps(report).encode(), X_Echo=self.credential.decode())
@@ -103,8 +135,16 @@ class Site(BaseHTTPRequestHandler):
     def serve_dribble(self):
         self.answer_in_parts(bytes([byte]) for byte in b"<" + self.credential + b">")
 
-    def serve_gzip(self):
-        self.answer(gzip.compress(self.credential), Content_Encoding="gzip")
+    def serve_compressed(self):
+        """Ignores what the client accepts."""
+        body = compress(self.query["as"], b"<" + self.credential + b">" + b"." * 200_000)
+        self.answer(body[: int(self.query.get("cut", len(body)))], Content_Encoding=self.query["as"])
+
+    def serve_slice(self):
+        """Takes its range from the query, where the gateway cannot widen it."""
+        first, last = int(self.query["first"]), int(self.query["last"])
+        described = f"bytes {first}-{last}/{len(self.credential)}"
+        self.answer(self.credential[first : last + 1], 206, Content_Range=described)
 
     def serve_duplex(self):
         self.answer_in_parts(self.body_parts())
@@ -167,6 +207,16 @@ class Echo(socketserver.BaseRequestHandler):
             self.request.sendall(data)
 
 
+class Silent(socketserver.BaseRequestHandler):
+    """Answers once the client has finished, and never closes its own side."""
+
+    def handle(self):
+        self.internet.unclosed.append(self.request.dup())
+        while self.request.recv(1 << 16):
+            pass
+        self.request.sendall(b"" if self.internet.is_silent else b"late")
+
+
 class DatagramEcho(socketserver.BaseRequestHandler):
     def handle(self):
         data, server_socket = self.request
@@ -176,18 +226,30 @@ class DatagramEcho(socketserver.BaseRequestHandler):
 
 class Resolver(socketserver.BaseRequestHandler):
     def handle(self):
-        query, server_socket = self.request
+        if isinstance(self.request, tuple):
+            query, server_socket = self.request
+            server_socket.sendto(self.respond(query, 512), self.client_address)
+            return
+        while prefix := self.request.recv(2, socket.MSG_WAITALL):
+            query = self.request.recv(int.from_bytes(prefix, "big"), socket.MSG_WAITALL)
+            response = self.respond(query, 65535)
+            self.request.sendall(struct.pack("!H", len(response)) + response)
+
+    def respond(self, query, max_length):
         labels, at = [], 12
         while length := query[at]:
             labels.append(query[at + 1 : at + 1 + length].decode())
             at += length + 1
-        name = ".".join(labels)
+        name, kind = ".".join(labels), int.from_bytes(query[at + 1 : at + 3], "big")
         self.internet.lookups.append(name)
         address = ADDRESSES.get(name, SHARED)
-        head = struct.pack("!5H", 0x8180 if address else 0x8183, 1, bool(address), 0, 0)
-        record = struct.pack("!3HIH", 0xC00C, 1, 1, 60, 4)
-        answer = record + socket.inet_aton(address) if address else b""
-        server_socket.sendto(query[:2] + head + query[12 : at + 5] + answer, self.client_address)
+        data = RECORDS.get((name, kind), socket.inet_aton(address) if address and kind == A else None)
+        answer = struct.pack("!3HIH", 0xC00C, kind, 1, 60, len(data)) + data if data else b""
+        flags = 0x8180 if address else 0x8183
+        if at + 5 + len(answer) > max_length:
+            flags, answer = flags | 0x200, b""
+        head = struct.pack("!5H", flags, 1, bool(answer), 0, 0)
+        return query[:2] + head + query[12 : at + 5] + answer
 
 
 class QuietServer:
@@ -204,6 +266,11 @@ class Streams(QuietServer, socketserver.ThreadingTCPServer):
     pass
 
 
+class UnclosedStreams(Streams):
+    def shutdown_request(self, request):
+        request.close()
+
+
 class Datagrams(QuietServer, socketserver.UDPServer):
     pass
 
@@ -213,6 +280,7 @@ class Internet:
         self.home = home
         self.roots = home / "ca.pem"
         self.requests, self.lookups, self.datagrams, self.servers = [], [], [], []
+        self.unclosed, self.is_silent = [], False
         self.big = os.urandom(3 << 20)
         self.expected = None  # the Authorization that private things need
 
@@ -226,7 +294,7 @@ class Internet:
             link set wire up
             route add 10.8.0.0/15 dev wire"""
         internet_commands = [
-            f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PRIVATE, OPENED)
+            f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PROXY, PRIVATE, OPENED)
         ]
         run("ip", "-batch", "-", input=host_commands.encode())
         internet_commands = "\n".join([*internet_commands, "link set wire up"]).encode()
@@ -278,9 +346,27 @@ class Internet:
         handlers = {80: Site, 8080: Site, 443: SecureSite, 8443: SecureSite}
         for port, handler in {**handlers, BANNER_PORT: Echo, ECHO_PORT: Echo}.items():
             self.listen(Streams, "0.0.0.0", port, handler)
-        self.listen(Datagrams, RESOLVER, 53, Resolver)
+        self.listen(UnclosedStreams, "0.0.0.0", SILENT_PORT, Silent)
+        for kind in (Datagrams, Streams):
+            self.listen(kind, RESOLVER, 53, Resolver)
         for port in (ECHO_PORT, 443):
             self.listen(Datagrams, SHARED, port, DatagramEcho)
+
+    @contextmanager
+    def running(self, command, address, port):
+        """Runs a server program here, from when it accepts connections until the block ends."""
+
+        def accepts():
+            assert program.poll() is None
+            with socket.socket() as client:
+                return client.connect_ex((address, port)) == 0
+
+        with subprocess.Popen(["nsenter", f"--net={self.namespace}", *command]) as program:
+            try:
+                eventually(accepts)
+                yield program
+            finally:
+                program.terminate()
 
     def requests_for(self, marker):
         """The headers of each request whose path holds the marker."""

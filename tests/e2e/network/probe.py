@@ -1,5 +1,7 @@
 """Runs inside a guest, as root: evaluates what comes through a FIFO with the functions here."""
 
+import contextlib
+import ctypes
 import http.client
 import json
 import socket
@@ -55,8 +57,10 @@ def unverified():
     return context
 
 
-def secure(address, server_name, port=443):
-    return unverified().wrap_socket(dial(address, port), server_hostname=server_name)
+def secure(address, server_name, port=443, protocols=()):
+    context = unverified()
+    context.set_alpn_protocols(protocols)
+    return context.wrap_socket(dial(address, port), server_hostname=server_name)
 
 
 def get_secure(address, server_name, host=None, path="/hello", port=443):
@@ -92,6 +96,89 @@ def greet(address, hello, record_size=1 << 14, packet_size=1 << 14):
     wire = b"".join(struct.pack("!BHH", 22, 0x301, len(piece)) + piece for piece in pieces)
     packets = [wire[:1], *(wire[at : at + packet_size] for at in range(1, len(wire), packet_size))]
     return {"\x16": "handshake", "\x15": "alert"}.get(talk(address, 443, *packets)[:1], "reset")
+
+
+def get_with_ech(address, server_name, host):
+    """Makes a whole connection whose ClientHello has an ECH extension."""
+    # Python cannot add an extension, but OpenSSL sends an empty one for each that it is told of.
+    context = unverified()
+    native = ctypes.c_void_p.from_address(id(context) + object.__basicsize__)
+    assert ctypes.CDLL("libssl.so.3").SSL_CTX_add_client_custom_ext(native, 0xFE0D, *[None] * 5)
+    with context.wrap_socket(dial(address, 443), server_hostname=server_name) as connection:
+        path = "/hello" if host == server_name else "/forbidden"
+        request = f"GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"
+        connection.sendall(request.encode())
+        return read_to_end(connection)
+
+
+def ranges(host, port, path, *wanted):
+    """Returns the status, the Content-Range and the body for each, over one connection."""
+    connection = http.client.HTTPSConnection(host, port, timeout=TIMEOUT, context=unverified())
+    replies = []
+    for each in wanted:
+        connection.request("GET", path, headers={"Range": f"bytes={each}"})
+        reply = connection.getresponse()
+        replies.append([reply.status, reply.headers["Content-Range"], reply.read().decode()])
+    connection.close()
+    return replies
+
+
+def http2_open(name, host, port, is_plain):
+    connections[name] = dial(host, port) if is_plain else secure(host, host, port, ["h2"])
+
+
+def http2_exchange(name, path, stream, until_data):
+    """Sends a file, and returns the frames up to the end of a stream or of the connection."""
+    received = b""
+
+    def read(length):
+        data = b""
+        while len(data) < length:
+            data += connections[name].recv(length - len(data)) or fail()
+        return data
+
+    def fail():
+        raise ConnectionError
+
+    with open(path, "rb") as frames, contextlib.suppress(ConnectionError, ssl.SSLError):
+        connections[name].sendall(frames.read())
+    with contextlib.suppress(ConnectionError, ssl.SSLError):
+        while stream:
+            header = read(9)
+            received += header + read(int.from_bytes(header[:3], "big"))
+            kind, flags = header[3:5]
+            ends = kind == 3 or (kind in (0, 1) and flags & 1) or (kind == 0 and until_data)
+            if ends and int.from_bytes(header[5:], "big") == stream:
+                break
+    return received.hex()
+
+
+def records(name, kind):
+    """Returns the response as glibc's resolver gets it, or its h_errno."""
+    libc, response = ctypes.CDLL(None), ctypes.create_string_buffer(1 << 16)
+    length = libc.res_query(name.encode(), 1, kind, response, len(response))
+    libc.__h_errno_location.restype = ctypes.POINTER(ctypes.c_int)
+    return response.raw[:length].hex() if length > 0 else libc.__h_errno_location()[0]
+
+
+def lookup_error(name):
+    try:
+        return socket.getaddrinfo(name, 80)
+    except socket.gaierror as error:
+        return error.strerror
+
+
+def close_in_turn(host, port, count):
+    for _ in range(count):
+        with dial(host, port) as connection:
+            connection.sendall(b"\0")
+
+
+def half_close(host, port):
+    with dial(host, port) as connection:
+        connection.sendall(b"\0")
+        connection.shutdown(socket.SHUT_WR)
+        return connection.recv(100).decode()
 
 
 def resolve(name):

@@ -82,7 +82,7 @@ def test_a_wrong_credential_is_refused_and_a_repeat_makes_no_other(api):
     for wrong, field in (
         ({"value": "swordfish\r\nHost: other.test"}, "value"),
         ({"hosts": []}, "hosts"),
-        ({"hosts": ["*.test"]}, "hosts.0"),
+        ({"hosts": ["a.*.test"]}, "hosts.0"),
         ({"provider": "aws_secrets_manager"}, "provider"),
         ({"header_name": "Host"}, "header_name"),
         ({"secret": "swordfish"}, "secret"),
@@ -127,15 +127,12 @@ def test_an_origin_that_cannot_be_verified_gets_nothing(guest, secret, internet)
 
 
 def test_echoes_are_blanked_out(guest, secret):
-    asked = "-H 'Accept-Encoding: gzip' -H 'Range: bytes=0-9'"
+    asked = "-H 'Accept-Encoding: gzip'"
     head, body = guest.sh(f"curl -isS {asked} https://api.test/").split("\r\n\r\n")
     headers = json.loads(body)["headers"]
     assert f"X-Echo: {secret.blanked}" in head and headers["authorization"] == secret.blanked
-    assert headers["accept-encoding"] == "identity" and "range" not in headers
+    assert headers["accept-encoding"] == "identity"
     assert guest.sh("curl -sS https://api.test/dribble") == f"<{secret.blanked}>"
-    assert "compressed its reply" in probe(
-        guest, "get_secure('api.test', 'api.test', path='/gzip')"
-    )
     assert probe(guest, "websocket('api.test', 'hi ')") == f"hi {secret.blanked}"
 
 

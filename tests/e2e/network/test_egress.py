@@ -9,7 +9,7 @@ from support.guest import act
 from support.waiting import eventually
 
 from .guests import decision, policy, probe, set_policy, start_probe
-from .internet import BANNER_PORT, ECHO_PORT, ELSEWHERE, SHARED
+from .internet import BANNER_PORT, ECHO_PORT, ELSEWHERE, SHARED, SILENT_PORT, run
 
 WILD = {"wildcard_domain": "*.wild.test"}
 
@@ -149,6 +149,39 @@ def test_sockets_are_closed_even_if_the_release_event_never_comes(api, stack):
         (stack.store / "vms" / stack.vm_of(sandbox) / "record").unlink()
         stack.kill("berth-node")
         eventually(lambda: links() == before)
+
+
+def test_half_closed_connections_work_and_give_way_to_new_ones(guest, internet):
+    set_policy(guest, policy({"ip": SHARED}))
+    assert probe(guest, f"half_close('{SHARED}', {SILENT_PORT})") == "late"
+    assert probe(guest, f"keep('idle', '{SHARED}', {ECHO_PORT})") == "\0ping"
+    internet.is_silent, before = True, len(internet.unclosed)
+    probe(guest, f"close_in_turn('{SHARED}', {SILENT_PORT}, 600)")
+    eventually(lambda: len(internet.unclosed) == before + 600)
+    assert "hello" in probe(guest, f"get('{SHARED}')")
+    assert probe(guest, "echo('idle')") == "\0ping"
+    internet.is_silent = False
+    while internet.unclosed:
+        internet.unclosed.pop().close()
+
+
+@pytest.mark.slow
+def test_a_connection_that_the_guest_has_forgotten_is_closed(api, stack, internet):
+    def connections():
+        table = run("ss", "-Htn", "dst", f"{SHARED}:{SILENT_PORT}", "exclude", "time-wait")
+        return len(table.splitlines())
+
+    with start_probe(api.create(network_policy=policy({"ip": SHARED}))) as sandbox:
+        eventually(lambda: connections() == 0)
+        sandbox.sh("sysctl net.ipv4.tcp_fin_timeout=1", user="root")
+        internet.is_silent = True
+        probe(sandbox, f"close_in_turn('{SHARED}', {SILENT_PORT}, 3)")
+        eventually(lambda: len(internet.unclosed) == connections() == 3)
+        # The gateway's first keepalive comes after a minute.
+        eventually(lambda: connections() == 0, 180)
+    internet.is_silent = False
+    while internet.unclosed:
+        internet.unclosed.pop().close()
 
 
 @pytest.mark.slow

@@ -61,12 +61,20 @@ def test_each_request_on_a_persistent_connection_is_checked(confined):
         assert "hello from allowed.test" in reply and "403 Forbidden" in reply
 
 
-def test_a_client_hello_is_read_however_it_is_split_and_may_not_hide_its_name(confined):
+def test_a_client_hello_is_read_however_it_is_split(confined):
     for split in ("packet_size=200", "record_size=7"):
         for name, answer in (("allowed.test", "handshake"), ("other.test", "alert")):
             greeting = f"greet('allowed.test', client_hello('{name}'), {split})"
             assert probe(confined, greeting) == answer
-    encrypted = "client_hello('allowed.test', bytes.fromhex('fe0d000100'))"
+
+
+def test_an_encrypted_name_is_no_way_to_another_site(confined):
+    assert "hello" in probe(confined, "get_with_ech('allowed.test', 'allowed.test', 'allowed.test')")
+    # The origin got the gateway's own ClientHello, so it never saw what the extension held.
+    assert decision(confined, protocol="https", host="allowed.test", verdict="allow")
+    fronted = probe(confined, "get_with_ech('allowed.test', 'allowed.test', 'other.test')")
+    assert "Host is not the name in SNI" in fronted
+    encrypted = "client_hello('other.test', bytes.fromhex('fe0d000100'))"
     assert probe(confined, f"greet('allowed.test', {encrypted})") == "alert"
 
 
@@ -84,7 +92,7 @@ def test_ambiguous_framing_is_refused(confined):
         "GET /forbidden HTTP/1.1\r\nHost: allowed.test\r\nHost: other.test\r\n\r\n",
         "GET http://other.test/forbidden HTTP/1.1\r\nHost: allowed.test\r\n\r\n",
         "CONNECT other.test:80 HTTP/1.1\r\nHost: allowed.test\r\n\r\n",
-        "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+        "GET /forbidden HTTP/2.0\r\nHost: allowed.test\r\n\r\n",
     ):
         assert "400 Bad Request" in probe(
             confined, f"talk('allowed.test', 80, {request!r})"

@@ -1,4 +1,4 @@
-#include "gateway/http/credentials.h"
+#include "gateway/secrets/credentials.h"
 
 #include <string.h>
 
@@ -108,10 +108,18 @@ static char *format_header_value(const struct header_binding *binding, const cha
     return xasprintf("Basic %s", encoded.data);
 }
 
+void credentials_remove_overrides(struct http_message *request)
+{
+    for (const char *const *name = TEXTS("X-HTTP-Method-Override", "X-HTTP-Method",
+                                         "X-Method-Override", "X-Original-URL", "X-Rewrite-URL");
+         *name; name++)
+        http_message_set_header(request, *name, NULL);
+}
+
 static int apply_rule(struct flow *flow, const struct credential_rule *rule,
                       struct http_message *request, struct redactor *redactor, struct error *err)
 {
-    bool matches =
+    bool matches = !credential_rule_is_overridden(flow->sandbox->policy, rule, &flow->facts) &&
         credential_rule_matches_request(rule, llhttp_method_name(request->method), request->target);
 
     for (size_t i = 0; i < rule->bindings.count; i++) {
@@ -131,26 +139,29 @@ static int apply_rule(struct flow *flow, const struct credential_rule *rule,
         return 0;
     free(flow->credential_rule);
     flow->credential_rule = xstrdup(rule->id);
-    /* Some servers let these headers override the method and the path that were checked. */
-    for (const char *const *name = TEXTS("X-HTTP-Method-Override", "X-HTTP-Method",
-                                         "X-Method-Override", "X-Original-URL", "X-Rewrite-URL");
-         *name && (rule->methods || rule->path_prefix); name++)
-        http_message_set_header(request, *name, NULL);
+    if (rule->methods || rule->path_prefix)
+        credentials_remove_overrides(request);
     return 0;
+}
+
+void credentials_wait(struct flow *flow)
+{
+    int64_t deadline = deadline_in(ARRIVAL_TIMEOUT);
+
+    while (any_is_missing(flow->sandbox, &flow->facts) &&
+           condition_wait(&flow->sandbox->credential_arrived, deadline) == 0)
+        continue;
 }
 
 int credentials_apply(struct flow *flow, struct http_message *request, struct redactor *redactor,
                       struct error *err)
 {
-    struct sandbox *sandbox = flow->sandbox;
-    int64_t deadline = deadline_in(ARRIVAL_TIMEOUT);
+    const struct sandbox *sandbox = flow->sandbox;
 
-    while (any_is_missing(sandbox, &flow->facts)) {
-        int result = condition_wait(&sandbox->credential_arrived, deadline);
-
-        if (result < 0)
-            return fail_result(err, result, "get the credential from the API");
-    }
+    if (flow->canceled)
+        return flow_fail_canceled(err);
+    if (any_is_missing(sandbox, &flow->facts))
+        return fail(err, ETIMEDOUT, "the gateway could not get the credential from the API");
 
     /* Apply the rules in reverse, so that the first rule that sets a header wins. */
     const struct list *rules = &sandbox->policy->credential_rules;

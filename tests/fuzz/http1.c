@@ -1,11 +1,11 @@
 /*
  * An intercepted connection, with a credential: what the guest sends, and after each @@ what the
  * origin sends on one connection.
- * Covers gateway/http/proxy.c gateway/http/credentials.c
+ * Covers gateway/http/http1.c gateway/secrets/credentials.c
  */
-#include "gateway/http/proxy.h"
+#include "gateway/http/http1.h"
 #include "bus/bus.h"
-#include "gateway/flow/upstream.h"
+#include "gateway/upstream/upstream.h"
 #include "gateway/http/strict_http.h"
 #include "tests/fuzz/harness/fuzz.h"
 
@@ -47,7 +47,6 @@ static void check_what_reached_the_origin(void)
     }
     assert(domain_parse_with_port(http_message_header(&request, "Host"), &host, &(int){0}));
     assert(text_equal(host.text, SITE));
-    assert(!http_message_header(&request, "Range"));
     assert(!request.complete || request.upgrade || stream->input.length == 0);
     assert(!text_equal(http_message_header(&request, "Authorization"), SECRET) ||
            guest_knows_secret ||
@@ -59,6 +58,7 @@ int upstream_connect(struct flow *flow, struct error *err UNUSED)
     struct bytes script = take_until(&rest, "@@");
 
     check_what_reached_the_origin();
+    flow->upstream_is_verified = true;
     flow->upstream = stream_of(script, 8 * piece_size(script), &to_origin);
     return 0;
 }
@@ -91,6 +91,8 @@ void fuzz_set_up(void)
     SEED(REQUEST("GET /api") "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
                              "@@HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: "
                              "websocket\r\n\r\n\x81\1a");
+    SEED(REQUEST("GET /api") "Range: bytes=7-8\r\n\r\n"
+         "@@HTTP/1.1 206 OK\r\nContent-Range: bytes 2-13/20\r\nContent-Length: 12\r\n\r\nan " SECRET " ok");
     SEED("GET /api HTTP/1.0\r\nHost: b.test:443\r\n\r\n@@HTTP/1.0 200 OK\r\n\r\n" SECRET);
 }
 
@@ -98,7 +100,7 @@ static void serve(void *flow)
 {
     struct error err;
 
-    assert(proxy_serve(flow, &err) >= 0 || *err.message);
+    assert(http1_serve(flow, &err) >= 0 || *err.message);
 }
 
 /* WebSocket frames have a target of their own. */

@@ -1,4 +1,4 @@
-#include "gateway/http/redact.h"
+#include "gateway/secrets/redact.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "gateway/flow/flow.h"
-#include "gateway/http/redact.h"
+#include "gateway/secrets/redact.h"
 #include "lib/net/http_message.h"
 
 /* Asks the API for the credentials that the policy uses. Returns the time at which to ask again. */
@@ -16,10 +16,13 @@ int credentials_receive(struct sandbox *sandbox, const struct sealed_credential 
 /* Frees the credentials that the current policy does not use. */
 void credentials_remove_unused(struct sandbox *sandbox);
 
+/* Waits for a while if a credential for the flow's host has not arrived yet. */
+void credentials_wait(struct flow *flow);
 /*
- * Sets the headers of the rules that match the request, after waiting for any credential that has
- * not arrived yet. Adds to `redactor` every secret that this origin may ever have been sent, even
- * if this request gets none.
+ * Sets the headers of the rules that match the request. Adds to `redactor` every secret that this
+ * origin may ever have been sent, even if this request gets none. It never waits.
  */
 int credentials_apply(struct flow *flow, struct http_message *request, struct redactor *redactor,
                       struct error *err) MUST_CHECK;
+/* Removes the headers with which some servers let a client override the method and the path. */
+void credentials_remove_overrides(struct http_message *request);

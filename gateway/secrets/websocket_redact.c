@@ -1,8 +1,8 @@
-#include "gateway/http/websocket_redact.h"
+#include "gateway/secrets/websocket_redact.h"
 
 #include <sys/param.h>
 
-#include "gateway/http/redact.h"
+#include "gateway/secrets/redact.h"
 
 /* RFC 6455, section 5.2. */
 #define FINAL 0x80

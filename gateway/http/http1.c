@@ -1,25 +1,34 @@
-#include "gateway/http/proxy.h"
+#include "gateway/http/http1.h"
 
 #include <string.h>
 
 #include "gateway/flow/audit.h"
-#include "gateway/flow/upstream.h"
-#include "gateway/http/credentials.h"
+#include "gateway/http/forward_proxy.h"
+#include "gateway/http/request.h"
 #include "gateway/http/strict_http.h"
-#include "gateway/http/websocket_redact.h"
+#include "gateway/secrets/credentials.h"
+#include "gateway/secrets/response_filter.h"
+#include "gateway/secrets/websocket_redact.h"
+#include "gateway/upstream/upstream.h"
 #include "lib/alloc.h"
 #include "lib/text.h"
 
-/* While the proxy waits for the origin, it checks this often whether the guest has disconnected. */
-#define GUEST_CHECK_INTERVAL SECONDS(15)
 /* How long the guest may take to finish sending a request that has already been answered. */
 #define UPLOAD_TIMEOUT SECONDS(10)
+
+/* What lasts from one request to the next. */
+struct connection {
+    struct flow *flow;
+    struct redactor secrets;
+    const struct proxy *forward_proxy; /* if `flow->upstream` leads only as far as that */
+};
 
 /* One request and its response. */
 struct exchange {
     struct flow *flow;
-    struct redactor *redactor;
+    struct connection *connection;
     struct http_message request, response;
+    struct response_filter filter;
     bool wants_websocket;
     bool reuses_connection;
     struct fiber *uploader;
@@ -32,28 +41,7 @@ static void exchange_done(struct exchange *exchange)
     fiber_stop(exchange->uploader);
     http_message_done(&exchange->request);
     http_message_done(&exchange->response);
-}
-
-static bool has_secrets(const struct exchange *exchange)
-{
-    return exchange->redactor->secrets.count > 0;
-}
-
-/* Copies the Host header into the flow's facts. An IP address there leaves `host` empty. */
-static int read_host(struct flow *flow, const struct http_message *request, struct error *err)
-{
-    const char *value = http_message_header(request, "Host") ?: "";
-    AUTO_FREE char *name = xstrndup(value, strcspn(value, ":"));
-    int port = 0;
-
-    flow->facts.host = (struct domain){0};
-    if (http_message_count_headers(request, "Host") > 1 || !text_is_ascii(value) ||
-        (*value && !ipv4_parse(name, &(uint32_t){0}) &&
-         !domain_parse_with_port(value, &flow->facts.host, &port)))
-        return fail(err, EBADMSG, "bad HTTP: there must be one Host, with a name in it");
-    if (port && port != flow->port)
-        return flow_deny(flow, "platform (Host has another port)", err);
-    return 0;
+    response_filter_done(&exchange->filter);
 }
 
 /* Reads the head of the next request, and checks it against the policy. */
@@ -63,12 +51,7 @@ static int read_request(struct exchange *exchange, struct error *err)
     struct flow *flow = exchange->flow;
 
     TRY(strict_http_read_head(request, err));
-    /* Any other form of target contains a host name, which could differ from the checked one. */
-    if (request->method == HTTP_CONNECT ||
-        (*request->target != '/' && !text_equal(request->target, "*")))
-        return fail(err, EBADMSG, "bad HTTP: the target must be a path; this is not a proxy");
-    TRY(read_host(flow, request, err));
-    TRY(flow_check_policy(flow, err));
+    TRY(request_check(flow, request, err));
 
     /* Only WebSocket upgrades pass. Another protocol could carry requests that are not checked. */
     exchange->wants_websocket =
@@ -85,52 +68,78 @@ static int read_request(struct exchange *exchange, struct error *err)
     return 0;
 }
 
-/* Reuses the previous connection, unless the origin has closed it or sent something unrequested. */
+/* Returns false if the origin has closed the connection, or sent something unrequested. */
+static bool is_reusable(struct stream *upstream)
+{
+    if (upstream->input.length > 0)
+        return false;
+    if (socket_is_idle(upstream->fd))
+        return true;
+    /* What has arrived may be only the session tickets that follow a handshake. */
+    upstream->deadline = now_ms();
+    return stream_read_more(upstream, &(struct error){0}) == -ETIMEDOUT;
+}
+
 static int connect_to_origin(struct exchange *exchange, struct error *err)
 {
+    struct connection *connection = exchange->connection;
     struct flow *flow = exchange->flow;
-    const char *server_name = flow->facts.server_name.text;
+    bool is_secure = flow->facts.content == CONTENT_HTTPS;
 
-    if (flow->upstream && (flow->upstream->input.length > 0 || !socket_is_idle(flow->upstream->fd)))
+    if (flow->upstream &&
+        (!is_reusable(flow->upstream) || (connection->forward_proxy && exchange->wants_websocket)))
         release_stream(&flow->upstream);
     exchange->reuses_connection = flow->upstream && flow->bytes_received > 0;
-    if (!flow->upstream)
-        TRY(upstream_connect(flow, err));
-    if (flow->facts.content != CONTENT_HTTPS || flow->upstream->transport)
-        return 0;
-    return upstream_start_tls(
-        flow, *server_name ? server_name : ipv4_format(flow->facts.address).text, err);
+    if (!flow->upstream) {
+        connection->forward_proxy =
+            is_secure || exchange->wants_websocket ? NULL : upstream_forward_proxy(flow);
+        TRY(connection->forward_proxy ? upstream_connect_to_forward_proxy(flow, err)
+                                      : upstream_connect(flow, err));
+    }
+    return is_secure && !flow->upstream_is_verified ? upstream_start_tls(flow, "", err) : 0;
 }
 
 static int add_credentials(struct exchange *exchange, struct error *err)
 {
+    struct connection *connection = exchange->connection;
     struct http_message *request = &exchange->request;
+    struct flow *flow = exchange->flow;
 
-    TRY(credentials_apply(exchange->flow, request, exchange->redactor, err));
-    if (!has_secrets(exchange))
-        return 0;
-    /* An echoed secret can be found only in a response that is complete and not compressed. */
-    http_message_set_header(request, "Accept-Encoding", "identity");
-    for (const char *const *name =
-             TEXTS("Range", "If-Range", "Request-Range", "TE", "Sec-WebSocket-Extensions");
-         *name; name++)
-        http_message_set_header(request, *name, NULL);
+    if (flow->facts.content == CONTENT_HTTPS) {
+        credentials_wait(flow);
+        TRY(credentials_apply(flow, request, &connection->secrets, err));
+    } else if (connection->forward_proxy) {
+        TRY(forward_proxy_prepare(flow, connection->forward_proxy, request, &connection->secrets, err));
+    }
+    response_filter_init(&exchange->filter, flow->sandbox, &connection->secrets, request);
     return 0;
 }
 
-/* Writes `out`, followed by as much of the body as has been read. */
-static int forward(struct flow *flow, struct http_message *message, struct buffer *out,
-                   struct stream *to, struct error *err)
+static int flush(struct flow *flow, struct buffer *out, struct stream *to, struct error *err)
 {
-    strict_http_write_body(message, out);
     TRY(flow_write(flow, to, buffer_bytes(out), err));
     buffer_consume(out, out->length);
     return 0;
 }
 
-static bool peer_has_closed(const struct stream *stream)
+/* Writes `out`, followed by as much of the request's body as has been read. */
+static int forward_request(struct exchange *exchange, struct buffer *out, struct error *err)
 {
-    return poll(&(struct pollfd){stream->fd, POLLRDHUP}, 1, 0) > 0;
+    struct http_message *request = &exchange->request;
+
+    strict_http_write_body(&request->body, request->chunked, request->complete, out);
+    return flush(exchange->flow, out, exchange->flow->upstream, err);
+}
+
+/*
+ * Returns whether the guest may still be waiting for the response. If it has closed its side, passes
+ * that on, and leaves it to the origin whether to answer.
+ */
+static bool check_guest(const struct flow *flow)
+{
+    if (poll(&(struct pollfd){flow->guest->fd, POLLRDHUP}, 1, 0) > 0)
+        shutdown(flow->upstream->fd, SHUT_WR);
+    return !socket_is_dead(flow->guest->fd);
 }
 
 /*
@@ -154,7 +163,7 @@ static void upload(void *argument)
             shutdown(flow->upstream->fd, SHUT_RDWR);
             return;
         }
-        if (forward(flow, request, &out, flow->upstream, &err) < 0)
+        if (forward_request(exchange, &out, &err) < 0)
             return;
     }
     exchange->uploading = false;
@@ -164,7 +173,7 @@ static void upload(void *argument)
      * the guest has disconnected. Check that here.
      */
     while (!exchange->response.head_complete && fiber_sleep(GUEST_CHECK_INTERVAL) == 0)
-        if (peer_has_closed(flow->guest))
+        if (!check_guest(flow))
             shutdown(flow->upstream->fd, SHUT_RDWR);
 }
 
@@ -176,7 +185,7 @@ static int send_request(struct exchange *exchange, struct error *err)
     audit_begin(flow);
     strict_http_write_head(&exchange->request, &out);
     flow->upstream->deadline = NO_DEADLINE;
-    TRY(forward(flow, &exchange->request, &out, flow->upstream, err));
+    TRY(forward_request(exchange, &out, err));
     exchange->uploading = !exchange->request.complete;
     if (exchange->uploading)
         exchange->uploader = fiber_start(upload, exchange);
@@ -195,7 +204,7 @@ static int read_from_origin(struct exchange *exchange, struct error *err)
             exchange->uploading ? NO_DEADLINE : deadline_in(GUEST_CHECK_INTERVAL);
         result = response->head_complete ? http_message_read_body(response, err)
                                          : strict_http_read_head(response, err);
-    } while (result == -ETIMEDOUT && !peer_has_closed(exchange->flow->guest));
+    } while (result == -ETIMEDOUT && check_guest(exchange->flow));
     if (exchange->upload_failure.code) {
         *err = exchange->upload_failure;
         return failed(err);
@@ -205,19 +214,35 @@ static int read_from_origin(struct exchange *exchange, struct error *err)
     return result < 0 ? fail_context(err, "the origin") : 0;
 }
 
-static int check_response(const struct exchange *exchange, struct error *err)
+static int check_response(struct exchange *exchange, struct error *err)
 {
-    const struct http_message *response = &exchange->response;
-    const char *encoding = http_message_header(response, "Content-Encoding");
+    struct http_message *response = &exchange->response;
 
     if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS && !exchange->wants_websocket)
         return fail(err, EPROTO, "the origin switched protocols without being asked to");
-    if (has_secrets(exchange) && encoding && (!response->complete || response->body.length > 0) &&
-        (strcasecmp(encoding, "identity") != 0 ||
-         http_message_count_headers(response, "Content-Encoding") > 1))
-        return fail(err, EPROTO,
-                    "the origin compressed its reply, so secrets cannot be removed from it");
-    return 0;
+    if (exchange->connection->forward_proxy)
+        TRY(forward_proxy_check(exchange->flow, response, err));
+    return response_filter_head(&exchange->filter, response, err);
+}
+
+/* Makes the head say how the filtered body ends. Returns whether it is to be sent in chunks. */
+static bool choose_framing(struct exchange *exchange)
+{
+    struct http_message *request = &exchange->request, *response = &exchange->response;
+
+    if (!exchange->filter.changes_length)
+        return response->chunked;
+    http_message_set_header(response, "Transfer-Encoding", NULL);
+    if (http_message_header(response, "Content-Length") || request->method == HTTP_HEAD ||
+        response->status == HTTP_STATUS_NO_CONTENT || response->status == HTTP_STATUS_NOT_MODIFIED)
+        return false;
+    if (request->minor_version > 0 && response->minor_version > 0) {
+        http_message_set_header(response, "Transfer-Encoding", "chunked");
+        return true;
+    }
+    http_message_set_header(response, "Connection", "close");
+    request->keep_alive = false;
+    return false;
 }
 
 /* Splices the rest of a large body to the guest, if possible. Sets `*spliced` to whether it did. */
@@ -231,6 +256,35 @@ static int splice_rest(struct flow *flow, const struct http_message *response, b
         return 0;
     TRY(relay_splice(flow, flow->upstream, flow->guest, &remaining, spliced, err));
     return *spliced && remaining > 0 ? fail(err, ECONNRESET, "the body was cut short") : 0;
+}
+
+/* Writes `out`, and then the whole body. */
+static int forward_body(struct exchange *exchange, bool chunked, struct buffer *out,
+                        struct error *err)
+{
+    struct http_message *response = &exchange->response;
+    struct response_filter *filter = &exchange->filter;
+    struct flow *flow = exchange->flow;
+    AUTO_BUFFER struct buffer part = {0};
+
+    for (bool spliced = false; !spliced;) {
+        TRY(response_filter_body(filter, &response->body, response->complete, &part, err));
+
+        bool may_have_more = part.length > 0 && response_filter_is_decoding(filter);
+        flow->response_started = true;
+        strict_http_write_body(&part, chunked, filter->finished, out);
+        TRY(flush(flow, out, flow->guest, err));
+        if (filter->finished)
+            break;
+        /* A little input may decompress to a great deal, so let other fibers run. */
+        if (may_have_more && fiber_sleep(0) < 0)
+            return flow_fail_canceled(err);
+        if (!response_filter_is_active(filter))
+            TRY(splice_rest(flow, response, &spliced, err));
+        if (!may_have_more && !spliced)
+            TRY(read_from_origin(exchange, err));
+    }
+    return 0;
 }
 
 static int forward_response(struct exchange *exchange, struct error *err)
@@ -250,26 +304,21 @@ static int forward_response(struct exchange *exchange, struct error *err)
         return failed(err);
     }
     TRY(check_response(exchange, err));
-    flow->response_started = response->status >= HTTP_STATUS_OK;
-    strict_http_write_head(response, &out);
-    redact_whole(exchange->redactor, &out);
-    for (;;) {
-        redact_part(exchange->redactor, &response->body, response->complete);
-        TRY(forward(flow, response, &out, flow->guest, err));
 
-        bool spliced;
-        TRY(splice_rest(flow, response, &spliced, err));
-        if (response->complete || spliced)
-            return 0;
-        TRY(read_from_origin(exchange, err));
-    }
+    bool chunked = choose_framing(exchange);
+    strict_http_write_head(response, &out);
+    /* A secret with a colon in it could also be echoed as a header's name and value. */
+    redact_whole(&exchange->filter.redactor, &out);
+    if (response->status < HTTP_STATUS_OK)
+        return flush(flow, &out, flow->guest, err);
+    return forward_body(exchange, chunked, &out, err);
 }
 
 /* Serves one request. Sets `*keep_alive` to whether the connection can be used for another. */
-static int serve_request(struct flow *flow, struct redactor *redactor, bool *keep_alive,
-                         struct error *err)
+static int serve_request(struct connection *connection, bool *keep_alive, struct error *err)
 {
-    AUTO(exchange_done) struct exchange exchange = {flow, redactor};
+    struct flow *flow = connection->flow;
+    AUTO(exchange_done) struct exchange exchange = {flow, connection};
     const struct http_message *response = &exchange.response;
 
     *keep_alive = false;
@@ -280,13 +329,12 @@ static int serve_request(struct flow *flow, struct redactor *redactor, bool *kee
         return failed(err);
     }
     TRY(connect_to_origin(&exchange, err));
-    if (flow->facts.content == CONTENT_HTTPS)
-        TRY(add_credentials(&exchange, err));
+    TRY(add_credentials(&exchange, err));
     TRY(send_request(&exchange, err));
     do {
         TRY(forward_response(&exchange, err));
         if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS)
-            return relay_run(flow, has_secrets(&exchange) ? websocket_redact : relay_copy, redactor,
+            return relay_run(flow, response_filter_is_active(&exchange.filter) ? websocket_redact : relay_copy, &exchange.filter.redactor,
                              err);
     } while (response->status < HTTP_STATUS_OK);
 
@@ -298,9 +346,14 @@ static int serve_request(struct flow *flow, struct redactor *redactor, bool *kee
     return 0;
 }
 
-int proxy_serve(struct flow *flow, struct error *err)
+static void connection_done(struct connection *connection)
 {
-    AUTO(redactor_done) struct redactor redactor = {0};
+    redactor_done(&connection->secrets);
+}
+
+int http1_serve(struct flow *flow, struct error *err)
+{
+    AUTO(connection_done) struct connection connection = {flow};
     struct stream *guest = flow->guest;
 
     guest->deadline = NO_DEADLINE;
@@ -308,28 +361,25 @@ int proxy_serve(struct flow *flow, struct error *err)
         flow->response_started = false;
         if (guest->input.length == 0 && stream_read_more(guest, err) < 0)
             return flow->canceled ? flow_fail_canceled(err) : 0;
-        TRY(serve_request(flow, &redactor, &keep_alive, err));
+        TRY(serve_request(&connection, &keep_alive, err));
     }
     return 0;
 }
 
-static const char *error_status(const struct flow *flow, const struct error *reason)
+static const char *reason_phrase(int status)
 {
-    if (reason->code == EBADMSG)
-        return "400 Bad Request";
-    return flow->verdict.allowed ? "502 Bad Gateway" : "403 Forbidden";
+    if (status == HTTP_STATUS_BAD_REQUEST)
+        return "Bad Request";
+    return status == HTTP_STATUS_FORBIDDEN ? "Forbidden" : "Bad Gateway";
 }
 
-int proxy_send_error(struct flow *flow, const struct error *reason, struct error *err)
+int http1_send_error(struct flow *flow, const struct error *reason, struct error *err)
 {
-    const char *status = error_status(flow, reason);
-    struct ipv4_text address = ipv4_format(flow->destination);
-    const char *name = flow->facts.name.text;
-    AUTO_FREE char *body =
-        xasprintf("berth: %s:%d: %s\n", *name ? name : address.text, flow->port, reason->message);
-    AUTO_FREE char *reply = xasprintf("HTTP/1.1 %s\r\nContent-Type: text/plain\r\n"
+    int status = request_error_status(flow, reason);
+    AUTO_FREE char *body = request_error_text(flow, reason);
+    AUTO_FREE char *reply = xasprintf("HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\n"
                                       "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
-                                      status, strlen(body), body);
+                                      status, reason_phrase(status), strlen(body), body);
 
     return stream_write(flow->guest, reply, strlen(reply), err);
 }

@@ -1,0 +1,198 @@
+#include "gateway/http2/session.h"
+
+#include "gateway/http/strict_http.h"
+#include "gateway/http2/exchange.h"
+#include "lib/alloc.h"
+
+#define MAX_STREAMS 256
+/* How much a peer may send on a stream before it is passed on. The origin may be far away. */
+#define GUEST_STREAM_WINDOW MIB(1)
+#define ORIGIN_STREAM_WINDOW MIB(4)
+/* This is not what limits memory, and is so large that one stalled stream never blocks another. */
+#define CONNECTION_WINDOW MIB(1024)
+
+static bool is_guest(const struct http2_peer *peer)
+{
+    return peer == &peer->connection->guest;
+}
+
+/* Lets the guest's open streams finish, and tells it to send later ones on a new connection. */
+static void send_goaway(struct http2_connection *connection)
+{
+    nghttp2_session *session = connection->guest.session;
+
+    if (!connection->sent_goaway)
+        nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE,
+                              nghttp2_session_get_last_proc_stream_id(session), NGHTTP2_NO_ERROR,
+                              NULL, 0);
+    connection->sent_goaway = true;
+}
+
+static int on_begin_headers(nghttp2_session *session UNUSED, const nghttp2_frame *frame,
+                            void *argument)
+{
+    struct http2_peer *peer = argument;
+
+    if (is_guest(peer) && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
+        exchange_start(peer->connection, frame->hd.stream_id);
+    return 0;
+}
+
+static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_length UNUSED, const uint8_t *value, size_t value_length UNUSED,
+                     uint8_t flags UNUSED, void *peer UNUSED)
+{
+    struct http2_leg *leg = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+
+    if (!leg || frame->hd.type != NGHTTP2_HEADERS ||
+        exchange_add_field(leg, (const char *)name, (const char *)value))
+        return 0;
+    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+}
+
+static int on_data(nghttp2_session *session, uint8_t flags UNUSED, int32_t id, const uint8_t *data,
+                   size_t length, void *peer UNUSED)
+{
+    struct http2_leg *leg = nghttp2_session_get_stream_user_data(session, id);
+
+    nghttp2_session_consume_connection(session, length);
+    if (leg)
+        exchange_add_data(leg, (struct bytes){data, length});
+    return 0;
+}
+
+static bool is_part_of_message(const nghttp2_frame *frame)
+{
+    return frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
+}
+
+static int on_frame_received(nghttp2_session *session, const nghttp2_frame *frame, void *argument)
+{
+    struct http2_leg *leg = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    bool ends_stream = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
+    struct http2_peer *peer = argument;
+
+    if (frame->hd.type == NGHTTP2_GOAWAY && !is_guest(peer))
+        send_goaway(peer->connection);
+    if (!leg || !is_part_of_message(frame))
+        return 0;
+    if (frame->hd.type == NGHTTP2_HEADERS)
+        exchange_end_fields(leg, ends_stream);
+    if (ends_stream)
+        exchange_end_message(leg);
+    return 0;
+}
+
+static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *argument)
+{
+    struct http2_leg *leg = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    struct http2_peer *peer = argument;
+
+    if (!leg || !is_guest(peer) || !is_part_of_message(frame) ||
+        !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
+        return 0;
+    leg->exchange->is_answered = true;
+    exchange_stop_unread_request(leg->exchange);
+    /* The guest has been told why, and its next connection may do better. */
+    if (peer->connection->connect_failure)
+        send_goaway(peer->connection);
+    return 0;
+}
+
+static int on_stream_closed(nghttp2_session *session, int32_t id, uint32_t error_code,
+                            void *peer UNUSED)
+{
+    struct http2_leg *leg = nghttp2_session_get_stream_user_data(session, id);
+
+    if (leg)
+        exchange_close_leg(leg, error_code);
+    return 0;
+}
+
+static const nghttp2_session_callbacks *get_callbacks(void)
+{
+    static nghttp2_session_callbacks *callbacks;
+
+    if (callbacks)
+        return callbacks;
+    nghttp2_session_callbacks_new(&callbacks);
+    check_allocation(callbacks);
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame_received);
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
+    return callbacks;
+}
+
+/* nghttp2's defaults limit header tables to 4 KiB, and the rates of resets, pings and settings. */
+static const nghttp2_option *get_options(void)
+{
+    static nghttp2_option *options;
+
+    if (options)
+        return options;
+    nghttp2_option_new(&options);
+    check_allocation(options);
+    nghttp2_option_set_no_auto_window_update(options, true);
+    nghttp2_option_set_no_closed_streams(options, true);
+    /* A head at the limit gains the credentials, and is measured with an overhead for each field. */
+    nghttp2_option_set_max_send_header_block_length(options, 4 * MAX_HEAD_LENGTH);
+    /* Real servers send such values, and browsers accept them. */
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, true);
+    return options;
+}
+
+static void send_settings(nghttp2_session *session, uint32_t stream_window, nghttp2_settings_entry own)
+{
+    const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, MAX_HEAD_LENGTH},
+        own,
+    };
+
+    nghttp2_submit_settings(check_allocation(session), NGHTTP2_FLAG_NONE, settings, COUNT(settings));
+    nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW);
+}
+
+void sessions_open(struct http2_connection *connection)
+{
+    struct http2_peer *guest = &connection->guest, *origin = &connection->origin;
+
+    *guest = (struct http2_peer){connection, origin, connection->flow->guest};
+    *origin = (struct http2_peer){connection, guest, connection->flow->upstream,
+                                  .ended = connection->connect_failure != NULL};
+    nghttp2_session_server_new2(&guest->session, get_callbacks(), guest, get_options());
+    nghttp2_session_client_new2(&origin->session, get_callbacks(), origin, get_options());
+    send_settings(guest->session, GUEST_STREAM_WINDOW,
+                  (nghttp2_settings_entry){NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_STREAMS});
+    send_settings(origin->session, ORIGIN_STREAM_WINDOW,
+                  (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_PUSH, false});
+}
+
+void sessions_close(struct http2_connection *connection)
+{
+    struct http2_exchange *next = LIST_FIRST(&connection->exchanges);
+
+    for (struct http2_exchange *exchange; (exchange = next);) {
+        next = LIST_NEXT(exchange, link);
+        exchange_free(exchange);
+    }
+    nghttp2_session_del(connection->guest.session);
+    nghttp2_session_del(connection->origin.session);
+    redactor_done(&connection->secrets);
+}
+
+void sessions_end_origin(struct http2_connection *connection)
+{
+    struct http2_exchange *next = LIST_FIRST(&connection->exchanges);
+
+    connection->origin.ended = true;
+    for (struct http2_exchange *exchange; (exchange = next);) {
+        next = LIST_NEXT(exchange, link);
+        if (exchange->response.id)
+            exchange_close_leg(&exchange->response, NGHTTP2_INTERNAL_ERROR);
+    }
+    send_goaway(connection);
+}
