@@ -7,6 +7,7 @@ import shutil
 import socket
 import socketserver
 import tempfile
+import uuid
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -105,7 +106,9 @@ def guest_behind(internet, url, *options):
 
 
 def seen_by_origin(guest, expression):
-    return json.loads(probe(guest, expression).split("\r\n\r\n")[1])
+    reply = probe(guest, expression)
+    assert reply.startswith("HTTP/1.1 200"), reply
+    return json.loads(reply.split("\r\n\r\n")[1])
 
 
 def allow_all_with_a_secret(guest, **more):
@@ -240,7 +243,7 @@ def test_e2b_takes_a_proxy_and_rules_for_wildcards(api, internet, stack):
     network = {"rules": rules, "egressProxy": proxy | {"password": PASSWORD}}
     made = e2b("POST", "/sandboxes", 201, {"templateID": "seed", "network": network})["sandboxID"]
     assert e2b("GET", f"/sandboxes/{made}", 200)["network"]["egressProxy"] == proxy
-    with socks(internet), start_probe(Sandbox(api, made)) as guest:
+    with socks(internet), start_probe(Sandbox(api, f"sbx_{uuid.UUID(made)}")) as guest:
         added = {}
         for host in ("api.test", "a.wild.test", "exact.wild.test", "plain.wild.test"):
             seen = seen_by_origin(guest, f"get_secure('{host}', '{host}', path='/')")
