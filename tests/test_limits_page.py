@@ -155,6 +155,20 @@ SOURCES = {
     ],
     "Credential rules": ["common/network/policy.c:MAX_CREDENTIAL_RULES MAX_BINDINGS MAX_METHODS"],
     "TCP connections": ["gateway/flow/flow_table.c:'[FLOW_TCP] = {512'"],
+    "HTTP/2 streams": [
+        "gateway/http2/session.c:MAX_STREAMS",
+        "gateway/http2/exchange.c:MAX_STREAMS_IN_SANDBOX",
+    ],
+    "Window of an HTTP/2 stream": ["gateway/http2/session.c:GUEST_STREAM_WINDOW ORIGIN_STREAM_WINDOW"],
+    "HTTP/2 data that has not been read": ["gateway/sandbox/memory_charge.h:MAX_BUFFERED_MEMORY"],
+    "Memory for that and for decompression": ["gateway/sandbox/memory_charge.h:MAX_CHARGED_MEMORY"],
+    "A compressed gRPC message from a host that has a secret": [
+        "gateway/secrets/grpc_messages.h:MAX_DECOMPRESSED_MESSAGE"
+    ],
+    "A policy's proxy": [
+        "common/network/proxy.h:MAX_PROXY_CREDENTIAL_LENGTH",
+        "common/network/policy.c:MAX_CA_BUNDLE_LENGTH",
+    ],
     "UDP mappings": [
         "gateway/flow/flow_table.c:'[FLOW_UDP] = {128'",
         "gateway/transport/udp.c:MAPPING_IDLE_TIMEOUT",
@@ -163,7 +177,7 @@ SOURCES = {
     "Flows on a node": ["gateway/flow/flow_table.c:MAX_FLOWS_ON_NODE DESCRIPTORS_PER_FLOW"],
     "DNS names remembered": ["gateway/sandbox/synthetic_names.c:MAX_NAMES"],
     "HTTP headers; TLS ClientHello": [
-        "gateway/http/strict_http.c:MAX_HEAD_LENGTH MAX_HEADERS",
+        "gateway/http/strict_http.h:MAX_HEAD_LENGTH MAX_HEADERS",
         "gateway/transport/client_hello.c:MAX_HELLO_LENGTH",
     ],
     "Rate of audit records": [

@@ -19,7 +19,7 @@ char *proxy_password_seal(const struct proxy *proxy, const char *org_id)
     AUTO_BUFFER struct buffer text = {0};
 
     credential_encrypt((struct cipher_scope){SETTING_GATEWAY_KEY, org_id, id},
-                       &(struct credential){1, proxy->password}, &encrypted);
+                       &(struct credential){1, proxy->password, TEXTS(id)}, &encrypted);
     base64_encode(&text, buffer_bytes(&encrypted));
     return buffer_take_text(&text);
 }

@@ -16,13 +16,16 @@
 #include "lib/net/tls.h"
 #include "lib/text.h"
 
-/* How long a client that is allowed only HTTP and TLS may take to send its first bytes. */
-#define FIRST_BYTES_TIMEOUT SECONDS(10)
+/*
+ * How long a client that is allowed only HTTP and TLS may take to send its first bytes. Many load
+ * their root certificates only after they have connected.
+ */
+#define FIRST_BYTES_TIMEOUT MINUTES(1)
 /*
  * How long to wait for a refused client's first bytes, which show in what protocol to send the
  * error. Only on the web's ports is the client sure to send first.
  */
-#define WEB_PORT_SNIFF_TIMEOUT SECONDS(2)
+#define WEB_PORT_SNIFF_TIMEOUT FIRST_BYTES_TIMEOUT
 #define OTHER_PORT_SNIFF_TIMEOUT_MS 250
 #define LINGER_TIMEOUT SECONDS(2)
 /*
