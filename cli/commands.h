@@ -51,6 +51,10 @@ int command_hosts(struct invocation *invocation, struct error *err);
 int command_egress(struct invocation *invocation, struct error *err);
 int command_secret(struct invocation *invocation, struct error *err);
 
+/* ssh/ */
+int command_ssh(struct invocation *invocation, struct error *err);
+int command_ssh_config(struct invocation *invocation, struct error *err);
+
 /* templates/ */
 int command_template(struct invocation *invocation, struct error *err);
 int command_template_build(struct invocation *invocation, struct error *err);

@@ -15,6 +15,8 @@ static const struct command commands[] = {
     {"ls", "List sandboxes", command_ls},
     {"exec", "Run a command in a sandbox", command_exec},
     {"shell", "Open a terminal in a sandbox", command_shell},
+    {"ssh", "Log in to a sandbox over SSH", command_ssh},
+    {"ssh-config", "Let ssh, scp, rsync, git and editors reach sandboxes", command_ssh_config},
     {"forward", "Forward a local port to a sandbox", command_forward},
     {"expose", "Give a sandbox's HTTP port a URL", command_expose},
     {"cp", "Copy files into or out of a sandbox", command_cp},

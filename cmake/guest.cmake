@@ -1,4 +1,4 @@
-# What goes into share/berth: the agent, the guest's PKCS #11 module, QEMU's preloaded library, the
+# What goes into share/berth: the agent, the guest's PKCS #11 module, two preloaded libraries, the
 # code interpreter, and the recipes that make images.
 
 # The agent is static, which no sanitizer can be: scripts/test gives a sanitized tree the plain one.
@@ -24,9 +24,12 @@ if(NOT BERTH_SANITIZE)
   target_link_options(pkcs11 PRIVATE -nostdlib -s)
   set_target_properties(pkcs11 PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${data_directory})
 
-  # This runs inside QEMU, which has no sanitizer either.
+  # These run inside QEMU and a guest's sshd, which have no sanitizer either.
+  add_library(ssh-preload MODULE guest/ssh_preload/preload.c)
+  target_link_options(ssh-preload PRIVATE -s)
   add_library(qemu-preload MODULE services/qemu_preload/preload.c)
-  set_target_properties(qemu-preload PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${data_directory})
+  set_target_properties(qemu-preload ssh-preload PROPERTIES PREFIX ""
+    LIBRARY_OUTPUT_DIRECTORY ${data_directory})
 endif()
 
 file(GLOB_RECURSE recipes CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/guest guest/recipes/*

@@ -29,8 +29,9 @@ COPY schemas schemas
 COPY scripts scripts
 COPY services services
 RUN cmake -G Ninja -B build && cmake --build build && cmake --install build --prefix /installed
-# The image includes the guest kernel, so that all nodes boot the same one and none downloads it.
-RUN build/share/berth/recipes/boot /tmp/cache && mv /tmp/cache/boot/packages/*.deb /installed/share/berth/kernel.deb
+# The image includes the guests' kernel and SSH server, so that all nodes boot the same and none downloads them.
+RUN build/share/berth/recipes/boot /tmp/cache && mv /tmp/cache/boot/packages/*.deb /installed/share/berth/kernel.deb && \
+    mv /tmp/cache/boot/ssh-packages /installed/share/berth
 RUN ldd /installed/bin/* | awk '$2 == "=>" { sub(".*/", "*/", $3); print $3 }' | sort -u | \
     xargs dpkg-query --search | cut -d: -f1 | sort -u > /libraries
 

@@ -133,6 +133,18 @@ static size_t character_length(const uint8_t *at)
     return length;
 }
 
+bool text_could_be_utf8(const void *bytes, size_t length)
+{
+    const uint8_t *at = bytes, *end = at + length;
+
+    for (int skipped = 0; skipped < 3 && at < end && is_continuation(*at); skipped++)
+        at++;
+    for (; at < end; at += sequence_length(*at))
+        if (sequence_length(*at) > (size_t)(end - at) || !character_length(at))
+            return false;
+    return true;
+}
+
 char *text_to_valid_utf8(const char *text)
 {
     struct buffer copy = {0};

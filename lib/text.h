@@ -39,6 +39,11 @@ void text_hex(char *digits, const void *bytes, size_t length);
 
 /* Returns how many bytes at the end are the start of an incomplete UTF-8 character. */
 size_t text_incomplete_utf8_length(const void *bytes, size_t length);
+/*
+ * Returns whether the bytes could be part of a UTF-8 text. They may begin inside a character, but
+ * not end inside one.
+ */
+bool text_could_be_utf8(const void *bytes, size_t length);
 /* Returns a copy with each invalid byte replaced by U+FFFD. The caller frees it. */
 char *text_to_valid_utf8(const char *text);
 /*

@@ -255,7 +255,8 @@ static int wait_to_reconnect(struct remote_command *remote, int result)
     return 0;
 }
 
-int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
+static int run(const char *sandbox_id, json_t *request, bool hangs_up, int *exit_status,
+               struct error *err)
 {
     struct remote_command remote = {.forwards_input = has_input()};
     bool signalled = false;
@@ -266,6 +267,8 @@ int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status
     while (!remote.exited) {
         if (remote.lost)
             return explain_loss(&remote, err);
+        if (hangs_up && (result == -EPIPE || client_caught_signal))
+            return send_signal(&remote, SIGHUP, err);
         if (result == -EPIPE) {
             /* Nobody reads our output any more. A local command would have died of SIGPIPE. */
             *exit_status = exit_status_for_signal(SIGPIPE);
@@ -283,4 +286,20 @@ int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status
     }
     *exit_status = remote.exit_status;
     return 0;
+}
+
+int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
+{
+    return run(sandbox_id, request, false, exit_status, err);
+}
+
+int remote_command_relay(const char *sandbox_id, json_t *request, struct error *err)
+{
+    /* sftp survives Ctrl-C by having its children ignore it, which must then hold here too. */
+    bool ignores_interrupts = signal(SIGINT, SIG_IGN) == SIG_IGN;
+
+    client_catch_signals();
+    if (ignores_interrupts)
+        signal(SIGINT, SIG_IGN);
+    return run(sandbox_id, request, true, &(int){0}, err);
 }

@@ -13,3 +13,8 @@
  */
 int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
     MUST_CHECK;
+/*
+ * The same for a server whose client is at the other end of our input and output. When that client
+ * leaves or we get a signal, the server gets a hangup, so that what it has detached runs on.
+ */
+int remote_command_relay(const char *sandbox_id, json_t *request, struct error *err) MUST_CHECK;

@@ -8,6 +8,7 @@
 #include "lib/service/options.h"
 
 #define IMAGE_KERNEL "kernel"
+#define IMAGE_SSH "ssh"
 
 /*
  * Makes the boot image, and the default template if `with_template`, unless they exist. Records the
@@ -22,7 +23,7 @@ int images_make_template(const char *name, bool refresh, struct error *err) MUST
  * package sources in the cache.
  */
 int images_update_kernel(bool fetch, struct error *err) MUST_CHECK;
-/* Gives a new object that maps IMAGE_KERNEL or a template's name to why it is out of date. */
+/* Gives a new object that maps IMAGE_KERNEL, IMAGE_SSH or a template to why it is out of date. */
 int images_list_stale(json_t **reasons, struct error *err) MUST_CHECK;
 
 /* Like settings_parse, for a client command that uses the cache and so accepts --cache. */

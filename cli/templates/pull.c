@@ -69,7 +69,8 @@ int command_refresh(struct invocation *invocation, struct error *err)
         program_run(TEXTS("apt-get", "-qq", "--error-on=any", "update"), NULL, err) == 0;
 
     TRY(images_list_stale(&stale, err));
-    TRY(images_update_kernel(json_object_get(stale, IMAGE_KERNEL) != NULL, err));
+    TRY(images_update_kernel(
+        json_object_get(stale, IMAGE_KERNEL) || json_object_get(stale, IMAGE_SSH), err));
     for (const char *const *name = built_in_templates; *name; name++)
         if (json_object_get(stale, *name))
             TRY(template_make_built_in(*name, true, err));

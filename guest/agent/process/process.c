@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -17,6 +18,8 @@
 #define MAX_RECORDS_SIZE MIB(4)
 /* An incomplete character is sent anyway after this long, because the output may not be text. */
 #define PARTIAL_CHARACTER_TIMEOUT_MS 2000
+/* The bytes before an incomplete character that must be text for it to be held back. */
+#define TEXT_SAMPLE_SIZE 64
 /* Enough to drain any pipe, but bounded so that a child that keeps writing cannot delay the end. */
 #define MAX_FINAL_READS 32
 
@@ -108,6 +111,18 @@ static void flush_partial(struct output_pipe *output_pipe)
 }
 
 /*
+ * Returns how many bytes at the end should wait for the rest of their character. Binary data often
+ * ends as if inside a character, and a protocol such as SSH sends no more until it has an answer.
+ */
+static size_t length_to_hold_back(const char *data, size_t length)
+{
+    size_t partial = text_incomplete_utf8_length(data, length);
+    size_t sample = MIN(length - partial, TEXT_SAMPLE_SIZE);
+
+    return partial && text_could_be_utf8(data + length - partial - sample, sample) ? partial : 0;
+}
+
+/*
  * Reads once, and returns what read(2) did. Output that arrives after the process ended is dropped.
  */
 static ssize_t read_pipe(struct output_pipe *output_pipe)
@@ -120,7 +135,7 @@ static ssize_t read_pipe(struct output_pipe *output_pipe)
         return got;
     memcpy(data, output_pipe->partial, length);
     length += got;
-    output_pipe->partial_length = text_incomplete_utf8_length(data, length);
+    output_pipe->partial_length = length_to_hold_back(data, length);
     length -= output_pipe->partial_length;
     memcpy(output_pipe->partial, data + length, output_pipe->partial_length);
     if (length)
