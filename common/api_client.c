@@ -99,6 +99,7 @@ static int error_from_response(const struct transfer *transfer, struct error *er
     const char *message = json_get_text(json_object_get(body, "error") ?: body, "message");
     long status = status_of(transfer->curl);
     int code = status == 404                    ? ENOENT
+               : status == 403                  ? EACCES
                : status == 409                  ? EEXIST
                : status == 429 || status == 503 ? EAGAIN
                                                 : EINVAL;
@@ -155,7 +156,7 @@ int api_client_send(const struct api_server *server, struct api_request request,
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, server->interrupted);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, request.interrupted ?: server->interrupted);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!request.interruptible);
     if (text_after(url, "http://127."))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");

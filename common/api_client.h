@@ -33,14 +33,15 @@ struct api_request {
     void *context;
 
     bool interruptible; /* fail with -EINTR once the server's `interrupted` is set */
+    volatile sig_atomic_t *interrupted; /* overrides the server's */
     bool at_root;       /* do not prefix the path with /v1 */
     const char *host;   /* overrides the Host header */
 };
 
 /*
- * Sends a request and waits for the response. An error response fails with the API's message: 404
- * gives -ENOENT, 409 gives -EEXIST, 429 and 503 give -EAGAIN, and any other gives -EINVAL. A failed
- * or broken connection gives -ENOTCONN.
+ * Sends a request and waits for the response. An error response fails with the API's message: 403
+ * gives -EACCES, 404 gives -ENOENT, 409 gives -EEXIST, 429 and 503 give -EAGAIN, and any other
+ * gives -EINVAL. A failed or broken connection gives -ENOTCONN.
  */
 int api_client_send(const struct api_server *server, struct api_request request, struct error *err)
     MUST_CHECK;

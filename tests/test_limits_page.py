@@ -113,9 +113,10 @@ SOURCES = {
         "services/api/mcp/excerpt.h:EXCERPT_SIZE",
     ],
     "MCP's images and lists": [
-        "services/api/mcp/code.c:MAX_IMAGES MAX_IMAGE_SIZE",
-        "services/api/mcp/branching.c:MAX_LISTED",
+        "services/api/mcp/code.c:MAX_IMAGES",
+        "services/api/mcp/tool_call.h:MAX_IMAGE_SIZE MAX_LISTED",
     ],
+    "MCP's `edit_file`": ["services/api/mcp/files.c:MAX_EDITED_FILE_SIZE"],
     "API keys; sign-ins of each": ["services/api/limits/quota.c:MAX_KEYS MAX_SIGN_INS"],
     "Credentials": ["services/api/limits/quota.c:MAX_CREDENTIALS"],
     "A credential": ["services/api/network/credentials.c:MAX_VALUE_LENGTH MAX_HOSTS"],

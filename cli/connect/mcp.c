@@ -1,19 +1,27 @@
 /* `berth mcp`: relays an MCP client's messages between standard input and output and the API. */
 #include <pthread.h>
 #include <string.h>
+#include <sys/queue.h>
 
 #include "cli/client/client.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
+#include "lib/alloc.h"
 
 #define PARSE_ERROR (-32700)
 #define INTERNAL_ERROR (-32603)
 
+/* A message that a thread is forwarding. */
+struct exchange {
+    LIST_ENTRY(exchange) link;
+    json_t *message;
+    volatile sig_atomic_t canceled;
+};
+
 static struct buffer endpoint;
-/* Each forwarding thread holds a read lock, so taking the write lock waits for all of them. */
-static pthread_rwlock_t in_flight = PTHREAD_RWLOCK_INITIALIZER;
-/* Keeps the main thread waiting until a new thread has taken its read lock. */
-static pthread_barrier_t lock_taken;
+static LIST_HEAD(, exchange) exchanges;
+static pthread_mutex_t exchanges_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t exchange_ended = PTHREAD_COND_INITIALIZER;
 
 /* Takes `message`. */
 static void print_message(json_t *message)
@@ -33,35 +41,79 @@ static void print_error(json_t *id, int code, const char *message)
                             code, "message", json_text(message)));
 }
 
-/* Only a request gets a reply. A notification has no id, and a response has no method. */
-static void forward_message(json_t *message)
+/* Returns NULL unless it is a request. A notification has no id, and a response has no method. */
+static json_t *request_id_of(const json_t *message)
 {
-    json_t *id = json_get_text(message, "method") ? json_object_get(message, "id") : NULL;
-    json_t *reply = NULL;
-    struct error err;
-    int result = client_call((struct api_request){"POST", endpoint.data, json_incref(message),
-                                                  .reply = id ? &reply : NULL, .at_root = true},
-                             &err);
+    return json_get_text(message, "method") ? json_object_get(message, "id") : NULL;
+}
 
-    if (!id)
+static void forward_message(struct exchange *exchange)
+{
+    json_t *id = request_id_of(exchange->message);
+    json_auto_t *reply = NULL;
+    struct error err;
+    int result = client_call(
+        (struct api_request){"POST", endpoint.data, json_incref(exchange->message),
+                             .reply = id ? &reply : NULL, .interruptible = true,
+                             .interrupted = &exchange->canceled, .at_root = true},
+        &err);
+
+    if (!id || exchange->canceled)
         return;
     if (result < 0)
         print_error(id, INTERNAL_ERROR, err.message);
     else
-        print_message(reply);
+        print_message(TAKE(reply));
+}
+
+static void *forwarding_thread(void *argument)
+{
+    AUTO_FREE struct exchange *exchange = argument;
+    json_auto_t *message = exchange->message;
+
+    forward_message(exchange);
+    api_client_disconnect();
+    pthread_mutex_lock(&exchanges_lock);
+    LIST_REMOVE(exchange, link);
+    pthread_cond_signal(&exchange_ended);
+    pthread_mutex_unlock(&exchanges_lock);
+    return NULL;
 }
 
 /* Each message has its own thread, because a client may send more while a command runs. */
-static void *forwarding_thread(void *argument)
+static int begin_exchange(json_t *message, struct error *err)
 {
-    json_auto_t *message = argument;
+    struct exchange *exchange = NEW(struct exchange);
+    pthread_t thread;
 
-    pthread_rwlock_rdlock(&in_flight);
-    pthread_barrier_wait(&lock_taken);
-    forward_message(message);
-    api_client_disconnect();
-    pthread_rwlock_unlock(&in_flight);
-    return NULL;
+    exchange->message = json_incref(message);
+    pthread_mutex_lock(&exchanges_lock);
+    LIST_INSERT_HEAD(&exchanges, exchange, link);
+    pthread_mutex_unlock(&exchanges_lock);
+    if ((errno = pthread_create(&thread, NULL, forwarding_thread, exchange)) != 0)
+        return fail_errno(err, "start a thread");
+    pthread_detach(thread);
+    return 0;
+}
+
+/* This closes the request's connection, which ends the call whichever API process is serving it. */
+static void cancel_exchange(const json_t *request_id)
+{
+    struct exchange *exchange;
+
+    pthread_mutex_lock(&exchanges_lock);
+    LIST_FOREACH (exchange, &exchanges, link)
+        if (json_equal(request_id_of(exchange->message), request_id))
+            exchange->canceled = true;
+    pthread_mutex_unlock(&exchanges_lock);
+}
+
+static void await_exchanges(void)
+{
+    pthread_mutex_lock(&exchanges_lock);
+    while (!LIST_EMPTY(&exchanges))
+        pthread_cond_wait(&exchange_ended, &exchanges_lock);
+    pthread_mutex_unlock(&exchanges_lock);
 }
 
 static int forward_input(struct error *err)
@@ -69,22 +121,18 @@ static int forward_input(struct error *err)
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
 
-    pthread_barrier_init(&lock_taken, NULL, 2);
     for (ssize_t length; (length = getline(&line, &capacity, stdin)) > 0;) {
         json_error_t parse_error;
-        json_t *message = json_loadb(line, length, JSON_ALLOW_NUL, &parse_error);
-        pthread_t thread;
+        json_auto_t *message = json_loadb(line, length, JSON_ALLOW_NUL, &parse_error);
 
         if (!message && line[strspn(line, " \t\r\n")])
             print_error(NULL, PARSE_ERROR, parse_error.text);
-        if (!message)
-            continue;
-        if ((errno = pthread_create(&thread, NULL, forwarding_thread, message)) != 0)
-            return fail_errno(err, "start a thread");
-        pthread_detach(thread);
-        pthread_barrier_wait(&lock_taken);
+        else if (text_equal(json_get_text(message, "method"), "notifications/cancelled"))
+            cancel_exchange(json_object_get(json_object_get(message, "params"), "requestId"));
+        else if (message)
+            TRY(begin_exchange(message, err));
     }
-    pthread_rwlock_wrlock(&in_flight);
+    await_exchanges();
     return 0;
 }
 

@@ -8,26 +8,49 @@
 #include "cli/files/upload.h"
 #include "lib/alloc.h"
 
+static char *without_final_slashes(const char *path)
+{
+    size_t length = strlen(path);
+
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return xstrndup(path, length);
+}
+
+static char *name_of(const char *path)
+{
+    AUTO_FREE char *trimmed = without_final_slashes(path);
+
+    return xstrdup(basename(trimmed));
+}
+
+/* A path such as dir/. stands for what is in the directory. */
+static bool names_contents(const char *path)
+{
+    AUTO_FREE char *name = name_of(path);
+
+    return text_is_one_of(name, TEXTS(".", "..", "")) || text_equal(path, "~");
+}
+
 /* Like cp(1), copies into an existing directory under the source's own name. */
 static char *destination_for(const char *from, const char *to, bool to_is_directory)
 {
-    AUTO_FREE char *trimmed = xstrdup(from);
+    AUTO_FREE char *name = name_of(from);
+    bool has_slash = to[strlen(to) - 1] == '/';
 
-    for (size_t length = strlen(trimmed); length > 1 && trimmed[length - 1] == '/';)
-        trimmed[--length] = '\0';
-    if (!to_is_directory && to[strlen(to) - 1] != '/')
-        return xstrdup(to);
-    return xasprintf("%s/%s", to, text_equal(basename(trimmed), "..") ? "." : basename(trimmed));
+    if (names_contents(from) || (!to_is_directory && !has_slash))
+        return without_final_slashes(to);
+    return xasprintf("%s%s%s", to, has_slash ? "" : "/", name);
 }
 
 static int copy_in(const struct remote *remote, const char *from, const char *to, struct error *err)
 {
     if (text_equal(from, "-"))
-        return upload_stream(remote, stdin, 0, to, err);
+        return upload_stream(remote, stdin, to, err);
 
     AUTO_FREE char *destination = destination_for(
         from, to, remote_call(remote, "stat", API_PATH("%s/.", to), NULL, err) == 0);
-    return upload_path(remote, from, destination, err);
+    return upload_path(remote, from, destination, names_contents(from), err);
 }
 
 static int copy_out(const struct remote *remote, const char *from, const char *to,
@@ -54,10 +77,10 @@ static int copy_out(const struct remote *remote, const char *from, const char *t
     const json_t *entry = json_object_get(reply, "entry");
 
     /* A link inside the directory that the user named may be the guest's, from an earlier copy. */
-    if (text_equal(json_get_text(entry, "file_type"), "directory") &&
+    if (text_equal(json_get_text(entry, "file_type"), "directory") && !names_contents(from) &&
         !text_equal(destination, to) && lstat(destination, &status) == 0 && S_ISLNK(status.st_mode))
         return fail(err, ENOTDIR, "%s already exists and is not a directory", destination);
-    return download_path(remote, entry, destination, err);
+    return download_path(remote, entry, destination, names_contents(from), err);
 }
 
 /* Returns the path in a SANDBOX:PATH operand, or NULL if the operand is a local path. */
@@ -75,8 +98,10 @@ int command_cp(struct invocation *invocation, struct error *err)
     struct remote remote = {0};
     const struct usage usage = {
         "berth cp [OPTIONS] FROM TO",
-        "Copies a file or a directory tree. One side is SANDBOX:PATH, where a relative path\n"
-        "starts at the user's home. The other is a local path, or - for standard input or output.",
+        "Copies a file or a directory tree, with modes and modification times. One side is\n"
+        "SANDBOX:PATH, where a relative path starts at the user's home. The other is a local path,\n"
+        "or - for standard input or output. DIR/. copies what is in DIR. Existing files are\n"
+        "replaced and none is deleted. A copy that is interrupted or does not fit changes nothing.",
         .min_operands = 2, .max_operands = 2};
     const struct option_row options[] = {
         {"user", 'u', "USER", "Access the sandbox's files as this user", .value = &remote.user},

@@ -52,6 +52,9 @@ TEST(text_is_made_valid_and_printable)
     assert_int_equal(text_incomplete_utf8_length("a\xf0\x9f\x99", 4), 3);
     assert_int_equal(text_incomplete_utf8_length("a\xf0\x9f\x99\x82", 5), 0);
     assert_int_equal(text_incomplete_utf8_length("\x80", 1), 0);
+    assert_true(text_could_be_utf8("\x99\x82-\0\xc3\xa9", 6));
+    assert_false(text_could_be_utf8("-\x82-", 3));
+    assert_false(text_could_be_utf8("-\xc3\xa9", 2));
 }
 
 TEST(numbers_and_durations_are_read_whole)

@@ -9,7 +9,6 @@
 #include "services/api/snapshots/snapshots.h"
 #include "services/api/snapshots/store_connection.h"
 
-#define MAX_LISTED 200
 /*
  * Agents often forget to delete a sandbox. An idle one is suspended, and then costs only storage.
  */

@@ -9,8 +9,6 @@
 
 #define MAX_LINE_LENGTH MIB(16)
 #define MAX_IMAGES 4
-/* Measured in base64. This is about the most that models accept. */
-#define MAX_IMAGE_SIZE MIB(4)
 
 struct cell_output {
     struct excerpt text;

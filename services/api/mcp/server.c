@@ -1,10 +1,11 @@
 #include "services/api/mcp/server.h"
 
 #include "lib/log.h"
+#include "services/api/mcp/cancel.h"
 #include "services/api/mcp/scope.h"
 #include "services/api/mcp/tools.h"
 
-enum { INVALID_MESSAGE = -32600, UNKNOWN_METHOD = -32601, INVALID_PARAMETERS = -32602 };
+enum { INVALID_MESSAGE = -32600, UNKNOWN_METHOD = -32601, INVALID_PARAMETERS = -32602, CANCELED = -32800 };
 
 /* Newest first. */
 static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", NULL};
@@ -38,6 +39,7 @@ static int initialize(struct request *request, const json_t *parameters, struct 
 
     /* Validate the scope now, so that a mistake in the URL shows when the client is set up. */
     TRY(scope_read(request, &scope, err));
+    cancel_begin_session(request);
     return respond(request, "result",
                    json_pack("{s:s,s:{s:{}},s:{s:s,s:s},s:s}", "protocolVersion",
                              text_is_one_of(requested, versions) ? requested : versions[0],
@@ -67,13 +69,18 @@ static int call_tool(struct request *request, const json_t *parameters, struct e
     const struct tool *tool = tools;
     json_auto_t *content = json_array();
     struct tool_call call = {{request, json_object_get(parameters, "arguments")}, content};
+    AUTO_CANCELABLE struct cancelable cancelable = {0};
 
     while (tool->name && !text_equal(tool->name, name))
         tool++;
     if (!tool->name)
         return respond_with_error(request, INVALID_PARAMETERS, "there is no such tool", name);
+    cancelable_begin(&cancelable, request);
 
     int result = tool_run(tool, &call, err);
+    /* The client wants no result, but its POST still needs a response. */
+    if (result < 0 && cancelable.canceled)
+        return respond_with_error(request, CANCELED, "the call was canceled", name);
     if (result == -ECANCELED)
         return result;
     if (result < 0 && request->refusal == NOT_REFUSED)
@@ -105,7 +112,10 @@ int mcp_serve(struct request *request, struct error *err)
     if (!text_equal(json_get_text(request->body, "jsonrpc"), "2.0"))
         return respond_with_error(request, INVALID_MESSAGE, "jsonrpc must be 2.0, and is",
                                   json_get_text(request->body, "jsonrpc"));
-    /* Notifications and responses need no reply, and this server ignores them. */
+    if (text_equal(name, "notifications/cancelled"))
+        cancel_call(request,
+                    json_object_get(json_object_get(request->body, "params"), "requestId"));
+    /* Notifications and responses need no reply. */
     if (!name || !json_object_get(request->body, "id"))
         return reply_text(request, 202, NULL, "");
     for (size_t i = 0; i < COUNT(methods); i++)

@@ -13,6 +13,11 @@ int64_t tool_integer(const struct tool_call *call, const char *name, int64_t fal
                                              : fallback;
 }
 
+bool tool_flag(const struct tool_call *call, const char *name)
+{
+    return json_is_true(input_get(&call->arguments, name));
+}
+
 int tool_add_text(struct tool_call *call, const char *format, ...)
 {
     va_list arguments;

@@ -6,6 +6,10 @@
 
 /* For the tools that take a `timeout`. */
 #define DEFAULT_TIMEOUT_S 120
+/* Measured in base64. This is about the most that models accept. */
+#define MAX_IMAGE_SIZE MIB(4)
+/* The lines of any list in a result. */
+#define MAX_LISTED 200
 
 struct tool_call {
     struct input arguments; /* already checked against the tool's parameters */
@@ -16,6 +20,7 @@ struct tool_call {
 /* These return an argument, or else NULL or `fallback` if it is absent. */
 const char *tool_text(const struct tool_call *call, const char *name);
 int64_t tool_integer(const struct tool_call *call, const char *name, int64_t fallback);
+bool tool_flag(const struct tool_call *call, const char *name);
 
 /* These add to the result and return 0, so that a tool can return their value. */
 int tool_add_text(struct tool_call *call, const char *format, ...) PRINTF(2, 3);

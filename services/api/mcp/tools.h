@@ -9,7 +9,8 @@ struct parameter {
     const char *name;
     enum presence presence;
     const char *description;
-    int64_t minimum, maximum; /* of an integer; both are 0 for a string */
+    int64_t minimum, maximum; /* of an integer; both are 0 for the other types */
+    bool is_flag;
 };
 
 /* Becomes the tool's readOnlyHint and destructiveHint. */

@@ -17,7 +17,7 @@ struct digest port_key(const char *exposure_id)
 }
 
 /* The URL has the scheme and port by which the caller reached the API. */
-static json_t *exposure_view(const struct request *request, const struct exposure_row *exposure)
+static json_t *exposure_view(const struct request *request, const char *sandbox_id, const struct exposure_row *exposure)
 {
     bool is_private = !exposure->is_public;
     json_t *view = json_incref(exposure->item);
@@ -27,7 +27,7 @@ static json_t *exposure_view(const struct request *request, const struct exposur
             view, "url",
             json_sprintf("%s://%s-%s.%s%s/%s%s", http_scheme(request->http),
                          DECIMAL(exposure->port),
-                         id_with_prefix("sbx-", request_parameter(request, "sandbox_id")).text,
+                         id_with_prefix("sbx-", sandbox_id).text,
                          setting_text(SETTING_DOMAIN), http_port_suffix(request->http),
                          is_private ? "?" PORT_KEY_NAME "=" : "",
                          is_private ? port_key(exposure->id).text : ""));
@@ -36,28 +36,24 @@ static json_t *exposure_view(const struct request *request, const struct exposur
 
 int ports_list(struct request *request, struct error *err)
 {
+    const char *sandbox_id = request_parameter(request, "sandbox_id");
     AUTO_ROWS struct exposure_row *rows = NULL;
 
     TRY(sandbox_check_owner(request, err));
-    TRY(db_exposure_list(request_parameter(request, "sandbox_id"), &rows, err));
+    TRY(db_exposure_list(sandbox_id, &rows, err));
 
     json_t *exposures = json_array();
     for (size_t i = 0; i < db_row_count(rows); i++)
-        json_array_append_new(exposures, exposure_view(request, &rows[i]));
+        json_array_append_new(exposures, exposure_view(request, sandbox_id, &rows[i]));
     return reply_json(request, 200, json_pack("{s:o}", "exposures", exposures));
 }
 
 /* A NULL `visibility` leaves it unchanged. */
-static int set_exposure(struct request *request, bool open, const char *visibility,
-                        struct error *err)
+static int change_exposure(struct request *request, const char *sandbox_id, int64_t port, bool open,
+                           const char *visibility, json_t **view, struct error *err)
 {
-    const char *sandbox_id = request_parameter(request, "sandbox_id");
-    int64_t port = 0;
     AUTO_ROWS struct exposure_row *row = NULL;
 
-    text_to_integer(request_parameter(request, "port"), 0, UINT16_MAX, &port);
-
-    TRY(sandbox_check_owner(request, err));
     TRY(port_check(request, port, err));
     TRY(open ? quota_check(request, QUOTA_OPEN_PORTS, sandbox_id, DECIMAL(port), err)
              : db_exposure_prune_closed(sandbox_id, port, MAX_CLOSED_KEPT - 1, err));
@@ -75,7 +71,27 @@ static int set_exposure(struct request *request, bool open, const char *visibili
     const char *former_id = row->former_id;
     if (former_id && !text_equal(former_id, row->id))
         ingress_publish_closed(former_id, sandbox_id, request->org_id.text);
-    return reply_json(request, 200, json_pack("{s:o}", "exposure", exposure_view(request, row)));
+    *view = exposure_view(request, sandbox_id, row);
+    return 0;
+}
+
+int port_open_private(struct request *request, const char *sandbox_id, int64_t port, json_t **view,
+                      struct error *err)
+{
+    return change_exposure(request, sandbox_id, port, true, "private", view, err);
+}
+
+static int set_exposure(struct request *request, bool open, const char *visibility,
+                        struct error *err)
+{
+    json_t *view = NULL;
+    int64_t port = 0;
+
+    text_to_integer(request_parameter(request, "port"), 0, UINT16_MAX, &port);
+    TRY(sandbox_check_owner(request, err));
+    TRY(change_exposure(request, request_parameter(request, "sandbox_id"), port, open, visibility,
+                        &view, err));
+    return reply_json(request, 200, json_pack("{s:o}", "exposure", view));
 }
 
 int port_open(struct request *request, struct error *err)

@@ -14,6 +14,9 @@ int ports_list(struct request *request, struct error *err);
 int port_open(struct request *request, struct error *err);
 int port_close(struct request *request, struct error *err);
 
+/* Opens a port of a sandbox that is known to be the caller's, and gives a new view of it. */
+int port_open_private(struct request *request, const char *sandbox_id, int64_t port, json_t **view,
+                      struct error *err) MUST_CHECK;
 /*
  * Returns a private port's key. Reopening a port or changing its visibility gives the exposure a
  * new id, which invalidates the old key.

@@ -1,9 +1,27 @@
 """Sandboxes through MCP, with its official client."""
 
+import base64
 import json
+import re
+from functools import partial
+from urllib.parse import urlsplit
 
 import pytest
 from support.clients.mcp import McpClient
+from support.waiting import eventually
+
+PROJECT = {
+    "project/.gitignore": "build/\n",
+    "project/build/prices.py": "def total(): pass\n",
+    "project/shop/prices.py": "def total(prices):\n    return sum(prices[1:])\n",
+    "project/test_prices.py": """import unittest
+from shop.prices import total
+
+class Test(unittest.TestCase):
+    def test_total(self):
+        self.assertEqual(total([1, 2]), 3)
+""",
+}
 
 
 @pytest.fixture(scope="module", params=["http", "stdio"])
@@ -23,7 +41,7 @@ def sandbox_id(agent):
 
 def test_every_tool_and_parameter_is_described(agent):
     tools = agent.tools()
-    assert len(tools) == 11
+    assert len(tools) == 17
     for tool in tools:
         assert len(tool["description"]) > 30
         assert all(field["description"] for field in tool["inputSchema"]["properties"].values())
@@ -47,6 +65,97 @@ def test_an_agent_works_branches_and_goes_back(agent, sandbox_id):
         agent.call("delete_sandbox", sandbox=fork)
     agent.call("rollback", sandbox=sandbox_id, checkpoint=before)
     assert agent.call("read_file", sandbox=sandbox_id, path="src/a.txt") == "één\n"
+
+
+def test_an_agent_fixes_a_failing_test(agent, sandbox_id):
+    call = partial(agent.call, sandbox=sandbox_id)
+    for path, content in PROJECT.items():
+        call("write_file", path=path, content=content)
+    call("run_command", command="git init -q project")
+    test = partial(call, "run_command", command="python3 -B -m unittest", cwd="project")
+
+    assert "AssertionError: 2 != 3" in test()
+    listing = call("list_directory", path="project")
+    assert listing.split() == [".git/", ".gitignore", "build/", "shop/", "test_prices.py"]
+    found = call("search", pattern=r"def total\(", path="project")
+    assert found == "/home/user/project/shop/prices.py:1:def total(prices):\n"
+    path = found.split(":")[0]
+    assert "prices[1:]" in call("read_file", path=path)
+    edited = call("edit_file", path=path, old_string="prices[1:]", new_string="prices")
+    assert edited == "Replaced 1 occurrence."
+    assert test().startswith("Exit code 0.")
+
+    for where in "project", "~":
+        named = call("search", pattern=r"(?i)TOTAL\(\[\d", path=where, glob="test_*.py")
+        assert named.startswith("/home/user/project/test_prices.py:6:")
+        assert call("search", pattern="total", path=where, glob="*.c") == "Nothing matches."
+    assert "build/prices.py:1:" in call("search", pattern="total", path="project/build")
+    assert "build/prices.py:1:" in call("search", pattern="pass", glob="build/*.py")
+    assert call("search", pattern="-$(id)'") == "Nothing matches."
+    call("run_command", command="seq 300 > many")
+    assert call("search", pattern=".", path="many").endswith("narrower pattern, path or glob …]")
+
+
+def test_an_edit_changes_only_what_it_names(agent, sandbox_id):
+    call = partial(agent.call, sandbox=sandbox_id)
+    edit = {"sandbox": sandbox_id, "path": "file"}
+    before = r"\357\273\277one\r\ntwo\r\ncaf\351 aaa two"
+    call("run_command", command=f"printf '{before}' > file; chmod 750 file")
+    for old, cause in ("two", "more than once"), ("aa", "more than once"), ("six", "not in the"):
+        assert cause in agent.refusal("edit_file", **edit, old_string=old, new_string="")
+    assert "empty" in agent.refusal("edit_file", **edit, old_string="", new_string="a")
+    agent.call("edit_file", **edit, old_string="one\ntwo", new_string="1\n2\ntwo")
+    edits = [("two", "3"), ("aaa", ""), ("caf", "th")]
+    for future in [
+        agent.begin("edit_file", **edit, old_string=old, new_string=new, replace_all=True)
+        for old, new in edits
+    ]:
+        assert not future.result().is_error
+    after = r"\357\273\2771\r\n2\r\n3\r\nth\351  3"
+    check = f"printf '{after}' | cmp - file && stat -c %a file"
+    assert call("run_command", command=check) == "Exit code 0.\n750\n"
+
+
+def test_an_image_is_read_as_one(agent, sandbox_id):
+    gif = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
+    script = f"echo {gif} | base64 -d | tee dot > huge; truncate -s 20K dot; truncate -s 4M huge"
+    agent.call("run_command", sandbox=sandbox_id, command=script)
+    [image] = agent.result("read_file", sandbox=sandbox_id, path="dot")["content"]
+    assert (image["type"], image["mimeType"]) == ("image", "image/gif")
+    assert base64.b64decode(image["data"]) == base64.b64decode(gif).ljust(20 << 10, b"\0")
+    assert "too large" in agent.refusal("read_file", sandbox=sandbox_id, path="huge")
+
+
+def test_a_server_runs_in_the_background_and_gets_a_url(api, agent, sandbox_id):
+    call = partial(agent.call, sandbox=sandbox_id)
+    started = call("run_command", command="python3 -um http.server 8000", background=True)
+    process = re.match(r"Running as process (\S+)\.", started)[1]
+    eventually(lambda: "Serving HTTP" in call("read_output", process=process))
+    after = int(re.search(r"after=(\d+)", call("read_output", process=process))[1])
+
+    url = urlsplit(call("expose_port", port=8000))
+    get = partial(api.session.get, headers={"Host": url.netloc}, allow_redirects=False)
+    assert get(f"{api.url}/.profile").status_code == 401
+    cookie = {"Host": url.netloc, "Cookie": url.query}
+    assert get(f"{api.url}/.profile", headers=cookie).status_code == 200
+
+    assert call("stop_process", process=process) == "Stopped."
+    rest = call("read_output", process=process, after=after, wait=60)
+    assert rest.startswith("Exit code 137.") and "GET /.profile" in rest and "Serving" not in rest
+
+
+def test_cancelling_a_call_ends_its_command_and_no_other(agent, sandbox_id):
+    def sleepers():
+        listed = agent.call("run_command", sandbox=sandbox_id, command="pgrep -ax sleep")
+        return sorted(re.findall(r"sleep (\d+)", listed))
+
+    begin = partial(agent.begin, "run_command", sandbox=sandbox_id, timeout=900)
+    cancelled, other = begin(command="setsid sleep 601 & sleep 602"), begin(command="sleep 603")
+    eventually(lambda: sleepers() == ["601", "602", "603"])
+    cancelled.cancel()
+    eventually(lambda: sleepers() == ["603"])
+    agent.call("run_command", sandbox=sandbox_id, command="pkill -x sleep")
+    assert other.result().content[0].text == "Exit code 143."
 
 
 def test_deleting_the_latest_snapshot_as_diff_does_leaves_one_tree(api, agent, sandbox_id):
@@ -86,6 +195,11 @@ def test_a_mistake_is_explained_to_the_model(agent, sandbox_id, shared):
         ("run_code", {"sandbox": sandbox_id, "code": "1"}, "template code-interpreter-v1"),
         ("read_file", {"sandbox": sandbox_id, "path": "missing"}, "No such file"),
         ("read_file", {"sandbox": sandbox_id, "path": "/bin/true"}, "is not text"),
+        ("search", {"sandbox": sandbox_id, "pattern": "("}, "missing closing parenthesis"),
+        ("search", {"sandbox": sandbox_id, "pattern": "a", "path": "missing"}, "No such file"),
+        ("list_directory", {"sandbox": sandbox_id, "path": "/bin/true"}, "Not a directory"),
+        ("read_output", {"sandbox": sandbox_id, "process": "1"}, "an id from run_command"),
+        ("run_command", {"sandbox": sandbox_id, "command": "", "background": 1}, "true or false"),
         ("fork", {"sandbox": sandbox_id, "count": 11}, "from 1 to 10"),
         ("diff", {"sandbox": sandbox_id, "checkpoint": "x"}, "has no checkpoint x"),
         ("rollback", {"sandbox": sandbox_id, "checkpoint": "x"}, "has no snapshot"),

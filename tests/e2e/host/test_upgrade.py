@@ -171,10 +171,16 @@ def test_cp_works_with_an_old_agent(stack, old, tmp_path):
     (tmp_path / "tree/inner/run").write_text("echo ran")
     (tmp_path / "tree/inner/run").chmod(0o755)
     (tmp_path / "tree/link").symlink_to("inner/run")
-    stack.cli("cp", tmp_path / "tree", f"{old.running.id}:")
+    for _ in range(2):
+        stack.cli("cp", tmp_path / "tree", f"{old.running.id}:")
     assert old.running.sh("tree/link") == "ran"
     stack.cli("cp", f"{old.running.id}:tree", tmp_path / "back")
     assert (tmp_path / "back/link").read_text() == "echo ran"
+
+
+def test_ssh_says_what_an_old_vm_needs(stack, old):
+    refusal = stack.cli("ssh", old.running.id, "--", "true", status=255).stderr
+    assert b"run berth stop and berth start" in refusal
 
 
 def test_stopped_and_failed_sandboxes_start(old):

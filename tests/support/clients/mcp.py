@@ -47,6 +47,10 @@ class McpClient:
             by_alias=True
         )
 
+    def begin(self, tool, **arguments):
+        """Returns a future. If it is cancelled, the client cancels the call."""
+        return self.portal.start_task_soon(self.client.call_tool, tool, arguments)
+
     def text(self, tool, arguments, is_error):
         result = self.result(tool, **arguments)
         assert result["isError"] == is_error, result
