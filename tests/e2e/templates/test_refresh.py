@@ -56,7 +56,8 @@ def add_package(directory, name, depends="", contents=""):
 def host(tmp_path):
     """A stack, not yet started, with its own cache, package lists and mmdebstrap."""
     cache = tmp_path / "cache"
-    shutil.copytree(CACHE / "boot/packages", cache / "boot/packages")
+    for packages in "boot/packages", "boot/ssh-packages":
+        shutil.copytree(CACHE / packages, cache / packages)
     for name in "seed", TEMPLATE:
         (cache / "templates" / name).mkdir(parents=True)
         (cache / "templates" / name / "disk").symlink_to(CACHE / "templates" / name / "disk")
@@ -93,11 +94,12 @@ def stale(stack):
 
 
 def offer_updates(archive):
-    """The new kernel is the present one in a package of another name."""
+    """The new kernel and SSH server are the present ones in other packages."""
     add_package(archive, "skopeo")
     add_package(archive, "linux-image-cloud-amd64", "linux-image-next")
     unpack = f"for deb in {CACHE}/boot/packages/*.deb; do dpkg-deb -x $deb .; done"
     add_package(archive, "linux-image-next", contents=unpack)
+    add_package(archive, "openssh-server", contents=unpack.replace("/packages", "/ssh-packages"))
     publish(archive)
 
 
@@ -119,7 +121,7 @@ def test_new_sandboxes_get_the_updates_and_older_ones_keep_working(host, tmp_pat
         offer_updates(tmp_path / "archive")
         subprocess.run(["apt-get", "-qq", "update"], env=host.environment, check=True)
         found = stale(host)
-        assert found.keys() == {"kernel", TEMPLATE}
+        assert found.keys() == {"kernel", "ssh", TEMPLATE}
         assert "updates for 1 of its packages; run sudo berth refresh" in found[TEMPLATE]
 
         old_image = (host.state / "boot-image").read_text().strip()
@@ -133,6 +135,7 @@ def test_new_sandboxes_get_the_updates_and_older_ones_keep_working(host, tmp_pat
 
         host.cli("create", "--name", "new", "--template", TEMPLATE)
         assert news("new") == [b"updated"]
+        assert host.cli("ssh", "new", "--", "cat /etc/news").stdout == b"updated\n"
         host.cli("wake", "old")
         assert news("old") == [b"kept"]
         load = "/dev/.berth/modules/modprobe dummy && ls /sys/module/dummy"
