@@ -34,8 +34,8 @@ struct api_request {
 
     bool interruptible; /* fail with -EINTR once the server's `interrupted` is set */
     volatile sig_atomic_t *interrupted; /* overrides the server's */
-    bool at_root;       /* do not prefix the path with /v1 */
-    const char *host;   /* overrides the Host header */
+    bool at_root;                       /* do not prefix the path with /v1 */
+    const char *host;                   /* overrides the Host header */
 };
 
 /*

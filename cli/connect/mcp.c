@@ -6,6 +6,7 @@
 #include "cli/client/client.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
+#include "cli/connect/mcp_repo.h"
 #include "lib/alloc.h"
 
 #define PARSE_ERROR (-32700)
@@ -19,6 +20,7 @@ struct exchange {
 };
 
 static struct buffer endpoint;
+static struct mcp_repo repo;
 static LIST_HEAD(, exchange) exchanges;
 static pthread_mutex_t exchanges_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t exchange_ended = PTHREAD_COND_INITIALIZER;
@@ -47,16 +49,22 @@ static json_t *request_id_of(const json_t *message)
     return json_get_text(message, "method") ? json_object_get(message, "id") : NULL;
 }
 
+static int send_to_api(struct exchange *exchange, json_t **reply, struct error *err)
+{
+    return client_call((struct api_request){"POST", endpoint.data, json_incref(exchange->message),
+                                            .reply = reply, .interruptible = true,
+                                            .interrupted = &exchange->canceled, .at_root = true},
+                       err);
+}
+
 static void forward_message(struct exchange *exchange)
 {
     json_t *id = request_id_of(exchange->message);
     json_auto_t *reply = NULL;
     struct error err;
-    int result = client_call(
-        (struct api_request){"POST", endpoint.data, json_incref(exchange->message),
-                             .reply = id ? &reply : NULL, .interruptible = true,
-                             .interrupted = &exchange->canceled, .at_root = true},
-        &err);
+    int result = id && repo.directory && mcp_repo_handles(exchange->message)
+                     ? mcp_repo_serve(&repo, exchange->message, &reply, &err)
+                     : send_to_api(exchange, id ? &reply : NULL, &err);
 
     if (!id || exchange->canceled)
         return;
@@ -69,12 +77,12 @@ static void forward_message(struct exchange *exchange)
 static void *forwarding_thread(void *argument)
 {
     AUTO_FREE struct exchange *exchange = argument;
-    json_auto_t *message = exchange->message;
 
     forward_message(exchange);
     api_client_disconnect();
     pthread_mutex_lock(&exchanges_lock);
     LIST_REMOVE(exchange, link);
+    json_decref(exchange->message);
     pthread_cond_signal(&exchange_ended);
     pthread_mutex_unlock(&exchanges_lock);
     return NULL;
@@ -154,10 +162,12 @@ int command_mcp(struct invocation *invocation, struct error *err)
         "sandboxes. The sandboxes have only the network access that these options allow."};
     AUTO_LIST struct list allow = {0};
     AUTO_LIST struct list secrets = {0};
-    const char *template = NULL, *scope = NULL;
+    const char *template = NULL, *scope = NULL, *directory = NULL;
     const struct option_row options[] = {
         {"template", 't', "NAME",
          "Template to start from unless the agent names one; seed by default", .value = &template},
+        {"repo", 0, "DIR", "Copy this git repository into each sandbox, and offer a pull",
+         .value = &directory},
         NETWORK_OPTIONS(allow, secrets),
         {"scope", 0, "NAME",
          "Separate these sandboxes from those of other agents with the same options",
@@ -166,12 +176,16 @@ int command_mcp(struct invocation *invocation, struct error *err)
     };
 
     command_parse(invocation, &usage, options);
+    if (directory)
+        TRY(mcp_repo_open(&repo, directory, err));
     buffer_printf(&endpoint, "/mcp");
     add_query_parameter("allow", list_array(&allow));
     add_query_parameter("secret", list_array(&secrets));
-    add_query_parameter("scope", TEXTS(scope));
+    /* An agent must not see the sandboxes that hold another repository. */
+    add_query_parameter("scope", directory ? TEXTS(scope ?: "", repo.directory) : TEXTS(scope));
     if (template)
         add_query_parameter("template", TEXTS(template));
+    repo.endpoint = endpoint.data;
 
     /* This checks the options, and loads the profile before several threads need it. */
     TRY(client_call((struct api_request){"POST", endpoint.data,

@@ -99,7 +99,8 @@ int command_cp(struct invocation *invocation, struct error *err)
     const struct usage usage = {
         "berth cp [OPTIONS] FROM TO",
         "Copies a file or a directory tree, with modes and modification times. One side is\n"
-        "SANDBOX:PATH, where a relative path starts at the user's home. The other is a local path,\n"
+        "SANDBOX:PATH, where a relative path starts at the user's home. The other is a local "
+        "path,\n"
         "or - for standard input or output. DIR/. copies what is in DIR. Existing files are\n"
         "replaced and none is deleted. A copy that is interrupted or does not fit changes nothing.",
         .min_operands = 2, .max_operands = 2};

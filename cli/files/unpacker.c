@@ -39,6 +39,7 @@ static int start_with(struct unpacker *unpacker, const char *const *shell, const
 {
     const struct remote *remote = unpacker->remote;
     struct id stage = id_new(STAGE_PREFIX);
+    const char *directory = *to == '/' ? NULL : "~";
     const char *path = text_equal(to, "~") ? "." : text_after(to, "~/") ?: to;
     json_t *command = json_array();
 
@@ -49,7 +50,7 @@ static int start_with(struct unpacker *unpacker, const char *const *shell, const
         json_array_append_new(command, json_text_base64(*word));
 
     json_t *request = json_pack("{s:o,s:o,s:s*,s:{s:s},s:b}", "command_base64", command, "user",
-                                json_text(remote->user), "cwd", *path == '/' ? NULL : "~", "env",
+                                json_text(remote->user), "cwd", directory, "env",
                                 "PATH", DEFAULT_PATH, "keep_stdin_open", true);
     int result = client_call(
         (struct api_request){"POST", API_PATH("/sandboxes/%s/commands", remote->id.text), request,
@@ -71,9 +72,9 @@ int unpacker_start(struct unpacker *unpacker, const char *to, struct error *err)
 
 static int send_input(struct unpacker *unpacker, struct bytes data, bool close, struct error *err)
 {
-    const char *path = API_PATH("/sandboxes/%s/processes/%s/stdin?close=%s",
-                                unpacker->remote->id.text, unpacker->session_id.text,
-                                close ? "true" : "false");
+    const char *path =
+        API_PATH("/sandboxes/%s/processes/%s/stdin?close=%s", unpacker->remote->id.text,
+                 unpacker->session_id.text, close ? "true" : "false");
     int result = client_call((struct api_request){"POST", path, .upload = data}, err);
 
     return result == -EEXIST || result == -ENOENT ? fail(err, EPIPE, "the copy was cut short")
@@ -115,11 +116,10 @@ int unpacker_finish(struct unpacker *unpacker, struct error *err)
     if (result != -EPIPE)
         TRY(result);
     unpacker->exit_status = -1;
-    TRY(client_call((struct api_request){"GET",
-                                         API_PATH("/sessions/%s/events", unpacker->session_id.text),
-                                         .token = unpacker->token, .on_event = await_exit,
-                                         .context = unpacker},
-                    err));
+    TRY(client_call(
+        (struct api_request){"GET", API_PATH("/sessions/%s/events", unpacker->session_id.text),
+                             .token = unpacker->token, .on_event = await_exit, .context = unpacker},
+        err));
     if (unpacker->exit_status < 0)
         return fail(err, ENOTCONN, "the connection ended before the copy did");
     if (unpacker->exit_status == 0)

@@ -230,7 +230,8 @@ static int add_buffer(struct upload *upload, const char *name, const struct buff
 static int send_archive(struct upload *upload, const char *from, const struct stat *status,
                         struct error *err)
 {
-    TRY((S_ISDIR(status->st_mode) ? add_directory : add_file)(upload, from, ROOT_NAME, status, err));
+    TRY((S_ISDIR(status->st_mode) ? add_directory : add_file)(upload, from, ROOT_NAME, status,
+                                                              err));
     if (upload->times.archive) {
         TRY(tar_close(&upload->times, err));
         TRY(add_buffer(upload, "times.tar", &upload->times.bytes, err));

@@ -59,12 +59,12 @@ static int relay_to_server(const char *id, const char *user, struct error *err)
 
     TRY(host_key_derive(id, &key, err));
 
-    int result = remote_command_relay(
-        id,
-        json_pack("{s:[s],s:{s:s},s:o}", "command", SERVER_PROGRAM, "env", "BERTH_SSH_HOST_KEY",
-                  key.private_file.data, "user",
-                  json_text(text_equal(user, SSH_DEFAULT_USER) ? NULL : user)),
-        err);
+    int result =
+        remote_command_relay(id,
+                             json_pack("{s:[s],s:{s:s},s:o}", "command", SERVER_PROGRAM, "env",
+                                       "BERTH_SSH_HOST_KEY", key.private_file.data, "user",
+                                       json_text(text_equal(user, SSH_DEFAULT_USER) ? NULL : user)),
+                             err);
     if (result == -ENOENT && strstr(err->message, SERVER_PROGRAM))
         return fail(err, ENOENT,
                     "this sandbox was booted without Berth's SSH server; run berth stop and berth "

@@ -10,7 +10,7 @@ ssh_cache=$cache/boot/ssh-packages
 ssh_packages() {
     local names=(openssh-server) count=0
     apt-get download --print-uris openssh-server &> /dev/null || return 0
-    while [ ${#names[@]} -gt $count ]; do
+    while [ ${#names[@]} -gt "$count" ]; do
         count=${#names[@]}
         mapfile -t names < <(apt-cache depends --important "${names[@]}" |
             awk '/^[^ ]/ { print } /^  Depends: z?lib/ && $2 !~ /^libpam-/ { print $2 }' | sort -u)

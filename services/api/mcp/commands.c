@@ -37,8 +37,8 @@ static void run_done(struct run *run)
 static int follow(struct request *request, struct run *run, const struct process_start *start,
                   int64_t wait_ms, struct error *err)
 {
-    AUTO_PROCESS_READER struct process_reader reader = {request, &run->target,
-                                                        run->process_id.text, start, run->cursor};
+    AUTO_PROCESS_READER struct process_reader reader = {request, &run->target, run->process_id.text,
+                                                        start, run->cursor};
 
     TRY(process_reader_attach(&reader, err));
 

@@ -5,7 +5,12 @@
 #include "services/api/mcp/scope.h"
 #include "services/api/mcp/tools.h"
 
-enum { INVALID_MESSAGE = -32600, UNKNOWN_METHOD = -32601, INVALID_PARAMETERS = -32602, CANCELED = -32800 };
+enum {
+    INVALID_MESSAGE = -32600,
+    UNKNOWN_METHOD = -32601,
+    INVALID_PARAMETERS = -32602,
+    CANCELED = -32800
+};
 
 /* Newest first. */
 static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", NULL};

@@ -67,7 +67,8 @@ const struct tool tools[] = {
 static json_t *parameter_view(const struct parameter *parameter)
 {
     if (!parameter->maximum)
-        return json_pack("{s:s,s:s}", "type", parameter->is_flag ? "boolean" : "string", "description", parameter->description);
+        return json_pack("{s:s,s:s}", "type", parameter->is_flag ? "boolean" : "string",
+                         "description", parameter->description);
     return json_pack("{s:s,s:s,s:I,s:I}", "type", "integer", "description", parameter->description,
                      "minimum", (json_int_t)parameter->minimum, "maximum",
                      (json_int_t)parameter->maximum);

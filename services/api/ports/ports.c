@@ -17,7 +17,8 @@ struct digest port_key(const char *exposure_id)
 }
 
 /* The URL has the scheme and port by which the caller reached the API. */
-static json_t *exposure_view(const struct request *request, const char *sandbox_id, const struct exposure_row *exposure)
+static json_t *exposure_view(const struct request *request, const char *sandbox_id,
+                             const struct exposure_row *exposure)
 {
     bool is_private = !exposure->is_public;
     json_t *view = json_incref(exposure->item);
@@ -26,8 +27,7 @@ static json_t *exposure_view(const struct request *request, const char *sandbox_
         json_object_set_new(
             view, "url",
             json_sprintf("%s://%s-%s.%s%s/%s%s", http_scheme(request->http),
-                         DECIMAL(exposure->port),
-                         id_with_prefix("sbx-", sandbox_id).text,
+                         DECIMAL(exposure->port), id_with_prefix("sbx-", sandbox_id).text,
                          setting_text(SETTING_DOMAIN), http_port_suffix(request->http),
                          is_private ? "?" PORT_KEY_NAME "=" : "",
                          is_private ? port_key(exposure->id).text : ""));

@@ -1,7 +1,6 @@
 """The berth command, as a person uses it."""
 
 import json
-import os
 import re
 import signal
 import subprocess

@@ -133,7 +133,9 @@ def test_a_git_repository_is_copied_again_and_again(stack, shared, tmp_path):
         for path in "module/file", "module":
             os.utime(repository / path, (LONG_AGO, LONG_AGO))
         stack.cli("cp", f"{repository}/.", f"{shared.id}:repo")
-        assert shared.sh("cd repo; git log -1 --format=%s; cat module/file") == f"{version}\n{version}"
+        assert (
+            shared.sh("cd repo; git log -1 --format=%s; cat module/file") == f"{version}\n{version}"
+        )
         assert shared.sh("stat -c %a repo; stat -c %h repo/other-twin").split() == ["750", "2"]
         stack.cli("cp", f"{shared.id}:repo/.", tmp_path / "back")
         assert (tmp_path / "back/kept").read_text() == "mine\n"
