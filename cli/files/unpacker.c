@@ -50,8 +50,8 @@ static int start_with(struct unpacker *unpacker, const char *const *shell, const
         json_array_append_new(command, json_text_base64(*word));
 
     json_t *request = json_pack("{s:o,s:o,s:s*,s:{s:s},s:b}", "command_base64", command, "user",
-                                json_text(remote->user), "cwd", directory, "env",
-                                "PATH", DEFAULT_PATH, "keep_stdin_open", true);
+                                json_text(remote->user), "cwd", directory, "env", "PATH",
+                                DEFAULT_PATH, "keep_stdin_open", true);
     int result = client_call(
         (struct api_request){"POST", API_PATH("/sandboxes/%s/commands", remote->id.text), request,
                              .header = "Accept: text/event-stream", .on_event = await_start,
