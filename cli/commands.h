@@ -38,6 +38,9 @@ int command_diff(struct invocation *invocation, struct error *err);
 int command_peek(struct invocation *invocation, struct error *err);
 int command_restore(struct invocation *invocation, struct error *err);
 
+/* agent/ */
+int command_agent(struct invocation *invocation, struct error *err);
+
 /* repo/ */
 int command_push(struct invocation *invocation, struct error *err);
 int command_pull(struct invocation *invocation, struct error *err);

@@ -1,7 +1,7 @@
 /* The `berth` program: its table of commands, and how their results become an exit status. */
 #include <signal.h>
-#include <string.h>
 
+#include "cli/client/table.h"
 #include "cli/commands.h"
 #include "lib/service/options.h"
 #include "lib/text.h"
@@ -11,6 +11,7 @@
 
 static const struct command commands[] = {
     {"run", "Run a command in a temporary sandbox", command_run},
+    {"agent", "Hand this repository to a coding agent, and get a branch back", command_agent},
     {"create", "Create a sandbox", command_create},
     {"ls", "List sandboxes", command_ls},
     {"exec", "Run a command in a sandbox", command_exec},
@@ -69,17 +70,6 @@ static void print_help(FILE *out)
     command_print_help(out, "berth", "A microVM for each task of an AI agent.", commands);
 }
 
-/* Escapes control characters, because a message may quote text from a guest. */
-static void print_failure(char *message)
-{
-    fputs("berth: ", stderr);
-    for (char *line; (line = strsep(&message, "\n"));) {
-        AUTO_FREE char *safe = text_printable(line);
-
-        fprintf(stderr, "%s\n", safe);
-    }
-}
-
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
@@ -111,7 +101,7 @@ int main(int argc, char **argv)
         usage_error("there is no command '%s'; see berth --help", argv[1]);
     signal(SIGPIPE, SIG_IGN);
     if (command->run(&invocation, &err) < 0) {
-        print_failure(err.message);
+        print_error(&err);
         return EXIT_BERTH_FAILED;
     }
     return invocation.exit_status;

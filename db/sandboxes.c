@@ -331,8 +331,8 @@ int db_sandbox_apply_arguments(struct db *transaction, const char *id, const cha
     return db_exists(
         transaction, applied, err,
         "UPDATE sandboxes s SET updated_at = now(),"
-        "  (metadata, network_policy, idle_policy, rolling, e2b, vcpu, memory_mib) ="
-        "  (SELECT metadata, network_policy, coalesce(idle_policy, default_idle_policy()),"
+        "  (name, metadata, network_policy, idle_policy, rolling, e2b, vcpu, memory_mib) ="
+        "  (SELECT name, metadata, network_policy, coalesce(idle_policy, default_idle_policy()),"
         "    rolling, e2b, vcpu, memory_mib FROM jsonb_populate_record(s, o.arguments))"
         " FROM operations o WHERE s.id = $1 AND o.id = $2"
         "  AND (s.state = 'stopped' OR (vcpu, memory_mib) ="

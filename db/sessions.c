@@ -70,12 +70,14 @@ int db_session_issue(const struct new_session *session, struct issued_session_ro
                     " VALUES ($1, $2, $3, $4, $5, nullif($6, 0), nullif($7, ''), $8, $9,"
                     "  nullif($10, ''), now() + " TOKEN_LIFETIME ", now() + " SESSION_LIFETIME ")"
                     " ON CONFLICT (id) DO UPDATE SET token_hash = $5, updated_at = now(),"
-                    "  key_hash = excluded.key_hash, token_expires_at = excluded.token_expires_at"
-                    "  WHERE s.state IN ('pending', 'open')"
+                    "  key_hash = excluded.key_hash, token_expires_at = excluded.token_expires_at,"
+                    "  state = CASE WHEN $11 THEN 'open' ELSE s.state END,"
+                    "  timeline = CASE WHEN $11 THEN NULL ELSE s.timeline END"
+                    "  WHERE s.sandbox_id = $2 AND (s.state IN ('pending', 'open') OR $11)"
                     " RETURNING to_json(token_expires_at) token_expires_at, " SESSION_VIEW,
                     session->id, session->sandbox_id, session->kind, session->request,
                     session->token_hash, DECIMAL(session->port), session->protocol, session->path,
-                    DECIMAL(session->takes_input), session->key_hash);
+                    DECIMAL(session->takes_input), session->key_hash, DECIMAL(session->is_reopened));
 }
 
 /*

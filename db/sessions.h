@@ -13,6 +13,7 @@ struct new_session {
     int64_t port;         /* or 0 */
     const char *protocol; /* of the port; "" or NULL if there is none */
     const char *path;     /* of a file watch, or NULL */
+    bool is_reopened;
 };
 
 DB_ROW(issued_session_row,
@@ -51,7 +52,7 @@ int db_session_count_active(const char *sandbox_id, const char *except_id, int64
 
 /* Writes */
 
-/* Inserts a session, or gives the one with that id a new token. Gives no row if that has ended. */
+/* Inserts a session, or gives the one with that id a new token. Gives no row if that belongs to another sandbox, or has ended and is not reopened. */
 int db_session_issue(const struct new_session *session, struct issued_session_row **row,
                      struct error *err) MUST_CHECK;
 /* Opens and renews the session. The first call records the sandbox's timeline. */

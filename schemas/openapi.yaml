@@ -105,7 +105,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
         default: *error
     patch:
-      summary: Change a sandbox's metadata or policies, or the size of a stopped one
+      summary: Change a sandbox's name, metadata or policies, or the size of a stopped one
       parameters: *operating
       requestBody:
         content:
@@ -113,6 +113,7 @@ paths:
             schema:
               type: object
               properties:
+                name: {type: string, maxLength: 256}
                 metadata: {$ref: "#/components/schemas/Metadata"}
                 resources: {$ref: "#/components/schemas/Resources", description: Only vcpu and memory_mib can be changed}
                 network_policy:
@@ -690,6 +691,11 @@ paths:
                 env: {$ref: "#/components/schemas/Environment"}
                 user: *user
                 size: {$ref: "#/components/schemas/TerminalSize"}
+      responses: *session_made
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}:attach:
+    parameters: *process
+    post:
+      summary: Get a session with a new token for a process or a terminal that has already started
       responses: *session_made
   /v1/sandboxes/{sandbox_id}/port-sessions:
     parameters: *sandbox

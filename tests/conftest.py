@@ -34,6 +34,8 @@ def pytest_runtest_setup(item):
         pytest.skip("too heavy for a nested VM")
     if item.get_closest_marker("firecracker") and os.environ.get("BERTH_RUNTIME") != "firecracker":
         pytest.skip("needs Firecracker; run scripts/test --firecracker")
+    if item.get_closest_marker("agents") and not os.environ.get("BERTH_TEST_AGENTS"):
+        pytest.skip("needs the agents' packages; run scripts/test --agents")
 
 
 @pytest.fixture(scope="session")

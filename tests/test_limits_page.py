@@ -52,7 +52,7 @@ SOURCES = {
         "services/api/e2b/views.c:MAX_PAGE_SIZE",
     ],
     "Name of a sandbox; label of a snapshot; E2B's name for one": [
-        "services/api/sandboxes/create.c:MAX_NAME_LENGTH",
+        "services/api/sandboxes/create.h:MAX_SANDBOX_NAME_LENGTH",
         "services/api/sandboxes/actions.c:MAX_LABEL_LENGTH",
         "services/api/e2b/snapshots.c:MAX_NAME_LENGTH",
     ],

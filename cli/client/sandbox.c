@@ -14,6 +14,8 @@ int sandbox_add_network_policy(const struct create_options *create, json_t *requ
     json_auto_t *secrets = json_array();
 
     TRY(hosts_resolve(list_array(&create->allow), "--allow: ", &hosts, err));
+    if (create->found_secret)
+        json_array_append(secrets, create->found_secret);
     for (size_t i = 0; i < create->secrets.count; i++) {
         json_t *secret = NULL;
 
@@ -42,21 +44,21 @@ static int make_create_request(const struct create_options *create, json_t **req
     return sandbox_add_network_policy(create, *request, err);
 }
 
-/* A built-in template is made when it is first used, and the API refuses creates until then. */
-static int send_create_request(const char *template, json_t *request, json_t **operation,
-                               struct error *err)
+int send_when_template_is_made(const char *template,
+                               int (*send)(struct api_request request, struct error *err),
+                               struct api_request request, struct error *err)
 {
     bool wait_for_template = template_is_not_made_yet(template);
+    json_auto_t *body = request.body;
 
     if (wait_for_template)
         fprintf(stderr,
                 "The %s template is being made. This happens once, and takes a few minutes.\n",
                 template);
     for (;;) {
-        int result = client_run_operation(
-            (struct api_request){"POST", "/sandboxes", json_incref(request), .reply = operation},
-            err);
+        request.body = json_incref(body);
 
+        int result = send(request, err);
         if (!wait_for_template || result != -EAGAIN || client_caught_signal)
             return result;
         fiber_sleep(SECONDS(1));
@@ -67,18 +69,22 @@ int sandbox_create(const struct create_options *create, struct id *id, struct er
 {
     json_auto_t *request = NULL;
     json_auto_t *operation = NULL;
-    struct error cleanup_error;
 
     TRY(make_create_request(create, &request, err));
 
-    int result = send_create_request(create->template, request, &operation, err);
+    int result = send_when_template_is_made(create->template, client_run_operation, (struct api_request){"POST", "/sandboxes", json_incref(request), .reply = &operation}, err);
     *id = id_copy(json_get_text(operation, "target_id"));
-    if (result == 0)
-        return 0;
-    if (operation && sandbox_delete(id->text, &cleanup_error) < 0)
+    return result < 0 && operation ? sandbox_abandon(id, err) : result;
+}
+
+int sandbox_abandon(struct id *id, struct error *err)
+{
+    struct error cleanup_error;
+
+    if (sandbox_delete(id->text, &cleanup_error) < 0)
         return fail_context(err, "%s", id->text);
     *id->text = '\0';
-    return result;
+    return failed(err);
 }
 
 int sandbox_delete(const char *id, struct error *err)

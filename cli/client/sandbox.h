@@ -12,27 +12,39 @@ struct create_options {
     const char *template, *name, *vcpu, *memory, *disk;
     const char *snapshot, *idle_timeout, *idle_action, *max_lifetime;
     struct list env, metadata, allow, secrets;
+    json_t *found_secret; /* one more secret, as the API lists it */
 };
 
 /* clang-format off */
 #define NETWORK_OPTIONS(allowed, secrets) \
     {"allow", 0, "HOST[:PORT]", "Allow access to a name, *.name, address, range, @LIST or all; may be repeated", .values = &(allowed)}, \
     {"secret", 0, "NAME", "Allow use of a secret, and access to its hosts; may be repeated", .values = &(secrets)}
+#define LIFETIME_OPTIONS(create) \
+    {"idle-timeout", 0, "DURATION", "Suspend the sandbox after it is idle this long; 6h by default", .value = &(create).idle_timeout}, \
+    {"max-lifetime", 0, "DURATION", "Delete the sandbox after this long", .value = &(create).max_lifetime}
+#define SIZE_OPTIONS(create) \
+    {"vcpu", 0, "N", "Virtual CPUs", .value = &(create).vcpu}, \
+    {"memory", 0, "MIB", "Memory, in MiB", .value = &(create).memory}, \
+    {"disk", 0, "MIB", "Disk, in MiB", .value = &(create).disk}
 #define CREATE_OPTIONS(create) \
     {"template", 't', "NAME", "Template to start from; seed by default", .value = &(create).template}, \
     {"snapshot", 0, "SNAPSHOT", "Snapshot to start from instead", .value = &(create).snapshot}, \
-    {"idle-timeout", 0, "DURATION", "Suspend the sandbox after it is idle this long; 6h by default", .value = &(create).idle_timeout}, \
-    {"max-lifetime", 0, "DURATION", "Delete the sandbox after this long", .value = &(create).max_lifetime}, \
+    LIFETIME_OPTIONS(create), \
     {"name", 0, "NAME", "A name that other commands accept in place of the id", .value = &(create).name}, \
-    {"vcpu", 0, "N", "Virtual CPUs", .value = &(create).vcpu}, \
-    {"memory", 0, "MIB", "Memory, in MiB", .value = &(create).memory}, \
-    {"disk", 0, "MIB", "Disk, in MiB", .value = &(create).disk}, \
+    SIZE_OPTIONS(create), \
     NETWORK_OPTIONS((create).allow, (create).secrets), \
     {"metadata", 'm', "KEY=VALUE", "Metadata; may be repeated", .values = &(create).metadata}
 #define ENV_OPTION(list) \
     {"env", 'e', "NAME[=VALUE]", "Set a variable, by default to its local value; may be repeated", .values = &(list)}
 /* clang-format on */
 
+/*
+ * Sends a request that uses `template`, which may be NULL. A built-in template is made when it is
+ * first used, and the API refuses such requests until then, so this repeats the request.
+ */
+int send_when_template_is_made(const char *template,
+                               int (*send)(struct api_request request, struct error *err),
+                               struct api_request request, struct error *err) MUST_CHECK;
 /*
  * Creates a sandbox and waits until it is running. If it fails to start, it is deleted and `id` is
  * left empty, unless the delete fails too.
@@ -41,6 +53,11 @@ int sandbox_create(const struct create_options *create, struct id *id, struct er
     MUST_CHECK;
 /* Deletes a sandbox, and waits until it is gone. */
 int sandbox_delete(const char *id, struct error *err) MUST_CHECK;
+/*
+ * Deletes a new sandbox whose set-up has failed, and returns that failure, which is in `err`. `id`
+ * is left as by sandbox_create.
+ */
+int sandbox_abandon(struct id *id, struct error *err) MUST_CHECK;
 /*
  * Calls POST /sandboxes/ID:`verb` and waits for the operation to end. Takes `body`, which may be
  * NULL. Unless `result` is NULL, it gets a new reference to the operation's result.

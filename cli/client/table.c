@@ -84,3 +84,15 @@ int finish_line(struct error *err)
         return fail_errno(err, "write");
     return 0;
 }
+
+void print_error(const struct error *err)
+{
+    AUTO_FREE char *message = xstrdup(err->message);
+
+    fputs("berth: ", stderr);
+    for (char *rest = message, *line; (line = strsep(&rest, "\n"));) {
+        AUTO_FREE char *safe = text_printable(line);
+
+        fprintf(stderr, "%s\n", safe);
+    }
+}

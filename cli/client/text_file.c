@@ -57,6 +57,20 @@ int text_file_read_lines(const char *path, struct list *lines, struct error *err
     return 0;
 }
 
+int text_file_read_json(const char *path, json_t **value, struct error *err)
+{
+    AUTO_OWNING_LIST struct list lines = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    json_error_t parse_error;
+
+    TRY(text_file_read_lines(path, &lines, err));
+    for (size_t i = 0; i < lines.count; i++)
+        buffer_printf(&text, "%s%s", i ? "\n" : "", (char *)lines.items[i]);
+    *value = json_loads(text.data ?: "", 0, &parse_error);
+    return *value ? 0
+                  : fail(err, EINVAL, "%s, line %d: %s", path, parse_error.line, parse_error.text);
+}
+
 char *skip_blanks(const char *line)
 {
     return (char *)line + strspn(line, BLANKS);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/error.h"
+#include "lib/json.h"
 #include "lib/list.h"
 
 #define BLANKS " \t"
@@ -11,5 +12,7 @@
  * may be UTF-8, UTF-16 with a byte order mark, or Windows-1252.
  */
 int text_file_read_lines(const char *path, struct list *lines, struct error *err) MUST_CHECK;
+/* Reads such a file as JSON, and gives a new reference. */
+int text_file_read_json(const char *path, json_t **value, struct error *err) MUST_CHECK;
 /* Returns what follows any leading spaces and tabs. */
 char *skip_blanks(const char *line);

@@ -9,17 +9,6 @@
 #include "lib/alloc.h"
 #include "lib/os/file.h"
 
-/* Deletes a sandbox that did not get its repository, and returns the error that is in `err`. */
-static int abandon(struct id *id, struct error *err)
-{
-    struct error cleanup_error;
-
-    if (sandbox_delete(id->text, &cleanup_error) < 0)
-        return fail_context(err, "%s", id->text);
-    *id->text = '\0';
-    return failed(err);
-}
-
 static int create_from_directory(const struct create_options *create, const char *directory,
                                  struct id *id, struct error *err)
 {
@@ -28,11 +17,11 @@ static int create_from_directory(const struct create_options *create, const char
     /* A snapshot may have the repository already, and then needs only what has changed. */
     if (create->snapshot) {
         TRY(sandbox_create(create, id, err));
-        return repo_push(directory, id->text, false, err) < 0 ? abandon(id, err) : 0;
+        return repo_push(directory, id->text, false, err) < 0 ? sandbox_abandon(id, err) : 0;
     }
     TRY(push_prepare(&push, directory, NULL, false, err));
     TRY(sandbox_create(create, id, err));
-    return push_send(&push, id->text, err) < 0 ? abandon(id, err) : 0;
+    return push_send(&push, id->text, err) < 0 ? sandbox_abandon(id, err) : 0;
 }
 
 /* Returns the name of the directory that git clone would make. The caller frees it. */
@@ -93,7 +82,7 @@ static int create_from_http(const struct create_options *create, const char *url
 
         error_set(err, EACCES, "%s\n%s", cause.message, advice);
     }
-    return abandon(id, err);
+    return sandbox_abandon(id, err);
 }
 
 /* Any other URL, such as SSH's, is cloned on this machine, so that the user's keys stay here. */

@@ -8,20 +8,6 @@
 #include "cli/commands.h"
 #include "common/network/policy_edit.h"
 
-static int read_json_file(const char *path, json_t **value, struct error *err)
-{
-    AUTO_OWNING_LIST struct list lines = {0};
-    AUTO_BUFFER struct buffer text = {0};
-    json_error_t parse_error;
-
-    TRY(text_file_read_lines(path, &lines, err));
-    for (size_t i = 0; i < lines.count; i++)
-        buffer_printf(&text, "%s%s", i ? "\n" : "", (char *)lines.items[i]);
-    *value = json_loads(text.data ?: "", 0, &parse_error);
-    return *value ? 0
-                  : fail(err, EINVAL, "%s, line %d: %s", path, parse_error.line, parse_error.text);
-}
-
 /* Adds the policy in the JSON file at `path`. The word "default" selects the template's policy. */
 static int add_policy(json_t *body, const char *name, const char *path, struct error *err)
 {
@@ -31,7 +17,7 @@ static int add_policy(json_t *body, const char *name, const char *path, struct e
     if (!path)
         return 0;
     if (!inherit)
-        TRY(read_json_file(path, &policy, err));
+        TRY(text_file_read_json(path, &policy, err));
     json_object_set_new(body, name,
                         json_pack("{s:s,s:o*}", "mode",
                                   inherit ? "inherit_template_default" : "set", "policy", policy));
@@ -41,13 +27,14 @@ static int add_policy(json_t *body, const char *name, const char *path, struct e
 int command_update(struct invocation *invocation, struct error *err)
 {
     const char *timeout = NULL, *rolling = NULL, *network = NULL, *lifecycle = NULL;
-    const char *vcpu = NULL, *memory = NULL;
+    const char *vcpu = NULL, *memory = NULL, *name = NULL;
     AUTO_LIST struct list metadata = {0};
     AUTO_LIST struct list allow = {0};
     AUTO_OWNING_LIST struct list hosts = {0};
     const struct usage usage = {"berth update [OPTIONS] SANDBOX", "Changes a sandbox's settings.",
                                 .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
+        {"name", 0, "NAME", "A new name", .value = &name},
         {"metadata", 'm', "KEY=VALUE", "Replace all metadata; may be repeated",
          .values = &metadata},
         {"idle-timeout", 0, "DURATION", "A new idle timeout, such as 30m, counted from now",
@@ -69,6 +56,8 @@ int command_update(struct invocation *invocation, struct error *err)
                                   metadata.count ? pairs_to_object(&metadata, json_string) : NULL);
     struct id id;
 
+    if (name)
+        json_object_set_new(body, "name", json_text(name));
     if (vcpu || memory)
         json_object_set_new(body, "resources",
                             json_pack("{s:o,s:o}", "vcpu", number_option("vcpu", vcpu),

@@ -1,4 +1,6 @@
 /* `berth template build`: makes a recipe, submits it, and prints the log of the build. */
+#include "cli/templates/build.h"
+
 #include <string.h>
 
 #include "cli/client/arguments.h"
@@ -126,19 +128,19 @@ static int follow_log(const char *path, json_t **build, struct error *err)
     return 0;
 }
 
-static int submit(const char *name, json_t *recipe, struct error *err)
+int template_build(const char *name, json_t *recipe, char **digest, struct error *err)
 {
     AUTO_FREE char *escaped = client_escape(name);
     json_auto_t *build = NULL;
 
-    TRY(client_call((struct api_request){"POST", API_PATH("/templates/%s/builds", escaped),
+    TRY(send_when_template_is_made(json_get_text(json_object_get(recipe, "from"), "template"), client_call, (struct api_request){"POST", API_PATH("/templates/%s/builds", escaped),
                                          json_incref(recipe), .reply = &build},
                     err));
     TRY(follow_log(API_PATH("/templates/%s/builds/%s", escaped, json_get_text(build, "id")), &build,
                    err));
     if (!json_get_text(build, "digest"))
         return fail(err, EIO, "%s", json_get_text(build, "error") ?: "the build failed");
-    printf("%s@%s\n", name, json_get_text(build, "digest"));
+    *digest = xstrdup(json_get_text(build, "digest"));
     return 0;
 }
 
@@ -191,6 +193,7 @@ int command_template_build(struct invocation *invocation, struct error *err)
     const char *const *operands = command_parse(invocation, &usage, options);
     AUTO_FREE char *name = xstrndup(operands[0], strcspn(operands[0], ":"));
     json_auto_t *recipe = json_object();
+    AUTO_FREE char *digest = NULL;
 
     if (!*name)
         usage_error("the template needs a name");
@@ -199,5 +202,7 @@ int command_template_build(struct invocation *invocation, struct error *err)
     list_add(&given.tags, text_after(operands[0] + strlen(name), ":") ?: DEFAULT_TAG);
     TRY(read_steps(&given, operands[1], recipe, err));
     TRY(add_options(&given, recipe, err));
-    return submit(name, recipe, err);
+    TRY(template_build(name, recipe, &digest, err));
+    printf("%s@%s\n", name, digest);
+    return 0;
 }

@@ -87,6 +87,7 @@ static const struct route management[] = {
     {"GET",    "/sandboxes/{sandbox_id}/processes/{process_id}", process_get, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:signal", process_send_signal, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:kill", process_kill, MEMBER},
+    {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:attach", process_session_reopen, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}/stdin", process_write_stdin, MEMBER},
 
     {"POST",   "/sandboxes/{sandbox_id}/process-sessions", process_session_create, MEMBER, JSON_BODY},

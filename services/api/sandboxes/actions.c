@@ -5,6 +5,7 @@
 #include "services/api/http/route.h"
 #include "services/api/network/host_lists.h"
 #include "services/api/network/policy.h"
+#include "services/api/sandboxes/create.h"
 #include "services/api/sandboxes/idle_policy.h"
 #include "services/api/sandboxes/operations.h"
 
@@ -199,8 +200,10 @@ static int read_resources(const struct input *body, json_t *columns, struct erro
 int action_update(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    json_auto_t *columns = json_pack("{s:O*}", "metadata", input_get(&body, "metadata"));
+    json_auto_t *columns = json_pack("{s:O*,s:O*}", "name", input_get(&body, "name"), "metadata", input_get(&body, "metadata"));
+    const char *name;
 
+    TRY(input_text(&body, "name", FIELD_OPTIONAL, MAX_SANDBOX_NAME_LENGTH, &name, err));
     TRY(input_metadata(&body, "metadata", err));
     TRY(read_resources(&body, columns, err));
     TRY(read_policies(&body, columns, err));

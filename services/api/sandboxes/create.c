@@ -5,14 +5,12 @@
 #include "services/api/sandboxes/idle_policy.h"
 #include "services/api/sandboxes/source.h"
 
-#define MAX_NAME_LENGTH 256
-
 /* SPACE calls its microVM runtime `fc`. Here that means whichever VMM the node uses. */
 static int check_runtime(const struct input *body, struct error *err)
 {
     const char *runtime = "fc";
 
-    TRY(input_text(body, "runtime", FIELD_OPTIONAL, MAX_NAME_LENGTH, &runtime, err));
+    TRY(input_text(body, "runtime", FIELD_OPTIONAL, MAX_SANDBOX_NAME_LENGTH, &runtime, err));
     if (text_equal(runtime, "fc") || text_equal(runtime, "firecracker"))
         return 0;
     return input_refuse(body, "runtime", err,
@@ -40,7 +38,7 @@ int create_commit(const struct create_request *create, struct operation *operati
     int64_t max_lifetime_ms = 0;
     const char *name = NULL;
 
-    TRY(input_text(body, "name", FIELD_OPTIONAL, MAX_NAME_LENGTH, &name, err));
+    TRY(input_text(body, "name", FIELD_OPTIONAL, MAX_SANDBOX_NAME_LENGTH, &name, err));
     TRY(check_fields(body, err));
     TRY(idle_policy_read(body, &idle_policy, err));
     TRY(input_duration(body, "max_lifetime", FIELD_OPTIONAL, &max_lifetime_ms, err));

@@ -6,6 +6,8 @@
 #include "services/api/http/input.h"
 #include "services/api/sandboxes/operations.h"
 
+#define MAX_SANDBOX_NAME_LENGTH 256
+
 struct create_request {
     struct input body; /* in the form of POST /v1/sandboxes */
     /* Only E2B's API sets these two. */

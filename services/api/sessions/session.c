@@ -54,8 +54,12 @@ int session_issue(struct request *request, const struct session *session, json_t
         .port = session->port,
         .protocol = enum_name(&port_protocol_enum, session->protocol),
         .path = path,
+        .is_reopened = session->is_reopened,
     };
     TRY(db_session_issue(&columns, &row, err));
+    if (!row && session->is_reopened)
+        return refuse(request, err, CONFLICT,
+                      "the process was started in the sandbox that this one is a copy of");
     if (!row) {
         int result = refuse(request, err, CONFLICT, "session %s has ended", session->id.text);
 

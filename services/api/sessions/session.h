@@ -34,6 +34,7 @@ struct session {
     const void *request; /* the frame for the agent; for a process, NULL once it has been sent */
     bool has_timeline;
     int64_t timeline; /* the sandbox's timeline at the first attach */
+    bool is_reopened; /* for session_issue: its process is known to exist */
 };
 
 /*

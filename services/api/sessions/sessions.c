@@ -5,6 +5,7 @@
 #include "services/api/guest/agent_connection.h"
 #include "services/api/guest/command_request.h"
 #include "services/api/guest/guest_path.h"
+#include "services/api/guest/processes.h"
 #include "services/api/http/idempotency.h"
 #include "services/api/http/paging.h"
 #include "services/api/limits/quota.h"
@@ -122,6 +123,33 @@ int process_session_create(struct request *request, struct error *err)
 int terminal_session_create(struct request *request, struct error *err)
 {
     return create_and_reply(request, &terminal_type, err);
+}
+
+static int note_type(const struct process_info *info, void *type, struct error *err UNUSED)
+{
+    *(const struct session_type **)type = info->has_terminal ? &terminal_type : &process_type;
+    return 0;
+}
+
+int process_session_reopen(struct request *request, struct error *err)
+{
+    const char *process_id = request_parameter(request, "process_id");
+    AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
+    const struct session_type *type = NULL;
+    json_t *view;
+
+    TRY(agent_connection_open_path(&connection, request, err));
+    if (id_is_valid(process_id, process_type.id_prefix))
+        TRY(processes_for_each(&connection, process_id, note_type, &type, err));
+    if (!type)
+        return refuse(request, err, NOT_FOUND, "the sandbox has no process %s", process_id);
+
+    struct session session = {id_with_prefix(type->id_prefix, process_id),
+                              id_copy(request_parameter(request, "sandbox_id")), type->kind,
+                              .is_reopened = true};
+    TRY(quota_check(request, QUOTA_SESSIONS, session.sandbox_id.text, session.id.text, err));
+    TRY(session_issue(request, &session, &view, err));
+    return reply_json(request, 201, view);
 }
 
 int port_session_create(struct request *request, struct error *err)

@@ -9,6 +9,7 @@
 int command_create(struct request *request, struct error *err);
 int process_session_create(struct request *request, struct error *err);
 int terminal_session_create(struct request *request, struct error *err);
+int process_session_reopen(struct request *request, struct error *err);
 int port_session_create(struct request *request, struct error *err);
 int watch_session_create(struct request *request, struct error *err);
 int sessions_list(struct request *request, struct error *err);

@@ -207,3 +207,22 @@ def test_a_signal_overtakes_input_that_nothing_reads(shared):
         while (frame := process.receive())["type"] != "process_exited":
             assert frame["type"] != "closed"
         assert frame["exit_code"] == 137
+
+
+def test_a_running_terminal_gets_a_new_token(shared, other_org):
+    first = open_session(shared, "terminal", command=["cat"])
+    with AttachedSession(shared.api, first) as terminal:
+        path = f"{shared.path}/processes/{terminal.until('process_started')['process_id']}:attach"
+        terminal.type("before\n")
+        terminal.until_output(b"before")
+    other_org.post(path, status=404)
+    shared.api.post(f"{shared.path}/processes/proc_none:attach", status=404)
+
+    second = shared.api.post(path, status=201)
+    assert second["id"] == first["id"]
+    with pytest.raises(websocket.WebSocketBadStatusException, match="401"):
+        AttachedSession(shared.api, first)
+    with AttachedSession(shared.api, second) as terminal:
+        terminal.until_output(b"before")
+        terminal.type("\x04")
+        assert terminal.until("process_exited")["exit_code"] == 0
