@@ -77,7 +77,8 @@ int db_session_issue(const struct new_session *session, struct issued_session_ro
                     " RETURNING to_json(token_expires_at) token_expires_at, " SESSION_VIEW,
                     session->id, session->sandbox_id, session->kind, session->request,
                     session->token_hash, DECIMAL(session->port), session->protocol, session->path,
-                    DECIMAL(session->takes_input), session->key_hash, DECIMAL(session->is_reopened));
+                    DECIMAL(session->takes_input), session->key_hash,
+                    DECIMAL(session->is_reopened));
 }
 
 /*

@@ -52,7 +52,8 @@ int db_session_count_active(const char *sandbox_id, const char *except_id, int64
 
 /* Writes */
 
-/* Inserts a session, or gives the one with that id a new token. Gives no row if that belongs to another sandbox, or has ended and is not reopened. */
+/* Inserts a session, or gives the one with that id a new token. Gives no row if that belongs to
+ * another sandbox, or has ended and is not reopened. */
 int db_session_issue(const struct new_session *session, struct issued_session_row **row,
                      struct error *err) MUST_CHECK;
 /* Opens and renews the session. The first call records the sandbox's timeline. */

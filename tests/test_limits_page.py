@@ -11,6 +11,11 @@ from support.limits import SECOND, quantities, rows
 SOURCES = {
     "Connections": ["services/api/http/connections.c:DESCRIPTORS_PER_CLIENT"],
     "Memory charged for a request": ["services/api/limits/fair_share.c:REQUEST_COST ALLOWANCE"],
+    "New objects in a pull": ["cli/repo/quarantine.c:MAX_PACK_SIZE"],
+    "Each git command that reads them": [
+        "cli/repo/git.c:MAX_QUARANTINE_MEMORY MAX_QUARANTINE_OUTPUT MAX_QUARANTINE_CPU_SECONDS"
+    ],
+    "New LFS files in a pull": ["cli/repo/lfs.c:MAX_LFS_FILES MAX_LFS_DOWNLOAD_SIZE"],
     "Streams of `/v1/events`": ["bus/history.h:MAX_HISTORY_READERS"],
     "Reads of files in snapshots": [
         "services/api/limits/fair_share.c:MAX_SNAPSHOT_READS",

@@ -17,8 +17,11 @@ struct task {
 
 static int list_agents(struct error *err)
 {
-    static const struct column columns[] = {
-        {"AGENT", "name"}, {"DESCRIPTION", "description"}, {"KEY", "key"}, {"SOURCE", "source"}, {0}};
+    static const struct column columns[] = {{"AGENT", "name"},
+                                            {"DESCRIPTION", "description"},
+                                            {"KEY", "key"},
+                                            {"SOURCE", "source"},
+                                            {0}};
     json_auto_t *rows = NULL;
 
     TRY(definitions_list(&rows, err));
@@ -60,8 +63,8 @@ static int run_and_pull(const struct workspace *workspace, const char *prompt,
     if (run->exited)
         return pull(workspace, run, err);
     if (*run->process_id.text)
-        fprintf(stderr, "Disconnected from %s. To return, run berth agent %s --name %s\n", run->name,
-                workspace->agent->name, run->name);
+        fprintf(stderr, "Disconnected from %s. To return, run berth agent %s --name %s\n",
+                run->name, workspace->agent->name, run->name);
     return result;
 }
 
@@ -142,7 +145,7 @@ int command_agent(struct invocation *invocation, struct error *err)
         usage_error("without a terminal, the agent needs a prompt, after --");
 
     const struct workspace workspace = {&agent, repositories.items[0], &create, reinstall};
-    struct agent_run run = {0};
+    struct agent_run run = {.env = &create.env};
     client_catch_signals();
 
     int result = work(&workspace, &task, &run, &invocation->exit_status, err);

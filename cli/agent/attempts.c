@@ -62,8 +62,11 @@ static json_t *finish(const struct workspace *workspace, struct attempt *attempt
 static int run_side_by_side(const struct workspace *workspace, struct attempt *attempts,
                             size_t count, int *exit_status, struct error *err)
 {
-    static const struct column columns[] = {
-        {"SANDBOX", "sandbox"}, {"BRANCH", "branch"}, {"EXIT", "exit"}, {"CHANGES", "changes"}, {0}};
+    static const struct column columns[] = {{"SANDBOX", "sandbox"},
+                                            {"BRANCH", "branch"},
+                                            {"EXIT", "exit"},
+                                            {"CHANGES", "changes"},
+                                            {0}};
     json_auto_t *rows = json_array();
     size_t unfinished = 0;
 

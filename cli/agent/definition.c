@@ -54,9 +54,9 @@ static int read_fields(struct definition *agent, struct error *err)
                        "description", &agent->description, "from", &agent->from, "memory_mib",
                        &agent->memory_mib, "install", &agent->install, "setup", &agent->setup,
                        "terminal", &agent->terminal, "prompt", &agent->prompt, "allow",
-                       &agent->allow, "env", &agent->env, "api", "url", &agent->url,
-                       "url_variable", &agent->url_variable, "key_variable", &agent->key_variable,
-                       "header", &agent->header, "prefix", &agent->prefix) < 0)
+                       &agent->allow, "env", &agent->env, "api", "url", &agent->url, "url_variable",
+                       &agent->url_variable, "key_variable", &agent->key_variable, "header",
+                       &agent->header, "prefix", &agent->prefix) < 0)
         return fail(err, EINVAL, "a field is missing, unknown or of the wrong type: %s",
                     problem.text);
     if (!text_made_of(agent->name, LETTERS DIGITS "-_", MAX_AGENT_NAME_LENGTH))

@@ -16,9 +16,9 @@ static int has_release(const char *name, const char *reference, bool *found, str
     const json_t *release;
     size_t index;
 
-    if (client_call((struct api_request){"GET", API_PATH("/templates/%s", name),
-                                         .reply = &template},
-                    err) < 0 &&
+    if (client_call(
+            (struct api_request){"GET", API_PATH("/templates/%s", name), .reply = &template}, err) <
+            0 &&
         err->code != ENOENT)
         return failed(err);
     json_array_foreach (json_object_get(template, "variants"), index, release)
@@ -48,11 +48,11 @@ static int build(const struct definition *agent, const char *from, const char *n
                  const char *tag, struct error *err)
 {
     json_auto_t *no_secrets = json_array();
-    json_auto_t *recipe = json_pack(
-        "{s:{s:o},s:[{s:s,s:s,s:o}],s:[s],s:b,s:s*,s:{s:I}}", "from", "template", json_text(from),
-        "steps", "type", "run", "command", agent->install, "variables", mirror_variables(), "tags",
-        tag, "no_cache", true, "description", agent->description, "resources", "memory_mib",
-        agent->memory_mib);
+    json_auto_t *recipe =
+        json_pack("{s:{s:o},s:[{s:s,s:s,s:o}],s:[s],s:b,s:s*,s:{s:I}}", "from", "template",
+                  json_text(from), "steps", "type", "run", "command", agent->install, "variables",
+                  mirror_variables(), "tags", tag, "no_cache", true, "description",
+                  agent->description, "resources", "memory_mib", agent->memory_mib);
     AUTO_FREE char *digest = NULL;
 
     fprintf(stderr, "Installing %s as the template %s. This happens once.\n", agent->name, name);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/client/arguments.h"
 #include "cli/client/client.h"
 #include "cli/sandboxes/frames.h"
 #include "cli/sandboxes/terminal.h"
@@ -33,11 +34,11 @@ int agent_set_up(const struct definition *agent, const char *sandbox_id, struct 
 
     if (!agent->setup)
         return 0;
-    TRY(client_call((struct api_request){"POST", API_PATH("/sandboxes/%s:exec", sandbox_id),
-                                         json_pack("{s:[s,s,s]}", "command", "/bin/sh", "-c",
-                                                   agent->setup),
-                                         .reply = &reply, .interruptible = true},
-                    err));
+    TRY(client_call(
+        (struct api_request){"POST", API_PATH("/sandboxes/%s:exec", sandbox_id),
+                             json_pack("{s:[s,s,s]}", "command", "/bin/sh", "-c", agent->setup),
+                             .reply = &reply, .interruptible = true},
+        err));
     if (frame_exit_status(reply) == 0)
         return 0;
 
@@ -67,13 +68,28 @@ int agent_find_process(struct agent_run *run, struct error *err)
     return 0;
 }
 
+/* Returns a new object with the user's variables, and one more unless its value is NULL. */
+static json_t *variables_with(const struct agent_run *run, const char *name, const char *value)
+{
+    json_t *variables = pairs_to_object(run->env, json_string);
+
+    if (value && !json_object_get(variables, name))
+        json_object_set_new(variables, name, json_text(value));
+    return variables;
+}
+
 /* Starts the command in `body`, or else gets a session for the running agent. Takes `body`. */
 static int open_session(struct agent_run *run, const char *kind, json_t *body, json_t **session,
                         struct error *err)
 {
     if (*run->process_id.text) {
         json_decref(body);
-        return client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/processes/%s:attach", run->sandbox_id.text, run->process_id.text), .reply = session}, err);
+        return client_call(
+            (struct api_request){"POST",
+                                 API_PATH("/sandboxes/%s/processes/%s:attach", run->sandbox_id.text,
+                                          run->process_id.text),
+                                 .reply = session},
+            err);
     }
     TRY(client_call(
         (struct api_request){"POST",
@@ -90,10 +106,9 @@ int agent_run_in_terminal(const struct definition *agent, struct agent_run *run,
     struct terminal_end end;
 
     TRY(open_session(run, "terminal",
-                     json_pack("{s:[s,s,s,s],s:o,s:{s:o*}}", "command", "/bin/sh", "-c",
-                               agent->terminal, TERMINAL_MARK, "size", terminal_size(), "env",
-                               "COLORTERM",
-                               getenv("COLORTERM") ? json_text(getenv("COLORTERM")) : NULL),
+                     json_pack("{s:[s,s,s,s],s:o,s:o}", "command", "/bin/sh", "-c", agent->terminal,
+                               TERMINAL_MARK, "size", terminal_size(), "env",
+                               variables_with(run, "COLORTERM", getenv("COLORTERM"))),
                      &session, err));
 
     int result = terminal_attach(session, &end, err);
@@ -188,10 +203,10 @@ static int end_on_signal(struct agent_run *run, struct error *err)
     run->exit_status = exit_status_for_signal(client_caught_signal);
     if (client_caught_signal != SIGINT)
         return 0;
-    if (client_call((struct api_request){"POST",
-                                         API_PATH("/sandboxes/%s/processes/%s:kill",
+    if (client_call(
+            (struct api_request){"POST", API_PATH("/sandboxes/%s/processes/%s:kill",
                                                   run->sandbox_id.text, run->process_id.text)},
-                    err) < 0 &&
+            err) < 0 &&
         err->code != ENOENT)
         return failed(err);
     run->exited = true;
@@ -205,9 +220,9 @@ int agent_run_with_prompt(const struct definition *agent, const char *prompt, bo
     json_auto_t *session = NULL;
 
     TRY(open_session(run, "process",
-                     json_pack("{s:[s,s,s,s,o],s:{s:s*}}", "command", "/bin/sh", "-c",
-                               agent->prompt, PROMPT_MARK, json_text(prompt), "env", "NO_COLOR",
-                               labelled ? "1" : NULL),
+                     json_pack("{s:[s,s,s,s,o],s:o}", "command", "/bin/sh", "-c", agent->prompt,
+                               PROMPT_MARK, json_text(prompt), "env",
+                               variables_with(run, "NO_COLOR", labelled ? "1" : NULL)),
                      &session, err));
 
     int result = follow(&follower, session, err);

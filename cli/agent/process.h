@@ -5,6 +5,7 @@
 
 #include "cli/agent/definition.h"
 #include "lib/id.h"
+#include "lib/list.h"
 
 /* One run of an agent. */
 struct agent_run {
@@ -12,7 +13,8 @@ struct agent_run {
     char *name;           /* the sandbox's */
     struct id process_id; /* set if the agent is running */
     bool has_terminal;
-    bool exited; /* if not, we were disconnected and it is still running */
+    const struct list *env; /* NAME[=VALUE] from --env, whose values may differ between runs */
+    bool exited;            /* if not, we were disconnected and it is still running */
     int exit_status;
 };
 

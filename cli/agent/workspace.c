@@ -236,7 +236,8 @@ int workspace_open(const struct workspace *workspace, struct agent_run *run, str
     if (own)
         return reopen(workspace, own, run, err);
     if (name && is_taken(workspace, sandboxes, name))
-        return fail(err, EEXIST, "another sandbox, or a branch under berth/, has the name %s", name);
+        return fail(err, EEXIST, "another sandbox, or a branch under berth/, has the name %s",
+                    name);
     run->name = xstrdup(name) ?: default_name(workspace, sandboxes);
     return create(workspace, run, err);
 }
@@ -262,11 +263,12 @@ int workspace_fork(const struct workspace *workspace, const struct agent_run *pa
 
         copy->sandbox_id =
             id_copy(json_string_value(json_array_get(json_object_get(forked, "sandbox_ids"), i)));
+        copy->env = parent->env;
         copy->name = next_free_name(workspace, sandboxes, parent->name, &number);
-        TRY(client_run_operation((struct api_request){"PATCH",
-                                                      API_PATH("/sandboxes/%s", copy->sandbox_id.text),
-                                                      json_pack("{s:s}", "name", copy->name)},
-                                 err));
+        TRY(client_run_operation(
+            (struct api_request){"PATCH", API_PATH("/sandboxes/%s", copy->sandbox_id.text),
+                                 json_pack("{s:s}", "name", copy->name)},
+            err));
     }
     return 0;
 }

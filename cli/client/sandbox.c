@@ -72,7 +72,9 @@ int sandbox_create(const struct create_options *create, struct id *id, struct er
 
     TRY(make_create_request(create, &request, err));
 
-    int result = send_when_template_is_made(create->template, client_run_operation, (struct api_request){"POST", "/sandboxes", json_incref(request), .reply = &operation}, err);
+    int result = send_when_template_is_made(
+        create->template, client_run_operation,
+        (struct api_request){"POST", "/sandboxes", json_incref(request), .reply = &operation}, err);
     *id = id_copy(json_get_text(operation, "target_id"));
     return result < 0 && operation ? sandbox_abandon(id, err) : result;
 }

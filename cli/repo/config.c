@@ -11,6 +11,18 @@
     "submodule\\..+\\.(url|active))$"
 #define MAX_EXCLUDES_SIZE MIB(16)
 
+/* Returns the @ that ends a URL's user and password, or NULL. */
+static const char *end_of_credentials(const char *authority)
+{
+    size_t length = strcspn(authority, "/");
+    const char *at = memrchr(authority, '@', length), *colon = memrchr(authority, ':', length);
+
+    /* What follows a colon and is not a port is a password with a slash in it. */
+    if (!at && colon && colon + 1 + strspn(colon + 1, DIGITS) != authority + length)
+        return strrchr(authority, '@');
+    return at;
+}
+
 char *url_without_credentials(const char *url)
 {
     const char *separator = strstr(url, "://");
@@ -18,8 +30,7 @@ char *url_without_credentials(const char *url)
     if (!separator)
         return xstrdup(url);
 
-    /* A password may hold a slash that should have been escaped, so the last @ is taken. */
-    const char *authority = separator + strlen("://"), *at = strrchr(authority, '@');
+    const char *authority = separator + strlen("://"), *at = end_of_credentials(authority);
     const char *host = at ? at + 1 : authority;
     /* Over HTTP a token is often given as the user. SSH needs its user, which is no secret. */
     int user_length = at && text_after(url, "ssh://") ? (int)strcspn(authority, ":@") : 0;

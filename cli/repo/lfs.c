@@ -13,6 +13,7 @@
 #define POINTER_FILTER "--filter=blob:limit=1024"
 #define OID_DIGITS 64
 /* For all the files of one repository in one pull. */
+#define MAX_LFS_FILES 20000
 #define MAX_LFS_DOWNLOAD_SIZE MIB(8192)
 
 /* Returns the path of a file under an LFS directory. The caller frees it. */
@@ -108,7 +109,7 @@ static int download(struct repository *repository, const char *sandbox_id, const
                     int64_t *allowance, struct error *err)
 {
     AUTO_FREE char *directory =
-        xasprintf(GUEST_STATE_DIRECTORY "/repo/%s.git/lfs", repository->path);
+        xasprintf(GUEST_STATE_DIRECTORY "/sent/%s.gitdir/lfs", repository->path);
     AUTO_FREE char *source = object_path(directory, oid);
     AUTO_FREE char *path = NULL;
 
@@ -134,6 +135,8 @@ int lfs_download(struct repository *repository, const struct git *quarantined,
     TRY(find_pointers(quarantined, revisions, &oids, err));
     if (oids.count == 0)
         return 0;
+    if (oids.count > MAX_LFS_FILES)
+        return fail(err, E2BIG, "the sandbox has more than %d new LFS files", MAX_LFS_FILES);
 
     AUTO_FREE char *storage = storage_directory(repository);
     for (size_t i = 0; i < oids.count; i++) {

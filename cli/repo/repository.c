@@ -23,7 +23,7 @@ static int open_one(const char *directory, struct repository *repository, struct
 
     AUTO_FREE char *format = git_next_item(&output, '\n');
     if (!format || output.length > 0)
-        return fail(err, EINVAL, "its path has a line break, or git is older than 2.32");
+        return fail(err, EINVAL, "its path has a line break, or git is older than 2.34");
     repository->uses_sha256 = text_equal(format, "sha256");
     return 0;
 }

@@ -20,7 +20,7 @@ struct terminal {
     struct condition resized;
     bool size_is_stale;
     struct terminal_end *end;
-    int result;        /* zero or a negative errno, with `err` */
+    int result; /* zero or a negative errno, with `err` */
     struct error *err;
 };
 
@@ -158,6 +158,7 @@ int terminal_attach(const json_t *session, struct terminal_end *end, struct erro
 void terminal_reset_modes(void)
 {
     /* The alternate screen, mouse and focus reports, bracketed paste, key encodings and cursor. */
-    fputs("\033[?1049l\033[?1000;1002;1003;1004;1006;2004l\033[<u\033[>4m\033[?25h\033[m\n", stdout);
+    fputs("\033[?1049l\033[?1000;1002;1003;1004;1006;2004l\033[<u\033[>4m\033[?25h\033[m\n",
+          stdout);
     fflush(stdout);
 }

@@ -133,9 +133,11 @@ int template_build(const char *name, json_t *recipe, char **digest, struct error
     AUTO_FREE char *escaped = client_escape(name);
     json_auto_t *build = NULL;
 
-    TRY(send_when_template_is_made(json_get_text(json_object_get(recipe, "from"), "template"), client_call, (struct api_request){"POST", API_PATH("/templates/%s/builds", escaped),
-                                         json_incref(recipe), .reply = &build},
-                    err));
+    TRY(send_when_template_is_made(
+        json_get_text(json_object_get(recipe, "from"), "template"), client_call,
+        (struct api_request){"POST", API_PATH("/templates/%s/builds", escaped), json_incref(recipe),
+                             .reply = &build},
+        err));
     TRY(follow_log(API_PATH("/templates/%s/builds/%s", escaped, json_get_text(build, "id")), &build,
                    err));
     if (!json_get_text(build, "digest"))

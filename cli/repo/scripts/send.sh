@@ -4,8 +4,11 @@
 # for them, given that it has the objects. Prints nothing for a submodule that has been removed.
 [ -z "$1" ] || [ -e "$berth/repo/$1.git" ] || exit 0
 cd -P "$berth/repo/$1" 2> /dev/null || die "the repository in the sandbox has been moved or removed"
-shift
 find_git_directory
+# The host reads LFS files through this link.
+# shellcheck disable=SC3013
+[ "$berth/sent/$1.gitdir" -ef "$git_directory" ] || ln -sfn "$git_directory" "$berth/sent/$1.gitdir"
+shift
 
 index=$git_directory/berth-index.$$
 trap 'rm -f "$index"' EXIT

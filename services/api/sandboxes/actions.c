@@ -200,7 +200,8 @@ static int read_resources(const struct input *body, json_t *columns, struct erro
 int action_update(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
-    json_auto_t *columns = json_pack("{s:O*,s:O*}", "name", input_get(&body, "name"), "metadata", input_get(&body, "metadata"));
+    json_auto_t *columns = json_pack("{s:O*,s:O*}", "name", input_get(&body, "name"), "metadata",
+                                     input_get(&body, "metadata"));
     const char *name;
 
     TRY(input_text(&body, "name", FIELD_OPTIONAL, MAX_SANDBOX_NAME_LENGTH, &name, err));

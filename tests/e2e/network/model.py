@@ -39,7 +39,12 @@ def openai_events(request):
     if last.get("role") == "user":
         # Codex has its model call tools from JavaScript.
         script = f"text(await tools.exec_command({json.dumps({'cmd': COMMAND})}))"
-        item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec", "input": script}
+        item = {
+            "type": "custom_tool_call",
+            "call_id": f"call_{number}",
+            "name": "exec",
+            "input": script,
+        }
     else:
         text = {"type": "output_text", "text": ANSWER}
         item = {"type": "message", "role": "assistant", "id": f"msg_{number}", "content": [text]}

@@ -98,7 +98,7 @@ def test_an_agent_is_installed_once(repo, define):
 
 
 def test_a_prompt_gives_a_branch_and_can_be_undone(repo, define, model):
-    command = ("agent", "script", "--secret=SOME_KEY", "--")
+    command = ("agent", "script", "--secret=SOME_KEY", "--env=RUN=1", "--")
     prompt = f"{ASK_MODEL}; env > variables; echo done; exit 7"
     done = repo.stack.cli(*command, prompt, cwd=repo.path, status=7)
     assert done.stdout.startswith(b"done\nberth/my-app-script: 1 file changed")
@@ -107,7 +107,7 @@ def test_a_prompt_gives_a_branch_and_can_be_undone(repo, define, model):
     assert "SCRIPT_KEY=berth-adds-the-real-value" in variables and KEY not in variables
 
     repo.write({"notes": "later\n"})
-    assert repo.berth(*command, "cat notes; ls").startswith("later\nnotes\nvariables\n")
+    assert repo.berth(*command[:3], "--env=RUN=2", "echo $RUN; cat notes; ls").startswith("2\nlater\nnotes\nvariables\n")
     refusal = repo.berth("agent", "script", "--allow=other.test", "--", "true", status=FAILED)
     assert "only for a new one" in refusal
 

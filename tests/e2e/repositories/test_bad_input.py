@@ -2,7 +2,11 @@
 
 import os
 import signal
+import socket
 import subprocess
+import threading
+from contextlib import contextmanager
+from select import select
 
 import pytest
 from support.repositories import Repository
@@ -62,6 +66,36 @@ def test_a_full_disk(repo):
             assert sandbox.sh(checksums) == before
         repo.write({"large": "small\n"}).berth("push", "full")
         assert sandbox.sh("cat a large") == "2\nsmall"
+
+
+@contextmanager
+def breaking_proxy(port, length):
+    """Gives a URL whose first connection is cut once the client has sent that many bytes."""
+
+    def relay():
+        with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as api:
+            sent = 0
+            while sent < length:
+                (source, *_), _, _ = select([client, api], [], [])
+                if not (data := source.recv(1 << 16)):
+                    return
+                (api if source is client else client).sendall(data)
+                sent += len(data) * (source is client)
+            listener.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+def test_an_interrupted_push(repo, stack, api):
+    with repo.sandbox("cut") as sandbox, breaking_proxy(stack.port, 1 << 20) as url:
+        before = sandbox.sh("find ~ -type f")
+        repo.write({"large": os.urandom(2 << 20)})
+        refusal = repo.berth("push", "cut", "--url", url, "--token", api.token, status=FAILED)
+        assert refusal.startswith("berth: send the repository: ")
+        eventually(lambda: sandbox.sh("find ~ -type f") == before)
+        assert not list(repo.path.glob(".git/objects/tmp*"))
 
 
 def test_an_interrupted_pull(repo):

@@ -15,6 +15,12 @@ def test_a_repository_with_no_commit(empty):
         assert empty.git("log", "--format=%s", "berth/unborn") == "First"
 
 
+def test_the_first_commit_is_pushed(empty):
+    with empty.write({"a": "a\n"}).sandbox("first") as sandbox:
+        empty.commit({"b": "b\n"}, "First").berth("push", "first")
+        assert sandbox.sh("git status --short; git log --format=%s") == "First"
+
+
 def test_a_detached_worktree_of_a_shallow_clone(repo):
     repo.commit({"a": "2\n"}, "Second").git("clone", "--depth=1", repo.path.as_uri(), "../shallow")
     repo.at("../shallow").git("worktree", "add", "--detach", "../linked")

@@ -14,6 +14,8 @@ def test_a_repository_goes_in_as_it_is_but_without_secrets(repo):
     repo.commit({"plan": "hunter2"})
     repo.git("switch", "--create", "topic", "main")
     repo.git("remote", "add", "origin", "https://zoe:hunter2@example.com/app.git?key=hunter2")
+    repo.git("remote", "add", "slash", "https://zoe:a/hunter2@example.com/app")
+    repo.git("remote", "add", "path", "ssh://git@example.com:22/@zoe/app")
     repo.git("config", "http.extraHeader", "Authorization: hunter2")
     repo.write({"a": "staged\n", "new": "staged\n"}).git("add", "a", "new")
     repo.write({"a": "edited\n", ODD_NAME: "odd", "run": "", "key.env": "hunter2"})
@@ -29,7 +31,7 @@ def test_a_repository_goes_in_as_it_is_but_without_secrets(repo):
         assert sandbox.sh("git status --short --branch") == status
         assert sandbox.sh(
             "pwd; cat a; git show :a; git describe; git config user.name; git remote get-url origin"
-            "; readlink link; test -x run && git fsck --no-dangling"
+            "; git remote get-url path; readlink link; test -x run && git fsck --no-dangling"
         ).splitlines() == [
             "/home/user/my project",
             "edited",
@@ -37,6 +39,7 @@ def test_a_repository_goes_in_as_it_is_but_without_secrets(repo):
             "v1",
             'Zoë "Z" Tester',
             "https://example.com/app.git",
+            "ssh://git@example.com:22/@zoe/app",
             "/etc/passwd",
         ]
         everything = "git cat-file --batch-all-objects --batch; find ~ -type f -exec cat {} +"

@@ -18,7 +18,9 @@ class Terminal:
     def __init__(self, stack, *arguments, **options):
         self.keyboard, device = pty.openpty()
         fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
-        self.process = stack.popen(*arguments, stdin=device, stdout=device, stderr=device, **options)
+        self.process = stack.popen(
+            *arguments, stdin=device, stdout=device, stderr=device, **options
+        )
         os.close(device)
         self.output = b""
         self.reader = threading.Thread(target=self.read)
