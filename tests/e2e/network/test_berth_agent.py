@@ -175,7 +175,9 @@ def test_a_private_url_is_cloned_with_a_secret(stack, internet):
     local, url = origin.at("../behind"), "https://git.test/git/private-app/"
     local.git("config", "user.name", "Local")
     internet.expected = basic("zoe", KEY)
-    assert "berth secret set" in local.berth("create", "--repo", url, status=FAILED)
+    # Without a secret nothing is intercepted, and the guest does not trust the tests' authority.
+    plain = url.replace("https", "http")
+    assert "berth secret set" in local.berth("create", "--repo", plain, status=FAILED)
 
     stack.cli("secret", "set", "GIT", "--host=git.test", "--basic-user=zoe", input=KEY.encode())
     with local.sandbox("cloned", "--secret=GIT", source=url) as sandbox:
