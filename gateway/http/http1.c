@@ -211,6 +211,8 @@ static int read_from_origin(struct exchange *exchange, struct error *err)
     }
     if (result == -EBADMSG)
         err->code = EPROTO;
+    if (result < 0 && exchange->connection->forward_proxy)
+        return upstream_blame_proxy(exchange->flow, err);
     return result < 0 ? fail_context(err, "the origin") : 0;
 }
 

@@ -297,7 +297,7 @@ class Internet:
             f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PROXY, PRIVATE, OPENED)
         ]
         run("ip", "-batch", "-", input=host_commands.encode())
-        internet_commands = "\n".join([*internet_commands, "link set wire up"]).encode()
+        internet_commands = "\n".join([*internet_commands, "link set wire up", "link set lo up"]).encode()
         run("nsenter", f"--net={self.namespace}", "ip", "-batch", "-", input=internet_commands)
         self.inside(self.listen_as_origins)
         self.own_port = self.listen(Streams, "0.0.0.0", 0, Site)
