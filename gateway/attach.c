@@ -2,8 +2,8 @@
 
 #include "common/keeper_client.h"
 #include "gateway/flow/flow_table.h"
-#include "gateway/secrets/credentials.h"
 #include "gateway/sandbox/synthetic_names.h"
+#include "gateway/secrets/credentials.h"
 #include "gateway/transport/tcp.h"
 #include "gateway/transport/udp.h"
 

@@ -95,7 +95,8 @@ static void publish_ready(const struct sandbox *sandbox, const struct bus_event 
     bus_publish((struct publication){NETWORK_READY, claim->vm_id, event_trace_context(event),
                                      MESSAGE(network_state, claim->vm_id, claim->spec->sandbox_id,
                                              claim->spec->revision, .error = failure,
-                                             .authority = needs_trust ? ca_certificate() : NULL, .browsers_only = !intercepts)});
+                                             .authority = needs_trust ? ca_certificate() : NULL,
+                                             .browsers_only = !intercepts)});
 }
 
 static int handle_claim(struct enforcer *enforcer, struct bus_event *event, struct error *err)

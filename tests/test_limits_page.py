@@ -165,7 +165,9 @@ SOURCES = {
         "gateway/http2/session.c:MAX_STREAMS",
         "gateway/http2/exchange.c:MAX_STREAMS_IN_SANDBOX",
     ],
-    "Window of an HTTP/2 stream": ["gateway/http2/session.c:GUEST_STREAM_WINDOW ORIGIN_STREAM_WINDOW"],
+    "Window of an HTTP/2 stream": [
+        "gateway/http2/session.c:GUEST_STREAM_WINDOW ORIGIN_STREAM_WINDOW"
+    ],
     "HTTP/2 data that has not been read": ["gateway/sandbox/memory_charge.h:MAX_BUFFERED_MEMORY"],
     "Memory for that and for decompression": ["gateway/sandbox/memory_charge.h:MAX_CHARGED_MEMORY"],
     "A compressed gRPC message from a host that has a secret": [

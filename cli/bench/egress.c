@@ -47,7 +47,8 @@ static const char set_up[] = PREAMBLE
     "    scgi_temp_path t; keepalive_requests 10000000; ssl_protocols TLSv1.3;"
     "    ssl_certificate cert.pem; ssl_certificate_key key.pem; $2 }\" > $1.conf\n"
     "  \"$nginx\" -p \"$PWD\" -c $1.conf -e $1.log > /dev/null; }; nginx=$2\n"
-    "serve origin 'server { listen 80; listen 81; listen 443 ssl http2; listen 444 ssl; root html; }'\n"
+    "serve origin 'server { listen 80; listen 81; listen 443 ssl http2; listen 444 ssl; root html; "
+    "}'\n"
     "serve proxy 'upstream kept { server 127.0.0.1:443; keepalive 4; }"
     "  server { listen 8443 ssl http2; proxy_http_version 1.1; proxy_set_header Connection \"\";"
     "    proxy_set_header Authorization secret; proxy_buffering off; proxy_buffer_size 64k;"
@@ -70,27 +71,28 @@ enum traffic {
 static const struct comparison {
     const char *measure;
     enum traffic kind;
+    int http_version;
     const char *url; /* for the gateway */
     const char *other, *other_url;
-    bool uses_http2;
 } comparisons[] = {
-    {"TCP by address", BULK, "http://127.0.0.1:81/bulk", "direct", "http://localhost:81/bulk"},
-    {"HTTP by name", BULK, "http://localhost/bulk", "direct", "http://localhost/bulk"},
-    {"TLS by name", BULK, "https://localhost:444/bulk", "direct", "https://localhost:444/bulk"},
-    {"intercepted", BULK, "https://localhost/bulk", "nginx", "https://localhost:8443/bulk"},
-    {"new HTTP connection", NEW_CONNECTION, "http://localhost/small", "direct",
+    {"TCP by address", BULK, 1, "http://127.0.0.1:81/bulk", "direct", "http://localhost:81/bulk"},
+    {"HTTP by name", BULK, 1, "http://localhost/bulk", "direct", "http://localhost/bulk"},
+    {"TLS by name", BULK, 1, "https://localhost:444/bulk", "direct", "https://localhost:444/bulk"},
+    {"intercepted", BULK, 1, "https://localhost/bulk", "nginx", "https://localhost:8443/bulk"},
+    {"new HTTP connection", NEW_CONNECTION, 1, "http://localhost/small", "direct",
      "http://localhost/small"},
-    {"new TLS connection", NEW_CONNECTION, "https://localhost:444/small", "direct",
+    {"new TLS connection", NEW_CONNECTION, 1, "https://localhost:444/small", "direct",
      "https://localhost:444/small"},
-    {"new intercepted connection", NEW_CONNECTION, "https://localhost/once", "nginx",
+    {"new intercepted connection", NEW_CONNECTION, 1, "https://localhost/once", "nginx",
      "https://localhost:8443/once"},
-    {"intercepted request", KEEP_ALIVE, "https://localhost/small", "nginx",
+    {"intercepted request", KEEP_ALIVE, 1, "https://localhost/small", "nginx",
      "https://localhost:8443/small"},
-    {"intercepted HTTP/2", BULK, "https://localhost/bulk", "nginx", "https://localhost:8443/bulk", true},
-    {"new intercepted HTTP/2 connection", NEW_CONNECTION, "https://localhost/once", "nginx",
-     "https://localhost:8443/once", true},
-    {"intercepted HTTP/2 request", KEEP_ALIVE, "https://localhost/small", "nginx",
-     "https://localhost:8443/small", true},
+    {"intercepted HTTP/2", BULK, 2, "https://localhost/bulk", "nginx",
+     "https://localhost:8443/bulk"},
+    {"new intercepted HTTP/2 connection", NEW_CONNECTION, 2, "https://localhost/once", "nginx",
+     "https://localhost:8443/once"},
+    {"intercepted HTTP/2 request", KEEP_ALIVE, 2, "https://localhost/small", "nginx",
+     "https://localhost:8443/small"},
 };
 
 struct side {
@@ -113,7 +115,8 @@ static size_t discard(char *data UNUSED, size_t size, size_t count, void *argume
 }
 
 /* `localhost` is the address that this name has inside the namespace. */
-static struct side side_new(int namespace, uint32_t localhost, const char *url, const struct comparison *comparison)
+static struct side side_new(int namespace, uint32_t localhost, const char *url,
+                            const struct comparison *comparison)
 {
     char connect_to[64];
     struct side side = {
@@ -130,8 +133,9 @@ static struct side side_new(int namespace, uint32_t localhost, const char *url, 
     curl_easy_setopt(side.curl, CURLOPT_SSL_VERIFYPEER, 0L);
     curl_easy_setopt(side.curl, CURLOPT_SSL_SESSIONID_CACHE, 0L);
     curl_easy_setopt(side.curl, CURLOPT_FORBID_REUSE, (long)(comparison->kind != KEEP_ALIVE));
-    curl_easy_setopt(side.curl, CURLOPT_HTTP_VERSION,
-                     (long)(comparison->uses_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
+    curl_easy_setopt(
+        side.curl, CURLOPT_HTTP_VERSION,
+        (long)(comparison->http_version == 2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     return side;
 }
 

@@ -354,10 +354,12 @@ static int read_policy(const struct cursor *at, struct policy *policy)
     struct cursor version = member(at, "version"), egress = member(at, "egress"),
                   interception = member(at, "tls_interception"),
                   exemptions = member(at, "tls_interception_exemptions"),
-                  credentials = member(at, "network_credential_rules"), proxy = member(at, "egress_proxy");
+                  credentials = member(at, "network_credential_rules"),
+                  proxy = member(at, "egress_proxy");
 
-    TRY(check_object(at, TEXTS("version", "egress", "tls_interception",
-                               "tls_interception_exemptions", "network_credential_rules", "egress_proxy")));
+    TRY(check_object(at,
+                     TEXTS("version", "egress", "tls_interception", "tls_interception_exemptions",
+                           "network_credential_rules", "egress_proxy")));
     if (version.value && !text_equal(json_string_value(version.value), "v1"))
         return invalid(&version, "must be v1");
     TRY(read_egress(&egress, policy));

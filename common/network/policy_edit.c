@@ -271,7 +271,8 @@ static bool is_for_secret(const struct rule *rule, const json_t *document)
 
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *destination = json_object_get(json_array_get(secrets, i), "destination");
-        const char *text = json_get_text(destination, "exact_host") ?: json_get_text(destination, "wildcard_host");
+        const char *text =
+            json_get_text(destination, "exact_host") ?: json_get_text(destination, "wildcard_host");
         struct domain_pattern host;
 
         if (ports_of(rule) && domain_pattern_parse(text ?: "", &host) &&

@@ -26,12 +26,14 @@ static void add_secret(const json_t *secret, json_t *allow, json_t *rules)
              *name; name++)
             if (json_object_get(secret, *name))
                 json_object_set(binding, *name, json_object_get(secret, *name));
-        json_array_append_new(allow, json_pack("{s:s,s:[I]}", is_wildcard ? "wildcard_domain" : "domain", host, "ports", port));
+        json_array_append_new(allow,
+                              json_pack("{s:s,s:[I]}", is_wildcard ? "wildcard_domain" : "domain",
+                                        host, "ports", port));
         json_array_append_new(
             rules, json_pack("{s:o,s:{s:s,s:I},s:[o]}", "rule_id",
                              json_sprintf("%s@%s:%ld", json_get_text(secret, "name"), host, port),
-                             "destination", is_wildcard ? "wildcard_host" : "exact_host", host, "port", port,
-                             "credential_header_bindings", binding));
+                             "destination", is_wildcard ? "wildcard_host" : "exact_host", host,
+                             "port", port, "credential_header_bindings", binding));
     }
 }
 

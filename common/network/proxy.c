@@ -92,7 +92,8 @@ static int parse_url(const char *text, struct proxy *proxy, struct error *err)
 
     CURLUcode code = curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME);
     if (code != CURLUE_OK)
-        return fail(err, EINVAL, "%s; the form is " URL_FORM ", with %%XX for @ : / ? # in a password",
+        return fail(err, EINVAL,
+                    "%s; the form is " URL_FORM ", with %%XX for @ : / ? # in a password",
                     curl_url_strerror(code));
 
     AUTO_FREE char *host = url_part(url, CURLUPART_HOST, 0);
@@ -102,7 +103,8 @@ static int parse_url(const char *text, struct proxy *proxy, struct error *err)
     if (!text_equal(path, "/") || strpbrk(text, "?#"))
         return fail(err, EINVAL, "the URL must have no path or query; the form is " URL_FORM);
     if (!endpoint_parse(endpoint, &proxy->endpoint))
-        return fail(err, EINVAL, "the URL needs a name or an IPv4 address, and a port from 1 to 65535");
+        return fail(err, EINVAL,
+                    "the URL needs a name or an IPv4 address, and a port from 1 to 65535");
     proxy->protocol = scheme->protocol;
     proxy->uses_tls = scheme->uses_tls;
     TRY(read_credential(url, CURLUPART_USER, proxy->username, err));

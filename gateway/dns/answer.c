@@ -15,11 +15,11 @@
  * so that a guest cannot put data of its own into a query.
  */
 static const char *const known_services[] = {
-    "_caldavs._tcp.",     "_carddavs._tcp.", "_etcd-client._tcp.", "_etcd-client-ssl._tcp.",
-    "_grpclb._tcp.",      "_imap._tcp.",     "_imaps._tcp.",       "_kerberos._tcp.",
-    "_ldap._tcp.",        "_ldaps._tcp.",    "_matrix-fed._tcp.",  "_mongodb._tcp.",
-    "_mysql._tcp.",       "_mysqlx._tcp.",   "_sip._tcp.",         "_sips._tcp.",
-    "_submission._tcp.",  "_submissions._tcp.", "_xmpp-client._tcp.", "_xmpps-client._tcp.",
+    "_caldavs._tcp.",    "_carddavs._tcp.",    "_etcd-client._tcp.", "_etcd-client-ssl._tcp.",
+    "_grpclb._tcp.",     "_imap._tcp.",        "_imaps._tcp.",       "_kerberos._tcp.",
+    "_ldap._tcp.",       "_ldaps._tcp.",       "_matrix-fed._tcp.",  "_mongodb._tcp.",
+    "_mysql._tcp.",      "_mysqlx._tcp.",      "_sip._tcp.",         "_sips._tcp.",
+    "_submission._tcp.", "_submissions._tcp.", "_xmpp-client._tcp.", "_xmpps-client._tcp.",
 };
 
 static bool is_fetched(ldns_rr_type type)

@@ -25,11 +25,11 @@ struct flow {
     struct verdict verdict;               /* the latest decision */
     struct resolved_addresses candidates; /* the real addresses of `destination` */
     bool canceled;
-    bool offers_http2;     /* in the guest's ClientHello */
+    bool offers_http2;         /* in the guest's ClientHello */
     bool upstream_is_verified; /* upstream_start_tls has succeeded on this connection */
-    bool proxy_failed;     /* an upstream proxy is why there is no connection */
-    bool counts_twice;     /* see flow_add_fibers */
-    bool response_started; /* it is too late to send the guest an error response */
+    bool proxy_failed;         /* an upstream proxy is why there is no connection */
+    bool counts_twice;         /* see flow_add_fibers */
+    bool response_started;     /* it is too late to send the guest an error response */
 
     /* For the audit log. */
     struct id decision_id; /* of the "allow" record, if one was published */

@@ -6,8 +6,8 @@
 #include "gateway/upstream/upstream.h"
 #include "lib/alloc.h"
 
-int forward_proxy_prepare(struct flow *flow, const struct proxy *proxy, struct http_message *request,
-                          struct redactor *secrets, struct error *err)
+int forward_proxy_prepare(struct flow *flow, const struct proxy *proxy,
+                          struct http_message *request, struct redactor *secrets, struct error *err)
 {
     struct endpoint target = upstream_target(flow);
     AUTO_FREE char *token = tunnel_basic_token(proxy);

@@ -109,7 +109,8 @@ static int add_credentials(struct exchange *exchange, struct error *err)
         credentials_wait(flow);
         TRY(credentials_apply(flow, request, &connection->secrets, err));
     } else if (connection->forward_proxy) {
-        TRY(forward_proxy_prepare(flow, connection->forward_proxy, request, &connection->secrets, err));
+        TRY(forward_proxy_prepare(flow, connection->forward_proxy, request, &connection->secrets,
+                                  err));
     }
     response_filter_init(&exchange->filter, flow->sandbox, &connection->secrets, request);
     return 0;
@@ -132,8 +133,8 @@ static int forward_request(struct exchange *exchange, struct buffer *out, struct
 }
 
 /*
- * Returns whether the guest may still be waiting for the response. If it has closed its side, passes
- * that on, and leaves it to the origin whether to answer.
+ * Returns whether the guest may still be waiting for the response. If it has closed its side,
+ * passes that on, and leaves it to the origin whether to answer.
  */
 static bool check_guest(const struct flow *flow)
 {
@@ -336,8 +337,9 @@ static int serve_request(struct connection *connection, bool *keep_alive, struct
     do {
         TRY(forward_response(&exchange, err));
         if (response->status == HTTP_STATUS_SWITCHING_PROTOCOLS)
-            return relay_run(flow, response_filter_is_active(&exchange.filter) ? websocket_redact : relay_copy, &exchange.filter.redactor,
-                             err);
+            return relay_run(
+                flow, response_filter_is_active(&exchange.filter) ? websocket_redact : relay_copy,
+                &exchange.filter.redactor, err);
     } while (response->status < HTTP_STATUS_OK);
 
     if (!exchange.request.keep_alive || !response->keep_alive)

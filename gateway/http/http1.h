@@ -1,6 +1,6 @@
 /*
- * Proxies HTTP/1, whether plain or inside intercepted TLS. Each request is checked against the policy
- * and given its credentials, and each response has its secrets redacted.
+ * Proxies HTTP/1, whether plain or inside intercepted TLS. Each request is checked against the
+ * policy and given its credentials, and each response has its secrets redacted.
  */
 #pragma once
 

@@ -156,7 +156,8 @@ static void handle_request(struct http2_exchange *exchange, bool has_body)
     else
         audit_denial(flow);
     send_error(exchange, &err);
-    /* The other streams go on, so the flow must stay as it was for a new policy to be applied to. */
+    /* The other streams go on, so the flow must stay as it was for a new policy to be applied to.
+     */
     flow->verdict = verdict;
     flow->facts.host = host;
 }

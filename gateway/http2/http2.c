@@ -94,7 +94,8 @@ static void end_peer(struct http2_peer *peer)
     wake_writers(peer->connection);
 }
 
-/* Peers often end with a reset, which is no failure. Any stream that it cuts short fails by itself. */
+/* Peers often end with a reset, which is no failure. Any stream that it cuts short fails by itself.
+ */
 static void run_reader(void *argument)
 {
     struct http2_peer *peer = argument;
@@ -115,7 +116,8 @@ static int collect_output(struct http2_peer *peer, struct buffer *out, struct er
     const uint8_t *data;
     ssize_t length = 0;
 
-    while (out->length < WRITE_SIZE && (length = nghttp2_session_mem_send(peer->session, &data)) > 0)
+    while (out->length < WRITE_SIZE &&
+           (length = nghttp2_session_mem_send(peer->session, &data)) > 0)
         buffer_append(out, data, length);
     /* Sending a body opens the other peer's window, and closing a stream may reset the other's. */
     if (nghttp2_session_want_write(peer->other->session))
@@ -184,7 +186,8 @@ static int run_fibers(struct http2_connection *connection, struct error *err)
 
 int http2_serve(struct flow *flow, const struct error *connect_failure, struct error *err)
 {
-    AUTO(sessions_close) struct http2_connection connection = {flow, .connect_failure = connect_failure};
+    AUTO(sessions_close) struct http2_connection connection = {flow,
+                                                               .connect_failure = connect_failure};
 
     flow->response_started = true;
     flow->guest->deadline = NO_DEADLINE;

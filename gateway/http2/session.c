@@ -137,14 +137,16 @@ static const nghttp2_option *get_options(void)
     check_allocation(options);
     nghttp2_option_set_no_auto_window_update(options, true);
     nghttp2_option_set_no_closed_streams(options, true);
-    /* A head at the limit gains the credentials, and is measured with an overhead for each field. */
+    /* A head at the limit gains the credentials, and is measured with an overhead for each field.
+     */
     nghttp2_option_set_max_send_header_block_length(options, 4 * MAX_HEAD_LENGTH);
     /* Real servers send such values, and browsers accept them. */
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, true);
     return options;
 }
 
-static void send_settings(nghttp2_session *session, uint32_t stream_window, nghttp2_settings_entry own)
+static void send_settings(nghttp2_session *session, uint32_t stream_window,
+                          nghttp2_settings_entry own)
 {
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
@@ -152,7 +154,8 @@ static void send_settings(nghttp2_session *session, uint32_t stream_window, nght
         own,
     };
 
-    nghttp2_submit_settings(check_allocation(session), NGHTTP2_FLAG_NONE, settings, COUNT(settings));
+    nghttp2_submit_settings(check_allocation(session), NGHTTP2_FLAG_NONE, settings,
+                            COUNT(settings));
     nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW);
 }
 

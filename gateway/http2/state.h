@@ -1,6 +1,6 @@
 /*
- * The state of a proxied HTTP/2 connection. The gateway is a server to the guest and a client to the
- * origin, and pairs each of the guest's streams with one to the origin.
+ * The state of a proxied HTTP/2 connection. The gateway is a server to the guest and a client to
+ * the origin, and pairs each of the guest's streams with one to the origin.
  */
 #pragma once
 

@@ -35,7 +35,7 @@ static const struct blocked_range {
 };
 
 const char *find_platform_block(const struct cidr_list *allowed_private,
-                                       const struct flow_facts *facts)
+                                const struct flow_facts *facts)
 {
     bool operator_allows = false;
 
@@ -129,7 +129,8 @@ static enum grant find_best_grant(const struct policy *policy, const struct flow
 static bool has_name_deny_rule(const struct policy *policy, int port)
 {
     for (size_t i = 0; i < policy->deny.count; i++)
-        if (policy_rule_has_name(policy->deny.items[i]) && matches_port(policy->deny.items[i], port))
+        if (policy_rule_has_name(policy->deny.items[i]) &&
+            matches_port(policy->deny.items[i], port))
             return true;
     return false;
 }
@@ -195,7 +196,8 @@ static const char *find_content_violation(const struct flow_facts *facts, enum g
     case CONTENT_UNINSPECTED:
         return verdict->checks_names ? "the connection's name could not be read" : NULL;
     case CONTENT_TLS:
-        if (verdict->checks_names && (facts->has_invalid_name || facts->has_encrypted_name) && !verdict->intercept)
+        if (verdict->checks_names && (facts->has_invalid_name || facts->has_encrypted_name) &&
+            !verdict->intercept)
             return "the ClientHello hides its name";
         return by_name && !text_equal(server_name, name) ? "SNI is not that name" : NULL;
     case CONTENT_HTTPS:

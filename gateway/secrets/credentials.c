@@ -119,7 +119,8 @@ void credentials_remove_overrides(struct http_message *request)
 static int apply_rule(struct flow *flow, const struct credential_rule *rule,
                       struct http_message *request, struct redactor *redactor, struct error *err)
 {
-    bool matches = !credential_rule_is_overridden(flow->sandbox->policy, rule, &flow->facts) &&
+    bool matches =
+        !credential_rule_is_overridden(flow->sandbox->policy, rule, &flow->facts) &&
         credential_rule_matches_request(rule, llhttp_method_name(request->method), request->target);
 
     for (size_t i = 0; i < rule->bindings.count; i++) {

@@ -132,7 +132,8 @@ int decoder_new(const char *encoding, struct decoder **decoder, struct error *er
             return 0;
         }
     }
-    return fail(err, EPROTO, "the origin's reply has an unknown encoding, which could hide secrets");
+    return fail(err, EPROTO,
+                "the origin's reply has an unknown encoding, which could hide secrets");
 }
 
 void release_decoder(struct decoder **decoder)

@@ -17,8 +17,8 @@ struct grpc_messages {
 };
 
 /*
- * Moves messages from `in` to `out`, decompressed. Leaves in `in` an incomplete prefix or compressed
- * message, and may leave more if it has appended anything.
+ * Moves messages from `in` to `out`, decompressed. Leaves in `in` an incomplete prefix or
+ * compressed message, and may leave more if it has appended anything.
  */
 int grpc_messages_read(struct grpc_messages *messages, struct buffer *in, struct buffer *out,
                        struct error *err) MUST_CHECK;

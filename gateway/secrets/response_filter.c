@@ -59,7 +59,8 @@ static void mask_text(const struct response_filter *filter, char *text)
         redact_whole(&filter->redactor, &(struct buffer){text, strlen(text)});
 }
 
-void response_filter_mask_headers(const struct response_filter *filter, struct http_message *message)
+void response_filter_mask_headers(const struct response_filter *filter,
+                                  struct http_message *message)
 {
     mask_text(filter, message->reason);
     for (size_t i = 0; i < message->headers.count; i++) {
@@ -93,9 +94,9 @@ static bool has_grpc_framing(const struct http_message *response)
 {
     const char *type = http_message_header(response, "Content-Type");
 
-    return response->status == HTTP_STATUS_OK &&
-           (text_after(type, "application/connect+") ||
-           (text_after(type, "application/grpc") && !text_after(type, "application/grpc-web-text")));
+    return response->status == HTTP_STATUS_OK && (text_after(type, "application/connect+") ||
+                                                  (text_after(type, "application/grpc") &&
+                                                   !text_after(type, "application/grpc-web-text")));
 }
 
 static int charge_memory(struct response_filter *filter, size_t output_length, struct error *err)
@@ -124,7 +125,8 @@ static int prepare_body(struct response_filter *filter, struct http_message *res
     filter->is_grpc = filter->messages.encoding || (!encoding && has_grpc_framing(response));
     TRY(byte_range_narrow(&filter->range, response, err));
     if (filter->changes_length && (filter->range.trims || (encoding && filter->is_grpc)))
-        return fail(err, EPROTO, "the origin compressed its reply in a way that could hide secrets");
+        return fail(err, EPROTO,
+                    "the origin compressed its reply in a way that could hide secrets");
     filter->is_grpc &= !filter->range.trims;
     filter->changes_length |= filter->range.trims;
     if (encoding && filter->has_body)

@@ -35,7 +35,8 @@ bool response_filter_is_active(const struct response_filter *filter);
 bool response_filter_is_decoding(const struct response_filter *filter);
 
 /* Masks the secrets in any head or trailers. */
-void response_filter_mask_headers(const struct response_filter *filter, struct http_message *message);
+void response_filter_mask_headers(const struct response_filter *filter,
+                                  struct http_message *message);
 /* Masks a head, and makes a final one describe the body as it will be. Fails if that cannot be. */
 int response_filter_head(struct response_filter *filter, struct http_message *response,
                          struct error *err) MUST_CHECK;

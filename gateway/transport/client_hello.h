@@ -1,4 +1,5 @@
-/* Reads the server name and the offered protocols from a TLS ClientHello. OpenSSL parses it, but sends no reply. */
+/* Reads the server name and the offered protocols from a TLS ClientHello. OpenSSL parses it, but
+ * sends no reply. */
 #pragma once
 
 #include <openssl/ssl.h>

@@ -19,8 +19,8 @@ enum { SOCKS_NO_AUTHENTICATION = 0, SOCKS_PASSWORD = 2 };
 enum { SOCKS_IPV4 = 1, SOCKS_NAME = 3, SOCKS_IPV6 = 4 };
 
 static const char *const socks_failures[] = {
-    [1] = "general failure",    [2] = "not allowed by its rules", [3] = "network unreachable",
-    [4] = "host unreachable",   [5] = "connection refused",       [6] = "timed out",
+    [1] = "general failure",       [2] = "not allowed by its rules",   [3] = "network unreachable",
+    [4] = "host unreachable",      [5] = "connection refused",         [6] = "timed out",
     [7] = "command not supported", [8] = "address type not supported",
 };
 

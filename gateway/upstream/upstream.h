@@ -16,9 +16,9 @@ int upstream_start_tls(struct flow *flow, const char *protocols, struct error *e
 /* Returns where the flow leads, once it has been routed. */
 struct endpoint upstream_target(const struct flow *flow);
 /*
- * Returns the proxy that takes the flow's plain HTTP requests one by one, or NULL. Most HTTP proxies
- * make tunnels only to port 443. But such a request must name its host, so this is only for a proxy
- * that may be given names.
+ * Returns the proxy that takes the flow's plain HTTP requests one by one, or NULL. Most HTTP
+ * proxies make tunnels only to port 443. But such a request must name its host, so this is only for
+ * a proxy that may be given names.
  */
 const struct proxy *upstream_forward_proxy(const struct flow *flow);
 /* Sets `flow->upstream` to a connection to that proxy, with no tunnel. */

@@ -52,8 +52,8 @@ void fuzz_set_up(void)
     SEED(QUERY("\1x\1A", "\1") QUERY("\1n\1a", "\1") QUERY("\3x.a", "\1"));
     SEED(QUERY("\1x\1b", "\1") QUERY("\1x\1a", "\x1c") QUERY("\1x\1a", "\x10"));
     SEED(QUERY("\1x\1a", "\x10") "@@id\x81\x80\0\0\0\2\0\0\0\0"
-         "\1y\0\0\x10\0\1\0\0\1\0\0\3\2hi"
-         "\1y\0\0\1\0\1\0\0\1\0\0\4real");
+                                 "\1y\0\0\x10\0\1\0\0\1\0\0\3\2hi"
+                                 "\1y\0\0\1\0\1\0\0\1\0\0\4real");
 }
 
 static void serve(void *flow)

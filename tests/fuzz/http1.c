@@ -5,8 +5,8 @@
  */
 #include "gateway/http/http1.h"
 #include "bus/bus.h"
-#include "gateway/upstream/upstream.h"
 #include "gateway/http/strict_http.h"
+#include "gateway/upstream/upstream.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 #define SITE "a.test"
@@ -92,7 +92,8 @@ void fuzz_set_up(void)
                              "@@HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: "
                              "websocket\r\n\r\n\x81\1a");
     SEED(REQUEST("GET /api") "Range: bytes=7-8\r\n\r\n"
-         "@@HTTP/1.1 206 OK\r\nContent-Range: bytes 2-13/20\r\nContent-Length: 12\r\n\r\nan " SECRET " ok");
+                             "@@HTTP/1.1 206 OK\r\nContent-Range: bytes 2-13/20\r\nContent-Length: "
+                             "12\r\n\r\nan " SECRET " ok");
     SEED("GET /api HTTP/1.0\r\nHost: b.test:443\r\n\r\n@@HTTP/1.0 200 OK\r\n\r\n" SECRET);
 }
 

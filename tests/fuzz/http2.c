@@ -45,11 +45,11 @@ void fuzz_set_up(void)
     map_put(&sandbox.credentials, CREDENTIAL, (void *)&credential);
 
     SEED(REQUEST("\4", "\1", "/api", SITE) DATA("\1", "\1", "abc") "@@" RESPONSE("\4", "\1")
-         DATA("\0", "\1", "ses") DATA("\0", "\1", "ame") TRAILERS("\1"));
+             DATA("\0", "\1", "ses") DATA("\0", "\1", "ame") TRAILERS("\1"));
     SEED(REQUEST("\5", "\1", "/apx", SITE) REQUEST("\4", "\3", "/api", "b.test")
-         REQUEST("\5", "\5", "/api", SITE) "@@" GOAWAY RESPONSE("\5", "\1"));
-    SEED(REQUEST("\4", "\1", "/api", SITE) REQUEST("\4", "\3", "/api", SITE) "@@" RESPONSE("\5", "\1")
-         RESET("\1") "@@" RESET("\3") DATA("\0", "\1", "abc"));
+             REQUEST("\5", "\5", "/api", SITE) "@@" GOAWAY RESPONSE("\5", "\1"));
+    SEED(REQUEST("\4", "\1", "/api", SITE) REQUEST("\4", "\3", "/api", SITE) "@@" RESPONSE(
+        "\5", "\1") RESET("\1") "@@" RESET("\3") DATA("\0", "\1", "abc"));
 }
 
 /* What one peer has been sent. */
@@ -122,13 +122,15 @@ static void collect(const struct http2_peer *peer, struct reader *reader)
 {
     const uint8_t *data;
 
-    for (ssize_t length; !peer->ended && (length = nghttp2_session_mem_send(peer->session, &data)) > 0;)
+    for (ssize_t length;
+         !peer->ended && (length = nghttp2_session_mem_send(peer->session, &data)) > 0;)
         buffer_append(&reader->frames, data, length);
 }
 
 static bool feed(const struct http2_peer *peer, struct bytes input)
 {
-    return input.length == 0 || nghttp2_session_mem_recv(peer->session, input.data, input.length) >= 0;
+    return input.length == 0 ||
+           nghttp2_session_mem_recv(peer->session, input.data, input.length) >= 0;
 }
 
 void fuzz(struct bytes input)

@@ -1,7 +1,8 @@
 /*
  * A response with a secret in its body. The input is the guest's Range, the origin's Content-Range,
  * its Content-Encoding, its grpc-encoding and its body, separated by @@.
- * Covers gateway/secrets/response_filter.c gateway/secrets/byte_range.c gateway/secrets/decoder.c gateway/secrets/grpc_messages.c
+ * Covers gateway/secrets/response_filter.c gateway/secrets/byte_range.c gateway/secrets/decoder.c
+ * gateway/secrets/grpc_messages.c
  */
 #include "gateway/secrets/response_filter.h"
 
@@ -12,7 +13,9 @@
 /* "an sesame", in three formats. */
 #define DEFLATED "\x78\x9c\x4b\xcc\x53\x28\x4e\x2d\x4e\xcc\x4d\x05\x00\x10\x5e\x03\x6e"
 #define ZSTD "\x28\xb5\x2f\xfd\x20\x09\x49\0\0an " SECRET
-#define BROTLI "\x0b\x04\x80" "an " SECRET "\x03"
+#define BROTLI \
+    "\x0b\x04\x80" \
+    "an " SECRET "\x03"
 
 static struct sandbox sandbox;
 static struct redactor secrets;

@@ -46,7 +46,8 @@ static void transcribe_hello(struct stream *guest, struct buffer *transcript)
 
     while (outcome == HELLO_INCOMPLETE && stream_read_more(guest, &err) == 0)
         outcome = client_hello_read(&hello, buffer_bytes(&guest->input));
-    buffer_printf(transcript, "%d %d %d %d %s", outcome, hello.has_invalid_name, hello.has_encrypted_name, hello.offers_http2, hello.server_name.text);
+    buffer_printf(transcript, "%d %d %d %d %s", outcome, hello.has_invalid_name,
+                  hello.has_encrypted_name, hello.offers_http2, hello.server_name.text);
     assert(!*hello.server_name.text || (domain_parse(hello.server_name.text, &again) &&
                                         text_equal(again.text, hello.server_name.text)));
 }

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "lib/alloc.h"
 #include "common/network/synthetic_address.h"
+#include "lib/alloc.h"
 #include "tests/unit/unit.h"
 
 #define PUBLIC "203.0.113.10"
@@ -174,7 +174,8 @@ TEST(names_are_normalized_and_their_synthetic_address_is_stable)
     assert_string_equal(ipv4_format(synthetic_address_to_public(reserved)).text, "29.27.205.55");
     for (uint32_t block = 240; block < 248; block++) {
         reserved = IPV4(block, 1, 2, 3);
-        assert_int_equal(synthetic_address_to_reserved(synthetic_address_to_public(reserved)), reserved);
+        assert_int_equal(synthetic_address_to_reserved(synthetic_address_to_public(reserved)),
+                         reserved);
         assert_int_equal(synthetic_address_to_reserved(reserved), reserved);
     }
     assert_int_equal(synthetic_address_to_reserved(IPV4(203, 0, 113, 1)), 0);

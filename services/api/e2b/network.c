@@ -144,13 +144,16 @@ static int read_proxy(const struct input *given, struct e2b_network *network, st
     if (!uses_tls && (server_name || roots))
         return input_refuse(&tls, "enabled", err, "must be true with serverName or caCert");
 
-    json_t *native_tls = uses_tls ? json_pack("{s:O*,s:O*}", "server_name", server_name, "ca_cert", roots) : NULL;
-    json_t *shown_tls = uses_tls ? json_pack("{s:b,s:O*}", "enabled", true, "serverName", server_name) : NULL;
+    json_t *native_tls =
+        uses_tls ? json_pack("{s:O*,s:O*}", "server_name", server_name, "ca_cert", roots) : NULL;
+    json_t *shown_tls =
+        uses_tls ? json_pack("{s:b,s:O*}", "enabled", true, "serverName", server_name) : NULL;
     json_object_set_new(network->policy, "egress_proxy",
                         json_pack("{s:O*,s:O*,s:O*,s:o*}", "address", address, "username", username,
                                   "password", input_get(&proxy, "password"), "tls", native_tls));
-    json_object_set_new(json_object_get(network->settings, "network"), "egressProxy",
-                        json_pack("{s:O*,s:O*,s:o*}", "address", address, "username", username, "tls", shown_tls));
+    json_object_set_new(
+        json_object_get(network->settings, "network"), "egressProxy",
+        json_pack("{s:O*,s:O*,s:o*}", "address", address, "username", username, "tls", shown_tls));
     return 0;
 }
 

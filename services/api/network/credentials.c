@@ -55,8 +55,9 @@ static int read_hosts(const struct input *body, struct credential_contents *cont
 
         TRY(input_text(&hosts, DECIMAL(i), FIELD_REQUIRED, MAX_HOST_LENGTH, &text, err));
         if (!domain_pattern_parse_with_port(text, &host, &port))
-            return input_refuse(&hosts, DECIMAL(i), err,
-                                "must be a name such as api.example.com or *.example.com, with an optional :PORT");
+            return input_refuse(
+                &hosts, DECIMAL(i), err,
+                "must be a name such as api.example.com or *.example.com, with an optional :PORT");
 
         AUTO_FREE char *name = domain_pattern_format(&host);
         json_array_append_new(contents->hosts,

@@ -31,7 +31,9 @@ class Origin(socketserver.BaseRequestHandler):
     def handle(self):
         if self.server.server_address[1] == SECURE_PORT:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(self.internet.home / "site.pem", self.internet.home / "site.key")
+            context.load_cert_chain(
+                self.internet.home / "site.pem", self.internet.home / "site.key"
+            )
             context.set_alpn_protocols(["h2"])
             self.request = context.wrap_socket(self.request, server_side=True)
         config = h2.config.H2Configuration(client_side=False, header_encoding="utf-8")

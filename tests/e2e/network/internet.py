@@ -60,7 +60,9 @@ RECORDS = {
     ("alias.wild.test", CNAME): encode_name("allowed.test"),
     ("long.wild.test", TXT): encode_strings(LONG_TEXT),
 }
-CERTIFIED = "allowed.test other.test api.test git.test proxy.test *.wild.test xn--bcher-kva.test".split()
+CERTIFIED = (
+    "allowed.test other.test api.test git.test proxy.test *.wild.test xn--bcher-kva.test".split()
+)
 BANNER_PORT, ECHO_PORT, SILENT_PORT = 2222, 7, 9
 
 
@@ -138,7 +140,9 @@ class Site(BaseHTTPRequestHandler):
     def serve_compressed(self):
         """Ignores what the client accepts."""
         body = compress(self.query["as"], b"<" + self.credential + b">" + b"." * 200_000)
-        self.answer(body[: int(self.query.get("cut", len(body)))], Content_Encoding=self.query["as"])
+        self.answer(
+            body[: int(self.query.get("cut", len(body)))], Content_Encoding=self.query["as"]
+        )
 
     def serve_slice(self):
         """Takes its range from the query, where the gateway cannot widen it."""
@@ -243,7 +247,9 @@ class Resolver(socketserver.BaseRequestHandler):
         name, kind = ".".join(labels), int.from_bytes(query[at + 1 : at + 3], "big")
         self.internet.lookups.append(name)
         address = ADDRESSES.get(name, SHARED)
-        data = RECORDS.get((name, kind), socket.inet_aton(address) if address and kind == A else None)
+        data = RECORDS.get(
+            (name, kind), socket.inet_aton(address) if address and kind == A else None
+        )
         answer = struct.pack("!3HIH", 0xC00C, kind, 1, 60, len(data)) + data if data else b""
         flags = 0x8180 if address else 0x8183
         if at + 5 + len(answer) > max_length:
@@ -294,10 +300,13 @@ class Internet:
             link set wire up
             route add 10.8.0.0/15 dev wire"""
         internet_commands = [
-            f"address add {a}/24 dev wire" for a in (SHARED, ELSEWHERE, RESOLVER, PROXY, PRIVATE, OPENED)
+            f"address add {a}/24 dev wire"
+            for a in (SHARED, ELSEWHERE, RESOLVER, PROXY, PRIVATE, OPENED)
         ]
         run("ip", "-batch", "-", input=host_commands.encode())
-        internet_commands = "\n".join([*internet_commands, "link set wire up", "link set lo up"]).encode()
+        internet_commands = "\n".join(
+            [*internet_commands, "link set wire up", "link set lo up"]
+        ).encode()
         run("nsenter", f"--net={self.namespace}", "ip", "-batch", "-", input=internet_commands)
         self.inside(self.listen_as_origins)
         self.own_port = self.listen(Streams, "0.0.0.0", 0, Site)

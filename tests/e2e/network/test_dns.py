@@ -48,7 +48,9 @@ def test_no_kind_of_query_carries_data_out(guest, internet):
 
 def test_a_public_name_gets_a_public_address_and_a_private_one_does_not(guest):
     set_policy(guest, policy(WILD, "opened.test"))
-    found = probe(guest, "[resolve(f'{n}.wild.test') for n in range(40)] + [resolve('denied.test')]")
+    found = probe(
+        guest, "[resolve(f'{n}.wild.test') for n in range(40)] + [resolve('denied.test')]"
+    )
     addresses = [ipaddress.ip_address(address) for address in found]
     assert all(a.is_global and not a.is_reserved and not a.is_multicast for a in addresses)
     assert not ipaddress.ip_address(probe(guest, "resolve('opened.test')")).is_global

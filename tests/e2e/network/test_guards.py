@@ -69,7 +69,9 @@ def test_a_client_hello_is_read_however_it_is_split(confined):
 
 
 def test_an_encrypted_name_is_no_way_to_another_site(confined):
-    assert "hello" in probe(confined, "get_with_ech('allowed.test', 'allowed.test', 'allowed.test')")
+    assert "hello" in probe(
+        confined, "get_with_ech('allowed.test', 'allowed.test', 'allowed.test')"
+    )
     # The origin got the gateway's own ClientHello, so it never saw what the extension held.
     assert decision(confined, protocol="https", host="allowed.test", verdict="allow")
     fronted = probe(confined, "get_with_ech('allowed.test', 'allowed.test', 'other.test')")

@@ -54,7 +54,13 @@ def test_a_stream_gets_the_secret_and_no_echo_of_it_comes_back(client, secret, i
 
 def test_each_stream_is_checked_for_its_own_path_and_method(guest, secret, internet):
     set_policy(guest, with_rules(secret.rule(methods=["GET"], path_prefix="/v1", port=SECURE_PORT)))
-    cases = [("GET", "/v1/a"), ("PUT", "/v1/a"), ("GET", "/v2"), ("GET", "/v1/%2e./a"), ("GET", "/v1")]
+    cases = [
+        ("GET", "/v1/a"),
+        ("PUT", "/v1/a"),
+        ("GET", "/v2"),
+        ("GET", "/v1/%2e./a"),
+        ("GET", "/v1"),
+    ]
     with Client(guest, "api.test") as client:
         streams = [client.start(f"{path}?{secret.name}", method=method) for method, path in cases]
         client.wait(streams[-1])

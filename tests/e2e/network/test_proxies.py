@@ -72,7 +72,19 @@ def squid(internet, tunnel_ports):
 
 
 def socks(internet):
-    command = ["microsocks", "-i", PROXY, "-p", str(SOCKS_PORT), "-b", PROXY, "-u", USER, "-P", PASSWORD]
+    command = [
+        "microsocks",
+        "-i",
+        PROXY,
+        "-p",
+        str(SOCKS_PORT),
+        "-b",
+        PROXY,
+        "-u",
+        USER,
+        "-P",
+        PASSWORD,
+    ]
     # Its resolver is the internet's too.
     (internet.home / "resolv.conf").write_text(f"nameserver {RESOLVER}\n")
     script = 'mount --bind "$0" /etc/resolv.conf && exec "$@" > /dev/null 2>&1'
@@ -88,7 +100,9 @@ def add_tls(internet, port):
             outer = internet.tls.wrap_socket(self.request, server_side=True)
             with outer, socket.create_connection((PROXY, port)) as inner:
                 while True:
-                    source = outer if outer.pending() else select.select([outer, inner], [], [])[0][0]
+                    source = (
+                        outer if outer.pending() else select.select([outer, inner], [], [])[0][0]
+                    )
                     if not (data := source.recv(1 << 16)):
                         return
                     (inner if source is outer else outer).sendall(data)
@@ -114,16 +128,22 @@ def seen_by_origin(guest, expression):
 def allow_all_with_a_secret(guest, **more):
     secret = Secret(guest.api, "api.test")
     rules = [secret.rule()]
-    set_policy(guest, policy(default="allow", deny=["git.test"], network_credential_rules=rules, **more))
+    set_policy(
+        guest, policy(default="allow", deny=["git.test"], network_credential_rules=rules, **more)
+    )
     return secret
 
 
 def check_traffic_passes(guest, secret, internet):
     plain = seen_by_origin(guest, "get('allowed.test', path='/')")
     relayed = seen_by_origin(guest, "get_secure('allowed.test', 'allowed.test', path='/')")
-    intercepted = seen_by_origin(guest, f"get_secure('api.test', 'api.test', path='/?{secret.name}')")
+    intercepted = seen_by_origin(
+        guest, f"get_secure('api.test', 'api.test', path='/?{secret.name}')"
+    )
     assert [seen["peer"] for seen in (plain, relayed, intercepted)] == [PROXY] * 3
-    assert plain["headers"]["host"] == "allowed.test" and "proxy-authorization" not in plain["headers"]
+    assert (
+        plain["headers"]["host"] == "allowed.test" and "proxy-authorization" not in plain["headers"]
+    )
     assert intercepted["headers"]["authorization"] == secret.blanked
     assert internet.requests_for(secret.name)[0]["Authorization"] == secret.bearer
     assert probe(guest, "len(get_secure('api.test', 'api.test', path='/big'))") > len(internet.big)
@@ -152,8 +172,12 @@ def check_failure_is_explained(guest, internet, cause):
 def test_the_operators_proxy_carries_everything_but_its_exceptions(internet, scheme):
     with ExitStack() as proxy:
         proxy.enter_context(socks(internet) if scheme == "socks5" else squid(internet, "1-65535"))
-        port = {"http": SQUID_PORT, "socks5": SOCKS_PORT}.get(scheme) or add_tls(internet, SQUID_PORT)
-        with guest_behind(internet, f"{scheme}://{USER}:{ESCAPED_PASSWORD}@proxy.test:{port}") as guest:
+        port = {"http": SQUID_PORT, "socks5": SOCKS_PORT}.get(scheme) or add_tls(
+            internet, SQUID_PORT
+        )
+        with guest_behind(
+            internet, f"{scheme}://{USER}:{ESCAPED_PASSWORD}@proxy.test:{port}"
+        ) as guest:
             check_traffic_passes(guest, allow_all_with_a_secret(guest), internet)
             for target in ("other.test", "a.other.test", OPENED):
                 assert seen_by_origin(guest, f"get('{target}', path='/')")["peer"] == HOST
@@ -214,7 +238,9 @@ def test_a_policys_proxy(guest, internet, stack, uses_tls):
             check_failure_is_explained(guest, internet, "TLS: hostname mismatch")
 
 
-def test_a_policys_proxy_is_no_way_to_a_private_address_and_ends_direct_connections(guest, internet):
+def test_a_policys_proxy_is_no_way_to_a_private_address_and_ends_direct_connections(
+    guest, internet
+):
     set_policy(guest, policy(default="allow"))
     assert probe(guest, f"keep('direct', '{SHARED}', {ECHO_PORT})") == "\0ping"
     allow_all_with_a_secret(guest, egress_proxy={"address": "private.test:80"})
@@ -224,7 +250,9 @@ def test_a_policys_proxy_is_no_way_to_a_private_address_and_ends_direct_connecti
 
 def test_e2b_takes_a_proxy_and_rules_for_wildcards(api, internet, stack):
     def e2b(method, path, status, body=None):
-        reply = requests.request(method, api.url + path, json=body, headers={"X-API-Key": api.token})
+        reply = requests.request(
+            method, api.url + path, json=body, headers={"X-API-Key": api.token}
+        )
         assert reply.status_code == status, reply.text
         return reply.json()
 
@@ -250,7 +278,12 @@ def test_e2b_takes_a_proxy_and_rules_for_wildcards(api, internet, stack):
             added[host] = set(seen["headers"]) & {"broad", "authorization", "exact"}
             assert seen["peer"] == PROXY
     assert list(added.values()) == [{"broad"}, {"authorization"}, {"exact"}, set()]
-    assert "*" in e2b("POST", "/sandboxes", 400, {"templateID": "seed", "network": {"rules": {"*": []}}})["message"]
+    assert (
+        "*"
+        in e2b("POST", "/sandboxes", 400, {"templateID": "seed", "network": {"rules": {"*": []}}})[
+            "message"
+        ]
+    )
 
 
 @pytest.mark.parametrize(
