@@ -20,7 +20,7 @@ from support.store import durable, snapshot_files
 from support.templates import Build, run
 from support.waiting import eventually
 
-from e2e.network.guests import policy
+from e2e.network.guests import policy, set_policy
 from e2e.network.internet import RESOLVER, Internet
 
 pytestmark = [pytest.mark.slow, pytest.mark.heavy]
@@ -220,6 +220,12 @@ def test_the_secret_is_added_for_an_old_sandbox_and_a_new_one(stack, stored, old
             (headers,) = internet.requests_for(sandbox.id)
             assert headers["Authorization"] == SECRET
             assert sandbox.exec("curl", "-f", "http://other.test/hello").exit_code != 0
+
+
+def test_a_domain_rule_sets_no_variables_in_an_old_agent(old):
+    set_policy(old.fork, policy("allowed.test"))
+    script = "curl -fsS http://allowed.test/hello; echo $REQUESTS_CA_BUNDLE"
+    assert old.fork.sh(script) == "hello from allowed.test"
 
 
 def test_the_template_starts_and_can_be_built_on(stack, stored):

@@ -143,6 +143,31 @@ def test_a_container_uses_a_secret_that_it_cannot_see(stack, internet, pulled):
     assert internet.requests_for("from-container")[0].get_all("X-Key") == [value]
 
 
+def test_a_pull_under_a_domain_rule_and_with_a_secret(stack, api, internet, pulled):
+    """The daemon was running before the sandbox had either."""
+    stack.cli(
+        *("secret", "set", "REGISTRY", "--host", "api.test:5000", "--basic-user", USER),
+        input=PASSWORD.encode(),
+    )
+    pull = "docker", "pull", "--quiet", "api.test:5000/tiny:1"
+    printed = stack.cli("run", "--template", "docker", "--secret", "REGISTRY", "--", *pull).stdout
+    assert printed == b"api.test:5000/tiny:1\n"
+
+    with api.create(snapshot_id=pulled, network_policy=policy("allowed.test")) as sandbox:
+        sandbox.put("root.pem", internet.roots.read_bytes())
+        sandbox.sh("sudo install -D root.pem /etc/docker/certs.d/allowed.test:5000/ca.crt")
+        printed = sandbox.sh(f"docker rmi {TINY}; docker pull {TINY}", timeout="5m")
+        assert "Downloaded newer image" in printed
+
+
+def test_a_container_can_be_given_what_chromium_needs_to_trust_the_gateway(engine):
+    """With the options that docs/guides/docker.md gives."""
+    modules = "/root/.pki/nssdb/pkcs11.txt"
+    options = f"--rm -v /dev/.berth:/dev/.berth:ro -v {modules}:{modules}:ro"
+    check = f"test -s /dev/.berth/nss-root -a -x $(sed -n s/^library=//p {modules})"
+    engine.sh(f"docker run {options} {TINY} sh -c '{check}'", timeout="5m")
+
+
 def test_a_guest_that_wrecks_its_network_and_disks_harms_only_itself(api, engine, pulled):
     checkpoint(engine, label="before")
     wreck = """dd if=/dev/zero of=/dev/vdb count=8

@@ -128,7 +128,9 @@ def serve_origin(api, internet, home):
     }
     (home / "nginx.conf").write_text(NGINX % settings)
     nginx = ["nginx", "-p", home, "-c", "nginx.conf", "-g", "user root;"]
-    with subprocess.Popen(["nsenter", f"--net={internet.namespace}", *nginx]) as server:
+    inside = ["nsenter", f"--net={internet.namespace}"]
+    run(*inside, "ip", "link", "set", "lo", "up")
+    with subprocess.Popen([*inside, *nginx]) as server:
         try:
             eventually((home / "nginx.pid").exists)
             yield origin

@@ -35,7 +35,13 @@ with sync_playwright() as playwright:
     page.goto(sys.argv[1], timeout=0)
     page.wait_for_timeout(3_600_000)
 """
-CHROMIUM = "chromium --headless --disable-gpu --remote-debugging-port=0"
+FLAGS = "--disable-gpu --remote-debugging-port=0 --ipc-connection-timeout=300"
+CHROMIUM = f"chromium --headless {FLAGS}"
+# Playwright itself takes long to start, so it is used only once.
+HEADLESS_SHELLS = {
+    "user": ["python3", "-c", PLAYWRIGHT],
+    "root": ["chromium-headless-shell", "--no-sandbox", *FLAGS.split()],
+}
 
 
 @pytest.fixture(scope="module")
@@ -83,11 +89,11 @@ def test_a_chromium_with_another_home_that_was_running_before_any_domain_rule(
         expect_calls(desktop, origin, "running")
 
 
-@pytest.mark.parametrize("user", ["user", "root"])
-def test_playwrights_headless_shell(desktop, origin, user):
+@pytest.mark.parametrize("user", HEADLESS_SHELLS)
+def test_the_headless_shell(desktop, origin, user):
     route = origin.routes["domain"]
     set_policy(desktop, route.policy)
-    with running(desktop, "python3", "-c", PLAYWRIGHT, f"{route.url}/?{user}", user=user):
+    with running(desktop, *HEADLESS_SHELLS[user], f"{route.url}/?{user}", user=user):
         expect_calls(desktop, origin, user)
 
 

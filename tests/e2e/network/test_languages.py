@@ -124,8 +124,9 @@ def test_npm(sh, route, origin):
     files = {"package/package.json": json.dumps(release).encode(), "package/index.js": b"42"}
     origin.write("npm/tiny.tgz", gzip.compress(tar(files)))
     versions = {"1.0.0": {**release, "dist": {"tarball": f"{route.url}/npm/tiny.tgz"}}}
-    origin.write("npm/tiny", json.dumps({"dist-tags": {"latest": "1.0.0"}, "versions": versions}))
-    install = f"npm install --silent --no-audit --cache cache --registry {route.url}/npm tiny"
+    package = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+    origin.write("npm/tiny", json.dumps(package))
+    install = f"npm install --no-audit --prefix . --cache cache --registry {route.url}/npm tiny >&2"
     assert sh(f"{install}; cat node_modules/tiny/index.js") == "42"
 
 
