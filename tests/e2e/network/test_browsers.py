@@ -17,7 +17,7 @@ from .origin import DOWNLOADS, install_directory, serve_origin
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.heavy,
-    pytest.mark.timeout(1800),
+    pytest.mark.timeout(2400),
     pytest.mark.skipif(platform.freedesktop_os_release()["ID"] != "debian", reason="needs Debian"),
 ]
 
@@ -42,6 +42,18 @@ HEADLESS_SHELLS = {
     "user": ["python3", "-c", PLAYWRIGHT],
     "root": ["chromium-headless-shell", "--no-sandbox", *FLAGS.split()],
 }
+
+# Firefox's welcome pages and spare processes would take an emulated guest minutes.
+FIREFOX_SETTINGS = """
+user_pref("browser.startup.homepage_override.mstone", "ignore");
+user_pref("browser.preonboarding.enabled", false);
+user_pref("browser.aboutwelcome.enabled", false);
+user_pref("browser.newtabpage.enabled", false);
+user_pref("browser.newtab.preload", false);
+user_pref("datareporting.policy.dataSubmissionEnabled", false);
+user_pref("dom.ipc.processPrelaunch.enabled", false);
+user_pref("network.captive-portal-service.enabled", false);
+"""
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +87,7 @@ def expect_calls(sandbox, origin, marker):
     for route in origin.routes.values():
         set_policy(sandbox, route.policy)
         call = f"{route.host} HTTP/2.0 /hello?{marker} 200"
-        eventually(lambda call=call: call in origin.requests(), 600, 0.5)
+        eventually(lambda call=call: call in origin.requests(), 1200, 0.5)
 
 
 def test_a_chromium_with_another_home_that_was_running_before_any_domain_rule(
@@ -103,7 +115,10 @@ def test_a_firefox_that_is_installed_later(desktop, origin, tmp_path):
     for package in (DOWNLOADS / "firefox").glob("*.deb"):
         run("dpkg-deb", "--extract", package, tmp_path)
     install_directory(desktop, tmp_path, "firefox-esr")
+    desktop.sh("mkdir profile")
+    desktop.put("profile/user.js", FIREFOX_SETTINGS.encode())
+    firefox = "/opt/firefox-esr/usr/lib/firefox-esr/firefox-esr --headless --profile profile"
     script = f"""export LD_LIBRARY_PATH=$(echo /opt/firefox-esr/usr/lib/*-linux-gnu); unset DISPLAY
-        exec /opt/firefox-esr/usr/lib/firefox-esr/firefox-esr --headless {route.url}/?firefox"""
+        exec {firefox} {route.url}/?firefox"""
     with running(desktop, "sh", "-c", script):
         expect_calls(desktop, origin, "firefox")
