@@ -67,7 +67,9 @@ static int add_files(struct changes *changes, const struct git *git, const char 
         base = git_resolve(git, sent->head.text, "tree");
     if (!*base.text)
         TRY(git_read_oid(git, TEXTS("hash-object", "-t", "tree", "--stdin"), &base, err));
-    TRY(git_run(git, TEXTS("diff-tree", "-r", "-z", "--raw", "--numstat", base.text, tree.text),
+    TRY(git_run(git,
+                TEXTS("diff-tree", "-r", "-z", "--raw", "--numstat", "--ignore-submodules=none",
+                      base.text, tree.text),
                 NULL, &items, err));
     while (items.length > 0) {
         AUTO_FREE char *item = git_next_item(&items, '\0');

@@ -71,7 +71,7 @@ static int add_refs(const struct part *part, struct tar *tar, struct error *err)
                     TEXTS("for-each-ref", "--format=%(objectname) %(refname)", "--merged",
                           part->now.head.text, "refs/heads", "refs/remotes", "refs/tags"),
                     NULL, &refs, err));
-    buffer_printf(&refs, "%s refs/berth/sent\n", part->now.tree.text);
+    buffer_printf(&refs, "%s refs/berth-sent\n", part->now.tree.text);
     buffer_printf(&head, "%s%s\n", part->branch ? "ref: " : "",
                   part->branch ?: part->now.head.text);
     TRY(tar_add_directory(tar, "git/refs", err));
@@ -103,6 +103,17 @@ static int add_new_trees(const struct part *part, struct tar *tar, struct error 
     return tar_add_bytes(tar, "trees", buffer_bytes(&trees), err);
 }
 
+static int add_changed_paths(const struct part *part, struct tar *tar, struct error *err)
+{
+    AUTO_BUFFER struct buffer paths = {0};
+
+    TRY(git_run(&part->repository->git,
+                TEXTS("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none",
+                      part->sent.tree.text, part->now.tree.text),
+                NULL, &paths, err));
+    return tar_add_bytes(tar, "paths", buffer_bytes(&paths), err);
+}
+
 static int add_part(const struct part *part, struct tar *tar, struct error *err)
 {
     AUTO_FREE char *shallow = xasprintf("%s/shallow", part->repository->common_directory);
@@ -115,6 +126,8 @@ static int add_part(const struct part *part, struct tar *tar, struct error *err)
     TRY(add_pack(part, revisions.data, tar, err));
     if (file_exists(shallow))
         TRY(tar_add_file(tar, part->is_first ? "git/shallow" : "shallow", shallow, err));
+    if (*part->sent.tree.text)
+        TRY(add_changed_paths(part, tar, err));
     if (!part->is_first)
         return add_new_trees(part, tar, err);
     TRY(add_refs(part, tar, err));

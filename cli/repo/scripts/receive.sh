@@ -73,13 +73,19 @@ refuse_conflict() {
     )" "$advice"
 }
 
+# With the same HEAD, only the paths that the host has changed need to be looked at.
+index_changed_paths() {
+    ! head_moves && [ -f "$incoming/paths" ] && export GIT_INDEX_FILE="$incoming/before" &&
+        git update-index --force-write-index --add --remove -z --stdin < "$incoming/paths" 2> /dev/null
+}
+
 update() {
     cd "$top/$path"
     find_git_directory
     cp -Rlu "$incoming/git/." "$git_directory"
     [ ! -f "$incoming/shallow" ] || cat "$incoming/shallow" >> "$git_directory/shallow"
     if [ "$force" = no ] && head_moves; then check_commits; fi
-    index_all_files "$incoming/before"
+    index_changed_paths || index_all_files "$incoming/before"
     if [ "$force" = yes ]; then base=$(git write-tree); else find_base; fi
     echo "$base" > "$incoming/base"
     if ! messages=$(git read-tree -m -u --index-output="$incoming/after" "$base" "$tree" 2>&1); then
@@ -130,10 +136,12 @@ record() {
             git read-tree --reset "$index"
         fi
         # The next push needs this tree, so git gc must keep it.
-        git update-ref refs/berth/sent "$tree"
+        find_git_directory
+        echo "$tree" 1<> "$git_directory/refs/berth-sent"
     fi
     echo "$head" >> "$sent.heads"
-    echo "$head $index $tree $branch" > "$sent.state"
+    # Written in place, so that a full disk cannot leave it empty.
+    echo "$head $index $tree $branch" 1<> "$sent.state"
 }
 
 advice='Run berth pull and merge its branch first, or discard them with berth push --force.'

@@ -10,21 +10,31 @@ find_git_directory
 [ "$berth/sent/$1.gitdir" -ef "$git_directory" ] || ln -sfn "$git_directory" "$berth/sent/$1.gitdir"
 shift
 
+# Starting git is most of the time that this takes, so a branch's own file is read if it has one.
+read -r _ ref < "$git_directory/HEAD"
+if [ -f "$git_directory/$ref" ]; then
+    read -r head < "$git_directory/$ref"
+else
+    head=$(git rev-parse --quiet --verify HEAD) || head=''
+fi
+
 index=$git_directory/berth-index.$$
 trap 'rm -f "$index"' EXIT
 index_all_files "$index"
 tree=$(git write-tree)
+echo "${head:--} $tree"
 
-# An object that is not here comes back with the word "missing".
-printf '%s\n' HEAD "$@" | git cat-file --batch-check='%(objectname)' | {
-    read -r head missing
-    [ -z "$missing" ] || head=-
-    echo "$head $tree"
-    revisions=$tree
-    [ "$head" = - ] || revisions="$revisions $head"
-    while read -r object missing; do
-        [ -n "$missing" ] || revisions="$revisions ^$object"
-    done
-    # shellcheck disable=SC2086
-    printf '%s\n' $revisions | git pack-objects --quiet --revs --delta-base-offset --stdout
+# pack [OBJECT...]: fails before it prints anything if one of the objects is not here.
+pack() {
+    local revisions="$tree" object newline='
+'
+    [ -z "$head" ] || revisions=$revisions$newline$head
+    for object; do revisions=$revisions$newline^$object; done
+    git pack-objects --quiet --revs --delta-base-offset --stdout << END
+$revisions
+END
 }
+
+# shellcheck disable=SC2046
+pack "$@" 2> /dev/null ||
+    pack $(printf '%s\n' "$@" | git cat-file --batch-check='%(objectname)' | grep -v ' ')

@@ -17,7 +17,7 @@ FAILED = 125
 FAKE_GIT = """#!/bin/sh
 case $1 in
 write-tree) cat /tmp/tree ;;
-cat-file) cat /tmp/head ;;
+rev-parse) cat /tmp/head ;;
 pack-objects) cat /tmp/pack ;;
 esac
 """
@@ -115,6 +115,7 @@ def test_an_interrupted_pull(repo):
 def hostile(stack, tmp_path_factory):
     repo = Repository(stack, tmp_path_factory.mktemp("hostile") / "repo").init().commit({"a": "a"})
     with repo.sandbox("hostile") as sandbox:
+        sandbox.sh("git switch --detach")
         sandbox.put("/usr/local/bin/git", FAKE_GIT, mode=0o755)
         yield repo, sandbox
 
@@ -148,7 +149,7 @@ def test_what_a_guest_sends_is_checked(hostile, empty, fault, cause):
     pack = (empty.path / f"out-{checksum}.pack").read_bytes()
     sandbox.put("/tmp/pack", pack[:-30] if fault == "cut short" else pack)
     sandbox.put("/tmp/tree", f"{blob if fault == 'blob as tree' else tree}\n")
-    sandbox.put("/tmp/head", "--all\n" if fault == "ref as head" else "HEAD missing\n")
+    sandbox.put("/tmp/head", "--all\n" if fault == "ref as head" else "\n")
     sandbox.put(f"repo/.git/lfs/objects/ab/ab/{oid}", b"x")
 
     before = repo.state()

@@ -126,6 +126,15 @@ def test_a_push_keeps_the_sandboxs_own_work(repo):
         ]
 
 
+def test_a_push_replaces_a_directory_with_a_file_and_back(repo):
+    with repo.sandbox("swap") as sandbox:
+        repo.git("rm", "-r", "src", "a")
+        repo.write({"src": "file\n", "a/inside": "directory\n"}).berth("push", "swap")
+        assert sandbox.sh("cat src a/inside") == "file\ndirectory"
+        repo.write({"only-new": "new\n"}).berth("push", "swap")
+        assert sandbox.sh("git status --short") == repo.git("status", "--short")
+
+
 def test_work_goes_back_and_forth(repo):
     with repo.sandbox("loop") as sandbox:
         for number in (1, 2):
