@@ -153,6 +153,8 @@ set +e
 (set -e; for_each change_files "$@")
 status=$?
 if [ $status != 0 ]; then
+    # Git does not say why it could not write a file.
+    [ "$(stat -f -c %a "$berth")" -gt 16 ] || echo 'No space left on device' >&2
     rm -f "$upload.tar"
     for_each restore_files "$@"
     exit $status

@@ -60,7 +60,7 @@ def test_a_full_disk(repo):
         checksums = "find ~ -type f -exec cksum {} + | sort"
         before = sandbox.sh(checksums)
         # The first does not fit as it arrives, and the second only once it is unpacked.
-        for content in (os.urandom(3 << 20), bytes(3 << 20)):
+        for content in (os.urandom(3 << 20), b"x" * (3 << 20)):
             repo.write({"a": "2\n", "added": "", "large": content})
             assert "disk is full" in repo.berth("push", "full", status=FAILED)
             assert sandbox.sh(checksums) == before
