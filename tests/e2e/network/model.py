@@ -89,7 +89,14 @@ class RegistrySite(Site):
 
     def serve_tarballs(self):
         directory = self.modules / self.url.path.removeprefix("/tarballs/").removesuffix(".tgz")
-        command = ["tar", "-c", "-Igzip -1", "--hard-dereference", "--transform=s/^[.]/package/", "."]
+        command = [
+            "tar",
+            "-c",
+            "-Igzip -1",
+            "--hard-dereference",
+            "--transform=s/^[.]/package/",
+            ".",
+        ]
         with subprocess.Popen(command, cwd=directory, stdout=subprocess.PIPE) as tar:
             self.answer_in_parts(iter(lambda: tar.stdout.read(1 << 20), b""))
 

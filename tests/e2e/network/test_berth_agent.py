@@ -107,7 +107,9 @@ def test_a_prompt_gives_a_branch_and_can_be_undone(repo, define, model):
     assert "SCRIPT_KEY=berth-adds-the-real-value" in variables and KEY not in variables
 
     repo.write({"notes": "later\n"})
-    assert repo.berth(*command[:3], "--env=RUN=2", "echo $RUN; cat notes; ls").startswith("2\nlater\nnotes\nvariables\n")
+    assert repo.berth(*command[:3], "--env=RUN=2", "echo $RUN; cat notes; ls").startswith(
+        "2\nlater\nnotes\nvariables\n"
+    )
     refusal = repo.berth("agent", "script", "--allow=other.test", "--", "true", status=FAILED)
     assert "only for a new one" in refusal
 
