@@ -139,8 +139,7 @@ int process_session_reopen(struct request *request, struct error *err)
     json_t *view;
 
     TRY(agent_connection_open_path(&connection, request, err));
-    if (id_is_valid(process_id, process_type.id_prefix))
-        TRY(processes_for_each(&connection, process_id, note_type, &type, err));
+    TRY(processes_for_each(&connection, process_id, note_type, &type, err));
     if (!type)
         return refuse(request, err, NOT_FOUND, "the sandbox has no process %s", process_id);
 

@@ -5,6 +5,7 @@ import os
 import pty
 import struct
 import termios
+import uuid
 
 import pytest
 import websocket
@@ -216,7 +217,7 @@ def test_a_running_terminal_gets_a_new_token(shared, other_org):
         terminal.type("before\n")
         terminal.until_output(b"before")
     other_org.post(path, status=404)
-    shared.api.post(f"{shared.path}/processes/proc_none:attach", status=404)
+    shared.api.post(f"{shared.path}/processes/proc_{uuid.uuid4()}:attach", status=404)
 
     second = shared.api.post(path, status=201)
     assert second["id"] == first["id"]
