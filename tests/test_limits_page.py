@@ -165,11 +165,8 @@ SOURCES = {
         "gateway/http2/session.c:MAX_STREAMS",
         "gateway/http2/exchange.c:MAX_STREAMS_IN_SANDBOX",
     ],
-    "Window of an HTTP/2 stream": [
-        "gateway/http2/session.c:GUEST_STREAM_WINDOW ORIGIN_STREAM_WINDOW"
-    ],
-    "HTTP/2 data that has not been read": ["gateway/sandbox/memory_charge.h:MAX_BUFFERED_MEMORY"],
-    "Memory for that and for decompression": ["gateway/sandbox/memory_charge.h:MAX_CHARGED_MEMORY"],
+    "Window of an HTTP/2 stream": ["gateway/http2/leg.c:MAX_WINDOW MAX_WINDOW_GROWTH"],
+    "Memory for decompressing responses": ["gateway/secrets/response_filter.c:MAX_DECODER_MEMORY"],
     "A compressed gRPC message from a host that has a secret": [
         "gateway/secrets/grpc_messages.h:MAX_DECOMPRESSED_MESSAGE"
     ],

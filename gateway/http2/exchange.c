@@ -9,7 +9,7 @@
 #include "gateway/secrets/credentials.h"
 #include "lib/alloc.h"
 
-#define MAX_STREAMS_IN_SANDBOX 2048
+#define MAX_STREAMS_IN_SANDBOX 1024
 #define GRPC_PERMISSION_DENIED "7"
 #define GRPC_UNAVAILABLE "14"
 
@@ -29,10 +29,8 @@ void exchange_start(struct http2_connection *connection, int32_t id)
     }
 
     struct http2_exchange *exchange = NEW(struct http2_exchange);
-    exchange->request = (struct http2_leg){exchange, &exchange->response, &connection->guest, id,
-                                           .charge = {sandbox}};
-    exchange->response =
-        (struct http2_leg){exchange, &exchange->request, &connection->origin, .charge = {sandbox}};
+    exchange->request = (struct http2_leg){exchange, &exchange->response, &connection->guest, id};
+    exchange->response = (struct http2_leg){exchange, &exchange->request, &connection->origin};
     nghttp2_session_set_stream_user_data(connection->guest.session, id, &exchange->request);
     LIST_INSERT_HEAD(&connection->exchanges, exchange, link);
     sandbox->stream_count++;
@@ -236,6 +234,8 @@ static void handle_origin_close(struct http2_exchange *exchange, uint32_t error_
     if (response->ended) {
         leg_discard(request);
         exchange_stop_unread_request(exchange);
+    } else if (!exchange->is_sent) {
+        leg_send_reset(request, NGHTTP2_REFUSED_STREAM);
     } else if (response->has_head || !response->peer->ended) {
         /* Some codes tell the client that it may retry. NO_ERROR would tell it that all is well. */
         leg_send_reset(request, error_code ?: NGHTTP2_INTERNAL_ERROR);
@@ -253,10 +253,14 @@ void exchange_close_leg(struct http2_leg *leg, uint32_t error_code)
 
     nghttp2_session_set_stream_user_data(leg->peer->session, leg->id, NULL);
     leg->id = 0;
-    if (!leg->other->id)
+    if (!leg->other->id) {
         exchange_free(exchange);
-    else if (leg == &exchange->response)
+    } else if (leg == &exchange->response) {
         handle_origin_close(exchange, error_code);
-    else if (!is_complete)
+    } else if (!is_complete) {
+        /* What is left of the request must not pass for the whole of it. */
+        leg->ended = leg->finished = false;
+        leg_discard(leg);
         leg_send_reset(leg->other, NGHTTP2_CANCEL);
+    }
 }

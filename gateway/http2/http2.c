@@ -14,7 +14,8 @@
 #define WRITE_SIZE KIB(256)
 /* A peer that never reads could otherwise have the gateway queue replies for it without end. */
 #define MAX_QUEUED_FRAMES 4096
-#define MEMORY_CHECK_INTERVAL_MS 100
+/* Some clients lose the last responses if the connection closes right after them. */
+#define CLOSE_DELAY SECONDS(1)
 
 bool http2_is_preface(struct bytes input)
 {
@@ -28,30 +29,14 @@ static void wake_writers(struct http2_connection *connection)
     condition_broadcast(&connection->origin.has_work);
 }
 
-static bool has_buffered_too_much(const struct http2_peer *peer)
+/*
+ * Windows limit only bodies, so the origin is not read while the guest is not reading. The guest is
+ * always read, so that it can always make progress, and its end is seen.
+ */
+static int wait_for_guest(struct http2_connection *connection, struct error *err)
 {
-    const struct http2_exchange *exchange;
-
-    if (peer->connection->flow->sandbox->charged_memory <= MAX_BUFFERED_MEMORY)
-        return false;
-    LIST_FOREACH (exchange, &peer->connection->exchanges, link) {
-        const struct http2_leg *leg =
-            exchange->request.peer == peer ? &exchange->request : &exchange->response;
-
-        if (leg->charge.bytes > 0)
-            return true;
-    }
-    return false;
-}
-
-/* Reads from a peer only as fast as the other takes what was read. */
-static int wait_for_room(struct http2_peer *peer, struct error *err)
-{
-    struct http2_peer *other = peer->other;
-
-    while (((other->writing && !other->ended) || has_buffered_too_much(peer)) &&
-           !socket_is_dead(peer->stream->fd))
-        if (condition_wait(&other->written, deadline_in(MEMORY_CHECK_INTERVAL_MS)) == -ECANCELED)
+    while (connection->guest.writing)
+        if (condition_wait(&connection->guest.written, NO_DEADLINE) < 0)
             return flow_fail_canceled(err);
     return 0;
 }
@@ -80,7 +65,8 @@ static int read_until_end(struct http2_peer *peer, struct error *err)
     while (!peer->ended) {
         if (peer->stream->input.length > 0)
             TRY(receive(peer, err));
-        TRY(wait_for_room(peer, err));
+        if (peer == &peer->connection->origin)
+            TRY(wait_for_guest(peer->connection, err));
         TRY(stream_read_more(peer->stream, err));
     }
     return 0;
@@ -181,7 +167,9 @@ static int run_fibers(struct http2_connection *connection, struct error *err)
     AUTO_STOP struct fiber *origin_writer =
         origin->ended ? NULL : fiber_start(run_origin_writer, origin);
 
-    return write_until_end(&connection->guest, err);
+    TRY(write_until_end(&connection->guest, err));
+    fiber_await(guest_reader, deadline_in(CLOSE_DELAY));
+    return 0;
 }
 
 int http2_serve(struct flow *flow, const struct error *connect_failure, struct error *err)

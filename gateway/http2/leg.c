@@ -1,10 +1,18 @@
 #include "gateway/http2/leg.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/alloc.h"
 
 #define MAX_PSEUDO_HEADERS 4
+/*
+ * Windows are what limits memory. A stream's starts small, and grows while its data is being read,
+ * because a distant origin needs a large one.
+ */
+#define WINDOW_GROWTH_FACTOR 4
+#define MAX_WINDOW MIB(4)
+#define MAX_WINDOW_GROWTH MIB(64) /* for one sandbox */
 
 struct field_list {
     nghttp2_nv *items;
@@ -46,33 +54,58 @@ static void clear_fields(struct http2_leg *leg)
     leg->fields_length = 0;
 }
 
-/* An empty buffer is freed, because the stream may now be idle for a long time. */
-static void update_charge(struct http2_leg *leg)
+static struct sandbox *sandbox_of(const struct http2_leg *leg)
 {
-    if (leg->received.length == 0)
-        buffer_done(&leg->received);
-    if (leg->ready.length == 0)
-        buffer_done(&leg->ready);
-    memory_charge_set(&leg->charge, leg->received.capacity + leg->ready.capacity);
+    return leg->peer->connection->flow->sandbox;
 }
 
-/* Fills `ready` from `received`, and lets the peer send as much again as was taken. */
+static void grow_window(struct http2_leg *leg)
+{
+    struct sandbox *sandbox = sandbox_of(leg);
+    int64_t window = NGHTTP2_INITIAL_WINDOW_SIZE + leg->window_growth;
+    int64_t growth = MIN(window * WINDOW_GROWTH_FACTOR, MAX_WINDOW) - window;
+
+    if (growth == 0 || leg->passed_since_growth < window / 2 ||
+        sandbox->window_growth + growth > MAX_WINDOW_GROWTH)
+        return;
+    sandbox->window_growth += growth;
+    leg->window_growth += growth;
+    leg->passed_since_growth = 0;
+    nghttp2_session_set_local_window_size(leg->peer->session, NGHTTP2_FLAG_NONE, leg->id,
+                                          (int32_t)(window + growth));
+}
+
+/* Called when `ready` is empty. Frees the buffers, because the stream may now be idle for long. */
+static void reopen_window(struct http2_leg *leg)
+{
+    buffer_done(&leg->ready);
+    if (leg->received.length == 0)
+        buffer_done(&leg->received);
+    if (leg->id && !leg->ended && leg->taken > 0) {
+        nghttp2_session_consume_stream(leg->peer->session, leg->id, leg->taken);
+        leg->passed_since_growth += (int64_t)leg->taken;
+        grow_window(leg);
+    }
+    leg->taken = 0;
+}
+
+/* Fills `ready` from `received`. */
 static int refill(struct http2_leg *leg, struct error *err)
 {
     struct http2_exchange *exchange = leg->exchange;
     size_t received_length = leg->received.length;
+    int result = 0;
 
     if (leg == &exchange->response) {
-        TRY(response_filter_body(&exchange->filter, &leg->received, leg->ended, &leg->ready, err));
+        result =
+            response_filter_body(&exchange->filter, &leg->received, leg->ended, &leg->ready, err);
         leg->finished = exchange->filter.finished;
     } else {
         buffer_move(&leg->received, &leg->ready);
         leg->finished = leg->ended;
     }
-    if (leg->id && received_length > leg->received.length)
-        nghttp2_session_consume_stream(leg->peer->session, leg->id,
-                                       received_length - leg->received.length);
-    return 0;
+    leg->taken += received_length - leg->received.length;
+    return result;
 }
 
 /* Returns whether there were any. */
@@ -101,7 +134,8 @@ static ssize_t read_body(nghttp2_session *session, int32_t id, uint8_t *out, siz
     }
 
     size_t length = buffer_drain(&leg->ready, out, space);
-    update_charge(leg);
+    if (leg->ready.length == 0)
+        reopen_window(leg);
     if (leg->ready.length > 0 || !leg->finished)
         return length > 0 ? (ssize_t)length : NGHTTP2_ERR_DEFERRED;
     *flags |= NGHTTP2_DATA_FLAG_EOF;
@@ -154,7 +188,6 @@ void leg_send_response(struct http2_leg *response, bool has_body)
 void leg_queue(struct http2_leg *leg, struct bytes data)
 {
     buffer_append(&leg->received, data.data, data.length);
-    update_charge(leg);
     leg_resume(leg);
 }
 
@@ -166,12 +199,16 @@ void leg_resume(struct http2_leg *leg)
 
 void leg_discard(struct http2_leg *leg)
 {
-    if (leg->id && leg->received.length > 0)
-        nghttp2_session_consume_stream(leg->peer->session, leg->id, leg->received.length);
+    size_t unread = leg->taken + leg->received.length;
+
+    if (leg->id && unread > 0)
+        nghttp2_session_consume_stream(leg->peer->session, leg->id, unread);
     clear_fields(leg);
     buffer_done(&leg->received);
     buffer_done(&leg->ready);
-    update_charge(leg);
+    sandbox_of(leg)->window_growth -= leg->window_growth;
+    leg->window_growth = 0;
+    leg->taken = 0;
 }
 
 void leg_send_reset(const struct http2_leg *leg, uint32_t error_code)

@@ -10,7 +10,7 @@ void leg_send_response(struct http2_leg *response, bool has_body);
 void leg_queue(struct http2_leg *leg, struct bytes data);
 /* Tells the other leg's session that the message has more to send, or has ended. */
 void leg_resume(struct http2_leg *leg);
-/* Frees whatever has arrived and has not been sent. */
+/* Frees whatever has arrived and has not been sent. Nothing more may be queued on the leg. */
 void leg_discard(struct http2_leg *leg);
 
 /* Resets the leg's stream, which is reported as closed once that has been sent. */

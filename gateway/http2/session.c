@@ -1,13 +1,15 @@
 #include "gateway/http2/session.h"
 
+#include <sys/param.h>
+
 #include "gateway/http/strict_http.h"
 #include "gateway/http2/exchange.h"
 #include "lib/alloc.h"
 
 #define MAX_STREAMS 256
-/* How much a peer may send on a stream before it is passed on. The origin may be far away. */
-#define GUEST_STREAM_WINDOW MIB(1)
-#define ORIGIN_STREAM_WINDOW MIB(4)
+/* Until the origin has given its own limit. RFC 9113 recommends that none be lower. */
+#define INITIAL_MAX_STREAMS 100
+#define MAX_PENDING_PINGS 16
 /* This is not what limits memory, and is so large that one stalled stream never blocks another. */
 #define CONNECTION_WINDOW MIB(1024)
 
@@ -17,15 +19,70 @@ static bool is_guest(const struct http2_peer *peer)
 }
 
 /* Lets the guest's open streams finish, and tells it to send later ones on a new connection. */
-static void send_goaway(struct http2_connection *connection)
+static void send_goaway(struct http2_connection *connection, uint32_t error_code,
+                        struct bytes reason)
 {
     nghttp2_session *session = connection->guest.session;
+    AUTO_BUFFER struct buffer masked = {0};
 
-    if (!connection->sent_goaway)
-        nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE,
-                              nghttp2_session_get_last_proc_stream_id(session), NGHTTP2_NO_ERROR,
-                              NULL, 0);
+    if (connection->sent_goaway)
+        return;
     connection->sent_goaway = true;
+    buffer_append(&masked, reason.data, reason.length);
+    redact_whole(&connection->secrets, &masked);
+    nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE,
+                          nghttp2_session_get_last_proc_stream_id(session), error_code,
+                          (const uint8_t *)masked.data, masked.length);
+}
+
+/* A client that knows the origin's limit opens another connection, rather than wait for a stream.
+ */
+static void pass_on_stream_limit(struct http2_connection *connection)
+{
+    nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS};
+
+    limit.value =
+        MIN(nghttp2_session_get_remote_settings(connection->origin.session, limit.settings_id),
+            MAX_STREAMS);
+    if (connection->settings_pending || limit.value == connection->max_streams)
+        return;
+    connection->max_streams = limit.value;
+    connection->settings_pending = true;
+    nghttp2_submit_settings(connection->guest.session, NGHTTP2_FLAG_NONE, &limit, 1);
+}
+
+/* The guest's pings are answered by the origin, because clients use them to tell if it is alive. */
+static void handle_ping(struct http2_peer *peer, const nghttp2_ping *ping)
+{
+    struct http2_connection *connection = peer->connection;
+    bool is_answer = ping->hd.flags & NGHTTP2_FLAG_ACK;
+
+    if (is_answer && !is_guest(peer) && connection->pending_pings > 0) {
+        connection->pending_pings--;
+        nghttp2_submit_ping(peer->other->session, NGHTTP2_FLAG_ACK, ping->opaque_data);
+    } else if (!is_answer && is_guest(peer) && !peer->other->ended &&
+               connection->pending_pings < MAX_PENDING_PINGS) {
+        connection->pending_pings++;
+        nghttp2_submit_ping(peer->other->session, NGHTTP2_FLAG_NONE, ping->opaque_data);
+    } else if (!is_answer) {
+        nghttp2_submit_ping(peer->session, NGHTTP2_FLAG_ACK, ping->opaque_data);
+    }
+}
+
+static void handle_connection_frame(struct http2_peer *peer, const nghttp2_frame *frame)
+{
+    const nghttp2_goaway *goaway = &frame->goaway;
+
+    if (frame->hd.type == NGHTTP2_PING) {
+        handle_ping(peer, &frame->ping);
+    } else if (frame->hd.type == NGHTTP2_GOAWAY && !is_guest(peer)) {
+        send_goaway(peer->connection, goaway->error_code,
+                    (struct bytes){goaway->opaque_data, goaway->opaque_data_len});
+    } else if (frame->hd.type == NGHTTP2_SETTINGS) {
+        if (is_guest(peer) && frame->hd.flags & NGHTTP2_FLAG_ACK)
+            peer->connection->settings_pending = false;
+        pass_on_stream_limit(peer->connection);
+    }
 }
 
 static int on_begin_headers(nghttp2_session *session UNUSED, const nghttp2_frame *frame,
@@ -70,10 +127,9 @@ static int on_frame_received(nghttp2_session *session, const nghttp2_frame *fram
 {
     struct http2_leg *leg = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
     bool ends_stream = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
-    struct http2_peer *peer = argument;
 
-    if (frame->hd.type == NGHTTP2_GOAWAY && !is_guest(peer))
-        send_goaway(peer->connection);
+    if (frame->hd.stream_id == 0)
+        handle_connection_frame(argument, frame);
     if (!leg || !is_part_of_message(frame))
         return 0;
     if (frame->hd.type == NGHTTP2_HEADERS)
@@ -88,14 +144,16 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
     struct http2_leg *leg = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
     struct http2_peer *peer = argument;
 
-    if (!leg || !is_guest(peer) || !is_part_of_message(frame) ||
-        !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
+    if (!leg || !is_part_of_message(frame))
+        return 0;
+    leg->exchange->is_sent |= !is_guest(peer);
+    if (!is_guest(peer) || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
         return 0;
     leg->exchange->is_answered = true;
     exchange_stop_unread_request(leg->exchange);
     /* The guest has been told why, and its next connection may do better. */
     if (peer->connection->connect_failure)
-        send_goaway(peer->connection);
+        send_goaway(peer->connection, NGHTTP2_NO_ERROR, (struct bytes){0});
     return 0;
 }
 
@@ -136,6 +194,7 @@ static const nghttp2_option *get_options(void)
     nghttp2_option_new(&options);
     check_allocation(options);
     nghttp2_option_set_no_auto_window_update(options, true);
+    nghttp2_option_set_no_auto_ping_ack(options, true);
     nghttp2_option_set_no_closed_streams(options, true);
     /* A head at the limit gains the credentials, and is measured with an overhead for each field.
      */
@@ -145,14 +204,10 @@ static const nghttp2_option *get_options(void)
     return options;
 }
 
-static void send_settings(nghttp2_session *session, uint32_t stream_window,
-                          nghttp2_settings_entry own)
+static void send_settings(nghttp2_session *session, nghttp2_settings_entry own)
 {
     const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
-        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, MAX_HEAD_LENGTH},
-        own,
-    };
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, MAX_HEAD_LENGTH}, own};
 
     nghttp2_submit_settings(check_allocation(session), NGHTTP2_FLAG_NONE, settings,
                             COUNT(settings));
@@ -168,10 +223,11 @@ void sessions_open(struct http2_connection *connection)
                                   .ended = connection->connect_failure != NULL};
     nghttp2_session_server_new2(&guest->session, get_callbacks(), guest, get_options());
     nghttp2_session_client_new2(&origin->session, get_callbacks(), origin, get_options());
-    send_settings(guest->session, GUEST_STREAM_WINDOW,
-                  (nghttp2_settings_entry){NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_STREAMS});
-    send_settings(origin->session, ORIGIN_STREAM_WINDOW,
-                  (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_PUSH, false});
+    send_settings(guest->session, (nghttp2_settings_entry){NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
+                                                           INITIAL_MAX_STREAMS});
+    connection->max_streams = INITIAL_MAX_STREAMS;
+    connection->settings_pending = true;
+    send_settings(origin->session, (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_PUSH, false});
 }
 
 void sessions_close(struct http2_connection *connection)
@@ -197,5 +253,5 @@ void sessions_end_origin(struct http2_connection *connection)
         if (exchange->response.id)
             exchange_close_leg(&exchange->response, NGHTTP2_INTERNAL_ERROR);
     }
-    send_goaway(connection);
+    send_goaway(connection, NGHTTP2_NO_ERROR, (struct bytes){0});
 }

@@ -31,10 +31,11 @@ struct http2_leg {
     struct http_message fields; /* the head as it arrives, and later the trailers */
     size_t fields_length;
     bool has_head, ended;
-    struct buffer received; /* the peer gets its window back once this is taken */
-    struct buffer ready;    /* for the other peer */
-    bool finished;          /* nothing follows `ready` */
-    struct memory_charge charge;
+    struct buffer received;
+    struct buffer ready; /* for the other peer */
+    bool finished;       /* nothing follows `ready` */
+    size_t taken; /* from `received`; the peer may send as much again once `ready` is empty */
+    int64_t window_growth, passed_since_growth;
 };
 
 struct http2_exchange {
@@ -42,6 +43,7 @@ struct http2_exchange {
     struct http2_leg request, response;
     char *method, *scheme;
     bool is_grpc;
+    bool is_sent;     /* the origin may have seen the request */
     bool is_answered; /* the whole response has been sent */
     struct response_filter filter;
 };
@@ -52,7 +54,10 @@ struct http2_connection {
     LIST_HEAD(, http2_exchange) exchanges;
     struct redactor secrets;
     bool sent_goaway;
-    bool has_host; /* a request has passed, and all others must have its host */
+    uint32_t max_streams;  /* as the guest was last told */
+    bool settings_pending; /* the guest has not acknowledged that yet */
+    int pending_pings;     /* of the guest's, which the origin has not answered yet */
+    bool has_host;         /* a request has passed, and all others must have its host */
     /* Why there is no origin, which each request is told; or NULL. */
     const struct error *connect_failure;
     struct error failure; /* the latest, for the audit; its code is 0 if there is none */

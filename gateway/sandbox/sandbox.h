@@ -39,7 +39,8 @@ struct sandbox {
     int canceled_count; /* flows that have been canceled and have not ended yet */
     struct condition flow_ended;
     int stream_count;      /* of HTTP/2 */
-    size_t charged_memory; /* see memory_charge.h */
+    int64_t window_growth; /* what those streams' windows have gained, in all */
+    size_t decoder_memory; /* in use for decompressing responses */
     struct network_totals totals;
     struct rate_limit allow_record_limit, deny_record_limit;
 

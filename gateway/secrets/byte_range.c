@@ -12,9 +12,6 @@
 
 /* Azure's header overrides the standard one. */
 static const char *const range_headers[] = {"x-ms-range", "Range"};
-/* A checksum of a widened range would confirm a guess at its margins. */
-static const char *const checksum_headers[] = {"Content-Digest", "Content-MD5",
-                                               "x-ms-content-crc64"};
 
 /* Parses a number that `*text` starts with, and moves past it. */
 static bool take_number(const char **text, int64_t *number)
@@ -55,6 +52,9 @@ static char *format_widened(const struct byte_range *range)
 
 void byte_range_widen(struct byte_range *range, struct http_message *request, int64_t margin)
 {
+    /* With another method, the range may say where to write. */
+    if (request->method != HTTP_GET && request->method != HTTP_HEAD)
+        return;
     range->margin = margin;
     http_message_set_header(request, "Request-Range", NULL);
     for (size_t i = 0; i < COUNT(range_headers); i++) {
@@ -96,8 +96,6 @@ static void describe(const struct byte_range *range, struct http_message *respon
     response->reason = xstrdup(range->to_keep ? "Partial Content" : "Range Not Satisfiable");
     http_message_set_header(response, "Content-Range", value);
     http_message_set_header(response, "Content-Length", DECIMAL(range->to_keep));
-    for (size_t i = 0; i < COUNT(checksum_headers); i++)
-        http_message_set_header(response, checksum_headers[i], NULL);
 }
 
 static int fail_unsafe(struct error *err)

@@ -20,7 +20,7 @@ struct byte_range {
     int64_t to_skip, to_keep, to_receive;
 };
 
-/* Widens the request's range, or removes it if it is not a single valid one. */
+/* Widens the range of a GET or HEAD, or removes it if it is not a single valid one. */
 void byte_range_widen(struct byte_range *range, struct http_message *request, int64_t margin);
 /* If the response is partial, makes its head describe the part that is safe to pass on. */
 int byte_range_narrow(struct byte_range *range, struct http_message *response, struct error *err)

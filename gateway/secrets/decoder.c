@@ -2,6 +2,7 @@
 
 #define ZLIB_CONST
 #include <brotli/decode.h>
+#include <malloc.h>
 #include <strings.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -11,6 +12,7 @@
 #define OUTPUT_SIZE KIB(64)
 /* Added to zlib's window size, this makes it accept a gzip header as well as its own. */
 #define DETECT_HEADER 32
+#define ZLIB_MEMORY KIB(48)
 /* RFC 9659 limits the window in HTTP to 8 MiB. */
 #define MAX_ZSTD_WINDOW_LOG 23
 
@@ -26,9 +28,9 @@ struct cursor {
 
 struct format {
     const char *name;
-    size_t max_memory;
     void *(*open)(void);
     enum step (*step)(void *state, struct cursor *cursor);
+    size_t (*memory)(const void *state);
     void (*close)(void *state);
 };
 
@@ -63,30 +65,64 @@ static enum step zlib_step(void *state, struct cursor *cursor)
     return result == Z_OK || result == Z_BUF_ERROR ? STEP_UNFINISHED : STEP_FAILED;
 }
 
+static size_t zlib_memory(const void *state UNUSED)
+{
+    return ZLIB_MEMORY;
+}
+
 static void zlib_close(void *state)
 {
     inflateEnd(state);
     free(state);
 }
 
+struct brotli {
+    BrotliDecoderState *state;
+    size_t memory;
+};
+
+static void *brotli_allocate(void *brotli, size_t size)
+{
+    void *block = xmalloc(size);
+
+    ((struct brotli *)brotli)->memory += malloc_usable_size(block);
+    return block;
+}
+
+static void brotli_free(void *brotli, void *block)
+{
+    ((struct brotli *)brotli)->memory -= malloc_usable_size(block);
+    free(block);
+}
+
 static void *brotli_open(void)
 {
-    return check_allocation(BrotliDecoderCreateInstance(NULL, NULL, NULL));
+    struct brotli *brotli = NEW(struct brotli);
+
+    brotli->state = BrotliDecoderCreateInstance(brotli_allocate, brotli_free, brotli);
+    return brotli;
 }
 
 static enum step brotli_step(void *state, struct cursor *cursor)
 {
-    BrotliDecoderResult result = BrotliDecoderDecompressStream(
-        state, &cursor->in_length, &cursor->in, &cursor->out_length, &cursor->out, NULL);
+    BrotliDecoderResult result =
+        BrotliDecoderDecompressStream(((struct brotli *)state)->state, &cursor->in_length,
+                                      &cursor->in, &cursor->out_length, &cursor->out, NULL);
 
     if (result == BROTLI_DECODER_RESULT_SUCCESS)
         return STEP_FINISHED;
     return result == BROTLI_DECODER_RESULT_ERROR ? STEP_FAILED : STEP_UNFINISHED;
 }
 
+static size_t brotli_memory(const void *state)
+{
+    return ((const struct brotli *)state)->memory;
+}
+
 static void brotli_close(void *state)
 {
-    BrotliDecoderDestroyInstance(state);
+    BrotliDecoderDestroyInstance(((struct brotli *)state)->state);
+    free(state);
 }
 
 static void *zstd_open(void)
@@ -110,17 +146,22 @@ static enum step zstd_step(void *state, struct cursor *cursor)
     return result == 0 ? STEP_FINISHED : STEP_UNFINISHED;
 }
 
+static size_t zstd_memory(const void *state)
+{
+    return ZSTD_sizeof_DCtx(state);
+}
+
 static void zstd_close(void *state)
 {
     ZSTD_freeDCtx(state);
 }
 
 static const struct format formats[] = {
-    {"gzip", KIB(64), zlib_open, zlib_step, zlib_close},
-    {"x-gzip", KIB(64), zlib_open, zlib_step, zlib_close},
-    {"deflate", KIB(64), zlib_open, zlib_step, zlib_close},
-    {"br", MIB(17), brotli_open, brotli_step, brotli_close},
-    {"zstd", MIB(9), zstd_open, zstd_step, zstd_close},
+    {"gzip", zlib_open, zlib_step, zlib_memory, zlib_close},
+    {"x-gzip", zlib_open, zlib_step, zlib_memory, zlib_close},
+    {"deflate", zlib_open, zlib_step, zlib_memory, zlib_close},
+    {"br", brotli_open, brotli_step, brotli_memory, brotli_close},
+    {"zstd", zstd_open, zstd_step, zstd_memory, zstd_close},
 };
 
 int decoder_new(const char *encoding, struct decoder **decoder, struct error *err)
@@ -144,9 +185,9 @@ void release_decoder(struct decoder **decoder)
         old->format->close(old->state);
 }
 
-size_t decoder_max_memory(const struct decoder *decoder)
+size_t decoder_memory(const struct decoder *decoder)
 {
-    return decoder->format->max_memory;
+    return decoder->state ? decoder->format->memory(decoder->state) : 0;
 }
 
 int decoder_run(struct decoder *decoder, struct buffer *in, struct buffer *out, struct error *err)

@@ -13,8 +13,8 @@ struct decoder;
 /* `encoding` is a name as in Content-Encoding. Fails with -EPROTO for an unknown one. */
 int decoder_new(const char *encoding, struct decoder **decoder, struct error *err) MUST_CHECK;
 void release_decoder(struct decoder **decoder);
-/* Returns the most memory that the decoder may use. */
-size_t decoder_max_memory(const struct decoder *decoder);
+/* Returns the memory that it is using. That depends on the input, and may be 17 MiB. */
+size_t decoder_memory(const struct decoder *decoder);
 
 /* Consumes input, and appends some output. It appends none only if it needs more input. */
 int decoder_run(struct decoder *decoder, struct buffer *in, struct buffer *out, struct error *err)

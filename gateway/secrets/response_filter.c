@@ -5,6 +5,26 @@
 
 #include "lib/alloc.h"
 
+#define MAX_DECODER_MEMORY MIB(128) /* for one sandbox */
+
+/*
+ * These would not match a body that has been decompressed or cut. That of a widened range would
+ * also confirm a guess at its margins.
+ */
+static const char *const checksum_headers[] = {
+    "Content-Digest",
+    "Content-MD5",
+    "Digest",
+    "Repr-Digest",
+    "x-amz-checksum-crc32",
+    "x-amz-checksum-crc32c",
+    "x-amz-checksum-crc64nvme",
+    "x-amz-checksum-sha1",
+    "x-amz-checksum-sha256",
+    "x-goog-hash",
+    "x-ms-content-crc64",
+};
+
 bool response_filter_is_active(const struct response_filter *filter)
 {
     return filter->redactor.secrets.count > 0;
@@ -27,7 +47,7 @@ void response_filter_init(struct response_filter *filter, struct sandbox *sandbo
     size_t longest = 0;
 
     *filter = (struct response_filter){.is_head_request = request->method == HTTP_HEAD,
-                                       .charge = {sandbox}};
+                                       .sandbox = sandbox};
     for (size_t i = 0; i < secrets->secrets.count; i++) {
         redactor_add(&filter->redactor, secrets->secrets.items[i]);
         longest = MAX(longest, strlen(secrets->secrets.items[i]));
@@ -43,14 +63,25 @@ void response_filter_init(struct response_filter *filter, struct sandbox *sandbo
     replace_header(request, "TE", "trailers");
 }
 
+static void set_memory(struct response_filter *filter, size_t bytes)
+{
+    if (bytes != filter->memory)
+        filter->sandbox->decoder_memory += bytes - filter->memory;
+    filter->memory = bytes;
+}
+
+static void stop_decoding(struct response_filter *filter)
+{
+    release_decoder(&filter->decoder);
+    buffer_done(&filter->input);
+    set_memory(filter, 0);
+}
+
 void response_filter_done(struct response_filter *filter)
 {
+    stop_decoding(filter);
     redactor_done(&filter->redactor);
-    release_decoder(&filter->decoder);
     free(filter->messages.encoding);
-    buffer_done(&filter->input);
-    if (filter->charge.bytes > 0)
-        memory_charge_set(&filter->charge, 0);
 }
 
 static void mask_text(const struct response_filter *filter, char *text)
@@ -99,16 +130,19 @@ static bool has_grpc_framing(const struct http_message *response)
                                                    !text_after(type, "application/grpc-web-text")));
 }
 
+/* Only a response that needs more than before can fail, and its memory then goes to the others. */
 static int charge_memory(struct response_filter *filter, size_t output_length, struct error *err)
 {
+    size_t previous = filter->memory;
+
     if (!filter->decoder && !filter->messages.encoding)
         return 0;
-    memory_charge_set(&filter->charge,
-                      filter->input.capacity + output_length +
-                          (filter->decoder ? decoder_max_memory(filter->decoder) : 0));
-    return filter->charge.sandbox->charged_memory > MAX_CHARGED_MEMORY
-               ? fail(err, ENOBUFS, "too many compressed replies are arriving at once")
-               : 0;
+    set_memory(filter, filter->input.capacity +
+                           (filter->decoder ? decoder_memory(filter->decoder) : output_length));
+    if (filter->memory <= previous || filter->sandbox->decoder_memory <= MAX_DECODER_MEMORY)
+        return 0;
+    stop_decoding(filter);
+    return fail(err, ENOBUFS, "too many compressed replies are arriving at once");
 }
 
 static int prepare_body(struct response_filter *filter, struct http_message *response,
@@ -129,9 +163,9 @@ static int prepare_body(struct response_filter *filter, struct http_message *res
                     "the origin compressed its reply in a way that could hide secrets");
     filter->is_grpc &= !filter->range.trims;
     filter->changes_length |= filter->range.trims;
-    if (encoding && filter->has_body)
-        TRY(decoder_new(encoding, &filter->decoder, err));
-    return charge_memory(filter, 0, err);
+    for (size_t i = 0; filter->changes_length && i < COUNT(checksum_headers); i++)
+        http_message_set_header(response, checksum_headers[i], NULL);
+    return encoding && filter->has_body ? decoder_new(encoding, &filter->decoder, err) : 0;
 }
 
 int response_filter_head(struct response_filter *filter, struct http_message *response,

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "gateway/sandbox/memory_charge.h"
+#include "gateway/sandbox/sandbox.h"
 #include "gateway/secrets/byte_range.h"
 #include "gateway/secrets/decoder.h"
 #include "gateway/secrets/grpc_messages.h"
@@ -23,7 +23,8 @@ struct response_filter {
     struct decoder *decoder;
     struct grpc_messages messages;
     struct buffer input;
-    struct memory_charge charge;
+    struct sandbox *sandbox;
+    size_t memory; /* its share of the sandbox's decoder_memory */
 };
 
 /* Copies the secrets, and changes the request so that its response can be filtered. */

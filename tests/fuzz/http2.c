@@ -159,7 +159,7 @@ void fuzz(struct bytes input)
     sessions_close(&connection);
     check_frames(&guest, true);
     check_frames(&origin, false);
-    assert(sandbox.stream_count == 0 && sandbox.charged_memory == 0);
+    assert(sandbox.stream_count == 0 && sandbox.window_growth == 0 && sandbox.decoder_memory == 0);
     free(flow.allowed_by);
     free(flow.credential_rule);
 }

@@ -108,5 +108,5 @@ void fuzz(struct bytes input)
         assert(!contains(buffer_bytes(&out), SECRET));
     }
     response_filter_done(&filter);
-    assert(sandbox.charged_memory == 0);
+    assert(sandbox.decoder_memory == 0);
 }

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import h2.config
 import h2.connection
 import h2.events
+import h2.settings
 import hpack
 from hyperframe import frame as frames
 
@@ -18,6 +19,8 @@ from .guests import probe
 from .internet import Streams, compress
 
 SECURE_PORT, PLAIN_PORT = 9443, 9080
+MAX_STREAMS = 40
+MAX_CONCURRENT_STREAMS = h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS
 
 
 def grpc_message(data, compressed=False):
@@ -38,6 +41,7 @@ class Origin(socketserver.BaseRequestHandler):
             self.request = context.wrap_socket(self.request, server_side=True)
         config = h2.config.H2Configuration(client_side=False, header_encoding="utf-8")
         self.h2 = h2.connection.H2Connection(config)
+        self.h2.local_settings = h2.settings.Settings(False, {MAX_CONCURRENT_STREAMS: MAX_STREAMS})
         self.h2.initiate_connection()
         self.streams, self.endless, self.after = {}, set(), b""
         with self.request:
@@ -63,6 +67,8 @@ class Origin(socketserver.BaseRequestHandler):
             self.streams[stream]["trailers"] = dict(event.headers)
         elif isinstance(event, h2.events.StreamEnded):
             self.call("end", stream)
+        elif isinstance(event, h2.events.PingReceived):
+            self.internet.pings.append(event.ping_data)
         elif isinstance(event, h2.events.StreamReset):
             self.endless.discard(stream)
             self.internet.resets.append(self.streams[stream]["headers"][":path"])
@@ -131,7 +137,7 @@ class Origin(socketserver.BaseRequestHandler):
 
 
 def start_origin(internet):
-    internet.resets, internet.endless_bytes = [], 0
+    internet.resets, internet.pings, internet.endless_bytes = [], [], 0
     for port in (SECURE_PORT, PLAIN_PORT):
         internet.inside(internet.listen, Streams, "0.0.0.0", port, Origin)
 
@@ -150,6 +156,7 @@ class Client:
         self.guest, self.authority = guest, f"{host}:{port}"
         self.encoder, self.decoder = hpack.Encoder(), hpack.Decoder()
         self.replies, self.goaway, self.next_stream = defaultdict(Reply), None, 1
+        self.settings, self.pongs = {}, []
         self.queued = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
         self.send(frames.SettingsFrame(), frames.SettingsFrame(flags=["ACK"]))
         self.send(frames.WindowUpdateFrame(0, 1 << 30))
@@ -202,6 +209,10 @@ class Client:
             reply.body += frame.data
         elif isinstance(frame, frames.RstStreamFrame):
             reply.reset = frame.error_code
+        elif isinstance(frame, frames.SettingsFrame):
+            self.settings |= frame.settings
+        elif isinstance(frame, frames.PingFrame):
+            self.pongs.append(frame.opaque_data)
         elif isinstance(frame, frames.GoAwayFrame):
             self.goaway = frame.error_code
 

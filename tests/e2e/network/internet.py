@@ -64,6 +64,11 @@ CERTIFIED = (
     "allowed.test other.test api.test git.test proxy.test *.wild.test xn--bcher-kva.test".split()
 )
 BANNER_PORT, ECHO_PORT, SILENT_PORT = 2222, 7, 9
+NGINX = """daemon off; master_process off; pid nginx.pid; events {}
+http { access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
+  uwsgi_temp_path t; scgi_temp_path t; ssl_certificate %s/site.pem; ssl_certificate_key %s/site.key;
+  server { listen %d ssl http2; root .; keepalive_requests 100;
+    location /br { add_header Content-Encoding br; } } }"""
 
 
 def run(*command, **options):
@@ -376,6 +381,12 @@ class Internet:
                 yield program
             finally:
                 program.terminate()
+
+    def serving_files(self, directory, port):
+        """Runs nginx, with TLS and HTTP/2. It says that files named br are in Brotli."""
+        (directory / "nginx.conf").write_text(NGINX % (self.home, self.home, port))
+        command = ["nginx", "-p", directory, "-c", "nginx.conf", "-e", "log"]
+        return self.running(command, SHARED, port)
 
     def requests_for(self, marker):
         """The headers of each request whose path holds the marker."""

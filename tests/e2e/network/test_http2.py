@@ -1,15 +1,13 @@
 """HTTP/2 through the gateway, from a guest that sends what it likes."""
 
 import json
-from pathlib import Path
 
 import pytest
 from hyperframe import frame as frames
-from support.stack import SANITIZED
 from support.waiting import eventually
 
 from .guests import decision, policy, probe, set_policy
-from .http2 import PLAIN_PORT, SECURE_PORT, Client, grpc_message, start_origin
+from .http2 import MAX_STREAMS, PLAIN_PORT, SECURE_PORT, Client, grpc_message, start_origin
 from .test_credentials import Secret, with_rules
 
 NO_ERROR, PROTOCOL_ERROR, INTERNAL_ERROR, REFUSED_STREAM, CANCEL = 0, 1, 2, 7, 8
@@ -149,32 +147,22 @@ def test_a_stream_that_is_not_read_holds_up_neither_others_nor_much_memory(clien
     before = internet.endless_bytes
     client.start("/endless")
     assert client.request("/").fields[":status"] == "200"
-    eventually(lambda: internet.endless_bytes - before >= 4 << 20)
+    eventually(lambda: internet.endless_bytes - before > 1 << 16)
     assert client.request("/").fields[":status"] == "200"
-    assert internet.endless_bytes - before <= 8 << 20
+    assert internet.endless_bytes - before <= 1 << 20
 
 
-def test_many_unread_streams_are_limited_together(guest, secret, stack, internet):
-    def memory_mib():
-        status = Path(f"/proc/{stack.pid_of('berth-gateway')}/status").read_text()
-        return int(status.split("RssAnon:")[1].split()[0]) >> 10
-
-    before, sent_before = memory_mib(), internet.endless_bytes
-    with Client(guest, "api.test") as client, Client(guest, "api.test") as other:
-        client.send(frames.SettingsFrame(settings={frames.SettingsFrame.INITIAL_WINDOW_SIZE: 0}))
-        for _ in range(60):
-            client.start("/endless")
-        client.wait(0)
-        eventually(lambda: internet.endless_bytes - sent_before >= 64 << 20)
-        for _ in range(5):
-            assert other.request("/").fields[":status"] == "200"
-        assert SANITIZED or memory_mib() - before < 100
+def test_a_ping_is_answered_by_the_origin_and_its_limit_on_streams_is_passed_on(client, internet):
+    client.send(frames.PingFrame(opaque_data=b"are you?"))
+    client.request("/")
+    assert b"are you?" in internet.pings and client.pongs == [b"are you?"]
+    assert client.settings[frames.SettingsFrame.MAX_CONCURRENT_STREAMS] == MAX_STREAMS
 
 
 def test_too_many_streams_or_resets_end_the_connection(guest, secret):
     with Client(guest, "api.test") as client:
-        client.wait([client.start("/hang") for _ in range(257)][-1])
-        assert client.goaway == PROTOCOL_ERROR or client.replies[513].reset == REFUSED_STREAM
+        last = client.wait([client.start("/hang") for _ in range(257)][-1])
+        assert client.goaway == PROTOCOL_ERROR or last.reset == REFUSED_STREAM
     with Client(guest, "api.test") as client:
         for _ in range(3000):
             client.send(frames.RstStreamFrame(client.start("/hang"), CANCEL))

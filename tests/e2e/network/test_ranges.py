@@ -5,22 +5,16 @@ import hashlib
 import pytest
 
 from .guests import probe, set_policy
-from .internet import SHARED
 from .test_credentials import FEW_ROOTS, Secret, with_rules
 
 PORT = 7443
-NGINX = """daemon off; master_process off; pid nginx.pid; events {}
-http { access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
-  uwsgi_temp_path t; scgi_temp_path t; ssl_certificate %s/site.pem; ssl_certificate_key %s/site.key;
-  server { listen %d ssl http2; root .; } }"""
 
 
 @pytest.fixture(scope="module")
 def files(internet, tmp_path_factory):
     """A directory that nginx serves."""
     home = tmp_path_factory.mktemp("nginx")
-    (home / "nginx.conf").write_text(NGINX % (internet.home, internet.home, PORT))
-    with internet.running(["nginx", "-p", home, "-c", "nginx.conf", "-e", "log"], SHARED, PORT):
+    with internet.serving_files(home, PORT):
         yield home
 
 
@@ -46,6 +40,14 @@ def test_a_range_is_that_part_of_the_masked_whole(guest, secret, files):
     replies = probe(guest, f"ranges('api.test', {PORT}, '/log', *{odd})")
     assert [reply[:2] for reply in replies[:2]] == [[416, f"bytes */{size}"]] * 2
     assert replies[2:] == [[200, None, masked]] * 3
+
+
+def test_the_range_of_a_write_is_not_changed(guest, secret, internet):
+    guest.sh(
+        f"curl -fsS -X PUT -H 'x-ms-range: bytes=512-1023' https://api.test/?{secret.name}",
+        env=FEW_ROOTS,
+    )
+    assert internet.requests_for(secret.name)[0]["x-ms-range"] == "bytes=512-1023"
 
 
 def test_a_range_that_the_gateway_did_not_widen_is_refused(guest, secret):
