@@ -64,7 +64,7 @@ static int run_and_pull(const struct workspace *workspace, const char *prompt,
         return pull(workspace, run, err);
     if (*run->process_id.text)
         fprintf(stderr, "Disconnected from %s. To return, run berth agent %s --name %s\n",
-                run->name, workspace->agent->name, run->name);
+                run->name, workspace->agent->reference, run->name);
     return result;
 }
 
@@ -74,7 +74,7 @@ static int work(const struct workspace *workspace, const struct task *task, stru
     struct id snapshot = {0};
 
     TRY(workspace_open(workspace, run, err));
-    if (*run->process_id.text && task->prompt)
+    if (*run->process_id.text && task->prompt && (task->attempts || !text_equal(task->prompt, run->prompt)))
         return fail(err, EBUSY,
                     "%s is still running in %s\n"
                     "Leave out the prompt to return to it, or make another sandbox with --name.",
@@ -140,6 +140,7 @@ int command_agent(struct invocation *invocation, struct error *err)
     AUTO_DEFINITION struct definition agent = {0};
     AUTO_REPOSITORIES struct list repositories = {0};
     TRY(definition_load(operands[0], &agent, err));
+    agent.reference = operands[0];
     TRY(repositories_open(directory, &repositories, err));
     if (!task.prompt && !isatty(STDIN_FILENO))
         usage_error("without a terminal, the agent needs a prompt, after --");
@@ -150,5 +151,6 @@ int command_agent(struct invocation *invocation, struct error *err)
 
     int result = work(&workspace, &task, &run, &invocation->exit_status, err);
     free(run.name);
+    free(run.prompt);
     return result;
 }

@@ -10,6 +10,7 @@
 struct definition {
     json_t *file;
     char *name;
+    const char *reference; /* as the user gave it */
     const char *description, *from;
     json_int_t memory_mib;
     const char *install, *setup, *terminal, *prompt; /* for /bin/sh; the first two may be NULL */

@@ -56,13 +56,15 @@ int agent_find_process(struct agent_run *run, struct error *err)
     TRY(client_list(API_PATH("/sandboxes/%s/processes", run->sandbox_id.text), &processes, err));
     json_array_foreach (processes, index, process) {
         const char *id = json_get_text(process, "process_id");
-        const char *mark =
-            json_string_value(json_array_get(json_object_get(process, "command"), MARK_INDEX));
+        const json_t *command = json_object_get(process, "command");
+        const char *mark = json_string_value(json_array_get(command, MARK_INDEX));
 
         if (mark && text_is_one_of(mark, TEXTS(TERMINAL_MARK, PROMPT_MARK)) &&
             id_is_valid(id, "proc_")) {
             run->process_id = id_copy(id);
             run->has_terminal = text_equal(mark, TERMINAL_MARK);
+            free(run->prompt);
+            run->prompt = xstrdup(json_string_value(json_array_get(command, MARK_INDEX + 1)));
         }
     }
     return 0;
@@ -119,12 +121,15 @@ int agent_run_in_terminal(const struct definition *agent, struct agent_run *run,
     return result;
 }
 
-static void print_line(const struct follower *follower, struct buffer *line)
+static void print_line(struct follower *follower, int fd)
 {
-    AUTO_FREE char *text = buffer_take_text(line);
+    AUTO_FREE char *text = buffer_take_text(&follower->lines[fd == STDERR_FILENO]);
     AUTO_FREE char *safe = text_printable(text);
 
-    fprintf(stderr, "%s | %s\n", follower->run->name, safe);
+    if (follower->labelled)
+        fprintf(stderr, "%s | %s\n", follower->run->name, safe);
+    else
+        dprintf(fd, "%s\n", safe);
 }
 
 static int print_output(struct follower *follower, int fd, const json_t *frame, struct error *err)
@@ -135,13 +140,14 @@ static int print_output(struct follower *follower, int fd, const json_t *frame, 
 
     if (!base64_decode(&data, encoded, strlen(encoded)))
         return fail(err, EBADMSG, "the server sent output that is not base64");
-    if (!follower->labelled)
+    /* Control characters could make a terminal do anything that it can, such as set the clipboard. */
+    if (!follower->labelled && !isatty(fd))
         return file_write_all(fd, data.data, data.length, err);
     for (size_t i = 0; i < data.length; i++) {
         if (data.data[i] != '\n')
             buffer_append(line, data.data[i] == '\t' ? " " : &data.data[i], 1);
         if (data.data[i] == '\n' || line->length == MAX_LINE_LENGTH)
-            print_line(follower, line);
+            print_line(follower, fd);
     }
     return 0;
 }
@@ -222,12 +228,12 @@ int agent_run_with_prompt(const struct definition *agent, const char *prompt, bo
     TRY(open_session(run, "process",
                      json_pack("{s:[s,s,s,s,o],s:o}", "command", "/bin/sh", "-c", agent->prompt,
                                PROMPT_MARK, json_text(prompt), "env",
-                               variables_with(run, "NO_COLOR", labelled ? "1" : NULL)),
+                               variables_with(run, "NO_COLOR", "1")),
                      &session, err));
 
     int result = follow(&follower, session, err);
-    for (size_t i = 0; i < COUNT(follower.lines); i++)
-        if (follower.lines[i].length > 0)
-            print_line(&follower, &follower.lines[i]);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (follower.lines[fd == STDERR_FILENO].length > 0)
+            print_line(&follower, fd);
     return result == -EINTR ? end_on_signal(run, err) : result;
 }

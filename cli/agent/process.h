@@ -13,6 +13,7 @@ struct agent_run {
     char *name;           /* the sandbox's */
     struct id process_id; /* set if the agent is running */
     bool has_terminal;
+    char *prompt; /* that it is running with, if any */
     const struct list *env; /* NAME[=VALUE] from --env, whose values may differ between runs */
     bool exited;            /* if not, we were disconnected and it is still running */
     int exit_status;
@@ -21,7 +22,7 @@ struct agent_run {
 /* Runs the agent's setup command, if it has one. */
 int agent_set_up(const struct definition *agent, const char *sandbox_id, struct error *err)
     MUST_CHECK;
-/* Sets `process_id` and `has_terminal` if an agent is running in the sandbox. */
+/* Sets `process_id`, `has_terminal` and `prompt` if an agent is running in the sandbox. */
 int agent_find_process(struct agent_run *run, struct error *err) MUST_CHECK;
 /* Connects our terminal to the agent, and first starts that unless it is running. */
 int agent_run_in_terminal(const struct definition *agent, struct agent_run *run, struct error *err)

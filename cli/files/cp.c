@@ -1,5 +1,6 @@
 /* `berth cp`: copies files, symbolic links and directory trees into or out of a sandbox. */
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "cli/client/lookup.h"
@@ -53,6 +54,28 @@ static int copy_in(const struct remote *remote, const char *from, const char *to
     return upload_path(remote, from, destination, names_contents(from), err);
 }
 
+/* Describes the target in place of a link, so that its copy gets the target's mode and time. */
+static int stat_following_links(const struct remote *remote, const char *path, json_t **reply,
+                                struct error *err)
+{
+    AUTO_FREE char *next = xstrdup(path);
+
+    for (int links = 0; links <= MAXSYMLINKS; links++) {
+        json_decref(TAKE(*reply));
+        TRY(remote_call(remote, "stat", next, reply, err));
+
+        const json_t *entry = json_object_get(*reply, "entry");
+        if (!text_equal(json_get_text(entry, "file_type"), "symlink"))
+            return 0;
+
+        AUTO_FREE char *link = client_get_path(entry);
+        AUTO_FREE char *target = client_get_bytes(entry, "symlink_target");
+        free(next);
+        next = *target == '/' ? TAKE(target) : xasprintf("%.*s%s", (int)(basename(link) - link), link, target);
+    }
+    return fail(err, ELOOP, "%s has too many levels of symbolic links", path);
+}
+
 static int copy_out(const struct remote *remote, const char *from, const char *to,
                     struct error *err)
 {
@@ -71,7 +94,7 @@ static int copy_out(const struct remote *remote, const char *from, const char *t
         return fflush(device) != 0 ? fail_errno(err, "%s", to) : 0;
     }
     if (remote_call(remote, "stat", API_PATH("%s/.", from), &reply, err) < 0)
-        TRY(remote_call(remote, "stat", from, &reply, err));
+        TRY(stat_following_links(remote, from, &reply, err));
 
     AUTO_FREE char *destination = destination_for(from, to, exists && S_ISDIR(status.st_mode));
     const json_t *entry = json_object_get(reply, "entry");

@@ -228,7 +228,7 @@ static int download_entry(struct download *download, const json_t *entry, const 
         return set_attributes(to, &attributes, err);
     case ENTRY_SYMLINK:
         if (depth == 0)
-            return download_file(download->copy->remote, entry, to, err);
+            return fail(err, EBADMSG, "%s has become a link", from);
         if (symlink(target, to) < 0 ||
             utimensat(AT_FDCWD, to, attributes.times, AT_SYMLINK_NOFOLLOW) < 0)
             return fail_to_create(entry, err);

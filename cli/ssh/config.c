@@ -12,6 +12,12 @@
 #include "lib/service/settings.h"
 
 #define MAX_CONFIG_SIZE MIB(16)
+/*
+ * ssh puts both names into a shell command, between single quotes. They may come from a URL in a
+ * repository, and OpenSSH before 9.6 does not check them.
+ */
+#define SAFE_HOSTS "\"*" SSH_HOST_SUFFIX ",!*'*\""
+#define SAFE_USERS "\"*,!*'*\""
 
 /*
  * Gives the directory in which ssh's commands will find the stack, or NULL for the usual one. An
@@ -44,7 +50,7 @@ static int write_own_config(const char *path, const char *state, struct error *e
 
     TRY(ssh_options(state, &lines, err));
     buffer_printf(&text, "# berth ssh-config replaces this file.\n"
-                         "Host *" SSH_HOST_SUFFIX "\n    User " SSH_DEFAULT_USER "\n");
+                         "Match originalhost " SAFE_HOSTS " user " SAFE_USERS "\n    User " SSH_DEFAULT_USER "\n");
     for (size_t i = 0; i < lines.count; i++)
         buffer_printf(&text, "    %s\n", (char *)lines.items[i]);
     TRY(file_replace_durably(path, buffer_bytes(&text), 0600, err));

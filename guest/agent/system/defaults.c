@@ -1,5 +1,7 @@
 #include "guest/agent/system/defaults.h"
 
+#include "lib/text.h"
+#include "lib/alloc.h"
 #include <string.h>
 #include <sys/stat.h>
 
@@ -23,4 +25,15 @@ const struct defaults *defaults_get(void)
             log_warning("%s", err.message);
     }
     return loaded ?: &none;
+}
+
+char *defaults_resolve_path(const struct user *user, const char *path)
+{
+    const char *workdir = defaults_get()->workdir;
+
+    if (!workdir || *path == '/' || text_equal(path, "~") || text_after(path, "~/"))
+        return user_path(user, path);
+
+    AUTO_FREE char *joined = xasprintf("%s%s%s", workdir, *path ? "/" : "", path);
+    return user_path(user, joined);
 }

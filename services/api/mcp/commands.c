@@ -121,6 +121,7 @@ int mcp_run_command(struct tool_call *call, struct error *err)
     struct process_start start = {
         .argv = TEXTS("/bin/sh", "-c", SHELL_SCRIPT, tool_text(call, "command")),
         .cwd = tool_text(call, "cwd"),
+        .cwd_from_workdir = true,
         .timeout_ms = SECONDS(timeout_s),
     };
 
@@ -168,6 +169,8 @@ int mcp_search(struct tool_call *call, struct error *err)
         .timeout_ms = SECONDS(DEFAULT_TIMEOUT_S),
     };
 
+    if (strchr(tool_text(call, "glob") ?: "", '{'))
+        return input_refuse(&call->arguments, "glob", err, "cannot have braces; search for each kind of file in turn");
     TRY(start_and_follow(call, &run, start, 0, err));
 
     AUTO_FREE char *text = excerpt_text(&run.output);

@@ -11,6 +11,12 @@
 /* The sandboxes in which a file is being edited. Models often send several edits at once. */
 static struct map editing;
 
+/* Models copy relative paths from the output of commands, so those start where commands do. */
+static struct place place_of(const struct tool_call *call)
+{
+    return (struct place){tool_text(call, "path") ?: "", .from_workdir = true};
+}
+
 static int connect_to_sandbox(struct tool_call *call, struct agent_connection *connection,
                               struct error *err)
 {
@@ -73,7 +79,7 @@ static int read_image(struct tool_call *call, struct agent_connection *connectio
 
 int mcp_read_file(struct tool_call *call, struct error *err)
 {
-    struct place place = {tool_text(call, "path")};
+    struct place place = place_of(call);
     int64_t offset = tool_integer(call, "offset", 0);
     AUTO_BUFFER struct buffer data = {0};
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
@@ -97,10 +103,11 @@ int mcp_read_file(struct tool_call *call, struct error *err)
 int mcp_write_file(struct tool_call *call, struct error *err)
 {
     const char *content = tool_text(call, "content");
+    struct place place = place_of(call);
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
     TRY(connect_to_sandbox(call, &connection, err));
-    TRY(write_whole(&connection, &(struct place){tool_text(call, "path")},
+    TRY(write_whole(&connection, &place,
                     (struct bytes){content, strlen(content)}, err));
     return tool_add_text(call, "Wrote %zu bytes.", strlen(content));
 }
@@ -177,7 +184,7 @@ static int make_edit(struct tool_call *call, const struct buffer *text, struct b
 int mcp_edit_file(struct tool_call *call, struct error *err)
 {
     AUTO_KEYED_UNLOCK struct keyed_lock lock = keyed_lock_acquire(&editing, call->sandbox_id.text);
-    struct place place = {tool_text(call, "path")};
+    struct place place = place_of(call);
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_BUFFER struct buffer text = {0};
     AUTO_BUFFER struct buffer edited = {0};
@@ -204,7 +211,7 @@ static void add_entry(struct excerpt *lines, const struct file_entry *entry)
 
 int mcp_list_directory(struct tool_call *call, struct error *err)
 {
-    struct place place = {tool_text(call, "path") ?: "~"};
+    struct place place = place_of(call);
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
     AUTO_EXCERPT struct excerpt lines = {0};
     int count = 0;

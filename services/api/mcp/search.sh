@@ -6,7 +6,7 @@ case $2 in
 '') path=$PWD ;;
 /*) path=$2 ;;
 \~ | \~/*) path=$HOME${2#?} ;;
-*) path=$HOME/$2 ;;
+*) path=$PWD/$2 ;;
 esac
 
 # BusyBox's grep has neither Perl's syntax nor a test for binary files.

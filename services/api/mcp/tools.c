@@ -11,7 +11,7 @@
 
 /* clang-format off */
 #define SANDBOX {"sandbox", FIELD_REQUIRED, "The sandbox's id"}
-#define PATH {"path", FIELD_REQUIRED, "Absolute, or from the home directory"}
+#define PATH {"path", FIELD_REQUIRED, "Absolute, or from the directory in which commands start"}
 #define PROCESS {"process", FIELD_REQUIRED, "Its id, from run_command"}
 #define TIMEOUT {"timeout", FIELD_OPTIONAL, "Seconds after which it is ended; 120 by default", 1, 3600}
 
@@ -23,7 +23,7 @@ const struct tool tools[] = {
     {"run_command", mcp_run_command, CHANGES,
      "Run a shell command, and return its exit code and output. Long output is cut in the middle. Files last between "
      "commands, but the directory and variables do not.",
-     {SANDBOX, {"command", FIELD_REQUIRED, "A bash command line"}, {"cwd", FIELD_OPTIONAL, "Where to run it: absolute, or from the home directory"}, TIMEOUT,
+     {SANDBOX, {"command", FIELD_REQUIRED, "A bash command line"}, {"cwd", FIELD_OPTIONAL, "Where to run it: absolute, or from the default directory"}, TIMEOUT,
       {"background", FIELD_OPTIONAL, "For a server or a long job: return a process id after a second, and have no timeout by default", .is_flag = true}}},
     {"read_output", mcp_read_output, READS, "Return the output of a background process, and its exit code if it has ended.",
      {SANDBOX, PROCESS, {"after", FIELD_OPTIONAL, "From the last result, to leave out what it had", 0, INT64_C(1) << 52},
@@ -44,7 +44,7 @@ const struct tool tools[] = {
      {SANDBOX, PATH, {"old_string", FIELD_REQUIRED, "The text to replace, with its white space"}, {"new_string", FIELD_REQUIRED, "What to put there"},
       {"replace_all", FIELD_OPTIONAL, "Replace every occurrence", .is_flag = true}}},
     {"list_directory", mcp_list_directory, READS, "List the names in a directory. Those of directories end with a slash.",
-     {SANDBOX, {"path", FIELD_OPTIONAL, "Absolute, or from the home directory, which is the default"}}},
+     {SANDBOX, {"path", FIELD_OPTIONAL, "Absolute, or from the directory in which commands start, which is the default"}}},
     {"search", mcp_search, READS, "Find the lines of files that match a regular expression. Skips binary files, and those that git ignores.",
      {SANDBOX, {"pattern", FIELD_REQUIRED, "In Perl's syntax; start it with (?i) to ignore case"},
       {"path", FIELD_OPTIONAL, "A file or directory; by default the one in which commands start"}, {"glob", FIELD_OPTIONAL, "Only files with such a name, as in *.py"}}},

@@ -159,6 +159,9 @@ def test_one_file_replaces_a_read_only_one_and_keeps_its_time(stack, shared, tmp
     shared.sh("install -o user /dev/null /etc/mine; ln -s /etc/mine /etc/link", user="root")
     stack.cli("cp", file, f"{shared.id}:/etc/link")
     assert shared.sh("cat /etc/mine") == "two"
+    shared.sh("ln -sf single relative")
+    stack.cli("cp", f"{shared.id}:relative", tmp_path / "followed")
+    assert (tmp_path / "followed").stat().st_mode == 0o100555
     stack.cli("cp", "/proc/sys/kernel/ostype", f"{shared.id}:new/parents/")
     assert shared.sh("cat new/parents/ostype") == "Linux"
 

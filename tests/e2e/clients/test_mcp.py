@@ -91,6 +91,7 @@ def test_an_agent_fixes_a_failing_test(agent, sandbox_id):
         assert call("search", pattern="total", path=where, glob="*.c") == "Nothing matches."
     assert "build/prices.py:1:" in call("search", pattern="total", path="project/build")
     assert "build/prices.py:1:" in call("search", pattern="pass", glob="build/*.py")
+    assert "braces" in agent.refusal("search", sandbox=sandbox_id, pattern="x", glob="*.{py,js}")
     assert call("search", pattern="-$(id)'") == "Nothing matches."
     call("run_command", command="seq 300 > many")
     assert call("search", pattern=".", path="many").endswith("narrower pattern, path or glob …]")

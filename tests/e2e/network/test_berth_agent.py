@@ -117,6 +117,20 @@ def test_a_prompt_gives_a_branch_and_can_be_undone(repo, define, model):
     assert repo.berth("exec", "my-app-script", "--", "ls") == "notes\n"
 
 
+def test_a_prompt_is_found_again_and_its_output_is_only_text(repo, define, stack):
+    prompt = r"printf 'before \033]52;c;eA==\a\n'; until [ -e ~/go ]; do sleep 0.2; done; echo after"
+    command = "agent", "script", "--secret=SOME_KEY", "--", prompt
+    with Terminal(stack, *command, cwd=repo.path) as first:
+        first.expect(r"before \x1b]52")
+        first.process.send_signal(signal.SIGHUP)
+        first.expect("To return")
+    with Terminal(stack, *command, cwd=repo.path) as second:
+        second.expect("before")
+        repo.berth("exec", "my-app-script", "--", "sh", "-c", "touch ~/go")
+        assert second.wait() == 0
+    assert "after" in second.text and "\x1b]52" not in first.text + second.text
+
+
 def test_a_terminal_is_found_again_after_a_disconnection_and_a_suspend(repo, define, stack):
     with Terminal(stack, "agent", "script", "--secret=SOME_KEY", cwd=repo.path) as first:
         first.type("one\n")
