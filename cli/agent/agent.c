@@ -74,7 +74,8 @@ static int work(const struct workspace *workspace, const struct task *task, stru
     struct id snapshot = {0};
 
     TRY(workspace_open(workspace, run, err));
-    if (*run->process_id.text && task->prompt && (task->attempts || !text_equal(task->prompt, run->prompt)))
+    if (*run->process_id.text && task->prompt &&
+        (task->attempts || !text_equal(task->prompt, run->prompt)))
         return fail(err, EBUSY,
                     "%s is still running in %s\n"
                     "Leave out the prompt to return to it, or make another sandbox with --name.",

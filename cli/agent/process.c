@@ -140,7 +140,8 @@ static int print_output(struct follower *follower, int fd, const json_t *frame, 
 
     if (!base64_decode(&data, encoded, strlen(encoded)))
         return fail(err, EBADMSG, "the server sent output that is not base64");
-    /* Control characters could make a terminal do anything that it can, such as set the clipboard. */
+    /* Control characters could make a terminal do anything that it can, such as set the clipboard.
+     */
     if (!follower->labelled && !isatty(fd))
         return file_write_all(fd, data.data, data.length, err);
     for (size_t i = 0; i < data.length; i++) {

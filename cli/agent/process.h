@@ -13,7 +13,7 @@ struct agent_run {
     char *name;           /* the sandbox's */
     struct id process_id; /* set if the agent is running */
     bool has_terminal;
-    char *prompt; /* that it is running with, if any */
+    char *prompt;           /* that it is running with, if any */
     const struct list *env; /* NAME[=VALUE] from --env, whose values may differ between runs */
     bool exited;            /* if not, we were disconnected and it is still running */
     int exit_status;

@@ -71,7 +71,8 @@ static int stat_following_links(const struct remote *remote, const char *path, j
         AUTO_FREE char *link = client_get_path(entry);
         AUTO_FREE char *target = client_get_bytes(entry, "symlink_target");
         free(next);
-        next = *target == '/' ? TAKE(target) : xasprintf("%.*s%s", (int)(basename(link) - link), link, target);
+        next = *target == '/' ? TAKE(target)
+                              : xasprintf("%.*s%s", (int)(basename(link) - link), link, target);
     }
     return fail(err, ELOOP, "%s has too many levels of symbolic links", path);
 }

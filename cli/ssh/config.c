@@ -50,7 +50,8 @@ static int write_own_config(const char *path, const char *state, struct error *e
 
     TRY(ssh_options(state, &lines, err));
     buffer_printf(&text, "# berth ssh-config replaces this file.\n"
-                         "Match originalhost " SAFE_HOSTS " user " SAFE_USERS "\n    User " SSH_DEFAULT_USER "\n");
+                         "Match originalhost " SAFE_HOSTS " user " SAFE_USERS
+                         "\n    User " SSH_DEFAULT_USER "\n");
     for (size_t i = 0; i < lines.count; i++)
         buffer_printf(&text, "    %s\n", (char *)lines.items[i]);
     TRY(file_replace_durably(path, buffer_bytes(&text), 0600, err));

@@ -291,7 +291,9 @@ int process_create(struct call *call, struct process **created, struct error *er
     if (!request->argv[0])
         return fail(err, EINVAL, "the command is empty");
     TRY(user_find(call, request->user, &user, err));
-    process->cwd = request->cwd && !request->cwd_from_workdir ? user_path(&user, request->cwd) : defaults_resolve_path(&user, request->cwd ?: "");
+    process->cwd = request->cwd && !request->cwd_from_workdir
+                       ? user_path(&user, request->cwd)
+                       : defaults_resolve_path(&user, request->cwd ?: "");
     TRY(cgroup_acquire(&process->cgroup, err));
     TRY(spawn(call, &user, process->cwd, process->cgroup, &spawned, err));
 

@@ -1,7 +1,7 @@
 #include "guest/agent/system/defaults.h"
 
-#include "lib/text.h"
 #include "lib/alloc.h"
+#include "lib/text.h"
 #include <string.h>
 #include <sys/stat.h>
 

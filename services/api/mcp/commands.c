@@ -170,7 +170,8 @@ int mcp_search(struct tool_call *call, struct error *err)
     };
 
     if (strchr(tool_text(call, "glob") ?: "", '{'))
-        return input_refuse(&call->arguments, "glob", err, "cannot have braces; search for each kind of file in turn");
+        return input_refuse(&call->arguments, "glob", err,
+                            "cannot have braces; search for each kind of file in turn");
     TRY(start_and_follow(call, &run, start, 0, err));
 
     AUTO_FREE char *text = excerpt_text(&run.output);

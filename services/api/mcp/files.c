@@ -107,8 +107,7 @@ int mcp_write_file(struct tool_call *call, struct error *err)
     AUTO_AGENT_CONNECTION struct agent_connection connection = {0};
 
     TRY(connect_to_sandbox(call, &connection, err));
-    TRY(write_whole(&connection, &place,
-                    (struct bytes){content, strlen(content)}, err));
+    TRY(write_whole(&connection, &place, (struct bytes){content, strlen(content)}, err));
     return tool_add_text(call, "Wrote %zu bytes.", strlen(content));
 }
 

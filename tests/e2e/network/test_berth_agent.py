@@ -118,7 +118,9 @@ def test_a_prompt_gives_a_branch_and_can_be_undone(repo, define, model):
 
 
 def test_a_prompt_is_found_again_and_its_output_is_only_text(repo, define, stack):
-    prompt = r"printf 'before \033]52;c;eA==\a\n'; until [ -e ~/go ]; do sleep 0.2; done; echo after"
+    prompt = (
+        r"printf 'before \033]52;c;eA==\a\n'; until [ -e ~/go ]; do sleep 0.2; done; echo after"
+    )
     command = "agent", "script", "--secret=SOME_KEY", "--", prompt
     with Terminal(stack, *command, cwd=repo.path) as first:
         first.expect(r"before \x1b]52")

@@ -16,6 +16,9 @@ def test_an_agent_fixes_the_repository_and_hands_back_a_branch(stack, repo, shar
         path = call("search", pattern="^a$").split(":")[0]
         call("edit_file", path=path, old_string="a", new_string="fixed")
         assert call("run_command", command="sh check") == "Exit code 0."
+        call("write_file", path="src/new", content="relative")
+        assert call("run_command", command="cat new", cwd="src") == "Exit code 0.\nrelative"
+        assert "new" in call("list_directory", path="src") and "check" in call("list_directory")
 
         assert call("pull").startswith(f"berth/{sandbox}: ")
         assert repo.git("show", f"berth/{sandbox}:a") == "fixed"
