@@ -9,8 +9,13 @@
     " 'digest', 'sha256:' || digest, 'failed_step', failed_step, 'error', error," \
     " 'created_at', created_at, 'completed_at', completed_at) item"
 
-/* The assignments that complete a row of `builds`, and so end its attempt. */
-#define BUILD_ENDS "completed_at = now(), recipe = NULL, attempt_id = NULL, builder_id = NULL"
+/*
+ * The assignments that complete a row of `builds`, and so end its attempt. The recipe may have a
+ * password, so only its E2B options are kept.
+ */
+#define BUILD_ENDS \
+    "completed_at = now(), attempt_id = NULL, builder_id = NULL," \
+    " recipe = CASE WHEN recipe ? 'e2b' THEN jsonb_build_object('e2b', recipe -> 'e2b') END"
 
 /* The builder has stopped reporting the build's attempt. */
 #define ATTEMPT_HAS_EXPIRED "state = 'building' AND seen_at < now() - interval '10 seconds'"

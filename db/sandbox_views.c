@@ -169,7 +169,7 @@ int db_sandbox_list_e2b(const char *org_id, const struct e2b_sandbox_filter *fil
             "$8",
             "$9") "  AND ($2::text IS NULL OR CASE $4 WHEN 'asc' THEN id > $2 ELSE id < $2 END)"
                   "  AND (" E2B_STATE " = ANY (string_to_array($5, ','))) IS NOT false"
-                  "  AND (created_at > $6) IS NOT false"
+                  "  AND (created_at >= $6) IS NOT false"
                   "  AND ($7::text IS NULL OR $7 IN (template, split_part(template, ':', 1), "
                   "snapshot_id))"
                   " ORDER BY CASE $4 WHEN 'asc' THEN id END, id DESC LIMIT $3",
@@ -184,4 +184,17 @@ int db_sandbox_get_e2b_ingress(const char *id, struct e2b_ingress_row **row, str
                     "  e2b #> '{network,allowPublicTraffic}' = 'true' is_public"
                     " FROM sandboxes WHERE id = $1 AND state <> 'deleted'",
                     id);
+}
+
+int db_sandbox_read_e2b_log(const char *org_id, const char *id, int64_t start_ms, int64_t limit,
+                            struct e2b_log_row **rows, struct error *err)
+{
+    return db_query(NULL, e2b_log_row, rows, err,
+                    "SELECT to_json(completed_at) #>> '{}' AS time,"
+                    "  CASE WHEN error IS NULL THEN 'info' ELSE 'error' END AS level,"
+                    "  concat(kind, ' ', state, ' (' || cause || ')', ': ' || error) message"
+                    " FROM operations WHERE org_id = $1 AND sandbox_id = $2"
+                    "  AND extract(epoch FROM completed_at) * 1000 >= $3::bigint"
+                    " ORDER BY completed_at LIMIT $4",
+                    org_id, id, DECIMAL(start_ms), DECIMAL(limit));
 }

@@ -11,11 +11,16 @@
 /* A member that is NULL matches every sandbox. */
 struct e2b_sandbox_filter {
     const char *states;        /* "running", "paused", or both with a comma between */
-    const char *created_after; /* a time in RFC 3339 */
+    const char *created_after; /* a time in RFC 3339, which is included */
     const char *template;      /* a template's name or reference, or a snapshot's id */
     json_t *metadata;          /* required: an object of strings */
     bool oldest_first;
 };
+
+DB_ROW(e2b_log_row,
+    DB_TEXT(time)
+    DB_TEXT(level)
+    DB_TEXT(message));
 
 DB_ROW(e2b_sandbox_row,
     DB_ENUM(state, sandbox_state)
@@ -63,3 +68,6 @@ int db_sandbox_list_e2b(const char *org_id, const struct e2b_sandbox_filter *fil
 /* Reads E2B's settings for traffic to the sandbox's ports. */
 int db_sandbox_get_e2b_ingress(const char *id, struct e2b_ingress_row **row, struct error *err)
     MUST_CHECK;
+/* Gives the sandbox's operations that ended at `start_ms` or later, oldest first. */
+int db_sandbox_read_e2b_log(const char *org_id, const char *id, int64_t start_ms, int64_t limit,
+                            struct e2b_log_row **rows, struct error *err) MUST_CHECK;

@@ -66,6 +66,7 @@ DB_ROW(sandbox_location_row,
     DB_TEXT(data_address)
     DB_BOOL(wakes_on_access)
     DB_BOOL(wakes_on_command)
+    DB_BOOL(was_interrupted) /* its last operation was a drain's, a shutdown's or a recovery */
     DB_BOOL(auto_wake)    /* Berth itself paused or suspended it, or is doing so */
     DB_TEXT(waking_id)); /* the first unfinished operation that will make it run */
 

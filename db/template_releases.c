@@ -20,13 +20,6 @@
     "  'resources', json_build_object('vcpu', vcpu, 'memory_mib', memory_mib," \
     "   'disk_mib', disk_mib))" \
     "  ORDER BY built_at DESC, tag)) item"
-#define FROM_TAGGED_RELEASES \
-    " FROM template_releases r LEFT JOIN template_tags USING (org_id, name, digest)"
-
-/* The UUID of the newest build that produced the release `r`. No build made a built-in one. */
-#define BUILD_UUID \
-    "coalesce((SELECT right(max(id), 36) FROM builds WHERE org_id = r.org_id" \
-    "  AND template = r.name AND digest = r.digest), '00000000-0000-0000-0000-000000000000')"
 
 int db_template_release_find(const char *org_id, const char *name, const char *tag,
                              const char *digest_prefix, struct release_row **rows,
@@ -67,7 +60,7 @@ int db_template_release_find_build(const char *org_id, const char *name, const c
                                    struct id *uuid, struct error *err)
 {
     return db_query_id(NULL, uuid, err,
-                       "SELECT " BUILD_UUID " id"
+                       "SELECT " RELEASE_BUILD_UUID " id"
                        " FROM (VALUES ($1, $2, $3)) r (org_id, name, digest)",
                        org_id, name, digest);
 }
@@ -96,18 +89,6 @@ int db_template_list(const char *org_id, struct db_page page, struct page_row **
                     "SELECT name AS key, " TEMPLATE_VIEW FROM_TAGGED_RELEASES " WHERE " IS_VISIBLE
                     " AND name > $2 GROUP BY name ORDER BY name LIMIT $3",
                     org_id, page.after ?: "", DECIMAL(page.limit));
-}
-
-int db_template_view_e2b_tags(const char *org_id, const char *name, json_t **view,
-                              struct error *err)
-{
-    return db_query_view(
-        view, err,
-        "SELECT coalesce(json_agg(json_build_object('tag', tag, 'createdAt', tagged_at,"
-        "  'buildID', " BUILD_UUID ") ORDER BY tag)"
-        "  FILTER (WHERE tag IS NOT NULL), '[]') item" FROM_TAGGED_RELEASES
-        " WHERE org_id IN ('', $1) AND name = $2 GROUP BY org_id ORDER BY org_id DESC LIMIT 1",
-        org_id, name);
 }
 
 int db_template_release_delete_all(const char *org_id, const char *name, struct error *err)

@@ -7,6 +7,15 @@
 #include "db/results.h"
 #include "schemas/codec/record.h"
 
+#define NIL_UUID "00000000-0000-0000-0000-000000000000"
+
+#define FROM_TAGGED_RELEASES \
+    " FROM template_releases r LEFT JOIN template_tags USING (org_id, name, digest)"
+/* The UUID of the newest build that produced the release `r`. No build made a built-in one. */
+#define RELEASE_BUILD_UUID \
+    "coalesce((SELECT right(max(id), 36) FROM builds WHERE org_id = r.org_id" \
+    "  AND template = r.name AND digest = r.digest), '" NIL_UUID "')"
+
 /* Rows */
 
 DB_ROW(release_row,
@@ -47,9 +56,6 @@ int db_template_view(const char *org_id, const char *name, json_t **view, struct
     MUST_CHECK;
 int db_template_list(const char *org_id, struct db_page page, struct page_row **rows,
                      struct error *err) MUST_CHECK;
-/* The view is an array of the template's tags, in E2B's form. */
-int db_template_view_e2b_tags(const char *org_id, const char *name, json_t **view,
-                              struct error *err) MUST_CHECK;
 
 /* Writes */
 

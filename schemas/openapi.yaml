@@ -494,7 +494,7 @@ paths:
             schema:
               $ref: "#/components/schemas/Place"
               properties:
-                depth: {type: integer, minimum: 0, maximum: 64, default: 1}
+                depth: {type: integer, minimum: 1, maximum: 64, default: 1}
                 after: {type: string, description: "List the next 500 names after this one. It works only in a sandbox, and at depth 1"}
                 after_base64: *base64
                 contents:

@@ -99,6 +99,10 @@ int command_env(struct invocation *invocation, struct error *err)
     bool is_local = text_made_of(port, DIGITS, 5);
     AUTO_FREE char *named_url =
         is_local && resolves_local_names() ? xasprintf("http://" API_HOST_NAME ":%s", port) : NULL;
+    if (is_local && !named_url)
+        fputs("berth: names under " LOCAL_DOMAIN " do not resolve, so some clients cannot reach a "
+              "sandbox's ports; install libnss-myhostname\n",
+              stderr);
     AUTO_FREE char *key = xasprintf("e2b_%s", profile->token);
     print_export("E2B_API_URL", named_url ?: profile->url);
     print_export("E2B_SANDBOX_URL", profile->url);

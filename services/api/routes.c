@@ -201,7 +201,7 @@ static json_t *nested_failure(const struct request *request, const struct refusa
 
 const struct surface surfaces[] = {
     {"", open_port_routes, nested_failure, port_is_addressed},
-    {"", e2b_port_routes, e2b_failure, e2b_port_is_addressed},
+    {"", e2b_port_routes, e2b_port_failure, e2b_port_is_addressed},
     {"/v1", management, flat_failure},
     {"/v1", data_plane, nested_failure},
     {"/v1", builder_routes, flat_failure},

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "lib/alloc.h"
+#include "schemas/lifecycle.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/http/route.h"
 
@@ -35,10 +36,20 @@ static const char *const connect_codes[] = {
     [SERVICE_UNAVAILABLE] = "unavailable",
 };
 
-/* E2B's clients match this text. */
 static int refuse_missing(struct request *request, struct error *err)
 {
-    return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found: %s", err->message);
+    return refuse(request, err, UPSTREAM_ERROR, E2B_SANDBOX_NOT_FOUND ": %s", err->message);
+}
+
+/* Refuses a stream whose sandbox has gone. The SDKs use the same words for a dropped connection. */
+static int refuse_ended(struct request *request, struct error *err)
+{
+    const char *state = request_detail(request, "state");
+
+    if (state && !text_equal(state, sandbox_state_name(STATE_DELETING)))
+        return refuse_missing(request, err);
+    return refuse(request, err, UPSTREAM_ERROR,
+                  E2B_SANDBOX_NOT_FOUND ": the sandbox was killed or reached its end of life");
 }
 
 static bool is_missing_or_not_running(const struct request *request)
@@ -195,7 +206,7 @@ static int serve_stream(struct envd *envd, envd_stream_handler *serve, struct er
     /* Once a stream has begun, only the sandbox itself can turn out to be missing. */
     if (result < 0 && http_has_responded(request->http) && is_missing_or_not_running(request) &&
         !request->guest_errno)
-        return refuse_missing(request, err);
+        return refuse_ended(request, err);
     return result;
 }
 

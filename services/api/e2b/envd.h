@@ -9,6 +9,9 @@
 
 #define AUTO_ENVD AUTO(envd_done)
 
+/* E2B's clients match this text. */
+#define E2B_SANDBOX_NOT_FOUND "The sandbox was not found"
+
 /* The state of one call. The caller sets `target.use`, unless it is USE_ACCESS. */
 struct envd {
     struct target target;

@@ -119,6 +119,7 @@ int envd_list_directory(struct request *request, struct error *err)
     }
 }
 
+/* Clients match the text of these errors. */
 int envd_make_directory(struct request *request, struct error *err)
 {
     AUTO_ENVD struct envd envd = {0};
@@ -130,7 +131,8 @@ int envd_make_directory(struct request *request, struct error *err)
 
         if (S_ISDIR(entry->final_mode ?: entry->mode))
             return refuse(request, err, CONFLICT, "directory already exists: %s", entry->path);
-        return refuse_field(request, err, "path", "%s exists and is not a directory", entry->path);
+        return refuse(request, err, INVALID_REQUEST,
+                      "path already exists but it is not a directory: %s", entry->path);
     }
     if (request->refusal != NOT_FOUND)
         return failed(err);

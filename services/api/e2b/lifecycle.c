@@ -1,5 +1,8 @@
 #include "services/api/e2b/lifecycle.h"
 
+#include "common/no_capacity.h"
+#include "common/shape.h"
+#include "db/template_views.h"
 #include "lib/alloc.h"
 #include "services/api/e2b/identity.h"
 #include "services/api/e2b/network.h"
@@ -59,6 +62,37 @@ static int read_term(const struct input *body, struct sandbox_term *term, bool *
     return 0;
 }
 
+/*
+ * Passes on the result of starting a sandbox. Harbor waits and retries if a 429 has this text, so
+ * it is added wherever the end of another sandbox would make room.
+ */
+static int translate_no_room(struct request *request, int result, struct error *err)
+{
+    if (result >= 0 ||
+        (request->refusal != QUOTA_EXCEEDED && !text_after(err->message, NODES_ARE_FULL)))
+        return result;
+    return refuse(request, err, QUOTA_EXCEEDED,
+                  "the maximum number of concurrent sandboxes has been reached: %s", err->message);
+}
+
+/* A template that was built without a maximum can be started at any size. */
+static int check_size(const struct input *body, const char *template, struct error *err)
+{
+    AUTO_ROWS struct release_row *release = NULL;
+    json_auto_t *options = NULL;
+    int64_t size;
+
+    if (!input_get(body, "cpuCount") && !input_get(body, "memoryMB"))
+        return 0;
+    TRY(template_resolve(body->request, template, &release, err));
+    TRY(db_template_get_e2b_options(release->org_id, release->name, release->digest, &options,
+                                    err));
+    TRY(input_integer(body, "cpuCount", FIELD_OPTIONAL, 1,
+                      json_get_integer(options, "maxCpuCount") ?: MAX_VCPUS, &size, err));
+    return input_integer(body, "memoryMB", FIELD_OPTIONAL, MIN_MEMORY_MIB,
+                         json_get_integer(options, "maxMemoryMB") ?: MAX_MEMORY_MIB, &size, err);
+}
+
 /* Builds a native create request. An E2B template id is the template's name. */
 static json_t *native_create(const struct input *body, const char *template, json_t *policy,
                              bool resumes)
@@ -84,7 +118,9 @@ static int commit_create(struct request *request, struct operation *operation, c
 
     json_auto_t *native = native_create(&body, template, network.policy, resumes);
     struct create_request creation = {{request, native}, &term, network.settings};
-    int result = create_commit(&creation, operation, err);
+    int result = check_size(&body, template, err);
+    if (result == 0)
+        result = create_commit(&creation, operation, err);
     if (result >= 0 || request->refusal != NOT_FOUND)
         return result;
 
@@ -118,8 +154,8 @@ int e2b_create(struct request *request, struct error *err)
     TRY(input_text(&body, "templateID", FIELD_OPTIONAL, MAX_REFERENCE_LENGTH, &template, err));
     TRY(create_assign_ids(request, &idempotency, &operation, &is_committed, err));
     if (!is_committed)
-        TRY(commit_create(request, &operation, template, err));
-    TRY(create_await(request, &operation, err));
+        TRY(translate_no_room(request, commit_create(request, &operation, template, err), err));
+    TRY(translate_no_room(request, create_await(request, &operation, err), err));
     return reply_connection(request, 201, operation.sandbox_id.text, template, err);
 }
 
@@ -139,7 +175,9 @@ int e2b_connect(struct request *request, struct error *err)
     bool was_running = row->is_running, changed;
     bool boots = row->desired == STATE_STOPPED || (!was_running && !keeps_memory);
     if (!was_running || row->state != STATE_RUNNING)
-        TRY(operation_run(request, id, boots ? OP_START : OP_RESTORE, NULL, NULL, err));
+        TRY(translate_no_room(
+            request, operation_run(request, id, boots ? OP_START : OP_RESTORE, NULL, NULL, err),
+            err));
     /* A sandbox from the native API has no term, and connecting does not give it one. */
     if (row->has_term)
         TRY(db_sandbox_restart_term(request->org_id.text, id.text, timeout_ms, !was_running,

@@ -43,7 +43,7 @@ static int authorize_traffic(struct request *request, const struct e2b_address *
 
     TRY(db_sandbox_get_e2b_ingress(id, &row, err));
     if (!row)
-        return refuse(request, err, UPSTREAM_ERROR, "The sandbox was not found");
+        return refuse(request, err, UPSTREAM_ERROR, E2B_SANDBOX_NOT_FOUND);
 
     bool is_allowed = row->is_public && address->port != INTERPRETER_PORT;
     if (!is_allowed)
@@ -75,6 +75,10 @@ static int serve(struct request *request, struct error *err)
     struct e2b_address address;
 
     e2b_address_read(http, &address);
+    /* For e2b_port_failure. The headers that had the address may be changed below. */
+    json_object_update_new(request->parameters, json_pack("{s:s,s:I}", "sandbox",
+                                                          id_digits(address.sandbox_id.text).text,
+                                                          "port", (json_int_t)address.port));
     TRY(port_check(request, address.port, err));
 
     bool is_interpreter = address.port == INTERPRETER_PORT;
@@ -99,9 +103,16 @@ static int serve(struct request *request, struct error *err)
         return 0;
     /* E2B's clients match this text. */
     return request->guest_errno == ECONNREFUSED
-               ? refuse(request, err, UPSTREAM_ERROR,
-                        "The sandbox is running but port is not open: %s", err->message)
+               ? refuse(request, err, UPSTREAM_ERROR, "The sandbox is running but port is not open")
                : failed(err);
+}
+
+json_t *e2b_port_failure(const struct request *request, const struct refusal_info *refusal,
+                         const char *message)
+{
+    return json_pack("{s:i,s:o,s:O*,s:O*}", "code", refusal->status, "message", json_text(message),
+                     "sandboxId", json_object_get(request->parameters, "sandbox"), "port",
+                     json_object_get(request->parameters, "port"));
 }
 
 const struct route e2b_port_routes[] = {{"*", "*", serve, ANYONE}, {0}};

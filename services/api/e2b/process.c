@@ -121,6 +121,10 @@ static int start(struct envd *envd, struct error *err)
         command.argv.items[0] = FALLBACK_SHELL;
         result = process_reader_attach(&reader, err);
     }
+    /* Clients match this text. The agent gives the cause only in its message. */
+    if (result < 0 && command.start.cwd && text_equal(request_detail(request, "field"), "cwd") &&
+        strstr(err->message, strerror(ENOENT)))
+        return refuse(request, err, INVALID_REQUEST, "cwd '%s' does not exist", command.start.cwd);
     TRY(result);
     return send_events(envd, &reader, command.start.columns, err);
 }

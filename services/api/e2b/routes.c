@@ -1,6 +1,7 @@
 #include "services/api/e2b/routes.h"
 #include "services/api/e2b/filesystem.h"
 #include "services/api/e2b/lifecycle.h"
+#include "services/api/e2b/logs.h"
 #include "services/api/e2b/metrics.h"
 #include "services/api/e2b/network.h"
 #include "services/api/e2b/process.h"
@@ -43,6 +44,7 @@ const struct route e2b_control_routes[] = {
     {"PUT",    "/sandboxes/{sandbox}/paused-retention", e2b_set_retention, MEMBER, JSON_BODY},
     {"PUT",    "/sandboxes/{sandbox}/network", e2b_network_update, MEMBER, JSON_BODY},
     {"GET",    "/sandboxes/{sandbox}/metrics", e2b_metrics, MEMBER},
+    {"GET",    "/sandboxes/{sandbox}/logs", e2b_logs, MEMBER},
     {"POST",   "/sandboxes/{sandbox}/snapshots", e2b_snapshot_create, MEMBER, JSON_BODY},
     {"GET",    "/snapshots", e2b_snapshots_list, MEMBER},
 

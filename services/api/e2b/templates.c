@@ -2,13 +2,16 @@
 
 #include <string.h>
 
+#include "common/shape.h"
 #include "common/template.h"
 #include "db/api_keys.h"
+#include "db/template_views.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 #include "lib/service/settings.h"
 #include "schemas/build_state.h"
 #include "services/api/e2b/recipe.h"
+#include "services/api/e2b/template_views.h"
 #include "services/api/limits/rate_limit.h"
 #include "services/api/templates/build_contexts.h"
 #include "services/api/templates/builds.h"
@@ -47,11 +50,29 @@ static int read_tags(const struct input *body, const char *extra_tag, json_t **t
     return 0;
 }
 
+/* Sets `*options` to a new object with the fields that the recipe keeps as `e2b`. */
+static int read_options(const struct input *body, json_t **options, struct error *err)
+{
+    int64_t vcpu = 1, memory_mib = MIN_MEMORY_MIB, number;
+
+    TRY(input_integer(body, "cpuCount", FIELD_OPTIONAL, 1, MAX_VCPUS, &vcpu, err));
+    TRY(input_integer(body, "memoryMB", FIELD_OPTIONAL, MIN_MEMORY_MIB, MAX_MEMORY_MIB, &memory_mib,
+                      err));
+    TRY(input_integer(body, "maxCpuCount", FIELD_OPTIONAL, vcpu, MAX_VCPUS, &number, err));
+    TRY(input_integer(body, "maxMemoryMB", FIELD_OPTIONAL, memory_mib, MAX_MEMORY_MIB, &number,
+                      err));
+    TRY(input_integer(body, "minFreeDiskMb", FIELD_OPTIONAL, 0, MAX_DISK_MIB, &number, err));
+    *options = json_pack("{s:O*,s:O*,s:O*}", "maxCpuCount", input_get(body, "maxCpuCount"),
+                         "maxMemoryMB", input_get(body, "maxMemoryMB"), "minFreeDiskMb",
+                         input_get(body, "minFreeDiskMb"));
+    return 0;
+}
+
 static int reserve_build(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     struct id id = id_new(BUILD_PREFIX);
-    json_auto_t *tags = NULL;
+    json_auto_t *tags = NULL, *options = NULL;
     const char *reference;
 
     TRY(input_text(&body, input_get(&body, "name") ? "name" : "alias", FIELD_REQUIRED,
@@ -61,9 +82,10 @@ static int reserve_build(struct request *request, struct error *err)
     const char *tag = text_after(reference + strlen(name), ":");
     TRY(read_tags(&body, tag || json_array_size(input_get(&body, "tags")) ? tag : E2B_DEFAULT_TAG,
                   &tags, err));
+    TRY(read_options(&body, &options, err));
 
     json_auto_t *initial_recipe =
-        json_pack("{s:O,s:{s:O*,s:O*}}", "tags", tags, "resources", "vcpu",
+        json_pack("{s:O,s:O,s:{s:O*,s:O*}}", "tags", tags, "e2b", options, "resources", "vcpu",
                   input_get(&body, "cpuCount"), "memory_mib", input_get(&body, "memoryMB"));
     TRY(build_reserve(request, name, id.text, initial_recipe, err));
     return reply_json(request, 202,
@@ -252,6 +274,10 @@ static int list_tags(struct request *request, struct error *err)
 
 /* clang-format off */
 const struct route e2b_template_routes[] = {
+    {"GET",    "/templates", e2b_templates_list_all, MEMBER},
+    {"GET",    "/v2/templates", e2b_templates_list, MEMBER},
+    {"GET",    "/v2/templates/{template}", e2b_template_get, MEMBER},
+    {"PATCH",  "/v2/templates/{template}", e2b_template_update, MEMBER, JSON_BODY},
     {"POST",   "/v3/templates", reserve_build, MEMBER, JSON_BODY},
     {"GET",    "/templates/{template}/files/{hash}", get_upload_url, MEMBER},
     {"PUT",    "/templates/{template}/files/{hash}", upload, ANYONE},
@@ -262,6 +288,7 @@ const struct route e2b_template_routes[] = {
     {"POST",   "/templates/tags", assign_tags, MEMBER, JSON_BODY},
     {"DELETE", "/templates/tags", remove_tags, MEMBER, JSON_BODY},
     {"GET",    "/templates/{template}/tags", list_tags, MEMBER},
+    {"GET",    "/templates/{template}/builds", e2b_template_list_builds, MEMBER},
     {0},
 };
 /* clang-format on */

@@ -34,6 +34,19 @@ static int read_path(struct request *request, enum presence presence, struct pla
     return input_text(&query, "path", presence, MAX_PATH_LENGTH, &place->path, err);
 }
 
+/* Passes on a failure, in envd's words if it has its own for that cause. */
+static int translate_read_failure(struct request *request, const char *path, struct error *err)
+{
+    switch (request->guest_errno) {
+    case ENOENT:
+        return refuse(request, err, NOT_FOUND, "path '%s' does not exist", path);
+    case EISDIR:
+        return refuse(request, err, INVALID_REQUEST, "path '%s' is a directory", path);
+    default:
+        return failed(err);
+    }
+}
+
 int envd_download(struct request *request, struct error *err)
 {
     AUTO_ENVD struct envd envd = {0};
@@ -41,7 +54,9 @@ int envd_download(struct request *request, struct error *err)
 
     TRY(read_path(request, FIELD_REQUIRED, &place, err));
     TRY(envd_open(&envd, request, err));
-    return transfer_send_file(&envd.connection, &(struct file_read){&place}, err);
+    if (transfer_send_file(&envd.connection, &(struct file_read){&place}, err) < 0)
+        return translate_read_failure(request, place.path, err);
+    return 0;
 }
 
 /* Writes in place, so that a watcher sees the same events as on E2B. */
@@ -104,5 +119,6 @@ int envd_upload(struct request *request, struct error *err)
         return reply_json(request, 200, json_incref(upload.written));
     if (request->guest_errno == ENOSPC)
         request_set_refusal(request, NO_SPACE);
-    return failed(err);
+    /* The agent's message has the C library's capital letter, and clients match envd's text. */
+    return request->guest_errno == EISDIR ? fail_context(err, "path is a directory") : failed(err);
 }

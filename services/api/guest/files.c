@@ -44,7 +44,7 @@ int files_list(struct request *request, struct error *err)
     bool contents = false, ended;
 
     TRY(guest_path_read(&body, "path", &place, err));
-    TRY(input_integer(&body, "depth", FIELD_OPTIONAL, 0, MAX_DEPTH, &depth, err));
+    TRY(input_integer(&body, "depth", FIELD_OPTIONAL, 1, MAX_DEPTH, &depth, err));
     if (request_parameter(request, "sandbox_id") && depth <= 1)
         TRY(input_raw_text(&body, "after", FIELD_OPTIONAL, NAME_MAX, &after, err));
     TRY(input_boolean(&body, "contents", &contents, err));

@@ -43,6 +43,9 @@ static bool may_wake(const struct sandbox_location_row *sandbox, enum sandbox_us
         return false;
     if (sandbox->desired != STATE_PAUSED && sandbox->desired != STATE_SUSPENDED)
         return false;
+    /* A policy that lists only commands also applies after one of its own stages. */
+    if (by_policy && sandbox->wakes_on_command && !policy_allows && !sandbox->was_interrupted)
+        return false;
     return sandbox->auto_wake || (by_policy && policy_allows);
 }
 

@@ -169,7 +169,13 @@ static int read_entry(const struct input *entry, struct place *place, struct fil
     /* The type's bit lets the agent tell a mode of 0 from none. */
     write->mode = mode < 0 ? 0 : S_IFREG | mode;
     TRY(input_boolean(entry, "append", &write->append, err));
-    return input_base64(entry, "data_base64", FIELD_REQUIRED, MAX_PART_SIZE, data, err);
+    TRY(input_base64(entry, "data_base64", FIELD_REQUIRED, SIZE_MAX, data, err));
+    /* SPACE's clients match this text. */
+    if (data->length > MAX_PART_SIZE)
+        return input_refuse(entry, "data_base64", err,
+                            "file write payload is too large; it must decode to at most %ld bytes",
+                            MAX_PART_SIZE);
+    return 0;
 }
 
 int files_write(struct request *request, struct error *err)

@@ -41,11 +41,13 @@ int attach_session(struct channel *channel, const struct session *session, struc
         session_ingress_watch(session, &channel->closing_reason);
     struct attachment attachment = {channel, session, fiber_self()};
 
-    attachment.target.use =
-        session->port || RECORD_AS(file_watch, session->request) ? USE_ACCESS : USE_COMMAND;
+    /* A policy that wakes only for a command does so for the attach that starts the process. */
+    attachment.target.use = RECORD_AS(process_start, session->request) ? USE_COMMAND : USE_ACCESS;
     ingress_watch_start(&watch);
 
     int result = target_find(channel->request, session->sandbox_id.text, &attachment.target, err);
+    if (session->kind == SESSION_PROCESS || session->kind == SESSION_TERMINAL)
+        attachment.target.use = USE_COMMAND;
     if (result == 0 && session->port)
         result = attach_tunnel(&attachment, err);
     else if (result == 0 && RECORD_AS(file_watch, session->request))

@@ -1,6 +1,9 @@
 #include "services/api/templates/builder_routes.h"
 
+#include <sys/param.h>
+
 #include "common/security/build_token.h"
+#include "common/shape.h"
 #include "db/builds.h"
 #include "db/snapshots.h"
 #include "services/api/guest/command_request.h"
@@ -22,11 +25,15 @@ static int job_get(struct request *request, struct error *err)
     if (!job)
         return refuse(request, err, UNAUTHORIZED, "the attempt is over");
     TRY(template_resolve(request, job->base_template ?: IMPORTER_TEMPLATE, &base, err));
+
+    /* If the steps fit on the base's disk, the space that is added to it is left free. */
+    int64_t free_mib = json_get_integer(json_object_get(job->recipe, "e2b"), "minFreeDiskMb");
+    int64_t disk_mib = base->disk_mib + MIN(MAX(free_mib, 0), MAX_DISK_MIB - base->disk_mib);
     return reply_json(
         request, 200,
         json_pack("{s:O,s:I,s:o,s:{s:I,s:I,s:I}}", "recipe", job->recipe, "attempt", job->attempts,
                   "template", json_sprintf("%s@sha256:%s", base->name, base->digest), "resources",
-                  "vcpu", base->vcpu, "memory_mib", base->memory_mib, "disk_mib", base->disk_mib));
+                  "vcpu", base->vcpu, "memory_mib", base->memory_mib, "disk_mib", disk_mib));
 }
 
 static int log_post(struct request *request, struct error *err)

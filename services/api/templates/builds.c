@@ -38,9 +38,11 @@ static int commit_build(struct request *request, const char *template, const cha
     TRY(quota_check(request, QUOTA_RELEASES, request->org_id.text, NULL, err));
     TRY(template_check_tag_quota(request, template, json_object_get(recipe, "tags"), err));
     TRY(db_build_insert(&build, &has_room, err));
+    /* Harbor waits and retries if it finds "maximum number of concurrent". */
     if (!has_room)
         return refuse(request, err, RATE_LIMITED,
-                      "the organization has %d unfinished builds already", MAX_UNFINISHED);
+                      "the organization has the maximum number of concurrent builds, which is %d",
+                      MAX_UNFINISHED);
     return 0;
 }
 

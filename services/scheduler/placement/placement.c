@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "common/no_capacity.h"
 #include "common/shape.h"
 #include "db/nodes.h"
 #include "db/orgs.h"
@@ -142,8 +143,8 @@ static int wait_or_refuse(struct db *db, struct placement *placement,
                nodes->no_space);
     } else {
         refuse(placement, PLACEMENT_NO_CAPACITY,
-               "every node is full: none has room for %ld vCPUs and %ld MiB; delete a sandbox, or "
-               "raise a node's --cpu-overcommit or --memory-overcommit",
+               NODES_ARE_FULL ": none has room for %ld vCPUs and %ld MiB; delete a sandbox, or "
+                              "raise a node's --cpu-overcommit or --memory-overcommit",
                need->vcpu, need->memory_mib);
     }
     return 0;

@@ -1,7 +1,9 @@
 """E2B's template routes, through its SDKs."""
 
 import pytest
+from support.clients.e2b import call
 from support.clients.programs import node_running, python_with, run_with_env
+from support.templates import copy_seed
 
 MOVES_TAGS = """
 import pytest
@@ -21,11 +23,59 @@ with Sandbox.create(f"from-js:{build}") as sandbox:
     assert sandbox.commands.run("pwd").stdout == "/home/user/code\\n"
 assert Sandbox.delete_snapshot("from-js") and not Template.exists("from-js")
 """
+LISTS_AND_LIMITS = """
+import pytest
+from e2b import Sandbox, SandboxException, Template, TemplateBuildStatus, TemplateNotFoundException
+
+def builds(**filters):
+    return [(b.build_id, b.tags) for b in Template.list_builds("sized", **filters).next_items()]
+
+seed = Template.get_info("seed").default_build
+build = Template.build(
+    Template().from_template("seed"), "sized", cpu_count=seed.cpu_count, memory_mb=seed.memory_mb,
+    max_cpu_count=3, max_memory_mb=4096, min_free_disk_mb=9000,
+).build_id
+assert [item.template_id for item in Template.list().next_items()] == ["sized"]
+shown = Template.get_info("sized").default_build
+assert (shown.build_id, shown.max_cpu_count, shown.max_memory_mb) == (build, 3, 4096)
+assert builds() == builds(tags=["default"]) == [(build, ["default", "latest"])]
+assert builds(tags=["other"]) == builds(statuses=[TemplateBuildStatus.ERROR]) == []
+
+for size in ({"cpu_count": 4}, {"memory_mb": 4224}):
+    with pytest.raises(SandboxException, match="400: (cpuCount|memoryMB)"):
+        Sandbox.create("sized", **size)
+with Sandbox.create("sized") as sandbox:
+    assert int(sandbox.commands.run("df -m --output=avail /").stdout.split()[1]) >= 9000
+
+assert Template.delete("sized")
+for read in (lambda: Template.get_info("sized"), builds):
+    with pytest.raises(TemplateNotFoundException):
+        read()
+"""
 
 
 def test_javascript_builds_and_python_tags(stack, tmp_path):
     assert "# pass 2" in run_with_env(stack, *node_running("javascript_templates.mjs", tmp_path))
     run_with_env(stack, python_with("baseline"), "-c", MOVES_TAGS)
+
+
+@pytest.mark.slow
+def test_a_template_is_listed_and_has_the_sizes_of_its_build(stack):
+    key = f"E2B_API_KEY=e2b_{stack.new_organization('sizes').token}"
+    run_with_env(stack, "env", key, python_with("newest"), "-c", LISTS_AND_LIMITS)
+
+
+def test_a_template_is_seen_by_its_organization_alone(stack, other_org):
+    owner = stack.new_organization("owner")
+    copy_seed(stack, "owner", "private")
+    [listed] = call(owner, "GET", "/templates").json()
+    assert (listed["templateID"], listed["public"]) == ("private", False)
+    path = "/v2/templates/private"
+    assert call(owner, "PATCH", path, json={"public": False}).json() == {"names": ["private"]}
+    assert call(owner, "PATCH", path, json={"public": True}).status_code == 501
+    assert "private" not in call(other_org, "GET", "/templates").text
+    for path in ("/v2/templates/private", "/templates/private/builds"):
+        assert [call(api, "GET", path).status_code for api in (owner, other_org)] == [200, 404]
 
 
 @pytest.mark.parametrize(

@@ -266,3 +266,9 @@ def test_a_directory_is_listed_in_pages(shared):
     assert len(first) == 500 and [entry["name"] for entry in first + rest] == list(
         map(str, range(1000, 1601))
     )
+
+
+def test_refusals_are_those_of_space(shared):
+    assert "depth" in shared.files("list", 400, path="/", depth=0).json()["message"]
+    refused = shared.files("write", 400, path="large", data_base64=b64(bytes((16 << 20) + 1)))
+    assert "file write payload is too large" in refused.json()["message"]

@@ -212,6 +212,18 @@ def test_an_attached_command_is_activity(api):
         assert sandbox.sh("echo woken by policy") == "woken by policy"
 
 
+def test_the_first_attach_is_a_command_and_a_later_one_is_access(stack, sandbox):
+    set_policy(sandbox, stages(("access_idle", "1h", "pause"), wake={"on": ["command"]}))
+    started, pending = sandbox.command("sleep", "999").start(), sandbox.command("true")
+    eventually(
+        lambda: set_clocks_back(stack, sandbox, accessed="1h")
+        or sandbox.record()["state"] == "paused"
+    )
+    with started.open(status=None) as reply:
+        assert reply.status_code == 409 and details(reply)["reason"] == "sandbox_not_running"
+    pending.start()
+
+
 def test_stages_follow_their_own_clocks(stack, sandbox):
     rows = (
         ("command_idle", "1h", "pause"),
