@@ -8,9 +8,12 @@
 #include "lib/digest.h"
 
 volatile sig_atomic_t client_caught_signal;
+static volatile sig_atomic_t caught_second_signal;
+static _Thread_local volatile sig_atomic_t *thread_canceled;
 
 static void on_signal(int number)
 {
+    caught_second_signal = client_caught_signal != 0;
     client_caught_signal = number;
 }
 
@@ -23,6 +26,16 @@ void client_catch_signals(void)
     sigaction(SIGHUP, &action, NULL);
 }
 
+void client_set_thread_cancel_flag(volatile sig_atomic_t *canceled)
+{
+    thread_canceled = canceled;
+}
+
+volatile sig_atomic_t *client_second_signal_flag(void)
+{
+    return thread_canceled ?: &caught_second_signal;
+}
+
 static int send_with(int (*send)(const struct api_server *, struct api_request, struct error *),
                      struct api_request request, struct error *err)
 {
@@ -33,7 +46,8 @@ static int send_with(int (*send)(const struct api_server *, struct api_request, 
         return failed(err);
     }
 
-    struct api_server server = {profile->url, profile->token, .interrupted = &client_caught_signal};
+    struct api_server server = {profile->url, profile->token,
+                                .interrupted = thread_canceled ?: &client_caught_signal};
     if (profile->state)
         server.connect_hint = "; start the stack with sudo berth up --detach";
     return send(&server, request, err);

@@ -7,6 +7,13 @@
 extern volatile sig_atomic_t client_caught_signal;
 /* Makes SIGINT, SIGTERM and SIGHUP set client_caught_signal instead of ending the program. */
 void client_catch_signals(void);
+/* Makes this thread's interruptible requests end when `*canceled` is set, and not on a signal. */
+void client_set_thread_cancel_flag(volatile sig_atomic_t *canceled);
+/*
+ * Returns the `interrupted` flag for a request that is better finished, but that a guest can stall.
+ * It is set by a second signal, or when the thread is canceled.
+ */
+volatile sig_atomic_t *client_second_signal_flag(void);
 
 /* These are api_client_send and api_client_run_operation for the profile's server. */
 int client_call(struct api_request request, struct error *err) MUST_CHECK;

@@ -106,3 +106,19 @@ int sandbox_run_action(const char *id, const char *verb, json_t *body, json_t **
         *result = json_incref(json_object_get(operation, "result"));
     return 0;
 }
+
+int sandbox_wake_if_needed(const char *id, struct error *err)
+{
+    json_auto_t *sandbox = NULL;
+
+    TRY(client_call((struct api_request){"GET", API_PATH("/sandboxes/%s", id), .reply = &sandbox},
+                    err));
+
+    const char *state = json_get_text(sandbox, "state");
+    if (text_equal(state, "stopped"))
+        return fail(err, EINVAL, "the sandbox is stopped; boot it with berth start %s",
+                    json_get_text(sandbox, "name") ?: id);
+    if (text_is_one_of(state, TEXTS("pausing", "paused", "suspending", "suspended")))
+        return sandbox_run_action(id, "wake", NULL, NULL, err);
+    return 0;
+}

@@ -64,6 +64,8 @@ int sandbox_abandon(struct id *id, struct error *err) MUST_CHECK;
  */
 int sandbox_run_action(const char *id, const char *verb, json_t *body, json_t **result,
                        struct error *err) MUST_CHECK;
+/* Wakes a sandbox that is paused or suspended. Fails, with advice, if it is stopped. */
+int sandbox_wake_if_needed(const char *id, struct error *err) MUST_CHECK;
 /*
  * Adds the network policy that --allow and --secret describe to a create request or a build recipe,
  * along with a placeholder variable for each secret.

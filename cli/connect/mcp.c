@@ -52,8 +52,7 @@ static json_t *request_id_of(const json_t *message)
 static int send_to_api(struct exchange *exchange, json_t **reply, struct error *err)
 {
     return client_call((struct api_request){"POST", endpoint.data, json_incref(exchange->message),
-                                            .reply = reply, .interruptible = true,
-                                            .interrupted = &exchange->canceled, .at_root = true},
+                                            .reply = reply, .interruptible = true, .at_root = true},
                        err);
 }
 
@@ -78,6 +77,7 @@ static void *forwarding_thread(void *argument)
 {
     AUTO_FREE struct exchange *exchange = argument;
 
+    client_set_thread_cancel_flag(&exchange->canceled);
     forward_message(exchange);
     api_client_disconnect();
     pthread_mutex_lock(&exchanges_lock);

@@ -1,6 +1,5 @@
 #include "cli/connect/mcp_repo.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "cli/client/sandbox.h"
@@ -20,9 +19,6 @@ static const char pull_tool[] =
     "id\"}},"
     "  \"additionalProperties\": false},"
     " \"annotations\": {\"readOnlyHint\": false, \"destructiveHint\": false}}";
-
-/* One push or pull at a time uses the user's repository. */
-static pthread_mutex_t repository_lock = PTHREAD_MUTEX_INITIALIZER;
 
 int mcp_repo_open(struct mcp_repo *repo, const char *path, struct error *err)
 {
@@ -93,10 +89,7 @@ static int put_repository(const struct mcp_repo *repo, const char *sandbox_id, j
 {
     json_auto_t *reply = NULL;
 
-    pthread_mutex_lock(&repository_lock);
-    int result = repo_push(repo->directory, sandbox_id, false, err);
-    pthread_mutex_unlock(&repository_lock);
-    TRY(result);
+    TRY(repo_push(repo->directory, sandbox_id, false, err));
     TRY(run_command(repo, sandbox_id, "printf %s \"$PWD\"", &reply, err));
 
     AUTO_FREE char *note = xasprintf(
@@ -132,11 +125,7 @@ static int pull(const struct mcp_repo *repo, const json_t *request, json_t *cont
     if (!sandbox_id || json_object_size(arguments) != 1)
         return fail(err, EINVAL, PULL_TOOL " takes one argument, sandbox, which is a sandbox's id");
     TRY(run_command(repo, sandbox_id, "true", &reply, err));
-
-    pthread_mutex_lock(&repository_lock);
-    int result = repo_pull(repo->directory, sandbox_id, NULL, &pulled, err);
-    pthread_mutex_unlock(&repository_lock);
-    TRY(result);
+    TRY(repo_pull(repo->directory, sandbox_id, NULL, &pulled, err));
     add_text(content, pulled.summary);
     return 0;
 }

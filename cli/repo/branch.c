@@ -113,17 +113,25 @@ static struct oid choose_parent(const struct branch *branch, struct oid head)
     return git_resolve(git, first_parent, "commit");
 }
 
-static int commit_tree(const struct git *git, struct oid tree, struct oid parent,
+static int commit_tree(const struct branch *branch, struct oid tree, struct oid parent,
                        struct oid *commit, struct error *err)
 {
-    const char *const *arguments = TEXTS(
-        "-c", ("user.name=" DEFAULT_GIT_NAME), "-c", ("user.email=" DEFAULT_GIT_EMAIL),
-        "commit-tree", "-m", COMMIT_MESSAGE, tree.text, *parent.text ? "-p" : NULL, parent.text);
-    const size_t identity_arguments = 4;
+    const struct git *git = &branch->repository->git;
+    AUTO_FREE char *message =
+        branch->needs_trailer
+            ? xasprintf(COMMIT_MESSAGE "\n\n" SANDBOX_TRAILER ": %s", branch->sandbox_id)
+            : xstrdup(COMMIT_MESSAGE);
+    const char *const *command =
+        TEXTS("commit-tree", "-m", message, tree.text, *parent.text ? "-p" : NULL, parent.text);
+    AUTO_OWNING_LIST struct list with_identity = {0};
 
-    if (git_read_oid(git, arguments + identity_arguments, commit, err) == 0)
+    if (git_read_oid(git, command, commit, err) == 0)
         return 0;
-    return git_read_oid(git, arguments, commit, err);
+    /* Git makes no commit for a user who has told it no name or address. */
+    list_add_copies(&with_identity, TEXTS("-c", ("user.name=" DEFAULT_GIT_NAME), "-c",
+                                          ("user.email=" DEFAULT_GIT_EMAIL)));
+    list_add_copies(&with_identity, command);
+    return git_read_oid(git, list_array(&with_identity), commit, err);
 }
 
 int branch_write(struct branch *branch, struct oid head, struct oid tree, struct error *err)
@@ -134,7 +142,7 @@ int branch_write(struct branch *branch, struct oid head, struct oid tree, struct
     struct oid commit = choose_parent(branch, head);
 
     if (!oid_equal(git_resolve(git, commit.text, "tree"), tree))
-        TRY(commit_tree(git, tree, commit, &commit, err));
+        TRY(commit_tree(branch, tree, commit, &commit, err));
     /* This fails if the branch has moved since it was read. */
     TRY(git_run(git,
                 TEXTS("update-ref", "--no-deref", "--create-reflog", "-m", message, ref,

@@ -6,6 +6,9 @@
 
 #include "cli/repo/repository.h"
 
+/* Names the sandbox in a commit whose tree the sandbox has no record of having sent. */
+#define SANDBOX_TRAILER "Berth-Sandbox"
+
 struct branch {
     const struct repository *repository;
     const char *name, *sandbox_id;
@@ -13,6 +16,7 @@ struct branch {
     struct oid foreign; /* the newest tip that did not come from this sandbox, if any */
     /* The last pull from this sandbox: the tip that it wrote, and the sandbox's HEAD and files. */
     struct oid pulled, pulled_head, pulled_tree;
+    bool needs_trailer; /* set by the caller before branch_write */
 };
 
 /* Returns the usual branch name for a sandbox, whose name may be NULL. The caller frees it. */

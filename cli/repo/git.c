@@ -34,12 +34,14 @@ static bool selects_repository(const char *variable)
 static void make_environment(const struct git *git, struct list *environment)
 {
     for (char **variable = environ; *variable; variable++)
-        if (!selects_repository(*variable))
+        if (!selects_repository(*variable) && !(git->messages && text_after(*variable, "LC_ALL=")))
             list_add(environment, xstrdup(*variable));
     if (git->index)
         list_add_format(environment, "GIT_INDEX_FILE=%s", git->index);
     if (git->quarantine)
         list_add_format(environment, "GIT_OBJECT_DIRECTORY=%s", git->quarantine);
+    if (git->messages)
+        list_add(environment, xstrdup("LC_ALL=C"));
 }
 
 static void limit(pid_t child, enum __rlimit_resource resource, rlim_t maximum)
@@ -133,6 +135,8 @@ int git_run(const struct git *git, const char *const *arguments, const char *inp
         return fail_result(err, spawned, "run git, which must be installed on this machine");
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return fail_errno(err, "wait for git");
+    if (git->messages)
+        TRY(read_stream(messages_fd, git->messages, err));
     if (status != 0)
         return fail_from_exit(status, messages_fd, err);
     return output ? read_stream(output_fd, output, err) : 0;

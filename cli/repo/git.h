@@ -21,6 +21,7 @@ struct git {
      * output are limited.
      */
     const char *quarantine;
+    struct buffer *messages; /* unless NULL, gets git's standard error, in English */
 };
 
 /*

@@ -11,9 +11,12 @@
 #include "schemas/guest.h"
 
 #define MAX_MESSAGE_LENGTH 800
+#define MAX_KEPT_MESSAGES KIB(64)
 #define MAX_LINE_LENGTH 256
 #define MAX_STATE_SIZE KIB(8)
 #define MAX_DEFAULTS_SIZE KIB(512)
+/* The exit status of `die` in common.sh, whose messages say where they come from. */
+#define REFUSAL_STATUS 100
 
 extern const struct embedded_file repository_scripts[];
 
@@ -66,6 +69,8 @@ static int on_frame(void *context, const char *id UNUSED, const json_t *frame, s
     case FRAME_STDOUT:
         return output_append(run->output, buffer_bytes(&data), err);
     case FRAME_STDERR:
+        if (run->output->messages && run->output->messages->length < MAX_KEPT_MESSAGES)
+            buffer_append(run->output->messages, data.data, data.length);
         buffer_append(&run->messages, data.data, data.length);
         if (run->messages.length > MAX_MESSAGE_LENGTH)
             buffer_consume(&run->messages, run->messages.length - MAX_MESSAGE_LENGTH);
@@ -101,7 +106,8 @@ static int fail_from_script(struct script_run *run, struct error *err)
         messages->data[messages->length - 1] = '\0';
     if (strstr(messages->data, strerror(ENOSPC)))
         return fail(err, ENOSPC, "the sandbox's disk is full:\n%s", messages->data);
-    return fail(err, EIO, "%s", messages->data);
+    return fail(err, EIO, "%s%s",
+                run->exit_status == REFUSAL_STATUS ? "" : "in the sandbox: ", messages->data);
 }
 
 int guest_run_script(const char *sandbox_id, const char *name, const char *const *arguments,
@@ -120,7 +126,8 @@ int guest_run_script(const char *sandbox_id, const char *name, const char *const
         (struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
                              json_pack("{s:o,s:s}", "command_base64", command, "cwd", "~"),
                              .header = "Accept: text/event-stream", .on_event = on_frame,
-                             .context = &run, .interruptible = interruptible},
+                             .context = &run, .interruptible = true,
+                             .interrupted = interruptible ? NULL : client_second_signal_flag()},
         err);
     if (result == 0 && !run.exited)
         result = fail(err, ENOTCONN, "the connection to the sandbox ended during the transfer");
@@ -192,6 +199,7 @@ int guest_set_directory(const char *sandbox_id, struct buffer *printed, struct e
     return client_call(
         (struct api_request){"PUT",
                              API_PATH("/sandboxes/%s/files?user=0&path=" DEFAULTS_FILE, sandbox_id),
-                             .upload = buffer_bytes(&new_file)},
+                             .upload = buffer_bytes(&new_file), .interruptible = true,
+                             .interrupted = client_second_signal_flag()},
         err);
 }

@@ -14,13 +14,15 @@
 struct guest_output {
     FILE *file;
     struct buffer *buffer;
-    int64_t maximum; /* more than this fails with -EFBIG */
-    int64_t length;  /* received so far */
+    int64_t maximum;         /* more than this fails with -EFBIG */
+    int64_t length;          /* received so far */
+    struct buffer *messages; /* unless NULL, gets the start of a script's standard error */
 };
 
 /*
  * Runs a script in the user's home directory. If it fails, the error has what it printed on
- * standard error. A script that is interrupted goes on in the sandbox.
+ * standard error. One that is not `interruptible` takes a second signal to interrupt. A script that
+ * is interrupted goes on in the sandbox.
  */
 int guest_run_script(const char *sandbox_id, const char *name, const char *const *arguments,
                      bool interruptible, struct guest_output *output, struct error *err) MUST_CHECK;

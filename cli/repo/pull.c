@@ -6,6 +6,7 @@
 #include "cli/repo/branch.h"
 #include "cli/repo/changes.h"
 #include "cli/repo/guest.h"
+#include "cli/repo/ignored.h"
 #include "cli/repo/lfs.h"
 #include "cli/repo/quarantine.h"
 #include "lib/alloc.h"
@@ -14,7 +15,6 @@
 
 /* How many of its commits the user's repository offers, if it lacks the one that was sent. */
 #define OFFERED_COMMITS "--max-count=500"
-#define MAX_NOTES 10
 /* If berth is killed, the copy of a sandbox that is not running is deleted after this long. */
 #define COPY_IDLE_TIMEOUT "10m"
 
@@ -34,6 +34,8 @@ struct pull {
     struct list repositories;
     struct part *parts; /* one for each repository */
     struct changes changes;
+    struct notes left_out;
+    struct list replaced; /* owns the paths of the ignored files that a merge would overwrite */
     int missing_lfs_objects;
 };
 
@@ -45,6 +47,8 @@ static void pull_done(struct pull *pull)
     }
     free(pull->parts);
     changes_done(&pull->changes);
+    notes_done(&pull->left_out);
+    list_done_owning(&pull->replaced);
     repositories_done(&pull->repositories);
 }
 
@@ -129,6 +133,10 @@ static int receive(struct pull *pull, struct part *part, const char *source_id, 
         return 0;
     TRY(changes_add(&pull->changes, &received->git, repository->path, &part->sent,
                     &(struct work_state){received->head, .tree = received->tree}, err));
+    /* The sandbox's own record is lost with a copy, and link_submodule changes the tree. */
+    part->branch.needs_trailer =
+        !text_equal(source_id, pull->sandbox_id) || part->has_submodule_work;
+    TRY(ignored_find_replaced(repository, received, &pull->replaced, err));
     return receive_lfs_objects(pull, part, source_id, err);
 }
 
@@ -238,40 +246,95 @@ static bool was_received(const struct pull *pull, const char *path)
     return false;
 }
 
+static void note_submodule(struct pull *pull, const char *path)
+{
+    if (!was_received(pull, path))
+        notes_add(&pull->left_out,
+                  "%.200s is a repository of its own, and its files were not pulled. "
+                  "berth cp can copy them.",
+                  path);
+}
+
+static void note_left_out(struct pull *pull)
+{
+    const struct list *moved = &pull->changes.submodules;
+
+    for (size_t i = 0; i < moved->count; i++)
+        note_submodule(pull, moved->items[i]);
+    for (struct part *part = pull->parts; part < pull->parts + pull->repositories.count; part++) {
+        while (part->received.messages.length > 0) {
+            AUTO_FREE char *line = git_next_item(&part->received.messages, '\n');
+            const char *edited = text_after(line, "submodule ");
+            AUTO_FREE char *path =
+                edited ? xasprintf("%s%s/", part->repository->path, edited) : NULL;
+
+            if (!path)
+                notes_add_message(&pull->left_out, part->repository->path, line);
+            else if (!text_is_one_of(path, list_array(moved)))
+                note_submodule(pull, path);
+        }
+    }
+}
+
+static void list_replaced(const struct pull *pull, struct buffer *text)
+{
+    for (size_t i = 0; i < pull->replaced.count; i++) {
+        AUTO_FREE char *path = text_printable(pull->replaced.items[i]);
+
+        buffer_printf(text, "  %s\n", path);
+    }
+}
+
+static int refuse_replaced(const struct pull *pull, struct error *err)
+{
+    AUTO_BUFFER struct buffer paths = {0};
+
+    list_replaced(pull, &paths);
+    /* The advice comes first, because a long message is cut short. */
+    return fail(
+        err, EEXIST,
+        "merging the sandbox's work would overwrite files that you ignore\n"
+        "Move these away and pull again, or run berth pull --allow-ignored (%zu in all):\n%.*s",
+        pull->replaced.count, (int)paths.length - 1, paths.data);
+}
+
+/* This line may be all that the user sees, so it says whether there is more to read. */
+static char *describe(const struct pull *pull)
+{
+    AUTO_FREE char *changes = changes_describe(&pull->changes);
+
+    return xasprintf("%s%s", changes, pull->left_out.count > 0 ? "; not all was pulled" : "");
+}
+
 static char *summarize(const struct pull *pull, const struct pull_result *result)
 {
-    const struct changes *changes = &pull->changes;
     struct buffer text = {0};
 
     buffer_printf(&text, "%s: %s\n%s", result->branch, result->changes,
-                  changes->details.data ?: "");
+                  pull->changes.details.data ?: "");
     for (size_t i = 1; i < pull->repositories.count; i++) {
         AUTO_FREE char *path = text_printable(pull->parts[i].repository->path);
 
         if (pull->parts[i].has_work)
             buffer_printf(&text, "The submodule %s has a branch %s too.\n", path, result->branch);
     }
-    for (size_t i = 0, notes = 0; i < changes->submodules.count && notes < MAX_NOTES; i++) {
-        AUTO_FREE char *path = text_printable(changes->submodules.items[i]);
-
-        if (was_received(pull, changes->submodules.items[i]))
-            continue;
-        notes++;
-        buffer_printf(&text,
-                      "%.200s is a repository of its own, and its files were not pulled. "
-                      "berth cp can copy them.\n",
-                      path);
-    }
+    notes_append(&pull->left_out, "Left in the sandbox:", &text);
     if (pull->missing_lfs_objects > 0)
         buffer_printf(&text, "LFS files whose content neither side has: %d.\n",
                       pull->missing_lfs_objects);
+    if (pull->replaced.count > 0)
+        buffer_printf(&text,
+                      "WARNING: merging or checking out %s overwrites files that you ignore:\n",
+                      result->branch);
+    list_replaced(pull, &text);
     return buffer_take_text(&text);
 }
 
-int repo_pull(const char *directory, const char *sandbox_id, const char *branch,
+int repo_pull(const char *directory, const char *sandbox_id, const struct pull_options *options,
               struct pull_result *result, struct error *err)
 {
     AUTO(pull_done) struct pull pull = {sandbox_id};
+    const struct pull_options chosen = options ? *options : (struct pull_options){0};
     json_auto_t *sandbox = NULL;
 
     TRY(repositories_open(directory, &pull.repositories, err));
@@ -280,15 +343,18 @@ int repo_pull(const char *directory, const char *sandbox_id, const char *branch,
         err));
 
     AUTO_FREE char *name =
-        xstrdup(branch) ?: branch_name_for(json_get_text(sandbox, "name"), sandbox_id);
+        xstrdup(chosen.branch) ?: branch_name_for(json_get_text(sandbox, "name"), sandbox_id);
     pull.branch = name;
     if (sandbox_state_parse(json_get_text(sandbox, "state")) == STATE_RUNNING)
         TRY(receive_all(&pull, sandbox_id, err));
     else
         TRY(receive_from_copy(&pull, sandbox, err));
+    if (pull.replaced.count > 0 && !chosen.allow_ignored)
+        return refuse_replaced(&pull, err);
     TRY(accept_all(&pull, err));
+    note_left_out(&pull);
     result->branch = text_printable(name);
-    result->changes = changes_describe(&pull.changes);
+    result->changes = describe(&pull);
     result->summary = summarize(&pull, result);
     return 0;
 }

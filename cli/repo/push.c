@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/client/client.h"
+#include "cli/repo/branch.h"
 #include "cli/repo/config.h"
 #include "cli/repo/guest.h"
 #include "cli/repo/lfs.h"
@@ -90,23 +91,36 @@ static int add_settings(const struct part *part, struct tar *tar, struct error *
     return tar_add_bytes(tar, "git/info/exclude", buffer_bytes(&excludes), err);
 }
 
-/* If the sandbox's files are one of the new commits' trees, its work has been merged. */
-static int add_new_trees(const struct part *part, struct tar *tar, struct error *err)
+/*
+ * Lists the new commits, children first, so that the sandbox can tell which of its work has been
+ * merged.
+ */
+static int add_new_commits(const struct part *part, struct tar *tar, struct error *err)
 {
-    AUTO_BUFFER struct buffer revisions = {0}, trees = {0};
+    AUTO_BUFFER struct buffer revisions = {0}, commits = {0};
 
     add_revision(&revisions, "", part->now.head);
     add_revision(&revisions, "^", part->sent.head);
     if (*part->now.head.text && !oid_equal(part->now.head, part->sent.head))
-        TRY(git_run(&part->repository->git, TEXTS("rev-list", "--format=%T", "--stdin"),
-                    revisions.data, &trees, err));
-    return tar_add_bytes(tar, "trees", buffer_bytes(&trees), err);
+        TRY(git_run(
+            &part->repository->git,
+            TEXTS("rev-list", "--topo-order", "--no-commit-header", "--stdin",
+                  ("--format=%H %T %(trailers:key=" SANDBOX_TRAILER ",valueonly,separator=%x20)")),
+            revisions.data, &commits, err));
+    return tar_add_bytes(tar, "commits", buffer_bytes(&commits), err);
 }
 
+/* A new path needs a look at what is in its way, so then the sandbox is given no such shortcut. */
 static int add_changed_paths(const struct part *part, struct tar *tar, struct error *err)
 {
-    AUTO_BUFFER struct buffer paths = {0};
+    AUTO_BUFFER struct buffer added = {0}, paths = {0};
 
+    TRY(git_run(&part->repository->git,
+                TEXTS("diff-tree", "-r", "--diff-filter=A", "--ignore-submodules=none",
+                      part->sent.tree.text, part->now.tree.text),
+                NULL, &added, err));
+    if (added.length > 0)
+        return 0;
     TRY(git_run(&part->repository->git,
                 TEXTS("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none",
                       part->sent.tree.text, part->now.tree.text),
@@ -129,7 +143,7 @@ static int add_part(const struct part *part, struct tar *tar, struct error *err)
     if (*part->sent.tree.text)
         TRY(add_changed_paths(part, tar, err));
     if (!part->is_first)
-        return add_new_trees(part, tar, err);
+        return add_new_commits(part, tar, err);
     TRY(add_refs(part, tar, err));
     return add_settings(part, tar, err);
 }
@@ -157,7 +171,7 @@ static int prepare_part(struct push *push, struct part *part, struct tar *tar, s
     struct repository *repository = part->repository;
     AUTO_BUFFER struct buffer output = {0};
 
-    TRY(repository_read_state(repository, &part->now, err));
+    TRY(repository_read_state(repository, &part->now, &push->left_out, err));
     if (git_run(&repository->git, TEXTS("symbolic-ref", "--quiet", "HEAD"), NULL, &output, err) <
             0 &&
         err->code != ESRCH)
@@ -181,8 +195,8 @@ int push_prepare(struct push *push, const char *directory, const char *sandbox_i
     struct repository *outermost = push->repositories.items[0];
     const char *name = strrchr(outermost->top, '/') + 1;
     push->upload = id_new("push_");
-    list_add_copies(&push->arguments,
-                    TEXTS(push->upload.text, *name ? name : "repo", force ? "yes" : "no"));
+    list_add_copies(&push->arguments, TEXTS(push->upload.text, *name ? name : "repo",
+                                            force ? "yes" : "no", sandbox_id ?: GUEST_NONE));
     TRY(repository_scratch(outermost, "upload.tar", &push->archive, err));
     TRY(tar_open(&tar, push->archive, err));
     for (size_t i = 0; i < push->repositories.count; i++) {
@@ -192,7 +206,8 @@ int push_prepare(struct push *push, const char *directory, const char *sandbox_i
         if (i == 0)
             push->is_first = part.is_first;
         FORMAT(tar.prefix, "%s/%zu/", push->upload.text, i);
-        TRY(prepare_part(push, &part, &tar, err));
+        if (prepare_part(push, &part, &tar, err) < 0)
+            return fail_context(err, "read %s on this machine", part.repository->top);
     }
     return tar_finish(&tar, err);
 }
@@ -200,7 +215,7 @@ int push_prepare(struct push *push, const char *directory, const char *sandbox_i
 int push_send(const struct push *push, const char *sandbox_id, struct error *err)
 {
     AUTO_FCLOSE FILE *archive = fopen(push->archive, "re");
-    AUTO_BUFFER struct buffer directory = {0};
+    AUTO_BUFFER struct buffer directory = {0}, left_out = {0};
     struct guest_output output = {.buffer = &directory, .maximum = PATH_MAX};
 
     if (!archive)
@@ -213,9 +228,14 @@ int push_send(const struct push *push, const char *sandbox_id, struct error *err
         return fail_context(err, strstr(err->message, strerror(ENOSPC))
                                      ? "the sandbox's disk is full"
                                      : "send the repository");
-    /* From here on a signal would only hide the outcome from the user. */
-    TRY(guest_run_script(sandbox_id, "receive.sh", list_array(&push->arguments), false, &output,
-                         err));
+    /* From here on a signal would hide the outcome from the user, so it takes two. */
+    if (guest_run_script(sandbox_id, "receive.sh", list_array(&push->arguments), false, &output,
+                         err) < 0)
+        return err->code == EINTR
+                   ? fail(err, EINTR, "interrupted; the sandbox may still finish the push")
+                   : failed(err);
+    notes_append(&push->left_out, "Not sent to the sandbox:", &left_out);
+    fputs(left_out.data ?: "", stderr);
     return push->is_first ? guest_set_directory(sandbox_id, &directory, err) : 0;
 }
 
@@ -224,6 +244,7 @@ void push_done(struct push *push)
     repositories_done(&push->repositories);
     list_done_owning(&push->arguments);
     free(push->archive);
+    notes_done(&push->left_out);
 }
 
 int repo_push(const char *directory, const char *sandbox_id, bool force, struct error *err)

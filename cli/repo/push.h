@@ -1,4 +1,4 @@
-/* Sends a repository on this machine to a sandbox. Nothing here prints. */
+/* Sends a repository on this machine to a sandbox. What it leaves out goes to standard error. */
 #pragma once
 
 #include "cli/repo/repository.h"
@@ -13,6 +13,7 @@ struct push {
     struct id upload;      /* names the archive in the sandbox */
     char *archive;         /* its path here */
     bool is_first;         /* the sandbox has no repository yet */
+    struct notes left_out;
 };
 
 /*

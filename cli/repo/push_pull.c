@@ -1,6 +1,7 @@
 /* `berth push` and `berth pull`. */
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "cli/repo/pull.h"
 #include "cli/repo/push.h"
@@ -26,13 +27,15 @@ int command_push(struct invocation *invocation, struct error *err)
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));
+    TRY(sandbox_wake_if_needed(id.text, err));
     client_catch_signals();
     return repo_push(directory, id.text, force, err);
 }
 
 int command_pull(struct invocation *invocation, struct error *err)
 {
-    const char *directory = ".", *branch = NULL;
+    const char *directory = ".";
+    struct pull_options pull = {0};
     const struct usage usage = {
         "berth pull [OPTIONS] SANDBOX",
         "Writes a sandbox's commits and uncommitted changes to the branch berth/SANDBOX of this\n"
@@ -40,7 +43,9 @@ int command_pull(struct invocation *invocation, struct error *err)
         .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
         DIRECTORY_OPTION(directory),
-        {"branch", 'b', "NAME", "Write this branch instead", .value = &branch},
+        {"branch", 'b', "NAME", "Write this branch instead", .value = &pull.branch},
+        {"allow-ignored", .flag = &pull.allow_ignored,
+         .help = "Pull even if a merge would overwrite your ignored files"},
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
@@ -49,7 +54,7 @@ int command_pull(struct invocation *invocation, struct error *err)
 
     TRY(sandbox_resolve(operands[0], &id, err));
     client_catch_signals();
-    TRY(repo_pull(directory, id.text, branch, &result, err));
+    TRY(repo_pull(directory, id.text, &pull, &result, err));
     fputs(result.summary, stdout);
     return 0;
 }

@@ -44,7 +44,7 @@ static int download(struct quarantine *quarantine, const struct repository *repo
     list_add(&arguments, xstrdup(repository->path));
     list_add_copies(&arguments, known);
 
-    struct guest_output output = {pack, &line, MAX_PACK_SIZE};
+    struct guest_output output = {pack, &line, MAX_PACK_SIZE, .messages = &quarantine->messages};
     TRY(guest_run_script(sandbox_id, "send.sh", list_array(&arguments), true, &output, err));
     if (fflush(pack) != 0)
         return fail_errno(err, "%s", path);
@@ -112,4 +112,5 @@ int quarantine_accept(const struct quarantine *quarantine, const struct reposito
 void quarantine_done(struct quarantine *quarantine)
 {
     free(quarantine->directory);
+    buffer_done(&quarantine->messages);
 }

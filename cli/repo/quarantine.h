@@ -9,8 +9,9 @@
 struct quarantine {
     struct git git; /* sees the received objects as well as the repository's */
     char *directory;
-    struct oid pack;       /* its checksum */
-    struct oid head, tree; /* as in a work_state. Both are empty for a submodule that is gone */
+    struct oid pack;        /* its checksum */
+    struct oid head, tree;  /* as in a work_state. Both are empty for a submodule that is gone */
+    struct buffer messages; /* in which send.sh names what it has left out; not escaped */
 };
 
 /*

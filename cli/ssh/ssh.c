@@ -27,22 +27,6 @@ static int resolve_host(const char *host, struct id *id, struct error *err)
     return sandbox_resolve(reference, id, err);
 }
 
-static int wake_if_needed(const char *id, struct error *err)
-{
-    json_auto_t *sandbox = NULL;
-
-    TRY(client_call((struct api_request){"GET", API_PATH("/sandboxes/%s", id), .reply = &sandbox},
-                    err));
-
-    const char *state = json_get_text(sandbox, "state");
-    if (text_equal(state, "stopped"))
-        return fail(err, EINVAL, "the sandbox is stopped; boot it with berth start %s",
-                    json_get_text(sandbox, "name") ?: id);
-    if (text_is_one_of(state, TEXTS("pausing", "paused", "suspending", "suspended")))
-        return sandbox_run_action(id, "wake", NULL, NULL, err);
-    return 0;
-}
-
 /* The host is a wildcard, because ssh asks anew for each connection. */
 static int print_host_key(const char *id, struct error *err)
 {
@@ -130,7 +114,7 @@ int command_ssh(struct invocation *invocation, struct error *err)
     TRY(resolve_host(operands[0], &id, err));
     if (prints_key)
         return print_host_key(id.text, err);
-    TRY(wake_if_needed(id.text, err));
+    TRY(sandbox_wake_if_needed(id.text, err));
     return relays ? relay_to_server(id.text, user, err)
                   : run_client(id.text, user ?: SSH_DEFAULT_USER, terminal, operands + 1, err);
 }

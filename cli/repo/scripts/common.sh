@@ -5,10 +5,17 @@ set -eu
 export LC_ALL=C
 home=$PWD
 berth=$home/.berth
+newline='
+'
 
+# No hook or file system monitor runs. This variable is what git -c sets, in every version.
+export GIT_CONFIG_PARAMETERS="${GIT_CONFIG_PARAMETERS:+$GIT_CONFIG_PARAMETERS }'core.hooksPath=/dev/null'\
+ 'core.fsmonitor=false' 'core.safecrlf=false' 'advice.addEmbeddedRepo=false'"
+
+# Fails with a message for the user. guest.c knows this status.
 die() {
     printf '%s\n' "$@" >&2
-    exit 1
+    exit 100
 }
 
 command -v git > /dev/null || die "the sandbox's template has no git"
@@ -23,10 +30,32 @@ find_git_directory() {
     fi
 }
 
-# index_all_files FILE: makes an index of the working tree, and has git use it from here on.
+# use_index_copy FILE: has git use a copy of the index from here on.
 # Git replaces an index and never writes into one, so a link serves as a copy.
-index_all_files() {
+use_index_copy() {
     [ ! -f "$git_directory/index" ] || ln -f "$git_directory/index" "$1"
     export GIT_INDEX_FILE="$1"
-    git -c advice.addEmbeddedRepo=false -c core.safecrlf=false add --all
+}
+
+# index_all_files FILE: makes an index of the working tree, and has git use it from here on.
+# Sets skipped to lines that name what it has left out.
+index_all_files() {
+    local file worktree messages status=0
+    use_index_copy "$1"
+    skipped=''
+    set --
+    for file in "$git_directory"/worktrees/*/gitdir; do
+        [ -s "$file" ] || continue
+        read -r worktree < "$file"
+        [ -e "$worktree" ] || continue
+        worktree=${worktree%/.git}
+        case $worktree in "$PWD"/*) set -- "$@" ":(exclude,literal)${worktree#"$PWD"/}" ;; esac
+        skipped="${skipped}worktree '${worktree#"$PWD"/}'$newline"
+    done
+
+    # Git exits with 1 if it has skipped a path. That is a failure only if it could not write.
+    messages=$(git add --all --ignore-errors -- "$@" 2>&1) || status=$?
+    case $messages in *'failed to insert into database'*) status=128 ;; esac
+    [ $status -le 1 ] || die "in the sandbox: $messages"
+    skipped=$skipped$messages
 }

@@ -1,10 +1,10 @@
-# shellcheck shell=dash disable=SC2154
-# receive.sh UPLOAD NAME FORCE [PATH BRANCH HEAD INDEX TREE]...
+# shellcheck shell=dash disable=SC2154,SC3013
+# receive.sh UPLOAD NAME FORCE SANDBOX [PATH BRANCH HEAD INDEX TREE]...
 # Applies an uploaded archive to a repository and its submodules: to all of them, or to none.
 # Prints the repository's directory.
-upload=$berth/$1 force=$3 top=$berth/repo
+upload=$berth/$1 force=$3 sandbox=$4 top=$berth/repo
 [ -L "$top" ] || top=$home/$2
-shift 3
+shift 4
 
 # An LFS object that the host did not have stays a pointer.
 export GIT_LFS_SKIP_DOWNLOAD_ERRORS=1
@@ -48,29 +48,124 @@ check_commits() {
     [ -z "$own" ] || die "the sandbox has commits of its own in $PWD" "$advice"
 }
 
-# Sets base to the newest state that both sides have had. Only what differs from it is changed.
-find_base() {
-    local own
-    base=$sent_tree
-    head_moves || return 0
-    own=$(git write-tree)
-    if grep -qx "$own" "$incoming/trees"; then
-        base=$own
-    elif own=$(git rev-parse --quiet --verify HEAD) && ! git merge-base --is-ancestor "$own" "$sent_head" 2> /dev/null &&
-        ! grep -qx "$own" "$sent.heads"; then
-        base=$own
+# Prints a line for each state of the sandbox that the host may have merged, oldest first: a commit
+# or a tree, and the tree of the push that came before it.
+list_own_states() {
+    local own_head
+    [ ! -f "$sent.pulled" ] || cat "$sent.pulled"
+    # A commit can also reach the host in other ways than a pull.
+    if own_head=$(git rev-parse --quiet --verify HEAD) && ! grep -qs "^$own_head" "$sent.pulled"; then
+        echo "$own_head $sent_tree"
     fi
+    echo "$(git write-tree) $sent_tree"
 }
 
-refuse_conflict() {
-    rm "$incoming/base"
-    die "the sandbox has its own changes to:" "$(
-        {
-            git diff-index --cached --name-only "$base"
-            git diff-index --cached --name-only "$tree"
-            git diff-tree -r --name-only "$base" "$tree"
-        } | sort | uniq -c | sed -n 's/^ *3 /  /p' | head -n 8
-    )" "$advice"
+# was_sent COMMIT: returns whether an earlier push has brought it.
+was_sent() { [ -z "$(sed 's/^/^/' "$sent.heads" | git rev-list --ignore-missing --max-count=1 --stdin "$1")" ]; }
+
+# Sets merged to the newest of those states that the host has merged, or to nothing.
+# Sets pushed_before to the tree that goes with it.
+find_merged_state() {
+    local commits state pushed newest
+    commits=$(cat "$incoming/commits")
+    list_own_states > "$incoming/states"
+    while read -r state pushed; do
+        case "$commits $tree" in *"$state"*) merged=$state pushed_before=$pushed ;; esac
+    done < "$incoming/states"
+
+    # A commit names the sandbox if its pull could not be recorded here. The first listed is newest.
+    newest=$(grep -m 1 -e " $sandbox\$" ${merged:+-e "$merged"} "$incoming/commits") || return 0
+    case $newest in
+    *" $sandbox") was_sent "${newest%% *}" || merged=${newest%% *} pushed_before=$sent_tree ;;
+    esac
+}
+
+# Prints the merged state's tree with the changes of the pushes since, which both sides have too.
+add_later_pushes() {
+    GIT_INDEX_FILE=$incoming/merged-index git read-tree "$merged" &&
+        GIT_INDEX_FILE=$incoming/merged-index git read-tree -m -i "$pushed_before" "$sent_tree" &&
+        GIT_INDEX_FILE=$incoming/merged-index git write-tree
+}
+
+# Sets base to the newest state that both sides have had: the last push, or else the work of the
+# sandbox's that the host has taken since. A push changes only what the host has changed from it.
+find_base() {
+    local merged='' pushed_before=$sent_tree
+    if head_moves; then
+        find_merged_state
+    elif was_pulled "$tree $sent_tree"; then
+        merged=$tree
+    fi
+    if [ -z "$merged" ]; then
+        base=$sent_tree
+        return
+    fi
+    echo "$merged" > "$incoming/merged"
+    [ "$pushed_before" != "$sent_tree" ] && base=$(add_later_pushes 2> /dev/null) || base=$merged
+}
+
+# was_pulled LINE: searches the record of pulls without starting a process.
+was_pulled() {
+    local line
+    [ -f "$sent.pulled" ] || return 1
+    while read -r line; do
+        [ "$line" != "$1" ] || return 0
+    done < "$sent.pulled"
+    return 1
+}
+
+# Runs git with the paths on standard input, which end with NUL, as its last arguments.
+git_on_paths() { xargs -0 -r git --literal-pathspecs "$@" --; }
+
+# Fails if a file has been changed here, and not to what the host has, at or under a path that the
+# host has changed or that is in the way of one.
+refuse_own_changes() {
+    local conflicts paths="$incoming/needed"
+    git diff-tree -r -z --name-only "$base" "$tree" > "$paths"
+    [ ! -f "$incoming/occupied" ] || cat "$incoming/occupied" >> "$paths"
+    git_on_paths diff-index --cached --name-only "$base" < "$paths" > "$incoming/changed-here"
+    [ -s "$incoming/changed-here" ] || return 0
+    conflicts=$(git_on_paths diff-index --cached --name-only "$tree" < "$paths" |
+        grep -Fx -m 8 -f "$incoming/changed-here" |
+        while IFS='' read -r file; do printf '  %s%s\n' "$path" "$file"; done)
+    [ -z "$conflicts" ] || die "the sandbox has its own changes to:" "$conflicts" "$advice"
+}
+
+# Prints what is in the way of the paths that the host adds: anything at such a path, or a file
+# where one of its directories belongs. A repository is left for git to judge.
+list_occupied_paths() {
+    # shellcheck disable=SC2016
+    git diff-tree -r -z --name-only --diff-filter=A "$base" "$tree" | xargs -0 -r sh -c '
+        for added; do
+            file=${added%%/*}
+            while [ "$file" != "$added" ] && [ -d "$file" ] && [ ! -L "$file" ]; do
+                rest=${added#"$file"/}
+                file=$file/${rest%%/*}
+            done
+            if [ -L "$file" ] || { [ -e "$file" ] && [ ! -e "$file/.git" ]; }; then printf "%s\0" "$file"; fi
+        done' sh
+}
+
+# Git would overwrite an ignored file, or remove a new one to make room for a directory.
+check_added_paths() {
+    list_occupied_paths > "$incoming/occupied"
+    [ -s "$incoming/occupied" ] || return 0
+    git_on_paths add --force < "$incoming/occupied"
+    if [ "$force" = yes ]; then base=$(git write-tree); else refuse_own_changes; fi
+}
+
+# merge_files [--dry-run]: changes the files from base to the host's tree, or none on a conflict.
+merge_files() {
+    local messages
+    messages=$(git read-tree "$@" -m -u --index-output="$incoming/after" "$base" "$tree" 2>&1) && return
+    case $messages in
+    *'would be overwritten'* | *'would be removed'* | *'not uptodate'* | *'would lose'*)
+        rm -f "$incoming/changing"
+        refuse_own_changes
+        die "the sandbox has its own changes in $PWD:" "$messages" "$advice"
+        ;;
+    *) die "in the sandbox: $messages" ;;
+    esac
 }
 
 # With the same HEAD, only the paths that the host has changed need to be looked at.
@@ -79,39 +174,114 @@ index_changed_paths() {
         git update-index --force-write-index --add --remove -z --stdin < "$incoming/paths" 2> /dev/null
 }
 
-update() {
+replaces_index() {
+    head_moves ||
+        { [ "$index" != "$sent_index" ] && [ "$(git rev-parse --quiet --verify HEAD || echo -)" = "$head" ]; }
+}
+
+refuse_lock() { die "git is running in the sandbox, or has left $1 behind" "Wait, or remove that file."; }
+
+# Takes git's lock on the index, and makes the one that record moves into place.
+prepare_index() {
+    local lock
+    for lock in "$git_directory/index.lock" "$git_directory/HEAD.lock" "$git_directory/$branch.lock"; do
+        [ ! -e "$lock" ] || refuse_lock "$lock"
+    done
+    # A link fails if another process has taken the lock since, and lets unlock_all know its own.
+    : > "$incoming/lock"
+    ln -s "$git_directory" "$incoming/lock-directory"
+    ln "$incoming/lock" "$git_directory/index.lock"
+    use_index_copy "$incoming/index"
+    git read-tree --reset "$index"
+}
+
+unlock_all() {
+    local lock
+    for lock in "$upload"/*/lock; do
+        [ ! "$lock" -ef "$lock-directory/index.lock" ] || rm "$lock-directory/index.lock"
+    done
+}
+
+add_objects() {
+    cp -Rlu "$incoming/git/." "$git_directory"
+    [ -f "$incoming/shallow" ] || return 0
+    [ ! -f "$git_directory/shallow" ] || cp "$git_directory/shallow" "$incoming/old-shallow"
+    : > "$incoming/shallow-changed"
+    cat "$incoming/shallow" >> "$git_directory/shallow"
+}
+
+remove_objects() {
+    local file
+    # Those that the repository had already were not linked, and stay.
+    (cd "$incoming/git" && find . -type f) | while read -r file; do
+        [ ! "$incoming/git/$file" -ef "$git_directory/$file" ] || rm "$git_directory/$file"
+    done
+    [ ! -f "$incoming/shallow-changed" ] || rm -f "$git_directory/shallow"
+    [ ! -f "$incoming/old-shallow" ] || mv "$incoming/old-shallow" "$git_directory/shallow"
+}
+
+# Does all that comes before the first change to a working file.
+prepare() {
+    [ -n "$sent_tree" ] || return 0
     cd "$top/$path"
     find_git_directory
-    cp -Rlu "$incoming/git/." "$git_directory"
-    [ ! -f "$incoming/shallow" ] || cat "$incoming/shallow" >> "$git_directory/shallow"
+    add_objects
     if [ "$force" = no ] && head_moves; then check_commits; fi
-    index_changed_paths || index_all_files "$incoming/before"
-    if [ "$force" = yes ]; then base=$(git write-tree); else find_base; fi
-    echo "$base" > "$incoming/base"
-    if ! messages=$(git read-tree -m -u --index-output="$incoming/after" "$base" "$tree" 2>&1); then
-        case $messages in
-        *'would be overwritten'* | *'would be removed'* | *'not uptodate'* | *'would lose'*) refuse_conflict ;;
-        *) die "$messages" ;;
-        esac
+    if replaces_index; then prepare_index; fi
+    if index_changed_paths; then
+        find_base
+    else
+        index_all_files "$incoming/before"
+        if [ "$force" = yes ]; then base=$(git write-tree); else find_base; fi
+        check_added_paths
     fi
+    echo "$base" > "$incoming/base"
+    # A single repository needs no trial, because git checks all its files before it changes one.
+    [ ! -d "$upload/1" ] || merge_files --dry-run
+}
+
+update() {
+    cd "$top/$path"
+    read -r base < "$incoming/base"
+    export GIT_INDEX_FILE="$incoming/before"
+    : > "$incoming/changing"
+    merge_files
 }
 
 change_files() { if [ -z "$sent_tree" ]; then create; else update; fi; }
 
 restore_files() {
+    read -r base < "$incoming/base"
+    git diff-tree -r -z --name-only "$base" "$tree" | xargs -0 rm -f -- 2> /dev/null
+    # A new directory may be where a file was.
+    # shellcheck disable=SC2016
+    git diff-tree -r -z --name-only --diff-filter=A "$base" "$tree" |
+        xargs -0 sh -c 'for added; do rmdir -p -- "${added%/*}"; done' sh 2> /dev/null
+    GIT_INDEX_FILE=$incoming/before git checkout-index --all --quiet
+}
+
+restore() {
     cd "$top/$path" 2> /dev/null || return 0
     if [ -f "$incoming/created" ]; then
         find . -mindepth 1 -delete
         [ -n "$path" ] || rmdir "$top"
     elif [ -n "$sent_tree" ] && [ -d "$incoming" ]; then
         find_git_directory
-        if [ -s "$incoming/base" ]; then
-            read -r base < "$incoming/base"
-            git diff-tree -r -z --name-only "$base" "$tree" | xargs -0 rm -f -- 2> /dev/null
-            GIT_INDEX_FILE=$incoming/before git checkout-index --all --quiet
-        fi
-        # A file with two links is one that update added to the repository.
-        (cd "$incoming/git" && find . -type f -links 2) | (cd "$git_directory" && xargs rm -f)
+        [ ! -f "$incoming/changing" ] || restore_files
+        remove_objects
+    fi
+}
+
+# A pull that has been merged, or discarded, must not be the base of a later push.
+forget_pulls() {
+    local merged last
+    [ -f "$sent.pulled" ] || return 0
+    if [ "$force" = yes ]; then
+        rm "$sent.pulled"
+    elif [ -f "$incoming/merged" ]; then
+        read -r merged < "$incoming/merged"
+        last=$(grep -n "^$merged" "$sent.pulled" | tail -n 1)
+        if [ -n "$last" ]; then sed -i "1,${last%%:*}d" "$sent.pulled"; else rm "$sent.pulled"; fi
     fi
 }
 
@@ -129,14 +299,11 @@ record() {
     if [ -z "$sent_tree" ]; then
         [ -n "$path" ] || ln -sfn "$top" "$berth/repo"
     else
-        if head_moves; then
-            move_head
-            git read-tree --reset "$index"
-        elif [ "$index" != "$sent_index" ] && [ "$(git rev-parse --quiet --verify HEAD || echo -)" = "$head" ]; then
-            git read-tree --reset "$index"
-        fi
-        # The next push needs this tree, so git gc must keep it.
         find_git_directory
+        if head_moves; then move_head; fi
+        [ ! -f "$incoming/index" ] || mv -f "$incoming/index" "$git_directory/index"
+        forget_pulls
+        # The next push needs this tree, so git gc must keep it.
         echo "$tree" 1<> "$git_directory/refs/berth-sent"
     fi
     echo "$head" >> "$sent.heads"
@@ -145,18 +312,19 @@ record() {
 }
 
 advice='Run berth pull and merge its branch first, or discard them with berth push --force.'
-trap 'rm -rf "$upload" "$upload.tar"' EXIT
+trap 'unlock_all; rm -rf "$upload" "$upload.tar"' EXIT
+trap 'exit 1' HUP INT TERM
 tar -xf "$upload.tar" -C "$berth"
 
 # A shell ignores set -e in a command whose status is tested, so the status is read afterwards.
 set +e
-(set -e; for_each change_files "$@")
+(set -e; for_each prepare "$@"; for_each change_files "$@")
 status=$?
 if [ $status != 0 ]; then
     # Git does not say why it could not write a file.
     [ "$(stat -f -c %a "$berth")" -gt 16 ] || echo 'No space left on device' >&2
     rm -f "$upload.tar"
-    for_each restore_files "$@"
+    for_each restore "$@"
     exit $status
 fi
 set -e

@@ -59,9 +59,10 @@ def test_a_full_disk(repo):
         )
         checksums = "find ~ -type f -exec cksum {} + | sort"
         before = sandbox.sh(checksums)
+        (repo.path / "b").unlink()
         # The first does not fit as it arrives, and the second only once it is unpacked.
         for content in (os.urandom(3 << 20), b"x" * (3 << 20)):
-            repo.write({"a": "2\n", "added": "", "large": content})
+            repo.write({"a": "2\n", "added": "", "b/file": "", "large": content})
             assert "disk is full" in repo.berth("push", "full", status=FAILED)
             assert sandbox.sh(checksums) == before
         repo.write({"large": "small\n"}).berth("push", "full")
@@ -96,6 +97,27 @@ def test_an_interrupted_push(repo, stack, api):
         assert refusal.startswith("berth: send the repository: ")
         eventually(lambda: sandbox.sh("find ~ -type f") == before)
         assert not list(repo.path.glob(".git/objects/tmp*"))
+
+
+def test_a_lock_a_hook_and_a_push_that_never_ends(repo):
+    with repo.sandbox("stuck") as sandbox:
+        hook = "my project/.git/hooks/reference-transaction"
+        sandbox.put(hook, "#!/bin/sh\ntouch /tmp/hook-ran\n", mode=0o755)
+        sandbox.sh("touch .git/index.lock")
+        checksums = "find ~ -type f -exec cksum {} + | sort"
+        before = sandbox.sh(checksums)
+        assert "index.lock" in repo.commit({"a": "2\n"}).berth("push", "stuck", status=FAILED)
+        assert sandbox.sh(checksums) == before
+        sandbox.sh("rm .git/index.lock")
+        repo.berth("push", "stuck")
+        assert sandbox.sh("cat a; find .git -name '*.lock'; ls /tmp/hook-ran || true") == "2"
+
+        sandbox.put("/usr/local/bin/git", "#!/bin/sh\nexec sleep 1000\n", mode=0o755)
+        with repo.stack.popen("push", "stuck", cwd=repo.path, stderr=subprocess.PIPE) as push:
+            eventually(lambda: sandbox.exec("pgrep", "-x", "sleep").exit_code == 0)
+            push.send_signal(signal.SIGINT)
+            push.send_signal(signal.SIGTERM)
+            assert b"may still finish the push" in push.communicate()[1]
 
 
 def test_an_interrupted_pull(repo):

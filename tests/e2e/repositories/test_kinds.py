@@ -71,11 +71,51 @@ def test_submodules(repo):
         assert commit == submodule.git("rev-parse", "berth/modules")
         assert submodule.git("show", f"{commit}:lib", f"{commit}^:lib") == "3\n2"
 
-        # A conflict in the submodule takes back what was done to its parent.
-        repo.write({"a": "2\n"})
+        # A conflict in the submodule leaves its parent as it was.
+        (repo.path / "a").unlink()
+        repo.write({"a/inside": "2\n"})
         submodule.write({"lib": "mine\n"})
-        assert "own changes to:\n  lib" in repo.berth("push", "modules", status=125)
+        assert "own changes to:\n  vendor/the lib/lib" in repo.berth("push", "modules", status=125)
         assert sandbox.sh("cat a") == "a"
+
+        sandbox.sh("cd vendor/*; git reset -q --hard HEAD^; echo 5 > lib")
+        repo.git("clone", ".", "../bare-bones")
+        summary = repo.at("../bare-bones").berth("pull", "modules")
+        assert "vendor/the lib/ is a repository of its own" in summary
+
+
+def test_a_home_directory_is_not_sent(repo):
+    for home in (repo.path, repo.path / "src"):
+        inside = repo.at("src")
+        inside.environment["HOME"] = str(home)
+        assert "contains your home directory" in inside.berth("create", "--repo", ".", status=125)
+
+
+def test_what_is_not_sent_is_named(repo, sandbox):
+    def push(directory):
+        done = repo.stack.cli("push", sandbox.id, cwd=repo.path / directory, env=repo.environment)
+        return done.stderr.decode().splitlines()
+
+    repo.git("config", "status.showUntrackedFiles", "no")
+    repo.write({"a": "2\n", "key": "hunter2"}).at("nested").init().commit({"key": "hunter2"})
+    assert push("src") == [
+        f"Using the repository at {repo.path}.",
+        "Not sent to the sandbox:",
+        "  untracked files, because status.showUntrackedFiles is no",
+    ]
+    assert sandbox.sh("cat a; ls").split() == ["2", "a", "b", "src"]
+
+    repo.git("config", "--unset", "status.showUntrackedFiles")
+    repo.at("unborn").init().write({"file": ""})
+    repo.git("worktree", "add", ".worktrees/x", "-b", "private")
+    repo.at(".worktrees/x").commit({"plan": ""})
+    assert push(".") == [
+        "Not sent to the sandbox:",
+        "  .worktrees/x is a linked worktree",
+        "  unborn/ is a repository with no commit",
+    ]
+    assert sandbox.sh("ls -A").split() == ".git .gitignore a b key nested src".split()
+    assert repo.berth("pull", sandbox.id).endswith(": no changes\n")
 
 
 def test_lfs(repo):

@@ -3,6 +3,7 @@
 from functools import partial
 
 from support.clients.mcp import McpClient
+from support.waiting import eventually
 
 
 def test_an_agent_fixes_the_repository_and_hands_back_a_branch(stack, repo, shared):
@@ -32,6 +33,23 @@ def test_an_agent_fixes_the_repository_and_hands_back_a_branch(stack, repo, shar
         (repo.path / ".git/HEAD").unlink()
         assert "repository" in agent.refusal("create_sandbox")
         assert agent.call("list_sandboxes") == "You have no sandboxes."
+
+
+def test_a_stuck_pull_blocks_no_other_and_can_be_canceled(stack, repo):
+    with McpClient.by_stdio(stack, "--repo", str(repo.path)) as agent:
+        sandbox = agent.call("create_sandbox").splitlines()[0]
+        call = partial(agent.call, sandbox=sandbox)
+        stall = "git config filter.stall.clean 'sleep 1000'; echo '* filter=stall' > .gitattributes"
+        call("run_command", command=stall)
+        stuck = agent.begin("pull", sandbox=sandbox)
+        eventually(lambda: call("run_command", command="pgrep -x sleep").startswith("Exit code 0"))
+        call("run_command", command="rm .gitattributes")
+        assert call("pull").startswith(f"berth/{sandbox}: no changes")
+
+        assert list(repo.path.glob(".git/objects/tmp*"))
+        stuck.cancel()
+        eventually(lambda: not list(repo.path.glob(".git/objects/tmp*")))
+        call("delete_sandbox")
 
 
 def test_a_directory_that_is_no_repository_is_refused_at_once(stack, tmp_path):

@@ -151,6 +151,103 @@ def test_work_goes_back_and_forth(repo):
         assert sandbox.sh("git status --short --branch; cat a") == "## next\n M b\n5"
 
 
+def test_a_push_after_a_merge_undoes_nothing(repo):
+    with repo.sandbox("merged") as sandbox:
+
+        def pull_and_merge():
+            repo.berth("pull", "merged")
+            repo.git("merge", "--no-edit", "berth/merged")
+
+        def status_after_push():
+            repo.berth("push", "merged")
+            status = sandbox.sh("git diff --name-status; git ls-files -o; git checkout -q .")
+            return status.split()
+
+        # The sandbox takes back what the user has merged.
+        sandbox.sh("echo bad > a; echo 1 > debug")
+        pull_and_merge()
+        sandbox.sh("echo a > a; rm debug; echo 2 > b")
+        assert status_after_push() == "M a M b D debug".split()
+
+        # The user takes back what they have merged.
+        sandbox.sh("echo 1 > junk")
+        pull_and_merge()
+        (repo.path / "junk").unlink()
+        repo.commit({})
+        sandbox.sh("echo 2 > b")
+        assert status_after_push() == "M b".split()
+
+        # Another push comes between the pull and the merge.
+        sandbox.sh("echo worse > a")
+        repo.berth("pull", "merged")
+        repo.commit({"src/c": "mine\n"}).berth("push", "merged")
+        repo.git("merge", "--no-edit", "berth/merged")
+        sandbox.sh("echo bad > a; echo c > src/c")
+        assert status_after_push() == "M a M src/c".split()
+
+        # The pull reads a copy, and the push wakes the sandbox.
+        sandbox.sh("echo 1 > junk")
+        repo.berth("suspend", "merged")
+        pull_and_merge()
+        (repo.path / "junk").unlink()
+        repo.commit({}).berth("wake", "merged")
+        sandbox.sh("echo 2 > b")
+        repo.berth("suspend", "merged")
+        assert status_after_push() == "M b".split()
+
+        # The user takes the files without a commit.
+        sandbox.sh("echo 3 > b")
+        repo.berth("pull", "merged")
+        repo.git("restore", "--source=berth/merged", ".")
+        sandbox.sh("echo b > b")
+        assert status_after_push() == []
+
+
+def test_what_is_not_pulled_is_named(repo):
+    with repo.sandbox("rest") as sandbox:
+        sandbox.sh(
+            "git switch -qc side; git commit -q --allow-empty -m Side; git switch -q main"
+            "; echo 2 > a; git stash -q; git worktree add -q --detach inner; git init -q unborn"
+            "; mkdir closed; touch closed/file secret; chmod 0 closed secret"
+            "; git worktree add -q --detach $'/tmp/out\\e'"
+        )
+        summary = repo.berth("pull", "rest").splitlines()
+        assert summary[:2] == ["berth/rest: no changes; not all was pulled", "Left in the sandbox:"]
+        assert sorted(summary[2:]) == [
+            "  /tmp/out\\x1b is a linked worktree",
+            "  closed/ cannot be read",
+            "  inner is a linked worktree",
+            "  refs/stash has stashed changes",
+            "  secret cannot be read",
+            "  side is another branch with new commits",
+            "  unborn/ is a repository with no commit",
+        ]
+        repo.commit({"b": "2\n"}).berth("push", "rest")
+        assert sandbox.sh("cat b") == "2"
+
+
+def test_ignored_files_are_overwritten_on_neither_side(repo):
+    with repo.write({"z.env": "mine", "y.env": "mine"}).sandbox("ignored") as sandbox:
+        sandbox.sh(
+            "touch $(seq 30) z.env only-there.env; mkdir y.env; touch y.env/file; git add -f ."
+            "; git commit -qm All; git rm -qr y.env; git commit -qm Less"
+        )
+        before = repo.state()
+        assert repo.berth("pull", "ignored", status=FAILED).endswith(":\n  y.env\n  z.env\n")
+        assert repo.state() == before
+        summary = repo.berth("pull", "ignored", "--allow-ignored")
+        assert summary.endswith("overwrites files that you ignore:\n  y.env\n  z.env\n")
+
+        sandbox.sh("echo theirs | tee a.env b.env same.env; mkdir c; echo theirs > c/file")
+        files = {"a.env": "mine", "b.env/file": "mine", "c": "mine", "same.env": "theirs\n"}
+        repo.write(files).git("add", "--force", *files)
+        refusal = repo.berth("push", "ignored", status=FAILED)
+        assert "own changes to:\n  a.env\n  b.env\n  c/file\nRun" in refusal
+        assert sandbox.sh("cat a.env b.env c/file same.env").split() == ["theirs"] * 4
+        repo.berth("push", "--force", "ignored")
+        assert sandbox.sh("cat a.env b.env/file c") == "mine" * 3
+
+
 def test_only_what_changed_is_sent(repo):
     repo.write({"large": os.urandom(1 << 20)})
     with repo.sandbox("small") as sandbox:
