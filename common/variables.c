@@ -23,11 +23,13 @@ static const char *substitute(struct buffer *out, const char *text, const json_t
 
     if (end == name || strchr(DIGITS, *name))
         return NULL;
-    if (braced && depth < MAX_DEPTH && (text_after(end, ":-") || text_after(end, ":+")) &&
-        strchr(end, '}')) {
-        bool takes_word = (end[1] == '+') == (*value != '\0');
+    const char *sign = end + (*end == ':');
+    if (braced && depth < MAX_DEPTH && (*sign == '-' || *sign == '+') && strchr(end, '}')) {
+        bool is_set =
+            sign > end ? *value != '\0' : json_object_getn(variables, name, end - name) != NULL;
+        bool takes_word = (*sign == '+') == is_set;
 
-        end = expand(&word, end + 2, variables, depth + 1);
+        end = expand(&word, sign + 1, variables, depth + 1);
         value = takes_word ? word.data ?: "" : value;
     } else if (braced && *end != '}') {
         return NULL;

@@ -51,9 +51,7 @@ int db_build_get_owner(const char *attempt_id, const char *sandbox_id, struct bu
 int db_build_get_job(const char *attempt_id, struct build_job_row **row, struct error *err)
 {
     return db_query(NULL, build_job_row, row, err,
-                    "SELECT recipe, attempts, recipe #>> '{from,template}' base_template"
-                    " FROM builds WHERE attempt_id = $1",
-                    attempt_id);
+                    "SELECT recipe, attempts FROM builds WHERE attempt_id = $1", attempt_id);
 }
 
 int db_build_list_unstarted_attempts(const char *builder_id, const char *const *running_ids,

@@ -30,8 +30,7 @@ DB_ROW(build_owner_row,
 
 DB_ROW(build_job_row,
     DB_JSON(recipe)
-    DB_INT(attempts)
-    DB_TEXT(base_template)); /* NULL if the build starts from an image or an archive */
+    DB_INT(attempts));
 
 DB_ROW(build_status_row,
     DB_TEXT(id)

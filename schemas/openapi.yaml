@@ -1708,18 +1708,27 @@ components:
       type: object
       required: [from]
       properties:
-        from:
-          type: object
-          description: "Give one of template, image and archive"
-          properties:
-            template: {type: string}
-            image: {type: string, description: "An image in a registry, or scratch"}
-            archive: {type: string, description: A build context that is an OCI or Docker archive}
-            username: {type: string}
-            password: {type: string, description: It is deleted when the build ends}
-            insecure: {type: boolean, description: "Accept plain HTTP, or any certificate"}
-            add_user: {type: boolean, description: "Make `user` the image's user, and add that account if it is missing"}
+        from: {$ref: "#/components/schemas/BuildBase"}
         steps: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Step"}}
+        stages:
+          type: array
+          maxItems: 64
+          description: Earlier stages, which are built in order. Later ones refer to them by their index
+          items:
+            type: object
+            required: [from]
+            properties:
+              name: {type: string, description: The stage's name in the log}
+              from: {$ref: "#/components/schemas/BuildBase"}
+              steps: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/Step"}}
+        secrets: {type: object, description: "The values of secret mounts in base64, by id. They are deleted when the build ends", additionalProperties: {type: string}}
+        dockerfile:
+          type: object
+          description: "Gives paths, users and values a Dockerfile's quoting and substitutions, and commands the image's shell"
+          required: [escape]
+          properties:
+            escape: {enum: ['\', '`']}
+            entrypoint: {type: [string, array], items: {type: string}, description: "What comes before the start command. By default it is the image's, if there is a start command"}
         start_command: {$ref: "#/components/schemas/BuildCommand"}
         ready_command: {$ref: "#/components/schemas/BuildCommand"}
         systemd: {type: boolean, description: "Whether the template boots with systemd. By default it does if its base template does, or if the start command is /sbin/init"}
@@ -1728,21 +1737,73 @@ components:
         resources: {$ref: "#/components/schemas/Resources", description: "The size of the build's sandbox, and the template's default size"}
         network_policy: {$ref: "#/components/schemas/NetworkPolicy", description: What the build's steps may reach}
         no_cache: {type: boolean}
+    BuildBase:
+      type: object
+      description: "Give one of template, image, archive, snapshot_id and stage"
+      properties:
+        template: {type: string}
+        image: {type: string, description: "An image in a registry, or scratch"}
+        archive: {type: string, description: A build context that is an OCI or Docker archive}
+        snapshot_id: {type: string}
+        stage: {type: integer, minimum: 0, description: The index of an earlier stage}
+        username: {type: string}
+        password: {type: string, description: It is deleted when the build ends}
+        insecure: {type: boolean, description: "Accept plain HTTP, or any certificate"}
+        add_user: {type: boolean, description: "Make `user` the image's user, and add that account if it is missing"}
+    BuildInput:
+      type: object
+      description: "The files of an add step or a bind mount. Give one of context, stage, url, git and text"
+      properties:
+        context: {type: string, description: "A build context, as a plain tar archive of items numbered from 0: a directory as N.d, and a file as N/NAME"}
+        stage: {type: integer, minimum: 0, description: The index of an earlier stage}
+        paths: {type: array, items: {type: string}, description: The globs to take from the stage}
+        parents: {type: boolean, description: "The stage's files keep their paths, or the part after /./"}
+        url: {type: string}
+        git: {type: string, description: The URL of a repository}
+        ref: {type: string, description: "The repository's branch, tag or commit"}
+        directory: {type: string, description: The directory to take from the repository}
+        keep_git: {type: boolean, description: Keep the repository's .git}
+        checksum: {type: string, description: "The SHA-256 of the URL's file, or the start of the commit's hash, in hex"}
+        text: {type: string, description: The content of one file}
+        name: {type: string, description: That file's name}
+        expand: {type: boolean, description: Substitute variables in the text}
+    BuildMount:
+      type: object
+      required: [type]
+      properties:
+        type: {enum: [bind, cache, tmpfs, secret]}
+        target: {type: string, description: Only a secret needs none}
+        read_only: {type: boolean}
+        input: {$ref: "#/components/schemas/BuildInput", description: What a bind mount shows}
+        id: {type: string, description: "The secret, or the name of the cache"}
+        env: {type: string, description: A variable that gets the secret}
+        size: {type: string, description: "The size of a tmpfs, such as 64m"}
+        mode: {type: string, description: "The mode of a cache or a secret, in octal"}
+        uid: {type: string}
+        gid: {type: string}
     Step:
       type: object
       required: [type]
       properties:
-        type: {enum: [run, install, copy, env, workdir, user]}
+        type: {enum: [run, install, copy, add, env, workdir, user]}
         label: {type: string, description: The step's name in the log}
         no_cache: {type: boolean, description: "Run this step and all later ones again, even if they are cached"}
         variables: {type: object, description: Variables for this step only, additionalProperties: {type: string}}
         command: {$ref: "#/components/schemas/BuildCommand", description: The command of a run step}
+        program: {type: string, description: "The text of a script that starts with #!, which a run step runs instead of a command"}
+        mounts: {type: array, maxItems: 64, items: {$ref: "#/components/schemas/BuildMount"}, description: The mounts of a run step}
+        offline: {type: boolean, description: The run step has no network}
+        arguments: {type: array, items: {type: object, additionalProperties: {type: string}}, description: "A Dockerfile's ARGs, which are set in order for this step and the later ones"}
+        assumed: {type: object, additionalProperties: {type: string}, description: The step fails unless each key expands to its value}
+        input: {$ref: "#/components/schemas/BuildInput", description: "What an add step copies, as a Dockerfile's COPY does"}
+        chmod: {type: string, description: "The mode of an add step's files, such as 755 or u+x"}
+        unpack: {type: boolean, description: The add step unpacks tar archives}
         manager: {enum: [apt, pip, npm], description: "The package manager of an install step, which runs as root"}
         packages: {type: array, items: {type: string}, description: The packages of an install step}
         context: {type: string, description: The build context of a copy step}
         source: {type: string, default: ., description: "What a copy step copies, either a file in the context or the content of a directory"}
-        destination: {type: string, description: Where a copy step puts the files}
-        owner: {type: string, description: "The owner of a copy step's files, as USER or USER:GROUP. By default it is the template's user"}
+        destination: {type: string, description: Where a copy or add step puts the files}
+        owner: {type: string, description: "The owner of the files, as USER or USER:GROUP. For a copy step, the default is the template's user"}
         mode: {type: integer, description: The mode of a copy step's files}
         env: {type: object, description: The variables that an env step sets, additionalProperties: {type: string}}
         path: {type: string, description: The directory that a workdir step sets}

@@ -96,3 +96,10 @@ use_s3_server() {
     quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge seaweedfs ||
         die "SeaweedFS could not be installed"
 }
+
+# debian_sources SUITE: the host's Debian archives, with that release in place of its own.
+debian_sources() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI) $(CODENAME)' 'Created-By: Packages' 'Origin: Debian' |
+        sed -E "s/^(\S+) [a-z]+(\S*)$/deb \1 $1\2 main/" | sort -u
+}

@@ -133,15 +133,21 @@ SOURCES = {
     "Build contexts": ["services/api/limits/quota.c:MAX_CONTEXTS MAX_CONTEXT_GIB"],
     "Unfinished builds": ["services/api/templates/builds.c:MAX_UNFINISHED"],
     "Recipe": [
-        "services/api/templates/build_recipe.h:MAX_STEPS",
+        "services/api/templates/recipe_limits.h:MAX_STEPS",
         "services/api/templates/releases.c:MAX_TAGS",
     ],
+    "Earlier stages; mounts of a step; a secret for a mount": [
+        "common/security/build_token.h:MAX_STAGES",
+        "services/api/templates/recipe_steps.c:MAX_MOUNTS",
+        "common/security/build_token.h:MAX_BUILD_SECRET_SIZE",
+    ],
     "A step's command": [
-        "services/api/templates/build_recipe.c:MAX_WORDS",
-        "services/api/templates/build_recipe.h:MAX_COMMAND_LENGTH",
+        "services/api/templates/recipe_fields.c:MAX_WORDS",
+        "services/api/templates/recipe_limits.h:MAX_COMMAND_LENGTH",
     ],
     "Other text in a recipe; a registry's password": [
-        "services/api/templates/build_recipe.c:MAX_WORD_LENGTH MAX_PASSWORD_LENGTH"
+        "services/api/templates/recipe_fields.h:MAX_WORD_LENGTH",
+        "services/api/templates/build_recipe.c:MAX_PASSWORD_LENGTH",
     ],
     "One context": ["services/api/templates/build_contexts.c:MAX_CONTEXT_MIB"],
     "Time for a step; for a build": [

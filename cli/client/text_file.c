@@ -35,7 +35,7 @@ static bool decode(const struct buffer *raw, struct buffer *text)
     return text->length == 0 && convert_to_utf8(raw, "CP1252", text);
 }
 
-int text_file_read_lines(const char *path, struct list *lines, struct error *err)
+static int read_lines(const char *path, bool trims, struct list *lines, struct error *err)
 {
     AUTO_BUFFER struct buffer raw = {0};
     AUTO_BUFFER struct buffer text = {0};
@@ -49,7 +49,7 @@ int text_file_read_lines(const char *path, struct list *lines, struct error *err
          *rest && !text_equal(rest, END_OF_DOS_FILE);) {
         size_t length = strcspn(rest, "\r\n"), kept = length;
 
-        while (kept > 0 && strchr(BLANKS, rest[kept - 1]))
+        while (trims && kept > 0 && strchr(BLANKS, rest[kept - 1]))
             kept--;
         list_add(lines, xstrndup(rest, kept));
         rest += length + (text_after(rest + length, "\r\n") ? 2 : rest[length] != '\0');
@@ -69,6 +69,16 @@ int text_file_read_json(const char *path, json_t **value, struct error *err)
     *value = json_loads(text.data ?: "", 0, &parse_error);
     return *value ? 0
                   : fail(err, EINVAL, "%s, line %d: %s", path, parse_error.line, parse_error.text);
+}
+
+int text_file_read_lines(const char *path, struct list *lines, struct error *err)
+{
+    return read_lines(path, true, lines, err);
+}
+
+int text_file_read_whole_lines(const char *path, struct list *lines, struct error *err)
+{
+    return read_lines(path, false, lines, err);
 }
 
 char *skip_blanks(const char *line)

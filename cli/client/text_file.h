@@ -14,5 +14,7 @@
 int text_file_read_lines(const char *path, struct list *lines, struct error *err) MUST_CHECK;
 /* Reads such a file as JSON, and gives a new reference. */
 int text_file_read_json(const char *path, json_t **value, struct error *err) MUST_CHECK;
+/* Like text_file_read_lines, but keeps trailing blanks. */
+int text_file_read_whole_lines(const char *path, struct list *lines, struct error *err) MUST_CHECK;
 /* Returns what follows any leading spaces and tabs. */
 char *skip_blanks(const char *line);

@@ -7,8 +7,10 @@
 #include "cli/client/client.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
-#include "cli/templates/build_context.h"
-#include "cli/templates/dockerfile.h"
+#include "cli/templates/base.h"
+#include "cli/templates/build_secrets.h"
+#include "cli/templates/dockerfile/dockerfile.h"
+#include "cli/templates/logins.h"
 #include "common/template.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
@@ -18,10 +20,11 @@
 #define RECONNECT_INTERVAL_MS 200
 
 struct build_options {
-    const char *file, *base, *start, *ready, *description, *registry_user;
-    struct list tags, arguments, commands;
+    const char *file, *base, *start, *ready, *description, *target;
+    struct registry_options registry;
+    struct list tags, arguments, commands, secrets;
     struct create_options create;
-    bool no_cache, insecure, systemd;
+    bool no_cache, systemd;
 };
 
 struct log_reader {
@@ -30,22 +33,45 @@ struct log_reader {
     json_t *finished; /* the build, once it has ended */
 };
 
+static int read_dockerfile(const struct build_options *given, const char *directory, json_t *base,
+                           json_t *recipe, struct error *err)
+{
+    AUTO_FREE char *path = xstrdup(given->file) ?: xasprintf("%s/Dockerfile", directory);
+    json_auto_t *arguments = pairs_to_object(&given->arguments, json_string);
+    json_auto_t *secrets = json_object();
+    AUTO_BUILD_CONTEXT struct build_context context = {0};
+    AUTO_OWNING_LIST struct list notes = {0};
+    struct dockerfile_options options = {path, &context, arguments, secrets, given->target, base};
+
+    TRY(build_secrets_read(&given->secrets, secrets, err));
+    TRY(build_context_open(&context, directory, path, err));
+    TRY(dockerfile_translate(&options, recipe, &notes, err));
+    for (size_t i = 0; i < notes.count; i++) {
+        AUTO_FREE char *note = text_printable(notes.items[i]);
+
+        fprintf(stderr, "Note: %s\n", note);
+    }
+    json_object_set(recipe, "secrets", secrets);
+    /* --start replaces both CMD and ENTRYPOINT. */
+    if (given->start)
+        json_object_set_new(json_object_get(recipe, "dockerfile"), "entrypoint", json_array());
+    return 0;
+}
+
 /* No Dockerfile is read if --from is given without a file or a directory. */
 static int read_steps(const struct build_options *given, const char *directory, json_t *recipe,
                       struct error *err)
 {
-    AUTO_FREE char *default_file = xasprintf("%s/Dockerfile", directory ?: ".");
-    json_auto_t *arguments = pairs_to_object(&given->arguments, json_string);
-    AUTO_BUILD_CONTEXT struct build_context context = {0};
+    json_auto_t *base = NULL;
 
-    if (given->base && !given->file && !directory) {
-        json_object_set_new(recipe, "steps", json_array());
-        TRY(dockerfile_set_base(given->base, ".", recipe, err));
-    } else {
-        TRY(build_context_open(&context, directory ?: ".", err));
-        TRY(dockerfile_translate(given->file ?: default_file, &context, arguments, given->base,
-                                 recipe, err));
-    }
+    if (given->base)
+        TRY(base_resolve_option(given->base, &base, err));
+    if (!base || given->file || directory)
+        TRY(read_dockerfile(given, directory ?: ".", base, recipe, err));
+    else if (given->target || given->arguments.count || given->secrets.count)
+        usage_error("--target, --build-arg and --build-secret need a Dockerfile");
+    else
+        json_object_update_new(recipe, json_pack("{s:O,s:[]}", "from", base, "steps"));
     for (size_t i = 0; i < given->commands.count; i++)
         json_array_append_new(
             json_object_get(recipe, "steps"),
@@ -56,7 +82,7 @@ static int read_steps(const struct build_options *given, const char *directory, 
 static int add_options(const struct build_options *given, json_t *recipe, struct error *err)
 {
     const struct create_options *create = &given->create;
-    json_t *from = json_object_get(recipe, "from"), *tags = json_array();
+    json_t *tags = json_array();
 
     for (size_t i = 0; i < given->tags.count; i++)
         json_array_append_new(tags, json_text(given->tags.items[i]));
@@ -68,12 +94,7 @@ static int add_options(const struct build_options *given, json_t *recipe, struct
                           "ready_command", given->ready ? json_text(given->ready) : NULL));
     if (given->systemd)
         json_object_set_new(recipe, "systemd", json_true());
-    if (given->insecure)
-        json_object_set_new(from, "insecure", json_true());
-    if (given->registry_user) {
-        json_object_set_new(from, "username", json_text(given->registry_user));
-        json_object_set_new(from, "password", json_text(getenv(PASSWORD_VARIABLE)));
-    }
+    TRY(logins_add(recipe, &given->registry, err));
     return sandbox_add_network_policy(create, recipe, err);
 }
 
@@ -158,8 +179,10 @@ int command_template_build(struct invocation *invocation, struct error *err)
     const struct option_row options[] = {
         {"file", 'f', "FILE", "The Dockerfile, if it is not in DIRECTORY", .value = &given.file},
         {"from", 0, "BASE",
-         "Start from a template, an image, oci-archive:FILE or docker-archive:FILE",
+         "Start from a template, a checkpoint, an image, oci-archive:FILE or docker-archive:FILE",
          .value = &given.base},
+        {"target", 0, "STAGE", "Build this stage of the Dockerfile, instead of the last",
+         .value = &given.target},
         {"run", 0, "COMMAND", "Add a step that runs this command; may be repeated",
          .values = &given.commands},
         {"start", 0, "COMMAND", "A command that is already running in each new sandbox, like CMD",
@@ -170,6 +193,9 @@ int command_template_build(struct invocation *invocation, struct error *err)
          .help = "Boot with systemd, which the template must have installed"},
         {"build-arg", 0, "NAME[=VALUE]", "Set a variable that ARG declares; may be repeated",
          .values = &given.arguments},
+        {"build-secret", 0, "id=ID,src=FILE",
+         "Give a secret mount a file, or with env=NAME a variable; may be repeated",
+         .values = &given.secrets},
         {"tag", 0, "TAG", "Give the release another tag; may be repeated", .values = &given.tags},
         {"description", 0, "TEXT", "A description to show in listings",
          .value = &given.description},
@@ -186,8 +212,8 @@ int command_template_build(struct invocation *invocation, struct error *err)
          .values = &given.create.secrets},
         {"registry-user", 0, "USER",
          "Log in to the registry, with the password in " PASSWORD_VARIABLE,
-         .value = &given.registry_user},
-        {"insecure-registry", .flag = &given.insecure,
+         .value = &given.registry.user},
+        {"insecure-registry", .flag = &given.registry.insecure,
          .help = "Accept plain HTTP or any certificate from the registry"},
         {"no-cache", .flag = &given.no_cache, .help = "Fetch the image and run every step again"},
         {0},
@@ -199,7 +225,8 @@ int command_template_build(struct invocation *invocation, struct error *err)
 
     if (!*name)
         usage_error("the template needs a name");
-    if (given.registry_user && !getenv(PASSWORD_VARIABLE))
+    given.registry.password = getenv(PASSWORD_VARIABLE);
+    if (given.registry.user && !given.registry.password)
         usage_error("--registry-user needs the password in " PASSWORD_VARIABLE);
     list_add(&given.tags, text_after(operands[0] + strlen(name), ":") ?: DEFAULT_TAG);
     TRY(read_steps(&given, operands[1], recipe, err));

@@ -17,8 +17,10 @@
 
 struct packer {
     const struct build_context *context;
+    const struct file_selection *selection;
     struct archive *archive;
-    size_t entries;
+    size_t entries, items;
+    size_t match_length; /* of the part of a path that `excluded` patterns do not see */
 };
 
 /* Removes empty and "." components in place, and with them any slash at either end. */
@@ -40,9 +42,11 @@ static char *normalize_path(char *path)
     return path;
 }
 
-int build_context_open(struct build_context *context, const char *directory, struct error *err)
+int build_context_open(struct build_context *context, const char *directory, const char *dockerfile,
+                       struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/.dockerignore", directory);
+    AUTO_FREE char *own = xasprintf("%s.dockerignore", dockerfile);
+    AUTO_FREE char *path = file_exists(own) ? TAKE(own) : xasprintf("%s/.dockerignore", directory);
     AUTO_OWNING_LIST struct list lines = {0};
 
     context->directory = realpath(directory, NULL);
@@ -89,13 +93,13 @@ static bool pattern_matches(const char *pattern, const char *path)
  * The last matching pattern decides. Sets `may_have_exceptions` if a "!" pattern could match
  * something below the path.
  */
-static bool is_ignored(const struct build_context *context, const char *path,
-                       bool *may_have_exceptions)
+static bool is_ignored(const struct list *patterns, const char *path, bool *may_have_exceptions)
 {
     bool ignored = false;
 
-    for (size_t i = 0; *path && i < context->ignored.count; i++) {
-        const char *pattern = context->ignored.items[i], *exception = text_after(pattern, "!");
+    path += *path == '/';
+    for (size_t i = 0; *path && patterns && i < patterns->count; i++) {
+        const char *pattern = patterns->items[i], *exception = text_after(pattern, "!");
 
         if (pattern_matches(exception ?: pattern, path))
             ignored = !exception;
@@ -140,13 +144,15 @@ static int pack_entry(struct packer *packer, const char *path, const struct stat
     return S_ISREG(status->st_mode) ? pack_content(packer, path, err) : 0;
 }
 
-/* Packs a file or a tree as `name`. An empty name puts a directory's contents at the top level. */
+/* Packs a file or a tree as `name`. */
 static int pack(struct packer *packer, const char *path, const char *name, struct error *err)
 {
     const char *relative = path + strlen(packer->context->directory);
     AUTO_OWNING_LIST struct list children = {0};
     bool may_have_exceptions = false;
-    bool ignored = is_ignored(packer->context, relative + (*relative == '/'), &may_have_exceptions);
+    bool ignored =
+        is_ignored(&packer->context->ignored, relative, &may_have_exceptions) ||
+        is_ignored(packer->selection->excluded, path + packer->match_length, &may_have_exceptions);
     struct stat status;
 
     if (lstat(path, &status) < 0)
@@ -154,64 +160,103 @@ static int pack(struct packer *packer, const char *path, const char *name, struc
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
         return 0;
     if (!ignored)
-        TRY(pack_entry(packer, path, &status, *name ? name : ".", err));
+        TRY(pack_entry(packer, path, &status, name, err));
     if (S_ISDIR(status.st_mode) && (!ignored || may_have_exceptions))
         TRY(directory_list(path, &children, err));
     for (size_t i = 0; i < children.count; i++) {
         const char *child = children.items[i];
         AUTO_FREE char *child_path = xasprintf("%s/%s", path, child);
-        AUTO_FREE char *child_name = xasprintf("%s%s%s", name, *name ? "/" : "", child);
+        AUTO_FREE char *child_name = xasprintf("%s/%s", name, child);
 
         TRY(pack(packer, child_path, child_name, err));
     }
     return 0;
 }
 
-/*
- * Packs one result of a glob, and adds its name in the archive to `names`. A link is followed, but
- * may not lead out of the context.
- */
-static int pack_match(struct packer *packer, const char *match, struct list *names,
+/* Packs the directories that lead to a match from the first `root_length` bytes of its path. */
+static int pack_parents(struct packer *packer, const char *match, size_t root_length,
+                        struct error *err)
+{
+    for (const char *end = match + root_length; *end && (end = strchr(end + 1, '/'));) {
+        AUTO_FREE char *path = xstrndup(match, end - match);
+        AUTO_FREE char *name = xasprintf("%zu.d%s", packer->items, path + root_length);
+        struct stat status;
+
+        if (stat(path, &status) < 0)
+            return fail_errno(err, "%s", path);
+        TRY(pack_entry(packer, path, &status, name, err));
+    }
+    return 0;
+}
+
+/* Packs one result of a glob. A link is followed, but may not lead out of the context. */
+static int pack_match(struct packer *packer, const char *match, size_t root_length,
                       struct error *err)
 {
     const char *directory = packer->context->directory;
     AUTO_FREE char *path = realpath(match, NULL);
     const char *relative = text_after(path, directory);
     size_t before = packer->entries;
+    AUTO_FREE char *name = NULL;
     struct stat status;
 
     if (!path || stat(path, &status) < 0)
         return fail_errno(err, "%s", match);
     if (!relative || (*relative && *relative != '/' && directory[1]))
         return fail(err, EINVAL, "%s is outside the build's directory", path);
-
-    const char *name = S_ISDIR(status.st_mode) ? "" : basename(match);
+    if (packer->selection->keeps_parents)
+        name = xasprintf("%zu.d%s", packer->items, match + root_length);
+    else if (S_ISDIR(status.st_mode))
+        name = xasprintf("%zu.d", packer->items);
+    else
+        name = xasprintf("%zu/%s", packer->items, basename(match));
+    packer->match_length = strlen(path) - (S_ISDIR(status.st_mode) ? 0 : strlen(basename(path)));
+    if (packer->selection->keeps_parents)
+        packer->match_length = strlen(directory);
     TRY(pack(packer, path, name, err));
-    if (packer->entries > before)
-        list_add(names, xstrdup(name));
+    if (packer->entries == before)
+        return 0;
+    if (packer->selection->keeps_parents)
+        TRY(pack_parents(packer, match, root_length, err));
+    packer->items++;
     return 0;
 }
 
-static int pack_pattern(struct packer *packer, const char *pattern, struct list *names,
-                        struct error *err)
+/* Returns the length of the part of a match's path that is left out when its parents are kept. */
+static size_t root_length_of(const struct packer *packer, const char *pattern, const char *match)
+{
+    const char *pivot = strstr(pattern, "/./");
+    AUTO_FREE char *root = normalize_path(xstrndup(pattern, pivot ? pivot - pattern : 0));
+    const char *end = match + strlen(packer->context->directory);
+
+    for (char *rest = *root ? root : NULL; *end && strsep(&rest, "/");)
+        end = strchrnul(end + 1, '/');
+    return end - match;
+}
+
+static int pack_pattern(struct packer *packer, const char *pattern, struct error *err)
 {
     AUTO_FREE char *normalized = normalize_path(xstrdup(pattern));
     AUTO_BUFFER struct buffer glob_pattern = {0};
     AUTO(globfree) glob_t found = {0};
-    size_t before = names->count;
+    const struct list *excluded = packer->selection->excluded;
+    size_t before = packer->items;
 
     for (const char *at = packer->context->directory; *at; at++)
         buffer_printf(&glob_pattern, strchr("*?[\\", *at) ? "\\%c" : "%c", *at);
     buffer_printf(&glob_pattern, "/%s", normalized);
     glob(glob_pattern.data, GLOB_PERIOD, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *name = basename(found.gl_pathv[i]);
-        bool is_dots = text_equal(name, ".") || text_equal(name, "..");
+        const char *match = found.gl_pathv[i];
+        const char *relative = match + strlen(packer->context->directory);
+        AUTO_FREE char *components = xasprintf("%s/", relative);
+        bool has_dots = strstr(components, "/./") || strstr(components, "/../");
 
-        if (!is_dots || !strpbrk(normalized, "*?["))
-            TRY(pack_match(packer, found.gl_pathv[i], names, err));
+        if (!has_dots || !strpbrk(normalized, "*?["))
+            TRY(pack_match(packer, match, root_length_of(packer, pattern, match), err));
     }
-    if (names->count > before || strpbrk(normalized, "*?["))
+    if (packer->items > before || strpbrk(normalized, "*?[") ||
+        (found.gl_pathc && excluded && excluded->count))
         return 0;
     return fail(err, ENOENT, found.gl_pathc ? ".dockerignore leaves out %s" : "there is no %s",
                 pattern);
@@ -245,25 +290,25 @@ static void packer_done(struct packer *packer)
     archive_write_free(packer->archive);
 }
 
-int build_context_upload(const struct build_context *context, const struct list *patterns,
-                         struct digest *hash, char **name, struct error *err)
+int build_context_upload(const struct build_context *context,
+                         const struct file_selection *selection, struct digest *hash,
+                         struct error *err)
 {
     AUTO_FCLOSE FILE *file = tmpfile();
-    AUTO(packer_done) struct packer packer = {context, check_allocation(archive_write_new())};
-    AUTO_OWNING_LIST struct list names = {0};
+    AUTO(packer_done) struct packer packer = {context, selection,
+                                              check_allocation(archive_write_new())};
 
+    *hash = (struct digest){0};
     if (!file)
         return fail_errno(err, "make a temporary file");
     archive_write_set_format_gnutar(packer.archive);
     archive_write_open_fd(packer.archive, fileno(file));
-    for (size_t i = 0; i < patterns->count; i++)
-        TRY(pack_pattern(&packer, patterns->items[i], &names, err));
-    if (names.count == 0)
-        return fail(err, ENOENT, "nothing matches %s", (char *)patterns->items[0]);
+    for (size_t i = 0; i < selection->patterns->count; i++)
+        TRY(pack_pattern(&packer, selection->patterns->items[i], err));
+    if (packer.items == 0)
+        return 0;
     if (archive_write_close(packer.archive) != ARCHIVE_OK)
         return fail(err, EIO, "pack the files: %s", archive_error_string(packer.archive));
-    if (names.count == 1 && *(char *)names.items[0])
-        *name = xstrdup(names.items[0]);
     return upload(file, hash, err);
 }
 

@@ -18,17 +18,24 @@ struct build_context {
     struct list ignored;
 };
 
-/* Resolves the directory, and reads its .dockerignore if it has one. */
-int build_context_open(struct build_context *context, const char *directory, struct error *err)
-    MUST_CHECK;
+/* What one COPY or mount reads. */
+struct file_selection {
+    const struct list *patterns; /* globs */
+    const struct list *excluded; /* patterns as in .dockerignore, relative to each match; or NULL */
+    bool keeps_parents;          /* a match keeps its path, or the part of it after /./ */
+};
+
+/* Resolves the directory. Reads DOCKERFILE.dockerignore, or else the directory's .dockerignore. */
+int build_context_open(struct build_context *context, const char *directory, const char *dockerfile,
+                       struct error *err) MUST_CHECK;
 void build_context_done(struct build_context *context);
 
 /*
- * Uploads the files that the glob patterns match, laid out as a Dockerfile's COPY would: a file
- * under its base name, and a directory's contents at the top level. If the match is a single file,
- * `name` gets its name, which the caller frees.
+ * Uploads the matches, numbered from 0: a directory as N.d, and a file as N/NAME. Gives an empty
+ * hash if there are only wildcards, and they match nothing.
  */
-int build_context_upload(const struct build_context *context, const struct list *patterns,
-                         struct digest *hash, char **name, struct error *err) MUST_CHECK;
+int build_context_upload(const struct build_context *context,
+                         const struct file_selection *selection, struct digest *hash,
+                         struct error *err) MUST_CHECK;
 /* Uploads a file, such as an image archive, without packing it. */
 int build_context_upload_file(const char *path, struct digest *hash, struct error *err) MUST_CHECK;

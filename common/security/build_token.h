@@ -6,6 +6,9 @@
 #define ATTEMPT_PREFIX "try_"
 #define IMPORTER_TEMPLATE "image-importer"
 #define MAX_ATTEMPTS 3
+/* Besides the last, which is the recipe itself. */
+#define MAX_STAGES 64
+#define MAX_BUILD_SECRET_SIZE KIB(64)
 
 /* A build can use a context for this long after its upload. The data is kept twice as long. */
 #define CONTEXT_LIFETIME_HOURS 24

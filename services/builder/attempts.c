@@ -35,8 +35,8 @@ static int run_attempt(struct bus_event *event, struct error *err)
 
     if (worker_run(build_run, &job, &failure) == 0) {
         outcome.digest = job.key.text;
-        outcome.snapshot_id = job.snapshot_id.text;
-        outcome.shape = &job.shape;
+        outcome.snapshot_id = job.origin.snapshot_id.text;
+        outcome.shape = &job.origin.shape;
     } else if (build_may_resume(&job, &failure)) {
         return fail(err, EINTR, "interrupted: %s", failure.message);
     } else {

@@ -4,6 +4,7 @@
 #include "lib/list.h"
 #include "schemas/guest.h"
 #include "services/builder/defaults.h"
+#include "services/builder/image.h"
 #include "services/builder/shell.h"
 #include "services/builder/tools.h"
 
@@ -12,12 +13,39 @@ int finalize_note_base(struct job *job, struct error *err)
     return tools_run(job, "begin.sh", json_object(), NULL, err);
 }
 
-/* Returns a new array with the words of the recipe's start or ready command, or NULL. */
-static json_t *command_words(const struct job *job, const char *field)
+int finalize_save_run(struct job *job, struct error *err)
 {
-    const json_t *command = json_object_get(job->recipe, field);
+    return tools_run(job, "save-run.sh", json_object(), NULL, err);
+}
 
-    return command && !json_is_null(command) ? shell_argv(command) : NULL;
+/* A Dockerfile's CMD follows its ENTRYPOINT, or else the image's. The array is empty for none. */
+static int read_start_command(struct job *job, json_t **start, struct error *err)
+{
+    const json_t *own = json_object_get(json_object_get(job->recipe, "dockerfile"), "entrypoint");
+    json_auto_t *command = NULL;
+
+    TRY(image_command_words(job, json_object_get(job->recipe, "start_command"), &command, err));
+    if (job_escape(job) && !own && json_array_size(command))
+        TRY(image_read_words(job, "Entrypoint", start, err));
+    else
+        TRY(image_command_words(job, own, start, err));
+    json_array_extend(*start, command);
+    return 0;
+}
+
+static int note_unused_command(struct job *job, struct error *err)
+{
+    json_auto_t *entrypoint = NULL;
+    json_auto_t *command = NULL;
+
+    TRY(image_read_words(job, "Entrypoint", &entrypoint, err));
+    TRY(image_read_words(job, "Cmd", &command, err));
+    json_array_extend(entrypoint, command);
+
+    AUTO_FREE char *text = json_serialize(entrypoint);
+    if (json_array_size(entrypoint) == 0)
+        return 0;
+    return job_log(job, err, "The image's own command, %.200s, is not started", text);
 }
 
 /* Returns a new string with the words, quoted for a script. */
@@ -66,7 +94,7 @@ static int install_commands(struct job *job, const json_t *start, const json_t *
 {
     AUTO_BUFFER struct buffer workdir = {0};
 
-    if (!start && !ready)
+    if (json_array_size(start) + json_array_size(ready) == 0)
         return 0;
     TRY(defaults_load(job, err));
     if (json_get_text(job->defaults, "workdir"))
@@ -74,18 +102,24 @@ static int install_commands(struct job *job, const json_t *start, const json_t *
     return tools_run(job, "finalize.sh",
                      json_pack("{s:s,s:o,s:o,s:s,s:s}", "hook", tools_script("hook.sh"), "start",
                                quote_words(start), "ready", quote_words(ready), "user",
-                               json_get_text(job->defaults, "user") ?: "", "workdir",
-                               workdir.data ?: ""),
+                               job_user(job), "workdir", workdir.data ?: ""),
                      NULL, err);
 }
 
 int finalize_template(struct job *job, struct error *err)
 {
-    json_auto_t *start = command_words(job, "start_command");
-    json_auto_t *ready = command_words(job, "ready_command");
-    bool starts_init = is_init(start);
+    json_auto_t *start = NULL;
+    json_auto_t *ready = NULL;
 
-    TRY(tools_run(job, "save-run.sh", json_object(), NULL, err));
+    TRY(read_start_command(job, &start, err));
+    TRY(image_command_words(job, json_object_get(job->recipe, "ready_command"), &ready, err));
+    if (json_array_size(start) == 0)
+        TRY(note_unused_command(job, err));
+
+    bool starts_init = is_init(start);
+    TRY(tools_run(job, "clean.sh", json_pack("{s:s}", "image_config", IMAGE_CONFIG_FILE), NULL,
+                  err));
+    TRY(finalize_save_run(job, err));
     TRY(choose_init(job, starts_init, err));
     return install_commands(job, starts_init ? NULL : start, ready, err);
 }

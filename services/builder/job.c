@@ -1,6 +1,5 @@
 #include "services/builder/job.h"
 
-#include "common/security/build_token.h"
 #include "lib/alloc.h"
 #include "lib/service/settings.h"
 
@@ -8,6 +7,27 @@ void job_done(struct job *job)
 {
     json_decref(job->description);
     json_decref(job->defaults);
+    json_decref(job->arguments);
+    if (job->source)
+        job_done(job->source);
+    free(job->source);
+}
+
+char job_escape(const struct job *job)
+{
+    return *(json_get_text(json_object_get(job->recipe, "dockerfile"), "escape") ?: "");
+}
+
+const json_t *job_network_policy(const struct job *job)
+{
+    const json_t *policy = json_object_get(job->recipe, "network_policy");
+
+    return json_is_object(policy) ? policy : NULL;
+}
+
+const char *job_user(const struct job *job)
+{
+    return json_get_text(job->defaults, "user") ?: "";
 }
 
 static int call_with_token(int (*send)(const struct api_server *, struct api_request,

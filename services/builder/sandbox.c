@@ -13,17 +13,17 @@
 
 int sandbox_create(struct job *job, const json_t *network_policy, struct error *err)
 {
-    const char *snapshot_id = job->snapshot_id.text;
-    const struct shape *shape = &job->shape;
+    const char *snapshot_id = job->origin.snapshot_id.text;
+    const struct shape *shape = &job->origin.shape;
     json_auto_t *operation = NULL;
 
     TRY(sandbox_delete(job, err));
 
     json_t *request =
         json_pack("{s:s,s:{s:I,s:I,s:I},s:O*}", *snapshot_id ? "snapshot_id" : "template",
-                  *snapshot_id ? snapshot_id : json_get_text(job->description, "template"),
-                  "resources", "vcpu", shape->vcpu, "memory_mib", shape->memory_mib, "disk_mib",
-                  shape->disk_mib, "network_policy", network_policy);
+                  *snapshot_id ? snapshot_id : job->origin.template, "resources", "vcpu",
+                  shape->vcpu, "memory_mib", shape->memory_mib, "disk_mib", shape->disk_mib,
+                  "network_policy", network_policy);
     TRY(job_run_operation(
         job, (struct api_request){"POST", "/sandboxes", request, .reply = &operation}, err));
     job->sandbox_id = id_copy(json_get_text(operation, "target_id"));
@@ -37,6 +37,7 @@ int sandbox_delete(struct job *job, struct error *err)
     job->sandbox_id = id_copy(NULL);
     job->has_tools = false;
     json_decref(TAKE(job->defaults));
+    json_decref(TAKE(job->arguments));
     return 0;
 }
 
@@ -49,7 +50,9 @@ int sandbox_checkpoint(struct job *job, struct error *err)
                                                json_pack("{s:s}", "label", job->key.text),
                                                .reply = &operation},
                           err));
-    job->snapshot_id = id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
+    job->origin.is_cached = false;
+    job->origin.snapshot_id =
+        id_copy(json_get_text(json_object_get(operation, "result"), "snapshot_id"));
     return 0;
 }
 

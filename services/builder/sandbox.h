@@ -3,19 +3,17 @@
 
 #include "services/builder/job.h"
 
-/*
- * Creates a sandbox from the job's snapshot, or else its template. Deletes the previous one first.
- */
+/* Creates a sandbox from the job's origin. Deletes the previous one first. */
 int sandbox_create(struct job *job, const json_t *network_policy, struct error *err) MUST_CHECK;
 int sandbox_delete(struct job *job, struct error *err) MUST_CHECK;
-/* Takes a snapshot, caches it under the job's key, and makes it the job's snapshot. */
+/* Takes a snapshot, caches it under the job's key, and makes it the job's origin. */
 int sandbox_checkpoint(struct job *job, struct error *err) MUST_CHECK;
 /* Does the same for the disk alone, which is durable on return. Then deletes the sandbox. */
 int sandbox_checkpoint_disk(struct job *job, struct error *err) MUST_CHECK;
 
 /*
- * Runs a command, and fails unless it exits with 0. Takes ownership of `request`, which may name a
- * build `context` as the command's input.
+ * Runs a command, and fails unless it exits with 0. Takes ownership of `request`, whose `input`
+ * may be a {context}, or the {sandbox_id, path} of a file.
  */
 int sandbox_run(struct job *job, json_t *request, struct error *err) MUST_CHECK;
 /* These access files as root. A read appends at most 1 MiB. */

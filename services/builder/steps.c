@@ -2,13 +2,15 @@
 
 #include <string.h>
 
-#include "common/variables.h"
 #include "lib/alloc.h"
-#include "schemas/guest.h"
 #include "services/builder/defaults.h"
+#include "services/builder/image.h"
+#include "services/builder/inputs.h"
+#include "services/builder/run.h"
 #include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
 #include "services/builder/tools.h"
+#include "services/builder/variables.h"
 
 /* Each script gets the packages as its arguments. */
 static const struct {
@@ -19,47 +21,6 @@ static const struct {
     {"pip", "exec pip install --no-cache-dir -- \"$@\""},
     {"npm", "exec npm install --global -- \"$@\""},
 };
-
-static json_t *template_env(const struct job *job)
-{
-    return json_object_get(job->defaults, "env");
-}
-
-/* Expands the template's variables and the step's, which take precedence. The caller frees it. */
-static char *expand(const struct job *job, const json_t *step, const char *text)
-{
-    json_auto_t *variables = json_pack("{s:s}", "PATH", DEFAULT_PATH);
-
-    json_object_update(variables, template_env(job));
-    json_object_update(variables, json_object_get(step, "variables"));
-    return expand_variables(text, variables);
-}
-
-/*
- * Expands a path, and joins it to the working directory. Without one, it stays relative to the
- * home.
- */
-static char *expand_path(const struct job *job, const json_t *step, const char *field)
-{
-    AUTO_FREE char *path = expand(job, step, json_get_text(step, field));
-    const char *workdir = json_get_text(job->defaults, "workdir");
-
-    return path[0] == '/' || !workdir ? TAKE(path) : xasprintf("%s/%s", workdir, path);
-}
-
-static const char *template_user(const struct job *job)
-{
-    return json_get_text(job->defaults, "user") ?: "";
-}
-
-static int run_command(struct job *job, const json_t *step, struct error *err)
-{
-    return sandbox_run(
-        job,
-        json_pack("{s:o,s:O*,s:O*}", "command", shell_argv(json_object_get(step, "command")),
-                  "user", json_object_get(step, "user"), "env", json_object_get(step, "variables")),
-        err);
-}
 
 static int install_packages(struct job *job, const json_t *step, struct error *err)
 {
@@ -79,22 +40,44 @@ static int install_packages(struct job *job, const json_t *step, struct error *e
     return fail(err, ENOSYS, "this builder does not support the package manager %s", manager);
 }
 
+static int expand_destination(const struct job *job, const json_t *step, char **destination,
+                              char **owner, struct error *err)
+{
+    TRY(variables_expand_path(job, step, json_get_text(step, "destination"), destination, err));
+    return variables_expand(job, step, json_get_text(step, "owner") ?: "", owner, err);
+}
+
+static int add_files(struct job *job, const json_t *step, struct error *err)
+{
+    AUTO_FREE char *destination = NULL;
+    AUTO_FREE char *owner = NULL;
+
+    TRY(expand_destination(job, step, &destination, &owner, err));
+    return input_run_script(job, step, json_object_get(step, "input"), "add.sh",
+                            json_pack("{s:o,s:s,s:o,s:s,s:s}", "destination",
+                                      json_text(destination), "user", job_user(job), "owner",
+                                      json_text(owner), "mode", json_get_text(step, "chmod") ?: "",
+                                      "unpack", tools_flag(step, "unpack")),
+                            err);
+}
+
 static int copy_files(struct job *job, const json_t *step, struct error *err)
 {
-    AUTO_FREE char *destination = expand_path(job, step, "destination");
-    AUTO_FREE char *owner = expand(job, step, json_get_text(step, "owner"));
+    AUTO_FREE char *destination = NULL;
+    AUTO_FREE char *owner = NULL;
     char mode[8] = "";
 
+    TRY(expand_destination(job, step, &destination, &owner, err));
     if (json_is_integer(json_object_get(step, "mode")))
         FORMAT(mode, "%lo", json_get_integer(step, "mode"));
     return tools_run(job, "copy.sh",
                      json_pack("{s:s,s:s,s:s,s:s,s:s}", "source",
                                json_get_text(step, "source") ?: ".", "destination", destination,
-                               "user", template_user(job), "owner", owner ?: "", "mode", mode),
-                     json_get_text(step, "context"), err);
+                               "user", job_user(job), "owner", owner, "mode", mode),
+                     tools_context(json_get_text(step, "context")), err);
 }
 
-/* Each value sees the variables as they were before the step. */
+/* Each value sees the variables as they were before the step. It replaces an ARG of its name. */
 static int set_variables(struct job *job, const json_t *step, struct error *err)
 {
     json_auto_t *expanded = json_object();
@@ -103,12 +86,19 @@ static int set_variables(struct job *job, const json_t *step, struct error *err)
     size_t size = 0;
 
     json_object_foreach (json_object_get(step, "env"), name, value) {
-        AUTO_FREE char *text = expand(job, step, json_string_value(value));
+        AUTO_FREE char *text = NULL;
 
+        TRY(variables_expand(job, step, json_string_value(value), &text, err));
         TRY(defaults_check_size(size += strlen(text), err));
         json_object_set_new(expanded, name, json_text(text));
     }
-    json_object_update(template_env(job), expanded);
+    json_object_update(json_object_get(job->defaults, "env"), expanded);
+
+    size_t argument_count = json_object_size(job->arguments);
+    json_object_foreach (expanded, name, value)
+        json_object_del(job->arguments, name);
+    if (json_object_size(job->arguments) < argument_count)
+        TRY(variables_save_arguments(job, err));
     return defaults_save(job, err);
 }
 
@@ -116,8 +106,8 @@ static int create_workdir(struct job *job, const char *path, struct error *err)
 {
     AUTO_BUFFER struct buffer absolute = {0};
 
-    TRY(tools_run(job, "workdir.sh",
-                  json_pack("{s:s,s:s}", "path", path, "user", template_user(job)), NULL, err));
+    TRY(tools_run(job, "workdir.sh", json_pack("{s:s,s:s}", "path", path, "user", job_user(job)),
+                  NULL, err));
     TRY(sandbox_read(job, TOOLS_DIRECTORY "/workdir", &absolute, err));
     json_object_set_new(job->defaults, "workdir", json_text(absolute.data));
     return defaults_save(job, err);
@@ -125,19 +115,19 @@ static int create_workdir(struct job *job, const char *path, struct error *err)
 
 static int set_workdir(struct job *job, const json_t *step, struct error *err)
 {
-    AUTO_FREE char *path = expand_path(job, step, "path");
+    AUTO_FREE char *path = NULL;
 
+    TRY(variables_expand_path(job, step, json_get_text(step, "path"), &path, err));
     return create_workdir(job, path, err);
 }
 
 static int set_user(struct job *job, const json_t *step, struct error *err)
 {
-    AUTO_FREE char *user = expand(job, step, json_get_text(step, "user"));
+    AUTO_FREE char *user = NULL;
 
+    TRY(variables_expand(job, step, json_get_text(step, "user"), &user, err));
     TRY(tools_run(job, "user.sh",
-                  json_pack("{s:s,s:s}", "user", user, "add",
-                            json_is_true(json_object_get(step, "add")) ? "yes" : ""),
-                  NULL, err));
+                  json_pack("{s:s,s:s}", "user", user, "add", tools_flag(step, "add")), NULL, err));
     json_object_set_new(job->defaults, "user", json_text(user));
     return defaults_save(job, err);
 }
@@ -147,9 +137,10 @@ static const struct step_type {
     const char *type, *title, *subject;
     int (*run)(struct job *job, const json_t *step, struct error *err);
 } step_types[] = {
-    {"run", "RUN", "command", run_command},
+    {"run", "RUN", "command", run_step},
     {"install", "INSTALL", "packages", install_packages},
     {"copy", "COPY to", "destination", copy_files},
+    {"add", "ADD to", "destination", add_files},
     {"env", "ENV", NULL, set_variables},
     {"workdir", "WORKDIR", "path", set_workdir},
     {"user", "USER", "user", set_user},
@@ -186,7 +177,7 @@ int step_run(struct job *job, const json_t *step, struct error *err)
 
     if (!type)
         return fail(err, ENOSYS, "this builder does not support that type of step");
-    TRY(defaults_load(job, err));
+    TRY(variables_prepare(job, step, err));
     return type->run(job, step, err);
 }
 
@@ -197,12 +188,13 @@ int step_import(struct job *job, const json_t *from, struct error *err)
 
     TRY(tools_run(
         job, "import.sh",
-        json_pack("{s:s,s:o,s:s}", "image", json_get_text(from, "image") ?: "", "credentials",
+        json_pack("{s:s,s:s,s:o,s:s}", "image_config", IMAGE_CONFIG_FILE, "image",
+                  json_get_text(from, "image") ?: "", "credentials",
                   username ? json_sprintf("%s:%s", username, json_get_text(from, "password") ?: "")
                            : json_string(""),
                   "verify", json_is_true(json_object_get(from, "insecure")) ? "false" : "true"),
-        json_get_text(from, "archive"), err));
-    TRY(sandbox_read(job, TOOLS_DIRECTORY "/config.json", &configuration, err));
+        tools_context(json_get_text(from, "archive")), err));
+    TRY(sandbox_read(job, IMAGE_CONFIG_FILE, &configuration, err));
     TRY(defaults_from_image(job, buffer_bytes(&configuration), err));
 
     AUTO_FREE char *workdir = xstrdup(json_get_text(job->defaults, "workdir"));

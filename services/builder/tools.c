@@ -31,18 +31,29 @@ const char *tools_script(const char *name)
     return script->data;
 }
 
-int tools_run(struct job *job, const char *name, json_t *variables, const char *context,
+json_t *tools_context(const char *hash)
+{
+    return hash ? json_pack("{s:s}", "context", hash) : NULL;
+}
+
+const char *tools_flag(const json_t *object, const char *name)
+{
+    return json_is_true(json_object_get(object, name)) ? "yes" : "";
+}
+
+int tools_run(struct job *job, const char *name, json_t *variables, json_t *input,
               struct error *err)
 {
     json_auto_t *given = variables;
+    json_auto_t *given_input = input;
     AUTO_FREE char *script = xasprintf("%s%s", tools_script("common.sh"), tools_script(name));
 
     if (!job->has_tools)
         TRY(sandbox_write(job, BUSYBOX, buffer_bytes(&busybox), 0755, err));
     job->has_tools = true;
     return sandbox_run(job,
-                       json_pack("{s:[s,s,s,s,s],s:O,s:s,s:s,s:s*}", "command", BUSYBOX, "sh", "-c",
-                                 script, name, "env", given, "user", "0", "cwd", "/", "context",
-                                 context),
+                       json_pack("{s:[s,s,s,s,s],s:O,s:s,s:s,s:O*}", "command", BUSYBOX, "sh", "-c",
+                                 script, name, "env", given, "user", "0", "cwd", "/", "input",
+                                 given_input),
                        err);
 }

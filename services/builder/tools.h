@@ -14,7 +14,11 @@ int tools_load(struct error *err) MUST_CHECK;
 const char *tools_script(const char *name);
 /*
  * Runs a script as root. Takes ownership of `variables`, an object of strings that becomes its
- * environment. `context` is the build context to use as its input, or NULL.
+ * environment. Also takes `input`, which is as for sandbox_run, or NULL.
  */
-int tools_run(struct job *job, const char *name, json_t *variables, const char *context,
+int tools_run(struct job *job, const char *name, json_t *variables, json_t *input,
               struct error *err) MUST_CHECK;
+/* Returns a new `input` for a build context, or NULL for NULL. */
+json_t *tools_context(const char *hash);
+/* Returns a boolean field as a script takes it: "yes", or "". */
+const char *tools_flag(const json_t *object, const char *name);

@@ -1,12 +1,12 @@
 /*
  * Translates a Dockerfile, and checks that a Windows copy of it gives the same recipe.
- * Covers cli/templates/dockerfile.c cli/templates/dockerfile_parser.c cli/client/text_file.c
- * common/variables.c
+ * Covers cli/templates/dockerfile/parser.c common/dockerfile_words.c cli/client/text_file.c
  */
 #include <sys/mman.h>
 
 #include "cli/client/client.h"
-#include "cli/templates/dockerfile.h"
+#include "cli/templates/dockerfile/dockerfile.h"
+#include "common/variables.h"
 #include "tests/fuzz/harness/fuzz.h"
 
 int client_call(struct api_request request UNUSED, struct error *err)
@@ -20,10 +20,11 @@ int build_context_upload_file(const char *path, struct digest *hash, struct erro
     return 0;
 }
 
-int build_context_upload(const struct build_context *context UNUSED, const struct list *patterns,
-                         struct digest *hash, char **name UNUSED, struct error *err)
+int build_context_upload(const struct build_context *context UNUSED,
+                         const struct file_selection *selection, struct digest *hash,
+                         struct error *err)
 {
-    return build_context_upload_file(patterns->items[0], hash, err);
+    return build_context_upload_file(selection->patterns->items[0], hash, err);
 }
 
 void fuzz_set_up(void)
@@ -34,6 +35,11 @@ void fuzz_set_up(void)
          "RUN cat <<-'A' <<B\n\ta\n\tA\nB\nSHELL [\"bash\", \"-c\"]\nENTRYPOINT [\"a\"]\nCMD b\n");
     SEED("# escape=`\nfrom oci-archive:a.tar\nCOPY --chown=a --chmod=755 a$B `\n c\n"
          "ADD [\"a b\", \"c\"]\nHEALTHCHECK --retries=1 CMD true\nHEALTHCHECK NONE\n\x1a");
+    SEED("FROM a AS b\nARG A=abc B=${A#a*}${A%%?}${A//b/c}${A:?x}${A+y}\nONBUILD COPY . .\n"
+         "FROM b\nCOPY --from=0 --parents a/./b c\nCOPY --from=x/y <<A a b/\n$A\nA\nLABEL a=b\n");
+    SEED("FROM a\nADD --keep-git-dir https://a.test/b.git#c:d http://a.test/e /\n"
+         "RUN --mount=from=b,dst=/a,rw --mount=type=secret,id=a,env=A,mode=0400 --network=none "
+         "--mount=type=tmpfs,target=t,size=1m --mount=type=ssh --mount=target=. <<A\n#!/a\nA\n");
     SEED("\xff\xfe"
          "F\0R\0O\0M\0 \0a\0");
     SEED("FROM a\nRUN caf\xe9");
@@ -45,12 +51,15 @@ static char *translate(struct bytes content)
     AUTO_CLOSE int file = memfd_create("Dockerfile", MFD_CLOEXEC);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file);
     json_auto_t *recipe = json_object();
+    json_auto_t *given = json_pack("{s:s,s:s}", "a", "YQ==", "http_proxy", "b");
+    AUTO_OWNING_LIST struct list notes = {0};
+    struct dockerfile_options options = {path, &(struct build_context){"."}, given, given};
     json_t *step;
     size_t index;
     struct error err;
 
     assert(write(file, content.data, content.length) >= 0);
-    if (dockerfile_translate(path, &(struct build_context){"."}, NULL, NULL, recipe, &err) < 0) {
+    if (dockerfile_translate(&options, recipe, &notes, &err) < 0) {
         assert(text_after(err.message, path));
         return xstrdup(err.message);
     }
@@ -64,8 +73,10 @@ void fuzz(struct bytes input)
 {
     AUTO_FREE char *recipe = translate(input);
     AUTO_FREE char *text = text_of(input);
+    AUTO_FREE char *expanded = expand_variables(text, NULL);
     AUTO_BUFFER struct buffer windows_file = {0};
 
+    assert(strlen(expanded) <= strlen(text));
     if (strlen(text) < input.length || !text_is_ascii(text) || strchr(text, '\r'))
         return;
     buffer_printf(&windows_file, "\uFEFF");

@@ -65,7 +65,7 @@ class Engine(ExitStack):
     def __call__(self, *arguments, **options):
         return run("docker", *arguments, env=self.environment, **options)
 
-    def start(self, **more_settings):
+    def start(self, program="dockerd", **more_settings):
         settings = {
             "hosts": [self.environment["DOCKER_HOST"]],
             "data-root": str(self.image_directory / "docker"),
@@ -74,7 +74,7 @@ class Engine(ExitStack):
             **more_settings,
         }
         (self.home / "daemon.json").write_text(json.dumps(settings))
-        engine = ["dockerd", "--config-file", self.home / "daemon.json"]
+        engine = [program, "--config-file", self.home / "daemon.json"]
         spawn(self, self.home / "log", *IN_OWN_NAMESPACES, *engine)
         probe = {"env": self.environment, "capture_output": True}
         eventually(lambda: subprocess.run(["docker", "version"], **probe).returncode == 0, 120, 0.5)

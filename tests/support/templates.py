@@ -10,6 +10,7 @@ from pathlib import Path
 from support.api import read_events
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+GZIP = ("gzip", lambda layer: gzip.compress(layer, 1, mtime=0))
 
 
 class Build:
@@ -85,7 +86,8 @@ def sha256(content):
 
 
 class Image:
-    def __init__(self, *layers, architecture="amd64", **config):
+    def __init__(self, *layers, architecture="amd64", compression=GZIP, **config):
+        suffix, compress = compression
         self.blobs = {}
         self.layers = [tar(layer) for layer in layers]
         rootfs = {"type": "layers", "diff_ids": [sha256(layer) for layer in self.layers]}
@@ -96,7 +98,7 @@ class Image:
             "mediaType": MANIFEST_TYPE,
             "config": self.add("application/vnd.oci.image.config.v1+json", self.config),
             "layers": [
-                self.add("application/vnd.oci.image.layer.v1.tar+gzip", gzip.compress(layer, 1))
+                self.add(f"application/vnd.oci.image.layer.v1.tar+{suffix}", compress(layer))
                 for layer in self.layers
             ],
         }

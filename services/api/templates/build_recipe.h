@@ -2,9 +2,7 @@
 #pragma once
 
 #include "services/api/http/input.h"
-
-#define MAX_STEPS 256
-#define MAX_COMMAND_LENGTH 65536
+#include "services/api/templates/recipe_limits.h"
 
 /* These refuse the request, naming the field at fault. */
 int recipe_check(const struct input *recipe, struct error *err) MUST_CHECK;

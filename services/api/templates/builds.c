@@ -10,7 +10,10 @@
 #include "services/api/templates/releases.h"
 
 #define MAX_UNFINISHED 100
+/* A cached build ends almost at once, so a stream's first polls come sooner. */
 #define POLL_INTERVAL_MS 200
+#define FIRST_POLL_INTERVAL_MS 20
+#define FIRST_POLLS 50
 
 static void publish_requested(struct request *request, const char *template, const char *id)
 {
@@ -167,7 +170,7 @@ int build_events(struct request *request, struct error *err)
     TRY(sse_last_id(request, &after, err));
     TRY(load_from_path(request, &build, err));
     sse_begin(request, 200);
-    for (;;) {
+    for (int64_t polls = 0;; polls++) {
         TRY(send_log(request, json_get_text(build, "id"), &after, err));
         if (json_get_text(build, "completed_at"))
             break;
@@ -175,7 +178,7 @@ int build_events(struct request *request, struct error *err)
             TRY(sse_keep_alive(request, err));
             keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
         }
-        if (fiber_sleep(POLL_INTERVAL_MS) < 0)
+        if (fiber_sleep(polls < FIRST_POLLS ? FIRST_POLL_INTERVAL_MS : POLL_INTERVAL_MS) < 0)
             return fail(err, ECANCELED, "the client has gone");
         TRY(load_from_path(request, &build, err));
     }

@@ -5,9 +5,12 @@
 set -eu
 umask 022
 tools=/dev/.berth-build
+mounts=/.berth-mounts
 
 die() { echo "$*" >&2; exit 1; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
+is_directory() { [ -d "$1" ] && [ ! -L "$1" ]; }
+copy_attributes() { chown "$(stat -c %u:%g "$1")" "$2" && chmod "$(stat -c %a "$1")" "$2"; }
 
 # lookup FILE NAME-OR-NUMBER FIELD
 lookup() {
@@ -35,6 +38,12 @@ find_account() {
     case $account in *:?*) gid=$(number_of /etc/group "${account#*:}" group) ;; esac
 }
 
+# The same for the owner of files, where a number alone is also the group.
+find_owner() {
+    find_account "$1"
+    case $1 in '' | *[!0-9]*) ;; *) gid=$uid ;; esac
+}
+
 absolute() { case $1 in /*) echo "$1" ;; '~' | '~'/*) echo "$home${1#?}" ;; *) echo "$home/$1" ;; esac; }
 
 # Creates a directory and its missing parents, owned by the account that find_account last found.
@@ -42,6 +51,31 @@ make_directory() {
     [ ! -d "$1" ] || return 0
     make_directory "$(dirname "$1")"
     [ -d "$1" ] || { mkdir "$1" && chown "$uid:$gid" "$1"; }
+}
+
+# Unpacks the items of an input, which inputs.h describes, into a directory.
+# shellcheck disable=SC2154
+receive() {
+    case $input in
+    heredoc) mkdir "$1/0" && mv "$tools/heredoc" "$1/0/${heredoc_name##*/}" ;;
+    context) tar -x -m -o -C "$1" ;;
+    sandbox) tar -x --numeric-owner -C "$1" ;;
+    esac
+    # BusyBox's tar does not restore the owners of symbolic links, so export.sh lists them.
+    local ids link
+    [ ! -f "$1/link-owners" ] ||
+        while read -r ids link; do chown -h "$ids" "$1/$link"; done < "$1/link-owners"
+}
+
+# item_path DIRECTORY NUMBER
+item_path() {
+    if [ -d "$1/$2.d" ]; then echo "$1/$2.d"; else find "$1/$2" -mindepth 1; fi
+}
+
+# So that a snapshot does not store deleted files. Not every VMM supports this.
+discard_free_blocks() {
+    sync
+    fstrim / 2> /dev/null || true
 }
 
 # /run is in memory. At each boot it is filled from the directory that it hides on the disk, which

@@ -18,6 +18,19 @@ check_start() {
     ! grep -sqvx 0 $status || fail "the start command exited with status $(cat $status)"
 }
 
+# Waits until the guest has been idle for a second, or for about 15 seconds if it stays busy. Time
+# alone would not do: on a busy host, a command can take much longer than that to fail.
+settle() {
+    local idle=0 checks=0
+    while [ $idle -lt 10 ] && [ $checks -lt 150 ] && [ ! -s $status ]; do
+        usleep 100000
+        checks=$((checks + 1)) idle=$((idle + 1))
+        while read -r name count _; do
+            case $name:$count in procs_running:1 | procs_blocked:0) ;; procs_*) idle=0 ;; esac
+        done < /proc/stat
+    done
+}
+
 mkdir -p /var/log
 if [ -f /etc/berth/start-command ]; then
     { /etc/berth/start-command; echo $? > $status; } < /dev/null > $log 2>&1 &
@@ -30,6 +43,6 @@ if [ -f /etc/berth/ready-command ]; then
         usleep 200000
     done
 else
-    sleep 1
+    settle
 fi
 check_start

@@ -1,10 +1,23 @@
 # shellcheck shell=dash disable=SC2154
 # Fetches `image`, using `credentials` and `verify`, or reads an image archive from standard input.
-# Then replaces everything on this disk with it. A malicious image can affect only this sandbox.
+# Then replaces everything on this disk with it, and saves its configuration as `image_config`. A
+# malicious image can affect only this sandbox.
 work=$(mktemp -d /.berth-XXXXXX)
 
+# umoci cannot read zstd, and skopeo decompresses layers only on their way to a directory.
+decompress_zstd_layers() {
+    skopeo inspect --raw "oci:$work/image:image" | grep -q +zstd || return 0
+    skopeo --insecure-policy copy --quiet --dest-decompress "oci:$work/image:image" "dir:$work/plain"
+    rm -r "$work/image"
+    skopeo --insecure-policy copy --quiet --dest-oci-accept-uncompressed-layers \
+        "dir:$work/plain" "oci:$work/image:image"
+    rm -r "$work/plain"
+}
+
 fetch() {
-    local source=docker://$image layers=--dest-oci-accept-uncompressed-layers
+    local source layers=--dest-oci-accept-uncompressed-layers
+    # A digest decides alone, and skopeo refuses a tag beside it.
+    source=docker://$(echo "$image" | sed 's/:[^:/@]*@/@/')
     if [ -z "$image" ]; then
         cat > "$work/archive"
         tar -t -f "$work/archive" > "$work/listing" || die "the image archive is not a tar file"
@@ -17,12 +30,17 @@ fetch() {
     skopeo --insecure-policy copy --remove-signatures --retry-times 2 --src-tls-verify="$verify" \
         ${credentials:+"--src-creds=$credentials"} "$layers" \
         "$source" "oci:$work/image:image"
+    # The copy's configuration has lost Docker's own fields, such as Shell and OnBuild.
+    skopeo inspect --config --raw --retry-times 2 --tls-verify="$verify" \
+        ${credentials:+"--creds=$credentials"} "$source" > "$tools/config.json"
     rm -f "$work/archive"
-    skopeo inspect --config "oci:$work/image:image" > "$tools/config.json"
+    decompress_zstd_layers
+    skopeo inspect --config "oci:$work/image:image" > "$tools/parsed.json"
+    [ -s "$tools/config.json" ] || cp "$tools/parsed.json" "$tools/config.json" # a schema 1 image
 
     local wanted found
     wanted=$(/usr/bin/dpkg --print-architecture)
-    found=$(sed -n 's/^    "architecture": "\(.*\)".*/\1/p' "$tools/config.json")
+    found=$(sed -n 's/^    "architecture": "\(.*\)".*/\1/p' "$tools/parsed.json")
     [ "${found:-$wanted}" = "$wanted" ] || die "the image is for $found, and sandboxes run $wanted"
     echo "Unpacking"
     umoci raw unpack --image "$work/image:image" "$work/root"
@@ -39,9 +57,7 @@ show_saved_run
 find "$saved_run" -mindepth 1 -maxdepth 1 -exec rm -rf {} +
 if [ -d "$work/root/run" ] && [ ! -L "$work/root/run" ]; then cp -a "$work/root/run/." "$saved_run"; fi
 rm -rf "$work"
-mkdir -p /etc
+mkdir -p "${image_config%/*}"
+mv "$tools/config.json" "$image_config"
 exists /tmp || mkdir -m 1777 /tmp
-# Discard the deleted layers, so that the snapshot does not store them. Not every VMM supports
-# this.
-sync
-fstrim / 2> /dev/null || true
+discard_free_blocks

@@ -1,7 +1,7 @@
 # shellcheck shell=dash disable=SC2154,SC2164
 # Creates the directory `path` for `user` if it is missing, and saves its absolute path for the
 # builder.
-find_account "$user"
+find_owner "$user"
 path=$(absolute "$path")
 make_directory "$path"
 cd "$path"

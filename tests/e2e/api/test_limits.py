@@ -58,6 +58,8 @@ def batch(count, size):
     return {"entries": [{"path": "batch", "data_base64": b64("x" * size)}] * count}
 
 
+STAGES = "Earlier stages; mounts of a step; a secret for a mount"
+TMPFS = {"type": "tmpfs", "target": "/a"}
 EXEC, FILES, CREATE, BUILD = "{}:exec", "{}/files:", "/sandboxes", "/templates/large/builds"
 NAMES = "Name of a sandbox; label of a snapshot; E2B's name for one"
 # The row and which of its numbers; a path to POST, and a body for that number; the status at it.
@@ -103,6 +105,9 @@ SIZES = [
      lambda n: secret(name="wide", hosts=[f"{name}.test" for name in many(n)]), 201),
     ("Recipe", 0, BUILD, lambda n: recipe(steps=[run("true")] * n), 202),
     ("Recipe", 1, BUILD, lambda n: recipe(tags=list(many(n))), 202),
+    (STAGES, 0, BUILD, lambda n: recipe(stages=[{"from": {"template": "none"}}] * n), 202),
+    (STAGES, 1, BUILD, lambda n: recipe(steps=[run("true", mounts=[TMPFS] * n)]), 202),
+    (STAGES, 2, BUILD, lambda n: recipe(secrets={"a": b64(bytes(n))}), 202),
     ("A step's command", 0, BUILD, lambda n: recipe(steps=[run(["true"] * n)]), 202),
     ("A step's command", 1, BUILD, lambda n: recipe(steps=[run("x" * n)]), 202),
     ("Other text in a recipe; a registry's password", 0, BUILD,

@@ -1,12 +1,13 @@
 """Builds that use the network: a registry, and a package index."""
 
+import base64
 import hashlib
 import json
 import subprocess
 
 import pytest
 from support.clients.programs import python_with, run_with_env
-from support.templates import Build, Image, busybox, run
+from support.templates import Build, Image, busybox, run, sha256, tar
 
 from .guests import policy
 from .internet import make_npm_package, make_wheel
@@ -45,6 +46,50 @@ def test_an_image_from_a_registry_that_wants_a_password(stack, api, registry, tm
 @pytest.mark.slow
 def test_e2bs_sdk_builds_on_an_image_with_no_bash_and_runs_commands_in_it(stack, registry):
     assert run_with_env(stack, python_with("baseline"), "-c", FROM_IMAGE) == "/home/user\nuser\n"
+
+
+@pytest.mark.slow
+def test_a_copy_from_an_image_by_digest_with_dockers_login(stack, registry, tmp_path):
+    login = {"auth": base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
+    (tmp_path / "config.json").write_text(json.dumps({"auths": {"allowed.test:5000": login}}))
+    image = f"allowed.test:5000/team/tiny:moved@{sha256(Image(busybox()).manifest)}"
+    (tmp_path / "Dockerfile").write_text(f"FROM scratch\nCOPY --from={image} / /\n")
+    environment = {**stack.environment, "DOCKER_CONFIG": str(tmp_path)}
+    stack.cli("template", "build", "copied", tmp_path, env=environment)
+    assert stack.cli("run", "-t", "copied", "--", "sh", "-c", "ls /bin").stdout == b"busybox\nsh\n"
+
+
+@pytest.mark.slow
+def test_add_fetches_urls_and_repositories_and_sees_them_change(stack, api, internet, tmp_path):
+    static, repository = internet.home / "static", internet.home / "added.git"
+    static.mkdir(exist_ok=True)
+    (static / "news").write_text("old\n")
+    (static / "packed.tar").write_bytes(packed := tar({"unpacked": b"unpacked\n"}))
+    (repository / "docs").mkdir(parents=True)
+    (repository / "docs/page").write_text("page\n")
+    commit = (
+        "git init -q && git add . && git -c user.name=A -c user.email=a@example.com commit -m A"
+    )
+    subprocess.run(f"{commit} && git tag v1", shell=True, cwd=repository, check=True)
+    (tmp_path / "Dockerfile").write_text(f"""FROM seed
+        ADD --unpack --checksum={sha256(packed)} http://allowed.test/static/packed.tar /out/
+        ADD https://allowed.test/git/added.git#v1:docs /out/docs
+        RUN --network=none ! curl -sS -m 20 allowed.test/hello
+        ADD https://allowed.test/static/news?query /out/
+        RUN curl -fsS allowed.test/hello
+    """)
+
+    def count_cached_steps():
+        done = stack.cli("template", "build", "added", tmp_path, "--allow", "allowed.test")
+        return done.stderr.count(b"(cached)")
+
+    internet.expected = b""
+    assert count_cached_steps() == 0
+    (static / "news").write_text("new\n")
+    assert count_cached_steps() == 3
+    with api.create(template="added") as sandbox:
+        script = "cd /out; sudo cat unpacked docs/* news; stat -c '%a %U' news; ls -A docs"
+        assert sandbox.sh(script).split() == ["unpacked", "page", "new", "600", "root", "page"]
 
 
 def test_a_registry_at_a_private_address_is_out_of_reach(api, registry):

@@ -1,0 +1,205 @@
+"""A Dockerfile means what it does to BuildKit, which these tests run beside Berth."""
+
+import gzip
+import lzma
+import subprocess
+
+import pytest
+from support import buildkit
+from support.templates import Build, Image, busybox, tar
+
+from . import dockerfiles
+
+SECRET = "a-secret-that-no-snapshot-may-have"
+# Variables that Docker or Berth set for each process, and that no Dockerfile here sets.
+OF_THE_RUNTIME = "HOSTNAME HOME LANG USER LOGNAME SHELL SHLVL XDG_RUNTIME_DIR".split()
+DESCRIBE_PROCESS = "id -u; id -g; pwd; env"
+DESCRIBE_FILES = """cd /out; find . | sort | while IFS= read -r path; do
+    stat -c '%N %F %a %u:%g' "$path"
+    if [ -f "$path" ] && [ ! -L "$path" ]; then
+        stat -c '%h links' "$path"; case $path in *.tar) md5sum < "$path" ;; *) cat "$path" ;; esac
+    fi
+done"""
+
+
+@pytest.fixture(scope="module")
+def context(tmp_path_factory):
+    home = tmp_path_factory.mktemp("context")
+    packed = tar({"in": None, "in/file": b"packed\n", "in/link": "file"})
+    files = {
+        ".dockerignore": b"ignored.txt\n",
+        ".dotted": b"dotted\n",
+        "a.txt": b"a\n",
+        "b.txt": b"b\n",
+        "ignored.txt": b"",
+        "with space": b"space\n",
+        "tree/sub/leaf": b"leaf\n",
+        "tree/setuid": b"setuid\n",
+        "packed.tar.gz": gzip.compress(packed),
+        "plain.tar": tar({"plain": b"plain\n"}),
+        "disguised": lzma.compress(packed, check=lzma.CHECK_CRC32),
+        "fake.tar": b"not an archive\n",
+    }
+    for name, content in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(content)
+    (home / "tree/setuid").chmod(0o4755)
+    (home / "tree/sub").chmod(0o775)
+    (home / "tree/link").symlink_to("sub/leaf")
+    (home / "to-a").symlink_to("a.txt")
+    return home
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    """The option that gives Berth the base image."""
+    path = tmp_path_factory.mktemp("base") / "base.tar"
+    path.write_bytes(buildkit.base_image().oci_archive())
+    return f"--build-arg=BASE=oci-archive:{path}"
+
+
+@pytest.fixture(scope="module")
+def docker(tmp_path_factory):
+    if not buildkit.is_installed():
+        pytest.skip(buildkit.MISSING)
+    with buildkit.engine_with_base(tmp_path_factory.mktemp("docker")) as engine:
+        yield engine
+
+
+def build(stack, tmp_path, text, context, *options, **more):
+    """Returns the log. The template is `dockerfile`."""
+    (tmp_path / "Dockerfile").write_text(text)
+    arguments = ["dockerfile", context, "--file", tmp_path / "Dockerfile", *options]
+    return stack.cli("template", "build", *arguments, **more).stderr.decode()
+
+
+def comparable(process, files):
+    lines = process.splitlines()
+    variables = [line for line in lines[3:] if line.partition("=")[0] not in OF_THE_RUNTIME]
+    return [*lines[:3], *sorted(variables), *files.splitlines()]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("name", ["WORDS", "FILES", "STAGES"])
+def test_berth_and_buildkit_build_the_same(stack, api, docker, context, base, tmp_path, name):
+    text, secret = getattr(dockerfiles, name), f"id=token,src={tmp_path}/token"
+    (tmp_path / "token").write_text(SECRET)
+    (tmp_path / "Dockerfile").write_text(text)
+    options = ["--build-arg=GIVEN=it's $given", "--build-arg=HTTP_PROXY=http://proxy.test"]
+    options += ["--target=child"] * (name == "STAGES")
+    theirs = ["--file", tmp_path / "Dockerfile", "--tag=built", "--secret", secret, *options]
+    built = buildkit.docker_build(docker, *theirs, context)
+    assert built.returncode == 0, built.stderr
+    expected = comparable(
+        docker("run", "--rm", "--network=none", "built", "sh", "-c", DESCRIBE_PROCESS),
+        docker("run", "--rm", "--network=none", "--user=0", "built", "sh", "-c", DESCRIBE_FILES),
+    )
+
+    ours = [context, base, "--build-secret", secret, *options]
+    log = build(stack, tmp_path, text, *ours)
+    with api.create(template="dockerfile") as sandbox:
+        process = sandbox.exec("sh", "-c", DESCRIBE_PROCESS).stdout.decode()
+        files = sandbox.exec("sh", "-c", DESCRIBE_FILES, user="0").stdout.decode()
+        assert sandbox.sh("ls -A / | grep berth; true") == ""
+    assert "\n".join(comparable(process, files)) == "\n".join(expected)
+    assert SECRET not in log + stack.log() + stack.sql("SELECT * FROM builds")
+
+    (tmp_path / "token").write_text("another")
+    steps = [line for line in build(stack, tmp_path, text, *ours).splitlines() if line[0] == "["]
+    assert steps and all(line.endswith("(cached)") for line in steps)
+
+
+@pytest.mark.parametrize(("text", "complaint"), dockerfiles.REJECTED)
+def test_what_buildkit_rejects_is_rejected_before_any_step(
+    stack, context, tmp_path, text, complaint
+):
+    log = build(stack, tmp_path, f"FROM seed\n{text}\n", context, status=125)
+    assert complaint in log and log.count("\n") == 1
+
+
+@pytest.mark.slow
+def test_buildkit_does_reject_those(docker, context, tmp_path):
+    def is_accepted(text):
+        (tmp_path / "Dockerfile").write_text(f"FROM {buildkit.BASE}\n{text}\n")
+        built = buildkit.docker_build(docker, "--file", tmp_path / "Dockerfile", context)
+        return built.returncode == 0
+
+    assert is_accepted("COPY a.txt /")
+    assert [text for text, _ in dockerfiles.REJECTED if is_accepted(text)] == []
+
+
+@pytest.mark.slow
+def test_what_is_newer_than_that_buildkit_and_notes(stack, api, context, tmp_path):
+    text = """FROM seed AS first
+        COPY --parents tree/./sub/* *.txt /out/parents/
+        COPY --exclude=sub --exclude=*uid tree /out/excluded
+        FROM first
+        COPY --from=first --parents /out/./par*/sub /out/excluded/link /out/again/
+        EXPOSE 80
+        COPY --chmod=u+x,go= a.txt /symbolic
+        ADD --chown=7:8 plain.tar /owned
+    """
+    log = build(stack, tmp_path, text, context, "--build-arg=TYPO=1")
+    assert (
+        "line 6: EXPOSE: it has no effect" in log and "no ARG declares the --build-arg TYPO" in log
+    )
+    with api.create(template="dockerfile") as sandbox:
+        assert sandbox.sh("stat -c %a /symbolic; stat -c %u:%g /owned/plain") == "700\n7:8"
+        assert sandbox.sh("cd /out; find * ! -type d | sort; stat -c %a */sub */*/sub").split() == [
+            *("again/out/excluded/link", "again/parents/sub/leaf", "excluded/link"),
+            *("parents/a.txt", "parents/b.txt", "parents/sub/leaf", "775", "775"),
+        ]
+
+
+@pytest.mark.slow
+def test_a_secret_is_in_no_snapshot(stack, api, tmp_path):
+    """The next step's sandbox is the snapshot, and its memory has only ever seen a new boot."""
+    text = """FROM seed
+        RUN --mount=type=secret,id=token,env=T cat /proc/sys/kernel/random/boot_id > ~/boot; test $T
+        RUN ! grep -f ~/boot /proc/sys/kernel/random/boot_id && test -z "$T"
+    """
+    environment = {**stack.environment, "token": SECRET}
+    log = build(stack, tmp_path, text, tmp_path, "--build-secret=id=token", env=environment)
+    assert SECRET not in log
+    kinds = stack.sql("SELECT type FROM snapshots WHERE cached_at IS NOT NULL ORDER BY id").split()
+    assert kinds[-4:] == ["disk", "full", "full", "disk"]
+
+
+@pytest.mark.slow
+def test_what_depends_on_the_image_is_never_guessed(stack, api, context, base, tmp_path):
+    text = "ARG BASE\nFROM $BASE\nCOPY ${FROM_IMAGE:-a.txt} /\n"
+    log = build(stack, tmp_path, text, context, base, status=125)
+    assert "with the base's variables it is '/opt/image'" in log
+
+    (tmp_path / "image.tar").write_bytes(Image(busybox(), OnBuild=["RUN make"]).docker_archive())
+    log = build(stack, tmp_path, "FROM docker-archive:image.tar\n", tmp_path, status=125)
+    assert "does not run an image's ONBUILD triggers" in log and "RUN make" in log
+
+
+@pytest.mark.slow
+def test_an_image_with_zstd_layers_gives_its_entrypoint_to_cmd(stack, api, tmp_path):
+    def zstd(layer):
+        return subprocess.run(["zstd", "-c"], input=layer, capture_output=True, check=True).stdout
+
+    entrypoint = ["sh", "-c", 'echo "$0" > /started']
+    image = Image(busybox(), compression=("zstd", zstd), Entrypoint=entrypoint)
+    (tmp_path / "image.tar").write_bytes(image.oci_archive())
+    build(stack, tmp_path, 'FROM oci-archive:image.tar\nCMD ["word"]\n', tmp_path)
+    with api.create(template="dockerfile") as sandbox:
+        assert sandbox.sh("cat /started") == "word"
+
+
+@pytest.mark.slow
+def test_a_start_command_that_is_slow_to_fail_fails_the_build(api):
+    start = "timeout 3 sh -c 'while :; do :; done'; exec /missing.sh"
+    assert "with status 127" in Build(api, "late", start_command=start).finish("failed")["error"]
+
+
+@pytest.mark.slow
+def test_a_build_starts_from_a_checkpoints_label(stack, api, sandbox):
+    sandbox.sh("echo by hand > ~/made")
+    stack.cli("checkpoint", sandbox.id, "handmade")
+    stack.cli("template", "build", "kept", "--from", "handmade", "--run", "echo more >> ~/made")
+    with api.create(template="kept") as copy:
+        assert copy.sh("cat ~/made") == "by hand\nmore"
