@@ -101,7 +101,7 @@ def test_berth_and_buildkit_build_the_same(stack, api, docker, context, base, tm
     with api.create(template="dockerfile") as sandbox:
         process = sandbox.exec("sh", "-c", DESCRIBE_PROCESS).stdout.decode()
         files = sandbox.exec("sh", "-c", DESCRIBE_FILES, user="0").stdout.decode()
-        assert sandbox.sh("ls -A / | grep berth; true") == ""
+        assert b"berth" not in sandbox.exec("sh", "-c", "ls -A /").stdout
     assert "\n".join(comparable(process, files)) == "\n".join(expected)
     assert SECRET not in log + stack.log() + stack.sql("SELECT * FROM builds")
 
@@ -187,7 +187,7 @@ def test_an_image_with_zstd_layers_gives_its_entrypoint_to_cmd(stack, api, tmp_p
     (tmp_path / "image.tar").write_bytes(image.oci_archive())
     build(stack, tmp_path, 'FROM oci-archive:image.tar\nCMD ["word"]\n', tmp_path)
     with api.create(template="dockerfile") as sandbox:
-        assert sandbox.sh("cat /started") == "word"
+        assert sandbox.exec("sh", "-c", "cat /started").stdout == b"word\n"
 
 
 @pytest.mark.slow
