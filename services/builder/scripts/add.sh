@@ -77,7 +77,7 @@ add_file() {
 }
 
 find_account "$user"
-destination=$(absolute "$destination")
+destination=$(clean_path "$(absolute "$destination")")
 find_owner "${owner:-0}"
 items=$(mktemp -d /.berth-XXXXXX)
 receive "$items"

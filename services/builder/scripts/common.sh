@@ -46,6 +46,12 @@ find_owner() {
 
 absolute() { case $1 in /*) echo "$1" ;; '~' | '~'/*) echo "$home${1#?}" ;; *) echo "$home/$1" ;; esac; }
 
+# Resolves . and .. as text, so that a directory is not made only to be left again.
+clean_path() {
+    printf '%s\n' "$1" | sed -E -e :again -e 's#/\.?/#/#; s#/\.$#/#' -e 't again' \
+        -e 's#(^|/[^/]+)/\.\.(/|$)#/#' -e 't again'
+}
+
 # Creates a directory and its missing parents, owned by the account that find_account last found.
 make_directory() {
     [ ! -d "$1" ] || return 0
