@@ -52,6 +52,7 @@ SOURCES = {
         "services/api/http/idempotency.c:MAX_KEY_LENGTH",
         "services/scheduler/retention.c:'24 hours'",
     ],
+    "Lines of E2B's sandbox logs": ["services/api/e2b/logs.c:MAX_LINES"],
     "Page": [
         "services/api/http/paging.c:MAX_LIMIT MAX_PAGE_SIZE",
         "services/api/e2b/views.c:MAX_PAGE_SIZE",
@@ -208,6 +209,7 @@ OUT_OF_REACH = [
     "services/api/e2b/process.c:MAX_WORD_LENGTH",
     "services/api/e2b/recipe.c:MAX_ARGUMENTS MAX_LABEL_LENGTH",
     "services/api/e2b/signature.c:MAX_URL_LENGTH",
+    "services/api/e2b/template_views.c:MAX_FILTER_LENGTH",
     "services/api/e2b/views.c:MAX_WORD_LENGTH MAX_FILTER_LENGTH",
     "services/api/e2b/watch.c:MAX_ID_LENGTH MAX_COLLECTION_SIZE",
     "services/api/events/events.c:MAX_FILTER_LENGTH",
