@@ -25,6 +25,7 @@
 #include "lib/text.h"
 
 #define OWN_NAMESPACE "/proc/thread-self/ns/net"
+#define OTHER_VM_TIMEOUT MINUTES(2)
 #define BULK_MIB 256
 #define BULK_ROUNDS 5
 #define REQUESTS_PER_ROUND 10
@@ -218,9 +219,15 @@ static int open_vm_namespace(int *namespace, struct error *err)
     AUTO_RECORD const struct keeper_description *keeper = NULL;
     AUTO_FDS struct passed_fds received = {0};
 
-    TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
-                                            TYPE(keeper_description), &keeper},
-                       err));
+    /* A new stack also boots its template once, in a VM of its own. */
+    for (int64_t deadline = deadline_in(OTHER_VM_TIMEOUT);; fiber_sleep(SECONDS(1))) {
+        record_free(TAKE(keeper));
+        TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                                TYPE(keeper_description), &keeper},
+                           err));
+        if (array_length(keeper->vm_ids) <= 1 || now_ms() > deadline)
+            break;
+    }
     if (array_length(keeper->vm_ids) != 1)
         return fail(err, EIO, "the stack has %zu VMs", array_length(keeper->vm_ids));
     TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
