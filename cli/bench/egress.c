@@ -25,7 +25,6 @@
 #include "lib/text.h"
 
 #define OWN_NAMESPACE "/proc/thread-self/ns/net"
-#define OTHER_VM_TIMEOUT MINUTES(2)
 #define BULK_MIB 256
 #define BULK_ROUNDS 5
 #define REQUESTS_PER_ROUND 10
@@ -213,30 +212,39 @@ static int measure_leaks(struct bench *bench, int inside, const struct list *gat
     return report_usage(bench, gateway, FORMAT(when, "after %ld connections", count), err);
 }
 
-/* Opens the network namespace of the stack's only VM. */
+static int open_namespace(const char *vm_id, int *namespace, struct error *err)
+{
+    AUTO_FDS struct passed_fds received = {0};
+
+    TRY(keeper_request(
+        (struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_socket, vm_id), .fds = &received},
+        err));
+    *namespace = ioctl(received.fds[0], SIOCGSKNS);
+    return *namespace < 0 ? fail_errno(err, "open the VM's network namespace") : 0;
+}
+
+/* The stack may also have a warm VM, but only the sandbox's can reach the origin. */
 static int open_vm_namespace(int *namespace, struct error *err)
 {
     AUTO_RECORD const struct keeper_description *keeper = NULL;
-    AUTO_FDS struct passed_fds received = {0};
 
-    /* A new stack also boots its template once, in a VM of its own. */
-    for (int64_t deadline = deadline_in(OTHER_VM_TIMEOUT);; fiber_sleep(SECONDS(1))) {
-        record_free(TAKE(keeper));
-        TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
-                                                TYPE(keeper_description), &keeper},
-                           err));
-        if (array_length(keeper->vm_ids) <= 1 || now_ms() > deadline)
-            break;
-    }
-    if (array_length(keeper->vm_ids) != 1)
-        return fail(err, EIO, "the stack has %zu VMs", array_length(keeper->vm_ids));
-    TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET,
-                                            MESSAGE(keeper_socket, keeper->vm_ids[0]),
-                                            .fds = &received},
+    TRY(keeper_request((struct keeper_call){KEEPER_NODE_SOCKET, MESSAGE(keeper_describe),
+                                            TYPE(keeper_description), &keeper},
                        err));
+    for (const char *const *vm_id = keeper->vm_ids; *vm_id; vm_id++) {
+        AUTO_CLOSE int candidate = -1;
 
-    *namespace = ioctl(received.fds[0], SIOCGSKNS);
-    return *namespace < 0 ? fail_errno(err, "open the VM's network namespace") : 0;
+        if (open_namespace(*vm_id, &candidate, err) < 0)
+            continue;
+
+        AUTO(side_done) struct side side = side_new(candidate, synthetic_address_of("localhost"),
+                                                    "http://localhost/small", comparisons);
+        if (take_sample(&side, NEW_CONNECTION, err) == 0) {
+            *namespace = take_fd(&candidate);
+            return 0;
+        }
+    }
+    return fail(err, EIO, "no VM of the stack can reach the origin");
 }
 
 static int compare_all(struct bench *bench, const char *directory, struct error *err)
