@@ -6,6 +6,7 @@
  * enforcer.c receives the policies. A connection starts in transport/tcp.c, and policy/decide.c
  * decides whether it is allowed.
  */
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include "bus/bus.h"
@@ -37,6 +38,9 @@ static void start(void *argument UNUSED)
      */
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    /* Buffers come and go with each read. By default their pages would go back to the kernel. */
+    mallopt(M_TRIM_THRESHOLD, MIB(4));
+    mallopt(M_MMAP_THRESHOLD, MIB(1));
     if (ca_init(setting_required(SETTING_GATEWAY_KEY), "Berth gateway", NULL, &err) < 0 ||
         verify_init(&err) < 0 || operator_proxy_init(&err) < 0 || resolver_init(&err) < 0)
         die("%s", err.message);

@@ -12,6 +12,7 @@
 
 #define PREFACE_START "PRI * HTTP/"
 #define WRITE_SIZE KIB(256)
+#define IDLE_DELAY SECONDS(1)
 /* A peer that never reads could otherwise have the gateway queue replies for it without end. */
 #define MAX_QUEUED_FRAMES 4096
 /* Some clients lose the last responses if the connection closes right after them. */
@@ -140,9 +141,13 @@ static int write_until_end(struct http2_peer *peer, struct error *err)
         }
         if (!nghttp2_session_want_read(peer->session) && !nghttp2_session_want_write(peer->session))
             break;
-        buffer_done(&out);
-        if (condition_wait(&peer->has_work, NO_DEADLINE) < 0)
+
+        /* The buffer is kept during a transfer, and freed once the connection is idle. */
+        int waited = condition_wait(&peer->has_work, out.capacity ? deadline_in(IDLE_DELAY) : NO_DEADLINE);
+        if (waited == -ECANCELED)
             return flow_fail_canceled(err);
+        if (waited == -ETIMEDOUT)
+            buffer_done(&out);
     }
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "lib/alloc.h"
 
 #define MAX_PSEUDO_HEADERS 4
+#define LARGE_FRAME KIB(4)
 /*
  * Windows are what limits memory. A stream's starts small, and grows while its data is being read,
  * because a distant origin needs a large one.
@@ -187,6 +188,9 @@ void leg_send_response(struct http2_leg *response, bool has_body)
 
 void leg_queue(struct http2_leg *leg, struct bytes data)
 {
+    /* More of the same read is likely to follow a large frame, so avoid growing step by step. */
+    if (leg->received.length == 0 && data.length >= LARGE_FRAME)
+        buffer_reserve(&leg->received, NGHTTP2_INITIAL_WINDOW_SIZE);
     buffer_append(&leg->received, data.data, data.length);
     leg_resume(leg);
 }
