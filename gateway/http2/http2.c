@@ -143,7 +143,8 @@ static int write_until_end(struct http2_peer *peer, struct error *err)
             break;
 
         /* The buffer is kept during a transfer, and freed once the connection is idle. */
-        int waited = condition_wait(&peer->has_work, out.capacity ? deadline_in(IDLE_DELAY) : NO_DEADLINE);
+        int waited =
+            condition_wait(&peer->has_work, out.capacity ? deadline_in(IDLE_DELAY) : NO_DEADLINE);
         if (waited == -ECANCELED)
             return flow_fail_canceled(err);
         if (waited == -ETIMEDOUT)
