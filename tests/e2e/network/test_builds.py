@@ -73,9 +73,9 @@ def test_add_fetches_urls_and_repositories_and_sees_them_change(stack, api, inte
     subprocess.run(f"{commit} && git tag v1", shell=True, cwd=repository, check=True)
     (tmp_path / "Dockerfile").write_text(f"""FROM seed
         ADD --unpack --checksum={sha256(packed)} http://allowed.test/static/packed.tar /out/
-        ADD https://allowed.test/git/added.git#v1:docs /out/docs
-        RUN --network=none ! curl -sS -m 20 allowed.test/hello
-        ADD https://allowed.test/static/news?query /out/
+        ADD http://allowed.test/git/added.git#v1:docs /out/docs
+        RUN --network=none ! curl -fsS -m 20 allowed.test/hello
+        ADD http://allowed.test/static/news?query /out/
         RUN curl -fsS allowed.test/hello
     """)
 
