@@ -101,7 +101,7 @@ int main(int argc, char **argv)
         usage_error("there is no command '%s'; see berth --help", argv[1]);
     signal(SIGPIPE, SIG_IGN);
     if (command->run(&invocation, &err) < 0) {
-        print_error(&err);
+        print_cause(&err);
         return EXIT_BERTH_FAILED;
     }
     return invocation.exit_status;

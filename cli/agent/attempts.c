@@ -52,7 +52,7 @@ static json_t *finish(const struct workspace *workspace, struct attempt *attempt
         attempt->err = err;
     if (attempt->err.code) {
         error_prefix(&attempt->err, "%s", run->name);
-        print_error(&attempt->err);
+        print_cause(&attempt->err);
     }
     return json_pack("{s:s,s:s?,s:o*,s:s}", "sandbox", run->name, "branch", pulled.branch, "exit",
                      run->exited ? json_integer(run->exit_status) : NULL, "changes",

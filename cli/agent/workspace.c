@@ -221,7 +221,7 @@ static int reopen(const struct workspace *workspace, const json_t *sandbox, stru
     if (refusal.code == EINTR)
         return fail(err, EINTR, "%s", refusal.message);
     error_prefix(&refusal, "your latest changes were not sent");
-    print_error(&refusal);
+    print_cause(&refusal);
     return 0;
 }
 

@@ -85,7 +85,7 @@ int finish_line(struct error *err)
     return 0;
 }
 
-void print_error(const struct error *err)
+void print_cause(const struct error *err)
 {
     AUTO_FREE char *message = xstrdup(err->message);
 

@@ -26,4 +26,4 @@ int table_list(const char *path, const struct column *columns, bool as_json, str
 /* Ends a line of a live listing and flushes it. Fails with -EPIPE if nobody reads it any more. */
 int finish_line(struct error *err) MUST_CHECK;
 /* Prints an error on standard error. It is escaped too, as it may quote text from a guest. */
-void print_error(const struct error *err);
+void print_cause(const struct error *err);

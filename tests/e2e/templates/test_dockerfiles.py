@@ -2,6 +2,7 @@
 
 import gzip
 import lzma
+import secrets
 import subprocess
 
 import pytest
@@ -159,11 +160,19 @@ def test_a_secret_is_in_no_snapshot(stack, api, tmp_path):
         RUN --mount=type=secret,id=token,env=T cat /proc/sys/kernel/random/boot_id > ~/boot; test $T
         RUN ! grep -f ~/boot /proc/sys/kernel/random/boot_id && test -z "$T"
     """
-    environment = {**stack.environment, "token": SECRET}
+    value = secrets.token_hex(16)
+    environment = {**stack.environment, "token": value}
+    snapshots = stack.store / "snapshots"
+    earlier = set(snapshots.iterdir())
     log = build(stack, tmp_path, text, tmp_path, "--build-secret=id=token", env=environment)
-    assert SECRET not in log
-    kinds = stack.sql("SELECT type FROM snapshots WHERE cached_at IS NOT NULL ORDER BY id").split()
-    assert kinds[-4:] == ["disk", "full", "full", "disk"]
+    assert value not in log
+
+    def files_with(word):
+        command = ["grep", "-rlzF", "--devices=skip", word, *(set(snapshots.iterdir()) - earlier)]
+        return subprocess.run(command, capture_output=True, text=True).stdout.split()
+
+    # The last step's command was in the guest's memory too, so the search would find the secret.
+    assert files_with("! grep -f ~/boot") and not files_with(value)
 
 
 @pytest.mark.slow
