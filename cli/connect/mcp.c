@@ -37,7 +37,7 @@ static void print_message(json_t *message)
     funlockfile(stdout);
 }
 
-static void print_cause(json_t *id, int code, const char *message)
+static void print_error(json_t *id, int code, const char *message)
 {
     print_message(json_pack("{s:s,s:O?,s:{s:i,s:o}}", "jsonrpc", "2.0", "id", id, "error", "code",
                             code, "message", json_text(message)));
@@ -68,7 +68,7 @@ static void forward_message(struct exchange *exchange)
     if (!id || exchange->canceled)
         return;
     if (result < 0)
-        print_cause(id, INTERNAL_ERROR, err.message);
+        print_error(id, INTERNAL_ERROR, err.message);
     else
         print_message(TAKE(reply));
 }
@@ -134,7 +134,7 @@ static int forward_input(struct error *err)
         json_auto_t *message = json_loadb(line, length, JSON_ALLOW_NUL, &parse_error);
 
         if (!message && line[strspn(line, " \t\r\n")])
-            print_cause(NULL, PARSE_ERROR, parse_error.text);
+            print_error(NULL, PARSE_ERROR, parse_error.text);
         else if (text_equal(json_get_text(message, "method"), "notifications/cancelled"))
             cancel_exchange(json_object_get(json_object_get(message, "params"), "requestId"));
         else if (message)
