@@ -143,20 +143,27 @@ def test_a_container_uses_a_secret_that_it_cannot_see(stack, internet, pulled):
     assert internet.requests_for("from-container")[0].get_all("X-Key") == [value]
 
 
+def with_retries(command):
+    """An emulated daemon may spend its first handshake's 10 s on loading the system's roots."""
+    return " || ".join([command] * 4)
+
+
 def test_a_pull_under_a_domain_rule_and_with_a_secret(stack, api, internet, pulled):
     """The daemon was running before the sandbox had either."""
     stack.cli(
         *("secret", "set", "REGISTRY", "--host", "api.test:5000", "--basic-user", USER),
         input=PASSWORD.encode(),
     )
-    pull = "docker", "pull", "--quiet", "api.test:5000/tiny:1"
+    pull = "sh", "-c", with_retries("docker pull --quiet api.test:5000/tiny:1")
     printed = stack.cli("run", "--template", "docker", "--secret", "REGISTRY", "--", *pull).stdout
     assert printed == b"api.test:5000/tiny:1\n"
 
     with api.create(snapshot_id=pulled, network_policy=policy("allowed.test")) as sandbox:
         sandbox.put("root.pem", internet.roots.read_bytes())
         sandbox.sh("sudo install -D root.pem /etc/docker/certs.d/allowed.test:5000/ca.crt")
-        printed = sandbox.sh(f"docker rmi {TINY}; docker pull {TINY}", timeout="5m")
+        printed = sandbox.sh(
+            f"docker rmi {TINY}; " + with_retries(f"docker pull {TINY}"), timeout="5m"
+        )
         assert "Downloaded newer image" in printed
 
 
