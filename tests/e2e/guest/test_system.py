@@ -184,7 +184,10 @@ def test_a_checkpoint_freezes_programs_in_other_cgroups_but_thaws_only_those(san
 
 @pytest.mark.slow
 def test_shutdown_reboots(sandbox):
-    sandbox.sh("sudo shutdown -r now")
+    command = {"command": ["sudo", "shutdown", "-r", "now"]}
+    reply = sandbox.api.request("POST", f"{sandbox.path}:exec", json=command)
+    # On a busy host, the guest may reboot before it has reported the command's end.
+    assert reply.json().get("exit_code") == 0 or "the guest rebooted" in reply.text, reply.text
     assert "reboot" in await_recovery(sandbox)["cause"]
 
 
