@@ -66,7 +66,7 @@ def test_a_template_is_listed_and_has_the_sizes_of_its_build(stack):
 
 
 def test_a_template_is_seen_by_its_organization_alone(stack, other_org):
-    owner = stack.new_organization("owner")
+    owner = stack.new_organization("template-owner")
     copy_seed(stack, "owner", "private")
     [listed] = call(owner, "GET", "/templates").json()
     assert (listed["templateID"], listed["public"]) == ("private", False)

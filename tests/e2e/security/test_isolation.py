@@ -26,6 +26,7 @@ PER_ORG_NAMES = {
     "GET /v1/templates/{template_name}/builds": 200,
     "POST /v1/templates/{template_name}/builds": 400,
     "PUT /v1/build-contexts/{hash}": 400,
+    "PUT /v1/host-lists/{list_name}": 400,
 }
 # What clocks and the node change by themselves.
 VOLATILE_COLUMNS = "{accessed_at,commanded_at,busy_at,expires_at,token_expires_at}"
@@ -142,6 +143,8 @@ def request_for(route, names, **query):
     }
     if "{credential" in route.pattern or "{secret" in route.pattern:
         body = {"value": "another"}
+    if "{list_name}" in route.pattern:
+        body, names = {"hosts": ["not a host"]}, {"list_name": "mine", **names}
     if route.pattern == "/templates/tags":
         body |= {"name": names["template"], "tags": ["latest"]}
     return {
@@ -247,6 +250,7 @@ def test_no_mcp_tool_reaches_another_organization(owner, intruder):
     for tool in tools:
         takes = tool["inputSchema"]["properties"].keys()
         arguments = dict.fromkeys(tool["inputSchema"]["required"], "mine")
+        arguments |= {"port": 80} if "port" in takes else {}
         arguments |= {name: theirs[name] for name in takes & theirs.keys()}
         for sandbox in [owner.sandbox] + [intruder.sandbox] * ("checkpoint" in takes):
             arguments |= {"sandbox": sandbox.id} if "sandbox" in takes else {}
