@@ -67,7 +67,7 @@ def test_a_template_is_listed_and_has_the_sizes_of_its_build(stack):
 
 def test_a_template_is_seen_by_its_organization_alone(stack, other_org):
     owner = stack.new_organization("template-owner")
-    copy_seed(stack, "owner", "private")
+    copy_seed(stack, "template-owner", "private")
     [listed] = call(owner, "GET", "/templates").json()
     assert (listed["templateID"], listed["public"]) == ("private", False)
     path = "/v2/templates/private"

@@ -143,6 +143,8 @@ def request_for(route, names, **query):
     }
     if "{credential" in route.pattern or "{secret" in route.pattern:
         body = {"value": "another"}
+    if route.pattern.endswith((":allow", ":deny")):
+        body = {"hosts": ["example.com"]}
     if "{list_name}" in route.pattern:
         body, names = {"hosts": ["not a host"]}, {"list_name": "mine", **names}
     if route.pattern == "/templates/tags":
