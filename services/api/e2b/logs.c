@@ -23,7 +23,7 @@ int e2b_logs(struct request *request, struct error *err)
     TRY(e2b_read_sandbox_id(request, &id, err));
     TRY(db_sandbox_read_e2b_log(request->org_id.text, id.text, start_ms, limit, &rows, err));
     /* A killed sandbox still has its log, so look for the sandbox only if there is none. */
-    if (!rows)
+    if (db_row_count(rows) == 0)
         TRY(e2b_load(request, &id, &sandbox, err));
     for (size_t i = 0; i < db_row_count(rows); i++) {
         const struct e2b_log_row *row = &rows[i];
