@@ -53,19 +53,38 @@ static int pull(const struct workspace *workspace, const struct agent_run *run, 
 static int run_and_pull(const struct workspace *workspace, const char *prompt,
                         struct agent_run *run, struct error *err)
 {
-    bool uses_terminal = *run->process_id.text ? run->has_terminal : !prompt;
+    bool uses_terminal = run->has_terminal || (!run->prompt && !prompt);
     int64_t started_at = now_ms();
     int result = uses_terminal ? agent_run_in_terminal(workspace->agent, run, err)
                                : agent_run_with_prompt(workspace->agent, prompt, false, run, err);
 
     if (run->exited && run->exit_status != 0)
         sandbox_report_denials(run->sandbox_id.text, run->name, started_at);
-    if (run->exited)
-        return pull(workspace, run, err);
+    if (run->exited) {
+        TRY(pull(workspace, run, err));
+        return result;
+    }
     if (*run->process_id.text)
         fprintf(stderr, "Disconnected from %s. To return, run berth agent %s --name %s\n",
                 run->name, workspace->agent->reference, run->name);
     return result;
+}
+
+/* An earlier run must be seen to its end before another begins. */
+static int check_return(const struct workspace *workspace, const struct task *task,
+                        const struct agent_run *run, struct error *err)
+{
+    bool is_running = *run->process_id.text;
+
+    if (task->prompt && (task->attempts || !text_equal(task->prompt, run->prompt)))
+        return fail(err, EBUSY,
+                    "%s %s in %s\n"
+                    "Leave out the prompt to return to it, or make another sandbox with --name.",
+                    workspace->agent->name,
+                    is_running ? "is still running" : "has finished an earlier prompt", run->name);
+    if (!is_running)
+        fprintf(stderr, "This run ended while you were away.\n");
+    return 0;
 }
 
 static int work(const struct workspace *workspace, const struct task *task, struct agent_run *run,
@@ -73,15 +92,15 @@ static int work(const struct workspace *workspace, const struct task *task, stru
 {
     struct id snapshot = {0};
 
-    TRY(workspace_open(workspace, run, err));
-    if (*run->process_id.text && task->prompt &&
-        (task->attempts || !text_equal(task->prompt, run->prompt)))
-        return fail(err, EBUSY,
-                    "%s is still running in %s\n"
-                    "Leave out the prompt to return to it, or make another sandbox with --name.",
-                    workspace->agent->name, run->name);
-    if (!*run->process_id.text)
+    TRY(workspace_find(workspace, run, err));
+    if (!task->prompt && !run->prompt && !isatty(STDIN_FILENO))
+        usage_error("without a terminal, the agent needs a prompt, after --");
+    if (run->has_terminal || run->prompt) {
+        TRY(check_return(workspace, task, run, err));
+    } else {
+        TRY(workspace_prepare(workspace, run, err));
         TRY(take_checkpoint(run, &snapshot, err));
+    }
     if (client_caught_signal)
         return fail(err, EINTR, "interrupted");
     if (task->attempts)
@@ -143,8 +162,6 @@ int command_agent(struct invocation *invocation, struct error *err)
     TRY(definition_load(operands[0], &agent, err));
     agent.reference = operands[0];
     TRY(repositories_open(directory, &repositories, err));
-    if (!task.prompt && !isatty(STDIN_FILENO))
-        usage_error("without a terminal, the agent needs a prompt, after --");
 
     const struct workspace workspace = {&agent, repositories.items[0], &create, reinstall};
     struct agent_run run = {.env = &create.env};

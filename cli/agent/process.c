@@ -4,21 +4,28 @@
 
 #include "cli/client/arguments.h"
 #include "cli/client/client.h"
+#include "cli/repo/guest.h"
 #include "cli/sandboxes/frames.h"
 #include "cli/sandboxes/terminal.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
 #include "lib/digest.h"
+#include "lib/embedded.h"
 #include "lib/os/file.h"
 
 /* Each is the shell's $0, by which a running agent is found again. */
 #define TERMINAL_MARK "berth-agent-terminal"
 #define PROMPT_MARK "berth-agent-prompt"
 #define MARK_INDEX 3
+/* Where prompt.sh keeps a run. */
+#define RUN_DIRECTORY GUEST_STATE_DIRECTORY "/run"
+#define MAX_PROMPT_SIZE KIB(128)
 
 #define MAX_LINE_LENGTH 4096
 #define RECONNECT_TIMEOUT SECONDS(30)
 #define RECONNECT_INTERVAL_MS 500
+
+extern const struct embedded_file prompt_script[];
 
 struct follower {
     struct agent_run *run;
@@ -47,7 +54,7 @@ int agent_set_up(const struct definition *agent, const char *sandbox_id, struct 
                 frame_exit_status(reply), messages);
 }
 
-int agent_find_process(struct agent_run *run, struct error *err)
+static int find_process(struct agent_run *run, struct error *err)
 {
     json_auto_t *processes = NULL;
     const json_t *process;
@@ -67,6 +74,20 @@ int agent_find_process(struct agent_run *run, struct error *err)
             run->prompt = xstrdup(json_string_value(json_array_get(command, MARK_INDEX + 1)));
         }
     }
+    return 0;
+}
+
+int agent_find_run(struct agent_run *run, struct error *err)
+{
+    AUTO_BUFFER struct buffer prompt = {0};
+    struct guest_output output = {.buffer = &prompt, .maximum = MAX_PROMPT_SIZE};
+
+    TRY(find_process(run, err));
+    if (*run->process_id.text)
+        return 0;
+    if (guest_download(run->sandbox_id.text, RUN_DIRECTORY "/prompt", &output, err) < 0)
+        return err->code == ENOENT ? 0 : failed(err);
+    run->prompt = buffer_take_text(&prompt);
     return 0;
 }
 
@@ -140,8 +161,7 @@ static int print_output(struct follower *follower, int fd, const json_t *frame, 
 
     if (!base64_decode(&data, encoded, strlen(encoded)))
         return fail(err, EBADMSG, "the server sent output that is not base64");
-    /* Control characters could make a terminal do anything that it can, such as set the clipboard.
-     */
+    /* Control characters could give a terminal commands, such as to set the clipboard. */
     if (!follower->labelled && !isatty(fd))
         return file_write_all(fd, data.data, data.length, err);
     for (size_t i = 0; i < data.length; i++) {
@@ -220,6 +240,18 @@ static int end_on_signal(struct agent_run *run, struct error *err)
     return 0;
 }
 
+static int remove_run(const struct agent_run *run, struct error *err)
+{
+    if (client_call(
+            (struct api_request){"POST",
+                                 API_PATH("/sandboxes/%s/files:remove", run->sandbox_id.text),
+                                 json_pack("{s:s,s:b}", "path", RUN_DIRECTORY, "recursive", true)},
+            err) < 0 &&
+        err->code != ENOENT)
+        return failed(err);
+    return 0;
+}
+
 int agent_run_with_prompt(const struct definition *agent, const char *prompt, bool labelled,
                           struct agent_run *run, struct error *err)
 {
@@ -227,8 +259,9 @@ int agent_run_with_prompt(const struct definition *agent, const char *prompt, bo
     json_auto_t *session = NULL;
 
     TRY(open_session(run, "process",
-                     json_pack("{s:[s,s,s,s,o],s:o}", "command", "/bin/sh", "-c", agent->prompt,
-                               PROMPT_MARK, json_text(prompt), "env",
+                     json_pack("{s:[s,s,s,s,o,s*],s:o}", "command", "/bin/sh", "-c",
+                               prompt_script->data, PROMPT_MARK, json_text(run->prompt ?: prompt),
+                               run->prompt ? NULL : agent->prompt, "env",
                                variables_with(run, "NO_COLOR", "1")),
                      &session, err));
 
@@ -236,5 +269,6 @@ int agent_run_with_prompt(const struct definition *agent, const char *prompt, bo
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if (follower.lines[fd == STDERR_FILENO].length > 0)
             print_line(&follower, fd);
-    return result == -EINTR ? end_on_signal(run, err) : result;
+    TRY(result == -EINTR ? end_on_signal(run, err) : result);
+    return run->exited ? remove_run(run, err) : 0;
 }

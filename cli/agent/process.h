@@ -13,7 +13,7 @@ struct agent_run {
     char *name;           /* the sandbox's */
     struct id process_id; /* set if the agent is running */
     bool has_terminal;
-    char *prompt;           /* that it is running with, if any */
+    char *prompt; /* of a run that is going on, or whose end the user has not seen; else NULL */
     const struct list *env; /* NAME[=VALUE] from --env, whose values may differ between runs */
     bool exited;            /* if not, we were disconnected and it is still running */
     int exit_status;
@@ -22,15 +22,15 @@ struct agent_run {
 /* Runs the agent's setup command, if it has one. */
 int agent_set_up(const struct definition *agent, const char *sandbox_id, struct error *err)
     MUST_CHECK;
-/* Sets `process_id`, `has_terminal` and `prompt` if an agent is running in the sandbox. */
-int agent_find_process(struct agent_run *run, struct error *err) MUST_CHECK;
+/* Sets `process_id`, `has_terminal` and `prompt` if the sandbox has a run to return to. */
+int agent_find_run(struct agent_run *run, struct error *err) MUST_CHECK;
 /* Connects our terminal to the agent, and first starts that unless it is running. */
 int agent_run_in_terminal(const struct definition *agent, struct agent_run *run, struct error *err)
     MUST_CHECK;
 /*
- * Starts the agent with a prompt unless it is running, and prints its output. With `labelled`,
- * each line goes to standard error after the sandbox's name. SIGINT ends the agent, and other
- * signals only disconnect from it. Several threads may call this at once.
+ * Starts the agent with a prompt unless there is a run to return to, and prints its output. With
+ * `labelled`, each line goes to standard error after the sandbox's name. SIGINT ends the agent, and
+ * other signals only disconnect from it. Several threads may call this at once.
  */
 int agent_run_with_prompt(const struct definition *agent, const char *prompt, bool labelled,
                           struct agent_run *run, struct error *err) MUST_CHECK;

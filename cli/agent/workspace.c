@@ -207,7 +207,6 @@ static int reopen(const struct workspace *workspace, const json_t *sandbox, stru
 {
     enum sandbox_state state = sandbox_state_parse(json_get_text(sandbox, "state"));
     const char *id = json_get_text(sandbox, "id");
-    struct error refusal;
 
     run->sandbox_id = id_copy(id);
     run->name = xstrdup(json_get_text(sandbox, "name"));
@@ -215,17 +214,10 @@ static int reopen(const struct workspace *workspace, const json_t *sandbox, stru
     fprintf(stderr, "Returning to the sandbox %s.\n", run->name);
     if (state != STATE_RUNNING)
         TRY(sandbox_run_action(id, state == STATE_STOPPED ? "start" : "restore", NULL, NULL, err));
-    TRY(agent_find_process(run, err));
-    if (*run->process_id.text || repo_push(workspace->repository->top, id, false, &refusal) == 0)
-        return 0;
-    if (refusal.code == EINTR)
-        return fail(err, EINTR, "%s", refusal.message);
-    error_prefix(&refusal, "your latest changes were not sent");
-    print_cause(&refusal);
-    return 0;
+    return agent_find_run(run, err);
 }
 
-int workspace_open(const struct workspace *workspace, struct agent_run *run, struct error *err)
+int workspace_find(const struct workspace *workspace, struct agent_run *run, struct error *err)
 {
     const char *name = workspace->create->name;
     json_auto_t *sandboxes = NULL;
@@ -239,7 +231,20 @@ int workspace_open(const struct workspace *workspace, struct agent_run *run, str
         return fail(err, EEXIST, "another sandbox, or a branch under berth/, has the name %s",
                     name);
     run->name = xstrdup(name) ?: default_name(workspace, sandboxes);
-    return create(workspace, run, err);
+    return 0;
+}
+
+int workspace_prepare(const struct workspace *workspace, struct agent_run *run, struct error *err)
+{
+    if (!*run->sandbox_id.text)
+        return create(workspace, run, err);
+    if (repo_push(workspace->repository->top, run->sandbox_id.text, false, err) == 0)
+        return 0;
+    if (err->code == EINTR)
+        return failed(err);
+    error_prefix(err, "your latest changes were not sent");
+    print_cause(err);
+    return 0;
 }
 
 int workspace_fork(const struct workspace *workspace, const struct agent_run *parent,

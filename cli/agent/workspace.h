@@ -13,10 +13,13 @@ struct workspace {
 };
 
 /*
- * Finds the sandbox and has it running, or else creates it. Fills in `run`, whose name the caller
- * frees. Unless the agent is running there, the sandbox also gets the repository's changes.
+ * Fills in `run`, whose name the caller frees. If the sandbox exists, it is woken. If not,
+ * `sandbox_id` stays empty.
  */
-int workspace_open(const struct workspace *workspace, struct agent_run *run, struct error *err)
+int workspace_find(const struct workspace *workspace, struct agent_run *run, struct error *err)
+    MUST_CHECK;
+/* Creates the sandbox that workspace_find has named, or else sends it the repository's changes. */
+int workspace_prepare(const struct workspace *workspace, struct agent_run *run, struct error *err)
     MUST_CHECK;
 /* Makes `count` named copies of the sandbox from a snapshot. The caller frees their names. */
 int workspace_fork(const struct workspace *workspace, const struct agent_run *parent,

@@ -133,6 +133,27 @@ def test_a_prompt_is_found_again_and_its_output_is_only_text(repo, define, stack
     assert "after" in second.text and "\x1b]52" not in first.text + second.text
 
 
+def test_a_prompt_that_ends_while_berth_is_away_is_reported_once(repo, define, stack, api):
+    prompt = (
+        "echo before; until [ -e ~/go ]; do sleep 0.2; done; echo run >> notes; echo warning >&2"
+        "; echo after; sleep 1000 & exit 7"
+    )
+    command = "agent", "script", "--secret=SOME_KEY", "--", prompt
+    with stack.popen(*command, cwd=repo.path, stdout=subprocess.PIPE) as first:
+        assert first.stdout.readline() == b"before\n"
+        first.kill()
+    sandbox = named(api, "my-app-script")
+    sandbox.sh("touch ~/go")
+    eventually(lambda: sandbox.exec("pgrep", "-f", "berth-agent-prompt").exit_code == 1)
+    repo.berth("suspend", "my-app-script")
+
+    assert "finished an earlier prompt" in repo.berth("agent", "script", "true", status=FAILED)
+    done = stack.cli(*command, cwd=repo.path, status=7)
+    assert done.stdout.startswith(b"before\nafter\nberth/my-app-script: 1 file changed, +1 -0")
+    assert b"while you were away.\nwarning\n" in done.stderr
+    assert repo.berth("agent", "script", "cat notes").startswith("first\nrun\nberth/")
+
+
 def test_a_terminal_is_found_again_after_a_disconnection_and_a_suspend(repo, define, stack):
     with Terminal(stack, "agent", "script", "--secret=SOME_KEY", cwd=repo.path) as first:
         first.type("one\n")
