@@ -20,8 +20,7 @@ enum entry_type { ENTRY_OTHER, ENTRY_TYPES(ENUM_VALUE) };
 
 static const struct enum_type entry_type_enum = ENUM_TYPE("file type", ENTRY_TYPES);
 
-/* The copy is made in `root`, whose directories stay writable until it has been moved into place.
- */
+/* The copy is made in `root`, whose directories stay writable until it is moved into place. */
 struct copy {
     const struct remote *remote;
     const char *root;

@@ -66,7 +66,7 @@ static int add_files(struct changes *changes, const struct git *git, const char 
     if (!*base.text)
         base = git_resolve(git, sent->head.text, "tree");
     if (!*base.text)
-        TRY(git_read_oid(git, TEXTS("hash-object", "-t", "tree", "--stdin"), &base, err));
+        TRY(git_empty_tree(git, &base, err));
     TRY(git_run(git,
                 TEXTS("diff-tree", "-r", "-z", "--raw", "--numstat", "--ignore-submodules=none",
                       base.text, tree.text),

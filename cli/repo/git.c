@@ -154,6 +154,11 @@ int git_read_oid(const struct git *git, const char *const *arguments, struct oid
     return *oid->text ? 0 : fail(err, EBADMSG, "git printed no object id");
 }
 
+int git_empty_tree(const struct git *git, struct oid *tree, struct error *err)
+{
+    return git_read_oid(git, TEXTS("hash-object", "-t", "tree", "--stdin"), tree, err);
+}
+
 bool git_test(const struct git *git, const char *const *arguments)
 {
     struct error ignored;

@@ -33,6 +33,7 @@ int git_run(const struct git *git, const char *const *arguments, const char *inp
 /* Runs a command that prints an object's id. */
 int git_read_oid(const struct git *git, const char *const *arguments, struct oid *oid,
                  struct error *err) MUST_CHECK;
+int git_empty_tree(const struct git *git, struct oid *tree, struct error *err) MUST_CHECK;
 /* Runs a command that answers with its exit status. A failure counts as no. */
 bool git_test(const struct git *git, const char *const *arguments);
 /* Returns the id of `revision` as a "commit" or a "tree", which is empty if there is none. */

@@ -1,5 +1,4 @@
-/* Runs the scripts in scripts/ in a sandbox, and reads its files. All that comes back is bounded.
- */
+/* Runs the files of scripts/ in a sandbox, and reads its files. All that comes back is bounded. */
 #pragma once
 
 #include "cli/repo/repository.h"
@@ -9,8 +8,7 @@
 /* Stands for an empty id or name in the scripts' arguments and output. */
 #define GUEST_NONE "-"
 
-/* Where bytes from a guest go. If both are set, `buffer` gets the first line and `file` the rest.
- */
+/* Where a guest's bytes go. If both are set, `buffer` gets the first line and `file` the rest. */
 struct guest_output {
     FILE *file;
     struct buffer *buffer;

@@ -17,7 +17,7 @@ static int list_added(const struct quarantine *received, struct buffer *diff, st
     AUTO_BUFFER struct buffer commits = {0};
 
     if (!*base.text)
-        TRY(git_read_oid(git, TEXTS("hash-object", "-t", "tree", "--stdin"), &base, err));
+        TRY(git_empty_tree(git, &base, err));
     TRY(git_run(git,
                 TEXTS("diff-tree", "-r", "-z", "--diff-filter=A", base.text, received->tree.text),
                 NULL, diff, err));

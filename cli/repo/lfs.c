@@ -104,9 +104,9 @@ static int verify(FILE *file, int64_t size, const char *oid, struct error *err)
     return 0;
 }
 
-/* Lowers `*allowance` by the size of the file. */
+/* Lowers `*remaining` by the size of the file. */
 static int download(struct repository *repository, const char *sandbox_id, const char *oid,
-                    int64_t *allowance, struct error *err)
+                    int64_t *remaining, struct error *err)
 {
     AUTO_FREE char *directory =
         xasprintf(GUEST_STATE_DIRECTORY "/sent/%s.gitdir/lfs", repository->path);
@@ -119,9 +119,9 @@ static int download(struct repository *repository, const char *sandbox_id, const
     if (!file)
         return fail_errno(err, "%s", path);
 
-    struct guest_output output = {file, .maximum = *allowance};
+    struct guest_output output = {file, .maximum = *remaining};
     TRY(guest_download(sandbox_id, source, &output, err));
-    *allowance -= output.length;
+    *remaining -= output.length;
     return verify(file, output.length, oid, err);
 }
 
@@ -130,7 +130,7 @@ int lfs_download(struct repository *repository, const struct git *quarantined,
                  int *missing, struct error *err)
 {
     AUTO_OWNING_LIST struct list oids = {0};
-    int64_t allowance = MAX_LFS_DOWNLOAD_SIZE;
+    int64_t remaining = MAX_LFS_DOWNLOAD_SIZE;
 
     TRY(find_pointers(quarantined, revisions, &oids, err));
     if (oids.count == 0)
@@ -145,7 +145,7 @@ int lfs_download(struct repository *repository, const struct git *quarantined,
 
         if (file_exists(path) || text_is_one_of(oid, list_array(downloaded)))
             continue;
-        if (download(repository, sandbox_id, oid, &allowance, err) == 0)
+        if (download(repository, sandbox_id, oid, &remaining, err) == 0)
             list_add(downloaded, xstrdup(oid));
         else if (err->code == ENOENT)
             (*missing)++;

@@ -8,6 +8,7 @@
 #include "cli/repo/guest.h"
 #include "cli/repo/ignored.h"
 #include "cli/repo/lfs.h"
+#include "cli/repo/pull_log.h"
 #include "cli/repo/quarantine.h"
 #include "lib/alloc.h"
 #include "schemas/lifecycle.h"
@@ -31,6 +32,7 @@ struct part {
 
 struct pull {
     const char *sandbox_id, *branch;
+    bool reads_copy;
     struct list repositories;
     struct part *parts; /* one for each repository */
     struct changes changes;
@@ -134,8 +136,7 @@ static int receive(struct pull *pull, struct part *part, const char *source_id, 
     TRY(changes_add(&pull->changes, &received->git, repository->path, &part->sent,
                     &(struct work_state){received->head, .tree = received->tree}, err));
     /* The sandbox's own record is lost with a copy, and link_submodule changes the tree. */
-    part->branch.needs_trailer =
-        !text_equal(source_id, pull->sandbox_id) || part->has_submodule_work;
+    part->branch.needs_trailer = pull->reads_copy || part->has_submodule_work;
     TRY(ignored_find_replaced(repository, received, &pull->replaced, err));
     return receive_lfs_objects(pull, part, source_id, err);
 }
@@ -221,6 +222,9 @@ static int accept_all(struct pull *pull, struct error *err)
             TRY(branch_check(&part->branch, &part->received.git, part->received.head, err));
     for (struct part *part = pull->parts; part < end; part++) {
         if (part->has_work) {
+            TRY(pull_log_add(part->repository, pull->sandbox_id, pull->reads_copy, &part->sent,
+                             &(struct work_state){part->received.head, .tree = part->received.tree},
+                             err));
             TRY(lfs_accept(part->repository, &part->lfs_objects, err));
             TRY(quarantine_accept(&part->received, part->repository, err));
         }
@@ -345,10 +349,11 @@ int repo_pull(const char *directory, const char *sandbox_id, const struct pull_o
     AUTO_FREE char *name =
         xstrdup(chosen.branch) ?: branch_name_for(json_get_text(sandbox, "name"), sandbox_id);
     pull.branch = name;
-    if (sandbox_state_parse(json_get_text(sandbox, "state")) == STATE_RUNNING)
-        TRY(receive_all(&pull, sandbox_id, err));
-    else
+    pull.reads_copy = sandbox_state_parse(json_get_text(sandbox, "state")) != STATE_RUNNING;
+    if (pull.reads_copy)
         TRY(receive_from_copy(&pull, sandbox, err));
+    else
+        TRY(receive_all(&pull, sandbox_id, err));
     if (pull.replaced.count > 0 && !chosen.allow_ignored)
         return refuse_replaced(&pull, err);
     TRY(accept_all(&pull, err));

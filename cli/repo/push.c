@@ -8,12 +8,14 @@
 #include "cli/repo/config.h"
 #include "cli/repo/guest.h"
 #include "cli/repo/lfs.h"
+#include "cli/repo/pull_log.h"
 #include "lib/alloc.h"
 #include "lib/os/file.h"
 
 /* What goes to the sandbox of one repository or submodule. */
 struct part {
     struct repository *repository;
+    const char *sandbox_id;
     struct work_state now;
     struct work_state sent; /* each id is empty unless both sides have the object */
     bool is_first;
@@ -128,6 +130,24 @@ static int add_changed_paths(const struct part *part, struct tar *tar, struct er
     return tar_add_bytes(tar, "paths", buffer_bytes(&paths), err);
 }
 
+/* The sandbox compares its files with the trees of these pulls, so it needs those too. */
+static int add_pull_log(const struct part *part, struct buffer *revisions, struct tar *tar,
+                        struct error *err)
+{
+    AUTO_BUFFER struct buffer lines = {0};
+
+    TRY(pull_log_read(part->repository, part->sandbox_id, &lines, err));
+    if (lines.length > 0)
+        TRY(tar_add_bytes(tar, "pulled", buffer_bytes(&lines), err));
+    while (lines.length > 0) {
+        AUTO_FREE char *line = git_next_item(&lines, '\n');
+
+        line[strcspn(line, " ")] = '\0';
+        add_revision(revisions, "", git_resolve(&part->repository->git, line, "tree"));
+    }
+    return 0;
+}
+
 static int add_part(const struct part *part, struct tar *tar, struct error *err)
 {
     AUTO_FREE char *shallow = xasprintf("%s/shallow", part->repository->common_directory);
@@ -137,6 +157,8 @@ static int add_part(const struct part *part, struct tar *tar, struct error *err)
     TRY(lfs_add_to_archive(part->repository, revisions.data, tar, err));
     add_revision(&revisions, "", part->now.head);
     add_revision(&revisions, "^", part->sent.head);
+    if (!part->is_first)
+        TRY(add_pull_log(part, &revisions, tar, err));
     TRY(add_pack(part, revisions.data, tar, err));
     if (file_exists(shallow))
         TRY(tar_add_file(tar, part->is_first ? "git/shallow" : "shallow", shallow, err));
@@ -148,13 +170,13 @@ static int add_part(const struct part *part, struct tar *tar, struct error *err)
     return add_settings(part, tar, err);
 }
 
-static int read_sent(struct part *part, const char *sandbox_id, bool force, struct error *err)
+static int read_sent(struct part *part, bool force, struct error *err)
 {
     const struct repository *repository = part->repository;
     struct work_state claimed = {0};
 
-    if (sandbox_id)
-        TRY(guest_read_sent(sandbox_id, repository->path, &claimed, err));
+    if (part->sandbox_id)
+        TRY(guest_read_sent(part->sandbox_id, repository->path, &claimed, err));
     part->is_first = !*claimed.tree.text;
     part->sent.head = git_resolve(&repository->git, claimed.head.text, "commit");
     part->sent.tree = git_resolve(&repository->git, claimed.tree.text, "tree");
@@ -200,9 +222,9 @@ int push_prepare(struct push *push, const char *directory, const char *sandbox_i
     TRY(repository_scratch(outermost, "upload.tar", &push->archive, err));
     TRY(tar_open(&tar, push->archive, err));
     for (size_t i = 0; i < push->repositories.count; i++) {
-        struct part part = {push->repositories.items[i]};
+        struct part part = {push->repositories.items[i], sandbox_id};
 
-        TRY(read_sent(&part, sandbox_id, force, err));
+        TRY(read_sent(&part, force, err));
         if (i == 0)
             push->is_first = part.is_first;
         FORMAT(tar.prefix, "%s/%zu/", push->upload.text, i);
@@ -234,6 +256,8 @@ int push_send(const struct push *push, const char *sandbox_id, struct error *err
         return err->code == EINTR
                    ? fail(err, EINTR, "interrupted; the sandbox may still finish the push")
                    : failed(err);
+    for (size_t i = 0; i < push->repositories.count; i++)
+        TRY(pull_log_remove(push->repositories.items[i], sandbox_id, err));
     notes_append(&push->left_out, "Not sent to the sandbox:", &left_out);
     fputs(left_out.data ?: "", stderr);
     return push->is_first ? guest_set_directory(sandbox_id, &directory, err) : 0;

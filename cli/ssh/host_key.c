@@ -61,8 +61,7 @@ static void put_text(struct buffer *out, const char *text)
     put_string(out, text, strlen(text));
 }
 
-/* OpenSSH's PROTOCOL.key describes the format. `pair` is the private key and then the public one.
- */
+/* OpenSSH's PROTOCOL.key describes the format. `pair` is the private key, then the public. */
 static void write_private_file(struct buffer *file, const uint8_t pair[static 2 * KEY_SIZE],
                                struct bytes public_blob)
 {

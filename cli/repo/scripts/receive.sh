@@ -69,13 +69,14 @@ find_merged_state() {
     local commits state pushed newest
     commits=$(cat "$incoming/commits")
     list_own_states > "$incoming/states"
-    while read -r state pushed; do
+    while read -r state pushed _; do
         case "$commits $tree" in *"$state"*) merged=$state pushed_before=$pushed ;; esac
     done < "$incoming/states"
 
     # A commit names the sandbox if its pull could not be recorded here. The first listed is newest.
     newest=$(grep -m 1 -e " $sandbox\$" ${merged:+-e "$merged"} "$incoming/commits") || return 0
     case $newest in
+    *"${merged:-none}"*) ;;
     *" $sandbox") was_sent "${newest%% *}" || merged=${newest%% *} pushed_before=$sent_tree ;;
     esac
 }
@@ -88,12 +89,14 @@ add_later_pushes() {
 }
 
 # Sets base to the newest state that both sides have had: the last push, or else the work of the
-# sandbox's that the host has taken since. A push changes only what the host has changed from it.
+# sandbox's that the host has merged since, which merged then names. A push changes only what the
+# host has changed from it.
 find_base() {
-    local merged='' pushed_before=$sent_tree
+    local pushed_before="$sent_tree"
+    merged=''
     if head_moves; then
         find_merged_state
-    elif was_pulled "$tree $sent_tree"; then
+    elif was_pulled "$tree $sent_tree tree"; then
         merged=$tree
     fi
     if [ -z "$merged" ]; then
@@ -101,7 +104,8 @@ find_base() {
         return
     fi
     echo "$merged" > "$incoming/merged"
-    [ "$pushed_before" != "$sent_tree" ] && base=$(add_later_pushes 2> /dev/null) || base=$merged
+    [ "$pushed_before" != "$sent_tree" ] && base=$(add_later_pushes 2> /dev/null) ||
+        base=$(git rev-parse "$merged^{tree}")
 }
 
 # was_pulled LINE: searches the record of pulls without starting a process.
@@ -117,6 +121,9 @@ was_pulled() {
 # Runs git with the paths on standard input, which end with NUL, as its last arguments.
 git_on_paths() { xargs -0 -r git --literal-pathspecs "$@" --; }
 
+# Prints the first few of the paths on standard input, for a message.
+list_for_user() { head -n 8 | while IFS='' read -r file; do printf '  %s%s\n' "$path" "$file"; done; }
+
 # Fails if a file has been changed here, and not to what the host has, at or under a path that the
 # host has changed or that is in the way of one.
 refuse_own_changes() {
@@ -126,9 +133,42 @@ refuse_own_changes() {
     git_on_paths diff-index --cached --name-only "$base" < "$paths" > "$incoming/changed-here"
     [ -s "$incoming/changed-here" ] || return 0
     conflicts=$(git_on_paths diff-index --cached --name-only "$tree" < "$paths" |
-        grep -Fx -m 8 -f "$incoming/changed-here" |
-        while IFS='' read -r file; do printf '  %s%s\n' "$path" "$file"; done)
+        grep -Fx -f "$incoming/changed-here" | list_for_user)
     [ -z "$conflicts" ] || die "the sandbox has its own changes to:" "$conflicts" "$advice"
+}
+
+# Prints pairs of trees for git diff-tree, each after a heading, which git passes on.
+list_pull_comparisons() {
+    local state pushed kind shared="$sent_tree"
+    printf 'pushed\n%s %s\n' "$base" "$tree"
+    # A merge has brought the host what came after the earlier pulls.
+    [ -z "$merged" ] || shared=$base
+    while read -r state pushed kind; do
+        [ "$state" != "$merged" ] || shared=$sent_tree
+        [ "$kind" != tree ] || printf 'shared\n%s %s\npulled\n%s %s\n' "$pushed" "$shared" "$state" "$base"
+    done < "$sent.pulled"
+}
+
+# A file that is as in base may still be work: the sandbox may have undone a change since a pull.
+# The host may have that change from a squash or a restore, which leave no sign of where it is from.
+# So this fails if the push would replace such a file, unless both sides have had a newer version.
+refuse_undone_changes() {
+    local conflicts
+    [ -s "$sent.pulled" ] || return 0
+    conflicts=$(list_pull_comparisons | git diff-tree -r --stdin --ignore-submodules | awk '
+        /^shared$/ { split("", shared) }
+        /^(pushed|shared|pulled)$/ { heading = $0 }
+        !sub(/^:[^\t]*\t/, "") { next }
+        heading == "pushed" { pushed[$0] }
+        heading == "shared" { shared[$0] }
+        heading == "pulled" && $0 in pushed && !($0 in shared) { print; delete pushed[$0] }')
+    [ -n "$conflicts" ] || return 0
+    git diff-index --cached --name-only "$base" > "$incoming/changed-here"
+    conflicts=$(printf '%s\n' "$conflicts" | grep -Fxv -f "$incoming/changed-here" | list_for_user)
+    [ -z "$conflicts" ] ||
+        die "you have changed files in which the sandbox has undone changes that you pulled:" "$conflicts" \
+            "Run berth pull, and take its versions with git restore --source BRANCH FILE..." \
+            "To keep yours, merge its other work, and then run berth push --force."
 }
 
 # Prints what is in the way of the paths that the host adds: anything at such a path, or a file
@@ -226,6 +266,7 @@ prepare() {
     cd "$top/$path"
     find_git_directory
     add_objects
+    [ ! -f "$incoming/pulled" ] || cat "$incoming/pulled" >> "$sent.pulled"
     if [ "$force" = no ] && head_moves; then check_commits; fi
     if replaces_index; then prepare_index; fi
     if index_changed_paths; then
@@ -235,6 +276,7 @@ prepare() {
         if [ "$force" = yes ]; then base=$(git write-tree); else find_base; fi
         check_added_paths
     fi
+    [ "$force" = yes ] || refuse_undone_changes
     echo "$base" > "$incoming/base"
     # A single repository needs no trial, because git checks all its files before it changes one.
     [ ! -d "$upload/1" ] || merge_files --dry-run

@@ -56,8 +56,8 @@ name_left_out() {
 record_pull() {
     local sent_head sent_tree
     read -r sent_head _ sent_tree _ < "$sent.state"
-    [ -z "$head" ] || [ "$head" = "$sent_head" ] || echo "$head $sent_tree"
-    echo "$tree $sent_tree"
+    [ -z "$head" ] || [ "$head" = "$sent_head" ] || echo "$head $sent_tree commit"
+    echo "$tree $sent_tree tree"
 }
 
 index=$git_directory/berth-index.$$

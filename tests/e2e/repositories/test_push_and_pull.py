@@ -203,6 +203,47 @@ def test_a_push_after_a_merge_undoes_nothing(repo):
         assert status_after_push() == []
 
 
+@pytest.mark.parametrize("way", ["squash", "restore", "squash from a copy"])
+def test_a_push_does_not_bring_back_what_the_sandbox_has_undone(repo, way):
+    with repo.sandbox("undone") as sandbox:
+
+        def assert_refused():
+            refusal = repo.berth("push", "undone", status=FAILED)
+            assert "undone changes that you pulled:\n  a\n  debug\n  src/c\nRun" in refusal
+            assert sandbox.sh("cat a src/c; ls").split() == "a c a b good src".split()
+
+        sandbox.sh("echo bad | tee a debug; rm src/c; echo 1 > good")
+        if "copy" in way:
+            repo.berth("suspend", "undone")
+        repo.berth("pull", "undone")
+        if way == "restore":
+            repo.git("restore", "--source=berth/undone", ".")
+            repo.write({"b": "mine\n"})
+        else:
+            repo.git("merge", "--squash", "berth/undone")
+            repo.commit({"a": "bad, and edited\n", "b": "mine\n"})
+        repo.git("branch", "-D", "berth/undone")
+        if "copy" in way:
+            repo.berth("wake", "undone")
+        sandbox.sh("git checkout -q a src/c; rm debug")
+        assert_refused()
+
+        # Git sees nothing to merge in a change that has been undone.
+        repo.berth("pull", "undone")
+        if way != "restore":
+            repo.git("merge", "--no-edit", "berth/undone")
+        assert_refused()
+
+        (repo.path / "debug").unlink()
+        repo.git("restore", "--source=berth/undone", "a", "src/c")
+        repo.berth("push", "undone")
+        assert sandbox.sh("cat a b good") == "a\nmine\n1"
+        for content in ("2", "3"):
+            repo.write({"good": content}).berth("push", "undone")
+        assert sandbox.sh("cat good") == "3"
+        assert not list(repo.path.glob(".git/berth*"))
+
+
 def test_what_is_not_pulled_is_named(repo):
     with repo.sandbox("rest") as sandbox:
         sandbox.sh(
