@@ -154,8 +154,7 @@ static void handle_request(struct http2_exchange *exchange, bool has_body)
     else
         audit_denial(flow);
     send_error(exchange, &err);
-    /* The other streams go on, so the flow must stay as it was for a new policy to be applied to.
-     */
+    /* The other streams go on, and a new policy will be checked against their facts. */
     flow->verdict = verdict;
     flow->facts.host = host;
 }

@@ -15,8 +15,6 @@
 #define IDLE_DELAY SECONDS(1)
 /* A peer that never reads could otherwise have the gateway queue replies for it without end. */
 #define MAX_QUEUED_FRAMES 4096
-/* Some clients lose the last responses if the connection closes right after them. */
-#define CLOSE_DELAY SECONDS(1)
 
 bool http2_is_preface(struct bytes input)
 {
@@ -81,8 +79,7 @@ static void end_peer(struct http2_peer *peer)
     wake_writers(peer->connection);
 }
 
-/* Peers often end with a reset, which is no failure. Any stream that it cuts short fails by itself.
- */
+/* Peers often end with a reset, which is no failure. A stream that it cuts fails by itself. */
 static void run_reader(void *argument)
 {
     struct http2_peer *peer = argument;
@@ -173,9 +170,8 @@ static int run_fibers(struct http2_connection *connection, struct error *err)
     AUTO_STOP struct fiber *origin_writer =
         origin->ended ? NULL : fiber_start(run_origin_writer, origin);
 
-    TRY(write_until_end(&connection->guest, err));
-    fiber_await(guest_reader, deadline_in(CLOSE_DELAY));
-    return 0;
+    /* Close as soon as the session ends. curl 7 retries refused streams only if it sees that. */
+    return write_until_end(&connection->guest, err);
 }
 
 int http2_serve(struct flow *flow, const struct error *connect_failure, struct error *err)

@@ -18,25 +18,43 @@ static bool is_guest(const struct http2_peer *peer)
     return peer == &peer->connection->guest;
 }
 
-/* Lets the guest's open streams finish, and tells it to send later ones on a new connection. */
-static void send_goaway(struct http2_connection *connection, uint32_t error_code,
-                        struct bytes reason)
+/*
+ * Returns the last of the guest's streams that the origin will serve. Streams are opened in the
+ * same order on both sides. Refusing the others with resets instead would make curl 7 fail some of
+ * them.
+ */
+static int32_t last_served_stream(const struct http2_connection *connection, int32_t last_at_origin)
 {
-    nghttp2_session *session = connection->guest.session;
+    int32_t last = nghttp2_session_get_last_proc_stream_id(connection->guest.session);
+    const struct http2_exchange *exchange;
+
+    LIST_FOREACH (exchange, &connection->exchanges, link)
+        if (exchange->request.id && exchange->response.id > last_at_origin)
+            last = MIN(last, MAX(exchange->request.id - 2, 0));
+    return last;
+}
+
+/*
+ * Tells the guest to send later streams on a new connection. `reason` is the origin's own GOAWAY,
+ * or NULL.
+ */
+static void send_goaway(struct http2_connection *connection, const nghttp2_goaway *reason)
+{
+    static const nghttp2_goaway no_reason = {.last_stream_id = INT32_MAX};
     AUTO_BUFFER struct buffer masked = {0};
 
     if (connection->sent_goaway)
         return;
     connection->sent_goaway = true;
-    buffer_append(&masked, reason.data, reason.length);
+    reason = reason ?: &no_reason;
+    buffer_append(&masked, reason->opaque_data, reason->opaque_data_len);
     redact_whole(&connection->secrets, &masked);
-    nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE,
-                          nghttp2_session_get_last_proc_stream_id(session), error_code,
-                          (const uint8_t *)masked.data, masked.length);
+    nghttp2_submit_goaway(connection->guest.session, NGHTTP2_FLAG_NONE,
+                          last_served_stream(connection, reason->last_stream_id),
+                          reason->error_code, (const uint8_t *)masked.data, masked.length);
 }
 
-/* A client that knows the origin's limit opens another connection, rather than wait for a stream.
- */
+/* A client that knows the origin's limit can open another connection instead of waiting. */
 static void pass_on_stream_limit(struct http2_connection *connection)
 {
     nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS};
@@ -71,13 +89,10 @@ static void handle_ping(struct http2_peer *peer, const nghttp2_ping *ping)
 
 static void handle_connection_frame(struct http2_peer *peer, const nghttp2_frame *frame)
 {
-    const nghttp2_goaway *goaway = &frame->goaway;
-
     if (frame->hd.type == NGHTTP2_PING) {
         handle_ping(peer, &frame->ping);
     } else if (frame->hd.type == NGHTTP2_GOAWAY && !is_guest(peer)) {
-        send_goaway(peer->connection, goaway->error_code,
-                    (struct bytes){goaway->opaque_data, goaway->opaque_data_len});
+        send_goaway(peer->connection, &frame->goaway);
     } else if (frame->hd.type == NGHTTP2_SETTINGS) {
         if (is_guest(peer) && frame->hd.flags & NGHTTP2_FLAG_ACK)
             peer->connection->settings_pending = false;
@@ -153,7 +168,7 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
     exchange_stop_unread_request(leg->exchange);
     /* The guest has been told why, and its next connection may do better. */
     if (peer->connection->connect_failure)
-        send_goaway(peer->connection, NGHTTP2_NO_ERROR, (struct bytes){0});
+        send_goaway(peer->connection, NULL);
     return 0;
 }
 
@@ -196,8 +211,7 @@ static const nghttp2_option *get_options(void)
     nghttp2_option_set_no_auto_window_update(options, true);
     nghttp2_option_set_no_auto_ping_ack(options, true);
     nghttp2_option_set_no_closed_streams(options, true);
-    /* A head at the limit gains the credentials, and is measured with an overhead for each field.
-     */
+    /* A head gains the credentials, and nghttp2 counts an overhead for each field. */
     nghttp2_option_set_max_send_header_block_length(options, 4 * MAX_HEAD_LENGTH);
     /* Real servers send such values, and browsers accept them. */
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, true);
@@ -253,5 +267,5 @@ void sessions_end_origin(struct http2_connection *connection)
         if (exchange->response.id)
             exchange_close_leg(&exchange->response, NGHTTP2_INTERNAL_ERROR);
     }
-    send_goaway(connection, NGHTTP2_NO_ERROR, (struct bytes){0});
+    send_goaway(connection, NULL);
 }

@@ -1,5 +1,6 @@
 """An HTTP/2 origin, and a client that has a guest send frames which the test chooses."""
 
+import functools
 import gzip
 import json
 import socketserver
@@ -18,7 +19,7 @@ from hyperframe import frame as frames
 from .guests import probe
 from .internet import Streams, compress
 
-SECURE_PORT, PLAIN_PORT = 9443, 9080
+SECURE_PORT, PLAIN_PORT = 6443, 6080
 MAX_STREAMS = 40
 MAX_CONCURRENT_STREAMS = h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS
 
@@ -132,10 +133,14 @@ class Origin(socketserver.BaseRequestHandler):
         self.h2.end_stream(stream)
         self.after = frames.GoAwayFrame(last_stream_id=stream).serialize()
 
+    def end_unserved(self, stream):
+        self.after = frames.GoAwayFrame(last_stream_id=stream - 2).serialize()
+
     def end_crash(self, stream):
         raise ConnectionError
 
 
+@functools.cache
 def start_origin(internet):
     internet.resets, internet.pings, internet.endless_bytes = [], [], 0
     for port in (SECURE_PORT, PLAIN_PORT):
@@ -156,7 +161,7 @@ class Client:
         self.guest, self.authority = guest, f"{host}:{port}"
         self.encoder, self.decoder = hpack.Encoder(), hpack.Decoder()
         self.replies, self.goaway, self.next_stream = defaultdict(Reply), None, 1
-        self.settings, self.pongs = {}, []
+        self.settings, self.pongs, self.last_stream = {}, [], None
         self.queued = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
         self.send(frames.SettingsFrame(), frames.SettingsFrame(flags=["ACK"]))
         self.send(frames.WindowUpdateFrame(0, 1 << 30))
@@ -214,7 +219,7 @@ class Client:
         elif isinstance(frame, frames.PingFrame):
             self.pongs.append(frame.opaque_data)
         elif isinstance(frame, frames.GoAwayFrame):
-            self.goaway = frame.error_code
+            self.goaway, self.last_stream = frame.error_code, frame.last_stream_id
 
     def request(self, *arguments, **options):
         return self.wait(self.start(*arguments, **options))

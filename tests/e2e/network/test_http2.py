@@ -16,8 +16,7 @@ GRPC = ("content-type", "application/grpc"), ("te", "trailers")
 
 @pytest.fixture(scope="module", autouse=True)
 def origin(internet):
-    if not hasattr(internet, "resets"):
-        start_origin(internet)
+    start_origin(internet)
 
 
 @pytest.fixture
@@ -121,6 +120,14 @@ def test_resets_and_the_origins_departure_are_passed_on(guest, client, internet,
     assert client.goaway == NO_ERROR
     with Client(guest, "api.test") as second:
         assert b"the origin: the connection closed" in second.request("/crash").body
+
+
+def test_goaway_says_which_streams_the_origin_will_not_serve(client):
+    served = client.start("/")
+    client.wait(served)
+    client.start("/unserved")
+    client.wait(999)
+    assert (client.goaway, client.last_stream) == (NO_ERROR, served)
 
 
 def test_an_origin_that_cannot_be_verified_gives_502_in_words_that_grpc_shows(guest, secret):

@@ -17,9 +17,11 @@ from support.api import Sandbox, details
 from support.prepared import PreparedStack
 
 from .guests import decision, policy, probe, set_policy, start_probe
+from .http2 import SECURE_PORT, Client, start_origin
 from .internet import (
     BANNER_PORT,
     ECHO_PORT,
+    ELSEWHERE,
     HOST,
     OPENED,
     PRIVATE,
@@ -71,20 +73,9 @@ def squid(internet, tunnel_ports):
             yield
 
 
-def socks(internet):
-    command = [
-        "microsocks",
-        "-i",
-        PROXY,
-        "-p",
-        str(SOCKS_PORT),
-        "-b",
-        PROXY,
-        "-u",
-        USER,
-        "-P",
-        PASSWORD,
-    ]
+def socks(internet, source=PROXY):
+    addresses = ["-i", PROXY, "-p", str(SOCKS_PORT), "-b", source]
+    command = ["microsocks", *addresses, "-u", USER, "-P", PASSWORD]
     # Its resolver is the internet's too.
     (internet.home / "resolv.conf").write_text(f"nameserver {RESOLVER}\n")
     script = 'mount --bind "$0" /etc/resolv.conf && exec "$@" > /dev/null 2>&1'
@@ -127,7 +118,7 @@ def seen_by_origin(guest, expression):
 
 def allow_all_with_a_secret(guest, **more):
     secret = Secret(guest.api, "api.test")
-    rules = [secret.rule()]
+    rules = [secret.rule(), secret.rule(port=SECURE_PORT) | {"rule_id": "http2"}]
     set_policy(
         guest, policy(default="allow", deny=["git.test"], network_credential_rules=rules, **more)
     )
@@ -146,6 +137,9 @@ def check_traffic_passes(guest, secret, internet):
     )
     assert intercepted["headers"]["authorization"] == secret.blanked
     assert internet.requests_for(secret.name)[0]["Authorization"] == secret.bearer
+    start_origin(internet)
+    with Client(guest, "api.test") as http2:
+        assert json.loads(http2.request("/").body)["headers"]["authorization"] == secret.blanked
     assert probe(guest, "len(get_secure('api.test', 'api.test', path='/big'))") > len(internet.big)
     assert probe(guest, f"dial('allowed.test', {BANNER_PORT}).recv(7).decode()") == "SSH-2.0"
     assert decision(guest, host="api.test", protocol="https", verdict="allow")
@@ -185,15 +179,24 @@ def test_the_operators_proxy_carries_everything_but_its_exceptions(internet, sch
             assert probe(guest, f"datagram('other.test', {ECHO_PORT}, b'x')") == "x"
             assert probe(guest, "resolve('missing.test')") is None
             assert "upstream proxy's address" in probe(guest, f"get('{PROXY}', {port})")
+            if scheme != "socks5":
+                check_a_policys_proxy_is_reached_through_it(guest, internet)
             proxy.close()
             check_failure_is_explained(guest, internet, "" if scheme == "https" else "connect")
+
+
+def check_a_policys_proxy_is_reached_through_it(guest, internet):
+    given = {"address": f"proxy.test:{SOCKS_PORT}", "username": USER, "password": PASSWORD}
+    with socks(internet, ELSEWHERE):
+        allow_all_with_a_secret(guest, egress_proxy=given)
+        assert seen_by_origin(guest, "get('allowed.test', path='/')")["peer"] == ELSEWHERE
 
 
 @pytest.mark.slow
 def test_a_proxy_that_takes_names_and_tunnels_only_to_some_ports(internet):
     url = f"http://{USER}:{ESCAPED_PASSWORD}@{PROXY}:{SQUID_PORT}"
     with (
-        squid(internet, f"443 {BANNER_PORT}"),
+        squid(internet, f"443 {BANNER_PORT} {SECURE_PORT}"),
         guest_behind(internet, url, "--egress-proxy-target", "name") as guest,
     ):
         check_traffic_passes(guest, allow_all_with_a_secret(guest), internet)
