@@ -66,3 +66,12 @@ bool base64_decode(struct buffer *out, const char *text, size_t length)
     buffer_commit(out, decoded - padding);
     return true;
 }
+
+char *base64_basic_token(const char *user, const char *password)
+{
+    AUTO_FREE char *pair = xasprintf("%s:%s", user, password);
+    struct buffer encoded = {0};
+
+    base64_encode(&encoded, (struct bytes){pair, strlen(pair)});
+    return buffer_take_text(&encoded);
+}

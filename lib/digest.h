@@ -20,3 +20,5 @@ bool secrets_match(const char *left, const char *right);
 /* Both append to `out`, and use the standard alphabet with padding. Invalid input gives false. */
 void base64_encode(struct buffer *out, struct bytes data);
 bool base64_decode(struct buffer *out, const char *text, size_t length) MUST_CHECK;
+/* Returns USER:PASSWORD in base64, as HTTP's Basic scheme sends it, in a new string. */
+char *base64_basic_token(const char *user, const char *password);

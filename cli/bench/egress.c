@@ -26,7 +26,7 @@
 
 #define OWN_NAMESPACE "/proc/thread-self/ns/net"
 #define BULK_MIB 256
-#define BULK_ROUNDS 5
+#define BULK_ROUNDS 15
 #define REQUESTS_PER_ROUND 10
 #define CONNECTIONS_PER_ROUND 1000 /* to see whether they leave anything behind */
 

@@ -85,6 +85,13 @@ bool domain_pattern_matches(const struct domain_pattern *pattern, const char *na
                                 : text_equal(name, pattern->domain.text);
 }
 
+bool domain_pattern_covers(const struct domain_pattern *outer, const struct domain_pattern *inner)
+{
+    if (text_equal(outer->domain.text, inner->domain.text))
+        return outer->is_wildcard == inner->is_wildcard;
+    return domain_pattern_matches(outer, inner->domain.text);
+}
+
 char *domain_pattern_format(const struct domain_pattern *pattern)
 {
     return xasprintf("%s%s", pattern->is_wildcard ? "*." : "", pattern->domain.text);

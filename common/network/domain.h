@@ -29,5 +29,7 @@ bool domain_pattern_parse(const char *text, struct domain_pattern *pattern);
 /* The same with an optional :PORT. Sets `*port` to 0 if there is none. */
 bool domain_pattern_parse_with_port(const char *text, struct domain_pattern *pattern, int *port);
 bool domain_pattern_matches(const struct domain_pattern *pattern, const char *name);
+/* Returns whether `outer` matches every name that `inner` does. */
+bool domain_pattern_covers(const struct domain_pattern *outer, const struct domain_pattern *inner);
 /* Returns a new string. */
 char *domain_pattern_format(const struct domain_pattern *pattern);

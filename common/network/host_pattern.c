@@ -9,8 +9,6 @@
 /* Parses a name, *.name, address or range. */
 static bool parse_target(const char *text, struct host_pattern *pattern)
 {
-    const char *parent = text_after(text, "*.");
-
     if (cidr_parse(text, &pattern->addresses)) {
         struct ipv4_text address = ipv4_format(pattern->addresses.address);
 
@@ -21,10 +19,12 @@ static bool parse_target(const char *text, struct host_pattern *pattern)
             FORMAT(pattern->text, "%s", address.text);
         return true;
     }
-    if (!domain_parse(parent ?: text, &pattern->domain))
+    if (!domain_pattern_parse(text, &pattern->names))
         return false;
-    pattern->kind = parent ? HOST_WILDCARD : HOST_NAME;
-    FORMAT(pattern->text, "%s%s", parent ? "*." : "", pattern->domain.text);
+
+    AUTO_FREE char *normalized = domain_pattern_format(&pattern->names);
+    pattern->kind = HOST_NAMES;
+    FORMAT(pattern->text, "%s", normalized);
     return true;
 }
 
@@ -95,7 +95,7 @@ struct host_pattern host_pattern_of_rule(const json_t *rule)
 
 json_t *host_pattern_to_rule(const struct host_pattern *pattern)
 {
-    const char *key = pattern->kind == HOST_WILDCARD ? "wildcard_domain" : "domain";
+    const char *key = pattern->names.is_wildcard ? "wildcard_domain" : "domain";
 
     if (pattern->kind == HOST_ADDRESSES)
         key = strchr(pattern->text, '/') ? "cidr" : "ip";
@@ -105,16 +105,11 @@ json_t *host_pattern_to_rule(const struct host_pattern *pattern)
 
 bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner)
 {
-    bool is_same_name =
-        outer->kind == inner->kind && text_equal(outer->domain.text, inner->domain.text);
-
     if (inner->kind == HOST_NONE)
         return false;
     switch (outer->kind) {
-    case HOST_NAME:
-        return is_same_name;
-    case HOST_WILDCARD:
-        return is_same_name || domain_is_under(inner->domain.text, outer->domain.text);
+    case HOST_NAMES:
+        return inner->kind == HOST_NAMES && domain_pattern_covers(&outer->names, &inner->names);
     case HOST_ADDRESSES:
         /* Every name leads to some address. */
         return outer->addresses.length == 0 ||

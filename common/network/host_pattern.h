@@ -11,14 +11,14 @@
 #define MAX_LISTED_HOSTS 1024
 #define MAX_LIST_NAME_LENGTH 64
 
-enum host_kind { HOST_NONE, HOST_NAME, HOST_WILDCARD, HOST_ADDRESSES, HOST_ALL };
+enum host_kind { HOST_NONE, HOST_NAMES, HOST_ADDRESSES, HOST_ALL };
 
 struct host_pattern {
     enum host_kind kind;
-    struct domain domain;  /* for a wildcard, the part after "*." */
-    struct cidr addresses; /* for HOST_ADDRESSES */
-    int port;              /* 0 if none is given */
-    char text[256];        /* normalized, and without the port */
+    struct domain_pattern names; /* for HOST_NAMES */
+    struct cidr addresses;       /* for HOST_ADDRESSES */
+    int port;                    /* 0 if none is given */
+    char text[256];              /* normalized, and without the port */
 };
 
 /* Gives a new reference to the array of a list's hosts. Fails with -ENOENT if there is none. */

@@ -397,13 +397,6 @@ void release_policy(struct policy **policy)
     json_decref(old->document);
 }
 
-static bool pattern_covers(const struct domain_pattern *outer, const struct domain_pattern *inner)
-{
-    if (text_equal(outer->domain.text, inner->domain.text))
-        return outer->is_wildcard == inner->is_wildcard;
-    return domain_pattern_matches(outer, inner->domain.text);
-}
-
 bool credential_rule_matches_hosts(const struct credential_rule *rule, const char *const *hosts)
 {
     struct domain_pattern host;
@@ -411,7 +404,7 @@ bool credential_rule_matches_hosts(const struct credential_rule *rule, const cha
 
     for (; *hosts; hosts++)
         if (domain_pattern_parse_with_port(*hosts, &host, &port) &&
-            pattern_covers(&host, &rule->host) && (!port || port == rule->port))
+            domain_pattern_covers(&host, &rule->host) && (!port || port == rule->port))
             return true;
     return false;
 }

@@ -276,8 +276,8 @@ static bool is_for_secret(const struct rule *rule, const json_t *document)
         struct domain_pattern host;
 
         if (ports_of(rule) && domain_pattern_parse(text ?: "", &host) &&
-            rule->host.kind == (host.is_wildcard ? HOST_WILDCARD : HOST_NAME) &&
-            text_equal(host.domain.text, rule->host.domain.text))
+            rule->host.names.is_wildcard == host.is_wildcard &&
+            text_equal(rule->host.names.domain.text, host.domain.text))
             return true;
     }
     return false;

@@ -101,11 +101,9 @@ static char *format_header_value(const struct header_binding *binding, const cha
     if (!binding->basic_user)
         return xasprintf("%s%s", binding->prefix ?: "", secret);
 
-    AUTO_FREE char *pair = xasprintf("%s:%s", binding->basic_user, secret);
-    AUTO_BUFFER struct buffer encoded = {0};
-    base64_encode(&encoded, (struct bytes){pair, strlen(pair)});
-    redactor_add(redactor, encoded.data);
-    return xasprintf("Basic %s", encoded.data);
+    AUTO_FREE char *token = base64_basic_token(binding->basic_user, secret);
+    redactor_add(redactor, token);
+    return xasprintf("Basic %s", token);
 }
 
 void credentials_remove_overrides(struct http_message *request)

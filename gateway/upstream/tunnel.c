@@ -3,12 +3,10 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "gateway/http/strict_http.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
-#include "lib/net/http_message.h"
 #include "lib/text.h"
-
-#define MAX_HEAD_LENGTH KIB(64)
 
 /* RFC 1928, and RFC 1929 for passwords. */
 #define SOCKS_VERSION 5
@@ -31,11 +29,7 @@ static int fail_unauthenticated(struct error *err)
 
 char *tunnel_basic_token(const struct proxy *proxy)
 {
-    AUTO_FREE char *pair = xasprintf("%s:%s", proxy->username, proxy->password);
-    AUTO_BUFFER struct buffer encoded = {0};
-
-    base64_encode(&encoded, (struct bytes){pair, strlen(pair)});
-    return *proxy->username ? buffer_take_text(&encoded) : NULL;
+    return *proxy->username ? base64_basic_token(proxy->username, proxy->password) : NULL;
 }
 
 int tunnel_fail_with_status(int status, struct error *err)

@@ -67,8 +67,7 @@ static int resolve_proxy(const struct proxy *proxy, struct resolved_addresses *a
                                       : 0;
 }
 
-/* Connects to the first of the proxy's addresses that `dial` can reach, with TLS if it uses that.
- */
+/* Connects to the first of the proxy's addresses that `dial` can reach, and starts any TLS. */
 static int dial_proxy(struct flow *flow, const struct proxy *proxy, dialer *dial, int64_t deadline,
                       struct error *err)
 {
@@ -134,8 +133,7 @@ static int dial_through_policy_proxy(struct flow *flow, const struct endpoint *t
                                      int64_t deadline, struct error *err)
 {
     const struct policy *policy = flow->sandbox->policy;
-    /* The policy may be replaced during a wait, so copy the proxy and keep the text it points to.
-     */
+    /* The policy may be replaced during a wait, so copy the proxy and keep its text. */
     UNUSED json_auto_t *document = json_incref(policy->document);
     const char *sealed = policy->sealed_proxy_password;
     struct proxy proxy = policy->proxy;

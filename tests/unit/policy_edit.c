@@ -38,9 +38,9 @@ static bool reaches(json_t *document, const char *destination)
     struct host_pattern to = pattern_of(destination);
     struct flow_facts facts = {
         .content = to.port == HTTP_PORT ? CONTENT_HTTP : CONTENT_OPAQUE,
-        .name = to.domain,
-        .host = to.domain,
-        .address = to.kind == HOST_NAME ? IPV4(198, 51, 100, 1) : to.addresses.address,
+        .name = to.names.domain,
+        .host = to.names.domain,
+        .address = to.kind == HOST_NAMES ? IPV4(198, 51, 100, 1) : to.addresses.address,
         .port = to.port,
     };
     AUTO_POLICY struct policy *policy = NULL;
@@ -71,7 +71,7 @@ static void check_allowed(json_t *after, const char *pattern, const char *destin
 {
     struct host_pattern host = pattern_of(pattern), to = pattern_of(destination);
     AUTO_OWNING_LIST struct list denied = {0};
-    bool is_excused = to.port != HTTP_PORT && to.kind == HOST_NAME && !host.port;
+    bool is_excused = to.port != HTTP_PORT && to.kind == HOST_NAMES && !host.port;
 
     policy_list_denials_within(after, TEXTS(pattern), &denied);
     for (size_t i = 0; i < denied.count; i++)

@@ -20,15 +20,15 @@
 /* Returns the native rule for an entry of allowOut or denyOut, or NULL if the entry is invalid. */
 static json_t *rule_for(const char *entry)
 {
-    struct domain domain;
+    struct domain_pattern names;
 
     if (text_equal(entry, "*"))
         return json_pack("{s:s,s:[i,i]}", "cidr", ALL_ADDRESSES, "ports", 80, 443);
     if (cidr_parse(entry, &(struct cidr){0}) || policy_is_ipv6(entry))
         return json_pack("{s:s}", strchr(entry, '/') ? "cidr" : "ip", entry);
-    if (!domain_parse(text_after(entry, "*.") ?: entry, &domain))
+    if (!domain_pattern_parse(entry, &names))
         return NULL;
-    return json_pack("{s:s}", *entry == '*' ? "wildcard_domain" : "domain", entry);
+    return json_pack("{s:s}", names.is_wildcard ? "wildcard_domain" : "domain", entry);
 }
 
 /* Adds the list's entries to `rules`. An entry for all addresses sets `*has_all` instead. */
