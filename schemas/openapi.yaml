@@ -1101,7 +1101,10 @@ paths:
         - {name: since, in: query, description: "Start this long ago, such as 10m", schema: {type: string}}
         - {name: follow, in: query, description: "If false, the stream ends at the newest event", schema: {type: boolean, default: true}}
       responses:
-        "200": {description: Events, content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}}
+        "200":
+          description: Events
+          headers: {Last-Event-ID: {description: Where to resume if the stream breaks before its first event, schema: {type: integer}}}
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
         default: *error
 
   /v1/loopback-authority:
@@ -1430,6 +1433,8 @@ components:
       type: object
       properties:
         network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
+        allow: {$ref: "#/components/schemas/Hosts/properties/hosts", description: "The hosts that it may reach, in place of network_policy"}
+        secrets: {type: array, maxItems: 64, items: {type: string}, description: "The names of the credentials that it may use, in place of network_policy"}
         template: {type: string, default: seed, description: "name, name:tag or name@sha256:DIGEST"}
         runtime: {enum: [fc, firecracker], description: Both values mean whichever VMM the node uses}
         snapshot_id: {type: string, description: "A snapshot to start from, in place of a template"}

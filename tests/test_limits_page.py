@@ -166,7 +166,10 @@ SOURCES = {
         "common/network/policy_edit.h:MAX_POLICY_SIZE",
         "common/network/policy.c:MAX_RULES MAX_PORTS MAX_TEXT_LENGTH",
     ],
-    "Credential rules": ["common/network/policy.c:MAX_CREDENTIAL_RULES MAX_BINDINGS MAX_METHODS"],
+    "Credential rules": [
+        "common/network/policy.h:MAX_CREDENTIAL_RULES",
+        "common/network/policy.c:MAX_BINDINGS MAX_METHODS",
+    ],
     "TCP connections": ["gateway/flow/flow_table.c:'[FLOW_TCP] = {512'"],
     "HTTP/2 streams": [
         "gateway/http2/session.c:MAX_STREAMS",

@@ -13,6 +13,7 @@
  */
 #define POLICY_LEASE SECONDS(30)
 
+#define MAX_CREDENTIAL_RULES 64
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
 #define HTTP_TOKEN_CHARACTERS LETTERS DIGITS "!#$%&'*+-.^_`|~"

@@ -53,8 +53,11 @@ static int keep_alive_if_due(struct event_stream *stream, struct error *err)
 {
     if (now_ms() < stream->keep_alive_at)
         return 0;
-    if (!http_has_responded(stream->request->http))
+    if (!http_has_responded(stream->request->http)) {
+        /* A client that is cut off before its first event resumes from here. */
+        http_set_header(stream->request->http, "Last-Event-ID", DECIMAL(stream->position));
         sse_begin(stream->request, 200);
+    }
     stream->keep_alive_at = deadline_in(SSE_KEEPALIVE_INTERVAL);
     return sse_keep_alive(stream->request, err);
 }

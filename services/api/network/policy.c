@@ -2,10 +2,13 @@
 
 #include "common/network/policy.h"
 #include "common/network/policy_edit.h"
+#include "common/network/policy_shorthand.h"
 #include "common/security/proxy_password.h"
 #include "db/credentials.h"
 #include "db/sandboxes.h"
 #include "lib/digest.h"
+#include "services/api/network/credentials.h"
+#include "services/api/network/host_lists.h"
 
 /* Refuses `field` unless the binding's credential exists, and may be sent to the rule's host. */
 static int check_binding(struct request *request, const struct credential_rule *rule,
@@ -78,6 +81,39 @@ int input_network_policy(const struct input *input, const char *name, struct err
         }
     }
     return seal_proxy_password(&document, policy, err);
+}
+
+static int read_secrets(const struct input *body, json_t *secrets, struct error *err)
+{
+    struct input names;
+
+    TRY(input_items(body, "secrets", MAX_CREDENTIAL_RULES, &names, err));
+    for (int i = 0; i < input_count(&names); i++) {
+        const char *name = NULL;
+        json_t *secret = NULL;
+
+        TRY(input_text(&names, DECIMAL(i), FIELD_REQUIRED, MAX_CREDENTIAL_NAME_LENGTH, &name, err));
+        TRY(credential_find(body->request, name, &secret, err));
+        json_array_append_new(secrets, secret);
+    }
+    return 0;
+}
+
+int input_apply_policy_shorthand(const struct input *body, struct error *err)
+{
+    AUTO_OWNING_LIST struct list hosts = {0};
+    json_auto_t *secrets = json_array();
+
+    if (!input_get(body, "allow") && !input_get(body, "secrets"))
+        return 0;
+    if (input_get(body, "network_policy"))
+        return input_refuse(body, "network_policy", err, "cannot be given with allow or secrets");
+    if (input_get(body, "allow"))
+        TRY(input_hosts(body, "allow", &hosts, err));
+    TRY(read_secrets(body, secrets, err));
+    if (!input_get(body, "env"))
+        json_object_set_new(body->object, "env", json_object());
+    return policy_shorthand_apply(list_array(&hosts), secrets, body->object, err);
 }
 
 int network_policy_get(struct request *request, struct error *err)

@@ -10,5 +10,11 @@
  */
 int input_network_policy(const struct input *input, const char *name, struct error *err) MUST_CHECK;
 
+/*
+ * Turns the fields `allow` and `secrets` of a request to create a sandbox into its
+ * `network_policy`, and into placeholders in its `env`.
+ */
+int input_apply_policy_shorthand(const struct input *body, struct error *err) MUST_CHECK;
+
 /* The route GET /sandboxes/{sandbox_id}/network-policy. */
 int network_policy_get(struct request *request, struct error *err);

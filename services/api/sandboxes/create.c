@@ -111,7 +111,11 @@ int sandbox_create(struct request *request, struct error *err)
     bool is_committed;
 
     TRY(create_assign_ids(request, &idempotency, &operation, &is_committed, err));
-    if (!is_committed)
-        TRY(create_commit(&(struct create_request){input_of_body(request)}, &operation, err));
+    if (!is_committed) {
+        struct create_request create = {input_of_body(request)};
+
+        TRY(input_apply_policy_shorthand(&create.body, err));
+        TRY(create_commit(&create, &operation, err));
+    }
     return operation_accept(request, &operation, err);
 }
