@@ -1,0 +1,197 @@
+"""Sends requests to the API, repeats those that fail in passing, and raises for the others."""
+
+import functools
+import json
+import os
+import ssl
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote, urlencode
+
+import httpx
+
+from ._arguments import given
+from ._backends import B
+from ._errors import APIError, NotFoundError, ServerError, TransportError, api_error
+from ._profile import Profile, find_profile
+from ._retries import DEFAULT_RETRIES, Retries, was_not_sent
+
+T = TypeVar("T")
+
+PAGE_SIZE = 1000
+# A little more than the API itself waits for a guest that is silent.
+TIMEOUT = httpx.Timeout(330, connect=10)
+# A running command holds a connection, so a limit would make the others wait for it.
+LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+
+
+@dataclass
+class Request:
+    """`path` is below /v1. Every attempt has the same idempotency key."""
+
+    method: str
+    path: str
+    body: dict[str, Any] | None = None
+    query: dict[str, Any] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    content: bytes | Path | None = None
+    repeatable: bool = True
+    """False if the route takes no idempotency key, and a repeat would have a further effect."""
+    waits: bool = False
+    """Whether the server may rightly take a long time to answer."""
+    timeout: httpx.Timeout = field(default_factory=lambda: TIMEOUT)
+    key: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+
+class Api(Generic[B]):
+    def __init__(
+        self,
+        backend: type[B],
+        profile: Profile,
+        retries: int = DEFAULT_RETRIES,
+        ssl_context: ssl.SSLContext | None = None,
+    ) -> None:
+        host = httpx.URL(profile.url).host
+        is_loopback = host in ("localhost", "::1") or host.startswith("127.")
+        self.profile = profile
+        self.backend = backend(
+            headers={"Authorization": f"Bearer {profile.token}"},
+            limits=LIMITS,
+            verify=ssl_context or httpx.create_ssl_context(),
+            trust_env=not is_loopback,  # which keeps the key away from a proxy in HTTP_PROXY
+        )
+        self._retries = retries
+        self._has_connected = False
+
+    async def call(
+        self, verb: str, path: str, body: dict[str, Any] | None = None, /, **query: Any
+    ) -> Any:
+        """Returns the JSON of a request that is safe to repeat."""
+        return await self.send(Request(verb, path, body, query))
+
+    async def send(self, request: Request) -> Any:
+        """Returns the response's JSON, or None if it has no body."""
+        body = await self.exchange(request, self.read)
+        try:
+            return json.loads(body) if body else None
+        except ValueError:
+            raise ServerError(f"{self.profile.url} does not answer as Berth does") from None
+
+    async def collect(self, path: str, /, **query: Any) -> list[Any]:
+        """Returns the items of all the pages of a list."""
+        items: list[Any] = []
+        cursor = None
+        while True:
+            page = await self.call("GET", path, **query, limit=PAGE_SIZE, cursor=cursor)
+            items += page["data"]
+            if not (cursor := page["next_cursor"]):
+                return items
+
+    async def delete(self, path: str) -> None:
+        """Raises NotFoundError only if no earlier attempt can have deleted the object."""
+        request = Request("DELETE", path)
+        retries = self.retries_for(request)
+        is_repeat = False
+        while True:
+            try:
+                async with self.open(request) as response:
+                    await self.read(response)
+                return
+            except (APIError, TransportError) as error:
+                if is_repeat and isinstance(error, NotFoundError):
+                    return
+                await self.back_off(retries, error)
+                is_repeat = True
+
+    async def exchange(
+        self, request: Request, consume: Callable[[httpx.Response], Awaitable[T]]
+    ) -> T:
+        """Returns what `consume` makes of a response. It starts afresh with each attempt."""
+        retries = self.retries_for(request)
+        while True:
+            try:
+                async with self.open(request) as response:
+                    return await consume(response)
+            except (APIError, TransportError) as error:
+                await self.back_off(retries, error)
+
+    def retries_for(self, request: Request) -> Retries:
+        return Retries(self._retries, repeatable=request.repeatable, waits=request.waits)
+
+    async def back_off(self, retries: Retries, error: APIError | TransportError) -> None:
+        """Waits until it is time for the next attempt, or raises `error` if there is none."""
+        # A wrong URL, or a stack that is down, is reported at once.
+        if was_not_sent(error) and not self._has_connected:
+            raise error
+        delay = retries.delay_after(error)
+        if delay is None:
+            raise error
+        await self.backend.sleep(delay)
+
+    @asynccontextmanager
+    async def open(self, request: Request) -> AsyncIterator[httpx.Response]:
+        """Makes one attempt, and gives a successful response whose body is still to be read."""
+        try:
+            response = await self._start(request)
+            self._has_connected = True
+            try:
+                if not response.is_success:
+                    raise self._error_in(response, await self.read(response))
+                yield response
+            finally:
+                await self.backend.release(response)
+        except httpx.RequestError as error:
+            is_down = isinstance(error, httpx.ConnectError) and self.profile.is_local
+            advice = "; start the stack with sudo berth up --detach" if is_down else ""
+            cause = str(error) or type(error).__name__
+            raise TransportError(f"{self.profile.url}: {cause}{advice}") from error
+
+    async def read(self, response: httpx.Response) -> bytes:
+        return b"".join([chunk async for chunk in self.backend.chunks(response)])
+
+    async def _start(self, request: Request) -> httpx.Response:
+        url = f"{self.profile.url}/v1{request.path}"
+        if query := given(**request.query):
+            url += "?" + urlencode(query, errors="surrogateescape", quote_via=quote)
+        headers = dict(request.headers)
+        if request.method != "GET":
+            headers["Idempotency-Key"] = request.key
+        source = request.content
+        with open(source, "rb") if isinstance(source, Path) else nullcontext(source) as content:
+            return await self.backend.send(
+                request.method,
+                url,
+                content,
+                json=request.body,
+                headers=headers,
+                timeout=request.timeout,
+            )
+
+    def _error_in(self, response: httpx.Response, body: bytes) -> APIError:
+        status = response.status_code
+        try:
+            error = json.loads(body)
+            return api_error(error.get("error", error), status)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            # This is not Berth's answer, but that of a proxy or of another server.
+            return ServerError(
+                f"{self.profile.url} answered {status} {response.reason_phrase}",
+                status=status,
+                retryable=status in (429, 502, 503, 504),
+            )
+
+
+def default_api(backend: type[B]) -> Api[B]:
+    """Returns the connections that are shared by all sandboxes that have no client."""
+    api: Api[B] = _shared_api(backend, find_profile(), os.getpid())
+    return api
+
+
+@functools.cache
+def _shared_api(backend: Any, profile: Profile, pid: int) -> Api[Any]:
+    """`pid` keeps a child process from using its parent's connections."""
+    return Api(backend, profile)
