@@ -24,8 +24,12 @@ struct command {
     int (*run)(struct invocation *invocation, struct error *err);
 };
 
-/* Returns the command that argv[1] names, and makes that argv[0]. Returns NULL if there is none. */
-const struct command *command_select(const struct command *table, struct invocation *invocation);
+/*
+ * Returns the command that argv[1] names, and makes that argv[0]. Returns NULL if argv[1] is absent
+ * or an option. Any other word is a usage error, whose message calls the table `name`.
+ */
+const struct command *command_select(const char *name, const struct command *table,
+                                     struct invocation *invocation);
 /* Prints the help of a program or a command that has subcommands. `summary` may be NULL. */
 void command_print_help(FILE *out, const char *name, const char *summary,
                         const struct command *table);

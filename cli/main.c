@@ -96,9 +96,9 @@ int main(int argc, char **argv)
     if (text_equal(argv[1], "--version"))
         return puts("berth " BERTH_VERSION) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 
-    const struct command *command = command_select(commands, &invocation);
+    const struct command *command = command_select("berth", commands, &invocation);
     if (!command)
-        usage_error("there is no command '%s'; see berth --help", argv[1]);
+        usage_error("give the command first, and %s after it; see berth --help", argv[1]);
     signal(SIGPIPE, SIG_IGN);
     if (command->run(&invocation, &err) < 0) {
         print_cause(&err);

@@ -111,7 +111,7 @@ static int command_cluster_init(struct invocation *invocation, struct error *err
 
 static int command_cluster_invite(struct invocation *invocation, struct error *err)
 {
-    const char *from = NULL, *into = NULL;
+    const char *from = NULL, *into = NULL, *state = NULL;
     const struct usage usage = {
         "berth cluster invite [OPTIONS] NODE > FILE",
         "Prints the settings of a new node, for berth up --join FILE. They contain secrets.",
@@ -121,11 +121,17 @@ static int command_cluster_invite(struct invocation *invocation, struct error *e
          "secrets/" INVITE_SETTINGS_FILE " from berth cluster init; this stack's by default",
          .value = &from},
         {"into", 0, "DIR", "Write one file for each service into DIR instead", .value = &into},
+        {"state", 0, "DIR", "This stack's state directory, if berth up was given --state",
+         .value = &state},
         {0},
     };
-    const char *name =
-        settings_parse(PROGRAM_DOWN, &usage, options, invocation->argc, invocation->argv)[0];
+    const char *name = options_parse(&usage, options, invocation->argc, invocation->argv)[0];
     const struct setting_row *row = &setting_rows[SETTING_NODE_ID];
+
+    if (from && state)
+        usage_error("give either --from or --state");
+    setting_override(SETTING_STATE, state);
+
     AUTO_FREE char *default_file = state_path(STATE_SECRETS "/" INVITE_SETTINGS_FILE);
     AUTO_BUFFER struct buffer text = {0};
 
@@ -180,7 +186,7 @@ int command_cluster(struct invocation *invocation, struct error *err)
         "berth cluster init | invite | prepare [OPTIONS]",
         "Sets up a cluster and its nodes. Each of these commands has its own --help.",
         .min_operands = 1, .max_operands = 1, .options_end_after = 1};
-    const struct command *command = command_select(subcommands, invocation);
+    const struct command *command = command_select("berth cluster", subcommands, invocation);
 
     if (command)
         return command->run(invocation, err);

@@ -26,14 +26,15 @@ int command_key(struct invocation *invocation, struct error *err)
     const struct usage usage = {
         "berth key ls | create NAME [OPTIONS] | rm ID",
         "Lists, creates and revokes API keys. create prints the key, which is never shown again.",
-        .min_operands = 1, .max_operands = 2};
+        .min_operands = 1, .max_operands = 2, .verbs = TEXTS("ls", "create", "rm")};
     bool as_json = false, is_operator = false;
     const char *org = NULL;
     const struct option_row options[] = {
-        {"org", 0, "NAME", "The key's organization; yours by default", .value = &org},
+        {"org", 0, "NAME", "The key's organization; yours by default", .value = &org,
+         .verbs = TEXTS("create")},
         {"operator", .flag = &is_operator,
-         .help = "Allow the key to manage nodes, organizations and keys"},
-        JSON_OPTION(as_json),
+         .help = "Allow the key to manage nodes, organizations and keys", .verbs = TEXTS("create")},
+        JSON_OPTION_FOR(as_json, "ls"),
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
@@ -46,5 +47,5 @@ int command_key(struct invocation *invocation, struct error *err)
         return create_key(json_pack("{s:o,s:o,s:b}", "name", json_text(operands[1]), "org",
                                     json_text(org), "operator", is_operator),
                           err);
-    usage_error("usage: %s", usage.synopsis);
+    usage_error("wrong number of arguments; usage: %s", usage.synopsis);
 }

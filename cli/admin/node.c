@@ -27,9 +27,9 @@ int command_node(struct invocation *invocation, struct error *err)
         "intact,\n"
         "and close only suspends them. After either, the node gets no new sandboxes until open.\n"
         "rm removes the record of a node that will not come back.",
-        .min_operands = 1, .max_operands = 2};
+        .min_operands = 1, .max_operands = 2, .verbs = TEXTS("ls", "drain", "close", "open", "rm")};
     bool as_json = false;
-    const struct option_row options[] = {JSON_OPTION(as_json), {0}};
+    const struct option_row options[] = {JSON_OPTION_FOR(as_json, "ls"), {0}};
     const char *const *operands = command_parse(invocation, &usage, options);
 
     if (operands_match(operands, "ls", 1))
@@ -40,5 +40,5 @@ int command_node(struct invocation *invocation, struct error *err)
     enum node_action action = enum_parse(&node_action_enum, operands[0]);
     if (action != NODE_ACTION_NONE && operands[1])
         return node_run_action(operands[1], action, err);
-    usage_error("usage: %s", usage.synopsis);
+    usage_error("wrong number of arguments; usage: %s", usage.synopsis);
 }

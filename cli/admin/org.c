@@ -63,13 +63,16 @@ int command_org(struct invocation *invocation, struct error *err)
     };
     const struct usage usage = {"berth org ls | create NAME [OPTIONS] | set NAME [OPTIONS]",
                                 "Lists and creates organizations, and sets their limits.",
-                                .min_operands = 1, .max_operands = 2};
+                                .min_operands = 1, .max_operands = 2,
+                                .verbs = TEXTS("ls", "create", "set")};
+    const char *const *limit_verbs = TEXTS("create", "set");
     bool as_json = false;
-    struct option_row options[COUNT(limits) + 2] = {JSON_OPTION(as_json)};
+    struct option_row options[COUNT(limits) + 2] = {JSON_OPTION_FOR(as_json, "ls")};
 
     for (size_t i = 0; i < COUNT(limits); i++)
-        options[i + 1] = (struct option_row){limits[i].flag, 0, "N|" NO_LIMIT, limits[i].help,
-                                             .value = &limits[i].value};
+        options[i + 1] = (struct option_row){
+            limits[i].flag,      0, "N|" NO_LIMIT, limits[i].help, .value = &limits[i].value,
+            .verbs = limit_verbs};
 
     const char *const *operands = command_parse(invocation, &usage, options);
     if (operands_match(operands, "ls", 1))
@@ -79,5 +82,5 @@ int command_org(struct invocation *invocation, struct error *err)
     if (operands_match(operands, "set", 2))
         return client_call_on("PATCH", "/orgs", operands[1], limits_to_json(limits, COUNT(limits)),
                               err);
-    usage_error("usage: %s", usage.synopsis);
+    usage_error("wrong number of arguments; usage: %s", usage.synopsis);
 }

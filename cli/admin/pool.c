@@ -49,20 +49,22 @@ int command_pool(struct invocation *invocation, struct error *err)
         "berth pool [ls] | set [TEMPLATE] [OPTIONS] | rm [TEMPLATE] [OPTIONS]",
         "Keeps warm VMs of a template or snapshot ready, so that a create takes milliseconds.\n"
         "Each size has its own pool, which grows from --min towards --max with recent demand.",
-        .max_operands = 2};
+        .max_operands = 2, .verbs = TEXTS("ls", "set", "rm")};
     struct pool_options pool = {0};
     bool as_json = false;
     const struct option_row options[] = {
-        {"min", 0, "N", "Minimum number of warm VMs; 1 by default", .value = &pool.minimum},
-        {"max", 0, "N", "Maximum number of warm VMs; --min by default", .value = &pool.maximum},
-        {"snapshot", 0, "SNAPSHOT", "Use a snapshot instead of a template",
-         .value = &pool.snapshot},
-        {"vcpu", 0, "N", "Virtual CPUs", .value = &pool.vcpu},
-        {"memory", 0, "MIB", "Memory, in MiB", .value = &pool.memory},
-        {"disk", 0, "MIB", "Disk, in MiB", .value = &pool.disk},
+        {"min", 0, "N", "Minimum number of warm VMs; 1 by default", .value = &pool.minimum,
+         .verbs = TEXTS("set")},
+        {"max", 0, "N", "Maximum number of warm VMs; --min by default", .value = &pool.maximum,
+         .verbs = TEXTS("set")},
+        {"snapshot", 0, "SNAPSHOT", "Use a snapshot instead of a template", .value = &pool.snapshot,
+         .verbs = TEXTS("set", "rm")},
+        {"vcpu", 0, "N", "Virtual CPUs", .value = &pool.vcpu, .verbs = TEXTS("set", "rm")},
+        {"memory", 0, "MIB", "Memory, in MiB", .value = &pool.memory, .verbs = TEXTS("set", "rm")},
+        {"disk", 0, "MIB", "Disk, in MiB", .value = &pool.disk, .verbs = TEXTS("set", "rm")},
         {"org", 0, "ORG", "The organization that owns the template or snapshot; yours by default",
-         .value = &pool.org},
-        JSON_OPTION(as_json),
+         .value = &pool.org, .verbs = TEXTS("set", "rm")},
+        JSON_OPTION_FOR(as_json, "ls"),
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
@@ -72,7 +74,7 @@ int command_pool(struct invocation *invocation, struct error *err)
     if (text_equal(operands[0], "rm"))
         pool.minimum = pool.maximum = "0";
     else if (!text_equal(operands[0], "set"))
-        usage_error("usage: %s", usage.synopsis);
+        usage_error("wrong number of arguments; usage: %s", usage.synopsis);
     pool.minimum = pool.minimum ?: "1";
     return set_pool(operands[1], &pool, err);
 }

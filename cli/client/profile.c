@@ -11,6 +11,8 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
+static bool has_state_flag;
+
 /* Returns the user who ran this program through sudo, or NULL. */
 static const struct passwd *sudo_user(void)
 {
@@ -50,16 +52,47 @@ static int load_file(struct profile *profile, struct error *err)
     return 0;
 }
 
+/* An empty value is usually an unset shell variable, and must not select the local stack. */
+static void refuse_empty_flag(enum setting setting)
+{
+    if (text_equal(setting_flag(setting), ""))
+        usage_error("--%s is empty; give it a value, or leave it out", setting_rows[setting].flag);
+}
+
+void profile_read_flags(void)
+{
+    refuse_empty_flag(SETTING_URL);
+    refuse_empty_flag(SETTING_TOKEN);
+    refuse_empty_flag(SETTING_STATE);
+    has_state_flag = setting_flag(SETTING_STATE);
+}
+
+/* --state selects a stack, even if the environment has the URL and the key of another. */
+static void prefer_flag_to_environment(const struct profile *selected)
+{
+    const char *url = setting_given(SETTING_URL);
+
+    if (!url || text_equal(url, selected->url))
+        return;
+    if (setting_flag(SETTING_URL))
+        usage_error("--url and --state name different stacks; give one of them");
+    unsetenv(setting_rows[SETTING_URL].variable);
+    unsetenv(setting_rows[SETTING_TOKEN].variable);
+}
+
 int profile_load(const struct profile **loaded, struct error *err)
 {
     static struct profile profile;
-    const char *url = setting_given(SETTING_URL), *token = setting_given(SETTING_TOKEN);
 
     *loaded = &profile;
     if (profile.url && profile.token)
         return 0;
-    if (!url || !token)
+    if (has_state_flag || !setting_given(SETTING_URL) || !setting_given(SETTING_TOKEN))
         TRY(load_file(&profile, err));
+    if (has_state_flag)
+        prefer_flag_to_environment(&profile);
+
+    const char *url = setting_given(SETTING_URL), *token = setting_given(SETTING_TOKEN);
     if (url && !token && !text_equal(url, profile.url))
         return fail(err, EINVAL, "%s is not the local stack, so it needs BERTH_TOKEN", url);
     profile.url = url ?: profile.url;

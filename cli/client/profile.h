@@ -15,6 +15,8 @@ struct profile {
 
 /* Returns the path of a file in the user's ~/.config/berth. The caller frees it. */
 char *profile_home_path(const char *name);
+/* Checks the flags that select a stack, and makes them override the environment's choice. */
+void profile_read_flags(void);
 /* Gives the profile, which is read on the first call and never freed. */
 int profile_load(const struct profile **loaded, struct error *err) MUST_CHECK;
 

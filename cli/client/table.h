@@ -5,8 +5,12 @@
 
 #include "lib/error.h"
 #include "lib/json.h"
+#include "lib/list.h"
 
 #define JSON_OPTION(variable) {"json", .flag = &(variable), .help = "Print JSON"}
+/* The same for a command in which only some verbs print a listing. */
+#define JSON_OPTION_FOR(variable, ...) \
+    {"json", .flag = &(variable), .help = "Print JSON", .verbs = TEXTS(__VA_ARGS__)}
 
 /* An array of these ends with a zeroed row. */
 struct column {

@@ -141,7 +141,11 @@ int command_peek(struct invocation *invocation, struct error *err)
     client_set_bytes(location, "path", operands[1] ?: "~");
     TRY(snapshot_resolve(operands[0], NULL, &snapshot, err));
 
-    if (!is_directory(snapshot.text, operands[1] ?: "~", location))
+    bool lists = is_directory(snapshot.text, operands[1] ?: "~", location);
+    if (!lists && as_json)
+        usage_error("--json lists a directory, which %s is not; leave it out to print a file",
+                    operands[1] ?: "~");
+    if (!lists)
         return print_file(snapshot.text, location, err);
     TRY(client_call((struct api_request){"POST",
                                          API_PATH("/snapshots/%s/files:list", snapshot.text),

@@ -113,13 +113,14 @@ int command_hosts(struct invocation *invocation, struct error *err)
         "berth hosts set NAME [HOST...] [--file FILE] | show NAME | ls | rm NAME",
         "Keeps named lists of hosts for your organization, as in berth run --allow @NAME.\n"
         "set replaces a list's hosts. Existing sandboxes keep the hosts that they were given.",
-        .min_operands = 1, .max_operands = UNLIMITED_OPERANDS};
+        .min_operands = 1, .max_operands = UNLIMITED_OPERANDS,
+        .verbs = TEXTS("ls", "set", "show", "rm")};
     AUTO_LIST struct list files = {0};
     bool as_json = false;
     const struct option_row options[] = {
         {"file", 'f', "FILE", "Read hosts from this file, one on each line; - is standard input",
-         .values = &files},
-        JSON_OPTION(as_json),
+         .values = &files, .verbs = TEXTS("set")},
+        JSON_OPTION_FOR(as_json, "show", "ls"),
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
@@ -128,11 +129,7 @@ int command_hosts(struct invocation *invocation, struct error *err)
     bool shows = operands_match(operands, "show", 2), lists = operands_match(operands, "ls", 1);
 
     if (!sets && !shows && !lists && !operands_match(operands, "rm", 2))
-        usage_error("usage: %s", usage.synopsis);
-    if (files.count > 0 && !sets)
-        usage_error("--file is only for berth hosts set");
-    if (as_json && !shows && !lists)
-        usage_error("--json is only for berth hosts show and ls");
+        usage_error("wrong number of arguments; usage: %s", usage.synopsis);
     if (lists)
         return list_lists(as_json, err);
     if (host_list_check_name(name, err) < 0)

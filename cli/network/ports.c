@@ -122,6 +122,10 @@ int command_expose(struct invocation *invocation, struct error *err)
     json_auto_t *reply = NULL;
     struct id id;
 
+    if (is_public && closing)
+        usage_error("give either --public or --close");
+    if ((is_public || closing) && !operands[1])
+        usage_error("--%s needs a port; usage: %s", closing ? "close" : "public", usage.synopsis);
     TRY(sandbox_resolve(operands[0], &id, err));
     if (!operands[1]) {
         TRY(client_call(

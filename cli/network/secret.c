@@ -99,16 +99,18 @@ int command_secret(struct invocation *invocation, struct error *err)
         "Stores secrets that sandboxes can use but not see, as in berth run --secret NAME.\n"
         "set reads the value from standard input, and replaces the value of an existing secret.\n"
         "By default a secret is sent as 'Authorization: Bearer VALUE'.",
-        .min_operands = 1, .max_operands = 2};
+        .min_operands = 1, .max_operands = 2, .verbs = TEXTS("ls", "set", "rm")};
     bool as_json = false;
     const struct option_row options[] = {
         {"host", 0, "NAME[:PORT]", "A host that may receive the secret; may be repeated",
-         .values = &given.hosts},
-        {"header", 0, "NAME", "Send the secret in this header", .value = &given.header},
-        {"prefix", 0, "TEXT", "Put this text before the value", .value = &given.prefix},
+         .values = &given.hosts, .verbs = TEXTS("set")},
+        {"header", 0, "NAME", "Send the secret in this header", .value = &given.header,
+         .verbs = TEXTS("set")},
+        {"prefix", 0, "TEXT", "Put this text before the value", .value = &given.prefix,
+         .verbs = TEXTS("set")},
         {"basic-user", 0, "USER", "Send the secret as this user's password, as git needs",
-         .value = &given.basic_user},
-        JSON_OPTION(as_json),
+         .value = &given.basic_user, .verbs = TEXTS("set")},
+        JSON_OPTION_FOR(as_json, "ls"),
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
@@ -119,5 +121,5 @@ int command_secret(struct invocation *invocation, struct error *err)
         return delete_secret(operands[1], err);
     if (operands_match(operands, "ls", 1))
         return list_secrets(as_json, err);
-    usage_error("usage: %s", usage.synopsis);
+    usage_error("wrong number of arguments; usage: %s", usage.synopsis);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/client/profile.h"
 #include "cli/supervisor/state_directory.h"
 #include "common/storage/store.h"
 #include "common/template.h"
@@ -86,6 +87,7 @@ const char *const *images_parse_options(const struct usage *usage, int argc, cha
     };
     const char *const *operands = settings_parse(PROGRAM_CLIENT, usage, options, argc, argv);
 
+    profile_read_flags();
     if (cache)
         setting_override(SETTING_CACHE, cache);
     return operands;

@@ -85,6 +85,8 @@ static int command_template_rm(struct invocation *invocation, struct error *err)
     for (const char *const *name = command_parse(invocation, &usage, options); *name; name++) {
         AUTO_FREE char *path = template_path(*name, text_after(strchr(*name, ':'), ":"));
 
+        if (untagged && strchr(*name, ':') && !strchr(*name, '@'))
+            usage_error("--untagged takes a template's name without a tag, not %s", *name);
         if (strchr(*name, '@'))
             usage_error("to delete a release, remove its tags and then use --untagged");
         TRY(client_call((struct api_request){"DELETE", API_PATH("%s%s", path,
@@ -106,7 +108,7 @@ static const struct command subcommands[] = {
 
 int command_template(struct invocation *invocation, struct error *err)
 {
-    const struct command *command = command_select(subcommands, invocation);
+    const struct command *command = command_select("berth template", subcommands, invocation);
 
     if (command)
         return command->run(invocation, err);

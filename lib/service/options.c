@@ -1,13 +1,17 @@
 #include "lib/service/options.h"
 
 #include <getopt.h>
+#include <string.h>
 
 #include "lib/alloc.h"
 #include "lib/buffer.h"
+#include "lib/spelling.h"
 #include "lib/text.h"
 
 #define OPERAND 1
 #define FIRST_LONG_ONLY 256
+
+static void (*print_help)(const struct usage *, const struct option_row *) = options_print_help;
 
 void usage_error(const char *format, ...)
 {
@@ -16,11 +20,18 @@ void usage_error(const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *message = xvasprintf(format, arguments);
     va_end(arguments);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
+
+    AUTO_FREE char *line = text_printable(message);
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
     exit(EXIT_USAGE);
 }
 
-static _Noreturn void print_help(const struct usage *usage, const struct option_row *rows)
+void options_set_help(void (*print)(const struct usage *usage, const struct option_row *rows))
+{
+    print_help = print;
+}
+
+void options_print_help(const struct usage *usage, const struct option_row *rows)
 {
     printf("Usage: %s\n\n%s\n\nOptions:\n", usage->synopsis, usage->summary);
     for (const struct option_row *row = rows; row->name; row++) {
@@ -32,7 +43,6 @@ static _Noreturn void print_help(const struct usage *usage, const struct option_
                row->help);
     }
     printf("  -h, %-26s Show this help\n", "--help");
-    exit(EXIT_SUCCESS);
 }
 
 static int code_of(const struct option_row *rows, size_t index)
@@ -58,45 +68,139 @@ static struct option *make_getopt_table(const struct option_row *rows, struct bu
     return options;
 }
 
-static void store(const struct option_row *rows, int code)
+static const struct option_row *find_by_code(const struct option_row *rows, int code)
 {
-    size_t index = 0;
+    for (size_t i = 0; rows[i].name; i++)
+        if (code_of(rows, i) == code)
+            return &rows[i];
+    return NULL;
+}
 
-    while (code_of(rows, index) != code)
-        index++;
-    if (rows[index].flag)
-        *rows[index].flag = true;
-    else if (rows[index].value)
-        *rows[index].value = optarg;
-    else
-        list_add(rows[index].values, optarg);
+static const struct option_row *find_by_alias(const struct option_row *rows, const char *argument)
+{
+    for (; rows->name; rows++)
+        if (rows->aliases && text_is_one_of(argument, rows->aliases))
+            return rows;
+    return NULL;
+}
+
+/* `argument` is the whole argument in which getopt has found an error. */
+static _Noreturn void refuse_option(const struct option_row *rows, const char *argument)
+{
+    const char *start = argument + strspn(argument, "-");
+    AUTO_FREE char *name = xstrndup(start, strcspn(start, "="));
+    bool is_long = text_after(argument, "--");
+    AUTO_LIST struct list names = {0};
+
+    if (is_long && optopt)
+        usage_error("--%s takes no value; leave out %s", name, start + strlen(name));
+    for (; rows->name; rows++)
+        list_add(&names, rows->name);
+    list_add(&names, "help");
+
+    const char *meant = spelling_suggest(name, list_array(&names));
+    if (meant)
+        usage_error("unknown option %s%s; did you mean --%s?", is_long ? "--" : "-", name, meant);
+    if (is_long)
+        usage_error("unknown option --%s; see --help", name);
+    usage_error("unknown option -%c; see --help", optopt);
+}
+
+static void store(const struct option_row *row, struct list *given)
+{
+    for (size_t i = 0; i < given->count && row->value && !row->variable; i++)
+        if (given->items[i] == row && !text_equal(*row->value, optarg))
+            usage_error("--%s takes one value, but was given twice; leave one out", row->name);
+    list_add(given, row);
+    if (row->flag)
+        *row->flag = true;
+    else if (row->value)
+        *row->value = optarg;
+    else if (row->values)
+        list_add(row->values, optarg);
+}
+
+/* Returns text such as "a, b or c". The caller frees it. */
+static char *join_choices(const char *const *words)
+{
+    struct buffer text = {0};
+
+    for (; *words; words++)
+        buffer_printf(&text, "%s%s", *words, !words[1] ? "" : words[2] ? ", " : " or ");
+    return buffer_take_text(&text);
+}
+
+static void check_verb(const struct usage *usage, const char *verb, const struct list *given)
+{
+    if (!text_is_one_of(verb, usage->verbs)) {
+        const char *meant = spelling_suggest(verb, usage->verbs);
+
+        if (meant)
+            usage_error("there is no command '%s'; did you mean %s?", verb, meant);
+        usage_error("there is no command '%s'; usage: %s", verb, usage->synopsis);
+    }
+    for (size_t i = 0; i < given->count; i++) {
+        const struct option_row *row = given->items[i];
+
+        if (row->verbs && !text_is_one_of(verb, row->verbs)) {
+            AUTO_FREE char *verbs = join_choices(row->verbs);
+
+            usage_error("--%s is only for %s, so leave it out of %s", row->name, verbs, verb);
+        }
+    }
+}
+
+static void check_operands(const struct usage *usage, const struct list *operands,
+                           const struct list *given)
+{
+    if ((int)operands->count < usage->min_operands)
+        usage_error("too few arguments; usage: %s", usage->synopsis);
+    if (usage->verbs)
+        check_verb(usage, operands->count ? operands->items[0] : usage->verbs[0], given);
+    if ((int)operands->count > usage->max_operands)
+        usage_error("unexpected argument '%s'; usage: %s",
+                    (char *)operands->items[usage->max_operands], usage->synopsis);
 }
 
 const char *const *options_parse(const struct usage *usage, const struct option_row *rows, int argc,
                                  char **argv)
 {
     static struct list operands;
+    AUTO_LIST struct list given = {0};
     AUTO_BUFFER struct buffer letters = {0};
     AUTO_FREE struct option *options = make_getopt_table(rows, &letters);
 
-    for (int code; (code = getopt_long(argc, argv, letters.data, options, NULL)) != -1;) {
-        if (code == 'h')
-            print_help(usage, rows);
-        if (code == ':')
-            usage_error("%s needs a value", argv[optind - 1]);
-        if (code == '?')
-            usage_error("unknown option %s; see --help", argv[optind - 1]);
-        if (code != OPERAND) {
-            store(rows, code);
+    while (optind < argc) {
+        const char *argument = argv[optind];
+        const struct option_row *row = find_by_alias(rows, argument);
+
+        if (row) {
+            store(row, &given);
+            optind++;
             continue;
         }
-        list_add(&operands, optarg);
-        if ((int)operands.count == usage->options_end_after)
+
+        int code = getopt_long(argc, argv, letters.data, options, NULL);
+        if (code == -1)
             break;
+        if (code == 'h') {
+            print_help(usage, rows);
+            exit(EXIT_SUCCESS);
+        }
+        if (code == ':')
+            usage_error("%s needs a value; see --help", argument);
+        if (code == OPERAND) {
+            list_add(&operands, optarg);
+            if ((int)operands.count == usage->options_end_after)
+                break;
+        } else if ((row = find_by_code(rows, code))) {
+            store(row, &given);
+        } else {
+            refuse_option(rows, argument);
+        }
     }
     while (optind < argc)
         list_add(&operands, argv[optind++]);
-    if ((int)operands.count < usage->min_operands || (int)operands.count > usage->max_operands)
-        usage_error("usage: %s", usage->synopsis);
+    check_operands(usage, &operands, &given);
     return list_array(&operands);
 }

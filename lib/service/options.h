@@ -16,6 +16,10 @@ struct option_row {
     bool *flag;
     const char **value;
     struct list *values;
+    const char *const *verbs;   /* the only verbs that it can be used with, or NULL for all */
+    const char *const *aliases; /* whole arguments that also set a flag, such as "-it" */
+    /* Set for a setting's flag. Unlike other values, it may be given again, and the last counts. */
+    const char *variable;
 };
 
 struct usage {
@@ -24,10 +28,15 @@ struct usage {
     int min_operands, max_operands;
     /* After this many operands the rest is another program's command line. 0 means never. */
     int options_end_after;
+    /* What the first operand must be, or NULL for anything. The first of them is the default. */
+    const char *const *verbs;
 };
 
 /* Returns the operands, ending with NULL. Exits after --help or a usage error. */
 const char *const *options_parse(const struct usage *usage, const struct option_row *rows, int argc,
                                  char **argv);
-/* Prints the message and exits with EXIT_USAGE. */
+void options_print_help(const struct usage *usage, const struct option_row *rows);
+/* Replaces options_print_help as what --help calls before the program exits. */
+void options_set_help(void (*print)(const struct usage *usage, const struct option_row *rows));
+/* Prints the message on one line, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);

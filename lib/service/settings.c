@@ -128,6 +128,13 @@ static void check(enum setting setting)
         reject(setting);
 }
 
+static bool has_option(const struct option_row *rows, const char *name)
+{
+    while (rows && rows->name && !text_equal(rows->name, name))
+        rows++;
+    return rows && rows->name;
+}
+
 const char *const *settings_parse(enum program programs, const struct usage *usage,
                                   const struct option_row *rows, int argc, char **argv)
 {
@@ -143,13 +150,13 @@ const char *const *settings_parse(enum program programs, const struct usage *usa
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         const struct setting_row *row = &setting_rows[setting];
 
-        if (!(row->programs & programs))
+        if (!(row->programs & programs) || has_option(rows, row->flag))
             continue;
         list_add_format(&helps, "%s [%s%s%s]", row->help, row->variable,
                         row->default_value ? "=" : "", row->default_value ?: "");
-        all[count++] =
-            (struct option_row){row->flag, .argument = row->argument,
-                                .help = helps.items[helps.count - 1], .value = &overrides[setting]};
+        all[count++] = (struct option_row){row->flag, .argument = row->argument,
+                                           .help = helps.items[helps.count - 1],
+                                           .value = &overrides[setting], .variable = row->variable};
     }
 
     const char *const *operands = options_parse(usage, all, argc, argv);
@@ -227,6 +234,11 @@ int settings_write(struct buffer *out, enum program programs, struct error *err)
         buffer_printf(out, "%s=%s\n", row->variable, value);
     }
     return 0;
+}
+
+const char *setting_flag(enum setting setting)
+{
+    return overrides[setting];
 }
 
 const char *setting_given(enum setting setting)

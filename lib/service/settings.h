@@ -56,7 +56,7 @@ extern const struct setting_row setting_rows[SETTING_COUNT];
 
 /*
  * Like options_parse, but also accepts and validates the settings of `programs`. `rows` may be
- * NULL.
+ * NULL. A row hides the flag of a setting that has its name.
  */
 const char *const *settings_parse(enum program programs, const struct usage *usage,
                                   const struct option_row *rows, int argc, char **argv);
@@ -68,6 +68,8 @@ void setting_take(enum setting setting, char *value);
 int settings_load(const char *path, struct error *err) MUST_CHECK;
 /* Appends such lines for the secrets and the cluster-wide settings of `programs`. */
 int settings_write(struct buffer *out, enum program programs, struct error *err) MUST_CHECK;
+/* Returns the value from a flag, even if it is empty, or NULL. */
+const char *setting_flag(enum setting setting);
 /* Returns the value from a flag, a variable or the file, or NULL. Ignores the default. */
 const char *setting_given(enum setting setting);
 

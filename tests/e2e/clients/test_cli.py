@@ -134,3 +134,12 @@ def test_the_client_file_is_private_and_found(stack):
 )
 def test_a_client_that_cannot_connect_or_authenticate_says_why(stack, variables, cause):
     assert cause in stack.cli("ls", env=stack.environment | variables, status=125).stderr.decode()
+
+
+def test_the_state_flag_is_preferred_to_the_environment(stack):
+    elsewhere = stack.environment | {"BERTH_URL": "http://127.0.0.1:1", "BERTH_TOKEN": "x"}
+    stack.cli("snapshots", "--state", stack.state, env=elsewhere)
+    refusal = stack.cli("snapshots", "--state", "/nonesuch", env=elsewhere, status=125)
+    assert b"/nonesuch" in refusal.stderr
+    both = stack.cli("snapshots", "--state", stack.state, "--url", "http://127.0.0.1:1", status=2)
+    assert b"different stacks" in both.stderr

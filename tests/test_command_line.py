@@ -1,0 +1,63 @@
+"""What the berth command does without a stack."""
+
+import os
+import subprocess
+
+import pytest
+from support.stack import BIN
+
+
+@pytest.fixture
+def berth(tmp_path):
+    def run(*arguments, status=0, **variables):
+        environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **variables}
+        environment.setdefault("BERTH_STATE", str(tmp_path / "no-stack"))
+        done = subprocess.run(
+            [BIN / "berth", *arguments],
+            env=environment,
+            cwd=tmp_path,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == status, done
+        return done.stderr if status else done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "line, message",
+    [
+        ("craete", "no command 'craete'; did you mean berth create?"),
+        ("check", "did you mean berth checkpoint?"),
+        ("delete w", "did you mean berth rm?"),
+        ("frobnicate", "see berth --help"),
+        ("template biuld", "did you mean berth template build?"),
+        ("secret ste KEY", "did you mean set?"),
+        ("--json ls", "give the command first"),
+        ("create --nmae w", "unknown option --nmae; did you mean --name?"),
+        ("create -name w", "did you mean --name?"),
+        ("ls -zy", "unknown option -z;"),
+        ("ls --json=yes", "--json takes no value"),
+        ("create --name", "--name needs a value"),
+        ("events --type a --type b", "--type takes one value"),
+        ("ls running", "unexpected argument 'running'"),
+        ("rollback w", "too few arguments"),
+        ("ls --url=", "--url is empty"),
+        ("secret ls --host example.com", "--host is only for set"),
+        ("secret rm KEY --json", "--json is only for ls"),
+        ("key ls --org acme", "--org is only for create"),
+        ("org ls --vcpu 1", "--vcpu is only for create or set"),
+        ("node drain local --json", "--json is only for ls"),
+        ("pool --min 1", "--min is only for set"),
+        ("pool rm seed --max 1", "--max is only for set"),
+        ("expose w --public", "--public needs a port"),
+        ("expose w 80 --public --close", "either --public or --close"),
+        ("template rm web:old --untagged", "without a tag"),
+        ("cluster invite --stop-timeout 1m node", "unknown option --stop-timeout"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(berth, line, message):
+    (printed,) = berth(*line.split(), status=2).splitlines()
+    assert message in printed
