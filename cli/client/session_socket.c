@@ -89,7 +89,8 @@ static int error_from_response(struct stream *stream, const char *head, struct e
 
     json_auto_t *body = json_loadb(stream->input.data, stream->input.length, 0, NULL);
     const char *message = json_get_text(json_object_get(body, "error"), "message");
-    return message ? fail(err, EINVAL, "%s", message)
+    int code = text_after(head, "HTTP/1.1 404") ? ENOENT : EINVAL;
+    return message ? fail(err, code, "%s", message)
                    : fail(err, EINVAL, "the server answered %.*s", (int)strcspn(head, "\r"), head);
 }
 

@@ -258,7 +258,8 @@ static int wait_to_reconnect(struct remote_command *remote, int result)
 static int run(const char *sandbox_id, json_t *request, bool hangs_up, int *exit_status,
                struct error *err)
 {
-    struct remote_command remote = {.forwards_input = has_input()};
+    struct remote_command remote = {
+        .forwards_input = has_input() || json_is_true(json_object_get(request, "keep_stdin_open"))};
     bool signalled = false;
     int result = start(&remote, sandbox_id, request, err);
 

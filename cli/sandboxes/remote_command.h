@@ -9,7 +9,8 @@
 
 /*
  * Starts the command that `request` describes, and waits until it exits. Takes `request`. The
- * caller must have called client_catch_signals.
+ * caller must have called client_catch_signals. Input from a terminal is forwarded only if the
+ * request has `keep_stdin_open`.
  */
 int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
     MUST_CHECK;

@@ -6,9 +6,11 @@
 #include "cli/client/lookup.h"
 #include "cli/client/network.h"
 #include "cli/client/sandbox.h"
+#include "cli/client/table.h"
 #include "cli/commands.h"
 #include "cli/repo/create.h"
 #include "cli/sandboxes/remote_command.h"
+#include "cli/sandboxes/terminal.h"
 #include "lib/async/fiber.h"
 #include "schemas/timer_action.h"
 
@@ -16,9 +18,13 @@
 #define DEFAULT_IDLE_TIMEOUT "1m"
 #define RENEWALS_PER_TIMEOUT 4
 
+/* As in a shell. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
 #define STREAMS_HELP \
     "Standard input is forwarded unless it is a terminal. The exit status is the command's,\n" \
-    "or 125 if Berth itself failed."
+    "127 if it is not found, 126 if it cannot be run, or 125 if Berth itself failed."
 
 struct renewal {
     struct id sandbox_id;
@@ -28,6 +34,7 @@ struct renewal {
 struct process_options {
     const char *user, *cwd, *timeout;
     struct list env;
+    bool interactive, terminal;
 };
 
 /* clang-format off */
@@ -35,13 +42,16 @@ struct process_options {
     {"user", 'u', "USER", "Run the command as this user", .value = &(process).user}, \
     {"cwd", 'w', "DIR", "Working directory; the repository or the user's home by default", .value = &(process).cwd}, \
     {"timeout", 0, "TIME", "Kill the command after this long, such as 30s", .value = &(process).timeout}, \
-    ENV_OPTION((process).env)
+    ENV_OPTION((process).env), \
+    {"interactive", 'i', .flag = &(process).interactive, .help = "Forward standard input even if it is a terminal"}
 /* clang-format on */
 
 static json_t *command_request(const char *const *argv, const struct process_options *process)
 {
     json_t *command = json_array();
 
+    if (process->terminal && !isatty(STDIN_FILENO))
+        usage_error("--tty needs a terminal as standard input; leave it out for a pipe or a file");
     for (; *argv; argv++)
         json_array_append_new(command, json_text_base64(*argv));
 
@@ -49,6 +59,8 @@ static json_t *command_request(const char *const *argv, const struct process_opt
                                 pairs_to_object(&process->env, json_text_base64), "user",
                                 json_text(process->user), "timeout", json_text(process->timeout));
     client_set_bytes(request, "cwd", process->cwd);
+    if (process->interactive && !process->terminal)
+        json_object_set_new(request, "keep_stdin_open", json_true());
     return request;
 }
 
@@ -77,28 +89,45 @@ static void *renew_idle_timeout(void *argument)
     }
 }
 
-/* Like remote_command_run. If the command fails, this also says what the network policy denied. */
-static int run_and_report_denials(const char *sandbox_id, const char *reference, json_t *request,
-                                  int *exit_status, struct error *err)
+/* Turns a failure to start the guest's program into an exit status. Other results pass through. */
+static int exit_as_a_shell(int result, int *exit_status, struct error *err)
 {
-    int64_t started_at = now_ms();
+    /* The API's messages start with the field that is at fault. */
+    const char *cause = result < 0 ? text_after(err->message, "command: cannot run ") : NULL;
+    struct error shown;
 
-    TRY(remote_command_run(sandbox_id, request, exit_status, err));
-    if (*exit_status != 0)
-        sandbox_report_denials(sandbox_id, reference, started_at);
+    if (!cause)
+        return result;
+    error_set(&shown, err->code, "cannot run %s", cause);
+    print_cause(&shown);
+    *exit_status = result == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     return 0;
 }
 
-static int run_in(const char *sandbox_id, const char *idle_timeout, json_t *request,
-                  int *exit_status, struct error *err)
+/*
+ * Takes `request`. If the command fails, this also says what the network policy denied. `reference`
+ * is as for sandbox_report_denials.
+ */
+static int run_command(const char *sandbox_id, const char *reference, json_t *request,
+                       bool on_terminal, int *exit_status, struct error *err)
+{
+    int64_t started_at = now_ms();
+    int result = on_terminal ? terminal_run(sandbox_id, request, exit_status, err)
+                             : remote_command_run(sandbox_id, request, exit_status, err);
+
+    if (result == 0 && *exit_status != 0)
+        sandbox_report_denials(sandbox_id, reference, started_at);
+    return exit_as_a_shell(result, exit_status, err);
+}
+
+static int start_renewing(const char *sandbox_id, const char *idle_timeout, struct error *err)
 {
     static struct renewal renewal;
     pthread_t renewer;
 
     renewal = (struct renewal){id_copy(sandbox_id), idle_timeout};
-    if ((errno = pthread_create(&renewer, NULL, renew_idle_timeout, &renewal)) != 0)
-        return fail_errno(err, "start a thread");
-    return run_and_report_denials(sandbox_id, NULL, json_incref(request), exit_status, err);
+    errno = pthread_create(&renewer, NULL, renew_idle_timeout, &renewal);
+    return errno != 0 ? fail_errno(err, "start a thread") : 0;
 }
 
 int command_run(struct invocation *invocation, struct error *err)
@@ -107,13 +136,19 @@ int command_run(struct invocation *invocation, struct error *err)
     static struct process_options process;
     const char *repo = NULL;
     const struct usage usage = {
-        "berth run [OPTIONS] -- COMMAND [ARGUMENT...]",
+        "berth run [OPTIONS] [--] COMMAND [ARGUMENT...]",
         "Runs a command in a new sandbox, and then deletes the sandbox. If berth is killed, the\n"
         "sandbox is deleted after --idle-timeout, which for this command is " DEFAULT_IDLE_TIMEOUT
         " by default.\n" STREAMS_HELP,
         .min_operands = 1, .max_operands = UNLIMITED_OPERANDS, .options_end_after = 1};
     const struct option_row options[] = {
-        CREATE_OPTIONS(create), REPO_OPTION(repo), PROCESS_OPTIONS(process), {0}};
+        CREATE_OPTIONS(create),
+        REPO_OPTION(repo),
+        PROCESS_OPTIONS(process),
+        {"tty", .flag = &process.terminal, .aliases = TEXTS("-it", "-ti"),
+         .help = "Give the command a terminal; also -it"},
+        {0},
+    };
     const char *const *command = command_parse(invocation, &usage, options);
     json_auto_t *request = command_request(command, &process);
     struct error cleanup_error;
@@ -124,7 +159,11 @@ int command_run(struct invocation *invocation, struct error *err)
     client_catch_signals();
     TRY(repo_create_sandbox(&create, repo, &id, err));
 
-    int result = run_in(id.text, create.idle_timeout, request, &invocation->exit_status, err);
+    int result = start_renewing(id.text, create.idle_timeout, err);
+    if (result == 0)
+        result = run_command(id.text, NULL, json_incref(request), process.terminal,
+                             &invocation->exit_status, err);
+
     int deleted = client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id.text)},
                               &cleanup_error);
     if (deleted < 0 && deleted != -ENOENT)
@@ -135,15 +174,20 @@ int command_run(struct invocation *invocation, struct error *err)
 int command_exec(struct invocation *invocation, struct error *err)
 {
     static struct process_options process;
-    const struct usage usage = {"berth exec [OPTIONS] SANDBOX -- COMMAND [ARGUMENT...]",
+    const struct usage usage = {"berth exec [OPTIONS] SANDBOX [--] COMMAND [ARGUMENT...]",
                                 "Runs a command in a sandbox.\n" STREAMS_HELP, .min_operands = 2,
                                 .max_operands = UNLIMITED_OPERANDS, .options_end_after = 2};
-    const struct option_row options[] = {PROCESS_OPTIONS(process), {0}};
+    const struct option_row options[] = {
+        PROCESS_OPTIONS(process),
+        {"tty", 't', .flag = &process.terminal, .help = "Give the command a terminal"},
+        {0},
+    };
     const char *const *operands = command_parse(invocation, &usage, options);
+    json_auto_t *request = command_request(operands + 1, &process);
     struct id id;
 
     TRY(sandbox_resolve(operands[0], &id, err));
     client_catch_signals();
-    return run_and_report_denials(id.text, operands[0], command_request(operands + 1, &process),
-                                  &invocation->exit_status, err);
+    return run_command(id.text, operands[0], TAKE(request), process.terminal,
+                       &invocation->exit_status, err);
 }

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+#include "cli/client/client.h"
 #include "cli/client/session_socket.h"
 #include "cli/sandboxes/frames.h"
 #include "lib/async/fiber.h"
@@ -153,6 +154,32 @@ int terminal_attach(const json_t *session, struct terminal_end *end, struct erro
     fiber_spawn(terminal_fiber, &terminal);
     loop_run();
     return terminal.result;
+}
+
+int terminal_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
+{
+    json_auto_t *session = NULL;
+    struct error cleanup_error;
+    struct terminal_end end;
+
+    json_object_set_new(request, "size", terminal_size());
+    TRY(client_call((struct api_request){"POST",
+                                         API_PATH("/sandboxes/%s/terminal-sessions", sandbox_id),
+                                         request, .reply = &session},
+                    err));
+
+    int result = terminal_attach(session, &end, err);
+    /*
+     * The session is ended only if we disconnected. A shell that exited by itself may have left
+     * programs running on purpose.
+     */
+    if (end.disconnected &&
+        client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s/sessions/%s", sandbox_id,
+                                                            json_get_text(session, "id"))},
+                    &cleanup_error) < 0)
+        fprintf(stderr, "berth: the command is still running: %s\n", cleanup_error.message);
+    *exit_status = end.exit_status;
+    return result;
 }
 
 void terminal_reset_modes(void)

@@ -18,5 +18,11 @@ json_t *terminal_size(void);
  * JSON. This runs the event loop, and takes over SIGINT, SIGTERM and SIGHUP.
  */
 int terminal_attach(const json_t *session, struct terminal_end *end, struct error *err) MUST_CHECK;
+/*
+ * Runs the command that `request` describes on a terminal, and ends it if we are disconnected.
+ * Takes `request`.
+ */
+int terminal_run(const char *sandbox_id, json_t *request, int *exit_status, struct error *err)
+    MUST_CHECK;
 /* Turns off the modes that a full-screen program leaves on if we are disconnected from it. */
 void terminal_reset_modes(void);

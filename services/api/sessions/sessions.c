@@ -52,7 +52,7 @@ static int read_terminal(struct request *request, const struct target *target,
     TRY(input_integer(&size, "rows", FIELD_OPTIONAL, 1, UINT16_MAX, &rows, err));
     json_object_set_new(request->body, "pty",
                         json_pack("{s:i,s:i}", "cols", (int)columns, "rows", (int)rows));
-    if (!input_get(&body, "command"))
+    if (!input_get(&body, "command") && !input_get(&body, "command_base64"))
         json_object_set_new(request->body, "command", json_pack("[s]", "/bin/sh"));
     return read_process(request, target, session, err);
 }

@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from support.clients.terminal import Terminal
 from support.waiting import eventually
 
 
@@ -50,7 +51,7 @@ def test_run_streams_exits_with_the_code_and_deletes(stack):
         status=7,
     )
     assert (done.stdout, done.stderr) == (bytes(range(256)) * 4096, b"\xff\xfe")
-    assert b"cannot run 'nonesuch'" in stack.cli("run", "nonesuch", status=125).stderr
+    assert b"cannot run 'nonesuch'" in stack.cli("run", "nonesuch", status=127).stderr
     assert (
         b"no template 'nonesuch'" in stack.cli("run", "-t", "nonesuch", "true", status=125).stderr
     )
@@ -143,3 +144,36 @@ def test_the_state_flag_is_preferred_to_the_environment(stack):
     assert b"/nonesuch" in refusal.stderr
     both = stack.cli("snapshots", "--state", stack.state, "--url", "http://127.0.0.1:1", status=2)
     assert b"different stacks" in both.stderr
+
+
+@pytest.mark.parametrize(
+    "program, status", [("nonesuch", 127), ("./nonesuch", 127), ("/etc/passwd", 126), ("/etc", 126)]
+)
+def test_a_program_that_cannot_start_gives_a_shells_status(stack, shared, program, status):
+    said = stack.cli("exec", shared.id, program, status=status).stderr.decode()
+    assert said.startswith(f"berth: cannot run '{program}': ") and said.count("\n") == 1
+    with Terminal(stack, "exec", "-it", shared.id, program) as terminal:
+        assert terminal.wait() == status
+
+
+def test_a_missing_directory_is_not_a_missing_program(stack, shared):
+    assert b"cwd" in stack.cli("exec", "-w", "/nonesuch", shared.id, "true", status=125).stderr
+
+
+def test_it_gives_a_terminal(stack, shared):
+    script = 'stty size; read -r line; echo "got $line $V in $PWD"; exit 3'
+    options = ("-e", "V=set", "-w", "/tmp")
+    for command in (("exec", "-it", *options, shared.id), ("run", "-it", *options, "--")):
+        with Terminal(stack, *command, "sh", "-c", script) as terminal:
+            terminal.expect("40 120")
+            terminal.type("keys\r")
+            terminal.expect("got keys set in /tmp")
+            assert terminal.wait() == 3
+
+
+def test_i_forwards_a_terminals_input_without_giving_a_terminal(stack, shared):
+    script = 'read -r line; test -t 0 || echo "piped $line"'
+    with Terminal(stack, "exec", "-i", shared.id, "sh", "-c", script) as terminal:
+        terminal.type("keys\n")
+        terminal.expect("piped keys")
+        assert terminal.wait() == 0
