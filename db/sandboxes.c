@@ -193,7 +193,7 @@ int db_sandbox_list_left_by_builds(struct id_value_row **rows, struct error *err
  * The quota is checked before the insert, because the trigger that enforces it would fail the whole
  * batch. The window also sorts by organization, so that replicas lock those in the same order.
  */
-int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_quota_row **exceeded,
+int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_refusal_row **refusal,
                       struct error *err)
 {
     const struct sandbox_term *term =
@@ -205,16 +205,19 @@ int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_quota_ro
     AUTO_FREE char *e2b = json_serialize(sandbox->e2b);
 
     return db_batch_query(
-        sandbox_quota_row, exceeded, err, INSERT_INTERVAL_MS,
+        sandbox_refusal_row, refusal, err, INSERT_INTERVAL_MS,
         "WITH input AS (SELECT *, sandbox_quota_refusal(org_id,"
-        "    (row_number() OVER (PARTITION BY org_id ORDER BY batch_index))::int) refusal"
+        "    (row_number() OVER (PARTITION BY org_id ORDER BY batch_index))::int) refusal,"
+        "    CASE WHEN unique_name THEN name_is_taken(org_id, name, id)"
+        "      OR id <> first_value(id) OVER (PARTITION BY org_id, name ORDER BY batch_index)"
+        "      ELSE false END name_is_taken"
         "  FROM unnest($1::text[], $2::text[], $3::text[], $4::text[],"
         "    $5::text[], $6::text[], $7::text[], $8::int[], $9::int[], $10::int[], $11::jsonb[],"
         "    $12::jsonb[], $13::text[], $14::jsonb[], $15::bigint[], $16::jsonb[], $17::bigint[],"
-        "    $18::text[], $19::bigint[], $20::jsonb[], $21::text[]) WITH ORDINALITY"
+        "    $18::text[], $19::bigint[], $20::jsonb[], $21::text[], $22::bool[]) WITH ORDINALITY"
         "  input (operation_id, id, org_id, name, template, digest, source, vcpu, memory_mib,"
         "    disk_mib, env, metadata, source_type, idle_policy, max_lifetime_ms, network_policy,"
-        "    term_ms, term_action, retention_ms, e2b, attempt_id, batch_index)),"
+        "    term_ms, term_action, retention_ms, e2b, attempt_id, unique_name, batch_index)),"
         " inserted AS (INSERT INTO sandboxes (id, org_id, state, desired, name, template,"
         "    template_digest, source, vcpu, memory_mib, disk_mib, env, metadata, source_type,"
         "    snapshot_id, idle_policy, max_lifetime_ms, network_policy, term_ms, term_action,"
@@ -224,17 +227,19 @@ int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_quota_ro
         "    CASE WHEN source_type <> 'template' THEN source END,"
         "    coalesce(idle_policy, default_idle_policy()), nullif(max_lifetime_ms, 0),"
         "    network_policy, term_ms, term_action, nullif(retention_ms, 0), e2b,"
-        "    nullif(attempt_id, ''), attempt_id = '' FROM input WHERE refusal IS NULL"
+        "    nullif(attempt_id, ''), attempt_id = '' FROM input"
+        "  WHERE refusal IS NULL AND NOT name_is_taken"
         "  ON CONFLICT (id) DO NOTHING RETURNING id),"
         " queued AS (" INSERT_CREATE_OPERATIONS " FROM inserted JOIN input USING (id))"
-        " SELECT batch_index, refusal FROM input WHERE refusal IS NOT NULL",
+        " SELECT batch_index, refusal quota, name_is_taken FROM input"
+        " WHERE refusal IS NOT NULL OR name_is_taken",
         sandbox->operation_id, sandbox->id, sandbox->org_id, sandbox->name, sandbox->template,
         sandbox->template_digest, sandbox->source, DECIMAL(sandbox->shape.vcpu),
         DECIMAL(sandbox->shape.memory_mib), DECIMAL(sandbox->shape.disk_mib), env ?: "{}",
         metadata ?: "{}", snapshot_type_name(sandbox->source_type), idle_policy,
         DECIMAL(sandbox->max_lifetime_ms), network_policy,
         sandbox->term ? DECIMAL(term->length_ms) : NULL, timer_action_name(term->action),
-        DECIMAL(term->retention_ms), e2b, sandbox->attempt_id);
+        DECIMAL(term->retention_ms), e2b, sandbox->attempt_id, DECIMAL(sandbox->unique_name));
 }
 
 int db_sandbox_record_uses(const json_t *uses, struct error *err)

@@ -40,6 +40,7 @@ struct sandbox_term {
 struct new_sandbox {
     const char *id, *org_id, *operation_id; /* required */
     const char *name, *template;
+    bool unique_name;            /* refuse it if another sandbox has the name */
     const char *template_digest; /* without "sha256:" */
     const char *source;          /* required: the image or snapshot that it starts from */
     enum snapshot_type source_type;
@@ -50,7 +51,9 @@ struct new_sandbox {
     const char *attempt_id; /* required: the build attempt that owns it, or "" */
 };
 
-DB_ROW(sandbox_quota_row, DB_TEXT(refusal));
+DB_ROW(sandbox_refusal_row,
+    DB_TEXT(quota) /* says which limit is reached */
+    DB_BOOL(name_is_taken));
 
 DB_ROW(idle_timeout_row,
     DB_JSON(item)); /* NULL if the policy is not a single stage on the access clock */
@@ -202,9 +205,9 @@ int db_sandbox_list_left_by_builds(struct id_value_row **rows, struct error *err
 
 /*
  * Inserts a sandbox and its create operation, unless the id exists. Concurrent calls are batched.
- * Gives a row that says why if the organization may have no more sandboxes.
+ * Gives a row that says why if it was refused.
  */
-int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_quota_row **exceeded,
+int db_sandbox_insert(const struct new_sandbox *sandbox, struct sandbox_refusal_row **refusal,
                       struct error *err) MUST_CHECK;
 /*
  * Moves idle clocks forward. `uses` is an array of {id, access, command}. Each clock that is given

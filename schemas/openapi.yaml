@@ -1439,6 +1439,7 @@ components:
         runtime: {enum: [fc, firecracker], description: Both values mean whichever VMM the node uses}
         snapshot_id: {type: string, description: "A snapshot to start from, in place of a template"}
         name: {type: string, maxLength: 256}
+        unique_name: {type: boolean, default: false, description: Answer 409 if another sandbox of the organization has the name}
         idle_timeout: {$ref: "#/components/schemas/Duration"}
         idle_action: {enum: [suspend, delete], default: suspend}
         auto_lifecycle: {$ref: "#/components/schemas/AutoLifecycle", description: "An idle policy with stages, in place of idle_timeout and idle_action"}

@@ -19,6 +19,7 @@ static bool is_id_abbreviation(const char *part, const char *id)
 int sandbox_resolve(const char *reference, struct id *id, struct error *err)
 {
     json_auto_t *sandboxes = NULL;
+    AUTO_BUFFER struct buffer namesakes = {0};
     int named = 0, abbreviated = 0;
     json_t *sandbox;
     size_t index;
@@ -31,7 +32,7 @@ int sandbox_resolve(const char *reference, struct id *id, struct error *err)
         const char *candidate = json_get_text(sandbox, "id");
 
         if (text_equal(json_get_text(sandbox, "name"), reference)) {
-            named++;
+            buffer_printf(&namesakes, "%s%s", named++ ? ", " : "", candidate);
             *id = id_copy(candidate);
         } else if (named == 0 && is_id_abbreviation(reference, candidate)) {
             abbreviated++;
@@ -42,6 +43,9 @@ int sandbox_resolve(const char *reference, struct id *id, struct error *err)
     int matches = named > 0 ? named : abbreviated;
     if (matches == 0)
         return fail(err, ENOENT, "there is no sandbox '%s'; see berth ls", reference);
+    if (named > 1)
+        return fail(err, EINVAL, "%d sandboxes are named '%s'; give one of their ids: %s", named,
+                    reference, namesakes.data);
     if (matches > 1)
         return fail(err, EINVAL, "'%s' could be any of %d sandboxes; give an id from berth ls",
                     reference, matches);

@@ -41,6 +41,8 @@ static int make_create_request(const struct create_options *create, json_t **req
                                                "idle_timeout", json_text(create->idle_timeout),
                                                "idle_action", create->idle_action, "max_lifetime",
                                                json_text(create->max_lifetime)));
+    if (create->name)
+        json_object_set_new(*request, "unique_name", json_true());
     return sandbox_add_network_policy(create, *request, err);
 }
 

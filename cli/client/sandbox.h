@@ -30,7 +30,7 @@ struct create_options {
     {"template", 't', "NAME", "Template to start from; seed by default", .value = &(create).template}, \
     {"snapshot", 0, "SNAPSHOT", "Snapshot to start from instead", .value = &(create).snapshot}, \
     LIFETIME_OPTIONS(create), \
-    {"name", 0, "NAME", "A name that other commands accept in place of the id", .value = &(create).name}, \
+    {"name", 0, "NAME", "An unused name, which other commands accept in place of the id", .value = &(create).name}, \
     SIZE_OPTIONS(create), \
     NETWORK_OPTIONS((create).allow, (create).secrets), \
     {"metadata", 'm', "KEY=VALUE", "Metadata; may be repeated", .values = &(create).metadata}

@@ -164,8 +164,9 @@ int command_run(struct invocation *invocation, struct error *err)
         result = run_command(id.text, NULL, json_incref(request), process.terminal,
                              &invocation->exit_status, err);
 
-    int deleted = client_call((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id.text)},
-                              &cleanup_error);
+    /* A name is in use until its sandbox is gone, and the next command may want it. */
+    int deleted = (create.name ? client_run_operation : client_call)(
+        (struct api_request){"DELETE", API_PATH("/sandboxes/%s", id.text)}, &cleanup_error);
     if (deleted < 0 && deleted != -ENOENT)
         fprintf(stderr, "berth: %s was not deleted: %s\n", id.text, cleanup_error.message);
     return result;

@@ -24,6 +24,21 @@ static int add_policy(json_t *body, const char *name, const char *path, struct e
     return 0;
 }
 
+static int check_name_is_free(const char *name, const char *own_id, struct error *err)
+{
+    json_auto_t *sandboxes = NULL;
+    const json_t *sandbox;
+    size_t index;
+
+    TRY(client_list("/sandboxes", &sandboxes, err));
+    json_array_foreach (sandboxes, index, sandbox)
+        if (text_equal(json_get_text(sandbox, "name"), name) &&
+            !text_equal(json_get_text(sandbox, "id"), own_id))
+            return fail(err, EEXIST,
+                        "a sandbox is named '%s' already; delete it, or choose another name", name);
+    return 0;
+}
+
 int command_update(struct invocation *invocation, struct error *err)
 {
     const char *timeout = NULL, *rolling = NULL, *network = NULL, *lifecycle = NULL;
@@ -73,6 +88,8 @@ int command_update(struct invocation *invocation, struct error *err)
 
     TRY(hosts_resolve(list_array(&allow), "--allow: ", &hosts, err));
     TRY(sandbox_resolve(operands[0], &id, err));
+    if (name)
+        TRY(check_name_is_free(name, id.text, err));
     if (json_object_size(body))
         TRY(client_run_operation(
             (struct api_request){"PATCH", API_PATH("/sandboxes/%s", id.text), TAKE(body)}, err));

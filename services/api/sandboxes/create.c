@@ -33,12 +33,14 @@ int create_commit(const struct create_request *create, struct operation *operati
     const struct input *body = &create->body;
     struct request *request = body->request;
     AUTO_VM_SOURCE struct vm_source source = {0};
-    AUTO_ROWS struct sandbox_quota_row *exceeded = NULL;
+    AUTO_ROWS struct sandbox_refusal_row *refusal = NULL;
     json_auto_t *idle_policy = NULL;
     int64_t max_lifetime_ms = 0;
     const char *name = NULL;
+    bool unique_name = false;
 
     TRY(input_text(body, "name", FIELD_OPTIONAL, MAX_SANDBOX_NAME_LENGTH, &name, err));
+    TRY(input_boolean(body, "unique_name", &unique_name, err));
     TRY(check_fields(body, err));
     TRY(idle_policy_read(body, &idle_policy, err));
     TRY(input_duration(body, "max_lifetime", FIELD_OPTIONAL, &max_lifetime_ms, err));
@@ -53,6 +55,7 @@ int create_commit(const struct create_request *create, struct operation *operati
         .org_id = request->org_id.text,
         .operation_id = operation->id.text,
         .name = name,
+        .unique_name = unique_name && name,
         .template = source.template,
         .template_digest = source.template_digest,
         .source = source.image_id,
@@ -67,8 +70,12 @@ int create_commit(const struct create_request *create, struct operation *operati
         .term = create->term,
         .attempt_id = request->attempt_id.text,
     };
-    TRY(db_sandbox_insert(&sandbox, &exceeded, err));
-    return exceeded ? refuse(request, err, QUOTA_EXCEEDED, "%s", exceeded->refusal) : 0;
+    TRY(db_sandbox_insert(&sandbox, &refusal, err));
+    if (refusal && refusal->name_is_taken)
+        return refuse(request, err, CONFLICT,
+                      "name: a sandbox is named '%s' already; delete it, or choose another name",
+                      name);
+    return refusal ? refuse(request, err, QUOTA_EXCEEDED, "%s", refusal->quota) : 0;
 }
 
 int create_assign_ids(struct request *request, struct idempotency *idempotency,

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.clients.terminal import Terminal
@@ -177,3 +178,24 @@ def test_i_forwards_a_terminals_input_without_giving_a_terminal(stack, shared):
         terminal.type("keys\n")
         terminal.expect("piped keys")
         assert terminal.wait() == 0
+
+
+def test_a_name_in_use_is_refused(stack, api, other_org, shared):
+    with ThreadPoolExecutor() as pool:
+        tries = list(pool.map(lambda _: stack.cli("create", "--name=only", status=None), range(4)))
+    (made,) = (done.stdout.decode().strip() for done in tries if done.returncode == 0)
+    assert sum(b"named 'only' already" in done.stderr for done in tries) == 3
+    assert b"already" in stack.cli("update", "--name=only", shared.id, status=125).stderr
+    stack.cli("update", "--name=only", made)
+    with other_org.create(name="only", unique_name=True):
+        pass
+
+    # The API allows a name to repeat, and each of those sandboxes still opens by its id.
+    api.operate("PATCH", shared.path, {"name": "only"})
+    refusal = stack.cli("exec", "only", "true", status=125).stderr.decode()
+    assert made in refusal and shared.id in refusal
+    stack.cli("exec", shared.id, "true")
+    stack.cli("update", "--name=shared-by-cli-tests", shared.id)
+    stack.cli("rm", "only")
+    for _ in range(2):
+        stack.cli("run", "--name=only", "true")
