@@ -12,6 +12,7 @@
 /* sandboxes/ */
 int command_create(struct invocation *invocation, struct error *err);
 int command_ls(struct invocation *invocation, struct error *err);
+int command_inspect(struct invocation *invocation, struct error *err);
 int command_rm(struct invocation *invocation, struct error *err);
 int command_run(struct invocation *invocation, struct error *err);
 int command_exec(struct invocation *invocation, struct error *err);

@@ -14,6 +14,7 @@ static const struct command commands[] = {
     {"agent", "Hand this repository to a coding agent, and get a branch back", command_agent},
     {"create", "Create a sandbox", command_create},
     {"ls", "List sandboxes", command_ls},
+    {"inspect", "Print sandboxes or snapshots as JSON", command_inspect},
     {"exec", "Run a command in a sandbox", command_exec},
     {"shell", "Open a terminal in a sandbox", command_shell},
     {"ssh", "Log in to a sandbox over SSH", command_ssh},

@@ -47,6 +47,8 @@ def berth(tmp_path):
         ("exec -it w bash", "--tty needs a terminal"),
         ("run -it bash", "--tty needs a terminal"),
         ("exec -iz w bash", "unknown option -z;"),
+        ("ls -q --json", "either --quiet or --json"),
+        ("ls -m a=1 -m a=2", "one key twice"),
         ("ls --url=", "--url is empty"),
         ("secret ls --host example.com", "--host is only for set"),
         ("secret rm KEY --json", "--json is only for ls"),

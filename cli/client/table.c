@@ -6,6 +6,7 @@
 #include "cli/client/client.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
+#include "lib/service/options.h"
 #include "lib/text.h"
 
 #define TIMESTAMP_SECONDS_LENGTH (sizeof("2000-01-01T00:00:00") - 1)
@@ -67,6 +68,21 @@ void table_print(const struct column *columns, const json_t *items, bool as_json
         printf("%-*s%s", last ? 0 : (int)widths[i % count], (char *)cells.items[i],
                last ? "\n" : "  ");
     }
+}
+
+void table_print_ids(const struct column *columns, const json_t *items)
+{
+    for (size_t row = 0; row < json_array_size(items); row++) {
+        AUTO_FREE char *id = format_cell(json_array_get(items, row), columns->member);
+
+        puts(id);
+    }
+}
+
+void table_check_format(bool quiet, bool as_json)
+{
+    if (quiet && as_json)
+        usage_error("give either --quiet or --json");
 }
 
 int table_list(const char *path, const struct column *columns, bool as_json, struct error *err)

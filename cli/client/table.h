@@ -11,6 +11,7 @@
 /* The same for a command in which only some verbs print a listing. */
 #define JSON_OPTION_FOR(variable, ...) \
     {"json", .flag = &(variable), .help = "Print JSON", .verbs = TEXTS(__VA_ARGS__)}
+#define QUIET_OPTION(variable) {"quiet", 'q', .flag = &(variable), .help = "Print only ids"}
 
 /* An array of these ends with a zeroed row. */
 struct column {
@@ -24,6 +25,10 @@ const json_t *json_get_nested(const json_t *item, const char *member);
 void print_json(const json_t *value);
 /* Prints an array with one row for each item, or as JSON. */
 void table_print(const struct column *columns, const json_t *items, bool as_json);
+/* Prints only the first column, without its title. */
+void table_print_ids(const struct column *columns, const json_t *items);
+/* Exits with a usage error if both --quiet and --json were given. */
+void table_check_format(bool quiet, bool as_json);
 /* Fetches one of the API's collections, and prints it with table_print. */
 int table_list(const char *path, const struct column *columns, bool as_json, struct error *err)
     MUST_CHECK;

@@ -1,10 +1,18 @@
-/* `berth create`, `berth ls` and `berth rm`. */
+/* `berth create`, `ls`, `inspect` and `rm`. */
+#include <string.h>
+
+#include "cli/client/arguments.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/profile.h"
 #include "cli/client/sandbox.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
 #include "cli/repo/create.h"
+#include "lib/alloc.h"
+#include "lib/os/file.h"
+#include "lib/service/settings.h"
+#include "schemas/lifecycle.h"
 
 int command_create(struct invocation *invocation, struct error *err)
 {
@@ -41,6 +49,42 @@ static void warn_of_waits(const json_t *sandboxes)
     }
 }
 
+/* Every other command takes --state as a stack's directory, so this one takes both meanings. */
+static void add_state_filter(struct buffer *path, const struct list *values)
+{
+    const char *separator = "&state=";
+
+    for (size_t i = 0; i < values->count; i++) {
+        const char *value = values->items[i];
+        AUTO_FREE char *escaped = client_escape(value);
+
+        if (!*value || strchr(value, '/') ||
+            (sandbox_state_parse(value) == STATE_NONE && file_exists(value))) {
+            setting_override(SETTING_STATE, value);
+            profile_read_flags();
+        } else {
+            buffer_printf(path, "%s%s", separator, escaped);
+            separator = ",";
+        }
+    }
+}
+
+static void add_metadata_filter(struct buffer *path, const struct list *pairs)
+{
+    json_auto_t *wanted = pairs_to_object(pairs, json_string);
+    const char *key;
+    json_t *value;
+
+    if (json_object_size(wanted) < pairs->count)
+        usage_error("--metadata was given one key twice; a sandbox has one value for each");
+    json_object_foreach (wanted, key, value) {
+        AUTO_FREE char *escaped_key = client_escape(key);
+        AUTO_FREE char *escaped_value = client_escape(json_string_value(value));
+
+        buffer_printf(path, "&metadata.%s=%s", escaped_key, escaped_value);
+    }
+}
+
 int command_ls(struct invocation *invocation, struct error *err)
 {
     static const struct column columns[] = {
@@ -54,15 +98,83 @@ int command_ls(struct invocation *invocation, struct error *err)
         {0},
     };
     json_auto_t *sandboxes = NULL;
-    bool as_json = false;
+    AUTO_LIST struct list states = {0};
+    AUTO_LIST struct list metadata = {0};
+    AUTO_BUFFER struct buffer query = {0};
+    bool as_json = false, quiet = false;
     const struct usage usage = {"berth ls [OPTIONS]", "Lists sandboxes, newest first."};
-    const struct option_row options[] = {JSON_OPTION(as_json), {0}};
+    const struct option_row options[] = {
+        {"state", 's', "STATE,...",
+         "Only those in one of these states. A path selects a stack instead", .values = &states},
+        {"metadata", 'm', "KEY=VALUE", "Only those with this metadata; may be repeated",
+         .values = &metadata},
+        QUIET_OPTION(quiet),
+        JSON_OPTION(as_json),
+        {0},
+    };
 
     command_parse(invocation, &usage, options);
-    TRY(client_list("/sandboxes", &sandboxes, err));
-    table_print(columns, sandboxes, as_json);
+    table_check_format(quiet, as_json);
+    add_state_filter(&query, &states);
+    add_metadata_filter(&query, &metadata);
+    TRY(client_list(query.length ? API_PATH("/sandboxes?%s", query.data + 1) : "/sandboxes",
+                    &sandboxes, err));
+    if (quiet)
+        table_print_ids(columns, sandboxes);
+    else
+        table_print(columns, sandboxes, as_json);
     if (!as_json)
         warn_of_waits(sandboxes);
+    return 0;
+}
+
+static int fetch_sandbox(const char *id, json_t **view, struct error *err)
+{
+    json_t *policy = json_null();
+
+    TRY(client_call((struct api_request){"GET", API_PATH("/sandboxes/%s", id), .reply = view},
+                    err));
+
+    int result = client_call(
+        (struct api_request){"GET", API_PATH("/sandboxes/%s/network-policy", id), .reply = &policy},
+        err);
+    json_object_set_new(*view, "network_policy", policy);
+    return result == -ENOENT ? 0 : result;
+}
+
+static int fetch_sandbox_or_snapshot(const char *reference, json_t **view, struct error *err)
+{
+    struct id id;
+    int result = sandbox_resolve(reference, &id, err);
+
+    if (result != -ENOENT)
+        return result < 0 ? result : fetch_sandbox(id.text, view, err);
+    result = snapshot_resolve(reference, NULL, &id, err);
+    if (result == -ENOENT)
+        return fail(err, ENOENT,
+                    "there is no sandbox or snapshot '%s'; see berth ls and berth snapshots",
+                    reference);
+    TRY(result);
+    return client_call(
+        (struct api_request){"GET", API_PATH("/snapshots/%s", id.text), .reply = view}, err);
+}
+
+int command_inspect(struct invocation *invocation, struct error *err)
+{
+    const struct usage usage = {
+        "berth inspect [OPTIONS] SANDBOX|SNAPSHOT...",
+        "Prints a JSON object for each sandbox or snapshot. A sandbox's has its network policy.",
+        .min_operands = 1, .max_operands = UNLIMITED_OPERANDS};
+    const char *const *references = command_parse(invocation, &usage, NULL);
+    const struct profile *profile;
+
+    TRY(profile_load(&profile, err));
+    for (; *references; references++) {
+        json_auto_t *view = NULL;
+
+        TRY(fetch_sandbox_or_snapshot(*references, &view, err));
+        print_json(view);
+    }
     return 0;
 }
 

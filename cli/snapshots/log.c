@@ -1,6 +1,7 @@
 /* `berth log`: draws the tree of checkpoints and forks. */
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/table.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
 #include "lib/map.h"
@@ -84,6 +85,21 @@ static void draw_tree(const json_t *snapshot, const char *margin)
     }
 }
 
+/*
+ * Appends all descendants to `roots`, each after its parent, and returns that array. A long chain
+ * would nest too deeply for many JSON parsers.
+ */
+static const json_t *flatten(json_t *roots)
+{
+    for (size_t i = 0; i < json_array_size(roots); i++) {
+        json_t *snapshot = json_array_get(roots, i);
+
+        json_array_extend(roots, json_object_get(snapshot, "children"));
+        json_object_del(snapshot, "children");
+    }
+    return roots;
+}
+
 int command_log(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
@@ -91,12 +107,14 @@ int command_log(struct invocation *invocation, struct error *err)
         "Shows the tree of checkpoints and forks, oldest first. An arrow marks the snapshot that\n"
         "a sandbox last took or was rolled back to.",
         .max_operands = 1};
-    const char *const *operands = command_parse(invocation, &usage, NULL);
+    bool as_json = false;
+    const struct option_row options[] = {JSON_OPTION(as_json), {0}};
+    const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *snapshots = NULL;
     json_auto_t *sandboxes = NULL;
     json_auto_t *roots = json_array();
     const json_t *root;
-    size_t index, drawn = 0;
+    size_t index;
     struct id id;
 
     if (operands[0])
@@ -104,14 +122,19 @@ int command_log(struct invocation *invocation, struct error *err)
     TRY(client_list("/snapshots", &snapshots, err));
     TRY(client_list("/sandboxes", &sandboxes, err));
     build_trees(snapshots, sandboxes, roots);
+    for (size_t i = json_array_size(roots); operands[0] && i-- > 0;)
+        if (!tree_has_sandbox(json_array_get(roots, i), id.text))
+            json_array_remove(roots, i);
+    if (as_json) {
+        print_json(flatten(roots));
+        return 0;
+    }
     json_array_foreach (roots, index, root) {
-        if (operands[0] && !tree_has_sandbox(root, id.text))
-            continue;
-        if (drawn++)
+        if (index > 0)
             putchar('\n');
         draw_tree(root, "");
     }
-    if (!drawn)
+    if (json_array_size(roots) == 0)
         fputs("There are no snapshots yet; berth checkpoint takes one.\n", stderr);
     return 0;
 }

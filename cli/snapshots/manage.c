@@ -11,17 +11,24 @@ int command_snapshots(struct invocation *invocation, struct error *err)
         {"DURABLE", "durable"}, {"STORED", "stored_bytes"}, {"CREATED", "created_at"},
         {"ORIGIN", "origin"},   {"LABEL", "label"},         {0},
     };
-    bool as_json = false;
+    bool as_json = false, quiet = false;
     const struct usage usage = {"berth snapshots [OPTIONS] [SANDBOX]",
                                 "Lists snapshots, newest first.", .max_operands = 1};
-    const struct option_row options[] = {JSON_OPTION(as_json), {0}};
+    const struct option_row options[] = {QUIET_OPTION(quiet), JSON_OPTION(as_json), {0}};
     const char *const *operands = command_parse(invocation, &usage, options);
+    json_auto_t *snapshots = NULL;
     struct id id;
 
+    table_check_format(quiet, as_json);
     if (operands[0])
         TRY(sandbox_resolve(operands[0], &id, err));
-    return table_list(operands[0] ? API_PATH("/sandboxes/%s/snapshots", id.text) : "/snapshots",
-                      columns, as_json, err);
+    TRY(client_list(operands[0] ? API_PATH("/sandboxes/%s/snapshots", id.text) : "/snapshots",
+                    &snapshots, err));
+    if (quiet)
+        table_print_ids(columns, snapshots);
+    else
+        table_print(columns, snapshots, as_json);
+    return 0;
 }
 
 int command_forget(struct invocation *invocation, struct error *err)

@@ -14,7 +14,7 @@ The commands that call the API find the local stack by themselves. To use anothe
 and `--token`, or `--state` for a second stack on this host. Those three options and `--help` are
 left out below. So are the many options of `berth up` that are [settings](settings.md).
 """
-COMMON_OPTION = re.compile(r" +(-h, --help|--state|--url|--token) ")
+COMMON_OPTION = re.compile(r" +(-h, --help|--state DIR|--url|--token) ")
 SETTING = re.compile(r" +--.* \[BERTH_\w+(=.*)?\]$")
 
 

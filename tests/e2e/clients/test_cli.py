@@ -199,3 +199,34 @@ def test_a_name_in_use_is_refused(stack, api, other_org, shared):
     stack.cli("rm", "only")
     for _ in range(2):
         stack.cli("run", "--name=only", "true")
+
+
+def test_ls_filters_and_inspect_shows_everything(stack, shared):
+    def ls(*options):
+        return stack.cli("ls", "-q", *options).stdout.decode().split()
+
+    team = "team=a&b c"
+    made = stack.cli("create", "-m", team, "-m", "n=1", "--allow", "allowed.test")
+    made = made.stdout.decode().strip()
+    snapshot = stack.cli("checkpoint", made, "to inspect").stdout.decode().strip()
+    stack.cli("pause", made)
+    assert ls("-m", team) == ls("-m", team, "-m", "n=1", "--state", "paused") == [made]
+    assert ls("-m", team, "--state", "running") == ls("-m", team, "-m", "n=2") == []
+    assert {made, shared.id} <= set(ls("--state", "running", "-s", "suspended,paused"))
+    assert ls("--state", stack.state, "--state", "paused", "-m", team) == [made]
+    assert b"must be one or more of" in stack.cli("ls", "--state", "asleep", status=125).stderr
+
+    def inspect(reference):
+        return json.loads(stack.cli("inspect", reference).stdout)
+
+    assert inspect(made)["state"] == "paused"
+    assert "allowed.test" in str(inspect(made)["network_policy"])
+    assert inspect(shared.id)["network_policy"] is None
+    assert inspect("to inspect")["id"] == snapshot
+    assert b"no sandbox or snapshot" in stack.cli("inspect", "nonesuch", status=125).stderr
+    assert snapshot in stack.cli("snapshots", "-q", made).stdout.decode().split()
+    tree = {each["id"]: each for each in json.loads(stack.cli("log", "--json", made).stdout)}
+    assert tree[snapshot]["label"] == "to inspect"
+    assert [sandbox["id"] for each in tree.values() for sandbox in each["latest"]] == [made]
+    stack.cli("rm", made)
+    stack.cli("forget", snapshot)
