@@ -66,3 +66,21 @@ def berth(tmp_path):
 def test_a_mistake_gets_one_line_that_names_it(berth, line, message):
     (printed,) = berth(*line.split(), status=2).splitlines()
     assert message in printed
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("A=1\nhidden words", "line 2: expected NAME=VALUE"),
+        ("=hidden", "line 1: expected NAME=VALUE"),
+        ("hidden", "line 1: a name alone"),
+        ('\nA="hidden\nB=2', 'line 2: the value lacks its closing "'),
+        ("A='a' hidden", "text follows the closing '"),
+        ("A=\0hidden", "is not text"),
+    ],
+)
+def test_a_bad_env_file_is_refused_without_being_quoted(berth, tmp_path, content, message):
+    (tmp_path / "env").write_text(content)
+    for command in (["create"], ["run", "true"], ["exec", "w", "true"]):
+        printed = berth(command[0], "--env-file", "env", *command[1:], status=125)
+        assert message in printed and "hidden" not in printed and printed.count("\n") == 1

@@ -3,6 +3,7 @@
 
 #include "cli/client/arguments.h"
 #include "cli/client/client.h"
+#include "cli/client/env_file.h"
 #include "cli/client/lookup.h"
 #include "cli/client/profile.h"
 #include "cli/client/sandbox.h"
@@ -17,14 +18,19 @@
 int command_create(struct invocation *invocation, struct error *err)
 {
     static struct create_options create;
+    AUTO_LIST struct list env_files = {0};
     const char *repo = NULL;
     const struct usage usage = {"berth create [OPTIONS]",
                                 "Creates a sandbox, and prints its id once it is running."};
-    const struct option_row options[] = {
-        CREATE_OPTIONS(create), REPO_OPTION(repo), ENV_OPTION(create.env), {0}};
+    const struct option_row options[] = {CREATE_OPTIONS(create),
+                                         REPO_OPTION(repo),
+                                         ENV_OPTION(create.env),
+                                         ENV_FILE_OPTION(env_files),
+                                         {0}};
     struct id id;
 
     command_parse(invocation, &usage, options);
+    TRY(env_files_prepend(&env_files, &create.env, err));
     if (repo)
         client_catch_signals();
     TRY(repo_create_sandbox(&create, repo, &id, err));

@@ -3,6 +3,7 @@
 
 #include "cli/client/arguments.h"
 #include "cli/client/client.h"
+#include "cli/client/env_file.h"
 #include "cli/client/lookup.h"
 #include "cli/client/network.h"
 #include "cli/client/sandbox.h"
@@ -33,7 +34,7 @@ struct renewal {
 
 struct process_options {
     const char *user, *cwd, *timeout;
-    struct list env;
+    struct list env, env_files;
     bool interactive, terminal;
 };
 
@@ -43,25 +44,27 @@ struct process_options {
     {"cwd", 'w', "DIR", "Working directory; the repository or the user's home by default", .value = &(process).cwd}, \
     {"timeout", 0, "TIME", "Kill the command after this long, such as 30s", .value = &(process).timeout}, \
     ENV_OPTION((process).env), \
+    ENV_FILE_OPTION((process).env_files), \
     {"interactive", 'i', .flag = &(process).interactive, .help = "Forward standard input even if it is a terminal"}
 /* clang-format on */
 
-static json_t *command_request(const char *const *argv, const struct process_options *process)
+static int make_request(const char *const *argv, struct process_options *process, json_t **request,
+                        struct error *err)
 {
-    json_t *command = json_array();
-
     if (process->terminal && !isatty(STDIN_FILENO))
         usage_error("--tty needs a terminal as standard input; leave it out for a pipe or a file");
+    TRY(env_files_prepend(&process->env_files, &process->env, err));
+
+    json_t *command = json_array();
     for (; *argv; argv++)
         json_array_append_new(command, json_text_base64(*argv));
-
-    json_t *request = json_pack("{s:o,s:o,s:o,s:o}", "command_base64", command, "env_base64",
-                                pairs_to_object(&process->env, json_text_base64), "user",
-                                json_text(process->user), "timeout", json_text(process->timeout));
-    client_set_bytes(request, "cwd", process->cwd);
+    *request = json_pack("{s:o,s:o,s:o,s:o}", "command_base64", command, "env_base64",
+                         pairs_to_object(&process->env, json_text_base64), "user",
+                         json_text(process->user), "timeout", json_text(process->timeout));
+    client_set_bytes(*request, "cwd", process->cwd);
     if (process->interactive && !process->terminal)
-        json_object_set_new(request, "keep_stdin_open", json_true());
-    return request;
+        json_object_set_new(*request, "keep_stdin_open", json_true());
+    return 0;
 }
 
 /*
@@ -150,10 +153,11 @@ int command_run(struct invocation *invocation, struct error *err)
         {0},
     };
     const char *const *command = command_parse(invocation, &usage, options);
-    json_auto_t *request = command_request(command, &process);
+    json_auto_t *request = NULL;
     struct error cleanup_error;
     struct id id;
 
+    TRY(make_request(command, &process, &request, err));
     create.idle_timeout = create.idle_timeout ?: DEFAULT_IDLE_TIMEOUT;
     create.idle_action = timer_action_name(TIMER_ACTION_DELETE);
     client_catch_signals();
@@ -184,9 +188,10 @@ int command_exec(struct invocation *invocation, struct error *err)
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
-    json_auto_t *request = command_request(operands + 1, &process);
+    json_auto_t *request = NULL;
     struct id id;
 
+    TRY(make_request(operands + 1, &process, &request, err));
     TRY(sandbox_resolve(operands[0], &id, err));
     client_catch_signals();
     return run_command(id.text, operands[0], TAKE(request), process.terminal,

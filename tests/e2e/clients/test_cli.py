@@ -230,3 +230,33 @@ def test_ls_filters_and_inspect_shows_everything(stack, shared):
     assert [sandbox["id"] for each in tree.values() for sandbox in each["latest"]] == [made]
     stack.cli("rm", made)
     stack.cli("forget", snapshot)
+
+
+ENV_FILE = """# Settings
+A=one # two $HOME=\\n
+  export B = "zwölf \\"x\\"\\n"  # a comment
+
+C='first
+second\\n'
+D=
+FROM_HERE
+E=from the file
+"""
+
+
+@pytest.mark.parametrize("encoding, ending", [("utf-8", "\n"), ("utf-16", "\r\n")])
+def test_env_file(stack, shared, tmp_path, encoding, ending):
+    (tmp_path / "env").write_text(ENV_FILE, encoding, newline=ending)
+    options = ("-e", "E=from a flag", "--env-file", tmp_path / "env")
+    here = stack.environment | {"FROM_HERE": "'local'"}
+    printed = stack.cli("exec", *options, shared.id, "env", "-0", env=here).stdout.decode()
+    assert {
+        *("A=one # two $HOME=\\n", 'B=zwölf "x"\n', "C=first\nsecond\\n", "D="),
+        *("FROM_HERE='local'", "E=from a flag"),
+    } <= set(printed.split("\0"))
+
+
+def test_a_sandbox_keeps_the_variables_of_its_env_file(stack):
+    made = stack.cli("create", "--env-file", "/dev/stdin", input=b"A=kept").stdout.strip()
+    assert stack.cli("exec", made, "printenv", "A").stdout == b"kept\n"
+    stack.cli("rm", made)
