@@ -423,6 +423,18 @@ paths:
           description: The process
           content: {application/json: {schema: {$ref: "#/components/schemas/Process"}}}
         default: *error
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}/output:
+    parameters: *process
+    get:
+      summary: Read a process's output, as server-sent events
+      parameters:
+        - *last_event
+        - {name: follow, in: query, description: "If false, the stream ends at the newest output", schema: {type: boolean, default: true}}
+      responses:
+        "200":
+          description: Frames, from the oldest that is retained or from after the last event id
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/FrameEvent"}}}
+        default: *error
   /v1/sandboxes/{sandbox_id}/processes/{process_id}:signal:
     parameters: *process
     post:
@@ -687,6 +699,7 @@ paths:
               type: object
               properties:
                 command: {type: array, items: {type: string}, default: [/bin/sh]}
+                command_base64: {type: array, items: {type: string}, description: "The same in base64, in place of command"}
                 cwd: *path
                 env: {$ref: "#/components/schemas/Environment"}
                 user: *user

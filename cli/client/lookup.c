@@ -89,6 +89,41 @@ int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *i
     return 0;
 }
 
+int process_resolve(const char *reference, const char *sandbox_id, struct id *id, struct error *err)
+{
+    json_auto_t *processes = NULL;
+    json_t *process;
+    size_t index;
+    int matches = 0;
+
+    *id = id_copy(reference);
+    if (id_is_valid(reference, "proc_"))
+        return 0;
+    TRY(client_list(API_PATH("/sandboxes/%s/processes", sandbox_id), &processes, err));
+    json_array_foreach (processes, index, process) {
+        const char *candidate = json_get_text(process, "process_id");
+        bool is_pid = text_equal(reference, DECIMAL(json_get_integer(process, "pid")));
+
+        /* The guest chooses these ids, and ours go into a path. */
+        if (!id_is_valid(candidate, "proc_") ||
+            !(is_pid || is_id_abbreviation(reference, candidate)))
+            continue;
+        *id = id_copy(candidate);
+        if (is_pid)
+            return 0;
+        matches++;
+    }
+    if (matches > 1)
+        return fail(err, EINVAL, "'%s' could be any of %d processes; give an id from berth ps",
+                    reference, matches);
+    if (matches == 0)
+        return fail(
+            err, ENOENT,
+            "no running command is '%s'; see berth ps, or give the whole id of one that has ended",
+            reference);
+    return 0;
+}
+
 int secret_find(const char *name, json_t **secret, struct error *err)
 {
     json_auto_t *secrets = NULL;

@@ -1,4 +1,4 @@
-/* Finds the sandbox, snapshot or secret that a user means by a name or a shortened id. */
+/* Finds the sandbox, snapshot, process or secret that a user means by a name or a shortened id. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +20,9 @@ int sandbox_resolve(const char *reference, struct id *id, struct error *err) MUS
  */
 int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *id,
                      struct error *err) MUST_CHECK;
+/* Finds a sandbox's process by its id or, while it is running, by its pid or a part of its id. */
+int process_resolve(const char *reference, const char *sandbox_id, struct id *id, struct error *err)
+    MUST_CHECK;
 /* Returns whether a snapshot, as the API lists it, is complete and can be used. */
 bool snapshot_is_ready(const json_t *snapshot);
 /* Gives a new reference to the API's JSON for a secret. Fails with -ENOENT if there is none. */

@@ -19,10 +19,14 @@ static int run_action_on_each(const char *summary, struct invocation *invocation
     AUTO_FREE char *synopsis = xasprintf("berth %s [OPTIONS] SANDBOX...", verb);
     const struct usage usage = {synopsis, summary, .min_operands = 1,
                                 .max_operands = UNLIMITED_OPERANDS};
+    const char *const *references = command_parse(invocation, &usage, NULL);
     AUTO_BUFFER struct buffer failures = {0};
 
-    for (const char *const *reference = command_parse(invocation, &usage, NULL); *reference;
-         reference++)
+    /* Whoever types `berth kill SANDBOX PROCESS` does not want to lose the sandbox's VM. */
+    for (const char *const *reference = references; *reference; reference++)
+        if (id_is_valid(*reference, "proc_"))
+            usage_error("berth %s acts on whole sandboxes; for a command, use berth signal", verb);
+    for (const char *const *reference = references; *reference; reference++)
         if (run_action(*reference, verb, err) < 0)
             buffer_printf(&failures, "%s%s: %s", failures.length ? "\n" : "", *reference,
                           err->message);

@@ -18,8 +18,8 @@
 
 struct remote_command {
     char process_path[256]; /* of the process in the API */
-    char events_path[256];  /* of its session's event stream */
-    char token[80];         /* for attaching to the session again */
+    char events_path[256];  /* of its event stream */
+    char token[80];         /* for attaching to the session again, or empty to use the API key */
     char cursor_header[64]; /* a Last-Event-ID header, or empty before any output */
     bool forwards_input, started, exited;
     bool lost; /* the sandbox was rolled back, recovered or restarted */
@@ -206,7 +206,7 @@ static struct api_request resume_request(struct remote_command *remote)
         .method = "GET",
         .path = remote->events_path,
         .header = *remote->cursor_header ? remote->cursor_header : NULL,
-        .token = remote->token,
+        .token = *remote->token ? remote->token : NULL,
         .on_event = on_frame,
         .context = remote,
         .interruptible = true,
@@ -303,4 +303,52 @@ int remote_command_relay(const char *sandbox_id, json_t *request, struct error *
     if (ignores_interrupts)
         signal(SIGINT, SIG_IGN);
     return run(sandbox_id, request, true, &(int){0}, err);
+}
+
+static int on_frame_until_start(void *process_id, const char *id UNUSED, const json_t *frame,
+                                struct error *err)
+{
+    enum frame_type type = frame_type_of(frame);
+
+    if (type == FRAME_ERROR)
+        return error_from_frame(frame, err);
+    if (type != FRAME_STARTED)
+        return 0;
+    *(struct id *)process_id = id_copy(json_get_text(frame, "process_id"));
+    return fail(err, ECANCELED, "no more frames are needed");
+}
+
+int remote_command_detach(const char *sandbox_id, json_t *request, struct id *process_id,
+                          struct error *err)
+{
+    int result =
+        client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
+                                         request, .header = "Accept: text/event-stream",
+                                         .on_event = on_frame_until_start, .context = process_id},
+                    err);
+
+    if (result == -ECANCELED)
+        return 0;
+    return result < 0 ? result : fail(err, EIO, "the server did not start the command");
+}
+
+int remote_command_print_output(const char *process_path, bool follow, int *exit_status,
+                                struct error *err)
+{
+    struct remote_command remote = {0};
+
+    FORMAT(remote.events_path, "%s/output?follow=%s", process_path, follow ? "true" : "false");
+    for (;;) {
+        int result = client_call(resume_request(&remote), err);
+
+        if (result == -EPIPE)
+            return 0;
+        if (!follow || !remote.started)
+            return result;
+        if (remote.exited) {
+            *exit_status = remote.exit_status;
+            return 0;
+        }
+        TRY(wait_to_reconnect(&remote, result));
+    }
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/error.h"
+#include "lib/id.h"
 #include "lib/json.h"
 
 /*
@@ -19,3 +20,12 @@ int remote_command_run(const char *sandbox_id, json_t *request, int *exit_status
  * leaves or we get a signal, the server gets a hangup, so that what it has detached runs on.
  */
 int remote_command_relay(const char *sandbox_id, json_t *request, struct error *err) MUST_CHECK;
+/* Starts the command with no input, and returns while it runs. Takes `request`. */
+int remote_command_detach(const char *sandbox_id, json_t *request, struct id *process_id,
+                          struct error *err) MUST_CHECK;
+/*
+ * Prints the output that the guest has retained for the process at that path of the API. With
+ * `follow`, it goes on until the process exits, and sets `exit_status`.
+ */
+int remote_command_print_output(const char *process_path, bool follow, int *exit_status,
+                                struct error *err) MUST_CHECK;

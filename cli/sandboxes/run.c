@@ -176,23 +176,41 @@ int command_run(struct invocation *invocation, struct error *err)
     return result;
 }
 
+/* Takes `request`. */
+static int start_detached(const char *sandbox_id, json_t *request, struct error *err)
+{
+    struct id process_id;
+
+    TRY(remote_command_detach(sandbox_id, request, &process_id, err));
+    puts(process_id.text);
+    return 0;
+}
+
 int command_exec(struct invocation *invocation, struct error *err)
 {
     static struct process_options process;
+    bool detach = false;
     const struct usage usage = {"berth exec [OPTIONS] SANDBOX [--] COMMAND [ARGUMENT...]",
                                 "Runs a command in a sandbox.\n" STREAMS_HELP, .min_operands = 2,
                                 .max_operands = UNLIMITED_OPERANDS, .options_end_after = 2};
     const struct option_row options[] = {
         PROCESS_OPTIONS(process),
         {"tty", 't', .flag = &process.terminal, .help = "Give the command a terminal"},
+        {"detach", 'd', .flag = &detach,
+         .help = "Leave the command running, and print its id; see berth logs"},
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
     json_auto_t *request = NULL;
     struct id id;
 
+    if (detach && (process.interactive || process.terminal))
+        usage_error("a detached command has no input, so --detach cannot go with -i or -t");
     TRY(make_request(operands + 1, &process, &request, err));
     TRY(sandbox_resolve(operands[0], &id, err));
+    if (detach)
+        return exit_as_a_shell(start_detached(id.text, TAKE(request), err),
+                               &invocation->exit_status, err);
     client_catch_signals();
     return run_command(id.text, operands[0], TAKE(request), process.terminal,
                        &invocation->exit_status, err);

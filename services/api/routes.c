@@ -33,6 +33,7 @@
 #include "services/api/sandboxes/stats.h"
 #include "services/api/sandboxes/usage.h"
 #include "services/api/sessions/attach.h"
+#include "services/api/sessions/attach_process.h"
 #include "services/api/sessions/sessions.h"
 #include "services/api/snapshots/snapshot_files.h"
 #include "services/api/snapshots/snapshots.h"
@@ -85,6 +86,7 @@ static const struct route management[] = {
     {"POST",   "/sandboxes/{sandbox_id}/commands", command_create, MEMBER, JSON_BODY},
     {"GET",    "/sandboxes/{sandbox_id}/processes", processes_list, MEMBER},
     {"GET",    "/sandboxes/{sandbox_id}/processes/{process_id}", process_get, MEMBER},
+    {"GET",    "/sandboxes/{sandbox_id}/processes/{process_id}/output", process_read_output, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:signal", process_send_signal, MEMBER, JSON_BODY},
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:kill", process_kill, MEMBER},
     {"POST",   "/sandboxes/{sandbox_id}/processes/{process_id}:attach", process_session_reopen, MEMBER},

@@ -25,7 +25,8 @@ static int send_output(struct call *call, struct process *process, int64_t after
     int64_t wanted_after = after < 0 ? process->output.last_seq : after;
     int64_t actual_after = reader_attach(&reader, &process->output, wanted_after);
 
-    frame_append(&frames, MESSAGE(process_started, .pid = process->pid));
+    frame_append(&frames, MESSAGE(process_started, .pid = process->pid,
+                                  .next_seq = process->output.last_seq + 1));
     if (actual_after > wanted_after)
         frame_append(&frames, MESSAGE(process_gap, .seq = actual_after));
     for (bool finished = false; !finished;) {

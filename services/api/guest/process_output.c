@@ -58,7 +58,12 @@ static int attach_once(struct process_reader *reader, struct error *err)
     }
     TRY(result);
     connection->idle = false;
-    reader->pid = ((const struct process_started *)connection->frame)->pid;
+
+    const struct process_started *started = connection->frame;
+    if (started->next_seq >> SEQ_BITS)
+        return agent_connection_reject_frame(connection, err);
+    reader->pid = started->pid;
+    reader->newest = started->next_seq ? start + started->next_seq - 1 : -1;
     reader->start = NULL;
     return 0;
 }

@@ -24,8 +24,9 @@ struct process_reader {
     int64_t timeline;
 
     struct agent_connection connection;
-    int64_t pid;  /* 0 if the process does not exist in the current timeline */
-    bool rewound; /* the current frame is a gap caused by a rollback or a recovery */
+    int64_t pid;    /* 0 if the process does not exist in the current timeline */
+    int64_t newest; /* the cursor of the newest output at the last attach, or -1 if unknown */
+    bool rewound;   /* the current frame is a gap caused by a rollback or a recovery */
     bool gap_pending;
 };
 

@@ -4,6 +4,7 @@
 #include "lib/map.h"
 #include "schemas/guest.h"
 #include "services/api/guest/process_output.h"
+#include "services/api/http/input.h"
 #include "services/api/http/sse.h"
 #include "services/api/sessions/process_input.h"
 
@@ -56,12 +57,13 @@ static int send_exit(struct channel *channel, const struct process_reader *reade
     return channel_send(channel, NO_EVENT_ID, frame, err);
 }
 
-static int relay_until_exit(struct channel *channel, struct process_reader *reader,
-                            struct error *err)
+/* Returns when the process exits, or when the cursor has reached `last`. */
+static int relay_output(struct channel *channel, struct process_reader *reader, int64_t last,
+                        struct error *err)
 {
     bool truncated = false;
 
-    for (;;) {
+    while (reader->after < last) {
         int result = process_reader_next(reader, deadline_in(SSE_KEEPALIVE_INTERVAL), err);
         const void *frame = reader->connection.frame;
 
@@ -80,6 +82,7 @@ static int relay_until_exit(struct channel *channel, struct process_reader *read
             return send_exit(channel, reader, truncated, err);
         }
     }
+    return 0;
 }
 
 static int stream_output(struct attachment *attachment, struct error *err)
@@ -110,7 +113,7 @@ static int stream_output(struct attachment *attachment, struct error *err)
 
     AUTO_STOP struct fiber *input_fiber =
         channel->socket ? fiber_start(process_input_serve, attachment) : NULL;
-    TRY(relay_until_exit(channel, &reader, err));
+    TRY(relay_output(channel, &reader, INT64_MAX, err));
     return session_mark_closed(session, err);
 }
 
@@ -148,4 +151,34 @@ int attach_process(struct attachment *attachment, struct error *err)
     if (map_get(&websocket_attachments, id) == attachment)
         map_remove(&websocket_attachments, id);
     return result;
+}
+
+static int read_without_session(struct channel *channel, struct error *err)
+{
+    struct request *request = channel->request;
+    struct input query = input_of_query(request);
+    AUTO_TARGET struct target target = {USE_ACCESS};
+    AUTO_PROCESS_READER struct process_reader reader = {request, &target,
+                                                        request_parameter(request, "process_id")};
+    bool follow = true;
+
+    TRY(target_find(request, request_parameter(request, "sandbox_id"), &target, err));
+    TRY(input_boolean(&query, "follow", &follow, err));
+    TRY(sse_last_id(request, &reader.after, err));
+    TRY(process_reader_attach(&reader, err));
+    if (!follow && reader.newest < 0)
+        return refuse(
+            request, err, FAILED_PRECONDITION,
+            "the sandbox booted with an older release, so its output can only be followed");
+    TRY(channel_open(channel, err));
+    if (reader.pid)
+        TRY(send_started(channel, &reader, err));
+    return relay_output(channel, &reader, follow || !reader.pid ? INT64_MAX : reader.newest, err);
+}
+
+int process_read_output(struct request *request, struct error *err)
+{
+    AUTO_CHANNEL struct channel channel = {request};
+
+    return channel_finish(&channel, read_without_session(&channel, err), err);
 }

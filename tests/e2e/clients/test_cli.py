@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.api import exit_of, output_of, read_events
 from support.clients.terminal import Terminal
 from support.waiting import eventually
 
@@ -260,3 +261,53 @@ def test_a_sandbox_keeps_the_variables_of_its_env_file(stack):
     made = stack.cli("create", "--env-file", "/dev/stdin", input=b"A=kept").stdout.strip()
     assert stack.cli("exec", made, "printenv", "A").stdout == b"kept\n"
     stack.cli("rm", made)
+
+
+def test_a_detached_command_can_be_listed_read_and_ended(stack, shared):
+    script = "trap 'echo bye; exit 9' TERM; echo out; echo err >&2; while :; do sleep 0.1; done"
+    process = stack.cli("exec", "-d", shared.id, "bash", "-c", script).stdout.decode().strip()
+    listed = json.loads(stack.cli("ps", "--json", shared.id).stdout)
+    (pid,) = (str(each["pid"]) for each in listed if each["process_id"] == process)
+    assert re.search(
+        rf"{process} +{pid} +user +bash -c trap", stack.cli("ps", shared.id).stdout.decode()
+    )
+
+    eventually(lambda: stack.cli("logs", shared.id, pid).stderr == b"err\n")
+    assert stack.cli("logs", shared.id, process[-8:]).stdout == b"out\n"
+    with stack.popen("logs", "-f", shared.id, process, stdout=subprocess.PIPE) as follower:
+        assert follower.stdout.readline() == b"out\n"
+        stack.cli("signal", shared.id, pid)
+        assert (follower.stdout.read(), follower.wait()) == (b"bye\n", 9)
+    assert process.encode() not in stack.cli("ps", "-q", shared.id).stdout
+    assert stack.cli("logs", shared.id, process).stdout == b"out\nbye\n"
+    assert b"see berth ps" in stack.cli("logs", shared.id, pid, status=125).stderr
+    stack.cli("exec", "-d", shared.id, "nonesuch", status=127)
+
+
+def test_a_silent_command_has_empty_logs_and_kill_ends_its_children(stack, shared):
+    script = "setsid sleep 4242 & exec sleep 1d"
+    process = stack.cli("exec", "-d", shared.id, "sh", "-c", script).stdout.strip()
+    assert stack.cli("logs", shared.id, process).stdout == b""
+    eventually(lambda: shared.exec("pgrep", "-fx", "sleep 4242").exit_code == 0)
+    stack.cli("signal", shared.id, process, "sigkill")
+    stack.cli("logs", "--follow", shared.id, process, status=137)
+    eventually(lambda: shared.exec("pgrep", "-fx", "sleep 4242").exit_code == 1)
+
+
+def test_a_processs_output_is_read_with_an_api_key(api, shared):
+    command = shared.command("sh", "-c", "echo one; read -r _; echo two", keep_stdin_open=True)
+    process = f"{shared.path}/processes/{command.start().id}"
+
+    def read(after=0, **query):
+        headers = {"Last-Event-ID": str(after)}
+        reply = api.request(
+            "GET", f"{process}/output", 200, headers=headers, params=query, stream=True
+        )
+        return list(read_events(reply))
+
+    (first,) = eventually(lambda: [event for event in read(follow="false") if event.id])
+    assert output_of([first]) == b"one\n"
+    api.request("POST", f"{process}/stdin", 200, data=b"\n")
+    rest = read(first.id)
+    assert (output_of(rest), exit_of(rest)["exit_code"]) == (b"two\n", 0)
+    api.request("GET", f"{process[:-4]}zzzz/output", 404)
