@@ -70,6 +70,7 @@ int command_refresh(struct invocation *invocation, struct error *err);
 
 /* observe/ */
 int command_events(struct invocation *invocation, struct error *err);
+int command_df(struct invocation *invocation, struct error *err);
 int command_stats(struct invocation *invocation, struct error *err);
 int command_trace(struct invocation *invocation, struct error *err);
 

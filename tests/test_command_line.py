@@ -53,6 +53,7 @@ def berth(tmp_path):
         ("ps", "use berth ls"),
         ("signal w 1 TREM", "'TREM' is not a signal"),
         ("kill w proc_0198c1de-0000-7000-8000-000000000000", "use berth signal"),
+        ("diff -p --json a b", "either --patch or --json"),
         ("ls --url=", "--url is empty"),
         ("secret ls --host example.com", "--host is only for set"),
         ("secret rm KEY --json", "--json is only for ls"),

@@ -4,6 +4,7 @@
 
 #include "cli/client/client.h"
 #include "common/template.h"
+#include "lib/alloc.h"
 
 #define MIN_ABBREVIATION_LENGTH 4
 
@@ -57,18 +58,14 @@ bool snapshot_is_ready(const json_t *snapshot)
     return text_equal(json_get_text(snapshot, "state"), "ready");
 }
 
-int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *id,
-                     struct error *err)
+/* `snapshots` is newest first. Returns how many match, and gives the id of one of them. */
+static int match_snapshots(const json_t *snapshots, const char *reference, const char *sandbox_id,
+                           struct id *id)
 {
-    json_auto_t *snapshots = NULL;
-    json_t *snapshot;
+    const json_t *snapshot;
     size_t index;
     int matches = 0;
 
-    *id = id_copy(reference);
-    if (id_is_valid(reference, "snap_"))
-        return 0;
-    TRY(client_list("/snapshots", &snapshots, err));
     json_array_foreach (snapshots, index, snapshot) {
         bool labelled = text_equal(json_get_text(snapshot, "label"), reference);
 
@@ -77,16 +74,49 @@ int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *i
             continue;
         *id = id_copy(json_get_text(snapshot, "id"));
         if (labelled && text_equal(json_get_text(snapshot, "sandbox_id"), sandbox_id))
-            return 0;
+            return 1;
         matches++;
     }
+    return matches;
+}
+
+/* Resolves SANDBOX:LABEL, which never means another sandbox's snapshot. */
+static int find_label_of_sandbox(const char *reference, struct id *id, struct error *err)
+{
+    AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":"));
+    json_auto_t *snapshots = NULL;
+    struct id sandbox;
+
+    TRY(sandbox_resolve(name, &sandbox, err));
+    TRY(client_list(API_PATH("/sandboxes/%s/snapshots", sandbox.text), &snapshots, err));
+    return match_snapshots(snapshots, reference + strlen(name) + 1, sandbox.text, id) == 1
+               ? 0
+               : -ENOENT;
+}
+
+int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *id,
+                     struct error *err)
+{
+    json_auto_t *snapshots = NULL;
+
+    *id = id_copy(reference);
+    if (id_is_valid(reference, "snap_"))
+        return 0;
+    TRY(client_list("/snapshots", &snapshots, err));
+
+    int matches = match_snapshots(snapshots, reference, sandbox_id, id);
     if (matches > 1)
-        return fail(err, EINVAL,
-                    "'%s' could be any of %d snapshots; give an id from berth snapshots", reference,
-                    matches);
-    if (matches == 0)
+        return fail(
+            err, EINVAL,
+            "'%s' could be any of %d snapshots; give SANDBOX:%s, or an id from berth snapshots",
+            reference, matches, reference);
+    if (matches == 1)
+        return 0;
+
+    int result = strchr(reference, ':') ? find_label_of_sandbox(reference, id, err) : -ENOENT;
+    if (result == -ENOENT)
         return fail(err, ENOENT, "there is no snapshot '%s'; see berth snapshots", reference);
-    return 0;
+    return result;
 }
 
 int process_resolve(const char *reference, const char *sandbox_id, struct id *id, struct error *err)

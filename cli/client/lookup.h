@@ -16,7 +16,7 @@
 int sandbox_resolve(const char *reference, struct id *id, struct error *err) MUST_CHECK;
 /*
  * Like sandbox_resolve, with labels in place of names. If `sandbox_id` is not NULL, that sandbox's
- * newest snapshot with the label is preferred to any other match.
+ * newest snapshot with the label is preferred to any other match. SANDBOX:LABEL names the sandbox.
  */
 int snapshot_resolve(const char *reference, const char *sandbox_id, struct id *id,
                      struct error *err) MUST_CHECK;

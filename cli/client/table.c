@@ -20,13 +20,27 @@ const json_t *json_get_nested(const json_t *item, const char *member)
     return item;
 }
 
-static char *format_cell(const json_t *row, const char *member)
+char *format_size(int64_t bytes)
 {
+    const char *unit = "KMGTPE";
+    double count = (double)bytes / KIB(1);
+
+    if (bytes < KIB(1))
+        return xasprintf("%ld B", bytes);
+    for (; count >= KIB(1); unit++)
+        count /= KIB(1);
+    return xasprintf("%.1f %ciB", count, *unit);
+}
+
+static char *format_cell(const json_t *row, const struct column *column)
+{
+    const char *member = column->member;
     const json_t *item = json_get_nested(row, member);
 
     if (!item || json_is_null(item))
         return xstrdup("-");
-
+    if (column->is_size)
+        return format_size(json_integer_value(item));
     if (json_is_real(item))
         return xasprintf("%.2f", json_real_value(item));
 
@@ -57,7 +71,7 @@ void table_print(const struct column *columns, const json_t *items, bool as_json
         list_add(&cells, xstrdup(columns[count].title));
     for (size_t row = 0; row < json_array_size(items); row++)
         for (size_t i = 0; i < count; i++)
-            list_add(&cells, format_cell(json_array_get(items, row), columns[i].member));
+            list_add(&cells, format_cell(json_array_get(items, row), &columns[i]));
 
     AUTO_FREE size_t *widths = xcalloc(count, sizeof(*widths));
     for (size_t i = 0; count && i < cells.count; i++)
@@ -73,7 +87,7 @@ void table_print(const struct column *columns, const json_t *items, bool as_json
 void table_print_ids(const struct column *columns, const json_t *items)
 {
     for (size_t row = 0; row < json_array_size(items); row++) {
-        AUTO_FREE char *id = format_cell(json_array_get(items, row), columns->member);
+        AUTO_FREE char *id = format_cell(json_array_get(items, row), columns);
 
         puts(id);
     }

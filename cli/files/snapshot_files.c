@@ -1,4 +1,4 @@
-/* `berth diff`, `berth restore` and `berth peek`: work with the files inside snapshots. */
+/* `berth restore` and `berth peek`: work with the files inside snapshots. */
 #include <string.h>
 
 #include "cli/client/client.h"
@@ -8,50 +8,6 @@
 #include "lib/alloc.h"
 
 #define MAX_READ_SIZE MIB(16)
-
-static char letter_for_change(const char *change)
-{
-    if (text_equal(change, "added"))
-        return 'A';
-    return text_equal(change, "removed") ? 'D' : 'M';
-}
-
-static void print_change(const json_t *item)
-{
-    AUTO_FREE char *raw = client_get_path(item);
-    AUTO_FREE char *path = text_printable(raw);
-
-    printf("%c\t%s\n", letter_for_change(json_get_text(item, "change")), path);
-}
-
-int command_diff(struct invocation *invocation, struct error *err)
-{
-    const struct usage usage = {
-        "berth diff [OPTIONS] FROM TO [PATH]",
-        "Lists the files that were added (A), deleted (D) or modified (M) between two snapshots.\n"
-        "FROM and TO are snapshot ids or labels.",
-        .min_operands = 2, .max_operands = 3};
-    bool as_json = false;
-    const struct option_row options[] = {JSON_OPTION(as_json), {0}};
-    const char *const *operands = command_parse(invocation, &usage, options);
-    AUTO_FREE char *path = client_escape(operands[2] ?: "/");
-    json_auto_t *changes = NULL;
-    struct id from, to;
-    json_t *change;
-    size_t index;
-
-    TRY(snapshot_resolve(operands[0], NULL, &from, err));
-    TRY(snapshot_resolve(operands[1], NULL, &to, err));
-    TRY(client_list(API_PATH("/snapshots/%s/diff?to=%s&path=%s", from.text, to.text, path),
-                    &changes, err));
-    if (as_json) {
-        print_json(changes);
-        return 0;
-    }
-    json_array_foreach (changes, index, change)
-        print_change(change);
-    return 0;
-}
 
 int command_restore(struct invocation *invocation, struct error *err)
 {

@@ -8,7 +8,8 @@ INTRODUCTION = """# Command line
 
 <!-- Written by `cmake --build build --target docs` from the commands' --help. -->
 
-`SANDBOX` is a sandbox's id or name, and `SNAPSHOT` is a snapshot's id or label.
+`SANDBOX` is a sandbox's id or name, and `SNAPSHOT` is a snapshot's id or label, or
+`SANDBOX:LABEL` where several sandboxes have that label. The start or end of an id is enough.
 
 The commands that call the API find the local stack by themselves. To use another, give `--url`
 and `--token`, or `--state` for a second stack on this host. Those three options and `--help` are

@@ -311,3 +311,74 @@ def test_a_processs_output_is_read_with_an_api_key(api, shared):
     rest = read(first.id)
     assert (output_of(rest), exit_of(rest)["exit_code"]) == (b"two\n", 0)
     api.request("GET", f"{process[:-4]}zzzz/output", 404)
+
+
+FILES = r"""
+mkdir tree; cd tree; seq 20 > lines; printf x > newline; touch mode; echo a > gone; echo b > kind
+ln -s lines link; echo c > 'a "b" é'
+"""
+CHANGES = r"""
+cd tree; sed -i s/^7$/seven/ lines; echo >> newline; chmod +x mode; rm gone kind; ln -s mode kind
+ln -sf mode link; echo d >> 'a "b" é'; touch empty; printf '\033[2J\tclear\n' > new
+"""
+
+
+def contents_of(tree):
+    def content(path):
+        return str(path.readlink()) if path.is_symlink() else path.read_bytes()
+
+    return {path.name: (content(path), path.lstat().st_mode & 0o100) for path in tree.iterdir()}
+
+
+def test_diff_gives_a_patch_from_a_checkpoint_to_the_live_sandbox(stack, api, sandbox, tmp_path):
+    def checkpoints():
+        listed = api.all_of(f"{sandbox.path}/snapshots")
+        return {
+            each["id"]
+            for each in listed
+            if each["origin"] != "rolling" and each["state"] == "ready"
+        }
+
+    api.operate("POST", f"{sandbox.path}:disable_snapshots")
+    sandbox.sh(FILES)
+    first = stack.cli("checkpoint", sandbox.id, "for-patch").stdout.decode().strip()
+    before, after = tmp_path / "before", tmp_path / "after"
+    stack.cli("cp", f"{sandbox.id}:tree", before)
+    sandbox.sh(CHANGES)
+    stack.cli("cp", f"{sandbox.id}:tree", after)
+    sandbox.sh("mkdir tree/directory")
+
+    patch = stack.cli("diff", "-p", "for-patch", sandbox.id, "tree").stdout
+    assert b"\n-7\n+seven\n" in patch and b"/tree/directory: absent -> directory" in patch
+    subprocess.run(["git", "apply", "-p4"], input=patch, cwd=before, check=True)
+    assert contents_of(before) == contents_of(after)
+    assert b"D\t/home/user/tree/gone\n" in stack.cli("diff", f"{sandbox.id}:for-patch").stdout
+    with Terminal(stack, "diff", "-p", sandbox.id, first, "tree") as terminal:
+        assert terminal.wait() == 0 and "-\\x1b[2J\tclear" in terminal.text
+    assert checkpoints() == {first}
+
+    stack.cli("suspend", sandbox.id)
+    kept = checkpoints()
+    assert b"tree/gone" in stack.cli("diff", first, sandbox.id, "tree").stdout
+    assert checkpoints() == kept and sandbox.record()["state"] == "suspended"
+    assert b"no snapshot" in stack.cli("peek", f"{sandbox.id}:other", status=125).stderr
+    stack.cli("forget", f"{sandbox.id}:for-patch")
+
+
+def test_df_counts_snapshots_under_their_sandbox_and_then_alone(stack, api):
+    def rows():
+        return {
+            row["id"] or row["name"]: row for row in json.loads(stack.cli("df", "--json").stdout)
+        }
+
+    with api.create() as sandbox:
+        sandbox.sh("head -c 3M /dev/urandom > noise")
+        snapshot = stack.cli("checkpoint", sandbox.id, "for-df").stdout.decode().strip()
+        stored = eventually(lambda: api.get(f"/snapshots/{snapshot}")["stored_bytes"], 300)
+        assert rows()[sandbox.id]["stored_bytes"] >= stored > 0
+        assert eventually(lambda: rows()[sandbox.id]["disk_used_bytes"]) > 3 << 20
+    assert (rows()[snapshot]["kind"], rows()[snapshot]["stored_bytes"]) == ("snapshot", stored)
+    table = stack.cli("df").stdout.decode()
+    assert re.search(rf"snapshot +{snapshot} +1 +[\d.]+ [KM]iB +- +for-df", table)
+    assert re.search(r"^template .* seed:latest$.*^total ", table, re.M | re.S)
+    stack.cli("forget", snapshot)
