@@ -136,8 +136,12 @@ int process_write_stdin(struct request *request, struct error *err)
 
     TRY(input_boolean(&query, "close", &close, err));
     TRY(agent_connection_open_path(&connection, request, err));
-    for (bool ended = false; !ended;) {
+    for (bool ended = false, is_first = true; !ended; is_first = false) {
         TRY(http_read_body(request->http, &data, &ended, err));
+        /* The process may have exited on the last of its input, which was delivered all the same.
+         */
+        if (ended && !is_first && !close && data.length == 0)
+            break;
         TRY(process_send_input(&connection, id, &data, close && ended, err));
     }
     return reply_ok(request);
