@@ -60,7 +60,9 @@ def make_harmless(case):
         for name in body.keys() & {"path", "old_path"}:
             body[name] = "/tmp/doomed" if isinstance(body[name], str) else body[name]
     follow = case.query.get("follow", "true")
-    if case.path.endswith(("/v1/events", "/output")) and (follow == "true" or not isinstance(follow, str)):
+    if case.path.endswith(("/v1/events", "/output")) and (
+        follow == "true" or not isinstance(follow, str)
+    ):
         case.query["follow"] = "false"
 
 

@@ -310,7 +310,7 @@ def test_a_processs_output_is_read_with_an_api_key(api, shared):
     api.request("POST", f"{process}/stdin", 200, data=b"\n")
     rest = read(first.id)
     assert (output_of(rest), exit_of(rest)["exit_code"]) == (b"two\n", 0)
-    api.request("GET", f"{process[:-4]}zzzz/output", 404)
+    api.request("GET", f"{process[:-4]}zzzz/output", 400)
 
 
 FILES = r"""
