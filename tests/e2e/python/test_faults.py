@@ -73,7 +73,7 @@ def test_retries_end_and_a_refusal_gets_none(proxy, api):
 
 @pytest.mark.parametrize("mode", ["blocking", "async"])
 def test_output_resumes_with_no_gap_or_repetition(unlucky_box, proxy, api, mode):
-    command = "for i in $(seq 100); do seq $((i * 1000 - 999)) $((i * 1000)); done"
+    command = "for i in $(seq 20); do seq $((i * 5000 - 4999)) $((i * 5000)); done"
 
     def spoil():
         for size in (0, 200, 30_001, 100_002, 100_003, 100_004):
