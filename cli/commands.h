@@ -63,7 +63,7 @@ int command_ssh(struct invocation *invocation, struct error *err);
 int command_ssh_config(struct invocation *invocation, struct error *err);
 
 /* templates/ */
-int command_template(struct invocation *invocation, struct error *err);
+extern const struct command template_commands[];
 int command_template_build(struct invocation *invocation, struct error *err);
 int command_template_pull(struct invocation *invocation, struct error *err);
 int command_refresh(struct invocation *invocation, struct error *err);
@@ -79,12 +79,15 @@ int command_env(struct invocation *invocation, struct error *err);
 int command_mcp(struct invocation *invocation, struct error *err);
 int command_open(struct invocation *invocation, struct error *err);
 
+/* help/ */
+int command_completion(struct invocation *invocation, struct error *err);
+
 /* admin/ */
 int command_node(struct invocation *invocation, struct error *err);
 int command_org(struct invocation *invocation, struct error *err);
 int command_key(struct invocation *invocation, struct error *err);
 int command_pool(struct invocation *invocation, struct error *err);
-int command_cluster(struct invocation *invocation, struct error *err);
+extern const struct command cluster_commands[];
 
 /* stack/ */
 int command_up(struct invocation *invocation, struct error *err);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "cli/client/profile.h"
+#include "lib/alloc.h"
 #include "lib/service/settings.h"
 #include "lib/spelling.h"
 #include "lib/text.h"
@@ -23,45 +24,96 @@ static const char *find_synonym(const char *word)
     return NULL;
 }
 
-const struct command *command_select(const char *name, const struct command *table,
-                                     struct invocation *invocation)
+const struct command *command_find(const struct command *parent, const char *name)
 {
-    const char *word = invocation->argv[1];
-    AUTO_LIST struct list names = {0};
-
-    if (!word || *word == '-')
-        return NULL;
-    for (const struct command *command = table; command->name; command++) {
-        if (text_equal(word, command->name)) {
-            invocation->argc--;
-            invocation->argv++;
+    for (const struct command *command = parent->subcommands; command->name; command++)
+        if (text_equal(name, command->name))
             return command;
-        }
-        list_add(&names, command->name);
-    }
-
-    const char *meant = find_synonym(word);
-    if (!meant || !text_is_one_of(meant, list_array(&names)))
-        meant = spelling_suggest(word, list_array(&names));
-    if (meant)
-        usage_error("there is no command '%s'; did you mean %s %s?", word, name, meant);
-    usage_error("there is no command '%s'; see %s --help", word, name);
+    return NULL;
 }
 
-void command_print_help(FILE *out, const char *name, const char *summary,
-                        const struct command *table)
+/* `path` is the words that name `parent`, such as "berth template". */
+static _Noreturn void refuse_command(const struct command *parent, const char *path,
+                                     const char *word)
 {
+    const char *meant = find_synonym(word);
+    AUTO_LIST struct list names = {0};
+
+    if (*word == '-')
+        usage_error("give the command first, and %s after it; see %s --help", word, path);
+    for (const struct command *command = parent->subcommands; command->name; command++)
+        list_add(&names, command->name);
+    if (!command_find(parent, meant))
+        meant = spelling_suggest(word, list_array(&names));
+    if (meant)
+        usage_error("there is no command '%s'; did you mean %s %s?", word, path, meant);
+    usage_error("there is no command '%s'; see %s --help", word, path);
+}
+
+static _Noreturn void list_subcommands(const struct command *parent, const char *path,
+                                       bool was_asked)
+{
+    FILE *out = was_asked ? stdout : stderr;
     int width = 0;
 
-    for (const struct command *command = table; command->name; command++)
+    for (const struct command *command = parent->subcommands; command->name; command++)
         width = MAX(width, (int)strlen(command->name));
-    fprintf(out, "Usage: %s COMMAND [OPTIONS]\n\n", name);
-    if (summary)
-        fprintf(out, "%s\n\n", summary);
-    fputs("Commands:\n", out);
-    for (const struct command *command = table; command->name; command++)
+    fprintf(out, "Usage: %s COMMAND [OPTIONS]\n\n%s.\n", path, parent->summary);
+    for (const struct command *command = parent->subcommands; command->name; command++) {
+        if (command->group || command == parent->subcommands)
+            fprintf(out, "\n%s:\n", command->group ?: "Commands");
         fprintf(out, "  %-*s  %s\n", width, command->name, command->summary);
-    fprintf(out, "\nSee %s COMMAND --help.\n", name);
+    }
+    fprintf(out, "\nSee %s COMMAND --help.\n", path);
+    exit(was_asked ? EXIT_SUCCESS : EXIT_USAGE);
+}
+
+static const struct command *selected;
+
+static void print_help_with_example(const struct usage *usage, const struct option_row *rows)
+{
+    AUTO_FREE char *summary = xasprintf("%s\n\nExample:\n  %s", usage->summary, selected->example);
+
+    options_print_help(&(struct usage){usage->synopsis, summary}, rows);
+}
+
+void command_describe(const struct command *command,
+                      void (*callback)(const struct usage *usage, const struct option_row *rows))
+{
+    char *argv[] = {(char *)command->name, "--help", NULL};
+    struct error err;
+
+    options_set_help(callback);
+    command->run(&(struct invocation){2, argv}, &err);
+    abort(); /* every command starts by parsing its options */
+}
+
+const struct command *command_select(const struct command *root, struct invocation *invocation)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    bool wants_help = false;
+
+    buffer_printf(&path, "%s", root->name);
+    for (selected = root; selected->subcommands; invocation->argc--, invocation->argv++) {
+        const char *word = invocation->argv[1];
+
+        if (!word)
+            list_subcommands(selected, path.data, wants_help);
+        if (text_is_one_of(word, TEXTS("help", "--help", "-h"))) {
+            wants_help = true;
+            continue;
+        }
+
+        const struct command *next = command_find(selected, word);
+        if (!next)
+            refuse_command(selected, path.data, word);
+        selected = next;
+        buffer_printf(&path, " %s", word);
+    }
+    if (wants_help)
+        command_describe(selected, print_help_with_example);
+    options_set_help(print_help_with_example);
+    return selected;
 }
 
 const char *const *command_parse(const struct invocation *invocation, const struct usage *usage,

@@ -22,17 +22,23 @@ struct invocation {
 struct command {
     const char *name, *summary;
     int (*run)(struct invocation *invocation, struct error *err);
+    const char *example;
+    const struct command *subcommands; /* in place of `run` and `example` */
+    const char *group;                 /* the heading above this command and those that follow it */
+    const char *operands; /* what to complete, if the words of its synopsis do not say */
 };
 
 /*
- * Returns the command that argv[1] names, and makes that argv[0]. Returns NULL if argv[1] is absent
- * or an option. Any other word is a usage error, whose message calls the table `name`.
+ * Returns the command under `root` that the arguments name, and makes its name argv[0]. Exits after
+ * a usage error, or after the help of a command that has subcommands.
  */
-const struct command *command_select(const char *name, const struct command *table,
-                                     struct invocation *invocation);
-/* Prints the help of a program or a command that has subcommands. `summary` may be NULL. */
-void command_print_help(FILE *out, const char *name, const char *summary,
-                        const struct command *table);
+const struct command *command_select(const struct command *root, struct invocation *invocation);
+/* Returns the subcommand that has this name, or NULL. */
+const struct command *command_find(const struct command *parent, const char *name);
+/* Calls `callback` with the command's usage and options in place of running it, and then exits. */
+_Noreturn void command_describe(const struct command *command,
+                                void (*callback)(const struct usage *usage,
+                                                 const struct option_row *rows));
 /*
  * Parses the options of a command that calls the API, including --url, --token and --state. `rows`
  * may be NULL. Returns the operands, ending with NULL. Exits after --help or a usage error.

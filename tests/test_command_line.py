@@ -1,10 +1,12 @@
 """What the berth command does without a stack."""
 
 import os
+import pty
+import re
 import subprocess
 
 import pytest
-from support.stack import BIN
+from support.stack import BIN, Program
 
 
 @pytest.fixture
@@ -89,3 +91,70 @@ def test_a_bad_env_file_is_refused_without_being_quoted(berth, tmp_path, content
     for command in (["create"], ["run", "true"], ["exec", "w", "true"]):
         printed = berth(command[0], "--env-file", "env", *command[1:], status=125)
         assert message in printed and "hidden" not in printed and printed.count("\n") == 1
+
+
+def test_every_command_has_an_example_and_is_in_the_manual_page(berth):
+    roff = ["groff", "-man", "-Tascii", "-P-cbou", "-rLL=200n", "-wall"]
+    manual = subprocess.run(roff, input=berth("__manual"), capture_output=True, text=True)
+    assert (manual.returncode, manual.stderr) == (0, "")
+    commands = [[name] for name in berth("__complete", "").split()]
+    assert re.findall(r"^  (\S+)  ", berth("help"), re.M) == [name for (name,) in commands]
+    for command in commands:
+        text = berth("help", *command)
+        if " COMMAND [OPTIONS]" in text:
+            commands += [[*command, name] for name in berth("__complete", *command, "").split()]
+            continue
+        example = re.search(r"^Example:\n  (.*?)\n\n", text, re.M | re.S)[1]
+        assert f"berth {' '.join(command)}" in example and example.split("\n")[0] in manual.stdout
+        for option in re.findall(r" (--[a-z-]+)", example):
+            assert f" {option} " in text.partition("\nOptions:\n")[2]
+
+
+@pytest.mark.parametrize(
+    "line, offered",
+    [
+        ("che", "checkpoint"),
+        ("template t", "tag"),
+        ("secret ", "ls set rm"),
+        ("create --name w --env", "--env --env-file"),
+        ("update --rolling ", "on off"),
+        ("exec w ls --", ""),
+        ("nonesuch ", ""),
+        ("rm ", ""),
+    ],
+)
+def test_completion_of_words(berth, line, offered):
+    assert berth("__complete", *line.split(" ")).split() == offered.split()
+
+
+@pytest.mark.parametrize(
+    "shell, setup",
+    [
+        ("bash --norc", "source <(berth completion bash)"),
+        ("zsh -f", "autoload compinit; compinit -u -D; source <(berth completion zsh)"),
+        (
+            "zsh -f",
+            "berth completion zsh > _berth; fpath+=($PWD); autoload compinit; compinit -u -D",
+        ),
+        ("fish --no-config", "berth completion fish | source"),
+    ],
+)
+def test_tab_completes_in_a_real_shell(tmp_path, shell, setup):
+    (tmp_path / "variables.txt").write_text("not a variable")
+    environment = {"PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(tmp_path), "TERM": "dumb"}
+    keyboard, device = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
+    with Program(["setsid", "--ctty", *shell.split()], env=environment, cwd=tmp_path, **streams):
+        os.close(device)
+
+        def expect(text):
+            shown = b""
+            while text not in shown:
+                shown += os.read(keyboard, 4096)
+
+        os.write(keyboard, f"{setup}; printf 'is-%s' ready\n".encode())
+        expect(b"is-ready")
+        os.write(keyboard, b"berth crea\t--env-f\tvari\t\n")
+        expect(b"variables.txt, line 1")
+        os.write(keyboard, b"exit\n")
+    os.close(keyboard)

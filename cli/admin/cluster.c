@@ -173,23 +173,13 @@ static int command_cluster_prepare(struct invocation *invocation, struct error *
     return services_make_node_directories(err);
 }
 
-static const struct command subcommands[] = {
-    {"init", .run = command_cluster_init},
-    {"invite", .run = command_cluster_invite},
-    {"prepare", .run = command_cluster_prepare},
+const struct command cluster_commands[] = {
+    {"init", "Write a new cluster's keys and settings", command_cluster_init,
+     "berth cluster init --advertise bus.example.com --database-host db.example.com \\\n"
+     "    --objects s3://berth cluster"},
+    {"invite", "Print the settings of a new node", command_cluster_invite,
+     "(umask 077; sudo berth cluster invite rack-2 > rack-2.env)"},
+    {"prepare", "Prepare a host for a node's services (as root)", command_cluster_prepare,
+     "sudo berth cluster prepare --templates"},
     {0},
 };
-
-int command_cluster(struct invocation *invocation, struct error *err)
-{
-    const struct usage usage = {
-        "berth cluster init | invite | prepare [OPTIONS]",
-        "Sets up a cluster and its nodes. Each of these commands has its own --help.",
-        .min_operands = 1, .max_operands = 1, .options_end_after = 1};
-    const struct command *command = command_select("berth cluster", subcommands, invocation);
-
-    if (command)
-        return command->run(invocation, err);
-    options_parse(&usage, (struct option_row[]){{0}}, invocation->argc, invocation->argv);
-    usage_error("usage: %s", usage.synopsis);
-}

@@ -96,26 +96,13 @@ static int command_template_rm(struct invocation *invocation, struct error *err)
     return 0;
 }
 
-static const struct command subcommands[] = {
-    {"pull", "Make built-in templates (as root)", command_template_pull},
+const struct command template_commands[] = {
+    {"pull", "Make built-in templates (as root)", command_template_pull,
+     "sudo berth template pull base"},
     {"build", "Build a template from a Dockerfile, an image or another template",
-     command_template_build},
-    {"ls", "List templates and their releases", command_template_ls},
-    {"tag", "Give a release a tag", command_template_tag},
-    {"rm", "Delete templates or tags", command_template_rm},
+     command_template_build, "berth template build --allow packages.example.com web ."},
+    {"ls", "List templates and their releases", command_template_ls, "berth template ls"},
+    {"tag", "Give a release a tag", command_template_tag, "berth template tag web:latest stable"},
+    {"rm", "Delete templates or tags", command_template_rm, "berth template rm --untagged web"},
     {0},
 };
-
-int command_template(struct invocation *invocation, struct error *err)
-{
-    const struct command *command = command_select("berth template", subcommands, invocation);
-
-    if (command)
-        return command->run(invocation, err);
-
-    bool wants_help =
-        text_equal(invocation->argv[1], "--help") || text_equal(invocation->argv[1], "-h");
-    command_print_help(wants_help ? stdout : stderr, "berth template", NULL, subcommands);
-    invocation->exit_status = wants_help ? EXIT_SUCCESS : EXIT_USAGE;
-    return 0;
-}

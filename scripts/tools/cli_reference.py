@@ -25,10 +25,8 @@ def read_help(berth: str, command: list[str]) -> str:
 
 def subcommands(help_text: str) -> list[str]:
     """The commands that have a help text of their own."""
-    if table := re.search(r"^Commands:\n((?:  .*\n)+)", help_text, re.MULTILINE):
-        return [row.split()[0] for row in table[1].splitlines()]
-    choices = re.match(r"Usage: berth \w+ (\w+(?: \| \w+)+) \[OPTIONS\]\n", help_text)
-    return choices[1].split(" | ") if choices else []
+    has_table = re.match(r"Usage: berth( [a-z]+)? COMMAND ", help_text)
+    return re.findall(r"^  (\S+)  ", help_text, re.MULTILINE) if has_table else []
 
 
 def is_left_out(command: list[str], line: str) -> bool:

@@ -382,3 +382,18 @@ def test_df_counts_snapshots_under_their_sandbox_and_then_alone(stack, api):
     assert re.search(rf"snapshot +{snapshot} +1 +[\d.]+ [KM]iB +- +for-df", table)
     assert re.search(r"^template .* seed:latest$.*^total ", table, re.M | re.S)
     stack.cli("forget", snapshot)
+
+
+def test_completion_offers_names_from_the_stack(stack, api):
+    def offered(*words, **options):
+        return stack.cli("__complete", *words, **options).stdout.decode().split()
+
+    with api.create(name="tabbed") as named:
+        stack.cli("checkpoint", "tabbed", "tab-label")
+        assert offered("exec", "-u", "root", "tab") == offered("rm", "a", "b", "tab") == ["tabbed"]
+        assert offered("rollback", "tabbed", "tab") == ["tab-label"]
+        assert offered("diff", "tab") == ["tabbed", "tab-label"]
+        assert offered("run", "-t", "see") == ["seed"]
+        api.operate("PATCH", named.path, {"name": "tabbed $(x)"})
+        assert offered("rm", "tab") == [] and named.id in offered("rm", "")
+    stack.cli("forget", "tab-label")

@@ -11,3 +11,5 @@ def test_an_installation_runs_a_sandbox(tmp_path):
     with stack:
         assert stack.cli("run", "--", "echo", "installed").stdout == b"installed\n"
     assert (tmp_path / "lib/systemd/system/berth.service").exists()
+    for name in ("man/man1/berth.1", "bash-completion/completions/berth"):
+        assert "berth" in (tmp_path / "share" / name).read_text()
