@@ -75,6 +75,9 @@ int command_stats(struct invocation *invocation, struct error *err);
 int command_trace(struct invocation *invocation, struct error *err);
 
 /* connect/ */
+int command_login(struct invocation *invocation, struct error *err);
+int command_logout(struct invocation *invocation, struct error *err);
+int command_context(struct invocation *invocation, struct error *err);
 int command_env(struct invocation *invocation, struct error *err);
 int command_mcp(struct invocation *invocation, struct error *err);
 int command_open(struct invocation *invocation, struct error *err);

@@ -93,8 +93,13 @@ static const struct command commands[] = {
     {"events", "Follow or replay events", command_events, "berth events --since 10m work"},
     {"trace", "Show how long each service took in an operation", command_trace, "berth trace work"},
 
+    {"login", "Save the address and the key of a remote Berth", command_login,
+     "berth login --name staging https://api.example.com", .group = "Client setup"},
+    {"logout", "Forget a saved context", command_logout, "berth logout staging"},
+    {"context", "List the saved contexts, and choose one", command_context,
+     "berth context use local"},
     {"env", "Print the environment variables that clients need", command_env,
-     "eval \"$(berth env)\"", .group = "Client setup"},
+     "eval \"$(berth env)\""},
     {"completion", "Print the completion script for bash, zsh or fish", command_completion,
      "source <(berth completion bash)"},
 

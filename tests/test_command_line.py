@@ -56,6 +56,10 @@ def berth(tmp_path):
         ("signal w 1 TREM", "'TREM' is not a signal"),
         ("kill w proc_0198c1de-0000-7000-8000-000000000000", "use berth signal"),
         ("diff -p --json a b", "either --patch or --json"),
+        ("ls --context a --url http://127.0.0.1:1", "both select a stack"),
+        ("login ftp://example.com", "give the API's address"),
+        ("login https://key@example.com", "with no key in it"),
+        ("login --name local http://127.0.0.1:1", "cannot be named 'local'"),
         ("ls --url=", "--url is empty"),
         ("secret ls --host example.com", "--host is only for set"),
         ("secret rm KEY --json", "--json is only for ls"),
@@ -158,3 +162,14 @@ def test_tab_completes_in_a_real_shell(tmp_path, shell, setup):
         expect(b"variables.txt, line 1")
         os.write(keyboard, b"exit\n")
     os.close(keyboard)
+
+
+def test_a_wrong_context_or_a_damaged_file_is_named(berth, tmp_path):
+    assert "no context 'nope'; see berth context ls" in berth("ls", "--context=nope", status=125)
+    assert "no saved context 'nope'" in berth("context", "use", "nope", status=125)
+    assert "no saved context 'local'" in berth("logout", status=125)
+    file = tmp_path / ".config/berth/contexts.json"
+    file.parent.mkdir(parents=True)
+    for content in ("{", "[]"):
+        file.write_text(content)
+        assert str(file) in berth("context", status=125)

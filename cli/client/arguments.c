@@ -1,10 +1,13 @@
 #include "cli/client/arguments.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "lib/alloc.h"
 #include "lib/service/options.h"
 #include "lib/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value))
 {
@@ -36,4 +39,26 @@ json_t *resource_options(const char *vcpu, const char *memory, const char *disk)
 {
     return json_pack("{s:o,s:o,s:o}", "vcpu", number_option("vcpu", vcpu), "memory_mib",
                      number_option("memory", memory), "disk_mib", number_option("disk", disk));
+}
+
+int read_secret_value(const char *name, json_t **value, struct error *err)
+{
+    AUTO_FREE char *prompt = xasprintf("Value of %s: ", name);
+    AUTO_BUFFER struct buffer input = {0};
+    char block[4096];
+
+    if (isatty(STDIN_FILENO))
+        buffer_printf(&input, "%s", getpass(prompt) ?: "");
+    else
+        for (size_t length;
+             input.length < MIB(1) && (length = fread(block, 1, sizeof(block), stdin));)
+            buffer_append(&input, block, length);
+    if (text_after(input.data, BYTE_ORDER_MARK))
+        buffer_consume(&input, strlen(BYTE_ORDER_MARK));
+    while (input.length > 0 && isspace((unsigned char)input.data[input.length - 1]))
+        input.length--;
+    if (input.length == 0)
+        return fail(err, EINVAL, "give the value of %s on standard input", name);
+    *value = json_stringn(input.data, input.length);
+    return *value ? 0 : fail(err, EINVAL, "the value of %s must be UTF-8", name);
 }

@@ -1,6 +1,7 @@
 /* Converts option values to JSON for a request. An invalid value exits with a usage error. */
 #pragma once
 
+#include "lib/error.h"
 #include "lib/json.h"
 #include "lib/list.h"
 
@@ -13,3 +14,8 @@ json_t *resource_options(const char *vcpu, const char *memory, const char *disk)
  * NAME without a value takes it from the environment.
  */
 json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value));
+/*
+ * Gives a new JSON string from standard input, or from a prompt on a terminal. A secret is never an
+ * argument, because other users can see a program's arguments.
+ */
+int read_secret_value(const char *name, json_t **value, struct error *err) MUST_CHECK;

@@ -1,14 +1,9 @@
 /* `berth secret`: stores, lists and deletes secrets, which the API calls credential references. */
-#include <ctype.h>
-#include <string.h>
-
+#include "cli/client/arguments.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
-#include "lib/alloc.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct secret_options {
     struct list hosts;
@@ -20,29 +15,6 @@ static const char *id_of(const json_t *secret)
     return json_get_text(secret, "credential_reference_id");
 }
 
-/* The value is never an argument, because other users can see a program's arguments. */
-static int read_value(const char *name, json_t **value, struct error *err)
-{
-    AUTO_FREE char *prompt = xasprintf("Value of %s: ", name);
-    AUTO_BUFFER struct buffer input = {0};
-    char block[4096];
-
-    if (isatty(STDIN_FILENO))
-        buffer_printf(&input, "%s", getpass(prompt) ?: "");
-    else
-        for (size_t length;
-             input.length < MIB(1) && (length = fread(block, 1, sizeof(block), stdin));)
-            buffer_append(&input, block, length);
-    if (text_after(input.data, BYTE_ORDER_MARK))
-        buffer_consume(&input, strlen(BYTE_ORDER_MARK));
-    while (input.length > 0 && isspace((unsigned char)input.data[input.length - 1]))
-        input.length--;
-    if (input.length == 0)
-        return fail(err, EINVAL, "give the value of %s on standard input", name);
-    *value = json_stringn(input.data, input.length);
-    return *value ? 0 : fail(err, EINVAL, "the value of %s must be UTF-8", name);
-}
-
 static int set_secret(const char *name, const struct secret_options *given, struct error *err)
 {
     json_auto_t *secret = NULL;
@@ -52,7 +24,7 @@ static int set_secret(const char *name, const struct secret_options *given, stru
         return failed(err);
     if (!secret && given->hosts.count == 0)
         usage_error("a new secret needs --host, for each host that may receive it");
-    TRY(read_value(name, &value, err));
+    TRY(read_secret_value(name, &value, err));
     if (given->hosts.count > 0)
         hosts = json_array();
     for (size_t i = 0; i < given->hosts.count; i++)

@@ -88,6 +88,7 @@ const char *const *images_parse_options(const struct usage *usage, int argc, cha
     const char *const *operands = settings_parse(PROGRAM_CLIENT, usage, options, argc, argv);
 
     profile_read_flags();
+    profile_ignore_current_context();
     if (cache)
         setting_override(SETTING_CACHE, cache);
     return operands;

@@ -11,11 +11,12 @@ INTRODUCTION = """# Command line
 `SANDBOX` is a sandbox's id or name, and `SNAPSHOT` is a snapshot's id or label, or
 `SANDBOX:LABEL` where several sandboxes have that label. The start or end of an id is enough.
 
-The commands that call the API find the local stack by themselves. To use another, give `--url`
-and `--token`, or `--state` for a second stack on this host. Those three options and `--help` are
-left out below. So are the many options of `berth up` that are [settings](settings.md).
+The commands that call the API find the local stack by themselves. To
+[use another](../guides/command-line.md#use-a-remote-berth), give `--context`, or `--url` and
+`--token`, or `--state` for a second stack on this host. Those options and `--help` are left out
+below. So are the many options of `berth up` that are [settings](settings.md).
 """
-COMMON_OPTION = re.compile(r" +(-h, --help|--state DIR|--url|--token) ")
+COMMON_OPTION = re.compile(r" +(-h, --help|--state DIR|--url|--token|--context) ")
 SETTING = re.compile(r" +--.* \[BERTH_\w+(=.*)?\]$")
 
 

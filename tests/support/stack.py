@@ -110,7 +110,9 @@ class Stack:
         self.port = free_port()
         self.options = options
         inherited = {
-            k: v for k, v in os.environ.items() if k not in ("SUDO_UID", "BERTH_URL", "BERTH_TOKEN")
+            k: v
+            for k, v in os.environ.items()
+            if k not in ("SUDO_UID", "BERTH_URL", "BERTH_TOKEN", "BERTH_CONTEXT")
         }
         self.environment = {**inherited, "HOME": str(self.home), "BERTH_STATE": str(self.state)}
         self.api = None

@@ -397,3 +397,35 @@ def test_completion_offers_names_from_the_stack(stack, api):
         api.operate("PATCH", named.path, {"name": "tabbed $(x)"})
         assert offered("rm", "tab") == [] and named.id in offered("rm", "")
     stack.cli("forget", "tab-label")
+
+
+def test_login_and_contexts(stack, api, other_org, tmp_path):
+    def berth(*arguments, status=0, input=None, **variables):
+        environment = {"PATH": stack.environment["PATH"], "HOME": str(tmp_path), **variables}
+        done = stack.cli(*arguments, status=status, input=input, env=environment)
+        return (done.stderr if status else done.stdout).decode()
+
+    def key(*options, **variables):
+        return re.search(r"BERTH_TOKEN='(.*)'", berth("env", *options, **variables))[1]
+
+    file = tmp_path / ".config/berth/contexts.json"
+    assert "nothing was saved" in berth("login", api.url, input=b"wrong", status=125)
+    assert not file.exists()
+    berth("login", "--name=mine", f"{api.url}/", input=f"\ufeff{api.token}\r\n".encode())
+    berth("login", "--name=theirs", api.url, input=other_org.token.encode())
+    assert file.stat().st_mode & 0o777 == 0o600 and api.token not in berth("context", "--json")
+    assert re.search(r"^theirs +true", berth("context", "ls"), re.M)
+
+    exported = {"BERTH_URL": api.url, "BERTH_TOKEN": other_org.token}
+    assert key() == key(BERTH_CONTEXT="theirs", BERTH_STATE=str(stack.state)) == other_org.token
+    assert key("--context=mine", **exported) == key(BERTH_CONTEXT="mine") == api.token
+    assert key(BERTH_CONTEXT="mine", **exported) == other_org.token
+    assert key(BERTH_STATE=str(stack.state)) == api.token
+    assert key("--state", stack.state, BERTH_CONTEXT="theirs") == api.token
+    berth("context", "use", "mine")
+    assert key() == api.token and key(**exported) == other_org.token
+
+    assert "current context is local" in berth("logout")
+    assert api.token not in file.read_text() and "no stack" in berth("ls", status=125)
+    (file.parent / "client.json").write_bytes((stack.state / "client.json").read_bytes())
+    assert key() == key("--context=local", **exported) == api.token
