@@ -10,9 +10,11 @@
 #define CONNECT_TIMEOUT_SECONDS 10L
 
 struct transfer {
+    const struct api_server *server;
     const struct api_request *request;
     CURL *curl;
     struct buffer received;
+    int64_t bytes_moved;
     struct error *err;
     int result;
 };
@@ -65,10 +67,17 @@ static size_t on_body(char *data, size_t size UNUSED, size_t length, void *argum
     return transfer->result < 0 ? 0 : length;
 }
 
-static int on_progress(void *interrupted, curl_off_t a UNUSED, curl_off_t b UNUSED,
-                       curl_off_t c UNUSED, curl_off_t d UNUSED)
+static int on_progress(void *argument, curl_off_t to_receive UNUSED, curl_off_t received,
+                       curl_off_t to_send UNUSED, curl_off_t sent)
 {
-    return *(volatile sig_atomic_t *)interrupted != 0;
+    struct transfer *transfer = argument;
+    const struct api_server *server = transfer->server;
+    const struct api_request *request = transfer->request;
+
+    if (server->on_bytes_moved)
+        server->on_bytes_moved(received + sent - transfer->bytes_moved);
+    transfer->bytes_moved = received + sent;
+    return request->interruptible && *(request->interrupted ?: server->interrupted);
 }
 
 static void release_headers(struct curl_slist **headers)
@@ -145,7 +154,7 @@ int api_client_send(const struct api_server *server, struct api_request request,
         headers = curl_slist_append(headers, API_PATH("Host: %s", request.host));
 
     CURL *curl = connection = connection ?: check_allocation(curl_easy_init());
-    struct transfer transfer = {&request, curl, .err = err};
+    struct transfer transfer = {server, &request, curl, .err = err};
     curl_easy_reset(curl);
     set_body(curl, &request, json, &headers);
     curl_easy_setopt(curl, CURLOPT_URL, url);
@@ -156,8 +165,9 @@ int api_client_send(const struct api_server *server, struct api_request request,
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, request.interrupted ?: server->interrupted);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!request.interruptible);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS,
+                     (long)(!request.interruptible && !server->on_bytes_moved));
     if (text_after(url, "http://127."))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
 

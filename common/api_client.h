@@ -15,6 +15,7 @@ struct api_server {
     const char *url, *token;
     const char *connect_hint; /* appended to the error if the connection is refused, or NULL */
     volatile sig_atomic_t *interrupted;
+    void (*on_bytes_moved)(int64_t count); /* called as bodies are sent and received, or NULL */
 };
 
 struct api_request {

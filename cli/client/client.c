@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/client/profile.h"
+#include "cli/client/progress.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
 
@@ -47,9 +48,13 @@ static int send_with(int (*send)(const struct api_server *, struct api_request, 
     }
 
     struct api_server server = {profile->url, profile->token,
-                                .interrupted = thread_canceled ?: &client_caught_signal};
+                                .interrupted = thread_canceled ?: &client_caught_signal,
+                                .on_bytes_moved = progress_add_bytes};
     if (profile->state)
         server.connect_hint = "; start the stack with sudo berth up --detach";
+
+    /* A stream or a download may be printing. */
+    SHOW_PROGRESS(request.on_event || request.download ? NULL : "Waiting for Berth");
     return send(&server, request, err);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/client/node.h"
 
 #include "cli/client/client.h"
+#include "cli/client/progress.h"
 #include "lib/async/fiber.h"
 
 #define POLL_INTERVAL_MS 100
@@ -39,6 +40,9 @@ int node_run_action(const char *node_id, enum node_action action, struct error *
     AUTO_FREE char *escaped = client_escape(node_id);
     const char *path = API_PATH("/nodes/%s:%s", escaped, enum_name(&node_action_enum, action));
     json_auto_t *progress = NULL;
+    SHOW_PROGRESS(action == NODE_OPEN    ? "Waking sandboxes"
+                  : action == NODE_DRAIN ? "Moving sandboxes"
+                                         : "Suspending sandboxes");
 
     /* Repeating the request reports progress. It needs no timeout, because every operation ends. */
     while (!client_caught_signal) {

@@ -4,6 +4,7 @@
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/client/network.h"
+#include "cli/client/progress.h"
 #include "common/network/policy_shorthand.h"
 #include "lib/async/fiber.h"
 
@@ -57,6 +58,8 @@ int send_when_template_is_made(const char *template,
         fprintf(stderr,
                 "The %s template is being made. This happens once, and takes a few minutes.\n",
                 template);
+
+    SHOW_PROGRESS(wait_for_template ? "Making the template" : NULL);
     for (;;) {
         request.body = json_incref(body);
 
@@ -74,6 +77,7 @@ int sandbox_create(const struct create_options *create, struct id *id, struct er
 
     TRY(make_create_request(create, &request, err));
 
+    SHOW_PROGRESS("Creating the sandbox");
     int result = send_when_template_is_made(
         create->template, client_run_operation,
         (struct api_request){"POST", "/sandboxes", json_incref(request), .reply = &operation}, err);
@@ -93,6 +97,8 @@ int sandbox_abandon(struct id *id, struct error *err)
 
 int sandbox_delete(const char *id, struct error *err)
 {
+    SHOW_PROGRESS("Deleting the sandbox");
+
     return client_run_operation((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id)}, err);
 }
 
@@ -100,6 +106,8 @@ int sandbox_run_action(const char *id, const char *verb, json_t *body, json_t **
                        struct error *err)
 {
     json_auto_t *operation = NULL;
+    char label[64];
+    SHOW_PROGRESS(FORMAT(label, "Waiting for the %s", verb));
 
     TRY(client_run_operation((struct api_request){"POST", API_PATH("/sandboxes/%s:%s", id, verb),
                                                   body, .reply = &operation},

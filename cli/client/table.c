@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "cli/client/client.h"
+#include "cli/client/size.h"
 #include "lib/alloc.h"
 #include "lib/list.h"
 #include "lib/service/options.h"
@@ -18,18 +19,6 @@ const json_t *json_get_nested(const json_t *item, const char *member)
     for (char *rest = path, *name; (name = strsep(&rest, "."));)
         item = json_object_get(item, name);
     return item;
-}
-
-char *format_size(int64_t bytes)
-{
-    const char *unit = "KMGTPE";
-    double count = (double)bytes / KIB(1);
-
-    if (bytes < KIB(1))
-        return xasprintf("%ld B", bytes);
-    for (; count >= KIB(1); unit++)
-        count /= KIB(1);
-    return xasprintf("%.1f %ciB", count, *unit);
 }
 
 static char *format_cell(const json_t *row, const struct column *column)

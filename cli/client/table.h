@@ -22,8 +22,6 @@ struct column {
 
 /* Returns the member that a name such as "a.b" refers to, or NULL. */
 const json_t *json_get_nested(const json_t *item, const char *member);
-/* Returns text such as "1.5 GiB". The caller frees it. */
-char *format_size(int64_t bytes);
 /* Prints any value as indented JSON. */
 void print_json(const json_t *value);
 /* Prints an array with one row for each item, or as JSON. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cli/client/lookup.h"
+#include "cli/client/progress.h"
 #include "cli/commands.h"
 #include "cli/files/download.h"
 #include "cli/files/upload.h"
@@ -140,6 +141,9 @@ int command_cp(struct invocation *invocation, struct error *err)
     const char *remote_operand = from ? operands[0] : operands[1];
     AUTO_FREE char *reference = xstrndup(remote_operand, strcspn(remote_operand, ":"));
     TRY(sandbox_resolve(reference, &remote.id, err));
+
+    bool is_stream = text_equal(operands[from ? 1 : 0], "-");
+    SHOW_PROGRESS(is_stream ? NULL : "Copying");
     return from ? copy_out(&remote, from, operands[1], err)
                 : copy_in(&remote, operands[0], to, err);
 }

@@ -1,5 +1,6 @@
 /* `berth df`: shows what takes up space. */
 #include "cli/client/client.h"
+#include "cli/client/progress.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
@@ -41,6 +42,7 @@ static int add_sandboxes(json_t *rows, struct error *err)
     json_auto_t *snapshots = NULL;
     const json_t *item;
     size_t index;
+    SHOW_PROGRESS("Measuring");
 
     TRY(client_list("/sandboxes", &sandboxes, err));
     TRY(client_list("/snapshots", &snapshots, err));

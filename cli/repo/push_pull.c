@@ -1,6 +1,7 @@
 /* `berth push` and `berth pull`. */
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/progress.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "cli/repo/pull.h"
@@ -29,6 +30,8 @@ int command_push(struct invocation *invocation, struct error *err)
     TRY(sandbox_resolve(operands[0], &id, err));
     TRY(sandbox_wake_if_needed(id.text, err));
     client_catch_signals();
+
+    SHOW_PROGRESS("Pushing");
     return repo_push(directory, id.text, force, err);
 }
 
@@ -54,7 +57,10 @@ int command_pull(struct invocation *invocation, struct error *err)
 
     TRY(sandbox_resolve(operands[0], &id, err));
     client_catch_signals();
-    TRY(repo_pull(directory, id.text, &pull, &result, err));
+    {
+        SHOW_PROGRESS("Pulling");
+        TRY(repo_pull(directory, id.text, &pull, &result, err));
+    }
     fputs(result.summary, stdout);
     return 0;
 }

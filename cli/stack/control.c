@@ -1,4 +1,5 @@
 #include "cli/stack/control.h"
+#include "cli/client/progress.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -101,6 +102,7 @@ static int wait_until_ready(pid_t supervisor, struct stack_log *log, const char 
 {
     bool joined = stack_has_joined();
     int64_t started_at = now_ms(), deadline = deadline_in(joined ? JOIN_TIMEOUT : START_TIMEOUT);
+    SHOW_PROGRESS("Starting Berth");
 
     /* A node that joins a cluster has no API key, so only its log can show that it is ready. */
     while (joined ? !log->node_is_ready : !is_ready(since, node)) {

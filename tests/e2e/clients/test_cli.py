@@ -5,10 +5,12 @@ import re
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from support.api import exit_of, output_of, read_events
 from support.clients.terminal import Terminal
+from support.stack import stalled
 from support.waiting import eventually
 
 
@@ -429,3 +431,18 @@ def test_login_and_contexts(stack, api, other_org, tmp_path):
     assert api.token not in file.read_text() and "no stack" in berth("ls", status=125)
     (file.parent / "client.json").write_bytes((stack.state / "client.json").read_bytes())
     assert key() == key("--context=local", **exported) == api.token
+
+
+def test_progress_shows_on_a_terminal_and_not_in_a_pipe(stack, shared):
+    command = ("update", "-m", "slow=yes", shared.id)
+    environment = stack.environment | {"TERM": "xterm"}
+    with ExitStack() as running:
+        with stalled(stack, "berth-api"):
+            piped = running.enter_context(
+                stack.popen(*command, stderr=subprocess.PIPE, env=environment)
+            )
+            terminal = running.enter_context(Terminal(stack, *command, env=environment))
+            terminal.expect("Waiting for Berth...")
+            eventually(lambda: terminal.text.count("Waiting") > 1)
+        assert (terminal.wait(), piped.stderr.read(), piped.wait()) == (0, b"", 0)
+        assert terminal.output.endswith(b" s\r\x1b[K")
