@@ -1,5 +1,6 @@
 """What the berth command does without a stack."""
 
+import json
 import os
 import pty
 import re
@@ -60,6 +61,8 @@ def berth(tmp_path):
         ("login ftp://example.com", "give the API's address"),
         ("login https://key@example.com", "with no key in it"),
         ("login --name local http://127.0.0.1:1", "cannot be named 'local'"),
+        ("agent --count 2", "needs an AGENT"),
+        ("agent --json claude", "--json is for the list"),
         ("ls --url=", "--url is empty"),
         ("secret ls --host example.com", "--host is only for set"),
         ("secret rm KEY --json", "--json is only for ls"),
@@ -173,3 +176,7 @@ def test_a_wrong_context_or_a_damaged_file_is_named(berth, tmp_path):
     for content in ("{", "[]"):
         file.write_text(content)
         assert str(file) in berth("context", status=125)
+
+
+def test_the_agents_are_listed_as_json(berth):
+    assert "claude" in [agent["name"] for agent in json.loads(berth("agent", "--json"))]

@@ -15,7 +15,7 @@ struct task {
     int64_t attempts;   /* 0 to work in the sandbox itself */
 };
 
-static int list_agents(struct error *err)
+static int list_agents(bool as_json, struct error *err)
 {
     static const struct column columns[] = {{"AGENT", "name"},
                                             {"DESCRIPTION", "description"},
@@ -25,7 +25,7 @@ static int list_agents(struct error *err)
     json_auto_t *rows = NULL;
 
     TRY(definitions_list(&rows, err));
-    table_print(columns, rows, false);
+    table_print(columns, rows, as_json);
     return 0;
 }
 
@@ -127,6 +127,7 @@ int command_agent(struct invocation *invocation, struct error *err)
         "pulls its work to a branch when it exits. Run it again to return to the same sandbox and\n"
         "conversation. AGENT is a name or a JSON file. Without one, this lists the agents.",
         .max_operands = UNLIMITED_OPERANDS};
+    bool as_json = false;
     /* clang-format off */
     const struct option_row options[] = {
         {"count", 'n', "N", "Give the prompt to this many copies of the sandbox", .value = &count},
@@ -138,14 +139,17 @@ int command_agent(struct invocation *invocation, struct error *err)
         SIZE_OPTIONS(create),
         NETWORK_OPTIONS(create.allow, create.secrets),
         ENV_OPTION(create.env),
+        JSON_OPTION(as_json),
         {0},
     };
     /* clang-format on */
     const char *const *operands = command_parse(invocation, &usage, options);
     AUTO_BUFFER struct buffer prompt = {0};
 
+    if (operands[0] ? as_json : invocation->argc > 1 + as_json)
+        usage_error("--json is for the list of agents, and every other option needs an AGENT");
     if (!operands[0])
-        return list_agents(err);
+        return list_agents(as_json, err);
     for (const char *const *word = operands + 1; *word; word++)
         buffer_printf(&prompt, "%s%s", prompt.length ? " " : "", *word);
 

@@ -313,6 +313,7 @@ def test_a_processs_output_is_read_with_an_api_key(api, shared):
     rest = read(first.id)
     assert (output_of(rest), exit_of(rest)["exit_code"]) == (b"two\n", 0)
     api.request("GET", f"{process[:-4]}zzzz/output", 400)
+    api.request("GET", f"{process[:-8]}00000000/output", 404)
 
 
 FILES = r"""
