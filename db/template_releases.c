@@ -27,7 +27,8 @@ int db_template_release_find(const char *org_id, const char *name, const char *t
 {
     return db_query(
         NULL, release_row, rows, err,
-        "SELECT org_id, name, digest, snapshot_id, size_bytes, vcpu, memory_mib, disk_mib"
+        "SELECT org_id, name, digest, snapshot_id, vcpu, memory_mib, disk_mib,"
+        "  CASE org_id WHEN '' THEN size_bytes ELSE disk_mib::bigint << 20 END min_disk_bytes"
         " FROM template_releases r WHERE " IS_VISIBLE " AND name = $2 AND (starts_with(digest, $4)"
         "  OR digest = (SELECT digest FROM template_tags"
         "    WHERE org_id = r.org_id AND name = $2 AND tag = $3)"
@@ -111,12 +112,14 @@ void db_template_release_insert_built(struct db *transaction, const struct build
     db_defer(transaction,
              "INSERT INTO template_releases (org_id, name, digest, snapshot_id, description,"
              "    size_bytes, vcpu, memory_mib, disk_mib, built_at)"
-             "  SELECT org_id, template, $2, $3, recipe ->> 'description', $6::int::bigint << 20,"
+             "  SELECT org_id, template, $2, $3, recipe ->> 'description',"
+             "    coalesce(nullif($7::bigint, 0), (SELECT min(size_bytes) FROM template_releases"
+             "      WHERE org_id = builds.org_id AND digest = $2), $6::int::bigint << 20),"
              "    $4, $5, $6, now() FROM builds WHERE attempt_id = $1"
              " ON CONFLICT (org_id, name, digest) DO UPDATE SET description = excluded.description",
              outcome->attempt_id, outcome->digest, outcome->snapshot_id,
              DECIMAL(outcome->shape->vcpu), DECIMAL(outcome->shape->memory_mib),
-             DECIMAL(outcome->shape->disk_mib));
+             DECIMAL(outcome->shape->disk_mib), DECIMAL(outcome->used_bytes));
 }
 
 int db_template_release_insert_built_in(const struct template_release *release, bool *tagged,

@@ -23,10 +23,10 @@ DB_ROW(release_row,
     DB_TEXT(name)
     DB_TEXT(digest)
     DB_TEXT(snapshot_id)
-    DB_INT(size_bytes)
     DB_INT(vcpu)
     DB_INT(memory_mib)
-    DB_INT(disk_mib));
+    DB_INT(disk_mib)
+    DB_INT(min_disk_bytes));
 
 DB_ROW(template_owner_row, DB_BOOL(is_built_in));
 

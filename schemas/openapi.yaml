@@ -1856,7 +1856,7 @@ components:
               reference: {type: string}
               content_hash: {type: string}
               built_at: *time
-              artifact_size_bytes: {type: integer}
+              artifact_size_bytes: {type: integer, description: "The size of what is on its disk. For a release that was built before that was measured, the size of the disk"}
               has_base_snapshot: {type: boolean}
               snapshots: {type: array}
               resources: {$ref: "#/components/schemas/Resources"}

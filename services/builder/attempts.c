@@ -37,6 +37,7 @@ static int run_attempt(struct bus_event *event, struct error *err)
         outcome.digest = job.key.text;
         outcome.snapshot_id = job.origin.snapshot_id.text;
         outcome.shape = &job.origin.shape;
+        outcome.used_bytes = job.used_bytes;
     } else if (build_may_resume(&job, &failure)) {
         return fail(err, EINTR, "interrupted: %s", failure.message);
     } else {

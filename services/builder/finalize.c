@@ -5,8 +5,11 @@
 #include "schemas/guest.h"
 #include "services/builder/defaults.h"
 #include "services/builder/image.h"
+#include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
 #include "services/builder/tools.h"
+
+#define SIZE_FILE TOOLS_DIRECTORY "/size"
 
 int finalize_note_base(struct job *job, struct error *err)
 {
@@ -106,6 +109,17 @@ static int install_commands(struct job *job, const json_t *start, const json_t *
                      NULL, err);
 }
 
+static int measure_disk(struct job *job, struct error *err)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    TRY(tools_run(job, "measure.sh", json_pack("{s:s}", "result", SIZE_FILE), NULL, err));
+    TRY(sandbox_read(job, SIZE_FILE, &text, err));
+    if (!text_to_integer(text.data ?: "", 1, INT64_MAX, &job->used_bytes))
+        return fail(err, EIO, "the guest did not say how much of its disk is in use");
+    return 0;
+}
+
 int finalize_template(struct job *job, struct error *err)
 {
     json_auto_t *start = NULL;
@@ -121,5 +135,6 @@ int finalize_template(struct job *job, struct error *err)
                   err));
     TRY(finalize_save_run(job, err));
     TRY(choose_init(job, starts_init, err));
-    return install_commands(job, starts_init ? NULL : start, ready, err);
+    TRY(install_commands(job, starts_init ? NULL : start, ready, err));
+    return measure_disk(job, err);
 }

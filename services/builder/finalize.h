@@ -7,5 +7,5 @@
 int finalize_note_base(struct job *job, struct error *err) MUST_CHECK;
 /* Copies what steps have put in /run, which is in memory, to the disk. */
 int finalize_save_run(struct job *job, struct error *err) MUST_CHECK;
-/* Saves /run, chooses the init, and installs the start and ready commands. */
+/* Saves /run, chooses the init, installs the start and ready commands, and sets `used_bytes`. */
 int finalize_template(struct job *job, struct error *err) MUST_CHECK;

@@ -27,6 +27,7 @@ struct job {
     struct origin stages[MAX_STAGES + 1]; /* the result of each finished stage */
     struct origin origin;                 /* the result of the last finished step */
     struct digest key;                    /* the cache key of the latest step */
+    int64_t used_bytes;                   /* on the release's disk; 0 if that was cached */
     bool skips_cache;
     bool cache_untested; /* the snapshot is from the cache, and has not been started yet */
 

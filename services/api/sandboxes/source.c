@@ -45,7 +45,7 @@ static int find_snapshot(const struct input *body, struct vm_source *source, str
 
 static int read_shape(const struct input *body, struct vm_source *source, struct error *err)
 {
-    int64_t min_disk_mib = source->release ? (source->release->size_bytes + MIB(1) - 1) / MIB(1)
+    int64_t min_disk_mib = source->release ? (source->release->min_disk_bytes + MIB(1) - 1) / MIB(1)
                                            : source->snapshot->disk_mib;
     struct shape *shape = &source->shape;
     struct input resources;
