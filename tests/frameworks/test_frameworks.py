@@ -67,10 +67,11 @@ def test_the_page_names_the_pinned_version(framework):
     assert versions and all(version in pins.read_text() for version in versions)
 
 
-@pytest.mark.parametrize("framework", ["pydantic-ai", "openai-agents"])
+@pytest.mark.parametrize("framework", ["pydantic-ai", "openai-agents", "langchain", "inspect"])
 def test_suite(run, framework):
     options = ("-c", os.devnull, "-p", "no:cacheprovider", "--noconftest", "-ra", "--tb=short")
-    run(framework, "pytest", "-q", *options, HERE / framework / "suite.py")
+    asyncio = ("-o", "asyncio_mode=auto") if framework == "langchain" else ()
+    run(framework, "pytest", "-q", *options, *asyncio, HERE / framework / "suite.py")
 
 
 @pytest.mark.parametrize("framework", ["pydantic-ai", "openai-agents", "langchain", "inspect"])
@@ -110,3 +111,19 @@ def test_e2bs_command_line(run, tmp_path):
     assert len(listing("sandbox", "list", "--state", "paused")) == 1
     e2b("sandbox", "resume", sandbox)
     assert "suspend_sandbox succeeded" in e2b("sandbox", "logs", sandbox)
+    for command in (("connect", sandbox), ("create", "my-template")):
+        run("e2b-cli", "python", HERE / "e2b-cli/terminal.py", "e2b", "sandbox", *command)
+
+    e2b("sandbox", "snapshot", "create", sandbox, "--name", "saved")
+    [snapshot] = listing("sandbox", "snapshot", "list")
+    e2b("sandbox", "snapshot", "delete", snapshot["snapshotId"])
+    e2b("sandbox", "kill", "--all")
+    assert listing("sandbox", "list") == []
+
+    assert [item["templateID"] for item in listing("template", "list")] == ["my-template"]
+    assert "my-template" in e2b("template", "list")
+    e2b("template", "unpublish", "my-template", "--yes")
+    refused = run("e2b-cli", "sh", "-c", "! e2b template publish my-template --yes")
+    assert "publishing is not supported" in refused
+    e2b("template", "delete", "my-template", "--yes")
+    assert listing("template", "list") == []
