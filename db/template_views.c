@@ -26,6 +26,7 @@
     "   SELECT org_id, name, built_at AS time FROM template_releases WHERE org_id IN ('', $1)" \
     "   UNION ALL SELECT org_id, template, created_at FROM builds" \
     "    WHERE org_id = $1 AND completed_at IS NULL) changes GROUP BY org_id, name) t" \
+    " LEFT JOIN published_templates USING (org_id, name)" \
     " LEFT JOIN LATERAL (SELECT " BUILD_VIEW " build, r.description, tag IS NOT NULL is_default" \
     "   FROM template_releases r" \
     "   LEFT JOIN template_tags g ON (g.org_id, g.name, g.digest, tag)" \
@@ -39,8 +40,9 @@
     " 'envdVersion', '" E2B_ENVD_VERSION "') || coalesce(build - 'status' - 'finishedAt', '{}')" \
     " || jsonb_strip_nulls(jsonb_build_object('description', description," \
     "  'defaultBuild', CASE WHEN is_default THEN build END))" \
-    " || jsonb_build_object('templateID', name, 'names', ARRAY[name], 'aliases', ARRAY[name]," \
-    "  'public', org_id = '', 'isDefault', org_id = '', 'createdAt', created_at," \
+    " || jsonb_build_object('templateID', name, 'names', ARRAY[coalesce(public_name, name)]," \
+    "  'aliases', ARRAY[name], 'public', org_id = '' OR public_name IS NOT NULL," \
+    "  'isDefault', org_id = '', 'createdAt', created_at," \
     "  'updatedAt', updated_at, 'createdBy', null, 'lastSpawnedAt', null, 'spawnCount', 0," \
     "  'buildCount', (SELECT count(*) FROM builds WHERE org_id = t.org_id AND template = name)," \
     "  'buildStatus', coalesce((SELECT " BUILD_STATUS " FROM builds b WHERE org_id = t.org_id" \

@@ -122,8 +122,14 @@ def test_e2bs_command_line(run, tmp_path):
 
     assert [item["templateID"] for item in listing("template", "list")] == ["my-template"]
     assert "my-template" in e2b("template", "list")
+    assert "/my-template" in e2b("template", "publish", "my-template", "--yes")
+    assert [item["public"] for item in listing("template", "list")] == [True]
     e2b("template", "unpublish", "my-template", "--yes")
-    refused = run("e2b-cli", "sh", "-c", "! e2b template publish my-template --yes")
-    assert "publishing is not supported" in refused
+    assert [item["public"] for item in listing("template", "list")] == [False]
     e2b("template", "delete", "my-template", "--yes")
     assert listing("template", "list") == []
+
+    # These two only write files.
+    e2b("template", "init", "--name", "fresh", "--language", "python-sync")
+    e2b("template", "migrate", "-d", "Dockerfile", "--name", "old", "--language", "python-sync")
+    assert (tmp_path / "fresh/template.py").exists() and (tmp_path / "template.py").exists()

@@ -10,6 +10,7 @@
 #include "lib/service/settings.h"
 #include "services/api/http/paging.h"
 #include "services/api/sandboxes/source.h"
+#include "services/api/templates/templates.h"
 
 #define MAX_VMS 1000
 #define MAX_ORG_LENGTH 256
@@ -62,7 +63,7 @@ static json_t *identifying_columns(const struct request *request, const struct v
         return columns;
     }
 
-    const char *suffix = source->template + strlen(release->name);
+    const char *suffix = source->template + template_name_length(source->template);
     json_object_set_new(columns, "name", json_string(release->name));
     if (*suffix == '@')
         json_object_set_new(columns, "digest", json_string(release->digest));

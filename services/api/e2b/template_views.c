@@ -1,7 +1,9 @@
 #include "services/api/e2b/template_views.h"
 
+#include "db/published_templates.h"
 #include "db/template_views.h"
 #include "services/api/e2b/views.h"
+#include "services/api/templates/releases.h"
 
 #define MAX_FILTER_LENGTH KIB(8)
 
@@ -46,18 +48,21 @@ int e2b_template_get(struct request *request, struct error *err)
 int e2b_template_update(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
+    const char *name = request_parameter(request, "template");
     json_auto_t *view = NULL;
 
+    TRY(template_check_owner(request, name, err));
     TRY(load_template(request, &view, err));
 
-    bool is_public = json_is_true(json_object_get(view, "public")), wanted = is_public;
-    TRY(input_boolean(&body, "public", &wanted, err));
-    if (wanted && !is_public)
-        return refuse(request, err, NOT_SUPPORTED,
-                      "publishing is not supported: a template can be used by every key of its "
-                      "organization, and by no other");
-    if (!wanted && is_public)
-        return refuse(request, err, FORBIDDEN, "a built-in template cannot be changed");
+    bool is_public = json_is_true(json_object_get(view, "public"));
+    TRY(input_boolean(&body, "public", &is_public, err));
+    TRY(is_public ? db_published_template_insert(request->org_id.text, name, err)
+                  : db_published_template_delete(request->org_id.text, name, err));
+    TRY(load_template(request, &view, err));
+    if (is_public && !json_is_true(json_object_get(view, "public")))
+        return refuse(request, err, CONFLICT,
+                      "the template '%s' cannot be published until a build of it has succeeded",
+                      name);
     return reply_json(request, 200, json_pack("{s:O}", "names", json_object_get(view, "names")));
 }
 

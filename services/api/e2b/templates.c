@@ -5,6 +5,7 @@
 #include "common/shape.h"
 #include "common/template.h"
 #include "db/api_keys.h"
+#include "db/published_templates.h"
 #include "db/template_views.h"
 #include "lib/alloc.h"
 #include "lib/digest.h"
@@ -221,14 +222,17 @@ static int find_alias(struct request *request, struct error *err)
 {
     const char *name = request_parameter(request, "template");
     const char *tag = request_parameter(request, "tag");
+    AUTO_ROWS struct published_template_row *published = NULL;
     bool found;
 
-    TRY(db_template_release_exists(request->org_id.text, name, tag, &found, err));
+    TRY(db_published_template_find(name, &published, err));
+    TRY(db_template_release_exists(published ? published->org_id : request->org_id.text,
+                                   published ? published->name : name, tag, &found, err));
     if (!found && (tag || !template_built_in(name)))
         return refuse(request, err, NOT_FOUND, "there is no template '%s'", name);
     return reply_json(
         request, 200,
-        json_pack("{s:s,s:b}", "templateID", name, "public", !!template_built_in(name)));
+        json_pack("{s:s,s:b}", "templateID", name, "public", published || template_built_in(name)));
 }
 
 static int assign_tags(struct request *request, struct error *err)

@@ -38,13 +38,14 @@ static int add_base(struct request *request, const json_t *from, int64_t free_mi
         base = base_view("snapshot_id", json_string(snapshot->id),
                          (struct shape){snapshot->vcpu, snapshot->memory_mib, snapshot->disk_mib});
     } else if (!json_is_integer(json_object_get(from, "stage"))) {
-        TRY(template_resolve(request, json_get_text(from, "template") ?: IMPORTER_TEMPLATE,
-                             &release, err));
+        const char *reference = json_get_text(from, "template") ?: IMPORTER_TEMPLATE;
+
+        TRY(template_resolve(request, reference, &release, err));
 
         /* If the steps fit on the base's disk, the space that is added to it is left free. */
         int64_t disk_mib =
             release->disk_mib + MIN(MAX(free_mib, 0), MAX_DISK_MIB - release->disk_mib);
-        base = base_view("template", json_sprintf("%s@sha256:%s", release->name, release->digest),
+        base = base_view("template", json_sprintf("%.*s@sha256:%s", (int)template_name_length(reference), reference, release->digest),
                          (struct shape){release->vcpu, release->memory_mib, disk_mib});
     }
     json_array_append_new(bases, base);

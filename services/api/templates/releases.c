@@ -46,8 +46,7 @@ static int refuse_built_in(struct request *request, const char *template, struct
                   template);
 }
 
-/* Refuses unless the template exists, and is the organization's own. */
-static int check_owner(struct request *request, const char *template, struct error *err)
+int template_check_owner(struct request *request, const char *template, struct error *err)
 {
     AUTO_ROWS struct template_owner_row *owner = NULL;
 
@@ -76,6 +75,10 @@ int release_tag(struct request *request, const struct release_row *release, cons
 {
     if (!*release->org_id)
         return refuse_built_in(request, release->name, err);
+    if (!text_equal(release->org_id, request->org_id.text))
+        return refuse(request, err, FORBIDDEN,
+                      "the template '%s' is another organization's, and cannot be changed",
+                      release->name);
     TRY(template_check_tag_quota(request, release->name, tags, err));
     return db_template_tag_set(request->org_id.text, release->name, tags, release->digest, err);
 }
@@ -85,7 +88,7 @@ int release_untag(struct request *request, const char *template, const json_t *t
 {
     bool deleted;
 
-    TRY(check_owner(request, template, err));
+    TRY(template_check_owner(request, template, err));
     TRY(db_template_tag_delete(request->org_id.text, template, tags, &deleted, err));
     if (!deleted)
         return refuse(request, err, NOT_FOUND, "the template '%s' has no such tag", template);
@@ -98,14 +101,14 @@ int release_untag(struct request *request, const char *template, const json_t *t
  */
 int template_remove(struct request *request, const char *template, struct error *err)
 {
-    TRY(check_owner(request, template, err));
+    TRY(template_check_owner(request, template, err));
     TRY(db_build_cancel_for_deleted_template(request->org_id.text, template, err));
     return db_template_release_delete_all(request->org_id.text, template, err);
 }
 
 static int delete_untagged(struct request *request, const char *template, struct error *err)
 {
-    TRY(check_owner(request, template, err));
+    TRY(template_check_owner(request, template, err));
     return db_template_release_delete_untagged(request->org_id.text, template, err);
 }
 
@@ -132,7 +135,7 @@ int template_tag_put(struct request *request, struct error *err)
 
     TRY(template_check_name(request, "tag", tag, err));
     TRY(input_text(&body, "release", FIELD_REQUIRED, MAX_PATH_LENGTH, &reference, err));
-    TRY(check_owner(request, template, err));
+    TRY(template_check_owner(request, template, err));
     TRY(template_resolve(request, reference, &release, err));
     if (!text_equal(release->name, template))
         return input_refuse(&body, "release", err, "must be a release of '%s'", template);

@@ -14,6 +14,9 @@ int template_check_name(struct request *request, const char *field, const char *
                         struct error *err) MUST_CHECK;
 /* The same for a field that is an array of tags. */
 int template_check_tags(const struct input *input, const char *name, struct error *err) MUST_CHECK;
+/* Refuses unless the template exists, and is the organization's own. */
+int template_check_owner(struct request *request, const char *template, struct error *err)
+    MUST_CHECK;
 /* Refuses unless the organization has room for these tags, or for the default one if there are
  * none. */
 int template_check_tag_quota(struct request *request, const char *template, const json_t *tags,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/template.h"
+#include "db/published_templates.h"
 #include "lib/alloc.h"
 #include "services/api/http/paging.h"
 #include "services/api/templates/on_demand.h"
@@ -25,10 +26,11 @@ static int refuse_unknown(struct request *request, const char *reference, struct
 static int find_release(struct request *request, const char *reference,
                         struct release_row **release, struct error *err)
 {
-    AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":@"));
+    AUTO_FREE char *name = xstrndup(reference, template_name_length(reference));
     const char *rest = reference + strlen(name);
     const char *digest = text_after(rest, DIGEST_MARK),
                *tag = *rest ? text_after(rest, ":") : DEFAULT_TAG;
+    AUTO_ROWS struct published_template_row *published = NULL;
 
     bool is_version_valid = digest ? text_made_of(digest, HEX_DIGITS, MAX_DIGEST_LENGTH) &&
                                          strlen(digest) >= MIN_DIGEST_LENGTH
@@ -38,7 +40,10 @@ static int find_release(struct request *request, const char *reference,
         return refuse_field(request, err, "template",
                             "must be name, name:tag or name" DIGEST_MARK
                             " and 12 to 64 hex digits");
-    TRY(db_template_release_find(request->org_id.text, name, tag, digest, release, err));
+    if (strchr(name, '/'))
+        TRY(db_published_template_find(name, &published, err));
+    TRY(db_template_release_find(published ? published->org_id : request->org_id.text,
+                                 published ? published->name : name, tag, digest, release, err));
     if (db_row_count(*release) > 1)
         return refuse_field(request, err, "template",
                             "more than one release has a digest with that prefix");
@@ -56,6 +61,11 @@ int template_resolve(struct request *request, const char *reference, struct rele
         TRY(find_release(request, reference, release, err));
     }
     return *release ? 0 : refuse_unknown(request, reference, err);
+}
+
+size_t template_name_length(const char *reference)
+{
+    return strcspn(reference, ":@");
 }
 
 int templates_list(struct request *request, struct error *err)

@@ -72,10 +72,50 @@ def test_a_template_is_seen_by_its_organization_alone(stack, other_org):
     assert (listed["templateID"], listed["public"]) == ("private", False)
     path = "/v2/templates/private"
     assert call(owner, "PATCH", path, json={"public": False}).json() == {"names": ["private"]}
-    assert call(owner, "PATCH", path, json={"public": True}).status_code == 501
+    assert call(other_org, "PATCH", path, json={"public": True}).status_code == 404
     assert "private" not in call(other_org, "GET", "/templates").text
     for path in ("/v2/templates/private", "/templates/private/builds"):
         assert [call(api, "GET", path).status_code for api in (owner, other_org)] == [200, 404]
+
+
+def publish(api, name, public=True):
+    return call(api, "PATCH", f"/v2/templates/{name}", json={"public": public}).json()["names"]
+
+
+def test_others_can_use_a_published_template_and_cannot_change_it(stack, other_org):
+    def start():
+        return call(other_org, "POST", "/sandboxes", json={"templateID": "publisher/tool:latest"})
+
+    owner = stack.new_organization("publisher")
+    copy_seed(stack, "publisher", "tool")
+    assert start().status_code == 404
+    assert publish(owner, "tool") == publish(owner, "tool") == ["publisher/tool"]
+    assert call(owner, "GET", "/v2/templates/tool").json()["public"]
+    assert call(other_org, "GET", "/templates/aliases/publisher%2Ftool").json()["public"]
+    tag = {"target": "publisher/tool", "tags": ["mine"]}
+    assert call(other_org, "POST", "/templates/tags", json=tag).status_code == 403
+    for name in ("tool", "publisher%2Ftool"):
+        assert call(other_org, "DELETE", f"/templates/{name}").status_code == 404
+        refused = call(other_org, "PATCH", f"/v2/templates/{name}", json={"public": False})
+        assert refused.status_code == 404
+
+    with other_org.create(template="publisher/tool") as sandbox:
+        assert publish(owner, "tool", public=False) == ["tool"]
+        assert start().status_code == 404
+        assert sandbox.sh("echo still here") == "still here\n"
+
+    publish(owner, "tool")
+    assert call(owner, "DELETE", "/templates/tool").status_code == 204
+    copy_seed(stack, "publisher", "tool")
+    assert start().status_code == 404
+
+
+def test_an_organization_whose_name_is_not_a_word_publishes_under_its_id(stack, other_org):
+    owner = stack.new_organization("R&D: tools")
+    copy_seed(stack, "R&D: tools", "tool")
+    [name] = publish(owner, "tool")
+    assert name.startswith("org_")
+    other_org.create(template=name).delete()
 
 
 @pytest.mark.parametrize(
