@@ -45,7 +45,9 @@ static int add_base(struct request *request, const json_t *from, int64_t free_mi
         /* If the steps fit on the base's disk, the space that is added to it is left free. */
         int64_t disk_mib =
             release->disk_mib + MIN(MAX(free_mib, 0), MAX_DISK_MIB - release->disk_mib);
-        base = base_view("template", json_sprintf("%.*s@sha256:%s", (int)template_name_length(reference), reference, release->digest),
+        base = base_view("template",
+                         json_sprintf("%.*s@sha256:%s", (int)template_name_length(reference),
+                                      reference, release->digest),
                          (struct shape){release->vcpu, release->memory_mib, disk_mib});
     }
     json_array_append_new(bases, base);
