@@ -203,10 +203,15 @@ static int serve_stream(struct envd *envd, envd_stream_handler *serve, struct er
 
     int result = serve(envd, err);
     translate_unknown_user(request);
+    if (result >= 0 || !is_missing_or_not_running(request) || request->guest_errno)
+        return result;
     /* Once a stream has begun, only the sandbox itself can turn out to be missing. */
-    if (result < 0 && http_has_responded(request->http) && is_missing_or_not_running(request) &&
-        !request->guest_errno)
+    if (http_has_responded(request->http))
         return refuse_ended(request, err);
+
+    /* Before that it may be a process, so look whether the sandbox has gone during the call. */
+    AUTO_TARGET struct target sandbox = {USE_MONITOR};
+    TRY(envd_find(request, &sandbox, err));
     return result;
 }
 

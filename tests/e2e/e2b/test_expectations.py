@@ -1,5 +1,7 @@
 """Statuses, wording and names on which agent frameworks and E2B's own tests depend."""
 
+import json
+import struct
 import sys
 import uuid
 from datetime import datetime
@@ -70,6 +72,22 @@ def test_a_port_has_a_host_name_that_any_client_resolves(stack, api):
         "sandboxId": sandbox["sandboxID"],
         "port": 8000,
     }
+
+
+def test_a_command_whose_sandbox_is_killed_before_it_starts_finds_no_sandbox(api):
+    sandbox = create(api)
+    message = json.dumps({"process": {"cmd": "true"}}).encode()
+
+    def body():
+        yield struct.pack(">BI", 0, len(message))
+        envd(api, sandbox, "/process.Process/List", json={})  # by now the first call has begun
+        kill(api, sandbox)
+        yield message
+
+    headers = {"Content-Type": "application/connect+json"}
+    reply = envd(api, sandbox, "/process.Process/Start", headers, data=body())
+    error = json.loads(reply.content[5:])["error"]
+    assert error["code"] == "unavailable" and "The sandbox was not found" in error["message"]
 
 
 def test_python_reaches_a_port_where_no_name_resolves(stack, tmp_path):
