@@ -102,7 +102,7 @@ def test_others_can_use_a_published_template_and_cannot_change_it(stack, other_o
     with other_org.create(template="publisher/tool") as sandbox:
         assert publish(owner, "tool", public=False) == ["tool"]
         assert start().status_code == 404
-        assert sandbox.sh("echo still here") == "still here\n"
+        assert sandbox.sh("echo still here") == "still here"
 
     publish(owner, "tool")
     assert call(owner, "DELETE", "/templates/tool").status_code == 204
