@@ -63,6 +63,8 @@ def test_a_background_command_takes_input_and_can_be_joined(sandbox):
 def test_a_terminal(sandbox):
     terminal = sandbox.pty.create(PtySize(rows=24, cols=80))
     sandbox.pty.resize(terminal.pid, PtySize(rows=30, cols=101))
+    terminal.disconnect()
+    terminal = sandbox.pty.connect(terminal.pid)
     sandbox.pty.send_stdin(terminal.pid, b"stty size; exit\n")
     shown = []
     terminal.wait(on_pty=shown.append)

@@ -12,6 +12,7 @@ from support.api import Sandbox
 from support.clients.e2b import USES_NAMES, call, create, envd, start_process
 from support.clients.programs import NODE, python_with, run_with_env
 from support.prepared import PreparedStack
+from support.waiting import eventually
 
 MATCHES_ERRORS = """
 import pytest
@@ -30,6 +31,12 @@ with Sandbox.create("seed") as sandbox:
             attempt()
     with pytest.raises(FileNotFoundException, match="path '/none' does not exist"):
         sandbox.files.read("/none")
+"""
+ECHOES_REQUEST = """exec python3 -c '
+import socket
+connection, _ = socket.create_server(("", 8000)).accept()
+head = connection.recv(4096)
+connection.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + head)'
 """
 FETCHES_WHEN_OPEN = """
 let reply;
@@ -72,6 +79,19 @@ def test_a_port_has_a_host_name_that_any_client_resolves(stack, api):
         "sandboxId": sandbox["sandboxID"],
         "port": 8000,
     }
+
+
+def test_a_server_sees_the_masked_host(api):
+    def fetch():
+        reply = api.session.get(url)
+        return reply.status_code != 502 and reply.text
+
+    sandbox = create(api, network={"maskRequestHost": "masked.example.com:${PORT}"})
+    url = f"http://8000-{sandbox['sandboxID']}.{sandbox['domain']}/"
+    native = Sandbox(api, f"sbx_{uuid.UUID(sandbox['sandboxID'])}")
+    start_process(api, api.token, native, ECHOES_REQUEST)
+    assert "\r\nhost: masked.example.com:8000\r\n" in eventually(fetch).lower()
+    kill(api, sandbox)
 
 
 def test_a_command_whose_sandbox_is_killed_before_it_starts_finds_no_sandbox(api):

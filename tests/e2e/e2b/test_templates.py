@@ -3,7 +3,7 @@
 import pytest
 from support.clients.e2b import call
 from support.clients.programs import node_running, python_with, run_with_env
-from support.templates import copy_seed
+from support.templates import Build, copy_seed, run
 
 MOVES_TAGS = """
 import pytest
@@ -108,6 +108,16 @@ def test_others_can_use_a_published_template_and_cannot_change_it(stack, other_o
     assert call(owner, "DELETE", "/templates/tool").status_code == 204
     copy_seed(stack, "publisher", "tool")
     assert start().status_code == 404
+
+
+@pytest.mark.slow
+def test_a_build_can_start_from_a_published_template(stack):
+    owner, user = (stack.new_organization(name) for name in ("upstream", "downstream"))
+    copy_seed(stack, "upstream", "tool")
+    [name] = publish(owner, "tool")
+    Build(user, "derived", steps=[run("touch /tmp/built")], **{"from": {"template": name}}).finish()
+    assert call(owner, "DELETE", "/templates/tool").status_code == 204
+    user.create(template="derived").delete()
 
 
 def test_an_organization_whose_name_is_not_a_word_publishes_under_its_id(stack, other_org):
