@@ -68,6 +68,19 @@ int db_credential_list_uses_by_sandbox(const char *sandbox_id, const char *node_
                     SELECT_USES " WHERE s.id = $1 AND node_id = $2", sandbox_id, node_id);
 }
 
+int db_credential_list_uses_by_start_script(const char *snapshot_id, const char *node_id,
+                                            struct credential_use_row **rows, struct error *err)
+{
+    return db_query(NULL, credential_use_row, rows, err,
+                    "SELECT c.id, c.org_id, sealed, $1::text sandbox_id, $2::text node_id"
+                    " FROM credentials c JOIN start_policy($1) p"
+                    "  ON p.org_id = c.org_id AND credentials_of(network_policy) ? c.id"
+                    " WHERE EXISTS (SELECT FROM sandboxes"
+                    "    WHERE source = $1 AND node_id = $2 AND state <> 'deleted')"
+                    "  OR EXISTS (SELECT FROM pool_kinds('', '', 0) WHERE source = $1)",
+                    snapshot_id, node_id);
+}
+
 int db_credential_list_active_uses(const char *id, struct credential_use_row **rows,
                                    struct error *err)
 {

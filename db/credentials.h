@@ -65,6 +65,10 @@ int db_credential_count(const char *org_id, const char *except_name, int64_t *co
 int db_credential_list_uses_by_sandbox(const char *sandbox_id, const char *node_id,
                                        struct credential_use_row **rows, struct error *err)
     MUST_CHECK;
+/* The same for a template's disk, if the node has a sandbox or a pool to boot it for. */
+int db_credential_list_uses_by_start_script(const char *snapshot_id, const char *node_id,
+                                            struct credential_use_row **rows, struct error *err)
+    MUST_CHECK;
 /* Lists the credential's uses by sandboxes that are on a node. */
 int db_credential_list_active_uses(const char *id, struct credential_use_row **rows,
                                    struct error *err) MUST_CHECK;

@@ -66,6 +66,13 @@ int db_template_release_find_build(const char *org_id, const char *name, const c
                        org_id, name, digest);
 }
 
+int db_template_release_get_start_policy(const char *snapshot_id, struct start_policy_row **row,
+                                         struct error *err)
+{
+    return db_query(NULL, start_policy_row, row, err,
+                    "SELECT org_id, network_policy FROM start_policy($1)", snapshot_id);
+}
+
 int db_template_release_count(const char *org_id, const char *except_digest, int64_t *count,
                               struct error *err)
 {
@@ -111,11 +118,12 @@ void db_template_release_insert_built(struct db *transaction, const struct build
 {
     db_defer(transaction,
              "INSERT INTO template_releases (org_id, name, digest, snapshot_id, description,"
-             "    size_bytes, vcpu, memory_mib, disk_mib, built_at)"
+             "    size_bytes, vcpu, memory_mib, disk_mib, built_at, network_policy)"
              "  SELECT org_id, template, $2, $3, recipe ->> 'description',"
              "    coalesce(nullif($7::bigint, 0), (SELECT min(size_bytes) FROM template_releases"
              "      WHERE org_id = builds.org_id AND digest = $2), $6::int::bigint << 20),"
-             "    $4, $5, $6, now() FROM builds WHERE attempt_id = $1"
+             "    $4, $5, $6, now(), nullif(recipe -> 'network_policy', 'null')"
+             "  FROM builds WHERE attempt_id = $1"
              " ON CONFLICT (org_id, name, digest) DO UPDATE SET description = excluded.description",
              outcome->attempt_id, outcome->digest, outcome->snapshot_id,
              DECIMAL(outcome->shape->vcpu), DECIMAL(outcome->shape->memory_mib),

@@ -30,6 +30,10 @@ DB_ROW(release_row,
 
 DB_ROW(template_owner_row, DB_BOOL(is_built_in));
 
+DB_ROW(start_policy_row,
+    DB_TEXT(org_id)
+    DB_TEXT(network_policy));
+
 /* Reads */
 
 /*
@@ -48,6 +52,9 @@ int db_template_release_find_owner(const char *org_id, const char *name,
 /* Gives the UUID of the newest build that produced the release, or the nil UUID. */
 int db_template_release_find_build(const char *org_id, const char *name, const char *digest,
                                    struct id *uuid, struct error *err) MUST_CHECK;
+/* Gives the policy for the start script of a release's disk, or of one that is being built. */
+int db_template_release_get_start_policy(const char *snapshot_id, struct start_policy_row **row,
+                                         struct error *err) MUST_CHECK;
 /* `except_digest` may be NULL. */
 int db_template_release_count(const char *org_id, const char *except_digest, int64_t *count,
                               struct error *err) MUST_CHECK;

@@ -244,11 +244,18 @@ static struct sandbox *find_sandbox(const char *id)
     return found;
 }
 
+/* VMs that boot one template at different sizes have the same id. */
 int enforcer_handle_credential(struct bus_event *event, struct error *err)
 {
-    struct sandbox *sandbox = find_sandbox(event->subject_id.text);
+    struct actor *actor;
 
-    return sandbox ? credentials_receive(sandbox, event->body, err) : 0;
+    MAP_EACH (&enforcers.actors, actor) {
+        struct sandbox *sandbox = &((struct enforcer *)actor->state)->sandbox;
+
+        if (text_equal(sandbox->id.text, event->subject_id.text))
+            TRY(credentials_receive(sandbox, event->body, err));
+    }
+    return 0;
 }
 
 int enforcer_handle_totals_query(struct bus_event *event, struct error *err UNUSED)

@@ -207,10 +207,10 @@ static int build_step(struct job *job, const char *prefix, size_t index, const j
 static int build_release(struct job *job, struct error *err)
 {
     json_t *work =
-        json_pack("{s:O?,s:O?,s:O?,s:O?}", "dockerfile", json_object_get(job->recipe, "dockerfile"),
+        json_pack("{s:O?,s:O?,s:O?,s:O?,s:O?}", "dockerfile", json_object_get(job->recipe, "dockerfile"),
                   "start", json_object_get(job->recipe, "start_command"), "ready",
                   json_object_get(job->recipe, "ready_command"), "systemd",
-                  json_object_get(job->recipe, "systemd"));
+                  json_object_get(job->recipe, "systemd"), "network_policy", job_network_policy(job));
     enum cache_status status;
 
     FORMAT(job->step, "finalize");
@@ -231,7 +231,7 @@ static int build_release(struct job *job, struct error *err)
     AUTO_FREE char *title =
         command ? xasprintf("START %s", command) : xstrdup("Booting the release");
     TRY(job_log(job, err, "%s", title));
-    if (sandbox_create(job, NULL, err) < 0)
+    if (sandbox_create(job, job_network_policy(job), err) < 0)
         return fail_context(err, "%.200s failed", title);
     return sandbox_delete(job, err);
 }

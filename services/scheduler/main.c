@@ -45,6 +45,7 @@ static const struct bus_handler handlers[] = {
     {NAME_WANTED,        egress_handle_name_query},
 
     {TEMPLATE_IMPORTED,  templates_handle_imported},
+    {START_POLICY_WANTED, templates_handle_policy_query},
     {BUILDER_REPORTED,   builds_handle_builder_report},
     {BUILD_FINISHED,     builds_handle_outcome},
     {0},

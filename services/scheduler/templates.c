@@ -43,3 +43,20 @@ int templates_handle_imported(struct bus_event *event, struct error *err)
     TRY(db_template_release_insert_built_in(event->body, &is_new_default, err));
     return is_new_default ? templates_announce_pools(err) : 0;
 }
+
+int templates_handle_policy_query(struct bus_event *event, struct error *err)
+{
+    const char *snapshot_id = ((const struct start_policy *)event->body)->snapshot_id;
+    AUTO_ROWS struct start_policy_row *row = NULL;
+
+    TRY(db_template_release_get_start_policy(snapshot_id, &row, err));
+    bus_publish((struct publication){
+        .kind = START_POLICY_FOUND,
+        .id = snapshot_id,
+        .trace = event_trace_context(event),
+        .body = MESSAGE(start_policy, snapshot_id, row ? row->org_id : NULL,
+                        row ? row->network_policy : NULL),
+        .scope = event->scope.text,
+    });
+    return 0;
+}

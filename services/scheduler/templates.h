@@ -7,3 +7,5 @@
 int templates_announce_pools(struct error *err) MUST_CHECK;
 /* Handles template.imported. */
 int templates_handle_imported(struct bus_event *event, struct error *err);
+/* Handles policy.wanted, and answers with policy.found. */
+int templates_handle_policy_query(struct bus_event *event, struct error *err);

@@ -44,9 +44,13 @@ static int publish_all(const struct credential_use_row *uses, struct error *err)
 
 int credential_handle_wanted(struct bus_event *event, struct error *err)
 {
+    const char *id = event->subject_id.text, *node_id = event->scope.text;
     AUTO_ROWS struct credential_use_row *uses = NULL;
 
-    TRY(db_credential_list_uses_by_sandbox(event->subject_id.text, event->scope.text, &uses, err));
+    if (id_is_valid(id, "snap_"))
+        TRY(db_credential_list_uses_by_start_script(id, node_id, &uses, err));
+    else
+        TRY(db_credential_list_uses_by_sandbox(id, node_id, &uses, err));
     return publish_all(uses, err);
 }
 

@@ -7,6 +7,7 @@
 #include "services/node/snapshot/capture.h"
 #include "services/node/snapshot/salvage.h"
 #include "services/node/space/free_space.h"
+#include "services/node/start/boot.h"
 #include "services/node/start/stage.h"
 #include "services/node/start/warm_pool.h"
 #include "services/node/vm/agent.h"
@@ -48,7 +49,10 @@ static int initialize_guest(struct sandbox *sandbox, bool warm, struct trace_con
         return 0;
     TRY(agent_refresh(vm, sandbox->spec->sandbox_id, refresh, err));
     TRY(agent_await_refresh(vm, refresh, err));
-    return agent_install_ca(vm, (*ready)->body, err);
+    TRY(agent_install_ca(vm, (*ready)->body, err));
+    if (!warm && sandbox->spec->source_type == SNAPSHOT_TYPE_DISK)
+        TRY(vm_try_start_script(vm, err));
+    return 0;
 }
 
 /* Completes initialize_guest for a primed guest. */

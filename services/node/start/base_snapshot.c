@@ -13,6 +13,7 @@
 #include "services/node/start/boot.h"
 #include "services/node/start/restore.h"
 #include "services/node/start/stage.h"
+#include "services/node/start/start_network.h"
 #include "services/node/vm/agent.h"
 #include "services/node/vm/vmm.h"
 
@@ -69,18 +70,32 @@ static struct id base_id(const struct base *base)
     return id;
 }
 
-/* A capture must wait for the template's download, so a waiting sandbox gets the VM instead. */
+static int run_start_script(struct vm *vm, bool *had_network, struct error *err)
+{
+    AUTO_START_NETWORK struct start_network network = {0};
+
+    TRY(start_network_connect(&network, vm, err));
+    *had_network = network.vm != NULL;
+    TRY(agent_await_services(vm, err));
+    return agent_run_start_script(vm, err);
+}
+
+/*
+ * A capture must wait for the template's download, so a waiting sandbox gets the VM instead. It
+ * never gets one that has had the build's network, which the gateway may not have taken away yet.
+ */
 static int create_base(struct base *base, struct trace_context trace, struct error *err)
 {
     AUTO_VM struct vm *vm = driver_new_vm(NULL, &base->shape, node.machine);
     struct id id = base_id(base);
     int64_t began = now_ms();
+    bool had_network;
 
     vm->may_start_lazily = base->waiting_sandboxes > 0;
     TRY(vm_boot(vm, base->source.text, trace, deadline_in(BOOT_TIMEOUT), err));
-    if (agent_run_start_script(vm, err) < 0)
+    if (run_start_script(vm, &had_network, err) < 0)
         return vm_explain_failure(vm, err);
-    if (vm_is_incomplete(vm) && base->waiting_sandboxes > 0 && !base->early_vm) {
+    if (vm_is_incomplete(vm) && base->waiting_sandboxes > 0 && !base->early_vm && !had_network) {
         base->early_vm = TAKE(vm);
         return 0;
     }

@@ -46,16 +46,27 @@ int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, 
     return 0;
 }
 
-int vm_boot_from_disk(const char *source, const struct shape *shape, bool may_start_lazily,
+int vm_boot_from_disk(const char *source, const struct shape *shape, bool is_awaited,
                       struct trace_context trace, struct vm **booted, struct error *err)
 {
     AUTO_VM struct vm *vm = driver_new_vm(NULL, shape, node.machine);
 
-    vm->may_start_lazily = may_start_lazily;
+    vm->may_start_lazily = is_awaited;
     TRY(vm_boot(vm, source, trace, deadline_in(BOOT_TIMEOUT), err));
-    /* The guest can break its own start script, and that must not lock the user out of the disk. */
-    if (agent_run_start_script(vm, err) < 0)
+    if (agent_await_services(vm, err) < 0)
         log_warning("%s: %s", vm->id.text, err->message);
+    if (!is_awaited)
+        TRY(vm_try_start_script(vm, err));
     *booted = TAKE(vm);
+    return 0;
+}
+
+int vm_try_start_script(struct vm *vm, struct error *err)
+{
+    if (agent_run_start_script(vm, err) == 0)
+        return 0;
+    if (vm->end || err->code == ECANCELED)
+        return failed(err);
+    log_warning("%s: %s", vm->id.text, err->message);
     return 0;
 }

@@ -12,6 +12,14 @@
  */
 int vm_boot(struct vm *vm, const char *snapshot_id, struct trace_context trace, int64_t deadline,
             struct error *err) MUST_CHECK;
-/* Creates a VM, boots the disk of the snapshot `source`, and runs its start script. */
-int vm_boot_from_disk(const char *source, const struct shape *shape, bool may_start_lazily,
+/*
+ * Creates a VM, and boots the disk of the snapshot `source`. If a sandbox awaits the VM, the start
+ * script is left for when it has that sandbox's network.
+ */
+int vm_boot_from_disk(const char *source, const struct shape *shape, bool is_awaited,
                       struct trace_context trace, struct vm **booted, struct error *err) MUST_CHECK;
+/*
+ * Runs the start script of such a disk. The guest can break its own script, and that must not lock
+ * the user out of the disk, so this fails only if the VM ends or the caller is canceled.
+ */
+int vm_try_start_script(struct vm *vm, struct error *err) MUST_CHECK;

@@ -232,9 +232,22 @@ static int run_script(struct vm *vm, const char *script, struct error *err)
     return status ? fail(err, EIO, "%s exited with %ld: %s", script, status, printable_tail) : 0;
 }
 
+int agent_await_services(struct vm *vm, struct error *err)
+{
+    return run_script(vm, BOOT_WAIT_SCRIPT, err);
+}
+
+bool agent_has_start_script(struct vm *vm)
+{
+    AUTO_BUFFER struct buffer head = {0};
+    struct error err;
+
+    return agent_read_file_head(vm, START_SCRIPT, deadline_in(REFRESH_TIMEOUT), &head, &err) == 0 ||
+           err.code != ENOENT;
+}
+
 int agent_run_start_script(struct vm *vm, struct error *err)
 {
-    TRY(run_script(vm, BOOT_WAIT_SCRIPT, err));
     return run_script(vm, START_SCRIPT, err);
 }
 

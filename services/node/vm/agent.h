@@ -50,10 +50,11 @@ void agent_thaw(struct vm *vm);
  * Resumes the VM if it is paused, and calls agent_thaw. Succeeds even if the guest does not answer.
  */
 int vm_resume_and_thaw(struct vm *vm, struct error *err) MUST_CHECK;
-/*
- * Waits for the guest's boot to end, and runs the image's start script as root, if it has one.
- * Processes that the script starts keep running.
- */
+/* Waits until a guest that boots with systemd has started its services. */
+int agent_await_services(struct vm *vm, struct error *err) MUST_CHECK;
+/* Returns true also if the guest does not say. */
+bool agent_has_start_script(struct vm *vm);
+/* Runs the image's start script as root, if it has one. Processes that it starts keep running. */
 int agent_run_start_script(struct vm *vm, struct error *err) MUST_CHECK;
 /*
  * Exercises the code that a sandbox's first requests need, so that it is in memory and, under
