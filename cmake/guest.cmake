@@ -1,5 +1,5 @@
-# What goes into share/berth: the agent, the guest's PKCS #11 module, two preloaded libraries, the
-# code interpreter, and the recipes that make images.
+# What goes into share/berth: the agent, the archiver of builds, the guest's PKCS #11 module, two
+# preloaded libraries, the code interpreter, and the recipes that make images.
 
 # The agent is static, which no sanitizer can be: scripts/test gives a sanitized tree the plain one.
 if(NOT BERTH_SANITIZE)
@@ -13,7 +13,12 @@ if(NOT BERTH_SANITIZE)
   foreach(function getaddrinfo getprotobynumber getservbyname)
     target_link_options(agent PRIVATE LINKER:--wrap=${function},--defsym=__wrap_${function}=abort)
   endforeach()
-  set_target_properties(agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${data_directory}
+
+  add_executable(archiver guest/archiver/main.c)
+  add_dependencies(archiver common)
+  target_link_libraries(archiver PRIVATE -static -s $<TARGET_FILE:common> $<TARGET_FILE:lib>
+    archive acl bz2 lzma z zstd)
+  set_target_properties(agent archiver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${data_directory}
     LINK_DEPENDS "${CMAKE_BINARY_DIR}/liblib.a;${CMAKE_BINARY_DIR}/libschemas.a;${CMAKE_BINARY_DIR}/libcommon.a")
 
   # The guest's programs load this, with whichever C library they have.

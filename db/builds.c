@@ -7,7 +7,7 @@
 #define BUILD_VIEW \
     "json_build_object('id', id, 'template', template, 'tags', tags, 'state', state," \
     " 'digest', 'sha256:' || digest, 'failed_step', failed_step, 'error', error," \
-    " 'created_at', created_at, 'completed_at', completed_at) item"
+    " 'triggers', triggers, 'created_at', created_at, 'completed_at', completed_at) item"
 
 /*
  * The assignments that complete a row of `builds`, and so end its attempt. The recipe may have a
@@ -155,9 +155,11 @@ void db_build_record_outcome(struct db *transaction, const struct build_outcome 
 {
     db_defer(transaction,
              "UPDATE builds SET " BUILD_ENDS ", digest = $2, failed_step = $3, error = $4,"
+             "  triggers = $5,"
              "  state = CASE WHEN $4::text IS NULL THEN 'succeeded' ELSE 'failed' END"
              " WHERE attempt_id = $1",
-             outcome->attempt_id, outcome->digest, outcome->failed_step, outcome->error);
+             outcome->attempt_id, outcome->digest, outcome->failed_step, outcome->error,
+             outcome->triggers);
 }
 
 int db_build_fail_stuck(const struct build_limits *limits, struct build_status_row **rows,

@@ -1754,7 +1754,7 @@ components:
         tags: {type: array, default: [latest], maxItems: 32, items: {$ref: "#/components/schemas/TemplateName"}}
         description: {type: string}
         resources: {$ref: "#/components/schemas/Resources", description: "The size of the build's sandbox, and the template's default size"}
-        network_policy: {$ref: "#/components/schemas/NetworkPolicy", description: What the build's steps may reach}
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy", description: What the build's steps and the start command may reach}
         no_cache: {type: boolean}
     BuildBase:
       type: object
@@ -1769,6 +1769,7 @@ components:
         password: {type: string, description: It is deleted when the build ends}
         insecure: {type: boolean, description: "Accept plain HTTP, or any certificate"}
         add_user: {type: boolean, description: "Make `user` the image's user, and add that account if it is missing"}
+        triggers: {type: array, items: {type: string}, description: "With `dockerfile`: the image's ONBUILD triggers, which the stage's first steps carry out"}
     BuildInput:
       type: object
       description: "The files of an add step or a bind mount. Give one of context, stage, url, git and text"
@@ -1777,6 +1778,7 @@ components:
         stage: {type: integer, minimum: 0, description: The index of an earlier stage}
         paths: {type: array, items: {type: string}, description: The globs to take from the stage}
         parents: {type: boolean, description: "The stage's files keep their paths, or the part after /./"}
+        exclude: {type: array, items: {type: string}, description: "Patterns as in .dockerignore, for files of the stage, URL or repository to leave out"}
         url: {type: string}
         git: {type: string, description: The URL of a repository}
         ref: {type: string, description: "The repository's branch, tag or commit"}
@@ -1839,6 +1841,10 @@ components:
         digest: *maybe_text
         failed_step: {type: [string, "null"], description: "Either base, a step's number counted from 1, or finalize"}
         error: *maybe_text
+        triggers:
+          type: [object, "null"]
+          description: "If a Dockerfile's build failed because an image has ONBUILD triggers that the recipe lacks: those, under its `image` or `archive`"
+          additionalProperties: {type: array, items: {type: string}}
         created_at: *time
         completed_at: *maybe_text
     Template:

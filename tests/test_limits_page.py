@@ -151,6 +151,7 @@ SOURCES = {
         "services/api/templates/build_recipe.c:MAX_PASSWORD_LENGTH",
     ],
     "One context": ["services/api/templates/build_contexts.c:MAX_CONTEXT_MIB"],
+    "An image's `ONBUILD` triggers": ["services/builder/image.c:MAX_TRIGGERS_SIZE"],
     "Time for a step; for a build": [
         "services/builder/sandbox.c:STEP_TIMEOUT",
         "services/scheduler/builds.c:'6 hours'",

@@ -20,6 +20,7 @@ static int bind_mount(const char *directory, const char *target, struct error *e
 int mount_namespace_enter(struct error *err)
 {
     AUTO_FREE char *bin = program_sibling("");
+    AUTO_FREE char *data = program_data("");
 
     TRY(directory_make(MOUNT_ROOT, 0755, err));
     if (unshare(CLONE_NEWNS | CLONE_NEWIPC) < 0 ||
@@ -29,6 +30,7 @@ int mount_namespace_enter(struct error *err)
     TRY(bind_mount(setting_text(SETTING_STATE), MOUNTED_STATE, err));
     TRY(bind_mount(setting_text(SETTING_CACHE), MOUNTED_CACHE, err));
     TRY(bind_mount(bin, MOUNTED_BIN, err));
+    TRY(bind_mount(data, MOUNTED_DATA, err));
     setting_override(SETTING_STATE, MOUNTED_STATE);
     setting_override(SETTING_CACHE, MOUNTED_CACHE);
     return chdir("/") < 0 ? fail_errno(err, "/") : store_mount(err);

@@ -12,6 +12,7 @@
 #define MOUNTED_STATE MOUNT_ROOT "/state"
 #define MOUNTED_CACHE MOUNT_ROOT "/cache"
 #define MOUNTED_BIN MOUNT_ROOT "/bin"
+#define MOUNTED_DATA MOUNT_ROOT "/share/berth"
 #define MOUNTED_SECRETS MOUNTED_STATE "/" STATE_SECRETS
 
 /* Enters a new namespace, mounts all of that, and points --state and --cache to the fixed paths. */

@@ -11,6 +11,7 @@
 #include "cli/templates/build_secrets.h"
 #include "cli/templates/dockerfile/dockerfile.h"
 #include "cli/templates/logins.h"
+#include "common/security/build_token.h"
 #include "common/template.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
@@ -25,6 +26,13 @@ struct build_options {
     struct list tags, arguments, commands, secrets;
     struct create_options create;
     bool no_cache, systemd;
+    const char *directory; /* NULL if none is given */
+};
+
+/* A Dockerfile is translated again when a build finds that an image has ONBUILD triggers. */
+struct history {
+    json_t *triggers; /* by image */
+    json_t *notes;    /* a set of those that have been printed */
 };
 
 struct log_reader {
@@ -33,15 +41,17 @@ struct log_reader {
     json_t *finished; /* the build, once it has ended */
 };
 
-static int read_dockerfile(const struct build_options *given, const char *directory, json_t *base,
+static int read_dockerfile(const struct build_options *given, struct history *history, json_t *base,
                            json_t *recipe, struct error *err)
 {
+    const char *directory = given->directory ?: ".";
     AUTO_FREE char *path = xstrdup(given->file) ?: xasprintf("%s/Dockerfile", directory);
     json_auto_t *arguments = pairs_to_object(&given->arguments, json_string);
     json_auto_t *secrets = json_object();
-    AUTO_BUILD_CONTEXT struct build_context context = {0};
+    AUTO_FILE_TREE struct file_tree context = {0};
     AUTO_OWNING_LIST struct list notes = {0};
-    struct dockerfile_options options = {path, &context, arguments, secrets, given->target, base};
+    struct dockerfile_options options = {path,          &context, arguments,        secrets,
+                                         given->target, base,     history->triggers};
 
     TRY(build_secrets_read(&given->secrets, secrets, err));
     TRY(build_context_open(&context, directory, path, err));
@@ -49,7 +59,9 @@ static int read_dockerfile(const struct build_options *given, const char *direct
     for (size_t i = 0; i < notes.count; i++) {
         AUTO_FREE char *note = text_printable(notes.items[i]);
 
-        fprintf(stderr, "Note: %s\n", note);
+        if (!json_object_get(history->notes, note))
+            fprintf(stderr, "Note: %s\n", note);
+        json_object_set_new(history->notes, note, json_true());
     }
     json_object_set(recipe, "secrets", secrets);
     /* --start replaces both CMD and ENTRYPOINT. */
@@ -59,15 +71,15 @@ static int read_dockerfile(const struct build_options *given, const char *direct
 }
 
 /* No Dockerfile is read if --from is given without a file or a directory. */
-static int read_steps(const struct build_options *given, const char *directory, json_t *recipe,
+static int read_steps(const struct build_options *given, struct history *history, json_t *recipe,
                       struct error *err)
 {
     json_auto_t *base = NULL;
 
     if (given->base)
         TRY(base_resolve_option(given->base, &base, err));
-    if (!base || given->file || directory)
-        TRY(read_dockerfile(given, directory ?: ".", base, recipe, err));
+    if (!base || given->file || given->directory)
+        TRY(read_dockerfile(given, history, base, recipe, err));
     else if (given->target || given->arguments.count || given->secrets.count)
         usage_error("--target, --build-arg and --build-secret need a Dockerfile");
     else
@@ -149,22 +161,57 @@ static int follow_log(const char *path, json_t **build, struct error *err)
     return 0;
 }
 
-int template_build(const char *name, json_t *recipe, char **digest, struct error *err)
+/* Gives the finished build, whether or not it has succeeded. */
+static int run_build(const char *name, json_t *recipe, json_t **build, struct error *err)
 {
     AUTO_FREE char *escaped = client_escape(name);
-    json_auto_t *build = NULL;
 
     TRY(send_when_template_is_made(
         json_get_text(json_object_get(recipe, "from"), "template"), client_call,
         (struct api_request){"POST", API_PATH("/templates/%s/builds", escaped), json_incref(recipe),
-                             .reply = &build},
+                             .reply = build},
         err));
-    TRY(follow_log(API_PATH("/templates/%s/builds/%s", escaped, json_get_text(build, "id")), &build,
-                   err));
+    return follow_log(API_PATH("/templates/%s/builds/%s", escaped, json_get_text(*build, "id")),
+                      build, err);
+}
+
+static int read_digest(const json_t *build, char **digest, struct error *err)
+{
     if (!json_get_text(build, "digest"))
         return fail(err, EIO, "%s", json_get_text(build, "error") ?: "the build failed");
     *digest = xstrdup(json_get_text(build, "digest"));
     return 0;
+}
+
+int template_build(const char *name, json_t *recipe, char **digest, struct error *err)
+{
+    json_auto_t *build = NULL;
+
+    TRY(run_build(name, recipe, &build, err));
+    return read_digest(build, digest, err);
+}
+
+/* Each stage may have an image with triggers, which take another build to learn. */
+static int build_with_triggers(const char *name, const struct build_options *given, char **digest,
+                               struct error *err)
+{
+    json_auto_t *triggers = json_object();
+    json_auto_t *notes = json_object();
+
+    for (int retries = 0;; retries++) {
+        json_auto_t *recipe = json_object();
+        json_auto_t *build = NULL;
+
+        TRY(read_steps(given, &(struct history){triggers, notes}, recipe, err));
+        TRY(add_options(given, recipe, err));
+        TRY(run_build(name, recipe, &build, err));
+
+        json_t *found = json_object_get(build, "triggers");
+        if (json_object_size(found) == 0 || retries > MAX_STAGES)
+            return read_digest(build, digest, err);
+        json_object_update(triggers, found);
+        fprintf(stderr, "The image has ONBUILD triggers, so the build starts again with them\n");
+    }
 }
 
 int command_template_build(struct invocation *invocation, struct error *err)
@@ -173,8 +220,8 @@ int command_template_build(struct invocation *invocation, struct error *err)
     const struct usage usage = {
         "berth template build [OPTIONS] NAME[:TAG] [DIRECTORY]",
         "Builds a template from the Dockerfile in DIRECTORY, by default the current one, or from\n"
-        "--from and --run alone, and prints the release. Build steps have no network access\n"
-        "except what --allow and --secret give them.",
+        "--from and --run alone, and prints the release. Steps and the start command have no\n"
+        "network access except what --allow and --secret give them.",
         .min_operands = 1, .max_operands = 2};
     const struct option_row options[] = {
         {"file", 'f', "FILE", "The Dockerfile, if it is not in DIRECTORY", .value = &given.file},
@@ -220,7 +267,6 @@ int command_template_build(struct invocation *invocation, struct error *err)
     };
     const char *const *operands = command_parse(invocation, &usage, options);
     AUTO_FREE char *name = xstrndup(operands[0], strcspn(operands[0], ":"));
-    json_auto_t *recipe = json_object();
     AUTO_FREE char *digest = NULL;
 
     if (!*name)
@@ -229,9 +275,8 @@ int command_template_build(struct invocation *invocation, struct error *err)
     if (given.registry.user && !given.registry.password)
         usage_error("--registry-user needs the password in " PASSWORD_VARIABLE);
     list_add(&given.tags, text_after(operands[0] + strlen(name), ":") ?: DEFAULT_TAG);
-    TRY(read_steps(&given, operands[1], recipe, err));
-    TRY(add_options(&given, recipe, err));
-    TRY(template_build(name, recipe, &digest, err));
+    given.directory = operands[1];
+    TRY(build_with_triggers(name, &given, &digest, err));
     printf("%s@%s\n", name, digest);
     return 0;
 }

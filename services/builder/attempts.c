@@ -43,6 +43,7 @@ static int run_attempt(struct bus_event *event, struct error *err)
     } else {
         outcome.failed_step = job.step;
         outcome.error = failure.message;
+        outcome.triggers = job.triggers;
     }
     return bus_publish_until((struct publication){BUILD_FINISHED, event->subject_id.text,
                                                   event_trace_context(event),

@@ -14,7 +14,7 @@
 /*
  * Increment this when the same step would produce a different result. That invalidates the cache.
  */
-#define CACHE_VERSION 3
+#define CACHE_VERSION 4
 /* How long to wait for the base, which may be a built-in template that is built on first use. */
 #define BASE_TIMEOUT MINUTES(30)
 
@@ -34,7 +34,8 @@ static const char *origin_name(const struct origin *origin)
 /*
  * Computes the cache key of the step that `work` describes, and looks it up. Takes ownership of
  * `work`. If the step is cached, its snapshot becomes the job's origin. The key includes the id of
- * the previous step's snapshot, so once a step is run again, all later ones are too.
+ * the previous step's snapshot, so once a step is run again, all later ones are too. Logs `title`
+ * unless it is NULL.
  */
 static int look_up(struct job *job, json_t *work, const char *title, enum cache_status *status,
                    struct error *err)
@@ -58,7 +59,8 @@ static int look_up(struct job *job, json_t *work, const char *title, enum cache_
         job->origin.snapshot_id = id_copy(cached);
     job->origin.is_cached = cached != NULL;
     job->cache_untested |= cached != NULL;
-    TRY(job_log(job, err, "%s%s", title, cached ? " (cached)" : ""));
+    if (title)
+        TRY(job_log(job, err, "%s%s", title, cached ? " (cached)" : ""));
     if (!cached)
         *status = NOT_CACHED;
     else
@@ -75,30 +77,12 @@ static int ensure_sandbox(struct job *job, const json_t *policy, struct error *e
     return finalize_note_base(job, err);
 }
 
-/* The files that a trigger copies would have had to be uploaded before the image was seen. */
-static int refuse_triggers(struct job *job, struct error *err)
-{
-    json_auto_t *triggers = NULL;
-
-    TRY(image_read_words(job, "OnBuild", &triggers, err));
-
-    AUTO_FREE char *text = json_serialize(triggers);
-    if (json_array_size(triggers) == 0)
-        return 0;
-    return fail(err, EINVAL,
-                "Berth does not run an image's ONBUILD triggers; make a template of the image with "
-                "--from, start from that, and write out these: %s",
-                text);
-}
-
 /*
  * The importer may reach any public host, because registries redirect to other hosts. With TLS
  * interception the gateway verifies the registry, and also trusts the operator's CAs.
  */
-static int import_image(struct job *job, const json_t *stage, struct error *err)
+static int import_image(struct job *job, const json_t *from, struct error *err)
 {
-    const json_t *from = json_object_get(stage, "from");
-    bool needs_triggers = job_escape(job) && json_object_get(stage, "steps");
     const char *image = json_get_text(from, "image");
     AUTO_FREE char *title = xasprintf("FROM %s", image ?: "an image archive");
     json_auto_t *policy =
@@ -109,14 +93,28 @@ static int import_image(struct job *job, const json_t *stage, struct error *err)
     enum cache_status status;
 
     json_object_del(work, "password");
-    json_object_set_new(work, "needs_triggers", json_boolean(needs_triggers));
+    json_object_del(work, "triggers");
     TRY(look_up(job, work, title, &status, err));
     if (status != NOT_CACHED)
         return 0;
     TRY(sandbox_create(job, policy, err));
-    if (step_import(job, from, err) < 0 || (needs_triggers && refuse_triggers(job, err) < 0))
+    if (step_import(job, from, err) < 0)
         return fail_context(err, "%.200s failed", title);
     return sandbox_checkpoint_disk(job, err);
+}
+
+/* This is cached like a step, so that an unchanged rebuild needs no sandbox for it. */
+static int check_triggers(struct job *job, const json_t *from, struct error *err)
+{
+    enum cache_status status;
+
+    TRY(look_up(job, json_pack("{s:O?}", "triggers", json_object_get(from, "triggers")), NULL,
+                &status, err));
+    if (status != NOT_CACHED)
+        return 0;
+    TRY(ensure_sandbox(job, job_network_policy(job), err));
+    TRY(image_check_triggers(job, from, err));
+    return sandbox_checkpoint(job, err);
 }
 
 /* Adds the result of the stage that an input reads, if any, to the work of a step. */
@@ -206,11 +204,11 @@ static int build_step(struct job *job, const char *prefix, size_t index, const j
 /* Starts the release once, which proves that it works and creates its base snapshot in advance. */
 static int build_release(struct job *job, struct error *err)
 {
-    json_t *work =
-        json_pack("{s:O?,s:O?,s:O?,s:O?,s:O?}", "dockerfile", json_object_get(job->recipe, "dockerfile"),
-                  "start", json_object_get(job->recipe, "start_command"), "ready",
-                  json_object_get(job->recipe, "ready_command"), "systemd",
-                  json_object_get(job->recipe, "systemd"), "network_policy", job_network_policy(job));
+    json_t *work = json_pack(
+        "{s:O?,s:O?,s:O?,s:O?,s:O?}", "dockerfile", json_object_get(job->recipe, "dockerfile"),
+        "start", json_object_get(job->recipe, "start_command"), "ready",
+        json_object_get(job->recipe, "ready_command"), "systemd",
+        json_object_get(job->recipe, "systemd"), "network_policy", job_network_policy(job));
     enum cache_status status;
 
     FORMAT(job->step, "finalize");
@@ -263,9 +261,14 @@ static int begin_stage(struct job *job, size_t index, const json_t *stage, struc
         {resource_size(job, base, "vcpu"), resource_size(job, base, "memory_mib"),
          resource_size(job, base, "disk_mib")},
     };
-    if (json_get_text(from, "image") || json_get_text(from, "archive"))
-        return import_image(job, stage, err);
-    return job_log(job, err, "FROM %s", origin_name(&job->origin));
+    if (!json_get_text(from, "image") && !json_get_text(from, "archive"))
+        return job_log(job, err, "FROM %s", origin_name(&job->origin));
+    TRY(import_image(job, from, err));
+
+    /* An image that is only copied from is a stage with no `steps`. */
+    bool runs_triggers = job_escape(job) && json_object_get(stage, "steps") &&
+                         !text_equal(json_get_text(from, "image"), "scratch");
+    return runs_triggers ? check_triggers(job, from, err) : 0;
 }
 
 static int build_stages(struct job *job, struct error *err)

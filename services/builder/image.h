@@ -11,3 +11,9 @@ int image_read_words(struct job *job, const char *field, json_t **words, struct 
 /* Gives a new array of a command's words. In a Dockerfile, a string is for the image's shell. */
 int image_command_words(struct job *job, const json_t *command, json_t **words, struct error *err)
     MUST_CHECK;
+/*
+ * Fails unless the image's ONBUILD triggers are those that a recipe's `from` says it has made into
+ * steps. Only the client can do that, as a trigger may copy its files, so this sets
+ * `job->triggers`.
+ */
+int image_check_triggers(struct job *job, const json_t *from, struct error *err) MUST_CHECK;

@@ -38,7 +38,21 @@ static int create_source(struct job *job, struct origin origin, const json_t *po
     TRY(input_release(job, err));
     job->source = NEW(struct job);
     *job->source = (struct job){.attempt_id = job->attempt_id, .origin = origin};
-    return sandbox_create(job->source, policy, err);
+    TRY(sandbox_create(job->source, policy, err));
+    return tools_add_archiver(job->source, err);
+}
+
+/* Returns a new object of the variables that export.sh and fetch.sh both take. */
+static json_t *packing_variables(const json_t *input)
+{
+    AUTO_BUFFER struct buffer excluded = {0};
+    const json_t *pattern;
+    size_t i;
+
+    json_array_foreach (json_object_get(input, "exclude"), i, pattern)
+        buffer_printf(&excluded, "%s\n", json_string_value(pattern));
+    return json_pack("{s:s,s:s,s:s}", "archive", ARCHIVE, "excluded", excluded.data ?: "",
+                     "parents", tools_flag(input, "parents"));
 }
 
 int input_fetch(struct job *job, const json_t *input, struct digest *content, struct error *err)
@@ -48,8 +62,8 @@ int input_fetch(struct job *job, const json_t *input, struct digest *content, st
 
     TRY(create_source(job, origin, job_network_policy(job), err));
 
-    json_t *variables =
-        json_pack("{s:s,s:s}", "archive", ARCHIVE, "keep_git", tools_flag(input, "keep_git"));
+    json_t *variables = packing_variables(input);
+    json_object_set_new(variables, "keep_git", json_string(tools_flag(input, "keep_git")));
     for (const char *const *name = TEXTS("url", "git", "ref", "directory", "checksum"); *name;
          name++)
         json_object_set_new(variables, *name, json_text(json_get_text(input, *name) ?: ""));
@@ -69,7 +83,7 @@ static int export_stage(struct job *job, const json_t *step, const json_t *input
         AUTO_FREE char *path = NULL;
 
         TRY(variables_expand(job, step, json_string_value(word), &path, err));
-        buffer_printf(&paths, "%s/%s", i ? "\n" : "", path + (*path == '/'));
+        buffer_printf(&paths, "%s\n", *path ? path : ".");
         if (paths.length > (size_t)KIB(64))
             return fail(err, E2BIG, "the paths are too long");
     }
@@ -78,10 +92,10 @@ static int export_stage(struct job *job, const json_t *step, const json_t *input
     job->cache_untested = origin.is_cached;
     TRY(create_source(job, origin, NULL, err));
     job->cache_untested = false;
-    return tools_run(job->source, "export.sh",
-                     json_pack("{s:s,s:o,s:s}", "archive", ARCHIVE, "paths", json_text(paths.data),
-                               "parents", tools_flag(input, "parents")),
-                     NULL, err);
+
+    json_t *variables = packing_variables(input);
+    json_object_set_new(variables, "paths", json_text(paths.data));
+    return tools_run(job->source, "export.sh", variables, NULL, err);
 }
 
 static int write_heredoc(struct job *job, const json_t *input, struct error *err)
@@ -103,6 +117,7 @@ int input_run_script(struct job *job, const json_t *step, const json_t *input, c
     bool is_heredoc = json_get_text(input, "text");
     struct digest content;
 
+    TRY(tools_add_archiver(job, err));
     if (is_heredoc)
         TRY(write_heredoc(job, input, err));
     else if (json_is_integer(json_object_get(input, "stage")))

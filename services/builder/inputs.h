@@ -1,7 +1,7 @@
 /*
- * An input is the files that an `add` step or a bind mount reads. It reaches a script as a tar
- * archive of numbered items: a directory as N.d, and a file as N/NAME. The files of another stage,
- * a URL or a repository are packed in a second sandbox, the job's `source`.
+ * An input is the files that an `add` step or a bind mount reads. It reaches a script as the
+ * archive that common/build_files.h describes. The files of another stage, a URL or a repository
+ * are packed in a second sandbox, the job's `source`.
  */
 #pragma once
 

@@ -6,6 +6,7 @@
 void job_done(struct job *job)
 {
     json_decref(job->description);
+    free(job->triggers);
     json_decref(job->defaults);
     json_decref(job->arguments);
     if (job->source)

@@ -22,7 +22,8 @@ struct job {
     const char *attempt_id;
     json_t *description; /* from the API: {recipe, attempt, bases} */
     const json_t *recipe;
-    char step[16]; /* "base", a step's number or "finalize" */
+    char step[16];  /* "base", a step's number or "finalize" */
+    char *triggers; /* for the build_outcome, or NULL */
 
     struct origin stages[MAX_STAGES + 1]; /* the result of each finished stage */
     struct origin origin;                 /* the result of the last finished step */
@@ -32,7 +33,7 @@ struct job {
     bool cache_untested; /* the snapshot is from the cache, and has not been started yet */
 
     struct id sandbox_id; /* empty while there is none */
-    bool has_tools;
+    bool has_busybox, has_archiver;
     json_t *defaults;   /* read from the sandbox: {user?, workdir?, env} */
     json_t *arguments;  /* read from the sandbox: the values of a Dockerfile's ARGs */
     struct job *source; /* the second sandbox that inputs.h describes, or NULL */

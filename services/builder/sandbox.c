@@ -35,7 +35,7 @@ int sandbox_delete(struct job *job, struct error *err)
     if (*job->sandbox_id.text)
         TRY(job_run_operation(job, (struct api_request){"DELETE", SANDBOX_PATH(job, "")}, err));
     job->sandbox_id = id_copy(NULL);
-    job->has_tools = false;
+    job->has_busybox = job->has_archiver = false;
     json_decref(TAKE(job->defaults));
     json_decref(TAKE(job->arguments));
     return 0;

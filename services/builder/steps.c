@@ -121,15 +121,25 @@ static int set_workdir(struct job *job, const json_t *step, struct error *err)
     return create_workdir(job, path, err);
 }
 
+/* With `like_docker`, a number that is no account's has root's group. */
+static int make_default_user(struct job *job, const char *user, const char *add, bool like_docker,
+                             struct error *err)
+{
+    AUTO_BUFFER struct buffer resolved = {0};
+
+    TRY(tools_run(job, "user.sh", json_pack("{s:s,s:s}", "user", user, "add", add), NULL, err));
+    if (like_docker && text_made_of(user, DIGITS, SIZE_MAX))
+        TRY(sandbox_read(job, TOOLS_DIRECTORY "/user", &resolved, err));
+    json_object_set_new(job->defaults, "user", json_text(resolved.data ?: user));
+    return defaults_save(job, err);
+}
+
 static int set_user(struct job *job, const json_t *step, struct error *err)
 {
     AUTO_FREE char *user = NULL;
 
     TRY(variables_expand(job, step, json_get_text(step, "user"), &user, err));
-    TRY(tools_run(job, "user.sh",
-                  json_pack("{s:s,s:s}", "user", user, "add", tools_flag(step, "add")), NULL, err));
-    json_object_set_new(job->defaults, "user", json_text(user));
-    return defaults_save(job, err);
+    return make_default_user(job, user, tools_flag(step, "add"), job_escape(job), err);
 }
 
 /* `subject` is the field of the step that its description shows. */
@@ -198,11 +208,13 @@ int step_import(struct job *job, const json_t *from, struct error *err)
     TRY(defaults_from_image(job, buffer_bytes(&configuration), err));
 
     AUTO_FREE char *workdir = xstrdup(json_get_text(job->defaults, "workdir"));
-    json_auto_t *account = json_pack("{s:s,s:b}", "user", "user", "add", true);
     TRY(create_workdir(job, workdir, err));
-    if (!json_is_true(json_object_get(from, "add_user")))
-        return 0;
-    if (text_equal(json_get_text(job->defaults, "workdir"), "/"))
-        json_object_del(job->defaults, "workdir");
-    return set_user(job, account, err);
+    if (json_is_true(json_object_get(from, "add_user"))) {
+        if (text_equal(json_get_text(job->defaults, "workdir"), "/"))
+            json_object_del(job->defaults, "workdir");
+        return make_default_user(job, "user", "yes", false, err);
+    }
+    if (text_made_of(job_user(job), DIGITS, SIZE_MAX))
+        TRY(make_default_user(job, job_user(job), "", true, err));
+    return 0;
 }

@@ -8,8 +8,10 @@
 
 #define TOOLS_DIRECTORY "/dev/.berth-build"
 
-/* Reads BusyBox from the host. Call this once, at startup. */
+/* Reads BusyBox and the archiver from the host. Call this once, at startup. */
 int tools_load(struct error *err) MUST_CHECK;
+/* Copies guest/archiver to the sandbox, for a script that packs or unpacks an input. */
+int tools_add_archiver(struct job *job, struct error *err) MUST_CHECK;
 /* Returns the text of a file in scripts/, which must exist. */
 const char *tools_script(const char *name);
 /*

@@ -20,7 +20,7 @@ int build_context_upload_file(const char *path, struct digest *hash, struct erro
     return 0;
 }
 
-int build_context_upload(const struct build_context *context UNUSED,
+int build_context_upload(const struct file_tree *context UNUSED,
                          const struct file_selection *selection, struct digest *hash,
                          struct error *err)
 {
@@ -52,8 +52,10 @@ static char *translate(struct bytes content)
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file);
     json_auto_t *recipe = json_object();
     json_auto_t *given = json_pack("{s:s,s:s}", "a", "YQ==", "http_proxy", "b");
+    json_auto_t *triggers = json_pack("{s:[s,s]}", "a", "COPY $A .", "RUN <<A\na\nA");
     AUTO_OWNING_LIST struct list notes = {0};
-    struct dockerfile_options options = {path, &(struct build_context){"."}, given, given};
+    struct dockerfile_options options = {path, &(struct file_tree){"."}, given, given,
+                                         .triggers = triggers};
     json_t *step;
     size_t index;
     struct error err;
@@ -63,7 +65,7 @@ static char *translate(struct bytes content)
         assert(text_after(err.message, path));
         return xstrdup(err.message);
     }
-    assert(json_object_size(json_object_get(recipe, "from")) == 1);
+    assert(json_object_size(json_object_get(recipe, "from")) >= 1);
     json_array_foreach (json_object_get(recipe, "steps"), index, step)
         assert(json_get_text(step, "type") && json_get_text(step, "label"));
     return json_serialize(recipe);

@@ -33,6 +33,11 @@ def base_image():
     )
 
 
+def load(docker, image, name, directory):
+    (directory / "loaded.tar").write_bytes(image.docker_archive())
+    docker("tag", docker("load", "--input", directory / "loaded.tar").split()[-1], name)
+
+
 @contextmanager
 def engine_with_base(home):
     """The engine has base_image() under the name BASE."""
@@ -40,8 +45,7 @@ def engine_with_base(home):
         docker.start(ROOT / "usr/sbin/dockerd", bridge="none", iptables=False, ip6tables=False)
         settings = {"cliPluginsExtraDirs": [str(PLUGINS)]}
         (docker.home / "config.json").write_text(json.dumps(settings))
-        (home / "base.tar").write_bytes(base_image().docker_archive())
-        docker("tag", docker("load", "--input", home / "base.tar").split()[-1], BASE)
+        load(docker, base_image(), BASE, home)
         yield docker
 
 

@@ -4,12 +4,14 @@ import gzip
 import hashlib
 import io
 import json
+import subprocess
 import tarfile
 from pathlib import Path
 
 from support.api import read_events
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
 GZIP = ("gzip", lambda layer: gzip.compress(layer, 1, mtime=0))
 
 
@@ -81,17 +83,25 @@ def busybox():
     return {"bin": None, "bin/busybox": Path("/bin/busybox").read_bytes(), "bin/sh": "busybox"}
 
 
+def zstd(content):
+    return subprocess.run(["zstd", "-c"], input=content, capture_output=True, check=True).stdout
+
+
 def sha256(content):
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+def describe_blob(media_type, blob):
+    return {"mediaType": media_type, "digest": sha256(blob), "size": len(blob)}
 
 
 class Image:
     def __init__(self, *layers, architecture="amd64", compression=GZIP, **config):
         suffix, compress = compression
-        self.blobs = {}
+        self.blobs, self.platform = {}, {"architecture": architecture, "os": "linux"}
         self.layers = [tar(layer) for layer in layers]
         rootfs = {"type": "layers", "diff_ids": [sha256(layer) for layer in self.layers]}
-        whole = {"architecture": architecture, "os": "linux", "config": config, "rootfs": rootfs}
+        whole = {**self.platform, "config": config, "rootfs": rootfs}
         self.config = json.dumps(whole).encode()
         manifest = {
             "schemaVersion": 2,
@@ -106,7 +116,7 @@ class Image:
 
     def add(self, media_type, blob):
         self.blobs[sha256(blob)] = blob
-        return {"mediaType": media_type, "digest": sha256(blob), "size": len(blob)}
+        return describe_blob(media_type, blob)
 
     def oci_archive(self):
         index = {"schemaVersion": 2, "manifests": [self.add(MANIFEST_TYPE, self.manifest)]}
@@ -125,5 +135,25 @@ class Image:
             place = session.post(f"{repository}/blobs/uploads/").headers["Location"]
             session.put(place, params={"digest": digest}, data=blob).raise_for_status()
         headers = {"Content-Type": MANIFEST_TYPE}
+        pushed = session.put(f"{repository}/manifests/{tag}", self.manifest, headers=headers)
+        pushed.raise_for_status()
+
+
+class Index:
+    """One image for each of several platforms."""
+
+    def __init__(self, *images):
+        self.images = images
+        manifests = [
+            {**describe_blob(MANIFEST_TYPE, image.manifest), "platform": image.platform}
+            for image in images
+        ]
+        index = {"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": manifests}
+        self.manifest = json.dumps(index).encode()
+
+    def push(self, session, repository, tag):
+        for image in self.images:
+            image.push(session, repository, sha256(image.manifest))
+        headers = {"Content-Type": INDEX_TYPE}
         pushed = session.put(f"{repository}/manifests/{tag}", self.manifest, headers=headers)
         pushed.raise_for_status()

@@ -45,6 +45,7 @@ static int add_step(struct stage *stage, json_t *input, bool unpacks, struct err
     json_auto_t *owned = input;
     const char *destination = instruction_word(stage->instruction, source_count(stage));
     const char *owner = instruction_flag(stage->instruction, "chown");
+    json_t *excluded = json_object_get(stage->instruction->flags, "exclude");
     AUTO_FREE char *mode = NULL;
 
     TRY(stage_check_word(stage, destination, NULL, err));
@@ -54,6 +55,9 @@ static int add_step(struct stage *stage, json_t *input, bool unpacks, struct err
         return fail(err, EINVAL, "--chmod must be such as 755 or u+x");
     if (instruction_flag(stage->instruction, "unpack"))
         unpacks = has_flag(stage, "unpack");
+    /* Local files are left out of their context. */
+    if (excluded && !json_object_get(input, "context") && !json_object_get(input, "text"))
+        json_object_set(input, "exclude", excluded);
     stage_add_step(stage,
                    json_pack("{s:s,s:O,s:s,s:s*,s:s*,s:b}", "type", "add", "input", owned,
                              "destination", *destination ? destination : ".", "owner",
@@ -121,8 +125,6 @@ static int add_remote(struct stage *stage, char *source, struct error *err)
 
     if (!is_add(stage))
         return fail(err, EINVAL, "only ADD can fetch %s", source);
-    if (json_object_get(stage->instruction->flags, "exclude"))
-        return fail(err, EINVAL, "--exclude is supported only for files of the build's directory");
     TRY(expand_flag(stage, "checksum", &checksum, err));
     if (is_git(source))
         return add_repository(stage, source, checksum, err);
@@ -138,7 +140,7 @@ static int add_remote(struct stage *stage, char *source, struct error *err)
 static int add_local(struct stage *stage, struct list *patterns, struct error *err)
 {
     const json_t *excludes = json_object_get(stage->instruction->flags, "exclude");
-    AUTO_OWNING_LIST struct list excluded = {0};
+    AUTO_LIST struct list excluded = {0};
     struct digest hash;
 
     if (patterns->count == 0)
@@ -146,7 +148,7 @@ static int add_local(struct stage *stage, struct list *patterns, struct error *e
     if (instruction_flag(stage->instruction, "checksum"))
         return fail(err, EINVAL, "--checksum is only for a URL or a git repository");
     for (size_t i = 0; i < json_array_size(excludes); i++)
-        list_add(&excluded, xstrdup(json_string_value(json_array_get(excludes, i))));
+        list_add(&excluded, json_string_value(json_array_get(excludes, i)));
 
     struct file_selection selection = {patterns, &excluded, has_flag(stage, "parents")};
     TRY(build_context_upload(stage->translation->options->context, &selection, &hash, err));
@@ -184,15 +186,13 @@ static int add_from_stage(struct stage *stage, json_t *index, struct error *err)
 {
     json_auto_t *paths = json_array();
 
-    if (json_object_get(stage->instruction->flags, "exclude"))
-        return fail(err, EINVAL, "--exclude is not supported together with --from");
     for (size_t i = 0; i < source_count(stage); i++) {
         const char *word = instruction_word(stage->instruction, i);
 
         if (instruction_heredoc(stage->instruction, word))
             continue;
         TRY(stage_check_word(stage, word, NULL, err));
-        json_array_append_new(paths, json_text(*word ? word : "/"));
+        json_array_append_new(paths, json_text(*word ? word : "."));
     }
     if (json_array_size(paths) == 0)
         return 0;
@@ -211,9 +211,8 @@ int copy_translate(struct stage *stage, struct error *err)
         return fail(err, EINVAL, "the destination cannot be a here-document");
     if (instruction_flag(instruction, "checksum") && source_count(stage) > 1)
         return fail(err, EINVAL, "--checksum needs a single source");
-    for (size_t i = 0; has_flag(stage, "parents") && i < source_count(stage); i++)
-        if (strstr(instruction_word(instruction, i), "**"))
-            return fail(err, EINVAL, "** is not supported in a source; write a * for each level");
+    if (has_flag(stage, "link"))
+        stage_note(stage, "--link has no effect, so links in the destination are followed");
     TRY(index ? add_from_stage(stage, index, err) : add_from_context(stage, err));
     for (size_t i = 0; i < json_array_size(instruction->heredocs); i++)
         TRY(add_heredoc(stage, json_array_get(instruction->heredocs, i), err));

@@ -1,5 +1,6 @@
 #include "cli/templates/dockerfile/dockerfile.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "cli/templates/base.h"
@@ -22,6 +23,7 @@ struct section {
     const char *name;  /* NULL if it has none */
     char *base;        /* expanded */
     struct section *parent;
+    struct dockerfile triggers; /* those of its base, if that is an image */
 
     struct stage stage;
     size_t index; /* in the recipe's stages */
@@ -44,6 +46,7 @@ static void plan_done(struct plan *plan)
         struct section *section = plan->sections.items[i];
 
         free(section->base);
+        dockerfile_done(&section->triggers);
         stage_done(&section->stage);
     }
     list_done_owning(&plan->sections);
@@ -59,7 +62,8 @@ static int locate(struct plan *plan, const struct instruction *instruction, stru
     if (plan->has_location)
         return failed(err);
     plan->has_location = true;
-    return fail_context(err, "%s, line %zu: %s", plan->translation.options->path, instruction->line,
+    return fail_context(err, "%s, line %zu: %s%s", plan->translation.options->path,
+                        instruction->line, instruction->is_trigger ? "ONBUILD " : "",
                         instruction->keyword);
 }
 
@@ -243,9 +247,31 @@ static int resolve_base(struct plan *plan, struct section *section, json_t **fro
         TRY(translate_section(plan, section->parent, err));
         *from = json_pack("{s:I}", "stage", (json_int_t)section->parent->index);
     } else if (section == plan->root && options->base) {
-        *from = json_incref(options->base);
+        *from = json_copy(options->base);
     } else {
         TRY(base_resolve(section->base, options->context->directory, from, err));
+    }
+    return 0;
+}
+
+/* Adds the triggers that the section's image is known to have, and says so in its `from`. */
+static int translate_image_triggers(struct plan *plan, struct section *section, json_t *from,
+                                    struct error *err)
+{
+    const char *image = json_get_text(from, "image") ?: json_get_text(from, "archive");
+    json_t *triggers = json_object_get(plan->translation.options->triggers, image ?: "");
+    const struct list *instructions = &section->triggers.instructions;
+
+    if (json_array_size(triggers) == 0)
+        return 0;
+    json_object_set(from, "triggers", triggers);
+    if (dockerfile_parse_triggers(&section->triggers, triggers, section->from->line, err) < 0)
+        return locate(plan, section->from, err);
+    for (size_t i = 0; i < instructions->count; i++) {
+        const struct instruction *instruction = instructions->items[i];
+
+        if (translate_instruction(plan, section, instruction, err) < 0)
+            return locate(plan, instruction, err);
     }
     return 0;
 }
@@ -263,6 +289,8 @@ static int translate_section(struct plan *plan, struct section *section, struct 
                section->parent ? &section->parent->stage : NULL);
     if (section->parent)
         TRY(translate_instructions(plan, section, section->parent, err));
+    else
+        TRY(translate_image_triggers(plan, section, from, err));
     TRY(translate_instructions(plan, section, section, err));
     section->index = json_array_size(plan->stages);
     json_array_append_new(plan->stages, json_pack("{s:O,s:O,s:s*}", "from", from, "steps",
@@ -270,10 +298,28 @@ static int translate_section(struct plan *plan, struct section *section, struct 
     return 0;
 }
 
-/* Returns a new object of the arguments that are set without an ARG's default. */
-static json_t *platform_arguments(const struct dockerfile_options *options)
+/* Returns a new string. Stages are not known yet, as their FROM lines may need this. */
+static json_t *target_name(const struct translation *translation)
 {
-    json_t *arguments = json_pack("{s:s}", "TARGETSTAGE", options->target ?: "default");
+    const char *name = NULL;
+
+    if (translation->options->target)
+        return json_text(translation->options->target);
+    for (size_t i = 0; i < translation->file.instructions.count; i++) {
+        const struct instruction *instruction = translation->file.instructions.items[i];
+
+        if (text_equal(instruction->keyword, "FROM"))
+            name = instruction_word(instruction, 2);
+    }
+
+    AUTO_FREE char *copy = xstrdup(name ?: "default");
+    return json_text(change_case(copy, tolower));
+}
+
+/* Returns a new object of the arguments that are set without an ARG's default. */
+static json_t *platform_arguments(const struct translation *translation)
+{
+    json_t *arguments = json_pack("{s:o}", "TARGETSTAGE", target_name(translation));
     const char *const parts[][2] = {{"PLATFORM", PLATFORM},
                                     {"OS", "linux"},
                                     {"OSVERSION", ""},
@@ -285,7 +331,7 @@ static json_t *platform_arguments(const struct dockerfile_options *options)
         for (const char *const *side = TEXTS("BUILD", "TARGET"); *side; side++)
             json_object_set_new(arguments, FORMAT(name, "%s%s", *side, parts[i][0]),
                                 json_string(parts[i][1]));
-    json_object_update_existing(arguments, (json_t *)options->arguments);
+    json_object_update_existing(arguments, (json_t *)translation->options->arguments);
     return arguments;
 }
 
@@ -295,6 +341,9 @@ static void note_what_is_unused(const struct plan *plan, struct section *target)
     const char *name;
     json_t *value;
 
+    if (translation->file.check_line)
+        list_add_format(translation->notes, "%s, line %zu: Berth does not run BuildKit's checks",
+                        translation->options->path, translation->file.check_line);
     for (size_t i = target->first; i < target->end; i++) {
         target->stage.instruction = translation->file.instructions.items[i];
         if (target->stage.instruction->is_trigger)
@@ -331,13 +380,13 @@ int dockerfile_translate(const struct dockerfile_options *options, json_t *recip
                          struct list *notes, struct error *err)
 {
     AUTO(plan_done) struct plan plan = {
-        .translation = {options, .global_arguments = platform_arguments(options),
-                        .used_arguments = json_object(), .notes = notes},
+        .translation = {options, .used_arguments = json_object(), .notes = notes},
         .stages = json_array(),
         .images = json_object(),
     };
 
     TRY(dockerfile_parse(&plan.translation.file, options->path, err));
+    plan.translation.global_arguments = platform_arguments(&plan.translation);
     TRY(split_into_sections(&plan, err));
 
     struct section *target = options->target ? find_section(&plan, options->target)

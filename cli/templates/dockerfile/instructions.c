@@ -47,6 +47,8 @@ static int translate_arg(struct stage *stage, struct error *err)
         char *word = declaration;
         const char *name = strsep(&word, "=");
 
+        /* An image's trigger is not among the file's own instructions. */
+        json_object_set_new(stage->translation->used_arguments, name, json_true());
         TRY(declare_argument(stage, name, word, err));
     }
     return 0;

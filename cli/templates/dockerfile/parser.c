@@ -14,6 +14,7 @@ struct parser {
     struct list lines;
     size_t next_line;
     char escape;
+    size_t check_line;
 };
 
 enum form { TEXT, WORDS, QUOTED_WORDS, PAIRS, COMMAND, PATHS, HEALTH_COMMAND };
@@ -52,6 +53,13 @@ static const struct syntax {
     {"WORKDIR", TEXT, 1, 1},
 };
 
+char *change_case(char *text, int (*convert)(int))
+{
+    for (char *letter = text; *letter; letter++)
+        *letter = (char)convert((unsigned char)*letter);
+    return text;
+}
+
 static void trim_end(char *text)
 {
     for (size_t length = strlen(text); length > 0 && strchr(BLANKS, text[length - 1]);)
@@ -70,13 +78,14 @@ static int read_directives(struct parser *parser, struct error *err)
            text_is_one_of_ignoring_case(name, TEXTS("syntax", "escape", "check"))) {
         parser->next_line++;
         trim_end(value);
-        for (char *letter = name; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
+        change_case(name, tolower);
         if (json_object_get(seen, name))
             return fail(err, EINVAL, "the directive %s is repeated", name);
         json_object_set_new(seen, name, json_true());
         if (text_equal(name, "syntax") && !strstr(value, "docker/dockerfile"))
             return fail(err, EINVAL, "the only syntax that Berth reads is docker/dockerfile");
+        if (text_equal(name, "check"))
+            parser->check_line = parser->next_line;
         if (!text_equal(name, "escape"))
             continue;
         if (!text_is_one_of(value, TEXTS("\\", "`")))
@@ -308,8 +317,7 @@ static const char *read_keyword(const char *text, struct instruction *instructio
     size_t length = strcspn(text, BLANKS);
 
     FORMAT(instruction->keyword, "%.*s", (int)length, text);
-    for (char *letter = instruction->keyword; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
+    change_case(instruction->keyword, toupper);
     return skip_blanks(text + length);
 }
 
@@ -352,25 +360,58 @@ static void parser_done(struct parser *parser)
     list_done_owning(&parser->lines);
 }
 
-int dockerfile_parse(struct dockerfile *file, const char *path, struct error *err)
+/* If this fails, the last instruction is the one at fault. */
+static int read_instructions(struct parser *parser, struct list *instructions, struct error *err)
 {
-    AUTO(parser_done) struct parser parser = {.escape = '\\'};
     size_t line = 0;
 
-    TRY(text_file_read_whole_lines(path, &parser.lines, err));
-    if (read_directives(&parser, err) < 0)
-        return fail_context(err, "%s, line %zu", path, parser.next_line);
-    file->escape = parser.escape;
-    for (char *text; (text = join_lines(&parser, &line));) {
+    for (char *text; (text = join_lines(parser, &line));) {
         struct instruction *instruction = NEW(struct instruction);
 
         trim_end(text);
         *instruction = (struct instruction){line, text, .flags = json_object(),
                                             .words = json_array(), .heredocs = json_array()};
-        list_add(&file->instructions, instruction);
-        if (read_instruction(&parser, instruction, err) < 0)
-            return fail_context(err, "%s, line %zu: %s", path, line, instruction->keyword);
+        list_add(instructions, instruction);
+        if (read_instruction(parser, instruction, err) < 0)
+            return fail_context(err, "%s", instruction->keyword);
     }
+    return 0;
+}
+
+int dockerfile_parse(struct dockerfile *file, const char *path, struct error *err)
+{
+    AUTO(parser_done) struct parser parser = {.escape = '\\'};
+    struct list *instructions = &file->instructions;
+
+    TRY(text_file_read_whole_lines(path, &parser.lines, err));
+    if (read_directives(&parser, err) < 0)
+        return fail_context(err, "%s, line %zu", path, parser.next_line);
+    file->escape = parser.escape;
+    file->check_line = parser.check_line;
+    if (read_instructions(&parser, instructions, err) == 0)
+        return 0;
+
+    const struct instruction *last = instructions->items[instructions->count - 1];
+    return fail_context(err, "%s, line %zu", path, last->line);
+}
+
+int dockerfile_parse_triggers(struct dockerfile *file, const json_t *triggers, size_t line,
+                              struct error *err)
+{
+    AUTO(parser_done) struct parser parser = {.escape = '\\'};
+    const json_t *trigger;
+    size_t i;
+
+    json_array_foreach (triggers, i, trigger) {
+        AUTO_FREE char *text = xasprintf("ONBUILD %s", json_string_value(trigger) ?: "");
+
+        for (char *rest = text; rest;)
+            list_add(&parser.lines, xstrdup(strsep(&rest, "\n")));
+    }
+    if (read_instructions(&parser, &file->instructions, err) < 0)
+        return fail_context(err, "the image's ONBUILD trigger");
+    for (i = 0; i < file->instructions.count; i++)
+        ((struct instruction *)file->instructions.items[i])->line = line;
     return 0;
 }
 

@@ -20,11 +20,8 @@ json_t *run_mount_options(const char *flag)
     json_t *options = json_object();
 
     for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
-        char *given = strsep(&value, "=");
-        const char *name = given;
+        const char *name = change_case(strsep(&value, "="), tolower);
 
-        for (char *letter = given; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
         for (size_t i = 0; i < COUNT(aliases); i++)
             if (text_equal(name, aliases[i][0]))
                 name = aliases[i][1];
@@ -250,16 +247,12 @@ static void set_proxy_variables(const struct stage *stage, json_t *step)
     json_t *value;
 
     json_object_foreach ((json_t *)stage->translation->options->arguments, name, value) {
-        char lower[16] = "", upper[16] = "";
+        AUTO_FREE char *copy = xstrdup(name);
 
         if (!run_is_proxy_argument(name))
             continue;
-        for (size_t i = 0; name[i]; i++) {
-            lower[i] = (char)tolower((unsigned char)name[i]);
-            upper[i] = (char)toupper((unsigned char)name[i]);
-        }
-        json_object_set(variables, lower, value);
-        json_object_set(variables, upper, value);
+        json_object_set(variables, change_case(copy, tolower), value);
+        json_object_set(variables, change_case(copy, toupper), value);
     }
     if (json_object_size(variables))
         json_object_set(step, "variables", variables);

@@ -1,5 +1,4 @@
-/* A stage of a Dockerfile while it is being translated, and what its instructions have in common.
- */
+/* A stage of a Dockerfile while it is being translated, and what its instructions share. */
 #pragma once
 
 #include "cli/templates/build_context.h"
@@ -7,10 +6,11 @@
 
 struct dockerfile_options {
     const char *path;
-    const struct build_context *context;
+    const struct file_tree *context;
     const json_t *arguments, *secrets; /* objects of strings */
     const char *target;                /* NULL for the last stage */
     json_t *base;                      /* a recipe's `from` that replaces the target's, or NULL */
+    const json_t *triggers; /* the ONBUILD triggers of each image that is known to have any */
 };
 
 /* What all stages share. */

@@ -12,8 +12,8 @@
 
 static int check_base(const struct input *stage, int earlier_stages, struct error *err)
 {
-    const char *image = NULL, *password;
-    struct input from;
+    const char *image = NULL, *password, *trigger;
+    struct input from, triggers;
 
     TRY(recipe_check_one_of(stage, "from",
                             TEXTS("template", "image", "archive", "snapshot_id", "stage"), err));
@@ -29,6 +29,9 @@ static int check_base(const struct input *stage, int earlier_stages, struct erro
     TRY(input_text(&from, "password", FIELD_OPTIONAL, MAX_PASSWORD_LENGTH, &password, err));
     TRY(recipe_check_flag(&from, "insecure", err));
     TRY(recipe_check_flag(&from, "add_user", err));
+    TRY(input_items(&from, "triggers", MAX_STEPS, &triggers, err));
+    for (int i = 0; i < input_count(&triggers); i++)
+        TRY(input_text(&triggers, DECIMAL(i), FIELD_REQUIRED, MAX_COMMAND_LENGTH, &trigger, err));
     return input_get(&from, "archive") ? recipe_check_context(&from, "archive", err) : 0;
 }
 

@@ -56,6 +56,10 @@ static int check_input(const struct input *parent, int earlier_stages, struct er
     TRY(check_optional_words(&input, TEXTS("url", "git", "ref", "directory", "checksum"), err));
     TRY(recipe_check_flag(&input, "keep_git", err));
     TRY(recipe_check_flag(&input, "parents", err));
+    if (input_get(&input, "exclude") && (input_get(&input, "context") || input_get(&input, "text")))
+        return input_refuse(&input, "exclude", err, "is only for stage, url and git");
+    if (input_get(&input, "exclude"))
+        TRY(recipe_check_words(&input, "exclude", err));
     TRY(recipe_check_stage(&input, earlier_stages, err));
     if (input_get(&input, "stage"))
         return recipe_check_words(&input, "paths", err);

@@ -5,6 +5,7 @@
 set -eu
 umask 022
 tools=/dev/.berth-build
+archiver=$tools/archiver
 mounts=/.berth-mounts
 
 die() { echo "$*" >&2; exit 1; }
@@ -59,18 +60,18 @@ make_directory() {
     [ -d "$1" ] || { mkdir "$1" && chown "$uid:$gid" "$1"; }
 }
 
-# Unpacks the items of an input, which inputs.h describes, into a directory.
+# receive DIRECTORY [UID:GID]: unpacks the items of an input, which inputs.h describes.
 # shellcheck disable=SC2154
 receive() {
-    case $input in
-    heredoc) mkdir "$1/0" && mv "$tools/heredoc" "$1/0/${heredoc_name##*/}" ;;
-    context) tar -x -m -o -C "$1" ;;
-    sandbox) tar -x --numeric-owner -C "$1" ;;
-    esac
-    # BusyBox's tar does not restore the owners of symbolic links, so export.sh lists them.
-    local ids link
-    [ ! -f "$1/link-owners" ] ||
-        while read -r ids link; do chown -h "$ids" "$1/$link"; done < "$1/link-owners"
+    local new_owner=${2:-}
+    [ "$input" = sandbox ] || new_owner=${new_owner:-0:0}
+    if [ "$input" = heredoc ]; then
+        chown "$new_owner" "$tools/heredoc"
+        mkdir "$1/0"
+        mv "$tools/heredoc" "$1/0/${heredoc_name##*/}"
+    else
+        "$archiver" unpack "$1" "$new_owner"
+    fi
 }
 
 # item_path DIRECTORY NUMBER

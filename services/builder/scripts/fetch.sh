@@ -1,8 +1,8 @@
 # shellcheck shell=dash disable=SC2154,SC2164
 # Packs the file at `url`, or else the repository `git`, into the input `archive`. Also takes
-# `checksum`, and for a repository `ref`, `directory` and `keep_git`. Writes a hash of what it
-# fetched to $tools/digest.
-items=$(mktemp -d /.berth-XXXXXX)
+# `checksum` and `excluded`, and for a repository `ref`, `directory` and `keep_git`. Writes a hash
+# of what it fetched to $tools/digest.
+cd "$(mktemp -d /.berth-XXXXXX)"
 
 fetch_file() {
     local path=${url%%[?#]*} name
@@ -10,21 +10,20 @@ fetch_file() {
     name=$(basename "/${path#*/}")
     name=$(httpd -d "$(echo "$name" | sed 's/+/%2B/g')")
     case ${name##*/} in '' | . | ..) name=__unnamed__ ;; esac
-    name=$items/0/${name##*/}
-    mkdir "$items/0"
+    name=./${name##*/}
     /usr/bin/curl --fail --silent --show-error --location --globoff --remote-time --retry 2 \
         --proto '=http,https' --output "$name" -- "$url"
     : >> "$name" # curl makes no file for an empty reply
     chmod 600 "$name"
     digest=$(sha256sum < "$name" | cut -d ' ' -f 1)
     [ "${checksum:-$digest}" = "$digest" ] || die "the file's checksum is sha256:$digest"
+    paths='*' "$archiver" pack . > "$archive"
 }
 
 # A server need not serve a commit by its hash, or a shallow history.
 fetch_repository() {
     export GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=http:https:git
-    git init --quiet --initial-branch=master --template= "$items/clone"
-    cd "$items/clone"
+    git init --quiet --initial-branch=master --template=
     git remote add -- origin "$git"
     if git fetch --quiet --depth 1 -- origin "${ref:-HEAD}" 2> /dev/null ||
         git fetch --quiet -- origin "${ref:-HEAD}" 2> /dev/null; then
@@ -38,11 +37,8 @@ fetch_repository() {
     git submodule --quiet update --init --recursive
     [ "$keep_git" ] || find . -name .git -prune -exec rm -rf {} +
     is_directory "./$directory" || die "the repository has no directory $directory"
-    cd "$items"
-    mv "$(realpath "clone/$directory")" 0.d
-    rm -rf clone
+    paths=. "$archiver" pack "./$directory" > "$archive"
 }
 
 if [ "$url" ]; then fetch_file; else fetch_repository; fi
 printf %s "$digest" > "$tools/digest"
-tar -c -f "$archive" -C "$items" .

@@ -17,6 +17,5 @@ for entry in /run/* /run/.[!.]*; do
         cp -a "$entry" "$saved_run" || echo "Not all of $entry is kept in the template." >&2
     fi
 done
-chown "$(stat -c %u:%g /run)" "$saved_run"
-chmod "$(stat -c %a /run)" "$saved_run"
+copy_attributes /run "$saved_run"
 find "$saved_run" \( -type s -o -type f -name '*.pid' \) -exec rm {} +

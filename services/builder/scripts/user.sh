@@ -1,5 +1,6 @@
 # shellcheck shell=dash disable=SC2154
 # Fails unless `user` exists. If `add` is set, creates a missing user, with a home and sudo rights.
+# Saves `user` for the builder, with root's group if it has no account.
 add_account() {
     local number=1000 shell=/bin/sh
     case $user in '' | [!a-z_]* | *[!a-z0-9_-]*) die "'$user' is not a valid user name" ;; esac
@@ -20,3 +21,5 @@ add_account() {
 
 if [ "$add" ] && ! (find_account "$user") 2> /dev/null; then add_account; fi
 find_account "$user"
+[ "$(lookup /etc/passwd "$uid" 1)" ] || user=$user:0
+printf %s "$user" > "$tools/user"

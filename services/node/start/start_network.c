@@ -1,6 +1,7 @@
 #include "services/node/start/start_network.h"
 
 #include "common/storage/store.h"
+#include "lib/text.h"
 #include "services/node/host/node.h"
 #include "services/node/vm/agent.h"
 

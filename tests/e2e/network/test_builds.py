@@ -3,11 +3,12 @@
 import base64
 import hashlib
 import json
+import os
 import subprocess
 
 import pytest
 from support.clients.programs import python_with, run_with_env
-from support.templates import Build, Image, busybox, run, sha256, tar
+from support.templates import Build, Image, Index, busybox, run, sha256, tar
 
 from .guests import policy
 from .internet import make_npm_package, make_wheel
@@ -20,12 +21,13 @@ Template.build(image.run_cmd("id -un > built-by"), "by-sdk")
 with Sandbox.create("by-sdk") as sandbox:
     print(sandbox.commands.run("pwd; cat built-by").stdout, end="")
 """
+PLATFORMS = Index(Image({"bin": None, "bin/arm": b""}, architecture="arm64"), Image(busybox()))
 
 
 @pytest.fixture(scope="module")
 def registry(internet):
-    """Serves team/tiny:1 on port 5000 of each of the internet's addresses. Gives its log."""
-    with serve_registry(internet, {"team/tiny": Image(busybox())}) as log:
+    """Serves on port 5000 of each of the internet's addresses. Gives its log."""
+    with serve_registry(internet, {"team/tiny": Image(busybox()), "team/both": PLATFORMS}) as log:
         yield log
 
 
@@ -49,14 +51,45 @@ def test_e2bs_sdk_builds_on_an_image_with_no_bash_and_runs_commands_in_it(stack,
 
 
 @pytest.mark.slow
-def test_a_copy_from_an_image_by_digest_with_dockers_login(stack, registry, tmp_path):
+def test_a_copy_from_one_platform_by_digest_with_dockers_logins(stack, registry, tmp_path):
     login = {"auth": base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
     (tmp_path / "config.json").write_text(json.dumps({"auths": {"allowed.test:5000": login}}))
-    image = f"allowed.test:5000/team/tiny:moved@{sha256(Image(busybox()).manifest)}"
+    image = f"allowed.test:5000/team/both:moved@{sha256(PLATFORMS.manifest)}"
     (tmp_path / "Dockerfile").write_text(f"FROM scratch\nCOPY --from={image} / /\n")
     environment = {**stack.environment, "DOCKER_CONFIG": str(tmp_path)}
     stack.cli("template", "build", "copied", tmp_path, env=environment)
     assert stack.cli("run", "-t", "copied", "--", "sh", "-c", "ls /bin").stdout == b"busybox\nsh\n"
+
+    # The registry says that a tag is missing only to one who has logged in.
+    (tmp_path / "config.json").write_text(json.dumps({"credHelpers": {"allowed.test:5000": "a"}}))
+    reply = json.dumps({"Username": USER, "Secret": PASSWORD})
+    helper = tmp_path / "docker-credential-a"
+    helper.write_text(f"#!/bin/sh\ngrep -qx allowed.test:5000 && echo '{reply}'\n")
+    helper.chmod(0o755)
+    environment["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    missing = ["copied", "--from", "allowed.test:5000/team/both:2"]
+    failed = stack.cli("template", "build", *missing, env=environment, status=125)
+    assert b"manifest unknown" in failed.stderr
+
+
+@pytest.mark.slow
+def test_a_start_command_has_its_builds_network_and_then_its_sandboxes(stack, api, internet):
+    internet.expected = b"Bearer for-the-start"
+    (internet.home / "members").write_text("for key holders ")
+    stack.cli("secret", "set", "START", "--host", "api.test", input=b"for-the-start")
+    fetch = "curl -s https://api.test/packages/members http://allowed.test/hello other.test/hello"
+    start = ["--start", f"{fetch} > /dev/shm/got; touch /dev/shm/up", "--ready", "ls /dev/shm/up"]
+    network = ["--secret", "START", "--allow", "allowed.test"]
+    stack.cli("template", "build", "fetcher", "--from", "seed", *start, *network)
+
+    # At another size, the release boots again after its build has ended.
+    own = {"resources": {"memory_mib": 384}, "network_policy": policy("other.test")}
+    with api.create(template="fetcher", **own) as sandbox:
+        assert sandbox.sh("cat /dev/shm/got") == "for key holders hello from allowed.test"
+        assert sandbox.sh(fetch) == "hello from other.test"
+        api.operate("POST", f"{sandbox.path}:stop")
+        api.operate("POST", f"{sandbox.path}:start")
+        assert sandbox.sh("cat /dev/shm/got") == "hello from other.test"
 
 
 @pytest.mark.slow
@@ -67,13 +100,14 @@ def test_add_fetches_urls_and_repositories_and_sees_them_change(stack, api, inte
     (static / "packed.tar").write_bytes(packed := tar({"unpacked": b"unpacked\n"}))
     (repository / "docs").mkdir(parents=True)
     (repository / "docs/page").write_text("page\n")
+    (repository / "docs/draft").touch()
     commit = (
         "git init -q && git add . && git -c user.name=A -c user.email=a@example.com commit -m A"
     )
     subprocess.run(f"{commit} && git tag v1", shell=True, cwd=repository, check=True)
     (tmp_path / "Dockerfile").write_text(f"""FROM seed
         ADD --unpack --checksum={sha256(packed)} http://allowed.test/static/packed.tar /out/
-        ADD http://allowed.test/git/added.git#v1:docs /out/docs
+        ADD --exclude=draft http://allowed.test/git/added.git#v1:docs /out/docs
         RUN --network=none ! curl -fsS -m 20 allowed.test/hello
         ADD http://allowed.test/static/news?query /out/
         RUN curl -fsS allowed.test/hello

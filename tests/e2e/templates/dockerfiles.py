@@ -58,11 +58,13 @@ ENV WHERE=/built
 RUN mkdir -p /built/dir && cd /built && echo 1 > dir/f && echo 2 > .hidden && ln dir/f dir/hard && \
     ln -s dir/f link && ln -s /nowhere dir/broken && chown -R 1000:3000 dir && chmod 4750 dir/f && \
     touch -d '2001-02-03 04:05:06' dir/f
+ADD capable.tar.zst /capable
 ONBUILD COPY a.txt triggered
 ONBUILD RUN echo $INHERITED > inherited
 
 FROM builder AS child
-COPY --from=builder $WHERE/dir $WHERE/link /built/*den /built/*.none kept/
+COPY --from=builder $WHERE/dir $WHERE/link /built/*den /built/*.none /capable/café kept/
+COPY --from=builder --chown=app /capable/grep /capable/copy/
 COPY --from=1 --chown=app built/dir/f renamed
 RUN --mount=target=/context --mount=from=builder,src=/built/dir,dst=stage,rw \
     --mount=type=bind,source=a.txt,target=/etc/new/a --mount=type=tmpfs,target=scratch,size=1m \
@@ -73,11 +75,22 @@ RUN --mount=target=/context --mount=from=builder,src=/built/dir,dst=stage,rw \
     stat -c '%u %a' /opt/image/cache /run/secrets/* >> seen && \
     md5sum /run/secrets/token >> seen
 RUN --mount=type=cache,target=/opt/image/cache,uid=1000,mode=0700 ls /opt/image/cache > cached
-RUN echo $INHERITED $(stat -c %Y kept/f) \
+RUN echo $INHERITED $(stat -c %Y kept/f triggered) $(stat -c %u:%g /capable/link) \
     $(ls -d /context /etc/new /opt/image /run/secrets) > after
+USER 4242
 
 FROM child
 RUN false
+"""
+
+# TRIGGERS is for an image that has these. It also has an entrypoint.
+IMAGE_TRIGGERS = ["ARG GIVEN", "COPY tree/sub a.txt ./", "RUN <<END\necho $GIVEN *.txt > seen\nEND"]
+TRIGGERS = r"""
+ARG BASE
+FROM $BASE AS first
+FROM first
+RUN mv seen seen-once
+CMD ["word"]
 """
 
 # Each is what follows a valid FROM on line 1, and a part of Berth's complaint.

@@ -1,20 +1,24 @@
 """A Dockerfile means what it does to BuildKit, which these tests run beside Berth."""
 
 import gzip
+import io
 import lzma
+import os
 import secrets
+import struct
 import subprocess
+import tarfile
 
 import pytest
 from support import buildkit
-from support.templates import Build, Image, busybox, tar
+from support.templates import Build, Image, busybox, tar, zstd
 
 from . import dockerfiles
 
 SECRET = "a-secret-that-no-snapshot-may-have"
 # Variables that Docker or Berth set for each process, and that no Dockerfile here sets.
 OF_THE_RUNTIME = "HOSTNAME HOME LANG USER LOGNAME SHELL SHLVL XDG_RUNTIME_DIR".split()
-DESCRIBE_PROCESS = "id -u; id -g; pwd; env"
+DESCRIBE_PROCESS = "id -u; id -g; pwd; env; /capable/copy/grep CapEff /proc/self/status; true"
 DESCRIBE_FILES = """cd /out; find . | sort | while IFS= read -r path; do
     stat -c '%N %F %a %u:%g' "$path"
     if [ -f "$path" ] && [ ! -L "$path" ]; then
@@ -23,12 +27,27 @@ DESCRIBE_FILES = """cd /out; find . | sort | while IFS= read -r path; do
 done"""
 
 
+def capable_archive():
+    """Has a program with CAP_NET_RAW, a link with an owner, and a name that is not ASCII."""
+    content, packed = busybox()["bin/busybox"], io.BytesIO()
+    capability = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0).decode()
+    program, link = tarfile.TarInfo("grep"), tarfile.TarInfo("link")
+    program.size, program.mode = len(content), 0o755
+    program.pax_headers = {"SCHILY.xattr.security.capability": capability}
+    link.type, link.linkname, link.uid, link.gid = tarfile.SYMTYPE, "grep", 7, 8
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        archive.addfile(program, io.BytesIO(content))
+        archive.addfile(link)
+        archive.addfile(tarfile.TarInfo("café"))
+    return zstd(packed.getvalue())
+
+
 @pytest.fixture(scope="module")
 def context(tmp_path_factory):
     home = tmp_path_factory.mktemp("context")
     packed = tar({"in": None, "in/file": b"packed\n", "in/link": "file"})
     files = {
-        ".dockerignore": b"ignored.txt\n",
+        ".dockerignore": b"ignored.txt\n**.log\n/tree/./hidden/\n! tree/hidden/kept\n",
         ".dotted": b"dotted\n",
         "a.txt": b"a\n",
         "b.txt": b"b\n",
@@ -36,6 +55,10 @@ def context(tmp_path_factory):
         "with space": b"space\n",
         "tree/sub/leaf": b"leaf\n",
         "tree/setuid": b"setuid\n",
+        "tree/sub/ignored.log": b"",
+        "tree/hidden/ignored": b"",
+        "tree/hidden/kept": b"kept\n",
+        "capable.tar.zst": capable_archive(),
         "packed.tar.gz": gzip.compress(packed),
         "plain.tar": tar({"plain": b"plain\n"}),
         "disguised": lzma.compress(packed, check=lzma.CHECK_CRC32),
@@ -46,6 +69,9 @@ def context(tmp_path_factory):
         (home / name).write_bytes(content)
     (home / "tree/setuid").chmod(0o4755)
     (home / "tree/sub").chmod(0o775)
+    (home / "tree/hidden").chmod(0o750)
+    os.utime(home / "a.txt", (1e9, 1e9))
+    (home / "tree/hard").hardlink_to(home / "tree/hidden/kept")
     (home / "tree/link").symlink_to("sub/leaf")
     (home / "to-a").symlink_to("a.txt")
     return home
@@ -77,7 +103,30 @@ def build(stack, tmp_path, text, context, *options, **more):
 def comparable(process, files):
     lines = process.splitlines()
     variables = [line for line in lines[3:] if line.partition("=")[0] not in OF_THE_RUNTIME]
-    return [*lines[:3], *sorted(variables), *files.splitlines()]
+    return "\n".join([*lines[:3], *sorted(variables), *files.splitlines()])
+
+
+def describe_in_docker(docker, tmp_path, text, *arguments):
+    (tmp_path / "Dockerfile").write_text(text)
+    built = buildkit.docker_build(docker, "-f", tmp_path / "Dockerfile", "-t", "built", *arguments)
+    assert built.returncode == 0, built.stderr
+    shell = ["run", "--rm", "--network=none", "--entrypoint=sh"]
+    return comparable(
+        docker(*shell, "built", "-c", DESCRIBE_PROCESS),
+        docker(*shell, "--user=0", "built", "-c", DESCRIBE_FILES),
+    )
+
+
+def describe(sandbox):
+    return comparable(
+        sandbox.exec("sh", "-c", DESCRIBE_PROCESS).stdout.decode(),
+        sandbox.exec("sh", "-c", DESCRIBE_FILES, user="0").stdout.decode(),
+    )
+
+
+def is_all_cached(log):
+    steps = [line for line in log.splitlines() if line.startswith(("[", "FROM"))]
+    return steps and all(line.endswith("(cached)") for line in steps)
 
 
 @pytest.mark.slow
@@ -86,29 +135,45 @@ def comparable(process, files):
 def test_berth_and_buildkit_build_the_same(stack, api, docker, context, base, tmp_path, name):
     text, secret = getattr(dockerfiles, name), f"id=token,src={tmp_path}/token"
     (tmp_path / "token").write_text(SECRET)
-    (tmp_path / "Dockerfile").write_text(text)
     options = ["--build-arg=GIVEN=it's $given", "--build-arg=HTTP_PROXY=http://proxy.test"]
     options += ["--target=child"] * (name == "STAGES")
-    theirs = ["--file", tmp_path / "Dockerfile", "--tag=built", "--secret", secret, *options]
-    built = buildkit.docker_build(docker, *theirs, context)
-    assert built.returncode == 0, built.stderr
-    expected = comparable(
-        docker("run", "--rm", "--network=none", "built", "sh", "-c", DESCRIBE_PROCESS),
-        docker("run", "--rm", "--network=none", "--user=0", "built", "sh", "-c", DESCRIBE_FILES),
-    )
+    expected = describe_in_docker(docker, tmp_path, text, "--secret", secret, *options, context)
+    assert ("CapEff:\t0000000000002000" in expected) == (name == "STAGES")
 
     ours = [context, base, "--build-secret", secret, *options]
     log = build(stack, tmp_path, text, *ours)
     with api.create(template="dockerfile") as sandbox:
-        process = sandbox.exec("sh", "-c", DESCRIBE_PROCESS).stdout.decode()
-        files = sandbox.exec("sh", "-c", DESCRIBE_FILES, user="0").stdout.decode()
+        assert describe(sandbox) == expected
         assert b"berth" not in sandbox.exec("sh", "-c", "ls -A /").stdout
-    assert "\n".join(comparable(process, files)) == "\n".join(expected)
     assert SECRET not in log + stack.log() + stack.sql("SELECT * FROM builds")
 
     (tmp_path / "token").write_text("another")
-    steps = [line for line in build(stack, tmp_path, text, *ours).splitlines() if line[0] == "["]
-    assert steps and all(line.endswith("(cached)") for line in steps)
+    assert is_all_cached(build(stack, tmp_path, text, *ours))
+
+
+@pytest.mark.slow
+def test_an_image_with_triggers_an_entrypoint_and_zstd(stack, api, docker, context, tmp_path):
+    image = Image(
+        busybox(),
+        compression=("zstd", zstd),
+        Env=["PATH=/bin"],
+        WorkingDir="/out",
+        Entrypoint=["sh", "-c", 'echo "$0" > /started'],
+        OnBuild=dockerfiles.IMAGE_TRIGGERS,
+    )
+    text, given = dockerfiles.TRIGGERS, "--build-arg=GIVEN=given"
+    buildkit.load(docker, image, "triggers:1", tmp_path)
+    theirs = [given, "--build-arg=BASE=triggers:1", context]
+    expected = describe_in_docker(docker, tmp_path, text, *theirs)
+    assert "given a.txt" in expected
+
+    (tmp_path / "oci.tar").write_bytes(image.oci_archive())
+    ours = [context, given, f"--build-arg=BASE=oci-archive:{tmp_path}/oci.tar"]
+    assert "1/2] ONBUILD COPY tree/sub" in build(stack, tmp_path, text, *ours)
+    with api.create(template="dockerfile") as sandbox:
+        assert describe(sandbox) == expected
+        assert sandbox.exec("sh", "-c", "cat /started").stdout == b"word\n"
+    assert is_all_cached(build(stack, tmp_path, text, *ours))
 
 
 @pytest.mark.parametrize(("text", "complaint"), dockerfiles.REJECTED)
@@ -132,24 +197,27 @@ def test_buildkit_does_reject_those(docker, context, tmp_path):
 
 @pytest.mark.slow
 def test_what_is_newer_than_that_buildkit_and_notes(stack, api, context, tmp_path):
-    text = """FROM seed AS first
+    text = """# check=error=true
+        FROM seed AS first
         COPY --parents tree/./sub/* *.txt /out/parents/
-        COPY --exclude=sub --exclude=*uid tree /out/excluded
-        FROM first
-        COPY --from=first --parents /out/./par*/sub /out/excluded/link /out/again/
+        COPY --exclude=sub/ --exclude=./h* --exclude=*uid tree /out/excluded
+        FROM first AS Last
+        ARG TARGETSTAGE
+        COPY --from=first --parents --exclude=**/b.txt /out/./par*/sub out/./**/*.txt \\
+            /out/excluded/link /out/$TARGETSTAGE/
         EXPOSE 80
-        COPY --chmod=u+x,go= a.txt /symbolic
+        COPY --link --chmod=u+x,go= a.txt /symbolic
         ADD --chown=7:8 plain.tar /owned
     """
     log = build(stack, tmp_path, text, context, "--build-arg=TYPO=1")
-    assert (
-        "line 6: EXPOSE: it has no effect" in log and "no ARG declares the --build-arg TYPO" in log
-    )
+    assert "line 1: Berth does not run" in log and "line 9: EXPOSE: it has no effect" in log
+    assert "line 10: COPY: --link has no" in log and "no ARG declares the --build-arg TYPO" in log
     with api.create(template="dockerfile") as sandbox:
         assert sandbox.sh("stat -c %a /symbolic; stat -c %u:%g /owned/plain") == "700\n7:8"
         assert sandbox.sh("cd /out; find * ! -type d | sort; stat -c %a */sub */*/sub").split() == [
-            *("again/out/excluded/link", "again/parents/sub/leaf", "excluded/link"),
-            *("parents/a.txt", "parents/b.txt", "parents/sub/leaf", "775", "775"),
+            *("excluded/link", "last/out/excluded/link", "last/parents/a.txt"),
+            *("last/parents/sub/leaf", "parents/a.txt", "parents/b.txt", "parents/sub/leaf"),
+            *("775", "775"),
         ]
 
 
@@ -180,23 +248,6 @@ def test_what_depends_on_the_image_is_never_guessed(stack, api, context, base, t
     text = "ARG BASE\nFROM $BASE\nCOPY ${FROM_IMAGE:-a.txt} /\n"
     log = build(stack, tmp_path, text, context, base, status=125)
     assert "with the base's variables it is '/opt/image'" in log
-
-    (tmp_path / "image.tar").write_bytes(Image(busybox(), OnBuild=["RUN make"]).docker_archive())
-    log = build(stack, tmp_path, "FROM docker-archive:image.tar\n", tmp_path, status=125)
-    assert "does not run an image's ONBUILD triggers" in log and "RUN make" in log
-
-
-@pytest.mark.slow
-def test_an_image_with_zstd_layers_gives_its_entrypoint_to_cmd(stack, api, tmp_path):
-    def zstd(layer):
-        return subprocess.run(["zstd", "-c"], input=layer, capture_output=True, check=True).stdout
-
-    entrypoint = ["sh", "-c", 'echo "$0" > /started']
-    image = Image(busybox(), compression=("zstd", zstd), Entrypoint=entrypoint)
-    (tmp_path / "image.tar").write_bytes(image.oci_archive())
-    build(stack, tmp_path, 'FROM oci-archive:image.tar\nCMD ["word"]\n', tmp_path)
-    with api.create(template="dockerfile") as sandbox:
-        assert sandbox.exec("sh", "-c", "cat /started").stdout == b"word\n"
 
 
 @pytest.mark.slow

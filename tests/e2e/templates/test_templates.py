@@ -222,6 +222,7 @@ def test_an_interrupt_cancels_and_a_token_opens_only_its_own_sandbox(stack, api,
         cli.send_signal(signal.SIGINT)
         assert b"the build was canceled" in cli.stderr.read()
     api.request("GET", "/builder/job", 401, token=token())
+    api.request("GET", "/templates/slow", 404)
     eventually(lambda: not sandboxes_of_builds(stack))
 
 
