@@ -77,13 +77,13 @@ def test_a_start_command_has_its_builds_network_and_then_its_sandboxes(stack, ap
     internet.expected = b"Bearer for-the-start"
     (internet.home / "members").write_text("for key holders ")
     stack.cli("secret", "set", "START", "--host", "api.test", input=b"for-the-start")
-    fetch = "curl -s https://api.test/packages/members http://allowed.test/hello other.test/hello"
+    fetch = "curl -sf https://api.test/packages/members http://allowed.test/hello other.test/hello"
     start = ["--start", f"{fetch} > /dev/shm/got; touch /dev/shm/up", "--ready", "ls /dev/shm/up"]
     network = ["--secret", "START", "--allow", "allowed.test"]
     stack.cli("template", "build", "fetcher", "--from", "seed", *start, *network)
 
     # At another size, the release boots again after its build has ended.
-    own = {"resources": {"memory_mib": 384}, "network_policy": policy("other.test")}
+    own = {"resources": {"memory_mib": 640}, "network_policy": policy("other.test")}
     with api.create(template="fetcher", **own) as sandbox:
         assert sandbox.sh("cat /dev/shm/got") == "for key holders hello from allowed.test"
         assert sandbox.sh(fetch) == "hello from other.test"
