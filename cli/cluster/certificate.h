@@ -1,5 +1,4 @@
-/* Issues TLS certificates for a cluster's NATS and PostgreSQL servers, from the cluster's own CA.
- */
+/* Issues TLS certificates for a cluster's NATS and PostgreSQL, from the cluster's own CA. */
 #pragma once
 
 #include "lib/error.h"

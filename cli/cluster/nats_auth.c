@@ -63,8 +63,7 @@ static struct nkey nkey_derive(enum role role, const char *name)
     raw[1 + KEY_SIZE] = sum & 0xff;
     raw[2 + KEY_SIZE] = sum >> 8;
     for (size_t i = 0; i < sizeof(key.public) - 1; i++) {
-        /* Each digit takes 5 bits, which may span two bytes. `raw` has a spare byte for the last.
-         */
+        /* A digit's 5 bits may span two bytes. `raw` has a spare byte for the last digit. */
         size_t bit = 5 * i;
         unsigned two_bytes = raw[bit / 8] << 8 | raw[bit / 8 + 1];
 

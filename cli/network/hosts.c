@@ -24,8 +24,7 @@ static char *trim(char *entry)
     return entry;
 }
 
-/* Spaces do not separate entries, or else each word of a stray remark would be allowed as a host.
- */
+/* Spaces do not separate entries, or each word of a stray remark would be allowed as a host. */
 static int read_line(char *line, struct list *entries, struct error *err)
 {
     line[strcspn(line, "#")] = '\0';

@@ -40,7 +40,6 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint);
 /* Returns the name, or else the address as text. */
 struct domain endpoint_host(const struct endpoint *endpoint);
 
-/* `settings` must be all zeros. An error names the setting and the cause, but never the password.
- */
+/* `settings` must be all zeros. An error names the setting and cause, but never the password. */
 int proxy_settings_read(struct proxy_settings *settings, struct error *err) MUST_CHECK;
 void proxy_settings_done(struct proxy_settings *settings);

@@ -76,8 +76,7 @@ int wrap_fallocate(int fd, int mode, off_t offset, off_t length)
     return zeros == MAP_FAILED ? -1 : 0;
 }
 
-/* On an older kernel there is no tracker, and the node compares every page that was ever written.
- */
+/* An older kernel has no tracker, and the node compares every page that was ever written. */
 __attribute__((constructor)) static void create_write_tracker(void)
 {
     int tracker = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);

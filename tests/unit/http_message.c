@@ -1,5 +1,4 @@
-/* What the HTTP reader and the gateway accept and refuse. It must not depend on llhttp's version.
- */
+/* What the HTTP reader and the gateway accept and refuse, with any version of llhttp. */
 #include <string.h>
 
 #include "gateway/http/strict_http.h"

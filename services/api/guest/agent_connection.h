@@ -40,8 +40,7 @@ int agent_connection_send(struct agent_connection *connection, struct message me
 /* Receives the next frame. After -ETIMEDOUT at the deadline, the connection is still usable. */
 int agent_connection_receive(struct agent_connection *connection, int64_t deadline,
                              struct error *err) MUST_CHECK;
-/* Receives the next frame of a series of `type`. Sets `*ended` if it is the final `done` instead.
- */
+/* Receives the next frame of a series of `type`. Sets `*ended` if it is the final `done`. */
 int agent_connection_next(struct agent_connection *connection, const struct record_type *type,
                           bool *ended, struct error *err) MUST_CHECK;
 /* Sends a message, and receives its reply, which must be one frame of `type`. */

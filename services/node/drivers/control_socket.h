@@ -10,8 +10,7 @@ struct control_exchange {
     int (*handshake)(struct stream *control, struct error *err);
     int (*run)(struct stream *control, void *argument, struct error *err);
     void *argument;
-    /* Applies to the wait for the socket, unless a slow exchange has it, and again to the response.
-     */
+    /* For the wait for the socket, unless a slow exchange has it, and again for the response. */
     int64_t timeout;
 };
 

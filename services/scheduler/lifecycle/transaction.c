@@ -103,8 +103,7 @@ int transaction_begin_batch(struct transaction *transaction, const char *const *
 
     transaction->is_batch = true;
     TRY(db_begin(&transaction->db, err));
-    /* The rows of nodes and snapshots cannot be skipped, and waiting would stall the whole queue.
-     */
+    /* Rows of nodes and snapshots cannot be skipped, and waiting would stall the queue. */
     db_server_limit_lock_wait(transaction->db);
     TRY(db_sandbox_try_lock_lifecycles(transaction->db, sandbox_ids, &rows, err));
     add_changes(transaction, TAKE(rows));

@@ -32,8 +32,7 @@ struct disk_job {
     const struct stored_file *incomplete; /* the snapshot's disk, if the VM starts without it */
 };
 
-/* Creates the file at `path`, as a clone of the snapshot's disk or else empty, and gives its size.
- */
+/* Creates `path` as a clone of the snapshot's disk, or else empty, and gives its size. */
 static int create_disk_file(const struct disk_job *job, const char *path, int *fd, int64_t *size,
                             struct error *err)
 {
