@@ -95,8 +95,9 @@ static int run_side_by_side(const struct workspace *workspace, struct attempt *a
     if (unfinished == 0)
         return 0;
     return fail(err, EIO,
-                "%zu of %zu attempts did not finish here; berth pull SANDBOX gets their work",
-                unfinished, count);
+                "%zu of %zu attempts did not finish here\n"
+                "To return to one, run berth agent %s --name SANDBOX",
+                unfinished, count, workspace->agent->reference);
 }
 
 int attempts_run(const struct workspace *workspace, const struct agent_run *parent,

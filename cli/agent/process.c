@@ -252,18 +252,25 @@ static int remove_run(const struct agent_run *run, struct error *err)
     return 0;
 }
 
+/* The script is in a variable, where an agent's pkill -f cannot match its words. */
+static json_t *prompt_request(const struct definition *agent, const char *prompt,
+                              const struct agent_run *run)
+{
+    json_t *variables = variables_with(run, "NO_COLOR", "1");
+
+    json_object_set_new(variables, "BERTH_SCRIPT", json_string(prompt_script->data));
+    return json_pack("{s:[s,s,s,s,o,s*],s:o}", "command", "/bin/sh", "-c", "eval \"$BERTH_SCRIPT\"",
+                     PROMPT_MARK, json_text(run->prompt ?: prompt),
+                     run->prompt ? NULL : agent->prompt, "env", variables);
+}
+
 int agent_run_with_prompt(const struct definition *agent, const char *prompt, bool labelled,
                           struct agent_run *run, struct error *err)
 {
     struct follower follower = {run, labelled};
     json_auto_t *session = NULL;
 
-    TRY(open_session(run, "process",
-                     json_pack("{s:[s,s,s,s,o,s*],s:o}", "command", "/bin/sh", "-c",
-                               prompt_script->data, PROMPT_MARK, json_text(run->prompt ?: prompt),
-                               run->prompt ? NULL : agent->prompt, "env",
-                               variables_with(run, "NO_COLOR", "1")),
-                     &session, err));
+    TRY(open_session(run, "process", prompt_request(agent, prompt, run), &session, err));
 
     int result = follow(&follower, session, err);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)

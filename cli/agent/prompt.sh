@@ -4,6 +4,7 @@
 # its output and exit status are kept in files too. Without a command, repeats those of the last run.
 # process.c removes the directory once it has seen the end.
 set -eu
+unset BERTH_SCRIPT
 run=$HOME/.berth/run
 
 if [ $# = 1 ]; then

@@ -11,7 +11,7 @@
 #define REFLOG_FORMAT "berth pull %s"
 #define COMMIT_MESSAGE "Uncommitted changes in the sandbox"
 
-static bool is_valid_name(const char *name)
+bool branch_name_is_valid(const char *name)
 {
     AUTO_FREE char *ref = xasprintf("refs/heads/%s", name);
 
@@ -26,7 +26,7 @@ char *branch_name_for(const char *sandbox_name, const char *sandbox_id)
     for (char *each = name + strlen(BRANCH_PREFIX); *each; each++)
         if ((unsigned char)*each < 0x80 && !strchr(LETTERS DIGITS "._-", *each))
             *each = '-';
-    return is_valid_name(name) ? TAKE(name) : xasprintf(BRANCH_PREFIX "%s", sandbox_id);
+    return branch_name_is_valid(name) ? TAKE(name) : xasprintf(BRANCH_PREFIX "%s", sandbox_id);
 }
 
 static int read_reflog(struct branch *branch, const char *ref, struct error *err)
@@ -63,8 +63,6 @@ int branch_read(struct branch *branch, struct error *err)
 {
     AUTO_FREE char *ref = xasprintf("refs/heads/%s", branch->name);
 
-    if (!is_valid_name(branch->name))
-        return fail(err, EINVAL, "'%s' is not a valid name for a branch", branch->name);
     branch->tip = git_resolve(&branch->repository->git, ref, "commit");
     return *branch->tip.text ? read_reflog(branch, ref, err) : 0;
 }

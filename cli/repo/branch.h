@@ -19,6 +19,7 @@ struct branch {
     bool needs_trailer; /* set by the caller before branch_write */
 };
 
+bool branch_name_is_valid(const char *name);
 /* Returns the usual branch name for a sandbox, whose name may be NULL. The caller frees it. */
 char *branch_name_for(const char *sandbox_name, const char *sandbox_id);
 /* Fills in a branch whose first three members are set. */

@@ -341,6 +341,8 @@ int repo_pull(const char *directory, const char *sandbox_id, const struct pull_o
     const struct pull_options chosen = options ? *options : (struct pull_options){0};
     json_auto_t *sandbox = NULL;
 
+    if (chosen.branch && !branch_name_is_valid(chosen.branch))
+        return fail(err, EINVAL, "'%s' is not a valid name for a branch", chosen.branch);
     TRY(repositories_open(directory, &pull.repositories, err));
     TRY(client_call(
         (struct api_request){"GET", API_PATH("/sandboxes/%s", sandbox_id), .reply = &sandbox},

@@ -61,9 +61,11 @@ record_pull() {
 }
 
 index=$git_directory/berth-index.$$
-trap 'rm -f "$index"' EXIT
+# The host need not wait for this.
+trap 'rm -f "$index" > /dev/null 2>&1 &' EXIT
 index_all_files "$index"
-tree=$(git write-tree)
+# The host checks that no object is missing.
+tree=$(git write-tree --missing-ok)
 name_left_out >&2
 # A full disk must not keep the user from pulling.
 record_pull >> "$sent.pulled" || true
