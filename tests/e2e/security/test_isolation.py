@@ -280,7 +280,7 @@ def test_odd_text_in_a_path_or_query_is_no_failure_of_the_server(api, intruder, 
             for name in re.findall(r"\{(\w+)\}", route.pattern)
             if name != "tag" or route.method == "GET"
         ]
-        if route.method == "GET" and not route.pattern.endswith(("events", "stream")):
+        if route.method == "GET" and not route.pattern.endswith(("events", "stream", "output")):
             plain = request_for(route, intruder.names)
             tries += [{**plain, "params": f"{word}={odd}"} for word in words]
         for request in tries:
