@@ -3,6 +3,7 @@
 Nothing tells them about the root of the tests' internet, so they must trust the gateway's.
 """
 
+import os
 import platform
 from contextlib import contextmanager
 
@@ -20,6 +21,9 @@ pytestmark = [
     pytest.mark.timeout(2400),
     pytest.mark.skipif(platform.freedesktop_os_release()["ID"] != "debian", reason="needs Debian"),
 ]
+takes_minutes = pytest.mark.skipif(
+    not os.environ.get("BERTH_TEST_BROWSERS"), reason="takes minutes; run scripts/test --browsers"
+)
 
 # Calls both routes again and again, because the test changes the policy meanwhile.
 SCRIPT = """
@@ -101,6 +105,7 @@ def test_a_chromium_with_another_home_that_was_running_before_any_domain_rule(
         expect_calls(desktop, origin, "running")
 
 
+@takes_minutes
 @pytest.mark.parametrize("user", HEADLESS_SHELLS)
 def test_the_headless_shell(desktop, origin, user):
     route = origin.routes["domain"]
@@ -109,6 +114,7 @@ def test_the_headless_shell(desktop, origin, user):
         expect_calls(desktop, origin, user)
 
 
+@takes_minutes
 def test_a_firefox_that_is_installed_later(desktop, origin, tmp_path):
     route = origin.routes["domain"]
     set_policy(desktop, route.policy)
