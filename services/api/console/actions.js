@@ -1,7 +1,7 @@
 // The buttons and dialogs that act on a sandbox.
-import { all, runOperation } from "./api.js";
+import { runOperation } from "./api.js";
 import { confirmAction, field } from "./dialog.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { plural, labelOf, nameOf } from "./format.js";
 import { button } from "./widgets.js";
 
@@ -15,53 +15,17 @@ const TRANSITIONS = {
   stopped: ["Start"],
   failed: ["Restore", "Start"],
 };
-
-export function showCreateDialog() {
-  const name = h("input", { maxlength: 256, placeholder: "Optional" });
-  const template = h("input", { value: "seed", required: true, list: "templates" });
-  const known = h("datalist", { id: "templates" });
-  const vcpu = h("input", { type: "number", min: 1, max: 32, placeholder: "The template's" });
-  const memory = h("input", { type: "number", min: 512, placeholder: "The template's" });
-  const hosts = h("input", { placeholder: "example.com, *.example.org" });
-
-  // These are only suggestions, and the form works without them.
-  all("/templates").then(
-    (/** @type {Template[]} */ templates) =>
-      fill(
-        known,
-        templates.map((each) => h("option", { value: each.name })),
-      ),
-    () => {},
-  );
-  confirmAction({
-    title: "New sandbox",
-    verb: "Create",
-    content: [
-      field("Name", name),
-      field("Template", template),
-      known,
-      h("div", { class: "pair" }, field("vCPUs", vcpu), field("Memory in MiB", memory)),
-      field("Hosts that it may reach", hosts, "With none, nothing gets out."),
-    ],
-    async action() {
-      const allow = hosts.value
-        .split(/[\s,]+/)
-        .filter(Boolean)
-        .map((host) => ({ [host.startsWith("*") ? "wildcard_domain" : "domain"]: host }));
-      const { target_id } = await runOperation("POST", "/sandboxes", {
-        name: name.value || undefined,
-        template: template.value.trim(),
-        resources: {
-          vcpu: vcpu.valueAsNumber || undefined,
-          memory_mib: memory.valueAsNumber || undefined,
-        },
-        network_policy: allow.length ? { egress: { allow } } : undefined,
-      });
-      location.hash = `#/sandboxes/${target_id}`;
-      return "The sandbox is running.";
-    },
-  });
-}
+/** The state that each passing state leads to. @type {Record<string, string>} */
+const NEXT_STATES = {
+  creating: "running",
+  starting: "running",
+  resuming: "running",
+  restoring: "running",
+  migrating: "running",
+  pausing: "paused",
+  suspending: "suspended",
+  stopping: "stopped",
+};
 
 /** @param {Sandbox} sandbox */
 export function showCheckpointDialog(sandbox) {
@@ -74,9 +38,10 @@ export function showCheckpointDialog(sandbox) {
       label,
       "A labelled checkpoint is kept even after its sandbox is deleted.",
     ),
-    async action() {
+    async action({ idempotencyKey }) {
       await runOperation("POST", `/sandboxes/${sandbox.id}:checkpoint`, {
-        label: label.value || undefined,
+        json: { label: label.value || undefined },
+        idempotencyKey,
       });
       return "The checkpoint is taken.";
     },
@@ -90,10 +55,10 @@ export function showForkDialog(sandbox, snapshot) {
     title: `Fork ${snapshot ? labelOf(snapshot) : nameOf(sandbox)}`,
     verb: "Fork",
     content: field("Copies", count, "Each has the same files, memory and running processes."),
-    async action() {
+    async action({ idempotencyKey }) {
       await runOperation("POST", `/sandboxes/${sandbox.id}:fork`, {
-        count: count.valueAsNumber,
-        snapshot_id: snapshot?.id,
+        json: { count: count.valueAsNumber, snapshot_id: snapshot?.id },
+        idempotencyKey,
       });
       return `Made ${plural(count.valueAsNumber, "copy", "copies")}.`;
     },
@@ -111,9 +76,10 @@ export function showRollbackDialog(sandbox, snapshot) {
       {},
       `What ${nameOf(sandbox)} has done since its last checkpoint will be lost. Newer checkpoints stay.`,
     ),
-    async action() {
+    async action({ idempotencyKey }) {
       await runOperation("POST", `/sandboxes/${sandbox.id}:rollback`, {
-        snapshot_name: snapshot.id,
+        json: { snapshot_name: snapshot.id },
+        idempotencyKey,
       });
       return `Rolled back to ${labelOf(snapshot)}.`;
     },
@@ -129,11 +95,11 @@ function showDeleteDialog(sandbox) {
     content: h(
       "p",
       {},
-      "Its memory, its disk and its checkpoints that have no label will be lost.",
+      "Its memory, its disk and its checkpoints that have no label will be lost. Labelled ones stay under Snapshots.",
     ),
-    async action() {
-      await runOperation("DELETE", `/sandboxes/${sandbox.id}`);
-      if (location.hash.includes(sandbox.id)) location.hash = "#/sandboxes";
+    async action({ idempotencyKey, goTo }) {
+      await runOperation("DELETE", `/sandboxes/${sandbox.id}`, { idempotencyKey });
+      goTo("#/sandboxes");
       return `Deleted ${nameOf(sandbox)}.`;
     },
   });
@@ -154,21 +120,23 @@ function transition(sandbox, verb) {
 }
 
 /**
- * The buttons that apply in the sandbox's state.
+ * The buttons that apply in the sandbox's state. While that is changing, they are those of the next
+ * state and do nothing, so that the focus has a place to stay.
  * @param {Sandbox} sandbox @param {boolean} [compact] Fewer buttons, for a row of a list.
  */
 export function actionsOf(sandbox, compact) {
-  const verbs = TRANSITIONS[sandbox.state] ?? [];
+  const nextState = NEXT_STATES[sandbox.state];
+  const verbs = TRANSITIONS[nextState ?? sandbox.state] ?? [];
   const canBranch = verbs.length > 0 && sandbox.state !== "failed";
-  const style = { class: compact && "quiet" };
-  return h(
-    "div",
-    { class: "tools" },
+  const style = { class: compact && "quiet", "aria-disabled": nextState && "true" };
+  return [
     verbs
       .filter((verb) => !compact || verb !== "Stop")
-      .map((verb) => button(verb, () => transition(sandbox, verb), style)),
-    canBranch && !compact && button("Checkpoint", () => showCheckpointDialog(sandbox)),
+      .map((verb) =>
+        button(verb, () => transition(sandbox, verb), { ...style, "data-slot": "state" }),
+      ),
+    canBranch && !compact && button("Checkpoint", () => showCheckpointDialog(sandbox), style),
     canBranch && button("Fork", () => showForkDialog(sandbox), style),
     button("Delete", () => showDeleteDialog(sandbox), { class: compact ? "quiet risky" : "risky" }),
-  );
+  ];
 }

@@ -3,12 +3,43 @@
 
 const STORAGE_KEY = "berth.sign-in";
 
+const TIMEOUT_MS = 120_000;
+/** For requests whose work has no bound, such as restoring a tree. */
+export const LONG_TIMEOUT_MS = 3_600_000;
+const UNREACHABLE = "Berth cannot be reached.";
+
+/** @typedef {RequestInit & { json?: object, key?: string, idempotencyKey?: string, timeout?: number }} Options `key` replaces the token. */
+
 export class ApiError extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status @param {string} message @param {string} [code] */
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
+}
+
+class OperationError extends Error {}
+
+/** @param {unknown} error */
+export function isNotFound(error) {
+  return error instanceof ApiError && error.status === 404;
+}
+
+/** For use with `catch`. @param {unknown} error */
+export function nullIfNotFound(error) {
+  if (isNotFound(error)) return null;
+  throw error;
+}
+
+/** Whether the request, or an earlier try of it, may still have taken effect. @param {unknown} error */
+export function mayHaveWorked(error) {
+  return error instanceof ApiError ? error.status >= 429 : !(error instanceof OperationError);
+}
+
+/** `crypto.randomUUID` is missing from a page that is served over plain HTTP. */
+export function newIdempotencyKey() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
 /** The current sign-in, or null if there is none or it has expired. @returns {SignIn | null} */
@@ -27,42 +58,81 @@ export function storeSignIn(signIn) {
   dispatchEvent(new Event("signinchange"));
 }
 
+/** @param {Response} response @param {boolean} usedToken */
+async function errorOf(response, usedToken) {
+  // An error from a proxy in front of the API may not be JSON.
+  const { message, code } = await response.json().catch(() => ({}));
+  if (response.status === 401 && usedToken) storeSignIn(null);
+  return new ApiError(response.status, message ?? `The server answered ${response.status}.`, code);
+}
+
+/** @param {unknown} error From `fetch`, or from reading a body. @returns {never} */
+function throwNetworkError(error) {
+  const isLate = error instanceof DOMException && error.name === "TimeoutError";
+  throw new Error(isLate ? "Berth did not answer in time." : UNREACHABLE);
+}
+
 /**
  * Throws unless the API accepts the request.
  * @param {string} method @param {string} path Under /v1.
- * @param {RequestInit & { json?: object, key?: string }} options `key` replaces the token.
+ * @param {Options} options A `timeout` of 0 means none.
  */
-export async function send(method, path, { json, key, ...options } = {}) {
+export async function send(
+  method,
+  path,
+  { json, key, idempotencyKey, timeout = TIMEOUT_MS, ...options } = {},
+) {
   const headers = new Headers(options.headers);
   headers.set("Authorization", `Bearer ${key ?? signedIn()?.token}`);
   if (json) headers.set("Content-Type", "application/json");
+  if (idempotencyKey) headers.set("Idempotency-Key", idempotencyKey);
 
-  const body = json ? JSON.stringify(json) : options.body;
+  const signals = [options.signal ?? [], timeout ? AbortSignal.timeout(timeout) : []].flat();
   const response = await fetch(`/v1${path}`, {
     ...options,
     method,
     headers,
-    body,
+    body: json && JSON.stringify(json),
     cache: "no-store",
-  }).catch((error) => {
-    throw options.signal?.aborted ? error : new Error("Berth cannot be reached.");
-  });
+    signal: AbortSignal.any(signals),
+  }).catch(throwNetworkError);
   if (response.ok) return response;
+  throw await errorOf(response, key === undefined);
+}
 
-  // An error from a proxy in front of the API may not be JSON.
-  const { message } = await response.json().catch(() => ({}));
-  if (response.status === 401 && key === undefined) storeSignIn(null);
-  throw new ApiError(response.status, message ?? `The server answered ${response.status}.`);
+/** @template Reply @param {string} method @param {string} path @param {Options} options @returns {Promise<Reply>} */
+export async function call(method, path, options) {
+  return (await send(method, path, options)).json().catch(throwNetworkError);
 }
 
 /** @template Reply @param {string} path @param {AbortSignal} [signal] @returns {Promise<Reply>} */
-export async function get(path, signal) {
-  return (await send("GET", path, { signal })).json();
+export function get(path, signal) {
+  return call("GET", path, { signal });
 }
 
-/** @template Reply @param {string} path @param {object} json @returns {Promise<Reply>} */
-export async function post(path, json) {
-  return (await send("POST", path, { json })).json();
+/** @template Reply @param {string} path @param {object} json @param {Options} [options] @returns {Promise<Reply>} */
+export function post(path, json, options) {
+  return call("POST", path, { json, ...options });
+}
+
+/**
+ * Puts a file, with XMLHttpRequest because `fetch` reports no progress.
+ * @param {string} path @param {File} file @param {AbortSignal} signal
+ * @param {(bytesSent: number) => void} onProgress
+ */
+export async function upload(path, file, signal, onProgress) {
+  const request = new XMLHttpRequest();
+  signal.throwIfAborted();
+  signal.addEventListener("abort", () => request.abort());
+  request.upload.addEventListener("progress", ({ loaded }) => onProgress(loaded));
+  request.open("PUT", `/v1${path}`);
+  request.setRequestHeader("Authorization", `Bearer ${signedIn()?.token}`);
+  request.send(file);
+  await new Promise((resolve) => request.addEventListener("loadend", resolve));
+
+  const { status, responseText } = request;
+  if (!status) throw new Error(UNREACHABLE);
+  if (status !== 200) throw await errorOf(new Response(responseText, { status }), true);
 }
 
 /**
@@ -74,32 +144,38 @@ export function firstPage(path, signal, filters = []) {
   return get(`${path}?${new URLSearchParams([["limit", "1000"], ...filters])}`, signal);
 }
 
+/** @template Item @param {string} path @param {AbortSignal} [signal] @returns {AsyncGenerator<Item[]>} */
+export async function* pagesOf(path, signal) {
+  /** @type {Page<Item>} */
+  let page = await firstPage(path, signal);
+  yield page.data;
+  while (page.next_cursor) {
+    page = await firstPage(path, signal, [["cursor", page.next_cursor]]);
+    yield page.data;
+  }
+}
+
 /** Every item of a paged collection. @template Item @param {string} path @param {AbortSignal} [signal] */
 export async function all(path, signal) {
   /** @type {Item[]} */
   const items = [];
-  for (let query = ""; ; ) {
-    /** @type {Page<Item>} */
-    const page = await get(`${path}?limit=1000${query}`, signal);
-    items.push(...page.data);
-    if (!page.next_cursor) return items;
-    query = `&cursor=${encodeURIComponent(page.next_cursor)}`;
-  }
+  for await (const page of pagesOf(path, signal)) items.push(...page);
+  return items;
 }
 
 /**
  * Starts an operation, waits until it ends, and throws unless it succeeded.
- * @param {string} method @param {string} path @param {object} [json] @returns {Promise<Operation>}
+ * @param {string} method @param {string} path @param {Options} [options] @returns {Promise<Operation>}
  */
-export async function runOperation(method, path, json) {
+export async function runOperation(method, path, options) {
   const headers = { Prefer: "wait=30" };
-  const accepted = await (await send(method, path, { json, headers })).json();
+  /** @type {{ operation_id: string, operation?: Operation }} */
+  const accepted = await call(method, path, { ...options, headers });
   let { operation } = accepted;
-  while (!operation?.completed_at) {
-    operation = await (
-      await send("GET", `/operations/${accepted.operation_id}`, { headers })
-    ).json();
-  }
+  while (!operation?.completed_at)
+    operation = await call("GET", `/operations/${accepted.operation_id}`, { headers });
   if (operation.state === "succeeded") return operation;
-  throw new Error(operation.terminal_error?.message ?? `The operation was ${operation.state}.`);
+  throw new OperationError(
+    operation.terminal_error?.message ?? `The operation was ${operation.state}.`,
+  );
 }

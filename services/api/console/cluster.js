@@ -2,7 +2,8 @@
 import { all } from "./api.js";
 import { h } from "./dom.js";
 import { mebibytes, shortId, size } from "./format.js";
-import { badge, empty, heading, liveRegion, meter, table, relativeTime } from "./widgets.js";
+import { liveRegion } from "./regions.js";
+import { badge, empty, heading, meter, table, relativeTime } from "./widgets.js";
 
 /** @param {ClusterNode[]} nodes */
 function nodeTable(nodes) {
@@ -53,7 +54,7 @@ export function nodesPage(signal) {
       "div",
       { class: "stack" },
       heading("Nodes"),
-      liveRegion(signal, async () => nodeTable(await all("/nodes", signal))),
+      liveRegion(signal, async (attempt) => nodeTable(await all("/nodes", attempt))),
     ),
   };
 }
@@ -65,7 +66,7 @@ export function poolsPage(signal) {
       "div",
       { class: "stack" },
       heading("Warm pools"),
-      liveRegion(signal, async () => poolTable(await all("/pools", signal))),
+      liveRegion(signal, async (attempt) => poolTable(await all("/pools", attempt))),
     ),
   };
 }

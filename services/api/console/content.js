@@ -16,7 +16,8 @@ async function read(owner, path, offset, length) {
 /** The start of a file; `text` is null if it is binary. @param {string} owner @param {RawPath} path */
 export async function readText(owner, path) {
   const start = await read(owner, path, 0, MAX_TEXT_LENGTH + 1);
-  const text = await start.slice(0, MAX_TEXT_LENGTH).text();
+  const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+  const text = decoder.decode(await start.slice(0, MAX_TEXT_LENGTH).arrayBuffer());
   return { text: text.includes("\0") ? null : text, isTruncated: start.size > MAX_TEXT_LENGTH };
 }
 

@@ -1,9 +1,8 @@
 // Creates all of the console's elements. A string always becomes text, never markup.
+import { rememberFocus } from "./focus.js";
 import { escapeControls } from "./format.js";
 
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>} Attributes */
-
-const FOCUSABLE = "a[href], button, input, select, summary, [tabindex]";
 
 /** @param {Child} child @returns {(Node | string)[]} */
 function nodesOf(child) {
@@ -49,23 +48,48 @@ export function fill(element, ...children) {
   populate(element, {}, children);
 }
 
+/** @param {Node} node */
+function keyOf(node) {
+  return node instanceof HTMLTableRowElement ? node.dataset.key : undefined;
+}
+
+/**
+ * Gives `element` the children of `fresh`. A table's unchanged rows stay in place, so that a click
+ * or a selection in one survives a change to another. All else is replaced, as an element that
+ * looks the same may have other listeners.
+ * @param {Node} element @param {Node} fresh
+ */
+function update(element, fresh) {
+  const old = [...element.childNodes];
+  const rows = new Map(old.map((node) => [keyOf(node), node]));
+  const wanted = [...fresh.childNodes].map((node, index) => {
+    const twin = keyOf(node) ? rows.get(keyOf(node)) : old[index];
+    if (keyOf(node)) return twin?.isEqualNode(node) ? twin : node;
+    const holdsRows = node instanceof Element && node.matches(".table, table, tbody");
+    if (!holdsRows || !twin?.cloneNode().isEqualNode(node.cloneNode())) return node;
+    update(twin, node);
+    return twin;
+  });
+
+  const kept = new Set(wanted);
+  for (const node of old) if (!kept.has(node)) node.remove();
+  let next = element.firstChild;
+  for (const node of wanted) {
+    if (node === next) next = node.nextSibling;
+    else element.insertBefore(node, next);
+  }
+}
+
 /**
  * Like `fill`, for content that is drawn repeatedly. Unchanged content is left alone, and the focus
- * keeps its position within the nearest element that has a `data-key`.
+ * keeps its place.
  * @param {HTMLElement} element @param {Child[]} children
  */
 export function redraw(element, ...children) {
   const fresh = populate(/** @type {Element} */ (element.cloneNode()), {}, children);
   if (fresh.isEqualNode(element)) return;
 
-  const focused = element.contains(document.activeElement) ? document.activeElement : null;
-  const key = focused?.closest("[data-key]")?.getAttribute("data-key");
-  const focusables = () => {
-    const scope = key ? element.querySelector(`[data-key="${CSS.escape(key)}"]`) : element;
-    return [...(scope?.querySelectorAll(FOCUSABLE) ?? [])];
-  };
-  const position = focused ? focusables().indexOf(focused) : -1;
-  element.replaceChildren(...fresh.childNodes);
-  const successor = focusables()[position];
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  const restoreFocus = rememberFocus(element);
+  update(element, fresh);
+  restoreFocus();
 }

@@ -1,20 +1,13 @@
 // Browsing the files of a sandbox or a snapshot.
-import { post, send } from "./api.js";
+import { nullIfNotFound, post } from "./api.js";
 import { download, MAX_TEXT_LENGTH, readText } from "./content.js";
 import { confirmAction, showDialog } from "./dialog.js";
-import { fill, h } from "./dom.js";
-import { bytes, plural, messageOf, oneLine } from "./format.js";
-import { baseName, pathOf, percentEncoded, pathField, rawOf, displayPath } from "./raw.js";
-import {
-  asyncRegion,
-  button,
-  empty,
-  loading,
-  errorMessage,
-  table,
-  toast,
-  relativeTime,
-} from "./widgets.js";
+import { h, redraw } from "./dom.js";
+import { bytes, modeOf, oneLine } from "./format.js";
+import { baseName, pathOf, pathField, displayPath } from "./raw.js";
+import { asyncRegion, manualRegion } from "./regions.js";
+import { uploadList } from "./uploads.js";
+import { button, empty, table, relativeTime } from "./widgets.js";
 
 /** How many entries of a sandbox's directory the API gives at a time. */
 const PAGE_SIZE = 500;
@@ -59,51 +52,127 @@ function breadcrumbs(directory, navigate) {
 
 /**
  * @param {string} owner The path of a sandbox or a snapshot in the API.
- * @param {(path: RawPath) => Child} [snapshotActions] Given for a snapshot, which cannot be changed.
+ * @param {object} options
+ * @param {(path: RawPath) => unknown} options.navigate Must lead to a call of `show`.
+ * @param {(path: RawPath) => Child} [options.actionsOf]
+ * @param {(path: RawPath) => void} [options.onHomeFound]
  */
-export function fileBrowser(owner, snapshotActions) {
-  const trail = h("nav", { class: "trail", "aria-label": "Path" });
-  const listing = h("div", { class: "stack", tabindex: -1 }, loading());
+function browser(owner, { navigate, actionsOf, onHomeFound }) {
+  const isPaged = owner.startsWith("/sandboxes/");
+  const trail = h("nav", { class: "trail", "aria-label": "Path", tabindex: -1 });
+  const listing = manualRegion(draw);
+  /** Empty until the home directory has been found. */
+  let directory = "";
+  let pages = 1;
+
+  /** @param {RawPath} path @param {FileEntry} [last] @returns {Promise<FileEntry[]>} */
+  async function list(path, last) {
+    const after = last ? { after_base64: btoa(baseName(pathOf(last))) } : { after: "" };
+    const json = { ...pathField(path), ...(isPaged && after) };
+    return (await post(`${owner}/files:list`, json)).entries;
+  }
+
+  async function findHome() {
+    /** @type {{ entry: FileEntry } | null} */
+    const home = await post(`${owner}/files:stat`, { path: "~" }).catch(nullIfNotFound);
+    if (directory) return;
+    directory = home ? pathOf(home.entry) : "/";
+    onHomeFound?.(directory);
+  }
+
+  /** @param {FileEntry} entry */
+  async function open(entry) {
+    const path = pathOf(entry);
+    const isDirectory =
+      entry.file_type === "directory" ||
+      (entry.file_type === "symlink" && (await list(path).catch(() => false)));
+    if (isDirectory) navigate(path);
+    else showFile(owner, path);
+  }
+
+  /** @param {FileEntry[]} entries */
+  function tableOf(entries) {
+    const rank = (/** @type {FileEntry} */ entry) => Number(entry.file_type !== "directory");
+    return table(
+      entries.toSorted((left, right) => rank(left) - rank(right)),
+      {
+        Name(entry) {
+          const name = displayPath(baseName(pathOf(entry)));
+          return [
+            button(name, () => open(entry), {
+              class: `link name ${entry.file_type}`,
+              title: name,
+              disabled: entry.file_type === "other",
+            }),
+            entry.symlink_target && h("small", {}, `→ ${oneLine(entry.symlink_target)}`),
+          ];
+        },
+        Size: (entry) => entry.file_type === "file" && bytes(entry.size_bytes),
+        Mode: (entry) => h("code", {}, modeOf(entry)),
+        Modified: ({ modified_at }) => relativeTime(modified_at),
+        Actions: (entry) => [
+          entry.file_type === "file" &&
+            button("Download", () => download(owner, pathOf(entry)), { class: "quiet" }),
+          actionsOf?.(pathOf(entry)),
+        ],
+      },
+      (entry) => btoa(pathOf(entry)),
+    );
+  }
+
+  function showMore() {
+    pages++;
+    return listing.reload();
+  }
+
+  /** @returns {Promise<Child>} */
+  async function draw() {
+    if (!directory) await findHome();
+    redraw(trail, breadcrumbs(directory, navigate));
+
+    const path = directory;
+    const entries = await list(path);
+    for (let page = 1; page < pages && entries.length === page * PAGE_SIZE; page++)
+      entries.push(...(await list(path, entries.at(-1))));
+    return [
+      entries.length ? tableOf(entries) : empty("This directory is empty"),
+      isPaged && entries.length === pages * PAGE_SIZE && button("Show more", showMore),
+    ];
+  }
+
+  /** @param {RawPath} path Empty for the home directory. */
+  function show(path) {
+    [directory, pages] = [path, 1];
+    listing.replace();
+  }
+  return { trail, listing, show, directory: () => directory };
+}
+
+/** @param {string} snapshotId @param {(path: RawPath) => Child} [actionsOf] */
+export function snapshotBrowser(snapshotId, actionsOf) {
+  const navigate = (/** @type {RawPath} */ path) => files.show(path);
+  const files = browser(`/snapshots/${snapshotId}`, { navigate, actionsOf });
+  files.show("");
+  return h("div", { class: "stack" }, files.trail, files.listing.element);
+}
+
+/**
+ * The Files tab. It is kept while another tab is shown, so that its uploads are too.
+ * @param {string} sandboxId
+ * @param {{ navigate: (path: RawPath) => void, onHomeFound: (path: RawPath) => void }} listener
+ */
+export function filesPanel(sandboxId, listener) {
+  const owner = `/sandboxes/${sandboxId}`;
+  const actionsOf = (/** @type {RawPath} */ path) =>
+    button("Delete", () => showRemoveDialog(path), { class: "quiet risky" });
+  const { trail, listing, show, directory } = browser(owner, { ...listener, actionsOf });
+  const uploads = uploadList(owner, () => listing.element.isConnected && listing.reload());
   const picker = h("input", {
     type: "file",
     multiple: true,
     hidden: true,
     "aria-label": "Files to upload",
   });
-  let directory = "/";
-
-  /** @param {RawPath} path @param {FileEntry[]} earlier The pages that are shown already. */
-  async function navigate(path, earlier = []) {
-    const last = earlier.at(-1);
-    const paging = snapshotActions
-      ? {}
-      : last
-        ? { after_base64: btoa(baseName(pathOf(last))) }
-        : { after: "" };
-    /** @type {{ entries: FileEntry[] }} */
-    const page = await post(`${owner}/files:list`, { ...pathField(path), ...paging });
-    const entries = [...earlier, ...page.entries];
-    const hadFocus = element.contains(document.activeElement);
-
-    directory = path;
-    fill(trail, breadcrumbs(path, navigate));
-    fill(
-      listing,
-      entries.length ? tableOf(entries) : empty("This directory is empty"),
-      !snapshotActions &&
-        page.entries.length === PAGE_SIZE &&
-        button("Show more", () => navigate(path, entries)),
-    );
-    if (hadFocus) listing.focus({ preventScroll: true });
-  }
-
-  /** @param {FileEntry} entry */
-  async function open(entry) {
-    const path = pathOf(entry);
-    if (entry.file_type === "directory") await navigate(path);
-    else if (entry.file_type === "symlink") await navigate(path).catch(() => showFile(owner, path));
-    else showFile(owner, path);
-  }
 
   /** @param {RawPath} path */
   function showRemoveDialog(path) {
@@ -119,85 +188,31 @@ export function fileBrowser(owner, snapshotActions) {
       ),
       async action() {
         await post(`${owner}/files:remove`, { ...pathField(path), recursive: true });
-        await navigate(directory);
+        await listing.reload();
         return `Deleted ${displayPath(baseName(path))}.`;
       },
     });
   }
 
-  /** @param {FileEntry[]} entries */
-  function tableOf(entries) {
-    const rank = (/** @type {FileEntry} */ entry) => Number(entry.file_type !== "directory");
-    return table(
-      entries.toSorted((left, right) => rank(left) - rank(right)),
-      {
-        Name: (entry) => [
-          button(displayPath(baseName(pathOf(entry))), () => open(entry), {
-            class: `link name ${entry.file_type}`,
-            disabled: entry.file_type === "other",
-          }),
-          entry.symlink_target && h("small", {}, `→ ${oneLine(entry.symlink_target)}`),
-        ],
-        Size: (entry) => entry.file_type === "file" && bytes(entry.size_bytes),
-        Mode: ({ mode }) => h("code", {}, mode.toString(8).padStart(3, "0")),
-        Modified: ({ modified_at }) => relativeTime(modified_at),
-        Actions: (entry) =>
-          h(
-            "div",
-            { class: "tools" },
-            entry.file_type === "file" &&
-              button("Download", () => download(owner, pathOf(entry)), { class: "quiet" }),
-            snapshotActions?.(pathOf(entry)) ??
-              button("Delete", () => showRemoveDialog(pathOf(entry)), { class: "quiet risky" }),
-          ),
-      },
-      (entry) => btoa(pathOf(entry)),
-    );
-  }
-
-  async function upload() {
-    const [files, destination] = [[...(picker.files ?? [])], directory];
+  picker.addEventListener("change", () => {
+    uploads.add([...(picker.files ?? [])], directory() || "~");
     picker.value = "";
-    for (const file of files) {
-      await send(
-        "PUT",
-        `${owner}/files?path=${percentEncoded(`${destination}/${rawOf(file.name)}`)}`,
-        { body: file },
-      );
-    }
-    toast(`Uploaded ${plural(files.length, "file")}.`);
-    await navigate(directory);
-  }
-
-  async function openHome() {
-    /** @type {{ entry: FileEntry }} */
-    const { entry } = await post(`${owner}/files:stat`, { path: "~" });
-    await navigate(pathOf(entry));
-  }
-
-  const element = h(
+  });
+  const tools = h(
     "div",
-    { class: "stack" },
-    h(
+    { class: "tools" },
+    picker,
+    button("Refresh", listing.reload),
+    button("Upload", () => picker.click()),
+  );
+  return {
+    element: h(
       "div",
-      { class: "heading" },
-      trail,
-      !snapshotActions &&
-        h(
-          "div",
-          { class: "tools" },
-          picker,
-          button("Refresh", () => navigate(directory)),
-          button("Upload", () => picker.click()),
-        ),
+      { class: "stack" },
+      h("div", { class: "heading" }, trail, tools),
+      uploads.element,
+      listing.element,
     ),
-    listing,
-  );
-  picker.addEventListener("change", () =>
-    upload().catch((error) => toast(messageOf(error), "bad")),
-  );
-  openHome()
-    .catch(() => navigate("/"))
-    .catch((error) => fill(listing, errorMessage(error)));
-  return element;
+    show,
+  };
 }

@@ -2,6 +2,9 @@
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const local = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+/** @type {Record<string, number>} */
+const SECONDS_IN = { day: 86_400, hour: 3600, minute: 60, second: 1 };
 
 /** @param {string} character */
 function escapeCharacter(character) {
@@ -63,6 +66,36 @@ export function ago(time) {
   if (minutes < 60) return relative.format(-minutes, "minute");
   if (minutes < 48 * 60) return relative.format(-Math.floor(minutes / 60), "hour");
   return relative.format(-Math.floor(minutes / (24 * 60)), "day");
+}
+
+/** The two largest units, such as "1 hour 30 minutes". @param {number} seconds */
+export function duration(seconds) {
+  const parts = [];
+  let rest = Math.round(seconds);
+  for (const [unit, length] of Object.entries(SECONDS_IN)) {
+    if (rest >= length) parts.push(plural(Math.floor(rest / length), unit));
+    rest %= length;
+  }
+  return parts.slice(0, 2).join(" ") || "under a second";
+}
+
+/** A guest's times may be out of range. @param {string} time */
+export function dateAndTime(time) {
+  return Number.isNaN(Date.parse(time)) ? time : local.format(Date.parse(time));
+}
+
+/** @param {FileEntry} entry */
+export function modeOf({ mode }) {
+  return mode.toString(8).padStart(3, "0");
+}
+
+/** Whether each word of the filter occurs in some field. @param {unknown[]} fields @param {string} filter */
+export function containsWords(fields, filter) {
+  const text = fields.filter(Boolean).join(" ").toLowerCase();
+  return filter
+    .toLowerCase()
+    .split(" ")
+    .every((word) => text.includes(word));
 }
 
 /** The time of day. @param {string | number} time @param {3} [fractionalSecondDigits] */

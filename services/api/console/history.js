@@ -1,13 +1,13 @@
 // The Checkpoints tab: the tree of checkpoints and forks, and the details of the selected one.
 import { showCheckpointDialog, showForkDialog, showRollbackDialog } from "./actions.js";
-import { all, get, firstPage, send } from "./api.js";
-import { changesBetween, restoreButton } from "./changes.js";
-import { confirmAction, showDialog } from "./dialog.js";
+import { all, get, firstPage } from "./api.js";
+import { changesBetween, showRestoreDialog } from "./changes.js";
 import { fill, h, redraw } from "./dom.js";
-import { fileBrowser } from "./files.js";
 import { bytes, labelOf } from "./format.js";
+import { liveRegion } from "./regions.js";
+import { showFilesDialog, showForgetDialog } from "./snapshots.js";
 import { drawTree, buildTrees, snapshotsIn } from "./tree.js";
-import { button, empty, facts, liveRegion, relativeTime } from "./widgets.js";
+import { badge, button, clipped, empty, facts, relativeTime, sandboxLink } from "./widgets.js";
 
 /**
  * Merges two lists without duplicates, newest first.
@@ -20,22 +20,22 @@ function mergeById(first, more) {
   );
 }
 
-/** @param {Snapshot} snapshot */
-function showDeleteCheckpointDialog(snapshot) {
-  confirmAction({
-    title: `Forget ${labelOf(snapshot)}?`,
-    verb: "Forget",
-    destructive: true,
-    content: h(
-      "p",
-      {},
-      "This deletes the checkpoint. No sandbox and no other checkpoint is harmed.",
+/** @param {Sandbox} sandbox @param {Sandbox[]} relatives */
+function detachedList(sandbox, relatives) {
+  return h(
+    "div",
+    { class: "card padded detached" },
+    h("small", {}, "Related, with no checkpoint left"),
+    relatives.map((each) =>
+      h(
+        "div",
+        { class: "inline" },
+        sandboxLink(each),
+        badge(each.state),
+        h("small", {}, each.id === sandbox.parent_id ? "parent" : "fork"),
+      ),
     ),
-    async action() {
-      await send("DELETE", `/snapshots/${snapshot.id}`);
-      return `Deleted ${labelOf(snapshot)}.`;
-    },
-  });
+  );
 }
 
 /** @param {Sandbox} sandbox @param {Snapshot} snapshot */
@@ -43,25 +43,21 @@ function summaryOf(sandbox, snapshot) {
   const isOwn = snapshot.sandbox_id === sandbox.id || snapshot.id === sandbox.snapshot_id;
   const ownOnly = { disabled: !isOwn, title: !isOwn && "This is another sandbox's checkpoint" };
   const browse = () =>
-    showDialog(
-      `Files in ${labelOf(snapshot)}`,
-      fileBrowser(`/snapshots/${snapshot.id}`, (path) =>
-        restoreButton("Restore", sandbox, snapshot, path, "quiet"),
-      ),
-      "wide",
+    showFilesDialog(snapshot, (path) =>
+      button("Restore", () => showRestoreDialog(sandbox, snapshot, path), { class: "quiet" }),
     );
   return [
     h(
       "div",
-      { class: "heading" },
-      h("h2", { class: "name", title: snapshot.id }, labelOf(snapshot)),
+      { class: "heading", "data-snapshot": snapshot.id },
+      h("h2", {}, clipped(labelOf(snapshot))),
       h(
         "div",
         { class: "tools" },
         button("Browse files", browse),
         button("Fork from here", () => showForkDialog(sandbox, snapshot), ownOnly),
         button("Roll back", () => showRollbackDialog(sandbox, snapshot), ownOnly),
-        button("Forget", () => showDeleteCheckpointDialog(snapshot), { class: "risky" }),
+        button("Forget", () => showForgetDialog(snapshot), { class: "risky" }),
       ),
     ),
     facts({
@@ -75,16 +71,18 @@ function summaryOf(sandbox, snapshot) {
 /** @param {AbortSignal} signal @param {Sandbox} sandbox */
 export function historyPanel(signal, sandbox) {
   const trees = h("div", { class: "card padded scrolls" });
+  const detached = h("div");
   const summary = h("div", { class: "stack" });
   /** @type {HTMLSelectElement} */
   const base = h("select", { onchange: () => choose(shownId, base.value) });
+  const direction = h("span");
   const changes = h("div");
   // The selection follows the newest checkpoint until the user interacts with this panel.
   const details = h(
     "div",
     { class: "card padded stack", onfocusin: () => (chosenId = shownId) },
     summary,
-    h("label", { class: "inline" }, "Changes since", base),
+    h("label", { class: "inline" }, direction, base),
     changes,
   );
   const element = h("div", { class: "history", hidden: true }, trees, details);
@@ -115,33 +113,42 @@ export function historyPanel(signal, sandbox) {
     );
     redraw(summary, summaryOf(sandbox, chosen));
 
-    const from = find(baseId) ?? find(chosen.parent_id);
+    const other = find(baseId) ?? find(chosen.parent_id);
     redraw(
       base,
-      !from && h("option", { value: "" }, "Choose another checkpoint"),
+      !other && h("option", { value: "" }, "Choose another checkpoint"),
       family.map((each) => each !== chosen && h("option", { value: each.id }, labelOf(each))),
     );
-    base.value = from?.id ?? "";
+    base.value = other?.id ?? "";
+    const isNewer = other && other.id > chosen.id;
+    direction.textContent = isNewer ? "Changes until" : "Changes since";
     if (compared !== base.value + shownId)
-      fill(changes, from && changesBetween(sandbox, from, chosen));
+      fill(
+        changes,
+        other &&
+          (isNewer
+            ? changesBetween(sandbox, chosen, other)
+            : changesBetween(sandbox, other, chosen)),
+      );
     compared = base.value + shownId;
   }
 
-  const status = liveRegion(signal, async () => {
+  const status = liveRegion(signal, async (attempt) => {
     /** @type {[Sandbox, Snapshot[], Page<Snapshot>, Page<Sandbox>]} */
     const [fresh, own, snapshots, sandboxes] = await Promise.all([
-      get(`/sandboxes/${sandbox.id}`, signal),
-      all(`/sandboxes/${sandbox.id}/snapshots`, signal),
-      firstPage("/snapshots", signal),
-      firstPage("/sandboxes", signal),
+      get(`/sandboxes/${sandbox.id}`, attempt),
+      all(`/sandboxes/${sandbox.id}/snapshots`, attempt),
+      firstPage("/snapshots", attempt),
+      firstPage("/sandboxes", attempt),
     ]);
-    sandbox = fresh;
-    roots = buildTrees(
-      sandbox,
+    const family = buildTrees(
+      fresh,
       mergeById(snapshots.data, own),
-      mergeById(sandboxes.data, [sandbox]),
+      mergeById(sandboxes.data, [fresh]),
     );
+    [sandbox, roots] = [fresh, family.roots];
     draw();
+    redraw(detached, family.detached.length > 0 && detachedList(sandbox, family.detached));
     return (
       !roots.length &&
       empty(
@@ -151,5 +158,5 @@ export function historyPanel(signal, sandbox) {
       )
     );
   });
-  return h("div", { class: "stack" }, status, element);
+  return h("div", { class: "stack" }, status, element, detached);
 }

@@ -3,11 +3,12 @@ import { showDialog } from "./dialog.js";
 import { h } from "./dom.js";
 
 const HELP = {
-  "s t o p": "Go to sandboxes, templates, nodes or pools",
-  "1 – 6": "Go to a sandbox's tabs",
+  "s c e t": "Go to sandboxes, snapshots, secrets or templates",
+  "o p": "Go to nodes or pools",
+  "1 – 9": "Go to a sandbox's tabs",
   "j k": "Move down or up a list",
-  "/": "Filter the sandboxes",
-  n: "Make a sandbox",
+  "/": "Filter the list",
+  n: "Make a sandbox or a secret",
   "Shift+Tab": "Leave the terminal",
   Esc: "Close a dialog",
 };
@@ -28,10 +29,25 @@ export function showKeys() {
 
 /** @param {number} step */
 function moveInList(step) {
-  const rows = [...document.querySelectorAll("main [data-key]")];
+  const stopOf = (/** @type {Element} */ row) => row.querySelector("a, button:enabled, summary");
+  const rows = [...document.querySelectorAll("main [data-key]")].filter(stopOf);
   const at = rows.findIndex((row) => row.contains(document.activeElement));
-  const stop = rows[Math.max(at + step, 0)]?.querySelector("a, button, summary");
+  const row = rows[Math.max(at + step, 0)];
+  const stop = row && stopOf(row);
   if (stop instanceof HTMLElement) stop.focus();
+}
+
+/**
+ * Stops the second click of a double click, or a held key, from pressing a button. By then it may
+ * be another one, such as Wake in the place of Pause.
+ * @param {MouseEvent | KeyboardEvent} event
+ */
+export function ignoreRepeatedPress(event) {
+  const isRepeat =
+    event instanceof KeyboardEvent ? event.repeat && event.key === "Enter" : event.detail > 1;
+  if (!isRepeat || !(event.target instanceof Element && event.target.closest("button"))) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 /** @param {KeyboardEvent} event */

@@ -44,10 +44,10 @@ function align(before, after) {
   return [...lines, ...marked("removed", before.slice(i)), ...marked("added", after.slice(j))];
 }
 
-/** The lines that differ, with a few around them. @param {string} beforeText @param {string} afterText @returns {Line[]} */
+/** The lines that differ, with a few around them. Each keeps its line break. @param {string} beforeText @param {string} afterText @returns {Line[]} */
 export function diffLines(beforeText, afterText) {
-  const [before, after] = [beforeText, afterText].map((text) =>
-    text ? text.replace(/\n$/, "").split("\n") : [],
+  const [before, after] = [beforeText, afterText].map(
+    (text) => text.match(/[^\n]*\n|[^\n]+/g) ?? [],
   );
   const shortest = Math.min(before.length, after.length);
   let [head, tail] = [0, 0];
@@ -64,6 +64,6 @@ export function diffLines(beforeText, afterText) {
       .slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1)
       .some(({ kind }) => kind !== "same");
   return lines.flatMap((line, index) =>
-    isNear(index) ? line : marked("skipped", !index || isNear(index - 1) ? ["⋯"] : []),
+    isNear(index) ? line : marked("skipped", !index || isNear(index - 1) ? ["⋯\n"] : []),
   );
 }

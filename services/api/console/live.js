@@ -8,6 +8,21 @@ const MIN_RELOAD_INTERVAL_MS = 400;
 const MAX_RELOAD_INTERVAL_MS = 5000;
 
 const changes = new EventTarget();
+/** @type {Set<Element>} */
+const staleElements = new Set();
+
+/** Fires `stalechange` if this changes anything. @param {Element} element @param {boolean} isStale */
+export function setStale(element, isStale) {
+  if (staleElements.has(element) === isStale) return;
+  if (isStale) staleElements.add(element);
+  else staleElements.delete(element);
+  element.classList.toggle("stale", isStale);
+  dispatchEvent(new Event("stalechange"));
+}
+
+export function isAnythingStale() {
+  return staleElements.size > 0;
+}
 
 /** @param {EventTarget} target @param {string} name @param {AbortSignal} signal @returns {Promise<void>} */
 function next(target, name, signal) {
@@ -65,6 +80,7 @@ export async function followEvents(path, signal, { after = "", onEvent, onStatus
       const response = await send("GET", path, {
         headers: { "Last-Event-ID": after },
         signal: attempt.signal,
+        timeout: 0,
       });
       onStatus(null);
       for await (const { id, event, data } of eventsOf(response)) {
@@ -92,7 +108,10 @@ export function refresh() {
 export async function reloadOnChange(signal, load) {
   while (await waitUntilVisible(signal)) {
     const changed = next(changes, "change", AbortSignal.timeout(MAX_RELOAD_INTERVAL_MS));
+    const startedAt = performance.now();
     await load();
-    await Promise.all([changed, sleep(MIN_RELOAD_INTERVAL_MS)]);
+    // Resting as long as the load took keeps a large list from taking all of the page's time.
+    const rest = Math.min(performance.now() - startedAt, MAX_RELOAD_INTERVAL_MS);
+    await Promise.all([changed, sleep(Math.max(rest, MIN_RELOAD_INTERVAL_MS))]);
   }
 }

@@ -3,26 +3,33 @@ import { signedIn } from "./api.js";
 import { nodesPage, poolsPage } from "./cluster.js";
 import { fill, h } from "./dom.js";
 import { oneLine } from "./format.js";
-import { onKey, showKeys } from "./keys.js";
-import { followEvents, refresh } from "./live.js";
+import { ignoreRepeatedPress, onKey, showKeys } from "./keys.js";
+import { followEvents, isAnythingStale, refresh } from "./live.js";
 import { sandboxPage } from "./sandbox.js";
 import { sandboxesPage } from "./sandboxes.js";
+import { secretsPage } from "./secrets.js";
 import { redeem, signInPage, signOut } from "./sign_in.js";
+import { snapshotsPage } from "./snapshots.js";
 import { buildPage, templatesPage } from "./templates.js";
-import { button, empty, toast, toasts } from "./widgets.js";
+import { raiseToasts, toast } from "./toasts.js";
+import { button, empty } from "./widgets.js";
 
 const THEME = "berth.theme";
 const SECTIONS = [
   { title: "Sandboxes", key: "s" },
+  { title: "Snapshots", key: "c" },
+  { title: "Secrets", key: "e" },
   { title: "Templates", key: "t" },
   { title: "Nodes", key: "o", forOperators: true },
   { title: "Pools", key: "p", forOperators: true },
 ];
 
-/** What a pattern captures is safe to use in an API path. @type {[RegExp, (signal: AbortSignal, ...groups: string[]) => View][]} */
+/** What a pattern captures, apart from `rest`, is safe to use in an API path. @type {[RegExp, (signal: AbortSignal, ...groups: string[]) => View][]} */
 const ROUTES = [
   [/^#\/sandboxes$/, sandboxesPage],
-  [/^#\/sandboxes\/([\w-]+)(?=$|\/(?<tab>\w+)$)/, sandboxPage],
+  [/^#\/sandboxes\/([\w-]+)(?=$|\/(?<tab>\w+)(?<rest>\/.*)?$)/, sandboxPage],
+  [/^#\/snapshots$/, snapshotsPage],
+  [/^#\/secrets$/, secretsPage],
   [/^#\/templates$/, templatesPage],
   [/^#\/templates\/(\w[\w.-]*)\/builds\/([\w-]+)$/, buildPage],
   [/^#\/nodes$/, nodesPage],
@@ -73,7 +80,7 @@ function showPage(signIn) {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  shown.view?.showTab?.(match?.groups?.tab);
+  shown.view?.showTab?.(match?.groups?.tab, match?.groups?.rest);
 }
 
 function switchTheme() {
@@ -85,15 +92,42 @@ function switchTheme() {
   localStorage.setItem(THEME, dataset.theme);
 }
 
-/** Closes the page first, because ending its shell needs the sign-in. */
-function closePageAndSignOut() {
+/** Closes the page first, because ending its shell needs the sign-in. @param {SignIn} signIn */
+function closePageAndSignOut(signIn) {
   shown.lifetime?.abort();
-  return signOut();
+  return signOut().catch((error) => {
+    shown.address = undefined;
+    showPage(signIn);
+    throw error;
+  });
+}
+
+/** A badge that says whether the page is up to date. It also follows the events that keep it so. @param {AbortSignal} signal */
+function healthBadge(signal) {
+  const element = h("span", { class: "badge idle" }, "connecting");
+  /** @type {string} */
+  let stream = "connecting";
+
+  function draw() {
+    const state = stream !== "reconnecting" && isAnythingStale() ? "stale" : stream;
+    const tone = { live: "good", stale: "warn", reconnecting: "bad" }[state] ?? "idle";
+    element.className = `badge ${tone}`;
+    element.textContent = state;
+  }
+  addEventListener("stalechange", draw, { signal });
+  followEvents("/events", signal, {
+    onEvent: refresh,
+    onStatus(error) {
+      stream = error ? "reconnecting" : "live";
+      draw();
+      refresh();
+    },
+  });
+  return element;
 }
 
 /** @param {SignIn} signIn */
 function showFrame(signIn) {
-  const health = h("span", { class: "badge idle" }, "connecting");
   fill(
     document.body,
     h(
@@ -109,28 +143,24 @@ function showFrame(signIn) {
       h(
         "div",
         { class: "tools" },
-        health,
-        h("span", { class: "org name", title: "Organization" }, oneLine(signIn.org_name)),
+        healthBadge(signInLifetime.signal),
+        h(
+          "span",
+          { class: "org name", title: `Organization: ${oneLine(signIn.org_name)}` },
+          oneLine(signIn.org_name),
+        ),
         button("Shortcuts", showKeys, {
           class: "quiet",
           "aria-keyshortcuts": "?",
           title: "Keyboard shortcuts",
         }),
         button("Theme", switchTheme, { class: "quiet" }),
-        button("Sign out", closePageAndSignOut, { class: "quiet" }),
+        button("Sign out", () => closePageAndSignOut(signIn), { class: "quiet" }),
       ),
     ),
     main,
-    toasts,
   );
-  followEvents("/events", signInLifetime.signal, {
-    onEvent: refresh,
-    onStatus(error) {
-      health.className = `badge ${error ? "bad" : "good"}`;
-      health.textContent = error ? "reconnecting" : "live";
-      refresh();
-    },
-  });
+  raiseToasts();
 }
 
 /** @param {SignIn | null} signIn */
@@ -182,5 +212,7 @@ addEventListener("hashchange", navigate);
 addEventListener("signinchange", () => start());
 // Another tab has signed in or out. This one keeps its page, and its shell, if that changes nothing.
 addEventListener("storage", () => identityOf(signedIn()) !== identity && start());
+addEventListener("click", ignoreRepeatedPress, { capture: true });
+addEventListener("keydown", ignoreRepeatedPress, { capture: true });
 addEventListener("keydown", onKey);
 navigate();

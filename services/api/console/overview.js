@@ -1,16 +1,24 @@
 // The Overview tab: a sandbox's properties, and its resource usage in the last hour.
-import { get } from "./api.js";
+import { get, isNotFound } from "./api.js";
 import { h } from "./dom.js";
-import { bytes, mebibytes, oneLine, size } from "./format.js";
+import { bytes, duration, mebibytes, oneLine, shortId, size } from "./format.js";
 import { graph } from "./graph.js";
-import { empty, facts, liveRegion, errorMessage, sandboxLink, relativeTime } from "./widgets.js";
+import { liveRegion } from "./regions.js";
+import { empty, facts, sandboxLink, relativeTime, tags } from "./widgets.js";
 
-/** @param {Sandbox} sandbox */
-function factsOf(sandbox) {
-  const { resources, recovery } = sandbox;
-  const metadata = Object.entries(sandbox.metadata).map((pair) =>
-    h("code", {}, oneLine(pair.join("="))),
+/** Shows the sandbox's id until its name has been read. @param {string} id @param {AbortSignal} signal */
+function parentLink(id, signal) {
+  const element = h("span", {}, sandboxLink(id));
+  get(`/sandboxes/${id}`, signal).then(
+    (/** @type {Sandbox} */ parent) => element.replaceChildren(sandboxLink(parent)),
+    (error) => isNotFound(error) && element.replaceChildren(`${shortId(id)}, which is deleted`),
   );
+  return element;
+}
+
+/** @param {Sandbox} sandbox @param {AbortSignal} signal */
+function factsOf(sandbox, signal) {
+  const { resources, recovery, idle_timeout } = sandbox;
   return h(
     "div",
     { class: "card padded" },
@@ -21,13 +29,14 @@ function factsOf(sandbox) {
       Created: relativeTime(sandbox.created_at),
       Node: sandbox.node_id,
       Runtime: sandbox.runtime && `${sandbox.runtime}, ${sandbox.accelerator}`,
-      "When idle": sandbox.idle_timeout && `${sandbox.idle_action} after ${sandbox.idle_timeout}`,
-      "Forked from": sandbox.parent_id && sandboxLink(sandbox.parent_id),
+      "When idle":
+        idle_timeout && `${sandbox.idle_action} after ${duration(parseFloat(idle_timeout))}`,
+      "Forked from": sandbox.parent_id && parentLink(sandbox.parent_id, signal),
       Recovered: recovery && [
         relativeTime(recovery.recovered_at),
         `: ${recovery.cause}. Lost: ${recovery.lost}.`,
       ],
-      Metadata: metadata.length > 0 && h("span", { class: "tags" }, metadata),
+      Metadata: tags(Object.entries(sandbox.metadata).map((pair) => oneLine(pair.join("=")))),
     }),
   );
 }
@@ -70,8 +79,10 @@ async function graphsOf({ id, state, resources }, signal) {
 
 /** @param {AbortSignal} signal @param {Sandbox} sandbox */
 export function overviewPanel(signal, sandbox) {
-  return liveRegion(signal, async () => [
-    await graphsOf(sandbox, signal).catch(errorMessage),
-    factsOf(sandbox),
-  ]);
+  return h(
+    "div",
+    { class: "stack" },
+    liveRegion(signal, (attempt) => graphsOf(sandbox, attempt)),
+    factsOf(sandbox, signal),
+  );
 }

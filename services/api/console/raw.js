@@ -21,9 +21,17 @@ export function pathField(path) {
   return { path_base64: btoa(path) };
 }
 
-/** The path as a query parameter's value. @param {RawPath} path */
+/** The path as part of a URL. @param {RawPath} path */
 export function percentEncoded(path) {
-  return path.replace(/\W/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`);
+  return path.replace(
+    /[^\w./-]/g,
+    (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`,
+  );
+}
+
+/** @param {string} text @returns {RawPath} */
+export function percentDecoded(text) {
+  return rawOf(text).replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(parseInt(hex, 16)));
 }
 
 /** @param {RawPath} path */

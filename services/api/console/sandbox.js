@@ -1,17 +1,35 @@
 // One sandbox: its heading, and the tabs below.
 import { actionsOf } from "./actions.js";
-import { get, ApiError } from "./api.js";
-import { egressPanel } from "./egress.js";
+import { get, isNotFound } from "./api.js";
+import { desktopPanel } from "./desktop.js";
 import { fill, h, redraw } from "./dom.js";
-import { fileBrowser } from "./files.js";
+import { egressPanel } from "./egress.js";
+import { filesPanel } from "./files.js";
+import { rememberFocus } from "./focus.js";
 import { nameOf } from "./format.js";
 import { historyPanel } from "./history.js";
 import { overviewPanel } from "./overview.js";
+import { portsPanel } from "./ports.js";
+import { processesPanel } from "./processes.js";
+import { percentDecoded, percentEncoded } from "./raw.js";
+import { liveRegion } from "./regions.js";
 import { terminalPanel } from "./terminal.js";
 import { timelinePanel } from "./timeline.js";
-import { badge, empty, heading, liveRegion, errorMessage } from "./widgets.js";
+import { badge, clipped, empty, heading, errorMessage } from "./widgets.js";
 
-const TABS = ["Overview", "Terminal", "Files", "Checkpoints", "Egress", "Events"];
+const TABS = [
+  "Overview",
+  "Terminal",
+  "Files",
+  "Checkpoints",
+  "Egress",
+  "Events",
+  "Processes",
+  "Ports",
+  "Desktop",
+];
+/** These reach the guest, so showing them could wake a sandbox, which they must not. */
+const GUEST_TABS = ["terminal", "files", "processes", "desktop"];
 
 /** @param {Sandbox} sandbox */
 function headingOf(sandbox) {
@@ -20,10 +38,7 @@ function headingOf(sandbox) {
     (sandbox.state === "failed" || (sandbox.state === "running" && ready?.status === "false")) &&
     ready?.message;
   return [
-    heading(
-      [h("span", { class: "name" }, nameOf(sandbox)), badge(sandbox.state)],
-      actionsOf(sandbox),
-    ),
+    heading([clipped(nameOf(sandbox)), badge(sandbox.state)], actionsOf(sandbox)),
     cause && errorMessage(cause),
   ];
 }
@@ -33,16 +48,33 @@ export function sandboxPage(signal, id) {
   const tabs = h("nav", { class: "tabs", "aria-label": "Sandbox" });
   const panel = h("div");
   // An iframe loses its content when it is removed, so the terminal is hidden instead.
-  const terminal = h("div");
+  const terminalArea = h("div", { class: "terminal-area", hidden: true });
+  const files = filesPanel(id, {
+    navigate: (path) => location.assign(addressOf("files", path)),
+    onHomeFound(path) {
+      directory = path;
+      if (tab === "files" && !signal.aborted) history.replaceState(null, "", addressOf(tab));
+      drawTabs();
+    },
+  });
+  /** @type {ReturnType<typeof terminalPanel> | undefined} */
+  let terminal;
   /** @type {Sandbox | undefined} */
   let sandbox;
   let tab = "overview";
+  /** What Files shows, or last showed. Empty for the home directory. @type {RawPath} */
+  let directory = "";
   let tabLifetime = new AbortController();
   let drawnKey = "";
 
-  /** Whether showing the tab would wake the sandbox, which it must not. @param {Sandbox} record */
+  /** @param {string} name @param {RawPath} path */
+  function addressOf(name, path = directory) {
+    return `#/sandboxes/${id}/${name}${name === "files" ? percentEncoded(path) : ""}`;
+  }
+
+  /** @param {Sandbox} record */
   const needsWaking = ({ state }) =>
-    state !== "running" && (tab === "files" || (tab === "terminal" && !terminal.hasChildNodes()));
+    state !== "running" && GUEST_TABS.includes(tab) && !(tab === "terminal" && terminal);
 
   /** @param {Sandbox} record @param {AbortSignal} whileShown */
   function panelOf(record, whileShown) {
@@ -54,20 +86,46 @@ export function sandboxPage(signal, id) {
     }
     switch (tab) {
       case "terminal":
-        if (!terminal.hasChildNodes()) fill(terminal, terminalPanel(signal, id));
-        terminal.querySelector("iframe")?.contentDocument?.querySelector("textarea")?.focus();
+        terminal ??= terminalPanel(signal, id);
+        if (!terminalArea.hasChildNodes()) fill(terminalArea, terminal.element);
+        terminalArea.hidden = false;
+        terminal.focus();
         return null;
       case "files":
-        return fileBrowser(`/sandboxes/${id}`);
+        files.show(directory);
+        return files.element;
       case "checkpoints":
         return historyPanel(whileShown, record);
       case "egress":
         return egressPanel(whileShown, id);
       case "events":
         return timelinePanel(whileShown, id);
+      case "processes":
+        return processesPanel(id);
+      case "ports":
+        return portsPanel(whileShown, id);
+      case "desktop":
+        return desktopPanel(id);
       default:
         return overviewPanel(whileShown, record);
     }
+  }
+
+  function drawTabs() {
+    redraw(
+      tabs,
+      TABS.map((title, index) =>
+        h(
+          "a",
+          {
+            href: addressOf(title.toLowerCase()),
+            "aria-keyshortcuts": index + 1,
+            "aria-current": title.toLowerCase() === tab && "page",
+          },
+          title,
+        ),
+      ),
+    );
   }
 
   function draw() {
@@ -78,33 +136,25 @@ export function sandboxPage(signal, id) {
         : needsWaking(sandbox)
           ? `${tab} ${sandbox.state}`
           : tab;
+    drawTabs();
+    terminal?.follow(sandbox.state);
     if (wanted === drawnKey) return;
     drawnKey = wanted;
     tabLifetime.abort();
     tabLifetime = new AbortController();
-    redraw(
-      tabs,
-      TABS.map((title, index) =>
-        h(
-          "a",
-          {
-            href: `#/sandboxes/${id}/${title.toLowerCase()}`,
-            "aria-keyshortcuts": index + 1,
-            "aria-current": title.toLowerCase() === tab && "page",
-          },
-          title,
-        ),
-      ),
-    );
-    terminal.hidden = tab !== "terminal";
+
+    const restoreFocus = rememberFocus(panel);
+    terminalArea.hidden = true;
     fill(panel, panelOf(sandbox, AbortSignal.any([signal, tabLifetime.signal])));
+    restoreFocus();
   }
 
-  const top = liveRegion(signal, async () => {
-    const record = await get(`/sandboxes/${id}`, signal).catch((error) => {
-      if (error instanceof ApiError && error.status === 404) {
+  const top = liveRegion(signal, async (attempt) => {
+    const record = await get(`/sandboxes/${id}`, attempt).catch((error) => {
+      if (isNotFound(error)) {
+        sandbox = undefined;
         tabLifetime.abort();
-        for (const part of [tabs, panel, terminal]) part.remove();
+        for (const part of [tabs, panel, terminalArea]) part.remove();
       }
       throw error;
     });
@@ -114,9 +164,11 @@ export function sandboxPage(signal, id) {
     return headingOf(record);
   });
   return {
-    element: h("div", { class: "stack" }, top, tabs, panel, terminal),
-    showTab(name = "overview") {
-      tab = name;
+    element: h("div", { class: "stack" }, top, tabs, panel, terminalArea),
+    showTab(name = "overview", rest = "") {
+      tab = TABS.some((title) => title.toLowerCase() === name) ? name : "overview";
+      if (tab === "files") directory = percentDecoded(rest);
+      if (tab === "files" && drawnKey === tab) files.show(directory);
       draw();
     },
   };

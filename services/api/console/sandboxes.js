@@ -1,15 +1,17 @@
 // The list of sandboxes.
-import { actionsOf, showCreateDialog } from "./actions.js";
+import { actionsOf } from "./actions.js";
 import { firstPage } from "./api.js";
+import { showCreateDialog } from "./create.js";
 import { h } from "./dom.js";
-import { plural, shortId, size } from "./format.js";
-import { refresh } from "./live.js";
+import { containsWords, nameOf, plural, shortId, size } from "./format.js";
+import { dataRegion } from "./regions.js";
 import {
   badge,
   button,
+  clipped,
   empty,
+  filterInput,
   heading,
-  liveRegion,
   sandboxLink,
   table,
   relativeTime,
@@ -20,11 +22,7 @@ const MAX_ROWS = 200;
 /** @param {Sandbox} sandbox @param {string} filter Words, all of which must occur. */
 function matchesFilter({ id, name, state, template, metadata }, filter) {
   const pairs = Object.entries(metadata).map((pair) => pair.join("="));
-  const text = [id, name, state, template, ...pairs].join(" ").toLowerCase();
-  return filter
-    .toLowerCase()
-    .split(" ")
-    .every((word) => text.includes(word));
+  return containsWords([id, name, state, template, ...pairs], filter);
 }
 
 /**
@@ -52,6 +50,7 @@ function listOf({ data: sandboxes, next_cursor }, filter) {
     ` Only the newest ${sandboxes.length} are looked at; KEY=VALUE finds older ones.`;
   const matching = sandboxes.filter((sandbox) => matchesFilter(sandbox, filter));
   const running = matching.filter(({ state }) => state === "running");
+  const names = new Map(sandboxes.map((sandbox) => [sandbox.id, nameOf(sandbox)]));
   if (!sandboxes.length) {
     return empty("No sandboxes yet", [
       "Make one here, or with ",
@@ -70,10 +69,15 @@ function listOf({ data: sandboxes, next_cursor }, filter) {
       {
         Name: (sandbox) => [
           sandboxLink(sandbox),
-          sandbox.parent_id && h("small", {}, `fork of ${shortId(sandbox.parent_id)}`),
+          sandbox.parent_id &&
+            h(
+              "small",
+              {},
+              clipped(`fork of ${names.get(sandbox.parent_id) ?? shortId(sandbox.parent_id)}`),
+            ),
         ],
         State: ({ state }) => badge(state),
-        Template: ({ template }) => template,
+        Template: ({ template }) => template && clipped(template),
         Size: ({ resources }) => size(resources),
         Created: ({ created_at }) => relativeTime(created_at),
         Actions: (sandbox) => actionsOf(sandbox, true),
@@ -92,13 +96,7 @@ function listOf({ data: sandboxes, next_cursor }, filter) {
 
 /** @param {AbortSignal} signal @returns {View} */
 export function sandboxesPage(signal) {
-  const filter = h("input", {
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": "Filter",
-    "aria-keyshortcuts": "/",
-    oninput: refresh,
-  });
+  const filter = filterInput();
   return {
     element: h(
       "div",
@@ -106,9 +104,16 @@ export function sandboxesPage(signal) {
       heading(
         "Sandboxes",
         filter,
-        button("New sandbox", showCreateDialog, { class: "primary", "aria-keyshortcuts": "n" }),
+        button("New sandbox", () => showCreateDialog(), {
+          class: "primary",
+          "aria-keyshortcuts": "n",
+        }),
       ),
-      liveRegion(signal, async () => listOf(await load(filter.value, signal), filter.value)),
+      dataRegion(signal, {
+        load: (attempt) => load(filter.value, attempt),
+        draw: (page) => listOf(page, filter.value),
+        filter,
+      }),
     ),
   };
 }

@@ -1,16 +1,26 @@
 // Signing in. A pasted key is exchanged for a token at once, so the browser never stores a key.
-import { storeSignIn, send } from "./api.js";
+import { ApiError, call, storeSignIn, send } from "./api.js";
 import { field, form } from "./dialog.js";
 import { h } from "./dom.js";
+import { messageOf } from "./format.js";
 import { errorMessage } from "./widgets.js";
+
+const SIGN_OUT_TIMEOUT_MS = 30_000;
 
 /** @param {string} code From `berth open`, or made with a key. */
 export async function redeem(code) {
-  storeSignIn(await (await send("POST", "/sign-ins:redeem", { json: { code }, key: "" })).json());
+  storeSignIn(await call("POST", "/sign-ins:redeem", { json: { code }, key: "" }));
 }
 
+/** Keeps the sign-in if its token may still be valid, so that the user can try again. */
 export async function signOut() {
-  await send("DELETE", "/sign-ins/current").finally(() => storeSignIn(null));
+  try {
+    await send("DELETE", "/sign-ins/current", { timeout: SIGN_OUT_TIMEOUT_MS });
+    storeSignIn(null);
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 401) return;
+    throw new Error(`Signing out failed, so you are still signed in. ${messageOf(error)}`);
+  }
 }
 
 /** @param {unknown} [error] Why a code did not work. */
@@ -32,7 +42,7 @@ export function signInPage(error) {
       h("p", {}, "Run ", h("code", {}, "berth open"), " in a terminal, or paste an API key."),
       Boolean(error) && errorMessage(error),
       form(field("API key", key), h("button", { class: "primary" }, "Sign in"), async () => {
-        const { code } = await (await send("POST", "/sign-ins", { key: key.value.trim() })).json();
+        const { code } = await call("POST", "/sign-ins", { key: key.value.trim() });
         await redeem(code);
       }),
     ),

@@ -1,35 +1,42 @@
 // Templates, their builds, and a build's log.
 import { all, get, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { bytes, clock, shortId } from "./format.js";
+import { bytes, clock, duration, mebibytes, shortId } from "./format.js";
 import { followEvents, refresh } from "./live.js";
+import { liveRegion } from "./regions.js";
 import {
   badge,
   button,
+  clipped,
   empty,
   heading,
-  liveRegion,
   errorMessage,
   table,
+  tags,
   relativeTime,
 } from "./widgets.js";
 
 const MAX_LINES = 10_000;
 
+/** An earlier Berth recorded the size of a built template's whole disk. @param {Release} release */
+function contentsOf({ artifact_size_bytes, resources }) {
+  const isMeasured = artifact_size_bytes !== resources.disk_mib * 2 ** 20;
+  return isMeasured ? bytes(artifact_size_bytes) : "Not measured";
+}
+
 /** @param {Template[]} templates */
 function templateTable(templates) {
   return table(templates, {
-    Name: ({ name }) => h("strong", {}, name),
+    Name: ({ name }) => h("strong", {}, clipped(name)),
     Description: ({ description }) => description,
     Tags: ({ variants }) =>
-      h(
-        "span",
-        { class: "tags" },
+      tags(
         variants
           .filter(({ reference }) => !reference.includes("@"))
-          .map(({ reference }) => h("code", {}, reference.split(":")[1])),
+          .map(({ reference }) => reference.split(":")[1]),
       ),
-    Size: ({ variants }) => bytes(variants[0].artifact_size_bytes),
+    Size: ({ variants }) => contentsOf(variants[0]),
+    Disk: ({ variants }) => mebibytes(variants[0].resources.disk_mib),
     Built: ({ updated_at }) => relativeTime(updated_at),
   });
 }
@@ -40,20 +47,18 @@ function buildTable(builds) {
     builds,
     {
       Build: ({ id, template }) => [
-        h("a", { href: `#/templates/${template}/builds/${id}`, class: "name" }, template),
+        h(
+          "a",
+          { href: `#/templates/${template}/builds/${id}`, class: "name", title: template },
+          template,
+        ),
         h("small", {}, shortId(id)),
       ],
       State: ({ state }) => badge(state),
-      Tags: ({ tags }) =>
-        h(
-          "span",
-          { class: "tags" },
-          tags.map((tag) => h("code", {}, tag)),
-        ),
+      Tags: (build) => tags(build.tags),
       Started: ({ created_at }) => relativeTime(created_at),
       Took: ({ created_at, completed_at }) =>
-        completed_at &&
-        `${Math.round((Date.parse(completed_at) - Date.parse(created_at)) / 1000)} s`,
+        completed_at && duration((Date.parse(completed_at) - Date.parse(created_at)) / 1000),
     },
     ({ id }) => id,
   );
@@ -66,11 +71,11 @@ export function templatesPage(signal) {
       "div",
       { class: "stack" },
       heading("Templates"),
-      liveRegion(signal, async () => {
+      liveRegion(signal, async (attempt) => {
         /** @type {[Template[], Page<Build>]} */
         const [templates, builds] = await Promise.all([
-          all("/templates", signal),
-          get("/builds", signal),
+          all("/templates", attempt),
+          get("/builds", attempt),
         ]);
         return [
           templates.length
@@ -108,9 +113,9 @@ export function buildPage(signal, template, id) {
       if (log.childElementCount > MAX_LINES) log.firstChild?.remove();
     },
   });
-  const top = liveRegion(signal, async () => {
+  const top = liveRegion(signal, async (attempt) => {
     /** @type {Build} */
-    const build = await get(path, signal);
+    const build = await get(path, attempt);
     return [
       heading(
         [`Build of ${build.template}`, badge(build.state)],

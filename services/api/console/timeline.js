@@ -1,8 +1,8 @@
 // A sandbox's events, newest first.
 import { fill, h } from "./dom.js";
-import { clock, oneLine } from "./format.js";
+import { clock, dateAndTime, oneLine } from "./format.js";
 import { followEvents } from "./live.js";
-import { empty, errorMessage } from "./widgets.js";
+import { empty, errorMessage, loading } from "./widgets.js";
 
 const MAX_ROWS = 500;
 /** The fields of an event's body that its one-line summary shows. */
@@ -19,7 +19,7 @@ function rowOf(event) {
     h(
       "summary",
       {},
-      h("time", { title: new Date(event.time).toLocaleString() }, clock(event.time, 3)),
+      h("time", { title: dateAndTime(event.time) }, clock(event.time, 3)),
       h("strong", { class: Boolean(event.body.error) && "risky" }, event.type),
       h("span", { class: "gist" }, oneLine(summary.join(" · "))),
       h("small", {}, event.service),
@@ -30,12 +30,16 @@ function rowOf(event) {
 
 /** @param {AbortSignal} signal @param {string} sandboxId */
 export function timelinePanel(signal, sandboxId) {
-  const errorArea = h("div");
+  const errorArea = h("div", {}, loading());
   const none = empty("No events", "This sandbox's events will be listed here as they happen.");
+  none.hidden = true;
   const rows = h("div", { class: "card rows timeline" });
   followEvents(`/events?sandbox_id=${sandboxId}`, signal, {
     after: "0",
-    onStatus: (error) => fill(errorArea, Boolean(error) && errorMessage(error)),
+    onStatus(error) {
+      fill(errorArea, Boolean(error) && errorMessage(error));
+      none.hidden = Boolean(error);
+    },
     onEvent(/** @type {BusEvent} */ event) {
       none.remove();
       rows.prepend(rowOf(event));

@@ -1,12 +1,21 @@
 // The family tree of a sandbox's checkpoints and forks, oldest first.
 import { h } from "./dom.js";
 import { labelOf } from "./format.js";
-import { badge, sandboxLink, relativeTime } from "./widgets.js";
+import { badge, clipped, sandboxLink, relativeTime } from "./widgets.js";
 
 /** @typedef {{ snapshot: Snapshot, children: Branch[], heads: Sandbox[], isOwn: boolean }} Branch */
 
+/** A sandbox, its parent, its forks and theirs. @param {Sandbox} sandbox @param {Sandbox[]} sandboxes Newest first. */
+function relativesOf(sandbox, sandboxes) {
+  const ids = new Set([sandbox.id]);
+  for (const { id, parent_id } of sandboxes.toReversed())
+    if (parent_id && ids.has(parent_id)) ids.add(id);
+  return sandboxes.filter(({ id }) => ids.has(id) || id === sandbox.parent_id).reverse();
+}
+
 /**
- * Builds the trees that contain a snapshot of the sandbox, or the snapshot that it started from.
+ * Builds the trees that contain a snapshot of the sandbox, or that it or a relative continues from.
+ * `detached` is the relatives that are in no tree, because their checkpoints have been deleted.
  * @param {Sandbox} sandbox @param {Snapshot[]} snapshots Newest first. @param {Sandbox[]} sandboxes
  */
 export function buildTrees(sandbox, snapshots, sandboxes) {
@@ -28,7 +37,17 @@ export function buildTrees(sandbox, snapshots, sandboxes) {
     const parent = branches.get(parent_id);
     if (parent && branches.get(id)?.isOwn) parent.isOwn = true;
   }
-  return roots.filter(({ isOwn }) => isOwn);
+
+  const relatives = relativesOf(sandbox, sandboxes);
+  const starts = new Set(relatives.map(({ latest_snapshot_id }) => latest_snapshot_id));
+  return {
+    roots: roots.filter(
+      (root) => root.isOwn || snapshotsIn([root]).some(({ id }) => starts.has(id)),
+    ),
+    detached: relatives.filter(
+      (each) => each.id !== sandbox.id && !branches.has(each.latest_snapshot_id),
+    ),
+  };
 }
 
 /** @param {Branch[]} branches @returns {Snapshot[]} */
@@ -66,7 +85,7 @@ export function drawTree(root, view) {
               "aria-pressed": String(snapshot.id === view.chosenId),
               onclick: () => view.choose(snapshot.id),
             },
-            h("span", { class: "name" }, labelOf(snapshot)),
+            clipped(labelOf(snapshot)),
             relativeTime(snapshot.created_at),
           ),
         ),

@@ -42,6 +42,7 @@ interface Operation {
   id: string;
   state: string;
   target_id: string;
+  completed_at: string | null;
   terminal_error: { message: string } | null;
   result: { sandbox_ids?: string[] } | null;
 }
@@ -53,6 +54,8 @@ interface Snapshot {
   label: string | null;
   origin: string;
   snapshot_type: string;
+  retention_tier: string;
+  template: string | null;
   durable: boolean;
   stored_bytes: number | null;
   created_at: string;
@@ -68,6 +71,8 @@ interface FileEntry extends PathFields {
   file_type: string;
   size_bytes: number;
   mode: number;
+  owner_uid: number;
+  owner_gid: number;
   modified_at: string;
   symlink_target: string | null;
 }
@@ -79,7 +84,52 @@ interface UsageSample {
   disk_used_bytes: number;
   disk_total_bytes: number;
 }
+interface EgressRule {
+  domain?: string | null;
+  wildcard_domain?: string | null;
+  ip?: string | null;
+  cidr?: string | null;
+  ports?: number[] | null;
+}
+interface Policy {
+  egress?: {
+    default_action?: string | null;
+    allow?: EgressRule[] | null;
+    deny?: EgressRule[] | null;
+  } | null;
+  network_credential_rules?: { rule_id: string }[] | null;
+}
+interface Secret {
+  credential_reference_id: string;
+  name: string;
+  hosts: string[];
+  header_name: string;
+  prefix?: string | null;
+  basic_user?: string | null;
+  updated_at: string;
+}
+interface Exposure {
+  port: number;
+  visibility: string;
+  desired_state: string;
+  /** Null for a closed port, which is never shown. */
+  url: string;
+  updated_at: string;
+}
+interface Process {
+  process_id: string;
+  pid: number;
+  command: string[];
+  cwd: string;
+  user: string;
+}
+interface CommandResult {
+  exit_code: number;
+  stdout_base64: string;
+  stderr_base64: string;
+}
 interface EgressDecision {
+  decision_id: string;
   time: string;
   protocol: string;
   host: string;
@@ -106,13 +156,20 @@ interface Frame {
   id?: number;
   data_base64?: string;
   exit_code?: number;
+  code?: string;
   message?: string;
+  reason?: string;
+}
+interface Release {
+  reference: string;
+  artifact_size_bytes: number;
+  resources: Resources;
 }
 interface Template {
   name: string;
   description: string | null;
   updated_at: string;
-  variants: { reference: string; artifact_size_bytes: number }[];
+  variants: Release[];
 }
 interface Build {
   id: string;
@@ -151,10 +208,18 @@ interface ClusterNode {
   seen_at: string;
 }
 
-/** What a route shows. A view with `showTab` is kept when only the route's last part changes. */
+/** What a route shows. A view with `showTab` is kept when only the route's tab or rest changes. */
 interface View {
   element: HTMLElement;
-  showTab?: (tab: string | undefined) => void;
+  showTab?: (tab?: string, rest?: string) => void;
+}
+
+/** What a dialog gives to its action. */
+interface Attempt {
+  /** The same for a retry whose first try may have worked. */
+  idempotencyKey: string;
+  /** Goes to another page, unless the dialog has been closed. */
+  goTo(hash: string): void;
 }
 
 /**

@@ -1,31 +1,15 @@
 // The UI components that the pages share.
-import { ApiError } from "./api.js";
-import { fill, h, redraw } from "./dom.js";
-import { ago, messageOf, nameOf, shortId } from "./format.js";
-import { reloadOnChange, refresh } from "./live.js";
+import { h } from "./dom.js";
+import { ago, dateAndTime, messageOf, nameOf, shortId } from "./format.js";
+import { refresh } from "./live.js";
+import { toast } from "./toasts.js";
 
-const TOAST_MS = 6000;
 const TONES = {
   good: ["running", "ready", "succeeded", "allow", "added"],
   bad: ["failed", "lost", "unhealthy", "deny", "removed"],
-  idle: ["suspended", "stopped", "closed", "canceled"],
-  warn: ["paused", "draining", "modified"],
+  idle: ["suspended", "stopped", "closed", "canceled", "private"],
+  warn: ["paused", "draining", "modified", "public"],
 };
-
-export const toasts = h("div", { class: "toasts", role: "status" });
-
-/** @param {string} message @param {"good" | "bad"} tone A bad one stays until it is dismissed. */
-export function toast(message, tone = "good") {
-  const note = h("div", { class: `toast ${tone}` });
-  const dismiss = () => note.remove();
-  fill(
-    note,
-    h("span", {}, message),
-    h("button", { class: "quiet", "aria-label": "Dismiss", onclick: dismiss }, "×"),
-  );
-  toasts.append(note);
-  if (tone === "good") setTimeout(dismiss, TOAST_MS);
-}
 
 /**
  * A button that is busy while its action runs. A toast shows the action's error or returned text.
@@ -34,7 +18,7 @@ export function toast(message, tone = "good") {
 export function button(label, action, attributes = {}) {
   const element = h("button", { type: "button", ...attributes }, label);
   element.addEventListener("click", async () => {
-    if (element.ariaBusy) return;
+    if (element.ariaBusy || element.ariaDisabled) return;
     element.ariaBusy = "true";
     try {
       const outcome = await action();
@@ -56,14 +40,60 @@ export function badge(state) {
 
 /** @param {string} time */
 export function relativeTime(time) {
-  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
+  return h("time", { datetime: time, title: dateAndTime(time) }, ago(time));
 }
 
 /** @param {Sandbox | string} sandbox The record, or only its id. */
 export function sandboxLink(sandbox) {
   const [id, name] =
     typeof sandbox === "string" ? [sandbox, shortId(sandbox)] : [sandbox.id, nameOf(sandbox)];
-  return h("a", { href: `#/sandboxes/${id}`, class: "name" }, name);
+  return h("a", { href: `#/sandboxes/${id}`, class: "name", title: name }, name);
+}
+
+/** Text that is cut if it is long, and is whole in its tooltip. @param {string} text */
+export function clipped(text) {
+  return h("span", { class: "name", title: text }, text);
+}
+
+/** Gives nothing if there are none. @param {string[]} texts */
+export function tags(texts) {
+  return (
+    texts.length > 0 &&
+    h(
+      "span",
+      { class: "tags" },
+      texts.map((text) => h("code", {}, text)),
+    )
+  );
+}
+
+/** A link to a guest's page, which gets no handle on the console. @param {string} url @param {string} text */
+export function externalLink(url, text) {
+  return h(
+    "a",
+    { href: url, target: "_blank", rel: "noopener noreferrer", class: "name", title: text },
+    text,
+  );
+}
+
+export function filterInput() {
+  return h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    "aria-keyshortcuts": "/",
+    oninput: refresh,
+  });
+}
+
+/** @param {string} note @param {Child[]} tools */
+export function toolbar(note, ...tools) {
+  return h(
+    "div",
+    { class: "heading" },
+    h("p", { class: "muted" }, note),
+    h("div", { class: "tools" }, tools),
+  );
 }
 
 /** @param {Child} title @param {Child[]} tools */
@@ -115,7 +145,7 @@ export function table(items, columns, keyOf) {
   const cells = Object.entries(columns);
   return h(
     "div",
-    { class: "card scrolls" },
+    { class: "card scrolls table" },
     h(
       "table",
       {},
@@ -141,34 +171,4 @@ export function table(items, columns, keyOf) {
       ),
     ),
   );
-}
-
-/**
- * An element that shows the result of `draw`, and redraws it on every change. An error is shown
- * above the previous content, unless the resource no longer exists.
- * @param {AbortSignal} signal @param {() => Promise<Child>} draw
- */
-export function liveRegion(signal, draw) {
-  const errorArea = h("div");
-  const content = h("div", { class: "stack" }, loading());
-  reloadOnChange(signal, async () => {
-    try {
-      redraw(content, await draw());
-      fill(errorArea);
-    } catch (error) {
-      const isGone = error instanceof ApiError && error.status === 404;
-      if (isGone || content.querySelector(":scope > .loading")) fill(content);
-      redraw(errorArea, errorMessage(error));
-    }
-  });
-  return h("div", { class: "stack" }, errorArea, content);
-}
-
-/** An element that shows the result of `draw`, once. @param {() => Promise<Child>} draw */
-export function asyncRegion(draw) {
-  const element = h("div", { class: "stack" }, loading());
-  draw()
-    .catch(errorMessage)
-    .then((content) => fill(element, content));
-  return element;
 }

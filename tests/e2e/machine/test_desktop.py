@@ -6,10 +6,11 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.api import Sandbox
+from support.clients.browser import Console
 from support.clients.programs import SDK_TESTS, python_with, run_with_env
 from support.guest import act
 
-from e2e.guest.test_ports import expose, visit
+from e2e.guest.test_ports import visit
 
 pytestmark = [
     pytest.mark.slow,
@@ -51,11 +52,21 @@ def test_the_desktop_is_shown_in_a_browser_through_a_protected_port(api):
         for _ in range(2):
             sandbox.sh("start-desktop 800x600", timeout="5m")
         assert b"at another size" in sandbox.exec("start-desktop", "900x600").stderr
-        link = expose(sandbox, 6080)
-        assert visit(link.partition("?")[0]).status_code == 401
 
         with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            console = Console(browser, api.url)
+            console.sign_in(api)
+            console.go(f"/sandboxes/{sandbox.id}/desktop")
+            expect(console.page.get_by_label("The sandbox's screen")).to_have_attribute(
+                "width", "800"
+            )
+            console.press("Watch and control")
+            link = console.page.get_by_role("link", name="Open the viewer").get_attribute("href")
+            console.close()
+            assert visit(link.partition("?")[0]).status_code == 401
+
+            page = browser.new_page()
             page.goto(link, timeout=120_000)
             screen = page.locator("#noVNC_container canvas")
             expect(screen).to_have_attribute("width", "800", timeout=120_000)

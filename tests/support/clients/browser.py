@@ -1,15 +1,39 @@
 """The console in Chromium, watched for any error that the browser reports."""
 
 import re
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
+from support.waiting import eventually
+
+HOSTILE = "<img src=x onerror=alert(1)>\"'\x1b[2J\u202egnp.exe"
+ESCAPED = "<img src=x onerror=alert(1)>\"'\\x1b[2J\\u202egnp.exe"
+PAGE = "<script>alert(1)</script><img src=http://example.com/x>"
 TIMEOUT_MS = 120_000
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
     console.error(`violation of ${event.violatedDirective} by ${event.blockedURI}`))"""
 
 expect.set_options(timeout=TIMEOUT_MS)
+
+
+class HeldRequests:
+    """Requests that go nowhere until a test continues, answers or aborts them."""
+
+    def __init__(self, page):
+        self.page = page
+        self.routes = []
+
+    def next(self):
+        # Playwright delivers events only during a call.
+        eventually(lambda: self.page.evaluate("true") and self.routes, TIMEOUT_MS / 1000)
+        return self.routes.pop(0)
+
+    def lose_reply(self):
+        route = self.next()
+        route.fetch(timeout=TIMEOUT_MS)
+        route.abort("connectionreset")
 
 
 class Console:
@@ -18,7 +42,7 @@ class Console:
         self.errors = []
         self.requested = []
         # Chromium logs each refusal as an error; a test adds those that it provokes.
-        self.expected = []
+        self.expected = ["status of 404.*/network-policy$"]
         self.context = browser.new_context(**options)
         self.context.set_default_timeout(TIMEOUT_MS)
         self.context.add_init_script(REPORT_VIOLATIONS)
@@ -42,6 +66,16 @@ class Console:
     def sign_in(self, api):
         self.page.goto(f"{self.url}/#code={api.post('/sign-ins', status=201)['code']}")
         expect(self.page.get_by_text("live", exact=True)).to_be_visible()
+
+    @contextmanager
+    def holding(self, pattern):
+        """Holds the requests whose URL matches. Those that are left at the end go on."""
+        held, pattern = HeldRequests(self.page), re.compile(pattern)
+        self.page.route(pattern, lambda route: held.routes.append(route))
+        yield held
+        while held.routes:
+            held.routes.pop().continue_()
+        self.page.unroute(pattern)
 
     def go(self, path):
         self.page.goto(f"{self.url}/#{path}")

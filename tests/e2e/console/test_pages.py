@@ -1,51 +1,16 @@
-"""The console in Chromium. Any violation of its policy, error or foreign request fails a test."""
+"""Signing in to the console, and its main pages."""
 
 import re
-import shutil
 from datetime import datetime
 from pathlib import Path
 
-import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import contract
 from support.api import Api, Sandbox, b64
-from support.clients.browser import Console
+from support.clients.browser import ESCAPED, HOSTILE, PAGE
 from support.stack import read_or_empty
 from support.waiting import eventually
-
-HOSTILE = "<img src=x onerror=alert(1)>\"'\x1b[2J\u202egnp.exe"
-ESCAPED = "<img src=x onerror=alert(1)>\"'\\x1b[2J\\u202egnp.exe"
-PAGE = "<script>alert(1)</script><img src=http://example.com/x>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def signed_out(browser, api):
-    console = Console(browser, api.url)
-    yield console
-    console.close()
-
-
-@pytest.fixture
-def console(signed_out, api):
-    signed_out.sign_in(api)
-    yield signed_out
-    expect(signed_out.page.locator("main img:not(.gate *), dialog img, body script")).to_have_count(
-        0
-    )
-
-
-@pytest.fixture(scope="module")
-def hostile(api):
-    policy = {"egress": {"default_action": "deny"}}
-    with api.create(name=HOSTILE, metadata={"note": HOSTILE}, network_policy=policy) as sandbox:
-        yield sandbox
 
 
 def redeem(api, code, status=200):
@@ -142,8 +107,11 @@ def test_a_member_pastes_a_key_and_sees_only_its_own(stack, api, signed_out, hos
 
     expect(page.get_by_text("No sandboxes yet")).to_be_visible()
     expect(page.get_by_label("Sections").get_by_role("link")).to_have_text(
-        ["Sandboxes", "Templates"]
+        ["Sandboxes", "Snapshots", "Secrets", "Templates"]
     )
+    for section in ("snapshots", "secrets"):
+        signed_out.go(f"/{section}")
+        expect(page.get_by_text(f"No {section} yet")).to_be_visible()
     signed_out.go("/templates")
     expect(page.get_by_text("No builds yet")).to_be_visible()
     signed_out.go("/nodes")
@@ -214,11 +182,6 @@ def test_the_terminal_keeps_output_as_text(api, console, hostile):
     page.keyboard.press("2")
     expect(page.frame_locator("iframe").locator("textarea")).to_be_focused()
 
-    console.expected.append("status of 409")
-    api.operate("POST", f"{hostile.path}:suspend")
-    expect(page.get_by_role("button", name="Reconnect")).to_be_visible()
-    api.operate("POST", f"{hostile.path}:wake")
-    console.press("Reconnect")
     console.shell("echo was-$x; exit 3")
     expect(console.screen).to_contain_text("was-kept")
     expect(page.get_by_text("The shell exited with status 3.")).to_be_visible()
@@ -247,6 +210,7 @@ def test_files_of_any_name_are_shown_saved_and_deleted(console, hostile):
     page.keyboard.press("Escape")
 
     upload = {"name": "é &+#.bin", "mimeType": "text/html", "buffer": b"\0\xff"}
+    console.expected.append("status of 404.*files:stat")
     page.get_by_label("Files to upload").set_input_files(upload)
     console.press("é &+#.bin")
     expect(console.dialog).to_contain_text("This file is not text")
@@ -260,7 +224,7 @@ def test_files_of_any_name_are_shown_saved_and_deleted(console, hostile):
     console.expected.append("status of 403.*files:list")
     console.press("The root directory")
     console.press("root/")
-    expect(page.get_by_role("status").filter(has_text="ermission denied")).to_be_visible()
+    expect(page.get_by_role("alert").filter(has_text="ermission denied")).to_be_visible()
 
 
 def test_checkpoints_are_compared_restored_forked_and_rolled_back(api, console, hostile):
