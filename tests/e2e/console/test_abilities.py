@@ -110,7 +110,10 @@ def test_a_secret_is_set_given_to_a_sandbox_rotated_and_deleted(stack, api, cons
 
     page.keyboard.press("e")
     console.press("New secret")
-    page.keyboard.type("CONSOLE_KEY\tfirst-value\tapi.example.com\t\n\tX-Api-Key\n")
+    for text in ("CONSOLE_KEY", "first-value", "api.example.com", "\n", "X-Api-Key"):
+        page.keyboard.type(text)
+        page.keyboard.press("Tab")
+    console.confirm("Save")
     expect(console.row("CONSOLE_KEY")).to_contain_text("api.example.comX-Api-Key: …")
     first = sealed()
     console.press("Rotate", console.row("CONSOLE_KEY"))

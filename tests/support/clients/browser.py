@@ -61,7 +61,8 @@ class Console:
         self.context.close()
         hosts = {urlsplit(url.removeprefix("blob:")).netloc for url in self.requested}
         assert hosts == {urlsplit(self.url).netloc}
-        assert [c for c in self.errors if not any(re.search(e, c) for e in self.expected)] == []
+        unexpected = [c for c in self.errors if not any(re.search(e, c) for e in self.expected)]
+        assert not unexpected, unexpected
 
     def sign_in(self, api):
         self.page.goto(f"{self.url}/#code={api.post('/sign-ins', status=201)['code']}")
