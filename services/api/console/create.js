@@ -78,6 +78,7 @@ export function showCreateDialog(snapshot) {
       const json = {
         ...source.read(),
         name: name.value || undefined,
+        unique_name: Boolean(name.value),
         allow: allow.length ? allow : undefined,
         secrets: chosen.length ? chosen.map(({ value }) => value) : undefined,
       };

@@ -33,3 +33,6 @@ def hostile(api):
     policy = {"egress": {"default_action": "deny"}}
     with api.create(name=HOSTILE, metadata={"note": HOSTILE}, network_policy=policy) as sandbox:
         yield sandbox
+        for snapshot in list(api.all_of(f"{sandbox.path}/snapshots")):
+            if snapshot["label"]:
+                api.request("DELETE", f"/snapshots/{snapshot['id']}", 204)

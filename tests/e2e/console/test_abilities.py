@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 from support.api import Sandbox
 from support.clients.browser import ESCAPED, HOSTILE, PAGE
@@ -127,7 +128,7 @@ def test_a_secret_is_set_given_to_a_sandbox_rotated_and_deleted(stack, api, cons
 
     console.go("/sandboxes")
     console.press("New sandbox")
-    console.dialog.get_by_label("Hosts").fill("192.0.2.1, 198.51.100.0/24 db.example.com:5432,all")
+    console.dialog.get_by_label("Hosts that it may reach").fill("192.0.2.1, 198.51.100.0/24 db.example.com:5432,all")
     console.dialog.get_by_label("CONSOLE_KEY").check()
     console.confirm("Create")
     with Sandbox(api, page.url.split("/")[-1]) as sandbox:
@@ -214,6 +215,7 @@ def test_every_page_fits_a_narrow_window(console, hostile):
     expect(page.locator("iframe")).to_be_in_viewport(ratio=1)
 
 
+@pytest.mark.slow
 def test_a_built_templates_size_is_what_is_on_its_disk(api, console):
     def release_of(name):
         Build(api, name, start_command="true sized").finish()

@@ -16,7 +16,7 @@ def named(api, name):
 
 def test_a_create_is_made_once_and_a_closed_dialog_goes_nowhere(api, console, hostile):
     page = console.page
-    console.expected.append("ERR_CONNECTION_RESET|status of 409")
+    console.expected.append("ERR_CONNECTION_RESET")
     console.press("New sandbox")
     page.keyboard.type("only-once")
     with console.holding("/v1/sandboxes$") as held:
@@ -42,6 +42,7 @@ def test_a_list_is_loading_then_failed_then_stale(console, hostile):
     page = console.page
     console.expected.append("status of 502")
     console.go("/templates")
+    expect(page.get_by_text("Recent builds")).to_be_visible()
     with console.holding(LIST) as held:
         console.go("/sandboxes")
         expect(page.get_by_text("Loading…")).to_be_visible()
@@ -166,7 +167,7 @@ def test_a_diff_shows_modes_and_last_newlines_from_older_to_newer(console, hosti
     ]
 
 
-def test_the_terminal_tells_the_truth_through_every_state(console, sandbox):
+def test_the_terminal_tells_the_truth_through_every_state(sandbox, console):
     page = console.page
     status, buttons = (
         page.locator(".terminal [role=status]"),

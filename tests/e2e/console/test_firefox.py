@@ -89,4 +89,3 @@ def test_each_page_works_and_fits_a_narrow_window(api, firefox, hostile, tmp_pat
     visit("/templates", "td", "seed")
     visit("/snapshots", "td", ESCAPED)
     assert firefox.evaluate('document.querySelector("main img, body script")')["type"] == "null"
-    api.request("DELETE", f"/snapshots/{hostile.record()['latest_snapshot_id']}", 204)
