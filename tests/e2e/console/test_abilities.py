@@ -189,7 +189,6 @@ def test_a_fork_and_a_labelled_checkpoint_outlive_what_they_came_from(api, conso
 
 def test_every_page_fits_a_narrow_window(console, hostile):
     page = console.page
-    page.set_viewport_size({"width": 380, "height": 640})
     hostile.put("a-long-name-" * 20, "x")
     hostile.exec("getent", "hosts", "a-long-name." * 8 + "example.com")
     act(hostile, "checkpoint", label="a long label " * 15)
@@ -208,8 +207,10 @@ def test_every_page_fits_a_narrow_window(console, hostile):
     }.items():
         console.go(path)
         expect(page.locator(content).first).to_be_visible()
-        assert page.evaluate(CUT_OFF) == [], path
-        assert page.evaluate("document.documentElement.scrollWidth") == 380, path
+        for width in (900, 380):
+            page.set_viewport_size({"width": width, "height": 640})
+            assert page.evaluate(CUT_OFF) == [], path
+            assert page.evaluate("document.documentElement.scrollWidth") == width, path
     console.shell("seq 100; echo last-$((6 * 7))")
     expect(console.screen.get_by_text("last-42")).to_be_in_viewport()
     expect(page.locator("iframe")).to_be_in_viewport(ratio=1)

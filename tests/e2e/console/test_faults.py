@@ -135,6 +135,13 @@ def test_the_directory_is_in_the_address_and_an_error_is_above_its_dialog(consol
     expect(page.locator(".toast")).to_have_count(0)
 
 
+def test_a_large_directory_is_shown_in_pages(console, hostile):
+    hostile.sh("mkdir /tmp/many; cd /tmp/many; touch {1..501}")
+    console.go(f"/sandboxes/{hostile.id}/files/tmp/many")
+    console.page.get_by_text("Show more").click()
+    expect(console.page.locator("tbody tr")).to_have_count(501)
+
+
 def test_a_diff_shows_modes_and_last_newlines_from_older_to_newer(console, hostile):
     page = console.page
     hostile.sh("mkdir tree; echo one > tree/script; echo end > tree/ending; chmod 644 tree/*")
