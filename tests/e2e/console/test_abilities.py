@@ -128,7 +128,9 @@ def test_a_secret_is_set_given_to_a_sandbox_rotated_and_deleted(stack, api, cons
 
     console.go("/sandboxes")
     console.press("New sandbox")
-    console.dialog.get_by_label("Hosts that it may reach").fill("192.0.2.1, 198.51.100.0/24 db.example.com:5432,all")
+    console.dialog.get_by_label("Hosts that it may reach").fill(
+        "192.0.2.1, 198.51.100.0/24 db.example.com:5432,all"
+    )
     console.dialog.get_by_label("CONSOLE_KEY").check()
     console.confirm("Create")
     with Sandbox(api, page.url.split("/")[-1]) as sandbox:
