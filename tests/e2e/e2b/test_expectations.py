@@ -133,7 +133,7 @@ def test_a_list_and_a_log_include_their_start_time(api, other_org):
     ]
     start = int(datetime.fromisoformat(entries[1]["timestamp"]).timestamp() * 1000)
     assert call(api, "GET", f"{path}/logs?start={start}").json()["logEntries"] == entries[1:]
-    assert call(other_org, "GET", f"{path}/logs").json()["logs"] == []
+    assert call(other_org, "GET", f"{path}/logs").status_code == 404
 
 
 @pytest.mark.parametrize("limit", ["sandboxes", "vcpu"])
