@@ -168,7 +168,7 @@ def test_half_closed_connections_work_and_give_way_to_new_ones(guest, internet):
 @pytest.mark.slow
 def test_a_connection_that_the_guest_has_forgotten_is_closed(api, stack, internet):
     def connections():
-        table = run("ss", "-Htn", "dst", f"{SHARED}:{SILENT_PORT}", "exclude", "time-wait")
+        table = run("ss", "-Htn", "exclude", "time-wait", "dst", f"{SHARED}:{SILENT_PORT}")
         return len(table.splitlines())
 
     with start_probe(api.create(network_policy=policy({"ip": SHARED}))) as sandbox:
