@@ -103,9 +103,12 @@ def test_git_clones_and_pushes(sh, route, internet):
     run("git", "init", "--bare", "--initial-branch=main", repository)
     run("git", "-C", repository, "config", "http.receivepack", "true")
     url = f"{route.url}/git/{repository.name}"
-    # Git sends a push of over 1 MiB without a length.
-    script = f"""git init -qb main one; cd one; head -c 1500000 /dev/urandom > data; git add data
-        git -c user.name=Test -c user.email=test@example.com commit -qm Add; git push -q {url} main
+    # Git sends a push of over 1 MiB without a length. Over HTTP/2, Debian 12's libcurl corrupts an
+    # upload that fills the socket's buffer, with or without a gateway.
+    commit = "git add data; git -c user.name=Test -c user.email=test@example.com commit -qm Add"
+    script = f"""git init -qb main one; cd one; echo small > data; {commit}; git push -q {url} main
+        head -c 1500000 /dev/urandom > data; {commit}
+        git -c http.version=HTTP/1.1 push -q {url} main
         git clone -q {url} ../two; cmp data ../two/data; git rev-parse HEAD"""
     assert sh(script) == run("git", "-C", repository, "rev-parse", "main").decode().strip()
 
