@@ -9,7 +9,6 @@
 #include "cli/sandboxes/terminal.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
-#include "lib/digest.h"
 #include "lib/embedded.h"
 #include "lib/os/file.h"
 
@@ -155,12 +154,10 @@ static void print_line(struct follower *follower, int fd)
 
 static int print_output(struct follower *follower, int fd, const json_t *frame, struct error *err)
 {
-    const char *encoded = json_get_text(frame, "data_base64") ?: "";
     struct buffer *line = &follower->lines[fd == STDERR_FILENO];
     AUTO_BUFFER struct buffer data = {0};
 
-    if (!base64_decode(&data, encoded, strlen(encoded)))
-        return fail(err, EBADMSG, "the server sent output that is not base64");
+    TRY(frame_append_output(frame, &data, err));
     /* Control characters could give a terminal commands, such as to set the clipboard. */
     if (!follower->labelled && !isatty(fd))
         return file_write_all(fd, data.data, data.length, err);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cli/sandboxes/frames.h"
-#include "lib/digest.h"
 #include "lib/embedded.h"
 #include "lib/list.h"
 #include "schemas/guest.h"
@@ -89,13 +88,11 @@ int unpacker_write(struct unpacker *unpacker, struct bytes data, struct error *e
 static int await_exit(void *context, const char *id UNUSED, const json_t *frame, struct error *err)
 {
     struct unpacker *unpacker = context;
-    const char *encoded = json_get_text(frame, "data_base64") ?: "";
 
     switch (frame_type_of(frame)) {
     case FRAME_STDERR:
-        if (unpacker->messages.length < MAX_MESSAGES_SIZE &&
-            !base64_decode(&unpacker->messages, encoded, strlen(encoded)))
-            return fail(err, EBADMSG, "the server sent output that is not base64");
+        if (unpacker->messages.length < MAX_MESSAGES_SIZE)
+            TRY(frame_append_output(frame, &unpacker->messages, err));
         return 0;
     case FRAME_EXITED:
         unpacker->exit_status = frame_exit_status(frame);

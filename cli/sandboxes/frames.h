@@ -1,7 +1,11 @@
 /* The frames that the API sends about a running process, over an event stream or a WebSocket. */
 #pragma once
 
+#include <string.h>
+
+#include "lib/digest.h"
 #include "lib/enum.h"
+#include "lib/error.h"
 #include "lib/json.h"
 
 #define FRAME_TYPES(X) \
@@ -20,6 +24,17 @@ static inline enum frame_type frame_type_of(const json_t *frame)
     const struct enum_type frame_type_enum = ENUM_TYPE("frame type", FRAME_TYPES);
 
     return enum_parse(&frame_type_enum, json_get_text(frame, "type"));
+}
+
+/* Appends the output in a FRAME_STDOUT or FRAME_STDERR to `data`. Other frames have none. */
+static inline MUST_CHECK int frame_append_output(const json_t *frame, struct buffer *data,
+                                                 struct error *err)
+{
+    const char *encoded = json_get_text(frame, "data_base64") ?: "";
+
+    if (!base64_decode(data, encoded, strlen(encoded)))
+        return fail(err, EBADMSG, "the server sent output that is not base64");
+    return 0;
 }
 
 /* Returns the exit status in a FRAME_EXITED. */

@@ -8,7 +8,6 @@
 #include "cli/sandboxes/frames.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
-#include "lib/digest.h"
 #include "lib/id.h"
 #include "lib/net/stream.h"
 
@@ -71,12 +70,9 @@ static void *forward_input(void *argument)
 
 static int write_output(int fd, const json_t *frame, struct error *err)
 {
-    const json_t *encoded = json_object_get(frame, "data_base64");
     AUTO_BUFFER struct buffer data = {0};
 
-    if (!json_is_string(encoded) ||
-        !base64_decode(&data, json_string_value(encoded), json_string_length(encoded)))
-        return fail(err, EBADMSG, "the server sent output that is not base64");
+    TRY(frame_append_output(frame, &data, err));
     return stream_write(&(struct stream){fd, .deadline = NO_DEADLINE}, data.data, data.length, err);
 }
 

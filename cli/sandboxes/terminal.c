@@ -10,7 +10,6 @@
 #include "cli/client/session_socket.h"
 #include "cli/sandboxes/frames.h"
 #include "lib/async/fiber.h"
-#include "lib/digest.h"
 
 #define INPUT_BUFFER_SIZE 4096
 
@@ -95,7 +94,6 @@ static int show_output(struct terminal *terminal, struct error *err)
 
         json_auto_t *frame = json_parse(message.data);
         enum frame_type type = frame_type_of(frame);
-        const char *encoded = json_get_text(frame, "data_base64");
         AUTO_BUFFER struct buffer data = {0};
 
         if (type == FRAME_EXITED) {
@@ -104,9 +102,9 @@ static int show_output(struct terminal *terminal, struct error *err)
         }
         if (type == FRAME_ERROR)
             error_set(&last_error, EIO, "%s", json_get_text(frame, "message") ?: "");
-        if (encoded && base64_decode(&data, encoded, strlen(encoded)))
-            TRY(stream_write(&(struct stream){STDOUT_FILENO, .deadline = NO_DEADLINE}, data.data,
-                             data.length, err));
+        TRY(frame_append_output(frame, &data, err));
+        TRY(stream_write(&(struct stream){STDOUT_FILENO, .deadline = NO_DEADLINE}, data.data,
+                         data.length, err));
     }
 }
 
