@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "cli/client/profile.h"
+#include "cli/client/table.h"
 #include "lib/alloc.h"
 #include "lib/service/settings.h"
 #include "lib/spelling.h"
@@ -13,9 +14,11 @@
 static const char *find_synonym(const char *word)
 {
     static const char *const synonyms[][2] = {
-        {"list", "ls"},         {"delete", "rm"},    {"remove", "rm"},         {"copy", "cp"},
-        {"resume", "wake"},     {"unpause", "wake"}, {"commit", "checkpoint"}, {"rename", "update"},
-        {"images", "template"}, {"attach", "shell"}, {"build", "template"},
+        {"list", "ls"},           {"delete", "rm"},      {"remove", "rm"},
+        {"copy", "cp"},           {"resume", "wake"},    {"unpause", "wake"},
+        {"commit", "checkpoint"}, {"rename", "update"},  {"images", "template"},
+        {"attach", "shell"},      {"build", "template"}, {"top", "ps"},
+        {"port", "expose"},       {"reset", "rollback"},
     };
 
     for (size_t i = 0; i < COUNT(synonyms); i++)
@@ -124,6 +127,20 @@ const char *const *command_parse(const struct invocation *invocation, const stru
 
     profile_read_flags();
     return operands;
+}
+
+void command_run_on_each(struct invocation *invocation, const char *const *operands,
+                         int (*action)(const struct invocation *invocation, const char *operand,
+                                       struct error *err))
+{
+    for (; *operands; operands++) {
+        struct error err;
+
+        if (action(invocation, *operands, &err) == 0)
+            continue;
+        print_cause(&err);
+        invocation->exit_status = EXIT_BERTH_FAILED;
+    }
 }
 
 bool operands_match(const char *const *operands, const char *verb, size_t count)

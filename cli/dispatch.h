@@ -6,6 +6,8 @@
 #include "lib/error.h"
 #include "lib/service/options.h"
 
+/* As with env(1), this differs from the statuses that programs commonly exit with. */
+#define EXIT_BERTH_FAILED 125
 /* For the `max_operands` of a `struct usage`. */
 #define UNLIMITED_OPERANDS INT_MAX
 
@@ -13,8 +15,7 @@
 struct invocation {
     int argc;
     char **argv; /* argv[0] is the command's own name */
-    /* What berth exits with if the command returns zero, such as the status of a guest's program.
-     */
+    /* What berth exits with if the command returns zero, such as a guest program's status. */
     int exit_status;
 };
 
@@ -45,5 +46,10 @@ _Noreturn void command_describe(const struct command *command,
  */
 const char *const *command_parse(const struct invocation *invocation, const struct usage *usage,
                                  const struct option_row *rows);
+/* Calls `action` for each operand. A failure is printed and sets the exit status, but skips none.
+ */
+void command_run_on_each(struct invocation *invocation, const char *const *operands,
+                         int (*action)(const struct invocation *invocation, const char *operand,
+                                       struct error *err));
 /* Returns whether the first operand is `verb`, and there are `count` operands in all. */
 bool operands_match(const char *const *operands, const char *verb, size_t count);

@@ -8,9 +8,6 @@
 #include "lib/service/options.h"
 #include "lib/text.h"
 
-/* As with env(1), this differs from the statuses that programs commonly exit with. */
-#define EXIT_BERTH_FAILED 125
-
 static const struct command commands[] = {
     {"run", "Run a command in a temporary sandbox", command_run,
      "berth run --allow example.com -- curl https://example.com", .group = "Sandboxes"},
@@ -91,7 +88,8 @@ static const struct command commands[] = {
      "berth stats --follow work"},
     {"df", "Show what takes up space", command_df, "berth df"},
     {"events", "Follow or replay events", command_events, "berth events --since 10m work"},
-    {"trace", "Show how long each service took in an operation", command_trace, "berth trace work"},
+    {"trace", "Show how long each service took in an operation", command_trace, "berth trace work",
+     .operands = "SANDBOX"},
 
     {"login", "Save the address and the key of a remote Berth", command_login,
      "berth login --name staging https://api.example.com", .group = "Client setup"},
@@ -134,12 +132,18 @@ int __lsan_is_turned_off(void)
 }
 #endif
 
+/* A reader that has gone, such as head(1), has had all that it wanted. */
+static int flush_output(struct error *err)
+{
+    return fflush(stdout) != 0 && errno != EPIPE ? fail_errno(err, "standard output") : 0;
+}
+
 int main(int argc, char **argv)
 {
     struct invocation invocation = {.argc = argc, .argv = argv};
     struct error err;
 
-    if (text_equal(argv[1], "--version"))
+    if (text_is_one_of(argv[1], TEXTS("--version", "-v", "version")))
         return puts("berth " BERTH_VERSION) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     /* These two are for the shells' completion scripts and for the build. */
     if (text_equal(argv[1], "__complete"))
@@ -149,7 +153,7 @@ int main(int argc, char **argv)
 
     const struct command *command = command_select(&berth, &invocation);
     signal(SIGPIPE, SIG_IGN);
-    if (command->run(&invocation, &err) < 0) {
+    if (command->run(&invocation, &err) < 0 || flush_output(&err) < 0) {
         print_cause(&err);
         return EXIT_BERTH_FAILED;
     }

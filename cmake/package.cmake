@@ -4,14 +4,15 @@ install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
+# The quickstart installs the component `help` alone.
 add_custom_command(OUTPUT berth.1 DEPENDS berth COMMAND berth __manual > berth.1)
 add_custom_target(manual ALL DEPENDS berth.1)
-install(FILES ${CMAKE_BINARY_DIR}/berth.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES cli/help/completions/berth.bash DESTINATION share/bash-completion/completions RENAME berth)
-install(FILES cli/help/completions/berth.fish DESTINATION share/fish/vendor_completions.d)
+install(FILES ${CMAKE_BINARY_DIR}/berth.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT help)
+install(FILES cli/help/completions/berth.bash DESTINATION share/bash-completion/completions RENAME berth COMPONENT help)
+install(FILES cli/help/completions/berth.fish DESTINATION share/fish/vendor_completions.d COMPONENT help)
 # Debian's zsh looks in the first under /usr, and in the second under /usr/local.
 foreach(directory vendor-completions site-functions)
-  install(FILES cli/help/completions/berth.zsh DESTINATION share/zsh/${directory} RENAME _berth)
+  install(FILES cli/help/completions/berth.zsh DESTINATION share/zsh/${directory} RENAME _berth COMPONENT help)
 endforeach()
 
 set(run_list ${CMAKE_SOURCE_DIR}/scripts/packages/run)

@@ -105,7 +105,9 @@ static void set_body(CURL *curl, const struct api_request *request, const char *
 static int error_from_response(const struct transfer *transfer, struct error *err)
 {
     json_auto_t *body = json_parse(transfer->received.data);
-    const char *message = json_get_text(json_object_get(body, "error") ?: body, "message");
+    const json_t *error = json_object_get(body, "error") ?: body;
+    const char *message = json_get_text(error, "message");
+    const char *advice = transfer->server->advise ? transfer->server->advise(error) : NULL;
     long status = status_of(transfer->curl);
     int code = status == 404                    ? ENOENT
                : status == 403                  ? EACCES
@@ -113,7 +115,7 @@ static int error_from_response(const struct transfer *transfer, struct error *er
                : status == 429 || status == 503 ? EAGAIN
                                                 : EINVAL;
 
-    return message ? fail(err, code, "%s", message)
+    return message ? fail(err, code, "%s%s", message, advice ?: "")
                    : fail(err, code, "the server answered with status %ld", status);
 }
 

@@ -14,6 +14,8 @@
 struct api_server {
     const char *url, *token;
     const char *connect_hint; /* appended to the error if the connection is refused, or NULL */
+    /* Returns what to append to the message of the API's `error` object. May be or return NULL. */
+    const char *(*advise)(const json_t *error);
     volatile sig_atomic_t *interrupted;
     void (*on_bytes_moved)(int64_t count); /* called as bodies are sent and received, or NULL */
 };

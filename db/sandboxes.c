@@ -28,7 +28,7 @@
     "    activates op_activates, snapshot_id op_snapshot_id, snapshot_type op_snapshot_type," \
     "    (date_part('epoch', now() - coalesce(started_at, created_at)) * 1000)::bigint op_age_ms," \
     "    arguments ->> 'snapshot_name' op_snapshot_name," \
-    "    arguments -> 'policy_edit' op_policy_edit," \
+    "    arguments -> 'policy_edit' op_policy_edit, arguments ->> 'unique_name' op_unique_name," \
     "    arguments ->> 'node_id' op_closing_node_id, arguments ? 'moves' op_moves," \
     "    (arguments ->> 'count')::int op_fork_count, result ? 'sandbox_ids' op_has_children" \
     "  FROM operations WHERE sandbox_id = s.id AND completed_at IS NULL" \
@@ -331,6 +331,15 @@ void db_sandbox_save_lifecycles(struct db *transaction, struct db_records *updat
              "  dozing bool, wakes_with text, is_updated bool, is_used bool)"
              " WHERE s.id = ANY (string_to_array($1, ' ')) AND s.id = u.id",
              updates->keys.data, db_records_json(updates));
+}
+
+int db_sandbox_name_is_taken(struct db *transaction, const char *id, const char *name,
+                             bool *is_taken, struct error *err)
+{
+    return db_exists(transaction, is_taken, err,
+                     "SELECT FROM (SELECT org_id FROM sandboxes WHERE id = $1 LIMIT 1) s"
+                     " WHERE name_is_taken(org_id, $2, $1)",
+                     id, name);
 }
 
 int db_sandbox_apply_arguments(struct db *transaction, const char *id, const char *operation_id,

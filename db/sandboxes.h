@@ -120,6 +120,7 @@ DB_ROW(sandbox_lifecycle_row,
     DB_INT(op_age_ms)
     DB_TEXT(op_snapshot_name)
     DB_JSON(op_policy_edit)
+    DB_TEXT(op_unique_name)
     DB_TEXT(op_closing_node_id)
     DB_INT(op_fork_count)
     DB_BOOL(op_activates)
@@ -227,6 +228,12 @@ void db_sandbox_add_lifecycle_update(struct db_records *updates,
                                      const struct sandbox_lifecycle_update *update);
 /* Writes the updates, if there are any. This is the only statement that changes a state. */
 void db_sandbox_save_lifecycles(struct db *transaction, struct db_records *updates);
+/*
+ * Tells whether another sandbox of its organization has the name. Until the transaction ends,
+ * others that want the name to be unique wait.
+ */
+int db_sandbox_name_is_taken(struct db *transaction, const char *id, const char *name,
+                             bool *is_taken, struct error *err) MUST_CHECK;
 /*
  * Sets the columns that are named in an operation's arguments; a null one gets its default.
  * Changes nothing, and sets `*applied` to false, if that would resize a sandbox that is not

@@ -114,6 +114,7 @@ paths:
               type: object
               properties:
                 name: {type: string, maxLength: 256}
+                unique_name: {type: boolean, default: false, description: Fail the operation with `conflict` if another sandbox of the organization has the name}
                 metadata: {$ref: "#/components/schemas/Metadata"}
                 resources: {$ref: "#/components/schemas/Resources", description: Only vcpu and memory_mib can be changed}
                 network_policy:

@@ -41,6 +41,21 @@ def berth(tmp_path):
         ("--json ls", "give the command first"),
         ("create --nmae w", "unknown option --nmae; did you mean --name?"),
         ("create -name w", "did you mean --name?"),
+        ("pull --all w", "unknown option --all;"),
+        ("diff --stat a b", "unknown option --stat;"),
+        ("ls --=x", "unknown option --;"),
+        ("exec --workdir /tmp w pwd", "did you mean --cwd?"),
+        ("top w", "did you mean berth ps?"),
+        ("exec --user= w id", "--user is empty"),
+        ("create --name=", "--name is empty"),
+        ("create --name sbx_0198c1de-0000-7000-8000-000000000000", "looks like an id"),
+        ("create --memory 2g", "a whole number of MiB"),
+        ("create -m PATH", "--metadata must be KEY=VALUE"),
+        ("run -i -t bash", "for a terminal, use -it"),
+        ("run", "too few arguments"),
+        ("events --type sandbox.runing", "did you mean sandbox.running?"),
+        ("events --since 1h --replay", "either --since or --replay"),
+        ("org set acme", "no option says what to change"),
         ("ls -zy", "unknown option -z;"),
         ("ls --json=yes", "--json takes no value"),
         ("create --name", "--name needs a value"),
@@ -176,6 +191,14 @@ def test_a_wrong_context_or_a_damaged_file_is_named(berth, tmp_path):
     for content in ("{", "[]"):
         file.write_text(content)
         assert str(file) in berth("context", status=125)
+
+
+def test_output_that_cannot_be_written_is_an_error(tmp_path):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [BIN / "berth", "context"], env={"HOME": tmp_path}, stdout=full, stderr=subprocess.PIPE
+        )
+    assert done.returncode == 125 and b"No space left" in done.stderr
 
 
 def test_the_agents_are_listed_as_json(berth):

@@ -40,6 +40,13 @@ static int create_org(const char *name, json_t *body, struct error *err)
     return 0;
 }
 
+static int set_limits(const char *name, json_t *body, struct error *err)
+{
+    if (json_object_size(json_object_get(body, "limits")) == 0)
+        usage_error("no option says what to change; see berth org --help");
+    return client_call_on("PATCH", "/orgs", name, body, err);
+}
+
 int command_org(struct invocation *invocation, struct error *err)
 {
     static const struct column columns[] = {
@@ -80,7 +87,6 @@ int command_org(struct invocation *invocation, struct error *err)
     if (operands_match(operands, "create", 2))
         return create_org(operands[1], limits_to_json(limits, COUNT(limits)), err);
     if (operands_match(operands, "set", 2))
-        return client_call_on("PATCH", "/orgs", operands[1], limits_to_json(limits, COUNT(limits)),
-                              err);
+        return set_limits(operands[1], limits_to_json(limits, COUNT(limits)), err);
     usage_error("wrong number of arguments; usage: %s", usage.synopsis);
 }

@@ -26,19 +26,33 @@ json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *
     return object;
 }
 
-json_t *number_option(const char *option, const char *text)
+json_t *metadata_options(const struct list *pairs)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        if (!strchr(pairs->items[i], '='))
+            usage_error("--metadata must be KEY=VALUE, not '%s'", (char *)pairs->items[i]);
+    return pairs_to_object(pairs, json_string);
+}
+
+static json_t *whole_number_option(const char *option, const char *unit, const char *text)
 {
     int64_t number = 0;
 
     if (text && !text_to_integer(text, 0, INT32_MAX, &number))
-        usage_error("--%s must be a whole number, not '%s'", option, text);
+        usage_error("--%s must be a whole number%s, not '%s'", option, unit, text);
     return text ? json_integer(number) : json_null();
+}
+
+json_t *number_option(const char *option, const char *text)
+{
+    return whole_number_option(option, "", text);
 }
 
 json_t *resource_options(const char *vcpu, const char *memory, const char *disk)
 {
     return json_pack("{s:o,s:o,s:o}", "vcpu", number_option("vcpu", vcpu), "memory_mib",
-                     number_option("memory", memory), "disk_mib", number_option("disk", disk));
+                     whole_number_option("memory", " of MiB", memory), "disk_mib",
+                     whole_number_option("disk", " of MiB", disk));
 }
 
 int read_secret_value(const char *name, json_t **value, struct error *err)

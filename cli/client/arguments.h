@@ -14,6 +14,8 @@ json_t *resource_options(const char *vcpu, const char *memory, const char *disk)
  * NAME without a value takes it from the environment.
  */
 json_t *pairs_to_object(const struct list *pairs, json_t *(*encode)(const char *value));
+/* Returns a new object from the KEY=VALUE of each --metadata. */
+json_t *metadata_options(const struct list *pairs);
 /*
  * Gives a new JSON string from standard input, or from a prompt on a terminal. A secret is never an
  * argument, because other users can see a program's arguments.

@@ -37,6 +37,33 @@ volatile sig_atomic_t *client_second_signal_flag(void)
     return thread_canceled ?: &caught_second_signal;
 }
 
+static const char *find_detail(const json_t *error, const char *key)
+{
+    const json_t *detail;
+    size_t index;
+
+    json_array_foreach (json_object_get(error, "details"), index, detail)
+        if (text_equal(json_get_text(detail, "key"), key))
+            return json_get_text(detail, "value");
+    return NULL;
+}
+
+/* The API does not know the command line, so its errors cannot name the command that helps. */
+static const char *advise(const json_t *error)
+{
+    const char *message = json_get_text(error, "message") ?: "";
+    const char *wake_request = find_detail(error, "wake");
+
+    if (wake_request)
+        return strstr(wake_request, ":start") ? "; boot it with berth start"
+                                              : "; resume it with berth wake";
+    if (text_after(message, "template: there is no template"))
+        return "; see berth template ls";
+    if (text_equal(message, "the API key is not valid"))
+        return "; check BERTH_TOKEN, or run berth login again";
+    return NULL;
+}
+
 static int send_with(int (*send)(const struct api_server *, struct api_request, struct error *),
                      struct api_request request, struct error *err)
 {
@@ -47,7 +74,7 @@ static int send_with(int (*send)(const struct api_server *, struct api_request, 
         return failed(err);
     }
 
-    struct api_server server = {profile->url, profile->token,
+    struct api_server server = {profile->url, profile->token, .advise = advise,
                                 .interrupted = thread_canceled ?: &client_caught_signal,
                                 .on_bytes_moved = progress_add_bytes};
     if (profile->state)

@@ -1,5 +1,6 @@
 #include "cli/client/env_file.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "cli/client/text_file.h"
@@ -41,11 +42,30 @@ static int read_quoted(struct env_file *file, const char *at, struct buffer *val
     return 0;
 }
 
+/* As in a shell and in Compose, # starts a comment only after a blank. */
+static void read_unquoted(const char *text, struct buffer *value)
+{
+    const char *start = skip_blanks(text), *end = start;
+
+    for (const char *at = start;
+         *at && !(*at == '#' && at > text && isblank((unsigned char)at[-1])); at++)
+        if (!isblank((unsigned char)*at))
+            end = at + 1;
+    buffer_append(value, start, end - start);
+}
+
+static const char *skip_export(const char *line)
+{
+    const char *rest = text_after(line, "export");
+
+    return rest && isblank((unsigned char)*rest) ? skip_blanks(rest) : line;
+}
+
 /* No message quotes the line, which may have a secret. */
 static int read_variable(struct env_file *file, const char *line, struct list *variables,
                          struct error *err)
 {
-    const char *start = skip_blanks(text_after(line, "export ") ?: line);
+    const char *start = skip_export(line);
     AUTO_FREE char *name = xstrndup(start, strcspn(start, "=" BLANKS));
     const char *rest = skip_blanks(start + strlen(name));
     AUTO_BUFFER struct buffer variable = {0};
@@ -57,12 +77,13 @@ static int read_variable(struct env_file *file, const char *line, struct list *v
             err, EINVAL,
             "a name alone takes its value from the environment, which has none; write NAME=VALUE");
 
-    const char *value = *rest ? skip_blanks(rest + 1) : getenv(name);
     buffer_printf(&variable, "%s=", name);
-    if (*rest && (*value == '"' || *value == '\''))
-        TRY(read_quoted(file, value, &variable, err));
+    if (!*rest)
+        buffer_printf(&variable, "%s", getenv(name));
+    else if (strspn(skip_blanks(rest + 1), "\"'") > 0)
+        TRY(read_quoted(file, skip_blanks(rest + 1), &variable, err));
     else
-        buffer_printf(&variable, "%s", value);
+        read_unquoted(rest + 1, &variable);
     list_add(variables, buffer_take_text(&variable));
     return 0;
 }

@@ -5,16 +5,40 @@
 #include "cli/client/client.h"
 #include "common/template.h"
 #include "lib/alloc.h"
+#include "lib/list.h"
+#include "lib/spelling.h"
 
 #define MIN_ABBREVIATION_LENGTH 4
 
-/* Returns whether `part` is the start or the end of `id`, and long enough to stand for it. */
+/*
+ * Returns whether `part` is the start or the end of `id`, and long enough to stand for it. What all
+ * ids of a kind start with, such as "snap", stands for none of them.
+ */
 static bool is_id_abbreviation(const char *part, const char *id)
 {
-    size_t length = strlen(part);
+    size_t length = strlen(part), prefix_length = strcspn(id, "_") + 1;
 
+    if (text_after(id, part))
+        return length > prefix_length;
     return length >= MIN_ABBREVIATION_LENGTH && length <= strlen(id) &&
-           (text_after(id, part) || text_equal(id + strlen(id) - length, part));
+           text_equal(id + strlen(id) - length, part);
+}
+
+static int fail_for_missing_sandbox(const char *reference, const json_t *sandboxes,
+                                    struct error *err)
+{
+    AUTO_LIST struct list names = {0};
+    const json_t *sandbox;
+    size_t index;
+
+    json_array_foreach (sandboxes, index, sandbox)
+        if (*(json_get_text(sandbox, "name") ?: ""))
+            list_add(&names, json_get_text(sandbox, "name"));
+
+    const char *meant = spelling_suggest(reference, list_array(&names));
+    if (meant)
+        return fail(err, ENOENT, "there is no sandbox '%s'; did you mean '%s'?", reference, meant);
+    return fail(err, ENOENT, "there is no sandbox '%s'; see berth ls", reference);
 }
 
 int sandbox_resolve(const char *reference, struct id *id, struct error *err)
@@ -32,7 +56,7 @@ int sandbox_resolve(const char *reference, struct id *id, struct error *err)
     json_array_foreach (sandboxes, index, sandbox) {
         const char *candidate = json_get_text(sandbox, "id");
 
-        if (text_equal(json_get_text(sandbox, "name"), reference)) {
+        if (*reference && text_equal(json_get_text(sandbox, "name"), reference)) {
             buffer_printf(&namesakes, "%s%s", named++ ? ", " : "", candidate);
             *id = id_copy(candidate);
         } else if (named == 0 && is_id_abbreviation(reference, candidate)) {
@@ -43,7 +67,7 @@ int sandbox_resolve(const char *reference, struct id *id, struct error *err)
 
     int matches = named > 0 ? named : abbreviated;
     if (matches == 0)
-        return fail(err, ENOENT, "there is no sandbox '%s'; see berth ls", reference);
+        return fail_for_missing_sandbox(reference, sandboxes, err);
     if (named > 1)
         return fail(err, EINVAL, "%d sandboxes are named '%s'; give one of their ids: %s", named,
                     reference, namesakes.data);

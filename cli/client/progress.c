@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "cli/client/size.h"
 #include "lib/alloc.h"
@@ -110,16 +111,24 @@ bool progress_begin(const char *label)
     return true;
 }
 
-void progress_end(const bool *began)
+void progress_end(bool *began)
 {
     if (!*began)
         return;
+    *began = false;
     pthread_mutex_lock(&lock);
     shown_label = NULL;
     pthread_cond_signal(&ended);
     pthread_mutex_unlock(&lock);
     pthread_join(drawer, NULL);
     stderr = real_stderr;
+}
+
+bool stdout_is_file(void)
+{
+    struct stat status;
+
+    return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 void progress_add_bytes(int64_t count)

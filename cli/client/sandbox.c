@@ -26,6 +26,14 @@ int sandbox_add_network_policy(const struct create_options *create, json_t *requ
     return policy_shorthand_apply(list_array(&hosts), secrets, request, err);
 }
 
+void sandbox_set_name(json_t *request, const char *name)
+{
+    if (id_is_valid(name, "sbx_"))
+        usage_error("a name that looks like an id would never be looked up; choose another");
+    json_object_set_new(request, "name", json_text(name));
+    json_object_set_new(request, "unique_name", json_boolean(*name));
+}
+
 static int make_create_request(const struct create_options *create, json_t **request,
                                struct error *err)
 {
@@ -33,9 +41,9 @@ static int make_create_request(const struct create_options *create, json_t **req
 
     if (create->snapshot)
         TRY(snapshot_resolve(create->snapshot, NULL, &snapshot, err));
-    *request = json_pack("{s:o,s:o,s:o,s:o,s:o}", "template", json_text(create->template), "name",
-                         json_text(create->name), "env", pairs_to_object(&create->env, json_string),
-                         "metadata", pairs_to_object(&create->metadata, json_string), "resources",
+    *request = json_pack("{s:o,s:o,s:o,s:o}", "template", json_text(create->template), "env",
+                         pairs_to_object(&create->env, json_string), "metadata",
+                         metadata_options(&create->metadata), "resources",
                          resource_options(create->vcpu, create->memory, create->disk));
     json_object_update_new(*request, json_pack("{s:s*,s:o,s:s*,s:o}", "snapshot_id",
                                                create->snapshot ? snapshot.text : NULL,
@@ -43,7 +51,7 @@ static int make_create_request(const struct create_options *create, json_t **req
                                                "idle_action", create->idle_action, "max_lifetime",
                                                json_text(create->max_lifetime)));
     if (create->name)
-        json_object_set_new(*request, "unique_name", json_true());
+        sandbox_set_name(*request, create->name);
     return sandbox_add_network_policy(create, *request, err);
 }
 

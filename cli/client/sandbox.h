@@ -23,17 +23,17 @@ struct create_options {
     {"idle-timeout", 0, "DURATION", "Suspend the sandbox after it is idle this long; 6h by default", .value = &(create).idle_timeout}, \
     {"max-lifetime", 0, "DURATION", "Delete the sandbox after this long", .value = &(create).max_lifetime}
 #define SIZE_OPTIONS(create) \
-    {"vcpu", 0, "N", "Virtual CPUs", .value = &(create).vcpu}, \
+    {"vcpu", 0, "N", "Virtual CPUs", .value = &(create).vcpu, .synonym = "cpus"}, \
     {"memory", 0, "MIB", "Memory, in MiB", .value = &(create).memory}, \
     {"disk", 0, "MIB", "Disk, in MiB", .value = &(create).disk}
 #define CREATE_OPTIONS(create) \
-    {"template", 't', "NAME", "Template to start from; seed by default", .value = &(create).template}, \
+    {"template", 't', "NAME", "Template to start from; seed by default", .value = &(create).template, .synonym = "image"}, \
     {"snapshot", 0, "SNAPSHOT", "Snapshot to start from instead", .value = &(create).snapshot}, \
     LIFETIME_OPTIONS(create), \
     {"name", 0, "NAME", "An unused name, which other commands accept in place of the id", .value = &(create).name}, \
     SIZE_OPTIONS(create), \
     NETWORK_OPTIONS((create).allow, (create).secrets), \
-    {"metadata", 'm', "KEY=VALUE", "Metadata; may be repeated", .values = &(create).metadata}
+    {"metadata", 'm', "KEY=VALUE", "Metadata; may be repeated", .values = &(create).metadata, .synonym = "label"}
 #define ENV_OPTION(list) \
     {"env", 'e', "NAME[=VALUE]", "Set a variable, by default to its local value; may be repeated", .values = &(list)}
 /* clang-format on */
@@ -51,6 +51,8 @@ int send_when_template_is_made(const char *template,
  */
 int sandbox_create(const struct create_options *create, struct id *id, struct error *err)
     MUST_CHECK;
+/* Adds a name, which no other sandbox may have, to the body of a create or an update. */
+void sandbox_set_name(json_t *request, const char *name);
 /* Deletes a sandbox, and waits until it is gone. */
 int sandbox_delete(const char *id, struct error *err) MUST_CHECK;
 /*

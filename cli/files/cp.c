@@ -142,8 +142,9 @@ int command_cp(struct invocation *invocation, struct error *err)
     AUTO_FREE char *reference = xstrndup(remote_operand, strcspn(remote_operand, ":"));
     TRY(sandbox_resolve(reference, &remote.id, err));
 
-    bool is_stream = text_equal(operands[from ? 1 : 0], "-");
-    SHOW_PROGRESS(is_stream ? NULL : "Copying");
+    bool is_typed = text_equal(operands[0], "-") && isatty(STDIN_FILENO);
+    bool is_shown = text_equal(operands[1], "-") && !stdout_is_file();
+    SHOW_PROGRESS(is_typed || is_shown ? NULL : "Copying");
     return from ? copy_out(&remote, from, operands[1], err)
                 : copy_in(&remote, operands[0], to, err);
 }

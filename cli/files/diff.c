@@ -2,6 +2,7 @@
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/client/profile.h"
+#include "cli/client/progress.h"
 #include "cli/client/sandbox.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
@@ -26,8 +27,7 @@ static void side_done(struct side *side)
                 side->snapshot.text, err.message);
 }
 
-/* A label is preferred to a sandbox's name. `other` is the sandbox whose labels come first, or "".
- */
+/* A label is preferred to a name. `other` is the sandbox whose labels come first, or "". */
 static int resolve_side(const char *reference, const char *other, struct side *side,
                         struct error *err)
 {
@@ -58,8 +58,7 @@ static int find_owner(const struct side *from, struct side *to, struct error *er
                              : fail(err, ENOENT, "the snapshot has no sandbox; give TO as well");
 }
 
-/* The checkpoint of a sandbox that has no VM is the snapshot that it has already, which must stay.
- */
+/* A sandbox that has no VM gives the snapshot that it has already, which must not be deleted. */
 static int take_checkpoint(struct side *side, struct error *err)
 {
     json_auto_t *known = NULL;
@@ -140,6 +139,8 @@ int command_diff(struct invocation *invocation, struct error *err)
         print_json(changes);
         return 0;
     }
+
+    SHOW_PROGRESS_OF_OUTPUT("Comparing");
     for (size_t i = 0; i < json_array_size(changes) && result == 0; i++)
         result = print_change(json_array_get(changes, i), &from, &to, as_patch, err);
     return result == -EPIPE ? 0 : result;

@@ -3,6 +3,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/progress.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
@@ -38,6 +39,8 @@ int command_restore(struct invocation *invocation, struct error *err)
 
 static int print_file(const char *snapshot_id, const json_t *location, struct error *err)
 {
+    SHOW_PROGRESS_OF_OUTPUT("Reading");
+
     for (int64_t offset = 0;; offset += MAX_READ_SIZE) {
         AUTO_FREE char *data = NULL;
         size_t length = 0;

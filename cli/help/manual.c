@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "lib/alloc.h"
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
@@ -38,9 +39,12 @@ static void print_command(const struct usage *usage, const struct option_row *ro
     puts(".SS");
     print_text(usage->synopsis);
     print_text(usage->summary);
-    for (; rows->name; rows++)
+    for (; rows->name; rows++) {
+        AUTO_FREE char *help = option_describe(rows);
+
         if (!rows->variable)
-            print_option(rows->letter, rows->name, rows->argument, rows->help);
+            print_option(rows->letter, rows->name, rows->argument, help);
+    }
     puts(".PP\nExample:\n.RS\n.EX");
     print_text(described->example);
     puts(".EE\n.RE");

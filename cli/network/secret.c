@@ -79,7 +79,7 @@ int command_secret(struct invocation *invocation, struct error *err)
         {"header", 0, "NAME", "Send the secret in this header", .value = &given.header,
          .verbs = TEXTS("set")},
         {"prefix", 0, "TEXT", "Put this text before the value", .value = &given.prefix,
-         .verbs = TEXTS("set")},
+         .if_empty = "none", .verbs = TEXTS("set")},
         {"basic-user", 0, "USER", "Send the secret as this user's password, as git needs",
          .value = &given.basic_user, .verbs = TEXTS("set")},
         JSON_OPTION_FOR(as_json, "ls"),

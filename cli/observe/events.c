@@ -1,8 +1,10 @@
 /* `berth events`: follows or replays an organization's events. */
+#include "schemas/events.h"
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
+#include "lib/spelling.h"
 
 /* The members of an event's body that its line shows, in this order. */
 static const char *const summary_members[] = {"kind", "cause", "desired", "state", "verdict",
@@ -43,6 +45,25 @@ static void add_filter(struct buffer *query, const char *name, const char *value
         buffer_printf(query, "&%s=%s", name, escaped);
 }
 
+/* A mistyped type would match nothing, and look like a quiet stack. */
+static void check_type(const char *type)
+{
+    AUTO_OWNING_LIST struct list known = {0};
+
+    for (const struct event_type *each = event_types; each < event_types + EVENT_KIND_COUNT;
+         each++) {
+        list_add_format(&known, "%s", each->entity);
+        list_add_format(&known, "%s.%s", each->entity, each->name);
+    }
+    if (text_is_one_of(type, list_array(&known)))
+        return;
+
+    const char *meant = spelling_suggest(type, list_array(&known));
+    if (meant)
+        usage_error("no event has the type '%s'; did you mean %s?", type, meant);
+    usage_error("no event has the type '%s'; see berth events --no-follow", type);
+}
+
 int command_events(struct invocation *invocation, struct error *err)
 {
     bool as_json = false, replay = false, no_follow = false;
@@ -63,10 +84,13 @@ int command_events(struct invocation *invocation, struct error *err)
     };
     const char *const *operands = command_parse(invocation, &usage, options);
     AUTO_BUFFER struct buffer path = {0};
-    struct id id = id_copy(operands[0]);
+    struct id id = {0};
 
-    /* A whole id is not looked up, because a sandbox's events are kept after it is deleted. */
-    if (operands[0] && !id_is_valid(operands[0], "sbx_"))
+    if (since && replay)
+        usage_error("give either --since or --replay");
+    if (type)
+        check_type(type);
+    if (operands[0])
         TRY(sandbox_resolve(operands[0], &id, err));
     buffer_printf(&path, "/events?follow=%s", no_follow ? "false" : "true");
     add_filter(&path, "sandbox_id", id.text);

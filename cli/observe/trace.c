@@ -34,8 +34,7 @@ static int find_operation(const char *reference, struct id *operation_id, struct
         *operation_id = id;
         return 0;
     }
-    if (!id_is_valid(reference, "sbx_"))
-        TRY(sandbox_resolve(reference, &id, err));
+    TRY(sandbox_resolve(reference, &id, err));
     TRY(replay(API_PATH("type=sandbox.requested&sandbox_id=%s", id.text), requests, err));
     *operation_id =
         id_copy(json_get_text(json_array_get(requests, json_array_size(requests) - 1), "trace"));

@@ -7,6 +7,7 @@
 #include "lib/enum.h"
 #include "lib/error.h"
 #include "lib/json.h"
+#include "lib/text.h"
 
 #define FRAME_TYPES(X) \
     X(FRAME_COMMAND, "command") \
@@ -41,6 +42,16 @@ static inline MUST_CHECK int frame_append_output(const json_t *frame, struct buf
 static inline int frame_exit_status(const json_t *frame)
 {
     return (int)json_get_integer(frame, "exit_code") & 0xff;
+}
+
+/* Returns why Berth or the kernel ended the process of a FRAME_EXITED, or NULL if neither did. */
+static inline const char *frame_exit_cause(const json_t *frame)
+{
+    if (text_equal(json_get_text(frame, "status"), "timed_out"))
+        return "the command ran past its timeout";
+    if (text_equal(json_get_text(frame, "reason"), "out_of_memory"))
+        return "the sandbox ran out of memory; create one with a larger --memory";
+    return NULL;
 }
 
 /* Returns the exit status with which a shell reports that a signal ended a process. */

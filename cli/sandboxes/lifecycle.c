@@ -1,36 +1,56 @@
 /* `berth pause`, `suspend`, `wake`, `stop`, `kill` and `start`. */
 #include "cli/client/lookup.h"
+#include "cli/client/progress.h"
 #include "cli/client/sandbox.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
 
-static int run_action(const char *reference, const char *verb, struct error *err)
+/* Runs the API action that has the command's name. */
+static int run_action(const struct invocation *invocation, const char *reference, struct error *err)
 {
     struct id id;
 
     TRY(sandbox_resolve(reference, &id, err));
-    return sandbox_run_action(id.text, verb, NULL, NULL, err);
+    if (sandbox_run_action(id.text, invocation->argv[0], NULL, NULL, err) < 0)
+        return fail_context(err, "%s", reference);
+    return 0;
 }
 
-/* Runs the API action that has the command's name. A failure does not skip the other sandboxes. */
+/* Whoever types `berth kill SANDBOX PID` does not want to lose the sandbox's VM. */
+static int check_all_are_sandboxes(const char *const *references, struct error *err)
+{
+    for (; *references; references++) {
+        struct id id;
+        int result = sandbox_resolve(*references, &id, err);
+
+        if (result == -ENOENT)
+            return fail(
+                err, ENOENT,
+                "there is no sandbox '%s', so none was killed; to end a command, use berth signal",
+                *references);
+        TRY(result);
+    }
+    return 0;
+}
+
 static int run_action_on_each(const char *summary, struct invocation *invocation, struct error *err)
 {
     const char *verb = invocation->argv[0];
     AUTO_FREE char *synopsis = xasprintf("berth %s [OPTIONS] SANDBOX...", verb);
+    AUTO_FREE char *label = xasprintf("Waiting for the %s", verb);
     const struct usage usage = {synopsis, summary, .min_operands = 1,
                                 .max_operands = UNLIMITED_OPERANDS};
     const char *const *references = command_parse(invocation, &usage, NULL);
-    AUTO_BUFFER struct buffer failures = {0};
 
-    /* Whoever types `berth kill SANDBOX PROCESS` does not want to lose the sandbox's VM. */
     for (const char *const *reference = references; *reference; reference++)
         if (id_is_valid(*reference, "proc_"))
             usage_error("berth %s acts on whole sandboxes; for a command, use berth signal", verb);
-    for (const char *const *reference = references; *reference; reference++)
-        if (run_action(*reference, verb, err) < 0)
-            buffer_printf(&failures, "%s%s: %s", failures.length ? "\n" : "", *reference,
-                          err->message);
-    return failures.length ? fail(err, err->code, "%s", failures.data) : 0;
+    if (text_equal(verb, "kill"))
+        TRY(check_all_are_sandboxes(references + 1, err));
+
+    SHOW_PROGRESS(label);
+    command_run_on_each(invocation, references, run_action);
+    return 0;
 }
 
 int command_pause(struct invocation *invocation, struct error *err)

@@ -6,6 +6,7 @@
 #include "cli/client/env_file.h"
 #include "cli/client/lookup.h"
 #include "cli/client/profile.h"
+#include "cli/client/progress.h"
 #include "cli/client/sandbox.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
@@ -77,7 +78,7 @@ static void add_state_filter(struct buffer *path, const struct list *values)
 
 static void add_metadata_filter(struct buffer *path, const struct list *pairs)
 {
-    json_auto_t *wanted = pairs_to_object(pairs, json_string);
+    json_auto_t *wanted = metadata_options(pairs);
     const char *key;
     json_t *value;
 
@@ -111,9 +112,10 @@ int command_ls(struct invocation *invocation, struct error *err)
     const struct usage usage = {"berth ls [OPTIONS]", "Lists sandboxes, newest first."};
     const struct option_row options[] = {
         {"state", 's', "STATE,...",
-         "Only those in one of these states. A path selects a stack instead", .values = &states},
+         "Only those in one of these states. A path selects a stack instead", .values = &states,
+         .synonym = "filter"},
         {"metadata", 'm', "KEY=VALUE", "Only those with this metadata; may be repeated",
-         .values = &metadata},
+         .values = &metadata, .synonym = "label"},
         QUIET_OPTION(quiet),
         JSON_OPTION(as_json),
         {0},
@@ -165,6 +167,16 @@ static int fetch_sandbox_or_snapshot(const char *reference, json_t **view, struc
         (struct api_request){"GET", API_PATH("/snapshots/%s", id.text), .reply = view}, err);
 }
 
+static int inspect_one(const struct invocation *invocation UNUSED, const char *reference,
+                       struct error *err)
+{
+    json_auto_t *view = NULL;
+
+    TRY(fetch_sandbox_or_snapshot(reference, &view, err));
+    print_json(view);
+    return 0;
+}
+
 int command_inspect(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
@@ -175,32 +187,27 @@ int command_inspect(struct invocation *invocation, struct error *err)
     const struct profile *profile;
 
     TRY(profile_load(&profile, err));
-    for (; *references; references++) {
-        json_auto_t *view = NULL;
-
-        TRY(fetch_sandbox_or_snapshot(*references, &view, err));
-        print_json(view);
-    }
+    command_run_on_each(invocation, references, inspect_one);
     return 0;
 }
 
-int command_rm(struct invocation *invocation, struct error *err)
+static int delete_one(const struct invocation *invocation UNUSED, const char *reference,
+                      struct error *err)
+{
+    struct id id;
+
+    TRY(sandbox_resolve(reference, &id, err));
+    return sandbox_delete(id.text, err);
+}
+
+int command_rm(struct invocation *invocation, struct error *err UNUSED)
 {
     const struct usage usage = {"berth rm [OPTIONS] SANDBOX...",
                                 "Deletes sandboxes and their disks.", .min_operands = 1,
                                 .max_operands = UNLIMITED_OPERANDS};
     const char *const *references = command_parse(invocation, &usage, NULL);
-    int result = 0;
+    SHOW_PROGRESS("Deleting");
 
-    for (; *references; references++) {
-        struct error failure;
-        struct id id;
-
-        if (sandbox_resolve(*references, &id, &failure) == 0 &&
-            sandbox_delete(id.text, &failure) == 0)
-            continue;
-        result = fail(err, failure.code, "%s%s%s", result < 0 ? err->message : "",
-                      result < 0 ? "\n" : "", failure.message);
-    }
-    return result;
+    command_run_on_each(invocation, references, delete_one);
+    return 0;
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/client/client.h"
+#include "cli/client/progress.h"
 #include "cli/sandboxes/frames.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
@@ -14,6 +15,7 @@
 #define INPUT_BUFFER_SIZE KIB(256)
 #define RECONNECT_TIMEOUT SECONDS(30)
 #define RECONNECT_INTERVAL_MS 200
+#define STARTING_LABEL "Waiting for the sandbox"
 
 struct remote_command {
     char process_path[256]; /* of the process in the API */
@@ -21,7 +23,8 @@ struct remote_command {
     char token[80];         /* for attaching to the session again, or empty to use the API key */
     char cursor_header[64]; /* a Last-Event-ID header, or empty before any output */
     bool forwards_input, started, exited;
-    bool lost; /* the sandbox was rolled back, recovered or restarted */
+    bool shows_progress; /* until the process starts, which may have to wait for a wake */
+    bool lost;           /* the sandbox was rolled back, recovered or restarted */
     int exit_status;
     int64_t reconnect_deadline; /* 0 unless the stream has broken */
 };
@@ -88,12 +91,12 @@ static void on_command_created(struct remote_command *remote, const json_t *comm
 
 static void on_process_exited(struct remote_command *remote, const json_t *frame)
 {
+    const char *cause = frame_exit_cause(frame);
+
     remote->exited = true;
     remote->exit_status = frame_exit_status(frame);
-    if (text_equal(json_get_text(frame, "status"), "timed_out"))
-        fputs("berth: the command ran past its timeout\n", stderr);
-    if (text_equal(json_get_text(frame, "reason"), "out_of_memory"))
-        fputs("berth: the sandbox ran out of memory; create one with a larger --memory\n", stderr);
+    if (cause)
+        fprintf(stderr, "berth: %s\n", cause);
 }
 
 static int on_process_started(struct remote_command *remote, struct error *err)
@@ -104,6 +107,7 @@ static int on_process_started(struct remote_command *remote, struct error *err)
     if (remote->started)
         return 0;
     remote->started = true;
+    progress_end(&remote->shows_progress);
     if (!remote->forwards_input)
         return 0;
     errno = pthread_create(&thread, NULL, forward_input, xstrdup(remote->process_path));
@@ -188,11 +192,15 @@ static int start(struct remote_command *remote, const char *sandbox_id, json_t *
                  struct error *err)
 {
     json_object_set_new(request, "keep_stdin_open", json_boolean(remote->forwards_input));
-    return client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
-                                            request, .header = "Accept: text/event-stream",
-                                            .on_event = on_frame, .context = remote,
-                                            .interruptible = true},
-                       err);
+    remote->shows_progress = progress_begin(STARTING_LABEL);
+
+    int result = client_call(
+        (struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id), request,
+                             .header = "Accept: text/event-stream", .on_event = on_frame,
+                             .context = remote, .interruptible = true},
+        err);
+    progress_end(&remote->shows_progress);
+    return result;
 }
 
 /* Returns a request for the frames that follow the last one received. */
@@ -317,6 +325,7 @@ static int on_frame_until_start(void *process_id, const char *id UNUSED, const j
 int remote_command_detach(const char *sandbox_id, json_t *request, struct id *process_id,
                           struct error *err)
 {
+    SHOW_PROGRESS(STARTING_LABEL);
     int result =
         client_call((struct api_request){"POST", API_PATH("/sandboxes/%s/commands", sandbox_id),
                                          request, .header = "Accept: text/event-stream",

@@ -41,7 +41,7 @@ struct process_options {
 /* clang-format off */
 #define PROCESS_OPTIONS(process) \
     {"user", 'u', "USER", "Run the command as this user", .value = &(process).user}, \
-    {"cwd", 'w', "DIR", "Working directory; the repository or the user's home by default", .value = &(process).cwd}, \
+    {"cwd", 'w', "DIR", "Working directory; the repository or the user's home by default", .value = &(process).cwd, .synonym = "workdir"}, \
     {"timeout", 0, "TIME", "Kill the command after this long, such as 30s", .value = &(process).timeout}, \
     ENV_OPTION((process).env), \
     ENV_FILE_OPTION((process).env_files), \
@@ -143,7 +143,7 @@ int command_run(struct invocation *invocation, struct error *err)
         "Runs a command in a new sandbox, and then deletes the sandbox. If berth is killed, the\n"
         "sandbox is deleted after --idle-timeout, which for this command is " DEFAULT_IDLE_TIMEOUT
         " by default.\n" STREAMS_HELP,
-        .min_operands = 1, .max_operands = UNLIMITED_OPERANDS, .options_end_after = 1};
+        .max_operands = UNLIMITED_OPERANDS, .options_end_after = 1};
     const struct option_row options[] = {
         CREATE_OPTIONS(create),
         REPO_OPTION(repo),
@@ -157,6 +157,12 @@ int command_run(struct invocation *invocation, struct error *err)
     struct error cleanup_error;
     struct id id;
 
+    if (!*command && create.template)
+        usage_error(
+            "there is no command to run, as -t took '%s' for a template; for a terminal, use -it",
+            create.template);
+    if (!*command)
+        usage_error("too few arguments; usage: %s", usage.synopsis);
     TRY(make_request(command, &process, &request, err));
     create.idle_timeout = create.idle_timeout ?: DEFAULT_IDLE_TIMEOUT;
     create.idle_action = timer_action_name(TIMER_ACTION_DELETE);

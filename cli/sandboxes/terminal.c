@@ -98,6 +98,7 @@ static int show_output(struct terminal *terminal, struct error *err)
 
         if (type == FRAME_EXITED) {
             terminal->end->exit_status = frame_exit_status(frame);
+            terminal->end->cause = frame_exit_cause(frame);
             return 0;
         }
         if (type == FRAME_ERROR)
@@ -176,6 +177,8 @@ int terminal_run(const char *sandbox_id, json_t *request, int *exit_status, stru
                                                             json_get_text(session, "id"))},
                     &cleanup_error) < 0)
         fprintf(stderr, "berth: the command is still running: %s\n", cleanup_error.message);
+    if (end.cause)
+        fprintf(stderr, "berth: %s\n", end.cause);
     *exit_status = end.exit_status;
     return result;
 }

@@ -9,6 +9,7 @@
 struct terminal_end {
     bool disconnected; /* our terminal closed, or a signal told us to exit */
     int exit_status;
+    const char *cause; /* as from frame_exit_cause */
 };
 
 /* Returns a new object with the size of our terminal, as the API takes it. */

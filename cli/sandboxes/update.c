@@ -24,21 +24,6 @@ static int add_policy(json_t *body, const char *name, const char *path, struct e
     return 0;
 }
 
-static int check_name_is_free(const char *name, const char *own_id, struct error *err)
-{
-    json_auto_t *sandboxes = NULL;
-    const json_t *sandbox;
-    size_t index;
-
-    TRY(client_list("/sandboxes", &sandboxes, err));
-    json_array_foreach (sandboxes, index, sandbox)
-        if (text_equal(json_get_text(sandbox, "name"), name) &&
-            !text_equal(json_get_text(sandbox, "id"), own_id))
-            return fail(err, EEXIST,
-                        "a sandbox is named '%s' already; delete it, or choose another name", name);
-    return 0;
-}
-
 int command_update(struct invocation *invocation, struct error *err)
 {
     const char *timeout = NULL, *rolling = NULL, *network = NULL, *lifecycle = NULL;
@@ -49,7 +34,7 @@ int command_update(struct invocation *invocation, struct error *err)
     const struct usage usage = {"berth update [OPTIONS] SANDBOX", "Changes a sandbox's settings.",
                                 .min_operands = 1, .max_operands = 1};
     const struct option_row options[] = {
-        {"name", 0, "NAME", "A new name", .value = &name},
+        {"name", 0, "NAME", "An unused name", .value = &name, .if_empty = "none"},
         {"metadata", 'm', "KEY=VALUE", "Replace all metadata; may be repeated",
          .values = &metadata},
         {"idle-timeout", 0, "DURATION", "A new idle timeout, such as 30m, counted from now",
@@ -67,16 +52,14 @@ int command_update(struct invocation *invocation, struct error *err)
         {0},
     };
     const char *const *operands = command_parse(invocation, &usage, options);
-    json_auto_t *body = json_pack("{s:o*}", "metadata",
-                                  metadata.count ? pairs_to_object(&metadata, json_string) : NULL);
+    json_auto_t *body =
+        json_pack("{s:o*}", "metadata", metadata.count ? metadata_options(&metadata) : NULL);
     struct id id;
 
     if (name)
-        json_object_set_new(body, "name", json_text(name));
+        sandbox_set_name(body, name);
     if (vcpu || memory)
-        json_object_set_new(body, "resources",
-                            json_pack("{s:o,s:o}", "vcpu", number_option("vcpu", vcpu),
-                                      "memory_mib", number_option("memory", memory)));
+        json_object_set_new(body, "resources", resource_options(vcpu, memory, NULL));
     TRY(add_policy(body, "auto_lifecycle", lifecycle, err));
     TRY(add_policy(body, "network_policy", network, err));
     if (rolling && !text_equal(rolling, "on") && !text_equal(rolling, "off"))
@@ -88,8 +71,6 @@ int command_update(struct invocation *invocation, struct error *err)
 
     TRY(hosts_resolve(list_array(&allow), "--allow: ", &hosts, err));
     TRY(sandbox_resolve(operands[0], &id, err));
-    if (name)
-        TRY(check_name_is_free(name, id.text, err));
     if (json_object_size(body))
         TRY(client_run_operation(
             (struct api_request){"PATCH", API_PATH("/sandboxes/%s", id.text), TAKE(body)}, err));

@@ -60,12 +60,11 @@ int command_fork(struct invocation *invocation, struct error *err)
     TRY(sandbox_resolve(operands[0], &sandbox, err));
     if (from)
         TRY(snapshot_resolve(from, sandbox.text, &snapshot, err));
-    TRY(sandbox_run_action(
-        sandbox.text, "fork",
-        json_pack("{s:o,s:s*,s:o*}", "count", number_option("count", count), "snapshot_id",
-                  from ? snapshot.text : NULL, "metadata",
-                  metadata.count ? pairs_to_object(&metadata, json_string) : NULL),
-        &result, err));
+    TRY(sandbox_run_action(sandbox.text, "fork",
+                           json_pack("{s:o,s:s*,s:o*}", "count", number_option("count", count),
+                                     "snapshot_id", from ? snapshot.text : NULL, "metadata",
+                                     metadata.count ? metadata_options(&metadata) : NULL),
+                           &result, err));
 
     const json_t *ids = json_object_get(result, "sandbox_ids");
     for (size_t i = 0; i < json_array_size(ids); i++)

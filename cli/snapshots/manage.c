@@ -1,15 +1,22 @@
 /* `berth snapshots` and `berth forget`: list and delete snapshots. */
 #include "cli/client/client.h"
 #include "cli/client/lookup.h"
+#include "cli/client/progress.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
 
 int command_snapshots(struct invocation *invocation, struct error *err)
 {
     static const struct column columns[] = {
-        {"ID", "id"},           {"SANDBOX", "sandbox_id"},  {"STATE", "state"},
-        {"DURABLE", "durable"}, {"STORED", "stored_bytes"}, {"CREATED", "created_at"},
-        {"ORIGIN", "origin"},   {"LABEL", "label"},         {0},
+        {"ID", "id"},
+        {"SANDBOX", "sandbox_id"},
+        {"STATE", "state"},
+        {"DURABLE", "durable"},
+        {"STORED", "stored_bytes", .is_size = true},
+        {"CREATED", "created_at"},
+        {"ORIGIN", "origin"},
+        {"LABEL", "label"},
+        {0},
     };
     bool as_json = false, quiet = false;
     const struct usage usage = {"berth snapshots [OPTIONS] [SANDBOX]",
@@ -31,18 +38,24 @@ int command_snapshots(struct invocation *invocation, struct error *err)
     return 0;
 }
 
-int command_forget(struct invocation *invocation, struct error *err)
+static int forget_one(const struct invocation *invocation UNUSED, const char *reference,
+                      struct error *err)
+{
+    struct id id;
+
+    TRY(snapshot_resolve(reference, NULL, &id, err));
+    return client_call((struct api_request){"DELETE", API_PATH("/snapshots/%s", id.text)}, err);
+}
+
+int command_forget(struct invocation *invocation, struct error *err UNUSED)
 {
     const struct usage usage = {
         "berth forget [OPTIONS] SNAPSHOT...",
         "Deletes snapshots. Sandboxes and other snapshots are not affected.", .min_operands = 1,
         .max_operands = UNLIMITED_OPERANDS};
-    struct id id;
+    const char *const *references = command_parse(invocation, &usage, NULL);
+    SHOW_PROGRESS("Deleting");
 
-    for (const char *const *reference = command_parse(invocation, &usage, NULL); *reference;
-         reference++) {
-        TRY(snapshot_resolve(*reference, NULL, &id, err));
-        TRY(client_call((struct api_request){"DELETE", API_PATH("/snapshots/%s", id.text)}, err));
-    }
+    command_run_on_each(invocation, references, forget_one);
     return 0;
 }

@@ -1,5 +1,4 @@
 #include "cli/stack/control.h"
-#include "cli/client/progress.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -7,6 +6,7 @@
 #include "cli/client/client.h"
 #include "cli/client/node.h"
 #include "cli/client/profile.h"
+#include "cli/client/progress.h"
 #include "cli/stack/log_reader.h"
 #include "cli/supervisor/join.h"
 #include "cli/supervisor/state_directory.h"

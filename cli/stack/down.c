@@ -1,5 +1,6 @@
 /* `berth down`: stops the local stack. */
 #include "cli/client/profile.h"
+#include "cli/client/progress.h"
 #include "cli/commands.h"
 #include "cli/stack/control.h"
 #include "cli/supervisor/host.h"
@@ -26,6 +27,8 @@ int command_down(struct invocation *invocation, struct error *err)
     TRY(host_require_root("down", err));
     if (state_find(err) < 0)
         return purge && !file_exists(setting_text(SETTING_STATE)) ? 0 : failed(err);
+
+    SHOW_PROGRESS("Stopping Berth");
     TRY(purge || force ? supervisor_stop(err) : stack_suspend_and_stop(err));
     if (!purge)
         return 0;

@@ -31,16 +31,23 @@ void options_set_help(void (*print)(const struct usage *usage, const struct opti
     print_help = print;
 }
 
+char *option_describe(const struct option_row *row)
+{
+    return row->if_empty ? xasprintf("%s; '' for %s", row->help, row->if_empty)
+                         : xstrdup(row->help);
+}
+
 void options_print_help(const struct usage *usage, const struct option_row *rows)
 {
     printf("Usage: %s\n\n%s\n\nOptions:\n", usage->synopsis, usage->summary);
     for (const struct option_row *row = rows; row->name; row++) {
+        AUTO_FREE char *help = option_describe(row);
         char letter[8] = "", form[64];
 
         if (row->letter)
             FORMAT(letter, "-%c,", row->letter);
         printf("  %-3s %-26s %s\n", letter, FORMAT(form, "--%s %s", row->name, row->argument ?: ""),
-               row->help);
+               help);
     }
     printf("  -h, %-26s Show this help\n", "--help");
 }
@@ -84,25 +91,52 @@ static const struct option_row *find_by_alias(const struct option_row *rows, con
     return NULL;
 }
 
+/* Returns the name of the option that somebody who typed `name` probably meant, or NULL. */
+static const char *suggest_option(const struct option_row *rows, const char *name)
+{
+    AUTO_LIST struct list names = {0};
+
+    for (; rows->name; rows++) {
+        if (text_equal(name, rows->synonym))
+            return rows->name;
+        list_add(&names, rows->name);
+    }
+    list_add(&names, "help");
+    return spelling_suggest(name, list_array(&names));
+}
+
+/*
+ * Refuses an argument such as --NAME or --NAME=VALUE unless NAME is a whole name. getopt would take
+ * a prefix, and so read git's --all as --allow-ignored.
+ */
+static void check_long_option(const struct option_row *rows, const char *argument)
+{
+    AUTO_FREE char *option = xstrndup(argument, strcspn(argument, "="));
+    const char *name = text_after(option, "--");
+
+    if (!name || text_equal(argument, "--") || text_equal(name, "help"))
+        return;
+    for (const struct option_row *row = rows; row->name; row++)
+        if (text_equal(name, row->name))
+            return;
+
+    const char *meant = suggest_option(rows, name);
+    if (meant)
+        usage_error("unknown option %s; did you mean --%s?", option, meant);
+    usage_error("unknown option %s; see --help", option);
+}
+
 /* `argument` is the whole argument in which getopt has found an error. */
 static _Noreturn void refuse_option(const struct option_row *rows, const char *argument)
 {
-    const char *start = argument + strspn(argument, "-");
-    AUTO_FREE char *name = xstrndup(start, strcspn(start, "="));
-    bool is_long = text_after(argument, "--");
-    AUTO_LIST struct list names = {0};
+    AUTO_FREE char *option = xstrndup(argument, strcspn(argument, "="));
 
-    if (is_long && optopt)
-        usage_error("--%s takes no value; leave out %s", name, start + strlen(name));
-    for (; rows->name; rows++)
-        list_add(&names, rows->name);
-    list_add(&names, "help");
+    if (text_after(option, "--"))
+        usage_error("%s takes no value; leave out %s", option, argument + strlen(option));
 
-    const char *meant = spelling_suggest(name, list_array(&names));
+    const char *meant = suggest_option(rows, option + 1);
     if (meant)
-        usage_error("unknown option %s%s; did you mean --%s?", is_long ? "--" : "-", name, meant);
-    if (is_long)
-        usage_error("unknown option --%s; see --help", name);
+        usage_error("unknown option %s; did you mean --%s?", option, meant);
     usage_error("unknown option -%c; see --help", optopt);
 }
 
@@ -111,6 +145,8 @@ static void store(const struct option_row *row, struct list *given)
     for (size_t i = 0; i < given->count && row->value && !row->variable; i++)
         if (given->items[i] == row && !text_equal(*row->value, optarg))
             usage_error("--%s takes one value, but was given twice; leave one out", row->name);
+    if (!row->flag && !*optarg && !row->if_empty && !row->variable)
+        usage_error("--%s is empty; give it a value, or leave it out", row->name);
     list_add(given, row);
     if (row->flag)
         *row->flag = true;
@@ -179,6 +215,7 @@ const char *const *options_parse(const struct usage *usage, const struct option_
             optind++;
             continue;
         }
+        check_long_option(rows, argument);
 
         int code = getopt_long(argc, argv, letters.data, options, NULL);
         if (code == -1)

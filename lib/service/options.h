@@ -18,6 +18,9 @@ struct option_row {
     struct list *values;
     const char *const *verbs;   /* the only verbs that it can be used with, or NULL for all */
     const char *const *aliases; /* whole arguments that also set a flag, such as "-it" */
+    const char *synonym;        /* what other tools call it; whoever types that is told `name` */
+    /* What an empty value means, for --help. If NULL it is refused, as a likely unset variable. */
+    const char *if_empty;
     /* Set for a setting's flag. Unlike other values, it may be given again, and the last counts. */
     const char *variable;
 };
@@ -35,6 +38,8 @@ struct usage {
 /* Returns the operands, ending with NULL. Exits after --help or a usage error. */
 const char *const *options_parse(const struct usage *usage, const struct option_row *rows, int argc,
                                  char **argv);
+/* Returns the help of one option. The caller frees it. */
+char *option_describe(const struct option_row *row);
 void options_print_help(const struct usage *usage, const struct option_row *rows);
 /* Replaces options_print_help as what --help calls before the program exits. */
 void options_set_help(void (*print)(const struct usage *usage, const struct option_row *rows));

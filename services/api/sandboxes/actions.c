@@ -196,15 +196,22 @@ static int read_resources(const struct input *body, json_t *columns, struct erro
     return 0;
 }
 
-/* The operation's arguments are the columns of `sandboxes` to change, with their new values. */
+/*
+ * The operation's arguments are the columns of `sandboxes` to change, with their new values, and
+ * `unique_name`, a name that no other sandbox may have when the operation runs.
+ */
 int action_update(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     json_auto_t *columns = json_pack("{s:O*,s:O*}", "name", input_get(&body, "name"), "metadata",
                                      input_get(&body, "metadata"));
-    const char *name;
+    const char *name = NULL;
+    bool unique_name = false;
 
     TRY(input_text(&body, "name", FIELD_OPTIONAL, MAX_SANDBOX_NAME_LENGTH, &name, err));
+    TRY(input_boolean(&body, "unique_name", &unique_name, err));
+    if (unique_name && name)
+        json_object_set_new(columns, "unique_name", json_text(name));
     TRY(input_metadata(&body, "metadata", err));
     TRY(read_resources(&body, columns, err));
     TRY(read_policies(&body, columns, err));

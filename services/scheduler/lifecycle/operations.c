@@ -41,10 +41,19 @@ static int edit_network_policy(struct change *change, struct error *err)
 static int update_record(struct change *change, struct error *err)
 {
     struct sandbox *sandbox = &change->sandbox;
-    bool applied;
+    const char *name = change->row->op_unique_name;
+    bool is_taken = false, applied;
 
     if (change->row->op_policy_edit)
         return edit_network_policy(change, err);
+    if (name)
+        TRY(db_sandbox_name_is_taken(change->transaction->db, sandbox->id, name, &is_taken, err));
+    if (is_taken) {
+        sandbox_fail_operation(sandbox, "conflict",
+                               "a sandbox is named '%s' already; delete it, or choose another name",
+                               name);
+        return 0;
+    }
     TRY(db_sandbox_apply_arguments(change->transaction->db, sandbox->id, sandbox->operation.id,
                                    &applied, err));
     if (applied)

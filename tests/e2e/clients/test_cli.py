@@ -236,12 +236,13 @@ def test_ls_filters_and_inspect_shows_everything(stack, shared):
 
 
 ENV_FILE = """# Settings
-A=one # two $HOME=\\n
-  export B = "zwölf \\"x\\"\\n"  # a comment
+A=one#two $HOME=\\n \t# a comment
+  export\tB = "zwölf \\"x\\"\\n"  # a comment
 
 C='first
 second\\n'
-D=
+D= # nothing
+COLOR=#fff
 FROM_HERE
 E=from the file
 """
@@ -254,8 +255,8 @@ def test_env_file(stack, shared, tmp_path, encoding, ending):
     here = stack.environment | {"FROM_HERE": "'local'"}
     printed = stack.cli("exec", *options, shared.id, "env", "-0", env=here).stdout.decode()
     assert {
-        *("A=one # two $HOME=\\n", 'B=zwölf "x"\n', "C=first\nsecond\\n", "D="),
-        *("FROM_HERE='local'", "E=from a flag"),
+        *("A=one#two $HOME=\\n", 'B=zwölf "x"\n', "C=first\nsecond\\n", "D="),
+        *("COLOR=#fff", "FROM_HERE='local'", "E=from a flag"),
     } <= set(printed.split("\0"))
 
 
@@ -434,16 +435,46 @@ def test_login_and_contexts(stack, api, other_org, tmp_path):
     assert key() == key("--context=local", **exported) == api.token
 
 
-def test_progress_shows_on_a_terminal_and_not_in_a_pipe(stack, shared):
-    command = ("update", "-m", "slow=yes", shared.id)
-    environment = stack.environment | {"TERM": "xterm"}
+def test_only_one_of_several_renames_gets_the_name(stack, api, sandbox, shared):
     with ExitStack() as running:
-        with stalled(stack, "berth-api"):
-            piped = running.enter_context(
-                stack.popen(*command, stderr=subprocess.PIPE, env=environment)
-            )
-            terminal = running.enter_context(Terminal(stack, *command, env=environment))
-            terminal.expect("Waiting for Berth...")
-            eventually(lambda: terminal.text.count("Waiting") > 1)
-        assert (terminal.wait(), piped.stderr.read(), piped.wait()) == (0, b"", 0)
-        assert terminal.output.endswith(b" s\r\x1b[K")
+        # Both are accepted before either is carried out.
+        with stalled(stack, "berth-scheduler"):
+            renames = [
+                running.enter_context(stack.popen("update", "--name=contested", each.id))
+                for each in (sandbox, shared)
+            ]
+            queued = "SELECT count(*) FROM operations WHERE arguments ->> 'name' = 'contested'"
+            eventually(lambda: stack.sql(queued) == "2")
+        assert sorted(rename.wait() for rename in renames) == [0, 125]
+    assert [each["name"] for each in api.all_of("/sandboxes")].count("contested") == 1
+    for each in (sandbox, shared):
+        stack.cli("update", "--name=", each.id)
+    assert b"no sandbox ''" in stack.cli("exec", "", "true", status=125).stderr
+
+
+def test_a_mistake_about_a_sandbox_names_the_next_step(stack, api):
+    def refusal(*arguments):
+        (line,) = stack.cli(*arguments, status=125).stderr.decode().splitlines()
+        return line
+
+    assert "see berth template ls" in refusal("create", "-t", "nonesuch")
+    assert "berth login" in refusal("ls", "--token=wrong")
+    with api.create(name="mistaken") as sandbox:
+        assert "did you mean 'mistaken'?" in refusal("exec", "mistkaen", "true")
+        assert "use berth signal" in refusal("kill", "mistaken", "412")
+        assert sandbox.record()["state"] == "running"
+
+        snapshot = stack.cli("checkpoint", "mistaken").stdout.decode().strip()
+        assert "no snapshot 'snap'" in refusal("rollback", "mistaken", "snap")
+        assert "no snapshot 'nonesuch'" in refusal("forget", "nonesuch", snapshot)
+        assert snapshot.encode() not in stack.cli("snapshots", "-q").stdout
+
+        assert "no sandbox 'nonesuch'" in refusal("pause", "nonesuch", "mistaken")
+        assert "is paused; resume it with berth wake" in refusal("exec", "mistaken", "true")
+        stack.cli("kill", "mistaken")
+        assert "is stopped; boot it with berth start" in refusal("cp", "mistaken:file", "-")
+
+
+def test_a_timeout_is_explained_on_a_terminal_too(stack, shared):
+    with Terminal(stack, "exec", "-it", "--timeout=0.2s", shared.id, "sleep", "600") as terminal:
+        assert terminal.wait() == 137 and "ran past its timeout" in terminal.text
