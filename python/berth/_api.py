@@ -2,11 +2,10 @@
 
 import functools
 import json
-import os
+import secrets
 import ssl
-import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -16,6 +15,7 @@ import httpx
 
 from ._arguments import given
 from ._backends import B
+from ._connection import transport_options
 from ._errors import APIError, NotFoundError, ServerError, TransportError, api_error
 from ._profile import Profile, find_profile
 from ._retries import DEFAULT_RETRIES, Retries, was_not_sent
@@ -25,8 +25,9 @@ T = TypeVar("T")
 PAGE_SIZE = 1000
 # A little more than the API itself waits for a guest that is silent.
 TIMEOUT = httpx.Timeout(330, connect=10)
-# A running command holds a connection, so a limit would make the others wait for it.
-LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+
+# httpx is slow to parse a URL, and a program uses the same few again and again.
+_parse_url = functools.lru_cache(maxsize=256)(httpx.URL)
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Request:
     waits: bool = False
     """Whether the server may rightly take a long time to answer."""
     timeout: httpx.Timeout = field(default_factory=lambda: TIMEOUT)
-    key: str = field(default_factory=lambda: str(uuid.uuid4()))
+    key: str = field(default_factory=lambda: secrets.token_hex(16))
 
 
 class Api(Generic[B]):
@@ -55,15 +56,8 @@ class Api(Generic[B]):
         retries: int = DEFAULT_RETRIES,
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
-        host = httpx.URL(profile.url).host
-        is_loopback = host in ("localhost", "::1") or host.startswith("127.")
         self.profile = profile
-        self.backend = backend(
-            headers={"Authorization": f"Bearer {profile.token}"},
-            limits=LIMITS,
-            verify=ssl_context or httpx.create_ssl_context(),
-            trust_env=not is_loopback,  # which keeps the key away from a proxy in HTTP_PROXY
-        )
+        self.backend = backend(**transport_options(httpx.URL(profile.url), ssl_context))
         self._retries = retries
         self._has_connected = False
 
@@ -157,19 +151,26 @@ class Api(Generic[B]):
         url = f"{self.profile.url}/v1{request.path}"
         if query := given(**request.query):
             url += "?" + urlencode(query, errors="surrogateescape", quote_via=quote)
-        headers = dict(request.headers)
+        headers = {
+            "Authorization": f"Bearer {self.profile.token}",
+            "User-Agent": "berth-python",
+            **request.headers,
+        }
         if request.method != "GET":
             headers["Idempotency-Key"] = request.key
-        source = request.content
-        with open(source, "rb") if isinstance(source, Path) else nullcontext(source) as content:
-            return await self.backend.send(
+        with ExitStack() as files:
+            content: Any = request.content
+            if isinstance(content, Path):
+                content = self.backend.read_file(files.enter_context(content.open("rb")))
+            message = httpx.Request(
                 request.method,
-                url,
-                content,
-                json=request.body,
+                _parse_url(url),
                 headers=headers,
-                timeout=request.timeout,
+                content=content,
+                json=request.body,
+                extensions={"timeout": request.timeout.as_dict()},
             )
+            return await self.backend.send(message)
 
     def _error_in(self, response: httpx.Response, body: bytes) -> APIError:
         status = response.status_code
@@ -187,11 +188,10 @@ class Api(Generic[B]):
 
 def default_api(backend: type[B]) -> Api[B]:
     """Returns the connections that are shared by all sandboxes that have no client."""
-    api: Api[B] = _shared_api(backend, find_profile(), os.getpid())
+    api: Api[B] = _shared_api(backend, find_profile())
     return api
 
 
 @functools.cache
-def _shared_api(backend: Any, profile: Profile, pid: int) -> Api[Any]:
-    """`pid` keeps a child process from using its parent's connections."""
+def _shared_api(backend: Any, profile: Profile) -> Api[Any]:
     return Api(backend, profile)

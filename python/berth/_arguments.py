@@ -51,6 +51,12 @@ def strings(name: str, values: Iterable[str]) -> list[str]:
     raise TypeError(f"{name} must be a list of strings, not {values!r}")
 
 
+def to_dict(name: str, value: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    if value is not None and not isinstance(value, Mapping):
+        raise TypeError(f"{name} must be a mapping, not {type(value).__name__}")
+    return None if value is None else dict(value)
+
+
 def to_bytes(name: str, value: str | bytes) -> bytes:
     if isinstance(value, str):
         return value.encode(errors="surrogateescape")

@@ -2,18 +2,24 @@
 
 The rest of the package is written once, as coroutines that wait only through a `Backend`. Those
 of `Blocking` block and never suspend, so they run to their end with no event loop.
+
+They use httpx's transports and not its clients, whose cookies, redirects and hooks Berth does not
+need, and which slow down every request.
 """
 
 import asyncio
+import os
 import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
-from typing import Any, BinaryIO, ClassVar, TypeVar
+from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 
 import httpx
 
 T = TypeVar("T")
+Cleanup = Callable[[], Coroutine[Any, Any, object]]
+"""It must be safe to call again after it has been cut short."""
 
 CHUNK_SIZE = 256 * 1024
 
@@ -23,12 +29,14 @@ class Backend(ABC):
 
     @abstractmethod
     def __init__(self, **options: Any) -> None:
-        """`options` are those of httpx's clients."""
+        """`options` are those of httpx's transports."""
 
     @abstractmethod
-    async def send(
-        self, method: str, url: str, content: bytes | BinaryIO | None, **options: Any
-    ) -> httpx.Response:
+    def read_file(self, file: BinaryIO) -> Iterator[bytes] | AsyncIterator[bytes]:
+        """Returns a file as the content of a request."""
+
+    @abstractmethod
+    async def send(self, request: httpx.Request) -> httpx.Response:
         """Returns once the headers have arrived. The caller must `release` the response."""
 
     @abstractmethod
@@ -49,7 +57,7 @@ class Backend(ABC):
         """Calls a function that blocks, without blocking an event loop."""
 
     @abstractmethod
-    async def shield(self, cleanup: Coroutine[Any, Any, T]) -> T:
+    async def shield(self, cleanup: Cleanup) -> None:
         """Runs `cleanup` to its end even if the task is cancelled. Ctrl-C still ends it."""
 
 
@@ -59,29 +67,34 @@ class Blocking(Backend):
     blocks = True
 
     def __init__(self, **options: Any) -> None:
-        self._http = httpx.Client(**options)
-        weakref.finalize(self, self._http.close)
+        self._options = options
+        # A child process that used its parent's connections would read the parent's responses.
+        self._pools: dict[int, httpx.HTTPTransport] = {}
 
-    async def send(
-        self, method: str, url: str, content: bytes | BinaryIO | None, **options: Any
-    ) -> httpx.Response:
-        body = content if isinstance(content, bytes | None) else self._read(content)
-        request = self._http.build_request(method, url, content=body, **options)
-        return self._http.send(request, stream=True)
+    def _pool(self) -> httpx.HTTPTransport:
+        pid = os.getpid()
+        if pid not in self._pools:
+            pool = httpx.HTTPTransport(**self._options)
+            weakref.finalize(self, pool.close)
+            self._pools.setdefault(pid, pool)
+        return self._pools[pid]
 
-    def _read(self, file: BinaryIO) -> Iterator[bytes]:
+    def read_file(self, file: BinaryIO) -> Iterator[bytes]:
         while chunk := file.read(CHUNK_SIZE):
             yield chunk
 
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        return self._pool().handle_request(request)
+
     async def chunks(self, response: httpx.Response) -> AsyncIterator[bytes]:
-        for chunk in response.iter_bytes():
+        for chunk in cast(httpx.SyncByteStream, response.stream):
             yield chunk
 
     async def release(self, response: httpx.Response) -> None:
         response.close()
 
     async def close(self) -> None:
-        self._http.close()
+        self._pool().close()
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -89,8 +102,8 @@ class Blocking(Backend):
     async def offload(self, function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
 
-    async def shield(self, cleanup: Coroutine[Any, Any, T]) -> T:
-        return await cleanup
+    async def shield(self, cleanup: Cleanup) -> None:
+        await cleanup()
 
 
 class Async(Backend):
@@ -102,14 +115,14 @@ class Async(Backend):
         self._options = options
         # A connection belongs to one event loop, and a program may run several.
         self._pools: dict[
-            asyncio.AbstractEventLoop, tuple[httpx.AsyncClient, AsyncGenerator[None, None]]
+            asyncio.AbstractEventLoop, tuple[httpx.AsyncHTTPTransport, AsyncGenerator[None, None]]
         ] = {}
 
-    async def _pool(self) -> httpx.AsyncClient:
+    async def _pool(self) -> httpx.AsyncHTTPTransport:
         loop = asyncio.get_running_loop()
         if loop not in self._pools:
             lifetime = self._pool_lifetime(loop)
-            self._pools[loop] = httpx.AsyncClient(**self._options), lifetime
+            self._pools[loop] = httpx.AsyncHTTPTransport(**self._options), lifetime
             await anext(lifetime)
         return self._pools[loop][0]
 
@@ -120,20 +133,15 @@ class Async(Backend):
         finally:
             await self._pools.pop(loop)[0].aclose()
 
-    async def send(
-        self, method: str, url: str, content: bytes | BinaryIO | None, **options: Any
-    ) -> httpx.Response:
-        http = await self._pool()
-        body = content if isinstance(content, bytes | None) else self._read(content)
-        request = http.build_request(method, url, content=body, **options)
-        return await http.send(request, stream=True)
-
-    async def _read(self, file: BinaryIO) -> AsyncIterator[bytes]:
+    async def read_file(self, file: BinaryIO) -> AsyncIterator[bytes]:
         while chunk := await self.offload(file.read, CHUNK_SIZE):
             yield chunk
 
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        return await (await self._pool()).handle_async_request(request)
+
     def chunks(self, response: httpx.Response) -> AsyncIterator[bytes]:
-        return response.aiter_bytes()
+        return aiter(cast(httpx.AsyncByteStream, response.stream))
 
     async def release(self, response: httpx.Response) -> None:
         await response.aclose()
@@ -148,17 +156,20 @@ class Async(Backend):
     async def offload(self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.to_thread(function, *arguments)
 
-    async def shield(self, cleanup: Coroutine[Any, Any, T]) -> T:
-        task = asyncio.create_task(cleanup)
+    async def shield(self, cleanup: Cleanup) -> None:
+        task = asyncio.create_task(cleanup())
         cancellation = None
         while not task.done():
             try:
                 await asyncio.wait([task])
             except asyncio.CancelledError as error:
                 cancellation = error
+            # When the main task ends, asyncio.run cancels all the others, and this one too.
+            if task.cancelled():
+                task = asyncio.create_task(cleanup())
         if cancellation:
-            raise cancellation
-        return task.result()
+            raise cancellation from task.exception()
+        task.result()
 
 
 B = TypeVar("B", bound=Backend)

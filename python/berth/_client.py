@@ -63,18 +63,20 @@ class BaseClient(Resource[B], Generic[B, S]):
         url: str | None = None,
         token: str | None = None,
         *,
+        context: str | None = None,
         retries: int = DEFAULT_RETRIES,
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
         """Sends nothing yet, and raises ConfigurationError if it finds no stack.
 
-        `url` and `token`, the API key, default to BERTH_URL and BERTH_TOKEN, and then to those of
-        the local stack, whose key is never sent to another URL. `retries` is how often in a row a
-        request is repeated; the default lasts nearly half a minute.
+        Give `url` and `token`, the API key, or a `context` that `berth login` has saved. By default
+        it uses the stack that the `berth` program would. A saved key is never sent to another URL.
+        `retries` is how often in a row a request is repeated; the default lasts nearly half a
+        minute.
         """
         if not isinstance(retries, int) or retries < 0:
             raise ValueError(f"retries must be a whole number from 0, not {retries!r}")
-        api = Api(self._backend_class, find_profile(url, token), retries, ssl_context)
+        api = Api(self._backend_class, find_profile(url, token, context), retries, ssl_context)
         super().__init__(api)
         self.sandboxes = Sandboxes(api, self._sandbox_class)
         self.snapshots = Snapshots(api)

@@ -3,7 +3,8 @@
 import base64
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from ._api import Api, Request
@@ -17,11 +18,13 @@ from ._arguments import (
     segment,
     to_base64,
     to_bytes,
+    to_dict,
 )
 from ._backends import B
 from ._errors import CommandError, ConflictError, OutputLostError
 from ._methods import Resource, generator, method
 from ._models import Output, ProcessInfo, Result, parse
+from ._operations import clean_up
 from ._streams import Message, follow
 
 Command = str | Sequence[StrPath]
@@ -37,11 +40,36 @@ class CommandOptions(TypedDict, total=False):
     """None is the same as leaving an option out."""
 
     cwd: StrPath | None
+    """Absolute, or relative to the user's home."""
     env: Mapping[str, str] | None
     """Variables that are added to the sandbox's own."""
     user: str | None
     timeout: Duration | None
     """After this long, the command and all that it has started are killed."""
+
+
+@dataclass
+class _Collected:
+    """Output that has been received, and not yet returned."""
+
+    stdout: bytearray = field(default_factory=bytearray)
+    stderr: bytearray = field(default_factory=bytearray)
+    truncated: bool = False
+
+    def add(self, piece: Output) -> None:
+        data = self.stdout if piece.stream == "stdout" else self.stderr
+        room = MAX_OUTPUT - len(data)
+        data += piece.data[:room]
+        self.truncated |= len(piece.data) > room
+
+    def take(self) -> Output | None:
+        """Removes and returns all that one of the streams has."""
+        piece = None
+        if self.stdout:
+            piece, self.stdout = Output("stdout", bytes(self.stdout)), bytearray()
+        elif self.stderr:
+            piece, self.stderr = Output("stderr", bytes(self.stderr)), bytearray()
+        return piece
 
 
 class Process(Resource[B]):
@@ -50,13 +78,16 @@ class Process(Resource[B]):
     One thread or task may read its output while another writes its input.
     """
 
-    def __init__(self, api: Api[B], sandbox_id: str, process_id: str, token: str) -> None:
+    def __init__(self, api: Api[B], sandbox_id: str, process_id: str, stream: Request) -> None:
+        """`stream` asks for the command's output."""
         super().__init__(api)
         self.id = process_id
-        self._path = f"/sandboxes/{sandbox_id}/processes/{process_id}"
-        self._token = token
+        self._path = _process_path(sandbox_id, process_id)
+        self._stream = stream
         self._position: int | None = None
         self._ending: dict[str, Any] | None = None
+        # This outlasts a `wait` that is cancelled or fails, so that the next call loses nothing.
+        self._collected = _Collected()
 
     def __repr__(self) -> str:
         return f"<Process {self.id}>"
@@ -68,6 +99,11 @@ class Process(Resource[B]):
         A broken connection loses and repeats nothing. The guest keeps only so much unread output;
         if it has discarded some, this raises OutputLostError, and another call continues.
         """
+        while earlier := self._collected.take():
+            yield earlier
+        if self._collected.truncated:
+            self._collected.truncated = False
+            raise OutputLostError("an earlier wait could not keep all of the output")
         async with aclosing(self._read()) as pieces:
             async for piece in pieces:
                 if piece is None:
@@ -78,7 +114,7 @@ class Process(Resource[B]):
     async def wait(self, *, check: bool = False) -> Result:
         """Waits for the end, and returns the output that has not been read yet.
 
-        `check` is as in `Sandbox.run`.
+        `check` is as in `Sandbox.run`. If this is interrupted, the next call still has the output.
         """
         return _checked(await self._wait(), check)
 
@@ -108,6 +144,9 @@ class Process(Resource[B]):
     @method
     async def kill(self) -> None:
         """Kills the command and every process that it has started."""
+        await self._kill()
+
+    async def _kill(self) -> None:
         await self._api.call("POST", f"{self._path}:kill")
 
     async def _write(self, data: bytes, close: bool) -> None:
@@ -116,9 +155,7 @@ class Process(Resource[B]):
         await self._api.send(Request("POST", path, query=query, content=data, repeatable=not data))
 
     def _attach(self) -> aclosing[AsyncGenerator[Message, None]]:
-        headers = {"Authorization": f"Bearer {self._token}"}
-        request = Request("GET", f"/sessions/{self.id}/events", headers=headers)
-        return aclosing(follow(self._api, lambda: request, self._position))
+        return aclosing(follow(self._api, lambda: self._stream, self._position))
 
     async def _start(self) -> None:
         """The first attach starts a command."""
@@ -140,6 +177,7 @@ class Process(Resource[B]):
                     case "resync_required" if message.data["reason"] == "cursor_out_of_window":
                         yield None
                     case "resync_required":
+                        self._collected = _Collected()
                         raise OutputLostError(
                             "the sandbox was rolled back or recovered; if the command still runs, "
                             "its output starts again from the beginning"
@@ -149,18 +187,15 @@ class Process(Resource[B]):
                         return
 
     async def _wait(self) -> Result:
-        streams = {"stdout": bytearray(), "stderr": bytearray()}
-        truncated = False
         async with aclosing(self._read()) as pieces:
             async for piece in pieces:
                 if piece is None:
-                    truncated = True
-                    continue
-                room = MAX_OUTPUT - len(streams[piece.stream])
-                streams[piece.stream] += piece.data[:room]
-                truncated |= len(piece.data) > room
+                    self._collected.truncated = True
+                else:
+                    self._collected.add(piece)
         assert self._ending
-        return _result(self._ending, bytes(streams["stdout"]), bytes(streams["stderr"]), truncated)
+        output, self._collected = self._collected, _Collected()
+        return _result(self._ending, bytes(output.stdout), bytes(output.stderr), output.truncated)
 
 
 async def execute(
@@ -174,8 +209,14 @@ async def execute(
     data = b"" if input is None else to_bytes("input", input)
     if len(data) > MAX_INLINE_INPUT:
         process = await start(api, sandbox_id, command, True, options)
-        with suppress(ConflictError):  # a command need not read all of its input
+        try:
             await process._write(data, close=True)
+        except ConflictError:
+            pass  # a command need not read all of its input
+        except BaseException as error:
+            # It would wait for the rest for ever, and closing its input would pass a part for all.
+            await clean_up(api, error, process._kill)
+            raise
         return _checked(await process._wait(), check)
     body = _request_body(command, options)
     if data:
@@ -190,14 +231,22 @@ async def start(
 ) -> Process[B]:
     body = {**_request_body(command, options), "keep_stdin_open": stdin}
     created = await api.call("POST", f"/sandboxes/{sandbox_id}/commands", body)
-    process = Process(api, sandbox_id, created["process_id"], created["attach"]["token"])
+    process_id = created["process_id"]
+    headers = {"Authorization": f"Bearer {created['attach']['token']}"}
+    stream = Request("GET", f"/sessions/{process_id}/events", headers=headers)
+    process = Process(api, sandbox_id, process_id, stream)
     await process._start()
     return process
 
 
 async def attach(api: Api[B], sandbox_id: str, process_id: str) -> Process[B]:
-    path = f"/sandboxes/{sandbox_id}/processes/{segment('process id', process_id)}:attach"
-    return Process(api, sandbox_id, process_id, (await api.call("POST", path))["attach"]["token"])
+    path = _process_path(sandbox_id, process_id)
+    await api.call("GET", path)  # raises if there is no such process
+    return Process(api, sandbox_id, process_id, Request("GET", f"{path}/output"))
+
+
+def _process_path(sandbox_id: str, process_id: str) -> str:
+    return f"/sandboxes/{sandbox_id}/processes/{segment('process id', process_id)}"
 
 
 def _request_body(command: Command, options: CommandOptions) -> dict[str, Any]:
@@ -209,7 +258,7 @@ def _request_body(command: Command, options: CommandOptions) -> dict[str, Any]:
         isinstance(word, str | os.PathLike) for word in command
     ):
         raise TypeError(f"command must be a string or a list of strings, not {command!r}")
-    env = options.get("env") or {}
+    env = to_dict("env", options.get("env")) or {}
     return given(
         command_base64=[to_base64("command", os.fspath(word)) for word in command],
         env_base64={name: to_base64(f"env[{name!r}]", env[name]) for name in env} or None,

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from ._api import Api
-from ._arguments import Duration, Metadata, StrPath, check_keywords, duration, given, strings
+from ._arguments import (
+    Duration,
+    Metadata,
+    StrPath,
+    check_keywords,
+    duration,
+    given,
+    strings,
+    to_dict,
+)
 from ._errors import ConflictError, NotFoundError
 from ._models import Snapshot
 from ._operations import create_sandbox
@@ -23,6 +32,7 @@ class CreateOptions(TypedDict, total=False):
     repo: StrPath | None
     """The directory or URL of a git repository to copy in. Commands then start in the copy."""
     name: str | None
+    """One that no other sandbox has."""
     env: Mapping[str, str] | None
     metadata: Metadata | None
     allow: Iterable[str] | None
@@ -49,11 +59,12 @@ async def create(api: Api[Any], options: CreateOptions) -> str:
     body = given(
         template=options.get("template"),
         name=options.get("name"),
-        env=_to_dict("env", options.get("env")),
-        metadata=_to_dict("metadata", options.get("metadata")),
+        unique_name=True,
+        env=to_dict("env", options.get("env")),
+        metadata=to_dict("metadata", options.get("metadata")),
         allow=strings("allow", options.get("allow") or ()) or None,
         secrets=strings("secrets", options.get("secrets") or ()) or None,
-        network_policy=_to_dict("network_policy", options.get("network_policy")),
+        network_policy=to_dict("network_policy", options.get("network_policy")),
         resources=given(
             vcpu=options.get("vcpu"),
             memory_mib=options.get("memory_mib"),
@@ -61,9 +72,10 @@ async def create(api: Api[Any], options: CreateOptions) -> str:
         ),
         idle_timeout=duration("idle_timeout", options.get("idle_timeout")),
         idle_action=options.get("idle_action"),
-        auto_lifecycle=_to_dict("auto_lifecycle", options.get("auto_lifecycle")),
+        auto_lifecycle=to_dict("auto_lifecycle", options.get("auto_lifecycle")),
         max_lifetime=duration("max_lifetime", options.get("max_lifetime")),
     )
+    _check_policies(body)
     if (snapshot := options.get("snapshot")) is not None:
         body["snapshot_id"] = await resolve_snapshot(api, snapshot)
     if (repo := options.get("repo")) is not None:
@@ -71,14 +83,22 @@ async def create(api: Api[Any], options: CreateOptions) -> str:
     return await create_sandbox(api, body)
 
 
-def _to_dict(name: str, value: object) -> dict[str, Any] | None:
-    if value is not None and not isinstance(value, Mapping):
-        raise TypeError(f"{name} must be a mapping, not {type(value).__name__}")
-    return None if value is None else dict(value)
+def _check_policies(body: dict[str, Any]) -> None:
+    """The API checks this too, but does not see these fields together if `repo` is a URL."""
+    if "network_policy" in body and ("allow" in body or "secrets" in body):
+        raise ValueError("network_policy cannot be given with allow or secrets")
+    if "auto_lifecycle" in body and "idle_timeout" in body:
+        raise ValueError("auto_lifecycle cannot be given with idle_timeout")
+    if "idle_action" in body and "idle_timeout" not in body:
+        raise ValueError("idle_action needs idle_timeout")
+    if body.get("idle_action") not in (None, "suspend", "delete"):
+        raise ValueError(f"idle_action must be 'suspend' or 'delete', not {body['idle_action']!r}")
 
 
 async def resolve_sandbox(api: Api[Any], reference: str) -> str:
     """Returns the id of the sandbox that has this id or name."""
+    if not isinstance(reference, str):
+        raise TypeError(f"expected a sandbox's id or name, not {reference!r}")
     if re.fullmatch("sbx_[0-9a-f-]{36}", reference):
         await api.call("GET", f"/sandboxes/{reference}")
         return reference

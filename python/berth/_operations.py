@@ -1,12 +1,14 @@
 """Runs operations, which change a sandbox, and cleans up after those that are cut short."""
 
-from collections.abc import Coroutine, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ._api import Api, Request
-from ._errors import BerthError, NotFoundError, OperationError
+from ._backends import Cleanup
+from ._errors import BerthError, NotFoundError, OperationError, ServerError, TransportError
+from ._retries import was_not_sent
 
 WAIT = {"Prefer": "wait=30"}
 
@@ -39,11 +41,11 @@ async def create_sandbox(api: Api[Any], body: dict[str, Any]) -> str:
     try:
         return str((await operate(api, request))["target_id"])
     except OperationError as error:
-        await clean_up(api, error, delete_sandboxes(api, [error.details["sandbox_id"]]))
+        await delete_after(api, error, [error.details["sandbox_id"]])
         raise
     except BaseException as error:
-        if is_interruption(error):
-            await clean_up(api, error, undo())
+        if needs_undoing(error):
+            await clean_up(api, error, undo)
         raise
 
 
@@ -59,8 +61,8 @@ async def fork_sandbox(api: Api[Any], request: Request) -> list[str]:
     try:
         return await make_copies()
     except BaseException as error:
-        if is_interruption(error):
-            await clean_up(api, error, undo())
+        if needs_undoing(error):
+            await clean_up(api, error, undo)
         raise
 
 
@@ -75,12 +77,20 @@ async def delete_sandboxes(api: Api[Any], ids: Iterable[str]) -> None:
             await operate(api, request)
 
 
-def is_interruption(error: BaseException) -> bool:
-    """Ctrl-C, a cancelled task, or whatever a signal handler has raised."""
+def needs_undoing(error: BaseException) -> bool:
+    """Whether a request may have taken effect in spite of `error`, and the API may still be up."""
+    if isinstance(error, ServerError | TransportError):
+        return not was_not_sent(error)
+    # What remains is a refusal, or else Ctrl-C, a cancellation or a signal handler's exception.
     return not isinstance(error, BerthError | TypeError | ValueError)
 
 
-async def clean_up(api: Api[Any], cause: BaseException, cleanup: Coroutine[Any, Any, None]) -> None:
+async def delete_after(api: Api[Any], cause: BaseException, ids: list[str]) -> None:
+    """Deletes sandboxes while `cause` is being raised."""
+    await clean_up(api, cause, lambda: delete_sandboxes(api, ids))
+
+
+async def clean_up(api: Api[Any], cause: BaseException, cleanup: Cleanup) -> None:
     """Runs `cleanup` while `cause` is being raised. Its failure becomes a note on `cause`."""
     try:
         await api.backend.shield(cleanup)

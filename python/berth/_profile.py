@@ -5,12 +5,15 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import httpx
 
 from ._errors import ConfigurationError
 
 CLIENT_FILE = "client.json"
+CONTEXTS_FILE = "contexts.json"
+LOCAL_CONTEXT = "local"
 DEFAULT_STATE = "/var/lib/berth"
 
 
@@ -21,50 +24,81 @@ class Profile:
     is_local: bool = False
 
 
-def find_profile(url: str | None = None, token: str | None = None) -> Profile:
-    """Takes what is not given from the environment, and then from the file of the local stack."""
-    if url == "" or token == "":
-        raise ConfigurationError("the URL or the key is empty; give None for the local stack's")
+def find_profile(
+    url: str | None = None, token: str | None = None, context: str | None = None
+) -> Profile:
+    """The arguments are as the flags --url, --token and --context."""
+    for name, value in {"url": url, "token": token, "context": context}.items():
+        if value == "":
+            raise ConfigurationError(f"{name} is empty; give it a value, or leave it out")
+    if url and context:
+        raise ConfigurationError("url and context both select a stack; give one of them")
     url = url or os.environ.get("BERTH_URL")
+    if not (context or url):
+        context = os.environ.get("BERTH_CONTEXT")
+    if context:
+        # BERTH_TOKEN is then the key of some other stack.
+        found = _read_context(context)
+        return _checked(found.url, token or found.token, found.is_local)
+
     token = token or os.environ.get("BERTH_TOKEN")
     if url and token:
         return _checked(url, token, is_local=False)
-    local_url, local_token = _read(_client_file())
-    if url and url.rstrip("/") != local_url:
+    found = _read_local() if url or os.environ.get("BERTH_STATE") else _read_context(None)
+    if url and url.rstrip("/") != found.url:
         raise ConfigurationError(f"{url} is not the local stack, so it needs token or BERTH_TOKEN")
-    return _checked(local_url, token or local_token, is_local=True)
+    return _checked(found.url, token or found.token, found.is_local)
 
 
-def _client_file() -> Path:
-    if state := os.environ.get("BERTH_STATE"):
-        return Path(state, CLIENT_FILE)
-    in_home = _home() / ".config/berth" / CLIENT_FILE
-    return in_home if os.path.exists(in_home) else Path(DEFAULT_STATE, CLIENT_FILE)
+def _read_context(name: str | None) -> Profile:
+    """Reads what `berth login` has saved. None is the current context."""
+    path = _config_path(CONTEXTS_FILE)
+    contexts: dict[str, Any] = {}
+    if name != LOCAL_CONTEXT and os.path.exists(path):
+        match _read_json(path, "repair or remove it"):
+            case {"current": str(current), "contexts": dict(contexts)}:
+                name = name or current
+            case _:
+                raise ConfigurationError(f"{path} is damaged; remove it, and run berth login again")
+    if name is None or name == LOCAL_CONTEXT:
+        return _read_local()
+    match contexts.get(name):
+        case {"url": str(url), "token": str(token)}:
+            return Profile(url, token)
+    raise ConfigurationError(f"there is no context {name!r}; see berth context ls")
 
 
-def _home() -> Path:
-    """Under sudo, this is the home of the user who ran it."""
+def _read_local() -> Profile:
+    """Reads what `berth up` has saved."""
+    state, path = os.environ.get("BERTH_STATE"), _config_path(CLIENT_FILE)
+    if state or not os.path.exists(path):
+        path = Path(state or DEFAULT_STATE, CLIENT_FILE)
+    advice = "no stack was found, so run sudo berth up --detach, or berth login URL"
+    match _read_json(path, advice):
+        case {"url": str(url), "token": str(token)}:
+            return Profile(url, token, is_local=True)
+    raise ConfigurationError(f"{path} is damaged; run sudo berth up to write it again")
+
+
+def _read_json(path: Path, advice: str) -> Any:
+    """Returns None if the file is not JSON. `advice` is for one that cannot be read."""
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise ConfigurationError(f"{path}: {error.strerror}; {advice}") from None
+    except ValueError:
+        return None
+
+
+def _config_path(name: str) -> Path:
+    """Under sudo, this is in the home of the user who ran it."""
+    home = os.path.expanduser("~")
     if "SUDO_UID" in os.environ and os.geteuid() == 0:
         import pwd  # which only Unix has
 
         with suppress(KeyError, ValueError):
-            return Path(pwd.getpwuid(int(os.environ["SUDO_UID"])).pw_dir)
-    return Path(os.path.expanduser("~"))
-
-
-def _read(path: Path) -> tuple[str, str]:
-    try:
-        match json.loads(path.read_bytes()):
-            case {"url": str(url), "token": str(token)}:
-                return url, token
-    except OSError as error:
-        raise ConfigurationError(
-            f"no stack was found ({path}: {error.strerror}); run sudo berth up --detach, "
-            "or set BERTH_URL and BERTH_TOKEN"
-        ) from None
-    except ValueError:
-        pass
-    raise ConfigurationError(f"{path} is damaged; run sudo berth up to write it again")
+            home = pwd.getpwuid(int(os.environ["SUDO_UID"])).pw_dir
+    return Path(home, ".config/berth", name)
 
 
 def _checked(url: str, token: str, is_local: bool) -> Profile:

@@ -5,8 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
 from collections.abc import Awaitable, Callable
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 from ._api import Api
@@ -41,6 +41,7 @@ def flags(**options: object) -> list[str]:
 async def run_program(
     api: Api[Any],
     *arguments: str,
+    input: bytes = b"",
     log_level: int = logging.WARNING,
     undo: Callable[[str], Awaitable[None]] | None = None,
 ) -> str:
@@ -50,27 +51,29 @@ async def run_program(
     all the same, `undo` gets its output.
     """
     environment = {**os.environ, "BERTH_URL": api.profile.url, "BERTH_TOKEN": api.profile.token}
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
+        stdin.write(input)
+        stdin.seek(0)
         # In a session of its own it gets a Ctrl-C only once. A second would cut its cleanup short.
         process = subprocess.Popen(
             [find_program(), *arguments],
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=stdout,
             stderr=stderr,
             env=environment,
             start_new_session=True,
         )
 
-        async def interrupt() -> None:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGINT)
+        async def finish() -> None:
             if await api.backend.offload(process.wait) == 0 and undo:
                 await undo(_text_of(stdout))
 
         try:
             status = await api.backend.offload(process.wait)
         except BaseException as error:
-            await clean_up(api, error, interrupt())
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGINT)
+            await clean_up(api, error, finish)
             raise
         remarks = _text_of(stderr)
         if status != 0:

@@ -13,11 +13,21 @@ from ._api import Api, Request
 from ._arguments import StrPath, given, path_field
 from ._backends import B
 from ._download import download_file, download_tree
+from ._errors import BerthError
 from ._methods import Resource, method
 from ._models import FileInfo, parse
 
 ENTRIES_PER_PAGE = 500
 MAX_READ_SIZE = 16 * 1024 * 1024
+# So that a guest cannot fill this machine's memory, as it could with a sparse file.
+MAX_IN_MEMORY_MIB = 256
+
+
+class _BoundedBuffer(io.BytesIO):
+    def write(self, data: Any, /) -> int:
+        if self.tell() + len(data) > MAX_IN_MEMORY_MIB * 1024 * 1024:
+            raise BerthError(f"the file is larger than {MAX_IN_MEMORY_MIB} MiB; use download")
+        return super().write(data)
 
 
 class ReadableFiles(Resource[B], ABC):
@@ -29,14 +39,14 @@ class ReadableFiles(Resource[B], ABC):
 
     @method
     async def read_bytes(self, path: StrPath, *, user: str | None = None) -> bytes:
-        """Returns a whole file. For one that may be large, use `download`."""
+        """Returns a whole file of up to 256 MiB. For a larger one, use `download`."""
         return await self._read(path, user)
 
     @method
     async def read_text(
         self, path: StrPath, *, encoding: str = "utf-8", user: str | None = None
     ) -> str:
-        """Returns a whole file, with its line endings as they are."""
+        """Like `read_bytes`. Line endings stay as they are."""
         return (await self._read(path, user)).decode(encoding)
 
     @method
@@ -65,7 +75,7 @@ class ReadableFiles(Resource[B], ABC):
         return await self._api.call("POST", f"{self._path}:{verb}", body)
 
     async def _read(self, path: StrPath, user: str | None) -> bytes:
-        content = io.BytesIO()
+        content = _BoundedBuffer()
         await self._copy(path, content, user)
         return content.getvalue()
 

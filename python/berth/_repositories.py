@@ -5,9 +5,9 @@ import re
 import subprocess
 from typing import Any
 
-from ._api import Api
-from ._arguments import StrPath
-from ._operations import clean_up, create_sandbox, delete_sandboxes
+from ._api import Api, Request
+from ._arguments import StrPath, given
+from ._operations import create_sandbox, delete_after, delete_sandboxes, operate
 from ._program import find_program, flags, run_program
 
 
@@ -34,7 +34,7 @@ async def create_with_repository(api: Api[Any], body: dict[str, Any], repo: StrP
     try:
         await push(api, sandbox_id, source)
     except BaseException as error:
-        await clean_up(api, error, delete_sandboxes(api, [sandbox_id]))
+        await delete_after(api, error, [sandbox_id])
         raise
     return sandbox_id
 
@@ -52,27 +52,67 @@ def _check_repository(directory: str) -> None:
 
 
 async def _create_from_url(api: Api[Any], body: dict[str, Any], url: str) -> str:
-    """Only `berth create` clones a URL, so the request must fit its options."""
-    # It does have --env, but every user of this machine could read the values.
-    for name in ("env", "network_policy", "auto_lifecycle", "idle_action"):
-        if body.get(name):
-            raise ValueError(f"{name} cannot be given when repo is a URL; give a clone of it")
-    metadata = body.get("metadata", {})
-    if not all(isinstance(value, str) and "=" not in key for key, value in metadata.items()):
-        raise ValueError("when repo is a URL, metadata must be strings, with no = in a key")
+    """Only `berth create` clones a URL. What it has no option for is changed afterwards."""
     resources = body["resources"]
+    metadata = body.get("metadata", {})
+    text_metadata = {
+        key: value for key, value in metadata.items() if isinstance(value, str) and "=" not in key
+    }
     options = flags(
         repo=url,
         template=body.get("template"),
         snapshot=body.get("snapshot_id"),
         name=body.get("name"),
+        env_file="/dev/stdin",  # every user of this machine could read the values of --env
         allow=body.get("allow"),
         secret=body.get("secrets"),
-        metadata=[f"{key}={value}" for key, value in metadata.items()],
+        metadata=[f"{key}={value}" for key, value in text_metadata.items()],
         vcpu=resources.get("vcpu"),
         memory=resources.get("memory_mib"),
         disk=resources.get("disk_mib"),
         idle_timeout=body.get("idle_timeout"),
         max_lifetime=body.get("max_lifetime"),
     )
-    return await run_program(api, "create", *options, undo=lambda id: delete_sandboxes(api, [id]))
+    changes = _policy_changes(body)
+    if text_metadata != metadata:
+        changes["metadata"] = metadata
+    sandbox_id = await run_program(
+        api,
+        "create",
+        *options,
+        input=_env_file(body.get("env", {})),
+        undo=lambda output: delete_sandboxes(api, [output]),
+    )
+    try:
+        if changes:
+            await operate(api, Request("PATCH", f"/sandboxes/{sandbox_id}", changes))
+    except BaseException as error:
+        await delete_after(api, error, [sandbox_id])
+        raise
+    return sandbox_id
+
+
+def _policy_changes(body: dict[str, Any]) -> dict[str, Any]:
+    """Returns the fields of a PATCH that gives a sandbox the policies of a create request."""
+    policies = given(
+        network_policy=body.get("network_policy"), auto_lifecycle=body.get("auto_lifecycle")
+    )
+    if body.get("idle_action") == "delete":
+        stage = {"condition_set": "access_idle", "at": body["idle_timeout"], "action": "delete"}
+        policies["auto_lifecycle"] = {"stages": [stage]}
+    return {name: {"mode": "set", "policy": policy} for name, policy in policies.items()}
+
+
+def _env_file(env: dict[str, Any]) -> bytes:
+    """Returns variables in the format of cli/client/env_file.c."""
+    lines = []
+    for name, value in env.items():
+        if not isinstance(value, str):
+            raise TypeError(f"env[{name!r}] must be a string, not {type(value).__name__}")
+        if not re.fullmatch(r"\w+", name, re.ASCII):
+            raise ValueError(f"env: {name!r} is not the name of a variable")
+        if re.search("[\r\0]", value):
+            raise ValueError(f"env[{name!r}] can have no carriage return or NUL when repo is a URL")
+        escaped = value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+        lines.append(f'{name}="{escaped}"\n')
+    return "".join(lines).encode()

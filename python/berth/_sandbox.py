@@ -1,12 +1,13 @@
 """A sandbox, for blocking code and for asyncio."""
 
+import weakref
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, Generic, Self, TypeVar, Unpack, cast
 
 from . import _commands, _repositories, _snapshots
 from ._api import Api, Request, default_api
-from ._arguments import Duration, Metadata, StrPath, duration, given
+from ._arguments import Duration, Metadata, StrPath, duration, given, to_dict
 from ._backends import Async, B, Blocking
 from ._commands import Command, CommandOptions, Process
 from ._create import CreateOptions, create, resolve_sandbox
@@ -15,12 +16,14 @@ from ._files import Files
 from ._methods import Resource, generator, method, run_blocking
 from ._models import Change, Event, ProcessInfo, Result, SandboxInfo, Snapshot, parse
 from ._network import Network
-from ._operations import clean_up, delete_sandboxes, fork_sandbox, operate
+from ._operations import delete_after, delete_sandboxes, fork_sandbox, operate
 from ._ports import Ports
 from ._reading import SnapshotFiles
 
 S = TypeVar("S")
 """Sandbox or AsyncSandbox. `Self` would not pass through the decorators."""
+UntouchedForks = dict[str, weakref.ref[Any]]
+"""The forks of one sandbox whose id the program has not used, by that id."""
 
 
 class BaseSandbox(Resource[B], Generic[B, S]):
@@ -29,19 +32,19 @@ class BaseSandbox(Resource[B], Generic[B, S]):
     A snapshot may be given as a `Snapshot`, its id or its label.
     """
 
-    def __init__(self, api: Api[B], sandbox_id: str, unused: set[str] | None = None) -> None:
+    def __init__(self, api: Api[B], sandbox_id: str) -> None:
         super().__init__(api)
         self._id = sandbox_id
-        # The ids of the forks that the program has not touched, and the parent's set of those.
-        self._unused_forks: set[str] = set()
-        self._unused_siblings = set() if unused is None else unused
+        self._untouched_forks: UntouchedForks = {}
+        self._parents_untouched_forks: UntouchedForks = {}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._id}>"
 
     @property
     def id(self) -> str:
-        self._unused_siblings.discard(self._id)
+        # Every method gets the id here.
+        self._parents_untouched_forks.pop(self._id, None)
         return self._id
 
     @property
@@ -86,7 +89,7 @@ class BaseSandbox(Resource[B], Generic[B, S]):
     async def attach(self, process_id: str) -> Process[B]:
         """Returns a command that was started earlier, with its output from the beginning.
 
-        Any other `Process` for it can then no longer read.
+        Each `Process` for a command gets all of its output.
         """
         return await _commands.attach(self._api, self.id, process_id)
 
@@ -118,17 +121,20 @@ class BaseSandbox(Resource[B], Generic[B, S]):
     ) -> list[S]:
         """Makes running copies of the sandbox as it is now, or of a snapshot: all of them or none.
 
-        They do not depend on this sandbox. But if an exception leaves its `with` block, the copies
-        that the program has not touched yet are deleted with it.
+        They do not depend on this sandbox. But leaving its `with` block deletes the copies that the
+        program has neither touched nor kept, and on an exception all that it has not touched.
         """
         body = given(
             count=count,
             snapshot_id=None if snapshot is None else await self._resolve(snapshot),
-            metadata=None if metadata is None else dict(metadata),
+            metadata=to_dict("metadata", metadata),
         )
         ids = await fork_sandbox(self._api, Request("POST", f"{self._path}:fork", body))
-        self._unused_forks.update(ids)
-        return [cast(S, type(self)(self._api, each, self._unused_forks)) for each in ids]
+        forks = [type(self)(self._api, each) for each in ids]
+        for fork in forks:
+            fork._parents_untouched_forks = self._untouched_forks
+            self._untouched_forks[fork._id] = weakref.ref(fork)
+        return cast(list[S], forks)
 
     @method
     async def diff(
@@ -189,7 +195,7 @@ class BaseSandbox(Resource[B], Generic[B, S]):
         """Renames it, replaces its metadata, or changes its size if it is stopped."""
         body = given(
             name=name,
-            metadata=None if metadata is None else dict(metadata),
+            metadata=to_dict("metadata", metadata),
             resources=given(vcpu=vcpu, memory_mib=memory_mib) or None,
         )
         await operate(self._api, Request("PATCH", self._path, body))
@@ -255,11 +261,17 @@ class BaseSandbox(Resource[B], Generic[B, S]):
         return await _snapshots.resolve_snapshot(self._api, snapshot, self.id)
 
     async def _exit(self, error: BaseException | None) -> None:
-        if error:
-            ids = [self.id, *self._unused_forks]
-            await clean_up(self._api, error, delete_sandboxes(self._api, ids))
-        else:
-            await self._api.backend.shield(delete_sandboxes(self._api, [self.id]))
+        forks = self._untouched_forks.copy()
+        if error is not None:
+            await delete_after(self._api, error, [self.id, *forks])
+            return
+        # A loop over `fork()` that ends early leaves copies that nothing refers to any more.
+        ids = [self.id, *(each for each, reference in forks.items() if reference() is None)]
+        try:
+            await self._api.backend.shield(lambda: delete_sandboxes(self._api, ids))
+        except KeyboardInterrupt as interruption:
+            await delete_after(self._api, interruption, ids)
+            raise
 
 
 class Sandbox(BaseSandbox[Blocking, "Sandbox"]):

@@ -93,7 +93,7 @@ async def diff_with_sandbox(
         return await diff(api, old_id, now.id, path)
     finally:
         if is_new:
-            await api.backend.shield(api.delete(f"/snapshots/{now.id}"))
+            await api.backend.shield(lambda: api.delete(f"/snapshots/{now.id}"))
 
 
 async def _read(api: Api[Any], snapshot_id: str) -> Snapshot:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 from ._api import Request
@@ -12,7 +13,7 @@ from ._backends import B
 from ._errors import BuildError
 from ._methods import Resource, method
 from ._models import Template, parse
-from ._operations import WAIT, clean_up
+from ._operations import WAIT, clean_up, needs_undoing
 from ._program import flags, run_program
 from ._streams import follow
 
@@ -63,16 +64,23 @@ class Templates(Resource[B]):
         the build.
         """
         api, builds = self._api, f"{_path(name)}/builds"
-        build = await api.send(Request("POST", builds, dict(recipe), headers=WAIT, waits=True))
-        path = f"{builds}/{build['id']}"
+        request = Request("POST", builds, dict(recipe), waits=True)
+
+        async def cancel() -> None:
+            # The answer may not have come, but a repeat with the same key gives the same id.
+            await api.call("POST", f"{builds}/{(await api.send(request))['id']}:cancel")
+
+        events = None
         try:
-            log = follow(api, lambda: Request("GET", f"{path}/events"), None)
-            async with aclosing(log):
+            build = await api.send(replace(request, headers=WAIT))
+            events = Request("GET", f"{builds}/{build['id']}/events")
+            async with aclosing(follow(api, lambda: events, None)) as log:
                 while (message := await anext(log)).name != "finished":
                     if on_log:
                         on_log(message.data["message"])
         except BaseException as error:
-            await clean_up(api, error, api.call("POST", f"{path}:cancel"))
+            if events or needs_undoing(error):
+                await clean_up(api, error, cancel)
             raise
         build = message.data
         if build["state"] != "succeeded":

@@ -6,10 +6,14 @@ scripts/test --bench python_client [--rounds N] [--mib N]
 import argparse
 import asyncio
 import filecmp
+import json
 import os
+import random
 import subprocess
 import sys
+import tempfile
 import time
+import uuid
 from collections import defaultdict
 
 from support.contract import REPOSITORY
@@ -18,7 +22,6 @@ from support.stack import Stack
 from bench.client import Client
 from bench.samples import percentile
 
-SOURCE = REPOSITORY / "python"
 MAXIMUM_ADDED_MS = 2
 MAXIMUM_MEMORY_MIB = 50
 # Each is a whole process, which prints its peak resident size in KiB.
@@ -39,22 +42,38 @@ asyncio.run(main())
 PRINT_PEAK = 'print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])'
 
 
+def install(directory):
+    """Installs the client with its dependencies, for this process and its children."""
+    options = ["--quiet", "--no-index", "--find-links", os.environ["BERTH_TEST_WHEELS"]]
+    pip = [sys.executable, "-m", "pip", "install", *options, "--target", directory, REPOSITORY]
+    subprocess.run(pip, check=True)
+    sys.path.insert(0, directory)
+
+
+def run_with_key(client, sandbox_id):
+    """A plain call with an idempotency key, which shows the server's part of what is added."""
+    headers = {"Authorization": f"Bearer {client.token}", "Idempotency-Key": str(uuid.uuid4())}
+    path = f"/v1/sandboxes/{sandbox_id}:exec"
+    client.connection.request("POST", path, b'{"command": ["true"]}', headers)
+    assert json.load(client.connection.getresponse())["exit_code"] == 0
+
+
 async def time_commands(api, sandbox_id, rounds):
-    """Returns the milliseconds of `true` by each client. They take turns, in a changing order."""
-    sys.path.insert(0, str(SOURCE))
+    """Returns the milliseconds of `true` by each client. They take turns, in a random order."""
     import berth
 
-    plain = Client(api)
+    plain, with_key = Client(api), Client(api)
     blocking = berth.Client(api.url, api.token).sandboxes.get(sandbox_id)
     asynchronous = await berth.AsyncClient(api.url, api.token).sandboxes.get(sandbox_id)
     clients = [
         ("http.client", lambda: plain.run(sandbox_id, "true")),
+        ("http.client, key", lambda: run_with_key(with_key, sandbox_id)),
         ("blocking", lambda: blocking.run(["true"], check=True)),
         ("asyncio", lambda: asynchronous.run(["true"], check=True)),
     ]
     samples = defaultdict(list)
     for _ in range(rounds):
-        clients.append(clients.pop(0))
+        random.shuffle(clients)
         for name, run in clients:
             began = time.perf_counter()
             if asyncio.iscoroutine(call := run()):
@@ -72,15 +91,17 @@ def report_commands(samples):
     baseline = percentile(samples["http.client"], 50)
     for name, times in sorted(samples.items()):
         added = percentile(times, 50) - baseline
-        note = "" if name == "http.client" else f"{added:8.2f}  {verdict(added, MAXIMUM_ADDED_MS)}"
+        note = "" if name == "http.client" else f"{added:8.2f}"
+        if not name.startswith("http.client"):
+            note += f"  {verdict(added, MAXIMUM_ADDED_MS)}"
         print(f"{name:16}{percentile(times, 50):8.2f}{percentile(times, 90):8.2f}{note}")
 
 
-def report_transfers(stack, sandbox, mib):
+def report_transfers(stack, sandbox, mib, packages):
     with open(stack.home / "in", "wb") as file:
         for _ in range(mib):
             file.write(os.urandom(1 << 20))
-    environment = {**stack.environment, "PYTHONPATH": str(SOURCE)}
+    environment = {**stack.environment, "PYTHONPATH": packages}
     print(f"\n{mib} MiB up and down, peak resident MiB")
     for name, transfer in TRANSFERS.items():
         program = f"import asyncio, berth, sys\n{transfer}\n{PRINT_PEAK}"
@@ -97,12 +118,14 @@ def main():
     parser.add_argument("--rounds", type=int, default=600, help="0 leaves the commands out")
     parser.add_argument("--mib", type=int, default=1024, help="0 leaves the file out")
     options = parser.parse_args()
-    with Stack("--pool", "0") as stack, stack.api.create() as sandbox:
-        stack.api.operate("POST", f"{sandbox.path}:disable_snapshots")
-        if options.rounds:
-            report_commands(asyncio.run(time_commands(stack.api, sandbox.id, options.rounds)))
-        if options.mib:
-            report_transfers(stack, sandbox, options.mib)
+    with tempfile.TemporaryDirectory() as packages:
+        install(packages)
+        with Stack("--pool", "0") as stack, stack.api.create() as sandbox:
+            stack.api.operate("POST", f"{sandbox.path}:disable_snapshots")
+            if options.rounds:
+                report_commands(asyncio.run(time_commands(stack.api, sandbox.id, options.rounds)))
+            if options.mib:
+                report_transfers(stack, sandbox, options.mib, packages)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def local_user(stack, monkeypatch):
     monkeypatch.setenv("BERTH_STATE", str(stack.state))
     monkeypatch.setenv("HOME", str(stack.home))
     monkeypatch.setenv("PATH", f"{stack.program.parent}:{os.environ['PATH']}")
-    for name in ("BERTH_URL", "BERTH_TOKEN", "SUDO_UID"):
+    for name in ("BERTH_URL", "BERTH_TOKEN", "BERTH_CONTEXT", "SUDO_UID"):
         monkeypatch.delenv(name, raising=False)
 
 

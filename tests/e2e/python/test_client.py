@@ -2,10 +2,14 @@
 
 import asyncio
 import hashlib
+import itertools
 import json
+import multiprocessing
 import os
 import random
+import shlex
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -15,6 +19,7 @@ import pytest
 import requests
 from berth import AsyncSandbox, Change, Client, Sandbox
 from berth._download import download_tree
+from berth._profile import find_profile
 from support.stack import free_port
 from support.waiting import eventually
 
@@ -58,6 +63,54 @@ def test_it_finds_the_stack_as_the_command_line_does(local_user, stack, box, mon
         Client("localhost:7070")
 
 
+@pytest.mark.parametrize("current", ["local", "a"])
+def test_it_chooses_the_context_that_the_program_does(stack, monkeypatch, tmp_path, current):
+    def saved(name):
+        return {"url": f"http://127.0.0.1:1/{name}", "token": f"key-{name}"}
+
+    config = tmp_path / ".config/berth"
+    config.mkdir(parents=True)
+    (config / "client.json").write_text(json.dumps(saved("home")))
+    (tmp_path / "client.json").write_text(json.dumps(saved("state")))
+    contexts = {"current": current, "contexts": {"a": saved("a"), "b": saved("b")}}
+    (config / "contexts.json").write_text(json.dumps(contexts), "utf-8-sig")
+    variables = {
+        "BERTH_URL": ["", saved("url")["url"], saved("home")["url"]],
+        "BERTH_TOKEN": ["", "key-token"],
+        "BERTH_CONTEXT": ["", "b", "local", "missing"],
+        "BERTH_STATE": ["", str(tmp_path)],
+    }
+    for context, *values in itertools.product([None, "b"], *variables.values()):
+        environment = {"HOME": str(tmp_path), **dict(zip(variables, values))}
+        flags = ["--context", context] if context else []
+        program = subprocess.run(
+            [stack.program, "env", *flags], env=environment, capture_output=True, text=True
+        )
+        monkeypatch.setattr(os, "environ", environment)
+        if program.returncode:
+            with pytest.raises(berth.ConfigurationError):
+                find_profile(context=context)
+        else:
+            profile = find_profile(context=context)
+            expected = {f"BERTH_URL={profile.url}", f"BERTH_TOKEN={profile.token}"}
+            assert expected <= set(shlex.split(program.stdout)), environment
+
+
+def test_a_login_serves_the_client(local_user, stack, box, proxy, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("BERTH_STATE")
+    login = [stack.program, "login", "--name", "remote", proxy.url]
+    subprocess.run(login, input=stack.api.token, text=True, check=True)
+    assert Sandbox.get(box.id).id == box.id and box.id in proxy.requests[-1]
+    with pytest.raises(berth.ConfigurationError, match="no context 'other'; see berth context ls"):
+        Client(context="other")
+    with pytest.raises(berth.ConfigurationError, match="both select a stack"):
+        Client(proxy.url, context="remote")
+    (tmp_path / ".config/berth/contexts.json").write_text("{")
+    with pytest.raises(berth.ConfigurationError, match="contexts.json is damaged"):
+        Client()
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
@@ -67,14 +120,18 @@ def test_it_finds_the_stack_as_the_command_line_does(local_user, stack, box, mon
         ({"idle_timeout": "5m"}, TypeError, "idle_timeout must be a number"),
         ({"max_lifetime": 0}, ValueError, "max_lifetime must be positive"),
         ({"allow": ["https://example.com/"]}, berth.InvalidRequestError, "allow"),
-        ({"allow": ["all"], "network_policy": {}}, berth.InvalidRequestError, "cannot be given"),
+        ({"allow": ["all"], "network_policy": {}}, ValueError, "cannot be given"),
+        ({"idle_timeout": 5, "auto_lifecycle": {}}, ValueError, "cannot be given"),
+        ({"idle_action": "delete"}, ValueError, "needs idle_timeout"),
+        ({"idle_timeout": 5, "idle_action": "stop"}, ValueError, "idle_action must be"),
         ({"secrets": ["MISSING"]}, berth.NotFoundError, "no secret named MISSING"),
         ({"template": "missing"}, berth.NotFoundError, "missing"),
         ({"snapshot": "missing"}, berth.NotFoundError, "no snapshot 'missing'"),
         ({"vcpu": 99}, berth.InvalidRequestError, "vcpu"),
         ({"repo": "/missing"}, ValueError, "directory or a URL"),
         ({"repo": "/proc"}, ValueError, "not a git repository"),
-        ({"repo": "https://example.com/a", "env": {"A": "b"}}, ValueError, "env cannot be given"),
+        ({"repo": "file:///a", "env": {"A=b\nC": "d"}}, ValueError, "not the name of a variable"),
+        ({"repo": "file:///a", "env": {"A": "b\r"}}, ValueError, "carriage return"),
     ],
 )
 def test_a_wrong_argument_creates_nothing(local_user, stack, options, error, message):
@@ -120,6 +177,7 @@ def test_input_and_output_that_are_too_large_for_one_request(box):
 def test_a_command_in_the_background(box):
     process = box.spawn("cat; echo end >&2", stdin=True)
     process.write("one\n")
+    assert next(box.attach(process.id).output()) == berth.Output("stdout", b"one\n")
     assert next(process.output()) == berth.Output("stdout", b"one\n")
     assert process.id in [each.process_id for each in box.processes()]
     process.write(b"two\n")
@@ -139,6 +197,21 @@ def test_threads_share_a_sandbox(box):
     with ThreadPoolExecutor(4) as pool:
         outputs = pool.map(lambda number: box.run(f"echo {number}").stdout, range(8))
     assert list(outputs) == [f"{number}\n" for number in range(8)]
+
+
+def test_child_processes_share_a_sandbox(box):
+    def work(name):
+        for number in range(10):
+            assert box.run(["echo", name, str(number)]).stdout == f"{name} {number}\n"
+
+    box.run("true")  # leaves a connection for the children to inherit
+    context = multiprocessing.get_context("fork")
+    children = [context.Process(target=work, args=(name,), daemon=True) for name in "abc"]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join(60)
+    assert [child.exitcode for child in children] == [0, 0, 0]
 
 
 def test_files(box, tmp_path):
@@ -161,6 +234,13 @@ def test_files(box, tmp_path):
         box.files.upload(tmp_path / "c", "/etc/c")
     with pytest.raises(ValueError, match="use upload_tree"):
         box.files.upload(tmp_path, "c")
+
+
+def test_a_huge_file_is_not_read_into_memory(box, monkeypatch):
+    monkeypatch.setattr("berth._reading.MAX_IN_MEMORY_MIB", 1)
+    box.run("truncate -s 100G huge", check=True)
+    with pytest.raises(berth.BerthError, match="larger than 1 MiB; use download"):
+        box.files.read_text("huge")
 
 
 def test_a_tree_comes_back_as_it_went(box, tmp_path):
@@ -214,6 +294,8 @@ def test_a_false_listing_writes_nothing_outside_the_tree(box, tmp_path, second, 
 
 def test_checkpoints_and_the_lifecycle(client, mark):
     with client.sandboxes.create(name=mark["test"], metadata=mark, idle_timeout=600) as box:
+        with pytest.raises(berth.ConflictError, match="choose another name"):
+            client.sandboxes.create(name=mark["test"])
         assert client.sandboxes.get(mark["test"]).id == box.id
         box.run("echo one > notes; truncate -s 17M large; echo end >> large", check=True)
         before = box.checkpoint(mark["test"])

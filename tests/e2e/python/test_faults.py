@@ -60,6 +60,45 @@ def test_input_is_never_sent_twice(unlucky_box, proxy):
     assert process.wait().stdout == "once"
 
 
+def test_a_command_whose_large_input_is_cut_is_killed(unlucky_box, proxy):
+    proxy.spoil("/stdin", "cut request", 300_000)
+    with pytest.raises(berth.TransportError):
+        unlucky_box.run(["md5sum"], input=bytes(2 << 20))
+    eventually(lambda: ["md5sum"] not in [each.command for each in unlucky_box.processes()])
+
+
+@pytest.mark.parametrize("then", ["wait", "output"])
+def test_a_wait_that_fails_loses_no_output(proxy, api, box, then):
+    client = berth.Client(proxy.url, api.token, retries=0)
+    process = client.sandboxes.get(box.id).spawn("seq 100000")
+    proxy.spoil("/events", "cut response", 400_000)
+    with pytest.raises(berth.TransportError):
+        process.wait()
+    if then == "wait":
+        text = process.wait(check=True).stdout
+    else:
+        text = "".join(piece.text for piece in process.output())
+    assert text.split() == [str(number) for number in range(1, 100_001)]
+
+
+def test_a_create_that_runs_out_of_retries_leaves_no_sandbox(proxy, api, mark):
+    client = berth.Client(proxy.url, api.token, retries=0)
+    proxy.spoil("POST /v1/sandboxes$", "cut response")
+    with pytest.raises(berth.TransportError):
+        client.sandboxes.create(metadata=mark)
+    assert client.sandboxes.list(metadata=mark) == []
+
+
+def test_a_build_whose_answer_is_lost_for_good_is_cancelled(proxy, api):
+    client = berth.Client(proxy.url, api.token, retries=0)
+    recipe = {"from": {"template": "seed"}, "steps": [{"type": "run", "command": "sleep 600"}]}
+    proxy.spoil("POST .*/builds$", "cut response")
+    with pytest.raises(berth.TransportError):
+        client.templates.build_recipe("python-lost", recipe)
+    builds = "/templates/python-lost/builds"
+    eventually(lambda: [each["state"] for each in api.get(builds)["data"]] == ["canceled"])
+
+
 def test_retries_end_and_a_refusal_gets_none(proxy, api):
     client = berth.Client(proxy.url, api.token, retries=2)
     for _ in range(3):
@@ -136,6 +175,16 @@ def test_an_exception_deletes_the_sandbox_and_its_untouched_forks(client, mark):
         assert [each.id for each in client.sandboxes.list(metadata=mark)] == [kept.id]
 
 
+def test_a_loop_that_ends_early_leaves_only_the_forks_that_are_kept(client, mark):
+    with client.sandboxes.create(metadata=mark) as box:
+        [kept] = box.fork()
+        for fork in box.fork(2):
+            with fork:
+                break
+    with kept:
+        assert [each.id for each in client.sandboxes.list(metadata=mark)] == [kept.id]
+
+
 def test_a_delete_that_fails_does_not_hide_the_exception(proxy, api, box):
     sandbox = berth.Client(proxy.url, api.token, retries=0).sandboxes.get(box.id)
     proxy.spoil("DELETE", "bad gateway")
@@ -162,6 +211,16 @@ async def main():
     async with await berth.AsyncSandbox.create(metadata=MARK) as box:
         await box.run("true")
         await box.fork()
+asyncio.run(main())
+""",
+    # The main task ends with its first child, and asyncio.run then cancels the other's cleanup.
+    "gather": """
+async def work():
+    async with await berth.AsyncSandbox.create(metadata=MARK) as box:
+        await box.run("true")
+        await box.fork()
+async def main():
+    await asyncio.gather(asyncio.Event().wait(), work())
 asyncio.run(main())
 """,
 }

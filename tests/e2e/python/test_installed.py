@@ -1,5 +1,6 @@
 """The Python client as pip installs it, in a new environment outside the checkout."""
 
+import json
 import os
 import re
 import shutil
@@ -98,14 +99,33 @@ def test_the_example_of_rollouts(local_user, python, client, tmp_path):
         assert len(winner.files.read_text("tour").splitlines()) == 12
 
 
-def test_a_repository_from_a_url_and_later_edits(local_user, repo, client, mark):
+def test_a_repository_from_a_url_and_later_edits(local_user, stack, repo, client, mark):
+    env = {"ODD": ' a "b" \\n\\\n# é\t ', "EMPTY": ""}
+    metadata = {**mark, "number": 1}
     with client.sandboxes.create(
-        repo=f"file://{repo.path}", metadata=mark, max_lifetime=600
+        repo=f"file://{repo.path}",
+        env=env,
+        metadata=metadata,
+        network_policy={"version": "v1", "egress": {"default_action": "allow"}},
+        idle_timeout=600,
+        idle_action="delete",
     ) as box:
-        assert box.info().metadata == mark
+        assert box.run(["printenv", "-0", *env]).stdout.split("\0")[:-1] == list(env.values())
+        assert box.network.policy()["egress"]["default_action"] == "allow"
+        assert box.info().metadata == metadata
+        stages = stack.sql(f"SELECT idle_policy->'stages' FROM sandboxes WHERE id = '{box.id}'")
+        assert [(each["at_ms"], each["action"]) for each in json.loads(stages)] == [
+            (600_000, "delete")
+        ]
         box.run("echo theirs > test.py", check=True)
         repo.write({"test.py": "ours\n"})
         with pytest.raises(berth.ProgramError, match="test.py"):
             box.push(repo.path)
         box.push(repo.path, force=True)
         assert box.run("cat test.py").stdout == "ours\n"
+
+
+def test_a_wrong_policy_with_a_url_leaves_no_sandbox(local_user, repo, client, mark):
+    with pytest.raises(berth.InvalidRequestError, match="network_policy"):
+        client.sandboxes.create(repo=f"file://{repo.path}", metadata=mark, network_policy={"a": 1})
+    assert client.sandboxes.list(metadata=mark) == []
