@@ -21,6 +21,8 @@ from ._operations import create_sandbox
 from ._repositories import create_with_repository
 from ._snapshots import resolve_snapshot
 
+SANDBOX_ID = re.compile("sbx_[0-9a-f-]{36}")
+
 
 class CreateOptions(TypedDict, total=False):
     """None is the same as leaving an option out."""
@@ -58,8 +60,7 @@ async def create(api: Api[Any], options: CreateOptions) -> str:
     check_keywords(options, CreateOptions.__annotations__)
     body = given(
         template=options.get("template"),
-        name=options.get("name"),
-        unique_name=True,
+        **name_fields(options.get("name")),
         env=to_dict("env", options.get("env")),
         metadata=to_dict("metadata", options.get("metadata")),
         allow=strings("allow", options.get("allow") or ()) or None,
@@ -83,6 +84,13 @@ async def create(api: Api[Any], options: CreateOptions) -> str:
     return await create_sandbox(api, body)
 
 
+def name_fields(name: str | None) -> dict[str, Any]:
+    """Returns the fields of a request that give a sandbox a name that no other has."""
+    if isinstance(name, str) and SANDBOX_ID.fullmatch(name):
+        raise ValueError("a name that looks like an id would never be looked up; choose another")
+    return {} if name is None else {"name": name, "unique_name": name != ""}
+
+
 def _check_policies(body: dict[str, Any]) -> None:
     """The API checks this too, but does not see these fields together if `repo` is a URL."""
     if "network_policy" in body and ("allow" in body or "secrets" in body):
@@ -99,7 +107,7 @@ async def resolve_sandbox(api: Api[Any], reference: str) -> str:
     """Returns the id of the sandbox that has this id or name."""
     if not isinstance(reference, str):
         raise TypeError(f"expected a sandbox's id or name, not {reference!r}")
-    if re.fullmatch("sbx_[0-9a-f-]{36}", reference):
+    if SANDBOX_ID.fullmatch(reference):
         await api.call("GET", f"/sandboxes/{reference}")
         return reference
     ids = [each["id"] for each in await api.collect("/sandboxes") if each["name"] == reference]

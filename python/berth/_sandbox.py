@@ -10,7 +10,7 @@ from ._api import Api, Request, default_api
 from ._arguments import Duration, Metadata, StrPath, duration, given, to_dict
 from ._backends import Async, B, Blocking
 from ._commands import Command, CommandOptions, Process
-from ._create import CreateOptions, create, resolve_sandbox
+from ._create import CreateOptions, create, name_fields, resolve_sandbox
 from ._events import read_events
 from ._files import Files
 from ._methods import Resource, generator, method, run_blocking
@@ -192,9 +192,9 @@ class BaseSandbox(Resource[B], Generic[B, S]):
         vcpu: int | None = None,
         memory_mib: int | None = None,
     ) -> None:
-        """Renames it, replaces its metadata, or changes its size if it is stopped."""
+        """Gives it an unused name, replaces its metadata, or changes its size if it is stopped."""
         body = given(
-            name=name,
+            **name_fields(name),
             metadata=to_dict("metadata", metadata),
             resources=given(vcpu=vcpu, memory_mib=memory_mib) or None,
         )

@@ -10,6 +10,7 @@ import random
 import shlex
 import signal
 import subprocess
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -127,6 +128,7 @@ def test_a_login_serves_the_client(local_user, stack, box, proxy, monkeypatch, t
         ({"secrets": ["MISSING"]}, berth.NotFoundError, "no secret named MISSING"),
         ({"template": "missing"}, berth.NotFoundError, "missing"),
         ({"snapshot": "missing"}, berth.NotFoundError, "no snapshot 'missing'"),
+        ({"name": f"sbx_{uuid.uuid4()}"}, ValueError, "looks like an id"),
         ({"vcpu": 99}, berth.InvalidRequestError, "vcpu"),
         ({"repo": "/missing"}, ValueError, "directory or a URL"),
         ({"repo": "/proc"}, ValueError, "not a git repository"),
@@ -292,7 +294,7 @@ def test_a_false_listing_writes_nothing_outside_the_tree(box, tmp_path, second, 
     assert list(tmp_path.rglob("*")) == [tmp_path / "outside"]
 
 
-def test_checkpoints_and_the_lifecycle(client, mark):
+def test_checkpoints_and_the_lifecycle(client, shared, mark):
     with client.sandboxes.create(name=mark["test"], metadata=mark, idle_timeout=600) as box:
         with pytest.raises(berth.ConflictError, match="choose another name"):
             client.sandboxes.create(name=mark["test"])
@@ -338,6 +340,9 @@ def test_checkpoints_and_the_lifecycle(client, mark):
     assert "notes" in [entry.name for entry in client.snapshots.files(before.label).list()]
     with client.sandboxes.create(snapshot=before.label) as again:
         assert again.files.read_text("notes") == "one\n"
+        again.update(name=mark["test"])
+        with pytest.raises(berth.OperationError, match="named"):
+            client.sandboxes.get(shared.id).update(name=mark["test"])
     client.snapshots.delete(before)
     assert before.id not in [each.id for each in client.snapshots.list()]
     types = [event.type for event in box.events(type="sandbox", follow=False)]
