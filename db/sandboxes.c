@@ -29,6 +29,8 @@
     "    (date_part('epoch', now() - coalesce(started_at, created_at)) * 1000)::bigint op_age_ms," \
     "    arguments ->> 'snapshot_name' op_snapshot_name," \
     "    arguments -> 'policy_edit' op_policy_edit, arguments ->> 'unique_name' op_unique_name," \
+    "    coalesce(s.network_policy, '{}') NOT IN (arguments -> 'expected_policy'," \
+    "      arguments -> 'network_policy') op_policy_has_changed," \
     "    arguments ->> 'node_id' op_closing_node_id, arguments ? 'moves' op_moves," \
     "    (arguments ->> 'count')::int op_fork_count, result ? 'sandbox_ids' op_has_children" \
     "  FROM operations WHERE sandbox_id = s.id AND completed_at IS NULL" \

@@ -120,6 +120,7 @@ DB_ROW(sandbox_lifecycle_row,
     DB_INT(op_age_ms)
     DB_TEXT(op_snapshot_name)
     DB_JSON(op_policy_edit)
+    DB_BOOL(op_policy_has_changed) /* it is neither the one that is expected nor the new one */
     DB_TEXT(op_unique_name)
     DB_TEXT(op_closing_node_id)
     DB_INT(op_fork_count)

@@ -119,7 +119,9 @@ paths:
                 resources: {$ref: "#/components/schemas/Resources", description: Only vcpu and memory_mib can be changed}
                 network_policy:
                   $ref: "#/components/schemas/PolicyChange"
-                  properties: {policy: {$ref: "#/components/schemas/NetworkPolicy"}}
+                  properties:
+                    policy: {$ref: "#/components/schemas/NetworkPolicy"}
+                    expected: {$ref: "#/components/schemas/NetworkPolicy", description: "The operation fails with failed_precondition unless the sandbox has this policy. {} stands for none"}
                 auto_lifecycle:
                   $ref: "#/components/schemas/PolicyChange"
                   properties: {policy: {$ref: "#/components/schemas/AutoLifecycle"}}
@@ -832,7 +834,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/SandboxId"}]
     get:
       summary: List the gateway's decisions, oldest first
-      parameters: *paging
+      parameters: [*limit, *cursor, {name: suggest, in: query, description: Adds the field allow, schema: {type: boolean}}]
       responses:
         "200":
           description: One page of the list
@@ -2011,6 +2013,7 @@ components:
         bytes_sent: {type: integer, description: Known once the connection has ended}
         bytes_received: {type: integer}
         skipped: {type: integer, description: How many decisions with this verdict the rate limit left out just before this one}
+        allow: {type: [string, "null"], description: "Only with suggest. What to give to :allow, or null if this is no denial or allowing a host would not help"}
     Denial:
       type: object
       required: [host, port, protocol, rule, allow]

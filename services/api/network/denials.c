@@ -1,9 +1,7 @@
 #include "services/api/network/denials.h"
 
-#include <string.h>
 #include <sys/param.h>
 
-#include "common/network/policy.h"
 #include "common/network/policy_edit.h"
 #include "db/egress_decisions.h"
 #include "db/sandboxes.h"
@@ -11,6 +9,7 @@
 #include "lib/async/fiber.h"
 #include "services/api/http/input.h"
 #include "services/api/network/egress.h"
+#include "services/api/network/suggestion.h"
 
 #define MAX_DENIALS 20
 /* A record that has not reached the database after this long has probably been dropped. */
@@ -50,45 +49,6 @@ static int catch_up_with_gateway(const char *node_id, const char *sandbox_id, in
                : 0;
 }
 
-/*
- * The guest chooses the name. On a command line it must not pass for an option or for `all`, and
- * names without a dot or under .arpa are no hosts that anyone means to reach.
- */
-static bool is_ordinary_name(const char *name)
-{
-    return *name != '-' && strchr(name, '.') && !domain_is_under(name, "arpa");
-}
-
-/* Whether a rule for the host could overrule the one that decided, such as "egress.deny.0 (…)". */
-static bool can_overrule(const char *rule, bool is_address, bool needs_port)
-{
-    const char *target = strchr(rule, '(');
-
-    if (text_after(rule, "egress.allow."))
-        return needs_port;
-    if (!text_after(rule, "egress.deny.") || !target)
-        return text_equal(rule, "egress.default_action");
-
-    /* A name is no exception to a denied range, nor an address to a denied name. */
-    AUTO_FREE char *denied = xstrndup(target + 1, strcspn(target + 1, ")"));
-    return cidr_parse(denied, &(struct cidr){0}) == is_address;
-}
-
-/* Returns the narrowest host that would allow what was denied, or NULL. The caller frees it. */
-static char *host_to_allow(const struct denial_row *denial)
-{
-    bool is_address = ipv4_parse(denial->host, &(uint32_t){0});
-    /* A name by itself allows only HTTP and TLS, and no rule for a name allows UDP. */
-    bool needs_port = !is_address && text_equal(denial->protocol, "tcp") &&
-                      denial->port != HTTP_PORT && denial->port != HTTPS_PORT;
-
-    if (!can_overrule(denial->rule, is_address, needs_port) ||
-        (!is_address && (!is_ordinary_name(denial->host) || text_equal(denial->protocol, "udp"))))
-        return NULL;
-    return is_address || needs_port ? xasprintf("%s:%ld", denial->host, denial->port)
-                                    : xstrdup(denial->host);
-}
-
 static bool can_allow(const json_t *policy, const char *host)
 {
     json_auto_t *edit = policy_edit_new(EDIT_ALLOW, TEXTS(host));
@@ -100,7 +60,7 @@ static bool can_allow(const json_t *policy, const char *host)
 
 static json_t *denial_view(const struct denial_row *denial, const json_t *policy)
 {
-    AUTO_FREE char *host = host_to_allow(denial);
+    AUTO_FREE char *host = suggest_host_to_allow(denial);
 
     return json_pack("{s:s,s:o?,s:s,s:s,s:s?}", "host", denial->host, "port",
                      denial->port ? json_integer(denial->port) : NULL, "protocol", denial->protocol,

@@ -53,22 +53,45 @@ static int seal_proxy_password(const struct input *document, struct policy *poli
     return 0;
 }
 
+/* Sets `document` to the field, and parses it into `*policy` unless it is absent. */
+static int read_document(const struct input *input, const char *name, struct input *document,
+                         struct policy **policy, struct error *err)
+{
+    struct policy_path fault;
+    struct error reason;
+
+    TRY(input_object(input, name, document, err));
+    if (!document->object)
+        return 0;
+    if (json_dumpb(document->object, NULL, 0, JSON_COMPACT) > MAX_POLICY_SIZE)
+        return input_refuse(input, name, err, "must be at most %ld bytes", MAX_POLICY_SIZE);
+    if (policy_parse(document->object, policy, &fault, &reason) < 0)
+        return input_refuse(document, fault.field, err, "%s", reason.message);
+    return 0;
+}
+
+int input_expected_policy(const struct input *input, const char *name, struct error *err)
+{
+    AUTO_POLICY struct policy *policy = NULL;
+    struct input document;
+
+    TRY(read_document(input, name, &document, &policy, err));
+    /* No stored policy has one, and the operation must not store it either. */
+    if (policy && *policy->proxy.password)
+        return input_refuse(&document, "egress_proxy.password", err,
+                            "cannot be given here; give the policy as it was read");
+    return 0;
+}
+
 int input_network_policy(const struct input *input, const char *name, struct error *err)
 {
     AUTO_POLICY struct policy *policy = NULL;
-    struct policy_path fault;
     struct input document;
-    struct error reason;
     char field[320];
 
-    TRY(input_object(input, name, &document, err));
-    if (!document.object)
+    TRY(read_document(input, name, &document, &policy, err));
+    if (!policy)
         return 0;
-    if (json_dumpb(document.object, NULL, 0, JSON_COMPACT) > MAX_POLICY_SIZE)
-        return input_refuse(input, name, err, "must be at most %ld bytes", MAX_POLICY_SIZE);
-    if (policy_parse(document.object, &policy, &fault, &reason) < 0)
-        return input_refuse(&document, fault.field, err, "%s", reason.message);
-
     for (size_t i = 0; i < policy->credential_rules.count; i++) {
         const struct credential_rule *rule = policy->credential_rules.items[i];
 

@@ -9,6 +9,9 @@
  * stored unchanged.
  */
 int input_network_policy(const struct input *input, const char *name, struct error *err) MUST_CHECK;
+/* The same for a policy that is only compared with a stored one, so its credentials may be gone. */
+int input_expected_policy(const struct input *input, const char *name, struct error *err)
+    MUST_CHECK;
 
 /*
  * Turns the fields `allow` and `secrets` of a request to create a sandbox into its

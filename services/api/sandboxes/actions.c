@@ -177,6 +177,9 @@ static int read_policies(const struct input *body, json_t *columns, struct error
         TRY(input_network_policy(&setting, "policy", err));
         json_object_set(columns, "network_policy", input_get(&setting, "policy"));
     }
+    TRY(input_expected_policy(&setting, "expected", err));
+    if (input_get(&setting, "expected"))
+        json_object_set(columns, "expected_policy", input_get(&setting, "expected"));
     return 0;
 }
 
@@ -198,7 +201,8 @@ static int read_resources(const struct input *body, json_t *columns, struct erro
 
 /*
  * The operation's arguments are the columns of `sandboxes` to change, with their new values, and
- * `unique_name`, a name that no other sandbox may have when the operation runs.
+ * two conditions for when it runs: `unique_name`, a name that no other sandbox may have, and
+ * `expected_policy`, the network policy that this one must have.
  */
 int action_update(struct request *request, struct error *err)
 {

@@ -46,6 +46,11 @@ static int update_record(struct change *change, struct error *err)
 
     if (change->row->op_policy_edit)
         return edit_network_policy(change, err);
+    if (change->row->op_policy_has_changed) {
+        sandbox_fail_operation(sandbox, "failed_precondition",
+                               "the network policy has changed since it was read");
+        return 0;
+    }
     if (name)
         TRY(db_sandbox_name_is_taken(change->transaction->db, sandbox->id, name, &is_taken, err));
     if (is_taken) {

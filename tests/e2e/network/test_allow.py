@@ -8,7 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.api import Sandbox, details
+from support.api import WAIT, Api, Sandbox, details
 from support.clients.mcp import McpClient
 from support.guest import act
 from support.waiting import eventually
@@ -95,6 +95,46 @@ def test_the_hint_suggests_only_what_helps_and_is_safe(stack, guest):
         assert denial in said
     assert "platform (private address)" in said and "Host is not that name" in said
     assert "berth allow" not in said and "reboot" not in said
+
+
+def test_the_audit_suggests_what_the_summary_does(guest):
+    set_policy(guest, policy("allowed.test"))
+    assert reaches(guest, "allowed.test")
+    guest.exec("bash", "-c", "curl -s suggested.test dotless; echo > /dev/udp/suggested.test/7")
+    summary = guest.api.get(f"{guest.path}/denials")["denials"]
+    audit = list(guest.api.all_of(f"{guest.path}/egress", suggest="true"))
+    for denial in summary:
+        assert any(denial.items() <= each.items() for each in audit), denial
+    assert "suggested.test" in {each["allow"] for each in audit}
+    assert {each["allow"] for each in audit if each["verdict"] == "allow"} == {None}
+    assert {each["allow"] for each in audit if each["host"] == "dotless"} == {None}
+
+
+def test_only_one_of_the_writers_that_expect_a_policy_replaces_it(guest):
+    def replace(expected, new, status=202):
+        change = {"network_policy": {"mode": "set", "policy": new, "expected": expected}}
+        client = Api(guest.api.url, guest.api.token)
+        return client.request("PATCH", guest.path, status, json=change, headers=WAIT).json()
+
+    set_policy(guest, None)
+    candidates = [policy(f"n{i}.test") for i in range(6)]
+    with ThreadPoolExecutor(len(candidates)) as pool:
+        replies = list(pool.map(lambda new: replace({}, new), candidates))
+    errors = [reply["operation"]["terminal_error_code"] for reply in replies]
+    assert errors.count("failed_precondition") == len(candidates) - 1
+    winner = candidates[errors.index(None)]
+    assert egress_of(guest) == winner["egress"]
+
+    assert replace({}, winner)["operation"]["state"] == "succeeded"
+    assert replace(winner, policy("allowed.test"))["operation"]["state"] == "succeeded"
+    assert reaches(guest, "allowed.test")
+    proxy = {"address": "proxy.test:1080", "username": "user", "password": "not-to-be-stored"}
+    for bad, field in (
+        ("text", "expected"),
+        (policy("a\0.test"), "expected.egress.allow"),
+        (policy(egress_proxy=proxy), "expected.egress_proxy.password"),
+    ):
+        assert f"network_policy.{field}" in replace(bad, winner, 400)["message"]
 
 
 def test_the_hint_is_short_when_much_was_denied(stack, guest):
