@@ -105,18 +105,24 @@ function showDeleteDialog(sandbox) {
   });
 }
 
-/** @param {Sandbox} sandbox @param {string} verb */
-function transition(sandbox, verb) {
-  const change = async () =>
-    void (await runOperation("POST", `/sandboxes/${sandbox.id}:${verb.toLowerCase()}`));
-  if (verb !== "Stop") return change();
-  return confirmAction({
+/** @param {Sandbox} sandbox */
+function showStopDialog(sandbox) {
+  confirmAction({
     title: `Stop ${nameOf(sandbox)}?`,
-    verb,
+    verb: "Stop",
     destructive: true,
     content: h("p", {}, "Its processes will end, and its disk will be kept."),
-    action: () => change().then(() => `Stopped ${nameOf(sandbox)}.`),
+    async action({ idempotencyKey }) {
+      await runOperation("POST", `/sandboxes/${sandbox.id}:stop`, { idempotencyKey });
+      return `Stopped ${nameOf(sandbox)}.`;
+    },
   });
+}
+
+/** @param {Sandbox} sandbox @param {string} verb */
+async function transition(sandbox, verb) {
+  if (verb === "Stop") showStopDialog(sandbox);
+  else await runOperation("POST", `/sandboxes/${sandbox.id}:${verb.toLowerCase()}`);
 }
 
 /**

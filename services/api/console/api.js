@@ -19,7 +19,14 @@ export class ApiError extends Error {
   }
 }
 
-class OperationError extends Error {}
+/** An operation that has ended without succeeding. */
+export class OperationError extends Error {
+  /** @param {string} message @param {string | null} [code] */
+  constructor(message, code) {
+    super(message);
+    this.code = code;
+  }
+}
 
 /** @param {unknown} error */
 export function isNotFound(error) {
@@ -177,5 +184,6 @@ export async function runOperation(method, path, options) {
   if (operation.state === "succeeded") return operation;
   throw new OperationError(
     operation.terminal_error?.message ?? `The operation was ${operation.state}.`,
+    operation.terminal_error_code,
   );
 }

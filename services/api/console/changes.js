@@ -17,16 +17,14 @@ const PROPERTIES = {
   owner: ({ owner_uid, owner_gid }) => `${owner_uid}:${owner_gid}`,
 };
 
-/** @param {Snapshot} snapshot @param {RawPath} path @returns {Promise<FileEntry>} */
-async function entryIn(snapshot, path) {
-  return (await post(`/snapshots/${snapshot.id}/files:stat`, pathField(path))).entry;
-}
+/** @typedef {{ snapshot: Snapshot, entry: FileEntry, text: string | null }} Version `text` is null unless the file is short UTF-8 text. */
 
-/** @param {Sandbox} sandbox @param {Snapshot} snapshot @param {RawPath} path */
-export async function showRestoreDialog(sandbox, snapshot, path) {
+/** @param {Sandbox} sandbox @param {Snapshot} snapshot @param {FileEntry} entry */
+export function showRestoreDialog(sandbox, snapshot, entry) {
+  const path = pathOf(entry);
   const place = [h("code", {}, displayPath(path)), ` in ${nameOf(sandbox)}`];
   const effect =
-    (await entryIn(snapshot, path)).file_type === "directory"
+    entry.file_type === "directory"
       ? [
           "This copies the checkpoint's files into ",
           place,
@@ -50,18 +48,17 @@ export async function showRestoreDialog(sandbox, snapshot, path) {
   });
 }
 
-/**
- * One side of a comparison. `text` is null if the file is not short text.
- * @param {Snapshot | false} snapshot @param {RawPath} path
- * @returns {Promise<{ entry?: FileEntry, text: string | null }>}
- */
+/** @param {Snapshot} snapshot @param {RawPath} path @returns {Promise<Version>} */
 async function versionIn(snapshot, path) {
-  if (!snapshot) return { text: "" };
-  const entry = await entryIn(snapshot, path);
+  const owner = `/snapshots/${snapshot.id}`;
+  /** @type {{ entry: FileEntry }} */
+  const { entry } = await post(`${owner}/files:stat`, pathField(path));
   if (entry.file_type !== "file")
-    return { entry, text: entry.symlink_target ? `→ ${entry.symlink_target}\n` : "" };
-  const { text, isTruncated } = await readText(`/snapshots/${snapshot.id}`, path);
-  return { entry, text: isTruncated ? null : text };
+    return { snapshot, entry, text: entry.symlink_target ? `→ ${entry.symlink_target}\n` : "" };
+
+  const { text, isTruncated } = await readText(owner, path);
+  // All bytes that are not UTF-8 become one character, so a change among them would not show.
+  return { snapshot, entry, text: isTruncated || text?.includes("\ufffd") ? null : text };
 }
 
 /** @param {FileEntry} [before] @param {FileEntry} [after] */
@@ -74,8 +71,12 @@ function propertyChanges(before, after) {
     );
 }
 
-/** @param {string} before @param {string} after */
-function lineChanges(before, after) {
+/** @param {string | null} before @param {string | null} after Empty if the file is missing. */
+function lineChanges(before = "", after = "") {
+  if (before === null || after === null)
+    return h("p", { class: "muted" }, "Only short UTF-8 text files are compared line by line.");
+  if (before === after) return h("p", { class: "muted" }, "No line differs.");
+
   // Carriage returns are hidden, unless they may be what has changed.
   const usesCrLf = ![before, after].some((text) => /(?<!\r)\n/.test(text));
   return h(
@@ -88,54 +89,38 @@ function lineChanges(before, after) {
   );
 }
 
-/** @param {RawPath} path @param {(Snapshot | false)[]} sides Before and after; false where it is missing. */
-async function fileDiff(path, sides) {
-  const [before, after] = await Promise.all(sides.map((side) => versionIn(side, path)));
-  const note = (/** @type {string} */ text) => h("p", { class: "muted" }, text);
-  return [
-    propertyChanges(before.entry, after.entry),
-    before.text === null || after.text === null
-      ? note("Only short text files are compared line by line.")
-      : before.text === after.text
-        ? note("No line differs.")
-        : lineChanges(before.text, after.text),
-  ];
+/** @param {Sandbox} sandbox @param {Version} version */
+function restoreButton(sandbox, { snapshot, entry }) {
+  const label = labelOf(snapshot);
+  return button(`Restore from ${label}`, () => showRestoreDialog(sandbox, snapshot, entry), {
+    class: "name",
+    title: label,
+  });
 }
 
 /** @param {Sandbox} sandbox @param {Snapshot} from @param {Snapshot} to @param {Change} change */
 function rowOf(sandbox, from, to, change) {
   const path = pathOf(change);
-  const sides = [change.change !== "added" && from, change.change !== "removed" && to];
   const row = h(
     "details",
     { "data-key": btoa(path) },
     h("summary", {}, h("code", {}, displayPath(path)), badge(change.change)),
   );
-  row.addEventListener(
-    "toggle",
-    () =>
-      row.append(
-        h(
-          "div",
-          { class: "stack" },
-          asyncRegion(() => fileDiff(path, sides)),
-          h(
-            "div",
-            { class: "tools" },
-            sides.map(
-              (side) =>
-                side &&
-                button(
-                  `Restore from ${labelOf(side)}`,
-                  () => showRestoreDialog(sandbox, side, path),
-                  { class: "name", title: labelOf(side) },
-                ),
-            ),
-          ),
-        ),
-      ),
-    { once: true },
-  );
+
+  async function drawDiff() {
+    const [before, after] = await Promise.all([
+      change.change === "added" ? null : versionIn(from, path),
+      change.change === "removed" ? null : versionIn(to, path),
+    ]);
+    const buttons = [before, after].map((version) => version && restoreButton(sandbox, version));
+    return [
+      propertyChanges(before?.entry, after?.entry),
+      lineChanges(before?.text, after?.text),
+      h("div", { class: "tools" }, buttons),
+    ];
+  }
+
+  row.addEventListener("toggle", () => row.append(asyncRegion(drawDiff)), { once: true });
   return row;
 }
 

@@ -57,14 +57,28 @@ export function wordsIn(input) {
 
 /**
  * A form that is busy while `submit` runs, and keeps its values if that fails.
+ * @param {string} title Names the form in a toast, if it fails after it has been closed.
  * @param {Child} content @param {HTMLElement} footer
  * @param {(idempotencyKey: string) => Promise<void>} submit The key stays the same for as long as
  * it is unknown whether an attempt has worked.
  */
-export function form(content, footer, submit) {
+export function form(title, content, footer, submit) {
   const errorArea = h("div");
   const element = h("form", { class: "stack" }, content, errorArea, footer);
   let idempotencyKey = newIdempotencyKey();
+
+  /** @param {unknown} error */
+  function showError(error) {
+    const isRepeat = error instanceof ApiError && error.code === "idempotency_conflict";
+    const message = isRepeat ? ALREADY_DONE : messageOf(error);
+    if (element.isConnected) {
+      fill(errorArea, errorMessage(message));
+      footer.scrollIntoView({ block: "nearest" });
+    } else {
+      const outcome = mayHaveWorked(error) ? "may or may not have worked" : "failed";
+      toast(`“${title}” ${outcome}. ${message}`, "bad");
+    }
+  }
 
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -72,11 +86,8 @@ export function form(content, footer, submit) {
     element.ariaBusy = "true";
     fill(errorArea);
     await submit(idempotencyKey).catch((error) => {
-      const isRepeat = error instanceof ApiError && error.code === "idempotency_conflict";
-      const message = isRepeat ? ALREADY_DONE : messageOf(error);
       if (!mayHaveWorked(error)) idempotencyKey = newIdempotencyKey();
-      if (element.isConnected) fill(errorArea, errorMessage(message));
-      else toast(message, "bad");
+      showError(error);
     });
     element.ariaBusy = null;
   });
@@ -104,7 +115,7 @@ export function confirmAction({ title, content, verb, destructive, kind, action 
   const goTo = (/** @type {string} */ hash) => dialog.open && location.assign(hash);
   const dialog = showDialog(
     title,
-    form(content, footer, async (idempotencyKey) => {
+    form(title, content, footer, async (idempotencyKey) => {
       cancel.disabled = true;
       try {
         const message = await action({ idempotencyKey, goTo });

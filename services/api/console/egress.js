@@ -2,35 +2,15 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, clock, dateAndTime, plural, oneLine } from "./format.js";
-import { policyCard, showAllowDialog } from "./policy.js";
+import { hostsOf, policyCard, readPolicy, showAllowDialog } from "./policy.js";
 import { dataRegion } from "./regions.js";
 import { badge, button, empty, table } from "./widgets.js";
 
 const MAX_ROWS = 200;
-/** The guest chooses the name, which must not pass for `all`, a wildcard, a range or a list. */
-const ORDINARY_HOST = /^\w[\w-]*(\.[\w-]+)+(?<!\.arpa)$/;
-const ADDRESS = /^[\d./]+$/;
 
-/**
- * The narrowest host that would allow what was denied, or null if none would. The API's `denials`
- * suggests the same, but only for the first 20.
- * @param {EgressDecision} decision
- */
-function hostToAllow({ verdict, host, port, protocol, rule }) {
-  const isAddress = ADDRESS.test(host);
-  const needsPort = !isAddress && protocol === "tcp" && port !== 80 && port !== 443;
-  const [, denied] = /^egress\.deny\.\d+ \((.*)\)/.exec(rule) ?? [];
-  const canOverrule = denied
-    ? ADDRESS.test(denied) === isAddress
-    : rule === "egress.default_action" || (needsPort && rule.startsWith("egress.allow."));
-
-  if (verdict !== "deny" || !canOverrule || !ORDINARY_HOST.test(host)) return null;
-  if (isAddress || needsPort) return `${host}:${port}`;
-  return protocol === "udp" ? null : host;
-}
-
-/** @param {string} sandboxId @param {EgressDecision[]} decisions Oldest first. */
-function tableOf(sandboxId, decisions) {
+/** @param {string} sandboxId @param {EgressDecision[]} decisions Oldest first. @param {Policy} policy */
+function tableOf(sandboxId, decisions, policy) {
+  const allowed = new Set(hostsOf(policy.egress?.allow));
   return [
     table(
       decisions.slice(-MAX_ROWS).reverse(),
@@ -48,11 +28,10 @@ function tableOf(sandboxId, decisions) {
         ],
         Sent: ({ bytes_sent }) => bytes(bytes_sent),
         Received: ({ bytes_received }) => bytes(bytes_received),
-        Actions(decision) {
-          const host = hostToAllow(decision);
-          return (
-            host && button("Allow", () => showAllowDialog(sandboxId, host), { class: "quiet" })
-          );
+        Actions({ allow }) {
+          if (!allow) return null;
+          if (allowed.has(allow)) return h("small", {}, "Now in the policy");
+          return button("Allow", () => showAllowDialog(sandboxId, allow), { class: "quiet" });
         },
       },
       ({ decision_id }) => decision_id,
@@ -74,11 +53,11 @@ export function egressPanel(signal, sandboxId) {
   let query = "";
 
   /** @param {AbortSignal} attempt */
-  async function load(attempt) {
+  async function readDecisions(attempt) {
     for (;;) {
       /** @type {Page<EgressDecision>} */
       const { data, next_cursor } = await get(
-        `/sandboxes/${sandboxId}/egress?limit=1000${query}`,
+        `/sandboxes/${sandboxId}/egress?suggest=true&limit=1000${query}`,
         attempt,
       );
       if (!next_cursor) return [...earlierPages, ...data];
@@ -87,10 +66,15 @@ export function egressPanel(signal, sandboxId) {
     }
   }
 
-  /** @param {EgressDecision[]} loaded */
-  function draw(loaded) {
+  /** @param {AbortSignal} attempt */
+  async function load(attempt) {
+    return { loaded: await readDecisions(attempt), policy: await readPolicy(sandboxId, attempt) };
+  }
+
+  /** @param {{ loaded: EgressDecision[], policy: Policy }} data */
+  function draw({ loaded, policy }) {
     const decisions = loaded.filter(({ verdict }) => !onlyDenied.checked || verdict === "deny");
-    if (decisions.length) return tableOf(sandboxId, decisions);
+    if (decisions.length) return tableOf(sandboxId, decisions, policy);
     return empty(
       onlyDenied.checked ? "Nothing has been denied" : "No decisions yet",
       "Each look-up and connection that the network policy decides will be listed here.",

@@ -54,7 +54,7 @@ function breadcrumbs(directory, navigate) {
  * @param {string} owner The path of a sandbox or a snapshot in the API.
  * @param {object} options
  * @param {(path: RawPath) => unknown} options.navigate Must lead to a call of `show`.
- * @param {(path: RawPath) => Child} [options.actionsOf]
+ * @param {(entry: FileEntry) => Child} [options.actionsOf]
  * @param {(path: RawPath) => void} [options.onHomeFound]
  */
 function browser(owner, { navigate, actionsOf, onHomeFound }) {
@@ -82,10 +82,12 @@ function browser(owner, { navigate, actionsOf, onHomeFound }) {
 
   /** @param {FileEntry} entry */
   async function open(entry) {
-    const path = pathOf(entry);
+    const [path, openedFrom] = [pathOf(entry), directory];
     const isDirectory =
       entry.file_type === "directory" ||
       (entry.file_type === "symlink" && (await list(path).catch(() => false)));
+    // The user may have gone elsewhere while the link was followed.
+    if (!trail.isConnected || directory !== openedFrom) return;
     if (isDirectory) navigate(path);
     else showFile(owner, path);
   }
@@ -113,7 +115,7 @@ function browser(owner, { navigate, actionsOf, onHomeFound }) {
         Actions: (entry) => [
           entry.file_type === "file" &&
             button("Download", () => download(owner, pathOf(entry)), { class: "quiet" }),
-          actionsOf?.(pathOf(entry)),
+          actionsOf?.(entry),
         ],
       },
       (entry) => btoa(pathOf(entry)),
@@ -148,7 +150,7 @@ function browser(owner, { navigate, actionsOf, onHomeFound }) {
   return { trail, listing, show, directory: () => directory };
 }
 
-/** @param {string} snapshotId @param {(path: RawPath) => Child} [actionsOf] */
+/** @param {string} snapshotId @param {(entry: FileEntry) => Child} [actionsOf] */
 export function snapshotBrowser(snapshotId, actionsOf) {
   const navigate = (/** @type {RawPath} */ path) => files.show(path);
   const files = browser(`/snapshots/${snapshotId}`, { navigate, actionsOf });
@@ -163,8 +165,8 @@ export function snapshotBrowser(snapshotId, actionsOf) {
  */
 export function filesPanel(sandboxId, listener) {
   const owner = `/sandboxes/${sandboxId}`;
-  const actionsOf = (/** @type {RawPath} */ path) =>
-    button("Delete", () => showRemoveDialog(path), { class: "quiet risky" });
+  const actionsOf = (/** @type {FileEntry} */ entry) =>
+    button("Delete", () => showRemoveDialog(pathOf(entry)), { class: "quiet risky" });
   const { trail, listing, show, directory } = browser(owner, { ...listener, actionsOf });
   const uploads = uploadList(owner, () => listing.element.isConnected && listing.reload());
   const picker = h("input", {

@@ -43,8 +43,8 @@ function summaryOf(sandbox, snapshot) {
   const isOwn = snapshot.sandbox_id === sandbox.id || snapshot.id === sandbox.snapshot_id;
   const ownOnly = { disabled: !isOwn, title: !isOwn && "This is another sandbox's checkpoint" };
   const browse = () =>
-    showFilesDialog(snapshot, (path) =>
-      button("Restore", () => showRestoreDialog(sandbox, snapshot, path), { class: "quiet" }),
+    showFilesDialog(snapshot, (entry) =>
+      button("Restore", () => showRestoreDialog(sandbox, snapshot, entry), { class: "quiet" }),
     );
   return [
     h(
@@ -76,22 +76,25 @@ export function historyPanel(signal, sandbox) {
   /** @type {HTMLSelectElement} */
   const base = h("select", { onchange: () => choose(shownId, base.value) });
   const direction = h("span");
+  const comparison = h("label", { class: "inline" }, direction, base);
   const changes = h("div");
   // The selection follows the newest checkpoint until the user interacts with this panel.
   const details = h(
     "div",
     { class: "card padded stack", onfocusin: () => (chosenId = shownId) },
     summary,
-    h("label", { class: "inline" }, direction, base),
+    comparison,
     changes,
   );
   const element = h("div", { class: "history", hidden: true }, trees, details);
   /** @type {import("./tree.js").Branch[]} */
   let roots = [];
-  let chosenId = "";
-  let baseId = "";
+  /** The checkpoint that the user has chosen, and the one to compare it with. Either may be empty. */
+  let [chosenId, baseId] = ["", ""];
+  /** The checkpoint whose details are shown. */
   let shownId = "";
-  let compared = "";
+  /** The ids of the two whose changes are shown, which are read only once. */
+  let comparedIds = "";
 
   /** @param {string} id @param {string} against The checkpoint to compare with; the default is the parent. */
   function choose(id, against = "") {
@@ -112,8 +115,12 @@ export function historyPanel(signal, sandbox) {
       roots.map((root) => drawTree(root, { sandboxId: sandbox.id, chosenId: shownId, choose })),
     );
     redraw(summary, summaryOf(sandbox, chosen));
+    drawComparison(family, chosen, find(baseId) ?? find(chosen.parent_id));
+  }
 
-    const other = find(baseId) ?? find(chosen.parent_id);
+  /** @param {Snapshot[]} family @param {Snapshot} chosen @param {Snapshot} [other] */
+  function drawComparison(family, chosen, other) {
+    comparison.hidden = family.length < 2;
     redraw(
       base,
       !other && h("option", { value: "" }, "Choose another checkpoint"),
@@ -122,15 +129,12 @@ export function historyPanel(signal, sandbox) {
     base.value = other?.id ?? "";
     const isNewer = other && other.id > chosen.id;
     direction.textContent = isNewer ? "Changes until" : "Changes since";
-    if (compared !== base.value + shownId)
-      fill(
-        changes,
-        other &&
-          (isNewer
-            ? changesBetween(sandbox, chosen, other)
-            : changesBetween(sandbox, other, chosen)),
-      );
-    compared = base.value + shownId;
+
+    if (comparedIds === base.value + chosen.id) return;
+    comparedIds = base.value + chosen.id;
+    if (!other) fill(changes);
+    else if (isNewer) fill(changes, changesBetween(sandbox, chosen, other));
+    else fill(changes, changesBetween(sandbox, other, chosen));
   }
 
   const status = liveRegion(signal, async (attempt) => {

@@ -29,12 +29,12 @@ export function showKeys() {
 
 /** @param {number} step */
 function moveInList(step) {
-  const stopOf = (/** @type {Element} */ row) => row.querySelector("a, button:enabled, summary");
-  const rows = [...document.querySelectorAll("main [data-key]")].filter(stopOf);
+  const controlOf = (/** @type {Element} */ row) => row.querySelector("a, button:enabled, summary");
+  const rows = [...document.querySelectorAll("main [data-key]")].filter(controlOf);
   const at = rows.findIndex((row) => row.contains(document.activeElement));
   const row = rows[Math.max(at + step, 0)];
-  const stop = row && stopOf(row);
-  if (stop instanceof HTMLElement) stop.focus();
+  const control = row && controlOf(row);
+  if (control instanceof HTMLElement) control.focus();
 }
 
 /**
@@ -52,10 +52,16 @@ export function ignoreRepeatedPress(event) {
 
 /** @param {KeyboardEvent} event */
 export function onKey(event) {
-  const isTyping = event.target instanceof Element && event.target.closest("input, select, dialog");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  const isTyping = event.target instanceof Element && event.target.matches("input, select");
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  if (isTyping || hasModifier || document.querySelector("dialog[open]")) return;
 
   const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
+  // A command that is typed while the terminal lacks the focus must not leave the page, because
+  // that would end the shell.
+  const isTerminalShown = document.querySelector(".terminal-area:not([hidden])");
+  if (isTerminalShown && target?.closest(".bar nav")) return;
+
   if (target instanceof HTMLElement) {
     event.preventDefault();
     target.focus();

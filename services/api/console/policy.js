@@ -1,20 +1,23 @@
 // Shows and changes a sandbox's network policy.
-import { get, nullIfNotFound, runOperation } from "./api.js";
+import { get, nullIfNotFound, OperationError, runOperation } from "./api.js";
 import { confirmAction, field, wordsIn } from "./dialog.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { messageOf, oneLine } from "./format.js";
 import { liveRegion } from "./regions.js";
 import { button, facts, tags } from "./widgets.js";
 
 export const HOSTS_HINT =
   "Names, *.names, addresses or ranges, with or without :PORT; @LIST; or all.";
-/** Has the same effect as no policy. */
+/** What the editor starts with if there is no policy. It has the same effect. */
 const BLANK_POLICY = { version: "v1", egress: { default_action: "deny", allow: [], deny: [] } };
 
-/** @param {string} sandboxId @param {AbortSignal} [signal] @returns {Promise<Policy>} */
-async function readPolicy(sandboxId, signal) {
+/**
+ * The policy, which is `{}` if the sandbox has none.
+ * @param {string} sandboxId @param {AbortSignal} [signal] @returns {Promise<Policy>}
+ */
+export async function readPolicy(sandboxId, signal) {
   const path = `/sandboxes/${sandboxId}/network-policy`;
-  return (await get(path, signal).catch(nullIfNotFound)) ?? BLANK_POLICY;
+  return (await get(path, signal).catch(nullIfNotFound)) ?? {};
 }
 
 /** @param {string} sandboxId @param {string} verb @param {string[]} hosts @param {Attempt} attempt */
@@ -54,30 +57,53 @@ function parsePolicy(text) {
   }
 }
 
-/** @param {string} sandboxId */
-async function showEditDialog(sandboxId) {
-  const read = async () => JSON.stringify(await readPolicy(sandboxId), null, 2);
-  let known = await read();
-  const editor = h("textarea", { rows: 18, required: true, spellcheck: "false" }, known);
+/** @param {Policy} policy */
+function formatPolicy(policy) {
+  return JSON.stringify(Object.keys(policy).length ? policy : BLANK_POLICY, null, 2);
+}
+
+/** @param {string} sandboxId @param {Policy} expected Saving replaces only this policy. */
+function showEditDialog(sandboxId, expected) {
+  const editor = h(
+    "textarea",
+    { rows: 16, required: true, spellcheck: "false" },
+    formatPolicy(expected),
+  );
+  const otherVersion = h("div", { class: "field" });
+
+  /** Shows what somebody else has saved, which the next Save then replaces. @param {unknown} error */
+  async function explainConflict(error) {
+    if (!(error instanceof OperationError && error.code === "failed_precondition")) throw error;
+    expected = await readPolicy(sandboxId);
+    fill(
+      otherVersion,
+      h("span", {}, "The policy as it is now"),
+      h("pre", { class: "text", tabindex: 0 }, formatPolicy(expected)),
+    );
+    throw new OperationError(
+      "The policy has changed since you opened it. Copy what you need from it, and save again to replace it.",
+    );
+  }
+
   confirmAction({
     title: "Edit the network policy",
     verb: "Save",
     kind: "wide",
-    content: field("Policy in JSON", editor, "Connections that it denies are reset at once."),
-    async action() {
-      const json = { network_policy: { mode: "set", policy: parsePolicy(editor.value) } };
-      const earlier = known;
-      known = await read();
-      if (known !== earlier)
-        throw new Error("The policy has changed since you opened it. Save again to replace it.");
-      await runOperation("PATCH", `/sandboxes/${sandboxId}`, { json });
+    content: [
+      field("Policy in JSON", editor, "Connections that it denies are reset at once."),
+      otherVersion,
+    ],
+    async action({ idempotencyKey }) {
+      const json = { network_policy: { mode: "set", policy: parsePolicy(editor.value), expected } };
+      const path = `/sandboxes/${sandboxId}`;
+      await runOperation("PATCH", path, { json, idempotencyKey }).catch(explainConflict);
       return "The policy is in force.";
     },
   });
 }
 
 /** Rules in the form that `--allow` takes. @param {EgressRule[] | null} [rules] */
-function hostsOf(rules) {
+export function hostsOf(rules) {
   return (rules ?? []).flatMap(({ domain, wildcard_domain, ip, cidr, ports }) => {
     const host = oneLine(domain ?? wildcard_domain ?? ip ?? cidr ?? "");
     return ports?.map((port) => `${host}:${port}`) ?? host;
@@ -86,6 +112,12 @@ function hostsOf(rules) {
 
 /** @param {AbortSignal} signal @param {string} sandboxId */
 export function policyCard(signal, sandboxId) {
+  async function edit() {
+    const policy = await readPolicy(sandboxId);
+    // By now the user may be looking at another sandbox.
+    if (!signal.aborted) showEditDialog(sandboxId, policy);
+  }
+
   return h(
     "div",
     { class: "card padded stack policy" },
@@ -98,7 +130,7 @@ export function policyCard(signal, sandboxId) {
         { class: "tools" },
         button("Allow hosts", () => showHostsDialog(sandboxId, "Allow")),
         button("Deny hosts", () => showHostsDialog(sandboxId, "Deny")),
-        button("Edit", () => showEditDialog(sandboxId)),
+        button("Edit", edit),
       ),
     ),
     liveRegion(signal, async (attempt) => {

@@ -43,6 +43,14 @@ function headingOf(sandbox) {
   ];
 }
 
+function missingSandbox() {
+  return empty("This sandbox may have been deleted", [
+    "A deleted sandbox's labelled checkpoints stay under ",
+    h("a", { href: "#/snapshots" }, "Snapshots"),
+    ".",
+  ]);
+}
+
 /** @param {AbortSignal} signal @param {string} id @returns {View} */
 export function sandboxPage(signal, id) {
   const tabs = h("nav", { class: "tabs", "aria-label": "Sandbox" });
@@ -128,14 +136,15 @@ export function sandboxPage(signal, id) {
     );
   }
 
+  /** The panel is made again only when this changes. @param {Sandbox} record */
+  function panelKeyOf(record) {
+    if (tab === "overview") return JSON.stringify(record);
+    return needsWaking(record) ? `${tab} ${record.state}` : tab;
+  }
+
   function draw() {
     if (!sandbox) return;
-    const wanted =
-      tab === "overview"
-        ? JSON.stringify(sandbox)
-        : needsWaking(sandbox)
-          ? `${tab} ${sandbox.state}`
-          : tab;
+    const wanted = panelKeyOf(sandbox);
     drawTabs();
     terminal?.follow(sandbox.state);
     if (wanted === drawnKey) return;
@@ -154,7 +163,9 @@ export function sandboxPage(signal, id) {
       if (isNotFound(error)) {
         sandbox = undefined;
         tabLifetime.abort();
-        for (const part of [tabs, panel, terminalArea]) part.remove();
+        tabs.remove();
+        terminalArea.remove();
+        fill(panel, missingSandbox());
       }
       throw error;
     });

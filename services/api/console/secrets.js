@@ -1,5 +1,5 @@
 // The page of secrets. The API never returns a value, and the page keeps none once it is sent.
-import { all, post, send } from "./api.js";
+import { all, nullIfNotFound, post, send } from "./api.js";
 import { confirmAction, field, wordsIn } from "./dialog.js";
 import { h } from "./dom.js";
 import { oneLine } from "./format.js";
@@ -56,7 +56,8 @@ function showSetDialog() {
         prefix: prefix.value || undefined,
         basic_user: user.value.trim() || undefined,
       };
-      // The API answers a repeated key with the first secret, even if the value is another.
+      // The API answers a repeated key with the first secret, whatever the value. An edited form
+      // therefore gets another key, or the new value would seem to have been saved.
       await post(PATH, json, { idempotencyKey: `${idempotencyKey}-${edits}` });
       return `Saved ${json.name}.`;
     },
@@ -91,7 +92,7 @@ function showDeleteDialog(secret) {
     destructive: true,
     content: h("p", {}, "Its value will be lost. A secret that a sandbox uses cannot be deleted."),
     async action() {
-      await send("DELETE", `${PATH}/${secret.credential_reference_id}`);
+      await send("DELETE", `${PATH}/${secret.credential_reference_id}`).catch(nullIfNotFound);
       return `Deleted ${secret.name}.`;
     },
   });

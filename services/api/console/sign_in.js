@@ -31,9 +31,15 @@ export function signInPage(error) {
     required: true,
     pattern: "[ -~]+",
   });
+
+  async function exchangeKey() {
+    const { code } = await call("POST", "/sign-ins", { key: key.value.trim() });
+    await redeem(code);
+  }
+
   return h(
     "main",
-    { class: "gate" },
+    { class: "sign-in" },
     h(
       "div",
       { class: "card stack" },
@@ -41,10 +47,12 @@ export function signInPage(error) {
       h("h1", {}, "Sign in to Berth"),
       h("p", {}, "Run ", h("code", {}, "berth open"), " in a terminal, or paste an API key."),
       Boolean(error) && errorMessage(error),
-      form(field("API key", key), h("button", { class: "primary" }, "Sign in"), async () => {
-        const { code } = await call("POST", "/sign-ins", { key: key.value.trim() });
-        await redeem(code);
-      }),
+      form(
+        "Sign in",
+        field("API key", key),
+        h("button", { class: "primary" }, "Sign in"),
+        exchangeKey,
+      ),
     ),
   );
 }

@@ -1,5 +1,5 @@
 // The page of all snapshots, including those whose sandbox has been deleted.
-import { firstPage, pagesOf, send } from "./api.js";
+import { firstPage, nullIfNotFound, pagesOf, send } from "./api.js";
 import { showCreateDialog } from "./create.js";
 import { confirmAction, showDialog } from "./dialog.js";
 import { h } from "./dom.js";
@@ -30,13 +30,13 @@ export function showForgetDialog(snapshot) {
     destructive: true,
     content: h("p", {}, "This deletes the snapshot. No sandbox and no other snapshot is harmed."),
     async action() {
-      await send("DELETE", `/snapshots/${snapshot.id}`);
+      await send("DELETE", `/snapshots/${snapshot.id}`).catch(nullIfNotFound);
       return `Deleted ${labelOf(snapshot)}.`;
     },
   });
 }
 
-/** @param {Snapshot} snapshot @param {(path: RawPath) => Child} [actionsOf] For each file. */
+/** @param {Snapshot} snapshot @param {(entry: FileEntry) => Child} [actionsOf] For each file. */
 export function showFilesDialog(snapshot, actionsOf) {
   showDialog(`Files in ${labelOf(snapshot)}`, snapshotBrowser(snapshot.id, actionsOf), "wide");
 }

@@ -21,7 +21,7 @@ function rowOf(event) {
       {},
       h("time", { title: dateAndTime(event.time) }, clock(event.time, 3)),
       h("strong", { class: Boolean(event.body.error) && "risky" }, event.type),
-      h("span", { class: "gist" }, oneLine(summary.join(" · "))),
+      h("span", { class: "event-summary" }, oneLine(summary.join(" · "))),
       h("small", {}, event.service),
     ),
     h("pre", { class: "text" }, JSON.stringify(event, null, 2)),

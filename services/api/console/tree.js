@@ -3,7 +3,13 @@ import { h } from "./dom.js";
 import { labelOf } from "./format.js";
 import { badge, clipped, sandboxLink, relativeTime } from "./widgets.js";
 
-/** @typedef {{ snapshot: Snapshot, children: Branch[], heads: Sandbox[], isOwn: boolean }} Branch */
+/**
+ * @typedef {object} Branch
+ * @property {Snapshot} snapshot
+ * @property {Branch[]} children
+ * @property {Sandbox[]} heads The sandboxes whose latest snapshot this is.
+ * @property {boolean} isOwn Whether it is, or leads to, a snapshot of the sandbox that is shown.
+ */
 
 /** A sandbox, its parent, its forks and theirs. @param {Sandbox} sandbox @param {Sandbox[]} sandboxes Newest first. */
 function relativesOf(sandbox, sandboxes) {
@@ -81,7 +87,7 @@ export function drawTree(root, view) {
           h(
             "button",
             {
-              class: snapshot.label ? "stop labelled" : "stop",
+              class: snapshot.label ? "checkpoint labelled" : "checkpoint",
               "aria-pressed": String(snapshot.id === view.chosenId),
               onclick: () => view.choose(snapshot.id),
             },

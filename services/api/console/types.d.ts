@@ -43,6 +43,7 @@ interface Operation {
   state: string;
   target_id: string;
   completed_at: string | null;
+  terminal_error_code: string | null;
   terminal_error: { message: string } | null;
   result: { sandbox_ids?: string[] } | null;
 }
@@ -140,6 +141,8 @@ interface EgressDecision {
   error: string | null;
   bytes_sent: number;
   bytes_received: number;
+  /** The host to allow, if this is a denial and that would help. */
+  allow: string | null;
 }
 interface BusEvent {
   type: string;

@@ -24,7 +24,7 @@ def signed_out(browser, api):
 def console(signed_out, api):
     signed_out.sign_in(api)
     yield signed_out
-    markup = signed_out.page.locator("main img:not(.gate *), dialog img, body script")
+    markup = signed_out.page.locator("main img:not(.sign-in *), dialog img, body script")
     expect(markup).to_have_count(0)
 
 

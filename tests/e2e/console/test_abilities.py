@@ -30,9 +30,11 @@ def test_a_denied_host_is_allowed_from_its_row_and_the_policy_is_edited(api, con
     hostile.exec("bash", "-c", "exec 3<> /dev/tcp/db.example.com/5432; echo SSH-2.0 >&3; cat <&3")
     console.go(f"/sandboxes/{hostile.id}/egress")
     console.press("Allow", console.row("db.example.com:5432"))
+    api.operate("POST", f"{hostile.path}:deny", {"hosts": ["kept.example.com"]})
     console.confirm("Allow")
     assert policy_of(hostile)["egress"]["allow"] == [{"domain": "db.example.com", "ports": [5432]}]
-    expect(page.locator(".policy code")).to_have_text(["db.example.com:5432"])
+    expect(page.locator(".policy code")).to_have_text(["db.example.com:5432", "kept.example.com"])
+    expect(console.row("db.example.com:5432").last).to_contain_text("Now in the policy")
     everything = page.get_by_role("row").filter(has=page.get_by_text("all", exact=True))
     expect(everything.first).to_contain_text("deny")
     expect(everything.get_by_role("button")).to_have_count(0)
@@ -43,7 +45,7 @@ def test_a_denied_host_is_allowed_from_its_row_and_the_policy_is_edited(api, con
     console.press("Edit")
     editor, alert = console.dialog.get_by_label("Policy"), console.dialog.get_by_role("alert")
     assert json.loads(editor.input_value()) == policy_of(hostile)
-    assert policy_of(hostile)["egress"]["deny"] == [{"domain": "bad.example.com"}]
+    assert policy_of(hostile)["egress"]["deny"][1:] == [{"domain": "bad.example.com"}]
 
     console.expected.append("status of 400")
     for text, message in (("{", "not valid JSON"), ('{"egres": {}}', "egres")):
@@ -52,9 +54,20 @@ def test_a_denied_host_is_allowed_from_its_row_and_the_policy_is_edited(api, con
         expect(alert).to_contain_text(message)
     edited = {"egress": {"allow": [{"domain": "edited.example.com"}]}}
     editor.fill(json.dumps(edited))
-    api.operate("POST", f"{hostile.path}:allow", {"hosts": ["meanwhile.example.com"]})
-    console.press("Save")
-    expect(alert).to_contain_text("has changed since you opened it")
+    with console.holding(f"{hostile.path}$", "PATCH") as held:
+        console.press("Save")
+        saving = held.next()
+        api.operate("POST", f"{hostile.path}:allow", {"hosts": ["meanwhile.example.com"]})
+        saving.continue_()
+        expect(alert).to_contain_text("has changed since you opened it")
+        expect(alert).to_be_in_viewport(ratio=1)
+        expect(console.dialog.locator("pre")).to_contain_text("meanwhile.example.com")
+        assert {"domain": "meanwhile.example.com"} in policy_of(hostile)["egress"]["allow"]
+
+        console.expected.append("ERR_CONNECTION_RESET")
+        console.press("Save")
+        held.lose_reply()
+        expect(alert).to_have_text("Berth cannot be reached.")
     console.confirm("Save")
     assert policy_of(hostile) == edited
 
@@ -185,7 +198,8 @@ def test_a_fork_and_a_labelled_checkpoint_outlive_what_they_came_from(api, conso
         assert revived.fetch("kept").text == "from the origin"
         console.go("/snapshots")
     console.press("Forget", row)
-    console.confirm("Forget")
+    console.expected.append(f"(ERR_CONNECTION_RESET|status of 404).*{snapshot}")
+    console.confirm_with_lost_reply("Forget", f"/snapshots/{snapshot}$")
     api.request("GET", f"/snapshots/{snapshot}", 404)
 
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from support.api import Sandbox
 from support.clients.browser import ESCAPED
 from support.guest import act
+from support.waiting import eventually
 
 LIST = r"/v1/sandboxes\?"
 
@@ -36,6 +37,61 @@ def test_a_create_is_made_once_and_a_closed_dialog_goes_nowhere(api, console, ho
         assert page.url.endswith(f"{hostile.id}/terminal")
         console.shell("echo was-$x")
         expect(console.screen).to_contain_text("was-kept")
+
+
+def test_a_retried_stop_does_not_undo_a_later_start(console, sandbox):
+    console.expected.append("ERR_CONNECTION_RESET")
+    console.go(f"/sandboxes/{sandbox.id}/events")
+    console.press("Stop")
+    console.confirm_with_lost_reply("Stop", ":stop", lambda: act(sandbox, "start"))
+    assert sandbox.record()["state"] == "running"
+
+
+def test_a_late_reply_does_not_follow_the_user_to_another_page(console, hostile):
+    page = console.page
+    hostile.sh("ln -s /tmp shortcut")
+    for tab, name, pattern in (
+        ("egress", "Edit", "network-policy"),
+        ("files", "shortcut", ":list"),
+    ):
+        console.go(f"/sandboxes/{hostile.id}/{tab}")
+        control = page.get_by_role("button", name=name, exact=True).element_handle()
+        with console.holding(pattern):
+            control.click()
+            console.go("/secrets")
+            expect(page.get_by_role("heading", level=1)).to_have_text("Secrets")
+        eventually(lambda control=control: control.get_attribute("aria-busy") is None)
+        assert page.url.endswith("/secrets") and not page.locator("dialog").count()
+
+
+def test_an_error_is_seen_in_a_tall_dialog_and_named_after_a_closed_one(console):
+    page = console.page
+    console.expected.append("status of 404|ERR_FAILED")
+    page.set_viewport_size({"width": 380, "height": 400})
+    console.press("New sandbox")
+    page.keyboard.press("Tab")
+    page.keyboard.type("no-such-template\n")
+    expect(console.dialog.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    with console.holding("/v1/sandboxes$") as held:
+        console.press("Create")
+        page.keyboard.press("Escape")
+        expect(page.locator("dialog")).to_have_count(0)
+        held.next().abort()
+    expect(page.locator(".toast")).to_contain_text("“New sandbox” may or may not have worked.")
+
+    # That toast stays, and must not cover the next dialog's buttons.
+    console.press("New sandbox")
+    console.press("Cancel")
+
+
+def test_a_command_typed_outside_the_terminal_does_not_end_the_shell(console, hostile):
+    console.go(f"/sandboxes/{hostile.id}/terminal")
+    console.shell("x=kept")
+    console.page.get_by_role("button", name="Checkpoint").focus()
+    console.page.keyboard.type("pytest")
+    console.screen.click()
+    console.shell("echo was-$x")
+    expect(console.screen).to_contain_text("was-kept")
 
 
 def test_a_list_is_loading_then_failed_then_stale(console, hostile):
@@ -145,11 +201,14 @@ def test_a_large_directory_is_shown_in_pages(console, hostile):
 def test_a_diff_shows_modes_and_last_newlines_from_older_to_newer(console, hostile):
     page = console.page
     hostile.sh("mkdir tree; echo one > tree/script; echo end > tree/ending; chmod 644 tree/*")
+    hostile.put("latin-1", "café".encode("latin-1"))
     older = act(hostile, "checkpoint", label="older")["snapshot_id"]
     hostile.sh("chmod 755 tree/script; printf end > tree/ending; touch tree/added")
+    hostile.put("latin-1", "cafè".encode("latin-1"))
     newer = act(hostile, "checkpoint", label="newer")["snapshot_id"]
     console.go(f"/sandboxes/{hostile.id}/checkpoints")
     page.locator(f'[data-key="{older}"] button').click()
+    expect(page.locator("select option:checked")).to_have_count(1)
     page.locator("select").select_option(newer)
     expect(page.get_by_label("Changes until")).to_be_visible()
     expect(page.locator("summary").filter(has_text="tree/added").locator(".badge")).to_have_text(
@@ -157,6 +216,8 @@ def test_a_diff_shows_modes_and_last_newlines_from_older_to_newer(console, hosti
     )
     for name in ("script", "ending"):
         page.locator("summary").filter(has_text=f"tree/{name}").click()
+    page.locator("summary").filter(has_text="latin-1").click()
+    expect(page.get_by_text("Only short UTF-8 text files are compared")).to_be_visible()
     expect(page.get_by_text("Its mode changed from 644 to 755.")).to_be_visible()
     expect(page.locator(".diff div")).to_have_text(
         ["− end", "+ end", "No newline at the end of the file"]

@@ -69,10 +69,17 @@ class Console:
         expect(self.page.get_by_text("live", exact=True)).to_be_visible()
 
     @contextmanager
-    def holding(self, pattern):
+    def holding(self, pattern, method=None):
         """Holds the requests whose URL matches. Those that are left at the end go on."""
         held, pattern = HeldRequests(self.page), re.compile(pattern)
-        self.page.route(pattern, lambda route: held.routes.append(route))
+
+        def hold(route):
+            if method in (None, route.request.method):
+                held.routes.append(route)
+            else:
+                route.continue_()
+
+        self.page.route(pattern, hold)
         yield held
         while held.routes:
             held.routes.pop().continue_()
@@ -93,6 +100,14 @@ class Console:
         form = self.page.locator("dialog:has(form)")
         self.press(verb, form)
         expect(form).to_have_count(0)
+
+    def confirm_with_lost_reply(self, verb, pattern, before_retry=lambda: None):
+        with self.holding(pattern) as held:
+            self.press(verb, self.dialog)
+            held.lose_reply()
+        expect(self.dialog.get_by_role("alert")).to_have_text("Berth cannot be reached.")
+        before_retry()
+        self.confirm(verb)
 
     def row(self, text):
         return self.page.get_by_role("row").filter(has_text=text)
