@@ -92,6 +92,9 @@ static int pack_entry(struct packer *packer, const struct file *file, struct err
     if (packer->tree->is_local) {
         archive_entry_set_uid(entry, 0);
         archive_entry_set_gid(entry, 0);
+        /* A step's user can read a mount of the whole context, even if that is a private folder. */
+        if (text_equal(file->path, packer->tree->directory))
+            archive_entry_set_perm(entry, 0755);
     }
     add_extended_attributes(entry, file->path);
     if (S_ISREG(file->status.st_mode))
@@ -140,9 +143,7 @@ static int pack_tree(struct packer *packer, struct file *file, struct error *err
         return fail_errno(err, "%s", file->path);
 
     bool is_directory = S_ISDIR(file->status.st_mode);
-    bool is_mount =
-        is_directory && file->parent && file->parent->status.st_dev != file->status.st_dev;
-    if (S_ISSOCK(file->status.st_mode) || (is_mount && !packer->tree->is_local))
+    if (S_ISSOCK(file->status.st_mode))
         return 0;
     if (match == PATH_MATCHES && !ignored && !excluded)
         TRY(pack_with_parents(packer, file, err));
@@ -164,10 +165,12 @@ static int pack_item(struct packer *packer, const char *match, struct error *err
     const char *relative = text_after(path, packer->root);
     struct stat status;
 
+    if (!path && errno == ENOENT)
+        return fail(err, ENOENT, "%s is a broken link", match);
     if (!path || stat(path, &status) < 0)
         return fail_errno(err, "%s", match);
     if (!relative || (*relative && *relative != '/'))
-        return fail(err, EINVAL, "%s is outside the build's directory", path);
+        return fail(err, EINVAL, "%s leads to %s, outside the build's directory", match, path);
 
     bool is_directory = S_ISDIR(status.st_mode);
     AUTO_FREE char *name = is_directory ? xasprintf("%zu.d", packer->item_count)
@@ -212,20 +215,26 @@ static int pack_matches(struct packer *packer, const char *path, const char *glo
     return 0;
 }
 
+/* As in BuildKit, ".." at the top of the tree stays there. */
 static int pack_pattern(struct packer *packer, const char *pattern, struct error *err)
 {
     bool keeps_parents = packer->selection->keeps_parents;
+    /* The part of the pattern whose directories are copied too. */
+    const char *kept = keeps_parents ? strstr(pattern, "/./") ?: pattern : strchr(pattern, '\0');
+    AUTO_FREE char *start = xstrndup(pattern, kept - pattern);
+    AUTO_FREE char *glob = path_normalize(start);
+    AUTO_FREE char *included = path_normalize(kept);
     size_t before = packer->item_count;
 
-    packer->included = keeps_parents ? strstr(pattern, "/./") ?: pattern : strchr(pattern, '\0');
+    packer->included = included;
     packer->has_ignored = packer->has_excluded = false;
-
-    AUTO_FREE char *glob = xstrndup(pattern, packer->included - pattern);
     TRY(pack_matches(packer, packer->root, glob, err));
     if (packer->item_count > before || packer->has_excluded || strpbrk(pattern, WILDCARDS))
         return 0;
     if (packer->has_ignored && packer->tree->is_local)
         return fail(err, ENOENT, ".dockerignore leaves out %s", pattern);
+    if (text_after(pattern, "../") && packer->tree->is_local)
+        return fail(err, ENOENT, "%s is outside the build's directory", pattern);
     return fail(err, ENOENT, "there is no %s", pattern);
 }
 

@@ -16,8 +16,7 @@
 struct file_tree {
     char *directory;     /* absolute, with no links */
     struct list ignored; /* patterns as in .dockerignore */
-    /* Local files become root's. Other trees keep their owners, and end at any mount point. */
-    bool is_local;
+    bool is_local;       /* its files become root's; those of other trees keep their owners */
 };
 
 /* What one instruction reads. */

@@ -13,6 +13,23 @@ const char *path_skip_dots(const char *path)
     return path;
 }
 
+char *path_normalize(const char *path)
+{
+    char *result = xmalloc(strlen(path) + 2), *end = result;
+
+    for (size_t length; *(path = path_skip_dots(path)); path += length) {
+        length = strcspn(path, "/");
+        if (length == 2 && text_after(path, "..")) {
+            end = memrchr(result, '/', end - result) ?: result;
+        } else {
+            *end++ = '/';
+            end = mempcpy(end, path, length);
+        }
+    }
+    *end = '\0';
+    return result;
+}
+
 enum path_match path_match(const char *pattern, const char *path)
 {
     pattern = path_skip_dots(pattern);

@@ -1798,7 +1798,7 @@ components:
         type: {enum: [bind, cache, tmpfs, secret]}
         target: {type: string, description: Only a secret needs none}
         read_only: {type: boolean}
-        input: {$ref: "#/components/schemas/BuildInput", description: What a bind mount shows}
+        input: {$ref: "#/components/schemas/BuildInput", description: "What a bind mount shows, or what a cache starts with"}
         id: {type: string, description: "The secret, or the name of the cache"}
         env: {type: string, description: A variable that gets the secret}
         size: {type: string, description: "The size of a tmpfs, such as 64m"}

@@ -7,6 +7,13 @@
 #include "cli/templates/build_context.h"
 #include "common/template.h"
 #include "lib/alloc.h"
+#include "lib/regular_expression.h"
+
+/* [HOST[:PORT]/]PATH[:TAG][@DIGEST] */
+#define PATH_COMPONENT "[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*"
+#define IMAGE_REFERENCE \
+    "^([A-Za-z0-9.-]+(:[0-9]+)?/)?" PATH_COMPONENT "(/" PATH_COMPONENT ")*" \
+    "(:[A-Za-z0-9_][A-Za-z0-9_.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$"
 
 static bool has_release(const json_t *template, const char *reference)
 {
@@ -19,21 +26,20 @@ static bool has_release(const json_t *template, const char *reference)
     return false;
 }
 
-/* A built-in template does not hide the other tags of an image of its name, such as docker:cli. */
+/* A template does not hide the other tags of an image of its name, such as docker:cli. */
 static int check_is_template(const char *reference, bool *is_template, struct error *err)
 {
     AUTO_FREE char *name = xstrndup(reference, strcspn(reference, ":@"));
     const char *tag = text_after(reference + strlen(name), ":");
-    bool is_built_in = template_built_in(name);
     json_auto_t *template = NULL;
 
     *is_template = text_made_of(name, LETTERS DIGITS "._-", SIZE_MAX) && !strchr(reference, '/');
-    if (!*is_template || (is_built_in && (!tag || text_equal(tag, DEFAULT_TAG))))
+    if (!*is_template || (template_built_in(name) && (!tag || text_equal(tag, DEFAULT_TAG))))
         return 0;
 
     int result = client_call(
         (struct api_request){"GET", API_PATH("/templates/%s", name), .reply = &template}, err);
-    *is_template = result == 0 && (!is_built_in || has_release(template, reference));
+    *is_template = result == 0 && (!tag || has_release(template, reference));
     return result == -ENOENT ? 0 : result;
 }
 
@@ -53,8 +59,8 @@ int base_resolve(const char *name, const char *directory, json_t **from, struct 
     }
     TRY(check_is_template(name, &is_template, err));
     name = text_after(name, "docker://") ?: name;
-    if (!is_template && !text_made_of(name, LETTERS DIGITS "._-/:@+", SIZE_MAX))
-        return fail(err, EINVAL, "'%s' is not the name of an image", name);
+    if (!is_template && !text_matches(name, IMAGE_REFERENCE))
+        return fail(err, EINVAL, "'%s' is no template, and is not a valid name for an image", name);
     *from = json_pack("{s:o}", is_template ? "template" : "image", json_text(name));
     return 0;
 }

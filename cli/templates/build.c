@@ -15,6 +15,7 @@
 #include "common/template.h"
 #include "lib/alloc.h"
 #include "lib/async/fiber.h"
+#include "lib/os/file.h"
 
 #define PASSWORD_VARIABLE "BERTH_REGISTRY_PASSWORD"
 #define RECONNECT_TIMEOUT MINUTES(1)
@@ -41,11 +42,20 @@ struct log_reader {
     json_t *finished; /* the build, once it has ended */
 };
 
+/* BuildKit also accepts the name in lower case. The caller frees the path. */
+static char *find_dockerfile(const char *directory)
+{
+    AUTO_FREE char *usual = xasprintf("%s/Dockerfile", directory);
+    AUTO_FREE char *lower_case = xasprintf("%s/dockerfile", directory);
+
+    return !file_exists(usual) && file_exists(lower_case) ? TAKE(lower_case) : TAKE(usual);
+}
+
 static int read_dockerfile(const struct build_options *given, struct history *history, json_t *base,
                            json_t *recipe, struct error *err)
 {
     const char *directory = given->directory ?: ".";
-    AUTO_FREE char *path = xstrdup(given->file) ?: xasprintf("%s/Dockerfile", directory);
+    AUTO_FREE char *path = xstrdup(given->file) ?: find_dockerfile(directory);
     json_auto_t *arguments = pairs_to_object(&given->arguments, json_string);
     json_auto_t *secrets = json_object();
     AUTO_FILE_TREE struct file_tree context = {0};
@@ -63,7 +73,6 @@ static int read_dockerfile(const struct build_options *given, struct history *hi
             fprintf(stderr, "Note: %s\n", note);
         json_object_set_new(history->notes, note, json_true());
     }
-    json_object_set(recipe, "secrets", secrets);
     /* --start replaces both CMD and ENTRYPOINT. */
     if (given->start)
         json_object_set_new(json_object_get(recipe, "dockerfile"), "entrypoint", json_array());

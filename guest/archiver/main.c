@@ -2,12 +2,14 @@
  * The tar of the builder's scripts. It is static, so it runs in any image. BusyBox's tar would lose
  * extended attributes and the owners of symbolic links, and cannot read zstd.
  *
- *   archiver pack DIRECTORY            writes what common/build_files.h describes to standard
- * output archiver unpack DIRECTORY UID:GID  reads standard input; without UID:GID, files keep their
- * owners archiver recognize                 succeeds if standard input begins as an archive does
+ * `archiver pack DIRECTORY` writes the archive that common/build_files.h describes to standard
+ * output. It takes the variables `paths`, `excluded` and `ignored`, which have a pattern on each
+ * line, and `parents`.
  *
- * `pack` takes the variables `paths`, `excluded` and `ignored`, which have a pattern on each line,
- * and `parents`.
+ * `archiver unpack DIRECTORY UID:GID` unpacks standard input. If UID:GID is empty, files keep their
+ * owners.
+ *
+ * `archiver recognize` succeeds if standard input begins as an archive does.
  */
 #include <archive.h>
 #include <archive_entry.h>

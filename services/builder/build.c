@@ -5,7 +5,7 @@
 #include "services/builder/finalize.h"
 #include "services/builder/image.h"
 #include "services/builder/inputs.h"
-#include "services/builder/run.h"
+#include "services/builder/mounts.h"
 #include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
 #include "services/builder/steps.h"
@@ -14,7 +14,7 @@
 /*
  * Increment this when the same step would produce a different result. That invalidates the cache.
  */
-#define CACHE_VERSION 4
+#define CACHE_VERSION 5
 /* How long to wait for the base, which may be a built-in template that is built on first use. */
 #define BASE_TIMEOUT MINUTES(30)
 
@@ -173,7 +173,7 @@ static int run_and_checkpoint(struct job *job, const json_t *step, const char *n
     TRY(ensure_sandbox(job, offline ? NULL : job_network_policy(job), err));
     if (step_run(job, step, err) < 0)
         return fail_context(err, "%s, failed", name);
-    if (run_uses_secret(step))
+    if (mounts_have_secret(step))
         TRY(forget_secrets(job, err));
     TRY(sandbox_checkpoint(job, err));
     return offline ? sandbox_delete(job, err) : 0;
@@ -266,7 +266,7 @@ static int begin_stage(struct job *job, size_t index, const json_t *stage, struc
     TRY(import_image(job, from, err));
 
     /* An image that is only copied from is a stage with no `steps`. */
-    bool runs_triggers = job_escape(job) && json_object_get(stage, "steps") &&
+    bool runs_triggers = job_is_dockerfile(job) && json_object_get(stage, "steps") &&
                          !text_equal(json_get_text(from, "image"), "scratch");
     return runs_triggers ? check_triggers(job, from, err) : 0;
 }

@@ -6,6 +6,7 @@
 #include "schemas/guest.h"
 #include "services/builder/sandbox.h"
 #include "services/builder/shell.h"
+#include "services/builder/tools.h"
 
 #define LOGIN_PATH_FILE "/etc/profile.d/00-berth-path.sh"
 
@@ -72,6 +73,16 @@ int defaults_save(struct job *job, struct error *err)
     if (json_get_text(env, "PATH"))
         TRY(save_login_path(job, json_get_text(env, "PATH"), err));
     return sandbox_write(job, DEFAULTS_FILE, buffer_bytes(&file), 0644, err);
+}
+
+int defaults_restore_workdir(struct job *job, const char *user, struct error *err)
+{
+    const char *workdir = json_get_text(job->defaults, "workdir");
+
+    if (!workdir || text_equal(workdir, "/"))
+        return 0;
+    return tools_run(job, "restore-workdir.sh",
+                     json_pack("{s:s,s:s}", "path", workdir, "user", user), NULL, err);
 }
 
 int defaults_from_image(struct job *job, struct bytes configuration, struct error *err)

@@ -2,6 +2,7 @@
 
 #include "lib/alloc.h"
 #include "lib/list.h"
+#include "lib/regular_expression.h"
 #include "schemas/guest.h"
 #include "services/builder/defaults.h"
 #include "services/builder/image.h"
@@ -28,7 +29,7 @@ static int read_start_command(struct job *job, json_t **start, struct error *err
     json_auto_t *command = NULL;
 
     TRY(image_command_words(job, json_object_get(job->recipe, "start_command"), &command, err));
-    if (job_escape(job) && !own && json_array_size(command))
+    if (job_is_dockerfile(job) && !own && json_array_size(command))
         TRY(image_read_words(job, "Entrypoint", start, err));
     else
         TRY(image_command_words(job, own, start, err));
@@ -92,6 +93,23 @@ static int choose_init(struct job *job, bool starts_init, struct error *err)
                      NULL, err);
 }
 
+/*
+ * Returns a new string of quoted NAME=VALUE words, for the template's variables that would be lost
+ * on the way to the command: a shell drops a name such as a.b, and a change of user sets others.
+ */
+static json_t *quote_lost_variables(const struct job *job)
+{
+    json_auto_t *words = json_array();
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (json_object_get(job->defaults, "env"), name, value)
+        if (!text_matches(name, "^[A-Za-z_][A-Za-z0-9_]*$") ||
+            text_is_one_of(name, TEXTS("HOME", "USER", "LOGNAME")))
+            json_array_append_new(words, json_sprintf("%s=%s", name, json_string_value(value)));
+    return quote_words(words);
+}
+
 static int install_commands(struct job *job, const json_t *start, const json_t *ready,
                             struct error *err)
 {
@@ -99,13 +117,12 @@ static int install_commands(struct job *job, const json_t *start, const json_t *
 
     if (json_array_size(start) + json_array_size(ready) == 0)
         return 0;
-    TRY(defaults_load(job, err));
     if (json_get_text(job->defaults, "workdir"))
         shell_quote(&workdir, json_get_text(job->defaults, "workdir"));
     return tools_run(job, "finalize.sh",
-                     json_pack("{s:s,s:o,s:o,s:s,s:s}", "hook", tools_script("hook.sh"), "start",
+                     json_pack("{s:s,s:o,s:o,s:s,s:s,s:o}", "hook", tools_script("hook.sh"), "start",
                                quote_words(start), "ready", quote_words(ready), "user",
-                               job_user(job), "workdir", workdir.data ?: ""),
+                               job_user(job), "workdir", workdir.data ?: "", "variables", quote_lost_variables(job)),
                      NULL, err);
 }
 
@@ -131,6 +148,8 @@ int finalize_template(struct job *job, struct error *err)
         TRY(note_unused_command(job, err));
 
     bool starts_init = is_init(start);
+    TRY(defaults_load(job, err));
+    TRY(defaults_restore_workdir(job, "0", err));
     TRY(tools_run(job, "clean.sh", json_pack("{s:s}", "image_config", IMAGE_CONFIG_FILE), NULL,
                   err));
     TRY(finalize_save_run(job, err));

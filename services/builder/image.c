@@ -31,7 +31,7 @@ int image_command_words(struct job *job, const json_t *command, json_t **words, 
         *words = json_array();
         return 0;
     }
-    if (job_escape(job) && json_is_string(command))
+    if (job_is_dockerfile(job) && json_is_string(command))
         TRY(image_read_words(job, "Shell", &shell, err));
     if (json_array_size(shell)) {
         json_array_append_new(shell, json_deep_copy(command));

@@ -1,5 +1,5 @@
 /*
- * An input is the files that an `add` step or a bind mount reads. It reaches a script as the
+ * An input is the files that an `add` step or a mount reads. It reaches a script as the
  * archive that common/build_files.h describes. The files of another stage, a URL or a repository
  * are packed in a second sandbox, the job's `source`.
  */

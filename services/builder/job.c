@@ -19,6 +19,11 @@ char job_escape(const struct job *job)
     return *(json_get_text(json_object_get(job->recipe, "dockerfile"), "escape") ?: "");
 }
 
+bool job_is_dockerfile(const struct job *job)
+{
+    return job_escape(job) != 0;
+}
+
 const json_t *job_network_policy(const struct job *job)
 {
     const json_t *policy = json_object_get(job->recipe, "network_policy");

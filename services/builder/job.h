@@ -41,6 +41,7 @@ struct job {
 
 void job_done(struct job *job);
 
+bool job_is_dockerfile(const struct job *job);
 /* Returns the Dockerfile's escape character, or 0 if the recipe is not from a Dockerfile. */
 char job_escape(const struct job *job);
 /* Returns the recipe's policy, or NULL. */

@@ -139,7 +139,7 @@ static int set_user(struct job *job, const json_t *step, struct error *err)
     AUTO_FREE char *user = NULL;
 
     TRY(variables_expand(job, step, json_get_text(step, "user"), &user, err));
-    return make_default_user(job, user, tools_flag(step, "add"), job_escape(job), err);
+    return make_default_user(job, user, tools_flag(step, "add"), job_is_dockerfile(job), err);
 }
 
 /* `subject` is the field of the step that its description shows. */

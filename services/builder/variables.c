@@ -27,7 +27,7 @@ int variables_expand(const struct job *job, const json_t *step, const char *text
 {
     json_auto_t *variables = visible_variables(job);
 
-    if (text && job_escape(job))
+    if (text && job_is_dockerfile(job))
         return word_expand(text, job_escape(job), variables, result, err);
     json_object_update(variables, json_object_get(step, "variables"));
     *result = expand_variables(text, variables);
@@ -69,7 +69,7 @@ static int load_arguments(struct job *job, struct error *err)
 
     if (job->arguments)
         return 0;
-    if (job_escape(job) && sandbox_read(job, ARGUMENTS_FILE, &file, err) < 0 && err->code != ENOENT)
+    if (job_is_dockerfile(job) && sandbox_read(job, ARGUMENTS_FILE, &file, err) < 0 && err->code != ENOENT)
         return failed(err);
     job->arguments =
         file.length ? json_parse_untrusted(buffer_bytes(&file), 0, NULL) : json_object();

@@ -53,6 +53,7 @@ static void plan_done(struct plan *plan)
     dockerfile_done(&plan->translation.file);
     json_decref(plan->translation.global_arguments);
     json_decref(plan->translation.used_arguments);
+    json_decref(plan->translation.used_secrets);
     json_decref(plan->stages);
     json_decref(plan->images);
 }
@@ -353,6 +354,9 @@ static void note_what_is_unused(const struct plan *plan, struct section *target)
         if (!json_object_get(translation->used_arguments, name) &&
             !json_object_get(translation->global_arguments, name) && !run_is_proxy_argument(name))
             list_add_format(translation->notes, "no ARG declares the --build-arg %s", name);
+    json_object_foreach ((json_t *)translation->options->secrets, name, value)
+        if (!json_object_get(translation->used_secrets, name))
+            list_add_format(translation->notes, "no step mounts the --build-secret %s", name);
 }
 
 /* An empty array is no command. */
@@ -369,6 +373,7 @@ static void write_recipe(struct plan *plan, const struct section *target, json_t
     json_object_update(recipe, json_array_get(plan->stages, target->index));
     json_object_del(recipe, "name");
     json_array_remove(plan->stages, target->index);
+    json_object_set(recipe, "secrets", plan->translation.used_secrets);
     json_object_update_new(
         recipe, json_pack("{s:O,s:O*,s:O*,s:{s:s#,s:O*}}", "stages", plan->stages, "start_command",
                           unless_empty(stage->command), "ready_command",
@@ -380,7 +385,7 @@ int dockerfile_translate(const struct dockerfile_options *options, json_t *recip
                          struct list *notes, struct error *err)
 {
     AUTO(plan_done) struct plan plan = {
-        .translation = {options, .used_arguments = json_object(), .notes = notes},
+        .translation = {options, .used_arguments = json_object(), .used_secrets = json_object(), .notes = notes},
         .stages = json_array(),
         .images = json_object(),
     };

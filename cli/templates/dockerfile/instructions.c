@@ -1,12 +1,13 @@
 #include "cli/templates/dockerfile/instructions.h"
 
-#include <regex.h>
+#include <ctype.h>
 #include <string.h>
 
 #include "cli/templates/dockerfile/copy.h"
 #include "cli/templates/dockerfile/run.h"
 #include "common/dockerfile_words.h"
 #include "lib/alloc.h"
+#include "lib/regular_expression.h"
 #include "lib/text.h"
 
 static void replace(json_t **old, json_t *new)
@@ -126,14 +127,6 @@ static int translate_entrypoint(struct stage *stage, struct error *err UNUSED)
     return 0;
 }
 
-static bool matches(const char *expression, const char *text)
-{
-    AUTO(regfree) regex_t compiled = {0};
-
-    return regcomp(&compiled, expression, REG_EXTENDED | REG_NOSUB) == 0 &&
-           regexec(&compiled, text, 0, NULL, 0) == 0;
-}
-
 static int translate_healthcheck(struct stage *stage, struct error *err)
 {
     const char *name;
@@ -143,7 +136,7 @@ static int translate_healthcheck(struct stage *stage, struct error *err)
         const char *value = json_string_value(json_array_get(values, 0));
         bool is_count = text_equal(name, "retries");
 
-        if (!matches(is_count ? "^[0-9]*$" : "^(0|([0-9.]+(ns|us|ms|s|m|h))*)$", value))
+        if (!text_matches(value, is_count ? "^[0-9]*$" : "^(0|([0-9.]+(ns|us|ms|s|m|h))*)$"))
             return fail(err, EINVAL, "--%s must be such as %s", name, is_count ? "3" : "30s");
     }
     if (json_object_size(stage->instruction->flags))
@@ -152,22 +145,58 @@ static int translate_healthcheck(struct stage *stage, struct error *err)
     return 0;
 }
 
-static int note_no_effect(struct stage *stage, struct error *err)
+static int note_no_effect(struct stage *stage, struct error *err UNUSED)
 {
-    const struct instruction *instruction = stage->instruction;
-    bool is_expose = text_equal(instruction->keyword, "EXPOSE");
-
-    for (size_t i = 0; instruction_word(instruction, i); i++) {
-        const char *word = instruction_word(instruction, i);
-
-        if (!text_equal(instruction->keyword, "MAINTAINER"))
-            TRY(stage_check_word(stage, word, NULL, err));
-        if (is_expose && !strpbrk(word, "$'\"") &&
-            !matches("^(.*:)?[0-9]+(-[0-9]+)?(/[A-Za-z]*)?$", word))
-            return fail(err, EINVAL, "'%s' is not a port", word);
-    }
     stage_note(stage, "it has no effect on a sandbox");
     return 0;
+}
+
+static bool is_port(const char *word)
+{
+    const char *number = text_after(strrchr(word, ':'), ":") ?: word;
+    long first = strtol(number, NULL, 10), last = strtol(text_after(strchr(number, '-'), "-") ?: number, NULL, 10);
+
+    return text_matches(number, "^[0-9]+(-[0-9]+)?(/(tcp|udp|sctp)?)?$") && first <= last && last <= UINT16_MAX;
+}
+
+static bool is_signal(const char *word)
+{
+    const char *name = text_after(word, "sig") ?: word;
+
+    for (int number = 1; sigabbrev_np(number); number++)
+        if (strcasecmp(name, sigabbrev_np(number)) == 0)
+            return true;
+    return text_matches(name, "^(0*[1-9][0-9]*|cld|io|iot|rtmin([+][0-9]+)?|rtmax(-[0-9]+)?)$");
+}
+
+/* For an instruction that has no effect. `is_valid` gets each word in lower case, and may be NULL. */
+static int check_and_note(struct stage *stage, bool (*is_valid)(const char *word), const char *kind,
+                          struct error *err)
+{
+    for (size_t i = 0; instruction_word(stage->instruction, i); i++) {
+        const char *word = instruction_word(stage->instruction, i);
+        AUTO_FREE char *lower_case = change_case(xstrdup(word), tolower);
+
+        TRY(stage_check_word(stage, word, NULL, err));
+        if (is_valid && !strpbrk(word, "$'\"") && !is_valid(lower_case))
+            return fail(err, EINVAL, "'%s' is not a %s", word, kind);
+    }
+    return note_no_effect(stage, err);
+}
+
+static int translate_expose(struct stage *stage, struct error *err)
+{
+    return check_and_note(stage, is_port, "port", err);
+}
+
+static int translate_stopsignal(struct stage *stage, struct error *err)
+{
+    return check_and_note(stage, is_signal, "signal", err);
+}
+
+static int translate_metadata(struct stage *stage, struct error *err)
+{
+    return check_and_note(stage, NULL, NULL, err);
 }
 
 static const struct {
@@ -180,10 +209,14 @@ static const struct {
     {"COPY", copy_translate},
     {"ENTRYPOINT", translate_entrypoint},
     {"ENV", translate_env},
+    {"EXPOSE", translate_expose},
     {"HEALTHCHECK", translate_healthcheck},
+    {"LABEL", translate_metadata},
     {"RUN", run_translate},
     {"SHELL", translate_shell},
+    {"STOPSIGNAL", translate_stopsignal},
     {"USER", translate_user},
+    {"VOLUME", translate_metadata},
     {"WORKDIR", translate_workdir},
 };
 

@@ -68,9 +68,15 @@ static int copy_option(struct stage *stage, const json_t *options, const char *n
     return 0;
 }
 
-static int read_bind(struct stage *stage, const json_t *options, json_t *mount, struct error *err)
+/* Returns the index in the recipe of the stage that the mount reads, or NULL if it reads none. */
+static json_t *source_stage(const struct stage *stage, const json_t *options)
 {
-    json_t *index = json_object_get(stage->sources, json_get_text(options, "from") ?: "");
+    return json_object_get(stage->sources, json_get_text(options, "from") ?: "");
+}
+
+static int read_input(struct stage *stage, const json_t *options, json_t *mount, struct error *err)
+{
+    json_t *index = source_stage(stage, options);
     const char *word = json_get_text(options, "source") ?: "/";
     AUTO_OWNING_LIST struct list patterns = {0};
     AUTO_FREE char *source = NULL;
@@ -96,8 +102,10 @@ static int read_cache(struct stage *stage, const json_t *options, json_t *mount,
     const char *id = json_get_text(options, "id");
     AUTO_FREE char *sharing = NULL;
 
-    if (json_object_get(options, "from") || json_object_get(options, "source"))
-        return fail(err, EINVAL, "a cache starts empty, so from and source are not supported");
+    if (source_stage(stage, options))
+        TRY(read_input(stage, options, mount, err));
+    else if (json_object_get(options, "source"))
+        return fail(err, EINVAL, "a cache's source is a path in a stage, so it needs from");
     TRY(expand_option(stage, options, "sharing", &sharing, err));
     if (sharing && !text_is_one_of_ignoring_case(sharing, TEXTS("shared", "private", "locked")))
         return fail(err, EINVAL, "sharing must be shared, private or locked");
@@ -125,13 +133,16 @@ static int read_secret(struct stage *stage, const json_t *options, json_t *mount
     TRY(stage_expand_now(stage, word ?: basename(target), &id, err));
     TRY(expand_option(stage, options, "env", &variable, err));
     TRY(read_boolean(stage, options, "required", &required, err));
-    if (!json_object_get(stage->translation->options->secrets, id)) {
+
+    json_t *secret = json_object_get(stage->translation->options->secrets, id);
+    if (!secret) {
         if (required)
             return fail(err, EINVAL, "give the secret with --build-secret id=%s,src=FILE", id);
         stage_note(stage, "the secret %s is not mounted, as no --build-secret gives it", id);
         json_object_clear(mount);
         return 0;
     }
+    json_object_set(stage->translation->used_secrets, id, secret);
     json_object_update_new(mount, json_pack("{s:s,s:s*}", "id", id, "env", variable));
     if (!target && !variable) {
         AUTO_FREE char *name = word_quote(basename(id), stage->translation->file.escape);
@@ -160,7 +171,7 @@ static const struct mount_type {
     bool needs_target, is_writable;
     const char *options[MAX_OPTIONS + 1];
 } mount_types[] = {
-    {"bind", read_bind, true, false, {"from", "source"}},
+    {"bind", read_input, true, false, {"from", "source"}},
     {"cache", read_cache, true, true, {"id", "sharing", "from", "source", "mode", "uid", "gid"}},
     {"tmpfs", read_tmpfs, true, true, {"size"}},
     {"secret",

@@ -19,6 +19,7 @@ struct translation {
     struct dockerfile file;
     json_t *global_arguments; /* the variables from before the first FROM */
     json_t *used_arguments;   /* a set of the names that any ARG declares */
+    json_t *used_secrets;     /* those of the options that a step mounts */
     struct list *notes;
 };
 

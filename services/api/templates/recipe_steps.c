@@ -80,7 +80,11 @@ static int check_mount(const struct input *mount, int earlier_stages, struct err
     TRY(recipe_check_word(mount, "id", is_secret ? FIELD_REQUIRED : FIELD_OPTIONAL, err));
     TRY(check_optional_words(mount, TEXTS("env", "size", "mode", "uid", "gid"), err));
     TRY(recipe_check_flag(mount, "read_only", err));
-    return text_equal(type, "bind") ? check_input(mount, earlier_stages, err) : 0;
+    if (!text_equal(type, "bind") && !input_get(mount, "input"))
+        return 0;
+    if (!text_is_one_of(type, TEXTS("bind", "cache")))
+        return input_refuse(mount, "input", err, "is only for bind and cache");
+    return check_input(mount, earlier_stages, err);
 }
 
 static int check_run(const struct input *step, int earlier_stages, struct error *err)

@@ -7,6 +7,7 @@ umask 022
 tools=/dev/.berth-build
 archiver=$tools/archiver
 mounts=/.berth-mounts
+mount_log=$tools/mount-log
 
 die() { echo "$*" >&2; exit 1; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
@@ -39,8 +40,9 @@ find_account() {
     case $account in *:?*) gid=$(number_of /etc/group "${account#*:}" group) ;; esac
 }
 
-# The same for the owner of files, where a number alone is also the group.
+# The same for the owner of files, where a number alone is also the group, and :GROUP is root's.
 find_owner() {
+    case $1 in :*) set -- "root$1" ;; esac
     find_account "$1"
     case $1 in '' | *[!0-9]*) ;; *) gid=$uid ;; esac
 }

@@ -4,6 +4,8 @@
 # of what it fetched to $tools/digest.
 cd "$(mktemp -d /.berth-XXXXXX)"
 
+without_login() { printf '%s\n' "$1" | sed -E 's#^([a-z]+://)[^/]*@#\1#'; }
+
 fetch_file() {
     local path=${url%%[?#]*} name
     path=${path#*://}/
@@ -12,7 +14,8 @@ fetch_file() {
     case ${name##*/} in '' | . | ..) name=__unnamed__ ;; esac
     name=./${name##*/}
     /usr/bin/curl --fail --silent --show-error --location --globoff --remote-time --retry 2 \
-        --proto '=http,https' --output "$name" -- "$url"
+        --proto '=http,https' --output "$name" -- "$url" ||
+        die "cannot fetch $(without_login "${url%%[?#]*}")"
     : >> "$name" # curl makes no file for an empty reply
     chmod 600 "$name"
     digest=$(sha256sum < "$name" | cut -d ' ' -f 1)
@@ -20,14 +23,27 @@ fetch_file() {
     paths='*' "$archiver" pack . > "$archive"
 }
 
+# A login in the URL reaches git as a setting, so that no file in .git has it.
+add_remote() {
+    local plain
+    plain=$(without_login "$git")
+    git remote add -- origin "$plain"
+    export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.${git%"/${git#*://*/}"}/.insteadOf" \
+        GIT_CONFIG_VALUE_0="${plain%"/${plain#*://*/}"}/"
+}
+
 # A server need not serve a commit by its hash, or a shallow history.
 fetch_repository() {
     export GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=http:https:git
     git init --quiet --initial-branch=master --template=
-    git remote add -- origin "$git"
+    add_remote
     if git fetch --quiet --depth 1 -- origin "${ref:-HEAD}" 2> /dev/null ||
         git fetch --quiet -- origin "${ref:-HEAD}" 2> /dev/null; then
         digest=$(git rev-parse 'FETCH_HEAD^{commit}')
+        # Tools take a project's version from `git describe`.
+        if cut -f 3 .git/FETCH_HEAD | grep -q '^tag '; then
+            git update-ref "refs/tags/${ref#refs/tags/}" FETCH_HEAD
+        fi
     else
         git fetch --quiet --tags origin
         digest=$(git rev-parse --quiet --verify --end-of-options "$ref^{commit}") || die "there is no ref $ref"

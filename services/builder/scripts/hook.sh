@@ -33,7 +33,8 @@ settle() {
 
 mkdir -p /var/log
 if [ -f /etc/berth/start-command ]; then
-    { /etc/berth/start-command; echo $? > $status; } < /dev/null > $log 2>&1 &
+    : > $log
+    { /etc/berth/start-command; echo $? > $status; } < /dev/null >> $log 2>&1 &
 fi
 if [ -f /etc/berth/ready-command ]; then
     deadline=$(($(date +%s) + timeout_seconds))

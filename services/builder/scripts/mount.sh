@@ -1,28 +1,40 @@
 # shellcheck shell=dash disable=SC2154
-# Makes the mount number `index` of a step, of a `type`, at `target`. A bind mount shows an input, a
-# cache is known by `id`, and a secret is the file `secret`. Also takes `user`, `read_only`, `size`,
-# `mode` and `owner`. Notes what unmount.sh must undo.
+# Makes the mount number `index` of a step, of a `type`, at `target`. A bind mount shows an input. A
+# cache is known by `id`, and starts with an input if `content` describes one. A secret is the file
+# `secret`. Also takes `user`, `read_only`, `size`, `mode` and `owner`. Adds what unmount.sh must
+# undo to $mount_log.
 
 make_mount_point() {
     ! exists "$1" || return 0
     make_mount_point "$(dirname "$1")" directory
     ! exists "$1" || return 0
     if [ "$2" = directory ]; then mkdir "$1"; else : > "$1"; fi
-    echo "$1" >> "$tools/mount-points"
+    echo "created $1" >> "$mount_log"
+}
+
+# Prints the path of the input's first item.
+receive_item() {
+    mkdir "$mounts/input-$index" && receive "$mounts/input-$index" && item_path "$mounts/input-$index" 0
+}
+
+create_cache() {
+    if [ "$content" ]; then
+        item=$(receive_item)
+        mv "$item" "$1"
+    else
+        mkdir -m "${mode:-755}" "$1"
+        chown "$owner" "$1"
+    fi
 }
 
 find_account "$user"
 target=$(absolute "$target")
 mkdir -p "$mounts"
 case $type in
-bind)
-    mkdir "$mounts/bind-$index"
-    receive "$mounts/bind-$index"
-    source=$(item_path "$mounts/bind-$index" 0)
-    ;;
+bind) source=$(receive_item) ;;
 cache)
-    source=$mounts/cache-$(echo "${id:-${target%/}} $mode $owner" | sha256sum | cut -c 1-32)
-    [ -d "$source" ] || { mkdir -m "${mode:-755}" "$source" && chown "$owner" "$source"; }
+    source=$mounts/cache-$(echo "${id:-${target%/}} $mode $owner $content" | sha256sum | cut -c 1-32)
+    exists "$source" || create_cache "$source"
     ;;
 secret)
     source=$secret
@@ -40,5 +52,5 @@ if [ "$type" = tmpfs ]; then
 else
     mount -o bind "$source" "$target"
 fi
-echo "$target" >> "$tools/mounted"
+echo "mounted $target" >> "$mount_log"
 [ -z "$read_only" ] || mount -o remount,bind,ro "$target" "$target"

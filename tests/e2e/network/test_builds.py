@@ -9,9 +9,10 @@ import subprocess
 import pytest
 from support.clients.programs import python_with, run_with_env
 from support.templates import Build, Image, Index, busybox, run, sha256, tar
+from support.waiting import eventually
 
 from .guests import policy
-from .internet import make_npm_package, make_wheel
+from .internet import basic, make_npm_package, make_wheel
 from .registry import PASSWORD, USER, serve_registry
 
 FROM_IMAGE = f"""
@@ -91,20 +92,34 @@ def test_a_start_command_has_its_builds_network_and_then_its_sandboxes(stack, ap
         api.operate("POST", f"{sandbox.path}:start")
         assert sandbox.sh("cat /dev/shm/got") == "hello from other.test"
 
+    # A pool is the first to boot it at this size. Its VM keeps nothing of the build's network.
+    pool = {"template": "fetcher", "resources": {"memory_mib": 576}}
+    pool_id = api.request("PUT", "/pools", 200, json={**pool, "minimum": 1, "maximum": 1}).json()["pool"]["id"]
+    eventually(lambda: any(p["id"] == pool_id and p["ready"] for p in api.all_of("/pools")), 300, 0.2)
+    with api.create(template="fetcher", **{**own, "resources": pool["resources"]}) as sandbox:
+        assert eventually(lambda: api.history(type="vm.claimed", sandbox_id=sandbox.id))[0]["body"]["warm"]
+        api.request("PUT", "/pools", 200, json={**pool, "minimum": 0, "maximum": 0})
+        assert sandbox.sh("cat /dev/shm/got") == "for key holders hello from allowed.test"
+        assert sandbox.sh(fetch) == "hello from other.test"
 
-@pytest.mark.slow
-def test_add_fetches_urls_and_repositories_and_sees_them_change(stack, api, internet, tmp_path):
-    static, repository = internet.home / "static", internet.home / "added.git"
-    static.mkdir(exist_ok=True)
-    (static / "news").write_text("old\n")
-    (static / "packed.tar").write_bytes(packed := tar({"unpacked": b"unpacked\n"}))
+
+def make_repository(repository):
+    """It has the tag v1."""
     (repository / "docs").mkdir(parents=True)
     (repository / "docs/page").write_text("page\n")
     (repository / "docs/draft").touch()
-    commit = (
-        "git init -q && git add . && git -c user.name=A -c user.email=a@example.com commit -m A"
-    )
-    subprocess.run(f"{commit} && git tag v1", shell=True, cwd=repository, check=True)
+    git = "git -c user.name=A -c user.email=a@example.com"
+    commit = f"git init -q && git add . && {git} commit -m A && {git} tag -m A v1"
+    subprocess.run(commit, shell=True, cwd=repository, check=True)
+
+
+@pytest.mark.slow
+def test_add_fetches_urls_and_repositories_and_sees_them_change(stack, api, internet, tmp_path):
+    static = internet.home / "static"
+    static.mkdir(exist_ok=True)
+    (static / "news").write_text("old\n")
+    (static / "packed.tar").write_bytes(packed := tar({"unpacked": b"unpacked\n"}))
+    make_repository(internet.home / "added.git")
     (tmp_path / "Dockerfile").write_text(f"""FROM seed
         ADD --unpack --checksum={sha256(packed)} http://allowed.test/static/packed.tar /out/
         ADD --exclude=draft http://allowed.test/git/added.git#v1:docs /out/docs
@@ -124,6 +139,22 @@ def test_add_fetches_urls_and_repositories_and_sees_them_change(stack, api, inte
     with api.create(template="added") as sandbox:
         script = "cd /out; sudo cat unpacked docs/* news; stat -c '%a %U' news; ls -A docs"
         assert sandbox.sh(script).split() == ["unpacked", "page", "new", "600", "root", "page"]
+
+
+@pytest.mark.slow
+def test_a_kept_git_directory_has_its_tag_and_not_the_login(stack, internet, tmp_path):
+    make_repository(internet.home / "private.git")
+    internet.expected = basic("reader", "hunter2")
+    (tmp_path / "Dockerfile").write_text("""FROM seed
+        ARG LOGIN
+        ADD --keep-git-dir --chown=user http://$LOGIN@allowed.test/git/private.git#v1 /src
+        RUN git -C /src describe && ! grep -r "$LOGIN" /src
+        ADD http://$LOGIN@allowed.test/static/missing /
+    """)
+    options = ["--allow", "allowed.test", "--build-arg", "LOGIN=reader:hunter2"]
+    log = stack.cli("template", "build", "cloned", tmp_path, *options, status=125).stderr.decode()
+    assert log.endswith("cannot fetch http://allowed.test/static/missing\n")
+    assert "    v1\n" in log and "hunter2" not in log
 
 
 def test_a_registry_at_a_private_address_is_out_of_reach(api, registry):

@@ -29,6 +29,8 @@ WORDS += (
     "RUN echo $- * > own-shell\n"
     "USER app:other\n"
     "WORKDIR new/../made/${ORDER}\n"
+    "RUN rmdir $PWD\n"
+    "RUN stat -c %u:%g . > ../made-again && rmdir $PWD\n"
 )
 
 FILES = r"""
@@ -44,7 +46,7 @@ COPY to-a file-link
 COPY --link *.txt .dot* t*e ./many/
 ADD packed.tar.gz plain.tar a.txt fake.tar added/
 ADD disguised unpacked
-COPY plain.tar copied/
+COPY --chown=:other plain.tar ../a.txt tree/none/../../b.txt copied/
 """
 
 STAGES = r"""
@@ -57,7 +59,7 @@ ARG INHERITED=inherited
 ENV WHERE=/built
 RUN mkdir -p /built/dir && cd /built && echo 1 > dir/f && echo 2 > .hidden && ln dir/f dir/hard && \
     ln -s dir/f link && ln -s /nowhere dir/broken && chown -R 1000:3000 dir && chmod 4750 dir/f && \
-    touch -d '2001-02-03 04:05:06' dir/f
+    touch -d '2001-02-03 04:05:06' dir/f && mkdir -p /run/kept /out/covered && echo 3 > /out/covered/f
 ADD capable.tar.zst /capable
 ONBUILD COPY a.txt triggered
 ONBUILD RUN echo $INHERITED > inherited
@@ -74,7 +76,12 @@ RUN --mount=target=/context --mount=from=builder,src=/built/dir,dst=stage,rw \
     touch stage/x scratch/x /opt/image/cache/x && \
     stat -c '%u %a' /opt/image/cache /run/secrets/* >> seen && \
     md5sum /run/secrets/token >> seen
-RUN --mount=type=cache,target=/opt/image/cache,uid=1000,mode=0700 ls /opt/image/cache > cached
+RUN --mount=type=cache,target=/opt/image/cache,uid=1000,mode=0700 \
+    --mount=type=cache,target=/filled,from=builder,source=/built/dir \
+    --mount=source=b.txt,target=covered/f --mount=target=./covered/,rw \
+    --mount=from=builder,target=/whole \
+    ls -d /whole/run/kept > cached && ls /opt/image/cache /filled >> cached && \
+    cat covered/f >> cached && stat -c %a covered >> cached
 RUN echo $INHERITED $(stat -c %Y kept/f triggered) $(stat -c %u:%g /capable/link) \
     $(ls -d /context /etc/new /opt/image /run/secrets) > after
 USER 4242
@@ -124,6 +131,13 @@ REJECTED = [
     ("RUN --network=lan true", "--network must be"),
     ("SHELL bash -c", "expected an array"),
     ("EXPOSE http", "'http' is not a port"),
+    ("EXPOSE 80/TCP 65536", "'65536' is not a port"),
+    ("EXPOSE 1-2/udp 80/http", "'80/http' is not a port"),
+    ("STOPSIGNAL SIGQUIT\nSTOPSIGNAL NOPE", "line 3: STOPSIGNAL: 'NOPE' is not a signal"),
+    ("FROM Debian:13", "line 2: FROM: 'Debian:13' is no template, and is not a valid name"),
+    ("FROM python:", "is not a valid name for an image"),
+    ("COPY ../missing /", "../missing is outside the build's directory"),
+    ("COPY tree/../broken /", "broken is a broken link"),
     ("HEALTHCHECK --interval=5 CMD true", "--interval must be such as 30s"),
     ("HEALTHCHECK true", "expected CMD"),
     ("ONBUILD FROM scratch", "may not follow ONBUILD"),

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import lzma
 import os
 import secrets
@@ -11,7 +12,9 @@ import tarfile
 
 import pytest
 from support import buildkit
-from support.templates import Build, Image, busybox, tar, zstd
+from support.stack import stalled
+from support.templates import Build, Image, busybox, copy_seed, tar, zstd
+from support.waiting import eventually
 
 from . import dockerfiles
 
@@ -74,6 +77,8 @@ def context(tmp_path_factory):
     (home / "tree/hard").hardlink_to(home / "tree/hidden/kept")
     (home / "tree/link").symlink_to("sub/leaf")
     (home / "to-a").symlink_to("a.txt")
+    (home / "broken").symlink_to("nowhere")
+    home.chmod(0o700)
     return home
 
 
@@ -209,7 +214,9 @@ def test_what_is_newer_than_that_buildkit_and_notes(stack, api, context, tmp_pat
         COPY --link --chmod=u+x,go= a.txt /symbolic
         ADD --chown=7:8 plain.tar /owned
     """
-    log = build(stack, tmp_path, text, context, "--build-arg=TYPO=1")
+    unused = ["--build-arg=TYPO=1", f"--build-secret=id=typo,src={context}/a.txt"]
+    log = build(stack, tmp_path, text, context, *unused)
+    assert "no step mounts the --build-secret typo" in log
     assert "line 1: Berth does not run" in log and "line 9: EXPOSE: it has no effect" in log
     assert "line 10: COPY: --link has no" in log and "no ARG declares the --build-arg TYPO" in log
     with api.create(template="dockerfile") as sandbox:
@@ -254,6 +261,38 @@ def test_what_depends_on_the_image_is_never_guessed(stack, api, context, base, t
 def test_a_start_command_that_is_slow_to_fail_fails_the_build(api):
     start = "timeout 3 sh -c 'while :; do :; done'; exec /missing.sh"
     assert "with status 127" in Build(api, "late", start_command=start).finish("failed")["error"]
+
+
+@pytest.mark.slow
+def test_a_users_start_command_has_the_variables_and_can_open_its_output(stack, api, tmp_path):
+    (tmp_path / "dockerfile").write_text("""FROM seed
+        ENV HOME=/srv dotted.name=1
+        STOPSIGNAL SIGRTMIN+3
+        CMD ["dd", "if=/proc/self/environ", "of=/dev/stdout", "status=none"]
+    """)
+    stack.cli("template", "build", "started", tmp_path)
+    with api.create(template="started") as sandbox:
+        variables = sandbox.sh("cat /var/log/berth-start.log").split("\0")
+    assert {"HOME=/srv", "dotted.name=1", "USER=user"} <= set(variables)
+
+
+def test_a_template_does_not_hide_the_other_tags_of_an_image(stack, tmp_path):
+    member = stack.new_organization("pythonistas")
+    copy_seed(stack, "pythonistas", "python")
+    environment = {**stack.environment, "BERTH_URL": member.url, "BERTH_TOKEN": member.token}
+    (tmp_path / "Dockerfile").write_text("FROM python:latest\nCOPY --from=python:3.13 / /\n")
+    command = ["template", "build", "python", tmp_path]
+    with (
+        stalled(stack, "berth-builder"),
+        stack.popen(*command, env=environment, stderr=subprocess.DEVNULL) as cli,
+    ):
+        query = "SELECT recipe FROM builds WHERE template = 'python'"
+        recipe = json.loads(eventually(lambda: stack.sql(query)))
+        build_id = next(member.all_of("/templates/python/builds"))["id"]
+        member.request("POST", f"/templates/python/builds/{build_id}:cancel", 200)
+        assert cli.wait() == 125
+    assert recipe["from"] == {"template": "python:latest"}
+    assert recipe["stages"] == [{"from": {"image": "python:3.13"}}]
 
 
 @pytest.mark.slow

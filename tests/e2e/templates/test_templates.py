@@ -116,7 +116,6 @@ def test_a_dockerfile_from_windows_builds_the_same(stack, project, web, tmp_path
         ("FROM seed\nRUN --mount=type=ssh,required a", "a build has no SSH agent"),
         ("FROM seed\nCOPY --chmod=999 tool.sh /", "--chmod must be"),
         ("FROM seed\nCOPY private/key /", ".dockerignore leaves out private/key"),
-        ("FROM seed\nCOPY ../ /", "outside the build's directory"),
         ("FROM seed\nCOPY link /", "outside the build's directory"),
     ],
 )
