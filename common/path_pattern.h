@@ -21,7 +21,7 @@ bool path_is_excluded(const struct list *patterns, const char *path, bool *has_e
 /* Returns what follows any empty and "." components. */
 const char *path_skip_dots(const char *path);
 /*
- * Returns the path from the root, without empty, "." and ".." components. The root itself is "", and
- * is its own parent. The caller frees the result.
+ * Returns the path from the root, without empty, "." and ".." components. The root itself is "",
+ * and is its own parent. The caller frees the result.
  */
 char *path_normalize(const char *path);

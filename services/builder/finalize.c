@@ -120,9 +120,10 @@ static int install_commands(struct job *job, const json_t *start, const json_t *
     if (json_get_text(job->defaults, "workdir"))
         shell_quote(&workdir, json_get_text(job->defaults, "workdir"));
     return tools_run(job, "finalize.sh",
-                     json_pack("{s:s,s:o,s:o,s:s,s:s,s:o}", "hook", tools_script("hook.sh"), "start",
-                               quote_words(start), "ready", quote_words(ready), "user",
-                               job_user(job), "workdir", workdir.data ?: "", "variables", quote_lost_variables(job)),
+                     json_pack("{s:s,s:o,s:o,s:s,s:s,s:o}", "hook", tools_script("hook.sh"),
+                               "start", quote_words(start), "ready", quote_words(ready), "user",
+                               job_user(job), "workdir", workdir.data ?: "", "variables",
+                               quote_lost_variables(job)),
                      NULL, err);
 }
 

@@ -69,7 +69,8 @@ static int load_arguments(struct job *job, struct error *err)
 
     if (job->arguments)
         return 0;
-    if (job_is_dockerfile(job) && sandbox_read(job, ARGUMENTS_FILE, &file, err) < 0 && err->code != ENOENT)
+    if (job_is_dockerfile(job) && sandbox_read(job, ARGUMENTS_FILE, &file, err) < 0 &&
+        err->code != ENOENT)
         return failed(err);
     job->arguments =
         file.length ? json_parse_untrusted(buffer_bytes(&file), 0, NULL) : json_object();

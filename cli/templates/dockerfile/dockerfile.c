@@ -385,7 +385,8 @@ int dockerfile_translate(const struct dockerfile_options *options, json_t *recip
                          struct list *notes, struct error *err)
 {
     AUTO(plan_done) struct plan plan = {
-        .translation = {options, .used_arguments = json_object(), .used_secrets = json_object(), .notes = notes},
+        .translation = {options, .used_arguments = json_object(), .used_secrets = json_object(),
+                        .notes = notes},
         .stages = json_array(),
         .images = json_object(),
     };

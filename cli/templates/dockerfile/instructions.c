@@ -154,9 +154,11 @@ static int note_no_effect(struct stage *stage, struct error *err UNUSED)
 static bool is_port(const char *word)
 {
     const char *number = text_after(strrchr(word, ':'), ":") ?: word;
-    long first = strtol(number, NULL, 10), last = strtol(text_after(strchr(number, '-'), "-") ?: number, NULL, 10);
+    long first = strtol(number, NULL, 10),
+         last = strtol(text_after(strchr(number, '-'), "-") ?: number, NULL, 10);
 
-    return text_matches(number, "^[0-9]+(-[0-9]+)?(/(tcp|udp|sctp)?)?$") && first <= last && last <= UINT16_MAX;
+    return text_matches(number, "^[0-9]+(-[0-9]+)?(/(tcp|udp|sctp)?)?$") && first <= last &&
+           last <= UINT16_MAX;
 }
 
 static bool is_signal(const char *word)
@@ -169,7 +171,8 @@ static bool is_signal(const char *word)
     return text_matches(name, "^(0*[1-9][0-9]*|cld|io|iot|rtmin([+][0-9]+)?|rtmax(-[0-9]+)?)$");
 }
 
-/* For an instruction that has no effect. `is_valid` gets each word in lower case, and may be NULL. */
+/* For an instruction that has no effect. `is_valid` gets each word in lower case, and may be NULL.
+ */
 static int check_and_note(struct stage *stage, bool (*is_valid)(const char *word), const char *kind,
                           struct error *err)
 {

@@ -290,7 +290,9 @@ static int read_heredoc(struct parser *parser, const char *word, const char *quo
         }
         buffer_printf(&text, "%s\n", stripped);
     }
-    return fail(err, EINVAL, "no line %s ends the here-document", name);
+    return fail(err, EINVAL,
+                "no line %s ends the here-document; it must have no blanks before or after it",
+                name);
 }
 
 /* A here-document is opened by a word such as <<END, 3<<-"END" or << END. */

@@ -94,10 +94,16 @@ def test_a_start_command_has_its_builds_network_and_then_its_sandboxes(stack, ap
 
     # A pool is the first to boot it at this size. Its VM keeps nothing of the build's network.
     pool = {"template": "fetcher", "resources": {"memory_mib": 576}}
-    pool_id = api.request("PUT", "/pools", 200, json={**pool, "minimum": 1, "maximum": 1}).json()["pool"]["id"]
-    eventually(lambda: any(p["id"] == pool_id and p["ready"] for p in api.all_of("/pools")), 300, 0.2)
+    pool_id = api.request("PUT", "/pools", 200, json={**pool, "minimum": 1, "maximum": 1}).json()[
+        "pool"
+    ]["id"]
+    eventually(
+        lambda: any(p["id"] == pool_id and p["ready"] for p in api.all_of("/pools")), 300, 0.2
+    )
     with api.create(template="fetcher", **{**own, "resources": pool["resources"]}) as sandbox:
-        assert eventually(lambda: api.history(type="vm.claimed", sandbox_id=sandbox.id))[0]["body"]["warm"]
+        assert eventually(lambda: api.history(type="vm.claimed", sandbox_id=sandbox.id))[0]["body"][
+            "warm"
+        ]
         api.request("PUT", "/pools", 200, json={**pool, "minimum": 0, "maximum": 0})
         assert sandbox.sh("cat /dev/shm/got") == "for key holders hello from allowed.test"
         assert sandbox.sh(fetch) == "hello from other.test"

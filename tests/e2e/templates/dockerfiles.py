@@ -59,7 +59,8 @@ ARG INHERITED=inherited
 ENV WHERE=/built
 RUN mkdir -p /built/dir && cd /built && echo 1 > dir/f && echo 2 > .hidden && ln dir/f dir/hard && \
     ln -s dir/f link && ln -s /nowhere dir/broken && chown -R 1000:3000 dir && chmod 4750 dir/f && \
-    touch -d '2001-02-03 04:05:06' dir/f && mkdir -p /run/kept /out/covered && echo 3 > /out/covered/f
+    touch -d '2001-02-03 04:05:06' dir/f && \
+    mkdir -p /run/kept /out/covered && echo 3 > /out/covered/f
 ADD capable.tar.zst /capable
 ONBUILD COPY a.txt triggered
 ONBUILD RUN echo $INHERITED > inherited
@@ -124,6 +125,7 @@ REJECTED = [
     ("ENV A=${B:1}", "is not a valid substitution"),
     ("ARG B\nWORKDIR ${B:?give B}", "line 3: WORKDIR: B: give B"),
     ("RUN <<END\ntrue", "line 2: RUN: no line END"),
+    ("RUN <<END\ntrue\nEND ", "it must have no blanks before or after it"),
     ('RUN ["a", 1]', "only strings"),
     ("RUN --mount=type=nfs,target=/a true", "the type must be"),
     ("RUN --mount=type=tmpfs,target=/a,uid=1 true", "has no option 'uid'"),
