@@ -73,8 +73,9 @@ SOURCES = {
         "services/api/http/input.c:MAX_ENVIRONMENT_SIZE",
     ],
     "Metadata": [
-        "services/api/http/input.c:MAX_METADATA MAX_KEY_LENGTH MAX_METADATA_VALUE_LENGTH",
-        "services/api/http/input.c:MAX_METADATA_SIZE",
+        "schemas/metadata.h:MAX_METADATA",
+        "services/api/http/input.c:MAX_KEY_LENGTH",
+        "schemas/metadata.h:MAX_METADATA_VALUE_LENGTH MAX_METADATA_SIZE",
     ],
     "Duration": ["lib/clock.c:MAX_DURATION_MS"],
     "Size": ["common/shape.h:MAX_VCPUS MIN_MEMORY_MIB MAX_MEMORY_MIB MAX_DISK_MIB"],

@@ -110,6 +110,12 @@ int sandbox_delete(const char *id, struct error *err)
     return client_run_operation((struct api_request){"DELETE", API_PATH("/sandboxes/%s", id)}, err);
 }
 
+int sandbox_get(const char *id, json_t **sandbox, struct error *err)
+{
+    return client_call((struct api_request){"GET", API_PATH("/sandboxes/%s", id), .reply = sandbox},
+                       err);
+}
+
 int sandbox_run_action(const char *id, const char *verb, json_t *body, json_t **result,
                        struct error *err)
 {
@@ -129,8 +135,7 @@ int sandbox_wake_if_needed(const char *id, struct error *err)
 {
     json_auto_t *sandbox = NULL;
 
-    TRY(client_call((struct api_request){"GET", API_PATH("/sandboxes/%s", id), .reply = &sandbox},
-                    err));
+    TRY(sandbox_get(id, &sandbox, err));
 
     const char *state = json_get_text(sandbox, "state");
     if (text_equal(state, "stopped"))

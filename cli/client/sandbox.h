@@ -54,6 +54,8 @@ int sandbox_create(const struct create_options *create, struct id *id, struct er
 /* Adds a name, which no other sandbox may have, to the body of a create or an update. */
 void sandbox_set_name(json_t *request, const char *name);
 /* Deletes a sandbox, and waits until it is gone. */
+/* Gives a new reference to the sandbox as the API describes it. */
+int sandbox_get(const char *id, json_t **sandbox, struct error *err) MUST_CHECK;
 int sandbox_delete(const char *id, struct error *err) MUST_CHECK;
 /*
  * Deletes a new sandbox whose set-up has failed, and returns that failure, which is in `err`. `id`

@@ -26,7 +26,10 @@ char *branch_name_for(const char *sandbox_name, const char *sandbox_id)
     for (char *each = name + strlen(BRANCH_PREFIX); *each; each++)
         if ((unsigned char)*each < 0x80 && !strchr(LETTERS DIGITS "._-", *each))
             *each = '-';
-    return branch_name_is_valid(name) ? TAKE(name) : xasprintf(BRANCH_PREFIX "%s", sandbox_id);
+    /* Of the characters that are left, only a dot can make the name invalid. */
+    if (!text_equal(name, BRANCH_PREFIX) && (!strchr(name, '.') || branch_name_is_valid(name)))
+        return TAKE(name);
+    return xasprintf(BRANCH_PREFIX "%s", sandbox_id);
 }
 
 static int read_reflog(struct branch *branch, const char *ref, struct error *err)
@@ -36,13 +39,14 @@ static int read_reflog(struct branch *branch, const char *ref, struct error *err
 
     TRY(git_run(
         &branch->repository->git,
-        TEXTS("log", "--walk-reflogs", "--no-show-signature", "--format=%H %T %gs", ref, "--"),
+        TEXTS("log", "--walk-reflogs", "--no-show-signature", "--format=%H %T %P/%gs", ref, "--"),
         NULL, &entries, err));
     while (entries.length > 0) {
         AUTO_FREE char *line = git_next_item(&entries, '\n');
         char *rest = line;
         struct oid commit = oid_parse(strsep(&rest, " "));
         struct oid tree = oid_parse(strsep(&rest, " "));
+        char *parents = strsep(&rest, "/");
         const char *head = text_after(rest, own_message);
 
         if (!head && !*branch->foreign.text) {
@@ -51,6 +55,7 @@ static int read_reflog(struct branch *branch, const char *ref, struct error *err
             branch->pulled = commit;
             branch->pulled_head = oid_parse(text_after(head, " "));
             branch->pulled_tree = tree;
+            branch->pulled_parent = oid_parse(strsep(&parents, " "));
         }
     }
     /* The reflog may have expired, or been bypassed. */
@@ -101,14 +106,13 @@ int branch_check(const struct branch *branch, const struct git *quarantined, str
 static struct oid choose_parent(const struct branch *branch, struct oid head)
 {
     const struct git *git = &branch->repository->git;
-    AUTO_FREE char *first_parent = xasprintf("%s^", branch->pulled.text);
 
     if (!oid_equal(branch->pulled, branch->tip) || !*branch->pulled.text ||
         !oid_equal(branch->pulled_head, head) || oid_equal(branch->pulled, head))
         return head;
     if (git_is_ancestor(git, branch->pulled.text, "HEAD"))
         return branch->pulled;
-    return git_resolve(git, first_parent, "commit");
+    return branch->pulled_parent;
 }
 
 static int commit_tree(const struct branch *branch, struct oid tree, struct oid parent,

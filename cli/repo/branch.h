@@ -16,7 +16,8 @@ struct branch {
     struct oid foreign; /* the newest tip that did not come from this sandbox, if any */
     /* The last pull from this sandbox: the tip that it wrote, and the sandbox's HEAD and files. */
     struct oid pulled, pulled_head, pulled_tree;
-    bool needs_trailer; /* set by the caller before branch_write */
+    struct oid pulled_parent; /* the first parent of `pulled` */
+    bool needs_trailer;       /* set by the caller before branch_write */
 };
 
 bool branch_name_is_valid(const char *name);

@@ -60,7 +60,7 @@ static void add_file(struct changes *changes, const char *prefix, char *line)
 static int add_files(struct changes *changes, const struct git *git, const char *prefix,
                      const struct work_state *sent, struct oid tree, struct error *err)
 {
-    struct oid base = git_resolve(git, sent->tree.text, "tree");
+    struct oid base = sent->tree;
     AUTO_BUFFER struct buffer items = {0};
 
     if (!*base.text)

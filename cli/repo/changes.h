@@ -9,7 +9,8 @@ struct changes {
     struct list submodules; /* owns the paths of the submodules that were added or moved */
 };
 
-/* Adds to `changes`, with `prefix` before each path. Any id of `sent` may name no object. */
+/* Adds to `changes`, with `prefix` before each path. The tree of `sent` exists or is empty, but its
+ * head may name no object. */
 int changes_add(struct changes *changes, const struct git *git, const char *prefix,
                 const struct work_state *sent, const struct work_state *now, struct error *err)
     MUST_CHECK;

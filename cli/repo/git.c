@@ -166,15 +166,29 @@ bool git_test(const struct git *git, const char *const *arguments)
     return git_run(git, arguments, NULL, NULL, &ignored) == 0;
 }
 
+void git_resolve_all(const struct git *git, const struct git_lookup *lookups)
+{
+    AUTO_BUFFER struct buffer names = {0}, ids = {0};
+    struct error ignored;
+
+    for (const struct git_lookup *each = lookups; each->revision; each++)
+        buffer_printf(&names, "%s^{%s}\n", each->revision, each->type);
+
+    int result =
+        git_run(git, TEXTS("cat-file", "--batch-check=%(objectname)"), names.data, &ids, &ignored);
+    for (const struct git_lookup *each = lookups; each->revision; each++) {
+        AUTO_FREE char *line = result == 0 ? git_next_item(&ids, '\n') : NULL;
+
+        *each->oid = oid_parse(line);
+    }
+}
+
 struct oid git_resolve(const struct git *git, const char *revision, const char *type)
 {
-    AUTO_FREE char *peeled = xasprintf("%s^{%s}", revision, type);
-    struct error ignored;
-    struct oid oid;
+    struct oid oid = {0};
 
-    if (!*revision ||
-        git_read_oid(git, TEXTS("rev-parse", "--quiet", "--verify", peeled), &oid, &ignored) < 0)
-        return (struct oid){0};
+    if (*revision)
+        git_resolve_all(git, (struct git_lookup[]){{revision, type, &oid}, {0}});
     return oid;
 }
 

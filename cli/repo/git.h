@@ -24,6 +24,11 @@ struct git {
     struct buffer *messages; /* unless NULL, gets git's standard error, in English */
 };
 
+struct git_lookup {
+    const char *revision, *type;
+    struct oid *oid; /* gets the result */
+};
+
 /*
  * Runs git with `input`, which may be NULL, and appends its output to `output` unless that is NULL.
  * Fails with git's own message: -ESRCH if it exits with 1, which often means "no", or else -ECHILD.
@@ -38,6 +43,8 @@ int git_empty_tree(const struct git *git, struct oid *tree, struct error *err) M
 bool git_test(const struct git *git, const char *const *arguments);
 /* Returns the id of `revision` as a "commit" or a "tree", which is empty if there is none. */
 struct oid git_resolve(const struct git *git, const char *revision, const char *type);
+/* Does several of those with one process. The last lookup has no revision. */
+void git_resolve_all(const struct git *git, const struct git_lookup *lookups);
 bool git_is_ancestor(const struct git *git, const char *ancestor, const char *commit);
 
 /* Returns the empty id unless `text`, which may be NULL, is a whole SHA-1 or SHA-256 in hex. */

@@ -5,7 +5,6 @@
 #include "cli/client/client.h"
 #include "cli/sandboxes/frames.h"
 #include "lib/alloc.h"
-#include "lib/digest.h"
 #include "lib/embedded.h"
 #include "schemas/codec/record.h"
 #include "schemas/guest.h"
@@ -60,11 +59,9 @@ static int output_append(struct guest_output *output, struct bytes data, struct 
 static int on_frame(void *context, const char *id UNUSED, const json_t *frame, struct error *err)
 {
     struct script_run *run = context;
-    const char *encoded = json_get_text(frame, "data_base64") ?: "";
     AUTO_BUFFER struct buffer data = {0};
 
-    if (!base64_decode(&data, encoded, strlen(encoded)))
-        return fail(err, EBADMSG, "the server sent output that is not base64");
+    TRY(frame_append_output(frame, &data, err));
     switch (frame_type_of(frame)) {
     case FRAME_STDOUT:
         return output_append(run->output, buffer_bytes(&data), err);

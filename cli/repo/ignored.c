@@ -9,10 +9,11 @@
 #define MAX_PATHS_PER_COMMAND 100
 
 /* Gives git's raw diff of what the work adds, in its files or in any one of its commits. */
-static int list_added(const struct quarantine *received, struct buffer *diff, struct error *err)
+static int list_added(const struct quarantine *received, struct oid own_head, struct buffer *diff,
+                      struct error *err)
 {
     const struct git *git = &received->git;
-    struct oid own_head = git_resolve(git, "HEAD", "commit"), base = own_head;
+    struct oid base = own_head;
     AUTO_FREE char *excluded = *own_head.text ? xasprintf("^%s", own_head.text) : NULL;
     AUTO_BUFFER struct buffer commits = {0};
 
@@ -84,13 +85,13 @@ static int add_ignored(const struct repository *repository, const struct list *o
     return 0;
 }
 
-int ignored_find_replaced(const struct repository *repository, const struct quarantine *received,
-                          struct list *paths, struct error *err)
+int ignored_find_replaced(const struct repository *repository, struct oid own_head,
+                          const struct quarantine *received, struct list *paths, struct error *err)
 {
     AUTO_OWNING_LIST struct list occupied = {0};
     AUTO_BUFFER struct buffer diff = {0};
 
-    TRY(list_added(received, &diff, err));
+    TRY(list_added(received, own_head, &diff, err));
     while (diff.length > 0) {
         AUTO_FREE char *modes = git_next_item(&diff, '\0');
         AUTO_FREE char *path = git_next_item(&diff, '\0');

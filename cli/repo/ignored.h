@@ -6,6 +6,8 @@
 
 #include "cli/repo/quarantine.h"
 
-/* Adds their paths, from the outermost repository, to an owning list. */
-int ignored_find_replaced(const struct repository *repository, const struct quarantine *received,
-                          struct list *paths, struct error *err) MUST_CHECK;
+/* Adds their paths, from the outermost repository, to an owning list. `own_head` is the user's
+ * HEAD. */
+int ignored_find_replaced(const struct repository *repository, struct oid own_head,
+                          const struct quarantine *received, struct list *paths, struct error *err)
+    MUST_CHECK;

@@ -23,7 +23,9 @@
 struct part {
     struct repository *repository;
     struct branch branch;
-    struct work_state sent;
+    struct work_state sent;   /* as the sandbox claims */
+    struct work_state shared; /* those ids of `sent` whose objects are here */
+    struct oid own_head;      /* the user's HEAD */
     struct quarantine received;
     struct list lfs_objects;
     bool has_work;           /* false for a submodule that needs no branch */
@@ -32,6 +34,7 @@ struct part {
 
 struct pull {
     const char *sandbox_id, *branch;
+    json_t *sandbox;
     bool reads_copy;
     struct list repositories;
     struct part *parts; /* one for each repository */
@@ -48,6 +51,7 @@ static void pull_done(struct pull *pull)
         list_done_owning(&pull->parts[i].lfs_objects);
     }
     free(pull->parts);
+    json_decref(pull->sandbox);
     changes_done(&pull->changes);
     notes_done(&pull->left_out);
     list_done_owning(&pull->replaced);
@@ -74,22 +78,32 @@ static int add_recent_commits(const struct git *git, struct list *known, struct 
     return 0;
 }
 
-static int receive_objects(struct part *part, const char *source_id, struct error *err)
+static int receive_objects(const struct pull *pull, struct part *part, const char *source_id,
+                           struct error *err)
 {
     const struct git *git = &part->repository->git;
-    struct oid sent_head = git_resolve(git, part->sent.head.text, "commit");
-    /* The sandbox may have cloned a newer state of the repository, or another one altogether. */
-    bool is_unknown = *part->sent.head.text && !*sent_head.text;
-    AUTO_OWNING_LIST struct list known = {0};
+    AUTO_OWNING_LIST struct list request = {0};
 
-    add_known(&known, sent_head);
-    add_known(&known, git_resolve(git, part->sent.tree.text, "tree"));
-    add_known(&known, part->branch.pulled_head);
-    add_known(&known, part->branch.pulled_tree);
+    git_resolve_all(git, (struct git_lookup[]){{part->sent.head.text, "commit", &part->shared.head},
+                                               {part->sent.tree.text, "tree", &part->shared.tree},
+                                               {"HEAD", "commit", &part->own_head},
+                                               {0}});
+
+    /* The sandbox may have cloned a newer state of the repository, or another one altogether. */
+    bool is_unknown = *part->sent.head.text && !*part->shared.head.text;
+    list_add(&request, pull_log_read(pull->sandbox, part->repository));
+    add_known(&request, part->shared.head);
+    add_known(&request, part->shared.tree);
+    add_known(&request, part->branch.pulled_head);
+    add_known(&request, part->branch.pulled_tree);
     if (is_unknown)
-        TRY(add_recent_commits(git, &known, err));
-    TRY(quarantine_receive(&part->received, part->repository, source_id, list_array(&known), err));
-    if (is_unknown && *part->received.head.text && *git_resolve(git, "HEAD", "commit").text &&
+        TRY(add_recent_commits(git, &request, err));
+    TRY(quarantine_receive(&part->received, part->repository, source_id, list_array(&request),
+                           err));
+    /* The pack may have brought the tree of the last push. */
+    if (!*part->shared.tree.text)
+        part->shared.tree = git_resolve(&part->received.git, part->sent.tree.text, "tree");
+    if (is_unknown && *part->received.head.text && *part->own_head.text &&
         !git_test(&part->received.git, TEXTS("merge-base", "HEAD", part->received.head.text)))
         return fail(err, EINVAL, "the sandbox's repository has no history in common with %s",
                     part->repository->top);
@@ -124,7 +138,7 @@ static int receive(struct pull *pull, struct part *part, const char *source_id, 
         return 0;
     if (!*part->sent.tree.text)
         return fail(err, ENOENT, "the sandbox has no repository; berth push sends it one");
-    TRY(receive_objects(part, source_id, err));
+    TRY(receive_objects(pull, part, source_id, err));
     if (!*received->tree.text)
         return 0;
 
@@ -133,11 +147,12 @@ static int receive(struct pull *pull, struct part *part, const char *source_id, 
                      !oid_equal(received->tree, part->sent.tree);
     if (!part->has_work)
         return 0;
-    TRY(changes_add(&pull->changes, &received->git, repository->path, &part->sent,
+    TRY(changes_add(&pull->changes, &received->git, repository->path,
+                    &(struct work_state){part->sent.head, .tree = part->shared.tree},
                     &(struct work_state){received->head, .tree = received->tree}, err));
-    /* The sandbox's own record is lost with a copy, and link_submodule changes the tree. */
-    part->branch.needs_trailer = pull->reads_copy || part->has_submodule_work;
-    TRY(ignored_find_replaced(repository, received, &pull->replaced, err));
+    /* The sandbox has no record of the tree that link_submodule makes. */
+    part->branch.needs_trailer = part->has_submodule_work;
+    TRY(ignored_find_replaced(repository, part->own_head, received, &pull->replaced, err));
     return receive_lfs_objects(pull, part, source_id, err);
 }
 
@@ -166,8 +181,9 @@ static int receive_all(struct pull *pull, const char *source_id, struct error *e
 }
 
 /* Reads a copy with no network, so that the sandbox itself stays as it is. */
-static int receive_from_copy(struct pull *pull, const json_t *sandbox, struct error *err)
+static int receive_from_copy(struct pull *pull, struct error *err)
 {
+    const json_t *sandbox = pull->sandbox;
     struct create_options create = {.snapshot = json_get_text(sandbox, "latest_snapshot_id"),
                                     .idle_timeout = COPY_IDLE_TIMEOUT,
                                     .idle_action = timer_action_name(TIMER_ACTION_DELETE)};
@@ -222,9 +238,10 @@ static int accept_all(struct pull *pull, struct error *err)
             TRY(branch_check(&part->branch, &part->received.git, part->received.head, err));
     for (struct part *part = pull->parts; part < end; part++) {
         if (part->has_work) {
-            TRY(pull_log_add(part->repository, pull->sandbox_id, pull->reads_copy, &part->sent,
-                             &(struct work_state){part->received.head, .tree = part->received.tree},
-                             err));
+            if (pull->reads_copy)
+                TRY(pull_log_add(
+                    pull->sandbox_id, part->repository, &part->sent,
+                    &(struct work_state){part->received.head, .tree = part->received.tree}, err));
             TRY(lfs_accept(part->repository, &part->lfs_objects, err));
             TRY(quarantine_accept(&part->received, part->repository, err));
         }
@@ -339,21 +356,18 @@ int repo_pull(const char *directory, const char *sandbox_id, const struct pull_o
 {
     AUTO(pull_done) struct pull pull = {sandbox_id};
     const struct pull_options chosen = options ? *options : (struct pull_options){0};
-    json_auto_t *sandbox = NULL;
 
     if (chosen.branch && !branch_name_is_valid(chosen.branch))
         return fail(err, EINVAL, "'%s' is not a valid name for a branch", chosen.branch);
     TRY(repositories_open(directory, &pull.repositories, err));
-    TRY(client_call(
-        (struct api_request){"GET", API_PATH("/sandboxes/%s", sandbox_id), .reply = &sandbox},
-        err));
+    TRY(sandbox_get(sandbox_id, &pull.sandbox, err));
 
     AUTO_FREE char *name =
-        xstrdup(chosen.branch) ?: branch_name_for(json_get_text(sandbox, "name"), sandbox_id);
+        xstrdup(chosen.branch) ?: branch_name_for(json_get_text(pull.sandbox, "name"), sandbox_id);
     pull.branch = name;
-    pull.reads_copy = sandbox_state_parse(json_get_text(sandbox, "state")) != STATE_RUNNING;
+    pull.reads_copy = sandbox_state_parse(json_get_text(pull.sandbox, "state")) != STATE_RUNNING;
     if (pull.reads_copy)
-        TRY(receive_from_copy(&pull, sandbox, err));
+        TRY(receive_from_copy(&pull, err));
     else
         TRY(receive_all(&pull, sandbox_id, err));
     if (pull.replaced.count > 0 && !chosen.allow_ignored)

@@ -1,17 +1,19 @@
 /*
  * A sandbox records each pull, for the next push to read. It cannot record one that has read a copy
- * of it, so that is kept in the user's git directory until a push has delivered it.
+ * of it, so that is kept in its metadata until a push has delivered it. There every clone finds it,
+ * and forks inherit it. docs/internals/repositories.md has the format.
  */
 #pragma once
 
 #include "cli/repo/repository.h"
+#include "lib/json.h"
 
-/* Adds a pull if it read a copy, or if it must come after one that did. */
-int pull_log_add(const struct repository *repository, const char *sandbox_id, bool read_copy,
+/* Returns the pulls of a repository as the scripts take them: words, each with a space before it.
+ */
+char *pull_log_read(const json_t *sandbox, const struct repository *repository);
+int pull_log_add(const char *sandbox_id, const struct repository *repository,
                  const struct work_state *sent, const struct work_state *pulled, struct error *err)
     MUST_CHECK;
-/* Gives lines for the sandbox's .pulled file, each of which starts with an object's id. */
-int pull_log_read(const struct repository *repository, const char *sandbox_id, struct buffer *lines,
-                  struct error *err) MUST_CHECK;
-int pull_log_remove(const struct repository *repository, const char *sandbox_id, struct error *err)
+/* Removes the logs that `sandbox`, which may be NULL, shows for these repositories. */
+int pull_log_remove(const json_t *sandbox, const struct list *repositories, struct error *err)
     MUST_CHECK;

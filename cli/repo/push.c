@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "cli/client/client.h"
+#include "cli/client/sandbox.h"
 #include "cli/repo/branch.h"
 #include "cli/repo/config.h"
 #include "cli/repo/guest.h"
@@ -15,7 +15,7 @@
 /* What goes to the sandbox of one repository or submodule. */
 struct part {
     struct repository *repository;
-    const char *sandbox_id;
+    const json_t *sandbox; /* NULL if it has yet to be made */
     struct work_state now;
     struct work_state sent; /* each id is empty unless both sides have the object */
     bool is_first;
@@ -134,16 +134,14 @@ static int add_changed_paths(const struct part *part, struct tar *tar, struct er
 static int add_pull_log(const struct part *part, struct buffer *revisions, struct tar *tar,
                         struct error *err)
 {
-    AUTO_BUFFER struct buffer lines = {0};
+    AUTO_FREE char *pulls = pull_log_read(part->sandbox, part->repository);
 
-    TRY(pull_log_read(part->repository, part->sandbox_id, &lines, err));
-    if (lines.length > 0)
-        TRY(tar_add_bytes(tar, "pulled", buffer_bytes(&lines), err));
-    while (lines.length > 0) {
-        AUTO_FREE char *line = git_next_item(&lines, '\n');
+    if (*pulls)
+        TRY(tar_add_bytes(tar, "pulled", (struct bytes){pulls, strlen(pulls)}, err));
+    for (char *rest = pulls; strsep(&rest, ":") && rest;) {
+        struct oid tree = oid_parse(strsep(&rest, " "));
 
-        line[strcspn(line, " ")] = '\0';
-        add_revision(revisions, "", git_resolve(&part->repository->git, line, "tree"));
+        add_revision(revisions, "", git_resolve(&part->repository->git, tree.text, "tree"));
     }
     return 0;
 }
@@ -175,11 +173,13 @@ static int read_sent(struct part *part, bool force, struct error *err)
     const struct repository *repository = part->repository;
     struct work_state claimed = {0};
 
-    if (part->sandbox_id)
-        TRY(guest_read_sent(part->sandbox_id, repository->path, &claimed, err));
+    if (part->sandbox)
+        TRY(guest_read_sent(json_get_text(part->sandbox, "id"), repository->path, &claimed, err));
     part->is_first = !*claimed.tree.text;
-    part->sent.head = git_resolve(&repository->git, claimed.head.text, "commit");
-    part->sent.tree = git_resolve(&repository->git, claimed.tree.text, "tree");
+    git_resolve_all(&repository->git,
+                    (struct git_lookup[]){{claimed.head.text, "commit", &part->sent.head},
+                                          {claimed.tree.text, "tree", &part->sent.tree},
+                                          {0}});
     if (*claimed.head.text && !*part->sent.head.text && !force)
         return fail(err, EINVAL,
                     "the sandbox was given the commit %.12s, which %s does not have\n"
@@ -213,6 +213,8 @@ int push_prepare(struct push *push, const char *directory, const char *sandbox_i
     AUTO_TAR struct tar tar = {0};
 
     TRY(repositories_open(directory, &push->repositories, err));
+    if (sandbox_id)
+        TRY(sandbox_get(sandbox_id, &push->sandbox, err));
 
     struct repository *outermost = push->repositories.items[0];
     const char *name = strrchr(outermost->top, '/') + 1;
@@ -222,7 +224,7 @@ int push_prepare(struct push *push, const char *directory, const char *sandbox_i
     TRY(repository_scratch(outermost, "upload.tar", &push->archive, err));
     TRY(tar_open(&tar, push->archive, err));
     for (size_t i = 0; i < push->repositories.count; i++) {
-        struct part part = {push->repositories.items[i], sandbox_id};
+        struct part part = {push->repositories.items[i], push->sandbox};
 
         TRY(read_sent(&part, force, err));
         if (i == 0)
@@ -256,8 +258,7 @@ int push_send(const struct push *push, const char *sandbox_id, struct error *err
         return err->code == EINTR
                    ? fail(err, EINTR, "interrupted; the sandbox may still finish the push")
                    : failed(err);
-    for (size_t i = 0; i < push->repositories.count; i++)
-        TRY(pull_log_remove(push->repositories.items[i], sandbox_id, err));
+    TRY(pull_log_remove(push->sandbox, &push->repositories, err));
     notes_append(&push->left_out, "Not sent to the sandbox:", &left_out);
     fputs(left_out.data ?: "", stderr);
     return push->is_first ? guest_set_directory(sandbox_id, &directory, err) : 0;
@@ -267,6 +268,7 @@ void push_done(struct push *push)
 {
     repositories_done(&push->repositories);
     list_done_owning(&push->arguments);
+    json_decref(push->sandbox);
     free(push->archive);
     notes_done(&push->left_out);
 }

@@ -3,12 +3,14 @@
 
 #include "cli/repo/repository.h"
 #include "lib/id.h"
+#include "lib/json.h"
 
 #define AUTO_PUSH AUTO(push_done)
 
 /* A repository that has been packed, and can be sent. */
 struct push {
     struct list repositories;
+    json_t *sandbox;       /* as the API describes it, or NULL if it has yet to be made */
     struct list arguments; /* for receive.sh */
     struct id upload;      /* names the archive in the sandbox */
     char *archive;         /* its path here */

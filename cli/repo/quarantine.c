@@ -32,7 +32,7 @@ static int make_directory(struct quarantine *quarantine, struct repository *repo
 
 /* Writes the pack to `path`, and gives the ids that come before it. */
 static int download(struct quarantine *quarantine, const struct repository *repository,
-                    const char *sandbox_id, const char *const *known, const char *path,
+                    const char *sandbox_id, const char *const *request, const char *path,
                     struct error *err)
 {
     AUTO_OWNING_LIST struct list arguments = {0};
@@ -42,7 +42,7 @@ static int download(struct quarantine *quarantine, const struct repository *repo
     if (!pack)
         return fail_errno(err, "%s", path);
     list_add(&arguments, xstrdup(repository->path));
-    list_add_copies(&arguments, known);
+    list_add_copies(&arguments, request);
 
     struct guest_output output = {pack, &line, MAX_PACK_SIZE, .messages = &quarantine->messages};
     TRY(guest_run_script(sandbox_id, "send.sh", list_array(&arguments), true, &output, err));
@@ -64,22 +64,25 @@ static int check(struct quarantine *quarantine, const char *pack, struct error *
 {
     const struct git *git = &quarantine->git;
     AUTO_FREE char *revisions = xasprintf("%s\n%s\n", quarantine->tree.text, quarantine->head.text);
+    struct oid head, tree;
 
     TRY(git_read_oid(git, TEXTS("index-pack", "--strict", pack), &quarantine->pack, err));
-    if (!oid_equal(git_resolve(git, quarantine->tree.text, "tree"), quarantine->tree) ||
-        !oid_equal(git_resolve(git, quarantine->head.text, "commit"), quarantine->head))
+    git_resolve_all(git, (struct git_lookup[]){{quarantine->head.text, "commit", &head},
+                                               {quarantine->tree.text, "tree", &tree},
+                                               {0}});
+    if (!oid_equal(head, quarantine->head) || !oid_equal(tree, quarantine->tree))
         return fail(err, EBADMSG, "its commit or its tree is missing");
     return git_run(git, TEXTS("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"),
                    revisions, NULL, err);
 }
 
 int quarantine_receive(struct quarantine *quarantine, struct repository *repository,
-                       const char *sandbox_id, const char *const *known, struct error *err)
+                       const char *sandbox_id, const char *const *request, struct error *err)
 {
     TRY(make_directory(quarantine, repository, err));
 
     AUTO_FREE char *pack = xasprintf("%s/" PACK_NAME ".pack", quarantine->directory);
-    TRY(download(quarantine, repository, sandbox_id, known, pack, err));
+    TRY(download(quarantine, repository, sandbox_id, request, pack, err));
     if (*quarantine->tree.text && check(quarantine, pack, err) < 0)
         return fail_context(err, "what the sandbox sent was refused");
     return 0;

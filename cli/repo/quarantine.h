@@ -15,11 +15,12 @@ struct quarantine {
 };
 
 /*
- * Fetches the sandbox's HEAD and working files. `known` has revisions that need not be sent. On
- * success every object has passed git fsck's checks, and nothing that they refer to is missing.
+ * Fetches the sandbox's HEAD and working files. `request` has the arguments of send.sh after the
+ * path. On success every object has passed git fsck's checks, and nothing that they refer to is
+ * missing.
  */
 int quarantine_receive(struct quarantine *quarantine, struct repository *repository,
-                       const char *sandbox_id, const char *const *known, struct error *err)
+                       const char *sandbox_id, const char *const *request, struct error *err)
     MUST_CHECK;
 /* Moves the objects into the repository. */
 int quarantine_accept(const struct quarantine *quarantine, const struct repository *repository,

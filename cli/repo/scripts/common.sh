@@ -1,4 +1,4 @@
-# shellcheck shell=dash disable=SC2034
+# shellcheck shell=dash disable=SC2034,SC2154
 # Comes before each of the other scripts, which start in the home directory.
 # docs/internals/repositories.md describes their files and formats.
 set -eu
@@ -58,4 +58,38 @@ index_all_files() {
     case $messages in *'failed to insert into database'*) status=128 ;; esac
     [ $status -le 1 ] || die "in the sandbox: $messages"
     skipped=$skipped$messages
+}
+
+# was_pulled LINE: searches the record of pulls without starting a process.
+was_pulled() {
+    local line
+    [ -f "$sent.pulled" ] || return 1
+    while read -r line; do
+        [ "$line" != "$1" ] || return 0
+    done < "$sent.pulled"
+    return 1
+}
+
+# record_copy_pulls PULLS: records the pulls that read a copy of the sandbox, from pull_log.c.
+record_copy_pulls() {
+    local pull kind
+    for pull in $1; do
+        kind=tree
+        [ "${pull%:*}" != inherited ] || kind=inherited
+        case ${pull%:*} in
+        - | inherited) ;;
+        *) was_pulled "${pull%:*} $sent_tree commit" || echo "${pull%:*} $sent_tree commit" ;;
+        esac
+        was_pulled "${pull#*:} $sent_tree $kind" || echo "${pull#*:} $sent_tree $kind"
+    done >> "$sent.pulled"
+}
+
+# keep_trees TREE...: keeps git gc from removing trees that the record of pulls names.
+keep_trees() {
+    local ref
+    for ref; do
+        ref=$git_directory/refs/berth-pulled-$ref
+        # Git takes an empty ref, which a full disk would leave, for damage.
+        [ -s "$ref" ] || echo "${ref##*-}" > "$ref" || rm -f "$ref"
+    done
 }

@@ -52,7 +52,8 @@ check_commits() {
 # or a tree, and the tree of the push that came before it.
 list_own_states() {
     local own_head
-    [ ! -f "$sent.pulled" ] || cat "$sent.pulled"
+    # A fork may have been made before the work that was pulled from its parent.
+    [ ! -f "$sent.pulled" ] || sed '/ inherited$/d' "$sent.pulled"
     # A commit can also reach the host in other ways than a pull.
     if own_head=$(git rev-parse --quiet --verify HEAD) && ! grep -qs "^$own_head" "$sent.pulled"; then
         echo "$own_head $sent_tree"
@@ -108,16 +109,6 @@ find_base() {
         base=$(git rev-parse "$merged^{tree}")
 }
 
-# was_pulled LINE: searches the record of pulls without starting a process.
-was_pulled() {
-    local line
-    [ -f "$sent.pulled" ] || return 1
-    while read -r line; do
-        [ "$line" != "$1" ] || return 0
-    done < "$sent.pulled"
-    return 1
-}
-
 # Runs git with the paths on standard input, which end with NUL, as its last arguments.
 git_on_paths() { xargs -0 -r git --literal-pathspecs "$@" --; }
 
@@ -145,7 +136,7 @@ list_pull_comparisons() {
     [ -z "$merged" ] || shared=$base
     while read -r state pushed kind; do
         [ "$state" != "$merged" ] || shared=$sent_tree
-        [ "$kind" != tree ] || printf 'shared\n%s %s\npulled\n%s %s\n' "$pushed" "$shared" "$state" "$base"
+        [ "$kind" = commit ] || printf 'shared\n%s %s\npulled\n%s %s\n' "$pushed" "$shared" "$state" "$base"
     done < "$sent.pulled"
 }
 
@@ -157,11 +148,16 @@ refuse_undone_changes() {
     [ -s "$sent.pulled" ] || return 0
     conflicts=$(list_pull_comparisons | git diff-tree -r --stdin --ignore-submodules | awk '
         /^shared$/ { split("", shared) }
-        /^(pushed|shared|pulled)$/ { heading = $0 }
+        /^(pushed|shared|pulled)$/ { heading = $0; missing++ }
+        /^[0-9a-f]+ [0-9a-f]+$/ { missing-- } # git repeats each pair that it can compare
         !sub(/^:[^\t]*\t/, "") { next }
         heading == "pushed" { pushed[$0] }
         heading == "shared" { shared[$0] }
-        heading == "pulled" && $0 in pushed && !($0 in shared) { print; delete pushed[$0] }')
+        heading == "pulled" && $0 in pushed && !($0 in shared) { print; delete pushed[$0] }
+        END { exit missing != 0 }') ||
+        die "the sandbox was pulled while it was not running, and this repository lacks what was taken" \
+            "Without that, a push cannot tell which changes the sandbox has undone since. Fetch that" \
+            "branch, or run berth pull, merge what you want of it, and then run berth push --force."
     [ -n "$conflicts" ] || return 0
     git diff-index --cached --name-only "$base" > "$incoming/changed-here"
     conflicts=$(printf '%s\n' "$conflicts" | grep -Fxv -f "$incoming/changed-here" | list_for_user)
@@ -266,7 +262,7 @@ prepare() {
     cd "$top/$path"
     find_git_directory
     add_objects
-    [ ! -f "$incoming/pulled" ] || cat "$incoming/pulled" >> "$sent.pulled"
+    [ ! -f "$incoming/pulled" ] || record_copy_pulls "$(cat "$incoming/pulled")"
     if [ "$force" = no ] && head_moves; then check_commits; fi
     if replaces_index; then prepare_index; fi
     if index_changed_paths; then
@@ -314,9 +310,18 @@ restore() {
     fi
 }
 
-# A pull that has been merged, or discarded, must not be the base of a later push.
-forget_pulls() {
-    local merged last
+# Keeps the trees that the record of pulls now names, and no others.
+keep_pulled_trees() {
+    git for-each-ref --format='delete %(refname)' 'refs/berth-pulled-*' | git update-ref --stdin
+    [ -f "$sent.pulled" ] || return 0
+    # shellcheck disable=SC2046
+    keep_trees $(awk '$3 != "commit" { print $1, $2 }' "$sent.pulled")
+}
+
+# A pull that has been merged, or discarded, must not be the base of a later push. The trees of
+# the others must stay.
+update_pulls() {
+    local merged last pushed
     [ -f "$sent.pulled" ] || return 0
     if [ "$force" = yes ]; then
         rm "$sent.pulled"
@@ -324,7 +329,13 @@ forget_pulls() {
         read -r merged < "$incoming/merged"
         last=$(grep -n "^$merged" "$sent.pulled" | tail -n 1)
         if [ -n "$last" ]; then sed -i "1,${last%%:*}d" "$sent.pulled"; else rm "$sent.pulled"; fi
+    elif [ ! -f "$incoming/pulled" ]; then
+        while read -r _ pushed _; do
+            [ "$pushed" != "$sent_tree" ] || keep_trees "$pushed"
+        done < "$sent.pulled"
+        return 0
     fi
+    keep_pulled_trees
 }
 
 move_head() {
@@ -344,7 +355,7 @@ record() {
         find_git_directory
         if head_moves; then move_head; fi
         [ ! -f "$incoming/index" ] || mv -f "$incoming/index" "$git_directory/index"
-        forget_pulls
+        update_pulls
         # The next push needs this tree, so git gc must keep it.
         echo "$tree" 1<> "$git_directory/refs/berth-sent"
     fi

@@ -1,5 +1,5 @@
 # shellcheck shell=dash disable=SC2154
-# send.sh PATH [OBJECT...]
+# send.sh PATH PULLS [OBJECT...]
 # Prints a line with HEAD and a tree of the working files, and then a pack of what the host needs
 # for them, given that it has the objects. Prints nothing for a submodule that has been removed.
 # Names on standard error what it leaves out, in the forms that notes.c and pull.c read.
@@ -9,8 +9,8 @@ find_git_directory
 # The host reads LFS files through this link.
 # shellcheck disable=SC3013
 [ "$berth/sent/$1.gitdir" -ef "$git_directory" ] || ln -sfn "$git_directory" "$berth/sent/$1.gitdir"
-sent=$berth/sent/$1
-shift
+sent=$berth/sent/$1 earlier_pulls=$2
+shift 2
 
 # Starting git is most of the time that this takes, so a branch's own file is read if it has one.
 read -r _ ref < "$git_directory/HEAD"
@@ -56,8 +56,12 @@ name_left_out() {
 record_pull() {
     local sent_head sent_tree
     read -r sent_head _ sent_tree _ < "$sent.state"
-    [ -z "$head" ] || [ "$head" = "$sent_head" ] || echo "$head $sent_tree commit"
-    echo "$tree $sent_tree tree"
+    record_copy_pulls "$earlier_pulls"
+    {
+        [ -z "$head" ] || [ "$head" = "$sent_head" ] || echo "$head $sent_tree commit"
+        echo "$tree $sent_tree tree"
+    } >> "$sent.pulled"
+    keep_trees "$tree"
 }
 
 index=$git_directory/berth-index.$$
@@ -68,7 +72,7 @@ index_all_files "$index"
 tree=$(git write-tree --missing-ok)
 name_left_out >&2
 # A full disk must not keep the user from pulling.
-record_pull >> "$sent.pulled" || true
+record_pull || true
 echo "${head:--} $tree"
 
 # pack [OBJECT...]: fails before it prints anything if one of the objects is not here.

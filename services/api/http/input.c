@@ -5,14 +5,12 @@
 #include "lib/alloc.h"
 #include "lib/clock.h"
 #include "lib/digest.h"
+#include "schemas/metadata.h"
 
 #define MAX_KEY_LENGTH 128
 #define MAX_VARIABLES 256
 #define MAX_VARIABLE_LENGTH 8192
 #define MAX_ENVIRONMENT_SIZE 65536
-#define MAX_METADATA 64
-#define MAX_METADATA_VALUE_LENGTH 1024
-#define MAX_METADATA_SIZE 16384
 
 struct input input_of_body(struct request *request)
 {

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from support.api import Sandbox
 
 FAILED = 125
 ODD_NAME = "-odd $(name) 'é'\n\udcff"
@@ -225,7 +226,7 @@ def test_a_push_does_not_bring_back_what_the_sandbox_has_undone(repo, way):
         repo.git("branch", "-D", "berth/undone")
         if "copy" in way:
             repo.berth("wake", "undone")
-        sandbox.sh("git checkout -q a src/c; rm debug")
+        sandbox.sh("git checkout -q a src/c; rm debug; git gc -q --prune=now")
         assert_refused()
 
         # Git sees nothing to merge in a change that has been undone.
@@ -241,7 +242,40 @@ def test_a_push_does_not_bring_back_what_the_sandbox_has_undone(repo, way):
         for content in ("2", "3"):
             repo.write({"good": content}).berth("push", "undone")
         assert sandbox.sh("cat good") == "3"
-        assert not list(repo.path.glob(".git/berth*"))
+        assert sandbox.record()["metadata"] == {}
+        repo.berth("push", "--force", "undone")
+        assert sandbox.sh("git for-each-ref 'refs/berth-pulled-*'; git fsck --no-dangling") == ""
+
+
+def test_other_clones_and_forks_know_of_a_pull_from_a_copy(repo):
+    other = repo.at("../other")
+    repo.git("clone", "--no-local", ".", str(other.path))
+    with repo.sandbox("parent", "--metadata", "team=blue") as parent:
+        before = repo.berth("checkpoint", "parent").strip()
+        parent.sh("echo bad > a")
+        repo.berth("suspend", "parent")
+        repo.berth("pull", "parent")
+        repo.berth("wake", "parent")
+        parent.sh("git checkout -q a")
+        undone = "undone changes that you pulled:\n  a\n"
+
+        other.write({"a": "bad\n", "b": "2\n"})
+        assert "lacks what was taken" in other.berth("push", "parent", status=FAILED)
+        other.git("fetch", "origin")
+        assert undone in other.berth("push", "parent", status=FAILED)
+
+        # The second fork never had the work, so a merge must not count as a state that both had.
+        repo.git("merge", "berth/parent")
+        for options in ([], ["--snapshot", before]):
+            with Sandbox(parent.api, repo.berth("fork", "parent", *options).strip()) as fork:
+                assert undone in repo.berth("push", fork.id, status=FAILED)
+                assert fork.sh("cat a") == "a"
+
+        # A push that delivers the pull also keeps its tree from git gc.
+        other.write({"a": "a\n"}).berth("push", "parent")
+        assert parent.record()["metadata"] == {"team": "blue"}
+        parent.sh("git gc -q --prune=now")
+        assert undone in other.write({"a": "bad\n"}).berth("push", "parent", status=FAILED)
 
 
 def test_what_is_not_pulled_is_named(repo):
