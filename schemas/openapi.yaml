@@ -652,6 +652,7 @@ paths:
     parameters: *sandbox
     post:
       summary: "Remove a file or directory, if it exists"
+      parameters: [*key]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Place", properties: {recursive: *no}}}}

@@ -2,7 +2,9 @@
 
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "cli/client/progress.h"
 #include "cli/repo/config.h"
 #include "cli/repo/guest.h"
 #include "cli/repo/push.h"
@@ -47,6 +49,7 @@ static int clone_in_sandbox(const char *sandbox_id, const char *url, struct erro
     AUTO_FREE char *name = name_in_url(url);
     AUTO_BUFFER struct buffer directory = {0};
     struct guest_output output = {.buffer = &directory, .maximum = PATH_MAX};
+    SHOW_PROGRESS("Cloning");
 
     TRY(guest_run_script(sandbox_id, "clone.sh",
                          TEXTS(url, name, user ?: DEFAULT_GIT_NAME, email ?: DEFAULT_GIT_EMAIL),
@@ -94,6 +97,9 @@ static int create_from_local_clone(const struct create_options *create, const ch
 
     if (!mkdtemp(scratch))
         return fail_errno(err, "%s", scratch);
+    /* A line that is redrawn would erase SSH's prompt for a passphrase. */
+    if (isatty(STDERR_FILENO))
+        fputs("Cloning on this machine...\n", stderr);
 
     AUTO_FREE char *name = name_in_url(url);
     AUTO_FREE char *clone = xasprintf("%s/%s", scratch, name);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "cli/client/progress.h"
 #include "cli/client/sandbox.h"
 #include "cli/repo/branch.h"
 #include "cli/repo/config.h"
@@ -211,6 +212,7 @@ int push_prepare(struct push *push, const char *directory, const char *sandbox_i
                  struct error *err)
 {
     AUTO_TAR struct tar tar = {0};
+    SHOW_PROGRESS("Reading the repository");
 
     TRY(repositories_open(directory, &push->repositories, err));
     if (sandbox_id)
@@ -241,6 +243,7 @@ int push_send(const struct push *push, const char *sandbox_id, struct error *err
     AUTO_FCLOSE FILE *archive = fopen(push->archive, "re");
     AUTO_BUFFER struct buffer directory = {0}, left_out = {0};
     struct guest_output output = {.buffer = &directory, .maximum = PATH_MAX};
+    SHOW_PROGRESS("Sending the repository");
 
     if (!archive)
         return fail_errno(err, "%s", push->archive);

@@ -188,8 +188,9 @@ export function filesPanel(sandboxId, listener) {
         h("code", {}, displayPath(path)),
         " will be lost, with all that is in it.",
       ),
-      async action() {
-        await post(`${owner}/files:remove`, { ...pathField(path), recursive: true });
+      async action({ idempotencyKey }) {
+        const json = { ...pathField(path), recursive: true };
+        await post(`${owner}/files:remove`, json, { idempotencyKey });
         await listing.reload();
         return `Deleted ${displayPath(baseName(path))}.`;
       },

@@ -91,13 +91,17 @@ int files_mkdir(struct request *request, struct error *err)
 int files_remove(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
+    AUTO_IDEMPOTENCY struct idempotency idempotency = {0};
     struct place place = {0};
-    bool recursive = false;
+    bool recursive = false, replayed;
 
+    TRY(idempotency_replay_or_begin(request, &idempotency, &replayed, err));
+    if (replayed)
+        return 0;
     TRY(guest_path_read(&body, "path", &place, err));
     TRY(input_boolean(&body, "recursive", &recursive, err));
     TRY(call_agent(request, MESSAGE(file_remove, &place, recursive), err));
-    return reply_ok(request);
+    return idempotency_reply(request, json_pack("{s:b}", "ok", true), err);
 }
 
 int files_rename(struct request *request, struct error *err)

@@ -259,6 +259,18 @@ def test_overlapping_repeats_write_once_and_a_failure_frees_the_key(shared):
     assert shared.fetch("keyed/log").content == b"x"
 
 
+@pytest.mark.parametrize(
+    ("verb", "body"),
+    [("remove", {"path": "again"}), ("rename", {"old_path": "again", "new_path": "moved"})],
+)
+def test_a_repeat_leaves_a_newer_file_alone(shared, verb, body):
+    headers = {"Idempotency-Key": str(uuid.uuid4())}
+    for content in ("old", "new"):
+        shared.sh(f"printf {content} > again")
+        shared.files(verb, headers=headers, **body)
+    assert shared.sh("cat again") == "new"
+
+
 def test_a_directory_is_listed_in_pages(shared):
     shared.sh("mkdir crowd && cd crowd && touch $(seq 1000 1600)")
     first = shared.files("list", path="crowd", after="").json()["entries"]
