@@ -350,8 +350,9 @@ int db_sandbox_apply_arguments(struct db *transaction, const char *id, const cha
     return db_exists(
         transaction, applied, err,
         "UPDATE sandboxes s SET updated_at = now(),"
-        "  (name, metadata, network_policy, idle_policy, rolling, e2b, vcpu, memory_mib) ="
-        "  (SELECT name, metadata, network_policy, coalesce(idle_policy, default_idle_policy()),"
+        "  metadata = replace_metadata(s.metadata, o.arguments -> 'metadata'),"
+        "  (name, network_policy, idle_policy, rolling, e2b, vcpu, memory_mib) ="
+        "  (SELECT name, network_policy, coalesce(idle_policy, default_idle_policy()),"
         "    rolling, e2b, vcpu, memory_mib FROM jsonb_populate_record(s, o.arguments))"
         " FROM operations o WHERE s.id = $1 AND o.id = $2"
         "  AND (s.state = 'stopped' OR (vcpu, memory_mib) ="
@@ -400,9 +401,9 @@ void db_sandbox_insert_child(struct db *transaction, const char *id, const char 
         "    network_policy, idle_policy, max_lifetime_ms, rolling, e2b, term_action,"
         "    retention_ms, term_ms)"
         "  SELECT $1, $3, $4, $3, 'creating', 'running', s.id,"
-        "    coalesce(arguments -> 'metadata', metadata), s.org_id, template, template_digest,"
-        "    vcpu, memory_mib, disk_mib, env, network_policy, idle_policy, max_lifetime_ms,"
-        "    rolling, e2b, term_action, retention_ms,"
+        "    replace_metadata(metadata, arguments -> 'metadata'), s.org_id, template,"
+        "    template_digest, vcpu, memory_mib, disk_mib, env, network_policy, idle_policy,"
+        "    max_lifetime_ms, rolling, e2b, term_action, retention_ms,"
         "    coalesce((arguments ->> 'term_ms')::bigint, term_ms)"
         "  FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id WHERE o.id = $2",
         id, fork_id, snapshot_id, snapshot_type_name(snapshot_type));

@@ -45,17 +45,14 @@ char *pull_log_read(const json_t *sandbox, const struct repository *repository)
     return pulls.length ? buffer_take_text(&pulls) : xstrdup("");
 }
 
-/* Sets a repository's log, or removes it if `log` is NULL. `sandbox` must be freshly read. */
+/* Sets a repository's log, or removes it if `log` is empty. `sandbox` must be freshly read. */
 static int write_log(const json_t *sandbox, const struct repository *repository, const char *log,
                      struct error *err)
 {
     AUTO_FREE char *key = key_of(repository);
     json_t *metadata = json_deep_copy(json_object_get(sandbox, "metadata"));
 
-    if (log)
-        json_object_set_new(metadata, key, json_text(log));
-    else
-        json_object_del(metadata, key);
+    json_object_set_new(metadata, key, json_text(log));
     if (client_run_operation(
             (struct api_request){"PATCH", API_PATH("/sandboxes/%s", json_get_text(sandbox, "id")),
                                  json_pack("{s:o}", "metadata", metadata)},
@@ -91,7 +88,7 @@ int pull_log_remove(const json_t *sandbox, const struct list *repositories, stru
         if (!log_of(sandbox, repositories->items[i]))
             continue;
         TRY(sandbox_get(json_get_text(sandbox, "id"), &current, err));
-        TRY(write_log(current, repositories->items[i], NULL, err));
+        TRY(write_log(current, repositories->items[i], "", err));
     }
     return 0;
 }

@@ -257,12 +257,8 @@ def test_other_clones_and_forks_know_of_a_pull_from_a_copy(repo):
         repo.berth("pull", "parent")
         repo.berth("wake", "parent")
         parent.sh("git checkout -q a")
+        parent.api.operate("PATCH", parent.path, {"metadata": {"team": "red"}})
         undone = "undone changes that you pulled:\n  a\n"
-
-        other.write({"a": "bad\n", "b": "2\n"})
-        assert "lacks what was taken" in other.berth("push", "parent", status=FAILED)
-        other.git("fetch", "origin")
-        assert undone in other.berth("push", "parent", status=FAILED)
 
         # The second fork never had the work, so a merge must not count as a state that both had.
         repo.git("merge", "berth/parent")
@@ -271,9 +267,14 @@ def test_other_clones_and_forks_know_of_a_pull_from_a_copy(repo):
                 assert undone in repo.berth("push", fork.id, status=FAILED)
                 assert fork.sh("cat a") == "a"
 
+        other.write({"a": "bad\n", "b": "2\n"})
+        assert "lacks what was taken" in other.berth("push", "parent", status=FAILED)
+        other.git("fetch", "origin")
+        assert undone in other.berth("push", "parent", status=FAILED)
+
         # A push that delivers the pull also keeps its tree from git gc.
         other.write({"a": "a\n"}).berth("push", "parent")
-        assert parent.record()["metadata"] == {"team": "blue"}
+        assert parent.record()["metadata"] == {"team": "red"}
         parent.sh("git gc -q --prune=now")
         assert undone in other.write({"a": "bad\n"}).berth("push", "parent", status=FAILED)
 

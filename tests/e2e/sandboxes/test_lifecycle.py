@@ -294,7 +294,10 @@ def test_a_wrong_create_names_its_field(api, body, field):
 
 def test_patch_replaces_what_it_names(api, shared):
     set_policy(shared, {})
-    api.operate("PATCH", shared.path, {"metadata": {"it's": "new"}})
+    api.operate("PATCH", shared.path, {"metadata": {"old": "", "berth.kept": 1}})
+    api.operate("PATCH", shared.path, {"metadata": {"empty": ""}})
+    assert shared.record()["metadata"] == {"empty": "", "berth.kept": 1}
+    api.operate("PATCH", shared.path, {"metadata": {"it's": "new", "berth.kept": ""}})
     assert (shared.record()["metadata"], shared.record()["expires_at"]) == ({"it's": "new"}, None)
     api.operate("PATCH", shared.path, {"auto_lifecycle": {"mode": "inherit_template_default"}})
     assert (shared.record()["metadata"], shared.record()["idle_timeout"]) == (
