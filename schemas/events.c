@@ -5,6 +5,8 @@
 
 #include "lib/alloc.h"
 #include "lib/clock.h"
+#include "lib/list.h"
+#include "lib/spelling.h"
 #include "lib/text.h"
 #include "schemas/codec/json_view.h"
 
@@ -16,6 +18,23 @@ const struct event_type event_types[] = {
 #include "schemas/events.def"
 #undef EVENT
 };
+
+int event_check_type(const char *type, struct error *err)
+{
+    AUTO_OWNING_LIST struct list known = {0};
+
+    for (size_t i = 0; i < EVENT_KIND_COUNT; i++) {
+        list_add_format(&known, "%s", event_types[i].entity);
+        list_add_format(&known, "%s.%s", event_types[i].entity, event_types[i].name);
+    }
+    if (text_is_one_of(type, list_array(&known)))
+        return 0;
+
+    const char *meant = spelling_suggest(type, list_array(&known));
+    if (meant)
+        return fail(err, EINVAL, "no event has the type '%s'; did you mean %s?", type, meant);
+    return fail(err, EINVAL, "no event has the type '%s'; see docs/reference/events.md", type);
+}
 
 char *event_subject(enum event_kind kind, const char *scope, const char *id)
 {

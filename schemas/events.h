@@ -28,6 +28,12 @@ struct event_type {
 
 extern const struct event_type event_types[EVENT_KIND_COUNT];
 
+/*
+ * Checks that a filter is a whole type such as sandbox.running, or an entity such as sandbox. A
+ * mistyped one would match nothing, and look like a quiet stack.
+ */
+int event_check_type(const char *type, struct error *err) MUST_CHECK;
+
 /* Links an event to its operation, its cause and its organization. Any member may be NULL. */
 struct trace_context {
     const char *trace_id, *cause_id, *org_id;

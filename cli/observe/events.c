@@ -4,7 +4,6 @@
 #include "cli/client/lookup.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
-#include "lib/spelling.h"
 
 /* The members of an event's body that its line shows, in this order. */
 static const char *const summary_members[] = {"kind", "cause", "desired", "state", "verdict",
@@ -45,25 +44,6 @@ static void add_filter(struct buffer *query, const char *name, const char *value
         buffer_printf(query, "&%s=%s", name, escaped);
 }
 
-/* A mistyped type would match nothing, and look like a quiet stack. */
-static void check_type(const char *type)
-{
-    AUTO_OWNING_LIST struct list known = {0};
-
-    for (const struct event_type *each = event_types; each < event_types + EVENT_KIND_COUNT;
-         each++) {
-        list_add_format(&known, "%s", each->entity);
-        list_add_format(&known, "%s.%s", each->entity, each->name);
-    }
-    if (text_is_one_of(type, list_array(&known)))
-        return;
-
-    const char *meant = spelling_suggest(type, list_array(&known));
-    if (meant)
-        usage_error("no event has the type '%s'; did you mean %s?", type, meant);
-    usage_error("no event has the type '%s'; see berth events --no-follow", type);
-}
-
 int command_events(struct invocation *invocation, struct error *err)
 {
     bool as_json = false, replay = false, no_follow = false;
@@ -88,8 +68,8 @@ int command_events(struct invocation *invocation, struct error *err)
 
     if (since && replay)
         usage_error("give either --since or --replay");
-    if (type)
-        check_type(type);
+    if (type && event_check_type(type, err) < 0)
+        usage_error("%s", err->message);
     if (operands[0])
         TRY(sandbox_resolve(operands[0], &id, err));
     buffer_printf(&path, "/events?follow=%s", no_follow ? "false" : "true");

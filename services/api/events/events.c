@@ -180,10 +180,13 @@ int events_stream(struct request *request, struct error *err)
     struct filter filter = {0};
     int64_t after = HISTORY_NOW, since_ms = 0;
     bool follow = true;
+    struct error cause;
 
     TRY(input_text(&query, "sandbox_id", FIELD_OPTIONAL, MAX_FILTER_LENGTH, &filter.sandbox_id,
                    err));
     TRY(input_text(&query, "type", FIELD_OPTIONAL, MAX_FILTER_LENGTH, &filter.type, err));
+    if (filter.type && event_check_type(filter.type, &cause) < 0)
+        return input_refuse(&query, "type", err, "is wrong: %s", cause.message);
     TRY(input_boolean(&query, "follow", &follow, err));
     TRY(input_text(&query, "operation_id", FIELD_OPTIONAL, MAX_FILTER_LENGTH, &filter.operation_id,
                    err));

@@ -276,6 +276,17 @@ static int check_member(const struct input *input, const char *name, struct erro
                : input_check_storable(&inner, err);
 }
 
+int input_check_known(const struct input *input, const char *const *known, struct error *err)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (input->object, name, value)
+        if (!text_is_one_of(name, known))
+            return input_refuse(input, name, err, "is not a field of this request");
+    return 0;
+}
+
 int input_check_storable(const struct input *input, struct error *err)
 {
     const char *name;

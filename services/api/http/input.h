@@ -73,5 +73,8 @@ int input_environment(const struct input *input, const char *name, struct list *
                       struct error *err) MUST_CHECK;
 /* Checks that the field is valid metadata. */
 int input_metadata(const struct input *input, const char *name, struct error *err) MUST_CHECK;
+/* Refuses a field whose name is not in `known`, which ends with NULL. */
+int input_check_known(const struct input *input, const char *const *known, struct error *err)
+    MUST_CHECK;
 /* Refuses a NUL in any nested string. Use it for an object that is stored without being read. */
 int input_check_storable(const struct input *input, struct error *err) MUST_CHECK;

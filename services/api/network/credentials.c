@@ -25,18 +25,6 @@ static void contents_done(struct credential_contents *contents)
     json_decref(contents->header);
 }
 
-static int refuse_unknown_fields(const struct input *body, const char *const *known,
-                                 struct error *err)
-{
-    const char *name;
-    json_t *value;
-
-    json_object_foreach (body->object, name, value)
-        if (!text_is_one_of(name, known))
-            return input_refuse(body, name, err, "is not a field of this request");
-    return 0;
-}
-
 /* Replaces the hosts in `contents` only if the request has the field. */
 static int read_hosts(const struct input *body, struct credential_contents *contents,
                       struct error *err)
@@ -131,10 +119,10 @@ int credential_add(const struct input *body, const json_t *e2b, struct id *new_i
     TRY(input_text(body, "provider", FIELD_OPTIONAL, MAX_CREDENTIAL_NAME_LENGTH, &provider, err));
     if (!text_equal(provider, "berth"))
         return input_refuse(body, "provider", err, "must be berth, which stores the value itself");
-    TRY(refuse_unknown_fields(body,
-                              TEXTS("provider", "request_id", "name", "value", "hosts",
-                                    "header_name", "prefix", "basic_user"),
-                              err));
+    TRY(input_check_known(body,
+                          TEXTS("provider", "request_id", "name", "value", "hosts", "header_name",
+                                "prefix", "basic_user"),
+                          err));
     TRY(input_text(body, "request_id", FIELD_OPTIONAL, MAX_CREDENTIAL_NAME_LENGTH, &key, err));
     TRY(input_text(body, "name", FIELD_REQUIRED, MAX_CREDENTIAL_NAME_LENGTH, &name, err));
     if (!text_made_of(name, LETTERS DIGITS "_-.", MAX_CREDENTIAL_NAME_LENGTH))
@@ -210,8 +198,8 @@ int credential_replace(const struct input *body, const char *id, struct error *e
     AUTO_ROLLBACK struct db *transaction = NULL;
     AUTO_ROWS struct credential_row *row = NULL;
 
-    TRY(refuse_unknown_fields(body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
-                              err));
+    TRY(input_check_known(body, TEXTS("value", "hosts", "header_name", "prefix", "basic_user"),
+                          err));
     TRY(begin_and_lock(body->request, id, &transaction, &row, err));
     return commit_next_version(&transaction, row, body, err);
 }

@@ -8,12 +8,14 @@
 #define MAX_STAGES 100
 #define MAX_USES 8
 #define MAX_TIMEOUT_S (10LL * 365 * 24 * 3600)
+#define CONDITION_SETS TEXTS("access_idle", "command_idle", "guest_activity")
 
 static int read_wake(const struct input *given, json_t *uses, struct error *err)
 {
     struct input wake, on;
 
     TRY(input_object(given, "wake", &wake, err));
+    TRY(input_check_known(&wake, TEXTS("on"), err));
     TRY(input_items(&wake, "on", MAX_USES, &on, err));
     for (int i = 0; i < input_count(&on); i++) {
         const char *use = NULL;
@@ -25,6 +27,19 @@ static int read_wake(const struct input *given, json_t *uses, struct error *err)
 }
 
 /* A condition set's `kind` and `activity_source` are not read, because its name implies them. */
+static int check_condition_sets(const struct input *sets, struct error *err)
+{
+    struct input set;
+
+    TRY(input_check_known(sets, CONDITION_SETS, err));
+    for (const char *const *name = CONDITION_SETS; *name; name++) {
+        TRY(input_object(sets, *name, &set, err));
+        TRY(input_check_known(&set, TEXTS("kind", "activity_source", "max_guest_idle_extension"),
+                              err));
+    }
+    return 0;
+}
+
 static int read_stage(const struct input *stage, const struct input *sets, json_t *stages,
                       struct error *err)
 {
@@ -32,8 +47,8 @@ static int read_stage(const struct input *stage, const struct input *sets, json_
     int64_t at_ms = 0, extension_ms = 0;
     struct input set;
 
-    TRY(input_choice(stage, "condition_set", FIELD_REQUIRED,
-                     TEXTS("access_idle", "command_idle", "guest_activity"), &clock, err));
+    TRY(input_check_known(stage, TEXTS("condition_set", "at", "action"), err));
+    TRY(input_choice(stage, "condition_set", FIELD_REQUIRED, CONDITION_SETS, &clock, err));
     TRY(input_choice(stage, "action", FIELD_REQUIRED, timer_action_enum.names, &action, err));
     TRY(input_duration(stage, "at", FIELD_REQUIRED, &at_ms, err));
     TRY(input_object(sets, clock, &set, err));
@@ -52,8 +67,11 @@ int idle_policy_read_field(const struct input *input, const char *name, json_t *
     struct input given, sets, list, stage;
 
     TRY(input_object(input, name, &given, err));
+    /* A mistyped `stages` would otherwise turn every timer off. */
+    TRY(input_check_known(&given, TEXTS("wake", "condition_sets", "stages"), err));
     TRY(read_wake(&given, uses, err));
     TRY(input_object(&given, "condition_sets", &sets, err));
+    TRY(check_condition_sets(&sets, err));
     TRY(input_items(&given, "stages", MAX_STAGES, &list, err));
     for (int i = 0; i < input_count(&list); i++) {
         TRY(input_object(&list, DECIMAL(i), &stage, err));

@@ -32,6 +32,8 @@ def test_filters(stack, api, sandbox):
     lines = stack.cli("events", "--no-follow", "--since", "1h", "--type", "operation", sandbox.id)
     assert f"{sandbox.id}  pause_sandbox  succeeded  {operation}\n" in lines.stdout.decode()
     assert api.history(since="0.001s", sandbox_id=sandbox.id, type="sandbox.running") == []
+    mistyped = api.request("GET", "/events?follow=false&type=sandbox.runing", 400).json()
+    assert mistyped["details"] == {"field": "type"} and "sandbox.running?" in mistyped["message"]
 
 
 def test_an_operations_events_are_streamed_and_listed(api, sandbox):

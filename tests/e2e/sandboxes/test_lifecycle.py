@@ -285,6 +285,14 @@ def test_a_lifetime_ends_even_a_sandbox_in_use(stack, api):
             "auto_lifecycle.stages.0.condition_set",
         ),
         ({"auto_lifecycle": {"wake": {"on": ["tuesday"]}}}, "auto_lifecycle.wake.on.0"),
+        ({"auto_lifecycle": {"stage": []}}, "auto_lifecycle.stage"),
+        ({"auto_lifecycle": {"wake": {"when": []}}}, "auto_lifecycle.wake.when"),
+        ({"auto_lifecycle": {"stages": [{"after": "1h"}]}}, "auto_lifecycle.stages.0.after"),
+        ({"auto_lifecycle": {"condition_sets": {"x": {}}}}, "auto_lifecycle.condition_sets.x"),
+        (
+            {"auto_lifecycle": {"condition_sets": {"guest_activity": {"max": "1h"}}}},
+            "auto_lifecycle.condition_sets.guest_activity.max",
+        ),
         ({"snapshot_id": "snap_1", "template": "seed"}, "snapshot_id"),
     ],
 )
