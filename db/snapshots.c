@@ -19,6 +19,8 @@
     "json_build_object('snapshotID', id," \
     " 'names', CASE label WHEN '" E2B_LABEL_PREFIX "' THEN '[]'" \
     " ELSE json_build_array(substr(label, length('" E2B_LABEL_PREFIX "') + 1)) END) item"
+/* A condition on an operation. */
+#define ASKS_FOR_ROLLING "arguments ->> 'rolling' = 'true'"
 
 static const char *const salvaged_disk_origins[] = {
     [SALVAGED_DISK_RECOVERY] = "recovery",
@@ -239,7 +241,8 @@ void db_snapshot_begin(struct db *transaction, const char *id, enum snapshot_typ
         "INSERT INTO snapshots (id, type, org_id, sandbox_id, parent_id, label, origin, node_id,"
         "    machine, template, template_digest, vcpu, memory_mib, disk_mib, cached_at)"
         "  SELECT $1, $2, s.org_id, s.id, nearest_snapshot(s.source), arguments ->> 'label',"
-        "    CASE cause WHEN 'rolling' THEN cause ELSE replace(kind, '_sandbox', '') END,"
+        "    CASE WHEN cause = 'rolling' OR " ASKS_FOR_ROLLING " THEN 'rolling'"
+        "      ELSE replace(kind, '_sandbox', '') END,"
         "    node_id, machine, template, template_digest, vcpu, memory_mib, disk_mib,"
         "    CASE WHEN attempt_id IS NOT NULL THEN now() END"
         "  FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id WHERE o.id = $3",
@@ -289,7 +292,9 @@ int db_snapshot_make_checkpoint(struct db *transaction, const char *id, const ch
                                 bool *found, struct error *err)
 {
     return db_exists(transaction, found, err,
-                     "UPDATE snapshots p SET origin = 'checkpoint',"
+                     "UPDATE snapshots p"
+                     " SET origin = CASE WHEN " ASKS_FOR_ROLLING
+                     " THEN origin ELSE 'checkpoint' END,"
                      "  label = coalesce(label, arguments ->> 'label') FROM operations o"
                      " WHERE p.id = $1 AND o.id = $2"
                      "  AND (label = arguments ->> 'label') IS NOT false",

@@ -159,8 +159,9 @@ int db_snapshot_record_upload(const char *node_id, const struct capture *upload,
 int db_snapshot_insert_salvaged_disk(struct db *transaction, const struct salvaged_disk *disk,
                                      bool *inserted, struct error *err) MUST_CHECK;
 /*
- * Makes a snapshot the checkpoint that an operation asks for, with the operation's label. `*found`
- * is false if the snapshot has been deleted or has a different label.
+ * Makes a snapshot the checkpoint that an operation asks for, with the operation's label. If that
+ * is a rolling one, nothing changes. `*found` is false if the snapshot has been deleted or has a
+ * different label.
  */
 int db_snapshot_make_checkpoint(struct db *transaction, const char *id, const char *operation_id,
                                 bool *found, struct error *err) MUST_CHECK;

@@ -200,7 +200,9 @@ paths:
           application/json:
             schema:
               type: object
-              properties: {label: {type: string, minLength: 1, maxLength: 256}}
+              properties:
+                label: {type: string, minLength: 1, maxLength: 256}
+                rolling: {type: boolean, default: false, description: "Keep it only as long as a rolling checkpoint. It cannot have a label"}
       responses: *accepted
   /v1/sandboxes/{sandbox_id}:rollback:
     parameters: *sandbox
@@ -1466,17 +1468,28 @@ components:
         resources: {$ref: "#/components/schemas/Resources"}
     AutoLifecycle:
       type: object
+      additionalProperties: false
       properties:
-        wake: {type: object, properties: {"on": {type: array, items: {enum: [access, command]}}}}
+        wake: {type: object, additionalProperties: false, properties: {"on": {type: array, items: {enum: [access, command]}}}}
         condition_sets:
           type: object
+          additionalProperties: false
           properties:
-            guest_activity: {type: object, properties: {max_guest_idle_extension: {$ref: "#/components/schemas/Duration"}}}
+            access_idle: &condition_set
+              type: object
+              additionalProperties: false
+              properties:
+                kind: {type: string, description: "Accepted for SPACE's clients. The set's name implies it"}
+                activity_source: {description: "The same"}
+                max_guest_idle_extension: {$ref: "#/components/schemas/Duration"}
+            command_idle: *condition_set
+            guest_activity: *condition_set
         stages:
           type: array
           maxItems: 100
           items:
             type: object
+            additionalProperties: false
             required: [condition_set, at, action]
             properties:
               condition_set: {enum: [access_idle, command_idle, guest_activity]}

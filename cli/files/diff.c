@@ -68,7 +68,8 @@ static int take_checkpoint(struct side *side, struct error *err)
         return 0;
     client_catch_signals();
     TRY(client_list("/snapshots", &known, err));
-    TRY(sandbox_run_action(side->sandbox.text, "checkpoint", json_object(), &result, err));
+    TRY(sandbox_run_action(side->sandbox.text, "checkpoint", json_pack("{s:b}", "rolling", true),
+                           &result, err));
     side->snapshot = id_copy(json_get_text(result, "snapshot_id"));
     side->is_temporary = true;
     for (size_t i = 0; i < json_array_size(known); i++)

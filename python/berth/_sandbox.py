@@ -104,7 +104,7 @@ class BaseSandbox(Resource[B], Generic[B, S]):
     @method
     async def checkpoint(self, label: str | None = None) -> Snapshot:
         """Takes a snapshot of memory and disk. Only one with a label outlives the sandbox."""
-        return (await _snapshots.checkpoint(self._api, self.id, label))[0]
+        return await _snapshots.checkpoint(self._api, self.id, label)
 
     @method
     async def rollback(self, snapshot: Snapshot | str) -> None:

@@ -70,13 +70,9 @@ async def resolve_snapshot(
     return str(found[0]["id"])
 
 
-async def checkpoint(api: Api[Any], sandbox_id: str, label: str | None) -> tuple[Snapshot, bool]:
-    """Also returns whether the snapshot is new. A sandbox that has no VM gives the one it has."""
+async def checkpoint(api: Api[Any], sandbox_id: str, label: str | None) -> Snapshot:
     request = Request("POST", f"/sandboxes/{sandbox_id}:checkpoint", given(label=label))
-    operation = await operate(api, request)
-    snapshot = await _read(api, operation["result"]["snapshot_id"])
-    requested_at = datetime.fromisoformat(operation["created_at"])
-    return snapshot, snapshot.origin == "checkpoint" and snapshot.created_at >= requested_at
+    return await _read(api, (await operate(api, request))["result"]["snapshot_id"])
 
 
 async def diff(api: Api[Any], old_id: str, new_id: str, path: StrPath) -> list[Change]:
@@ -88,7 +84,12 @@ async def diff_with_sandbox(
     api: Api[Any], old_id: str, sandbox_id: str, path: StrPath
 ) -> list[Change]:
     """The API compares only snapshots, so this takes one for the purpose."""
-    now, is_new = await checkpoint(api, sandbox_id, None)
+    request = Request("POST", f"/sandboxes/{sandbox_id}:checkpoint", {"rolling": True})
+    operation = await operate(api, request)
+    now = await _read(api, operation["result"]["snapshot_id"])
+    # A sandbox that has no VM gives the snapshot that it has already, which must stay.
+    requested_at = datetime.fromisoformat(operation["created_at"])
+    is_new = now.origin == "rolling" and now.created_at >= requested_at
     try:
         return await diff(api, old_id, now.id, path)
     finally:

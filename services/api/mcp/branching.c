@@ -51,11 +51,13 @@ static int run_operation(struct tool_call *call, enum operation_kind kind, json_
     return operation_run(call->arguments.request, call->sandbox_id, kind, owned, result, err);
 }
 
-static int take_checkpoint(struct tool_call *call, struct id *id, struct error *err)
+static int take_checkpoint(struct tool_call *call, bool is_rolling, struct id *id,
+                           struct error *err)
 {
     json_auto_t *result = NULL;
 
-    TRY(run_operation(call, OP_CHECKPOINT, NULL, &result, err));
+    TRY(run_operation(call, OP_CHECKPOINT, json_pack("{s:b}", "rolling", is_rolling), &result,
+                      err));
     *id = id_copy(json_get_text(result, "snapshot_id"));
     return 0;
 }
@@ -64,7 +66,7 @@ int mcp_checkpoint(struct tool_call *call, struct error *err)
 {
     struct id id;
 
-    TRY(take_checkpoint(call, &id, err));
+    TRY(take_checkpoint(call, false, &id, err));
     return tool_add_text(call, "%s", id.text);
 }
 
@@ -114,7 +116,7 @@ int mcp_diff(struct tool_call *call, struct error *err)
                       from);
 
     AUTO_SHIELD bool shield = fiber_shield();
-    TRY(take_checkpoint(call, &current, err));
+    TRY(take_checkpoint(call, true, &current, err));
 
     int result = list_changes(call, from, current.text, err);
     if (!text_is_one_of(current.text, list_array(&ids)) &&

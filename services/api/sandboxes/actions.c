@@ -69,11 +69,16 @@ int action_checkpoint(struct request *request, struct error *err)
 {
     struct input body = input_of_body(request);
     const char *label = NULL;
+    bool is_rolling = false;
 
     TRY(input_text(&body, "label", FIELD_OPTIONAL, MAX_LABEL_LENGTH, &label, err));
     if (label && (!*label || id_is_valid(label, "snap_")))
         return input_refuse(&body, "label", err, "must not be empty, or look like an id");
-    return submit(request, OP_CHECKPOINT, json_pack("{s:s*}", "label", label), err);
+    TRY(input_boolean(&body, "rolling", &is_rolling, err));
+    if (label && is_rolling)
+        return input_refuse(&body, "rolling", err, "cannot be given with label");
+    return submit(request, OP_CHECKPOINT,
+                  json_pack("{s:s*,s:b}", "label", label, "rolling", is_rolling), err);
 }
 
 int action_rollback(struct request *request, struct error *err)

@@ -304,7 +304,7 @@ def test_checkpoints_and_the_lifecycle(client, shared, mark):
         box.run("rm notes; touch new", check=True)
         changes = [Change("/home/user/new", "added"), Change("/home/user/notes", "removed")]
         assert box.diff(before, path="/home") == changes
-        assert [each.id for each in box.snapshots() if each.origin == "checkpoint"] == [before.id]
+        assert box.info().latest_snapshot_id == before.id
         assert box.files_at(before).read_bytes("large") == bytes(17 << 20) + b"end\n"
         assert box.files.restore(before.label, "notes", to="old") == 1
         assert box.files.read_text("old") == "one\n"
@@ -326,7 +326,7 @@ def test_checkpoints_and_the_lifecycle(client, shared, mark):
         box.suspend()
         suspended = box.info().latest_snapshot_id
         assert box.diff(before, path="/home") == []
-        assert client.snapshots.get(suspended).id != before.id
+        assert client.snapshots.get(suspended).origin == "suspend"
         box.stop()
         with pytest.raises(berth.ConflictError, match="stopped"):
             box.run("true")
