@@ -93,9 +93,10 @@ static const struct command commands[] = {
 
     {"login", "Save the address and the key of a remote Berth", command_login,
      "berth login --name staging https://api.example.com", .group = "Client setup"},
-    {"logout", "Forget a saved context", command_logout, "berth logout staging"},
+    {"logout", "Forget a saved context", command_logout, "berth logout staging",
+     .operands = "CONTEXT"},
     {"context", "List the saved contexts, and choose one", command_context,
-     "berth context use local"},
+     "berth context use local", .operands = "use CONTEXT"},
     {"env", "Print the environment variables that clients need", command_env,
      "eval \"$(berth env)\""},
     {"completion", "Print the completion script for bash, zsh or fish", command_completion,

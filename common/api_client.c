@@ -127,6 +127,11 @@ static int finish_transfer(const struct transfer *transfer, CURLcode code,
     TRY(transfer->result);
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return fail(err, EINTR, "interrupted");
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return fail(err, ENOTCONN,
+                    "%s: its certificate is not trusted, or not valid for that name; "
+                    "SSL_CERT_FILE can name a private authority's certificate",
+                    server->url);
     if (code != CURLE_OK)
         return fail(err, ENOTCONN, "%s: %s%s", server->url, curl_easy_strerror(code),
                     code == CURLE_COULDNT_CONNECT && server->connect_hint ? server->connect_hint
@@ -172,6 +177,9 @@ int api_client_send(const struct api_server *server, struct api_request request,
                      (long)(!request.interruptible && !server->on_bytes_moved));
     if (text_after(url, "http://127."))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    /* Terminals and the Python client trust this file, as OpenSSL does. libcurl must be told to. */
+    if (*(getenv("SSL_CERT_FILE") ?: ""))
+        curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
 
     int result = finish_transfer(&transfer, curl_easy_perform(curl), server, err);
     buffer_done(&transfer.received);

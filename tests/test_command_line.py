@@ -36,6 +36,7 @@ def berth(tmp_path):
         ("check", "did you mean berth checkpoint?"),
         ("delete w", "did you mean berth rm?"),
         ("frobnicate", "see berth --help"),
+        ("template build ./app", "as in berth template build NAME ./app"),
         ("template biuld", "did you mean berth template build?"),
         ("secret ste KEY", "did you mean set?"),
         ("--json ls", "give the command first"),
@@ -180,6 +181,30 @@ def test_tab_completes_in_a_real_shell(tmp_path, shell, setup):
         expect(b"variables.txt, line 1")
         os.write(keyboard, b"exit\n")
     os.close(keyboard)
+
+
+def test_contexts_are_completed(berth, tmp_path):
+    file = tmp_path / ".config/berth/contexts.json"
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps({"current": "local", "contexts": {"staging": {}}}))
+    for line in ("context use", "logout", "ls --context"):
+        assert berth("__complete", *line.split(), "").split() == ["local", "staging"]
+
+
+@pytest.mark.parametrize(
+    "url, warns",
+    [
+        ("http://api.example.com", True),
+        ("http://192.0.2.1:7070", True),
+        ("http://localhost.example.com", True),
+        ("api.example.com", False),
+        ("http://127.0.0.1:7070", False),
+        ("http://[::1]:7070", False),
+        ("http://api.sbx.localhost:7070", False),
+    ],
+)
+def test_login_warns_of_plain_http_before_it_reads_the_key(berth, url, warns):
+    assert ("unencrypted" in berth("login", "--name=remote", url, status=125)) == warns
 
 
 def test_a_wrong_context_or_a_damaged_file_is_named(berth, tmp_path):

@@ -21,6 +21,28 @@ const json_t *json_get_nested(const json_t *item, const char *member)
     return item;
 }
 
+/* The items of a list are shown with commas between them. */
+static char *format_value(const json_t *value)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    const json_t *item;
+    size_t index;
+
+    if (!json_is_array(value))
+        return json_is_string(value) ? xstrdup(json_string_value(value)) : json_serialize(value);
+    json_array_foreach (value, index, item) {
+        AUTO_FREE char *part = format_value(item);
+
+        buffer_printf(&text, "%s%s", index ? "," : "", part);
+    }
+    return xstrdup(text.data ?: "-");
+}
+
+static bool is_timestamp(const char *member)
+{
+    return text_equal(member, "time") || text_equal(strrchr(member, '_'), "_at");
+}
+
 static char *format_cell(const json_t *row, const struct column *column)
 {
     const char *member = column->member;
@@ -33,10 +55,9 @@ static char *format_cell(const json_t *row, const struct column *column)
     if (json_is_real(item))
         return xasprintf("%.2f", json_real_value(item));
 
-    AUTO_FREE char *text =
-        json_is_string(item) ? xstrdup(json_string_value(item)) : json_serialize(item);
-    /* Timestamps, whose names end in _at, are shown without fractions of a second. */
-    if (text_equal(strrchr(member, '_'), "_at") && strlen(text) > TIMESTAMP_SECONDS_LENGTH)
+    AUTO_FREE char *text = format_value(item);
+    /* Fractions of a second are left out. */
+    if (is_timestamp(member) && strlen(text) > TIMESTAMP_SECONDS_LENGTH)
         memcpy(text + TIMESTAMP_SECONDS_LENGTH, "Z", 2);
     return text_printable(text);
 }

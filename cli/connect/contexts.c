@@ -7,6 +7,8 @@
 #include "cli/client/table.h"
 #include "cli/commands.h"
 #include "lib/alloc.h"
+#include "lib/net/socket.h"
+#include "lib/regular_expression.h"
 
 #define MAX_NAME_LENGTH 253
 
@@ -36,6 +38,17 @@ static char *normalize_url(const char *given)
     return url;
 }
 
+/* `host` may have a port. */
+static bool is_loopback(const char *host)
+{
+    struct address address;
+    struct error err;
+
+    if (address_parse(&address, host, 0, &err) == 0)
+        return address_is_loopback(&address);
+    return text_matches(host, "(^|\\.)localhost(:[0-9]+)?$");
+}
+
 int command_login(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {"berth login [OPTIONS] URL",
@@ -60,6 +73,9 @@ int command_login(struct invocation *invocation, struct error *err)
         usage_error("a context cannot be named '%s'; give --name with letters, digits, . and -",
                     name);
     TRY(profile_load_contexts(&file, err));
+    if (text_after(url, "http://") && !is_loopback(host))
+        fprintf(stderr, "berth: warning: http:// sends the key unencrypted; use https:// unless "
+                        "you trust the network\n");
     TRY(read_secret_value("the API key", &key, err));
     if (!text_made_of(json_string_value(key), LETTERS DIGITS "._-+/=~", SIZE_MAX))
         return fail(err, EINVAL,
@@ -119,7 +135,7 @@ static void list_contexts(const json_t *file, bool as_json)
 int command_context(struct invocation *invocation, struct error *err)
 {
     const struct usage usage = {
-        "berth context [ls] | use NAME",
+        "berth context [ls] | use CONTEXT",
         "Lists the contexts that berth login has saved, or chooses the one that commands use.\n"
         "The context " LOCAL_CONTEXT " is the stack on this host.",
         .max_operands = 2, .verbs = TEXTS("ls", "use")};

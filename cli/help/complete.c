@@ -54,6 +54,19 @@ static void offer_from_api(const char *path, const char *name)
             offer(json_get_text(item, "id"));
 }
 
+static void offer_contexts(void)
+{
+    json_auto_t *file = NULL;
+    const char *name;
+    struct error err;
+    json_t *context;
+
+    offer(LOCAL_CONTEXT);
+    if (profile_load_contexts(&file, &err) == 0)
+        json_object_foreach (json_object_get(file, "contexts"), name, context)
+            offer(name);
+}
+
 /* `placeholder` is a word of a synopsis, or the name of an option's value. */
 static void offer_values(const char *placeholder)
 {
@@ -63,6 +76,8 @@ static void offer_values(const char *placeholder)
         offer_from_api("/sandboxes", "name");
     if (strstr(placeholder, "SNAPSHOT"))
         offer_from_api("/snapshots", "label");
+    if (strstr(placeholder, "CONTEXT"))
+        offer_contexts();
     for (char *rest = choices, *choice; strchr(placeholder, '|') && (choice = strsep(&rest, "|"));)
         if (text_made_of(choice, LOWERCASE, SIZE_MAX))
             offer(choice);
@@ -71,12 +86,11 @@ static void offer_values(const char *placeholder)
 static void offer_operand(const struct usage *usage, int position)
 {
     const char *after_options = text_after(strstr(usage->synopsis, "[OPTIONS]"), "[OPTIONS]");
-    AUTO_FREE char *words = xstrdup(completed->operands ?: after_options ?: "");
+    AUTO_FREE char *words = xstrdup(completed->operands ?: (usage->verbs ? NULL : after_options) ?: "");
     char *rest, *word = strtok_r(words, " ", &rest);
 
-    if (usage->verbs) {
-        if (position == 0)
-            offer_each(usage->verbs);
+    if (usage->verbs && position == 0) {
+        offer_each(usage->verbs);
         return;
     }
     for (; word && position > 0 && !strstr(word, "..."); position--)

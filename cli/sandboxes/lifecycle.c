@@ -1,4 +1,6 @@
 /* `berth pause`, `suspend`, `wake`, `stop`, `kill` and `start`. */
+#include <string.h>
+
 #include "cli/client/lookup.h"
 #include "cli/client/progress.h"
 #include "cli/client/sandbox.h"
@@ -11,9 +13,12 @@ static int run_action(const struct invocation *invocation, const char *reference
     struct id id;
 
     TRY(sandbox_resolve(reference, &id, err));
-    if (sandbox_run_action(id.text, invocation->argv[0], NULL, NULL, err) < 0)
-        return fail_context(err, "%s", reference);
-    return 0;
+    if (sandbox_run_action(id.text, invocation->argv[0], NULL, NULL, err) == 0)
+        return 0;
+    if (strstr(err->message, "does not apply to a sandbox that is stopped"))
+        return fail(err, EINVAL, "%s is stopped; boot it with berth start %s", reference,
+                    reference);
+    return fail_context(err, "%s", reference);
 }
 
 /* Whoever types `berth kill SANDBOX PID` does not want to lose the sandbox's VM. */

@@ -79,3 +79,15 @@ int base_resolve_option(const char *name, json_t **from, struct error *err)
         *from = json_pack("{s:s}", "snapshot_id", id.text);
     return result;
 }
+
+int base_explain_failure(const char *failure, struct error *err)
+{
+    if (!text_matches(failure, "^FROM [^ /]+ failed"))
+        return fail(err, EIO, "%s", failure);
+
+    const char *name = text_after(failure, "FROM ");
+    return fail(err, EIO,
+                "'%.*s' was taken for an image in a registry, as no stage or template has that "
+                "name; see berth template ls, or for the option --from, berth snapshots\n%s",
+                (int)strcspn(name, " "), name, failure);
+}

@@ -187,7 +187,7 @@ static int run_build(const char *name, json_t *recipe, json_t **build, struct er
 static int read_digest(const json_t *build, char **digest, struct error *err)
 {
     if (!json_get_text(build, "digest"))
-        return fail(err, EIO, "%s", json_get_text(build, "error") ?: "the build failed");
+        return base_explain_failure(json_get_text(build, "error") ?: "the build failed", err);
     *digest = xstrdup(json_get_text(build, "digest"));
     return 0;
 }
@@ -280,6 +280,8 @@ int command_template_build(struct invocation *invocation, struct error *err)
 
     if (!*name)
         usage_error("the template needs a name");
+    if (strchr("./", *name))
+        usage_error("give the template's name first, as in berth template build NAME %s", name);
     given.registry.password = getenv(PASSWORD_VARIABLE);
     if (given.registry.user && !given.registry.password)
         usage_error("--registry-user needs the password in " PASSWORD_VARIABLE);

@@ -4,7 +4,7 @@ import json
 from contextlib import ExitStack
 
 import msgpack
-from support.api import read_events
+from support.api import details, read_events
 from support.clients.bus import Bus
 from support.waiting import eventually
 
@@ -32,8 +32,8 @@ def test_filters(stack, api, sandbox):
     lines = stack.cli("events", "--no-follow", "--since", "1h", "--type", "operation", sandbox.id)
     assert f"{sandbox.id}  pause_sandbox  succeeded  {operation}\n" in lines.stdout.decode()
     assert api.history(since="0.001s", sandbox_id=sandbox.id, type="sandbox.running") == []
-    mistyped = api.request("GET", "/events?follow=false&type=sandbox.runing", 400).json()
-    assert mistyped["details"] == {"field": "type"} and "sandbox.running?" in mistyped["message"]
+    mistyped = api.request("GET", "/events?follow=false&type=sandbox.runing", 400)
+    assert details(mistyped) == {"field": "type"} and "sandbox.running?" in mistyped.text
 
 
 def test_an_operations_events_are_streamed_and_listed(api, sandbox):

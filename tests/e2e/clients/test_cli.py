@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from support.api import exit_of, output_of, read_events
+from support.api import details, exit_of, output_of, read_events
 from support.clients.terminal import Terminal
 from support.stack import stalled
 from support.waiting import eventually
@@ -139,6 +139,13 @@ def test_the_client_file_is_private_and_found(stack):
 )
 def test_a_client_that_cannot_connect_or_authenticate_says_why(stack, variables, cause):
     assert cause in stack.cli("ls", env=stack.environment | variables, status=125).stderr.decode()
+
+
+def test_ssl_cert_file_names_a_private_authority(stack, api, tmp_path):
+    secure = {"BERTH_URL": api.url.replace("http:", "https:"), "BERTH_TOKEN": api.token}
+    assert b"SSL_CERT_FILE" in stack.cli("ls", env=secure, status=125).stderr
+    (tmp_path / "ca.pem").write_text(api.get("/loopback-authority")["certificate"])
+    stack.cli("ls", env=secure | {"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
 
 
 def test_the_state_flag_is_preferred_to_the_environment(stack):
@@ -337,13 +344,10 @@ def contents_of(tree):
 def test_diff_gives_a_patch_from_a_checkpoint_to_the_live_sandbox(stack, api, sandbox, tmp_path):
     def checkpoints():
         listed = api.all_of(f"{sandbox.path}/snapshots")
-        return {
-            each["id"]
-            for each in listed
-            if each["origin"] != "rolling" and each["state"] == "ready"
-        }
+        return {each["id"]: each["retention_tier"] for each in listed}
 
     api.operate("POST", f"{sandbox.path}:disable_snapshots")
+    earlier = checkpoints()
     sandbox.sh(FILES)
     first = stack.cli("checkpoint", sandbox.id, "for-patch").stdout.decode().strip()
     before, after = tmp_path / "before", tmp_path / "after"
@@ -359,7 +363,7 @@ def test_diff_gives_a_patch_from_a_checkpoint_to_the_live_sandbox(stack, api, sa
     assert b"D\t/home/user/tree/gone\n" in stack.cli("diff", f"{sandbox.id}:for-patch").stdout
     with Terminal(stack, "diff", "-p", sandbox.id, first, "tree") as terminal:
         assert terminal.wait() == 0 and "-\\x1b[2J\tclear" in terminal.text
-    assert checkpoints() == {first}
+    assert checkpoints() == {**earlier, first: "labelled"}
 
     stack.cli("suspend", sandbox.id)
     kept = checkpoints()
@@ -367,6 +371,14 @@ def test_diff_gives_a_patch_from_a_checkpoint_to_the_live_sandbox(stack, api, sa
     assert checkpoints() == kept and sandbox.record()["state"] == "suspended"
     assert b"no snapshot" in stack.cli("peek", f"{sandbox.id}:other", status=125).stderr
     stack.cli("forget", f"{sandbox.id}:for-patch")
+
+
+def test_a_rolling_checkpoint_can_be_asked_for(api, sandbox):
+    path = f"{sandbox.path}:checkpoint"
+    snapshot = api.operate("POST", path, {"rolling": True})["result"]["snapshot_id"]
+    assert api.get(f"/snapshots/{snapshot}")["retention_tier"] == "rolling"
+    refused = api.request("POST", path, 400, json={"rolling": True, "label": "kept"})
+    assert details(refused) == {"field": "rolling"}
 
 
 def test_df_counts_snapshots_under_their_sandbox_and_then_alone(stack, api):
@@ -473,6 +485,7 @@ def test_a_mistake_about_a_sandbox_names_the_next_step(stack, api):
         assert "is paused; resume it with berth wake" in refusal("exec", "mistaken", "true")
         stack.cli("kill", "mistaken")
         assert "is stopped; boot it with berth start" in refusal("cp", "mistaken:file", "-")
+        assert "is stopped; boot it with berth start mistaken" in refusal("wake", "mistaken")
 
 
 def test_a_timeout_is_explained_on_a_terminal_too(stack, shared):

@@ -209,3 +209,10 @@ def test_steps_install_with_apt_and_npm(api, internet):
     ]
     recipe = {"from": {"template": "base"}, "network_policy": policy("allowed.test")}
     Build(api, "packaged", steps=steps, **recipe).finish()
+
+
+@pytest.mark.slow
+def test_a_mistyped_stage_is_said_to_have_been_taken_for_an_image(stack, tmp_path):
+    (tmp_path / "Dockerfile").write_text("FROM seed AS first\nFROM seed\nCOPY --from=frist a b\n")
+    failed = stack.cli("template", "build", "mistyped", tmp_path, status=125)
+    assert b"berth: 'frist' was taken for an image" in failed.stderr

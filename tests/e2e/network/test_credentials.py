@@ -216,7 +216,8 @@ def test_the_cli_sets_a_secret_and_runs_with_it(stack, internet):
     value = secrets.token_hex(16)
     stack.cli("secret", "set", "TOKEN", "--host", "api.test", "--header", "X-Key", input=b"first")
     stack.cli("secret", "set", "TOKEN", input=f"\ufeff{value}\r\n".encode())
-    assert b"TOKEN" in stack.cli("secret", "ls").stdout
+    rows = [row.split()[:3] for row in stack.cli("secret", "ls").stdout.splitlines()]
+    assert [b"TOKEN", b"api.test", b"X-Key"] in rows
     script = 'echo "$TOKEN"; curl -fsS -H "X-Key: $TOKEN" https://api.test/hello?one-line'
     output = stack.cli("run", "--secret", "TOKEN", "--", "sh", "-c", script).stdout
     assert output == b"berth-adds-the-real-value\nhello from api.test"

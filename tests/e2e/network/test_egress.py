@@ -235,6 +235,7 @@ def test_the_command_line(stack, other_org):
     urls = "http://{allowed,a.wild,other}.test/hello"
     assert stack.cli("exec", "web", "--", "curl", "-s", urls).stdout.count(b"hello from") == 2
     eventually(lambda: b"deny     http      other.test" in stack.cli("egress", "web").stdout)
+    assert stack.cli("egress", "web").stdout.splitlines()[1].split()[0].endswith(b"Z")
     assert json.loads(stack.cli("egress", "--json", "web").stdout)[0]["protocol"] == "dns"
     sandbox_id = next(s["id"] for s in stack.api.all_of("/sandboxes") if s["name"] == "web")
     for route in ("egress", "network-policy"):
