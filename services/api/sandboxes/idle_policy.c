@@ -26,7 +26,7 @@ static int read_wake(const struct input *given, json_t *uses, struct error *err)
     return 0;
 }
 
-/* A condition set's `kind` and `activity_source` are not read, because its name implies them. */
+/* A set's `kind` and `activity_source` are allowed but not read, because its name implies them. */
 static int check_condition_sets(const struct input *sets, struct error *err)
 {
     struct input set;
