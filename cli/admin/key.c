@@ -2,6 +2,7 @@
 #include "cli/client/client.h"
 #include "cli/client/table.h"
 #include "cli/commands.h"
+#include "lib/id.h"
 #include "lib/text.h"
 
 static int create_key(json_t *body, struct error *err)
@@ -11,6 +12,13 @@ static int create_key(json_t *body, struct error *err)
     TRY(client_call((struct api_request){"POST", "/api-keys", body, .reply = &reply}, err));
     puts(json_get_text(reply, "secret"));
     return 0;
+}
+
+static int revoke_key(const char *id, struct error *err)
+{
+    if (!id_is_valid(id, "key_"))
+        usage_error("'%s' is not the id of a key; see berth key ls", id);
+    return client_call_on("DELETE", "/api-keys", id, NULL, err);
 }
 
 int command_key(struct invocation *invocation, struct error *err)
@@ -42,7 +50,7 @@ int command_key(struct invocation *invocation, struct error *err)
     if (operands_match(operands, "ls", 1))
         return table_list("/api-keys", columns, as_json, err);
     if (operands_match(operands, "rm", 2))
-        return client_call_on("DELETE", "/api-keys", operands[1], NULL, err);
+        return revoke_key(operands[1], err);
     if (operands_match(operands, "create", 2))
         return create_key(json_pack("{s:o,s:o,s:b}", "name", json_text(operands[1]), "org",
                                     json_text(org), "operator", is_operator),

@@ -57,6 +57,7 @@ int command_org(struct invocation *invocation, struct error *err)
         {"OF", "limits.vcpu"},
         {"MIB", "used.memory_mib"},
         {"OF", "limits.memory_mib"},
+        {"MAX-STORED-GIB", "limits.stored_gib"},
         {"RATE", "limits.requests_per_second"},
         {"ID", "id"},
         {0},

@@ -1,5 +1,6 @@
 /* `berth doctor`: checks the host, the stack and its images, and prints one line for each check. */
 #include "cli/client/client.h"
+#include "cli/client/progress.h"
 #include "cli/commands.h"
 #include "cli/stack/host_advice.h"
 #include "cli/supervisor/host.h"
@@ -23,6 +24,13 @@ static bool check_host(void)
     return healthy;
 }
 
+static int list_stale_images(json_t **stale, struct error *err)
+{
+    SHOW_PROGRESS("Comparing the images with the package lists");
+
+    return images_list_stale(stale, err);
+}
+
 static void check_images(void)
 {
     json_auto_t *stale = NULL;
@@ -30,7 +38,7 @@ static void check_images(void)
     const char *name;
     json_t *reason;
 
-    if (images_list_stale(&stale, &err) < 0)
+    if (list_stale_images(&stale, &err) < 0)
         printf("unknown the guest kernel and the built-in templates: %s\n", err.message);
     else if (json_object_size(stale) == 0)
         puts("ok      the guest kernel and the built-in templates");

@@ -56,6 +56,9 @@ int stack_log_check(struct stack_log *log, struct error *err)
             return 0;
         if (strstr(line, NODE_READY_MESSAGE))
             log->node_is_ready = true;
+        /* A service that refuses its settings prints "berth-SERVICE: MESSAGE", with no time. */
+        if (text_after(line, "berth-"))
+            return fail(err, EINVAL, "%s", line);
 
         /* Berth's own lines are "TIME berth-SERVICE LEVEL: MESSAGE". Others are skipped. */
         const char *entry = text_after(strstr(line, " berth"), " ");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/cluster/keys.h"
+#include "cli/supervisor/api_certificate.h"
 #include "cli/supervisor/child.h"
 #include "cli/supervisor/join.h"
 #include "cli/supervisor/mount_namespace.h"
@@ -57,21 +58,6 @@ static int copy_upstream_ca(struct error *err)
                     path);
     setting_override(SETTING_UPSTREAM_CA, UPSTREAM_CA_COPY);
     return file_replace(UPSTREAM_CA_COPY, buffer_bytes(&roots), 0644, err);
-}
-
-/*
- * Copies the file that a setting names to where the API's user can read it, or removes an old copy.
- */
-static int copy_for_api(enum setting setting, const char *copy, struct error *err)
-{
-    AUTO_BUFFER struct buffer content = {0};
-
-    if (!setting_given(setting))
-        return tree_remove(copy, err);
-    TRY(file_read(setting_given(setting), MIB(1), &content, err));
-    TRY(file_replace(copy, buffer_bytes(&content), 0600, err));
-    setting_override(setting, copy);
-    return chown(copy, CONTROL_USER, CONTROL_USER) < 0 ? fail_errno(err, "%s", copy) : 0;
 }
 
 /* The snapshot service reads these for the settings that are not given. */
@@ -185,8 +171,7 @@ static int prepare_control_plane(struct list *children, struct error *err)
     if (!setting_given(SETTING_S3_REGION))
         setting_override(SETTING_S3_REGION, getenv("AWS_REGION") ?: getenv("AWS_DEFAULT_REGION"));
     TRY(keys_load(MOUNTED_SECRETS, err));
-    TRY(copy_for_api(SETTING_TLS_CERT, MOUNTED_STATE "/tls-cert.pem", err));
-    TRY(copy_for_api(SETTING_TLS_KEY, MOUNTED_STATE "/tls-key.pem", err));
+    TRY(api_certificate_copy(err));
     TRY(servers_add_database(children, err));
     TRY(servers_add_nats(children, err));
     TRY(add_services(children, false, err));

@@ -34,6 +34,19 @@ static int make_absolute(enum setting setting, struct error *err)
     return 0;
 }
 
+/* Keeps symbolic links, because renewing a certificate often points one at a new file. */
+static int make_file_absolute(enum setting setting, struct error *err)
+{
+    const char *given = setting_text(setting);
+    AUTO_FREE char *directory = get_current_dir_name();
+
+    if (access(given, R_OK) < 0)
+        return fail_errno(err, "--%s %s", setting_rows[setting].flag, given);
+    if (given[0] != '/' && directory)
+        setting_take(setting, xasprintf("%s/%s", directory, given));
+    return 0;
+}
+
 int state_find(struct error *err)
 {
     AUTO_FREE char *marker = state_path(MARKER_FILE);
@@ -58,7 +71,7 @@ int state_create(struct error *err)
     TRY(make_absolute(SETTING_CACHE, err));
     for (size_t i = 0; i < COUNT(file_settings); i++)
         if (setting_given(file_settings[i]))
-            TRY(make_absolute(file_settings[i], err));
+            TRY(make_file_absolute(file_settings[i], err));
     TRY(directory_make_durably(state, 0755, err));
     if (file_exists(marker))
         return state_find(err);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "cli/supervisor/api_certificate.h"
 #include "cli/supervisor/child.h"
 #include "cli/supervisor/mount_namespace.h"
 #include "cli/supervisor/services.h"
@@ -23,6 +24,7 @@
 #define STABLE_RUN_TIME SECONDS(10)
 #define CHILD_STOP_TIMEOUT SECONDS(30)
 #define STACK_STOP_TIMEOUT MINUTES(5)
+#define FILE_CHECK_INTERVAL SECONDS(10)
 #define MAX_LOG_SIZE MIB(64)
 #define LOG_PATH MOUNTED_STATE "/" STATE_LOG
 
@@ -100,8 +102,10 @@ static void supervise(void *argument UNUSED)
     for (size_t i = 0; i < children.count; i++)
         list_add(&fibers, fiber_start(keep_running, children.items[i]));
     while (!stopping)
-        if (condition_wait(&stop_requested, deadline_in(MINUTES(1))) == -ETIMEDOUT)
+        if (condition_wait(&stop_requested, deadline_in(FILE_CHECK_INTERVAL)) == -ETIMEDOUT) {
             rotate_log();
+            api_certificate_refresh();
+        }
     for (size_t i = fibers.count; i-- > 0;)
         fiber_stop(fibers.items[i]);
     loop_stop();

@@ -55,6 +55,11 @@ static bool is_name(const struct setting_row *row UNUSED, const char *value)
     return text_is_name(value) && strlen(value) < 64 && !text_equal(value, "cluster");
 }
 
+static bool is_domain(const struct setting_row *row UNUSED, const char *value)
+{
+    return text_made_of(value, LETTERS DIGITS "-.", 253) && value[0] != '.' && !strstr(value, "..");
+}
+
 static bool is_node_key(const struct setting_row *row UNUSED, const char *value)
 {
     return text_made_of(value, HEX_DIGITS, 128) && strlen(value) == 128;
@@ -90,6 +95,7 @@ static bool is_cidrs(const struct setting_row *row UNUSED, const char *value)
 #define AS_RATIO \
     .argument = "RATIO", .accepts = is_ratio, .expected = "a positive number such as 1.5"
 #define AS_NAME .argument = "NAME", .accepts = is_name, .expected = "letters, digits, - and _"
+#define AS_DOMAIN .argument = "NAME", .accepts = is_domain, .expected = "a name such as example.com"
 #define AS_ENDPOINT \
     .argument = "ADDRESS[:PORT]", .accepts = is_address, \
     .expected = "an IP address with an optional port"

@@ -102,7 +102,7 @@ static int set_mode(struct request *request, enum node_mode mode, struct error *
 
     TRY(db_node_set_closed(node_id, mode != MODE_OPEN, mode == MODE_DRAINING, &found, err));
     if (!found)
-        return refuse(request, err, NOT_FOUND, "there is no such node");
+        return refuse(request, err, NOT_FOUND, "there is no node '%s'", node_id);
     if (mode != MODE_OPEN)
         TRY(suspend_sandboxes(node_id, mode == MODE_DRAINING, &progress, err));
     if (mode != MODE_CLOSED)

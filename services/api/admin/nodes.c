@@ -21,7 +21,7 @@ int node_delete(struct request *request, struct error *err)
 
     TRY(db_node_delete_if_unused(id, &node, err));
     if (!node)
-        return refuse(request, err, NOT_FOUND, "there is no such node");
+        return refuse(request, err, NOT_FOUND, "there is no node '%s'", id);
     if (!node->deleted)
         return refuse(request, err, CONFLICT,
                       "node %s is alive, or still has sandboxes; drain it and stop it first", id);

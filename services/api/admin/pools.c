@@ -79,7 +79,8 @@ static int remove_pool(struct request *request, const char *pool, struct error *
     TRY(db_pool_delete(pool, &deleted, err));
     if (!deleted)
         return refuse(request, err, NOT_FOUND,
-                      "there is no such pool to remove; the default one is set by berth up --pool");
+                      "there is no such pool to remove; give its size and organization as when it "
+                      "was set, or change the default pool with berth up --pool");
     return reply_json(request, 200, json_pack("{s:n}", "pool"));
 }
 

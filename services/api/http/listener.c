@@ -31,7 +31,7 @@ static int listener = -1;
 static int load_certificate(struct error *err)
 {
     static struct timespec loaded;
-    const char *chain = setting_text(SETTING_TLS_CERT), *key = setting_required(SETTING_TLS_KEY);
+    const char *chain = setting_text(SETTING_TLS_CERT), *key = setting_text(SETTING_TLS_KEY);
     struct stat status;
 
     if (stat(chain, &status) < 0)
@@ -139,6 +139,8 @@ int listener_start(struct error *err)
     struct address address;
 
     TRY(ca_init(setting_required(SETTING_TICKET_KEY), "Berth loopback", LOCAL_CONSTRAINTS, err));
+    if (!setting_text(SETTING_TLS_CERT) != !setting_text(SETTING_TLS_KEY))
+        usage_error("give both --tls-cert and --tls-key, or neither");
     if (setting_text(SETTING_TLS_CERT))
         TRY(load_certificate(err));
     if (address_parse(&address, host, port, err) < 0 || socket_listen(&address, &listener, err) < 0)

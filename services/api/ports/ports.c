@@ -16,17 +16,21 @@ struct digest port_key(const char *exposure_id)
     return digest_sign(setting_required(SETTING_TICKET_KEY), FORMAT(claim, "port %s", exposure_id));
 }
 
-/* The URL has the scheme and port by which the caller reached the API. */
+/*
+ * The URL has the scheme and port by which the caller reached the API. With a certificate it is
+ * always HTTPS, because only the API's own host could open any other.
+ */
 static json_t *exposure_view(const struct request *request, const char *sandbox_id,
                              const struct exposure_row *exposure)
 {
     bool is_private = !exposure->is_public;
+    const char *scheme = setting_text(SETTING_TLS_CERT) ? "https" : http_scheme(request->http);
     json_t *view = json_incref(exposure->item);
 
     if (exposure->is_open)
         json_object_set_new(
             view, "url",
-            json_sprintf("%s://%s-%s.%s%s/%s%s", http_scheme(request->http),
+            json_sprintf("%s://%s-%s.%s%s/%s%s", scheme,
                          DECIMAL(exposure->port), id_with_prefix("sbx-", sandbox_id).text,
                          setting_text(SETTING_DOMAIN), http_port_suffix(request->http),
                          is_private ? "?" PORT_KEY_NAME "=" : "",

@@ -1,6 +1,7 @@
 """docs/reference/limits.md at each limit and one past it, and the operator's commands."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -324,7 +325,8 @@ def test_a_bad_limit_is_refused_by_name(api, limits):
 def test_keys_are_listed_and_revoked(stack):
     name = "Ünï's 100% org/1"
     stack.cli("org", "create", name, "--sandboxes", "3")
-    stack.cli("org", "set", name, "--rate", "50")
+    stack.cli("org", "set", name, "--rate", "50", "--stored-gib", "77")
+    assert re.search(rb" 77 +50 ", stack.cli("org", "ls").stdout)
     client = Api(stack.api.url, stack.cli("key", "create", "k", "--org", name).stdout.decode()[:-1])
     assert b"operator's key" in stack.cli("node", "ls", "--token", client.token, status=125).stderr
 
@@ -332,4 +334,4 @@ def test_keys_are_listed_and_revoked(stack):
     stack.cli("key", "rm", next(key["id"] for key in keys if key["org_name"] == name))
     client.request("GET", "/sandboxes", 401)
     assert b"no organization" in stack.cli("org", "set", "nobody", status=125).stderr
-    assert b"no such node" in stack.cli("node", "drain", "nowhere", status=125).stderr
+    assert b"no node 'nowhere'" in stack.cli("node", "drain", "nowhere", status=125).stderr
