@@ -44,3 +44,10 @@ def test_images_are_tagged_with_this_version():
     images = {image for path in paths for image in declared(path, "image")}
     ours = {image for image in images if image.startswith("berth")}
     assert ours == {f"berth:{version}", f"berth-s3:{version}"}
+
+
+def test_cluster_init_gives_the_services_every_database_host(tmp_path):
+    hosts = "db-1.example.com,db-2.example.com"
+    flags = ["--advertise", "nats", "--database-host", hosts, "--objects", "s3://berth"]
+    subprocess.run([BIN / "berth", "cluster", "init", *flags, tmp_path], check=True)
+    assert f"@{hosts}/berth?" in (tmp_path / "api.env").read_text()

@@ -71,8 +71,8 @@ static int set_up_database(const char *directory, const char *keys, const char *
     TRY(keys_load_secret(keys, "database-password", &password, err));
     setting_take(SETTING_DATABASE_CA, TAKE(ca_path));
     setting_take(SETTING_DATABASE_URL,
-                 xasprintf("postgresql://" DATABASE_USER ":%s@%.*s/berth?sslmode=verify-full",
-                           password, (int)strcspn(host, ","), host));
+                 xasprintf("postgresql://" DATABASE_USER ":%s@%s/berth?sslmode=verify-full",
+                           password, host));
     buffer_printf(&line, "%s", password);
     return write_file(destination, "password", &line, err);
 }

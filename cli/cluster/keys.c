@@ -5,6 +5,7 @@
 #include "cli/cluster/certificate.h"
 #include "cli/cluster/nats_auth.h"
 #include "common/security/ticket.h"
+#include "common/storage/store.h"
 #include "lib/alloc.h"
 #include "lib/id.h"
 #include "lib/net/ca_bundle.h"
@@ -98,7 +99,7 @@ int keys_check_shared_settings(struct error *err)
 {
     const char *objects = setting_given(SETTING_OBJECTS);
 
-    if (!objects || (*objects != '/' && !text_after(objects, "s3://")))
+    if (!objects || (*objects != '/' && !text_after(objects, S3_SCHEME)))
         return fail(err, EINVAL,
                     "a cluster needs --objects: s3://BUCKET, or the absolute path of a directory "
                     "that all nodes share");

@@ -8,6 +8,7 @@
 #include "cli/client/profile.h"
 #include "cli/client/progress.h"
 #include "cli/stack/log_reader.h"
+#include "cli/stack/objects_location.h"
 #include "cli/supervisor/join.h"
 #include "cli/supervisor/state_directory.h"
 #include "cli/supervisor/supervisor.h"
@@ -147,7 +148,8 @@ int stack_start(bool detach, struct error *err)
     stack_log_open(&log);
     client_catch_signals();
     TRY(supervisor_start(&supervisor, err));
-    if (wait_until_ready(supervisor, &log, since.text, &node, err) < 0) {
+    if (wait_until_ready(supervisor, &log, since.text, &node, err) < 0 ||
+        (!stack_has_joined() && objects_location_save(err) < 0)) {
         if (waitpid(supervisor, NULL, WNOHANG) == 0 && kill(supervisor, SIGTERM) == 0)
             waitpid(supervisor, NULL, 0);
         return failed(err);

@@ -6,6 +6,7 @@
 #include "cli/cluster/keys.h"
 #include "cli/commands.h"
 #include "cli/stack/control.h"
+#include "cli/stack/objects_location.h"
 #include "cli/supervisor/host.h"
 #include "cli/supervisor/images.h"
 #include "cli/supervisor/join.h"
@@ -52,6 +53,7 @@ static int prepare_stack(struct error *err)
     TRY(ca_bundle_inline(SETTING_S3_CA, err));
     TRY(host_require_port(err));
     TRY(state_create(err));
+    TRY(objects_location_check(err));
     TRY(images_prepare(true, err));
     return write_profile(err);
 }

@@ -21,7 +21,6 @@
 #include "lib/service/settings.h"
 #include "lib/text.h"
 
-#define OBJECTS_LOCATION_FILE "objects-location"
 #define UPSTREAM_CA_COPY MOUNTED_STATE "/upstream-ca.pem"
 /* Killing the keeper ends every VM, so its watchdog timeout is this many times longer. */
 #define KEEPER_TIMEOUT_FACTOR 3
@@ -131,7 +130,7 @@ static int add_services(struct list *children, bool for_node, struct error *err)
 int services_make_node_directories(struct error *err)
 {
     AUTO_FREE char *store = state_path(STATE_STORE);
-    AUTO_FREE char *objects = state_path("objects");
+    AUTO_FREE char *objects = state_path(STATE_OBJECTS);
     AUTO_FREE char *probes = xasprintf("%s/probes", setting_text(SETTING_CACHE));
 
     TRY(state_make_directory(store, NODE_USER, NODE_USER, 0700, err));
@@ -139,30 +138,8 @@ int services_make_node_directories(struct error *err)
     return state_make_directory(probes, NODE_USER, NODE_USER, 0755, err);
 }
 
-/*
- * Settings are not saved between runs. This refuses to start without --objects once it has been
- * used, because the stack's snapshots would end up in two places.
- */
-static int remember_object_storage(struct error *err)
-{
-    const char *location = setting_given(SETTING_OBJECTS);
-    AUTO_FREE char *previous = file_read_line(MOUNTED_STATE "/" OBJECTS_LOCATION_FILE);
-
-    if (location)
-        return file_replace_durably(MOUNTED_STATE "/" OBJECTS_LOCATION_FILE,
-                                    (struct bytes){location, strlen(location)}, 0600, err);
-    if (previous)
-        return fail(err, EINVAL,
-                    "this stack keeps its snapshots in %s, so give --objects as before; or copy "
-                    "them to objects in the state directory, and remove " OBJECTS_LOCATION_FILE
-                    " there",
-                    previous);
-    return 0;
-}
-
 static int prepare_control_plane(struct list *children, struct error *err)
 {
-    TRY(remember_object_storage(err));
     setting_override(SETTING_NODE_ID, setting_rows[SETTING_NODE_ID].default_value);
     /*
      * The region becomes a setting so that invitations include it. Keys that only an AWS_ variable

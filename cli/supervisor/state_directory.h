@@ -9,6 +9,7 @@
 #define STATE_SECRETS "secrets"
 #define STATE_DATABASE "postgres"
 #define STATE_STORE "store"
+#define STATE_OBJECTS "objects"
 
 /*
  * Creates the directory, or checks that it belongs to a stack. Makes the settings' paths absolute.

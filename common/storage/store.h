@@ -23,6 +23,10 @@
 #define BOOT_IMAGE_FILE "boot-image"
 /* Under the state directory. It has a subdirectory for each VMM build that the keeper has kept. */
 #define VMMS_DIRECTORY "vmms"
+/* How --objects begins when it names a bucket. */
+#define S3_SCHEME "s3://"
+/* In object storage, the prefix of the index of each durable snapshot. */
+#define INDEXES_PREFIX "snapshots/"
 
 /* Files of a snapshot. */
 #define FILE_MANIFEST "manifest"

@@ -30,10 +30,9 @@ static json_t *exposure_view(const struct request *request, const char *sandbox_
     if (exposure->is_open)
         json_object_set_new(
             view, "url",
-            json_sprintf("%s://%s-%s.%s%s/%s%s", scheme,
-                         DECIMAL(exposure->port), id_with_prefix("sbx-", sandbox_id).text,
-                         setting_text(SETTING_DOMAIN), http_port_suffix(request->http),
-                         is_private ? "?" PORT_KEY_NAME "=" : "",
+            json_sprintf("%s://%s-%s.%s%s/%s%s", scheme, DECIMAL(exposure->port),
+                         id_with_prefix("sbx-", sandbox_id).text, setting_text(SETTING_DOMAIN),
+                         http_port_suffix(request->http), is_private ? "?" PORT_KEY_NAME "=" : "",
                          is_private ? port_key(exposure->id).text : ""));
     return view;
 }

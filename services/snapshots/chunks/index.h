@@ -4,11 +4,11 @@
  */
 #pragma once
 
+#include "common/storage/store.h"
 #include "lib/id.h"
 #include "services/snapshots/chunks/extents.h"
 
 #define INDEX_VERSION 1
-#define INDEXES_PREFIX "snapshots/"
 /* The owner of chunks that belong to no organization. */
 #define BUILT_IN_OWNER "built-in"
 

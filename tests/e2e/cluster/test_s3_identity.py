@@ -67,11 +67,15 @@ def test_a_bucket_in_another_region_is_named_with_the_setting(host, answer):
     assert "the bucket is in eu-west-1, not us-east-1; give --s3-region eu-west-1" in message
 
 
-def test_a_stack_that_had_a_bucket_does_not_start_without_it(host):
+def test_a_stack_that_had_a_bucket_starts_only_with_that_one(host):
     with serving(lambda _: (403, {}, "")) as s3:
-        refusal(host, s3, AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="secret")
+        keys = ("--s3-access-key", "id", "--s3-secret-key", "secret")
+        assert "403" in refusal(host, s3, *keys)
+        assert not (host.state / "objects-location").exists()
+        (host.state / "objects-location").write_text("s3://bucket/")
+        assert "403" in refusal(host, s3, *keys)
     message = host.cli("up", "-d", "--port", str(host.port), status=125).stderr
-    assert b"keeps its snapshots in s3://bucket, so give --objects" in message
+    assert b"keeps its snapshots in s3://bucket/, so give --objects" in message
 
 
 def test_up_takes_the_region_and_temporary_keys_from_variables_or_flags(host):
