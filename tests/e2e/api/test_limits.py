@@ -333,5 +333,5 @@ def test_keys_are_listed_and_revoked(stack):
     keys = json.loads(stack.cli("key", "ls", "--json").stdout)
     stack.cli("key", "rm", next(key["id"] for key in keys if key["org_name"] == name))
     client.request("GET", "/sandboxes", 401)
-    assert b"no organization" in stack.cli("org", "set", "nobody", status=125).stderr
+    assert b"no organization" in stack.cli("org", "set", "nobody", "--rate=1", status=125).stderr
     assert b"no node 'nowhere'" in stack.cli("node", "drain", "nowhere", status=125).stderr
