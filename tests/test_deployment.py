@@ -49,5 +49,6 @@ def test_images_are_tagged_with_this_version():
 def test_cluster_init_gives_the_services_every_database_host(tmp_path):
     hosts = "db-1.example.com,db-2.example.com"
     flags = ["--advertise", "nats", "--database-host", hosts, "--objects", "s3://berth"]
-    subprocess.run([BIN / "berth", "cluster", "init", *flags, tmp_path], check=True)
+    command = [BIN / "berth", "cluster", "init", *flags, tmp_path]
+    assert subprocess.check_output(command, stderr=subprocess.STDOUT) == b""
     assert f"@{hosts}/berth?" in (tmp_path / "api.env").read_text()

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "lib/alloc.h"
-#include "lib/list.h"
 #include "lib/net/socket.h"
 #include "lib/os/file.h"
 #include "lib/os/program.h"
@@ -20,22 +19,43 @@ static int save_output(const char *const *argv, const char *path, mode_t mode, s
     return file_replace_durably(path, buffer_bytes(&output), mode, err);
 }
 
-/* Creates STEM.key unless it exists, and a new STEM.crt for it. */
-static int make_certificate(const char *stem, const char *subject, const char *const *options,
-                            struct error *err)
+/* Creates the key unless it exists. */
+static int make_key(const char *path, struct error *err)
 {
-    AUTO_FREE char *key = xasprintf("%s.key", stem);
-    AUTO_FREE char *certificate = xasprintf("%s.crt", stem);
-    AUTO_OWNING_LIST struct list argv = {0};
+    if (file_exists(path))
+        return 0;
+    return save_output(
+        TEXTS("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256"),
+        path, 0600, err);
+}
 
-    if (!file_exists(key))
-        TRY(save_output(
-            TEXTS("openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256"),
-            key, 0600, err));
-    list_add_copies(&argv, TEXTS("openssl", "req", "-x509", "-config", "/dev/null", "-key", key,
-                                 "-subj", subject, "-days", CERTIFICATE_DAYS));
-    list_add_copies(&argv, options);
-    return save_output(list_array(&argv), certificate, 0644, err);
+static int make_authority(const char *certificate, const char *key, struct error *err)
+{
+    TRY(make_key(key, err));
+    return save_output(TEXTS("openssl", "req", "-x509", "-config", "/dev/null", "-key", key,
+                             "-subj", "/CN=Berth cluster authority", "-days", CERTIFICATE_DAYS,
+                             "-addext", "basicConstraints=critical,CA:TRUE", "-addext",
+                             "keyUsage=critical,keyCertSign"),
+                       certificate, 0644, err);
+}
+
+/* It goes through a request, because OpenSSL 3.5 prints a warning if it is given -key with -CA. */
+static int make_server_certificate(const char *directory, const char *alt_names, const char *ca,
+                                   const char *ca_key, struct error *err)
+{
+    AUTO_FREE char *key = xasprintf("%s/server.key", directory);
+    AUTO_FREE char *request = xasprintf("%s/server.csr", directory);
+    AUTO_FREE char *certificate = xasprintf("%s/server.crt", directory);
+
+    TRY(make_key(key, err));
+    TRY(program_run(TEXTS("openssl", "req", "-new", "-config", "/dev/null", "-key", key, "-subj",
+                          "/CN=Berth cluster server", "-out", request),
+                    NULL, err));
+    TRY(save_output(TEXTS("openssl", "req", "-x509", "-config", "/dev/null", "-in", request, "-CA",
+                          ca, "-CAkey", ca_key, "-days", CERTIFICATE_DAYS, "-copy_extensions",
+                          "none", "-addext", alt_names, "-addext", "extendedKeyUsage=serverAuth"),
+                    certificate, 0644, err));
+    return tree_remove(request, err);
 }
 
 static int format_alt_names(const char *hosts, struct buffer *names, struct error *err)
@@ -56,21 +76,13 @@ static int format_alt_names(const char *hosts, struct buffer *names, struct erro
 int certificate_issue(const char *directory, const char *hosts, const char *destination,
                       char **ca_path, struct error *err)
 {
-    AUTO_FREE char *stem = xasprintf("%s/authority", directory);
-    AUTO_FREE char *key = xasprintf("%s.key", stem);
-    AUTO_FREE char *server = xasprintf("%s/server", destination);
+    AUTO_FREE char *key = xasprintf("%s/authority.key", directory);
     AUTO_BUFFER struct buffer names = {0};
 
-    *ca_path = xasprintf("%s.crt", stem);
+    *ca_path = xasprintf("%s/authority.crt", directory);
     TRY(format_alt_names(hosts, &names, err));
     TRY(directory_make_durably(destination, 0755, err));
     if (!file_exists(*ca_path))
-        TRY(make_certificate(stem, "/CN=Berth cluster authority",
-                             TEXTS("-addext", "basicConstraints=critical,CA:TRUE", "-addext",
-                                   "keyUsage=critical,keyCertSign"),
-                             err));
-    return make_certificate(server, "/CN=Berth cluster server",
-                            TEXTS("-CA", *ca_path, "-CAkey", key, "-addext", names.data, "-addext",
-                                  "extendedKeyUsage=serverAuth"),
-                            err);
+        TRY(make_authority(*ca_path, key, err));
+    return make_server_certificate(destination, names.data, *ca_path, key, err);
 }
