@@ -93,6 +93,7 @@ SOURCES = {
         "services/api/ports/proxy.c:MAX_CONNECTIONS",
     ],
     "Warm VMs in a pool": ["services/api/admin/pools.c:MAX_VMS"],
+    "Time for a guest to boot": ["services/node/start/boot.h:BOOT_TIMEOUT"],
     "Command": ["services/api/guest/command_request.c:MAX_ARGUMENTS MAX_COMMAND_SIZE"],
     "Path; user": ["services/api/http/input.h:MAX_PATH_LENGTH MAX_USER_LENGTH"],
     "Output of `:exec`": ["services/api/guest/exec.c:MAX_OUTPUT"],
