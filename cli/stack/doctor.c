@@ -6,6 +6,7 @@
 #include "cli/supervisor/host.h"
 #include "cli/supervisor/images.h"
 #include "cli/supervisor/join.h"
+#include "cli/supervisor/state_directory.h"
 
 static bool check_host(void)
 {
@@ -56,6 +57,17 @@ static void print_advice(void)
             printf("advice  see that %s: %s\n", advice->goal, advice->remedy);
 }
 
+/* A host that has joined a cluster has no API key with which to ask about its node's health. */
+static bool check_joined_node(void)
+{
+    bool is_running = state_supervisor_pid() != 0;
+
+    puts(is_running ? "ok      this host's node is running; berth node ls on the cluster's first "
+                      "host shows its health"
+                    : "FAILED  this host's node is not running; run sudo berth up --detach");
+    return is_running;
+}
+
 static bool check_stack(void)
 {
     json_auto_t *nodes = NULL;
@@ -64,6 +76,8 @@ static bool check_stack(void)
     size_t index;
     bool healthy = client_list("/nodes", &nodes, &err) == 0;
 
+    if (!healthy && err.code == ENOENT && stack_has_joined())
+        return check_joined_node();
     printf("%-7s the API%s%s\n", healthy ? "ok" : "FAILED", healthy ? "" : ": ",
            healthy ? "" : err.message);
     json_array_foreach (nodes, index, node) {

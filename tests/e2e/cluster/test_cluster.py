@@ -145,7 +145,9 @@ def test_the_last_node_that_goes_down_wakes_its_sandboxes_when_it_is_up(cluster,
     home = cluster.node_of(sandbox)
     cluster.head.cli("node", "close", cluster.other_than(home).name)
     try:
+        assert "this host's node is running" in home.doctor()
         home.down()
+        assert "this host's node is not running" in home.doctor(status=1)
         assert sandbox.record()["state"] == "suspended"
     finally:
         home.up()
