@@ -122,9 +122,13 @@ static int await_connection(struct vm *vm, int64_t deadline, struct error *err)
 {
     AUTO_STREAM struct stream *stream = NULL;
 
-    while (agent_connect(vm, MIN(deadline, deadline_in(CONNECT_ATTEMPT_TIMEOUT)), &stream, err) < 0)
-        if (vm->end || now_ms() >= deadline || fiber_sleep(RETRY_MS) < 0)
+    while (agent_connect(vm, MIN(deadline, deadline_in(CONNECT_ATTEMPT_TIMEOUT)), &stream, err) <
+           0) {
+        if (!vm->end && now_ms() >= deadline)
+            return fail_context(err, "timed out waiting for the guest to start");
+        if (vm->end || fiber_sleep(RETRY_MS) < 0)
             return failed(err);
+    }
     keep_idle(vm, &stream);
     return 0;
 }
